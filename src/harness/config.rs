@@ -1,0 +1,87 @@
+//! `config.toml`, and how its mistakes are reported.
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::{Spanned, Table};
+
+use super::Profile;
+use super::values::Span;
+use crate::error::{Error, Result};
+use crate::text;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub default_harness: Option<Spanned<String>>,
+    pub wake_delay: Span,
+    pub wake_limit: usize,
+    pub max_depth: usize,
+    pub max_children: usize,
+    pub notify: Vec<String>,
+    /// Read as profiles only to check them; `tables` is what gets merged with the built-ins.
+    harness: BTreeMap<Spanned<String>, Profile>,
+    #[serde(skip)]
+    pub(super) tables: Table,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            default_harness: None,
+            wake_delay: Span(Duration::from_secs(2)),
+            wake_limit: 30,
+            max_depth: 4,
+            max_children: 64,
+            notify: Vec::new(),
+            harness: BTreeMap::new(),
+            tables: Table::new(),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let unreadable = |why: String| Error::new("config.invalid", format!("{}: {why}", path.display()));
+        let mut bytes = Vec::new();
+        match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(Self::default()),
+            Err(error) => return Err(unreadable(error.to_string())),
+            Ok(length) if length as u64 > MAX_BYTES => return Err(unreadable("larger than 1 MiB".into())),
+            Ok(_) => {}
+        }
+        Self::parse(&text::decode(&bytes).map_err(|error| unreadable(error.message))?, path)
+    }
+
+    pub(super) fn parse(source: &str, path: &Path) -> Result<Self> {
+        let at = |offset: usize, why: &str| mistake(path, source, offset, why);
+        let located = |error: toml::de::Error| at(error.span().map_or(0, |span| span.start), error.message());
+        let mut config: Self = toml::from_str(source).map_err(located)?;
+        config.tables = super::harness_tables(source).map_err(located)?;
+        for name in config.harness.keys() {
+            config.resolve(name.get_ref()).map_err(|error| at(name.span().start, &error.message))?;
+        }
+        if let Some(name) = &config.default_harness {
+            config.resolve(name.get_ref()).map_err(|error| at(name.span().start, &error.message))?;
+        }
+        Ok(config)
+    }
+}
+
+/// Names the file, the line, and the key that the line belongs to.
+fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
+    let before = text::head(source, offset);
+    let number = before.matches('\n').count() + 1;
+    let lines: Vec<_> = source.lines().take(number).collect();
+    let key = lines.iter().rev().map(|line| line.trim()).filter(|line| !line.starts_with('#')).find_map(|line| {
+        let header = line.strip_prefix('[').and_then(|rest| rest.split(']').next());
+        header.or_else(|| Some(line.split_once('=')?.0.trim()))
+    });
+    let key = key.map(|key| format!(" `{}`:", text::clip(key, 80))).unwrap_or_default();
+    Error::new("config.invalid", format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
+}

@@ -1,0 +1,58 @@
+//! Configuration values that check themselves as they are read, so that a mistake is reported with its line.
+
+use std::time::Duration;
+
+use regex::Regex;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::time::parse_duration;
+use crate::wire::Transport;
+
+/// A duration: text like `"10m"`, or a number of seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value", into = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<toml::Value> for Span {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        parse_duration(&value.as_str().map_or_else(|| value.to_string(), String::from)).map(Self)
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        format!("{}ms", span.0.as_millis())
+    }
+}
+
+/// A regular expression.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Pattern(pub Regex);
+
+impl TryFrom<String> for Pattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Regex::new(&text).map(Self).map_err(|error| {
+            let reason = error.to_string();
+            format!("not a regular expression: {}", reason.rsplit("error: ").next().unwrap_or(&reason))
+        })
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.0.as_str().into()
+    }
+}
+
+pub fn runnable_transport<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Transport, D::Error> {
+    match &*String::deserialize(deserializer)? {
+        "acp" => Ok(Transport::Acp),
+        "pty" => Ok(Transport::Pty),
+        other => Err(de::Error::custom(format!("`{other}` is not one of: acp, pty"))),
+    }
+}

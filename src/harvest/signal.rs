@@ -1,0 +1,88 @@
+//! Signal files, which let an agent state an outcome whether or not the hub is up.
+//!
+//! A turn that may be signalled has a directory `SESSION.NONCE`. A signal is renamed into it, and the hub claims it by
+//! renaming the directory. So a signal either is seen by the hub or fails; it is never accepted and then ignored.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+
+use super::{Nonce, Stated};
+use crate::error::{Context, Error, Result};
+
+const FILE: &str = "signal.json";
+
+pub struct Signals(pub PathBuf);
+
+impl Signals {
+    fn slot(&self, session: &str, nonce: Nonce) -> PathBuf {
+        self.0.join(format!("{session}.{nonce}"))
+    }
+
+    fn claimed(&self, session: &str, nonce: Nonce) -> PathBuf {
+        self.0.join(format!("{session}.{nonce}.claimed"))
+    }
+
+    /// The file that holds the turn's signal, once there is one.
+    pub fn file(&self, session: &str, nonce: Nonce) -> PathBuf {
+        self.slot(session, nonce).join(FILE)
+    }
+
+    pub fn open(&self, session: &str, nonce: Nonce) -> io::Result<()> {
+        fs::create_dir_all(self.slot(session, nonce))
+    }
+
+    /// The session whose running turn has this nonce.
+    pub fn owner(&self, nonce: Nonce) -> Option<String> {
+        let ending = format!(".{nonce}");
+        let mut names = fs::read_dir(&self.0).ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        names.find_map(|name| name.strip_suffix(&ending).map(String::from))
+    }
+
+    pub fn write(&self, session: &str, nonce: Nonce, stated: &Stated) -> Result<()> {
+        let write = || -> io::Result<()> {
+            let mut draft = tempfile::NamedTempFile::new_in(self.slot(session, nonce))?;
+            draft.write_all(&serde_json::to_vec(stated)?)?;
+            draft.as_file().sync_data()?;
+            draft.persist(self.file(session, nonce))?;
+            Ok(())
+        };
+        match write() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Err(wrong_nonce(nonce)),
+            written => written.context("write the signal").map_err(|error| {
+                error.hint(
+                    "from a sandbox, call the `signal` tool of the lanemux MCP server, or write the sentinel line",
+                )
+            }),
+        }
+    }
+
+    /// Closes the turn to signals and gives the last one. Claiming again gives it again, until [`Self::discard`].
+    pub fn claim(&self, session: &str, nonce: Nonce) -> Option<Stated> {
+        let claimed = self.claimed(session, nonce);
+        // This fails when an earlier claim was cut short, and then that claim is the one to read.
+        let _ = fs::rename(self.slot(session, nonce), &claimed);
+        let stated: Stated = serde_json::from_slice(&fs::read(claimed.join(FILE)).ok()?).ok()?;
+        stated.status.can_be_stated().then_some(stated)
+    }
+
+    pub fn discard(&self, session: &str, nonce: Nonce) {
+        let _ = fs::remove_dir_all(self.claimed(session, nonce));
+    }
+
+    /// Removes what a crash left of turns other than these.
+    pub fn keep_only<'a>(&self, turns: impl Iterator<Item = (&'a str, Nonce)>) {
+        let live: Vec<_> =
+            turns.flat_map(|(name, nonce)| [self.slot(name, nonce), self.claimed(name, nonce)]).collect();
+        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
+            if !live.contains(&entry.path()) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+}
+
+pub fn wrong_nonce(nonce: Nonce) -> Error {
+    Error::new("signal.wrong_nonce", format!("no running turn has the nonce {nonce}"))
+        .hint("use the nonce in the footer of the prompt that you are answering now")
+}

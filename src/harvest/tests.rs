@@ -1,0 +1,154 @@
+use proptest::prelude::*;
+
+use super::signal::Signals;
+use super::*;
+
+const NONCE: Nonce = Nonce(0x0a1b_2c3d);
+const DONE: &str = r#"{"mc_signal":"done","nonce":"0a1b2c3d","summary":"by sentinel"}"#;
+
+fn outcome(reply: &str) -> Option<(Channel, Status, String)> {
+    let (channel, stated) = read(reply, Some(NONCE), None).outcome?;
+    Some((channel, stated.status, stated.summary.unwrap_or_default()))
+}
+
+fn verdict(reply: &str) -> Option<Verdict> {
+    read(reply, Some(NONCE), None).verdict
+}
+
+fn signal(status: Status, verdict: Option<Verdict>) -> Stated {
+    Stated { status, summary: None, verdict }
+}
+
+#[test]
+fn a_signal_outranks_a_sentinel_which_outranks_a_prefix() {
+    let reply = format!("{DONE}\nQUESTION: by prefix");
+    assert_eq!(outcome(&reply), Some((Channel::Sentinel, Status::Done, "by sentinel".into())));
+    let failed = signal(Status::Failed, None);
+    assert_eq!(read(&reply, Some(NONCE), Some(failed.clone())).outcome, Some((Channel::Signal, failed)));
+}
+
+#[test]
+fn within_a_channel_the_last_one_wins() {
+    assert_eq!(outcome("DONE: a\nQUESTION: b\nc"), Some((Channel::Prefix, Status::Question, "b\nc".into())));
+    assert_eq!(outcome(&format!("{DONE}\n{}", DONE.replace("done", "failed"))).unwrap().1, Status::Failed);
+}
+
+#[test]
+fn what_is_shown_quoted_or_stale_states_nothing() {
+    for reply in [
+        format!("```json\n{DONE}\n```"),
+        format!("```\nnever closed\n{DONE}"),
+        format!("````\n```\n{DONE}\n````"),
+        format!("~~~\n```\n{DONE}"),
+        format!("1. ```\n   {DONE}\n   ```"),
+        format!("```\n    ```\n{DONE}"),
+        format!("    {DONE}"),
+        format!("> {DONE}"),
+        format!("I would write {DONE}"),
+        DONE.replace("0a1b", "ffff"),
+        DONE.replace("done", "replied"),
+        DONE.replace('}', ""),
+        "> DONE: quoted".into(),
+        "```\nDONE: fenced".into(),
+        "not DONE: yet".into(),
+        "Done: lower case".into(),
+        "* DONE: one item of a list".into(),
+    ] {
+        assert_eq!(outcome(&reply), None, "{reply}");
+    }
+}
+
+#[test]
+fn inline_code_and_a_closed_fence_hide_nothing_after_them() {
+    assert!(outcome(&format!("```a``` is inline\n{DONE}")).is_some());
+    assert!(outcome(&format!("- ```sh\n  ls\n  ```\r\n{DONE}\r\n")).is_some());
+}
+
+#[test]
+fn emphasis_around_a_prefix_is_not_part_of_the_summary() {
+    for line in ["**DONE:** it *works*", "**DONE**: it *works*", "__DONE: it *works*__", "DONE: it *works*"] {
+        assert_eq!(outcome(line), Some((Channel::Prefix, Status::Done, "it *works*".into())), "{line}");
+    }
+}
+
+#[test]
+fn a_summary_stops_at_a_sentinel_even_inside_an_unclosed_fence() {
+    let reply = format!("DONE: fixed\n```\ncode\n{DONE}\nsecret");
+    assert_eq!(outcome(&reply), Some((Channel::Prefix, Status::Done, "fixed\n```\ncode".into())));
+}
+
+#[test]
+fn a_ship_must_be_unmistakable() {
+    for reply in ["VERDICT: SHIP", "**Verdict:** ship.", "## Verdict: `SHIP`", "_verdict: Ship_\r\n"] {
+        assert_eq!(verdict(reply), Some(Verdict::Ship), "{reply}");
+    }
+    for reply in
+        ["SHIP", "VERDICT: SHIP if fixed", "> VERDICT: SHIP", "```\nVERDICT: SHIP", "+VERDICT: SHIP", "Blocker"]
+    {
+        assert_eq!(verdict(reply), None, "{reply}");
+    }
+}
+
+#[test]
+fn a_block_in_any_channel_wins() {
+    let by_sentinel = DONE.replace('}', r#","verdict":"block"}"#);
+    for block in ["BLOCK", "**Verdict: block** - it leaks", &by_sentinel] {
+        assert_eq!(verdict(&format!("{block}\n{DONE}\nVERDICT: SHIP")), Some(Verdict::Block), "{block}");
+        let ship = signal(Status::Done, Some(Verdict::Ship));
+        assert_eq!(read(block, Some(NONCE), Some(ship)).verdict, Some(Verdict::Block));
+    }
+}
+
+#[test]
+fn an_echoed_footer_states_nothing_wherever_it_wraps() {
+    for footer in [footer::for_task(NONCE), footer::for_review(NONCE), footer::reminder(Some(NONCE))] {
+        assert!(footer.contains("turn nonce 0a1b2c3d"));
+        for (space, _) in footer.match_indices(' ') {
+            assert_eq!(read(&footer[space + 1..], Some(NONCE), None), Reading::default(), "{}", &footer[space..]);
+        }
+    }
+}
+
+#[test]
+fn only_a_sentinel_that_counts_is_kept_out_of_the_reply() {
+    let shown = format!("```\n{DONE}\n```");
+    assert_eq!(ReplyFilter::apply(Some(NONCE), &format!("{shown}\n{DONE}\nbye\n{DONE}")), format!("{shown}\nbye"));
+}
+
+#[test]
+fn a_claim_survives_a_crash_and_shuts_later_signals_out() {
+    let directory = tempfile::tempdir().unwrap();
+    let signals = Signals(directory.path().into());
+    let done = signal(Status::Done, None);
+    signals.open("a.b", NONCE).unwrap();
+    assert_eq!(signals.owner(NONCE).as_deref(), Some("a.b"));
+    signals.write("a.b", NONCE, &done).unwrap();
+    assert_eq!(signals.claim("a.b", NONCE).as_ref(), Some(&done));
+    assert_eq!(signals.write("a.b", NONCE, &signal(Status::Failed, None)).unwrap_err().code, "signal.wrong_nonce");
+    assert_eq!(signals.claim("a.b", NONCE), Some(done));
+}
+
+fn pieces() -> impl Strategy<Value = Vec<String>> {
+    let known = prop::sample::select(vec![DONE, "\n", "\r\n", "```", " ", "{", "**", "DONE:", "VERDICT: ", "1. "]);
+    prop::collection::vec(prop_oneof![4 => known.prop_map(String::from), 1 => "\\PC{0,4}"], 0..24)
+}
+
+proptest! {
+    #[test]
+    fn streaming_shows_what_the_result_will_hold(pieces in pieces()) {
+        let mut filter = ReplyFilter::new(Some(NONCE));
+        let streamed = pieces.iter().map(|piece| filter.push(piece)).collect::<String>() + &filter.finish();
+        prop_assert_eq!(streamed.trim_end(), ReplyFilter::apply(Some(NONCE), &pieces.concat()));
+    }
+
+    #[test]
+    fn nothing_inside_an_open_fence_is_read(pieces in pieces()) {
+        prop_assert_eq!(read(&format!("~~~~~\n{}", pieces.concat()), Some(NONCE), None), Reading::default());
+    }
+
+    #[test]
+    fn a_sentinel_never_counts_for_another_turn(pieces in pieces()) {
+        let channel = read(&pieces.concat(), Some(Nonce(1)), None).outcome.map(|(channel, _)| channel);
+        prop_assert_ne!(channel, Some(Channel::Sentinel));
+    }
+}

@@ -1,0 +1,12 @@
+#![allow(dead_code, unused_imports)]
+mod acp;
+mod error;
+mod harness;
+mod harvest;
+mod review_box;
+mod session;
+mod text;
+mod time;
+mod wire;
+
+fn main() {}

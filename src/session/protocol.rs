@@ -1,0 +1,150 @@
+//! What the core tells an agent's driver, and what it hears back. Neither side names a transport or a vendor.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+use crate::harvest::Nonce;
+use crate::wire::{Choice, Entry, MessageId, Policy, Usage};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Order {
+    /// Never given while another is in flight. Answered by [`Report::Ended`].
+    Prompt { turn: u64, text: String, footer: Option<String>, nonce: Option<Nonce> },
+    /// Answered by [`Report::Steered`].
+    Steer { message: MessageId, text: String },
+    /// Asks the prompt in flight to end.
+    Cancel,
+    /// No choice means that the request no longer matters.
+    Answer { request: String, choice: Option<Choice> },
+    /// Asks for an empty context on the same process. Answered by [`Report::Ready`] or [`Report::Refused`].
+    Reset,
+    /// Answered by [`Report::Configured`] or [`Report::Refused`].
+    Configure(Settings),
+    /// Ends the process tree. Answered by [`Report::Exited`].
+    Kill,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Report {
+    Spawned {
+        pid: u32,
+    },
+    /// What the start is waiting for, to be named if it times out.
+    Awaiting(String),
+    /// Settings are applied, and a prompt may come. `resumed` says that the earlier context is back.
+    Ready {
+        steers: bool,
+        resumed: bool,
+    },
+    /// What to ask for, to have this context back after a stop.
+    Context(String),
+    Offers(Vec<Offer>),
+    Configured,
+    /// The start, reset or change of settings that was under way cannot be done.
+    Refused(Error),
+    /// The running turn shows signs of life that make no record.
+    Active,
+    Record(Piece),
+    /// The person started a turn in the agent's own interface. Answered by an [`Order::Prompt`] with no text.
+    Typed(String),
+    Asked(Ask),
+    Withdrawn {
+        request: String,
+    },
+    Steered {
+        message: MessageId,
+        outcome: SteerOutcome,
+    },
+    Ended {
+        turn: u64,
+        ending: Ending,
+        usage: Option<Usage>,
+    },
+    /// The process tree is gone. The error is for whatever this cut short.
+    Exited(Error),
+}
+
+/// A record for the transcript, or more of one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Piece {
+    /// `None` for output that no prompt caused.
+    pub turn: Option<u64>,
+    /// Shared, within a run, by the pieces of one reply message and by the forms of one tool call.
+    pub strand: Option<u32>,
+    pub continues: bool,
+    pub entry: Entry,
+}
+
+impl Piece {
+    pub fn whole(turn: Option<u64>, entry: Entry) -> Self {
+        Self { turn, strand: None, continues: false, entry }
+    }
+}
+
+/// A permission request, or a dialog.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ask {
+    /// The driver's own name for it.
+    pub request: String,
+    /// An ACP tool kind, which is what a policy judges.
+    pub kind: String,
+    pub title: String,
+    /// False for a dialog that only the person can deal with. It stays until it is withdrawn.
+    pub answerable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SteerOutcome {
+    Taken,
+    /// The agent has not seen it.
+    Declined,
+    /// The agent ran it as a turn whose end nothing will mark.
+    OwnTurn,
+}
+
+/// How a prompt ended, as far as the transport can tell.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ending {
+    Finished,
+    Cancelled,
+    Failed(Error),
+}
+
+/// What is applied to an agent when it starts, resumes or is reset.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub policy: Policy,
+    /// `model`, `mode` and the agent's other options.
+    pub options: BTreeMap<String, String>,
+}
+
+/// An option that an agent offers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// `model`, `mode`, or the agent's own id for it.
+    pub key: String,
+    pub current: String,
+    pub choices: Vec<String>,
+    /// It picks a model or an effort, and so cannot widen what the agent may do.
+    pub harmless: bool,
+}
+
+impl Offer {
+    /// The offer that takes this setting, or an error that lists the choices.
+    pub fn find<'a>(offers: &'a [Self], key: &str, value: &str) -> Result<&'a Self, Error> {
+        let Some(offer) = offers.iter().find(|offer| offer.key == key) else {
+            let keys: Vec<_> = offers.iter().map(|offer| &*offer.key).chain(["policy"]).collect();
+            return Err(Error::new(
+                "setting.unknown",
+                format!("the agent has no `{key}`; it has: {}", keys.join(", ")),
+            ));
+        };
+        if offer.choices.iter().any(|choice| choice == value) {
+            return Ok(offer);
+        }
+        let choices = offer.choices.join(", ");
+        Err(Error::new("setting.invalid", format!("the agent offers no {key} `{value}`; it offers: {choices}")))
+    }
+}

@@ -1,0 +1,94 @@
+//! Instants and durations, as they are stored, typed and shown.
+
+use std::ops::Add;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+/// Milliseconds since the Unix epoch; RFC 3339 in JSON.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time(pub i64);
+
+/// The start of the year 9999. Sums stop here, so that every `Time` can be written down.
+const LATEST: i64 = 253_370_764_800_000;
+
+impl Time {
+    pub fn now() -> Self {
+        Self(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    }
+
+    /// Zero if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+}
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(i64::MAX)).min(LATEST))
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stamp = jiff::Timestamp::from_millisecond(self.0).map_err(ser::Error::custom)?;
+        serializer.collect_str(&format_args!("{stamp:.3}"))
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stamp: jiff::Timestamp = String::deserialize(deserializer)?.parse().map_err(de::Error::custom)?;
+        Ok(Self(stamp.as_millisecond()))
+    }
+}
+
+/// Reads `90`, `90s`, `1.5s`, `500ms`, `10m` or `2h`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let scale = match unit {
+        "ms" => Some(0.001),
+        "" | "s" => Some(1.0),
+        "m" => Some(60.0),
+        "h" => Some(3600.0),
+        _ => None,
+    };
+    scale
+        .zip(number.parse::<f64>().ok())
+        .and_then(|(scale, number)| Duration::try_from_secs_f64(number * scale).ok())
+        .ok_or_else(|| format!("`{text}` is not a duration; write it like 90, 1.5s, 500ms, 10m or 2h"))
+}
+
+/// The largest unit that says something: `500ms`, `42s`, `3m`, `5h`, `2d`.
+pub fn brief(span: Duration) -> String {
+    match span.as_secs() {
+        0 => format!("{}ms", span.as_millis()),
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7_200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_take_every_documented_form() {
+        for (text, millis) in [("90", 90_000), ("1.5s", 1_500), ("500ms", 500), ("10m", 600_000), ("2h", 7_200_000)] {
+            assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
+        }
+        for text in ["", "s", "-1", "1d", "1e9", "1.2.3", "1 s", &"9".repeat(400)] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_longest_duration_still_gives_a_time_that_can_be_stored() {
+        let time = Time(0) + Duration::MAX;
+        assert_eq!(serde_json::from_value::<Time>(serde_json::to_value(time).unwrap()).unwrap(), time);
+    }
+}

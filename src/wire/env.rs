@@ -1,0 +1,81 @@
+//! A process environment. It travels over sockets and lives in memory, and is never written to disk.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+use serde::{Deserialize, Serialize};
+
+/// Variables that show a command to be run by an agent, with that agent's name.
+pub const AGENT_MARKERS: [(&str, &str); 7] = [
+    ("CLAUDECODE", "claude"),
+    ("CODEX_THREAD_ID", "codex"),
+    ("CODEX_SANDBOX", "codex"),
+    ("GEMINI_CLI", "gemini"),
+    ("OPENCODE", "opencode"),
+    ("QWEN_CODE", "qwen"),
+    ("CURSOR_AGENT", "cursor"),
+];
+
+/// Other variables that describe the calling agent, and would mislead one that it starts.
+const CALLER_ONLY: [&str; 6] = [
+    "LANEMUX_FROM",
+    "LANEMUX_SESSION",
+    "LANEMUX_RUN",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SSE_PORT",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Env(Vec<(Bytes, Bytes)>);
+
+/// Text where it can be, since that is nearly always and far shorter in JSON.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Bytes {
+    Text(String),
+    Raw(Vec<u8>),
+}
+
+impl Bytes {
+    fn new(value: OsString) -> Self {
+        value.into_string().map_or_else(|raw| Self::Raw(raw.into_vec()), Self::Text)
+    }
+
+    fn os(&self) -> &OsStr {
+        match self {
+            Self::Text(text) => text.as_ref(),
+            Self::Raw(raw) => OsStr::from_bytes(raw),
+        }
+    }
+}
+
+impl Env {
+    /// This process's environment, less what marks it as an agent's.
+    pub fn for_child() -> Self {
+        let marks = AGENT_MARKERS.iter().map(|(variable, _)| variable).chain(&CALLER_ONLY);
+        let kept = std::env::vars_os().filter(|(key, _)| !marks.clone().any(|mark| key == mark));
+        Self(kept.map(|(key, value)| (Bytes::new(key), Bytes::new(value))).collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&OsStr> {
+        self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<OsString>) {
+        self.0.retain(|(name, _)| name.os() != key);
+        self.0.push((Bytes::Text(key.into()), Bytes::new(value.into())));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
+        self.0.iter().map(|(key, value)| (key.os(), value.os()))
+    }
+}
+
+/// Values may be secrets, so none is ever shown.
+impl fmt::Debug for Env {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Env({} variables)", self.0.len())
+    }
+}

@@ -1,0 +1,108 @@
+//! A session's transcript, as `log` prints it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Channel, MessageId, PermissionId, Seq, Status, Usage, Verdict, words};
+use crate::error::Error;
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: Seq,
+    pub turn: Option<u64>,
+    pub at: Time,
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// It extends the last reply or thought, or is a newer form of a tool call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continues: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Entry {
+    Prompt(Prompt),
+    Steer(Prompt),
+    Reply { text: String },
+    Thought { text: String },
+    Tool(Tool),
+    Shell(Shell),
+    Plan { entries: Vec<PlanEntry> },
+    Permission(Permission),
+    Result(Ended),
+    Note { text: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prompt {
+    pub message: MessageId,
+    /// `None` is the person; lanemux's own notices and reminders are from `lanemux`.
+    pub from: Option<String>,
+    pub text: String,
+}
+
+words! {
+    #[derive(Default)]
+    CallStatus {
+        #[default]
+        Running = "running",
+        Completed = "completed",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tool {
+    pub id: String,
+    pub title: String,
+    pub tool_kind: String,
+    pub status: CallStatus,
+    pub text: String,
+    /// A unified diff of the edits that the call makes.
+    pub diff: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shell {
+    pub id: String,
+    pub command: String,
+    pub stdout: String,
+    pub stderr: String,
+    pub exit_code: Option<i64>,
+    pub status: CallStatus,
+    pub truncated: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PlanEntry {
+    pub content: String,
+    pub status: String,
+}
+
+words!(Decision { Asked = "asked", Allowed = "allowed", Denied = "denied", Withdrawn = "withdrawn" });
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Permission {
+    pub id: PermissionId,
+    pub tool_kind: String,
+    pub title: String,
+    pub decision: Decision,
+    /// Who decided: `policy`, `person`, or a session's name.
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ended {
+    pub message: Option<MessageId>,
+    pub status: Status,
+    pub channel: Option<Channel>,
+    pub summary: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub error: Option<Error>,
+    pub usage: Option<Usage>,
+}

@@ -1,0 +1,339 @@
+//! The conversation between a client and the hub: one [`Envelope`] as a line of JSON, then [`Frame`]s in answer.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+use crate::error::Error;
+use crate::time::Time;
+
+pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+
+/// The largest message with every byte escaped, and room for an environment.
+pub const MAX_REQUEST_BYTES: usize = 6 * MAX_MESSAGE_BYTES + (8 << 20);
+
+/// Which binary a process runs. Its shape must never change: builds read each other's before anything else.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Build {
+    pub version: String,
+    pub path: PathBuf,
+    /// The file's modification time, in nanoseconds.
+    pub modified: u64,
+}
+
+impl Build {
+    /// A higher version, or the same version rebuilt in the same place.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        let numbers =
+            |build: &Self| -> Vec<u64> { build.version.split(['.', '-']).map_while(|n| n.parse().ok()).collect() };
+        match numbers(self).cmp(&numbers(other)) {
+            std::cmp::Ordering::Equal => self.path == other.path && self.modified > other.modified,
+            order => order.is_gt(),
+        }
+    }
+}
+
+/// What a command knows about who is running it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Claim {
+    /// The session of this home that the command runs inside.
+    pub session: Option<String>,
+    /// `--from`, or `LANEMUX_FROM`.
+    pub from: Option<String>,
+    /// A name implied by a known agent's marker, or by a session of another home.
+    pub implied: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Envelope<R = Request> {
+    pub build: Build,
+    /// Stored with the change, so that a repeat after a crash changes nothing.
+    pub key: String,
+    pub claim: Claim,
+    /// For an agent that this request may have to start.
+    pub env: Option<Env>,
+    pub request: R,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Frame<T> {
+    Data(T),
+    Error(Error),
+    /// Inbox messages for the client to confirm with [`Request::MarkRead`] once it has written the data out.
+    Unread(Vec<MessageId>),
+    /// The hub is stopping on purpose; do not start another.
+    Closed,
+}
+
+/// Each variant names the data that answers it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Request {
+    /// [`Starting`], until it is `Ready`.
+    New(Box<NewSession>),
+    /// `Vec<SessionView>`; with `watch`, again after every change.
+    List {
+        watch: bool,
+    },
+    /// [`Details`].
+    Show {
+        name: String,
+    },
+    /// [`Progress`], until it is `Ended`.
+    Send(SendMessage),
+    /// [`Harvesting`], until it is `Results`.
+    Harvest(Harvest),
+    /// `Vec<MessageView>` in pages, until an empty one.
+    Inbox(InboxQuery),
+    /// [`Digest`].
+    Digest {
+        name: Option<String>,
+        thread: Option<String>,
+        dry_run: bool,
+    },
+    MarkRead {
+        messages: Vec<MessageId>,
+    },
+    /// `Vec<Record>` in pages; an empty one marks the end so far.
+    Log(LogQuery),
+    /// `Vec<Event>` in pages, after a first `Seq` that says where they start.
+    Events {
+        since: Option<Seq>,
+    },
+    /// `Vec<MessageView>` in pages, until an empty one.
+    Queue {
+        name: String,
+    },
+    /// [`Delivery`].
+    SendNow {
+        name: String,
+        message: MessageId,
+    },
+    Withdraw {
+        name: String,
+        message: MessageId,
+    },
+    /// `Vec<Pending>`.
+    Pending {
+        name: Option<String>,
+    },
+    /// [`Pending`], the request that was answered.
+    Answer {
+        name: String,
+        id: Option<PermissionId>,
+        choice: Choice,
+    },
+    /// `bool`: whether a turn was running.
+    Cancel {
+        name: String,
+    },
+    /// [`SessionView`], like `Tag` and `Set`.
+    Reset {
+        name: String,
+    },
+    Tag {
+        name: String,
+        set: BTreeMap<String, String>,
+        remove: Vec<String>,
+        ttl: Option<Duration>,
+    },
+    Set {
+        name: String,
+        settings: BTreeMap<String, String>,
+    },
+    /// `Vec<SessionView>`, like `Resume`.
+    Stop {
+        names: Vec<String>,
+    },
+    Resume {
+        names: Vec<String>,
+    },
+    /// `Vec<Details>` of the sessions as they were. `check` only says whether it would be allowed.
+    Remove {
+        names: Vec<String>,
+        force: bool,
+        check: bool,
+    },
+    /// `PathBuf`: the socket of a terminal session's keeper.
+    Terminal {
+        name: String,
+        access: Access,
+    },
+    /// [`HubStatus`], like `HubRestart` and `HubStop`.
+    HubStatus,
+    HubRestart,
+    HubStop,
+    /// When this connection closes, the hub stops everything and deletes its home.
+    Lifeline,
+}
+
+/// What a client wants to do with a session's terminal.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Access {
+    Look,
+    PressKeys,
+    Type,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NewSession {
+    pub name: String,
+    pub harness: Option<String>,
+    /// A one-off harness.
+    pub argv: Vec<String>,
+    pub pty: bool,
+    pub review: bool,
+    pub cwd: PathBuf,
+    pub policy: Option<Policy>,
+    /// `model`, `mode` and the agent's other options.
+    pub settings: BTreeMap<String, String>,
+    pub tags: BTreeMap<String, String>,
+    pub text: Option<String>,
+    pub worktree: Option<Worktree>,
+    /// The client runs a command of its own choosing to set the worktree up.
+    pub runs_setup: bool,
+    /// The session is stopped, and its worktree removed, when its first task ends.
+    pub single_use: bool,
+    pub if_missing: bool,
+    pub wait: bool,
+    /// Take the calling session's environment, where the client's own is a stripped one.
+    pub inherit_env: bool,
+    /// Only say whether it would be allowed.
+    pub check: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Starting {
+    Note(String),
+    /// The answer to `check`, where no session of that name exists.
+    Allowed,
+    Ready {
+        session: Box<SessionView>,
+        message: Option<MessageId>,
+        created: bool,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Details {
+    pub session: SessionView,
+    pub worktree: Option<Worktree>,
+}
+
+/// How a message asks to be delivered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Manner {
+    #[default]
+    Plain,
+    Steer,
+    SteerOnly,
+    Interrupt,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SendMessage {
+    pub name: String,
+    pub text: String,
+    pub manner: Manner,
+    pub task: bool,
+    pub class: Option<Class>,
+    pub thread: Option<String>,
+    pub raw: bool,
+    /// The sender's own key for this message.
+    pub id: Option<String>,
+    pub wait: bool,
+    /// Send the reply as it is written.
+    pub stream: bool,
+    pub until: Option<Time>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Progress {
+    Accepted {
+        message: MessageId,
+        delivery: Delivery,
+    },
+    /// More of the reply. A repeated request starts from the beginning.
+    Text(String),
+    /// The message is `blocked` or `held`; more follows if someone deals with that.
+    Stuck(Box<TurnResult>),
+    /// The message is queued behind a turn that waits on this request.
+    Behind(Pending),
+    Ended(Option<Box<TurnResult>>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum WaitFor {
+    #[default]
+    Nothing,
+    All,
+    Any,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Harvest {
+    pub names: Vec<String>,
+    pub tags: Vec<TagFilter>,
+    pub message: Option<MessageId>,
+    /// What an earlier attempt at this request settled on.
+    pub targets: Option<Vec<Target>>,
+    pub wait: WaitFor,
+    pub since: Option<Seq>,
+    pub stated: bool,
+    pub wait_blocked: bool,
+    pub until: Option<Time>,
+}
+
+/// A session, and the task that was its latest when the harvest began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Target {
+    pub name: String,
+    pub message: Option<MessageId>,
+    pub worktree: Option<Worktree>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Harvesting {
+    Targets(Vec<Target>),
+    /// The sessions still being waited for.
+    Waiting(Vec<String>),
+    Results(Vec<TurnResult>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InboxQuery {
+    pub name: Option<String>,
+    pub thread: Option<String>,
+    pub message: Option<MessageId>,
+    /// Messages already read, too.
+    pub all: bool,
+    pub peek: bool,
+    pub wait: bool,
+    pub until: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LogQuery {
+    pub name: String,
+    pub since: Option<Seq>,
+    pub turn: Option<u64>,
+    /// Start this many turns from the end.
+    pub last_turns: Option<u64>,
+    pub follow: bool,
+}

@@ -1,0 +1,182 @@
+//! What the hub shows of its sessions, messages and requests.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{MessageId, PermissionId, Policy, Seq, Status, TurnResult, Usage, Verdict, words};
+use crate::time::Time;
+
+words!(Transport { Acp = "acp", Pty = "pty", External = "external" });
+words!(State { Starting = "starting", Idle = "idle", Running = "running", Blocked = "blocked", Stopped = "stopped" });
+words!(Delivery { Started = "started", Queued = "queued", Steered = "steered", Inbox = "inbox", Printed = "printed" });
+
+words! {
+    /// Ordered from the most urgent to the least.
+    Class {
+        /// The sender cannot go on
+        Block = "block",
+        /// The sender needs an answer
+        Question = "question",
+        /// Work is finished
+        Result = "result",
+        /// Wakes nobody; goes with the next notice
+        Fyi = "fyi",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionView {
+    pub name: String,
+    pub harness: String,
+    pub transport: Transport,
+    pub state: State,
+    pub review_box: bool,
+    pub status: Status,
+    pub summary: Option<String>,
+    pub verdict: Option<Verdict>,
+    pub updated_at: Time,
+    /// When it entered its state.
+    pub since: Time,
+    /// When a running turn last showed anything.
+    pub heard_at: Option<Time>,
+    /// Waiting messages, held ones included.
+    pub queued: usize,
+    pub held: usize,
+    pub unread: usize,
+    /// Why it, or its mail, is waiting.
+    pub waiting: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    pub parent: Option<String>,
+    pub pid: Option<u32>,
+    pub policy: Option<Policy>,
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub branch: Option<String>,
+    pub usage: Option<Usage>,
+}
+
+impl SessionView {
+    /// Sorts those that need someone first.
+    pub fn urgency(&self) -> u8 {
+        match self.state {
+            State::Blocked => 0,
+            _ if self.held > 0 || self.waiting.is_some() => 1,
+            State::Running | State::Starting => 3,
+            _ if self.status.needs_answer() => 1,
+            _ if matches!(self.status, Status::Failed | Status::Stalled) || self.verdict == Some(Verdict::Block) => 2,
+            State::Idle => 4,
+            State::Stopped => 5,
+        }
+    }
+
+    pub fn needs_someone(&self) -> bool {
+        self.urgency() <= 2
+    }
+}
+
+/// A tag filter: `KEY`, or `KEY=VALUE`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TagFilter {
+    pub key: String,
+    pub value: Option<String>,
+}
+
+impl TagFilter {
+    pub fn matches(&self, tags: &BTreeMap<String, String>) -> bool {
+        tags.get(&self.key).is_some_and(|value| self.value.as_ref().is_none_or(|wanted| wanted == value))
+    }
+}
+
+/// A message in an inbox or a queue.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MessageView {
+    pub id: MessageId,
+    pub from: Option<String>,
+    pub class: Class,
+    pub thread: String,
+    pub text: String,
+    pub at: Time,
+    pub result: Option<TurnResult>,
+    pub read: bool,
+    pub held: bool,
+}
+
+/// A permission request, or a dialog in a terminal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub id: PermissionId,
+    pub session: String,
+    pub kind: String,
+    pub title: String,
+    pub at: Time,
+    /// False for a dialog that only the person can deal with, in the terminal.
+    pub answerable: bool,
+}
+
+impl Pending {
+    pub fn how_to_answer(&self) -> String {
+        let Self { id, session, .. } = self;
+        if self.answerable {
+            format!("lanemux allow {session} {id}, or: lanemux deny {session} {id}")
+        } else {
+            format!("lanemux attach {session}")
+        }
+    }
+}
+
+words! {
+    EventKind {
+        Created = "created",
+        State = "state",
+        Message = "message",
+        Blocked = "blocked",
+        Held = "held",
+        Result = "result",
+        Tagged = "tagged",
+        Throttled = "throttled",
+        Removed = "removed",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Event {
+    pub seq: Seq,
+    pub at: Time,
+    pub session: String,
+    pub event: EventKind,
+    pub state: State,
+    pub message: Option<MessageId>,
+    pub result: Option<TurnResult>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Digest {
+    pub text: String,
+    pub messages: Vec<MessageId>,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HubStatus {
+    pub running: bool,
+    pub pid: Option<u32>,
+    pub version: Option<String>,
+    pub socket: PathBuf,
+}
+
+/// A git worktree that lanemux made for a session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    /// The repository's common git directory.
+    pub repository: PathBuf,
+    pub path: PathBuf,
+    /// `None` for a review's snapshot.
+    pub branch: Option<String>,
+    /// The base as it was named, and the commit that it was then.
+    pub base: String,
+    pub base_commit: String,
+}
