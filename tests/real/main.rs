@@ -1,0 +1,25 @@
+//! lanemux against real coding agents, with the test playing the model.
+//!
+//! Start these with `tests/real/run`, which installs and isolates the agents.
+
+/// Declares one test per agent for a function that takes the agent.
+macro_rules! test_with {
+    ($($agent:ident),+ => $test:ident) => {
+        mod $test {
+            $(#[test]
+            fn $agent() {
+                super::$test(crate::support::agents::$agent());
+            })+
+        }
+    };
+}
+
+mod context;
+mod extra;
+mod failures;
+mod mcp;
+mod reviews;
+mod shell;
+mod steering;
+mod support;
+mod tasks;

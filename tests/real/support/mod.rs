@@ -1,0 +1,26 @@
+//! What the tests stand on: agents' settings, the scripted model, and a private lanemux.
+
+pub mod agents;
+mod command;
+mod install;
+mod model;
+mod processes;
+mod world;
+
+use std::time::Duration;
+
+pub use agents::Agent;
+pub use world::World;
+
+/// Reaching this means that an event will never come. An agent can take 30 s to start on a busy
+/// machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// The text of a JSON string; anything else fails the test.
+#[track_caller]
+pub fn text(value: &serde_json::Value) -> &str {
+    match value.as_str() {
+        Some(text) => text,
+        None => panic!("expected a string, got {value}"),
+    }
+}

@@ -1,0 +1,141 @@
+//! The test's side of `model.mjs`. An agent waits on a [`Request`] until the test answers it, so
+//! holding a turn open takes no more than holding the value.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::PATIENCE;
+use super::agents::{Agent, ShellTool};
+use super::install::Install;
+
+const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/model.mjs");
+
+/// The model server of one agent.
+pub struct Model {
+    pub agent: Agent,
+    pub url: String,
+    server: Child,
+    lines: Receiver<String>,
+}
+
+impl Model {
+    pub fn start(install: &Install, agent: Agent) -> Self {
+        let mut server = Command::new(install.node())
+            .arg(SERVER)
+            .arg(install.root())
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("cannot start the model server");
+        let stdout = BufReader::new(server.stdout.take().unwrap());
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        let url = lines.recv_timeout(PATIENCE).expect("the model server did not come up");
+        Self { agent, url, server, lines }
+    }
+
+    /// Waits for the agent's next request.
+    #[track_caller]
+    pub fn request(&self) -> Request<'_> {
+        let line = match self.lines.recv_timeout(PATIENCE) {
+            Ok(line) => line,
+            Err(error) => panic!("no model request from {}: {error}", self.agent.harness),
+        };
+        let request: Value = serde_json::from_str(&line).unwrap();
+        Request { model: self, id: request["id"].clone(), body: request["body"].to_string() }
+    }
+
+    /// Waits for the agent's next request, which has to contain `text`.
+    #[track_caller]
+    pub fn request_with(&self, text: &str) -> Request<'_> {
+        let request = self.request();
+        assert!(request.contains(text), "the model was not sent {text:?}, only: {}", request.body);
+        request
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}
+
+#[must_use = "the agent waits until this is answered"]
+pub struct Request<'a> {
+    model: &'a Model,
+    id: Value,
+    body: String,
+}
+
+impl Request<'_> {
+    /// Whether `text` is anywhere in the request, earlier turns and tool results included.
+    pub fn contains(&self, text: &str) -> bool {
+        let quoted = json!(text).to_string();
+        self.body.contains(&quoted[1..quoted.len() - 1])
+    }
+
+    /// The nonce in the latest footer.
+    pub fn nonce(&self) -> String {
+        let footer = Regex::new("turn nonce ([0-9a-f]{8})").unwrap();
+        let latest = footer.captures_iter(&self.body).last();
+        latest.expect("the model was sent no footer")[1].to_owned()
+    }
+
+    pub fn say(self, text: &str) {
+        self.answer(json!({ "content": text }));
+    }
+
+    /// Says `text`, then states with a sentinel that the task is done.
+    pub fn finish(self, text: &str, summary: &str) {
+        let (nonce, summary) = (self.nonce(), json!(summary));
+        let sentinel = format!(r#"{{"mc_signal":"done","nonce":"{nonce}","summary":{summary}}}"#);
+        self.say(&format!("{text}\n{sentinel}"));
+    }
+
+    pub fn run(self, command: &str) {
+        let shell = self.shell();
+        self.call(shell.name, (shell.arguments)(command));
+    }
+
+    /// An agent with a sandbox asks for permission only to leave it.
+    pub fn run_unsandboxed(self, command: &str) {
+        let shell = self.shell();
+        self.call(shell.name, (shell.unsandboxed_arguments)(command));
+    }
+
+    /// Calls one of lanemux's MCP tools.
+    pub fn call_lanemux(self, tool: &str, arguments: Value) {
+        let prefix = self.model.agent.tools.mcp_prefix;
+        let prefix = prefix.expect("this agent's MCP tool names are not described");
+        self.call(&format!("{prefix}{tool}"), arguments);
+    }
+
+    /// Answers this request, and every later one, with HTTP 400.
+    pub fn refuse(self, reason: &str) {
+        let error = json!({ "message": reason, "type": "invalid_request_error" });
+        self.answer(json!({ "status": 400, "error": error }));
+    }
+
+    fn shell(&self) -> ShellTool {
+        let shell = self.model.agent.tools.shell;
+        shell.expect("this agent's shell tool is not described")
+    }
+
+    fn call(self, name: &str, arguments: Value) {
+        let call = json!({ "name": name, "arguments": arguments.to_string() });
+        self.answer(json!({ "toolCalls": [call] }));
+    }
+
+    fn answer(self, reply: Value) {
+        let mut stdin = self.model.server.stdin.as_ref().unwrap();
+        let line = json!({ "id": self.id, "reply": reply });
+        writeln!(stdin, "{line}").expect("the model server is gone");
+    }
+}

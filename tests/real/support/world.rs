@@ -1,0 +1,128 @@
+//! One test's own home, project folder, hub and model servers.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::agents::Agent;
+use super::command::{Output, Running};
+use super::install::Install;
+use super::model::Model;
+use super::processes;
+
+pub struct World {
+    install: Install,
+    models: Vec<Model>,
+    root: TempDir,
+}
+
+impl World {
+    /// Each agent gets a model server of its own, so their requests cannot be confused.
+    pub fn new(agents: &[Agent]) -> Self {
+        let mut world =
+            Self { install: Install::find(), models: Vec::new(), root: TempDir::with_prefix("lanemux-real-").unwrap() };
+        for folder in [world.home(), world.project()] {
+            fs::create_dir(folder).unwrap();
+        }
+        for &agent in agents {
+            world.install.require(agent.program);
+            let model = Model::start(&world.install, agent);
+            for (path, content) in agent.files {
+                let path = world.home().join(path);
+                fs::create_dir_all(path.parent().unwrap()).unwrap();
+                fs::write(path, content.replace("$URL", &model.url)).unwrap();
+            }
+            world.models.push(model);
+        }
+        world
+    }
+
+    pub fn model(&self, agent: Agent) -> &Model {
+        let mut models = self.models.iter();
+        let model = models.find(|model| model.agent.harness == agent.harness);
+        model.expect("this agent is not part of the test")
+    }
+
+    /// The folder that commands, and so agents, run in.
+    pub fn project(&self) -> PathBuf {
+        self.root.path().join("project")
+    }
+
+    /// Starts `lanemux --json ARGS` as the person.
+    pub fn start(&self, args: &[&str]) -> Running {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_lanemux"));
+        command
+            .arg("--json")
+            .args(args)
+            .current_dir(self.project())
+            .env_clear()
+            .env("PATH", self.install.path())
+            .env("HOME", self.home())
+            .env("LANG", "C.UTF-8")
+            .env("LANEMUX_HOME", self.root.path().join("lanemux"));
+        for model in &self.models {
+            for (name, value) in model.agent.env {
+                command.env(name, value.replace("$URL", &model.url));
+            }
+        }
+        Running::start(&mut command)
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.start(args).wait()
+    }
+
+    /// Runs a command that has to succeed, and returns what it printed.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.run(args).exits(0).json()
+    }
+
+    #[track_caller]
+    pub fn new_session(&self, name: &str, agent: Agent, policy: &str) {
+        self.run(&["new", name, "-m", agent.harness, "--policy", policy]).exits(0);
+    }
+
+    /// Sends without waiting, which leaves the test free to play the model.
+    #[track_caller]
+    pub fn send(&self, name: &str, text: &str) {
+        self.run(&["send", name, "--no-wait", text]).exits(0);
+    }
+
+    /// Waits for the session's result, for which `harvest` has to exit with `code`.
+    #[track_caller]
+    pub fn harvest(&self, name: &str, code: i32) -> Value {
+        self.run(&["harvest", name, "--wait"]).exits(code).json()[0].take()
+    }
+
+    fn home(&self) -> PathBuf {
+        self.root.path().join("home")
+    }
+
+    fn print_sessions(&self) {
+        let listing = self.run(&["ls", "--all"]);
+        eprintln!("{listing}");
+        let sessions: Vec<Value> = serde_json::from_str(listing.stdout()).unwrap_or_default();
+        for name in sessions.iter().filter_map(|row| row["name"].as_str()) {
+            eprintln!("{}", self.run(&["log", name]));
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.print_sessions();
+        }
+        let stop = self.run(&["hub", "stop"]);
+        let leftovers = processes::end_leftovers(self.root.path());
+        if !thread::panicking() {
+            stop.exits(0);
+            assert!(leftovers.is_empty(), "`hub stop` left {leftovers:#?}");
+        }
+    }
+}
