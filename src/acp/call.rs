@@ -1,0 +1,193 @@
+//! One tool call, pieced together from its updates and its permission request.
+//!
+//! Agents fill in different fields at different moments, and some with the wrong type. Each field is therefore read
+//! on its own from plain JSON: a typed parse would lose a whole update to one odd value.
+
+mod content;
+mod identity;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::shell_output::{Report, STREAM_BYTES, ShellOutput};
+use crate::text::{self, clip};
+use crate::wire::{CallStatus, Entry, Shell, Tool};
+use identity::Identity;
+
+const TITLE_BYTES: usize = 4 * 1024;
+const TEXT_BYTES: usize = 64 * 1024;
+
+/// Anything else that an agent calls a kind is `other`.
+const KINDS: [&str; 10] =
+    ["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"];
+
+/// It is stored between updates, so every field is bounded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    identity: Identity,
+    kind: Option<String>,
+    title: String,
+    /// From the call's arguments. Some agents give it only as the title.
+    command: Option<String>,
+    /// A command that only reads may come as a `read` or `search`, but it still has a terminal.
+    has_terminal: bool,
+    status: CallStatus,
+    output: ShellOutput,
+    text: String,
+    diff: Option<String>,
+}
+
+impl Call {
+    /// Takes a `tool_call`, a `tool_call_update`, or the `toolCall` of a permission request.
+    pub fn update(&mut self, update: &Value) {
+        self.describe(update);
+        let end = end_status(update);
+        let mut blocks = content::texts(&update["content"]);
+
+        if self.is_shell() || self.kind.is_none() {
+            if end.is_none() && (self.take_arguments(&blocks) || precedes_the_run(update, &blocks)) {
+                blocks.clear();
+            }
+            let command = self.command.as_deref().unwrap_or(&self.title);
+            let (meta, raw) = (&update["_meta"], &update["rawOutput"]);
+            self.output.update(&Report { command, meta, raw, content: &blocks, is_last: end.is_some() });
+        }
+        if !self.is_shell() {
+            self.take_result(update, &blocks);
+        }
+        if let Some(diff) = content::diff(&update["content"]) {
+            self.diff = Some(diff);
+        }
+        self.status = end.unwrap_or(self.status);
+    }
+
+    /// Closes an open call. A late update may still say how it really ended.
+    pub fn cancel(&mut self) {
+        if self.is_open() {
+            self.status = CallStatus::Cancelled;
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status == CallStatus::Running
+    }
+
+    pub fn entry(&self, id: &str) -> Entry {
+        let id = id.to_owned();
+        if !self.is_shell() {
+            let (title, tool_kind) = (self.title(), self.kind().to_owned());
+            let (text, diff) = (self.text.clone(), self.diff.clone());
+            return Entry::Tool(Tool { id, title, tool_kind, status: self.status, text, diff });
+        }
+        let command = self.title();
+        let output = self.output.finish(&command, self.status);
+        let status = match (self.status, output.exit_code) {
+            (CallStatus::Completed, Some(code)) if code != 0 => CallStatus::Failed,
+            (status, _) => status,
+        };
+        let (stdout, stderr) = (output.stdout, output.stderr);
+        Entry::Shell(Shell {
+            id,
+            command,
+            stdout,
+            stderr,
+            exit_code: output.exit_code,
+            status,
+            truncated: output.truncated,
+        })
+    }
+
+    /// The ACP tool kind that a policy judges.
+    pub fn kind(&self) -> &str {
+        self.kind.as_deref().unwrap_or("other")
+    }
+
+    /// What a person is asked to approve. A shell call's own title may be a summary, or cut short.
+    pub fn title(&self) -> String {
+        match &self.command {
+            Some(command) if self.is_shell() => command.clone(),
+            _ if self.title.is_empty() => self.identity.name().unwrap_or(self.kind()).to_owned(),
+            _ => self.title.clone(),
+        }
+    }
+
+    /// Whether this calls lanemux's own MCP server.
+    pub fn is_own_tool(&self) -> bool {
+        !self.is_shell() && self.identity.is_own_tool()
+    }
+
+    fn is_shell(&self) -> bool {
+        let runs_a_command = self.kind() == "execute" || (self.has_terminal && self.command.is_some());
+        runs_a_command && !self.identity.is_marked_mcp()
+    }
+
+    fn describe(&mut self, update: &Value) {
+        self.identity.update(update);
+        if let Some(kind) = update["kind"].as_str() {
+            self.kind = Some(if KINDS.contains(&kind) { kind } else { "other" }.to_owned());
+        }
+        let input = &update["rawInput"];
+        if let Some(command) = command_in(input) {
+            self.command = Some(command);
+        }
+        self.has_terminal |= update["_meta"]["terminal_info"].is_object();
+        if let Some(title) = update["title"].as_str().filter(|title| !title.is_empty()) {
+            let may_be_the_command = self.command.is_none() && self.is_shell();
+            self.title = clip(title, if may_be_the_command { STREAM_BYTES } else { TITLE_BYTES }).into();
+        }
+    }
+
+    /// Whether the content is the call's arguments, which is all that some agents show before they ask permission.
+    fn take_arguments(&mut self, blocks: &[&str]) -> bool {
+        let [text] = blocks else { return false };
+        let stated = serde_json::from_str(text).ok().and_then(|arguments| command_in(&arguments));
+        if self.command.is_some() {
+            return stated == self.command;
+        }
+        let is_titled_by_tool = !self.title.contains(' ') && text.starts_with('{');
+        if is_titled_by_tool {
+            self.command = stated;
+        }
+        is_titled_by_tool
+    }
+
+    fn take_result(&mut self, update: &Value, blocks: &[&str]) {
+        let result = if blocks.is_empty() { content::result(&update["rawOutput"]) } else { Some(blocks.join("\n")) };
+        if let Some(result) = result {
+            self.text = clip(&result, TEXT_BYTES).into();
+        }
+    }
+}
+
+/// How the update says that the call ended. No update reopens a call.
+fn end_status(update: &Value) -> Option<CallStatus> {
+    match update["status"].as_str() {
+        Some("completed") => Some(CallStatus::Completed),
+        Some("failed") => Some(CallStatus::Failed),
+        Some("cancelled") => Some(CallStatus::Cancelled),
+        _ => None,
+    }
+}
+
+/// Content that explains a command, or asks about it, is not its output.
+fn precedes_the_run(update: &Value, blocks: &[&str]) -> bool {
+    let is_permission_request = update["sessionUpdate"].is_null() && update["status"].is_null();
+    let names_the_directory = update["sessionUpdate"] == "tool_call"
+        && matches!(blocks, [note] if note.starts_with("[current working directory ") || note.starts_with("[in "));
+    update["status"] == "pending" || is_permission_request || names_the_directory
+}
+
+fn command_in(arguments: &Value) -> Option<String> {
+    let command = match arguments.get("command").or(arguments.get("cmd"))? {
+        Value::String(line) => line.clone(),
+        Value::Array(words) => {
+            let words: Option<Vec<_>> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect();
+            text::command_line(&words?)
+        }
+        _ => return None,
+    };
+    (!command.is_empty()).then(|| clip(&command, STREAM_BYTES).into())
+}

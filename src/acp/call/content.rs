@@ -1,0 +1,44 @@
+//! What a tool call shows: text, and edits as a unified diff.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::text::{clip, head};
+
+const DIFF_BYTES: usize = 256 * 1024;
+
+/// Past this, the rest of a diff is coarser but still correct. The hub serves nobody meanwhile.
+const DIFF_TIME: Duration = Duration::from_millis(100);
+
+/// The text blocks of a call's `content`, or of an MCP result's.
+pub fn texts(content: &Value) -> Vec<&str> {
+    let blocks = content.as_array().into_iter().flatten();
+    blocks.filter_map(|block| block["content"]["text"].as_str().or(block["text"].as_str())).collect()
+}
+
+/// The text of a `rawOutput`, for a tool that showed no content.
+pub fn result(raw: &Value) -> Option<String> {
+    let plain = [raw, &raw["error"]["message"], &raw["formatted_output"], &raw["output"]];
+    let joined = |blocks| Some(texts(blocks).join("\n")).filter(|text| !text.is_empty());
+    let plain = plain.into_iter().find_map(Value::as_str).map(str::to_owned);
+    plain.or_else(|| [raw, &raw["content"], &raw["result"]["content"]].into_iter().find_map(joined))
+}
+
+pub fn diff(content: &Value) -> Option<String> {
+    let deadline = Instant::now() + DIFF_TIME;
+    let mut diff = String::new();
+    for edit in content.as_array()?.iter().filter(|block| block["type"] == "diff") {
+        let path = head(edit["path"].as_str().unwrap_or("?"), 4096);
+        let (old, new) = (edit["oldText"].as_str(), edit["newText"].as_str());
+        let name = |text: Option<&str>| text.map_or("/dev/null", |_| path);
+        let lines = TextDiff::configure().deadline(deadline).diff_lines(old.unwrap_or(""), new.unwrap_or(""));
+        // An edit often holds a fragment of the file, whose end says nothing about the file's.
+        diff += &lines.unified_diff().missing_newline_hint(false).header(name(old), name(new)).to_string();
+        if diff.len() > DIFF_BYTES {
+            break;
+        }
+    }
+    (!diff.is_empty()).then(|| clip(&diff, DIFF_BYTES).into())
+}
