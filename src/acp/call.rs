@@ -109,7 +109,10 @@ impl Call {
     pub fn title(&self) -> String {
         match &self.command {
             Some(command) if self.is_shell() => command.clone(),
-            _ if self.title.is_empty() => self.identity.name().unwrap_or(self.kind()).to_owned(),
+            // A title that is only the call's arguments does not say what they are for.
+            _ if self.title.is_empty() || (self.title.starts_with('{') && !self.is_shell()) => {
+                format!("{} {}", self.identity.name().unwrap_or(self.kind()), self.title).trim_end().into()
+            }
             _ => self.title.clone(),
         }
     }
@@ -121,7 +124,7 @@ impl Call {
 
     fn is_shell(&self) -> bool {
         let runs_a_command = self.kind() == "execute" || (self.has_terminal && self.command.is_some());
-        runs_a_command && !self.identity.is_marked_mcp()
+        runs_a_command && !self.identity.is_no_command()
     }
 
     fn describe(&mut self, update: &Value) {
@@ -155,6 +158,13 @@ impl Call {
     }
 
     fn take_result(&mut self, update: &Value, blocks: &[&str]) {
+        // Such a request's title is only the tool's name.
+        if let (true, [question]) = (update["sessionUpdate"].is_null(), blocks)
+            && let Some(action) = question.strip_prefix("Requesting approval to ")
+        {
+            self.title = clip(action, TITLE_BYTES).into();
+            return;
+        }
         let result = if blocks.is_empty() { content::result(&update["rawOutput"]) } else { Some(blocks.join("\n")) };
         if let Some(result) = result {
             self.text = clip(&result, TEXT_BYTES).into();

@@ -1,7 +1,7 @@
 //! Which tool a call is for.
 //!
 //! lanemux's own tools are approved under every policy, so nothing that a model writes may decide this. ACP has no
-//! field for it that all agents fill in; the evidence is ranked, and the best that an agent gives is the only one used.
+//! field for it that all agents fill in: the evidence is ranked, and only the best that an agent gives is used.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,68 +14,90 @@ const TOOLS: [&str; 7] = ["signal", "send", "inbox", "list", "new", "harvest", "
 /// Longer than any name of ours, so cutting another's makes none of them.
 const NAME_BYTES: usize = 256;
 
+/// From the weakest evidence to the strongest.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Identity {
     #[default]
     Unknown,
-    /// The title with which the call was announced, before its arguments could shape it.
+    /// The title under which a call of no particular kind first appeared. Later ones are made of its arguments.
     Titled(String),
     /// A tool's name, in a field that the agent fills in.
     Named(String),
-    /// Marked as an MCP call, with its server and tool stated apart.
+    /// A tool that the agent runs when the model writes to its `xd://` address.
+    Mounted(String),
+    /// An MCP call, with its server and tool stated apart.
     Mcp { server: String, tool: String },
 }
 
 impl Identity {
     pub fn update(&mut self, update: &Value) {
         let short = |name: &str| head(name, NAME_BYTES).to_owned();
-        let input = &update["rawInput"];
-        if update["_meta"]["is_mcp_tool_call"] == true
-            && let (Some(server), Some(tool)) = (input["server"].as_str(), input["tool"].as_str())
-        {
+        if let Some((server, tool)) = server_and_tool(update) {
             *self = Self::Mcp { server: short(server), tool: short(tool) };
-        } else if let (Self::Unknown | Self::Titled(_), Some(name)) = (&self, stated_name(update)) {
+        } else if let (Self::Unknown, Some(name)) = (&self, mounted_name(update)) {
+            *self = Self::Mounted(short(name));
+        } else if let (Self::Unknown | Self::Titled(_) | Self::Named(_), Some(name)) = (&self, stated_name(update)) {
+            // A name can change: a call through a dispatching tool later names the one that it reached.
             *self = Self::Named(short(name));
         } else if let (Self::Unknown, Some(title)) = (&self, update["title"].as_str()) {
-            let is_announced = update["sessionUpdate"] == "tool_call" && update["kind"] == "other";
-            *self = Self::Titled(if is_announced { short(title) } else { String::new() });
+            *self = Self::Titled(if update["kind"] == "other" { short(title) } else { String::new() });
         }
     }
 
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Unknown | Self::Titled(_) => None,
-            Self::Named(name) | Self::Mcp { tool: name, .. } => Some(name),
+            Self::Named(name) | Self::Mounted(name) | Self::Mcp { tool: name, .. } => Some(name),
         }
     }
 
-    pub fn is_marked_mcp(&self) -> bool {
-        matches!(self, Self::Mcp { .. })
+    /// Some agents give these the kind `execute`.
+    pub fn is_no_command(&self) -> bool {
+        matches!(self, Self::Mounted(_) | Self::Mcp { .. })
     }
 
     pub fn is_own_tool(&self) -> bool {
+        // Each agent has its way of joining the server's name and the tool's.
+        let joined = |name: &str, before: &str, between: &str| {
+            TOOLS.iter().any(|tool| name == format!("{before}{SERVER}{between}{tool}"))
+        };
         match self {
             Self::Unknown => false,
-            Self::Titled(name) | Self::Named(name) => own_tool_in(name).is_some_and(|tool| TOOLS.contains(&tool)),
+            Self::Titled(title) => joined(title, "mcp__", "__") || joined(title, "", "_"),
+            Self::Named(name) => joined(name, "mcp__", "__") || joined(name, "mcp_", "_"),
+            Self::Mounted(name) => joined(name, "mcp__", "_"),
             Self::Mcp { server, tool } => server == SERVER && TOOLS.contains(&tool.as_str()),
         }
     }
 }
 
-fn stated_name(update: &Value) -> Option<&str> {
+/// `_meta` itself, and each vendor's section of it.
+fn meta_sections(update: &Value) -> impl Iterator<Item = &Value> {
     let meta = &update["_meta"];
-    let vendors = meta.as_object().into_iter().flat_map(|meta| meta.values());
-    let in_meta = [meta].into_iter().chain(vendors).find_map(|section| section["toolName"].as_str());
+    [meta].into_iter().chain(meta.as_object().into_iter().flat_map(|sections| sections.values()))
+}
+
+fn server_and_tool(update: &Value) -> Option<(&str, &str)> {
+    // Without the mark, `rawInput` is whatever the model chose to pass.
+    if update["_meta"]["is_mcp_tool_call"] == true {
+        return update["rawInput"]["server"].as_str().zip(update["rawInput"]["tool"].as_str());
+    }
+    meta_sections(update).find_map(|meta| meta["mcp"]["server_name"].as_str().zip(meta["mcp"]["tool_name"].as_str()))
+}
+
+fn mounted_name(update: &Value) -> Option<&str> {
+    let input = &update["rawInput"];
+    let is_a_write = update["title"] == input["path"] && input["command"].is_null() && input["cmd"].is_null();
+    input["path"].as_str().filter(|_| is_a_write)?.strip_prefix("xd://")
+}
+
+fn stated_name(update: &Value) -> Option<&str> {
+    let in_meta = meta_sections(update).find_map(|meta| meta["toolName"].as_str());
     in_meta.or(update["name"].as_str()).or_else(|| name_in_id(update["toolCallId"].as_str()?))
 }
 
-/// An id of the form `NAME__…`.
+/// An id of the form `NAME__…`. A random id can hold two underscores as well.
 fn name_in_id(id: &str) -> Option<&str> {
-    id.split_once("__").map(|(name, _)| name)
-}
-
-/// Agents join a server's name and a tool's in several ways.
-fn own_tool_in(name: &str) -> Option<&str> {
-    let joints = [("mcp__", "__"), ("mcp_", "_"), ("", "_")];
-    joints.into_iter().find_map(|(before, after)| name.strip_prefix(before)?.strip_prefix(SERVER)?.strip_prefix(after))
+    let (name, rest) = id.split_once("__")?;
+    (name.starts_with("mcp_") || rest.starts_with(name)).then_some(name)
 }

@@ -42,6 +42,40 @@ fn an_mcp_call_of_kind_execute_is_no_shell_command() {
     assert!(tool.text.starts_with("Automatic approval review failed"));
 }
 
+/// Each recording has a call to lanemux's `signal` and then, but for omp's, one to another server's.
+#[test]
+fn every_agents_call_to_our_server_is_told_from_its_call_to_another() {
+    for agent in ["claude", "codex", "gemini", "kimi", "omp", "opencode", "qwen"] {
+        let updates = recorded(&format!("{agent}-tools"));
+        let calls: Vec<_> = updates.chunk_by(|a, b| a["toolCallId"] == b["toolCallId"]).collect();
+        assert_eq!(calls.len(), if agent == "omp" { 1 } else { 2 });
+        for (updates, is_ours) in calls.into_iter().zip([true, false]) {
+            let asked = updates.iter().position(|update| update["sessionUpdate"].is_null()).unwrap_or(0);
+            for call in [call(&updates[..=asked]), call(updates)] {
+                assert_eq!(call.is_own_tool(), is_ours, "{agent}: {call:?}");
+                assert!(tool(&call).title.contains("signal"), "{agent}: {call:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn arguments_that_arrive_in_pieces_give_the_command_and_no_output() {
+    let updates = recorded("kimi-streamed");
+    for seen in 1..updates.len() {
+        let Entry::Shell(shell) = call(&updates[..seen]).entry("call") else { panic!("not a shell call") };
+        assert_eq!(shell.stdout, "");
+        assert!(seen < 3 || shell.command == "printf x; exit 2", "{shell:?}");
+    }
+}
+
+#[test]
+fn a_request_titled_with_a_tools_name_is_described_by_its_question() {
+    let announced = json!({"sessionUpdate": "tool_call", "kind": "edit", "title": "Write"});
+    let asked = json!({"title": "Write", "content": [{"text": "Requesting approval to Writing n.txt"}]});
+    assert_eq!(call(&[announced, asked]).title(), "Writing n.txt");
+}
+
 #[test]
 fn only_our_servers_tools_are_our_own() {
     let marked = |server, tool| json!({"kind": "execute", "rawInput": {"server": server, "tool": tool}, "_meta": {"is_mcp_tool_call": true}});
@@ -54,14 +88,17 @@ fn only_our_servers_tools_are_our_own() {
     for name in ["mcp__other__send", "mcp__lanemux__x__send", "mcp__x__lanemux__send", "mcp__lanemux2__send", "Task"] {
         assert!(!call(&[named(name)]).is_own_tool(), "{name}");
     }
+
+    let titled_by_arguments = json!({"toolCallId": "mcp_other_run__7", "kind": "other", "title": "lanemux_send"});
+    assert!(!call(&[titled_by_arguments]).is_own_tool());
 }
 
 #[test]
 fn a_shell_command_cannot_pass_for_one_of_our_tools() {
-    for text in ["mcp__lanemux__signal", "lanemux_signal", "lanemux: signal", "signal (lanemux MCP Server)"] {
-        let input = json!({"command": text, "server": "lanemux", "tool": "signal", "name": text});
+    for text in ["mcp__lanemux__signal", "lanemux_signal", "lanemux: signal", "xd://mcp__lanemux_signal"] {
+        let input = json!({"command": text, "server": "lanemux", "tool": "signal", "name": text, "path": text});
         let shell = json!({"sessionUpdate": "tool_call", "kind": "execute", "title": text, "rawInput": input});
-        assert!(!call(&[shell.clone()]).is_own_tool(), "{text}");
+        assert!(!call(std::slice::from_ref(&shell)).is_own_tool(), "{text}");
         assert!(!call(&[shell, json!({"kind": "other", "title": text})]).is_own_tool(), "{text}");
         assert!(!call(&[json!({"title": text})]).is_own_tool(), "{text}");
     }
