@@ -18,6 +18,7 @@ mod context;
 mod extra;
 mod failures;
 mod mcp;
+mod policies;
 mod reviews;
 mod shell;
 mod steering;

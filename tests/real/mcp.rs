@@ -6,7 +6,7 @@ use crate::support::agents::{claude, codex};
 use crate::support::{Agent, World};
 
 test_with!(claude, codex => the_signal_tool_needs_no_approval_even_when_read_only);
-fn the_signal_tool_needs_no_approval_even_when_read_only(agent: Agent) {
+pub fn the_signal_tool_needs_no_approval_even_when_read_only(agent: Agent) {
     let world = World::new(&[agent]);
     let model = world.model(agent);
     world.new_session("api", agent, "read-only");

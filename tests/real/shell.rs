@@ -1,5 +1,7 @@
 //! Each agent reports a shell command in its own shape, and the transcript has one.
 
+use serde_json::json;
+
 use crate::support::{Agent, World, text};
 
 const COMMAND: &str = "echo hello; exit 3";
@@ -21,9 +23,10 @@ pub fn the_log_has_a_commands_own_output_and_exit_code(agent: Agent) {
         panic!("expected one shell record: {log:#?}");
     };
     assert_eq!(record["command"], COMMAND);
-    // Claude drops the final newline, and lanemux does not invent one.
+    // Some agents drop the final newline, and lanemux does not invent one.
     let stdout = text(&record["stdout"]);
     assert!(matches!(stdout, "hello\n" | "hello"), "{record}");
-    assert_eq!(record["exitCode"], 3);
-    assert_eq!(record["status"], "failed");
+    // Gemini reports no exit code, and lanemux invents none.
+    let expected = if agent.harness == "gemini" { json!([null, "completed"]) } else { json!([3, "failed"]) };
+    assert_eq!(json!([record["exitCode"], record["status"]]), expected);
 }

@@ -21,7 +21,7 @@ pub fn a_task_ends_with_its_reply_and_outcome(agent: Agent) {
 }
 
 test_with!(claude, codex => a_command_waits_until_another_shell_allows_it);
-fn a_command_waits_until_another_shell_allows_it(agent: Agent) {
+pub fn a_command_waits_until_another_shell_allows_it(agent: Agent) {
     let world = World::new(&[agent]);
     let model = world.model(agent);
     let file = world.project().join("answer.txt");

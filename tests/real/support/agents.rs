@@ -13,27 +13,18 @@ pub struct Agent {
     pub tools: Tools,
 }
 
-/// Only the tools that some test calls are filled in.
-#[derive(Clone, Copy, Default)]
-pub struct Tools {
-    pub shell: Option<ShellTool>,
-    /// What stands before the name of one of lanemux's MCP tools.
-    pub mcp_prefix: Option<&'static str>,
-}
+/// A tool's name and its arguments.
+pub type ToolCall = (String, Value);
 
+/// How the model asks the agent for each thing that the tests have it do.
 #[derive(Clone, Copy)]
-pub struct ShellTool {
-    pub name: &'static str,
-    pub arguments: fn(command: &str) -> Value,
-    /// For a command that the agent's own sandbox would refuse.
-    pub unsandboxed_arguments: fn(command: &str) -> Value,
-}
-
-impl ShellTool {
-    fn without_sandbox(name: &'static str) -> Self {
-        let arguments = |command: &str| json!({ "command": command });
-        Self { name, arguments, unsandboxed_arguments: arguments }
-    }
+pub struct Tools {
+    pub shell: fn(command: &str) -> ToolCall,
+    /// Only for an agent with a sandbox: a command that asks to leave it.
+    pub unsandboxed_shell: Option<fn(command: &str) -> ToolCall>,
+    pub write: fn(path: &str, content: &str) -> ToolCall,
+    /// One of lanemux's MCP tools.
+    pub lanemux: fn(tool: &str, arguments: Value) -> ToolCall,
 }
 
 impl Agent {
@@ -54,7 +45,12 @@ pub fn claude() -> Agent {
             ("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false"),
         ],
         files: &[],
-        tools: Tools { shell: Some(ShellTool::without_sandbox("Bash")), mcp_prefix: Some("mcp__lanemux__") },
+        tools: Tools {
+            shell: |command| ("Bash".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("Write".into(), json!({ "file_path": path, "content": content })),
+            lanemux: |tool, arguments| (format!("mcp__lanemux__{tool}"), arguments),
+        },
     }
 }
 
@@ -77,18 +73,19 @@ env_key = "SCRIPTED_API_KEY"
         env: &[("SCRIPTED_API_KEY", "dummy")],
         files: &[(".codex/config.toml", CONFIG)],
         tools: Tools {
-            shell: Some(ShellTool {
-                name: "exec_command",
-                arguments: |command| json!({ "cmd": command }),
-                unsandboxed_arguments: |command| {
-                    json!({
-                        "cmd": command,
-                        "sandbox_permissions": "require_escalated",
-                        "justification": "It writes a file.",
-                    })
-                },
+            shell: |command| ("exec_command".into(), json!({ "cmd": command })),
+            unsandboxed_shell: Some(|command| {
+                let (escalated, why) = ("require_escalated", "It writes a file.");
+                (
+                    "exec_command".into(),
+                    json!({ "cmd": command, "sandbox_permissions": escalated, "justification": why }),
+                )
             }),
-            mcp_prefix: Some("mcp__lanemux::"),
+            write: |path, content| {
+                let patch = format!("*** Begin Patch\n*** Add File: {path}\n+{}\n*** End Patch", content.trim_end());
+                ("exec_command".into(), json!({ "cmd": format!("apply_patch <<'END'\n{patch}\nEND") }))
+            },
+            lanemux: |tool, arguments| (format!("mcp__lanemux::{tool}"), arguments),
         },
     }
 }
@@ -109,7 +106,12 @@ pub fn gemini() -> Agent {
             ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
         ],
         files: &[(".gemini/settings.json", SETTINGS)],
-        tools: Tools::default(),
+        tools: Tools {
+            shell: |command| ("run_shell_command".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("write_file".into(), json!({ "file_path": path, "content": content })),
+            lanemux: |tool, arguments| (format!("mcp_lanemux_{tool}"), arguments),
+        },
     }
 }
 
@@ -132,7 +134,12 @@ max_context_size = 200000
         program: "kimi",
         env: &[],
         files: &[(".kimi-code/config.toml", CONFIG)],
-        tools: Tools::default(),
+        tools: Tools {
+            shell: |command| ("Bash".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("Write".into(), json!({ "path": path, "content": content })),
+            lanemux: |tool, arguments| (format!("mcp__lanemux__{tool}"), arguments),
+        },
     }
 }
 
@@ -151,7 +158,12 @@ pub fn opencode() -> Agent {
         program: "opencode",
         env: &[("OPENCODE_DISABLE_MODELS_FETCH", "1"), ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1")],
         files: &[(".config/opencode/opencode.json", CONFIG)],
-        tools: Tools::default(),
+        tools: Tools {
+            shell: |command| ("bash".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("write".into(), json!({ "filePath": path, "content": content })),
+            lanemux: |tool, arguments| (format!("lanemux_{tool}"), arguments),
+        },
     }
 }
 
@@ -174,7 +186,15 @@ modelRoles:
         program: "omp",
         env: &[],
         files: &[(".omp/agent/models.yml", MODELS), (".omp/agent/config.yml", CONFIG)],
-        tools: Tools { shell: Some(ShellTool::without_sandbox("bash")), mcp_prefix: None },
+        tools: Tools {
+            shell: |command| ("bash".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("write".into(), json!({ "path": path, "content": content })),
+            lanemux: |tool, arguments| {
+                let path = format!("xd://mcp__lanemux_{tool}");
+                ("write".into(), json!({ "path": path, "content": arguments.to_string() }))
+            },
+        },
     }
 }
 
@@ -191,6 +211,13 @@ pub fn qwen() -> Agent {
         program: "qwen",
         env: &[("OPENAI_BASE_URL", "$URL/v1"), ("OPENAI_API_KEY", "dummy"), ("OPENAI_MODEL", "scripted")],
         files: &[(".qwen/settings.json", SETTINGS)],
-        tools: Tools::default(),
+        tools: Tools {
+            shell: |command| ("run_shell_command".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("write_file".into(), json!({ "file_path": path, "content": content })),
+            lanemux: |tool, arguments| {
+                ("tool_call".into(), json!({ "name": format!("mcp__lanemux__{tool}"), "arguments": arguments }))
+            },
+        },
     }
 }

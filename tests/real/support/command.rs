@@ -5,6 +5,7 @@ use std::io;
 use std::process::{self, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -28,6 +29,11 @@ impl Running {
         let (sender, output) = mpsc::channel();
         thread::spawn(move || sender.send(child.wait_with_output()));
         Self { line, output }
+    }
+
+    /// Whether the command ends within `time`. Its outcome is then dropped.
+    pub fn ends_within(&self, time: Duration) -> bool {
+        self.output.recv_timeout(time).is_ok()
     }
 
     /// Never panics, so it is safe while a failed test unwinds.

@@ -2,15 +2,18 @@
 //! holding a turn open takes no more than holding the value.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::PATIENCE;
-use super::agents::{Agent, ShellTool};
+use super::agents::{Agent, ToolCall, Tools};
+use super::command::Running;
 use super::install::Install;
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/model.mjs");
@@ -47,8 +50,19 @@ impl Model {
             Ok(line) => line,
             Err(error) => panic!("no model request from {}: {error}", self.agent.harness),
         };
-        let request: Value = serde_json::from_str(&line).unwrap();
-        Request { model: self, id: request["id"].clone(), body: request["body"].to_string() }
+        self.parse(&line)
+    }
+
+    /// Sees a turn to its end after a refusal, which some agents tell the model of and others end the turn on.
+    #[track_caller]
+    pub fn give_up_until_over(&self, send: Running) {
+        let deadline = Instant::now() + PATIENCE;
+        while !send.ends_within(Duration::from_millis(20)) {
+            assert!(Instant::now() < deadline, "{}'s turn did not end", self.agent.harness);
+            if let Ok(line) = self.lines.try_recv() {
+                self.parse(&line).say("I was not allowed to.");
+            }
+        }
     }
 
     /// Waits for the agent's next request, which has to contain `text`.
@@ -57,6 +71,11 @@ impl Model {
         let request = self.request();
         assert!(request.contains(text), "the model was not sent {text:?}, only: {}", request.body);
         request
+    }
+
+    fn parse(&self, line: &str) -> Request<'_> {
+        let request: Value = serde_json::from_str(line).unwrap();
+        Request { model: self, id: request["id"].clone(), body: request["body"].to_string() }
     }
 }
 
@@ -100,21 +119,21 @@ impl Request<'_> {
     }
 
     pub fn run(self, command: &str) {
-        let shell = self.shell();
-        self.call(shell.name, (shell.arguments)(command));
+        self.call(|tools| (tools.shell)(command));
     }
 
     /// An agent with a sandbox asks for permission only to leave it.
     pub fn run_unsandboxed(self, command: &str) {
-        let shell = self.shell();
-        self.call(shell.name, (shell.unsandboxed_arguments)(command));
+        self.call(|tools| tools.unsandboxed_shell.unwrap_or(tools.shell)(command));
+    }
+
+    pub fn write(self, path: &Path, content: &str) {
+        self.call(|tools| (tools.write)(path.to_str().unwrap(), content));
     }
 
     /// Calls one of lanemux's MCP tools.
     pub fn call_lanemux(self, tool: &str, arguments: Value) {
-        let prefix = self.model.agent.tools.mcp_prefix;
-        let prefix = prefix.expect("this agent's MCP tool names are not described");
-        self.call(&format!("{prefix}{tool}"), arguments);
+        self.call(|tools| (tools.lanemux)(tool, arguments));
     }
 
     /// Answers this request, and every later one, with HTTP 400.
@@ -123,12 +142,8 @@ impl Request<'_> {
         self.answer(json!({ "status": 400, "error": error }));
     }
 
-    fn shell(&self) -> ShellTool {
-        let shell = self.model.agent.tools.shell;
-        shell.expect("this agent's shell tool is not described")
-    }
-
-    fn call(self, name: &str, arguments: Value) {
+    fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {
+        let (name, arguments) = choose(self.model.agent.tools);
         let call = json!({ "name": name, "arguments": arguments.to_string() });
         self.answer(json!({ "toolCalls": [call] }));
     }

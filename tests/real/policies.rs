@@ -1,0 +1,45 @@
+//! A policy only answers what an agent asks, so each agent has to be started in a way that makes it ask.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{Agent, World};
+
+test_with!(claude, codex => read_only_lets_no_tool_write_a_file);
+pub fn read_only_lets_no_tool_write_a_file(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    let file = world.project().join("notes.txt");
+    world.new_session("api", agent, "read-only");
+
+    let send = world.start(&["send", "api", "take a note"]);
+    model.request_with("take a note").write(&file, "paging\n");
+    model.give_up_until_over(send);
+    assert!(!file.exists(), "the file tool wrote it");
+
+    let send = world.start(&["send", "api", "try the shell"]);
+    model.request_with("try the shell").run_unsandboxed("touch notes.txt");
+    model.give_up_until_over(send);
+    assert!(!file.exists(), "the command wrote it");
+
+    let mut log = world.run(&["log", "api"]).exits(0).json_lines();
+    log.retain(|record| record["kind"] == "permission" && record["decision"] == "denied");
+    let denied: Vec<_> = log.iter().map(|record| &record["toolKind"]).collect();
+    assert_eq!(json!(denied), json!(["edit", "execute"]));
+}
+
+test_with!(claude, codex => edits_lets_the_agent_write_a_file_unasked);
+pub fn edits_lets_the_agent_write_a_file_unasked(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    let file = world.project().join("notes.txt");
+    world.new_session("api", agent, "edits");
+
+    world.send("api", "take a note");
+    model.request_with("take a note").write(&file, "paging\n");
+    model.request().finish("Noted.", "note taken");
+
+    world.harvest("api", 0);
+    assert_eq!(fs::read_to_string(file).unwrap(), "paging\n");
+}
