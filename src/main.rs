@@ -5,6 +5,7 @@ mod harness;
 mod harvest;
 mod review_box;
 mod session;
+mod terminal;
 mod text;
 mod time;
 mod wire;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::values::{Pattern, Span};
+use crate::terminal::keys::Key;
 use crate::wire::{Policy, Transport};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,8 +40,56 @@ pub struct Profile {
     pub ready: Option<Pattern>,
     pub busy: Option<Pattern>,
     pub dialog: Option<Pattern>,
+    /// The input box, with what is typed in it as the group `text`. Nothing from there down is part of a reply.
+    pub input: Option<Pattern>,
+    /// The dialogs that `allow`, `deny` and a policy can answer. The first that matches counts.
+    pub permission: Vec<Permission>,
+    /// Its first group is the id that `resume_args` takes.
+    pub context: Option<Pattern>,
     /// Rows that are never part of a reply.
     pub chrome: Vec<Pattern>,
+    /// What starts each of the agent's messages. Only those rows, and the indented ones under them, are the reply.
+    pub bullet: Option<Pattern>,
+    /// The column at which the program wraps text, if that is not the edge of the screen.
+    pub wrap_at: Option<usize>,
+
+    /// The program runs `lanemux hook` when a turn ends.
+    pub hook: bool,
+    /// Enter during a turn puts the text into that turn.
+    pub steers: bool,
+    /// Nothing is typed for this long after the start, when many programs throw their input away.
+    pub warm_up: Span,
+    /// Typed before a long paste, for a program that would not take the paste alone for the person's words.
+    pub paste_lead: Option<String>,
+    pub cancel_keys: Vec<Key>,
+    /// Empty an input box that has text in it.
+    pub clear_keys: Vec<Key>,
+
+    /// Added to `argv` in this order. `{id}` stands for the conversation's id, and `{model}` for the model.
+    pub resume_args: Vec<String>,
+    pub new_args: Vec<String>,
+    pub run_args: Vec<String>,
+    pub policy_args: BTreeMap<Policy, Vec<String>>,
+    pub model_args: Vec<String>,
+}
+
+/// A terminal program's dialog that asks whether it may do something.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Permission {
+    pub pattern: Pattern,
+    /// What a policy judges: `read`, `edit`, `execute` or any other ACP tool kind.
+    pub kind: String,
+    pub allow: Vec<Key>,
+    #[serde(default)]
+    pub always: Vec<Key>,
+    pub deny: Vec<Key>,
+}
+
+impl Profile {
+    pub fn is_chrome(&self, row: &str) -> bool {
+        self.chrome.iter().any(|chrome| chrome.0.is_match(row) || chrome.0.is_match(row.trim_end()))
+    }
 }
 
 impl Default for Profile {
@@ -63,7 +112,23 @@ impl Default for Profile {
             ready: None,
             busy: None,
             dialog: None,
+            input: None,
+            permission: Vec::new(),
+            context: None,
             chrome: Vec::new(),
+            bullet: None,
+            wrap_at: None,
+            hook: false,
+            steers: false,
+            warm_up: Span(Duration::from_secs(3)),
+            paste_lead: None,
+            cancel_keys: vec![Key::control(b'c')],
+            clear_keys: vec![Key::control(b'u')],
+            resume_args: Vec::new(),
+            new_args: Vec::new(),
+            run_args: Vec::new(),
+            policy_args: BTreeMap::new(),
+            model_args: Vec::new(),
         }
     }
 }

@@ -1,0 +1,125 @@
+//! The hub's end of a terminal session: the core's orders as the pilot's commands, and its events as reports.
+
+use serde::{Deserialize, Serialize};
+
+use super::args;
+use super::protocol::{Command, End, Event, Prompt};
+use crate::error::Error;
+use crate::harness::Profile;
+use crate::session::protocol::{Ask, Ending, Offer, Order, Piece, Report, Settings, SteerOutcome};
+use crate::wire::Entry;
+
+/// Stored with the run, so that another hub can go on where this one was.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Driver {
+    /// The keys of the profile that turn settings into arguments, and what they gave for this run.
+    profile: Profile,
+    settings_args: Vec<String>,
+    resumed: bool,
+    /// The id that the conversation was given. It cannot be resumed before its first turn.
+    new_id: Option<String>,
+    is_up: bool,
+    turn: Option<Turn>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Turn {
+    number: u64,
+    by_person: bool,
+}
+
+impl Driver {
+    pub fn new(profile: &Profile, settings: &Settings, conversation: &args::Conversation) -> Self {
+        let Profile { policy_args, model_args, steers, .. } = profile.clone();
+        Self {
+            settings_args: args::for_settings(profile, settings).unwrap_or_default(),
+            resumed: matches!(conversation, args::Conversation::Resume(_)),
+            new_id: match conversation {
+                args::Conversation::New(id) if !profile.new_args.is_empty() => Some((*id).into()),
+                _ => None,
+            },
+            profile: Profile { policy_args, model_args, steers, ..Profile::default() },
+            is_up: false,
+            turn: None,
+        }
+    }
+
+    /// Gives what to tell the pilot, if anything.
+    pub fn order(&mut self, order: Order, reports: &mut Vec<Report>) -> Option<Command> {
+        match order {
+            Order::Prompt { turn, text, footer, nonce } => {
+                let by_person = text.is_empty() && footer.is_none();
+                self.turn = Some(Turn { number: turn, by_person });
+                return (!by_person).then_some(Command::Prompt(Prompt { turn, text, footer, nonce }));
+            }
+            Order::Steer { message, text } => return Some(Command::Steer { message, text }),
+            Order::Cancel => return self.turn.map(|turn| Command::Cancel { turn: turn.known_as() }),
+            // Without a choice the turn is being cancelled, and the keys for that close the dialog.
+            Order::Answer { request, choice } => {
+                return Some(Command::Answer { dialog: request.parse().ok()?, choice: choice? });
+            }
+            Order::Reset => reports.push(Report::Refused(Error::new("reset", "a terminal has no other way"))),
+            Order::Configure(settings) => reports.extend(self.configure(&settings)),
+            Order::Kill => {}
+        }
+        None
+    }
+
+    fn configure(&self, settings: &Settings) -> Vec<Report> {
+        match args::for_settings(&self.profile, settings) {
+            Err(error) => vec![Report::Refused(error)],
+            Ok(arguments) if arguments == self.settings_args => vec![Report::Configured],
+            Ok(_) if self.turn.is_none() => vec![Report::Configured],
+            Ok(_) => {
+                let error = Error::new("session.busy", "this setting restarts the agent, which is in a turn");
+                vec![Report::Refused(error.hint("wait for the turn to end, or cancel it"))]
+            }
+        }
+    }
+
+    pub fn hear(&mut self, event: Event, reports: &mut Vec<Report>) {
+        let number = self.turn.map(|turn| turn.number);
+        match event {
+            Event::Ready => {
+                self.is_up = true;
+                let model = Offer { key: "model".into(), current: String::new(), choices: Vec::new(), harmless: true };
+                reports.push(Report::Offers(Vec::from_iter((!self.profile.model_args.is_empty()).then_some(model))));
+                reports.push(Report::Ready { steers: self.profile.steers, resumed: self.resumed });
+            }
+            Event::Context(id) => reports.push(Report::Context(id)),
+            Event::Active => reports.push(Report::Active),
+            Event::Typed(text) => reports.push(Report::Typed(text)),
+            Event::Note(text) => reports.push(Report::Record(Piece::whole(number, Entry::Note { text }))),
+            Event::Dialog { id, kind, title, answerable } => {
+                reports.push(Report::Asked(Ask { request: id.to_string(), kind, title, answerable }));
+            }
+            Event::DialogGone { id } => reports.push(Report::Withdrawn { request: id.to_string() }),
+            Event::Steered { message, taken } => {
+                let outcome = if taken { SteerOutcome::Taken } else { SteerOutcome::Declined };
+                reports.push(Report::Steered { message, outcome });
+            }
+            Event::Ended { turn, reply, end } => self.ended(turn, reply, end, reports),
+        }
+    }
+
+    /// What the person started while a prompt was on its way has no turn in the core, and is only logged.
+    fn ended(&mut self, known_as: Option<u64>, reply: String, end: End, reports: &mut Vec<Report>) {
+        let number = self.turn.take_if(|turn| turn.known_as() == known_as).map(|turn| turn.number);
+        if !reply.is_empty() {
+            reports.extend(self.new_id.take().map(Report::Context));
+            reports.push(Report::Record(Piece::whole(number, Entry::Reply { text: reply })));
+        }
+        let ending = match end {
+            End::Finished => Ending::Finished,
+            End::Cancelled => Ending::Cancelled,
+            End::Failed(error) => Ending::Failed(error),
+        };
+        reports.extend(number.map(|turn| Report::Ended { turn, ending, usage: None }));
+    }
+}
+
+impl Turn {
+    fn known_as(self) -> Option<u64> {
+        (!self.by_person).then_some(self.number)
+    }
+}

@@ -1,0 +1,200 @@
+//! One look at the visible screen: what a profile's patterns make of it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+
+use regex::Captures;
+use serde::{Deserialize, Serialize};
+use unicode_width::UnicodeWidthStr;
+
+use super::screen::Screen;
+use crate::harness::Profile;
+use crate::harness::values::Pattern;
+use crate::text;
+
+/// A dialog's text is cut to this many bytes.
+const TITLE_BYTES: usize = 2000;
+
+/// Rows on either side of a match that are taken for a dialog's text, where the pattern does not mark it.
+const TITLE_REACH: usize = 4;
+
+/// The part of a match that a pattern marks as the input box's contents, or as a dialog's text.
+const TEXT_GROUP: &str = "text";
+
+/// The part of a permission's pattern without which the dialog has no "always".
+const ALWAYS_GROUP: &str = "always";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Look {
+    /// The visible text, without spaces at the ends of rows or blank rows at the bottom.
+    pub text: String,
+    pub dialog: Option<Dialog>,
+    pub busy: bool,
+    /// Also true while the program is busy, if it keeps its input box then.
+    pub ready: bool,
+    /// What is typed in the input box, if the profile knows that box and it shows.
+    pub input: Option<String>,
+    /// The text from the top of the screen up to the cursor.
+    pub before_cursor: String,
+    /// Stands for what is shown, less what moves by itself: chrome, spinners and timers.
+    pub substance: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Dialog {
+    pub title: String,
+    /// Which of the profile's permission dialogs it is.
+    pub permission: Option<usize>,
+    pub offers_always: bool,
+}
+
+/// How one of a profile's patterns fares on a screen.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub key: String,
+    pub pattern: String,
+    pub matched: Option<String>,
+}
+
+/// The screen's text in both forms that a pattern may be written for: `^> ` needs the spaces that end a row, and `>$`
+/// needs them gone. Both have the same rows.
+struct Page {
+    trimmed: String,
+    spaced: String,
+}
+
+impl Page {
+    fn of(screen: &Screen) -> Self {
+        let mut rows = screen.rows();
+        let (cursor_row, cursor_column) = screen.cells().cursor_position();
+        if let Some(row) = rows.get_mut(usize::from(cursor_row)) {
+            row.extend(std::iter::repeat_n(' ', usize::from(cursor_column).saturating_sub(row.width())));
+        }
+        rows.truncate(rows.iter().rposition(|row| !row.trim().is_empty()).map_or(0, |last| last + 1));
+        Self { trimmed: rows.iter().map(|row| row.trim_end()).collect::<Vec<_>>().join("\n"), spaced: rows.join("\n") }
+    }
+
+    /// The lowest match, since what is current is at the bottom.
+    fn find(&self, pattern: &Pattern) -> Option<Found<'_>> {
+        [&self.trimmed, &self.spaced]
+            .into_iter()
+            .find_map(|page| Some(Found { page, groups: pattern.0.captures_iter(page).last()? }))
+    }
+}
+
+struct Found<'a> {
+    page: &'a str,
+    groups: Captures<'a>,
+}
+
+impl Found<'_> {
+    fn rows(&self) -> Range<usize> {
+        let whole = self.groups.get_match();
+        let first = self.page[..whole.start()].matches('\n').count();
+        first..first + whole.as_str().lines().count().max(1)
+    }
+
+    fn title(&self) -> String {
+        let Range { start, end } = self.rows();
+        let around = || self.page.lines().take(end + TITLE_REACH).skip(start.saturating_sub(TITLE_REACH)).collect();
+        let rows: Vec<_> = self.groups.name(TEXT_GROUP).map_or_else(around, |text| text.as_str().lines().collect());
+        let words = rows.into_iter().map(|row| row.trim_matches(is_decoration)).collect::<Vec<_>>().join(" ");
+        text::clip(&text::one_line(&words), TITLE_BYTES).into()
+    }
+
+    /// Nothing, if the box holds only a faint hint.
+    fn typed(&self, screen: &Screen) -> String {
+        let Some(text) = self.groups.name(TEXT_GROUP) else { return String::new() };
+        let above = &self.page[..text.start()];
+        let (row, column) = (above.matches('\n').count(), above.rsplit('\n').next().unwrap_or_default().width());
+        let width = text.as_str().lines().next().unwrap_or_default().width();
+        // The first cell may be drawn as the cursor.
+        let cells = (column + 1..column + width).filter_map(|column| screen.cells().cell(row as u16, column as u16));
+        let mut inked = cells.filter(|cell| !cell.contents().trim().is_empty()).peekable();
+        if inked.peek().is_some() && inked.all(vt100::Cell::dim) {
+            return String::new();
+        }
+        let rows: Vec<_> = text.as_str().lines().map(|row| row.trim_matches([' ', '│'])).collect();
+        rows.join("\n").trim().into()
+    }
+}
+
+/// Frames, and the marker that moves with a menu's selection.
+fn is_decoration(c: char) -> bool {
+    matches!(c, ' ' | '─'..='▟' | '❯' | '›' | '▶' | '●')
+}
+
+impl Look {
+    pub fn at(screen: &Screen, profile: &Profile) -> Self {
+        let page = Page::of(screen);
+        let find = |pattern: &Option<Pattern>| page.find(pattern.as_ref()?);
+        let (busy, input) = (find(&profile.busy), find(&profile.input));
+        let permission = profile.permission.iter().enumerate().find_map(|(index, permission)| {
+            let found = page.find(&permission.pattern)?;
+            let may_lack = permission.pattern.0.capture_names().any(|name| name == Some(ALWAYS_GROUP));
+            let offers_always =
+                !permission.always.is_empty() && (!may_lack || found.groups.name(ALWAYS_GROUP).is_some());
+            Some(Dialog { title: found.title(), permission: Some(index), offers_always })
+        });
+        let other_dialog =
+            || Some(Dialog { title: find(&profile.dialog)?.title(), permission: None, offers_always: false });
+
+        let mut substance = DefaultHasher::new();
+        screen.mark().hash(&mut substance);
+        let moving = [&busy, &input].map(|found| found.as_ref().map_or(0..0, Found::rows));
+        for (index, row) in page.spaced.lines().enumerate() {
+            if !moving.iter().any(|rows| rows.contains(&index)) && !profile.is_chrome(row) {
+                row.trim_end().hash(&mut substance);
+            }
+        }
+
+        Self {
+            dialog: permission.or_else(other_dialog),
+            busy: busy.is_some(),
+            ready: (profile.ready.is_none() || find(&profile.ready).is_some())
+                && (profile.input.is_none() || input.is_some()),
+            input: input.map(|input| input.typed(screen)),
+            before_cursor: before_cursor(screen),
+            substance: substance.finish(),
+            text: page.trimmed.clone(),
+        }
+    }
+
+    /// A cheaper look, for a sign that may show for only a moment.
+    pub fn is_busy(screen: &Screen, profile: &Profile) -> bool {
+        profile.busy.as_ref().is_some_and(|busy| Page::of(screen).find(busy).is_some())
+    }
+
+    /// The profile's patterns, in the order in which they decide.
+    pub fn explain(screen: &Screen, profile: &Profile) -> Vec<Finding> {
+        let page = Page::of(screen);
+        let permissions = profile.permission.iter().map(|permission| ("permission", Some(&permission.pattern)));
+        let others = [
+            ("dialog", &profile.dialog),
+            ("busy", &profile.busy),
+            ("ready", &profile.ready),
+            ("input", &profile.input),
+        ];
+        let finding = |(key, pattern): (&str, Option<&Pattern>)| {
+            let matched = page.find(pattern?).map(|found| found.groups[0].to_owned());
+            Some(Finding { key: key.into(), pattern: pattern?.0.as_str().into(), matched })
+        };
+        permissions.chain(others.map(|(key, pattern)| (key, pattern.as_ref()))).filter_map(finding).collect()
+    }
+
+    pub fn has_input(&self) -> bool {
+        self.input.as_ref().is_some_and(|typed| !typed.is_empty())
+    }
+
+    /// Whether the program shows anything here that it did not show there.
+    pub fn differs(&self, other: &Self) -> bool {
+        (self.substance, self.busy, self.ready, &self.input, &self.dialog)
+            != (other.substance, other.busy, other.ready, &other.input, &other.dialog)
+    }
+}
+
+fn before_cursor(screen: &Screen) -> String {
+    let (row, column) = screen.cells().cursor_position();
+    let above: Vec<_> = screen.cells().rows(0, screen.size().columns).take(row.into()).collect();
+    above.join("\n") + "\n" + &screen.cells().rows(0, column).nth(row.into()).unwrap_or_default()
+}

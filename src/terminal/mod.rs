@@ -1,0 +1,26 @@
+//! Agents that run in a terminal: from screens to the core's reports, and from its orders to keys.
+//!
+//! The [`Pilot`] does the work, inside the keeper. The [`Driver`] only translates for it, inside the hub.
+
+pub mod args;
+mod dialogs;
+mod draft;
+mod driver;
+mod fingerprint;
+mod hook;
+pub mod keys;
+mod look;
+pub mod paint;
+mod pilot;
+pub mod protocol;
+mod reply;
+pub mod screen;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod turn;
+mod typing;
+mod unwrap;
+
+pub use driver::Driver;
+pub use pilot::{Peek, Pilot};

@@ -1,0 +1,239 @@
+//! Finding one turn's reply among everything that a program has drawn.
+//!
+//! Positions cannot be trusted, since programs repaint their history at will. So the reply is whatever follows the
+//! echo of its prompt, which is found by its text. Where no echo shows, it is what was not there before.
+
+use std::collections::HashSet;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::fingerprint::{Fingerprint, squeeze};
+use super::screen::{Mark, Screen};
+use super::transcript::Transcript;
+use super::unwrap::{Row, unwrap};
+use crate::harness::Profile;
+
+/// What programs put before a message. `•` may as well start a list item, so it counts only on the first row.
+const GLYPHS: [char; 6] = ['●', '⏺', '✦', '◆', '∙', '•'];
+
+/// Programs keep up to this many columns free at the right.
+const MARGIN: usize = 4;
+
+/// A repaint that brings back older lines than these passes for new text, where there is no echo to go by.
+const REMEMBERED_LINES: usize = 5000;
+
+/// How the screen was just before a prompt was typed.
+pub struct Anchor {
+    mark: Mark,
+    prompt: Fingerprint,
+    /// A nonce makes the prompt unlike any other text.
+    unique: bool,
+    prompt_lines: HashSet<String>,
+    steer_lines: HashSet<String>,
+    earlier_copies: usize,
+    earlier_lines: HashSet<String>,
+    earlier_message: Vec<String>,
+    /// The prompt of a line-oriented program, and anything under it.
+    earlier_bottom: Vec<String>,
+    columns: usize,
+}
+
+/// A line of the transcript, and what the profile's `bullet` makes of it.
+struct Line<'a> {
+    text: &'a str,
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// Starts a message, with a bullet of this many bytes.
+    Opens(usize),
+    /// Belongs to a message whose text is indented by this many columns.
+    Continues(usize),
+    /// Belongs to a message that is not the agent's own words, such as a tool's output.
+    Aside,
+    Outside,
+}
+
+impl Anchor {
+    pub fn new(screen: &Screen, profile: &Profile, prompt: &str, unique: bool) -> Self {
+        let history = screen.transcript(Mark::default());
+        let mut shown = screen.transcript(screen.mark());
+        let mut bottom = screen.rows().split_off(screen.cells().cursor_position().0.into());
+        // What the person types is at the cursor already.
+        if let Some(at_cursor) = bottom.first_mut().filter(|_| profile.input.is_none()) {
+            shown.text.truncate(shown.text.rfind(at_cursor.trim_end()).unwrap_or(shown.text.len()));
+            *at_cursor = at_cursor.trim_end().trim_end_matches(prompt.trim()).into();
+        }
+        let prompt_lines = squeezed_lines(prompt).collect();
+        let prompt = Fingerprint::of(prompt);
+        Self {
+            mark: screen.mark(),
+            earlier_copies: copies(&prompt, &lines(&shown, profile)).len(),
+            prompt,
+            unique,
+            prompt_lines,
+            steer_lines: HashSet::new(),
+            earlier_lines: history.text.lines().rev().take(REMEMBERED_LINES).map(|line| line.trim().into()).collect(),
+            earlier_message: last_message(&lines(&history, profile)).iter().map(|line| line.text.into()).collect(),
+            earlier_bottom: bottom.iter().map(|row| row.trim().into()).collect(),
+            columns: screen.size().columns.into(),
+        }
+    }
+
+    pub fn steer(&mut self, text: &str) {
+        self.steer_lines.extend(squeezed_lines(text));
+    }
+
+    /// Rows may have been wrapped at any width that the screen had during the turn.
+    pub fn resized(&mut self, columns: u16) {
+        self.columns = self.columns.min(columns.into());
+    }
+
+    /// Whether the prompt shows outside the input box.
+    pub fn is_echoed(&self, screen: &Screen, profile: &Profile) -> bool {
+        copies(&self.prompt, &lines(&screen.transcript(self.mark), profile)).len() > self.earlier_copies
+    }
+
+    /// The reply so far, as the Markdown that it was, as far as that can be told. `worked` says that the program has
+    /// been seen at work on this prompt.
+    pub fn reply(&self, screen: &Screen, profile: &Profile, worked: bool) -> String {
+        let transcript = screen.transcript(self.mark);
+        let lines = lines(&transcript, profile);
+        let ours: Vec<_> = match self.echo(&lines, profile, worked) {
+            Some(echo) => lines[echo + 1..].iter().collect(),
+            None if profile.bullet.is_some() => {
+                let last = last_message(&lines);
+                let is_new = worked && !last.iter().map(|line| line.text).eq(&self.earlier_message);
+                if is_new { last.iter().collect() } else { Vec::new() }
+            }
+            None => lines.iter().filter(|line| self.is_new(line.text) || !screen.reaches(self.mark)).collect(),
+        };
+        let rows = if profile.bullet.is_some() { bulleted(&ours) } else { self.plain(&ours, profile) };
+        let wrap_at = profile.wrap_at.unwrap_or(usize::MAX).min(self.columns.saturating_sub(MARGIN));
+        unwrap(&rows, wrap_at..=screen.size().columns.into())
+    }
+
+    /// Everything under the echo, which is where a program says what went wrong.
+    pub fn after_echo(&self, screen: &Screen, profile: &Profile) -> String {
+        let transcript = screen.transcript(self.mark);
+        let lines = lines(&transcript, profile);
+        let after =
+            lines.iter().skip(self.echo(&lines, profile, true).map_or(0, |echo| echo + 1)).map(|line| line.text);
+        after
+            .filter(|line| !profile.is_chrome(line) && line.contains(char::is_alphanumeric))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    /// The line with which the prompt's echo ends.
+    fn echo(&self, lines: &[Line], profile: &Profile, worked: bool) -> Option<usize> {
+        let copies = copies(&self.prompt, lines);
+        let first = copies.get(self.earlier_copies).copied();
+        // A repaint brings the earlier turns back with another echo after them, so the last one counts.
+        if profile.bullet.is_some() {
+            // The same words may have been typed before, and a repaint may have dropped that copy.
+            return copies.last().copied().filter(|_| first.is_some() || worked);
+        }
+        // Here the reply is searched too. It may quote the prompt, or end a line with the same few words.
+        let first = first?;
+        let is_echo =
+            |&copy: &usize| lines[copy].text == lines[first].text || !self.prompt.is_quoted_by(lines[copy].text);
+        if self.unique { copies.into_iter().rfind(is_echo) } else { Some(first) }
+    }
+
+    fn is_new(&self, line: &str) -> bool {
+        let line = line.trim();
+        let is_input = self.earlier_bottom.first().is_some_and(|sign| !sign.is_empty() && line.starts_with(sign));
+        line.is_empty()
+            || !(is_input || self.earlier_lines.contains(line) || self.prompt_lines.contains(&squeeze(line)))
+    }
+
+    /// Without a `bullet`, every row is the reply's unless it is known to be something else.
+    fn plain<'a>(&self, lines: &[&Line<'a>], profile: &Profile) -> Vec<Row<'a>> {
+        let is_steer = |line: &str| self.steer_lines.contains(&squeeze(line));
+        let lines = lines.iter().map(|line| line.text).filter(|line| !profile.is_chrome(line));
+        let mut lines: Vec<_> = lines.filter(|line| !is_steer(line)).collect();
+        while lines
+            .last()
+            .is_some_and(|last| last.trim().is_empty() || self.earlier_bottom.iter().any(|row| row == last.trim()))
+        {
+            lines.pop();
+        }
+        let margin = lines.iter().filter(|line| !line.trim().is_empty()).map(|line| indent(line)).min().unwrap_or(0);
+        let first = lines.iter().find_map(|line| line.trim_start().chars().next());
+        let mut hang = margin;
+        let row = |line: &'a str| {
+            let glyph = |c| GLYPHS.contains(&c) && (c != '•' || first == Some(c));
+            let message = line.get(margin..).and_then(|rest| rest.strip_prefix(glyph)?.strip_prefix(' '));
+            if let Some(message) = message {
+                hang = margin + 2;
+                return Row::opening(line, message);
+            }
+            if !line.trim().is_empty() && indent(line) < hang {
+                hang = margin;
+            }
+            Row::new(line, hang)
+        };
+        lines.into_iter().map(row).collect()
+    }
+}
+
+fn squeezed_lines(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(squeeze).filter(|line| !line.is_empty())
+}
+
+fn copies(prompt: &Fingerprint, lines: &[Line]) -> Vec<usize> {
+    prompt.copies(lines.iter().map(|line| if line.role == Role::Outside { line.text } else { "" }))
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start_matches(' ').len()
+}
+
+/// The transcript above the input box. A message is a bullet's row and the indented rows under it, so nothing in an
+/// echo or a reply, which are indented themselves, can open one.
+fn lines<'a>(transcript: &'a Transcript, profile: &Profile) -> Vec<Line<'a>> {
+    let Transcript { text, muted } = transcript;
+    // The pattern is written for rows without spaces at their ends.
+    let trimmed = text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    let input = profile.input.as_ref().and_then(|input| input.0.find_iter(&trimmed).last());
+    let above_input = input.map_or(usize::MAX, |input| trimmed[..input.start()].matches('\n').count());
+    let mut open = None;
+    let line = |(index, text): (usize, &'a str)| {
+        let bullet = profile.bullet.as_ref().and_then(|bullet| bullet.0.find(text)).filter(|found| found.start() == 0);
+        open = match bullet {
+            Some(bullet) => Some((bullet.as_str().width(), muted.contains(&index))),
+            None => open.filter(|&(hang, _)| text.trim().is_empty() || indent(text) >= hang),
+        };
+        if let Some((_, is_aside)) = &mut open {
+            *is_aside |= profile.is_chrome(text);
+        }
+        let role = match (open, bullet) {
+            (None, _) => Role::Outside,
+            (Some((_, true)), _) => Role::Aside,
+            (Some(_), Some(bullet)) => Role::Opens(bullet.end()),
+            (Some((hang, _)), None) => Role::Continues(hang),
+        };
+        Line { text, role }
+    };
+    text.lines().take(above_input).enumerate().map(line).collect()
+}
+
+fn last_message<'a, 'b>(lines: &'a [Line<'b>]) -> &'a [Line<'b>] {
+    let Some(start) = lines.iter().rposition(|line| matches!(line.role, Role::Opens(_))) else { return &[] };
+    let mut length = 1 + lines[start + 1..].iter().take_while(|line| matches!(line.role, Role::Continues(_))).count();
+    while lines[start + length - 1].text.trim().is_empty() && length > 1 {
+        length -= 1;
+    }
+    &lines[start..start + length]
+}
+
+fn bulleted<'a>(lines: &[&Line<'a>]) -> Vec<Row<'a>> {
+    let row = |line: &&Line<'a>| match line.role {
+        Role::Opens(bullet) => Some(Row::opening(line.text, &line.text[bullet..])),
+        Role::Continues(hang) => Some(Row::new(line.text, hang)),
+        Role::Aside | Role::Outside => None,
+    };
+    lines.iter().filter_map(row).collect()
+}

@@ -1,0 +1,208 @@
+//! The terminal that a program sees: a `vt100` screen, the text that scrolled off it, and answers to its queries.
+//!
+//! `vt100` would keep scrolled rows as cells of 32 bytes. They are kept here as text with colour codes instead, which
+//! is small, bounded in bytes, and can be replayed to a viewer as it is.
+
+use std::num::NonZeroU16;
+
+use serde::{Deserialize, Serialize};
+use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents};
+
+use super::transcript::Transcript;
+
+/// At twice this, the older half goes. A reply that is longer comes back without its start.
+const HISTORY_BYTES: usize = 1 << 20;
+
+/// A program that pushes more keyboard modes than this never pops them.
+const KEYBOARD_DEPTH: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Size {
+    pub rows: u16,
+    pub columns: u16,
+}
+
+impl Size {
+    /// The size while nobody is attached.
+    pub const DETACHED: Self = Self { rows: 40, columns: 120 };
+
+    fn bounded(self) -> (NonZeroU16, NonZeroU16) {
+        let bound = |length: u16, most| NonZeroU16::new(length.clamp(2, most)).unwrap_or(NonZeroU16::MIN);
+        (bound(self.rows, 500), bound(self.columns, 1000))
+    }
+}
+
+/// A place in the history, which stays valid as the history is trimmed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Mark(u64);
+
+/// The input modes that `vt100` does not follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Modes {
+    pub kitty_keys: u16,
+    pub modify_other_keys: u16,
+    pub focus_events: bool,
+}
+
+pub struct Screen {
+    parser: vt100::Parser<Extras>,
+}
+
+#[derive(Default)]
+struct Extras {
+    history: String,
+    trimmed: u64,
+    capture: BasicFormattedCaptureState,
+    answers: Vec<u8>,
+    modes: Modes,
+    pushed_keys: Vec<u16>,
+}
+
+impl Screen {
+    pub fn new(size: Size) -> Self {
+        let (rows, columns) = size.bounded();
+        Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()) }
+    }
+
+    /// Takes the program's output, and adds the answers to its queries to `answers`.
+    pub fn feed(&mut self, output: &[u8], answers: &mut Vec<u8>) {
+        self.parser.process(output);
+        answers.append(&mut self.parser.callbacks_mut().answers);
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        let (rows, columns) = size.bounded();
+        let (row_before, _) = self.cells().cursor_position();
+        self.parser.set_size(rows, columns);
+        // A taller screen gets blank rows at its top, in place of the scrolled ones that `vt100` no longer has. They
+        // would be a gap in the middle of the text.
+        let (row, column) = self.cells().cursor_position();
+        if row > row_before {
+            let close_gap = format!("\x1b[H\x1b[{}M\x1b[{};{}H", row - row_before, row_before + 1, column + 1);
+            apply(self.parser.screen_mut(), &close_gap);
+        }
+    }
+
+    pub fn size(&self) -> Size {
+        let (rows, columns) = self.cells().size();
+        Size { rows: rows.get(), columns: columns.get() }
+    }
+
+    pub fn cells(&self) -> &vt100::Screen {
+        self.parser.screen()
+    }
+
+    pub fn modes(&self) -> Modes {
+        self.parser.callbacks().modes
+    }
+
+    /// The visible rows, with any spaces that the program wrote at their ends.
+    pub fn rows(&self) -> Vec<String> {
+        self.cells().rows(0, self.size().columns).map(|row| row.replace('\u{a0}', " ")).collect()
+    }
+
+    /// Where the top of the screen is now.
+    pub fn mark(&self) -> Mark {
+        let extras = self.parser.callbacks();
+        Mark(extras.trimmed + extras.history.len() as u64)
+    }
+
+    /// Whether everything that scrolled off since then is still here.
+    pub fn reaches(&self, mark: Mark) -> bool {
+        mark.0 >= self.parser.callbacks().trimmed
+    }
+
+    /// What has scrolled off since then, with its colour codes.
+    pub fn history(&self, since: Mark) -> &str {
+        let extras = self.parser.callbacks();
+        let since = extras.history.get(since.0.saturating_sub(extras.trimmed) as usize..).unwrap_or_default();
+        since.strip_prefix('\n').unwrap_or(since)
+    }
+
+    /// The text from there to the bottom of the screen.
+    pub fn transcript(&self, since: Mark) -> Transcript {
+        let mut formatted = self.history(since).to_owned();
+        let mut capture = if since < self.mark() { self.parser.callbacks().capture.clone() } else { <_>::default() };
+        let _ =
+            self.cells().write_contents_formatted_basic(&mut formatted, BasicFormattedCaptureRange::Full(&mut capture));
+        Transcript::read(&formatted)
+    }
+}
+
+/// Runs escape sequences on a screen whose own parser may be in the middle of one.
+fn apply(screen: &mut vt100::Screen, sequences: &str) {
+    let mut aside = vt100::Parser::new(NonZeroU16::MIN, NonZeroU16::MIN, 0);
+    std::mem::swap(screen, aside.screen_mut());
+    aside.process(sequences.as_bytes());
+    std::mem::swap(screen, aside.screen_mut());
+}
+
+impl Extras {
+    fn answer(&mut self, answer: &str) {
+        self.answers.extend(answer.bytes());
+    }
+}
+
+impl vt100::Callbacks for Extras {
+    fn on_scroll(&mut self, row: RowContents<'_>, _alternate: bool) {
+        let _ = row.write_formatted_basic(&mut self.history, &mut self.capture);
+        if self.history.len() > 2 * HISTORY_BYTES {
+            let half = self.history.ceil_char_boundary(HISTORY_BYTES);
+            let cut = half + self.history[half..].find(['\n', '\x1b']).unwrap_or(0);
+            self.history.drain(..cut);
+            self.trimmed += cut as u64;
+        }
+    }
+
+    fn unhandled_csi(
+        &mut self,
+        screen: &mut vt100::Screen,
+        lead: Option<u8>,
+        _: Option<u8>,
+        params: &[&[u16]],
+        c: char,
+    ) {
+        let param = |index: usize| params.get(index).and_then(|param| param.first()).copied().unwrap_or(0);
+        let (rows, columns) = screen.size();
+        match (lead, c, param(0)) {
+            (None, 'n', 5) => self.answer("\x1b[0n"),
+            (None, 'n', 6) => {
+                let (row, column) = screen.cursor_position();
+                self.answer(&format!("\x1b[{};{}R", row + 1, columns.get().min(column + 1)));
+            }
+            (None, 'c', 0) => self.answer("\x1b[?62;22c"),
+            (Some(b'>'), 'c', 0) => self.answer("\x1b[>1;0;0c"),
+            (None, 't', 18) => self.answer(&format!("\x1b[8;{rows};{columns}t")),
+            (None, 's', _) => apply(screen, "\x1b7"),
+            (None, 'u', _) => apply(screen, "\x1b8"),
+            (Some(b'?'), 'h' | 'l', _) if params.contains(&&[1004][..]) => self.modes.focus_events = c == 'h',
+            (Some(b'>'), 'm', 4) => self.modes.modify_other_keys = param(1),
+            (Some(b'>'), 'u', flags) => {
+                if self.pushed_keys.len() < KEYBOARD_DEPTH {
+                    self.pushed_keys.push(self.modes.kitty_keys);
+                }
+                self.modes.kitty_keys = flags;
+            }
+            (Some(b'<'), 'u', count) => {
+                let kept = self.pushed_keys.len().saturating_sub(count.max(1).into());
+                self.modes.kitty_keys = self.pushed_keys.drain(kept..).next().unwrap_or(0);
+            }
+            (Some(b'='), 'u', flags) => {
+                self.modes.kitty_keys = match param(1) {
+                    2 => self.modes.kitty_keys | flags,
+                    3 => self.modes.kitty_keys & !flags,
+                    _ => flags,
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn unhandled_osc(&mut self, _: &mut vt100::Screen, params: &[&[u8]]) {
+        match params {
+            [b"10", b"?"] => self.answer("\x1b]10;rgb:ffff/ffff/ffff\x1b\\"),
+            [b"11", b"?"] => self.answer("\x1b]11;rgb:0000/0000/0000\x1b\\"),
+            _ => {}
+        }
+    }
+}

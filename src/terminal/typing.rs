@@ -1,0 +1,141 @@
+//! Getting one text into a program: paste it, see it arrive, press Enter, and see it leave.
+//!
+//! The text is pasted once and never again. Only Enter is repeated, and only while the text is still where it was.
+
+use std::time::{Duration, Instant};
+
+use super::fingerprint::Fingerprint;
+use super::keys::{PASTE_END, PASTE_START};
+use super::look::Look;
+use crate::error::{Error, Result};
+use crate::harness::Profile;
+use crate::text;
+
+/// Programs take an Enter that follows a paste at once for a part of it.
+const BEFORE_ENTER: Duration = Duration::from_millis(150);
+
+/// The wait for a paste to show or to stop moving, and between presses of Enter.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// The text has been in the input box this long since the first Enter.
+const IGNORED: Duration = Duration::from_secs(6);
+
+/// The screen has shown no trace of the text for this long.
+const UNSEEN: Duration = Duration::from_secs(15);
+
+/// From this many lines or bytes on, programs show a paste as a placeholder.
+const LONG: (usize, usize) = (4, 800);
+
+/// A message made safe to type.
+#[derive(Debug, PartialEq)]
+pub struct Paste {
+    pub text: String,
+    pub bytes: Vec<u8>,
+}
+
+impl Paste {
+    pub fn new(message: &str, footer: Option<&str>, bracketed: bool, profile: &Profile) -> Result<Self> {
+        let message = text::inert(&message.replace("\r\n", "\n").replace('\r', "\n")).into_owned();
+        let message = message.trim();
+        if !bracketed && message.contains('\n') {
+            let why = "the program has no bracketed paste, so it would take each line of the message for a prompt";
+            return Err(
+                Error::new("terminal.multi_line", why).hint("send one line, such as the path of a file to read")
+            );
+        }
+        let mut text =
+            footer.map_or(message.into(), |footer| [message, footer].join(if bracketed { "\n\n" } else { " " }));
+        let is_command = footer.is_none() && text.starts_with('/');
+        // A space keeps `!` from running a shell, and a path from being looked up as a command.
+        if text.starts_with(['!', '/']) && !is_command {
+            text.insert(0, ' ');
+        }
+        // A mention at the end would leave a menu open, in which Enter picks.
+        if text.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with(['@', '$'])) {
+            text.push(' ');
+        }
+        let is_long = text.lines().count() >= LONG.0 || text.len() >= LONG.1;
+        let lead = profile.paste_lead.as_deref().filter(|_| is_long && !is_command).unwrap_or_default();
+        let bytes = if bracketed { [lead, PASTE_START, &text, PASTE_END].concat() } else { text.replace('\t', " ") };
+        Ok(Self { text, bytes: bytes.into() })
+    }
+}
+
+pub struct Typing {
+    text: Fingerprint,
+    has_box: bool,
+    /// The screen before the paste, and then at the first Enter.
+    before: Look,
+    shown: bool,
+    /// When the paste was made, and then when Enter was first pressed.
+    since: Instant,
+    last_enter: Option<Instant>,
+}
+
+pub enum Step {
+    Wait,
+    Enter,
+    Submitted,
+    Failed(Error),
+}
+
+impl Typing {
+    pub fn new(paste: &Paste, look: &Look, now: Instant) -> Self {
+        let (text, has_box) = (Fingerprint::of(&paste.text), look.input.is_some());
+        Self { text, has_box, before: look.clone(), shown: false, since: now, last_enter: None }
+    }
+
+    pub fn has_entered(&self) -> bool {
+        self.last_enter.is_some()
+    }
+
+    /// `quiet` is how long the screen has been as it is. `echoed` says that the program shows the text as sent.
+    pub fn step(&mut self, look: &Look, quiet: Duration, echoed: impl Fn() -> bool, now: Instant) -> Step {
+        if look.dialog.is_some() {
+            self.since = now;
+            return Step::Wait;
+        }
+        let moved = look.text != self.before.text || look.before_cursor != self.before.before_cursor;
+        let waited = now - self.since;
+        let Some(last_enter) = self.last_enter else {
+            if self.has_box && !look.has_input() {
+                return if echoed() { Step::Submitted } else { self.give_up(waited) };
+            }
+            self.shown = moved;
+            if waited < BEFORE_ENTER || ((!moved || quiet < BEFORE_ENTER) && waited < RETRY) {
+                return Step::Wait;
+            }
+            (self.before, self.since, self.last_enter) = (look.clone(), now, Some(now));
+            return Step::Enter;
+        };
+        let in_box = match &look.input {
+            Some(typed) => !typed.is_empty(),
+            None if moved => !look.busy && self.text.ends_last_row(&look.before_cursor),
+            None => self.shown,
+        };
+        match in_box {
+            true if waited >= IGNORED => Step::Failed(not_submitted("the program ignored Enter for", waited)),
+            true if now >= last_enter + RETRY => {
+                self.last_enter = Some(now);
+                Step::Enter
+            }
+            true => Step::Wait,
+            // A box may be missing only because it is being repainted.
+            false if moved && (!self.has_box || look.input.is_some() || quiet >= BEFORE_ENTER) => Step::Submitted,
+            false => self.give_up(waited),
+        }
+    }
+
+    fn give_up(&self, waited: Duration) -> Step {
+        if waited < UNSEEN {
+            Step::Wait
+        } else {
+            Step::Failed(not_submitted("the program showed no sign of it for", waited))
+        }
+    }
+}
+
+fn not_submitted(why: &str, waited: Duration) -> Error {
+    let message = format!("the message was typed but not submitted: {why} {}", crate::time::brief(waited));
+    Error::new("terminal.not_submitted", message)
+}
