@@ -7,6 +7,7 @@ mod dialogs;
 mod draft;
 mod driver;
 mod fingerprint;
+mod flood;
 mod hook;
 pub mod keys;
 mod look;

@@ -196,7 +196,7 @@ fn indent(line: &str) -> usize {
 fn lines<'a>(transcript: &'a Transcript, profile: &Profile) -> Vec<Line<'a>> {
     let Transcript { text, muted } = transcript;
     // The pattern is written for rows without spaces at their ends.
-    let trimmed = text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n");
+    let trimmed = transcript.trimmed();
     let input = profile.input.as_ref().and_then(|input| input.0.find_iter(&trimmed).last());
     let above_input = input.map_or(usize::MAX, |input| trimmed[..input.start()].matches('\n').count());
     let mut open = None;

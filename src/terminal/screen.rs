@@ -8,6 +8,7 @@ use std::num::NonZeroU16;
 use serde::{Deserialize, Serialize};
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents};
 
+use super::flood;
 use super::transcript::Transcript;
 
 /// At twice this, the older half goes. A reply that is longer comes back without its start.
@@ -26,9 +27,14 @@ impl Size {
     /// The size while nobody is attached.
     pub const DETACHED: Self = Self { rows: 40, columns: 120 };
 
-    fn bounded(self) -> (NonZeroU16, NonZeroU16) {
-        let bound = |length: u16, most| NonZeroU16::new(length.clamp(2, most)).unwrap_or(NonZeroU16::MIN);
-        (bound(self.rows, 500), bound(self.columns, 1000))
+    /// The nearest size that a screen can have.
+    pub fn bounded(self) -> Self {
+        Self { rows: self.rows.clamp(2, 500), columns: self.columns.clamp(2, 1000) }
+    }
+
+    fn lengths(self) -> [NonZeroU16; 2] {
+        let Self { rows, columns } = self.bounded();
+        [rows, columns].map(|length| NonZeroU16::new(length).unwrap_or(NonZeroU16::MIN))
     }
 }
 
@@ -56,22 +62,55 @@ struct Extras {
     answers: Vec<u8>,
     modes: Modes,
     pushed_keys: Vec<u16>,
+    is_mid_frame: bool,
 }
 
 impl Screen {
     pub fn new(size: Size) -> Self {
-        let (rows, columns) = size.bounded();
+        let [rows, columns] = size.lengths();
         Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()) }
     }
 
     /// Takes the program's output, and adds the answers to its queries to `answers`.
     pub fn feed(&mut self, output: &[u8], answers: &mut Vec<u8>) {
-        self.parser.process(output);
+        let page = usize::from(self.size().rows);
+        let mut fed = 0;
+        for (start, lines) in flood::plain_runs(output, 3 * page) {
+            self.parser.process(&output[fed..start]);
+            self.pour(lines, page);
+            fed = start + lines.len();
+        }
+        self.parser.process(&output[fed..]);
         answers.append(&mut self.parser.callbacks_mut().answers);
     }
 
+    /// Takes several pages of plain lines. Those in the middle would only pass through the screen, which is where
+    /// nearly all the time of a flood would go, so they are put straight into the history.
+    fn pour(&mut self, lines: &str, page: usize) {
+        let (first, middle, last) = flood::split(lines, page + 1, page - 1);
+        let (lead, probe) = first.split_at(first.trim_end_matches("\r\n").rfind('\n').map_or(0, |end| end + 1));
+        self.parser.process(lead.as_bytes());
+        let before = self.mark();
+        self.parser.process(probe.as_bytes());
+        // `vt100` does not tell of a scroll region or an unfinished sequence, but one line's effect does.
+        let row_above = self.cells().rows(0, u16::MAX).nth(page - 2).filter(|row| !row.is_empty());
+        let scrolls_plainly = self.mark() > before
+            && usize::from(self.cells().cursor_position().0) == page - 1
+            && row_above.is_some_and(|row| probe.trim_end_matches("\r\n").ends_with(&row))
+            && self.cells().attributes_formatted() == "\x1b[m";
+        if scrolls_plainly {
+            self.parser.process(("\n".repeat(page - 1) + "\x1b[H").as_bytes());
+            let extras = self.parser.callbacks_mut();
+            extras.history.extend(middle.lines().flat_map(|line| ["\n", line]));
+            extras.trim();
+        } else {
+            self.parser.process(middle.as_bytes());
+        }
+        self.parser.process(last.as_bytes());
+    }
+
     pub fn resize(&mut self, size: Size) {
-        let (rows, columns) = size.bounded();
+        let [rows, columns] = size.lengths();
         let (row_before, _) = self.cells().cursor_position();
         self.parser.set_size(rows, columns);
         // A taller screen gets blank rows at its top, in place of the scrolled ones that `vt100` no longer has. They
@@ -94,6 +133,11 @@ impl Screen {
 
     pub fn modes(&self) -> Modes {
         self.parser.callbacks().modes
+    }
+
+    /// The program has said that it is drawing, and not yet that it is done.
+    pub fn is_mid_frame(&self) -> bool {
+        self.parser.callbacks().is_mid_frame
     }
 
     /// The visible rows, with any spaces that the program wrote at their ends.
@@ -141,17 +185,21 @@ impl Extras {
     fn answer(&mut self, answer: &str) {
         self.answers.extend(answer.bytes());
     }
+
+    fn trim(&mut self) {
+        if self.history.len() > 2 * HISTORY_BYTES {
+            let half = self.history.ceil_char_boundary(self.history.len() - HISTORY_BYTES);
+            let cut = half + self.history[half..].find(['\n', '\x1b']).unwrap_or(0);
+            self.history.drain(..cut);
+            self.trimmed += cut as u64;
+        }
+    }
 }
 
 impl vt100::Callbacks for Extras {
     fn on_scroll(&mut self, row: RowContents<'_>, _alternate: bool) {
         let _ = row.write_formatted_basic(&mut self.history, &mut self.capture);
-        if self.history.len() > 2 * HISTORY_BYTES {
-            let half = self.history.ceil_char_boundary(HISTORY_BYTES);
-            let cut = half + self.history[half..].find(['\n', '\x1b']).unwrap_or(0);
-            self.history.drain(..cut);
-            self.trimmed += cut as u64;
-        }
+        self.trim();
     }
 
     fn unhandled_csi(
@@ -176,6 +224,7 @@ impl vt100::Callbacks for Extras {
             (None, 's', _) => apply(screen, "\x1b7"),
             (None, 'u', _) => apply(screen, "\x1b8"),
             (Some(b'?'), 'h' | 'l', _) if params.contains(&&[1004][..]) => self.modes.focus_events = c == 'h',
+            (Some(b'?'), 'h' | 'l', 2026) => self.is_mid_frame = c == 'h',
             (Some(b'>'), 'm', 4) => self.modes.modify_other_keys = param(1),
             (Some(b'>'), 'u', flags) => {
                 if self.pushed_keys.len() < KEYBOARD_DEPTH {

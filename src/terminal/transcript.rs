@@ -32,6 +32,11 @@ impl Transcript {
         }
         transcript
     }
+
+    /// Without spaces at the ends of lines, or blank lines at the end.
+    pub fn trimmed(&self) -> String {
+        self.text.trim_end().lines().map(str::trim_end).collect::<Vec<_>>().join("\n")
+    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -17,7 +17,7 @@ use super::hook::Hook;
 use super::keys::{self, Key, Press};
 use super::look::{Finding, Look};
 use super::protocol::{Command, End, Event, Prompt};
-use super::screen::{Screen, Size};
+use super::screen::{Mark, Screen, Size};
 use super::turn::Turn;
 use super::typing::Typing;
 use crate::harness::Profile;
@@ -232,7 +232,8 @@ impl Pilot {
         self.deadline = None;
     }
 
-    pub fn peek(&self) -> Peek {
+    /// With `history`, the text starts with what has scrolled off.
+    pub fn peek(&self, history: bool) -> Peek {
         let look = Look::at(&self.screen, &self.profile);
         let states = [
             ("dialog", look.dialog.is_some()),
@@ -242,7 +243,7 @@ impl Pilot {
         ];
         Peek {
             state: states.into_iter().find(|(_, holds)| *holds).map_or("unknown", |(state, _)| state).into(),
-            text: look.text,
+            text: if history { self.screen.transcript(Mark::default()).trimmed() } else { look.text },
             size: self.screen.size(),
             patterns: Look::explain(&self.screen, &self.profile),
         }

@@ -146,6 +146,18 @@ proptest! {
     }
 
     #[test]
+    fn a_flood_leaves_what_single_bytes_would(
+        output in "((\x1b\\[(1;2r|2;3r|r|H|31m|m|\\?1049h|)|\x1b\\]0;|\x07|abc)?([1aé ]{0,12}\r\n){0,25}){1,4}",
+    ) {
+        let fed = |chunk| {
+            let mut screen = Screen::new(Size { rows: 3, columns: 8 });
+            output.as_bytes().chunks(chunk).for_each(|bytes| screen.feed(bytes, &mut Vec::new()));
+            (screen.history(Mark::default()).to_owned(), screen.cells().state_formatted())
+        };
+        prop_assert_eq!(fed(usize::MAX), fed(1));
+    }
+
+    #[test]
     fn an_echo_wrapped_at_any_width_states_nothing(width in 20..120usize, review: bool) {
         let footer = if review { footer::for_review(NONCE) } else { footer::for_task(NONCE) };
         let mut rows = vec![String::new()];
