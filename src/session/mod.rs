@@ -1,1 +1,273 @@
+//! The core: every rule about turns, queues, inboxes, reviews and permissions.
+//!
+//! It touches no socket, process or clock. Whatever happens is applied as one [`Step`], which is handed the time,
+//! keeps bodies and history in a [`Ledger`], and gives back [`Effect`]s for the hub to carry out. A step is committed
+//! whole or undone whole. Commands only record what is wanted; `advance.rs` alone decides what a session does next.
+
+mod access;
+mod advance;
+mod control;
+mod digest;
+mod inbox;
+mod judge;
+mod ledger;
+mod lifecycle;
+mod message;
+mod permissions;
+mod process;
 pub mod protocol;
+mod queue;
+mod routing;
+mod state;
+mod steering;
+mod turn;
+mod view;
+mod waits;
+mod wording;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::rc::Rc;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::harvest::Nonce;
+use crate::text;
+use crate::time::Time;
+use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, TurnResult, Worktree};
+pub use access::Caller;
+pub use ledger::{Counter, Ledger};
+pub use message::{Message, Place};
+use protocol::Order;
+pub use state::{Rules, Session, Spec};
+pub use waits::{Awaited, Wait, WaitId};
+
+#[derive(Debug)]
+pub enum Effect {
+    /// Start the session's agent. Answered by [`Step::launched`] and then reports, or by a report that it exited.
+    Launch {
+        session: SessionId,
+        run: RunId,
+        env: Rc<Env>,
+    },
+    Order {
+        run: RunId,
+        order: Order,
+    },
+    /// Once the step is stored, the turn's claimed signal may go. With `reopen` the turn can be signalled again.
+    SignalRead {
+        session: String,
+        nonce: Nonce,
+        reopen: bool,
+    },
+    /// Something that the person would want to hear of.
+    Notify {
+        session: SessionId,
+        name: String,
+        event: &'static str,
+        text: String,
+    },
+    /// A single-use session has stopped, and no longer needs its worktree.
+    Retired(Worktree),
+}
+
+/// The parts of the configuration that hold for all sessions.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub wake_delay: Duration,
+    pub wake_limit: usize,
+    pub max_depth: usize,
+    pub max_children: usize,
+}
+
+/// Only `sessions` is stored. The rest is rebuilt, or told again, after a restart.
+pub struct Core {
+    sessions: BTreeMap<SessionId, Session>,
+    names: BTreeMap<String, SessionId>,
+    envs: BTreeMap<SessionId, Rc<Env>>,
+    waits: BTreeMap<WaitId, Wait>,
+    /// When each session next has something to do by itself.
+    alarms: BTreeMap<SessionId, Time>,
+    /// No timeout counts time before this, when no hub ran or the machine slept.
+    watched_from: Time,
+    limits: Limits,
+    seed: u64,
+}
+
+impl Core {
+    /// `seed` makes the nonces. Every session is due, so the first [`Step::tick`] takes up where the last hub left off.
+    pub fn restore(sessions: Vec<Session>, limits: Limits, seed: u64, now: Time) -> Self {
+        Self {
+            names: sessions.iter().map(|session| (session.spec.name.clone(), session.id)).collect(),
+            alarms: sessions.iter().filter(|session| session.may_act()).map(|session| (session.id, now)).collect(),
+            sessions: sessions.into_iter().map(|session| (session.id, session)).collect(),
+            envs: BTreeMap::new(),
+            waits: BTreeMap::new(),
+            watched_from: now,
+            limits,
+            seed,
+        }
+    }
+
+    pub fn step<'a>(&'a mut self, ledger: &'a dyn Ledger, now: Time) -> Step<'a> {
+        Step { core: self, ledger, now, before: BTreeMap::new(), unsettled: BTreeSet::new(), effects: Vec::new() }
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> {
+        self.sessions.values()
+    }
+
+    pub fn session(&self, id: SessionId) -> Result<&Session> {
+        self.sessions.get(&id).ok_or_else(|| Error::new("session.not_found", "the session was removed"))
+    }
+
+    pub fn lookup(&self, name: &str) -> Option<&Session> {
+        self.sessions.get(self.names.get(name)?)
+    }
+
+    pub fn find(&self, name: &str) -> Result<&Session> {
+        self.lookup(name).ok_or_else(|| {
+            let near = text::near(name, self.names.keys().map(String::as_str));
+            let guess = if near.is_empty() { String::new() } else { format!("; did you mean {}?", near.join(" or ")) };
+            Error::new("session.not_found", format!("there is no session `{}`{guess}", text::clip(name, 80)))
+                .hint("lanemux ls --all")
+        })
+    }
+
+    /// The session's own environment, else that of its nearest ancestor that has one.
+    pub fn env(&self, id: SessionId) -> Option<&Rc<Env>> {
+        std::iter::once(id).chain(self.ancestors(id)).find_map(|id| self.envs.get(&id))
+    }
+
+    pub fn next_alarm(&self) -> Option<Time> {
+        self.alarms.values().min().copied()
+    }
+
+    /// The machine has slept: timeouts start again from now.
+    pub fn woke(&mut self, now: Time) {
+        self.watched_from = now;
+    }
+}
+
+/// One change to the core. After any error it must be undone.
+pub struct Step<'a> {
+    core: &'a mut Core,
+    ledger: &'a dyn Ledger,
+    now: Time,
+    /// Each session that the step has touched, as it was, with its alarm.
+    before: BTreeMap<SessionId, (Option<Session>, Option<Time>)>,
+    unsettled: BTreeSet<SessionId>,
+    effects: Vec<Effect>,
+}
+
+impl Step<'_> {
+    pub fn core(&self) -> &Core {
+        self.core
+    }
+
+    /// The configuration has been read again.
+    pub fn limit(&mut self, limits: Limits) {
+        self.core.limits = limits;
+    }
+
+    /// Time has passed.
+    pub fn tick(&mut self) {
+        let due: Vec<_> = self.core.alarms.iter().filter(|(_, at)| **at <= self.now).map(|(id, _)| *id).collect();
+        due.into_iter().for_each(|id| self.touch(id));
+    }
+
+    /// Lets every touched session do what it now can. Call it until it gives no effects, then [`Self::save`].
+    pub fn settle(&mut self) -> Result<Vec<Effect>> {
+        while let Some(&id) = self.unsettled.first() {
+            self.advance(id)?;
+            self.unsettled.remove(&id);
+        }
+        Ok(std::mem::take(&mut self.effects))
+    }
+
+    /// Writes the sessions that changed to the ledger, and gives all that were touched.
+    pub fn save(&self) -> Result<Vec<SessionId>> {
+        for (id, (before, _)) in &self.before {
+            match self.core.sessions.get(id) {
+                None => self.ledger.remove_session(*id)?,
+                Some(session) if before.as_ref() != Some(session) => self.ledger.save_session(session)?,
+                Some(_) => {}
+            }
+        }
+        Ok(self.before.keys().copied().collect())
+    }
+
+    pub fn undo(self) {
+        let Core { sessions, names, alarms, .. } = self.core;
+        for id in self.before.keys() {
+            sessions.remove(id).and_then(|session| names.remove(&session.spec.name));
+            alarms.remove(id);
+        }
+        for (id, (session, alarm)) in self.before {
+            names.extend(session.as_ref().map(|session| (session.spec.name.clone(), id)));
+            sessions.extend(session.map(|session| (id, session)));
+            alarms.extend(alarm.map(|at| (id, at)));
+        }
+    }
+
+    fn touch(&mut self, id: SessionId) {
+        let Core { sessions, alarms, .. } = &self.core;
+        self.before.entry(id).or_insert_with(|| (sessions.get(&id).cloned(), alarms.get(&id).copied()));
+        self.unsettled.insert(id);
+    }
+
+    /// Ids from outside are checked with [`Core::session`] before they reach this or [`Self::edit`].
+    fn get(&self, id: SessionId) -> &Session {
+        &self.core.sessions[&id]
+    }
+
+    fn edit(&mut self, id: SessionId) -> &mut Session {
+        self.touch(id);
+        self.core.sessions.get_mut(&id).expect("ids are checked where they enter a step")
+    }
+
+    fn is_box(&self, id: SessionId) -> bool {
+        self.get(id).is_review_box(self.now)
+    }
+
+    fn order(&mut self, id: SessionId, order: Order) {
+        let run = self.get(id).run().map(|run| run.id);
+        self.effects.extend(run.map(|run| Effect::Order { run, order }));
+    }
+
+    fn emit(&mut self, id: SessionId, event: EventKind, message: Option<MessageId>) -> Result<Seq> {
+        self.emit_with(id, event, message, None)
+    }
+
+    fn emit_with(
+        &mut self,
+        id: SessionId,
+        event: EventKind,
+        message: Option<MessageId>,
+        result: Option<TurnResult>,
+    ) -> Result<Seq> {
+        let at = self.now;
+        let session = self.edit(id);
+        session.updated_at = at;
+        let (session, state) = (session.spec.name.clone(), session.state());
+        self.ledger.add_event(id, Event { seq: 0, at, session, event, state, message, result })
+    }
+
+    fn notify(&mut self, session: SessionId, event: &'static str, text: &str) {
+        self.effects.push(Effect::Notify {
+            session,
+            name: self.get(session).name().into(),
+            event,
+            text: text::clip(text, 4096).into(),
+        });
+    }
+
+    fn nonce(&mut self) -> Nonce {
+        self.core.seed = fingerprint(self.core.seed);
+        Nonce(self.core.seed as u32)
+    }
+}
+
+fn fingerprint(value: impl std::hash::Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}

@@ -126,9 +126,12 @@ pub struct Offer {
     /// `model`, `mode`, or the agent's own id for it.
     pub key: String,
     pub current: String,
+    /// Empty where any value may be tried.
     pub choices: Vec<String>,
     /// It picks a model or an effort, and so cannot widen what the agent may do.
     pub harmless: bool,
+    /// The agent's own id for it, where that is what the driver sets it by.
+    pub id: Option<String>,
 }
 
 impl Offer {
@@ -141,10 +144,40 @@ impl Offer {
                 format!("the agent has no `{key}`; it has: {}", keys.join(", ")),
             ));
         };
-        if offer.choices.iter().any(|choice| choice == value) {
+        if offer.choices.is_empty() || offer.choices.iter().any(|choice| choice == value) {
             return Ok(offer);
         }
         let choices = offer.choices.join(", ");
         Err(Error::new("setting.invalid", format!("the agent offers no {key} `{value}`; it offers: {choices}")))
+    }
+}
+
+/// What a driver gives back for an order, or for some of its agent's output.
+#[derive(Debug, Default)]
+pub struct Exchange {
+    /// The number of the last input that was sent before this exchange.
+    pub sent: u64,
+    pub lines: Vec<String>,
+    pub reports: Vec<Report>,
+}
+
+impl Exchange {
+    /// Gives the number by which the keeper will say that it is writing this line.
+    pub fn send(&mut self, line: String) -> u64 {
+        self.lines.push(line);
+        self.sent + self.lines.len() as u64
+    }
+
+    /// Words that continue the last record are added to it, so that a flood of chunks makes few rows.
+    pub fn report(&mut self, report: Report) {
+        if let (Some(Report::Record(last)), Report::Record(next)) = (self.reports.last_mut(), &report)
+            && next.continues
+            && last.strand == next.strand
+            && let (Entry::Reply { text }, Entry::Reply { text: more })
+            | (Entry::Thought { text }, Entry::Thought { text: more }) = (&mut last.entry, &next.entry)
+        {
+            return text.push_str(more);
+        }
+        self.reports.push(report);
     }
 }

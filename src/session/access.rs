@@ -1,0 +1,138 @@
+//! Who is asking, and what they may do. This guards against accidents among one user's processes, not against attack.
+
+use std::collections::BTreeMap;
+
+use super::message::Sender;
+use super::protocol::Offer;
+use super::{Core, Rules, Step};
+use crate::error::{Error, Result};
+use crate::wire::{Claim, Policy, SessionId};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Caller {
+    Person,
+    Agent(SessionId),
+}
+
+/// What a caller is to one session.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    Person,
+    Ancestor,
+    Peer,
+}
+
+impl Caller {
+    pub fn session(self) -> Option<SessionId> {
+        if let Self::Agent(id) = self { Some(id) } else { None }
+    }
+}
+
+impl Core {
+    /// `inside` is the session whose process tree the command runs in, where the system can tell. The inner error is
+    /// the name of an outside agent that has no session yet.
+    pub fn identify<'a>(&self, inside: Option<SessionId>, claim: &'a Claim) -> Result<Result<Caller, &'a str>> {
+        let own = inside.and_then(|id| self.sessions.get(&id)).or_else(|| self.lookup(claim.session.as_ref()?));
+        if let Some(own) = own {
+            return match claim.from.as_deref().filter(|from| *from != own.name()) {
+                Some(from) => Err(Error::not_permitted(format!("`{}` cannot speak as `{from}`", own.name()))
+                    .hint("leave out --from and LANEMUX_FROM")),
+                None => Ok(Ok(Caller::Agent(own.id))),
+            };
+        }
+        Ok(match claim.from.as_ref().or(claim.session.as_ref()).or(claim.implied.as_ref()) {
+            Some(name) => self.lookup(name).map(|known| Caller::Agent(known.id)).ok_or(name),
+            None => Ok(Caller::Person),
+        })
+    }
+
+    /// The parent, the parent's parent, and so on.
+    pub fn ancestors(&self, id: SessionId) -> impl Iterator<Item = SessionId> {
+        let parent = |id: &SessionId| self.sessions.get(id)?.parent;
+        std::iter::successors(parent(&id), parent)
+    }
+
+    pub fn standing(&self, caller: Caller, id: SessionId) -> Standing {
+        match caller {
+            Caller::Person => Standing::Person,
+            Caller::Agent(agent) if self.ancestors(id).any(|ancestor| ancestor == agent) => Standing::Ancestor,
+            Caller::Agent(_) => Standing::Peer,
+        }
+    }
+
+    /// The most that a caller may let happen. The person and external agents have no such bound.
+    pub fn reach(&self, caller: Caller) -> Policy {
+        caller.session().and_then(|id| self.sessions.get(&id)?.policy()).unwrap_or(Policy::All)
+    }
+
+    pub(super) fn name_of(&self, caller: Caller) -> &str {
+        caller.session().and_then(|id| self.sessions.get(&id)).map_or("person", |session| session.name())
+    }
+
+    pub(super) fn sender(&self, caller: Caller, to: SessionId) -> Option<Sender> {
+        let ancestor = self.standing(caller, to) == Standing::Ancestor;
+        caller.session().map(|id| Sender { id, name: self.name_of(caller).into(), ancestor })
+    }
+
+    pub fn require_person(&self, caller: Caller, doing: &str) -> Result<()> {
+        if caller == Caller::Person {
+            return Ok(());
+        }
+        let name = self.name_of(caller);
+        Err(Error::not_permitted(format!("only the person may {doing}, and this command runs as the agent `{name}`")))
+    }
+
+    pub fn require_authority(&self, caller: Caller, id: SessionId, doing: &str) -> Result<()> {
+        let name = self.session(id)?.name();
+        if self.standing(caller, id) != Standing::Peer {
+            return Ok(());
+        }
+        let asker = self.name_of(caller);
+        Err(Error::not_permitted(format!(
+            "only the person or an ancestor may {doing} `{name}`, and this command runs as the agent `{asker}`"
+        )))
+    }
+
+    pub fn require_reach(&self, caller: Caller, needed: Policy, doing: &str) -> Result<()> {
+        let (reach, name) = (self.reach(caller), self.name_of(caller));
+        if needed <= reach {
+            return Ok(());
+        }
+        Err(Error::not_permitted(format!("`{name}` has the policy `{reach}`, so it may not {doing}")))
+    }
+
+    /// A mode reaches as far as the narrowest policy that selects it. Any other option might reach anywhere.
+    pub(super) fn require_reach_for(
+        &self,
+        caller: Caller,
+        options: &BTreeMap<String, String>,
+        rules: &Rules,
+        offers: &[Offer],
+    ) -> Result<()> {
+        for (key, value) in options {
+            let needed = match &**key {
+                "model" => None,
+                "mode" => Some(rules.modes.iter().find(|(_, mode)| *mode == value).map_or(Policy::All, |(of, _)| *of)),
+                _ if offers.iter().any(|offer| offer.key == *key && offer.harmless) => None,
+                _ => Some(Policy::All),
+            };
+            self.require_reach(caller, needed.unwrap_or(Policy::ReadOnly), &format!("set {key} to `{value}`"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Step<'_> {
+    /// For what would disturb a review. During one, an ancestor may only answer its requests or abandon it.
+    pub fn require_free_hand(&self, caller: Caller, id: SessionId, doing: &str) -> Result<()> {
+        self.core.require_authority(caller, id, doing)?;
+        let session = self.get(id);
+        if caller == Caller::Person || !session.is_reviewing(self.now) {
+            return Ok(());
+        }
+        let name = session.name();
+        Err(Error::not_permitted(format!("only the person may {doing} `{name}` while it is reviewing"))
+            .hint(format!("lanemux harvest {name} --wait"))
+            .for_review_box())
+    }
+}

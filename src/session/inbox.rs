@@ -1,0 +1,166 @@
+//! Mail: telling an agent of it, knowing when it has been read, and the reports that answer senders.
+
+use std::time::Duration;
+
+use super::message::{About, Kind, Message, Place};
+use super::state::{Agent, Rest};
+use super::{Caller, Step, wording};
+use crate::error::Result;
+use crate::wire::{Class, MessageId, SessionId, Status, TurnResult};
+
+/// The pause after a notice that never reached the model. It doubles each time, up to about twenty minutes.
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+/// How long after a restart a waiting command has to come back for its result, before that goes out as a report.
+const RECONNECT_GRACE: Duration = Duration::from_secs(3);
+
+impl Step<'_> {
+    pub(super) fn can_steer_notice(&self, id: SessionId) -> bool {
+        let willing = self
+            .get(id)
+            .run()
+            .is_some_and(|run| run.steering.is_empty() && run.turn().is_some_and(|turn| !turn.declines));
+        willing && !self.core.is_reading_mail(id) && self.check_steer(id, true).is_ok()
+    }
+
+    pub(super) fn steer_notice(&mut self, id: SessionId) -> Result<()> {
+        let fresh = self.ledger.messages_in(id, Place::Fresh)?;
+        let mut notice = self.write_notice(id, fresh)?;
+        self.place(&mut notice, Place::Steering)?;
+        self.steer(&notice, Place::Ended)
+    }
+
+    pub(super) fn begin_notice(&mut self, id: SessionId) -> Result<()> {
+        let fresh = self.ledger.messages_in(id, Place::Fresh)?;
+        let continues = self.open_task(id, &fresh)?;
+        let mut notice = self.write_notice(id, fresh)?;
+        self.begin_turn(&mut notice, continues)
+    }
+
+    /// The latest task, if this mail may be what it was waiting for.
+    pub(super) fn open_task(&self, id: SessionId, mail: &[Message]) -> Result<Option<MessageId>> {
+        let Some(task) = self.get(id).task.as_ref().filter(|task| !task.review && !self.is_box(id)) else {
+            return Ok(None);
+        };
+        let open = match task.status {
+            Status::Replied => task.unstated,
+            Status::Question | Status::Review => {
+                let asker = self.ledger.message(task.message)?.from.map(|sender| sender.id);
+                mail.iter().any(|message| message.from.as_ref().map(|sender| sender.id) == asker)
+            }
+            _ => false,
+        };
+        Ok(open.then_some(task.message))
+    }
+
+    fn write_notice(&mut self, id: SessionId, mut fresh: Vec<Message>) -> Result<Message> {
+        fresh.sort_by_key(|message| (message.class, message.id));
+        let (text, shown) = wording::notice(&fresh, |message| self.ledger.text(message))?;
+        let notice = self.accept(self.compose(id, Kind::Notice, None, &text)?, &text, None)?;
+        for message in &mut fresh {
+            message.carrier = Some(notice.id);
+            self.place(message, if shown.contains(&message.id) { Place::Read } else { Place::Announced })?;
+        }
+        Ok(notice)
+    }
+
+    /// The turn that a message was part of has ended. If that was a notice or digest that the model never got, it
+    /// announced nothing.
+    pub(super) fn settle_notice(&mut self, message: &Message, reached: bool) -> Result<()> {
+        if !matches!(message.kind, Kind::Notice | Kind::Digest) {
+            return Ok(());
+        }
+        if reached {
+            self.edit(message.session).waking.failures = 0;
+            return Ok(());
+        }
+        self.recall_mail(message)?;
+        self.postpone_waking(message.session);
+        Ok(())
+    }
+
+    pub(super) fn recall_mail(&mut self, carrier: &Message) -> Result<()> {
+        for mut mail in self.ledger.carried_by(carrier.id)?.into_iter().filter(Message::is_mail) {
+            mail.carrier = None;
+            self.place(&mut mail, Place::Fresh)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn postpone_waking(&mut self, id: SessionId) {
+        let now = self.now;
+        let waking = &mut self.edit(id).waking;
+        waking.at = now + RETRY_PAUSE * (1 << waking.failures.min(8));
+        waking.failures = waking.failures.saturating_add(1);
+    }
+
+    /// The owner has written these out. Ids that are not its own mail or reports change nothing.
+    pub fn mark_read(&mut self, caller: Caller, messages: &[MessageId]) -> Result<()> {
+        for id in messages {
+            let own = self.ledger.find_message(*id)?.filter(|message| Some(message.session) == caller.session());
+            if let Some(mut message) = own.filter(|message| self.core.sessions.contains_key(&message.session)) {
+                self.read(&mut message)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, message: &mut Message) -> Result<()> {
+        let waiting_report = message.about.is_some() && message.is_waiting();
+        if !(message.is_mail() || waiting_report) {
+            return Ok(());
+        }
+        (message.kind, message.carrier) = (Kind::Mail, None);
+        self.place(message, Place::Read)
+    }
+
+    /// What was reported as `blocked` or `held` no longer is, so nobody need be woken for it.
+    pub(super) fn retract_reports(&mut self, about: MessageId) -> Result<()> {
+        for mut report in self.ledger.reports_about(about)? {
+            if report.about.is_some_and(|about| !about.ended) && self.core.sessions.contains_key(&report.session) {
+                self.read(&mut report)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a result to the agent whose message it answers. A report causes no report, and neither does a steer.
+    pub(super) fn report(&mut self, message: &Message, result: &TurnResult) -> Result<()> {
+        let sender = message.from.as_ref().filter(|_| message.about.is_none() && !message.steer_only);
+        let to = sender.map(|sender| sender.id).filter(|to| self.core.sessions.contains_key(to));
+        let (Some(to), Some(seq)) = (to, result.seq) else { return Ok(()) };
+        self.retract_reports(message.id)?;
+        let text = wording::report(result);
+        let report = Message {
+            class: match result.status {
+                status if status.needs_answer() => Class::Question,
+                Status::Failed | Status::Stalled => Class::Block,
+                _ => Class::Result,
+            },
+            about: Some(About { message: message.id, result: seq, ended: message.place == Place::Ended }),
+            place: Place::Parked,
+            ..self.compose(to, Kind::Mail, self.core.sender(Caller::Agent(message.session), to), &text)?
+        };
+        self.accept(report, &text, None).map(drop)
+    }
+
+    /// Routes each parked report that no waiting command is about to hand over, like any agent's message.
+    pub(super) fn release_reports(&mut self, id: SessionId) -> Result<()> {
+        if self.get(id).counts.parked == 0 {
+            return Ok(());
+        }
+        let restarted = self.core.watched_from;
+        let talks = self.is_box(id) && !matches!(self.get(id).agent, Agent::External | Agent::Stopped(Rest::Dormant));
+        for mut report in self.ledger.messages_in(id, Place::Parked)? {
+            let awaited = report.about.is_some_and(|about| self.core.awaits(id, about.message));
+            if awaited || (report.at < restarted && !self.is_due(id, restarted + RECONNECT_GRACE)) {
+                continue;
+            }
+            if talks {
+                report.kind = Kind::Talk;
+            }
+            self.place(&mut report, if talks { Place::Queued } else { Place::Fresh })?;
+        }
+        Ok(())
+    }
+}

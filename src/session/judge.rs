@@ -1,0 +1,93 @@
+//! From how a turn ended, and what the agent said in it, to its result. Nothing here is assumed in the agent's favour.
+
+use regex::Regex;
+
+use super::Session;
+use super::protocol::Ending;
+use super::state::{Cancel, Turn};
+use crate::error::Error;
+use crate::harvest::{self, Reading, Stated};
+use crate::wire::{Channel, Status, TurnResult, Verdict};
+use crate::{text, time};
+
+#[derive(Debug, PartialEq)]
+pub enum Judgement {
+    /// A review has no verdict yet, and is asked once more.
+    Remind,
+    Over(Box<TurnResult>),
+}
+
+pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signal: Option<Stated>) -> Judgement {
+    let blank = TurnResult {
+        turn: Some(turn.number),
+        context_lost: turn.context_lost,
+        outcome_asked: turn.nonce.is_some() || turn.review,
+        usage: turn.usage.clone(),
+        ..TurnResult::new(session.name(), Some(turn.message), Status::Replied)
+    };
+    if matches!(turn.cancel, Some((Cancel::Asked, _))) {
+        return Judgement::Over(Box::new(TurnResult { status: Status::Cancelled, ..blank }));
+    }
+
+    let trouble = trouble(session, turn, ending, reply, signal.is_some());
+    let Reading { outcome, verdict } = harvest::read(reply, turn.nonce, signal);
+    let stated = match &outcome {
+        Some((channel, Stated { status, summary, .. })) => {
+            let why = || Error::new("agent.failed", summary.as_deref().unwrap_or("the agent says that it failed"));
+            let error = (*status == Status::Failed).then(why);
+            TurnResult { status: *status, channel: Some(*channel), summary: summary.clone(), error, ..blank.clone() }
+        }
+        None => blank.clone(),
+    };
+    let troubled = |(status, error)| TurnResult { status, error, ..blank };
+
+    if !turn.review {
+        // Words may have been cut short, but a signal was a deliberate act.
+        let signal_stands = stated.channel == Some(Channel::Signal) && verdict != Some(Verdict::Ship);
+        return Judgement::Over(Box::new(trouble.filter(|_| !signal_stands).map_or(stated, troubled)));
+    }
+
+    let ship_counts = trouble.is_none() && !matches!(stated.status, Status::Failed | Status::Question);
+    let verdict = verdict.filter(|verdict| *verdict == Verdict::Block || ship_counts);
+    let gave_up = *ending == Ending::Cancelled && turn.denied && turn.cancel.is_none();
+    let can_remind = !turn.reminded && session.run().is_some_and(|run| run.fate.is_none());
+    Judgement::Over(Box::new(match trouble.filter(|_| !gave_up) {
+        _ if verdict.is_some() => {
+            let channel = stated.channel.or(Some(Channel::Prefix));
+            TurnResult { status: Status::Done, verdict, channel, error: None, ..stated }
+        }
+        Some(trouble) => troubled(trouble),
+        None if can_remind => return Judgement::Remind,
+        None => {
+            let error = Error::new("review.no_verdict", "the review ended without a verdict, even when asked again")
+                .hint(format!("lanemux log {} --turn {}", session.name(), turn.number));
+            TurnResult { status: Status::Failed, error: Some(error), ..stated }
+        }
+    }))
+}
+
+/// Why the turn did not end well, if it did not.
+fn trouble(
+    session: &Session,
+    turn: &Turn,
+    ending: &Ending,
+    reply: &str,
+    signalled: bool,
+) -> Option<(Status, Option<Error>)> {
+    let failed = |error| Some((Status::Failed, Some(error)));
+    if turn.cancel.is_some() {
+        let why = format!("the agent showed nothing new for {}", time::brief(session.rules.stall_timeout));
+        return Some((Status::Stalled, Some(Error::new("turn.stalled", why))));
+    }
+    match ending {
+        Ending::Cancelled => Some((Status::Cancelled, None)),
+        Ending::Failed(error) => failed(error.clone()),
+        Ending::Finished if reply.trim().is_empty() && turn.acted == 0 && !signalled && !turn.reminded => {
+            failed(Error::new("agent.empty_turn", "the agent ended its turn having said and done nothing"))
+        }
+        Ending::Finished => {
+            let pattern = Regex::new(session.rules.error.as_ref()?).ok()?;
+            failed(Error::new("agent.error", text::clip(reply[pattern.find(reply)?.start()..].trim(), 2048)))
+        }
+    }
+}

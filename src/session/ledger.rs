@@ -1,0 +1,45 @@
+//! What the core keeps outside memory. All that a step writes here commits together, or not at all.
+
+use super::protocol::Piece;
+use super::{Message, Place, Session};
+use crate::error::{Error, Result};
+use crate::harvest::{Nonce, Stated};
+use crate::time::Time;
+use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult, words};
+
+words!(Counter { Session = "session", Message = "message", Permission = "permission", Run = "run" });
+
+pub trait Ledger {
+    fn next_id(&self, counter: Counter) -> Result<u64>;
+
+    fn save_session(&self, session: &Session) -> Result<()>;
+    /// Its messages and transcript stay readable for the commands that are still waiting on them.
+    fn remove_session(&self, id: SessionId) -> Result<()>;
+
+    /// `key` is the sender's own name for the message.
+    fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()>;
+    fn save_message(&self, message: &Message) -> Result<()>;
+    fn find_message(&self, id: MessageId) -> Result<Option<Message>>;
+    fn message_with_key(&self, session: SessionId, key: &str) -> Result<Option<Message>>;
+    fn text(&self, id: MessageId) -> Result<String>;
+    /// In the order in which they would run.
+    fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>>;
+    fn first_queued(&self, session: SessionId, skip_peers: bool) -> Result<Option<Message>>;
+    fn reports_about(&self, message: MessageId) -> Result<Vec<Message>>;
+    fn carried_by(&self, message: MessageId) -> Result<Vec<Message>>;
+
+    /// Gives the event its sequence number, which is also that of a result in it.
+    fn add_event(&self, session: SessionId, event: Event) -> Result<Seq>;
+    fn result(&self, seq: Seq) -> Result<Option<TurnResult>>;
+
+    fn add_record(&self, session: SessionId, run: Option<RunId>, at: Time, piece: &Piece) -> Result<Seq>;
+    /// What the agent said in a turn after the record `after`, each of its messages starting a line.
+    fn reply(&self, session: SessionId, turn: u64, after: Seq) -> Result<String>;
+
+    fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()>;
+    fn claim_signal(&self, session: &str, nonce: Nonce) -> Option<Stated>;
+
+    fn message(&self, id: MessageId) -> Result<Message> {
+        self.find_message(id)?.ok_or_else(|| Error::new("message.not_found", format!("there is no message {id}")))
+    }
+}

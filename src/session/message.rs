@@ -1,0 +1,165 @@
+//! A message, and the one place where it is at any moment. These shapes are stored: add, never rename.
+
+use serde::{Deserialize, Serialize};
+
+use crate::harvest::Nonce;
+use crate::time::Time;
+use crate::wire::{Class, Delivery, MessageId, Seq, SessionId, words};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub id: MessageId,
+    pub session: SessionId,
+    pub kind: Kind,
+    pub place: Place,
+    pub lane: Lane,
+    /// `None` for the person, and for lanemux's own notices and digests.
+    pub from: Option<Sender>,
+    pub class: Class,
+    pub thread: String,
+    pub at: Time,
+    pub bytes: usize,
+    /// Equal for equal texts, so that a digest can fold them without reading them.
+    pub fingerprint: u64,
+    /// Goes to the agent as it is: no footer, no mark of its sender.
+    pub raw: bool,
+    /// A task that was accepted by a review box.
+    pub review: bool,
+    /// Fails rather than waits, if the running turn does not take it.
+    pub steer_only: bool,
+    /// Set in a report.
+    pub about: Option<About>,
+    /// The notice or digest that told of this mail, or the message whose turn this one joined.
+    pub carrier: Option<MessageId>,
+    pub turn: Option<u64>,
+    pub nonce: Option<Nonce>,
+    pub result: Option<Seq>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sender {
+    pub id: SessionId,
+    pub name: String,
+    pub ancestor: bool,
+}
+
+/// The message that a report answers, and the result that it brings.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct About {
+    pub message: MessageId,
+    pub result: Seq,
+    /// False for `blocked` and `held`, which later news makes pointless.
+    pub ended: bool,
+}
+
+words! {
+    Kind {
+        /// A turn with an outcome to harvest
+        Task = "task",
+        /// An agent's words for a turn, which never change what is harvested
+        Talk = "talk",
+        Mail = "mail",
+        Notice = "notice",
+        Digest = "digest",
+    }
+}
+
+words! {
+    Place {
+        Queued = "queued",
+        Held = "held",
+        Running = "running",
+        /// Offered to the running turn, with no answer yet
+        Steering = "steering",
+        /// Taken into the running turn
+        Joined = "joined",
+        Ended = "ended",
+        /// Mail that the agent has not heard of
+        Fresh = "fresh",
+        /// Mail that it has heard of, but not had whole
+        Announced = "announced",
+        Read = "read",
+        /// A report set aside, because a waiting command is about to give its result
+        Parked = "parked",
+    }
+}
+
+/// A queue runs lane by lane, each in order of arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lane {
+    Interrupt = 0,
+    Person = 1,
+    Digest = 2,
+    Agents = 3,
+}
+
+impl Message {
+    /// From an agent that is not one of the session's ancestors.
+    pub fn is_from_peer(&self) -> bool {
+        self.from.as_ref().is_some_and(|sender| !sender.ancestor)
+    }
+
+    pub fn sender_name(&self) -> Option<&str> {
+        self.from.as_ref().map(|sender| &*sender.name)
+    }
+
+    pub fn is_mail(&self) -> bool {
+        self.kind == Kind::Mail
+    }
+
+    pub fn is_unread(&self) -> bool {
+        matches!(self.place, Place::Fresh | Place::Announced)
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.place, Place::Queued | Place::Held)
+    }
+
+    /// `None` until the agent has answered a steer.
+    pub fn delivery(&self) -> Option<Delivery> {
+        Some(match self.place {
+            Place::Steering => return None,
+            Place::Fresh | Place::Announced | Place::Read | Place::Parked => Delivery::Inbox,
+            _ if self.carrier.is_some() => Delivery::Steered,
+            _ if self.turn.is_some() => Delivery::Started,
+            _ => Delivery::Queued,
+        })
+    }
+}
+
+/// How many of a session's messages are where, so that no decision has to read its queue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counts {
+    pub queued: usize,
+    /// Of those queued, the person's.
+    pub persons: usize,
+    pub held: usize,
+    pub unread: usize,
+    /// Fresh mail that calls for a notice, and how much of it is from ancestors.
+    pub waking: usize,
+    pub waking_from_above: usize,
+    pub parked: usize,
+}
+
+impl Counts {
+    pub fn tally(&mut self, message: &Message, change: isize) {
+        let queued = message.place == Place::Queued;
+        let waking = message.place == Place::Fresh && message.class != Class::Fyi;
+        for (count, applies) in [
+            (&mut self.queued, queued),
+            (&mut self.persons, queued && message.kind == Kind::Task && message.from.is_none()),
+            (&mut self.held, message.place == Place::Held),
+            (&mut self.unread, message.is_unread()),
+            (&mut self.waking, waking),
+            (&mut self.waking_from_above, waking && !message.is_from_peer()),
+            (&mut self.parked, message.place == Place::Parked),
+        ] {
+            *count = count.saturating_add_signed(if applies { change } else { 0 });
+        }
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.queued + self.held
+    }
+}

@@ -1,0 +1,150 @@
+//! Permission requests: the policy answers what it can, and the rest wait for someone.
+
+use super::protocol::{Ask, Order};
+use super::state::{Phase, Request};
+use super::{Caller, Counter, Step};
+use crate::error::{Error, Result};
+use crate::text;
+use crate::wire::{Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, Policy, SessionId};
+
+/// An agent that asks for more than this at once is refused the rest.
+const MAX_OPEN_REQUESTS: usize = 256;
+
+const MAX_TITLE_BYTES: usize = 16 << 10;
+
+impl Step<'_> {
+    pub(super) fn asked(&mut self, id: SessionId, ask: Ask) -> Result<()> {
+        let session = self.get(id);
+        let pending = Pending {
+            id: PermissionId(self.ledger.next_id(Counter::Permission)?),
+            session: session.name().into(),
+            kind: ask.kind,
+            title: text::clip(&ask.title, MAX_TITLE_BYTES).into(),
+            at: self.now,
+            answerable: ask.answerable,
+        };
+        let request = Request { key: ask.request, pending };
+        let ending =
+            session.run().is_some_and(|run| run.fate.is_some() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
+        let open = session.requests().count();
+        if ask.answerable && (ending || open >= MAX_OPEN_REQUESTS) {
+            return self.decide(id, request, None, None);
+        }
+        if let Some(choice) = session.settings.policy.answer(&request.pending.kind).filter(|_| ask.answerable) {
+            return self.decide_by_policy(id, request, choice);
+        }
+
+        self.log_request(id, &request.pending, Decision::Asked, None)?;
+        self.notify(id, "blocked", &request.pending.title);
+        self.edit(id).run_mut().into_iter().for_each(|run| run.requests.push(request.clone()));
+        self.announce_blocked(id)
+    }
+
+    fn announce_blocked(&mut self, id: SessionId) -> Result<()> {
+        match self.get(id).turn().map(|turn| turn.continues.unwrap_or(turn.message)) {
+            Some(message) => self.announce_stuck(&self.ledger.message(message)?, EventKind::Blocked),
+            None => self.emit(id, EventKind::Blocked, None).map(drop),
+        }
+    }
+
+    /// Without an id there must be exactly one request, so that nothing is allowed unseen.
+    pub fn answer_request(
+        &mut self,
+        caller: Caller,
+        id: SessionId,
+        which: Option<PermissionId>,
+        choice: Choice,
+    ) -> Result<Pending> {
+        self.core.require_authority(caller, id, "answer the requests of")?;
+        let session = self.get(id);
+        let name = session.name();
+        let matching: Vec<_> = session.requests().filter(|open| which.is_none_or(|which| which == open.id)).collect();
+        let pending = match matching[..] {
+            [one] => one.clone(),
+            [] => {
+                let which = which.map(|which| format!(" {which}")).unwrap_or_default();
+                return Err(Error::new("permission.not_found", format!("`{name}` has no open request{which}"))
+                    .hint("lanemux pending"));
+            }
+            _ => {
+                let ids: Vec<_> = matching.iter().map(|open| open.id.to_string()).collect();
+                return Err(Error::usage(format!("`{name}` has several requests; name one of {}", ids.join(", ")))
+                    .hint("lanemux pending"));
+            }
+        };
+        if !pending.answerable {
+            return Err(Error::not_permitted(format!("`{name}` shows a dialog that only the person can deal with"))
+                .hint(pending.how_to_answer()));
+        }
+        if choice != Choice::Deny {
+            let allows = |policy: &Policy| policy.answer(&pending.kind) == Some(Choice::Allow);
+            let needed = [Policy::ReadOnly, Policy::Edits].into_iter().find(allows).unwrap_or(Policy::All);
+            self.core.require_reach(caller, needed, &format!("allow a request of the kind `{}`", pending.kind))?;
+        }
+        let by = self.core.name_of(caller).to_owned();
+        for request in self.take_requests(id, |open| open.pending.id == pending.id)? {
+            self.decide(id, request, Some(choice), Some(&by))?;
+        }
+        Ok(pending)
+    }
+
+    /// A new policy answers what the old one left open.
+    pub(super) fn apply_policy(&mut self, id: SessionId) -> Result<()> {
+        let policy = self.get(id).settings.policy;
+        let answer = |open: &Request| policy.answer(&open.pending.kind).filter(|_| open.pending.answerable);
+        for request in self.take_requests(id, |open| answer(open).is_some())? {
+            let choice = answer(&request).unwrap_or(Choice::Deny);
+            self.decide_by_policy(id, request, choice)?;
+        }
+        Ok(())
+    }
+
+    /// Tells the agent that these requests will get no answer.
+    pub(super) fn withdraw_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
+        self.take_requests(id, which)?.into_iter().try_for_each(|request| self.decide(id, request, None, None))
+    }
+
+    /// The agent no longer wants an answer to these.
+    pub(super) fn forget_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
+        let gone = self.take_requests(id, which)?;
+        gone.iter().try_for_each(|request| self.log_request(id, &request.pending, Decision::Withdrawn, None))
+    }
+
+    /// Timeouts start again when a request goes, since the wait was not the agent's doing.
+    fn take_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<Vec<Request>> {
+        let now = self.now;
+        let Some(run) = self.edit(id).run_mut() else { return Ok(Vec::new()) };
+        let taken: Vec<_> = run.requests.extract_if(.., |request| which(request)).collect();
+        match &mut run.phase {
+            _ if taken.is_empty() => {}
+            Phase::Starting { since, .. } | Phase::Idle { since } => *since = now,
+            Phase::Turn(turn) => {
+                turn.heard_at = now;
+                let message = turn.continues.unwrap_or(turn.message);
+                if run.requests.is_empty() { self.retract_reports(message)? } else { self.announce_blocked(id)? }
+            }
+        }
+        Ok(taken)
+    }
+
+    fn decide_by_policy(&mut self, id: SessionId, request: Request, choice: Choice) -> Result<()> {
+        self.edit(id).turn_mut().into_iter().for_each(|turn| turn.denied |= choice == Choice::Deny);
+        self.decide(id, request, Some(choice), Some("policy"))
+    }
+
+    fn decide(&mut self, id: SessionId, request: Request, choice: Option<Choice>, by: Option<&str>) -> Result<()> {
+        let decision = match choice {
+            Some(Choice::Allow | Choice::AllowAlways) => Decision::Allowed,
+            Some(Choice::Deny) => Decision::Denied,
+            None => Decision::Withdrawn,
+        };
+        self.order(id, Order::Answer { request: request.key, choice });
+        self.log_request(id, &request.pending, decision, by)
+    }
+
+    fn log_request(&mut self, id: SessionId, pending: &Pending, decision: Decision, by: Option<&str>) -> Result<()> {
+        let (tool_kind, title) = (pending.kind.clone(), pending.title.clone());
+        let entry = Permission { id: pending.id, tool_kind, title, decision, by: by.map(String::from) };
+        self.log(id, self.get(id).turn().map(|turn| turn.number), Entry::Permission(entry)).map(drop)
+    }
+}

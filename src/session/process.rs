@@ -1,0 +1,197 @@
+//! An agent's process: starting it, hearing from it, and what its death means for the messages.
+
+use std::rc::Rc;
+
+use super::message::Kind;
+use super::protocol::{Ending, Order, Report};
+use super::state::{Agent, Fate, Phase, Rest, Run};
+use super::{Caller, Counter, Effect, Rules, Step};
+use crate::error::{Error, Result};
+use crate::wire::{Env, RunId, SessionId};
+
+impl Step<'_> {
+    /// A keeper has handed back its agent's environment.
+    pub fn equip(&mut self, id: SessionId, env: Env) {
+        if !self.core.sessions.contains_key(&id) {
+            return;
+        }
+        self.core.envs.insert(id, Rc::new(env));
+        let stranded = self.core.sessions().filter(|session| session.run().is_none() && session.waiting.is_some());
+        stranded.map(|session| session.id).collect::<Vec<_>>().into_iter().for_each(|id| self.touch(id));
+    }
+
+    /// Lends a command's environment to a session that has none. One from inside another session will not do: it may
+    /// hold that agent's secrets, or have been stripped by its sandbox.
+    pub fn offer_env(&mut self, caller: Caller, id: SessionId, env: Option<&Env>) {
+        let outside = caller.session().is_none_or(|id| self.core.session(id).is_ok_and(|own| own.policy().is_none()));
+        let stopped = self.core.session(id).is_ok_and(|session| matches!(session.agent, Agent::Stopped(_)));
+        if let Some(env) = env.filter(|_| outside && stopped && self.core.env(id).is_none()) {
+            self.equip(id, env.clone());
+            self.touch(id);
+        }
+    }
+
+    pub(super) fn launch(&mut self, id: SessionId, env: Rc<Env>) -> Result<()> {
+        let run = RunId(self.ledger.next_id(Counter::Run)?);
+        let phase = Phase::Starting { since: self.now, awaiting: None, resetting: false };
+        let session = self.edit(id);
+        session.error = None;
+        session.agent = Agent::Live(Box::new(Run {
+            id: run,
+            pid: None,
+            phase,
+            steers: false,
+            steering: Vec::new(),
+            requests: Vec::new(),
+            reverting_to: None,
+            stale: false,
+            fate: None,
+        }));
+        self.effects.push(Effect::Launch { session: id, run, env });
+        Ok(())
+    }
+
+    /// The configuration has been read for this start.
+    pub fn launched(&mut self, id: SessionId, rules: Rules) {
+        self.edit(id).rules = rules;
+    }
+
+    pub(super) fn kill(&mut self, id: SessionId, fate: Fate) {
+        if self.edit(id).run_mut().is_some_and(|run| run.fate.replace(fate).is_none()) {
+            self.order(id, Order::Kill);
+        }
+    }
+
+    /// A report from any run but the session's present one changes nothing.
+    pub fn hear(&mut self, id: SessionId, from: RunId, report: Report) -> Result<()> {
+        if self.core.sessions.get(&id).and_then(|session| session.run()).is_none_or(|run| run.id != from) {
+            return Ok(());
+        }
+        let now = self.now;
+        let session = self.edit(id);
+        let Agent::Live(run) = &mut session.agent else { return Ok(()) };
+        match report {
+            Report::Spawned { pid } => run.pid = Some(pid),
+            Report::Awaiting(step) => {
+                if let Phase::Starting { awaiting, .. } = &mut run.phase {
+                    *awaiting = Some(step);
+                }
+            }
+            Report::Context(_) if run.stale => {}
+            Report::Context(context) => session.context.id = Some(context),
+            Report::Offers(offers) => session.offers = offers,
+            Report::Configured => run.reverting_to = None,
+            Report::Active => session.turn_mut().into_iter().for_each(|turn| turn.heard_at = now),
+            Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
+            Report::Refused(error) => self.refused(id, error)?,
+            Report::Record(piece) => self.record(id, &piece)?,
+            Report::Typed(text) => self.typed(id, text)?,
+            Report::Asked(ask) => self.asked(id, ask)?,
+            Report::Withdrawn { request } => self.forget_requests(id, |open| open.key == request)?,
+            Report::Steered { message, outcome } => self.steered(id, message, outcome)?,
+            Report::Ended { turn, ending, usage } => self.ended(id, turn, ending, usage)?,
+            Report::Exited(error) => self.exited(id, error)?,
+        }
+        Ok(())
+    }
+
+    /// The keeper was never started, or is gone without a trace. A start is simply tried again.
+    pub fn vanished(&mut self, id: SessionId, from: RunId, error: Error) -> Result<()> {
+        let run = self.core.sessions.get(&id).and_then(|session| session.run());
+        if run.is_some_and(|run| run.id == from && run.fate.is_none() && matches!(run.phase, Phase::Starting { .. })) {
+            self.edit(id).run_mut().into_iter().for_each(|run| run.fate = Some(Fate::Rest(Rest::Wanted)));
+        }
+        self.hear(id, from, Report::Exited(error))
+    }
+
+    fn ready(&mut self, id: SessionId, steers: bool, resumed: bool) -> Result<()> {
+        let since = self.now;
+        let session = self.edit(id);
+        let Some(run) = session.run_mut().filter(|run| matches!(run.phase, Phase::Starting { .. })) else {
+            return Ok(());
+        };
+        (run.phase, run.steers) = (Phase::Idle { since }, steers);
+        if !session.context.used || resumed {
+            return Ok(());
+        }
+        (session.context.used, session.context.lost) = (false, true);
+        self.note(id, "context lost: the agent could not resume, and began afresh")
+    }
+
+    pub(super) fn refused(&mut self, id: SessionId, error: Error) -> Result<()> {
+        let session = self.edit(id);
+        let Some(run) = session.run_mut().filter(|run| run.fate.is_none()) else { return Ok(()) };
+        match run.phase {
+            Phase::Starting { resetting: true, .. } => {
+                self.kill(id, Fate::Rest(Rest::Wanted));
+                self.note(id, format!("restarting the agent to reset it: {error}"))?;
+            }
+            Phase::Starting { .. } => self.kill(id, Fate::Fail(error)),
+            _ => {
+                if let Some(settings) = run.reverting_to.take() {
+                    (session.settings, session.error) = (settings, Some(error));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn exited(&mut self, id: SessionId, error: Error) -> Result<()> {
+        self.forget_requests(id, |_| true)?;
+        let session = self.edit(id);
+        let Agent::Live(run) = std::mem::replace(&mut session.agent, Agent::Stopped(Rest::Wakeable)) else {
+            return Ok(());
+        };
+        let run = *run;
+        let resetting = run.stale || matches!(run.phase, Phase::Starting { resetting: true, .. });
+        let (rest, error, unexpected) = match run.fate {
+            Some(Fate::Rest(rest)) => (rest, error, false),
+            _ if resetting => (Rest::Wanted, error, false),
+            Some(Fate::Fail(cause)) => (Rest::Wakeable, cause, true),
+            None => (Rest::Wakeable, error, true),
+        };
+        session.agent = Agent::Stopped(rest);
+        if let Some(settings) = run.reverting_to {
+            (session.settings, session.error) = (settings, Some(error.clone()));
+        }
+        if unexpected {
+            self.note(id, &error.message)?;
+        }
+
+        let cut_short = match run.phase {
+            Phase::Turn(turn) => {
+                let cancelled = turn.cancel.is_some();
+                self.close_turn(id, *turn, &Ending::Failed(error))?;
+                !cancelled
+            }
+            Phase::Starting { .. } if unexpected => self.fail_start(id, error).map(|()| true)?,
+            Phase::Starting { .. } | Phase::Idle { .. } => false,
+        };
+        for steer in run.steering {
+            // The agent may have acted on it, so it shares its turn's fate. Mail is only ever read, and is kept.
+            let message = self.ledger.message(steer.message)?;
+            if matches!(message.kind, Kind::Notice | Kind::Digest) {
+                self.recall_mail(&message)?;
+            }
+            self.join(message, steer.into)?;
+        }
+        if cut_short && unexpected {
+            // They may depend on the one that was cut short.
+            self.hold(id, |queued| queued.kind == Kind::Task)?;
+        }
+        Ok(())
+    }
+
+    /// The message that the start was for fails, so that its sender learns why and no start is tried for ever.
+    fn fail_start(&mut self, id: SessionId, error: Error) -> Result<()> {
+        self.edit(id).error = Some(error.clone());
+        self.postpone_waking(id);
+        match self.ledger.first_queued(id, false)? {
+            Some(mut first) => self.drop_message(&mut first, Some(error)),
+            None => {
+                self.notify(id, "failed", &error.message);
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! The life of a message: accepted once, moved from place to place, and given exactly one fate.
+
+use super::message::{Kind, Lane, Message, Place, Sender};
+use super::state::Task;
+use super::{Caller, Counter, Step, fingerprint};
+use crate::error::{Error, Result};
+use crate::text;
+use crate::wire::{Class, Delivery, EventKind, MessageId, SessionId, Status, TurnResult};
+
+/// `ls` gives this much of a summary; `harvest` gives it whole.
+const SUMMARY_BYTES: usize = 4096;
+
+impl Step<'_> {
+    pub(super) fn compose(&self, session: SessionId, kind: Kind, from: Option<Sender>, text: &str) -> Result<Message> {
+        Ok(Message {
+            id: MessageId(self.ledger.next_id(Counter::Message)?),
+            session,
+            kind,
+            place: if kind == Kind::Mail { Place::Fresh } else { Place::Queued },
+            lane: match kind {
+                Kind::Digest => Lane::Digest,
+                Kind::Task if from.is_none() => Lane::Person,
+                _ => Lane::Agents,
+            },
+            class: Class::Result,
+            thread: from.as_ref().map_or("person", |sender| &sender.name).into(),
+            from,
+            at: self.now,
+            bytes: text.len(),
+            fingerprint: fingerprint(text),
+            raw: false,
+            review: kind == Kind::Task && self.is_box(session),
+            steer_only: false,
+            about: None,
+            carrier: None,
+            turn: None,
+            nonce: None,
+            result: None,
+        })
+    }
+
+    pub(super) fn accept(&mut self, message: Message, text: &str, key: Option<&str>) -> Result<Message> {
+        self.ledger.add_message(&message, text, key)?;
+        self.arrive(&message);
+        if message.kind != Kind::Notice {
+            self.emit(message.session, EventKind::Message, Some(message.id))?;
+        }
+        Ok(message)
+    }
+
+    /// The only way that a stored message changes place, so the counts cannot drift.
+    pub(super) fn place(&mut self, message: &mut Message, place: Place) -> Result<()> {
+        self.edit(message.session).counts.tally(message, -1);
+        message.place = place;
+        self.arrive(message);
+        self.ledger.save_message(message)
+    }
+
+    fn arrive(&mut self, message: &Message) {
+        let due = self.now + self.core.limits.wake_delay;
+        let session = self.edit(message.session);
+        let had_waking_mail = session.counts.waking > 0;
+        session.counts.tally(message, 1);
+        if !had_waking_mail && session.counts.waking > 0 {
+            session.waking.at = due;
+        }
+
+        let status = match message.place {
+            Place::Queued => Status::Queued,
+            Place::Held => Status::Held,
+            Place::Running | Place::Steering | Place::Joined => Status::Running,
+            _ => return,
+        };
+        // A steer becomes a task only if it has to wait for a turn of its own.
+        let is_task = message.kind == Kind::Task && (message.is_waiting() || message.place == Place::Running);
+        match &mut session.task {
+            Some(task) if task.message == message.id => task.status = status,
+            Some(task) if task.message > message.id => {}
+            task if is_task => {
+                let review = message.review;
+                *task =
+                    Some(Task { message: message.id, review, status, unstated: false, summary: None, verdict: None });
+            }
+            _ => {}
+        }
+    }
+
+    /// Stores the message's result and tells everyone who should know. Gives the result with its sequence number.
+    pub(super) fn conclude(&mut self, message: &mut Message, mut result: TurnResult) -> Result<TurnResult> {
+        result.message = Some(message.id);
+        result.seq = Some(self.emit_with(message.session, EventKind::Result, result.message, Some(result.clone()))?);
+        let said = result.summary.as_deref().or(result.error.as_ref().map(|error| &*error.message)).unwrap_or_default();
+        let unheard = message.kind == Kind::Task && !self.core.is_awaited(message.id);
+        match result.status {
+            Status::Failed | Status::Stalled if !message.steer_only => self.notify(message.session, "failed", said),
+            Status::Question if message.kind == Kind::Task => self.notify(message.session, "question", said),
+            Status::Done | Status::Review | Status::Replied if unheard => {
+                self.notify(message.session, "finished", said)
+            }
+            _ => {}
+        }
+        self.answer(message, &result)?;
+        Ok(result)
+    }
+
+    /// Gives the message a result that is already stored: its own, or that of the turn which it joined.
+    pub(super) fn answer(&mut self, message: &mut Message, result: &TurnResult) -> Result<()> {
+        message.result = result.seq;
+        self.place(message, Place::Ended)?;
+        if let Some(task) = self.edit(message.session).task.as_mut().filter(|task| task.message == message.id) {
+            task.status = result.status;
+            task.unstated = result.is_unstated();
+            task.summary = result.summary.as_deref().map(|summary| text::clip(summary, SUMMARY_BYTES).into());
+            task.verdict = result.verdict;
+        }
+        self.report(message, result)
+    }
+
+    /// Ends a message that no turn will run.
+    pub(super) fn drop_message(&mut self, message: &mut Message, error: Option<Error>) -> Result<()> {
+        self.recall_mail(message)?;
+        let status = if error.is_some() { Status::Failed } else { Status::Cancelled };
+        let result = TurnResult { error, ..TurnResult::new(self.get(message.session).name(), None, status) };
+        self.conclude(message, result).map(drop)
+    }
+
+    pub(super) fn drop_all(&mut self, id: SessionId, place: Place) -> Result<()> {
+        self.ledger.messages_in(id, place)?.iter_mut().try_for_each(|message| self.drop_message(message, None))
+    }
+
+    /// Keeps queued messages from running until `resume`.
+    pub(super) fn hold(&mut self, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
+        for mut message in self.ledger.messages_in(id, Place::Queued)?.into_iter().filter(which) {
+            self.place(&mut message, Place::Held)?;
+            self.announce_stuck(&message, EventKind::Held)?;
+        }
+        Ok(())
+    }
+
+    /// Tells the events, and the message's sender, that it is `blocked` or `held`.
+    pub(super) fn announce_stuck(&mut self, message: &Message, event: EventKind) -> Result<()> {
+        let mut result = self.core.result_of(self.ledger, message)?;
+        result.seq = Some(self.emit_with(message.session, event, Some(message.id), Some(result.clone()))?);
+        self.report(message, &result)
+    }
+
+    pub fn withdraw(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
+        let mut message = self.waiting_message(id, message)?;
+        if message.from.as_ref().is_none_or(|sender| caller != Caller::Agent(sender.id)) {
+            self.require_free_hand(caller, id, "withdraw another's message to")?;
+        }
+        self.drop_message(&mut message, None)
+    }
+
+    /// Into the running turn if it can be steered, else to the front of the queue.
+    pub fn send_now(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
+        self.core.require_person(caller, "use Send now")?;
+        let mut message = self.waiting_message(id, message)?;
+        self.edit(id).waking.by_peers.clear();
+        if self.check_steer(id, false).is_ok() {
+            let back = message.place;
+            self.place(&mut message, Place::Steering)?;
+            return self.steer(&message, back);
+        }
+        message.lane = Lane::Interrupt;
+        self.place(&mut message, Place::Queued)
+    }
+
+    fn waiting_message(&self, id: SessionId, message: MessageId) -> Result<Message> {
+        let name = self.core.session(id)?.name();
+        let found = self.ledger.find_message(message)?.filter(|found| found.session == id);
+        let why = match found {
+            Some(found) if found.is_waiting() => return Ok(found),
+            Some(found) if found.delivery() == Some(Delivery::Inbox) => "is in the inbox, not the queue, of",
+            Some(_) => "is no longer waiting in",
+            None => "is not a message to",
+        };
+        Err(Error::new("message.not_found", format!("{message} {why} `{name}`")).hint(format!("lanemux queue {name}")))
+    }
+}

@@ -1,0 +1,184 @@
+//! Where a message goes.
+
+use super::access::Standing::{self, Ancestor, Peer, Person};
+use super::message::{Kind, Lane, Message, Place};
+use super::state::{Agent, Cancel};
+use super::{Caller, Step};
+use crate::error::{Error, Result};
+use crate::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
+use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId};
+
+/// Waiting and unread messages per session. Reports are let past it, since nobody could be told that one was refused.
+pub const MAX_BACKLOG: usize = 100_000;
+
+const MAX_LABEL_BYTES: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Route {
+    Task,
+    /// Cancel the running turn, then run next.
+    Interrupt,
+    /// Into the running turn, else a task.
+    Steer,
+    /// Into the running turn, else an error.
+    SteerOnly,
+    /// A turn of its own, behind the review.
+    Talk,
+    Inbox,
+    Refuse,
+}
+
+struct Case {
+    sender: Standing,
+    manner: Manner,
+    /// The sender asked for a task, in so many words or with a command.
+    task: bool,
+    review_box: bool,
+    /// The session's first message, or an ancestor's when no turn runs or waits.
+    opening: bool,
+}
+
+#[rustfmt::skip]
+fn route(case: Case) -> Route {
+    match case {
+        Case { manner: SteerOnly, .. }                           => Route::SteerOnly,
+        Case { sender: Person, manner: Plain, .. }               => Route::Task,
+        Case { sender: Person, manner: Steer, .. }               => Route::Steer,
+        Case { sender: Person, manner: Interrupt, .. }           => Route::Interrupt,
+
+        Case { review_box: true, opening: true, .. }             => Route::Task,
+        Case { review_box: true, sender: Ancestor, task: true, .. } => Route::Task,
+        Case { review_box: true, .. }                            => Route::Talk,
+
+        Case { sender: Ancestor, manner: Interrupt, .. }         => Route::Interrupt,
+        Case { sender: Peer, manner: Interrupt, .. }             => Route::Refuse,
+        Case { opening: true, .. } | Case { task: true, .. }     => Route::Task,
+        Case { .. }                                              => Route::Inbox,
+    }
+}
+
+/// `/compact` is one; `/etc/hosts is wrong` is not.
+fn is_slash_command(text: &str) -> bool {
+    let word = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
+    word.is_some_and(|word| word.starts_with(char::is_alphabetic) && !word.contains(['/', '.']))
+}
+
+fn check(send: &SendMessage) -> Result<()> {
+    if send.text.len() > MAX_MESSAGE_BYTES {
+        return Err(Error::limit("a message holds at most 4 MiB of text"));
+    }
+    if send.text.trim().is_empty() {
+        return Err(Error::usage("the message is empty"));
+    }
+    for (flag, label) in [("--thread", &send.thread), ("--id", &send.id)] {
+        let fits = |label: &String| (1..=MAX_LABEL_BYTES).contains(&label.len()) && !label.contains(['\n', '\r']);
+        if !label.as_ref().is_none_or(fits) {
+            return Err(Error::limit(format!("{flag} takes one line of 1 to {MAX_LABEL_BYTES} bytes")));
+        }
+    }
+    Ok(())
+}
+
+impl Step<'_> {
+    pub fn send(&mut self, caller: Caller, send: &SendMessage) -> Result<MessageId> {
+        let session = self.core.find(&send.name)?;
+        let id = session.id;
+        check(send)?;
+        if let Some(first) = self.repeat_of(id, send)? {
+            return Ok(first);
+        }
+        if session.leaving {
+            return Err(Error::new("session.not_found", format!("`{}` is being removed", send.name)));
+        }
+        if session.counts.waiting() + session.counts.unread >= MAX_BACKLOG {
+            let full = format!("`{}` has {MAX_BACKLOG} messages waiting or unread, which is the limit", send.name);
+            return Err(Error::limit(full).hint(format!("lanemux queue {0}; lanemux inbox {0}", send.name)));
+        }
+
+        let (route, raw) = self.choose_route(caller, id, send)?;
+        let kind = match route {
+            Route::Inbox => Kind::Mail,
+            Route::Talk | Route::SteerOnly => Kind::Talk,
+            _ => Kind::Task,
+        };
+        let mut message = self.compose(id, kind, self.core.sender(caller, id), &send.text)?;
+        message.raw = raw;
+        message.steer_only = route == Route::SteerOnly;
+        message.class = send.class.unwrap_or(message.class);
+        message.thread = send.thread.clone().unwrap_or(message.thread);
+        if route == Route::Interrupt {
+            message.lane = Lane::Interrupt;
+            self.cancel_turn(id, Cancel::Asked)?;
+        }
+        let session = self.edit(id);
+        session.written_to = true;
+        if caller == Caller::Person {
+            session.waking.by_peers.clear();
+        }
+
+        let steers = match route {
+            Route::SteerOnly => self.check_steer(id, caller != Caller::Person).map(|()| true)?,
+            Route::Steer => self.check_steer(id, false).is_ok(),
+            _ => false,
+        };
+        if steers {
+            message.place = Place::Steering;
+        }
+        let message = self.accept(message, &send.text, send.id.as_deref())?;
+        if steers {
+            self.steer(&message, Place::Queued)?;
+        }
+        Ok(message.id)
+    }
+
+    fn repeat_of(&self, id: SessionId, send: &SendMessage) -> Result<Option<MessageId>> {
+        let Some(key) = &send.id else { return Ok(None) };
+        let Some(Message { id: first, .. }) = self.ledger.message_with_key(id, key)? else { return Ok(None) };
+        if self.ledger.text(first)? != send.text {
+            return Err(Error::new(
+                "usage.id_reused",
+                format!("--id {key} was already used for other text, as {first}"),
+            )
+            .hint("give a new --id to a new message"));
+        }
+        Ok(Some(first))
+    }
+
+    /// The route, and whether the text goes to the agent bare.
+    fn choose_route(&self, caller: Caller, id: SessionId, send: &SendMessage) -> Result<(Route, bool)> {
+        let session = self.get(id);
+        if session.agent == Agent::External {
+            return Ok((Route::Inbox, false));
+        }
+        let sender = self.core.standing(caller, id);
+        let command = is_slash_command(&send.text);
+        // Quoting makes a peer's slash harmless, so that is refused only where it would start a task.
+        let raw = send.raw || (command && sender != Peer);
+        let within_reach = session.settings.policy <= self.core.reach(caller);
+        let route = route(Case {
+            sender,
+            manner: send.manner,
+            task: send.task || raw,
+            review_box: self.is_box(id),
+            opening: within_reach && (!session.written_to || (sender == Ancestor && session.is_quiet())),
+        });
+        if route == Route::SteerOnly {
+            self.check_steer(id, sender != Person)?;
+        }
+        if raw || (command && route == Route::Task) {
+            self.require_free_hand(caller, id, "send a slash command or --raw to")?;
+        }
+        if route == Route::Refuse {
+            self.core.require_authority(caller, id, "interrupt")?;
+        }
+        if raw || matches!(route, Route::Task | Route::Interrupt) {
+            let policy = session.settings.policy;
+            self.core.require_reach(
+                caller,
+                policy,
+                &format!("give a task to `{}`, which has `{policy}`", send.name),
+            )?;
+        }
+        Ok((route, raw))
+    }
+}

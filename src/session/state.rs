@@ -1,0 +1,303 @@
+//! A session as the core holds it. These shapes are stored: add, with a default, and never rename.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::message::{Counts, Kind, Place};
+use super::protocol::{Offer, Settings};
+use crate::error::Error;
+use crate::harvest::Nonce;
+use crate::review_box::is_review_box;
+use crate::time::Time;
+use crate::wire::*;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: SessionId,
+    pub spec: Spec,
+    pub parent: Option<SessionId>,
+    pub rules: Rules,
+    pub settings: Settings,
+    pub offers: Vec<Offer>,
+    pub tags: BTreeMap<String, Tag>,
+    pub agent: Agent,
+    pub context: Context,
+    pub turns: u64,
+    pub task: Option<Task>,
+    pub counts: Counts,
+    pub waking: Waking,
+    /// Whether anyone has sent it a message yet.
+    pub written_to: bool,
+    /// It once ran a steer as a turn of its own.
+    pub unsteerable: bool,
+    /// It is removed as soon as its agent is gone.
+    pub leaving: bool,
+    /// Why the latest start or change of settings failed.
+    pub error: Option<Error>,
+    /// Why its messages wait, where its state does not say.
+    pub waiting: Option<String>,
+    pub usage: Option<Usage>,
+    /// The state that `events` last told of, and since when.
+    pub published: (State, Time),
+    pub updated_at: Time,
+}
+
+/// What is fixed when a session is created.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub name: String,
+    pub harness: String,
+    /// The command line of a one-off harness.
+    pub argv: Vec<String>,
+    pub transport: Transport,
+    pub cwd: PathBuf,
+    pub worktree: Option<Worktree>,
+    /// It stops by itself once its work is done.
+    pub single_use: bool,
+}
+
+/// What the core needs to know of a harness, as it was configured when the agent last started.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    pub stall_timeout: Duration,
+    pub start_timeout: Duration,
+    pub footer: bool,
+    /// A reply that matches this regular expression is a failure.
+    pub error: Option<String>,
+    pub modes: BTreeMap<Policy, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tag {
+    pub value: String,
+    pub expires: Option<Time>,
+}
+
+/// What the agent remembers.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    /// The agent's own name for it.
+    pub id: Option<String>,
+    /// It has had a prompt, so there is something to resume, or to lose.
+    pub used: bool,
+    /// It was lost, and no sender has been told yet.
+    pub lost: bool,
+}
+
+/// The latest task, as far as `ls` shows it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub message: MessageId,
+    pub review: bool,
+    pub status: Status,
+    /// It stands at `replied` although a footer asked for an outcome.
+    pub unstated: bool,
+    pub summary: Option<String>,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Waking {
+    /// When fresh mail may start a turn.
+    pub at: Time,
+    /// Notices in a row that never reached the model.
+    pub failures: u32,
+    /// When peers lately caused turns.
+    pub by_peers: VecDeque<Time>,
+    pub throttled: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Agent {
+    External,
+    Stopped(Rest),
+    Live(Box<Run>),
+}
+
+/// What it takes to start a stopped agent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Rest {
+    /// Nothing: it has been asked to start.
+    Wanted,
+    /// A queued message, or mail.
+    Wakeable,
+    /// A queued message. The person stopped it.
+    Dormant,
+}
+
+/// One life of the agent's process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub pid: Option<u32>,
+    pub phase: Phase,
+    pub steers: bool,
+    /// Steers that have no answer yet.
+    pub steering: Vec<Steer>,
+    pub requests: Vec<Request>,
+    /// A change of settings is under way; these are the ones to go back to.
+    pub reverting_to: Option<Settings>,
+    /// The process still holds a context that has been discarded.
+    pub stale: bool,
+    /// It has been told to die.
+    pub fate: Option<Fate>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Phase {
+    Starting { since: Time, awaiting: Option<String>, resetting: bool },
+    Idle { since: Time },
+    Turn(Box<Turn>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fate {
+    Rest(Rest),
+    Fail(Error),
+}
+
+/// The prompt in flight.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub number: u64,
+    pub message: MessageId,
+    pub kind: Kind,
+    pub review: bool,
+    pub nonce: Option<Nonce>,
+    /// The task whose outcome this notice's turn may state.
+    pub continues: Option<MessageId>,
+    pub context_lost: bool,
+    /// Positions in the transcript: the prompt, or the reminder once there is one; the agent's latest record; and
+    /// its latest that is more than words.
+    pub prompted: Seq,
+    pub heard: Seq,
+    pub acted: Seq,
+    pub heard_at: Time,
+    pub reminded: bool,
+    /// The policy has denied it something.
+    pub denied: bool,
+    /// It has declined a notice, so the next one waits for its end.
+    pub declines: bool,
+    /// Messages steered in, each with its position in the transcript.
+    pub joined: Vec<(MessageId, Seq)>,
+    pub cancel: Option<(Cancel, Time)>,
+    pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Cancel {
+    Asked,
+    Stalled,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Steer {
+    pub message: MessageId,
+    /// The message whose turn it was offered to.
+    pub into: MessageId,
+    /// Where it goes if it is declined.
+    pub back: Place,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// The driver's own name for it.
+    pub key: String,
+    pub pending: Pending,
+}
+
+impl Run {
+    pub fn turn(&self) -> Option<&Turn> {
+        if let Phase::Turn(turn) = &self.phase { Some(turn) } else { None }
+    }
+}
+
+impl Session {
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    pub fn is_review_box(&self, now: Time) -> bool {
+        is_review_box(&self.spec.harness, self.tags.iter().map(|(key, tag)| (&**key, tag.expires)), now)
+    }
+
+    pub fn live_tags(&self, now: Time) -> BTreeMap<String, String> {
+        let live = self.tags.iter().filter(|(_, tag)| tag.expires.is_none_or(|at| at > now));
+        live.map(|(key, tag)| (key.clone(), tag.value.clone())).collect()
+    }
+
+    pub fn failed_start(&self) -> Option<&Error> {
+        self.error.as_ref().filter(|_| self.run().is_none())
+    }
+
+    /// A review is running, or waiting to.
+    pub fn is_reviewing(&self, now: Time) -> bool {
+        let waiting = self.task.as_ref().is_some_and(|task| task.status == Status::Queued);
+        self.is_review_box(now) && (waiting || self.turn().is_some_and(|turn| turn.review))
+    }
+
+    /// The task that `harvest` reports. What a session did before it became a review box is no review.
+    pub fn harvestable(&self, now: Time) -> Option<&Task> {
+        self.task.as_ref().filter(|task| task.review || !task.status.has_ended() || !self.is_review_box(now))
+    }
+
+    /// `None` for an external session, whose agent lanemux does not govern.
+    pub fn policy(&self) -> Option<Policy> {
+        (self.agent != Agent::External).then_some(self.settings.policy)
+    }
+
+    pub fn run(&self) -> Option<&Run> {
+        if let Agent::Live(run) = &self.agent { Some(run) } else { None }
+    }
+
+    pub(super) fn run_mut(&mut self) -> Option<&mut Run> {
+        if let Agent::Live(run) = &mut self.agent { Some(run) } else { None }
+    }
+
+    pub fn turn(&self) -> Option<&Turn> {
+        self.run()?.turn()
+    }
+
+    pub(super) fn turn_mut(&mut self) -> Option<&mut Turn> {
+        if let Phase::Turn(turn) = &mut self.run_mut()?.phase { Some(turn) } else { None }
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = &Pending> {
+        self.run().into_iter().flat_map(|run| &run.requests).map(|request| &request.pending)
+    }
+
+    pub fn state(&self) -> State {
+        match &self.agent {
+            Agent::External => State::Idle,
+            Agent::Stopped(_) => State::Stopped,
+            Agent::Live(run) if !run.requests.is_empty() => State::Blocked,
+            Agent::Live(run) => match run.phase {
+                Phase::Starting { .. } => State::Starting,
+                Phase::Idle { .. } => State::Idle,
+                Phase::Turn(_) => State::Running,
+            },
+        }
+    }
+
+    /// A start, reset, stop or change of settings is still under way.
+    pub fn is_changing(&self) -> bool {
+        self.run().is_some_and(|run| {
+            matches!(run.phase, Phase::Starting { .. }) || run.stale || run.fate.is_some() || run.reverting_to.is_some()
+        })
+    }
+
+    /// No turn runs, and none waits to.
+    pub fn is_quiet(&self) -> bool {
+        self.turn().is_none() && self.counts.queued == 0
+    }
+
+    /// False where only a command could give it something to do.
+    pub(super) fn may_act(&self) -> bool {
+        let resting = matches!(self.agent, Agent::External | Agent::Stopped(Rest::Wakeable | Rest::Dormant));
+        let Counts { queued, waking, parked, .. } = self.counts;
+        !resting || queued + waking + parked > 0 || self.tags.values().any(|tag| tag.expires.is_some())
+    }
+}

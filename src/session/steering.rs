@@ -1,0 +1,100 @@
+//! Putting a message into a turn that is already running.
+
+use super::message::{Kind, Message, Place};
+use super::protocol::{Order, SteerOutcome};
+use super::state::Steer;
+use super::{Step, wording};
+use crate::error::{Error, Result};
+use crate::wire::{Entry, MessageId, SessionId, Status, TurnResult};
+
+impl Step<'_> {
+    /// Whether a steer may be written now. Every steer passes this in the very step that writes it.
+    pub(super) fn check_steer(&self, id: SessionId, by_agent: bool) -> Result<()> {
+        let session = self.get(id);
+        let name = session.name();
+        let refuse = |code, why: &str| {
+            Err(Error::new(code, format!("`{name}` {why}")).hint("send it without --steer-only, and it will wait"))
+        };
+        if by_agent && self.is_box(id) {
+            return refuse("steer.review_box", "is a review box, which no agent may steer")
+                .map_err(Error::for_review_box);
+        }
+        let running =
+            session.run().filter(|run| run.fate.is_none() && run.turn().is_some_and(|turn| turn.cancel.is_none()));
+        match running {
+            None => refuse("steer.no_turn", "has no running turn to steer"),
+            Some(run) if !run.steers || session.unsteerable => refuse("steer.unsupported", "cannot be steered"),
+            Some(run) if !run.requests.is_empty() => refuse("steer.blocked", "is blocked on a permission request"),
+            Some(_) if by_agent && session.counts.persons > 0 => {
+                refuse("steer.person_waiting", "has a message from the person waiting, which goes first")
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    /// `back` is where the message goes if the agent declines it.
+    pub(super) fn steer(&mut self, message: &Message, back: Place) -> Result<()> {
+        let text = wording::for_agent(message, self.ledger.text(message.id)?);
+        if let Some(run) = self.edit(message.session).run_mut() {
+            let steer = run.turn().map(|turn| Steer { message: message.id, into: turn.message, back });
+            run.steering.extend(steer);
+        }
+        self.order(message.session, Order::Steer { message: message.id, text });
+        Ok(())
+    }
+
+    pub(super) fn steered(&mut self, id: SessionId, message: MessageId, outcome: SteerOutcome) -> Result<()> {
+        let steering = self.edit(id).run_mut().map(|run| &mut run.steering);
+        let Some(steer) = steering.and_then(|all| all.extract_if(.., |steer| steer.message == message).next()) else {
+            return Ok(());
+        };
+        let mut message = self.ledger.message(message)?;
+        match outcome {
+            SteerOutcome::Taken => self.join(message, steer.into),
+            SteerOutcome::Declined => self.put_back(message, &steer),
+            SteerOutcome::OwnTurn => {
+                self.edit(id).unsteerable = true;
+                self.log(id, None, Entry::Steer(self.prompt_record(&message)?))?;
+                message.carrier = Some(steer.into);
+                let why = "the agent took it as a turn of its own, whose end cannot be told";
+                let name = self.get(id).name();
+                let error = Some(Error::new("steer.own_turn", why).hint(format!("lanemux log {name} --follow")));
+                self.conclude(&mut message, TurnResult { error, ..TurnResult::new(name, None, Status::None) }).map(drop)
+            }
+        }
+    }
+
+    /// The turn that took the message may have ended before its answer came.
+    pub(super) fn join(&mut self, mut message: Message, into: MessageId) -> Result<()> {
+        let (id, host) = (message.session, self.ledger.message(into)?);
+        let at = self.log(id, host.turn, Entry::Steer(self.prompt_record(&message)?))?;
+        (message.carrier, message.turn, message.nonce) = (Some(into), host.turn, host.nonce);
+        match self.edit(id).turn_mut().filter(|turn| turn.message == into) {
+            Some(turn) => {
+                turn.joined.push((message.id, at));
+                turn.review |= message.review;
+                self.place(&mut message, Place::Joined)
+            }
+            None => {
+                let result = self.core.result_of(self.ledger, &host)?;
+                self.answer(&mut message, &result)
+            }
+        }
+    }
+
+    pub(super) fn put_back(&mut self, mut message: Message, steer: &Steer) -> Result<()> {
+        let id = message.session;
+        if message.kind == Kind::Notice {
+            if let Some(turn) = self.edit(id).turn_mut() {
+                turn.declines = true;
+            }
+            self.recall_mail(&message)?;
+            return self.place(&mut message, Place::Ended);
+        }
+        if message.steer_only {
+            let why = format!("the turn of `{}` did not take the steer", self.get(id).name());
+            return self.drop_message(&mut message, Some(Error::new("steer.no_turn", why)));
+        }
+        self.place(&mut message, steer.back)
+    }
+}

@@ -1,0 +1,113 @@
+//! What the core shows of itself. Nothing here changes anything.
+
+use super::message::{Message, Place};
+use super::{Caller, Core, Ledger, Session};
+use crate::error::{Error, Result};
+use crate::time::Time;
+use crate::wire::{Details, MessageId, MessageView, Pending, SessionView, State, Status, TurnResult};
+
+impl Core {
+    pub fn view(&self, session: &Session, now: Time) -> SessionView {
+        let (state, task) = (session.state(), session.harvestable(now));
+        let option = |key: &str| {
+            let offered = session.offers.iter().find(|offer| offer.key == key).map(|offer| &offer.current);
+            let chosen = session.settings.options.get(key);
+            if state == State::Stopped { chosen.or(offered) } else { offered.or(chosen) }.cloned()
+        };
+        SessionView {
+            name: session.spec.name.clone(),
+            harness: session.spec.harness.clone(),
+            transport: session.spec.transport,
+            state,
+            review_box: session.is_review_box(now),
+            status: match task.map_or(Status::None, |task| task.status) {
+                Status::Running if state == State::Blocked => Status::Blocked,
+                status => status,
+            },
+            summary: task.and_then(|task| task.summary.clone()),
+            verdict: task.and_then(|task| task.verdict),
+            updated_at: session.updated_at,
+            since: session.published.1,
+            heard_at: session.turn().map(|turn| turn.heard_at),
+            queued: session.counts.waiting(),
+            held: session.counts.held,
+            unread: session.counts.unread,
+            waiting: session.waiting.clone().or_else(|| session.failed_start().map(Error::to_string)),
+            tags: session.live_tags(now),
+            cwd: session.spec.cwd.clone(),
+            parent: session.parent.and_then(|id| Some(self.sessions.get(&id)?.spec.name.clone())),
+            pid: session.run().and_then(|run| run.pid),
+            policy: session.policy(),
+            model: option("model"),
+            mode: option("mode"),
+            branch: session.spec.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
+            usage: session.usage.clone(),
+        }
+    }
+
+    pub fn details(&self, session: &Session, now: Time) -> Details {
+        Details { session: self.view(session, now), worktree: session.spec.worktree.clone() }
+    }
+
+    /// The message's result, or how it stands until it has one.
+    pub fn result_of(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
+        let session = self.session(message.session);
+        // A task whose notice's turn is blocked is blocked too, although it has a result.
+        let runs = session.as_ref().ok().and_then(|session| session.turn()).is_some_and(|turn| {
+            [Some(turn.message), turn.continues].contains(&Some(message.id)) || message.place == Place::Joined
+        });
+        let request = session.as_ref().ok().and_then(|session| session.requests().next()).filter(|_| runs).cloned();
+        if let Some(seq) = message.result.filter(|_| request.is_none()) {
+            return ledger
+                .result(seq)?
+                .ok_or_else(|| Error::new("store.damaged", format!("the result of {} is missing", message.id)));
+        }
+        let status = match message.place {
+            _ if request.is_some() => Status::Blocked,
+            Place::Queued => Status::Queued,
+            Place::Held => Status::Held,
+            Place::Running | Place::Steering | Place::Joined => Status::Running,
+            _ => Status::None,
+        };
+        Ok(TurnResult { turn: message.turn, request, ..TurnResult::new(session?.name(), Some(message.id), status) })
+    }
+
+    /// The request that holds up the turn which this message is queued behind.
+    pub fn request_ahead_of(&self, message: &Message) -> Option<Pending> {
+        self.sessions.get(&message.session)?.requests().next().filter(|_| message.place == Place::Queued).cloned()
+    }
+
+    pub fn message_view(ledger: &dyn Ledger, message: &Message) -> Result<MessageView> {
+        Ok(MessageView {
+            id: message.id,
+            from: message.sender_name().map(String::from),
+            class: message.class,
+            thread: message.thread.clone(),
+            text: ledger.text(message.id)?,
+            at: message.at,
+            result: message.about.map(|about| ledger.result(about.result)).transpose()?.flatten(),
+            read: message.place == Place::Read,
+            held: message.place == Place::Held,
+        })
+    }
+
+    /// While a review box's turn runs, its own inbox is empty.
+    pub fn hides_mail(&self, caller: Caller, session: &Session, now: Time) -> bool {
+        caller == Caller::Agent(session.id) && session.is_review_box(now) && session.turn().is_some()
+    }
+
+    /// The caller's reports of this result, which it need not read once it has the result itself.
+    pub fn reports_of(
+        ledger: &dyn Ledger,
+        caller: Caller,
+        about: MessageId,
+        result: &TurnResult,
+    ) -> Result<Vec<MessageId>> {
+        let Some(reader) = caller.session() else { return Ok(Vec::new()) };
+        let reports = ledger.reports_about(about)?.into_iter().filter(|report| {
+            let told = report.about.is_some_and(|about| !about.ended || Some(about.result) <= result.seq);
+            report.session == reader && report.place != Place::Read && told
+        });
+        Ok(reports.map(|report| report.id).collect())
+    }
+}
