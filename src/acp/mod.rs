@@ -1,2 +1,182 @@
+//! The client side of the Agent Client Protocol, version 1.
+//!
+//! A [`Connection`] is plain data with no I/O. It is stored with every change that it causes, so the next hub takes
+//! the conversation up in mid-sentence. What agents send is read leniently: one odd field never costs a whole frame.
+
 mod call;
+mod frame;
+mod permission;
+mod prompt;
+mod setup;
 mod shell_output;
+#[cfg(test)]
+mod tests;
+mod updates;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::error::Result;
+use crate::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
+use crate::text;
+use crate::wire::{Entry, MessageId, Policy};
+use frame::Frame;
+pub use updates::Tracked;
+
+/// After this many lines that are not protocol, no more are logged until the next prompt.
+const MAX_STRAY_LINES: u32 = 100;
+
+/// What is fixed for the life of one agent process.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub cwd: PathBuf,
+    pub mcp_server: McpServer,
+    pub session_meta: Option<Value>,
+    /// The harness's own modes for the policies, if it has any, and then other agents' to fall back on.
+    pub modes: BTreeMap<Policy, String>,
+    pub known_modes: Vec<BTreeMap<Policy, String>>,
+    pub login: Option<String>,
+    /// The context to resume.
+    pub resume: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct McpServer {
+    pub command: PathBuf,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Connection {
+    setup: Setup,
+    settings: Settings,
+    offers: Vec<Offer>,
+    can: setup::Capabilities,
+    session: Option<String>,
+    last_request: u64,
+    /// Our requests that have no response yet.
+    awaited: BTreeMap<u64, Purpose>,
+    prompt: Option<prompt::Flight>,
+    /// The agent's permission requests, by their JSON-RPC id, each with its options' ids by kind.
+    permissions: BTreeMap<String, BTreeMap<String, String>>,
+    stream: updates::Stream,
+    stray_lines: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+enum Purpose {
+    Initialize,
+    Open(setup::Opening),
+    Apply(setup::Applying),
+    Close,
+    Prompt,
+    Steer(MessageId),
+}
+
+/// Where tool calls are kept between updates. They can be large and many, so they are not part of the connection.
+pub trait Shelf {
+    fn load(&self, id: &str) -> Result<Option<Tracked>>;
+    fn save(&self, id: &str, call: &Tracked) -> Result<()>;
+}
+
+impl Connection {
+    /// `offers` are those of the agent's last run, for a resume whose response names none.
+    pub fn open(setup: Setup, settings: Settings, offers: Vec<Offer>, out: &mut Exchange) -> Self {
+        let mut connection = Self {
+            setup,
+            settings,
+            offers,
+            can: Default::default(),
+            session: None,
+            last_request: 0,
+            awaited: BTreeMap::new(),
+            prompt: None,
+            permissions: BTreeMap::new(),
+            stream: Default::default(),
+            stray_lines: 0,
+        };
+        connection.initialize(out);
+        connection
+    }
+
+    pub fn order(&mut self, order: Order, out: &mut Exchange) {
+        match order {
+            Order::Prompt { turn, text, footer, .. } => self.send_prompt(turn, text, footer, out),
+            Order::Steer { message, text } => self.send_steer(message, text, out),
+            Order::Cancel => self.send_cancel(out),
+            Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
+            Order::Reset => self.open_session(setup::Opening::New, out),
+            Order::Configure(settings) => self.configure(settings, out),
+            Order::Kill => {}
+        }
+    }
+
+    /// Takes whole lines of the agent's output.
+    pub fn read(&mut self, lines: &[u8], shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        for line in String::from_utf8_lossy(lines).lines().filter(|line| !line.trim().is_empty()) {
+            match frame::parse(line) {
+                Some(Frame::Notification { method, params }) if method == "session/update" => {
+                    self.update(&params, shelf, out)?
+                }
+                Some(frame) => {
+                    self.flush_calls(shelf, out)?;
+                    self.dispatch(frame, shelf, out)?;
+                }
+                None => self.stray(line, out),
+            }
+        }
+        self.flush_calls(shelf, out)
+    }
+
+    fn dispatch(&mut self, frame: Frame, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        match frame {
+            Frame::Notification { method, params } if method == "$/cancel_request" => {
+                self.withdrawn(&params["requestId"], out)
+            }
+            Frame::Notification { .. } => {}
+            Frame::Request { id, method, params } if method == "session/request_permission" => {
+                self.asked(&id, &params, shelf, out)?;
+            }
+            Frame::Request { id, method, .. } => {
+                let error = json!({ "code": -32601, "message": format!("Method not found: {method}") });
+                out.send(json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string());
+            }
+            Frame::Response { id, result } => {
+                let result = result.map_err(|error| frame::failure(&error, self.setup.login.as_deref()));
+                match id.as_u64().and_then(|id| self.awaited.remove(&id)) {
+                    Some(Purpose::Initialize) => self.initialized(result, out),
+                    Some(Purpose::Open(opening)) => self.opened(opening, result, out),
+                    Some(Purpose::Apply(applying)) => self.applied(applying, result, out),
+                    Some(Purpose::Prompt) => self.prompt_ended(result, shelf, out)?,
+                    Some(Purpose::Steer(message)) => prompt::steer_answered(message, &result, out),
+                    Some(Purpose::Close) | None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The agent is gone, so no call of its will finish.
+    pub fn closed(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        self.release_doubtful(false, out);
+        self.cancel_calls(shelf, out)
+    }
+
+    fn stray(&mut self, line: &str, out: &mut Exchange) {
+        self.stray_lines = self.stray_lines.saturating_add(1);
+        if self.stray_lines <= MAX_STRAY_LINES {
+            let text = format!("the agent printed something that is not protocol: {}", text::clip(line, 512));
+            out.report(Report::Record(Piece::whole(self.turn(), Entry::Note { text })));
+        }
+    }
+
+    /// Gives the number of the input that carries it.
+    fn request(&mut self, method: &str, params: Value, purpose: Purpose, out: &mut Exchange) -> u64 {
+        self.last_request += 1;
+        self.awaited.insert(self.last_request, purpose);
+        out.send(json!({ "jsonrpc": "2.0", "id": self.last_request, "method": method, "params": params }).to_string())
+    }
+}

@@ -6,6 +6,7 @@ mod profile;
 mod tests;
 pub mod values;
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -83,6 +84,11 @@ impl Config {
                 .hint("see `lanemux harnesses`, or try the scripted agent with `-m demo`")
         })
     }
+}
+
+/// How each built-in maps policies to modes. An agent with no map of its own gets the first that fits what it offers.
+pub fn known_modes() -> Vec<BTreeMap<Policy, String>> {
+    BUILT_IN.values().filter_map(|profile| profile.get("modes")?.clone().try_into().ok()).collect()
 }
 
 /// Tables such as `env` gain keys; every other value is replaced.

@@ -82,7 +82,13 @@ impl Driver {
         match event {
             Event::Ready => {
                 self.is_up = true;
-                let model = Offer { key: "model".into(), current: String::new(), choices: Vec::new(), harmless: true };
+                let model = Offer {
+                    key: "model".into(),
+                    current: String::new(),
+                    choices: Vec::new(),
+                    harmless: true,
+                    id: None,
+                };
                 reports.push(Report::Offers(Vec::from_iter((!self.profile.model_args.is_empty()).then_some(model))));
                 reports.push(Report::Ready { steers: self.profile.steers, resumed: self.resumed });
             }

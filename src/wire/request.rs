@@ -15,6 +15,11 @@ pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// The largest message with every byte escaped, and room for an environment.
 pub const MAX_REQUEST_BYTES: usize = 6 * MAX_MESSAGE_BYTES + (8 << 20);
 
+/// A request's key. Keys sort by time, so that old ones can be forgotten together.
+pub fn request_key_at(at: Time, random: u64) -> String {
+    format!("{:012x}{random:016x}", at.0.max(0))
+}
+
 /// Which binary a process runs. Its shape must never change: builds read each other's before anything else.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Build {
@@ -80,6 +85,8 @@ pub enum Request {
     List {
         watch: bool,
     },
+    /// `Option<String>`: the caller's session, or none for the person.
+    Identify,
     /// [`Details`].
     Show {
         name: String,
@@ -99,7 +106,7 @@ pub enum Request {
     MarkRead {
         messages: Vec<MessageId>,
     },
-    /// `Vec<Record>` in pages; an empty one marks the end so far.
+    /// `Vec<Record>` in pages, until an empty one. With `follow`, then the `Seq` reached, and pages of pieces.
     Log(LogQuery),
     /// `Vec<Event>` in pages, after a first `Seq` that says where they start.
     Events {
@@ -254,6 +261,8 @@ pub struct SendMessage {
     pub wait: bool,
     /// Send the reply as it is written.
     pub stream: bool,
+    /// What an earlier attempt at this request was accepted as.
+    pub accepted: Option<MessageId>,
     pub until: Option<Time>,
 }
 
@@ -311,7 +320,8 @@ pub enum Harvesting {
     Targets(Vec<Target>),
     /// The sessions still being waited for.
     Waiting(Vec<String>),
-    Results(Vec<TurnResult>),
+    /// Each result with its target.
+    Results(Vec<Target>, Vec<TurnResult>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -320,6 +330,8 @@ pub struct InboxQuery {
     pub name: Option<String>,
     pub thread: Option<String>,
     pub message: Option<MessageId>,
+    /// The last message that an earlier attempt at this request was given.
+    pub after: Option<MessageId>,
     /// Messages already read, too.
     pub all: bool,
     pub peek: bool,

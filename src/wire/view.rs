@@ -168,6 +168,12 @@ pub struct HubStatus {
     pub socket: PathBuf,
 }
 
+impl HubStatus {
+    pub fn stopped(socket: PathBuf) -> Self {
+        Self { running: false, pid: None, version: None, socket }
+    }
+}
+
 /// A git worktree that lanemux made for a session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {

@@ -1,0 +1,64 @@
+//! JSON-RPC frames, as agents really write them.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+use crate::error::Error;
+use crate::text;
+
+#[derive(Debug, PartialEq)]
+pub enum Frame {
+    Request { id: Value, method: String, params: Value },
+    Notification { method: String, params: Value },
+    Response { id: Value, result: Result<Value, Value> },
+}
+
+/// `None` for a line that is no frame. A banner or escape sequence with no newline after it may precede one.
+pub fn parse(line: &str) -> Option<Frame> {
+    let json = &line[line.find('{')?..];
+    let parsed = serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)));
+    let Value::Object(mut fields) = parsed.ok()? else { return None };
+    let mut take = |key| fields.get_mut(key).map(Value::take);
+    let (id, params) = (take("id").filter(|id| !id.is_null()), take("params").unwrap_or_default());
+    match (id, take("method")) {
+        (Some(id), Some(Value::String(method))) => Some(Frame::Request { id, method, params }),
+        (None, Some(Value::String(method))) => Some(Frame::Notification { method, params }),
+        (Some(id), None) => match take("error").filter(|error| !error.is_null()) {
+            Some(error) => Some(Frame::Response { id, result: Err(error) }),
+            None => Some(Frame::Response { id, result: Ok(take("result")?) }),
+        },
+        _ => None,
+    }
+}
+
+/// JavaScript writes half of a character that it has cut in two as an escape, which is not valid in JSON text.
+fn without_lone_surrogates(json: &str) -> String {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("a test uses it")
+    });
+    let mend = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() };
+    ESCAPE.replace_all(json, mend).into()
+}
+
+/// A JSON-RPC error in words. The reason is sometimes only in its `data`.
+pub fn failure(error: &Value, login: Option<&str>) -> Error {
+    let words = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let mut message = words(error.get("message").unwrap_or(error));
+    if let Some(data) = error.get("data").filter(|data| !data.is_null()) {
+        let detail = words(["details", "message", "reason"].iter().find_map(|key| data.get(key)).unwrap_or(data));
+        if !message.contains(&detail) {
+            message = format!("{message}: {detail}");
+        }
+    }
+    let (message, lower) = (text::clip(message.trim(), 4096), message.to_lowercase());
+    let asks_for_login =
+        ["authentication required", "not logged in", "/login", "no api key"].iter().any(|words| lower.contains(words));
+    if error["code"] == -32000 || asks_for_login {
+        let hint = login.map(|login| format!("log in with `{login}`"));
+        return Error { hint, ..Error::new("agent.auth_required", format!("the agent is not logged in: {message}")) };
+    }
+    Error::new("agent.error", message)
+}

@@ -1,0 +1,128 @@
+//! A prompt in flight: sending, steering and cancelling it, and reading how it ended.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Connection, Purpose, Shelf};
+use crate::error::{Error, Result};
+use crate::session::protocol::{Ending, Exchange, Report, SteerOutcome};
+use crate::wire::{MessageId, Usage};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Flight {
+    turn: u64,
+    /// The input that carries the prompt. Until the keeper writes it, no output is this turn's.
+    unwritten: Option<u64>,
+    cancelled: bool,
+    /// The turn has failed, whatever its response will say.
+    failure: Option<Error>,
+    /// The agent has flagged an error and will give the reason as words; these are its latest.
+    pub flagged: bool,
+    pub last_words: String,
+}
+
+impl Connection {
+    /// The turn that output now belongs to.
+    pub(super) fn turn(&self) -> Option<u64> {
+        self.prompt.as_ref().filter(|flight| flight.unwritten.is_none()).map(|flight| flight.turn)
+    }
+
+    pub(super) fn send_prompt(&mut self, turn: u64, text: String, footer: Option<String>, out: &mut Exchange) {
+        let text = footer.into_iter().fold(text, |text, footer| text + "\n\n" + &footer);
+        let params = json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
+        let input = self.request("session/prompt", params, Purpose::Prompt, out);
+        self.prompt = Some(Flight { turn, unwritten: Some(input), ..Flight::default() });
+        self.stray_lines = 0;
+    }
+
+    /// The keeper is about to write this input.
+    pub fn writing(&mut self, input: u64) {
+        if self.prompt.as_mut().and_then(|flight| flight.unwritten.take_if(|prompt| *prompt == input)).is_some() {
+            self.stream.begin_turn();
+        }
+    }
+
+    pub(super) fn send_steer(&mut self, message: MessageId, text: String, out: &mut Exchange) {
+        let params = json!({
+            "sessionId": self.session,
+            "prompt": [{ "type": "text", "text": text }],
+            "_meta": { "steering": { "idleBehavior": "promptRequired" } },
+        });
+        self.request("_session/steering", params, Purpose::Steer(message), out);
+    }
+
+    pub(super) fn send_cancel(&mut self, out: &mut Exchange) {
+        if let Some(flight) = &mut self.prompt {
+            flight.cancelled = true;
+            out.send(
+                json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": self.session } })
+                    .to_string(),
+            );
+        }
+    }
+
+    /// A frame was too large to keep. Its ends show whether it was the response, which would then never come.
+    pub fn oversize(&mut self, ends: &str, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        let error = Error::limit("the agent sent a frame larger than the limit of 64 MiB");
+        let is_response = !ends.contains("\"method\"") && (ends.contains("\"result\"") || ends.contains("\"error\""));
+        match self.prompt.as_mut().filter(|flight| flight.unwritten.is_none()) {
+            Some(_) if is_response => {
+                self.awaited.retain(|_, purpose| !matches!(purpose, Purpose::Prompt));
+                return self.prompt_ended(Err(error), shelf, out);
+            }
+            Some(flight) => {
+                flight.failure = Some(error);
+                self.send_cancel(out);
+            }
+            None => self.stray("(a frame larger than 64 MiB)", out),
+        }
+        Ok(())
+    }
+
+    pub(super) fn prompt_ended(&mut self, result: Result<Value>, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        self.release_doubtful(true, out);
+        let Some(flight) = self.prompt.take() else { return Ok(()) };
+        let tokens = result.as_ref().ok().and_then(|result| result["usage"]["totalTokens"].as_u64());
+        let usage = Some(Usage { tokens, ..self.stream.end_turn() }).filter(|usage| *usage != Usage::default());
+        let (turn, cancelled) = (flight.turn, flight.cancelled);
+        let ending = ending(flight, result);
+        if cancelled || ending != Ending::Finished {
+            self.cancel_calls(shelf, out)?;
+        }
+        out.report(Report::Ended { turn, ending, usage });
+        Ok(())
+    }
+}
+
+fn ending(flight: Flight, result: Result<Value>) -> Ending {
+    let failed = |code, why: &str| Ending::Failed(Error::new(code, why));
+    let result = match flight.failure.map_or(result, Err) {
+        Ok(result) => result,
+        Err(error) => return Ending::Failed(error),
+    };
+    match result["stopReason"].as_str() {
+        Some("cancelled") => Ending::Cancelled,
+        _ if flight.flagged => failed(
+            "agent.error",
+            format!("the agent reported an error: {}", flight.last_words.trim()).trim_end_matches([':', ' ']),
+        ),
+        Some("end_turn") => Ending::Finished,
+        Some("refusal") => failed("agent.refused", "the agent refused (stop reason `refusal`)"),
+        Some(limit @ ("max_tokens" | "max_turn_requests")) => {
+            failed("agent.cut_off", &format!("the agent was cut off at `{limit}`"))
+        }
+        _ => {
+            failed("agent.protocol", &format!("the agent ended its turn with the stop reason {}", result["stopReason"]))
+        }
+    }
+}
+
+/// An answer that is not understood may still have been acted on, so the steer must not be sent again.
+pub fn steer_answered(message: MessageId, result: &Result<Value>, out: &mut Exchange) {
+    let outcome = match result.as_ref().map(|result| result["outcome"].as_str()) {
+        Ok(Some("injected")) => SteerOutcome::Taken,
+        Ok(Some("promptRequired" | "failed")) | Err(_) => SteerOutcome::Declined,
+        Ok(_) => SteerOutcome::OwnTurn,
+    };
+    out.report(Report::Steered { message, outcome });
+}

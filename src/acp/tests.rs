@@ -1,0 +1,201 @@
+use std::cell::RefCell;
+
+use agent_client_protocol_schema::v1 as schema;
+use proptest::prelude::*;
+
+use super::*;
+use crate::session::protocol::Ending;
+use crate::wire::Choice;
+
+#[derive(Default)]
+struct Memory(RefCell<BTreeMap<String, String>>);
+
+impl Shelf for Memory {
+    fn load(&self, id: &str) -> Result<Option<Tracked>> {
+        Ok(self.0.borrow().get(id).map(|call| serde_json::from_str(call).unwrap()))
+    }
+
+    fn save(&self, id: &str, call: &Tracked) -> Result<()> {
+        self.0.borrow_mut().insert(id.into(), serde_json::to_string(call).unwrap());
+        Ok(())
+    }
+}
+
+/// Plays the agent. The connection is stored and loaded around every frame, as if the hub died each time.
+struct Bench {
+    connection: Connection,
+    shelf: Memory,
+    out: Exchange,
+}
+
+impl Bench {
+    fn opened(session: Value) -> Self {
+        let setup = Setup {
+            cwd: "/srv/shop".into(),
+            mcp_server: McpServer { command: "/bin/lanemux".into(), env: [("A".into(), "b".into())].into() },
+            session_meta: None,
+            modes: BTreeMap::new(),
+            known_modes: crate::harness::known_modes(),
+            login: None,
+            resume: None,
+        };
+        let mut out = Exchange::default();
+        let connection =
+            Connection::open(setup, Settings { policy: Policy::Ask, options: BTreeMap::new() }, Vec::new(), &mut out);
+        let mut bench = Self { connection, shelf: Memory::default(), out };
+        bench.respond(json!({ "protocolVersion": 1 }));
+        bench.respond(session);
+        bench
+    }
+
+    fn ready() -> Self {
+        Self::opened(json!({ "sessionId": "s" }))
+    }
+
+    fn hear(&mut self, line: &str) {
+        self.connection = serde_json::from_value(json!(self.connection)).unwrap();
+        self.connection.read(line.as_bytes(), &self.shelf, &mut self.out).unwrap();
+    }
+
+    fn sent(&self) -> Value {
+        serde_json::from_str(self.out.lines.last().unwrap()).unwrap()
+    }
+
+    fn respond(&mut self, result: Value) {
+        self.hear(&json!({ "id": self.connection.last_request, "result": result }).to_string());
+    }
+
+    fn update(&mut self, update: Value) {
+        self.hear(&json!({ "method": "session/update", "params": { "sessionId": "s", "update": update } }).to_string());
+    }
+
+    fn say(&mut self, id: &str, text: &str) {
+        self.update(json!({ "sessionUpdate": "agent_message_chunk", "messageId": id, "content": { "type": "text", "text": text } }));
+    }
+
+    fn prompt(&mut self, turn: u64) {
+        self.connection.order(Order::Prompt { turn, text: "go".into(), footer: None, nonce: None }, &mut self.out);
+        self.connection.writing(self.out.lines.len() as u64);
+    }
+
+    fn end(&mut self) {
+        self.respond(json!({ "stopReason": "end_turn" }));
+    }
+
+    fn replies(&self) -> Vec<(Option<u64>, &str)> {
+        let replies = self.out.reports.iter().filter_map(|report| match report {
+            Report::Record(Piece { turn, entry: Entry::Reply { text }, .. }) => Some((*turn, &**text)),
+            _ => None,
+        });
+        replies.collect()
+    }
+}
+
+#[test]
+fn what_is_sent_fits_the_protocols_schema() {
+    fn fits<T: serde::de::DeserializeOwned>(line: &str, part: &str) -> T {
+        serde_json::from_value(serde_json::from_str::<Value>(line).unwrap()[part].take()).unwrap()
+    }
+    let modes = json!({ "currentModeId": "auto", "availableModes": [{ "id": "auto" }, { "id": "default" }] });
+    let mut bench = Bench::opened(json!({ "sessionId": "s", "modes": modes }));
+    bench.respond(json!({}));
+    bench.prompt(1);
+    bench.hear(r#"{"id":0,"method":"session/request_permission","params":{"toolCall":{"toolCallId":"t"},"options":[{"kind":"allow_once","optionId":"y"}]}}"#);
+    bench.connection.order(Order::Answer { request: "0".into(), choice: Some(Choice::Allow) }, &mut bench.out);
+    bench.connection.order(Order::Cancel, &mut bench.out);
+
+    let lines = &bench.out.lines;
+    fits::<schema::InitializeRequest>(&lines[0], "params");
+    assert_eq!(fits::<schema::NewSessionRequest>(&lines[1], "params").mcp_servers.len(), 1);
+    assert_eq!(fits::<schema::SetSessionModeRequest>(&lines[2], "params").mode_id.to_string(), "default");
+    assert_eq!(fits::<schema::PromptRequest>(&lines[3], "params").prompt.len(), 1);
+    fits::<schema::RequestPermissionResponse>(&lines[4], "result");
+    fits::<schema::CancelNotification>(&lines[5], "params");
+}
+
+#[test]
+fn late_words_are_never_the_next_turns() {
+    let mut bench = Bench::ready();
+    bench.prompt(1);
+    bench.say("a", "first");
+    bench.end();
+    bench.connection.order(Order::Prompt { turn: 2, text: "go".into(), footer: None, nonce: None }, &mut bench.out);
+    bench.say("x", "before the prompt is written");
+    bench.connection.writing(bench.out.lines.len() as u64);
+    bench.say("a", "DONE: late");
+    bench.say("b", "second");
+    bench.end();
+    let expected =
+        [(Some(1), "first"), (None, "before the prompt is written"), (None, "DONE: late"), (Some(2), "second")];
+    assert_eq!(bench.replies(), expected);
+}
+
+#[test]
+fn an_agent_that_gives_every_message_one_id_is_still_heard() {
+    let mut bench = Bench::ready();
+    for turn in 1..=3 {
+        bench.prompt(turn);
+        bench.say("same", "hello");
+        bench.end();
+    }
+    assert_eq!(bench.replies(), [(Some(1), "hello"), (Some(2), "hello"), (Some(3), "hello")]);
+}
+
+#[test]
+fn half_a_character_or_a_banner_does_not_cost_the_frame() {
+    let mut bench = Bench::ready();
+    bench.prompt(1);
+    bench.hear(concat!(
+        "\x1b[2J",
+        r#"{"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"text":"\ud83d\ude00 \\ud83d \ud83d"}}}}"#
+    ));
+    assert_eq!(bench.replies(), [(Some(1), "😀 \\ud83d \u{fffd}")]);
+}
+
+#[test]
+fn an_end_turn_that_the_agent_flagged_is_a_failure_with_its_reason() {
+    let mut bench = Bench::ready();
+    bench.prompt(1);
+    bench.update(json!({ "sessionUpdate": "session_info_update", "_meta": { "codex": { "threadStatus": { "type": "systemError" } } } }));
+    bench.say("a", "HTTP 400");
+    bench.end();
+    let Some(Report::Ended { ending: Ending::Failed(error), .. }) = bench.out.reports.last() else { panic!() };
+    assert_eq!(error.message, "the agent reported an error: HTTP 400");
+}
+
+#[test]
+fn a_request_that_is_not_understood_is_answered() {
+    let mut bench = Bench::ready();
+    bench.hear(r#"{"id":2,"method":"fs/read_text_file"}"#);
+    assert_eq!((&bench.sent()["id"], &bench.sent()["error"]["code"]), (&json!(2), &json!(-32601)));
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let words = "sessionId|update|sessionUpdate|tool_call|agent_message_chunk|plan|content|text|toolCall|options|kind|\
+                 configOptions|currentValue|id|stopReason|usage|cost|message|data";
+    let leaf = prop_oneof![Just(Value::Null), any::<i8>().prop_map(Value::from), words.prop_map(Value::from)];
+    leaf.prop_recursive(4, 32, 5, move |inner| {
+        let object = prop::collection::btree_map(words, inner.clone(), 0..5).prop_map(|fields| json!(fields));
+        prop_oneof![prop::collection::vec(inner, 0..3).prop_map(Value::from), object]
+    })
+}
+
+proptest! {
+    #[test]
+    fn whatever_an_agent_sends_ends_a_turn_at_most_once(bodies in prop::collection::vec((0..5_usize, 0..5, any_json()), 0..8), junk: String) {
+        let mut bench = Bench::ready();
+        bench.prompt(1);
+        bench.hear(&junk);
+        for (shape, id, body) in bodies {
+            let shapes = [
+                json!({ "method": "session/update", "params": { "update": body } }),
+                json!({ "id": id, "method": "session/request_permission", "params": body }),
+                json!({ "id": id, "result": body }),
+                json!({ "id": id, "error": body }),
+                body,
+            ];
+            bench.hear(&shapes[shape].to_string());
+        }
+        prop_assert!(bench.out.reports.iter().filter(|report| matches!(report, Report::Ended { .. })).count() <= 1);
+    }
+}

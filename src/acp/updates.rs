@@ -1,0 +1,243 @@
+//! `session/update`: words, tool calls and plans, each credited to the turn that caused it or to none.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::call::Call;
+use super::{Connection, Shelf};
+use crate::error::Result;
+use crate::session::protocol::{Exchange, Piece, Report};
+use crate::text;
+use crate::wire::{Entry, Usage};
+
+/// Past this many calls left open, the oldest are no longer closed by a cancel.
+const MAX_OPEN_CALLS: usize = 1024;
+
+/// Words held in doubt past this size are no straggler, and are taken for the reply.
+const MAX_DOUBTFUL_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Stream {
+    /// An earlier context is being taken up, so what comes before the next prompt is history.
+    pub replaying: bool,
+    strands: u32,
+    reply: Option<Speech>,
+    thought: Option<Speech>,
+    /// The id of the previous turn's last message, until this turn has one of its own.
+    previous_id: Option<String>,
+    /// Words with that id. They are either late, or from an agent that gives every message the same id.
+    doubtful: String,
+    repeats_ids: bool,
+    open_calls: Vec<String>,
+    /// The session's cost as the agent last gave it, and as it was when the previous turn ended.
+    cost: Option<(f64, String)>,
+    cost_before: f64,
+    /// Calls whose updates are being gathered, so that a burst of them makes one record.
+    #[serde(skip)]
+    changed: Vec<(String, Tracked)>,
+}
+
+/// A message that more chunks may continue.
+#[derive(Debug, Serialize, Deserialize)]
+struct Speech {
+    strand: u32,
+    id: Option<String>,
+    turn: Option<u64>,
+}
+
+/// A tool call, and its place in the transcript.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tracked {
+    pub(super) call: Call,
+    turn: Option<u64>,
+    strand: u32,
+    recorded: bool,
+}
+
+impl Stream {
+    pub fn begin_turn(&mut self) {
+        self.replaying = false;
+        (self.reply, self.thought) = (None, None);
+    }
+
+    /// Gives what the turn cost.
+    pub fn end_turn(&mut self) -> Usage {
+        self.previous_id = self.reply.as_ref().and_then(|reply| reply.id.clone()).filter(|_| !self.repeats_ids);
+        let Some((total, currency)) = self.cost.take() else { return Usage::default() };
+        let before = std::mem::replace(&mut self.cost_before, total);
+        // The count starts again with a new context.
+        Usage {
+            tokens: None,
+            cost: Some(if total >= before { total - before } else { total }),
+            currency: Some(currency),
+        }
+    }
+
+    fn next_strand(&mut self) -> u32 {
+        self.strands = self.strands.wrapping_add(1);
+        self.strands
+    }
+
+    fn speak(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+        let is_reply = matches!(entry, Entry::Reply { .. });
+        let open = if is_reply { self.reply.take() } else { self.thought.take() };
+        let open = open.filter(|open| open.turn == turn && (id.is_none() || open.id.as_deref() == id));
+        let continues = open.is_some();
+        let speech = open.unwrap_or_else(|| Speech { strand: self.next_strand(), id: id.map(String::from), turn });
+        out.report(Report::Record(Piece { turn, strand: Some(speech.strand), continues, entry }));
+        if is_reply { (self.reply, self.thought) = (Some(speech), None) } else { self.thought = Some(speech) }
+    }
+}
+
+impl Connection {
+    /// The running turn, if this frame is about its session.
+    pub(super) fn turn_of(&self, params: &Value) -> Option<u64> {
+        self.turn().filter(|_| self.is_own_session(params))
+    }
+
+    fn is_own_session(&self, params: &Value) -> bool {
+        params["sessionId"].as_str().is_none_or(|id| self.session.as_deref() == Some(id))
+    }
+
+    pub(super) fn update(&mut self, params: &Value, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        let (update, turn) = (&params["update"], self.turn_of(params));
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+        if matches!(kind, "tool_call" | "tool_call_update") && !self.stream.replaying {
+            return self.track(update, turn, shelf).map(drop);
+        }
+        self.flush_calls(shelf, out)?;
+        let id = update["messageId"].as_str();
+        match kind {
+            "agent_message_chunk" | "agent_thought_chunk" | "plan" if self.stream.replaying => {}
+            "agent_message_chunk" => self.reply(words(&update["content"]), id, turn, out),
+            "agent_thought_chunk" => {
+                let text = words(&update["content"]);
+                if !text.is_empty() {
+                    self.stream.speak(Entry::Thought { text }, id, turn, out);
+                }
+            }
+            "plan" => {
+                let entries = Deserialize::deserialize(&update["entries"]).unwrap_or_default();
+                out.report(Report::Record(Piece::whole(turn, Entry::Plan { entries })));
+            }
+            _ if self.is_own_session(params) => self.note_state(kind, update, out),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_state(&mut self, kind: &str, update: &Value, out: &mut Exchange) {
+        match kind {
+            "usage_update" => {
+                let cost = update["cost"]["amount"].as_f64().zip(update["cost"]["currency"].as_str().map(String::from));
+                self.stream.cost = cost.or(self.stream.cost.take());
+            }
+            "current_mode_update" | "config_option_update" => {
+                self.note_offers(update);
+                update["currentModeId"].as_str().into_iter().for_each(|mode| self.note_current("mode", mode));
+                out.report(Report::Offers(self.offers.clone()));
+            }
+            "session_info_update" if self.turn().is_some() && flags_system_error(update) => {
+                self.prompt.iter_mut().for_each(|flight| flight.flagged = true);
+            }
+            _ => {}
+        }
+    }
+
+    fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+        if text.is_empty() {
+            return;
+        }
+        if let Some(flight) = self.prompt.as_mut().filter(|_| turn.is_some()) {
+            flight.last_words += &text;
+            if flight.last_words.len() > 4096 {
+                flight.last_words = text::tail(&flight.last_words, 2048).into();
+            }
+            if id.is_some() && id == self.stream.previous_id.as_deref() {
+                self.stream.doubtful += &text;
+                if self.stream.doubtful.len() > MAX_DOUBTFUL_BYTES {
+                    self.release_doubtful(true, out);
+                }
+                return out.report(Report::Active);
+            }
+            self.release_doubtful(false, out);
+        }
+        self.stream.speak(Entry::Reply { text }, id, turn, out);
+    }
+
+    /// Words that bear the previous turn's message id are this turn's reply only if it says nothing else.
+    pub(super) fn release_doubtful(&mut self, are_the_reply: bool, out: &mut Exchange) {
+        let (id, text) = (self.stream.previous_id.take(), std::mem::take(&mut self.stream.doubtful));
+        if !text.is_empty() {
+            self.stream.repeats_ids = are_the_reply;
+            let turn = self.turn().filter(|_| are_the_reply);
+            self.stream.speak(Entry::Reply { text }, id.as_deref(), turn, out);
+        }
+    }
+
+    /// Applies an update to its call. A late one corrects the record in the turn that the call began in.
+    pub(super) fn track(&mut self, update: &Value, turn: Option<u64>, shelf: &dyn Shelf) -> Result<&Call> {
+        let (stream, id) = (&mut self.stream, update["toolCallId"].as_str().unwrap_or_default());
+        let index = match stream.changed.iter().position(|(changed, _)| changed == id) {
+            Some(index) => index,
+            None => {
+                // Some agents count their calls from the start in every turn.
+                let is_update = update["sessionUpdate"] == "tool_call_update";
+                let known = shelf.load(id)?.filter(|known| is_update || known.turn == turn);
+                let tracked = known.unwrap_or_else(|| Tracked {
+                    call: Call::default(),
+                    turn,
+                    strand: stream.next_strand(),
+                    recorded: false,
+                });
+                stream.changed.push((id.into(), tracked));
+                stream.changed.len() - 1
+            }
+        };
+        let tracked = &mut stream.changed[index].1;
+        if tracked.turn == turn {
+            (stream.reply, stream.thought) = (None, None);
+        }
+        tracked.call.update(update);
+        Ok(&tracked.call)
+    }
+
+    pub(super) fn flush_calls(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
+            let continues = std::mem::replace(&mut tracked.recorded, true);
+            let entry = tracked.call.entry(&id);
+            out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
+            shelf.save(&id, &tracked)?;
+            let open = &mut self.stream.open_calls;
+            open.retain(|other| *other != id);
+            open.extend(tracked.call.is_open().then_some(id));
+            open.drain(..open.len().saturating_sub(MAX_OPEN_CALLS));
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel_calls(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+        for id in std::mem::take(&mut self.stream.open_calls) {
+            if let Some(mut tracked) = shelf.load(&id)? {
+                tracked.call.cancel();
+                self.stream.changed.push((id, tracked));
+            }
+        }
+        self.flush_calls(shelf, out)
+    }
+}
+
+/// A content block as text. What is not text leaves a mark, so that it is not taken for silence.
+fn words(content: &Value) -> String {
+    match (content["text"].as_str(), content["type"].as_str()) {
+        (Some(text), _) => text.into(),
+        (None, Some(kind)) if kind != "text" => format!("[{}]", content["uri"].as_str().unwrap_or(kind)),
+        _ => String::new(),
+    }
+}
+
+/// `_meta.VENDOR.threadStatus.type`, which comes with an `end_turn` as if all were well.
+fn flags_system_error(update: &Value) -> bool {
+    let mut vendors = update["_meta"].as_object().into_iter().flat_map(|meta| meta.values());
+    vendors.any(|vendor| vendor["threadStatus"]["type"] == "systemError")
+}

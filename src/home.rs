@@ -1,0 +1,111 @@
+//! Where a home keeps its things.
+
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Context, Error, Result};
+use crate::harvest::signal::Signals;
+use crate::wire::RunId;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Home {
+    /// Mode 0700, which is all that guards what is inside.
+    #[arg(long)]
+    pub state: PathBuf,
+    #[arg(long)]
+    pub config: PathBuf,
+}
+
+impl Home {
+    pub fn find() -> Result<Self> {
+        if let Some(root) = std::env::var_os("LANEMUX_HOME").filter(|root| !root.is_empty()) {
+            let root = fs::canonicalize(&root).or_else(|_| std::path::absolute(&root));
+            return Ok(Self::at(&root.context("find LANEMUX_HOME")?));
+        }
+        let folders = directories::ProjectDirs::from("", "", "lanemux")
+            .ok_or_else(|| Error::new("config.no_home", "there is no home directory").hint("set LANEMUX_HOME"))?;
+        let state = folders.state_dir().unwrap_or(folders.data_local_dir()).into();
+        Ok(Self { state, config: folders.config_dir().join("config.toml") })
+    }
+
+    /// State gets a folder of its own, so that a directory that the person already has keeps its mode.
+    pub fn at(root: &Path) -> Self {
+        Self { state: root.join("state"), config: root.join("config.toml") }
+    }
+
+    /// The `LANEMUX_HOME` that gives this home, unless it is the platform's.
+    pub fn root(&self) -> Option<&Path> {
+        self.config.parent().filter(|root| self.state == root.join("state"))
+    }
+
+    /// How one lanemux process hands the home to another.
+    pub fn arguments(&self) -> [OsString; 4] {
+        ["--state".into(), self.state.clone().into(), "--config".into(), self.config.clone().into()]
+    }
+
+    /// Whether this is its state directory, by whatever path.
+    pub fn is_at(&self, state: &Path) -> bool {
+        self.state == state
+            || fs::canonicalize(state).is_ok_and(|real| fs::canonicalize(&self.state).is_ok_and(|own| own == real))
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let doing = || format!("create {}", self.state.display());
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.state).context(doing())?;
+        if self.state.metadata().context(doing())?.uid() != nix::unistd::geteuid().as_raw() {
+            return Err(Error::not_permitted(format!("{} belongs to another user", self.state.display())));
+        }
+        fs::set_permissions(&self.state, fs::Permissions::from_mode(0o700)).context(doing())
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.state.join("hub.sock")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.state.join("hub.lock")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.state.join("hub.log")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.state.join("lanemux.db")
+    }
+
+    pub fn signals(&self) -> Signals {
+        Signals(self.state.join("signals"))
+    }
+
+    /// First on every agent's PATH. It holds only [`Self::binary`].
+    pub fn bin(&self) -> PathBuf {
+        self.state.join("bin")
+    }
+
+    /// A link to the binary of the latest hub.
+    pub fn binary(&self) -> PathBuf {
+        self.bin().join("lanemux")
+    }
+
+    pub fn runs(&self) -> PathBuf {
+        self.state.join("runs")
+    }
+
+    pub fn keeper_socket(&self, run: RunId) -> PathBuf {
+        self.runs().join(format!("{run}.sock"))
+    }
+
+    pub fn spool(&self, run: RunId) -> PathBuf {
+        self.runs().join(format!("{run}.spool"))
+    }
+
+    /// The value of `LANEMUX_RUN`, which marks every process of a run as this home's.
+    pub fn run_marker(&self, run: RunId) -> OsString {
+        let mut marker = OsString::from(format!("{run}:"));
+        marker.push(&self.state);
+        marker
+    }
+}

@@ -1,0 +1,243 @@
+//! The keeper: a small process that holds one agent, so that the agent outlives any hub.
+//!
+//! It knows nothing of messages or turns. It writes each numbered input once, spools all output, ends the process tree
+//! when told to, and starts a new hub when its own is gone. While nothing happens it sleeps in `poll`.
+
+mod peer;
+mod pipes;
+pub mod protocol;
+pub mod spool;
+mod tree;
+
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use crate::client::start;
+use crate::home::Home;
+use crate::platform;
+use crate::wire::{Env, RunId};
+use peer::Peer;
+use pipes::Pipes;
+use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION};
+use tree::Tree;
+
+/// With this much unread in the spool, the agent has to wait: for a hub that is behind, and for one that is gone.
+const BACKLOG_WITH_HUB: u64 = 8 << 20;
+const BACKLOG_ALONE: u64 = 256 << 20;
+
+/// An agent that closes its pipes gets this long to exit by itself, so that its own status is the one reported.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+
+const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
+
+struct Agent {
+    tree: Tree,
+    pipes: Pipes,
+}
+
+struct Keeper {
+    home: Home,
+    run: RunId,
+    listener: UnixListener,
+    peers: Vec<Peer>,
+    /// Readable when a child has ended, and when the keeper has been asked to.
+    child_ended: UnixStream,
+    terminated: UnixStream,
+    spool: spool::Writer,
+    /// The spool offset that the hub has been told of.
+    announced: u64,
+    /// `Some` from the launch on.
+    env: Option<Env>,
+    agent: Option<Agent>,
+    last_input: u64,
+    /// No hub is to hear more, so exit once the agent is gone.
+    released: bool,
+    /// While there is no hub: when to start one next, and how often that has been tried.
+    revival: Option<(Instant, u32)>,
+}
+
+/// The listening socket comes as stdin, with the hub's connection already waiting on it.
+pub fn run(home: Home, run: RunId) -> io::Result<()> {
+    let (listener, _) = platform::take_inheritance()?;
+    platform::name_process(platform::KEEPER_NAME);
+    platform::adopt_orphans();
+    platform::survive_file_size_limit();
+    platform::set_nonblocking(&listener)?;
+    let mut keeper = Keeper {
+        spool: spool::Writer::open(&home.spool(run))?,
+        home,
+        run,
+        listener: listener.into(),
+        peers: Vec::new(),
+        child_ended: signal_pipe(&[SIGCHLD])?,
+        terminated: signal_pipe(&[SIGTERM, SIGINT, SIGHUP])?,
+        announced: 0,
+        env: None,
+        agent: None,
+        last_input: 0,
+        released: false,
+        revival: None,
+    };
+    while !(keeper.released && keeper.agent.is_none()) {
+        keeper.sleep();
+        keeper.serve_peers();
+        keeper.tend_agent();
+        keeper.keep_in_touch();
+    }
+    Ok(())
+}
+
+fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
+    let (reader, writer) = UnixStream::pair()?;
+    reader.set_nonblocking(true)?;
+    for signal in signals {
+        signal_hook::low_level::pipe::register(*signal, writer.try_clone()?)?;
+    }
+    Ok(reader)
+}
+
+fn has_fired(mut pipe: &UnixStream) -> bool {
+    pipe.read(&mut [0; 64]).is_ok()
+}
+
+impl Keeper {
+    fn has_hub(&self) -> bool {
+        self.peers.iter().any(|peer| peer.is_hub)
+    }
+
+    fn has_room(&self) -> bool {
+        !self.spool.is_stuck() && self.spool.backlog() < if self.has_hub() { BACKLOG_WITH_HUB } else { BACKLOG_ALONE }
+    }
+
+    fn sleep(&self) {
+        let own = [self.listener.as_fd(), self.child_ended.as_fd(), self.terminated.as_fd()];
+        let mut interests: Vec<_> = own.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        interests.extend(self.peers.iter().map(Peer::interest));
+        interests.extend(self.agent.iter().flat_map(|agent| agent.pipes.interests(self.has_room())));
+        let deadlines = [
+            self.agent.as_ref().and_then(|agent| agent.tree.deadline()),
+            self.revival.map(|(at, _)| at),
+            self.spool.is_stuck().then(|| Instant::now() + FULL_DISK_RETRY),
+        ];
+        let timeout = deadlines.into_iter().flatten().min().map_or(PollTimeout::NONE, |at| {
+            let rounded_up = at.saturating_duration_since(Instant::now()) + Duration::from_millis(1);
+            rounded_up.try_into().unwrap_or(PollTimeout::MAX)
+        });
+        // A signal interrupts it, and is then found in its pipe.
+        let _ = poll(&mut interests, timeout);
+    }
+
+    fn serve_peers(&mut self) {
+        while let Ok((stream, _)) = self.listener.accept() {
+            self.peers.extend(Some(stream).filter(platform::is_same_user).and_then(|stream| Peer::new(stream).ok()));
+        }
+        for index in 0..self.peers.len() {
+            self.peers[index].flush();
+            for frame in self.peers[index].receive() {
+                self.obey(index, frame);
+            }
+        }
+        self.peers.retain(|peer| !peer.is_closed);
+    }
+
+    fn obey(&mut self, peer: usize, frame: ToKeeper) {
+        match frame {
+            ToKeeper::Adopt(launch) => {
+                if let Some(launch) = launch.filter(|_| self.env.is_none()) {
+                    self.launch(*launch);
+                }
+                // The hub that started this keeper died before it said what to run.
+                let Some(env) = self.env.clone() else { return self.release() };
+                self.peers.iter_mut().enumerate().for_each(|(index, other)| other.is_hub = index == peer);
+                self.peers[peer].send(&FromKeeper::Hello { version: VERSION, env });
+                self.announced = 0;
+            }
+            ToKeeper::Input { seq, line } => {
+                if let Some(agent) = self.agent.as_mut().filter(|_| seq > self.last_input) {
+                    self.last_input = seq;
+                    agent.pipes.push(seq, line);
+                }
+            }
+            ToKeeper::Ack(offset) => self.spool.acknowledge(offset),
+            ToKeeper::Stop => self.stop(),
+            ToKeeper::Release => self.release(),
+        }
+    }
+
+    fn launch(&mut self, Launch { argv, cwd, env, additions }: Launch) {
+        let mut command = Command::new(argv.first().map_or("", String::as_str));
+        command.args(argv.iter().skip(1)).current_dir(cwd).env_clear().envs(env.iter()).envs(additions.iter());
+        self.env = Some(env);
+        match Pipes::spawn(&mut command) {
+            Ok((pipes, pid)) => {
+                self.spool.mark(&Mark::Spawned { pid });
+                self.agent = Some(Agent { tree: Tree::new(pid), pipes });
+            }
+            Err(error) => {
+                self.spool.mark(&Mark::Exited { how: format!("could not be run: {error}"), stderr: String::new() })
+            }
+        }
+    }
+
+    fn stop(&mut self) {
+        if let Some(agent) = &mut self.agent {
+            agent.pipes.pump(&mut self.spool, false);
+            agent.pipes.hang_up();
+            agent.tree.end_in(Duration::ZERO);
+        }
+    }
+
+    fn release(&mut self) {
+        self.released = true;
+        self.stop();
+    }
+
+    fn tend_agent(&mut self) {
+        if has_fired(&self.terminated) {
+            self.release();
+        }
+        has_fired(&self.child_ended);
+        let has_room = self.has_room();
+        if let Some(agent) = &mut self.agent {
+            agent.pipes.pump(&mut self.spool, has_room);
+            if agent.pipes.is_cut_off() {
+                agent.tree.end_in(LAST_WORDS);
+            }
+            if let Some((how, agent)) = agent.tree.tend().and_then(|how| Some((how, self.agent.take()?))) {
+                let stderr = agent.pipes.finish(&mut self.spool);
+                self.spool.mark(&Mark::Exited { how, stderr });
+            }
+        }
+        self.spool.flush();
+    }
+
+    /// Tells the hub of new output, or sees to it that there is a hub.
+    fn keep_in_touch(&mut self) {
+        if let Some(hub) = self.peers.iter_mut().find(|peer| peer.is_hub) {
+            self.revival = None;
+            if self.announced < self.spool.end && hub.is_flushed() {
+                self.announced = self.spool.end;
+                hub.send(&FromKeeper::Spooled(self.announced));
+            }
+            return;
+        }
+        let (at, tries) = *self.revival.get_or_insert((Instant::now(), 0));
+        if self.released || at > Instant::now() || (self.env.is_none() && !self.peers.is_empty()) {
+            self.revival.take_if(|_| self.released || self.env.is_none());
+            return;
+        }
+        // Without its home, or with nothing left to keep, a keeper has no reason to wait for a hub that does not come.
+        if !self.home.spool(self.run).exists() || (self.agent.is_none() && tries >= 8) {
+            return self.release();
+        }
+        start::revive(&self.home);
+        self.revival = Some((Instant::now() + Duration::from_millis(50 << tries.min(9)), tries + 1));
+        self.released = self.env.is_none();
+    }
+}

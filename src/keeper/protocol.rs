@@ -1,0 +1,67 @@
+//! What a hub and a keeper say to each other, as lines of JSON. A hub must be able to adopt an older build's keepers,
+//! so this stays small, and a change that an older keeper could not ignore raises [`VERSION`].
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::wire::Env;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ToKeeper {
+    /// A hub's first words. The one that started the keeper says what to run.
+    Adopt(Option<Box<Launch>>),
+    /// A line for the agent. A number that has been seen before is dropped, so a hub may always send again.
+    Input { seq: u64, line: String },
+    /// The spool is no longer needed up to this offset.
+    Ack(u64),
+    /// End the agent's whole process tree.
+    Stop,
+    /// Stop, and then exit: no hub wants to hear more.
+    Release,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum FromKeeper {
+    /// Answers `Adopt`. The environment is kept nowhere but in memory, so this is how a new hub gets it.
+    Hello { version: u32, env: Env },
+    /// The spool holds whole records up to this offset.
+    Spooled(u64),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Launch {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    /// The environment of the command that created the session.
+    pub env: Env,
+    /// What the harness and lanemux set on top of it.
+    pub additions: Env,
+}
+
+/// What a spool holds besides the agent's lines.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mark {
+    Spawned {
+        pid: u32,
+    },
+    /// This input is written next. No output before this mark can be an answer to it.
+    Writing {
+        seq: u64,
+    },
+    /// A line was too long to keep. These are its two ends.
+    Oversize {
+        ends: String,
+    },
+    /// The tree is gone; always the last record. `how` completes a sentence about the command.
+    Exited {
+        how: String,
+        stderr: String,
+    },
+}

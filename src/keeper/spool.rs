@@ -1,0 +1,128 @@
+//! The file in which a keeper leaves its agent's output. The hub reads it directly, so output that a dead keeper
+//! left, or that came while there was no hub, takes the same path as any other.
+//!
+//! A record is a tag byte, a little-endian `u32` length, and that many bytes. Offsets never change: what has been
+//! acknowledged becomes a hole.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::protocol::Mark;
+use crate::platform;
+
+const LINES: u8 = b'L';
+const MARK: u8 = b'M';
+const HEADER_BYTES: usize = 5;
+
+#[derive(Debug, PartialEq)]
+pub enum Spooled {
+    /// Whole lines, with their endings.
+    Lines(Vec<u8>),
+    Mark(Mark),
+}
+
+pub struct Writer {
+    file: File,
+    /// The end of the whole records in the file.
+    pub end: u64,
+    acknowledged: u64,
+    unwritten: Vec<u8>,
+}
+
+impl Writer {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self { file: File::options().write(true).open(path)?, end: 0, acknowledged: 0, unwritten: Vec::new() })
+    }
+
+    pub fn lines(&mut self, lines: &[u8]) {
+        self.add(LINES, lines);
+    }
+
+    pub fn mark(&mut self, mark: &Mark) {
+        self.add(MARK, &serde_json::to_vec(mark).unwrap_or_default());
+    }
+
+    fn add(&mut self, tag: u8, payload: &[u8]) {
+        self.unwritten.push(tag);
+        self.unwritten.extend((payload.len() as u32).to_le_bytes());
+        self.unwritten.extend(payload);
+    }
+
+    /// On a full disk this keeps what it has, to be tried again.
+    pub fn flush(&mut self) {
+        if !self.unwritten.is_empty() && self.file.write_all_at(&self.unwritten, self.end).is_ok() {
+            self.end += std::mem::take(&mut self.unwritten).len() as u64;
+        }
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        !self.unwritten.is_empty()
+    }
+
+    pub fn backlog(&self) -> u64 {
+        self.end.saturating_sub(self.acknowledged)
+    }
+
+    pub fn acknowledge(&mut self, offset: u64) {
+        if offset > self.acknowledged {
+            self.acknowledged = offset.min(self.end);
+            platform::free_range(&self.file, self.acknowledged);
+        }
+    }
+}
+
+/// About `bytes` of whole records between two offsets, and the offset after them. A torn record ends the spool.
+pub fn read(file: &File, mut offset: u64, end: u64, bytes: u64) -> io::Result<(Vec<Spooled>, u64)> {
+    let (mut records, enough) = (Vec::new(), offset + bytes);
+    while offset < enough && offset + HEADER_BYTES as u64 <= end {
+        let mut header = [0; HEADER_BYTES];
+        file.read_exact_at(&mut header, offset)?;
+        let [tag, length @ ..] = header;
+        let (start, length) = (offset + HEADER_BYTES as u64, u32::from_le_bytes(length));
+        if ![LINES, MARK].contains(&tag) || start + u64::from(length) > end {
+            break;
+        }
+        let mut payload = vec![0; length as usize];
+        file.read_exact_at(&mut payload, start)?;
+        // A mark that this build does not know is a newer keeper's, and can be ignored.
+        records.extend(if tag == LINES {
+            Some(Spooled::Lines(payload))
+        } else {
+            serde_json::from_slice(&payload).ok().map(Spooled::Mark)
+        });
+        offset = start + u64::from(length);
+    }
+    Ok((records, offset))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_spool_cut_anywhere_gives_only_whole_records() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut writer = Writer::open(file.path()).unwrap();
+        writer.lines(b"one\n");
+        writer.mark(&Mark::Writing { seq: 1 });
+        writer.flush();
+        let all = [Spooled::Lines(b"one\n".into()), Spooled::Mark(Mark::Writing { seq: 1 })];
+        for end in 0..=writer.end {
+            let whole = usize::from(end >= 9) + usize::from(end == writer.end);
+            assert_eq!(read(file.as_file(), 0, end, 1000).unwrap().0, all[..whole]);
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_bytes_are_read_no_further_than_their_end(bytes in prop::collection::vec(prop::sample::select(&b"LM\0\0\x01{"[..]), 0..64)) {
+            let file = tempfile::tempfile().unwrap();
+            file.write_all_at(&bytes, 0).unwrap();
+            prop_assert!(read(&file, 0, bytes.len() as u64, 1000).unwrap().1 <= bytes.len() as u64);
+        }
+    }
+}

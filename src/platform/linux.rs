@@ -1,0 +1,84 @@
+use std::ffi::{CString, OsStr, OsString};
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use nix::fcntl::{FallocateFlags, fallocate};
+use nix::sys::prctl;
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::unistd::Pid;
+
+use super::Process;
+
+/// Runs this very build, even after the file has been replaced.
+pub fn own_executable() -> PathBuf {
+    "/proc/self/exe".into()
+}
+
+pub fn name_process(name: &str) {
+    let _ = CString::new(name).map(|name| prctl::set_name(&name));
+}
+
+/// Makes this process the parent of any descendant that detaches itself, so that none can slip out of its tree.
+pub fn adopt_orphans() {
+    let _ = prctl::set_child_subreaper(true);
+}
+
+pub fn peer_uid(peer: &UnixStream) -> io::Result<u32> {
+    Ok(getsockopt(peer, PeerCredentials)?.uid())
+}
+
+pub fn process(pid: Pid) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+    let mut fields = rest.split(' ');
+    let zombie = fields.next()? == "Z";
+    Some(Process { name: name.into(), parent: Pid::from_raw(fields.next()?.parse().ok()?), zombie })
+}
+
+pub fn arguments(pid: Pid) -> Vec<OsString> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    line.split(|byte| *byte == 0).filter(|word| !word.is_empty()).map(|word| OsStr::from_bytes(word).into()).collect()
+}
+
+fn all() -> impl Iterator<Item = Pid> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)
+}
+
+pub fn children(pid: Pid) -> Vec<Pid> {
+    if !Path::new("/proc/thread-self/children").exists() {
+        return all().filter(|other| process(*other).is_some_and(|other| other.parent == pid)).collect();
+    }
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let listed: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    listed.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect()
+}
+
+/// The processes that were started with this variable set to this value.
+pub fn marked(variable: &str, value: &OsStr) -> Vec<Pid> {
+    let wanted = [variable.as_bytes(), b"=", value.as_bytes()].concat();
+    let has_it = |env: Vec<u8>| env.split(|byte| *byte == 0).any(|entry| entry == wanted);
+    all().filter(|pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_it)).collect()
+}
+
+/// Gives back the disk space of a file's first `length` bytes, where the file system can.
+pub fn free_range(file: &File, length: u64) {
+    let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+    let _ = length.try_into().map(|length| fallocate(file, hole, 0, length));
+}
+
+/// A socket's address holds about a hundred bytes, which a deep home passes.
+pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match path.parent().zip(path.file_name()).filter(|_| path.as_os_str().len() > 100) {
+        Some((folder, name)) => {
+            let folder = File::open(folder)?;
+            use_it(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+        }
+        None => use_it(path),
+    }
+}

@@ -1,0 +1,165 @@
+//! All that differs between systems, and all `unsafe`.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
+mod system;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::UNIX_EPOCH;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::unistd::{ForkResult, Pid, fork, setsid};
+
+use crate::error::{Context, Result};
+use crate::wire::Build;
+pub use system::{
+    adopt_orphans, arguments, children, free_range, marked, name_process, own_executable, peer_uid, process,
+};
+
+/// The names of the two kinds of process at which ancestry, and a tree being killed, end.
+pub const HUB_NAME: &str = "lanemux-hub";
+pub const KEEPER_NAME: &str = "lanemux-keeper";
+
+pub struct Process {
+    pub name: String,
+    pub parent: Pid,
+    pub zombie: bool,
+}
+
+impl Process {
+    pub fn is_boundary(&self) -> bool {
+        self.name == HUB_NAME || self.name == KEEPER_NAME
+    }
+}
+
+/// The live processes below `root`, short of any hub or keeper.
+pub fn descendants(root: Pid) -> Vec<Pid> {
+    let (mut found, mut unvisited) = (Vec::new(), children(root));
+    while let Some(pid) = unvisited.pop() {
+        if process(pid).is_some_and(|process| !process.zombie && !process.is_boundary()) {
+            found.push(pid);
+            unvisited.extend(children(pid));
+        }
+    }
+    found
+}
+
+/// The hub or keeper that a process runs under, if the system can tell.
+pub fn boundary_above(pid: Pid) -> Option<Pid> {
+    let mut line =
+        std::iter::successors(process(pid).map(|own| (pid, own)), |(_, own)| Some((own.parent, process(own.parent)?)));
+    line.find(|(_, process)| process.is_boundary()).map(|(pid, _)| pid)
+}
+
+pub fn this_build() -> Result<Build> {
+    let path = std::env::current_exe().context("find the lanemux binary")?;
+    // Linux says so in the name when the file has been replaced.
+    let path = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into);
+    Ok(Build { version: env!("CARGO_PKG_VERSION").into(), path, modified: modified(&own_executable()) })
+}
+
+/// Whether the build's file still holds that build.
+pub fn is_unchanged(build: &Build) -> bool {
+    modified(&build.path) == build.modified
+}
+
+fn modified(path: &Path) -> u64 {
+    let time = path.metadata().and_then(|file| file.modified()).ok();
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()).unwrap_or(0)
+}
+
+pub fn nobody_listens(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
+}
+
+pub fn connect(socket: &Path) -> io::Result<UnixStream> {
+    system::with_short_path(socket, |path| UnixStream::connect(path))
+}
+
+/// Replaces whatever is at the path, so the caller must know that nothing listens there.
+pub fn listen(socket: &Path) -> io::Result<UnixListener> {
+    let _ = std::fs::remove_file(socket);
+    system::with_short_path(socket, |path| UnixListener::bind(path))
+}
+
+/// Gives the child a session of its own and the signal handling of a fresh login.
+pub fn own_session(command: &mut Command) -> &mut Command {
+    // SAFETY: only async-signal-safe calls are made between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            for ignored in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGCHLD] {
+                signal(ignored, SigHandler::SigDfl)?;
+            }
+            SigSet::empty().thread_set_mask()?;
+            Ok(setsid().map(drop)?)
+        })
+    }
+}
+
+/// Starts a process that is nobody's child, so that killing the caller's tree or group does not reach it.
+pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
+    // SAFETY: as in `own_session`.
+    unsafe {
+        command.pre_exec(|| match fork()? {
+            ForkResult::Parent { .. } => nix::libc::_exit(0),
+            ForkResult::Child => Ok(()),
+        });
+    }
+    // The wait fails only where something else has reaped the go-between.
+    let _ = own_session(command).spawn()?.wait();
+    Ok(())
+}
+
+/// Takes over stdin and stdout, through which a hub or keeper is handed its sockets, and closes all else that was
+/// inherited: a pipe held open here would keep the starter's own caller waiting. Call it before opening anything.
+pub fn take_inheritance() -> io::Result<(OwnedFd, OwnedFd)> {
+    let open = std::fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    for fd in open.filter(|fd| *fd > 2).collect::<Vec<i32>>() {
+        // SAFETY: nothing in this process owns these yet.
+        unsafe { nix::libc::close(fd) };
+    }
+    let taken = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    nix::unistd::dup2_stdin(&null)?;
+    nix::unistd::dup2_stdout(&null)?;
+    Ok(taken)
+}
+
+pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
+    let flags = OFlag::from_bits_retain(fcntl(&fd, FcntlArg::F_GETFL)?);
+    Ok(fcntl(&fd, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK)).map(drop)?)
+}
+
+/// A hub holds two files for each session, and one for each command.
+pub fn raise_file_limit() {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
+    }
+}
+
+/// A write past a file-size limit then fails like one to a full disk, rather than ending the process.
+pub fn survive_file_size_limit() {
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
+}
+
+pub fn is_same_user(peer: &UnixStream) -> bool {
+    peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
+}
+
+/// Makes SIGINT end the process with the status 130, saying `message` on stderr.
+pub fn exit_on_interrupt(message: &'static str) {
+    let exit = move || {
+        // SAFETY: the descriptor is stderr, and the bytes are static.
+        unsafe { nix::libc::write(2, message.as_ptr().cast(), message.len()) };
+        signal_hook::low_level::exit(130)
+    };
+    // SAFETY: the handler makes only async-signal-safe calls.
+    let _ = unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, exit) };
+}

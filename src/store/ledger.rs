@@ -1,0 +1,122 @@
+//! The store as the core's ledger: sessions, messages and events.
+
+use super::{ReplyCursor, Store, json, number, parsed, signed};
+use crate::error::{Context, Error, Result};
+use crate::harvest::{Nonce, Stated};
+use crate::session::protocol::Piece;
+use crate::session::{Counter, Ledger, Message, Place, Session};
+use crate::time::Time;
+use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult};
+
+const EVENT_COUNTER: &str = "event";
+
+impl Ledger for Store {
+    fn next_id(&self, counter: Counter) -> Result<u64> {
+        self.next(counter.word())
+    }
+
+    fn save_session(&self, session: &Session) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?)", (signed(session.id.0), json(session)?))
+    }
+
+    fn remove_session(&self, id: SessionId) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO sessions VALUES (?, NULL)", [signed(id.0)])
+    }
+
+    fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
+        self.must_sync.set(true);
+        let (id, session, about) = (signed(message.id.0), signed(message.session.0), message.about);
+        let (place, lane, about) =
+            (message.place.word(), message.lane as u8, about.map(|about| signed(about.message.0)));
+        let row = (id, session, place, lane, message.is_from_peer(), about, key, json(message)?);
+        self.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?)", row)?;
+        self.run("INSERT INTO texts VALUES (?, ?)", (id, text))
+    }
+
+    fn save_message(&self, message: &Message) -> Result<()> {
+        self.must_sync.set(true);
+        let carrier = message.carrier.map(|carrier| signed(carrier.0));
+        let row = (message.place.word(), message.lane as u8, carrier, json(message)?, signed(message.id.0));
+        self.run("UPDATE messages SET place = ?, lane = ?, carrier = ?, body = ? WHERE id = ?", row)
+    }
+
+    fn find_message(&self, id: MessageId) -> Result<Option<Message>> {
+        self.one_json("SELECT body FROM messages WHERE id = ?", [signed(id.0)])
+    }
+
+    fn message_with_key(&self, session: SessionId, key: &str) -> Result<Option<Message>> {
+        self.one_json("SELECT body FROM messages WHERE session = ? AND key = ?", (signed(session.0), key))
+    }
+
+    fn text(&self, id: MessageId) -> Result<String> {
+        let text = self.one("SELECT text FROM texts WHERE message = ?", [signed(id.0)], |row| row.get(0))?;
+        text.ok_or_else(|| Error::new("store.damaged", format!("the text of {id} is missing")))
+    }
+
+    fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {
+        let sql = "SELECT body FROM messages WHERE session = ? AND place = ? ORDER BY lane, id";
+        self.all_json(sql, (signed(session.0), place.word()))
+    }
+
+    fn first_queued(&self, session: SessionId, skip_peers: bool) -> Result<Option<Message>> {
+        let sql = "SELECT body FROM messages WHERE session = ? AND place = 'queued' AND NOT (from_peer AND ?)
+                   ORDER BY lane, id LIMIT 1";
+        self.one_json(sql, (signed(session.0), skip_peers))
+    }
+
+    fn reports_about(&self, message: MessageId) -> Result<Vec<Message>> {
+        self.all_json("SELECT body FROM messages WHERE about = ?", [signed(message.0)])
+    }
+
+    fn carried_by(&self, message: MessageId) -> Result<Vec<Message>> {
+        self.all_json("SELECT body FROM messages WHERE carrier = ?", [signed(message.0)])
+    }
+
+    fn add_event(&self, session: SessionId, mut event: Event) -> Result<Seq> {
+        event.seq = self.next(EVENT_COUNTER)?;
+        event.result.iter_mut().for_each(|result| result.seq = Some(event.seq));
+        let row = (signed(event.seq), signed(session.0), event.at.0, json(&event)?);
+        self.run("INSERT INTO events VALUES (?, ?, ?, ?)", row).map(|()| event.seq)
+    }
+
+    fn result(&self, seq: Seq) -> Result<Option<TurnResult>> {
+        Ok(self
+            .one_json::<Event>("SELECT body FROM events WHERE seq = ?", [signed(seq)])?
+            .and_then(|event| event.result))
+    }
+
+    fn add_record(&self, session: SessionId, run: Option<RunId>, at: Time, piece: &Piece) -> Result<Seq> {
+        self.append(session, run, at, piece)
+    }
+
+    fn reply(&self, session: SessionId, turn: u64, after: Seq) -> Result<String> {
+        self.read_reply(session, turn, &mut ReplyCursor::after(after), usize::MAX)
+    }
+
+    fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()> {
+        self.signals.open(session, nonce).context("prepare the turn's signal file")
+    }
+
+    fn claim_signal(&self, session: &str, nonce: Nonce) -> Option<Stated> {
+        self.signals.claim(session, nonce)
+    }
+}
+
+impl Store {
+    /// In the order in which they would run.
+    pub fn message_ids(&self, session: SessionId, place: Place) -> Result<Vec<MessageId>> {
+        let sql = "SELECT id FROM messages WHERE session = ? AND place = ? ORDER BY lane, id";
+        self.all(sql, (signed(session.0), place.word()), |row| number(row, 0).map(MessageId))
+    }
+
+    pub fn last_event(&self) -> Result<Seq> {
+        self.counter(EVENT_COUNTER)
+    }
+
+    pub fn events(&self, after: Seq, bytes: usize) -> Result<Vec<Event>> {
+        let read = |row: &rusqlite::Row| Ok((parsed(row, 0)?, row.get_ref(0)?.as_str()?.len()));
+        let page =
+            self.page("SELECT body FROM events WHERE seq > ?", [signed(after)], bytes, read, |(_, size)| *size)?;
+        Ok(page.into_iter().map(|(event, _)| event).collect())
+    }
+}

@@ -1,0 +1,239 @@
+//! The SQLite database, which only the hub opens.
+//!
+//! Every commit survives the hub's death. One that accepts or moves a message is also synced, and so survives the
+//! machine's. Streamed output is not, since a turn that the machine died in has failed whatever it said.
+
+mod ledger;
+mod runs;
+mod transcript;
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Context, Error, Result};
+use crate::harvest::signal::Signals;
+use crate::session::Session;
+use crate::time::Time;
+use crate::wire::{SessionId, request_key_at};
+pub use transcript::ReplyCursor;
+
+/// The format's version is the number of these that have run. A released one is never edited.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+
+/// How long receipts, and the events of removed sessions, are kept.
+const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+
+pub struct Store {
+    db: Connection,
+    path: PathBuf,
+    /// The write-ahead log, to sync. A database in memory has none.
+    wal: Option<File>,
+    must_sync: Cell<bool>,
+    /// The counters that this transaction has advanced.
+    counters: RefCell<BTreeMap<&'static str, u64>>,
+    pub signals: Signals,
+}
+
+impl Store {
+    pub fn open(path: &Path, signals: Signals) -> Result<Self> {
+        let db = Connection::open(path).map_err(|error| failure(path, error))?;
+        let mut store =
+            Self { db, path: path.into(), wal: None, must_sync: false.into(), counters: Default::default(), signals };
+        store.migrate()?;
+        if path.exists() {
+            let wal = File::open(path.with_extension("db-wal")).context("open the database's write-ahead log")?;
+            store.wal = Some(wal);
+        }
+        Ok(store)
+    }
+
+    fn migrate(&self) -> Result<()> {
+        // The hub before this one may still be on its way out.
+        self.check(self.db.busy_timeout(Duration::from_secs(10)))?;
+        self.check(self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true))?;
+        self.db.set_prepared_statement_cache_capacity(64);
+        self.batch("PRAGMA locking_mode = EXCLUSIVE")?;
+        let version: usize = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
+        let Some(due) = MIGRATIONS.get(version..) else {
+            let (path, known) = (self.path.display(), MIGRATIONS.len());
+            let newer = format!("{path} has format {version}, from a newer lanemux; this one knows up to {known}");
+            return Err(Error::new("store.newer", newer).hint("upgrade lanemux, or use another LANEMUX_HOME"));
+        };
+        self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")?;
+        if !due.is_empty() {
+            self.batch(&format!("BEGIN; {} PRAGMA user_version = {}; COMMIT", due.concat(), MIGRATIONS.len()))?;
+        }
+        Ok(())
+    }
+
+    pub fn begin(&self) -> Result<()> {
+        self.must_sync.set(false);
+        self.counters.borrow_mut().clear();
+        self.run("BEGIN", [])
+    }
+
+    /// After an error here nothing was stored, and the caller rolls back.
+    pub fn commit(&self) -> Result<()> {
+        for (name, value) in self.counters.take() {
+            self.run("INSERT OR REPLACE INTO counters VALUES (?, ?)", (name, value as i64))?;
+        }
+        self.run("COMMIT", [])
+    }
+
+    /// Makes the last commit survive the machine's death, if it holds what must.
+    pub fn sync(&self) -> Result<()> {
+        let wal = self.wal.as_ref().filter(|_| self.must_sync.take());
+        wal.map_or(Ok(()), File::sync_data).context(format_args!("sync {}", self.path.display()))
+    }
+
+    pub fn rollback(&self) {
+        // SQLite has often rolled back by itself, and then this has nothing to do.
+        let _ = self.run("ROLLBACK", []);
+    }
+
+    pub fn sessions(&self) -> Result<Vec<Session>> {
+        self.all_json("SELECT body FROM sessions WHERE body IS NOT NULL", [])
+    }
+
+    pub fn removed_sessions(&self) -> Result<Vec<SessionId>> {
+        self.all("SELECT id FROM sessions WHERE body IS NULL", [], |row| number(row, 0).map(SessionId))
+    }
+
+    pub fn purge_session(&self, id: SessionId) -> Result<()> {
+        [
+            "DELETE FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?)",
+            "DELETE FROM messages WHERE session = ?",
+            "DELETE FROM log WHERE session = ?",
+            "DELETE FROM sessions WHERE id = ?",
+        ]
+        .iter()
+        .try_for_each(|sql| self.run(sql, [id.0 as i64]))
+    }
+
+    pub fn receipt<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.one_json("SELECT body FROM receipts WHERE key = ?", [key])
+    }
+
+    pub fn add_receipt(&self, key: &str, given: &impl Serialize) -> Result<()> {
+        self.must_sync.set(true);
+        self.run("INSERT INTO receipts VALUES (?, ?)", (key, json(given)?))
+    }
+
+    /// Forgets what nobody can still ask for, and leaves the database as one file.
+    pub fn tidy(&self, now: Time) -> Result<()> {
+        let before = Time(now.0 - RETENTION.as_millis() as i64);
+        self.run("DELETE FROM receipts WHERE key < ?", [request_key_at(before, 0)])?;
+        self.run(
+            "DELETE FROM events WHERE at < ? AND session NOT IN (SELECT id FROM sessions) AND seq NOT IN
+             (SELECT body ->> '$.about.result' FROM messages WHERE about IS NOT NULL)",
+            [before.0],
+        )?;
+        self.batch("PRAGMA wal_checkpoint(TRUNCATE)")
+    }
+
+    fn next(&self, counter: &'static str) -> Result<u64> {
+        let advanced = self.counters.borrow().get(counter).copied();
+        let next = advanced.map_or_else(|| self.counter(counter), Ok)? + 1;
+        self.counters.borrow_mut().insert(counter, next);
+        Ok(next)
+    }
+
+    fn counter(&self, name: &str) -> Result<u64> {
+        Ok(self.one("SELECT value FROM counters WHERE name = ?", [name], |row| number(row, 0))?.unwrap_or(0))
+    }
+
+    fn check<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
+        result.map_err(|error| failure(&self.path, error))
+    }
+
+    fn batch(&self, sql: &str) -> Result<()> {
+        self.check(self.db.execute_batch(sql))
+    }
+
+    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.check(self.db.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).map(drop))
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        self.check(self.db.prepare_cached(sql).and_then(|mut statement| statement.query_row(params, read).optional()))
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        self.page(sql, params, usize::MAX, read, |_| 0)
+    }
+
+    /// Rows until their sizes add up to `bytes`.
+    fn page<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        bytes: usize,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+        size: impl Fn(&T) -> usize,
+    ) -> Result<Vec<T>> {
+        let mut statement = self.check(self.db.prepare_cached(sql))?;
+        let (mut page, mut total) = (Vec::new(), 0);
+        for row in self.check(statement.query_map(params, read))? {
+            let row = self.check(row)?;
+            total += size(&row);
+            page.push(row);
+            if total >= bytes {
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    fn one_json<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        self.one(sql, params, |row| parsed(row, 0))
+    }
+
+    fn all_json<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.all(sql, params, |row| parsed(row, 0))
+    }
+}
+
+fn number(row: &Row, column: usize) -> rusqlite::Result<u64> {
+    row.get::<_, i64>(column).map(|number| number as u64)
+}
+
+/// SQLite's integers are signed, and a position past their end is simply past everything.
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn parsed<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+    serde_json::from_str(row.get_ref(column)?.as_str()?)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
+}
+
+fn json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).context("write a value as JSON")
+}
+
+fn failure(path: &Path, error: rusqlite::Error) -> Error {
+    let path = path.display();
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => Error::new("store.full", format!("cannot write {path}: the disk is full"))
+            .hint("free some space and try again; what was stored before is intact"),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
+            Error::new("store.damaged", format!("{path} is damaged: {error}"))
+                .hint("lanemux has not deleted it; restore it, or move it and its -wal file aside to start afresh")
+        }
+        Some(_) => Error::new("store.failed", format!("cannot use {path}: {error}"))
+            .hint("check that its disk has space and can be written to"),
+    }
+}

@@ -1,0 +1,45 @@
+//! What the hub must know of a live agent to take up its connection again.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Store, json, number, signed};
+use crate::error::Result;
+use crate::wire::RunId;
+
+impl Store {
+    pub fn load_run<T: DeserializeOwned>(&self, run: RunId) -> Result<Option<T>> {
+        self.one_json("SELECT body FROM runs WHERE id = ?", [signed(run.0)])
+    }
+
+    pub fn save_run(&self, run: RunId, state: &impl Serialize) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO runs VALUES (?, ?)", (signed(run.0), json(state)?))
+    }
+
+    pub fn delete_run(&self, run: RunId) -> Result<()> {
+        ["DELETE FROM runs WHERE id = ?", "DELETE FROM outbox WHERE run = ?", "DELETE FROM calls WHERE run = ?"]
+            .iter()
+            .try_for_each(|sql| self.run(sql, [signed(run.0)]))
+    }
+
+    pub fn post(&self, run: RunId, seq: u64, frame: &impl Serialize) -> Result<()> {
+        self.run("INSERT INTO outbox VALUES (?, ?, ?)", (signed(run.0), signed(seq), json(frame)?))
+    }
+
+    pub fn next_posted(&self, run: RunId, after: u64) -> Result<Option<(u64, String)>> {
+        let sql = "SELECT seq, frame FROM outbox WHERE run = ? AND seq > ? ORDER BY seq LIMIT 1";
+        self.one(sql, (signed(run.0), signed(after)), |row| Ok((number(row, 0)?, row.get(1)?)))
+    }
+
+    pub fn delivered(&self, run: RunId, seq: u64) -> Result<()> {
+        self.run("DELETE FROM outbox WHERE run = ? AND seq = ?", (signed(run.0), signed(seq)))
+    }
+
+    pub fn load_call<T: DeserializeOwned>(&self, run: RunId, id: &str) -> Result<Option<T>> {
+        self.one_json("SELECT body FROM calls WHERE run = ? AND id = ?", (signed(run.0), id))
+    }
+
+    pub fn save_call(&self, run: RunId, id: &str, call: &impl Serialize) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO calls VALUES (?, ?, ?)", (signed(run.0), id, json(call)?))
+    }
+}
