@@ -1,13 +1,26 @@
-#![allow(dead_code, unused_imports)]
+//! lanemux runs coding agents as named sessions. `docs/architecture.md` is the map of this crate.
+
 mod acp;
+mod cli;
+mod client;
+mod demo_agent;
 mod error;
 mod harness;
 mod harvest;
+mod home;
+mod hub;
+mod keeper;
+mod mcp;
+mod platform;
 mod review_box;
 mod session;
+mod store;
+#[allow(dead_code, unused_imports)]
 mod terminal;
 mod text;
 mod time;
 mod wire;
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    cli::main().into()
+}

@@ -1,0 +1,51 @@
+//! Asking the person at the terminal to answer a permission request that a waiting command has run into.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::termios::{FlushArg, tcflush};
+
+use super::{Invocation, output};
+use crate::error::{Context, Result};
+use crate::time::Time;
+use crate::wire::{Choice, Pending, Request};
+
+/// How often the question checks that nobody else has answered it, in milliseconds.
+const RECHECK: u16 = 300;
+
+/// Says whether the request has been dealt with. False where there is nobody to ask, or they leave it open.
+pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bool> {
+    let stdin = io::stdin();
+    if cx.json || !request.answerable || !stdin.is_terminal() || !io::stdout().is_terminal() {
+        return Ok(false);
+    }
+    let name = request.session.clone();
+    // What was typed ahead was not meant for a question that had yet to be asked.
+    let _ = tcflush(&stdin, FlushArg::TCIFLUSH);
+    output::note(&format!("{name} asks for permission ({}): {}", request.kind, request.title));
+    let choice = loop {
+        let _ = write!(io::stderr(), "Allow? [y]es, [a]lways, [n]o, [l]ater: ");
+        while poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], RECHECK) == Ok(0) {
+            let open: Vec<Pending> = cx.client.ask(Request::Pending { name: Some(name.clone()) })?;
+            let is_gone = !open.contains(request);
+            if is_gone || until.is_some_and(|until| until < Time::now()) {
+                output::note(if is_gone { "It was answered elsewhere." } else { "" });
+                return Ok(is_gone);
+            }
+        }
+        let mut line = String::new();
+        let is_end = stdin.read_line(&mut line).context("read the answer")? == 0;
+        match &*line.trim().to_lowercase() {
+            "y" | "yes" => break Choice::Allow,
+            "a" | "always" => break Choice::AllowAlways,
+            "n" | "no" => break Choice::Deny,
+            word if is_end || word == "l" || word == "later" => return Ok(false),
+            _ => {}
+        }
+    };
+    match cx.client.ask::<Pending>(Request::Answer { name, id: Some(request.id), choice }) {
+        Err(error) if error.code != "permission.not_found" => Err(error),
+        _ => Ok(true),
+    }
+}

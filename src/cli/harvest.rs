@@ -1,0 +1,91 @@
+use super::arguments::{Patience, tag_filter};
+use super::{Invocation, blocked, output};
+use crate::client::Harvested;
+use crate::error::Result;
+use crate::wire::{Harvest, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
+
+/// Print the result of each session's latest task
+///
+/// Asking again gives it again. Without names: your children, or for the person every session that has had a task.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux harvest api ui --wait
+  lanemux harvest --any --since 58 --json
+  lanemux harvest --tag batch=7 --wait --timeout 20m")]
+pub struct Args {
+    /// The sessions
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Wait until all have ended, or one needs an answer
+    #[arg(long)]
+    wait: bool,
+    /// Wait until one has ended, and print those that have
+    #[arg(long)]
+    any: bool,
+    /// Only results with a later `seq`, for a loop over --any
+    #[arg(long, value_name = "SEQ")]
+    since: Option<Seq>,
+    /// Wait on through `replied`, until an outcome is stated
+    #[arg(long)]
+    stated: bool,
+    /// Only sessions with this tag; may be repeated
+    #[arg(long = "tag", value_name = "K[=V]", value_parser = tag_filter)]
+    tags: Vec<TagFilter>,
+    /// The result of this message, not of the latest task
+    #[arg(long, value_name = "ID")]
+    message: Option<MessageId>,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let Self { names, tags, message, since, stated, patience, .. } = self;
+        let waits = self.wait || stated || patience.wait_blocked || patience.timeout.is_some();
+        let wait = if self.any {
+            WaitFor::Any
+        } else if waits {
+            WaitFor::All
+        } else {
+            WaitFor::Nothing
+        };
+        let (wait_blocked, until) = (patience.wait_blocked, patience.until());
+        let mut query = Harvest { names, tags, message, targets: None, wait, since, stated, wait_blocked, until };
+        loop {
+            let waiting = |names: &[String]| output::progress(&format!("waiting for {}…", names.join(", ")));
+            let (harvested, mut call) = cx.client.harvest(query.clone(), waiting)?;
+            output::progress("");
+            let request = harvested.results.iter().find_map(|result| result.request.as_ref());
+            if let Some(request) = request.filter(|_| wait != WaitFor::Nothing && !wait_blocked)
+                && blocked::ask(cx, request, until)?
+            {
+                if wait == WaitFor::All {
+                    query.targets = Some(harvested.targets);
+                }
+                continue;
+            }
+            print(cx, &harvested)?;
+            call.confirm()?;
+            return Ok(harvest_exit_code(&harvested.results));
+        }
+    }
+}
+
+fn print(cx: &Invocation, Harvested { results, .. }: &Harvested) -> Result<()> {
+    if cx.json {
+        output::json(results)?;
+    } else {
+        output::verbatim(&results.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+    }
+    results.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(output::advise);
+    Ok(())
+}
+
+fn describe(result: &TurnResult) -> String {
+    let outcome = output::paint(&output::outcome(result), Some(output::tone(result.status, result.verdict)));
+    let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
+    let reply: String =
+        crate::text::inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
+    format!("{} {outcome}\n{reply}", output::paint(&format!("{}:", result.session), None))
+}

@@ -1,0 +1,47 @@
+use super::Invocation;
+use crate::client::start;
+use crate::error::Result;
+use crate::wire::{HubStatus, Request};
+
+/// Look at, restart or stop the background hub
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux hub status\n  lanemux hub restart")]
+pub struct Args {
+    action: Action,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Action {
+    /// Say whether one is running; starts none
+    Status,
+    /// Replace it; agents keep running
+    Restart,
+    /// Stop it and every agent; queued messages are held until `resume`
+    Stop,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let stopped = HubStatus::stopped(cx.client.home.socket());
+        let status = match self.action {
+            Action::Status => cx.client.ask_if_running(Request::HubStatus)?.unwrap_or(stopped),
+            Action::Restart => cx.client.ask(Request::HubRestart)?,
+            Action::Stop => {
+                // A keeper with no hub is about to start one, and its agent must not outlive this command.
+                if start::try_connect(&cx.client.home)?.is_some() || start::has_keepers(&cx.client.home) {
+                    let mut call = cx.client.open(Request::HubStop)?;
+                    call.next::<HubStatus>()?;
+                    call.finish();
+                }
+                stopped
+            }
+        };
+        let text = |status: &HubStatus| match status.pid.zip(status.version.as_ref()) {
+            Some((pid, version)) => {
+                format!("hub {version} is running as process {pid}, at {}", status.socket.display())
+            }
+            None => "no hub is running".into(),
+        };
+        cx.show(&status, text).map(|()| 0)
+    }
+}

@@ -1,0 +1,182 @@
+//! The command line. Each command has a file that holds its arguments, its help and what it does.
+
+mod allow;
+mod arguments;
+mod blocked;
+mod cancel;
+mod demo;
+mod guide;
+mod harnesses;
+mod harvest;
+mod hub;
+mod inbox;
+mod log;
+mod ls;
+mod new;
+pub mod output;
+mod pending;
+mod queue;
+mod reset;
+mod resume;
+mod rm;
+mod run;
+mod send;
+mod set;
+mod signal;
+mod stop;
+mod tag;
+
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+
+use crate::client::Client;
+use crate::error::{Context, Error, Result};
+use crate::home::Home;
+use crate::platform;
+use crate::wire::{Choice, RunId};
+
+/// Run many coding agents as named sessions, and collect results you can trust
+#[derive(Parser)]
+#[command(
+    name = "lanemux",
+    bin_name = "lanemux",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  lanemux demo                                   a tour that needs no account
+  lanemux new api -m codex \"add paging to /orders\"
+  lanemux ls
+  lanemux harvest api --wait"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print data as JSON, and errors as JSON on stderr
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    /// Act as this agent, for one that lanemux did not start [env: LANEMUX_FROM]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    from: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    New(new::Args),
+    Ls(ls::Args),
+    Send(send::Args),
+    Harvest(harvest::Args),
+    Inbox(inbox::Args),
+    Run(run::Args),
+    Log(log::Args),
+    Queue(queue::Args),
+    Pending(pending::Args),
+    Allow(allow::Allow),
+    Deny(allow::Deny),
+    Cancel(cancel::Args),
+    Reset(reset::Args),
+    Stop(stop::Args),
+    Resume(resume::Args),
+    Rm(rm::Args),
+    Tag(tag::Args),
+    Set(set::Args),
+    Signal(signal::Args),
+    /// Serve lanemux's operations as MCP tools on stdio
+    #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
+    Mcp,
+    Hub(hub::Args),
+    Demo(demo::Args),
+    Harnesses(harnesses::Args),
+    Guide(guide::Args),
+
+    #[command(hide = true)]
+    HubProcess(Home),
+    #[command(hide = true)]
+    KeeperProcess {
+        #[command(flatten)]
+        home: Home,
+        run: RunId,
+    },
+    #[command(hide = true)]
+    DemoAgent,
+}
+
+/// What every command is given.
+pub struct Invocation {
+    pub json: bool,
+    pub client: Client,
+}
+
+impl Invocation {
+    /// Prints `data` as JSON, or else the lines that `text` makes of it.
+    fn show<T: serde::Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        if self.json { output::json(data) } else { output::lines(&text(data)) }
+    }
+}
+
+/// Gives the exit code.
+pub fn main() -> u8 {
+    let Cli { command, json, from } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return refuse(&error),
+    };
+    command.run(json, from).unwrap_or_else(|error| output::failure(&error, json))
+}
+
+fn refuse(error: &clap::Error) -> u8 {
+    let wants_json = std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
+    if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) || !wants_json {
+        let _ = error.print();
+        return error.exit_code() as u8;
+    }
+    let text = error.to_string();
+    let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+    output::failure(&Error::usage(crate::text::one_line(message)).hint("lanemux --help"), true)
+}
+
+impl Command {
+    fn run(self, json: bool, from: Option<String>) -> Result<u8> {
+        match self {
+            Self::HubProcess(home) => crate::hub::run(home).map(|()| 0),
+            Self::KeeperProcess { home, run } => crate::keeper::run(home, run).context("keep the agent").map(|()| 0),
+            Self::DemoAgent => crate::demo_agent::run().context("talk to the client").map(|()| 0),
+            command => command.run_as_client(&Invocation { json, client: Client::from_env(from)? }),
+        }
+    }
+
+    fn run_as_client(self, cx: &Invocation) -> Result<u8> {
+        match self {
+            Self::Send(_) | Self::Run(_) | Self::Harvest(_) if !cx.json => {
+                platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
+            }
+            _ => platform::exit_on_interrupt(""),
+        }
+        match self {
+            Self::New(args) => args.run(cx),
+            Self::Ls(args) => args.run(cx),
+            Self::Send(args) => args.run(cx),
+            Self::Harvest(args) => args.run(cx),
+            Self::Inbox(args) => args.run(cx),
+            Self::Run(args) => args.run(cx),
+            Self::Log(args) => args.run(cx),
+            Self::Queue(args) => args.run(cx),
+            Self::Pending(args) => args.run(cx),
+            Self::Allow(args) => args.request.answer(cx, if args.always { Choice::AllowAlways } else { Choice::Allow }),
+            Self::Deny(args) => args.request.answer(cx, Choice::Deny),
+            Self::Cancel(args) => args.run(cx),
+            Self::Reset(args) => args.run(cx),
+            Self::Stop(args) => args.run(cx),
+            Self::Resume(args) => args.run(cx),
+            Self::Rm(args) => args.run(cx),
+            Self::Tag(args) => args.run(cx),
+            Self::Set(args) => args.run(cx),
+            Self::Signal(args) => args.run(cx),
+            Self::Mcp => crate::mcp::serve(cx.client.clone()).map(|()| 0),
+            Self::Hub(args) => args.run(cx),
+            Self::Demo(args) => args.run(),
+            Self::Harnesses(args) => args.run(cx),
+            Self::Guide(args) => args.run(cx),
+            Self::HubProcess(_) | Self::KeeperProcess { .. } | Self::DemoAgent => Ok(0),
+        }
+    }
+}

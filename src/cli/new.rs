@@ -1,0 +1,130 @@
+use std::path::PathBuf;
+
+use super::arguments::{Text, key_value};
+use super::{Invocation, output};
+use crate::error::{Error, Result};
+use crate::wire::{MessageId, NewSession, Policy, SessionView, Starting, State};
+
+/// Start a session, with TEXT as its first task
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux new api -m codex --policy edits \"add paging to /orders\"
+  lanemux new check --review -m claude -f brief.md
+  lanemux new mine -- my-agent --acp")]
+pub struct Args {
+    /// 1 to 64 letters, digits, `.`, `_` or `-`
+    name: String,
+    #[command(flatten)]
+    text: Text,
+    #[command(flatten)]
+    session: Session,
+    /// Return without waiting for the agent to be ready
+    #[arg(long)]
+    no_wait: bool,
+    /// Keep a session of this name if there is one, and send it nothing
+    #[arg(long)]
+    if_missing: bool,
+}
+
+/// What `new` and `run` can say about a session.
+#[derive(clap::Args)]
+pub struct Session {
+    /// The agent to run; see `lanemux harnesses`
+    #[arg(short = 'm', long, conflicts_with = "argv")]
+    harness: Option<String>,
+    /// Make it a review box: it gives a verdict, and no agent can derail it
+    #[arg(long)]
+    review: bool,
+    /// The directory to work in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// How to answer the agent's permission requests [default: ask; read-only for a review]
+    #[arg(long)]
+    policy: Option<Policy>,
+    /// One of the models that the agent offers
+    #[arg(long)]
+    model: Option<String>,
+    /// One of the agent's modes, in place of the one that the policy picks
+    #[arg(long)]
+    mode: Option<String>,
+    /// A tag; may be repeated
+    #[arg(long = "tag", value_name = "K=V", value_parser = key_value)]
+    tags: Vec<(String, String)>,
+    /// Run the command after -- in a terminal, not over ACP
+    #[arg(long, requires = "argv")]
+    pty: bool,
+    /// A command line to run in place of a harness
+    #[arg(last = true)]
+    argv: Vec<String>,
+}
+
+pub struct Started {
+    pub session: SessionView,
+    pub message: Option<MessageId>,
+    pub created: bool,
+}
+
+impl Session {
+    pub fn describe(self, name: String) -> Result<NewSession> {
+        let cwd = self.cwd.unwrap_or_else(|| ".".into());
+        let unusable = |why: String| Error::usage(format!("cannot work in {}: {why}", cwd.display()));
+        let real = cwd.canonicalize().map_err(|error| unusable(error.to_string()))?;
+        real.to_str().ok_or_else(|| unusable("its path is not UTF-8".into()))?;
+        let settings = [("model", self.model), ("mode", self.mode)]
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.into(), value?)));
+        let Self { harness, review, policy, pty, argv, tags, .. } = self;
+        Ok(NewSession {
+            name,
+            harness,
+            argv,
+            pty,
+            review,
+            cwd: real,
+            policy,
+            settings: settings.collect(),
+            tags: tags.into_iter().collect(),
+            wait: true,
+            ..NewSession::default()
+        })
+    }
+}
+
+pub fn start(cx: &Invocation, new: NewSession) -> Result<Started> {
+    output::progress(&format!("starting {}…", new.name));
+    let started = cx.client.new_session(new, None, output::note);
+    output::progress("");
+    match started? {
+        Starting::Ready { session, message, created } => Ok(Started { session: *session, message, created }),
+        other => Err(Error::new("hub.protocol", format!("the hub answered {other:?}"))),
+    }
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let (text, wait, if_missing) = (self.text.read()?, !self.no_wait, self.if_missing);
+        let Started { session, message, created } =
+            start(cx, NewSession { text, wait, if_missing, ..self.session.describe(self.name)? })?;
+        let SessionView { name, harness, state, .. } = &session;
+
+        #[derive(serde::Serialize)]
+        struct Shown<'a> {
+            #[serde(flatten)]
+            session: &'a SessionView,
+            message: Option<MessageId>,
+            created: bool,
+        }
+        cx.show(&Shown { session: &session, message, created }, |_| match message {
+            _ if !created => format!("{name} ({harness}) already exists, and is {state}"),
+            Some(task) => format!("{name} ({harness}) has its task, {task}"),
+            None => format!("{name} ({harness}) is {state}"),
+        })?;
+        // Blocked before it could take a task, by a dialog such as the one that asks for trust.
+        if created && *state == State::Blocked && session.heard_at.is_none() {
+            output::note(&format!("{name} needs an answer before it can work\nhint: lanemux pending"));
+            return Ok(5);
+        }
+        Ok(0)
+    }
+}

@@ -1,0 +1,132 @@
+//! All that the command line prints goes through here, so that no agent's text can act on a terminal.
+
+use std::fmt::Write as _;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use crossterm::style::{Color, Stylize};
+use serde::Serialize;
+
+use crate::error::{Context, Error, Result};
+use crate::text::{self, acts_on_terminal, inert};
+use crate::wire::{Status, TurnResult, Verdict};
+
+/// What a shell reports for a process that SIGPIPE ended.
+pub const BROKEN_PIPE: i32 = 141;
+
+/// For text that lanemux has already made safe, and perhaps coloured.
+pub fn verbatim(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(BROKEN_PIPE),
+        written => written.context("write to stdout"),
+    }
+}
+
+pub fn text(text: &str) -> Result<()> {
+    verbatim(&inert(text))
+}
+
+/// Ends the last line, if there is one.
+pub fn lines(lines: &str) -> Result<()> {
+    if lines.is_empty() || lines.ends_with('\n') { text(lines) } else { text(&format!("{lines}\n")) }
+}
+
+pub fn json(data: &impl Serialize) -> Result<()> {
+    verbatim(&(to_json(data)? + "\n"))
+}
+
+/// JSON escapes the C0 controls, but a terminal obeys some others too.
+pub fn to_json(data: &impl Serialize) -> Result<String> {
+    let json = serde_json::to_string(data).context("write JSON")?;
+    if !json.contains(acts_on_terminal) {
+        return Ok(json);
+    }
+    Ok(json.chars().fold(String::new(), |mut escaped, c| {
+        let _ = if acts_on_terminal(c) { write!(escaped, "\\u{:04x}", u32::from(c)) } else { escaped.write_char(c) };
+        escaped
+    }))
+}
+
+/// A line of progress or advice, on stderr.
+pub fn note(line: &str) {
+    let _ = writeln!(io::stderr(), "{}{}", clear_line(), inert(line));
+}
+
+/// A line on a terminal's stderr that the next one replaces.
+pub fn progress(line: &str) {
+    if io::stderr().is_terminal() {
+        let width = crossterm::terminal::size()
+            .ok()
+            .filter(|(columns, _)| *columns > 2)
+            .map_or(80, |(columns, _)| columns.into());
+        let _ = write!(io::stderr(), "{}{}", clear_line(), text::clip(&text::one_line(line), width - 2));
+    }
+}
+
+fn clear_line() -> &'static str {
+    if io::stderr().is_terminal() { "\r\x1b[K" } else { "" }
+}
+
+/// Reports the error, and gives its exit code.
+pub fn failure(error: &Error, json: bool) -> u8 {
+    match to_json(&serde_json::json!({ "error": error })) {
+        Ok(line) if json => note(&line),
+        _ => explain("error", error),
+    }
+    error.exit_code()
+}
+
+pub fn explain(label: &str, error: &Error) {
+    note(&format!("{label}: {error}"));
+    error.hint.iter().for_each(|hint| note(&format!("hint: {hint}")));
+}
+
+pub fn has_colour() -> bool {
+    let unset = |name| std::env::var_os(name).is_none_or(|value| value.is_empty());
+    io::stdout().is_terminal() && unset("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// `text` made safe for [`verbatim`], in colour where stdout takes it. Without a colour it is bold.
+pub fn paint(text: &str, colour: Option<Color>) -> String {
+    let text = inert(text);
+    match colour {
+        _ if !has_colour() => text.into(),
+        Some(colour) => text.with(colour).to_string(),
+        None => text.bold().to_string(),
+    }
+}
+
+/// Colours from the terminal's own palette, which suit light and dark backgrounds alike.
+pub fn tone(status: Status, verdict: Option<Verdict>) -> Color {
+    match status {
+        _ if status.is_failure() || verdict == Some(Verdict::Block) => Color::DarkRed,
+        _ if status.needs_answer() => Color::DarkYellow,
+        Status::Done | Status::Review => Color::DarkGreen,
+        Status::Running | Status::Queued => Color::DarkCyan,
+        _ => Color::Reset,
+    }
+}
+
+/// `done: paging added`, `BLOCK`, or `failed: ` and why.
+pub fn outcome(result: &TurnResult) -> String {
+    let word = result.verdict.map_or(result.status.word(), Verdict::word);
+    let request = result.request.as_ref().map(|request| &request.title);
+    let said = request.or(result.error.as_ref().map(|error| &error.message)).or(result.summary.as_ref());
+    let lost = if result.context_lost { " (the agent could not resume, and began afresh)" } else { "" };
+    said.map_or_else(|| format!("{word}{lost}"), |said| format!("{word}{lost}: {said}"))
+}
+
+/// Says on stderr what to type next, where a result calls for something.
+pub fn advise(result: &TurnResult) {
+    let name = &result.session;
+    let hint = match (&result.request, result.status) {
+        (Some(request), _) => Some(request.how_to_answer()),
+        (None, Status::Held) => Some(format!("lanemux resume {name}")),
+        (None, Status::Question) => Some(format!("lanemux send {name} ANSWER")),
+        (None, Status::Queued | Status::Running) => {
+            result.message.map(|id| format!("lanemux harvest --message {id} --wait"))
+        }
+        _ => result.error.as_ref().and_then(|error| error.hint.clone()),
+    };
+    hint.iter().for_each(|hint| note(&format!("hint: {hint}")));
+}

@@ -1,0 +1,20 @@
+use super::Invocation;
+use crate::error::Result;
+use crate::wire::{Request, SessionView};
+
+/// Give the agent an empty context
+///
+/// A running turn is cancelled. The queue, the inbox, the transcript and the settings stay.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux reset api && lanemux send api -f next-ticket.md")]
+pub struct Args {
+    /// The session
+    name: String,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let session: SessionView = cx.client.ask(Request::Reset { name: self.name })?;
+        cx.show(&session, |session| format!("{} has an empty context", session.name)).map(|()| 0)
+    }
+}

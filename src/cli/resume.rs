@@ -1,0 +1,19 @@
+use super::{Invocation, stop};
+use crate::error::Result;
+use crate::wire::{Request, SessionView};
+
+/// Start a stopped agent again, and release the messages that were held
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux resume api ui")]
+pub struct Args {
+    /// The sessions
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let sessions: Vec<SessionView> = cx.client.ask(Request::Resume { names: self.names })?;
+        cx.show(&sessions, |sessions| stop::states(sessions)).map(|()| 0)
+    }
+}

@@ -1,0 +1,184 @@
+//! The client side of the hub's socket. It needs no async runtime, and rides out a hub's death by repeating itself.
+
+mod operations;
+mod private;
+pub mod start;
+
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use crate::error::{Context, Error, Result};
+use crate::home::Home;
+use crate::platform;
+use crate::time::Time;
+use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, Request, request_key_at};
+pub use operations::{Harvested, Sent};
+pub use private::PrivateHome;
+
+/// After this many connections in a row that die at once, the hub is not coming back.
+const MAX_QUICK_DEATHS: u32 = 40;
+
+/// How far past a request's own deadline the hub may be with its answer.
+const LATENESS: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Client {
+    pub home: Home,
+    pub claim: Claim,
+    build: Build,
+}
+
+impl Client {
+    /// For the home and the caller that this process's environment names. `from` is the `--from` flag.
+    pub fn from_env(from: Option<String>) -> Result<Self> {
+        let home = Home::find()?;
+        let variable = |name| std::env::var(name).ok();
+        let named = variable("LANEMUX_SESSION").filter(|name| !name.is_empty());
+        let elsewhere = std::env::var_os("LANEMUX_RUN").is_some_and(|marker| {
+            let state = marker.as_bytes().splitn(2, |byte| *byte == b':').nth(1).unwrap_or_default();
+            !home.is_at(Path::new(std::ffi::OsStr::from_bytes(state)))
+        });
+        let (session, foreign) = if elsewhere { (None, named) } else { (named, None) };
+        let marked = AGENT_MARKERS.iter().find(|(marker, _)| variable(*marker).is_some_and(|value| !value.is_empty()));
+        let from = from.or_else(|| variable("LANEMUX_FROM"));
+        // An empty name says that this is the person, whatever the markers show.
+        let implied = foreign.or(marked.map(|(_, name)| (*name).into())).filter(|_| from.is_none());
+        Self::new(home, Claim { session, from: from.filter(|name| !name.is_empty()), implied })
+    }
+
+    pub fn new(home: Home, claim: Claim) -> Result<Self> {
+        Ok(Self { home, claim, build: platform::this_build()? })
+    }
+
+    /// A request with one answer.
+    pub fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        self.open(request)?.next()
+    }
+
+    /// Like [`Self::ask`], but starts no hub.
+    pub fn ask_if_running<T: DeserializeOwned>(&self, request: Request) -> Result<Option<T>> {
+        start::try_connect(&self.home)?.map(|stream| self.open(request)?.over(stream).next()).transpose()
+    }
+
+    pub fn open(&self, request: Request) -> Result<Call> {
+        use Request::*;
+        let may_start_agent =
+            matches!(request, New(_) | Send(_) | SendNow { .. } | Resume { .. } | Digest { .. } | Terminal { .. });
+        let key = request_key_at(Time::now(), getrandom::u64().context("get random bytes")?);
+        let envelope = Envelope {
+            build: self.build.clone(),
+            key,
+            claim: self.claim.clone(),
+            env: may_start_agent.then(Env::for_child),
+            request,
+        };
+        Ok(Call { client: self.clone(), envelope, reader: None, prepared: None, until: None, unread: Vec::new() })
+    }
+}
+
+/// A request, and the frames that answer it.
+pub struct Call {
+    client: Client,
+    envelope: Envelope,
+    reader: Option<BufReader<UnixStream>>,
+    prepared: Option<UnixStream>,
+    until: Option<Time>,
+    /// What [`Self::confirm`] will mark as read.
+    pub unread: Vec<MessageId>,
+}
+
+impl Call {
+    /// Gives up on a hub that has not answered some time after this.
+    pub fn until(self, until: Option<Time>) -> Self {
+        Self { until, ..self }
+    }
+
+    fn over(self, stream: UnixStream) -> Self {
+        Self { prepared: Some(stream), ..self }
+    }
+
+    /// The request as it will be repeated, to note in it how far the answer has come.
+    pub fn request(&mut self) -> &mut Request {
+        &mut self.envelope.request
+    }
+
+    pub fn next<T: DeserializeOwned>(&mut self) -> Result<T> {
+        loop {
+            if let Some(data) = self.next_unless_lost()? {
+                return Ok(data);
+            }
+        }
+    }
+
+    /// `None` when the hub has gone in mid-answer. The next read repeats the request, as it then stands.
+    pub fn next_unless_lost<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        let (mut quick_deaths, mut unread) = (0, Vec::new());
+        loop {
+            let (began, was_answering) = (Instant::now(), self.reader.is_some());
+            match self.read_frame()? {
+                Some(Frame::Data(data)) => {
+                    self.unread.append(&mut unread);
+                    return Ok(Some(data));
+                }
+                Some(Frame::Unread(messages)) => unread.extend(messages),
+                Some(Frame::Error(error)) => return Err(error),
+                Some(Frame::Closed) => return Err(Error::new("hub.stopped", "the hub was stopped")),
+                None if was_answering => return Ok(None),
+                None if quick_deaths == MAX_QUICK_DEATHS => {
+                    let log = self.client.home.log();
+                    return Err(
+                        Error::new("hub.unreachable", "the hub keeps exiting").hint(format!("cat {}", log.display()))
+                    );
+                }
+                None => {
+                    quick_deaths = if began.elapsed() < Duration::from_secs(1) { quick_deaths + 1 } else { 0 };
+                    std::thread::sleep(Duration::from_millis(u64::from(quick_deaths).pow(2) / 8));
+                }
+            }
+        }
+    }
+
+    fn read_frame<T: DeserializeOwned>(&mut self) -> Result<Option<Frame<T>>> {
+        let mut reader = self.reader.take().map_or_else(|| self.connect(), Ok)?;
+        if let Some(until) = self.until {
+            let _ = reader.get_ref().set_read_timeout(Some(until.since(Time::now()) + LATENESS));
+        }
+        let mut line = Vec::new();
+        match reader.read_until(b'\n', &mut line) {
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+                Err(Error::new("timeout", "the hub did not answer in time; what was asked may still happen"))
+            }
+            Ok(_) if line.ends_with(b"\n") => {
+                self.reader = Some(reader);
+                serde_json::from_slice(&line).context("understand the hub")
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn connect(&mut self) -> Result<BufReader<UnixStream>> {
+        let mut line = serde_json::to_vec(&self.envelope).context("write the request")?;
+        line.push(b'\n');
+        let mut stream = self.prepared.take().map_or_else(|| start::connect(&self.client.home), Ok)?;
+        // A hub that hangs up early has either said why or died, and reading shows which.
+        let _ = stream.write_all(&line);
+        Ok(BufReader::new(stream))
+    }
+
+    /// Marks as read the mail and reports that the answer so far stands for. Call it once that is written out.
+    pub fn confirm(&mut self) -> Result<()> {
+        let messages = std::mem::take(&mut self.unread);
+        if messages.is_empty() { Ok(()) } else { self.client.ask(Request::MarkRead { messages }) }
+    }
+
+    /// Says that nothing more is wanted, and waits for the hub to hang up.
+    pub fn finish(mut self) {
+        let _ = self.reader.as_ref().map(|reader| reader.get_ref().shutdown(std::net::Shutdown::Write));
+        while self.reader.as_mut().is_some_and(|reader| reader.skip_until(b'\n').is_ok_and(|read| read > 0)) {}
+    }
+}

@@ -1,0 +1,159 @@
+//! The requests whose answers come in several frames, for the command line and the MCP server alike.
+
+use std::ops::ControlFlow;
+
+use serde::Serialize;
+
+use super::{Call, Client};
+use crate::error::{Error, Result};
+use crate::harvest::signal::wrong_nonce;
+use crate::harvest::{Nonce, Stated};
+use crate::time::Time;
+use crate::wire::*;
+
+#[derive(Serialize)]
+pub struct Sent {
+    pub message: MessageId,
+    pub delivery: Delivery,
+    pub result: Option<Box<TurnResult>>,
+}
+
+pub struct Harvested {
+    /// One for each result.
+    pub targets: Vec<Target>,
+    pub results: Vec<TurnResult>,
+}
+
+impl Client {
+    /// Gives [`Starting::Ready`], or [`Starting::Allowed`] for a check.
+    pub fn new_session(&self, new: NewSession, until: Option<Time>, mut note: impl FnMut(&str)) -> Result<Starting> {
+        let mut call = self.open(Request::New(Box::new(new)))?.until(until);
+        loop {
+            match call.next()? {
+                Starting::Note(line) => note(&line),
+                done => return Ok(done),
+            }
+        }
+    }
+
+    /// `watch` sees each step once, and may stop the wait at a stuck one. The call is to be confirmed afterwards.
+    pub fn send(
+        &self,
+        send: SendMessage,
+        mut watch: impl FnMut(&Progress) -> Result<ControlFlow<()>>,
+    ) -> Result<(Sent, Call)> {
+        let (name, until) = (send.name.clone(), send.until);
+        let mut call = self.open(Request::Send(send))?.until(until);
+        let mut sent: Option<Sent> = None;
+        // Bytes of the reply: those that `watch` has seen, and those that this attempt has brought.
+        let (mut seen, mut brought) = (0, 0);
+        loop {
+            let mut progress = call.next()?;
+            match &mut progress {
+                Progress::Accepted { message, delivery } => {
+                    brought = 0;
+                    if let Request::Send(send) = call.request() {
+                        send.accepted = Some(*message);
+                    }
+                    if sent.is_some() {
+                        continue;
+                    }
+                    sent = Some(Sent { message: *message, delivery: *delivery, result: None });
+                }
+                Progress::Text(text) => {
+                    let repeated = text.ceil_char_boundary(seen - brought);
+                    brought += text.len();
+                    seen = seen.max(brought);
+                    text.drain(..repeated);
+                }
+                _ => {}
+            }
+            let stops = watch(&progress)?.is_break();
+            let result = match progress {
+                Progress::Ended(result) => result,
+                Progress::Stuck(result) if stops => Some(result),
+                Progress::Behind(request) if stops => {
+                    let queued = TurnResult::new(&name, sent.as_ref().map(|sent| sent.message), Status::Queued);
+                    Some(Box::new(TurnResult { request: Some(request), ..queued }))
+                }
+                _ => continue,
+            };
+            if let Some(sent) = sent {
+                return Ok((Sent { result, ..sent }, call));
+            }
+        }
+    }
+
+    /// `waiting` is told whose results are still to come. The call is to be confirmed afterwards.
+    pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&[String])) -> Result<(Harvested, Call)> {
+        let until = query.until;
+        let mut call = self.open(Request::Harvest(query))?.until(until);
+        loop {
+            match call.next()? {
+                Harvesting::Targets(settled) => {
+                    if let Request::Harvest(query) = call.request() {
+                        query.targets = Some(settled);
+                    }
+                }
+                Harvesting::Waiting(names) => waiting(&names),
+                Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, call)),
+            }
+        }
+    }
+
+    /// Writes the signal file of the caller's running turn. It needs no hub.
+    pub fn signal(&self, nonce: Nonce, stated: &Stated) -> Result<()> {
+        if stated.summary.as_ref().is_some_and(|summary| summary.len() > MAX_MESSAGE_BYTES) {
+            return Err(Error::limit("a summary holds at most 4 MiB of text"));
+        }
+        let signals = self.home.signals();
+        // Only where nothing says who is asking does the nonce alone find the turn.
+        let known = || self.ask_if_running::<Option<String>>(Request::Identify).ok().flatten().flatten();
+        let session = self
+            .claim
+            .session
+            .clone()
+            .or_else(known)
+            .or_else(|| self.claim.from.clone())
+            .or_else(|| signals.owner(nonce));
+        let session = session.filter(|name| check_name(name).is_ok()).ok_or_else(|| wrong_nonce(nonce))?;
+        signals.write(&session, nonce, stated)
+    }
+
+    /// Calls `show` with each page of a transcript. With `follow`, an empty page marks the present.
+    pub fn log(&self, query: LogQuery, mut show: impl FnMut(Vec<Record>) -> Result<()>) -> Result<()> {
+        let follow = query.follow;
+        let mut call = self.open(Request::Log(query))?;
+        // The last record that was shown whole, while the past is still being read.
+        let mut shown = 0;
+        loop {
+            let Some(mut page) = call.next_unless_lost::<Vec<Record>>()? else { continue };
+            let (last, is_end) = (page.last().map(|record| record.seq), page.is_empty());
+            page.retain(|record| record.seq > shown);
+            shown = shown.max(last.unwrap_or(0));
+            if is_end && !follow {
+                return Ok(());
+            }
+            if is_end || !page.is_empty() {
+                show(page)?;
+            }
+            let Request::Log(query) = call.request() else { return Ok(()) };
+            let is_following = query.follow && query.since.is_some();
+            let reached = if is_end { call.next_unless_lost::<Seq>()? } else { last.filter(|_| is_following) };
+            if let (Request::Log(query), Some(reached)) = (call.request(), reached) {
+                query.since = Some(reached);
+            }
+        }
+    }
+}
+
+impl Call {
+    /// The next page of an inbox, or `None` at its end.
+    pub fn next_mail(&mut self) -> Result<Option<Vec<MessageView>>> {
+        let page: Vec<MessageView> = self.next()?;
+        if let (Request::Inbox(query), Some(last)) = (self.request(), page.last()) {
+            query.after = Some(last.id);
+        }
+        Ok(Some(page).filter(|page| !page.is_empty()))
+    }
+}

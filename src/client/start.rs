@@ -1,0 +1,98 @@
+//! Reaching the hub, and starting one where there is none.
+//!
+//! Whoever gets the home's lock binds the socket, and hands both to the new hub. So there is never a moment in which
+//! a hub lives but cannot be connected to, and only the lock's holder ever unlinks the socket.
+
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::error::{Context, Error, Result};
+use crate::home::Home;
+use crate::platform;
+use crate::wire::Env;
+
+/// How long another process may hold the lock without listening.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The log is emptied when a hub starts and finds it larger than this.
+const MAX_LOG_BYTES: u64 = 1 << 20;
+
+/// `None` if no hub is running.
+pub fn try_connect(home: &Home) -> Result<Option<UnixStream>> {
+    let socket = home.socket();
+    match platform::connect(&socket) {
+        Ok(stream) => Ok(Some(stream)),
+        Err(error) if platform::nobody_listens(&error) => Ok(None),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            Err(Error::new("hub.forbidden", format!("not allowed to reach the hub at {}: {error}", socket.display()))
+                .hint("inside an agent's sandbox, use the tools of the lanemux MCP server (`lanemux mcp`) instead"))
+        }
+        Err(error) => Err(error).context(format_args!("reach the hub at {}", socket.display())),
+    }
+}
+
+pub fn connect(home: &Home) -> Result<UnixStream> {
+    let began = Instant::now();
+    loop {
+        if let Some(stream) = try_connect(home)? {
+            return Ok(stream);
+        }
+        if let Some(stream) = start(home, &platform::own_executable())? {
+            return Ok(stream);
+        }
+        if began.elapsed() > PATIENCE {
+            let stuck =
+                format!("a process holds {} but nothing listens at {}", home.lock().display(), home.socket().display());
+            return Err(
+                Error::new("hub.unreachable", stuck).hint("end the lanemux-hub process; no agent stops with it")
+            );
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+pub fn has_keepers(home: &Home) -> bool {
+    let mut files = std::fs::read_dir(home.runs()).into_iter().flatten().flatten();
+    files.any(|file| platform::connect(&file.path()).is_ok())
+}
+
+/// For a keeper whose hub is gone. It may be an older build, so it prefers the binary of the latest hub.
+pub fn revive(home: &Home) {
+    if let Ok(None) = try_connect(home) {
+        let _ = start(home, &home.binary()).or_else(|_| start(home, &platform::own_executable()));
+    }
+}
+
+/// `None` if another process holds the lock.
+fn start(home: &Home, binary: &Path) -> Result<Option<UnixStream>> {
+    home.create()?;
+    let lock = File::options().create(true).append(true).open(home.lock()).context("open the hub's lock")?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => return Ok(None),
+        locked => locked.context("lock the home")?,
+    }
+    let socket = home.socket();
+    let listener = platform::listen(&socket).context(format_args!("listen at {}", socket.display()))?;
+    let stream = platform::connect(&socket).context("reach the new hub")?;
+    spawn_hub(home, binary, lock.into(), listener.into()).context("start the hub")?;
+    Ok(Some(stream))
+}
+
+pub fn spawn_hub(home: &Home, binary: &Path, lock: OwnedFd, listener: OwnedFd) -> io::Result<()> {
+    let log = File::options().create(true).append(true).open(home.log()).and_then(|log| {
+        if log.metadata()?.len() > MAX_LOG_BYTES {
+            log.set_len(0)?;
+        }
+        Ok(log)
+    });
+    let mut hub = Command::new(binary);
+    hub.arg0(platform::HUB_NAME).arg("hub-process").args(home.arguments());
+    hub.env_clear().envs(Env::for_child().iter()).current_dir("/");
+    platform::spawn_detached(hub.stdin(lock).stdout(listener).stderr(log.map_or_else(|_| Stdio::null(), Stdio::from)))
+}

@@ -1,0 +1,137 @@
+//! One change: a step of the core, the drivers' state and the input for the agents, in one transaction. Nothing
+//! outside the store is touched until that has committed, which is why the hub may be killed at any instant.
+
+use std::rc::Rc;
+
+use super::driver::RunState;
+use super::{Hub, complain};
+use crate::error::Result;
+use crate::keeper::protocol::Launch;
+use crate::session::protocol::Report;
+use crate::session::{Effect, Step, WaitId};
+use crate::wire::{RunId, SessionId};
+
+/// What is left to do once a change is stored.
+#[derive(Default)]
+struct Aftermath {
+    touched: Vec<SessionId>,
+    launches: Vec<(SessionId, RunId, Launch)>,
+    effects: Vec<Effect>,
+}
+
+impl Hub {
+    pub(super) fn change<T>(self: &Rc<Self>, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        let now = self.now();
+        let mut core = self.core.borrow_mut();
+        let mut step = core.step(&self.store, now);
+        let stored = self.store.begin().and_then(|()| {
+            let value = apply(&mut step)?;
+            let aftermath = self.settle(&mut step)?;
+            self.store.commit().map(|()| (value, aftermath))
+        });
+        let (value, aftermath) = stored.inspect_err(|_| {
+            self.store.rollback();
+            step.undo();
+        })?;
+        drop(core);
+        let synced = self.store.sync();
+        self.follow_up(aftermath);
+        synced.map(|()| value)
+    }
+
+    /// Says whether a change would be allowed, without making it.
+    pub(super) fn rehearse<T>(&self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        let now = self.now();
+        let mut core = self.core.borrow_mut();
+        let mut step = core.step(&self.store, now);
+        let outcome = self.store.begin().and_then(|()| apply(&mut step));
+        self.store.rollback();
+        step.undo();
+        outcome
+    }
+
+    /// A driver may answer an order at once, so this goes round until the core has nothing more to say.
+    fn settle(&self, step: &mut Step) -> Result<Aftermath> {
+        let mut aftermath = Aftermath::default();
+        loop {
+            let effects = step.settle()?;
+            if effects.is_empty() {
+                aftermath.touched = step.save()?;
+                return Ok(aftermath);
+            }
+            for effect in effects {
+                match effect {
+                    Effect::Launch { session, run, env } => match self.prepare_launch(step, session, run, &env) {
+                        Ok((launch, state, opening)) => {
+                            state.conclude(&self.store, step, opening)?;
+                            aftermath.launches.push((session, run, launch));
+                        }
+                        Err(error) => step.hear(session, run, Report::Exited(error))?,
+                    },
+                    Effect::Order { run, order } => {
+                        // A run that has just ended can still be owed an answer.
+                        if let Some(state) = self.store.load_run::<RunState>(run)? {
+                            state.order(&self.store, step, order)?;
+                        }
+                    }
+                    later => aftermath.effects.push(later),
+                }
+            }
+        }
+    }
+
+    fn follow_up(self: &Rc<Self>, Aftermath { touched, launches, effects }: Aftermath) {
+        for effect in effects {
+            match effect {
+                Effect::SignalRead { session, nonce, reopen } => {
+                    self.store.signals.discard(&session, nonce);
+                    // If this fails the signal is refused, and the agent still has the other channels.
+                    let _ = reopen.then(|| self.store.signals.open(&session, nonce));
+                }
+                Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
+                Effect::Retired(_) | Effect::Launch { .. } | Effect::Order { .. } => {}
+            }
+        }
+        for (session, run, launch) in launches {
+            self.link(session, run, Some(launch));
+        }
+        for id in touched {
+            match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
+                Ok(run) => {
+                    run.and_then(|run| self.links.borrow().get(&run).map(|link| link.posted.notify_one())).unwrap_or(())
+                }
+                Err(_) => drop(self.removed.borrow_mut().insert(id)),
+            }
+            let mut changes = self.changes.borrow_mut();
+            if changes.get(&id).is_some_and(|watchers| watchers.send(None).is_err()) {
+                changes.remove(&id);
+            }
+        }
+        if let Ok(last) = self.store.last_event() {
+            self.events.send_if_modified(|told| std::mem::replace(told, last) != last);
+        }
+        self.purge_removed();
+        self.rearm.notify_one();
+    }
+
+    pub(super) fn end_wait(&self, id: WaitId) {
+        let now = self.now();
+        self.core.borrow_mut().end_wait(id, now);
+        self.purge_removed();
+        self.rearm.notify_one();
+    }
+
+    fn purge_removed(&self) {
+        let unwatched: Vec<_> =
+            self.removed.borrow_mut().extract_if(.., |id| !self.core.borrow().is_watched(*id)).collect();
+        for id in unwatched {
+            let purged =
+                self.store.begin().and_then(|()| self.store.purge_session(id)).and_then(|()| self.store.commit());
+            if let Err(error) = purged {
+                // The next hub finds it still marked, and tries again.
+                self.store.rollback();
+                complain(&error);
+            }
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! One client: reading its request, finding out who it is, and writing frames back.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use nix::unistd::Pid;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::time::timeout;
+
+use super::lifetime::Stage;
+use super::{Hub, complain, requests};
+use crate::error::{Context, Error, Result};
+use crate::platform;
+use crate::session::{Awaited, Caller, Step, Wait, WaitId};
+use crate::wire::{Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId};
+
+/// How long a client may take to say what it wants.
+const REQUEST_TIME: Duration = Duration::from_secs(60);
+
+/// A request being served.
+pub struct Call {
+    pub hub: Rc<Hub>,
+    pub caller: Caller,
+    pub env: Option<Env>,
+    pub build: Option<Build>,
+    key: String,
+    wait: WaitId,
+    is_waiting: Cell<bool>,
+    writer: OwnedWriteHalf,
+}
+
+pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    let Ok(peer) = stream.peer_cred() else { return };
+    let (reader, writer) = stream.into_split();
+    let wait = WaitId(CALLS.fetch_add(1, Ordering::Relaxed));
+    hub.clients.send_modify(|clients| *clients += 1);
+    let mut call = Call {
+        hub,
+        caller: Caller::Person,
+        env: None,
+        build: None,
+        key: String::new(),
+        wait,
+        is_waiting: false.into(),
+        writer,
+    };
+    let served = match peer.uid() == nix::unistd::geteuid().as_raw() {
+        true => call.serve(reader, peer.pid().map(Pid::from_raw)).await,
+        false => Err(Error::not_permitted("this hub belongs to another user")),
+    };
+    if let Err(error) = served {
+        let _ = call.write(&Frame::<()>::Error(error)).await;
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        if self.is_waiting.get() {
+            self.hub.end_wait(self.wait);
+        }
+        self.hub.clients.send_modify(|clients| *clients -= 1);
+        self.hub.rearm.notify_one();
+    }
+}
+
+impl Call {
+    async fn serve(&mut self, reader: OwnedReadHalf, pid: Option<Pid>) -> Result<()> {
+        let mut reader = BufReader::new(reader);
+        let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader).await? else {
+            return Ok(());
+        };
+        let mut stage = self.hub.stage.subscribe();
+        if *stage.borrow() > Stage::Serving {
+            let _ = stage.wait_for(|stage| *stage == Stage::Closing).await;
+            return Ok(());
+        }
+        if !matches!(request, Request::HubStatus | Request::HubStop | Request::HubRestart) {
+            self.yield_to(&build);
+        }
+        self.caller = self.identify(pid, &claim, &request)?;
+        (self.key, self.env, self.build) = (key, env, Some(build));
+
+        // These two outlive their client, and the hub's closing.
+        let hung_up = async { reader.read(&mut [0]).await };
+        match request {
+            Request::HubStop => return requests::hub::stop(self).await,
+            Request::Lifeline => return requests::hub::lifeline(self, hung_up).await,
+            _ => {}
+        }
+        let served = async {
+            requests::serve(self, request).await?;
+            // The wait lasts until the client has written out what it was given, and said so.
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            served = served => return served,
+            _ = hung_up => return Ok(()),
+            _ = stage.wait_for(|stage| *stage == Stage::Closing) => {}
+        }
+        self.write(&Frame::<()>::Closed).await
+    }
+
+    async fn read_request(&self, reader: &mut BufReader<OwnedReadHalf>) -> Result<Option<Envelope>> {
+        #[derive(Deserialize)]
+        struct Sender {
+            build: Build,
+        }
+        let mut line = Vec::new();
+        let read = timeout(REQUEST_TIME, reader.take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line)).await;
+        if line.len() >= MAX_REQUEST_BYTES {
+            return Err(Error::limit(format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20)));
+        }
+        if read.is_err() || !line.ends_with(b"\n") {
+            return Ok(None);
+        }
+        serde_json::from_slice(&line).map_err(|error| {
+            // A newer build may ask for what only its own hub understands.
+            serde_json::from_slice(&line).into_iter().for_each(|sender: Sender| self.yield_to(&sender.build));
+            Error::new(
+                "usage.request",
+                format!("the hub ({}) does not understand the request: {error}", self.hub.build.version),
+            )
+        })
+    }
+
+    fn yield_to(&self, build: &Build) {
+        // A client's file may have been swapped again since it started, and then its successor would be no newer.
+        if build.supersedes(&self.hub.build) && platform::is_unchanged(build) {
+            complain(&self.hub.hand_over(&build.path));
+        }
+    }
+
+    fn identify(&self, pid: Option<Pid>, claim: &Claim, request: &Request) -> Result<Caller> {
+        use Request::*;
+        let only_looks = matches!(
+            request,
+            List { .. }
+                | Show { .. }
+                | Log(_)
+                | Events { .. }
+                | Queue { .. }
+                | Pending { .. }
+                | HubStatus
+                | HubRestart
+                | Lifeline
+        );
+        if only_looks && claim.from.is_none() {
+            return Ok(Caller::Person);
+        }
+        let inside = pid.and_then(|pid| self.session_above(pid));
+        match self.hub.read(|core, _| core.identify(inside, claim))? {
+            Ok(caller) => Ok(caller),
+            Err(name) => self.hub.change(|step| step.create_external(name)).map(Caller::Agent),
+        }
+    }
+
+    fn session_above(&self, pid: Pid) -> Option<SessionId> {
+        let links = self.hub.links.borrow();
+        let arguments = platform::arguments(links.values().next().and_then(|_| platform::boundary_above(pid))?);
+        // A keeper is started with its home and its run, so it is known even before it has answered this hub.
+        let is_ours = arguments.iter().any(|argument| self.hub.home.is_at(argument.as_ref()));
+        let run = arguments.last().filter(|_| is_ours)?.to_str()?.parse().ok()?;
+        links.get(&run).map(|link| link.session)
+    }
+
+    /// Makes a change unless this very request has made it before, and gives what it gave.
+    pub fn once<T: Serialize + DeserializeOwned>(&self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        if let Some(given) = self.hub.store.receipt(&self.key)? {
+            return Ok(given);
+        }
+        self.hub.change(|step| {
+            // The caller's session may have been removed since the request was read.
+            self.caller.session().map(|own| step.core().session(own)).transpose()?;
+            let given = apply(step)?;
+            self.hub.store.add_receipt(&self.key, &given).map(|()| given)
+        })
+    }
+
+    pub fn is_repeat(&self) -> Result<bool> {
+        Ok(self.hub.store.receipt::<serde::de::IgnoredAny>(&self.key)?.is_some())
+    }
+
+    /// The wait ends with the connection.
+    pub fn wait_on(&self, step: &mut Step, on: Awaited) -> Result<()> {
+        self.is_waiting.set(true);
+        step.begin_wait(self.wait, Wait { waiter: self.caller, on })
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting.get()
+    }
+
+    pub async fn reply(&mut self, data: impl Serialize) -> Result<()> {
+        self.write(&Frame::Data(data)).await
+    }
+
+    /// Has the client confirm these as read, once it has written out the data that follows.
+    pub async fn unread(&mut self, messages: Vec<MessageId>) -> Result<()> {
+        if messages.is_empty() { Ok(()) } else { self.write(&Frame::<()>::Unread(messages)).await }
+    }
+
+    async fn write(&mut self, frame: &Frame<impl Serialize>) -> Result<()> {
+        let mut line = serde_json::to_vec(frame).context("write the answer")?;
+        line.push(b'\n');
+        self.writer.write_all(&line).await.context("write the answer")
+    }
+}

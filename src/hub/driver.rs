@@ -1,0 +1,128 @@
+//! A live agent's stored state, and the choice of driver for its transport.
+
+use serde::{Deserialize, Serialize};
+
+use crate::acp;
+use crate::error::{Error, Result};
+use crate::keeper::protocol::{Mark, ToKeeper};
+use crate::keeper::spool::Spooled;
+use crate::session::Step;
+use crate::session::protocol::{Exchange, Order, Report};
+use crate::store::Store;
+use crate::wire::{RunId, SessionId};
+
+#[derive(Serialize, Deserialize)]
+pub enum Driver {
+    Acp(Box<acp::Connection>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunState {
+    pub id: RunId,
+    pub session: SessionId,
+    /// The agent's command line, to name when it exits.
+    pub command: String,
+    /// How far the spool has been read.
+    pub offset: u64,
+    /// The number of the last frame posted to the keeper.
+    pub posted: u64,
+    pub driver: Driver,
+}
+
+struct Calls<'a>(&'a Store, RunId);
+
+impl acp::Shelf for Calls<'_> {
+    fn load(&self, id: &str) -> Result<Option<acp::Tracked>> {
+        self.0.load_call(self.1, id)
+    }
+
+    fn save(&self, id: &str, call: &acp::Tracked) -> Result<()> {
+        self.0.save_call(self.1, id, call)
+    }
+}
+
+impl RunState {
+    fn exchange(&self) -> Exchange {
+        Exchange { sent: self.posted, ..Exchange::default() }
+    }
+
+    pub fn order(mut self, store: &Store, step: &mut Step, order: Order) -> Result<()> {
+        if order == Order::Kill {
+            self.posted += 1;
+            store.post(self.id, self.posted, &ToKeeper::Stop)?;
+        }
+        let mut out = self.exchange();
+        match &mut self.driver {
+            Driver::Acp(connection) => connection.order(order, &mut out),
+        }
+        self.conclude(store, step, out)
+    }
+
+    /// Takes in spooled records up to `offset`.
+    pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<()> {
+        let (mut out, calls) = (self.exchange(), Calls(store, self.id));
+        for record in records {
+            let Driver::Acp(connection) = &mut self.driver;
+            match record {
+                Spooled::Lines(lines) => connection.read(lines, &calls, &mut out)?,
+                Spooled::Mark(Mark::Spawned { pid }) => out.report(Report::Spawned { pid: *pid }),
+                Spooled::Mark(Mark::Writing { seq }) => {
+                    connection.writing(*seq);
+                    store.delivered(self.id, *seq)?;
+                }
+                Spooled::Mark(Mark::Oversize { ends }) => connection.oversize(ends, &calls, &mut out)?,
+                Spooled::Mark(Mark::Exited { how, stderr }) => {
+                    let said = if stderr.is_empty() { String::new() } else { format!(": {stderr}") };
+                    let error = Error::new("agent.exited", format!("`{}` {how}{said}", self.command));
+                    self.close(store, &mut out)?;
+                    out.report(Report::Exited(error));
+                }
+            }
+        }
+        self.offset = offset;
+        self.conclude(store, step, out)
+    }
+
+    /// The keeper is gone, and its spool does not say what became of the agent.
+    pub fn lose(mut self, store: &Store, step: &mut Step, loss: Loss) -> Result<()> {
+        let (mut out, (id, session)) = (self.exchange(), (self.id, self.session));
+        self.close(store, &mut out)?;
+        let why = format!("`{}` was lost: its keeper was killed, or the machine restarted", self.command);
+        let error = Error::new("agent.exited", why);
+        self.conclude(store, step, out)?;
+        store.delete_run(id)?;
+        match loss {
+            Loss::BeforeThisHub => step.vanished(session, id, error),
+            Loss::Seen => step.hear(session, id, Report::Exited(error)),
+            Loss::Failed(error) => step.hear(session, id, Report::Exited(error)),
+        }
+    }
+
+    fn close(&mut self, store: &Store, out: &mut Exchange) -> Result<()> {
+        match &mut self.driver {
+            Driver::Acp(connection) => connection.closed(&Calls(store, self.id), out),
+        }
+    }
+
+    /// Stores the driver's state with what it has to send, and passes on what it has to report.
+    pub fn conclude(mut self, store: &Store, step: &mut Step, out: Exchange) -> Result<()> {
+        for line in out.lines {
+            self.posted += 1;
+            store.post(self.id, self.posted, &ToKeeper::Input { seq: self.posted, line })?;
+        }
+        match out.reports.last() {
+            Some(Report::Exited(_)) => store.delete_run(self.id)?,
+            _ => store.save_run(self.id, &self)?,
+        }
+        out.reports.into_iter().try_for_each(|report| step.hear(self.session, self.id, report))
+    }
+}
+
+/// How a keeper came to be missing.
+#[derive(Clone)]
+pub enum Loss {
+    BeforeThisHub,
+    Seen,
+    /// It could not be started, or spoken to.
+    Failed(Error),
+}

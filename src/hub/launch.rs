@@ -1,0 +1,125 @@
+//! From a session and today's configuration to a command line, an environment and a driver.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::driver::{Driver, RunState};
+use super::{Hub, limits};
+use crate::acp;
+use crate::error::{Error, Result};
+use crate::harness::{self, Config, Profile};
+use crate::keeper::protocol::Launch;
+use crate::review_box::HARNESS_SUFFIX;
+use crate::session::protocol::Exchange;
+use crate::session::{Rules, Session, Spec, Step};
+use crate::text;
+use crate::wire::{Env, RunId, SessionId, Transport};
+
+/// What decides the platform's home, for a process that is given no other variables.
+const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
+
+pub fn profile(config: &Config, spec: &Spec) -> Result<Profile> {
+    if spec.argv.is_empty() {
+        return config.resolve(&spec.harness);
+    }
+    Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
+}
+
+pub fn rules(profile: &Profile) -> Rules {
+    Rules {
+        stall_timeout: profile.stall_timeout.0,
+        start_timeout: profile.start_timeout.0,
+        footer: profile.footer,
+        error: profile.error.clone().map(String::from),
+        modes: profile.modes.clone(),
+    }
+}
+
+pub fn check_directory(cwd: &Path) -> Result<()> {
+    if cwd.is_dir() {
+        return Ok(());
+    }
+    Err(Error::new("usage.no_directory", format!("the directory {} does not exist", cwd.display())))
+}
+
+impl Hub {
+    /// Reads `config.toml`, and takes from it what holds for all sessions.
+    pub(super) fn configure(&self, step: &mut Step) -> Result<Config> {
+        let config = Config::load(&self.home.config)?;
+        step.limit(limits(&config));
+        self.notify.borrow_mut().clone_from(&config.notify);
+        Ok(config)
+    }
+
+    /// The harness's variables, and a PATH on which `lanemux` is this binary.
+    pub(super) fn harness_env(&self, profile: &Profile, env: &Env) -> Env {
+        let mut additions = Env::default();
+        profile.env.iter().for_each(|(key, value)| additions.set(key, value));
+        let mut path = OsString::from(self.home.bin());
+        let rest = additions.get("PATH").or(env.get("PATH")).unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
+        path.extend([":".as_ref(), rest]);
+        additions.set("PATH", path);
+        additions
+    }
+
+    pub(super) fn prepare_launch(
+        &self,
+        step: &mut Step,
+        id: SessionId,
+        run: RunId,
+        env: &Env,
+    ) -> Result<(Launch, RunState, Exchange)> {
+        let config = self.configure(step)?;
+        let profile = profile(&config, &step.core().session(id)?.spec)?;
+        step.launched(id, rules(&profile));
+        let session = step.core().session(id)?;
+        let cwd = session.spec.cwd.clone();
+        check_directory(&cwd).map_err(|error| Error { code: "agent.no_directory".into(), ..error })?;
+
+        let mut additions = self.harness_env(&profile, env);
+        let (argv, _) = profile.command(&additions, &cwd)?;
+        let identity = self.identity(session, run);
+        identity.iter().for_each(|(key, value)| additions.set(key, value));
+        additions.set("PWD", &cwd);
+
+        let mut opening = Exchange::default();
+        let driver = match profile.transport {
+            Transport::Acp => self.open_acp(session, profile, env, identity, &mut opening),
+            other => return Err(Error::new("config.invalid", format!("the transport `{other}` cannot be run"))),
+        };
+        let command = text::clip(&text::command_line(&argv), 512).into();
+        let state = RunState { id: run, session: id, command, offset: 0, posted: 0, driver };
+        Ok((Launch { argv, cwd, env: env.clone(), additions }, state, opening))
+    }
+
+    /// The variables by which a command finds this home, and shows itself to be this session's.
+    fn identity(&self, session: &Session, run: RunId) -> Vec<(&'static str, OsString)> {
+        let mut identity = vec![("LANEMUX_SESSION", session.name().into()), ("LANEMUX_RUN", self.home.run_marker(run))];
+        identity.extend(self.home.root().map(|root| ("LANEMUX_HOME", root.into())));
+        identity
+    }
+
+    fn open_acp(
+        &self,
+        session: &Session,
+        profile: Profile,
+        env: &Env,
+        mut identity: Vec<(&str, OsString)>,
+        opening: &mut Exchange,
+    ) -> Driver {
+        // Some agents pass an MCP server nothing but what is listed for it.
+        let platform_home = HOME_VARIABLES.into_iter().filter(|_| self.home.root().is_none());
+        identity.extend(platform_home.filter_map(|key| Some((key, env.get(key)?.into()))));
+        let env = identity.into_iter().map(|(key, value)| (key.into(), value.to_string_lossy().into())).collect();
+        let setup = acp::Setup {
+            cwd: session.spec.cwd.clone(),
+            mcp_server: acp::McpServer { command: self.home.binary(), env },
+            session_meta: profile.session_meta,
+            modes: profile.modes,
+            known_modes: harness::known_modes(),
+            login: profile.login,
+            resume: session.context.id.clone().filter(|_| session.context.used),
+        };
+        Driver::Acp(Box::new(acp::Connection::open(setup, session.settings.clone(), session.offers.clone(), opening)))
+    }
+}

@@ -1,0 +1,127 @@
+//! The hub's own life: taking up where the last one left off, keeping time, handing over, and leaving.
+
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use tokio::net::UnixListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::spawn_local;
+use tokio::time::{sleep, timeout};
+
+use super::link::STORE_RETRY;
+use super::{Hub, complain, connection};
+use crate::client::start;
+use crate::error::{Context, Error, Result};
+use crate::wire::SessionId;
+
+/// A hub with no agent, no client and nothing due leaves after this long.
+const IDLE: Duration = Duration::from_secs(600);
+
+/// What is due later than this does not keep a hub alive: only a tag's expiry can be, and the next hub sees to that.
+const HORIZON: Duration = Duration::from_secs(3600);
+
+/// How long waiting commands get to read their last results from a hub that is stopping.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+pub enum Stage {
+    #[default]
+    Serving,
+    /// Agents are being stopped. New commands wait for the next hub.
+    Stopping,
+    /// No agent is left, and commands still waiting are sent away.
+    Closing,
+}
+
+impl Hub {
+    pub(super) async fn serve(self: Rc<Self>) -> Result<()> {
+        let listener = self.listener.try_clone().and_then(UnixListener::from_std).context("listen")?;
+        let mut child_ended = signal(SignalKind::child()).context("watch for children")?;
+        let runs: Vec<_> =
+            self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
+        runs.into_iter().for_each(|(session, run)| self.link(session, run, None));
+        self.release_strays();
+        spawn_local(self.clone().keep_time());
+        loop {
+            tokio::select! {
+                accepted = listener.accept() => match accepted.context("accept a connection") {
+                    Ok((stream, _)) => drop(spawn_local(connection::serve(self.clone(), stream))),
+                    // Out of file descriptors, most likely. Those who wait stay in the backlog.
+                    Err(_) => sleep(Duration::from_millis(100)).await,
+                },
+                _ = child_ended.recv() => {
+                    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status != WaitStatus::StillAlive) {}
+                }
+            }
+        }
+    }
+
+    async fn keep_time(self: Rc<Self>) {
+        loop {
+            let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
+            if alarm.is_some_and(|wait| wait.is_zero()) {
+                if let Err(error) = self.change(|step| Ok(step.tick())) {
+                    complain(&error);
+                    sleep(STORE_RETRY).await;
+                }
+                tokio::task::yield_now().await;
+                continue;
+            }
+            let alone = self.links.borrow().is_empty() && *self.clients.borrow() == 0;
+            let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
+            match if idle { Some(IDLE) } else { alarm } {
+                Some(wait) if timeout(wait, self.rearm.notified()).await.is_err() && idle => self.leave(),
+                Some(_) => {}
+                None => self.rearm.notified().await,
+            }
+        }
+    }
+
+    /// An agent's output could not be stored. Those who wait on its session are told, rather than left hanging.
+    pub(super) fn stumble(&self, session: SessionId, error: Error) {
+        complain(&error);
+        if let Some(watchers) = self.changes.borrow().get(&session) {
+            watchers.send_replace(Some(error));
+        }
+    }
+
+    /// Stops every agent, and returns when no keeper is left.
+    pub(super) async fn stop_all(self: &Rc<Self>) -> Result<()> {
+        self.change(|step| {
+            let ids: Vec<_> = step.core().sessions().map(|session| session.id).collect();
+            ids.into_iter().try_for_each(|id| step.suspend(id))
+        })?;
+        self.stage.send_replace(Stage::Stopping);
+        while !self.links.borrow().is_empty() {
+            self.unlinked.notified().await;
+        }
+        Ok(())
+    }
+
+    /// The caller's own connection stays open until the process is gone, which is how its client knows.
+    pub(super) async fn close(&self) {
+        self.stage.send_replace(Stage::Closing);
+        let _ = timeout(FAREWELL, self.clients.subscribe().wait_for(|clients| *clients <= 1)).await;
+    }
+
+    pub(super) fn leave(&self) -> ! {
+        let _ = std::fs::remove_file(self.home.socket());
+        self.store.tidy(self.now()).unwrap_or_else(|error| complain(&error));
+        std::process::exit(0)
+    }
+
+    /// Starts a successor on the same lock and socket, and exits. Clients and keepers treat that as any other death.
+    pub(super) fn hand_over(&self, binary: &Path) -> Error {
+        let handed = self
+            .lock
+            .try_clone()
+            .and_then(|lock| start::spawn_hub(&self.home, binary, lock, self.listener.as_fd().try_clone_to_owned()?));
+        match handed.context(format_args!("start {} as the new hub", binary.display())) {
+            Ok(()) => std::process::exit(0),
+            Err(error) => error,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The hub's end of one keeper: starting or adopting it, sending it the outbox, and reading its spool.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::Notify;
+
+use super::driver::{Loss, RunState};
+use super::{Hub, complain};
+use crate::error::{Context, Error, Result};
+use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
+use crate::keeper::spool;
+use crate::platform;
+use crate::session::Step;
+use crate::wire::{RunId, SessionId};
+
+/// How much output goes into one transaction. Other work gets its turn between two.
+const BATCH_BYTES: u64 = 64 << 10;
+
+const ACK_BYTES: u64 = 1 << 20;
+
+/// The pause before output is offered again to a store that could not take it.
+pub const STORE_RETRY: Duration = Duration::from_secs(1);
+
+pub struct Handle {
+    pub session: SessionId,
+    /// The outbox may have grown.
+    pub posted: Rc<Notify>,
+}
+
+struct Link {
+    hub: Rc<Hub>,
+    session: SessionId,
+    run: RunId,
+    offset: u64,
+    acknowledged: u64,
+    /// The last frame of the outbox that this connection has carried.
+    sent: u64,
+}
+
+struct Socket {
+    frames: Lines<BufReader<OwnedReadHalf>>,
+    writer: OwnedWriteHalf,
+}
+
+impl Socket {
+    /// A keeper that has gone is noticed by reading, after whatever it said last.
+    async fn send(&mut self, frame: String) {
+        let _ = self.writer.write_all((frame + "\n").as_bytes()).await;
+    }
+
+    async fn tell(&mut self, frame: &ToKeeper) -> Result<()> {
+        self.send(serde_json::to_string(frame).context("write to the keeper")?).await;
+        Ok(())
+    }
+}
+
+impl Hub {
+    /// With `launch` this starts a keeper; without, it adopts the one that an earlier hub started.
+    pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
+        let posted = Rc::new(Notify::new());
+        self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
+        let link = Link { hub: self.clone(), session, run, offset: 0, acknowledged: 0, sent: 0 };
+        tokio::task::spawn_local(link.keep(launch, posted));
+    }
+
+    /// Ends the keepers, and removes the files, of runs that ended just as an earlier hub did.
+    pub(super) fn release_strays(&self) {
+        for file in fs::read_dir(self.home.runs()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let run = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
+            if run.is_some_and(|run| !self.links.borrow().contains_key(&run)) {
+                let _ = platform::connect(&file)
+                    .and_then(|mut keeper| writeln!(keeper, "{}", serde_json::json!(ToKeeper::Release)));
+                let _ = fs::remove_file(file);
+            }
+        }
+    }
+
+    fn spawn_keeper(&self, run: RunId) -> std::io::Result<std::os::unix::net::UnixStream> {
+        File::create(self.home.spool(run))?;
+        let listener = platform::listen(&self.home.keeper_socket(run))?;
+        let stream = platform::connect(&self.home.keeper_socket(run))?;
+        let mut keeper = Command::new(platform::own_executable());
+        keeper.arg0(platform::KEEPER_NAME).arg("keeper-process").args(self.home.arguments()).arg(run.to_string());
+        platform::own_session(keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null())).spawn()?;
+        Ok(stream)
+    }
+}
+
+impl Link {
+    async fn keep(mut self, launch: Option<Launch>, posted: Rc<Notify>) {
+        let (hub, run) = (self.hub.clone(), self.run);
+        self.offset = hub.store.load_run::<RunState>(run).ok().flatten().map_or(0, |state| state.offset);
+        let unmet = if launch.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
+        let loss = match self.converse(launch, &posted).await {
+            Ok(true) => Loss::Seen,
+            Ok(false) => unmet,
+            Err(error) => Loss::Failed(error),
+        };
+        if self.is_live() {
+            for orphan in platform::marked("LANEMUX_RUN", &hub.home.run_marker(run)) {
+                let _ = kill(orphan, Signal::SIGKILL);
+            }
+            // A spool that cannot be read has no more to tell.
+            let _ = self.read_spool(hub.home.spool(run).metadata().map_or(0, |spool| spool.len())).await;
+            self.store(|state, step| state.lose(&hub.store, step, loss.clone())).await;
+        }
+        let _ = [hub.home.keeper_socket(run), hub.home.spool(run)].map(fs::remove_file);
+        hub.links.borrow_mut().remove(&run);
+        hub.rearm.notify_one();
+        hub.unlinked.notify_waiters();
+    }
+
+    fn is_live(&self) -> bool {
+        self.hub.read(|core, _| {
+            core.session(self.session).is_ok_and(|session| session.run().is_some_and(|run| run.id == self.run))
+        })
+    }
+
+    /// Lasts until the keeper is gone, and says whether it ever answered.
+    async fn converse(&mut self, launch: Option<Launch>, posted: &Notify) -> Result<bool> {
+        let stream = match &launch {
+            Some(_) => self.hub.spawn_keeper(self.run).context("start a keeper")?,
+            None => match self.reach().await {
+                Some(stream) => stream,
+                None => return Ok(false),
+            },
+        };
+        let stream = stream.set_nonblocking(true).and_then(|()| UnixStream::from_std(stream));
+        let (reader, writer) = stream.context("reach the keeper")?.into_split();
+        let mut socket = Socket { frames: BufReader::with_capacity(512, reader).lines(), writer };
+        socket.tell(&ToKeeper::Adopt(launch.map(Box::new))).await?;
+        let served = self.serve(&mut socket, posted).await;
+        socket.tell(&ToKeeper::Release).await?;
+        while let Ok(Some(_)) = socket.frames.next_line().await {}
+        served
+    }
+
+    /// Only a socket that is missing or refuses shows a keeper to be dead. Any other failure is the hub's own.
+    async fn reach(&self) -> Option<std::os::unix::net::UnixStream> {
+        loop {
+            match platform::connect(&self.hub.home.keeper_socket(self.run)) {
+                Ok(stream) => return Some(stream),
+                Err(error) if platform::nobody_listens(&error) => return None,
+                Err(_) => tokio::time::sleep(STORE_RETRY).await,
+            }
+        }
+    }
+
+    async fn serve(&mut self, socket: &mut Socket, posted: &Notify) -> Result<bool> {
+        let mut met = false;
+        while self.is_live() {
+            while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
+                socket.send(frame).await;
+                self.sent = seq;
+            }
+            let line = tokio::select! {
+                line = socket.frames.next_line() => line,
+                () = posted.notified() => continue,
+            };
+            let Ok(Some(line)) = line else { break };
+            match serde_json::from_str(&line) {
+                Ok(FromKeeper::Hello { version, .. }) if version > protocol::VERSION => {
+                    return Err(Error::new("agent.exited", "the agent's keeper is from a newer lanemux than this hub"));
+                }
+                Ok(FromKeeper::Hello { env, .. }) => {
+                    met = true;
+                    let equipped = self.hub.change(|step| Ok(step.equip(self.session, env)));
+                    equipped.unwrap_or_else(|error| complain(&error));
+                }
+                Ok(FromKeeper::Spooled(end)) => self.read_spool(end).await?,
+                Err(_) => {}
+            }
+            if self.offset >= self.acknowledged + ACK_BYTES {
+                self.acknowledged = self.offset;
+                socket.tell(&ToKeeper::Ack(self.offset)).await?;
+            }
+        }
+        Ok(met)
+    }
+
+    async fn read_spool(&mut self, end: u64) -> Result<()> {
+        while self.offset < end && self.is_live() {
+            let read = File::open(self.hub.home.spool(self.run))
+                .and_then(|file| spool::read(&file, self.offset, end, BATCH_BYTES));
+            let (records, offset) = read.context("read the agent's output")?;
+            if offset == self.offset {
+                break;
+            }
+            self.store(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
+            self.offset = offset;
+            if offset < end {
+                tokio::task::yield_now().await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Output is never dropped: it waits in the spool for as long as the store cannot take it.
+    async fn store(&self, apply: impl Fn(RunState, &mut Step) -> Result<()>) {
+        let attempt = |step: &mut Step| self.hub.store.load_run(self.run)?.map_or(Ok(()), |state| apply(state, step));
+        while let Err(error) = self.hub.change(attempt) {
+            self.hub.stumble(self.session, error);
+            tokio::time::sleep(STORE_RETRY).await;
+        }
+    }
+}

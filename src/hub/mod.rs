@@ -1,0 +1,174 @@
+//! The hub: the one process per home that feeds the core and carries out what it decides. It has no rules of its own.
+//!
+//! It is a single thread that never waits with anything borrowed. A command that waits is a task that reads the store
+//! from its own position whenever something changes, so a slow client holds up only itself and needs no queue.
+
+mod change;
+mod connection;
+mod driver;
+mod launch;
+mod lifetime;
+mod link;
+mod notify;
+mod requests;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixListener;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Notify, watch};
+
+use crate::error::{Context, Error, Result};
+use crate::harness::Config;
+use crate::home::Home;
+use crate::platform;
+use crate::session::{Core, Limits, Session};
+use crate::store::Store;
+use crate::time::Time;
+use crate::wire::{Build, Frame, RunId, SessionId, SessionView};
+
+/// The wall clock running ahead of the monotonic one by this much means that the machine slept.
+const SLEEP_GAP: Duration = Duration::from_secs(5);
+
+pub struct Hub {
+    home: Home,
+    build: Build,
+    /// Both are handed on to a successor, so that the home is never without them.
+    lock: OwnedFd,
+    listener: UnixListener,
+    store: Store,
+    core: RefCell<Core>,
+    links: RefCell<BTreeMap<RunId, link::Handle>>,
+    /// Fires for every event, and each of `changes` for anything at all in its session, or with the reason why its
+    /// agent's output cannot be stored.
+    events: watch::Sender<u64>,
+    changes: RefCell<BTreeMap<SessionId, watch::Sender<Option<Error>>>>,
+    /// Has the timer look at its deadlines again.
+    rearm: Notify,
+    /// A keeper has gone.
+    unlinked: Notify,
+    stage: watch::Sender<lifetime::Stage>,
+    clients: watch::Sender<usize>,
+    /// Removed sessions whose rows a waiting command may still be reading.
+    removed: RefCell<BTreeSet<SessionId>>,
+    notify: RefCell<Vec<String>>,
+    clock: Cell<(Time, Instant)>,
+}
+
+/// The home's lock comes as stdin, and the listening socket as stdout.
+pub fn run(home: Home) -> Result<()> {
+    let (lock, listener) = platform::take_inheritance().context("take over the hub's socket")?;
+    let listener = UnixListener::from(listener);
+    platform::name_process(platform::HUB_NAME);
+    platform::raise_file_limit();
+    platform::survive_file_size_limit();
+    listener.set_nonblocking(true).context("prepare the hub's socket")?;
+
+    let spare = listener.try_clone().context("prepare the hub's socket")?;
+    let hub = Hub::open(home, lock, listener).inspect_err(|error| refuse_waiting(&spare, error))?;
+    drop(spare);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("start the hub")?;
+    tokio::task::LocalSet::new().block_on(&runtime, Rc::new(hub).serve())
+}
+
+/// Tells the commands that are waiting for this hub why there will be none.
+fn refuse_waiting(listener: &UnixListener, error: &Error) {
+    while let Ok((mut client, _)) = listener.accept() {
+        let _ = client.set_read_timeout(Some(Duration::from_secs(1)));
+        let _ = BufReader::new(&client).skip_until(b'\n');
+        let _ = serde_json::to_string(&Frame::<()>::Error(error.clone())).map(|frame| writeln!(client, "{frame}"));
+    }
+}
+
+impl Hub {
+    fn open(home: Home, lock: OwnedFd, listener: UnixListener) -> Result<Self> {
+        let store = Store::open(&home.database(), home.signals())?;
+        let build = platform::this_build()?;
+        for folder in [home.runs(), home.bin()] {
+            std::fs::create_dir_all(&folder).context(format_args!("create {}", folder.display()))?;
+        }
+        link_binary(&home, &build).context("link the lanemux binary for agents")?;
+        // A mistake in it is reported by whatever next starts a session, and must not keep `ls` from answering.
+        let config = Config::load(&home.config).unwrap_or_default();
+        let seed = getrandom::u64().context("get random bytes")?;
+        let core = Core::restore(store.sessions()?, limits(&config), seed, Time::now());
+        let signalled = core.sessions().filter_map(|session| Some((session.name(), session.turn()?.nonce?)));
+        store.signals.keep_only(signalled);
+        Ok(Self {
+            events: watch::Sender::new(store.last_event()?),
+            removed: RefCell::new(store.removed_sessions()?.into_iter().collect()),
+            core: RefCell::new(core),
+            notify: RefCell::new(config.notify),
+            links: RefCell::default(),
+            changes: RefCell::default(),
+            rearm: Notify::new(),
+            unlinked: Notify::new(),
+            stage: watch::Sender::default(),
+            clients: watch::Sender::default(),
+            clock: Cell::new((Time::now(), Instant::now())),
+            home,
+            build,
+            lock,
+            listener,
+            store,
+        })
+    }
+
+    fn now(&self) -> Time {
+        let now = Time::now();
+        let (then, instant) = self.clock.replace((now, Instant::now()));
+        if now.since(then) > instant.elapsed() + SLEEP_GAP {
+            self.core.borrow_mut().woke(now);
+        }
+        now
+    }
+
+    /// Looks at the core without being able to wait, and so without being able to keep it borrowed.
+    fn read<T>(&self, look: impl FnOnce(&Core, Time) -> T) -> T {
+        let now = self.now();
+        look(&self.core.borrow(), now)
+    }
+
+    fn find(&self, name: &str) -> Result<SessionId> {
+        self.read(|core, _| core.find(name).map(|session| session.id))
+    }
+
+    fn view(&self, id: SessionId) -> Result<SessionView> {
+        self.read(|core, now| core.session(id).map(|session| core.view(session, now)))
+    }
+
+    fn watch(&self, id: SessionId) -> watch::Receiver<Option<Error>> {
+        self.changes.borrow_mut().entry(id).or_default().subscribe()
+    }
+
+    /// Waits until the session, or its absence, satisfies `done`.
+    async fn until(&self, id: SessionId, done: impl Fn(Option<&Session>) -> bool) {
+        let mut changes = self.watch(id);
+        while !self.read(|core, _| done(core.session(id).ok())) && changes.changed().await.is_ok() {}
+    }
+}
+
+fn limits(config: &Config) -> Limits {
+    let Config { wake_delay, wake_limit, max_depth, max_children, .. } = *config;
+    Limits { wake_delay: wake_delay.0, wake_limit, max_depth, max_children }
+}
+
+/// Replaces the link in one step, since an agent may be about to run it.
+fn link_binary(home: &Home, build: &Build) -> std::io::Result<()> {
+    if std::fs::read_link(home.binary()).is_ok_and(|target| target == build.path) {
+        return Ok(());
+    }
+    let draft = home.state.join("lanemux.link");
+    let _ = std::fs::remove_file(&draft);
+    std::os::unix::fs::symlink(&build.path, &draft)?;
+    std::fs::rename(draft, home.binary())
+}
+
+/// For what went wrong with nobody waiting to be told. The hub's stderr is its log.
+fn complain(error: &Error) {
+    let _ = writeln!(std::io::stderr(), "{} {}: {error}", serde_json::json!(Time::now()), error.code);
+}

@@ -1,0 +1,32 @@
+//! The `notify` command of `config.toml`.
+
+use std::process::{Command, Stdio};
+
+use super::{Hub, complain};
+use crate::error::Context;
+use crate::wire::SessionId;
+use crate::{platform, text};
+
+impl Hub {
+    /// An agent's words reach the command only through its environment, so no shell ever parses them. It gets the
+    /// session's variables, since those are the ones that lead to the person's desktop.
+    pub(super) fn run_notify(&self, session: SessionId, name: &str, event: &str, text: &str) {
+        let argv = self.notify.borrow();
+        let Some((program, arguments)) = argv.split_first() else { return };
+        let mut command = Command::new(program);
+        if let Some(env) = self.core.borrow().env(session) {
+            command.env_clear().envs(env.iter());
+        }
+        command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null());
+        command.envs([
+            ("LANEMUX_EVENT", event),
+            ("LANEMUX_EVENT_SESSION", name),
+            ("LANEMUX_EVENT_TEXT", &text::inert(text)),
+        ]);
+        if let Err(error) =
+            platform::own_session(&mut command).spawn().context(format_args!("run the notify command `{program}`"))
+        {
+            complain(&error);
+        }
+    }
+}

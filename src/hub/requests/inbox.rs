@@ -1,0 +1,105 @@
+//! Listing a session's mail or queue, and digests.
+
+use super::send::delivered;
+use super::{Call, PAGE_BYTES, changed_before};
+use crate::error::{Error, Result};
+use crate::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
+use crate::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
+
+fn whose(call: &Call, name: Option<&str>) -> Result<SessionId> {
+    match name {
+        Some(name) => call.hub.find(name),
+        None => call.caller.session().ok_or_else(|| {
+            Error::usage("the person has no inbox, so name a session")
+                .hint("lanemux inbox NAME, or for an agent: --from NAME")
+        }),
+    }
+}
+
+pub async fn inbox(call: &mut Call, query: InboxQuery) -> Result<()> {
+    let (hub, id) = (call.hub.clone(), whose(call, query.name.as_deref())?);
+    let reads = call.caller == Caller::Agent(id) && !query.peek;
+    if reads && query.wait {
+        hub.change(|step| call.wait_on(step, Awaited::Mail))?;
+    }
+    let mut changes = hub.watch(id);
+    let mut given = query.after.is_some();
+    loop {
+        if !hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))? {
+            let wanted = |message: &Message| query.thread.as_ref().is_none_or(|thread| *thread == message.thread);
+            given |= pages(call, mail(call, id, &query)?, wanted, reads).await?;
+        }
+        if given || !query.wait {
+            return call.reply(Vec::<MessageView>::new()).await;
+        }
+        if !changed_before(&mut changes, query.until).await {
+            return Err(Error::new("timeout", "no message came in time"));
+        }
+    }
+}
+
+fn mail(call: &Call, id: SessionId, query: &InboxQuery) -> Result<Vec<MessageId>> {
+    let store = &call.hub.store;
+    let mut ids = Vec::new();
+    if let Some(one) = query.message {
+        let found = store.find_message(one)?.filter(|message| message.session == id && message.is_mail());
+        ids.push(found.ok_or_else(|| Error::new("message.not_found", format!("there is no {one} in that inbox")))?.id);
+    } else {
+        for place in [Place::Fresh, Place::Announced].into_iter().chain(query.all.then_some(Place::Read)) {
+            ids.extend(store.message_ids(id, place)?);
+        }
+    }
+    ids.retain(|id| Some(*id) > query.after);
+    ids.sort();
+    Ok(ids)
+}
+
+/// Says whether there was anything to give.
+async fn pages(call: &mut Call, ids: Vec<MessageId>, wanted: impl Fn(&Message) -> bool, reads: bool) -> Result<bool> {
+    let hub = call.hub.clone();
+    let (mut ids, mut given) = (ids.into_iter().peekable(), false);
+    while ids.peek().is_some() {
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        while let Some(id) = ids.next_if(|_| bytes < PAGE_BYTES) {
+            bytes += 256;
+            if let Some(message) = hub.store.find_message(id)?.filter(&wanted) {
+                let view = Core::message_view(&hub.store, &message)?;
+                bytes += message.bytes
+                    + view.result.as_ref().and_then(|result| result.reply.as_ref()).map_or(0, String::len);
+                page.push(view);
+            }
+        }
+        if !page.is_empty() {
+            given = true;
+            call.unread(page.iter().filter(|view| reads && !view.read).map(|view| view.id).collect()).await?;
+            call.reply(page).await?;
+        }
+        tokio::task::yield_now().await;
+    }
+    Ok(given)
+}
+
+pub async fn queue(call: &mut Call, name: &str) -> Result<()> {
+    let (store, id) = (&call.hub.store, call.hub.find(name)?);
+    let ids = [store.message_ids(id, Place::Queued)?, store.message_ids(id, Place::Held)?].concat();
+    pages(call, ids, Message::is_waiting, false).await?;
+    call.reply(Vec::<MessageView>::new()).await
+}
+
+pub async fn digest(call: &mut Call, name: Option<String>, thread: Option<String>, dry_run: bool) -> Result<()> {
+    let id = whose(call, name.as_deref())?;
+    let make = |step: &mut Step| {
+        step.offer_env(call.caller, id, call.env.as_ref().filter(|_| !dry_run));
+        step.digest(call.caller, id, thread.as_deref(), dry_run)
+    };
+    let owns = call.caller == Caller::Agent(id);
+    let (digest, carrier) = if owns || dry_run { call.hub.change(make)? } else { call.once(make)? };
+    let delivery = match carrier {
+        Some(carrier) => delivered(&call.hub, carrier).await?.1,
+        None => digest.delivery,
+    };
+    if owns && !dry_run {
+        call.unread(digest.messages.clone()).await?;
+    }
+    call.reply(Digest { delivery, ..digest }).await
+}

@@ -1,0 +1,86 @@
+//! What each request does. A request may be repeated after the hub's death, so each change is made through
+//! [`Call::once`], and all that follows it reads only what is stored.
+
+mod harvest;
+pub mod hub;
+mod inbox;
+mod new;
+mod send;
+mod sessions;
+mod streams;
+
+use tokio::sync::watch;
+
+use super::connection::Call;
+use crate::error::Result;
+use crate::time::Time;
+use crate::wire::Request;
+
+/// The size of a page of a long answer.
+const PAGE_BYTES: usize = 128 << 10;
+
+pub async fn serve(call: &mut Call, request: Request) -> Result<()> {
+    let (hub, caller) = (call.hub.clone(), call.caller);
+    match request {
+        Request::New(new) => new::create(call, *new).await,
+        Request::List { watch } => streams::list(call, watch).await,
+        Request::Log(query) => streams::log(call, query).await,
+        Request::Events { since } => streams::events(call, since).await,
+        Request::Send(message) => send::send(call, message).await,
+        Request::SendNow { name, message } => send::send_now(call, &name, message).await,
+        Request::Harvest(query) => harvest::harvest(call, query).await,
+        Request::Inbox(query) => inbox::inbox(call, query).await,
+        Request::Digest { name, thread, dry_run } => inbox::digest(call, name, thread, dry_run).await,
+        Request::Queue { name } => inbox::queue(call, &name).await,
+        Request::Cancel { name } => sessions::cancel(call, &name).await,
+        Request::Reset { name } => sessions::reset(call, &name).await,
+        Request::Set { name, settings } => sessions::set(call, &name, &settings).await,
+        Request::Stop { names } => sessions::stop(call, &names).await,
+        Request::Resume { names } => sessions::resume(call, &names).await,
+        Request::Remove { names, force, check } => sessions::remove(call, &names, force, check).await,
+        Request::Terminal { name, access } => sessions::terminal(call, &name, access).await,
+        Request::HubStatus => call.reply(hub::status(&hub)).await,
+        Request::HubRestart => hub::restart(call).await,
+        Request::HubStop | Request::Lifeline => Ok(()),
+        Request::Show { name } => {
+            call.reply(hub.read(|core, now| core.find(&name).map(|found| core.details(found, now)))?).await
+        }
+        Request::Identify => {
+            call.reply(caller.session().map(|own| hub.view(own)).transpose()?.map(|own| own.name)).await
+        }
+        Request::Pending { name } => {
+            let only = name.map(|name| hub.find(&name)).transpose()?;
+            let mut pending: Vec<_> = hub.read(|core, _| {
+                let sessions = core.sessions().filter(|session| only.is_none_or(|id| id == session.id));
+                sessions.flat_map(|session| session.requests().cloned()).collect()
+            });
+            pending.sort_by_key(|request| request.id);
+            call.reply(pending).await
+        }
+        Request::Answer { name, id, choice } => {
+            let answered = call.once(|step| step.answer_request(caller, step.core().find(&name)?.id, id, choice))?;
+            call.reply(answered).await
+        }
+        Request::Withdraw { name, message } => {
+            call.once(|step| step.withdraw(caller, step.core().find(&name)?.id, message))?;
+            call.reply(()).await
+        }
+        Request::MarkRead { messages } => {
+            hub.change(|step| step.mark_read(caller, &messages))?;
+            call.reply(()).await
+        }
+        Request::Tag { name, set, remove, ttl } => {
+            let id = hub.find(&name)?;
+            call.once(|step| step.tag(caller, id, (&set, ttl), &remove))?;
+            call.reply(hub.view(id)?).await
+        }
+    }
+}
+
+/// Waits for a change, and gives false if `until` comes first.
+async fn changed_before<T>(changes: &mut watch::Receiver<T>, until: Option<Time>) -> bool {
+    match until.map(|until| until.since(Time::now())) {
+        Some(left) => !left.is_zero() && tokio::time::timeout(left, changes.changed()).await.is_ok(),
+        None => changes.changed().await.is_ok(),
+    }
+}

@@ -1,0 +1,138 @@
+//! Requests that change a session's agent. Each answers only when the change has really happened, and one that names
+//! several sessions changes all of them or none.
+
+use std::collections::BTreeMap;
+
+use super::Call;
+use crate::error::{Error, Result};
+use crate::hub::Hub;
+use crate::session::{Session, Step};
+use crate::wire::{Access, Details, SessionId, SessionView, State, Transport};
+
+fn each<T>(
+    step: &mut Step,
+    names: &[String],
+    mut apply: impl FnMut(&mut Step, SessionId) -> Result<T>,
+) -> Result<Vec<(SessionId, T)>> {
+    let mut done: Vec<(SessionId, T)> = Vec::new();
+    for name in names {
+        let id = step.core().find(name)?.id;
+        if done.iter().all(|(other, _)| *other != id) {
+            done.push((id, apply(step, id)?));
+        }
+    }
+    Ok(done)
+}
+
+/// Waits for a start, reset or change of settings, and fails as that did. A dialog may hold it up for good.
+async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
+    let held_up = |session: &Session| session.requests().any(|request| !request.answerable);
+    hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || held_up(session))).await;
+    hub.read(|core, _| core.session(id)?.error.clone().map_or(Ok(()), Err))?;
+    hub.view(id)
+}
+
+pub async fn cancel(call: &mut Call, name: &str) -> Result<()> {
+    let id = call.hub.find(name)?;
+    let turn = call.once(|step| step.cancel(call.caller, id))?;
+    let is_over =
+        |session: Option<&Session>| session.and_then(Session::turn).is_none_or(|running| Some(running.number) != turn);
+    call.hub.until(id, is_over).await;
+    call.reply(turn.is_some()).await
+}
+
+pub async fn reset(call: &mut Call, name: &str) -> Result<()> {
+    let id = call.hub.find(name)?;
+    call.once(|step| step.reset(call.caller, id))?;
+    let view = settled(&call.hub, id).await?;
+    call.reply(view).await
+}
+
+pub async fn set(call: &mut Call, name: &str, settings: &BTreeMap<String, String>) -> Result<()> {
+    let id = call.hub.find(name)?;
+    if !call.is_repeat()? {
+        // What a start ends in is no fault of this request's.
+        let _ = settled(&call.hub, id).await;
+    }
+    call.once(|step| step.set(call.caller, id, settings))?;
+    let view = settled(&call.hub, id).await?;
+    call.reply(view).await
+}
+
+pub async fn stop(call: &mut Call, names: &[String]) -> Result<()> {
+    let runs = call.once(|step| {
+        each(step, names, |step, id| {
+            step.stop(call.caller, id)?;
+            Ok(step.core().session(id)?.run().map(|run| run.id))
+        })
+    })?;
+    let mut views = Vec::new();
+    for (id, run) in runs {
+        call.hub.until(id, |session| session.and_then(Session::run).is_none_or(|live| Some(live.id) != run)).await;
+        views.push(call.hub.view(id)?);
+    }
+    call.reply(views).await
+}
+
+pub async fn resume(call: &mut Call, names: &[String]) -> Result<()> {
+    let offer = |step: &mut Step| each(step, names, |step, id| Ok(step.offer_env(call.caller, id, call.env.as_ref())));
+    if call.is_repeat()? {
+        call.hub.change(offer)?;
+    }
+    let ids = call.once(|step| offer(step).and_then(|_| each(step, names, |step, id| step.resume(call.caller, id))))?;
+    let mut views = Vec::new();
+    for (id, ()) in ids {
+        let view = settled(&call.hub, id).await?;
+        if let Some(why) = view.waiting.as_ref().filter(|_| view.state == State::Stopped) {
+            return Err(Error::new("session.waiting", format!("`{}` has not started: {why}", view.name)));
+        }
+        views.push(view);
+    }
+    call.reply(views).await
+}
+
+pub async fn remove(call: &mut Call, names: &[String], force: bool, check: bool) -> Result<()> {
+    let now = call.hub.now();
+    let remove = |step: &mut Step| {
+        each(step, names, |step, id| {
+            let details = step.core().details(step.core().session(id)?, now);
+            step.remove(call.caller, id, force).map(|()| details)
+        })
+    };
+    let removed: Vec<(SessionId, Details)> = if check { call.hub.rehearse(remove)? } else { call.once(remove)? };
+    for (id, _) in removed.iter().filter(|_| !check) {
+        call.hub.until(*id, |session| session.is_none()).await;
+    }
+    call.reply(removed.into_iter().map(|(_, details)| details).collect::<Vec<_>>()).await
+}
+
+pub async fn terminal(call: &mut Call, name: &str, access: Access) -> Result<()> {
+    let (hub, id) = (call.hub.clone(), call.hub.find(name)?);
+    hub.change(|step| {
+        if step.core().session(id)?.spec.transport != Transport::Pty {
+            return Err(Error::usage(format!("`{name}` has no terminal")).hint(format!("lanemux log {name}")));
+        }
+        match access {
+            Access::Look => {}
+            Access::PressKeys => step.require_free_hand(call.caller, id, "press keys in")?,
+            Access::Type => {
+                step.core().require_person(call.caller, "type in a session")?;
+                step.offer_env(call.caller, id, call.env.as_ref());
+                step.wake(id);
+            }
+        }
+        Ok(())
+    })?;
+    hub.until(id, |session| session.and_then(Session::run).is_none_or(|run| run.pid.is_some() && run.fate.is_none()))
+        .await;
+    let socket = hub.read(|core, _| {
+        let session = core.session(id)?;
+        let stopped =
+            || Error::new("session.stopped", format!("`{name}` is stopped")).hint(format!("lanemux resume {name}"));
+        session
+            .run()
+            .map(|run| hub.home.keeper_socket(run.id))
+            .ok_or_else(|| session.error.clone().unwrap_or_else(stopped))
+    })?;
+    call.reply(socket).await
+}

@@ -1,0 +1,77 @@
+//! Requests that only read, and may go on for as long as the client listens.
+
+use std::time::Duration;
+
+use super::{Call, PAGE_BYTES, changed_before};
+use crate::error::Result;
+use crate::wire::{LogQuery, Record, Seq};
+
+/// A watched list is sent no more often than this.
+const LIST_PACE: Duration = Duration::from_millis(50);
+
+pub async fn list(call: &mut Call, watch: bool) -> Result<()> {
+    let mut events = call.hub.events.subscribe();
+    loop {
+        let views: Vec<_> = call.hub.read(|core, now| core.sessions().map(|session| core.view(session, now)).collect());
+        call.reply(views).await?;
+        if !watch {
+            return Ok(());
+        }
+        tokio::time::sleep(LIST_PACE).await;
+        changed_before(&mut events, None).await;
+    }
+}
+
+pub async fn log(call: &mut Call, query: LogQuery) -> Result<()> {
+    let (hub, id) = (call.hub.clone(), call.hub.find(&query.name)?);
+    let mut changes = hub.watch(id);
+    let turns = hub.read(|core, _| core.session(id).map(|session| session.turns))?;
+    let mut after = match query.last_turns.filter(|last| *last < turns) {
+        Some(last) => hub.store.start_of_turn(id, turns - last + 1)?,
+        None => 0,
+    };
+    after = after.max(query.since.unwrap_or(0));
+
+    // A follower that says where it was has had all before that, pieces included.
+    if !(query.follow && query.since.is_some()) {
+        let end = if query.follow { hub.store.last_record(id)? } else { Seq::MAX };
+        while page(call, hub.store.records(id, query.turn, (after, end), PAGE_BYTES)?, &mut after).await? {}
+        after = end;
+    }
+    call.reply(Vec::<Record>::new()).await?;
+    if !query.follow {
+        return Ok(());
+    }
+    call.reply(after).await?;
+    loop {
+        while page(call, hub.store.pieces(id, query.turn, after, PAGE_BYTES)?, &mut after).await? {}
+        hub.read(|core, _| core.session(id).map(drop))?;
+        changed_before(&mut changes, None).await;
+    }
+}
+
+/// Says whether there was anything to send.
+async fn page(call: &mut Call, records: Vec<Record>, after: &mut Seq) -> Result<bool> {
+    let Some(last) = records.last() else { return Ok(false) };
+    *after = last.seq;
+    call.reply(records).await?;
+    tokio::task::yield_now().await;
+    Ok(true)
+}
+
+pub async fn events(call: &mut Call, since: Option<Seq>) -> Result<()> {
+    let mut events = call.hub.events.subscribe();
+    let mut after = since.map_or_else(|| call.hub.store.last_event(), Ok)?;
+    call.reply(after).await?;
+    loop {
+        let page = call.hub.store.events(after, PAGE_BYTES)?;
+        match page.last() {
+            Some(last) => {
+                after = last.seq;
+                call.reply(page).await?;
+                tokio::task::yield_now().await;
+            }
+            None => drop(changed_before(&mut events, None).await),
+        }
+    }
+}

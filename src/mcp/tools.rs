@@ -1,0 +1,313 @@
+//! Each tool's arguments, and the requests that it makes. The data is what `--json` gives on the command line.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::client::{Call, Client};
+use crate::error::{Context, Error, Result};
+use crate::harvest::Stated;
+use crate::time::Time;
+use crate::wire::{
+    self, Choice, Manner, Pending, Progress, Request, SessionView, Starting, Status, TurnResult, WaitFor,
+};
+
+/// Agents give up on a tool call after a minute, and then its answer is lost.
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
+
+pub trait Tool: std::marker::Send + 'static {
+    fn call(self, client: &Client) -> Result<Answered>;
+}
+
+pub struct Answered {
+    pub data: Value,
+    /// What to do next.
+    pub advice: Option<String>,
+    pub to_confirm: Option<Call>,
+}
+
+impl Answered {
+    fn new(data: impl Serialize) -> Result<Self> {
+        Ok(Self { data: serde_json::to_value(data).context("write JSON")?, advice: None, to_confirm: None })
+    }
+}
+
+fn deadline(seconds: Option<f64>) -> Option<Time> {
+    let asked = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    Some(Time::now() + asked.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT))
+}
+
+fn parsed<T: FromStr<Err = String>>(word: Option<String>) -> Result<Option<T>> {
+    word.map(|word| word.parse()).transpose().map_err(Error::usage)
+}
+
+fn advice(result: &TurnResult) -> Option<String> {
+    match (&result.request, result.status) {
+        (Some(Pending { session, id, answerable: true, .. }), _) => {
+            Some(format!("Call `answer` for {session} and {id}, or ask the person to. Then call `harvest` with wait."))
+        }
+        (None, Status::Queued | Status::Running) => Some(format!(
+            "{} has not finished. Do not send the task again: call `harvest` with wait to wait on, or end your turn.",
+            result.session
+        )),
+        _ => None,
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Signal {
+    /// done, review (ready for one), question or failed
+    status: String,
+    /// The 8 hex digits after "turn nonce" in the prompt
+    nonce: String,
+    /// One line on what was done, or the question
+    summary: Option<String>,
+    /// For a review: SHIP or BLOCK
+    verdict: Option<String>,
+}
+
+impl Tool for Signal {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let status = self.status.parse().ok().filter(|status: &Status| status.can_be_stated());
+        let status = status.ok_or_else(|| Error::usage("status is one of: done, review, question, failed"))?;
+        let stated =
+            Stated { status, summary: self.summary, verdict: parsed(self.verdict.filter(|word| !word.is_empty()))? };
+        client.signal(self.nonce.parse().map_err(Error::usage)?, &stated)?;
+        Answered::new(stated)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Send {
+    /// The session's name
+    session: String,
+    text: String,
+    /// Make it a task even if the session is busy or not your child
+    #[serde(default)]
+    task: bool,
+    /// Wait for the result of a task (default true)
+    wait: Option<bool>,
+    /// For mail: block, question, result (default) or fyi, which wakes nobody
+    class: Option<String>,
+    thread: Option<String>,
+    /// Put it into the running turn, or fail
+    #[serde(default)]
+    steer_only: bool,
+    /// Cancel your child's running turn first
+    #[serde(default)]
+    interrupt: bool,
+    /// A key that makes the call safe to repeat
+    id: Option<String>,
+    /// Seconds to wait, at most 45
+    timeout: Option<f64>,
+}
+
+impl Tool for Send {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let manner = match (self.steer_only, self.interrupt) {
+            (true, true) => return Err(Error::usage("give steer_only or interrupt, not both")),
+            (true, false) => Manner::SteerOnly,
+            (false, true) => Manner::Interrupt,
+            (false, false) => Manner::Plain,
+        };
+        let Self { session: name, text, task, thread, id, .. } = self;
+        let (class, wait, until) = (parsed(self.class)?, self.wait.unwrap_or(true), deadline(self.timeout));
+        let send = wire::SendMessage { name, text, manner, task, class, thread, id, wait, until, ..Default::default() };
+        let (sent, call) = client.send(send, |progress| {
+            Ok(if matches!(progress, Progress::Stuck(_) | Progress::Behind(_)) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        })?;
+        Ok(Answered {
+            advice: sent.result.as_deref().and_then(advice),
+            to_confirm: Some(call),
+            ..Answered::new(&sent)?
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Inbox {
+    /// Only this thread
+    thread: Option<String>,
+    /// One message by its id, read or not
+    message: Option<String>,
+    /// Fold all unread messages into one text
+    #[serde(default)]
+    digest: bool,
+    /// Wait until there is a message
+    #[serde(default)]
+    wait: bool,
+    /// Seconds to wait, at most 45
+    timeout: Option<f64>,
+}
+
+impl Tool for Inbox {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let (thread, message, until) = (self.thread.clone(), parsed(self.message)?, deadline(self.timeout));
+        let mut call = client.open(Request::Inbox(wire::InboxQuery {
+            thread,
+            message,
+            wait: self.wait,
+            until,
+            ..Default::default()
+        }))?;
+        let page = match call.next_mail() {
+            Err(error) if error.code == "timeout" => {
+                let advice = Some("No message has come yet. Call `inbox` with wait again, or end your turn.".into());
+                return Ok(Answered { advice, ..Answered::new([(); 0])? });
+            }
+            page => page?.unwrap_or_default(),
+        };
+        if self.digest {
+            let mut call = client.open(Request::Digest { name: None, thread: self.thread, dry_run: false })?;
+            let digest: wire::Digest = call.next()?;
+            return Ok(Answered { to_confirm: Some(call), ..Answered::new(digest)? });
+        }
+        // One page is all that a model should be handed at once. The rest stays unread.
+        let advice =
+            (!page.is_empty() && call.next_mail()?.is_some()).then(|| "More is unread: call `inbox` again.".into());
+        call.unread = page.iter().map(|message| message.id).collect();
+        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(page)? })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct List {}
+
+impl Tool for List {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let mut sessions: Vec<SessionView> = client.ask(Request::List { watch: false })?;
+        sessions.sort_by_key(SessionView::urgency);
+        Answered::new(sessions)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct New {
+    /// A new name: letters, digits, `.`, `_` or `-`
+    name: String,
+    /// Its first task. It knows nothing else
+    text: Option<String>,
+    /// The agent: claude, codex, gemini, or another configured harness
+    harness: Option<String>,
+    /// Make it a reviewer, which ends with the verdict SHIP or BLOCK
+    #[serde(default)]
+    review: bool,
+    /// read-only, ask, edits or all; no wider than your own
+    policy: Option<String>,
+    model: Option<String>,
+    /// The directory to work in (default: yours)
+    cwd: Option<PathBuf>,
+    #[serde(default)]
+    tags: BTreeMap<String, String>,
+}
+
+impl Tool for New {
+    fn call(self, client: &Client) -> Result<Answered> {
+        // An agent may start its MCP servers anywhere, and with next to no environment.
+        let own = client
+            .ask::<Option<String>>(Request::Identify)?
+            .map(|name| client.ask::<wire::Details>(Request::Show { name }));
+        let cwd = own
+            .transpose()?
+            .map(|own| own.session.cwd)
+            .unwrap_or_default()
+            .join(self.cwd.unwrap_or_else(|| ".".into()));
+        let cwd =
+            cwd.canonicalize().map_err(|error| Error::usage(format!("cannot work in {}: {error}", cwd.display())))?;
+        let Self { name, text, harness, review, tags, .. } = self;
+        let (policy, settings) =
+            (parsed(self.policy)?, self.model.map(|model| ("model".into(), model)).into_iter().collect());
+        let new = wire::NewSession {
+            name: name.clone(),
+            text,
+            harness,
+            review,
+            cwd,
+            policy,
+            settings,
+            tags,
+            wait: true,
+            inherit_env: true,
+            ..Default::default()
+        };
+        match client.new_session(new, deadline(None), |_| {}) {
+            Ok(Starting::Ready { session, .. }) => Answered::new(session),
+            Err(error) if error.code != "timeout" => Err(error),
+            _ => {
+                let advice = Some(format!("{name} is still starting, and has its task. Call `harvest` with wait."));
+                Ok(Answered { advice, ..Answered::new(client.ask::<wire::Details>(Request::Show { name })?.session)? })
+            }
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Harvest {
+    /// Session names (default: the sessions that you started)
+    #[serde(default)]
+    sessions: Vec<String>,
+    /// The result of this message, not of the latest task
+    message: Option<String>,
+    /// Wait until all have ended, or one needs an answer
+    #[serde(default)]
+    wait: bool,
+    /// Wait until one has ended
+    #[serde(default)]
+    any: bool,
+    /// Only results with a later seq
+    since: Option<u64>,
+    /// Seconds to wait, at most 45
+    timeout: Option<f64>,
+}
+
+impl Tool for Harvest {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let wait = if self.any {
+            WaitFor::Any
+        } else if self.wait {
+            WaitFor::All
+        } else {
+            WaitFor::Nothing
+        };
+        let (message, until) = (parsed(self.message)?, deadline(self.timeout));
+        let query =
+            wire::Harvest { names: self.sessions, message, wait, since: self.since, until, ..Default::default() };
+        let (harvested, call) = client.harvest(query, |_| {})?;
+        let advice = harvested.results.iter().filter_map(advice).reduce(|all, more| all + "\n" + &more);
+        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(harvested.results)? })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    /// The session that is asking
+    session: String,
+    /// The request's id, like p3
+    id: Option<String>,
+    /// True allows it, false denies it. You can allow only what your own policy would
+    allow: bool,
+}
+
+impl Tool for Answer {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let choice = if self.allow { Choice::Allow } else { Choice::Deny };
+        Answered::new(client.ask::<Pending>(Request::Answer { name: self.session, id: parsed(self.id)?, choice })?)
+    }
+}

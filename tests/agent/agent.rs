@@ -1,0 +1,188 @@
+//! A scriptable ACP agent. Lines of a prompt that start with `@` are its script (see `script.rs`); any other prompt is
+//! answered with `re: ` and its text.
+//!
+//! With `TEST_AGENT_DIR` set, it appends every frame that it receives to `SESSION.jsonl` there, and finds its gates
+//! there. Flags choose what it offers and how it misbehaves:
+//!
+//! | Flag | Effect |
+//! | --- | --- |
+//! | `--steer[=OUTCOME]` | Offers steering, and answers a steer in a turn with OUTCOME (`injected`), or never (`silent`) |
+//! | `--resume`, `--load`, `--forget` | Offers `session/resume`, `session/load`; rejects both |
+//! | `--options` | Offers modes and models |
+//! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
+//! | `--refuse=METHOD` | Answers METHOD with the error for a missing login |
+//! | `--one-session` | Rejects a second `session/new` |
+//! | `--early` | Speaks before it answers `session/new` |
+//! | `--stubborn` | Ignores SIGTERM and the end of its input |
+
+mod script;
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use nix::sys::signal::{SigSet, Signal};
+use serde_json::{Value, json};
+
+pub struct Agent {
+    frames: Receiver<Value>,
+    session: String,
+    sessions: u32,
+    mode: String,
+    model: String,
+    mcp_server: Value,
+    /// Scripts for the next prompts that have none.
+    later: Vec<String>,
+    previous_nonce: String,
+    ids: u64,
+}
+
+fn flag(name: &str) -> Option<String> {
+    std::env::args().find_map(|argument| match argument.strip_prefix("--")?.split_once('=') {
+        Some((key, value)) => (key == name).then(|| value.into()),
+        None => (argument[2..] == *name).then(String::new),
+    })
+}
+
+fn file(name: &str) -> Option<PathBuf> {
+    Some(PathBuf::from(std::env::var_os("TEST_AGENT_DIR")?).join(name))
+}
+
+fn append(name: &str, line: &str) {
+    if let Some(Ok(mut file)) = file(name).map(|path| File::options().create(true).append(true).open(path)) {
+        file.write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+}
+
+fn is_open(gate: &str) -> bool {
+    file(&format!("{gate}.gate")).is_some_and(|gate| gate.exists())
+}
+
+fn write_raw(bytes: &[u8]) {
+    if io::stdout().write_all(bytes).is_err() && flag("stubborn").is_none() {
+        std::process::exit(0);
+    }
+}
+
+fn frame(mut frame: Value) -> String {
+    frame["jsonrpc"] = json!("2.0");
+    format!("{frame}\n")
+}
+
+fn write(value: Value) {
+    write_raw(frame(value).as_bytes());
+}
+
+fn main() {
+    if flag("stubborn").is_some() {
+        SigSet::from(Signal::SIGTERM).thread_block().unwrap();
+    }
+    let (sender, frames) = channel();
+    std::thread::spawn(move || {
+        let record = format!("{}.jsonl", std::env::var("LANEMUX_SESSION").unwrap_or_default());
+        for line in io::stdin().lines().map_while(Result::ok) {
+            append(&record, &line);
+            sender.send(serde_json::from_str(&line).unwrap()).unwrap();
+        }
+        while flag("stubborn").is_some() {
+            std::thread::park();
+        }
+        std::process::exit(0);
+    });
+    let (session, mode, model) = (String::new(), "auto".into(), "small".into());
+    let mut agent = Agent {
+        frames,
+        session,
+        sessions: 0,
+        mode,
+        model,
+        mcp_server: Value::Null,
+        later: Vec::new(),
+        previous_nonce: String::new(),
+        ids: 0,
+    };
+    while let Ok(request) = agent.frames.recv() {
+        match request["method"].as_str() {
+            Some("session/prompt") if flag("refuse").as_deref() != Some("session/prompt") => agent.turn(&request),
+            _ => agent.answer(&request),
+        }
+    }
+}
+
+impl Agent {
+    /// Answers any request but a prompt.
+    fn answer(&mut self, request: &Value) {
+        let (Some(method), Some(id)) = (request["method"].as_str(), request.get("id")) else { return };
+        while flag("gate").as_deref() == Some(method) && !is_open("start") {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        write(match self.respond(method, &request["params"]) {
+            Ok(result) => json!({ "id": id, "result": result }),
+            Err((code, message)) => json!({ "id": id, "error": { "code": code, "message": message } }),
+        });
+    }
+
+    fn respond(&mut self, method: &str, params: &Value) -> Result<Value, (i32, &'static str)> {
+        let has = |name| flag(name).is_some();
+        match method {
+            _ if flag("refuse").as_deref() == Some(method) => Err((-32000, "Authentication required")),
+            "initialize" => Ok(json!({
+                "protocolVersion": 1,
+                "agentCapabilities": {
+                    "loadSession": has("load"),
+                    "sessionCapabilities": { "resume": has("resume").then(|| json!({})), "close": {} },
+                },
+                "_meta": { "steering": { "supported": has("steer") } },
+            })),
+            "session/new" if self.sessions > 0 && has("one-session") => Err((-32603, "only one session")),
+            "session/resume" | "session/load" if has("forget") => Err((-32002, "no such session")),
+            "session/new" | "session/resume" | "session/load" => {
+                self.sessions += 1;
+                let fresh = || format!("context-{}-{}", std::process::id(), self.sessions);
+                self.session = params["sessionId"].as_str().map_or_else(fresh, String::from);
+                (self.mcp_server, self.mode, self.model) =
+                    (params["mcpServers"][0].clone(), "auto".into(), "small".into());
+                if method == "session/load" || has("early") {
+                    self.say(if has("early") { "DONE: early words" } else { "DONE: replayed history" });
+                }
+                Ok(json!({ "sessionId": self.session, "configOptions": self.options() }))
+            }
+            "session/set_config_option" if params["value"] == "broken" => Err((-32603, "that model is down")),
+            "session/set_config_option" => {
+                *(if params["configId"] == "mode" { &mut self.mode } else { &mut self.model }) =
+                    params["value"].as_str().unwrap().into();
+                Ok(json!({ "configOptions": self.options() }))
+            }
+            "session/close" => Ok(json!({})),
+            "_session/steering" => Ok(json!({ "outcome": "promptRequired" })),
+            _ => Err((-32601, "Method not found")),
+        }
+    }
+
+    fn options(&self) -> Value {
+        let option = |id, current: &str, values: &[&str]| {
+            let values: Vec<_> = values.iter().map(|value| json!({ "value": value, "name": value })).collect();
+            json!({ "id": id, "name": id, "category": id, "type": "select", "currentValue": current, "options": values })
+        };
+        let options = [
+            option("mode", &self.mode, &["default", "acceptEdits", "plan", "auto"]),
+            option("model", &self.model, &["small", "large", "broken"]),
+        ];
+        json!(flag("options").map(|_| options))
+    }
+
+    fn update(&self, update: Value) -> String {
+        frame(json!({ "method": "session/update", "params": { "sessionId": self.session, "update": update } }))
+    }
+
+    fn chunk(&self, kind: &str, text: &str) -> String {
+        let id = format!("{}-{}", self.session, self.ids);
+        self.update(json!({ "sessionUpdate": kind, "messageId": id, "content": { "type": "text", "text": text } }))
+    }
+
+    fn say(&self, text: &str) {
+        write_raw(self.chunk("agent_message_chunk", text).as_bytes());
+    }
+}

@@ -1,0 +1,199 @@
+//! One turn of the test agent. In an argument, `\n` is a newline, and `{nonce}` and `{previous}` are this turn's nonce
+//! and the last one's.
+//!
+//! | Line | Effect |
+//! | --- | --- |
+//! | `@say TEXT`, `@part TEXT`, `@think TEXT` | A line of reply; a chunk with no newline; a thought |
+//! | `@new` | Starts a new message |
+//! | `@done SUMMARY`, `@state STATUS SUMMARY` | A sentinel |
+//! | `@wait GATE` | Waits for the file `GATE.gate`, taking steers and a cancel |
+//! | `@hang` | Never goes on, even if cancelled |
+//! | `@ask KIND TITLE`, `@insist KIND TITLE` | Asks permission and says the answer; gives up the turn if denied |
+//! | `@request JSON` | Asks permission for that tool call |
+//! | `@sh COMMAND` | Runs it, and says its output and `[exit N]` |
+//! | `@mcp TOOL JSON` | Calls lanemux's MCP server, and says what it gave |
+//! | `@update JSON`, `@raw TEXT`, `@invalid`, `@stderr TEXT` | Writes just that; `@invalid` is not UTF-8 |
+//! | `@flood N`, `@big BYTES` | N chunks; one chunk of that size |
+//! | `@recall`, `@settings` | Says this context's earlier prompts; its mode and model |
+//! | `@later SCRIPT` | The script for the next prompt that has none; `;;` separates lines |
+//! | `@after TEXT` | Says it right after the turn's response |
+//! | `@stop REASON`, `@error JSON`, `@exit N` | How the turn ends |
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{Agent, append, file, flag, frame, is_open, write, write_raw};
+
+/// The response to the prompt, when it is not a plain `end_turn`.
+type Ended = Value;
+
+fn stop(reason: &str) -> Ended {
+    json!({ "result": { "stopReason": reason, "usage": { "totalTokens": 42 } } })
+}
+
+fn text_of(request: &Value) -> &str {
+    request["params"]["prompt"][0]["text"].as_str().unwrap()
+}
+
+impl Agent {
+    pub fn turn(&mut self, request: &Value) {
+        let (text, footer) = text_of(request).split_once("[lanemux]").unwrap_or((text_of(request), ""));
+        let nonce = footer.split_once("turn nonce ").map_or("", |(_, rest)| &rest[..8]);
+        let mut script: Vec<_> = text.lines().filter(|line| line.starts_with('@')).map(String::from).collect();
+        if script.is_empty() && !self.later.is_empty() {
+            script = self.later.remove(0).split(";;").map(|line| line.trim().into()).collect();
+        }
+        let plain = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        self.ids += 1;
+        if script.is_empty() {
+            self.say(&format!("re: {plain}"));
+        }
+        let mut ended = self.perform(&script, nonce).err().unwrap_or_else(|| stop("end_turn"));
+        append(&self.session, &plain);
+        ended["id"] = request["id"].clone();
+        let late = script.iter().filter_map(|line| line.strip_prefix("@after "));
+        write_raw(late.fold(frame(ended), |all, text| all + &self.chunk("agent_message_chunk", text)).as_bytes());
+        self.previous_nonce = nonce.into();
+    }
+
+    fn perform(&mut self, script: &[String], nonce: &str) -> Result<(), Ended> {
+        for line in script {
+            let (verb, written) = line.split_once(' ').unwrap_or((line, ""));
+            let exact = written.replace("{nonce}", nonce).replace("{previous}", &self.previous_nonce);
+            let text = exact.replace("\\n", "\n");
+            let (first, rest) = exact.split_once(' ').unwrap_or((&exact, ""));
+            let sentinel =
+                |status, summary| format!("{}\n", json!({ "mc_signal": status, "nonce": nonce, "summary": summary }));
+            match verb {
+                "@say" => self.say(&format!("{text}\n")),
+                "@part" => self.say(&text),
+                "@think" => write_raw(self.chunk("agent_thought_chunk", &text).as_bytes()),
+                "@new" => self.ids += 1,
+                "@done" => self.say(&sentinel("done", &*text)),
+                "@state" => self.say(&sentinel(first, rest)),
+                "@wait" => self.listen(|_| is_open(first), nonce).map(drop)?,
+                "@hang" => loop {
+                    std::thread::park();
+                },
+                "@ask" | "@insist" | "@request" => {
+                    let call = serde_json::from_str(&exact).unwrap_or_else(|_| json!({ "kind": first, "title": rest }));
+                    let answer = self.ask(call, nonce)?;
+                    if verb == "@insist" && answer == "no" {
+                        return Err(stop("cancelled"));
+                    }
+                    self.say(&format!("answer: {answer}\n"));
+                }
+                "@sh" => {
+                    let ran = Command::new("/bin/sh")
+                        .args(["-c", &format!("exec 2>&1; {exact}")])
+                        .stdin(Stdio::null())
+                        .output()
+                        .unwrap();
+                    self.say(&format!(
+                        "{}[exit {}]\n",
+                        String::from_utf8_lossy(&ran.stdout),
+                        ran.status.code().unwrap_or(-1)
+                    ));
+                }
+                "@mcp" => self.say(&format!("{}\n", self.call_tool(first, rest))),
+                "@update" => write_raw(self.update(serde_json::from_str(&exact).unwrap()).as_bytes()),
+                "@raw" => write_raw(format!("{text}\n").as_bytes()),
+                "@invalid" => write_raw(b"\xff\xfe\n"),
+                "@stderr" => eprintln!("{text}"),
+                "@flood" => (0..first.parse().unwrap()).for_each(|number: u64| self.say(&format!("chunk {number}\n"))),
+                "@big" => write_raw(
+                    self.chunk("agent_message_chunk", "@").replace('@', &"x".repeat(first.parse().unwrap())).as_bytes(),
+                ),
+                "@recall" => {
+                    let earlier = file(&self.session).and_then(|context| std::fs::read_to_string(context).ok());
+                    self.say(&format!("recall: {}\n", earlier.unwrap_or_default().replace('\n', "; ")));
+                }
+                "@settings" => self.say(&format!("{} {}\n", self.mode, self.model)),
+                "@later" => self.later.push(written.into()),
+                "@after" => {}
+                "@stop" => return Err(stop(first)),
+                "@error" => return Err(json!({ "error": serde_json::from_str::<Value>(&exact).unwrap() })),
+                "@exit" => std::process::exit(first.parse().unwrap()),
+                _ => panic!("unknown script line: {line}"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Serves what arrives in mid-turn, until `done` accepts a frame or the lack of one.
+    fn listen(&mut self, done: impl Fn(&Value) -> bool, nonce: &str) -> Result<Value, Ended> {
+        loop {
+            let frame = self.frames.recv_timeout(Duration::from_millis(2)).unwrap_or_default();
+            match frame["method"].as_str() {
+                Some("session/cancel") => return Err(stop("cancelled")),
+                Some("session/prompt") => panic!("a second prompt came while one was in flight"),
+                Some("_session/steering") => self.steered(&frame, nonce)?,
+                Some(_) => self.answer(&frame),
+                None if done(&frame) => return Ok(frame),
+                None => {}
+            }
+        }
+    }
+
+    fn steered(&mut self, request: &Value, nonce: &str) -> Result<(), Ended> {
+        let outcome = flag("steer").filter(|outcome| !outcome.is_empty()).unwrap_or("injected".into());
+        if outcome != "silent" {
+            write(json!({ "id": request["id"], "result": { "outcome": outcome } }));
+        }
+        if outcome != "injected" {
+            return Ok(());
+        }
+        self.ids += 1;
+        let script: Vec<_> = text_of(request).lines().filter(|line| line.starts_with('@')).map(String::from).collect();
+        self.say(&format!("steered: {}\n", text_of(request).split_whitespace().collect::<Vec<_>>().join(" ")));
+        self.perform(&script, nonce)
+    }
+
+    fn ask(&mut self, mut call: Value, nonce: &str) -> Result<String, Ended> {
+        self.ids += 1;
+        let id = self.ids;
+        call["toolCallId"] = json!(format!("call-{id}"));
+        let options = [("reject_once", "no"), ("allow_always", "always"), ("allow_once", "yes")];
+        let options = options.map(|(kind, id)| json!({ "kind": kind, "optionId": id, "name": id }));
+        write(
+            json!({ "id": id, "method": "session/request_permission", "params": { "sessionId": self.session, "toolCall": call, "options": options } }),
+        );
+        let response = self.listen(|frame| frame["id"] == id, nonce)?;
+        Ok(response["result"]["outcome"]["optionId"].as_str().unwrap_or("cancelled").into())
+    }
+
+    /// Starts the server as the strictest agents do: with only the listed variables, and in another directory.
+    fn call_tool(&self, tool: &str, arguments: &str) -> String {
+        let word = |value: &Value| value.as_str().unwrap().to_owned();
+        let spec = &self.mcp_server;
+        let mut server = Command::new(word(&spec["command"]))
+            .args(spec["args"].as_array().unwrap().iter().map(word))
+            .env_clear()
+            .envs(spec["env"].as_array().unwrap().iter().map(|pair| (word(&pair["name"]), word(&pair["value"]))))
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (mut input, mut output) =
+            (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+        let mut send = |value| input.write_all(frame(value).as_bytes()).unwrap();
+        let greeting = json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "test", "version": "0" } });
+        send(json!({ "id": 1, "method": "initialize", "params": greeting }));
+        output.next();
+        send(json!({ "method": "notifications/initialized" }));
+        send(
+            json!({ "id": 2, "method": "tools/call", "params": { "name": tool, "arguments": serde_json::from_str::<Value>(arguments).unwrap() } }),
+        );
+        let response: Value = serde_json::from_str(&output.next().unwrap().unwrap()).unwrap();
+        drop(input);
+        server.wait().unwrap();
+        let texts = response["result"]["content"]
+            .as_array()
+            .map(|blocks| blocks.iter().map(|block| word(&block["text"])).collect::<Vec<_>>());
+        texts.map_or_else(|| response.to_string(), |texts| texts.join("\n"))
+    }
+}

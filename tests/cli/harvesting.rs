@@ -1,0 +1,202 @@
+//! How a turn's end becomes a result, and how `harvest` waits for results.
+
+use crate::support::*;
+
+const SENTINEL: &str = r#"{"mc_signal":"done","nonce":"{nonce}","summary":"by sentinel"}"#;
+
+#[test]
+fn each_channel_completes_a_task_and_the_first_wins() {
+    let world = World::new();
+    world.session("api");
+    let signal = "@sh lanemux signal review --nonce {nonce} --summary 'by signal'";
+    for (script, channel, summary) in [
+        (format!("@say {SENTINEL}"), "sentinel", "by sentinel"),
+        ("@say **DONE:** by prefix".into(), "prefix", "by prefix"),
+        ("@part words\n@new\n@part DONE: after a new message".into(), "prefix", "after a new message"),
+        (format!("@say DONE: by prefix\n@say {SENTINEL}"), "sentinel", "by sentinel"),
+        (format!("@say DONE: by prefix\n@say ```\n@say {SENTINEL}\n@say more"), "prefix", "by prefix\n```"),
+        (format!("{signal}\n@say DONE: by prefix\n@say {SENTINEL}"), "signal", "by signal"),
+    ] {
+        let result = world.ask("api", &script, 0);
+        assert_eq!((text(&result["channel"]), text(&result["summary"])), (channel, summary), "{script}");
+    }
+}
+
+#[test]
+fn what_is_fenced_stale_or_only_thought_completes_nothing() {
+    let world = World::new();
+    world.session("api");
+    for script in [
+        format!("@say ```\n@say {SENTINEL}\n@say ```"),
+        format!("@say ```\n@say code\n@say {SENTINEL}"),
+        format!("@say {}", SENTINEL.replace("{nonce}", "{previous}")),
+        "@think DONE: maybe\n@say thinking".into(),
+        "@sh lanemux signal done --nonce {previous}".into(),
+    ] {
+        let result = world.ask("api", &script, 0);
+        assert_eq!((&result["status"], &result["channel"]), (&json!("replied"), &Value::Null), "{script}");
+        world.harvest("api", 8);
+    }
+    assert!(text(&world.harvest("api", 8)["reply"]).contains("no running turn has the nonce"));
+}
+
+#[test]
+fn raw_text_and_slash_commands_go_without_a_footer() {
+    let world = World::new();
+    world.session("api");
+    world.run(&["send", "api", "--raw", "just this"]).exits(0);
+    world.ask("api", "/compact now", 0);
+    world.harvest("api", 0);
+    world.ask("api", "/etc/hosts is wrong", 0);
+    let prompts = world.prompts("api");
+    assert_eq!(prompts[..2], ["just this", "/compact now"]);
+    assert!(prompts[2].contains("turn nonce"));
+}
+
+#[test]
+fn every_kind_of_failure_exits_1_with_its_reason() {
+    let world = World::configured("[harness.picky]\nargv = ['{agent}']\nerror = '(?m)^API error'");
+    world.run(&["new", "api", "-m", "picky"]).exits(0);
+    for (script, code, reason) in [
+        (
+            r#"@error {"code":-32603,"message":"Internal error","data":{"details":"HTTP 400"}}"#,
+            "agent.error",
+            "HTTP 400",
+        ),
+        (r#"@error {"code":-32000,"message":"Authentication required"}"#, "agent.auth_required", "not logged in"),
+        ("@think hmm", "agent.empty_turn", "said and done nothing"),
+        ("@done ok\n@stop max_tokens", "agent.cut_off", "max_tokens"),
+        ("@say no\n@stop refusal", "agent.refused", "refusal"),
+        ("@say API error 529\n@done ok", "agent.error", "API error 529"),
+        ("@state failed tests are red", "agent.failed", "tests are red"),
+        ("@done ok\n@stderr out of memory\n@exit 3", "agent.exited", "status 3: out of memory"),
+    ] {
+        let result = world.ask("api", script, 1);
+        assert_eq!((text(&result["status"]), text(&result["error"]["code"])), ("failed", code), "{script}");
+        assert!(text(&result["error"]["message"]).contains(reason), "{result}");
+    }
+}
+
+#[test]
+fn a_signal_stands_when_the_agent_then_dies() {
+    let world = World::new();
+    world.session("api");
+    let result = world.ask("api", "@sh lanemux signal done --nonce {nonce} --summary saved\n@exit 1", 0);
+    assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "saved"));
+}
+
+#[test]
+fn tasks_behind_a_death_are_held_until_resume_while_a_new_one_runs() {
+    let world = World::new();
+    world.session("api");
+    let first = world.occupy("api", "die", "@exit 1");
+    let second = world.start(&["--json", "send", "api", "@done second"]);
+    world.await_listed("api", "queued", 1);
+    world.open("die");
+    assert_eq!(world.result_of(&first, 1)["error"]["code"], "agent.exited");
+    let held = second.wait().exits(5).json();
+    assert_eq!(held["result"]["status"], "held");
+
+    world.ask("api", "@done third", 0);
+    assert_eq!(each(&world.json(&["queue", "api"], 0), "id"), [&held["message"]]);
+    world.run(&["resume", "api"]).exits(0);
+    assert_eq!(world.result_of(text(&held["message"]), 0)["summary"], "second");
+    assert_eq!(world.prompts("api").len(), 3);
+}
+
+#[test]
+fn a_silent_turn_shows_its_silence_and_ends_as_stalled() {
+    let world = World::configured("[harness.brief]\nargv = ['{agent}']\nstall_timeout = '1s'");
+    world.session("patient");
+    world.occupy("patient", "never", "");
+    world.run(&["new", "api", "-m", "brief"]).exits(0);
+    let result = world.ask("api", "@say one chunk\n@wait never", 1);
+    assert_eq!((text(&result["status"]), text(&result["error"]["code"])), ("stalled", "turn.stalled"));
+    assert!(world.run(&["ls"]).stdout.contains("silent for"));
+}
+
+#[test]
+fn the_stall_clock_stops_while_a_turn_is_blocked_or_waits_on_lanemux() {
+    let world = World::configured("[harness.brief]\nargv = ['{agent}']\nstall_timeout = '3s'");
+    for (name, script) in [
+        ("blocked", "@ask execute make\n@done ok"),
+        ("waiting", "@sh lanemux inbox --wait\n@done ok"),
+        ("silent", "@wait never"),
+    ] {
+        world.run(&["new", name, "-m", "brief", script]).exits(0);
+    }
+    assert_eq!(world.harvest("silent", 1)["status"], "stalled");
+    world.run(&["allow", "blocked"]).exits(0);
+    world.run(&["--from", "peer", "send", "waiting", "here you are"]).exits(0);
+    world.run(&["harvest", "blocked", "waiting", "--wait"]).exits(0);
+}
+
+#[test]
+fn noise_and_untimely_words_are_kept_but_credited_to_no_turn() {
+    let world = World::new();
+    world.session_with("api", &["--early"]);
+    world.occupy("api", "go", "@raw Welcome!\n@raw \x1b[2J\n@raw 42\n@invalid\n@say first\n@after DONE: too late");
+    world.post("api", "@say second");
+    world.open("go");
+    let result = world.harvest("api", 8);
+    assert_eq!((text(&result["status"]), text(&result["reply"])), ("replied", "second"));
+
+    let log = world.log("api");
+    let untimely: Vec<_> = log
+        .iter()
+        .filter(|record| record["kind"] == "reply" && record["turn"].is_null())
+        .map(|record| &record["text"])
+        .collect();
+    assert_eq!(untimely, ["DONE: early words", "DONE: too late"]);
+    assert_eq!(log.iter().filter(|record| record["kind"] == "note").count(), 4);
+}
+
+#[test]
+fn harvest_exits_by_the_gravest_result() {
+    let world = World::new();
+    assert_eq!(world.error(&["harvest"], 4)["code"], "harvest.nothing");
+    world.session("none");
+    assert_eq!(world.harvest("none", 3)["status"], "none");
+    for (name, script, alone, together) in [
+        ("done", "@done ok", 0, 0),
+        ("replied", "hi", 8, 8),
+        ("asks", "@state question eh?", 5, 5),
+        ("failed", "@exit 1", 1, 1),
+    ] {
+        world.run(&["new", name, script]).exits(0);
+        world.harvest(name, alone);
+        assert!(!each(&world.json(&["harvest"], together), "session").contains(&&json!("none")));
+    }
+}
+
+#[test]
+fn a_waiting_harvest_keeps_to_the_task_that_it_began_with() {
+    let world = World::new();
+    world.session("api");
+    world.occupy("api", "go", "@done first");
+    assert_eq!(world.json(&["harvest", "api", "--wait", "--timeout", "50ms"], 3)[0]["status"], "running");
+    world.run(&["new", "lead", "@sh lanemux harvest api --wait"]).exits(0);
+    // Once the wait is there, the reverse one is a deadlock.
+    let reverse = ["--json", "--from", "api", "harvest", "lead", "--wait", "--timeout", "10ms"];
+    eventually("lead waits", || (world.run(&reverse).code == Some(6)).then_some(()));
+    world.post("api", "@wait never");
+    world.open("go");
+    assert!(text(&world.harvest("lead", 8)["reply"]).contains("done: first"));
+}
+
+#[test]
+fn a_loop_over_any_gives_each_result_once_and_then_ends() {
+    let world = World::new();
+    for name in ["a", "b"] {
+        world.run(&["new", name, &format!("@wait {name}\n@done ok")]).exits(0);
+    }
+    let mut since = "0".to_owned();
+    for name in ["b", "a"] {
+        let harvest = world.start(&["--json", "harvest", "--any", "--since", &since]);
+        world.open(name);
+        let results = harvest.wait().exits(0).json();
+        assert_eq!(each(&results, "session"), [name]);
+        since = results[0]["seq"].to_string();
+    }
+    world.error(&["harvest", "--any", "--since", &since], 4);
+}

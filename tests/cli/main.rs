@@ -1,0 +1,5 @@
+//! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
+
+mod harvesting;
+mod sessions;
+mod support;

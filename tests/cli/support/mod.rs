@@ -1,0 +1,266 @@
+//! A home of a test's own, and the commands run in it.
+
+mod command;
+mod processes;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use command::{Ran, Running};
+pub use processes::{is_alive, kill};
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const LANEMUX: &str = env!("CARGO_BIN_EXE_lanemux");
+
+/// Only reached when a test is about to fail.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// `cargo test` builds the agent, but `cargo test --test cli` would leave it missing or stale.
+pub static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let agent = Path::new(LANEMUX).with_file_name("examples/test-agent");
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let sources = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent")).unwrap();
+    if sources.map(|source| modified(&source.unwrap().path())).max().flatten() > modified(&agent) {
+        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        let build =
+            Command::new(env!("CARGO")).args(["build", "-q", "--example", "test-agent", "--profile", profile]).status();
+        assert!(build.unwrap().success());
+    }
+    agent
+});
+
+/// Waits until `look` finds something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(100)));
+    }
+}
+
+#[track_caller]
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+/// One field of each item of an array.
+#[track_caller]
+pub fn each<'a>(array: &'a Value, field: &str) -> Vec<&'a Value> {
+    array.as_array().unwrap().iter().map(|item| &item[field]).collect()
+}
+
+/// Dropping it stops its hub, and fails the test if any process is left.
+pub struct World {
+    folder: TempDir,
+}
+
+impl World {
+    /// Its default harness, `test`, is the test agent with steering and resume.
+    pub fn new() -> Self {
+        Self::configured("")
+    }
+
+    /// `config` goes first in `config.toml`, with `{agent}` standing for the test agent's path.
+    pub fn configured(config: &str) -> Self {
+        let world = Self { folder: TempDir::new().unwrap() };
+        [world.home(), world.project(), world.path("agent")].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        world.configure(config);
+        world
+    }
+
+    pub fn configure(&self, config: &str) {
+        let delay = if config.contains("wake_delay") { "" } else { "wake_delay = '20ms'" };
+        let config = format!(
+            "default_harness = 'test'\n{delay}\n{config}\n[harness.test]\nargv = ['{{agent}}', '--steer', '--resume']\n"
+        );
+        fs::write(self.home().join("config.toml"), config.replace("{agent}", AGENT.to_str().unwrap())).unwrap();
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.path("home")
+    }
+
+    /// Where commands run.
+    pub fn project(&self) -> PathBuf {
+        self.path("project")
+    }
+
+    /// Any program, with this world's environment and nothing of the caller's.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.project()).env("PATH", "/usr/bin:/bin").env("HOME", self.path("user"));
+        command.env("LANEMUX_HOME", self.home()).env("TEST_AGENT_DIR", self.path("agent"));
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(LANEMUX);
+        command.args(arguments);
+        command
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Running {
+        Running::spawn(&mut self.command(arguments), b"")
+    }
+
+    #[track_caller]
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.start(arguments).wait()
+    }
+
+    /// Runs it with `--json`, and gives its data.
+    #[track_caller]
+    pub fn json(&self, arguments: &[&str], code: i32) -> Value {
+        self.run(&[&["--json"], arguments].concat()).exits(code).json()
+    }
+
+    /// Runs it with `--json`, and gives its error.
+    #[track_caller]
+    pub fn error(&self, arguments: &[&str], code: i32) -> Value {
+        self.run(&[&["--json"], arguments].concat()).exits(code).error()
+    }
+
+    /// Starts a session of the default harness.
+    #[track_caller]
+    pub fn session(&self, name: &str) {
+        self.run(&["new", name]).exits(0);
+    }
+
+    /// Starts a session of the test agent with exactly these flags.
+    #[track_caller]
+    pub fn session_with(&self, name: &str, flags: &[&str]) {
+        self.run(&[&["new", name, "--", AGENT.to_str().unwrap()], flags].concat()).exits(0);
+    }
+
+    /// Sends as the person, and gives the result.
+    #[track_caller]
+    pub fn ask(&self, name: &str, script: &str, code: i32) -> Value {
+        self.json(&["send", name, script], code)["result"].take()
+    }
+
+    /// Sends as the person without waiting, and gives the message's id.
+    #[track_caller]
+    pub fn post(&self, name: &str, script: &str) -> String {
+        text(&self.json(&["send", name, "--no-wait", script], 0)["message"]).into()
+    }
+
+    /// Starts a task that runs until `gate` is opened and then goes on with `rest`. Gives its message's id.
+    #[track_caller]
+    pub fn occupy(&self, name: &str, gate: &str, rest: &str) -> String {
+        let message = self.post(name, &format!("@wait {gate}\n{rest}"));
+        self.await_prompt(name, &format!("@wait {gate}"));
+        message
+    }
+
+    pub fn open(&self, gate: &str) {
+        fs::write(self.path("agent").join(format!("{gate}.gate")), "").unwrap();
+    }
+
+    /// Waits for the result of a session's latest task.
+    #[track_caller]
+    pub fn harvest(&self, name: &str, code: i32) -> Value {
+        self.json(&["harvest", name, "--wait"], code)[0].take()
+    }
+
+    /// Waits for the result of one message.
+    #[track_caller]
+    pub fn result_of(&self, message: &str, code: i32) -> Value {
+        self.json(&["harvest", "--message", message, "--wait"], code)[0].take()
+    }
+
+    /// The session as `ls` shows it, or null.
+    #[track_caller]
+    pub fn listed(&self, name: &str) -> Value {
+        let all = self.json(&["ls", "--all"], 0);
+        all.as_array().unwrap().iter().find(|session| session["name"] == name).cloned().unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn await_listed(&self, name: &str, field: &str, value: impl Into<Value>) -> Value {
+        let value = value.into();
+        eventually(&format!("{name} has the {field} {value}"), || {
+            Some(self.listed(name)).filter(|session| session[field] == value)
+        })
+    }
+
+    #[track_caller]
+    pub fn log(&self, name: &str) -> Vec<Value> {
+        self.run(&["log", name, "--json"]).exits(0).json_lines()
+    }
+
+    /// Every frame that the session's agents have received, by their own record.
+    pub fn frames(&self, name: &str) -> Vec<Value> {
+        let record = fs::read_to_string(self.path("agent").join(format!("{name}.jsonl"))).unwrap_or_default();
+        record
+            .split_inclusive('\n')
+            .filter(|line| line.ends_with('\n'))
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
+    }
+
+    fn texts(&self, name: &str, method: &str) -> Vec<String> {
+        let frames = self.frames(name).into_iter().filter(|frame| frame["method"] == method);
+        frames.map(|frame| text(&frame["params"]["prompt"][0]["text"]).into()).collect()
+    }
+
+    pub fn prompts(&self, name: &str) -> Vec<String> {
+        self.texts(name, "session/prompt")
+    }
+
+    pub fn steers(&self, name: &str) -> Vec<String> {
+        self.texts(name, "_session/steering")
+    }
+
+    #[track_caller]
+    pub fn await_prompt(&self, name: &str, part: &str) -> String {
+        eventually(&format!("{name} is prompted with {part:?}"), || {
+            self.prompts(name).into_iter().find(|prompt| prompt.contains(part))
+        })
+    }
+
+    #[track_caller]
+    pub fn hub(&self) -> i64 {
+        eventually("a hub runs", || self.json(&["hub", "status"], 0)["pid"].as_i64())
+    }
+
+    /// Every process that has this world's home in its environment, with its name.
+    pub fn processes(&self) -> Vec<(i64, String)> {
+        processes::with_variable("LANEMUX_HOME", &self.home())
+    }
+
+    pub fn processes_named(&self, name: &str) -> Vec<i64> {
+        self.processes().into_iter().filter(|(_, own)| own == name).map(|(pid, _)| pid).collect()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        let _ = Running::spawn(&mut self.command(&["hub", "stop"]), b"").try_wait();
+        let began = Instant::now();
+        while !self.processes().is_empty() && began.elapsed() < PATIENCE / 6 {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let left = self.processes();
+        // Keepers and hubs start each other, so one round may not be enough.
+        while !self.processes().is_empty() {
+            self.processes().iter().for_each(|(pid, _)| kill(*pid, "KILL"));
+        }
+        if std::thread::panicking() {
+            eprintln!("hub log: {}", fs::read_to_string(self.home().join("state/hub.log")).unwrap_or_default());
+        } else {
+            assert!(left.is_empty(), "`hub stop` left processes behind: {left:?}");
+        }
+    }
+}

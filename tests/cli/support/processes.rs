@@ -1,0 +1,28 @@
+//! Finding the processes that a test has caused, and signalling them by id.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use nix::unistd::Pid;
+
+/// A zombie has no environment left, so it is not found.
+pub fn with_variable(name: &str, value: &Path) -> Vec<(i64, String)> {
+    let wanted = [name.as_bytes(), b"=", value.as_os_str().as_bytes()].concat();
+    let found = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        fs::read(entry.path().join("environ")).ok()?.split(|byte| *byte == 0).find(|variable| *variable == wanted)?;
+        Some((pid, fs::read_to_string(entry.path().join("comm")).ok()?.trim().into()))
+    });
+    found.collect()
+}
+
+pub fn is_alive(pid: i64) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+/// `signal` is a name like `KILL`.
+pub fn kill(pid: i64, signal: &str) {
+    let signal: nix::sys::signal::Signal = format!("SIG{signal}").parse().unwrap();
+    let _ = nix::sys::signal::kill(Pid::from_raw(pid as i32), signal);
+}
