@@ -108,4 +108,10 @@ impl Home {
         marker.push(&self.state);
         marker
     }
+
+    /// The socket of the keeper whose run has this marker.
+    pub fn keeper_of(marker: &str) -> Option<PathBuf> {
+        let (run, state) = marker.split_once(':')?;
+        Some(Self { state: state.into(), config: PathBuf::new() }.keeper_socket(run.parse().ok()?))
+    }
 }

@@ -2,18 +2,22 @@
 
 mod allow;
 mod arguments;
+mod attach;
 mod blocked;
 mod cancel;
 mod demo;
 mod guide;
 mod harnesses;
 mod harvest;
+mod hook;
 mod hub;
 mod inbox;
+mod keys;
 mod log;
 mod ls;
 mod new;
 pub mod output;
+mod peek;
 mod pending;
 mod queue;
 mod reset;
@@ -81,6 +85,9 @@ enum Command {
     Tag(tag::Args),
     Set(set::Args),
     Signal(signal::Args),
+    Attach(attach::Args),
+    Peek(peek::Args),
+    Keys(keys::Args),
     /// Serve lanemux's operations as MCP tools on stdio
     #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
     Mcp,
@@ -99,6 +106,8 @@ enum Command {
     },
     #[command(hide = true)]
     DemoAgent,
+    #[command(hide = true)]
+    Hook(hook::Args),
 }
 
 /// What every command is given.
@@ -140,6 +149,7 @@ impl Command {
             Self::HubProcess(home) => crate::hub::run(home).map(|()| 0),
             Self::KeeperProcess { home, run } => crate::keeper::run(home, run).context("keep the agent").map(|()| 0),
             Self::DemoAgent => crate::demo_agent::run().context("talk to the client").map(|()| 0),
+            Self::Hook(args) => args.run(),
             command => command.run_as_client(&Invocation { json, client: Client::from_env(from)? }),
         }
     }
@@ -171,12 +181,15 @@ impl Command {
             Self::Tag(args) => args.run(cx),
             Self::Set(args) => args.run(cx),
             Self::Signal(args) => args.run(cx),
+            Self::Attach(args) => args.run(cx),
+            Self::Peek(args) => args.run(cx),
+            Self::Keys(args) => args.run(cx),
             Self::Mcp => crate::mcp::serve(cx.client.clone()).map(|()| 0),
             Self::Hub(args) => args.run(cx),
             Self::Demo(args) => args.run(),
             Self::Harnesses(args) => args.run(cx),
             Self::Guide(args) => args.run(cx),
-            Self::HubProcess(_) | Self::KeeperProcess { .. } | Self::DemoAgent => Ok(0),
+            Self::HubProcess(_) | Self::KeeperProcess { .. } | Self::DemoAgent | Self::Hook(_) => Ok(0),
         }
     }
 }

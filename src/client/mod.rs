@@ -3,6 +3,7 @@
 mod operations;
 mod private;
 pub mod start;
+pub mod terminal;
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;

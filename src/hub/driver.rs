@@ -9,11 +9,13 @@ use crate::keeper::spool::Spooled;
 use crate::session::Step;
 use crate::session::protocol::{Exchange, Order, Report};
 use crate::store::Store;
+use crate::terminal;
 use crate::wire::{RunId, SessionId};
 
 #[derive(Serialize, Deserialize)]
 pub enum Driver {
     Acp(Box<acp::Connection>),
+    Terminal(Box<terminal::Driver>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +56,7 @@ impl RunState {
         let mut out = self.exchange();
         match &mut self.driver {
             Driver::Acp(connection) => connection.order(order, &mut out),
+            Driver::Terminal(driver) => driver.order(order, &mut out),
         }
         self.conclude(store, step, out)
     }
@@ -62,20 +65,25 @@ impl RunState {
     pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<()> {
         let (mut out, calls) = (self.exchange(), Calls(store, self.id));
         for record in records {
-            let Driver::Acp(connection) = &mut self.driver;
-            match record {
-                Spooled::Lines(lines) => connection.read(lines, &calls, &mut out)?,
-                Spooled::Mark(Mark::Spawned { pid }) => out.report(Report::Spawned { pid: *pid }),
-                Spooled::Mark(Mark::Writing { seq }) => {
-                    connection.writing(*seq);
-                    store.delivered(self.id, *seq)?;
+            if let Spooled::Mark(Mark::Writing { seq }) = record {
+                store.delivered(self.id, *seq)?;
+            }
+            match (record, &mut self.driver) {
+                (Spooled::Lines(lines), Driver::Acp(connection)) => connection.read(lines, &calls, &mut out)?,
+                (Spooled::Lines(lines), Driver::Terminal(driver)) => driver.read(lines, &mut out),
+                (Spooled::Mark(Mark::Spawned { pid }), _) => out.report(Report::Spawned { pid: *pid }),
+                (Spooled::Mark(Mark::Writing { seq }), Driver::Acp(connection)) => connection.writing(*seq),
+                (Spooled::Mark(Mark::Oversize { ends }), Driver::Acp(connection)) => {
+                    connection.oversize(ends, &calls, &mut out)?
                 }
-                Spooled::Mark(Mark::Oversize { ends }) => connection.oversize(ends, &calls, &mut out)?,
-                Spooled::Mark(Mark::Exited { how, stderr }) => {
+                (Spooled::Mark(Mark::Writing { .. } | Mark::Oversize { .. }), Driver::Terminal(_)) => {}
+                (Spooled::Mark(Mark::Exited { how, stderr }), driver) => {
+                    match driver {
+                        Driver::Acp(connection) => connection.closed(&calls, &mut out)?,
+                        Driver::Terminal(driver) => driver.exited(&mut out),
+                    }
                     let said = if stderr.is_empty() { String::new() } else { format!(": {stderr}") };
-                    let error = Error::new("agent.exited", format!("`{}` {how}{said}", self.command));
-                    self.close(store, &mut out)?;
-                    out.report(Report::Exited(error));
+                    out.report(Report::Exited(Error::new("agent.exited", format!("`{}` {how}{said}", self.command))));
                 }
             }
         }
@@ -86,7 +94,9 @@ impl RunState {
     /// The keeper is gone, and its spool does not say what became of the agent.
     pub fn lose(mut self, store: &Store, step: &mut Step, loss: Loss) -> Result<()> {
         let (mut out, (id, session)) = (self.exchange(), (self.id, self.session));
-        self.close(store, &mut out)?;
+        if let Driver::Acp(connection) = &mut self.driver {
+            connection.closed(&Calls(store, id), &mut out)?;
+        }
         let why = format!("`{}` was lost: its keeper was killed, or the machine restarted", self.command);
         let error = Error::new("agent.exited", why);
         self.conclude(store, step, out)?;
@@ -95,12 +105,6 @@ impl RunState {
             Loss::BeforeThisHub => step.vanished(session, id, error),
             Loss::Seen => step.hear(session, id, Report::Exited(error)),
             Loss::Failed(error) => step.hear(session, id, Report::Exited(error)),
-        }
-    }
-
-    fn close(&mut self, store: &Store, out: &mut Exchange) -> Result<()> {
-        match &mut self.driver {
-            Driver::Acp(connection) => connection.closed(&Calls(store, self.id), out),
         }
     }
 

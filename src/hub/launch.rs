@@ -6,12 +6,13 @@ use std::path::Path;
 use super::driver::{Driver, RunState};
 use super::{Hub, limits};
 use crate::acp;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::harness::{self, Config, Profile};
-use crate::keeper::protocol::Launch;
+use crate::keeper::protocol::{Launch, TerminalLaunch};
 use crate::review_box::HARNESS_SUFFIX;
-use crate::session::protocol::Exchange;
+use crate::session::protocol::{Exchange, Report};
 use crate::session::{Rules, Session, Spec, Step};
+use crate::terminal::{self, args, args::Conversation};
 use crate::text;
 use crate::wire::{Env, RunId, SessionId, Transport};
 
@@ -40,6 +41,22 @@ pub fn check_directory(cwd: &Path) -> Result<()> {
         return Ok(());
     }
     Err(Error::new("usage.no_directory", format!("the directory {} does not exist", cwd.display())))
+}
+
+fn open_terminal(
+    session: &Session,
+    profile: &Profile,
+    argv: &mut Vec<String>,
+    opening: &mut Exchange,
+) -> Result<Driver> {
+    let mut random = [0; 16];
+    getrandom::fill(&mut random).context("get random bytes")?;
+    let new_id = args::uuid(u128::from_ne_bytes(random));
+    let resumable = session.context.id.as_deref().filter(|_| session.context.used && !profile.resume_args.is_empty());
+    let conversation = resumable.map_or(Conversation::New(&new_id), Conversation::Resume);
+    argv.extend(args::arguments(profile, &session.settings, &conversation)?);
+    opening.report(Report::Awaiting("a screen that its profile knows as ready".into()));
+    Ok(Driver::Terminal(Box::new(terminal::Driver::new(profile, &session.settings, &conversation))))
 }
 
 impl Hub {
@@ -77,19 +94,24 @@ impl Hub {
         check_directory(&cwd).map_err(|error| Error { code: "agent.no_directory".into(), ..error })?;
 
         let mut additions = self.harness_env(&profile, env);
-        let (argv, _) = profile.command(&additions, &cwd)?;
+        let (mut argv, _) = profile.command(&additions, &cwd)?;
+        let command = text::clip(&text::command_line(&argv), 512).into();
         let identity = self.identity(session, run);
         identity.iter().for_each(|(key, value)| additions.set(key, value));
         additions.set("PWD", &cwd);
 
         let mut opening = Exchange::default();
-        let driver = match profile.transport {
-            Transport::Acp => self.open_acp(session, profile, env, identity, &mut opening),
+        let (driver, terminal) = match profile.transport {
+            Transport::Acp => (self.open_acp(session, profile, env, identity, &mut opening), None),
+            Transport::Pty => {
+                let driver = open_terminal(session, &profile, &mut argv, &mut opening)?;
+                additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
+                (driver, Some(TerminalLaunch { session: session.name().into(), profile }))
+            }
             other => return Err(Error::new("config.invalid", format!("the transport `{other}` cannot be run"))),
         };
-        let command = text::clip(&text::command_line(&argv), 512).into();
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, driver };
-        Ok((Launch { argv, cwd, env: env.clone(), additions }, state, opening))
+        Ok((Launch { argv, cwd, env: env.clone(), additions, terminal }, state, opening))
     }
 
     /// The variables by which a command finds this home, and shows itself to be this session's.

@@ -2,12 +2,17 @@
 //!
 //! It knows nothing of messages or turns. It writes each numbered input once, spools all output, ends the process tree
 //! when told to, and starts a new hub when its own is gone. While nothing happens it sleeps in `poll`.
+//!
+//! For an agent in a terminal, the inputs and outputs are those of the pilot that works the screen.
 
+mod agent;
 mod peer;
 mod pipes;
 pub mod protocol;
+mod pty;
 pub mod spool;
 mod tree;
+mod viewer;
 
 use std::io::{self, Read};
 use std::os::fd::AsFd;
@@ -19,27 +24,20 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use crate::client::start;
+use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::platform;
 use crate::wire::{Env, RunId};
+use agent::Agent;
 use peer::Peer;
-use pipes::Pipes;
-use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION};
-use tree::Tree;
+use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION, Visit};
+use viewer::Viewer;
 
 /// With this much unread in the spool, the agent has to wait: for a hub that is behind, and for one that is gone.
 const BACKLOG_WITH_HUB: u64 = 8 << 20;
 const BACKLOG_ALONE: u64 = 256 << 20;
 
-/// An agent that closes its pipes gets this long to exit by itself, so that its own status is the one reported.
-const LAST_WORDS: Duration = Duration::from_millis(500);
-
 const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
-
-struct Agent {
-    tree: Tree,
-    pipes: Pipes,
-}
 
 struct Keeper {
     home: Home,
@@ -119,9 +117,9 @@ impl Keeper {
         let own = [self.listener.as_fd(), self.child_ended.as_fd(), self.terminated.as_fd()];
         let mut interests: Vec<_> = own.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         interests.extend(self.peers.iter().map(Peer::interest));
-        interests.extend(self.agent.iter().flat_map(|agent| agent.pipes.interests(self.has_room())));
+        interests.extend(self.agent.iter().flat_map(|agent| agent.interests(self.has_room())));
         let deadlines = [
-            self.agent.as_ref().and_then(|agent| agent.tree.deadline()),
+            self.agent.as_ref().and_then(Agent::deadline),
             self.revival.map(|(at, _)| at),
             self.spool.is_stuck().then(|| Instant::now() + FULL_DISK_RETRY),
         ];
@@ -161,23 +159,43 @@ impl Keeper {
             ToKeeper::Input { seq, line } => {
                 if let Some(agent) = self.agent.as_mut().filter(|_| seq > self.last_input) {
                     self.last_input = seq;
-                    agent.pipes.push(seq, line);
+                    agent.push(seq, line, &mut self.spool);
                 }
             }
             ToKeeper::Ack(offset) => self.spool.acknowledge(offset),
             ToKeeper::Stop => self.stop(),
             ToKeeper::Release => self.release(),
+            ToKeeper::Visit(visit) => self.receive_visit(peer, visit),
         }
     }
 
-    fn launch(&mut self, Launch { argv, cwd, env, additions }: Launch) {
+    fn receive_visit(&mut self, peer: usize, visit: Visit) {
+        let peer = &mut self.peers[peer];
+        let Some(pty) = self.agent.as_mut().and_then(Agent::pty) else {
+            return peer.send(&Result::<()>::Err(Error::new("session.stopped", "the session's program has ended")));
+        };
+        match visit {
+            Visit::Peek { history } => return peer.send(&Result::<_>::Ok(pty.peek(history))),
+            Visit::Keys(strokes) => pty.press(&strokes),
+            Visit::Hook(payload) => pty.hook(&payload),
+            Visit::Attach { read_only } => match peer.hand_over() {
+                Ok(socket) => pty.attach(Viewer::new(socket, read_only)),
+                Err(error) => {
+                    return peer.send(&Result::<()>::Err(Error::new("io", format!("cannot attach: {error}"))));
+                }
+            },
+        }
+        peer.send(&Result::<_>::Ok(()));
+    }
+
+    fn launch(&mut self, Launch { argv, cwd, env, additions, terminal }: Launch) {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
         command.args(argv.iter().skip(1)).current_dir(cwd).env_clear().envs(env.iter()).envs(additions.iter());
         self.env = Some(env);
-        match Pipes::spawn(&mut command) {
-            Ok((pipes, pid)) => {
+        match Agent::spawn(command, terminal, &self.home) {
+            Ok((agent, pid)) => {
                 self.spool.mark(&Mark::Spawned { pid });
-                self.agent = Some(Agent { tree: Tree::new(pid), pipes });
+                self.agent = Some(agent);
             }
             Err(error) => {
                 self.spool.mark(&Mark::Exited { how: format!("could not be run: {error}"), stderr: String::new() })
@@ -187,9 +205,7 @@ impl Keeper {
 
     fn stop(&mut self) {
         if let Some(agent) = &mut self.agent {
-            agent.pipes.pump(&mut self.spool, false);
-            agent.pipes.hang_up();
-            agent.tree.end_in(Duration::ZERO);
+            agent.stop(&mut self.spool);
         }
     }
 
@@ -204,16 +220,7 @@ impl Keeper {
         }
         has_fired(&self.child_ended);
         let has_room = self.has_room();
-        if let Some(agent) = &mut self.agent {
-            agent.pipes.pump(&mut self.spool, has_room);
-            if agent.pipes.is_cut_off() {
-                agent.tree.end_in(LAST_WORDS);
-            }
-            if let Some((how, agent)) = agent.tree.tend().and_then(|how| Some((how, self.agent.take()?))) {
-                let stderr = agent.pipes.finish(&mut self.spool);
-                self.spool.mark(&Mark::Exited { how, stderr });
-            }
-        }
+        self.agent = self.agent.take().and_then(|agent| agent.tend(&mut self.spool, has_room));
         self.spool.flush();
     }
 

@@ -60,6 +60,11 @@ impl Peer {
         }
     }
 
+    /// Gives the connection to another owner, who reads from it from now on.
+    pub fn hand_over(&mut self) -> io::Result<UnixStream> {
+        self.stream.try_clone().inspect(|_| self.is_closed = true)
+    }
+
     pub fn is_flushed(&self) -> bool {
         self.outgoing.is_empty()
     }

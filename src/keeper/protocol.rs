@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::harness::Profile;
+use crate::terminal::keys::Key;
 use crate::wire::Env;
 
 pub const VERSION: u32 = 1;
@@ -22,6 +24,34 @@ pub enum ToKeeper {
     Stop,
     /// Stop, and then exit: no hub wants to hear more.
     Release,
+    /// From a command rather than a hub. Answered by one `Result`.
+    Visit(Visit),
+}
+
+/// What a command wants of an agent's terminal.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Visit {
+    /// Gives a [`Peek`](crate::terminal::Peek).
+    Peek {
+        history: bool,
+    },
+    Keys(Vec<Stroke>),
+    Hook(String),
+    /// After the answer, the command sends its terminal, and then a byte whenever that is resized. The keeper hangs up
+    /// when it is done with the terminal, after [`DETACHED`] if the person asked for that.
+    Attach {
+        read_only: bool,
+    },
+}
+
+pub const DETACHED: &[u8] = b"D";
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stroke {
+    Key(Key),
+    Text(String),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -42,6 +72,14 @@ pub struct Launch {
     pub env: Env,
     /// What the harness and lanemux set on top of it.
     pub additions: Env,
+    pub terminal: Option<TerminalLaunch>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TerminalLaunch {
+    /// The session's name, by which its signal files are found.
+    pub session: String,
+    pub profile: Profile,
 }
 
 /// What a spool holds besides the agent's lines.

@@ -18,6 +18,7 @@ pub struct Tree {
     root: Pid,
     /// How the root ended, as the end of a sentence.
     ending: Option<String>,
+    pub succeeded: bool,
     terminate_at: Option<Instant>,
     /// The processes that have been sent SIGTERM.
     asked: Vec<Pid>,
@@ -25,7 +26,7 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(root: u32) -> Self {
-        Self { root: Pid::from_raw(root as i32), ending: None, terminate_at: None, asked: Vec::new() }
+        Self { root: Pid::from_raw(root as i32), ending: None, succeeded: false, terminate_at: None, asked: Vec::new() }
     }
 
     /// Begins to end the tree after `delay`, unless that has been asked for sooner.
@@ -52,6 +53,7 @@ impl Tree {
                 }
                 _ => continue,
             }
+            self.succeeded = matches!(status, WaitStatus::Exited(_, 0));
             self.end_in(Duration::ZERO);
         }
         let overdue = Instant::now().checked_duration_since(self.terminate_at?)?;

@@ -3,6 +3,7 @@
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
+pub mod tty;
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};

@@ -84,6 +84,10 @@ impl Step<'_> {
             Report::Active => session.turn_mut().into_iter().for_each(|turn| turn.heard_at = now),
             Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
             Report::Refused(error) => self.refused(id, error)?,
+            Report::Restart { forget } => {
+                session.context.id.take_if(|_| forget && run.fate.is_none());
+                self.kill(id, Fate::Rest(Rest::Wanted));
+            }
             Report::Record(piece) => self.record(id, &piece)?,
             Report::Typed(text) => self.typed(id, text)?,
             Report::Asked(ask) => self.asked(id, ask)?,

@@ -44,6 +44,10 @@ pub enum Report {
     Configured,
     /// The start, reset or change of settings that was under way cannot be done.
     Refused(Error),
+    /// This process will not do, and another is to be started. With `forget`, that one is not to resume the context.
+    Restart {
+        forget: bool,
+    },
     /// The running turn shows signs of life that make no record.
     Active,
     Record(Piece),
@@ -127,6 +131,7 @@ pub struct Offer {
     pub key: String,
     pub current: String,
     /// Empty where any value may be tried.
+    /// Empty if the agent takes any value.
     pub choices: Vec<String>,
     /// It picks a model or an effort, and so cannot widen what the agent may do.
     pub harmless: bool,

@@ -10,7 +10,11 @@ impl Core {
     pub fn view(&self, session: &Session, now: Time) -> SessionView {
         let (state, task) = (session.state(), session.harvestable(now));
         let option = |key: &str| {
-            let offered = session.offers.iter().find(|offer| offer.key == key).map(|offer| &offer.current);
+            let offered = session
+                .offers
+                .iter()
+                .find(|offer| offer.key == key && !offer.current.is_empty())
+                .map(|offer| &offer.current);
             let chosen = session.settings.options.get(key);
             if state == State::Stopped { chosen.or(offered) } else { offered.or(chosen) }.cloned()
         };

@@ -1,18 +1,20 @@
 //! The hub's end of a terminal session: the core's orders as the pilot's commands, and its events as reports.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
 use super::args;
 use super::protocol::{Command, End, Event, Prompt};
 use crate::error::Error;
 use crate::harness::Profile;
-use crate::session::protocol::{Ask, Ending, Offer, Order, Piece, Report, Settings, SteerOutcome};
+use crate::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
 use crate::wire::Entry;
 
 /// Stored with the run, so that another hub can go on where this one was.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
-    /// The keys of the profile that turn settings into arguments, and what they gave for this run.
+    /// The few keys of the profile that are needed here, and the arguments that the settings gave for this run.
     profile: Profile,
     settings_args: Vec<String>,
     resumed: bool,
@@ -20,6 +22,8 @@ pub struct Driver {
     new_id: Option<String>,
     is_up: bool,
     turn: Option<Turn>,
+    /// What the pilot has said since the person began a turn, while the core has yet to give that turn a number.
+    held: Option<VecDeque<Event>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -41,14 +45,43 @@ impl Driver {
             profile: Profile { policy_args, model_args, steers, ..Profile::default() },
             is_up: false,
             turn: None,
+            held: None,
         }
     }
 
-    /// Gives what to tell the pilot, if anything.
-    pub fn order(&mut self, order: Order, reports: &mut Vec<Report>) -> Option<Command> {
+    pub fn order(&mut self, order: Order, out: &mut Exchange) {
+        let is_prompt = matches!(order, Order::Prompt { .. });
+        let command = self.translate(order, &mut out.reports);
+        out.lines.extend(command.and_then(|command| serde_json::to_string(&command).ok()));
+        if is_prompt {
+            self.release(&mut out.reports);
+        }
+    }
+
+    /// An event that this build does not know is a newer keeper's, and is skipped.
+    pub fn read(&mut self, lines: &[u8], out: &mut Exchange) {
+        let events = lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
+        events.for_each(|event| self.hear(event, &mut out.reports));
+    }
+
+    /// The program is gone. One that exits when it is asked to resume no longer has that conversation.
+    pub fn exited(&mut self, out: &mut Exchange) {
+        while self.held.is_some() {
+            self.release(&mut out.reports);
+        }
+        if self.resumed && !self.is_up {
+            out.report(Report::Restart { forget: true });
+        }
+    }
+
+    fn release(&mut self, reports: &mut Vec<Report>) {
+        self.held.take().into_iter().flatten().for_each(|event| self.hear(event, reports));
+    }
+
+    fn translate(&mut self, order: Order, reports: &mut Vec<Report>) -> Option<Command> {
         match order {
             Order::Prompt { turn, text, footer, nonce } => {
-                let by_person = text.is_empty() && footer.is_none();
+                let by_person = text.is_empty() && self.held.is_some();
                 self.turn = Some(Turn { number: turn, by_person });
                 return (!by_person).then_some(Command::Prompt(Prompt { turn, text, footer, nonce }));
             }
@@ -69,7 +102,7 @@ impl Driver {
         match args::for_settings(&self.profile, settings) {
             Err(error) => vec![Report::Refused(error)],
             Ok(arguments) if arguments == self.settings_args => vec![Report::Configured],
-            Ok(_) if self.turn.is_none() => vec![Report::Configured],
+            Ok(_) if self.turn.is_none() => vec![Report::Configured, Report::Restart { forget: false }],
             Ok(_) => {
                 let error = Error::new("session.busy", "this setting restarts the agent, which is in a turn");
                 vec![Report::Refused(error.hint("wait for the turn to end, or cancel it"))]
@@ -77,7 +110,10 @@ impl Driver {
         }
     }
 
-    pub fn hear(&mut self, event: Event, reports: &mut Vec<Report>) {
+    fn hear(&mut self, event: Event, reports: &mut Vec<Report>) {
+        if let Some(held) = &mut self.held {
+            return held.push_back(event);
+        }
         let number = self.turn.map(|turn| turn.number);
         match event {
             Event::Ready => {
@@ -94,7 +130,10 @@ impl Driver {
             }
             Event::Context(id) => reports.push(Report::Context(id)),
             Event::Active => reports.push(Report::Active),
-            Event::Typed(text) => reports.push(Report::Typed(text)),
+            Event::Typed(text) => {
+                self.held = (self.is_up && self.turn.is_none()).then(VecDeque::new);
+                reports.push(Report::Typed(text));
+            }
             Event::Note(text) => reports.push(Report::Record(Piece::whole(number, Entry::Note { text }))),
             Event::Dialog { id, kind, title, answerable } => {
                 reports.push(Report::Asked(Ask { request: id.to_string(), kind, title, answerable }));

@@ -11,6 +11,9 @@ use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, Row
 use super::flood;
 use super::transcript::Transcript;
 
+/// What a program is told that its terminal is.
+pub const TERM: &str = "xterm-256color";
+
 /// At twice this, the older half goes. A reply that is longer comes back without its start.
 const HISTORY_BYTES: usize = 1 << 20;
 

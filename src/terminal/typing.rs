@@ -36,7 +36,7 @@ pub struct Paste {
 impl Paste {
     pub fn new(message: &str, footer: Option<&str>, bracketed: bool, profile: &Profile) -> Result<Self> {
         let message = text::inert(&message.replace("\r\n", "\n").replace('\r', "\n")).into_owned();
-        let message = message.trim();
+        let message = if bracketed { message.trim() } else { &fold_framing(message.trim()) };
         if !bracketed && message.contains('\n') {
             let why = "the program has no bracketed paste, so it would take each line of the message for a prompt";
             return Err(
@@ -58,6 +58,15 @@ impl Paste {
         let lead = profile.paste_lead.as_deref().filter(|_| is_long && !is_command).unwrap_or_default();
         let bytes = if bracketed { [lead, PASTE_START, &text, PASTE_END].concat() } else { text.replace('\t', " ") };
         Ok(Self { text, bytes: bytes.into() })
+    }
+}
+
+/// Takes out the line breaks that lanemux itself put in: those of a notice, and the one after a sender's name.
+fn fold_framing(message: &str) -> String {
+    match message.split_once("]\n") {
+        _ if message.starts_with("[inbox]") => text::one_line(message),
+        Some((heading, rest)) if heading.starts_with('[') => format!("{heading}] {rest}"),
+        _ => message.into(),
     }
 }
 

@@ -3,3 +3,5 @@
 mod harvesting;
 mod sessions;
 mod support;
+mod terminal;
+mod terminal_attach;

@@ -57,6 +57,7 @@ fn a_text_can_neither_end_its_paste_nor_run_a_command() {
     assert_eq!(typed("\n\x07!rm x", None, false).unwrap(), " !rm x");
     assert_eq!(typed("/srv/x\tfails", Some("FOOTER"), false).unwrap(), " /srv/x fails FOOTER");
     assert_eq!(typed("/compact", None, false).unwrap(), "/compact");
+    assert_eq!(typed("[task from agent a]\nfix it", None, false).unwrap(), "[task from agent a] fix it");
     assert_eq!(typed("one\ntwo", None, false).unwrap_err().code, "terminal.multi_line");
 }
 

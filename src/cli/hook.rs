@@ -1,0 +1,31 @@
+use std::io::Read;
+
+use crate::client::terminal::visit;
+use crate::error::{Context, Result};
+use crate::home::Home;
+use crate::keeper::protocol::Visit;
+
+/// As much as one frame from an agent.
+const MAX_BYTES: u64 = 64 << 20;
+
+/// For a terminal agent's hooks: hand a payload to this session's keeper
+#[derive(clap::Args)]
+pub struct Args {
+    /// JSON; read from stdin if it is not given
+    payload: Option<String>,
+}
+
+impl Args {
+    /// An agent takes a hook's output for context and some exit codes for a veto, so this prints nothing and fails
+    /// only with 1.
+    pub fn run(self) -> Result<u8> {
+        let Some(socket) = std::env::var("LANEMUX_RUN").ok().and_then(|marker| Home::keeper_of(&marker)) else {
+            return Ok(0);
+        };
+        let mut payload = self.payload.unwrap_or_default();
+        if payload.is_empty() {
+            std::io::stdin().take(MAX_BYTES).read_to_string(&mut payload).context("read the hook's payload")?;
+        }
+        visit(&socket, Visit::Hook(payload)).map(|((), _)| 0)
+    }
+}

@@ -1,0 +1,31 @@
+use super::Invocation;
+use crate::error::{Error, Result};
+use crate::keeper::protocol::Stroke;
+
+/// Press keys in a terminal session
+///
+/// The keys go in whatever the screen shows, so they can answer a dialog. To give the agent a message, use `send`.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux keys api down enter\n  lanemux keys api --text ABCD-1234")]
+pub struct Args {
+    /// The session
+    name: String,
+    /// One character, or enter, esc, tab, shift-tab, space, backspace, delete, insert, up, down, left, right, home,
+    /// end, pageup, pagedown, f1 to f12, ctrl-X or alt-X
+    #[arg(required = true, value_name = "KEY")]
+    keys: Vec<String>,
+    /// Type each argument as it is, rather than read it as a key's name
+    #[arg(long)]
+    text: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let unknown = |why| Error::usage(why).hint(format!("to type text: lanemux keys {} --text TEXT", self.name));
+        let stroke =
+            |key: &String| if self.text { Ok(Stroke::Text(key.clone())) } else { key.parse().map(Stroke::Key) };
+        let strokes = self.keys.iter().map(stroke).collect::<Result<_, _>>().map_err(unknown)?;
+        cx.client.press_keys(&self.name, strokes)?;
+        cx.show(&serde_json::json!({ "session": self.name, "keys": self.keys }), |_| String::new()).map(|()| 0)
+    }
+}

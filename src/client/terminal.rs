@@ -1,0 +1,128 @@
+//! A session's terminal. The hub says who may do what, and all else is between this process and the keeper.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use serde::de::DeserializeOwned;
+use signal_hook::SigId;
+use signal_hook::consts::SIGWINCH;
+use signal_hook::low_level::{pipe, unregister};
+
+use super::Client;
+use crate::error::{Context, Error, Result};
+use crate::keeper::protocol::{DETACHED, Stroke, ToKeeper, Visit};
+use crate::platform::{self, tty};
+use crate::terminal::{Peek, paint};
+use crate::wire::{Access, Request};
+
+/// A keeper answers at once, unless it has been stopped or is another build's that does not know the request.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// How an attachment came to an end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Parting {
+    Detached,
+    /// The program exited, or was stopped or reset.
+    Ended,
+}
+
+impl Client {
+    /// The screen as text; with `history`, after what has scrolled off it.
+    pub fn peek(&self, name: &str, history: bool) -> Result<Peek> {
+        visit(&self.keeper_socket(name, Access::Look)?, Visit::Peek { history }).map(|(peek, _)| peek)
+    }
+
+    pub fn press_keys(&self, name: &str, strokes: Vec<Stroke>) -> Result<()> {
+        visit(&self.keeper_socket(name, Access::PressKeys)?, Visit::Keys(strokes)).map(|((), _)| ())
+    }
+
+    /// Lends this process's terminal to the session. It must not be in raw mode, and comes back as it was.
+    pub fn attach(&self, name: &str, read_only: bool) -> Result<Parting> {
+        if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+            return Err(Error::usage("attach needs a terminal").hint(format!("lanemux peek {name}")));
+        }
+        let socket = self.keeper_socket(name, if read_only { Access::Look } else { Access::Type })?;
+        let ((), keeper) = visit(&socket, Visit::Attach { read_only })?;
+        Loan::new().and_then(|loan| loan.last(&keeper)).context("use the terminal")
+    }
+
+    fn keeper_socket(&self, name: &str, access: Access) -> Result<PathBuf> {
+        self.ask(Request::Terminal { name: name.into(), access })
+    }
+}
+
+/// Gives the connection too, which the keeper has said nothing more on.
+pub fn visit<T: DeserializeOwned>(socket: &Path, visit: Visit) -> Result<(T, UnixStream)> {
+    let exchange = || -> io::Result<_> {
+        let mut keeper = platform::connect(socket)?;
+        keeper.set_read_timeout(Some(PATIENCE))?;
+        keeper.write_all((serde_json::to_string(&ToKeeper::Visit(visit))? + "\n").as_bytes())?;
+        let mut answer = String::new();
+        BufReader::new(&keeper).read_line(&mut answer)?;
+        Ok((serde_json::from_str::<Result<T>>(&answer)?, keeper))
+    };
+    let (answer, keeper) = exchange().context("reach the session's terminal")?;
+    Ok((answer?, keeper))
+}
+
+/// This process's terminal, in raw mode and never blocking, for as long as the keeper has it.
+struct Loan {
+    terminal: File,
+    flags: OFlag,
+    resized: UnixStream,
+    handler: SigId,
+}
+
+impl Loan {
+    fn new() -> io::Result<Self> {
+        // Opened anew, its flags are not those of the shell's copy, which matters if this process is killed.
+        let reopen = |path| File::options().read(true).write(true).custom_flags(OFlag::O_NOCTTY.bits()).open(path).ok();
+        let terminal = match nix::unistd::ttyname(io::stdin()).ok().and_then(reopen) {
+            Some(terminal) => terminal,
+            None => io::stdin().as_fd().try_clone_to_owned()?.into(),
+        };
+        let flags = OFlag::from_bits_retain(fcntl(&terminal, FcntlArg::F_GETFL)?);
+        let (resized, writer) = UnixStream::pair()?;
+        let loan = Self { terminal, flags, resized, handler: pipe::register(SIGWINCH, writer)? };
+        crossterm::terminal::enable_raw_mode()?;
+        platform::set_nonblocking(&loan.terminal)?;
+        Ok(loan)
+    }
+
+    fn last(self, mut keeper: &UnixStream) -> io::Result<Parting> {
+        tty::send(keeper, &self.terminal)?;
+        let mut parting = Parting::Ended;
+        loop {
+            let mut interests = [keeper, &self.resized].map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN));
+            let _ = poll(&mut interests, PollTimeout::NONE);
+            let [spoke, resized] = interests.map(|interest| interest.any() == Some(true));
+            let mut bytes = [0; 64];
+            if resized && (&self.resized).read(&mut bytes).is_ok() {
+                let _ = keeper.write_all(b"R");
+            }
+            // The keeper hangs up once it has let go of the terminal.
+            match spoke.then(|| keeper.read(&mut bytes)) {
+                Some(Ok(length)) if bytes[..length] == *DETACHED => parting = Parting::Detached,
+                Some(Err(error)) if error.kind() == ErrorKind::Interrupted => {}
+                Some(_) => return Ok(parting),
+                None => {}
+            }
+        }
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        unregister(self.handler);
+        let _ = fcntl(&self.terminal, FcntlArg::F_SETFL(self.flags));
+        let _ = self.terminal.write_all(paint::restore().as_bytes());
+        let _ = crossterm::terminal::disable_raw_mode();
+    }
+}

@@ -1,0 +1,112 @@
+//! Someone attached to a terminal session. Their command hands over its terminal, and the keeper reads and draws on
+//! that directly, so a key's echo passes through no other process.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+
+use nix::poll::{PollFd, PollFlags};
+
+use super::protocol::DETACHED;
+use crate::platform::tty;
+use crate::terminal::keys::{self, Press};
+use crate::terminal::paint::{self, Painter};
+use crate::terminal::screen::{Screen, Size};
+
+/// Ctrl-]
+const DETACH_KEY: char = '\x1d';
+
+pub struct Viewer {
+    /// Brings the terminal, and then a byte whenever that has been resized.
+    socket: UnixStream,
+    read_only: bool,
+    terminal: Option<(File, Painter)>,
+    /// What the terminal has not taken yet of the last frame.
+    unwritten: Vec<u8>,
+    is_there: bool,
+}
+
+impl Viewer {
+    pub fn new(socket: UnixStream, read_only: bool) -> Self {
+        Self { socket, read_only, terminal: None, unwritten: Vec::new(), is_there: true }
+    }
+
+    pub fn is_there(&self) -> bool {
+        self.is_there
+    }
+
+    pub fn wanted_size(&self) -> Option<Size> {
+        self.terminal.as_ref().filter(|_| !self.read_only).map(|(_, painter)| painter.size())
+    }
+
+    pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
+        let writing = if self.unwritten.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
+        let terminal =
+            self.terminal.iter().map(move |(file, _)| PollFd::new(file.as_fd(), PollFlags::POLLIN | writing));
+        terminal.chain([PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)])
+    }
+
+    /// The keys that are for the program.
+    pub fn receive(&mut self) -> Vec<u8> {
+        self.hear_command();
+        let Some((file, painter)) = self.terminal.as_mut().filter(|_| self.is_there) else { return Vec::new() };
+        let mut buffer = [0; 4096];
+        let mut typed = match file.read(&mut buffer) {
+            Ok(length @ 1..) => &buffer[..length],
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => &[],
+            Ok(0) | Err(_) => {
+                self.is_there = false;
+                &[]
+            }
+        };
+        let detaches =
+            |press| press == Press::Char(DETACH_KEY) || (self.read_only && matches!(press, Press::Char('q' | '\x03')));
+        if let Some((offset, _)) = keys::presses(typed).find(|(_, press)| detaches(*press)) {
+            typed = &typed[..offset];
+            self.is_there = false;
+            let _ = self.socket.write_all(DETACHED);
+        }
+        if self.read_only {
+            return Vec::new();
+        }
+        if keys::presses(typed).any(|(_, press)| matches!(press, Press::Char(_))) {
+            painter.hint = None;
+        }
+        typed.into()
+    }
+
+    fn hear_command(&mut self) {
+        match tty::receive(&self.socket) {
+            Ok(Some(file)) => {
+                let hint = if self.read_only { "read-only, q detaches" } else { "Ctrl-] detaches" };
+                let painter = Painter::new(tty::size(&file), !self.read_only, hint.into());
+                self.terminal = Some((file, painter));
+            }
+            Ok(None) => self.terminal.iter_mut().for_each(|(file, painter)| painter.resize(tty::size(file))),
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Err(_) => {
+                self.is_there = false;
+                // The command was killed, and cannot do this itself.
+                self.terminal.iter_mut().for_each(|(file, _)| drop(file.write_all(paint::restore().as_bytes())));
+            }
+        }
+    }
+
+    /// A terminal that is behind gets no new frame until it has taken the last.
+    pub fn paint(&mut self, screen: &Screen) {
+        self.flush();
+        if let Some((_, painter)) = self.terminal.as_mut().filter(|_| self.unwritten.is_empty()) {
+            self.unwritten = painter.frame(screen).into();
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        while let Some((file, _)) = self.terminal.as_mut().filter(|_| !self.unwritten.is_empty())
+            && let Ok(written @ 1..) = file.write(&self.unwritten)
+        {
+            self.unwritten.drain(..written);
+        }
+    }
+}
