@@ -24,3 +24,4 @@ mod shell;
 mod steering;
 mod support;
 mod tasks;
+mod terminal;

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+pub use super::terminal::{claude_tui, codex_tui, gemini_tui, kimi_tui};
+
 /// In `env` and `files`, `$URL` stands for the model server.
 #[derive(Clone, Copy)]
 pub struct Agent {

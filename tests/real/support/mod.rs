@@ -5,6 +5,7 @@ mod command;
 mod install;
 mod model;
 mod processes;
+mod terminal;
 mod world;
 
 use std::time::Duration;
