@@ -6,6 +6,7 @@ mod attach;
 mod blocked;
 mod cancel;
 mod demo;
+mod events;
 mod guide;
 mod harnesses;
 mod harvest;
@@ -91,6 +92,7 @@ enum Command {
     /// Serve lanemux's operations as MCP tools on stdio
     #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
     Mcp,
+    Events(events::Args),
     Hub(hub::Args),
     Demo(demo::Args),
     Harnesses(harnesses::Args),
@@ -185,6 +187,7 @@ impl Command {
             Self::Peek(args) => args.run(cx),
             Self::Keys(args) => args.run(cx),
             Self::Mcp => crate::mcp::serve(cx.client.clone()).map(|()| 0),
+            Self::Events(args) => args.run(cx),
             Self::Hub(args) => args.run(cx),
             Self::Demo(args) => args.run(),
             Self::Harnesses(args) => args.run(cx),
