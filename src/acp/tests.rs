@@ -196,6 +196,7 @@ proptest! {
             ];
             bench.hear(&shapes[shape].to_string());
         }
-        prop_assert!(bench.out.reports.iter().filter(|report| matches!(report, Report::Ended { .. })).count() <= 1);
+        let ends = bench.out.reports.iter().filter(|report| matches!(report, Report::Ended { .. })).count();
+        prop_assert!(ends <= 1);
     }
 }
