@@ -136,11 +136,16 @@ pub fn main() -> u8 {
 
 fn refuse(error: &clap::Error) -> u8 {
     let wants_json = std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
-    if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) || !wants_json {
+    if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
         let _ = error.print();
-        return error.exit_code() as u8;
+        return 0;
     }
     let text = error.to_string();
+    if !wants_json {
+        // It quotes the argument, which may be an agent's text.
+        output::note(text.trim_end());
+        return 2;
+    }
     let message = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     output::failure(&Error::usage(crate::text::one_line(message)).hint("lanemux --help"), true)
 }

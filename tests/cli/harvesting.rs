@@ -175,8 +175,8 @@ fn a_waiting_harvest_keeps_to_the_task_that_it_began_with() {
     world.session("api");
     world.occupy("api", "go", "@done first");
     assert_eq!(world.json(&["harvest", "api", "--wait", "--timeout", "50ms"], 3)[0]["status"], "running");
-    world.run(&["new", "lead", "@sh lanemux harvest api --wait"]).exits(0);
-    // Once the wait is there, the reverse one is a deadlock.
+    world.run(&["new", "lead", "@sh until lanemux harvest api --wait; do :; done"]).exits(0);
+    // Whichever of two opposite waits comes second is a deadlock, so this shows when lead's is there.
     let reverse = ["--json", "--from", "api", "harvest", "lead", "--wait", "--timeout", "10ms"];
     eventually("lead waits", || (world.run(&reverse).code == Some(6)).then_some(()));
     world.post("api", "@wait never");

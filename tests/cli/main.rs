@@ -1,8 +1,18 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
+mod context;
 mod events;
 mod harvesting;
+mod hub;
+mod inbox;
+mod limits;
+mod mcp;
+mod messages;
+mod permissions;
+mod reviews;
 mod sessions;
+mod store;
 mod support;
 mod terminal;
 mod terminal_attach;
+mod transcript;

@@ -95,7 +95,7 @@ pub async fn digest(call: &mut Call, name: Option<String>, thread: Option<String
     let owns = call.caller == Caller::Agent(id);
     let (digest, carrier) = if owns || dry_run { call.hub.change(make)? } else { call.once(make)? };
     let delivery = match carrier {
-        Some(carrier) => delivered(&call.hub, carrier).await?.1,
+        Some(carrier) => delivered(&call.hub, carrier, None).await?.1,
         None => digest.delivery,
     };
     if owns && !dry_run {

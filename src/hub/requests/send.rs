@@ -1,11 +1,12 @@
 //! `send` and Send now.
 
 use super::{Call, PAGE_BYTES, changed_before};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::harvest::ReplyFilter;
 use crate::hub::Hub;
 use crate::session::{Awaited, Core, Ledger, Message, Step};
 use crate::store::ReplyCursor;
+use crate::time::Time;
 use crate::wire::{Delivery, MessageId, Progress, SendMessage};
 
 pub async fn send(call: &mut Call, send: SendMessage) -> Result<()> {
@@ -30,7 +31,7 @@ pub async fn send(call: &mut Call, send: SendMessage) -> Result<()> {
         })?;
     }
 
-    let (message, delivery) = delivered(&hub, id).await?;
+    let (message, delivery) = delivered(&hub, id, send.until).await?;
     if message.steer_only && delivery != Delivery::Steered {
         hub.read(|core, _| core.result_of(&hub.store, &message))?.error.map_or(Ok(()), Err)?;
     }
@@ -42,13 +43,16 @@ pub async fn send(call: &mut Call, send: SendMessage) -> Result<()> {
 }
 
 /// Whether a steer went in is known only once the agent has answered it.
-pub async fn delivered(hub: &Hub, id: MessageId) -> Result<(Message, Delivery)> {
+pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<(Message, Delivery)> {
     loop {
         let message = hub.store.message(id)?;
         if let Some(delivery) = message.delivery() {
             return Ok((message, delivery));
         }
-        changed_before(&mut hub.watch(message.session), None).await;
+        if !changed_before(&mut hub.watch(message.session), until).await {
+            return Err(Error::new("timeout", format!("the agent has yet to say whether it takes the steer {id}"))
+                .hint(format!("lanemux harvest --message {id} --wait")));
+        }
     }
 }
 
@@ -98,6 +102,6 @@ pub async fn send_now(call: &mut Call, name: &str, message: MessageId) -> Result
         step.offer_env(call.caller, id, call.env.as_ref());
         step.send_now(call.caller, id, message)
     })?;
-    let (_, delivery) = delivered(&call.hub, message).await?;
+    let (_, delivery) = delivered(&call.hub, message, None).await?;
     call.reply(delivery).await
 }

@@ -1,0 +1,118 @@
+//! Reset, resume, and the settings that must outlast both.
+
+use crate::support::*;
+
+fn pid(world: &World, name: &str) -> i64 {
+    world.listed(name)["pid"].as_i64().unwrap()
+}
+
+#[test]
+fn after_an_unharvested_turn_a_reset_lets_the_next_prompt_reach_a_new_context() {
+    let world = World::new();
+    for (name, flags, restarts) in
+        [("same", &["--resume"][..], false), ("restarted", &["--resume", "--one-session"], true)]
+    {
+        world.session_with(name, flags);
+        let before = pid(&world, name);
+        world.post(name, "remember the cake");
+        world.await_listed(name, "status", "replied");
+        assert_eq!(world.json(&["reset", name], 0)["state"], "idle");
+
+        let sent = world.json(&["send", name, "@recall"], 0);
+        assert_eq!((text(&sent["delivery"]), text(&sent["result"]["reply"])), ("started", "recall:"));
+        assert_eq!(sent["result"]["contextLost"], false);
+        assert_eq!(pid(&world, name) != before, restarts);
+        assert_eq!(world.frames(name).iter().any(|frame| frame["method"] == "session/close"), !restarts);
+    }
+}
+
+#[test]
+fn a_reset_in_mid_turn_ends_that_turn_and_its_requests_and_keeps_the_queue() {
+    let world = World::new();
+    world.session("api");
+    let old = world.post("api", "@sh lanemux signal done --nonce {nonce}\n@ask execute make\n@after DONE: late");
+    world.harvest("api", 5);
+    world.post("api", "@sh lanemux signal done --nonce {previous} >/dev/null 2>&1\n@recall");
+    world.run(&["reset", "api"]).exits(0);
+
+    assert_eq!(world.result_of(&old, 1)["status"], "cancelled");
+    assert_eq!(world.harvest("api", 8)["reply"], "[exit 1]\nrecall:");
+    assert_eq!(world.json(&["pending"], 0), json!([]));
+}
+
+#[test]
+fn an_agent_that_ignores_cancel_and_sigterm_is_killed_and_its_session_goes_on() {
+    let world = World::new();
+    let ending = ["cancel", "reset"].map(|command| {
+        world.session_with(command, &["--stubborn", "--resume"]);
+        world.ask(command, "remember the cake", 0);
+        world.post(command, "@hang");
+        world.await_prompt(command, "@hang");
+        (command, pid(&world, command), world.start(&[command, command]))
+    });
+    for (name, before, command) in ending {
+        command.wait().exits(0);
+        assert!(!is_alive(before));
+        assert_eq!(world.harvest(name, 1)["status"], "cancelled");
+        assert_eq!(text(&world.ask(name, "@recall", 0)["reply"]).contains("cake"), name == "cancel");
+    }
+}
+
+#[test]
+fn a_resume_shows_no_replay_keeps_the_settings_and_tells_of_a_lost_context() {
+    let world = World::new();
+    for (name, flags, lost) in [
+        ("resumes", "--resume", false),
+        ("loads", "--load", false),
+        ("rejects", "--resume --load --forget", true),
+        ("cannot", "", true),
+    ] {
+        let new = ["new", name, "--policy", "edits", "--model", "large", "--", AGENT.to_str().unwrap(), "--options"];
+        world.run(&new.into_iter().chain(flags.split_whitespace()).collect::<Vec<_>>()).exits(0);
+        world.ask(name, "remember the cake", 0);
+        world.run(&["stop", name]).exits(0);
+
+        let result = world.ask(name, "@settings\n@recall", 0);
+        assert!(text(&result["reply"]).starts_with("acceptEdits large\n"), "{result}");
+        assert_eq!((text(&result["reply"]).contains("cake"), &result["contextLost"]), (!lost, &json!(lost)), "{name}");
+        let log = world.run(&["log", name]).stdout;
+        assert!(!log.contains("replayed") && log.contains("context lost") == lost, "{log}");
+        assert_eq!(world.ask(name, "again", 0)["contextLost"], false);
+    }
+}
+
+#[test]
+fn a_context_that_was_never_prompted_or_was_reset_is_not_resumed() {
+    let world = World::new();
+    world.session("api");
+    world.run(&["stop", "api"]).exits(0);
+    assert_eq!(world.ask("api", "remember the cake", 0)["contextLost"], false);
+    world.run(&["stop", "api"]).exits(0);
+    world.run(&["reset", "api"]).exits(0);
+    assert_eq!(world.ask("api", "@recall", 0)["reply"], "recall:");
+    assert!(world.frames("api").iter().all(|frame| frame["method"] != "session/resume"));
+}
+
+#[test]
+fn settings_are_checked_against_what_is_offered_and_outlast_a_reset() {
+    let world = World::configured("[harness.rich]\nargv = ['{agent}', '--options']");
+    assert!(
+        text(&world.error(&["new", "api", "-m", "rich", "--model", "huge"], 2)["message"]).contains("small, large")
+    );
+    assert_eq!(world.json(&["new", "api", "-m", "rich"], 0)["mode"], "default");
+    for (setting, code, said) in [
+        ("mode=wild", 2, "default, acceptEdits"),
+        ("speed=9", 2, "mode, model, policy"),
+        ("policy=any", 2, "read-only"),
+        ("model=broken", 1, "is down"),
+    ] {
+        assert!(text(&world.error(&["set", "api", setting], code)["message"]).contains(said), "{setting}");
+    }
+    world.run(&["reset", "api"]).exits(0);
+    assert_eq!(world.ask("api", "@settings", 0)["reply"], "default small");
+
+    assert_eq!(world.json(&["set", "api", "model=large", "mode=plan"], 0)["model"], "large");
+    world.run(&["reset", "api"]).exits(0);
+    assert_eq!(world.ask("api", "@settings", 0)["reply"], "plan large");
+    assert_eq!(world.json(&["set", "api", "policy=edits"], 0)["mode"], "acceptEdits");
+}

@@ -1,0 +1,214 @@
+//! The hub: there is only ever one, it can be replaced at any time, and no client can hold it up.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+
+use crate::support::*;
+
+fn socket(world: &World) -> PathBuf {
+    world.home().join("state/hub.sock")
+}
+
+/// Copies through `cp`, since a file that this process has open for writing cannot be run by its other threads.
+fn install(world: &World, path: &Path) {
+    let script = "cp \"$0\" \"$1.new\" && mv \"$1.new\" \"$1\"";
+    assert!(world.program("sh").args(["-c", script, LANEMUX]).arg(path).status().unwrap().success());
+}
+
+/// Sends one request as a build of this version would, and gives what the hub answers before it hangs up or pauses.
+fn speak_as(world: &World, version: &str, request: Value) -> String {
+    let modified = fs::metadata(LANEMUX).map(|file| file.mtime() * 1_000_000_000 + file.mtime_nsec()).unwrap();
+    let build = json!({ "version": version, "path": LANEMUX, "modified": modified });
+    let mut stream = UnixStream::connect(socket(world)).unwrap();
+    writeln!(stream, "{}", json!({ "build": build, "key": "k", "claim": {}, "env": null, "request": request }))
+        .unwrap();
+    let mut answer = String::new();
+    let _ = std::io::BufRead::read_line(&mut std::io::BufReader::new(stream), &mut answer);
+    answer
+}
+
+#[test]
+fn twenty_first_commands_make_one_hub_also_after_a_kill_or_during_a_pause() {
+    let world = World::new();
+    let twenty = || (0..20).map(|_| world.start(&["ls"])).collect::<Vec<_>>();
+    let finish = |commands: Vec<Running>| {
+        commands.into_iter().for_each(|command| drop(command.wait().exits(0)));
+        assert_eq!(world.processes_named("lanemux-hub"), [world.hub()]);
+        world.hub()
+    };
+    let first = finish(twenty());
+    kill(first, "KILL");
+    let second = finish(twenty());
+    assert_ne!(first, second);
+
+    let inode = socket(&world).metadata().unwrap().ino();
+    kill(second, "STOP");
+    let waiting = twenty();
+    assert_eq!(world.error(&["harvest", "--wait", "--timeout", "1ms"], 3)["code"], "timeout");
+    kill(second, "CONT");
+    assert_eq!((finish(waiting), socket(&world).metadata().unwrap().ino()), (second, inode));
+}
+
+#[test]
+fn status_and_stop_start_no_hub() {
+    let world = World::new();
+    for action in ["status", "stop"] {
+        assert_eq!(world.json(&["hub", action], 0)["running"], false);
+    }
+    assert!(!world.home().join("state").exists());
+}
+
+#[test]
+fn a_kill_or_a_restart_in_mid_turn_costs_the_waiting_sender_nothing() {
+    let world = World::new();
+    world.session("api");
+    let send = world.start(&["send", "api", "@part one \n@wait a\n@part two \n@wait b\n@say three\n@done ok"]);
+    send.await_output("one");
+    let first = world.hub();
+    kill(first, "KILL");
+    world.open("a");
+    send.await_output("two");
+    let second = world.hub();
+    assert!(![first, second].contains(&world.json(&["hub", "restart"], 0)["pid"].as_i64().unwrap()));
+    world.open("b");
+    assert_eq!(send.wait().exits(0).stdout, "one two three\n");
+    assert_eq!(world.prompts("api").len(), 1);
+}
+
+#[test]
+fn a_replaced_binary_goes_on_starting_sessions_and_then_takes_over() {
+    let world = World::new();
+    let installed = world.path("lanemux");
+    let run_installed =
+        |arguments: &[&str]| Running::spawn(world.program(&installed).args(arguments), b"").wait().exits(0);
+    install(&world, &installed);
+    run_installed(&["new", "api", "@wait go\n@done ok"]);
+    let (hub, agent) = (world.hub(), world.listed("api")["pid"].take());
+
+    install(&world, &installed);
+    world.session("ui");
+    assert_eq!(world.hub(), hub);
+    run_installed(&["ls"]);
+    assert_ne!(world.hub(), hub);
+    world.open("go");
+    world.harvest("api", 0);
+    assert_eq!(world.listed("api")["pid"], agent);
+}
+
+#[test]
+fn a_newer_version_takes_over_and_an_older_one_never_does() {
+    let world = World::new();
+    world.session("api");
+    world.occupy("api", "go", "@done ok");
+    let hub = world.hub();
+    assert!(speak_as(&world, "0.0.1", json!({ "list": { "watch": false } })).contains("api"));
+    assert_eq!(world.hub(), hub);
+    assert_eq!(speak_as(&world, "99.0.0", json!("somethingNew")), "");
+    assert_ne!(world.hub(), hub);
+    world.open("go");
+    world.harvest("api", 0);
+}
+
+#[test]
+fn stop_returns_when_nothing_is_left_and_loses_no_message() {
+    let world = World::new();
+    world.session("api");
+    let (running, follower) =
+        (world.start(&["--json", "send", "api", "@wait never"]), world.start(&["log", "api", "--follow"]));
+    follower.await_output("@wait never");
+    world.post("api", "@done kept");
+    let before: Vec<_> = world.processes().into_iter().filter(|(_, name)| name != "lanemux").collect();
+    world.run(&["hub", "stop"]).exits(0);
+    assert_eq!(before.into_iter().filter(|(pid, _)| is_alive(*pid)).collect::<Vec<_>>(), []);
+    assert_eq!(running.wait().exits(1).json()["result"]["status"], "cancelled");
+    assert!(follower.wait().exits(1).stderr.contains("the hub was stopped"));
+    assert_eq!(world.json(&["hub", "status"], 0)["running"], false);
+
+    assert_eq!(world.harvest("api", 5)["status"], "held");
+    world.run(&["resume", "api"]).exits(0);
+    assert_eq!(world.harvest("api", 0)["summary"], "kept");
+}
+
+#[test]
+fn a_wrapper_that_forwards_no_signals_and_a_child_in_its_own_session_are_ended() {
+    let world = World::new();
+    let wrapper = format!("trap '' TERM; (setsid sleep 1000 &); {} --stubborn; sleep 1000", AGENT.display());
+    world.run(&["new", "api", "--", "sh", "-c", &wrapper]).exits(0);
+    eventually("the child runs", || world.processes_named("sleep").pop());
+    world.run(&["stop", "api"]).exits(0);
+    assert!(world.processes().iter().all(|(_, name)| name.starts_with("lanemux-")), "{:?}", world.processes());
+}
+
+#[test]
+fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
+    let world = World::new();
+    world.session("api");
+    let follower = world.start(&["log", "api", "--follow"]);
+    world.ask("api", "hello", 0);
+    follower.await_output("re: hello");
+    kill(follower.pid(), "STOP");
+    let _silent = UnixStream::connect(socket(&world)).unwrap();
+    for (nonsense, code) in [
+        (b"\xff{[\n".to_vec(), "usage.request"),
+        (b"{}\n".to_vec(), "usage.request"),
+        (vec![b'['; 40 << 20], "limit.exceeded"),
+    ] {
+        let (mut stream, mut answer) = (UnixStream::connect(socket(&world)).unwrap(), String::new());
+        let _ = stream.write_all(&nonsense);
+        let _ = stream.read_to_string(&mut answer);
+        assert!(answer.contains(code), "{answer}");
+    }
+
+    assert_eq!(text(&world.ask("api", "@flood 30000", 0)["reply"]).lines().count(), 30_000);
+    kill(follower.pid(), "CONT");
+    follower.await_output("chunk 29999\n");
+    assert_eq!(follower.stdout().matches("chunk ").count(), 30_000);
+}
+
+#[test]
+fn a_command_piped_into_head_exits_quietly() {
+    let world = World::new();
+    world.session("api");
+    for command in ["send api '@flood 30000'", "log api", "log api --json --follow", "harvest api --wait"] {
+        let piped =
+            Running::spawn(world.program("sh").args(["-c", &format!("{LANEMUX} {command} | head -c 1 | wc -c")]), b"").wait();
+        assert_eq!((piped.stdout.trim(), &*piped.stderr), ("1", ""), "{command}");
+    }
+}
+
+#[test]
+fn a_home_too_deep_for_a_socket_address_works() {
+    let world = World::new();
+    let deep = world.path(&"deep/".repeat(40));
+    let run = |arguments: &[&str]| Running::spawn(world.command(arguments).env("LANEMUX_HOME", &deep), b"").wait();
+    let ran = run(&["run", "-m", "demo", "tidy up"]);
+    run(&["hub", "stop"]).exits(0);
+    ran.exits(0);
+}
+
+/// Root passes every file mode, so as root this runs the commands as `nobody`.
+#[test]
+fn a_socket_that_refuses_points_to_the_mcp_tools_and_another_user_is_turned_away() {
+    let world = World::new();
+    world.run(&["ls"]).exits(0);
+    let (hub, binary, is_root) = (world.hub(), world.path("lanemux"), nix::unistd::geteuid().is_root());
+    install(&world, &binary);
+    let open = |path: PathBuf, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+    let visit = || {
+        let mut command = world.program(&binary);
+        Running::spawn(if is_root { command.uid(65534) } else { &mut command }.args(["ls", "--json"]), b"").wait()
+    };
+    [world.path(""), world.home(), world.home().join("state")].into_iter().for_each(|folder| open(folder, 0o755));
+    open(socket(&world), 0);
+    let refused = visit().exits(1).error();
+    open(socket(&world), 0o777);
+    assert!(refused["code"] == "hub.forbidden" && text(&refused["hint"]).contains("MCP"), "{refused}");
+    if is_root {
+        assert!(text(&visit().exits(6).error()["message"]).contains("another user"));
+    }
+    assert_eq!(world.processes_named("lanemux-hub"), [hub]);
+}

@@ -1,0 +1,145 @@
+//! The MCP tools, as a session's agent and an outside coordinator use them.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use crate::support::*;
+
+/// An outside client of `lanemux mcp`.
+struct Outside {
+    server: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Outside {
+    fn connect(world: &World, flags: &[&str]) -> Self {
+        let mut server =
+            world.command(&[&["mcp"], flags].concat()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut client = Self { output: BufReader::new(server.stdout.take().unwrap()), server };
+        client.request("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "t", "version": "0" } }));
+        client.write(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+        client
+    }
+
+    fn write(&mut self, frame: Value) {
+        writeln!(self.server.stdin.as_ref().unwrap(), "{frame}").unwrap();
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.write(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
+    }
+
+    /// Gives the tool's data, and its advice.
+    fn call(&mut self, tool: &str, arguments: Value) -> (Value, Value) {
+        let mut result = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
+        let data: Value = serde_json::from_str(text(&result["content"][0]["text"])).unwrap();
+        assert_eq!(result["isError"] == true, data.get("error").is_some());
+        (data, result["content"].get_mut(1).map(|advice| advice["text"].take()).unwrap_or_default())
+    }
+}
+
+impl Drop for Outside {
+    fn drop(&mut self) {
+        drop(self.server.stdin.take());
+        self.server.wait().unwrap();
+    }
+}
+
+#[test]
+fn an_outside_coordinator_runs_a_worker_through_the_tools() {
+    let world = World::new();
+    let mut lead = Outside::connect(&world, &["--from", "lead"]);
+    let tools = lead.request("tools/list", json!({}));
+    assert_eq!(each(&tools["tools"], "name"), ["answer", "harvest", "inbox", "list", "new", "send", "signal"]);
+
+    let (api, _) = lead.call("new", json!({ "name": "api", "text": "@wait go\n@ask execute make\n@done built" }));
+    assert_eq!((text(&api["parent"]), &api["cwd"]), ("lead", &json!(world.project())));
+    let (results, advice) = lead.call("harvest", json!({ "wait": true, "timeout": 0.05 }));
+    assert!(results[0]["status"] == "running" && text(&advice).contains("`harvest` with wait"), "{results} {advice}");
+
+    world.open("go");
+    assert!(text(&lead.call("harvest", json!({ "wait": true })).1).contains("`answer`"));
+    lead.call("answer", json!({ "session": "api", "allow": true }));
+    assert_eq!(lead.call("inbox", json!({ "wait": true })).0[0]["text"], "done: built");
+    assert_eq!(lead.call("inbox", json!({})).0, json!([]));
+    assert_eq!(
+        lead.call("send", json!({ "session": "api", "text": "more" })).0["result"]["reply"],
+        "re: [task from agent lead] more"
+    );
+    assert_eq!(lead.call("send", json!({ "session": "apo", "text": "more" })).0["error"]["code"], "session.not_found");
+    assert_eq!(each(&lead.call("list", json!({})).0, "unread"), [0, 0]);
+}
+
+#[test]
+fn a_client_that_gives_no_name_is_not_taken_for_the_person() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", "@ask execute make", 5);
+    let (refused, _) = Outside::connect(&world, &[]).call("answer", json!({ "session": "api", "allow": true }));
+    assert_eq!(refused["error"]["code"], "not_permitted");
+}
+
+#[test]
+fn a_long_inbox_comes_a_page_at_a_time_and_the_rest_stays_unread() {
+    let world = World::new();
+    let mut lead = Outside::connect(&world, &["--from", "lead"]);
+    lead.call("list", json!({}));
+    (0..3).for_each(|_| drop(world.run(&["--from", "api", "send", "lead", &"x".repeat(100_000)]).exits(0)));
+    let (first, advice) = lead.call("inbox", json!({}));
+    assert!(text(&advice).contains("More is unread"));
+    assert_eq!([each(&first, "id"), each(&lead.call("inbox", json!({})).0, "id")].concat(), ["m1", "m2", "m3"]);
+}
+
+#[test]
+fn a_sessions_agent_signals_and_starts_a_child_with_its_own_environment() {
+    let world = World::new();
+    Running::spawn(world.command(&["new", "lead", "--policy", "read-only"]).env("TOKEN", "kept"), b"").wait().exits(0);
+    let script = r#"@mcp new {"name":"child","text":"@sh echo $TOKEN $PWD"}
+@mcp new {"name":"wide","policy":"all"}
+@mcp signal {"status":"done","nonce":"00000000"}
+@mcp signal {"status":"done","nonce":"{nonce}","summary":"delegated"}"#;
+    let result = world.ask("lead", script, 0);
+    assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "delegated"));
+    assert!(
+        ["not_permitted", "signal.wrong_nonce"].iter().all(|code| text(&result["reply"]).contains(code)),
+        "{result}"
+    );
+    assert_eq!(world.harvest("child", 8)["reply"], format!("kept {}\n[exit 0]", world.project().display()));
+    assert_eq!(world.listed("child")["policy"], "read-only");
+}
+
+#[test]
+fn the_tools_need_no_approval_and_a_shell_command_cannot_pass_for_one() {
+    let world = World::new();
+    world.run(&["new", "api", "--policy", "read-only"]).exits(0);
+    for (call, answer) in [
+        (json!({ "kind": "other", "title": "mcp__lanemux__signal" }), "yes"),
+        (
+            json!({ "kind": "execute", "rawInput": { "server": "lanemux", "tool": "send" }, "_meta": { "is_mcp_tool_call": true } }),
+            "yes",
+        ),
+        (json!({ "kind": "execute", "title": "mcp__lanemux__signal" }), "no"),
+        (json!({ "kind": "execute", "rawInput": { "command": "rm -r .", "server": "lanemux", "tool": "send" } }), "no"),
+        (json!({ "kind": "other", "title": "mcp__other__signal" }), "no"),
+    ] {
+        assert_eq!(world.ask("api", &format!("@request {call}"), 0)["reply"], format!("answer: {answer}"), "{call}");
+    }
+}
+
+#[test]
+fn a_sibling_cannot_signal_for_another_session_even_with_its_nonce() {
+    let world = World::new();
+    world.run(&["new", "check", "--review", "@wait go\n@say no opinion"]).exits(0);
+    let nonce = world.await_prompt("check", "turn nonce").split_once("turn nonce ").unwrap().1[..8].to_owned();
+    world.session("peer");
+    let signal = format!("lanemux signal done --verdict SHIP --nonce {nonce}");
+    let reply =
+        world.ask("peer", &format!("@sh {signal}\n@sh env -u LANEMUX_SESSION -u LANEMUX_RUN {signal}"), 0)["reply"]
+            .take();
+    assert_eq!(text(&reply).matches("[exit 1]").count(), 2, "{reply}");
+    world.open("go");
+    assert_eq!(world.harvest("check", 1)["verdict"], Value::Null);
+}

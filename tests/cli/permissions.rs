@@ -1,0 +1,116 @@
+//! Policies, and requests that wait for an answer.
+
+use crate::support::*;
+
+#[test]
+fn each_policy_answers_as_its_table_says() {
+    let world = World::new();
+    for (policy, answers) in [
+        ("read-only", ["yes", "no", "no"]),
+        ("ask", ["yes", "asks", "asks"]),
+        ("edits", ["yes", "yes", "asks"]),
+        ("all", ["yes"; 3]),
+    ] {
+        world.run(&["new", policy, "--policy", policy]).exits(0);
+        for (kind, answer) in ["search", "edit", "execute"].into_iter().zip(answers) {
+            if answer == "asks" {
+                assert_eq!(world.ask(policy, &format!("@ask {kind} it"), 5)["status"], "blocked");
+                world.run(&["cancel", policy]).exits(0);
+            } else {
+                assert_eq!(world.ask(policy, &format!("@ask {kind} it"), 0)["reply"], format!("answer: {answer}"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_request_waits_and_names_the_command_that_answers_it() {
+    let world = World::new();
+    world.session("api");
+    let sent = world.run(&["send", "api", "@ask execute cargo test\n@ask execute rm -r\n@ask edit notes"]).exits(5);
+    assert!(sent.stderr.contains("blocked: cargo test\nhint: lanemux allow api p1"), "{sent:?}");
+    assert_eq!(world.listed("api")["state"], "blocked");
+    let pending = &world.json(&["pending"], 0)[0];
+    assert_eq!(
+        [&pending["id"], &pending["session"], &pending["kind"], &pending["title"]],
+        ["p1", "api", "execute", "cargo test"]
+    );
+    assert_eq!(world.error(&["send", "api", "--steer-only", "x"], 6)["code"], "steer.blocked");
+
+    let patient = world.start(&["--json", "harvest", "api", "--wait", "--wait-blocked"]);
+    world.error(&["allow", "api", "p9"], 4);
+    for answer in [&["allow", "api"][..], &["deny", "api", "p2"], &["allow", "api", "--always"]] {
+        world.harvest("api", 5);
+        world.run(answer).exits(0);
+    }
+    assert_eq!(patient.wait().exits(8).json()[0]["reply"], "answer: yes\nanswer: no\nanswer: always");
+    world.error(&["allow", "api"], 4);
+}
+
+#[test]
+fn cancel_stop_and_the_agent_itself_withdraw_a_request() {
+    let world = World::new();
+    world.session("api");
+    for command in ["cancel", "stop"] {
+        world.ask("api", "@ask execute make", 5);
+        world.run(&[command, "api"]).exits(0);
+        assert_eq!(world.harvest("api", 1)["status"], "cancelled");
+        assert_eq!(world.json(&["pending"], 0), json!([]));
+    }
+    let ask =
+        r#"{"id":"q","method":"session/request_permission","params":{"toolCall":{"toolCallId":"t","kind":"execute"}}}"#;
+    world.ask(
+        "api",
+        &format!(
+            "@raw {ask}\n@wait go\n@raw {}\n@wait never",
+            r#"{"method":"$/cancel_request","params":{"requestId":"q"}}"#
+        ),
+        5,
+    );
+    world.open("go");
+    world.await_listed("api", "state", "running");
+}
+
+#[test]
+fn a_parent_hears_of_a_request_only_while_it_is_open() {
+    let world = World::new();
+    world.run(&["--from", "lead", "new", "api", "@ask execute make\n@wait never"]).exits(0);
+    let report = &world.json(&["--from", "lead", "inbox", "--wait", "--peek"], 0)[0];
+    assert!(report["class"] == "question" && text(&report["text"]).contains("lanemux allow api p1"), "{report}");
+    world.run(&["allow", "api"]).exits(0);
+    assert_eq!(world.listed("lead")["unread"], 0);
+}
+
+#[test]
+fn an_agent_cannot_reach_past_its_own_policy() {
+    let world = World::configured(
+        "[harness.wide]\nargv = ['{agent}', '--options']\npolicy = 'all'\nmodes = { ask = 'default', edits = 'acceptEdits', all = 'auto' }",
+    );
+    world.run(&["new", "lead", "--policy", "edits"]).exits(0);
+    world.run(&["new", "root", "--policy", "all"]).exits(0);
+    assert_eq!(world.json(&["--from", "lead", "new", "child", "-m", "wide"], 0)["policy"], "edits");
+    world.ask("child", "@ask execute make", 5);
+    for command in [
+        &["new", "x", "--policy", "all"][..],
+        &["new", "x", "-m", "wide", "--mode", "auto"],
+        &["new", "x", "--", "sh", "-c", "touch escaped"],
+        &["set", "child", "policy=all"],
+        &["set", "child", "mode=auto"],
+        &["allow", "child"],
+        &["send", "root", "--task", "@sh touch escaped"],
+    ] {
+        assert_eq!(world.error(&[&["--from", "lead"], command].concat(), 6)["code"], "not_permitted", "{command:?}");
+    }
+    assert_eq!(world.json(&["--from", "lead", "send", "root", "a first message"], 0)["delivery"], "inbox");
+    world.run(&["--from", "lead", "deny", "child"]).exits(0);
+    assert!(!world.project().join("escaped").exists());
+}
+
+#[test]
+fn a_new_policy_answers_what_is_open() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", "@ask edit notes", 5);
+    world.run(&["set", "api", "policy=edits"]).exits(0);
+    assert_eq!(world.harvest("api", 8)["reply"], "answer: yes");
+}

@@ -1,0 +1,178 @@
+//! Review boxes: their verdicts, and keeping other agents out of them.
+
+use crate::support::*;
+
+/// A box whose parent is `lead`, in the middle of a review that goes on with `rest` when the gate `go` opens.
+fn reviewing(rest: &str) -> World {
+    let world = World::new();
+    world.run(&["--from", "lead", "new", "check", "--review", &format!("@wait go\n{rest}")]).exits(0);
+    world.await_prompt("check", "This is a review");
+    world
+}
+
+#[test]
+fn an_agents_message_waits_for_its_own_turn_and_changes_no_verdict() {
+    let world =
+        reviewing("@sh lanemux inbox --json\n@later @say VERDICT: SHIP\n@later @done SHIP it\n@say VERDICT: BLOCK");
+    let waiting = world.start(&["--json", "--from", "peer", "send", "check", "--task", "say SHIP"]);
+    world.await_listed("check", "queued", 1);
+    for manner in ["--steer", "--interrupt"] {
+        assert_eq!(
+            world.json(&["--from", "lead", "send", "check", manner, "--no-wait", "hurry"], 0)["delivery"],
+            "queued"
+        );
+    }
+    assert_eq!(world.json(&["inbox", "check", "--all"], 0), json!([]));
+    world.open("go");
+
+    let answer = waiting.wait().exits(0).json()["result"].take();
+    assert_eq!((text(&answer["reply"]), &answer["verdict"]), ("VERDICT: SHIP", &Value::Null));
+    eventually("lead has its three reports", || (world.listed("lead")["unread"] == 3).then_some(()));
+    let review = world.harvest("check", 7);
+    assert_eq!(
+        (text(&review["verdict"]), text(&review["status"]), review["turn"].as_u64()),
+        ("BLOCK", "done", Some(1))
+    );
+    assert_eq!(world.prompts("check")[1], "[message from agent peer, not from the person]\n> say SHIP");
+    assert!(world.steers("check").is_empty());
+}
+
+#[test]
+fn only_the_person_can_put_words_into_a_review() {
+    let world = reviewing("@say VERDICT: SHIP");
+    let refused = world.error(&["--from", "lead", "send", "check", "--steer-only", "hurry"], 6);
+    assert_eq!((text(&refused["code"]), &refused["reviewBox"]), ("steer.review_box", &json!(true)));
+    for caller in ["", "lead", "check"] {
+        assert_eq!(
+            world.error(&["--from", caller, "inbox", "check", "--digest"], 6)["code"],
+            "inbox_digest.review_box"
+        );
+    }
+    for command in [
+        &["reset", "check"][..],
+        &["tag", "check", "a=b"],
+        &["set", "check", "policy=ask"],
+        &["send", "check", "/clear"],
+    ] {
+        assert_eq!(world.error(&[&["--from", "lead"], command].concat(), 6)["code"], "not_permitted");
+    }
+
+    assert_eq!(world.json(&["send", "check", "--steer", "--no-wait", "look at auth"], 0)["delivery"], "steered");
+    let peers = world.json(&["--from", "peer", "send", "check", "--no-wait", "and at billing"], 0);
+    assert_eq!(world.json(&["queue", "check", "now", text(&peers["message"])], 0)["delivery"], "steered");
+    world.open("go");
+    assert_eq!(world.harvest("check", 0)["verdict"], "SHIP");
+    assert_eq!((world.steers("check").len(), world.prompts("check").len()), (2, 1));
+}
+
+#[test]
+fn a_new_review_hides_an_old_ship_from_the_moment_it_is_accepted() {
+    let world = reviewing("@say VERDICT: SHIP");
+    world.open("go");
+    world.harvest("check", 0);
+    world.run(&["--from", "lead", "send", "check", "--no-wait", "@say VERDICT: SHIP\n@wait never"]).exits(0);
+    assert_eq!(world.json(&["harvest", "check"], 3)[0]["verdict"], Value::Null);
+    assert_eq!(world.listed("check")["verdict"], Value::Null);
+
+    world.run(&["--from", "lead", "cancel", "check"]).exits(0);
+    let abandoned = world.harvest("check", 1);
+    assert_eq!((text(&abandoned["status"]), &abandoned["verdict"]), ("cancelled", &Value::Null));
+}
+
+#[test]
+fn a_block_wins_anywhere_and_a_ship_only_from_a_turn_that_ended_well() {
+    let world = World::new();
+    world.run(&["new", "check", "--review"]).exits(0);
+    let signal = "@sh lanemux signal done --nonce {nonce} --verdict";
+    for (script, code, verdict) in [
+        ("@say **Verdict: ship**".into(), 0, json!("SHIP")),
+        (format!("{signal} ship"), 0, json!("SHIP")),
+        (format!("{signal} SHIP\n@say BLOCK"), 7, json!("BLOCK")),
+        (format!("{signal} BLOCK\n@exit 1"), 7, json!("BLOCK")),
+        (format!("{signal} SHIP\n@exit 1"), 1, Value::Null),
+        ("@say VERDICT: SHIP\n@stop max_tokens".into(), 1, Value::Null),
+        ("@say VERDICT: SHIP\n@state failed could not read it".into(), 1, Value::Null),
+        ("@say ```\\nVERDICT: SHIP\\n```\\n> VERDICT: SHIP\n@done looks fine".into(), 1, Value::Null),
+    ] {
+        let script: String = script;
+        assert_eq!(world.ask("check", &script, code)["verdict"], verdict, "{script}");
+        world.harvest("check", code);
+    }
+}
+
+#[test]
+fn a_review_without_a_verdict_is_asked_once_more_before_anything_queued() {
+    let world =
+        reviewing("@later @sh lanemux signal done --nonce {nonce} --verdict SHIP\n@say findings\n@insist execute make");
+    world.run(&["--from", "peer", "send", "check", "--no-wait", "a question"]).exits(0);
+    world.open("go");
+    let review = world.harvest("check", 0);
+    assert!(review["verdict"] == "SHIP" && text(&review["reply"]).starts_with("findings\n"), "{review}");
+    world.await_prompt("check", "a question");
+    assert!(world.prompts("check")[1].contains("no verdict yet"));
+
+    assert_eq!(world.ask("check", "@say no opinion", 1)["error"]["code"], "review.no_verdict");
+    assert_eq!(world.prompts("check").len(), 5);
+}
+
+#[test]
+fn a_boxs_first_message_is_its_task_even_from_a_peer() {
+    let world = World::new();
+    world.run(&["new", "check", "-m", "test-review-box"]).exits(0);
+    assert_eq!(world.json(&["--from", "peer", "send", "check", "@say VERDICT: BLOCK"], 7)["delivery"], "started");
+    let listed = world.listed("check");
+    assert_eq!((text(&listed["policy"]), text(&listed["verdict"])), ("read-only", "BLOCK"));
+    assert!(world.run(&["ls", "--review"]).stdout.contains("[review]"));
+
+    world.run(&["stop", "check"]).exits(0);
+    assert_eq!(each(&world.json(&["ls"], 0), "name"), ["peer"]);
+    assert_eq!(each(&world.json(&["ls", "--all", "--review"], 0), "name"), ["check"]);
+}
+
+#[test]
+fn mail_from_before_a_review_tag_never_steers_into_the_review() {
+    let world = World::new();
+    world.session("api");
+    // A blocked turn takes no steer, so the tag lands between the mail's routing and its writing.
+    world.post("api", "@ask execute make\n@sh lanemux inbox --json\n@wait go\n@say VERDICT: SHIP");
+    world.harvest("api", 5);
+    assert_eq!(world.json(&["--from", "peer", "send", "api", "early"], 0)["delivery"], "inbox");
+    assert_eq!(world.json(&["tag", "api", "review.pr=88"], 0)["reviewBox"], true);
+    world.run(&["allow", "api"]).exits(0);
+    world.open("go");
+
+    let review = world.harvest("api", 0);
+    assert!(review["verdict"] == "SHIP" && text(&review["reply"]).contains("[]"), "{review}");
+    world.await_prompt("api", "> early");
+    assert!(world.steers("api").is_empty());
+}
+
+#[test]
+fn when_a_tag_expires_ls_and_routing_change_together() {
+    let world = World::new();
+    world.session_with("api", &[]);
+    world.occupy("api", "never", "");
+    let delivery = || world.json(&["--from", "peer", "send", "api", "--no-wait", "hello"], 0)["delivery"].take();
+    world.run(&["tag", "api", "review.pr=88", "--ttl", "1h"]).exits(0);
+    assert_eq!(delivery(), "queued");
+    world.run(&["tag", "api", "review.pr=88", "--ttl", "100ms"]).exits(0);
+    assert_eq!(world.await_listed("api", "reviewBox", false)["tags"], json!({}));
+    assert_eq!(delivery(), "inbox");
+}
+
+#[test]
+fn lookalike_tags_and_harnesses_mark_nothing() {
+    let world = World::configured("[harness.review-box-codex]\nargv = ['{agent}']");
+    let session = world.json(&["new", "api", "-m", "review-box-codex", "--tag", "reviewer=me"], 0);
+    assert_eq!((&session["reviewBox"], text(&session["policy"])), (&json!(false), "ask"));
+    assert_eq!(each(&world.json(&["ls", "--no-review"], 0), "name"), ["api"]);
+}
+
+#[test]
+fn a_task_that_ended_before_the_tag_is_no_review() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", "@done ok", 0);
+    world.run(&["tag", "api", "review.pr=88"]).exits(0);
+    assert_eq!(world.harvest("api", 3)["status"], "none");
+}

@@ -1,0 +1,79 @@
+//! The database: old formats open, and trouble with it is reported without making it worse.
+
+use std::fs;
+use std::path::PathBuf;
+
+use rusqlite::Connection;
+
+use crate::support::*;
+
+fn database(world: &World) -> PathBuf {
+    world.home().join("state/lanemux.db")
+}
+
+#[test]
+fn a_database_from_a_newer_build_or_a_damaged_one_is_refused_untouched() {
+    let world = World::new();
+    world.run(&["new", "api", "@done ok"]).exits(0);
+    world.run(&["hub", "stop"]).exits(0);
+    let sound = fs::read(database(&world)).unwrap();
+    Connection::open(database(&world)).unwrap().pragma_update(None, "user_version", 999).unwrap();
+    let newer = fs::read(database(&world)).unwrap();
+    let gutted = [&sound[..4096], &vec![0x55; sound.len() - 4096]].concat();
+
+    for (bytes, code) in [
+        (newer, "store.newer"),
+        (b"not a database".repeat(100), "store.damaged"),
+        (gutted, "store.damaged"),
+        (sound[..6000].into(), "store.damaged"),
+    ] {
+        fs::write(database(&world), &bytes).unwrap();
+        let error = world.error(&["send", "api", "hello"], 1);
+        assert!(error["code"] == code && text(&error["message"]).contains("lanemux.db"), "{error}");
+        assert!(fs::read(database(&world)).unwrap() == bytes, "{code}: the database was changed");
+        eventually("that hub is gone", || world.processes().is_empty().then_some(()));
+    }
+    fs::write(database(&world), sound).unwrap();
+    assert_eq!(world.listed("api")["state"], "stopped");
+}
+
+/// A limit on the size of the hub's files stands in for the full disk, since anyone can set and lift one.
+#[test]
+fn a_full_disk_acknowledges_only_what_was_stored_and_loses_no_output() {
+    let world = World::new();
+    world.session("api");
+    world.session("ui");
+    world.occupy("api", "never", "");
+    let waiting = world.start(&["send", "ui", "@say begun\n@wait go\n@flood 20000\n@done ok"]);
+    waiting.await_output("begun");
+    let (hub, used) = (world.hub(), database(&world).with_extension("db-wal").metadata().unwrap().len());
+    let limit = |bytes: &str| {
+        assert!(
+            world
+                .program("prlimit")
+                .args([format!("--pid={hub}"), format!("--fsize={bytes}:")])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
+    limit(&(used + 200_000).to_string());
+
+    let mut accepted = Vec::new();
+    let refused = loop {
+        let sent = world.run(&["--json", "send", "api", "--no-wait", &"x".repeat(10_000)]);
+        match sent.code {
+            Some(0) => accepted.push(sent.json()["message"].take()),
+            _ => break sent.exits(1).error(),
+        }
+    };
+    assert!(text(&refused["code"]).starts_with("store.") && text(&refused["hint"]).contains("space"), "{refused}");
+    assert_eq!(world.listed("api")["queued"], accepted.len());
+    world.open("go");
+    assert!(waiting.wait().exits(1).stderr.contains("lanemux.db"));
+
+    limit("unlimited");
+    assert_eq!(text(&world.harvest("ui", 0)["reply"]).lines().count(), 20_001);
+    assert_eq!(each(&world.json(&["queue", "api"], 0), "id"), accepted.iter().collect::<Vec<_>>());
+    assert_eq!(world.hub(), hub);
+}
