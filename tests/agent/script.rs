@@ -13,7 +13,7 @@
 //! | `@sh COMMAND` | Runs it, and says its output and `[exit N]` |
 //! | `@mcp TOOL JSON` | Calls lanemux's MCP server, and says what it gave |
 //! | `@update JSON`, `@raw TEXT`, `@invalid`, `@stderr TEXT` | Writes just that; `@invalid` is not UTF-8 |
-//! | `@flood N`, `@padded BYTES` | N chunks; one whose line is that long |
+//! | `@flood N`, `@messages N`, `@padded BYTES` | N chunks; N messages; one whose line is that long |
 //! | `@recall`, `@settings` | Says this context's earlier prompts; its mode and model |
 //! | `@later SCRIPT` | The script for the next prompt that has none; `;;` separates lines |
 //! | `@after TEXT` | Says it right after the turn's response |
@@ -104,6 +104,10 @@ impl Agent {
                 "@invalid" => write_raw(b"\xff\xfe\n"),
                 "@stderr" => eprintln!("{text}"),
                 "@flood" => (0..first.parse().unwrap()).for_each(|number: u64| self.say(&format!("chunk {number}\n"))),
+                "@messages" => (0..first.parse().unwrap()).for_each(|_: u64| {
+                    self.ids += 1;
+                    self.say("a message\n");
+                }),
                 "@padded" => {
                     let mut line = self.chunk("agent_message_chunk", "padded\n").trim_end().to_owned();
                     line += &" ".repeat(first.parse::<usize>().unwrap() - line.len());

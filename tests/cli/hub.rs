@@ -175,7 +175,8 @@ fn a_command_piped_into_head_exits_quietly() {
     world.session("api");
     for command in ["send api '@flood 30000'", "log api", "log api --json --follow", "harvest api --wait"] {
         let piped =
-            Running::spawn(world.program("sh").args(["-c", &format!("{LANEMUX} {command} | head -c 1 | wc -c")]), b"").wait();
+            Running::spawn(world.program("sh").args(["-c", &format!("{LANEMUX} {command} | head -c 1 | wc -c")]), b"")
+                .wait();
         assert_eq!((piped.stdout.trim(), &*piped.stderr), ("1", ""), "{command}");
     }
 }

@@ -1,0 +1,21 @@
+//! lanemux beside tmux and acpx. Start it with `tests/bench/run`; `docs/performance.md` gives the method.
+
+mod commands;
+mod footprint;
+mod lab;
+mod scale;
+mod streams;
+
+const PARTS: [(&str, fn()); 4] =
+    [("commands", commands::run), ("streams", streams::run), ("footprint", footprint::run), ("scale", scale::run)];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).collect();
+    assert!(wanted.iter().all(|name| PARTS.iter().any(|(part, _)| part == name)), "no such part: {wanted:?}");
+    println!("| Work | lanemux | Against | Ratio | Target | Met |\n| --- | --- | --- | --- | --- | --- |");
+    for (name, run) in PARTS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            run();
+        }
+    }
+}
