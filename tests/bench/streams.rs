@@ -89,7 +89,7 @@ impl Viewer {
     }
 
     fn await_output(&mut self, wanted: &[u8]) {
-        let mut seen = Vec::new();
+        let mut seen: Vec<u8> = Vec::new();
         while !seen.windows(wanted.len()).any(|window| window == wanted) {
             let mut bytes = [0; 4096];
             let read = self.terminal.read(&mut bytes).unwrap();
