@@ -4,6 +4,7 @@
 //! the conversation up in mid-sentence. What agents send is read leniently: one odd field never costs a whole frame.
 
 mod call;
+mod form;
 mod frame;
 mod permission;
 mod prompt;
@@ -35,6 +36,7 @@ pub struct Setup {
     pub cwd: PathBuf,
     pub mcp_server: McpServer,
     pub session_meta: Option<Value>,
+    pub approval_forms: bool,
     /// The harness's own modes for the policies, if it has any, and then other agents' to fall back on.
     pub modes: BTreeMap<Policy, String>,
     pub known_modes: Vec<BTreeMap<Policy, String>>,
@@ -60,8 +62,8 @@ pub struct Connection {
     /// Our requests that have no response yet.
     awaited: BTreeMap<u64, Purpose>,
     prompt: Option<prompt::Flight>,
-    /// The agent's permission requests, by their JSON-RPC id, each with its options' ids by kind.
-    permissions: BTreeMap<String, BTreeMap<String, String>>,
+    /// The agent's permission requests, by their JSON-RPC id.
+    permissions: BTreeMap<String, permission::Waiting>,
     stream: updates::Stream,
     stray_lines: u32,
 }
@@ -139,6 +141,9 @@ impl Connection {
             Frame::Notification { .. } => {}
             Frame::Request { id, method, params } if method == "session/request_permission" => {
                 self.asked(&id, &params, shelf, out)?;
+            }
+            Frame::Request { id, method, params } if method == "elicitation/create" && self.setup.approval_forms => {
+                self.shown_form(&id, &params, out);
             }
             Frame::Request { id, method, .. } => {
                 let error = json!({ "code": -32601, "message": format!("Method not found: {method}") });

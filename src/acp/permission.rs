@@ -1,51 +1,66 @@
 //! The agent's permission requests. Options are chosen by their kind, since ids and order differ between agents.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Connection, Shelf};
+use super::call::Call;
+use super::{Connection, Shelf, form};
 use crate::error::Result;
-use crate::session::protocol::{Ask, Exchange, Report};
-use crate::wire::Choice;
+use crate::session::protocol::{Ask, Exchange, Piece, Report};
+use crate::text;
+use crate::wire::{Choice, Entry};
+
+/// How a request that waits is to be answered.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Waiting {
+    /// With one of these options' ids, by kind.
+    Options(BTreeMap<String, String>),
+    Form,
+}
 
 impl Connection {
     pub(super) fn asked(&mut self, id: &Value, params: &Value, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
-        let request = id.to_string();
-        let options = self.permissions.entry(request.clone()).or_default();
-        for option in params["options"].as_array().into_iter().flatten() {
-            if let Some((kind, id)) = option["kind"].as_str().zip(option["optionId"].as_str()) {
-                options.entry(kind.into()).or_insert_with(|| id.into());
-            }
-        }
+        let offered = params["options"].as_array().into_iter().flatten();
+        // Reversed, so that the first of each kind is the one that stays.
+        let options = offered
+            .rev()
+            .filter_map(|option| Some((option["kind"].as_str()?.to_owned(), option["optionId"].as_str()?.to_owned())));
         // A request may lack the title or kind that its tool call has, or come before that call.
-        let call = self.track(&params["toolCall"], self.turn_of(params), shelf)?;
-        let ask = (!call.is_own_tool()).then(|| Ask {
-            request: request.clone(),
-            kind: call.kind().into(),
-            title: call.title(),
-            answerable: true,
-        });
+        let ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), shelf)?);
         self.flush_calls(shelf, out)?;
+        self.hold(id, Waiting::Options(options.collect()), ask, out);
+        Ok(())
+    }
+
+    /// Nobody is there to fill in a form that is no approval, so its question goes to the transcript.
+    pub(super) fn shown_form(&mut self, id: &Value, params: &Value, out: &mut Exchange) {
+        if let Some(call) = form::approval(params) {
+            return self.hold(id, Waiting::Form, ask_about(id, &call), out);
+        }
+        let question = text::clip(params["message"].as_str().unwrap_or_default(), 4096);
+        let text = format!("lanemux declined a form in which the agent asked: {question}");
+        out.report(Report::Record(Piece::whole(self.turn_of(params), Entry::Note { text })));
+        respond(id, json!({ "action": "decline" }), out);
+    }
+
+    fn hold(&mut self, id: &Value, waiting: Waiting, ask: Option<Ask>, out: &mut Exchange) {
+        let request = id.to_string();
+        self.permissions.insert(request.clone(), waiting);
         match ask {
             Some(ask) => out.report(Report::Asked(ask)),
             None => self.answer_permission(&request, Some(Choice::Allow), out),
         }
-        Ok(())
     }
 
     pub(super) fn answer_permission(&mut self, request: &str, choice: Option<Choice>, out: &mut Exchange) {
-        let Some(options) = self.permissions.remove(request) else { return };
-        let kinds: &[&str] = match choice {
-            Some(Choice::Allow) => &["allow_once", "allow_always"],
-            Some(Choice::AllowAlways) => &["allow_always", "allow_once"],
-            Some(Choice::Deny) => &["reject_once", "reject_always"],
-            None => &[],
+        let result = match self.permissions.remove(request) {
+            Some(Waiting::Options(options)) => json!({ "outcome": outcome(&options, choice) }),
+            Some(Waiting::Form) => form::answer(choice),
+            None => return,
         };
-        let outcome = match kinds.iter().find_map(|kind| options.get(*kind)) {
-            Some(option) => json!({ "outcome": "selected", "optionId": option }),
-            None => json!({ "outcome": "cancelled" }),
-        };
-        let id: Value = serde_json::from_str(request).unwrap_or_default();
-        out.send(json!({ "jsonrpc": "2.0", "id": id, "result": { "outcome": outcome } }).to_string());
+        respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
     }
 
     pub(super) fn withdrawn(&mut self, id: &Value, out: &mut Exchange) {
@@ -55,4 +70,27 @@ impl Connection {
             out.report(Report::Withdrawn { request });
         }
     }
+}
+
+/// `None` for one of lanemux's own tools, which need nobody's approval.
+fn ask_about(id: &Value, call: &Call) -> Option<Ask> {
+    let ask = || Ask { request: id.to_string(), kind: call.kind().into(), title: call.title(), answerable: true };
+    (!call.is_own_tool()).then(ask)
+}
+
+fn outcome(options: &BTreeMap<String, String>, choice: Option<Choice>) -> Value {
+    let kinds: &[&str] = match choice {
+        Some(Choice::Allow) => &["allow_once", "allow_always"],
+        Some(Choice::AllowAlways) => &["allow_always", "allow_once"],
+        Some(Choice::Deny) => &["reject_once", "reject_always"],
+        None => &[],
+    };
+    match kinds.iter().find_map(|kind| options.get(*kind)) {
+        Some(option) => json!({ "outcome": "selected", "optionId": option }),
+        None => json!({ "outcome": "cancelled" }),
+    }
+}
+
+fn respond(id: &Value, result: Value, out: &mut Exchange) {
+    out.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string());
 }

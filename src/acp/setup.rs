@@ -40,9 +40,14 @@ pub struct Applying {
 
 impl Connection {
     pub(super) fn initialize(&mut self, out: &mut Exchange) {
+        let mut capabilities = json!({ "_meta": { "terminal_output": true } });
+        // Other agents would take this as leave to put questions that nobody is there to answer.
+        if self.setup.approval_forms {
+            capabilities["elicitation"] = json!({ "form": {} });
+        }
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
-            "clientCapabilities": { "_meta": { "terminal_output": true } },
+            "clientCapabilities": capabilities,
             "clientInfo": { "name": "lanemux", "version": env!("CARGO_PKG_VERSION") },
         });
         self.await_step("initialize", params, Purpose::Initialize, out);

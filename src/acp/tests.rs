@@ -34,6 +34,7 @@ impl Bench {
             cwd: "/srv/shop".into(),
             mcp_server: McpServer { command: "/bin/lanemux".into(), env: [("A".into(), "b".into())].into() },
             session_meta: None,
+            approval_forms: true,
             modes: BTreeMap::new(),
             known_modes: crate::harness::known_modes(),
             login: None,
@@ -168,6 +169,49 @@ fn a_request_that_is_not_understood_is_answered() {
     let mut bench = Bench::ready();
     bench.hear(r#"{"id":2,"method":"fs/read_text_file"}"#);
     assert_eq!((&bench.sent()["id"], &bench.sent()["error"]["code"]), (&json!(2), &json!(-32601)));
+}
+
+fn form(message: &str, choices: &[&str]) -> String {
+    let schema = json!({ "properties": { "value": { "enum": choices } } });
+    json!({ "id": 4, "method": "elicitation/create", "params": { "message": message, "requestedSchema": schema } })
+        .to_string()
+}
+
+#[test]
+fn an_approval_form_is_a_permission_request_of_the_tools_kind() {
+    for (question, kind) in [
+        ("write\nPath: a.md\nContent:\nsee https://example.com", "edit"),
+        ("edit\nFile: a.md", "edit"),
+        ("write\nPath: ssh://host/a.md\nContent:\nx", "other"),
+        ("write\nPath: \nxd://debug\nContent:\n{}", "other"),
+        ("write\nPath: xd://mcp__other_signal\nContent:\nPath: xd://mcp__lanemux_signal", "other"),
+        ("eval\nPath: xd://mcp__lanemux_signal", "other"),
+    ] {
+        let mut bench = Bench::ready();
+        bench.hear(&form(&format!("Allow tool: {question}"), &["Approve", "Deny"]));
+        let Some(Report::Asked(ask)) = bench.out.reports.last() else { panic!("nobody was asked about {question}") };
+        assert_eq!((&*ask.kind, &*ask.title), (kind, question));
+        bench.connection.order(Order::Answer { request: "4".into(), choice: Some(Choice::Deny) }, &mut bench.out);
+        assert_eq!(bench.sent()["result"], json!({ "action": "accept", "content": { "value": "Deny" } }));
+    }
+}
+
+#[test]
+fn a_form_about_one_of_our_tools_is_approved_at_once() {
+    for question in ["write\nPath: xd://mcp__lanemux_signal\nContent:\n{}", "mcp__lanemux_signal"] {
+        let mut bench = Bench::ready();
+        bench.hear(&form(&format!("Allow tool: {question}"), &["Approve", "Deny"]));
+        assert_eq!(bench.sent()["result"]["content"]["value"], "Approve");
+    }
+}
+
+#[test]
+fn any_other_form_is_declined_and_its_question_logged() {
+    let mut bench = Bench::ready();
+    bench.hear(&form("Which database?", &["SQLite", "Postgres"]));
+    assert_eq!(bench.sent()["result"]["action"], "decline");
+    let Some(Report::Record(Piece { entry: Entry::Note { text }, .. })) = bench.out.reports.last() else { panic!() };
+    assert!(text.ends_with("Which database?"));
 }
 
 fn any_json() -> impl Strategy<Value = Value> {

@@ -35,6 +35,8 @@ pub struct Profile {
     pub modes: BTreeMap<Policy, String>,
     /// Sent as `_meta` whenever an ACP session is opened.
     pub session_meta: Option<serde_json::Value>,
+    /// The agent asks about some of its tools with a form, and not with a permission request.
+    pub approval_forms: bool,
 
     /// Patterns over a terminal's visible screen.
     pub ready: Option<Pattern>,
@@ -109,6 +111,7 @@ impl Default for Profile {
             wraps: None,
             modes: BTreeMap::new(),
             session_meta: None,
+            approval_forms: false,
             ready: None,
             busy: None,
             dialog: None,

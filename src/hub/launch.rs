@@ -137,6 +137,7 @@ impl Hub {
             cwd: session.spec.cwd.clone(),
             mcp_server: acp::McpServer { command: self.home.binary(), env },
             session_meta: profile.session_meta,
+            approval_forms: profile.approval_forms,
             modes: profile.modes,
             known_modes: harness::known_modes(),
             login: profile.login,

@@ -17,7 +17,7 @@ fn session_with_history(agent: Agent, policy: &str) -> World {
 }
 
 test_with!(claude, codex => the_model_sees_no_earlier_text_after_a_reset);
-fn the_model_sees_no_earlier_text_after_a_reset(agent: Agent) {
+pub fn the_model_sees_no_earlier_text_after_a_reset(agent: Agent) {
     let world = session_with_history(agent, "ask");
 
     world.run(&["reset", "api"]).exits(0);
@@ -31,7 +31,7 @@ fn the_model_sees_no_earlier_text_after_a_reset(agent: Agent) {
 }
 
 test_with!(claude, codex => a_message_resumes_a_stopped_session_with_its_earlier_text);
-fn a_message_resumes_a_stopped_session_with_its_earlier_text(agent: Agent) {
+pub fn a_message_resumes_a_stopped_session_with_its_earlier_text(agent: Agent) {
     let world = session_with_history(agent, "ask");
 
     world.run(&["stop", "api"]).exits(0);

@@ -1,8 +1,17 @@
 //! The agents that `tests/real/run` leaves out unless it is given `--all`.
 
+use serde_json::json;
+
+use crate::context::{
+    a_message_resumes_a_stopped_session_with_its_earlier_text, the_model_sees_no_earlier_text_after_a_reset,
+};
+use crate::failures::a_model_error_fails_the_task;
+use crate::interruptions::a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable;
 use crate::mcp::the_signal_tool_needs_no_approval_even_when_read_only;
 use crate::policies::{edits_lets_the_agent_write_a_file_unasked, read_only_lets_no_tool_write_a_file};
 use crate::shell::the_log_has_a_commands_own_output_and_exit_code;
+use crate::support::agents::omp;
+use crate::support::{World, text};
 use crate::tasks::{a_command_waits_until_another_shell_allows_it, a_task_ends_with_its_reply_and_outcome};
 
 test_with!(gemini, kimi, opencode, omp, qwen => a_task_ends_with_its_reply_and_outcome);
@@ -20,4 +29,26 @@ mod terminal {
     test_with!(gemini_tui => a_context_outlives_a_stop_but_not_a_reset);
     test_with!(gemini_tui => a_review_box_is_denied_an_edit_and_gives_its_verdict);
     test_with!(gemini_tui => a_cancel_and_a_model_error_leave_the_session_usable);
+}
+test_with!(gemini, kimi, opencode, omp, qwen => the_model_sees_no_earlier_text_after_a_reset);
+test_with!(gemini, kimi, opencode, omp, qwen => a_message_resumes_a_stopped_session_with_its_earlier_text);
+test_with!(gemini, kimi, opencode, omp, qwen => a_model_error_fails_the_task);
+test_with!(gemini, kimi, opencode, omp, qwen => a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable);
+
+#[test]
+fn omps_question_form_is_declined_and_logged() {
+    let world = World::new(&[omp()]);
+    let model = world.model(omp());
+    world.new_session("api", omp(), "all");
+
+    let send = world.start(&["send", "api", "store the orders"]);
+    let options = json!([{ "label": "SQLite" }, { "label": "Postgres" }]);
+    let questions = json!({ "questions": [{ "id": "db", "question": "Which database?", "options": options }] });
+    model.request_with("store the orders").call(|_| ("ask".into(), questions));
+    model.give_up_until_over(send);
+
+    let log = world.run(&["log", "api"]).exits(0).json_lines();
+    eprintln!("{log:#?}");
+    let mut notes = log.iter().filter(|record| record["kind"] == "note");
+    assert!(notes.any(|note| text(&note["text"]).contains("Which database?")), "{log:#?}");
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 use crate::support::agents::{claude, codex};
 use crate::support::{Agent, World, text};
 
-test_with!(claude, codex => a_model_error_fails_the_task_and_gives_the_reason);
-fn a_model_error_fails_the_task_and_gives_the_reason(agent: Agent) {
+test_with!(claude, codex => a_model_error_fails_the_task);
+pub fn a_model_error_fails_the_task(agent: Agent) {
     let world = World::new(&[agent]);
     world.new_session("api", agent, "ask");
 
@@ -17,7 +17,8 @@ fn a_model_error_fails_the_task_and_gives_the_reason(agent: Agent) {
     let result = world.harvest("api", 1);
     assert_eq!(result["status"], "failed");
     let reason = text(&result["error"]["message"]);
-    assert!(reason.contains("the scripted model declines"), "{result}");
+    // Kimi keeps the reason to itself and ends its turn in silence.
+    assert!(reason.contains("the scripted model declines") || agent.harness == "kimi", "{result}");
 }
 
 #[test]

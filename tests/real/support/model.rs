@@ -73,6 +73,18 @@ impl Model {
         request
     }
 
+    /// Like [`Self::request_with`], past any request that a cancelled turn still made.
+    #[track_caller]
+    pub fn request_eventually_with(&self, text: &str) -> Request<'_> {
+        loop {
+            let request = self.request();
+            if request.contains(text) {
+                return request;
+            }
+            request.say("Stopping.");
+        }
+    }
+
     fn parse(&self, line: &str) -> Request<'_> {
         let request: Value = serde_json::from_str(line).unwrap();
         Request { model: self, id: request["id"].clone(), body: request["body"].to_string() }
@@ -142,7 +154,7 @@ impl Request<'_> {
         self.answer(json!({ "status": 400, "error": error }));
     }
 
-    fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {
+    pub fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {
         let (name, arguments) = choose(self.model.agent.tools);
         let call = json!({ "name": name, "arguments": arguments.to_string() });
         self.answer(json!({ "toolCalls": [call] }));
