@@ -58,3 +58,11 @@ proptest! {
         prop_assert!(parse(&source).err().is_none_or(|error| error.message.starts_with("config.toml:")));
     }
 }
+
+#[test]
+fn omps_model_errors_are_told_from_replies_that_start_with_a_number() {
+    let error = Config::default().resolve("omp").unwrap().error.unwrap().0;
+    assert!(error.is_match("Looking.\n401 bad key\nbad key (type=invalid_request_error)"));
+    assert!(error.is_match(r#"529 {"type":"error"}"#));
+    assert!(!error.is_match("400 tests pass.\nDONE: all green"));
+}

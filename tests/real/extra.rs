@@ -20,16 +20,6 @@ test_with!(gemini, kimi, opencode, omp, qwen => the_log_has_a_commands_own_outpu
 test_with!(gemini, kimi, opencode, omp, qwen => the_signal_tool_needs_no_approval_even_when_read_only);
 test_with!(gemini, kimi, opencode, omp, qwen => read_only_lets_no_tool_write_a_file);
 test_with!(gemini, kimi, opencode, omp, qwen => edits_lets_the_agent_write_a_file_unasked);
-
-mod terminal {
-    use crate::terminal::*;
-
-    test_with!(gemini_tui => two_tasks_end_by_sentinel_and_by_prefix);
-    test_with!(gemini_tui => a_message_sent_during_a_dialog_approves_nothing_and_runs_afterwards);
-    test_with!(gemini_tui => a_context_outlives_a_stop_but_not_a_reset);
-    test_with!(gemini_tui => a_review_box_is_denied_an_edit_and_gives_its_verdict);
-    test_with!(gemini_tui => a_cancel_and_a_model_error_leave_the_session_usable);
-}
 test_with!(gemini, kimi, opencode, omp, qwen => the_model_sees_no_earlier_text_after_a_reset);
 test_with!(gemini, kimi, opencode, omp, qwen => a_message_resumes_a_stopped_session_with_its_earlier_text);
 test_with!(gemini, kimi, opencode, omp, qwen => a_model_error_fails_the_task);
@@ -48,7 +38,16 @@ fn omps_question_form_is_declined_and_logged() {
     model.give_up_until_over(send);
 
     let log = world.run(&["log", "api"]).exits(0).json_lines();
-    eprintln!("{log:#?}");
     let mut notes = log.iter().filter(|record| record["kind"] == "note");
     assert!(notes.any(|note| text(&note["text"]).contains("Which database?")), "{log:#?}");
+}
+
+mod terminal {
+    use crate::terminal::*;
+
+    test_with!(gemini_tui => two_tasks_end_by_sentinel_and_by_prefix);
+    test_with!(gemini_tui => a_message_sent_during_a_dialog_approves_nothing_and_runs_afterwards);
+    test_with!(gemini_tui => a_context_outlives_a_stop_but_not_a_reset);
+    test_with!(gemini_tui => a_review_box_is_denied_an_edit_and_gives_its_verdict);
+    test_with!(gemini_tui => a_cancel_and_a_model_error_leave_the_session_usable);
 }
