@@ -42,7 +42,8 @@ impl Agent {
     pub fn turn(&mut self, request: &Value) {
         let (text, footer) = text_of(request).split_once("[lanemux]").unwrap_or((text_of(request), ""));
         let nonce = footer.split_once("turn nonce ").map_or("", |(_, rest)| &rest[..8]);
-        let mut script: Vec<_> = text.lines().filter(|line| line.starts_with('@')).map(String::from).collect();
+        let is_step = |line: &&str| line.starts_with('@') && !line.starts_with("@@ ");
+        let mut script: Vec<_> = text.lines().filter(is_step).map(String::from).collect();
         if script.is_empty() && !self.later.is_empty() {
             script = self.later.remove(0).split(";;").map(|line| line.trim().into()).collect();
         }
