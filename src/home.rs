@@ -90,6 +90,19 @@ impl Home {
         self.bin().join("lanemux")
     }
 
+    pub fn worktrees(&self) -> PathBuf {
+        self.state.join("worktrees")
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.state.join("snapshots")
+    }
+
+    /// Only a private home has this file. Its command holds a lock on it for as long as it lives.
+    pub fn owner(&self) -> PathBuf {
+        self.state.join("owner.lock")
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.state.join("runs")
     }

@@ -76,16 +76,18 @@ fn print(cx: &Invocation, Harvested { results, .. }: &Harvested) -> Result<()> {
     if cx.json {
         output::json(results)?;
     } else {
-        output::verbatim(&results.iter().map(describe).collect::<Vec<_>>().join("\n"))?;
+        output::verbatim(
+            &results.iter().map(|result| describe(&result.session, result)).collect::<Vec<_>>().join("\n"),
+        )?;
     }
     results.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(output::advise);
     Ok(())
 }
 
-fn describe(result: &TurnResult) -> String {
+pub fn describe(heading: &str, result: &TurnResult) -> String {
     let outcome = output::paint(&output::outcome(result), Some(output::tone(result.status, result.verdict)));
     let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
     let reply: String =
         crate::text::inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
-    format!("{} {outcome}\n{reply}", output::paint(&format!("{}:", result.session), None))
+    format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), None))
 }

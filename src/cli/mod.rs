@@ -23,6 +23,7 @@ mod pending;
 mod queue;
 mod reset;
 mod resume;
+mod review;
 mod rm;
 mod run;
 mod send;
@@ -73,6 +74,7 @@ enum Command {
     Harvest(harvest::Args),
     Inbox(inbox::Args),
     Run(run::Args),
+    Review(review::Args),
     Log(log::Args),
     Queue(queue::Args),
     Pending(pending::Args),
@@ -163,7 +165,14 @@ impl Command {
 
     fn run_as_client(self, cx: &Invocation) -> Result<u8> {
         match self {
-            Self::Send(_) | Self::Run(_) | Self::Harvest(_) if !cx.json => {
+            Self::Run(run::Args { ephemeral: true, .. }) | Self::Review(review::Args { ephemeral: true, .. }) => {
+                platform::exit_on_interrupt(if cx.json {
+                    ""
+                } else {
+                    "\nInterrupted. Its agents are being stopped.\n"
+                });
+            }
+            Self::Send(_) | Self::Run(_) | Self::Review(_) | Self::Harvest(_) if !cx.json => {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
             }
             _ => platform::exit_on_interrupt(""),
@@ -175,6 +184,7 @@ impl Command {
             Self::Harvest(args) => args.run(cx),
             Self::Inbox(args) => args.run(cx),
             Self::Run(args) => args.run(cx),
+            Self::Review(args) => args.run(cx),
             Self::Log(args) => args.run(cx),
             Self::Queue(args) => args.run(cx),
             Self::Pending(args) => args.run(cx),

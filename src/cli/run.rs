@@ -22,6 +22,9 @@ pub struct Args {
     /// Send the text as it is, with no footer that asks for an outcome
     #[arg(long)]
     raw: bool,
+    /// For CI: use a private home, whose processes all end with this command
+    #[arg(long)]
+    pub ephemeral: bool,
     #[command(flatten)]
     patience: Patience,
 }

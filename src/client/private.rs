@@ -1,17 +1,22 @@
 //! A home of one command's own, whose processes and files all go when that command does, even by SIGKILL.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Call, Client};
-use crate::error::{Context, Result};
+use super::Client;
+use crate::error::{Context, Error, Result};
 use crate::home::Home;
-use crate::wire::{Claim, Request};
+use crate::platform;
+use crate::wire::{Claim, Details, HubStatus, Policy, Request};
+
+/// How many hubs may die in the middle of deleting the home before the command stops waiting for that.
+const ATTEMPTS: usize = 3;
 
 pub struct PrivateHome {
     root: PathBuf,
     pub client: Client,
-    /// The hub ends everything when this connection closes.
-    lifeline: Option<Call>,
+    /// Whichever hub runs when this lock is released ends everything.
+    _owner: File,
 }
 
 impl PrivateHome {
@@ -19,13 +24,27 @@ impl PrivateHome {
     pub fn create(config: Option<&Path>) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("lanemux-").tempdir().context("create a temporary home")?;
         let home = Home::at(&folder.path().canonicalize().context("create a temporary home")?);
-        if let Some(config) = config.filter(|config| config.exists()) {
+        if let Some(config) = config.filter(|config| config.exists() || config.is_symlink()) {
             std::os::unix::fs::symlink(config, &home.config).context("link config.toml")?;
         }
-        let client = Client::new(home, Claim::default())?;
-        let mut lifeline = client.open(Request::Lifeline)?;
-        lifeline.next::<()>()?;
-        Ok(Self { root: folder.keep(), client, lifeline: Some(lifeline) })
+        home.create()?;
+        let owner = File::create(home.owner()).and_then(|file| file.lock().map(|()| file));
+        let (_owner, client) = (owner.context("lock the temporary home")?, Client::new(home, Claim::default())?);
+        client.ask::<HubStatus>(Request::HubStatus)?;
+        Ok(Self { root: folder.keep(), client, _owner })
+    }
+
+    /// For `--ephemeral`. Its command is the person there, so an agent that is bound by a policy may not have one.
+    pub fn in_place_of(usual: &Client) -> Result<Self> {
+        let is_inside = usual.claim.session.is_some() || platform::boundary_above(nix::unistd::getpid()).is_some();
+        if is_inside && let Some(Some(name)) = usual.ask_if_running::<Option<String>>(Request::Identify)? {
+            let own = usual.ask::<Details>(Request::Show { name })?.session;
+            if let Some(policy) = own.policy.filter(|policy| *policy < Policy::All) {
+                let why = format!("`{}` has the policy `{policy}`, which a private home would not keep to", own.name);
+                return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
+            }
+        }
+        Self::create(Some(&usual.home.config))
     }
 
     pub fn root(&self) -> &Path {
@@ -36,6 +55,8 @@ impl PrivateHome {
 /// Returns when nothing is left.
 impl Drop for PrivateHome {
     fn drop(&mut self) {
-        self.lifeline.take().into_iter().for_each(Call::finish);
+        for _ in (0..ATTEMPTS).take_while(|_| self.client.home.owner().exists()) {
+            let _ = self.client.open(Request::Lifeline).and_then(|mut call| call.next().map(|()| call.finish()));
+        }
     }
 }

@@ -89,7 +89,8 @@ impl Hub {
                     let _ = reopen.then(|| self.store.signals.open(&session, nonce));
                 }
                 Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
-                Effect::Retired(_) | Effect::Launch { .. } | Effect::Order { .. } => {}
+                Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
+                Effect::Launch { .. } | Effect::Order { .. } => {}
             }
         }
         for (session, run, launch) in launches {

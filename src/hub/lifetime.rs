@@ -44,6 +44,8 @@ impl Hub {
             self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
         runs.into_iter().for_each(|(session, run)| self.link(session, run, None));
         self.release_strays();
+        self.sweep_snapshots();
+        spawn_local(super::requests::hub::die_with_owner(self.clone()));
         spawn_local(self.clone().keep_time());
         loop {
             tokio::select! {

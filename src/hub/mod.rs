@@ -11,6 +11,7 @@ mod lifetime;
 mod link;
 mod notify;
 mod requests;
+mod snapshots;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};

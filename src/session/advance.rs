@@ -60,7 +60,14 @@ impl Step<'_> {
     fn act(&mut self, id: SessionId) -> Result<bool> {
         let session = self.get(id);
         let run = match &session.agent {
-            Agent::External | Agent::Stopped(_) if session.leaving => return self.delete(id).map(|()| true),
+            Agent::External | Agent::Stopped(_) if session.leaving => {
+                self.retire(id);
+                return self.delete(id).map(|()| true);
+            }
+            Agent::Stopped(_) if session.is_spent() => {
+                self.retire(id);
+                return Ok(false);
+            }
             Agent::External => return Ok(false),
             Agent::Stopped(rest) => return self.act_stopped(id, *rest),
             Agent::Live(run) if run.fate.is_some() => return Ok(false),
@@ -100,6 +107,15 @@ impl Step<'_> {
         }
     }
 
+    /// However a single-use session came to its end, its agent stays stopped and its worktree goes.
+    fn retire(&mut self, id: SessionId) {
+        let session = self.edit(id);
+        if session.spec.single_use {
+            session.agent = Agent::Stopped(Rest::Dormant);
+            self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
+        }
+    }
+
     fn act_stopped(&mut self, id: SessionId, rest: Rest) -> Result<bool> {
         if rest == Rest::Dormant && self.get(id).counts.queued == 0 {
             return Ok(false);
@@ -131,7 +147,6 @@ impl Step<'_> {
             Some(Work::Notice) => self.begin_notice(id).map(|()| !from_above)?,
             None if finished => {
                 self.kill(id, Fate::Rest(Rest::Dormant));
-                self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
                 false
             }
             None => return Ok(false),

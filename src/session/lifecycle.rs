@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 use crate::text::count;
 use crate::wire::{Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, Transport, check_name};
 
+/// The key under which a single-use session's first task is stored.
+const ERRAND: &str = "lanemux.errand";
+
 impl Step<'_> {
     /// `default_policy` is the harness's. The session starts, and its first task is queued, in this same step.
     pub fn create(
@@ -37,9 +40,16 @@ impl Step<'_> {
         session.settings = Settings { policy, options: new.settings.clone() };
         self.set_tags(id, &new.tags, None)?;
         if let Some(text) = new.text.clone() {
-            self.send(caller, &SendMessage { name: new.name.clone(), text, task: true, ..SendMessage::default() })?;
+            let (name, key) = (new.name.clone(), new.single_use.then(|| ERRAND.into()));
+            self.send(caller, &SendMessage { name, text, task: true, id: key, ..SendMessage::default() })?;
         }
         Ok(id)
+    }
+
+    /// The task that a single-use session was made for, whatever it has been given since.
+    pub fn errand(&self, id: SessionId) -> Result<Option<MessageId>> {
+        let is_single_use = self.core.session(id)?.spec.single_use;
+        Ok(self.ledger.message_with_key(id, ERRAND)?.filter(|_| is_single_use).map(|message| message.id))
     }
 
     fn check_family(&self, parent: SessionId) -> Result<()> {
@@ -143,6 +153,7 @@ impl Step<'_> {
 
     pub fn resume(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.core.require_authority(caller, id, "resume")?;
+        self.get(id).require_unspent()?;
         self.wake(id);
         for mut held in self.ledger.messages_in(id, Place::Held)? {
             self.retract_reports(held.id)?;

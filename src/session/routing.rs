@@ -90,6 +90,7 @@ impl Step<'_> {
         if session.leaving {
             return Err(Error::new("session.not_found", format!("`{}` is being removed", send.name)));
         }
+        session.require_unspent()?;
         if session.counts.waiting() + session.counts.unread >= MAX_BACKLOG {
             let full = format!("`{}` has {MAX_BACKLOG} messages waiting or unread, which is the limit", send.name);
             return Err(Error::limit(full).hint(format!("lanemux queue {0}; lanemux inbox {0}", send.name)));

@@ -249,6 +249,21 @@ impl Session {
         (self.agent != Agent::External).then_some(self.settings.policy)
     }
 
+    /// A single-use session whose work is over. Its worktree is gone, or about to be.
+    pub fn is_spent(&self) -> bool {
+        let is_over = self.task.as_ref().is_some_and(|task| task.status.has_ended()) && self.counts.queued == 0;
+        self.spec.single_use && is_over && self.run().is_none_or(|run| run.fate.is_some())
+    }
+
+    pub fn require_unspent(&self) -> Result<(), Error> {
+        if !self.is_spent() {
+            return Ok(());
+        }
+        let name = self.name();
+        Err(Error::new("session.spent", format!("the review in `{name}` has ended, and its snapshot is gone"))
+            .hint(format!("read it with `lanemux log {name}`, or ask again with `lanemux review --fresh`")))
+    }
+
     pub fn run(&self) -> Option<&Run> {
         if let Agent::Live(run) = &self.agent { Some(run) } else { None }
     }

@@ -68,6 +68,10 @@ impl Env {
         self.0.push((Bytes::Text(key.into()), Bytes::new(value.into())));
     }
 
+    pub fn without(&self, keys: &[&str]) -> Self {
+        Self(self.0.iter().filter(|(name, _)| keys.iter().all(|key| name.os() != *key)).cloned().collect())
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         self.0.iter().map(|(key, value)| (key.os(), value.os()))
     }

@@ -175,7 +175,7 @@ impl HubStatus {
 }
 
 /// A git worktree that lanemux made for a session.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Worktree {
     /// The repository's common git directory.
     pub repository: PathBuf,

@@ -1,11 +1,17 @@
 //! Requests about the hub itself.
 
+use std::fs::{self, File};
+use std::io;
+use std::rc::Rc;
+
+use tokio::task::spawn_blocking;
+
 use super::Call;
 use crate::error::{Error, Result};
 use crate::hub::{Hub, complain};
-use crate::platform;
 use crate::session::Caller;
 use crate::wire::HubStatus;
+use crate::{git, platform};
 
 pub fn status(hub: &Hub) -> HubStatus {
     let version = Some(hub.build.version.clone());
@@ -44,17 +50,34 @@ pub async fn stop(call: &mut Call) -> Result<()> {
     hub.leave()
 }
 
-/// For a private home: however its command ends, nothing of the home is left.
+/// A private home's command is done, and waits to see the home gone.
 pub async fn lifeline(call: &mut Call, hung_up: impl Future) -> Result<()> {
-    let hub = call.hub.clone();
+    if !call.hub.home.owner().exists() {
+        return Err(Error::not_permitted("only a private home can be deleted"));
+    }
     let _ = call.reply(()).await;
     hung_up.await;
+    dissolve(&call.hub).await
+}
+
+/// Every hub of a private home waits for its command's lock, which the system releases however that command ends.
+/// So it makes no difference how many hubs have come and gone in between.
+pub async fn die_with_owner(hub: Rc<Hub>) {
+    let Ok(owner) = File::open(hub.home.owner()) else { return };
+    let is_interrupted = |error: io::Error| error.kind() == io::ErrorKind::Interrupted;
+    let _ = spawn_blocking(move || while owner.lock().is_err_and(is_interrupted) {}).await;
+    dissolve(&hub).await
+}
+
+async fn dissolve(hub: &Rc<Hub>) -> ! {
     hub.stop_all().await.unwrap_or_else(|error| complain(&error));
     hub.close().await;
-    let _ = std::fs::remove_dir_all(&hub.home.state);
-    let _ = hub
-        .home
-        .root()
-        .map(|root| std::fs::remove_file(&hub.home.config).or(Ok(())).and_then(|()| std::fs::remove_dir(root)));
+    // Nobody is left to serve, and the repository's records of the snapshots must not outlast them.
+    git::erase_snapshots(&hub.home);
+    let _ = fs::remove_dir_all(&hub.home.state);
+    if let Some(root) = hub.home.root() {
+        let _ = fs::remove_file(&hub.home.config);
+        let _ = fs::remove_dir(root);
+    }
     std::process::exit(0)
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Call;
 use crate::error::{Error, Result};
+use crate::git;
 use crate::harness::ONE_OFF;
 use crate::hub::launch;
 use crate::review_box::HARNESS_SUFFIX;
@@ -22,7 +23,7 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
         return call.reply(Starting::Allowed).await;
     }
     let (id, message, note) = match existing {
-        Some(id) => (id, None, None),
+        Some(id) => (id, hub.rehearse(|step| step.errand(id))?, None),
         None => call.once(|step| admit(call, step, &new))?,
     };
     if let Some(note) = note {
@@ -49,11 +50,13 @@ fn harness_name(name: &str, review: bool) -> String {
 
 /// `--if-missing` keeps a session only if it is the one that would have been made.
 fn check_same(session: &Session, new: &NewSession) -> Result<()> {
-    let Spec { name, harness, argv, cwd, worktree, .. } = &session.spec;
+    let Spec { name, harness, argv, cwd, worktree, single_use, .. } = &session.spec;
     let named = new.harness.as_deref().or((!new.argv.is_empty()).then_some(ONE_OFF));
     let wanted = harness_name(named.unwrap_or(harness.trim_end_matches(HARNESS_SUFFIX)), new.review);
     let difference = if wanted != *harness || (named.is_some() && *argv != new.argv) {
         format!("with the harness `{harness}`")
+    } else if *single_use != new.single_use {
+        format!("`lanemux review` {} it", if *single_use { "made" } else { "did not make" })
     } else if worktree.as_ref().map(|tree| &tree.repository) != new.worktree.as_ref().map(|tree| &tree.repository)
         || (worktree.is_none() && *cwd != new.cwd)
     {
@@ -68,7 +71,10 @@ fn check_same(session: &Session, new: &NewSession) -> Result<()> {
 /// Gives the session, its first task, and a line for the person about how it is run.
 fn admit(call: &Call, step: &mut Step, new: &NewSession) -> Result<(SessionId, Option<MessageId>, Option<String>)> {
     let inherited = call.caller.session().filter(|_| new.inherit_env).and_then(|own| step.core().env(own).cloned());
-    let env = inherited.unwrap_or_else(|| Rc::new(call.env.clone().unwrap_or_default()));
+    let mut env = inherited.unwrap_or_else(|| Rc::new(call.env.clone().unwrap_or_default()));
+    if new.worktree.is_some() {
+        env = Rc::new(env.without(&git::LOCATION_VARIABLES));
+    }
     let config = call.hub.configure(step)?;
     let harness = match &new.harness {
         Some(name) => name.clone(),

@@ -1,0 +1,130 @@
+//! A change: what one tree holds that its base did not hold when the two parted.
+
+use super::{Checkout, find_commit, git, git_with, short};
+use crate::error::{Error, Result};
+use crate::wire::Worktree;
+
+/// In full, so that a tag cannot stand in for one. The last two are for CI, where a clone often has no other.
+const USUAL_BASES: [(&str, &str); 5] = [
+    ("refs/remotes/", "origin/HEAD"),
+    ("refs/heads/", "main"),
+    ("refs/heads/", "master"),
+    ("refs/remotes/", "origin/main"),
+    ("refs/remotes/", "origin/master"),
+];
+
+/// What a change is measured from.
+pub struct Base {
+    pub name: String,
+    /// All that any of these holds is no part of the change.
+    pub(super) commits: Vec<String>,
+}
+
+impl Base {
+    pub fn named(checkout: &Checkout, name: &str) -> Result<Self> {
+        Ok(Self { name: name.into(), commits: vec![checkout.commit(name)?] })
+    }
+
+    /// Where the base is now, and where it was: it may have been rewritten or deleted since.
+    pub fn of(worktree: &Worktree) -> Result<Self> {
+        let now = find_commit(&worktree.repository, &worktree.base)?;
+        Ok(Self {
+            name: worktree.base.clone(),
+            commits: now.into_iter().chain([worktree.base_commit.clone()]).collect(),
+        })
+    }
+
+    /// `None` in a repository with no commits, where everything is new.
+    pub fn usual(checkout: &Checkout) -> Result<Option<Self>> {
+        for (folder, name) in USUAL_BASES {
+            if let Some(commit) = find_commit(&checkout.root, &format!("{folder}{name}"))? {
+                return Ok(Some(Self { name: name.into(), commits: vec![commit] }));
+            }
+        }
+        let none = Error::new("usage.no_base", "there is no origin/HEAD, main or master to compare with");
+        checkout.head()?.map_or(Ok(None), |_| Err(none.hint("lanemux review --base REF")))
+    }
+
+    fn fork_point(&self, checkout: &Checkout, head: Option<&str>) -> Result<String> {
+        let found = head.map(|head| git(&checkout.root, &["merge-base", head]).args(&self.commits).answer());
+        if let Some(commit) = found.transpose()?.flatten() {
+            return Ok(commit);
+        }
+        let is_shallow = checkout.repository.join("shallow").exists();
+        let why = format!("{} has no commit in common with {}", head.map_or("HEAD", short), self.name);
+        Err(Error::new("usage.no_base", why).hint(if is_shallow {
+            "git fetch --unshallow"
+        } else {
+            "lanemux review --base REF"
+        }))
+    }
+}
+
+pub struct Change {
+    pub checkout: Checkout,
+    /// The merge base. Like `head`, it is `None` in a repository with no commits.
+    pub base: Option<String>,
+    pub head: Option<String>,
+    pub tree: String,
+    /// The tree is not that of `head`.
+    pub dirty: bool,
+    /// Submodules whose uncommitted work is left out.
+    pub left_out: Vec<String>,
+    base_tree: String,
+}
+
+impl Change {
+    /// Up to the commit `rev`, or else up to the files as they are.
+    pub fn measure(checkout: Checkout, base: Option<&Base>, rev: Option<&str>) -> Result<Self> {
+        let head = rev.map_or_else(|| checkout.head(), |rev| checkout.commit(rev).map(Some))?;
+        let base = base.map(|base| base.fork_point(&checkout, head.as_deref())).transpose()?;
+        let committed = checkout.tree_of(head.as_deref())?;
+        let (tree, left_out) = match rev {
+            Some(_) => (committed.clone(), Vec::new()),
+            None => (checkout.freeze()?, checkout.dirty_submodules()?),
+        };
+        let base_tree = checkout.tree_of(base.as_deref())?;
+        Ok(Self { dirty: tree != committed, checkout, base, head, tree, left_out, base_tree })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tree == self.base_tree
+    }
+
+    /// A commit that holds the tree. The same work always gives the same one, and no branch points to it.
+    pub fn commit(&self) -> Result<String> {
+        if let Some(head) = self.head.as_ref().filter(|_| !self.dirty) {
+            return Ok(head.clone());
+        }
+        let arguments = ["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &self.tree];
+        let mut commit = git(&self.checkout.root, &arguments).args(self.head.iter().flat_map(|head| ["-p", head]));
+        for role in ["AUTHOR", "COMMITTER"] {
+            for (field, value) in [("NAME", "lanemux"), ("EMAIL", "lanemux@localhost"), ("DATE", "@0 +0000")] {
+                commit = commit.env(&format!("GIT_{role}_{field}"), value);
+            }
+        }
+        commit.text()
+    }
+
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        self.diff(&["--patch"])
+    }
+
+    /// A line for each of the first `files` files, then the totals.
+    pub fn stat(&self, files: usize) -> Result<String> {
+        let stat = self.diff(&[&format!("--stat=200,160,{files}"), "--stat-graph-width=20"])?;
+        Ok(String::from_utf8_lossy(&stat).into())
+    }
+
+    /// Plumbing ignores the user's diff settings. Attributes are set aside too, or a change could mark its own files
+    /// as binary.
+    fn diff(&self, format: &[&str]) -> Result<Vec<u8>> {
+        let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
+        let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+        git_with(&self.checkout.root, &settings, &plain)
+            .args(format)
+            .args([&self.base_tree, &self.tree, "--"])
+            .env("GIT_ATTR_SOURCE", self.checkout.tree_of(None)?)
+            .bytes()
+    }
+}

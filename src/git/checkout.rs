@@ -1,0 +1,100 @@
+//! A working tree, and a picture of it that is taken without touching its index, its stash or its files.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::{find_commit, git, git_with};
+use crate::error::{Context, Error, Result};
+use crate::wire::Worktree;
+
+pub struct Checkout {
+    /// The top of the working tree; in a bare repository, the repository.
+    pub root: PathBuf,
+    /// The git directory that all of the repository's worktrees share.
+    pub repository: PathBuf,
+}
+
+impl Checkout {
+    pub fn around(directory: &Path) -> Result<Self> {
+        let ask = |question| git(directory, &["rev-parse", question]);
+        let common = ask("--git-common-dir").path().map_err(|error| match &*error.code {
+            "git.failed" => Error::new("usage.no_repository", format!("cannot use {}: {error}", directory.display())),
+            _ => error,
+        })?;
+        let repository = directory.join(common).canonicalize().context("find the repository")?;
+        let has_files = ask("--is-inside-work-tree").text()? == "true";
+        Ok(Self { root: if has_files { ask("--show-toplevel").path()? } else { repository.clone() }, repository })
+    }
+
+    /// Never a repository that merely lies around the place where the worktree was.
+    pub fn of(worktree: &Worktree) -> Result<Self> {
+        let gone = || Error::new("git.no_worktree", format!("the worktree {} is gone", worktree.path.display()));
+        if !worktree.path.join(".git").exists() {
+            return Err(gone());
+        }
+        Some(Self::around(&worktree.path)?).filter(|found| found.root == worktree.path).ok_or_else(gone)
+    }
+
+    pub fn commit(&self, name: &str) -> Result<String> {
+        find_commit(&self.root, name)?.ok_or_else(|| {
+            Error::new("usage.no_commit", format!("`{name}` names no commit in {}", self.root.display()))
+                .hint("see `git branch --all`; a remote's branch may need `git fetch`")
+        })
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        find_commit(&self.root, "HEAD")
+    }
+
+    /// `None` when HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = git(&self.root, &["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).into()))
+    }
+
+    /// The tree of a commit, or the empty one.
+    pub(super) fn tree_of(&self, commit: Option<&str>) -> Result<String> {
+        match commit {
+            Some(commit) => git(&self.root, &["rev-parse", &format!("{commit}^{{tree}}")]).text(),
+            None => git(&self.root, &["hash-object", "-t", "tree", "--stdin"]).text(),
+        }
+    }
+
+    /// The tree that `git add --all` would stage.
+    pub(super) fn freeze(&self) -> Result<String> {
+        let scratch = tempfile::tempdir().context("create a temporary folder")?;
+        let index = scratch.path().join("index");
+        let original = self.root.join(git(&self.root, &["rev-parse", "--git-path", "index"]).path()?);
+        copy_index(&original, &index).context("copy git's index")?;
+        let settings = ["core.splitIndex=false", "core.safecrlf=false", "add.ignoreErrors=false"];
+        let on_copy = |arguments| git_with(&self.root, &settings, arguments).env("GIT_INDEX_FILE", &index);
+        on_copy(&["add", "--all", "--sparse"]).run()?;
+        on_copy(&["write-tree"]).text()
+    }
+
+    /// Submodules with edits or untracked files, which no tree of this repository can hold.
+    pub(super) fn dirty_submodules(&self) -> Result<Vec<String>> {
+        if !self.root.join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let status = ["status", "--porcelain=v2", "--no-renames", "--ignore-submodules=none", "--untracked-files"];
+        let dirty = |line: &String| match line.splitn(9, ' ').collect::<Vec<_>>()[..] {
+            ["1", _, state, .., path] if state.starts_with('S') && !state.ends_with("..") => Some(path.to_owned()),
+            _ => None,
+        };
+        Ok(git(&self.root, &status).lines()?.iter().filter_map(dirty).collect())
+    }
+}
+
+/// The copy keeps the index's time, by which git knows the files that may have changed in the instant it was written.
+fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let mut original = match File::open(from) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    let mut copy = fs::File::create(to)?;
+    io::copy(&mut original, &mut copy)?;
+    copy.set_modified(original.metadata()?.modified()?)
+}

@@ -1,0 +1,122 @@
+//! Git, by way of the `git` program. It can be slow, so it runs in the command that asked, never on the hub's thread.
+//!
+//! A directory alone decides which repository is meant, and no hook runs: lanemux may itself be running in one.
+
+mod change;
+mod checkout;
+mod folder;
+mod snapshot;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use crate::error::{Error, Result};
+pub use change::{Base, Change};
+pub use checkout::Checkout;
+pub use folder::erase;
+pub use snapshot::{Snapshot, erase_snapshots, unclaimed_snapshots};
+
+/// Git sets these for its hooks. They would point a command in any other worktree back at the caller's.
+pub const LOCATION_VARIABLES: [&str; 6] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"];
+
+const DISTORTING_VARIABLES: [&str; 3] = ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_ATTR_SOURCE"];
+
+const SETTINGS: [&str; 4] =
+    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "color.ui=never"];
+
+/// One run of `git`.
+struct Git {
+    command: Command,
+    verb: String,
+}
+
+fn git(directory: &Path, arguments: &[&str]) -> Git {
+    git_with(directory, &[], arguments)
+}
+
+/// `settings` override the user's configuration.
+fn git_with(directory: &Path, settings: &[&str], arguments: &[&str]) -> Git {
+    let mut command = Command::new("git");
+    command.arg("-C").arg(directory).stdin(Stdio::null());
+    command.args(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting])).args(arguments);
+    // Without these, `status` would rewrite the index, and a commit could be shown as something that it is not.
+    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_REPLACE_OBJECTS", "1");
+    for variable in LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES) {
+        command.env_remove(variable);
+    }
+    Git { command, verb: arguments.first().copied().unwrap_or_default().into() }
+}
+
+impl Git {
+    fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
+    fn env(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(variable, value);
+        self
+    }
+
+    fn output(&mut self) -> Result<Output> {
+        let missing = |error| Error::new("git.missing", format!("cannot run git: {error}")).hint("put git on PATH");
+        self.command.output().map_err(missing)
+    }
+
+    fn failure(&self, output: &Output) -> Error {
+        let said = String::from_utf8_lossy(&output.stderr);
+        let why = if said.trim().is_empty() { output.status.to_string() } else { said.trim().replace("fatal: ", "") };
+        Error::new("git.failed", format!("git {}: {}", self.verb, crate::text::tail(&why, 2048)))
+    }
+
+    fn bytes(mut self) -> Result<Vec<u8>> {
+        let output = self.output()?;
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    }
+
+    fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    fn text(self) -> Result<String> {
+        self.bytes().map(|bytes| trimmed(&bytes))
+    }
+
+    fn lines(self) -> Result<Vec<String>> {
+        Ok(self.text()?.lines().map(String::from).collect())
+    }
+
+    fn path(self) -> Result<PathBuf> {
+        let bytes = self.bytes()?;
+        Ok(OsStr::from_bytes(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into())
+    }
+
+    /// For a question that git answers with the status 1 when the answer is no.
+    fn answer(mut self) -> Result<Option<String>> {
+        let output = self.output()?;
+        match output.status.code() {
+            Some(0) => Ok(Some(trimmed(&output.stdout))),
+            Some(1) => Ok(None),
+            _ => Err(self.failure(&output)),
+        }
+    }
+}
+
+fn trimmed(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end_matches('\n').into()
+}
+
+/// The commit that `name` stands for in that directory, if any.
+fn find_commit(directory: &Path, name: &str) -> Result<Option<String>> {
+    let resolve = |name: &str| git(directory, &["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer();
+    // In two steps, since a suffix would become part of a name like `:/fix`.
+    resolve(name)?.filter(|id| !id.starts_with('^')).map_or(Ok(None), |id| resolve(&format!("{id}^{{commit}}")))
+}
+
+/// An object's id as people write it.
+pub fn short(id: &str) -> &str {
+    crate::text::head(id, 10)
+}

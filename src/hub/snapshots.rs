@@ -1,0 +1,29 @@
+//! Erasing reviews' snapshots, which has to happen with no command there to do it. The deleting is done on threads.
+
+use tokio::task::spawn_blocking;
+
+use super::{Hub, complain};
+use crate::git;
+use crate::wire::Worktree;
+
+impl Hub {
+    pub(super) fn erase_snapshot(&self, snapshot: Worktree) {
+        if snapshot.path.exists() {
+            spawn_blocking(move || git::erase(&snapshot).unwrap_or_else(|error| complain(&error)));
+            self.sweep_snapshots();
+        }
+    }
+
+    /// Erases those that a killed command or a killed hub left behind.
+    pub(super) fn sweep_snapshots(&self) {
+        let mut strays = git::unclaimed_snapshots(&self.home);
+        self.read(|core, _| {
+            for session in core.sessions().filter(|session| session.run().is_some() || !session.is_spent()) {
+                strays.retain(|stray| session.spec.worktree.as_ref().is_none_or(|own| own.path != stray.path));
+            }
+        });
+        for stray in strays {
+            spawn_blocking(move || stray.erase().unwrap_or_else(|error| complain(&error)));
+        }
+    }
+}
