@@ -134,7 +134,7 @@ fn mail_from_before_a_review_tag_never_steers_into_the_review() {
     let world = World::new();
     world.session("api");
     // A blocked turn takes no steer, so the tag lands between the mail's routing and its writing.
-    world.post("api", "@ask execute make\n@sh lanemux inbox --json\n@wait go\n@say VERDICT: SHIP");
+    world.post("api", "@ask execute make\n@sh lanemux inbox --json --wait\n@wait go\n@say VERDICT: SHIP");
     world.harvest("api", 5);
     assert_eq!(world.json(&["--from", "peer", "send", "api", "early"], 0)["delivery"], "inbox");
     assert_eq!(world.json(&["tag", "api", "review.pr=88"], 0)["reviewBox"], true);

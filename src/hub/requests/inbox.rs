@@ -25,11 +25,13 @@ pub async fn inbox(call: &mut Call, query: InboxQuery) -> Result<()> {
     let mut changes = hub.watch(id);
     let mut given = query.after.is_some();
     loop {
-        if !hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))? {
+        // Hidden mail stays so until the turn ends, so waiting for it would only hang the review.
+        let hidden = hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))?;
+        if !hidden {
             let wanted = |message: &Message| query.thread.as_ref().is_none_or(|thread| *thread == message.thread);
             given |= pages(call, mail(call, id, &query)?, wanted, reads).await?;
         }
-        if given || !query.wait {
+        if given || hidden || !query.wait {
             return call.reply(Vec::<MessageView>::new()).await;
         }
         if !changed_before(&mut changes, query.until).await {
