@@ -1,79 +1,13 @@
 //! `attach`, in a real terminal.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::Child;
-
-use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
-use nix::pty::{Winsize, openpty};
-use nix::sys::termios::{LocalFlags, tcgetattr};
-
 use crate::support::*;
 use crate::terminal::{await_screen, started, submitted};
 
-/// The person's terminal, with `attach` running in it.
-struct Outer {
-    master: File,
-    slave: File,
-    attach: Child,
-    screen: vt100::Parser,
-    received: String,
-}
-
 impl Outer {
     fn attach(world: &World, flags: &[&str], rows: u16, columns: u16) -> Self {
-        let pty = openpty(&Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
-        let (master, slave) = (File::from(pty.master), File::from(pty.slave));
-        fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK)).unwrap();
-        [&master, &slave].iter().for_each(|end| _ = fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).unwrap());
-        let end = || slave.try_clone().unwrap();
-        let attach =
-            world.command(&[&["attach", "api"], flags].concat()).stdin(end()).stdout(end()).stderr(end()).spawn();
-        let screen = vt100::Parser::new(rows.try_into().unwrap(), columns.try_into().unwrap(), 1000);
-        let mut outer = Self { master, slave, attach: attach.unwrap(), screen, received: String::new() };
+        let mut outer = Self::run(&mut world.command(&[&["attach", "api"], flags].concat()), rows, columns);
         outer.shows("detaches");
         outer
-    }
-
-    #[track_caller]
-    fn until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) {
-        eventually(what, || {
-            let mut bytes = Vec::new();
-            let _ = self.master.read_to_end(&mut bytes);
-            self.screen.process(&bytes);
-            self.received += &String::from_utf8_lossy(&bytes);
-            holds(self).then_some(())
-        });
-    }
-
-    #[track_caller]
-    fn shows(&mut self, part: &str) {
-        self.until(&format!("the terminal shows {part:?}"), |outer| outer.screen.screen().contents().contains(part));
-    }
-
-    fn types(&mut self, keys: &str) -> &mut Self {
-        self.master.write_all(keys.as_bytes()).unwrap();
-        self
-    }
-
-    fn has_kitty_keys(&self) -> bool {
-        self.received.rfind("\x1b[>1u") > self.received.rfind("\x1b[<u")
-    }
-
-    #[track_caller]
-    fn ends_clean(mut self, last_words: &str) {
-        self.shows(last_words);
-        assert!(self.attach.wait().unwrap().success());
-        assert!(tcgetattr(&self.slave).unwrap().local_flags.contains(LocalFlags::ICANON | LocalFlags::ECHO));
-        assert!(
-            !self.screen.screen().bracketed_paste() && !self.screen.screen().hide_cursor() && !self.has_kitty_keys()
-        );
-    }
-}
-
-impl Drop for Outer {
-    fn drop(&mut self) {
-        let _ = self.attach.kill().and_then(|()| self.attach.wait());
     }
 }
 
@@ -101,10 +35,7 @@ fn modes_and_size_follow_each_attach_and_the_terminal_is_left_clean() {
 fn the_program_follows_a_resize() {
     let world = started(&[], "");
     let mut outer = Outer::attach(&world, &[], 24, 80);
-    let resize =
-        world.program("stty").args(["rows", "20", "cols", "70"]).stdin(outer.slave.try_clone().unwrap()).status();
-    assert!(resize.unwrap().success());
-    kill(outer.attach.id().into(), "WINCH");
+    outer.resize(20, 70);
     await_size(&world, 20, 70);
     outer.types("size\r").shows("size 20 70");
 }
@@ -173,7 +104,7 @@ fn attach_returns_when_the_program_ends_and_resumes_it_next_time() {
 fn a_killed_attach_has_its_modes_switched_off_by_the_keeper() {
     let world = started(&["--kitty"], "");
     let mut outer = Outer::attach(&world, &[], 24, 80);
-    outer.attach.kill().unwrap();
+    outer.child.kill().unwrap();
     outer.until("the modes are off", |outer| !outer.has_kitty_keys() && !outer.screen.screen().bracketed_paste());
     await_size(&world, 40, 120);
     assert_eq!(world.error(&["attach", "api"], 2)["hint"], "lanemux peek api");

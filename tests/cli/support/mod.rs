@@ -1,6 +1,7 @@
 //! A home of a test's own, and the commands run in it.
 
 mod command;
+mod outer;
 mod processes;
 
 use std::fs;
@@ -10,6 +11,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
+pub use outer::Outer;
 pub use processes::{is_alive, kill};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
