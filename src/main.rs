@@ -3,7 +3,9 @@
 mod acp;
 mod cli;
 mod client;
+mod dashboard;
 mod demo_agent;
+mod display;
 mod error;
 mod git;
 mod harness;

@@ -1,15 +1,19 @@
 use std::io::IsTerminal;
 
-use comfy_table::{Cell, ColumnConstraint, ContentArrangement, Row, Table, presets};
+use comfy_table::{Attribute, Cell, Table, presets};
 
 use super::arguments::tag_filter;
 use super::{Invocation, output};
+use crate::display::columns::{self, Column, GAP};
+use crate::display::{Ink, width};
 use crate::error::Result;
-use crate::text::one_line;
-use crate::time::{Time, brief};
-use crate::wire::{Request, SessionView, State, Status, TagFilter, Verdict};
+use crate::time::Time;
+use crate::wire::{Request, SessionView, State, TagFilter};
 
 /// List sessions, those that need someone first
+///
+/// On a terminal it is a table that fits. In a pipe it is one line for each session, with no heading: name, harness,
+/// state, task, queue, mail, branch and summary, with tabs between them and `-` for nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -34,7 +38,26 @@ pub struct Args {
     tags: Vec<TagFilter>,
 }
 
-const HEADINGS: [&str; 8] = ["NAME", "HARNESS", "STATE", "TASK", "QUEUE", "MAIL", "BRANCH", "SUMMARY"];
+/// What a pipe gets, whatever the sessions hold, so that `cut` can count on it.
+const PIPED: [Column; 8] = {
+    use Column::*;
+    [Name, Harness, State, Task, Queue, Mail, Branch, Summary]
+};
+
+const CONCESSIONS: &[(Column, usize)] = {
+    use Column::*;
+    &[
+        (Summary, 24),
+        (Usage, 0),
+        (Branch, 14),
+        (Harness, 0),
+        (Branch, 0),
+        (Summary, 14),
+        (For, 0),
+        (Summary, 0),
+        (Name, 8),
+    ]
+};
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
@@ -64,51 +87,40 @@ impl Args {
     }
 }
 
-fn cells(session: &SessionView) -> [String; 8] {
-    let number = |count: usize| if count == 0 { String::new() } else { count.to_string() };
-    let silence = session.heard_at.filter(|_| session.state == State::Running).map(|at| Time::now().since(at));
-    let silence =
-        silence.filter(|silence| silence.as_secs() >= 1).map(|silence| format!("silent for {}", brief(silence)));
-    let held = (session.held > 0).then(|| format!("{} held until `lanemux resume {}`", session.held, session.name));
-    let task = Some(session.status).filter(|status| *status != Status::None).map(Status::word);
-    [
-        format!("{}{}", session.name, if session.review_box { " [review]" } else { "" }),
-        session.harness.trim_end_matches(crate::review_box::HARNESS_SUFFIX).into(),
-        session.state.to_string(),
-        session.verdict.map(Verdict::word).or(task).unwrap_or_default().into(),
-        number(session.queued),
-        number(session.unread),
-        session.branch.clone().unwrap_or_default(),
-        session.waiting.clone().or(held).or(silence).or(session.summary.clone()).unwrap_or_default(),
-    ]
-    .map(|cell| one_line(&cell))
-}
-
 fn line(session: &SessionView) -> String {
-    cells(session).map(|cell| if cell.is_empty() { "-".into() } else { cell }).join("\t") + "\n"
+    let cells = PIPED.map(|column| column.text(session, Time::now()));
+    cells.map(|cell| if cell.is_empty() { "-".into() } else { cell }).join("\t") + "\n"
 }
 
-/// Columns that no session fills are left out.
 fn table(sessions: &[SessionView]) -> String {
-    let rows: Vec<_> = sessions.iter().map(cells).collect();
-    let columns: Vec<_> =
-        (0..HEADINGS.len()).filter(|column| rows.iter().any(|row| !row[*column].is_empty())).collect();
     let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_truncation_indicator("…");
-    table.set_header(columns.iter().map(|column| HEADINGS[*column]));
-    for row in &rows {
-        let mut row = Row::from(columns.iter().map(|column| Cell::new(&row[*column])));
-        row.max_height(1);
-        table.add_row(row);
+    table.load_style(presets::NOTHING);
+    let room = table.width().filter(|width| *width > 0).map_or(80, usize::from);
+    let rows: Vec<_> = sessions.iter().map(|session| columns::cells(session, Time::now())).collect();
+    let shown = columns::fit(&rows, room, CONCESSIONS);
+    table.set_header(shown.iter().map(|(column, _)| cell(column.heading(), Ink::Faint)));
+    for (session, row) in sessions.iter().zip(&rows) {
+        let fitted =
+            |&(column, room): &(Column, usize)| cell(width::clip(&row[column as usize], room), column.ink(session));
+        table.add_row(shown.iter().map(fitted));
     }
-    for (column, index) in table.column_iter_mut().zip(&columns) {
-        column.set_padding((0, 1));
-        if *index < 6 {
-            column.set_constraint(ColumnConstraint::ContentWidth);
-        }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
     }
     table.trim_fmt() + "\n"
+}
+
+fn cell(text: String, ink: Ink) -> Cell {
+    use crossterm::style::Color::{DarkCyan, DarkGreen, DarkRed, DarkYellow};
+    let cell = Cell::new(text);
+    match ink {
+        _ if !output::has_colour() => cell,
+        Ink::Bold => cell.add_attribute(Attribute::Bold),
+        Ink::Faint => cell.add_attribute(Attribute::Dim),
+        Ink::Colour(DarkRed) => cell.fg(comfy_table::Color::DarkRed),
+        Ink::Colour(DarkGreen) => cell.fg(comfy_table::Color::DarkGreen),
+        Ink::Colour(DarkYellow) => cell.fg(comfy_table::Color::DarkYellow),
+        Ink::Colour(DarkCyan) => cell.fg(comfy_table::Color::DarkCyan),
+        _ => cell,
+    }
 }

@@ -31,9 +31,10 @@ mod set;
 mod signal;
 mod stop;
 mod tag;
+mod top;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::client::Client;
 use crate::error::{Context, Error, Result};
@@ -57,7 +58,7 @@ Examples:
 )]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     /// Print data as JSON, and errors as JSON on stderr
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
@@ -94,12 +95,14 @@ enum Command {
     /// Serve lanemux's operations as MCP tools on stdio
     #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
     Mcp,
+    Top(top::Args),
     Events(events::Args),
     Hub(hub::Args),
     Demo(demo::Args),
     Harnesses(harnesses::Args),
     Guide(guide::Args),
 
+    #[command(hide = true)]
     #[command(hide = true)]
     HubProcess(Home),
     #[command(hide = true)]
@@ -132,6 +135,9 @@ pub fn main() -> u8 {
     let Cli { command, json, from } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse(&error),
+    };
+    let Some(command) = command.or_else(|| (!json && top::has_screen()).then_some(Command::Top(top::Args {}))) else {
+        return output::text(&Cli::command().render_help().to_string()).map_or(1, |()| 0);
     };
     command.run(json, from).unwrap_or_else(|error| output::failure(&error, json))
 }
@@ -175,6 +181,8 @@ impl Command {
             Self::Send(_) | Self::Run(_) | Self::Review(_) | Self::Harvest(_) if !cx.json => {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
             }
+            // They have a terminal to give back first.
+            Self::Top(_) | Self::Attach(_) => {}
             _ => platform::exit_on_interrupt(""),
         }
         match self {
@@ -202,6 +210,7 @@ impl Command {
             Self::Peek(args) => args.run(cx),
             Self::Keys(args) => args.run(cx),
             Self::Mcp => crate::mcp::serve(cx.client.clone()).map(|()| 0),
+            Self::Top(args) => args.run(cx),
             Self::Events(args) => args.run(cx),
             Self::Hub(args) => args.run(cx),
             Self::Demo(args) => args.run(),

@@ -4,11 +4,13 @@ mod operations;
 mod private;
 pub mod start;
 pub mod terminal;
+mod tether;
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Weak;
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
@@ -20,6 +22,7 @@ use crate::time::Time;
 use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, Request, request_key_at};
 pub use operations::{Harvested, Sent};
 pub use private::PrivateHome;
+pub use tether::Tether;
 
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;
@@ -32,6 +35,7 @@ pub struct Client {
     pub home: Home,
     pub claim: Claim,
     build: Build,
+    tether: Option<Weak<Tether>>,
 }
 
 impl Client {
@@ -53,7 +57,7 @@ impl Client {
     }
 
     pub fn new(home: Home, claim: Claim) -> Result<Self> {
-        Ok(Self { home, claim, build: platform::this_build()? })
+        Ok(Self { home, claim, build: platform::this_build()?, tether: None })
     }
 
     /// A request with one answer.
@@ -165,7 +169,11 @@ impl Call {
     fn connect(&mut self) -> Result<BufReader<UnixStream>> {
         let mut line = serde_json::to_vec(&self.envelope).context("write the request")?;
         line.push(b'\n');
-        let mut stream = self.prepared.take().map_or_else(|| start::connect(&self.client.home), Ok)?;
+        let mut stream = match (self.prepared.take(), &self.client.tether) {
+            (Some(stream), _) => stream,
+            (None, Some(tether)) => tether::connect(tether, &self.client.home)?,
+            (None, None) => start::connect(&self.client.home)?,
+        };
         // A hub that hangs up early has either said why or died, and reading shows which.
         let _ = stream.write_all(&line);
         Ok(BufReader::new(stream))

@@ -96,6 +96,7 @@ impl Hub {
         for (session, run, launch) in launches {
             self.link(session, run, Some(launch));
         }
+        self.touched.send_if_modified(|()| !touched.is_empty());
         for id in touched {
             match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
                 Ok(run) => {

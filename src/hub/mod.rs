@@ -48,6 +48,8 @@ pub struct Hub {
     /// agent's output cannot be stored.
     events: watch::Sender<u64>,
     changes: RefCell<BTreeMap<SessionId, watch::Sender<Option<Error>>>>,
+    /// Fires for anything at all in any session.
+    touched: watch::Sender<()>,
     /// Has the timer look at its deadlines again.
     rearm: Notify,
     /// A keeper has gone.
@@ -106,6 +108,7 @@ impl Hub {
             notify: RefCell::new(config.notify),
             links: RefCell::default(),
             changes: RefCell::default(),
+            touched: watch::Sender::default(),
             rearm: Notify::new(),
             unlinked: Notify::new(),
             stage: watch::Sender::default(),

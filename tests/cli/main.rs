@@ -1,14 +1,17 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
 mod context;
+mod dashboard;
 mod events;
 mod harvesting;
 mod hub;
 mod inbox;
 mod limits;
+mod listing;
 mod mcp;
 mod messages;
 mod permissions;
+mod picture;
 mod reviews;
 mod sessions;
 mod store;

@@ -26,7 +26,8 @@ pub async fn inbox(call: &mut Call, query: InboxQuery) -> Result<()> {
     let mut given = query.after.is_some();
     loop {
         // Hidden mail stays so until the turn ends, so waiting for it would only hang the review.
-        let hidden = hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))?;
+        let hidden =
+            hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))?;
         if !hidden {
             let wanted = |message: &Message| query.thread.as_ref().is_none_or(|thread| *thread == message.thread);
             given |= pages(call, mail(call, id, &query)?, wanted, reads).await?;

@@ -10,15 +10,22 @@ use crate::wire::{LogQuery, Record, Seq};
 const LIST_PACE: Duration = Duration::from_millis(50);
 
 pub async fn list(call: &mut Call, watch: bool) -> Result<()> {
-    let mut events = call.hub.events.subscribe();
+    let mut touched = call.hub.touched.subscribe();
+    let mut told = None;
     loop {
-        let views: Vec<_> = call.hub.read(|core, now| core.sessions().map(|session| core.view(session, now)).collect());
-        call.reply(views).await?;
+        let mut views: Vec<_> =
+            call.hub.read(|core, now| core.sessions().map(|session| core.view(session, now)).collect());
         if !watch {
-            return Ok(());
+            return call.reply(views).await;
+        }
+        // To the second, or every chunk of a reply would be a change.
+        views.iter_mut().flat_map(|view| &mut view.heard_at).for_each(|at| at.0 -= at.0 % 1000);
+        if told.as_ref() != Some(&views) {
+            call.reply(&views).await?;
+            told = Some(views);
         }
         tokio::time::sleep(LIST_PACE).await;
-        changed_before(&mut events, None).await;
+        changed_before(&mut touched, None).await;
     }
 }
 

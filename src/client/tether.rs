@@ -1,0 +1,45 @@
+//! Ending, from another thread, a call that would otherwise wait for as long as the hub has nothing to say.
+
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
+
+use super::{Client, start};
+use crate::error::{Context, Error, Result};
+use crate::home::Home;
+
+/// How often a tethered client looks for a hub while there is none.
+const RETRY: Duration = Duration::from_millis(50);
+
+/// The latest connection of a tethered client. Dropping it hangs up.
+#[derive(Default)]
+pub struct Tether(Mutex<Option<UnixStream>>);
+
+impl Client {
+    /// A client for one call at a time, which fails once the tether is dropped. It waits for a hub, and starts none.
+    pub fn tethered(&self) -> (Self, Arc<Tether>) {
+        let tether = Arc::default();
+        (Self { tether: Some(Arc::downgrade(&tether)), ..self.clone() }, tether)
+    }
+}
+
+pub(super) fn connect(tether: &Weak<Tether>, home: &Home) -> Result<UnixStream> {
+    loop {
+        let tether = tether.upgrade().ok_or_else(|| Error::new("cancelled", "the answer is no longer wanted"))?;
+        if let Some(stream) = start::try_connect(home)? {
+            let spare = stream.try_clone().context("reach the hub")?;
+            *tether.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(spare);
+            return Ok(stream);
+        }
+        std::thread::sleep(RETRY);
+    }
+}
+
+impl Drop for Tether {
+    fn drop(&mut self) {
+        if let Ok(Some(stream)) = self.0.get_mut() {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! A transcript's records as text.
+
+use super::Ink;
+use crate::cli::output::tone;
+use crate::text::{inert, one_line};
+use crate::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool, Usage, Verdict};
+
+/// Turns records into text as they come, only ever adding to what it has given.
+#[derive(Default)]
+pub struct Transcript {
+    /// Within one record, each of these is whole lines.
+    runs: Vec<(String, Ink)>,
+    is_started: bool,
+    mid_line: bool,
+    /// The call that was given last while it was still running, and its output so far.
+    running: Option<(String, String)>,
+}
+
+impl Transcript {
+    pub fn add(&mut self, record: &Record) -> Vec<(String, Ink)> {
+        let running = self.running.take();
+        match &record.entry {
+            Entry::Reply { text } => self.words(text, Ink::Plain, record.continues),
+            Entry::Thought { text } if record.continues => self.words(text, Ink::Faint, true),
+            Entry::Thought { text } => self.words(&format!("(thinking) {text}"), Ink::Faint, false),
+            Entry::Prompt(prompt) => {
+                if self.is_started {
+                    self.line("", Ink::Plain);
+                }
+                self.prompt(&record.turn.map(|turn| format!("turn {turn}, ")).unwrap_or_default(), prompt);
+            }
+            Entry::Steer(prompt) => self.prompt("steer ", prompt),
+            Entry::Shell(shell) => self.shell(shell, running),
+            Entry::Tool(call) if record.continues && call.status == CallStatus::Running => {}
+            Entry::Tool(call) => self.tool(call),
+            Entry::Plan { entries } => entries.iter().for_each(|entry| self.step(entry)),
+            Entry::Permission(request) => {
+                let by = request.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+                let title = one_line(&request.title);
+                self.line(&format!("? {} {}{by}: {title}", request.id, request.decision), Ink::WAITING);
+            }
+            Entry::Result(ended) => self.result(ended),
+            Entry::Note { text } => self.block("# ", text, Ink::Faint),
+        }
+        std::mem::take(&mut self.runs)
+    }
+
+    /// Whether the text so far lacks its last newline.
+    pub fn is_mid_line(&self) -> bool {
+        self.mid_line
+    }
+
+    /// All text leaves through here.
+    fn words(&mut self, text: &str, ink: Ink, continues: bool) {
+        if self.mid_line && !continues {
+            self.runs.push(("\n".into(), Ink::Plain));
+        }
+        (self.is_started, self.mid_line) = (true, !text.ends_with('\n'));
+        self.runs.push((inert(text).into(), ink));
+    }
+
+    fn line(&mut self, line: &str, ink: Ink) {
+        self.words(&format!("{line}\n"), ink, false);
+    }
+
+    fn block(&mut self, margin: &str, text: &str, ink: Ink) {
+        if !text.is_empty() {
+            self.words(&text.lines().flat_map(|line| [margin, line, "\n"]).collect::<String>(), ink, false);
+        }
+    }
+
+    fn prompt(&mut self, label: &str, Prompt { message, from, text }: &Prompt) {
+        self.line(&format!("── {label}{message} from {}", from.as_deref().unwrap_or("the person")), Ink::Bold);
+        self.block("> ", text, Ink::Plain);
+    }
+
+    /// A newer form of the command that was given last adds only what is new.
+    fn shell(&mut self, shell: &Shell, running: Option<(String, String)>) {
+        let is_running = shell.status == CallStatus::Running;
+        let whole = [&*shell.stdout, &*shell.stderr].map(|stream| stream.trim_end_matches('\n')).join("\n");
+        let output = if is_running { shell.stdout.rsplit_once('\n').map_or("", |(lines, _)| lines) } else { &whole };
+        let output = output.trim_matches('\n');
+        let key = format!("{} {}", shell.id, shell.command);
+        match running.filter(|(last, _)| *last == key).and_then(|(_, given)| output.strip_prefix(&given)) {
+            Some(rest) => self.block("  ", rest.strip_prefix('\n').unwrap_or(rest), Ink::Plain),
+            None if shell.command.is_empty() && is_running => return,
+            None => {
+                self.line(&format!("$ {}", shell.command.replace('\n', "\n  ")), Ink::ACTIVE);
+                if shell.truncated {
+                    self.line("  (earlier output was cut)", Ink::Faint);
+                }
+                self.block("  ", output, Ink::Plain);
+            }
+        }
+        match (shell.status, shell.exit_code) {
+            (CallStatus::Running, _) => self.running = Some((key, output.into())),
+            (CallStatus::Cancelled, _) | (_, None) => self.line(&format!("  [{}]", shell.status), Ink::Faint),
+            (_, Some(code)) => self.line(&format!("  [exit {code}]"), if code == 0 { Ink::Faint } else { Ink::BAD }),
+        }
+    }
+
+    fn tool(&mut self, call: &Tool) {
+        self.line(&format!("* {} [{}]", one_line(&call.title), call.status), Ink::ACTIVE);
+        for line in call.diff.iter().flat_map(|diff| diff.lines()) {
+            let ink = match line.as_bytes().first() {
+                Some(b'+') => Ink::GOOD,
+                Some(b'-') => Ink::BAD,
+                _ => Ink::Plain,
+            };
+            self.line(&format!("  {line}"), ink);
+        }
+        if call.status == CallStatus::Failed {
+            self.block("  ", &call.text, Ink::Plain);
+        }
+    }
+
+    fn step(&mut self, step: &PlanEntry) {
+        let mark = match &*step.status {
+            "completed" => 'x',
+            "in_progress" => '>',
+            _ => ' ',
+        };
+        self.line(&format!("  [{mark}] {}", one_line(&step.content)), Ink::Plain);
+    }
+
+    fn result(&mut self, ended: &Ended) {
+        let word = ended.verdict.map_or(ended.status.word(), Verdict::word);
+        let said = ended.error.as_ref().map(|error| &error.message).or(ended.summary.as_ref());
+        let said = said.map(|said| format!(": {}", one_line(said))).unwrap_or_default();
+        let spent = ended.usage.as_ref().map(|usage| format!(" ({})", spent(usage))).unwrap_or_default();
+        self.line(&format!("= {word}{said}{spent}"), Ink::Colour(tone(ended.status, ended.verdict)));
+    }
+}
+
+fn spent(usage: &Usage) -> String {
+    let tokens = usage.tokens.map(|tokens| format!("{tokens} tokens"));
+    let currency = one_line(usage.currency.as_deref().unwrap_or_default());
+    let cost = usage.cost.map(|cost| format!("{cost:.4} {currency}"));
+    tokens.into_iter().chain(cost).collect::<Vec<_>>().join(", ")
+}
