@@ -1,10 +1,14 @@
-use super::{Invocation, output};
+use super::{Invocation, output, top};
 use crate::client::terminal::Parting;
-use crate::error::Result;
+use crate::dashboard::View;
+use crate::error::{Error, Result};
+use crate::platform;
+use crate::wire::{Details, Request, Transport};
 
 /// Work in a session
 ///
-/// A terminal session shows its program's own screen, and Ctrl-] detaches. The agent goes on either way.
+/// A terminal session shows its program's own screen. Any other opens as a chat, where `?` lists the keys. Ctrl-]
+/// detaches from both, and the agent goes on.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux attach api\n  lanemux attach api --read-only")]
 pub struct Args {
@@ -18,6 +22,14 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let name = &self.name;
+        let Details { session, .. } = cx.client.ask(Request::Show { name: name.clone() })?;
+        if session.transport != Transport::Pty {
+            if !top::has_screen() {
+                return Err(Error::usage("attach needs a terminal").hint(format!("lanemux log {name} --follow")));
+            }
+            return top::show(cx, View::Chat { name: self.name, read_only: self.read_only });
+        }
+        platform::exit_on_interrupt("");
         output::note(&match cx.client.attach(name, self.read_only)? {
             Parting::Detached => format!("detached from {name}"),
             Parting::Ended => format!("the program in {name} has ended"),

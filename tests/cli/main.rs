@@ -1,5 +1,6 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
+mod chat;
 mod context;
 mod dashboard;
 mod events;

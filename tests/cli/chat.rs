@@ -1,0 +1,107 @@
+//! `attach` on an ACP session.
+
+use crate::support::*;
+
+fn chat(world: &World, flags: &[&str]) -> Outer {
+    let mut outer = Outer::run(&mut world.command(&[&["attach", "api"], flags].concat()), 24, 80);
+    outer.shows("━━ api");
+    outer
+}
+
+fn started() -> World {
+    let world = World::new();
+    world.session("api");
+    world
+}
+
+#[test]
+fn a_chat_has_the_history_and_streams_the_reply_to_several_lines() {
+    let world = started();
+    world.ask("api", "@done earlier work", 0);
+    let mut outer = chat(&world, &[]);
+    outer.shows("= done: earlier work");
+    outer.types("@part half\n@wait rest\x1b\r@say -and-half\n@done both\r").shows("\nhalf").shows("running");
+    world.open("rest");
+    outer.shows("half-and-half").shows("= done: both").types("\x1d").exits(0);
+    assert_eq!(world.prompts("api").len(), 2);
+    assert_eq!(world.listed("api")["state"], "idle");
+}
+
+#[test]
+fn a_paste_is_one_message_and_what_is_sent_just_before_detaching_arrives() {
+    let world = started();
+    let (pasted, typed) = ("a pasted line\r".repeat(500), "x".repeat(3000));
+    chat(&world, &[]).types(&format!("\x1b[200~{pasted}\x1b[201~{typed}\r\x04")).exits(0);
+    assert!(world.await_prompt("api", "pasted").starts_with(&(pasted.replace('\r', "\n") + &typed)));
+}
+
+#[test]
+fn a_request_is_answered_in_place_and_never_by_words_typed_before_it() {
+    let world = started();
+    world.occupy("api", "go", "@ask execute cargo test\n@ask edit src/main.rs\n@done asked");
+    let mut outer = chat(&world, &[]);
+    outer.types("y").shows("› y");
+    world.open("go");
+    outer.shows("│ cargo test").types("\r").shows("queued m2: y");
+    assert_eq!(world.json(&["pending"], 0)[0]["title"], "cargo test");
+
+    outer.types("y\r").shows("│ src/main.rs").types("no\r").shows("= done: asked");
+    outer.shows("allowed by person: cargo test").shows("denied by person: src/main.rs");
+}
+
+#[test]
+fn keys_steer_send_now_and_cancel() {
+    let world = started();
+    let task = world.occupy("api", "never", "");
+    let mut outer = chat(&world, &[]);
+    outer.types("second thoughts\x03turn left\x13").shows("m2 was steered");
+    outer.types("later on\r").shows("queued m3").types("\x13").shows("m3 was steered");
+    assert_eq!(world.steers("api"), ["turn left", "later on"]);
+    outer.types("\x18").shows("= cancelled");
+    assert_eq!(world.result_of(&task, 1)["status"], "cancelled");
+}
+
+#[test]
+fn a_resize_wraps_the_text_anew_and_keeps_the_draft() {
+    let world = started();
+    let words = "one two three four five six seven eight nine ten";
+    world.ask("api", &format!("@say {words}"), 0);
+    let mut outer = chat(&world, &[]);
+    outer.types("a draft").shows(&format!("\n{words}"));
+    let has_row = |outer: &Outer, wanted: &str| outer.text().lines().any(|row| row.trim_end() == wanted);
+    outer
+        .resize(16, 30)
+        .until("it is wrapped", |outer| has_row(outer, "seven eight nine ten") && has_row(outer, "› a draft"));
+}
+
+#[test]
+fn a_view_that_is_scrolled_back_stays_put_while_more_arrives() {
+    let world = started();
+    world.post("api", "@sh seq -f 'row %g.' 100\n@wait more\n@sh seq -f 'new %g.' 100\n@done counted");
+    let mut outer = chat(&world, &[]);
+    outer.shows("row 100.").types("\x1b[5~").shows("row 70.").shows("↓ 18 more");
+    world.open("more");
+    world.harvest("api", 0);
+    outer.lacks("↓ 18 more").shows("row 70.").types("\x1b[F").shows("= done: counted");
+}
+
+#[test]
+fn a_read_only_chat_sends_nothing_and_a_removed_session_ends_it() {
+    let world = started();
+    let mut outer = chat(&world, &["--read-only"]);
+    outer.types("hello\rq").exits(0);
+    assert!(world.log("api").is_empty());
+
+    let mut outer = chat(&world, &[]);
+    world.run(&["rm", "api"]).exits(0);
+    outer.exits(4).shows("`api` has been removed");
+}
+
+#[test]
+fn the_dashboard_opens_the_chat_and_comes_back_from_it() {
+    let world = started();
+    let mut outer = Outer::run(&mut world.command(&["top"]), 24, 80);
+    outer.shows("━━ api").types("\r").lacks("NAME").types("@done chatted\r").shows("= done: chatted");
+    outer.types("\x1d").shows("NAME").types("q").exits(0);
+    assert_eq!(world.error(&["attach", "api"], 2)["hint"], "lanemux log api --follow");
+}
