@@ -6,6 +6,7 @@ mod attach;
 mod blocked;
 mod cancel;
 mod demo;
+mod doctor;
 mod events;
 mod guide;
 mod harnesses;
@@ -99,6 +100,7 @@ enum Command {
     Events(events::Args),
     Hub(hub::Args),
     Demo(demo::Args),
+    Doctor(doctor::Args),
     Harnesses(harnesses::Args),
     Guide(guide::Args),
 
@@ -212,6 +214,7 @@ impl Command {
             Self::Mcp => crate::mcp::serve(cx.client.clone()).map(|()| 0),
             Self::Top(args) => args.run(cx),
             Self::Events(args) => args.run(cx),
+            Self::Doctor(args) => args.run(cx),
             Self::Hub(args) => args.run(cx),
             Self::Demo(args) => args.run(),
             Self::Harnesses(args) => args.run(cx),

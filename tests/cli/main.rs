@@ -3,6 +3,7 @@
 mod chat;
 mod context;
 mod dashboard;
+mod doctor;
 mod events;
 mod harvesting;
 mod hub;
