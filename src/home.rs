@@ -76,6 +76,11 @@ impl Home {
         self.state.join("lanemux.db")
     }
 
+    /// The sessions' names, one a line.
+    pub fn names(&self) -> PathBuf {
+        self.state.join("names")
+    }
+
     pub fn signals(&self) -> Signals {
         Signals(self.state.join("signals"))
     }

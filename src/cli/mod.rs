@@ -5,6 +5,7 @@ mod arguments;
 mod attach;
 mod blocked;
 mod cancel;
+mod completions;
 mod demo;
 mod doctor;
 mod events;
@@ -17,6 +18,7 @@ mod inbox;
 mod keys;
 mod log;
 mod ls;
+mod man;
 mod new;
 pub mod output;
 mod peek;
@@ -103,8 +105,11 @@ enum Command {
     Doctor(doctor::Args),
     Harnesses(harnesses::Args),
     Guide(guide::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 
     #[command(hide = true)]
+    Complete(completions::Query),
     #[command(hide = true)]
     HubProcess(Home),
     #[command(hide = true)]
@@ -167,6 +172,9 @@ impl Command {
             Self::KeeperProcess { home, run } => crate::keeper::run(home, run).context("keep the agent").map(|()| 0),
             Self::DemoAgent => crate::demo_agent::run().context("talk to the client").map(|()| 0),
             Self::Hook(args) => args.run(),
+            Self::Completions(args) => args.run(),
+            Self::Complete(query) => query.run(),
+            Self::Man(args) => args.run(),
             command => command.run_as_client(&Invocation { json, client: Client::from_env(from)? }),
         }
     }
@@ -219,6 +227,7 @@ impl Command {
             Self::Demo(args) => args.run(),
             Self::Harnesses(args) => args.run(cx),
             Self::Guide(args) => args.run(cx),
+            Self::Completions(_) | Self::Complete(_) | Self::Man(_) => Ok(0),
             Self::HubProcess(_) | Self::KeeperProcess { .. } | Self::DemoAgent | Self::Hook(_) => Ok(0),
         }
     }

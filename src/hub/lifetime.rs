@@ -47,6 +47,7 @@ impl Hub {
         self.sweep_snapshots();
         spawn_local(super::requests::hub::die_with_owner(self.clone()));
         spawn_local(self.clone().keep_time());
+        spawn_local(self.clone().publish_names());
         loop {
             tokio::select! {
                 accepted = listener.accept() => match accepted.context("accept a connection") {

@@ -9,6 +9,7 @@ mod driver;
 mod launch;
 mod lifetime;
 mod link;
+mod names;
 mod notify;
 mod requests;
 mod snapshots;

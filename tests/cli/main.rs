@@ -6,6 +6,7 @@ mod dashboard;
 mod doctor;
 mod events;
 mod harvesting;
+mod help;
 mod hub;
 mod inbox;
 mod limits;

@@ -1,0 +1,25 @@
+//! The file from which a shell completes session names. Reading it needs no hub, and cannot hang on one.
+
+use std::rc::Rc;
+
+use super::{Hub, complain};
+use crate::error::Context;
+
+impl Hub {
+    pub(super) async fn publish_names(self: Rc<Self>) {
+        let (mut events, mut published) = (self.events.subscribe(), None);
+        loop {
+            let names: String =
+                self.read(|core, _| core.sessions().flat_map(|session| [session.name(), "\n"]).collect());
+            if published.as_ref() != Some(&names) {
+                let draft = self.home.names().with_extension("new");
+                let written = std::fs::write(&draft, &names).and_then(|()| std::fs::rename(draft, self.home.names()));
+                written.context("list the names for completion").unwrap_or_else(|error| complain(&error));
+                published = Some(names);
+            }
+            if events.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+}
