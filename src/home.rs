@@ -1,7 +1,8 @@
 //! Where a home keeps its things.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -128,8 +129,9 @@ impl Home {
     }
 
     /// The socket of the keeper whose run has this marker.
-    pub fn keeper_of(marker: &str) -> Option<PathBuf> {
-        let (run, state) = marker.split_once(':')?;
+    pub fn keeper_of(marker: &OsStr) -> Option<PathBuf> {
+        let mut parts = marker.as_bytes().splitn(2, |byte| *byte == b':');
+        let (run, state) = (str::from_utf8(parts.next()?).ok()?, OsStr::from_bytes(parts.next()?));
         Some(Self { state: state.into(), config: PathBuf::new() }.keeper_socket(run.parse().ok()?))
     }
 }

@@ -19,7 +19,7 @@ impl Args {
     /// An agent takes a hook's output for context and some exit codes for a veto, so this prints nothing and fails
     /// only with 1.
     pub fn run(self) -> Result<u8> {
-        let Some(socket) = std::env::var("LANEMUX_RUN").ok().and_then(|marker| Home::keeper_of(&marker)) else {
+        let Some(socket) = std::env::var_os("LANEMUX_RUN").and_then(|marker| Home::keeper_of(&marker)) else {
             return Ok(0);
         };
         let mut payload = self.payload.unwrap_or_default();

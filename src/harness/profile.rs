@@ -48,6 +48,8 @@ pub struct Profile {
     pub permission: Vec<Permission>,
     /// Its first group is the id that `resume_args` takes.
     pub context: Option<Pattern>,
+    /// A resumed program is not ready until it has shown this, on the screen or above it.
+    pub resumed: Option<Pattern>,
     /// Rows that are never part of a reply.
     pub chrome: Vec<Pattern>,
     /// What starts each of the agent's messages. Only those rows, and the indented ones under them, are the reply.
@@ -118,6 +120,7 @@ impl Default for Profile {
             input: None,
             permission: Vec::new(),
             context: None,
+            resumed: None,
             chrome: Vec::new(),
             bullet: None,
             wrap_at: None,

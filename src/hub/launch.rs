@@ -45,7 +45,7 @@ pub fn check_directory(cwd: &Path) -> Result<()> {
 
 fn open_terminal(
     session: &Session,
-    profile: &Profile,
+    profile: &mut Profile,
     argv: &mut Vec<String>,
     opening: &mut Exchange,
 ) -> Result<Driver> {
@@ -54,8 +54,9 @@ fn open_terminal(
     let new_id = args::uuid(u128::from_ne_bytes(random));
     let resumable = session.context.id.as_deref().filter(|_| session.context.used && !profile.resume_args.is_empty());
     let conversation = resumable.map_or(Conversation::New(&new_id), Conversation::Resume);
+    profile.resumed.take_if(|_| resumable.is_none());
     argv.extend(args::arguments(profile, &session.settings, &conversation)?);
-    opening.report(Report::Awaiting("a screen that its profile knows as ready".into()));
+    opening.report(Report::Awaiting("a screen that is ready".into()));
     Ok(Driver::Terminal(Box::new(terminal::Driver::new(profile, &session.settings, &conversation))))
 }
 
@@ -87,7 +88,7 @@ impl Hub {
         env: &Env,
     ) -> Result<(Launch, RunState, Exchange)> {
         let config = self.configure(step)?;
-        let profile = profile(&config, &step.core().session(id)?.spec)?;
+        let mut profile = profile(&config, &step.core().session(id)?.spec)?;
         step.launched(id, rules(&profile));
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
@@ -104,7 +105,7 @@ impl Hub {
         let (driver, terminal) = match profile.transport {
             Transport::Acp => (self.open_acp(session, profile, env, identity, &mut opening), None),
             Transport::Pty => {
-                let driver = open_terminal(session, &profile, &mut argv, &mut opening)?;
+                let driver = open_terminal(session, &mut profile, &mut argv, &mut opening)?;
                 additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
                 (driver, Some(TerminalLaunch { session: session.name().into(), profile }))
             }

@@ -128,6 +128,9 @@ impl Driver {
                 reports.push(Report::Offers(Vec::from_iter((!self.profile.model_args.is_empty()).then_some(model))));
                 reports.push(Report::Ready { steers: self.profile.steers, resumed: self.resumed });
             }
+            Event::Unready(shown) => {
+                reports.push(Report::Awaiting(format!("a screen that is ready; it shows: {shown}")))
+            }
             Event::Context(id) => reports.push(Report::Context(id)),
             Event::Active => reports.push(Report::Active),
             Event::Typed(text) => {

@@ -40,6 +40,8 @@ pub struct Prompt {
 pub enum Event {
     /// The program is up: it shows its input box, or a dialog that stands before it.
     Ready,
+    /// The program is not up, and has settled on a screen that ends like this.
+    Unready(String),
     /// The id by which the program can resume this conversation.
     Context(String),
     /// The running turn showed something new.

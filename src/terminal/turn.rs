@@ -9,6 +9,7 @@ use super::reply::Anchor;
 use super::screen::Screen;
 use crate::error::Error;
 use crate::harness::Profile;
+use crate::harness::values::Pattern;
 use crate::harvest::{self, Nonce};
 use crate::text;
 
@@ -147,6 +148,10 @@ impl Turn {
             Cancel::No if !self.has_footer && !reply.is_empty() => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
             Cancel::No => return None,
         };
+        // A program's own errors are no part of a reply, so the core would not see them.
+        let is_error = |error: &Pattern| error.0.is_match(&self.anchor.after_echo(screen, profile));
+        let failed = end == End::Finished && profile.error.as_ref().is_some_and(is_error);
+        let end = if failed { self.failure("agent.error", "reported an error", screen, profile) } else { end };
         // The screen hides code fences that the hook would have shown, so it cannot stand in for the hook's text.
         Some((if awaits_hook { self.hooks.reply.clone() } else { reply }, end))
     }

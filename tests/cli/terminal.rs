@@ -198,6 +198,15 @@ fn a_program_that_exits_fails_its_turn_with_its_last_screen() {
 }
 
 #[test]
+fn a_start_that_never_gets_ready_says_what_the_screen_shows() {
+    let world = World::configured(
+        "[harness.odd]\ntransport = 'pty'\nargv = ['sh', '-c', 'echo new layout; cat']\nready = '> '\nstart_timeout = '3s'",
+    );
+    let error = world.error(&["new", "api", "-m", "odd"], 1);
+    assert!(text(&error["message"]).ends_with("it shows: new layout"), "{error}");
+}
+
+#[test]
 fn a_review_box_gives_its_verdict_and_takes_only_the_persons_steer() {
     let world = world_with(&[], "");
     world.run(&["new", "check", "--review", "-m", "tui"]).exits(0);

@@ -45,6 +45,7 @@ fn omps_question_form_is_declined_and_logged() {
 mod terminal {
     use crate::terminal::*;
 
+    test_with!(gemini_tui => what_the_person_types_is_a_task_and_a_message_waits_for_it);
     test_with!(gemini_tui => two_tasks_end_by_sentinel_and_by_prefix);
     test_with!(gemini_tui => a_message_sent_during_a_dialog_approves_nothing_and_runs_afterwards);
     test_with!(gemini_tui => a_context_outlives_a_stop_but_not_a_reset);

@@ -39,7 +39,7 @@ pub fn a_message_sent_during_a_dialog_approves_nothing_and_runs_afterwards(agent
     assert!(text(&pending["title"]).contains("tee answer.txt"), "{pending}");
 
     world.run(&["send", "api", "--steer", "--no-wait", "then tidy up"]).exits(0);
-    world.run(&["harvest", "api", "--wait", "--wait-blocked", "--timeout", "3"]);
+    world.run(&["harvest", "api", "--wait", "--wait-blocked", "--timeout", "3"]).exits(5);
     assert_eq!(world.json(&["pending"])[0], pending);
     assert!(!file.exists(), "the command ran before it was allowed");
 
@@ -108,6 +108,29 @@ pub fn a_cancel_and_a_model_error_leave_the_session_usable(agent: Agent) {
     let result = world.harvest("api", 1);
     assert!(text(&result["error"]["message"]).contains("the quota is spent"), "{result}");
     assert_eq!(world.json(&["ls"])[0]["pid"], pid);
+}
+
+test_with!(claude_tui, codex_tui, kimi_tui => what_the_person_types_is_a_task_and_a_message_waits_for_it);
+pub fn what_the_person_types_is_a_task_and_a_message_waits_for_it(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    let terminal = world.new_terminal("api", agent, &[]);
+    terminal.await_state("ready");
+    terminal.draft("count the orders");
+    terminal.enter();
+    model.request_with("count the orders").say("DONE: twelve");
+    terminal.await_task();
+    assert_eq!(world.harvest("api", 0)["summary"], "twelve");
+
+    terminal.draft("and the refunds");
+    world.send("api", "now add paging");
+    world.run(&["harvest", "api", "--wait", "--timeout", "3"]).exits(3);
+    terminal.enter();
+    let request = model.request_with("and the refunds");
+    assert!(!request.contains("now add paging"));
+    request.say("DONE: three");
+    model.request_with("now add paging").finish("It is in.", "paging added");
+    assert_eq!(world.harvest("api", 0)["reply"], "It is in.");
 }
 
 test_with!(claude_tui, codex_tui => a_steer_and_the_signal_tool_reach_the_running_turn);

@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::terminal::protocol::{End, Event};
 use crate::terminal::turn::Turn;
 use crate::terminal::typing::{Paste, Step, Typing};
+use crate::text;
 
 /// Between looks while nothing moves and something is awaited.
 const VIGIL: Duration = Duration::from_millis(500);
@@ -32,6 +33,9 @@ impl Pilot {
         {
             self.is_up = true;
             self.tell(Event::Ready);
+        } else if !self.is_up && now >= self.stirred + VIGIL && self.look.substance != self.activity.substance {
+            self.activity.substance = self.look.substance;
+            self.tell(Event::Unready(text::tail(&text::one_line(&self.look.text), 400).into()));
         }
         self.follow_entered(now);
         self.go_on_typing(now);

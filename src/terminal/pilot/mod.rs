@@ -86,7 +86,7 @@ enum Purpose {
     Steer(MessageId, String),
 }
 
-/// The screen as it was when the turn was last called active.
+/// The screen as it was when the hub was last told that it had changed.
 struct Activity {
     substance: u64,
     at: Instant,
@@ -264,7 +264,9 @@ impl Pilot {
     }
 
     fn observe(&mut self, now: Instant) {
-        let look = Look::at(&self.screen, &self.profile);
+        let mut look = Look::at(&self.screen, &self.profile);
+        self.profile.resumed.take_if(|sign| sign.0.is_match(&self.screen.transcript(Mark::default()).text));
+        look.ready &= self.profile.resumed.is_none();
         if look.differs(&self.look) {
             self.stirred = now;
         }

@@ -12,8 +12,9 @@ use crate::wire::{Channel, Status};
 
 const NONCE: Nonce = Nonce(0xab12_cd34);
 
+/// As a new conversation has it.
 fn built_in(agent: &str) -> Profile {
-    Config::default().resolve(&format!("{agent}-tui")).unwrap()
+    Profile { resumed: None, ..Config::default().resolve(&format!("{agent}-tui")).unwrap() }
 }
 
 fn profile(keys: &str) -> Profile {
@@ -37,7 +38,8 @@ impl Rig {
     fn collect(&mut self) -> &mut Self {
         let actions = self.pilot.actions();
         self.typed += &String::from_utf8_lossy(&actions.input);
-        self.events.extend(actions.events.into_iter().filter(|event| *event != Event::Active));
+        self.events
+            .extend(actions.events.into_iter().filter(|event| !matches!(event, Event::Active | Event::Unready(_))));
         self
     }
 

@@ -70,6 +70,13 @@ fn an_idle_pilot_has_no_deadline() {
 }
 
 #[test]
+fn nothing_is_typed_into_a_resumed_program_before_its_history_is_back() {
+    let mut rig = boxed("resumed = 'earlier reply'");
+    assert_eq!(rig.raw("go").wait(10_000).typed(), "");
+    assert!(rig.draw("earlier reply\n[]").wait(500).typed().contains("go"));
+}
+
+#[test]
 fn enter_is_repeated_only_while_the_text_is_in_the_box() {
     let mut rig = boxed("");
     assert_eq!(rig.raw("go").wait(3000).typed(), "\x1b[200~go\x1b[201~");
@@ -181,6 +188,12 @@ fn a_busy_that_only_flashes_still_counts() {
 #[test]
 fn going_idle_without_a_word_is_a_failure() {
     assert_eq!(boxed("").running().draw("go\n[]").wait(5000).failure().unwrap(), "terminal.no_reply");
+}
+
+#[test]
+fn an_error_after_part_of_a_reply_fails_the_turn() {
+    let mut rig = boxed("bullet = '^● '\nerror = '(?m)^✕ '");
+    assert_eq!(rig.running().draw("go\n● Let me see.\n✕ quota spent\n[]").wait(5000).failure().unwrap(), "agent.error");
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! The agents in their own terminal interfaces. They take the same settings as over ACP.
 
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
 use super::agents::{Agent, claude, codex, gemini, kimi};
-use super::{World, text};
+use super::{PATIENCE, World, text};
 
 pub fn claude_tui() -> Agent {
     const STATE: &str = r#"{"hasCompletedOnboarding": true, "customApiKeyResponses": {"approved": ["dummy"]}}"#;
@@ -20,7 +24,7 @@ pub fn kimi_tui() -> Agent {
     Agent { harness: "kimi-tui", ..kimi() }
 }
 
-/// Prints the session's screen if the test fails.
+/// A session's terminal. Dropping it prints the screen if the test fails.
 pub struct Terminal<'a> {
     world: &'a World,
     name: &'a str,
@@ -42,11 +46,52 @@ impl World {
     }
 }
 
+impl Terminal<'_> {
+    #[track_caller]
+    pub fn await_state(&self, state: &str) {
+        self.await_screen(|screen| screen["state"] == state);
+    }
+
+    /// Types as the person would, without sending.
+    #[track_caller]
+    pub fn draft(&self, words: &str) {
+        self.world.run(&["keys", self.name, "--text", words]).exits(0);
+        self.await_screen(|screen| text(&screen["text"]).contains(words));
+    }
+
+    /// An agent takes an Enter that follows other keys faster than a person's could for part of a paste.
+    #[track_caller]
+    pub fn enter(&self) {
+        std::thread::sleep(Duration::from_millis(500));
+        self.world.run(&["keys", self.name, "enter"]).exits(0);
+    }
+
+    #[track_caller]
+    fn await_screen(&self, holds: impl Fn(&Value) -> bool) {
+        eventually(|| holds(&self.world.json(&["peek", self.name])));
+    }
+
+    /// `harvest` does not wait for a task that the hub has yet to hear of.
+    #[track_caller]
+    pub fn await_task(&self) {
+        eventually(|| self.world.json(&["ls"])[0]["status"] != "none");
+    }
+}
+
+#[track_caller]
+fn eventually(holds: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
 impl Drop for Terminal<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let peek = self.world.run(&["peek", self.name]);
-            let screen = serde_json::from_str::<serde_json::Value>(peek.stdout()).unwrap_or_default();
+            let screen = serde_json::from_str::<Value>(peek.stdout()).unwrap_or_default();
             eprintln!("{}\nstate: {}", screen["text"].as_str().unwrap_or_default(), screen["state"]);
         }
     }
