@@ -31,7 +31,7 @@ fn explained(peek: &Peek) -> String {
         (Some(_), _) => "by the pattern marked *",
         (None, "draft") => "something is typed and not yet sent",
         (None, "ready") => "there is no `ready` pattern, so any settled screen is",
-        (None, _) => "`ready` or `input` does not match",
+        (None, _) => "`ready` or `input` does not match, or bracketed paste is awaited",
     };
     let mut lines = vec![peek.text.clone(), String::new(), format!("state: {} ({why})", peek.state)];
     for (index, finding) in peek.patterns.iter().enumerate() {

@@ -61,6 +61,8 @@ pub struct Profile {
     pub hook: bool,
     /// Enter during a turn puts the text into that turn.
     pub steers: bool,
+    /// The program is not ready until it has switched bracketed paste on.
+    pub bracketed_paste: bool,
     /// Nothing is typed for this long after the start, when many programs throw their input away.
     pub warm_up: Span,
     /// Typed before a long paste, for a program that would not take the paste alone for the person's words.
@@ -126,6 +128,7 @@ impl Default for Profile {
             wrap_at: None,
             hook: false,
             steers: false,
+            bracketed_paste: false,
             warm_up: Span(Duration::from_secs(3)),
             paste_lead: None,
             cancel_keys: vec![Key::control(b'c')],

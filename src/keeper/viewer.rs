@@ -71,7 +71,7 @@ impl Viewer {
             return Vec::new();
         }
         if keys::presses(typed).any(|(_, press)| matches!(press, Press::Char(_))) {
-            painter.hint = None;
+            painter.drop_hint();
         }
         typed.into()
     }

@@ -152,7 +152,8 @@ impl Look {
             dialog: permission.or_else(other_dialog),
             busy: busy.is_some(),
             ready: (profile.ready.is_none() || find(&profile.ready).is_some())
-                && (profile.input.is_none() || input.is_some()),
+                && (profile.input.is_none() || input.is_some())
+                && (!profile.bracketed_paste || screen.cells().bracketed_paste()),
             input: input.map(|input| input.typed(screen)),
             before_cursor: before_cursor(screen),
             substance: substance.finish(),

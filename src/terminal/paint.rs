@@ -26,8 +26,10 @@ pub struct Painter {
     size: Size,
     takes_input: bool,
     /// Shown over the top right corner.
-    pub hint: Option<String>,
+    hint: Option<String>,
     is_new: bool,
+    /// Of the screen, if the terminal is up to date with that.
+    version: Option<u64>,
     history: Mark,
     rows: Vec<String>,
     cursor: String,
@@ -37,7 +39,17 @@ pub struct Painter {
 impl Painter {
     pub fn new(size: Size, takes_input: bool, hint: String) -> Self {
         let (rows, cursor, modes) = Default::default();
-        Self { size, takes_input, hint: Some(hint), is_new: true, history: Mark::default(), rows, cursor, modes }
+        Self {
+            size,
+            takes_input,
+            hint: Some(hint),
+            is_new: true,
+            version: None,
+            history: Mark::default(),
+            rows,
+            cursor,
+            modes,
+        }
     }
 
     pub fn size(&self) -> Size {
@@ -45,13 +57,22 @@ impl Painter {
     }
 
     pub fn resize(&mut self, size: Size) {
-        self.size = size;
+        (self.size, self.version) = (size, None);
         self.rows.clear();
+    }
+
+    pub fn drop_hint(&mut self) {
+        if self.hint.take().is_some() {
+            self.version = None;
+        }
     }
 
     /// What brings the terminal up to date; nothing if it is.
     pub fn frame(&mut self, screen: &Screen) -> String {
         let mut frame = String::new();
+        if self.version.replace(screen.version()) == self.version {
+            return frame;
+        }
         self.set_modes(screen, &mut frame);
         self.scroll(screen, &mut frame);
 

@@ -55,6 +55,7 @@ pub struct Modes {
 
 pub struct Screen {
     parser: vt100::Parser<Extras>,
+    version: u64,
 }
 
 #[derive(Default)]
@@ -71,11 +72,12 @@ struct Extras {
 impl Screen {
     pub fn new(size: Size) -> Self {
         let [rows, columns] = size.lengths();
-        Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()) }
+        Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()), version: 0 }
     }
 
     /// Takes the program's output, and adds the answers to its queries to `answers`.
     pub fn feed(&mut self, output: &[u8], answers: &mut Vec<u8>) {
+        self.version += 1;
         let page = usize::from(self.size().rows);
         let mut fed = 0;
         for (start, lines) in flood::plain_runs(output, 3 * page) {
@@ -115,6 +117,7 @@ impl Screen {
     pub fn resize(&mut self, size: Size) {
         let [rows, columns] = size.lengths();
         let (row_before, _) = self.cells().cursor_position();
+        self.version += 1;
         self.parser.set_size(rows, columns);
         // A taller screen gets blank rows at its top, in place of the scrolled ones that `vt100` no longer has. They
         // would be a gap in the middle of the text.
@@ -123,6 +126,11 @@ impl Screen {
             let close_gap = format!("\x1b[H\x1b[{}M\x1b[{};{}H", row - row_before, row_before + 1, column + 1);
             apply(self.parser.screen_mut(), &close_gap);
         }
+    }
+
+    /// Rises with anything that may have changed the screen.
+    pub fn version(&self) -> u64 {
+        self.version
     }
 
     pub fn size(&self) -> Size {

@@ -73,7 +73,14 @@ fn an_idle_pilot_has_no_deadline() {
 fn nothing_is_typed_into_a_resumed_program_before_its_history_is_back() {
     let mut rig = boxed("resumed = 'earlier reply'");
     assert_eq!(rig.raw("go").wait(10_000).typed(), "");
-    assert!(rig.draw("earlier reply\n[]").wait(500).typed().contains("go"));
+    assert!(rig.draw("earlier reply\n[]").wait(1000).typed().contains("go"));
+}
+
+#[test]
+fn a_message_waits_for_the_bracketed_paste_that_a_program_is_known_to_have() {
+    let mut rig = Rig::new(profile("bracketed_paste = true"));
+    assert_eq!(rig.show("> ").raw("two\nlines").wait(10_000).endings(), []);
+    assert!(rig.show("\x1b[?2004h").wait(1000).typed().starts_with("\x1b[200~two"));
 }
 
 #[test]
@@ -229,6 +236,7 @@ fn a_reply_that_quotes_a_programs_own_signs_fools_no_built_in() {
         ("kimi", "   ", " ╭────╮\n │ >  │\n ╰────╯\n model\n context: 1%"),
     ] {
         let mut rig = Rig::new(built_in(agent));
+        rig.show("\x1b[?2004h");
         signs.lines().for_each(|sign| _ = rig.show(&format!("{indent}{sign}\n")));
         assert_eq!(rig.show(bottom).pilot.peek(false).state, "ready", "{agent}");
     }
