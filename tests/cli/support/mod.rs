@@ -35,6 +35,21 @@ pub static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
     agent
 });
 
+/// The tests' whole PATH: links to common tools. The system's own folders may hold a real agent, or `npx` to fetch one.
+pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
+    const NAMES: &str = "awk basename bash cat chmod cp cut date dd dirname echo env false find fish git grep head kill \
+        ln ls mkdir mkfifo mv od printf prlimit readlink rm sed seq setsid sh sleep sort stty tail tee test touch tr \
+        true uname wc xargs yes zsh";
+    let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
+    fs::create_dir_all(&tools).unwrap();
+    for name in NAMES.split_whitespace() {
+        let mut candidates = std::env::split_paths(concat!("/usr/bin:/bin:", env!("PATH"))).map(|dir| dir.join(name));
+        // It fails where an earlier run has made the link.
+        let _ = candidates.find(|tool| tool.exists()).map(|tool| std::os::unix::fs::symlink(tool, tools.join(name)));
+    }
+    tools
+});
+
 /// Waits until `look` finds something.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
@@ -102,7 +117,7 @@ impl World {
     /// Any program, with this world's environment and nothing of the caller's.
     pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().current_dir(self.project()).env("PATH", "/usr/bin:/bin").env("HOME", self.path("user"));
+        command.env_clear().current_dir(self.project()).env("PATH", &*TOOLS).env("HOME", self.path("user"));
         command.env("LANEMUX_HOME", self.home()).env("TEST_AGENT_DIR", self.path("agent"));
         command
     }
