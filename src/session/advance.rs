@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::message::{Kind, Message};
+use super::message::{Kind, Message, Place};
 use super::protocol::Order;
 use super::state::{Agent, Cancel, Fate, Phase, Rest};
 use super::{Effect, Step};
@@ -61,13 +61,9 @@ impl Step<'_> {
         let session = self.get(id);
         let run = match &session.agent {
             Agent::External | Agent::Stopped(_) if session.leaving => {
-                self.retire(id);
-                return self.delete(id).map(|()| true);
+                return self.retire(id).and_then(|()| self.delete(id)).map(|()| true);
             }
-            Agent::Stopped(_) if session.is_spent() => {
-                self.retire(id);
-                return Ok(false);
-            }
+            Agent::Stopped(_) if session.is_spent() => return self.retire(id).map(|()| false),
             Agent::External => return Ok(false),
             Agent::Stopped(rest) => return self.act_stopped(id, *rest),
             Agent::Live(run) if run.fate.is_some() => return Ok(false),
@@ -107,20 +103,25 @@ impl Step<'_> {
         }
     }
 
-    /// However a single-use session came to its end, its agent stays stopped and its worktree goes.
-    fn retire(&mut self, id: SessionId) {
+    /// However a single-use session came to its end, its agent stays stopped and its worktree goes. Nothing could
+    /// release what it still holds.
+    fn retire(&mut self, id: SessionId) -> Result<()> {
         let session = self.edit(id);
-        if session.spec.single_use {
-            session.agent = Agent::Stopped(Rest::Dormant);
-            self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
+        if !session.spec.single_use {
+            return Ok(());
         }
+        session.agent = Agent::Stopped(Rest::Dormant);
+        self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
+        self.drop_all(id, Place::Held)
     }
 
     fn act_stopped(&mut self, id: SessionId, rest: Rest) -> Result<bool> {
-        if rest == Rest::Dormant && self.get(id).counts.queued == 0 {
-            return Ok(false);
-        }
-        if rest != Rest::Wanted && self.next_work(id)?.is_none() {
+        let is_needed = match rest {
+            Rest::Wanted => true,
+            Rest::Wakeable => self.next_work(id)?.is_some(),
+            Rest::Dormant => self.get(id).counts.queued > 0 && matches!(self.next_work(id)?, Some(Work::Queued(_))),
+        };
+        if !is_needed {
             return Ok(false);
         }
         if let Some(env) = self.core.env(id).cloned() {

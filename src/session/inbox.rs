@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::message::{About, Kind, Message, Place};
-use super::state::{Agent, Rest};
+use super::state::Agent;
 use super::{Caller, Step, wording};
 use crate::error::Result;
 use crate::wire::{Class, MessageId, SessionId, Status, TurnResult};
@@ -130,14 +130,14 @@ impl Step<'_> {
         let to = sender.map(|sender| sender.id).filter(|to| self.core.sessions.contains_key(to));
         let (Some(to), Some(seq)) = (to, result.seq) else { return Ok(()) };
         self.retract_reports(message.id)?;
-        let text = wording::report(result);
+        let (text, ended) = (wording::report(result), !matches!(result.status, Status::Blocked | Status::Held));
         let report = Message {
             class: match result.status {
                 status if status.needs_answer() => Class::Question,
                 Status::Failed | Status::Stalled => Class::Block,
                 _ => Class::Result,
             },
-            about: Some(About { message: message.id, result: seq, ended: message.place == Place::Ended }),
+            about: Some(About { message: message.id, result: seq, ended }),
             place: Place::Parked,
             ..self.compose(to, Kind::Mail, self.core.sender(Caller::Agent(message.session), to), &text)?
         };
@@ -149,11 +149,9 @@ impl Step<'_> {
         if self.get(id).counts.parked == 0 {
             return Ok(());
         }
-        let restarted = self.core.watched_from;
-        let talks = self.is_box(id) && !matches!(self.get(id).agent, Agent::External | Agent::Stopped(Rest::Dormant));
+        let talks = self.is_box(id) && self.get(id).agent != Agent::External && !self.get(id).is_dormant();
         for mut report in self.ledger.messages_in(id, Place::Parked)? {
-            let awaited = report.about.is_some_and(|about| self.core.awaits(id, about.message));
-            if awaited || (report.at < restarted && !self.is_due(id, restarted + RECONNECT_GRACE)) {
+            if report.about.map_or(Ok(false), |about| self.may_be_awaited(id, about.message))? {
                 continue;
             }
             if talks {
@@ -162,5 +160,15 @@ impl Step<'_> {
             self.place(&mut report, if talks { Place::Queued } else { Place::Fresh })?;
         }
         Ok(())
+    }
+
+    /// A command that was waiting when the last hub died may not be back yet.
+    fn may_be_awaited(&mut self, id: SessionId, message: MessageId) -> Result<bool> {
+        if self.core.awaits(id, message) {
+            return Ok(true);
+        }
+        let restarted = self.core.watched_from;
+        let is_inherited = self.ledger.find_message(message)?.is_none_or(|sent| sent.at < restarted);
+        Ok(is_inherited && !self.is_due(id, restarted + RECONNECT_GRACE))
     }
 }

@@ -127,24 +127,35 @@ impl Step<'_> {
     /// For a hub that is stopping. Nothing is dropped: what is queued is held, and mail waits for a `resume`.
     pub fn suspend(&mut self, id: SessionId) -> Result<()> {
         self.hold(id, |_| true)?;
+        self.divert_steers(id, Place::Held);
         self.halt(id, Rest::Dormant)
     }
 
     fn halt(&mut self, id: SessionId, rest: Rest) -> Result<()> {
+        let rest = if self.get(id).is_dormant() { Rest::Dormant } else { rest };
         self.drop_all(id, Place::Queued)?;
+        self.divert_steers(id, Place::Ended);
         self.cancel_turn(id, Cancel::Asked)?;
         self.kill(id, Fate::Rest(rest));
-        if let Agent::Stopped(resting) = &mut self.edit(id).agent
-            && *resting != Rest::Dormant
-        {
-            *resting = rest;
+        let session = self.edit(id);
+        match &mut session.agent {
+            Agent::Stopped(resting) => *resting = rest,
+            Agent::Live(_) | Agent::External => session.error = None,
         }
         Ok(())
     }
 
+    /// A steer that the dying agent still declines must not land in the queue, and start it again.
+    fn divert_steers(&mut self, id: SessionId, to: Place) {
+        let steers = self.edit(id).run_mut().into_iter().flat_map(|run| &mut run.steering);
+        steers.filter(|steer| steer.back == Place::Queued).for_each(|steer| steer.back = to);
+    }
+
     /// Starts the agent if it is stopped, without releasing anything.
     pub fn wake(&mut self, id: SessionId) {
-        match &mut self.edit(id).agent {
+        let session = self.edit(id);
+        session.error = None;
+        match &mut session.agent {
             Agent::Stopped(rest) => *rest = Rest::Wanted,
             Agent::Live(run) if matches!(run.fate, Some(Fate::Rest(_))) => run.fate = Some(Fate::Rest(Rest::Wanted)),
             Agent::Live(_) | Agent::External => {}

@@ -18,8 +18,12 @@ mod process;
 pub mod protocol;
 mod queue;
 mod routing;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod steering;
+#[cfg(test)]
+mod tests;
 mod turn;
 mod view;
 mod waits;
@@ -149,13 +153,19 @@ impl Core {
     }
 }
 
+/// All that the core held of a session before a step touched it.
+struct Prior {
+    session: Option<Session>,
+    alarm: Option<Time>,
+    env: Option<Rc<Env>>,
+}
+
 /// One change to the core. After any error it must be undone.
 pub struct Step<'a> {
     core: &'a mut Core,
     ledger: &'a dyn Ledger,
     now: Time,
-    /// Each session that the step has touched, as it was, with its alarm.
-    before: BTreeMap<SessionId, (Option<Session>, Option<Time>)>,
+    before: BTreeMap<SessionId, Prior>,
     unsettled: BTreeSet<SessionId>,
     effects: Vec<Effect>,
 }
@@ -187,10 +197,10 @@ impl Step<'_> {
 
     /// Writes the sessions that changed to the ledger, and gives all that were touched.
     pub fn save(&self) -> Result<Vec<SessionId>> {
-        for (id, (before, _)) in &self.before {
+        for (id, before) in &self.before {
             match self.core.sessions.get(id) {
                 None => self.ledger.remove_session(*id)?,
-                Some(session) if before.as_ref() != Some(session) => self.ledger.save_session(session)?,
+                Some(session) if before.session.as_ref() != Some(session) => self.ledger.save_session(session)?,
                 Some(_) => {}
             }
         }
@@ -198,21 +208,28 @@ impl Step<'_> {
     }
 
     pub fn undo(self) {
-        let Core { sessions, names, alarms, .. } = self.core;
+        let Core { sessions, names, alarms, envs, .. } = self.core;
         for id in self.before.keys() {
             sessions.remove(id).and_then(|session| names.remove(&session.spec.name));
             alarms.remove(id);
+            envs.remove(id);
         }
-        for (id, (session, alarm)) in self.before {
+        for (id, Prior { session, alarm, env }) in self.before {
             names.extend(session.as_ref().map(|session| (session.spec.name.clone(), id)));
             sessions.extend(session.map(|session| (id, session)));
             alarms.extend(alarm.map(|at| (id, at)));
+            envs.extend(env.map(|env| (id, env)));
         }
     }
 
+    /// Comes before any change to a session, so that the change can be undone and the session is advanced.
     fn touch(&mut self, id: SessionId) {
-        let Core { sessions, alarms, .. } = &self.core;
-        self.before.entry(id).or_insert_with(|| (sessions.get(&id).cloned(), alarms.get(&id).copied()));
+        let Core { sessions, alarms, envs, .. } = &self.core;
+        self.before.entry(id).or_insert_with(|| Prior {
+            session: sessions.get(&id).cloned(),
+            alarm: alarms.get(&id).copied(),
+            env: envs.get(&id).cloned(),
+        });
         self.unsettled.insert(id);
     }
 

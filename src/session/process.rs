@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use super::message::Kind;
+use super::message::{Counts, Kind};
 use super::protocol::{Ending, Order, Report};
 use super::state::{Agent, Fate, Phase, Rest, Run};
-use super::{Caller, Counter, Effect, Rules, Step};
+use super::{Caller, Counter, Effect, Rules, Session, Step};
 use crate::error::{Error, Result};
-use crate::wire::{Env, RunId, SessionId};
+use crate::wire::{Env, RunId, SessionId, State};
 
 impl Step<'_> {
     /// A keeper has handed back its agent's environment.
@@ -15,6 +15,7 @@ impl Step<'_> {
         if !self.core.sessions.contains_key(&id) {
             return;
         }
+        self.touch(id);
         self.core.envs.insert(id, Rc::new(env));
         let stranded = self.core.sessions().filter(|session| session.run().is_none() && session.waiting.is_some());
         stranded.map(|session| session.id).collect::<Vec<_>>().into_iter().for_each(|id| self.touch(id));
@@ -24,10 +25,11 @@ impl Step<'_> {
     /// hold that agent's secrets, or have been stripped by its sandbox.
     pub fn offer_env(&mut self, caller: Caller, id: SessionId, env: Option<&Env>) {
         let outside = caller.session().is_none_or(|id| self.core.session(id).is_ok_and(|own| own.policy().is_none()));
-        let stopped = self.core.session(id).is_ok_and(|session| matches!(session.agent, Agent::Stopped(_)));
-        if let Some(env) = env.filter(|_| outside && stopped && self.core.env(id).is_none()) {
+        // A hub that died in a start may have taken the environment with it. If a keeper has that, it will prevail.
+        let is_down = |session: &Session| matches!(session.state(), State::Stopped | State::Starting);
+        let lacks_one = self.core.session(id).is_ok_and(is_down) && self.core.env(id).is_none();
+        if let Some(env) = env.filter(|_| outside && lacks_one) {
             self.equip(id, env.clone());
-            self.touch(id);
         }
     }
 
@@ -41,6 +43,7 @@ impl Step<'_> {
             pid: None,
             phase,
             steers: false,
+            prompted: false,
             steering: Vec::new(),
             requests: Vec::new(),
             reverting_to: None,
@@ -84,8 +87,9 @@ impl Step<'_> {
             Report::Active => session.turn_mut().into_iter().for_each(|turn| turn.heard_at = now),
             Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
             Report::Refused(error) => self.refused(id, error)?,
+            Report::Restart { .. } if run.fate.is_some() => {}
             Report::Restart { forget } => {
-                session.context.id.take_if(|_| forget && run.fate.is_none());
+                session.context.id.take_if(|_| forget);
                 self.kill(id, Fate::Rest(Rest::Wanted));
             }
             Report::Record(piece) => self.record(id, &piece)?,
@@ -162,24 +166,20 @@ impl Step<'_> {
             self.note(id, &error.message)?;
         }
 
+        let Counts { queued, waking, .. } = self.get(id).counts;
         let cut_short = match run.phase {
             Phase::Turn(turn) => {
                 let cancelled = turn.cancel.is_some();
-                self.close_turn(id, *turn, &Ending::Failed(error))?;
-                !cancelled
+                self.close_turn(id, *turn, &Ending::Failed(error.clone()))?;
+                unexpected && !cancelled
             }
-            Phase::Starting { .. } if unexpected => self.fail_start(id, error).map(|()| true)?,
+            // An agent that dies between being ready and its first turn would otherwise be started without end.
+            Phase::Idle { .. } if run.prompted || queued + waking == 0 => false,
+            Phase::Starting { .. } | Phase::Idle { .. } if unexpected => self.fail_start(id, &error).map(|()| true)?,
             Phase::Starting { .. } | Phase::Idle { .. } => false,
         };
-        for steer in run.steering {
-            // The agent may have acted on it, so it shares its turn's fate. Mail is only ever read, and is kept.
-            let message = self.ledger.message(steer.message)?;
-            if matches!(message.kind, Kind::Notice | Kind::Digest) {
-                self.recall_mail(&message)?;
-            }
-            self.join(message, steer.into)?;
-        }
-        if cut_short && unexpected {
+        run.steering.iter().try_for_each(|steer| self.abandon_steer(steer, &error))?;
+        if cut_short {
             // They may depend on the one that was cut short.
             self.hold(id, |queued| queued.kind == Kind::Task)?;
         }
@@ -187,11 +187,11 @@ impl Step<'_> {
     }
 
     /// The message that the start was for fails, so that its sender learns why and no start is tried for ever.
-    fn fail_start(&mut self, id: SessionId, error: Error) -> Result<()> {
+    fn fail_start(&mut self, id: SessionId, error: &Error) -> Result<()> {
         self.edit(id).error = Some(error.clone());
         self.postpone_waking(id);
         match self.ledger.first_queued(id, false)? {
-            Some(mut first) => self.drop_message(&mut first, Some(error)),
+            Some(mut first) => self.drop_message(&mut first, Some(error.clone())),
             None => {
                 self.notify(id, "failed", &error.message);
                 Ok(())

@@ -131,7 +131,6 @@ pub struct Offer {
     pub key: String,
     pub current: String,
     /// Empty where any value may be tried.
-    /// Empty if the agent takes any value.
     pub choices: Vec<String>,
     /// It picks a model or an effort, and so cannot widen what the agent may do.
     pub harmless: bool,

@@ -130,11 +130,13 @@ impl Step<'_> {
 
     /// Keeps queued messages from running until `resume`.
     pub(super) fn hold(&mut self, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-        for mut message in self.ledger.messages_in(id, Place::Queued)?.into_iter().filter(which) {
-            self.place(&mut message, Place::Held)?;
-            self.announce_stuck(&message, EventKind::Held)?;
-        }
-        Ok(())
+        let mut queued = self.ledger.messages_in(id, Place::Queued)?.into_iter().filter(which);
+        queued.try_for_each(|mut message| self.hold_message(&mut message))
+    }
+
+    pub(super) fn hold_message(&mut self, message: &mut Message) -> Result<()> {
+        self.place(message, Place::Held)?;
+        self.announce_stuck(message, EventKind::Held)
     }
 
     /// Tells the events, and the message's sender, that it is `blocked` or `held`.
@@ -157,7 +159,10 @@ impl Step<'_> {
         self.core.require_person(caller, "use Send now")?;
         let mut message = self.waiting_message(id, message)?;
         self.edit(id).waking.by_peers.clear();
-        if self.check_steer(id, false).is_ok() {
+        self.retract_reports(message.id)?;
+        // A review needs a verdict, which a turn that is mere conversation does not give.
+        let suits = !message.review || self.get(id).turn().is_some_and(|turn| turn.review);
+        if suits && self.check_steer(id, false).is_ok() {
             let back = message.place;
             self.place(&mut message, Place::Steering)?;
             return self.steer(&message, back);

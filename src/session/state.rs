@@ -135,6 +135,9 @@ pub struct Run {
     pub pid: Option<u32>,
     pub phase: Phase,
     pub steers: bool,
+    /// It has been given a turn.
+    #[serde(default)]
+    pub prompted: bool,
     /// Steers that have no answer yet.
     pub steering: Vec<Steer>,
     pub requests: Vec<Request>,
@@ -198,7 +201,7 @@ pub struct Steer {
     pub message: MessageId,
     /// The message whose turn it was offered to.
     pub into: MessageId,
-    /// Where it goes if it is declined.
+    /// Where it goes if it is declined: `Queued`, `Held`, or `Ended` to be dropped.
     pub back: Place,
 }
 
@@ -302,6 +305,12 @@ impl Session {
         self.run().is_some_and(|run| {
             matches!(run.phase, Phase::Starting { .. }) || run.stale || run.fate.is_some() || run.reverting_to.is_some()
         })
+    }
+
+    /// The person has stopped it, though its agent may not be gone yet.
+    pub(super) fn is_dormant(&self) -> bool {
+        self.agent == Agent::Stopped(Rest::Dormant)
+            || self.run().is_some_and(|run| run.fate == Some(Fate::Rest(Rest::Dormant)))
     }
 
     /// No turn runs, and none waits to.

@@ -65,24 +65,37 @@ impl Step<'_> {
     }
 
     /// The turn that took the message may have ended before its answer came.
-    pub(super) fn join(&mut self, mut message: Message, into: MessageId) -> Result<()> {
+    fn join(&mut self, mut message: Message, into: MessageId) -> Result<()> {
         let (id, host) = (message.session, self.ledger.message(into)?);
         let at = self.log(id, host.turn, Entry::Steer(self.prompt_record(&message)?))?;
         (message.carrier, message.turn, message.nonce) = (Some(into), host.turn, host.nonce);
         match self.edit(id).turn_mut().filter(|turn| turn.message == into) {
             Some(turn) => {
                 turn.joined.push((message.id, at));
-                turn.review |= message.review;
                 self.place(&mut message, Place::Joined)
             }
             None => {
                 let result = self.core.result_of(self.ledger, &host)?;
+                self.settle_notice(&message, !result.status.is_failure())?;
                 self.answer(&mut message, &result)
             }
         }
     }
 
-    pub(super) fn put_back(&mut self, mut message: Message, steer: &Steer) -> Result<()> {
+    /// The agent is gone without having answered. It may have acted on the steer, which is therefore not run again,
+    /// and it may not have, so a turn's success is not the steer's. Mail is only ever read, and is kept.
+    pub(super) fn abandon_steer(&mut self, steer: &Steer, error: &Error) -> Result<()> {
+        let mut message = self.ledger.message(steer.message)?;
+        self.recall_mail(&message)?;
+        let host = self.core.result_of(self.ledger, &self.ledger.message(steer.into)?)?;
+        if host.status.is_failure() || message.kind == Kind::Notice {
+            return self.join(message, steer.into);
+        }
+        message.carrier = Some(steer.into);
+        self.drop_message(&mut message, Some(error.clone()))
+    }
+
+    fn put_back(&mut self, mut message: Message, steer: &Steer) -> Result<()> {
         let id = message.session;
         if message.kind == Kind::Notice {
             if let Some(turn) = self.edit(id).turn_mut() {
@@ -95,6 +108,10 @@ impl Step<'_> {
             let why = format!("the turn of `{}` did not take the steer", self.get(id).name());
             return self.drop_message(&mut message, Some(Error::new("steer.no_turn", why)));
         }
-        self.place(&mut message, steer.back)
+        match steer.back {
+            Place::Ended => self.drop_message(&mut message, None),
+            Place::Held => self.hold_message(&mut message),
+            back => self.place(&mut message, back),
+        }
     }
 }

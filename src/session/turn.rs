@@ -92,7 +92,7 @@ impl Step<'_> {
         session.context.used = true;
         session.context.lost &= !is_task;
         if let Some(run) = session.run_mut() {
-            run.phase = Phase::Turn(Box::new(turn.clone()));
+            (run.phase, run.prompted) = (Phase::Turn(Box::new(turn.clone())), true);
         }
         Ok((turn, text))
     }
@@ -160,19 +160,21 @@ impl Step<'_> {
         // How far into the transcript the model is known to have got. An agent may pass its model's error on as words.
         let progress = match &result.error {
             Some(error) if error.code == "agent.error" => turn.acted,
+            _ if *ending != Ending::Finished || turn.cancel.is_some() => turn.heard,
             _ if result.channel.is_none() && result.status.is_failure() => turn.heard,
             _ => Seq::MAX,
         };
         let mut message = self.ledger.message(turn.message)?;
-        self.settle_notice(&message, progress > turn.prompted || turn.reminded)?;
+        self.settle_notice(&message, progress > turn.prompted || result.channel.is_some())?;
         let result = self.conclude(&mut message, *result)?;
         for (joined, at) in turn.joined {
             let mut joined = self.ledger.message(joined)?;
             self.settle_notice(&joined, progress > at)?;
             self.answer(&mut joined, &result)?;
         }
-        match turn.continues.filter(|_| result.channel.is_some()) {
-            Some(task) => self.conclude(&mut self.ledger.message(task)?, result).map(drop),
+        match turn.continues {
+            Some(task) if result.channel.is_some() => self.conclude(&mut self.ledger.message(task)?, result).map(drop),
+            Some(task) => self.retract_reports(task),
             None => Ok(()),
         }
     }

@@ -1,7 +1,7 @@
 //! The commands that are waiting right now. They stop a stall clock, keep a report from repeating a result, and must
 //! not form a cycle.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::message::Place;
 use super::{Caller, Core, Step};
@@ -36,6 +36,19 @@ impl Wait {
 
     fn includes(&self, message: MessageId) -> bool {
         self.targets().iter().any(|(_, target)| *target == message)
+    }
+}
+
+/// The sessions whose turns a wait still needs: all of them, or any one.
+struct Need {
+    sessions: Vec<SessionId>,
+    any: bool,
+}
+
+impl Need {
+    fn obstacle(&self, is_stuck: impl Fn(&SessionId) -> bool) -> Option<SessionId> {
+        let has_way_out = self.any && !self.sessions.iter().all(&is_stuck);
+        self.sessions.iter().copied().find(&is_stuck).filter(|_| !has_way_out)
     }
 }
 
@@ -79,7 +92,7 @@ impl Step<'_> {
     /// Waits are not stored or undone: whoever begins one ends it, whatever became of the step.
     pub fn begin_wait(&mut self, id: WaitId, wait: Wait) -> Result<()> {
         if let Caller::Agent(waiter) = wait.waiter
-            && let Some(other) = self.obstacle(&wait, waiter, &mut BTreeSet::new())?
+            && let Some(other) = self.obstacle(&wait, waiter)?
         {
             let (name, other) = (self.core.name_of(wait.waiter), self.core.name_of(Caller::Agent(other)));
             let why = if name == other { "itself".into() } else { format!("`{other}`, which is waiting for it") };
@@ -91,24 +104,32 @@ impl Step<'_> {
     }
 
     /// A session that this wait needs, and that cannot finish until `waiter` does.
-    fn obstacle(&self, wait: &Wait, waiter: SessionId, seen: &mut BTreeSet<SessionId>) -> Result<Option<SessionId>> {
-        let mut stuck = Vec::new();
-        for &(session, message) in wait.targets() {
-            if self.ledger.find_message(message)?.is_none_or(|message| message.place == Place::Ended) {
-                continue;
-            }
-            let mut is_stuck = session == waiter;
-            if !is_stuck && seen.insert(session) {
-                for next in self.core.waits_of(session) {
-                    is_stuck |= self.obstacle(next, waiter, seen)?.is_some();
-                }
-            }
-            match (is_stuck, &wait.on) {
-                (true, _) => stuck.push(session),
-                (false, Awaited::Any(_)) => return Ok(None),
-                (false, _) => {}
+    fn obstacle(&self, wait: &Wait, waiter: SessionId) -> Result<Option<SessionId>> {
+        let own = self.need(wait)?;
+        // Every session that the wait depends on is taken to be stuck, until it is seen to need none that is.
+        let (mut stuck, mut unvisited) = (BTreeMap::new(), own.sessions.clone());
+        while let Some(id) = unvisited.pop() {
+            if id != waiter && !stuck.contains_key(&id) {
+                let needs = self.core.waits_of(id).map(|wait| self.need(wait)).collect::<Result<Vec<_>>>()?;
+                unvisited.extend(needs.iter().flat_map(|need| &need.sessions));
+                stuck.insert(id, needs);
             }
         }
-        Ok(stuck.first().copied())
+        loop {
+            let obstacle = |need: &Need| need.obstacle(|id| *id == waiter || stuck.contains_key(id));
+            match stuck.iter().find(|(_, needs)| needs.iter().all(|need| obstacle(need).is_none())) {
+                Some((&free, _)) => stuck.remove(&free),
+                None => return Ok(obstacle(&own)),
+            };
+        }
+    }
+
+    fn need(&self, wait: &Wait) -> Result<Need> {
+        let mut sessions = Vec::new();
+        for &(session, message) in wait.targets() {
+            let is_open = self.ledger.find_message(message)?.is_some_and(|message| message.place != Place::Ended);
+            sessions.extend(is_open.then_some(session));
+        }
+        Ok(Need { sessions, any: matches!(wait.on, Awaited::Any(_)) })
     }
 }

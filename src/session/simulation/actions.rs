@@ -1,0 +1,260 @@
+//! All that can happen to a world, and how likely each thing is.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+use super::agent::{Move, Temper, Words, failure};
+use super::world::World;
+use crate::error::Result;
+use crate::session::protocol::{Ending, SteerOutcome};
+use crate::session::state::Agent;
+use crate::session::{Awaited, Caller, Ledger, Place};
+use crate::wire::{Choice, Class, Manner, MessageId, NewSession, Policy, SendMessage, SessionId};
+
+const MAX_SESSIONS: usize = 6;
+
+/// Sessions and messages are picked by a number that wraps, so that a history stays valid as it is shrunk.
+#[derive(Clone, Debug)]
+pub struct Action {
+    /// `None` is the person.
+    by: Option<usize>,
+    on: usize,
+    deed: Deed,
+    /// The ledger call that fails.
+    fault: Option<u8>,
+}
+
+#[derive(Clone, Debug)]
+enum Deed {
+    New {
+        review: bool,
+        task: bool,
+        single_use: bool,
+        policy: Policy,
+    },
+    Send {
+        manner: Manner,
+        task: bool,
+        class: Class,
+        wait: bool,
+        long: bool,
+    },
+    SendNow(usize),
+    Withdraw(usize),
+    Digest,
+    ReadInbox,
+    AwaitMail,
+    /// Waits for the latest tasks of this session and the next.
+    Harvest {
+        any: bool,
+    },
+    HangUp,
+    Answer(Choice),
+    /// Marks it as a review box, for so many seconds or for good.
+    Tag(Option<u64>),
+    Untag,
+    Set(Policy),
+    Cancel,
+    Reset,
+    Stop,
+    Resume,
+    Remove {
+        force: bool,
+    },
+    Become(Temper),
+    /// Unless it is `heard`, what the agent reports waits in its spool.
+    Play {
+        moves: Vec<Move>,
+        heard: bool,
+    },
+    Signal(Words),
+    Work,
+    Pass(u64),
+    Restart,
+    Reboot,
+    StopHub,
+}
+
+fn words() -> impl Strategy<Value = Words> {
+    select(&[Words::Chat, Words::Done, Words::Question, Words::Ship, Words::Ship, Words::Block][..])
+}
+
+fn moves() -> impl Strategy<Value = Vec<Move>> {
+    let outcomes = &[SteerOutcome::Taken, SteerOutcome::Declined, SteerOutcome::Declined, SteerOutcome::OwnTurn][..];
+    let endings = vec![Ending::Finished, Ending::Cancelled, Ending::Failed(failure())];
+    let rare =
+        vec![Move::Echo, Move::Dialog, Move::Withdraw, Move::Refuse, Move::Restart, Move::Type, Move::Die, Move::Die];
+    prop_oneof![
+        6 => Just(vec![Move::Proceed]),
+        2 => words().prop_map(|words| vec![Move::Say(words)]),
+        4 => words().prop_map(|words| vec![Move::Say(words), Move::End(Ending::Finished)]),
+        2 => select(endings).prop_map(|ending| vec![Move::End(ending)]),
+        2 => select(outcomes).prop_map(|outcome| vec![Move::AnswerSteer(outcome)]),
+        1 => select(&["read", "execute", "execute"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
+        3 => select(rare).prop_map(|step| vec![step]),
+    ]
+}
+
+fn deed() -> impl Strategy<Value = Deed> {
+    use prop::bool::weighted;
+    let policy = || select(&[Policy::Ask, Policy::Ask, Policy::ReadOnly, Policy::All][..]);
+    let manners =
+        &[Manner::Plain, Manner::Plain, Manner::Steer, Manner::Steer, Manner::SteerOnly, Manner::Interrupt][..];
+    let classes = &[Class::Result, Class::Result, Class::Block, Class::Fyi][..];
+    let tempers = &[Temper::Sound, Temper::Basic, Temper::Broken, Temper::Fleeting, Temper::Mute][..];
+    let controls = vec![
+        Deed::Untag,
+        Deed::Cancel,
+        Deed::Reset,
+        Deed::Stop,
+        Deed::Resume,
+        Deed::Digest,
+        Deed::ReadInbox,
+        Deed::HangUp,
+        Deed::Answer(Choice::Allow),
+        Deed::Answer(Choice::Deny),
+        Deed::Harvest { any: true },
+        Deed::Harvest { any: false },
+    ];
+    let upsets =
+        vec![Deed::Reboot, Deed::StopHub, Deed::AwaitMail, Deed::Remove { force: true }, Deed::Remove { force: false }];
+    prop_oneof![
+        30 => (select(manners), weighted(0.3), select(classes), weighted(0.3), weighted(0.05))
+            .prop_map(|(manner, task, class, wait, long)| Deed::Send { manner, task, class, wait, long }),
+        32 => (moves(), weighted(0.8)).prop_map(|(moves, heard)| Deed::Play { moves, heard }),
+        16 => select(controls),
+        7 => select(&[1, 2, 3, 11, 61, 301, 601][..]).prop_map(Deed::Pass),
+        2 => (weighted(0.3), weighted(0.7), weighted(0.2), policy())
+            .prop_map(|(review, task, single_use, policy)| Deed::New { review, task, single_use, policy }),
+        3 => (0..3usize).prop_map(Deed::SendNow),
+        1 => (0..3usize).prop_map(Deed::Withdraw),
+        2 => select(&[None, Some(2), Some(30)][..]).prop_map(Deed::Tag),
+        1 => policy().prop_map(Deed::Set),
+        1 => select(tempers).prop_map(Deed::Become),
+        2 => words().prop_map(Deed::Signal),
+        2 => Just(Deed::Work),
+        2 => Just(Deed::Restart),
+        2 => select(upsets),
+    ]
+}
+
+/// Some histories dwell on a few sessions, since the rare states lie many steps deep in one.
+pub fn history() -> impl Strategy<Value = Vec<Action>> {
+    let action =
+        (prop::option::weighted(0.55, 0..MAX_SESSIONS), 0..60usize, deed(), prop::option::weighted(0.06, 0..24u8));
+    (1..=MAX_SESSIONS, 0..MAX_SESSIONS, prop::collection::vec(action, 0..120)).prop_map(|(spread, first, actions)| {
+        actions.into_iter().map(|(by, on, deed, fault)| Action { by, on: first + on % spread, deed, fault }).collect()
+    })
+}
+
+impl World {
+    /// A lead with a worker and a review box below it, and an outside agent.
+    pub fn populated() -> Self {
+        let mut world = Self::new();
+        let new = |name: &str, review| NewSession { name: name.into(), review, ..NewSession::default() };
+        let lead = Caller::Agent(world.create(Caller::Person, new("lead", false)).unwrap());
+        world.create(lead, new("worker", false)).unwrap();
+        world.create(lead, new("box", true)).unwrap();
+        world.change(|step| step.create_external("outside")).unwrap();
+        world.work();
+        world
+    }
+
+    pub fn undergo(&mut self, Action { by, on, deed, fault }: Action) {
+        let ids: Vec<_> = self.core.sessions().map(|session| session.id).collect();
+        let pick = |number: usize| ids.get(number.checked_rem(ids.len())?).copied();
+        let Some(id) = pick(on) else { return };
+        self.fault = fault;
+        // Being refused is one of the things that happen.
+        let _ =
+            self.apply(by.and_then(pick).map_or(Caller::Person, Caller::Agent), id, pick(on + 1).unwrap_or(id), deed);
+        self.react();
+        self.fault = None;
+    }
+
+    fn apply(&mut self, caller: Caller, id: SessionId, next: SessionId, deed: Deed) -> Result<()> {
+        let pair = |key: &str, value: String| BTreeMap::from([(key.to_owned(), value)]);
+        match deed {
+            Deed::New { .. } if self.core.sessions.len() >= MAX_SESSIONS => {}
+            Deed::New { review, task, single_use, policy } => {
+                let (name, text) = (format!("s{}", self.serial()), task.then(|| self.witness.new_text(caller)));
+                let new = NewSession { name, text, review, single_use, policy: Some(policy), ..NewSession::default() };
+                self.create(caller, new)?;
+            }
+            Deed::Send { manner, task, class, wait, long } => {
+                let (text, wait) = ("x".repeat(if long { 5000 } else { 0 }), wait && self.can_wait(caller));
+                self.send(
+                    caller,
+                    id,
+                    SendMessage { text, manner, task, class: Some(class), wait, ..Default::default() },
+                )?;
+            }
+            Deed::SendNow(which) => self.send_now(caller, id, self.waiting_message(id, which))?,
+            Deed::Withdraw(which) => {
+                let message = self.waiting_message(id, which);
+                self.change(|step| step.withdraw(caller, id, message))?;
+            }
+            Deed::Digest => drop(self.rouse(caller, id, |step| step.digest(caller, id, None, false))?),
+            Deed::ReadInbox => self.read_inbox(id)?,
+            Deed::AwaitMail | Deed::Harvest { .. } if !self.can_wait(caller) => {}
+            Deed::AwaitMail => self.wait(caller, |_| Ok(Awaited::Mail))?,
+            Deed::Harvest { any } => {
+                let task = |id| Some((id, self.session(id).task.as_ref()?.message));
+                let tasks: Vec<_> = [id, next].into_iter().filter_map(task).collect();
+                let on = if any && !tasks.is_empty() { Awaited::Any(tasks) } else { Awaited::All(tasks) };
+                self.wait(caller, |_| Ok(on))?;
+            }
+            Deed::HangUp => self.hang_up(|wait| wait.waiter == caller),
+            Deed::Answer(choice) => {
+                let first = self.session(id).requests().next().map(|request| request.id);
+                self.change(|step| step.answer_request(caller, id, first, choice))?;
+            }
+            Deed::Tag(ttl) => {
+                let tags = pair("review.pr", "1".into());
+                self.change(|step| step.tag(caller, id, (&tags, ttl.map(Duration::from_secs)), &[]))?;
+            }
+            Deed::Untag => self.change(|step| step.tag(caller, id, (&BTreeMap::new(), None), &["review.pr".into()]))?,
+            Deed::Set(policy) => self.change(|step| step.set(caller, id, &pair("policy", policy.to_string())))?,
+            Deed::Cancel => drop(self.change(|step| step.cancel(caller, id))?),
+            Deed::Reset => self.change(|step| step.reset(caller, id))?,
+            Deed::Stop => self.stop(caller, id)?,
+            Deed::Resume => self.resume(caller, id)?,
+            Deed::Remove { force } => self.change(|step| step.remove(caller, id, force))?,
+            Deed::Become(temper) => drop(self.tempers.insert(id, temper)),
+            Deed::Play { moves, heard } => {
+                moves.into_iter().for_each(|step| self.play(id, step));
+                if heard {
+                    self.hear(id);
+                }
+            }
+            Deed::Signal(words) => self.signal(id, words),
+            Deed::Work => self.work(),
+            Deed::Pass(seconds) => self.pass(Duration::from_secs(seconds)),
+            Deed::Restart => self.restart(),
+            Deed::Reboot => self.reboot(),
+            Deed::StopHub => {
+                self.suspend_all()?;
+                self.work();
+                assert!(self.agents.is_empty(), "`hub stop` would wait for ever");
+                self.reboot();
+            }
+        }
+        Ok(())
+    }
+
+    /// An agent that lanemux runs gives its commands from inside a turn.
+    fn can_wait(&self, caller: Caller) -> bool {
+        caller.session().is_none_or(|id| {
+            self.session(id).agent == Agent::External
+                || self.run_of(id).is_some_and(|run| self.agents[&run].turn.is_some())
+        })
+    }
+
+    fn waiting_message(&self, id: SessionId, which: usize) -> MessageId {
+        let waiting = [Place::Queued, Place::Held].map(|place| self.ledger.messages_in(id, place).unwrap()).concat();
+        which.checked_rem(waiting.len()).map_or(MessageId(1), |which| waiting[which].id)
+    }
+}

@@ -1,0 +1,101 @@
+//! The commands that the witness has to know of, as the hub's requests make them.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::witness::tags;
+use super::world::World;
+use crate::error::Result;
+use crate::session::{Awaited, Caller, Ledger, Place, Rules, Spec, Step};
+use crate::wire::{Env, MessageId, NewSession, Policy, SendMessage, SessionId, Status, Transport};
+
+pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+impl World {
+    pub fn create(&mut self, caller: Caller, new: NewSession) -> Result<SessionId> {
+        let spec = Spec {
+            name: new.name.clone(),
+            harness: if new.review { "model-review-box" } else { "model" }.into(),
+            argv: Vec::new(),
+            transport: Transport::Acp,
+            cwd: Default::default(),
+            worktree: None,
+            single_use: new.single_use,
+        };
+        let start_timeout = Duration::from_secs(60);
+        let rules = Rules { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..Rules::default() };
+        self.change(|step| step.create(caller, &new, spec, (rules, Policy::Ask), Rc::default()))
+    }
+
+    /// The text is a new tag, followed by `send.text`.
+    pub fn send(&mut self, caller: Caller, to: SessionId, send: SendMessage) -> Result<MessageId> {
+        let session = self.session(to).clone();
+        let send =
+            SendMessage { name: session.name().into(), text: self.witness.new_text(caller) + &send.text, ..send };
+        let mut accepted = None;
+        let mut accept = |step: &mut Step| {
+            step.offer_env(caller, to, Some(&Env::default()));
+            let id = *accepted.insert(step.send(caller, &send)?);
+            Ok(Awaited::All(vec![(to, id)]))
+        };
+        let was_dormant = self.witness.dormant.remove(&to);
+        let sent = if send.wait { self.wait(caller, accept) } else { self.change(&mut accept).map(drop) };
+        let sent = sent.map(|()| accepted.unwrap());
+        let runs = sent.as_ref().is_ok_and(|id| !self.ledger.message(*id).unwrap().is_mail());
+        self.witness.dormant.extend((was_dormant && !runs).then_some(to));
+
+        if caller != Caller::Person && session.is_review_box(self.now) && session.turn().is_some() {
+            assert_eq!(self.session(to).run(), session.run(), "an agent's message disturbed a review box's turn");
+        }
+        sent
+    }
+
+    /// A command after which the session may run again, even if the person had stopped it.
+    pub fn rouse<T>(&mut self, caller: Caller, id: SessionId, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        self.witness.dormant.remove(&id);
+        self.change(|step| {
+            step.offer_env(caller, id, Some(&Env::default()));
+            apply(step)
+        })
+    }
+
+    pub fn resume(&mut self, caller: Caller, id: SessionId) -> Result<()> {
+        self.rouse(caller, id, |step| step.resume(caller, id))
+    }
+
+    pub fn send_now(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
+        self.witness.vouched = Some(message);
+        let sent = self.rouse(caller, id, |step| step.send_now(caller, id, message));
+        self.witness.vouched = None;
+        sent
+    }
+
+    pub fn stop(&mut self, caller: Caller, id: SessionId) -> Result<()> {
+        self.change(|step| step.stop(caller, id))?;
+        self.witness.dormant.extend((caller == Caller::Person).then_some(id));
+        Ok(())
+    }
+
+    /// What `hub stop` does before it waits for the agents to go.
+    pub fn suspend_all(&mut self) -> Result<()> {
+        let ids: Vec<_> = self.core.sessions().map(|session| session.id).collect();
+        self.change(|step| ids.iter().try_for_each(|id| step.suspend(*id)))?;
+        self.witness.dormant.extend(ids);
+        Ok(())
+    }
+
+    pub fn read_inbox(&mut self, id: SessionId) -> Result<()> {
+        if self.core.hides_mail(Caller::Agent(id), self.session(id), self.now) {
+            return Ok(());
+        }
+        let unread = [Place::Fresh, Place::Announced].map(|place| self.ledger.messages_in(id, place).unwrap());
+        let unread: Vec<_> = unread.iter().flatten().map(|message| message.id).collect();
+        self.change(|step| step.mark_read(Caller::Agent(id), &unread))?;
+        unread.iter().for_each(|message| self.witness.handed_over(tags(&self.ledger.text(*message).unwrap())));
+        Ok(())
+    }
+
+    pub fn status(&self, message: MessageId) -> Status {
+        self.core.result_of(&self.ledger, &self.ledger.message(message).unwrap()).unwrap().status
+    }
+}

@@ -1,0 +1,180 @@
+//! What must hold whenever the hub is at rest, and what must hold in the end. The rules about single orders are the
+//! witness's.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::agent::Words;
+use super::witness::tags;
+use super::world::{LIMITS, World};
+use crate::session::message::{Counts, Kind};
+use crate::session::state::{Agent, Phase};
+use crate::session::{Core, Ledger, Message, Place, Session};
+use crate::wire::{Class, EventKind, Status, TurnResult, Verdict};
+
+/// All of the core that a step which fails must leave as it was.
+pub fn snapshot(core: &Core) -> impl PartialEq + use<> {
+    let envs: Vec<_> = core.envs.iter().map(|(id, env)| (*id, Rc::as_ptr(env))).collect();
+    (core.sessions.clone(), core.names.clone(), core.alarms.clone(), envs)
+}
+
+pub fn check(world: &mut World) {
+    let messages = world.ledger.tables.borrow().messages.clone();
+    assert!(world.core.sessions.keys().eq(world.ledger.tables.borrow().sessions.keys()));
+    for session in world.core.sessions() {
+        let own: Vec<_> = messages.iter().map(|message| &**message).filter(|own| own.session == session.id).collect();
+        it_is_stored(world, session);
+        counts_match_the_ledger(session, &own);
+        each_message_in_flight_is_held_by_the_run(session, &own);
+        waiting_work_is_started(world, session, &own);
+        no_old_ship_shows(world, session, &own);
+        own.iter().for_each(|message| stuck_reports_are_still_true(world, message));
+    }
+    for message in &messages {
+        let Some(seq) = message.result else { continue };
+        assert_eq!(message.place, Place::Ended, "{} has a result, and goes on", message.id);
+        let earlier = world.fates.insert(message.id, seq);
+        if earlier != Some(seq) {
+            let result = |seq| world.ledger.result(seq).unwrap().unwrap();
+            the_fate_is_earned(world, message, earlier.map(result), &result(seq));
+        }
+    }
+    nothing_is_due_before_the_alarm(world);
+}
+
+/// When the agent was last heard counts from a hub's start anyway, so it need not be.
+fn it_is_stored(world: &World, session: &Session) {
+    let mut stored = Session::clone(&world.ledger.tables.borrow().sessions[&session.id]);
+    stored.turn_mut().zip(session.turn()).into_iter().for_each(|(stored, turn)| stored.heard_at = turn.heard_at);
+    assert_eq!(stored, *session, "the ledger lags behind the core");
+}
+
+fn counts_match_the_ledger(session: &Session, own: &[&Message]) {
+    let mut counted = Counts::default();
+    own.iter().for_each(|message| counted.tally(message, 1));
+    assert_eq!(session.counts, counted, "the counts have drifted from the ledger");
+}
+
+fn each_message_in_flight_is_held_by_the_run(session: &Session, own: &[&Message]) {
+    let (turn, steers) = (session.turn(), session.run().map_or(&[][..], |run| &run.steering));
+    for (place, mut held) in [
+        (Place::Running, turn.iter().map(|turn| turn.message).collect::<Vec<_>>()),
+        (Place::Joined, turn.iter().flat_map(|turn| &turn.joined).map(|(message, _)| *message).collect()),
+        (Place::Steering, steers.iter().map(|steer| steer.message).collect()),
+    ] {
+        held.sort();
+        let placed = own.iter().filter(|message| message.place == place).map(|message| message.id);
+        assert!(placed.eq(held), "a message is {place} in no turn");
+    }
+}
+
+fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
+    let is_free = match &session.agent {
+        Agent::External => false,
+        Agent::Stopped(_) => world.core.env(session.id).is_some(),
+        Agent::Live(run) => {
+            let is_asking = !run.requests.is_empty() || !run.steering.is_empty();
+            matches!(run.phase, Phase::Idle { .. }) && !session.is_changing() && !is_asking
+        }
+    };
+    let is_throttled = session.waking.by_peers.len() >= LIMITS.wake_limit;
+    for message in own.iter().filter(|message| message.place == Place::Queued) {
+        assert!(!is_free || (is_throttled && message.is_from_peer()), "an idle session leaves {} waiting", message.id);
+        assert!(session.waiting.is_some() || session.run().is_some(), "`ls` does not say why {} waits", message.id);
+    }
+    if is_free && session.run().is_some() && session.counts.waking > 0 && !world.core.is_reading_mail(session.id) {
+        assert!(world.core.alarms.contains_key(&session.id), "an idle session will never hear of its mail");
+    }
+}
+
+fn no_old_ship_shows(world: &World, session: &Session, own: &[&Message]) {
+    let Some(task) = session.harvestable(world.now).filter(|task| task.verdict == Some(Verdict::Ship)) else { return };
+    for later in own.iter().filter(|message| message.id > task.message && message.kind == Kind::Task) {
+        let blocks = later.result.and_then(|seq| world.ledger.result(seq).unwrap()?.verdict) == Some(Verdict::Block);
+        let is_open = later.is_waiting() || later.place == Place::Running;
+        // An earlier review that is run late may be the one that blocks.
+        let host = later.carrier.map(|host| world.ledger.message(host).unwrap().kind);
+        assert!(!is_open && (!blocks || host == Some(Kind::Task)), "a SHIP shows in spite of {}", later.id);
+    }
+}
+
+fn stuck_reports_are_still_true(world: &World, report: &Message) {
+    let Some(about) = report.about.filter(|_| report.is_unread() || report.place == Place::Parked) else { return };
+    let told = world.ledger.result(about.result).unwrap().unwrap().status;
+    if matches!(told, Status::Blocked | Status::Held) {
+        assert_eq!(world.status(about.message), told, "{} would wake its reader for nothing", report.id);
+    }
+}
+
+fn the_fate_is_earned(world: &World, message: &Message, earlier: Option<TurnResult>, result: &TurnResult) {
+    let id = message.id;
+    if let Some(earlier) = earlier {
+        let was_open = matches!(earlier.status, Status::Replied | Status::Question | Status::Review);
+        assert!(was_open && result.channel.is_some(), "{id} has two fates");
+    }
+    if !result.status.is_failure() && !matches!(message.kind, Kind::Notice | Kind::Digest) {
+        let had = tags(&world.ledger.text(id).unwrap()).iter().all(|tag| world.witness.received.contains(tag));
+        assert!(had, "{id} is {} although its agent never had it", result.status);
+    }
+
+    let turn = (message.session, result.turn.unwrap_or(0));
+    let stated = world.witness.stated.get(&turn).map_or(&[][..], Vec::as_slice);
+    assert!(result.channel.is_none() || !stated.is_empty(), "{id} has an outcome that nobody stated");
+    if result.verdict == Some(Verdict::Ship) {
+        assert!(stated.contains(&Words::Ship), "{id} has a SHIP that its agent did not state");
+        assert!(world.witness.finished.contains(&turn), "{id} has a SHIP from a turn that did not end well");
+    }
+    let is_latest_task = world.core.session(message.session).is_ok_and(|own| own.task.iter().any(|t| t.message == id));
+    if message.review && (is_latest_task || message.carrier.is_none()) && result.exit_code() == 0 {
+        assert_eq!(result.verdict, Some(Verdict::Ship), "the review {id} passes with no SHIP");
+    }
+
+    let sender = message.from.as_ref().filter(|sender| world.core.session(sender.id).is_ok());
+    if sender.is_some() && message.about.is_none() && !message.steer_only {
+        let reports = world.ledger.reports_about(id).unwrap();
+        let told = reports.iter().filter(|report| report.about.is_some_and(|about| Some(about.result) == result.seq));
+        assert_eq!(told.count(), 1, "the sender of {id} was not told once");
+    }
+}
+
+/// Advances every session at the last moment before the next alarm, and takes that back.
+fn nothing_is_due_before_the_alarm(world: &mut World) {
+    let quiet = world.core.next_alarm().map_or(Duration::from_secs(86_400), |at| at.since(world.now));
+    let (tables, ids) = (world.ledger.tables.borrow().clone(), Vec::from_iter(world.core.sessions.keys().copied()));
+    let mut step = world.core.step(&world.ledger, world.now + (quiet - Duration::from_millis(1)));
+    ids.into_iter().for_each(|id| step.touch(id));
+    let effects = step.settle().unwrap();
+    step.undo();
+    let after = world.ledger.tables.replace(tables.clone());
+    let is_same = after.events.len() == tables.events.len() && after.messages == tables.messages;
+    assert!(effects.is_empty() && is_same, "the core has something to do, and no alarm for it: {effects:?}");
+}
+
+/// For a world whose sessions have all been resumed, and left to finish.
+pub fn check_the_end(world: &World) {
+    assert!(world.waiters.is_empty(), "a sender still waits: {:?}", world.waiters);
+    let tables = world.ledger.tables.borrow();
+    for message in &tables.messages {
+        let (id, session) = (message.id, world.core.session(message.session).ok());
+        let own_results = tables.events.iter().filter(|event| event.event == EventKind::Result);
+        let mut own_results = own_results.filter(|event| event.message == Some(id));
+        match message.place {
+            Place::Ended if message.kind == Kind::Notice => {}
+            Place::Ended => {
+                assert!(message.result.is_some(), "{id} ended with no result");
+                let unstated = |event: &&Rc<crate::wire::Event>| event.result.iter().all(|one| one.channel.is_none());
+                assert!(own_results.by_ref().skip(1).find(unstated).is_none(), "{id} has two fates");
+            }
+            Place::Read => {
+                let had = tags(&world.ledger.text(id).unwrap()).iter().all(|tag| world.witness.received.contains(tag));
+                assert!(had, "{id} counts as read although its agent never had it");
+            }
+            Place::Announced => {}
+            Place::Fresh | Place::Parked if session.is_none() => {}
+            Place::Fresh if message.class == Class::Fyi => {}
+            // Nobody can be woken in these.
+            Place::Fresh if session.is_some_and(|own| own.agent == Agent::External || own.spec.single_use) => {}
+            place => panic!("{id} has no fate: it is still {place}"),
+        }
+    }
+}

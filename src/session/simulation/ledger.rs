@@ -1,0 +1,174 @@
+//! A ledger in memory, which can be told to fail. The real store would allow a few percent as many steps.
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use crate::error::{Error, Result};
+use crate::harvest::{Nonce, Stated};
+use crate::session::protocol::Piece;
+use crate::session::{Counter, Ledger, Message, Place, Session};
+use crate::time::Time;
+use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult};
+
+/// What a transaction covers. Rows are shared, so that a copy to roll back to is cheap.
+#[derive(Clone, Default)]
+pub struct Tables {
+    counters: [u64; 4],
+    pub sessions: BTreeMap<SessionId, Rc<Session>>,
+    /// In order of id, like `texts`.
+    pub messages: Vec<Rc<Message>>,
+    texts: Vec<Rc<(String, Option<String>)>>,
+    pub events: Vec<Rc<Event>>,
+    pub log: Vec<Rc<(SessionId, Piece)>>,
+}
+
+#[derive(Default)]
+struct Slot {
+    open: bool,
+    stated: Option<Stated>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub tables: RefCell<Tables>,
+    /// Files, which no rollback touches.
+    signals: RefCell<BTreeMap<u32, Slot>>,
+    /// How many more calls succeed before one fails.
+    pub fuse: Cell<Option<u8>>,
+}
+
+impl Memory {
+    /// Says whether the turn was still open to a signal.
+    pub fn signal(&self, nonce: Nonce, stated: Stated) -> bool {
+        let mut signals = self.signals.borrow_mut();
+        signals.get_mut(&nonce.0).filter(|slot| slot.open).map(|slot| slot.stated = Some(stated)).is_some()
+    }
+
+    pub fn discard_signal(&self, nonce: Nonce, reopen: bool) {
+        self.signals.borrow_mut().insert(nonce.0, Slot { open: reopen, stated: None });
+    }
+
+    fn burn(&self) -> Result<()> {
+        let left = self.fuse.get();
+        self.fuse.set(left.and_then(|left| left.checked_sub(1)));
+        if left == Some(0) { Err(Error::new("store.full", "the disk is full")) } else { Ok(()) }
+    }
+
+    fn read(&self) -> Result<Ref<'_, Tables>> {
+        self.burn().map(|()| self.tables.borrow())
+    }
+
+    fn write(&self) -> Result<RefMut<'_, Tables>> {
+        self.burn().map(|()| self.tables.borrow_mut())
+    }
+
+    fn select(&self, wanted: impl Fn(&Message) -> bool) -> Result<Vec<Message>> {
+        Ok(self.read()?.messages.iter().filter(|message| wanted(message)).map(|found| Message::clone(found)).collect())
+    }
+}
+
+fn row(id: u64) -> usize {
+    (id as usize).wrapping_sub(1)
+}
+
+impl Ledger for Memory {
+    fn next_id(&self, counter: Counter) -> Result<u64> {
+        let last = &mut self.write()?.counters[counter as usize];
+        *last += 1;
+        Ok(*last)
+    }
+
+    fn save_session(&self, session: &Session) -> Result<()> {
+        self.write()?.sessions.insert(session.id, Rc::new(session.clone()));
+        Ok(())
+    }
+
+    fn remove_session(&self, id: SessionId) -> Result<()> {
+        self.write()?.sessions.remove(&id);
+        Ok(())
+    }
+
+    fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
+        let mut tables = self.write()?;
+        assert_eq!(row(message.id.0), tables.messages.len(), "a message was composed and never accepted");
+        tables.messages.push(Rc::new(message.clone()));
+        tables.texts.push(Rc::new((text.into(), key.map(String::from))));
+        Ok(())
+    }
+
+    fn save_message(&self, message: &Message) -> Result<()> {
+        self.write()?.messages[row(message.id.0)] = Rc::new(message.clone());
+        Ok(())
+    }
+
+    fn find_message(&self, id: MessageId) -> Result<Option<Message>> {
+        Ok(self.read()?.messages.get(row(id.0)).map(|found| Message::clone(found)))
+    }
+
+    fn message_with_key(&self, session: SessionId, key: &str) -> Result<Option<Message>> {
+        let has_key = |message: &Message| self.tables.borrow().texts[row(message.id.0)].1.as_deref() == Some(key);
+        Ok(self.select(|message| message.session == session && has_key(message))?.pop())
+    }
+
+    fn text(&self, id: MessageId) -> Result<String> {
+        Ok(self.read()?.texts[row(id.0)].0.clone())
+    }
+
+    fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {
+        let mut found = self.select(|message| message.session == session && message.place == place)?;
+        found.sort_by_key(|message| message.lane as u8);
+        Ok(found)
+    }
+
+    fn first_queued(&self, session: SessionId, skip_peers: bool) -> Result<Option<Message>> {
+        Ok(self.messages_in(session, Place::Queued)?.into_iter().find(|next| !(skip_peers && next.is_from_peer())))
+    }
+
+    fn reports_about(&self, message: MessageId) -> Result<Vec<Message>> {
+        self.select(|report| report.about.is_some_and(|about| about.message == message))
+    }
+
+    fn carried_by(&self, message: MessageId) -> Result<Vec<Message>> {
+        self.select(|carried| carried.carrier == Some(message))
+    }
+
+    fn add_event(&self, _: SessionId, mut event: Event) -> Result<Seq> {
+        let events = &mut self.write()?.events;
+        let seq = events.len() as Seq + 1;
+        event.seq = seq;
+        event.result.iter_mut().for_each(|result| result.seq = Some(seq));
+        events.push(Rc::new(event));
+        Ok(seq)
+    }
+
+    fn result(&self, seq: Seq) -> Result<Option<TurnResult>> {
+        Ok(self.read()?.events.get(row(seq)).and_then(|event| event.result.clone()))
+    }
+
+    fn add_record(&self, session: SessionId, _: Option<RunId>, _: Time, piece: &Piece) -> Result<Seq> {
+        let log = &mut self.write()?.log;
+        log.push(Rc::new((session, piece.clone())));
+        Ok(log.len() as Seq)
+    }
+
+    fn reply(&self, session: SessionId, turn: u64, after: Seq) -> Result<String> {
+        let tables = self.read()?;
+        let said = tables.log[after as usize..].iter().filter_map(|record| match &record.1.entry {
+            Entry::Reply { text } if (record.0, record.1.turn) == (session, Some(turn)) => Some(&**text),
+            _ => None,
+        });
+        Ok(said.collect::<Vec<_>>().join("\n"))
+    }
+
+    fn open_signal(&self, _: &str, nonce: Nonce) -> Result<()> {
+        self.burn().map(|()| self.discard_signal(nonce, true))
+    }
+
+    fn claim_signal(&self, _: &str, nonce: Nonce) -> Option<Stated> {
+        let mut signals = self.signals.borrow_mut();
+        let slot = signals.get_mut(&nonce.0)?;
+        slot.open = false;
+        slot.stated.clone()
+    }
+}

@@ -1,0 +1,278 @@
+//! The hub's part, with a clock that moves only when told to: committing or undoing steps, carrying out their effects,
+//! serving the commands that wait, and dying.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::agent::{Agent, Move, Temper, Words, failure};
+use super::invariants;
+use super::ledger::Memory;
+use super::witness::Witness;
+use crate::error::Result;
+use crate::harvest::Stated;
+use crate::session::protocol::Report;
+use crate::session::{Awaited, Caller, Core, Effect, Ledger, Limits, Place, Session, Step, Wait, WaitId};
+use crate::time::Time;
+use crate::wire::{Env, MessageId, RunId, Seq, SessionId, Status, Verdict};
+
+pub const LIMITS: Limits = Limits { wake_delay: Duration::from_secs(2), wake_limit: 3, max_depth: 4, max_children: 64 };
+
+/// More rounds than this with the clock standing still are a spin.
+const MAX_ROUNDS: usize = 1000;
+
+pub struct World {
+    pub core: Core,
+    pub ledger: Memory,
+    pub now: Time,
+    pub agents: BTreeMap<RunId, Agent>,
+    pub tempers: BTreeMap<SessionId, Temper>,
+    /// The commands that are waiting. They outlive a hub, and come back to the next.
+    pub waiters: BTreeMap<WaitId, Wait>,
+    pub witness: Witness,
+    /// The result that each message was last seen to have.
+    pub fates: BTreeMap<MessageId, Seq>,
+    /// The call at which the ledger fails in the next step.
+    pub fault: Option<u8>,
+    serial: u64,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let now = Time(1_000_000);
+        Self {
+            core: Core::restore(Vec::new(), LIMITS, 0, now),
+            ledger: Memory::default(),
+            now,
+            agents: BTreeMap::new(),
+            tempers: BTreeMap::new(),
+            waiters: BTreeMap::new(),
+            witness: Witness::default(),
+            fates: BTreeMap::new(),
+            fault: None,
+            serial: 0,
+        }
+    }
+
+    pub fn session(&self, id: SessionId) -> &Session {
+        self.core.session(id).unwrap()
+    }
+
+    /// A number that has not been given before.
+    pub fn serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn change<T>(&mut self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        let (value, effects) = self.commit(apply)?;
+        self.carry_out(effects);
+        Ok(value)
+    }
+
+    fn commit<T>(&mut self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<(T, Vec<Effect>)> {
+        let (tables, before) = (self.ledger.tables.borrow().clone(), invariants::snapshot(&self.core));
+        self.ledger.fuse.set(self.fault.take());
+        let mut step = self.core.step(&self.ledger, self.now);
+        let stored = apply(&mut step).and_then(|value| {
+            let effects = step.settle()?;
+            step.save().map(|_| (value, effects))
+        });
+        self.ledger.fuse.set(None);
+        if let Err(error) = &stored {
+            step.undo();
+            self.ledger.tables.replace(tables);
+            assert!(invariants::snapshot(&self.core) == before, "a step that failed changed the core: {error}");
+        }
+        stored
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            match effect {
+                Effect::Launch { session, run, .. } => {
+                    assert!(self.run_of(session).is_none(), "a session has two agents");
+                    self.witness.launched(session, run);
+                    self.agents.insert(run, Agent::start(session));
+                }
+                Effect::Order { run, order } => {
+                    let Some(agent) = self.agents.get_mut(&run) else { continue };
+                    let session = self.core.session(agent.session).unwrap();
+                    let running = session.turn().map(|turn| self.ledger.message(turn.message).unwrap());
+                    self.witness.ordered(session, &running, run, &order, self.now);
+                    agent.take(order);
+                }
+                Effect::SignalRead { nonce, reopen, .. } => self.ledger.discard_signal(nonce, reopen),
+                Effect::Notify { .. } | Effect::Retired(_) => {}
+            }
+        }
+    }
+
+    /// Does all that a hub does unasked, and checks the invariants.
+    pub fn react(&mut self) {
+        for _ in 0..MAX_ROUNDS {
+            self.serve_waiters();
+            if self.core.next_alarm().is_none_or(|at| at > self.now) {
+                return invariants::check(self);
+            }
+            let _ = self.change(|step| {
+                step.tick();
+                Ok(())
+            });
+        }
+        panic!("the core spins: it is always due");
+    }
+
+    pub fn pass(&mut self, span: Duration) {
+        let end = self.now + span;
+        self.react();
+        while self.now < end {
+            self.now = self.core.next_alarm().map_or(end, |at| at.min(end));
+            self.react();
+        }
+    }
+
+    pub fn run_of(&self, id: SessionId) -> Option<RunId> {
+        self.agents.iter().find(|(_, agent)| agent.session == id).map(|(run, _)| *run)
+    }
+
+    /// The agent acts, and the hub has yet to hear of it.
+    pub fn play(&mut self, id: SessionId, step: Move) {
+        let Some(agent) = self.agents.values_mut().find(|agent| agent.session == id) else { return };
+        let waits = self.waiters.values().any(|wait| wait.waiter == Caller::Agent(id));
+        agent.play(step, self.tempers.get(&id).copied().unwrap_or_default(), waits);
+        if agent.turn.is_none() {
+            self.hang_up(|wait| wait.waiter == Caller::Agent(id));
+        }
+    }
+
+    pub fn signal(&mut self, id: SessionId, words: Words) {
+        let Some(run) = self.run_of(id) else { return };
+        let Some((turn, Some(nonce))) = self.agents[&run].turn else { return };
+        let (status, verdict) = match words {
+            Words::Chat => return,
+            Words::Done => (Status::Done, None),
+            Words::Question => (Status::Question, None),
+            Words::Ship => (Status::Done, Some(Verdict::Ship)),
+            Words::Block => (Status::Done, Some(Verdict::Block)),
+        };
+        if self.ledger.signal(nonce, Stated { status, summary: None, verdict }) {
+            self.witness.signalled(id, run, turn, words);
+        }
+    }
+
+    /// Reads the agent's whole spool in one step, and says whether there was anything in it.
+    pub fn hear(&mut self, id: SessionId) -> bool {
+        let Some(run) = self.run_of(id).filter(|run| !self.agents[run].spool.is_empty()) else { return false };
+        let reports = self.agents[&run].spool.clone();
+        let heard = self.commit(|step| reports.iter().try_for_each(|report| step.hear(id, run, report.clone())));
+        if let Ok(((), effects)) = heard {
+            reports.iter().for_each(|report| self.witness.reported(id, run, report));
+            self.agents.entry(run).and_modify(|agent| agent.spool.clear());
+            if matches!(reports.last(), Some(Report::Exited(_))) {
+                self.agents.remove(&run);
+            }
+            self.carry_out(effects);
+        }
+        true
+    }
+
+    pub fn act(&mut self, id: SessionId, moves: impl IntoIterator<Item = Move>) {
+        moves.into_iter().for_each(|step| self.play(id, step));
+        self.hear(id);
+        self.react();
+    }
+
+    /// Lets every agent do what it owes, with the clock standing still, until none owes anything.
+    pub fn work(&mut self) {
+        for _ in 0..MAX_ROUNDS {
+            let mut busy = false;
+            for id in self.live() {
+                self.play(id, Move::Proceed);
+                busy |= self.hear(id);
+            }
+            self.react();
+            if !busy {
+                return;
+            }
+        }
+        panic!("the core spins: its agents never come to rest");
+    }
+
+    fn live(&self) -> Vec<SessionId> {
+        self.agents.values().map(|agent| agent.session).collect()
+    }
+
+    /// A new hub knows only what was stored. It meets the keepers before the waiting commands are back.
+    pub fn restart(&mut self) {
+        self.replace_hub();
+        for id in self.live() {
+            self.change(|step| {
+                step.equip(id, Env::default());
+                Ok(())
+            })
+            .unwrap();
+            self.hear(id);
+        }
+        for (id, wait) in self.waiters.clone() {
+            if self.change(|step| step.begin_wait(id, wait)).is_err() {
+                self.waiters.remove(&id);
+            }
+        }
+    }
+
+    /// Every process dies, and only the spools are left.
+    pub fn reboot(&mut self) {
+        self.replace_hub();
+        self.waiters.clear();
+        for id in self.live() {
+            self.hear(id);
+            let Some(run) = self.run_of(id) else { continue };
+            self.agents.remove(&run);
+            self.witness.reported(id, run, &Report::Exited(failure()));
+            self.change(|step| step.vanished(id, run, failure())).unwrap();
+        }
+    }
+
+    fn replace_hub(&mut self) {
+        let through_json = |session: &Rc<Session>| serde_json::from_str(&serde_json::to_string(session).unwrap());
+        let sessions = self.ledger.tables.borrow().sessions.values().map(|row| through_json(row).unwrap()).collect();
+        (self.now, self.fault) = (self.now + Duration::from_millis(1), None);
+        self.core = Core::restore(sessions, LIMITS, self.serial(), self.now);
+    }
+
+    /// A command that waits for whatever `apply` gives, beginning in the same step.
+    pub fn wait(&mut self, waiter: Caller, apply: impl FnOnce(&mut Step) -> Result<Awaited>) -> Result<()> {
+        let id = WaitId(self.serial());
+        let begun = self.change(|step| {
+            let wait = Wait { waiter, on: apply(step)? };
+            step.begin_wait(id, wait.clone()).map(|()| wait)
+        });
+        begun.map(|wait| drop(self.waiters.insert(id, wait))).inspect_err(|_| self.core.end_wait(id, self.now))
+    }
+
+    pub fn hang_up(&mut self, which: impl Fn(&Wait) -> bool) {
+        for (id, _) in self.waiters.extract_if(.., |_, wait| which(wait)) {
+            self.core.end_wait(id, self.now);
+        }
+    }
+
+    /// A command that has its results marks their reports as read, and goes.
+    fn serve_waiters(&mut self) {
+        for (id, Wait { waiter, on }) in self.waiters.clone() {
+            let (Awaited::All(targets) | Awaited::Any(targets)) = &on else { continue };
+            let messages = targets.iter().map(|(_, message)| self.ledger.message(*message).unwrap());
+            let over: Vec<_> = messages.filter(|message| message.place == Place::Ended || message.is_mail()).collect();
+            if over.len() < if matches!(on, Awaited::Any(_)) { 1 } else { targets.len() } {
+                continue;
+            }
+            for message in over {
+                let Some(result) = message.result.and_then(|seq| self.ledger.result(seq).unwrap()) else { continue };
+                let reports = Core::reports_of(&self.ledger, waiter, message.id, &result).unwrap();
+                let _ = self.change(|step| step.mark_read(waiter, &reports));
+            }
+            self.waiters.remove(&id);
+            self.core.end_wait(id, self.now);
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Single histories on the simulation's harness, which checks every invariant along the way.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::protocol::{Ending, SteerOutcome};
+use super::simulation::agent::{Move, Temper, Words, failure};
+use super::simulation::world::World;
+use super::{Awaited, Caller, Ledger, Place};
+use crate::wire::{Choice, Manner, MessageId, NewSession, SendMessage, SessionId, State, Status, Verdict};
+use Caller::{Agent, Person};
+
+const LEAD: SessionId = SessionId(1);
+const WORKER: SessionId = SessionId(2);
+const BOX: SessionId = SessionId(3);
+const OUTSIDE: SessionId = SessionId(4);
+
+impl World {
+    fn task(&mut self, caller: Caller, to: SessionId) -> MessageId {
+        self.send(caller, to, SendMessage { task: true, ..SendMessage::default() }).unwrap()
+    }
+
+    fn tell(&mut self, caller: Caller, to: SessionId, manner: Manner) -> MessageId {
+        self.send(caller, to, SendMessage { manner, ..SendMessage::default() }).unwrap()
+    }
+
+    fn conclude(&mut self, id: SessionId, words: Words) {
+        self.act(id, [Move::Say(words), Move::End(Ending::Finished)]);
+    }
+
+    fn child(&mut self, parent: Caller, name: &str) -> SessionId {
+        self.create(parent, NewSession { name: name.into(), ..NewSession::default() }).unwrap()
+    }
+
+    fn place(&self, message: MessageId) -> Place {
+        self.ledger.message(message).unwrap().place
+    }
+}
+
+#[test]
+fn an_agent_that_exits_as_soon_as_it_is_ready_is_not_started_for_ever() {
+    let mut world = World::populated();
+    world.act(WORKER, [Move::Die]);
+    world.tempers.insert(WORKER, Temper::Fleeting);
+    let [first, second] = [(); 2].map(|()| world.task(Person, WORKER));
+    world.work();
+    assert_eq!((world.status(first), world.status(second)), (Status::Failed, Status::Held));
+}
+
+#[test]
+fn a_refused_command_lends_no_environment() {
+    let mut world = World::populated();
+    world.reboot();
+    let steer = SendMessage { manner: Manner::SteerOnly, ..SendMessage::default() };
+    assert_eq!(world.send(Person, LEAD, steer).unwrap_err().code, "steer.no_turn");
+    assert!(world.core.env(LEAD).is_none());
+}
+
+#[test]
+fn a_repeated_command_brings_the_environment_for_a_start_that_the_hub_died_in() {
+    let mut world = World::new();
+    let id = world.child(Person, "new");
+    let run = world.agents.pop_first().unwrap().0;
+    world.restart();
+    world.rouse(Person, id, |_| Ok(())).unwrap();
+    world.change(|step| step.vanished(id, run, failure())).unwrap();
+    assert_eq!(world.session(id).state(), State::Starting);
+}
+
+#[test]
+fn a_steer_that_is_never_answered_does_not_share_a_success() {
+    let mut world = World::populated();
+    let task = world.task(Person, WORKER);
+    let steer = world.tell(Person, WORKER, Manner::Steer);
+    world.conclude(WORKER, Words::Done);
+    world.pass(Duration::from_secs(10));
+    world.work();
+    assert_eq!((world.status(task), world.status(steer)), (Status::Done, Status::Failed));
+}
+
+#[test]
+fn a_steer_declined_after_a_stop_is_cancelled_and_after_a_hub_stop_is_held() {
+    for (hub_stops, status) in [(false, Status::Cancelled), (true, Status::Held)] {
+        let mut world = World::populated();
+        world.task(Person, WORKER);
+        let steer = world.tell(Person, WORKER, Manner::Steer);
+        if hub_stops { world.suspend_all() } else { world.stop(Person, WORKER) }.unwrap();
+        world.act(WORKER, [Move::AnswerSteer(SteerOutcome::Declined), Move::Die]);
+        assert_eq!((world.status(steer), world.session(WORKER).state()), (status, State::Stopped));
+    }
+}
+
+#[test]
+fn a_report_does_not_restart_a_review_box_that_is_being_stopped() {
+    let mut world = World::populated();
+    let helper = world.child(Agent(BOX), "helper");
+    world.task(Agent(BOX), helper);
+    world.suspend_all().unwrap();
+    world.work();
+    assert!(world.agents.is_empty());
+}
+
+#[test]
+fn an_ancestors_stop_does_not_undo_the_persons() {
+    let mut world = World::populated();
+    world.task(Person, WORKER);
+    world.stop(Person, WORKER).unwrap();
+    world.stop(Agent(LEAD), WORKER).unwrap();
+    let mail = world.tell(Agent(OUTSIDE), WORKER, Manner::Plain);
+    world.run_for(Duration::from_secs(60));
+    assert_eq!(world.place(mail), Place::Fresh);
+}
+
+#[test]
+fn mail_steered_into_a_turn_that_broke_off_is_unread_again() {
+    let taken = || Move::AnswerSteer(SteerOutcome::Taken);
+    let failed = || Move::End(Ending::Failed(failure()));
+    for (signals, moves) in [(false, [failed(), taken()]), (true, [taken(), failed()])] {
+        let mut world = World::populated();
+        world.task(Person, WORKER);
+        if signals {
+            world.signal(WORKER, Words::Done);
+        }
+        let mail = world.tell(Agent(OUTSIDE), WORKER, Manner::Plain);
+        world.act(WORKER, moves);
+        assert_eq!(world.place(mail), Place::Fresh);
+    }
+}
+
+#[test]
+fn a_blocked_report_about_a_continued_task_goes_when_the_request_is_answered() {
+    let mut world = World::populated();
+    let task = world.task(Agent(OUTSIDE), WORKER);
+    world.conclude(WORKER, Words::Chat);
+    world.read_inbox(OUTSIDE).unwrap();
+    world.tell(Agent(BOX), WORKER, Manner::Plain);
+    world.pass(Duration::from_secs(2));
+    world.act(WORKER, [Move::Ask("execute")]);
+    assert_eq!((world.status(task), world.session(OUTSIDE).counts.unread), (Status::Blocked, 1));
+    world.change(|step| step.answer_request(Person, WORKER, None, Choice::Allow)).unwrap();
+    assert_eq!(world.session(OUTSIDE).counts.unread, 0);
+}
+
+#[test]
+fn a_held_report_goes_when_the_person_sends_the_task_now() {
+    let mut world = World::populated();
+    world.task(Person, WORKER);
+    let task = world.task(Agent(OUTSIDE), WORKER);
+    world.act(WORKER, [Move::Die]);
+    assert_eq!((world.status(task), world.session(OUTSIDE).counts.unread), (Status::Held, 1));
+    world.send_now(Person, WORKER, task).unwrap();
+    assert_eq!(world.session(OUTSIDE).counts.unread, 0);
+}
+
+#[test]
+fn a_result_read_from_the_spool_by_a_new_hub_waits_for_its_command_to_come_back() {
+    let mut world = World::populated();
+    world.task(Person, LEAD);
+    let task = world.send(Agent(LEAD), WORKER, SendMessage { wait: true, ..SendMessage::default() }).unwrap();
+    world.play(WORKER, Move::Proceed);
+    world.restart();
+    assert_eq!(world.ledger.reports_about(task).unwrap()[0].place, Place::Parked);
+    world.react();
+    assert!(world.waiters.is_empty() && world.session(LEAD).run().unwrap().steering.is_empty());
+}
+
+#[test]
+fn a_wait_is_refused_when_it_closes_the_last_way_out_of_a_wait_for_any() {
+    let mut world = World::populated();
+    let [_, first, second] = [LEAD, WORKER, BOX].map(|id| (id, world.task(Person, id)));
+    world.wait(Agent(LEAD), |_| Ok(Awaited::Any(vec![first, second]))).unwrap();
+    let waiting = || SendMessage { task: true, wait: true, ..SendMessage::default() };
+    world.send(Agent(WORKER), LEAD, waiting()).unwrap();
+    assert_eq!(world.send(Agent(BOX), LEAD, waiting()).unwrap_err().code, "deadlock");
+}
+
+#[test]
+fn a_boxs_conversation_never_becomes_a_review() {
+    let mut world = World::populated();
+    world.task(Agent(LEAD), BOX);
+    world.conclude(BOX, Words::Ship);
+    let talk = world.tell(Agent(WORKER), BOX, Manner::Plain);
+    let steer = world.tell(Person, BOX, Manner::Steer);
+    let review = world.task(Person, BOX);
+    world.send_now(Person, BOX, review).unwrap();
+    world.act(BOX, [Move::Proceed, Move::Proceed]);
+    assert_eq!([talk, steer, review].map(|id| world.status(id)), [Status::Replied, Status::Replied, Status::Running]);
+    world.conclude(BOX, Words::Block);
+    assert_eq!(world.session(BOX).task.as_ref().unwrap().verdict, Some(Verdict::Block));
+}
+
+#[test]
+fn a_refused_setting_is_not_held_against_a_later_resume_or_stop() {
+    for stops in [false, true] {
+        let mut world = World::populated();
+        let changes = BTreeMap::from([("policy".into(), "all".into())]);
+        world.change(|step| step.set(Person, WORKER, &changes)).unwrap();
+        world.act(WORKER, [Move::Refuse]);
+        assert!(world.session(WORKER).error.is_some());
+        if stops { world.stop(Person, WORKER) } else { world.resume(Person, WORKER) }.unwrap();
+        world.work();
+        assert_eq!(world.session(WORKER).error, None);
+    }
+}
+
+#[test]
+fn a_drivers_wish_for_a_new_process_does_not_undo_a_stop() {
+    let mut world = World::populated();
+    world.change(|step| step.reset(Person, WORKER)).unwrap();
+    world.stop(Person, WORKER).unwrap();
+    world.act(WORKER, [Move::Restart, Move::Die]);
+    assert_eq!(world.session(WORKER).state(), State::Stopped);
+}
+
+#[test]
+fn a_single_use_session_that_is_spent_answers_what_it_still_held() {
+    let mut world = World::new();
+    let once = NewSession { name: "once".into(), single_use: true, ..NewSession::default() };
+    let once = world.create(Person, once).unwrap();
+    let [_, held] = [(); 2].map(|()| world.task(Person, once));
+    world.act(once, [Move::Proceed]);
+    world.act(once, [Move::Die]);
+    world.task(Person, once);
+    world.work();
+    assert!(world.session(once).is_spent());
+    assert_eq!(world.status(held), Status::Cancelled);
+}
