@@ -99,9 +99,8 @@ impl Hub {
         self.touched.send_if_modified(|()| !touched.is_empty());
         for id in touched {
             match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
-                Ok(run) => {
-                    run.and_then(|run| self.links.borrow().get(&run).map(|link| link.posted.notify_one())).unwrap_or(())
-                }
+                Ok(Some(run)) => self.links.borrow().get(&run).into_iter().for_each(|link| link.posted.notify_one()),
+                Ok(None) => {}
                 Err(_) => drop(self.removed.borrow_mut().insert(id)),
             }
             let mut changes = self.changes.borrow_mut();
@@ -123,7 +122,10 @@ impl Hub {
         self.rearm.notify_one();
     }
 
-    fn purge_removed(&self) {
+    pub(super) fn purge_removed(&self) {
+        if self.expects_returns.get() {
+            return;
+        }
         let unwatched: Vec<_> =
             self.removed.borrow_mut().extract_if(.., |id| !self.core.borrow().is_watched(*id)).collect();
         for id in unwatched {

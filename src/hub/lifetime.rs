@@ -26,6 +26,9 @@ const HORIZON: Duration = Duration::from_secs(3600);
 /// How long waiting commands get to read their last results from a hub that is stopping.
 const FAREWELL: Duration = Duration::from_secs(1);
 
+/// How long the commands that were waiting on the last hub have to come back for the results of a removed session.
+const RETURN_TIME: Duration = Duration::from_secs(60);
+
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Stage {
     #[default]
@@ -42,6 +45,14 @@ impl Hub {
         let mut child_ended = signal(SignalKind::child()).context("watch for children")?;
         let runs: Vec<_> =
             self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
+        if !(runs.is_empty() && self.removed.borrow().is_empty()) {
+            self.expects_returns.set(true);
+            let hub = self.clone();
+            spawn_local(async move {
+                sleep(RETURN_TIME).await;
+                hub.stop_expecting_returns();
+            });
+        }
         runs.into_iter().for_each(|(session, run)| self.link(session, run, None));
         self.release_strays();
         self.sweep_snapshots();
@@ -60,6 +71,11 @@ impl Hub {
                 }
             }
         }
+    }
+
+    fn stop_expecting_returns(&self) {
+        self.expects_returns.set(false);
+        self.purge_removed();
     }
 
     async fn keep_time(self: Rc<Self>) {
@@ -112,6 +128,7 @@ impl Hub {
 
     pub(super) fn leave(&self) -> ! {
         let _ = std::fs::remove_file(self.home.socket());
+        self.stop_expecting_returns();
         self.store.tidy(self.now()).unwrap_or_else(|error| complain(&error));
         std::process::exit(0)
     }

@@ -1,7 +1,7 @@
 //! The hub's end of one keeper: starting or adopting it, sending it the outbox, and reading its spool.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -14,8 +14,8 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::Notify;
 
+use super::Hub;
 use super::driver::{Loss, RunState};
-use super::{Hub, complain};
 use crate::error::{Context, Error, Result};
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
 use crate::keeper::spool;
@@ -64,13 +64,37 @@ impl Socket {
     }
 }
 
+/// A connection to a keeper, and as much of the hub's first words as is still to be written to it.
+struct Opening {
+    stream: std::os::unix::net::UnixStream,
+    unsent: Vec<u8>,
+}
+
+impl Opening {
+    /// Writes what the socket takes at once, which is all but the very largest environments.
+    fn new(mut stream: std::os::unix::net::UnixStream, launch: Option<Launch>) -> io::Result<Self> {
+        stream.set_nonblocking(true)?;
+        let mut unsent = serde_json::to_vec(&ToKeeper::Adopt(launch.map(Box::new)))?;
+        unsent.push(b'\n');
+        unsent.drain(..stream.write(&unsent).unwrap_or(0));
+        Ok(Self { stream, unsent })
+    }
+
+    async fn complete(self) -> io::Result<Socket> {
+        let (reader, mut writer) = UnixStream::from_std(self.stream)?.into_split();
+        let _ = writer.write_all(&self.unsent).await;
+        Ok(Socket { frames: BufReader::with_capacity(512, reader).lines(), writer })
+    }
+}
+
 impl Hub {
-    /// With `launch` this starts a keeper; without, it adopts the one that an earlier hub started.
+    /// With `launch` this starts a keeper; without, it adopts the one that an earlier hub started. The start is made
+    /// here and now: once its command has been answered, only a keeper can carry the environment past the hub's death.
     pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
         self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
         let link = Link { hub: self.clone(), session, run, offset: 0, acknowledged: 0, sent: 0 };
-        tokio::task::spawn_local(link.keep(launch, posted));
+        tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
     }
 
     /// Ends the keepers, and removes the files, of runs that ended just as an earlier hub did.
@@ -85,23 +109,23 @@ impl Hub {
         }
     }
 
-    fn spawn_keeper(&self, run: RunId) -> std::io::Result<std::os::unix::net::UnixStream> {
+    fn spawn_keeper(&self, run: RunId, launch: Launch) -> io::Result<Opening> {
         File::create(self.home.spool(run))?;
         let listener = platform::listen(&self.home.keeper_socket(run))?;
-        let stream = platform::connect(&self.home.keeper_socket(run))?;
+        let opening = Opening::new(platform::connect(&self.home.keeper_socket(run))?, Some(launch))?;
         let mut keeper = Command::new(platform::own_executable());
         keeper.arg0(platform::KEEPER_NAME).arg("keeper-process").args(self.home.arguments()).arg(run.to_string());
         platform::own_session(keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null())).spawn()?;
-        Ok(stream)
+        Ok(opening)
     }
 }
 
 impl Link {
-    async fn keep(mut self, launch: Option<Launch>, posted: Rc<Notify>) {
+    async fn keep(mut self, spawned: Option<io::Result<Opening>>, posted: Rc<Notify>) {
         let (hub, run) = (self.hub.clone(), self.run);
         self.offset = hub.store.load_run::<RunState>(run).ok().flatten().map_or(0, |state| state.offset);
-        let unmet = if launch.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
-        let loss = match self.converse(launch, &posted).await {
+        let unmet = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
+        let loss = match self.converse(spawned, &posted).await {
             Ok(true) => Loss::Seen,
             Ok(false) => unmet,
             Err(error) => Loss::Failed(error),
@@ -127,18 +151,15 @@ impl Link {
     }
 
     /// Lasts until the keeper is gone, and says whether it ever answered.
-    async fn converse(&mut self, launch: Option<Launch>, posted: &Notify) -> Result<bool> {
-        let stream = match &launch {
-            Some(_) => self.hub.spawn_keeper(self.run).context("start a keeper")?,
+    async fn converse(&mut self, spawned: Option<io::Result<Opening>>, posted: &Notify) -> Result<bool> {
+        let opening = match spawned {
+            Some(spawned) => spawned.context("start a keeper")?,
             None => match self.reach().await {
-                Some(stream) => stream,
+                Some(stream) => Opening::new(stream, None).context("reach the keeper")?,
                 None => return Ok(false),
             },
         };
-        let stream = stream.set_nonblocking(true).and_then(|()| UnixStream::from_std(stream));
-        let (reader, writer) = stream.context("reach the keeper")?.into_split();
-        let mut socket = Socket { frames: BufReader::with_capacity(512, reader).lines(), writer };
-        socket.tell(&ToKeeper::Adopt(launch.map(Box::new))).await?;
+        let mut socket = opening.complete().await.context("reach the keeper")?;
         let served = self.serve(&mut socket, posted).await;
         socket.tell(&ToKeeper::Release).await?;
         while let Ok(Some(_)) = socket.frames.next_line().await {}
@@ -174,8 +195,11 @@ impl Link {
                 }
                 Ok(FromKeeper::Hello { env, .. }) => {
                     met = true;
-                    let equipped = self.hub.change(|step| Ok(step.equip(self.session, env)));
-                    equipped.unwrap_or_else(|error| complain(&error));
+                    self.insist(|step| {
+                        step.equip(self.session, env.clone());
+                        Ok(())
+                    })
+                    .await;
                 }
                 Ok(FromKeeper::Spooled(end)) => self.read_spool(end).await?,
                 Err(_) => {}
@@ -207,8 +231,11 @@ impl Link {
 
     /// Output is never dropped: it waits in the spool for as long as the store cannot take it.
     async fn store(&self, apply: impl Fn(RunState, &mut Step) -> Result<()>) {
-        let attempt = |step: &mut Step| self.hub.store.load_run(self.run)?.map_or(Ok(()), |state| apply(state, step));
-        while let Err(error) = self.hub.change(attempt) {
+        self.insist(|step| self.hub.store.load_run(self.run)?.map_or(Ok(()), |state| apply(state, step))).await;
+    }
+
+    async fn insist(&self, apply: impl Fn(&mut Step) -> Result<()>) {
+        while let Err(error) = self.hub.change(&apply) {
             self.hub.stumble(self.session, error);
             tokio::time::sleep(STORE_RETRY).await;
         }

@@ -59,6 +59,8 @@ pub struct Hub {
     clients: watch::Sender<usize>,
     /// Removed sessions whose rows a waiting command may still be reading.
     removed: RefCell<BTreeSet<SessionId>>,
+    /// Commands that were waiting on the last hub may still come back for such rows.
+    expects_returns: Cell<bool>,
     notify: RefCell<Vec<String>>,
     clock: Cell<(Time, Instant)>,
 }
@@ -107,6 +109,7 @@ impl Hub {
             removed: RefCell::new(store.removed_sessions()?.into_iter().collect()),
             core: RefCell::new(core),
             notify: RefCell::new(config.notify),
+            expects_returns: false.into(),
             links: RefCell::default(),
             changes: RefCell::default(),
             touched: watch::Sender::default(),

@@ -4,6 +4,7 @@ mod chat;
 mod context;
 mod dashboard;
 mod doctor;
+mod crashes;
 mod events;
 mod harvesting;
 mod help;

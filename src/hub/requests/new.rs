@@ -9,7 +9,7 @@ use crate::harness::ONE_OFF;
 use crate::hub::launch;
 use crate::review_box::HARNESS_SUFFIX;
 use crate::session::{Awaited, Caller, Session, Spec, Step};
-use crate::wire::{MessageId, NewSession, Policy, SessionId, Starting, State, Transport};
+use crate::wire::{Env, MessageId, NewSession, Policy, SessionId, Starting, State, Transport};
 
 pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
     let hub = call.hub.clone();
@@ -26,6 +26,14 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
         Some(id) => (id, hub.rehearse(|step| step.errand(id))?, None),
         None => call.once(|step| admit(call, step, &new))?,
     };
+    if is_repeat {
+        // The hub that accepted it may have died with the only copy of the environment.
+        hub.change(|step| {
+            let env = environment(call, step, &new);
+            step.offer_env(call.caller, id, Some(&env));
+            Ok(())
+        })?;
+    }
     if let Some(note) = note {
         call.reply(Starting::Note(note)).await?;
     }
@@ -68,13 +76,15 @@ fn check_same(session: &Session, new: &NewSession) -> Result<()> {
         .hint(format!("lanemux rm {name}")))
 }
 
+fn environment(call: &Call, step: &Step, new: &NewSession) -> Rc<Env> {
+    let inherited = call.caller.session().filter(|_| new.inherit_env).and_then(|own| step.core().env(own).cloned());
+    let env = inherited.unwrap_or_else(|| Rc::new(call.env.clone().unwrap_or_default()));
+    if new.worktree.is_some() { Rc::new(env.without(&git::LOCATION_VARIABLES)) } else { env }
+}
+
 /// Gives the session, its first task, and a line for the person about how it is run.
 fn admit(call: &Call, step: &mut Step, new: &NewSession) -> Result<(SessionId, Option<MessageId>, Option<String>)> {
-    let inherited = call.caller.session().filter(|_| new.inherit_env).and_then(|own| step.core().env(own).cloned());
-    let mut env = inherited.unwrap_or_else(|| Rc::new(call.env.clone().unwrap_or_default()));
-    if new.worktree.is_some() {
-        env = Rc::new(env.without(&git::LOCATION_VARIABLES));
-    }
+    let env = environment(call, step, new);
     let config = call.hub.configure(step)?;
     let harness = match &new.harness {
         Some(name) => name.clone(),
