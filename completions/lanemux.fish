@@ -5,7 +5,9 @@ function __lanemux_complete
     set -l word (commandline --current-token --cut-at-cursor)
     set -l candidates ($words[1] complete -- $words[2..] "$word" 2>/dev/null)
     if test "$candidates[1]" = :files
-        __fish_complete_path (string replace --regex -- '^--[^=]*=' '' "$word")
+        set -l flag (string match --regex -- '^--[^=]*=' "$word")
+        set -l path (string replace --regex -- '^--[^=]*=' '' "$word")
+        string join -- \n "$flag"(__fish_complete_path "$path")
     else
         string join -- \n $candidates
     end
