@@ -122,7 +122,6 @@ fn hub(client: &Client) -> Result<String> {
     if crate::client::start::try_connect(&client.home)?.is_none() {
         return Ok("not running; the first command that needs it starts it".into());
     }
-    let (client, _tether) = client.tethered();
     let status: HubStatus = client.open(Request::HubStatus)?.until(Some(Time::now())).next().map_err(|error| {
         let log = client.home.log();
         let fix = format!("end the lanemux-hub process, which stops no agent; its log is {}", log.display());
