@@ -181,7 +181,7 @@ impl App {
         let is_free = self.editor.is_empty() && self.prompt.is_none();
         // What was typed for a request that failed comes back, to be put right.
         match (action, &answer) {
-            (Action::Send { name, text, manner }, Err(_)) if is_free => {
+            (Action::Send { name, text, manner }, Err(_)) if is_free && !self.chats_with_other_than(&name) => {
                 self.prompt = (self.view == View::List).then_some(Prompt::Message { name, manner });
                 self.editor.insert(&text);
             }
@@ -199,6 +199,10 @@ impl App {
             _ => {}
         }
         self.notice = Some(answer.map_or_else(Notice::from, |line| Notice(line, Ink::Plain)));
+    }
+
+    fn chats_with_other_than(&self, session: &str) -> bool {
+        matches!(&self.view, View::Chat { name, .. } if name != session)
     }
 
     pub fn attach(&mut self, session: SessionView) {
