@@ -62,7 +62,7 @@ fn svg(screen: &vt100::Screen) -> String {
         }
         // Each word is placed and sized, so that the columns line up in whatever font the reader has.
         let look = |cell: &vt100::Cell| (cell.contents().trim().is_empty(), colour(cell), cell.bold());
-        for word in cells.chunk_by(|a, b| look(a.1) == look(b.1)) {
+        for word in cells.chunk_by(|a, b| look(a.1) == look(b.1)).flat_map(|word| word.chunks(16)) {
             let ((false, fill, is_bold), x) = (look(word[0].1), x(word[0].0)) else { continue };
             let text: String = word.iter().map(|(_, cell)| cell.contents()).collect();
             let (text, length) = (text.replace('&', "&amp;").replace('<', "&lt;"), word.len() as f32 * WIDTH);
