@@ -26,15 +26,10 @@ pub struct Focus {
 
 impl Focus {
     pub fn open(client: &Client, session: SessionView, outlet: Outlet) -> Result<Self> {
-        let start = |feed: Box<dyn FnOnce(&Client, &Outlet) -> Result<()> + Send>| {
-            let ((client, tether), outlet) = (client.tethered(), outlet.clone());
-            let run = move || drop(feed(&client, &outlet).or_else(|error| outlet.send(Detail::Lost(error))));
-            feeds::spawn(run).map(|()| tether)
-        };
         let ((nudges, nudged), name) = (channel(), session.name.clone());
         let tethers = [
-            start(Box::new(move |client, outlet| feeds::transcript(client, name, outlet)))?,
-            start(Box::new(move |client, outlet| feeds::details(client, &nudged, outlet)))?,
+            start(client, &outlet, move |client, outlet| feeds::transcript(client, name, outlet))?,
+            start(client, &outlet, move |client, outlet| feeds::details(client, &nudged, outlet))?,
         ];
         let (scrollback, screen, requests, queue, lost) = Default::default();
         let focus =
@@ -70,4 +65,14 @@ impl Focus {
     fn nudge(&self) {
         let _ = self.nudges.send(self.session.clone());
     }
+}
+
+fn start(
+    client: &Client,
+    outlet: &Outlet,
+    feed: impl FnOnce(&Client, &Outlet) -> Result<()> + Send + 'static,
+) -> Result<Arc<Tether>> {
+    let ((client, tether), outlet) = (client.tethered(), outlet.clone());
+    feeds::spawn(move || drop(feed(&client, &outlet).or_else(|error| outlet.send(Detail::Lost(error)))))?;
+    Ok(tether)
 }

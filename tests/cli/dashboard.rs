@@ -93,6 +93,15 @@ fn unread_mail_is_counted_and_delivered_as_a_digest() {
 }
 
 #[test]
+fn a_verdict_and_what_it_cost_are_in_the_list() {
+    let world = World::new();
+    let cost = json!({ "sessionUpdate": "usage_update", "cost": { "amount": 0.25, "currency": "USD" } });
+    world.run(&["new", "check", "--review", &format!("@update {cost}\n@say VERDICT: BLOCK")]).exits(0);
+    let is_it = |row: &str| ["! check [review]", "BLOCK", "$0.25"].iter().all(|part| row.contains(part));
+    top(&world).until("its row has both", |outer| outer.text().lines().any(is_it));
+}
+
+#[test]
 fn mail_that_its_owner_reads_leaves_the_list() {
     let world = World::new();
     world.run(&["--from", "lead", "inbox"]).exits(0);

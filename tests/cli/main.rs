@@ -2,9 +2,9 @@
 
 mod chat;
 mod context;
+mod crashes;
 mod dashboard;
 mod doctor;
-mod crashes;
 mod events;
 mod harvesting;
 mod help;
