@@ -17,6 +17,7 @@ macro_rules! test_with {
 mod context;
 mod extra;
 mod failures;
+mod gate;
 mod interruptions;
 mod mcp;
 mod policies;

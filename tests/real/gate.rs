@@ -1,0 +1,61 @@
+//! `lanemux review` with two reviewers of different makes.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::agents::{claude, codex};
+use crate::support::{World, text};
+
+const GATE: [&str; 5] = ["review", "-m", "claude", "-m", "codex"];
+
+#[test]
+fn a_change_passes_only_when_claude_and_codex_both_say_ship() {
+    let world = World::new(&[claude(), codex()]);
+    let file = world.project().join("paging.txt");
+    fs::write(&file, "pages = all\n").unwrap();
+    git(&world, &["init", "--initial-branch=main"]);
+    git(&world, &["add", "."]);
+    git(&world, &["-c", "user.name=Ada", "-c", "user.email=ada@example.com", "commit", "--message=Start"]);
+
+    fs::write(&file, "pages = total / size\n").unwrap();
+    let gate = world.start(&GATE);
+    let [first, second] = [claude(), codex()].map(|agent| world.model(agent).request_with("+pages = total / size"));
+
+    // The author goes on working, and the reviewers still see what they were asked about.
+    fs::write(&file, "pages = ceil(total / size)\n").unwrap();
+    for review in [first, second] {
+        review.run("grep -n pages paging.txt");
+    }
+    let [first, second] = [claude(), codex()].map(|agent| world.model(agent).request_with("1:pages = total / size"));
+    first.say("It looks right.\nVERDICT: SHIP");
+    second.say("The last page is dropped.\nVERDICT: BLOCK");
+
+    let blocked = gate.wait().exits(7).json();
+    assert_eq!(verdicts(&blocked), json!(["BLOCK", [["claude", "SHIP"], ["codex", "BLOCK"]]]));
+    assert_eq!(blocked["dirty"], true);
+    assert!(text(&blocked["reviews"][1]["reply"]).contains("The last page is dropped."));
+
+    let gate = world.start(&GATE);
+    for agent in [claude(), codex()] {
+        world.model(agent).request_with("+pages = ceil(total / size)").say("VERDICT: SHIP");
+    }
+    let shipped = json!(["SHIP", [["claude", "SHIP"], ["codex", "SHIP"]]]);
+    assert_eq!(verdicts(&gate.wait().exits(0).json()), shipped);
+
+    // Nobody plays the models now, so this can only be the stored verdict.
+    assert_eq!(verdicts(&world.json(&GATE)), shipped);
+    assert_eq!(git(&world, &["worktree", "list"]).lines().count(), 1, "a snapshot was left behind");
+}
+
+fn verdicts(report: &Value) -> Value {
+    let reviews = report["reviews"].as_array().unwrap().iter();
+    json!([report["verdict"], reviews.map(|review| json!([review["harness"], review["verdict"]])).collect::<Value>()])
+}
+
+fn git(world: &World, args: &[&str]) -> String {
+    let output = Command::new("git").args(args).current_dir(world.project()).output().expect("cannot run git");
+    assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
