@@ -1,7 +1,8 @@
 //! Where a home keeps its things.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -58,6 +59,8 @@ impl Home {
         if self.state.metadata().context(doing())?.uid() != nix::unistd::geteuid().as_raw() {
             return Err(Error::not_permitted(format!("{} belongs to another user", self.state.display())));
         }
+        // A home may lie inside a checkout, where it must be neither committed nor reviewed.
+        let _ = File::create_new(self.state.join(".gitignore")).and_then(|mut file| file.write_all(b"*\n"));
         fs::set_permissions(&self.state, fs::Permissions::from_mode(0o700)).context(doing())
     }
 

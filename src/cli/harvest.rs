@@ -1,12 +1,15 @@
 use super::arguments::{Patience, tag_filter};
 use super::{Invocation, blocked, output};
-use crate::client::Harvested;
+use crate::client::{Harvested, Yield};
 use crate::error::Result;
+use crate::git::{Work, short};
+use crate::text::{count, inert};
 use crate::wire::{Harvest, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
 
 /// Print the result of each session's latest task
 ///
 /// Asking again gives it again. Without names: your children, or for the person every session that has had a task.
+/// For a session with a worktree it adds the branch, its commits and a diffstat.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -72,13 +75,15 @@ impl Args {
     }
 }
 
-fn print(cx: &Invocation, Harvested { results, .. }: &Harvested) -> Result<()> {
+fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
+    let (results, yields) = (&harvested.results, harvested.with_work());
     if cx.json {
-        output::json(results)?;
+        output::json(&yields)?;
     } else {
-        output::verbatim(
-            &results.iter().map(|result| describe(&result.session, result)).collect::<Vec<_>>().join("\n"),
-        )?;
+        let whole = |Yield { result, work }: &Yield| {
+            describe(&result.session, result) + &work.as_ref().map(describe_work).unwrap_or_default()
+        };
+        output::verbatim(&yields.iter().map(whole).collect::<Vec<_>>().join("\n"))?;
     }
     results.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(output::advise);
     Ok(())
@@ -87,7 +92,25 @@ fn print(cx: &Invocation, Harvested { results, .. }: &Harvested) -> Result<()> {
 pub fn describe(heading: &str, result: &TurnResult) -> String {
     let outcome = output::paint(&output::outcome(result), Some(output::tone(result.status, result.verdict)));
     let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
-    let reply: String =
-        crate::text::inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
+    let reply: String = inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
     format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), None))
+}
+
+/// It starts at the margin, where no line of a reply can, so an agent cannot forge it.
+fn describe_work(work: &Work) -> String {
+    let text = match work {
+        Work::Unreadable { git_error, .. } => format!("git: {git_error}\n"),
+        Work::Seen { branch, commits, commit_count, dirty, diffstat } => {
+            let (place, counted) = (branch.as_deref().unwrap_or("a detached HEAD"), count(*commit_count, "commit"));
+            let rest = match (dirty, diffstat.is_empty()) {
+                (true, _) => " and uncommitted work",
+                (false, true) => ", and nothing has changed",
+                (false, false) => "",
+            };
+            let commits = commits.iter().map(|commit| format!("  {} {}\n", short(&commit.id), commit.subject));
+            let files = diffstat.lines().map(|line| format!(" {line}\n"));
+            format!("git: {place} has {counted}{rest}\n{}", commits.chain(files).collect::<String>())
+        }
+    };
+    inert(&text).into()
 }

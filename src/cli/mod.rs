@@ -39,11 +39,11 @@ mod top;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::client::Client;
+use crate::client::{Client, PrivateHome};
 use crate::error::{Context, Error, Result};
 use crate::home::Home;
 use crate::platform;
-use crate::wire::{Choice, RunId};
+use crate::wire::{Choice, RunId, TurnResult};
 
 /// Run many coding agents as named sessions, and collect results you can trust
 #[derive(Parser)]
@@ -128,9 +128,25 @@ enum Command {
 pub struct Invocation {
     pub json: bool,
     pub client: Client,
+    /// The client's home ends with this command.
+    is_ephemeral: bool,
 }
 
 impl Invocation {
+    /// The same, but talking to the hub of the private home if there is one.
+    fn within(&self, private: Option<&PrivateHome>) -> Self {
+        let client = private.map_or(&self.client, |home| &home.client).clone();
+        Self { json: self.json, client, is_ephemeral: private.is_some() }
+    }
+
+    /// Says what to type next, unless that is a command for a session which is about to go.
+    fn advise(&self, result: &TurnResult) {
+        let hint = result.error.as_ref().and_then(|error| error.hint.as_ref());
+        if !self.is_ephemeral || hint.is_some_and(|hint| !hint.contains(&result.session)) {
+            output::advise(result);
+        }
+    }
+
     /// Prints `data` as JSON, or else the lines that `text` makes of it.
     fn show<T: serde::Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         if self.json { output::json(data) } else { output::lines(&text(data)) }
@@ -175,7 +191,9 @@ impl Command {
             Self::Completions(args) => args.run(),
             Self::Complete(query) => query.run(),
             Self::Man(args) => args.run(),
-            command => command.run_as_client(&Invocation { json, client: Client::from_env(from)? }),
+            command => {
+                command.run_as_client(&Invocation { json, client: Client::from_env(from)?, is_ephemeral: false })
+            }
         }
     }
 

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use super::arguments::{Text, key_value};
 use super::{Invocation, output};
+use crate::client::Branching;
 use crate::error::{Error, Result};
 use crate::wire::{MessageId, NewSession, Policy, SessionView, Starting, State};
 
@@ -10,6 +11,7 @@ use crate::wire::{MessageId, NewSession, Policy, SessionView, Starting, State};
 #[command(after_help = "\
 Examples:
   lanemux new api -m codex --policy edits \"add paging to /orders\"
+  lanemux new ui -m claude --worktree --setup \"npm ci\" -f brief.md
   lanemux new check --review -m claude -f brief.md
   lanemux new mine -- my-agent --acp")]
 pub struct Args {
@@ -39,6 +41,15 @@ pub struct Session {
     /// The directory to work in [default: this one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// Work on a new branch, lanemux/NAME, in a git worktree of its own
+    #[arg(long)]
+    worktree: bool,
+    /// Where that branch starts [default: what is checked out]
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    base: Option<String>,
+    /// A shell command to run in the worktree before the agent starts
+    #[arg(long, value_name = "CMD", requires = "worktree")]
+    setup: Option<String>,
     /// How to answer the agent's permission requests [default: ask; read-only for a review]
     #[arg(long)]
     policy: Option<Policy>,
@@ -66,6 +77,10 @@ pub struct Started {
 }
 
 impl Session {
+    pub fn branching(&self) -> Option<Branching> {
+        self.worktree.then(|| Branching { base: self.base.clone(), setup: self.setup.clone() })
+    }
+
     pub fn describe(self, name: String) -> Result<NewSession> {
         let cwd = self.cwd.unwrap_or_else(|| ".".into());
         let unusable = |why: String| Error::usage(format!("cannot work in {}: {why}", cwd.display()));
@@ -91,9 +106,12 @@ impl Session {
     }
 }
 
-pub fn start(cx: &Invocation, new: NewSession) -> Result<Started> {
+pub fn start(cx: &Invocation, new: NewSession, branching: Option<Branching>) -> Result<Started> {
     output::progress(&format!("starting {}…", new.name));
-    let started = cx.client.new_session(new, None, output::note);
+    let started = match branching {
+        Some(branching) => cx.client.new_in_worktree(new, branching, None, output::note),
+        None => cx.client.new_session(new, None, output::note),
+    };
     output::progress("");
     match started? {
         Starting::Ready { session, message, created } => Ok(Started { session: *session, message, created }),
@@ -104,8 +122,9 @@ pub fn start(cx: &Invocation, new: NewSession) -> Result<Started> {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let (text, wait, if_missing) = (self.text.read()?, !self.no_wait, self.if_missing);
+        let branching = self.session.branching();
         let Started { session, message, created } =
-            start(cx, NewSession { text, wait, if_missing, ..self.session.describe(self.name)? })?;
+            start(cx, NewSession { text, wait, if_missing, ..self.session.describe(self.name)? }, branching)?;
         let SessionView { name, harness, state, .. } = &session;
 
         #[derive(serde::Serialize)]
@@ -120,6 +139,9 @@ impl Args {
             Some(task) => format!("{name} ({harness}) has its task, {task}"),
             None => format!("{name} ({harness}) is {state}"),
         })?;
+        if let Some(branch) = session.branch.as_ref().filter(|_| !cx.json) {
+            output::note(&format!("it works on {branch}, in {}", session.cwd.display()));
+        }
         // Blocked before it could take a task, by a dialog such as the one that asks for trust.
         if created && *state == State::Blocked && session.heard_at.is_none() {
             output::note(&format!("{name} needs an answer before it can work\nhint: lanemux pending"));

@@ -70,8 +70,7 @@ impl Args {
         let until = self.patience.until();
         let brief = self.brief(cx)?;
         let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
-        let cx =
-            &Invocation { json: cx.json, client: private.as_ref().map_or(&cx.client, |home| &home.client).clone() };
+        let cx = &cx.within(private.as_ref());
 
         let reviews = self.convene(cx, &brief)?;
         let (findings, mut calls) = self.collect(cx, &reviews, until)?;
@@ -205,9 +204,7 @@ impl Args {
                         result.session
                     ));
                 }
-                // Its session is about to go, with every command that could be suggested for it.
-                _ if self.ephemeral => {}
-                _ => output::advise(result),
+                _ => cx.advise(result),
             }
         }
         Ok(())

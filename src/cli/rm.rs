@@ -1,9 +1,11 @@
-use super::Invocation;
+use super::{Invocation, output};
+use crate::client::Removed;
 use crate::error::Result;
 use crate::text::count;
-use crate::wire::{Details, Request, SessionView};
 
 /// Stop a session and delete it
+///
+/// A worktree that lanemux made for it goes too. Its branch goes only if it has been merged, even with --force.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux rm api ui\n  lanemux rm --force api")]
 pub struct Args {
@@ -17,13 +19,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let removed: Vec<Details> =
-            cx.client.ask(Request::Remove { names: self.names, force: self.force, check: false })?;
-        let sessions: Vec<_> = removed.into_iter().map(|details| details.session).collect();
-        let line = |session: &SessionView| match session.unread {
+        let removed = cx.client.remove(&self.names, self.force)?;
+        let line = |Removed { session, .. }: &Removed| match session.unread {
             0 => format!("removed {}\n", session.name),
             unread => format!("removed {}, with {}\n", session.name, count(unread, "unread message")),
         };
-        cx.show(&sessions, |sessions| sessions.iter().map(line).collect()).map(|()| 0)
+        cx.show(&removed, |removed| removed.iter().map(line).collect())?;
+        removed.iter().filter(|_| !cx.json).for_each(explain);
+        Ok(removed.iter().any(|one| one.error.is_some()).into())
     }
+}
+
+/// Says what is left of a session.
+pub fn explain(Removed { kept_branches, error, .. }: &Removed) {
+    for branch in kept_branches {
+        output::note(&format!("the branch {branch} is kept; delete it with `git branch -D {branch}`"));
+    }
+    error.iter().for_each(|error| output::explain("error", error));
 }

@@ -1,11 +1,13 @@
 use super::arguments::{Patience, Text};
-use super::{Invocation, new, output, send};
+use super::{Invocation, new, output, rm, send};
+use crate::client::PrivateHome;
 use crate::error::{Context, Result};
-use crate::wire::{Details, Request, SendMessage};
+use crate::wire::SendMessage;
 
 /// Run one task in a session of its own, and remove that afterwards
 ///
-/// A session whose task failed, is unfinished or needs an answer is kept, and named.
+/// A session whose task failed, is unfinished or needs an answer is kept, and named. So is one whose worktree holds
+/// work that is found nowhere else.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -23,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     raw: bool,
     /// For CI: use a private home, whose processes all end with this command
-    #[arg(long)]
+    #[arg(long, conflicts_with = "worktree")]
     pub ephemeral: bool,
     #[command(flatten)]
     patience: Patience,
@@ -34,15 +36,30 @@ impl Args {
         let text = self.text.require()?;
         let digits = getrandom::u32().context("get random bytes")?;
         let name = self.name.unwrap_or_else(|| format!("run-{:06x}", digits >> 8));
-        new::start(cx, self.session.describe(name.clone())?)?;
-        let remove =
-            || cx.client.ask::<Vec<Details>>(Request::Remove { names: vec![name.clone()], force: false, check: false });
+        let branching = self.session.branching();
+        let session = self.session.describe(name.clone())?;
+        let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
+        let cx = &cx.within(private.as_ref());
+        new::start(cx, session, branching)?;
+        let remove = || cx.client.remove(std::slice::from_ref(&name), false);
 
         let task =
             SendMessage { name: name.clone(), text, task: true, raw: self.raw, wait: true, ..SendMessage::default() };
         let code = send::deliver(cx, task, self.patience).inspect_err(|_| drop(remove()))?.exit_code();
-        if !matches!(code, 0 | 7) || remove().is_err() {
-            output::note(&format!("the session {name} is kept; see `lanemux log {name}`, then `lanemux rm {name}`"));
+        if self.ephemeral {
+            if matches!(code, 3 | 5) {
+                output::note(&format!("with --ephemeral, {name} ends here: it can be neither answered nor waited for"));
+            }
+            return Ok(code);
+        }
+        match matches!(code, 0 | 7).then(remove) {
+            Some(Ok(removed)) => removed.iter().for_each(rm::explain),
+            refused => {
+                refused.and_then(Result::err).iter().for_each(|why| output::note(&why.message));
+                output::note(&format!(
+                    "the session {name} is kept; see `lanemux log {name}`, then `lanemux rm {name}`"
+                ));
+            }
         }
         Ok(code)
     }

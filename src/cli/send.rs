@@ -110,10 +110,7 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
             output::note(&format!("{name}: {}", output::outcome(result)));
         }
     }
-    sent.result
-        .iter()
-        .filter(|result| !cx.json || result.status.needs_answer())
-        .for_each(|result| output::advise(result));
+    sent.result.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(|result| cx.advise(result));
     call.confirm().map(|()| sent)
 }
 

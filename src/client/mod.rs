@@ -5,6 +5,7 @@ mod private;
 pub mod start;
 pub mod terminal;
 mod tether;
+mod worktrees;
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -23,6 +24,7 @@ use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, 
 pub use operations::{Harvested, Sent};
 pub use private::PrivateHome;
 pub use tether::Tether;
+pub use worktrees::{Branching, Removed, Yield};
 
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;

@@ -1,7 +1,7 @@
 //! A change: what one tree holds that its base did not hold when the two parted.
 
 use super::{Checkout, find_commit, git, git_with, short};
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::wire::Worktree;
 
 /// In full, so that a tag cannot stand in for one. The last two are for CI, where a clone often has no other.
@@ -121,9 +121,14 @@ impl Change {
     fn diff(&self, format: &[&str]) -> Result<Vec<u8>> {
         let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
         let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
-        git_with(&self.checkout.root, &settings, &plain)
+        // Before 2.40 git has no GIT_ATTR_SOURCE, so it is also given no files and no index to find attributes in.
+        let empty = tempfile::tempdir().context("create a temporary folder")?;
+        git_with(empty.path(), &settings, &plain)
             .args(format)
             .args([&self.base_tree, &self.tree, "--"])
+            .env("GIT_DIR", &self.checkout.repository)
+            .env("GIT_WORK_TREE", empty.path())
+            .env("GIT_INDEX_FILE", empty.path().join("index"))
             .env("GIT_ATTR_SOURCE", self.checkout.tree_of(None)?)
             .bytes()
     }

@@ -1,6 +1,6 @@
 //! A working tree, and a picture of it that is taken without touching its index, its stash or its files.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -54,6 +54,11 @@ impl Checkout {
         Ok(name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).into()))
     }
 
+    /// Whether a tracked file differs from HEAD.
+    pub fn has_edits(&self) -> bool {
+        git(&self.root, &["status", "--porcelain", "--untracked-files=no"]).bytes().is_ok_and(|list| !list.is_empty())
+    }
+
     /// The tree of a commit, or the empty one.
     pub(super) fn tree_of(&self, commit: Option<&str>) -> Result<String> {
         match commit {
@@ -94,7 +99,7 @@ fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         opened => opened?,
     };
-    let mut copy = fs::File::create(to)?;
+    let mut copy = File::create(to)?;
     io::copy(&mut original, &mut copy)?;
     copy.set_modified(original.metadata()?.modified()?)
 }

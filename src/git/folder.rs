@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{git, git_with};
 use crate::error::{Context, Result};
+use crate::home::Home;
 use crate::wire::Worktree;
 
 /// Git fails when it lists worktrees while another process is half way through recording one, so lanemux takes turns.
@@ -75,7 +76,8 @@ fn unlock(folder: &Path) -> io::Result<()> {
 }
 
 /// Creates one of the home's folders for worktrees, and gives its real path.
-pub(super) fn prepare(folder: &Path) -> Result<PathBuf> {
+pub(super) fn prepare(home: &Home, folder: &Path) -> Result<PathBuf> {
+    home.create()?;
     let real = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
     real.context(format_args!("create {}", folder.display()))
 }

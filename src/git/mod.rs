@@ -5,7 +5,11 @@
 mod change;
 mod checkout;
 mod folder;
+mod include;
 mod snapshot;
+mod unsaved;
+mod work;
+pub mod worktree;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -17,6 +21,8 @@ pub use change::{Base, Change};
 pub use checkout::Checkout;
 pub use folder::erase;
 pub use snapshot::{Snapshot, erase_snapshots, unclaimed_snapshots};
+pub use unsaved::unsaved;
+pub use work::Work;
 
 /// Git sets these for its hooks. They would point a command in any other worktree back at the caller's.
 pub const LOCATION_VARIABLES: [&str; 6] =

@@ -19,7 +19,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// `commit` holds the change's tree.
     pub fn take(home: &Home, change: &Change, commit: &str) -> Result<Self> {
-        let (path, claim) = claim_folder(&folder::prepare(&home.snapshots())?)?;
+        let (path, claim) = claim_folder(&folder::prepare(home, &home.snapshots())?)?;
         let (repository, base) = (change.checkout.repository.clone(), change.base.clone().unwrap_or(commit.into()));
         let worktree = Worktree { repository, path, branch: None, base: base.clone(), base_commit: base };
         let snapshot = Self { worktree, claim, is_handed_over: false };

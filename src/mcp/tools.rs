@@ -10,7 +10,7 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::client::{Call, Client};
+use crate::client::{Branching, Call, Client};
 use crate::error::{Context, Error, Result};
 use crate::harvest::Stated;
 use crate::time::Time;
@@ -212,12 +212,21 @@ pub struct New {
     model: Option<String>,
     /// The directory to work in (default: yours)
     cwd: Option<PathBuf>,
+    /// Give it a git worktree and a branch of its own, lanemux/NAME
+    #[serde(default)]
+    worktree: bool,
+    /// Where that branch starts (default: the commit that you have checked out)
+    base: Option<String>,
     #[serde(default)]
     tags: BTreeMap<String, String>,
 }
 
 impl Tool for New {
     fn call(self, client: &Client) -> Result<Answered> {
+        if self.base.is_some() && !self.worktree {
+            return Err(Error::usage("base is where a worktree starts: give worktree too"));
+        }
+        let until = deadline(None);
         // An agent may start its MCP servers anywhere, and with next to no environment.
         let own = client
             .ask::<Option<String>>(Request::Identify)?
@@ -245,7 +254,11 @@ impl Tool for New {
             inherit_env: true,
             ..Default::default()
         };
-        match client.new_session(new, deadline(None), |_| {}) {
+        let started = match self.worktree {
+            true => client.new_in_worktree(new, Branching { base: self.base, setup: None }, until, |_| {}),
+            false => client.new_session(new, until, |_| {}),
+        };
+        match started {
             Ok(Starting::Ready { session, .. }) => Answered::new(session),
             Err(error) if error.code != "timeout" => Err(error),
             _ => {
@@ -290,7 +303,7 @@ impl Tool for Harvest {
             wire::Harvest { names: self.sessions, message, wait, since: self.since, until, ..Default::default() };
         let (harvested, call) = client.harvest(query, |_| {})?;
         let advice = harvested.results.iter().filter_map(advice).reduce(|all, more| all + "\n" + &more);
-        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(harvested.results)? })
+        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(harvested.with_work())? })
     }
 }
 

@@ -11,6 +11,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::UNIX_EPOCH;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -154,9 +156,28 @@ pub fn is_same_user(peer: &UnixStream) -> bool {
     peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
 }
 
+/// How much work is under way that a SIGINT has to wait for, and whether one is waiting.
+static UNDOABLE: AtomicUsize = AtomicUsize::new(0);
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// For work that is undone by dropping what it gives. A first SIGINT lets it get that far before the process ends.
+pub fn undone_by_interrupt<T>(work: impl FnOnce() -> T) -> T {
+    UNDOABLE.fetch_add(1, SeqCst);
+    let done = work();
+    UNDOABLE.fetch_sub(1, SeqCst);
+    if INTERRUPTED.load(SeqCst) {
+        drop(done);
+        std::process::exit(130);
+    }
+    done
+}
+
 /// Makes SIGINT end the process with the status 130, saying `message` on stderr.
 pub fn exit_on_interrupt(message: &'static str) {
     let exit = move || {
+        if !INTERRUPTED.swap(true, SeqCst) && UNDOABLE.load(SeqCst) > 0 {
+            return;
+        }
         // SAFETY: the descriptor is stderr, and the bytes are static.
         unsafe { nix::libc::write(2, message.as_ptr().cast(), message.len()) };
         signal_hook::low_level::exit(130)

@@ -1,6 +1,7 @@
 //! A home of a test's own, and the commands run in it.
 
 mod command;
+mod git;
 mod outer;
 mod processes;
 

@@ -1,0 +1,65 @@
+//! `.worktreeinclude`: the ignored files, such as `.env`, that a new worktree is useless without.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::{Checkout, git};
+use crate::error::{Context, Error, Result};
+use crate::text;
+
+const FILE: &str = ".worktreeinclude";
+
+/// Copies the files that git ignores and the list matches. It is in the syntax of `.gitignore`, so git reads it.
+pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
+    let list = source.root.join(FILE);
+    let unreadable = |why: String| Error::new("config.invalid", format!("{}: {why}", list.display()));
+    let patterns = match fs::read(&list) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        read => text::decode(&read.map_err(|error| unreadable(error.to_string()))?),
+    };
+    // Git would take UTF-16 or a bare CR as part of a pattern, and match nothing without a word.
+    let patterns = patterns.map_err(|error| unreadable(error.message))?.replace('\r', "\n");
+    let mut plain = tempfile::NamedTempFile::new().context("create a temporary file")?;
+    plain.write_all(patterns.as_bytes()).context("write a temporary file")?;
+
+    let listed = untracked(source, &["--exclude-from".as_ref(), plain.path().as_ref()])?;
+    for file in listed.intersection(&untracked(source, &["--exclude-standard".as_ref()])?) {
+        // The base may track a link where the checkout has a folder, and nothing may be written through it.
+        if file.ancestors().all(|above| !worktree.join(above).is_symlink()) {
+            copy_entry(&source.root.join(file), &worktree.join(file))
+                .context(format_args!("copy {}", file.display()))?;
+        }
+    }
+    Ok(())
+}
+
+fn untracked(source: &Checkout, matching: &[&OsStr]) -> Result<BTreeSet<PathBuf>> {
+    let names = git(&source.root, &["ls-files", "-z", "--others", "--ignored"]).args(matching).bytes()?;
+    Ok(names
+        .split(|byte| *byte == 0)
+        .filter(|name| !name.is_empty())
+        .map(|name| OsStr::from_bytes(name).into())
+        .collect())
+}
+
+/// What the base tracks is left as it is. Git lists a folder only where that is a repository of its own.
+fn copy_entry(from: &Path, to: &Path) -> io::Result<()> {
+    if to.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    to.parent().map(fs::create_dir_all).transpose()?;
+    match from.symlink_metadata()?.file_type() {
+        kind if kind.is_symlink() => std::os::unix::fs::symlink(fs::read_link(from)?, to),
+        kind if kind.is_file() => fs::copy(from, to).map(drop),
+        kind if kind.is_dir() => {
+            fs::create_dir(to)?;
+            fs::read_dir(from)?
+                .try_for_each(|entry| entry.and_then(|entry| copy_entry(&entry.path(), &to.join(entry.file_name()))))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,61 @@
+//! What a session has really done in its worktree, to put beside what it says.
+
+use serde::Serialize;
+
+use super::{Base, Change, Checkout, git};
+use crate::error::{Error, Result};
+use crate::wire::Worktree;
+
+/// The most commits, and the most files, that are named. The totals count them all.
+const LISTED: usize = 100;
+
+/// As it is now, which may be later than the result that it goes with.
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Work {
+    Seen {
+        /// `None` when HEAD is detached.
+        branch: Option<String>,
+        /// The newest first.
+        commits: Vec<Commit>,
+        commit_count: usize,
+        dirty: bool,
+        diffstat: String,
+    },
+    Unreadable {
+        branch: Option<String>,
+        git_error: Error,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+}
+
+impl Work {
+    /// `None` for a review's snapshot.
+    pub fn of(worktree: &Worktree) -> Option<Self> {
+        let branch = Some(worktree.branch.clone()?);
+        Some(Self::read(worktree).unwrap_or_else(|git_error| Self::Unreadable { branch, git_error }))
+    }
+
+    fn read(worktree: &Worktree) -> Result<Self> {
+        let base = Base::of(worktree)?;
+        let change = Change::measure(Checkout::of(worktree)?, Some(&base), None)?;
+        let own = git(&worktree.path, &["rev-list", "--pretty=oneline"]).args(&change.head).args(["--not"]);
+        let own = own.args(&base.commits).args(["--"]).lines()?;
+        let commit = |line: &String| {
+            let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
+            Commit { id: id.into(), subject: subject.into() }
+        };
+        Ok(Self::Seen {
+            branch: change.checkout.branch()?,
+            commits: own.iter().take(LISTED).map(commit).collect(),
+            commit_count: own.len(),
+            dirty: change.dirty || !change.left_out.is_empty(),
+            diffstat: change.stat(LISTED)?,
+        })
+    }
+}

@@ -1,0 +1,280 @@
+//! `new --worktree`, and what `ls`, `harvest` and `rm` make of it.
+
+use std::fs;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+
+use crate::support::*;
+
+fn world() -> World {
+    World::with_repository("")
+}
+
+/// Gives the directory that the session works in.
+#[track_caller]
+fn branch_off(world: &World, name: &str, flags: &[&str]) -> PathBuf {
+    text(&world.json(&[&["new", name, "--worktree"], flags].concat(), 0)["cwd"]).into()
+}
+
+#[track_caller]
+fn assert_nothing_is_left(world: &World) {
+    assert_eq!((world.branches(), world.worktrees()), ("main".into(), vec![]));
+    assert_eq!(world.json(&["ls", "--all"], 0), json!([]));
+}
+
+#[test]
+fn a_session_works_on_its_own_branch_outside_the_checkout() {
+    let world = world();
+    let tree = branch_off(&world, "api", &["@sh echo new >made.rs; git branch --show-current"]);
+    assert!(text(&world.harvest("api", 8)["reply"]).starts_with("lanemux/api\n"));
+    assert!(!tree.starts_with(world.project()) && tree.join("made.rs").exists() && tree.join("README").exists());
+    assert_eq!(world.sh("git status --short --branch"), "## main");
+    assert!(world.run(&["ls"]).stdout.contains("\tlanemux/api\t"));
+}
+
+#[test]
+fn a_subdirectory_a_base_and_a_detached_head_are_kept_to() {
+    let world = world();
+    world.sh("git branch old; echo more >>README; commit second; git checkout -q --detach; echo edit >>README");
+    let ran = world.run(&["new", "here", "--worktree", "--cwd", "src"]).exits(0);
+    assert!(ran.stderr.contains("without this checkout's uncommitted changes"), "{ran:?}");
+    let here = PathBuf::from(text(&world.listed("here")["cwd"]));
+    assert!(here.ends_with("here/src"));
+    assert_eq!(world.sh_in(&here, "cat ../README"), "shop\nmore");
+    assert_eq!(world.sh_in(&branch_off(&world, "there", &["--base", "old"]), "cat README"), "shop");
+}
+
+#[test]
+fn a_hook_that_calls_lanemux_does_not_lend_the_agent_its_repository() {
+    let world = world();
+    let mut new = world.command(&["new", "api", "--worktree", "--setup", "git rm -q README", "@sh git status -sb"]);
+    new.env("GIT_DIR", world.project().join(".git")).env("GIT_INDEX_FILE", world.project().join(".git/index"));
+    Running::spawn(&mut new, b"").wait().exits(0);
+    assert!(text(&world.harvest("api", 8)["reply"]).starts_with("## lanemux/api\nD  README\n"));
+    assert_eq!(world.sh("git status --short"), "");
+}
+
+#[test]
+fn only_ignored_files_that_are_listed_are_copied_however_the_list_was_saved() {
+    let world = world();
+    world
+        .sh("printf '.env*\\ncache/\\n*.log\\n' >.gitignore; commit ignore; mkdir -p 'cache/a b'; ln -s .env .env.link
+              touch .env .env.prod 'cache/a b/tool' build.log notes; chmod +x 'cache/a b/tool'");
+    let list = ".env*\r\n# a comment\r\n!.env.prod\r\ncache/\r\nnotes\r\n";
+    let utf16: Vec<u8> = format!("\u{feff}{list}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (name, saved) in [("bom", format!("\u{feff}{list}").into_bytes()), ("utf16", utf16)] {
+        fs::write(world.project().join(".worktreeinclude"), saved).unwrap();
+        let check = "test -L .env.link; test -x 'cache/a b/tool'; git ls-files --others";
+        assert_eq!(world.sh_in(&branch_off(&world, name, &[]), check), ".env\n.env.link\ncache/a b/tool");
+    }
+}
+
+#[test]
+fn setup_runs_in_the_worktree_before_the_agent_and_keeps_off_stdout() {
+    let world = world();
+    branch_off(&world, "api", &["--setup", "echo chatter; echo ready >state", "@sh cat state"]);
+    assert!(text(&world.harvest("api", 8)["reply"]).starts_with("ready\n"));
+}
+
+#[test]
+fn a_failed_setup_or_start_leaves_nothing_behind() {
+    let world = world();
+    let setup = "touch half; mkdir -p locked/in; chmod -R a-w locked; exit 3";
+    assert_eq!(world.error(&["new", "api", "--worktree", "--setup", setup], 1)["code"], "git.setup_failed");
+    assert_nothing_is_left(&world);
+    assert_eq!(world.error(&["new", "api", "--worktree", "task", "--", "false"], 1)["code"], "agent.exited");
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn an_interrupted_setup_is_undone_and_a_killed_one_is_cleared_by_the_next_attempt() {
+    let world = world();
+    let end_in_setup = |signal| {
+        let mut new = world.command(&["new", "api", "--worktree", "--setup", "echo begun; exec sleep 600"]);
+        let new = Running::spawn(new.process_group(0), b"");
+        new.await_output("begun");
+        kill(-new.pid(), signal);
+        new.wait()
+    };
+    end_in_setup("INT").exits(130);
+    assert_nothing_is_left(&world);
+
+    end_in_setup("KILL");
+    world.error(&["new", "api", "--worktree", "-m", "misspelt"], 2);
+    branch_off(&world, "api", &[]);
+    world.run(&["rm", "api"]).exits(0);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn what_cannot_be_made_is_refused_before_anything_is() {
+    let world = world();
+    for name in ["a..b", "a.lock", "a.", "../up"] {
+        world.error(&["new", name, "--worktree"], 2);
+    }
+    assert_eq!(world.error(&["new", "api", "--worktree", "--base", "nope"], 2)["code"], "usage.no_commit");
+    assert_eq!(world.error(&["new", "api", "--worktree", "--base=--all"], 2)["code"], "usage.no_commit");
+    assert_nothing_is_left(&world);
+
+    world.sh("git branch lanemux/api");
+    assert_eq!(world.error(&["new", "api", "--worktree"], 1)["code"], "git.exists");
+    assert_eq!((world.branches(), world.worktrees()), ("lanemux/api main".into(), vec![]));
+
+    world.sh("rm -rf .git");
+    assert_eq!(world.error(&["new", "api", "--worktree"], 2)["code"], "usage.no_repository");
+    world.sh("git init -q");
+    assert_eq!(world.error(&["new", "api", "--worktree"], 2)["code"], "usage.no_commit");
+}
+
+#[test]
+fn an_agent_cannot_reach_past_its_policy_by_setup() {
+    let world = world();
+    world.run(&["new", "lead", "--policy", "read-only"]).exits(0);
+    let reply = world.ask("lead", "@sh lanemux new kid --worktree --setup 'touch $TEST_AGENT_DIR/ran'", 0);
+    assert!(text(&reply["reply"]).ends_with("[exit 6]"), "{reply}");
+    assert!(!world.path("agent/ran").exists());
+    assert_eq!(world.branches(), "main");
+}
+
+#[test]
+fn twenty_are_made_and_removed_at_once() {
+    let world = world();
+    let names: Vec<_> = (0..20).map(|number| format!("w{number}")).collect();
+    for (verb, flags) in [("new", &["--worktree"][..]), ("rm", &[])] {
+        let all: Vec<_> = names.iter().map(|name| world.start(&[&[verb, name], flags].concat())).collect();
+        all.into_iter().for_each(|one| drop(one.wait().exits(0)));
+        assert_eq!(world.sh("git worktree list").lines().count(), if verb == "new" { 21 } else { 1 });
+    }
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn racing_for_one_name_with_if_missing_makes_one_worktree() {
+    let world = world();
+    let new = ["--json", "new", "api", "--worktree", "--if-missing", "--setup", "echo >>$TEST_AGENT_DIR/setups"];
+    let racers: Vec<_> = (0..6).map(|_| world.start(&new)).collect();
+    let created = racers.into_iter().map(|one| one.wait().exits(0).json()).filter(|one| one["created"] == true);
+    assert_eq!(created.count(), 1);
+    assert_eq!(fs::read_to_string(world.path("agent/setups")).unwrap(), "\n");
+    assert_eq!(world.error(&["new", "api", "--worktree"], 1)["code"], "session.exists");
+    assert!(world.home().join("state/worktrees/api/README").exists());
+}
+
+#[test]
+fn harvest_shows_what_was_done_beside_what_was_claimed() {
+    let world = world();
+    let tree = branch_off(&world, "api", &["@done all of it"]);
+    let idle = world.harvest("api", 0);
+    assert_eq!([&idle["commits"], &idle["diffstat"], &idle["dirty"]], [&json!([]), &json!(""), &json!(false)]);
+    assert!(world.run(&["harvest", "api"]).stdout.contains("git: lanemux/api has 0 commits, and nothing has changed"));
+
+    world.sh("echo theirs >later; commit 'landed since'");
+    world.sh_in(&tree, "echo a >paging.rs; commit 'add paging'; echo b >>README; echo c >'to do'");
+    let result = world.harvest("api", 0);
+    assert_eq!([&result["summary"], &result["branch"]], ["all of it", "lanemux/api"]);
+    assert_eq!(result["commits"], json!([{ "id": world.sh("git rev-parse lanemux/api"), "subject": "add paging" }]));
+    let stat = text(&result["diffstat"]);
+    assert!(["paging.rs", "README", "to do", "3 files changed"].iter().all(|part| stat.contains(part)), "{stat}");
+    assert!(world.run(&["harvest", "api"]).stdout.contains("has 1 commit and uncommitted work\n"));
+    assert_eq!(world.sh_in(&tree, "git status --short"), " M README\n?? \"to do\"");
+}
+
+#[test]
+fn the_tools_make_a_worktree_and_report_on_it() {
+    let world = world();
+    world.session("lead");
+    let new = json!({ "name": "kid", "worktree": true, "base": "main", "text": "@sh touch made\n@done it" });
+    let reply = world.ask("lead", &format!("@mcp new {new}\n@mcp harvest {{\"wait\":true}}"), 0);
+    let harvested: Value = serde_json::from_str(text(&reply["reply"]).lines().nth(1).unwrap()).unwrap();
+    assert_eq!(harvested[0]["branch"], "lanemux/kid");
+    assert!(text(&harvested[0]["diffstat"]).contains("made"));
+}
+
+#[test]
+fn rm_leaves_the_users_own_checkout_alone() {
+    let world = world();
+    world.sh("git worktree add -q ../mine; echo draft >../mine/draft");
+    world.run(&["new", "api", "--cwd", "../mine"]).exits(0);
+    world.run(&["rm", "--force", "api"]).exits(0);
+    assert_eq!(world.sh("cd ../mine; git status -sb"), "## mine\n?? draft");
+}
+
+#[test]
+fn rm_lists_what_would_be_lost_and_force_still_keeps_the_commits() {
+    let world = world();
+    let (tree, _) = (branch_off(&world, "api", &[]), branch_off(&world, "clean", &[]));
+    world.sh("git config status.showUntrackedFiles no");
+    world.sh_in(&tree, "echo a >a; commit 'add paging'; echo b >>README; mkdir new; echo c >new/file");
+    let refusal = world.error(&["rm", "clean", "api"], 6);
+    let message = text(&refusal["message"]);
+    assert!(["add paging", "changed README", "untracked new/file"].iter().all(|it| message.contains(it)), "{message}");
+    assert_eq!([&world.listed("api")["state"], &world.listed("clean")["state"]], ["idle", "idle"]);
+
+    let removed = world.json(&["rm", "--force", "clean", "api"], 0);
+    assert_eq!(each(&removed, "keptBranches"), [&json!([]), &json!(["lanemux/api"])]);
+    assert_eq!((world.branches(), world.worktrees()), ("lanemux/api main".into(), vec![]));
+}
+
+#[test]
+fn a_merged_branch_goes_and_one_that_was_only_pushed_stays() {
+    let world = world();
+    for name in ["merged", "pushed"] {
+        world.sh_in(&branch_off(&world, name, &[]), &format!("touch {name}; commit {name}"));
+    }
+    world.sh("git merge -q lanemux/merged; git update-ref refs/remotes/origin/pushed lanemux/pushed");
+    world.run(&["rm", "merged", "pushed"]).exits(0);
+    assert_eq!(world.branches(), "lanemux/pushed main");
+}
+
+#[test]
+fn commits_on_a_detached_head_get_a_branch() {
+    let world = world();
+    let head = world
+        .sh_in(&branch_off(&world, "api", &[]), "git checkout -q --detach; touch a; commit adrift; git rev-parse HEAD");
+    assert!(text(&world.error(&["rm", "api"], 6)["message"]).contains("adrift"));
+    let removed = world.json(&["rm", "--force", "api"], 0);
+    assert_eq!(world.sh(&format!("git rev-parse {}", text(&removed[0]["keptBranches"][0]))), head);
+}
+
+#[test]
+fn a_commit_that_only_a_submodule_has_is_unsaved_work() {
+    let world = world();
+    world.sh("git clone -q . ../lib; git submodule -q add ../lib lib; commit vendor");
+    let tree = branch_off(&world, "api", &[]);
+    world.sh_in(&tree, "git submodule -q update --init; (cd lib; touch fix; commit 'fix lib'); commit bump");
+    world.sh("git merge -q lanemux/api");
+    assert!(text(&world.error(&["rm", "api"], 6)["message"]).contains("fix lib"));
+}
+
+#[test]
+fn rm_does_not_pull_a_worktree_from_under_another_session() {
+    let world = world();
+    let tree = branch_off(&world, "api", &[]);
+    world.run(&["new", "guest", "--cwd", tree.to_str().unwrap()]).exits(0);
+    assert_eq!(world.error(&["rm", "api"], 6)["hint"], "lanemux rm api guest");
+    world.run(&["rm", "api", "guest"]).exits(0);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn a_vanished_worktree_is_never_replaced_by_the_checkout() {
+    let world = world();
+    let tree = branch_off(&world, "api", &["@done it"]);
+    world.harvest("api", 0);
+    world.run(&["stop", "api"]).exits(0);
+    fs::remove_dir_all(tree).unwrap();
+    assert_eq!(world.error(&["resume", "api"], 1)["code"], "agent.no_directory");
+    assert_eq!(world.error(&["review", "api"], 1)["code"], "git.no_worktree");
+    assert_eq!(world.harvest("api", 0)["gitError"]["code"], "git.no_worktree");
+    world.run(&["rm", "api"]).exits(0);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn run_keeps_a_session_only_if_its_worktree_holds_work() {
+    let world = world();
+    world.run(&["run", "--worktree", "@done nothing"]).exits(0);
+    assert_nothing_is_left(&world);
+    let ran = world.run(&["run", "--worktree", "--name", "job", "@sh touch made\n@done it"]).exits(0);
+    assert!(ran.stderr.contains("untracked made") && ran.stderr.contains("job is kept"), "{ran:?}");
+}
