@@ -1,4 +1,5 @@
-//! Finding the stretches of a program's output that are nothing but whole lines of text.
+//! Finding the stretches of a program's output that are nothing but whole lines of text. A line may have colours, if
+//! it ends them itself.
 
 /// Each stretch of at least `least` such lines, with its offset. Every line in it ends with CRLF.
 pub fn plain_runs(output: &[u8], least: usize) -> impl Iterator<Item = (usize, &str)> {
@@ -6,17 +7,14 @@ pub fn plain_runs(output: &[u8], least: usize) -> impl Iterator<Item = (usize, &
     std::iter::from_fn(move || {
         while offset < output.len() {
             let (start, mut lines) = (offset, 0);
-            let mut at = offset;
-            loop {
-                at += output[at..].iter().take_while(|&&byte| byte >= b' ' && byte != 0x7f).count();
-                if !output[at..].starts_with(b"\r\n") {
-                    break;
+            let next = loop {
+                match line(&output[offset..]) {
+                    Ok(length) => (offset, lines) = (offset + length, lines + 1),
+                    Err(odd) => break offset + odd + 1,
                 }
-                (at, lines) = (at + 2, lines + 1);
-                offset = at;
-            }
+            };
             let run = &output[start..offset];
-            offset = at + 1;
+            offset = next;
             if lines >= least
                 && let Ok(text) = str::from_utf8(run)
                 && (text.is_ascii() || !text.contains(|c| matches!(c, '\u{80}'..='\u{9f}' | '\u{fffd}')))
@@ -26,6 +24,26 @@ pub fn plain_runs(output: &[u8], least: usize) -> impl Iterator<Item = (usize, &
         }
         None
     })
+}
+
+/// The length of such a line, or the offset of the first byte that cannot be part of one.
+fn line(output: &[u8]) -> Result<usize, usize> {
+    let (mut at, mut coloured) = (0, false);
+    loop {
+        at += output[at..].iter().take_while(|&&byte| byte >= b' ' && byte != 0x7f).count();
+        match &output[at..] {
+            [b'\r', b'\n', ..] if !coloured => return Ok(at + 2),
+            [0x1b, b'[', rest @ ..] => {
+                let codes = rest.iter().take_while(|byte| byte.is_ascii_digit() || **byte == b';').count();
+                if rest.get(codes) != Some(&b'm') {
+                    return Err(at);
+                }
+                coloured = rest[..codes].iter().any(|byte| *byte != b'0');
+                at += codes + 3;
+            }
+            _ => return Err(at),
+        }
+    }
 }
 
 /// The first `head` lines, those between, and the last `tail` lines.

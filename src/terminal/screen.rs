@@ -101,11 +101,15 @@ impl Screen {
         let row_above = self.cells().rows(0, u16::MAX).nth(page - 2).filter(|row| !row.is_empty());
         let scrolls_plainly = self.mark() > before
             && usize::from(self.cells().cursor_position().0) == page - 1
-            && row_above.is_some_and(|row| probe.trim_end_matches("\r\n").ends_with(&row))
+            && row_above
+                .is_some_and(|row| Transcript::read(probe.trim_end_matches("\r\n")).text.ends_with(&(row + "\n")))
             && self.cells().attributes_formatted() == "\x1b[m";
         if scrolls_plainly {
             self.parser.process(("\n".repeat(page - 1) + "\x1b[H").as_bytes());
             let extras = self.parser.callbacks_mut();
+            if probe.contains('\x1b') || middle.contains('\x1b') {
+                extras.end_colours();
+            }
             extras.history.extend(middle.lines().flat_map(|line| ["\n", line]));
             extras.trim();
         } else {
@@ -195,6 +199,14 @@ fn apply(screen: &mut vt100::Screen, sequences: &str) {
 impl Extras {
     fn answer(&mut self, answer: &str) {
         self.answers.extend(answer.bytes());
+    }
+
+    /// Only scrolling a row out gives the capture state that follows one, so this scrolls a blank one aside.
+    fn end_colours(&mut self) {
+        let mut aside = vt100::Parser::new_with_callbacks(NonZeroU16::MIN, NonZeroU16::MIN, 0, Self::default());
+        aside.process(b"\n");
+        self.capture = aside.callbacks().capture.clone();
+        self.history.push_str("\x1b[m");
     }
 
     fn trim(&mut self) {

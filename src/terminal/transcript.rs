@@ -51,7 +51,7 @@ impl Style {
         while let Some(code) = codes.next() {
             match code {
                 "" | "0" => *self = Self::default(),
-                "2" | "22" => self.faint = code == "2",
+                "1" | "2" | "22" => self.faint = code == "2",
                 "3" | "23" => self.italic = code == "3",
                 // A colour's own numbers follow.
                 "38" | "48" => {

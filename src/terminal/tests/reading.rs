@@ -158,6 +158,19 @@ proptest! {
     }
 
     #[test]
+    fn a_flood_in_colours_reads_as_single_bytes_would(
+        output in "((\x1b\\[(2m|2;3r|H))?(a{0,3}(\x1b\\[(2|3|1;31)m[1é]{1,4}\x1b\\[0?m)?a{0,6}\r\n){0,25}){1,4}",
+    ) {
+        let fed = |chunk| {
+            let mut screen = Screen::new(Size { rows: 3, columns: 8 });
+            output.as_bytes().chunks(chunk).for_each(|bytes| screen.feed(bytes, &mut Vec::new()));
+            let transcript = screen.transcript(Mark::default());
+            (transcript.text, transcript.muted, screen.cells().state_formatted())
+        };
+        prop_assert_eq!(fed(usize::MAX), fed(1));
+    }
+
+    #[test]
     fn an_echo_wrapped_at_any_width_states_nothing(width in 20..120usize, review: bool) {
         let footer = if review { footer::for_review(NONCE) } else { footer::for_task(NONCE) };
         let mut rows = vec![String::new()];
