@@ -69,6 +69,10 @@ impl Checkout {
 
     /// The tree that `git add --all` would stage.
     pub(super) fn freeze(&self) -> Result<String> {
+        if self.root == self.repository {
+            let bare = format!("{} has no working tree", self.root.display());
+            return Err(Error::usage(bare).hint("name a commit: lanemux review --rev REF"));
+        }
         let scratch = tempfile::tempdir().context("create a temporary folder")?;
         let index = scratch.path().join("index");
         let original = self.root.join(git(&self.root, &["rev-parse", "--git-path", "index"]).path()?);

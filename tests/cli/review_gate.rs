@@ -99,6 +99,18 @@ fn the_remotes_head_is_preferred_to_a_main_that_has_unpushed_commits() {
 }
 
 #[test]
+fn a_bare_repository_has_only_commits_to_review() {
+    let world = world();
+    world.sh("git clone -q --bare . ../shop.git");
+    let in_bare = |flags: &[&str]| {
+        let mut command = world.command(&[&["--json", "review", "-m", "demo"], flags].concat());
+        Running::spawn(command.current_dir(world.path("shop.git")), b"").wait()
+    };
+    assert!(text(&in_bare(&[]).exits(2).error()["hint"]).contains("--rev"));
+    assert_eq!(in_bare(&["--rev", "work"]).exits(0).json()["verdict"], "SHIP");
+}
+
+#[test]
 fn with_no_commits_everything_is_new() {
     let world = World::new();
     world.sh("git init -q");

@@ -42,11 +42,11 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
             session.is_none_or(|session| !session.is_changing() || session.state() == State::Blocked)
         })
         .await;
-        if let Some(error) = hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))? {
-            if existing.is_none() {
-                hub.change(|step| step.discard(id, message))?;
-                return Err(error);
-            }
+        if let Some(error) = hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?
+            && existing.is_none()
+        {
+            hub.change(|step| step.discard(id, message))?;
+            return Err(error);
         }
     }
     call.reply(Starting::Ready { session: Box::new(hub.view(id)?), message, created: existing.is_none() }).await
