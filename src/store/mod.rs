@@ -50,6 +50,8 @@ impl Store {
         store.migrate()?;
         if path.exists() {
             let wal = File::open(path.with_extension("db-wal")).context("open the database's write-ahead log")?;
+            // The last hub may have died between a commit and its sync, and this one will acknowledge that commit.
+            wal.sync_data().context("sync the database's write-ahead log")?;
             store.wal = Some(wal);
         }
         Ok(store)
