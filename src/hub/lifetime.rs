@@ -82,7 +82,11 @@ impl Hub {
         loop {
             let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
             if alarm.is_some_and(|wait| wait.is_zero()) {
-                if let Err(error) = self.change(|step| Ok(step.tick())) {
+                let ticked = self.change(|step| {
+                    step.tick();
+                    Ok(())
+                });
+                if let Err(error) = ticked {
                     complain(&error);
                     sleep(STORE_RETRY).await;
                 }

@@ -61,9 +61,17 @@ impl Step<'_> {
         let session = self.get(id);
         let run = match &session.agent {
             Agent::External | Agent::Stopped(_) if session.leaving => {
-                return self.retire(id).and_then(|()| self.delete(id)).map(|()| true);
+                self.retire(id);
+                return self.delete(id).map(|()| true);
             }
-            Agent::Stopped(_) if session.is_spent() => return self.retire(id).map(|()| false),
+            // Nothing could release them any more.
+            Agent::Stopped(_) if session.is_spent() && session.counts.held > 0 => {
+                return self.drop_all(id, Place::Held).map(|()| true);
+            }
+            Agent::Stopped(_) if session.is_spent() => {
+                self.retire(id);
+                return Ok(false);
+            }
             Agent::External => return Ok(false),
             Agent::Stopped(rest) => return self.act_stopped(id, *rest),
             Agent::Live(run) if run.fate.is_some() => return Ok(false),
@@ -73,16 +81,7 @@ impl Step<'_> {
         match run.phase {
             Phase::Turn(_) => self.act_in_turn(id, blocked),
             Phase::Starting { .. } if blocked => Ok(false),
-            Phase::Starting { since, ref awaiting, .. } => {
-                let (limit, step) = (session.rules.start_timeout, awaiting.clone());
-                if !self.is_overdue(id, since, limit) {
-                    return Ok(false);
-                }
-                let step = step.map(|step| format!(": still waiting for {step}")).unwrap_or_default();
-                let error =
-                    Error::new("agent.start_timeout", format!("the agent was not ready in {}{step}", brief(limit)));
-                self.refused(id, error.hint("raise start_timeout for its harness in config.toml")).map(|()| true)
-            }
+            Phase::Starting { since, ref awaiting, .. } => self.act_starting(id, since, awaiting.clone()),
             Phase::Idle { since } if !run.steering.is_empty() || run.reverting_to.is_some() => {
                 let unanswered = self.is_overdue(id, since, PATIENCE);
                 if unanswered {
@@ -103,16 +102,13 @@ impl Step<'_> {
         }
     }
 
-    /// However a single-use session came to its end, its agent stays stopped and its worktree goes. Nothing could
-    /// release what it still holds.
-    fn retire(&mut self, id: SessionId) -> Result<()> {
+    /// However a single-use session came to its end, its agent stays stopped and its worktree goes.
+    fn retire(&mut self, id: SessionId) {
         let session = self.edit(id);
-        if !session.spec.single_use {
-            return Ok(());
+        if session.spec.single_use {
+            session.agent = Agent::Stopped(Rest::Dormant);
+            self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
         }
-        session.agent = Agent::Stopped(Rest::Dormant);
-        self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
-        self.drop_all(id, Place::Held)
     }
 
     fn act_stopped(&mut self, id: SessionId, rest: Rest) -> Result<bool> {
@@ -131,6 +127,16 @@ impl Step<'_> {
         session.waiting =
             Some(format!("no environment is left to start it in; run `lanemux resume {}`", session.name()));
         Ok(false)
+    }
+
+    fn act_starting(&mut self, id: SessionId, since: Time, awaiting: Option<String>) -> Result<bool> {
+        let limit = self.get(id).rules.start_timeout;
+        if !self.is_overdue(id, since, limit) {
+            return Ok(false);
+        }
+        let step = awaiting.map(|step| format!(": still waiting for {step}")).unwrap_or_default();
+        let error = Error::new("agent.start_timeout", format!("the agent was not ready in {}{step}", brief(limit)));
+        self.refused(id, error.hint("raise start_timeout for its harness in config.toml")).map(|()| true)
     }
 
     fn act_idle(&mut self, id: SessionId) -> Result<bool> {

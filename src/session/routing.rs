@@ -117,11 +117,7 @@ impl Step<'_> {
             session.waking.by_peers.clear();
         }
 
-        let steers = match route {
-            Route::SteerOnly => self.check_steer(id, caller != Caller::Person).map(|()| true)?,
-            Route::Steer => self.check_steer(id, false).is_ok(),
-            _ => false,
-        };
+        let steers = route == Route::SteerOnly || (route == Route::Steer && self.check_steer(id, false).is_ok());
         if steers {
             message.place = Place::Steering;
         }

@@ -217,7 +217,7 @@ fn a_single_use_session_that_is_spent_answers_what_it_still_held() {
     let mut world = World::new();
     let once = NewSession { name: "once".into(), single_use: true, ..NewSession::default() };
     let once = world.create(Person, once).unwrap();
-    let [_, held] = [(); 2].map(|()| world.task(Person, once));
+    let [_, held] = [Person, Agent(once)].map(|sender| world.task(sender, once));
     world.act(once, [Move::Proceed]);
     world.act(once, [Move::Die]);
     world.task(Person, once);

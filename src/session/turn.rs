@@ -157,13 +157,7 @@ impl Step<'_> {
             task.review = turn.review;
         }
 
-        // How far into the transcript the model is known to have got. An agent may pass its model's error on as words.
-        let progress = match &result.error {
-            Some(error) if error.code == "agent.error" => turn.acted,
-            _ if *ending != Ending::Finished || turn.cancel.is_some() => turn.heard,
-            _ if result.channel.is_none() && result.status.is_failure() => turn.heard,
-            _ => Seq::MAX,
-        };
+        let progress = progress(&turn, ending, &result);
         let mut message = self.ledger.message(turn.message)?;
         self.settle_notice(&message, progress > turn.prompted || result.channel.is_some())?;
         let result = self.conclude(&mut message, *result)?;
@@ -191,6 +185,17 @@ impl Step<'_> {
         }
         self.order(id, order);
         Ok(())
+    }
+}
+
+/// How far into the transcript the model is known to have got.
+fn progress(turn: &Turn, ending: &Ending, result: &TurnResult) -> Seq {
+    let broke_off = *ending != Ending::Finished || turn.cancel.is_some();
+    match &result.error {
+        // An agent may pass its model's error on as words.
+        Some(error) if error.code == "agent.error" => turn.acted,
+        _ if broke_off || (result.channel.is_none() && result.status.is_failure()) => turn.heard,
+        _ => Seq::MAX,
     }
 }
 

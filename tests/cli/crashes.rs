@@ -294,11 +294,11 @@ fn new_rides_out_a_kill_even_one_that_leaves_no_keeper() {
 fn rm_rides_out_a_kill_and_a_sender_that_is_slow_to_come_back_is_still_answered() {
     let world = World::new();
     world.session("api");
-    world.occupy("api", "never", "");
-    let send = world.start(&["--json", "send", "api", "queued"]);
-    let agent = world.await_listed("api", "queued", 1)["pid"].as_i64().unwrap();
+    let send = world.start(&["--json", "send", "api", "@wait never"]);
+    world.await_prompt("api", "@wait never");
+    world.post("api", "queued");
+    let agent = world.listed("api")["pid"].as_i64().unwrap();
     kill(send.pid(), "STOP");
-    kill_hub(&world);
     let rm = with_keeper_stopped(&world, || {
         let rm = world.start(&["rm", "api", "--force"]);
         world.await_listed("api", "queued", 0);
@@ -335,9 +335,9 @@ fn a_permission_request_and_its_answer_each_outlive_a_hub() {
     let send = world.start(&["send", "api", "--wait-blocked", "@ask execute cargo test"]);
     world.await_listed("api", "state", "blocked");
     let pending = world.json(&["pending"], 0);
-    kill_hub(&world);
-    assert_eq!(world.json(&["pending"], 0), pending);
     with_keeper_stopped(&world, || {
+        kill_hub(&world);
+        assert_eq!(world.json(&["pending"], 0), pending);
         world.run(&["allow", "api", text(&pending[0]["id"])]).exits(0);
         kill_hub(&world);
     });

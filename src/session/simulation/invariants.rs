@@ -92,7 +92,7 @@ fn no_old_ship_shows(world: &World, session: &Session, own: &[&Message]) {
     for later in own.iter().filter(|message| message.id > task.message && message.kind == Kind::Task) {
         let blocks = later.result.and_then(|seq| world.ledger.result(seq).unwrap()?.verdict) == Some(Verdict::Block);
         let is_open = later.is_waiting() || later.place == Place::Running;
-        // An earlier review that is run late may be the one that blocks.
+        // A steer shares the verdict of the review that it joined, which may be an earlier one.
         let host = later.carrier.map(|host| world.ledger.message(host).unwrap().kind);
         assert!(!is_open && (!blocks || host == Some(Kind::Task)), "a SHIP shows in spite of {}", later.id);
     }
@@ -156,14 +156,13 @@ pub fn check_the_end(world: &World) {
     let tables = world.ledger.tables.borrow();
     for message in &tables.messages {
         let (id, session) = (message.id, world.core.session(message.session).ok());
-        let own_results = tables.events.iter().filter(|event| event.event == EventKind::Result);
-        let mut own_results = own_results.filter(|event| event.message == Some(id));
         match message.place {
             Place::Ended if message.kind == Kind::Notice => {}
             Place::Ended => {
                 assert!(message.result.is_some(), "{id} ended with no result");
-                let unstated = |event: &&Rc<crate::wire::Event>| event.result.iter().all(|one| one.channel.is_none());
-                assert!(own_results.by_ref().skip(1).find(unstated).is_none(), "{id} has two fates");
+                let ends = tables.events.iter().filter(|event| event.event == EventKind::Result);
+                let own = ends.filter_map(|event| event.result.as_ref()).filter(|result| result.message == Some(id));
+                assert!(own.skip(1).all(|later| later.channel.is_some()), "{id} has two fates");
             }
             Place::Read => {
                 let had = tags(&world.ledger.text(id).unwrap()).iter().all(|tag| world.witness.received.contains(tag));

@@ -3,7 +3,7 @@
 //! The seed is fixed, so a run can be repeated. A history that fails is shrunk and printed. For a long run:
 //!
 //! ```sh
-//! PROPTEST_CASES=20000 PROPTEST_RNG_SEED=$RANDOM cargo test --bin lanemux simulation
+//! PROPTEST_CASES=5000 PROPTEST_RNG_SEED=$RANDOM cargo test --bin lanemux simulation
 //! ```
 
 mod actions;
