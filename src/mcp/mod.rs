@@ -46,6 +46,7 @@ type Request = RequestContext<RoleServer>;
 
 impl Server {
     async fn call(&self, tool: impl Tool, request: Request) -> CallToolResult {
+        self.unconfirmed.settled().await;
         let client = self.client.clone();
         let answered = tokio::task::spawn_blocking(move || tool.call(&client)).await;
         match answered.unwrap_or_else(|error| Err(Error::new("io", error.to_string()))) {

@@ -14,15 +14,24 @@ use tokio::io::{Stdin, Stdout};
 use crate::client::Call;
 
 #[derive(Clone, Default)]
-pub struct Unconfirmed(Arc<Mutex<HashMap<RequestId, Call>>>);
+pub struct Unconfirmed {
+    calls: Arc<Mutex<HashMap<RequestId, Call>>>,
+    /// Held from before a response is written until its mail is marked.
+    writing: Arc<tokio::sync::Mutex<()>>,
+}
 
 impl Unconfirmed {
     pub fn add(&self, request: RequestId, call: Call) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(request, call);
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner).insert(request, call);
+    }
+
+    /// The agent's next call can arrive before its last one's mail is marked, and must not be given that again.
+    pub async fn settled(&self) {
+        drop(self.writing.lock().await);
     }
 
     fn take(&self, request: &RequestId) -> Option<Call> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(request)
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner).remove(request)
     }
 }
 
@@ -43,11 +52,11 @@ impl Transport<RoleServer> for Confirming {
     fn send(&mut self, message: TxJsonRpcMessage<RoleServer>) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let call =
             if let JsonRpcMessage::Response(response) = &message { self.unconfirmed.take(&response.id) } else { None };
-        let written = self.stdio.send(message);
+        let (written, writing) = (self.stdio.send(message), self.unconfirmed.writing.clone());
         async move {
+            let _writing = writing.lock().await;
             written.await?;
-            // This holds the server up, so that the agent's next call cannot overtake it. If it fails, the mail is
-            // simply given again.
+            // If this fails, the mail is simply given again.
             let _ = call.map(|mut call| call.confirm());
             Ok(())
         }

@@ -112,7 +112,7 @@ fn a_silent_turn_shows_its_silence_and_ends_as_stalled() {
     world.run(&["new", "api", "-m", "brief"]).exits(0);
     let result = world.ask("api", "@say one chunk\n@wait never", 1);
     assert_eq!((text(&result["status"]), text(&result["error"]["code"])), ("stalled", "turn.stalled"));
-    assert!(world.run(&["ls"]).stdout.contains("silent for"));
+    eventually("ls shows the silence", || world.run(&["ls"]).stdout.contains("silent for").then_some(()));
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod hub;
 mod inbox;
 mod limits;
 mod listing;
+mod manual;
 mod mcp;
 mod messages;
 mod permissions;

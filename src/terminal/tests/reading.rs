@@ -152,7 +152,11 @@ proptest! {
         let fed = |chunk| {
             let mut screen = Screen::new(Size { rows: 3, columns: 8 });
             output.as_bytes().chunks(chunk).for_each(|bytes| screen.feed(bytes, &mut Vec::new()));
-            (screen.history(Mark::default()).to_owned(), screen.cells().state_formatted())
+            // The same colours can be spelt in many ways, so the history is compared as a viewer would show it.
+            let mut viewer = Screen::new(Size { rows: 500, columns: 8 });
+            viewer.feed(screen.history(Mark::default()).replace('\n', "\r\n").as_bytes(), &mut Vec::new());
+            viewer.feed(b"\x1b[m", &mut Vec::new());
+            (viewer.cells().state_formatted(), screen.cells().state_formatted())
         };
         prop_assert_eq!(fed(usize::MAX), fed(1));
     }
