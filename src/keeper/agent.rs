@@ -13,8 +13,9 @@ use super::spool::Writer;
 use super::tree::Tree;
 use crate::home::Home;
 
-/// An agent that closes its streams gets this long to exit by itself, so that its own status is the one reported.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// Once a stream is closed, an agent gets this long to exit by itself. Its own status is then the one reported, and
+/// some write out their context only when their input ends.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 pub struct Agent {
     tree: Tree,
@@ -75,10 +76,13 @@ impl Agent {
             Streams::Pipes(pipes) => {
                 pipes.pump(spool, false);
                 pipes.hang_up();
+                self.tree.end_in(LAST_WORDS);
             }
-            Streams::Pty(pty) => pty.hang_up(),
+            Streams::Pty(pty) => {
+                pty.hang_up();
+                self.tree.end_in(Duration::ZERO);
+            }
         }
-        self.tree.end_in(Duration::ZERO);
     }
 
     /// Moves input and output. Gives the agent back unless it is gone, in which case the spool says so.

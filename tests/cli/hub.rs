@@ -144,6 +144,15 @@ fn a_wrapper_that_forwards_no_signals_and_a_child_in_its_own_session_are_ended()
 }
 
 #[test]
+fn a_stopped_agent_has_time_to_save_its_context_after_its_input_ends() {
+    let world = World::new();
+    let wrapper = format!("{}; sleep 0.1; : > saved", AGENT.display());
+    world.run(&["new", "api", "--", "sh", "-c", &wrapper]).exits(0);
+    world.run(&["stop", "api"]).exits(0);
+    assert!(world.project().join("saved").exists());
+}
+
+#[test]
 fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
     let world = World::new();
     world.session("api");
