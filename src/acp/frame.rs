@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::error::Error;
@@ -31,6 +33,39 @@ pub fn parse(line: &str) -> Option<Frame> {
         },
         _ => None,
     }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Chunk<'a> {
+    pub session_id: &'a str,
+    pub update: ChunkUpdate<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChunkUpdate<'a> {
+    session_update: &'a str,
+    pub message_id: Option<&'a str>,
+    pub content: Words,
+}
+
+#[derive(Deserialize)]
+pub struct Words {
+    pub text: String,
+}
+
+/// Nearly every frame is a well-formed chunk of the reply, and this reads one several times as fast as [`parse`].
+pub fn reply_chunk(line: &str) -> Option<Chunk<'_>> {
+    #[derive(Deserialize)]
+    struct Notification<'a> {
+        id: Option<IgnoredAny>,
+        method: &'a str,
+        params: Chunk<'a>,
+    }
+    let Notification { id, method, params } = serde_json::from_str(line).ok()?;
+    (id.is_none() && method == "session/update" && params.update.session_update == "agent_message_chunk")
+        .then_some(params)
 }
 
 /// JavaScript writes half of a character that it has cut in two as an escape, which is not valid in JSON text.

@@ -118,7 +118,18 @@ impl Connection {
 
     /// Takes whole lines of the agent's output.
     pub fn read(&mut self, lines: &[u8], shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
-        for line in String::from_utf8_lossy(lines).lines().filter(|line| !line.trim().is_empty()) {
+        let text = str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
+        for line in text.lines().filter(|line| !line.trim().is_empty()) {
+            if let Some(chunk) = frame::reply_chunk(line) {
+                self.flush_calls(shelf, out)?;
+                self.reply(
+                    chunk.update.content.text,
+                    chunk.update.message_id,
+                    self.turn_in(Some(chunk.session_id)),
+                    out,
+                );
+                continue;
+            }
             match frame::parse(line) {
                 Some(Frame::Notification { method, params }) if method == "session/update" => {
                     self.update(&params, shelf, out)?

@@ -92,11 +92,15 @@ impl Stream {
 impl Connection {
     /// The running turn, if this frame is about its session.
     pub(super) fn turn_of(&self, params: &Value) -> Option<u64> {
-        self.turn().filter(|_| self.is_own_session(params))
+        self.turn_in(params["sessionId"].as_str())
     }
 
-    fn is_own_session(&self, params: &Value) -> bool {
-        params["sessionId"].as_str().is_none_or(|id| self.session.as_deref() == Some(id))
+    pub(super) fn turn_in(&self, session: Option<&str>) -> Option<u64> {
+        self.turn().filter(|_| self.is_own_session(session))
+    }
+
+    fn is_own_session(&self, session: Option<&str>) -> bool {
+        session.is_none_or(|id| self.session.as_deref() == Some(id))
     }
 
     pub(super) fn update(&mut self, params: &Value, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
@@ -108,7 +112,7 @@ impl Connection {
         self.flush_calls(shelf, out)?;
         let id = update["messageId"].as_str();
         match kind {
-            "agent_message_chunk" | "agent_thought_chunk" | "plan" if self.stream.replaying => {}
+            "agent_thought_chunk" | "plan" if self.stream.replaying => {}
             "agent_message_chunk" => self.reply(words(&update["content"]), id, turn, out),
             "agent_thought_chunk" => {
                 let text = words(&update["content"]);
@@ -120,7 +124,7 @@ impl Connection {
                 let entries = Deserialize::deserialize(&update["entries"]).unwrap_or_default();
                 out.report(Report::Record(Piece::whole(turn, Entry::Plan { entries })));
             }
-            _ if self.is_own_session(params) => self.note_state(kind, update, out),
+            _ if self.is_own_session(params["sessionId"].as_str()) => self.note_state(kind, update, out),
             _ => {}
         }
         Ok(())
@@ -144,8 +148,8 @@ impl Connection {
         }
     }
 
-    fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
-        if text.is_empty() {
+    pub(super) fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+        if text.is_empty() || self.stream.replaying {
             return;
         }
         if let Some(flight) = self.prompt.as_mut().filter(|_| turn.is_some()) {

@@ -1,6 +1,7 @@
 use super::Invocation;
 use crate::client::start;
 use crate::error::Result;
+use crate::platform;
 use crate::wire::{HubStatus, Request};
 
 /// Look at, restart or stop the background hub
@@ -30,8 +31,9 @@ impl Args {
                 // A keeper with no hub is about to start one, and its agent must not outlive this command.
                 if start::try_connect(&cx.client.home)?.is_some() || start::has_keepers(&cx.client.home) {
                     let mut call = cx.client.open(Request::HubStop)?;
-                    call.next::<HubStatus>()?;
+                    let last: HubStatus = call.next()?;
                     call.finish();
+                    last.pid.into_iter().for_each(platform::await_exit);
                 }
                 stopped
             }

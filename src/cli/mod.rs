@@ -62,6 +62,21 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+/// The commands that scripts call in loops, alone. Defining all the others would take longer than running these.
+#[derive(Parser)]
+struct QuickCli {
+    #[command(subcommand)]
+    command: Frequent,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(clap::Args)]
+struct Globals {
     /// Print data as JSON, and errors as JSON on stderr
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
@@ -71,12 +86,18 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
-    New(new::Args),
+enum Frequent {
     Ls(ls::Args),
     Send(send::Args),
     Harvest(harvest::Args),
     Inbox(inbox::Args),
+}
+
+#[derive(Subcommand)]
+enum Command {
+    New(new::Args),
+    #[command(flatten)]
+    Frequent(Frequent),
     Run(run::Args),
     Review(review::Args),
     Log(log::Args),
@@ -155,7 +176,9 @@ impl Invocation {
 
 /// Gives the exit code.
 pub fn main() -> u8 {
-    let Cli { command, json, from } = match Cli::try_parse() {
+    let quick = QuickCli::try_parse()
+        .map(|QuickCli { command, globals }| Cli { command: Some(Command::Frequent(command)), globals });
+    let Cli { command, globals: Globals { json, from } } = match quick.or_else(|_| Cli::try_parse()) {
         Ok(cli) => cli,
         Err(error) => return refuse(&error),
     };
@@ -206,7 +229,7 @@ impl Command {
                     "\nInterrupted. Its agents are being stopped.\n"
                 });
             }
-            Self::Send(_) | Self::Run(_) | Self::Review(_) | Self::Harvest(_) if !cx.json => {
+            Self::Frequent(Frequent::Send(_) | Frequent::Harvest(_)) | Self::Run(_) | Self::Review(_) if !cx.json => {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
             }
             // They have a terminal to give back first.
@@ -215,10 +238,10 @@ impl Command {
         }
         match self {
             Self::New(args) => args.run(cx),
-            Self::Ls(args) => args.run(cx),
-            Self::Send(args) => args.run(cx),
-            Self::Harvest(args) => args.run(cx),
-            Self::Inbox(args) => args.run(cx),
+            Self::Frequent(Frequent::Ls(args)) => args.run(cx),
+            Self::Frequent(Frequent::Send(args)) => args.run(cx),
+            Self::Frequent(Frequent::Harvest(args)) => args.run(cx),
+            Self::Frequent(Frequent::Inbox(args)) => args.run(cx),
             Self::Run(args) => args.run(cx),
             Self::Review(args) => args.run(cx),
             Self::Log(args) => args.run(cx),

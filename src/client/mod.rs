@@ -178,7 +178,7 @@ impl Call {
         };
         // A hub that hangs up early has either said why or died, and reading shows which.
         let _ = stream.write_all(&line);
-        Ok(BufReader::new(stream))
+        Ok(BufReader::with_capacity(64 << 10, stream))
     }
 
     /// Marks as read the mail and reports that the answer so far stands for. Call it once that is written out.

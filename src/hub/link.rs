@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
@@ -24,7 +24,11 @@ use crate::session::Step;
 use crate::wire::{RunId, SessionId};
 
 /// How much output goes into one transaction. Other work gets its turn between two.
-const BATCH_BYTES: u64 = 64 << 10;
+const BATCH_BYTES: u64 = 128 << 10;
+
+/// After this many batches in quick succession within one turn, a hub that has caught up lets some output gather.
+const TORRENT_BATCHES: u32 = 16;
+const TORRENT_PAUSE: Duration = Duration::from_millis(4);
 
 const ACK_BYTES: u64 = 1 << 20;
 
@@ -45,6 +49,8 @@ struct Link {
     acknowledged: u64,
     /// The last frame of the outbox that this connection has carried.
     sent: u64,
+    /// How many batches have come in quick succession, and when the last did.
+    torrent: (u32, Instant),
 }
 
 struct Socket {
@@ -93,7 +99,8 @@ impl Hub {
     pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
         self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
-        let link = Link { hub: self.clone(), session, run, offset: 0, acknowledged: 0, sent: 0 };
+        let link =
+            Link { hub: self.clone(), session, run, offset: 0, acknowledged: 0, sent: 0, torrent: (0, Instant::now()) };
         tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
     }
 
@@ -135,7 +142,7 @@ impl Link {
                 let _ = kill(orphan, Signal::SIGKILL);
             }
             // A spool that cannot be read has no more to tell.
-            let _ = self.read_spool(hub.home.spool(run).metadata().map_or(0, |spool| spool.len())).await;
+            let _ = self.read_spool().await;
             self.store(|state, step| state.lose(&hub.store, step, loss.clone())).await;
         }
         let _ = [hub.home.keeper_socket(run), hub.home.spool(run)].map(fs::remove_file);
@@ -182,7 +189,7 @@ impl Link {
         while self.is_live() {
             while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
                 socket.send(frame).await;
-                self.sent = seq;
+                (self.sent, self.torrent.0) = (seq, 0);
             }
             let line = tokio::select! {
                 line = socket.frames.next_line() => line,
@@ -201,7 +208,7 @@ impl Link {
                     })
                     .await;
                 }
-                Ok(FromKeeper::Spooled(end)) => self.read_spool(end).await?,
+                Ok(FromKeeper::Spooled(_)) => self.read_spool().await?,
                 Err(_) => {}
             }
             if self.offset >= self.acknowledged + ACK_BYTES {
@@ -212,17 +219,23 @@ impl Link {
         Ok(met)
     }
 
-    async fn read_spool(&mut self, end: u64) -> Result<()> {
+    /// Reads to the spool's present end, so that word of output which has been read already costs nothing.
+    async fn read_spool(&mut self) -> Result<()> {
+        let doing = "read the agent's output";
+        let spool = File::open(self.hub.home.spool(self.run)).context(doing)?;
+        let end = spool.metadata().context(doing)?.len();
         while self.offset < end && self.is_live() {
-            let read = File::open(self.hub.home.spool(self.run))
-                .and_then(|file| spool::read(&file, self.offset, end, BATCH_BYTES));
-            let (records, offset) = read.context("read the agent's output")?;
+            let (records, offset) = spool::read(&spool, self.offset, end, BATCH_BYTES).context(doing)?;
             if offset == self.offset {
                 break;
             }
             self.store(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
             self.offset = offset;
-            if offset < end {
+            let (count, last) = self.torrent;
+            self.torrent = (if last.elapsed() < 4 * TORRENT_PAUSE { count + 1 } else { 0 }, Instant::now());
+            if offset == end && self.torrent.0 > TORRENT_BATCHES {
+                tokio::time::sleep(TORRENT_PAUSE).await;
+            } else {
                 tokio::task::yield_now().await;
             }
         }

@@ -7,7 +7,7 @@ use crate::error::Context;
 
 impl Hub {
     pub(super) async fn publish_names(self: Rc<Self>) {
-        let (mut events, mut published) = (self.events.subscribe(), None);
+        let (mut events, mut published) = (self.events.subscribe(), std::fs::read_to_string(self.home.names()).ok());
         loop {
             let names: String =
                 self.read(|core, _| core.sessions().flat_map(|session| [session.name(), "\n"]).collect());

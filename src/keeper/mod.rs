@@ -83,8 +83,10 @@ pub fn run(home: Home, run: RunId) -> io::Result<()> {
         revival: None,
     };
     while !(keeper.released && keeper.agent.is_none()) {
-        keeper.sleep();
-        keeper.serve_peers();
+        if keeper.sleep() {
+            keeper.serve_peers();
+            keeper.hear_signals();
+        }
         keeper.tend_agent();
         keeper.keep_in_touch();
     }
@@ -113,10 +115,12 @@ impl Keeper {
         !self.spool.is_stuck() && self.spool.backlog() < if self.has_hub() { BACKLOG_WITH_HUB } else { BACKLOG_ALONE }
     }
 
-    fn sleep(&self) {
+    /// Says whether a peer or a signal may want attention, which a key's echo should not have to wait for.
+    fn sleep(&self) -> bool {
         let own = [self.listener.as_fd(), self.child_ended.as_fd(), self.terminated.as_fd()];
         let mut interests: Vec<_> = own.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         interests.extend(self.peers.iter().map(Peer::interest));
+        let callers = interests.len();
         interests.extend(self.agent.iter().flat_map(|agent| agent.interests(self.has_room())));
         let deadlines = [
             self.agent.as_ref().and_then(Agent::deadline),
@@ -128,7 +132,7 @@ impl Keeper {
             rounded_up.try_into().unwrap_or(PollTimeout::MAX)
         });
         // A signal interrupts it, and is then found in its pipe.
-        let _ = poll(&mut interests, timeout);
+        poll(&mut interests, timeout).is_err() || interests[..callers].iter().any(|fd| fd.any() != Some(false))
     }
 
     fn serve_peers(&mut self) {
@@ -214,11 +218,14 @@ impl Keeper {
         self.stop();
     }
 
-    fn tend_agent(&mut self) {
+    fn hear_signals(&mut self) {
         if has_fired(&self.terminated) {
             self.release();
         }
         has_fired(&self.child_ended);
+    }
+
+    fn tend_agent(&mut self) {
         let has_room = self.has_room();
         self.agent = self.agent.take().and_then(|agent| agent.tend(&mut self.spool, has_room));
         self.spool.flush();

@@ -17,7 +17,7 @@ pub const MAX_LINE_BYTES: usize = 64 << 20;
 const KEPT_BYTES: usize = 2048;
 
 /// The most that is read at once, so that a flood does not keep the keeper from its other duties.
-const READ_BYTES: u64 = 256 << 10;
+const READ_BYTES: u64 = 128 << 10;
 
 pub struct Pipes {
     stdin: Option<ChildStdin>,
@@ -140,7 +140,7 @@ impl Pipes {
     pub fn finish(mut self, spool: &mut Writer) -> String {
         self.hang_up();
         // No pipe holds more than a few reads' worth.
-        (0..8).for_each(|_| self.pump(spool, true));
+        (0..16).for_each(|_| self.pump(spool, true));
         String::from_utf8_lossy(&self.complaints).trim().into()
     }
 }

@@ -1,6 +1,6 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -32,8 +32,10 @@ pub fn peer_uid(peer: &UnixStream) -> io::Result<u32> {
 }
 
 pub fn process(pid: Pid) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
+    // The fields that matter come first, and this is done for each ancestor of each command.
+    let mut start = [0; 128];
+    let length = File::open(format!("/proc/{pid}/stat")).and_then(|mut stat| stat.read(&mut start)).ok()?;
+    let stat = String::from_utf8_lossy(&start[..length]);
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
     let mut fields = rest.split(' ');
     let zombie = fields.next()? == "Z";

@@ -61,6 +61,13 @@ pub fn boundary_above(pid: Pid) -> Option<Pid> {
     line.find(|(_, process)| process.is_boundary()).map(|(pid, _)| pid)
 }
 
+/// An exiting process closes its sockets a moment before it is gone.
+pub fn await_exit(pid: u32) {
+    let is_there =
+        || process(Pid::from_raw(pid as i32)).is_some_and(|process| process.is_boundary() && !process.zombie);
+    (0..5000).take_while(|_| is_there()).for_each(|_| std::thread::sleep(std::time::Duration::from_millis(1)));
+}
+
 pub fn this_build() -> Result<Build> {
     let path = std::env::current_exe().context("find the lanemux binary")?;
     // Linux says so in the name when the file has been replaced.

@@ -46,7 +46,7 @@ pub async fn stop(call: &mut Call) -> Result<()> {
     }
     hub.stop_all().await?;
     hub.close().await;
-    let _ = call.reply(HubStatus::stopped(hub.home.socket())).await;
+    let _ = call.reply(status(&hub)).await;
     hub.leave()
 }
 

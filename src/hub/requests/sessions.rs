@@ -75,7 +75,12 @@ pub async fn stop(call: &mut Call, names: &[String]) -> Result<()> {
 }
 
 pub async fn resume(call: &mut Call, names: &[String]) -> Result<()> {
-    let offer = |step: &mut Step| each(step, names, |step, id| Ok(step.offer_env(call.caller, id, call.env.as_ref())));
+    let offer = |step: &mut Step| {
+        each(step, names, |step, id| {
+            step.offer_env(call.caller, id, call.env.as_ref());
+            Ok(())
+        })
+    };
     if call.is_repeat()? {
         call.hub.change(offer)?;
     }
