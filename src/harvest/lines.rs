@@ -49,7 +49,7 @@ impl Fences {
     }
 }
 
-fn after_list_marker(text: &str) -> &str {
+pub fn after_list_marker(text: &str) -> &str {
     let unnumbered = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let markers: &[char] = if unnumbered.len() < text.len() { &['.', ')'] } else { &['-', '*', '+'] };
     unnumbered.strip_prefix(markers).filter(|rest| rest.starts_with(' ')).map_or(text, str::trim_start)

@@ -13,7 +13,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::wire::{Channel, Status, Verdict};
-use lines::{Fences, unadorned};
+use lines::{Fences, after_list_marker, unadorned};
 pub use sentinel::ReplyFilter;
 
 /// Ties an outcome to one turn: eight hex digits.
@@ -51,12 +51,13 @@ pub struct Reading {
     pub outcome: Option<(Channel, Stated)>,
     /// A BLOCK anywhere, else a SHIP anywhere.
     pub verdict: Option<Verdict>,
+    /// Something speaks against a SHIP: `failed` or `question` in any channel, or what may be a garbled BLOCK.
+    pub wavers: bool,
 }
 
 pub fn read(reply: &str, nonce: Option<Nonce>, signal: Option<Stated>) -> Reading {
     let mut verdict = signal.as_ref().and_then(|signal| signal.verdict);
-    let mut sentinel = None;
-    let mut prefix = None;
+    let (mut sentinel, mut prefix, mut wavers) = (None, None, false);
     let mut fences = Fences::default();
     let mut rest = reply;
     for line in reply.split_inclusive('\n') {
@@ -65,21 +66,39 @@ pub fn read(reply: &str, nonce: Option<Nonce>, signal: Option<Stated>) -> Readin
             continue;
         }
         // `Block` is the greater verdict, and `None` the least.
-        if let Some((stated, _)) = nonce.and_then(|nonce| sentinel::parse(line, nonce)) {
-            verdict = verdict.max(stated.verdict);
+        let block_in = |text: &str| parse_verdict(text.trim_start()).filter(|verdict| *verdict == Verdict::Block);
+        match nonce.and_then(|nonce| sentinel::verdict(line, nonce)) {
+            Some(Ok(said)) => verdict = verdict.max(said),
+            Some(Err(sentinel::Garbled)) => wavers = true,
+            None => {}
+        }
+        if let Some((stated, after)) = nonce.and_then(|nonce| sentinel::parse(line, nonce)) {
+            verdict = verdict.max(block_in(after));
             sentinel = Some(stated);
         } else if let Some((status, text)) = parse_prefix(line) {
+            verdict = verdict.max(block_in(text));
             prefix = Some((status, text, rest));
         } else {
             verdict = verdict.max(parse_verdict(line));
+            wavers |= hints_at_block(line);
         }
     }
     let prefix =
         prefix.map(|(status, text, rest)| Stated { status, summary: prefix_summary(text, rest), verdict: None });
-    let outcome = [(Channel::Signal, signal), (Channel::Sentinel, sentinel), (Channel::Prefix, prefix)]
-        .into_iter()
-        .find_map(|(channel, stated)| Some((channel, stated?)));
-    Reading { outcome, verdict }
+    let channels = [(Channel::Signal, signal), (Channel::Sentinel, sentinel), (Channel::Prefix, prefix)];
+    let outcomes: Vec<_> = channels.into_iter().filter_map(|(channel, stated)| Some((channel, stated?))).collect();
+    wavers |= outcomes.iter().any(|(_, stated)| matches!(stated.status, Status::Failed | Status::Question));
+    Reading { outcome: outcomes.into_iter().next(), verdict, wavers }
+}
+
+/// `- VERDICT: BLOCK` or `BLOCK: a reason`: no verdict, but too near one to ship over.
+fn hints_at_block(line: &str) -> bool {
+    unadorned(line).is_some_and(|line| {
+        let item = after_list_marker(line);
+        let word = item.trim_start_matches(EMPHASIS).strip_prefix("BLOCK");
+        word.is_some_and(|after| after.trim_start_matches(EMPHASIS).starts_with(':'))
+            || (item.len() < line.len() && parse_verdict(item) == Some(Verdict::Block))
+    })
 }
 
 const EMPHASIS: [char; 2] = ['*', '_'];

@@ -1,17 +1,17 @@
 //! The `mc_signal` line: reading it, and keeping it out of the reply that people see.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::lines::{Fences, unadorned};
 use super::{Nonce, Stated};
-use crate::wire::Status;
+use crate::wire::{Status, Verdict};
 
 #[derive(Deserialize)]
 struct Sentinel {
     mc_signal: Status,
     nonce: String,
     summary: Option<String>,
-    verdict: Option<String>,
 }
 
 /// Looks like a sentinel, whether or not it would count.
@@ -27,9 +27,29 @@ pub fn parse(line: &str, nonce: Nonce) -> Option<(Stated, &str)> {
     if sentinel.nonce.parse() != Ok(nonce) || !sentinel.mc_signal.can_be_stated() {
         return None;
     }
-    let verdict = sentinel.verdict.and_then(|word| word.trim().parse().ok());
-    let stated = Stated { status: sentinel.mc_signal, summary: sentinel.summary, verdict };
+    let stated = Stated { status: sentinel.mc_signal, summary: sentinel.summary, verdict: None };
     Some((stated, line[values.byte_offset()..].trim_start()))
+}
+
+/// A sentinel of this turn whose status or verdict is none that is known.
+pub struct Garbled;
+
+/// The verdict in a sentinel of this turn. It is read apart from the rest, so that no other field can cost a BLOCK.
+pub fn verdict(line: &str, nonce: Nonce) -> Option<Result<Option<Verdict>, Garbled>> {
+    let shaped = unadorned(line).filter(|line| is_shaped(line))?;
+    let fields = serde_json::Deserializer::from_str(shaped).into_iter::<Value>().next()?.ok()?;
+    fields["nonce"].as_str().filter(|said| said.parse() == Ok(nonce))?;
+    let said = fields["verdict"].as_str().map(|word| word.trim().to_ascii_uppercase());
+    Some(match said.as_deref() {
+        Some(word) if word.starts_with("BLOCK") => Ok(Some(Verdict::Block)),
+        // The footer's own example, echoed.
+        _ if fields["mc_signal"] == "STATUS" => Ok(None),
+        _ if parse(line, nonce).is_none() => Err(Garbled),
+        Some("SHIP") => Ok(Some(Verdict::Ship)),
+        Some("") => Ok(None),
+        None if fields["verdict"].is_null() => Ok(None),
+        _ => Err(Garbled),
+    })
 }
 
 /// Passes a reply through as it arrives, less this turn's sentinels. Only a line that could be one is held back.

@@ -9,8 +9,12 @@ use std::path::PathBuf;
 
 use super::{Nonce, Stated};
 use crate::error::{Context, Error, Result};
+use crate::wire::Verdict;
 
 const FILE: &str = "signal.json";
+
+/// Beside the signal, which a later one replaces: a BLOCK cannot be taken back.
+const BLOCKED: &str = "BLOCK";
 
 pub struct Signals(pub PathBuf);
 
@@ -41,6 +45,9 @@ impl Signals {
 
     pub fn write(&self, session: &str, nonce: Nonce, stated: &Stated) -> Result<()> {
         let write = || -> io::Result<()> {
+            if stated.verdict == Some(Verdict::Block) {
+                fs::File::create(self.slot(session, nonce).join(BLOCKED))?;
+            }
             let mut draft = tempfile::NamedTempFile::new_in(self.slot(session, nonce))?;
             draft.write_all(&serde_json::to_vec(stated)?)?;
             draft.as_file().sync_data()?;
@@ -63,7 +70,8 @@ impl Signals {
         // This fails when an earlier claim was cut short, and then that claim is the one to read.
         let _ = fs::rename(self.slot(session, nonce), &claimed);
         let stated: Stated = serde_json::from_slice(&fs::read(claimed.join(FILE)).ok()?).ok()?;
-        stated.status.can_be_stated().then_some(stated)
+        let verdict = stated.verdict.max(claimed.join(BLOCKED).exists().then_some(Verdict::Block));
+        stated.status.can_be_stated().then_some(Stated { verdict, ..stated })
     }
 
     pub fn discard(&self, session: &str, nonce: Nonce) {

@@ -30,7 +30,7 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
     }
 
     let trouble = trouble(session, turn, ending, reply, signal.is_some());
-    let Reading { outcome, verdict } = harvest::read(reply, turn.nonce, signal);
+    let Reading { outcome, verdict, wavers } = harvest::read(reply, turn.nonce, signal);
     let stated = match &outcome {
         Some((channel, Stated { status, summary, .. })) => {
             let why = || Error::new("agent.failed", summary.as_deref().unwrap_or("the agent says that it failed"));
@@ -47,7 +47,7 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
         return Judgement::Over(Box::new(trouble.filter(|_| !signal_stands).map_or(stated, troubled)));
     }
 
-    let ship_counts = trouble.is_none() && !matches!(stated.status, Status::Failed | Status::Question);
+    let ship_counts = trouble.is_none() && !wavers;
     let verdict = verdict.filter(|verdict| *verdict == Verdict::Block || ship_counts);
     let gave_up = *ending == Ending::Cancelled && turn.denied && turn.cancel.is_none();
     let can_remind = !turn.reminded && session.run().is_some_and(|run| run.fate.is_none());

@@ -176,3 +176,26 @@ fn a_task_that_ended_before_the_tag_is_no_review() {
     world.run(&["tag", "api", "review.pr=88"]).exits(0);
     assert_eq!(world.harvest("api", 3)["status"], "none");
 }
+
+#[test]
+fn a_block_however_it_is_garbled_or_a_stated_failure_never_leaves_a_ship_standing() {
+    let world = World::new();
+    world.run(&["new", "check", "--review"]).exits(0);
+    let signal = "@sh lanemux signal done --nonce {nonce}";
+    let sentinel = |fields: &str| format!(r#"@say {{"nonce":"{{nonce}}",{fields}}}"#);
+    for (after_ship, code) in [
+        (format!("{signal} --verdict BLOCK\n{signal} --summary finished"), 7),
+        (sentinel(r#""mc_signal":"done","verdict":"BLOCK: sql""#), 7),
+        (sentinel(r#""mc_signal":"blocked","summary":3,"verdict":"BLOCK""#), 7),
+        (sentinel(r#""mc_signal":"done""#) + "VERDICT: BLOCK", 7),
+        ("@say DONE: VERDICT: BLOCK".into(), 7),
+        (sentinel(r#""mc_signal":"done","verdict":"reject""#), 1),
+        (sentinel(r#""mc_signal":"blocked""#), 1),
+        ("@say - VERDICT: BLOCK".into(), 1),
+        ("@say BLOCK: it leaks".into(), 1),
+        (format!("{signal} --verdict SHIP\n@state failed could not read the diff"), 1),
+        (sentinel(r#""mc_signal":"done","verdict":null"#), 0),
+    ] {
+        world.ask("check", &format!("@say VERDICT: SHIP\n{after_ship}"), code);
+    }
+}
