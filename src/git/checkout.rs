@@ -83,15 +83,13 @@ impl Checkout {
         on_copy(&["write-tree"]).text()
     }
 
-    /// Submodules with edits or untracked files, which no tree of this repository can hold.
+    /// Submodules with edits or untracked files, and nested repositories: what no tree of this repository can hold.
     pub(super) fn dirty_submodules(&self) -> Result<Vec<String>> {
-        if !self.root.join(".gitmodules").exists() {
-            return Ok(Vec::new());
-        }
         let status = ["status", "--porcelain=v2", "--no-renames", "--ignore-submodules=none", "--untracked-files"];
         let dirty = |line: &String| match line.splitn(9, ' ').collect::<Vec<_>>()[..] {
             ["1", _, state, .., path] if state.starts_with('S') && !state.ends_with("..") => Some(path.to_owned()),
-            _ => None,
+            // Git lists an untracked folder's files one by one, unless it is a repository.
+            _ => line.strip_prefix("? ")?.trim_matches('"').strip_suffix('/').map(String::from),
         };
         Ok(git(&self.root, &status).lines()?.iter().filter_map(dirty).collect())
     }

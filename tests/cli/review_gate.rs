@@ -389,3 +389,12 @@ fn the_documented_hook_stops_a_push_that_is_blocked() {
     world.sh("commit unfinished; git checkout -q main");
     assert_eq!([push("work"), push("work:other")], ["refused", "refused"]);
 }
+
+#[test]
+fn a_nested_repository_is_said_to_be_missing_and_a_finished_gate_is_not_harvested_unasked() {
+    let world = world();
+    world.sh("git clone -q . lib");
+    assert!(world.run(&["review", "--focus", SHIP]).stderr.contains("inside the submodule lib is not reviewed"));
+    world.await_no_worktrees();
+    world.error(&["harvest"], 4);
+}

@@ -278,3 +278,13 @@ fn run_keeps_a_session_only_if_its_worktree_holds_work() {
     let ran = world.run(&["run", "--worktree", "--name", "job", "@sh touch made\n@done it"]).exits(0);
     assert!(ran.stderr.contains("untracked made") && ran.stderr.contains("job is kept"), "{ran:?}");
 }
+
+#[test]
+fn rm_also_sees_a_commit_left_on_a_detached_head_and_an_edit_that_git_is_told_to_overlook() {
+    let world = world();
+    let tree = branch_off(&world, "api", &[]);
+    world.sh_in(&tree, "git checkout -q --detach; echo a >a; commit 'an experiment'; git checkout -q lanemux/api");
+    world.sh_in(&tree, "git update-index --assume-unchanged README; echo b >>README");
+    let refusal = world.error(&["rm", "api"], 6);
+    assert!(["an experiment", "changed README"].iter().all(|it| text(&refusal["message"]).contains(it)), "{refusal}");
+}

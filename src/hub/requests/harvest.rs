@@ -143,8 +143,11 @@ fn choose(hub: &Hub, core: &Core, now: Time, caller: Caller, query: &Harvest) ->
         return Ok(vec![target(session, Some(id))]);
     }
     if query.names.is_empty() {
-        let chosen =
-            |session: &&Session| caller.session().map_or(session.task.is_some(), |own| session.parent == Some(own));
+        // A gate's reviewers answer to `review`, and an old BLOCK of theirs would fail every later harvest.
+        let chosen = |session: &&Session| {
+            !session.spec.single_use
+                && caller.session().map_or(session.task.is_some(), |own| session.parent == Some(own))
+        };
         sessions.extend(core.sessions().filter(chosen));
     }
     let mut seen = std::collections::BTreeSet::new();
