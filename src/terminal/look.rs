@@ -7,6 +7,7 @@ use regex::Captures;
 use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
 
+use super::fingerprint::squeeze;
 use super::screen::Screen;
 use crate::harness::Profile;
 use crate::harness::values::Pattern;
@@ -76,9 +77,18 @@ impl Page {
 
     /// The lowest match, since what is current is at the bottom.
     fn find(&self, pattern: &Pattern) -> Option<Found<'_>> {
+        self.find_where(pattern, |_| true)
+    }
+
+    /// The same, for what is not to be seen in the echo of a prompt.
+    fn find_unechoed(&self, pattern: &Pattern, profile: &Profile, typed: &str) -> Option<Found<'_>> {
+        self.find_where(pattern, |found| !found.is_echo(profile, typed))
+    }
+
+    fn find_where(&self, pattern: &Pattern, counts: impl Fn(&Found) -> bool) -> Option<Found<'_>> {
         [&self.trimmed, &self.spaced]
             .into_iter()
-            .find_map(|page| Some(Found { page, groups: pattern.0.captures_iter(page).last()? }))
+            .find_map(|page| pattern.0.captures_iter(page).map(|groups| Found { page, groups }).filter(&counts).last())
     }
 }
 
@@ -92,6 +102,16 @@ impl Found<'_> {
         let whole = self.groups.get_match();
         let first = self.page[..whole.start()].matches('\n').count();
         first..first + whole.as_str().lines().count().max(1)
+    }
+
+    /// A dialog taken for an echo would be typed into, so this asks for all of: a row that the profile calls chrome,
+    /// with more on it than the match, all of which was typed.
+    fn is_echo(&self, profile: &Profile, typed: &str) -> bool {
+        let rows = self.rows();
+        self.page.lines().nth(rows.start).filter(|row| rows.len() == 1 && profile.is_chrome(row)).is_some_and(|row| {
+            let words = squeeze(row);
+            words.len() > squeeze(&self.groups[0]).len() && typed.contains(&words)
+        })
     }
 
     fn title(&self) -> String {
@@ -125,19 +145,21 @@ fn is_decoration(c: char) -> bool {
 }
 
 impl Look {
-    pub fn at(screen: &Screen, profile: &Profile) -> Self {
+    /// `typed` is what has lately been typed for the program, squeezed.
+    pub fn at(screen: &Screen, profile: &Profile, typed: &str) -> Self {
         let page = Page::of(screen);
         let find = |pattern: &Option<Pattern>| page.find(pattern.as_ref()?);
-        let (busy, input) = (find(&profile.busy), find(&profile.input));
+        let sign = |pattern: &Option<Pattern>| page.find_unechoed(pattern.as_ref()?, profile, typed);
+        let (busy, input) = (sign(&profile.busy), find(&profile.input));
         let permission = profile.permission.iter().enumerate().find_map(|(index, permission)| {
-            let found = page.find(&permission.pattern)?;
+            let found = page.find_unechoed(&permission.pattern, profile, typed)?;
             let may_lack = permission.pattern.0.capture_names().any(|name| name == Some(ALWAYS_GROUP));
             let offers_always =
                 !permission.always.is_empty() && (!may_lack || found.groups.name(ALWAYS_GROUP).is_some());
             Some(Dialog { title: found.title(), permission: Some(index), offers_always })
         });
         let other_dialog =
-            || Some(Dialog { title: find(&profile.dialog)?.title(), permission: None, offers_always: false });
+            || Some(Dialog { title: sign(&profile.dialog)?.title(), permission: None, offers_always: false });
 
         let mut substance = DefaultHasher::new();
         screen.mark().hash(&mut substance);
@@ -162,8 +184,8 @@ impl Look {
     }
 
     /// A cheaper look, for a sign that may show for only a moment.
-    pub fn is_busy(screen: &Screen, profile: &Profile) -> bool {
-        profile.busy.as_ref().is_some_and(|busy| Page::of(screen).find(busy).is_some())
+    pub fn is_busy(screen: &Screen, profile: &Profile, typed: &str) -> bool {
+        profile.busy.as_ref().is_some_and(|busy| Page::of(screen).find_unechoed(busy, profile, typed).is_some())
     }
 
     /// The profile's patterns, in the order in which they decide.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Activity, CLOSE_LOOKS, GLANCE, Pilot, Purpose, Waiting};
 use crate::error::Error;
+use crate::terminal::fingerprint::squeeze;
 use crate::terminal::protocol::{End, Event};
 use crate::terminal::turn::Turn;
 use crate::terminal::typing::{Paste, Step, Typing};
@@ -25,6 +26,9 @@ const SILENT_START: Duration = Duration::from_secs(3);
 
 /// What the person entered was no prompt, if the program has not got busy after this long.
 const NO_PROMPT: Duration = Duration::from_secs(5);
+
+/// More typed text than a screen can show.
+const ECHO_BYTES: usize = 16 << 10;
 
 impl Pilot {
     pub(super) fn act(&mut self, now: Instant) {
@@ -136,6 +140,8 @@ impl Pilot {
 
     fn start_typing(&mut self, paste: Paste, purpose: Purpose, now: Instant) {
         self.typing = Some((Typing::new(&paste, &self.look, now), purpose));
+        let typed = std::mem::take(&mut self.typed) + &squeeze(&String::from_utf8_lossy(&paste.bytes));
+        self.typed = text::tail(&typed, ECHO_BYTES).into();
         self.actions.input.extend(paste.bytes);
         self.stirred = now;
     }

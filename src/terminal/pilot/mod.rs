@@ -67,6 +67,8 @@ pub struct Pilot {
     steers: VecDeque<(MessageId, String)>,
     typing: Option<(Typing, Purpose)>,
     turn: Option<Turn>,
+    /// The end of all that has been typed, squeezed, since its echo may still be on the screen.
+    typed: String,
 
     draft: Draft,
     /// The person's keys, kept out of a text that is being typed.
@@ -95,7 +97,7 @@ struct Activity {
 impl Pilot {
     pub fn new(profile: Profile, now: Instant) -> Self {
         let screen = Screen::new(Size::DETACHED);
-        let look = Look::at(&screen, &profile);
+        let look = Look::at(&screen, &profile, "");
         Self {
             activity: Activity { substance: look.substance, at: now },
             profile,
@@ -113,6 +115,7 @@ impl Pilot {
             steers: VecDeque::new(),
             typing: None,
             turn: None,
+            typed: String::new(),
             draft: Draft::default(),
             held_keys: Vec::new(),
             entered: None,
@@ -150,7 +153,7 @@ impl Pilot {
                 (piece, bytes) = bytes.split_at(length);
                 self.screen.feed(piece, &mut self.actions.input);
                 self.close_looks -= 1;
-                turn.worked = Look::is_busy(&self.screen, &self.profile);
+                turn.worked = Look::is_busy(&self.screen, &self.profile, &self.typed);
             }
         }
         self.screen.feed(bytes, &mut self.actions.input);
@@ -234,7 +237,7 @@ impl Pilot {
 
     /// With `history`, the text starts with what has scrolled off.
     pub fn peek(&self, history: bool) -> Peek {
-        let look = Look::at(&self.screen, &self.profile);
+        let look = Look::at(&self.screen, &self.profile, &self.typed);
         let states = [
             ("dialog", look.dialog.is_some()),
             ("busy", look.busy),
@@ -264,7 +267,7 @@ impl Pilot {
     }
 
     fn observe(&mut self, now: Instant) {
-        let mut look = Look::at(&self.screen, &self.profile);
+        let mut look = Look::at(&self.screen, &self.profile, &self.typed);
         self.profile.resumed.take_if(|sign| sign.0.is_match(&self.screen.transcript(Mark::default()).text));
         look.ready &= self.profile.resumed.is_none();
         if look.differs(&self.look) {

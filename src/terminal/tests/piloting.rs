@@ -241,3 +241,15 @@ fn a_reply_that_quotes_a_programs_own_signs_fools_no_built_in() {
         assert_eq!(rig.show(bottom).pilot.peek(false).state, "ready", "{agent}");
     }
 }
+
+#[test]
+fn the_echo_of_a_prompt_is_no_dialog_and_no_sign_of_work_but_the_real_ones_still_are() {
+    const PROMPT: &str = "grep for Allow this command? and esc to interrupt";
+    let loose = "ready = '(?m)^> '\nbusy = 'esc to interrupt'\ndialog = 'Allow this command'\nchrome = ['^> ']";
+    let mut rig = Rig::new(profile(loose));
+    rig.draw("> ").wait(5000).raw(PROMPT).draw(&format!("> {PROMPT}")).wait(300);
+    assert_eq!(rig.typed(), format!("{PROMPT}\r"));
+    for (below, state) in [("Allow this command?", "dialog"), ("esc to interrupt", "busy"), ("> ", "ready")] {
+        assert_eq!(rig.draw(&format!("> {PROMPT}\n{below}")).pilot.peek(false).state, state);
+    }
+}
