@@ -77,3 +77,28 @@ fn a_full_disk_acknowledges_only_what_was_stored_and_loses_no_output() {
     assert_eq!(each(&world.json(&["queue", "api"], 0), "id"), accepted.iter().collect::<Vec<_>>());
     assert_eq!(world.hub(), hub);
 }
+
+/// The file was left by a machine that went down with `api` blocked in mid-turn. It must never be regenerated.
+#[test]
+fn a_database_of_format_1_opens_whole() {
+    let world = World::new();
+    fs::create_dir(world.home().join("state")).unwrap();
+    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1.db"), database(&world)).unwrap();
+
+    let api = world.await_listed("api", "state", "stopped");
+    assert_eq!([&api["parent"], &api["policy"], &api["tags"]["ticket"]], ["lead", "edits", "4711"]);
+    assert_eq!(world.result_of("m1", 0)["summary"], "pretended to add paging");
+    assert_eq!(world.harvest("check", 7)["verdict"], "BLOCK");
+    assert_eq!(world.json(&["send", "check", "--id", "first", "a TODO"], 7)["result"]["turn"], 1);
+    let mail = world.json(&["inbox", "lead"], 0);
+    assert_eq!(each(&mail, "text"), ["done: pretended to add paging", "the pager needs a total"]);
+    assert_eq!(mail[0]["result"]["status"], "done");
+
+    let log = world.log("api");
+    let record = |kind: &str| log.iter().rfind(|record| record["kind"] == kind).unwrap();
+    assert_eq!([&record("shell")["command"], &record("shell")["status"]], ["make", "cancelled"]);
+    assert_eq!(record("result")["error"]["code"], "agent.exited");
+    assert_eq!(world.harvest("api", 5)["status"], "held");
+    world.run(&["resume", "api"]).exits(0);
+    assert_eq!(world.harvest("api", 0)["summary"], "pretended to document it");
+}
