@@ -89,8 +89,9 @@ pub fn failure(error: &Value, login: Option<&str>) -> Error {
         }
     }
     let (message, lower) = (text::clip(message.trim(), 4096), message.to_lowercase());
-    let asks_for_login =
-        ["authentication required", "not logged in", "/login", "no api key"].iter().any(|words| lower.contains(words));
+    let asks_for_login = ["authentication required", "not logged in", "run /login", "no api key"]
+        .iter()
+        .any(|words| lower.contains(words));
     if error["code"] == -32000 || asks_for_login {
         let hint = login.map(|login| format!("log in with `{login}`"));
         return Error { hint, ..Error::new("agent.auth_required", format!("the agent is not logged in: {message}")) };

@@ -34,6 +34,7 @@ impl Args {
                     let last: HubStatus = call.next()?;
                     call.finish();
                     last.pid.into_iter().for_each(platform::await_exit);
+                    return cx.show(&stopped, |_| "stopped the hub and its agents".into()).map(|()| 0);
                 }
                 stopped
             }

@@ -2,7 +2,8 @@ use super::arguments::{Patience, Text};
 use super::{Invocation, new, output, rm, send};
 use crate::client::PrivateHome;
 use crate::error::{Context, Result};
-use crate::wire::SendMessage;
+use crate::time::Time;
+use crate::wire::{NewSession, SendMessage};
 
 /// Run one task in a session of its own, and remove that afterwards
 ///
@@ -37,7 +38,8 @@ impl Args {
         let digits = getrandom::u32().context("get random bytes")?;
         let name = self.name.unwrap_or_else(|| format!("run-{:06x}", digits >> 8));
         let branching = self.session.branching();
-        let session = self.session.describe(name.clone())?;
+        let until = self.patience.until();
+        let session = NewSession { until, ..self.session.describe(name.clone())? };
         let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
         let cx = &cx.within(private.as_ref());
         new::start(cx, session, branching)?;
@@ -45,7 +47,8 @@ impl Args {
 
         let task =
             SendMessage { name: name.clone(), text, task: true, raw: self.raw, wait: true, ..SendMessage::default() };
-        let code = send::deliver(cx, task, self.patience).inspect_err(|_| drop(remove()))?.exit_code();
+        let patience = Patience { timeout: until.map(|until| until.since(Time::now())), ..self.patience };
+        let code = send::deliver(cx, task, patience).inspect_err(|_| drop(remove()))?.exit_code();
         if self.ephemeral {
             if matches!(code, 3 | 5) {
                 output::note(&format!("with --ephemeral, {name} ends here: it can be neither answered nor waited for"));

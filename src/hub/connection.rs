@@ -158,7 +158,7 @@ impl Call {
         let inside = pid.and_then(|pid| self.session_above(pid));
         match self.hub.read(|core, _| core.identify(inside, claim))? {
             Ok(caller) => Ok(caller),
-            Err(name) => self.hub.change(|step| step.create_external(name)).map(Caller::Agent),
+            Err(name) => self.hub.change(|step| step.create_external(&name)).map(Caller::Agent),
         }
     }
 

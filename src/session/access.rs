@@ -31,7 +31,7 @@ impl Caller {
 impl Core {
     /// `inside` is the session whose process tree the command runs in, where the system can tell. The inner error is
     /// the name of an outside agent that has no session yet.
-    pub fn identify<'a>(&self, inside: Option<SessionId>, claim: &'a Claim) -> Result<Result<Caller, &'a str>> {
+    pub fn identify(&self, inside: Option<SessionId>, claim: &Claim) -> Result<Result<Caller, String>> {
         let own = inside.and_then(|id| self.sessions.get(&id)).or_else(|| self.lookup(claim.session.as_ref()?));
         if let Some(own) = own {
             return match claim.from.as_deref().filter(|from| *from != own.name()) {
@@ -40,8 +40,14 @@ impl Core {
                 None => Ok(Ok(Caller::Agent(own.id))),
             };
         }
-        Ok(match claim.from.as_ref().or(claim.session.as_ref()).or(claim.implied.as_ref()) {
-            Some(name) => self.lookup(name).map(|known| Caller::Agent(known.id)).ok_or(name),
+        // Nobody chose an implied name, so it must not take over a session that happens to have it.
+        let implied =
+            claim.implied.as_ref().map(|name| match self.lookup(name).and_then(|namesake| namesake.policy()) {
+                Some(_) => format!("{}.outside", crate::text::head(name, 56)),
+                None => name.clone(),
+            });
+        Ok(match claim.from.clone().or(claim.session.clone()).or(implied) {
+            Some(name) => self.lookup(&name).map(|known| Caller::Agent(known.id)).ok_or(name),
             None => Ok(Caller::Person),
         })
     }

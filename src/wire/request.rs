@@ -210,6 +210,8 @@ pub struct NewSession {
     pub single_use: bool,
     pub if_missing: bool,
     pub wait: bool,
+    /// If the agent is not ready by then, the start is given up.
+    pub until: Option<Time>,
     /// Take the calling session's environment, where the client's own is a stripped one.
     pub inherit_env: bool,
     /// Only say whether it would be allowed.

@@ -64,6 +64,7 @@ fn every_kind_of_failure_exits_1_with_its_reason() {
             "HTTP 400",
         ),
         (r#"@error {"code":-32000,"message":"Authentication required"}"#, "agent.auth_required", "not logged in"),
+        (r#"@error {"code":-32603,"message":"no such file pages/login.tsx"}"#, "agent.error", "login.tsx"),
         ("@think hmm", "agent.empty_turn", "said and done nothing"),
         ("@done ok\n@stop max_tokens", "agent.cut_off", "max_tokens"),
         ("@say no\n@stop refusal", "agent.refused", "refusal"),

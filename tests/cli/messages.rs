@@ -247,3 +247,11 @@ fn agents_start_sessions_only_so_deep_and_so_many() {
     world.run(&["stop", "second"]).exits(0);
     world.run(&["--from", "s0", "new", "third"]).exits(0);
 }
+
+#[test]
+fn an_outside_agent_is_not_taken_for_a_session_that_has_its_name() {
+    let world = World::new();
+    world.session("claude");
+    let new = Running::spawn(world.command(&["--json", "new", "api"]).env("CLAUDECODE", "1"), b"").wait().exits(0);
+    assert_eq!(new.json()["parent"], "claude.outside");
+}

@@ -208,3 +208,11 @@ fn the_demo_runs_and_leaves_nothing() {
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
     assert!(!world.home().join("state").exists());
 }
+
+#[test]
+fn runs_timeout_covers_the_agents_start() {
+    let world = World::new();
+    let run = ["run", "--timeout", "50ms", "hello", "--", AGENT.to_str().unwrap(), "--gate=session/new"];
+    assert_eq!(world.error(&run, 3)["code"], "timeout");
+    assert_eq!(world.json(&["ls"], 0), json!([]));
+}

@@ -1,6 +1,7 @@
 //! `new`: create a session, wait for its agent, and leave nothing behind if that fails.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::Call;
 use crate::error::{Error, Result};
@@ -38,14 +39,20 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
         call.reply(Starting::Note(note)).await?;
     }
     if new.wait {
-        hub.until(id, |session| {
+        let ready = hub.until(id, |session| {
             session.is_none_or(|session| !session.is_changing() || session.state() == State::Blocked)
-        })
-        .await;
-        if let Some(error) = hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?
+        });
+        let left = new.until.map_or(Duration::MAX, |until| until.since(hub.now()));
+        let late = tokio::time::timeout(left, ready)
+            .await
+            .err()
+            .map(|_| Error::new("timeout", "the agent was not ready in time"));
+        if let Some(error) =
+            hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?.or(late)
             && existing.is_none()
         {
             hub.change(|step| step.discard(id, message))?;
+            hub.until(id, |session| session.is_none()).await;
             return Err(error);
         }
     }
