@@ -19,7 +19,6 @@ mod review;
 mod review_box;
 mod session;
 mod store;
-#[allow(dead_code, unused_imports)]
 mod terminal;
 mod text;
 mod time;
