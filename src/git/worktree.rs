@@ -163,8 +163,12 @@ fn is_merged(worktree: &Worktree, branch: &str, tip: &str) -> Result<bool> {
 
 /// The commits that `tips` lead to and no branch or tag does, `branch` apart. Each is an id and a subject.
 pub(super) fn only_in(repository: &Path, tips: &[&str], branch: Option<&str>) -> Result<Vec<String>> {
-    let list = git(repository, &["rev-list", "--oneline"]).args(tips).args(["--not", "--tags", "--remotes"]);
-    list.args(branch.map(|branch| format!("--exclude={branch}"))).args(["--branches", "--"]).lines()
+    let list = || {
+        let list = git(repository, &["rev-list", "--oneline"]).args(tips).args(["--not", "--tags", "--remotes"]);
+        list.args(branch.map(|branch| format!("--exclude={branch}"))).args(["--branches", "--"]).lines()
+    };
+    // Git fails if any branch is deleted while it goes through them, as another `rm` may do.
+    (0..4).fold(list(), |listed, _| listed.or_else(|_| list()))
 }
 
 /// From the repository's record, which outlives a worktree that was deleted by hand.
