@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::time::{Time, parse_duration};
-use crate::wire::{MAX_MESSAGE_BYTES, TagFilter};
+use crate::wire::{MAX_MESSAGE_BYTES, TagFilter, message_too_long};
 
 #[derive(clap::Args)]
 pub struct Text {
@@ -41,7 +41,7 @@ impl Text {
 }
 
 fn too_long() -> Error {
-    Error::limit("a message holds at most 4 MiB of text").hint("put it in a file, and tell the agent its path")
+    message_too_long().hint("put it in a file, and tell the agent its path")
 }
 
 fn read_text(source: &str, reader: std::io::Result<impl Read>) -> Result<String> {

@@ -59,7 +59,7 @@ pub enum Stroke {
 pub enum FromKeeper {
     /// Answers `Adopt`. The environment is kept nowhere but in memory, so this is how a new hub gets it.
     Hello { version: u32, env: Env },
-    /// The spool holds whole records up to this offset.
+    /// The spool has grown to this offset. A hub may read on to the file's end, where a torn record stops it.
     Spooled(u64),
 }
 

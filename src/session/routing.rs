@@ -6,7 +6,7 @@ use super::state::{Agent, Cancel};
 use super::{Caller, Step};
 use crate::error::{Error, Result};
 use crate::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
-use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId};
+use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId, message_too_long};
 
 /// Waiting and unread messages per session. Reports are let past it, since nobody could be told that one was refused.
 pub const MAX_BACKLOG: usize = 100_000;
@@ -65,7 +65,7 @@ fn is_slash_command(text: &str) -> bool {
 
 fn check(send: &SendMessage) -> Result<()> {
     if send.text.len() > MAX_MESSAGE_BYTES {
-        return Err(Error::limit("a message holds at most 4 MiB of text"));
+        return Err(message_too_long());
     }
     if send.text.trim().is_empty() {
         return Err(Error::usage("the message is empty"));

@@ -12,6 +12,10 @@ use crate::time::Time;
 
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
+pub fn message_too_long() -> Error {
+    Error::limit("a message holds at most 4 MiB of text")
+}
+
 /// The largest message with every byte escaped, and room for an environment.
 pub const MAX_REQUEST_BYTES: usize = 6 * MAX_MESSAGE_BYTES + (8 << 20);
 
