@@ -120,7 +120,9 @@ impl Client {
         if !unsaved.is_empty() {
             return refuse(
                 format!("`{name}` holds work that is found nowhere else:\n  {}", unsaved.join("\n  ")),
-                format!("merge it, or keep its commits and lose the rest: lanemux rm --force {name}"),
+                format!(
+                    "merge it, or keep its commits and lose the rest, submodules included: lanemux rm --force {name}"
+                ),
             );
         }
         let sessions: Vec<SessionView> = self.ask(Request::List { watch: false })?;

@@ -1,6 +1,6 @@
 //! A change: what one tree holds that its base did not hold when the two parted.
 
-use super::{Checkout, find_commit, git, git_with, short};
+use super::{Checkout, find_ref, git, git_with, short};
 use crate::error::{Context, Error, Result};
 use crate::wire::Worktree;
 
@@ -25,19 +25,34 @@ impl Base {
         Ok(Self { name: name.into(), commits: vec![checkout.commit(name)?] })
     }
 
-    /// Where the base is now, and where it was: it may have been rewritten or deleted since.
+    /// What a merge of the worktree's branch would go into: the base as it is now. Where it was counts only if it is
+    /// gone, since the branch still has any commit that the base has dropped, and a merge would bring that back.
     pub fn of(worktree: &Worktree) -> Result<Self> {
-        let now = find_commit(&worktree.repository, &worktree.base)?;
-        Ok(Self {
-            name: worktree.base.clone(),
-            commits: now.into_iter().chain([worktree.base_commit.clone()]).collect(),
-        })
+        let Worktree { repository, base, base_commit, .. } = worktree;
+        // Earlier versions stored a short name.
+        let folders: &[_] = if base.starts_with("refs/") { &[""] } else { &["refs/heads/", "refs/remotes/", "refs/"] };
+        for full_name in folders.iter().map(|folder| format!("{folder}{base}")) {
+            // Only a branch is followed as it moves.
+            if let Some(name) = full_name.strip_prefix("refs/heads/").or(full_name.strip_prefix("refs/remotes/"))
+                && let Some(commit) = find_ref(repository, &full_name)?
+            {
+                return Ok(Self { name: name.into(), commits: vec![commit] });
+            }
+        }
+        Ok(Self { name: base.clone(), commits: vec![base_commit.clone()] })
+    }
+
+    /// Where the base is now, and where it was: the rest is the session's own doing.
+    pub(super) fn then_and_now(worktree: &Worktree) -> Result<Self> {
+        let mut base = Self::of(worktree)?;
+        base.commits.push(worktree.base_commit.clone());
+        Ok(base)
     }
 
     /// `None` in a repository with no commits, where everything is new.
     pub fn usual(checkout: &Checkout) -> Result<Option<Self>> {
         for (folder, name) in USUAL_BASES {
-            if let Some(commit) = find_commit(&checkout.root, &format!("{folder}{name}"))? {
+            if let Some(commit) = find_ref(&checkout.root, &format!("{folder}{name}"))? {
                 return Ok(Some(Self { name: name.into(), commits: vec![commit] }));
             }
         }

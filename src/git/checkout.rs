@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{find_commit, git, git_with};
+use super::{find_commit, git, git_with, names};
 use crate::error::{Context, Error, Result};
 use crate::wire::Worktree;
 
@@ -37,6 +37,7 @@ impl Checkout {
     }
 
     pub fn commit(&self, name: &str) -> Result<String> {
+        names::require_one_meaning(&self.root, name)?;
         find_commit(&self.root, name)?.ok_or_else(|| {
             Error::new("usage.no_commit", format!("`{name}` names no commit in {}", self.root.display()))
                 .hint("see `git branch --all`; a remote's branch may need `git fetch`")

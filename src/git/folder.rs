@@ -10,6 +10,9 @@ use crate::error::{Context, Result};
 use crate::home::Home;
 use crate::wire::Worktree;
 
+/// `rm` finds stray commits by the reflogs. Git goes on writing one that exists, whatever the user has configured.
+pub(super) const WITH_REFLOG: &str = "core.logAllRefUpdates=true";
+
 /// Git fails when it lists worktrees while another process is half way through recording one, so lanemux takes turns.
 /// On a file system that cannot lock a folder it goes without.
 pub(super) fn take_turn(folder: &Path) -> Option<File> {
@@ -20,7 +23,7 @@ pub(super) fn take_turn(folder: &Path) -> Option<File> {
 pub(super) fn add(repository: &Path, path: &Path, target: &[&str]) -> Result<()> {
     let turn = take_turn(repository);
     let arguments = ["worktree", "add", "--quiet", "--no-checkout"];
-    git_with(repository, &["core.sparseCheckout=false"], &arguments).args([path]).args(target).run()?;
+    git_with(repository, &["core.sparseCheckout=false", WITH_REFLOG], &arguments).args([path]).args(target).run()?;
     drop(turn);
     git(path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout", "HEAD"]).run()
 }

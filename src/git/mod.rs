@@ -6,7 +6,9 @@ mod change;
 mod checkout;
 mod folder;
 mod include;
+mod names;
 mod snapshot;
+mod tips;
 mod unsaved;
 mod work;
 pub mod worktree;
@@ -20,6 +22,7 @@ use crate::error::{Error, Result};
 pub use change::{Base, Change};
 pub use checkout::Checkout;
 pub use folder::erase;
+use names::{find_commit, find_ref};
 pub use snapshot::{Snapshot, erase_snapshots, unclaimed_snapshots};
 pub use unsaved::unsaved;
 pub use work::Work;
@@ -113,13 +116,6 @@ impl Git {
 
 fn trimmed(output: &[u8]) -> String {
     String::from_utf8_lossy(output).trim_end_matches('\n').into()
-}
-
-/// The commit that `name` stands for in that directory, if any.
-fn find_commit(directory: &Path, name: &str) -> Result<Option<String>> {
-    let resolve = |name: &str| git(directory, &["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer();
-    // In two steps, since a suffix would become part of a name like `:/fix`.
-    resolve(name)?.filter(|id| !id.starts_with('^')).map_or(Ok(None), |id| resolve(&format!("{id}^{{commit}}")))
 }
 
 /// An object's id as people write it.

@@ -1,10 +1,13 @@
 //! What a worktree holds that is found nowhere else.
 
-use std::path::Path;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
-use super::worktree::{head, only_in, tip};
-use super::{Checkout, folder, git};
-use crate::error::Result;
+use super::worktree::tip;
+use super::{Checkout, folder, git, tips};
+use crate::error::{Context, Error, Result};
 use crate::wire::Worktree;
 
 /// A line for each commit and each file. Ignored files do not count, and neither does anything in a review's snapshot.
@@ -14,26 +17,107 @@ pub fn unsaved(worktree: &Worktree) -> Vec<String> {
     if !worktree.path.exists() && !worktree.repository.exists() {
         return Vec::new();
     }
-    let found = commits(worktree, branch).and_then(|commits| Ok([commits, files(worktree)?].concat()));
+    let found = commits(worktree, branch).and_then(|commits| Ok([commits, contents(worktree)?].concat()));
     found.unwrap_or_else(|error| vec![format!("whatever is in {}: {error}", worktree.path.display())])
 }
 
 fn commits(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
-    let tips = [head(worktree)?, tip(&worktree.repository, branch)?, Some(format!("^{}", worktree.base_commit))];
-    let left = detached_heads(worktree);
-    let tips: Vec<_> = tips.iter().flatten().chain(&left).map(String::as_str).collect();
-    Ok(only_in(&worktree.repository, &tips, Some(branch))?.iter().map(|commit| format!("commit {commit}")).collect())
+    let heads = tips::of(worktree)?.ok_or_else(|| Error::new("git.failed", "its HEAD names no commit"))?;
+    let ends = [tip(&worktree.repository, branch)?, Some(format!("^{}", worktree.base_commit))];
+    let range: Vec<_> = heads.iter().chain(ends.iter().flatten()).map(String::as_str).collect();
+    let commits = tips::only_in(&worktree.repository, &range, Some(branch))?;
+    Ok(commits.iter().map(|commit| format!("commit {commit}")).collect())
 }
 
-/// The commits that a checkout has left behind with no branch on them. Only the worktree's own reflog knows of them.
-fn detached_heads(worktree: &Worktree) -> Vec<String> {
-    let record = folder::record_of(&worktree.repository, &worktree.path);
-    let reflog = record.and_then(|record| std::fs::read(record.join("logs/HEAD")).ok()).unwrap_or_default();
-    let left = |entry: &str| {
-        let from = entry.split(' ').next()?;
-        entry.contains(&format!("\tcheckout: moving from {from} to ")).then(|| from.to_owned())
-    };
-    String::from_utf8_lossy(&reflog).lines().filter_map(left).collect()
+fn contents(worktree: &Worktree) -> Result<Vec<String>> {
+    let mut search = Search::default();
+    if worktree.path.exists() {
+        search.checkout(&Checkout::of(worktree)?.root, "", Some(&worktree.base_commit))?;
+    }
+    if let Some(record) = folder::record_of(&worktree.repository, &worktree.path) {
+        search.stored_clones(&record.join("modules"), "")?;
+    }
+    Ok(search.found)
+}
+
+/// Through a worktree's files and the repositories within it, which are deleted with it. Each `prefix` is the way from
+/// the worktree's top: empty, or ending in a slash.
+#[derive(Default)]
+struct Search {
+    found: Vec<String>,
+    repositories: Vec<PathBuf>,
+}
+
+impl Search {
+    /// `start` is the commit that the worktree's base has for this checkout.
+    fn checkout(&mut self, root: &Path, prefix: &str, start: Option<&str>) -> Result<()> {
+        for line in
+            git(root, &["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"]).lines()?
+        {
+            self.found.push(match line.split_at_checked(3) {
+                Some(("?? ", path)) => format!("untracked {prefix}{path}"),
+                other => format!("changed {prefix}{}", other.map_or(&*line, |(_, path)| path)),
+            });
+        }
+        self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{path}")));
+        for link in gitlinks(root)? {
+            let pinned =
+                |start| git(root, &["rev-parse", "--quiet", "--verify", &format!("{start}:{}", link.display())]);
+            let start = start.map(|start| pinned(start).answer()).transpose()?.flatten();
+            self.gitlink(&root.join(&link), &format!("{prefix}{}", link.display()), start.as_deref())?;
+        }
+        Ok(())
+    }
+
+    /// `git status` sees no files in a gitlink's folder unless that is a repository, and then it sees no commits.
+    fn gitlink(&mut self, folder: &Path, name: &str, start: Option<&str>) -> Result<()> {
+        if !folder.is_dir() || fs::read_dir(folder).context(format_args!("read {name}"))?.next().is_none() {
+            return Ok(());
+        }
+        let Checkout { root, repository } = Checkout::around(folder)?;
+        if root != folder {
+            self.found.push(format!("files in {name}"));
+            return Ok(());
+        }
+        // A tag may have been made here, so it vouches for nothing. The commit that the base has came from elsewhere.
+        self.unpushed(repository, name, start)?;
+        self.checkout(folder, &format!("{name}/"), start)
+    }
+
+    /// Git keeps a submodule's clone under its name, also after `git submodule deinit` or `git rm`.
+    fn stored_clones(&mut self, modules: &Path, prefix: &str) -> Result<()> {
+        for entry in fs::read_dir(modules).into_iter().flatten().flatten() {
+            let (mut within, name) = (entry.path(), format!("{prefix}{}", entry.file_name().display()));
+            if within.join("HEAD").is_file() {
+                self.unpushed(within.canonicalize().context(format_args!("find {name}"))?, &name, Some("--tags"))?;
+                within.push("modules");
+            }
+            self.stored_clones(&within, &format!("{name}/"))?;
+        }
+        Ok(())
+    }
+
+    /// What HEAD, the branches and the stash have, and neither a remote nor `safe` does.
+    fn unpushed(&mut self, repository: PathBuf, name: &str, safe: Option<&str>) -> Result<()> {
+        if self.repositories.contains(&repository) {
+            return Ok(());
+        }
+        let own = ["--oneline", "--ignore-missing", "--exclude=refs/tags/*", "--all", "--not", "--remotes"];
+        let list = tips::rev_list(&repository, &own).args(safe).args(["--"]);
+        // The working tree that it is configured with may be gone.
+        let commits = list.env("GIT_DIR", &repository).env("GIT_WORK_TREE", &repository).lines()?;
+        self.found.extend(commits.iter().map(|commit| format!("commit in {name}: {commit}")));
+        self.repositories.push(repository);
+        Ok(())
+    }
+}
+
+/// Submodules, and repositories that were added as if they were files.
+fn gitlinks(root: &Path) -> Result<Vec<PathBuf>> {
+    let index = git(root, &["ls-files", "-z", "--stage"]).bytes()?;
+    let links = index.split(|byte| *byte == 0).filter(|entry| entry.starts_with(b"160000 "));
+    let paths = links.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1));
+    Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
 }
 
 /// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for.
@@ -44,30 +128,8 @@ fn overlooked_edits(root: &Path) -> Result<Vec<String>> {
         let is_same = || git(root, &["hash-object", "--", path]).text().is_ok_and(|hash| entry.contains(&hash));
         // A name that git has had to quote cannot be looked up.
         if path.starts_with('"') || (root.join(path).is_file() && !is_same()) {
-            found.push(format!("changed {path}"));
+            found.push(path.into());
         }
-    }
-    Ok(found)
-}
-
-fn files(worktree: &Worktree) -> Result<Vec<String>> {
-    if !worktree.path.exists() {
-        return Ok(Vec::new());
-    }
-    let root = Checkout::of(worktree)?.root;
-    let status = ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
-    let describe = |line: &String| match line.split_at_checked(3) {
-        Some(("?? ", path)) => format!("untracked {path}"),
-        other => format!("changed {}", other.map_or(&**line, |(_, path)| path)),
-    };
-    let mut found: Vec<_> = git(&root, &status).lines()?.iter().map(describe).collect();
-    found.extend(overlooked_edits(&root)?);
-
-    // A worktree's submodules are clones of their own, which are deleted with it.
-    if folder::record_of(&worktree.repository, &worktree.path).is_some_and(|record| record.join("modules").exists()) {
-        let unpushed = r#"git rev-list --oneline HEAD --branches --not --remotes --tags -- |
-            while read -r commit; do printf 'commit in %s: %s\n' "$displaypath" "$commit"; done"#;
-        found.extend(git(&root, &["submodule", "--quiet", "foreach", "--recursive", unpushed]).lines()?);
     }
     Ok(found)
 }

@@ -42,7 +42,7 @@ impl Work {
     }
 
     fn read(worktree: &Worktree) -> Result<Self> {
-        let base = Base::of(worktree)?;
+        let base = Base::then_and_now(worktree)?;
         let change = Change::measure(Checkout::of(worktree)?, Some(&base), None)?;
         let own = git(&worktree.path, &["rev-list", "--pretty=oneline"]).args(&change.head).args(["--not"]);
         let own = own.args(&base.commits).args(["--"]).lines()?;

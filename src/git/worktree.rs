@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Base, Checkout, LOCATION_VARIABLES, find_commit, folder, git, include, short, unsaved};
+use super::{Base, Checkout, LOCATION_VARIABLES, find_ref, folder, git, git_with, include, short, tips, unsaved};
 use crate::error::{Context, Error, Result};
 use crate::home::Home;
 use crate::wire::{Env, Worktree, check_name};
@@ -27,9 +27,10 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
     }
     let base = base.unwrap_or("HEAD");
     let base_commit = source.commit(base)?;
-    // A branch is followed as it moves. What means something else tomorrow, like `HEAD~2`, is pinned.
-    let reference = git(&source.root, &["rev-parse", "--verify", "--abbrev-ref", "--end-of-options", base]).text()?;
-    let base = if reference.is_empty() || reference.ends_with("HEAD") { base_commit.clone() } else { reference };
+    // In full, so that no later tag can stand in for it. What means something else tomorrow, like `HEAD~2`, is pinned.
+    let full_name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base];
+    let full_name = git(&source.root, &full_name).text()?;
+    let base = if full_name.starts_with("refs/") { full_name } else { base_commit.clone() };
     let path = folder::prepare(home, &home.worktrees())?.join(name);
     Ok(Worktree { repository: source.repository.clone(), path, branch: Some(branch), base, base_commit })
 }
@@ -90,7 +91,7 @@ impl Site {
         }
         let notice = serde_json::to_vec(&self.worktree).context("describe the worktree")?;
         self.notice.set_len(0).and_then(|()| self.notice.write_all(&notice)).context("describe the worktree")?;
-        git(repository, &["branch", "--no-track", branch, base_commit]).run()?;
+        create_branch(repository, branch, base_commit)?;
         self.has_branch = true;
         folder::add(repository, path, &[branch])?;
         include::copy(source, path)?;
@@ -136,13 +137,12 @@ fn dismantle(worktree: &Worktree) -> Result<Vec<String>> {
         return folder::erase(worktree).map(|()| Vec::new());
     };
     let mut kept = Vec::new();
-    if let Some(head) = head(worktree)?
-        && !only_in(repository, &[&head], None)?.is_empty()
-    {
-        // Commits on a detached HEAD would go with the worktree.
-        let rescue = format!("{branch}-{}", short(&head));
-        git(repository, &["branch", &rescue, &head]).run()?;
-        kept.push(rescue);
+    for commit in tips::of(worktree)?.unwrap_or_default() {
+        if !tips::only_in(repository, &[&commit], None)?.is_empty() {
+            let rescue = format!("{branch}-{}", short(&commit));
+            create_branch(repository, &rescue, &commit)?;
+            kept.push(rescue);
+        }
     }
     folder::erase(worktree)?;
     // Git refuses to delete a branch that somebody has checked out.
@@ -156,30 +156,20 @@ fn dismantle(worktree: &Worktree) -> Result<Vec<String>> {
 
 /// Into its base or one of the person's branches. Being pushed, or in another session's branch, is not enough.
 fn is_merged(worktree: &Worktree, branch: &str, tip: &str) -> Result<bool> {
-    let others = ["rev-list", "--max-count=1", tip, "--not", &format!("--exclude={BRANCHES}*"), "--branches"];
-    let unmerged = git(&worktree.repository, &others).args(Base::of(worktree)?.commits).args(["--"]).text()?;
-    Ok(unmerged.is_empty() && only_in(&worktree.repository, &[tip], Some(branch))?.is_empty())
-}
-
-/// The commits that `tips` lead to and no branch or tag does, `branch` apart. Each is an id and a subject.
-pub(super) fn only_in(repository: &Path, tips: &[&str], branch: Option<&str>) -> Result<Vec<String>> {
-    let list = || {
-        let list = git(repository, &["rev-list", "--oneline"]).args(tips).args(["--not", "--tags", "--remotes"]);
-        list.args(branch.map(|branch| format!("--exclude={branch}"))).args(["--branches", "--"]).lines()
-    };
-    // Git fails if any branch is deleted while it goes through them, as another `rm` may do.
-    (0..4).fold(list(), |listed, _| listed.or_else(|_| list()))
-}
-
-/// From the repository's record, which outlives a worktree that was deleted by hand.
-pub(super) fn head(worktree: &Worktree) -> Result<Option<String>> {
-    let record = folder::record_of(&worktree.repository, &worktree.path);
-    let name = record.as_ref().and_then(|record| Some(format!("worktrees/{}/HEAD", record.file_name()?.to_str()?)));
-    name.map_or(Ok(None), |name| find_commit(&worktree.repository, &name))
+    let others = ["--max-count=1", tip, "--not", &format!("--exclude={BRANCHES}*"), "--branches"];
+    let unmerged = tips::rev_list(&worktree.repository, &others).args(Base::then_and_now(worktree)?.commits);
+    Ok(unmerged.args(["--"]).text()?.is_empty()
+        && tips::only_in(&worktree.repository, &[tip], Some(branch))?.is_empty())
 }
 
 pub(super) fn tip(repository: &Path, branch: &str) -> Result<Option<String>> {
-    find_commit(repository, &format!("refs/heads/{branch}"))
+    find_ref(repository, &format!("refs/heads/{branch}"))
+}
+
+/// In turn, because deleting the last branch in `lanemux/` deletes the folders that this one is being written to.
+fn create_branch(repository: &Path, branch: &str, commit: &str) -> Result<()> {
+    let _turn = folder::take_turn(repository);
+    git_with(repository, &[folder::WITH_REFLOG], &["branch", "--no-track", branch, commit]).run()
 }
 
 fn delete_branch(repository: &Path, branch: &str) -> Result<()> {

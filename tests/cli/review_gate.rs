@@ -398,3 +398,45 @@ fn a_nested_repository_is_said_to_be_missing_and_a_finished_gate_is_not_harveste
     world.await_no_worktrees();
     world.error(&["harvest"], 4);
 }
+
+/// The session `api`, whose branch adds the lines `first` and `second` in a commit each.
+fn session_with_two_commits(world: &World) {
+    let tree = PathBuf::from(text(&world.json(&["new", "api", "--worktree"], 0)["cwd"]));
+    world.sh_in(&tree, "echo first >b; commit first; echo second >c; commit second");
+}
+
+#[test]
+fn a_tag_cannot_stand_in_for_a_base() {
+    let world = world();
+    session_with_two_commits(&world);
+    let base = |flags: &[&str]| review(&world, SHIP, &[&["--rev", "lanemux/api"], flags].concat(), 0)["base"].take();
+    let (main, work) = (world.sh("git rev-parse main"), world.sh("git rev-parse work"));
+    world.sh("for name in work main refs/remotes/origin/HEAD; do git tag $name lanemux/api~; done");
+    assert_eq!([base(&["api"]), base(&[])], [&*work, &*main]);
+    world.sh("git checkout -q --detach; git branch -qD work; git tag refs/heads/work lanemux/api~");
+    assert_eq!(base(&["api"]), work);
+}
+
+#[test]
+fn a_name_with_two_meanings_is_refused() {
+    let world = world();
+    world.sh("echo more >b; commit more; git tag main work~; git tag work work~; git config core.warnAmbiguousRefs no");
+    let commands: [&[&str]; 4] = [
+        &["review", "--base", "main"],
+        &["review", "--base", "main~0"],
+        &["review", "--rev", "work"],
+        &["new", "api", "--worktree", "--base", "main"],
+    ];
+    for command in commands {
+        assert_eq!(world.error(command, 2)["code"], "usage.ambiguous");
+    }
+    review(&world, SHIP, &["--base", "heads/main", "--rev", "heads/work"], 0);
+}
+
+#[test]
+fn a_commit_that_the_base_has_dropped_is_reviewed_since_a_merge_would_bring_it_back() {
+    let world = world();
+    session_with_two_commits(&world);
+    world.sh("git reset -q --hard HEAD~");
+    assert!(prompt(&world, &review(&world, SHIP, &["api", "--rev", "lanemux/api"], 0)).contains("+committed"));
+}

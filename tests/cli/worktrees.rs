@@ -288,3 +288,87 @@ fn rm_also_sees_a_commit_left_on_a_detached_head_and_an_edit_that_git_is_told_to
     let refusal = world.error(&["rm", "api"], 6);
     assert!(["an experiment", "changed README"].iter().all(|it| text(&refusal["message"]).contains(it)), "{refusal}");
 }
+
+#[test]
+fn rm_sees_work_under_a_gitlink_however_it_got_there() {
+    let world = world();
+    world.sh("git clone -q . ../lib; (cd ../lib; git submodule -q add $PWD inner; commit nest)
+              git submodule -q add ../lib lib; commit vendor; git config status.showUntrackedFiles no");
+    let (init, fix) = ("git submodule -q update --init", "(cd lib; touch fix; commit fix); commit bump");
+    let clone = format!("git clone -q '{}' lib", world.path("lib").display());
+    let cases = [
+        ("touch lib/new.c".into(), "files in lib"),
+        ("mkdir lib/.git; touch lib/new.c".into(), "lib"),
+        (format!("{init}; touch lib/inner/new.c"), "files in lib/inner"),
+        ("git init -q 'my äpp'; (cd my*; touch a; commit only; git tag v1); commit app".into(), "commit in my äpp:"),
+        (format!("{clone}; {fix}"), "commit in lib:"),
+        (format!("{init}; cd lib; echo draft >>README; git stash -q"), "commit in lib:"),
+        (format!("{init}; {fix}; git submodule -q deinit -f lib"), "commit in lib:"),
+    ];
+    for (number, (work, listed)) in cases.iter().enumerate() {
+        let name = format!("w{number}");
+        world.sh_in(&branch_off(&world, &name, &[]), work);
+        world.sh(&format!("git branch merged-{name} lanemux/{name}"));
+        let refusal = world.error(&["rm", &name], 6);
+        assert!(text(&refusal["message"]).contains(listed), "{work}: {refusal}");
+    }
+}
+
+#[test]
+fn a_submodule_that_was_only_checked_out_is_no_work_even_at_a_tag_that_no_branch_has() {
+    let world = world();
+    world.sh("git clone -q . ../lib; (cd ../lib; git checkout -q --detach; touch a; commit release; git tag v1
+              git checkout -q main); git submodule -q add ../lib lib; git -C lib checkout -q v1; commit vendor");
+    branch_off(&world, "without", &[]);
+    world.sh_in(&branch_off(&world, "with", &[]), "git submodule -q update --init");
+    world.run(&["rm", "with", "without"]).exits(0);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn every_commit_left_on_a_detached_head_is_listed_and_then_kept() {
+    let world = world();
+    world.sh("git config core.logAllRefUpdates false");
+    let tree = branch_off(&world, "api", &[]);
+    let leave = |(subject, how): (&str, &str)| {
+        let work = format!("git checkout -q --detach lanemux/api; touch {subject}; commit {subject}");
+        world.sh_in(&tree, &format!("{work}; git rev-parse HEAD; {how}"))
+    };
+    world.sh("touch later; commit later");
+    let ways = [
+        ("by-checkout", "git checkout -q lanemux/api"),
+        ("by-rebase", "git rebase -q main lanemux/api"),
+        ("by-idle-rebase", "git rebase -q main lanemux/api"),
+        ("by-orphan", "git switch -q --orphan apart; touch a; commit apart"),
+        ("still-there", ""),
+    ];
+    let mut left = ways.map(leave);
+    let refusal = world.error(&["rm", "api"], 6);
+    assert!(ways.iter().all(|(subject, _)| text(&refusal["message"]).contains(subject)), "{refusal}");
+
+    let removed = world.json(&["rm", "--force", "api"], 0);
+    let kept = removed[0]["keptBranches"].as_array().unwrap().iter().map(text).collect::<Vec<_>>().join(" ");
+    left.reverse();
+    assert_eq!(world.sh(&format!("git rev-parse {kept}")), left.join("\n"));
+}
+
+#[test]
+fn what_a_branch_was_before_a_rebase_is_no_work() {
+    let world = world();
+    world.sh("git config core.logAllRefUpdates false");
+    let tree = branch_off(&world, "api", &[]);
+    world.sh("touch later; commit later");
+    world.sh_in(&tree, "touch a; commit paging; git rebase -q main");
+    world.sh("git merge -q lanemux/api");
+    world.run(&["rm", "api"]).exits(0);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn rm_passes_over_a_branch_that_git_lists_and_then_cannot_read() {
+    let world = world();
+    branch_off(&world, "api", &[]);
+    // To git, this is what a branch looks like when another process deletes it at the wrong moment.
+    world.sh("touch .git/refs/heads/vanishing");
+    assert_eq!(world.json(&["rm", "api"], 0)[0]["keptBranches"], json!([]));
+}
