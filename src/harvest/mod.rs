@@ -67,14 +67,10 @@ pub fn read(reply: &str, nonce: Option<Nonce>, signal: Option<Stated>) -> Readin
         }
         // `Block` is the greater verdict, and `None` the least.
         let block_in = |text: &str| parse_verdict(text.trim_start()).filter(|verdict| *verdict == Verdict::Block);
-        match nonce.and_then(|nonce| sentinel::verdict(line, nonce)) {
-            Some(Ok(said)) => verdict = verdict.max(said),
-            Some(Err(sentinel::Garbled)) => wavers = true,
-            None => {}
-        }
-        if let Some((stated, after)) = nonce.and_then(|nonce| sentinel::parse(line, nonce)) {
-            verdict = verdict.max(block_in(after));
-            sentinel = Some(stated);
+        if let Some(found) = nonce.and_then(|nonce| sentinel::read(line, nonce)) {
+            wavers |= found.verdict.is_err();
+            verdict = verdict.max(found.verdict.unwrap_or(None)).max(block_in(found.after));
+            sentinel = found.stated.or(sentinel);
         } else if let Some((status, text)) = parse_prefix(line) {
             verdict = verdict.max(block_in(text));
             prefix = Some((status, text, rest));
