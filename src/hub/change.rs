@@ -90,6 +90,7 @@ impl Hub {
                 }
                 Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
                 Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
+                Effect::NamesChanged => self.names_changed.notify_one(),
                 Effect::Launch { .. } | Effect::Order { .. } => {}
             }
         }

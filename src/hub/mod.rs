@@ -55,6 +55,7 @@ pub struct Hub {
     rearm: Notify,
     /// A keeper has gone.
     unlinked: Notify,
+    names_changed: Notify,
     stage: watch::Sender<lifetime::Stage>,
     clients: watch::Sender<usize>,
     /// Removed sessions whose rows a waiting command may still be reading.
@@ -115,6 +116,7 @@ impl Hub {
             touched: watch::Sender::default(),
             rearm: Notify::new(),
             unlinked: Notify::new(),
+            names_changed: Notify::new(),
             stage: watch::Sender::default(),
             clients: watch::Sender::default(),
             clock: Cell::new((Time::now(), Instant::now())),

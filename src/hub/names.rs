@@ -7,7 +7,7 @@ use crate::error::Context;
 
 impl Hub {
     pub(super) async fn publish_names(self: Rc<Self>) {
-        let (mut events, mut published) = (self.events.subscribe(), std::fs::read_to_string(self.home.names()).ok());
+        let mut published = std::fs::read_to_string(self.home.names()).ok();
         loop {
             let names: String =
                 self.read(|core, _| core.sessions().flat_map(|session| [session.name(), "\n"]).collect());
@@ -17,9 +17,7 @@ impl Hub {
                 written.context("list the names for completion").unwrap_or_else(|error| complain(&error));
                 published = Some(names);
             }
-            if events.changed().await.is_err() {
-                return;
-            }
+            self.names_changed.notified().await;
         }
     }
 }

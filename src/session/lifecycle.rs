@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::message::Place;
 use super::protocol::Settings;
 use super::state::{Agent, Cancel, Fate, Rest};
-use super::{Caller, Counter, Rules, Session, Spec, Step};
+use super::{Caller, Counter, Effect, Rules, Session, Spec, Step};
 use crate::error::{Error, Result};
 use crate::text::count;
 use crate::wire::{Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, Transport, check_name};
@@ -112,6 +112,7 @@ impl Step<'_> {
         };
         session.published.0 = session.state();
         self.touch(id);
+        self.effects.push(Effect::NamesChanged);
         self.core.names.insert(name, id);
         self.core.sessions.insert(id, session);
         self.emit(id, EventKind::Created, None)?;
@@ -207,6 +208,7 @@ impl Step<'_> {
         self.drop_all(id, Place::Held)?;
         self.emit(id, EventKind::Removed, None)?;
         let Some(session) = self.core.sessions.remove(&id) else { return Ok(()) };
+        self.effects.push(Effect::NamesChanged);
         self.core.names.remove(session.name());
         self.core.envs.remove(&id);
         let orphans: Vec<_> =

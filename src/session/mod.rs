@@ -73,6 +73,8 @@ pub enum Effect {
     },
     /// A single-use session has stopped, and no longer needs its worktree.
     Retired(Worktree),
+    /// A session has been created or removed.
+    NamesChanged,
 }
 
 /// The parts of the configuration that hold for all sessions.

@@ -21,8 +21,11 @@ pub async fn send(call: &mut Call, send: SendMessage) -> Result<()> {
         let id = step.send(call.caller, &send)?;
         wait(step, id).map(|()| id)
     };
-    let is_repeat = send.accepted.is_some() || call.is_repeat()?;
-    let id = send.accepted.map_or_else(|| call.once(accept), Ok)?;
+    let mut is_repeat = true;
+    let id = match send.accepted {
+        Some(id) => id,
+        None => call.once(|step| accept(step).inspect(|_| is_repeat = false))?,
+    };
     if is_repeat {
         let session = hub.store.message(id)?.session;
         hub.change(|step| {

@@ -103,7 +103,7 @@ impl World {
                     agent.take(order);
                 }
                 Effect::SignalRead { nonce, reopen, .. } => self.ledger.discard_signal(nonce, reopen),
-                Effect::Notify { .. } | Effect::Retired(_) => {}
+                Effect::Notify { .. } | Effect::Retired(_) | Effect::NamesChanged => {}
             }
         }
     }
