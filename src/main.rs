@@ -14,6 +14,7 @@ mod home;
 mod hub;
 mod keeper;
 mod mcp;
+mod panics;
 mod platform;
 mod review;
 mod review_box;
@@ -25,5 +26,6 @@ mod time;
 mod wire;
 
 fn main() -> std::process::ExitCode {
+    panics::make_fatal();
     cli::main().into()
 }

@@ -10,6 +10,7 @@ use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, Row
 
 use super::flood;
 use super::transcript::Transcript;
+use crate::panics;
 
 /// What a program is told that its terminal is.
 pub const TERM: &str = "xterm-256color";
@@ -81,12 +82,20 @@ impl Screen {
         let page = usize::from(self.size().rows);
         let mut fed = 0;
         for (start, lines) in flood::plain_runs(output, 3 * page) {
-            self.parser.process(&output[fed..start]);
+            self.process(&output[fed..start]);
             self.pour(lines, page);
             fed = start + lines.len();
         }
-        self.parser.process(&output[fed..]);
+        self.process(&output[fed..]);
         answers.append(&mut self.parser.callbacks_mut().answers);
+    }
+
+    /// `vt100` panics when a character replaces a wide one that is stuck in the last column, but only after drawing it.
+    /// Fed a character at a time, it then goes on with the next.
+    fn process(&mut self, output: &[u8]) {
+        let is_continuation = |byte: u8| byte & 0xc0 == 0x80;
+        let mut characters = output.chunk_by(|_, next| is_continuation(*next));
+        while panics::survive(|| characters.by_ref().for_each(|bytes| self.parser.process(bytes))).is_none() {}
     }
 
     /// Takes several pages of plain lines. Those in the middle would only pass through the screen, which is where
@@ -94,9 +103,9 @@ impl Screen {
     fn pour(&mut self, lines: &str, page: usize) {
         let (first, middle, last) = flood::split(lines, page + 1, page - 1);
         let (lead, probe) = first.split_at(first.trim_end_matches("\r\n").rfind('\n').map_or(0, |end| end + 1));
-        self.parser.process(lead.as_bytes());
+        self.process(lead.as_bytes());
         let before = self.mark();
-        self.parser.process(probe.as_bytes());
+        self.process(probe.as_bytes());
         // `vt100` does not tell of a scroll region or an unfinished sequence, but one line's effect does.
         let row_above = self.cells().rows(0, u16::MAX).nth(page - 2).filter(|row| !row.is_empty());
         let scrolls_plainly = self.mark() > before
@@ -105,7 +114,7 @@ impl Screen {
                 .is_some_and(|row| Transcript::read(probe.trim_end_matches("\r\n")).text.ends_with(&(row + "\n")))
             && self.cells().attributes_formatted() == "\x1b[m";
         if scrolls_plainly {
-            self.parser.process(("\n".repeat(page - 1) + "\x1b[H").as_bytes());
+            self.process(("\n".repeat(page - 1) + "\x1b[H").as_bytes());
             let extras = self.parser.callbacks_mut();
             if probe.contains('\x1b') || middle.contains('\x1b') {
                 extras.end_colours();
@@ -113,9 +122,9 @@ impl Screen {
             extras.history.extend(middle.lines().flat_map(|line| ["\n", line]));
             extras.trim();
         } else {
-            self.parser.process(middle.as_bytes());
+            self.process(middle.as_bytes());
         }
-        self.parser.process(last.as_bytes());
+        self.process(last.as_bytes());
     }
 
     pub fn resize(&mut self, size: Size) {

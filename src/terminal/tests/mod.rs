@@ -1,6 +1,7 @@
 mod piloting;
 mod reading;
 mod replay;
+mod surviving;
 
 use std::time::{Duration, Instant};
 

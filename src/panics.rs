@@ -1,0 +1,30 @@
+//! A panic ends the whole process: every part is built to be killed, and none to carry on half done.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+
+#[cfg(panic = "abort")]
+compile_error!("lanemux needs unwinding, to keep an agent alive when its output makes the terminal emulator panic");
+
+thread_local! {
+    static IS_EXPECTED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Without this, a panic would end only its own task or thread.
+pub fn make_fatal() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !IS_EXPECTED.get() {
+            report(panic);
+            std::process::abort();
+        }
+    }));
+}
+
+/// The exception, for a library that panics on some input and can be used afterwards. `None` if it did.
+pub fn survive<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let was_expected = IS_EXPECTED.replace(true);
+    let done = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_EXPECTED.set(was_expected);
+    done.ok()
+}
