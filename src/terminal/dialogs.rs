@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::keys::Key;
-use super::look::Dialog;
+use super::look::{Dialog, Look};
 use super::protocol::Event;
 use crate::harness::Profile;
 use crate::wire::Choice;
@@ -11,63 +11,64 @@ use crate::wire::Choice;
 /// A dialog is announced once it has been there this long: it is whole by then, and takes keys.
 const DRAWN: Duration = Duration::from_millis(400);
 
-/// A dialog that is still there this long after its answer is a second one like it, or did not take the keys.
+/// A dialog that is still there this long after its answer is left to the person. The program may have yet to read
+/// that answer, and would then give a second one to whatever it asks next.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
-
-/// After this many answers that changed nothing, a dialog is left to the person.
-const MOST_ANSWERS: u8 = 3;
 
 #[derive(Default)]
 pub struct Dialogs {
     last_id: u64,
     shown: Option<(Dialog, Stage)>,
-    answers: u8,
+    times_asked: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Appeared(Instant),
-    Announced,
+    Announced { answerable: bool },
     Answered(Instant),
 }
 
 impl Dialogs {
     /// Nothing more happens until someone answers.
     pub fn is_waiting(&self) -> bool {
-        matches!(self.shown, Some((_, Stage::Announced)))
+        matches!(self.shown, Some((_, Stage::Announced { .. })))
     }
 
-    pub fn follow(&mut self, dialog: Option<&Dialog>, profile: &Profile, now: Instant) -> Option<Event> {
-        if dialog != self.shown.as_ref().map(|(shown, _)| shown) {
+    pub fn follow(&mut self, look: &Look, profile: &Profile, now: Instant) -> Option<Event> {
+        let dialog = look.dialog.as_ref();
+        let is_asked_again = look.times_asked > self.times_asked;
+        if is_asked_again || dialog != self.shown.as_ref().map(|(shown, _)| shown) {
             let gone = self.is_waiting().then_some(Event::DialogGone { id: self.last_id });
             self.shown = dialog.map(|dialog| (dialog.clone(), Stage::Appeared(now)));
-            self.answers = 0;
+            self.times_asked = look.times_asked;
             return gone;
         }
         let (dialog, stage) = self.shown.as_mut()?;
-        match *stage {
-            Stage::Appeared(at) if now >= at + DRAWN => {}
-            Stage::Answered(at) if now >= at + ANSWER_TIME => {}
-            _ => return None,
-        }
-        *stage = Stage::Announced;
-        self.last_id += 1;
         let permission = dialog.permission.and_then(|index| profile.permission.get(index));
+        let answerable = match *stage {
+            Stage::Appeared(at) if now >= at + DRAWN => permission.is_some(),
+            Stage::Answered(at) if now >= at + ANSWER_TIME => false,
+            _ => return None,
+        };
+        *stage = Stage::Announced { answerable };
+        self.last_id += 1;
         Some(Event::Dialog {
             id: self.last_id,
             kind: permission.map_or("dialog", |permission| &permission.kind).into(),
             title: dialog.title.clone(),
-            answerable: permission.is_some() && self.answers < MOST_ANSWERS,
+            answerable,
         })
     }
 
     /// The keys to press, if that dialog is still the one on the screen.
     pub fn answer<'a>(&mut self, id: u64, choice: Choice, profile: &'a Profile, now: Instant) -> Option<&'a [Key]> {
-        let (dialog, stage) =
-            self.shown.as_mut().filter(|(_, stage)| *stage == Stage::Announced && id == self.last_id)?;
+        let (dialog, stage) = self
+            .shown
+            .as_mut()
+            .filter(|(_, stage)| *stage == Stage::Announced { answerable: true } && id == self.last_id)?;
         let permission = profile.permission.get(dialog.permission?)?;
         *stage = Stage::Answered(now);
-        self.answers = self.answers.saturating_add(1);
         Some(match choice {
             Choice::AllowAlways if dialog.offers_always => &permission.always,
             Choice::Allow | Choice::AllowAlways => &permission.allow,

@@ -11,6 +11,7 @@ const GLIMPSE: usize = 24;
 pub struct Fingerprint {
     head: String,
     tail: String,
+    length: usize,
 }
 
 /// What is left of a text whatever a program does to lay it out.
@@ -21,7 +22,11 @@ pub fn squeeze(text: &str) -> String {
 impl Fingerprint {
     pub fn of(text: &str) -> Self {
         let squeezed = squeeze(text);
-        Self { head: crate::text::head(&squeezed, GLIMPSE).into(), tail: crate::text::tail(&squeezed, LENGTH).into() }
+        Self {
+            head: crate::text::head(&squeezed, GLIMPSE).into(),
+            tail: crate::text::tail(&squeezed, LENGTH).into(),
+            length: squeezed.len(),
+        }
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -43,6 +48,18 @@ impl Fingerprint {
         text.rsplit('\n').next().is_some_and(|row| row.contains(char::is_alphanumeric))
             && !self.tail.is_empty()
             && squeeze(text).ends_with(crate::text::tail(&self.tail, GLIMPSE))
+    }
+
+    /// The index of the line with which the first copy of the text starts.
+    pub fn first_start<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Option<usize> {
+        let lines: Vec<_> = lines.collect();
+        let end = *self.copies(lines.iter().copied()).first()?;
+        let mut length = 0;
+        let completes = |line: &&str| {
+            length += squeeze(line).len();
+            length >= self.length
+        };
+        Some(lines[..=end].iter().rposition(completes).unwrap_or(0))
     }
 
     /// The index of each line with which a copy of the text ends.

@@ -1,11 +1,14 @@
 //! What an agent's hooks say, read by shape, and whether it is about the prompt in flight.
 //!
 //! One shape announces a prompt with an id and later ends the turn of that id. The other only ends a turn, and lists
-//! the messages that led to it.
+//! the messages that led to it. A hook with neither id nor list is taken on trust only while no other is due.
 
 use serde::Deserialize;
 
 use super::fingerprint::Fingerprint;
+
+/// A turn keeps no more hooks than this in doubt.
+const MOST_DOUBTED: usize = 16;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -32,6 +35,12 @@ pub struct Hooks {
     /// A steer that the agent has to deal with before the turn is over.
     steer: Option<Fingerprint>,
     prompt_ids: Vec<String>,
+    /// How many lines the person entered during the turn. Each may get a hook of its own.
+    entered: usize,
+    /// One of them runs as the next turn, whose hook can have this prompt in its list.
+    is_followed: bool,
+    /// Hooks that may as well be another turn's.
+    doubted: Vec<Hook>,
     heard: bool,
     pub ended: bool,
     pub reply: String,
@@ -52,33 +61,75 @@ impl Hooks {
         (self.steer, self.ended) = (None, self.heard);
     }
 
-    /// Says whether the hook was about this turn.
-    pub fn take(&mut self, hook: &Hook) -> bool {
+    pub fn person_enters(&mut self, steers: bool) {
+        self.entered += 1;
+        self.is_followed |= !steers;
+    }
+
+    /// How many hooks may come after this turn, given how many were owed before it.
+    pub fn owed(&self, before: usize, awaits_own: bool) -> usize {
+        (before + self.entered + usize::from(awaits_own && !self.heard)).saturating_sub(self.doubted.len())
+    }
+
+    /// Says whether the hook may be about this turn. `is_owed` says that an earlier turn's hook has yet to come.
+    pub fn take(&mut self, hook: Hook, is_owed: bool) -> bool {
         if let Some(text) = &hook.prompt {
             let is_ours = !self.is_exact || !self.prompt_ids.is_empty() || self.prompt.is_in(text);
             self.prompt_ids.extend(hook.prompt_id.clone().filter(|_| is_ours));
             return is_ours;
         }
-        let is_end = matches!(&*hook.hook_event_name, "Stop" | "StopFailure" | "agent-turn-complete" | "");
         // A steer that came too late runs as a turn of its own, under an id that nothing announces.
         let id_fits = self.heard || hook.prompt_id.as_ref().is_none_or(|id| self.prompt_ids.contains(id));
         // Agents also end side turns, such as one that quotes the prompt to ask for a title.
         let inputs_fit = hook.lists(&self.prompt)
             || (!self.is_exact && !hook.inputs.iter().flatten().any(|input| self.prompt.is_quoted_by(input)));
-        if !(is_end && id_fits && inputs_fit) {
+        if !(hook.is_end() && id_fits && inputs_fit) {
             return false;
         }
+        if !(self.is_closed() || self.is_followed || (is_owed && hook.is_anonymous())) {
+            self.accept(&hook);
+        } else if self.doubted.len() < MOST_DOUBTED {
+            self.doubted.push(hook);
+        }
+        true
+    }
+
+    /// Accepts a hook that was in doubt, if its message turns out to be this turn's.
+    pub fn prove(&mut self, is_ours: impl Fn(&str) -> bool) {
+        let is_proven = |hook: &Hook| hook.last_assistant_message.as_deref().is_some_and(&is_ours);
+        if !self.is_closed()
+            && let Some(index) = self.doubted.iter().position(is_proven)
+        {
+            let hook = self.doubted.remove(index);
+            self.accept(&hook);
+        }
+    }
+
+    /// Any further hook is for what the person entered.
+    fn is_closed(&self) -> bool {
+        self.ended && self.entered > 0
+    }
+
+    fn accept(&mut self, hook: &Hook) {
         (self.heard, self.ended) = (true, self.steer.as_ref().is_none_or(|steer| hook.lists(steer)));
         let message = hook.last_assistant_message.as_deref().unwrap_or_default();
         self.error = hook.error.as_ref().map(|error| if message.is_empty() { error } else { message }.into());
         if self.error.is_none() {
             self.reply = [&self.reply, "\n\n", message].concat().trim_matches('\n').into();
         }
-        true
     }
 }
 
 impl Hook {
+    /// It ends a turn, and does not say which.
+    pub fn is_anonymous(&self) -> bool {
+        self.is_end() && self.prompt_id.is_none() && self.inputs.is_none()
+    }
+
+    fn is_end(&self) -> bool {
+        self.prompt.is_none() && matches!(&*self.hook_event_name, "Stop" | "StopFailure" | "agent-turn-complete" | "")
+    }
+
     /// True also for the shape that has no list.
     fn lists(&self, text: &Fingerprint) -> bool {
         self.inputs.as_ref().is_none_or(|inputs| inputs.iter().any(|input| text.is_all_of(input)))

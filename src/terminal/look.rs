@@ -30,6 +30,8 @@ pub struct Look {
     /// The visible text, without spaces at the ends of rows or blank rows at the bottom.
     pub text: String,
     pub dialog: Option<Dialog>,
+    /// How often a permission dialog's text is on the screen, where a program leaves its answered ones there.
+    pub times_asked: usize,
     pub busy: bool,
     /// Also true while the program is busy, if it keeps its input box then.
     pub ready: bool,
@@ -156,8 +158,10 @@ impl Look {
             let may_lack = permission.pattern.0.capture_names().any(|name| name == Some(ALWAYS_GROUP));
             let offers_always =
                 !permission.always.is_empty() && (!may_lack || found.groups.name(ALWAYS_GROUP).is_some());
-            Some(Dialog { title: found.title(), permission: Some(index), offers_always })
+            let times_asked = found.page.matches(&found.groups[0]).count();
+            Some((Dialog { title: found.title(), permission: Some(index), offers_always }, times_asked))
         });
+        let (permission, times_asked) = permission.unzip();
         let other_dialog =
             || Some(Dialog { title: sign(&profile.dialog)?.title(), permission: None, offers_always: false });
 
@@ -172,6 +176,7 @@ impl Look {
 
         Self {
             dialog: permission.or_else(other_dialog),
+            times_asked: times_asked.unwrap_or(0),
             busy: busy.is_some(),
             ready: (profile.ready.is_none() || find(&profile.ready).is_some())
                 && (profile.input.is_none() || input.is_some())

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use unicode_width::UnicodeWidthStr;
 
 use super::fingerprint::{Fingerprint, squeeze};
+use super::look::Look;
 use super::screen::{Mark, Screen};
 use super::transcript::Transcript;
 use super::unwrap::{Row, unwrap};
@@ -30,6 +31,8 @@ pub struct Anchor {
     unique: bool,
     prompt_lines: HashSet<String>,
     steer_lines: HashSet<String>,
+    /// The first line that the person entered for the program to run after this prompt.
+    next: Option<Fingerprint>,
     earlier_copies: usize,
     earlier_lines: HashSet<String>,
     earlier_message: Vec<String>,
@@ -42,6 +45,13 @@ pub struct Anchor {
 struct Line<'a> {
     text: &'a str,
     role: Role,
+}
+
+impl<'a> Line<'a> {
+    /// Its text, if it could be part of an echo.
+    fn outside(&self) -> &'a str {
+        if self.role == Role::Outside { self.text } else { "" }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +84,7 @@ impl Anchor {
             unique,
             prompt_lines,
             steer_lines: HashSet::new(),
+            next: None,
             earlier_lines: history.text.lines().rev().take(REMEMBERED_LINES).map(|line| line.trim().into()).collect(),
             earlier_message: last_message(&lines(&history, profile)).iter().map(|line| line.text.into()).collect(),
             earlier_bottom: bottom.iter().map(|row| row.trim().into()).collect(),
@@ -83,6 +94,17 @@ impl Anchor {
 
     pub fn steer(&mut self, text: &str) {
         self.steer_lines.extend(squeezed_lines(text));
+    }
+
+    pub fn end_at(&mut self, next: &str) {
+        self.next.get_or_insert_with(|| Fingerprint::of(next));
+    }
+
+    /// Whether a line is being entered after a question on the same row, and not at the program's usual prompt.
+    pub fn is_answer(&self, line: &str, look: &Look) -> bool {
+        let row = look.before_cursor.rsplit('\n').next().unwrap_or_default().trim();
+        let lead = row.strip_suffix(line.trim()).unwrap_or(row).trim_end();
+        look.input.is_none() && !look.busy && !self.is_input(row) && (lead.contains('?') || lead.ends_with(':'))
     }
 
     /// Rows may have been wrapped at any width that the screen had during the turn.
@@ -109,18 +131,38 @@ impl Anchor {
             }
             None => lines.iter().filter(|line| self.is_new(line.text) || !screen.reaches(self.mark)).collect(),
         };
-        let rows = if profile.bullet.is_some() { bulleted(&ours) } else { self.plain(&ours, profile) };
+        self.markdown(&ours, screen, profile)
+    }
+
+    /// If the person has entered another prompt, the reply up to its echo. Without both echoes that is nothing.
+    pub fn reply_before_next(&self, screen: &Screen, profile: &Profile, worked: bool) -> Option<String> {
+        self.next.as_ref()?;
+        let transcript = screen.transcript(self.mark);
+        let lines = lines(&transcript, profile);
+        let under = self.echo(&lines, profile, worked).map_or(&[][..], |echo| &lines[echo + 1..]);
+        let ours: Vec<_> = under[..self.next_echo(under).unwrap_or(0)].iter().collect();
+        Some(self.markdown(&ours, screen, profile))
+    }
+
+    fn markdown(&self, lines: &[&Line], screen: &Screen, profile: &Profile) -> String {
+        let rows = if profile.bullet.is_some() { bulleted(lines) } else { self.plain(lines, profile) };
         let wrap_at = profile.wrap_at.unwrap_or(usize::MAX).min(self.columns.saturating_sub(MARGIN));
         unwrap(&rows, wrap_at..=screen.size().columns.into())
     }
 
-    /// Everything under the echo, which is where a program says what went wrong.
+    /// Whether the prompt's echo shows, with this text under it.
+    pub fn shows(&self, text: &Fingerprint, screen: &Screen, profile: &Profile) -> bool {
+        self.is_echoed(screen, profile) && !text.copies(self.after_echo(screen, profile).lines()).is_empty()
+    }
+
+    /// Everything between the echo and the next prompt, which is where a program says what went wrong.
     pub fn after_echo(&self, screen: &Screen, profile: &Profile) -> String {
         let transcript = screen.transcript(self.mark);
         let lines = lines(&transcript, profile);
-        let after =
-            lines.iter().skip(self.echo(&lines, profile, true).map_or(0, |echo| echo + 1)).map(|line| line.text);
-        after
+        let under = &lines[self.echo(&lines, profile, true).map_or(0, |echo| echo + 1)..];
+        under[..self.next_echo(under).unwrap_or(under.len())]
+            .iter()
+            .map(|line| line.text)
             .filter(|line| !profile.is_chrome(line) && line.contains(char::is_alphanumeric))
             .collect::<Vec<_>>()
             .join("\n")
@@ -142,11 +184,19 @@ impl Anchor {
         if self.unique { copies.into_iter().rfind(is_echo) } else { Some(first) }
     }
 
+    /// The line with which the next prompt's echo starts. Its own words, such as `DONE:`, are no reply either.
+    fn next_echo(&self, lines: &[Line]) -> Option<usize> {
+        self.next.as_ref()?.first_start(lines.iter().map(Line::outside))
+    }
+
+    fn is_input(&self, line: &str) -> bool {
+        self.earlier_bottom.first().is_some_and(|sign| !sign.is_empty() && line.starts_with(sign))
+    }
+
     fn is_new(&self, line: &str) -> bool {
         let line = line.trim();
-        let is_input = self.earlier_bottom.first().is_some_and(|sign| !sign.is_empty() && line.starts_with(sign));
         line.is_empty()
-            || !(is_input || self.earlier_lines.contains(line) || self.prompt_lines.contains(&squeeze(line)))
+            || !(self.is_input(line) || self.earlier_lines.contains(line) || self.prompt_lines.contains(&squeeze(line)))
     }
 
     /// Without a `bullet`, every row is the reply's unless it is known to be something else.
@@ -184,7 +234,7 @@ fn squeezed_lines(text: &str) -> impl Iterator<Item = String> {
 }
 
 fn copies(prompt: &Fingerprint, lines: &[Line]) -> Vec<usize> {
-    prompt.copies(lines.iter().map(|line| if line.role == Role::Outside { line.text } else { "" }))
+    prompt.copies(lines.iter().map(Line::outside))
 }
 
 fn indent(line: &str) -> usize {

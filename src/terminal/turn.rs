@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::fingerprint::Fingerprint;
 use super::hook::Hooks;
 use super::look::Look;
 use super::protocol::{End, Prompt};
@@ -12,6 +13,7 @@ use crate::harness::Profile;
 use crate::harness::values::Pattern;
 use crate::harvest::{self, Nonce};
 use crate::text;
+use crate::wire::Channel;
 
 /// How long a screen has to stay as it is. The less else there is to go by, the longer.
 mod calm {
@@ -37,6 +39,8 @@ pub struct Turn {
     is_command: bool,
     steered: bool,
     cancel: Cancel,
+    /// What the screen shows, and since when.
+    substance: Option<(u64, Instant)>,
     /// The program has been seen busy with it.
     pub worked: bool,
     pub signalled: bool,
@@ -64,6 +68,7 @@ impl Turn {
             is_command: typed.starts_with('/'),
             steered: false,
             cancel: Cancel::No,
+            substance: None,
             worked: false,
             signalled: false,
             interrupted: None,
@@ -73,6 +78,7 @@ impl Turn {
     pub fn watch(&mut self, look: &Look, profile: &Profile, now: Instant) {
         // Without a `busy` pattern, the only sign of work is that `ready` went away.
         self.worked |= look.busy || (profile.busy.is_none() && !look.ready);
+        self.substance = self.substance.filter(|(shown, _)| *shown == look.substance).or(Some((look.substance, now)));
         self.interrupted.take_if(|at| look.busy && now >= *at + CANCEL_AGAIN);
     }
 
@@ -85,6 +91,32 @@ impl Turn {
         self.anchor.steer(typed);
         self.hooks.steer(typed);
         self.steered = true;
+    }
+
+    /// The person has entered a line. Unless it answers or steers this turn, the program runs it as the next.
+    pub fn person_enters(&mut self, line: &str, look: &Look, profile: &Profile, now: Instant) {
+        if self.anchor.is_answer(line, look) {
+            return;
+        }
+        // Programs may hide `busy` while a reply streams. If that reply was the last, its hook still comes first.
+        let streams = profile.hook && self.substance.is_some_and(|(_, since)| now < since + calm::UNSTATED);
+        let steers = profile.steers && (look.busy || streams || !self.worked);
+        self.hooks.person_enters(steers);
+        if !steers {
+            self.anchor.end_at(line);
+        }
+    }
+
+    /// A hook in doubt is this turn's if it has the nonce, or if the screen shows its text as this turn's.
+    pub fn prove_hooks(&mut self, screen: &Screen, profile: &Profile) {
+        self.hooks.prove(|message| {
+            self.nonce.is_some_and(|nonce| message.contains(&nonce.to_string()))
+                || self.anchor.shows(&Fingerprint::of(message), screen, profile)
+        });
+    }
+
+    pub fn awaits_hook(&self, profile: &Profile) -> bool {
+        profile.hook && (self.worked || !self.is_command)
     }
 
     pub fn is_cancelled(&self) -> bool {
@@ -127,7 +159,7 @@ impl Turn {
         }
         let idle_for = |span| look.ready && quiet >= span;
         let reply = self.reply(screen, profile);
-        let awaits_hook = profile.hook && (self.worked || !self.is_command);
+        let awaits_hook = self.awaits_hook(profile);
         let end = match self.cancel {
             Cancel::Pressed(_) => look.ready.then_some(End::Cancelled)?,
             Cancel::Wanted => idle_for(calm::UNPROVEN).then_some(End::Cancelled)?,
@@ -165,7 +197,11 @@ impl Turn {
     }
 
     pub fn reply(&self, screen: &Screen, profile: &Profile) -> String {
-        self.anchor.reply(screen, profile, self.worked)
+        let all = self.anchor.reply(screen, profile, self.worked);
+        let Some(own) = self.anchor.reply_before_next(screen, profile, self.worked) else { return all };
+        // Past the person's next prompt, only the nonce tells whose an outcome is.
+        let has_nonce = matches!(harvest::read(&all, self.nonce, None).outcome, Some((Channel::Sentinel, _)));
+        if has_nonce && !self.is_stated(&own) { all } else { own }
     }
 
     fn is_stated(&self, reply: &str) -> bool {

@@ -143,6 +143,7 @@ impl Pilot {
         let typed = std::mem::take(&mut self.typed) + &squeeze(&String::from_utf8_lossy(&paste.bytes));
         self.typed = text::tail(&typed, ECHO_BYTES).into();
         self.actions.input.extend(paste.bytes);
+        self.draft.supersede();
         self.stirred = now;
     }
 
@@ -190,6 +191,7 @@ impl Pilot {
         }
         if self.typing.is_none() {
             turn.watch(&self.look, &self.profile, now);
+            turn.prove_hooks(&self.screen, &self.profile);
             if let Some((reply, end)) = turn.end(&self.look, now - self.stirred, &self.screen, &self.profile) {
                 return self.end_turn(reply, end);
             }
@@ -219,6 +221,7 @@ impl Pilot {
 
     pub(super) fn end_turn(&mut self, reply: String, end: End) {
         if let Some(turn) = self.turn.take() {
+            self.owed_hooks = turn.hooks.owed(self.owed_hooks, turn.awaits_hook(&self.profile));
             self.tell(Event::Ended { turn: turn.number, reply, end });
         }
     }

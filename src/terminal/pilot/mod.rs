@@ -69,6 +69,8 @@ pub struct Pilot {
     turn: Option<Turn>,
     /// The end of all that has been typed, squeezed, since its echo may still be on the screen.
     typed: String,
+    /// How many hooks may still come for prompts whose turns are over.
+    owed_hooks: usize,
 
     draft: Draft,
     /// The person's keys, kept out of a text that is being typed.
@@ -116,6 +118,7 @@ impl Pilot {
             typing: None,
             turn: None,
             typed: String::new(),
+            owed_hooks: 0,
             draft: Draft::default(),
             held_keys: Vec::new(),
             entered: None,
@@ -157,6 +160,7 @@ impl Pilot {
             }
         }
         self.screen.feed(bytes, &mut self.actions.input);
+        self.draft.output(now);
         self.look_soon(now);
     }
 
@@ -188,8 +192,13 @@ impl Pilot {
     pub fn hook(&mut self, payload: &str, now: Instant) {
         let Ok(hook) = serde_json::from_str::<Hook>(payload) else { return };
         self.adopt_entered();
-        if self.turn.as_mut().is_some_and(|turn| turn.hooks.take(&hook)) {
-            self.know_context(hook.session_id);
+        if let Some(turn) = &mut self.turn {
+            let id = hook.session_id.clone();
+            if turn.hooks.take(hook, self.owed_hooks > 0) {
+                self.know_context(id);
+            }
+        } else if hook.is_anonymous() {
+            self.owed_hooks = self.owed_hooks.saturating_sub(1);
         }
         self.look_soon(now);
     }
@@ -208,11 +217,13 @@ impl Pilot {
             if press == Press::Char('\r') && !self.draft.is_pasting() {
                 self.observe(now);
             }
-            if self.look.dialog.is_none()
-                && let Some(line) = self.draft.press(press, &self.look, now)
-                && self.turn.is_none()
-                && !line.starts_with(['/', '!'])
-            {
+            if self.look.dialog.is_some() {
+                continue;
+            }
+            let Some(line) = self.draft.press(press, &self.look, now) else { continue };
+            if let Some(turn) = &mut self.turn {
+                turn.person_enters(&line, &self.look, &self.profile, now);
+            } else if !line.starts_with(['/', '!']) {
                 let turn = Turn::new(None, &line, &self.screen, &self.profile);
                 (self.entered, self.close_looks, self.stirred) = (Some((line, turn)), CLOSE_LOOKS, now);
             }
@@ -227,6 +238,7 @@ impl Pilot {
     /// The program has exited with success, so what it showed last is final.
     pub fn exited(&mut self, now: Instant) {
         self.observe(now);
+        self.turn.iter_mut().for_each(|turn| turn.prove_hooks(&self.screen, &self.profile));
         let entered = self.typing.take().is_none_or(|(typing, _)| typing.has_entered());
         let end = self.turn.as_ref().filter(|_| entered).and_then(|turn| turn.last_words(&self.screen, &self.profile));
         if let Some(reply) = end {
@@ -275,7 +287,7 @@ impl Pilot {
         }
         self.look = look;
         self.draft.check(&self.look, now);
-        self.actions.events.extend(self.dialogs.follow(self.look.dialog.as_ref(), &self.profile, now));
+        self.actions.events.extend(self.dialogs.follow(&self.look, &self.profile, now));
         let shown = self.profile.context.as_ref().and_then(|pattern| pattern.0.captures(&self.look.text)?.get(1));
         // Only the first counts: later, a reply could show the like.
         self.know_context(shown.filter(|_| self.context.is_none()).map(|id| id.as_str().into()));

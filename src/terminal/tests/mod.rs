@@ -1,3 +1,4 @@
+mod ownership;
 mod piloting;
 mod reading;
 mod replay;
@@ -76,6 +77,11 @@ impl Rig {
     fn press(&mut self, keys: &str) -> &mut Self {
         self.pilot.keys(keys.as_bytes(), self.now);
         self.collect()
+    }
+
+    fn hook(&mut self, payload: serde_json::Value) -> &mut Self {
+        self.pilot.hook(&payload.to_string(), self.now);
+        self.wait(2000)
     }
 
     /// What was typed since this was last asked.

@@ -36,11 +36,6 @@ impl Rig {
         self
     }
 
-    fn hook(&mut self, payload: serde_json::Value) -> &mut Self {
-        self.pilot.hook(&payload.to_string(), self.now);
-        self.wait(2000)
-    }
-
     fn failure(&self) -> Option<String> {
         self.endings()
             .into_iter()
@@ -119,11 +114,48 @@ fn an_answer_reaches_only_the_dialog_that_it_was_for() {
 }
 
 #[test]
-fn a_dialog_that_ignores_its_answers_is_left_to_the_person() {
+fn a_dialog_that_outlasts_its_answer_is_left_to_the_person() {
+    let allow = |dialog| Command::Answer { dialog, choice: Choice::Allow };
     let mut rig = boxed("");
-    rig.running().draw("Run ls?").wait(1000);
-    (1..=3).for_each(|dialog| _ = rig.command(Command::Answer { dialog, choice: Choice::Allow }).wait(6000));
-    assert_eq!(rig.dialogs().last(), Some(&("execute", "ls", false)));
+    rig.running().draw("1s\nRun ls?").wait(1000).command(allow(1)).draw("2s\nRun ls?").wait(6000);
+    assert_eq!(rig.dialogs(), [("execute", "ls", true), ("execute", "ls", false)]);
+    assert_eq!(rig.command(allow(2)).typed(), "y");
+    assert_eq!(rig.draw("Run rm?").wait(1000).command(allow(3)).typed(), "y");
+}
+
+#[test]
+fn a_question_asked_again_under_its_answer_is_a_new_dialog() {
+    let mut rig = boxed("");
+    rig.running().draw("Run ls?").wait(1000).command(Command::Answer { dialog: 1, choice: Choice::Allow });
+    assert_eq!(rig.show(" y\nRun ls?").wait(1000).dialogs(), [("execute", "ls", true); 2]);
+}
+
+#[test]
+fn a_draft_holds_a_message_however_late_it_shows() {
+    let mut rig = boxed("");
+    assert_eq!(rig.press("ha").raw("go").wait(5000).draw("[]").wait(500).draw("[ha]").wait(5000).typed(), "ha");
+
+    let mut rig = boxed("");
+    rig.running().press("ha").draw("go\nworking\n[]").wait(5000).raw("next").draw("go\nDONE: it\n[]").wait(450);
+    assert_eq!(rig.draw("go\nDONE: it\n[ha]").wait(5000).typed(), "ha");
+}
+
+#[test]
+fn a_draft_that_was_given_up_for_gone_is_not_erased_when_it_shows() {
+    for (keys, shown) in [("ha", "[ha]"), ("\x1b[200~ha\x1b[201~", "[2 bytes]"), ("\x1b[A", "[earlier]")] {
+        let mut rig = boxed("");
+        rig.press(keys).wait(2000).draw("news\n[]").wait(2000).draw("more\n[]").wait(2000);
+        assert_eq!(rig.draw(shown).wait(500).raw("go").wait(5000).typed(), keys);
+    }
+}
+
+#[test]
+fn keys_that_leave_the_box_empty_hold_nothing() {
+    assert!(boxed("").press("\x1b[D").raw("go").wait(2000).typed().contains("go"));
+    let mut rig = boxed("");
+    assert!(rig.press("?").draw("help\n[]").raw("go").wait(2000).typed().contains("go"));
+    rig.draw("[go]").wait(300).draw("go\nDONE: it\n[]").wait(1000).typed();
+    assert_eq!(rig.draw("[leftover]").wait(500).raw("next").wait(1000).typed(), "\x15");
 }
 
 #[test]
