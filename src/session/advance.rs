@@ -14,6 +14,9 @@ use crate::wire::{EventKind, SessionId};
 /// An agent that ignores a cancel, a steer or a setting for this long is killed.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// An agent that replays its history is prompted once it has paused for this long, or has gone on for `PATIENCE`.
+const REPLAY_PAUSE: Duration = Duration::from_millis(250);
+
 /// The span over which `wake_limit` counts.
 const WAKE_WINDOW: Duration = Duration::from_secs(600);
 
@@ -97,6 +100,7 @@ impl Step<'_> {
                 self.order(id, Order::Reset);
                 Ok(true)
             }
+            Phase::Idle { since } if run.replayed_at.is_some() => Ok(self.act_replaying(id, since)),
             Phase::Idle { .. } if blocked => Ok(false),
             Phase::Idle { .. } => self.act_idle(id),
         }
@@ -137,6 +141,12 @@ impl Step<'_> {
         let step = awaiting.map(|step| format!(": still waiting for {step}")).unwrap_or_default();
         let error = Error::new("agent.start_timeout", format!("the agent was not ready in {}{step}", brief(limit)));
         self.refused(id, error.hint("raise start_timeout for its harness in config.toml")).map(|()| true)
+    }
+
+    fn act_replaying(&mut self, id: SessionId, since: Time) -> bool {
+        let heard_at = self.get(id).run().and_then(|run| run.replayed_at).unwrap_or(since);
+        let is_over = self.is_overdue(id, heard_at, REPLAY_PAUSE) || self.is_overdue(id, since, PATIENCE);
+        self.edit(id).run_mut().and_then(|run| run.replayed_at.take_if(|_| is_over)).is_some()
     }
 
     fn act_idle(&mut self, id: SessionId) -> Result<bool> {

@@ -30,7 +30,7 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
     }
 
     let trouble = trouble(session, turn, ending, reply, signal.is_some());
-    let Reading { outcome, verdict, wavers } = harvest::read(reply, turn.nonce, signal);
+    let Reading { outcome, verdict, wavers } = read(turn, reply, signal);
     let stated = match &outcome {
         Some((channel, Stated { status, summary, .. })) => {
             let why = || Error::new("agent.failed", summary.as_deref().unwrap_or("the agent says that it failed"));
@@ -64,6 +64,30 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
             TurnResult { status: Status::Failed, error: Some(error), ..stated }
         }
     }))
+}
+
+/// Of a reply that may hold an earlier turn's words, only a BLOCK counts, and what bears this turn's nonce.
+fn read(turn: &Turn, reply: &str, signal: Option<Stated>) -> Reading {
+    let mut reading = harvest::read(reply, turn.nonce, signal.clone());
+    if turn.doubted {
+        reading.outcome.take_if(|(channel, _)| *channel == Channel::Prefix);
+        // The fences stay, so that what they hide is still hidden.
+        let nonce = turn.nonce.map(|nonce| nonce.to_string());
+        let is_kept = |line: &&str| nonce.as_deref().into_iter().chain(["```", "~~~"]).any(|mark| line.contains(mark));
+        let own: String = reply.split_inclusive('\n').filter(is_kept).collect();
+        let own_verdict = harvest::read(&own, turn.nonce, signal).verdict;
+        reading.verdict.take_if(|verdict| *verdict == Verdict::Ship && own_verdict != Some(Verdict::Ship));
+    }
+    reading
+}
+
+/// The reply seems to state an outcome, and has none for being in doubt.
+pub fn is_passed_over(turn: &Turn, reply: &str, judgement: &Judgement) -> bool {
+    if !turn.doubted || matches!(judgement, Judgement::Over(result) if result.channel.is_some()) {
+        return false;
+    }
+    let Reading { outcome, verdict, .. } = harvest::read(reply, None, None);
+    if turn.review { verdict.is_some() } else { outcome.is_some() }
 }
 
 /// Why the turn did not end well, if it did not.

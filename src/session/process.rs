@@ -44,6 +44,7 @@ impl Step<'_> {
             phase,
             steers: false,
             prompted: false,
+            replayed_at: None,
             steering: Vec::new(),
             requests: Vec::new(),
             reverting_to: None,
@@ -80,6 +81,8 @@ impl Step<'_> {
                     *awaiting = Some(step);
                 }
             }
+            Report::Replaying if matches!(run.phase, Phase::Turn(_)) => {}
+            Report::Replaying => run.replayed_at = Some(now),
             Report::Context(_) if run.stale => {}
             Report::Context(context) => session.context.id = Some(context),
             Report::Offers(offers) => session.offers = offers,
@@ -97,6 +100,7 @@ impl Step<'_> {
             Report::Asked(ask) => self.asked(id, ask)?,
             Report::Withdrawn { request } => self.forget_requests(id, |open| open.key == request)?,
             Report::Steered { message, outcome } => self.steered(id, message, outcome)?,
+            Report::Doubted => session.turn_mut().into_iter().for_each(|turn| turn.doubted = true),
             Report::Ended { turn, ending, usage } => self.ended(id, turn, ending, usage)?,
             Report::Exited(error) => self.exited(id, error)?,
         }

@@ -38,6 +38,8 @@ pub enum Report {
         steers: bool,
         resumed: bool,
     },
+    /// The agent is replaying its history, or may be about to. A prompt had better wait for a pause in that.
+    Replaying,
     /// What to ask for, to have this context back after a stop.
     Context(String),
     Offers(Vec<Offer>),
@@ -61,6 +63,8 @@ pub enum Report {
         message: MessageId,
         outcome: SteerOutcome,
     },
+    /// Some of what the prompt in flight was answered with may be an earlier turn's words.
+    Doubted,
     Ended {
         turn: u64,
         ending: Ending,

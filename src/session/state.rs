@@ -138,6 +138,9 @@ pub struct Run {
     /// It has been given a turn.
     #[serde(default)]
     pub prompted: bool,
+    /// When it was last heard to replay its history, until it has paused in that.
+    #[serde(default)]
+    pub replayed_at: Option<Time>,
     /// Steers that have no answer yet.
     pub steering: Vec<Steer>,
     pub requests: Vec<Request>,
@@ -180,6 +183,9 @@ pub struct Turn {
     pub acted: Seq,
     pub heard_at: Time,
     pub reminded: bool,
+    /// Its reply since `prompted` may hold an earlier turn's words.
+    #[serde(default)]
+    pub doubted: bool,
     /// The policy has denied it something.
     pub denied: bool,
     /// It has declined a notice, so the next one waits for its end.
@@ -303,7 +309,8 @@ impl Session {
     /// A start, reset, stop or change of settings is still under way.
     pub fn is_changing(&self) -> bool {
         self.run().is_some_and(|run| {
-            matches!(run.phase, Phase::Starting { .. }) || run.stale || run.fate.is_some() || run.reverting_to.is_some()
+            let is_starting = matches!(run.phase, Phase::Starting { .. }) || run.replayed_at.is_some();
+            is_starting || run.stale || run.fate.is_some() || run.reverting_to.is_some()
         })
     }
 

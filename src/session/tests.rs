@@ -48,6 +48,24 @@ fn an_agent_that_exits_as_soon_as_it_is_ready_is_not_started_for_ever() {
 }
 
 #[test]
+fn a_prompt_waits_for_a_pause_in_the_replay_but_not_for_ever() {
+    for (replay_ticks, ticks_waited) in [(0, 3), (20, 23), (1000, 100)] {
+        let mut world = World::new();
+        let id = world.child(Person, "loads");
+        let task = world.task(Person, id);
+        world.act(id, [Move::Replay, Move::Proceed]);
+        let waited = (1..1000).find(|tick| {
+            world.pass(Duration::from_millis(100));
+            world.act(id, (*tick <= replay_ticks).then_some(Move::Replay));
+            world.place(task) == Place::Running
+        });
+        assert_eq!(waited, Some(ticks_waited));
+        world.conclude(id, Words::Done);
+        assert_eq!((world.status(task), world.core.next_alarm()), (Status::Done, None));
+    }
+}
+
+#[test]
 fn a_refused_command_lends_no_environment() {
     let mut world = World::populated();
     world.reboot();

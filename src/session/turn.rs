@@ -1,6 +1,6 @@
 //! A turn, from its prompt to its result.
 
-use super::judge::{Judgement, judge};
+use super::judge::{Judgement, is_passed_over, judge};
 use super::message::{Kind, Message, Place};
 use super::protocol::{Ending, Order, Piece};
 use super::state::{Cancel, Phase, Turn};
@@ -82,6 +82,7 @@ impl Step<'_> {
             acted: 0,
             heard_at: now,
             reminded: false,
+            doubted: false,
             denied: false,
             declines: false,
             joined: Vec::new(),
@@ -146,6 +147,10 @@ impl Step<'_> {
         let signal = turn.nonce.and_then(|nonce| self.ledger.claim_signal(&name, nonce));
         let reply = self.ledger.reply(id, turn.number, turn.prompted)?;
         let judgement = judge(self.get(id), &turn, ending, &reply, signal);
+        if is_passed_over(&turn, &reply, &judgement) {
+            let text = "these words may be an earlier turn's, so only a signal or a sentinel states an outcome".into();
+            self.log(id, Some(turn.number), Entry::Note { text })?;
+        }
         let reopen = judgement == Judgement::Remind;
         self.effects.extend(turn.nonce.map(|nonce| Effect::SignalRead { session: name, nonce, reopen }));
         let Judgement::Over(mut result) = judgement else { return self.remind(id, turn) };
@@ -178,7 +183,7 @@ impl Step<'_> {
         let text = footer::reminder(turn.nonce);
         let record = Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone() };
         turn.prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
-        (turn.reminded, turn.denied, turn.heard_at) = (true, false, self.now);
+        (turn.reminded, turn.doubted, turn.denied, turn.heard_at) = (true, false, false, self.now);
         let order = Order::Prompt { turn: turn.number, text, footer: None, nonce: turn.nonce };
         if let Some(run) = self.edit(id).run_mut() {
             run.phase = Phase::Turn(Box::new(turn));

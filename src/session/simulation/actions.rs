@@ -94,6 +94,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         2 => select(endings).prop_map(|ending| vec![Move::End(ending)]),
         2 => select(outcomes).prop_map(|outcome| vec![Move::AnswerSteer(outcome)]),
         1 => select(&["read", "execute", "execute"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
+        1 => select(vec![Move::Replay, Move::Doubt]).prop_map(|step| vec![step]),
         3 => select(rare).prop_map(|step| vec![step]),
     ]
 }

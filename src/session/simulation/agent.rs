@@ -53,6 +53,8 @@ pub enum Move {
     End(Ending),
     /// Says SHIP for the turn before this one, and ends that again.
     Echo,
+    Replay,
+    Doubt,
     Ask(&'static str),
     Dialog,
     Withdraw,
@@ -133,6 +135,8 @@ impl Agent {
                 self.say(Some(turn), Words::Ship);
                 self.spool.push(Report::Ended { turn, ending: Ending::Finished, usage: None });
             }
+            Move::Replay => self.spool.push(Report::Replaying),
+            Move::Doubt => self.spool.extend(turn.map(|_| Report::Doubted)),
             Move::Ask(kind) => self.ask(kind, true),
             Move::Dialog => self.ask("other", false),
             Move::Withdraw => self.spool.extend(self.requests.pop().map(|request| Report::Withdrawn { request })),
