@@ -6,8 +6,10 @@
 mod call;
 mod form;
 mod frame;
+mod late;
 mod permission;
 mod prompt;
+mod replay;
 mod setup;
 mod shell_output;
 #[cfg(test)]
@@ -106,7 +108,7 @@ impl Connection {
 
     pub fn order(&mut self, order: Order, out: &mut Exchange) {
         match order {
-            Order::Prompt { turn, text, footer, .. } => self.send_prompt(turn, text, footer, out),
+            Order::Prompt { turn, text, footer, nonce } => self.send_prompt(turn, text, footer, nonce, out),
             Order::Steer { message, text } => self.send_steer(message, text, out),
             Order::Cancel => self.send_cancel(out),
             Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
@@ -177,7 +179,7 @@ impl Connection {
 
     /// The agent is gone, so no call of its will finish.
     pub fn closed(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
-        self.release_doubtful(false, out);
+        self.release_held(false, out);
         self.cancel_calls(shelf, out)
     }
 

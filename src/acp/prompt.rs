@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Connection, Purpose, Shelf};
 use crate::error::{Error, Result};
+use crate::harvest::Nonce;
 use crate::session::protocol::{Ending, Exchange, Report, SteerOutcome};
 use crate::wire::{MessageId, Usage};
 
@@ -19,6 +20,14 @@ pub struct Flight {
     /// The agent has flagged an error and will give the reason as words; these are its latest.
     pub flagged: bool,
     pub last_words: String,
+    #[serde(default)]
+    pub nonce: Option<Nonce>,
+    /// Its reply has a message with an id that no earlier turn used.
+    #[serde(default)]
+    pub has_new_id: bool,
+    /// Its reply has words with an id that one did.
+    #[serde(default)]
+    pub doubted: bool,
 }
 
 impl Connection {
@@ -27,11 +36,18 @@ impl Connection {
         self.prompt.as_ref().filter(|flight| flight.unwritten.is_none()).map(|flight| flight.turn)
     }
 
-    pub(super) fn send_prompt(&mut self, turn: u64, text: String, footer: Option<String>, out: &mut Exchange) {
+    pub(super) fn send_prompt(
+        &mut self,
+        turn: u64,
+        text: String,
+        footer: Option<String>,
+        nonce: Option<Nonce>,
+        out: &mut Exchange,
+    ) {
         let text = footer.into_iter().fold(text, |text, footer| text + "\n\n" + &footer);
         let params = json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
         let input = self.request("session/prompt", params, Purpose::Prompt, out);
-        self.prompt = Some(Flight { turn, unwritten: Some(input), ..Flight::default() });
+        self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
         self.stray_lines = 0;
     }
 
@@ -80,12 +96,16 @@ impl Connection {
     }
 
     pub(super) fn prompt_ended(&mut self, result: Result<Value>, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
-        self.release_doubtful(true, out);
+        self.release_held(true, out);
         let Some(flight) = self.prompt.take() else { return Ok(()) };
         let tokens = result.as_ref().ok().and_then(|result| result["usage"]["totalTokens"].as_u64());
         let usage = Some(Usage { tokens, ..self.stream.end_turn() }).filter(|usage| *usage != Usage::default());
         let (turn, cancelled) = (flight.turn, flight.cancelled);
+        if flight.doubted || self.stream.load.as_ref().is_some_and(|load| !load.is_whole) {
+            out.report(Report::Doubted);
+        }
         let ending = ending(flight, result);
+        self.stream.load.take_if(|_| ending == Ending::Finished);
         if cancelled || ending != Ending::Finished {
             self.cancel_calls(shelf, out)?;
         }

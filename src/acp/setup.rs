@@ -100,6 +100,7 @@ impl Connection {
             params["sessionId"] = json!(self.setup.resume);
         }
         self.stream.replaying = opening != Opening::New;
+        self.stream.load = (opening == Opening::Load).then(Default::default);
         self.await_step(method, params, Purpose::Open(opening), out);
     }
 
@@ -122,9 +123,14 @@ impl Connection {
             return out
                 .report(Report::Refused(Error::new("agent.protocol", "the agent's `session/new` gave no session id")));
         };
-        if let Some(old) = self.session.replace(session.clone()).filter(|old| self.can.close && *old != session) {
-            self.request("session/close", json!({ "sessionId": old }), Purpose::Close, out);
+        if let Some(old) = self.session.replace(session.clone()).filter(|old| *old != session) {
+            // A new session may count its messages from the start.
+            self.stream.ids = Default::default();
+            if self.can.close {
+                self.request("session/close", json!({ "sessionId": old }), Purpose::Close, out);
+            }
         }
+        self.loaded(out);
         let offers = offers(&result);
         if opening == Opening::New || !offers.is_empty() {
             self.offers = offers;

@@ -4,6 +4,7 @@ use agent_client_protocol_schema::v1 as schema;
 use proptest::prelude::*;
 
 use super::*;
+use crate::harvest::Nonce;
 use crate::session::protocol::Ending;
 use crate::wire::Choice;
 
@@ -29,7 +30,7 @@ struct Bench {
 }
 
 impl Bench {
-    fn opened(session: Value) -> Self {
+    fn initialized(resume: Option<&str>) -> Self {
         let setup = Setup {
             cwd: "/srv/shop".into(),
             mcp_server: McpServer { command: "/bin/lanemux".into(), env: [("A".into(), "b".into())].into() },
@@ -38,13 +39,18 @@ impl Bench {
             modes: BTreeMap::new(),
             known_modes: crate::harness::known_modes(),
             login: None,
-            resume: None,
+            resume: resume.map(String::from),
         };
         let mut out = Exchange::default();
         let connection =
             Connection::open(setup, Settings { policy: Policy::Ask, options: BTreeMap::new() }, Vec::new(), &mut out);
         let mut bench = Self { connection, shelf: Memory::default(), out };
-        bench.respond(json!({ "protocolVersion": 1 }));
+        bench.respond(json!({ "protocolVersion": 1, "agentCapabilities": { "loadSession": true } }));
+        bench
+    }
+
+    fn opened(session: Value) -> Self {
+        let mut bench = Self::initialized(None);
         bench.respond(session);
         bench
     }
@@ -74,13 +80,22 @@ impl Bench {
         self.update(json!({ "sessionUpdate": "agent_message_chunk", "messageId": id, "content": { "type": "text", "text": text } }));
     }
 
+    fn chunk(&mut self, kind: &str, text: &str) {
+        self.update(json!({ "sessionUpdate": kind, "content": { "type": "text", "text": text } }));
+    }
+
     fn prompt(&mut self, turn: u64) {
-        self.connection.order(Order::Prompt { turn, text: "go".into(), footer: None, nonce: None }, &mut self.out);
+        let nonce = Some(Nonce(turn as u32));
+        self.connection.order(Order::Prompt { turn, text: "go".into(), footer: None, nonce }, &mut self.out);
         self.connection.writing(self.out.lines.len() as u64);
     }
 
     fn end(&mut self) {
         self.respond(json!({ "stopReason": "end_turn" }));
+    }
+
+    fn count(&self, wanted: &Report) -> usize {
+        self.out.reports.iter().filter(|report| *report == wanted).count()
     }
 
     fn replies(&self) -> Vec<(Option<u64>, &str)> {
@@ -140,6 +155,90 @@ fn an_agent_that_gives_every_message_one_id_is_still_heard() {
         bench.end();
     }
     assert_eq!(bench.replies(), [(Some(1), "hello"), (Some(2), "hello"), (Some(3), "hello")]);
+    assert_eq!(bench.count(&Report::Doubted), 2);
+}
+
+#[test]
+fn late_words_break_no_line_of_the_turns_own() {
+    let mut bench = Bench::ready();
+    bench.say("a", "begun between turns");
+    bench.prompt(1);
+    bench.say("b", "I will not say ");
+    bench.say("a", "late");
+    bench.say("b", "DONE: yet");
+    bench.end();
+    let Some(Report::Record(last)) = bench.out.reports.iter().rev().nth(1) else { panic!() };
+    assert!(last.continues);
+    assert_eq!(bench.replies()[2..], [(None, "late"), (Some(1), "DONE: yet")]);
+    assert_eq!(bench.count(&Report::Doubted), 0);
+}
+
+#[test]
+fn a_new_session_may_use_the_ids_of_the_last() {
+    let mut bench = Bench::opened(json!({ "sessionId": "old" }));
+    bench.say("1", "before the reset");
+    bench.connection.order(Order::Reset, &mut bench.out);
+    bench.respond(json!({ "sessionId": "s" }));
+    bench.prompt(1);
+    bench.say("1", "after it");
+    bench.end();
+    assert_eq!(bench.count(&Report::Doubted), 0);
+}
+
+#[test]
+fn the_turn_after_a_load_is_in_doubt_unless_the_history_came_whole_before_the_response() {
+    // The user, the agent, a thought, the load's response, a prompt, its echo, its end, and its failure.
+    for (history, doubted) in [
+        ("uatRPa.", 0),
+        ("uaRPea.", 0),
+        ("RPa.", 1),
+        ("uRaPa.", 1),
+        ("uaRtPa.", 1),
+        ("uauRPaa.", 1),
+        ("uaRPuaa.", 1),
+        ("RuaPa.Pa.", 1),
+        ("RP!Pa.Pa.", 2),
+    ] {
+        let (mut bench, mut turn) = (Bench::initialized(Some("s")), 0);
+        for step in history.chars() {
+            turn += u64::from(step == 'P');
+            match step {
+                'u' => bench.chunk("user_message_chunk", "go, turn nonce 0badcafe"),
+                'a' => bench.chunk("agent_message_chunk", "words"),
+                't' => bench.chunk("agent_thought_chunk", "hmm"),
+                'R' => bench.respond(json!({})),
+                'P' => bench.prompt(turn),
+                'e' => bench.chunk("user_message_chunk", "go, turn nonce 00000001"),
+                '.' => bench.end(),
+                _ => bench.respond(json!({ "stopReason": "refusal" })),
+            }
+        }
+        assert_eq!(bench.count(&Report::Doubted), doubted, "{history}");
+    }
+}
+
+#[test]
+fn history_after_the_response_is_not_shown_and_holds_the_prompt_back() {
+    let mut bench = Bench::initialized(Some("s"));
+    bench.respond(json!({}));
+    assert_eq!(bench.count(&Report::Replaying), 1);
+    for kind in ["user_message_chunk", "agent_thought_chunk", "tool_call", "agent_message_chunk"] {
+        bench.out.reports.clear();
+        bench.chunk(kind, "history");
+        assert_eq!(bench.out.reports, [Report::Replaying], "{kind}");
+    }
+}
+
+#[test]
+fn the_message_id_that_an_older_build_stored_is_still_known() {
+    let mut bench = Bench::ready();
+    let stream = json!({ "replaying": false, "strands": 1, "previous_id": "a", "doubtful": "", "repeats_ids": false,
+        "open_calls": [], "cost_before": 0.5 });
+    bench.connection.stream = serde_json::from_value(stream).unwrap();
+    bench.prompt(2);
+    bench.say("a", "late");
+    bench.say("b", "second");
+    assert_eq!(bench.replies(), [(None, "late"), (Some(2), "second")]);
 }
 
 #[test]

@@ -4,30 +4,27 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::call::Call;
+use super::late::Ids;
+use super::replay::{Load, Part};
 use super::{Connection, Shelf};
 use crate::error::Result;
 use crate::session::protocol::{Exchange, Piece, Report};
-use crate::text;
 use crate::wire::{Entry, Usage};
 
 /// Past this many calls left open, the oldest are no longer closed by a cancel.
 const MAX_OPEN_CALLS: usize = 1024;
 
-/// Words held in doubt past this size are no straggler, and are taken for the reply.
-const MAX_DOUBTFUL_BYTES: usize = 64 << 10;
-
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Stream {
     /// An earlier context is being taken up, so what comes before the next prompt is history.
     pub replaying: bool,
+    #[serde(default)]
+    pub load: Option<Load>,
     strands: u32,
     reply: Option<Speech>,
     thought: Option<Speech>,
-    /// The id of the previous turn's last message, until this turn has one of its own.
-    previous_id: Option<String>,
-    /// Words with that id. They are either late, or from an agent that gives every message the same id.
-    doubtful: String,
-    repeats_ids: bool,
+    #[serde(flatten)]
+    pub ids: Ids,
     open_calls: Vec<String>,
     /// The session's cost as the agent last gave it, and as it was when the previous turn ended.
     cost: Option<(f64, String)>,
@@ -57,12 +54,12 @@ pub struct Tracked {
 impl Stream {
     pub fn begin_turn(&mut self) {
         self.replaying = false;
+        self.ids.begin_turn();
         (self.reply, self.thought) = (None, None);
     }
 
     /// Gives what the turn cost.
     pub fn end_turn(&mut self) -> Usage {
-        self.previous_id = self.reply.as_ref().and_then(|reply| reply.id.clone()).filter(|_| !self.repeats_ids);
         let Some((total, currency)) = self.cost.take() else { return Usage::default() };
         let before = std::mem::replace(&mut self.cost_before, total);
         // The count starts again with a new context.
@@ -78,7 +75,7 @@ impl Stream {
         self.strands
     }
 
-    fn speak(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+    pub fn speak(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
         let is_reply = matches!(entry, Entry::Reply { .. });
         let open = if is_reply { self.reply.take() } else { self.thought.take() };
         let open = open.filter(|open| open.turn == turn && (id.is_none() || open.id.as_deref() == id));
@@ -112,10 +109,16 @@ impl Connection {
         self.flush_calls(shelf, out)?;
         let id = update["messageId"].as_str();
         match kind {
-            "agent_thought_chunk" | "plan" if self.stream.replaying => {}
+            "agent_thought_chunk" | "plan" | "tool_call" | "tool_call_update" if self.stream.replaying => {
+                self.replayed(Part::Other, out)
+            }
+            "user_message_chunk" => self.user_said(&words(&update["content"]), out),
             "agent_message_chunk" => self.reply(words(&update["content"]), id, turn, out),
             "agent_thought_chunk" => {
                 let text = words(&update["content"]);
+                if let Some(id) = id {
+                    self.stream.ids.note(id);
+                }
                 if !text.is_empty() {
                     self.stream.speak(Entry::Thought { text }, id, turn, out);
                 }
@@ -145,37 +148,6 @@ impl Connection {
                 self.prompt.iter_mut().for_each(|flight| flight.flagged = true);
             }
             _ => {}
-        }
-    }
-
-    pub(super) fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
-        if text.is_empty() || self.stream.replaying {
-            return;
-        }
-        if let Some(flight) = self.prompt.as_mut().filter(|_| turn.is_some()) {
-            flight.last_words += &text;
-            if flight.last_words.len() > 4096 {
-                flight.last_words = text::tail(&flight.last_words, 2048).into();
-            }
-            if id.is_some() && id == self.stream.previous_id.as_deref() {
-                self.stream.doubtful += &text;
-                if self.stream.doubtful.len() > MAX_DOUBTFUL_BYTES {
-                    self.release_doubtful(true, out);
-                }
-                return out.report(Report::Active);
-            }
-            self.release_doubtful(false, out);
-        }
-        self.stream.speak(Entry::Reply { text }, id, turn, out);
-    }
-
-    /// Words that bear the previous turn's message id are this turn's reply only if it says nothing else.
-    pub(super) fn release_doubtful(&mut self, are_the_reply: bool, out: &mut Exchange) {
-        let (id, text) = (self.stream.previous_id.take(), std::mem::take(&mut self.stream.doubtful));
-        if !text.is_empty() {
-            self.stream.repeats_ids = are_the_reply;
-            let turn = self.turn().filter(|_| are_the_reply);
-            self.stream.speak(Entry::Reply { text }, id.as_deref(), turn, out);
         }
     }
 

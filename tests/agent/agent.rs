@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `--steer[=OUTCOME]` | Offers steering, and answers a steer in a turn with OUTCOME (`injected`), or never (`silent`) |
 //! | `--resume`, `--load`, `--forget` | Offers `session/resume`, `session/load`; rejects both |
+//! | `--replay=N` | Replays only N updates of its history before it answers a load, and the rest once prompted |
 //! | `--options` | Offers modes and models |
 //! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
 //! | `--refuse=METHOD` | Answers METHOD with the error for a missing login |
@@ -35,6 +36,8 @@ pub struct Agent {
     mcp_server: Value,
     /// Scripts for the next prompts that have none.
     later: Vec<String>,
+    /// Frames kept back until the next prompt has come.
+    late: String,
     previous_nonce: String,
     ids: u64,
 }
@@ -100,6 +103,7 @@ fn main() {
         model,
         mcp_server: Value::Null,
         later: Vec::new(),
+        late: String::new(),
         previous_nonce: String::new(),
         ids: 0,
     };
@@ -144,8 +148,11 @@ impl Agent {
                 self.session = params["sessionId"].as_str().map_or_else(fresh, String::from);
                 (self.mcp_server, self.mode, self.model) =
                     (params["mcpServers"][0].clone(), "auto".into(), "small".into());
-                if method == "session/load" || has("early") {
-                    self.say(if has("early") { "DONE: early words" } else { "DONE: replayed history" });
+                if method == "session/load" {
+                    self.replay();
+                }
+                if has("early") {
+                    self.say("DONE: early words");
                 }
                 Ok(json!({ "sessionId": self.session, "configOptions": self.options() }))
             }
@@ -159,6 +166,18 @@ impl Agent {
             "_session/steering" => Ok(json!({ "outcome": "promptRequired" })),
             _ => Err((-32601, "Method not found")),
         }
+    }
+
+    fn replay(&mut self) {
+        let exchange =
+            [("user_message_chunk", "a task"), ("agent_message_chunk", "DONE: replayed history\nVERDICT: SHIP\n")];
+        let history = exchange.repeat(2).into_iter().map(|(kind, text)| {
+            self.update(json!({ "sessionUpdate": kind, "content": { "type": "text", "text": text } }))
+        });
+        let history: Vec<_> = history.collect();
+        let (timely, late) = history.split_at(flag("replay").map_or(history.len(), |count| count.parse().unwrap()));
+        write_raw(timely.concat().as_bytes());
+        self.late = late.concat();
     }
 
     fn options(&self) -> Value {

@@ -16,7 +16,7 @@
 //! | `@flood N`, `@messages N`, `@padded BYTES` | N chunks; N messages; one whose line is that long |
 //! | `@recall`, `@settings` | Says this context's earlier prompts; its mode and model |
 //! | `@later SCRIPT` | The script for the next prompt that has none; `;;` separates lines |
-//! | `@after TEXT` | Says it right after the turn's response |
+//! | `@after TEXT`, `@late TEXT` | Says it right after the turn's response; once the next prompt has come |
 //! | `@stop REASON`, `@error JSON`, `@exit N` | How the turn ends |
 
 use std::io::{BufRead, BufReader, Write};
@@ -48,6 +48,7 @@ impl Agent {
             script = self.later.remove(0).split(";;").map(|line| line.trim().into()).collect();
         }
         let plain = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        write_raw(std::mem::take(&mut self.late).as_bytes());
         self.ids += 1;
         if script.is_empty() {
             self.say(&format!("re: {plain}"));
@@ -121,6 +122,7 @@ impl Agent {
                 "@settings" => self.say(&format!("{} {}\n", self.mode, self.model)),
                 "@later" => self.later.push(written.into()),
                 "@after" => {}
+                "@late" => self.late += &self.chunk("agent_message_chunk", &text),
                 "@stop" => return Err(stop(first)),
                 "@error" => return Err(json!({ "error": serde_json::from_str::<Value>(&exact).unwrap() })),
                 "@exit" => std::process::exit(first.parse().unwrap()),

@@ -72,13 +72,40 @@ fn a_resume_shows_no_replay_keeps_the_settings_and_tells_of_a_lost_context() {
         world.ask(name, "remember the cake", 0);
         world.run(&["stop", name]).exits(0);
 
-        let result = world.ask(name, "@settings\n@recall", 0);
+        let result = world.ask(name, "@settings\n@recall\n@say DONE: anew", 0);
+        assert_eq!(result["summary"], "anew", "{name}");
         assert!(text(&result["reply"]).starts_with("acceptEdits large\n"), "{result}");
         assert_eq!((text(&result["reply"]).contains("cake"), &result["contextLost"]), (!lost, &json!(lost)), "{name}");
         let log = world.run(&["log", name]).stdout;
         assert!(!log.contains("replayed") && log.contains("context lost") == lost, "{log}");
         assert_eq!(world.ask(name, "again", 0)["contextLost"], false);
     }
+}
+
+#[test]
+fn history_that_is_replayed_after_the_next_prompt_gives_it_no_outcome() {
+    let world = World::new();
+    for timely in 0..4 {
+        let name = &format!("after{timely}");
+        world.session_with(name, &["--load", &format!("--replay={timely}")]);
+        world.ask(name, "@say DONE: the old task", 0);
+        for (script, summary) in [("@say I cannot do that", Value::Null), ("@done by sentinel", json!("by sentinel"))] {
+            world.run(&["stop", name]).exits(0);
+            assert_eq!(world.ask(name, script, 0)["summary"], summary, "{name}");
+        }
+        assert_eq!(world.ask(name, "@say DONE: by prefix", 0)["summary"], "by prefix");
+    }
+}
+
+#[test]
+fn a_replayed_ship_is_not_the_next_reviews() {
+    let world = World::new();
+    world.run(&["new", "check", "--review", "--", AGENT.to_str().unwrap(), "--load", "--replay=0"]).exits(0);
+    world.ask("check", "@say VERDICT: SHIP", 0);
+    world.run(&["stop", "check"]).exits(0);
+    assert_eq!(world.ask("check", "@say I cannot tell", 1)["error"]["code"], "review.no_verdict");
+    world.run(&["stop", "check"]).exits(0);
+    assert_eq!(world.ask("check", "@later @say VERDICT: SHIP\n@say VERDICT: SHIP", 0)["verdict"], "SHIP");
 }
 
 #[test]

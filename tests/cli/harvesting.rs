@@ -152,6 +152,62 @@ fn noise_and_untimely_words_are_kept_but_credited_to_no_turn() {
     assert_eq!(log.iter().filter(|record| record["kind"] == "note").count(), 4);
 }
 
+/// A script line that says this in the message with this id.
+fn say_in(id: &str, words: &str) -> String {
+    let content = json!({ "type": "text", "text": format!("{words}\n") });
+    format!("@update {}\n", json!({ "sessionUpdate": "agent_message_chunk", "messageId": id, "content": content }))
+}
+
+#[test]
+fn words_that_cross_the_next_prompt_are_not_its_outcome() {
+    let world = World::new();
+    world.session("api");
+    let call = r#"@update {"sessionUpdate":"tool_call","toolCallId":"t","status":"completed"}"#;
+    world.ask("api", &format!("@say working\n{call}\n@late DONE: first task"), 0);
+    let result = world.ask("api", "@say I could not do it\n@late DONE: second task", 0);
+    assert_eq!((text(&result["status"]), text(&result["reply"])), ("replied", "I could not do it"));
+
+    let alone = world.ask("api", "@think nothing to say", 0);
+    assert_eq!((text(&alone["status"]), text(&alone["reply"])), ("replied", "DONE: second task"));
+    assert!(world.run(&["log", "api"]).stdout.contains("may be an earlier turn's"));
+
+    world.ask("api", &say_in("a", "working"), 0);
+    world.ask("api", &say_in("b", "something else"), 0);
+    let result = world.ask("api", &(say_in("c", "DONE: its own") + &say_in("a", "DONE: long ago")), 0);
+    assert_eq!((text(&result["summary"]), text(&result["reply"])), ("its own", "DONE: its own"));
+}
+
+#[test]
+fn an_agent_with_one_message_id_states_outcomes_with_the_nonce() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", &say_in("same", "hello"), 0);
+    for (script, status) in [
+        (say_in("same", "DONE: whose?"), "replied"),
+        (say_in("same", SENTINEL), "done"),
+        (say_in("same", "DONE: whose?") + &say_in("fresh", "I could not do it"), "replied"),
+    ] {
+        assert_eq!(world.ask("api", &script, 0)["status"], status, "{script}");
+    }
+}
+
+#[test]
+fn words_that_may_be_late_can_block_but_ship_only_with_the_nonce() {
+    let world = World::new();
+    world.run(&["new", "check", "--review"]).exits(0);
+    world.ask("check", &say_in("same", "VERDICT: SHIP"), 0);
+    let sentinel = SENTINEL.replace(r#""summary""#, r#""verdict":"SHIP","summary""#);
+    for (words, code) in [
+        ("VERDICT: SHIP".into(), 1),
+        (format!("VERDICT: SHIP\n{SENTINEL}"), 1),
+        (format!("VERDICT: SHIP\n{SENTINEL}\n```\n{sentinel}"), 1),
+        ("VERDICT: BLOCK".into(), 7),
+        (sentinel, 0),
+    ] {
+        world.ask("check", &say_in("same", &words), code);
+    }
+}
+
 #[test]
 fn harvest_exits_by_the_gravest_result() {
     let world = World::new();
