@@ -3,7 +3,7 @@
 use std::ops::Add;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 /// Milliseconds since the Unix epoch; RFC 3339 in JSON.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,8 +40,7 @@ impl Serialize for Time {
 
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stamp: jiff::Timestamp = String::deserialize(deserializer)?.parse().map_err(de::Error::custom)?;
-        Ok(Self(stamp.as_millisecond()))
+        jiff::Timestamp::deserialize(deserializer).map(|stamp| Self(stamp.as_millisecond()))
     }
 }
 

@@ -28,8 +28,8 @@ impl Args {
             Action::Status => cx.client.ask_if_running(Request::HubStatus)?.unwrap_or(stopped),
             Action::Restart => cx.client.ask(Request::HubRestart)?,
             Action::Stop => {
-                // A keeper with no hub is about to start one, and its agent must not outlive this command.
-                if start::try_connect(&cx.client.home)?.is_some() || start::has_keepers(&cx.client.home) {
+                // An agent with no hub must not outlive this command either, and it takes a hub to end it.
+                if start::try_connect(&cx.client.home)?.is_some() || start::has_runs(&cx.client.home) {
                     let mut call = cx.client.open(Request::HubStop)?;
                     let last: HubStatus = call.next()?;
                     call.finish();

@@ -1,6 +1,7 @@
 use std::io::IsTerminal;
 
 use comfy_table::{Attribute, Cell, Table, presets};
+use serde_json::value::RawValue;
 
 use super::arguments::tag_filter;
 use super::{Invocation, output};
@@ -8,7 +9,7 @@ use crate::display::columns::{self, Column, GAP};
 use crate::display::{Ink, width};
 use crate::error::Result;
 use crate::time::Time;
-use crate::wire::{Request, SessionView, State, TagFilter};
+use crate::wire::{Listing, Request, SessionFilter, SessionView, State, TagFilter};
 
 /// List sessions, those that need someone first
 ///
@@ -38,12 +39,6 @@ pub struct Args {
     tags: Vec<TagFilter>,
 }
 
-/// What a pipe gets, whatever the sessions hold, so that `cut` can count on it.
-const PIPED: [Column; 8] = {
-    use Column::*;
-    [Name, Harness, State, Task, Queue, Mail, Branch, Summary]
-};
-
 const CONCESSIONS: &[(Column, usize)] = {
     use Column::*;
     &[
@@ -61,35 +56,25 @@ const CONCESSIONS: &[(Column, usize)] = {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let mut sessions: Vec<SessionView> = cx.client.ask(Request::List { watch: false })?;
-        let are_any = !sessions.is_empty();
-        sessions.retain(|session| self.shows(session));
-        sessions.sort_by_key(SessionView::urgency);
-        match &sessions[..] {
-            _ if cx.json => output::json(&sessions)?,
-            [] if are_any => output::note("No session matches. `lanemux ls --all` lists every one."),
-            [] => output::note("No sessions. Start one with `lanemux new NAME \"a task\"`, or try `lanemux demo`."),
-            _ if std::io::stdout().is_terminal() => output::verbatim(&table(&sessions))?,
-            _ => output::text(&sessions.iter().map(line).collect::<String>())?,
+        let Self { all, review, no_review, states, tags } = self;
+        let filter = SessionFilter { all, review_box: (review || no_review).then_some(review), states, tags };
+        if cx.json {
+            let listing: Listing<Box<RawValue>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
+            return output::json(&listing.sessions).map(|()| 0);
+        }
+        let Listing { sessions: text, shown, hidden } = if std::io::stdout().is_terminal() {
+            let listing: Listing<Vec<SessionView>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
+            Listing { sessions: table(&listing.sessions), shown: listing.shown, hidden: listing.hidden }
+        } else {
+            cx.client.ask(Request::Ls { filter, as_lines: true })?
+        };
+        match (shown, hidden) {
+            (0, 0) => output::note("No sessions. Start one with `lanemux new NAME \"a task\"`, or try `lanemux demo`."),
+            (0, _) => output::note("No session matches. `lanemux ls --all` lists every one."),
+            _ => output::verbatim(&text)?,
         }
         Ok(0)
     }
-
-    fn shows(&self, session: &SessionView) -> bool {
-        let kind_fits = if session.review_box {
-            !self.no_review && (self.all || session.state != State::Stopped)
-        } else {
-            !self.review
-        };
-        kind_fits
-            && (self.states.is_empty() || self.states.contains(&session.state))
-            && self.tags.iter().all(|tag| tag.matches(&session.tags))
-    }
-}
-
-fn line(session: &SessionView) -> String {
-    let cells = PIPED.map(|column| column.text(session, Time::now()));
-    cells.map(|cell| if cell.is_empty() { "-".into() } else { cell }).join("\t") + "\n"
 }
 
 fn table(sessions: &[SessionView]) -> String {

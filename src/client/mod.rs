@@ -152,9 +152,7 @@ impl Call {
 
     fn read_frame<T: DeserializeOwned>(&mut self) -> Result<Option<Frame<T>>> {
         let mut reader = self.reader.take().map_or_else(|| self.connect(), Ok)?;
-        if let Some(until) = self.until {
-            let _ = reader.get_ref().set_read_timeout(Some(until.since(Time::now()) + LATENESS));
-        }
+        let _ = self.patience().map(|patience| reader.get_ref().set_read_timeout(Some(patience)));
         let mut line = Vec::new();
         match reader.read_until(b'\n', &mut line) {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
@@ -168,6 +166,10 @@ impl Call {
         }
     }
 
+    fn patience(&self) -> Option<Duration> {
+        self.until.map(|until| until.since(Time::now()) + LATENESS)
+    }
+
     fn connect(&mut self) -> Result<BufReader<UnixStream>> {
         let mut line = serde_json::to_vec(&self.envelope).context("write the request")?;
         line.push(b'\n');
@@ -176,8 +178,16 @@ impl Call {
             (None, Some(tether)) => tether::connect(tether, &self.client.home)?,
             (None, None) => start::connect(&self.client.home)?,
         };
-        // A hub that hangs up early has either said why or died, and reading shows which.
-        let _ = stream.write_all(&line);
+        let mut unsent = &line[..];
+        while !unsent.is_empty() {
+            let _ = self.patience().map(|patience| stream.set_write_timeout(Some(patience)));
+            match stream.write(unsent) {
+                Ok(written) => unsent = &unsent[written..],
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                // The hub has said why, died, or is frozen, and reading shows which.
+                Err(_) => break,
+            }
+        }
         Ok(BufReader::with_capacity(64 << 10, stream))
     }
 

@@ -57,9 +57,9 @@ pub fn connect(home: &Home) -> Result<UnixStream> {
     }
 }
 
-pub fn has_keepers(home: &Home) -> bool {
-    let mut files = std::fs::read_dir(home.runs()).into_iter().flatten().flatten();
-    files.any(|file| platform::connect(&file.path()).is_ok())
+/// Whether an agent may be alive, with or without its keeper.
+pub fn has_runs(home: &Home) -> bool {
+    std::fs::read_dir(home.runs()).is_ok_and(|mut files| files.next().is_some())
 }
 
 /// For a keeper whose hub is gone. It may be an older build, so it prefers the binary of the latest hub.

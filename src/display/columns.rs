@@ -47,9 +47,9 @@ impl Column {
     pub fn text(self, session: &SessionView, now: Time) -> String {
         let number = |count: usize| (count > 0).then(|| count.to_string());
         let text = match self {
-            Self::Name => Some(format!("{}{}", session.name, if session.review_box { " [review]" } else { "" })),
-            Self::Harness => Some(session.harness.trim_end_matches(HARNESS_SUFFIX).into()),
-            Self::State => Some(session.state.to_string()),
+            Self::Name => Some(session.name.clone() + if session.review_box { " [review]" } else { "" }),
+            Self::Harness => Some(session.harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(&session.harness).into()),
+            Self::State => Some(session.state.word().into()),
             Self::For => Some(age(now.since(session.since))),
             Self::Task => {
                 let status = Some(session.status).filter(|status| *status != Status::None);
@@ -61,7 +61,8 @@ impl Column {
             Self::Usage => session.usage.as_ref().and_then(spent),
             Self::Summary => delay(session, now).or_else(|| Some(clip(session.summary.as_ref()?, CELL_BYTES).into())),
         };
-        one_line(&text.unwrap_or_default())
+        let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic());
+        text.map(|text| if is_word(&text) { text } else { one_line(&text) }).unwrap_or_default()
     }
 
     pub fn ink(self, session: &SessionView) -> Ink {
@@ -99,6 +100,20 @@ fn spent(usage: &Usage) -> Option<String> {
 
 fn age(span: Duration) -> String {
     if span.as_secs() == 0 { "0s".into() } else { brief(span) }
+}
+
+/// What a pipe gets: the same columns whatever the sessions hold, so that `cut` can count on them.
+pub fn lines(sessions: &[&SessionView], now: Time) -> String {
+    use Column::*;
+    let mut lines = String::new();
+    for session in sessions {
+        for column in [Name, Harness, State, Task, Queue, Mail, Branch, Summary] {
+            let cell = column.text(session, now);
+            lines += if cell.is_empty() { "-" } else { &cell };
+            lines.push(if column == Summary { '\n' } else { '\t' });
+        }
+    }
+    lines
 }
 
 /// A cell for each of [`Column::ALL`].

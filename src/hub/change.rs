@@ -21,6 +21,7 @@ struct Aftermath {
 
 impl Hub {
     pub(super) fn change<T>(self: &Rc<Self>, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        self.exit_if_homeless();
         let now = self.now();
         let mut core = self.core.borrow_mut();
         let mut step = core.step(&self.store, now);
@@ -34,9 +35,13 @@ impl Hub {
             step.undo();
         })?;
         drop(core);
-        let synced = self.store.sync();
+        if let Err(error) = self.store.sync() {
+            // The change can be neither acknowledged nor undone. The next hub goes by what the disk then holds.
+            complain(&error);
+            std::process::exit(1);
+        }
         self.follow_up(aftermath);
-        synced.map(|()| value)
+        Ok(value)
     }
 
     /// Says whether a change would be allowed, without making it.

@@ -23,6 +23,9 @@ use crate::wire::{Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, Message
 /// How long a client may take to say what it wants.
 const REQUEST_TIME: Duration = Duration::from_secs(60);
 
+/// Kept from clients, so that a turn's signal and the configuration can always be read.
+const SPARE_FILES: u64 = 32;
+
 /// A request being served.
 pub struct Call {
     pub hub: Rc<Hub>,
@@ -38,6 +41,7 @@ pub struct Call {
 pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
     static CALLS: AtomicU64 = AtomicU64::new(0);
     let Ok(peer) = stream.peer_cred() else { return };
+    let is_crowded = platform::files_left_after(&stream) < SPARE_FILES;
     let (reader, writer) = stream.into_split();
     let wait = WaitId(CALLS.fetch_add(1, Ordering::Relaxed));
     hub.clients.send_modify(|clients| *clients += 1);
@@ -51,9 +55,13 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
         is_waiting: false.into(),
         writer,
     };
-    let served = match peer.uid() == nix::unistd::geteuid().as_raw() {
-        true => call.serve(reader, peer.pid().map(Pid::from_raw)).await,
-        false => Err(Error::not_permitted("this hub belongs to another user")),
+    let served = if peer.uid() != nix::unistd::geteuid().as_raw() {
+        Err(Error::not_permitted("this hub belongs to another user"))
+    } else if is_crowded {
+        Err(Error::limit("the hub has as many sessions and waiting commands as it may open files for")
+            .hint("end some of the commands, or raise `ulimit -n` for the command that starts the hub"))
+    } else {
+        call.serve(reader, peer.pid().map(Pid::from_raw)).await
     };
     if let Err(error) = served {
         let _ = call.write(&Frame::<()>::Error(error)).await;
@@ -143,6 +151,7 @@ impl Call {
         let only_looks = matches!(
             request,
             List { .. }
+                | Ls { .. }
                 | Show { .. }
                 | Log(_)
                 | Events { .. }

@@ -15,6 +15,7 @@ use super::link::STORE_RETRY;
 use super::{Hub, complain, connection};
 use crate::client::start;
 use crate::error::{Context, Error, Result};
+use crate::platform;
 use crate::wire::SessionId;
 
 /// A hub with no agent, no client and nothing due leaves after this long.
@@ -61,8 +62,12 @@ impl Hub {
         spawn_local(self.clone().publish_names());
         loop {
             tokio::select! {
-                accepted = listener.accept() => match accepted.context("accept a connection") {
-                    Ok((stream, _)) => drop(spawn_local(connection::serve(self.clone(), stream))),
+                accepted = listener.accept() => match accepted {
+                    Ok((stream, _)) => {
+                        spawn_local(connection::serve(self.clone(), stream));
+                        // One that is refused gives its file back before the next is let in.
+                        tokio::task::yield_now().await;
+                    }
                     // Out of file descriptors, most likely. Those who wait stay in the backlog.
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
@@ -130,7 +135,16 @@ impl Hub {
         let _ = timeout(FAREWELL, self.clients.subscribe().wait_for(|clients| *clients <= 1)).await;
     }
 
+    /// A home that was deleted may by now be another hub's, so this one must touch nothing more by name. Its keepers
+    /// find their own files gone, and end their agents.
+    pub(super) fn exit_if_homeless(&self) {
+        if !platform::is_at(&self.lock, &self.home.lock()) {
+            std::process::exit(1);
+        }
+    }
+
     pub(super) fn leave(&self) -> ! {
+        self.exit_if_homeless();
         let _ = std::fs::remove_file(self.home.socket());
         self.stop_expecting_returns();
         self.store.tidy(self.now()).unwrap_or_else(|error| complain(&error));

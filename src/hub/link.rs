@@ -20,7 +20,7 @@ use crate::error::{Context, Error, Result};
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
 use crate::keeper::spool;
 use crate::platform;
-use crate::session::Step;
+use crate::session::{Run, Session, Step};
 use crate::wire::{RunId, SessionId};
 
 /// How much output goes into one transaction. Other work gets its turn between two.
@@ -35,6 +35,9 @@ const ACK_BYTES: u64 = 1 << 20;
 /// The pause before output is offered again to a store that could not take it.
 pub const STORE_RETRY: Duration = Duration::from_secs(1);
 
+/// A keeper that was told to stop and takes longer than this is frozen, and its agent is killed without it.
+const STOP_TIME: Duration = Duration::from_secs(12);
+
 pub struct Handle {
     pub session: SessionId,
     /// The outbox may have grown.
@@ -45,6 +48,8 @@ struct Link {
     hub: Rc<Hub>,
     session: SessionId,
     run: RunId,
+    /// Held open, so that a hub which runs out of files can still hear its agents.
+    spool: Option<Rc<File>>,
     offset: u64,
     acknowledged: u64,
     /// The last frame of the outbox that this connection has carried.
@@ -99,8 +104,8 @@ impl Hub {
     pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
         self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
-        let link =
-            Link { hub: self.clone(), session, run, offset: 0, acknowledged: 0, sent: 0, torrent: (0, Instant::now()) };
+        let (hub, torrent) = (self.clone(), (0, Instant::now()));
+        let link = Link { hub, session, run, spool: None, offset: 0, acknowledged: 0, sent: 0, torrent };
         tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
     }
 
@@ -114,6 +119,12 @@ impl Hub {
                 let _ = fs::remove_file(file);
             }
         }
+    }
+
+    async fn stop_overdue(&self, session: SessionId, run: RunId) {
+        let lives_on = |live: &Run| live.id == run && live.fate.is_none();
+        self.until(session, |session| !session.and_then(Session::run).is_some_and(lives_on)).await;
+        tokio::time::sleep(STOP_TIME).await;
     }
 
     fn spawn_keeper(&self, run: RunId, launch: Launch) -> io::Result<Opening> {
@@ -132,11 +143,16 @@ impl Link {
         let (hub, run) = (self.hub.clone(), self.run);
         self.offset = hub.store.load_run::<RunState>(run).ok().flatten().map_or(0, |state| state.offset);
         let unmet = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
-        let loss = match self.converse(spawned, &posted).await {
-            Ok(true) => Loss::Seen,
-            Ok(false) => unmet,
-            Err(error) => Loss::Failed(error),
+        let overdue = hub.stop_overdue(self.session, run);
+        let loss = tokio::select! {
+            met = self.converse(spawned, &posted) => match met {
+                Ok(true) => Loss::Seen,
+                Ok(false) => unmet,
+                Err(error) => Loss::Failed(error),
+            },
+            () = overdue => Loss::Seen,
         };
+        hub.exit_if_homeless();
         if self.is_live() {
             for orphan in platform::marked("LANEMUX_RUN", &hub.home.run_marker(run)) {
                 let _ = kill(orphan, Signal::SIGKILL);
@@ -222,7 +238,9 @@ impl Link {
     /// Reads to the spool's present end, so that word of output which has been read already costs nothing.
     async fn read_spool(&mut self) -> Result<()> {
         let doing = "read the agent's output";
-        let spool = File::open(self.hub.home.spool(self.run)).context(doing)?;
+        let open = || File::open(self.hub.home.spool(self.run)).map(Rc::new);
+        let spool = self.spool.clone().map_or_else(open, Ok).context(doing)?;
+        self.spool = Some(spool.clone());
         let end = spool.metadata().context(doing)?.len();
         while self.offset < end && self.is_live() {
             let (records, offset) = spool::read(&spool, self.offset, end, BATCH_BYTES).context(doing)?;

@@ -9,6 +9,7 @@ use nix::poll::PollFd;
 use super::pipes::Pipes;
 use super::protocol::{Mark, TerminalLaunch};
 use super::pty::Pty;
+use super::ready::Ready;
 use super::spool::Writer;
 use super::tree::Tree;
 use crate::home::Home;
@@ -86,14 +87,14 @@ impl Agent {
     }
 
     /// Moves input and output. Gives the agent back unless it is gone, in which case the spool says so.
-    pub fn tend(mut self, spool: &mut Writer, has_room: bool) -> Option<Self> {
+    pub fn tend(mut self, spool: &mut Writer, has_room: bool, ready: &Ready) -> Option<Self> {
         let is_cut_off = match &mut self.streams {
             Streams::Pipes(pipes) => {
                 pipes.pump(spool, has_room);
                 pipes.is_cut_off()
             }
             Streams::Pty(pty) => {
-                pty.pump(spool);
+                pty.pump(spool, ready);
                 pty.is_cut_off()
             }
         };

@@ -10,6 +10,7 @@ mod peer;
 mod pipes;
 pub mod protocol;
 mod pty;
+mod ready;
 pub mod spool;
 mod tree;
 mod viewer;
@@ -20,7 +21,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use crate::client::start;
@@ -31,6 +32,7 @@ use crate::wire::{Env, RunId};
 use agent::Agent;
 use peer::Peer;
 use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION, Visit};
+use ready::Ready;
 use viewer::Viewer;
 
 /// With this much unread in the spool, the agent has to wait: for a hub that is behind, and for one that is gone.
@@ -83,11 +85,10 @@ pub fn run(home: Home, run: RunId) -> io::Result<()> {
         revival: None,
     };
     while !(keeper.released && keeper.agent.is_none()) {
-        if keeper.sleep() {
-            keeper.serve_peers();
-            keeper.hear_signals();
-        }
-        keeper.tend_agent();
+        let ready = keeper.sleep();
+        keeper.serve_peers(&ready);
+        keeper.hear_signals(&ready);
+        keeper.tend_agent(&ready);
         keeper.keep_in_touch();
     }
     Ok(())
@@ -102,8 +103,8 @@ fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-fn has_fired(mut pipe: &UnixStream) -> bool {
-    pipe.read(&mut [0; 64]).is_ok()
+fn has_fired(mut pipe: &UnixStream, ready: &Ready) -> bool {
+    ready.has(pipe) && pipe.read(&mut [0; 64]).is_ok()
 }
 
 impl Keeper {
@@ -115,27 +116,23 @@ impl Keeper {
         !self.spool.is_stuck() && self.spool.backlog() < if self.has_hub() { BACKLOG_WITH_HUB } else { BACKLOG_ALONE }
     }
 
-    /// Says whether a peer or a signal may want attention, which a key's echo should not have to wait for.
-    fn sleep(&self) -> bool {
+    fn sleep(&self) -> Ready {
         let own = [self.listener.as_fd(), self.child_ended.as_fd(), self.terminated.as_fd()];
         let mut interests: Vec<_> = own.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         interests.extend(self.peers.iter().map(Peer::interest));
-        let callers = interests.len();
         interests.extend(self.agent.iter().flat_map(|agent| agent.interests(self.has_room())));
         let deadlines = [
             self.agent.as_ref().and_then(Agent::deadline),
             self.revival.map(|(at, _)| at),
             self.spool.is_stuck().then(|| Instant::now() + FULL_DISK_RETRY),
         ];
-        let timeout = deadlines.into_iter().flatten().min().map_or(PollTimeout::NONE, |at| {
-            let rounded_up = at.saturating_duration_since(Instant::now()) + Duration::from_millis(1);
-            rounded_up.try_into().unwrap_or(PollTimeout::MAX)
-        });
-        // A signal interrupts it, and is then found in its pipe.
-        poll(&mut interests, timeout).is_err() || interests[..callers].iter().any(|fd| fd.any() != Some(false))
+        Ready::wait(interests, deadlines.into_iter().flatten().min())
     }
 
-    fn serve_peers(&mut self) {
+    fn serve_peers(&mut self, ready: &Ready) {
+        if !ready.has(&self.listener) && !self.peers.iter().any(|peer| ready.has(peer.interest())) {
+            return;
+        }
         while let Ok((stream, _)) = self.listener.accept() {
             self.peers.extend(Some(stream).filter(platform::is_same_user).and_then(|stream| Peer::new(stream).ok()));
         }
@@ -218,16 +215,16 @@ impl Keeper {
         self.stop();
     }
 
-    fn hear_signals(&mut self) {
-        if has_fired(&self.terminated) {
+    fn hear_signals(&mut self, ready: &Ready) {
+        if has_fired(&self.terminated, ready) {
             self.release();
         }
-        has_fired(&self.child_ended);
+        has_fired(&self.child_ended, ready);
     }
 
-    fn tend_agent(&mut self) {
+    fn tend_agent(&mut self, ready: &Ready) {
         let has_room = self.has_room();
-        self.agent = self.agent.take().and_then(|agent| agent.tend(&mut self.spool, has_room));
+        self.agent = self.agent.take().and_then(|agent| agent.tend(&mut self.spool, has_room, ready));
         self.spool.flush();
     }
 
@@ -247,7 +244,7 @@ impl Keeper {
             return;
         }
         // Without its home, or with nothing left to keep, a keeper has no reason to wait for a hub that does not come.
-        if !self.home.spool(self.run).exists() || (self.agent.is_none() && tries >= 8) {
+        if !self.spool.is_at(&self.home.spool(self.run)) || (self.agent.is_none() && tries >= 8) {
             return self.release();
         }
         start::revive(&self.home);

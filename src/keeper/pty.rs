@@ -11,6 +11,7 @@ use nix::poll::{PollFd, PollFlags};
 use nix::sys::termios::{LocalFlags, SpecialCharacterIndices, tcgetattr};
 
 use super::protocol::{Stroke, TerminalLaunch};
+use super::ready::Ready;
 use super::spool::Writer;
 use super::viewer::Viewer;
 use crate::harvest::signal::Signals;
@@ -22,6 +23,8 @@ use crate::wire::MAX_MESSAGE_BYTES;
 
 /// The most that is read at once, so that a flood does not keep the keeper from its other duties.
 const READ_BYTES: u64 = 256 << 10;
+
+const ECHO_BYTES: usize = 64;
 
 /// A program with this much unread is not reading, and gets no more.
 const MAX_UNREAD_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
@@ -94,9 +97,9 @@ impl Pty {
     }
 
     /// Reads before the pilot looks, so that it never types on the strength of an old screen.
-    pub fn pump(&mut self, spool: &mut Writer) {
+    pub fn pump(&mut self, spool: &mut Writer, ready: &Ready) {
         for viewer in &mut self.viewers {
-            let keys = viewer.receive();
+            let keys = viewer.receive(ready);
             if !keys.is_empty() {
                 self.pilot.keys(&keys, Instant::now());
             }
@@ -104,17 +107,18 @@ impl Pty {
         self.carry_out(spool);
         self.viewers.retain(Viewer::is_there);
         self.fit();
-        self.read();
 
-        let now = Instant::now();
-        let is_due = self.pilot.deadline().is_some_and(|deadline| deadline <= now);
+        let is_due = self.pilot.deadline().is_some_and(|deadline| deadline <= Instant::now());
+        if is_due || (self.master.as_ref().is_some_and(|master| ready.has(master)) && !self.read_echo()) {
+            self.read();
+        }
         // A frame that the program never finishes is shown all the same, when the pilot next looks.
         if is_due || !self.pilot.screen().is_mid_frame() {
             self.viewers.iter_mut().for_each(|viewer| viewer.paint(self.pilot.screen()));
         }
         if is_due {
             self.check_signal();
-            self.pilot.tick(now);
+            self.pilot.tick(Instant::now());
         }
         self.carry_out(spool);
     }
@@ -134,6 +138,14 @@ impl Pty {
             self.pilot.resize(size, Instant::now());
             let _ = platform::tty::set_size(master, size);
         }
+    }
+
+    /// Reads a little, and says whether that was all. To ask a terminal that has no more is slow.
+    fn read_echo(&mut self) -> bool {
+        let mut output = [0; ECHO_BYTES];
+        let Some(Ok(length @ 1..)) = self.master.as_mut().map(|master| master.read(&mut output)) else { return false };
+        self.pilot.output(&output[..length], Instant::now());
+        length < ECHO_BYTES
     }
 
     fn read(&mut self) {

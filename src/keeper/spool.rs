@@ -36,6 +36,10 @@ impl Writer {
         Ok(Self { file: File::options().write(true).open(path)?, end: 0, acknowledged: 0, unwritten: Vec::new() })
     }
 
+    pub fn is_at(&self, path: &Path) -> bool {
+        platform::is_at(&self.file, path)
+    }
+
     pub fn lines(&mut self, lines: &[u8]) {
         self.add(LINES, lines);
     }

@@ -9,6 +9,7 @@ use std::os::unix::net::UnixStream;
 use nix::poll::{PollFd, PollFlags};
 
 use super::protocol::DETACHED;
+use super::ready::Ready;
 use crate::platform::tty;
 use crate::terminal::keys::{self, Press};
 use crate::terminal::paint::{self, Painter};
@@ -48,9 +49,13 @@ impl Viewer {
     }
 
     /// The keys that are for the program.
-    pub fn receive(&mut self) -> Vec<u8> {
-        self.hear_command();
-        let Some((file, painter)) = self.terminal.as_mut().filter(|_| self.is_there) else { return Vec::new() };
+    pub fn receive(&mut self, ready: &Ready) -> Vec<u8> {
+        if ready.has(&self.socket) {
+            self.hear_command();
+        }
+        let Some((file, painter)) = self.terminal.as_mut().filter(|(file, _)| self.is_there && ready.has(file)) else {
+            return Vec::new();
+        };
         let mut buffer = [0; 4096];
         let mut typed = match file.read(&mut buffer) {
             Ok(length @ 1..) => &buffer[..length],

@@ -6,7 +6,7 @@ mod system;
 pub mod tty;
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -15,9 +15,11 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::UNIX_EPOCH;
 
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::sys::stat::{fstat, stat};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 use crate::error::{Context, Result};
@@ -147,11 +149,25 @@ pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     Ok(fcntl(&fd, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK)).map(drop)?)
 }
 
+/// False once the open file has been deleted, moved or replaced.
+pub fn is_at(file: impl AsFd, path: &Path) -> bool {
+    match (fstat(file), stat(path)) {
+        (Ok(open), Ok(named)) => (open.st_dev, open.st_ino) == (named.st_dev, named.st_ino),
+        (_, named) => !matches!(named, Err(Errno::ENOENT | Errno::ENOTDIR)),
+    }
+}
+
 /// A hub holds two files for each session, and one for each command.
 pub fn raise_file_limit() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
     }
+}
+
+/// At most how many more files could be opened just after this one, since each gets the lowest free number.
+pub fn files_left_after(newest: impl AsFd) -> u64 {
+    let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
+    limit.saturating_sub(u64::from(newest.as_fd().as_raw_fd().unsigned_abs()) + 1)
 }
 
 /// A write past a file-size limit then fails like one to a full disk, rather than ending the process.

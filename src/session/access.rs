@@ -32,7 +32,7 @@ impl Core {
     /// `inside` is the session whose process tree the command runs in, where the system can tell. The inner error is
     /// the name of an outside agent that has no session yet.
     pub fn identify(&self, inside: Option<SessionId>, claim: &Claim) -> Result<Result<Caller, String>> {
-        let own = inside.and_then(|id| self.sessions.get(&id)).or_else(|| self.lookup(claim.session.as_ref()?));
+        let own = inside.and_then(|id| self.session(id).ok()).or_else(|| self.lookup(claim.session.as_ref()?));
         if let Some(own) = own {
             return match claim.from.as_deref().filter(|from| *from != own.name()) {
                 Some(from) => Err(Error::not_permitted(format!("`{}` cannot speak as `{from}`", own.name()))

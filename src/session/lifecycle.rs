@@ -114,7 +114,7 @@ impl Step<'_> {
         self.touch(id);
         self.effects.push(Effect::NamesChanged);
         self.core.names.insert(name, id);
-        self.core.sessions.insert(id, session);
+        self.core.sessions.insert(id, Rc::new(session));
         self.emit(id, EventKind::Created, None)?;
         Ok(id)
     }

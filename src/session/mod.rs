@@ -43,7 +43,7 @@ pub use access::Caller;
 pub use ledger::{Counter, Ledger};
 pub use message::{Message, Place};
 use protocol::Order;
-pub use state::{Rules, Session, Spec};
+pub use state::{Rules, Run, Session, Spec};
 pub use waits::{Awaited, Wait, WaitId};
 
 #[derive(Debug)]
@@ -88,7 +88,7 @@ pub struct Limits {
 
 /// Only `sessions` is stored. The rest is rebuilt, or told again, after a restart.
 pub struct Core {
-    sessions: BTreeMap<SessionId, Session>,
+    sessions: BTreeMap<SessionId, Rc<Session>>,
     names: BTreeMap<String, SessionId>,
     envs: BTreeMap<SessionId, Rc<Env>>,
     waits: BTreeMap<WaitId, Wait>,
@@ -102,7 +102,7 @@ pub struct Core {
 
 impl Core {
     /// `seed` makes the nonces. Every session is due, so the first [`Step::tick`] takes up where the last hub left off.
-    pub fn restore(sessions: Vec<Session>, limits: Limits, seed: u64, now: Time) -> Self {
+    pub fn restore(sessions: Vec<Rc<Session>>, limits: Limits, seed: u64, now: Time) -> Self {
         Self {
             names: sessions.iter().map(|session| (session.spec.name.clone(), session.id)).collect(),
             alarms: sessions.iter().filter(|session| session.may_act()).map(|session| (session.id, now)).collect(),
@@ -120,15 +120,15 @@ impl Core {
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
-        self.sessions.values()
+        self.sessions.values().map(Rc::as_ref)
     }
 
     pub fn session(&self, id: SessionId) -> Result<&Session> {
-        self.sessions.get(&id).ok_or_else(|| Error::new("session.not_found", "the session was removed"))
+        self.sessions.get(&id).map(Rc::as_ref).ok_or_else(|| Error::new("session.not_found", "the session was removed"))
     }
 
     pub fn lookup(&self, name: &str) -> Option<&Session> {
-        self.sessions.get(self.names.get(name)?)
+        self.sessions.get(self.names.get(name)?).map(Rc::as_ref)
     }
 
     pub fn find(&self, name: &str) -> Result<&Session> {
@@ -157,7 +157,8 @@ impl Core {
 
 /// All that the core held of a session before a step touched it.
 struct Prior {
-    session: Option<Session>,
+    /// Shared with the core until the step edits it.
+    session: Option<Rc<Session>>,
     alarm: Option<Time>,
     env: Option<Rc<Env>>,
 }
@@ -242,7 +243,7 @@ impl Step<'_> {
 
     fn edit(&mut self, id: SessionId) -> &mut Session {
         self.touch(id);
-        self.core.sessions.get_mut(&id).expect("ids are checked where they enter a step")
+        Rc::make_mut(self.core.sessions.get_mut(&id).expect("ids are checked where they enter a step"))
     }
 
     fn is_box(&self, id: SessionId) -> bool {

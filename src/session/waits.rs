@@ -2,6 +2,7 @@
 //! not form a cycle.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::message::Place;
 use super::{Caller, Core, Step};
@@ -81,7 +82,7 @@ impl Core {
     /// The waiter's session is due at once, to route what was parked for the command and to restart its stall clock.
     pub fn end_wait(&mut self, id: WaitId, now: Time) {
         let waiter = self.waits.remove(&id).and_then(|wait| wait.waiter.session());
-        if let Some(session) = waiter.and_then(|id| self.sessions.get_mut(&id)) {
+        if let Some(session) = waiter.and_then(|id| self.sessions.get_mut(&id)).map(Rc::make_mut) {
             session.turn_mut().into_iter().for_each(|turn| turn.heard_at = now);
             self.alarms.insert(session.id, now);
         }

@@ -11,6 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -101,8 +102,8 @@ impl Store {
         let _ = self.run("ROLLBACK", []);
     }
 
-    pub fn sessions(&self) -> Result<Vec<Session>> {
-        self.all_json("SELECT body FROM sessions WHERE body IS NOT NULL", [])
+    pub fn sessions(&self) -> Result<Vec<Rc<Session>>> {
+        self.all("SELECT body FROM sessions WHERE body IS NOT NULL", [], |row| parsed(row, 0).map(Rc::new))
     }
 
     pub fn removed_sessions(&self) -> Result<Vec<SessionId>> {

@@ -89,6 +89,12 @@ pub enum Request {
     List {
         watch: bool,
     },
+    /// A [`Listing`] of `Vec<SessionView>`; with `as_lines`, of the text that a pipe gets. The hub writes that text,
+    /// since a process that has only just started is several times slower at it.
+    Ls {
+        filter: SessionFilter,
+        as_lines: bool,
+    },
     /// `Option<String>`: the caller's session, or none for the person.
     Identify,
     /// [`Details`].

@@ -78,6 +78,35 @@ impl SessionView {
     }
 }
 
+/// Which sessions `ls` shows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionFilter {
+    /// Stopped review boxes too.
+    pub all: bool,
+    /// Only review boxes, or none.
+    pub review_box: Option<bool>,
+    /// Any of these, unless there are none.
+    pub states: Vec<State>,
+    pub tags: Vec<TagFilter>,
+}
+
+impl SessionFilter {
+    pub fn matches(&self, session: &SessionView) -> bool {
+        self.review_box.is_none_or(|wanted| wanted == session.review_box)
+            && (self.all || !session.review_box || session.state != State::Stopped)
+            && (self.states.is_empty() || self.states.contains(&session.state))
+            && self.tags.iter().all(|tag| tag.matches(&session.tags))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listing<T> {
+    /// Those that need someone first.
+    pub sessions: T,
+    pub shown: usize,
+    pub hidden: usize,
+}
+
 /// A tag filter: `KEY`, or `KEY=VALUE`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TagFilter {

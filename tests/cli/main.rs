@@ -16,6 +16,7 @@ mod listing;
 mod manual;
 mod mcp;
 mod messages;
+mod mishaps;
 mod permissions;
 mod picture;
 mod review_gate;

@@ -24,6 +24,7 @@ pub async fn serve(call: &mut Call, request: Request) -> Result<()> {
     match request {
         Request::New(new) => new::create(call, *new).await,
         Request::List { watch } => streams::list(call, watch).await,
+        Request::Ls { filter, as_lines } => streams::ls(call, &filter, as_lines).await,
         Request::Log(query) => streams::log(call, query).await,
         Request::Events { since } => streams::events(call, since).await,
         Request::Send(message) => send::send(call, message).await,

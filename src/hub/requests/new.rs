@@ -55,6 +55,12 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
             hub.until(id, |session| session.is_none()).await;
             return Err(error);
         }
+        let is_unused = |session: &Session| session.state() == State::Stopped && session.turns == 0;
+        if existing.is_none() && hub.read(|core, _| core.session(id).is_ok_and(is_unused)) {
+            let name = &new.name;
+            return Err(Error::new("session.stopped", format!("`{name}` was stopped before it was ready"))
+                .hint(format!("lanemux resume {name}")));
+        }
     }
     call.reply(Starting::Ready { session: Box::new(hub.view(id)?), message, created: existing.is_none() }).await
 }

@@ -3,11 +3,25 @@
 use std::time::Duration;
 
 use super::{Call, PAGE_BYTES, changed_before};
+use crate::display::columns;
 use crate::error::Result;
-use crate::wire::{LogQuery, Record, Seq};
+use crate::wire::{Listing, LogQuery, Record, Seq, SessionFilter};
 
 /// A watched list is sent no more often than this.
 const LIST_PACE: Duration = Duration::from_millis(50);
+
+pub async fn ls(call: &mut Call, filter: &SessionFilter, as_lines: bool) -> Result<()> {
+    let now = call.hub.now();
+    let all: Vec<_> = call.hub.read(|core, _| core.sessions().map(|session| core.view(session, now)).collect());
+    let mut sessions: Vec<_> = all.iter().filter(|session| filter.matches(session)).collect();
+    sessions.sort_by_key(|session| session.urgency());
+    let (shown, hidden) = (sessions.len(), all.len() - sessions.len());
+    if as_lines {
+        call.reply(Listing { sessions: columns::lines(&sessions, now), shown, hidden }).await
+    } else {
+        call.reply(Listing { sessions, shown, hidden }).await
+    }
+}
 
 pub async fn list(call: &mut Call, watch: bool) -> Result<()> {
     let mut touched = call.hub.touched.subscribe();
