@@ -14,30 +14,44 @@ use crate::review_box::is_review_box;
 use crate::time::Time;
 use crate::wire::*;
 
+/// What most sessions leave at its default is not stored, since a hub reads them all before it answers.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
     pub spec: Spec,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
     pub rules: Rules,
     pub settings: Settings,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub offers: Vec<Offer>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub tags: BTreeMap<String, Tag>,
     pub agent: Agent,
     pub context: Context,
     pub turns: u64,
     pub task: Option<Task>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub counts: Counts,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub waking: Waking,
     /// Whether anyone has sent it a message yet.
     pub written_to: bool,
     /// It once ran a steer as a turn of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub unsteerable: bool,
     /// It is removed as soon as its agent is gone.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub leaving: bool,
     /// Why the latest start or change of settings failed.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<Error>,
     /// Why its messages wait, where its state does not say.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub waiting: Option<String>,
     pub usage: Option<Usage>,
     /// The state that `events` last told of, and since when.
@@ -51,11 +65,14 @@ pub struct Spec {
     pub name: String,
     pub harness: String,
     /// The command line of a one-off harness.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub argv: Vec<String>,
     pub transport: Transport,
     pub cwd: PathBuf,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub worktree: Option<Worktree>,
     /// It stops by itself once its work is done.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub single_use: bool,
 }
 
@@ -66,6 +83,7 @@ pub struct Rules {
     pub start_timeout: Duration,
     pub footer: bool,
     /// A reply that matches this regular expression is a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
     pub modes: BTreeMap<Policy, String>,
 }
@@ -84,6 +102,7 @@ pub struct Context {
     /// It has had a prompt, so there is something to resume, or to lose.
     pub used: bool,
     /// It was lost, and no sender has been told yet.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub lost: bool,
 }
 
@@ -94,8 +113,10 @@ pub struct Task {
     pub review: bool,
     pub status: Status,
     /// It stands at `replied` although a footer asked for an outcome.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub unstated: bool,
     pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub verdict: Option<Verdict>,
 }
 

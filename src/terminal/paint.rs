@@ -31,7 +31,8 @@ pub struct Painter {
     /// Of the screen, if the terminal is up to date with that.
     version: Option<u64>,
     history: Mark,
-    rows: Vec<String>,
+    /// As they were drawn; `None` where one has been added to since.
+    rows: Vec<Option<String>>,
     cursor: String,
     modes: String,
 }
@@ -70,7 +71,8 @@ impl Painter {
     /// What brings the terminal up to date; nothing if it is.
     pub fn frame(&mut self, screen: &Screen) -> String {
         let mut frame = String::new();
-        if self.version.replace(screen.version()) == self.version {
+        let shown = self.version.replace(screen.version());
+        if shown == self.version {
             return frame;
         }
         self.set_modes(screen, &mut frame);
@@ -79,18 +81,15 @@ impl Painter {
         // A viewer that is too small sees the left of the screen, and the rows up to the cursor.
         let (cursor_row, cursor_column) = screen.cells().cursor_position();
         let hidden = (cursor_row + 1).saturating_sub(self.size.rows);
-        // At exactly the screen's width, `vt100` would draw a wrapped row by running on from the one above.
-        let width = if self.size.columns < screen.size().columns { self.size.columns } else { u16::MAX };
-        let rows = screen.cells().rows_formatted(0, width).skip(hidden.into()).chain(std::iter::repeat(String::new()));
-        let mut rows: Vec<_> = rows.take(self.size.rows.into()).collect();
-        if let Some((hint, top)) = self.hint.as_ref().zip(rows.first_mut()) {
-            let column = usize::from(self.size.columns).saturating_sub(hint.len() + 1).max(1);
-            let _ = write!(top, "\x1b[1;{column}H\x1b[0;7m {hint} ");
+        let is_plain_copy = frame.is_empty() && self.size == screen.size() && self.hint.is_none();
+        let echo = shown.and_then(|shown| screen.echo_since(shown)).filter(|_| is_plain_copy);
+        if let Some((echo, row)) = echo.zip(self.rows.get_mut(usize::from(cursor_row))) {
+            // A key's echo need not wait for a look at every cell.
+            frame = screen.cells().attributes_formatted() + echo;
+            *row = None;
+        } else {
+            self.draw_rows(screen, hidden, &mut frame);
         }
-        for (index, row) in rows.iter().enumerate().filter(|(index, row)| self.rows.get(*index) != Some(row)) {
-            let _ = write!(frame, "\x1b[{}H\x1b[m\x1b[2K{row}", index + 1);
-        }
-        self.rows = rows;
 
         let visibility = if screen.cells().hide_cursor() { 'l' } else { 'h' };
         let cursor = format!("\x1b[{};{}H\x1b[?25{visibility}", cursor_row - hidden + 1, cursor_column + 1);
@@ -99,6 +98,23 @@ impl Painter {
         }
         self.cursor = cursor;
         format!("\x1b[?2026h\x1b[?7l{frame}\x1b[m{}\x1b[?2026l", self.cursor)
+    }
+
+    fn draw_rows(&mut self, screen: &Screen, hidden: u16, frame: &mut String) {
+        // At exactly the screen's width, `vt100` would draw a wrapped row by running on from the one above.
+        let width = if self.size.columns < screen.size().columns { self.size.columns } else { u16::MAX };
+        let rows = screen.cells().rows_formatted(0, width).skip(hidden.into()).chain(std::iter::repeat(String::new()));
+        self.rows.resize(self.size.rows.into(), None);
+        for (index, (drawn, mut row)) in self.rows.iter_mut().zip(rows).enumerate() {
+            if let Some(hint) = self.hint.as_ref().filter(|_| index == 0) {
+                let column = usize::from(self.size.columns).saturating_sub(hint.len() + 1).max(1);
+                let _ = write!(row, "\x1b[1;{column}H\x1b[0;7m {hint} ");
+            }
+            if drawn.as_ref() != Some(&row) {
+                let _ = write!(frame, "\x1b[{}H\x1b[m\x1b[2K{row}", index + 1);
+                *drawn = Some(row);
+            }
+        }
     }
 
     fn set_modes(&mut self, screen: &Screen, frame: &mut String) {
@@ -140,7 +156,36 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn an_echo_is_drawn_without_the_rest_of_its_row() {
+        let size = Size { rows: 4, columns: 12 };
+        let (mut screen, mut painter) = (Screen::new(size), Painter::new(size, true, String::new()));
+        painter.drop_hint();
+        let [_, echo, erasure] = ["typed: ", "é", "\x08\x1b[K"].map(|output| {
+            screen.feed(output.as_bytes(), &mut Vec::new());
+            painter.frame(&screen)
+        });
+        assert!(echo.contains('é') && !echo.contains("typed"), "{echo:?}");
+        assert!(erasure.contains("\x1b[2Ktyped: "), "{erasure:?}");
+    }
+
     proptest! {
+        #[test]
+        fn a_viewer_keeps_up_with_output_that_is_cut_anywhere(
+            output in "([a-c界]|e\u{301}|\r|\x08|\x1b\\[[1-4]?[A-DJKPX@b]|\x1b\\[[34]1m|\x1b\\[m){0,30}",
+            piece in 1..4usize,
+        ) {
+            let size = Size { rows: 3, columns: 40 };
+            let (mut screen, mut viewer) = (Screen::new(size), Screen::new(size));
+            let mut painter = Painter { hint: None, is_new: false, ..Painter::new(size, true, String::new()) };
+            for piece in output.as_bytes().chunks(piece) {
+                screen.feed(piece, &mut Vec::new());
+                viewer.feed(painter.frame(&screen).as_bytes(), &mut Vec::new());
+                let rows = |screen: &Screen| screen.rows().iter().map(|row| row.trim_end().to_owned()).collect::<Vec<_>>();
+                prop_assert_eq!(rows(&viewer), rows(&screen));
+            }
+        }
+
         #[test]
         fn a_viewer_ends_up_with_the_same_text_and_history(
             outputs in prop::collection::vec("([a-z界 ]{0,9}|\r\n|\x1b\\[[1-4]A|\x1b\\[K|\x1b\\[3[0-7]m){0,12}", 1..8),

@@ -57,6 +57,8 @@ pub struct Modes {
 pub struct Screen {
     parser: vt100::Parser<Extras>,
     version: u64,
+    /// What the latest version added at the cursor, if it did nothing else.
+    echo: Option<String>,
 }
 
 #[derive(Default)]
@@ -73,13 +75,13 @@ struct Extras {
 impl Screen {
     pub fn new(size: Size) -> Self {
         let [rows, columns] = size.lengths();
-        Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()), version: 0 }
+        Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()), version: 0, echo: None }
     }
 
     /// Takes the program's output, and adds the answers to its queries to `answers`.
     pub fn feed(&mut self, output: &[u8], answers: &mut Vec<u8>) {
         self.version += 1;
-        let page = usize::from(self.size().rows);
+        let (page, cursor) = (usize::from(self.size().rows), self.cells().cursor_position());
         let mut fed = 0;
         for (start, lines) in flood::plain_runs(output, 3 * page) {
             self.process(&output[fed..start]);
@@ -88,6 +90,15 @@ impl Screen {
         }
         self.process(&output[fed..]);
         answers.append(&mut self.parser.callbacks_mut().answers);
+        self.echo = self.printed_at(cursor, output).map(String::from);
+    }
+
+    /// The output, if it now stands in the cells from there to the cursor. It could as well have ended a sequence.
+    fn printed_at<'a>(&self, (row, start): (u16, u16), output: &'a [u8]) -> Option<&'a str> {
+        let (cursor_row, end) = self.cells().cursor_position();
+        let cells = (start..end).filter_map(|column| self.cells().cell(row, column));
+        let is_printed = cursor_row == row && cells.flat_map(|cell| cell.contents().bytes()).eq(output.iter().copied());
+        str::from_utf8(output).ok().filter(|_| is_printed)
     }
 
     /// `vt100` panics when a character replaces a wide one that is stuck in the last column, but only after drawing it.
@@ -130,7 +141,7 @@ impl Screen {
     pub fn resize(&mut self, size: Size) {
         let [rows, columns] = size.lengths();
         let (row_before, _) = self.cells().cursor_position();
-        self.version += 1;
+        (self.version, self.echo) = (self.version + 1, None);
         self.parser.set_size(rows, columns);
         // A taller screen gets blank rows at its top, in place of the scrolled ones that `vt100` no longer has. They
         // would be a gap in the middle of the text.
@@ -144,6 +155,11 @@ impl Screen {
     /// Rises with anything that may have changed the screen.
     pub fn version(&self) -> u64 {
         self.version
+    }
+
+    /// If all that has happened since that version is some text printed at the cursor, that text.
+    pub fn echo_since(&self, version: u64) -> Option<&str> {
+        self.echo.as_deref().filter(|_| self.version == version + 1)
     }
 
     pub fn size(&self) -> Size {
