@@ -30,7 +30,7 @@ pub fn plain_runs(output: &[u8], least: usize) -> impl Iterator<Item = (usize, &
 fn line(output: &[u8]) -> Result<usize, usize> {
     let (mut at, mut coloured) = (0, false);
     loop {
-        at += output[at..].iter().take_while(|&&byte| byte >= b' ' && byte != 0x7f).count();
+        at += printable(&output[at..]);
         match &output[at..] {
             [b'\r', b'\n', ..] if !coloured => return Ok(at + 2),
             [0x1b, b'[', rest @ ..] => {
@@ -44,6 +44,14 @@ fn line(output: &[u8]) -> Result<usize, usize> {
             _ => return Err(at),
         }
     }
+}
+
+/// How many bytes come before the first control. Whole blocks are tested without a branch, which compiles to SIMD.
+fn printable(output: &[u8]) -> usize {
+    let (blocks, _) = output.as_chunks::<16>();
+    let is_clean = |block: &&[u8; 16]| !block.iter().fold(false, |found, byte| found | byte.is_ascii_control());
+    let clean = 16 * blocks.iter().take_while(is_clean).count();
+    clean + output[clean..].iter().take_while(|byte| !byte.is_ascii_control()).count()
 }
 
 /// The first `head` lines, those between, and the last `tail` lines.
