@@ -90,6 +90,7 @@ impl Args {
             (None, None) => Base::usual(&checkout)?,
         };
         let change = Change::measure(checkout, base.as_ref(), self.rev.as_deref())?;
+        base.iter().try_for_each(|base| base.require_one_fork(&change))?;
         for submodule in &change.left_out {
             output::note(&format!("warning: uncommitted work inside the submodule {submodule} is not reviewed"));
         }

@@ -60,6 +60,18 @@ impl Base {
         checkout.head()?.map_or(Ok(None), |_| Err(none.hint("lanemux review --base REF")))
     }
 
+    /// After merges that crossed there are several merge bases, and a diff from one hides the undoing of another.
+    pub fn require_one_fork(&self, change: &Change) -> Result<()> {
+        let forks =
+            git(&change.checkout.root, &["merge-base", "--all"]).args(&change.head).args(&self.commits).lines()?;
+        if forks.len() > 1 {
+            let crossed =
+                format!("the change has {} merge bases with {}, so no one diff shows it", forks.len(), self.name);
+            return Err(Error::new("usage.ambiguous", crossed).hint(format!("git merge {}", self.name)));
+        }
+        Ok(())
+    }
+
     fn fork_point(&self, checkout: &Checkout, head: Option<&str>) -> Result<String> {
         let found = head.map(|head| git(&checkout.root, &["merge-base", head]).args(&self.commits).answer());
         if let Some(commit) = found.transpose()?.flatten() {

@@ -440,3 +440,15 @@ fn a_commit_that_the_base_has_dropped_is_reviewed_since_a_merge_would_bring_it_b
     world.sh("git reset -q --hard HEAD~");
     assert!(prompt(&world, &review(&world, SHIP, &["api", "--rev", "lanemux/api"], 0)).contains("+committed"));
 }
+
+#[test]
+fn a_history_with_two_merge_bases_is_refused_since_no_one_diff_shows_what_a_merge_would_do() {
+    let world = world();
+    world.sh("git checkout -qb side main; echo guard >g; commit guard; git checkout -q main; git merge -q work
+              git merge -q --no-edit side; git checkout -q work; git merge -q --no-ff -m crossed side
+              git rm -q a g; echo new >n; commit drop");
+    assert_eq!(world.error(&["review", "--focus", SHIP], 2)["code"], "usage.ambiguous");
+    world.sh("git merge -q --no-edit main");
+    let prompt = prompt(&world, &review(&world, SHIP, &[], 0));
+    assert!(prompt.contains("-guard") && prompt.contains("-committed"), "{prompt}");
+}
