@@ -179,6 +179,28 @@ fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
 }
 
 #[test]
+fn the_hub_holds_no_output_for_a_client_that_stops_reading() {
+    let world = World::new();
+    world.session("api");
+    let follower = world.start(&["log", "api", "--follow"]);
+    world.ask("api", "hello", 0);
+    follower.await_output("re: hello");
+    kill(follower.pid(), "STOP");
+    let heap_after_thinking = |megabytes| {
+        let script = format!("@think {}\n@done ok", "x".repeat(500_000));
+        for _ in 0..megabytes {
+            Running::spawn(&mut world.command(&["send", "api", "-"]), script.as_bytes()).wait().exits(0);
+        }
+        let status = fs::read_to_string(format!("/proc/{}/status", world.hub())).unwrap();
+        let kilobytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next());
+        kilobytes.unwrap().parse::<u64>().unwrap() / 1000
+    };
+    let (warm, later) = (heap_after_thinking(4), heap_after_thinking(24));
+    kill(follower.pid(), "CONT");
+    assert!(later < warm + 8, "{warm} MB grew to {later} MB");
+}
+
+#[test]
 fn a_command_piped_into_head_exits_quietly() {
     let world = World::new();
     world.session("api");
