@@ -19,6 +19,7 @@ use super::driver::{Loss, RunState};
 use crate::error::{Context, Error, Result};
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
 use crate::keeper::spool;
+use crate::keeper::torrent::Torrent;
 use crate::platform;
 use crate::session::{Run, Session, Step};
 use crate::wire::{RunId, SessionId};
@@ -26,8 +27,7 @@ use crate::wire::{RunId, SessionId};
 /// How much output goes into one transaction. Other work gets its turn between two.
 const BATCH_BYTES: u64 = 128 << 10;
 
-/// After this many batches in quick succession within one turn, a hub that has caught up lets some output gather.
-const TORRENT_BATCHES: u32 = 16;
+/// How long a hub that has caught up with a flood lets output gather.
 const TORRENT_PAUSE: Duration = Duration::from_millis(4);
 
 const ACK_BYTES: u64 = 1 << 20;
@@ -54,8 +54,7 @@ struct Link {
     acknowledged: u64,
     /// The last frame of the outbox that this connection has carried.
     sent: u64,
-    /// How many batches have come in quick succession, and when the last did.
-    torrent: (u32, Instant),
+    torrent: Torrent,
 }
 
 struct Socket {
@@ -104,7 +103,7 @@ impl Hub {
     pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
         self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
-        let (hub, torrent) = (self.clone(), (0, Instant::now()));
+        let (hub, torrent) = (self.clone(), Torrent::new(TORRENT_PAUSE));
         let link = Link { hub, session, run, spool: None, offset: 0, acknowledged: 0, sent: 0, torrent };
         tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
     }
@@ -205,7 +204,8 @@ impl Link {
         while self.is_live() {
             while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
                 socket.send(frame).await;
-                (self.sent, self.torrent.0) = (seq, 0);
+                self.sent = seq;
+                self.torrent.end();
             }
             let line = tokio::select! {
                 line = socket.frames.next_line() => line,
@@ -229,6 +229,7 @@ impl Link {
             }
             if self.offset >= self.acknowledged + ACK_BYTES {
                 self.acknowledged = self.offset;
+                tokio::task::spawn_blocking(self.hub.store.sync_ahead());
                 socket.tell(&ToKeeper::Ack(self.offset)).await?;
             }
         }
@@ -249,12 +250,9 @@ impl Link {
             }
             self.store(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
             self.offset = offset;
-            let (count, last) = self.torrent;
-            self.torrent = (if last.elapsed() < 4 * TORRENT_PAUSE { count + 1 } else { 0 }, Instant::now());
-            if offset == end && self.torrent.0 > TORRENT_BATCHES {
-                tokio::time::sleep(TORRENT_PAUSE).await;
-            } else {
-                tokio::task::yield_now().await;
+            match self.torrent.after_read(Instant::now()).filter(|_| offset == end) {
+                Some(pause) => tokio::time::sleep(pause).await,
+                None => tokio::task::yield_now().await,
             }
         }
         Ok(())

@@ -12,6 +12,7 @@ pub mod protocol;
 mod pty;
 mod ready;
 pub mod spool;
+pub mod torrent;
 mod tree;
 mod viewer;
 

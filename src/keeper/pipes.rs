@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags};
 
 use super::protocol::Mark;
 use super::spool::Writer;
+use super::torrent::Torrent;
 use crate::platform;
 
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -18,6 +20,12 @@ const KEPT_BYTES: usize = 2048;
 
 /// The most that is read at once, so that a flood does not keep the keeper from its other duties.
 const READ_BYTES: u64 = 128 << 10;
+
+/// Too short for an agent that writes line by line to fill its pipe.
+const TORRENT_PAUSE: Duration = Duration::from_micros(500);
+
+/// An agent that has written this much since the last read gains nothing from a pause, and might be held up by one.
+const GATHERED_BYTES: usize = 32 << 10;
 
 pub struct Pipes {
     stdin: Option<ChildStdin>,
@@ -30,6 +38,9 @@ pub struct Pipes {
     /// The start of the current line, once that is too long.
     oversize: Option<Vec<u8>>,
     complaints: Vec<u8>,
+    torrent: Torrent,
+    /// To be made before the next read.
+    pause: Option<Duration>,
 }
 
 impl Pipes {
@@ -47,6 +58,8 @@ impl Pipes {
             line: Vec::new(),
             oversize: None,
             complaints: Vec::new(),
+            torrent: Torrent::new(TORRENT_PAUSE),
+            pause: None,
         };
         let ends = [
             pipes.stdin.as_ref().map(AsFd::as_fd),
@@ -67,6 +80,7 @@ impl Pipes {
 
     pub fn push(&mut self, seq: u64, line: String) {
         self.input.push_back((seq, (line + "\n").into_bytes()));
+        self.torrent.end();
     }
 
     /// Reads before it writes, so that late output of one turn is spooled ahead of the next one's prompt.
@@ -80,8 +94,7 @@ impl Pipes {
     }
 
     fn read(&mut self, spool: &mut Writer) {
-        let mut fresh = Vec::new();
-        read_some(&mut self.stdout, &mut fresh);
+        let mut fresh = self.gather();
         if self.stdout.is_none() && !(self.line.is_empty() && fresh.is_empty()) {
             fresh.push(b'\n');
         }
@@ -97,6 +110,18 @@ impl Pipes {
         lines.extend(&fresh[first..end]);
         spool.lines(&lines);
         self.extend_line(&fresh[end..]);
+    }
+
+    fn gather(&mut self) -> Vec<u8> {
+        if let Some(pause) = self.pause.take().filter(|_| self.input.is_empty()) {
+            std::thread::sleep(pause);
+        }
+        let mut fresh = Vec::new();
+        read_some(&mut self.stdout, &mut fresh);
+        if !fresh.is_empty() {
+            self.pause = self.torrent.after_read(Instant::now()).filter(|_| fresh.len() < GATHERED_BYTES);
+        }
+        fresh
     }
 
     fn extend_line(&mut self, bytes: &[u8]) {

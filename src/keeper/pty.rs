@@ -22,7 +22,7 @@ use crate::text;
 use crate::wire::MAX_MESSAGE_BYTES;
 
 /// The most that is read at once, so that a flood does not keep the keeper from its other duties.
-const READ_BYTES: u64 = 256 << 10;
+const READ_BYTES: u64 = 1 << 20;
 
 const ECHO_BYTES: usize = 64;
 

@@ -50,7 +50,7 @@ impl Store {
             Self { db, path: path.into(), wal: None, must_sync: false.into(), counters: Default::default(), signals };
         store.migrate()?;
         if path.exists() {
-            let wal = File::open(path.with_extension("db-wal")).context("open the database's write-ahead log")?;
+            let wal = File::open(wal_of(path)).context("open the database's write-ahead log")?;
             // The last hub may have died between a commit and its sync, and this one will acknowledge that commit.
             wal.sync_data().context("sync the database's write-ahead log")?;
             store.wal = Some(wal);
@@ -95,6 +95,13 @@ impl Store {
     pub fn sync(&self) -> Result<()> {
         let wal = self.wal.as_ref().filter(|_| self.must_sync.take());
         wal.map_or(Ok(()), File::sync_data).context(format_args!("sync {}", self.path.display()))
+    }
+
+    /// A job for another thread, which leaves the next checkpoint little to wait for. It opens the log anew, so that a
+    /// failure is still reported to the syncs that count.
+    pub fn sync_ahead(&self) -> impl FnOnce() + use<> {
+        let wal = wal_of(&self.path);
+        move || _ = File::open(wal).and_then(|wal| wal.sync_data())
     }
 
     pub fn rollback(&self) {
@@ -207,6 +214,10 @@ impl Store {
     fn all_json<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
         self.all(sql, params, |row| parsed(row, 0))
     }
+}
+
+fn wal_of(database: &Path) -> PathBuf {
+    database.with_extension("db-wal")
 }
 
 fn number(row: &Row, column: usize) -> rusqlite::Result<u64> {

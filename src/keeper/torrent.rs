@@ -1,0 +1,52 @@
+//! Notices a flood of output, so that its reader can let some gather rather than wake for every line.
+
+use std::time::{Duration, Instant};
+
+/// How many reads in quick succession make a torrent. A short reply is over before that, and is never delayed.
+const READS: u32 = 16;
+
+pub struct Torrent {
+    pause: Duration,
+    reads: u32,
+    last_read: Instant,
+}
+
+impl Torrent {
+    pub fn new(pause: Duration) -> Self {
+        Self { pause, reads: 0, last_read: Instant::now() }
+    }
+
+    /// Counts a read made `now`. In a torrent, gives the pause that a reader who has caught up should make.
+    pub fn after_read(&mut self, now: Instant) -> Option<Duration> {
+        let is_quick = now - std::mem::replace(&mut self.last_read, now) < 4 * self.pause;
+        self.reads = if is_quick { self.reads.saturating_add(1) } else { 0 };
+        (self.reads > READS).then_some(self.pause)
+    }
+
+    /// For when the agent is given input, since somebody may be waiting for its answer.
+    pub fn end(&mut self) {
+        self.reads = 0;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_unbroken_run_of_quick_reads_is_paused() {
+        let pause = Duration::from_millis(1);
+        let (mut torrent, mut now) = (Torrent::new(pause), Instant::now());
+        let mut pauses = |torrent: &mut Torrent, reads, gap| {
+            let mut read = || {
+                now += gap;
+                torrent.after_read(now)
+            };
+            (0..reads).filter_map(|_| read()).count()
+        };
+        assert_eq!(pauses(&mut torrent, 100, 4 * pause), 0);
+        assert_eq!(pauses(&mut torrent, READS + 5, pause), 5);
+        torrent.end();
+        assert_eq!(pauses(&mut torrent, READS, pause), 0);
+    }
+}
