@@ -102,6 +102,10 @@ impl Step<'_> {
             Route::Talk | Route::SteerOnly => Kind::Talk,
             _ => Kind::Task,
         };
+        if route == Route::Interrupt {
+            // This may send a report, and messages are stored in the order of their ids.
+            self.cancel_turn(id, Cancel::Asked)?;
+        }
         let mut message = self.compose(id, kind, self.core.sender(caller, id), &send.text)?;
         message.raw = raw;
         message.steer_only = route == Route::SteerOnly;
@@ -109,7 +113,6 @@ impl Step<'_> {
         message.thread = send.thread.clone().unwrap_or(message.thread);
         if route == Route::Interrupt {
             message.lane = Lane::Interrupt;
-            self.cancel_turn(id, Cancel::Asked)?;
         }
         let session = self.edit(id);
         session.written_to = true;

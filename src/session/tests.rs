@@ -243,3 +243,14 @@ fn a_single_use_session_that_is_spent_answers_what_it_still_held() {
     assert!(world.session(once).is_spent());
     assert_eq!(world.status(held), Status::Cancelled);
 }
+
+#[test]
+fn an_interruption_is_numbered_after_the_report_that_its_cancel_causes() {
+    let mut world = World::populated();
+    let task = world.task(Agent(LEAD), WORKER);
+    world.act(WORKER, [Move::Dialog, Move::Ask("execute")]);
+    let interruption = world.tell(Person, WORKER, Manner::Interrupt);
+    assert!(world.ledger.reports_about(task).unwrap().iter().all(|report| report.id < interruption));
+    world.work();
+    assert_eq!((world.status(task), world.status(interruption)), (Status::Cancelled, Status::Replied));
+}
