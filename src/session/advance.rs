@@ -200,7 +200,7 @@ impl Step<'_> {
         let session = self.edit(id);
         session.waking.by_peers.retain(|at| *at + WAKE_WINDOW > now);
         let (counts, wake_at) = (session.counts.clone(), session.waking.at);
-        let (oldest, spent) = (session.waking.by_peers.front().copied(), session.waking.by_peers.len() >= limit);
+        let spent = session.waking.by_peers.len() >= limit;
         session.waking.throttled &= spent;
 
         if counts.queued > 0
@@ -208,22 +208,27 @@ impl Step<'_> {
         {
             return Ok(Some(Work::Queued(Box::new(message))));
         }
-        let mail = if spent { counts.waking_from_above } else { counts.waking };
-        if mail > 0 {
-            return Ok((!self.core.is_reading_mail(id) && self.is_due(id, wake_at)).then_some(Work::Notice));
+        // A notice of mail from above takes the peers' mail with it, but not their tasks.
+        let has_mail = if spent { counts.waking_from_above } else { counts.waking } > 0;
+        if counts.queued > 0 || (counts.waking > 0 && !has_mail) {
+            self.throttle(id)?;
         }
-        if counts.queued + counts.waking > 0 {
-            let why = format!("other agents caused {limit} turns in 10 minutes (wake_limit); write to it to go on");
-            if let Some(oldest) = oldest {
-                self.is_due(id, oldest + WAKE_WINDOW);
-            }
-            if !std::mem::replace(&mut self.edit(id).waking.throttled, true) {
-                self.emit(id, EventKind::Throttled, None)?;
-                self.notify(id, "throttled", &why);
-            }
-            self.edit(id).waiting = Some(why);
+        Ok((has_mail && !self.core.is_reading_mail(id) && self.is_due(id, wake_at)).then_some(Work::Notice))
+    }
+
+    /// Says why the peers' messages wait, and comes back when `wake_limit` lets the next one in.
+    fn throttle(&mut self, id: SessionId) -> Result<()> {
+        let limit = self.core.limits.wake_limit;
+        let why = format!("other agents caused {limit} turns in 10 minutes (wake_limit); write to it to go on");
+        if let Some(&oldest) = self.get(id).waking.by_peers.front() {
+            self.is_due(id, oldest + WAKE_WINDOW);
         }
-        Ok(None)
+        if !std::mem::replace(&mut self.edit(id).waking.throttled, true) {
+            self.emit(id, EventKind::Throttled, None)?;
+            self.notify(id, "throttled", &why);
+        }
+        self.edit(id).waiting = Some(why);
+        Ok(())
     }
 
     fn expire_tags(&mut self, id: SessionId) -> Result<()> {

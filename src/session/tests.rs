@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::protocol::{Ending, SteerOutcome};
 use super::simulation::agent::{Move, Temper, Words, failure};
-use super::simulation::world::World;
+use super::simulation::world::{LIMITS, World};
 use super::{Awaited, Caller, Ledger, Place};
 use crate::wire::{Choice, Manner, MessageId, NewSession, SendMessage, SessionId, State, Status, Verdict};
 use Caller::{Agent, Person};
@@ -253,4 +253,20 @@ fn an_interruption_is_numbered_after_the_report_that_its_cancel_causes() {
     assert!(world.ledger.reports_about(task).unwrap().iter().all(|report| report.id < interruption));
     world.work();
     assert_eq!((world.status(task), world.status(interruption)), (Status::Cancelled, Status::Replied));
+}
+
+#[test]
+fn a_throttled_task_starts_in_time_although_a_parents_mail_wakes_nobody() {
+    let mut world = World::populated();
+    for _ in 0..LIMITS.wake_limit {
+        world.task(Agent(OUTSIDE), WORKER);
+        world.conclude(WORKER, Words::Done);
+    }
+    world.stop(Person, WORKER).unwrap();
+    world.work();
+    let throttled = world.task(Agent(OUTSIDE), WORKER);
+    world.tell(Agent(LEAD), WORKER, Manner::Plain);
+    assert!(world.session(WORKER).waiting.as_ref().is_some_and(|why| why.contains("wake_limit")));
+    world.run_for(Duration::from_secs(601));
+    assert_eq!(world.status(throttled), Status::Replied);
 }
