@@ -152,14 +152,20 @@ fn a_stopped_agent_has_time_to_save_its_context_after_its_input_ends() {
     assert!(world.project().join("saved").exists());
 }
 
-#[test]
-fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
-    let world = World::new();
+/// Starts the session `api`, and a `log --follow` of it that has stopped reading.
+fn frozen_follower(world: &World) -> Running {
     world.session("api");
     let follower = world.start(&["log", "api", "--follow"]);
     world.ask("api", "hello", 0);
     follower.await_output("re: hello");
     kill(follower.pid(), "STOP");
+    follower
+}
+
+#[test]
+fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
+    let world = World::new();
+    let follower = frozen_follower(&world);
     let _silent = UnixStream::connect(socket(&world)).unwrap();
     for (nonsense, code) in [
         (b"\xff{[\n".to_vec(), "usage.request"),
@@ -181,19 +187,13 @@ fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
 #[test]
 fn the_hub_holds_no_output_for_a_client_that_stops_reading() {
     let world = World::new();
-    world.session("api");
-    let follower = world.start(&["log", "api", "--follow"]);
-    world.ask("api", "hello", 0);
-    follower.await_output("re: hello");
-    kill(follower.pid(), "STOP");
+    let follower = frozen_follower(&world);
     let heap_after_thinking = |megabytes| {
         let script = format!("@think {}\n@done ok", "x".repeat(500_000));
         for _ in 0..megabytes {
             Running::spawn(&mut world.command(&["send", "api", "-"]), script.as_bytes()).wait().exits(0);
         }
-        let status = fs::read_to_string(format!("/proc/{}/status", world.hub())).unwrap();
-        let kilobytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.split_whitespace().next());
-        kilobytes.unwrap().parse::<u64>().unwrap() / 1000
+        status_figure(world.hub(), "RssAnon:") / 1000
     };
     let (warm, later) = (heap_after_thinking(4), heap_after_thinking(24));
     kill(follower.pid(), "CONT");

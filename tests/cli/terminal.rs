@@ -289,9 +289,8 @@ fn a_stopped_session_resumes_by_its_id_or_says_that_it_could_not() {
 fn an_idle_keeper_never_wakes() {
     let world = started(&[], "");
     world.ask("api", "sentinel", 0);
-    let status = format!("/proc/{}/status", world.processes_named("lanemux-keeper")[0]);
-    let switches =
-        || fs::read_to_string(&status).unwrap().lines().find(|line| line.starts_with("voluntary")).map(String::from);
+    let keeper = world.processes_named("lanemux-keeper")[0];
+    let switches = || status_figure(keeper, "voluntary_ctxt_switches:");
     eventually("the keeper sleeps through two of its longest pauses", || {
         let before = switches();
         std::thread::sleep(std::time::Duration::from_millis(1100));

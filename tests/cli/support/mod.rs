@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
 pub use outer::Outer;
-pub use processes::{is_alive, kill};
+pub use processes::{is_alive, kill, status_figure};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -21,6 +21,12 @@ pub fn is_alive(pid: i64) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
+/// The number after `label` in the process's `/proc` status.
+pub fn status_figure(pid: i64, label: &str) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()).unwrap().parse().unwrap()
+}
+
 /// `signal` is a name like `KILL`.
 pub fn kill(pid: i64, signal: &str) {
     let signal: nix::sys::signal::Signal = format!("SIG{signal}").parse().unwrap();
