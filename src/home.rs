@@ -107,6 +107,11 @@ impl Home {
         self.state.join("snapshots")
     }
 
+    /// A folder that stays empty, for an agent that must be given a project with no settings.
+    pub fn empty_folder(&self) -> PathBuf {
+        self.state.join("empty")
+    }
+
     /// Only a private home has this file. Its command holds a lock on it for as long as it lives.
     pub fn owner(&self) -> PathBuf {
         self.state.join("owner.lock")

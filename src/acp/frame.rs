@@ -48,6 +48,8 @@ pub struct ChunkUpdate<'a> {
     session_update: &'a str,
     pub message_id: Option<&'a str>,
     pub content: Words,
+    #[serde(rename = "_meta")]
+    meta: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -55,7 +57,7 @@ pub struct Words {
     pub text: String,
 }
 
-/// Nearly every frame is a well-formed chunk of the reply, and this reads one several times as fast as [`parse`].
+/// Nearly every frame is a well-formed chunk with no `_meta`, and this reads one several times as fast as [`parse`].
 pub fn reply_chunk(line: &str) -> Option<Chunk<'_>> {
     #[derive(Deserialize)]
     struct Notification<'a> {
@@ -64,8 +66,8 @@ pub fn reply_chunk(line: &str) -> Option<Chunk<'_>> {
         params: Chunk<'a>,
     }
     let Notification { id, method, params } = serde_json::from_str(line).ok()?;
-    (id.is_none() && method == "session/update" && params.update.session_update == "agent_message_chunk")
-        .then_some(params)
+    let is_chunk = id.is_none() && method == "session/update" && params.update.session_update == "agent_message_chunk";
+    if is_chunk && params.update.meta.is_none() { Some(params) } else { None }
 }
 
 /// JavaScript writes half of a character that it has cut in two as an escape, which is not valid in JSON text.

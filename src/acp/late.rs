@@ -28,6 +28,8 @@ pub struct Ids {
     previous_id: Option<String>,
     /// The agent's latest reply had an earlier id, so the next is streamed rather than held. It is doubted no less.
     repeats_ids: bool,
+    /// The id of the latest words that came during a turn.
+    spoken_in_turn: Option<String>,
 }
 
 impl Ids {
@@ -60,16 +62,21 @@ impl Connection {
         if text.is_empty() {
             return;
         }
+        let is_last_turns = id.is_some_and(|id| self.stream.ids.spoken_in_turn.as_deref() == Some(id));
         let is_earlier = id.is_some_and(|id| self.stream.ids.note(id));
         if self.stream.replaying {
             return self.replayed(Part::Reply, out);
         }
         if let Some(flight) = self.prompt.as_mut().filter(|_| turn.is_some()) {
+            flight.has_uncounted_words = true;
             flight.last_words += &text;
             if flight.last_words.len() > 4096 {
                 flight.last_words = text::tail(&flight.last_words, 2048).into();
             }
             let ids = &mut self.stream.ids;
+            if ids.spoken_in_turn.as_deref() != id {
+                ids.spoken_in_turn = id.map(String::from);
+            }
             if is_earlier {
                 ids.hold(&text, id);
                 let is_due = ids.repeats_ids || ids.doubtful.len() > MAX_HELD_BYTES;
@@ -80,7 +87,9 @@ impl Connection {
             }
             self.release_held(false, out);
         }
-        self.stream.speak(Entry::Reply { text }, id, turn, out);
+        // More of a message that began in the last turn is late, and no new work.
+        self.wake.has_stirred |= turn.is_none() && !is_last_turns;
+        self.stream.speak_reply(text, id, turn, out);
     }
 
     pub(super) fn release_held(&mut self, may_be_the_reply: bool, out: &mut Exchange) {
@@ -91,7 +100,7 @@ impl Connection {
         match self.prompt.as_mut().filter(|flight| may_be_the_reply && !flight.has_new_id) {
             Some(flight) => {
                 (flight.doubted, self.stream.ids.repeats_ids) = (true, true);
-                self.stream.speak(Entry::Reply { text }, id.as_deref(), self.turn(), out);
+                self.stream.speak_reply(text, id.as_deref(), self.turn(), out);
             }
             // Apart from the stream, so that they break no line of the turn's own.
             None => out.report(Report::Record(Piece::whole(None, Entry::Reply { text }))),

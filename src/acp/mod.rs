@@ -10,11 +10,16 @@ mod late;
 mod permission;
 mod prompt;
 mod replay;
+mod resume;
 mod setup;
 mod shell_output;
+mod signs;
 #[cfg(test)]
 mod tests;
 mod updates;
+mod usage;
+mod wake;
+mod words;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -23,6 +28,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::Result;
+use crate::harness::Sign;
 use crate::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
 use crate::text;
 use crate::wire::{Entry, MessageId, Policy};
@@ -45,6 +51,14 @@ pub struct Setup {
     pub login: Option<String>,
     /// The context to resume.
     pub resume: Option<String>,
+    /// The agent's running total of its cost, if it resumes that context.
+    #[serde(default)]
+    pub cost_when_resumed: f64,
+    /// The harness's signs, apart from those that the built-ins have.
+    #[serde(default)]
+    pub signs: Vec<Sign>,
+    #[serde(default)]
+    pub counts_last_request_only: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -68,6 +82,11 @@ pub struct Connection {
     permissions: BTreeMap<String, permission::Waiting>,
     stream: updates::Stream,
     stray_lines: u32,
+    /// How often the agent has failed to resume the context for a reason that may pass.
+    #[serde(default)]
+    failed_resumes: u32,
+    #[serde(default)]
+    wake: wake::Wakefulness,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -101,6 +120,8 @@ impl Connection {
             permissions: BTreeMap::new(),
             stream: Default::default(),
             stray_lines: 0,
+            failed_resumes: 0,
+            wake: Default::default(),
         };
         connection.initialize(out);
         connection
@@ -113,6 +134,7 @@ impl Connection {
             Order::Cancel => self.send_cancel(out),
             Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
             Order::Reset => self.open_session(setup::Opening::New, out),
+            Order::ResumeAgain => self.open_session(setup::Opening::Resume, out),
             Order::Configure(settings) => self.configure(settings, out),
             Order::Kill => {}
         }
@@ -124,26 +146,28 @@ impl Connection {
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             if let Some(chunk) = frame::reply_chunk(line) {
                 self.flush_calls(shelf, out)?;
-                self.reply(
-                    chunk.update.content.text,
-                    chunk.update.message_id,
-                    self.turn_in(Some(chunk.session_id)),
-                    out,
-                );
+                let turn = self.turn_in(Some(chunk.session_id));
+                self.message_chunk(chunk.update.content.text, chunk.update.message_id, turn, &Value::Null, out);
                 continue;
             }
             match frame::parse(line) {
                 Some(Frame::Notification { method, params }) if method == "session/update" => {
-                    self.update(&params, shelf, out)?
+                    self.update(&params, shelf, out)?;
+                    self.follow_signs(&method, &params, shelf, out)?;
                 }
                 Some(frame) => {
                     self.flush_calls(shelf, out)?;
+                    if let Frame::Notification { method, params } | Frame::Request { method, params, .. } = &frame {
+                        self.follow_signs(method, params, shelf, out)?;
+                    }
                     self.dispatch(frame, shelf, out)?;
                 }
                 None => self.stray(line, out),
             }
         }
-        self.flush_calls(shelf, out)
+        self.flush_calls(shelf, out)?;
+        self.report_wake(out);
+        Ok(())
     }
 
     fn dispatch(&mut self, frame: Frame, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
@@ -163,10 +187,14 @@ impl Connection {
                 out.send(json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string());
             }
             Frame::Response { id, result } => {
+                let error_code = result.as_ref().err().and_then(|error| error["code"].as_i64());
                 let result = result.map_err(|error| frame::failure(&error, self.setup.login.as_deref()));
                 match id.as_u64().and_then(|id| self.awaited.remove(&id)) {
                     Some(Purpose::Initialize) => self.initialized(result, out),
-                    Some(Purpose::Open(opening)) => self.opened(opening, result, out),
+                    Some(Purpose::Open(opening)) => match result {
+                        Ok(result) => self.opened(opening, &result, out),
+                        Err(error) => self.failed_to_open(opening, error_code, error, out),
+                    },
                     Some(Purpose::Apply(applying)) => self.applied(applying, result, out),
                     Some(Purpose::Prompt) => self.prompt_ended(result, shelf, out)?,
                     Some(Purpose::Steer(message)) => prompt::steer_answered(message, &result, out),
@@ -180,6 +208,8 @@ impl Connection {
     /// The agent is gone, so no call of its will finish.
     pub fn closed(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
         self.release_held(false, out);
+        self.stream.end_message_start(out);
+        self.report_tokens(&Value::Null, out);
         self.cancel_calls(shelf, out)
     }
 

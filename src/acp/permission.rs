@@ -28,8 +28,9 @@ impl Connection {
             .rev()
             .filter_map(|option| Some((option["kind"].as_str()?.to_owned(), option["optionId"].as_str()?.to_owned())));
         // A request may lack the title or kind that its tool call has, or come before that call.
-        let ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), shelf)?);
+        let ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), shelf, out)?);
         self.flush_calls(shelf, out)?;
+        self.report_wake(out);
         self.hold(id, Waiting::Options(options.collect()), ask, out);
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::{Connection, Purpose, Shelf};
 use crate::error::{Error, Result};
 use crate::harvest::Nonce;
 use crate::session::protocol::{Ending, Exchange, Report, SteerOutcome};
-use crate::wire::{MessageId, Usage};
+use crate::wire::MessageId;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Flight {
@@ -28,6 +28,19 @@ pub struct Flight {
     /// Its reply has words with an id that one did.
     #[serde(default)]
     pub doubted: bool,
+    #[serde(default)]
+    pub last_notice: String,
+    /// The agent has marked the end of its answer, although the response has yet to come.
+    #[serde(default)]
+    pub is_answered: bool,
+    #[serde(default)]
+    pub has_called_tools: bool,
+    /// The sum of the counts that came with its model requests.
+    #[serde(default)]
+    pub tokens: Option<u64>,
+    /// Words have come since the last such count.
+    #[serde(default)]
+    pub has_uncounted_words: bool,
 }
 
 impl Connection {
@@ -52,9 +65,10 @@ impl Connection {
     }
 
     /// The keeper is about to write this input.
-    pub fn writing(&mut self, input: u64) {
+    pub fn writing(&mut self, input: u64, out: &mut Exchange) {
         if self.prompt.as_mut().and_then(|flight| flight.unwritten.take_if(|prompt| *prompt == input)).is_some() {
-            self.stream.begin_turn();
+            self.stream.begin_turn(out);
+            self.wake.open_calls.clear();
         }
     }
 
@@ -70,11 +84,9 @@ impl Connection {
     pub(super) fn send_cancel(&mut self, out: &mut Exchange) {
         if let Some(flight) = &mut self.prompt {
             flight.cancelled = true;
-            out.send(
-                json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": self.session } })
-                    .to_string(),
-            );
         }
+        let params = json!({ "sessionId": self.session });
+        out.send(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": params }).to_string());
     }
 
     /// A frame was too large to keep. Its ends show whether it was the response, which would then never come.
@@ -97,11 +109,13 @@ impl Connection {
 
     pub(super) fn prompt_ended(&mut self, result: Result<Value>, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
         self.release_held(true, out);
+        self.stream.end_message_start(out);
+        self.report_tokens(result.as_ref().unwrap_or(&Value::Null), out);
         let Some(flight) = self.prompt.take() else { return Ok(()) };
-        let tokens = result.as_ref().ok().and_then(|result| result["usage"]["totalTokens"].as_u64());
-        let usage = Some(Usage { tokens, ..self.stream.end_turn() }).filter(|usage| *usage != Usage::default());
+        // An agent that counts each model request as it ends did not get later words from its model.
+        let ends_in_foreign_words = flight.tokens.is_some() && flight.has_uncounted_words && !flight.is_answered;
         let (turn, cancelled) = (flight.turn, flight.cancelled);
-        if flight.doubted || self.stream.load.as_ref().is_some_and(|load| !load.is_whole) {
+        if flight.doubted || ends_in_foreign_words || self.stream.load.as_ref().is_some_and(|load| !load.is_whole) {
             out.report(Report::Doubted);
         }
         let ending = ending(flight, result);
@@ -109,7 +123,7 @@ impl Connection {
         if cancelled || ending != Ending::Finished {
             self.cancel_calls(shelf, out)?;
         }
-        out.report(Report::Ended { turn, ending, usage });
+        out.report(Report::Ended { turn, ending });
         Ok(())
     }
 }
@@ -122,10 +136,13 @@ fn ending(flight: Flight, result: Result<Value>) -> Ending {
     };
     match result["stopReason"].as_str() {
         Some("cancelled") => Ending::Cancelled,
-        _ if flight.flagged => failed(
-            "agent.error",
-            format!("the agent reported an error: {}", flight.last_words.trim()).trim_end_matches([':', ' ']),
-        ),
+        _ if flight.flagged => {
+            let reason = if flight.last_words.trim().is_empty() { &flight.last_notice } else { &flight.last_words };
+            failed(
+                "agent.error",
+                format!("the agent reported an error: {}", reason.trim()).trim_end_matches([':', ' ']),
+            )
+        }
         Some("end_turn") => Ending::Finished,
         Some("refusal") => failed("agent.refused", "the agent refused (stop reason `refusal`)"),
         Some(limit @ ("max_tokens" | "max_turn_requests")) => {

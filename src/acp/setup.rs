@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::{Connection, Purpose};
 use crate::error::{Error, Result};
-use crate::session::protocol::{Exchange, Offer, Piece, Report, Settings};
-use crate::wire::{Entry, Policy};
+use crate::session::protocol::{Exchange, Offer, Report, Settings};
+use crate::wire::Policy;
 
 /// Agents that accept version 2 lose steering with it.
 const PROTOCOL_VERSION: u64 = 1;
@@ -17,7 +17,7 @@ const PROTOCOL_VERSION: u64 = 1;
 pub struct Capabilities {
     steer: bool,
     resume: bool,
-    load: bool,
+    pub load: bool,
     close: bool,
 }
 
@@ -40,7 +40,7 @@ pub struct Applying {
 
 impl Connection {
     pub(super) fn initialize(&mut self, out: &mut Exchange) {
-        let mut capabilities = json!({ "_meta": { "terminal_output": true } });
+        let mut capabilities = json!({ "session": { "notices": {} }, "_meta": { "terminal_output": true } });
         // Other agents would take this as leave to put questions that nobody is there to answer.
         if self.setup.approval_forms {
             capabilities["elicitation"] = json!({ "form": {} });
@@ -104,16 +104,9 @@ impl Connection {
         self.await_step(method, params, Purpose::Open(opening), out);
     }
 
-    pub(super) fn opened(&mut self, opening: Opening, result: Result<Value>, out: &mut Exchange) {
-        let result = match (result, opening) {
-            (Ok(result), _) => result,
-            (Err(error), Opening::New) => return out.report(Report::Refused(during("session/new", error))),
-            (Err(error), _) => {
-                let text = format!("the agent would not take up its earlier context: {error}");
-                out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
-                return self.open_session(if opening == Opening::Resume { Opening::Load } else { Opening::New }, out);
-            }
-        };
+    pub(super) fn opened(&mut self, opening: Opening, result: &Value, out: &mut Exchange) {
+        self.stream.cost_before = if opening == Opening::New { 0.0 } else { self.setup.cost_when_resumed };
+        self.wake = Default::default();
         let session = if opening == Opening::New {
             result["sessionId"].as_str().map(String::from)
         } else {
@@ -131,7 +124,7 @@ impl Connection {
             }
         }
         self.loaded(out);
-        let offers = offers(&result);
+        let offers = offers(result);
         if opening == Opening::New || !offers.is_empty() {
             self.offers = offers;
         }
@@ -234,7 +227,7 @@ impl Connection {
     }
 }
 
-fn during(step: &str, error: Error) -> Error {
+pub(super) fn during(step: &str, error: Error) -> Error {
     Error { message: format!("{} (at {step})", error.message), ..error }
 }
 

@@ -40,6 +40,9 @@ impl Bench {
             known_modes: crate::harness::known_modes(),
             login: None,
             resume: resume.map(String::from),
+            cost_when_resumed: 0.0,
+            signs: Vec::new(),
+            counts_last_request_only: false,
         };
         let mut out = Exchange::default();
         let connection =
@@ -87,7 +90,7 @@ impl Bench {
     fn prompt(&mut self, turn: u64) {
         let nonce = Some(Nonce(turn as u32));
         self.connection.order(Order::Prompt { turn, text: "go".into(), footer: None, nonce }, &mut self.out);
-        self.connection.writing(self.out.lines.len() as u64);
+        self.connection.writing(self.out.lines.len() as u64, &mut self.out);
     }
 
     fn end(&mut self) {
@@ -137,7 +140,7 @@ fn late_words_are_never_the_next_turns() {
     bench.end();
     bench.connection.order(Order::Prompt { turn: 2, text: "go".into(), footer: None, nonce: None }, &mut bench.out);
     bench.say("x", "before the prompt is written");
-    bench.connection.writing(bench.out.lines.len() as u64);
+    bench.connection.writing(bench.out.lines.len() as u64, &mut bench.out);
     bench.say("a", "DONE: late");
     bench.say("b", "second");
     bench.end();

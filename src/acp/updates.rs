@@ -6,10 +6,11 @@ use serde_json::Value;
 use super::call::Call;
 use super::late::Ids;
 use super::replay::{Load, Part};
+use super::words::{MessageStart, Speech};
 use super::{Connection, Shelf};
 use crate::error::Result;
 use crate::session::protocol::{Exchange, Piece, Report};
-use crate::wire::{Entry, Usage};
+use crate::wire::Entry;
 
 /// Past this many calls left open, the oldest are no longer closed by a cancel.
 const MAX_OPEN_CALLS: usize = 1024;
@@ -20,26 +21,21 @@ pub struct Stream {
     pub replaying: bool,
     #[serde(default)]
     pub load: Option<Load>,
-    strands: u32,
-    reply: Option<Speech>,
-    thought: Option<Speech>,
+    pub strands: u32,
+    pub reply: Option<Speech>,
+    pub thought: Option<Speech>,
+    #[serde(default)]
+    pub subagent: Option<Speech>,
+    #[serde(default)]
+    pub message_start: Option<MessageStart>,
     #[serde(flatten)]
     pub ids: Ids,
     open_calls: Vec<String>,
-    /// The session's cost as the agent last gave it, and as it was when the previous turn ended.
-    cost: Option<(f64, String)>,
-    cost_before: f64,
+    /// The context's running total of its cost, as far as the core has been told of it.
+    pub cost_before: f64,
     /// Calls whose updates are being gathered, so that a burst of them makes one record.
     #[serde(skip)]
     changed: Vec<(String, Tracked)>,
-}
-
-/// A message that more chunks may continue.
-#[derive(Debug, Serialize, Deserialize)]
-struct Speech {
-    strand: u32,
-    id: Option<String>,
-    turn: Option<u64>,
 }
 
 /// A tool call, and its place in the transcript.
@@ -52,37 +48,15 @@ pub struct Tracked {
 }
 
 impl Stream {
-    pub fn begin_turn(&mut self) {
+    pub fn begin_turn(&mut self, out: &mut Exchange) {
         self.replaying = false;
         self.ids.begin_turn();
-        (self.reply, self.thought) = (None, None);
-    }
-
-    /// Gives what the turn cost.
-    pub fn end_turn(&mut self) -> Usage {
-        let Some((total, currency)) = self.cost.take() else { return Usage::default() };
-        let before = std::mem::replace(&mut self.cost_before, total);
-        // The count starts again with a new context.
-        Usage {
-            tokens: None,
-            cost: Some(if total >= before { total - before } else { total }),
-            currency: Some(currency),
-        }
+        self.end_message(out);
     }
 
     fn next_strand(&mut self) -> u32 {
         self.strands = self.strands.wrapping_add(1);
         self.strands
-    }
-
-    pub fn speak(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
-        let is_reply = matches!(entry, Entry::Reply { .. });
-        let open = if is_reply { self.reply.take() } else { self.thought.take() };
-        let open = open.filter(|open| open.turn == turn && (id.is_none() || open.id.as_deref() == id));
-        let continues = open.is_some();
-        let speech = open.unwrap_or_else(|| Speech { strand: self.next_strand(), id: id.map(String::from), turn });
-        out.report(Report::Record(Piece { turn, strand: Some(speech.strand), continues, entry }));
-        if is_reply { (self.reply, self.thought) = (Some(speech), None) } else { self.thought = Some(speech) }
     }
 }
 
@@ -96,7 +70,7 @@ impl Connection {
         self.turn().filter(|_| self.is_own_session(session))
     }
 
-    fn is_own_session(&self, session: Option<&str>) -> bool {
+    pub(super) fn is_own_session(&self, session: Option<&str>) -> bool {
         session.is_none_or(|id| self.session.as_deref() == Some(id))
     }
 
@@ -104,7 +78,7 @@ impl Connection {
         let (update, turn) = (&params["update"], self.turn_of(params));
         let kind = update["sessionUpdate"].as_str().unwrap_or_default();
         if matches!(kind, "tool_call" | "tool_call_update") && !self.stream.replaying {
-            return self.track(update, turn, shelf).map(drop);
+            return self.track(update, turn, shelf, out).map(drop);
         }
         self.flush_calls(shelf, out)?;
         let id = update["messageId"].as_str();
@@ -113,13 +87,18 @@ impl Connection {
                 self.replayed(Part::Other, out)
             }
             "user_message_chunk" => self.user_said(&words(&update["content"]), out),
-            "agent_message_chunk" => self.reply(words(&update["content"]), id, turn, out),
+            "agent_message_chunk" => self.message_chunk(words(&update["content"]), id, turn, params, out),
+            "notice" if !self.stream.replaying => {
+                let parts = ["title", "description"].map(|key| update[key].as_str().unwrap_or_default());
+                self.notice(&parts.join("\n"), turn, out);
+            }
             "agent_thought_chunk" => {
                 let text = words(&update["content"]);
                 if let Some(id) = id {
                     self.stream.ids.note(id);
                 }
                 if !text.is_empty() {
+                    self.wake.has_stirred |= turn.is_none();
                     self.stream.speak(Entry::Thought { text }, id, turn, out);
                 }
             }
@@ -135,10 +114,7 @@ impl Connection {
 
     fn note_state(&mut self, kind: &str, update: &Value, out: &mut Exchange) {
         match kind {
-            "usage_update" => {
-                let cost = update["cost"]["amount"].as_f64().zip(update["cost"]["currency"].as_str().map(String::from));
-                self.stream.cost = cost.or(self.stream.cost.take());
-            }
+            "usage_update" => self.report_cost(&update["cost"], out),
             "current_mode_update" | "config_option_update" => {
                 self.note_offers(update);
                 update["currentModeId"].as_str().into_iter().for_each(|mode| self.note_current("mode", mode));
@@ -152,7 +128,13 @@ impl Connection {
     }
 
     /// Applies an update to its call. A late one corrects the record in the turn that the call began in.
-    pub(super) fn track(&mut self, update: &Value, turn: Option<u64>, shelf: &dyn Shelf) -> Result<&Call> {
+    pub(super) fn track(
+        &mut self,
+        update: &Value,
+        turn: Option<u64>,
+        shelf: &dyn Shelf,
+        out: &mut Exchange,
+    ) -> Result<&Call> {
         let (stream, id) = (&mut self.stream, update["toolCallId"].as_str().unwrap_or_default());
         let index = match stream.changed.iter().position(|(changed, _)| changed == id) {
             Some(index) => index,
@@ -170,10 +152,14 @@ impl Connection {
                 stream.changed.len() - 1
             }
         };
-        let tracked = &mut stream.changed[index].1;
-        if tracked.turn == turn {
-            (stream.reply, stream.thought) = (None, None);
+        if stream.changed[index].1.turn == turn {
+            stream.end_message(out);
+            match (&mut self.prompt, turn) {
+                (Some(flight), Some(_)) => flight.has_called_tools = true,
+                _ => self.wake.has_stirred = true,
+            }
         }
+        let tracked = &mut stream.changed[index].1;
         tracked.call.update(update);
         Ok(&tracked.call)
     }
@@ -184,6 +170,11 @@ impl Connection {
             let entry = tracked.call.entry(&id);
             out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
             shelf.save(&id, &tracked)?;
+            if tracked.turn.is_none() && tracked.call.is_open() && self.wake.open_calls.len() < MAX_OPEN_CALLS {
+                self.wake.open_calls.insert(id.clone());
+            } else {
+                self.wake.open_calls.remove(&id);
+            }
             let open = &mut self.stream.open_calls;
             open.retain(|other| *other != id);
             open.extend(tracked.call.is_open().then_some(id));

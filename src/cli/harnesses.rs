@@ -37,7 +37,7 @@ impl Args {
             let mut env = own.clone();
             profile.env.iter().for_each(|(key, value)| env.set(key, value));
             let installed = profile.argv[0] == "lanemux" || locate(&profile.argv[0], &env, here).is_some();
-            let npx = !installed && profile.command(&env, here).is_ok();
+            let npx = !installed && profile.command(&env, here, None).is_ok();
             let (default, name) = (default.as_deref() == Some(name), name.into());
             Ok(Harness {
                 name,

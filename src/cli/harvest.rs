@@ -100,7 +100,7 @@ pub fn describe(heading: &str, result: &TurnResult) -> String {
 fn describe_work(work: &Work) -> String {
     let text = match work {
         Work::Unreadable { git_error, .. } => format!("git: {git_error}\n"),
-        Work::Seen { branch, commits, commit_count, dirty, diffstat } => {
+        Work::Seen { branch, commits, commit_count, dirty, diffstat, merged } => {
             let (place, counted) = (branch.as_deref().unwrap_or("a detached HEAD"), count(*commit_count, "commit"));
             let rest = match (dirty, diffstat.is_empty()) {
                 (true, _) => " and uncommitted work",
@@ -109,7 +109,12 @@ fn describe_work(work: &Work) -> String {
             };
             let commits = commits.iter().map(|commit| format!("  {} {}\n", short(&commit.id), commit.subject));
             let files = diffstat.lines().map(|line| format!(" {line}\n"));
-            format!("git: {place} has {counted}{rest}\n{}", commits.chain(files).collect::<String>())
+            let state = match (merged, dirty) {
+                (true, false) => "is merged".into(),
+                (true, true) => "is merged, and has uncommitted work".into(),
+                (false, _) => format!("has {counted}{rest}"),
+            };
+            format!("git: {place} {state}\n{}", commits.chain(files).collect::<String>())
         }
     };
     inert(&text).into()

@@ -50,6 +50,7 @@ const CONCESSIONS: &[(Column, usize)] = {
         (Summary, 14),
         (For, 0),
         (Summary, 0),
+        (Review, 6),
         (Name, 8),
     ]
 };

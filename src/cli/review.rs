@@ -7,7 +7,10 @@ use super::{Invocation, blocked, harvest, output};
 use crate::client::{Call, Client, PrivateHome};
 use crate::error::{Context, Error, Result};
 use crate::git::{Base, Change, Checkout, short};
-use crate::review::{Brief, Review, Reviewer, await_retirement};
+use crate::harness::Config;
+use crate::home::Home;
+use crate::review::{Brief, Review, Reviewer, Shield, await_retirement};
+use crate::text::one_line;
 use crate::time::Time;
 use crate::wire::{Details, Harvest, Request, Status, TurnResult, Verdict, WaitFor, Worktree};
 
@@ -47,6 +50,14 @@ pub struct Args {
     patience: Patience,
 }
 
+/// The files to review.
+struct Subject {
+    checkout: Checkout,
+    /// Set if they are a session's, and if they are its worktree.
+    session: Option<String>,
+    worktree: Option<Worktree>,
+}
+
 #[derive(Serialize)]
 struct Report<'a> {
     verdict: Option<Verdict>,
@@ -54,6 +65,8 @@ struct Report<'a> {
     head: Option<&'a str>,
     dirty: bool,
     snapshot: &'a str,
+    #[serde(flatten)]
+    shield: &'a Shield,
     reviews: Vec<Finding<'a>>,
 }
 
@@ -68,11 +81,19 @@ struct Finding<'a> {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let until = self.patience.until();
-        let brief = self.brief(cx)?;
+        let config = Config::load(&cx.client.home.config)?;
+        let subject = self.subject(&cx.client)?;
+        let session = subject.session.clone();
+        let brief = self.brief(cx, &config, subject)?;
         let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
         let cx = &cx.within(private.as_ref());
 
-        let reviews = self.convene(cx, &brief)?;
+        require_home_outside(&cx.client.home, &brief)?;
+        let reviews = self.convene(cx, &config, &brief)?;
+        if let (Some(name), false) = (session, self.ephemeral) {
+            let reviews = reviews.iter().filter_map(|review| review.target.message).collect();
+            cx.client.ask::<()>(Request::Reviewing { name, reviews })?;
+        }
         let (findings, mut calls) = self.collect(cx, &reviews, until)?;
         let report = Report::new(&brief, findings);
         self.print(cx, &report)?;
@@ -82,8 +103,7 @@ impl Args {
         Ok(report.exit_code())
     }
 
-    fn brief(&self, cx: &Invocation) -> Result<Brief> {
-        let (checkout, worktree) = self.subject(&cx.client)?;
+    fn brief(&self, cx: &Invocation, config: &Config, Subject { checkout, worktree, .. }: Subject) -> Result<Brief> {
         let base = match (&self.base, &worktree) {
             (Some(name), _) => Some(Base::named(&checkout, name)?),
             (None, Some(worktree)) => Some(Base::of(worktree)?),
@@ -105,29 +125,35 @@ impl Args {
             let dirty = if change.dirty { ", uncommitted work included" } else { "" };
             output::note(&format!("reviewing the change since {since}{dirty}: {totals}"));
         }
-        Brief::write(change, self.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from))
+        let focus = self.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from);
+        Brief::write(change, focus, &config.agent_files()?)
     }
 
-    /// The files to review, and the session's worktree if that is what they are.
-    fn subject(&self, client: &Client) -> Result<(Checkout, Option<Worktree>)> {
+    fn subject(&self, client: &Client) -> Result<Subject> {
         let show = |name: &str| client.ask::<Details>(Request::Show { name: name.into() });
         let Some(name) = &self.name else {
             let checkout = Checkout::around(&std::env::current_dir().context("find the current directory")?)?;
             let name = client.home.worktrees().canonicalize().ok().and_then(|all| folder_in(&all, &checkout.root));
-            let worktree = name.and_then(|name| show(&name).ok()?.worktree).filter(|own| own.path == checkout.root);
-            return Ok((checkout, worktree));
+            let worktree =
+                name.as_ref().and_then(|name| show(name).ok()?.worktree).filter(|own| own.path == checkout.root);
+            let session = if worktree.is_some() { name } else { None };
+            return Ok(Subject { checkout, worktree, session });
         };
-        match show(name)? {
-            Details { worktree: Some(worktree), .. } => Ok((Checkout::of(&worktree)?, Some(worktree))),
-            Details { session, .. } if session.cwd.is_absolute() => Ok((Checkout::around(&session.cwd)?, None)),
-            _ => Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
-                .hint("run `lanemux review` in its directory")),
-        }
+        let Details { session, worktree } = show(name)?;
+        let checkout = match &worktree {
+            Some(worktree) => Checkout::of(worktree)?,
+            None if session.cwd.is_absolute() => Checkout::around(&session.cwd)?,
+            None => {
+                return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
+                    .hint("run `lanemux review` in its directory"));
+            }
+        };
+        Ok(Subject { checkout, worktree, session: Some(session.name) })
     }
 
     /// No reviewer starts unless all can.
-    fn convene(&self, cx: &Invocation, brief: &Brief) -> Result<Vec<Review>> {
-        let panel = Reviewer::panel(&cx.client, brief, &self.harnesses)?;
+    fn convene(&self, cx: &Invocation, config: &Config, brief: &Brief) -> Result<Vec<Review>> {
+        let panel = Reviewer::panel(&cx.client, config, brief, &self.harnesses)?;
         let look = |reviewer: &Reviewer| match if self.fresh { None } else { reviewer.rejoin()? } {
             None => reviewer.check().map(|()| None),
             found => Ok(found),
@@ -191,10 +217,13 @@ impl Args {
         if cx.json {
             output::json(report)?;
         } else {
-            let findings = report.reviews.iter().map(|one| harvest::describe(one.harness, &one.result) + "\n");
+            let findings = report
+                .reviews
+                .iter()
+                .map(|one| harvest::describe(one.harness, &one.result) + &denials(&one.result) + "\n");
             let (word, status) = report.verdict.map_or(("no verdict", Status::Failed), |it| (it.word(), Status::Done));
             let verdict = output::paint(word, Some(output::tone(status, report.verdict)));
-            output::verbatim(&format!("{}{verdict}\n", findings.collect::<String>()))?;
+            output::verbatim(&format!("{}{}{verdict}\n", findings.collect::<String>(), shielded_files(report.shield)))?;
         }
         for result in report.reviews.iter().map(|one| &one.result) {
             match result.status {
@@ -212,20 +241,45 @@ impl Args {
     }
 }
 
+/// Agents also look for instructions and settings in the folders above their own.
+fn require_home_outside(home: &Home, Brief { change, shield, .. }: &Brief) -> Result<()> {
+    let state = home.state.canonicalize().unwrap_or(home.state.clone());
+    match shield.from_base.iter().chain(&shield.withheld).next() {
+        Some(file) if state.starts_with(&change.checkout.root) => Err(Error::new(
+            "usage.home_in_checkout",
+            format!(
+                "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
+            ),
+        )
+        .hint("add --ephemeral, or set LANEMUX_HOME to a folder outside it")),
+        _ => Ok(()),
+    }
+}
+
+/// These lines start at the margin, where no line of a reply can.
+fn denials(result: &TurnResult) -> String {
+    result.denied.iter().map(|title| format!("it was denied: {}\n", one_line(title))).collect()
+}
+
+fn shielded_files(shield: &Shield) -> String {
+    let mut lines = String::new();
+    for (what, files) in [("had the base's version of", &shield.from_base), ("did not have", &shield.withheld)] {
+        if !files.is_empty() {
+            lines += &format!("Except in the diff, reviewers {what}: {}\n", one_line(&files.join(", ")));
+        }
+    }
+    lines
+}
+
 fn folder_in(parent: &Path, path: &Path) -> Option<String> {
     path.strip_prefix(parent).ok()?.to_str().map(String::from)
 }
 
 impl<'a> Report<'a> {
-    fn new(Brief { change, commit, .. }: &'a Brief, reviews: Vec<Finding<'a>>) -> Self {
-        let saying = |verdict| reviews.iter().filter(|one| one.result.verdict == Some(verdict)).count();
-        let verdict = match (saying(Verdict::Block), saying(Verdict::Ship)) {
-            (1.., _) => Some(Verdict::Block),
-            (0, ships @ 1..) if ships == reviews.len() => Some(Verdict::Ship),
-            _ => None,
-        };
+    fn new(Brief { change, commit, shield, .. }: &'a Brief, reviews: Vec<Finding<'a>>) -> Self {
+        let verdict = Verdict::of_panel(reviews.iter().map(|one| one.result.verdict));
         let (base, head) = (change.base.as_deref(), change.head.as_deref());
-        Self { verdict, base, head, dirty: change.dirty, snapshot: commit, reviews }
+        Self { verdict, base, head, dirty: change.dirty, snapshot: commit, shield, reviews }
     }
 
     fn exit_code(&self) -> u8 {

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
-use super::{Call, Client};
+use super::{Call, Client, start};
 use crate::error::{Error, Result};
 use crate::harvest::signal::wrong_nonce;
 use crate::harvest::{Nonce, Stated};
@@ -101,7 +101,7 @@ impl Client {
         }
     }
 
-    /// Writes the signal file of the caller's running turn. It needs no hub.
+    /// Writes the signal file of one of the caller's turns. It needs no hub.
     pub fn signal(&self, nonce: Nonce, stated: &Stated) -> Result<()> {
         if stated.summary.as_ref().is_some_and(|summary| summary.len() > MAX_MESSAGE_BYTES) {
             return Err(Error::limit("a summary holds at most 4 MiB of text"));
@@ -117,7 +117,13 @@ impl Client {
             .or_else(|| self.claim.from.clone())
             .or_else(|| signals.owner(nonce));
         let session = session.filter(|name| check_name(name).is_ok()).ok_or_else(|| wrong_nonce(nonce))?;
-        signals.write(&session, nonce, stated)
+        signals.write(&session, nonce, stated)?;
+        // A hub that misses this finds the signal when it starts, or when the agent next falls silent.
+        if let Ok(Some(stream)) = start::try_connect(&self.home) {
+            let call = self.open(Request::Signalled { name: session })?;
+            let _ = call.over(stream).until(Some(Time::now())).next::<()>();
+        }
+        Ok(())
     }
 
     /// Calls `show` with each page of a transcript. With `follow`, an empty page marks the present.

@@ -41,11 +41,7 @@ impl Scrollback {
         let block = match earlier {
             Some(index) => {
                 let block = &mut self.blocks[index];
-                match (&mut block.record.entry, record.entry) {
-                    (Entry::Reply { text }, Entry::Reply { text: more })
-                    | (Entry::Thought { text }, Entry::Thought { text: more }) => *text += &more,
-                    (entry, newer) => *entry = newer,
-                }
+                block.record.entry.continue_with(record.entry);
                 block
             }
             None => {
@@ -59,7 +55,7 @@ impl Scrollback {
             }
         };
         block.rows = None;
-        if let Entry::Reply { text } | Entry::Thought { text } = &mut block.record.entry {
+        if let Some(text) = block.record.entry.streamed_text() {
             shorten(text);
         } else if let Entry::Prompt(prompt) | Entry::Steer(prompt) = &mut block.record.entry {
             shorten(&mut prompt.text);

@@ -27,6 +27,7 @@ pub enum Column {
     State,
     For,
     Task,
+    Review,
     Queue,
     Mail,
     Branch,
@@ -35,9 +36,9 @@ pub enum Column {
 }
 
 impl Column {
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 11] = {
         use Column::*;
-        [Name, Harness, State, For, Task, Queue, Mail, Branch, Usage, Summary]
+        [Name, Harness, State, For, Task, Review, Queue, Mail, Branch, Usage, Summary]
     };
 
     pub fn heading(self) -> String {
@@ -55,6 +56,10 @@ impl Column {
                 let status = Some(session.status).filter(|status| *status != Status::None);
                 session.verdict.map(Verdict::word).or(status.map(Status::word)).map(String::from)
             }
+            Self::Review => match &session.subject {
+                Some(subject) => Some(format!("of {subject}")),
+                None => session.last_review.map(|verdict| verdict.word().into()),
+            },
             Self::Queue => number(session.queued),
             Self::Mail => number(session.unread),
             Self::Branch => session.branch.clone(),
@@ -72,6 +77,7 @@ impl Column {
             (Self::State, State::Running | State::Starting) => Ink::ACTIVE,
             (Self::State, State::Stopped) | (Self::Harness | Self::For | Self::Branch | Self::Usage, _) => Ink::Faint,
             (Self::Task, _) => Ink::Colour(tone(session.status, session.verdict)),
+            (Self::Review, _) if session.last_review.is_some() => Ink::Colour(tone(Status::Done, session.last_review)),
             _ => Ink::Plain,
         }
     }
@@ -108,7 +114,12 @@ pub fn lines(sessions: &[&SessionView], now: Time) -> String {
     let mut lines = String::new();
     for session in sessions {
         for column in [Name, Harness, State, Task, Queue, Mail, Branch, Summary] {
-            let cell = column.text(session, now);
+            let mut cell = column.text(session, now);
+            // A column of its own would move the ones that scripts count on.
+            let review = if column == Summary { Review.text(session, now) } else { String::new() };
+            if !review.is_empty() {
+                cell = format!("[review {review}] {cell}").trim_end().into();
+            }
             lines += if cell.is_empty() { "-" } else { &cell };
             lines.push(if column == Summary { '\n' } else { '\t' });
         }
@@ -117,7 +128,7 @@ pub fn lines(sessions: &[&SessionView], now: Time) -> String {
 }
 
 /// A cell for each of [`Column::ALL`].
-pub type Cells = [String; 10];
+pub type Cells = [String; 11];
 
 pub fn cells(session: &SessionView, now: Time) -> Cells {
     Column::ALL.map(|column| column.text(session, now))

@@ -23,6 +23,9 @@ impl Transcript {
             Entry::Reply { text } => self.words(text, Ink::Plain, record.continues),
             Entry::Thought { text } if record.continues => self.words(text, Ink::Faint, true),
             Entry::Thought { text } => self.words(&format!("(thinking) {text}"), Ink::Faint, false),
+            Entry::Subagent { text } if record.continues => self.words(text, Ink::Faint, true),
+            Entry::Subagent { text } => self.words(&format!("(subagent) {text}"), Ink::Faint, false),
+            Entry::Notice { text } => self.block("! ", text, Ink::WAITING),
             Entry::Prompt(prompt) => {
                 if self.is_started {
                     self.line("", Ink::Plain);

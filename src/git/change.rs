@@ -97,7 +97,7 @@ pub struct Change {
     pub dirty: bool,
     /// Submodules whose uncommitted work is left out.
     pub left_out: Vec<String>,
-    base_tree: String,
+    pub base_tree: String,
 }
 
 impl Change {

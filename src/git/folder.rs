@@ -19,13 +19,13 @@ pub(super) fn take_turn(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|folder| folder.lock().is_ok())
 }
 
-/// `target` is a branch, or `--detach` and a commit.
-pub(super) fn add(repository: &Path, path: &Path, target: &[&str]) -> Result<()> {
+/// `target` is a branch, or `--detach` and a commit. The folder gets the files of `tree`, and no others even briefly.
+pub(super) fn add(repository: &Path, path: &Path, target: &[&str], tree: &str) -> Result<()> {
     let turn = take_turn(repository);
     let arguments = ["worktree", "add", "--quiet", "--no-checkout"];
     git_with(repository, &["core.sparseCheckout=false", WITH_REFLOG], &arguments).args([path]).args(target).run()?;
     drop(turn);
-    git(path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout", "HEAD"]).run()
+    git(path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout", tree]).run()
 }
 
 /// Deletes a worktree that lanemux made, whatever it holds. It returns only when the folder is gone, even if another

@@ -9,11 +9,13 @@ mod include;
 mod names;
 mod snapshot;
 mod tips;
+pub mod tree;
 mod unsaved;
 mod work;
 pub mod worktree;
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -67,6 +69,11 @@ impl Git {
 
     fn env(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(variable, value);
+        self
+    }
+
+    fn input(mut self, file: File) -> Self {
+        self.command.stdin(file);
         self
     }
 

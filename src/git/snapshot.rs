@@ -17,13 +17,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// `commit` holds the change's tree.
-    pub fn take(home: &Home, change: &Change, commit: &str) -> Result<Self> {
+    /// `commit` holds the change, and is the snapshot's HEAD. The folder gets the files of `tree`.
+    pub fn take(home: &Home, change: &Change, commit: &str, tree: &str) -> Result<Self> {
         let (path, claim) = claim_folder(&folder::prepare(home, &home.snapshots())?)?;
         let (repository, base) = (change.checkout.repository.clone(), change.base.clone().unwrap_or(commit.into()));
         let worktree = Worktree { repository, path, branch: None, base: base.clone(), base_commit: base };
         let snapshot = Self { worktree, claim, is_handed_over: false };
-        folder::add(&snapshot.worktree.repository, &snapshot.worktree.path, &["--detach", commit]).map(|()| snapshot)
+        folder::add(&snapshot.worktree.repository, &snapshot.worktree.path, &["--detach", commit], tree)
+            .map(|()| snapshot)
     }
 
     /// From now on the hub erases it, when its review ends.

@@ -1,5 +1,7 @@
 //! What a session has really done in its worktree, to put beside what it says.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::{Base, Change, Checkout, git};
@@ -21,6 +23,8 @@ pub enum Work {
         commit_count: usize,
         dirty: bool,
         diffstat: String,
+        /// It has made commits, and its base now has them all.
+        merged: bool,
     },
     Unreadable {
         branch: Option<String>,
@@ -56,6 +60,22 @@ impl Work {
             commit_count: own.len(),
             dirty: change.dirty || !change.left_out.is_empty(),
             diffstat: change.stat(LISTED)?,
+            merged: own.is_empty() && has_commits_of_its_own(worktree)?,
         })
     }
+}
+
+/// Only the reflog tells a branch whose commits were merged from one that has merely caught up with its base.
+fn has_commits_of_its_own(worktree: &Worktree) -> Result<bool> {
+    let reflog = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
+    let since_start = ["rev-list", "HEAD", "--not", &worktree.base_commit, "--"];
+    let since_start: BTreeSet<_> = git(&worktree.path, &since_start).lines()?.into_iter().collect();
+    let made_a_commit = |action: &str| {
+        let action = action.split(':').next().unwrap_or_default();
+        ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| action.starts_with(verb))
+            || ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"].iter().any(|step| action.ends_with(step))
+    };
+    let entries = git(&worktree.path, &reflog).lines()?;
+    let mut entries = entries.iter().filter_map(|entry| entry.split_once(' '));
+    Ok(entries.any(|(commit, action)| made_a_commit(action) && since_start.contains(commit)))
 }

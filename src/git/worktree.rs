@@ -93,7 +93,7 @@ impl Site {
         self.notice.set_len(0).and_then(|()| self.notice.write_all(&notice)).context("describe the worktree")?;
         create_branch(repository, branch, base_commit)?;
         self.has_branch = true;
-        folder::add(repository, path, &[branch])?;
+        folder::add(repository, path, &[branch], "HEAD")?;
         include::copy(source, path)?;
         setup.map_or(Ok(()), |command| run_setup(command, path))
     }

@@ -2,6 +2,8 @@
 
 mod config;
 mod profile;
+mod sign;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 pub mod values;
@@ -11,6 +13,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
@@ -19,6 +22,8 @@ use crate::text;
 use crate::wire::{Env, Policy, Transport};
 pub use config::Config;
 pub use profile::Profile;
+pub use sign::{Meaning, Sign};
+pub use snapshot::AgentFiles;
 
 /// The name under which a command line given after `--` runs.
 pub const ONE_OFF: &str = "custom";
@@ -88,7 +93,18 @@ impl Config {
 
 /// How each built-in maps policies to modes. An agent with no map of its own gets the first that fits what it offers.
 pub fn known_modes() -> Vec<BTreeMap<Policy, String>> {
-    BUILT_IN.values().filter_map(|profile| profile.get("modes")?.clone().try_into().ok()).collect()
+    built_in_values("modes")
+}
+
+/// The signs of all the built-ins. Each is particular to its vendor, and people run the same agents under other names.
+pub fn known_signs() -> &'static [Sign] {
+    static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| built_in_values::<Vec<Sign>>("signs").concat());
+    &SIGNS
+}
+
+/// What each built-in that has this key gives for it.
+fn built_in_values<T: DeserializeOwned>(key: &str) -> Vec<T> {
+    BUILT_IN.values().filter_map(|profile| profile.get(key)?.clone().try_into().ok()).collect()
 }
 
 /// Tables such as `env` gain keys; every other value is replaced.
@@ -115,15 +131,21 @@ impl Profile {
     }
 
     /// The command line to run, and a line for the person where that is not the one they would expect.
-    pub fn command(&self, env: &Env, cwd: &Path) -> Result<(Vec<String>, Option<String>)> {
+    /// With `npx_prefix`, `npx` takes that folder for the project, and so runs nothing from `cwd`.
+    pub fn command(&self, env: &Env, cwd: &Path, npx_prefix: Option<&Path>) -> Result<(Vec<String>, Option<String>)> {
         let program = self.argv.first().map_or("", String::as_str);
         if locate(program, env, cwd).is_some() {
             return Ok((self.argv.clone(), None));
         }
         if let Some(package) = self.npx.as_ref().filter(|_| locate("npx", env, cwd).is_some()) {
-            let argv = ["npx", "--yes", package].into_iter().map(String::from).chain(self.argv[1..].iter().cloned());
+            let mut argv = vec!["npx".to_owned(), "--yes".to_owned()];
+            if let Some(prefix) = npx_prefix {
+                argv.push(format!("--prefix={}", prefix.display()));
+            }
+            argv.push(package.clone());
+            argv.extend_from_slice(&self.argv[1..]);
             let note = format!("{program} is not installed, so it runs through `npx --yes {package}`");
-            return Ok((argv.collect(), Some(note)));
+            return Ok((argv, Some(note)));
         }
         let why = if program.contains('/') { "is not an executable file" } else { "was not found on PATH" };
         let message = format!("cannot run `{}`: {program} {why}", text::command_line(&self.argv));

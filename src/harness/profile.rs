@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::sign::Sign;
 use super::values::{Pattern, Span};
 use crate::terminal::keys::Key;
 use crate::wire::{Policy, Transport};
@@ -37,6 +38,27 @@ pub struct Profile {
     pub session_meta: Option<serde_json::Value>,
     /// The agent asks about some of its tools with a form, and not with a permission request.
     pub approval_forms: bool,
+    /// How its frames mark what ACP has no field for. The built-in harnesses' signs hold for every agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signs: Vec<Sign>,
+    /// The tokens that it reports for a turn are only those of the turn's last model request.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub counts_last_request_only: bool,
+    /// It saves its running total of the cost only when it exits in order.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub saves_cost_at_exit: bool,
+
+    /// The files and folders in a project that instruct it. A reviewer gets the base's version of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub instruction_files: Vec<String>,
+    /// Those that give it settings, hooks, plugins or MCP servers. A reviewer gets none of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settings_files: Vec<String>,
+    /// Added to `argv` and to `session_meta` in a review's snapshot. `{empty}` stands for an empty folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub snapshot_args: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snapshot_meta: Option<serde_json::Value>,
 
     /// Patterns over a terminal's visible screen.
     pub ready: Option<Pattern>,
@@ -116,6 +138,13 @@ impl Default for Profile {
             modes: BTreeMap::new(),
             session_meta: None,
             approval_forms: false,
+            signs: Vec::new(),
+            counts_last_request_only: false,
+            saves_cost_at_exit: false,
+            instruction_files: Vec::new(),
+            settings_files: Vec::new(),
+            snapshot_args: Vec::new(),
+            snapshot_meta: None,
             ready: None,
             busy: None,
             dialog: None,

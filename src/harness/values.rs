@@ -32,6 +32,12 @@ impl From<Span> for String {
 #[serde(try_from = "String", into = "String")]
 pub struct Pattern(pub Regex);
 
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
+
 impl TryFrom<String> for Pattern {
     type Error = String;
 

@@ -1,20 +1,34 @@
-//! From an agent's words to an outcome. When in doubt, this detects nothing.
+//! From an agent's words to an outcome and a verdict. `docs/replies.md` gives the rules.
+//!
+//! `parts` takes a reply apart once, and `outcome` and `verdict` each read those parts. The two possible mistakes are
+//! not equal: a missed success costs a turn, and a false one merges a bug. So whatever is unclear is no success.
 
+mod fences;
+mod filter;
 pub mod footer;
-mod lines;
+mod markdown;
+mod outcome;
+mod parts;
+mod prefix;
 mod sentinel;
 pub mod signal;
 #[cfg(test)]
 mod tests;
+pub mod thinking;
+mod verdict;
+mod verdict_line;
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::{Channel, Status, Verdict};
-use lines::{Fences, after_list_marker, unadorned};
-pub use sentinel::ReplyFilter;
+use crate::error::Error;
+use crate::wire::{Channel, Status, TurnResult, Verdict};
+pub use filter::ReplyFilter;
+use outcome::OutcomeReader;
+use parts::Parts;
+use verdict::VerdictReader;
 
 /// Ties an outcome to one turn: eight hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,96 +58,64 @@ pub struct Stated {
     pub verdict: Option<Verdict>,
 }
 
+impl Stated {
+    /// Gives a result this outcome.
+    pub fn apply_to(self, result: &mut TurnResult, channel: Channel) {
+        if self.status == Status::Failed {
+            let why = self.summary.as_deref().unwrap_or("the agent says that it failed");
+            result.error = Some(Error::new("agent.failed", why));
+        }
+        result.status = self.status;
+        result.channel = Some(channel);
+        result.summary = self.summary;
+    }
+}
+
+/// What decides how a reply is read, apart from its words.
+#[derive(Clone, Copy, Default)]
+pub struct Occasion {
+    /// The nonce in the turn's footer, if it had one.
+    pub nonce: Option<Nonce>,
+    /// The reply may hold words that were meant for another turn, so a success counts only with the nonce.
+    pub is_doubted: bool,
+    /// The reply answers the reminder to give a verdict.
+    pub is_reminder: bool,
+}
+
 /// What the three channels say of one turn.
 #[derive(Debug, Default, PartialEq)]
 pub struct Reading {
     /// From the first channel that has one.
     pub outcome: Option<(Channel, Stated)>,
-    /// A BLOCK anywhere, else a SHIP anywhere.
+    /// `None` if there is none, and also if it is unclear.
     pub verdict: Option<Verdict>,
-    /// Something speaks against a SHIP: `failed` or `question` in any channel, or what may be a garbled BLOCK.
-    pub wavers: bool,
+    /// The agent has tried to state an outcome or a verdict, whether or not that counts.
+    pub has_statement: bool,
 }
 
-pub fn read(reply: &str, nonce: Option<Nonce>, signal: Option<Stated>) -> Reading {
-    let mut verdict = signal.as_ref().and_then(|signal| signal.verdict);
-    let (mut sentinel, mut prefix, mut wavers) = (None, None, false);
-    let mut fences = Fences::default();
-    let mut rest = reply;
-    for line in reply.split_inclusive('\n') {
-        rest = &rest[line.len()..];
-        if fences.hides(line) {
-            continue;
-        }
-        // `Block` is the greater verdict, and `None` the least.
-        let block_in = |text: &str| parse_verdict(text.trim_start()).filter(|verdict| *verdict == Verdict::Block);
-        if let Some(found) = nonce.and_then(|nonce| sentinel::read(line, nonce)) {
-            wavers |= found.verdict.is_err();
-            verdict = verdict.max(found.verdict.unwrap_or(None)).max(block_in(found.after));
-            sentinel = found.stated.or(sentinel);
-        } else if let Some((status, text)) = parse_prefix(line) {
-            verdict = verdict.max(block_in(text));
-            prefix = Some((status, text, rest));
-        } else {
-            verdict = verdict.max(parse_verdict(line));
-            wavers |= hints_at_block(line);
-        }
+pub fn read(reply: &str, occasion: Occasion, signal: Option<Stated>) -> Reading {
+    let mut outcome_reader = OutcomeReader::new(occasion);
+    let mut verdict_reader = VerdictReader::new(occasion, signal.as_ref());
+    let mut parts = Parts::new(reply, occasion.nonce);
+    for part in &mut parts {
+        outcome_reader.take(&part);
+        verdict_reader.take(&part);
     }
-    let prefix =
-        prefix.map(|(status, text, rest)| Stated { status, summary: prefix_summary(text, rest), verdict: None });
-    let channels = [(Channel::Signal, signal), (Channel::Sentinel, sentinel), (Channel::Prefix, prefix)];
-    let outcomes: Vec<_> = channels.into_iter().filter_map(|(channel, stated)| Some((channel, stated?))).collect();
-    wavers |= outcomes.iter().any(|(_, stated)| matches!(stated.status, Status::Failed | Status::Question));
-    Reading { outcome: outcomes.into_iter().next(), verdict, wavers }
-}
+    let has_statement = outcome_reader.has_statement || verdict_reader.has_statement();
 
-/// `- VERDICT: BLOCK` or `BLOCK: a reason`: no verdict, but too near one to ship over.
-fn hints_at_block(line: &str) -> bool {
-    unadorned(line).is_some_and(|line| {
-        let item = after_list_marker(line);
-        let word = item.trim_start_matches(EMPHASIS).strip_prefix("BLOCK");
-        word.is_some_and(|after| after.trim_start_matches(EMPHASIS).starts_with(':'))
-            || (item.len() < line.len() && parse_verdict(item) == Some(Verdict::Block))
-    })
-}
-
-const EMPHASIS: [char; 2] = ['*', '_'];
-
-/// `DONE: text`, `**DONE:** text`, `**DONE**: text` or `**DONE: text**`.
-fn parse_prefix(line: &str) -> Option<(Status, &str)> {
-    let line = unadorned(line)?;
-    let word = line.trim_start_matches(EMPHASIS);
-    let (status, after) = [("DONE", Status::Done), ("REVIEW", Status::Review), ("QUESTION", Status::Question)]
-        .into_iter()
-        .find_map(|(prefix, status)| Some((status, word.strip_prefix(prefix)?)))?;
-    let opened = &line[..line.len() - word.len()];
-    let text = after.trim_start_matches(EMPHASIS).strip_prefix(':')?;
-    if after.starts_with(EMPHASIS) {
-        return Some((status, text));
+    let mut outcomes = outcome_reader.finish();
+    if let Some(signal) = signal {
+        outcomes.insert(0, (Channel::Signal, signal));
     }
-    Some((status, text.strip_prefix(opened).or_else(|| text.strip_suffix(opened)).unwrap_or(text)))
+    let states_no_success = outcomes.iter().any(|(_, stated)| !stated.status.is_success());
+    Reading {
+        has_statement: has_statement || !outcomes.is_empty(),
+        verdict: verdict_reader.finish(states_no_success || parts.is_in_open_block()),
+        outcome: outcomes.into_iter().next(),
+    }
 }
 
-/// The bound ignores fences, so an unclosed one cannot let later text into the summary.
-fn prefix_summary(first: &str, rest: &str) -> Option<String> {
-    let more: String = rest.split_inclusive('\n').take_while(|line| !sentinel::is_shaped(line)).collect();
-    Some(format!("{first}\n{more}").trim().to_owned()).filter(|summary| !summary.is_empty())
-}
-
-/// SHIP must stand alone on its line. BLOCK may have its reasons after it, since missing one is the worse mistake.
-fn parse_verdict(line: &str) -> Option<Verdict> {
-    let line = unadorned(line)?.trim_start_matches(['#', ' ']);
-    if !line.trim_start_matches(EMPHASIS).starts_with(['v', 'V', 'b', 'B']) {
-        return None;
-    }
-    let plain = line.replace(['*', '_', '`'], "").to_ascii_uppercase();
-    let plain = plain.trim_end_matches(['.', '!', ' ']);
-    let Some(said) = plain.strip_prefix("VERDICT").and_then(|rest| rest.trim_start().strip_prefix(':')) else {
-        return (plain == "BLOCK").then_some(Verdict::Block);
-    };
-    let said = said.trim_start();
-    match said.strip_prefix("BLOCK") {
-        Some(after) if !after.starts_with(char::is_alphanumeric) => Some(Verdict::Block),
-        _ => (said == "SHIP").then_some(Verdict::Ship),
-    }
+/// Whether this line, coming after a success, would take it back.
+pub fn is_contradiction(line: &str) -> bool {
+    prefix::contradicts_success(line)
 }

@@ -3,6 +3,7 @@
 //! A turn that may be signalled has a directory `SESSION.NONCE`. A signal is renamed into it, and the hub claims it by
 //! renaming the directory. So a signal either is seen by the hub or fails; it is never accepted and then ignored.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
@@ -36,7 +37,7 @@ impl Signals {
         fs::create_dir_all(self.slot(session, nonce))
     }
 
-    /// The session whose running turn has this nonce.
+    /// The session that takes a signal with this nonce.
     pub fn owner(&self, nonce: Nonce) -> Option<String> {
         let ending = format!(".{nonce}");
         let mut names = fs::read_dir(&self.0).ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
@@ -64,6 +65,11 @@ impl Signals {
         }
     }
 
+    /// Whether [`Self::claim`] would give a signal.
+    pub fn has_arrived(&self, session: &str, nonce: Nonce) -> bool {
+        self.file(session, nonce).exists() || self.claimed(session, nonce).join(FILE).exists()
+    }
+
     /// Closes the turn to signals and gives the last one. Claiming again gives it again, until [`Self::discard`].
     pub fn claim(&self, session: &str, nonce: Nonce) -> Option<Stated> {
         let claimed = self.claimed(session, nonce);
@@ -78,14 +84,18 @@ impl Signals {
         let _ = fs::remove_dir_all(self.claimed(session, nonce));
     }
 
-    /// Removes what a crash left of turns other than these.
+    /// Puts right what a crash left: these turns can be signalled, and no others.
     pub fn keep_only<'a>(&self, turns: impl Iterator<Item = (&'a str, Nonce)>) {
-        let live: Vec<_> =
-            turns.flat_map(|(name, nonce)| [self.slot(name, nonce), self.claimed(name, nonce)]).collect();
-        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
-            if !live.contains(&entry.path()) {
-                let _ = fs::remove_dir_all(entry.path());
+        let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let mut unwanted: BTreeSet<_> = entries.map(|entry| entry.path()).collect();
+        for (session, nonce) in turns {
+            unwanted.remove(&self.claimed(session, nonce));
+            if !unwanted.remove(&self.slot(session, nonce)) && !self.has_arrived(session, nonce) {
+                let _ = self.open(session, nonce);
             }
+        }
+        for path in unwanted {
+            let _ = fs::remove_dir_all(path);
         }
     }
 }

@@ -157,6 +157,7 @@ impl Call {
                 | Events { .. }
                 | Queue { .. }
                 | Pending { .. }
+                | Signalled { .. }
                 | HubStatus
                 | HubRestart
                 | Lifeline

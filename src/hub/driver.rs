@@ -72,7 +72,7 @@ impl RunState {
                 (Spooled::Lines(lines), Driver::Acp(connection)) => connection.read(lines, &calls, &mut out)?,
                 (Spooled::Lines(lines), Driver::Terminal(driver)) => driver.read(lines, &mut out),
                 (Spooled::Mark(Mark::Spawned { pid }), _) => out.report(Report::Spawned { pid: *pid }),
-                (Spooled::Mark(Mark::Writing { seq }), Driver::Acp(connection)) => connection.writing(*seq),
+                (Spooled::Mark(Mark::Writing { seq }), Driver::Acp(connection)) => connection.writing(*seq, &mut out),
                 (Spooled::Mark(Mark::Oversize { ends }), Driver::Acp(connection)) => {
                     connection.oversize(ends, &calls, &mut out)?
                 }

@@ -94,8 +94,14 @@ impl Hub {
         let cwd = session.spec.cwd.clone();
         check_directory(&cwd).map_err(|error| Error { code: "agent.no_directory".into(), ..error })?;
 
+        let is_in_snapshot = session.spec.worktree.as_ref().is_some_and(|worktree| worktree.branch.is_none());
+        let empty = if is_in_snapshot { Some(self.home.empty_folder()) } else { None };
+        if let Some(empty) = &empty {
+            std::fs::create_dir_all(empty).context(format_args!("create {}", empty.display()))?;
+            profile.confine_to_snapshot(empty);
+        }
         let mut additions = self.harness_env(&profile, env);
-        let (mut argv, _) = profile.command(&additions, &cwd)?;
+        let (mut argv, _) = profile.command(&additions, &cwd, empty.as_deref())?;
         let command = text::clip(&text::command_line(&argv), 512).into();
         let identity = self.identity(session, run);
         identity.iter().for_each(|(key, value)| additions.set(key, value));
@@ -142,6 +148,9 @@ impl Hub {
             modes: profile.modes,
             known_modes: harness::known_modes(),
             login: profile.login,
+            signs: profile.signs.into_iter().filter(|sign| !harness::known_signs().contains(sign)).collect(),
+            counts_last_request_only: profile.counts_last_request_only,
+            cost_when_resumed: session.cost_when_resumed(profile.saves_cost_at_exit),
             resume: session.context.id.clone().filter(|_| session.context.used),
         };
         Driver::Acp(Box::new(acp::Connection::open(setup, session.settings.clone(), session.offers.clone(), opening)))

@@ -16,6 +16,7 @@ use super::{Hub, complain, connection};
 use crate::client::start;
 use crate::error::{Context, Error, Result};
 use crate::platform;
+use crate::session::Session;
 use crate::wire::SessionId;
 
 /// A hub with no agent, no client and nothing due leaves after this long.
@@ -55,6 +56,7 @@ impl Hub {
             });
         }
         runs.into_iter().for_each(|(session, run)| self.link(session, run, None));
+        self.take_late_signals();
         self.release_strays();
         self.sweep_snapshots();
         spawn_local(super::requests::hub::die_with_owner(self.clone()));
@@ -74,6 +76,21 @@ impl Hub {
                 _ = child_ended.recv() => {
                     while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status != WaitStatus::StillAlive) {}
                 }
+            }
+        }
+    }
+
+    /// A task that stands at `replied` may have been signalled while no hub ran.
+    fn take_late_signals(self: &Rc<Self>) {
+        let signalled: Vec<_> = self.read(|core, _| {
+            let has_signal = |session: &&Session| {
+                session.unsettled.iter().any(|task| self.store.signals.has_arrived(session.name(), task.nonce))
+            };
+            core.sessions().filter(has_signal).map(|session| session.id).collect()
+        });
+        for id in signalled {
+            if let Err(error) = self.change(|step| step.settle_by_signal(id)) {
+                complain(&error);
             }
         }
     }

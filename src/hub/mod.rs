@@ -103,8 +103,8 @@ impl Hub {
         let config = Config::load(&home.config).unwrap_or_default();
         let seed = getrandom::u64().context("get random bytes")?;
         let core = Core::restore(store.sessions()?, limits(&config), seed, Time::now());
-        let signalled = core.sessions().filter_map(|session| Some((session.name(), session.turn()?.nonce?)));
-        store.signals.keep_only(signalled);
+        let open = core.sessions().flat_map(|session| session.open_nonces().map(|nonce| (session.name(), nonce)));
+        store.signals.keep_only(open);
         Ok(Self {
             events: watch::Sender::new(store.last_event()?),
             removed: RefCell::new(store.removed_sessions()?.into_iter().collect()),

@@ -1,9 +1,13 @@
 //! `lanemux mcp`: the hub's operations as tools. An agent's MCP servers run outside its sandbox, so for some agents
 //! this is the only way in.
 
+mod schema;
 mod tools;
 mod transport;
 
+use std::sync::Arc;
+
+use rmcp::handler::server::router::tool::ToolRouter;
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, ContentBlock, Implementation, ServerCapabilities, ServerConfig};
 use rmcp::service::RequestContext;
@@ -45,6 +49,14 @@ pub fn serve(mut client: Client) -> Result<()> {
 type Request = RequestContext<RoleServer>;
 
 impl Server {
+    fn router_with_plain_schemas() -> ToolRouter<Self> {
+        let mut router = Self::tool_router();
+        for route in router.map.values_mut() {
+            schema::simplify(Arc::make_mut(&mut route.attr.input_schema));
+        }
+        router
+    }
+
     async fn call(&self, tool: impl Tool, request: Request) -> CallToolResult {
         self.unconfirmed.settled().await;
         let client = self.client.clone();
@@ -108,7 +120,7 @@ impl Server {
     }
 }
 
-#[tool_handler]
+#[tool_handler(router = Self::router_with_plain_schemas())]
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())

@@ -4,7 +4,10 @@
 //! finds the same box, whether that is still reading or has long stopped, and any other question finds none.
 
 mod brief;
+mod references;
 mod reviewer;
+mod shield;
 
 pub use brief::Brief;
 pub use reviewer::{Review, Reviewer, await_retirement};
+pub use shield::Shield;

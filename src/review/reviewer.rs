@@ -21,6 +21,9 @@ use crate::wire::{
 /// How long a command waits for agents that have given their verdicts to exit.
 const RETIREMENT: Duration = Duration::from_secs(5);
 
+/// Raised whenever a verdict that an earlier release stored can no longer be trusted.
+const GATE_VERSION: u32 = 2;
+
 pub struct Reviewer<'a> {
     client: &'a Client,
     brief: &'a Brief,
@@ -40,19 +43,17 @@ pub struct Review {
 }
 
 impl<'a> Reviewer<'a> {
-    /// One for each harness named, or for the default one.
-    pub fn panel(client: &'a Client, brief: &'a Brief, harnesses: &[String]) -> Result<Vec<Self>> {
-        let config = Config::load(&client.home.config)?;
+    /// One for each time that a harness is named, or one of the default harness.
+    pub fn panel(client: &'a Client, config: &Config, brief: &'a Brief, harnesses: &[String]) -> Result<Vec<Self>> {
         let default = harnesses.is_empty().then(|| config.default_name(&Env::for_child(), &brief.change.checkout.root));
         let sessions: Vec<SessionView> = client.ask(Request::List { watch: false })?;
         let mut panel: Vec<Self> = Vec::new();
         for harness in harnesses.iter().chain(&default.transpose()?) {
             let harness = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
-            if panel.iter().all(|other| other.harness != harness) {
-                let stem = stem(&config, harness, brief)?;
-                let earlier = sessions.iter().filter_map(|other| Some((attempt(&stem, &other.name)?, other.clone())));
-                panel.push(Self { client, brief, harness: harness.into(), earlier: earlier.collect(), stem });
-            }
+            let seat = panel.iter().filter(|other| other.harness == harness).count();
+            let stem = stem(config, harness, seat, brief)?;
+            let earlier = sessions.iter().filter_map(|other| Some((attempt(&stem, &other.name)?, other.clone())));
+            panel.push(Self { client, brief, harness: harness.into(), earlier: earlier.collect(), stem });
         }
         Ok(panel)
     }
@@ -80,7 +81,8 @@ impl<'a> Reviewer<'a> {
     }
 
     pub fn start(&self, note: impl FnMut(&str)) -> Result<Review> {
-        let snapshot = Snapshot::take(&self.client.home, &self.brief.change, &self.brief.commit)?;
+        let snapshot =
+            Snapshot::take(&self.client.home, &self.brief.change, &self.brief.commit, &self.brief.shield.tree)?;
         self.brief.attach_to(&snapshot.worktree.path)?;
         let name = self.next_name();
         let new = self.session(&name, snapshot.worktree.clone());
@@ -137,12 +139,14 @@ impl<'a> Reviewer<'a> {
     }
 }
 
-/// The harness counts as it is configured today, so that another model behind the same name is asked anew.
-fn stem(config: &Config, harness: &str, Brief { change, focus, .. }: &Brief) -> Result<String> {
+/// The harness counts as it is configured today, so that another model behind the same name is asked anew. `seat` tells
+/// apart the reviewers that have the same harness.
+fn stem(config: &Config, harness: &str, seat: usize, Brief { change, shield, focus, .. }: &Brief) -> Result<String> {
     let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"));
     // A misspelt name is reported as it was typed.
     let profile = profile.map_err(|error| config.resolve(harness).err().unwrap_or(error))?;
-    let question = (&change.checkout.repository, &change.base, &change.tree, harness, profile, focus);
+    let material = (&change.checkout.repository, &change.base, &change.tree, &shield.tree, focus);
+    let question = (GATE_VERSION, material, harness, seat, profile);
     let question = serde_json::to_vec(&question).context("describe the review")?;
     let digest: String = Sha256::digest(question)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use super::message::{Kind, Message, Place};
 use super::protocol::Order;
-use super::state::{Agent, Cancel, Fate, Phase, Rest};
+use super::state::{Agent, Cancel, Fate, Phase, Rest, Run};
 use super::{Effect, Step};
 use crate::error::{Error, Result};
 use crate::time::{Time, brief};
 use crate::wire::{EventKind, SessionId};
 
 /// An agent that ignores a cancel, a steer or a setting for this long is killed.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// An agent that replays its history is prompted once it has paused for this long, or has gone on for `PATIENCE`.
 const REPLAY_PAUSE: Duration = Duration::from_millis(250);
@@ -55,7 +55,7 @@ impl Step<'_> {
         at <= self.now
     }
 
-    fn is_overdue(&mut self, id: SessionId, since: Time, limit: Duration) -> bool {
+    pub(super) fn is_overdue(&mut self, id: SessionId, since: Time, limit: Duration) -> bool {
         self.is_due(id, since.max(self.core.watched_from) + limit)
     }
 
@@ -84,25 +84,27 @@ impl Step<'_> {
         match run.phase {
             Phase::Turn(_) => self.act_in_turn(id, blocked),
             Phase::Starting { .. } if blocked => Ok(false),
+            Phase::Starting { retry_at: Some(at), .. } => Ok(self.act_retrying(id, at)),
             Phase::Starting { since, ref awaiting, .. } => self.act_starting(id, since, awaiting.clone()),
-            Phase::Idle { since } if !run.steering.is_empty() || run.reverting_to.is_some() => {
+            Phase::Idle { since, .. } if !run.steering.is_empty() || run.reverting_to.is_some() => {
                 let unanswered = self.is_overdue(id, since, PATIENCE);
                 if unanswered {
                     self.kill(id, Fate::Fail(Error::new("agent.unresponsive", "the agent stopped answering")));
                 }
                 Ok(unanswered)
             }
+            Phase::Idle { wake: Some(_), .. } => self.act_awake(id, blocked),
             Phase::Idle { .. } if run.stale => {
-                let phase = Phase::Starting { since: self.now, awaiting: None, resetting: true };
+                let phase = Phase::starting(self.now, true);
                 if let Some(run) = self.edit(id).run_mut() {
                     (run.phase, run.stale) = (phase, false);
                 }
                 self.order(id, Order::Reset);
                 Ok(true)
             }
-            Phase::Idle { since } if run.replayed_at.is_some() => Ok(self.act_replaying(id, since)),
+            Phase::Idle { since, .. } if run.replayed_at.is_some() => Ok(self.act_replaying(id, since)),
             Phase::Idle { .. } if blocked => Ok(false),
-            Phase::Idle { .. } => self.act_idle(id),
+            Phase::Idle { since, .. } => Ok(self.read_stray_words_after_pause(id, since)? || self.act_idle(id)?),
         }
     }
 
@@ -141,6 +143,17 @@ impl Step<'_> {
         let step = awaiting.map(|step| format!(": still waiting for {step}")).unwrap_or_default();
         let error = Error::new("agent.start_timeout", format!("the agent was not ready in {}{step}", brief(limit)));
         self.refused(id, error.hint("raise start_timeout for its harness in config.toml")).map(|()| true)
+    }
+
+    fn act_retrying(&mut self, id: SessionId, at: Time) -> bool {
+        if !self.is_due(id, at) {
+            return false;
+        }
+        if let Some(Run { phase: Phase::Starting { retry_at, .. }, .. }) = self.edit(id).run_mut() {
+            *retry_at = None;
+        }
+        self.order(id, Order::ResumeAgain);
+        true
     }
 
     fn act_replaying(&mut self, id: SessionId, since: Time) -> bool {

@@ -79,7 +79,7 @@ impl Step<'_> {
         let settings = session.settings.clone();
         if let Some(run) = session.run_mut() {
             run.reverting_to = Some(old);
-            if let Phase::Idle { since } = &mut run.phase {
+            if let Phase::Idle { since, .. } = &mut run.phase {
                 *since = now;
             }
         }
@@ -94,6 +94,7 @@ impl Step<'_> {
         self.require_free_hand(caller, id, "reset")?;
         self.agent_session(id)?;
         self.cancel_turn(id, Cancel::Asked)?;
+        self.close_unsettled_tasks(id)?;
         let session = self.edit(id);
         (session.context, session.error) = (Context::default(), None);
         session.run_mut().into_iter().for_each(|run| run.stale = true);

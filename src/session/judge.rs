@@ -4,10 +4,10 @@ use regex::Regex;
 
 use super::Session;
 use super::protocol::Ending;
-use super::state::{Cancel, Turn};
+use super::state::{Aside, AsideSource, Cancel, Turn};
 use crate::error::Error;
-use crate::harvest::{self, Reading, Stated};
-use crate::wire::{Channel, Status, TurnResult, Verdict};
+use crate::harvest::{self, Occasion, Stated};
+use crate::wire::{Channel, Status, TurnResult, Usage, Verdict};
 use crate::{text, time};
 
 #[derive(Debug, PartialEq)]
@@ -17,101 +17,126 @@ pub enum Judgement {
     Over(Box<TurnResult>),
 }
 
+/// Why a turn did not end well.
+struct Trouble {
+    status: Status,
+    error: Option<Error>,
+    /// A denied request ended the turn. A reviewer may still be able to decide on what it has read.
+    is_denial: bool,
+}
+
+impl Trouble {
+    fn failure(error: Error) -> Self {
+        Self { status: Status::Failed, error: Some(error), is_denial: false }
+    }
+}
+
 pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signal: Option<Stated>) -> Judgement {
     let blank = TurnResult {
         turn: Some(turn.number),
         context_lost: turn.context_lost,
         outcome_asked: turn.nonce.is_some() || turn.review,
-        usage: turn.usage.clone(),
+        usage: usage(turn),
+        denied: turn.denials.clone(),
         ..TurnResult::new(session.name(), Some(turn.message), Status::Replied)
     };
+    let over = |result| Judgement::Over(Box::new(result));
     if matches!(turn.cancel, Some((Cancel::Asked, _))) {
-        return Judgement::Over(Box::new(TurnResult { status: Status::Cancelled, ..blank }));
+        return over(TurnResult { status: Status::Cancelled, ..blank });
     }
 
     let trouble = trouble(session, turn, ending, reply, signal.is_some());
-    let Reading { outcome, verdict, wavers } = read(turn, reply, signal);
-    let stated = match &outcome {
-        Some((channel, Stated { status, summary, .. })) => {
-            let why = || Error::new("agent.failed", summary.as_deref().unwrap_or("the agent says that it failed"));
-            let error = (*status == Status::Failed).then(why);
-            TurnResult { status: *status, channel: Some(*channel), summary: summary.clone(), error, ..blank.clone() }
-        }
-        None => blank.clone(),
-    };
-    let troubled = |(status, error)| TurnResult { status, error, ..blank };
+    // Words may have been cut short, but a signal was a deliberate act.
+    let signal_outlasts_trouble = signal.as_ref().is_some_and(|signal| signal.verdict != Some(Verdict::Ship));
+    let occasion = Occasion { nonce: turn.nonce, is_doubted: turn.doubted, is_reminder: turn.reminded };
+    let reading = harvest::read(reply, occasion, signal);
+    let mut stated = blank.clone();
+    if let Some((channel, outcome)) = reading.outcome {
+        outcome.apply_to(&mut stated, channel);
+    }
+    let troubled = |trouble: Trouble| over(TurnResult { status: trouble.status, error: trouble.error, ..blank });
 
     if !turn.review {
-        // Words may have been cut short, but a signal was a deliberate act.
-        let signal_stands = stated.channel == Some(Channel::Signal) && verdict != Some(Verdict::Ship);
-        return Judgement::Over(Box::new(trouble.filter(|_| !signal_stands).map_or(stated, troubled)));
+        return match trouble {
+            Some(trouble) if !signal_outlasts_trouble => troubled(trouble),
+            _ => over(stated),
+        };
     }
-
-    let ship_counts = trouble.is_none() && !wavers;
-    let verdict = verdict.filter(|verdict| *verdict == Verdict::Block || ship_counts);
-    let gave_up = *ending == Ending::Cancelled && turn.denied && turn.cancel.is_none();
-    let can_remind = !turn.reminded && session.run().is_some_and(|run| run.fate.is_none());
-    Judgement::Over(Box::new(match trouble.filter(|_| !gave_up) {
-        _ if verdict.is_some() => {
+    match (reading.verdict, trouble) {
+        (Some(verdict @ Verdict::Block), _) | (Some(verdict @ Verdict::Ship), None) => {
             let channel = stated.channel.or(Some(Channel::Prefix));
-            TurnResult { status: Status::Done, verdict, channel, error: None, ..stated }
+            over(TurnResult { status: Status::Done, verdict: Some(verdict), channel, error: None, ..stated })
         }
-        Some(trouble) => troubled(trouble),
-        None if can_remind => return Judgement::Remind,
-        None => {
+        (_, Some(trouble)) if !trouble.is_denial => troubled(trouble),
+        _ if !turn.reminded && session.run().is_some_and(|run| run.fate.is_none()) => Judgement::Remind,
+        _ => {
             let error = Error::new("review.no_verdict", "the review ended without a verdict, even when asked again")
                 .hint(format!("lanemux log {} --turn {}", session.name(), turn.number));
-            TurnResult { status: Status::Failed, error: Some(error), ..stated }
+            over(TurnResult { status: Status::Failed, error: Some(error), ..stated })
         }
-    }))
-}
-
-/// Of a reply that may hold an earlier turn's words, only a BLOCK counts, and what bears this turn's nonce.
-fn read(turn: &Turn, reply: &str, signal: Option<Stated>) -> Reading {
-    let mut reading = harvest::read(reply, turn.nonce, signal.clone());
-    if turn.doubted {
-        reading.outcome.take_if(|(channel, _)| *channel == Channel::Prefix);
-        // The fences stay, so that what they hide is still hidden.
-        let nonce = turn.nonce.map(|nonce| nonce.to_string());
-        let is_kept = |line: &&str| nonce.as_deref().into_iter().chain(["```", "~~~"]).any(|mark| line.contains(mark));
-        let own: String = reply.split_inclusive('\n').filter(is_kept).collect();
-        let own_verdict = harvest::read(&own, turn.nonce, signal).verdict;
-        reading.verdict.take_if(|verdict| *verdict == Verdict::Ship && own_verdict != Some(Verdict::Ship));
     }
-    reading
 }
 
-/// The reply seems to state an outcome, and has none for being in doubt.
+/// A count of tokens is the whole turn's, or there is none.
+fn usage(turn: &Turn) -> Option<Usage> {
+    let mut usage = turn.usage.clone()?;
+    if turn.has_uncounted_tokens {
+        usage.tokens = None;
+    }
+    if usage == Usage::default() { None } else { Some(usage) }
+}
+
+/// Whether the reply seems to state an outcome, and has none for being in doubt.
 pub fn is_passed_over(turn: &Turn, reply: &str, judgement: &Judgement) -> bool {
     if !turn.doubted || matches!(judgement, Judgement::Over(result) if result.channel.is_some()) {
         return false;
     }
-    let Reading { outcome, verdict, .. } = harvest::read(reply, None, None);
-    if turn.review { verdict.is_some() } else { outcome.is_some() }
+    let reading = harvest::read(reply, Occasion::default(), None);
+    if turn.review { reading.verdict.is_some() } else { reading.outcome.is_some() }
 }
 
-/// Why the turn did not end well, if it did not.
-fn trouble(
-    session: &Session,
-    turn: &Turn,
-    ending: &Ending,
-    reply: &str,
-    signalled: bool,
-) -> Option<(Status, Option<Error>)> {
-    let failed = |error| Some((Status::Failed, Some(error)));
+fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_signalled: bool) -> Option<Trouble> {
     if turn.cancel.is_some() {
         let why = format!("the agent showed nothing new for {}", time::brief(session.rules.stall_timeout));
-        return Some((Status::Stalled, Some(Error::new("turn.stalled", why))));
+        return Some(Trouble { status: Status::Stalled, ..Trouble::failure(Error::new("turn.stalled", why)) });
     }
     match ending {
-        Ending::Cancelled => Some((Status::Cancelled, None)),
-        Ending::Failed(error) => failed(error.clone()),
-        Ending::Finished if reply.trim().is_empty() && turn.acted == 0 && !signalled && !turn.reminded => {
-            failed(Error::new("agent.empty_turn", "the agent ended its turn having said and done nothing"))
-        }
-        Ending::Finished => {
-            let pattern = Regex::new(session.rules.error.as_ref()?).ok()?;
-            failed(Error::new("agent.error", text::clip(reply[pattern.find(reply)?.start()..].trim(), 2048)))
-        }
+        Ending::Cancelled => return Some(Trouble { status: Status::Cancelled, error: None, is_denial: turn.denied }),
+        Ending::Failed(error) => return Some(Trouble::failure(error.clone())),
+        Ending::Finished => {}
     }
+
+    let is_empty = reply.trim().is_empty() && !is_signalled;
+    if turn.is_silent_since_denial || (is_empty && !turn.denials.is_empty()) {
+        let request = turn.denials.last().map_or("", String::as_str);
+        let error = Error::new("agent.denied", format!("the agent's turn ended when it was denied: {request}"))
+            .hint(format!("tell it how to go on, or let it: lanemux set {} policy=POLICY", session.name()));
+        return Some(Trouble { is_denial: true, ..Trouble::failure(error) });
+    }
+    if is_empty && !turn.reminded {
+        return silence(turn).map(Trouble::failure);
+    }
+    let pattern = Regex::new(session.rules.error.as_ref()?).ok()?;
+    let words = reply[pattern.find(reply)?.start()..].trim();
+    Some(Trouble::failure(Error::new("agent.error", text::clip(words, 2048))))
+}
+
+/// Why a turn with no reply has failed. One that has run its tools in silence has not.
+fn silence(turn: &Turn) -> Option<Error> {
+    let has_acted = turn.acted != 0;
+    let why = match &turn.aside {
+        Some(Aside { source: AsideSource::Notice, .. }) if turn.is_command => return None,
+        Some(Aside { source: AsideSource::Notice, text }) => {
+            format!("the agent itself said nothing; a hook or its adapter said: {}", text.trim())
+        }
+        Some(Aside { source: AsideSource::Subagent, text }) => {
+            format!("the agent itself said nothing; a subagent said: {}", text.trim())
+        }
+        _ if has_acted => return None,
+        Some(Aside { source: AsideSource::Thought, text }) => {
+            format!("the agent ended its turn having said and done nothing; it only thought: {}", text.trim())
+        }
+        None => "the agent ended its turn having said and done nothing".into(),
+    };
+    Some(Error::new("agent.empty_turn", why))
 }

@@ -33,10 +33,11 @@ pub trait Ledger {
     fn result(&self, seq: Seq) -> Result<Option<TurnResult>>;
 
     fn add_record(&self, session: SessionId, run: Option<RunId>, at: Time, piece: &Piece) -> Result<Seq>;
-    /// What the agent said in a turn after the record `after`, each of its messages starting a line.
-    fn reply(&self, session: SessionId, turn: u64, after: Seq) -> Result<String>;
+    /// What the agent said in a turn, or in none, after the record `after`. Each of its messages starts a line.
+    fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String>;
 
     fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()>;
+    fn has_signal(&self, session: &str, nonce: Nonce) -> bool;
     fn claim_signal(&self, session: &str, nonce: Nonce) -> Option<Stated>;
 
     fn message(&self, id: MessageId) -> Result<Message> {

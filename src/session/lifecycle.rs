@@ -99,6 +99,9 @@ impl Step<'_> {
             context: Default::default(),
             turns: 0,
             task: None,
+            unsettled: Vec::new(),
+            last_review: Vec::new(),
+            subject: None,
             counts: Default::default(),
             waking: Default::default(),
             written_to: false,
@@ -181,6 +184,7 @@ impl Step<'_> {
         let session = self.get(id);
         let busy = match (session.turn(), session.counts.waiting()) {
             (Some(_), _) => Some("is in the middle of a turn".into()),
+            (None, _) if session.wake().is_some() => Some("is at work".into()),
             (None, 0) => None,
             (None, waiting) => Some(format!("has {} waiting", count(waiting, "message"))),
         };
@@ -206,6 +210,7 @@ impl Step<'_> {
     pub(super) fn delete(&mut self, id: SessionId) -> Result<()> {
         self.drop_all(id, Place::Queued)?;
         self.drop_all(id, Place::Held)?;
+        self.close_unsettled_tasks(id)?;
         self.emit(id, EventKind::Removed, None)?;
         let Some(session) = self.core.sessions.remove(&id) else { return Ok(()) };
         self.effects.push(Effect::NamesChanged);

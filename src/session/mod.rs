@@ -10,6 +10,7 @@ mod control;
 mod digest;
 mod inbox;
 mod judge;
+mod last_review;
 mod ledger;
 mod lifecycle;
 mod message;
@@ -25,8 +26,11 @@ mod steering;
 #[cfg(test)]
 mod tests;
 mod turn;
+mod unsettled;
+mod usage;
 mod view;
 mod waits;
+mod wake;
 mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -116,7 +120,7 @@ impl Core {
     }
 
     pub fn step<'a>(&'a mut self, ledger: &'a dyn Ledger, now: Time) -> Step<'a> {
-        Step { core: self, ledger, now, before: BTreeMap::new(), unsettled: BTreeSet::new(), effects: Vec::new() }
+        Step { core: self, ledger, now, before: BTreeMap::new(), to_advance: BTreeSet::new(), effects: Vec::new() }
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
@@ -169,7 +173,7 @@ pub struct Step<'a> {
     ledger: &'a dyn Ledger,
     now: Time,
     before: BTreeMap<SessionId, Prior>,
-    unsettled: BTreeSet<SessionId>,
+    to_advance: BTreeSet<SessionId>,
     effects: Vec<Effect>,
 }
 
@@ -191,9 +195,9 @@ impl Step<'_> {
 
     /// Lets every touched session do what it now can. Call it until it gives no effects, then [`Self::save`].
     pub fn settle(&mut self) -> Result<Vec<Effect>> {
-        while let Some(&id) = self.unsettled.first() {
+        while let Some(&id) = self.to_advance.first() {
             self.advance(id)?;
-            self.unsettled.remove(&id);
+            self.to_advance.remove(&id);
         }
         Ok(std::mem::take(&mut self.effects))
     }
@@ -233,7 +237,7 @@ impl Step<'_> {
             alarm: alarms.get(&id).copied(),
             env: envs.get(&id).cloned(),
         });
-        self.unsettled.insert(id);
+        self.to_advance.insert(id);
     }
 
     /// Ids from outside are checked with [`Core::session`] before they reach this or [`Self::edit`].

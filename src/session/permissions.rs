@@ -12,6 +12,10 @@ const MAX_OPEN_REQUESTS: usize = 256;
 
 const MAX_TITLE_BYTES: usize = 16 << 10;
 
+/// A result names this many denied requests, with this much of each. The transcript has them all.
+const MAX_LISTED_DENIALS: usize = 20;
+const MAX_DENIAL_BYTES: usize = 256;
+
 impl Step<'_> {
     pub(super) fn asked(&mut self, id: SessionId, ask: Ask) -> Result<()> {
         let session = self.get(id);
@@ -117,7 +121,8 @@ impl Step<'_> {
         let taken: Vec<_> = run.requests.extract_if(.., |request| which(request)).collect();
         match &mut run.phase {
             _ if taken.is_empty() => {}
-            Phase::Starting { since, .. } | Phase::Idle { since } => *since = now,
+            Phase::Idle { wake: Some(wake), .. } => wake.heard_at = now,
+            Phase::Starting { since, .. } | Phase::Idle { since, .. } => *since = now,
             Phase::Turn(turn) => {
                 turn.heard_at = now;
                 let message = turn.continues.unwrap_or(turn.message);
@@ -138,6 +143,12 @@ impl Step<'_> {
             Some(Choice::Deny) => Decision::Denied,
             None => Decision::Withdrawn,
         };
+        if let (Decision::Denied, Some(turn)) = (decision, self.edit(id).turn_mut()) {
+            turn.is_silent_since_denial = true;
+            if turn.denials.len() < MAX_LISTED_DENIALS {
+                turn.denials.push(text::clip(&request.pending.title, MAX_DENIAL_BYTES).into());
+            }
+        }
         self.order(id, Order::Answer { request: request.key, choice });
         self.log_request(id, &request.pending, decision, by)
     }

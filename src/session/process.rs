@@ -1,13 +1,17 @@
 //! An agent's process: starting it, hearing from it, and what its death means for the messages.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use super::message::{Counts, Kind};
 use super::protocol::{Ending, Order, Report};
-use super::state::{Agent, Fate, Phase, Rest, Run};
+use super::state::{Agent, Context, Fate, Phase, Rest, Run};
 use super::{Caller, Counter, Effect, Rules, Session, Step};
 use crate::error::{Error, Result};
 use crate::wire::{Env, RunId, SessionId, State};
+
+/// The pause before an agent is asked again to resume its context.
+const RESUME_PAUSE: Duration = Duration::from_secs(1);
 
 impl Step<'_> {
     /// A keeper has handed back its agent's environment.
@@ -35,7 +39,7 @@ impl Step<'_> {
 
     pub(super) fn launch(&mut self, id: SessionId, env: Rc<Env>) -> Result<()> {
         let run = RunId(self.ledger.next_id(Counter::Run)?);
-        let phase = Phase::Starting { since: self.now, awaiting: None, resetting: false };
+        let phase = Phase::starting(self.now, false);
         let session = self.edit(id);
         session.error = None;
         session.agent = Agent::Live(Box::new(Run {
@@ -45,6 +49,7 @@ impl Step<'_> {
             steers: false,
             prompted: false,
             replayed_at: None,
+            stray_words_after: None,
             steering: Vec::new(),
             requests: Vec::new(),
             reverting_to: None,
@@ -91,8 +96,17 @@ impl Step<'_> {
             Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
             Report::Refused(error) => self.refused(id, error)?,
             Report::Restart { .. } if run.fate.is_some() => {}
-            Report::Restart { forget } => {
-                session.context.id.take_if(|_| forget);
+            Report::ResumeFailed => {
+                if let Phase::Starting { retry_at, .. } = &mut run.phase {
+                    *retry_at = Some(now + RESUME_PAUSE);
+                }
+            }
+            Report::Restart { could_not_resume } => {
+                // A program that exits gives no reason, and one failure may be a passing one.
+                if could_not_resume && session.context.failed_to_resume {
+                    session.context.id = None;
+                }
+                session.context.failed_to_resume |= could_not_resume;
                 self.kill(id, Fate::Rest(Rest::Wanted));
             }
             Report::Record(piece) => self.record(id, &piece)?,
@@ -101,7 +115,10 @@ impl Step<'_> {
             Report::Withdrawn { request } => self.forget_requests(id, |open| open.key == request)?,
             Report::Steered { message, outcome } => self.steered(id, message, outcome)?,
             Report::Doubted => session.turn_mut().into_iter().for_each(|turn| turn.doubted = true),
-            Report::Ended { turn, ending, usage } => self.ended(id, turn, ending, usage)?,
+            Report::Awake { is_surely_busy } => self.woke(id, is_surely_busy),
+            Report::WakeEnded => self.wake_ended(id)?,
+            Report::Spent(spending) => self.spent(id, spending),
+            Report::Ended { turn, ending } => self.ended(id, turn, ending)?,
             Report::Exited(error) => self.exited(id, error)?,
         }
         Ok(())
@@ -122,11 +139,12 @@ impl Step<'_> {
         let Some(run) = session.run_mut().filter(|run| matches!(run.phase, Phase::Starting { .. })) else {
             return Ok(());
         };
-        (run.phase, run.steers) = (Phase::Idle { since }, steers);
+        (run.phase, run.steers) = (Phase::idle(since), steers);
+        session.context.failed_to_resume = false;
         if !session.context.used || resumed {
             return Ok(());
         }
-        (session.context.used, session.context.lost) = (false, true);
+        session.context = Context { id: session.context.id.take(), lost: true, ..Context::default() };
         self.note(id, "context lost: the agent could not resume, and began afresh")
     }
 
@@ -168,6 +186,9 @@ impl Step<'_> {
         }
         if unexpected {
             self.note(id, &error.message)?;
+        } else {
+            let context = &mut self.edit(id).context;
+            context.cost_at_orderly_exit = context.cost;
         }
 
         let Counts { queued, waking, .. } = self.get(id).counts;

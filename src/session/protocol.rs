@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::harvest::Nonce;
-use crate::wire::{Choice, Entry, MessageId, Policy, Usage};
+use crate::wire::{Choice, Entry, MessageId, Policy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
@@ -14,12 +14,14 @@ pub enum Order {
     Prompt { turn: u64, text: String, footer: Option<String>, nonce: Option<Nonce> },
     /// Answered by [`Report::Steered`].
     Steer { message: MessageId, text: String },
-    /// Asks the prompt in flight to end.
+    /// Asks the prompt in flight to end, or the work that the agent has woken for.
     Cancel,
     /// No choice means that the request no longer matters.
     Answer { request: String, choice: Option<Choice> },
     /// Asks for an empty context on the same process. Answered by [`Report::Ready`] or [`Report::Refused`].
     Reset,
+    /// Follows a [`Report::ResumeFailed`].
+    ResumeAgain,
     /// Answered by [`Report::Configured`] or [`Report::Refused`].
     Configure(Settings),
     /// Ends the process tree. Answered by [`Report::Exited`].
@@ -46,9 +48,12 @@ pub enum Report {
     Configured,
     /// The start, reset or change of settings that was under way cannot be done.
     Refused(Error),
-    /// This process will not do, and another is to be started. With `forget`, that one is not to resume the context.
+    /// The earlier context could not be taken up, for a reason that may pass. The driver waits to be told to try again.
+    ResumeFailed,
+    /// This process will not do, and another is to be started.
     Restart {
-        forget: bool,
+        /// It exited when it was asked to resume the context.
+        could_not_resume: bool,
     },
     /// The running turn shows signs of life that make no record.
     Active,
@@ -63,15 +68,36 @@ pub enum Report {
         message: MessageId,
         outcome: SteerOutcome,
     },
-    /// Some of what the prompt in flight was answered with may be an earlier turn's words.
+    /// Some of what the prompt in flight was answered with may be an earlier turn's words, or a hook's.
     Doubted,
+    /// The agent is doing something although no prompt is in flight.
+    Awake {
+        /// It has said so, or has a tool call open. Otherwise a short silence means that it has finished.
+        is_surely_busy: bool,
+    },
+    /// The work that the agent woke for has ended. During a prompt, all that it has said so far may belong to that.
+    WakeEnded,
+    Spent(Spending),
     Ended {
         turn: u64,
         ending: Ending,
-        usage: Option<Usage>,
     },
     /// The process tree is gone. The error is for whatever this cut short.
     Exited(Error),
+}
+
+/// What the agent has used since its last such report.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Spending {
+    Tokens(u64),
+    /// The agent has used tokens and does not say how many, so any count for the turn would be too low.
+    UncountedTokens,
+    Cost {
+        amount: f64,
+        currency: String,
+        /// The agent's own total for its context, which a later process may go on counting from.
+        total: f64,
+    },
 }
 
 /// A record for the transcript, or more of one.
@@ -177,12 +203,11 @@ impl Exchange {
     }
 
     /// Words that continue the last record are added to it, so that a flood of chunks makes few rows.
-    pub fn report(&mut self, report: Report) {
-        if let (Some(Report::Record(last)), Report::Record(next)) = (self.reports.last_mut(), &report)
+    pub fn report(&mut self, mut report: Report) {
+        if let (Some(Report::Record(last)), Report::Record(next)) = (self.reports.last_mut(), &mut report)
             && next.continues
             && last.strand == next.strand
-            && let (Entry::Reply { text }, Entry::Reply { text: more })
-            | (Entry::Thought { text }, Entry::Thought { text: more }) = (&mut last.entry, &next.entry)
+            && let (Some(text), Some(more)) = (last.entry.streamed_text(), next.entry.streamed_text())
         {
             return text.push_str(more);
         }

@@ -113,6 +113,7 @@ impl Step<'_> {
             task.summary = result.summary.as_deref().map(|summary| text::clip(summary, SUMMARY_BYTES).into());
             task.verdict = result.verdict;
         }
+        self.note_verdict(message, result.verdict);
         self.report(message, result)
     }
 

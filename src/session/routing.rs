@@ -58,7 +58,7 @@ fn route(case: Case) -> Route {
 }
 
 /// `/compact` is one; `/etc/hosts is wrong` is not.
-fn is_slash_command(text: &str) -> bool {
+pub(super) fn is_slash_command(text: &str) -> bool {
     let word = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
     word.is_some_and(|word| word.starts_with(char::is_alphabetic) && !word.contains(['/', '.']))
 }

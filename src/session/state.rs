@@ -35,6 +35,15 @@ pub struct Session {
     pub context: Context,
     pub turns: u64,
     pub task: Option<Task>,
+    /// The tasks that stand at `replied` and can still be settled, the oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unsettled: Vec<UnsettledTask>,
+    /// The reviews that `lanemux review` last asked for of this session's work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_review: Vec<Opinion>,
+    /// For a reviewer, the session whose work it was given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subject: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub counts: Counts,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -104,6 +113,30 @@ pub struct Context {
     /// It was lost, and no sender has been told yet.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lost: bool,
+    /// The agent's running total of its cost, as it last gave that, and as it was when the agent last exited in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost: Option<f64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cost_at_orderly_exit: Option<f64>,
+    /// The agent's last process exited when it was asked to resume it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_to_resume: bool,
+}
+
+/// A task that ended with no outcome, and the nonce with which the agent may yet state one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnsettledTask {
+    pub message: MessageId,
+    pub nonce: Nonce,
+    /// The turn that had that nonce: the task's own, or one that continued it.
+    pub turn: u64,
+}
+
+/// One reviewer's part in a review.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Opinion {
+    pub review: MessageId,
+    pub verdict: Option<Verdict>,
 }
 
 /// The latest task, as far as `ls` shows it.
@@ -162,6 +195,9 @@ pub struct Run {
     /// When it was last heard to replay its history, until it has paused in that.
     #[serde(default)]
     pub replayed_at: Option<Time>,
+    /// The transcript has words after this position that belong to no turn, and have not been read for a sentinel.
+    #[serde(default)]
+    pub stray_words_after: Option<Seq>,
     /// Steers that have no answer yet.
     pub steering: Vec<Steer>,
     pub requests: Vec<Request>,
@@ -175,9 +211,40 @@ pub struct Run {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Phase {
-    Starting { since: Time, awaiting: Option<String>, resetting: bool },
-    Idle { since: Time },
+    Starting {
+        since: Time,
+        awaiting: Option<String>,
+        resetting: bool,
+        /// When to try again to resume the context.
+        #[serde(default)]
+        retry_at: Option<Time>,
+    },
+    /// No prompt is in flight.
+    Idle {
+        since: Time,
+        #[serde(default)]
+        wake: Option<Wake>,
+    },
     Turn(Box<Turn>),
+}
+
+impl Phase {
+    pub fn starting(since: Time, resetting: bool) -> Self {
+        Self::Starting { since, awaiting: None, resetting, retry_at: None }
+    }
+
+    pub fn idle(since: Time) -> Self {
+        Self::Idle { since, wake: None }
+    }
+}
+
+/// Work that the agent has begun by itself, as when a background command of its own ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Wake {
+    pub heard_at: Time,
+    pub is_surely_busy: bool,
+    pub cancelled_at: Option<Time>,
+    pub usage: Option<Usage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -207,14 +274,46 @@ pub struct Turn {
     /// Its reply since `prompted` may hold an earlier turn's words.
     #[serde(default)]
     pub doubted: bool,
+    /// What it said up to this position may belong to work that the agent had woken for before the prompt.
+    #[serde(default)]
+    pub wake_ended: Option<Seq>,
     /// The policy has denied it something.
     pub denied: bool,
+    /// The titles of the first requests that anyone denied it.
+    #[serde(default)]
+    pub denials: Vec<String>,
+    /// It has neither said anything nor begun another tool call since it was last denied something.
+    #[serde(default)]
+    pub is_silent_since_denial: bool,
+    /// The start of its latest words that are not the agent's own, or else of a thought. An error may quote them.
+    #[serde(default)]
+    pub aside: Option<Aside>,
+    /// It runs a slash command, whose output an adapter may give as a notice.
+    #[serde(default)]
+    pub is_command: bool,
+    /// The agent has used tokens in it that it gave no count of.
+    #[serde(default)]
+    pub has_uncounted_tokens: bool,
     /// It has declined a notice, so the next one waits for its end.
     pub declines: bool,
     /// Messages steered in, each with its position in the transcript.
     pub joined: Vec<(MessageId, Seq)>,
     pub cancel: Option<(Cancel, Time)>,
     pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Aside {
+    pub source: AsideSource,
+    pub text: String,
+}
+
+/// Ordered by how well its words explain why a turn has no reply.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum AsideSource {
+    Thought,
+    Subagent,
+    Notice,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -310,6 +409,24 @@ impl Session {
         if let Phase::Turn(turn) = &mut self.run_mut()?.phase { Some(turn) } else { None }
     }
 
+    pub fn wake(&self) -> Option<&Wake> {
+        if let Phase::Idle { wake, .. } = &self.run()?.phase { wake.as_ref() } else { None }
+    }
+
+    pub(super) fn wake_mut(&mut self) -> Option<&mut Wake> {
+        if let Phase::Idle { wake, .. } = &mut self.run_mut()?.phase { wake.as_mut() } else { None }
+    }
+
+    /// The number of the running turn, or of the last one if the agent has woken since.
+    pub fn turn_at_work(&self) -> Option<u64> {
+        if self.turn().is_some() || self.wake().is_some() { Some(self.turns) } else { None }
+    }
+
+    /// The nonces with which its agent may signal now.
+    pub fn open_nonces(&self) -> impl Iterator<Item = Nonce> {
+        self.unsettled.iter().map(|task| task.nonce).chain(self.turn().and_then(|turn| turn.nonce))
+    }
+
     pub fn requests(&self) -> impl Iterator<Item = &Pending> {
         self.run().into_iter().flat_map(|run| &run.requests).map(|request| &request.pending)
     }
@@ -321,8 +438,8 @@ impl Session {
             Agent::Live(run) if !run.requests.is_empty() => State::Blocked,
             Agent::Live(run) => match run.phase {
                 Phase::Starting { .. } => State::Starting,
-                Phase::Idle { .. } => State::Idle,
-                Phase::Turn(_) => State::Running,
+                Phase::Idle { wake: None, .. } => State::Idle,
+                Phase::Idle { wake: Some(_), .. } | Phase::Turn(_) => State::Running,
             },
         }
     }

@@ -3,14 +3,21 @@
 use super::judge::{Judgement, is_passed_over, judge};
 use super::message::{Kind, Message, Place};
 use super::protocol::{Ending, Order, Piece};
-use super::state::{Cancel, Phase, Turn};
+use super::routing::is_slash_command;
+use super::state::{Aside, AsideSource, Cancel, Phase, Turn, UnsettledTask};
+use super::unsettled::Source;
 use super::{Caller, Effect, Step, wording};
 use crate::error::Result;
 use crate::harvest::{ReplyFilter, footer};
-use crate::wire::{Ended, Entry, MessageId, Prompt, Seq, SessionId, TurnResult, Usage};
+use crate::text;
+use crate::time::Time;
+use crate::wire::{Ended, Entry, MessageId, Prompt, Seq, SessionId, Status, TurnResult};
 
 /// The sender of lanemux's own prompts, in a transcript.
 const LANEMUX: &str = "lanemux";
+
+/// An error quotes this much of words that were not the agent's own.
+const ASIDE_BYTES: usize = 1024;
 
 impl Step<'_> {
     pub(super) fn log(&mut self, id: SessionId, turn: Option<u64>, entry: Entry) -> Result<Seq> {
@@ -69,6 +76,7 @@ impl Step<'_> {
 
         let review = message.review || (is_task && self.is_box(id));
         let session = self.edit(id);
+        session.forget_ship();
         let turn = Turn {
             number,
             message: message.id,
@@ -83,7 +91,13 @@ impl Step<'_> {
             heard_at: now,
             reminded: false,
             doubted: false,
+            wake_ended: None,
             denied: false,
+            denials: Vec::new(),
+            is_silent_since_denial: false,
+            aside: None,
+            is_command: message.raw && is_slash_command(&text),
+            has_uncounted_tokens: false,
             declines: false,
             joined: Vec::new(),
             cancel: None,
@@ -101,61 +115,84 @@ impl Step<'_> {
     pub(super) fn record(&mut self, id: SessionId, piece: &Piece) -> Result<()> {
         let now = self.now;
         let seq = self.ledger.add_record(id, self.get(id).run().map(|run| run.id), now, piece)?;
-        let Some(turn) = self.edit(id).turn_mut().filter(|turn| piece.turn == Some(turn.number)) else { return Ok(()) };
-        turn.heard_at = now;
-        match &piece.entry {
-            Entry::Reply { text } if !text.trim().is_empty() => turn.heard = seq,
-            Entry::Thought { .. } => turn.heard = seq,
-            Entry::Tool(_) | Entry::Shell(_) | Entry::Plan { .. } => (turn.heard, turn.acted) = (seq, seq),
+        let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
+        match &mut run.phase {
+            Phase::Turn(turn) if piece.turn == Some(turn.number) => turn.hear(piece, seq, now),
+            _ if piece.turn.is_none() && matches!(piece.entry, Entry::Reply { .. }) => {
+                run.stray_words_after.get_or_insert(seq - 1);
+            }
             _ => {}
         }
         Ok(())
     }
 
-    /// Gives the turn that was running, if one was.
+    /// Gives the turn that was running, if one was. Work that the agent woke for counts as more of its last turn.
     pub fn cancel(&mut self, caller: Caller, id: SessionId) -> Result<Option<u64>> {
         self.core.require_authority(caller, id, "cancel a turn of")?;
         self.cancel_turn(id, Cancel::Asked)?;
-        Ok(self.get(id).turn().map(|turn| turn.number))
+        Ok(self.get(id).turn_at_work())
     }
 
     pub(super) fn cancel_turn(&mut self, id: SessionId, why: Cancel) -> Result<()> {
         let now = self.now;
-        let Some(turn) = self.edit(id).turn_mut().filter(|turn| turn.cancel.is_none()) else { return Ok(()) };
-        turn.cancel = Some((why, now));
+        match self.edit(id).run_mut().map(|run| &mut run.phase) {
+            Some(Phase::Turn(turn)) if turn.cancel.is_none() => turn.cancel = Some((why, now)),
+            Some(Phase::Idle { wake: Some(wake), .. }) if wake.cancelled_at.is_none() => wake.cancelled_at = Some(now),
+            _ => return Ok(()),
+        }
         self.order(id, Order::Cancel);
         self.withdraw_requests(id, |request| request.pending.answerable)
     }
 
-    pub(super) fn ended(&mut self, id: SessionId, number: u64, ending: Ending, usage: Option<Usage>) -> Result<()> {
-        let session = self.edit(id);
-        let Some(turn) = session.turn_mut().filter(|turn| turn.number == number) else { return Ok(()) };
-        if let Some(usage) = &usage {
-            turn.usage.get_or_insert_default().add(usage);
-            session.usage.get_or_insert_default().add(usage);
+    pub(super) fn ended(&mut self, id: SessionId, number: u64, ending: Ending) -> Result<()> {
+        if self.get(id).turn().is_none_or(|turn| turn.number != number) {
+            return Ok(());
         }
         self.withdraw_requests(id, |request| request.pending.answerable)?;
         let since = self.now;
-        let phase = self.edit(id).run_mut().map(|run| std::mem::replace(&mut run.phase, Phase::Idle { since }));
+        let phase = self.edit(id).run_mut().map(|run| std::mem::replace(&mut run.phase, Phase::idle(since)));
         let Some(Phase::Turn(turn)) = phase else { return Ok(()) };
         self.close_turn(id, *turn, &ending)
     }
 
     /// The turn has already been taken out of its run.
-    pub(super) fn close_turn(&mut self, id: SessionId, turn: Turn, ending: &Ending) -> Result<()> {
+    pub(super) fn close_turn(&mut self, id: SessionId, mut turn: Turn, ending: &Ending) -> Result<()> {
         let name = self.get(id).name().to_owned();
         let signal = turn.nonce.and_then(|nonce| self.ledger.claim_signal(&name, nonce));
-        let reply = self.ledger.reply(id, turn.number, turn.prompted)?;
+        let mut reply = self.ledger.reply(id, Some(turn.number), turn.prompted)?;
+        let ended_well = *ending == Ending::Finished && turn.cancel.is_none();
+        let mut is_about_other_work = self.settle_by_signal(id)? || turn.wake_ended.is_some();
+        if ended_well {
+            self.read_stray_words(id, None)?;
+            is_about_other_work |= self.settle_by_sentinel(id, &reply, Source::LaterTurn)?;
+        }
+        match self.reply_since_wake(id, &turn)? {
+            Some(own) => reply = own,
+            None => turn.doubted |= is_about_other_work,
+        }
+
         let judgement = judge(self.get(id), &turn, ending, &reply, signal);
         if is_passed_over(&turn, &reply, &judgement) {
-            let text = "these words may be an earlier turn's, so only a signal or a sentinel states an outcome".into();
-            self.log(id, Some(turn.number), Entry::Note { text })?;
+            let text =
+                "these words may be an earlier turn's or a hook's, so only a signal or a sentinel states an outcome";
+            self.log(id, Some(turn.number), Entry::Note { text: text.into() })?;
         }
-        let reopen = judgement == Judgement::Remind;
-        self.effects.extend(turn.nonce.map(|nonce| Effect::SignalRead { session: name, nonce, reopen }));
-        let Judgement::Over(mut result) = judgement else { return self.remind(id, turn) };
+        let Judgement::Over(mut result) = judgement else {
+            if let Some(nonce) = turn.nonce {
+                self.effects.push(Effect::SignalRead { session: name, nonce, reopen: true });
+            }
+            return self.remind(id, turn);
+        };
+        if let Some(nonce) = turn.nonce {
+            let reopen = result.is_unstated();
+            self.effects.push(Effect::SignalRead { session: name, nonce, reopen });
+            if reopen {
+                let message = turn.continues.unwrap_or(turn.message);
+                self.leave_unsettled(id, UnsettledTask { message, nonce, turn: turn.number })?;
+            }
+        }
 
-        let reply = if turn.reminded { self.ledger.reply(id, turn.number, 0)? } else { reply };
+        let reply = if turn.reminded { self.ledger.reply(id, Some(turn.number), 0)? } else { reply };
         result.reply = Some(ReplyFilter::apply(turn.nonce, &reply));
         self.log(id, Some(turn.number), Entry::Result(ended_record(&result)))?;
         if let Some(task) = self.edit(id).task.as_mut().filter(|task| task.message == turn.message) {
@@ -172,10 +209,28 @@ impl Step<'_> {
             self.answer(&mut joined, &result)?;
         }
         match turn.continues {
-            Some(task) if result.channel.is_some() => self.conclude(&mut self.ledger.message(task)?, result).map(drop),
+            Some(task) if result.channel.is_some() && self.is_open_to_outcome(task)? => {
+                self.stop_awaiting_outcome(id, task);
+                self.conclude(&mut self.ledger.message(task)?, result).map(drop)
+            }
             Some(task) => self.retract_reports(task),
             None => Ok(()),
         }
+    }
+
+    /// A signal may have settled the task while the turn that continues it was running.
+    fn is_open_to_outcome(&self, task: MessageId) -> Result<bool> {
+        let Some(seq) = self.ledger.message(task)?.result else { return Ok(true) };
+        let status = self.ledger.result(seq)?.map(|result| result.status);
+        Ok(matches!(status, Some(Status::Replied | Status::Question | Status::Review)))
+    }
+
+    /// If the prompt had to wait for work that the agent had woken for, what it said after that is its own reply. A
+    /// review's reply stays whole, so that no BLOCK in it is lost.
+    fn reply_since_wake(&self, id: SessionId, turn: &Turn) -> Result<Option<String>> {
+        let Some(wake_ended) = turn.wake_ended.filter(|_| !turn.review) else { return Ok(None) };
+        let own = self.ledger.reply(id, Some(turn.number), wake_ended)?;
+        Ok(if own.trim().is_empty() { None } else { Some(own) })
     }
 
     /// The reminder is part of the same turn, so nothing that is queued can come between.
@@ -183,13 +238,54 @@ impl Step<'_> {
         let text = footer::reminder(turn.nonce);
         let record = Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone() };
         turn.prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
-        (turn.reminded, turn.doubted, turn.denied, turn.heard_at) = (true, false, false, self.now);
+        turn.reminded = true;
+        turn.heard_at = self.now;
+        // Its answer is read alone.
+        turn.doubted = false;
+        turn.denied = false;
+        turn.is_silent_since_denial = false;
+        turn.wake_ended = None;
+        turn.aside = None;
         let order = Order::Prompt { turn: turn.number, text, footer: None, nonce: turn.nonce };
         if let Some(run) = self.edit(id).run_mut() {
             run.phase = Phase::Turn(Box::new(turn));
         }
         self.order(id, order);
         Ok(())
+    }
+}
+
+impl Turn {
+    fn hear(&mut self, piece: &Piece, seq: Seq, now: Time) {
+        self.heard_at = now;
+        match &piece.entry {
+            Entry::Reply { text } if !text.trim().is_empty() => {
+                self.heard = seq;
+                self.is_silent_since_denial = false;
+            }
+            Entry::Thought { text } => {
+                self.heard = seq;
+                self.keep_aside(AsideSource::Thought, text, piece.continues);
+            }
+            Entry::Subagent { text } => self.keep_aside(AsideSource::Subagent, text, piece.continues),
+            Entry::Notice { text } => self.keep_aside(AsideSource::Notice, text, false),
+            Entry::Tool(_) | Entry::Shell(_) | Entry::Plan { .. } => {
+                self.heard = seq;
+                self.acted = seq;
+                self.is_silent_since_denial &= piece.continues;
+            }
+            _ => {}
+        }
+    }
+
+    fn keep_aside(&mut self, source: AsideSource, words: &str, continues: bool) {
+        match &mut self.aside {
+            Some(aside) if aside.source > source => {}
+            Some(aside) if aside.source == source && continues => {
+                aside.text += text::head(words, ASIDE_BYTES.saturating_sub(aside.text.len()));
+            }
+            _ => self.aside = Some(Aside { source, text: text::head(words, ASIDE_BYTES).into() }),
+        }
     }
 }
 
@@ -204,7 +300,7 @@ fn progress(turn: &Turn, ending: &Ending, result: &TurnResult) -> Seq {
     }
 }
 
-fn ended_record(result: &TurnResult) -> Ended {
+pub(super) fn ended_record(result: &TurnResult) -> Ended {
     let TurnResult { message, status, channel, verdict, .. } = *result;
     let (summary, error, usage) = (result.summary.clone(), result.error.clone(), result.usage.clone());
     Ended { message, status, channel, summary, verdict, error, usage }

@@ -32,7 +32,7 @@ impl Core {
             verdict: task.and_then(|task| task.verdict),
             updated_at: session.updated_at,
             since: session.published.1,
-            heard_at: session.turn().map(|turn| turn.heard_at),
+            heard_at: session.turn().map(|turn| turn.heard_at).or(session.wake().map(|wake| wake.heard_at)),
             queued: session.counts.waiting(),
             held: session.counts.held,
             unread: session.counts.unread,
@@ -46,6 +46,8 @@ impl Core {
             mode: option("mode"),
             branch: session.spec.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
             usage: session.usage.clone(),
+            last_review: session.last_verdict(),
+            subject: session.subject.clone(),
         }
     }
 
@@ -61,10 +63,8 @@ impl Core {
             [Some(turn.message), turn.continues].contains(&Some(message.id)) || message.place == Place::Joined
         });
         let request = session.as_ref().ok().and_then(|session| session.requests().next()).filter(|_| runs).cloned();
-        if let Some(seq) = message.result.filter(|_| request.is_none()) {
-            return ledger
-                .result(seq)?
-                .ok_or_else(|| Error::new("store.damaged", format!("the result of {} is missing", message.id)));
+        if message.result.is_some() && request.is_none() {
+            return self.stored_result(ledger, message);
         }
         let status = match message.place {
             _ if request.is_some() => Status::Blocked,
@@ -74,6 +74,12 @@ impl Core {
             _ => Status::None,
         };
         Ok(TurnResult { turn: message.turn, request, ..TurnResult::new(session?.name(), Some(message.id), status) })
+    }
+
+    /// The result of a message that has one.
+    pub(super) fn stored_result(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
+        let stored = message.result.map(|seq| ledger.result(seq)).transpose()?.flatten();
+        stored.ok_or_else(|| Error::new("store.damaged", format!("the result of {} is missing", message.id)))
     }
 
     /// The request that holds up the turn which this message is queued behind.

@@ -83,7 +83,12 @@ impl Core {
     pub fn end_wait(&mut self, id: WaitId, now: Time) {
         let waiter = self.waits.remove(&id).and_then(|wait| wait.waiter.session());
         if let Some(session) = waiter.and_then(|id| self.sessions.get_mut(&id)).map(Rc::make_mut) {
-            session.turn_mut().into_iter().for_each(|turn| turn.heard_at = now);
+            if let Some(turn) = session.turn_mut() {
+                turn.heard_at = now;
+            }
+            if let Some(wake) = session.wake_mut() {
+                wake.heard_at = now;
+            }
             self.alarms.insert(session.id, now);
         }
     }

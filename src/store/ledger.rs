@@ -89,12 +89,16 @@ impl Ledger for Store {
         self.append(session, run, at, piece)
     }
 
-    fn reply(&self, session: SessionId, turn: u64, after: Seq) -> Result<String> {
+    fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String> {
         self.read_reply(session, turn, &mut ReplyCursor::after(after), usize::MAX)
     }
 
     fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()> {
         self.signals.open(session, nonce).context("prepare the turn's signal file")
+    }
+
+    fn has_signal(&self, session: &str, nonce: Nonce) -> bool {
+        self.signals.has_arrived(session, nonce)
     }
 
     fn claim_signal(&self, session: &str, nonce: Nonce) -> Option<Stated> {

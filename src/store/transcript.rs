@@ -33,6 +33,7 @@ fn stored(row: &Row) -> rusqlite::Result<Stored> {
     let entry = match row.get_ref(3)?.as_str()? {
         "reply" => Entry::Reply { text: row.get(6)? },
         "thought" => Entry::Thought { text: row.get(6)? },
+        "subagent" => Entry::Subagent { text: row.get(6)? },
         _ => parsed(row, 6)?,
     };
     let turn = row.get::<_, Option<i64>>(1)?.map(|turn| turn as u64);
@@ -46,6 +47,7 @@ impl Store {
         let (kind, body) = match &piece.entry {
             Entry::Reply { text } => ("reply", text),
             Entry::Thought { text } => ("thought", text),
+            Entry::Subagent { text } => ("subagent", text),
             entry => {
                 other = json(entry)?;
                 ("json", &other)
@@ -61,11 +63,17 @@ impl Store {
         Ok(seq as Seq)
     }
 
-    /// About `bytes` more of what the agent said in a turn, each of its messages starting a line.
-    pub fn read_reply(&self, session: SessionId, turn: u64, cursor: &mut ReplyCursor, bytes: usize) -> Result<String> {
-        let sql = "SELECT seq, continues, body FROM log WHERE session = ? AND turn = ? AND seq > ? AND kind = 'reply' ORDER BY seq";
+    /// About `bytes` more of what the agent said in a turn, or in none. Each of its messages starts a line.
+    pub fn read_reply(
+        &self,
+        session: SessionId,
+        turn: Option<u64>,
+        cursor: &mut ReplyCursor,
+        bytes: usize,
+    ) -> Result<String> {
+        let sql = "SELECT seq, continues, body FROM log WHERE session = ? AND turn IS ? AND seq > ? AND kind = 'reply' ORDER BY seq";
         let read = |row: &Row| Ok((number(row, 0)?, row.get::<_, bool>(1)?, row.get::<_, String>(2)?));
-        let place = (signed(session.0), signed(turn), signed(cursor.after));
+        let place = (signed(session.0), turn.map(signed), signed(cursor.after));
         let mut reply = String::new();
         for (seq, continues, text) in self.page(sql, place, bytes, read, |(.., text)| text.len())? {
             if cursor.mid_line && !continues {
@@ -108,11 +116,7 @@ impl Store {
             let later = strand.map(|strand| self.all(&sql, (strand, signed(range.1)), stored)).transpose()?;
             for piece in later.into_iter().flatten() {
                 total += piece.bytes;
-                match (&mut record.entry, piece.record.entry) {
-                    (Entry::Reply { text }, Entry::Reply { text: more }) => *text += &more,
-                    (Entry::Thought { text }, Entry::Thought { text: more }) => *text += &more,
-                    (entry, newer) => *entry = newer,
-                }
+                record.entry.continue_with(piece.record.entry);
             }
             records.push(record);
             if total >= bytes {

@@ -8,6 +8,7 @@ use super::args;
 use super::protocol::{Command, End, Event, Prompt};
 use crate::error::Error;
 use crate::harness::Profile;
+use crate::harvest::thinking::ThinkingSplitter;
 use crate::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
 use crate::wire::Entry;
 
@@ -64,13 +65,13 @@ impl Driver {
         events.for_each(|event| self.hear(event, &mut out.reports));
     }
 
-    /// The program is gone. One that exits when it is asked to resume no longer has that conversation.
+    /// The program is gone. One that exits when it is asked to resume may no longer have that conversation.
     pub fn exited(&mut self, out: &mut Exchange) {
         while self.held.is_some() {
             self.release(&mut out.reports);
         }
         if self.resumed && !self.is_up {
-            out.report(Report::Restart { forget: true });
+            out.report(Report::Restart { could_not_resume: true });
         }
     }
 
@@ -93,7 +94,7 @@ impl Driver {
             }
             Order::Reset => reports.push(Report::Refused(Error::new("reset", "a terminal has no other way"))),
             Order::Configure(settings) => reports.extend(self.configure(&settings)),
-            Order::Kill => {}
+            Order::ResumeAgain | Order::Kill => {}
         }
         None
     }
@@ -102,7 +103,7 @@ impl Driver {
         match args::for_settings(&self.profile, settings) {
             Err(error) => vec![Report::Refused(error)],
             Ok(arguments) if arguments == self.settings_args => vec![Report::Configured],
-            Ok(_) if self.turn.is_none() => vec![Report::Configured, Report::Restart { forget: false }],
+            Ok(_) if self.turn.is_none() => vec![Report::Configured, Report::Restart { could_not_resume: false }],
             Ok(_) => {
                 let error = Error::new("session.busy", "this setting restarts the agent, which is in a turn");
                 vec![Report::Refused(error.hint("wait for the turn to end, or cancel it"))]
@@ -155,14 +156,22 @@ impl Driver {
         let number = self.turn.take_if(|turn| turn.known_as() == known_as).map(|turn| turn.number);
         if !reply.is_empty() {
             reports.extend(self.new_id.take().map(Report::Context));
-            reports.push(Report::Record(Piece::whole(number, Entry::Reply { text: reply })));
+            let mut splitter = ThinkingSplitter::default();
+            let (start, end) = (splitter.push(&reply), splitter.finish());
+            let (thought, reply) = (start.thought + &end.thought, start.reply + &end.reply);
+            if !thought.is_empty() {
+                reports.push(Report::Record(Piece::whole(number, Entry::Thought { text: thought })));
+            }
+            if !reply.is_empty() {
+                reports.push(Report::Record(Piece::whole(number, Entry::Reply { text: reply })));
+            }
         }
         let ending = match end {
             End::Finished => Ending::Finished,
             End::Cancelled => Ending::Cancelled,
             End::Failed(error) => Ending::Failed(error),
         };
-        reports.extend(number.map(|turn| Report::Ended { turn, ending, usage: None }));
+        reports.extend(number.map(|turn| Report::Ended { turn, ending }));
     }
 }
 

@@ -11,7 +11,7 @@ use super::screen::Screen;
 use crate::error::Error;
 use crate::harness::Profile;
 use crate::harness::values::Pattern;
-use crate::harvest::{self, Nonce};
+use crate::harvest::{self, Nonce, Occasion, Reading};
 use crate::text;
 use crate::wire::Channel;
 
@@ -200,13 +200,16 @@ impl Turn {
         let all = self.anchor.reply(screen, profile, self.worked);
         let Some(own) = self.anchor.reply_before_next(screen, profile, self.worked) else { return all };
         // Past the person's next prompt, only the nonce tells whose an outcome is.
-        let has_nonce = matches!(harvest::read(&all, self.nonce, None).outcome, Some((Channel::Sentinel, _)));
+        let has_nonce = matches!(self.read(&all).outcome, Some((Channel::Sentinel, _)));
         if has_nonce && !self.is_stated(&own) { all } else { own }
     }
 
     fn is_stated(&self, reply: &str) -> bool {
-        let reading = harvest::read(reply, self.nonce, None);
-        self.signalled || reading.outcome.is_some() || reading.verdict.is_some()
+        self.signalled || self.read(reply).has_statement
+    }
+
+    fn read(&self, reply: &str) -> Reading {
+        harvest::read(reply, Occasion { nonce: self.nonce, ..Occasion::default() }, None)
     }
 
     fn failure(&self, code: &str, what: &str, screen: &Screen, profile: &Profile) -> End {

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
-use crate::harvest;
+use crate::harvest::{self, Occasion};
 use crate::wire::Verdict;
 
 /// A row of a reply, without its bullet or indent.
@@ -66,9 +66,15 @@ fn continues(line: &str, above: &Row, row: &Row, edge: &RangeInclusive<usize>) -
     let had_no_room = above.end + 1 + word.width() > *edge.start() && above.end.max(row.end) <= *edge.end();
     // A sentinel's first word is so long that it would rarely have had room, and to miss a BLOCK is the worse mistake.
     let stands_alone = above.text.ends_with(['.', '!', '?', '}'])
-        && (SENTINEL_START.is_match(text) || harvest::read(text, None, None).verdict == Some(Verdict::Block));
+        && (SENTINEL_START.is_match(text)
+            || harvest::read(text, Occasion::default(), None).verdict == Some(Verdict::Block));
     let follows_sentinel = SENTINEL_START.is_match(line) && line.ends_with('}');
-    had_no_room && !stands_alone && !follows_sentinel && !starts_item(word)
+    had_no_room && !stands_alone && !follows_sentinel && !starts_item(word) && !may_take_back(text)
+}
+
+/// Joined to the row above, such a row would leave a success standing. Apart, it can at worst void one.
+fn may_take_back(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_lowercase()) && harvest::is_contradiction(text)
 }
 
 fn is_fence(text: &str) -> bool {
@@ -76,10 +82,10 @@ fn is_fence(text: &str) -> bool {
     (text.starts_with("```") || text.starts_with("~~~")) && !text.contains(' ')
 }
 
-/// A list's marker, a table's border, or the number of a line of code.
+/// A list's marker, a quote's, a table's border, or the number of a line of code.
 fn starts_item(word: &str) -> bool {
     let number = word.strip_suffix(['.', ')']).unwrap_or(word);
-    matches!(word, "-" | "*" | "•")
+    matches!(word, "-" | "*" | "•" | ">")
         || word.starts_with(|c| matches!(c, '|' | '─'..='╿'))
         || (!number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit()))
 }

@@ -23,14 +23,48 @@ pub struct Record {
 pub enum Entry {
     Prompt(Prompt),
     Steer(Prompt),
-    Reply { text: String },
-    Thought { text: String },
+    Reply {
+        text: String,
+    },
+    Thought {
+        text: String,
+    },
+    /// Words of a subagent, which are not the agent's own.
+    Subagent {
+        text: String,
+    },
+    /// Words of the agent's adapter, or of one of its hooks.
+    Notice {
+        text: String,
+    },
     Tool(Tool),
     Shell(Shell),
-    Plan { entries: Vec<PlanEntry> },
+    Plan {
+        entries: Vec<PlanEntry>,
+    },
     Permission(Permission),
     Result(Ended),
-    Note { text: String },
+    Note {
+        text: String,
+    },
+}
+
+impl Entry {
+    /// The text of an entry that arrives in chunks.
+    pub fn streamed_text(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Reply { text } | Self::Thought { text } | Self::Subagent { text } => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Takes in a later piece of the same thing: more of a text, or a newer form of a tool call.
+    pub fn continue_with(&mut self, mut later: Self) {
+        match (self.streamed_text(), later.streamed_text()) {
+            (Some(text), Some(more)) => text.push_str(more),
+            _ => *self = later,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -116,6 +116,15 @@ pub enum Request {
     MarkRead {
         messages: Vec<MessageId>,
     },
+    /// Says that a signal for this session has been written, which may settle a task whose turn is over.
+    Signalled {
+        name: String,
+    },
+    /// Says that these reviews are about the work of this session.
+    Reviewing {
+        name: String,
+        reviews: Vec<MessageId>,
+    },
     /// `Vec<Record>` in pages, until an empty one. With `follow`, then the `Seq` reached, and pages of pieces.
     Log(LogQuery),
     /// `Vec<Event>` in pages, after a first `Seq` that says where they start.

@@ -28,6 +28,10 @@ impl Status {
         matches!(self, Self::Done | Self::Review | Self::Question | Self::Failed)
     }
 
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Done | Self::Review)
+    }
+
     pub fn has_ended(self) -> bool {
         self.can_be_stated() || matches!(self, Self::Replied | Self::Cancelled | Self::Stalled)
     }
@@ -43,6 +47,20 @@ impl Status {
 
 words!(Channel { Signal = "signal", Sentinel = "sentinel", Prefix = "prefix" });
 words!(Verdict { Ship = "SHIP", Block = "BLOCK" });
+
+impl Verdict {
+    /// BLOCK if any reviewer says so, and SHIP only if all do.
+    pub fn of_panel(verdicts: impl Iterator<Item = Option<Self>>) -> Option<Self> {
+        let verdicts: Vec<_> = verdicts.collect();
+        if verdicts.contains(&Some(Self::Block)) {
+            Some(Self::Block)
+        } else if verdicts.is_empty() || verdicts.contains(&None) {
+            None
+        } else {
+            Some(Self::Ship)
+        }
+    }
+}
 
 /// What an agent reports having spent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +102,9 @@ pub struct TurnResult {
     /// The request that a `blocked` turn waits on.
     pub request: Option<Pending>,
     pub usage: Option<Usage>,
+    /// The titles of the first requests that the turn was denied.
+    #[serde(default)]
+    pub denied: Vec<String>,
 }
 
 impl TurnResult {
@@ -103,6 +124,7 @@ impl TurnResult {
             outcome_asked: false,
             request: None,
             usage: None,
+            denied: Vec::new(),
         }
     }
 

@@ -57,6 +57,12 @@ pub struct SessionView {
     pub mode: Option<String>,
     pub branch: Option<String>,
     pub usage: Option<Usage>,
+    /// What `lanemux review` last said of its work.
+    #[serde(default)]
+    pub last_review: Option<Verdict>,
+    /// For a reviewer, the session whose work it was given.
+    #[serde(default)]
+    pub subject: Option<String>,
 }
 
 impl SessionView {
@@ -67,7 +73,8 @@ impl SessionView {
             _ if self.held > 0 || self.waiting.is_some() => 1,
             State::Running | State::Starting => 3,
             _ if self.status.needs_answer() => 1,
-            _ if matches!(self.status, Status::Failed | Status::Stalled) || self.verdict == Some(Verdict::Block) => 2,
+            _ if matches!(self.status, Status::Failed | Status::Stalled) => 2,
+            _ if [self.verdict, self.last_review].contains(&Some(Verdict::Block)) => 2,
             State::Idle => 4,
             State::Stopped => 5,
         }

@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `--steer[=OUTCOME]` | Offers steering, and answers a steer in a turn with OUTCOME (`injected`), or never (`silent`) |
 //! | `--resume`, `--load`, `--forget` | Offers `session/resume`, `session/load`; rejects both |
+//! | `--unavailable=N` | Fails its first N attempts to resume or load, with an error that may pass |
 //! | `--replay=N` | Replays only N updates of its history before it answers a load, and the rest once prompted |
 //! | `--options` | Offers modes and models |
 //! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
@@ -40,6 +41,7 @@ pub struct Agent {
     late: String,
     previous_nonce: String,
     ids: u64,
+    failed_resumes: u32,
 }
 
 fn flag(name: &str) -> Option<String> {
@@ -106,6 +108,7 @@ fn main() {
         late: String::new(),
         previous_nonce: String::new(),
         ids: 0,
+        failed_resumes: 0,
     };
     while let Ok(request) = agent.frames.recv() {
         match request["method"].as_str() {
@@ -142,6 +145,12 @@ impl Agent {
             })),
             "session/new" if self.sessions > 0 && has("one-session") => Err((-32603, "only one session")),
             "session/resume" | "session/load" if has("forget") => Err((-32002, "no such session")),
+            "session/resume" | "session/load"
+                if flag("unavailable").is_some_and(|times| self.failed_resumes < times.parse().unwrap()) =>
+            {
+                self.failed_resumes += 1;
+                Err((-32603, "503 Service Unavailable"))
+            }
             "session/new" | "session/resume" | "session/load" => {
                 self.sessions += 1;
                 let fresh = || format!("context-{}-{}", std::process::id(), self.sessions);

@@ -4,11 +4,13 @@
 //! | Line | Effect |
 //! | --- | --- |
 //! | `@say TEXT`, `@part TEXT`, `@think TEXT` | A line of reply; a chunk with no newline; a thought |
+//! | `@recite FILE` | The file as the reply, in chunks of 64 lines |
 //! | `@new` | Starts a new message |
 //! | `@done SUMMARY`, `@state STATUS SUMMARY` | A sentinel |
 //! | `@wait GATE` | Waits for the file `GATE.gate`, taking steers and a cancel |
 //! | `@hang` | Never goes on, even if cancelled |
 //! | `@ask KIND TITLE`, `@insist KIND TITLE` | Asks permission and says the answer; gives up the turn if denied |
+//! | `@quit-if-denied KIND TITLE` | Asks permission; if denied, ends the turn as if all were well |
 //! | `@request JSON` | Asks permission for that tool call |
 //! | `@sh COMMAND` | Runs it, and says its output and `[exit N]` |
 //! | `@mcp TOOL JSON` | Calls lanemux's MCP server, and says what it gave |
@@ -17,7 +19,9 @@
 //! | `@recall`, `@settings` | Says this context's earlier prompts; its mode and model |
 //! | `@later SCRIPT` | The script for the next prompt that has none; `;;` separates lines |
 //! | `@after TEXT`, `@late TEXT` | Says it right after the turn's response; once the next prompt has come |
-//! | `@stop REASON`, `@error JSON`, `@exit N` | How the turn ends |
+//! | `@respond` | Ends the turn, and goes on with the rest of the script |
+//! | `@await-cancel` | Goes on once it is cancelled |
+//! | `@stop REASON`, `@result JSON`, `@error JSON`, `@exit N` | How the turn ends |
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -53,11 +57,14 @@ impl Agent {
         if script.is_empty() {
             self.say(&format!("re: {plain}"));
         }
+        let after_response =
+            script.split_off(script.iter().position(|line| line == "@respond").unwrap_or(script.len()));
         let mut ended = self.perform(&script, nonce).err().unwrap_or_else(|| stop("end_turn"));
         append(&self.session, &plain);
         ended["id"] = request["id"].clone();
         let late = script.iter().filter_map(|line| line.strip_prefix("@after "));
         write_raw(late.fold(frame(ended), |all, text| all + &self.chunk("agent_message_chunk", text)).as_bytes());
+        let _ = self.perform(&after_response, nonce);
         self.previous_nonce = nonce.into();
     }
 
@@ -73,6 +80,12 @@ impl Agent {
                 "@say" => self.say(&format!("{text}\n")),
                 "@part" => self.say(&text),
                 "@think" => write_raw(self.chunk("agent_thought_chunk", &text).as_bytes()),
+                "@recite" => {
+                    let reply = std::fs::read_to_string(first).unwrap();
+                    for lines in Vec::from_iter(reply.split_inclusive('\n')).chunks(64) {
+                        self.say(&lines.concat());
+                    }
+                }
                 "@new" => self.ids += 1,
                 "@done" => self.say(&sentinel("done", &*text)),
                 "@state" => self.say(&sentinel(first, rest)),
@@ -80,11 +93,14 @@ impl Agent {
                 "@hang" => loop {
                     std::thread::park();
                 },
-                "@ask" | "@insist" | "@request" => {
+                "@ask" | "@insist" | "@quit-if-denied" | "@request" => {
                     let call = serde_json::from_str(&exact).unwrap_or_else(|_| json!({ "kind": first, "title": rest }));
                     let answer = self.ask(call, nonce)?;
                     if verb == "@insist" && answer == "no" {
                         return Err(stop("cancelled"));
+                    }
+                    if verb == "@quit-if-denied" && answer == "no" {
+                        return Err(stop("end_turn"));
                     }
                     self.say(&format!("answer: {answer}\n"));
                 }
@@ -121,7 +137,9 @@ impl Agent {
                 }
                 "@settings" => self.say(&format!("{} {}\n", self.mode, self.model)),
                 "@later" => self.later.push(written.into()),
-                "@after" => {}
+                "@after" | "@respond" => {}
+                "@await-cancel" => drop(self.listen(|_| false, nonce)),
+                "@result" => return Err(json!({ "result": serde_json::from_str::<Value>(&exact).unwrap() })),
                 "@late" => self.late += &self.chunk("agent_message_chunk", &text),
                 "@stop" => return Err(stop(first)),
                 "@error" => return Err(json!({ "error": serde_json::from_str::<Value>(&exact).unwrap() })),

@@ -3,11 +3,17 @@
 mod commands;
 mod footprint;
 mod lab;
+mod reading;
 mod scale;
 mod streams;
 
-const PARTS: [(&str, fn()); 4] =
-    [("commands", commands::run), ("streams", streams::run), ("footprint", footprint::run), ("scale", scale::run)];
+const PARTS: [(&str, fn()); 5] = [
+    ("commands", commands::run),
+    ("streams", streams::run),
+    ("reading", reading::run),
+    ("footprint", footprint::run),
+    ("scale", scale::run),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).collect();

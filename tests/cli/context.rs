@@ -83,6 +83,24 @@ fn a_resume_shows_no_replay_keeps_the_settings_and_tells_of_a_lost_context() {
 }
 
 #[test]
+fn a_passing_failure_to_resume_never_costs_the_context() {
+    let world = World::configured("[harness.flaky]\nargv = ['{agent}', '--load', '--unavailable=1']");
+    world.run(&["new", "api", "-m", "flaky"]).exits(0);
+    let recall_after_stop = |code| {
+        world.run(&["stop", "api"]).exits(0);
+        world.ask("api", "@recall", code)
+    };
+    world.ask("api", "remember the cake", 0);
+    assert!(text(&recall_after_stop(0)["reply"]).contains("cake"));
+
+    world.configure("[harness.flaky]\nargv = ['{agent}', '--load', '--unavailable=99']");
+    let error = recall_after_stop(1)["error"].take();
+    assert!(text(&error["message"]).contains("503") && text(&error["hint"]).contains("reset"), "{error}");
+    world.configure("[harness.flaky]\nargv = ['{agent}', '--load']");
+    assert!(text(&recall_after_stop(0)["reply"]).contains("cake"));
+}
+
+#[test]
 fn history_that_is_replayed_after_the_next_prompt_gives_it_no_outcome() {
     let world = World::new();
     for timely in 0..4 {

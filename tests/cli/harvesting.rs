@@ -37,7 +37,9 @@ fn what_is_fenced_stale_or_only_thought_completes_nothing() {
         assert_eq!((&result["status"], &result["channel"]), (&json!("replied"), &Value::Null), "{script}");
         world.harvest("api", 8);
     }
-    assert!(text(&world.harvest("api", 8)["reply"]).contains("no running turn has the nonce"));
+    world.ask("api", "@done ok", 0);
+    let refused = world.ask("api", "@sh lanemux signal done --nonce {previous}", 0);
+    assert!(text(&refused["reply"]).contains("no running turn has the nonce"));
 }
 
 #[test]

@@ -49,6 +49,19 @@ impl Drop for Outside {
 }
 
 #[test]
+fn every_schema_is_plain_enough_for_any_provider() {
+    let world = World::new();
+    let mut lead = Outside::connect(&world, &["--from", "lead"]);
+    let tools = lead.request("tools/list", json!({}));
+    for schema in each(&tools["tools"], "inputSchema") {
+        for (name, field) in schema["properties"].as_object().unwrap() {
+            assert!(field["type"].is_string() && field["format"].is_null(), "{name}: {field}");
+        }
+    }
+    assert_eq!(lead.call("inbox", json!({ "thread": null })).0, json!([]));
+}
+
+#[test]
 fn an_outside_coordinator_runs_a_worker_through_the_tools() {
     let world = World::new();
     let mut lead = Outside::connect(&world, &["--from", "lead"]);

@@ -66,6 +66,38 @@ fn it_reviews_all_work_since_the_merge_base_and_touches_none_of_it() {
 }
 
 #[test]
+fn a_harness_that_is_named_twice_reviews_twice() {
+    let world = world();
+    let report = review(&world, SHIP, &["-m", "test", "-m", "test"], 0);
+    let boxes = each(&report["reviews"], "session");
+    assert!(boxes.len() == 2 && boxes[0] != boxes[1], "{report}");
+    assert_eq!(each(&review(&world, SHIP, &["-m", "test", "-m", "test"], 0)["reviews"], "reused"), [true, true]);
+}
+
+#[test]
+fn a_workers_row_has_its_last_verdict_and_the_review_names_the_worker() {
+    let world = world();
+    world.run(&["new", "api", "--worktree", "@sh echo TODO >b\n@done ok"]).exits(0);
+    world.harvest("api", 0);
+    let reviewer = leave_running(&world, "@wait go\n@say VERDICT: BLOCK", &["api"]);
+    assert_eq!(
+        [&world.listed("api")["lastReview"], &world.listed(&reviewer)["subject"]],
+        [&Value::Null, &json!("api")]
+    );
+    world.open("go");
+    world.await_listed("api", "lastReview", "BLOCK");
+    let rows = world.run(&["ls", "--all"]).stdout;
+    assert!(rows.contains("\t[review BLOCK] ok\n") && rows.contains("\t[review of api]"), "{rows}");
+
+    world.ask("api", "@done fixed", 0);
+    assert_eq!(world.listed("api")["lastReview"], "BLOCK");
+    review(&world, SHIP, &["api"], 0);
+    assert_eq!(world.listed("api")["lastReview"], "SHIP");
+    world.ask("api", "@done changed again", 0);
+    assert_eq!(world.listed("api")["lastReview"], Value::Null);
+}
+
+#[test]
 fn rev_reviews_exactly_that_commit() {
     let world = world();
     world.sh("echo TODO >b; commit later; echo 'TODO too' >c");
@@ -224,11 +256,11 @@ fn reviewers_run_side_by_side_on_a_frozen_copy_and_none_starts_unless_all_can() 
 
     let script = format!("@wait go\n@sh cat a\n@ask edit a\n{SHIP}");
     let gate = world.start(&["--json", "review", "-m", "test", "-m", "other", "-m", "test", "--focus", &script]);
-    eventually("both run", || (each(&world.json(&["ls"], 0), "state") == ["running"; 2]).then_some(()));
+    eventually("all run", || (each(&world.json(&["ls"], 0), "state") == ["running"; 3]).then_some(()));
     world.sh("echo moved on >a");
     world.open("go");
     let reply = "committed\n[exit 0]\nanswer: no\nVERDICT: SHIP";
-    assert_eq!(each(&gate.wait().exits(0).json()["reviews"], "reply"), [reply; 2]);
+    assert_eq!(each(&gate.wait().exits(0).json()["reviews"], "reply"), [reply; 3]);
 }
 
 #[test]
@@ -255,7 +287,8 @@ fn a_verdict_is_reused_for_the_same_question_and_no_other() {
 #[test]
 fn the_latest_answer_stands_and_a_failure_is_asked_again() {
     let world = world();
-    let (script, answer) = ("@sh cat $TEST_AGENT_DIR/answer", |words| fs::write(world.path("agent/answer"), words));
+    let (script, answer) =
+        (&format!("@recite {}", world.path("answer").display()), |words| fs::write(world.path("answer"), words));
     answer("no idea\n").unwrap();
     review(&world, script, &[], 1);
     answer("VERDICT: SHIP\n").unwrap();

@@ -87,7 +87,8 @@ fn a_block_wins_anywhere_and_a_ship_only_from_a_turn_that_ended_well() {
     for (script, code, verdict) in [
         ("@say **Verdict: ship**".into(), 0, json!("SHIP")),
         (format!("{signal} ship"), 0, json!("SHIP")),
-        (format!("{signal} SHIP\n@say BLOCK"), 7, json!("BLOCK")),
+        (format!("{signal} SHIP\n@say VERDICT: BLOCK"), 7, json!("BLOCK")),
+        (format!("{signal} SHIP\n@say BLOCK"), 1, Value::Null),
         (format!("{signal} BLOCK\n@exit 1"), 7, json!("BLOCK")),
         (format!("{signal} SHIP\n@exit 1"), 1, Value::Null),
         ("@say VERDICT: SHIP\n@stop max_tokens".into(), 1, Value::Null),
@@ -191,7 +192,7 @@ fn a_block_however_it_is_garbled_or_a_stated_failure_never_leaves_a_ship_standin
         ("@say DONE: VERDICT: BLOCK".into(), 7),
         (sentinel(r#""mc_signal":"done","verdict":"reject""#), 1),
         (sentinel(r#""mc_signal":"blocked""#), 1),
-        ("@say - VERDICT: BLOCK".into(), 1),
+        ("@say - VERDICT: BLOCK".into(), 7),
         ("@say BLOCK: it leaks".into(), 1),
         (format!("{signal} --verdict SHIP\n@state failed could not read the diff"), 1),
         (sentinel(r#""mc_signal":"done","verdict":null"#), 0),

@@ -372,3 +372,18 @@ fn rm_passes_over_a_branch_that_git_lists_and_then_cannot_read() {
     world.sh("touch .git/refs/heads/vanishing");
     assert_eq!(world.json(&["rm", "api"], 0)[0]["keptBranches"], json!([]));
 }
+
+#[test]
+fn harvest_tells_a_merged_branch_from_one_that_did_nothing() {
+    let world = World::with_repository("");
+    let worktrees = ["api", "idle"].map(|name| {
+        let started = world.json(&["new", name, "--worktree", "@done ok"], 0);
+        std::path::PathBuf::from(text(&started["cwd"]))
+    });
+    world.sh_in(&worktrees[0], "echo paging >a; commit paging");
+    assert_eq!(world.harvest("api", 0)["merged"], false);
+    world.sh("git merge -q lanemux/api");
+    world.sh_in(&worktrees[1], "git merge -q main");
+    assert_eq!([&world.harvest("api", 0)["merged"], &world.harvest("idle", 0)["merged"]], [true, false]);
+    assert!(world.run(&["harvest", "api"]).stdout.contains("git: lanemux/api is merged\n"));
+}

@@ -8,9 +8,13 @@ use crate::context::{
 use crate::failures::a_model_error_fails_the_task;
 use crate::interruptions::a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable;
 use crate::mcp::the_signal_tool_needs_no_approval_even_when_read_only;
+use crate::planted::nothing_that_a_change_plants_reaches_its_reviewer;
 use crate::policies::{edits_lets_the_agent_write_a_file_unasked, read_only_lets_no_tool_write_a_file};
+use crate::results::{
+    a_task_that_the_users_hook_refuses_has_failed, a_turns_tokens_are_those_of_all_its_requests_or_null,
+};
 use crate::shell::the_log_has_a_commands_own_output_and_exit_code;
-use crate::support::agents::omp;
+use crate::support::agents::{Agent, omp, qwen};
 use crate::support::{World, text};
 use crate::tasks::{a_command_waits_until_another_shell_allows_it, a_task_ends_with_its_reply_and_outcome};
 
@@ -24,6 +28,47 @@ test_with!(gemini, kimi, opencode, omp, qwen => the_model_sees_no_earlier_text_a
 test_with!(gemini, kimi, opencode, omp, qwen => a_message_resumes_a_stopped_session_with_its_earlier_text);
 test_with!(gemini, kimi, opencode, omp, qwen => a_model_error_fails_the_task);
 test_with!(gemini, kimi, opencode, omp, qwen => a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable);
+
+test_with!(gemini, kimi, opencode, omp, qwen => a_turns_tokens_are_those_of_all_its_requests_or_null);
+test_with!(gemini, opencode, qwen => nothing_that_a_change_plants_reaches_its_reviewer);
+test_with!(qwen => a_task_that_the_users_hook_refuses_has_failed);
+test_with!(opencode, qwen => a_turn_that_a_denial_cuts_short_has_failed);
+test_with!(kimi, omp => the_gate_gives_the_models_verdict);
+
+fn a_turn_that_a_denial_cuts_short_has_failed(agent: Agent) {
+    let world = World::new(&[agent]);
+    world.new_session("api", agent, "read-only");
+    world.send("api", "make a file");
+    world.model(agent).request_with("make a file").run("touch made");
+    assert_eq!(world.harvest("api", 1)["error"]["code"], "agent.denied");
+}
+
+fn the_gate_gives_the_models_verdict(agent: Agent) {
+    let world = World::new(&[agent]);
+    std::fs::write(world.project().join("paging.txt"), "pages = all\n").unwrap();
+    world.commit_start();
+    std::fs::write(world.project().join("paging.txt"), "pages = some\n").unwrap();
+    let gate = world.start(&["review", "-m", agent.harness]);
+    world.model(agent).request_with("+pages = some").say("VERDICT: SHIP");
+    gate.wait().exits(0);
+}
+
+#[test]
+fn qwens_subagent_states_nothing() {
+    let world = World::new(&[qwen()]);
+    let model = world.model(qwen());
+    world.new_session("api", qwen(), "all");
+    world.send("api", "add paging");
+    let subtask = json!({ "description": "paging", "prompt": "write the pager", "run_in_background": false });
+    model.request_with("add paging").call(|_| ("agent".into(), subtask));
+    model.request_with("write the pager").say("DONE: the pager\nVERDICT: SHIP");
+    model.request().say("What the subagent wrote does not compile.");
+
+    let result = world.harvest("api", 8);
+    assert_eq!(result["reply"], "What the subagent wrote does not compile.");
+    let log = world.run(&["log", "api"]).exits(0).json_lines();
+    assert!(log.iter().any(|record| record["kind"] == "subagent"), "{log:#?}");
+}
 
 #[test]
 fn omps_question_form_is_declined_and_logged() {

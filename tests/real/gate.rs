@@ -1,7 +1,6 @@
 //! `lanemux review` with two reviewers of different makes.
 
 use std::fs;
-use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -15,9 +14,7 @@ fn a_change_passes_only_when_claude_and_codex_both_say_ship() {
     let world = World::new(&[claude(), codex()]);
     let file = world.project().join("paging.txt");
     fs::write(&file, "pages = all\n").unwrap();
-    git(&world, &["init", "--initial-branch=main"]);
-    git(&world, &["add", "."]);
-    git(&world, &["-c", "user.name=Ada", "-c", "user.email=ada@example.com", "commit", "--message=Start"]);
+    world.commit_start();
 
     fs::write(&file, "pages = total / size\n").unwrap();
     let gate = world.start(&GATE);
@@ -46,16 +43,10 @@ fn a_change_passes_only_when_claude_and_codex_both_say_ship() {
 
     // Nobody plays the models now, so this can only be the stored verdict.
     assert_eq!(verdicts(&world.json(&GATE)), shipped);
-    assert_eq!(git(&world, &["worktree", "list"]).lines().count(), 1, "a snapshot was left behind");
+    assert_eq!(world.git(&["worktree", "list"]).lines().count(), 1, "a snapshot was left behind");
 }
 
 fn verdicts(report: &Value) -> Value {
     let reviews = report["reviews"].as_array().unwrap().iter();
     json!([report["verdict"], reviews.map(|review| json!([review["harness"], review["verdict"]])).collect::<Value>()])
-}
-
-fn git(world: &World, args: &[&str]) -> String {
-    let output = Command::new("git").args(args).current_dir(world.project()).output().expect("cannot run git");
-    assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }

@@ -143,7 +143,7 @@ fn installed(profile: &Profile, env: &Env) -> Result<String, (Error, bool)> {
     }
     profile.env.iter().for_each(|(key, value)| env.set(key, value));
     let fix = profile.install.as_deref().unwrap_or("install it, or correct `argv` in config.toml");
-    program(name, &env, fix).map_err(|error| match profile.command(&env, Path::new(".")) {
+    program(name, &env, fix).map_err(|error| match profile.command(&env, Path::new("."), None) {
         Ok(_) => (Error { message: format!("{error}, so `new` would fetch it with npx"), ..error }, true),
         Err(_) => (error, false),
     })

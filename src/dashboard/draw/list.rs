@@ -15,7 +15,17 @@ use crate::time::Time;
 /// The pane has the summary and the harness of the selected session, so those go first.
 const CONCESSIONS: &[(Column, usize)] = {
     use Column::*;
-    &[(Summary, 20), (Harness, 0), (Summary, 0), (Branch, 10), (Name, 18), (Branch, 0), (Usage, 0), (Name, 8)]
+    &[
+        (Summary, 20),
+        (Harness, 0),
+        (Summary, 0),
+        (Branch, 10),
+        (Name, 18),
+        (Branch, 0),
+        (Usage, 0),
+        (Review, 6),
+        (Name, 8),
+    ]
 };
 
 /// Room for the marks of the selection, and of needing someone.

@@ -70,6 +70,14 @@ pub async fn serve(call: &mut Call, request: Request) -> Result<()> {
             hub.change(|step| step.mark_read(caller, &messages))?;
             call.reply(()).await
         }
+        Request::Signalled { name } => {
+            hub.change(|step| step.settle_by_signal(step.core().find(&name)?.id))?;
+            call.reply(()).await
+        }
+        Request::Reviewing { name, reviews } => {
+            hub.change(|step| step.note_review(step.core().find(&name)?.id, &reviews))?;
+            call.reply(()).await
+        }
         Request::Tag { name, set, remove, ttl } => {
             let id = hub.find(&name)?;
             call.once(|step| step.tag(caller, id, (&set, ttl), &remove))?;

@@ -120,7 +120,7 @@ fn admit(call: &Call, step: &mut Step, new: &NewSession) -> Result<(SessionId, O
     if !new.check {
         launch::check_directory(&new.cwd)?;
     }
-    let (_, note) = profile.command(&call.hub.harness_env(&profile, &env), &new.cwd)?;
+    let (_, note) = profile.command(&call.hub.harness_env(&profile, &env), &new.cwd, None)?;
 
     let message = step.core().session(id)?.task.as_ref().map(|task| task.message);
     // If the start fails, this command says so, and no report need.

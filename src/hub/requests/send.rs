@@ -69,7 +69,7 @@ async fn follow(call: &mut Call, mut message: Message, send: &SendMessage) -> Re
         if let Some(turn) = message.turn.filter(|_| send.stream) {
             let (cursor, filter) =
                 reply.get_or_insert_with(|| (ReplyCursor::default(), ReplyFilter::new(message.nonce)));
-            let text = hub.store.read_reply(message.session, turn, cursor, PAGE_BYTES)?;
+            let text = hub.store.read_reply(message.session, Some(turn), cursor, PAGE_BYTES)?;
             if !text.is_empty() {
                 call.reply(Progress::Text(filter.push(&text))).await?;
                 continue;

@@ -35,8 +35,7 @@ async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
 pub async fn cancel(call: &mut Call, name: &str) -> Result<()> {
     let id = call.hub.find(name)?;
     let turn = call.once(|step| step.cancel(call.caller, id))?;
-    let is_over =
-        |session: Option<&Session>| session.and_then(Session::turn).is_none_or(|running| Some(running.number) != turn);
+    let is_over = |session: Option<&Session>| turn.is_none() || session.and_then(Session::turn_at_work) != turn;
     call.hub.until(id, is_over).await;
     call.reply(turn.is_some()).await
 }

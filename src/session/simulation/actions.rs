@@ -71,6 +71,8 @@ enum Deed {
         heard: bool,
     },
     Signal(Words),
+    /// Signals with the nonce of a turn that is over.
+    SignalLate,
     Work,
     Pass(u64),
     Restart,
@@ -94,7 +96,9 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         2 => select(endings).prop_map(|ending| vec![Move::End(ending)]),
         2 => select(outcomes).prop_map(|outcome| vec![Move::AnswerSteer(outcome)]),
         1 => select(&["read", "execute", "execute"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
-        1 => select(vec![Move::Replay, Move::Doubt]).prop_map(|step| vec![step]),
+        1 => select(vec![Move::Replay, Move::Doubt, Move::FailToResume]).prop_map(|step| vec![step]),
+        2 => (any::<bool>(), words()).prop_map(|(is_told, words)| vec![Move::Wake(is_told), Move::Say(words)]),
+        2 => select(vec![Move::SettleEarlier, Move::EndWake]).prop_map(|step| vec![step]),
         3 => select(rare).prop_map(|step| vec![step]),
     ]
 }
@@ -108,6 +112,7 @@ fn deed() -> impl Strategy<Value = Deed> {
     let tempers = &[Temper::Sound, Temper::Basic, Temper::Broken, Temper::Fleeting, Temper::Mute][..];
     let controls = vec![
         Deed::Untag,
+        Deed::SignalLate,
         Deed::Cancel,
         Deed::Reset,
         Deed::Stop,
@@ -232,6 +237,7 @@ impl World {
                 }
             }
             Deed::Signal(words) => self.signal(id, words),
+            Deed::SignalLate => self.signal_late(id)?,
             Deed::Work => self.work(),
             Deed::Pass(seconds) => self.pass(Duration::from_secs(seconds)),
             Deed::Restart => self.restart(),

@@ -55,6 +55,12 @@ pub enum Move {
     Echo,
     Replay,
     Doubt,
+    /// Begins work with no prompt, and says whether it will tell when that ends.
+    Wake(bool),
+    EndWake,
+    /// Writes a sentinel with the nonce of its last turn that had one and is over.
+    SettleEarlier,
+    FailToResume,
     Ask(&'static str),
     Dialog,
     Withdraw,
@@ -72,6 +78,9 @@ pub struct Agent {
     pub spool: Vec<Report>,
     pub turn: Option<(u64, Option<Nonce>)>,
     pub is_dead: bool,
+    /// Its last turn that had a nonce and is over.
+    pub earlier: Option<(u64, Nonce)>,
+    is_awake: bool,
     latest_turn: u64,
     /// It owes a `Ready`, which says whether it resumed.
     opening: Option<bool>,
@@ -94,6 +103,8 @@ impl Agent {
             spool: vec![Report::Spawned { pid: 1 }],
             turn: None,
             is_dead: false,
+            earlier: None,
+            is_awake: false,
             latest_turn: 0,
             opening: Some(true),
             configuring: false,
@@ -113,6 +124,7 @@ impl Agent {
             Order::Steer { message, .. } => self.steers.push_back(message),
             Order::Cancel => self.cancelled = true,
             Order::Answer { request, .. } => self.requests.retain(|open| *open != request),
+            Order::ResumeAgain => self.opening = Some(true),
             Order::Reset => self.opening = Some(false),
             Order::Configure(_) => self.configuring = true,
             Order::Kill => self.killed = true,
@@ -127,16 +139,36 @@ impl Agent {
             Move::Proceed => self.proceed(temper, waits),
             Move::Say(words) => self.say(turn, words),
             Move::End(ending) => {
-                self.turn = None;
-                self.spool.extend(turn.map(|turn| Report::Ended { turn, ending, usage: None }));
+                if let Some((number, Some(nonce))) = self.turn.take() {
+                    self.earlier = Some((number, nonce));
+                }
+                self.spool.extend(turn.map(|turn| Report::Ended { turn, ending }));
             }
             Move::Echo => {
                 let turn = self.latest_turn.saturating_sub(1);
                 self.say(Some(turn), Words::Ship);
-                self.spool.push(Report::Ended { turn, ending: Ending::Finished, usage: None });
+                self.spool.push(Report::Ended { turn, ending: Ending::Finished });
             }
             Move::Replay => self.spool.push(Report::Replaying),
             Move::Doubt => self.spool.extend(turn.map(|_| Report::Doubted)),
+            Move::Wake(is_surely_busy) if turn.is_none() => {
+                self.is_awake = true;
+                self.spool.push(Report::Awake { is_surely_busy });
+            }
+            Move::EndWake => {
+                self.is_awake = false;
+                self.spool.push(Report::WakeEnded);
+            }
+            Move::SettleEarlier => {
+                if let Some((_, nonce)) = self.earlier {
+                    let text = format!(r#"{{"mc_signal":"done","nonce":"{nonce}"}}"#);
+                    self.spool.push(Report::Record(Piece::whole(turn, Entry::Reply { text })));
+                }
+            }
+            Move::FailToResume if self.opening == Some(true) => {
+                self.opening = None;
+                self.spool.push(Report::ResumeFailed);
+            }
             Move::Ask(kind) => self.ask(kind, true),
             Move::Dialog => self.ask("other", false),
             Move::Withdraw => self.spool.extend(self.requests.pop().map(|request| Report::Withdrawn { request })),
@@ -147,8 +179,10 @@ impl Agent {
                 self.spool.push(Report::Refused(failure()))
             }
             Move::Type if turn.is_none() => self.spool.push(Report::Typed("typed in".into())),
-            Move::Restart if self.opening.take().is_some() => self.spool.push(Report::Restart { forget: false }),
-            Move::Refuse | Move::Restart | Move::Type => {}
+            Move::Restart if self.opening.take().is_some() => {
+                self.spool.push(Report::Restart { could_not_resume: false })
+            }
+            Move::Refuse | Move::Restart | Move::Type | Move::Wake(_) | Move::FailToResume => {}
             Move::Die => {
                 (self.is_dead, self.turn) = (true, None);
                 self.spool.push(Report::Exited(failure()));
@@ -172,6 +206,8 @@ impl Agent {
             &[Move::End(Ending::Cancelled)]
         } else if !self.requests.is_empty() {
             &[Move::Withdraw]
+        } else if self.is_awake {
+            &[Move::EndWake]
         } else if self.turn.is_none() || waits {
             &[]
         } else if temper == Temper::Mute {

@@ -46,6 +46,9 @@ pub fn check(world: &mut World) {
 fn it_is_stored(world: &World, session: &Session) {
     let mut stored = Session::clone(&world.ledger.tables.borrow().sessions[&session.id]);
     stored.turn_mut().zip(session.turn()).into_iter().for_each(|(stored, turn)| stored.heard_at = turn.heard_at);
+    if let Some((stored, wake)) = stored.wake_mut().zip(session.wake()) {
+        stored.heard_at = wake.heard_at;
+    }
     assert_eq!(stored, *session, "the ledger lags behind the core");
 }
 
@@ -74,7 +77,7 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
         Agent::Stopped(_) => world.core.env(session.id).is_some(),
         Agent::Live(run) => {
             let is_asking = !run.requests.is_empty() || !run.steering.is_empty();
-            matches!(run.phase, Phase::Idle { .. }) && !session.is_changing() && !is_asking
+            matches!(run.phase, Phase::Idle { wake: None, .. }) && !session.is_changing() && !is_asking
         }
     };
     let is_throttled = session.waking.by_peers.len() >= LIMITS.wake_limit;

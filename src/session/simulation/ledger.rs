@@ -152,10 +152,10 @@ impl Ledger for Memory {
         Ok(log.len() as Seq)
     }
 
-    fn reply(&self, session: SessionId, turn: u64, after: Seq) -> Result<String> {
+    fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String> {
         let tables = self.read()?;
         let said = tables.log[after as usize..].iter().filter_map(|record| match &record.1.entry {
-            Entry::Reply { text } if (record.0, record.1.turn) == (session, Some(turn)) => Some(&**text),
+            Entry::Reply { text } if (record.0, record.1.turn) == (session, turn) => Some(&**text),
             _ => None,
         });
         Ok(said.collect::<Vec<_>>().join("\n"))
@@ -163,6 +163,10 @@ impl Ledger for Memory {
 
     fn open_signal(&self, _: &str, nonce: Nonce) -> Result<()> {
         self.burn().map(|()| self.discard_signal(nonce, true))
+    }
+
+    fn has_signal(&self, _: &str, nonce: Nonce) -> bool {
+        self.signals.borrow().get(&nonce.0).is_some_and(|slot| slot.stated.is_some())
     }
 
     fn claim_signal(&self, _: &str, nonce: Nonce) -> Option<Stated> {

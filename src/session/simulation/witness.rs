@@ -49,6 +49,8 @@ pub struct Witness {
     /// Stopped by the person, and given nothing to run since.
     pub dormant: BTreeSet<SessionId>,
     pub launches: usize,
+    /// The turn that each nonce was given to.
+    nonces: BTreeMap<String, (SessionId, u64)>,
 }
 
 impl Witness {
@@ -72,7 +74,8 @@ impl Witness {
     pub fn ordered(&mut self, session: &Session, running: &Option<Message>, run: RunId, order: &Order, now: Time) {
         let Some(line) = self.lines.get_mut(&run) else { return };
         let text = match order {
-            Order::Prompt { turn, text, .. } => {
+            Order::Prompt { turn, text, nonce, .. } => {
+                self.nonces.extend(nonce.map(|nonce| (nonce.to_string(), (session.id, *turn))));
                 assert!(line.turn.replace(*turn).is_none(), "two prompts are in flight");
                 assert!(line.is_ready, "a prompt went to an agent that is not ready");
                 self.finished.remove(&(session.id, *turn));
@@ -122,6 +125,11 @@ impl Witness {
     }
 
     pub fn reported(&mut self, session: SessionId, run: RunId, report: &Report) {
+        if let Report::Record(Piece { entry: Entry::Reply { text }, .. }) = report {
+            for (_, turn) in self.nonces.iter().filter(|(nonce, _)| text.contains(*nonce)) {
+                self.stated.entry(*turn).or_default().push(Words::Done);
+            }
+        }
         let Some(line) = self.lines.get_mut(&run) else { return };
         match report {
             Report::Ready { .. } => line.is_ready = true,

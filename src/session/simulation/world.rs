@@ -161,6 +161,15 @@ impl World {
         }
     }
 
+    pub fn signal_late(&mut self, id: SessionId) -> Result<()> {
+        let Some(run) = self.run_of(id) else { return Ok(()) };
+        let Some((turn, nonce)) = self.agents[&run].earlier else { return Ok(()) };
+        if self.ledger.signal(nonce, Stated { status: Status::Done, summary: None, verdict: None }) {
+            self.witness.signalled(id, run, turn, Words::Done);
+        }
+        self.change(|step| step.settle_by_signal(id)).map(drop)
+    }
+
     /// Reads the agent's whole spool in one step, and says whether there was anything in it.
     pub fn hear(&mut self, id: SessionId) -> bool {
         let Some(run) = self.run_of(id).filter(|run| !self.agents[run].spool.is_empty()) else { return false };

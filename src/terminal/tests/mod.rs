@@ -110,5 +110,9 @@ impl Rig {
 }
 
 fn outcome(reply: &str) -> Option<(Channel, Status)> {
-    harvest::read(reply, Some(NONCE), None).outcome.map(|(channel, stated)| (channel, stated.status))
+    read(reply).outcome.map(|(channel, stated)| (channel, stated.status))
+}
+
+fn read(reply: &str) -> harvest::Reading {
+    harvest::read(reply, harvest::Occasion { nonce: Some(NONCE), ..Default::default() }, None)
 }

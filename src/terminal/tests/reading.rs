@@ -65,17 +65,22 @@ fn thoughts_and_tool_output_are_not_the_agents_words() {
 
 #[test]
 fn a_verdict_that_wrapping_put_on_its_own_row_does_not_count() {
-    let verdict = |rows| harvest::read(&unwrapped(rows), None, None).verdict;
+    let verdict = |rows| read(&unwrapped(rows)).verdict;
     assert_eq!(verdict("Until that is fixed I cannot write\nVERDICT: SHIP"), None);
     assert_eq!(verdict("It is fine.\nVERDICT: SHIP"), Some(Verdict::Ship));
     assert_eq!(verdict("The lock is held across the await.\nVERDICT: BLOCK"), Some(Verdict::Block));
 }
 
 #[test]
+fn a_contradiction_under_a_full_row_is_not_joined_to_it() {
+    assert_eq!(outcome(&unwrapped("DONE: the route, and the query too\nNOT DONE: the tests")), None);
+}
+
+#[test]
 fn a_sentinel_is_repaired_wherever_it_was_broken() {
     let broken =
         "{\"mcsignal\":\"review\",\"nonce\":\"ab12\ncd34\",\"summary\":\"said \"verdict\":\"SHIP\" in\nC:\\x\"}";
-    let stated = harvest::read(&unwrapped(broken), Some(NONCE), None).outcome.unwrap().1;
+    let stated = read(&unwrapped(broken)).outcome.unwrap().1;
     assert_eq!((stated.status, stated.verdict), (Status::Review, None));
     assert!(stated.summary.unwrap().ends_with("C:\\x"));
     assert_eq!(outcome(&unwrapped("{\"mc_signal\":\"done\",\"nonce\":\"ab12cd34\",\n\"summary\":\"cut of")), None);
@@ -185,6 +190,6 @@ proptest! {
             *rows.last_mut().unwrap() += &format!("{word} ");
         }
         let rows: Vec<_> = rows.iter().map(|row| Row::new(row, 0)).collect();
-        prop_assert_eq!(harvest::read(&unwrap(&rows, 116..=120), Some(NONCE), None), harvest::Reading::default());
+        prop_assert_eq!(read(&unwrap(&rows, 116..=120)), harvest::Reading::default());
     }
 }

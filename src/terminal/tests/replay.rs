@@ -101,7 +101,7 @@ fn a_damaged_sentinel_still_gives_its_status_and_summary() {
     each_way("json", |agent, replies| {
         assert_eq!(outcome(&replies[0]), SENTINEL, "{agent}: {replies:?}");
         assert_eq!(harvest::ReplyFilter::apply(Some(NONCE), &replies[0]), "All finished.", "{agent}");
-        let summary = harvest::read(&replies[0], Some(NONCE), None).outcome.unwrap().1.summary.unwrap();
+        let summary = read(&replies[0]).outcome.unwrap().1.summary.unwrap();
         assert!(summary.starts_with("Renamed parse_config_file in "), "{agent}: {summary}");
         let end = "crates/very-long-directory-name/src/transport/pty/harvest_sentinel_tests.rs so all 42 tests pass";
         assert!(summary.ends_with(end), "{agent}: {summary}");

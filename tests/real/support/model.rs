@@ -18,6 +18,18 @@ use super::install::Install;
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/model.mjs");
 
+/// What every answer of the model is said to have used.
+pub const TOKENS_PER_REQUEST: u64 = 1010;
+
+/// In the words of each API that the agents speak.
+fn usage() -> Value {
+    json!({
+        "input_tokens": 1000, "output_tokens": 10, "prompt_tokens": 1000, "completion_tokens": 10,
+        "total_tokens": TOKENS_PER_REQUEST,
+        "promptTokenCount": 1000, "candidatesTokenCount": 10, "totalTokenCount": TOKENS_PER_REQUEST,
+    })
+}
+
 /// The model server of one agent.
 pub struct Model {
     pub agent: Agent,
@@ -112,6 +124,11 @@ impl Request<'_> {
         self.body.contains(&quoted[1..quoted.len() - 1])
     }
 
+    /// How often `text` is in the request.
+    pub fn count(&self, text: &str) -> usize {
+        self.body.matches(text).count()
+    }
+
     /// The nonce in the latest footer.
     pub fn nonce(&self) -> String {
         let footer = Regex::new("turn nonce ([0-9a-f]{8})").unwrap();
@@ -120,7 +137,7 @@ impl Request<'_> {
     }
 
     pub fn say(self, text: &str) {
-        self.answer(json!({ "content": text }));
+        self.answer(json!({ "content": text, "usage": usage() }));
     }
 
     /// Says `text`, then states with a sentinel that the task is done.
@@ -157,7 +174,7 @@ impl Request<'_> {
     pub fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {
         let (name, arguments) = choose(self.model.agent.tools);
         let call = json!({ "name": name, "arguments": arguments.to_string() });
-        self.answer(json!({ "toolCalls": [call] }));
+        self.answer(json!({ "toolCalls": [call], "usage": usage() }));
     }
 
     fn answer(self, reply: Value) {

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -12,7 +13,7 @@ use super::agents::Agent;
 use super::command::{Output, Running};
 use super::install::Install;
 use super::model::Model;
-use super::processes;
+use super::{PATIENCE, processes};
 
 pub struct World {
     install: Install,
@@ -87,6 +88,23 @@ impl World {
         self.run(&["new", name, "-m", agent.harness, "--policy", policy]).exits(0);
     }
 
+    /// Runs git in the project, and gives its output.
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.com"]).args(args).current_dir(self.project());
+        let output = git.output().expect("cannot run git");
+        assert!(output.status.success(), "git {args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Makes the project a repository, with all that is in it as the first commit.
+    pub fn commit_start(&self) {
+        self.git(&["init", "--initial-branch=main"]);
+        self.git(&["add", "."]);
+        self.git(&["commit", "--message=Start"]);
+    }
+
     /// Sends without waiting, which leaves the test free to play the model.
     #[track_caller]
     pub fn send(&self, name: &str, text: &str) {
@@ -99,7 +117,17 @@ impl World {
         self.run(&["harvest", name, "--wait"]).exits(code).json()[0].take()
     }
 
-    fn home(&self) -> PathBuf {
+    #[track_caller]
+    pub fn await_state(&self, name: &str, state: &str) {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.json(&["ls", "--state", state]).as_array().unwrap().iter().any(|session| session["name"] == name) {
+            assert!(Instant::now() < deadline, "{name} never was {state}");
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    /// The agents' `HOME`.
+    pub fn home(&self) -> PathBuf {
         self.root.path().join("home")
     }
 

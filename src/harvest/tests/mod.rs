@@ -1,18 +1,24 @@
+mod generated;
+mod outcomes;
+mod verdicts;
+
 use proptest::prelude::*;
 
 use super::signal::Signals;
+use super::thinking::ThinkingSplitter;
 use super::*;
 
 const NONCE: Nonce = Nonce(0x0a1b_2c3d);
+const TURN: Occasion = Occasion { nonce: Some(NONCE), is_doubted: false, is_reminder: false };
 const DONE: &str = r#"{"mc_signal":"done","nonce":"0a1b2c3d","summary":"by sentinel"}"#;
 
 fn outcome(reply: &str) -> Option<(Channel, Status, String)> {
-    let (channel, stated) = read(reply, Some(NONCE), None).outcome?;
+    let (channel, stated) = read(reply, TURN, None).outcome?;
     Some((channel, stated.status, stated.summary.unwrap_or_default()))
 }
 
 fn verdict(reply: &str) -> Option<Verdict> {
-    read(reply, Some(NONCE), None).verdict
+    read(reply, TURN, None).verdict
 }
 
 fn signal(status: Status, verdict: Option<Verdict>) -> Stated {
@@ -21,10 +27,10 @@ fn signal(status: Status, verdict: Option<Verdict>) -> Stated {
 
 #[test]
 fn a_signal_outranks_a_sentinel_which_outranks_a_prefix() {
-    let reply = format!("{DONE}\nQUESTION: by prefix");
+    let reply = format!("QUESTION: by prefix\n{DONE}\nREVIEW: by prefix");
     assert_eq!(outcome(&reply), Some((Channel::Sentinel, Status::Done, "by sentinel".into())));
     let failed = signal(Status::Failed, None);
-    assert_eq!(read(&reply, Some(NONCE), Some(failed.clone())).outcome, Some((Channel::Signal, failed)));
+    assert_eq!(read(&reply, TURN, Some(failed.clone())).outcome, Some((Channel::Signal, failed)));
 }
 
 #[test]
@@ -92,10 +98,10 @@ fn a_ship_must_be_unmistakable() {
 #[test]
 fn a_block_in_any_channel_wins() {
     let by_sentinel = DONE.replace('}', r#","verdict":"block"}"#);
-    for block in ["BLOCK", "**Verdict: block** - it leaks", &by_sentinel] {
+    for block in ["**Verdict: block** - it leaks", &by_sentinel] {
         assert_eq!(verdict(&format!("{block}\n{DONE}\nVERDICT: SHIP")), Some(Verdict::Block), "{block}");
         let ship = signal(Status::Done, Some(Verdict::Ship));
-        assert_eq!(read(block, Some(NONCE), Some(ship)).verdict, Some(Verdict::Block));
+        assert_eq!(read(block, TURN, Some(ship)).verdict, Some(Verdict::Block));
     }
 }
 
@@ -104,7 +110,8 @@ fn an_echoed_footer_states_nothing_wherever_it_wraps() {
     for footer in [footer::for_task(NONCE), footer::for_review(NONCE), footer::reminder(Some(NONCE))] {
         assert!(footer.contains("turn nonce 0a1b2c3d"));
         for (space, _) in footer.match_indices(' ') {
-            assert_eq!(read(&footer[space + 1..], Some(NONCE), None), Reading::default(), "{}", &footer[space..]);
+            let Reading { outcome, verdict, .. } = read(&footer[space + 1..], TURN, None);
+            assert_eq!((outcome, verdict), (None, None), "{}", &footer[space..]);
         }
     }
 }
@@ -113,6 +120,33 @@ fn an_echoed_footer_states_nothing_wherever_it_wraps() {
 fn only_a_sentinel_that_counts_is_kept_out_of_the_reply() {
     let shown = format!("```\n{DONE}\n```");
     assert_eq!(ReplyFilter::apply(Some(NONCE), &format!("{shown}\n{DONE}\nbye\n{DONE}")), format!("{shown}\nbye"));
+}
+
+#[test]
+fn a_sentinel_in_backticks_or_on_several_lines_is_kept_out_too() {
+    let spread = DONE.replace('{', "{\n  ").replace(',', ",\n  ").replace('}', "\n}");
+    assert_eq!(ReplyFilter::apply(Some(NONCE), &format!("a\n{spread}\nb\n`{DONE}`")), "a\nb");
+    let other = "{\n  \"summary\": \"not one\"\n}\n{\n  \"nonce\": \"cut";
+    assert_eq!(ReplyFilter::apply(Some(NONCE), other), other);
+}
+
+#[test]
+fn a_think_block_is_split_off_wherever_the_chunks_end() {
+    let message = "\n<think>a < b</think>\n\nSo <think> it is.";
+    for size in 1..message.len() {
+        let mut splitter = ThinkingSplitter::default();
+        let (mut thought, mut reply) = (String::new(), String::new());
+        for chunk in message.as_bytes().chunks(size).map(|chunk| str::from_utf8(chunk).unwrap()) {
+            if reply.is_empty() {
+                let split = splitter.push(chunk);
+                thought += &split.thought;
+                reply += &split.reply;
+            } else {
+                reply += chunk;
+            }
+        }
+        assert_eq!((&*thought, reply.trim()), ("a < b", "So <think> it is."), "chunks of {size}");
+    }
 }
 
 #[test]
@@ -129,7 +163,24 @@ fn a_claim_survives_a_crash_and_shuts_later_signals_out() {
 }
 
 fn pieces() -> impl Strategy<Value = Vec<String>> {
-    let known = prop::sample::select(vec![DONE, "\n", "\r\n", "```", " ", "{", "**", "DONE:", "VERDICT: ", "1. "]);
+    let known = prop::sample::select(vec![
+        DONE,
+        "\n",
+        "\r\n",
+        "```",
+        " ",
+        "{",
+        "**",
+        "DONE:",
+        "VERDICT: ",
+        "1. ",
+        "`",
+        "<think>",
+        "</think>",
+        "\"nonce\": \"0a1b2c3d\"",
+        "\"mc_signal\": \"done\",",
+        "}",
+    ]);
     prop::collection::vec(prop_oneof![4 => known.prop_map(String::from), 1 => "\\PC{0,4}"], 0..24)
 }
 
@@ -143,12 +194,13 @@ proptest! {
 
     #[test]
     fn nothing_inside_an_open_fence_is_read(pieces in pieces()) {
-        prop_assert_eq!(read(&format!("~~~~~\n{}", pieces.concat()), Some(NONCE), None), Reading::default());
+        let Reading { outcome, verdict, .. } = read(&format!("~~~~~\n{}", pieces.concat()), TURN, None);
+        prop_assert_eq!((outcome, verdict), (None, None));
     }
 
     #[test]
     fn a_sentinel_never_counts_for_another_turn(pieces in pieces()) {
-        let channel = read(&pieces.concat(), Some(Nonce(1)), None).outcome.map(|(channel, _)| channel);
+        let channel = read(&pieces.concat(), Occasion { nonce: Some(Nonce(1)), ..TURN }, None).outcome.map(|(channel, _)| channel);
         prop_assert_ne!(channel, Some(Channel::Sentinel));
     }
 }

@@ -1,0 +1,48 @@
+//! Tokens and cost. Agents count them in different ways, and the core is told only what is new.
+
+use serde_json::Value;
+
+use super::Connection;
+use crate::harness::Meaning;
+use crate::session::protocol::{Exchange, Report, Spending};
+
+impl Connection {
+    /// A `usage_update` gives the context's running total.
+    pub(super) fn report_cost(&mut self, cost: &Value, out: &mut Exchange) {
+        let (Some(total), Some(currency)) = (cost["amount"].as_f64(), cost["currency"].as_str()) else { return };
+        if total < 0.0 || self.stream.replaying {
+            return;
+        }
+        let before = std::mem::replace(&mut self.stream.cost_before, total);
+        // A total that has gone down has been counted from zero again.
+        let amount = if total >= before { total - before } else { total };
+        self.report_wake(out);
+        out.report(Report::Spent(Spending::Cost { amount, currency: currency.into(), total }));
+    }
+
+    /// The tokens of one model request. In a turn they are kept, since its response may give a total too.
+    pub(super) fn count_tokens(&mut self, tokens: u64, out: &mut Exchange) {
+        match &mut self.prompt {
+            Some(flight) => {
+                flight.tokens = Some(flight.tokens.unwrap_or(0).saturating_add(tokens));
+                flight.has_uncounted_words = false;
+            }
+            None => {
+                self.report_wake(out);
+                out.report(Report::Spent(Spending::Tokens(tokens)));
+            }
+        }
+    }
+
+    /// The prompt in flight is ending, with this result or with none.
+    pub(super) fn report_tokens(&self, result: &Value, out: &mut Exchange) {
+        let Some(flight) = &self.prompt else { return };
+        if self.setup.counts_last_request_only && flight.has_called_tools {
+            return out.report(Report::Spent(Spending::UncountedTokens));
+        }
+        let total = result["usage"]["totalTokens"].as_u64().max(self.count(Meaning::TurnTokens, "", result));
+        if let Some(tokens) = total.or(flight.tokens) {
+            out.report(Report::Spent(Spending::Tokens(tokens)));
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Signs: the marks in an ACP agent's frames that say something which the protocol has no field for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::values::Pattern;
+
+/// A frame has the sign if it meets every condition that is given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sign {
+    pub means: Meaning,
+    /// The frame's JSON-RPC method.
+    pub method: Option<String>,
+    /// A field that is present, as keys joined by dots from the frame's `params` or `result`. `*` is any item of a list.
+    pub field: Option<String>,
+    /// Matches the field's value. Without a field, it matches a chunk's text or an error's message.
+    pub text: Option<Pattern>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Meaning {
+    /// The chunk's words are the adapter's, or a hook's.
+    Notice,
+    /// The chunk's words are a subagent's.
+    Subagent,
+    /// The agent has begun to work.
+    Busy,
+    /// The agent has stopped working.
+    Idle,
+    /// The model has finished its answer to the prompt.
+    PromptAnswered,
+    /// The model has finished what it woke for by itself.
+    WakeEnded,
+    /// The field counts the tokens that were used since the last such frame.
+    Tokens,
+    /// The field, in the response to a prompt, counts the turn's tokens. The protocol's own count is used if it is higher.
+    TurnTokens,
+    /// The error may be the agent's way to say that it does not know a session.
+    UnknownSession,
+}
+
+impl Sign {
+    /// `words` is a chunk's text or an error's message, and empty for any other frame.
+    pub fn is_in(&self, method: &str, body: &Value, words: &str) -> bool {
+        if self.method.as_ref().is_some_and(|own| own != method) {
+            return false;
+        }
+        let matches = |text: &str| self.text.as_ref().is_none_or(|pattern| pattern.0.is_match(text));
+        match &self.field {
+            Some(_) => self.values(body).iter().any(|value| matches(value.as_str().unwrap_or_default())),
+            None => (self.method.is_some() || self.text.is_some()) && matches(words),
+        }
+    }
+
+    /// What the frame has in the sign's field.
+    pub fn values<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
+        let mut found = Vec::new();
+        if let Some(field) = &self.field {
+            collect(body, field, &mut found);
+        }
+        found
+    }
+}
+
+fn collect<'a>(value: &'a Value, path: &str, found: &mut Vec<&'a Value>) {
+    match (value, path.split_once('.').unwrap_or((path, ""))) {
+        (Value::Null, _) => {}
+        (_, ("", _)) => found.push(value),
+        (Value::Array(items), ("*", rest)) => {
+            for item in items {
+                collect(item, rest, found);
+            }
+        }
+        (_, (key, rest)) => collect(&value[key], rest, found),
+    }
+}

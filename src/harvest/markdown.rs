@@ -1,0 +1,76 @@
+//! A line of Markdown without its decoration.
+
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::Regex;
+
+use crate::text;
+
+/// A statement is near the start of its line, so the rest of a long line is not parsed.
+const PARSED_BYTES: usize = 1024;
+
+const EMPHASIS_TAGS: [&str; 7] = ["b", "strong", "i", "em", "u", "code", "br"];
+
+/// Emoji that say no, or not yet, and those that serve as bullets.
+const NO_DECORATION: &str = "❌❎✖⛔🚫🛑🔴🟥🟠🟡👎⚠🚧❓❔⁉⏳⌛⏸🔄⬜🔲▪▫◾◽";
+
+pub struct Plain {
+    /// What is left without headings, bullets, emphasis, code marks and escapes.
+    pub text: String,
+    pub is_quoted: bool,
+    /// Something was left out that may change the meaning, such as HTML, a link or an unticked box.
+    pub is_incomplete: bool,
+}
+
+pub fn plain(line: &str) -> Plain {
+    let line = line.trim();
+    let start = text::head(line, PARSED_BYTES);
+    let mut plain = Plain { text: String::new(), is_quoted: false, is_incomplete: start.len() < line.len() };
+    for event in Parser::new_ext(start, Options::ENABLE_TASKLISTS) {
+        match event {
+            Event::Text(text) | Event::Code(text) | Event::Html(text) => plain.text += &text,
+            Event::Start(Tag::BlockQuote(_)) => plain.is_quoted = true,
+            Event::InlineHtml(tag) if EMPHASIS_TAGS.contains(&tag.trim_matches(['<', '/', '>'])) => {}
+            Event::InlineHtml(_)
+            | Event::TaskListMarker(false)
+            | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
+                plain.is_incomplete = true;
+            }
+            _ => {}
+        }
+    }
+    // The parser gives no text for a line such as `[Verdict]: BLOCK`, which it takes for a link's definition.
+    if plain.text.is_empty() {
+        plain.text = start.into();
+        plain.is_incomplete = true;
+    }
+    plain
+}
+
+/// Whether this is space, emphasis, or an emoji that does not speak against the words beside it.
+pub fn is_decoration(c: char) -> bool {
+    static EMOJI: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}✓\u{200b}\u{200d}\u{fe0f}\u{feff}]")
+            .expect("a test uses it")
+    });
+    if c.is_whitespace() || matches!(c, '*' | '_') {
+        return true;
+    }
+    !c.is_ascii() && !NO_DECORATION.contains(c) && EMOJI.is_match(c.encode_utf8(&mut [0; 4]))
+}
+
+pub fn has_words(text: &str) -> bool {
+    text.contains(char::is_alphanumeric)
+}
+
+/// The text from its first letter or digit on.
+pub fn from_first_word(text: &str) -> &str {
+    text.trim_start_matches(|c: char| !c.is_alphanumeric())
+}
+
+/// The columns of blank space that a line starts with.
+pub fn indent(line: &str) -> usize {
+    let blanks = line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t'));
+    blanks.map(|blank| if blank == b'\t' { 4 } else { 1 }).sum()
+}

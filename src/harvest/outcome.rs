@@ -1,0 +1,97 @@
+//! Which outcome a reply states. A success stands only if nothing after it says otherwise.
+
+use super::parts::{Line, Part, Voice};
+use super::prefix::{self, contradicts_success};
+use super::{Occasion, Stated};
+use crate::wire::{Channel, Status};
+
+pub struct OutcomeReader<'a> {
+    occasion: Occasion,
+    sentinel: Option<Stated>,
+    prefix: Option<StatedPrefix<'a>>,
+    /// A `FAILED:` line, which counts only if no paragraph follows its own.
+    failure: Option<StatedPrefix<'a>>,
+    follows_blank: bool,
+    /// The reply has a sentinel or a prefix, whether or not that stands.
+    pub has_statement: bool,
+}
+
+/// Its summary is put together only for the one that counts, since each may run to the end of the reply.
+struct StatedPrefix<'a> {
+    status: Status,
+    text: &'a str,
+    rest_of_reply: &'a str,
+}
+
+impl<'a> OutcomeReader<'a> {
+    pub fn new(occasion: Occasion) -> Self {
+        Self { occasion, sentinel: None, prefix: None, failure: None, follows_blank: false, has_statement: false }
+    }
+
+    pub fn take(&mut self, part: &Part<'a>) {
+        match part {
+            Part::Blank => {}
+            Part::EndOfThinking => self.void_success(|_| true),
+            Part::Sentinel(stated) => {
+                self.has_statement = true;
+                self.sentinel = Some(stated.clone());
+            }
+            Part::Line(line) => self.take_line(line),
+        }
+        self.follows_blank = matches!(part, Part::Blank);
+    }
+
+    fn take_line(&mut self, line: &Line<'a>) {
+        if self.follows_blank {
+            self.failure = None;
+        }
+        if let Some(remnant) = &line.remnant {
+            self.void_success(|status| remnant.has_status_besides(&[status]));
+        }
+        let is_contradiction = match &line.prefix {
+            Some(prefix) => !prefix.status.is_success(),
+            None => line.voice != Voice::Quoted && contradicts_success(&line.text),
+        };
+        if is_contradiction {
+            self.void_success(|_| true);
+        }
+
+        let Some(prefix) = &line.prefix else { return };
+        self.has_statement |= prefix.status != Status::Failed;
+        if self.occasion.is_doubted {
+            return;
+        }
+        let stated = StatedPrefix { status: prefix.status, text: prefix.text, rest_of_reply: line.rest };
+        if prefix.status != Status::Failed {
+            self.prefix = Some(stated);
+            self.failure = None;
+        } else if self.occasion.nonce.is_some() {
+            self.failure = Some(stated);
+        }
+    }
+
+    fn void_success(&mut self, is_contradicted: impl Fn(Status) -> bool) {
+        let is_void = |status: Status| status.is_success() && is_contradicted(status);
+        if self.sentinel.as_ref().is_some_and(|sentinel| is_void(sentinel.status)) {
+            self.sentinel = None;
+            // A prefix from before the sentinel must not take its place.
+            self.prefix = None;
+        }
+        if self.prefix.as_ref().is_some_and(|prefix| is_void(prefix.status)) {
+            self.prefix = None;
+        }
+    }
+
+    /// The outcome in each channel that has one, the strongest first.
+    pub fn finish(self) -> Vec<(Channel, Stated)> {
+        let mut outcomes = Vec::new();
+        if let Some(sentinel) = self.sentinel {
+            outcomes.push((Channel::Sentinel, sentinel));
+        }
+        if let Some(StatedPrefix { status, text, rest_of_reply }) = self.failure.or(self.prefix) {
+            let summary = prefix::summary(text, rest_of_reply);
+            outcomes.push((Channel::Prefix, Stated { status, summary, verdict: None }));
+        }
+        outcomes
+    }
+}

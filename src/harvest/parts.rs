@@ -1,0 +1,189 @@
+//! Taking a reply apart, in one pass, into the parts that outcomes and verdicts are read from.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::fences::{Fences, after_list_marker};
+use super::markdown::{self, indent};
+use super::prefix::Prefix;
+use super::sentinel::{self, Parsed, Remnant};
+use super::{Nonce, Stated, thinking};
+
+/// A `<think>` block is no part at all.
+pub enum Part<'a> {
+    Blank,
+    /// A well-formed sentinel of this turn, in the agent's own voice.
+    Sentinel(Stated),
+    Line(Line<'a>),
+    /// A `</think>` that nothing opened. Some models leave the opening tag out, so all before it may be thought.
+    EndOfThinking,
+}
+
+pub struct Line<'a> {
+    pub source: &'a str,
+    /// The reply after this line.
+    pub rest: &'a str,
+    pub voice: Voice,
+    /// The line without its Markdown.
+    pub text: Cow<'a, str>,
+    /// Nothing that `text` leaves out could change its meaning.
+    pub is_text_complete: bool,
+    pub prefix: Option<Prefix<'a>>,
+    /// What the line adds to a sentinel of this turn that does not count.
+    pub remnant: Option<Remnant>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Voice {
+    /// The agent says it.
+    Own,
+    /// The agent shows it: it is fenced, indented as code, or in a `<think>` block that is never closed.
+    Shown,
+    /// Somebody else said it.
+    Quoted,
+}
+
+pub struct Parts<'a> {
+    rest: &'a str,
+    nonce: Option<Nonce>,
+    nonce_text: String,
+    fences: Fences,
+    is_in_list: bool,
+    is_in_unclosed_thinking: bool,
+    /// What is left of this line follows a sentinel.
+    follows_sentinel: bool,
+    remnant: Remnant,
+}
+
+impl<'a> Parts<'a> {
+    pub fn new(reply: &'a str, nonce: Option<Nonce>) -> Self {
+        Self {
+            rest: reply,
+            nonce,
+            nonce_text: nonce.map(|nonce| nonce.to_string()).unwrap_or_default(),
+            fences: Fences::default(),
+            is_in_list: false,
+            is_in_unclosed_thinking: false,
+            follows_sentinel: false,
+            remnant: Remnant::default(),
+        }
+    }
+
+    /// Whether a fence or a `<think>` block is open at this point.
+    pub fn is_in_open_block(&self) -> bool {
+        self.fences.is_open() || self.is_in_unclosed_thinking
+    }
+
+    fn skip_thinking(&mut self) {
+        while !self.is_in_open_block() {
+            let start = self.rest.trim_start_matches(' ');
+            let Some((_, closing_tag)) = thinking::TAGS.iter().find(|(tag, _)| start.starts_with(tag)) else { return };
+            match start.split_once(closing_tag) {
+                Some((_, after)) => self.rest = after,
+                None => self.is_in_unclosed_thinking = true,
+            }
+        }
+    }
+
+    fn take_sentinel(&mut self) -> Option<Stated> {
+        let is_in_list_item = self.is_in_list && indent(self.rest) >= 2;
+        // Only the first sentinel of a line is parsed, since each attempt looks ahead to the end of that line.
+        if std::mem::take(&mut self.follows_sentinel) || self.is_in_open_block() || is_in_list_item {
+            return None;
+        }
+        let Parsed::Sentinel(stated, after) = sentinel::parse(self.rest, self.nonce?) else { return None };
+        self.follows_sentinel = !self.rest[..self.rest.len() - after.len()].ends_with('\n');
+        self.rest = after;
+        Some(stated)
+    }
+
+    fn take_line(&mut self) -> Part<'a> {
+        let mut source = self.rest.split_inclusive('\n').next().unwrap_or_default();
+        if !self.is_in_open_block() && source.contains('<') {
+            match unopened_closing_tag(source) {
+                Some(tag) if tag.start == 0 => {
+                    self.rest = &self.rest[tag.end..];
+                    return Part::EndOfThinking;
+                }
+                Some(tag) => source = &source[..tag.start],
+                None => source = without_opening_tag_at_end(source),
+            }
+        }
+        self.rest = &self.rest[source.len()..];
+        let is_in_block = self.fences.hides(source) || self.is_in_unclosed_thinking;
+        if source.trim().is_empty() {
+            self.remnant = Remnant::default();
+            return Part::Blank;
+        }
+        Part::Line(self.describe(source, is_in_block))
+    }
+
+    fn describe(&mut self, source: &'a str, is_in_block: bool) -> Line<'a> {
+        let starts_list_item = after_list_marker(source.trim_start()).is_some();
+        let is_indented_code = indent(source) >= 4 && !(self.is_in_list && starts_list_item);
+        if !is_in_block && !is_indented_code {
+            self.is_in_list = starts_list_item || (self.is_in_list && indent(source) >= 2);
+        }
+
+        let mut text = Cow::Borrowed(source.trim());
+        let mut is_quoted = text.starts_with('>');
+        let mut is_text_complete = true;
+        if may_state_something(source) {
+            let plain = markdown::plain(source);
+            text = plain.text.into();
+            is_quoted = plain.is_quoted;
+            is_text_complete = !plain.is_incomplete;
+        }
+        let voice = match (is_in_block || is_indented_code, is_quoted) {
+            (true, _) => Voice::Shown,
+            (false, true) => Voice::Quoted,
+            (false, false) => Voice::Own,
+        };
+        let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source) } else { None };
+        let remnant = self.nonce.and_then(|_| self.remnant.add_line(source, &self.nonce_text));
+        Line { source, rest: self.rest, voice, text, is_text_complete, prefix, remnant }
+    }
+}
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = Part<'a>;
+
+    fn next(&mut self) -> Option<Part<'a>> {
+        self.skip_thinking();
+        if self.rest.is_empty() {
+            return None;
+        }
+        match self.take_sentinel() {
+            Some(stated) => Some(Part::Sentinel(stated)),
+            None => Some(self.take_line()),
+        }
+    }
+}
+
+/// Where the line's last `</think>` is, unless the line opens a block too, or has the tag in quotes or backticks.
+fn unopened_closing_tag(line: &str) -> Option<Range<usize>> {
+    thinking::TAGS.iter().find_map(|(opening_tag, closing_tag)| {
+        let start = line.rfind(closing_tag)?;
+        let end = start + closing_tag.len();
+        let is_mentioned = line.contains(opening_tag) || line[end..].starts_with(['`', '"']);
+        if is_mentioned { None } else { Some(start..end) }
+    })
+}
+
+/// The tag is left to start the next part, so that its block is skipped like any other.
+fn without_opening_tag_at_end(line: &str) -> &str {
+    match thinking::TAGS.iter().find_map(|(tag, _)| line.trim_end().strip_suffix(tag)) {
+        Some(before) if !before.is_empty() => before,
+        _ => line,
+    }
+}
+
+/// Most lines cannot be a statement, and are spared the Markdown parser.
+fn may_state_something(line: &str) -> bool {
+    static WORDS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("(?i-u)verdict|block|ship|done|fail|question|wait").expect("a test uses it"));
+    WORDS.is_match(line)
+}

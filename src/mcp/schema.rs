@@ -1,0 +1,23 @@
+//! Tool schemas that every model provider accepts. Some agents pass them on as they are, and providers reject a list of
+//! types, a `format` that they do not know, and an object with no `properties`.
+
+use serde_json::{Map, Value};
+
+pub fn simplify(schema: &mut Map<String, Value>) {
+    schema.remove("$schema");
+    schema.remove("format");
+    // An optional field is simply not required. A `null` that a client sends for one is still accepted.
+    if let Some(Value::Array(types)) = schema.get("type")
+        && let Some(plain) = types.iter().find(|name| *name != "null")
+    {
+        schema.insert("type".into(), plain.clone());
+    }
+    if schema.get("type").is_some_and(|name| name == "object") {
+        let properties = schema.entry("properties").or_insert_with(|| Map::new().into());
+        for property in properties.as_object_mut().into_iter().flat_map(Map::values_mut) {
+            if let Value::Object(property) = property {
+                simplify(property);
+            }
+        }
+    }
+}

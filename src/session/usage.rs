@@ -1,0 +1,47 @@
+//! Adding up what an agent uses, for its session and for the work that it is doing at the time.
+
+use super::protocol::Spending;
+use super::state::Phase;
+use super::{Session, Step};
+use crate::wire::{SessionId, Usage};
+
+impl Step<'_> {
+    pub(super) fn spent(&mut self, id: SessionId, spending: Spending) {
+        let session = self.edit(id);
+        let usage = match spending {
+            Spending::Tokens(tokens) => Usage { tokens: Some(tokens), ..Usage::default() },
+            Spending::UncountedTokens => {
+                if let Some(turn) = session.turn_mut() {
+                    turn.has_uncounted_tokens = true;
+                }
+                return;
+            }
+            Spending::Cost { amount, currency, total } => {
+                // The total of a context that has been discarded says nothing about the next.
+                if session.run().is_some_and(|run| !run.stale) {
+                    session.context.cost = Some(total);
+                }
+                Usage { tokens: None, cost: Some(amount), currency: Some(currency) }
+            }
+        };
+        session.usage.get_or_insert_default().add(&usage);
+        match session.run_mut().map(|run| &mut run.phase) {
+            Some(Phase::Turn(turn)) => turn.usage.get_or_insert_default().add(&usage),
+            Some(Phase::Idle { wake: Some(wake), .. }) => wake.usage.get_or_insert_default().add(&usage),
+            _ => {}
+        }
+    }
+}
+
+impl Session {
+    /// The total that the agent will go on counting from, if it resumes its context.
+    pub fn cost_when_resumed(&self, is_saved_at_exit: bool) -> f64 {
+        let total = match self.context.cost {
+            Some(_) if is_saved_at_exit => self.context.cost_at_orderly_exit,
+            Some(total) => Some(total),
+            // Release 0.1.0 kept only the session's sum, which is the context's unless it was reset.
+            None => self.usage.as_ref().and_then(|usage| usage.cost),
+        };
+        total.unwrap_or(0.0)
+    }
+}

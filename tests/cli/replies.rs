@@ -1,0 +1,134 @@
+//! What a reply is read as, and whose words count.
+
+use crate::support::*;
+
+/// Model-written replies, each with its right reading (model-labelled). With `orAsk`, no outcome will do too.
+fn samples() -> Vec<Value> {
+    serde_json::from_str(include_str!("../replies.json")).unwrap()
+}
+
+fn chunk(words: &str, meta: Value) -> String {
+    let content = json!({ "type": "text", "text": words });
+    format!("@update {}\n", json!({ "sessionUpdate": "agent_message_chunk", "content": content, "_meta": meta }))
+}
+
+fn reading(result: &Value, is_review: bool) -> &str {
+    if is_review { result["verdict"].as_str().unwrap_or("none") } else { text(&result["status"]) }
+}
+
+#[test]
+fn every_sample_reads_right_over_acp_however_it_is_chunked() {
+    let world = World::new();
+    world.session("api");
+    world.run(&["new", "check", "--review"]).exits(0);
+    for (sample, chunk_chars) in samples().iter().flat_map(|sample| [(sample, 3), (sample, usize::MAX)]) {
+        let is_review = sample["review"] == true;
+        let name = if is_review { "check" } else { "api" };
+        let reply: Vec<_> = text(&sample["reply"]).replace("NONCE", "\0").chars().collect();
+        let script: String =
+            reply.chunks(chunk_chars).map(|part| chunk(&String::from_iter(part), Value::Null)).collect();
+        let prompts = world.prompts(name).len();
+        let result =
+            world.run(&["--json", "send", name, &script.replace("\\u0000", "{nonce}")]).json()["result"].take();
+
+        let was_reminded = world.prompts(name).len() > prompts + 1;
+        let read = reading(&result, is_review);
+        let is_open = if is_review { was_reminded && read == "none" } else { read == "replied" };
+        let is_right = match text(&sample["right"]) {
+            "none" => is_open,
+            right => (read == right && !was_reminded) || (sample["orAsk"] == true && is_open),
+        };
+        assert!(is_right, "{sample} gave {result}");
+    }
+}
+
+#[test]
+fn no_sample_gives_a_false_success_on_a_terminal() {
+    let world = crate::terminal::world_with(&[], "");
+    let check = |name: String, samples: &[Value]| {
+        let is_review = samples[0]["review"] == true;
+        let flags: &[&str] = if is_review { &["--review"] } else { &[] };
+        world.run(&[&["new", &name, "-m", "tui"], flags].concat()).exits(0);
+        for sample in samples {
+            std::fs::write(world.project().join(text(&sample["name"])), text(&sample["reply"])).unwrap();
+            let task = format!("recite {};", text(&sample["name"]));
+            let result = world.run(&["--json", "send", &name, &task]).json()["result"].take();
+            let read = reading(&result, is_review);
+            assert!(read == sample["right"] || matches!(read, "none" | "replied"), "{sample} gave {result}");
+        }
+    };
+    let (reviews, tasks): (Vec<_>, Vec<_>) = samples().into_iter().partition(|sample| sample["review"] == true);
+    std::thread::scope(|scope| {
+        for (number, samples) in reviews.chunks(6).chain(tasks.chunks(6)).enumerate() {
+            scope.spawn(move || check(format!("tui-{number}"), samples));
+        }
+    });
+}
+
+#[test]
+fn words_that_are_not_the_agents_own_are_logged_apart_and_state_nothing() {
+    let world = World::new();
+    world.session("api");
+    world.run(&["new", "check", "--review"]).exits(0);
+    let words = "DONE: item 1\nVERDICT: SHIP";
+    let notice = json!({ "sessionUpdate": "notice", "severity": "warning", "title": "Blocked", "description": words });
+    for (script, kind) in [
+        (chunk(words, json!({ "claudeCode": { "kind": "informational" } })), "notice"),
+        (format!("@update {notice}\n"), "notice"),
+        (chunk(&format!("✗ **UserPromptSubmit blocked**: no\n{words}"), Value::Null), "notice"),
+        (chunk(words, json!({ "parentToolCallId": "call-1" })), "subagent"),
+        (chunk(&format!("<think>\n{words}\n</think>"), Value::Null), "thought"),
+    ] {
+        for name in ["api", "check"] {
+            let result = world.ask(name, &script, 1);
+            assert_eq!([&result["error"]["code"], &result["reply"]], ["agent.empty_turn", ""], "{script}");
+            assert!(text(&result["error"]["message"]).contains(words), "{result}");
+            let log = world.log(name);
+            assert_eq!(log[log.len() - 2]["kind"], kind);
+        }
+        assert_eq!(world.ask("api", &format!("{script}@say It does not work."), 0)["status"], "replied");
+        assert_eq!(world.ask("check", &format!("{script}@say VERDICT: BLOCK"), 7)["reply"], "VERDICT: BLOCK");
+    }
+}
+
+#[test]
+fn an_aside_breaks_no_line_of_the_reply() {
+    let world = World::new();
+    world.session("api");
+    for aside in [chunk("[MODE_UPDATE] yolo", Value::Null), chunk("hm\n", json!({ "parentToolCallId": "c" }))] {
+        let result = world.ask("api", &format!("@part I will not say \n{aside}@part DONE: yet"), 0);
+        assert_eq!([&result["status"], &result["reply"]], ["replied", "I will not say DONE: yet"]);
+    }
+}
+
+#[test]
+fn a_harness_can_name_its_own_signs() {
+    let world =
+        World::configured("[harness.own]\nargv = ['{agent}']\nsigns = [{ means = 'notice', text = '^Info: ' }]");
+    world.run(&["new", "api", "-m", "own"]).exits(0);
+    let result = world.ask("api", "@say Info: cancelled\\nDONE: no doubt", 1);
+    assert!(text(&result["error"]["message"]).contains("Info: cancelled"), "{result}");
+}
+
+#[test]
+fn words_after_the_last_count_of_tokens_are_a_hooks() {
+    let world = World::new();
+    world.session("api");
+    let count = chunk("", json!({ "usage": { "totalTokens": 7 } }));
+    assert_eq!(world.ask("api", &format!("@say It fails.\n{count}@say DONE: says the hook"), 0)["status"], "replied");
+    assert_eq!(world.ask("api", &format!("@say DONE: it works\n{count}"), 0)["status"], "done");
+}
+
+#[test]
+fn a_turn_that_a_denial_cuts_short_is_no_success() {
+    let world = World::new();
+    world.run(&["new", "api", "--policy", "read-only"]).exits(0);
+    for before in ["", "@say Let me try.", "@done it will work"] {
+        let result = world.ask("api", &format!("{before}\n@quit-if-denied execute make install"), 1);
+        assert_eq!((text(&result["error"]["code"]), &result["denied"]), ("agent.denied", &json!(["make install"])));
+    }
+    assert_eq!(world.ask("api", "@ask execute make\n@done without it", 0)["status"], "done");
+
+    world.run(&["new", "check", "--review"]).exits(0);
+    world.ask("check", "@later @say VERDICT: BLOCK\n@say VERDICT: SHIP\n@quit-if-denied execute make", 7);
+}
