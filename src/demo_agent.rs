@@ -12,7 +12,7 @@ use crate::text::{clip, one_line};
 /// How long it pretends to work when a prompt says "slowly".
 const SLOW: Duration = Duration::from_secs(2);
 
-struct Agent {
+struct DemoAgent {
     frames: Receiver<Value>,
     calls: u64,
 }
@@ -26,7 +26,7 @@ pub fn run() -> io::Result<()> {
         let mut frames = io::stdin().lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
         frames.try_for_each(|frame| sender.send(frame))
     })?;
-    let mut agent = Agent { frames, calls: 0 };
+    let mut agent = DemoAgent { frames, calls: 0 };
     while let Ok(frame) = agent.frames.recv() {
         let result = match frame["method"].as_str().filter(|_| frame.get("id").is_some()) {
             None => continue,
@@ -68,7 +68,7 @@ fn say(line: &str) {
     );
 }
 
-impl Agent {
+impl DemoAgent {
     fn turn(&mut self, prompt: &str) -> Result<(), Cancelled> {
         let (text, footer) = prompt.rsplit_once(MARK).unwrap_or((prompt, ""));
         let task = text.lines().find(|line| !line.starts_with('[') && !line.trim().is_empty()).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::wire::RunId;
 
@@ -27,7 +27,7 @@ impl Home {
             return Ok(Self::at(&root.context("find LANEMUX_HOME")?));
         }
         let folders = directories::ProjectDirs::from("", "", "lanemux")
-            .ok_or_else(|| Error::new("config.no_home", "there is no home directory").hint("set LANEMUX_HOME"))?;
+            .ok_or_else(|| Error::new(Code::ConfigNoHome, "there is no home directory").hint("set LANEMUX_HOME"))?;
         let state = folders.state_dir().unwrap_or(folders.data_local_dir()).into();
         Ok(Self { state, config: folders.config_dir().join("config.toml") })
     }

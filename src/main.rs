@@ -13,9 +13,12 @@ mod harvest;
 mod home;
 mod hub;
 mod keeper;
+mod keys;
+mod launcher;
 mod mcp;
 mod panics;
 mod platform;
+mod policy;
 mod review;
 mod review_box;
 mod session;
@@ -23,6 +26,7 @@ mod store;
 mod terminal;
 mod text;
 mod time;
+mod window_size;
 mod wire;
 
 fn main() -> std::process::ExitCode {

@@ -8,15 +8,19 @@ mod identity;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shell_output::{Report, STREAM_BYTES, ShellOutput};
+use super::shell_output::{CallUpdate, STREAM_BYTES, ShellOutput};
 use crate::text::{self, clip};
-use crate::wire::{CallStatus, Entry, Shell, Tool};
+use crate::wire::{Action, CallStatus, Entry, Shell, Tool, ToolKind};
 use identity::Identity;
 
 const TITLE_BYTES: usize = 4 * 1024;
+const MAX_PATHS: usize = 256;
 const TEXT_BYTES: usize = 64 * 1024;
 
 /// Anything else that an agent calls a kind is `other`.
@@ -26,7 +30,7 @@ const KINDS: [&str; 10] =
 /// It is stored between updates, so every field is bounded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Call {
+pub struct ToolCall {
     identity: Identity,
     kind: Option<String>,
     title: String,
@@ -38,9 +42,10 @@ pub struct Call {
     output: ShellOutput,
     text: String,
     diff: Option<String>,
+    paths: BTreeSet<PathBuf>,
 }
 
-impl Call {
+impl ToolCall {
     /// Takes a `tool_call`, a `tool_call_update`, or the `toolCall` of a permission request.
     pub fn update(&mut self, update: &Value) {
         self.describe(update);
@@ -53,7 +58,7 @@ impl Call {
             }
             let command = self.command.as_deref().unwrap_or(&self.title);
             let (meta, raw) = (&update["_meta"], &update["rawOutput"]);
-            self.output.update(&Report { command, meta, raw, content: &blocks, is_last: end.is_some() });
+            self.output.update(&CallUpdate { command, meta, raw, content: &blocks, is_last: end.is_some() });
         }
         if !self.is_shell() {
             self.take_result(update, &blocks);
@@ -100,6 +105,16 @@ impl Call {
         })
     }
 
+    pub fn action(&self) -> Action {
+        Action {
+            kind: ToolKind::from_word(self.kind()),
+            title: self.title(),
+            tool: self.identity.full_name(),
+            command: if self.is_shell() { self.command.clone() } else { None },
+            paths: self.paths.iter().cloned().collect(),
+        }
+    }
+
     /// The ACP tool kind that a policy judges.
     pub fn kind(&self) -> &str {
         self.kind.as_deref().unwrap_or("other")
@@ -135,6 +150,11 @@ impl Call {
         let input = &update["rawInput"];
         if let Some(command) = command_in(input) {
             self.command = Some(command);
+        }
+        for path in content::paths(update) {
+            if self.paths.len() < MAX_PATHS {
+                self.paths.insert(text::head(path, TITLE_BYTES).into());
+            }
         }
         self.has_terminal |= update["_meta"]["terminal_info"].is_object();
         if let Some(title) = update["title"].as_str().filter(|title| !title.is_empty()) {

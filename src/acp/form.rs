@@ -5,14 +5,14 @@
 
 use serde_json::{Value, json};
 
-use super::call::Call;
+use super::call::ToolCall;
 use crate::wire::Choice;
 
 /// The call that a form asks about, or `None` for a form that is no approval.
 ///
 /// The form names no call and can come before it, so its text is all there is: `Allow tool: NAME`, then lines of
 /// detail. The agent writes the name and the start of the next line; the rest is the model's.
-pub fn approval(params: &Value) -> Option<Call> {
+pub fn approval(params: &Value) -> Option<ToolCall> {
     let is_yes_or_no = params["requestedSchema"]["properties"]["value"]["enum"] == json!(["Approve", "Deny"]);
     let question = params["message"].as_str().filter(|_| is_yes_or_no)?.strip_prefix("Allow tool: ")?;
     let (tool, details) = question.split_once('\n').unwrap_or((question, ""));
@@ -22,7 +22,7 @@ pub fn approval(params: &Value) -> Option<Call> {
     let edits_a_file = tool == "edit" || path.is_some_and(|path| !path.trim().is_empty());
     // An address with a scheme is another tool, or another machine.
     let has_scheme = details.lines().take_while(|line| *line != "Content:").any(|line| line.contains("://"));
-    let mut call = Call::default();
+    let mut call = ToolCall::default();
     match path {
         Some(address) if address.starts_with("xd://") => call.update(&mounted(address)),
         _ if tool.starts_with("mcp__") => call.update(&mounted(&format!("xd://{tool}"))),

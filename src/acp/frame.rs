@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::text;
 
 #[derive(Debug, PartialEq)]
@@ -96,7 +96,7 @@ pub fn failure(error: &Value, login: Option<&str>) -> Error {
         .any(|words| lower.contains(words));
     if error["code"] == -32000 || asks_for_login {
         let hint = login.map(|login| format!("log in with `{login}`"));
-        return Error { hint, ..Error::new("agent.auth_required", format!("the agent is not logged in: {message}")) };
+        return Error { hint, ..Error::new(Code::AgentAuthRequired, format!("the agent is not logged in: {message}")) };
     }
-    Error::new("agent.error", message)
+    Error::new(Code::AgentError, message)
 }

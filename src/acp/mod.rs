@@ -100,7 +100,7 @@ enum Purpose {
 }
 
 /// Where tool calls are kept between updates. They can be large and many, so they are not part of the connection.
-pub trait Shelf {
+pub trait ToolCallStore {
     fn load(&self, id: &str) -> Result<Option<Tracked>>;
     fn save(&self, id: &str, call: &Tracked) -> Result<()>;
 }
@@ -129,8 +129,8 @@ impl Connection {
 
     pub fn order(&mut self, order: Order, out: &mut Exchange) {
         match order {
-            Order::Prompt { turn, text, footer, nonce } => self.send_prompt(turn, text, footer, nonce, out),
-            Order::Steer { message, text } => self.send_steer(message, text, out),
+            Order::Prompt { turn, content, footer, nonce } => self.send_prompt(turn, content, footer, nonce, out),
+            Order::Steer { message, content } => self.send_steer(message, &content, out),
             Order::Cancel => self.send_cancel(out),
             Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
             Order::Reset => self.open_session(setup::Opening::New, out),
@@ -141,43 +141,43 @@ impl Connection {
     }
 
     /// Takes whole lines of the agent's output.
-    pub fn read(&mut self, lines: &[u8], shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub fn read(&mut self, lines: &[u8], calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         let text = str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             if let Some(chunk) = frame::reply_chunk(line) {
-                self.flush_calls(shelf, out)?;
+                self.flush_calls(calls, out)?;
                 let turn = self.turn_in(Some(chunk.session_id));
                 self.message_chunk(chunk.update.content.text, chunk.update.message_id, turn, &Value::Null, out);
                 continue;
             }
             match frame::parse(line) {
                 Some(Frame::Notification { method, params }) if method == "session/update" => {
-                    self.update(&params, shelf, out)?;
-                    self.follow_signs(&method, &params, shelf, out)?;
+                    self.update(&params, calls, out)?;
+                    self.follow_signs(&method, &params, calls, out)?;
                 }
                 Some(frame) => {
-                    self.flush_calls(shelf, out)?;
+                    self.flush_calls(calls, out)?;
                     if let Frame::Notification { method, params } | Frame::Request { method, params, .. } = &frame {
-                        self.follow_signs(method, params, shelf, out)?;
+                        self.follow_signs(method, params, calls, out)?;
                     }
-                    self.dispatch(frame, shelf, out)?;
+                    self.dispatch(frame, calls, out)?;
                 }
                 None => self.stray(line, out),
             }
         }
-        self.flush_calls(shelf, out)?;
+        self.flush_calls(calls, out)?;
         self.report_wake(out);
         Ok(())
     }
 
-    fn dispatch(&mut self, frame: Frame, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    fn dispatch(&mut self, frame: Frame, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         match frame {
             Frame::Notification { method, params } if method == "$/cancel_request" => {
                 self.withdrawn(&params["requestId"], out)
             }
             Frame::Notification { .. } => {}
             Frame::Request { id, method, params } if method == "session/request_permission" => {
-                self.asked(&id, &params, shelf, out)?;
+                self.asked(&id, &params, calls, out)?;
             }
             Frame::Request { id, method, params } if method == "elicitation/create" && self.setup.approval_forms => {
                 self.shown_form(&id, &params, out);
@@ -196,7 +196,7 @@ impl Connection {
                         Err(error) => self.failed_to_open(opening, error_code, error, out),
                     },
                     Some(Purpose::Apply(applying)) => self.applied(applying, result, out),
-                    Some(Purpose::Prompt) => self.prompt_ended(result, shelf, out)?,
+                    Some(Purpose::Prompt) => self.prompt_ended(result, calls, out)?,
                     Some(Purpose::Steer(message)) => prompt::steer_answered(message, &result, out),
                     Some(Purpose::Close) | None => {}
                 }
@@ -206,11 +206,11 @@ impl Connection {
     }
 
     /// The agent is gone, so no call of its will finish.
-    pub fn closed(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub fn closed(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         self.release_held(false, out);
         self.stream.end_message_start(out);
         self.report_tokens(&Value::Null, out);
-        self.cancel_calls(shelf, out)
+        self.cancel_calls(calls, out)
     }
 
     fn stray(&mut self, line: &str, out: &mut Exchange) {

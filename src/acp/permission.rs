@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::Call;
-use super::{Connection, Shelf, form};
+use super::call::ToolCall;
+use super::{Connection, ToolCallStore, form};
 use crate::error::Result;
 use crate::session::protocol::{Ask, Exchange, Piece, Report};
 use crate::text;
 use crate::wire::{Choice, Entry};
+
+const MAX_OPTIONS: usize = 32;
+const MAX_LABEL_BYTES: usize = 1024;
 
 /// How a request that waits is to be answered.
 #[derive(Debug, Serialize, Deserialize)]
@@ -21,16 +24,27 @@ pub enum Waiting {
 }
 
 impl Connection {
-    pub(super) fn asked(&mut self, id: &Value, params: &Value, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub(super) fn asked(
+        &mut self,
+        id: &Value,
+        params: &Value,
+        calls: &dyn ToolCallStore,
+        out: &mut Exchange,
+    ) -> Result<()> {
         let offered = params["options"].as_array().into_iter().flatten();
         // Reversed, so that the first of each kind is the one that stays.
         let options = offered
             .rev()
             .filter_map(|option| Some((option["kind"].as_str()?.to_owned(), option["optionId"].as_str()?.to_owned())));
         // A request may lack the title or kind that its tool call has, or come before that call.
-        let ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), shelf, out)?);
-        self.flush_calls(shelf, out)?;
+        let mut ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), calls, out)?);
+        self.flush_calls(calls, out)?;
         self.report_wake(out);
+        if let Some(ask) = &mut ask {
+            let offered = params["options"].as_array().into_iter().flatten().take(MAX_OPTIONS);
+            let labels = offered.filter_map(|option| option["name"].as_str());
+            ask.options = labels.map(|label| text::clip(label, MAX_LABEL_BYTES).into()).collect();
+        }
         self.hold(id, Waiting::Options(options.collect()), ask, out);
         Ok(())
     }
@@ -74,9 +88,11 @@ impl Connection {
 }
 
 /// `None` for one of lanemux's own tools, which need nobody's approval.
-fn ask_about(id: &Value, call: &Call) -> Option<Ask> {
-    let ask = || Ask { request: id.to_string(), kind: call.kind().into(), title: call.title(), answerable: true };
-    (!call.is_own_tool()).then(ask)
+fn ask_about(id: &Value, call: &ToolCall) -> Option<Ask> {
+    if call.is_own_tool() {
+        return None;
+    }
+    Some(Ask { request: id.to_string(), action: call.action(), options: Vec::new(), answerable: true })
 }
 
 fn outcome(options: &BTreeMap<String, String>, choice: Option<Choice>) -> Value {

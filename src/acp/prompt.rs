@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Connection, Purpose, Shelf};
-use crate::error::{Error, Result};
+use super::{Connection, Purpose, ToolCallStore};
+use crate::error::{Code, Error, Result};
 use crate::harvest::Nonce;
-use crate::session::protocol::{Ending, Exchange, Report, SteerOutcome};
+use crate::session::protocol::{Block, Content, Ending, Exchange, Report, SteerOutcome};
 use crate::wire::MessageId;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -52,13 +52,17 @@ impl Connection {
     pub(super) fn send_prompt(
         &mut self,
         turn: u64,
-        text: String,
+        mut content: Content,
         footer: Option<String>,
         nonce: Option<Nonce>,
         out: &mut Exchange,
     ) {
-        let text = footer.into_iter().fold(text, |text, footer| text + "\n\n" + &footer);
-        let params = json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] });
+        match (footer, content.0.last_mut()) {
+            (Some(footer), Some(Block::Text(text))) => *text += &format!("\n\n{footer}"),
+            (Some(footer), None) => content.0.push(Block::Text(footer)),
+            (None, _) => {}
+        }
+        let params = json!({ "sessionId": self.session, "prompt": blocks(&content) });
         let input = self.request("session/prompt", params, Purpose::Prompt, out);
         self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
         self.stray_lines = 0;
@@ -72,10 +76,10 @@ impl Connection {
         }
     }
 
-    pub(super) fn send_steer(&mut self, message: MessageId, text: String, out: &mut Exchange) {
+    pub(super) fn send_steer(&mut self, message: MessageId, content: &Content, out: &mut Exchange) {
         let params = json!({
             "sessionId": self.session,
-            "prompt": [{ "type": "text", "text": text }],
+            "prompt": blocks(&content),
             "_meta": { "steering": { "idleBehavior": "promptRequired" } },
         });
         self.request("_session/steering", params, Purpose::Steer(message), out);
@@ -90,13 +94,13 @@ impl Connection {
     }
 
     /// A frame was too large to keep. Its ends show whether it was the response, which would then never come.
-    pub fn oversize(&mut self, ends: &str, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub fn oversize(&mut self, ends: &str, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         let error = Error::limit("the agent sent a frame larger than the limit of 64 MiB");
         let is_response = !ends.contains("\"method\"") && (ends.contains("\"result\"") || ends.contains("\"error\""));
         match self.prompt.as_mut().filter(|flight| flight.unwritten.is_none()) {
             Some(_) if is_response => {
                 self.awaited.retain(|_, purpose| !matches!(purpose, Purpose::Prompt));
-                return self.prompt_ended(Err(error), shelf, out);
+                return self.prompt_ended(Err(error), calls, out);
             }
             Some(flight) => {
                 flight.failure = Some(error);
@@ -107,7 +111,12 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) fn prompt_ended(&mut self, result: Result<Value>, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub(super) fn prompt_ended(
+        &mut self,
+        result: Result<Value>,
+        calls: &dyn ToolCallStore,
+        out: &mut Exchange,
+    ) -> Result<()> {
         self.release_held(true, out);
         self.stream.end_message_start(out);
         self.report_tokens(result.as_ref().unwrap_or(&Value::Null), out);
@@ -121,11 +130,15 @@ impl Connection {
         let ending = ending(flight, result);
         self.stream.load.take_if(|_| ending == Ending::Finished);
         if cancelled || ending != Ending::Finished {
-            self.cancel_calls(shelf, out)?;
+            self.cancel_calls(calls, out)?;
         }
         out.report(Report::Ended { turn, ending });
         Ok(())
     }
+}
+
+fn blocks(content: &Content) -> Value {
+    content.0.iter().map(|Block::Text(text)| json!({ "type": "text", "text": text })).collect()
 }
 
 fn ending(flight: Flight, result: Result<Value>) -> Ending {
@@ -139,18 +152,19 @@ fn ending(flight: Flight, result: Result<Value>) -> Ending {
         _ if flight.flagged => {
             let reason = if flight.last_words.trim().is_empty() { &flight.last_notice } else { &flight.last_words };
             failed(
-                "agent.error",
+                Code::AgentError,
                 format!("the agent reported an error: {}", reason.trim()).trim_end_matches([':', ' ']),
             )
         }
         Some("end_turn") => Ending::Finished,
-        Some("refusal") => failed("agent.refused", "the agent refused (stop reason `refusal`)"),
+        Some("refusal") => failed(Code::AgentRefused, "the agent refused (stop reason `refusal`)"),
         Some(limit @ ("max_tokens" | "max_turn_requests")) => {
-            failed("agent.cut_off", &format!("the agent was cut off at `{limit}`"))
+            failed(Code::AgentCutOff, &format!("the agent was cut off at `{limit}`"))
         }
-        _ => {
-            failed("agent.protocol", &format!("the agent ended its turn with the stop reason {}", result["stopReason"]))
-        }
+        _ => failed(
+            Code::AgentProtocol,
+            &format!("the agent ended its turn with the stop reason {}", result["stopReason"]),
+        ),
     }
 }
 

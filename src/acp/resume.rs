@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Connection;
 use super::setup::{Opening, during};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::harness::Meaning;
 use crate::session::protocol::{Exchange, Piece, Report};
 use crate::wire::Entry;
@@ -26,7 +26,7 @@ impl Connection {
             Opening::Load => ("session/load", Opening::New),
             Opening::New => return out.report(Report::Refused(during("session/new", error))),
         };
-        if error.code == "agent.auth_required" {
+        if error.code == Code::AgentAuthRequired {
             return out.report(Report::Refused(during(method, error)));
         }
         let text = format!("the agent would not take up its earlier context: {error}");

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Connection, Purpose};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::session::protocol::{Exchange, Offer, Report, Settings};
 use crate::wire::Policy;
 
@@ -66,7 +66,7 @@ impl Connection {
         let version = &result["protocolVersion"];
         if *version != PROTOCOL_VERSION {
             let why = format!("the agent speaks ACP version {version}, and lanemux speaks {PROTOCOL_VERSION}");
-            return out.report(Report::Refused(Error::new("agent.protocol", why)));
+            return out.report(Report::Refused(Error::new(Code::AgentProtocol, why)));
         }
         let agent = &result["agentCapabilities"];
         let has = |name: &str| !matches!(agent["sessionCapabilities"][name], Value::Null | Value::Bool(false));
@@ -113,8 +113,10 @@ impl Connection {
             self.setup.resume.clone()
         };
         let Some(session) = session else {
-            return out
-                .report(Report::Refused(Error::new("agent.protocol", "the agent's `session/new` gave no session id")));
+            return out.report(Report::Refused(Error::new(
+                Code::AgentProtocol,
+                "the agent's `session/new` gave no session id",
+            )));
         };
         if let Some(old) = self.session.replace(session.clone()).filter(|old| *old != session) {
             // A new session may count its messages from the start.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Connection, Shelf};
+use super::{Connection, ToolCallStore};
 use crate::error::Result;
 use crate::harness::{self, Meaning, Sign};
 use crate::session::protocol::Exchange;
@@ -29,7 +29,7 @@ impl Connection {
         &mut self,
         method: &str,
         params: &Value,
-        shelf: &dyn Shelf,
+        calls: &dyn ToolCallStore,
         out: &mut Exchange,
     ) -> Result<()> {
         if self.stream.replaying || !self.is_own_session(params["sessionId"].as_str()) {
@@ -40,7 +40,7 @@ impl Connection {
         }
         let about_work = [Meaning::Busy, Meaning::Idle, Meaning::PromptAnswered, Meaning::WakeEnded];
         if let Some(meaning) = self.first_meaning(&about_work, method, params, "") {
-            self.flush_calls(shelf, out)?;
+            self.flush_calls(calls, out)?;
             self.follow_work(meaning, out);
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::wire::Choice;
 #[derive(Default)]
 struct Memory(RefCell<BTreeMap<String, String>>);
 
-impl Shelf for Memory {
+impl ToolCallStore for Memory {
     fn load(&self, id: &str) -> Result<Option<Tracked>> {
         Ok(self.0.borrow().get(id).map(|call| serde_json::from_str(call).unwrap()))
     }
@@ -25,7 +25,7 @@ impl Shelf for Memory {
 /// Plays the agent. The connection is stored and loaded around every frame, as if the hub died each time.
 struct Bench {
     connection: Connection,
-    shelf: Memory,
+    calls: Memory,
     out: Exchange,
 }
 
@@ -47,7 +47,7 @@ impl Bench {
         let mut out = Exchange::default();
         let connection =
             Connection::open(setup, Settings { policy: Policy::Ask, options: BTreeMap::new() }, Vec::new(), &mut out);
-        let mut bench = Self { connection, shelf: Memory::default(), out };
+        let mut bench = Self { connection, calls: Memory::default(), out };
         bench.respond(json!({ "protocolVersion": 1, "agentCapabilities": { "loadSession": true } }));
         bench
     }
@@ -64,7 +64,7 @@ impl Bench {
 
     fn hear(&mut self, line: &str) {
         self.connection = serde_json::from_value(json!(self.connection)).unwrap();
-        self.connection.read(line.as_bytes(), &self.shelf, &mut self.out).unwrap();
+        self.connection.read(line.as_bytes(), &self.calls, &mut self.out).unwrap();
     }
 
     fn sent(&self) -> Value {
@@ -89,7 +89,8 @@ impl Bench {
 
     fn prompt(&mut self, turn: u64) {
         let nonce = Some(Nonce(turn as u32));
-        self.connection.order(Order::Prompt { turn, text: "go".into(), footer: None, nonce }, &mut self.out);
+        self.connection
+            .order(Order::Prompt { turn, content: "go".to_owned().into(), footer: None, nonce }, &mut self.out);
         self.connection.writing(self.out.lines.len() as u64, &mut self.out);
     }
 
@@ -138,7 +139,9 @@ fn late_words_are_never_the_next_turns() {
     bench.prompt(1);
     bench.say("a", "first");
     bench.end();
-    bench.connection.order(Order::Prompt { turn: 2, text: "go".into(), footer: None, nonce: None }, &mut bench.out);
+    bench
+        .connection
+        .order(Order::Prompt { turn: 2, content: "go".to_owned().into(), footer: None, nonce: None }, &mut bench.out);
     bench.say("x", "before the prompt is written");
     bench.connection.writing(bench.out.lines.len() as u64, &mut bench.out);
     bench.say("a", "DONE: late");
@@ -292,7 +295,7 @@ fn an_approval_form_is_a_permission_request_of_the_tools_kind() {
         let mut bench = Bench::ready();
         bench.hear(&form(&format!("Allow tool: {question}"), &["Approve", "Deny"]));
         let Some(Report::Asked(ask)) = bench.out.reports.last() else { panic!("nobody was asked about {question}") };
-        assert_eq!((&*ask.kind, &*ask.title), (kind, question));
+        assert_eq!((&*ask.action.kind.to_string(), &*ask.action.title), (kind, question));
         bench.connection.order(Order::Answer { request: "4".into(), choice: Some(Choice::Deny) }, &mut bench.out);
         assert_eq!(bench.sent()["result"], json!({ "action": "accept", "content": { "value": "Deny" } }));
     }

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::call::Call;
+use super::call::ToolCall;
 use super::late::Ids;
 use super::replay::{Load, Part};
 use super::words::{MessageStart, Speech};
-use super::{Connection, Shelf};
+use super::{Connection, ToolCallStore};
 use crate::error::Result;
 use crate::session::protocol::{Exchange, Piece, Report};
 use crate::wire::Entry;
@@ -41,7 +41,7 @@ pub struct Stream {
 /// A tool call, and its place in the transcript.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Tracked {
-    pub(super) call: Call,
+    pub(super) call: ToolCall,
     turn: Option<u64>,
     strand: u32,
     recorded: bool,
@@ -74,13 +74,13 @@ impl Connection {
         session.is_none_or(|id| self.session.as_deref() == Some(id))
     }
 
-    pub(super) fn update(&mut self, params: &Value, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub(super) fn update(&mut self, params: &Value, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         let (update, turn) = (&params["update"], self.turn_of(params));
         let kind = update["sessionUpdate"].as_str().unwrap_or_default();
         if matches!(kind, "tool_call" | "tool_call_update") && !self.stream.replaying {
-            return self.track(update, turn, shelf, out).map(drop);
+            return self.track(update, turn, calls, out).map(drop);
         }
-        self.flush_calls(shelf, out)?;
+        self.flush_calls(calls, out)?;
         let id = update["messageId"].as_str();
         match kind {
             "agent_thought_chunk" | "plan" | "tool_call" | "tool_call_update" if self.stream.replaying => {
@@ -132,18 +132,18 @@ impl Connection {
         &mut self,
         update: &Value,
         turn: Option<u64>,
-        shelf: &dyn Shelf,
+        calls: &dyn ToolCallStore,
         out: &mut Exchange,
-    ) -> Result<&Call> {
+    ) -> Result<&ToolCall> {
         let (stream, id) = (&mut self.stream, update["toolCallId"].as_str().unwrap_or_default());
         let index = match stream.changed.iter().position(|(changed, _)| changed == id) {
             Some(index) => index,
             None => {
                 // Some agents count their calls from the start in every turn.
                 let is_update = update["sessionUpdate"] == "tool_call_update";
-                let known = shelf.load(id)?.filter(|known| is_update || known.turn == turn);
+                let known = calls.load(id)?.filter(|known| is_update || known.turn == turn);
                 let tracked = known.unwrap_or_else(|| Tracked {
-                    call: Call::default(),
+                    call: ToolCall::default(),
                     turn,
                     strand: stream.next_strand(),
                     recorded: false,
@@ -164,12 +164,12 @@ impl Connection {
         Ok(&tracked.call)
     }
 
-    pub(super) fn flush_calls(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub(super) fn flush_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
             let continues = std::mem::replace(&mut tracked.recorded, true);
             let entry = tracked.call.entry(&id);
             out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
-            shelf.save(&id, &tracked)?;
+            calls.save(&id, &tracked)?;
             if tracked.turn.is_none() && tracked.call.is_open() && self.wake.open_calls.len() < MAX_OPEN_CALLS {
                 self.wake.open_calls.insert(id.clone());
             } else {
@@ -183,14 +183,14 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) fn cancel_calls(&mut self, shelf: &dyn Shelf, out: &mut Exchange) -> Result<()> {
+    pub(super) fn cancel_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         for id in std::mem::take(&mut self.stream.open_calls) {
-            if let Some(mut tracked) = shelf.load(&id)? {
+            if let Some(mut tracked) = calls.load(&id)? {
                 tracked.call.cancel();
                 self.stream.changed.push((id, tracked));
             }
         }
-        self.flush_calls(shelf, out)
+        self.flush_calls(calls, out)
     }
 }
 

@@ -7,7 +7,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::termios::{FlushArg, tcflush};
 
 use super::{Invocation, output};
-use crate::error::{Context, Result};
+use crate::error::{Code, Context, Result};
 use crate::time::Time;
 use crate::wire::{Choice, Pending, Request};
 
@@ -23,7 +23,7 @@ pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bo
     let name = request.session.clone();
     // What was typed ahead was not meant for a question that had yet to be asked.
     let _ = tcflush(&stdin, FlushArg::TCIFLUSH);
-    output::note(&format!("{name} asks for permission ({}): {}", request.kind, request.title));
+    output::note(&format!("{name} asks for permission ({}): {}", request.action.kind, request.action.title));
     let choice = loop {
         let _ = write!(io::stderr(), "Allow? [y]es, [a]lways, [n]o, [l]ater: ");
         while poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], RECHECK) == Ok(0) {
@@ -45,7 +45,7 @@ pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bo
         }
     };
     match cx.client.ask::<Pending>(Request::Answer { name, id: Some(request.id), choice }) {
-        Err(error) if error.code != "permission.not_found" => Err(error),
+        Err(error) if error.code != Code::PermissionNotFound => Err(error),
         _ => Ok(true),
     }
 }

@@ -2,7 +2,7 @@ use std::process::{Command, Stdio};
 
 use super::output::{self, paint};
 use crate::client::PrivateHome;
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::text::command_line;
 use crate::wire::Env;
 
@@ -85,7 +85,7 @@ fn perform(home: &PrivateHome, line: &str, expected: i32) -> Result<()> {
         code => {
             let ending = code.map_or("was killed".into(), |code| format!("exited with {code}"));
             Err(Error::new(
-                "demo.failed",
+                Code::DemoFailed,
                 format!("`lanemux {}` {ending}, not with {expected}", command_line(&arguments)),
             ))
         }

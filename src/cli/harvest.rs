@@ -1,6 +1,6 @@
 use super::arguments::{Patience, tag_filter};
 use super::{Invocation, blocked, output};
-use crate::client::{Harvested, Yield};
+use crate::client::{Harvested, ResultWithWork};
 use crate::error::Result;
 use crate::git::{Work, short};
 use crate::text::{count, inert};
@@ -76,21 +76,21 @@ impl Args {
 }
 
 fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
-    let (results, yields) = (&harvested.results, harvested.with_work());
+    let (results, results_with_work) = (&harvested.results, harvested.with_work());
     if cx.json {
-        output::json(&yields)?;
+        output::json(&results_with_work)?;
     } else {
-        let whole = |Yield { result, work }: &Yield| {
+        let whole = |ResultWithWork { result, work }: &ResultWithWork| {
             describe(&result.session, result) + &work.as_ref().map(describe_work).unwrap_or_default()
         };
-        output::verbatim(&yields.iter().map(whole).collect::<Vec<_>>().join("\n"))?;
+        output::verbatim(&results_with_work.iter().map(whole).collect::<Vec<_>>().join("\n"))?;
     }
     results.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(output::advise);
     Ok(())
 }
 
 pub fn describe(heading: &str, result: &TurnResult) -> String {
-    let outcome = output::paint(&output::outcome(result), Some(output::tone(result.status, result.verdict)));
+    let outcome = output::paint(&output::outcome(result), Some(crate::display::tone(result.status, result.verdict)));
     let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
     let reply: String = inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
     format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), None))

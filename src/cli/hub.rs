@@ -1,6 +1,6 @@
 use super::Invocation;
-use crate::client::start;
 use crate::error::Result;
+use crate::launcher;
 use crate::platform;
 use crate::wire::{HubStatus, Request};
 
@@ -29,7 +29,7 @@ impl Args {
             Action::Restart => cx.client.ask(Request::HubRestart)?,
             Action::Stop => {
                 // An agent with no hub must not outlive this command either, and it takes a hub to end it.
-                if start::try_connect(&cx.client.home)?.is_some() || start::has_runs(&cx.client.home) {
+                if launcher::try_connect(&cx.client.home)?.is_some() || launcher::has_runs(&cx.client.home) {
                     let mut call = cx.client.open(Request::HubStop)?;
                     let last: HubStatus = call.next()?;
                     call.finish();

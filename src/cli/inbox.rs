@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{Invocation, output};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::text::{count, one_line};
 use crate::time::{Time, brief, parse_duration};
 use crate::wire::{Delivery, Digest, InboxQuery, MessageId, MessageView, Request};
@@ -51,7 +51,7 @@ impl Args {
         let query =
             InboxQuery { name, thread, message, after: None, all, peek, wait: self.wait || until.is_some(), until };
         let outcome = if self.digest { digest(cx, query, self.dry_run || peek) } else { list(cx, query) };
-        if cx.json && !self.digest && outcome.as_ref().is_err_and(|error| error.code == "timeout") {
+        if cx.json && !self.digest && outcome.as_ref().is_err_and(|error| error.code == Code::Timeout) {
             output::verbatim("[]\n")?;
         }
         outcome.map(|()| 0)

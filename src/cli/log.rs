@@ -30,7 +30,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let Self { name, follow, turn, since } = self;
-        let (mut transcript, has_colour) = (Transcript::default(), output::has_colour());
+        let (mut transcript, has_colour) = (Transcript::default(), crate::display::has_colour());
         let inked = |(text, ink): (String, Ink)| match ink {
             Ink::Bold if has_colour => text.bold().to_string(),
             Ink::Faint if has_colour => text.dim().to_string(),

@@ -100,7 +100,7 @@ fn cell(text: String, ink: Ink) -> Cell {
     use crossterm::style::Color::{DarkCyan, DarkGreen, DarkRed, DarkYellow};
     let cell = Cell::new(text);
     match ink {
-        _ if !output::has_colour() => cell,
+        _ if !crate::display::has_colour() => cell,
         Ink::Bold => cell.add_attribute(Attribute::Bold),
         Ink::Faint => cell.add_attribute(Attribute::Dim),
         Ink::Colour(DarkRed) => cell.fg(comfy_table::Color::DarkRed),

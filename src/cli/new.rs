@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::arguments::{Text, key_value};
 use super::{Invocation, output};
 use crate::client::Branching;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::wire::{MessageId, NewSession, Policy, SessionView, Starting, State};
 
 /// Start a session, with TEXT as its first task
@@ -115,7 +115,7 @@ pub fn start(cx: &Invocation, new: NewSession, branching: Option<Branching>) -> 
     output::progress("");
     match started? {
         Starting::Ready { session, message, created } => Ok(Started { session: *session, message, created }),
-        other => Err(Error::new("hub.protocol", format!("the hub answered {other:?}"))),
+        other => Err(Error::new(Code::HubProtocol, format!("the hub answered {other:?}"))),
     }
 }
 

@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use crossterm::style::{Color, Stylize};
 use serde::Serialize;
 
+use crate::display::has_colour;
 use crate::error::{Context, Error, Result};
 use crate::text::{self, acts_on_terminal, inert};
 use crate::wire::{Status, TurnResult, Verdict};
@@ -81,11 +82,6 @@ pub fn explain(label: &str, error: &Error) {
     error.hint.iter().for_each(|hint| note(&format!("hint: {hint}")));
 }
 
-pub fn has_colour() -> bool {
-    let unset = |name| std::env::var_os(name).is_none_or(|value| value.is_empty());
-    io::stdout().is_terminal() && unset("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
 /// `text` made safe for [`verbatim`], in colour where stdout takes it. Without a colour it is bold.
 pub fn paint(text: &str, colour: Option<Color>) -> String {
     let text = inert(text);
@@ -96,21 +92,10 @@ pub fn paint(text: &str, colour: Option<Color>) -> String {
     }
 }
 
-/// Colours from the terminal's own palette, which suit light and dark backgrounds alike.
-pub fn tone(status: Status, verdict: Option<Verdict>) -> Color {
-    match status {
-        _ if status.is_failure() || verdict == Some(Verdict::Block) => Color::DarkRed,
-        _ if status.needs_answer() => Color::DarkYellow,
-        Status::Done | Status::Review => Color::DarkGreen,
-        Status::Running | Status::Queued => Color::DarkCyan,
-        _ => Color::Reset,
-    }
-}
-
 /// `done: paging added`, `BLOCK`, or `failed: ` and why.
 pub fn outcome(result: &TurnResult) -> String {
     let word = result.verdict.map_or(result.status.word(), Verdict::word);
-    let request = result.request.as_ref().map(|request| &request.title);
+    let request = result.request.as_ref().map(|request| &request.action.title);
     let said = request.or(result.error.as_ref().map(|error| &error.message)).or(result.summary.as_ref());
     let lost = if result.context_lost { " (the agent could not resume, and began afresh)" } else { "" };
     said.map_or_else(|| format!("{word}{lost}"), |said| format!("{word}{lost}: {said}"))

@@ -25,6 +25,6 @@ impl Args {
 }
 
 /// The whole title is shown, since that is what an `allow` approves.
-fn describe(Pending { id, session, kind, title, at, .. }: &Pending) -> String {
+fn describe(Pending { id, session, action: crate::wire::Action { kind, title, .. }, at, .. }: &Pending) -> String {
     format!("{id}\t{session}\t{kind}\t{}\t{}\n", brief(Time::now().since(*at)), title.trim().replace('\n', "\n\t"))
 }

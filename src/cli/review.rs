@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::arguments::Patience;
 use super::{Invocation, blocked, harvest, output};
 use crate::client::{Call, Client, PrivateHome};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::git::{Base, Change, Checkout, short};
 use crate::harness::Config;
 use crate::home::Home;
@@ -59,7 +59,7 @@ struct Subject {
 }
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct GateResult<'a> {
     verdict: Option<Verdict>,
     base: Option<&'a str>,
     head: Option<&'a str>,
@@ -95,7 +95,7 @@ impl Args {
             cx.client.ask::<()>(Request::Reviewing { name, reviews })?;
         }
         let (findings, mut calls) = self.collect(cx, &reviews, until)?;
-        let report = Report::new(&brief, findings);
+        let report = GateResult::new(&brief, findings);
         self.print(cx, &report)?;
         calls.iter_mut().try_for_each(Call::confirm)?;
         drop(calls);
@@ -117,7 +117,7 @@ impl Args {
         let since = base.zip(change.base.as_ref()).map(|(base, commit)| format!("{} ({})", base.name, short(commit)));
         let since = since.unwrap_or_else(|| "the start".into());
         if change.is_empty() {
-            return Err(Error::new("review.empty", format!("there is nothing to review: no change since {since}"))
+            return Err(Error::new(Code::ReviewEmpty, format!("there is nothing to review: no change since {since}"))
                 .hint("to compare with something else: lanemux review --base REF"));
         }
         if !cx.json {
@@ -213,7 +213,7 @@ impl Args {
         Ok((findings.into_iter().map(|(_, finding)| finding).collect(), calls))
     }
 
-    fn print(&self, cx: &Invocation, report: &Report) -> Result<()> {
+    fn print(&self, cx: &Invocation, report: &GateResult) -> Result<()> {
         if cx.json {
             output::json(report)?;
         } else {
@@ -222,7 +222,7 @@ impl Args {
                 .iter()
                 .map(|one| harvest::describe(one.harness, &one.result) + &denials(&one.result) + "\n");
             let (word, status) = report.verdict.map_or(("no verdict", Status::Failed), |it| (it.word(), Status::Done));
-            let verdict = output::paint(word, Some(output::tone(status, report.verdict)));
+            let verdict = output::paint(word, Some(crate::display::tone(status, report.verdict)));
             output::verbatim(&format!("{}{}{verdict}\n", findings.collect::<String>(), shielded_files(report.shield)))?;
         }
         for result in report.reviews.iter().map(|one| &one.result) {
@@ -246,7 +246,7 @@ fn require_home_outside(home: &Home, Brief { change, shield, .. }: &Brief) -> Re
     let state = home.state.canonicalize().unwrap_or(home.state.clone());
     match shield.from_base.iter().chain(&shield.withheld).next() {
         Some(file) if state.starts_with(&change.checkout.root) => Err(Error::new(
-            "usage.home_in_checkout",
+            Code::UsageHomeInCheckout,
             format!(
                 "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
             ),
@@ -275,7 +275,7 @@ fn folder_in(parent: &Path, path: &Path) -> Option<String> {
     path.strip_prefix(parent).ok()?.to_str().map(String::from)
 }
 
-impl<'a> Report<'a> {
+impl<'a> GateResult<'a> {
     fn new(Brief { change, commit, shield, .. }: &'a Brief, reviews: Vec<Finding<'a>>) -> Self {
         let verdict = Verdict::of_panel(reviews.iter().map(|one| one.result.verdict));
         let (base, head) = (change.base.as_deref(), change.head.as_deref());

@@ -90,7 +90,7 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
             Progress::Behind(request) if patience.wait_blocked || !blocked::ask(cx, request, until)? => {
                 output::note(&format!(
                     "queued behind a turn that is blocked: {}\nhint: {}",
-                    request.title,
+                    request.action.title,
                     request.how_to_answer()
                 ));
             }

@@ -1,10 +1,9 @@
 //! The client side of the hub's socket. It needs no async runtime, and rides out a hub's death by repeating itself.
 
+mod hang_up;
 mod operations;
 mod private;
-pub mod start;
 pub mod terminal;
-mod tether;
 mod worktrees;
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
@@ -16,15 +15,15 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
-use crate::platform;
+use crate::launcher;
 use crate::time::Time;
 use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, Request, request_key_at};
+pub use hang_up::HangUpGuard;
 pub use operations::{Harvested, Sent};
 pub use private::PrivateHome;
-pub use tether::Tether;
-pub use worktrees::{Branching, Removed, Yield};
+pub use worktrees::{Branching, Removed, ResultWithWork};
 
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;
@@ -37,7 +36,7 @@ pub struct Client {
     pub home: Home,
     pub claim: Claim,
     build: Build,
-    tether: Option<Weak<Tether>>,
+    guard: Option<Weak<HangUpGuard>>,
 }
 
 impl Client {
@@ -59,7 +58,7 @@ impl Client {
     }
 
     pub fn new(home: Home, claim: Claim) -> Result<Self> {
-        Ok(Self { home, claim, build: platform::this_build()?, tether: None })
+        Ok(Self { home, claim, build: launcher::this_build()?, guard: None })
     }
 
     /// A request with one answer.
@@ -69,7 +68,7 @@ impl Client {
 
     /// Like [`Self::ask`], but starts no hub.
     pub fn ask_if_running<T: DeserializeOwned>(&self, request: Request) -> Result<Option<T>> {
-        start::try_connect(&self.home)?.map(|stream| self.open(request)?.over(stream).next()).transpose()
+        launcher::try_connect(&self.home)?.map(|stream| self.open(request)?.over(stream).next()).transpose()
     }
 
     pub fn open(&self, request: Request) -> Result<Call> {
@@ -134,13 +133,12 @@ impl Call {
                 }
                 Some(Frame::Unread(messages)) => unread.extend(messages),
                 Some(Frame::Error(error)) => return Err(error),
-                Some(Frame::Closed) => return Err(Error::new("hub.stopped", "the hub was stopped")),
+                Some(Frame::Closed) => return Err(Error::new(Code::HubStopped, "the hub was stopped")),
                 None if was_answering => return Ok(None),
                 None if quick_deaths == MAX_QUICK_DEATHS => {
                     let log = self.client.home.log();
-                    return Err(
-                        Error::new("hub.unreachable", "the hub keeps exiting").hint(format!("cat {}", log.display()))
-                    );
+                    return Err(Error::new(Code::HubUnreachable, "the hub keeps exiting")
+                        .hint(format!("cat {}", log.display())));
                 }
                 None => {
                     quick_deaths = if began.elapsed() < Duration::from_secs(1) { quick_deaths + 1 } else { 0 };
@@ -156,7 +154,7 @@ impl Call {
         let mut line = Vec::new();
         match reader.read_until(b'\n', &mut line) {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-                Err(Error::new("timeout", "the hub did not answer in time; what was asked may still happen"))
+                Err(Error::new(Code::Timeout, "the hub did not answer in time; what was asked may still happen"))
             }
             Ok(_) if line.ends_with(b"\n") => {
                 self.reader = Some(reader);
@@ -173,10 +171,10 @@ impl Call {
     fn connect(&mut self) -> Result<BufReader<UnixStream>> {
         let mut line = serde_json::to_vec(&self.envelope).context("write the request")?;
         line.push(b'\n');
-        let mut stream = match (self.prepared.take(), &self.client.tether) {
+        let mut stream = match (self.prepared.take(), &self.client.guard) {
             (Some(stream), _) => stream,
-            (None, Some(tether)) => tether::connect(tether, &self.client.home)?,
-            (None, None) => start::connect(&self.client.home)?,
+            (None, Some(guard)) => hang_up::connect(guard, &self.client.home)?,
+            (None, None) => launcher::connect(&self.client.home)?,
         };
         let mut unsent = &line[..];
         while !unsent.is_empty() {

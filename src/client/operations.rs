@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
-use super::{Call, Client, start};
+use super::{Call, Client};
 use crate::error::{Error, Result};
 use crate::harvest::signal::wrong_nonce;
 use crate::harvest::{Nonce, Stated};
+use crate::launcher;
 use crate::time::Time;
 use crate::wire::*;
 
@@ -95,6 +96,7 @@ impl Client {
                         query.targets = Some(settled);
                     }
                 }
+                Harvesting::Unknown(_) => {}
                 Harvesting::Waiting(names) => waiting(&names),
                 Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, call)),
             }
@@ -119,7 +121,7 @@ impl Client {
         let session = session.filter(|name| check_name(name).is_ok()).ok_or_else(|| wrong_nonce(nonce))?;
         signals.write(&session, nonce, stated)?;
         // A hub that misses this finds the signal when it starts, or when the agent next falls silent.
-        if let Ok(Some(stream)) = start::try_connect(&self.home) {
+        if let Ok(Some(stream)) = launcher::try_connect(&self.home) {
             let call = self.open(Request::Signalled { name: session })?;
             let _ = call.over(stream).until(Some(Time::now())).next::<()>();
         }

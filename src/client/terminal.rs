@@ -50,7 +50,7 @@ impl Client {
         }
         let socket = self.keeper_socket(name, if read_only { Access::Look } else { Access::Type })?;
         let ((), keeper) = visit(&socket, Visit::Attach { read_only })?;
-        Loan::new().and_then(|loan| loan.last(&keeper)).context("use the terminal")
+        LentTerminal::new().and_then(|loan| loan.wait_until_returned(&keeper)).context("use the terminal")
     }
 
     fn keeper_socket(&self, name: &str, access: Access) -> Result<PathBuf> {
@@ -73,14 +73,14 @@ pub fn visit<T: DeserializeOwned>(socket: &Path, visit: Visit) -> Result<(T, Uni
 }
 
 /// This process's terminal, in raw mode and never blocking, for as long as the keeper has it.
-struct Loan {
+struct LentTerminal {
     terminal: File,
     flags: OFlag,
     resized: UnixStream,
     handler: SigId,
 }
 
-impl Loan {
+impl LentTerminal {
     fn new() -> io::Result<Self> {
         // Opened anew, its flags are not those of the shell's copy, which matters if this process is killed.
         let reopen = |path| File::options().read(true).write(true).custom_flags(OFlag::O_NOCTTY.bits()).open(path).ok();
@@ -96,7 +96,7 @@ impl Loan {
         Ok(loan)
     }
 
-    fn last(self, mut keeper: &UnixStream) -> io::Result<Parting> {
+    fn wait_until_returned(self, mut keeper: &UnixStream) -> io::Result<Parting> {
         tty::send(keeper, &self.terminal)?;
         let mut parting = Parting::Ended;
         loop {
@@ -118,7 +118,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for LentTerminal {
     fn drop(&mut self) {
         unregister(self.handler);
         let _ = fcntl(&self.terminal, FcntlArg::F_SETFL(self.flags));

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Client, Harvested};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::git::worktree::{self, Site};
 use crate::git::{self, Checkout, Work};
 use crate::platform;
@@ -34,7 +34,7 @@ pub struct Removed {
 }
 
 #[derive(Serialize)]
-pub struct Yield<'a> {
+pub struct ResultWithWork<'a> {
     #[serde(flatten)]
     pub result: &'a TurnResult,
     #[serde(flatten)]
@@ -42,9 +42,9 @@ pub struct Yield<'a> {
 }
 
 impl Harvested {
-    pub fn with_work(&self) -> Vec<Yield<'_>> {
+    pub fn with_work(&self) -> Vec<ResultWithWork<'_>> {
         let works = self.targets.iter().map(|target| target.worktree.as_ref().and_then(Work::of));
-        self.results.iter().zip(works).map(|(result, work)| Yield { result, work }).collect()
+        self.results.iter().zip(works).map(|(result, work)| ResultWithWork { result, work }).collect()
     }
 }
 
@@ -79,9 +79,9 @@ impl Client {
         // Only the hub's own word shows that no agent is at work in there.
         let is_unused = || match self.ask_if_running::<Details>(Request::Show { name }) {
             Ok(found) => found.is_some_and(|found| found.worktree != Some(planned)),
-            Err(error) => error.code == "session.not_found",
+            Err(error) => error.code == Code::SessionNotFound,
         };
-        if started.as_ref().map_or_else(|error| error.code == "timeout" || !is_unused(), |_| true) {
+        if started.as_ref().map_or_else(|error| error.code == Code::Timeout || !is_unused(), |_| true) {
             site.hand_over();
         }
         started
@@ -97,7 +97,7 @@ impl Client {
             let cleared = worktree.map(|worktree| match if force { None } else { git::unsaved(&worktree).pop() } {
                 // Its agent had until now to write.
                 Some(late) => Err(Error::new(
-                    "git.kept",
+                    Code::GitKept,
                     format!("the worktree {} is kept, since it has just got new work: {late}", worktree.path.display()),
                 )),
                 None => worktree::remove(&worktree),
@@ -111,7 +111,7 @@ impl Client {
     fn require_dispensable(&self, Details { session, worktree }: &Details, leaving: &[String]) -> Result<()> {
         let Some(worktree) = worktree else { return Ok(()) };
         let name = &session.name;
-        let refuse = |why: String, hint: String| Err(Error::new("rm.needs_force", why).hint(hint));
+        let refuse = |why: String, hint: String| Err(Error::new(Code::RmNeedsForce, why).hint(hint));
         let mut unsaved = git::unsaved(worktree);
         if unsaved.len() > LISTED {
             let more = unsaved.drain(LISTED..).count();

@@ -97,7 +97,7 @@ impl Action {
             Self::Answer { name, id, choice } => {
                 let request: Pending =
                     client.ask(Request::Answer { name: name.clone(), id: Some(*id), choice: *choice })?;
-                format!("{} {id}: {}", if *choice == Choice::Deny { "denied" } else { "allowed" }, request.title)
+                format!("{} {id}: {}", if *choice == Choice::Deny { "denied" } else { "allowed" }, request.action.title)
             }
             Self::Digest(name) => {
                 match client.ask(Request::Digest { name: Some(name.clone()), thread: None, dry_run: false })? {
@@ -136,6 +136,6 @@ fn delivered(what: &str, delivery: Delivery, name: &str) -> String {
         Delivery::Started => format!("{what} started a turn of {name}"),
         Delivery::Queued => format!("{what} is queued for {name}"),
         Delivery::Steered => format!("{what} was steered into the turn of {name}"),
-        Delivery::Inbox | Delivery::Printed => format!("{what} is in the inbox of {name}"),
+        Delivery::Inbox | Delivery::Printed | Delivery::Unknown => format!("{what} is in the inbox of {name}"),
     }
 }

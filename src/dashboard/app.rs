@@ -10,7 +10,7 @@ use super::tree::{self, Node};
 use super::tty;
 use crate::client::Client;
 use crate::display::Ink;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::wire::{Manner, Pending, PermissionId, SessionView, State, Transport};
 
 #[derive(Clone, PartialEq)]
@@ -21,7 +21,7 @@ pub enum View {
 
 /// What the list view is asking the person.
 #[derive(Clone, PartialEq)]
-pub enum Prompt {
+pub enum BottomLine {
     Message {
         name: String,
         manner: Manner,
@@ -61,7 +61,7 @@ pub struct App {
     pub view: View,
     /// The view that the program began with, and so ends by leaving.
     pub home: View,
-    pub prompt: Option<Prompt>,
+    pub prompt: Option<BottomLine>,
     pub editor: Editor,
     pub notice: Option<Notice>,
     pub shows_help: bool,
@@ -129,8 +129,8 @@ impl App {
     pub fn arrange(&mut self) {
         let filter = self.filter.to_lowercase();
         let is_shown = |session: &&SessionView| {
-            let is_spent = session.review_box && session.state == State::Stopped;
-            if filter.is_empty() { !is_spent } else { session.name.to_lowercase().contains(&filter) }
+            let is_used_up = session.review_box && session.state == State::Stopped;
+            if filter.is_empty() { !is_used_up } else { session.name.to_lowercase().contains(&filter) }
         };
         let kept = self.nodes.get(self.selected).map(|node| node.session.name.clone());
         self.nodes = tree::arrange(&self.sessions.iter().flatten().filter(is_shown).collect::<Vec<_>>());
@@ -156,7 +156,7 @@ impl App {
                 self.focus = Some(Focus::open(&self.client, session, Outlet(self.focuses, self.news.clone()))?);
             }
             (None, _, View::Chat { name, .. }) if self.sessions.is_some() => {
-                let gone = Error::new("session.not_found", format!("`{name}` has been removed"));
+                let gone = Error::new(Code::SessionNotFound, format!("`{name}` has been removed"));
                 if self.view == self.home {
                     return Err(gone);
                 }
@@ -182,11 +182,11 @@ impl App {
         // What was typed for a request that failed comes back, to be put right.
         match (action, &answer) {
             (Action::Send { name, text, manner }, Err(_)) if is_free && !self.chats_with_other_than(&name) => {
-                self.prompt = (self.view == View::List).then_some(Prompt::Message { name, manner });
+                self.prompt = (self.view == View::List).then_some(BottomLine::Message { name, manner });
                 self.editor.insert(&text);
             }
             (Action::New { name, text, .. }, Err(_)) if is_free && self.view == View::List => {
-                self.prompt = Some(Prompt::NewHarness { name, text });
+                self.prompt = Some(BottomLine::NewHarness { name, text });
             }
             (Action::Wake(name), Ok(_)) => {
                 self.wants_terminal = self.waking.take_if(|waking| *waking == name);

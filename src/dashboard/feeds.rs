@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::actions::Action;
 use crate::client::Client;
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::wire::{LogQuery, MessageView, Pending, Record, Request, SessionView, State, Transport};
 
 /// How far back a transcript is read.
@@ -41,7 +41,7 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
 }
 
 fn unheard<T>(_: T) -> Error {
-    Error::new("cancelled", "nobody is listening")
+    Error::new(Code::Cancelled, "nobody is listening")
 }
 
 /// The only feed that starts a hub where there is none.

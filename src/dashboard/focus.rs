@@ -5,7 +5,7 @@ use std::sync::mpsc::{Sender, channel};
 
 use super::feeds::{self, Detail, Outlet};
 use super::scrollback::Scrollback;
-use crate::client::{Client, Tether};
+use crate::client::{Client, HangUpGuard};
 use crate::error::{Error, Result};
 use crate::text::inert;
 use crate::wire::{Entry, MessageView, Pending, SessionView};
@@ -21,7 +21,7 @@ pub struct Focus {
     pub queue: Vec<MessageView>,
     pub lost: Option<Error>,
     nudges: Sender<SessionView>,
-    _tethers: [Arc<Tether>; 2],
+    _guards: [Arc<HangUpGuard>; 2],
 }
 
 impl Focus {
@@ -33,7 +33,7 @@ impl Focus {
         ];
         let (scrollback, screen, requests, queue, lost) = Default::default();
         let focus =
-            Self { number: outlet.0, session, scrollback, screen, requests, queue, lost, nudges, _tethers: tethers };
+            Self { number: outlet.0, session, scrollback, screen, requests, queue, lost, nudges, _guards: tethers };
         focus.nudge();
         Ok(focus)
     }
@@ -71,8 +71,8 @@ fn start(
     client: &Client,
     outlet: &Outlet,
     feed: impl FnOnce(&Client, &Outlet) -> Result<()> + Send + 'static,
-) -> Result<Arc<Tether>> {
-    let ((client, tether), outlet) = (client.tethered(), outlet.clone());
+) -> Result<Arc<HangUpGuard>> {
+    let ((client, guard), outlet) = (client.with_hang_up_guard(), outlet.clone());
     feeds::spawn(move || drop(feed(&client, &outlet).or_else(|error| outlet.send(Detail::Lost(error)))))?;
-    Ok(tether)
+    Ok(guard)
 }

@@ -3,9 +3,9 @@
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::actions::Action;
-use super::app::{App, Prompt, View};
+use super::app::{App, BottomLine, View};
 use super::scrollback::Scrollback;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::wire::{Choice, Manner, SessionView, State, check_name};
 
 pub const LIST_KEYS: &[(&str, &str)] = &[
@@ -65,7 +65,7 @@ impl App {
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
             _ => {}
         }
-        if self.prompt == Some(Prompt::Filter) {
+        if self.prompt == Some(BottomLine::Filter) {
             self.filter = self.editor.text().trim().into();
             self.arrange();
         }
@@ -108,12 +108,12 @@ impl App {
                     None => self.say("nobody needs you"),
                 }
             }
-            (Char('/'), false) => self.prompt = Some(Prompt::Filter),
+            (Char('/'), false) => self.prompt = Some(BottomLine::Filter),
             (Esc, _) => {
                 self.filter.clear();
                 self.arrange();
             }
-            (Char('c'), false) => self.prompt = Some(Prompt::NewName),
+            (Char('c'), false) => self.prompt = Some(BottomLine::NewName),
             (code, false) => self.current().cloned().into_iter().for_each(|session| self.session_key(code, session)),
             _ => {}
         }
@@ -124,13 +124,13 @@ impl App {
         let name = session.name.clone();
         match code {
             Enter => self.attach(session),
-            Char('m') => self.prompt = Some(Prompt::Message { name, manner: Manner::Plain }),
-            Char('s') => self.prompt = Some(Prompt::Message { name, manner: Manner::Steer }),
+            Char('m') => self.prompt = Some(BottomLine::Message { name, manner: Manner::Plain }),
+            Char('s') => self.prompt = Some(BottomLine::Message { name, manner: Manner::Steer }),
             Char('!') => self.send_now(name),
             Char('d') => self.act(Action::Digest(name)),
             Char('r') => self.act(Action::Resume(name)),
             Char('x') if matches!(session.state, State::Running | State::Blocked) => {
-                self.prompt = Some(Prompt::Cancel(name));
+                self.prompt = Some(BottomLine::Cancel(name));
             }
             Char('x') => self.say(format!("{name} has no running turn")),
             Char(letter) => {
@@ -153,9 +153,9 @@ impl App {
         }
     }
 
-    fn prompt_key(&mut self, key: KeyEvent, prompt: Prompt) {
+    fn prompt_key(&mut self, key: KeyEvent, prompt: BottomLine) {
         match (chord(key), prompt) {
-            (pressed, Prompt::Cancel(name)) => {
+            (pressed, BottomLine::Cancel(name)) => {
                 self.prompt = None;
                 if pressed == (KeyCode::Char('x'), false) {
                     self.act(Action::Cancel(name));
@@ -163,7 +163,7 @@ impl App {
             }
             ((KeyCode::Esc, _) | (KeyCode::Char('c'), true), prompt) => {
                 (self.prompt, self.editor) = Default::default();
-                if prompt == Prompt::Filter {
+                if prompt == BottomLine::Filter {
                     self.filter.clear();
                     self.arrange();
                 }
@@ -173,34 +173,34 @@ impl App {
         }
     }
 
-    fn submit(&mut self, prompt: Prompt) {
+    fn submit(&mut self, prompt: BottomLine) {
         let text = Some(self.editor.take()).filter(|text| !text.trim().is_empty());
         let word = text.as_ref().map(|text| text.trim().to_owned());
         self.prompt = None;
         match (prompt, word) {
-            (Prompt::Message { name, manner }, _) => {
+            (BottomLine::Message { name, manner }, _) => {
                 text.into_iter().for_each(|text| self.send(name.clone(), text, manner));
             }
-            (Prompt::NewName, Some(name)) => match self.check_new_name(&name) {
-                Ok(()) => self.prompt = Some(Prompt::NewHarness { name, text: None }),
+            (BottomLine::NewName, Some(name)) => match self.check_new_name(&name) {
+                Ok(()) => self.prompt = Some(BottomLine::NewHarness { name, text: None }),
                 Err(error) => {
                     self.editor.insert(&name);
-                    (self.prompt, self.notice) = (Some(Prompt::NewName), Some(error.into()));
+                    (self.prompt, self.notice) = (Some(BottomLine::NewName), Some(error.into()));
                 }
             },
-            (Prompt::NewHarness { name, text }, harness) => {
+            (BottomLine::NewHarness { name, text }, harness) => {
                 self.editor.insert(&text.unwrap_or_default());
-                self.prompt = Some(Prompt::NewTask { name, harness });
+                self.prompt = Some(BottomLine::NewTask { name, harness });
             }
-            (Prompt::NewTask { name, harness }, _) => self.act(Action::New { name, harness, text }),
-            (Prompt::NewName | Prompt::Filter | Prompt::Cancel(_), _) => {}
+            (BottomLine::NewTask { name, harness }, _) => self.act(Action::New { name, harness, text }),
+            (BottomLine::NewName | BottomLine::Filter | BottomLine::Cancel(_), _) => {}
         }
     }
 
     /// The hub would say the same, but only after the task had been typed.
     fn check_new_name(&self, name: &str) -> Result<(), Error> {
         if self.sessions.iter().flatten().any(|session| session.name == name) {
-            return Err(Error::new("session.exists", format!("there is already a session `{name}`")));
+            return Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`")));
         }
         check_name(name)
     }

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Ink;
-use crate::cli::output::tone;
+use super::{Ink, tone};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::text::{clip, one_line};
 use crate::time::{Time, brief};
@@ -63,7 +62,7 @@ impl Column {
             Self::Queue => number(session.queued),
             Self::Mail => number(session.unread),
             Self::Branch => session.branch.clone(),
-            Self::Usage => session.usage.as_ref().and_then(spent),
+            Self::Usage => session.usage.as_ref().and_then(usage_text),
             Self::Summary => delay(session, now).or_else(|| Some(clip(session.summary.as_ref()?, CELL_BYTES).into())),
         };
         let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic());
@@ -92,7 +91,7 @@ pub fn delay(session: &SessionView, now: Time) -> Option<String> {
 }
 
 /// The cost where the agent gives one, or else the tokens.
-fn spent(usage: &Usage) -> Option<String> {
+fn usage_text(usage: &Usage) -> Option<String> {
     Some(match (usage.cost, usage.currency.as_deref()) {
         (Some(cost), Some("USD")) => format!("${cost:.2}"),
         (Some(cost), currency) => format!("{cost:.2} {}", clip(currency.unwrap_or_default(), 8)),

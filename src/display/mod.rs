@@ -6,7 +6,11 @@ pub mod columns;
 pub mod transcript;
 pub mod width;
 
+use std::io::{self, IsTerminal};
+
 use crossterm::style::Color;
+
+use crate::wire::{Status, Verdict};
 
 /// How some text looks. Colours are from the terminal's own palette, which suits its background.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,4 +26,20 @@ impl Ink {
     pub const BAD: Self = Self::Colour(Color::DarkRed);
     pub const WAITING: Self = Self::Colour(Color::DarkYellow);
     pub const ACTIVE: Self = Self::Colour(Color::DarkCyan);
+}
+
+pub fn has_colour() -> bool {
+    let unset = |name| std::env::var_os(name).is_none_or(|value| value.is_empty());
+    io::stdout().is_terminal() && unset("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// The colour of a result.
+pub fn tone(status: Status, verdict: Option<Verdict>) -> Color {
+    match status {
+        _ if status.is_failure() || verdict == Some(Verdict::Block) => Color::DarkRed,
+        _ if status.needs_answer() => Color::DarkYellow,
+        Status::Done | Status::Review => Color::DarkGreen,
+        Status::Running | Status::Queued => Color::DarkCyan,
+        _ => Color::Reset,
+    }
 }

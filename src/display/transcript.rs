@@ -1,7 +1,6 @@
 //! A transcript's records as text.
 
-use super::Ink;
-use crate::cli::output::tone;
+use super::{Ink, tone};
 use crate::text::{inert, one_line};
 use crate::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool, Usage, Verdict};
 
@@ -42,6 +41,7 @@ impl Transcript {
                 let title = one_line(&request.title);
                 self.line(&format!("? {} {}{by}: {title}", request.id, request.decision), Ink::WAITING);
             }
+            Entry::Unknown => {}
             Entry::Result(ended) => self.result(ended),
             Entry::Note { text } => self.block("# ", text, Ink::Faint),
         }
@@ -130,12 +130,12 @@ impl Transcript {
         let word = ended.verdict.map_or(ended.status.word(), Verdict::word);
         let said = ended.error.as_ref().map(|error| &error.message).or(ended.summary.as_ref());
         let said = said.map(|said| format!(": {}", one_line(said))).unwrap_or_default();
-        let spent = ended.usage.as_ref().map(|usage| format!(" ({})", spent(usage))).unwrap_or_default();
-        self.line(&format!("= {word}{said}{spent}"), Ink::Colour(tone(ended.status, ended.verdict)));
+        let usage_text = ended.usage.as_ref().map(|usage| format!(" ({})", usage_text(usage))).unwrap_or_default();
+        self.line(&format!("= {word}{said}{usage_text}"), Ink::Colour(tone(ended.status, ended.verdict)));
     }
 }
 
-fn spent(usage: &Usage) -> String {
+fn usage_text(usage: &Usage) -> String {
     let tokens = usage.tokens.map(|tokens| format!("{tokens} tokens"));
     let currency = one_line(usage.currency.as_deref().unwrap_or_default());
     let cost = usage.cost.map(|cost| format!("{cost:.4} {currency}"));

@@ -1,7 +1,7 @@
 //! A change: what one tree holds that its base did not hold when the two parted.
 
 use super::{Checkout, find_ref, git, git_with, short};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
 /// In full, so that a tag cannot stand in for one. The last two are for CI, where a clone often has no other.
@@ -56,7 +56,7 @@ impl Base {
                 return Ok(Some(Self { name: name.into(), commits: vec![commit] }));
             }
         }
-        let none = Error::new("usage.no_base", "there is no origin/HEAD, main or master to compare with");
+        let none = Error::new(Code::UsageNoBase, "there is no origin/HEAD, main or master to compare with");
         checkout.head()?.map_or(Ok(None), |_| Err(none.hint("lanemux review --base REF")))
     }
 
@@ -67,7 +67,7 @@ impl Base {
         if forks.len() > 1 {
             let crossed =
                 format!("the change has {} merge bases with {}, so no one diff shows it", forks.len(), self.name);
-            return Err(Error::new("usage.ambiguous", crossed).hint(format!("git merge {}", self.name)));
+            return Err(Error::new(Code::UsageAmbiguous, crossed).hint(format!("git merge {}", self.name)));
         }
         Ok(())
     }
@@ -79,7 +79,7 @@ impl Base {
         }
         let is_shallow = checkout.repository.join("shallow").exists();
         let why = format!("{} has no commit in common with {}", head.map_or("HEAD", short), self.name);
-        Err(Error::new("usage.no_base", why).hint(if is_shallow {
+        Err(Error::new(Code::UsageNoBase, why).hint(if is_shallow {
             "git fetch --unshallow"
         } else {
             "lanemux review --base REF"

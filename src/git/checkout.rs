@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::{find_commit, git, git_with, names};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
 pub struct Checkout {
@@ -18,8 +18,10 @@ pub struct Checkout {
 impl Checkout {
     pub fn around(directory: &Path) -> Result<Self> {
         let ask = |question| git(directory, &["rev-parse", question]);
-        let common = ask("--git-common-dir").path().map_err(|error| match &*error.code {
-            "git.failed" => Error::new("usage.no_repository", format!("cannot use {}: {error}", directory.display())),
+        let common = ask("--git-common-dir").path().map_err(|error| match error.code {
+            Code::GitFailed => {
+                Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", directory.display()))
+            }
             _ => error,
         })?;
         let repository = directory.join(common).canonicalize().context("find the repository")?;
@@ -29,7 +31,7 @@ impl Checkout {
 
     /// Never a repository that merely lies around the place where the worktree was.
     pub fn of(worktree: &Worktree) -> Result<Self> {
-        let gone = || Error::new("git.no_worktree", format!("the worktree {} is gone", worktree.path.display()));
+        let gone = || Error::new(Code::GitNoWorktree, format!("the worktree {} is gone", worktree.path.display()));
         if !worktree.path.join(".git").exists() {
             return Err(gone());
         }
@@ -39,7 +41,7 @@ impl Checkout {
     pub fn commit(&self, name: &str) -> Result<String> {
         names::require_one_meaning(&self.root, name)?;
         find_commit(&self.root, name)?.ok_or_else(|| {
-            Error::new("usage.no_commit", format!("`{name}` names no commit in {}", self.root.display()))
+            Error::new(Code::UsageNoCommit, format!("`{name}` names no commit in {}", self.root.display()))
                 .hint("see `git branch --all`; a remote's branch may need `git fetch`")
         })
     }

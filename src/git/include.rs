@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Checkout, git};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::text;
 
 const FILE: &str = ".worktreeinclude";
@@ -16,7 +16,7 @@ const FILE: &str = ".worktreeinclude";
 /// Copies the files that git ignores and the list matches. It is in the syntax of `.gitignore`, so git reads it.
 pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
     let list = source.root.join(FILE);
-    let unreadable = |why: String| Error::new("config.invalid", format!("{}: {why}", list.display()));
+    let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", list.display()));
     let patterns = match fs::read(&list) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         read => text::decode(&read.map_err(|error| unreadable(error.to_string()))?),

@@ -20,7 +20,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 pub use change::{Base, Change};
 pub use checkout::Checkout;
 pub use folder::erase;
@@ -78,14 +78,14 @@ impl Git {
     }
 
     fn output(&mut self) -> Result<Output> {
-        let missing = |error| Error::new("git.missing", format!("cannot run git: {error}")).hint("put git on PATH");
+        let missing = |error| Error::new(Code::GitMissing, format!("cannot run git: {error}")).hint("put git on PATH");
         self.command.output().map_err(missing)
     }
 
     fn failure(&self, output: &Output) -> Error {
         let said = String::from_utf8_lossy(&output.stderr);
         let why = if said.trim().is_empty() { output.status.to_string() } else { said.trim().replace("fatal: ", "") };
-        Error::new("git.failed", format!("git {}: {}", self.verb, crate::text::tail(&why, 2048)))
+        Error::new(Code::GitFailed, format!("git {}: {}", self.verb, crate::text::tail(&why, 2048)))
     }
 
     fn bytes(mut self) -> Result<Vec<u8>> {

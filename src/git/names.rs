@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::{git, git_with};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// The commit that `name` stands for in that directory, if any.
 pub(super) fn find_commit(directory: &Path, name: &str) -> Result<Option<String>> {
@@ -24,7 +24,7 @@ pub(super) fn require_one_meaning(directory: &Path, name: &str) -> Result<()> {
     let resolve = ["rev-parse", "--verify", "--end-of-options", name];
     let said = git_with(directory, &["core.warnAmbiguousRefs=true"], &resolve).env("LC_ALL", "C").output()?.stderr;
     if String::from_utf8_lossy(&said).contains("' is ambiguous") {
-        return Err(Error::new("usage.ambiguous", format!("`{name}` has more than one meaning in this repository"))
+        return Err(Error::new(Code::UsageAmbiguous, format!("`{name}` has more than one meaning in this repository"))
             .hint("see `git show-ref`, and say which: refs/heads/NAME, refs/remotes/NAME or refs/tags/NAME"));
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::worktree::tip;
 use super::{Checkout, folder, git, tips};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
 /// A line for each commit and each file. Ignored files do not count, and neither does anything in a review's snapshot.
@@ -22,7 +22,7 @@ pub fn unsaved(worktree: &Worktree) -> Vec<String> {
 }
 
 fn commits(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
-    let heads = tips::of(worktree)?.ok_or_else(|| Error::new("git.failed", "its HEAD names no commit"))?;
+    let heads = tips::of(worktree)?.ok_or_else(|| Error::new(Code::GitFailed, "its HEAD names no commit"))?;
     let ends = [tip(&worktree.repository, branch)?, Some(format!("^{}", worktree.base_commit))];
     let range: Vec<_> = heads.iter().chain(ends.iter().flatten()).map(String::as_str).collect();
     let commits = tips::only_in(&worktree.repository, &range, Some(branch))?;

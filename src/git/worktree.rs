@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::{Base, Checkout, LOCATION_VARIABLES, find_ref, folder, git, git_with, include, short, tips, unsaved};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
 use crate::wire::{Env, Worktree, check_name};
 
@@ -22,7 +22,7 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
             .hint("pick a name with no `..` in it, and no `.` or `.lock` at its end"));
     }
     if base.is_none() && source.head()?.is_none() {
-        return Err(Error::new("usage.no_commit", "there is no commit yet for a worktree to start from")
+        return Err(Error::new(Code::UsageNoCommit, "there is no commit yet for a worktree to start from")
             .hint("git commit --allow-empty -m 'Start'"));
     }
     let base = base.unwrap_or("HEAD");
@@ -79,13 +79,13 @@ impl Site {
         let branch = self.worktree.branch.as_deref().unwrap_or_default();
         if path.symlink_metadata().is_ok() {
             return Err(Error::new(
-                "git.exists",
+                Code::GitExists,
                 format!("{} is left from an earlier attempt or session", path.display()),
             )
             .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
         }
         if tip(repository, branch)?.is_some() {
-            return Err(Error::new("git.exists", format!("there is already a branch `{branch}`")).hint(format!(
+            return Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`")).hint(format!(
                 "pick another name, or go on from it: `git branch -m {branch} OLD`, then add `--base OLD`"
             )));
         }
@@ -121,7 +121,7 @@ fn run_setup(line: &str, worktree: &Path) -> Result<()> {
     shell.env_clear().envs(Env::for_child().without(&LOCATION_VARIABLES).iter()).env("PWD", worktree);
     match shell.status().context("run the --setup command")? {
         status if status.success() => Ok(()),
-        status => Err(Error::new("git.setup_failed", format!("the --setup command failed ({status}): {line}"))),
+        status => Err(Error::new(Code::GitSetupFailed, format!("the --setup command failed ({status}): {line}"))),
     }
 }
 

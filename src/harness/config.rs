@@ -10,7 +10,7 @@ use toml::{Spanned, Table};
 
 use super::Profile;
 use super::values::Span;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::text;
 
 const MAX_BYTES: u64 = 1 << 20;
@@ -47,7 +47,7 @@ impl Default for Config {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        let unreadable = |why: String| Error::new("config.invalid", format!("{}: {why}", path.display()));
+        let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", path.display()));
         let mut bytes = Vec::new();
         match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
             Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(Self::default()),
@@ -83,5 +83,5 @@ fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
         header.or_else(|| Some(line.split_once('=')?.0.trim()))
     });
     let key = key.map(|key| format!(" `{}`:", text::clip(key, 80))).unwrap_or_default();
-    Error::new("config.invalid", format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
+    Error::new(Code::ConfigInvalid, format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
 }

@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::text;
 use crate::wire::{Env, Policy, Transport};
@@ -55,7 +55,7 @@ impl Config {
         }
         let mut merged = Table::new();
         layers.into_iter().flatten().filter_map(Value::as_table).for_each(|layer| overlay(&mut merged, layer));
-        let invalid = |why: &str| Error::new("config.invalid", format!("the harness `{name}` {why}"));
+        let invalid = |why: &str| Error::new(Code::ConfigInvalid, format!("the harness `{name}` {why}"));
         let mut profile: Profile = merged.try_into().map_err(|error: toml::de::Error| invalid(error.message()))?;
         if profile.argv.first().is_none_or(String::is_empty) {
             return Err(invalid("needs `argv`, the command line that starts it"));
@@ -70,7 +70,7 @@ impl Config {
     fn unknown(&self, name: &str) -> Error {
         let near = text::near(name, self.names());
         let guess = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-        Error::new("config.unknown_harness", format!("there is no harness `{}`{guess}", text::clip(name, 80)))
+        Error::new(Code::ConfigUnknownHarness, format!("there is no harness `{}`{guess}", text::clip(name, 80)))
             .hint("lanemux harnesses")
     }
 
@@ -85,7 +85,7 @@ impl Config {
             })
         };
         BUILT_IN.keys().filter(|name| *name != DEMO).find(installed).cloned().ok_or_else(|| {
-            Error::new("config.no_harness", "no harness was named, and no known agent is on PATH")
+            Error::new(Code::ConfigNoHarness, "no harness was named, and no known agent is on PATH")
                 .hint("see `lanemux harnesses`, or try the scripted agent with `-m demo`")
         })
     }
@@ -149,7 +149,7 @@ impl Profile {
         }
         let why = if program.contains('/') { "is not an executable file" } else { "was not found on PATH" };
         let message = format!("cannot run `{}`: {program} {why}", text::command_line(&self.argv));
-        Err(Error { hint: self.install.clone(), ..Error::new("agent.not_found", message) })
+        Err(Error { hint: self.install.clone(), ..Error::new(Code::AgentNotFound, message) })
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sign::Sign;
 use super::values::{Pattern, Span};
-use crate::terminal::keys::Key;
+use crate::keys::Key;
 use crate::wire::{Policy, Transport};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

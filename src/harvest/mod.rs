@@ -23,7 +23,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::wire::{Channel, Status, TurnResult, Verdict};
 pub use filter::ReplyFilter;
 use outcome::OutcomeReader;
@@ -63,7 +63,7 @@ impl Stated {
     pub fn apply_to(self, result: &mut TurnResult, channel: Channel) {
         if self.status == Status::Failed {
             let why = self.summary.as_deref().unwrap_or("the agent says that it failed");
-            result.error = Some(Error::new("agent.failed", why));
+            result.error = Some(Error::new(Code::AgentFailed, why));
         }
         result.status = self.status;
         result.channel = Some(channel);

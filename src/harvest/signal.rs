@@ -9,7 +9,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
 use super::{Nonce, Stated};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::wire::Verdict;
 
 const FILE: &str = "signal.json";
@@ -101,6 +101,6 @@ impl Signals {
 }
 
 pub fn wrong_nonce(nonce: Nonce) -> Error {
-    Error::new("signal.wrong_nonce", format!("no running turn has the nonce {nonce}"))
+    Error::new(Code::SignalWrongNonce, format!("no running turn has the nonce {nonce}"))
         .hint("use the nonce in the footer of the prompt that you are answering now")
 }

@@ -15,10 +15,10 @@ use tokio::time::timeout;
 
 use super::lifetime::Stage;
 use super::{Hub, complain, requests};
-use crate::error::{Context, Error, Result};
-use crate::platform;
+use crate::error::{Code, Context, Error, Result};
 use crate::session::{Awaited, Caller, Step, Wait, WaitId};
 use crate::wire::{Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId};
+use crate::{launcher, platform};
 
 /// How long a client may take to say what it wants.
 const REQUEST_TIME: Duration = Duration::from_secs(60);
@@ -27,7 +27,7 @@ const REQUEST_TIME: Duration = Duration::from_secs(60);
 const SPARE_FILES: u64 = 32;
 
 /// A request being served.
-pub struct Call {
+pub struct Connection {
     pub hub: Rc<Hub>,
     pub caller: Caller,
     pub env: Option<Env>,
@@ -45,7 +45,7 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
     let (reader, writer) = stream.into_split();
     let wait = WaitId(CALLS.fetch_add(1, Ordering::Relaxed));
     hub.clients.send_modify(|clients| *clients += 1);
-    let mut call = Call {
+    let mut call = Connection {
         hub,
         caller: Caller::Person,
         env: None,
@@ -68,7 +68,7 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
     }
 }
 
-impl Drop for Call {
+impl Drop for Connection {
     fn drop(&mut self) {
         if self.is_waiting.get() {
             self.hub.end_wait(self.wait);
@@ -78,7 +78,7 @@ impl Drop for Call {
     }
 }
 
-impl Call {
+impl Connection {
     async fn serve(&mut self, reader: OwnedReadHalf, pid: Option<Pid>) -> Result<()> {
         let mut reader = BufReader::new(reader);
         let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader).await? else {
@@ -133,7 +133,7 @@ impl Call {
             // A newer build may ask for what only its own hub understands.
             serde_json::from_slice(&line).into_iter().for_each(|sender: Sender| self.yield_to(&sender.build));
             Error::new(
-                "usage.request",
+                Code::UsageRequest,
                 format!("the hub ({}) does not understand the request: {error}", self.hub.build.version),
             )
         })
@@ -141,7 +141,7 @@ impl Call {
 
     fn yield_to(&self, build: &Build) {
         // A client's file may have been swapped again since it started, and then its successor would be no newer.
-        if build.supersedes(&self.hub.build) && platform::is_unchanged(build) {
+        if build.supersedes(&self.hub.build) && launcher::is_unchanged(build) {
             complain(&self.hub.hand_over(&build.path));
         }
     }

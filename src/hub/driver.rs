@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::acp;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Mark, ToKeeper};
 use crate::keeper::spool::Spooled;
 use crate::session::Step;
@@ -33,7 +33,7 @@ pub struct RunState {
 
 struct Calls<'a>(&'a Store, RunId);
 
-impl acp::Shelf for Calls<'_> {
+impl acp::ToolCallStore for Calls<'_> {
     fn load(&self, id: &str) -> Result<Option<acp::Tracked>> {
         self.0.load_call(self.1, id)
     }
@@ -83,7 +83,10 @@ impl RunState {
                         Driver::Terminal(driver) => driver.exited(&mut out),
                     }
                     let said = if stderr.is_empty() { String::new() } else { format!(": {stderr}") };
-                    out.report(Report::Exited(Error::new("agent.exited", format!("`{}` {how}{said}", self.command))));
+                    out.report(Report::Exited(Error::new(
+                        Code::AgentExited,
+                        format!("`{}` {how}{said}", self.command),
+                    )));
                 }
             }
         }
@@ -98,7 +101,7 @@ impl RunState {
             connection.closed(&Calls(store, id), &mut out)?;
         }
         let why = format!("`{}` was lost: its keeper was killed, or the machine restarted", self.command);
-        let error = Error::new("agent.exited", why);
+        let error = Error::new(Code::AgentExited, why);
         self.conclude(store, step, out)?;
         store.delete_run(id)?;
         match loss {

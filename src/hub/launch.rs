@@ -6,12 +6,12 @@ use std::path::Path;
 use super::driver::{Driver, RunState};
 use super::{Hub, limits};
 use crate::acp;
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::harness::{self, Config, Profile};
 use crate::keeper::protocol::{Launch, TerminalLaunch};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::session::protocol::{Exchange, Report};
-use crate::session::{Rules, Session, Spec, Step};
+use crate::session::{HarnessSettings, Session, Spec, Step};
 use crate::terminal::{self, args, args::Conversation};
 use crate::text;
 use crate::wire::{Env, RunId, SessionId, Transport};
@@ -26,8 +26,8 @@ pub fn profile(config: &Config, spec: &Spec) -> Result<Profile> {
     Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
 }
 
-pub fn rules(profile: &Profile) -> Rules {
-    Rules {
+pub fn rules(profile: &Profile) -> HarnessSettings {
+    HarnessSettings {
         stall_timeout: profile.stall_timeout.0,
         start_timeout: profile.start_timeout.0,
         footer: profile.footer,
@@ -40,7 +40,7 @@ pub fn check_directory(cwd: &Path) -> Result<()> {
     if cwd.is_dir() {
         return Ok(());
     }
-    Err(Error::new("usage.no_directory", format!("the directory {} does not exist", cwd.display())))
+    Err(Error::new(Code::UsageNoDirectory, format!("the directory {} does not exist", cwd.display())))
 }
 
 fn open_terminal(
@@ -92,7 +92,7 @@ impl Hub {
         step.launched(id, rules(&profile));
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
-        check_directory(&cwd).map_err(|error| Error { code: "agent.no_directory".into(), ..error })?;
+        check_directory(&cwd).map_err(|error| Error { code: Code::AgentNoDirectory, ..error })?;
 
         let is_in_snapshot = session.spec.worktree.as_ref().is_some_and(|worktree| worktree.branch.is_none());
         let empty = if is_in_snapshot { Some(self.home.empty_folder()) } else { None };
@@ -115,7 +115,7 @@ impl Hub {
                 additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
                 (driver, Some(TerminalLaunch { session: session.name().into(), profile }))
             }
-            other => return Err(Error::new("config.invalid", format!("the transport `{other}` cannot be run"))),
+            other => return Err(Error::new(Code::ConfigInvalid, format!("the transport `{other}` cannot be run"))),
         };
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, driver };
         Ok((Launch { argv, cwd, env: env.clone(), additions, terminal }, state, opening))

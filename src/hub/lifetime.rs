@@ -13,8 +13,8 @@ use tokio::time::{sleep, timeout};
 
 use super::link::STORE_RETRY;
 use super::{Hub, complain, connection};
-use crate::client::start;
 use crate::error::{Context, Error, Result};
+use crate::launcher;
 use crate::platform;
 use crate::session::Session;
 use crate::wire::SessionId;
@@ -126,7 +126,7 @@ impl Hub {
     }
 
     /// An agent's output could not be stored. Those who wait on its session are told, rather than left hanging.
-    pub(super) fn stumble(&self, session: SessionId, error: Error) {
+    pub(super) fn report_unstored_output(&self, session: SessionId, error: Error) {
         complain(&error);
         if let Some(watchers) = self.changes.borrow().get(&session) {
             watchers.send_replace(Some(error));
@@ -170,10 +170,9 @@ impl Hub {
 
     /// Starts a successor on the same lock and socket, and exits. Clients and keepers treat that as any other death.
     pub(super) fn hand_over(&self, binary: &Path) -> Error {
-        let handed = self
-            .lock
-            .try_clone()
-            .and_then(|lock| start::spawn_hub(&self.home, binary, lock, self.listener.as_fd().try_clone_to_owned()?));
+        let handed = self.lock.try_clone().and_then(|lock| {
+            launcher::spawn_hub(&self.home, binary, lock, self.listener.as_fd().try_clone_to_owned()?)
+        });
         match handed.context(format_args!("start {} as the new hub", binary.display())) {
             Ok(()) => std::process::exit(0),
             Err(error) => error,

@@ -16,10 +16,10 @@ use tokio::sync::Notify;
 
 use super::Hub;
 use super::driver::{Loss, RunState};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
+use crate::keeper::flood::FloodDetector;
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
 use crate::keeper::spool;
-use crate::keeper::torrent::Torrent;
 use crate::platform;
 use crate::session::{Run, Session, Step};
 use crate::wire::{RunId, SessionId};
@@ -28,7 +28,7 @@ use crate::wire::{RunId, SessionId};
 const BATCH_BYTES: u64 = 128 << 10;
 
 /// How long a hub that has caught up with a flood lets output gather.
-const TORRENT_PAUSE: Duration = Duration::from_millis(4);
+const FLOOD_PAUSE: Duration = Duration::from_millis(4);
 
 const ACK_BYTES: u64 = 1 << 20;
 
@@ -54,7 +54,7 @@ struct Link {
     acknowledged: u64,
     /// The last frame of the outbox that this connection has carried.
     sent: u64,
-    torrent: Torrent,
+    flood: FloodDetector,
 }
 
 struct Socket {
@@ -75,12 +75,12 @@ impl Socket {
 }
 
 /// A connection to a keeper, and as much of the hub's first words as is still to be written to it.
-struct Opening {
+struct Handshake {
     stream: std::os::unix::net::UnixStream,
     unsent: Vec<u8>,
 }
 
-impl Opening {
+impl Handshake {
     /// Writes what the socket takes at once, which is all but the very largest environments.
     fn new(mut stream: std::os::unix::net::UnixStream, launch: Option<Launch>) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
@@ -103,8 +103,8 @@ impl Hub {
     pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
         self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
-        let (hub, torrent) = (self.clone(), Torrent::new(TORRENT_PAUSE));
-        let link = Link { hub, session, run, spool: None, offset: 0, acknowledged: 0, sent: 0, torrent };
+        let (hub, flood) = (self.clone(), FloodDetector::new(FLOOD_PAUSE));
+        let link = Link { hub, session, run, spool: None, offset: 0, acknowledged: 0, sent: 0, flood };
         tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
     }
 
@@ -126,10 +126,10 @@ impl Hub {
         tokio::time::sleep(STOP_TIME).await;
     }
 
-    fn spawn_keeper(&self, run: RunId, launch: Launch) -> io::Result<Opening> {
+    fn spawn_keeper(&self, run: RunId, launch: Launch) -> io::Result<Handshake> {
         File::create(self.home.spool(run))?;
         let listener = platform::listen(&self.home.keeper_socket(run))?;
-        let opening = Opening::new(platform::connect(&self.home.keeper_socket(run))?, Some(launch))?;
+        let opening = Handshake::new(platform::connect(&self.home.keeper_socket(run))?, Some(launch))?;
         let mut keeper = Command::new(platform::own_executable());
         keeper.arg0(platform::KEEPER_NAME).arg("keeper-process").args(self.home.arguments()).arg(run.to_string());
         platform::own_session(keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null())).spawn()?;
@@ -138,7 +138,7 @@ impl Hub {
 }
 
 impl Link {
-    async fn keep(mut self, spawned: Option<io::Result<Opening>>, posted: Rc<Notify>) {
+    async fn keep(mut self, spawned: Option<io::Result<Handshake>>, posted: Rc<Notify>) {
         let (hub, run) = (self.hub.clone(), self.run);
         self.offset = hub.store.load_run::<RunState>(run).ok().flatten().map_or(0, |state| state.offset);
         let unmet = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
@@ -173,11 +173,11 @@ impl Link {
     }
 
     /// Lasts until the keeper is gone, and says whether it ever answered.
-    async fn converse(&mut self, spawned: Option<io::Result<Opening>>, posted: &Notify) -> Result<bool> {
+    async fn converse(&mut self, spawned: Option<io::Result<Handshake>>, posted: &Notify) -> Result<bool> {
         let opening = match spawned {
             Some(spawned) => spawned.context("start a keeper")?,
             None => match self.reach().await {
-                Some(stream) => Opening::new(stream, None).context("reach the keeper")?,
+                Some(stream) => Handshake::new(stream, None).context("reach the keeper")?,
                 None => return Ok(false),
             },
         };
@@ -205,7 +205,7 @@ impl Link {
             while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
                 socket.send(frame).await;
                 self.sent = seq;
-                self.torrent.end();
+                self.flood.end();
             }
             let line = tokio::select! {
                 line = socket.frames.next_line() => line,
@@ -214,12 +214,15 @@ impl Link {
             let Ok(Some(line)) = line else { break };
             match serde_json::from_str(&line) {
                 Ok(FromKeeper::Hello { version, .. }) if version > protocol::VERSION => {
-                    return Err(Error::new("agent.exited", "the agent's keeper is from a newer lanemux than this hub"));
+                    return Err(Error::new(
+                        Code::AgentExited,
+                        "the agent's keeper is from a newer lanemux than this hub",
+                    ));
                 }
                 Ok(FromKeeper::Hello { env, .. }) => {
                     met = true;
-                    self.insist(|step| {
-                        step.equip(self.session, env.clone());
+                    self.change_until_stored(|step| {
+                        step.set_env(self.session, env.clone());
                         Ok(())
                     })
                     .await;
@@ -250,7 +253,7 @@ impl Link {
             }
             self.store(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
             self.offset = offset;
-            match self.torrent.after_read(Instant::now()).filter(|_| offset == end) {
+            match self.flood.after_read(Instant::now()).filter(|_| offset == end) {
                 Some(pause) => tokio::time::sleep(pause).await,
                 None => tokio::task::yield_now().await,
             }
@@ -260,12 +263,13 @@ impl Link {
 
     /// Output is never dropped: it waits in the spool for as long as the store cannot take it.
     async fn store(&self, apply: impl Fn(RunState, &mut Step) -> Result<()>) {
-        self.insist(|step| self.hub.store.load_run(self.run)?.map_or(Ok(()), |state| apply(state, step))).await;
+        self.change_until_stored(|step| self.hub.store.load_run(self.run)?.map_or(Ok(()), |state| apply(state, step)))
+            .await;
     }
 
-    async fn insist(&self, apply: impl Fn(&mut Step) -> Result<()>) {
+    async fn change_until_stored(&self, apply: impl Fn(&mut Step) -> Result<()>) {
         while let Err(error) = self.hub.change(&apply) {
-            self.hub.stumble(self.session, error);
+            self.hub.report_unstored_output(self.session, error);
             tokio::time::sleep(STORE_RETRY).await;
         }
     }

@@ -27,11 +27,11 @@ use tokio::sync::{Notify, watch};
 use crate::error::{Context, Error, Result};
 use crate::harness::Config;
 use crate::home::Home;
-use crate::platform;
 use crate::session::{Core, Limits, Session};
 use crate::store::Store;
 use crate::time::Time;
 use crate::wire::{Build, Frame, RunId, SessionId, SessionView};
+use crate::{launcher, platform};
 
 /// The wall clock running ahead of the monotonic one by this much means that the machine slept.
 const SLEEP_GAP: Duration = Duration::from_secs(5);
@@ -94,7 +94,7 @@ fn refuse_waiting(listener: &UnixListener, error: &Error) {
 impl Hub {
     fn open(home: Home, lock: OwnedFd, listener: UnixListener) -> Result<Self> {
         let store = Store::open(&home.database(), home.signals())?;
-        let build = platform::this_build()?;
+        let build = launcher::this_build()?;
         for folder in [home.runs(), home.bin()] {
             std::fs::create_dir_all(&folder).context(format_args!("create {}", folder.display()))?;
         }

@@ -18,7 +18,7 @@ impl Hub {
     pub(super) fn sweep_snapshots(&self) {
         let mut strays = git::unclaimed_snapshots(&self.home);
         self.read(|core, _| {
-            for session in core.sessions().filter(|session| session.run().is_some() || !session.is_spent()) {
+            for session in core.sessions().filter(|session| session.run().is_some() || !session.is_used_up()) {
                 strays.retain(|stray| session.spec.worktree.as_ref().is_none_or(|own| own.path != stray.path));
             }
         });

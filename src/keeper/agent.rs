@@ -18,7 +18,7 @@ use crate::home::Home;
 /// some write out their context only when their input ends.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
-pub struct Agent {
+pub struct HeldProcess {
     tree: Tree,
     streams: Streams,
 }
@@ -28,7 +28,7 @@ enum Streams {
     Pty(Box<Pty>),
 }
 
-impl Agent {
+impl HeldProcess {
     pub fn spawn(mut command: Command, terminal: Option<TerminalLaunch>, home: &Home) -> io::Result<(Self, u32)> {
         let (streams, pid) = match terminal {
             None => Pipes::spawn(&mut command).map(|(pipes, pid)| (Streams::Pipes(pipes), pid))?,

@@ -6,13 +6,13 @@
 //! For an agent in a terminal, the inputs and outputs are those of the pilot that works the screen.
 
 mod agent;
+pub mod flood;
 mod peer;
 mod pipes;
 pub mod protocol;
 mod pty;
 mod ready;
 pub mod spool;
-pub mod torrent;
 mod tree;
 mod viewer;
 
@@ -25,12 +25,12 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use crate::client::start;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::home::Home;
+use crate::launcher;
 use crate::platform;
 use crate::wire::{Env, RunId};
-use agent::Agent;
+use agent::HeldProcess;
 use peer::Peer;
 use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION, Visit};
 use ready::Ready;
@@ -55,7 +55,7 @@ struct Keeper {
     announced: u64,
     /// `Some` from the launch on.
     env: Option<Env>,
-    agent: Option<Agent>,
+    agent: Option<HeldProcess>,
     last_input: u64,
     /// No hub is to hear more, so exit once the agent is gone.
     released: bool,
@@ -123,7 +123,7 @@ impl Keeper {
         interests.extend(self.peers.iter().map(Peer::interest));
         interests.extend(self.agent.iter().flat_map(|agent| agent.interests(self.has_room())));
         let deadlines = [
-            self.agent.as_ref().and_then(Agent::deadline),
+            self.agent.as_ref().and_then(HeldProcess::deadline),
             self.revival.map(|(at, _)| at),
             self.spool.is_stuck().then(|| Instant::now() + FULL_DISK_RETRY),
         ];
@@ -173,8 +173,8 @@ impl Keeper {
 
     fn receive_visit(&mut self, peer: usize, visit: Visit) {
         let peer = &mut self.peers[peer];
-        let Some(pty) = self.agent.as_mut().and_then(Agent::pty) else {
-            return peer.send(&Result::<()>::Err(Error::new("session.stopped", "the session's program has ended")));
+        let Some(pty) = self.agent.as_mut().and_then(HeldProcess::pty) else {
+            return peer.send(&Result::<()>::Err(Error::new(Code::SessionStopped, "the session's program has ended")));
         };
         match visit {
             Visit::Peek { history } => return peer.send(&Result::<_>::Ok(pty.peek(history))),
@@ -183,7 +183,7 @@ impl Keeper {
             Visit::Attach { read_only } => match peer.hand_over() {
                 Ok(socket) => pty.attach(Viewer::new(socket, read_only)),
                 Err(error) => {
-                    return peer.send(&Result::<()>::Err(Error::new("io", format!("cannot attach: {error}"))));
+                    return peer.send(&Result::<()>::Err(Error::new(Code::Io, format!("cannot attach: {error}"))));
                 }
             },
         }
@@ -194,7 +194,7 @@ impl Keeper {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
         command.args(argv.iter().skip(1)).current_dir(cwd).env_clear().envs(env.iter()).envs(additions.iter());
         self.env = Some(env);
-        match Agent::spawn(command, terminal, &self.home) {
+        match HeldProcess::spawn(command, terminal, &self.home) {
             Ok((agent, pid)) => {
                 self.spool.mark(&Mark::Spawned { pid });
                 self.agent = Some(agent);
@@ -248,7 +248,7 @@ impl Keeper {
         if !self.spool.is_at(&self.home.spool(self.run)) || (self.agent.is_none() && tries >= 8) {
             return self.release();
         }
-        start::revive(&self.home);
+        launcher::revive(&self.home);
         self.revival = Some((Instant::now() + Duration::from_millis(50 << tries.min(9)), tries + 1));
         self.released = self.env.is_none();
     }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags};
 
+use super::flood::FloodDetector;
 use super::protocol::Mark;
 use super::spool::Writer;
-use super::torrent::Torrent;
 use crate::platform;
 
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -22,7 +22,7 @@ const KEPT_BYTES: usize = 2048;
 const READ_BYTES: u64 = 128 << 10;
 
 /// Too short for an agent that writes line by line to fill its pipe.
-const TORRENT_PAUSE: Duration = Duration::from_micros(500);
+const FLOOD_PAUSE: Duration = Duration::from_micros(500);
 
 /// An agent that has written this much since the last read gains nothing from a pause, and might be held up by one.
 const GATHERED_BYTES: usize = 32 << 10;
@@ -38,7 +38,7 @@ pub struct Pipes {
     /// The start of the current line, once that is too long.
     oversize: Option<Vec<u8>>,
     complaints: Vec<u8>,
-    torrent: Torrent,
+    flood: FloodDetector,
     /// To be made before the next read.
     pause: Option<Duration>,
 }
@@ -58,7 +58,7 @@ impl Pipes {
             line: Vec::new(),
             oversize: None,
             complaints: Vec::new(),
-            torrent: Torrent::new(TORRENT_PAUSE),
+            flood: FloodDetector::new(FLOOD_PAUSE),
             pause: None,
         };
         let ends = [
@@ -80,7 +80,7 @@ impl Pipes {
 
     pub fn push(&mut self, seq: u64, line: String) {
         self.input.push_back((seq, (line + "\n").into_bytes()));
-        self.torrent.end();
+        self.flood.end();
     }
 
     /// Reads before it writes, so that late output of one turn is spooled ahead of the next one's prompt.
@@ -119,7 +119,7 @@ impl Pipes {
         let mut fresh = Vec::new();
         read_some(&mut self.stdout, &mut fresh);
         if !fresh.is_empty() {
-            self.pause = self.torrent.after_read(Instant::now()).filter(|_| fresh.len() < GATHERED_BYTES);
+            self.pause = self.flood.after_read(Instant::now()).filter(|_| fresh.len() < GATHERED_BYTES);
         }
         fresh
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::harness::Profile;
-use crate::terminal::keys::Key;
+use crate::keys::Key;
 use crate::wire::Env;
 
 pub const VERSION: u32 = 1;

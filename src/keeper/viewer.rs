@@ -10,8 +10,8 @@ use nix::poll::{PollFd, PollFlags};
 
 use super::protocol::DETACHED;
 use super::ready::Ready;
+use crate::keys::{self, Press};
 use crate::platform::tty;
-use crate::terminal::keys::{self, Press};
 use crate::terminal::paint::{self, Painter};
 use crate::terminal::screen::{Screen, Size};
 

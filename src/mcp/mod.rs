@@ -15,7 +15,7 @@ use rmcp::{RoleServer, ServerHandler, ServiceExt, tool, tool_handler, tool_route
 use serde_json::json;
 
 use crate::client::Client;
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use tools::Tool;
 use transport::{Confirming, Unconfirmed};
 
@@ -61,7 +61,7 @@ impl Server {
         self.unconfirmed.settled().await;
         let client = self.client.clone();
         let answered = tokio::task::spawn_blocking(move || tool.call(&client)).await;
-        match answered.unwrap_or_else(|error| Err(Error::new("io", error.to_string()))) {
+        match answered.unwrap_or_else(|error| Err(Error::new(Code::Io, error.to_string()))) {
             Ok(answer) => {
                 // The client drops the answer to a call that it has cancelled, so that mail is still unread.
                 if let Some(call) = answer.to_confirm.filter(|_| !request.ct.is_cancelled()) {

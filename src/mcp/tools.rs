@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::client::{Branching, Call, Client};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::harvest::Stated;
 use crate::time::Time;
 use crate::wire::{
@@ -164,7 +164,7 @@ impl Tool for Inbox {
             ..Default::default()
         }))?;
         let page = match call.next_mail() {
-            Err(error) if error.code == "timeout" => {
+            Err(error) if error.code == Code::Timeout => {
                 let advice = Some("No message has come yet. Call `inbox` with wait again, or end your turn.".into());
                 return Ok(Answered { advice, ..Answered::new([(); 0])? });
             }
@@ -260,7 +260,7 @@ impl Tool for New {
         };
         match started {
             Ok(Starting::Ready { session, .. }) => Answered::new(session),
-            Err(error) if error.code != "timeout" => Err(error),
+            Err(error) if error.code != Code::Timeout => Err(error),
             _ => {
                 let advice = Some(format!("{name} is still starting, and has its task. Call `harvest` with wait."));
                 Ok(Answered { advice, ..Answered::new(client.ask::<wire::Details>(Request::Show { name })?.session)? })

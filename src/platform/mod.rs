@@ -13,7 +13,6 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::UNIX_EPOCH;
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -22,8 +21,6 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::stat::{fstat, stat};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
-use crate::error::{Context, Result};
-use crate::wire::Build;
 pub use system::{
     adopt_orphans, arguments, children, free_range, marked, name_process, own_executable, peer_uid, process,
 };
@@ -68,23 +65,6 @@ pub fn await_exit(pid: u32) {
     let is_there =
         || process(Pid::from_raw(pid as i32)).is_some_and(|process| process.is_boundary() && !process.zombie);
     (0..5000).take_while(|_| is_there()).for_each(|_| std::thread::sleep(std::time::Duration::from_millis(1)));
-}
-
-pub fn this_build() -> Result<Build> {
-    let path = std::env::current_exe().context("find the lanemux binary")?;
-    // Linux says so in the name when the file has been replaced.
-    let path = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into);
-    Ok(Build { version: env!("CARGO_PKG_VERSION").into(), path, modified: modified(&own_executable()) })
-}
-
-/// Whether the build's file still holds that build.
-pub fn is_unchanged(build: &Build) -> bool {
-    modified(&build.path) == build.modified
-}
-
-fn modified(path: &Path) -> u64 {
-    let time = path.metadata().and_then(|file| file.modified()).ok();
-    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()).unwrap_or(0)
 }
 
 pub fn nobody_listens(error: &io::Error) -> bool {

@@ -14,7 +14,7 @@ use nix::pty::{Winsize, openpty};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::termios::{InputFlags, SetArg, tcgetattr, tcsetattr};
 
-use crate::terminal::screen::Size;
+use crate::window_size::Size;
 
 fn winsize(size: Size) -> Winsize {
     Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Brief;
 use crate::client::Client;
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Snapshot};
 use crate::harness::Config;
 use crate::review_box::HARNESS_SUFFIX;
@@ -63,7 +63,7 @@ impl<'a> Reviewer<'a> {
         let Some((_, last)) = self.earlier.iter().max_by_key(|(attempt, _)| attempt) else { return Ok(None) };
         let review = match self.client.new_session(self.inquiry(&last.name), None, |_| {}) {
             Ok(Starting::Ready { message: Some(message), .. }) => self.review(&last.name, message, true),
-            Err(error) if error.code != "session.exists" => return Err(error),
+            Err(error) if error.code != Code::SessionExists => return Err(error),
             // It has just been removed, or has only the name of a review.
             _ => return Ok(None),
         };
@@ -87,7 +87,7 @@ impl<'a> Reviewer<'a> {
         let name = self.next_name();
         let new = self.session(&name, snapshot.worktree.clone());
         let Starting::Ready { message: Some(message), created, .. } = self.client.new_session(new, None, note)? else {
-            return Err(Error::new("hub.protocol", format!("the hub did not say which task `{name}` has")));
+            return Err(Error::new(Code::HubProtocol, format!("the hub did not say which task `{name}` has")));
         };
         // If it was not created, an identical command got there first, with a snapshot of its own.
         if created {

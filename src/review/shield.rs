@@ -39,7 +39,7 @@ impl Shield {
         let checkout = &change.checkout.root;
         let base = tree::list(checkout, &change.base_tree)?;
         let changed = tree::list(checkout, &change.tree)?;
-        let mut rules = Rules {
+        let mut rules = Classifier {
             checkout,
             base: &base,
             instructions: Names::new(&files.instructions),
@@ -100,7 +100,7 @@ enum Treatment {
     Absent,
 }
 
-struct Rules<'a> {
+struct Classifier<'a> {
     checkout: &'a Path,
     base: &'a Tree,
     instructions: Names,
@@ -111,7 +111,7 @@ struct Rules<'a> {
     linked_folders: BTreeSet<PathBuf>,
 }
 
-impl Rules<'_> {
+impl Classifier<'_> {
     fn treatment(&self, path: &Path, is_link: bool) -> Treatment {
         let path = fold_case(path);
         let is_referenced =

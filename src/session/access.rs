@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::message::Sender;
 use super::protocol::Offer;
-use super::{Core, Rules, Step};
+use super::{Core, HarnessSettings, Step};
 use crate::error::{Error, Result};
 use crate::wire::{Claim, Policy, SessionId};
 
@@ -112,7 +112,7 @@ impl Core {
         &self,
         caller: Caller,
         options: &BTreeMap<String, String>,
-        rules: &Rules,
+        rules: &HarnessSettings,
         offers: &[Offer],
     ) -> Result<()> {
         for (key, value) in options {
@@ -130,7 +130,7 @@ impl Core {
 
 impl Step<'_> {
     /// For what would disturb a review. During one, an ancestor may only answer its requests or abandon it.
-    pub fn require_free_hand(&self, caller: Caller, id: SessionId, doing: &str) -> Result<()> {
+    pub fn require_authority_outside_review(&self, caller: Caller, id: SessionId, doing: &str) -> Result<()> {
         self.core.require_authority(caller, id, doing)?;
         let session = self.get(id);
         if caller == Caller::Person || !session.is_reviewing(self.now) {

@@ -7,7 +7,7 @@ use super::message::{Kind, Message, Place};
 use super::protocol::Order;
 use super::state::{Agent, Cancel, Fate, Phase, Rest, Run};
 use super::{Effect, Step};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::time::{Time, brief};
 use crate::wire::{EventKind, SessionId};
 
@@ -68,10 +68,10 @@ impl Step<'_> {
                 return self.delete(id).map(|()| true);
             }
             // Nothing could release them any more.
-            Agent::Stopped(_) if session.is_spent() && session.counts.held > 0 => {
+            Agent::Stopped(_) if session.is_used_up() && session.counts.held > 0 => {
                 return self.drop_all(id, Place::Held).map(|()| true);
             }
-            Agent::Stopped(_) if session.is_spent() => {
+            Agent::Stopped(_) if session.is_used_up() => {
                 self.retire(id);
                 return Ok(false);
             }
@@ -89,7 +89,7 @@ impl Step<'_> {
             Phase::Idle { since, .. } if !run.steering.is_empty() || run.reverting_to.is_some() => {
                 let unanswered = self.is_overdue(id, since, PATIENCE);
                 if unanswered {
-                    self.kill(id, Fate::Fail(Error::new("agent.unresponsive", "the agent stopped answering")));
+                    self.kill(id, Fate::Fail(Error::new(Code::AgentUnresponsive, "the agent stopped answering")));
                 }
                 Ok(unanswered)
             }
@@ -141,7 +141,7 @@ impl Step<'_> {
             return Ok(false);
         }
         let step = awaiting.map(|step| format!(": still waiting for {step}")).unwrap_or_default();
-        let error = Error::new("agent.start_timeout", format!("the agent was not ready in {}{step}", brief(limit)));
+        let error = Error::new(Code::AgentStartTimeout, format!("the agent was not ready in {}{step}", brief(limit)));
         self.refused(id, error.hint("raise start_timeout for its harness in config.toml")).map(|()| true)
     }
 
@@ -213,16 +213,16 @@ impl Step<'_> {
         let session = self.edit(id);
         session.waking.by_peers.retain(|at| *at + WAKE_WINDOW > now);
         let (counts, wake_at) = (session.counts.clone(), session.waking.at);
-        let spent = session.waking.by_peers.len() >= limit;
-        session.waking.throttled &= spent;
+        let is_over_limit = session.waking.by_peers.len() >= limit;
+        session.waking.throttled &= is_over_limit;
 
         if counts.queued > 0
-            && let Some(message) = self.ledger.first_queued(id, spent)?
+            && let Some(message) = self.ledger.first_queued(id, is_over_limit)?
         {
             return Ok(Some(Work::Queued(Box::new(message))));
         }
         // A notice of mail from above takes the peers' mail with it, but not their tasks.
-        let has_mail = if spent { counts.waking_from_above } else { counts.waking } > 0;
+        let has_mail = if is_over_limit { counts.waking_from_above } else { counts.waking } > 0;
         if counts.queued > 0 || (counts.waking > 0 && !has_mail) {
             self.throttle(id)?;
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::protocol::{Offer, Order};
 use super::state::{Agent, Cancel, Context, Phase, Tag};
 use super::{Caller, Step};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::wire::{EventKind, Policy, SessionId};
 
 const MAX_TAGS: usize = 256;
@@ -21,7 +21,7 @@ impl Step<'_> {
         (set, ttl): (&BTreeMap<String, String>, Option<Duration>),
         remove: &[String],
     ) -> Result<()> {
-        self.require_free_hand(caller, id, "tag")?;
+        self.require_authority_outside_review(caller, id, "tag")?;
         self.edit(id).tags.retain(|key, _| !remove.contains(key));
         self.set_tags(id, set, ttl)?;
         self.emit(id, EventKind::Tagged, None).map(drop)
@@ -49,11 +49,11 @@ impl Step<'_> {
 
     /// A live agent is asked at once, and if it refuses the old settings come back.
     pub fn set(&mut self, caller: Caller, id: SessionId, changes: &BTreeMap<String, String>) -> Result<()> {
-        self.require_free_hand(caller, id, "change the settings of")?;
+        self.require_authority_outside_review(caller, id, "change the settings of")?;
         let session = self.agent_session(id)?;
         let mut options = changes.clone();
         let policy = options.remove("policy").map(|word| word.parse::<Policy>()).transpose();
-        let policy = policy.map_err(|why| Error::new("setting.invalid", why))?;
+        let policy = policy.map_err(|why| Error::new(Code::SettingInvalid, why))?;
         if let Some(policy) = policy {
             self.core.require_reach(caller, policy, &format!("give a session the policy `{policy}`"))?;
         }
@@ -61,9 +61,8 @@ impl Step<'_> {
         self.core.require_reach_for(caller, &options, &session.rules, &session.offers)?;
         if session.is_changing() {
             let name = session.name();
-            return Err(
-                Error::new("session.busy", format!("`{name}` is still starting, or being changed")).hint("try again")
-            );
+            return Err(Error::new(Code::SessionBusy, format!("`{name}` is still starting, or being changed"))
+                .hint("try again"));
         }
 
         let now = self.now;
@@ -91,7 +90,7 @@ impl Step<'_> {
 
     /// The context is discarded here and now. `advance` has the agent follow, once its turn has ended.
     pub fn reset(&mut self, caller: Caller, id: SessionId) -> Result<()> {
-        self.require_free_hand(caller, id, "reset")?;
+        self.require_authority_outside_review(caller, id, "reset")?;
         self.agent_session(id)?;
         self.cancel_turn(id, Cancel::Asked)?;
         self.close_unsettled_tasks(id)?;

@@ -7,7 +7,7 @@ use super::message::{Kind, Message, Place};
 use super::state::Agent;
 use super::wording::{WHOSE_WORDS, heading, quote};
 use super::{Caller, Ledger, Step};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::text::{self, count};
 use crate::wire::{Class, Delivery, Digest, MessageId, SessionId};
 
@@ -112,7 +112,7 @@ impl Step<'_> {
         let name = session.name();
         if self.is_box(id) {
             return Err(Error::new(
-                "inbox_digest.review_box",
+                Code::InboxDigestReviewBox,
                 format!("`{name}` is a review box, which takes no digest"),
             )
             .hint(format!("lanemux inbox {name} --peek"))

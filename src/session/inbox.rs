@@ -138,19 +138,19 @@ impl Step<'_> {
                 _ => Class::Result,
             },
             about: Some(About { message: message.id, result: seq, ended }),
-            place: Place::Parked,
+            place: Place::Withheld,
             ..self.compose(to, Kind::Mail, self.core.sender(Caller::Agent(message.session), to), &text)?
         };
         self.accept(report, &text, None).map(drop)
     }
 
-    /// Routes each parked report that no waiting command is about to hand over, like any agent's message.
+    /// Routes each withheld report that no waiting command is about to hand over, like any agent's message.
     pub(super) fn release_reports(&mut self, id: SessionId) -> Result<()> {
-        if self.get(id).counts.parked == 0 {
+        if self.get(id).counts.withheld == 0 {
             return Ok(());
         }
         let talks = self.is_box(id) && self.get(id).agent != Agent::External && !self.get(id).is_dormant();
-        for mut report in self.ledger.messages_in(id, Place::Parked)? {
+        for mut report in self.ledger.messages_in(id, Place::Withheld)? {
             if report.about.map_or(Ok(false), |about| self.may_be_awaited(id, about.message))? {
                 continue;
             }

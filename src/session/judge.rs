@@ -5,7 +5,7 @@ use regex::Regex;
 use super::Session;
 use super::protocol::Ending;
 use super::state::{Aside, AsideSource, Cancel, Turn};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::harvest::{self, Occasion, Stated};
 use crate::wire::{Channel, Status, TurnResult, Usage, Verdict};
 use crate::{text, time};
@@ -70,7 +70,7 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
         (_, Some(trouble)) if !trouble.is_denial => troubled(trouble),
         _ if !turn.reminded && session.run().is_some_and(|run| run.fate.is_none()) => Judgement::Remind,
         _ => {
-            let error = Error::new("review.no_verdict", "the review ended without a verdict, even when asked again")
+            let error = Error::new(Code::ReviewNoVerdict, "the review ended without a verdict, even when asked again")
                 .hint(format!("lanemux log {} --turn {}", session.name(), turn.number));
             over(TurnResult { status: Status::Failed, error: Some(error), ..stated })
         }
@@ -98,7 +98,7 @@ pub fn is_passed_over(turn: &Turn, reply: &str, judgement: &Judgement) -> bool {
 fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_signalled: bool) -> Option<Trouble> {
     if turn.cancel.is_some() {
         let why = format!("the agent showed nothing new for {}", time::brief(session.rules.stall_timeout));
-        return Some(Trouble { status: Status::Stalled, ..Trouble::failure(Error::new("turn.stalled", why)) });
+        return Some(Trouble { status: Status::Stalled, ..Trouble::failure(Error::new(Code::TurnStalled, why)) });
     }
     match ending {
         Ending::Cancelled => return Some(Trouble { status: Status::Cancelled, error: None, is_denial: turn.denied }),
@@ -109,7 +109,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
     let is_empty = reply.trim().is_empty() && !is_signalled;
     if turn.is_silent_since_denial || (is_empty && !turn.denials.is_empty()) {
         let request = turn.denials.last().map_or("", String::as_str);
-        let error = Error::new("agent.denied", format!("the agent's turn ended when it was denied: {request}"))
+        let error = Error::new(Code::AgentDenied, format!("the agent's turn ended when it was denied: {request}"))
             .hint(format!("tell it how to go on, or let it: lanemux set {} policy=POLICY", session.name()));
         return Some(Trouble { is_denial: true, ..Trouble::failure(error) });
     }
@@ -118,7 +118,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
     }
     let pattern = Regex::new(session.rules.error.as_ref()?).ok()?;
     let words = reply[pattern.find(reply)?.start()..].trim();
-    Some(Trouble::failure(Error::new("agent.error", text::clip(words, 2048))))
+    Some(Trouble::failure(Error::new(Code::AgentError, text::clip(words, 2048))))
 }
 
 /// Why a turn with no reply has failed. One that has run its tools in silence has not.
@@ -138,5 +138,5 @@ fn silence(turn: &Turn) -> Option<Error> {
         }
         None => "the agent ended its turn having said and done nothing".into(),
     };
-    Some(Error::new("agent.empty_turn", why))
+    Some(Error::new(Code::AgentEmptyTurn, why))
 }

@@ -2,7 +2,7 @@
 
 use super::protocol::Piece;
 use super::{Message, Place, Session};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::time::Time;
 use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult, words};
@@ -41,6 +41,6 @@ pub trait Ledger {
     fn claim_signal(&self, session: &str, nonce: Nonce) -> Option<Stated>;
 
     fn message(&self, id: MessageId) -> Result<Message> {
-        self.find_message(id)?.ok_or_else(|| Error::new("message.not_found", format!("there is no message {id}")))
+        self.find_message(id)?.ok_or_else(|| Error::new(Code::MessageNotFound, format!("there is no message {id}")))
     }
 }

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use super::message::Place;
 use super::protocol::Settings;
 use super::state::{Agent, Cancel, Fate, Rest};
-use super::{Caller, Counter, Effect, Rules, Session, Spec, Step};
-use crate::error::{Error, Result};
+use super::{Caller, Counter, Effect, HarnessSettings, Session, Spec, Step};
+use crate::error::{Code, Error, Result};
 use crate::text::count;
 use crate::wire::{Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, Transport, check_name};
 
 /// The key under which a single-use session's first task is stored.
-const ERRAND: &str = "lanemux.errand";
+const FIRST_TASK_KEY: &str = "lanemux.errand";
 
 impl Step<'_> {
     /// `default_policy` is the harness's. The session starts, and its first task is queued, in this same step.
@@ -20,7 +20,7 @@ impl Step<'_> {
         caller: Caller,
         new: &NewSession,
         spec: Spec,
-        (rules, default_policy): (Rules, Policy),
+        (rules, default_policy): (HarnessSettings, Policy),
         env: Rc<Env>,
     ) -> Result<SessionId> {
         let policy = new.policy.unwrap_or(default_policy.min(self.core.reach(caller)));
@@ -40,16 +40,16 @@ impl Step<'_> {
         session.settings = Settings { policy, options: new.settings.clone() };
         self.set_tags(id, &new.tags, None)?;
         if let Some(text) = new.text.clone() {
-            let (name, key) = (new.name.clone(), new.single_use.then(|| ERRAND.into()));
+            let (name, key) = (new.name.clone(), new.single_use.then(|| FIRST_TASK_KEY.into()));
             self.send(caller, &SendMessage { name, text, task: true, id: key, ..SendMessage::default() })?;
         }
         Ok(id)
     }
 
     /// The task that a single-use session was made for, whatever it has been given since.
-    pub fn errand(&self, id: SessionId) -> Result<Option<MessageId>> {
+    pub fn first_task(&self, id: SessionId) -> Result<Option<MessageId>> {
         let is_single_use = self.core.session(id)?.spec.single_use;
-        Ok(self.ledger.message_with_key(id, ERRAND)?.filter(|_| is_single_use).map(|message| message.id))
+        Ok(self.ledger.message_with_key(id, FIRST_TASK_KEY)?.filter(|_| is_single_use).map(|message| message.id))
     }
 
     fn check_family(&self, parent: SessionId) -> Result<()> {
@@ -83,7 +83,7 @@ impl Step<'_> {
         let name = spec.name.clone();
         check_name(&name)?;
         if self.core.names.contains_key(&name) {
-            return Err(Error::new("session.exists", format!("there is already a session `{name}`"))
+            return Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`"))
                 .hint(format!("pick another name, add --if-missing, or: lanemux rm {name}")));
         }
         let id = SessionId(self.ledger.next_id(Counter::Session)?);
@@ -91,7 +91,7 @@ impl Step<'_> {
             id,
             spec,
             parent: None,
-            rules: Rules::default(),
+            rules: HarnessSettings::default(),
             settings: Settings { policy: Policy::Ask, options: Default::default() },
             offers: Vec::new(),
             tags: Default::default(),
@@ -168,7 +168,7 @@ impl Step<'_> {
 
     pub fn resume(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.core.require_authority(caller, id, "resume")?;
-        self.get(id).require_unspent()?;
+        self.get(id).require_not_used_up()?;
         self.wake(id);
         for mut held in self.ledger.messages_in(id, Place::Held)? {
             self.retract_reports(held.id)?;
@@ -191,7 +191,7 @@ impl Step<'_> {
         if let Some(busy) = busy.filter(|_| !force) {
             let name = session.name();
             return Err(
-                Error::new("rm.needs_force", format!("`{name}` {busy}")).hint(format!("lanemux rm --force {name}"))
+                Error::new(Code::RmNeedsForce, format!("`{name}` {busy}")).hint(format!("lanemux rm --force {name}"))
             );
         }
         self.edit(id).leaving = true;

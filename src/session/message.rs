@@ -12,7 +12,8 @@ pub struct Message {
     pub session: SessionId,
     pub kind: Kind,
     pub place: Place,
-    pub lane: Lane,
+    #[serde(rename = "lane")]
+    pub priority: Priority,
     /// `None` for the person, and for lanemux's own notices and digests.
     pub from: Option<Sender>,
     pub class: Class,
@@ -80,14 +81,14 @@ words! {
         Announced = "announced",
         Read = "read",
         /// A report set aside, because a waiting command is about to give its result
-        Parked = "parked",
+        Withheld = "parked",
     }
 }
 
-/// A queue runs lane by lane, each in order of arrival.
+/// A queue runs in this order, and within a priority in order of arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Lane {
+pub enum Priority {
     Interrupt = 0,
     Person = 1,
     Digest = 2,
@@ -120,7 +121,7 @@ impl Message {
     pub fn delivery(&self) -> Option<Delivery> {
         Some(match self.place {
             Place::Steering => return None,
-            Place::Fresh | Place::Announced | Place::Read | Place::Parked => Delivery::Inbox,
+            Place::Fresh | Place::Announced | Place::Read | Place::Withheld => Delivery::Inbox,
             _ if self.carrier.is_some() => Delivery::Steered,
             _ if self.turn.is_some() => Delivery::Started,
             _ => Delivery::Queued,
@@ -139,7 +140,8 @@ pub struct Counts {
     /// Fresh mail that calls for a notice, and how much of it is from ancestors.
     pub waking: usize,
     pub waking_from_above: usize,
-    pub parked: usize,
+    #[serde(rename = "parked")]
+    pub withheld: usize,
 }
 
 impl Counts {
@@ -153,7 +155,7 @@ impl Counts {
             (&mut self.unread, message.is_unread()),
             (&mut self.waking, waking),
             (&mut self.waking_from_above, waking && !message.is_from_peer()),
-            (&mut self.parked, message.place == Place::Parked),
+            (&mut self.withheld, message.place == Place::Withheld),
         ] {
             *count = count.saturating_add_signed(if applies { change } else { 0 });
         }

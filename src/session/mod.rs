@@ -38,7 +38,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::harvest::Nonce;
 use crate::text;
 use crate::time::Time;
@@ -47,7 +47,7 @@ pub use access::Caller;
 pub use ledger::{Counter, Ledger};
 pub use message::{Message, Place};
 use protocol::Order;
-pub use state::{Rules, Run, Session, Spec};
+pub use state::{HarnessSettings, Run, Session, Spec};
 pub use waits::{Awaited, Wait, WaitId};
 
 #[derive(Debug)]
@@ -128,7 +128,10 @@ impl Core {
     }
 
     pub fn session(&self, id: SessionId) -> Result<&Session> {
-        self.sessions.get(&id).map(Rc::as_ref).ok_or_else(|| Error::new("session.not_found", "the session was removed"))
+        self.sessions
+            .get(&id)
+            .map(Rc::as_ref)
+            .ok_or_else(|| Error::new(Code::SessionNotFound, "the session was removed"))
     }
 
     pub fn lookup(&self, name: &str) -> Option<&Session> {
@@ -139,7 +142,7 @@ impl Core {
         self.lookup(name).ok_or_else(|| {
             let near = text::near(name, self.names.keys().map(String::as_str));
             let guess = if near.is_empty() { String::new() } else { format!("; did you mean {}?", near.join(" or ")) };
-            Error::new("session.not_found", format!("there is no session `{}`{guess}", text::clip(name, 80)))
+            Error::new(Code::SessionNotFound, format!("there is no session `{}`{guess}", text::clip(name, 80)))
                 .hint("lanemux ls --all")
         })
     }

@@ -3,9 +3,9 @@
 use super::protocol::{Ask, Order};
 use super::state::{Phase, Request};
 use super::{Caller, Counter, Step};
-use crate::error::{Error, Result};
-use crate::text;
-use crate::wire::{Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, Policy, SessionId};
+use crate::error::{Code, Error, Result};
+use crate::wire::{Action, Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, SessionId};
+use crate::{policy, text};
 
 /// An agent that asks for more than this at once is refused the rest.
 const MAX_OPEN_REQUESTS: usize = 256;
@@ -22,8 +22,8 @@ impl Step<'_> {
         let pending = Pending {
             id: PermissionId(self.ledger.next_id(Counter::Permission)?),
             session: session.name().into(),
-            kind: ask.kind,
-            title: text::clip(&ask.title, MAX_TITLE_BYTES).into(),
+            action: Action { title: text::clip(&ask.action.title, MAX_TITLE_BYTES).into(), ..ask.action },
+            options: ask.options,
             at: self.now,
             answerable: ask.answerable,
         };
@@ -34,12 +34,14 @@ impl Step<'_> {
         if ask.answerable && (ending || open >= MAX_OPEN_REQUESTS) {
             return self.decide(id, request, None, None);
         }
-        if let Some(choice) = session.settings.policy.answer(&request.pending.kind).filter(|_| ask.answerable) {
+        if let Some(choice) =
+            policy::answer(session.settings.policy, &request.pending.action).filter(|_| ask.answerable)
+        {
             return self.decide_by_policy(id, request, choice);
         }
 
         self.log_request(id, &request.pending, Decision::Asked, None)?;
-        self.notify(id, "blocked", &request.pending.title);
+        self.notify(id, "blocked", &request.pending.action.title);
         self.edit(id).run_mut().into_iter().for_each(|run| run.requests.push(request.clone()));
         self.announce_blocked(id)
     }
@@ -67,7 +69,7 @@ impl Step<'_> {
             [one] => one.clone(),
             [] => {
                 let which = which.map(|which| format!(" {which}")).unwrap_or_default();
-                return Err(Error::new("permission.not_found", format!("`{name}` has no open request{which}"))
+                return Err(Error::new(Code::PermissionNotFound, format!("`{name}` has no open request{which}"))
                     .hint("lanemux pending"));
             }
             _ => {
@@ -81,9 +83,12 @@ impl Step<'_> {
                 .hint(pending.how_to_answer()));
         }
         if choice != Choice::Deny {
-            let allows = |policy: &Policy| policy.answer(&pending.kind) == Some(Choice::Allow);
-            let needed = [Policy::ReadOnly, Policy::Edits].into_iter().find(allows).unwrap_or(Policy::All);
-            self.core.require_reach(caller, needed, &format!("allow a request of the kind `{}`", pending.kind))?;
+            let needed = policy::narrowest_allowing(&pending.action);
+            self.core.require_reach(
+                caller,
+                needed,
+                &format!("allow a request of the kind `{}`", pending.action.kind),
+            )?;
         }
         let by = self.core.name_of(caller).to_owned();
         for request in self.take_requests(id, |open| open.pending.id == pending.id)? {
@@ -95,7 +100,7 @@ impl Step<'_> {
     /// A new policy answers what the old one left open.
     pub(super) fn apply_policy(&mut self, id: SessionId) -> Result<()> {
         let policy = self.get(id).settings.policy;
-        let answer = |open: &Request| policy.answer(&open.pending.kind).filter(|_| open.pending.answerable);
+        let answer = |open: &Request| policy::answer(policy, &open.pending.action).filter(|_| open.pending.answerable);
         for request in self.take_requests(id, |open| answer(open).is_some())? {
             let choice = answer(&request).unwrap_or(Choice::Deny);
             self.decide_by_policy(id, request, choice)?;
@@ -146,7 +151,7 @@ impl Step<'_> {
         if let (Decision::Denied, Some(turn)) = (decision, self.edit(id).turn_mut()) {
             turn.is_silent_since_denial = true;
             if turn.denials.len() < MAX_LISTED_DENIALS {
-                turn.denials.push(text::clip(&request.pending.title, MAX_DENIAL_BYTES).into());
+                turn.denials.push(text::clip(&request.pending.action.title, MAX_DENIAL_BYTES).into());
             }
         }
         self.order(id, Order::Answer { request: request.key, choice });
@@ -154,7 +159,7 @@ impl Step<'_> {
     }
 
     fn log_request(&mut self, id: SessionId, pending: &Pending, decision: Decision, by: Option<&str>) -> Result<()> {
-        let (tool_kind, title) = (pending.kind.clone(), pending.title.clone());
+        let (tool_kind, title) = (pending.action.kind.to_string(), pending.action.title.clone());
         let entry = Permission { id: pending.id, tool_kind, title, decision, by: by.map(String::from) };
         self.log(id, self.get(id).turn().map(|turn| turn.number), Entry::Permission(entry)).map(drop)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::message::{Counts, Kind};
 use super::protocol::{Ending, Order, Report};
 use super::state::{Agent, Context, Fate, Phase, Rest, Run};
-use super::{Caller, Counter, Effect, Rules, Session, Step};
+use super::{Caller, Counter, Effect, HarnessSettings, Session, Step};
 use crate::error::{Error, Result};
 use crate::wire::{Env, RunId, SessionId, State};
 
@@ -15,7 +15,7 @@ const RESUME_PAUSE: Duration = Duration::from_secs(1);
 
 impl Step<'_> {
     /// A keeper has handed back its agent's environment.
-    pub fn equip(&mut self, id: SessionId, env: Env) {
+    pub fn set_env(&mut self, id: SessionId, env: Env) {
         if !self.core.sessions.contains_key(&id) {
             return;
         }
@@ -33,7 +33,7 @@ impl Step<'_> {
         let is_down = |session: &Session| matches!(session.state(), State::Stopped | State::Starting);
         let lacks_one = self.core.session(id).is_ok_and(is_down) && self.core.env(id).is_none();
         if let Some(env) = env.filter(|_| outside && lacks_one) {
-            self.equip(id, env.clone());
+            self.set_env(id, env.clone());
         }
     }
 
@@ -61,7 +61,7 @@ impl Step<'_> {
     }
 
     /// The configuration has been read for this start.
-    pub fn launched(&mut self, id: SessionId, rules: Rules) {
+    pub fn launched(&mut self, id: SessionId, rules: HarnessSettings) {
         self.edit(id).rules = rules;
     }
 
@@ -117,7 +117,7 @@ impl Step<'_> {
             Report::Doubted => session.turn_mut().into_iter().for_each(|turn| turn.doubted = true),
             Report::Awake { is_surely_busy } => self.woke(id, is_surely_busy),
             Report::WakeEnded => self.wake_ended(id)?,
-            Report::Spent(spending) => self.spent(id, spending),
+            Report::Spent(spending) => self.add_spending(id, spending),
             Report::Ended { turn, ending } => self.ended(id, turn, ending)?,
             Report::Exited(error) => self.exited(id, error)?,
         }

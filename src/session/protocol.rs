@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::harvest::Nonce;
-use crate::wire::{Choice, Entry, MessageId, Policy};
+use crate::wire::{Action, Choice, Entry, MessageId, Policy};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
     /// Never given while another is in flight. Answered by [`Report::Ended`].
-    Prompt { turn: u64, text: String, footer: Option<String>, nonce: Option<Nonce> },
+    Prompt { turn: u64, content: Content, footer: Option<String>, nonce: Option<Nonce> },
     /// Answered by [`Report::Steered`].
-    Steer { message: MessageId, text: String },
+    Steer { message: MessageId, content: Content },
     /// Asks the prompt in flight to end, or the work that the agent has woken for.
     Cancel,
     /// No choice means that the request no longer matters.
@@ -26,6 +26,28 @@ pub enum Order {
     Configure(Settings),
     /// Ends the process tree. Answered by [`Report::Exited`].
     Kill,
+}
+
+/// The body of a prompt or a steer.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Content(pub Vec<Block>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    Text(String),
+}
+
+impl Content {
+    /// For a driver that can pass on nothing but text.
+    pub fn to_text(&self) -> String {
+        self.0.iter().map(|Block::Text(text)| text.as_str()).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+impl From<String> for Content {
+    fn from(text: String) -> Self {
+        Self(vec![Block::Text(text)])
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +80,7 @@ pub enum Report {
     /// The running turn shows signs of life that make no record.
     Active,
     Record(Piece),
-    /// The person started a turn in the agent's own interface. Answered by an [`Order::Prompt`] with no text.
+    /// The person started a turn in the agent's own interface. Answered by an [`Order::Prompt`] with no content.
     Typed(String),
     Asked(Ask),
     Withdrawn {
@@ -122,9 +144,9 @@ impl Piece {
 pub struct Ask {
     /// The driver's own name for it.
     pub request: String,
-    /// An ACP tool kind, which is what a policy judges.
-    pub kind: String,
-    pub title: String,
+    pub action: Action,
+    /// The labels of the answers that the agent offers.
+    pub options: Vec<String>,
     /// False for a dialog that only the person can deal with. It stays until it is withdrawn.
     pub answerable: bool,
 }
@@ -174,7 +196,7 @@ impl Offer {
         let Some(offer) = offers.iter().find(|offer| offer.key == key) else {
             let keys: Vec<_> = offers.iter().map(|offer| &*offer.key).chain(["policy"]).collect();
             return Err(Error::new(
-                "setting.unknown",
+                Code::SettingUnknown,
                 format!("the agent has no `{key}`; it has: {}", keys.join(", ")),
             ));
         };
@@ -182,7 +204,7 @@ impl Offer {
             return Ok(offer);
         }
         let choices = offer.choices.join(", ");
-        Err(Error::new("setting.invalid", format!("the agent offers no {key} `{value}`; it offers: {choices}")))
+        Err(Error::new(Code::SettingInvalid, format!("the agent offers no {key} `{value}`; it offers: {choices}")))
     }
 }
 

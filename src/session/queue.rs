@@ -1,9 +1,9 @@
 //! The life of a message: accepted once, moved from place to place, and given exactly one fate.
 
-use super::message::{Kind, Lane, Message, Place, Sender};
-use super::state::Task;
+use super::message::{Kind, Message, Place, Priority, Sender};
+use super::state::LatestTask;
 use super::{Caller, Counter, Step, fingerprint};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::text;
 use crate::wire::{Class, Delivery, EventKind, MessageId, SessionId, Status, TurnResult};
 
@@ -17,10 +17,10 @@ impl Step<'_> {
             session,
             kind,
             place: if kind == Kind::Mail { Place::Fresh } else { Place::Queued },
-            lane: match kind {
-                Kind::Digest => Lane::Digest,
-                Kind::Task if from.is_none() => Lane::Person,
-                _ => Lane::Agents,
+            priority: match kind {
+                Kind::Digest => Priority::Digest,
+                Kind::Task if from.is_none() => Priority::Person,
+                _ => Priority::Agents,
             },
             class: Class::Result,
             thread: from.as_ref().map_or("person", |sender| &sender.name).into(),
@@ -78,8 +78,14 @@ impl Step<'_> {
             Some(task) if task.message > message.id => {}
             task if is_task => {
                 let review = message.review;
-                *task =
-                    Some(Task { message: message.id, review, status, unstated: false, summary: None, verdict: None });
+                *task = Some(LatestTask {
+                    message: message.id,
+                    review,
+                    status,
+                    unstated: false,
+                    summary: None,
+                    verdict: None,
+                });
             }
             _ => {}
         }
@@ -150,7 +156,7 @@ impl Step<'_> {
     pub fn withdraw(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
         let mut message = self.waiting_message(id, message)?;
         if message.from.as_ref().is_none_or(|sender| caller != Caller::Agent(sender.id)) {
-            self.require_free_hand(caller, id, "withdraw another's message to")?;
+            self.require_authority_outside_review(caller, id, "withdraw another's message to")?;
         }
         self.drop_message(&mut message, None)
     }
@@ -168,7 +174,7 @@ impl Step<'_> {
             self.place(&mut message, Place::Steering)?;
             return self.steer(&message, back);
         }
-        message.lane = Lane::Interrupt;
+        message.priority = Priority::Interrupt;
         self.place(&mut message, Place::Queued)
     }
 
@@ -181,6 +187,7 @@ impl Step<'_> {
             Some(_) => "is no longer waiting in",
             None => "is not a message to",
         };
-        Err(Error::new("message.not_found", format!("{message} {why} `{name}`")).hint(format!("lanemux queue {name}")))
+        Err(Error::new(Code::MessageNotFound, format!("{message} {why} `{name}`"))
+            .hint(format!("lanemux queue {name}")))
     }
 }

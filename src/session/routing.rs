@@ -1,10 +1,10 @@
 //! Where a message goes.
 
 use super::access::Standing::{self, Ancestor, Peer, Person};
-use super::message::{Kind, Lane, Message, Place};
+use super::message::{Kind, Message, Place, Priority};
 use super::state::{Agent, Cancel};
 use super::{Caller, Step};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
 use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId, message_too_long};
 
@@ -88,9 +88,9 @@ impl Step<'_> {
             return Ok(first);
         }
         if session.leaving {
-            return Err(Error::new("session.not_found", format!("`{}` is being removed", send.name)));
+            return Err(Error::new(Code::SessionNotFound, format!("`{}` is being removed", send.name)));
         }
-        session.require_unspent()?;
+        session.require_not_used_up()?;
         if session.counts.waiting() + session.counts.unread >= MAX_BACKLOG {
             let full = format!("`{}` has {MAX_BACKLOG} messages waiting or unread, which is the limit", send.name);
             return Err(Error::limit(full).hint(format!("lanemux queue {0}; lanemux inbox {0}", send.name)));
@@ -112,7 +112,7 @@ impl Step<'_> {
         message.class = send.class.unwrap_or(message.class);
         message.thread = send.thread.clone().unwrap_or(message.thread);
         if route == Route::Interrupt {
-            message.lane = Lane::Interrupt;
+            message.priority = Priority::Interrupt;
         }
         let session = self.edit(id);
         session.written_to = true;
@@ -136,7 +136,7 @@ impl Step<'_> {
         let Some(Message { id: first, .. }) = self.ledger.message_with_key(id, key)? else { return Ok(None) };
         if self.ledger.text(first)? != send.text {
             return Err(Error::new(
-                "usage.id_reused",
+                Code::UsageIdReused,
                 format!("--id {key} was already used for other text, as {first}"),
             )
             .hint("give a new --id to a new message"));
@@ -166,7 +166,7 @@ impl Step<'_> {
             self.check_steer(id, sender != Person)?;
         }
         if raw || (command && route == Route::Task) {
-            self.require_free_hand(caller, id, "send a slash command or --raw to")?;
+            self.require_authority_outside_review(caller, id, "send a slash command or --raw to")?;
         }
         if route == Route::Refuse {
             self.core.require_authority(caller, id, "interrupt")?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::message::{Counts, Kind, Place};
 use super::protocol::{Offer, Settings};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::review_box::is_review_box;
 use crate::time::Time;
@@ -25,7 +25,7 @@ pub struct Session {
     pub spec: Spec,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
-    pub rules: Rules,
+    pub rules: HarnessSettings,
     pub settings: Settings,
     #[serde(default, skip_serializing_if = "is_default")]
     pub offers: Vec<Offer>,
@@ -34,7 +34,7 @@ pub struct Session {
     pub agent: Agent,
     pub context: Context,
     pub turns: u64,
-    pub task: Option<Task>,
+    pub task: Option<LatestTask>,
     /// The tasks that stand at `replied` and can still be settled, the oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unsettled: Vec<UnsettledTask>,
@@ -87,7 +87,7 @@ pub struct Spec {
 
 /// What the core needs to know of a harness, as it was configured when the agent last started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rules {
+pub struct HarnessSettings {
     pub stall_timeout: Duration,
     pub start_timeout: Duration,
     pub footer: bool,
@@ -141,7 +141,7 @@ pub struct Opinion {
 
 /// The latest task, as far as `ls` shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Task {
+pub struct LatestTask {
     pub message: MessageId,
     pub review: bool,
     pub status: Status,
@@ -369,7 +369,7 @@ impl Session {
     }
 
     /// The task that `harvest` reports. What a session did before it became a review box is no review.
-    pub fn harvestable(&self, now: Time) -> Option<&Task> {
+    pub fn harvestable(&self, now: Time) -> Option<&LatestTask> {
         self.task.as_ref().filter(|task| task.review || !task.status.has_ended() || !self.is_review_box(now))
     }
 
@@ -379,17 +379,17 @@ impl Session {
     }
 
     /// A single-use session whose work is over. Its worktree is gone, or about to be.
-    pub fn is_spent(&self) -> bool {
+    pub fn is_used_up(&self) -> bool {
         let is_over = self.task.as_ref().is_some_and(|task| task.status.has_ended()) && self.counts.queued == 0;
         self.spec.single_use && is_over && self.run().is_none_or(|run| run.fate.is_some())
     }
 
-    pub fn require_unspent(&self) -> Result<(), Error> {
-        if !self.is_spent() {
+    pub fn require_not_used_up(&self) -> Result<(), Error> {
+        if !self.is_used_up() {
             return Ok(());
         }
         let name = self.name();
-        Err(Error::new("session.spent", format!("the review in `{name}` has ended, and its snapshot is gone"))
+        Err(Error::new(Code::SessionSpent, format!("the review in `{name}` has ended, and its snapshot is gone"))
             .hint(format!("read it with `lanemux log {name}`, or ask again with `lanemux review --fresh`")))
     }
 
@@ -466,7 +466,7 @@ impl Session {
     /// False where only a command could give it something to do.
     pub(super) fn may_act(&self) -> bool {
         let resting = matches!(self.agent, Agent::External | Agent::Stopped(Rest::Wakeable | Rest::Dormant));
-        let Counts { queued, waking, parked, .. } = self.counts;
-        !resting || queued + waking + parked > 0 || self.tags.values().any(|tag| tag.expires.is_some())
+        let Counts { queued, waking, withheld, .. } = self.counts;
+        !resting || queued + waking + withheld > 0 || self.tags.values().any(|tag| tag.expires.is_some())
     }
 }

@@ -4,7 +4,7 @@ use super::message::{Kind, Message, Place};
 use super::protocol::{Order, SteerOutcome};
 use super::state::Steer;
 use super::{Step, wording};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::wire::{Entry, MessageId, SessionId, Status, TurnResult};
 
 impl Step<'_> {
@@ -16,17 +16,17 @@ impl Step<'_> {
             Err(Error::new(code, format!("`{name}` {why}")).hint("send it without --steer-only, and it will wait"))
         };
         if by_agent && self.is_box(id) {
-            return refuse("steer.review_box", "is a review box, which no agent may steer")
+            return refuse(Code::SteerReviewBox, "is a review box, which no agent may steer")
                 .map_err(Error::for_review_box);
         }
         let running =
             session.run().filter(|run| run.fate.is_none() && run.turn().is_some_and(|turn| turn.cancel.is_none()));
         match running {
-            None => refuse("steer.no_turn", "has no running turn to steer"),
-            Some(run) if !run.steers || session.unsteerable => refuse("steer.unsupported", "cannot be steered"),
-            Some(run) if !run.requests.is_empty() => refuse("steer.blocked", "is blocked on a permission request"),
+            None => refuse(Code::SteerNoTurn, "has no running turn to steer"),
+            Some(run) if !run.steers || session.unsteerable => refuse(Code::SteerUnsupported, "cannot be steered"),
+            Some(run) if !run.requests.is_empty() => refuse(Code::SteerBlocked, "is blocked on a permission request"),
             Some(_) if by_agent && session.counts.persons > 0 => {
-                refuse("steer.person_waiting", "has a message from the person waiting, which goes first")
+                refuse(Code::SteerPersonWaiting, "has a message from the person waiting, which goes first")
             }
             Some(_) => Ok(()),
         }
@@ -39,7 +39,7 @@ impl Step<'_> {
             let steer = run.turn().map(|turn| Steer { message: message.id, into: turn.message, back });
             run.steering.extend(steer);
         }
-        self.order(message.session, Order::Steer { message: message.id, text });
+        self.order(message.session, Order::Steer { message: message.id, content: text.into() });
         Ok(())
     }
 
@@ -58,7 +58,7 @@ impl Step<'_> {
                 message.carrier = Some(steer.into);
                 let why = "the agent took it as a turn of its own, whose end cannot be told";
                 let name = self.get(id).name();
-                let error = Some(Error::new("steer.own_turn", why).hint(format!("lanemux log {name} --follow")));
+                let error = Some(Error::new(Code::SteerOwnTurn, why).hint(format!("lanemux log {name} --follow")));
                 self.conclude(&mut message, TurnResult { error, ..TurnResult::new(name, None, Status::None) }).map(drop)
             }
         }
@@ -106,7 +106,7 @@ impl Step<'_> {
         }
         if message.steer_only {
             let why = format!("the turn of `{}` did not take the steer", self.get(id).name());
-            return self.drop_message(&mut message, Some(Error::new("steer.no_turn", why)));
+            return self.drop_message(&mut message, Some(Error::new(Code::SteerNoTurn, why)));
         }
         match steer.back {
             Place::Ended => self.drop_message(&mut message, None),

@@ -7,6 +7,7 @@ use super::protocol::{Ending, SteerOutcome};
 use super::simulation::agent::{Move, Temper, Words, failure};
 use super::simulation::world::{LIMITS, World};
 use super::{Awaited, Caller, Ledger, Place};
+use crate::error::Code;
 use crate::wire::{Choice, Manner, MessageId, NewSession, SendMessage, SessionId, State, Status, Verdict};
 use Caller::{Agent, Person};
 
@@ -70,7 +71,7 @@ fn a_refused_command_lends_no_environment() {
     let mut world = World::populated();
     world.reboot();
     let steer = SendMessage { manner: Manner::SteerOnly, ..SendMessage::default() };
-    assert_eq!(world.send(Person, LEAD, steer).unwrap_err().code, "steer.no_turn");
+    assert_eq!(world.send(Person, LEAD, steer).unwrap_err().code, Code::SteerNoTurn);
     assert!(world.core.env(LEAD).is_none());
 }
 
@@ -177,7 +178,7 @@ fn a_result_read_from_the_spool_by_a_new_hub_waits_for_its_command_to_come_back(
     let task = world.send(Agent(LEAD), WORKER, SendMessage { wait: true, ..SendMessage::default() }).unwrap();
     world.play(WORKER, Move::Proceed);
     world.restart();
-    assert_eq!(world.ledger.reports_about(task).unwrap()[0].place, Place::Parked);
+    assert_eq!(world.ledger.reports_about(task).unwrap()[0].place, Place::Withheld);
     world.react();
     assert!(world.waiters.is_empty() && world.session(LEAD).run().unwrap().steering.is_empty());
 }
@@ -189,7 +190,7 @@ fn a_wait_is_refused_when_it_closes_the_last_way_out_of_a_wait_for_any() {
     world.wait(Agent(LEAD), |_| Ok(Awaited::Any(vec![first, second]))).unwrap();
     let waiting = || SendMessage { task: true, wait: true, ..SendMessage::default() };
     world.send(Agent(WORKER), LEAD, waiting()).unwrap();
-    assert_eq!(world.send(Agent(BOX), LEAD, waiting()).unwrap_err().code, "deadlock");
+    assert_eq!(world.send(Agent(BOX), LEAD, waiting()).unwrap_err().code, Code::Deadlock);
 }
 
 #[test]
@@ -231,7 +232,7 @@ fn a_drivers_wish_for_a_new_process_does_not_undo_a_stop() {
 }
 
 #[test]
-fn a_single_use_session_that_is_spent_answers_what_it_still_held() {
+fn a_single_use_session_that_is_used_up_answers_what_it_still_held() {
     let mut world = World::new();
     let once = NewSession { name: "once".into(), single_use: true, ..NewSession::default() };
     let once = world.create(Person, once).unwrap();
@@ -240,7 +241,7 @@ fn a_single_use_session_that_is_spent_answers_what_it_still_held() {
     world.act(once, [Move::Die]);
     world.task(Person, once);
     world.work();
-    assert!(world.session(once).is_spent());
+    assert!(world.session(once).is_used_up());
     assert_eq!(world.status(held), Status::Cancelled);
 }
 

@@ -2,12 +2,12 @@
 
 use super::judge::{Judgement, is_passed_over, judge};
 use super::message::{Kind, Message, Place};
-use super::protocol::{Ending, Order, Piece};
+use super::protocol::{Content, Ending, Order, Piece};
 use super::routing::is_slash_command;
 use super::state::{Aside, AsideSource, Cancel, Phase, Turn, UnsettledTask};
 use super::unsettled::Source;
 use super::{Caller, Effect, Step, wording};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::harvest::{ReplyFilter, footer};
 use crate::text;
 use crate::time::Time;
@@ -40,8 +40,8 @@ impl Step<'_> {
     pub(super) fn begin_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<()> {
         let (turn, text) = self.open_turn(message, continues)?;
         let footer = turn.nonce.map(if turn.review { footer::for_review } else { footer::for_task });
-        let text = wording::for_agent(message, text);
-        self.order(message.session, Order::Prompt { turn: turn.number, text, footer, nonce: turn.nonce });
+        let content = wording::for_agent(message, text).into();
+        self.order(message.session, Order::Prompt { turn: turn.number, content, footer, nonce: turn.nonce });
         Ok(())
     }
 
@@ -56,7 +56,7 @@ impl Step<'_> {
         session.written_to = true;
         session.waking.by_peers.clear();
         let (turn, _) = self.open_turn(&mut message, None)?;
-        self.order(id, Order::Prompt { turn: turn.number, text: String::new(), footer: None, nonce: None });
+        self.order(id, Order::Prompt { turn: turn.number, content: Content::default(), footer: None, nonce: None });
         Ok(())
     }
 
@@ -246,7 +246,7 @@ impl Step<'_> {
         turn.is_silent_since_denial = false;
         turn.wake_ended = None;
         turn.aside = None;
-        let order = Order::Prompt { turn: turn.number, text, footer: None, nonce: turn.nonce };
+        let order = Order::Prompt { turn: turn.number, content: text.into(), footer: None, nonce: turn.nonce };
         if let Some(run) = self.edit(id).run_mut() {
             run.phase = Phase::Turn(Box::new(turn));
         }
@@ -294,7 +294,7 @@ fn progress(turn: &Turn, ending: &Ending, result: &TurnResult) -> Seq {
     let broke_off = *ending != Ending::Finished || turn.cancel.is_some();
     match &result.error {
         // An agent may pass its model's error on as words.
-        Some(error) if error.code == "agent.error" => turn.acted,
+        Some(error) if error.code == Code::AgentError => turn.acted,
         _ if broke_off || (result.channel.is_none() && result.status.is_failure()) => turn.heard,
         _ => Seq::MAX,
     }

@@ -6,7 +6,7 @@ use super::{Session, Step};
 use crate::wire::{SessionId, Usage};
 
 impl Step<'_> {
-    pub(super) fn spent(&mut self, id: SessionId, spending: Spending) {
+    pub(super) fn add_spending(&mut self, id: SessionId, spending: Spending) {
         let session = self.edit(id);
         let usage = match spending {
             Spending::Tokens(tokens) => Usage { tokens: Some(tokens), ..Usage::default() },

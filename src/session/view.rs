@@ -2,7 +2,7 @@
 
 use super::message::{Message, Place};
 use super::{Caller, Core, Ledger, Session};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::time::Time;
 use crate::wire::{Details, MessageId, MessageView, Pending, SessionView, State, Status, TurnResult};
 
@@ -79,7 +79,7 @@ impl Core {
     /// The result of a message that has one.
     pub(super) fn stored_result(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
         let stored = message.result.map(|seq| ledger.result(seq)).transpose()?.flatten();
-        stored.ok_or_else(|| Error::new("store.damaged", format!("the result of {} is missing", message.id)))
+        stored.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the result of {} is missing", message.id)))
     }
 
     /// The request that holds up the turn which this message is queued behind.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::message::Place;
 use super::{Caller, Core, Step};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::time::Time;
 use crate::wire::{MessageId, SessionId};
 
@@ -79,7 +79,7 @@ impl Core {
         self.waits.values().flat_map(Wait::targets).any(|(session, _)| *session == id)
     }
 
-    /// The waiter's session is due at once, to route what was parked for the command and to restart its stall clock.
+    /// The waiter's session is due at once, to route what was withheld for the command and to restart its stall clock.
     pub fn end_wait(&mut self, id: WaitId, now: Time) {
         let waiter = self.waits.remove(&id).and_then(|wait| wait.waiter.session());
         if let Some(session) = waiter.and_then(|id| self.sessions.get_mut(&id)).map(Rc::make_mut) {
@@ -102,7 +102,7 @@ impl Step<'_> {
         {
             let (name, other) = (self.core.name_of(wait.waiter), self.core.name_of(Caller::Agent(other)));
             let why = if name == other { "itself".into() } else { format!("`{other}`, which is waiting for it") };
-            return Err(Error::new("deadlock", format!("`{name}` would wait for {why}"))
+            return Err(Error::new(Code::Deadlock, format!("`{name}` would wait for {why}"))
                 .hint("use --no-wait, and end your turn: the result will come to your inbox"));
         }
         self.core.waits.insert(id, wait);

@@ -92,7 +92,7 @@ pub fn report(result: &TurnResult) -> String {
     let status = result.verdict.map_or_else(|| result.status.to_string(), |verdict| format!("done, VERDICT {verdict}"));
     let stuck = match (&result.request, result.status) {
         (Some(request), _) => {
-            Some(format!("{} (answer with: {})", text::clip(&request.title, 1024), request.how_to_answer()))
+            Some(format!("{} (answer with: {})", text::clip(&request.action.title, 1024), request.how_to_answer()))
         }
         (None, Status::Held) => {
             Some(format!("the agent stopped before this ran; run `lanemux resume {}`", result.session))

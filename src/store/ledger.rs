@@ -1,7 +1,7 @@
 //! The store as the core's ledger: sessions, messages and events.
 
 use super::{ReplyCursor, Store, json, number, parsed, signed};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Counter, Ledger, Message, Place, Session};
@@ -26,9 +26,9 @@ impl Ledger for Store {
     fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
         self.must_sync.set(true);
         let (id, session, about) = (signed(message.id.0), signed(message.session.0), message.about);
-        let (place, lane, about) =
-            (message.place.word(), message.lane as u8, about.map(|about| signed(about.message.0)));
-        let row = (id, session, place, lane, message.is_from_peer(), about, key, json(message)?);
+        let (place, priority, about) =
+            (message.place.word(), message.priority as u8, about.map(|about| signed(about.message.0)));
+        let row = (id, session, place, priority, message.is_from_peer(), about, key, json(message)?);
         self.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?)", row)?;
         self.run("INSERT INTO texts VALUES (?, ?)", (id, text))
     }
@@ -36,7 +36,7 @@ impl Ledger for Store {
     fn save_message(&self, message: &Message) -> Result<()> {
         self.must_sync.set(true);
         let carrier = message.carrier.map(|carrier| signed(carrier.0));
-        let row = (message.place.word(), message.lane as u8, carrier, json(message)?, signed(message.id.0));
+        let row = (message.place.word(), message.priority as u8, carrier, json(message)?, signed(message.id.0));
         self.run("UPDATE messages SET place = ?, lane = ?, carrier = ?, body = ? WHERE id = ?", row)
     }
 
@@ -50,7 +50,7 @@ impl Ledger for Store {
 
     fn text(&self, id: MessageId) -> Result<String> {
         let text = self.one("SELECT text FROM texts WHERE message = ?", [signed(id.0)], |row| row.get(0))?;
-        text.ok_or_else(|| Error::new("store.damaged", format!("the text of {id} is missing")))
+        text.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the text of {id} is missing")))
     }
 
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {

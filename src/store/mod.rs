@@ -19,7 +19,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::session::Session;
 use crate::time::Time;
@@ -68,7 +68,7 @@ impl Store {
         let Some(due) = MIGRATIONS.get(version..) else {
             let (path, known) = (self.path.display(), MIGRATIONS.len());
             let newer = format!("{path} has format {version}, from a newer lanemux; this one knows up to {known}");
-            return Err(Error::new("store.newer", newer).hint("upgrade lanemux, or use another LANEMUX_HOME"));
+            return Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"));
         };
         self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")?;
         if !due.is_empty() {
@@ -241,13 +241,13 @@ fn json(value: &impl Serialize) -> Result<String> {
 fn failure(path: &Path, error: rusqlite::Error) -> Error {
     let path = path.display();
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => Error::new("store.full", format!("cannot write {path}: the disk is full"))
+        Some(ErrorCode::DiskFull) => Error::new(Code::StoreFull, format!("cannot write {path}: the disk is full"))
             .hint("free some space and try again; what was stored before is intact"),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
-            Error::new("store.damaged", format!("{path} is damaged: {error}"))
+            Error::new(Code::StoreDamaged, format!("{path} is damaged: {error}"))
                 .hint("lanemux has not deleted it; restore it, or move it and its -wal file aside to start afresh")
         }
-        Some(_) => Error::new("store.failed", format!("cannot use {path}: {error}"))
+        Some(_) => Error::new(Code::StoreFailed, format!("cannot use {path}: {error}"))
             .hint("check that its disk has space and can be written to"),
     }
 }

@@ -1,6 +1,6 @@
 //! The command line of one run of a terminal agent, which is the only way that settings reach it.
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::harness::Profile;
 use crate::session::protocol::Settings;
 
@@ -29,11 +29,11 @@ pub fn for_settings(profile: &Profile, settings: &Settings) -> Result<Vec<String
     for (key, value) in &settings.options {
         if key != "model" || !takes_model {
             let keys = if takes_model { "model, policy" } else { "policy" };
-            return Err(Error::new("setting.unknown", format!("the agent has no `{key}`; it has: {keys}")));
+            return Err(Error::new(Code::SettingUnknown, format!("the agent has no `{key}`; it has: {keys}")));
         }
         // The program would take it for a flag, which could widen what it may do.
         if value.is_empty() || value.starts_with('-') {
-            return Err(Error::new("setting.invalid", format!("`{value}` is not the name of a model")));
+            return Err(Error::new(Code::SettingInvalid, format!("`{value}` is not the name of a model")));
         }
         arguments.extend(fill(&profile.model_args, "{model}", value));
     }

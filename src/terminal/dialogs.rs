@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::keys::Key;
 use super::look::{Dialog, Look};
 use super::protocol::Event;
 use crate::harness::Profile;
+use crate::keys::Key;
 use crate::wire::Choice;
 
 /// A dialog is announced once it has been there this long: it is whole by then, and takes keys.

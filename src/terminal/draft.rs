@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::keys::Press;
 use super::look::Look;
+use crate::keys::Press;
 use crate::wire::MAX_MESSAGE_BYTES;
 
 /// A key may take this long to show in the input box, once the program is idle and has printed something.

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::args;
-use super::protocol::{Command, End, Event, Prompt};
-use crate::error::Error;
+use super::protocol::{Command, End, Event, PromptToType};
+use crate::error::{Code, Error};
 use crate::harness::Profile;
 use crate::harvest::thinking::ThinkingSplitter;
 use crate::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
-use crate::wire::Entry;
+use crate::wire::{Action, Entry, ToolKind};
 
 /// Stored with the run, so that another hub can go on where this one was.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,13 +22,13 @@ pub struct Driver {
     /// The id that the conversation was given. It cannot be resumed before its first turn.
     new_id: Option<String>,
     is_up: bool,
-    turn: Option<Turn>,
+    turn: Option<NumberedTurn>,
     /// What the pilot has said since the person began a turn, while the core has yet to give that turn a number.
     held: Option<VecDeque<Event>>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Turn {
+struct NumberedTurn {
     number: u64,
     by_person: bool,
 }
@@ -81,18 +81,19 @@ impl Driver {
 
     fn translate(&mut self, order: Order, reports: &mut Vec<Report>) -> Option<Command> {
         match order {
-            Order::Prompt { turn, text, footer, nonce } => {
+            Order::Prompt { turn, content, footer, nonce } => {
+                let text = content.to_text();
                 let by_person = text.is_empty() && self.held.is_some();
-                self.turn = Some(Turn { number: turn, by_person });
-                return (!by_person).then_some(Command::Prompt(Prompt { turn, text, footer, nonce }));
+                self.turn = Some(NumberedTurn { number: turn, by_person });
+                return (!by_person).then_some(Command::Prompt(PromptToType { turn, text, footer, nonce }));
             }
-            Order::Steer { message, text } => return Some(Command::Steer { message, text }),
+            Order::Steer { message, content } => return Some(Command::Steer { message, text: content.to_text() }),
             Order::Cancel => return self.turn.map(|turn| Command::Cancel { turn: turn.known_as() }),
             // Without a choice the turn is being cancelled, and the keys for that close the dialog.
             Order::Answer { request, choice } => {
                 return Some(Command::Answer { dialog: request.parse().ok()?, choice: choice? });
             }
-            Order::Reset => reports.push(Report::Refused(Error::new("reset", "a terminal has no other way"))),
+            Order::Reset => reports.push(Report::Refused(Error::new(Code::Reset, "a terminal has no other way"))),
             Order::Configure(settings) => reports.extend(self.configure(&settings)),
             Order::ResumeAgain | Order::Kill => {}
         }
@@ -105,7 +106,7 @@ impl Driver {
             Ok(arguments) if arguments == self.settings_args => vec![Report::Configured],
             Ok(_) if self.turn.is_none() => vec![Report::Configured, Report::Restart { could_not_resume: false }],
             Ok(_) => {
-                let error = Error::new("session.busy", "this setting restarts the agent, which is in a turn");
+                let error = Error::new(Code::SessionBusy, "this setting restarts the agent, which is in a turn");
                 vec![Report::Refused(error.hint("wait for the turn to end, or cancel it"))]
             }
         }
@@ -140,7 +141,8 @@ impl Driver {
             }
             Event::Note(text) => reports.push(Report::Record(Piece::whole(number, Entry::Note { text }))),
             Event::Dialog { id, kind, title, answerable } => {
-                reports.push(Report::Asked(Ask { request: id.to_string(), kind, title, answerable }));
+                let action = Action { kind: ToolKind::from_word(&kind), title, ..Action::default() };
+                reports.push(Report::Asked(Ask { request: id.to_string(), action, options: Vec::new(), answerable }));
             }
             Event::DialogGone { id } => reports.push(Report::Withdrawn { request: id.to_string() }),
             Event::Steered { message, taken } => {
@@ -175,7 +177,7 @@ impl Driver {
     }
 }
 
-impl Turn {
+impl NumberedTurn {
     fn known_as(self) -> Option<u64> {
         (!self.by_person).then_some(self.number)
     }

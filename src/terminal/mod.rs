@@ -9,7 +9,6 @@ mod driver;
 mod fingerprint;
 mod flood;
 mod hook;
-pub mod keys;
 mod look;
 pub mod paint;
 mod pilot;

@@ -11,7 +11,7 @@ use crate::wire::{Choice, MessageId};
 #[serde(rename_all = "camelCase")]
 pub enum Command {
     /// Typed as soon as that is safe. Answered by [`Event::Ended`].
-    Prompt(Prompt),
+    Prompt(PromptToType),
     /// Answered by [`Event::Steered`].
     Steer {
         message: MessageId,
@@ -28,7 +28,7 @@ pub enum Command {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Prompt {
+pub struct PromptToType {
     pub turn: u64,
     pub text: String,
     pub footer: Option<String>,

@@ -5,7 +5,6 @@
 
 use std::num::NonZeroU16;
 
-use serde::{Deserialize, Serialize};
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents};
 
 use super::flood;
@@ -19,13 +18,9 @@ pub const TERM: &str = "xterm-256color";
 const HISTORY_BYTES: usize = 1 << 20;
 
 /// A program that pushes more keyboard modes than this never pops them.
-const KEYBOARD_DEPTH: usize = 16;
+pub use crate::window_size::Size;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Size {
-    pub rows: u16,
-    pub columns: u16,
-}
+const KEYBOARD_DEPTH: usize = 16;
 
 impl Size {
     /// The size while nobody is attached.

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use super::fingerprint::Fingerprint;
 use super::hook::Hooks;
 use super::look::Look;
-use super::protocol::{End, Prompt};
+use super::protocol::{End, PromptToType};
 use super::reply::Anchor;
 use super::screen::Screen;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::harness::Profile;
 use crate::harness::values::Pattern;
 use crate::harvest::{self, Nonce, Occasion, Reading};
@@ -29,7 +29,7 @@ mod calm {
 /// A program that is still busy this long after the cancel keys gets them again.
 const CANCEL_AGAIN: Duration = Duration::from_secs(3);
 
-pub struct Turn {
+pub struct ScreenTurn {
     /// `None` if the person started it.
     pub number: Option<u64>,
     pub anchor: Anchor,
@@ -55,9 +55,9 @@ enum Cancel {
     Pressed(Instant),
 }
 
-impl Turn {
+impl ScreenTurn {
     /// `typed` is the prompt as it goes to the program. There is no `prompt` where the person typed it.
-    pub fn new(prompt: Option<&Prompt>, typed: &str, screen: &Screen, profile: &Profile) -> Self {
+    pub fn new(prompt: Option<&PromptToType>, typed: &str, screen: &Screen, profile: &Profile) -> Self {
         let nonce = prompt.and_then(|prompt| prompt.nonce);
         Self {
             number: prompt.map(|prompt| prompt.turn),
@@ -154,7 +154,7 @@ impl Turn {
             return None;
         }
         if self.hooks.ended {
-            let failure = self.hooks.error.as_ref().map(|why| End::Failed(Error::new("agent.error", why)));
+            let failure = self.hooks.error.as_ref().map(|why| End::Failed(Error::new(Code::AgentError, why)));
             return Some((self.hooks.reply.clone(), failure.unwrap_or(End::Finished)));
         }
         let idle_for = |span| look.ready && quiet >= span;
@@ -172,9 +172,9 @@ impl Turn {
             Cancel::No if self.is_command => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
             Cancel::No if awaits_hook && self.signalled => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
             Cancel::No if awaits_hook => idle_for(calm::WITHOUT_HOOK)
-                .then(|| self.failure("terminal.no_turn_end", "went idle without ending its turn", screen, profile))?,
+                .then(|| self.failure(Code::TerminalNoTurnEnd, "went idle without ending its turn", screen, profile))?,
             Cancel::No if self.worked && reply.is_empty() => idle_for(calm::UNPROVEN)
-                .then(|| self.failure("terminal.no_reply", "went idle without a reply", screen, profile))?,
+                .then(|| self.failure(Code::TerminalNoReply, "went idle without a reply", screen, profile))?,
             Cancel::No if self.worked => idle_for(calm::UNSTATED).then_some(End::Finished)?,
             // No outcome was asked for, so none is worth waiting for.
             Cancel::No if !self.has_footer && !reply.is_empty() => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
@@ -183,7 +183,7 @@ impl Turn {
         // A program's own errors are no part of a reply, so the core would not see them.
         let is_error = |error: &Pattern| error.0.is_match(&self.anchor.after_echo(screen, profile));
         let failed = end == End::Finished && profile.error.as_ref().is_some_and(is_error);
-        let end = if failed { self.failure("agent.error", "reported an error", screen, profile) } else { end };
+        let end = if failed { self.failure(Code::AgentError, "reported an error", screen, profile) } else { end };
         // The screen hides code fences that the hook would have shown, so it cannot stand in for the hook's text.
         Some((if awaits_hook { self.hooks.reply.clone() } else { reply }, end))
     }
@@ -212,7 +212,7 @@ impl Turn {
         harvest::read(reply, Occasion { nonce: self.nonce, ..Occasion::default() }, None)
     }
 
-    fn failure(&self, code: &str, what: &str, screen: &Screen, profile: &Profile) -> End {
+    fn failure(&self, code: Code, what: &str, screen: &Screen, profile: &Profile) -> End {
         let shown = text::one_line(&self.anchor.after_echo(screen, profile));
         let reason = if shown.is_empty() { shown } else { format!("; it shows: {}", text::tail(&shown, 600)) };
         End::Failed(Error::new(code, format!("the agent {what}{reason}")))

@@ -5,10 +5,10 @@
 use std::time::{Duration, Instant};
 
 use super::fingerprint::Fingerprint;
-use super::keys::{PASTE_END, PASTE_START};
 use super::look::Look;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::harness::Profile;
+use crate::keys::{PASTE_END, PASTE_START};
 use crate::text;
 
 /// Programs take an Enter that follows a paste at once for a part of it.
@@ -40,7 +40,7 @@ impl Paste {
         if !bracketed && message.contains('\n') {
             let why = "the program has no bracketed paste, so it would take each line of the message for a prompt";
             return Err(
-                Error::new("terminal.multi_line", why).hint("send one line, such as the path of a file to read")
+                Error::new(Code::TerminalMultiLine, why).hint("send one line, such as the path of a file to read")
             );
         }
         let mut text =
@@ -146,5 +146,5 @@ impl Typing {
 
 fn not_submitted(why: &str, waited: Duration) -> Error {
     let message = format!("the message was typed but not submitted: {why} {}", crate::time::brief(waited));
-    Error::new("terminal.not_submitted", message)
+    Error::new(Code::TerminalNotSubmitted, message)
 }

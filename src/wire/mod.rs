@@ -1,4 +1,6 @@
 //! The types that cross a socket or appear in `--json`. Scripts and older builds read them: add, never rename.
+//!
+//! A running `lanemux mcp` may be older than its hub, so whatever a client reads has a fallback for unknown words.
 
 mod env;
 mod ids;
@@ -6,6 +8,8 @@ mod policy;
 mod record;
 mod request;
 mod result;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use env::*;
@@ -17,19 +21,32 @@ pub use result::*;
 pub use view::*;
 
 /// An enum whose variants are written as the same word in JSON, on the command line and in text.
+///
+/// With `open` before its name, it has the variant `Unknown` too, which stands for any word that a newer build has added.
 macro_rules! words {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+    ($(#[$meta:meta])* open $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        words! {
+            $(#[$meta])*
+            $name { $($(#[$variant_meta])* $variant = $word),+ } #[serde(other)] #[value(skip)] Unknown
+        }
+    };
+    (
+        $(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)? }
+        $($(#[$unknown_meta:meta])+ $unknown:ident)?
+    ) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         #[derive(clap::ValueEnum)]
         $(#[$meta])*
         pub enum $name {
-            $($(#[$variant_meta])* #[serde(rename = $word)] #[value(name = $word)] $variant),+
+            $($(#[$variant_meta])* #[serde(rename = $word)] #[value(name = $word)] $variant,)+
+            $(#[serde(rename = "unknown")] $(#[$unknown_meta])+ $unknown,)?
         }
 
         impl $name {
             pub fn word(self) -> &'static str {
                 match self {
-                    $(Self::$variant => $word),+
+                    $(Self::$variant => $word,)+
+                    $(Self::$unknown => "unknown",)?
                 }
             }
         }
@@ -51,3 +68,11 @@ macro_rules! words {
     };
 }
 pub(crate) use words;
+
+/// Reads an optional word of a closed enum. One that this build does not know is read as none.
+fn known_or_none<'de, D: serde::Deserializer<'de>, T: std::str::FromStr>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let word: Option<String> = serde::Deserialize::deserialize(deserializer)?;
+    Ok(word.and_then(|word| word.parse().ok()))
+}

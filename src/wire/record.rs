@@ -47,6 +47,9 @@ pub enum Entry {
     Note {
         text: String,
     },
+    /// A kind that a newer build has added.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Entry {
@@ -77,7 +80,7 @@ pub struct Prompt {
 
 words! {
     #[derive(Default)]
-    CallStatus {
+    open CallStatus {
         #[default]
         Running = "running",
         Completed = "completed",
@@ -117,7 +120,7 @@ pub struct PlanEntry {
     pub status: String,
 }
 
-words!(Decision { Asked = "asked", Allowed = "allowed", Denied = "denied", Withdrawn = "withdrawn" });
+words!(open Decision { Asked = "asked", Allowed = "allowed", Denied = "denied", Withdrawn = "withdrawn" });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -136,6 +139,7 @@ pub struct Ended {
     pub status: Status,
     pub channel: Option<Channel>,
     pub summary: Option<String>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
     pub error: Option<Error>,
     pub usage: Option<Usage>,

@@ -301,6 +301,9 @@ pub enum Progress {
     /// The message is queued behind a turn that waits on this request.
     Behind(Pending),
     Ended(Option<Box<TurnResult>>),
+    /// A step that a newer hub tells of. A client passes over it.
+    #[serde(untagged)]
+    Unknown(serde_json::Value),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -343,6 +346,9 @@ pub enum Harvesting {
     Waiting(Vec<String>),
     /// Each result with its target.
     Results(Vec<Target>, Vec<TurnResult>),
+    /// A step that a newer hub tells of. A client passes over it.
+    #[serde(untagged)]
+    Unknown(serde_json::Value),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

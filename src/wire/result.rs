@@ -6,7 +6,7 @@ use super::{MessageId, Pending, Seq, words};
 use crate::error::Error;
 
 words! {
-    Status {
+    open Status {
         Done = "done",
         Review = "review",
         Question = "question",
@@ -45,7 +45,7 @@ impl Status {
     }
 }
 
-words!(Channel { Signal = "signal", Sentinel = "sentinel", Prefix = "prefix" });
+words!(open Channel { Signal = "signal", Sentinel = "sentinel", Prefix = "prefix" });
 words!(Verdict { Ship = "SHIP", Block = "BLOCK" });
 
 impl Verdict {
@@ -94,6 +94,7 @@ pub struct TurnResult {
     pub channel: Option<Channel>,
     pub summary: Option<String>,
     pub reply: Option<String>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
     pub context_lost: bool,
     pub error: Option<Error>,
@@ -137,7 +138,7 @@ impl TurnResult {
         match self.status {
             _ if self.verdict == Some(Verdict::Block) => 7,
             Status::Done | Status::Review | Status::Replied => 0,
-            Status::Failed | Status::Cancelled | Status::Stalled => 1,
+            Status::Failed | Status::Cancelled | Status::Stalled | Status::Unknown => 1,
             Status::Queued | Status::Running | Status::None => 3,
             Status::Question | Status::Blocked | Status::Held => 5,
         }

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{MessageId, PermissionId, Policy, Seq, Status, TurnResult, Usage, Verdict, words};
+use super::{Action, MessageId, PermissionId, Policy, Seq, Status, TurnResult, Usage, Verdict, words};
 use crate::time::Time;
 
-words!(Transport { Acp = "acp", Pty = "pty", External = "external" });
-words!(State { Starting = "starting", Idle = "idle", Running = "running", Blocked = "blocked", Stopped = "stopped" });
-words!(Delivery { Started = "started", Queued = "queued", Steered = "steered", Inbox = "inbox", Printed = "printed" });
+words!(open Transport { Acp = "acp", Pty = "pty", External = "external" });
+words!(open State { Starting = "starting", Idle = "idle", Running = "running", Blocked = "blocked", Stopped = "stopped" });
+words!(open Delivery { Started = "started", Queued = "queued", Steered = "steered", Inbox = "inbox", Printed = "printed" });
 
 words! {
     /// Ordered from the most urgent to the least.
-    Class {
+    open Class {
         /// The sender cannot go on
         Block = "block",
         /// The sender needs an answer
@@ -36,6 +36,7 @@ pub struct SessionView {
     pub review_box: bool,
     pub status: Status,
     pub summary: Option<String>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
     pub updated_at: Time,
     /// When it entered its state.
@@ -52,13 +53,14 @@ pub struct SessionView {
     pub cwd: PathBuf,
     pub parent: Option<String>,
     pub pid: Option<u32>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
     pub policy: Option<Policy>,
     pub model: Option<String>,
     pub mode: Option<String>,
     pub branch: Option<String>,
     pub usage: Option<Usage>,
     /// What `lanemux review` last said of its work.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::known_or_none")]
     pub last_review: Option<Verdict>,
     /// For a reviewer, the session whose work it was given.
     #[serde(default)]
@@ -75,7 +77,7 @@ impl SessionView {
             _ if self.status.needs_answer() => 1,
             _ if matches!(self.status, Status::Failed | Status::Stalled) => 2,
             _ if [self.verdict, self.last_review].contains(&Some(Verdict::Block)) => 2,
-            State::Idle => 4,
+            State::Idle | State::Unknown => 4,
             State::Stopped => 5,
         }
     }
@@ -146,8 +148,11 @@ pub struct MessageView {
 pub struct Pending {
     pub id: PermissionId,
     pub session: String,
-    pub kind: String,
-    pub title: String,
+    #[serde(flatten)]
+    pub action: Action,
+    /// The labels of the answers that the agent offers.
+    #[serde(default)]
+    pub options: Vec<String>,
     pub at: Time,
     /// False for a dialog that only the person can deal with, in the terminal.
     pub answerable: bool,
@@ -165,7 +170,7 @@ impl Pending {
 }
 
 words! {
-    EventKind {
+    open EventKind {
         Created = "created",
         State = "state",
         Message = "message",

@@ -114,3 +114,17 @@ fn a_new_policy_answers_what_is_open() {
     world.run(&["set", "api", "policy=edits"]).exits(0);
     assert_eq!(world.harvest("api", 8)["reply"], "answer: yes");
 }
+
+#[test]
+fn a_request_says_what_it_would_act_on() {
+    let world = World::new();
+    let input = json!({ "command": "make install", "file_path": "/etc/a" });
+    let call = json!({ "kind": "execute", "title": "Tidy up", "name": "Bash", "rawInput": input, "locations": [{ "path": "/etc/b" }] });
+    world.run(&["new", "api", &format!("@request {call}")]).exits(0);
+    let request = world.harvest("api", 5)["request"].take();
+    assert_eq!([&request["tool"], &request["command"]], ["Bash", "make install"]);
+    assert_eq!(
+        [&request["paths"], &request["options"]],
+        [&json!(["/etc/a", "/etc/b"]), &json!(["no", "always", "yes"])]
+    );
+}

@@ -26,6 +26,13 @@ pub fn result(raw: &Value) -> Option<String> {
     plain.or_else(|| [raw, &raw["content"], &raw["result"]["content"]].into_iter().find_map(joined))
 }
 
+/// The files that an update names: as its locations, in its diffs, or in the usual fields of its input.
+pub fn paths(update: &Value) -> impl Iterator<Item = &str> {
+    let items = ["locations", "content"].into_iter().filter_map(|list| update[list].as_array()).flatten();
+    let inputs = ["path", "file_path", "filePath"].map(|key| &update["rawInput"][key]);
+    items.map(|item| &item["path"]).chain(inputs).filter_map(Value::as_str)
+}
+
 pub fn diff(content: &Value) -> Option<String> {
     let deadline = Instant::now() + DIFF_TIME;
     let mut diff = String::new();

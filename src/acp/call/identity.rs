@@ -51,6 +51,14 @@ impl Identity {
         }
     }
 
+    /// The name, with an MCP tool's server before it.
+    pub fn full_name(&self) -> Option<String> {
+        match self {
+            Self::Mcp { server, tool } => Some(format!("{server}/{tool}")),
+            _ => self.name().map(String::from),
+        }
+    }
+
     /// Some agents give these the kind `execute`.
     pub fn is_no_command(&self) -> bool {
         matches!(self, Self::Mounted(_) | Self::Mcp { .. })

@@ -1,16 +1,16 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::Call;
+use super::ToolCall;
 use crate::wire::{CallStatus, Entry, Tool};
 
-fn call(updates: &[Value]) -> Call {
-    let mut call = Call::default();
+fn call(updates: &[Value]) -> ToolCall {
+    let mut call = ToolCall::default();
     updates.iter().for_each(|update| call.update(update));
     call
 }
 
-fn tool(call: &Call) -> Tool {
+fn tool(call: &ToolCall) -> Tool {
     match call.entry("call") {
         Entry::Tool(tool) => tool,
         other => panic!("not a tool call: {other:?}"),
@@ -157,7 +157,7 @@ proptest! {
         for update in &updates {
             call.update(update);
             prop_assert!(!call.is_own_tool());
-            let stored: Call = serde_json::from_value(json!(call)).unwrap();
+            let stored: ToolCall = serde_json::from_value(json!(call)).unwrap();
             prop_assert_eq!(stored.entry("call"), call.entry("call"));
         }
     }

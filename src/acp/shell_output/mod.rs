@@ -21,7 +21,7 @@ use stream::Stream;
 pub const STREAM_BYTES: usize = 256 * 1024;
 
 /// The parts of one update that can hold output.
-pub struct Report<'a> {
+pub struct CallUpdate<'a> {
     pub command: &'a str,
     pub meta: &'a Value,
     pub raw: &'a Value,
@@ -58,7 +58,7 @@ enum Source {
 }
 
 impl ShellOutput {
-    pub fn update(&mut self, report: &Report) {
+    pub fn update(&mut self, report: &CallUpdate) {
         self.take_terminal(report);
         let result = RawOutput::read(report.raw);
         if self.source == Source::Content || report.is_last {
@@ -93,7 +93,7 @@ impl ShellOutput {
         }
     }
 
-    fn take_terminal(&mut self, report: &Report) {
+    fn take_terminal(&mut self, report: &CallUpdate) {
         let meta = report.meta;
         self.terminal_exit = meta["terminal_exit"]["exit_code"].as_i64().or(self.terminal_exit);
         let output = meta["terminal_output"]["data"].as_str();
@@ -107,7 +107,7 @@ impl ShellOutput {
         self.source = Source::Terminal;
     }
 
-    fn take_content(&mut self, report: &Report) {
+    fn take_content(&mut self, report: &CallUpdate) {
         let (has_echo, blocks) = match report.content {
             [first, rest @ ..] if echo::strip(first, report.command) == Some("") => (true, rest),
             blocks => (false, blocks),

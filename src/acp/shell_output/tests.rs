@@ -2,13 +2,13 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::STREAM_BYTES;
-use crate::acp::call::Call;
+use crate::acp::call::ToolCall;
 use crate::wire::CallStatus::{self, Cancelled, Completed, Failed, Running};
 use crate::wire::{Entry, Shell};
 
 /// Plays updates after the one that announces `command`, storing the call between them as the hub does.
 fn run(command: &str, updates: impl IntoIterator<Item = Value>) -> Shell {
-    let mut call = Call::default();
+    let mut call = ToolCall::default();
     call.update(&json!({"sessionUpdate": "tool_call", "kind": "execute", "rawInput": {"command": command}}));
     for mut update in updates {
         update["sessionUpdate"] = "tool_call_update".into();
@@ -18,7 +18,7 @@ fn run(command: &str, updates: impl IntoIterator<Item = Value>) -> Shell {
     shell(&call)
 }
 
-fn shell(call: &Call) -> Shell {
+fn shell(call: &ToolCall) -> Shell {
     match call.entry("call") {
         Entry::Shell(shell) => shell,
         other => panic!("not a shell call: {other:?}"),
@@ -45,11 +45,11 @@ fn done() -> Value {
 /// The shell calls of a recorded session, with those that it left open cancelled.
 fn recorded(name: &str) -> Vec<Shell> {
     let path = format!("{}/tests/recordings/acp/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
-    let mut calls: Vec<(Value, Call)> = Vec::new();
+    let mut calls: Vec<(Value, ToolCall)> = Vec::new();
     for line in std::fs::read_to_string(path).unwrap().lines() {
         let update: Value = serde_json::from_str(line).unwrap();
         if calls.last().is_none_or(|(id, _)| *id != update["toolCallId"]) {
-            calls.push((update["toolCallId"].clone(), Call::default()));
+            calls.push((update["toolCallId"].clone(), ToolCall::default()));
         }
         calls.last_mut().unwrap().1.update(&update);
     }
@@ -229,7 +229,7 @@ fn only_the_newest_output_is_kept_and_whole_characters_of_it() {
 
 #[test]
 fn a_late_update_corrects_a_cancelled_call_but_does_not_reopen_it() {
-    let mut call = Call::default();
+    let mut call = ToolCall::default();
     call.update(&json!({"kind": "execute", "title": "sleep 9", "status": "in_progress"}));
     assert_eq!(shell(&call).status, Running);
     call.cancel();

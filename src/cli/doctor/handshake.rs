@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::client::{Client, PrivateHome};
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::harness::Profile;
 use crate::text::{self, command_line};
 use crate::time::{Time, brief};
@@ -51,12 +51,12 @@ impl Bench {
             NewSession { name, harness: Some(harness.into()), cwd: self.folder(), wait: true, ..Default::default() };
         match self.client().new_session(new, Some(Time::now() + patience), |_| {}) {
             Ok(_) => Ok(began.elapsed()),
-            Err(error) if error.code == "agent.auth_required" && error.hint.is_some() => Err(error),
+            Err(error) if error.code == Code::AgentAuthRequired && error.hint.is_some() => Err(error),
             Err(error) => {
-                let is_late = error.code == "timeout";
+                let is_late = error.code == Code::Timeout;
                 let message = if is_late { format!("no handshake within {}", brief(patience)) } else { error.message };
                 let fix = format!("run `{}` yourself, and see what it says", command_line(&profile.argv));
-                Err(Error::new(&error.code, message).hint(fix))
+                Err(Error::new(error.code.clone(), message).hint(fix))
             }
         }
     }

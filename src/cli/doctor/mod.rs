@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Invocation, output};
 use crate::client::Client;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::harness::{Config, Profile, locate};
 use crate::text::{inert, one_line};
 use crate::time::{Time, brief, parse_duration};
@@ -117,22 +117,23 @@ fn hub(client: &Client) -> Result<String> {
     if !nearest.is_dir() || nix::unistd::access(nearest, nix::unistd::AccessFlags::W_OK).is_err() {
         let why =
             format!("cannot keep state in {}: {} is not a writable directory", state.display(), nearest.display());
-        return Err(Error::new("io", why).hint("set LANEMUX_HOME to a directory of your own"));
+        return Err(Error::new(Code::Io, why).hint("set LANEMUX_HOME to a directory of your own"));
     }
-    if crate::client::start::try_connect(&client.home)?.is_none() {
+    if crate::launcher::try_connect(&client.home)?.is_none() {
         return Ok("not running; the first command that needs it starts it".into());
     }
     let status: HubStatus = client.open(Request::HubStatus)?.until(Some(Time::now())).next().map_err(|error| {
         let log = client.home.log();
         let fix = format!("end the lanemux-hub process, which stops no agent; its log is {}", log.display());
-        Error::new(&error.code, if error.code == "timeout" { "it does not answer" } else { &error.message }).hint(fix)
+        Error::new(error.code.clone(), if error.code == Code::Timeout { "it does not answer" } else { &error.message })
+            .hint(fix)
     })?;
     Ok(format!("{} is running as process {}", status.version.unwrap_or_default(), status.pid.unwrap_or_default()))
 }
 
 fn program(name: &str, env: &Env, fix: &str) -> Result<String> {
     let path = locate(name, env, Path::new(".")).map(|path| path.display().to_string());
-    path.ok_or_else(|| Error::new("not_found", format!("{name} not found")).hint(fix))
+    path.ok_or_else(|| Error::new(Code::NotFound, format!("{name} not found")).hint(fix))
 }
 
 /// Where its program is. Otherwise what is wrong, and whether `npx` would stand in.

@@ -13,9 +13,8 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Clear, Paragraph};
 
 use super::actions::Notice;
-use super::app::{App, Prompt, View};
+use super::app::{App, BottomLine, View};
 use super::keys::{CHAT_KEYS, LIST_KEYS};
-use crate::cli::output;
 use crate::display::{Ink, width};
 use crate::text::count;
 use crate::time::Time;
@@ -54,7 +53,7 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
 }
 
 fn style(ink: Ink) -> Style {
-    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(output::has_colour);
+    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(crate::display::has_colour);
     match ink {
         Ink::Bold => Style::new().bold(),
         Ink::Faint => Style::new().dim(),
@@ -125,8 +124,8 @@ fn footer(frame: &mut Frame, area: &mut Rect, app: &App) {
     let hints = match (&app.view, &app.prompt) {
         (View::Chat { read_only: true, .. }, _) => "PgUp scroll,q detach",
         (View::Chat { .. }, _) => "Enter send,^J new line,^S steer,^X cancel,^] detach,? keys",
-        (_, Some(Prompt::Cancel(_))) => "x cancel the turn,Esc leave it running",
-        (_, Some(Prompt::Message { .. } | Prompt::NewTask { .. })) => "Enter send,^J new line,Esc back",
+        (_, Some(BottomLine::Cancel(_))) => "x cancel the turn,Esc leave it running",
+        (_, Some(BottomLine::Message { .. } | BottomLine::NewTask { .. })) => "Enter send,^J new line,Esc back",
         (_, Some(_)) => "Enter go on,Esc back",
         (_, None) if app.nodes.is_empty() => "c create,? keys,q quit",
         (_, None) => "Enter attach,m message,s steer,x cancel,c create,? keys,q quit",
@@ -148,15 +147,15 @@ fn input(frame: &mut Frame, area: &mut Rect, app: &App) {
     let label = match (&app.view, &app.prompt) {
         (View::Chat { read_only: false, .. }, _) => String::new(),
         (_, None) => return,
-        (_, Some(Prompt::Cancel(name))) => {
+        (_, Some(BottomLine::Cancel(name))) => {
             return rule(frame, bottom(area, 1), "─", vec![span(format!("Cancel the turn of {name}?"), Ink::Bold)]);
         }
-        (_, Some(Prompt::Message { name, manner: Manner::Steer })) => format!("Steer {name}"),
-        (_, Some(Prompt::Message { name, .. })) => format!("Message to {name}"),
-        (_, Some(Prompt::Filter)) => "Filter by name".into(),
-        (_, Some(Prompt::NewName)) => "Name of the new session".into(),
-        (_, Some(Prompt::NewHarness { name, .. })) => format!("Harness of {name}; nothing for the default"),
-        (_, Some(Prompt::NewTask { name, .. })) => format!("First task of {name}, if any"),
+        (_, Some(BottomLine::Message { name, manner: Manner::Steer })) => format!("Steer {name}"),
+        (_, Some(BottomLine::Message { name, .. })) => format!("Message to {name}"),
+        (_, Some(BottomLine::Filter)) => "Filter by name".into(),
+        (_, Some(BottomLine::NewName)) => "Name of the new session".into(),
+        (_, Some(BottomLine::NewHarness { name, .. })) => format!("Harness of {name}; nothing for the default"),
+        (_, Some(BottomLine::NewTask { name, .. })) => format!("First task of {name}, if any"),
     };
     let layout = app.editor.layout(usize::from(area.width) - 2);
     let field = bottom(area, layout.rows.len().min(usize::from(area.height / 3).max(1)));

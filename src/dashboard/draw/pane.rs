@@ -64,14 +64,15 @@ fn title(session: &SessionView, now: Time) -> Vec<Span<'static>> {
 /// Says whether there was room to show it. The title is what an answer approves, so a cut in it is pointed out.
 fn ask(frame: &mut Frame, area: &mut Rect, request: &Pending, open: usize, keys: &str) -> bool {
     let room = usize::from(area.height).saturating_sub(2);
-    let mut rows = wrapped(&inert(head(request.title.trim(), 64 << 10)), Ink::Bold, area.width - 4);
+    let mut rows = wrapped(&inert(head(request.action.title.trim(), 64 << 10)), Ink::Bold, area.width - 4);
     if rows.len() > room {
         let cut = rows.split_off(room.saturating_sub(1)).len();
         let rest = format!("… and {}: lanemux pending {}", count(cut, "more row"), request.session);
         rows.push(span(rest, Ink::BAD).into());
     }
     let others = if open > 1 { format!(", 1 of {open}") } else { String::new() };
-    let title = format!(" {} asks: {} ({}{others}) ", request.session, one_line(&request.kind), request.id);
+    let title =
+        format!(" {} asks: {} ({}{others}) ", request.session, one_line(&request.action.kind.to_string()), request.id);
     let border = Block::bordered().border_style(style(Ink::WAITING));
     let frame_area = bottom(area, rows.len() + 2);
     let plain = |text: String| Span::styled(text, Style::reset());

@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use super::signal::Signals;
 use super::thinking::ThinkingSplitter;
 use super::*;
+use crate::error::Code;
 
 const NONCE: Nonce = Nonce(0x0a1b_2c3d);
 const TURN: Occasion = Occasion { nonce: Some(NONCE), is_doubted: false, is_reminder: false };
@@ -158,7 +159,7 @@ fn a_claim_survives_a_crash_and_shuts_later_signals_out() {
     assert_eq!(signals.owner(NONCE).as_deref(), Some("a.b"));
     signals.write("a.b", NONCE, &done).unwrap();
     assert_eq!(signals.claim("a.b", NONCE).as_ref(), Some(&done));
-    assert_eq!(signals.write("a.b", NONCE, &signal(Status::Failed, None)).unwrap_err().code, "signal.wrong_nonce");
+    assert_eq!(signals.write("a.b", NONCE, &signal(Status::Failed, None)).unwrap_err().code, Code::SignalWrongNonce);
     assert_eq!(signals.claim("a.b", NONCE), Some(done));
 }
 

@@ -1,7 +1,7 @@
 //! `harvest`: which tasks it is about, and when it has waited long enough.
 
-use super::{Call, changed_before};
-use crate::error::{Error, Result};
+use super::{Connection, changed_before};
+use crate::error::{Code, Error, Result};
 use crate::hub::Hub;
 use crate::session::{Awaited, Caller, Core, Ledger, Session};
 use crate::time::Time;
@@ -31,7 +31,7 @@ fn ripeness(result: &TurnResult, query: &Harvest) -> Ripeness {
     }
 }
 
-pub async fn harvest(call: &mut Call, query: Harvest) -> Result<()> {
+pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     let hub = call.hub.clone();
     let targets = match query.targets.clone() {
         Some(targets) => targets,
@@ -74,7 +74,7 @@ pub async fn harvest(call: &mut Call, query: Harvest) -> Result<()> {
     finish(call, targets, results, &query).await
 }
 
-fn begin_waiting(call: &Call, targets: &[Target], query: &Harvest) -> Result<()> {
+fn begin_waiting(call: &Connection, targets: &[Target], query: &Harvest) -> Result<()> {
     let tasks =
         targets.iter().filter_map(|target| target.message).map(|id| Ok((call.hub.store.message(id)?.session, id)));
     let tasks = tasks.collect::<Result<_>>()?;
@@ -83,7 +83,7 @@ fn begin_waiting(call: &Call, targets: &[Target], query: &Harvest) -> Result<()>
     })
 }
 
-async fn finish(call: &mut Call, targets: Vec<Target>, results: Vec<TurnResult>, query: &Harvest) -> Result<()> {
+async fn finish(call: &mut Connection, targets: Vec<Target>, results: Vec<TurnResult>, query: &Harvest) -> Result<()> {
     let is_ready = |result: &TurnResult| matches!(ripeness(result, query), Ripeness::Ripe | Ripeness::NeedsAnswer);
     let only_ready = query.wait == WaitFor::Any && results.iter().any(is_ready);
     let is_news = |result: &TurnResult| match ripeness(result, query) {
@@ -98,7 +98,7 @@ async fn finish(call: &mut Call, targets: Vec<Target>, results: Vec<TurnResult>,
     let (targets, results): (Vec<_>, Vec<_>) = shown.unzip();
     if let Some(since) = query.since.filter(|_| results.is_empty()) {
         return Err(Error::new(
-            "harvest.nothing",
+            Code::HarvestNothing,
             format!("no result is later than {since}, and no task is still to end"),
         ));
     }
@@ -136,7 +136,7 @@ fn choose(hub: &Hub, core: &Core, now: Time, caller: Caller, query: &Harvest) ->
         if message.is_mail() || sessions.iter().any(|named| named.id != session.id) {
             let place = if message.is_mail() { "mail in the inbox of" } else { "a message to" };
             return Err(Error::new(
-                "message.not_found",
+                Code::MessageNotFound,
                 format!("nothing to harvest: {id} is {place} `{}`", session.name()),
             ));
         }
@@ -157,7 +157,7 @@ fn choose(hub: &Hub, core: &Core, now: Time, caller: Caller, query: &Harvest) ->
     if sessions.is_empty() {
         let whose = if caller == Caller::Person { "no session has had a task" } else { "you have started no session" };
         let why = if query.tags.is_empty() { whose } else { "no session with a task has those tags" };
-        return Err(Error::new("harvest.nothing", format!("nothing to harvest: {why}")).hint("lanemux ls"));
+        return Err(Error::new(Code::HarvestNothing, format!("nothing to harvest: {why}")).hint("lanemux ls"));
     }
     Ok(sessions.into_iter().map(|session| target(session, session.harvestable(now).map(|task| task.message))).collect())
 }

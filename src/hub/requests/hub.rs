@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tokio::task::spawn_blocking;
 
-use super::Call;
+use super::Connection;
 use crate::error::{Error, Result};
 use crate::hub::{Hub, complain};
 use crate::session::Caller;
@@ -19,7 +19,7 @@ pub fn status(hub: &Hub) -> HubStatus {
 }
 
 /// The client repeats its request to the successor, which finds the receipt and answers.
-pub async fn restart(call: &mut Call) -> Result<()> {
+pub async fn restart(call: &mut Connection) -> Result<()> {
     let hub = call.hub.clone();
     if call.is_repeat()? {
         return call.reply(status(&hub)).await;
@@ -33,7 +33,7 @@ pub async fn restart(call: &mut Call) -> Result<()> {
     Err(hub.hand_over(&binary))
 }
 
-pub async fn stop(call: &mut Call) -> Result<()> {
+pub async fn stop(call: &mut Connection) -> Result<()> {
     let hub = call.hub.clone();
     if let Caller::Agent(own) = call.caller {
         hub.read(|core, _| {
@@ -51,7 +51,7 @@ pub async fn stop(call: &mut Call) -> Result<()> {
 }
 
 /// A private home's command is done, and waits to see the home gone.
-pub async fn lifeline(call: &mut Call, hung_up: impl Future) -> Result<()> {
+pub async fn lifeline(call: &mut Connection, hung_up: impl Future) -> Result<()> {
     if !call.hub.home.owner().exists() {
         return Err(Error::not_permitted("only a private home can be deleted"));
     }

@@ -1,12 +1,12 @@
 //! Listing a session's mail or queue, and digests.
 
 use super::send::delivered;
-use super::{Call, PAGE_BYTES, changed_before};
-use crate::error::{Error, Result};
+use super::{Connection, PAGE_BYTES, changed_before};
+use crate::error::{Code, Error, Result};
 use crate::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
 use crate::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
 
-fn whose(call: &Call, name: Option<&str>) -> Result<SessionId> {
+fn whose(call: &Connection, name: Option<&str>) -> Result<SessionId> {
     match name {
         Some(name) => call.hub.find(name),
         None => call.caller.session().ok_or_else(|| {
@@ -16,7 +16,7 @@ fn whose(call: &Call, name: Option<&str>) -> Result<SessionId> {
     }
 }
 
-pub async fn inbox(call: &mut Call, query: InboxQuery) -> Result<()> {
+pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
     let (hub, id) = (call.hub.clone(), whose(call, query.name.as_deref())?);
     let reads = call.caller == Caller::Agent(id) && !query.peek;
     if reads && query.wait {
@@ -36,17 +36,19 @@ pub async fn inbox(call: &mut Call, query: InboxQuery) -> Result<()> {
             return call.reply(Vec::<MessageView>::new()).await;
         }
         if !changed_before(&mut changes, query.until).await {
-            return Err(Error::new("timeout", "no message came in time"));
+            return Err(Error::new(Code::Timeout, "no message came in time"));
         }
     }
 }
 
-fn mail(call: &Call, id: SessionId, query: &InboxQuery) -> Result<Vec<MessageId>> {
+fn mail(call: &Connection, id: SessionId, query: &InboxQuery) -> Result<Vec<MessageId>> {
     let store = &call.hub.store;
     let mut ids = Vec::new();
     if let Some(one) = query.message {
         let found = store.find_message(one)?.filter(|message| message.session == id && message.is_mail());
-        ids.push(found.ok_or_else(|| Error::new("message.not_found", format!("there is no {one} in that inbox")))?.id);
+        ids.push(
+            found.ok_or_else(|| Error::new(Code::MessageNotFound, format!("there is no {one} in that inbox")))?.id,
+        );
     } else {
         for place in [Place::Fresh, Place::Announced].into_iter().chain(query.all.then_some(Place::Read)) {
             ids.extend(store.message_ids(id, place)?);
@@ -58,7 +60,12 @@ fn mail(call: &Call, id: SessionId, query: &InboxQuery) -> Result<Vec<MessageId>
 }
 
 /// Says whether there was anything to give.
-async fn pages(call: &mut Call, ids: Vec<MessageId>, wanted: impl Fn(&Message) -> bool, reads: bool) -> Result<bool> {
+async fn pages(
+    call: &mut Connection,
+    ids: Vec<MessageId>,
+    wanted: impl Fn(&Message) -> bool,
+    reads: bool,
+) -> Result<bool> {
     let hub = call.hub.clone();
     let (mut ids, mut given) = (ids.into_iter().peekable(), false);
     while ids.peek().is_some() {
@@ -82,14 +89,14 @@ async fn pages(call: &mut Call, ids: Vec<MessageId>, wanted: impl Fn(&Message) -
     Ok(given)
 }
 
-pub async fn queue(call: &mut Call, name: &str) -> Result<()> {
+pub async fn queue(call: &mut Connection, name: &str) -> Result<()> {
     let (store, id) = (&call.hub.store, call.hub.find(name)?);
     let ids = [store.message_ids(id, Place::Queued)?, store.message_ids(id, Place::Held)?].concat();
     pages(call, ids, Message::is_waiting, false).await?;
     call.reply(Vec::<MessageView>::new()).await
 }
 
-pub async fn digest(call: &mut Call, name: Option<String>, thread: Option<String>, dry_run: bool) -> Result<()> {
+pub async fn digest(call: &mut Connection, name: Option<String>, thread: Option<String>, dry_run: bool) -> Result<()> {
     let id = whose(call, name.as_deref())?;
     let make = |step: &mut Step| {
         step.offer_env(call.caller, id, call.env.as_ref().filter(|_| !dry_run));

@@ -1,5 +1,5 @@
 //! What each request does. A request may be repeated after the hub's death, so each change is made through
-//! [`Call::once`], and all that follows it reads only what is stored.
+//! [`Connection::once`], and all that follows it reads only what is stored.
 
 mod harvest;
 pub mod hub;
@@ -11,7 +11,7 @@ mod streams;
 
 use tokio::sync::watch;
 
-use super::connection::Call;
+use super::connection::Connection;
 use crate::error::Result;
 use crate::time::Time;
 use crate::wire::Request;
@@ -19,7 +19,7 @@ use crate::wire::Request;
 /// The size of a page of a long answer.
 const PAGE_BYTES: usize = 128 << 10;
 
-pub async fn serve(call: &mut Call, request: Request) -> Result<()> {
+pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);
     match request {
         Request::New(new) => new::create(call, *new).await,

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::Call;
-use crate::error::{Error, Result};
+use super::Connection;
+use crate::error::{Code, Error, Result};
 use crate::git;
 use crate::harness::ONE_OFF;
 use crate::hub::launch;
@@ -12,7 +12,7 @@ use crate::review_box::HARNESS_SUFFIX;
 use crate::session::{Awaited, Caller, Session, Spec, Step};
 use crate::wire::{Env, MessageId, NewSession, Policy, SessionId, Starting, State, Transport};
 
-pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
+pub async fn create(call: &mut Connection, new: NewSession) -> Result<()> {
     let hub = call.hub.clone();
     let is_repeat = call.is_repeat()?;
     let existing = hub.read(|core, _| {
@@ -24,7 +24,7 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
         return call.reply(Starting::Allowed).await;
     }
     let (id, message, note) = match existing {
-        Some(id) => (id, hub.rehearse(|step| step.errand(id))?, None),
+        Some(id) => (id, hub.rehearse(|step| step.first_task(id))?, None),
         None => call.once(|step| admit(call, step, &new))?,
     };
     if is_repeat {
@@ -46,7 +46,7 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
         let late = tokio::time::timeout(left, ready)
             .await
             .err()
-            .map(|_| Error::new("timeout", "the agent was not ready in time"));
+            .map(|_| Error::new(Code::Timeout, "the agent was not ready in time"));
         if let Some(error) =
             hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?.or(late)
             && existing.is_none()
@@ -58,7 +58,7 @@ pub async fn create(call: &mut Call, new: NewSession) -> Result<()> {
         let is_unused = |session: &Session| session.state() == State::Stopped && session.turns == 0;
         if existing.is_none() && hub.read(|core, _| core.session(id).is_ok_and(is_unused)) {
             let name = &new.name;
-            return Err(Error::new("session.stopped", format!("`{name}` was stopped before it was ready"))
+            return Err(Error::new(Code::SessionStopped, format!("`{name}` was stopped before it was ready"))
                 .hint(format!("lanemux resume {name}")));
         }
     }
@@ -85,18 +85,22 @@ fn check_same(session: &Session, new: &NewSession) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(Error::new("session.exists", format!("there is already a session `{name}`, but {difference}"))
+    Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`, but {difference}"))
         .hint(format!("lanemux rm {name}")))
 }
 
-fn environment(call: &Call, step: &Step, new: &NewSession) -> Rc<Env> {
+fn environment(call: &Connection, step: &Step, new: &NewSession) -> Rc<Env> {
     let inherited = call.caller.session().filter(|_| new.inherit_env).and_then(|own| step.core().env(own).cloned());
     let env = inherited.unwrap_or_else(|| Rc::new(call.env.clone().unwrap_or_default()));
     if new.worktree.is_some() { Rc::new(env.without(&git::LOCATION_VARIABLES)) } else { env }
 }
 
 /// Gives the session, its first task, and a line for the person about how it is run.
-fn admit(call: &Call, step: &mut Step, new: &NewSession) -> Result<(SessionId, Option<MessageId>, Option<String>)> {
+fn admit(
+    call: &Connection,
+    step: &mut Step,
+    new: &NewSession,
+) -> Result<(SessionId, Option<MessageId>, Option<String>)> {
     let env = environment(call, step, new);
     let config = call.hub.configure(step)?;
     let harness = match &new.harness {

@@ -1,7 +1,7 @@
 //! `send` and Send now.
 
-use super::{Call, PAGE_BYTES, changed_before};
-use crate::error::{Error, Result};
+use super::{Connection, PAGE_BYTES, changed_before};
+use crate::error::{Code, Error, Result};
 use crate::harvest::ReplyFilter;
 use crate::hub::Hub;
 use crate::session::{Awaited, Core, Ledger, Message, Step};
@@ -9,7 +9,7 @@ use crate::store::ReplyCursor;
 use crate::time::Time;
 use crate::wire::{Delivery, MessageId, Progress, SendMessage};
 
-pub async fn send(call: &mut Call, send: SendMessage) -> Result<()> {
+pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
     let hub = call.hub.clone();
     // The wait begins in the step that accepts the message, so that a deadlock refuses it whole.
     let wait = |step: &mut Step, id| match hub.store.message(id)? {
@@ -53,13 +53,13 @@ pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<
             return Ok((message, delivery));
         }
         if !changed_before(&mut hub.watch(message.session), until).await {
-            return Err(Error::new("timeout", format!("the agent has yet to say whether it takes the steer {id}"))
+            return Err(Error::new(Code::Timeout, format!("the agent has yet to say whether it takes the steer {id}"))
                 .hint(format!("lanemux harvest --message {id} --wait")));
         }
     }
 }
 
-async fn follow(call: &mut Call, mut message: Message, send: &SendMessage) -> Result<()> {
+async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage) -> Result<()> {
     let hub = call.hub.clone();
     let mut changes = hub.watch(message.session);
     let mut reply = None;
@@ -99,7 +99,7 @@ async fn follow(call: &mut Call, mut message: Message, send: &SendMessage) -> Re
     }
 }
 
-pub async fn send_now(call: &mut Call, name: &str, message: MessageId) -> Result<()> {
+pub async fn send_now(call: &mut Connection, name: &str, message: MessageId) -> Result<()> {
     call.once(|step| {
         let id = step.core().find(name)?.id;
         step.offer_env(call.caller, id, call.env.as_ref());

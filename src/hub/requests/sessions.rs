@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Call;
-use crate::error::{Error, Result};
+use super::Connection;
+use crate::error::{Code, Error, Result};
 use crate::hub::Hub;
 use crate::session::{Session, Step};
 use crate::wire::{Access, Details, SessionId, SessionView, State, Transport};
@@ -32,7 +32,7 @@ async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
     hub.view(id)
 }
 
-pub async fn cancel(call: &mut Call, name: &str) -> Result<()> {
+pub async fn cancel(call: &mut Connection, name: &str) -> Result<()> {
     let id = call.hub.find(name)?;
     let turn = call.once(|step| step.cancel(call.caller, id))?;
     let is_over = |session: Option<&Session>| turn.is_none() || session.and_then(Session::turn_at_work) != turn;
@@ -40,14 +40,14 @@ pub async fn cancel(call: &mut Call, name: &str) -> Result<()> {
     call.reply(turn.is_some()).await
 }
 
-pub async fn reset(call: &mut Call, name: &str) -> Result<()> {
+pub async fn reset(call: &mut Connection, name: &str) -> Result<()> {
     let id = call.hub.find(name)?;
     call.once(|step| step.reset(call.caller, id))?;
     let view = settled(&call.hub, id).await?;
     call.reply(view).await
 }
 
-pub async fn set(call: &mut Call, name: &str, settings: &BTreeMap<String, String>) -> Result<()> {
+pub async fn set(call: &mut Connection, name: &str, settings: &BTreeMap<String, String>) -> Result<()> {
     let id = call.hub.find(name)?;
     if !call.is_repeat()? {
         // What a start ends in is no fault of this request's.
@@ -58,7 +58,7 @@ pub async fn set(call: &mut Call, name: &str, settings: &BTreeMap<String, String
     call.reply(view).await
 }
 
-pub async fn stop(call: &mut Call, names: &[String]) -> Result<()> {
+pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
     let runs = call.once(|step| {
         each(step, names, |step, id| {
             step.stop(call.caller, id)?;
@@ -73,7 +73,7 @@ pub async fn stop(call: &mut Call, names: &[String]) -> Result<()> {
     call.reply(views).await
 }
 
-pub async fn resume(call: &mut Call, names: &[String]) -> Result<()> {
+pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
     let offer = |step: &mut Step| {
         each(step, names, |step, id| {
             step.offer_env(call.caller, id, call.env.as_ref());
@@ -88,14 +88,14 @@ pub async fn resume(call: &mut Call, names: &[String]) -> Result<()> {
     for (id, ()) in ids {
         let view = settled(&call.hub, id).await?;
         if let Some(why) = view.waiting.as_ref().filter(|_| view.state == State::Stopped) {
-            return Err(Error::new("session.waiting", format!("`{}` has not started: {why}", view.name)));
+            return Err(Error::new(Code::SessionWaiting, format!("`{}` has not started: {why}", view.name)));
         }
         views.push(view);
     }
     call.reply(views).await
 }
 
-pub async fn remove(call: &mut Call, names: &[String], force: bool, check: bool) -> Result<()> {
+pub async fn remove(call: &mut Connection, names: &[String], force: bool, check: bool) -> Result<()> {
     let now = call.hub.now();
     let remove = |step: &mut Step| {
         each(step, names, |step, id| {
@@ -110,7 +110,7 @@ pub async fn remove(call: &mut Call, names: &[String], force: bool, check: bool)
     call.reply(removed.into_iter().map(|(_, details)| details).collect::<Vec<_>>()).await
 }
 
-pub async fn terminal(call: &mut Call, name: &str, access: Access) -> Result<()> {
+pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Result<()> {
     let (hub, id) = (call.hub.clone(), call.hub.find(name)?);
     hub.change(|step| {
         if step.core().session(id)?.spec.transport != Transport::Pty {
@@ -118,7 +118,7 @@ pub async fn terminal(call: &mut Call, name: &str, access: Access) -> Result<()>
         }
         match access {
             Access::Look => {}
-            Access::PressKeys => step.require_free_hand(call.caller, id, "press keys in")?,
+            Access::PressKeys => step.require_authority_outside_review(call.caller, id, "press keys in")?,
             Access::Type => {
                 step.core().require_person(call.caller, "type in a session")?;
                 step.offer_env(call.caller, id, call.env.as_ref());
@@ -132,7 +132,7 @@ pub async fn terminal(call: &mut Call, name: &str, access: Access) -> Result<()>
     let socket = hub.read(|core, _| {
         let session = core.session(id)?;
         let stopped =
-            || Error::new("session.stopped", format!("`{name}` is stopped")).hint(format!("lanemux resume {name}"));
+            || Error::new(Code::SessionStopped, format!("`{name}` is stopped")).hint(format!("lanemux resume {name}"));
         session
             .run()
             .map(|run| hub.home.keeper_socket(run.id))

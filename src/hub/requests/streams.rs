@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Call, PAGE_BYTES, changed_before};
+use super::{Connection, PAGE_BYTES, changed_before};
 use crate::display::columns;
 use crate::error::Result;
 use crate::wire::{Listing, LogQuery, Record, Seq, SessionFilter};
@@ -10,7 +10,7 @@ use crate::wire::{Listing, LogQuery, Record, Seq, SessionFilter};
 /// A watched list is sent no more often than this.
 const LIST_PACE: Duration = Duration::from_millis(50);
 
-pub async fn ls(call: &mut Call, filter: &SessionFilter, as_lines: bool) -> Result<()> {
+pub async fn ls(call: &mut Connection, filter: &SessionFilter, as_lines: bool) -> Result<()> {
     let now = call.hub.now();
     let all: Vec<_> = call.hub.read(|core, _| core.sessions().map(|session| core.view(session, now)).collect());
     let mut sessions: Vec<_> = all.iter().filter(|session| filter.matches(session)).collect();
@@ -23,7 +23,7 @@ pub async fn ls(call: &mut Call, filter: &SessionFilter, as_lines: bool) -> Resu
     }
 }
 
-pub async fn list(call: &mut Call, watch: bool) -> Result<()> {
+pub async fn list(call: &mut Connection, watch: bool) -> Result<()> {
     let mut touched = call.hub.touched.subscribe();
     let mut told = None;
     loop {
@@ -43,7 +43,7 @@ pub async fn list(call: &mut Call, watch: bool) -> Result<()> {
     }
 }
 
-pub async fn log(call: &mut Call, query: LogQuery) -> Result<()> {
+pub async fn log(call: &mut Connection, query: LogQuery) -> Result<()> {
     let (hub, id) = (call.hub.clone(), call.hub.find(&query.name)?);
     let mut changes = hub.watch(id);
     let turns = hub.read(|core, _| core.session(id).map(|session| session.turns))?;
@@ -72,7 +72,7 @@ pub async fn log(call: &mut Call, query: LogQuery) -> Result<()> {
 }
 
 /// Says whether there was anything to send.
-async fn page(call: &mut Call, records: Vec<Record>, after: &mut Seq) -> Result<bool> {
+async fn page(call: &mut Connection, records: Vec<Record>, after: &mut Seq) -> Result<bool> {
     let Some(last) = records.last() else { return Ok(false) };
     *after = last.seq;
     call.reply(records).await?;
@@ -80,7 +80,7 @@ async fn page(call: &mut Call, records: Vec<Record>, after: &mut Seq) -> Result<
     Ok(true)
 }
 
-pub async fn events(call: &mut Call, since: Option<Seq>) -> Result<()> {
+pub async fn events(call: &mut Connection, since: Option<Seq>) -> Result<()> {
     let mut events = call.hub.events.subscribe();
     let mut after = since.map_or_else(|| call.hub.store.last_event(), Ok)?;
     call.reply(after).await?;

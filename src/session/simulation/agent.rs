@@ -3,10 +3,10 @@
 
 use std::collections::VecDeque;
 
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::session::protocol::{Ask, Ending, Order, Piece, Report, SteerOutcome};
-use crate::wire::{Entry, MessageId, SessionId};
+use crate::wire::{Action, Entry, MessageId, SessionId, ToolKind};
 
 /// How every agent of a session behaves when it is left to [`Move::Proceed`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -93,7 +93,7 @@ pub struct Agent {
 }
 
 pub fn failure() -> Error {
-    Error::new("agent.exited", "it broke")
+    Error::new(Code::AgentExited, "it broke")
 }
 
 impl Agent {
@@ -226,6 +226,7 @@ impl Agent {
         self.asked += 1;
         let request = self.asked.to_string();
         self.requests.push(request.clone());
-        self.spool.push(Report::Asked(Ask { request, kind: kind.into(), title: "may I".into(), answerable }));
+        let action = Action { kind: ToolKind::from_word(kind), ..Action::default() };
+        self.spool.push(Report::Asked(Ask { request, action, options: Vec::new(), answerable }));
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::witness::tags;
 use super::world::World;
 use crate::error::Result;
-use crate::session::{Awaited, Caller, Ledger, Place, Rules, Spec, Step};
+use crate::session::{Awaited, Caller, HarnessSettings, Ledger, Place, Spec, Step};
 use crate::wire::{Env, MessageId, NewSession, Policy, SendMessage, SessionId, Status, Transport};
 
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -23,7 +23,8 @@ impl World {
             single_use: new.single_use,
         };
         let start_timeout = Duration::from_secs(60);
-        let rules = Rules { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..Rules::default() };
+        let rules =
+            HarnessSettings { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..HarnessSettings::default() };
         self.change(|step| step.create(caller, &new, spec, (rules, Policy::Ask), Rc::default()))
     }
 

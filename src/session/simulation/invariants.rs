@@ -102,7 +102,7 @@ fn no_old_ship_shows(world: &World, session: &Session, own: &[&Message]) {
 }
 
 fn stuck_reports_are_still_true(world: &World, report: &Message) {
-    let Some(about) = report.about.filter(|_| report.is_unread() || report.place == Place::Parked) else { return };
+    let Some(about) = report.about.filter(|_| report.is_unread() || report.place == Place::Withheld) else { return };
     let told = world.ledger.result(about.result).unwrap().unwrap().status;
     if matches!(told, Status::Blocked | Status::Held) {
         assert_eq!(world.status(about.message), told, "{} would wake its reader for nothing", report.id);
@@ -172,7 +172,7 @@ pub fn check_the_end(world: &World) {
                 assert!(had, "{id} counts as read although its agent never had it");
             }
             Place::Announced => {}
-            Place::Fresh | Place::Parked if session.is_none() => {}
+            Place::Fresh | Place::Withheld if session.is_none() => {}
             Place::Fresh if message.class == Class::Fyi => {}
             // Nobody can be woken in these.
             Place::Fresh if session.is_some_and(|own| own.agent == Agent::External || own.spec.single_use) => {}

@@ -4,7 +4,7 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Counter, Ledger, Message, Place, Session};
@@ -52,7 +52,7 @@ impl Memory {
     fn burn(&self) -> Result<()> {
         let left = self.fuse.get();
         self.fuse.set(left.and_then(|left| left.checked_sub(1)));
-        if left == Some(0) { Err(Error::new("store.full", "the disk is full")) } else { Ok(()) }
+        if left == Some(0) { Err(Error::new(Code::StoreFull, "the disk is full")) } else { Ok(()) }
     }
 
     fn read(&self) -> Result<Ref<'_, Tables>> {
@@ -117,7 +117,7 @@ impl Ledger for Memory {
 
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {
         let mut found = self.select(|message| message.session == session && message.place == place)?;
-        found.sort_by_key(|message| message.lane as u8);
+        found.sort_by_key(|message| message.priority as u8);
         Ok(found)
     }
 

@@ -51,7 +51,7 @@ impl World {
     fn finish(&mut self) {
         self.tempers.clear();
         for id in Vec::from_iter(self.core.sessions.keys().copied()) {
-            assert!(self.resume(Caller::Person, id).is_ok() || self.session(id).is_spent());
+            assert!(self.resume(Caller::Person, id).is_ok() || self.session(id).is_used_up());
         }
         self.run_for(24 * HOUR);
         assert_eq!(self.core.next_alarm(), None, "the core never comes to rest");

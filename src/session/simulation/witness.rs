@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::agent::Words;
 use crate::harvest::footer;
-use crate::session::message::Lane;
+use crate::session::message::Priority;
 use crate::session::protocol::{Ending, Order, Piece, Report, SteerOutcome};
 use crate::session::{Caller, Message, Session};
 use crate::time::Time;
@@ -38,7 +38,7 @@ pub struct Witness {
     senders: Vec<Caller>,
     lines: BTreeMap<RunId, Line>,
     /// What an agent may have acted on, and must never be given again.
-    spent: BTreeSet<Tag>,
+    delivered: BTreeSet<Tag>,
     /// What an agent has had, as far as anyone can tell.
     pub received: BTreeSet<Tag>,
     /// What each turn of each session has stated, and the turns whose latest prompt ended well.
@@ -60,7 +60,7 @@ impl Witness {
     }
 
     pub fn handed_over(&mut self, tags: Vec<Tag>) {
-        self.spent.extend(&tags);
+        self.delivered.extend(&tags);
         self.received.extend(tags);
     }
 
@@ -74,7 +74,8 @@ impl Witness {
     pub fn ordered(&mut self, session: &Session, running: &Option<Message>, run: RunId, order: &Order, now: Time) {
         let Some(line) = self.lines.get_mut(&run) else { return };
         let text = match order {
-            Order::Prompt { turn, text, nonce, .. } => {
+            Order::Prompt { turn, content, nonce, .. } => {
+                let text = content.to_text();
                 self.nonces.extend(nonce.map(|nonce| (nonce.to_string(), (session.id, *turn))));
                 assert!(line.turn.replace(*turn).is_none(), "two prompts are in flight");
                 assert!(line.is_ready, "a prompt went to an agent that is not ready");
@@ -86,15 +87,18 @@ impl Witness {
                 line.unconfirmed.clear();
                 if !text.is_empty() {
                     assert!(line.offered.is_empty(), "a turn began while a steer was unanswered");
-                    let is_first =
-                        running.as_ref().is_some_and(|own| matches!(own.lane, Lane::Interrupt | Lane::Person));
+                    let is_first = running
+                        .as_ref()
+                        .is_some_and(|own| matches!(own.priority, Priority::Interrupt | Priority::Person));
                     assert!(is_first || session.counts.persons == 0, "a message ran ahead of the person's");
                 }
                 text
             }
-            Order::Steer { message, text } => {
+            Order::Steer { content, message } => {
+                let text = content.to_text();
                 assert!(line.turn.is_some() && session.requests().next().is_none(), "no turn could take this steer");
-                let is_persons = !is_notice(text) && tags(text).iter().any(|tag| self.senders[*tag] == Caller::Person);
+                let is_persons =
+                    !is_notice(&text) && tags(&text).iter().any(|tag| self.senders[*tag] == Caller::Person);
                 if !is_persons && self.vouched != Some(*message) {
                     assert!(!session.is_review_box(now), "another agent's words went into a review box's turn");
                     assert_eq!(session.counts.persons, 0, "an agent steered ahead of the person");
@@ -107,10 +111,11 @@ impl Witness {
             }
             _ => return,
         };
+        let text = &text;
         for tag in tags(text) {
             let is_out =
                 line.unconfirmed.contains(&tag) || line.offered.values().any(|(text, _)| tags(text).contains(&tag));
-            assert!(!is_out && !self.spent.contains(&tag), "<{tag}> was delivered twice");
+            assert!(!is_out && !self.delivered.contains(&tag), "<{tag}> was delivered twice");
         }
         match order {
             Order::Steer { message, .. } => drop(line.offered.insert(*message, (text.clone(), line.turn))),
@@ -162,7 +167,7 @@ impl Witness {
             }
             Report::Exited(_) => {
                 let unanswered = line.offered.values().filter(|(text, _)| !is_notice(text));
-                self.spent.extend(unanswered.flat_map(|(text, _)| tags(text)));
+                self.delivered.extend(unanswered.flat_map(|(text, _)| tags(text)));
                 self.lines.remove(&run);
             }
             _ => {}

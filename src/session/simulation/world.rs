@@ -217,7 +217,7 @@ impl World {
         self.replace_hub();
         for id in self.live() {
             self.change(|step| {
-                step.equip(id, Env::default());
+                step.set_env(id, Env::default());
                 Ok(())
             })
             .unwrap();

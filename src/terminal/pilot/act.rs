@@ -7,7 +7,7 @@ use super::{Activity, CLOSE_LOOKS, GLANCE, Pilot, Purpose, Waiting};
 use crate::error::Error;
 use crate::terminal::fingerprint::squeeze;
 use crate::terminal::protocol::{End, Event};
-use crate::terminal::turn::Turn;
+use crate::terminal::turn::ScreenTurn;
 use crate::terminal::typing::{Paste, Step, Typing};
 use crate::text;
 
@@ -54,7 +54,7 @@ impl Pilot {
         let moves = now < self.stirred + VIGIL || (self.typing.is_some() && !self.dialogs.is_waiting());
         let awaits = self.turn.is_some() || self.waiting.is_some() || self.entered.is_some() || !self.is_up;
         let awaits = (awaits || self.look.dialog.is_some()) && !self.dialogs.is_waiting();
-        let cancels = self.turn.as_ref().is_some_and(Turn::is_cancelled);
+        let cancels = self.turn.as_ref().is_some_and(ScreenTurn::is_cancelled);
         self.deadline = if moves { Some(now + GLANCE) } else { (awaits || cancels).then_some(now + VIGIL) };
     }
 
@@ -105,7 +105,7 @@ impl Pilot {
         let Some(Waiting { prompt, .. }) = self.waiting.take() else { return };
         match self.paste(&prompt.text, prompt.footer.as_deref()) {
             Ok(paste) => {
-                self.turn = Some(Turn::new(Some(&prompt), &paste.text, &self.screen, &self.profile));
+                self.turn = Some(ScreenTurn::new(Some(&prompt), &paste.text, &self.screen, &self.profile));
                 self.start_typing(paste, Purpose::Prompt, now);
             }
             Err(error) => {

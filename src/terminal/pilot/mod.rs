@@ -14,14 +14,14 @@ use serde::{Deserialize, Serialize};
 use super::dialogs::Dialogs;
 use super::draft::Draft;
 use super::hook::Hook;
-use super::keys::{self, Key, Press};
 use super::look::{Finding, Look};
-use super::protocol::{Command, End, Event, Prompt};
+use super::protocol::{Command, End, Event, PromptToType};
 use super::screen::{Mark, Screen, Size};
-use super::turn::Turn;
+use super::turn::ScreenTurn;
 use super::typing::Typing;
 use crate::harness::Profile;
 use crate::harvest::Nonce;
+use crate::keys::{self, Key, Press};
 use crate::wire::MessageId;
 
 /// Between looks while something moves.
@@ -66,7 +66,7 @@ pub struct Pilot {
     waiting: Option<Waiting>,
     steers: VecDeque<(MessageId, String)>,
     typing: Option<(Typing, Purpose)>,
-    turn: Option<Turn>,
+    turn: Option<ScreenTurn>,
     /// The end of all that has been typed, squeezed, since its echo may still be on the screen.
     typed: String,
     /// How many hooks may still come for prompts whose turns are over.
@@ -76,11 +76,11 @@ pub struct Pilot {
     /// The person's keys, kept out of a text that is being typed.
     held_keys: Vec<u8>,
     /// What the person entered, until it shows whether that was a prompt.
-    entered: Option<(String, Turn)>,
+    entered: Option<(String, ScreenTurn)>,
 }
 
 struct Waiting {
-    prompt: Prompt,
+    prompt: PromptToType,
     cleared: bool,
     explained: bool,
 }
@@ -224,7 +224,7 @@ impl Pilot {
             if let Some(turn) = &mut self.turn {
                 turn.person_enters(&line, &self.look, &self.profile, now);
             } else if !line.starts_with(['/', '!']) {
-                let turn = Turn::new(None, &line, &self.screen, &self.profile);
+                let turn = ScreenTurn::new(None, &line, &self.screen, &self.profile);
                 (self.entered, self.close_looks, self.stirred) = (Some((line, turn)), CLOSE_LOOKS, now);
             }
         }

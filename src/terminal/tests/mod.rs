@@ -7,7 +7,7 @@ mod surviving;
 use std::time::{Duration, Instant};
 
 use super::Pilot;
-use super::protocol::{Command, End, Event, Prompt};
+use super::protocol::{Command, End, Event, PromptToType};
 use crate::harness::{Config, Profile};
 use crate::harvest::{self, Nonce, footer};
 use crate::wire::{Channel, Status};
@@ -67,11 +67,11 @@ impl Rig {
 
     fn task(&mut self, text: &str) -> &mut Self {
         let footer = Some(footer::for_task(NONCE));
-        self.command(Command::Prompt(Prompt { turn: 1, text: text.into(), footer, nonce: Some(NONCE) }))
+        self.command(Command::Prompt(PromptToType { turn: 1, text: text.into(), footer, nonce: Some(NONCE) }))
     }
 
     fn raw(&mut self, text: &str) -> &mut Self {
-        self.command(Command::Prompt(Prompt { turn: 1, text: text.into(), footer: None, nonce: None }))
+        self.command(Command::Prompt(PromptToType { turn: 1, text: text.into(), footer: None, nonce: None }))
     }
 
     fn press(&mut self, keys: &str) -> &mut Self {

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::error::Code;
 use crate::terminal::typing::Paste;
 use crate::wire::{Choice, MessageId};
 
@@ -39,7 +40,7 @@ impl Rig {
     fn failure(&self) -> Option<String> {
         self.endings()
             .into_iter()
-            .find_map(|(_, end)| if let End::Failed(error) = end { Some(error.code) } else { None })
+            .find_map(|(_, end)| if let End::Failed(error) = end { Some(error.code.to_string()) } else { None })
     }
 }
 
@@ -53,7 +54,7 @@ fn a_text_can_neither_end_its_paste_nor_run_a_command() {
     assert_eq!(typed("/srv/x\tfails", Some("FOOTER"), false).unwrap(), " /srv/x fails FOOTER");
     assert_eq!(typed("/compact", None, false).unwrap(), "/compact");
     assert_eq!(typed("[task from agent a]\nfix it", None, false).unwrap(), "[task from agent a] fix it");
-    assert_eq!(typed("one\ntwo", None, false).unwrap_err().code, "terminal.multi_line");
+    assert_eq!(typed("one\ntwo", None, false).unwrap_err().code, Code::TerminalMultiLine);
 }
 
 #[test]

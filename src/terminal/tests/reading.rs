@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::terminal::keys::{Key, Press, presses};
+use crate::keys::{Key, Press, presses};
 use crate::terminal::screen::{Mark, Screen, Size};
 use crate::terminal::unwrap::{Row, unwrap};
 use crate::wire::Verdict;

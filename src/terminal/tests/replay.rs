@@ -33,7 +33,12 @@ fn play(agent: &str, case: &str, profile: Profile, chunks: &[usize]) -> Rig {
             }
             "prompt" => {
                 rig.wait(5000).typed();
-                rig.command(Command::Prompt(Prompt { turn: 1, text: text.clone(), footer: None, nonce: Some(NONCE) }));
+                rig.command(Command::Prompt(PromptToType {
+                    turn: 1,
+                    text: text.clone(),
+                    footer: None,
+                    nonce: Some(NONCE),
+                }));
                 assert!(rig.typed().contains(&text), "{agent}-{case} is not ready:\n{:#?}", rig.pilot.peek(false));
             }
             "hook" if hooked => rig.pilot.hook(&text, rig.now),

@@ -10,12 +10,12 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
 use crate::platform;
-use crate::wire::Env;
+use crate::wire::{Build, Env};
 
 /// How long another process may hold the lock without listening.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -29,10 +29,11 @@ pub fn try_connect(home: &Home) -> Result<Option<UnixStream>> {
     match platform::connect(&socket) {
         Ok(stream) => Ok(Some(stream)),
         Err(error) if platform::nobody_listens(&error) => Ok(None),
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            Err(Error::new("hub.forbidden", format!("not allowed to reach the hub at {}: {error}", socket.display()))
-                .hint("inside an agent's sandbox, use the tools of the lanemux MCP server (`lanemux mcp`) instead"))
-        }
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Err(Error::new(
+            Code::HubForbidden,
+            format!("not allowed to reach the hub at {}: {error}", socket.display()),
+        )
+        .hint("inside an agent's sandbox, use the tools of the lanemux MCP server (`lanemux mcp`) instead")),
         Err(error) => Err(error).context(format_args!("reach the hub at {}", socket.display())),
     }
 }
@@ -50,7 +51,7 @@ pub fn connect(home: &Home) -> Result<UnixStream> {
             let stuck =
                 format!("a process holds {} but nothing listens at {}", home.lock().display(), home.socket().display());
             return Err(
-                Error::new("hub.unreachable", stuck).hint("end the lanemux-hub process; no agent stops with it")
+                Error::new(Code::HubUnreachable, stuck).hint("end the lanemux-hub process; no agent stops with it")
             );
         }
         std::thread::sleep(Duration::from_millis(2));
@@ -95,4 +96,21 @@ pub fn spawn_hub(home: &Home, binary: &Path, lock: OwnedFd, listener: OwnedFd) -
     hub.arg0(platform::HUB_NAME).arg("hub-process").args(home.arguments());
     hub.env_clear().envs(Env::for_child().iter()).current_dir("/");
     platform::spawn_detached(hub.stdin(lock).stdout(listener).stderr(log.map_or_else(|_| Stdio::null(), Stdio::from)))
+}
+
+pub fn this_build() -> Result<Build> {
+    let path = std::env::current_exe().context("find the lanemux binary")?;
+    // Linux says so in the name when the file has been replaced.
+    let path = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into);
+    Ok(Build { version: env!("CARGO_PKG_VERSION").into(), path, modified: modified(&platform::own_executable()) })
+}
+
+/// Whether the build's file still holds that build.
+pub fn is_unchanged(build: &Build) -> bool {
+    modified(&build.path) == build.modified
+}
+
+fn modified(path: &Path) -> u64 {
+    let time = path.metadata().and_then(|file| file.modified()).ok();
+    time.and_then(|time| time.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok()).unwrap_or(0)
 }

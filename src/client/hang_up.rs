@@ -5,38 +5,39 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use super::{Client, start};
-use crate::error::{Context, Error, Result};
+use super::Client;
+use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
+use crate::launcher;
 
 /// How often a tethered client looks for a hub while there is none.
 const RETRY: Duration = Duration::from_millis(50);
 
 /// The latest connection of a tethered client. Dropping it hangs up.
 #[derive(Default)]
-pub struct Tether(Mutex<Option<UnixStream>>);
+pub struct HangUpGuard(Mutex<Option<UnixStream>>);
 
 impl Client {
     /// A client for one call at a time, which fails once the tether is dropped. It waits for a hub, and starts none.
-    pub fn tethered(&self) -> (Self, Arc<Tether>) {
-        let tether = Arc::default();
-        (Self { tether: Some(Arc::downgrade(&tether)), ..self.clone() }, tether)
+    pub fn with_hang_up_guard(&self) -> (Self, Arc<HangUpGuard>) {
+        let guard = Arc::default();
+        (Self { guard: Some(Arc::downgrade(&guard)), ..self.clone() }, guard)
     }
 }
 
-pub(super) fn connect(tether: &Weak<Tether>, home: &Home) -> Result<UnixStream> {
+pub(super) fn connect(guard: &Weak<HangUpGuard>, home: &Home) -> Result<UnixStream> {
     loop {
-        let tether = tether.upgrade().ok_or_else(|| Error::new("cancelled", "the answer is no longer wanted"))?;
-        if let Some(stream) = start::try_connect(home)? {
+        let guard = guard.upgrade().ok_or_else(|| Error::new(Code::Cancelled, "the answer is no longer wanted"))?;
+        if let Some(stream) = launcher::try_connect(home)? {
             let spare = stream.try_clone().context("reach the hub")?;
-            *tether.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(spare);
+            *guard.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(spare);
             return Ok(stream);
         }
         std::thread::sleep(RETRY);
     }
 }
 
-impl Drop for Tether {
+impl Drop for HangUpGuard {
     fn drop(&mut self) {
         if let Ok(Some(stream)) = self.0.get_mut() {
             let _ = stream.shutdown(Shutdown::Both);

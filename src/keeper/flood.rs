@@ -2,21 +2,21 @@
 
 use std::time::{Duration, Instant};
 
-/// How many reads in quick succession make a torrent. A short reply is over before that, and is never delayed.
+/// How many reads in quick succession make a flood. A short reply is over before that, and is never delayed.
 const READS: u32 = 16;
 
-pub struct Torrent {
+pub struct FloodDetector {
     pause: Duration,
     reads: u32,
     last_read: Instant,
 }
 
-impl Torrent {
+impl FloodDetector {
     pub fn new(pause: Duration) -> Self {
         Self { pause, reads: 0, last_read: Instant::now() }
     }
 
-    /// Counts a read made `now`. In a torrent, gives the pause that a reader who has caught up should make.
+    /// Counts a read made `now`. In a flood, gives the pause that a reader who has caught up should make.
     pub fn after_read(&mut self, now: Instant) -> Option<Duration> {
         let is_quick = now - std::mem::replace(&mut self.last_read, now) < 4 * self.pause;
         self.reads = if is_quick { self.reads.saturating_add(1) } else { 0 };
@@ -36,17 +36,17 @@ mod tests {
     #[test]
     fn only_an_unbroken_run_of_quick_reads_is_paused() {
         let pause = Duration::from_millis(1);
-        let (mut torrent, mut now) = (Torrent::new(pause), Instant::now());
-        let mut pauses = |torrent: &mut Torrent, reads, gap| {
+        let (mut flood, mut now) = (FloodDetector::new(pause), Instant::now());
+        let mut pauses = |flood: &mut FloodDetector, reads, gap| {
             let mut read = || {
                 now += gap;
-                torrent.after_read(now)
+                flood.after_read(now)
             };
             (0..reads).filter_map(|_| read()).count()
         };
-        assert_eq!(pauses(&mut torrent, 100, 4 * pause), 0);
-        assert_eq!(pauses(&mut torrent, READS + 5, pause), 5);
-        torrent.end();
-        assert_eq!(pauses(&mut torrent, READS, pause), 0);
+        assert_eq!(pauses(&mut flood, 100, 4 * pause), 0);
+        assert_eq!(pauses(&mut flood, READS + 5, pause), 5);
+        flood.end();
+        assert_eq!(pauses(&mut flood, READS, pause), 0);
     }
 }

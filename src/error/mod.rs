@@ -1,8 +1,12 @@
 //! The one error type. It crosses the socket unchanged, so a script sees the code that the core chose.
 
+mod code;
+
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
+
+pub use code::Code;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -10,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Error {
-    pub code: String,
+    pub code: Code,
     pub message: String,
     #[serde(default)]
     pub hint: Option<String>,
@@ -19,20 +23,20 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), hint: None, review_box: false }
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: None, review_box: false }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self::new("usage", message)
+        Self::new(Code::Usage, message)
     }
 
     pub fn limit(message: impl Into<String>) -> Self {
-        Self::new("limit.exceeded", message)
+        Self::new(Code::LimitExceeded, message)
     }
 
     pub fn not_permitted(message: impl Into<String>) -> Self {
-        Self::new("not_permitted", message)
+        Self::new(Code::NotPermitted, message)
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
@@ -47,14 +51,7 @@ impl Error {
     }
 
     pub fn exit_code(&self) -> u8 {
-        let (family, detail) = self.code.split_once('.').unwrap_or((&self.code, ""));
-        match (family, detail) {
-            ("usage" | "config" | "limit" | "setting", _) => 2,
-            ("timeout", _) => 3,
-            ("session" | "message" | "permission", "not_found") | ("harvest", "nothing") => 4,
-            ("steer" | "inbox_digest" | "not_permitted" | "deadlock", _) | ("rm", "needs_force") => 6,
-            _ => 1,
-        }
+        self.code.exit_code()
     }
 }
 
@@ -66,13 +63,24 @@ impl Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Turns a failure of the operating system into an [`Error`] that says what was being tried.
+/// A chain of causes becomes one message. If one of lanemux's own errors is among them, its code and hint are kept.
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        match error.downcast::<Self>() {
+            Ok(own) => Self { message, ..own },
+            Err(_) => Self::new(Code::Io, message),
+        }
+    }
+}
+
+/// Turns a failure into an [`Error`] that says what was being tried, and gives every cause.
 pub trait Context<T> {
     fn context(self, doing: impl Display) -> Result<T>;
 }
 
-impl<T, E: Display> Context<T> for Result<T, E> {
+impl<T, E: Into<anyhow::Error>> Context<T> for Result<T, E> {
     fn context(self, doing: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::new("io", format!("cannot {doing}: {cause}")))
+        self.map_err(|cause| cause.into().context(format!("cannot {doing}")).into())
     }
 }

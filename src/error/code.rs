@@ -1,0 +1,133 @@
+//! Every error's code: the word that scripts see, and the exit code that goes with it. Add, and never rename.
+
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! codes {
+    ($($variant:ident = $word:literal => $exit_code:literal,)+) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        pub enum Code {
+            $(#[serde(rename = $word)] $variant,)+
+            /// A newer build's code, which is passed on as it is.
+            #[serde(untagged)]
+            Unknown(Box<str>),
+        }
+
+        impl Code {
+            pub fn word(&self) -> &str {
+                match self {
+                    $(Self::$variant => $word,)+
+                    Self::Unknown(word) => word,
+                }
+            }
+
+            pub fn exit_code(&self) -> u8 {
+                match self {
+                    $(Self::$variant => $exit_code,)+
+                    Self::Unknown(_) => 1,
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    // A mistake in the command, or in the configuration.
+    Usage = "usage" => 2,
+    UsageAmbiguous = "usage.ambiguous" => 2,
+    UsageHomeInCheckout = "usage.home_in_checkout" => 2,
+    UsageIdReused = "usage.id_reused" => 2,
+    UsageNoBase = "usage.no_base" => 2,
+    UsageNoCommit = "usage.no_commit" => 2,
+    UsageNoDirectory = "usage.no_directory" => 2,
+    UsageNoRepository = "usage.no_repository" => 2,
+    UsageRequest = "usage.request" => 2,
+    ConfigInvalid = "config.invalid" => 2,
+    ConfigNoHarness = "config.no_harness" => 2,
+    ConfigNoHome = "config.no_home" => 2,
+    ConfigUnknownHarness = "config.unknown_harness" => 2,
+    LimitExceeded = "limit.exceeded" => 2,
+    SettingInvalid = "setting.invalid" => 2,
+    SettingUnknown = "setting.unknown" => 2,
+
+    // The wait has ended, and the work goes on.
+    Timeout = "timeout" => 3,
+
+    // There is no such thing.
+    SessionNotFound = "session.not_found" => 4,
+    MessageNotFound = "message.not_found" => 4,
+    PermissionNotFound = "permission.not_found" => 4,
+    HarvestNothing = "harvest.nothing" => 4,
+
+    // A rule refuses it.
+    NotPermitted = "not_permitted" => 6,
+    Deadlock = "deadlock" => 6,
+    RmNeedsForce = "rm.needs_force" => 6,
+    InboxDigestReviewBox = "inbox_digest.review_box" => 6,
+    SteerBlocked = "steer.blocked" => 6,
+    SteerNoTurn = "steer.no_turn" => 6,
+    SteerOwnTurn = "steer.own_turn" => 6,
+    SteerPersonWaiting = "steer.person_waiting" => 6,
+    SteerReviewBox = "steer.review_box" => 6,
+    SteerUnsupported = "steer.unsupported" => 6,
+
+    // The agent failed.
+    AgentAuthRequired = "agent.auth_required" => 1,
+    AgentCutOff = "agent.cut_off" => 1,
+    AgentDenied = "agent.denied" => 1,
+    AgentEmptyTurn = "agent.empty_turn" => 1,
+    AgentError = "agent.error" => 1,
+    AgentExited = "agent.exited" => 1,
+    AgentFailed = "agent.failed" => 1,
+    AgentNoDirectory = "agent.no_directory" => 1,
+    AgentNotFound = "agent.not_found" => 1,
+    AgentProtocol = "agent.protocol" => 1,
+    AgentRefused = "agent.refused" => 1,
+    AgentStartTimeout = "agent.start_timeout" => 1,
+    AgentUnresponsive = "agent.unresponsive" => 1,
+    TurnStalled = "turn.stalled" => 1,
+    TerminalMultiLine = "terminal.multi_line" => 1,
+    TerminalNoReply = "terminal.no_reply" => 1,
+    TerminalNoTurnEnd = "terminal.no_turn_end" => 1,
+    TerminalNotSubmitted = "terminal.not_submitted" => 1,
+    Reset = "reset" => 1,
+    SignalWrongNonce = "signal.wrong_nonce" => 1,
+
+    // The session cannot do that as it is.
+    SessionBusy = "session.busy" => 1,
+    SessionExists = "session.exists" => 1,
+    SessionSpent = "session.spent" => 1,
+    SessionStopped = "session.stopped" => 1,
+    SessionWaiting = "session.waiting" => 1,
+    ReviewEmpty = "review.empty" => 1,
+    ReviewNoVerdict = "review.no_verdict" => 1,
+
+    // Git failed, or would lose something.
+    GitExists = "git.exists" => 1,
+    GitFailed = "git.failed" => 1,
+    GitKept = "git.kept" => 1,
+    GitMissing = "git.missing" => 1,
+    GitNoWorktree = "git.no_worktree" => 1,
+    GitSetupFailed = "git.setup_failed" => 1,
+
+    // The machine, or lanemux itself, failed.
+    HubForbidden = "hub.forbidden" => 1,
+    HubProtocol = "hub.protocol" => 1,
+    HubStopped = "hub.stopped" => 1,
+    HubUnreachable = "hub.unreachable" => 1,
+    StoreDamaged = "store.damaged" => 1,
+    StoreFailed = "store.failed" => 1,
+    StoreFull = "store.full" => 1,
+    StoreNewer = "store.newer" => 1,
+    Io = "io" => 1,
+    Cancelled = "cancelled" => 1,
+    NotFound = "not_found" => 1,
+    DemoFailed = "demo.failed" => 1,
+}
+
+impl Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.word())
+    }
+}
