@@ -2,8 +2,11 @@
 
 mod command;
 mod git;
+mod help;
+mod mcp;
 mod outer;
 mod processes;
+mod release;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,15 +15,17 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
+pub use mcp::McpClient;
 pub use outer::Outer;
 pub use processes::{is_alive, kill, status_figure};
+pub use release::release_binary;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub const LANEMUX: &str = env!("CARGO_BIN_EXE_lanemux");
 
 /// Only reached when a test is about to fail.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// `cargo test` builds the agent, but `cargo test --test cli` would leave it missing or stale.
 pub static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -78,6 +83,8 @@ pub fn each<'a>(array: &'a Value, field: &str) -> Vec<&'a Value> {
 /// Dropping it stops its hub, and fails the test if any process is left.
 pub struct World {
     folder: TempDir,
+    /// The build of lanemux that commands run.
+    binary: PathBuf,
 }
 
 impl World {
@@ -88,7 +95,7 @@ impl World {
 
     /// `config` goes first in `config.toml`, with `{agent}` standing for the test agent's path.
     pub fn configured(config: &str) -> Self {
-        let world = Self { folder: TempDir::new().unwrap() };
+        let world = Self { folder: TempDir::new().unwrap(), binary: LANEMUX.into() };
         [world.home(), world.project(), world.path("agent")].iter().for_each(|folder| fs::create_dir(folder).unwrap());
         world.configure(config);
         world
@@ -124,7 +131,7 @@ impl World {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(LANEMUX);
+        let mut command = self.program(&self.binary);
         command.args(arguments);
         command
     }
