@@ -2,6 +2,7 @@
 //!
 //! `LANEMUX_REGENERATE=1 cargo test --test cli help::` writes the reference anew.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -15,15 +16,6 @@ fn help(world: &World, command: &[&str]) -> String {
     world.run(&[command, &["--help"]].concat()).exits(0).stdout
 }
 
-fn commands(world: &World) -> Vec<String> {
-    let help = help(world, &[]);
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).map(String::from).collect();
-    assert!(names.iter().any(|name| name == "harvest"), "{help}");
-    names
-}
-
 fn complete(world: &World, line: &str) -> Vec<String> {
     let words: Vec<_> = ["complete", "--"].into_iter().chain(line.split(' ')).collect();
     world.run(&words).exits(0).stdout.lines().map(|line| line.split('\t').next().unwrap().into()).collect()
@@ -32,7 +24,7 @@ fn complete(world: &World, line: &str) -> Vec<String> {
 #[test]
 fn every_help_ends_with_examples_of_its_command() {
     let world = World::new();
-    for name in commands(&world).into_iter().map(Some).chain([None]) {
+    for name in world.commands().into_iter().map(Some).chain([None]) {
         let help = help(&world, name.as_deref().as_slice());
         let examples = help.split_once("\nExamples:\n").unwrap_or_else(|| panic!("{name:?} has no examples")).1;
         assert!(examples.lines().all(|line| line.starts_with("  ")), "{help}");
@@ -48,7 +40,7 @@ fn the_command_reference_is_not_stale() {
          This is the `--help` of every command. `lanemux man` prints the same as a man page.\n\n```text\n{}```\n",
         help(&world, &[])
     );
-    for name in commands(&world) {
+    for name in world.commands() {
         let help = help(&world, &[&name]);
         let (own, rest) = help.split_once("Global options:\n").unwrap();
         page += &format!("\n## {name}\n\n```text\n{own}{}```\n", &rest[rest.find("Examples:").unwrap()..]);
@@ -66,18 +58,102 @@ fn the_man_page_has_every_command_and_no_hidden_one() {
     let world = World::new();
     let page = world.run(&["man"]).exits(0).stdout;
     let described = page.lines().filter_map(|line| line.strip_prefix(".SS \"lanemux ")?.strip_suffix('"'));
-    assert_eq!(described.collect::<Vec<_>>(), commands(&world));
+    assert_eq!(described.collect::<Vec<_>>(), world.commands());
     assert!(page.contains(".TH LANEMUX 1") && page.contains("steer\\-only"));
 }
 
-#[test]
-fn the_completion_scripts_are_not_stale() {
-    let world = World::new();
-    for (shell, file) in [("bash", "lanemux.bash"), ("zsh", "_lanemux"), ("fish", "lanemux.fish")] {
-        let kept = fs::read_to_string(project_file("completions").join(file)).unwrap();
-        assert_eq!(world.run(&["completions", shell]).exits(0).stdout, kept);
+/// Calls the function that the script has registered, with the words as bash splits them.
+const BASH_DRIVER: &str = r#"
+source <(lanemux completions bash)
+read -r _ _ function _ < <(complete -p lanemux)
+for line; do
+    read -ra COMP_WORDS <<<"${line//=/ = }"
+    [[ $line == *' ' ]] && COMP_WORDS+=('')
+    COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+    "$function" lanemux "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+    echo "${COMPREPLY[*]}"
+done
+"#;
+
+/// zsh completes only in its line editor, so this stands in for the two functions that the script calls.
+const ZSH_DRIVER: &str = r#"
+compdef() { registered=$1 }
+_describe() { local found=("${(@P)2}"); print -r -- "${(@)found%%:*}" }
+source <(lanemux completions zsh)
+for line; do
+    words=("${(@s: :)line}")
+    CURRENT=$#words PREFIX=$words[-1]
+    $registered
+done
+"#;
+
+const FISH_DRIVER: &str = r#"
+lanemux completions fish | source
+for line in $argv
+    echo (complete --do-complete "$line" | string replace --regex '\t.*' '')
+end
+"#;
+
+/// Command lines up to the cursor, each with all the words that `--help` or the home has for that place.
+fn completion_cases(world: &World) -> Vec<(String, Vec<String>)> {
+    let mut cases = vec![
+        ("lanemux ".to_owned(), [world.commands(), vec!["help".into()]].concat()),
+        ("lanemux send ".to_owned(), vec!["api".into()]),
+    ];
+    for command in world.commands() {
+        let mut flags = Vec::new();
+        for argument in world.arguments(&[&command]) {
+            if !argument.name.starts_with("--") {
+                continue;
+            }
+            if !argument.possible_values.is_empty() {
+                cases.push((format!("lanemux {command} {} ", argument.name), argument.possible_values));
+            }
+            flags.push(argument.name);
+        }
+        cases.push((format!("lanemux {command} --"), flags));
     }
-    assert_eq!(complete(&world, ""), [commands(&world), vec!["help".into()]].concat());
+    cases
+}
+
+/// Runs a shell whose `driver` prints a line of candidates for each command line that it is given.
+fn check_completion(shell: &str, driver: &str, more_cases: &[(&str, &str)]) {
+    let world = World::new();
+    world.session("api");
+    let mut cases = completion_cases(&world);
+    for (line, candidate) in more_cases {
+        cases.push((line.to_string(), vec![candidate.to_string()]));
+    }
+    fs::write(world.path("driver"), driver).unwrap();
+    let path = std::env::join_paths([Path::new(LANEMUX).parent().unwrap(), &TOOLS]).unwrap();
+    let mut command = world.program(TOOLS.join(shell));
+    command.env("PATH", path).arg(world.path("driver")).args(cases.iter().map(|(line, _)| line));
+    let ran = Running::spawn(&mut command, b"").wait().exits(0);
+
+    assert_eq!(ran.stdout.lines().count(), cases.len(), "{ran:?}");
+    for ((line, expected), offered) in cases.iter().zip(ran.stdout.lines()) {
+        let expected: BTreeSet<_> = expected.iter().map(String::as_str).collect();
+        assert_eq!(offered.split_whitespace().collect::<BTreeSet<_>>(), expected, "{shell}: {line:?}");
+    }
+}
+
+#[test]
+fn bash_completes_every_command_flag_and_value() {
+    check_completion("bash", BASH_DRIVER, &[("lanemux new x --policy=e", "edits")]);
+}
+
+#[test]
+fn zsh_completes_every_command_flag_and_value_if_it_is_installed() {
+    if TOOLS.join("zsh").exists() {
+        check_completion("zsh", ZSH_DRIVER, &[("lanemux new x --policy=e", "--policy=edits")]);
+    }
+}
+
+#[test]
+fn fish_completes_every_command_flag_and_value_if_it_is_installed() {
+    if TOOLS.join("fish").exists() {
+        check_completion("fish", FISH_DRIVER, &[("lanemux new x --policy=e", "--policy=edits")]);
+    }
 }
 
 #[test]
