@@ -79,8 +79,9 @@ fn a_kill_or_a_restart_in_mid_turn_costs_the_waiting_sender_nothing() {
     assert_eq!(world.prompts("api").len(), 1);
 }
 
+/// Both files are copies of this build. `tests/release` takes over from a build that really is older.
 #[test]
-fn a_replaced_binary_goes_on_starting_sessions_and_then_takes_over() {
+fn the_same_version_installed_again_takes_over_from_a_hub_that_outlived_its_file() {
     let world = World::new();
     let installed = world.path("lanemux");
     let run_installed =
@@ -99,8 +100,9 @@ fn a_replaced_binary_goes_on_starting_sessions_and_then_takes_over() {
     assert_eq!(world.listed("api")["pid"], agent);
 }
 
+/// The requests only claim these versions. The hub that takes over is this build again.
 #[test]
-fn a_newer_version_takes_over_and_an_older_one_never_does() {
+fn a_request_that_claims_a_higher_version_replaces_the_hub_and_a_lower_one_does_not() {
     let world = World::new();
     world.session("api");
     world.occupy("api", "go", "@done ok");
