@@ -7,6 +7,7 @@ mod dashboard;
 mod doctor;
 mod ephemeral;
 mod events;
+mod golden;
 mod harvesting;
 mod help;
 mod hub;
