@@ -1,0 +1,34 @@
+//! This build against the real 0.1.0 release: its homes, its hub, its keepers and its clients.
+//!
+//! Run it with `tests/release/run`, which builds the release and names it in `LANEMUX_RELEASE`.
+
+mod clients;
+mod home;
+mod mid_turn;
+#[allow(dead_code, unused_imports, reason = "these tests need only a part of what tests/cli does")]
+#[path = "../cli/support/mod.rs"]
+mod support;
+
+use std::path::Path;
+
+use support::*;
+
+/// A world whose commands run the release.
+fn released_world() -> World {
+    let world = World::for_build(&release_binary());
+    assert_eq!(world.run(&["--version"]).exits(0).stdout, "lanemux 0.1.0\n");
+    world
+}
+
+/// Runs this build for the first time, and checks that the hub is then its own. Later commands run this build too.
+#[track_caller]
+fn upgrade(world: &mut World) {
+    world.switch_to(Path::new(LANEMUX));
+    world.run(&["ls"]).exits(0);
+    assert_hub_is_current(world);
+}
+
+#[track_caller]
+fn assert_hub_is_current(world: &World) {
+    assert_eq!(world.json(&["hub", "status"], 0)["version"], env!("CARGO_PKG_VERSION"));
+}

@@ -1,0 +1,61 @@
+//! This build takes over from the release's hub in mid-turn. The keepers and the waiting `send` stay the release's.
+
+use std::fs;
+
+use super::{released_world, upgrade};
+use crate::support::*;
+
+#[test]
+fn an_acp_turn_goes_on_and_its_sender_gets_the_reply_once() {
+    let mut world = released_world();
+    world.session("api");
+    let agent = world.listed("api")["pid"].take();
+    let send = world.start(&["send", "api", "@part one \n@wait go\n@say two\n@done ok"]);
+    send.await_output("one");
+    let queued = world.post("api", "@done next");
+
+    upgrade(&mut world);
+    world.open("go");
+    assert_eq!(send.wait().exits(0).stdout, "one two\n");
+    assert_eq!(world.result_of(&queued, 0)["summary"], "next");
+    assert_eq!(world.prompts("api").len(), 2);
+    assert_eq!(world.listed("api")["pid"], agent);
+}
+
+#[test]
+fn a_permission_request_stays_open_and_can_be_answered() {
+    let mut world = released_world();
+    world.session("api");
+    let send = world.start(&["send", "api", "--wait-blocked", "@say asking\n@ask execute make\n@done ok"]);
+    world.await_listed("api", "state", "blocked");
+    let request = world.json(&["pending"], 0)[0]["id"].take();
+
+    upgrade(&mut world);
+    assert_eq!(each(&world.json(&["pending"], 0), "id"), [&request]);
+    world.run(&["allow", "api", text(&request)]).exits(0);
+    assert_eq!(send.wait().exits(0).stdout, "asking\nanswer: yes\n");
+    assert_eq!(world.prompts("api").len(), 1);
+}
+
+#[test]
+fn a_turn_in_a_terminal_goes_on_and_its_sender_gets_the_reply_once() {
+    let mut world = released_world();
+    world.run(&["new", "api", "-m", "tui"]).exits(0);
+    let agent = world.listed("api")["pid"].take();
+    let send = world.start(&["send", "api", "say one; await go; say two; sentinel"]);
+    let is_busy = |world: &World| world.run(&["peek", "api"]).exits(0).stdout.contains("  one\nworking...");
+    eventually("the turn is under way", || is_busy(&world).then_some(()));
+
+    upgrade(&mut world);
+    assert!(is_busy(&world));
+    fs::write(world.project().join("go"), "").unwrap();
+    assert_eq!(send.wait().exits(0).stdout, "one\ntwo\n");
+
+    // The release's keeper also takes this hub's prompts and answers.
+    assert_eq!(world.ask("api", "ask make; sentinel", 5)["status"], "blocked");
+    world.run(&["allow", "api"]).exits(0);
+    assert_eq!(world.harvest("api", 0)["reply"], "answered y");
+    let submitted = fs::read_to_string(world.project().join("submitted")).unwrap();
+    assert_eq!(submitted.matches('\0').count(), 2);
+    assert_eq!(world.listed("api")["pid"], agent);
+}
