@@ -1,4 +1,4 @@
-//! What the person can ask of the hub. Each is carried out away from the screen's thread, and answered as news.
+//! What the person can ask of the hub. Each action runs off the screen's thread, and its answer comes back as news.
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -39,19 +39,22 @@ pub enum Action {
 }
 
 /// A line about the last thing that the person did.
-pub struct Notice(pub String, pub Ink);
+pub struct Notice {
+    pub text: String,
+    pub ink: Ink,
+}
 
 impl From<Error> for Notice {
     fn from(error: Error) -> Self {
         let hint = error.hint.map(|hint| format!(" (hint: {hint})")).unwrap_or_default();
-        Self(one_line(&format!("{}{hint}", error.message)), Ink::BAD)
+        Self { text: one_line(&format!("{}{hint}", error.message)), ink: Ink::BAD }
     }
 }
 
 pub struct Actions {
     client: Client,
     news: SyncSender<News>,
-    /// Messages go one after another, to keep their order. Nothing else waits for them, nor they for it.
+    /// One thread sends the plain messages, to keep their order. Every other action has a thread of its own.
     messages: Sender<Action>,
     pub unanswered: usize,
 }
@@ -59,8 +62,13 @@ pub struct Actions {
 impl Actions {
     pub fn new(client: Client, news: SyncSender<News>) -> Result<Self> {
         let (messages, waiting) = channel::<Action>();
-        let courier = (client.clone(), news.clone());
-        feeds::spawn(move || waiting.into_iter().for_each(|action| action.report(&courier.0, &courier.1)))?;
+        let sender_client = client.clone();
+        let sender_news = news.clone();
+        feeds::spawn(move || {
+            for action in waiting {
+                action.perform_and_report(&sender_client, &sender_news);
+            }
+        })?;
         Ok(Self { client, news, messages, unanswered: 0 })
     }
 
@@ -68,8 +76,9 @@ impl Actions {
         if matches!(action, Action::Send { manner: Manner::Plain, .. }) {
             self.messages.send(action).context("send the message")?;
         } else {
-            let (client, news) = (self.client.clone(), self.news.clone());
-            feeds::spawn(move || action.report(&client, &news))?;
+            let client = self.client.clone();
+            let news = self.news.clone();
+            feeds::spawn(move || action.perform_and_report(&client, &news))?;
         }
         self.unanswered += 1;
         Ok(())
@@ -77,11 +86,12 @@ impl Actions {
 }
 
 impl Action {
-    fn report(self, client: &Client, news: &SyncSender<News>) {
+    fn perform_and_report(self, client: &Client, news: &SyncSender<News>) {
         let answer = self.perform(client).map(|answer| one_line(&answer));
         let _ = news.send(News::Answered(self, answer));
     }
 
+    /// Returns a line that tells the person what happened.
     fn perform(&self, client: &Client) -> Result<String> {
         Ok(match self {
             Self::Send { name, text, manner } => {
@@ -97,20 +107,22 @@ impl Action {
             Self::Answer { name, id, choice } => {
                 let request: Pending =
                     client.ask(Request::Answer { name: name.clone(), id: Some(*id), choice: *choice })?;
-                format!("{} {id}: {}", if *choice == Choice::Deny { "denied" } else { "allowed" }, request.action.title)
+                let verb = if *choice == Choice::Deny { "denied" } else { "allowed" };
+                format!("{verb} {id}: {}", request.action.title)
             }
             Self::Digest(name) => {
-                match client.ask(Request::Digest { name: Some(name.clone()), thread: None, dry_run: false })? {
-                    Digest { messages, .. } if messages.is_empty() => format!("{name} has no unread mail"),
-                    Digest { messages, delivery, .. } => {
-                        delivered(&format!("a digest of {}", count(messages.len(), "message")), delivery, name)
-                    }
+                let Digest { messages, delivery, .. } =
+                    client.ask(Request::Digest { name: Some(name.clone()), thread: None, dry_run: false })?;
+                if messages.is_empty() {
+                    format!("{name} has no unread mail")
+                } else {
+                    delivered(&format!("a digest of {}", count(messages.len(), "message")), delivery, name)
                 }
             }
-            Self::Cancel(name) => match client.ask(Request::Cancel { name: name.clone() })? {
-                true => format!("cancelled the turn of {name}"),
-                false => format!("{name} has no running turn"),
-            },
+            Self::Cancel(name) => {
+                let cancelled: bool = client.ask(Request::Cancel { name: name.clone() })?;
+                if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") }
+            }
             Self::Resume(name) => {
                 client.ask::<Vec<SessionView>>(Request::Resume { names: vec![name.clone()] })?;
                 format!("resumed {name}")
@@ -120,9 +132,14 @@ impl Action {
                 format!("{name} is ready to attach")
             }
             Self::New { name, harness, text } => {
-                let (harness, text, cwd) = (harness.clone(), text.clone(), std::env::current_dir());
-                let cwd = cwd.context("find the current directory")?;
-                let new = NewSession { name: name.clone(), harness, text, cwd, ..NewSession::default() };
+                let cwd = std::env::current_dir().context("find the current directory")?;
+                let new = NewSession {
+                    name: name.clone(),
+                    harness: harness.clone(),
+                    text: text.clone(),
+                    cwd,
+                    ..NewSession::default()
+                };
                 let mut said = format!("started {name}");
                 client.new_session(new, None, |note| said += &format!("; {note}"))?;
                 said

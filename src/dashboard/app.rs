@@ -4,7 +4,7 @@ use std::sync::mpsc::SyncSender;
 
 use super::actions::{Action, Actions, Notice};
 use super::editor::Editor;
-use super::feeds::{self, News, Outlet};
+use super::feeds::{self, DetailSender, News};
 use super::focus::Focus;
 use super::tree::{self, Node};
 use super::tty;
@@ -50,16 +50,17 @@ pub struct App {
     pub is_connected: bool,
     pub filter: String,
     pub nodes: Vec<Node>,
-    /// It stays with its session when the order changes.
+    /// An index into `nodes`. The selection stays with its session when the order changes.
     pub selected: usize,
     /// A session to select as soon as it is listed.
     pub expected: Option<String>,
     pub first_visible: usize,
     pub focus: Option<Focus>,
-    focuses: u64,
+    /// How many focuses have been opened. Each gets the next number.
+    focus_count: u64,
 
     pub view: View,
-    /// The view that the program began with, and so ends by leaving.
+    /// The view that the program began with. Leaving it ends the program.
     pub home: View,
     pub prompt: Option<BottomLine>,
     pub editor: Editor,
@@ -72,6 +73,7 @@ pub struct App {
 
     /// The terminal session to attach to once it is up, unless another key is pressed first.
     pub waking: Option<String>,
+    /// The terminal session that is now up. The main loop attaches to it when the key reader next sends news.
     pub wants_terminal: Option<String>,
     pub is_done: bool,
 }
@@ -91,7 +93,7 @@ impl App {
             expected: None,
             first_visible: 0,
             focus: None,
-            focuses: 0,
+            focus_count: 0,
             home: view.clone(),
             view,
             prompt: None,
@@ -110,13 +112,19 @@ impl App {
         match news {
             News::Input(event, _receipt) => self.input(event),
             News::Sessions(sessions) => {
-                (self.sessions, self.is_connected) = (Some(sessions), true);
-                self.focus.take_if(|focus| focus.lost.is_some());
+                self.sessions = Some(sessions);
+                self.is_connected = true;
+                // A focus whose feed has failed is dropped, so that the next frame opens it again.
+                if self.focus.as_ref().is_some_and(|focus| focus.lost.is_some()) {
+                    self.focus = None;
+                }
                 self.arrange();
             }
             News::HubLost => self.is_connected = false,
             News::Focus(number, detail) => {
-                if let Some(focus) = self.focus.as_mut().filter(|focus| focus.number == number) {
+                if let Some(focus) = &mut self.focus
+                    && focus.number == number
+                {
                     focus.hear(detail);
                 }
             }
@@ -126,18 +134,34 @@ impl App {
         Ok(())
     }
 
+    /// Rebuilds the list from the sessions and the filter, and finds the selection in it again.
     pub fn arrange(&mut self) {
         let filter = self.filter.to_lowercase();
         let is_shown = |session: &&SessionView| {
-            let is_used_up = session.review_box && session.state == State::Stopped;
-            if filter.is_empty() { !is_used_up } else { session.name.to_lowercase().contains(&filter) }
+            if filter.is_empty() {
+                let is_finished_review = session.review_box && session.state == State::Stopped;
+                !is_finished_review
+            } else {
+                session.name.to_lowercase().contains(&filter)
+            }
         };
-        let kept = self.nodes.get(self.selected).map(|node| node.session.name.clone());
-        self.nodes = tree::arrange(&self.sessions.iter().flatten().filter(is_shown).collect::<Vec<_>>());
-        let find = |name: &String| self.nodes.iter().position(|node| node.session.name == *name);
-        let arrived = self.expected.take_if(|name| find(name).is_some());
-        self.selected =
-            arrived.or(kept).as_ref().and_then(find).unwrap_or(self.selected.min(self.nodes.len().saturating_sub(1)));
+        let previous = self.nodes.get(self.selected).map(|node| node.session.name.clone());
+        let shown: Vec<_> = self.sessions.iter().flatten().filter(is_shown).collect();
+        self.nodes = tree::arrange(&shown);
+
+        if let Some(index) = self.index_of(self.expected.as_deref()) {
+            self.expected = None;
+            self.selected = index;
+        } else if let Some(index) = self.index_of(previous.as_deref()) {
+            self.selected = index;
+        } else {
+            self.selected = self.selected.min(self.nodes.len().saturating_sub(1));
+        }
+    }
+
+    fn index_of(&self, name: Option<&str>) -> Option<usize> {
+        let name = name?;
+        self.nodes.iter().position(|node| node.session.name == name)
     }
 
     pub fn current(&self) -> Option<&SessionView> {
@@ -147,23 +171,36 @@ impl App {
         }
     }
 
-    /// Done once a frame, so that running down the list does not follow every session on the way.
+    /// Moves the focus to the current session. The main loop calls this once a frame rather than once a key, so that
+    /// running down the list does not open a focus on every session on the way.
     pub fn refocus(&mut self) -> Result<()> {
-        match (self.current().cloned(), &mut self.focus, &self.view) {
-            (Some(session), Some(focus), _) if focus.session.name == session.name => focus.update(&session),
-            (Some(session), ..) => {
-                self.focuses += 1;
-                self.focus = Some(Focus::open(&self.client, session, Outlet(self.focuses, self.news.clone()))?);
+        if let Some(session) = self.current().cloned() {
+            return self.focus_on(session);
+        }
+        if let View::Chat { name, .. } = &self.view
+            && self.sessions.is_some()
+        {
+            let gone = Error::new(Code::SessionNotFound, format!("`{name}` has been removed"));
+            if self.view == self.home {
+                return Err(gone);
             }
-            (None, _, View::Chat { name, .. }) if self.sessions.is_some() => {
-                let gone = Error::new(Code::SessionNotFound, format!("`{name}` has been removed"));
-                if self.view == self.home {
-                    return Err(gone);
-                }
-                (self.view, self.notice) = (View::List, Some(gone.into()));
-                return self.refocus();
-            }
-            (None, ..) => self.focus = None,
+            self.view = View::List;
+            self.notice = Some(gone.into());
+            return self.refocus();
+        }
+        self.focus = None;
+        Ok(())
+    }
+
+    fn focus_on(&mut self, session: SessionView) -> Result<()> {
+        if let Some(focus) = &mut self.focus
+            && focus.session.name == session.name
+        {
+            focus.update(&session);
+        } else {
+            self.focus_count += 1;
+            let sender = DetailSender { focus_number: self.focus_count, news: self.news.clone() };
+            self.focus = Some(Focus::open(&self.client, session, sender)?);
         }
         Ok(())
     }
@@ -173,16 +210,18 @@ impl App {
     }
 
     pub fn say(&mut self, line: impl Into<String>) {
-        self.notice = Some(Notice(line.into(), Ink::Plain));
+        self.notice = Some(Notice { text: line.into(), ink: Ink::Plain });
     }
 
     fn answered(&mut self, action: Action, answer: Result<String>) {
         self.actions.unanswered -= 1;
         let is_free = self.editor.is_empty() && self.prompt.is_none();
-        // What was typed for a request that failed comes back, to be put right.
+        // If a request fails, its text goes back into the editor, so that the person can correct it.
         match (action, &answer) {
             (Action::Send { name, text, manner }, Err(_)) if is_free && !self.chats_with_other_than(&name) => {
-                self.prompt = (self.view == View::List).then_some(BottomLine::Message { name, manner });
+                if self.view == View::List {
+                    self.prompt = Some(BottomLine::Message { name, manner });
+                }
                 self.editor.insert(&text);
             }
             (Action::New { name, text, .. }, Err(_)) if is_free && self.view == View::List => {
@@ -190,7 +229,8 @@ impl App {
             }
             (Action::Wake(name), Ok(_)) => {
                 self.wants_terminal = self.waking.take_if(|waking| *waking == name);
-                return tty::interrupt_reader();
+                tty::interrupt_reader();
+                return;
             }
             (Action::New { name, .. }, Ok(_)) => {
                 self.expected = Some(name);
@@ -198,7 +238,10 @@ impl App {
             }
             _ => {}
         }
-        self.notice = Some(answer.map_or_else(Notice::from, |line| Notice(line, Ink::Plain)));
+        match answer {
+            Ok(line) => self.say(line),
+            Err(error) => self.notice = Some(error.into()),
+        }
     }
 
     fn chats_with_other_than(&self, session: &str) -> bool {

@@ -4,8 +4,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::inert;
+use crate::text::{head, inert, tail};
 
+/// The text is held in two parts, before and after the cursor.
 #[derive(Default)]
 pub struct Editor {
     before: String,
@@ -35,13 +36,20 @@ impl Editor {
         std::mem::take(self).text()
     }
 
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
     pub fn insert(&mut self, text: &str) {
         self.before += &inert(&text.replace("\r\n", "\n").replace('\r', "\n"));
     }
 
     pub fn press(&mut self, key: KeyEvent) {
         use KeyCode::*;
-        let (control, alt) = (key.modifiers.contains(KeyModifiers::CONTROL), key.modifiers.contains(KeyModifiers::ALT));
+        let control = key.modifiers.contains(KeyModifiers::CONTROL);
+        let alt = key.modifiers.contains(KeyModifiers::ALT);
+
+        // These are byte offsets: `previous` and the starts are in `before`, and `next` and the ends are in `after`.
         let previous = self.before.grapheme_indices(true).next_back().map_or(0, |(at, _)| at);
         let next = self.after.graphemes(true).next().map_or(0, str::len);
         let line_start = self.before.rfind('\n').map_or(0, |at| at + 1);
@@ -55,8 +63,8 @@ impl Editor {
             (Char('w'), true, _) | (Backspace, _, true) => self.before.truncate(word_start),
             (Backspace, ..) | (Char('h'), true, _) => self.before.truncate(previous),
             (Char('u'), true, _) => self.before.truncate(line_start),
-            (Delete, ..) | (Char('d'), true, _) => drop(self.after.drain(..next)),
-            (Char('k'), true, _) => drop(self.after.drain(..line_end)),
+            (Delete, ..) | (Char('d'), true, _) => self.delete_forward(next),
+            (Char('k'), true, _) => self.delete_forward(line_end),
             (Left, false, false) | (Char('b'), true, _) => self.back_to(previous),
             (Right, false, false) | (Char('f'), true, _) => self.forward(next),
             (Left | Char('b'), ..) => self.back_to(word_start),
@@ -64,12 +72,15 @@ impl Editor {
             (Home, ..) | (Char('a'), true, _) => self.back_to(line_start),
             (End, ..) | (Char('e'), true, _) => self.forward(line_end),
             (Up, ..) if line_start > 0 => {
-                self.change_line(line_start, |editor| {
-                    editor.back_to(editor.before[..line_start - 1].rfind('\n').map_or(0, |at| at + 1))
-                });
+                let column = self.column(line_start);
+                let previous_line_start = self.before[..line_start - 1].rfind('\n').map_or(0, |at| at + 1);
+                self.back_to(previous_line_start);
+                self.forward_in_line(column);
             }
             (Down, ..) if line_end < self.after.len() => {
-                self.change_line(line_start, |editor| editor.forward(line_end + 1))
+                let column = self.column(line_start);
+                self.forward(line_end + 1);
+                self.forward_in_line(column);
             }
             _ => {}
         }
@@ -83,33 +94,71 @@ impl Editor {
         self.before.extend(self.after.drain(..bytes));
     }
 
-    /// Keeps the cursor's place in the line, as far as the other line reaches.
-    fn change_line(&mut self, line_start: usize, go_to_start: impl FnOnce(&mut Self)) {
-        let place = self.before[line_start..].graphemes(true).count();
-        go_to_start(self);
-        self.forward(self.after.graphemes(true).take_while(|next| *next != "\n").take(place).map(str::len).sum());
+    fn delete_forward(&mut self, bytes: usize) {
+        self.after.drain(..bytes);
     }
 
-    /// Of a long text, only what could be on the screen with the cursor.
+    /// How many graphemes there are between the start of the line and the cursor.
+    fn column(&self, line_start: usize) -> usize {
+        self.before[line_start..].graphemes(true).count()
+    }
+
+    /// Moves the cursor by this many graphemes, or to the end of the line if that is nearer.
+    fn forward_in_line(&mut self, graphemes: usize) {
+        let rest_of_line = self.after.graphemes(true).take_while(|next| *next != "\n");
+        let bytes = rest_of_line.take(graphemes).map(str::len).sum();
+        self.forward(bytes);
+    }
+
+    /// Breaks the text into rows. If it is long, only the part that could be on the screen with the cursor is used.
     pub fn layout(&self, columns: usize) -> Layout {
-        const NEAR: usize = 16 << 10;
-        let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
-        let mut cursor = (0, 0);
-        let (before, after) = (crate::text::tail(&self.before, NEAR), crate::text::head(&self.after, NEAR));
-        for grapheme in before.graphemes(true).map(Some).chain([None]).chain(after.graphemes(true).map(Some)) {
-            let grapheme = grapheme.map(|grapheme| if grapheme == "\t" { "    " } else { grapheme });
-            if grapheme == Some("\n") || used + grapheme.map_or(1, str::width) > columns {
-                rows.push(std::mem::take(&mut row));
-                used = 0;
-            }
+        const NEAR_BYTES: usize = 16 << 10;
+        let mut rows = RowBuilder { columns, ..RowBuilder::default() };
+        rows.push_text(tail(&self.before, NEAR_BYTES));
+        // The cursor needs a column too.
+        rows.make_room(1);
+        let cursor = (rows.finished.len(), rows.used);
+        rows.push_text(head(&self.after, NEAR_BYTES));
+        rows.end_row();
+        Layout { rows: rows.finished, cursor }
+    }
+}
+
+#[derive(Default)]
+struct RowBuilder {
+    columns: usize,
+    finished: Vec<String>,
+    current: String,
+    /// The width of `current`.
+    used: usize,
+}
+
+impl RowBuilder {
+    fn push_text(&mut self, text: &str) {
+        for grapheme in text.graphemes(true) {
             match grapheme {
-                None => cursor = (rows.len(), used),
-                Some("\n") => {}
-                Some(grapheme) => (row, used) = (row + grapheme, used + grapheme.width()),
+                "\n" => self.end_row(),
+                "\t" => self.push("    "),
+                _ => self.push(grapheme),
             }
         }
-        rows.push(row);
-        Layout { rows, cursor }
+    }
+
+    fn push(&mut self, piece: &str) {
+        self.make_room(piece.width());
+        self.current += piece;
+        self.used += piece.width();
+    }
+
+    fn make_room(&mut self, width: usize) {
+        if self.used + width > self.columns {
+            self.end_row();
+        }
+    }
+
+    fn end_row(&mut self) {
+        self.finished.push(std::mem::take(&mut self.current));
+        self.used = 0;
     }
 }
 
@@ -121,12 +170,14 @@ mod tests {
     fn the_cursor_moves_by_whole_characters_and_keeps_its_place_between_lines() {
         let mut editor = Editor::default();
         editor.insert("日本語\r\nxe\u{301}y");
-        [KeyCode::Left, KeyCode::Backspace, KeyCode::Up, KeyCode::Char('!')]
-            .into_iter()
-            .for_each(|code| editor.press(code.into()));
+        for code in [KeyCode::Left, KeyCode::Backspace, KeyCode::Up, KeyCode::Char('!')] {
+            editor.press(code.into());
+        }
         let Layout { rows, cursor } = editor.layout(6);
         assert_eq!((rows, cursor), (vec!["日!本".into(), "語".into(), "xy".into()], (0, 3)));
-        [KeyCode::Down, KeyCode::Char('z')].into_iter().for_each(|code| editor.press(code.into()));
+        for code in [KeyCode::Down, KeyCode::Char('z')] {
+            editor.press(code.into());
+        }
         assert_eq!(editor.take(), "日!本語\nxyz");
     }
 }

@@ -8,14 +8,14 @@ use crate::client::Client;
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::{LogQuery, MessageView, Pending, Record, Request, SessionView, State, Transport};
 
-/// How far back a transcript is read.
+/// How many of a transcript's latest turns are read.
 const TURNS: u64 = 20;
 
-/// A keeper does not announce changes, so a screen is looked at this often while its program works or it changes.
-const GLANCE: Duration = Duration::from_millis(200);
+/// A keeper does not announce changes, so its screen is polled this often while it changes or the program works.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// After this many glances that find nothing new, a resting program's screen is left alone.
-const STILL: u32 = 5;
+/// Polling stops after this many polls in a row find no change, unless the program is working.
+const MAX_UNCHANGED_POLLS: u32 = 5;
 
 pub enum News {
     /// The next key is read once the sender is dropped.
@@ -23,7 +23,7 @@ pub enum News {
     Sessions(Vec<SessionView>),
     /// The hub has gone, and the next `Sessions` is from another.
     HubLost,
-    /// About the focus with this number, which may be an earlier one by now.
+    /// A detail for the focus with this number. That focus may have been replaced by now.
     Focus(u64, Detail),
     Answered(Action, Result<String>),
     Fatal(Error),
@@ -37,21 +37,27 @@ pub enum Detail {
 }
 
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    std::thread::Builder::new().spawn(work).map(drop).context("start a thread")
+    std::thread::Builder::new().spawn(work).context("start a thread")?;
+    Ok(())
 }
 
-fn unheard<T>(_: T) -> Error {
+/// The error that ends a feed when the other end of its channel has been dropped.
+fn channel_closed<T>(_: T) -> Error {
     Error::new(Code::Cancelled, "nobody is listening")
 }
 
-/// The only feed that starts a hub where there is none.
+/// Sends the list of sessions whenever it changes. This is the only feed that starts a hub if none is running.
 pub fn watch_sessions(client: &Client, news: SyncSender<News>) -> Result<()> {
     let mut call = client.open(Request::List { watch: true })?;
     spawn(move || {
         loop {
             let item = match call.next_unless_lost() {
-                Ok(sessions) => sessions.map_or(News::HubLost, News::Sessions),
-                Err(error) => return drop(news.send(News::Fatal(error))),
+                Ok(Some(sessions)) => News::Sessions(sessions),
+                Ok(None) => News::HubLost,
+                Err(error) => {
+                    let _ = news.send(News::Fatal(error));
+                    return;
+                }
             };
             if news.send(item).is_err() {
                 return;
@@ -60,56 +66,61 @@ pub fn watch_sessions(client: &Client, news: SyncSender<News>) -> Result<()> {
     })
 }
 
-/// Where a focus's feeds report.
+/// Sends the details of one focus to the screen's thread.
 #[derive(Clone)]
-pub struct Outlet(pub u64, pub SyncSender<News>);
+pub struct DetailSender {
+    pub focus_number: u64,
+    pub news: SyncSender<News>,
+}
 
-impl Outlet {
+impl DetailSender {
     pub fn send(&self, detail: Detail) -> Result<()> {
-        self.1.send(News::Focus(self.0, detail)).map_err(unheard)
+        self.news.send(News::Focus(self.focus_number, detail)).map_err(channel_closed)
     }
 }
 
-pub fn transcript(client: &Client, name: String, outlet: &Outlet) -> Result<()> {
+pub fn transcript(client: &Client, name: String, sender: &DetailSender) -> Result<()> {
     let query = LogQuery { name, last_turns: Some(TURNS), follow: true, ..LogQuery::default() };
-    client.log(query, |records| outlet.send(Detail::Records(records)))
+    client.log(query, |records| sender.send(Detail::Records(records)))
 }
 
-/// Fetches what the list and the transcript do not tell, each time that it is handed the session.
-pub fn details(client: &Client, nudges: &Receiver<SessionView>, outlet: &Outlet) -> Result<()> {
-    let mut nudge = nudges.recv().map_err(unheard)?;
+/// Fetches the session's requests, queue and screen, and does so again each time that `refreshes` brings the session.
+pub fn details(client: &Client, refreshes: &Receiver<SessionView>, sender: &DetailSender) -> Result<()> {
+    let mut next = refreshes.recv().map_err(channel_closed)?;
     loop {
-        let session = nudges.try_iter().last().unwrap_or(nudge);
+        let session = refreshes.try_iter().last().unwrap_or(next);
         let name = || session.name.clone();
         let requests = client.ask(Request::Pending { name: Some(name()) })?;
         let queue = if session.queued > 0 { client.ask(Request::Queue { name: name() })? } else { Vec::new() };
-        outlet.send(Detail::Waiting { requests, queue })?;
-        nudge = match session.transport {
-            Transport::Pty => watch_screen(client, &session, nudges, outlet)?,
-            _ => nudges.recv().map_err(unheard)?,
+        sender.send(Detail::Waiting { requests, queue })?;
+        next = match session.transport {
+            Transport::Pty => watch_screen(client, &session, refreshes, sender)?,
+            _ => refreshes.recv().map_err(channel_closed)?,
         };
     }
 }
 
-/// Gives the next nudge.
+/// Polls the screen until `refreshes` brings the session again, and returns that.
 fn watch_screen(
     client: &Client,
     session: &SessionView,
-    nudges: &Receiver<SessionView>,
-    outlet: &Outlet,
+    refreshes: &Receiver<SessionView>,
+    sender: &DetailSender,
 ) -> Result<SessionView> {
-    let (mut shown, mut still) = (None, 0);
-    while still < STILL || matches!(session.state, State::Running | State::Starting) {
+    let mut shown = None;
+    let mut unchanged_polls = 0;
+    while unchanged_polls < MAX_UNCHANGED_POLLS || matches!(session.state, State::Running | State::Starting) {
         let screen = client.peek(&session.name, false).ok().map(|peek| peek.text);
-        still += 1;
+        unchanged_polls += 1;
         if shown.as_ref() != Some(&screen) {
-            outlet.send(Detail::Screen(screen.clone()))?;
-            (shown, still) = (Some(screen), 0);
+            sender.send(Detail::Screen(screen.clone()))?;
+            shown = Some(screen);
+            unchanged_polls = 0;
         }
-        match nudges.recv_timeout(GLANCE) {
+        match refreshes.recv_timeout(POLL_INTERVAL) {
             Err(RecvTimeoutError::Timeout) => {}
-            nudge => return nudge.map_err(unheard),
+            received => return received.map_err(channel_closed),
         }
     }
-    nudges.recv().map_err(unheard)
+    refreshes.recv().map_err(channel_closed)
 }

@@ -41,7 +41,7 @@ fn chord(key: KeyEvent) -> (KeyCode, bool) {
     (key.code, key.modifiers.contains(KeyModifiers::CONTROL))
 }
 
-fn sends(key: KeyEvent) -> bool {
+fn is_plain_enter(key: KeyEvent) -> bool {
     key.code == KeyCode::Enter && key.modifiers.is_empty()
 }
 
@@ -72,7 +72,8 @@ impl App {
     }
 
     fn key(&mut self, key: KeyEvent) {
-        (self.notice, self.waking) = (None, None);
+        self.notice = None;
+        self.waking = None;
         match (key.code, self.view.clone(), self.prompt.clone()) {
             _ if self.shows_help => self.shows_help = false,
             (KeyCode::F(1), ..) => self.shows_help = true,
@@ -101,21 +102,28 @@ impl App {
             (Char('g'), false) => self.selected = 0,
             (Char('G'), false) => self.selected = last,
             (End, _) => self.scroll(Scrollback::follow),
-            (Tab, _) => {
-                let mut round = (1..=self.nodes.len()).map(|step| (self.selected + step) % self.nodes.len());
-                match round.find(|index| self.nodes[*index].session.needs_someone()) {
-                    Some(index) => self.selected = index,
-                    None => self.say("nobody needs you"),
-                }
-            }
+            (Tab, _) => self.select_next_in_need(),
             (Char('/'), false) => self.prompt = Some(BottomLine::Filter),
             (Esc, _) => {
                 self.filter.clear();
                 self.arrange();
             }
             (Char('c'), false) => self.prompt = Some(BottomLine::NewName),
-            (code, false) => self.current().cloned().into_iter().for_each(|session| self.session_key(code, session)),
+            (code, false) => {
+                if let Some(session) = self.current().cloned() {
+                    self.session_key(code, session);
+                }
+            }
             _ => {}
+        }
+    }
+
+    fn select_next_in_need(&mut self) {
+        let count = self.nodes.len();
+        let mut following = (1..=count).map(|step| (self.selected + step) % count);
+        match following.find(|index| self.nodes[*index].session.needs_someone()) {
+            Some(index) => self.selected = index,
+            None => self.say("nobody needs you"),
         }
     }
 
@@ -162,30 +170,35 @@ impl App {
                 }
             }
             ((KeyCode::Esc, _) | (KeyCode::Char('c'), true), prompt) => {
-                (self.prompt, self.editor) = Default::default();
+                self.prompt = None;
+                self.editor.clear();
                 if prompt == BottomLine::Filter {
                     self.filter.clear();
                     self.arrange();
                 }
             }
-            (_, prompt) if sends(key) => self.submit(prompt),
+            (_, prompt) if is_plain_enter(key) => self.submit(prompt),
             _ => self.editor.press(key),
         }
     }
 
     fn submit(&mut self, prompt: BottomLine) {
-        let text = Some(self.editor.take()).filter(|text| !text.trim().is_empty());
+        let typed = self.editor.take();
+        let text = if typed.trim().is_empty() { None } else { Some(typed) };
         let word = text.as_ref().map(|text| text.trim().to_owned());
         self.prompt = None;
         match (prompt, word) {
             (BottomLine::Message { name, manner }, _) => {
-                text.into_iter().for_each(|text| self.send(name.clone(), text, manner));
+                if let Some(text) = text {
+                    self.send(name, text, manner);
+                }
             }
             (BottomLine::NewName, Some(name)) => match self.check_new_name(&name) {
                 Ok(()) => self.prompt = Some(BottomLine::NewHarness { name, text: None }),
                 Err(error) => {
                     self.editor.insert(&name);
-                    (self.prompt, self.notice) = (Some(BottomLine::NewName), Some(error.into()));
+                    self.prompt = Some(BottomLine::NewName);
+                    self.notice = Some(error.into());
                 }
             },
             (BottomLine::NewHarness { name, text }, harness) => {
@@ -197,7 +210,7 @@ impl App {
         }
     }
 
-    /// The hub would say the same, but only after the task had been typed.
+    /// The hub checks this too, but only after the person has typed the task.
     fn check_new_name(&self, name: &str) -> Result<(), Error> {
         if self.sessions.iter().flatten().any(|session| session.name == name) {
             return Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`")));
@@ -223,18 +236,24 @@ impl App {
             (Down, _) if self.editor.is_one_line() => self.scroll(|rows| rows.scroll(1)),
             (End, _) if is_empty => self.scroll(Scrollback::follow),
             _ if read_only => {}
-            (Char('c'), true) => drop(self.editor.take()),
+            (Char('c'), true) => self.editor.clear(),
             (Char('x'), true) => self.act(Action::Cancel(name)),
             (Char('s'), true) if is_empty => self.send_now(name),
             (Char('s'), true) => self.send_draft(name, Manner::Steer),
-            _ if sends(key) => match self.answering.zip(choice(&self.editor.text())) {
-                Some((id, choice)) => {
-                    self.editor.take();
-                    self.act(Action::Answer { name, id, choice });
-                }
-                None => self.send_draft(name, Manner::Plain),
-            },
+            _ if is_plain_enter(key) => self.answer_or_send(name),
             _ => self.editor.press(key),
+        }
+    }
+
+    /// A draft such as `y` answers the request that was showing when it was begun. Any other draft is a message.
+    fn answer_or_send(&mut self, name: String) {
+        if let Some(id) = self.answering
+            && let Some(choice) = choice(&self.editor.text())
+        {
+            self.editor.clear();
+            self.act(Action::Answer { name, id, choice });
+        } else {
+            self.send_draft(name, Manner::Plain);
         }
     }
 
@@ -246,7 +265,7 @@ impl App {
     }
 
     fn detach(&mut self) {
-        self.editor.take();
+        self.editor.clear();
         self.is_done = self.view == self.home;
         self.view = self.home.clone();
     }

@@ -34,9 +34,9 @@ const TICK: Duration = Duration::from_secs(1);
 const BACKLOG: usize = 32;
 
 /// How long leaving waits for the hub to take what was last typed.
-const PARTING: Duration = Duration::from_secs(3);
+const EXIT_WAIT: Duration = Duration::from_secs(3);
 
-/// Gives what went wrong with any request whose answer came too late for the screen.
+/// Runs until the person leaves. Returns the errors of requests that were answered too late to be shown on the screen.
 pub fn run(client: &Client, view: View) -> Result<Vec<String>> {
     let (sender, news) = sync_channel(BACKLOG);
     let mut tty = Tty::take(sender.clone()).context("use the terminal")?;
@@ -50,13 +50,14 @@ pub fn run(client: &Client, view: View) -> Result<Vec<String>> {
         }
         let Ok(news) = news.recv_timeout(frame_at.saturating_duration_since(Instant::now())) else { continue };
         frame_at = frame_at.min(tty.drawn_at + FRAME);
-        // The key reader waits for as long as its news is held, so only then is the terminal free to lend.
-        match app.wants_terminal.take_if(|_| matches!(news, News::Input(..))) {
-            Some(name) => {
-                let parting = tty.lend(|| client.attach(&name, false)).context("use the terminal")?;
-                app.notice = parting.err().map(Notice::from);
-            }
-            None => app.hear(news)?,
+        // The key reader is paused while its news is held, so only then can another reader have the terminal.
+        if matches!(news, News::Input(..))
+            && let Some(name) = app.wants_terminal.take()
+        {
+            let attached = tty.lend(|| client.attach(&name, false)).context("use the terminal")?;
+            app.notice = attached.err().map(Notice::from);
+        } else {
+            app.hear(news)?;
         }
     }
     drop(tty);
@@ -64,15 +65,21 @@ pub fn run(client: &Client, view: View) -> Result<Vec<String>> {
 }
 
 fn await_answers(news: &Receiver<News>, mut unanswered: usize) -> Vec<String> {
-    let (until, mut failures) = (Instant::now() + PARTING, Vec::new());
+    let until = Instant::now() + EXIT_WAIT;
+    let mut failures = Vec::new();
     while unanswered > 0 {
         match news.recv_timeout(until.saturating_duration_since(Instant::now())) {
             Ok(News::Answered(_, answer)) => {
                 unanswered -= 1;
-                failures.extend(answer.err().map(|error| error.message));
+                if let Err(error) = answer {
+                    failures.push(error.message);
+                }
             }
             Ok(_) => {}
-            Err(_) => return [failures, vec!["the hub has not yet confirmed your last request".into()]].concat(),
+            Err(_) => {
+                failures.push("the hub has not yet confirmed your last request".into());
+                break;
+            }
         }
     }
     failures

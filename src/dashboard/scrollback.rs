@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::display::transcript::Transcript;
 use crate::display::{Ink, width};
-use crate::harvest::ReplyFilter;
+use crate::harvest::{Nonce, ReplyFilter};
 use crate::text;
 use crate::wire::{Entry, Record};
 
@@ -12,7 +12,7 @@ use crate::wire::{Entry, Record};
 const MAX_ROWS: usize = 10_000;
 const MAX_RECORDS: usize = 2_000;
 
-/// Of a longer text only the end is kept, since it is wrapped anew each time that it grows.
+/// Only this much of the end of a long text is kept, since it is wrapped again each time that it grows.
 const TEXT_BYTES: usize = 64 << 10;
 
 pub type Row = (String, Ink);
@@ -36,24 +36,14 @@ struct Block {
 
 impl Scrollback {
     pub fn add(&mut self, record: Record) {
-        let earlier =
-            self.blocks.iter().rposition(|block| record.continues && is_one(&block.record.entry, &record.entry));
-        let block = match earlier {
+        let index = match self.continued_block(&record) {
             Some(index) => {
-                let block = &mut self.blocks[index];
-                block.record.entry.continue_with(record.entry);
-                block
+                self.blocks[index].record.entry.continue_with(record.entry);
+                index
             }
-            None => {
-                self.blocks.back_mut().into_iter().for_each(|last| last.rows = None);
-                if self.blocks.len() == MAX_RECORDS {
-                    self.forget_oldest();
-                }
-                let index = self.blocks.len();
-                self.blocks.push_back(Block { record: Record { continues: false, ..record }, rows: None });
-                &mut self.blocks[index]
-            }
+            None => self.push_block(record),
         };
+        let block = &mut self.blocks[index];
         block.rows = None;
         if let Some(text) = block.record.entry.streamed_text() {
             shorten(text);
@@ -62,6 +52,28 @@ impl Scrollback {
         }
     }
 
+    /// The index of the block that `record` continues, if there is one.
+    fn continued_block(&self, record: &Record) -> Option<usize> {
+        if !record.continues {
+            return None;
+        }
+        self.blocks.iter().rposition(|block| is_same_item(&block.record.entry, &record.entry))
+    }
+
+    /// Returns the new block's index.
+    fn push_block(&mut self, record: Record) -> usize {
+        // The last block was wrapped as one that may still grow.
+        if let Some(last) = self.blocks.back_mut() {
+            last.rows = None;
+        }
+        if self.blocks.len() == MAX_RECORDS {
+            self.forget_oldest();
+        }
+        self.blocks.push_back(Block { record: Record { continues: false, ..record }, rows: None });
+        self.blocks.len() - 1
+    }
+
+    /// Returns how many rows were forgotten.
     fn forget_oldest(&mut self) -> usize {
         let rows = self.blocks.pop_front().and_then(|block| block.rows).map_or(0, |rows| rows.len());
         self.top = self.top.map(|top| top.saturating_sub(rows));
@@ -70,21 +82,30 @@ impl Scrollback {
 
     /// The rows in view, and how many more are below them.
     pub fn view(&mut self, columns: usize, height: usize) -> (Vec<&Row>, usize) {
-        let (is_resized, count) = (std::mem::replace(&mut self.columns, columns) != columns, self.blocks.len());
+        let is_resized = self.columns != columns;
+        self.columns = columns;
+        let count = self.blocks.len();
         let mut total = 0;
         for (index, block) in self.blocks.iter_mut().enumerate() {
-            block.rows.take_if(|_| is_resized);
-            total += block.rows.get_or_insert_with(|| rows(&block.record, columns, index + 1 == count)).len();
+            if is_resized {
+                block.rows = None;
+            }
+            let is_last = index + 1 == count;
+            total += block.rows.get_or_insert_with(|| rows(&block.record, columns, is_last)).len();
         }
         while total > MAX_ROWS && self.blocks.len() > 1 {
             total -= self.forget_oldest();
         }
         let rows = self.blocks.iter().flat_map(|block| block.rows.iter().flatten());
-        let gap = rows.clone().take_while(|(text, _)| text.is_empty()).count();
-        (self.last_top, self.height) = ((total - gap).saturating_sub(height), height);
-        self.top = self.top.filter(|top| *top < self.last_top);
+        let leading_blanks = rows.clone().take_while(|(text, _)| text.is_empty()).count();
+        self.last_top = (total - leading_blanks).saturating_sub(height);
+        self.height = height;
+        // A view that has reached the end follows it again.
+        if self.top.is_some_and(|top| top >= self.last_top) {
+            self.top = None;
+        }
         let top = self.top.unwrap_or(self.last_top);
-        (rows.skip(gap + top).take(height).collect(), self.last_top - top)
+        (rows.skip(leading_blanks + top).take(height).collect(), self.last_top - top)
     }
 
     pub fn scroll(&mut self, rows: isize) {
@@ -101,16 +122,18 @@ impl Scrollback {
 }
 
 /// Whether two entries are parts or forms of the same thing.
-fn is_one(earlier: &Entry, later: &Entry) -> bool {
-    fn call(entry: &Entry) -> Option<&str> {
+fn is_same_item(earlier: &Entry, later: &Entry) -> bool {
+    fn call_id(entry: &Entry) -> Option<&str> {
         match entry {
             Entry::Tool(tool) => Some(&tool.id),
             Entry::Shell(shell) => Some(&shell.id),
             _ => None,
         }
     }
-    call(earlier) == call(later)
-        && (call(later).is_some() || std::mem::discriminant(earlier) == std::mem::discriminant(later))
+    match (call_id(earlier), call_id(later)) {
+        (None, None) => std::mem::discriminant(earlier) == std::mem::discriminant(later),
+        (earlier_id, later_id) => earlier_id == later_id,
+    }
 }
 
 fn shorten(words: &mut String) {
@@ -127,7 +150,9 @@ fn rows(record: &Record, columns: usize, may_grow: bool) -> Vec<Row> {
             Transcript::default().add(&Record { entry, ..*record })
         }
         entry => {
-            rows.extend(matches!(entry, Entry::Prompt(_)).then(|| (String::new(), Ink::Plain)));
+            if matches!(entry, Entry::Prompt(_)) {
+                rows.push((String::new(), Ink::Plain));
+            }
             Transcript::default().add(record)
         }
     };
@@ -137,9 +162,15 @@ fn rows(record: &Record, columns: usize, may_grow: bool) -> Vec<Row> {
     rows
 }
 
-/// The result's own line says the same in words. A transcript does not hold the turn's nonce, so the one that the
-/// reply claims stands for it.
+/// Hides the reply's sentinel, since the result's line says the same in words. A transcript does not hold the turn's
+/// nonce, so the nonce that the reply claims is used instead.
 fn without_sentinel(reply: &str, may_grow: bool) -> String {
-    let claimed = reply.rsplit_once("\"nonce\"").and_then(|(_, rest)| rest.split('"').nth(1)?.parse().ok());
-    if may_grow { ReplyFilter::new(claimed).push(reply) } else { ReplyFilter::apply(claimed, reply) }
+    let nonce = claimed_nonce(reply);
+    if may_grow { ReplyFilter::new(nonce).push(reply) } else { ReplyFilter::apply(nonce, reply) }
+}
+
+/// The quoted value after the last `"nonce"` in the reply.
+fn claimed_nonce(reply: &str) -> Option<Nonce> {
+    let (_, rest) = reply.rsplit_once("\"nonce\"")?;
+    rest.split('"').nth(1)?.parse().ok()
 }

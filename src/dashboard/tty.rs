@@ -49,7 +49,8 @@ impl Tty {
         Ok(())
     }
 
-    /// The caller must be holding up the key reader, or that would take keys from the borrower.
+    /// Gives the terminal back while `borrower` runs. The caller must keep the key reader paused, or that would take
+    /// the borrower's keys.
     pub fn lend<T>(&mut self, borrower: impl FnOnce() -> T) -> io::Result<T> {
         leave();
         let outcome = borrower();
@@ -78,13 +79,16 @@ fn leave() {
     }
 }
 
-/// It reads nothing more until the last event's receipt is dropped.
+/// Sends each event with a receipt, and reads nothing more until that receipt is dropped.
 fn read_keys(news: &SyncSender<News>) {
     loop {
         let (receipt, handled) = channel();
         let item = match event::read().context("read the keyboard") {
             Ok(event) => News::Input(event, receipt),
-            Err(error) => return drop(news.send(News::Fatal(error))),
+            Err(error) => {
+                let _ = news.send(News::Fatal(error));
+                return;
+            }
         };
         if news.send(item).is_err() {
             return;
@@ -99,19 +103,21 @@ pub fn interrupt_reader() {
 }
 
 fn leave_on_signals() -> io::Result<()> {
-    let ((mut woken, waker), caught) = (UnixStream::pair()?, Arc::new(AtomicUsize::new(0)));
+    let (mut woken, waker) = UnixStream::pair()?;
+    let caught = Arc::new(AtomicUsize::new(0));
     for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
         signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
         signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
     }
     let wait = move || {
         if woken.read_exact(&mut [0]).is_ok() {
-            // Held to the end, so that no frame can follow.
+            // The lock is held until the process exits, so that no frame can be drawn after this.
             let mut stdout = io::stdout().lock();
             leave();
             let _ = stdout.flush();
             std::process::exit(128 + caught.load(Ordering::SeqCst) as i32);
         }
     };
-    Builder::new().spawn(wait).map(drop)
+    Builder::new().spawn(wait)?;
+    Ok(())
 }

@@ -15,7 +15,7 @@ use ratatui::widgets::{Block, Borders, Clear, Paragraph};
 use super::actions::Notice;
 use super::app::{App, BottomLine, View};
 use super::keys::{CHAT_KEYS, LIST_KEYS};
-use crate::display::{Ink, width};
+use crate::display::{Ink, has_colour, width};
 use crate::text::count;
 use crate::time::Time;
 use crate::wire::{Manner, State};
@@ -24,27 +24,17 @@ use crate::wire::{Manner, State};
 const WIDE: u16 = 130;
 
 pub fn screen(frame: &mut Frame, app: &mut App) {
-    let (mut area, now) = (frame.area(), Time::now());
+    let mut area = frame.area();
+    let now = Time::now();
     app.shown_request = None;
     if area.width < 20 || area.height < 8 {
-        return frame.render_widget("too small", area);
+        frame.render_widget("too small", area);
+        return;
     }
     footer(frame, &mut area, app);
     input(frame, &mut area, app);
     if app.view == View::List {
-        frame.render_widget(header(app), top(&mut area, 1));
-        if app.nodes.is_empty() {
-            lines(frame, area.inner(Margin::new(2, 1)), wrapped(emptiness(app), Ink::Plain, area.width - 4));
-        } else if area.width >= WIDE {
-            let list = Rect { width: (area.width / 2).max(76), ..area };
-            list::draw(frame, list, app, now);
-            let rest = Rect { x: list.right(), width: area.width - list.width, ..area };
-            frame.render_widget(Block::new().borders(Borders::LEFT).border_style(style(Ink::Faint)), rest);
-            area = Rect { x: rest.x + 2, width: rest.width - 2, ..rest };
-        } else {
-            let rows = (app.nodes.len() + 1).min(usize::from(area.height * 9 / 20).max(2));
-            list::draw(frame, top(&mut area, rows), app, now);
-        }
+        area = list_view(frame, area, app, now);
     }
     pane::draw(frame, area, app, now);
     if app.shows_help {
@@ -52,8 +42,28 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     }
 }
 
+/// Draws the header and the list, and returns the area that is left for the pane.
+fn list_view(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) -> Rect {
+    frame.render_widget(header(app), take_top(&mut area, 1));
+    if app.nodes.is_empty() {
+        lines(frame, area.inner(Margin::new(2, 1)), wrapped(empty_list_text(app), Ink::Plain, area.width - 4));
+        area
+    } else if area.width >= WIDE {
+        let list = Rect { width: (area.width / 2).max(76), ..area };
+        list::draw(frame, list, app, now);
+        let rest = Rect { x: list.right(), width: area.width - list.width, ..area };
+        frame.render_widget(Block::new().borders(Borders::LEFT).border_style(style(Ink::Faint)), rest);
+        Rect { x: rest.x + 2, width: rest.width - 2, ..rest }
+    } else {
+        let most_rows = usize::from(area.height * 9 / 20).max(2);
+        let rows = (app.nodes.len() + 1).min(most_rows);
+        list::draw(frame, take_top(&mut area, rows), app, now);
+        area
+    }
+}
+
 fn style(ink: Ink) -> Style {
-    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(crate::display::has_colour);
+    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(has_colour);
     match ink {
         Ink::Bold => Style::new().bold(),
         Ink::Faint => Style::new().dim(),
@@ -74,14 +84,16 @@ fn lines(frame: &mut Frame, area: Rect, lines: Vec<Line>) {
     frame.render_widget(Paragraph::new(lines), area);
 }
 
-/// Cuts rows off the top of `area`, as many as it has.
-fn top(area: &mut Rect, rows: usize) -> Rect {
+/// Cuts up to `rows` rows off the top of `area`, and returns them.
+fn take_top(area: &mut Rect, rows: usize) -> Rect {
     let cut = Rect { height: rows.min(area.height.into()) as u16, ..*area };
-    (area.y, area.height) = (cut.bottom(), area.height - cut.height);
+    area.y = cut.bottom();
+    area.height -= cut.height;
     cut
 }
 
-fn bottom(area: &mut Rect, rows: usize) -> Rect {
+/// Cuts up to `rows` rows off the bottom of `area`, and returns them.
+fn take_bottom(area: &mut Rect, rows: usize) -> Rect {
     let height = rows.min(area.height.into()) as u16;
     area.height -= height;
     Rect { y: area.bottom(), height, ..*area }
@@ -91,7 +103,8 @@ fn bottom(area: &mut Rect, rows: usize) -> Rect {
 fn rule(frame: &mut Frame, area: Rect, stroke: &str, title: Vec<Span>) {
     let gap = if title.is_empty() { "" } else { " " };
     let mut line = Line::from(span(stroke.repeat(2) + gap, Ink::Faint));
-    line.extend(title.into_iter().chain([span(format!("{gap}{}", stroke.repeat(area.width.into())), Ink::Faint)]));
+    line.extend(title);
+    line.push_span(span(format!("{gap}{}", stroke.repeat(area.width.into())), Ink::Faint));
     frame.render_widget(line, area);
 }
 
@@ -99,17 +112,31 @@ fn header(app: &App) -> Line<'static> {
     let sessions = || app.nodes.iter().map(|node| &node.session);
     let needy = sessions().filter(|session| session.needs_someone()).count();
     let running = sessions().filter(|session| session.state == State::Running).count();
-    let parts = [
-        app.sessions.is_some().then(|| span(count(app.nodes.len(), "session"), Ink::Plain)),
-        (!app.filter.is_empty()).then(|| span(format!("matching \"{}\"", app.filter), Ink::Plain)),
-        (needy > 0).then(|| span(format!("{needy} {} you", if needy == 1 { "needs" } else { "need" }), Ink::WAITING)),
-        (running > 0).then(|| span(format!("{running} running"), Ink::ACTIVE)),
-    ];
-    let parts = parts.into_iter().flatten().flat_map(|part| [span(" · ", Ink::Faint), part]);
-    [span("lanemux", Ink::Bold)].into_iter().chain(parts).collect()
+
+    let mut line = Line::from(span("lanemux", Ink::Bold));
+    if app.sessions.is_some() {
+        push_fact(&mut line.spans, count(app.nodes.len(), "session"), Ink::Plain);
+    }
+    if !app.filter.is_empty() {
+        push_fact(&mut line.spans, format!("matching \"{}\"", app.filter), Ink::Plain);
+    }
+    if needy > 0 {
+        let verb = if needy == 1 { "needs" } else { "need" };
+        push_fact(&mut line.spans, format!("{needy} {verb} you"), Ink::WAITING);
+    }
+    if running > 0 {
+        push_fact(&mut line.spans, format!("{running} running"), Ink::ACTIVE);
+    }
+    line
 }
 
-fn emptiness(app: &App) -> &'static str {
+/// Adds `text` to a heading, with a dot before it.
+fn push_fact(heading: &mut Vec<Span<'static>>, text: String, ink: Ink) {
+    heading.push(span(" · ", Ink::Faint));
+    heading.push(span(text, ink));
+}
+
+fn empty_list_text(app: &App) -> &'static str {
     match app.sessions {
         None => "",
         Some(_) if !app.filter.is_empty() => "No session has that in its name. Esc shows them all.",
@@ -119,8 +146,21 @@ fn emptiness(app: &App) -> &'static str {
     }
 }
 
-/// The keys that matter now, under whatever there is to say.
+/// Draws the keys that apply now, and above them the latest notice.
 fn footer(frame: &mut Frame, area: &mut Rect, app: &App) {
+    let notice = match &app.notice {
+        _ if !app.is_connected => wrapped("waiting for the hub…", Ink::WAITING, area.width),
+        Some(Notice { text, ink: Ink::Plain }) => vec![width::clip(text, area.width.into()).into()],
+        Some(Notice { text, ink }) => wrapped(text, *ink, area.width),
+        None if app.actions.unanswered > 0 => wrapped("asking the hub…", Ink::Faint, area.width),
+        None => Vec::new(),
+    };
+    frame.render_widget(key_hints(app), take_bottom(area, 1));
+    lines(frame, take_bottom(area, notice.len().clamp(1, 3)), notice);
+}
+
+fn key_hints(app: &App) -> Line<'static> {
+    // Commas separate the hints. Each is a key, a space, and what the key does.
     let hints = match (&app.view, &app.prompt) {
         (View::Chat { read_only: true, .. }, _) => "PgUp scroll,q detach",
         (View::Chat { .. }, _) => "Enter send,^J new line,^S steer,^X cancel,^] detach,? keys",
@@ -130,17 +170,12 @@ fn footer(frame: &mut Frame, area: &mut Rect, app: &App) {
         (_, None) if app.nodes.is_empty() => "c create,? keys,q quit",
         (_, None) => "Enter attach,m message,s steer,x cancel,c create,? keys,q quit",
     };
-    let hints = hints.split(',').filter_map(|hint| hint.split_once(' '));
-    let hints = hints.flat_map(|(key, does)| [span(key, Ink::Bold), span(format!(" {does}   "), Ink::Faint)]);
-    let said = match &app.notice {
-        _ if !app.is_connected => wrapped("waiting for the hub…", Ink::WAITING, area.width),
-        Some(Notice(line, Ink::Plain)) => vec![width::clip(line, area.width.into()).into()],
-        Some(Notice(line, ink)) => wrapped(line, *ink, area.width),
-        None if app.actions.unanswered > 0 => wrapped("asking the hub…", Ink::Faint, area.width),
-        None => Vec::new(),
-    };
-    frame.render_widget(hints.collect::<Line>(), bottom(area, 1));
-    lines(frame, bottom(area, said.len().clamp(1, 3)), said);
+    let mut line = Line::default();
+    for (key, does) in hints.split(',').filter_map(|hint| hint.split_once(' ')) {
+        line.push_span(span(key, Ink::Bold));
+        line.push_span(span(format!(" {does}   "), Ink::Faint));
+    }
+    line
 }
 
 fn input(frame: &mut Frame, area: &mut Rect, app: &App) {
@@ -148,7 +183,8 @@ fn input(frame: &mut Frame, area: &mut Rect, app: &App) {
         (View::Chat { read_only: false, .. }, _) => String::new(),
         (_, None) => return,
         (_, Some(BottomLine::Cancel(name))) => {
-            return rule(frame, bottom(area, 1), "─", vec![span(format!("Cancel the turn of {name}?"), Ink::Bold)]);
+            rule(frame, take_bottom(area, 1), "─", vec![span(format!("Cancel the turn of {name}?"), Ink::Bold)]);
+            return;
         }
         (_, Some(BottomLine::Message { name, manner: Manner::Steer })) => format!("Steer {name}"),
         (_, Some(BottomLine::Message { name, .. })) => format!("Message to {name}"),
@@ -158,13 +194,22 @@ fn input(frame: &mut Frame, area: &mut Rect, app: &App) {
         (_, Some(BottomLine::NewTask { name, .. })) => format!("First task of {name}, if any"),
     };
     let layout = app.editor.layout(usize::from(area.width) - 2);
-    let field = bottom(area, layout.rows.len().min(usize::from(area.height / 3).max(1)));
-    let hidden = (layout.cursor.0 + 1).saturating_sub(field.height.into());
-    let row = |(index, row)| Line::from(vec![span(if index == 0 { "› " } else { "  " }, Ink::Bold), Span::raw(row)]);
-    lines(frame, field, layout.rows.into_iter().enumerate().skip(hidden).map(row).collect());
-    rule(frame, bottom(area, 1), "─", (!label.is_empty()).then(|| span(label, Ink::Bold)).into_iter().collect());
+    let (cursor_row, cursor_column) = layout.cursor;
+    let most_rows = usize::from(area.height / 3).max(1);
+    let field = take_bottom(area, layout.rows.len().min(most_rows));
+    let hidden_rows = (cursor_row + 1).saturating_sub(field.height.into());
+
+    let mut rows = Vec::new();
+    for (index, row) in layout.rows.into_iter().enumerate().skip(hidden_rows) {
+        let margin = if index == 0 { "› " } else { "  " };
+        rows.push(Line::from(vec![span(margin, Ink::Bold), Span::raw(row)]));
+    }
+    lines(frame, field, rows);
+
+    let title = if label.is_empty() { Vec::new() } else { vec![span(label, Ink::Bold)] };
+    rule(frame, take_bottom(area, 1), "─", title);
     if !app.shows_help {
-        frame.set_cursor_position((field.x + 2 + layout.cursor.1 as u16, field.y + (layout.cursor.0 - hidden) as u16));
+        frame.set_cursor_position((field.x + 2 + cursor_column as u16, field.y + (cursor_row - hidden_rows) as u16));
     }
 }
 
@@ -173,7 +218,8 @@ fn help(frame: &mut Frame, keys: &[(&str, &str)]) {
     let row = |(key, does): &(&str, &str)| {
         Line::from(vec![span(width::pad(key, column), Ink::Bold), span(*does, Ink::Plain)])
     };
-    let (rows, whole): (Vec<_>, _) = (keys.iter().map(row).collect(), frame.area());
+    let rows: Vec<_> = keys.iter().map(row).collect();
+    let whole = frame.area();
     let width = whole.width.min(rows.iter().map(Line::width).max().unwrap_or(0) as u16 + 4);
     let height = whole.height.min(rows.len() as u16 + 2);
     let area = Rect { x: (whole.width - width) / 2, y: (whole.height - height) / 2, width, height };
