@@ -6,18 +6,22 @@ use crate::error::{Error, Result};
 
 /// Decodes a file as people save it: UTF-8 with or without a BOM, or UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok();
-        text.filter(|_| odd.is_empty()).ok_or_else(|| Error::usage("it starts as UTF-16 but is not valid UTF-16"))
-    };
     match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
         _ => match str::from_utf8(bytes) {
             Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into()),
             Err(error) => Err(Error::usage(format!("invalid UTF-8 at byte offset {}", error.valid_up_to()))),
         },
+    }
+}
+
+fn decode_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> Result<String> {
+    let (pairs, odd_byte) = bytes.as_chunks();
+    let units = pairs.iter().copied().map(to_unit);
+    match char::decode_utf16(units).collect() {
+        Ok(text) if odd_byte.is_empty() => Ok(text),
+        _ => Err(Error::usage("it starts as UTF-16 but is not valid UTF-16")),
     }
 }
 
@@ -41,7 +45,7 @@ pub fn acts_on_terminal(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// `text` with nothing left in it that a terminal would obey. Colour codes go whole; any other
+/// `text` with nothing left in it that a terminal would obey. Colour codes are removed whole. Any other
 /// sequence loses its control characters and stays readable, so it cannot hide text either.
 pub fn inert(text: &str) -> Cow<'_, str> {
     if !text.contains(acts_on_terminal) {
@@ -52,12 +56,18 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     while let Some(at) = rest.find(acts_on_terminal) {
         safe.push_str(&rest[..at]);
         rest = &rest[at..];
-        let after_colour = rest
-            .strip_prefix("\x1b[")
-            .and_then(|codes| codes.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m'));
-        rest = after_colour.unwrap_or_else(|| &rest[rest.ceil_char_boundary(1)..]);
+        rest = match strip_colour_code(rest) {
+            Some(after) => after,
+            None => &rest[rest.ceil_char_boundary(1)..],
+        };
     }
     (safe + rest).into()
+}
+
+/// What follows the colour code, if `text` starts with one.
+fn strip_colour_code(text: &str) -> Option<&str> {
+    let parameters = text.strip_prefix("\x1b[")?;
+    parameters.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m')
 }
 
 /// `text` made inert and folded onto one line.
@@ -75,7 +85,7 @@ pub fn command_line(argv: &[String]) -> String {
     shlex::try_join(argv.iter().map(String::as_str)).unwrap_or_else(|_| argv.join(" "))
 }
 
-/// Up to three of `known` that `wanted` may be a slip for, nearest first.
+/// Up to three of the `known` names that `wanted` may be a typo of, nearest first.
 pub fn near<'a>(wanted: &str, known: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
     let wanted = head(wanted, 128).to_lowercase();
     let mut near: Vec<_> = known

@@ -46,21 +46,21 @@ impl<'de> Deserialize<'de> for Time {
 
 /// Reads `90`, `90s`, `1.5s`, `500ms`, `10m` or `2h`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let scale = match unit {
-        "ms" => Some(0.001),
-        "" | "s" => Some(1.0),
-        "m" => Some(60.0),
-        "h" => Some(3600.0),
-        _ => None,
+    let invalid = || format!("`{text}` is not a duration; write it like 90, 1.5s, 500ms, 10m or 2h");
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
+    let (number, unit) = text.split_at(unit_start);
+    let seconds_per_unit = match unit {
+        "ms" => 0.001,
+        "" | "s" => 1.0,
+        "m" => 60.0,
+        "h" => 3600.0,
+        _ => return Err(invalid()),
     };
-    scale
-        .zip(number.parse::<f64>().ok())
-        .and_then(|(scale, number)| Duration::try_from_secs_f64(number * scale).ok())
-        .ok_or_else(|| format!("`{text}` is not a duration; write it like 90, 1.5s, 500ms, 10m or 2h"))
+    let number: f64 = number.parse().map_err(|_| invalid())?;
+    Duration::try_from_secs_f64(number * seconds_per_unit).map_err(|_| invalid())
 }
 
-/// The largest unit that says something: `500ms`, `42s`, `3m`, `5h`, `2d`.
+/// A duration in a single unit: `500ms`, `42s`, `3m`, `5h`, `2d`.
 pub fn brief(span: Duration) -> String {
     match span.as_secs() {
         0 => format!("{}ms", span.as_millis()),

@@ -8,9 +8,9 @@ use super::{Ink, tone};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::text::{clip, one_line};
 use crate::time::{Time, brief};
-use crate::wire::{SessionView, State, Status, Usage, Verdict};
+use crate::wire::{SessionView, State, Status, Usage};
 
-/// Between two columns.
+/// The number of spaces between two columns.
 pub const GAP: usize = 2;
 
 /// A shorter silence is just a model at work.
@@ -45,16 +45,17 @@ impl Column {
     }
 
     pub fn text(self, session: &SessionView, now: Time) -> String {
-        let number = |count: usize| (count > 0).then(|| count.to_string());
+        let number = |count: usize| if count > 0 { Some(count.to_string()) } else { None };
         let text = match self {
             Self::Name => Some(session.name.clone() + if session.review_box { " [review]" } else { "" }),
             Self::Harness => Some(session.harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(&session.harness).into()),
             Self::State => Some(session.state.word().into()),
             Self::For => Some(age(now.since(session.since))),
-            Self::Task => {
-                let status = Some(session.status).filter(|status| *status != Status::None);
-                session.verdict.map(Verdict::word).or(status.map(Status::word)).map(String::from)
-            }
+            Self::Task => match (session.verdict, session.status) {
+                (Some(verdict), _) => Some(verdict.word().into()),
+                (None, Status::None) => None,
+                (None, status) => Some(status.word().into()),
+            },
             Self::Review => match &session.subject {
                 Some(subject) => Some(format!("of {subject}")),
                 None => session.last_review.map(|verdict| verdict.word().into()),
@@ -63,10 +64,14 @@ impl Column {
             Self::Mail => number(session.unread),
             Self::Branch => session.branch.clone(),
             Self::Usage => session.usage.as_ref().and_then(usage_text),
-            Self::Summary => delay(session, now).or_else(|| Some(clip(session.summary.as_ref()?, CELL_BYTES).into())),
+            Self::Summary => match delay(session, now) {
+                Some(delay) => Some(delay),
+                None => session.summary.as_ref().map(|summary| clip(summary, CELL_BYTES).into()),
+            },
         };
-        let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_graphic());
-        text.map(|text| if is_word(&text) { text } else { one_line(&text) }).unwrap_or_default()
+        let text = text.unwrap_or_default();
+        // Most cells are one plain word, which `one_line` would only copy.
+        if text.bytes().all(|byte| byte.is_ascii_graphic()) { text } else { one_line(&text) }
     }
 
     pub fn ink(self, session: &SessionView) -> Ink {
@@ -82,12 +87,21 @@ impl Column {
     }
 }
 
-/// Why a session is not getting on, if it is not.
+/// Why a session is making no progress, if that is so.
 pub fn delay(session: &SessionView, now: Time) -> Option<String> {
-    let held = || (session.held > 0).then(|| format!("{} held until `lanemux resume {}`", session.held, session.name));
-    let silence = session.heard_at.filter(|_| session.state == State::Running).map(|at| now.since(at));
-    let silent = || silence.filter(|span| *span >= NOTABLE_SILENCE).map(|span| format!("silent for {}", brief(span)));
-    session.waiting.as_ref().map(|why| one_line(&clip(why, CELL_BYTES))).or_else(held).or_else(silent)
+    if let Some(why) = &session.waiting {
+        return Some(one_line(&clip(why, CELL_BYTES)));
+    }
+    if session.held > 0 {
+        return Some(format!("{} held until `lanemux resume {}`", session.held, session.name));
+    }
+    if session.state == State::Running {
+        let silence = now.since(session.heard_at?);
+        if silence >= NOTABLE_SILENCE {
+            return Some(format!("silent for {}", brief(silence)));
+        }
+    }
+    None
 }
 
 /// The cost where the agent gives one, or else the tokens.
@@ -114,10 +128,12 @@ pub fn lines(sessions: &[&SessionView], now: Time) -> String {
     for session in sessions {
         for column in [Name, Harness, State, Task, Queue, Mail, Branch, Summary] {
             let mut cell = column.text(session, now);
-            // A column of its own would move the ones that scripts count on.
-            let review = if column == Summary { Review.text(session, now) } else { String::new() };
-            if !review.is_empty() {
-                cell = format!("[review {review}] {cell}").trim_end().into();
+            // The review goes into the summary, since a column of its own would move the ones that scripts count on.
+            if column == Summary {
+                let review = Review.text(session, now);
+                if !review.is_empty() {
+                    cell = format!("[review {review}] {cell}").trim_end().into();
+                }
             }
             lines += if cell.is_empty() { "-" } else { &cell };
             lines.push(if column == Summary { '\n' } else { '\t' });
@@ -143,14 +159,21 @@ pub fn fit(rows: &[Cells], room: usize, concessions: &[(Column, usize)]) -> Vec<
     let taken = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>();
     let mut widths = wanted;
     for &(column, least) in concessions {
-        let (excess, width) = (taken(&widths).saturating_sub(room + GAP), &mut widths[column as usize]);
-        if excess > 0 {
-            *width = if least == 0 { 0 } else { width.saturating_sub(excess).max(least).min(*width) };
+        let excess = taken(&widths).saturating_sub(room + GAP);
+        if excess == 0 {
+            break;
+        }
+        let width = &mut widths[column as usize];
+        if least == 0 {
+            *width = 0;
+        } else if *width > least {
+            *width = width.saturating_sub(excess).max(least);
         }
     }
     // Dropping a column may have freed more than was needed.
     for &(column, _) in concessions.iter().rev() {
-        let (spare, width) = ((room + GAP).saturating_sub(taken(&widths)), &mut widths[column as usize]);
+        let spare = (room + GAP).saturating_sub(taken(&widths));
+        let width = &mut widths[column as usize];
         if *width > 0 {
             *width = wanted[column as usize].min(*width + spare);
         }

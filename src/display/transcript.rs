@@ -7,12 +7,19 @@ use crate::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, To
 /// Turns records into text as they come, only ever adding to what it has given.
 #[derive(Default)]
 pub struct Transcript {
-    /// Within one record, each of these is whole lines.
+    /// The text for the current record, in pieces of one ink each. No line is split between two of them.
     runs: Vec<(String, Ink)>,
     is_started: bool,
     mid_line: bool,
-    /// The call that was given last while it was still running, and its output so far.
-    running: Option<(String, String)>,
+    /// Set if the last record was a command that was still running.
+    running: Option<RunningCommand>,
+}
+
+struct RunningCommand {
+    /// The call's id and its command line.
+    key: String,
+    /// The output that has been shown so far.
+    shown: String,
 }
 
 impl Transcript {
@@ -29,13 +36,18 @@ impl Transcript {
                 if self.is_started {
                     self.line("", Ink::Plain);
                 }
-                self.prompt(&record.turn.map(|turn| format!("turn {turn}, ")).unwrap_or_default(), prompt);
+                let label = record.turn.map(|turn| format!("turn {turn}, ")).unwrap_or_default();
+                self.prompt(&label, prompt);
             }
             Entry::Steer(prompt) => self.prompt("steer ", prompt),
             Entry::Shell(shell) => self.shell(shell, running),
             Entry::Tool(call) if record.continues && call.status == CallStatus::Running => {}
             Entry::Tool(call) => self.tool(call),
-            Entry::Plan { entries } => entries.iter().for_each(|entry| self.step(entry)),
+            Entry::Plan { entries } => {
+                for entry in entries {
+                    self.step(entry);
+                }
+            }
             Entry::Permission(request) => {
                 let by = request.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
                 let title = one_line(&request.title);
@@ -53,12 +65,13 @@ impl Transcript {
         self.mid_line
     }
 
-    /// All text leaves through here.
+    /// All text passes through here, and is made inert.
     fn words(&mut self, text: &str, ink: Ink, continues: bool) {
         if self.mid_line && !continues {
             self.runs.push(("\n".into(), Ink::Plain));
         }
-        (self.is_started, self.mid_line) = (true, !text.ends_with('\n'));
+        self.is_started = true;
+        self.mid_line = !text.ends_with('\n');
         self.runs.push((inert(text).into(), ink));
     }
 
@@ -68,7 +81,8 @@ impl Transcript {
 
     fn block(&mut self, margin: &str, text: &str, ink: Ink) {
         if !text.is_empty() {
-            self.words(&text.lines().flat_map(|line| [margin, line, "\n"]).collect::<String>(), ink, false);
+            let lines: String = text.lines().flat_map(|line| [margin, line, "\n"]).collect();
+            self.words(&lines, ink, false);
         }
     }
 
@@ -77,14 +91,17 @@ impl Transcript {
         self.block("> ", text, Ink::Plain);
     }
 
-    /// A newer form of the command that was given last adds only what is new.
-    fn shell(&mut self, shell: &Shell, running: Option<(String, String)>) {
+    /// If this is an update to the command in the last record, only its new output is added.
+    fn shell(&mut self, shell: &Shell, running: Option<RunningCommand>) {
         let is_running = shell.status == CallStatus::Running;
-        let whole = [&*shell.stdout, &*shell.stderr].map(|stream| stream.trim_end_matches('\n')).join("\n");
-        let output = if is_running { shell.stdout.rsplit_once('\n').map_or("", |(lines, _)| lines) } else { &whole };
+        let output = output_to_show(shell);
         let output = output.trim_matches('\n');
         let key = format!("{} {}", shell.id, shell.command);
-        match running.filter(|(last, _)| *last == key).and_then(|(_, given)| output.strip_prefix(&given)) {
+        let new_output = match running {
+            Some(running) if running.key == key => output.strip_prefix(&running.shown),
+            _ => None,
+        };
+        match new_output {
             Some(rest) => self.block("  ", rest.strip_prefix('\n').unwrap_or(rest), Ink::Plain),
             None if shell.command.is_empty() && is_running => return,
             None => {
@@ -96,7 +113,7 @@ impl Transcript {
             }
         }
         match (shell.status, shell.exit_code) {
-            (CallStatus::Running, _) => self.running = Some((key, output.into())),
+            (CallStatus::Running, _) => self.running = Some(RunningCommand { key, shown: output.into() }),
             (CallStatus::Cancelled, _) | (_, None) => self.line(&format!("  [{}]", shell.status), Ink::Faint),
             (_, Some(code)) => self.line(&format!("  [exit {code}]"), if code == 0 { Ink::Faint } else { Ink::BAD }),
         }
@@ -135,9 +152,24 @@ impl Transcript {
     }
 }
 
+/// While a command runs, only the complete lines of its stdout are shown. Its stderr follows when it has ended.
+fn output_to_show(shell: &Shell) -> String {
+    if shell.status == CallStatus::Running {
+        let (complete_lines, _) = shell.stdout.rsplit_once('\n').unwrap_or_default();
+        complete_lines.into()
+    } else {
+        format!("{}\n{}", shell.stdout.trim_end_matches('\n'), shell.stderr.trim_end_matches('\n'))
+    }
+}
+
 fn usage_text(usage: &Usage) -> String {
-    let tokens = usage.tokens.map(|tokens| format!("{tokens} tokens"));
-    let currency = one_line(usage.currency.as_deref().unwrap_or_default());
-    let cost = usage.cost.map(|cost| format!("{cost:.4} {currency}"));
-    tokens.into_iter().chain(cost).collect::<Vec<_>>().join(", ")
+    let mut parts = Vec::new();
+    if let Some(tokens) = usage.tokens {
+        parts.push(format!("{tokens} tokens"));
+    }
+    if let Some(cost) = usage.cost {
+        let currency = one_line(usage.currency.as_deref().unwrap_or_default());
+        parts.push(format!("{cost:.4} {currency}"));
+    }
+    parts.join(", ")
 }

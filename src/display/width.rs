@@ -6,23 +6,27 @@ use unicode_width::UnicodeWidthStr;
 /// The longest start of `text` that fits.
 fn head(text: &str, columns: usize) -> &str {
     let mut used = 0;
-    let over = text.grapheme_indices(true).find(|(_, grapheme)| {
+    for (at, grapheme) in text.grapheme_indices(true) {
         used += grapheme.width();
-        used > columns
-    });
-    over.map_or(text, |(at, _)| &text[..at])
+        if used > columns {
+            return &text[..at];
+        }
+    }
+    text
 }
 
-/// With an ellipsis where something was cut.
+/// Cuts `text` to fit, and ends it with an ellipsis if anything was cut.
 pub fn clip(text: &str, columns: usize) -> String {
-    match columns {
-        0 => String::new(),
-        _ if head(text, columns) == text => text.into(),
-        _ => format!("{}…", head(text, columns - 1)),
+    if columns == 0 {
+        String::new()
+    } else if head(text, columns) == text {
+        text.into()
+    } else {
+        format!("{}…", head(text, columns - 1))
     }
 }
 
-/// Clipped or padded to exactly this width.
+/// Clips or pads `text` to exactly this width.
 pub fn pad(text: &str, columns: usize) -> String {
     let text = clip(text, columns);
     format!("{text}{}", " ".repeat(columns.saturating_sub(text.width())))
@@ -32,15 +36,10 @@ pub fn pad(text: &str, columns: usize) -> String {
 pub fn wrap(text: &str, columns: usize) -> Vec<String> {
     let mut rows = Vec::new();
     for line in text.replace('\t', "    ").lines() {
-        let margin = line.len() - line.strip_prefix("> ").unwrap_or(line).trim_start_matches(' ').len();
-        let (margin, mut rest) = line.trim_end().split_at(margin.min(columns / 2).min(line.trim_end().len()));
+        let margin_bytes = margin_length(line).min(columns / 2);
+        let (margin, mut rest) = line.trim_end().split_at(margin_bytes);
         loop {
-            let fits = head(rest, columns - margin.len());
-            let end = match fits.rfind(' ') {
-                _ if fits.is_empty() => rest.graphemes(true).next().map_or(0, str::len),
-                Some(space @ 1..) if fits.len() < rest.len() && !rest[fits.len()..].starts_with(' ') => space,
-                _ => fits.len(),
-            };
+            let end = row_end(rest, columns - margin.len());
             rows.push(format!("{margin}{}", &rest[..end]));
             rest = rest[end..].trim_start_matches(' ');
             if rest.is_empty() {
@@ -49,6 +48,26 @@ pub fn wrap(text: &str, columns: usize) -> Vec<String> {
         }
     }
     rows
+}
+
+/// The length of the line's quote mark and indent, without any space that ends the line.
+fn margin_length(line: &str) -> usize {
+    let body = line.strip_prefix("> ").unwrap_or(line).trim_start_matches(' ');
+    (line.len() - body.len()).min(line.trim_end().len())
+}
+
+/// The offset at which the first row of `text` ends.
+fn row_end(text: &str, columns: usize) -> usize {
+    let fits = head(text, columns);
+    if fits.is_empty() {
+        // A row takes at least one grapheme, even if that is too wide.
+        return text.graphemes(true).next().map_or(0, str::len);
+    }
+    let splits_a_word = fits.len() < text.len() && !text[fits.len()..].starts_with(' ');
+    match fits.rfind(' ') {
+        Some(space) if splits_a_word && space > 0 => space,
+        _ => fits.len(),
+    }
 }
 
 #[cfg(test)]
