@@ -1,7 +1,7 @@
 //! The agent behind the `demo` harness: it speaks ACP, follows a few fixed rules, and says that it is scripted.
 
 use std::io::{self, Write};
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -22,13 +22,13 @@ struct Cancelled;
 
 pub fn run() -> io::Result<()> {
     let (sender, frames) = channel();
-    std::thread::Builder::new().spawn(move || {
-        let mut frames = io::stdin().lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
-        frames.try_for_each(|frame| sender.send(frame))
-    })?;
+    std::thread::Builder::new().spawn(move || read_frames(&sender))?;
     let mut agent = DemoAgent { frames, calls: 0 };
     while let Ok(frame) = agent.frames.recv() {
-        let result = match frame["method"].as_str().filter(|_| frame.get("id").is_some()) {
+        if frame.get("id").is_none() {
+            continue;
+        }
+        let result = match frame["method"].as_str() {
             None => continue,
             Some("initialize") => json!({
                 "protocolVersion": 1,
@@ -37,15 +37,25 @@ pub fn run() -> io::Result<()> {
                 "_meta": { "steering": { "supported": true } },
             }),
             Some("session/new") => json!({ "sessionId": "demo" }),
-            Some("session/prompt") => {
-                json!({ "stopReason": agent.turn(words(&frame)).map_or("cancelled", |()| "end_turn") })
-            }
+            Some("session/prompt") => match agent.turn(words(&frame)) {
+                Ok(()) => json!({ "stopReason": "end_turn" }),
+                Err(Cancelled) => json!({ "stopReason": "cancelled" }),
+            },
             Some("_session/steering") => json!({ "outcome": "promptRequired" }),
             Some(_) => json!({}),
         };
         write(json!({ "id": frame["id"], "result": result }));
     }
     Ok(())
+}
+
+fn read_frames(sender: &Sender<Value>) {
+    for line in io::stdin().lines().map_while(Result::ok) {
+        let Ok(frame) = serde_json::from_str(&line) else { continue };
+        if sender.send(frame).is_err() {
+            return;
+        }
+    }
 }
 
 fn words(frame: &Value) -> &str {
@@ -63,9 +73,23 @@ fn update(update: Value) {
 }
 
 fn say(line: &str) {
-    update(
-        json!({ "sessionUpdate": "agent_message_chunk", "content": { "type": "text", "text": format!("{line}\n") } }),
-    );
+    let content = json!({ "type": "text", "text": format!("{line}\n") });
+    update(json!({ "sessionUpdate": "agent_message_chunk", "content": content }));
+}
+
+fn review(text: &str) {
+    let is_unfinished = text.lines().any(|line| line.contains("TODO") && !line.starts_with('-'));
+    if is_unfinished {
+        say("I block whatever has a TODO in it.\nVERDICT: BLOCK");
+    } else {
+        say("I see no TODO.\nVERDICT: SHIP");
+    }
+}
+
+/// The command in a task that starts with ``run `COMMAND` ``.
+fn command_in(task: &str) -> Option<&str> {
+    let (command, _) = task.strip_prefix("run `")?.split_once('`')?;
+    Some(command)
 }
 
 impl DemoAgent {
@@ -77,27 +101,27 @@ impl DemoAgent {
         if task.contains("slowly") {
             self.listen(Some(Instant::now() + SLOW))?;
         }
-        let nonce = footer.split_once("turn nonce ").and_then(|(_, rest)| rest.get(..8));
-        let (status, summary) = match task.strip_prefix("run `").and_then(|rest| rest.split_once('`')) {
-            _ if footer.contains("VERDICT") => {
-                let unfinished = text.lines().any(|line| line.contains("TODO") && !line.starts_with('-'));
-                say(if unfinished {
-                    "I block whatever has a TODO in it.\nVERDICT: BLOCK"
-                } else {
-                    "I see no TODO.\nVERDICT: SHIP"
-                });
-                return Ok(());
+        if footer.contains("VERDICT") {
+            review(text);
+            return Ok(());
+        }
+        let (status, summary) = if text.starts_with("[inbox]") || text.starts_with("[message") {
+            ("done", "read the mail".into())
+        } else if let Some(command) = command_in(&task) {
+            if self.pretend_to_run(command)? {
+                ("done", format!("pretended to run {command}"))
+            } else {
+                ("failed", format!("was not allowed to run {command}"))
             }
-            _ if text.starts_with("[inbox]") || text.starts_with("[message") => ("done", "read the mail".into()),
-            Some((command, _)) if self.pretend_to_run(command)? => ("done", format!("pretended to run {command}")),
-            Some((command, _)) => ("failed", format!("was not allowed to run {command}")),
-            None if task.ends_with('?') => ("question", task),
-            None => ("done", format!("pretended to {task}")),
+        } else if task.ends_with('?') {
+            ("question", task)
+        } else {
+            ("done", format!("pretended to {task}"))
         };
-        say(&nonce.map_or_else(
-            || "Noted.".into(),
-            |nonce| json!({ "mc_signal": status, "nonce": nonce, "summary": summary }).to_string(),
-        ));
+        match footer.split_once("turn nonce ").and_then(|(_, rest)| rest.get(..8)) {
+            Some(nonce) => say(&json!({ "mc_signal": status, "nonce": nonce, "summary": summary }).to_string()),
+            None => say("Noted."),
+        }
         Ok(())
     }
 
@@ -119,14 +143,16 @@ impl DemoAgent {
         Ok(allowed)
     }
 
-    /// Takes steers until `until`, or without one until a response comes.
+    /// Takes steers until the time `until`. With no such time, it waits for the response to its permission request.
     fn listen(&self, until: Option<Instant>) -> Result<Value, Cancelled> {
         loop {
             let frame = match until {
-                Some(until) => self.frames.recv_timeout(until.saturating_duration_since(Instant::now())).ok(),
-                None => Some(self.frames.recv().map_err(|_| Cancelled)?),
+                Some(until) => match self.frames.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                    Ok(frame) => frame,
+                    Err(_) => return Ok(Value::Null),
+                },
+                None => self.frames.recv().map_err(|_| Cancelled)?,
             };
-            let Some(frame) = frame else { return Ok(Value::Null) };
             match frame["method"].as_str() {
                 Some("session/cancel") => return Err(Cancelled),
                 Some("_session/steering") => {

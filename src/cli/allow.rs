@@ -34,6 +34,7 @@ impl Which {
     pub fn answer(self, cx: &Invocation, choice: Choice) -> Result<u8> {
         let answered: Pending = cx.client.ask(Request::Answer { name: self.name, id: self.id, choice })?;
         let verb = if choice == Choice::Deny { "denied" } else { "allowed" };
-        cx.show(&answered, |request| format!("{verb} {}: {}", request.id, one_line(&request.action.title))).map(|()| 0)
+        cx.show(&answered, |request| format!("{verb} {}: {}", request.id, one_line(&request.action.title)))?;
+        Ok(0)
     }
 }

@@ -1,9 +1,11 @@
 //! Arguments that several commands share.
 
 use std::ffi::OsString;
+use std::fmt::Display;
+use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::{Error, Result};
@@ -22,17 +24,24 @@ pub struct Text {
 
 impl Text {
     pub fn read(&self) -> Result<Option<String>> {
-        let argument = self.text.as_ref().map(|text| match text.as_bytes() {
-            b"-" => read_text("stdin", Ok(std::io::stdin())),
-            bytes => read_text("the text", Ok(bytes)),
-        });
-        let file = self.file.as_ref().map(|path| match path.as_os_str().as_bytes() {
-            b"-" => read_text("stdin", Ok(std::io::stdin())),
-            _ => read_text(&path.display().to_string(), std::fs::File::open(path)),
-        });
-        let parts = argument.into_iter().chain(file).collect::<Result<Vec<_>>>()?;
-        let text = (!parts.is_empty()).then(|| parts.join("\n\n"));
-        if text.as_ref().is_some_and(|text| text.len() > MAX_MESSAGE_BYTES) { Err(too_long()) } else { Ok(text) }
+        let mut parts = Vec::new();
+        if let Some(text) = &self.text {
+            parts.push(match text.as_bytes() {
+                b"-" => read_text("stdin", std::io::stdin())?,
+                bytes => read_text("the text", bytes)?,
+            });
+        }
+        if let Some(path) = &self.file {
+            parts.push(read_file(path)?);
+        }
+        if parts.is_empty() {
+            return Ok(None);
+        }
+        let text = parts.join("\n\n");
+        if text.len() > MAX_MESSAGE_BYTES {
+            return Err(too_long());
+        }
+        Ok(Some(text))
     }
 
     pub fn require(&self) -> Result<String> {
@@ -44,15 +53,28 @@ fn too_long() -> Error {
     message_too_long().hint("put it in a file, and tell the agent its path")
 }
 
-fn read_text(source: &str, reader: std::io::Result<impl Read>) -> Result<String> {
-    // UTF-16 may take two bytes for each one that it becomes.
+fn unreadable(source: &str, why: impl Display) -> Error {
+    Error::usage(format!("cannot read {source}: {why}"))
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    if path.as_os_str() == "-" {
+        return read_text("stdin", std::io::stdin());
+    }
+    let source = path.display().to_string();
+    let file = File::open(path).map_err(|error| unreadable(&source, error))?;
+    read_text(&source, file)
+}
+
+fn read_text(source: &str, reader: impl Read) -> Result<String> {
+    // UTF-16 may take two bytes for each byte of UTF-8, and two more for its BOM.
     let most = 2 * MAX_MESSAGE_BYTES + 2;
     let mut bytes = Vec::new();
-    let read = reader.and_then(|reader| reader.take(most as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Error::usage(format!("cannot read {source}: {error}")))? > most {
+    reader.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(source, error))?;
+    if bytes.len() > most {
         return Err(too_long());
     }
-    text::decode(&bytes).map_err(|error| Error::usage(format!("cannot read {source}: {error}")))
+    text::decode(&bytes).map_err(|error| unreadable(source, error))
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -72,8 +94,10 @@ impl Patience {
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), String> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
-    pair.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| "write it as KEY=VALUE".into())
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
+        _ => Err("write it as KEY=VALUE".into()),
+    }
 }
 
 pub fn tag_filter(text: &str) -> Result<TagFilter, String> {

@@ -30,10 +30,10 @@ impl Args {
             return top::show(cx, View::Chat { name: self.name, read_only: self.read_only });
         }
         platform::exit_on_interrupt("");
-        output::note(&match cx.client.attach(name, self.read_only)? {
-            Parting::Detached => format!("detached from {name}"),
-            Parting::Ended => format!("the program in {name} has ended"),
-        });
+        match cx.client.attach(name, self.read_only)? {
+            Parting::Detached => output::note(&format!("detached from {name}")),
+            Parting::Ended => output::note(&format!("the program in {name} has ended")),
+        }
         Ok(0)
     }
 }

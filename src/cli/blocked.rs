@@ -11,27 +11,30 @@ use crate::error::{Code, Context, Result};
 use crate::time::Time;
 use crate::wire::{Choice, Pending, Request};
 
-/// How often the question checks that nobody else has answered it, in milliseconds.
-const RECHECK: u16 = 300;
+/// How often to check whether someone else has answered the request.
+const RECHECK_MILLIS: u16 = 300;
 
-/// Says whether the request has been dealt with. False where there is nobody to ask, or they leave it open.
+/// Returns whether the request has been dealt with. It has not if there is nobody to ask, or they leave it open.
 pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bool> {
     let stdin = io::stdin();
     if cx.json || !request.answerable || !stdin.is_terminal() || !io::stdout().is_terminal() {
         return Ok(false);
     }
     let name = request.session.clone();
-    // What was typed ahead was not meant for a question that had yet to be asked.
+    // Keys that were typed before the question appeared must not answer it.
     let _ = tcflush(&stdin, FlushArg::TCIFLUSH);
     output::note(&format!("{name} asks for permission ({}): {}", request.action.kind, request.action.title));
     let choice = loop {
         let _ = write!(io::stderr(), "Allow? [y]es, [a]lways, [n]o, [l]ater: ");
-        while poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], RECHECK) == Ok(0) {
+        while poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], RECHECK_MILLIS) == Ok(0) {
             let open: Vec<Pending> = cx.client.ask(Request::Pending { name: Some(name.clone()) })?;
-            let is_gone = !open.contains(request);
-            if is_gone || until.is_some_and(|until| until < Time::now()) {
-                output::note(if is_gone { "It was answered elsewhere." } else { "" });
-                return Ok(is_gone);
+            if !open.contains(request) {
+                output::note("It was answered elsewhere.");
+                return Ok(true);
+            }
+            if until.is_some_and(|until| until < Time::now()) {
+                output::note("");
+                return Ok(false);
             }
         }
         let mut line = String::new();

@@ -16,6 +16,7 @@ impl Args {
         let cancelled: bool = cx.client.ask(Request::Cancel { name: name.clone() })?;
         let text =
             if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") };
-        cx.show(&serde_json::json!({ "session": name, "cancelled": cancelled }), |_| text).map(|()| 0)
+        cx.show(&serde_json::json!({ "session": name, "cancelled": cancelled }), |_| text)?;
+        Ok(0)
     }
 }

@@ -1,6 +1,8 @@
 //! Completion. Each shell's script only passes the words typed so far to `lanemux complete`, which answers from the
 //! command line's own definitions. So the shells agree, and an installed script suits every later version.
 
+use std::fmt::Display;
+
 use clap::{Arg, Command, CommandFactory, ValueHint};
 
 use super::{Cli, output};
@@ -34,8 +36,8 @@ impl Args {
             Shell::Bash => include_str!("../../completions/lanemux.bash"),
             Shell::Zsh => include_str!("../../completions/_lanemux"),
             Shell::Fish => include_str!("../../completions/lanemux.fish"),
-        })
-        .map(|()| 0)
+        })?;
+        Ok(0)
     }
 }
 
@@ -47,62 +49,105 @@ pub struct Query {
     words: Vec<String>,
 }
 
-/// A word, and what it means.
-type Candidate = (String, String);
+struct Candidate {
+    word: String,
+    description: String,
+}
 
-impl Query {
-    pub fn run(mut self) -> Result<u8> {
-        let (mut root, word) = (Cli::command(), self.words.pop().unwrap_or_default());
-        root.build();
-        let Some(candidates) = candidates(&root, &self.words, &word) else {
-            return output::lines(":files").map(|()| 0);
-        };
-        let fitting = candidates.into_iter().filter(|(candidate, _)| candidate.starts_with(&word));
-        let line = |(word, meaning): Candidate| format!("{word}\t{}", one_line(&meaning)).trim_end().to_owned() + "\n";
-        output::text(&fitting.map(line).collect::<String>()).map(|()| 0)
+impl Candidate {
+    fn new(word: impl Into<String>, help: Option<impl Display>) -> Self {
+        Self { word: word.into(), description: help.map(|help| help.to_string()).unwrap_or_default() }
     }
 }
 
-/// `None` where a file is wanted.
+impl Query {
+    pub fn run(mut self) -> Result<u8> {
+        let word = self.words.pop().unwrap_or_default();
+        let mut root = Cli::command();
+        root.build();
+        let Some(candidates) = candidates(&root, &self.words, &word) else {
+            output::lines(":files")?;
+            return Ok(0);
+        };
+        let mut text = String::new();
+        for candidate in candidates.iter().filter(|candidate| candidate.word.starts_with(&word)) {
+            let line = format!("{}\t{}", candidate.word, one_line(&candidate.description));
+            text += line.trim_end();
+            text.push('\n');
+        }
+        output::text(&text)?;
+        Ok(0)
+    }
+}
+
+/// What can follow the words `before`, where `word` is being typed. Returns `None` if a file's name belongs there.
 fn candidates(root: &Command, before: &[String], word: &str) -> Option<Vec<Candidate>> {
-    let (mut command, mut position, mut open_flag) = (root, 0, None);
+    let mut command = root;
+    let mut positionals_given = 0;
+    let mut flag_awaiting_value = None;
     for earlier in before {
-        match (open_flag.take(), &**earlier) {
+        match (flag_awaiting_value.take(), earlier.as_str()) {
             // bash makes three words of `--flag=value`.
-            (Some(flag), "=") => open_flag = Some(flag),
+            (Some(flag), "=") => flag_awaiting_value = Some(flag),
             (Some(_), _) => {}
             (None, "--") => return None,
-            (None, name) if name.len() > 1 && name.starts_with('-') => open_flag = flag_with_value(command, name),
+            (None, name) if name.len() > 1 && name.starts_with('-') => {
+                flag_awaiting_value = flag_with_value(command, name)
+            }
             (None, name) => match command.find_subcommand(name) {
                 Some(inner) => command = inner,
-                None => position += 1,
+                None => positionals_given += 1,
             },
         }
     }
-    if let Some(flag) = open_flag {
+
+    if let Some(flag) = flag_awaiting_value {
         return values(command, flag);
     }
-    if let Some((name, flag)) = word.split_once('=').and_then(|(name, _)| Some((name, flag_with_value(command, name)?)))
+    if let Some((name, _)) = word.split_once('=')
+        && let Some(flag) = flag_with_value(command, name)
     {
-        return Some(
-            values(command, flag)?.into_iter().map(|(value, help)| (format!("{name}={value}"), help)).collect(),
-        );
+        let mut candidates = values(command, flag)?;
+        for candidate in &mut candidates {
+            candidate.word = format!("{name}={}", candidate.word);
+        }
+        return Some(candidates);
     }
-    let described = |word: String, help: Option<_>| (word, help.map(ToString::to_string).unwrap_or_default());
     if word.starts_with('-') {
-        let flags = command.get_arguments().filter(|flag| !flag.is_hide_set());
-        return Some(
-            flags.filter_map(|flag| Some(described(format!("--{}", flag.get_long()?), flag.get_help()))).collect(),
-        );
+        return Some(long_flags(command));
     }
     if command.has_subcommands() {
-        let inner = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-        return Some(inner.map(|inner| described(inner.get_name().into(), inner.get_about())).collect());
+        return Some(subcommands(command));
     }
-    let mut positionals = command.get_positionals().filter(|argument| !argument.is_last_set()).enumerate();
-    let takes_many = |argument: &Arg| argument.get_num_args().is_some_and(|range| range.max_values() > 1);
-    let next = positionals.find(|(index, argument)| *index == position || takes_many(argument));
-    next.map_or(Some(Vec::new()), |(_, argument)| values(command, argument))
+    match next_positional(command, positionals_given) {
+        Some(argument) => values(command, argument),
+        None => Some(Vec::new()),
+    }
+}
+
+fn long_flags(command: &Command) -> Vec<Candidate> {
+    let mut candidates = Vec::new();
+    for flag in command.get_arguments().filter(|flag| !flag.is_hide_set()) {
+        if let Some(long) = flag.get_long() {
+            candidates.push(Candidate::new(format!("--{long}"), flag.get_help()));
+        }
+    }
+    candidates
+}
+
+fn subcommands(command: &Command) -> Vec<Candidate> {
+    let visible = command.get_subcommands().filter(|inner| !inner.is_hide_set());
+    visible.map(|inner| Candidate::new(inner.get_name(), inner.get_about())).collect()
+}
+
+fn next_positional(command: &Command, given: usize) -> Option<&Arg> {
+    for (index, argument) in command.get_positionals().filter(|argument| !argument.is_last_set()).enumerate() {
+        let takes_many = argument.get_num_args().is_some_and(|range| range.max_values() > 1);
+        if index == given || takes_many {
+            return Some(argument);
+        }
+    }
+    None
 }
 
 fn flag_with_value<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
@@ -113,6 +158,7 @@ fn flag_with_value<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
     command.get_arguments().find(is_named).filter(|flag| flag.get_action().takes_values())
 }
 
+/// Returns `None` if the argument takes a path.
 fn values(command: &Command, argument: &Arg) -> Option<Vec<Candidate>> {
     if matches!(argument.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath) {
         return None;
@@ -123,17 +169,25 @@ fn values(command: &Command, argument: &Arg) -> Option<Vec<Candidate>> {
         "harness" | "harnesses" => harnesses(),
         _ => None,
     };
-    let listed = argument.get_possible_values().into_iter();
-    let listed =
-        listed.map(|value| (value.get_name().into(), value.get_help().map(ToString::to_string).unwrap_or_default()));
-    Some(names.into_iter().flatten().map(|name| (name, String::new())).chain(listed).collect())
+    let mut candidates = Vec::new();
+    for name in names.unwrap_or_default() {
+        candidates.push(Candidate { word: name, description: String::new() });
+    }
+    for value in argument.get_possible_values() {
+        candidates.push(Candidate::new(value.get_name(), value.get_help()));
+    }
+    Some(candidates)
 }
 
 fn sessions() -> Option<Vec<String>> {
-    Some(std::fs::read_to_string(Home::find().ok()?.names()).ok()?.lines().map(String::from).collect())
+    let home = Home::find().ok()?;
+    let names = std::fs::read_to_string(home.names()).ok()?;
+    Some(names.lines().map(String::from).collect())
 }
 
-/// A mistake in the configuration still leaves the built-ins.
+/// If the configuration has a mistake, the built-ins are still offered.
 fn harnesses() -> Option<Vec<String>> {
-    Some(Config::load(&Home::find().ok()?.config).unwrap_or_default().names().map(String::from).collect())
+    let home = Home::find().ok()?;
+    let config = Config::load(&home.config).unwrap_or_default();
+    Some(config.names().map(String::from).collect())
 }

@@ -1,8 +1,11 @@
 use std::process::{Command, Stdio};
 
+use crossterm::style::Color;
+
 use super::output::{self, paint};
 use crate::client::PrivateHome;
 use crate::error::{Code, Context, Error, Result};
+use crate::platform;
 use crate::text::command_line;
 use crate::wire::Env;
 
@@ -60,18 +63,20 @@ impl Args {
         )?;
         for (heading, commands) in TOUR {
             output::verbatim(&format!("\n{}\n", paint(&format!("# {heading}"), None)))?;
-            commands.iter().try_for_each(|(line, code)| perform(&home, line, *code))?;
+            for (line, exit_code) in commands {
+                perform(&home, line, *exit_code)?;
+            }
         }
         drop(home);
-        output::lines("\nThe temporary home is gone. With a real agent: lanemux new api -m claude \"a task\"")
-            .map(|()| 0)
+        output::lines("\nThe temporary home is gone. With a real agent: lanemux new api -m claude \"a task\"")?;
+        Ok(0)
     }
 }
 
 fn perform(home: &PrivateHome, line: &str, expected: i32) -> Result<()> {
     let arguments = shlex::split(line).unwrap_or_default();
-    output::verbatim(&format!("\n{}\n", paint(&format!("$ lanemux {line}"), Some(crossterm::style::Color::DarkCyan))))?;
-    let mut command = Command::new(crate::platform::own_executable());
+    output::verbatim(&format!("\n{}\n", paint(&format!("$ lanemux {line}"), Some(Color::DarkCyan))))?;
+    let mut command = Command::new(platform::own_executable());
     command
         .args(&arguments)
         .env_clear()

@@ -24,11 +24,16 @@ impl Args {
         loop {
             let mut reached: Seq = call.next()?;
             loop {
+                // If the hub is lost, the call sends this request to the next one, which carries on from here.
                 *call.request() = Request::Events { since: Some(reached) };
                 let Some(page) = call.next_unless_lost::<Vec<Event>>()? else { break };
-                let lines = page.iter().map(|event| Ok(output::to_json(event)? + "\n"));
-                output::verbatim(&lines.collect::<Result<String>>()?)?;
-                reached = page.last().map_or(reached, |event| event.seq);
+                let mut lines = String::new();
+                for event in &page {
+                    lines += &output::to_json(event)?;
+                    lines.push('\n');
+                    reached = event.seq;
+                }
+                output::verbatim(&lines)?;
             }
         }
     }

@@ -11,6 +11,7 @@ pub struct Args {}
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let text = include_str!("guide.md");
-        cx.show(&serde_json::json!({ "text": text }), |_| text.into()).map(|()| 0)
+        cx.show(&serde_json::json!({ "text": text }), |_| text.into())?;
+        Ok(0)
     }
 }

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::Invocation;
 use crate::error::Result;
-use crate::harness::{Config, locate};
-use crate::text::command_line;
+use crate::harness::{Config, Profile, locate};
+use crate::text::{clip, command_line};
 use crate::wire::{Env, Transport};
 
 /// List the agents that can be run
@@ -30,43 +30,49 @@ struct Harness {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let config = Config::load(&cx.client.home.config)?;
-        let (here, own) = (Path::new("."), Env::for_child());
-        let default = config.default_name(&own, here).ok();
-        let describe = |name: &str| {
-            let profile = config.resolve(name)?;
-            let mut env = own.clone();
-            profile.env.iter().for_each(|(key, value)| env.set(key, value));
-            let installed = profile.argv[0] == "lanemux" || locate(&profile.argv[0], &env, here).is_some();
-            let npx = !installed && profile.command(&env, here, None).is_ok();
-            let (default, name) = (default.as_deref() == Some(name), name.into());
-            Ok(Harness {
-                name,
-                transport: profile.transport,
-                argv: profile.argv,
-                installed,
-                npx,
-                default,
-                install: profile.install,
-            })
-        };
-        let harnesses = config.names().map(describe).collect::<Result<Vec<_>>>()?;
+        let env = Env::for_child();
+        let default = config.default_name(&env, Path::new(".")).ok();
+        let mut harnesses = Vec::new();
+        for name in config.names() {
+            harnesses.push(Harness::examine(name, config.resolve(name)?, &env, default.as_deref() == Some(name)));
+        }
         let width = harnesses.iter().map(|harness| harness.name.len()).max().unwrap_or(0);
-        let line = |harness: &Harness| {
-            let state = if harness.installed {
-                "installed"
-            } else if harness.npx {
-                "via npx"
-            } else {
-                "missing"
-            };
-            let (command, default) = (command_line(&harness.argv), if harness.default { "  (default)" } else { "" });
-            format!(
-                "{:width$}  {}  {state:9}  {}{default}\n",
-                harness.name,
-                harness.transport,
-                crate::text::clip(&command, 60)
-            )
+        cx.show(&harnesses, |harnesses| harnesses.iter().map(|harness| harness.line(width)).collect())?;
+        Ok(0)
+    }
+}
+
+impl Harness {
+    fn examine(name: &str, profile: Profile, env: &Env, default: bool) -> Self {
+        let here = Path::new(".");
+        let mut env = env.clone();
+        for (key, value) in &profile.env {
+            env.set(key, value);
+        }
+        let installed = profile.argv[0] == "lanemux" || locate(&profile.argv[0], &env, here).is_some();
+        let npx = !installed && profile.command(&env, here, None).is_ok();
+        Self {
+            name: name.into(),
+            transport: profile.transport,
+            argv: profile.argv,
+            installed,
+            npx,
+            default,
+            install: profile.install,
+        }
+    }
+
+    /// `width` is that of the column of names.
+    fn line(&self, width: usize) -> String {
+        let state = if self.installed {
+            "installed"
+        } else if self.npx {
+            "via npx"
+        } else {
+            "missing"
         };
-        cx.show(&harnesses, |harnesses| harnesses.iter().map(line).collect()).map(|()| 0)
+        let command = command_line(&self.argv);
+        let default = if self.default { "  (default)" } else { "" };
+        format!("{:width$}  {}  {state:9}  {}{default}\n", self.name, self.transport, clip(&command, 60))
     }
 }

@@ -1,6 +1,7 @@
 use super::arguments::{Patience, tag_filter};
 use super::{Invocation, blocked, output};
 use crate::client::{Harvested, ResultWithWork};
+use crate::display::tone;
 use crate::error::Result;
 use crate::git::{Work, short};
 use crate::text::{count, inert};
@@ -53,14 +54,17 @@ impl Args {
         } else {
             WaitFor::Nothing
         };
-        let (wait_blocked, until) = (patience.wait_blocked, patience.until());
+        let wait_blocked = patience.wait_blocked;
+        let until = patience.until();
+        let may_ask = wait != WaitFor::Nothing && !wait_blocked;
         let mut query = Harvest { names, tags, message, targets: None, wait, since, stated, wait_blocked, until };
         loop {
             let waiting = |names: &[String]| output::progress(&format!("waiting for {}…", names.join(", ")));
             let (harvested, mut call) = cx.client.harvest(query.clone(), waiting)?;
             output::progress("");
             let request = harvested.results.iter().find_map(|result| result.request.as_ref());
-            if let Some(request) = request.filter(|_| wait != WaitFor::Nothing && !wait_blocked)
+            if may_ask
+                && let Some(request) = request
                 && blocked::ask(cx, request, until)?
             {
                 if wait == WaitFor::All {
@@ -76,7 +80,7 @@ impl Args {
 }
 
 fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
-    let (results, results_with_work) = (&harvested.results, harvested.with_work());
+    let results_with_work = harvested.with_work();
     if cx.json {
         output::json(&results_with_work)?;
     } else {
@@ -85,35 +89,37 @@ fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
         };
         output::verbatim(&results_with_work.iter().map(whole).collect::<Vec<_>>().join("\n"))?;
     }
-    results.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(output::advise);
+    for result in &harvested.results {
+        if !cx.json || result.status.needs_answer() {
+            output::advise(result);
+        }
+    }
     Ok(())
 }
 
 pub fn describe(heading: &str, result: &TurnResult) -> String {
-    let outcome = output::paint(&output::outcome(result), Some(crate::display::tone(result.status, result.verdict)));
+    let outcome = output::paint(&output::outcome(result), Some(tone(result.status, result.verdict)));
     let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
     let reply: String = inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
     format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), None))
 }
 
-/// It starts at the margin, where no line of a reply can, so an agent cannot forge it.
+/// The text starts at the margin, where no line of a reply can, so an agent cannot forge it.
 fn describe_work(work: &Work) -> String {
     let text = match work {
         Work::Unreadable { git_error, .. } => format!("git: {git_error}\n"),
         Work::Seen { branch, commits, commit_count, dirty, diffstat, merged } => {
-            let (place, counted) = (branch.as_deref().unwrap_or("a detached HEAD"), count(*commit_count, "commit"));
-            let rest = match (dirty, diffstat.is_empty()) {
-                (true, _) => " and uncommitted work",
-                (false, true) => ", and nothing has changed",
-                (false, false) => "",
-            };
-            let commits = commits.iter().map(|commit| format!("  {} {}\n", short(&commit.id), commit.subject));
-            let files = diffstat.lines().map(|line| format!(" {line}\n"));
+            let place = branch.as_deref().unwrap_or("a detached HEAD");
+            let counted = count(*commit_count, "commit");
             let state = match (merged, dirty) {
                 (true, false) => "is merged".into(),
                 (true, true) => "is merged, and has uncommitted work".into(),
-                (false, _) => format!("has {counted}{rest}"),
+                (false, true) => format!("has {counted} and uncommitted work"),
+                (false, false) if diffstat.is_empty() => format!("has {counted}, and nothing has changed"),
+                (false, false) => format!("has {counted}"),
             };
+            let commits = commits.iter().map(|commit| format!("  {} {}\n", short(&commit.id), commit.subject));
+            let files = diffstat.lines().map(|line| format!(" {line}\n"));
             format!("git: {place} {state}\n{}", commits.chain(files).collect::<String>())
         }
     };

@@ -26,6 +26,7 @@ impl Args {
         if payload.is_empty() {
             std::io::stdin().take(MAX_BYTES).read_to_string(&mut payload).context("read the hook's payload")?;
         }
-        visit(&socket, Visit::Hook(payload)).map(|((), _)| 0)
+        visit::<()>(&socket, Visit::Hook(payload))?;
+        Ok(0)
     }
 }

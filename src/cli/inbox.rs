@@ -54,32 +54,31 @@ impl Args {
         if cx.json && !self.digest && outcome.as_ref().is_err_and(|error| error.code == Code::Timeout) {
             output::verbatim("[]\n")?;
         }
-        outcome.map(|()| 0)
+        outcome?;
+        Ok(0)
     }
 }
 
 fn list(cx: &Invocation, query: InboxQuery) -> Result<()> {
-    let (until, what) = (query.until, if query.all { "messages" } else { "unread messages" });
+    let until = query.until;
+    let what = if query.all { "messages" } else { "unread messages" };
     let mut call = cx.client.open(Request::Inbox(query))?.until(until);
-    let mut shown = 0;
+    // The pages are printed as they come, so a JSON array is written piece by piece.
+    let (opening, separator) = if cx.json { ("[", ",") } else { ("", "\n") };
+    let mut has_shown_any = false;
     while let Some(page) = call.next_mail()? {
         let mut text = String::new();
         for message in &page {
-            text += &match (cx.json, shown) {
-                (true, 0) => format!("[{}", output::to_json(message)?),
-                (true, _) => format!(",{}", output::to_json(message)?),
-                (false, 0) => describe(message),
-                (false, _) => format!("\n{}", describe(message)),
-            };
-            shown += 1;
+            text += if has_shown_any { separator } else { opening };
+            text += &if cx.json { output::to_json(message)? } else { describe(message) };
+            has_shown_any = true;
         }
         output::text(&text)?;
     }
-    match (cx.json, shown) {
-        (true, 0) => output::verbatim("[]\n")?,
-        (true, _) => output::verbatim("]\n")?,
-        (false, 0) => output::note(&format!("No {what}.")),
-        (false, _) => {}
+    if cx.json {
+        output::verbatim(if has_shown_any { "]\n" } else { "[]\n" })?;
+    } else if !has_shown_any {
+        output::note(&format!("No {what}."));
     }
     call.confirm()
 }
@@ -94,10 +93,14 @@ fn describe(message: &MessageView) -> String {
 }
 
 fn digest(cx: &Invocation, query: InboxQuery, dry_run: bool) -> Result<()> {
-    let (name, thread) = (query.name.clone(), query.thread.clone());
-    // Held open, it keeps a notice from taking the mail first.
-    let mut waited = query.wait.then(|| cx.client.open(Request::Inbox(query))).transpose()?;
-    waited.as_mut().map(|call| call.next_mail()).transpose()?;
+    let name = query.name.clone();
+    let thread = query.thread.clone();
+    // This call stays open until the end, which keeps a notice from taking the mail first.
+    let mut waiting_call;
+    if query.wait {
+        waiting_call = cx.client.open(Request::Inbox(query))?;
+        waiting_call.next_mail()?;
+    }
     let mut call = cx.client.open(Request::Digest { name, thread, dry_run })?;
     let digest: Digest = call.next()?;
     cx.show(&digest, |digest| match digest.delivery {

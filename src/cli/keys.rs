@@ -22,10 +22,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let unknown = |why| Error::usage(why).hint(format!("to type text: lanemux keys {} --text TEXT", self.name));
-        let stroke =
-            |key: &String| if self.text { Ok(Stroke::Text(key.clone())) } else { key.parse().map(Stroke::Key) };
-        let strokes = self.keys.iter().map(stroke).collect::<Result<_, _>>().map_err(unknown)?;
+        let mut strokes = Vec::new();
+        for key in &self.keys {
+            let stroke = if self.text { Stroke::Text(key.clone()) } else { Stroke::Key(key.parse().map_err(unknown)?) };
+            strokes.push(stroke);
+        }
         cx.client.press_keys(&self.name, strokes)?;
-        cx.show(&serde_json::json!({ "session": self.name, "keys": self.keys }), |_| String::new()).map(|()| 0)
+        cx.show(&serde_json::json!({ "session": self.name, "keys": self.keys }), |_| String::new())?;
+        Ok(0)
     }
 }

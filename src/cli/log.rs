@@ -1,8 +1,8 @@
 use crossterm::style::Stylize;
 
 use super::{Invocation, output};
-use crate::display::Ink;
 use crate::display::transcript::Transcript;
+use crate::display::{self, Ink};
 use crate::error::Result;
 use crate::wire::{LogQuery, Seq};
 
@@ -30,7 +30,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let Self { name, follow, turn, since } = self;
-        let (mut transcript, has_colour) = (Transcript::default(), crate::display::has_colour());
+        let mut transcript = Transcript::default();
+        let has_colour = display::has_colour();
         let inked = |(text, ink): (String, Ink)| match ink {
             Ink::Bold if has_colour => text.bold().to_string(),
             Ink::Faint if has_colour => text.dim().to_string(),
@@ -48,6 +49,9 @@ impl Args {
             }
             output::verbatim(&text)
         })?;
-        output::verbatim(if transcript.is_mid_line() { "\n" } else { "" }).map(|()| 0)
+        if transcript.is_mid_line() {
+            output::verbatim("\n")?;
+        }
+        Ok(0)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::arguments::tag_filter;
 use super::{Invocation, output};
 use crate::display::columns::{self, Column, GAP};
-use crate::display::{Ink, width};
+use crate::display::{Ink, has_colour, width};
 use crate::error::Result;
 use crate::time::Time;
 use crate::wire::{Listing, Request, SessionFilter, SessionView, State, TagFilter};
@@ -58,10 +58,12 @@ const CONCESSIONS: &[(Column, usize)] = {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let Self { all, review, no_review, states, tags } = self;
-        let filter = SessionFilter { all, review_box: (review || no_review).then_some(review), states, tags };
+        let review_box = if review || no_review { Some(review) } else { None };
+        let filter = SessionFilter { all, review_box, states, tags };
         if cx.json {
             let listing: Listing<Box<RawValue>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
-            return output::json(&listing.sessions).map(|()| 0);
+            output::json(&listing.sessions)?;
+            return Ok(0);
         }
         let Listing { sessions: text, shown, hidden } = if std::io::stdout().is_terminal() {
             let listing: Listing<Vec<SessionView>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
@@ -100,7 +102,7 @@ fn cell(text: String, ink: Ink) -> Cell {
     use crossterm::style::Color::{DarkCyan, DarkGreen, DarkRed, DarkYellow};
     let cell = Cell::new(text);
     match ink {
-        _ if !crate::display::has_colour() => cell,
+        _ if !has_colour() => cell,
         Ink::Bold => cell.add_attribute(Attribute::Bold),
         Ink::Faint => cell.add_attribute(Attribute::Dim),
         Ink::Colour(DarkRed) => cell.fg(comfy_table::Color::DarkRed),

@@ -17,7 +17,8 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<u8> {
-        output::text(&page().context("write the man page")?).map(|()| 0)
+        output::text(&page().context("write the man page")?)?;
+        Ok(0)
     }
 }
 

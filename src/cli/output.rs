@@ -1,6 +1,5 @@
 //! All that the command line prints goes through here, so that no agent's text can act on a terminal.
 
-use std::fmt::Write as _;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use crossterm::style::{Color, Stylize};
@@ -27,7 +26,7 @@ pub fn text(text: &str) -> Result<()> {
     verbatim(&inert(text))
 }
 
-/// Ends the last line, if there is one.
+/// Like [`text`], and adds a newline if the last line lacks one.
 pub fn lines(lines: &str) -> Result<()> {
     if lines.is_empty() || lines.ends_with('\n') { text(lines) } else { text(&format!("{lines}\n")) }
 }
@@ -42,10 +41,15 @@ pub fn to_json(data: &impl Serialize) -> Result<String> {
     if !json.contains(acts_on_terminal) {
         return Ok(json);
     }
-    Ok(json.chars().fold(String::new(), |mut escaped, c| {
-        let _ = if acts_on_terminal(c) { write!(escaped, "\\u{:04x}", u32::from(c)) } else { escaped.write_char(c) };
-        escaped
-    }))
+    let mut escaped = String::new();
+    for c in json.chars() {
+        if acts_on_terminal(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    Ok(escaped)
 }
 
 /// A line of progress or advice, on stderr.
@@ -56,10 +60,10 @@ pub fn note(line: &str) {
 /// A line on a terminal's stderr that the next one replaces.
 pub fn progress(line: &str) {
     if io::stderr().is_terminal() {
-        let width = crossterm::terminal::size()
-            .ok()
-            .filter(|(columns, _)| *columns > 2)
-            .map_or(80, |(columns, _)| columns.into());
+        let width = match crossterm::terminal::size() {
+            Ok((columns, _)) if columns > 2 => usize::from(columns),
+            _ => 80,
+        };
         let _ = write!(io::stderr(), "{}{}", clear_line(), text::clip(&text::one_line(line), width - 2));
     }
 }
@@ -79,7 +83,9 @@ pub fn failure(error: &Error, json: bool) -> u8 {
 
 pub fn explain(label: &str, error: &Error) {
     note(&format!("{label}: {error}"));
-    error.hint.iter().for_each(|hint| note(&format!("hint: {hint}")));
+    if let Some(hint) = &error.hint {
+        note(&format!("hint: {hint}"));
+    }
 }
 
 /// `text` made safe for [`verbatim`], in colour where stdout takes it. Without a colour it is bold.
@@ -98,7 +104,10 @@ pub fn outcome(result: &TurnResult) -> String {
     let request = result.request.as_ref().map(|request| &request.action.title);
     let said = request.or(result.error.as_ref().map(|error| &error.message)).or(result.summary.as_ref());
     let lost = if result.context_lost { " (the agent could not resume, and began afresh)" } else { "" };
-    said.map_or_else(|| format!("{word}{lost}"), |said| format!("{word}{lost}: {said}"))
+    match said {
+        Some(said) => format!("{word}{lost}: {said}"),
+        None => format!("{word}{lost}"),
+    }
 }
 
 /// Says on stderr what to type next, where a result calls for something.
@@ -113,5 +122,7 @@ pub fn advise(result: &TurnResult) {
         }
         _ => result.error.as_ref().and_then(|error| error.hint.clone()),
     };
-    hint.iter().for_each(|hint| note(&format!("hint: {hint}")));
+    if let Some(hint) = hint {
+        note(&format!("hint: {hint}"));
+    }
 }

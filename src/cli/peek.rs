@@ -20,12 +20,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let peek = cx.client.peek(&self.name, self.history)?;
-        cx.show(&peek, |peek| if self.explain { explained(peek) } else { peek.text.clone() }).map(|()| 0)
+        cx.show(&peek, |peek| if self.explain { explained(peek) } else { peek.text.clone() })?;
+        Ok(0)
     }
 }
 
 fn explained(peek: &Peek) -> String {
-    let decides = |key: &str| key == peek.state || (key, &*peek.state) == ("permission", "dialog");
+    let decides = |key: &str| key == peek.state || (key == "permission" && peek.state == "dialog");
     let decider = peek.patterns.iter().position(|finding| finding.matched.is_some() && decides(&finding.key));
     let why = match (decider, &*peek.state) {
         (Some(_), _) => "by the pattern marked *",

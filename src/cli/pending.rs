@@ -1,7 +1,7 @@
 use super::{Invocation, output};
 use crate::error::Result;
 use crate::time::{Time, brief};
-use crate::wire::{Pending, Request};
+use crate::wire::{Action, Pending, Request};
 
 /// List the permission requests and dialogs that wait for an answer
 #[derive(clap::Args)]
@@ -16,15 +16,19 @@ impl Args {
         let pending: Vec<Pending> = cx.client.ask(Request::Pending { name: self.name })?;
         cx.show(&pending, |pending| pending.iter().map(describe).collect())?;
         if !cx.json {
-            output::note(&pending.first().map_or("Nothing is waiting for an answer.".into(), |first| {
-                format!("hint: {}", first.how_to_answer())
-            }));
+            match pending.first() {
+                Some(first) => output::note(&format!("hint: {}", first.how_to_answer())),
+                None => output::note("Nothing is waiting for an answer."),
+            }
         }
         Ok(0)
     }
 }
 
 /// The whole title is shown, since that is what an `allow` approves.
-fn describe(Pending { id, session, action: crate::wire::Action { kind, title, .. }, at, .. }: &Pending) -> String {
-    format!("{id}\t{session}\t{kind}\t{}\t{}\n", brief(Time::now().since(*at)), title.trim().replace('\n', "\n\t"))
+fn describe(request: &Pending) -> String {
+    let Pending { id, session, action: Action { kind, title, .. }, at, .. } = request;
+    let age = brief(Time::now().since(*at));
+    let title = title.trim().replace('\n', "\n\t");
+    format!("{id}\t{session}\t{kind}\t{age}\t{title}\n")
 }

@@ -28,17 +28,16 @@ impl Args {
         match (self.action.as_deref(), self.id) {
             (Some("now"), Some(message)) => {
                 let delivery: Delivery = cx.client.ask(Request::SendNow { name, message })?;
-                cx.show(&json!({ "message": message, "delivery": delivery, "result": null }), |_| {
-                    format!("{message} {delivery}")
-                })
+                let data = json!({ "message": message, "delivery": delivery, "result": null });
+                cx.show(&data, |_| format!("{message} {delivery}"))?;
             }
             (Some(_), Some(message)) => {
                 cx.client.ask::<()>(Request::Withdraw { name, message })?;
-                cx.show(&json!({ "message": message, "status": "cancelled" }), |_| format!("{message} withdrawn"))
+                cx.show(&json!({ "message": message, "status": "cancelled" }), |_| format!("{message} withdrawn"))?;
             }
-            _ => list(cx, name),
+            _ => list(cx, name)?,
         }
-        .map(|()| 0)
+        Ok(0)
     }
 }
 
@@ -49,6 +48,7 @@ fn list(cx: &Invocation, name: String) -> Result<()> {
         match call.next_unless_lost::<Vec<MessageView>>()? {
             Some(page) if page.is_empty() => break,
             Some(page) => queue.extend(page),
+            // The hub was lost, and the next one sends the queue from its start.
             None => queue.clear(),
         }
     }
@@ -56,7 +56,8 @@ fn list(cx: &Invocation, name: String) -> Result<()> {
         output::note("Nothing is waiting.");
     }
     let line = |message: &MessageView| {
-        let (from, place) = (message.from.as_deref().unwrap_or("person"), if message.held { "held" } else { "queued" });
+        let from = message.from.as_deref().unwrap_or("person");
+        let place = if message.held { "held" } else { "queued" };
         format!("{}\t{place}\t{from}\t{}\n", message.id, one_line(&clip(&message.text, 200)))
     };
     cx.show(&queue, |queue| queue.iter().map(line).collect())

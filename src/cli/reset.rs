@@ -15,6 +15,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let session: SessionView = cx.client.ask(Request::Reset { name: self.name })?;
-        cx.show(&session, |session| format!("{} has an empty context", session.name)).map(|()| 0)
+        cx.show(&session, |session| format!("{} has an empty context", session.name))?;
+        Ok(0)
     }
 }

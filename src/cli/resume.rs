@@ -14,6 +14,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let sessions: Vec<SessionView> = cx.client.ask(Request::Resume { names: self.names })?;
-        cx.show(&sessions, |sessions| stop::states(sessions)).map(|()| 0)
+        cx.show(&sessions, |sessions| stop::states(sessions))?;
+        Ok(0)
     }
 }

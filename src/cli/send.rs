@@ -51,11 +51,18 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let manners =
-            [(self.steer, Manner::Steer), (self.steer_only, Manner::SteerOnly), (self.interrupt, Manner::Interrupt)];
-        let manner = manners.into_iter().find_map(|(chosen, manner)| chosen.then_some(manner)).unwrap_or_default();
+        let manner = if self.steer {
+            Manner::Steer
+        } else if self.steer_only {
+            Manner::SteerOnly
+        } else if self.interrupt {
+            Manner::Interrupt
+        } else {
+            Manner::Plain
+        };
         let Self { name, task, class, thread, raw, id, .. } = self;
-        let (text, wait) = (self.text.require()?, !self.no_wait);
+        let text = self.text.require()?;
+        let wait = !self.no_wait;
         let send = SendMessage { name, text, manner, task, class, thread, raw, id, wait, ..SendMessage::default() };
         Ok(deliver(cx, send, self.patience)?.exit_code())
     }
@@ -69,7 +76,8 @@ impl Sent {
 
 /// Sends, and prints the reply and the result.
 pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result<Sent> {
-    let (name, until) = (send.name.clone(), patience.until());
+    let name = send.name.clone();
+    let until = patience.until();
     let waits = send.wait;
     let mut reply = Reply::default();
     let (sent, mut call) = cx.client.send(SendMessage { stream: !cx.json, until, ..send }, |progress| {
@@ -83,16 +91,23 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
                 if patience.wait_blocked {
                     output::note(&format!("{name} is {}", output::outcome(result)));
                     output::advise(result);
-                } else if !result.request.as_ref().map_or(Ok(false), |request| blocked::ask(cx, request, until))? {
-                    return Ok(ControlFlow::Break(()));
+                } else {
+                    let is_answered = match &result.request {
+                        Some(request) => blocked::ask(cx, request, until)?,
+                        None => false,
+                    };
+                    if !is_answered {
+                        return Ok(ControlFlow::Break(()));
+                    }
                 }
             }
-            Progress::Behind(request) if patience.wait_blocked || !blocked::ask(cx, request, until)? => {
-                output::note(&format!(
-                    "queued behind a turn that is blocked: {}\nhint: {}",
-                    request.action.title,
-                    request.how_to_answer()
-                ));
+            Progress::Behind(request) => {
+                let is_answered = !patience.wait_blocked && blocked::ask(cx, request, until)?;
+                if !is_answered {
+                    let title = &request.action.title;
+                    let hint = request.how_to_answer();
+                    output::note(&format!("queued behind a turn that is blocked: {title}\nhint: {hint}"));
+                }
             }
             _ => {}
         }
@@ -110,13 +125,19 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
             output::note(&format!("{name}: {}", output::outcome(result)));
         }
     }
-    sent.result.iter().filter(|result| !cx.json || result.status.needs_answer()).for_each(|result| cx.advise(result));
-    call.confirm().map(|()| sent)
+    if let Some(result) = &sent.result
+        && (!cx.json || result.status.needs_answer())
+    {
+        cx.advise(result);
+    }
+    call.confirm()?;
+    Ok(sent)
 }
 
-/// The reply on stdout. Blank space is held back until words follow, since a result's reply ends without any.
+/// Prints a reply as it streams. Blank space is held back until words follow, since a result's reply ends without any.
 #[derive(Default)]
 struct Reply {
+    /// How many bytes of the reply have been printed.
     printed: usize,
     held: String,
     mid_line: bool,
@@ -130,7 +151,7 @@ impl Reply {
                 output::progress("");
             }
             let held = std::mem::take(&mut self.held);
-            // A line that was ended early, for a question, has had its newline.
+            // If the line was ended early to ask a question, its newline has been printed already.
             let gap = if self.mid_line || self.printed == 0 { &held } else { held.strip_prefix('\n').unwrap_or(&held) };
             output::text(&format!("{gap}{words}"))?;
             self.printed += held.len() + words.len();
@@ -141,13 +162,19 @@ impl Reply {
     }
 
     fn end_line(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.mid_line) { output::text("\n") } else { Ok(()) }
+        if self.mid_line {
+            self.mid_line = false;
+            output::text("\n")?;
+        }
+        Ok(())
     }
 
+    /// Prints the part of the result's reply that was not streamed, or its summary if it has no reply.
     fn finish(&mut self, result: &TurnResult) -> Result<()> {
         self.held.clear();
         let whole = result.reply.as_deref().filter(|reply| !reply.is_empty()).or(result.summary.as_deref());
-        self.print(whole.and_then(|whole| whole.get(self.printed..)).unwrap_or_default())?;
+        let rest = whole.unwrap_or_default().get(self.printed..).unwrap_or_default();
+        self.print(rest)?;
         self.end_line()
     }
 }

@@ -21,6 +21,7 @@ impl Args {
         let changes: Vec<_> = self.settings.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let session: SessionView =
             cx.client.ask(Request::Set { name: self.name, settings: self.settings.into_iter().collect() })?;
-        cx.show(&session, |session| format!("{} has {}", session.name, changes.join(" "))).map(|()| 0)
+        cx.show(&session, |session| format!("{} has {}", session.name, changes.join(" ")))?;
+        Ok(0)
     }
 }

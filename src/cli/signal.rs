@@ -32,6 +32,7 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let stated = Stated { status: self.status, summary: self.summary, verdict: self.verdict };
         cx.client.signal(self.nonce, &stated)?;
-        cx.show(&stated, |stated| format!("signalled {}", stated.status)).map(|()| 0)
+        cx.show(&stated, |stated| format!("signalled {}", stated.status))?;
+        Ok(0)
     }
 }

@@ -16,7 +16,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let sessions: Vec<SessionView> = cx.client.ask(Request::Stop { names: self.names })?;
-        cx.show(&sessions, |sessions| states(sessions)).map(|()| 0)
+        cx.show(&sessions, |sessions| states(sessions))?;
+        Ok(0)
     }
 }
 

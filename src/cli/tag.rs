@@ -39,6 +39,7 @@ impl Args {
             cx.client.ask(Request::Tag { name, set: tags.into_iter().collect(), remove, ttl })?
         };
         let line = |(key, value): (&String, &String)| one_line(&format!("{key}={value}")) + "\n";
-        cx.show(&session, |session| session.tags.iter().map(line).collect()).map(|()| 0)
+        cx.show(&session, |session| session.tags.iter().map(line).collect())?;
+        Ok(0)
     }
 }

@@ -28,6 +28,8 @@ pub fn has_screen() -> bool {
 
 pub fn show(cx: &Invocation, view: View) -> Result<u8> {
     let failures = dashboard::run(&cx.client, view)?;
-    failures.iter().for_each(|failure| output::note(&format!("error: {failure}")));
+    for failure in &failures {
+        output::note(&format!("error: {failure}"));
+    }
     Ok(u8::from(!failures.is_empty()))
 }

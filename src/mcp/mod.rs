@@ -41,9 +41,10 @@ pub fn serve(mut client: Client) -> Result<()> {
         let transport = Confirming::stdio(server.unconfirmed.clone());
         server.serve(transport).await.context("greet the MCP client")?.waiting().await.context("serve the MCP client")
     });
-    // A tool that is still waiting has nobody left to answer.
+    // A tool that is still waiting has no client left to answer, so this does not wait for it.
     runtime.shutdown_background();
-    served.map(drop)
+    served?;
+    Ok(())
 }
 
 type Request = RequestContext<RoleServer>;
@@ -64,7 +65,9 @@ impl Server {
         match answered.unwrap_or_else(|error| Err(Error::new(Code::Io, error.to_string()))) {
             Ok(answer) => {
                 // The client drops the answer to a call that it has cancelled, so that mail is still unread.
-                if let Some(call) = answer.to_confirm.filter(|_| !request.ct.is_cancelled()) {
+                if let Some(call) = answer.to_confirm
+                    && !request.ct.is_cancelled()
+                {
                     self.unconfirmed.add(request.id, call);
                 }
                 let texts = std::iter::once(answer.data.to_string()).chain(answer.advice);

@@ -13,6 +13,7 @@ use tokio::io::{Stdin, Stdout};
 
 use crate::client::Call;
 
+/// The calls to the hub that hold mail, each under the MCP request whose response has yet to be written.
 #[derive(Clone, Default)]
 pub struct Unconfirmed {
     calls: Arc<Mutex<HashMap<RequestId, Call>>>,
@@ -25,7 +26,8 @@ impl Unconfirmed {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner).insert(request, call);
     }
 
-    /// The agent's next call can arrive before its last one's mail is marked, and must not be given that again.
+    /// Waits until no response is being written. The agent's next call can arrive before the mail in the last response
+    /// is marked read, and must not be given that mail again.
     pub async fn settled(&self) {
         drop(self.writing.lock().await);
     }
@@ -50,14 +52,19 @@ impl Transport<RoleServer> for Confirming {
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleServer>) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let call =
-            if let JsonRpcMessage::Response(response) = &message { self.unconfirmed.take(&response.id) } else { None };
-        let (written, writing) = (self.stdio.send(message), self.unconfirmed.writing.clone());
+        let call = match &message {
+            JsonRpcMessage::Response(response) => self.unconfirmed.take(&response.id),
+            _ => None,
+        };
+        let written = self.stdio.send(message);
+        let writing = self.unconfirmed.writing.clone();
         async move {
             let _writing = writing.lock().await;
             written.await?;
-            // If this fails, the mail is simply given again.
-            let _ = call.map(|mut call| call.confirm());
+            if let Some(mut call) = call {
+                // If this fails, the mail is simply given again.
+                let _ = call.confirm();
+            }
             Ok(())
         }
     }
