@@ -27,7 +27,7 @@ const TEXT_BYTES: usize = 64 * 1024;
 const KINDS: [&str; 10] =
     ["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode", "other"];
 
-/// It is stored between updates, so every field is bounded.
+/// A call is stored between updates, so every field is bounded.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolCall {
@@ -57,8 +57,13 @@ impl ToolCall {
                 blocks.clear();
             }
             let command = self.command.as_deref().unwrap_or(&self.title);
-            let (meta, raw) = (&update["_meta"], &update["rawOutput"]);
-            self.output.update(&CallUpdate { command, meta, raw, content: &blocks, is_last: end.is_some() });
+            self.output.update(&CallUpdate {
+                command,
+                meta: &update["_meta"],
+                raw: &update["rawOutput"],
+                content: &blocks,
+                is_last: end.is_some(),
+            });
         }
         if !self.is_shell() {
             self.take_result(update, &blocks);
@@ -66,10 +71,12 @@ impl ToolCall {
         if let Some(diff) = content::diff(&update["content"]) {
             self.diff = Some(diff);
         }
-        self.status = end.unwrap_or(self.status);
+        if let Some(status) = end {
+            self.status = status;
+        }
     }
 
-    /// Closes an open call. A late update may still say how it really ended.
+    /// Marks an open call as cancelled. A late update may still say how it really ended.
     pub fn cancel(&mut self) {
         if self.is_open() {
             self.status = CallStatus::Cancelled;
@@ -83,9 +90,14 @@ impl ToolCall {
     pub fn entry(&self, id: &str) -> Entry {
         let id = id.to_owned();
         if !self.is_shell() {
-            let (title, tool_kind) = (self.title(), self.kind().to_owned());
-            let (text, diff) = (self.text.clone(), self.diff.clone());
-            return Entry::Tool(Tool { id, title, tool_kind, status: self.status, text, diff });
+            return Entry::Tool(Tool {
+                id,
+                title: self.title(),
+                tool_kind: self.kind().to_owned(),
+                status: self.status,
+                text: self.text.clone(),
+                diff: self.diff.clone(),
+            });
         }
         let command = self.title();
         let output = self.output.finish(&command, self.status);
@@ -93,12 +105,11 @@ impl ToolCall {
             (CallStatus::Completed, Some(code)) if code != 0 => CallStatus::Failed,
             (status, _) => status,
         };
-        let (stdout, stderr) = (output.stdout, output.stderr);
         Entry::Shell(Shell {
             id,
             command,
-            stdout,
-            stderr,
+            stdout: output.stdout,
+            stderr: output.stderr,
             exit_code: output.exit_code,
             status,
             truncated: output.truncated,
@@ -142,10 +153,12 @@ impl ToolCall {
         runs_a_command && !self.identity.is_no_command()
     }
 
+    /// Takes the fields that say what the call is: its tool, kind, command, paths and title.
     fn describe(&mut self, update: &Value) {
         self.identity.update(update);
         if let Some(kind) = update["kind"].as_str() {
-            self.kind = Some(if KINDS.contains(&kind) { kind } else { "other" }.to_owned());
+            let kind = if KINDS.contains(&kind) { kind } else { "other" };
+            self.kind = Some(kind.to_owned());
         }
         let input = &update["rawInput"];
         if let Some(command) = command_in(input) {
@@ -163,7 +176,8 @@ impl ToolCall {
         }
     }
 
-    /// Whether the content is the call's arguments, which is all that some agents show before they ask permission.
+    /// Returns whether the content is the call's arguments, and takes the command from them if it is not yet known.
+    /// The arguments are all that some agents show before they ask permission.
     fn take_arguments(&mut self, blocks: &[&str]) -> bool {
         let [text] = blocks else { return false };
         let stated = serde_json::from_str(text).ok().and_then(|arguments| command_in(&arguments));
@@ -178,8 +192,9 @@ impl ToolCall {
     }
 
     fn take_result(&mut self, update: &Value, blocks: &[&str]) {
-        // Such a request's title is only the tool's name.
-        if let (true, [question]) = (update["sessionUpdate"].is_null(), blocks)
+        // A request with this wording has only the tool's name as its title, so the question is a better one.
+        if update["sessionUpdate"].is_null()
+            && let [question] = blocks
             && let Some(action) = question.strip_prefix("Requesting approval to ")
         {
             self.title = clip(action, TITLE_BYTES).into();
@@ -219,5 +234,5 @@ fn command_in(arguments: &Value) -> Option<String> {
         }
         _ => return None,
     };
-    (!command.is_empty()).then(|| clip(&command, STREAM_BYTES).into())
+    if command.is_empty() { None } else { Some(clip(&command, STREAM_BYTES).into()) }
 }

@@ -14,9 +14,13 @@ use crate::wire::Choice;
 /// detail. The agent writes the name and the start of the next line; the rest is the model's.
 pub fn approval(params: &Value) -> Option<ToolCall> {
     let is_yes_or_no = params["requestedSchema"]["properties"]["value"]["enum"] == json!(["Approve", "Deny"]);
-    let question = params["message"].as_str().filter(|_| is_yes_or_no)?.strip_prefix("Allow tool: ")?;
+    if !is_yes_or_no {
+        return None;
+    }
+    let question = params["message"].as_str()?.strip_prefix("Allow tool: ")?;
     let (tool, details) = question.split_once('\n').unwrap_or((question, ""));
-    let path = details.lines().next().and_then(|line| line.strip_prefix("Path: ")).filter(|_| tool == "write");
+    let first_detail = details.lines().next().unwrap_or_default();
+    let path = if tool == "write" { first_detail.strip_prefix("Path: ") } else { None };
 
     let mounted = |address: &str| json!({ "title": address, "rawInput": { "path": address } });
     let edits_a_file = tool == "edit" || path.is_some_and(|path| !path.trim().is_empty());

@@ -23,7 +23,8 @@ pub fn parse(line: &str) -> Option<Frame> {
     let parsed = serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)));
     let Value::Object(mut fields) = parsed.ok()? else { return None };
     let mut take = |key| fields.get_mut(key).map(Value::take);
-    let (id, params) = (take("id").filter(|id| !id.is_null()), take("params").unwrap_or_default());
+    let id = take("id").filter(|id| !id.is_null());
+    let params = take("params").unwrap_or_default();
     match (id, take("method")) {
         (Some(id), Some(Value::String(method))) => Some(Frame::Request { id, method, params }),
         (None, Some(Value::String(method))) => Some(Frame::Notification { method, params }),
@@ -82,21 +83,29 @@ fn without_lone_surrogates(json: &str) -> String {
 
 /// A JSON-RPC error in words. The reason is sometimes only in its `data`.
 pub fn failure(error: &Value, login: Option<&str>) -> Error {
-    let words = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    let mut message = words(error.get("message").unwrap_or(error));
+    let mut message = as_text(error.get("message").unwrap_or(error));
     if let Some(data) = error.get("data").filter(|data| !data.is_null()) {
-        let detail = words(["details", "message", "reason"].iter().find_map(|key| data.get(key)).unwrap_or(data));
+        let detail = ["details", "message", "reason"].iter().find_map(|key| data.get(key));
+        let detail = as_text(detail.unwrap_or(data));
         if !message.contains(&detail) {
             message = format!("{message}: {detail}");
         }
     }
-    let (message, lower) = (text::clip(message.trim(), 4096), message.to_lowercase());
-    let asks_for_login = ["authentication required", "not logged in", "run /login", "no api key"]
-        .iter()
-        .any(|words| lower.contains(words));
+    let lower = message.to_lowercase();
+    let login_phrases = ["authentication required", "not logged in", "run /login", "no api key"];
+    let asks_for_login = login_phrases.iter().any(|phrase| lower.contains(phrase));
+    let message = text::clip(message.trim(), 4096);
     if error["code"] == -32000 || asks_for_login {
         let hint = login.map(|login| format!("log in with `{login}`"));
         return Error { hint, ..Error::new(Code::AgentAuthRequired, format!("the agent is not logged in: {message}")) };
     }
     Error::new(Code::AgentError, message)
+}
+
+/// A string as it is, and any other value as JSON.
+fn as_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }

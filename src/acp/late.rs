@@ -1,7 +1,7 @@
 //! Words that come in one turn with the message id of an earlier one.
 //!
-//! They are late, or the agent uses its ids again, and nothing tells which. If the turn has a message with a new id,
-//! they are late. If not, they are all the reply there is, but they put the turn in doubt.
+//! Either the words are late, or the agent reuses its ids, and nothing in the frame tells which. So they are held. If
+//! the turn also has a message with a new id, they were late. If not, they become the reply, and the turn is in doubt.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::session::protocol::{Exchange, Piece, Report};
 use crate::text;
 use crate::wire::Entry;
 
-/// Past this many messages, the oldest id passes for new.
+/// Only this many ids are remembered. An older one is taken to be new.
 const MAX_IDS: usize = 16;
 
 /// Words are not held past this size.
@@ -20,13 +20,18 @@ const MAX_HELD_BYTES: usize = 64 << 10;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ids {
-    /// Those first seen before the latest prompt, and since.
+    /// The ids that were first seen before the latest prompt.
     earlier: Vec<String>,
+    /// The ids that were first seen since then.
     fresh: Vec<String>,
-    /// Words that are held until the turn shows whose they are, and the id of the last of them.
-    doubtful: String,
-    previous_id: Option<String>,
-    /// The agent's latest reply had an earlier id, so the next is streamed rather than held. It is doubted no less.
+    /// Words that are held until it is known which turn they belong to.
+    #[serde(rename = "doubtful")]
+    held: String,
+    /// The id of the last of the held words.
+    #[serde(rename = "previous_id")]
+    held_id: Option<String>,
+    /// The agent's latest reply had an earlier id, so the next such reply is streamed rather than held. It still puts
+    /// its turn in doubt.
     repeats_ids: bool,
     /// The id of the latest words that came during a turn.
     spoken_in_turn: Option<String>,
@@ -40,7 +45,7 @@ impl Ids {
 
     /// Remembers an id, and says whether it is from before the latest prompt.
     pub fn note(&mut self, id: &str) -> bool {
-        let is_earlier = self.earlier.iter().chain(&self.previous_id).any(|known| known == id);
+        let is_earlier = self.earlier.iter().chain(&self.held_id).any(|known| known == id);
         if !is_earlier && !self.fresh.iter().any(|known| known == id) {
             self.fresh.push(id.into());
             self.fresh.drain(..self.fresh.len().saturating_sub(MAX_IDS));
@@ -49,11 +54,11 @@ impl Ids {
     }
 
     fn hold(&mut self, text: &str, id: Option<&str>) {
-        if self.previous_id.as_deref() != id && !self.doubtful.is_empty() && !self.doubtful.ends_with('\n') {
-            self.doubtful.push('\n');
+        if self.held_id.as_deref() != id && !self.held.is_empty() && !self.held.ends_with('\n') {
+            self.held.push('\n');
         }
-        self.doubtful += text;
-        self.previous_id = id.map(String::from);
+        self.held += text;
+        self.held_id = id.map(String::from);
     }
 }
 
@@ -62,12 +67,15 @@ impl Connection {
         if text.is_empty() {
             return;
         }
-        let is_last_turns = id.is_some_and(|id| self.stream.ids.spoken_in_turn.as_deref() == Some(id));
+        let continues_last_turn = id.is_some() && self.stream.ids.spoken_in_turn.as_deref() == id;
         let is_earlier = id.is_some_and(|id| self.stream.ids.note(id));
         if self.stream.replaying {
-            return self.replayed(Part::Reply, out);
+            self.replayed(Part::Reply, out);
+            return;
         }
-        if let Some(flight) = self.prompt.as_mut().filter(|_| turn.is_some()) {
+        if turn.is_some()
+            && let Some(flight) = &mut self.prompt
+        {
             flight.has_uncounted_words = true;
             flight.last_words += &text;
             if flight.last_words.len() > 4096 {
@@ -79,31 +87,41 @@ impl Connection {
             }
             if is_earlier {
                 ids.hold(&text, id);
-                let is_due = ids.repeats_ids || ids.doubtful.len() > MAX_HELD_BYTES;
-                return if is_due { self.release_held(true, out) } else { out.report(Report::Active) };
+                if ids.repeats_ids || ids.held.len() > MAX_HELD_BYTES {
+                    self.release_held(true, out);
+                } else {
+                    out.report(Report::Active);
+                }
+                return;
             }
             if id.is_some() {
-                (flight.has_new_id, ids.repeats_ids) = (true, false);
+                flight.has_new_id = true;
+                ids.repeats_ids = false;
             }
             self.release_held(false, out);
         }
-        // More of a message that began in the last turn is late, and no new work.
-        self.wake.has_stirred |= turn.is_none() && !is_last_turns;
-        self.stream.speak_reply(text, id, turn, out);
+        // The rest of a message that began in the last turn is only late. It is not new work.
+        if turn.is_none() && !continues_last_turn {
+            self.wake.has_unreported_work = true;
+        }
+        self.stream.record_reply(text, id, turn, out);
     }
 
+    /// Records the held words: as the turn's reply if they may be that and it has no other, or else outside any turn.
     pub(super) fn release_held(&mut self, may_be_the_reply: bool, out: &mut Exchange) {
-        let (id, text) = (self.stream.ids.previous_id.take(), std::mem::take(&mut self.stream.ids.doubtful));
+        let id = self.stream.ids.held_id.take();
+        let text = std::mem::take(&mut self.stream.ids.held);
         if text.is_empty() {
             return;
         }
-        match self.prompt.as_mut().filter(|flight| may_be_the_reply && !flight.has_new_id) {
-            Some(flight) => {
-                (flight.doubted, self.stream.ids.repeats_ids) = (true, true);
-                self.stream.speak_reply(text, id.as_deref(), self.turn(), out);
+        match &mut self.prompt {
+            Some(flight) if may_be_the_reply && !flight.has_new_id => {
+                flight.doubted = true;
+                self.stream.ids.repeats_ids = true;
+                self.stream.record_reply(text, id.as_deref(), self.turn(), out);
             }
-            // Apart from the stream, so that they break no line of the turn's own.
-            None => out.report(Report::Record(Piece::whole(None, Entry::Reply { text }))),
+            // They get a record of their own, so that they do not break into a line of the turn's reply.
+            _ => out.report(Report::Record(Piece::whole(None, Entry::Reply { text }))),
         }
     }
 }

@@ -31,28 +31,24 @@ impl Connection {
         calls: &dyn ToolCallStore,
         out: &mut Exchange,
     ) -> Result<()> {
-        let offered = params["options"].as_array().into_iter().flatten();
-        // Reversed, so that the first of each kind is the one that stays.
-        let options = offered
-            .rev()
-            .filter_map(|option| Some((option["kind"].as_str()?.to_owned(), option["optionId"].as_str()?.to_owned())));
+        let offered = params["options"].as_array().map(Vec::as_slice).unwrap_or_default();
         // A request may lack the title or kind that its tool call has, or come before that call.
         let mut ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), calls, out)?);
         self.flush_calls(calls, out)?;
         self.report_wake(out);
         if let Some(ask) = &mut ask {
-            let offered = params["options"].as_array().into_iter().flatten().take(MAX_OPTIONS);
-            let labels = offered.filter_map(|option| option["name"].as_str());
+            let labels = offered.iter().take(MAX_OPTIONS).filter_map(|option| option["name"].as_str());
             ask.options = labels.map(|label| text::clip(label, MAX_LABEL_BYTES).into()).collect();
         }
-        self.hold(id, Waiting::Options(options.collect()), ask, out);
+        self.ask_or_allow(id, Waiting::Options(ids_by_kind(offered)), ask, out);
         Ok(())
     }
 
-    /// Nobody is there to fill in a form that is no approval, so its question goes to the transcript.
+    /// Nobody can fill in a form that is not an approval, so it is declined and its question goes to the transcript.
     pub(super) fn shown_form(&mut self, id: &Value, params: &Value, out: &mut Exchange) {
         if let Some(call) = form::approval(params) {
-            return self.hold(id, Waiting::Form, ask_about(id, &call), out);
+            self.ask_or_allow(id, Waiting::Form, ask_about(id, &call), out);
+            return;
         }
         let question = text::clip(params["message"].as_str().unwrap_or_default(), 4096);
         let text = format!("lanemux declined a form in which the agent asked: {question}");
@@ -60,7 +56,8 @@ impl Connection {
         respond(id, json!({ "action": "decline" }), out);
     }
 
-    fn hold(&mut self, id: &Value, waiting: Waiting, ask: Option<Ask>, out: &mut Exchange) {
+    /// Reports the request to the core, or allows it at once if there is nothing to ask.
+    fn ask_or_allow(&mut self, id: &Value, waiting: Waiting, ask: Option<Ask>, out: &mut Exchange) {
         let request = id.to_string();
         self.permissions.insert(request.clone(), waiting);
         match ask {
@@ -85,6 +82,19 @@ impl Connection {
             out.report(Report::Withdrawn { request });
         }
     }
+}
+
+/// The id of the first option of each kind.
+fn ids_by_kind(options: &[Value]) -> BTreeMap<String, String> {
+    let mut ids = BTreeMap::new();
+    for option in options {
+        if let Some(kind) = option["kind"].as_str()
+            && let Some(id) = option["optionId"].as_str()
+        {
+            ids.entry(kind.to_owned()).or_insert_with(|| id.to_owned());
+        }
+    }
+    ids
 }
 
 /// `None` for one of lanemux's own tools, which need nobody's approval.

@@ -9,6 +9,7 @@ use crate::harvest::Nonce;
 use crate::session::protocol::{Block, Content, Ending, Exchange, Report, SteerOutcome};
 use crate::wire::MessageId;
 
+/// What is known about the prompt that has been sent and has no response yet.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Flight {
     turn: u64,
@@ -17,15 +18,16 @@ pub struct Flight {
     cancelled: bool,
     /// The turn has failed, whatever its response will say.
     failure: Option<Error>,
-    /// The agent has flagged an error and will give the reason as words; these are its latest.
+    /// The agent has flagged an error, and gives the reason as ordinary words.
     pub flagged: bool,
+    /// The end of the reply so far, which is the reason for a flagged error.
     pub last_words: String,
     #[serde(default)]
     pub nonce: Option<Nonce>,
     /// Its reply has a message with an id that no earlier turn used.
     #[serde(default)]
     pub has_new_id: bool,
-    /// Its reply has words with an id that one did.
+    /// Its reply has words with an id that an earlier turn used.
     #[serde(default)]
     pub doubted: bool,
     #[serde(default)]
@@ -46,7 +48,8 @@ pub struct Flight {
 impl Connection {
     /// The turn that output now belongs to.
     pub(super) fn turn(&self) -> Option<u64> {
-        self.prompt.as_ref().filter(|flight| flight.unwritten.is_none()).map(|flight| flight.turn)
+        let flight = self.prompt.as_ref()?;
+        if flight.unwritten.is_none() { Some(flight.turn) } else { None }
     }
 
     pub(super) fn send_prompt(
@@ -70,7 +73,10 @@ impl Connection {
 
     /// The keeper is about to write this input.
     pub fn writing(&mut self, input: u64, out: &mut Exchange) {
-        if self.prompt.as_mut().and_then(|flight| flight.unwritten.take_if(|prompt| *prompt == input)).is_some() {
+        if let Some(flight) = &mut self.prompt
+            && flight.unwritten == Some(input)
+        {
+            flight.unwritten = None;
             self.stream.begin_turn(out);
             self.wake.open_calls.clear();
         }
@@ -79,7 +85,7 @@ impl Connection {
     pub(super) fn send_steer(&mut self, message: MessageId, content: &Content, out: &mut Exchange) {
         let params = json!({
             "sessionId": self.session,
-            "prompt": blocks(&content),
+            "prompt": blocks(content),
             "_meta": { "steering": { "idleBehavior": "promptRequired" } },
         });
         self.request("_session/steering", params, Purpose::Steer(message), out);
@@ -121,14 +127,17 @@ impl Connection {
         self.stream.end_message_start(out);
         self.report_tokens(result.as_ref().unwrap_or(&Value::Null), out);
         let Some(flight) = self.prompt.take() else { return Ok(()) };
-        // An agent that counts each model request as it ends did not get later words from its model.
+        // If an agent counts tokens as each model request ends, words after the last count did not come from its model.
         let ends_in_foreign_words = flight.tokens.is_some() && flight.has_uncounted_words && !flight.is_answered;
-        let (turn, cancelled) = (flight.turn, flight.cancelled);
-        if flight.doubted || ends_in_foreign_words || self.stream.load.as_ref().is_some_and(|load| !load.is_whole) {
+        let may_hold_history = self.stream.load.as_ref().is_some_and(|load| !load.is_whole);
+        let Flight { turn, cancelled, .. } = flight;
+        if flight.doubted || ends_in_foreign_words || may_hold_history {
             out.report(Report::Doubted);
         }
         let ending = ending(flight, result);
-        self.stream.load.take_if(|_| ending == Ending::Finished);
+        if ending == Ending::Finished {
+            self.stream.load = None;
+        }
         if cancelled || ending != Ending::Finished {
             self.cancel_calls(calls, out)?;
         }
@@ -143,7 +152,10 @@ fn blocks(content: &Content) -> Value {
 
 fn ending(flight: Flight, result: Result<Value>) -> Ending {
     let failed = |code, why: &str| Ending::Failed(Error::new(code, why));
-    let result = match flight.failure.map_or(result, Err) {
+    if let Some(error) = flight.failure {
+        return Ending::Failed(error);
+    }
+    let result = match result {
         Ok(result) => result,
         Err(error) => return Ending::Failed(error),
     };
@@ -151,10 +163,8 @@ fn ending(flight: Flight, result: Result<Value>) -> Ending {
         Some("cancelled") => Ending::Cancelled,
         _ if flight.flagged => {
             let reason = if flight.last_words.trim().is_empty() { &flight.last_notice } else { &flight.last_words };
-            failed(
-                Code::AgentError,
-                format!("the agent reported an error: {}", reason.trim()).trim_end_matches([':', ' ']),
-            )
+            let message = format!("the agent reported an error: {}", reason.trim());
+            failed(Code::AgentError, message.trim_end_matches([':', ' ']))
         }
         Some("end_turn") => Ending::Finished,
         Some("refusal") => failed(Code::AgentRefused, "the agent refused (stop reason `refusal`)"),

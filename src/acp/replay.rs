@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Connection;
 use crate::session::protocol::{Exchange, Report};
 
-/// Lasts from the request until a prompt has ended well.
+/// The progress of a `session/load`. It is kept from that request until a prompt has finished normally.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Load {
     answered: bool,

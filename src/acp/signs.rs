@@ -24,7 +24,7 @@ impl Connection {
         signs.flat_map(|sign| sign.values(body)).filter_map(Value::as_u64).reduce(u64::saturating_add)
     }
 
-    /// Acts on what a request or notification says about the agent's work. Signs about words are read with those.
+    /// Acts on what a request or notification says about the agent's work. Signs about words are read in `words.rs`.
     pub(super) fn follow_signs(
         &mut self,
         method: &str,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::call::ToolCall;
 use super::late::Ids;
 use super::replay::{Load, Part};
-use super::words::{MessageStart, Speech};
+use super::words::{MessageStart, OpenMessage};
 use super::{Connection, ToolCallStore};
 use crate::error::Result;
 use crate::session::protocol::{Exchange, Piece, Report};
@@ -21,11 +21,12 @@ pub struct Stream {
     pub replaying: bool,
     #[serde(default)]
     pub load: Option<Load>,
+    /// The number of the latest strand. A strand is one message or tool call, which several records may continue.
     pub strands: u32,
-    pub reply: Option<Speech>,
-    pub thought: Option<Speech>,
+    pub reply: Option<OpenMessage>,
+    pub thought: Option<OpenMessage>,
     #[serde(default)]
-    pub subagent: Option<Speech>,
+    pub subagent: Option<OpenMessage>,
     #[serde(default)]
     pub message_start: Option<MessageStart>,
     #[serde(flatten)]
@@ -54,6 +55,22 @@ impl Stream {
         self.end_message(out);
     }
 
+    /// The index in `changed` of the call that `update` is about. If it is not there yet, it is loaded or created.
+    fn changed_call(&mut self, update: &Value, turn: Option<u64>, calls: &dyn ToolCallStore) -> Result<usize> {
+        let id = update["toolCallId"].as_str().unwrap_or_default();
+        if let Some(index) = self.changed.iter().position(|(changed, _)| changed == id) {
+            return Ok(index);
+        }
+        // Some agents count their calls from the start in every turn, so an id from another turn may mean a new call.
+        let is_update = update["sessionUpdate"] == "tool_call_update";
+        let tracked = match calls.load(id)? {
+            Some(known) if is_update || known.turn == turn => known,
+            _ => Tracked { call: ToolCall::default(), turn, strand: self.next_strand(), recorded: false },
+        };
+        self.changed.push((id.into(), tracked));
+        Ok(self.changed.len() - 1)
+    }
+
     fn next_strand(&mut self) -> u32 {
         self.strands = self.strands.wrapping_add(1);
         self.strands
@@ -67,7 +84,7 @@ impl Connection {
     }
 
     pub(super) fn turn_in(&self, session: Option<&str>) -> Option<u64> {
-        self.turn().filter(|_| self.is_own_session(session))
+        if self.is_own_session(session) { self.turn() } else { None }
     }
 
     pub(super) fn is_own_session(&self, session: Option<&str>) -> bool {
@@ -75,10 +92,12 @@ impl Connection {
     }
 
     pub(super) fn update(&mut self, params: &Value, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
-        let (update, turn) = (&params["update"], self.turn_of(params));
+        let update = &params["update"];
+        let turn = self.turn_of(params);
         let kind = update["sessionUpdate"].as_str().unwrap_or_default();
         if matches!(kind, "tool_call" | "tool_call_update") && !self.stream.replaying {
-            return self.track(update, turn, calls, out).map(drop);
+            self.track(update, turn, calls, out)?;
+            return Ok(());
         }
         self.flush_calls(calls, out)?;
         let id = update["messageId"].as_str();
@@ -98,8 +117,10 @@ impl Connection {
                     self.stream.ids.note(id);
                 }
                 if !text.is_empty() {
-                    self.wake.has_stirred |= turn.is_none();
-                    self.stream.speak(Entry::Thought { text }, id, turn, out);
+                    if turn.is_none() {
+                        self.wake.has_unreported_work = true;
+                    }
+                    self.stream.record_chunk(Entry::Thought { text }, id, turn, out);
                 }
             }
             "plan" => {
@@ -117,11 +138,15 @@ impl Connection {
             "usage_update" => self.report_cost(&update["cost"], out),
             "current_mode_update" | "config_option_update" => {
                 self.note_offers(update);
-                update["currentModeId"].as_str().into_iter().for_each(|mode| self.note_current("mode", mode));
+                if let Some(mode) = update["currentModeId"].as_str() {
+                    self.note_current("mode", mode);
+                }
                 out.report(Report::Offers(self.offers.clone()));
             }
             "session_info_update" if self.turn().is_some() && flags_system_error(update) => {
-                self.prompt.iter_mut().for_each(|flight| flight.flagged = true);
+                if let Some(flight) = &mut self.prompt {
+                    flight.flagged = true;
+                }
             }
             _ => {}
         }
@@ -135,28 +160,13 @@ impl Connection {
         calls: &dyn ToolCallStore,
         out: &mut Exchange,
     ) -> Result<&ToolCall> {
-        let (stream, id) = (&mut self.stream, update["toolCallId"].as_str().unwrap_or_default());
-        let index = match stream.changed.iter().position(|(changed, _)| changed == id) {
-            Some(index) => index,
-            None => {
-                // Some agents count their calls from the start in every turn.
-                let is_update = update["sessionUpdate"] == "tool_call_update";
-                let known = calls.load(id)?.filter(|known| is_update || known.turn == turn);
-                let tracked = known.unwrap_or_else(|| Tracked {
-                    call: ToolCall::default(),
-                    turn,
-                    strand: stream.next_strand(),
-                    recorded: false,
-                });
-                stream.changed.push((id.into(), tracked));
-                stream.changed.len() - 1
-            }
-        };
+        let stream = &mut self.stream;
+        let index = stream.changed_call(update, turn, calls)?;
         if stream.changed[index].1.turn == turn {
             stream.end_message(out);
             match (&mut self.prompt, turn) {
                 (Some(flight), Some(_)) => flight.has_called_tools = true,
-                _ => self.wake.has_stirred = true,
+                _ => self.wake.has_unreported_work = true,
             }
         }
         let tracked = &mut stream.changed[index].1;
@@ -164,9 +174,11 @@ impl Connection {
         Ok(&tracked.call)
     }
 
+    /// Records and stores each call that has changed.
     pub(super) fn flush_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
-            let continues = std::mem::replace(&mut tracked.recorded, true);
+            let continues = tracked.recorded;
+            tracked.recorded = true;
             let entry = tracked.call.entry(&id);
             out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
             calls.save(&id, &tracked)?;
@@ -177,7 +189,9 @@ impl Connection {
             }
             let open = &mut self.stream.open_calls;
             open.retain(|other| *other != id);
-            open.extend(tracked.call.is_open().then_some(id));
+            if tracked.call.is_open() {
+                open.push(id);
+            }
             open.drain(..open.len().saturating_sub(MAX_OPEN_CALLS));
         }
         Ok(())

@@ -9,7 +9,8 @@ use crate::session::protocol::{Exchange, Report, Spending};
 impl Connection {
     /// A `usage_update` gives the context's running total.
     pub(super) fn report_cost(&mut self, cost: &Value, out: &mut Exchange) {
-        let (Some(total), Some(currency)) = (cost["amount"].as_f64(), cost["currency"].as_str()) else { return };
+        let Some(total) = cost["amount"].as_f64() else { return };
+        let Some(currency) = cost["currency"].as_str() else { return };
         if total < 0.0 || self.stream.replaying {
             return;
         }
@@ -20,7 +21,8 @@ impl Connection {
         out.report(Report::Spent(Spending::Cost { amount, currency: currency.into(), total }));
     }
 
-    /// The tokens of one model request. In a turn they are kept, since its response may give a total too.
+    /// Takes the tokens of one model request. During a turn they are only added up, since the prompt's response may
+    /// give a total too.
     pub(super) fn count_tokens(&mut self, tokens: u64, out: &mut Exchange) {
         match &mut self.prompt {
             Some(flight) => {
@@ -34,11 +36,12 @@ impl Connection {
         }
     }
 
-    /// The prompt in flight is ending, with this result or with none.
+    /// Reports the tokens of the prompt that is ending. `result` is its response, or null if it has none.
     pub(super) fn report_tokens(&self, result: &Value, out: &mut Exchange) {
         let Some(flight) = &self.prompt else { return };
         if self.setup.counts_last_request_only && flight.has_called_tools {
-            return out.report(Report::Spent(Spending::UncountedTokens));
+            out.report(Report::Spent(Spending::UncountedTokens));
+            return;
         }
         let total = result["usage"]["totalTokens"].as_u64().max(self.count(Meaning::TurnTokens, "", result));
         if let Some(tokens) = total.or(flight.tokens) {

@@ -15,9 +15,9 @@ pub struct Wakefulness {
     says_busy: bool,
     /// The open tool calls that no prompt caused.
     pub open_calls: BTreeSet<String>,
-    /// It has done something outside a turn that the core has yet to hear of.
+    /// The agent has done something outside a turn that has not yet been reported to the core.
     #[serde(skip)]
-    pub has_stirred: bool,
+    pub has_unreported_work: bool,
 }
 
 impl Connection {
@@ -26,16 +26,18 @@ impl Connection {
         match meaning {
             Meaning::Busy => {
                 self.wake.says_busy = true;
-                self.wake.has_stirred |= !is_in_turn;
+                if !is_in_turn {
+                    self.wake.has_unreported_work = true;
+                }
             }
             Meaning::PromptAnswered => {
-                if let (true, Some(flight)) = (is_in_turn, &mut self.prompt) {
+                if is_in_turn && let Some(flight) = &mut self.prompt {
                     flight.is_answered = true;
                 }
             }
             // The sign that follows one turn may come after the next prompt.
             Meaning::Idle if is_in_turn => self.wake.says_busy = false,
-            // Work that it wakes for after it has answered, with the prompt still open, is that prompt's own.
+            // If the agent wakes after its answer, while the prompt is still open, that work belongs to the prompt.
             Meaning::WakeEnded if self.prompt.as_ref().is_some_and(|flight| flight.is_answered) => {}
             _ => {
                 self.release_held(true, out);
@@ -48,7 +50,7 @@ impl Connection {
     }
 
     pub(super) fn report_wake(&mut self, out: &mut Exchange) {
-        if std::mem::take(&mut self.wake.has_stirred) && !self.stream.replaying {
+        if std::mem::take(&mut self.wake.has_unreported_work) && !self.stream.replaying {
             out.report(Report::Awake { is_surely_busy: self.wake.says_busy || !self.wake.open_calls.is_empty() });
         }
     }

@@ -15,7 +15,7 @@ const MAX_NOTICE_BYTES: usize = 64 << 10;
 
 /// A message that more chunks may continue.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Speech {
+pub struct OpenMessage {
     strand: u32,
     id: Option<String>,
     turn: Option<u64>,
@@ -30,13 +30,19 @@ pub struct MessageStart {
 }
 
 /// A chunk with no id continues whatever message is open.
-fn is_same_message(open: (&Option<String>, Option<u64>), id: Option<&str>, turn: Option<u64>) -> bool {
-    open.1 == turn && (id.is_none() || open.0.as_deref() == id)
+fn is_same_message(open_id: Option<&str>, open_turn: Option<u64>, id: Option<&str>, turn: Option<u64>) -> bool {
+    open_turn == turn && (id.is_none() || open_id == id)
 }
 
-impl Speech {
+impl OpenMessage {
     fn is_continued_by(&self, id: Option<&str>, turn: Option<u64>) -> bool {
-        is_same_message((&self.id, self.turn), id, turn)
+        is_same_message(self.id.as_deref(), self.turn, id, turn)
+    }
+}
+
+impl MessageStart {
+    fn is_continued_by(&self, id: Option<&str>, turn: Option<u64>) -> bool {
+        is_same_message(self.id.as_deref(), self.turn, id, turn)
     }
 }
 
@@ -53,13 +59,15 @@ impl Connection {
         match self.first_meaning(&[Meaning::Notice, Meaning::Subagent], "session/update", params, &text) {
             None => self.reply(text, id, turn, out),
             Some(_) if text.is_empty() || self.stream.replaying => {}
-            Some(Meaning::Subagent) => self.stream.speak(Entry::Subagent { text }, id, turn, out),
+            Some(Meaning::Subagent) => self.stream.record_chunk(Entry::Subagent { text }, id, turn, out),
             Some(_) => self.notice(&text, turn, out),
         }
     }
 
     pub(super) fn notice(&mut self, words: &str, turn: Option<u64>, out: &mut Exchange) {
-        if let (Some(flight), Some(_)) = (&mut self.prompt, turn) {
+        if turn.is_some()
+            && let Some(flight) = &mut self.prompt
+        {
             flight.last_notice = text::head(words, 2048).into();
         }
         let text = text::clip(words.trim(), MAX_NOTICE_BYTES).into();
@@ -69,11 +77,12 @@ impl Connection {
 
 impl Stream {
     /// Records the agent's own words. A `<think>` block at the start of a message is recorded as a thought.
-    pub fn speak_reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+    pub fn record_reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
         if self.reply.as_ref().is_some_and(|open| open.is_continued_by(id, turn)) {
-            return self.speak(Entry::Reply { text }, id, turn, out);
+            self.record_chunk(Entry::Reply { text }, id, turn, out);
+            return;
         }
-        if self.message_start.as_ref().is_some_and(|start| !is_same_message((&start.id, start.turn), id, turn)) {
+        if self.message_start.as_ref().is_some_and(|start| !start.is_continued_by(id, turn)) {
             self.end_message_start(out);
         }
         self.reply = None;
@@ -81,7 +90,7 @@ impl Stream {
         let mut start = self.message_start.take().unwrap_or_else(new);
         let split = start.splitter.push(&text);
         let is_past_start = !split.reply.is_empty();
-        self.speak_split(split, start.id.as_deref(), turn, out);
+        self.record_split(split, start.id.as_deref(), turn, out);
         if !is_past_start {
             self.message_start = Some(start);
         }
@@ -90,7 +99,7 @@ impl Stream {
     /// Records whatever was held back as the possible start of a tag.
     pub fn end_message_start(&mut self, out: &mut Exchange) {
         if let Some(MessageStart { id, turn, splitter }) = self.message_start.take() {
-            self.speak_split(splitter.finish(), id.as_deref(), turn, out);
+            self.record_split(splitter.finish(), id.as_deref(), turn, out);
         }
     }
 
@@ -102,7 +111,7 @@ impl Stream {
         self.subagent = None;
     }
 
-    fn speak_split(
+    fn record_split(
         &mut self,
         Split { thought, reply }: Split,
         id: Option<&str>,
@@ -110,16 +119,16 @@ impl Stream {
         out: &mut Exchange,
     ) {
         if !thought.is_empty() {
-            self.speak(Entry::Thought { text: thought }, id, turn, out);
+            self.record_chunk(Entry::Thought { text: thought }, id, turn, out);
         }
         if !reply.is_empty() {
-            self.speak(Entry::Reply { text: reply }, id, turn, out);
+            self.record_chunk(Entry::Reply { text: reply }, id, turn, out);
         }
     }
 
     /// Records a chunk of a reply, a thought or a subagent's words. Each kind has its own open message, so that a
     /// chunk of one breaks no line of another.
-    pub fn speak(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+    pub fn record_chunk(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
         let new_strand = self.strands.wrapping_add(1);
         let open = match entry {
             Entry::Reply { .. } => {
@@ -130,9 +139,9 @@ impl Stream {
             _ => &mut self.thought,
         };
         let (strand, continues) = match open {
-            Some(speech) if speech.is_continued_by(id, turn) => (speech.strand, true),
+            Some(message) if message.is_continued_by(id, turn) => (message.strand, true),
             _ => {
-                *open = Some(Speech { strand: new_strand, id: id.map(String::from), turn });
+                *open = Some(OpenMessage { strand: new_strand, id: id.map(String::from), turn });
                 self.strands = new_strand;
                 (new_strand, false)
             }

@@ -9,7 +9,7 @@ use crate::text::{clip, head};
 
 const DIFF_BYTES: usize = 256 * 1024;
 
-/// Past this, the rest of a diff is coarser but still correct. The hub serves nobody meanwhile.
+/// After this long, the rest of a diff is coarser but still correct. The hub serves nobody while it computes one.
 const DIFF_TIME: Duration = Duration::from_millis(100);
 
 /// The text blocks of a call's `content`, or of an MCP result's.
@@ -21,9 +21,11 @@ pub fn texts(content: &Value) -> Vec<&str> {
 /// The text of a `rawOutput`, for a tool that showed no content.
 pub fn result(raw: &Value) -> Option<String> {
     let plain = [raw, &raw["error"]["message"], &raw["formatted_output"], &raw["output"]];
-    let joined = |blocks| Some(texts(blocks).join("\n")).filter(|text| !text.is_empty());
-    let plain = plain.into_iter().find_map(Value::as_str).map(str::to_owned);
-    plain.or_else(|| [raw, &raw["content"], &raw["result"]["content"]].into_iter().find_map(joined))
+    if let Some(text) = plain.into_iter().find_map(Value::as_str) {
+        return Some(text.into());
+    }
+    let block_lists = [raw, &raw["content"], &raw["result"]["content"]];
+    block_lists.into_iter().map(|blocks| texts(blocks).join("\n")).find(|text| !text.is_empty())
 }
 
 /// The files that an update names: as its locations, in its diffs, or in the usual fields of its input.
@@ -38,8 +40,9 @@ pub fn diff(content: &Value) -> Option<String> {
     let mut diff = String::new();
     for edit in content.as_array()?.iter().filter(|block| block["type"] == "diff") {
         let path = head(edit["path"].as_str().unwrap_or("?"), 4096);
-        let (old, new) = (edit["oldText"].as_str(), edit["newText"].as_str());
-        let name = |text: Option<&str>| text.map_or("/dev/null", |_| path);
+        let old = edit["oldText"].as_str();
+        let new = edit["newText"].as_str();
+        let name = |text: Option<&str>| if text.is_some() { path } else { "/dev/null" };
         let lines = TextDiff::configure().deadline(deadline).diff_lines(old.unwrap_or(""), new.unwrap_or(""));
         // An edit often holds a fragment of the file, whose end says nothing about the file's.
         diff += &lines.unified_diff().missing_newline_hint(false).header(name(old), name(new)).to_string();
@@ -47,5 +50,5 @@ pub fn diff(content: &Value) -> Option<String> {
             break;
         }
     }
-    (!diff.is_empty()).then(|| clip(&diff, DIFF_BYTES).into())
+    if diff.is_empty() { None } else { Some(clip(&diff, DIFF_BYTES).into()) }
 }

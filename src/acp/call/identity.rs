@@ -11,7 +11,7 @@ use crate::text::head;
 const SERVER: &str = "lanemux";
 const TOOLS: [&str; 7] = ["signal", "send", "inbox", "list", "new", "harvest", "answer"];
 
-/// Longer than any name of ours, so cutting another's makes none of them.
+/// Longer than any of lanemux's own names, so another tool's name cannot be cut down to one of them.
 const NAME_BYTES: usize = 256;
 
 /// From the weakest evidence to the strongest.
@@ -34,12 +34,18 @@ impl Identity {
         let short = |name: &str| head(name, NAME_BYTES).to_owned();
         if let Some((server, tool)) = server_and_tool(update) {
             *self = Self::Mcp { server: short(server), tool: short(tool) };
-        } else if let (Self::Unknown, Some(name)) = (&self, mounted_name(update)) {
+        } else if matches!(self, Self::Unknown)
+            && let Some(name) = mounted_name(update)
+        {
             *self = Self::Mounted(short(name));
-        } else if let (Self::Unknown | Self::Titled(_) | Self::Named(_), Some(name)) = (&self, stated_name(update)) {
+        } else if matches!(self, Self::Unknown | Self::Titled(_) | Self::Named(_))
+            && let Some(name) = stated_name(update)
+        {
             // A name can change: a call through a dispatching tool later names the one that it reached.
             *self = Self::Named(short(name));
-        } else if let (Self::Unknown, Some(title)) = (&self, update["title"].as_str()) {
+        } else if matches!(self, Self::Unknown)
+            && let Some(title) = update["title"].as_str()
+        {
             *self = Self::Titled(if update["kind"] == "other" { short(title) } else { String::new() });
         }
     }
@@ -59,7 +65,7 @@ impl Identity {
         }
     }
 
-    /// Some agents give these the kind `execute`.
+    /// Whether the call is known not to be a shell command, even though some agents give it the kind `execute`.
     pub fn is_no_command(&self) -> bool {
         matches!(self, Self::Mounted(_) | Self::Mcp { .. })
     }
@@ -96,7 +102,10 @@ fn server_and_tool(update: &Value) -> Option<(&str, &str)> {
 fn mounted_name(update: &Value) -> Option<&str> {
     let input = &update["rawInput"];
     let is_a_write = update["title"] == input["path"] && input["command"].is_null() && input["cmd"].is_null();
-    input["path"].as_str().filter(|_| is_a_write)?.strip_prefix("xd://")
+    if !is_a_write {
+        return None;
+    }
+    input["path"].as_str()?.strip_prefix("xd://")
 }
 
 fn stated_name(update: &Value) -> Option<&str> {
@@ -104,8 +113,9 @@ fn stated_name(update: &Value) -> Option<&str> {
     in_meta.or(update["name"].as_str()).or_else(|| name_in_id(update["toolCallId"].as_str()?))
 }
 
-/// An id of the form `NAME__…`. A random id can hold two underscores as well.
+/// The name in an id of the form `NAME__…`. A random id can hold two underscores as well, so the name must start with
+/// `mcp_` or be repeated after them.
 fn name_in_id(id: &str) -> Option<&str> {
     let (name, rest) = id.split_once("__")?;
-    (name.starts_with("mcp_") || rest.starts_with(name)).then_some(name)
+    if name.starts_with("mcp_") || rest.starts_with(name) { Some(name) } else { None }
 }

@@ -6,7 +6,9 @@ use crate::wire::{CallStatus, Entry, Tool};
 
 fn call(updates: &[Value]) -> ToolCall {
     let mut call = ToolCall::default();
-    updates.iter().for_each(|update| call.update(update));
+    for update in updates {
+        call.update(update);
+    }
     call
 }
 

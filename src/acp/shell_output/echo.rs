@@ -12,17 +12,21 @@ const LONGEST_REWRITTEN: usize = 4096;
 
 /// What follows the echo and its line break, if `text` starts with one.
 pub fn strip<'a>(text: &'a str, command: &str) -> Option<&'a str> {
-    let (echoed, command) = (text.strip_prefix(PROMPT)?, bare(command));
+    let echoed = text.strip_prefix(PROMPT)?;
+    let command = bare(command);
     if command.is_empty() {
         return None;
     }
     let rest = after_verbatim(echoed, command).or_else(|| after_rewritten(echoed, command))?;
     // Output may follow with no separator, but a further word makes this some other command's line.
     let has_more_words = rest.strip_prefix(' ').is_some_and(|more| more.starts_with(|c: char| !c.is_whitespace()));
-    (!has_more_words).then(|| after_line_break(rest).unwrap_or(rest))
+    if has_more_words {
+        return None;
+    }
+    Some(after_line_break(rest).unwrap_or(rest))
 }
 
-/// How many times in a row `text` starts with the echo, as far as it matters.
+/// How many times in a row `text` starts with the echo, counting no further than eight.
 pub fn count(text: &str, command: &str) -> usize {
     iter::successors(strip(text, command), |rest| strip(rest, command)).take(8).count()
 }
@@ -47,8 +51,11 @@ fn after_line_break(text: &str) -> Option<&str> {
 
 fn after_verbatim<'a>(text: &'a str, command: &str) -> Option<&'a str> {
     let mut lines = command.lines();
-    let rest = text.strip_prefix(lines.next()?)?;
-    lines.try_fold(rest, |rest, line| after_line_break(rest)?.strip_prefix(line))
+    let mut rest = text.strip_prefix(lines.next()?)?;
+    for line in lines {
+        rest = after_line_break(rest)?.strip_prefix(line)?;
+    }
+    Some(rest)
 }
 
 /// Matches an echo in which relative paths were made absolute, under directories that we do not know.
@@ -64,7 +71,8 @@ fn after_rewritten<'a>(text: &'a str, command: &str) -> Option<&'a str> {
         _ => escape(&piece[0]),
     });
     let echo: String = pieces.collect();
-    // A directory may have the same name as the path, so an echo that fills its line is the better reading.
+    // The strictest ending is tried first. A directory may have the same name as the path, so an echo that fills its
+    // line is the better reading.
     ["\r?\n|$", "[^/]", ""].into_iter().find_map(|next| {
         let found = Regex::new(&format!("^({echo})(?:{next})")).ok()?.captures(text)?;
         text.get(found[1].len()..)

@@ -50,7 +50,7 @@ pub struct ShellOutput {
 /// Where the collected stdout came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 enum Source {
-    /// Text for people to read, which is used only for want of the others.
+    /// Text for people to read, which is used only if neither of the others has come.
     #[default]
     Content,
     Terminal,
@@ -112,7 +112,7 @@ impl ShellOutput {
             [first, rest @ ..] if echo::strip(first, report.command) == Some("") => (true, rest),
             blocks => (false, blocks),
         };
-        // The echo alone says nothing about the output, unless the start of it was mistaken for some.
+        // An echo alone says nothing about the output, unless its start was collected as output and must be replaced.
         if blocks.is_empty() && !(has_echo && self.stdout.is_repeated_in(report.content[0])) {
             return;
         }

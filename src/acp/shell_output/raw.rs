@@ -18,12 +18,17 @@ impl<'a> RawOutput<'a> {
     pub fn read(raw: &'a Value) -> Self {
         let exit_code = EXIT_CODE.iter().find_map(|path| raw.pointer(path)?.as_i64());
         // An agent that has a field for the exit code has no use for tags: they are the command's own output.
-        if let (None, Some(tagged)) = (exit_code, raw["output"].as_str().and_then(Self::from_tags)) {
+        if exit_code.is_none()
+            && let Some(tagged) = raw["output"].as_str().and_then(Self::from_tags)
+        {
             return tagged;
         }
-        let text = STDOUT.iter().find_map(|path| raw.pointer(path)?.as_str());
+        let stdout = match STDOUT.iter().find_map(|path| raw.pointer(path)?.as_str()) {
+            Some(text) => Some(Cow::from(text)),
+            None => text_blocks(raw.get("content").unwrap_or(raw)).map(Cow::from),
+        };
         Self {
-            stdout: text.map(Cow::from).or_else(|| text_blocks(raw.get("content").unwrap_or(raw)).map(Cow::from)),
+            stdout,
             stderr: raw["stderr"].as_str(),
             exit_code,
             truncated: raw["truncated"] == true || raw["metadata"]["truncated"] == true,
@@ -32,7 +37,10 @@ impl<'a> RawOutput<'a> {
 
     /// `<return-code>`, `<output>` and `<stderr>` in one text, in any order.
     fn from_tags(text: &'a str) -> Option<Self> {
-        let (stdout, outside) = tag(text, "output").map_or((None, [text, ""]), |(body, rest)| (Some(body), rest));
+        let (stdout, outside) = match tag(text, "output") {
+            Some((body, outside)) => (Some(body), outside),
+            None => (None, [text, ""]),
+        };
         let beside_stdout = |name| outside.into_iter().find_map(|part| Some(tag(part, name)?.0));
         let exit_code = beside_stdout("return-code")?.trim().parse().ok()?;
         let stderr = beside_stdout("stderr");
@@ -42,7 +50,7 @@ impl<'a> RawOutput<'a> {
 
 fn text_blocks(blocks: &Value) -> Option<String> {
     let texts: Vec<_> = blocks.as_array()?.iter().filter_map(|block| block["text"].as_str()).collect();
-    (!texts.is_empty()).then(|| texts.concat())
+    if texts.is_empty() { None } else { Some(texts.concat()) }
 }
 
 /// The body of the widest `<name>` element, and the text on either side of it.

@@ -38,7 +38,8 @@ impl Stream {
         }
     }
 
-    /// Replaces the text with another account of it. The old one tells whether a `$ COMMAND` in the new is output.
+    /// Replaces the text with another report of the same output. The old text tells whether a `$ COMMAND` in the new
+    /// one is an echo or is output.
     pub fn restate(&mut self, text: &str, command: &str) {
         let has_echo = echo::count(text, command) > echo::count(self.text(command), command);
         let could_grow_one = echo::is_partial(text, command);
@@ -54,10 +55,14 @@ impl Stream {
     }
 
     pub fn is_repeated_in(&self, text: &str) -> bool {
-        !self.text.is_empty() && if self.cut { text.contains(&self.text) } else { text.starts_with(&self.text) }
+        if self.text.is_empty() {
+            return false;
+        }
+        if self.cut { text.contains(&self.text) } else { text.starts_with(&self.text) }
     }
 
-    /// What is stored of `cleaned`, a part of this stream's text, and whether any output is missing from it.
+    /// `cleaned` is a part of this stream's text. Returns as much of its end as is kept, and whether any output is
+    /// missing from that.
     pub fn newest(&self, cleaned: &str) -> (String, bool) {
         (tail(cleaned, STREAM_BYTES).into(), self.cut || cleaned.len() > STREAM_BYTES)
     }

@@ -53,7 +53,9 @@ fn recorded(name: &str) -> Vec<Shell> {
         }
         calls.last_mut().unwrap().1.update(&update);
     }
-    calls.iter_mut().for_each(|(_, call)| call.cancel());
+    for (_, call) in &mut calls {
+        call.cancel();
+    }
     calls.iter().map(|(_, call)| shell(call)).collect()
 }
 

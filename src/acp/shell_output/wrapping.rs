@@ -20,11 +20,20 @@ const COLUMNS: usize = 80;
 /// The output itself, and the exit code that the agent wrote beside it. Words that contradict the `stated` code, or
 /// the call's status, are the command's own.
 pub fn unwrap(text: &str, stated: Option<i64>, status: CallStatus) -> (&str, Option<i64>) {
-    let agrees = |&(_, code): &(&str, i64)| stated.is_none_or(|stated| stated == code);
+    let agrees = |code| stated.is_none_or(|stated| stated == code);
     let has_failed = status == CallStatus::Failed || stated.is_some_and(|code| code != 0);
-    let found =
-        exit_sentence(text).filter(agrees).or_else(|| exit_line(text).filter(|line| has_failed && agrees(line)));
-    let (text, code) = found.map_or((text, None), |(text, code)| (text, Some(code)));
+    let (text, code) = if let Some((output, code)) = exit_sentence(text)
+        && agrees(code)
+    {
+        (output, Some(code))
+    } else if let Some((output, code)) = exit_line(text)
+        && has_failed
+        && agrees(code)
+    {
+        (output, Some(code))
+    } else {
+        (text, None)
+    };
     let text = before_wall_time(text).unwrap_or(text);
     (if PLACEHOLDERS.contains(&text) { "" } else { text }, code)
 }
@@ -44,20 +53,27 @@ fn exit_sentence(text: &str) -> Option<(&str, i64)> {
 
 fn before_wall_time(text: &str) -> Option<&str> {
     let (output, seconds) = text.strip_suffix(" seconds")?.rsplit_once("\n\nWall time: ")?;
-    seconds.parse::<f64>().is_ok().then_some(output)
+    if seconds.parse::<f64>().is_ok() { Some(output) } else { None }
 }
 
 /// The inside of a code block that makes up the whole text.
 pub fn without_fence(text: &str) -> &str {
-    let inside = || {
-        let (opening, rest) = text.split_once('\n')?;
-        let fence = opening.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
-        let is_fence = fence.len() >= 3 && fence.bytes().all(|byte| byte == b'`');
-        let body = rest.strip_suffix(fence).filter(|_| is_fence)?;
-        let body = body.strip_suffix('\n').or(body.is_empty().then_some(body))?;
-        body.lines().all(|line| line != fence).then_some(body)
-    };
-    inside().unwrap_or(text)
+    fenced_body(text).unwrap_or(text)
+}
+
+fn fenced_body(text: &str) -> Option<&str> {
+    let (opening, rest) = text.split_once('\n')?;
+    let fence = opening.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
+    let is_fence = fence.len() >= 3 && fence.bytes().all(|byte| byte == b'`');
+    if !is_fence {
+        return None;
+    }
+    if rest == fence {
+        return Some("");
+    }
+    let body = rest.strip_suffix(fence)?.strip_suffix('\n')?;
+    let closes_early = body.lines().any(|line| line == fence);
+    if closes_early { None } else { Some(body) }
 }
 
 /// Removes the spaces that fill every row up to the terminal's width. The last row comes trimmed.
