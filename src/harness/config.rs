@@ -55,7 +55,8 @@ impl Config {
             Ok(length) if length as u64 > MAX_BYTES => return Err(unreadable("larger than 1 MiB".into())),
             Ok(_) => {}
         }
-        Self::parse(&text::decode(&bytes).map_err(|error| unreadable(error.message))?, path)
+        let source = text::decode(&bytes).map_err(|error| unreadable(error.message))?;
+        Self::parse(&source, path)
     }
 
     pub(super) fn parse(source: &str, path: &Path) -> Result<Self> {
@@ -78,10 +79,20 @@ fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
     let before = text::head(source, offset);
     let number = before.matches('\n').count() + 1;
     let lines: Vec<_> = source.lines().take(number).collect();
-    let key = lines.iter().rev().map(|line| line.trim()).filter(|line| !line.starts_with('#')).find_map(|line| {
-        let header = line.strip_prefix('[').and_then(|rest| rest.split(']').next());
-        header.or_else(|| Some(line.split_once('=')?.0.trim()))
-    });
+    let key = lines.into_iter().rev().find_map(key_on_line);
     let key = key.map(|key| format!(" `{}`:", text::clip(key, 80))).unwrap_or_default();
     Error::new(Code::ConfigInvalid, format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
+}
+
+/// The key that a line sets, or the table that it opens.
+fn key_on_line(line: &str) -> Option<&str> {
+    let line = line.trim();
+    if line.starts_with('#') {
+        return None;
+    }
+    if let Some(header) = line.strip_prefix('[') {
+        return header.split(']').next();
+    }
+    let (key, _) = line.split_once('=')?;
+    Some(key.trim())
 }

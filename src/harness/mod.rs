@@ -1,7 +1,8 @@
-//! Harnesses: the built-in profiles, the user's changes to them, and finding their programs.
+//! Harnesses: the built-in profiles, and the user's changes to them.
 
 mod config;
 mod profile;
+mod program;
 mod sign;
 mod snapshot;
 #[cfg(test)]
@@ -9,8 +10,7 @@ mod tests;
 pub mod values;
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::de::DeserializeOwned;
@@ -22,6 +22,7 @@ use crate::text;
 use crate::wire::{Env, Policy, Transport};
 pub use config::Config;
 pub use profile::Profile;
+pub use program::locate;
 pub use sign::{Meaning, Sign};
 pub use snapshot::AgentFiles;
 
@@ -36,32 +37,39 @@ static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
 });
 
 fn harness_tables(source: &str) -> Result<Table, toml::de::Error> {
-    source.parse::<Table>()?.remove("harness").map_or(Ok(Table::new()), Value::try_into)
+    let mut document: Table = source.parse()?;
+    match document.remove("harness") {
+        Some(tables) => tables.try_into(),
+        None => Ok(Table::new()),
+    }
 }
 
 impl Config {
-    /// Built-ins first. Each also exists with `-review-box` after it.
+    /// The harnesses' names, with the built-ins first. Each also exists with `-review-box` after it.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         BUILT_IN.keys().chain(self.tables.keys().filter(|name| !BUILT_IN.contains_key(*name))).map(String::as_str)
     }
 
-    /// The built-in's keys, then the user's, then the user's for the review box of that harness.
+    /// Builds a profile from layers: the built-in's keys, then the user's, then the user's for its review box.
     pub fn resolve(&self, name: &str) -> Result<Profile> {
         let base = name.strip_suffix(HARNESS_SUFFIX);
-        let mut layers = vec![BUILT_IN.get(base.unwrap_or(name)), base.and_then(|base| self.tables.get(base))];
-        layers.push(self.tables.get(name));
+        let layers =
+            [BUILT_IN.get(base.unwrap_or(name)), base.and_then(|base| self.tables.get(base)), self.tables.get(name)];
         if layers.iter().all(Option::is_none) {
             return Err(self.unknown(name));
         }
         let mut merged = Table::new();
-        layers.into_iter().flatten().filter_map(Value::as_table).for_each(|layer| overlay(&mut merged, layer));
+        for layer in layers.into_iter().flatten().filter_map(Value::as_table) {
+            overlay(&mut merged, layer);
+        }
         let invalid = |why: &str| Error::new(Code::ConfigInvalid, format!("the harness `{name}` {why}"));
         let mut profile: Profile = merged.try_into().map_err(|error: toml::de::Error| invalid(error.message()))?;
         if profile.argv.first().is_none_or(String::is_empty) {
             return Err(invalid("needs `argv`, the command line that starts it"));
         }
         // A policy meant for workers must not carry over to their reviewers.
-        if base.is_some() && self.tables.get(name).and_then(|own| own.get("policy")).is_none() {
+        let sets_own_policy = self.tables.get(name).is_some_and(|own| own.get("policy").is_some());
+        if base.is_some() && !sets_own_policy {
             profile.policy = Some(Policy::ReadOnly);
         }
         Ok(profile)
@@ -79,15 +87,18 @@ impl Config {
         if let Some(name) = &self.default_harness {
             return Ok(name.get_ref().clone());
         }
-        let installed = |name: &&String| {
-            self.resolve(name).is_ok_and(|profile| {
-                profile.argv.iter().take(1).chain(&profile.wraps).any(|program| locate(program, env, cwd).is_some())
-            })
-        };
-        BUILT_IN.keys().filter(|name| *name != DEMO).find(installed).cloned().ok_or_else(|| {
-            Error::new(Code::ConfigNoHarness, "no harness was named, and no known agent is on PATH")
-                .hint("see `lanemux harnesses`, or try the scripted agent with `-m demo`")
-        })
+        match BUILT_IN.keys().find(|name| *name != DEMO && self.is_installed(name, env, cwd)) {
+            Some(name) => Ok(name.clone()),
+            None => Err(Error::new(Code::ConfigNoHarness, "no harness was named, and no known agent is on PATH")
+                .hint("see `lanemux harnesses`, or try the scripted agent with `-m demo`")),
+        }
+    }
+
+    /// Whether the harness's program, or the agent that it wraps, can be found.
+    fn is_installed(&self, name: &str, env: &Env, cwd: &Path) -> bool {
+        let Ok(profile) = self.resolve(name) else { return false };
+        let mut programs = profile.argv.iter().take(1).chain(&profile.wraps);
+        programs.any(|program| locate(program, env, cwd).is_some())
     }
 }
 
@@ -110,55 +121,28 @@ fn built_in_values<T: DeserializeOwned>(key: &str) -> Vec<T> {
 /// Tables such as `env` gain keys; every other value is replaced.
 fn overlay(base: &mut Table, layer: &Table) {
     // What the built-in says about obtaining its program does not hold for another program.
-    if layer
-        .get("argv")
-        .and_then(|argv| argv.get(0))
-        .is_some_and(|new| base.get("argv").and_then(|old| old.get(0)) != Some(new))
+    if let Some(program) = program_of(layer)
+        && program_of(base) != Some(program)
     {
         base.retain(|key, _| !matches!(key, "npx" | "wraps" | "install"));
     }
     for (key, value) in layer {
         match (base.get_mut(key), value) {
             (Some(Value::Table(old)), Value::Table(new)) => old.extend(new.clone()),
-            _ => drop(base.insert(key.clone(), value.clone())),
+            _ => {
+                base.insert(key.clone(), value.clone());
+            }
         }
     }
+}
+
+fn program_of(profile: &Table) -> Option<&Value> {
+    profile.get("argv")?.get(0)
 }
 
 impl Profile {
     pub fn one_off(argv: Vec<String>, transport: Transport, review: bool) -> Self {
-        Self { argv, transport, policy: review.then_some(Policy::ReadOnly), ..Self::default() }
+        let policy = if review { Some(Policy::ReadOnly) } else { None };
+        Self { argv, transport, policy, ..Self::default() }
     }
-
-    /// The command line to run, and a line for the person where that is not the one they would expect.
-    /// With `npx_prefix`, `npx` takes that folder for the project, and so runs nothing from `cwd`.
-    pub fn command(&self, env: &Env, cwd: &Path, npx_prefix: Option<&Path>) -> Result<(Vec<String>, Option<String>)> {
-        let program = self.argv.first().map_or("", String::as_str);
-        if locate(program, env, cwd).is_some() {
-            return Ok((self.argv.clone(), None));
-        }
-        if let Some(package) = self.npx.as_ref().filter(|_| locate("npx", env, cwd).is_some()) {
-            let mut argv = vec!["npx".to_owned(), "--yes".to_owned()];
-            if let Some(prefix) = npx_prefix {
-                argv.push(format!("--prefix={}", prefix.display()));
-            }
-            argv.push(package.clone());
-            argv.extend_from_slice(&self.argv[1..]);
-            let note = format!("{program} is not installed, so it runs through `npx --yes {package}`");
-            return Ok((argv, Some(note)));
-        }
-        let why = if program.contains('/') { "is not an executable file" } else { "was not found on PATH" };
-        let message = format!("cannot run `{}`: {program} {why}", text::command_line(&self.argv));
-        Err(Error { hint: self.install.clone(), ..Error::new(Code::AgentNotFound, message) })
-    }
-}
-
-/// Where a program is, for a process with this environment and directory.
-pub fn locate(program: &str, env: &Env, cwd: &Path) -> Option<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    if program.contains('/') {
-        return Some(cwd.join(program)).filter(runs);
-    }
-    std::env::split_paths(env.get("PATH")?).map(|folder| cwd.join(folder).join(program)).find(runs)
 }

@@ -64,15 +64,21 @@ impl Sign {
     }
 }
 
+/// Adds to `found` each value that the dotted `path` leads to from `value`.
 fn collect<'a>(value: &'a Value, path: &str, found: &mut Vec<&'a Value>) {
-    match (value, path.split_once('.').unwrap_or((path, ""))) {
-        (Value::Null, _) => {}
-        (_, ("", _)) => found.push(value),
-        (Value::Array(items), ("*", rest)) => {
-            for item in items {
-                collect(item, rest, found);
-            }
+    if value.is_null() {
+        return;
+    }
+    let (key, rest) = path.split_once('.').unwrap_or((path, ""));
+    if key.is_empty() {
+        found.push(value);
+    } else if key == "*"
+        && let Value::Array(items) = value
+    {
+        for item in items {
+            collect(item, rest, found);
         }
-        (_, (key, rest)) => collect(&value[key], rest, found),
+    } else {
+        collect(&value[key], rest, found);
     }
 }

@@ -17,7 +17,11 @@ impl TryFrom<toml::Value> for Span {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        parse_duration(&value.as_str().map_or_else(|| value.to_string(), String::from)).map(Self)
+        let duration = match value.as_str() {
+            Some(text) => parse_duration(text)?,
+            None => parse_duration(&value.to_string())?,
+        };
+        Ok(Self(duration))
     }
 }
 

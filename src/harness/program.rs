@@ -1,0 +1,49 @@
+//! Finding the program that a harness runs, or a way to run it through `npx`.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::Profile;
+use crate::error::{Code, Error, Result};
+use crate::text;
+use crate::wire::Env;
+
+impl Profile {
+    /// The command line to run, and a note for the person if that is not the one they would expect.
+    /// With `npx_prefix`, `npx` takes that folder for the project, and so runs nothing from `cwd`.
+    pub fn command(&self, env: &Env, cwd: &Path, npx_prefix: Option<&Path>) -> Result<(Vec<String>, Option<String>)> {
+        let program = self.argv.first().map_or("", String::as_str);
+        if locate(program, env, cwd).is_some() {
+            return Ok((self.argv.clone(), None));
+        }
+        if let Some(package) = &self.npx
+            && locate("npx", env, cwd).is_some()
+        {
+            let mut argv = vec!["npx".to_owned(), "--yes".to_owned()];
+            if let Some(prefix) = npx_prefix {
+                argv.push(format!("--prefix={}", prefix.display()));
+            }
+            argv.push(package.clone());
+            argv.extend_from_slice(&self.argv[1..]);
+            let note = format!("{program} is not installed, so it runs through `npx --yes {package}`");
+            return Ok((argv, Some(note)));
+        }
+        let why = if program.contains('/') { "is not an executable file" } else { "was not found on PATH" };
+        let message = format!("cannot run `{}`: {program} {why}", text::command_line(&self.argv));
+        Err(Error { hint: self.install.clone(), ..Error::new(Code::AgentNotFound, message) })
+    }
+}
+
+/// Where a program is, for a process with this environment and directory.
+pub fn locate(program: &str, env: &Env, cwd: &Path) -> Option<PathBuf> {
+    if program.contains('/') {
+        let path = cwd.join(program);
+        return if is_executable(&path) { Some(path) } else { None };
+    }
+    let folders = std::env::split_paths(env.get("PATH")?);
+    folders.map(|folder| cwd.join(folder).join(program)).find(|path| is_executable(path))
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
