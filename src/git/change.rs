@@ -1,10 +1,11 @@
-//! A change: what one tree holds that its base did not hold when the two parted.
+//! A change: the difference between a tree and the commit at which it forked from its base.
 
 use super::{Checkout, find_ref, git, git_with, short};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
-/// In full, so that a tag cannot stand in for one. The last two are for CI, where a clone often has no other.
+/// Each is looked up by its full name, so that a tag cannot stand in for it. The last two are for CI, where a clone
+/// often has none of the others.
 const USUAL_BASES: [(&str, &str); 5] = [
     ("refs/remotes/", "origin/HEAD"),
     ("refs/heads/", "main"),
@@ -16,7 +17,7 @@ const USUAL_BASES: [(&str, &str); 5] = [
 /// What a change is measured from.
 pub struct Base {
     pub name: String,
-    /// All that any of these holds is no part of the change.
+    /// Whatever any of these commits holds is not part of the change.
     pub(super) commits: Vec<String>,
 }
 
@@ -25,8 +26,9 @@ impl Base {
         Ok(Self { name: name.into(), commits: vec![checkout.commit(name)?] })
     }
 
-    /// What a merge of the worktree's branch would go into: the base as it is now. Where it was counts only if it is
-    /// gone, since the branch still has any commit that the base has dropped, and a merge would bring that back.
+    /// What a merge of the worktree's branch would go into: the base as it is now. Its commit from when the worktree
+    /// was made is used only if the base is gone. The branch still has any commit that the base has dropped since, and
+    /// a merge would bring that back, so it must count as part of the change.
     pub fn of(worktree: &Worktree) -> Result<Self> {
         let Worktree { repository, base, base_commit, .. } = worktree;
         // Earlier versions stored a short name.
@@ -42,7 +44,7 @@ impl Base {
         Ok(Self { name: base.clone(), commits: vec![base_commit.clone()] })
     }
 
-    /// Where the base is now, and where it was: the rest is the session's own doing.
+    /// The base both as it is now and as it was when the worktree was made. What neither holds is the session's work.
     pub(super) fn then_and_now(worktree: &Worktree) -> Result<Self> {
         let mut base = Self::of(worktree)?;
         base.commits.push(worktree.base_commit.clone());
@@ -56,11 +58,14 @@ impl Base {
                 return Ok(Some(Self { name: name.into(), commits: vec![commit] }));
             }
         }
-        let none = Error::new(Code::UsageNoBase, "there is no origin/HEAD, main or master to compare with");
-        checkout.head()?.map_or(Ok(None), |_| Err(none.hint("lanemux review --base REF")))
+        if checkout.head()?.is_none() {
+            return Ok(None);
+        }
+        Err(Error::new(Code::UsageNoBase, "there is no origin/HEAD, main or master to compare with")
+            .hint("lanemux review --base REF"))
     }
 
-    /// After merges that crossed there are several merge bases, and a diff from one hides the undoing of another.
+    /// Criss-cross merges leave several merge bases. A diff from one of them can hide that the change undoes another.
     pub fn require_one_fork(&self, change: &Change) -> Result<()> {
         let forks =
             git(&change.checkout.root, &["merge-base", "--all"]).args(&change.head).args(&self.commits).lines()?;
@@ -73,17 +78,15 @@ impl Base {
     }
 
     fn fork_point(&self, checkout: &Checkout, head: Option<&str>) -> Result<String> {
-        let found = head.map(|head| git(&checkout.root, &["merge-base", head]).args(&self.commits).answer());
-        if let Some(commit) = found.transpose()?.flatten() {
+        if let Some(head) = head
+            && let Some(commit) = git(&checkout.root, &["merge-base", head]).args(&self.commits).answer()?
+        {
             return Ok(commit);
         }
         let is_shallow = checkout.repository.join("shallow").exists();
         let why = format!("{} has no commit in common with {}", head.map_or("HEAD", short), self.name);
-        Err(Error::new(Code::UsageNoBase, why).hint(if is_shallow {
-            "git fetch --unshallow"
-        } else {
-            "lanemux review --base REF"
-        }))
+        let hint = if is_shallow { "git fetch --unshallow" } else { "lanemux review --base REF" };
+        Err(Error::new(Code::UsageNoBase, why).hint(hint))
     }
 }
 
@@ -101,14 +104,20 @@ pub struct Change {
 }
 
 impl Change {
-    /// Up to the commit `rev`, or else up to the files as they are.
+    /// Measures from `base` up to the commit `rev`. With no `rev`, it measures up to the files as they are.
     pub fn measure(checkout: Checkout, base: Option<&Base>, rev: Option<&str>) -> Result<Self> {
-        let head = rev.map_or_else(|| checkout.head(), |rev| checkout.commit(rev).map(Some))?;
-        let base = base.map(|base| base.fork_point(&checkout, head.as_deref())).transpose()?;
+        let head = match rev {
+            Some(rev) => Some(checkout.commit(rev)?),
+            None => checkout.head()?,
+        };
+        let base = match base {
+            Some(base) => Some(base.fork_point(&checkout, head.as_deref())?),
+            None => None,
+        };
         let committed = checkout.tree_of(head.as_deref())?;
         let (tree, left_out) = match rev {
             Some(_) => (committed.clone(), Vec::new()),
-            None => (checkout.freeze()?, checkout.dirty_submodules()?),
+            None => (checkout.write_working_tree()?, checkout.dirty_submodules()?),
         };
         let base_tree = checkout.tree_of(base.as_deref())?;
         Ok(Self { dirty: tree != committed, checkout, base, head, tree, left_out, base_tree })
@@ -120,11 +129,16 @@ impl Change {
 
     /// A commit that holds the tree. The same work always gives the same one, and no branch points to it.
     pub fn commit(&self) -> Result<String> {
-        if let Some(head) = self.head.as_ref().filter(|_| !self.dirty) {
+        if !self.dirty
+            && let Some(head) = &self.head
+        {
             return Ok(head.clone());
         }
         let arguments = ["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &self.tree];
-        let mut commit = git(&self.checkout.root, &arguments).args(self.head.iter().flat_map(|head| ["-p", head]));
+        let mut commit = git(&self.checkout.root, &arguments);
+        if let Some(head) = &self.head {
+            commit = commit.args(["-p", head]);
+        }
         for role in ["AUTHOR", "COMMITTER"] {
             for (field, value) in [("NAME", "lanemux"), ("EMAIL", "lanemux@localhost"), ("DATE", "@0 +0000")] {
                 commit = commit.env(&format!("GIT_{role}_{field}"), value);

@@ -1,4 +1,4 @@
-//! A working tree, and a picture of it that is taken without touching its index, its stash or its files.
+//! A working tree, and recording its files as a git tree without touching its index, its stash or the files.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -26,16 +26,21 @@ impl Checkout {
         })?;
         let repository = directory.join(common).canonicalize().context("find the repository")?;
         let has_files = ask("--is-inside-work-tree").text()? == "true";
-        Ok(Self { root: if has_files { ask("--show-toplevel").path()? } else { repository.clone() }, repository })
+        let root = if has_files { ask("--show-toplevel").path()? } else { repository.clone() };
+        Ok(Self { root, repository })
     }
 
-    /// Never a repository that merely lies around the place where the worktree was.
+    /// Fails if the worktree is gone, even where its path now lies inside some other repository.
     pub fn of(worktree: &Worktree) -> Result<Self> {
         let gone = || Error::new(Code::GitNoWorktree, format!("the worktree {} is gone", worktree.path.display()));
         if !worktree.path.join(".git").exists() {
             return Err(gone());
         }
-        Some(Self::around(&worktree.path)?).filter(|found| found.root == worktree.path).ok_or_else(gone)
+        let checkout = Self::around(&worktree.path)?;
+        if checkout.root != worktree.path {
+            return Err(gone());
+        }
+        Ok(checkout)
     }
 
     pub fn commit(&self, name: &str) -> Result<String> {
@@ -70,8 +75,8 @@ impl Checkout {
         }
     }
 
-    /// The tree that `git add --all` would stage.
-    pub(super) fn freeze(&self) -> Result<String> {
+    /// Writes the tree that `git add --all` would stage, and returns its id.
+    pub(super) fn write_working_tree(&self) -> Result<String> {
         if self.root == self.repository {
             let bare = format!("{} has no working tree", self.root.display());
             return Err(Error::usage(bare).hint("name a commit: lanemux review --rev REF"));
@@ -89,12 +94,19 @@ impl Checkout {
     /// Submodules with edits or untracked files, and nested repositories: what no tree of this repository can hold.
     pub(super) fn dirty_submodules(&self) -> Result<Vec<String>> {
         let status = ["status", "--porcelain=v2", "--no-renames", "--ignore-submodules=none", "--untracked-files"];
-        let dirty = |line: &String| match line.splitn(9, ' ').collect::<Vec<_>>()[..] {
-            ["1", _, state, .., path] if state.starts_with('S') && !state.ends_with("..") => Some(path.to_owned()),
-            // Git lists an untracked folder's files one by one, unless it is a repository.
-            _ => line.strip_prefix("? ")?.trim_matches('"').strip_suffix('/').map(String::from),
-        };
-        Ok(git(&self.root, &status).lines()?.iter().filter_map(dirty).collect())
+        let lines = git(&self.root, &status).lines()?;
+        Ok(lines.iter().filter_map(|line| dirty_submodule(line)).map(String::from).collect())
+    }
+}
+
+/// The path in a line of `git status --porcelain=v2`, if it is a dirty submodule or a nested repository.
+fn dirty_submodule(line: &str) -> Option<&str> {
+    let fields: Vec<_> = line.splitn(9, ' ').collect();
+    match fields[..] {
+        // A submodule's state is `S` and three letters. The last two are dots unless it has edits or untracked files.
+        ["1", _, state, .., path] if state.starts_with('S') && !state.ends_with("..") => Some(path),
+        // Git lists an untracked folder's files one by one, unless it is a repository.
+        _ => line.strip_prefix("? ")?.trim_matches('"').strip_suffix('/'),
     }
 }
 

@@ -13,10 +13,12 @@ use crate::wire::Worktree;
 /// `rm` finds stray commits by the reflogs. Git goes on writing one that exists, whatever the user has configured.
 pub(super) const WITH_REFLOG: &str = "core.logAllRefUpdates=true";
 
-/// Git fails when it lists worktrees while another process is half way through recording one, so lanemux takes turns.
-/// On a file system that cannot lock a folder it goes without.
+/// Locks `folder` until the file is dropped. Git fails if it lists worktrees while another process is half way through
+/// recording one, so lanemux's processes take turns. On a file system that cannot lock a folder, they go without.
 pub(super) fn take_turn(folder: &Path) -> Option<File> {
-    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+    let file = File::open(folder).ok()?;
+    file.lock().ok()?;
+    Some(file)
 }
 
 /// `target` is a branch, or `--detach` and a commit. The folder gets the files of `tree`, and no others even briefly.
@@ -36,7 +38,9 @@ pub fn erase(worktree: &Worktree) -> Result<()> {
 }
 
 pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()> {
-    if let Some((repository, record)) = repository.and_then(|found| Some((found, record_of(found, path)?))) {
+    if let Some(repository) = repository
+        && let Some(record) = record_of(repository, path)
+    {
         let _turn = take_turn(repository);
         remove_all(&record).context(format_args!("delete {}", record.display()))?;
     }
@@ -46,6 +50,7 @@ pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()>
 pub(super) fn repository_of(worktree: &Path) -> Option<PathBuf> {
     let link = fs::read_to_string(worktree.join(".git")).ok()?;
     let record = worktree.join(link.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
+    // The record is `REPOSITORY/worktrees/NAME`.
     record.ancestors().nth(2)?.canonicalize().ok()
 }
 
@@ -54,8 +59,9 @@ pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
     let own = worktree.join(".git");
     let mut records = fs::read_dir(repository.join("worktrees")).ok()?.flatten().map(|entry| entry.path());
     records.find(|record| {
-        let link = fs::read_to_string(record.join("gitdir")).map(|link| record.join(link.trim_end_matches('\n')));
-        link.is_ok_and(|link| link == own || link.canonicalize().is_ok_and(|real| real == own))
+        let Ok(link) = fs::read_to_string(record.join("gitdir")) else { return false };
+        let link = record.join(link.trim_end_matches('\n'));
+        link == own || link.canonicalize().is_ok_and(|real| real == own)
     })
 }
 
@@ -64,18 +70,21 @@ fn remove_all(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         // Some package managers leave their folders read-only.
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            unlock(path).and_then(|()| fs::remove_dir_all(path))
+            make_writable(path)?;
+            fs::remove_dir_all(path)
         }
         removed => removed,
     }
 }
 
-fn unlock(folder: &Path) -> io::Result<()> {
+fn make_writable(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
-    let entries = fs::read_dir(folder)?.flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .try_for_each(|entry| unlock(&entry.path()))
+    for entry in fs::read_dir(folder)?.flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_writable(&entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// Creates one of the home's folders for worktrees, and gives its real path.

@@ -17,17 +17,19 @@ const FILE: &str = ".worktreeinclude";
 pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
     let list = source.root.join(FILE);
     let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", list.display()));
-    let patterns = match fs::read(&list) {
+    let bytes = match fs::read(&list) {
+        Ok(bytes) => bytes,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        read => text::decode(&read.map_err(|error| unreadable(error.to_string()))?),
+        Err(error) => return Err(unreadable(error.to_string())),
     };
-    // Git would take UTF-16 or a bare CR as part of a pattern, and match nothing without a word.
-    let patterns = patterns.map_err(|error| unreadable(error.message))?.replace('\r', "\n");
+    // Git would take UTF-16 or a bare CR as part of a pattern and silently match nothing, so it gets a plain copy.
+    let patterns = text::decode(&bytes).map_err(|error| unreadable(error.message))?.replace('\r', "\n");
     let mut plain = tempfile::NamedTempFile::new().context("create a temporary file")?;
     plain.write_all(patterns.as_bytes()).context("write a temporary file")?;
 
     let listed = untracked(source, &["--exclude-from".as_ref(), plain.path().as_ref()])?;
-    for file in listed.intersection(&untracked(source, &["--exclude-standard".as_ref()])?) {
+    let ignored = untracked(source, &["--exclude-standard".as_ref()])?;
+    for file in listed.intersection(&ignored) {
         // The base may track a link where the checkout has a folder, and nothing may be written through it.
         if file.ancestors().all(|above| !worktree.join(above).is_symlink()) {
             copy_entry(&source.root.join(file), &worktree.join(file))
@@ -51,15 +53,20 @@ fn copy_entry(from: &Path, to: &Path) -> io::Result<()> {
     if to.symlink_metadata().is_ok() {
         return Ok(());
     }
-    to.parent().map(fs::create_dir_all).transpose()?;
-    match from.symlink_metadata()?.file_type() {
-        kind if kind.is_symlink() => std::os::unix::fs::symlink(fs::read_link(from)?, to),
-        kind if kind.is_file() => fs::copy(from, to).map(drop),
-        kind if kind.is_dir() => {
-            fs::create_dir(to)?;
-            fs::read_dir(from)?
-                .try_for_each(|entry| entry.and_then(|entry| copy_entry(&entry.path(), &to.join(entry.file_name()))))
-        }
-        _ => Ok(()),
+    if let Some(parent) = to.parent() {
+        fs::create_dir_all(parent)?;
     }
+    let kind = from.symlink_metadata()?.file_type();
+    if kind.is_symlink() {
+        std::os::unix::fs::symlink(fs::read_link(from)?, to)?;
+    } else if kind.is_file() {
+        fs::copy(from, to)?;
+    } else if kind.is_dir() {
+        fs::create_dir(to)?;
+        for entry in fs::read_dir(from)? {
+            let entry = entry?;
+            copy_entry(&entry.path(), &to.join(entry.file_name()))?;
+        }
+    }
+    Ok(())
 }

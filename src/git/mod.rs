@@ -21,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use crate::error::{Code, Error, Result};
+use crate::text;
 pub use change::{Base, Change};
 pub use checkout::Checkout;
 pub use folder::erase;
@@ -33,6 +34,7 @@ pub use work::Work;
 pub const LOCATION_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"];
 
+/// These would change what a diff shows.
 const DISTORTING_VARIABLES: [&str; 3] = ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_ATTR_SOURCE"];
 
 const SETTINGS: [&str; 4] =
@@ -52,7 +54,10 @@ fn git(directory: &Path, arguments: &[&str]) -> Git {
 fn git_with(directory: &Path, settings: &[&str], arguments: &[&str]) -> Git {
     let mut command = Command::new("git");
     command.arg("-C").arg(directory).stdin(Stdio::null());
-    command.args(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting])).args(arguments);
+    for setting in SETTINGS.iter().chain(settings) {
+        command.args(["-c", setting]);
+    }
+    command.args(arguments);
     // Without these, `status` would rewrite the index, and a commit could be shown as something that it is not.
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_REPLACE_OBJECTS", "1");
     for variable in LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES) {
@@ -85,7 +90,7 @@ impl Git {
     fn failure(&self, output: &Output) -> Error {
         let said = String::from_utf8_lossy(&output.stderr);
         let why = if said.trim().is_empty() { output.status.to_string() } else { said.trim().replace("fatal: ", "") };
-        Error::new(Code::GitFailed, format!("git {}: {}", self.verb, crate::text::tail(&why, 2048)))
+        Error::new(Code::GitFailed, format!("git {}: {}", self.verb, text::tail(&why, 2048)))
     }
 
     fn bytes(mut self) -> Result<Vec<u8>> {
@@ -94,7 +99,8 @@ impl Git {
     }
 
     fn run(self) -> Result<()> {
-        self.bytes().map(drop)
+        self.bytes()?;
+        Ok(())
     }
 
     fn text(self) -> Result<String> {
@@ -127,5 +133,5 @@ fn trimmed(output: &[u8]) -> String {
 
 /// An object's id as people write it.
 pub fn short(id: &str) -> &str {
-    crate::text::head(id, 10)
+    text::head(id, 10)
 }

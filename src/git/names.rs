@@ -9,17 +9,21 @@ use crate::error::{Code, Error, Result};
 /// The commit that `name` stands for in that directory, if any.
 pub(super) fn find_commit(directory: &Path, name: &str) -> Result<Option<String>> {
     let resolve = |name: &str| git(directory, &["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer();
-    // In two steps, since a suffix would become part of a name like `:/fix`.
-    resolve(name)?.filter(|id| !id.starts_with('^')).map_or(Ok(None), |id| resolve(&format!("{id}^{{commit}}")))
+    // This takes two steps, since a suffix would become part of a name like `:/fix`.
+    match resolve(name)? {
+        Some(id) if !id.starts_with('^') => resolve(&format!("{id}^{{commit}}")),
+        _ => Ok(None),
+    }
 }
 
 /// The commit of exactly this ref. Where there is no `refs/heads/main`, git would go on to a tag that is called so.
 pub(super) fn find_ref(directory: &Path, full_name: &str) -> Result<Option<String>> {
-    let exists = git(directory, &["show-ref", "--quiet", "--verify", full_name]).answer()?;
-    exists.map_or(Ok(None), |_| find_commit(directory, full_name))
+    let exists = git(directory, &["show-ref", "--quiet", "--verify", full_name]).answer()?.is_some();
+    if exists { find_commit(directory, full_name) } else { Ok(None) }
 }
 
-/// For what a person typed, which may have a name inside it, like `main~2`. Only git's warning tells.
+/// Refuses an ambiguous name that a person typed. It may have a ref inside it, like `main~2`, so only git's warning
+/// shows that it is ambiguous.
 pub(super) fn require_one_meaning(directory: &Path, name: &str) -> Result<()> {
     let resolve = ["rev-parse", "--verify", "--end-of-options", name];
     let said = git_with(directory, &["core.warnAmbiguousRefs=true"], &resolve).env("LC_ALL", "C").output()?.stderr;

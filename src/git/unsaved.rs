@@ -11,20 +11,31 @@ use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
 /// A line for each commit and each file. Ignored files do not count, and neither does anything in a review's snapshot.
-/// What cannot be examined is taken to be precious.
+/// Whatever cannot be examined is reported as unsaved.
 pub fn unsaved(worktree: &Worktree) -> Vec<String> {
     let Some(branch) = worktree.branch.as_ref() else { return Vec::new() };
     if !worktree.path.exists() && !worktree.repository.exists() {
         return Vec::new();
     }
-    let found = commits(worktree, branch).and_then(|commits| Ok([commits, contents(worktree)?].concat()));
-    found.unwrap_or_else(|error| vec![format!("whatever is in {}: {error}", worktree.path.display())])
+    match commits_and_contents(worktree, branch) {
+        Ok(found) => found,
+        Err(error) => vec![format!("whatever is in {}: {error}", worktree.path.display())],
+    }
+}
+
+fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
+    let mut found = commits(worktree, branch)?;
+    found.extend(contents(worktree)?);
+    Ok(found)
 }
 
 fn commits(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
-    let heads = tips::of(worktree)?.ok_or_else(|| Error::new(Code::GitFailed, "its HEAD names no commit"))?;
-    let ends = [tip(&worktree.repository, branch)?, Some(format!("^{}", worktree.base_commit))];
-    let range: Vec<_> = heads.iter().chain(ends.iter().flatten()).map(String::as_str).collect();
+    let mut range = tips::of(worktree)?.ok_or_else(|| Error::new(Code::GitFailed, "its HEAD names no commit"))?;
+    if let Some(tip) = tip(&worktree.repository, branch)? {
+        range.push(tip);
+    }
+    range.push(format!("^{}", worktree.base_commit));
+    let range: Vec<_> = range.iter().map(String::as_str).collect();
     let commits = tips::only_in(&worktree.repository, &range, Some(branch))?;
     Ok(commits.iter().map(|commit| format!("commit {commit}")).collect())
 }
@@ -40,31 +51,35 @@ fn contents(worktree: &Worktree) -> Result<Vec<String>> {
     Ok(search.found)
 }
 
-/// Through a worktree's files and the repositories within it, which are deleted with it. Each `prefix` is the way from
-/// the worktree's top: empty, or ending in a slash.
+/// A search through a worktree's files and the repositories within it, which are deleted with it. Each `prefix` is a
+/// path from the worktree's top, and is either empty or ends in a slash.
 #[derive(Default)]
 struct Search {
     found: Vec<String>,
+    /// The repositories whose commits have been listed already.
     repositories: Vec<PathBuf>,
 }
 
 impl Search {
     /// `start` is the commit that the worktree's base has for this checkout.
     fn checkout(&mut self, root: &Path, prefix: &str, start: Option<&str>) -> Result<()> {
-        for line in
-            git(root, &["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"]).lines()?
-        {
+        let status = ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
+        for line in git(root, &status).lines()? {
             self.found.push(match line.split_at_checked(3) {
                 Some(("?? ", path)) => format!("untracked {prefix}{path}"),
-                other => format!("changed {prefix}{}", other.map_or(&*line, |(_, path)| path)),
+                Some((_, path)) => format!("changed {prefix}{path}"),
+                None => format!("changed {prefix}{line}"),
             });
         }
         self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{path}")));
         for link in gitlinks(root)? {
-            let pinned =
-                |start| git(root, &["rev-parse", "--quiet", "--verify", &format!("{start}:{}", link.display())]);
-            let start = start.map(|start| pinned(start).answer()).transpose()?.flatten();
-            self.gitlink(&root.join(&link), &format!("{prefix}{}", link.display()), start.as_deref())?;
+            let pinned = match start {
+                Some(start) => {
+                    git(root, &["rev-parse", "--quiet", "--verify", &format!("{start}:{}", link.display())]).answer()?
+                }
+                None => None,
+            };
+            self.gitlink(&root.join(&link), &format!("{prefix}{}", link.display()), pinned.as_deref())?;
         }
         Ok(())
     }
@@ -79,17 +94,20 @@ impl Search {
             self.found.push(format!("files in {name}"));
             return Ok(());
         }
-        // A tag may have been made here, so it vouches for nothing. The commit that the base has came from elsewhere.
+        // A tag may have been made here, so it does not make a commit safe. The base's commit came from elsewhere.
         self.unpushed(repository, name, start)?;
         self.checkout(folder, &format!("{name}/"), start)
     }
 
     /// Git keeps a submodule's clone under its name, also after `git submodule deinit` or `git rm`.
     fn stored_clones(&mut self, modules: &Path, prefix: &str) -> Result<()> {
-        for entry in fs::read_dir(modules).into_iter().flatten().flatten() {
-            let (mut within, name) = (entry.path(), format!("{prefix}{}", entry.file_name().display()));
+        let Ok(entries) = fs::read_dir(modules) else { return Ok(()) };
+        for entry in entries.flatten() {
+            let name = format!("{prefix}{}", entry.file_name().display());
+            let mut within = entry.path();
             if within.join("HEAD").is_file() {
-                self.unpushed(within.canonicalize().context(format_args!("find {name}"))?, &name, Some("--tags"))?;
+                let repository = within.canonicalize().context(format_args!("find {name}"))?;
+                self.unpushed(repository, &name, Some("--tags"))?;
                 within.push("modules");
             }
             self.stored_clones(&within, &format!("{name}/"))?;

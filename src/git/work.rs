@@ -11,7 +11,7 @@ use crate::wire::Worktree;
 /// The most commits, and the most files, that are named. The totals count them all.
 const LISTED: usize = 100;
 
-/// As it is now, which may be later than the result that it goes with.
+/// The worktree as it is now, which may be later than the result that it is shown with.
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Work {
@@ -41,8 +41,11 @@ pub struct Commit {
 impl Work {
     /// `None` for a review's snapshot.
     pub fn of(worktree: &Worktree) -> Option<Self> {
-        let branch = Some(worktree.branch.clone()?);
-        Some(Self::read(worktree).unwrap_or_else(|git_error| Self::Unreadable { branch, git_error }))
+        let branch = worktree.branch.as_ref()?;
+        match Self::read(worktree) {
+            Ok(work) => Some(work),
+            Err(git_error) => Some(Self::Unreadable { branch: Some(branch.clone()), git_error }),
+        }
     }
 
     fn read(worktree: &Worktree) -> Result<Self> {
@@ -70,12 +73,15 @@ fn has_commits_of_its_own(worktree: &Worktree) -> Result<bool> {
     let reflog = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
     let since_start = ["rev-list", "HEAD", "--not", &worktree.base_commit, "--"];
     let since_start: BTreeSet<_> = git(&worktree.path, &since_start).lines()?.into_iter().collect();
-    let made_a_commit = |action: &str| {
-        let action = action.split(':').next().unwrap_or_default();
-        ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| action.starts_with(verb))
-            || ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"].iter().any(|step| action.ends_with(step))
-    };
     let entries = git(&worktree.path, &reflog).lines()?;
     let mut entries = entries.iter().filter_map(|entry| entry.split_once(' '));
     Ok(entries.any(|(commit, action)| made_a_commit(action) && since_start.contains(commit)))
+}
+
+/// Whether a reflog entry with this subject stands for a new commit.
+fn made_a_commit(subject: &str) -> bool {
+    let action = subject.split(':').next().unwrap_or_default();
+    let verbs = ["commit", "cherry-pick", "revert", "am"];
+    let rebase_steps = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
+    verbs.iter().any(|verb| action.starts_with(verb)) || rebase_steps.iter().any(|step| action.ends_with(step))
 }
