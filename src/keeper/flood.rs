@@ -16,14 +16,15 @@ impl FloodDetector {
         Self { pause, reads: 0, last_read: Instant::now() }
     }
 
-    /// Counts a read made `now`. In a flood, gives the pause that a reader who has caught up should make.
+    /// Counts a read made `now`. In a flood, returns how long a reader who has caught up should pause.
     pub fn after_read(&mut self, now: Instant) -> Option<Duration> {
-        let is_quick = now - std::mem::replace(&mut self.last_read, now) < 4 * self.pause;
+        let is_quick = now - self.last_read < 4 * self.pause;
+        self.last_read = now;
         self.reads = if is_quick { self.reads.saturating_add(1) } else { 0 };
-        (self.reads > READS).then_some(self.pause)
+        if self.reads > READS { Some(self.pause) } else { None }
     }
 
-    /// For when the agent is given input, since somebody may be waiting for its answer.
+    /// Ends the flood. Call it when the agent is given input, since somebody may be waiting for the answer.
     pub fn end(&mut self) {
         self.reads = 0;
     }
@@ -36,7 +37,8 @@ mod tests {
     #[test]
     fn only_an_unbroken_run_of_quick_reads_is_paused() {
         let pause = Duration::from_millis(1);
-        let (mut flood, mut now) = (FloodDetector::new(pause), Instant::now());
+        let mut flood = FloodDetector::new(pause);
+        let mut now = Instant::now();
         let mut pauses = |flood: &mut FloodDetector, reads, gap| {
             let mut read = || {
                 now += gap;

@@ -1,4 +1,4 @@
-//! A connection to the keeper, which never makes it wait.
+//! A connection to the keeper. It never blocks, so a slow peer cannot hold the keeper up.
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::AsFd;
@@ -55,14 +55,16 @@ impl Peer {
         match self.stream.write(&self.outgoing) {
             Ok(written) => self.outgoing = self.outgoing.split_off(written),
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
-            // What it sent before it went is still to be read, and reading will find it closed.
+            // The peer has gone. What it sent before that is still to be read, and `receive` will then find it closed.
             Err(_) => self.outgoing.clear(),
         }
     }
 
     /// Gives the connection to another owner, who reads from it from now on.
     pub fn hand_over(&mut self) -> io::Result<UnixStream> {
-        self.stream.try_clone().inspect(|_| self.is_closed = true)
+        let stream = self.stream.try_clone()?;
+        self.is_closed = true;
+        Ok(stream)
     }
 
     pub fn is_flushed(&self) -> bool {

@@ -32,32 +32,31 @@ pub struct Pipes {
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
     input: VecDeque<(u64, Vec<u8>)>,
-    /// How much of the first input has gone, once it has been marked in the spool.
+    /// How many bytes of the first input have been written. It is `None` until that input has been marked in the spool.
     written: Option<usize>,
     line: Vec<u8>,
     /// The start of the current line, once that is too long.
     oversize: Option<Vec<u8>>,
-    complaints: Vec<u8>,
+    stderr_tail: Vec<u8>,
     flood: FloodDetector,
-    /// To be made before the next read.
+    /// How long to sleep before the next read.
     pause: Option<Duration>,
 }
 
 impl Pipes {
-    /// Gives the process id too. The keeper reaps it.
+    /// Returns the process id too. The keeper reaps the process.
     pub fn spawn(command: &mut Command) -> io::Result<(Self, u32)> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = platform::own_session(command).spawn()?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let pipes = Self {
-            stdin,
-            stdout,
-            stderr,
+            stdin: child.stdin.take(),
+            stdout: child.stdout.take(),
+            stderr: child.stderr.take(),
             input: VecDeque::new(),
             written: None,
             line: Vec::new(),
             oversize: None,
-            complaints: Vec::new(),
+            stderr_tail: Vec::new(),
             flood: FloodDetector::new(FLOOD_PAUSE),
             pause: None,
         };
@@ -66,16 +65,23 @@ impl Pipes {
             pipes.stdout.as_ref().map(AsFd::as_fd),
             pipes.stderr.as_ref().map(AsFd::as_fd),
         ];
-        ends.into_iter().flatten().try_for_each(platform::set_nonblocking)?;
+        for end in ends.into_iter().flatten() {
+            platform::set_nonblocking(end)?;
+        }
         Ok((pipes, child.id()))
     }
 
     pub fn interests(&self, reading: bool) -> impl Iterator<Item = PollFd<'_>> {
-        let stdin =
-            self.stdin.as_ref().filter(|_| !self.input.is_empty()).map(|pipe| (pipe.as_fd(), PollFlags::POLLOUT));
-        let stdout = self.stdout.as_ref().filter(|_| reading).map(|pipe| (pipe.as_fd(), PollFlags::POLLIN));
-        let stderr = self.stderr.as_ref().map(|pipe| (pipe.as_fd(), PollFlags::POLLIN));
-        [stdin, stdout, stderr].into_iter().flatten().map(|(fd, flags)| PollFd::new(fd, flags))
+        let stdin = match &self.stdin {
+            Some(pipe) if !self.input.is_empty() => Some(PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)),
+            _ => None,
+        };
+        let stdout = match &self.stdout {
+            Some(pipe) if reading => Some(PollFd::new(pipe.as_fd(), PollFlags::POLLIN)),
+            _ => None,
+        };
+        let stderr = self.stderr.as_ref().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN));
+        [stdin, stdout, stderr].into_iter().flatten()
     }
 
     pub fn push(&mut self, seq: u64, line: String) {
@@ -85,8 +91,8 @@ impl Pipes {
 
     /// Reads before it writes, so that late output of one turn is spooled ahead of the next one's prompt.
     pub fn pump(&mut self, spool: &mut Writer, reading: bool) {
-        read_some(&mut self.stderr, &mut self.complaints);
-        self.complaints.drain(..self.complaints.len().saturating_sub(KEPT_BYTES));
+        read_some(&mut self.stderr, &mut self.stderr_tail);
+        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(KEPT_BYTES));
         if reading {
             self.read(spool);
         }
@@ -95,16 +101,20 @@ impl Pipes {
 
     fn read(&mut self, spool: &mut Writer) {
         let mut fresh = self.gather();
+        // When stdout closes, its last line counts even if it has no newline.
         if self.stdout.is_none() && !(self.line.is_empty() && fresh.is_empty()) {
             fresh.push(b'\n');
         }
-        let Some(first) = fresh.iter().position(|byte| *byte == b'\n') else { return self.extend_line(&fresh) };
+        let Some(first) = fresh.iter().position(|byte| *byte == b'\n') else {
+            self.extend_line(&fresh);
+            return;
+        };
         self.extend_line(&fresh[..first]);
         let mut lines = std::mem::take(&mut self.line);
         if let Some(start) = self.oversize.take() {
-            spool.mark(&Mark::Oversize {
-                ends: String::from_utf8_lossy(&[start, std::mem::take(&mut lines)].concat()).into(),
-            });
+            // Only the two ends of the line were kept, and they are spooled as a mark in its place.
+            let ends = [start, std::mem::take(&mut lines)].concat();
+            spool.mark(&Mark::Oversize { ends: String::from_utf8_lossy(&ends).into() });
         }
         let end = fresh.iter().rposition(|byte| *byte == b'\n').unwrap_or(first) + 1;
         lines.extend(&fresh[first..end]);
@@ -113,13 +123,18 @@ impl Pipes {
     }
 
     fn gather(&mut self) -> Vec<u8> {
-        if let Some(pause) = self.pause.take().filter(|_| self.input.is_empty()) {
+        if let Some(pause) = self.pause.take()
+            && self.input.is_empty()
+        {
             std::thread::sleep(pause);
         }
         let mut fresh = Vec::new();
         read_some(&mut self.stdout, &mut fresh);
         if !fresh.is_empty() {
-            self.pause = self.flood.after_read(Instant::now()).filter(|_| fresh.len() < GATHERED_BYTES);
+            let pause = self.flood.after_read(Instant::now());
+            if fresh.len() < GATHERED_BYTES {
+                self.pause = pause;
+            }
         }
         fresh
     }
@@ -135,15 +150,20 @@ impl Pipes {
     }
 
     fn write(&mut self, spool: &mut Writer) {
-        while let Some(((seq, bytes), stdin)) = self.input.front().zip(self.stdin.as_mut()) {
-            let written = self.written.get_or_insert_with(|| {
+        while let Some((seq, bytes)) = self.input.front()
+            && let Some(stdin) = &mut self.stdin
+        {
+            if self.written.is_none() {
                 spool.mark(&Mark::Writing { seq: *seq });
-                0
-            });
+            }
+            let written = self.written.get_or_insert(0);
             match stdin.write(&bytes[*written..]) {
                 Ok(more) => *written += more,
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return,
-                Err(_) => return self.hang_up(),
+                Err(_) => {
+                    self.hang_up();
+                    return;
+                }
             }
             if *written == bytes.len() {
                 self.input.pop_front();
@@ -156,7 +176,7 @@ impl Pipes {
         self.stdin = None;
     }
 
-    /// An agent that can no longer be heard, or spoken to, is as good as dead.
+    /// Whether stdin or stdout has closed, which makes the agent as good as dead.
     pub fn is_cut_off(&self) -> bool {
         self.stdout.is_none() || self.stdin.is_none()
     }
@@ -165,16 +185,19 @@ impl Pipes {
     pub fn finish(mut self, spool: &mut Writer) -> String {
         self.hang_up();
         // No pipe holds more than a few reads' worth.
-        (0..16).for_each(|_| self.pump(spool, true));
-        String::from_utf8_lossy(&self.complaints).trim().into()
+        for _ in 0..16 {
+            self.pump(spool, true);
+        }
+        String::from_utf8_lossy(&self.stderr_tail).trim().into()
     }
 }
 
 /// Reads what is there, and drops the pipe at its end.
 fn read_some(pipe: &mut Option<impl Read>, into: &mut Vec<u8>) {
-    match pipe.as_mut().map(|pipe| pipe.take(READ_BYTES).read_to_end(into)) {
-        Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
-        Some(Ok(read)) if read as u64 == READ_BYTES => {}
+    let Some(reader) = pipe else { return };
+    match reader.take(READ_BYTES).read_to_end(into) {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+        Ok(read) if read as u64 == READ_BYTES => {}
         _ => *pipe = None,
     }
 }

@@ -1,4 +1,5 @@
-//! Sleeping until there is something to do. Only what is ready is then tried, so a key's echo waits for nothing else.
+//! Sleeping until there is something to do. The keeper then tries only the files that are ready, so that the echo of a
+//! key waits for nothing else.
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::time::{Duration, Instant};
@@ -9,11 +10,14 @@ pub struct Ready(Vec<RawFd>);
 
 impl Ready {
     pub fn wait(mut interests: Vec<PollFd>, until: Option<Instant>) -> Self {
-        let timeout = until.map_or(PollTimeout::NONE, |at| {
-            let rounded_up = at.saturating_duration_since(Instant::now()) + Duration::from_millis(1);
-            rounded_up.try_into().unwrap_or(PollTimeout::MAX)
-        });
-        // A signal interrupts it, and is then found in its pipe.
+        let timeout = match until {
+            Some(at) => {
+                let rounded_up = at.saturating_duration_since(Instant::now()) + Duration::from_millis(1);
+                rounded_up.try_into().unwrap_or(PollTimeout::MAX)
+            }
+            None => PollTimeout::NONE,
+        };
+        // If a signal interrupts the poll, every file counts as ready, so that the signal is found in its pipe.
         let interrupted = poll(&mut interests, timeout).is_err();
         let ready = interests.iter().filter(|interest| interrupted || interest.any() != Some(false));
         Self(ready.map(|interest| interest.as_fd().as_raw_fd()).collect())

@@ -57,7 +57,8 @@ impl Writer {
     /// On a full disk this keeps what it has, to be tried again.
     pub fn flush(&mut self) {
         if !self.unwritten.is_empty() && self.file.write_all_at(&self.unwritten, self.end).is_ok() {
-            self.end += std::mem::take(&mut self.unwritten).len() as u64;
+            let written = std::mem::take(&mut self.unwritten);
+            self.end += written.len() as u64;
         }
     }
 
@@ -79,23 +80,25 @@ impl Writer {
 
 /// About `bytes` of whole records between two offsets, and the offset after them. A torn record ends the spool.
 pub fn read(file: &File, mut offset: u64, end: u64, bytes: u64) -> io::Result<(Vec<Spooled>, u64)> {
-    let (mut records, enough) = (Vec::new(), offset + bytes);
+    let mut records = Vec::new();
+    let enough = offset + bytes;
     while offset < enough && offset + HEADER_BYTES as u64 <= end {
         let mut header = [0; HEADER_BYTES];
         file.read_exact_at(&mut header, offset)?;
         let [tag, length @ ..] = header;
-        let (start, length) = (offset + HEADER_BYTES as u64, u32::from_le_bytes(length));
+        let length = u32::from_le_bytes(length);
+        let start = offset + HEADER_BYTES as u64;
         if ![LINES, MARK].contains(&tag) || start + u64::from(length) > end {
             break;
         }
         let mut payload = vec![0; length as usize];
         file.read_exact_at(&mut payload, start)?;
         // A mark that this build does not know is a newer keeper's, and can be ignored.
-        records.extend(if tag == LINES {
-            Some(Spooled::Lines(payload))
-        } else {
-            serde_json::from_slice(&payload).ok().map(Spooled::Mark)
-        });
+        if tag == LINES {
+            records.push(Spooled::Lines(payload));
+        } else if let Ok(mark) = serde_json::from_slice(&payload) {
+            records.push(Spooled::Mark(mark));
+        }
         offset = start + u64::from(length);
     }
     Ok((records, offset))
