@@ -73,6 +73,37 @@ fn no_link_leads_a_reviewer_to_the_changes_instructions() {
 }
 
 #[test]
+fn the_changes_attributes_do_not_convert_the_bases_instructions() {
+    let world = World::with_repository("");
+    world.sh("echo old >AGENTS.md
+        commit base
+        git checkout -qb work
+        echo '*.rs text' >src/.gitattributes
+        echo 'AGENTS.md working-tree-encoding=UTF-16' >.gitattributes
+        printf '\\377\\376o\\0l\\0d\\0\\n\\0' >AGENTS.md");
+    let (report, files) = review(&world);
+    assert_eq!(files, "AGENTS.md: old\nREADME: shop\nsrc/.gitattributes: *.rs text\nsrc/lib.rs: fn old() {}\n");
+    assert_eq!(report["fromBase"], json!([".gitattributes"]));
+}
+
+#[test]
+fn every_document_that_the_instructions_lead_to_is_the_bases_and_code_is_not() {
+    let world = World::with_repository("");
+    world.sh("mkdir docs
+        documents='docs/a.md docs/RULES docs/é+.md docs/g.md docs/i.md docs/j.md docs/linked.md docs/imported.md'
+        echo old | tee $documents Makefile
+        echo '[l](linked.md) @imported.md' >docs/g.md
+        echo '[a](/docs/a.md) [r](docs/RULES) [e](docs/%C3%A9%2B.md) [g](docs/g.md?plain=1) 参照@docs/i.md
+            @docs/j.md。次に @src/ [code](src/lib.rs) [make](Makefile)' >AGENTS.md
+        commit base
+        git checkout -qb work
+        echo new | tee $documents Makefile src/lib.rs");
+    let files = review(&world).1;
+    let changed: Vec<_> = files.lines().filter(|line| line.ends_with(": new")).collect();
+    assert_eq!(changed, ["Makefile: new", "src/lib.rs: new"]);
+}
+
+#[test]
 fn the_gate_names_those_files_and_what_a_reviewer_was_denied() {
     let world = World::with_repository("");
     world.sh("echo new | tee AGENTS.md .mcp.json");

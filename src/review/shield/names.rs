@@ -1,0 +1,36 @@
+//! Matching paths against the names of files and folders that configure an agent.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// Some file systems take names that differ only in case for the same.
+pub fn fold_case(path: &Path) -> PathBuf {
+    path.to_string_lossy().to_uppercase().to_lowercase().into()
+}
+
+/// Names of files and folders, such as `.github/instructions`. They match at any depth, unless they start with `/`.
+pub struct Names(Vec<PathBuf>);
+
+impl Names {
+    pub fn new(names: &BTreeSet<String>) -> Self {
+        Self(names.iter().map(|name| fold_case(Path::new(name))).filter(|name| name.file_name().is_some()).collect())
+    }
+
+    /// Whether the path has one of the names, or is below a folder that has.
+    pub fn covers(&self, path: &Path) -> bool {
+        path.ancestors().any(|above| self.0.iter().any(|name| is_named(above, name)))
+    }
+
+    /// Whether the path is one of the folders within a name, as `.github` is.
+    pub fn leads_through(&self, path: &Path) -> bool {
+        let mut folders = self.0.iter().flat_map(|name| name.ancestors().skip(1));
+        folders.any(|folder| folder.file_name().is_some() && is_named(path, folder))
+    }
+}
+
+fn is_named(path: &Path, name: &Path) -> bool {
+    match name.strip_prefix("/") {
+        Ok(at_top) => path == at_top,
+        Err(_) => path.ends_with(name),
+    }
+}
