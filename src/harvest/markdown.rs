@@ -12,11 +12,11 @@ const PARSED_BYTES: usize = 1024;
 
 const EMPHASIS_TAGS: [&str; 7] = ["b", "strong", "i", "em", "u", "code", "br"];
 
-/// Emoji that say no, or not yet, and those that serve as bullets.
-const NO_DECORATION: &str = "❌❎✖⛔🚫🛑🔴🟥🟠🟡👎⚠🚧❓❔⁉⏳⌛⏸🔄⬜🔲▪▫◾◽";
+/// These emoji are not decoration: they say "no" or "not yet", or they are the bullets of a list.
+const MEANINGFUL_EMOJI: &str = "❌❎✖⛔🚫🛑🔴🟥🟠🟡👎⚠🚧❓❔⁉⏳⌛⏸🔄⬜🔲☐☒◻◼▪▫◾◽";
 
 pub struct Plain {
-    /// What is left without headings, bullets, emphasis, code marks and escapes.
+    /// What is left without headings, bullets, emphasis and escapes. Inline code keeps a backtick at each end.
     pub text: String,
     pub is_quoted: bool,
     /// Something was left out that may change the meaning, such as HTML, a link or an unticked box.
@@ -29,7 +29,8 @@ pub fn plain(line: &str) -> Plain {
     let mut plain = Plain { text: String::new(), is_quoted: false, is_incomplete: start.len() < line.len() };
     for event in Parser::new_ext(start, Options::ENABLE_TASKLISTS) {
         match event {
-            Event::Text(text) | Event::Code(text) | Event::Html(text) => plain.text += &text,
+            Event::Text(text) | Event::Html(text) => plain.text += &text,
+            Event::Code(code) => plain.text.extend(["`", &code, "`"]),
             Event::Start(Tag::BlockQuote(_)) => plain.is_quoted = true,
             Event::InlineHtml(tag) if EMPHASIS_TAGS.contains(&tag.trim_matches(['<', '/', '>'])) => {}
             Event::InlineHtml(_)
@@ -57,7 +58,7 @@ pub fn is_decoration(c: char) -> bool {
     if c.is_whitespace() || matches!(c, '*' | '_') {
         return true;
     }
-    !c.is_ascii() && !NO_DECORATION.contains(c) && EMOJI.is_match(c.encode_utf8(&mut [0; 4]))
+    !c.is_ascii() && !MEANINGFUL_EMOJI.contains(c) && EMOJI.is_match(c.encode_utf8(&mut [0; 4]))
 }
 
 pub fn has_words(text: &str) -> bool {
@@ -73,4 +74,15 @@ pub fn from_first_word(text: &str) -> &str {
 pub fn indent(line: &str) -> usize {
     let blanks = line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t'));
     blanks.map(|blank| if blank == b'\t' { 4 } else { 1 }).sum()
+}
+
+/// Whether a line is a heading, or is bold from start to end and so serves as one.
+pub fn is_heading(line: &str) -> bool {
+    let line = line.trim();
+    line.starts_with('#') || (line.starts_with("**") && line.ends_with("**"))
+}
+
+/// Whether a line is the one under a table's first row, such as `|---|:--|`.
+pub fn is_table_rule(line: &str) -> bool {
+    line.contains("--") && line.trim().chars().all(|c| matches!(c, '|' | '-' | ':' | ' '))
 }

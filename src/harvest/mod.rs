@@ -3,13 +3,16 @@
 //! `parts` takes a reply apart once, and `outcome` and `verdict` each read those parts. The two possible mistakes are
 //! not equal: a missed success costs a turn, and a false one merges a bug. So whatever is unclear is no success.
 
+mod contradiction;
 mod fences;
 mod filter;
 pub mod footer;
 mod markdown;
+mod objection;
 mod outcome;
 mod parts;
 mod prefix;
+mod remnant;
 mod sentinel;
 pub mod signal;
 #[cfg(test)]
@@ -27,7 +30,7 @@ use crate::error::{Code, Error};
 use crate::wire::{Channel, Status, TurnResult, Verdict};
 pub use filter::ReplyFilter;
 use outcome::OutcomeReader;
-use parts::Parts;
+use parts::{Part, Parts};
 use verdict::VerdictReader;
 
 /// Ties an outcome to one turn: eight hex digits.
@@ -44,9 +47,11 @@ impl FromStr for Nonce {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let digits = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let number = u32::from_str_radix(text, 16).ok().filter(|_| digits);
-        number.map(Self).ok_or_else(|| format!("`{text}` is not a nonce: copy the 8 hex digits after \"turn nonce\""))
+        let has_eight_digits = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match u32::from_str_radix(text, 16) {
+            Ok(number) if has_eight_digits => Ok(Self(number)),
+            _ => Err(format!("`{text}` is not a nonce: copy the 8 hex digits after \"turn nonce\"")),
+        }
     }
 }
 
@@ -93,6 +98,14 @@ pub struct Reading {
     pub has_statement: bool,
 }
 
+impl Reading {
+    /// Whether the outcome is a success, or the verdict is SHIP.
+    pub fn has_success(&self) -> bool {
+        let has_successful_outcome = self.outcome.as_ref().is_some_and(|(_, stated)| stated.status.is_success());
+        has_successful_outcome || self.verdict == Some(Verdict::Ship)
+    }
+}
+
 pub fn read(reply: &str, occasion: Occasion, signal: Option<Stated>) -> Reading {
     let mut outcome_reader = OutcomeReader::new(occasion);
     let mut verdict_reader = VerdictReader::new(occasion, signal.as_ref());
@@ -115,7 +128,17 @@ pub fn read(reply: &str, occasion: Occasion, signal: Option<Stated>) -> Reading 
     }
 }
 
-/// Whether this line, coming after a success, would take it back.
-pub fn is_contradiction(line: &str) -> bool {
-    prefix::contradicts_success(line)
+/// Whether this line would take back an earlier success, or keep a SHIP from counting.
+pub fn speaks_against_success(line: &str) -> bool {
+    let Some(Part::Line(line)) = Parts::new(line, None).next() else { return false };
+    contradiction::find(&line).is_some()
+        || verdict_line::classify(&line.text).is_against_ship()
+        || objection::is_in_line(line.source)
+}
+
+/// Whether this line could state a success in some reply, if the marks before its first word were taken off.
+pub fn may_state_success(line: &str) -> bool {
+    // The answer to a reminder is the one place where a bare SHIP counts.
+    let occasion = Occasion { is_reminder: true, ..Occasion::default() };
+    read(markdown::from_first_word(line), occasion, None).has_success()
 }

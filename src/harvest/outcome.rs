@@ -1,8 +1,7 @@
 //! Which outcome a reply states. A success stands only if nothing after it says otherwise.
 
 use super::parts::{Line, Part, Voice};
-use super::prefix::{self, contradicts_success};
-use super::{Occasion, Stated};
+use super::{Occasion, Stated, contradiction, prefix};
 use crate::wire::{Channel, Status};
 
 pub struct OutcomeReader<'a> {
@@ -50,15 +49,16 @@ impl<'a> OutcomeReader<'a> {
         }
         let is_contradiction = match &line.prefix {
             Some(prefix) => !prefix.status.is_success(),
-            None => line.voice != Voice::Quoted && contradicts_success(&line.text),
+            None => contradiction::find(line).is_some(),
         };
         if is_contradiction {
             self.void_success(|_| true);
         }
 
+        self.has_statement |= line.voice == Voice::Own && contradiction::is_denied_done(&line.text);
         let Some(prefix) = &line.prefix else { return };
         self.has_statement |= prefix.status != Status::Failed;
-        if self.occasion.is_doubted {
+        if self.occasion.is_doubted || (line.continues_quote && prefix.status.is_success()) {
             return;
         }
         let stated = StatedPrefix { status: prefix.status, text: prefix.text, rest_of_reply: line.rest };

@@ -9,7 +9,8 @@ use regex::Regex;
 use super::fences::{Fences, after_list_marker};
 use super::markdown::{self, indent};
 use super::prefix::Prefix;
-use super::sentinel::{self, Parsed, Remnant};
+use super::remnant::Remnant;
+use super::sentinel::{self, Parsed};
 use super::{Nonce, Stated, thinking};
 
 /// A `<think>` block is no part at all.
@@ -27,6 +28,8 @@ pub struct Line<'a> {
     /// The reply after this line.
     pub rest: &'a str,
     pub voice: Voice,
+    /// It has no `>`, but stands directly under a quoted line, so Markdown shows it as part of the quote.
+    pub continues_quote: bool,
     /// The line without its Markdown.
     pub text: Cow<'a, str>,
     /// Nothing that `text` leaves out could change its meaning.
@@ -40,7 +43,7 @@ pub struct Line<'a> {
 pub enum Voice {
     /// The agent says it.
     Own,
-    /// The agent shows it: it is fenced, indented as code, or in a `<think>` block that is never closed.
+    /// The agent shows it: it is fenced, indented as code, or in a `<think>` block that could not be skipped.
     Shown,
     /// Somebody else said it.
     Quoted,
@@ -52,7 +55,9 @@ pub struct Parts<'a> {
     nonce_text: String,
     fences: Fences,
     is_in_list: bool,
-    is_in_unclosed_thinking: bool,
+    is_in_quote: bool,
+    /// A `<think>` block is open that is never closed, or that began in the middle of a line.
+    is_in_thinking: bool,
     /// What is left of this line follows a sentinel.
     follows_sentinel: bool,
     remnant: Remnant,
@@ -66,7 +71,8 @@ impl<'a> Parts<'a> {
             nonce_text: nonce.map(|nonce| nonce.to_string()).unwrap_or_default(),
             fences: Fences::default(),
             is_in_list: false,
-            is_in_unclosed_thinking: false,
+            is_in_quote: false,
+            is_in_thinking: false,
             follows_sentinel: false,
             remnant: Remnant::default(),
         }
@@ -74,7 +80,7 @@ impl<'a> Parts<'a> {
 
     /// Whether a fence or a `<think>` block is open at this point.
     pub fn is_in_open_block(&self) -> bool {
-        self.fences.is_open() || self.is_in_unclosed_thinking
+        self.fences.is_open() || self.is_in_thinking
     }
 
     fn skip_thinking(&mut self) {
@@ -83,7 +89,7 @@ impl<'a> Parts<'a> {
             let Some((_, closing_tag)) = thinking::TAGS.iter().find(|(tag, _)| start.starts_with(tag)) else { return };
             match start.split_once(closing_tag) {
                 Some((_, after)) => self.rest = after,
-                None => self.is_in_unclosed_thinking = true,
+                None => self.is_in_thinking = true,
             }
         }
     }
@@ -102,10 +108,11 @@ impl<'a> Parts<'a> {
 
     fn take_line(&mut self) -> Part<'a> {
         let mut source = self.rest.split_inclusive('\n').next().unwrap_or_default();
-        if !self.is_in_open_block() && source.contains('<') {
+        if !self.fences.is_open() && source.contains('<') {
             match unopened_closing_tag(source) {
                 Some(tag) if tag.start == 0 => {
                     self.rest = &self.rest[tag.end..];
+                    self.is_in_thinking = false;
                     return Part::EndOfThinking;
                 }
                 Some(tag) => source = &source[..tag.start],
@@ -113,12 +120,19 @@ impl<'a> Parts<'a> {
             }
         }
         self.rest = &self.rest[source.len()..];
-        let is_in_block = self.fences.hides(source) || self.is_in_unclosed_thinking;
+        let is_in_block = self.fences.hides(source) || self.is_in_thinking;
         if source.trim().is_empty() {
-            self.remnant = Remnant::default();
+            if !is_in_block {
+                self.remnant = Remnant::default();
+            }
+            self.is_in_quote = false;
             return Part::Blank;
         }
-        Part::Line(self.describe(source, is_in_block))
+        let line = self.describe(source, is_in_block);
+        if line.voice == Voice::Own && leaves_thinking_open(source) {
+            self.is_in_thinking = true;
+        }
+        Part::Line(line)
     }
 
     fn describe(&mut self, source: &'a str, is_in_block: bool) -> Line<'a> {
@@ -142,9 +156,12 @@ impl<'a> Parts<'a> {
             (false, true) => Voice::Quoted,
             (false, false) => Voice::Own,
         };
+        let starts_block = starts_list_item || source.trim_start().starts_with('#');
+        let continues_quote = self.is_in_quote && voice == Voice::Own && !starts_block;
+        self.is_in_quote = continues_quote || (voice == Voice::Quoted && markdown::has_words(source));
         let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source) } else { None };
         let remnant = self.nonce.and_then(|_| self.remnant.add_line(source, &self.nonce_text));
-        Line { source, rest: self.rest, voice, text, is_text_complete, prefix, remnant }
+        Line { source, rest: self.rest, voice, continues_quote, text, is_text_complete, prefix, remnant }
     }
 }
 
@@ -163,20 +180,39 @@ impl<'a> Iterator for Parts<'a> {
     }
 }
 
-/// Where the line's last `</think>` is, unless the line opens a block too, or has the tag in quotes or backticks.
+/// Where the line's last `</think>` is, unless the line opens a block too, or only mentions the tag.
 fn unopened_closing_tag(line: &str) -> Option<Range<usize>> {
     thinking::TAGS.iter().find_map(|(opening_tag, closing_tag)| {
         let start = line.rfind(closing_tag)?;
-        let end = start + closing_tag.len();
-        let is_mentioned = line.contains(opening_tag) || line[end..].starts_with(['`', '"']);
-        if is_mentioned { None } else { Some(start..end) }
+        let tag = start..start + closing_tag.len();
+        if line.contains(opening_tag) || is_mentioned(line, &tag) { None } else { Some(tag) }
     })
 }
 
-/// The tag is left to start the next part, so that its block is skipped like any other.
+/// Whether a `<think>` block begins in the middle of this line and goes on after it.
+fn leaves_thinking_open(line: &str) -> bool {
+    thinking::TAGS.iter().any(|(opening_tag, closing_tag)| {
+        let Some(start) = line.rfind(opening_tag) else { return false };
+        !line[start..].contains(closing_tag) && !is_mentioned(line, &(start..start + opening_tag.len()))
+    })
+}
+
+/// A tag is only mentioned if it is in quotation marks or backticks, or is a word in the middle of a sentence.
+fn is_mentioned(line: &str, tag: &Range<usize>) -> bool {
+    let before = &line[..tag.start];
+    let after = &line[tag.end..];
+    let follows_word = before.strip_suffix(' ').is_some_and(|before| before.ends_with(char::is_alphanumeric));
+    let precedes_word = after.strip_prefix(' ').is_some_and(|after| after.starts_with(char::is_lowercase));
+    let is_in_code = before.matches('`').count() % 2 == 1;
+    is_in_code
+        || after.starts_with(['`', '"', '\'', '”'])
+        || (follows_word && (precedes_word || after.starts_with([',', '.'])))
+}
+
+/// A tag after the end of a sentence is left to start the next part, so that its block is skipped like any other.
 fn without_opening_tag_at_end(line: &str) -> &str {
     match thinking::TAGS.iter().find_map(|(tag, _)| line.trim_end().strip_suffix(tag)) {
-        Some(before) if !before.is_empty() => before,
+        Some(before) if !before.trim().is_empty() && !before.trim_end().ends_with(char::is_alphanumeric) => before,
         _ => line,
     }
 }

@@ -1,4 +1,4 @@
-//! The prefixes `DONE:`, `REVIEW:`, `QUESTION:` and `FAILED:`, and the labels that contradict a success.
+//! The prefixes `DONE:`, `REVIEW:`, `QUESTION:` and `FAILED:`.
 
 use std::sync::LazyLock;
 
@@ -57,50 +57,26 @@ pub fn summary(text: &str, rest_of_reply: &str) -> Option<String> {
     if summary.is_empty() { None } else { Some(summary) }
 }
 
-/// Whether a line, or a cell of it, has a label which says that the work is not done.
-pub fn contradicts_success(text: &str) -> bool {
-    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?xi)
-            ^ (?: [0-9]+[.)]\ + )?
-            (?: (?: status | outcome | result | update | correction ) [^a-z0-9]+ )?
-            (?: (?: still | open | partly | partially | tests? | actually,? ) \  )?
-            (?: not[\ _-] (?:yet\ )? (?: done | finished | completed? ) | fail (?: ed | ing | ures? )? | questions?
-              | waiting (?: \ (?:for|on) [\ -9;-~]{0,40} )? | blocked | stuck | incomplete | unfinished | pending
-              | remaining | in[\ _-]progress | to[\ -]?do | partial (?:ly\ done)? | aborted | cancell?ed | (?-i:ERROR) )
-            (?-u:\b)";
-        Regex::new(pattern).expect("a test uses it")
-    });
-    text.split('|').any(|cell| {
-        let cell = from_first_word(cell);
-        if let Some(value) = cell.strip_prefix("DONE:") {
-            return is_denial(value);
-        }
-        let Some(label) = LABEL.find(cell) else { return false };
-        let value = from_first_word(&cell[label.end()..]);
-        let gap = &cell[label.end()..cell.len() - value.len()];
-        // In capitals it is a label with a dash too, or on a line of its own.
-        let is_shouted = cell[..label.end()].ends_with(|c: char| c.is_ascii_uppercase());
-        let is_label = gap.contains([':', '：']) || (is_shouted && (value.is_empty() || gap.contains(['-', '–', '—'])));
-        let is_status = label.as_str().contains(':') && value.is_empty();
-        (is_label || is_status) && !is_zero_tally(value)
-    })
-}
-
-/// Matches a count such as `3`, `0 tests`, `2 of 40` or `none`, which other counts may follow.
-fn is_tally(value: &str) -> bool {
+/// Matches a count such as `3`, `0 tests`, `2 of 40` or `none so far`, which other counts may follow.
+pub fn is_tally(value: &str) -> bool {
     static TALLY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)^(\d+|none|nothing|n/a)( ?(/|of|out of) ?\d+)?( tests?)?[ *]*($|[,;|(]|\w+: ?\d)")
-            .expect("a test uses it")
+        let pattern = r"(?xi-u)
+            ^ (?: \d+ | (?: none | nothing | n/a ) (?: \ (?: at | for | so ) (?: \ \w+ ){1,2} )? )
+            (?: \ ? (?: / | of | out\ of ) \ ?\d+ )? (?: \ tests? )?
+            [\ *]* (?: $ | [,;|(] | \w+:\ ?\d )";
+        Regex::new(pattern).expect("a test uses it")
     });
     TALLY.is_match(from_first_word(value).trim_end_matches(|c: char| !c.is_alphanumeric()))
 }
 
-fn is_zero_tally(value: &str) -> bool {
-    is_tally(value) && value.starts_with(['0', 'n', 'N'])
-}
-
-/// As in `DONE: not yet`.
-fn is_denial(value: &str) -> bool {
-    let value = value.trim_matches(|c: char| !c.is_alphanumeric());
-    ["no", "false", "not yet", "nothing yet"].iter().any(|denial| value.eq_ignore_ascii_case(denial))
+/// Whether the text after `DONE:` opens by saying no, as `not yet` and `No, the tests fail` do.
+/// `No changes were needed` does not, since its first word is part of a sentence.
+pub fn is_denial(value: &str) -> bool {
+    static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?xi)
+            ^ (?: (?: not | nothing )\ yet (?-u:\b)
+                | (?: no | false | none | nothing ) [*_]* (?: $ | [,.;!]\  | \ ?[–—] | \ -\  ) )";
+        Regex::new(pattern).expect("a test uses it")
+    });
+    DENIAL.is_match(value.trim_matches(|c: char| !c.is_alphanumeric()))
 }

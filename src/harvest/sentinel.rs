@@ -1,8 +1,5 @@
 //! The sentinel: a JSON object with `mc_signal` and the turn's nonce.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde::Deserialize;
 
 use super::markdown::indent;
@@ -53,10 +50,13 @@ pub fn parse(text: &str, nonce: Nonce) -> Parsed<'_> {
     if is_wrapped && !after.is_empty() && !after.starts_with('\n') {
         return Parsed::Other;
     }
-    match fields.into_stated() {
-        Some(stated) => Parsed::Sentinel(stated, after.strip_prefix('\n').unwrap_or(after)),
-        None => Parsed::Other,
+    let Some(stated) = fields.into_stated() else { return Parsed::Other };
+    // So is a bare success if a sentence goes on after it. The words after a verdict are the verdict reader's to judge.
+    let sentence_goes_on = after.starts_with(|c: char| c.is_lowercase() || c == ',');
+    if sentence_goes_on && stated.status.is_success() && stated.verdict.is_none() {
+        return Parsed::Other;
     }
+    Parsed::Sentinel(stated, after.strip_prefix('\n').unwrap_or(after))
 }
 
 fn starts_with_a_known_key(object: &str) -> bool {
@@ -66,7 +66,10 @@ fn starts_with_a_known_key(object: &str) -> bool {
 
 impl Fields {
     fn into_stated(self) -> Option<Stated> {
-        let status = self.mc_signal.parse().ok().filter(|status: &Status| status.can_be_stated())?;
+        let status: Status = self.mc_signal.parse().ok()?;
+        if !status.can_be_stated() {
+            return None;
+        }
         let verdict = match self.verdict.as_deref().map(str::trim) {
             None | Some("") => None,
             Some(word) => Some(word.parse::<Verdict>().ok()?),
@@ -84,54 +87,4 @@ pub fn may_start(partial_line: &str) -> bool {
 /// Whether a line looks like a sentinel, whether or not it would count.
 pub fn is_shaped(line: &str) -> bool {
     may_start(line.trim_start()) && line.contains("\"mc_signal\"")
-}
-
-/// What can be made out of a sentinel that does not count, because it is garbled, fenced, quoted or in a sentence.
-/// Such a sentinel completes nothing, but it can still speak against a success.
-#[derive(Clone, Default)]
-pub struct Remnant {
-    has_nonce: bool,
-    /// In lower case, and without the placeholder of the footer's own example.
-    statuses: Vec<String>,
-    pub has_block: bool,
-    /// It has a verdict that is neither SHIP nor BLOCK.
-    pub has_unknown_verdict: bool,
-}
-
-impl Remnant {
-    /// Takes in the next line of the paragraph. Once the nonce has shown, it gives the fields that were seen so far.
-    pub fn add_line(&mut self, line: &str, nonce: &str) -> Option<Self> {
-        static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?i-u)(signal|status|verdict)[\\"'`*]*[ :=]+[\\"'`*]*([a-z]+)"#).expect("a test uses it")
-        });
-        if may_start(line.trim_start()) && line.contains('{') {
-            *self = Self::default();
-        }
-        let has_nonce = line.contains(nonce);
-        self.has_nonce |= has_nonce;
-        if has_nonce || line.contains("mc_signal") || line.contains("\"verdict\"") {
-            for field in FIELD.captures_iter(line) {
-                self.add_field(&field[0].to_ascii_lowercase(), &field[2].to_ascii_lowercase());
-            }
-        }
-        if !self.has_nonce {
-            return None;
-        }
-        Some(std::mem::replace(self, Self { has_nonce: true, ..Self::default() }))
-    }
-
-    fn add_field(&mut self, field: &str, value: &str) {
-        // In a sentence, any word may follow "signal" or "verdict".
-        let is_a_key = field.contains([':', '=']);
-        if field.starts_with("verdict") {
-            self.has_block |= value.starts_with("block");
-            self.has_unknown_verdict |= is_a_key && !matches!(value, "ship" | "null");
-        } else if value != "status" && (is_a_key || value.parse().is_ok_and(Status::can_be_stated)) {
-            self.statuses.push(value.into());
-        }
-    }
-
-    pub fn has_status_besides(&self, accepted: &[Status]) -> bool {
-        self.statuses.iter().any(|status| accepted.iter().all(|accepted| status != accepted.word()))
-    }
 }

@@ -1,9 +1,10 @@
 //! Which verdict a whole reply gives. One clear BLOCK decides it, and a SHIP stands only if nothing speaks against it.
 
-use super::markdown::{has_words, is_decoration};
+use super::contradiction::{self, Contradiction};
+use super::markdown::{has_words, is_decoration, is_table_rule};
+use super::objection::{self, UnderLabel};
 use super::parts::{Line, Part, Voice};
-use super::prefix::contradicts_success;
-use super::verdict_line::{Says, classify, is_a_value};
+use super::verdict_line::{Says, classify};
 use super::{Occasion, Stated};
 use crate::wire::{Status, Verdict};
 
@@ -24,6 +25,8 @@ pub struct VerdictReader {
     /// The agent has written a SHIP, so any further words may be a condition.
     is_after_ship: bool,
     label: Option<Label>,
+    /// While a table with the heading "Verdict" is being read, the index of that column.
+    verdict_column: Option<usize>,
 }
 
 /// A label that had no value on its own line.
@@ -52,7 +55,7 @@ impl VerdictReader {
 
     pub fn take(&mut self, part: &Part) {
         match part {
-            Part::Blank => {}
+            Part::Blank => self.verdict_column = None,
             Part::EndOfThinking => self.needs_later_ship |= self.is_after_ship,
             Part::Sentinel(stated) => self.take_sentinel(stated),
             Part::Line(line) => self.take_line(line),
@@ -74,6 +77,7 @@ impl VerdictReader {
 
     /// An outcome's summary can block, as in `DONE: VERDICT: BLOCK`, but it cannot ship.
     fn take_summary(&mut self, summary: &str) {
+        self.is_unclear |= objection::is_in_line(summary);
         match classify(summary) {
             Says::Block => self.has_block = true,
             Says::BareBlock => self.has_bare_block = true,
@@ -85,20 +89,25 @@ impl VerdictReader {
 
     fn take_line(&mut self, line: &Line) {
         self.take_remnant(line);
-        if let Some(prefix) = line.prefix.as_ref().filter(|prefix| prefix.status.is_success()) {
+        if let Some(prefix) = &line.prefix
+            && prefix.status.is_success()
+        {
             self.label = None;
             // In the answer to a reminder, the SHIP has to be on the last line.
             self.has_ship_line &= !self.occasion.is_reminder;
             return self.take_summary(prefix.text);
         }
         if !has_words(line.source) {
-            let is_rule = line.text.chars().all(|c| is_decoration(c) || matches!(c, '-' | '=' | '─'));
+            let is_rule = line.text.chars().all(|c| is_decoration(c) || matches!(c, '-' | '=' | '─' | '|' | ':'));
+            self.is_unclear |= self.label.is_some() && objection::under_label(&line.text) == UnderLabel::Objection;
             self.needs_later_ship |= self.is_after_ship && !is_rule;
             return;
         }
 
         let (says, voice) = self.read_with_label(line);
-        let can_ship = voice == Voice::Own && line.is_text_complete && !line.source.trim_start().starts_with('+');
+        self.take_objections(line);
+        let is_line_of_diff = line.source.trim_start().starts_with('+');
+        let can_ship = voice == Voice::Own && line.is_text_complete && !line.continues_quote && !is_line_of_diff;
         let is_ship = says == Says::Ship || (says == Says::BareShip && self.occasion.is_reminder);
         if is_ship && can_ship && !self.occasion.is_doubted {
             self.has_ship_line = true;
@@ -126,10 +135,31 @@ impl VerdictReader {
             (Says::Ship | Says::OtherShip, Voice::Shown) => self.has_any_ship = true,
             (Says::Label, _) => self.label = Some(Label { text: line.text.to_string(), voice }),
             (Says::MentionsBlock, _) => self.needs_later_ship = true,
-            (Says::Nothing, Voice::Own) => self.needs_later_ship |= contradicts_success(&line.text),
+            (Says::Nothing, Voice::Own) => {
+                self.needs_later_ship |= contradiction::find(line) == Some(Contradiction::Other);
+            }
             (Says::Nothing | Says::BareShip, Voice::Shown) => {}
         }
         self.needs_later_ship |= self.is_after_ship;
+    }
+
+    /// Looks for an objection in the middle of the line, and in its cell of a table's "Verdict" column.
+    fn take_objections(&mut self, line: &Line) {
+        let may_object = match line.voice {
+            Voice::Own => true,
+            Voice::Shown => is_about_a_verdict(line.source),
+            Voice::Quoted => return,
+        };
+        self.is_unclear |= may_object && objection::is_in_line(line.source);
+
+        if is_table_heading(line) {
+            self.verdict_column = cells(line).position(|cell| classify(cell) == Says::Label);
+        } else if let Some(column) = self.verdict_column
+            && line.text.contains('|')
+            && let Some(cell) = cells(line).nth(column)
+        {
+            self.is_unclear |= classify(cell) != Says::BareShip && objection::under_label(cell) != UnderLabel::Harmless;
+        }
     }
 
     /// Reads the line as the value of the label above it, if it is one, and otherwise by itself.
@@ -143,8 +173,9 @@ impl VerdictReader {
         if has_own_label {
             return (says, line.voice);
         }
-        if !is_a_value(&line.text) {
-            self.needs_later_ship = true;
+        let under_label = objection::under_label(&line.text);
+        if under_label != UnderLabel::Value {
+            self.is_unclear |= under_label == UnderLabel::Objection;
             return (says, line.voice);
         }
         let says = classify(&format!("{} : {}", label.text, line.text));
@@ -185,11 +216,21 @@ fn is_about_a_verdict(text: &str) -> bool {
     text.contains("BLOCK") || text.contains("DO NOT SHIP") || text.to_ascii_lowercase().contains("verdict")
 }
 
-/// A table's first row names its columns, as in `| File | Verdict | Notes |`.
+/// Whether the line names a table's columns, as `| File | Verdict | Notes |` does. In a table without further rows,
+/// such as `| Verdict | SHIP |`, the first row is the content.
 fn is_table_heading(line: &Line) -> bool {
-    if !line.source.contains('|') || line.text.to_ascii_lowercase().contains("block") {
+    if !line.source.contains('|') {
         return false;
     }
-    let next = line.rest.lines().next().unwrap_or_default();
-    next.contains("--") && next.chars().all(|c| matches!(c, '|' | '-' | ':' | ' '))
+    let lower = line.text.to_ascii_lowercase();
+    if ["block", "reject"].iter().any(|word| lower.contains(word)) {
+        return false;
+    }
+    let mut below = line.rest.lines();
+    let has_rule = below.next().is_some_and(is_table_rule);
+    has_rule && below.next().is_some_and(|row| row.contains('|'))
+}
+
+fn cells<'a>(line: &'a Line) -> impl Iterator<Item = &'a str> {
+    line.text.strip_prefix('|').unwrap_or(&line.text).split('|')
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::markdown::{from_first_word, has_words, is_decoration};
 
-const SEPARATORS: [char; 8] = [':', '：', '=', '|', '-', '–', '—', '→'];
+const SEPARATORS: [char; 10] = [':', '：', '=', '|', '-', '–', '—', '→', '⇒', '➡'];
 const QUOTATION_MARKS: [char; 8] = ['"', '\'', '“', '”', '‘', '’', '«', '»'];
 
 /// The words that may stand before `verdict` in a plain label.
@@ -35,15 +35,19 @@ pub enum Says {
     Nothing,
 }
 
+impl Says {
+    pub fn is_against_ship(self) -> bool {
+        matches!(self, Self::Block | Self::BareBlock | Self::Unclear | Self::ConditionalShip)
+    }
+}
+
 /// `text` is a line without its Markdown.
 pub fn classify(text: &str) -> Says {
     let says = classify_cell(text);
     if says != Says::Nothing {
         return says;
     }
-    let is_no_ship =
-        |cell| matches!(classify_cell(cell), Says::Block | Says::BareBlock | Says::Unclear | Says::ConditionalShip);
-    if text.contains('|') && text.split('|').any(is_no_ship) {
+    if text.contains('|') && text.split('|').any(|cell| classify_cell(cell).is_against_ship()) {
         return Says::Unclear;
     }
     static MENTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,11 +68,15 @@ fn classify_cell(text: &str) -> Says {
         return says;
     }
     let start = from_first_word(&lower);
-    let is_shouted = from_first_word(text).starts_with("BLOCK") || from_first_word(text).starts_with("DO NOT");
+    let is_in_capitals = from_first_word(text).starts_with("BLOCK") || from_first_word(text).starts_with("DO NOT");
     match after_block_words(start) {
         Some(rest) if !has_words(rest) && start.strip_suffix(rest) == Some("block") => Says::BareBlock,
-        Some(rest) if rest.starts_with(':') && start.starts_with("block:") => Says::Unclear,
-        Some(rest) if is_shouted && !rest.starts_with('_') => Says::Unclear,
+        Some(rest)
+            if rest.trim_end() == "." || [":", " - ", " – ", " — "].iter().any(|mark| rest.starts_with(mark)) =>
+        {
+            Says::Unclear
+        }
+        Some(rest) if is_in_capitals && !rest.starts_with('_') => Says::Unclear,
         _ if lower.trim_matches(is_around_ship) == "ship" => Says::BareShip,
         _ => Says::Nothing,
     }
@@ -76,7 +84,9 @@ fn classify_cell(text: &str) -> Says {
 
 /// Takes what stands before and after the word `verdict`. Gives `None` if that word is not used as a label.
 fn classify_labelled(before: &str, after: &str) -> Option<Says> {
-    if before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) || after.starts_with("::") {
+    let is_in_longer_word = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+    let is_code = after.starts_with("::") || after.starts_with('(');
+    if is_in_longer_word || is_code {
         return None;
     }
     let before = without_numbering(before);
@@ -95,13 +105,13 @@ fn classify_labelled(before: &str, after: &str) -> Option<Says> {
         let ends_a_sentence = gap.contains(['.', '?', '!']);
         return match (ends_a_sentence, is_gap_decoration) {
             (false, true) => Some(Says::Label),
-            (false, false) if gap.contains(SEPARATORS) => Some(Says::Unclear),
+            (false, false) if gap.contains(SEPARATORS) || !gap.is_ascii() => Some(Says::Unclear),
             _ => None,
         };
     }
     // A hyphen with no space beside it joins two words.
     if !gap.contains(SEPARATORS) || gap == "-" {
-        return classify_unseparated(value);
+        return classify_unseparated(gap, value);
     }
 
     if let Some(rest) = after_block_words(value) {
@@ -126,13 +136,24 @@ fn classify_labelled(before: &str, after: &str) -> Option<Says> {
     })
 }
 
-/// `VERDICT BLOCK` and `Verdict on the migration: BLOCK` are no verdicts, but too near one to ship over.
-fn classify_unseparated(value: &str) -> Option<Says> {
-    let value = match value.split_once(':') {
-        Some((subject, value)) if subject.split_whitespace().count() <= 4 => from_first_word(value),
-        _ => value,
-    };
-    after_block_words(value).map(|_| Says::Unclear)
+/// Reads what follows `verdict` where no separator does. `VERDICT BLOCK` and `Verdict for auth.rs: REJECT` are not
+/// verdicts, but they are too close to one to ship over.
+fn classify_unseparated(gap: &str, text: &str) -> Option<Says> {
+    if after_block_words(text).is_some() {
+        return Some(Says::Unclear);
+    }
+    let (subject, value) = text.split_once(':')?;
+    let value = value.trim_matches(is_around_ship);
+    if subject.split_whitespace().count() > 4 || value.is_empty() {
+        return None;
+    }
+    let names_a_subject = gap.contains('(')
+        || subject.starts_with(|c: char| c.is_ascii_digit())
+        || ["for ", "on ", "of "].iter().any(|preposition| subject.starts_with(preposition));
+    if names_a_subject {
+        return Some(if value == "ship" { Says::OtherShip } else { Says::Unclear });
+    }
+    after_block_words(from_first_word(value)).map(|_| Says::Unclear)
 }
 
 /// The rest of a value that starts with BLOCK, BLOCKED or DO NOT SHIP.
@@ -159,12 +180,4 @@ fn without_numbering(text: &str) -> &str {
         Some(rest) if unnumbered.len() < text.len() => rest,
         _ => text,
     }
-}
-
-/// Whether the line under a label is that label's value. A sentence under the heading "Verdict" is not.
-pub fn is_a_value(text: &str) -> bool {
-    let lower = from_first_word(text).to_ascii_lowercase();
-    let starts = ["ship", "not ", "do not", "don't", "reject", "request", "changes re", "needs", "hold", "fail"];
-    let is_short = lower.split_whitespace().count() <= 3 && !lower.trim_end_matches(is_decoration).ends_with('.');
-    is_short || after_block_words(&lower).is_some() || starts.iter().any(|start| lower.starts_with(start))
 }

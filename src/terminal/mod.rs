@@ -20,6 +20,7 @@ mod tests;
 mod transcript;
 mod turn;
 mod typing;
+mod unechoed;
 mod unwrap;
 
 pub use driver::Driver;

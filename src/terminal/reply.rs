@@ -11,33 +11,33 @@ use super::fingerprint::{Fingerprint, squeeze};
 use super::look::Look;
 use super::screen::{Mark, Screen};
 use super::transcript::Transcript;
+use super::unechoed::{EarlierText, is_safe_to_repeat};
 use super::unwrap::{Row, unwrap};
 use crate::harness::Profile;
+use crate::harvest::{self, Nonce, Occasion};
 
-/// What programs put before a message. `•` may as well start a list item, so it counts only on the first row.
+/// What programs put before a message. `•` may as well start a list item, which [`dot_opens_messages`] decides.
 const GLYPHS: [char; 6] = ['●', '⏺', '✦', '◆', '∙', '•'];
 
 /// Programs keep up to this many columns free at the right.
 const MARGIN: usize = 4;
-
-/// A repaint that brings back older lines than these passes for new text, where there is no echo to go by.
-const REMEMBERED_LINES: usize = 5000;
 
 /// How the screen was just before a prompt was typed.
 pub struct Anchor {
     mark: Mark,
     prompt: Fingerprint,
     /// A nonce makes the prompt unlike any other text.
-    unique: bool,
+    nonce: Option<Nonce>,
     prompt_lines: HashSet<String>,
     steer_lines: HashSet<String>,
     /// The first line that the person entered for the program to run after this prompt.
     next: Option<Fingerprint>,
     earlier_copies: usize,
-    earlier_lines: HashSet<String>,
+    earlier_text: EarlierText,
     earlier_message: Vec<String>,
     /// The prompt of a line-oriented program, and anything under it.
     earlier_bottom: Vec<String>,
+    times_erased: u64,
     columns: usize,
 }
 
@@ -66,7 +66,7 @@ enum Role {
 }
 
 impl Anchor {
-    pub fn new(screen: &Screen, profile: &Profile, prompt: &str, unique: bool) -> Self {
+    pub fn new(screen: &Screen, profile: &Profile, prompt: &str, nonce: Option<Nonce>) -> Self {
         let history = screen.transcript(Mark::default());
         let mut shown = screen.transcript(screen.mark());
         let mut bottom = screen.rows().split_off(screen.cells().cursor_position().0.into());
@@ -75,19 +75,21 @@ impl Anchor {
             shown.text.truncate(shown.text.rfind(at_cursor.trim_end()).unwrap_or(shown.text.len()));
             *at_cursor = at_cursor.trim_end().trim_end_matches(prompt.trim()).into();
         }
+        let shown_lines = lines(&shown, profile);
         let prompt_lines = squeezed_lines(prompt).collect();
         let prompt = Fingerprint::of(prompt);
         Self {
             mark: screen.mark(),
-            earlier_copies: copies(&prompt, &lines(&shown, profile)).len(),
+            earlier_copies: copies(&prompt, &shown_lines).len(),
             prompt,
-            unique,
+            nonce,
             prompt_lines,
             steer_lines: HashSet::new(),
             next: None,
-            earlier_lines: history.text.lines().rev().take(REMEMBERED_LINES).map(|line| line.trim().into()).collect(),
+            earlier_text: EarlierText::new(&history.text, shown_lines.iter().map(|line| line.text)),
             earlier_message: last_message(&lines(&history, profile)).iter().map(|line| line.text.into()).collect(),
             earlier_bottom: bottom.iter().map(|row| row.trim().into()).collect(),
+            times_erased: screen.times_erased(),
             columns: screen.size().columns.into(),
         }
     }
@@ -129,9 +131,38 @@ impl Anchor {
                 let is_new = worked && !last.iter().map(|line| line.text).eq(&self.earlier_message);
                 if is_new { last.iter().collect() } else { Vec::new() }
             }
-            None => lines.iter().filter(|line| self.is_new(line.text) || !screen.reaches(self.mark)).collect(),
+            None if screen.reaches(self.mark) => return self.reply_without_echo(&lines, screen, profile),
+            // The reply is so long that everything before it has left the history.
+            None => lines.iter().collect(),
         };
         self.markdown(&ours, screen, profile)
+    }
+
+    /// The module `unechoed` gives the reasons for these rules.
+    fn reply_without_echo(&self, lines: &[Line], screen: &Screen, profile: &Profile) -> String {
+        let with_repeats_from = |start: usize| {
+            let mut kept = Vec::new();
+            for (index, line) in lines.iter().enumerate() {
+                let is_kept_repeat =
+                    || index >= start && !self.is_input(line.text.trim()) && is_safe_to_repeat(line.text);
+                if self.is_new(line.text) || is_kept_repeat() {
+                    kept.push(line);
+                }
+            }
+            self.markdown(&kept, screen, profile)
+        };
+        let texts: Vec<_> = lines.iter().map(|line| line.text).collect();
+        let new_text = with_repeats_from(lines.len());
+        let start_of_new_text = EarlierText::start_of_new_text(&texts, |line| self.is_new(line));
+        let occasion = Occasion { nonce: self.nonce, is_reminder: true, ..Occasion::default() };
+        let is_success = harvest::read(&new_text, occasion, None).has_success();
+        match self.earlier_text.end_of_last_copy(&texts) {
+            Some(end_of_history) if is_success || screen.times_erased() == self.times_erased => {
+                with_repeats_from(end_of_history)
+            }
+            None if is_success => with_repeats_from(start_of_new_text),
+            _ => new_text,
+        }
     }
 
     /// If the person has entered another prompt, the reply up to its echo. Without both echoes that is nothing.
@@ -181,7 +212,7 @@ impl Anchor {
         let first = first?;
         let is_echo =
             |&copy: &usize| lines[copy].text == lines[first].text || !self.prompt.is_quoted_by(lines[copy].text);
-        if self.unique { copies.into_iter().rfind(is_echo) } else { Some(first) }
+        if self.nonce.is_some() { copies.into_iter().rfind(is_echo) } else { Some(first) }
     }
 
     /// The line with which the next prompt's echo starts. Its own words, such as `DONE:`, are no reply either.
@@ -196,7 +227,7 @@ impl Anchor {
     fn is_new(&self, line: &str) -> bool {
         let line = line.trim();
         line.is_empty()
-            || !(self.is_input(line) || self.earlier_lines.contains(line) || self.prompt_lines.contains(&squeeze(line)))
+            || !(self.is_input(line) || self.earlier_text.contains(line) || self.prompt_lines.contains(&squeeze(line)))
     }
 
     /// Without a `bullet`, every row is the reply's unless it is known to be something else.
@@ -211,10 +242,10 @@ impl Anchor {
             lines.pop();
         }
         let margin = lines.iter().filter(|line| !line.trim().is_empty()).map(|line| indent(line)).min().unwrap_or(0);
-        let first = lines.iter().find_map(|line| line.trim_start().chars().next());
+        let dot_opens_messages = dot_opens_messages(&lines, margin);
         let mut hang = margin;
         let row = |line: &'a str| {
-            let glyph = |c| GLYPHS.contains(&c) && (c != '•' || first == Some(c));
+            let glyph = |c| GLYPHS.contains(&c) && (c != '•' || dot_opens_messages);
             let message = line.get(margin..).and_then(|rest| rest.strip_prefix(glyph)?.strip_prefix(' '));
             if let Some(message) = message {
                 hang = margin + 2;
@@ -227,6 +258,15 @@ impl Anchor {
         };
         lines.into_iter().map(row).collect()
     }
+}
+
+/// A `•` is the program's mark for a message if the reply starts with one, and if each starts a paragraph. Two in one
+/// paragraph are the items of a list.
+fn dot_opens_messages(lines: &[&str], margin: usize) -> bool {
+    let has_dot = |line: &str| line.get(margin..).is_some_and(|text| text.starts_with('•'));
+    let starts_with_dot = lines.iter().find(|line| !line.trim().is_empty()).is_some_and(|line| has_dot(line));
+    let mut paragraphs = lines.split(|line| line.trim().is_empty());
+    starts_with_dot && paragraphs.all(|paragraph| paragraph.iter().filter(|line| has_dot(line)).count() <= 1)
 }
 
 fn squeezed_lines(text: &str) -> impl Iterator<Item = String> {

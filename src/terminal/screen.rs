@@ -4,12 +4,15 @@
 //! is small, bounded in bytes, and can be replayed to a viewer as it is.
 
 use std::num::NonZeroU16;
+use std::sync::LazyLock;
 
+use regex::bytes::Regex;
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState, RowContents};
 
 use super::flood;
 use super::transcript::Transcript;
 use crate::panics;
+pub use crate::window_size::Size;
 
 /// What a program is told that its terminal is.
 pub const TERM: &str = "xterm-256color";
@@ -18,8 +21,6 @@ pub const TERM: &str = "xterm-256color";
 const HISTORY_BYTES: usize = 1 << 20;
 
 /// A program that pushes more keyboard modes than this never pops them.
-pub use crate::window_size::Size;
-
 const KEYBOARD_DEPTH: usize = 16;
 
 impl Size {
@@ -54,6 +55,7 @@ pub struct Screen {
     version: u64,
     /// What the latest version added at the cursor, if it did nothing else.
     echo: Option<String>,
+    times_erased: u64,
 }
 
 #[derive(Default)]
@@ -70,12 +72,20 @@ struct Extras {
 impl Screen {
     pub fn new(size: Size) -> Self {
         let [rows, columns] = size.lengths();
-        Self { parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()), version: 0, echo: None }
+        Self {
+            parser: vt100::Parser::new_with_callbacks(rows, columns, 0, Extras::default()),
+            version: 0,
+            echo: None,
+            times_erased: 0,
+        }
     }
 
     /// Takes the program's output, and adds the answers to its queries to `answers`.
     pub fn feed(&mut self, output: &[u8], answers: &mut Vec<u8>) {
         self.version += 1;
+        if erases_screen(output) {
+            self.times_erased += 1;
+        }
         let (page, cursor) = (usize::from(self.size().rows), self.cells().cursor_position());
         let mut fed = 0;
         for (start, lines) in flood::plain_runs(output, 3 * page) {
@@ -157,6 +167,11 @@ impl Screen {
         self.echo.as_deref().filter(|_| self.version == version + 1)
     }
 
+    /// Rises whenever the program erases the whole screen, as it does before it repaints its history.
+    pub fn times_erased(&self) -> u64 {
+        self.times_erased
+    }
+
     pub fn size(&self) -> Size {
         let (rows, columns) = self.cells().size();
         Size { rows: rows.get(), columns: columns.get() }
@@ -206,6 +221,13 @@ impl Screen {
             self.cells().write_contents_formatted_basic(&mut formatted, BasicFormattedCaptureRange::Full(&mut capture));
         Transcript::read(&formatted)
     }
+}
+
+/// `vt100` has no callback for this. A sequence that is split between two reads is missed.
+fn erases_screen(output: &[u8]) -> bool {
+    static ERASE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b(?:c|\[2J|\[(?:1;1)?H\x1b\[0?J)").expect("a test uses it"));
+    ERASE.is_match(output)
 }
 
 /// Runs escape sequences on a screen whose own parser may be in the middle of one.

@@ -61,7 +61,7 @@ impl ScreenTurn {
         let nonce = prompt.and_then(|prompt| prompt.nonce);
         Self {
             number: prompt.map(|prompt| prompt.turn),
-            anchor: Anchor::new(screen, profile, typed, nonce.is_some()),
+            anchor: Anchor::new(screen, profile, typed, nonce),
             hooks: Hooks::new(typed, prompt.is_some()),
             nonce,
             has_footer: prompt.is_some_and(|prompt| prompt.footer.is_some()),

@@ -72,12 +72,14 @@ fn continues(line: &str, above: &Row, row: &Row, edge: &RangeInclusive<usize>) -
     had_no_room && !stands_alone && !follows_sentinel && !starts_item(word) && !may_take_back(text)
 }
 
-/// Joined to the row above, such a row would leave a success standing. Apart, it can at worst void one.
+/// Joined to the row above, such a row would leave a success standing. On a line of its own, it cannot state one.
 fn may_take_back(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_lowercase()) && harvest::is_contradiction(text)
+    // A row that starts in lower case is the rest of a sentence, unless it has a label.
+    let may_start_line = !text.starts_with(char::is_lowercase) || text.contains(':');
+    may_start_line && harvest::speaks_against_success(text) && !harvest::may_state_success(text)
 }
 
-fn is_fence(text: &str) -> bool {
+pub fn is_fence(text: &str) -> bool {
     let text = text.trim_start();
     (text.starts_with("```") || text.starts_with("~~~")) && !text.contains(' ')
 }

@@ -81,3 +81,78 @@ fn what_only_looks_like_a_prefix_completes_nothing() {
 fn failed_is_a_prefix_only_under_a_footer() {
     assert_eq!(read("DONE: a\nFAILED: b", Occasion::default(), None).outcome, None);
 }
+
+#[track_caller]
+fn assert_after_done(expected: Option<Status>, texts: &[&str]) {
+    let replies: Vec<_> = texts.iter().map(|text| format!("DONE: added paging\n\n{text}")).collect();
+    assert_all(expected, &replies.iter().map(String::as_str).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_label_takes_a_success_back_with_words_around_it_or_as_a_heading() {
+    assert_after_done(
+        None,
+        &[
+            "NOT DONE YET: tests",
+            "Not done yet: tests",
+            "NOT DONE (blocked): tests",
+            "### Not done\n- tests",
+            "## Still failing\n- test_a",
+            "QUESTION 1: which db?",
+            "Question for you: which db?",
+            "BLOCKED ON: credentials",
+            "BUILD FAILED: linker error",
+            "Final status: FAILED",
+            "WAITING for the build to finish.",
+            "Failed: none of the tests pass",
+            "```\nWAITING: the build\n```",
+        ],
+    );
+}
+
+#[test]
+fn the_nonce_with_another_status_takes_a_success_back_in_any_notation() {
+    assert_after_done(
+        None,
+        &[
+            "Outcome for turn nonce 0a1b2c3d: failed",
+            "signal(\n status=\"failed\",\n nonce=\"0a1b2c3d\",\n)",
+            "lanemux signal failed \\\n --nonce 0a1b2c3d",
+            "<parameter name=\"status\">failed</parameter>\n<parameter name=\"nonce\">0a1b2c3d</parameter>",
+            "{“mc_signal”: “failed”, “nonce”: “0a1b2c3d”}",
+        ],
+    );
+}
+
+#[test]
+fn a_done_that_is_denied_or_not_the_agents_own_is_none() {
+    assert_all(
+        None,
+        &[
+            "DONE: not yet, still waiting for CI",
+            "DONE: No, the tests fail",
+            "DONE: nothing",
+            "> The log says\nDONE: compiled",
+            "Hmm <think>draft\nDONE: it",
+            &format!("{DONE} is what I would send, but tests fail."),
+        ],
+    );
+}
+
+#[test]
+fn code_and_empty_labels_take_nothing_back() {
+    assert_all(
+        Some(Status::Done),
+        &["DONE: strip </think> tags from the output", "DONE: no changes were needed", "DONE: nothing leaks now"],
+    );
+    assert_after_done(
+        Some(Status::Done),
+        &[
+            "Open questions: None at this time.",
+            "## Open questions\n\nNone.",
+            "- `pending`: shows queued jobs",
+            "```yaml\npending: true\n```",
+            "The states are:\n- pending\n- failed",
+        ],
+    );
+}

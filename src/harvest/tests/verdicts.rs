@@ -127,3 +127,87 @@ fn the_answer_to_a_reminder_ships_only_on_its_last_line() {
         assert_eq!(answer(reply), None, "{reply}");
     }
 }
+
+/// Checks each text both before a written SHIP and beside a signalled one.
+#[track_caller]
+fn assert_beside_a_ship(expected: Option<Verdict>, texts: &[&str]) {
+    let is_wrong = |text: &&&str| {
+        let signalled = read(text, TURN, Some(signal(Status::Done, Some(Verdict::Ship)))).verdict;
+        signalled != expected || verdict(&format!("{text}\n\nVERDICT: SHIP")) != expected
+    };
+    let wrong: Vec<_> = texts.iter().filter(is_wrong).collect();
+    assert!(wrong.is_empty(), "beside a SHIP, these are not read as {expected:?}: {wrong:#?}");
+}
+
+#[test]
+fn an_objection_anywhere_in_a_line_gets_the_reminder() {
+    assert_beside_a_ship(
+        None,
+        &[
+            "Do not ship.",
+            "On reflection, do not merge until the injection is fixed.",
+            "Decision: BLOCK",
+            "**Blocked** — the query is injectable",
+            "The parser strips <think>\nVERDICT: BLOCK\nand also </think>",
+            "Recommendation: `BLOCK`",
+            "- Security: **BLOCK**",
+            "The query is injectable. Verdict: BLOCK",
+            "The query is injectable. Verdict: needs work",
+            "Here is my verdict: BLOCK",
+            "DONE: reviewed. Final verdict: BLOCK",
+            "```\n{\"file\":\"a.rs\", \"line\": 3, \"verdict\": \"BLOCK\"}\n```",
+            &format!("{}Verdict: BLOCK", "The query is injectable. ".repeat(100)),
+        ],
+    );
+}
+
+#[test]
+fn a_label_with_any_other_value_gets_the_reminder() {
+    assert_beside_a_ship(
+        None,
+        &[
+            "Verdict (security): needs work",
+            "Verdict for auth.rs: REJECT",
+            "## Verdict\n\nThe change is not safe. **BLOCK**.",
+            "### Verdict\nThis cannot be merged until the injection is fixed.",
+            "## Verdict\n\nNo go",
+            "## Verdict\n\nShip it once the test passes.",
+            "Verdict:\n❌",
+            "| Verdict | REJECT |\n|---|---|",
+            "| Verdict |\n|---|\n| REJECT |",
+            "| Area | Verdict |\n|---|---|\n| Style | fine |\n| Security | Needs work |",
+        ],
+    );
+}
+
+#[test]
+fn ordinary_findings_leave_a_ship_standing() {
+    assert_beside_a_ship(
+        Some(Verdict::Ship),
+        &[
+            "## Verdict\nThe change is correct and well tested.",
+            "## Verdict\n\nRequest handling is correct, and so on.",
+            "## Verdict\n\nFailure paths are all covered.",
+            "## Verdict\n\nNo blockers",
+            "## Verdict\n\nShip it.",
+            "Open questions: is the retry intended?",
+            "- `parse_verdict()` — handles the empty case",
+            "I tried to call signal for nonce 0a1b2c3d but the signal failed.",
+            "The parser strips <think> tags, and `display: block` is kept.",
+            "The values are `SHIP`, `BLOCK` and none. The fixtures do not ship with the crate.",
+        ],
+    );
+    assert_all(
+        Some(Verdict::Ship),
+        &[
+            "| Verdict | SHIP |\n|---|---|",
+            "The test feeds it `VERDICT: BLOCK` and “Decision: BLOCK”.\n\nVERDICT: SHIP",
+            "> The author says so.\n\nVERDICT: SHIP",
+        ],
+    );
+}
+
+#[test]
+fn a_ship_that_may_not_be_the_reviewers_own_does_not_count() {
+    assert_all(None, &["> The author says\nVERDICT: SHIP", "Hmm <think>draft\nVERDICT: SHIP", "☐ VERDICT: SHIP"]);
+}

@@ -56,6 +56,46 @@ fn without_an_echo_the_reply_is_what_is_new() {
     assert_eq!(rig.show("\r\x1b[KDONE: now\n> ").wait(5000).endings()[0].0, "DONE: now");
 }
 
+/// The reply of a program that shows no echo, has shown `earlier` in an earlier turn, and now shows `output`.
+fn reply_without_echo(earlier: &str, output: &str) -> String {
+    let mut rig = Rig::new(profile("busy = 'working'"));
+    rig.show(&format!("> \n{earlier}\n> ")).wait(1000).task("fix it").wait(1500);
+    rig.show("\nworking").wait(500).show(&format!("\r\x1b[K{output}\n> ")).wait(60_000);
+    rig.endings().pop().expect("the turn ends").0
+}
+
+#[test]
+fn without_an_echo_a_repeated_line_still_speaks_against_a_success() {
+    for clear in ["", "\x1b[2J\x1b[H"] {
+        let reading = |earlier, output| read(&reply_without_echo(earlier, &format!("{clear}{output}")));
+        assert_eq!(reading("VERDICT: BLOCK", "VERDICT: SHIP\nVERDICT: BLOCK").verdict, Some(Verdict::Block));
+        assert_eq!(reading("```\nx()\n```", "The README says:\n```\nVERDICT: SHIP\n```").verdict, None);
+        assert_eq!(reading("```\nmake\n```", "```\nDONE: compile\n```").outcome, None);
+        assert_eq!(reading("DONE: step 1\nNOT DONE: tests", "DONE: step 2\nNOT DONE: tests").outcome, None);
+        assert_eq!(reading("Only if it is fixed.", "VERDICT: SHIP\nOnly if it is fixed.").verdict, None);
+    }
+    assert_eq!(reply_without_echo("A bug.\nVERDICT: BLOCK", "Another.\nVERDICT: BLOCK"), "Another.\nVERDICT: BLOCK");
+}
+
+#[test]
+fn without_an_echo_repainted_history_states_nothing() {
+    for earlier in ["DONE: earlier", "● DONE: earlier", "QUESTION: earlier?", "VERDICT: BLOCK", "Verdict:\nSHIP"] {
+        for before_repaint in ["\n".repeat(50), String::new()] {
+            for heading in ["> ", "12:01"] {
+                let output = format!("Looking.{before_repaint}\x1b[2J\x1b[H{heading}\n{earlier}\nStill looking.");
+                let reading = read(&reply_without_echo(earlier, &output));
+                assert_eq!((reading.outcome, reading.verdict), (None, None), "{output:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_list_with_round_bullets_is_not_taken_for_messages() {
+    assert_eq!(reply("• DONE: step 1\n• step 2 is still open\n> "), None);
+    assert_eq!(reply("• Fixed.\n\n• DONE: all of it\n> ").unwrap(), "Fixed.\n\nDONE: all of it");
+}
+
 #[test]
 fn thoughts_and_tool_output_are_not_the_agents_words() {
     let shown = "● \x1b[3mMaybe\n  DONE: thought\x1b[m\n● Shell \x1b[2m(cat x)\x1b[m\n  DONE: output\n● Read it.\n> ";
@@ -74,6 +114,15 @@ fn a_verdict_that_wrapping_put_on_its_own_row_does_not_count() {
 #[test]
 fn a_contradiction_under_a_full_row_is_not_joined_to_it() {
     assert_eq!(outcome(&unwrapped("DONE: the route, and the query too\nNOT DONE: the tests")), None);
+    assert_eq!(outcome(&unwrapped("DONE: the route, and the query too\nnot done: tests")), None);
+    for row in ["VERDICT: BLOCK", "Verdict: REJECT", "verdict: needs work"] {
+        let rows = format!("The lock is held across the await in\n{row}\n\nVERDICT: SHIP");
+        assert_ne!(read(&unwrapped(&rows)).verdict, Some(Verdict::Ship), "{row}");
+    }
+    assert_eq!(
+        unwrapped("The lock is now taken outside of the\nblock."),
+        "The lock is now taken outside of the block."
+    );
 }
 
 #[test]
