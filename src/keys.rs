@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 pub const PASTE_START: &str = "\x1b[200~";
 pub const PASTE_END: &str = "\x1b[201~";
 
+/// This also bounds the recursion for a name such as `alt-alt-alt-x`.
+const MAX_NAME_BYTES: usize = 31;
+
 const NAMED: [(&str, &str); 30] = [
     ("enter", "\r"),
     ("return", "\r"),
@@ -62,7 +65,7 @@ impl Key {
     }
 }
 
-fn sends(name: &str) -> Option<String> {
+fn bytes_for_name(name: &str) -> Option<String> {
     if name.chars().count() == 1 {
         return Some(name.into());
     }
@@ -72,7 +75,7 @@ fn sends(name: &str) -> Option<String> {
             [key @ (b'a'..=b'z' | b'@' | b'['..=b'_')] => Some(char::from(key & 0x1f).into()),
             _ => None,
         },
-        Some((modifier @ ("alt" | "m"), _)) => Some(format!("\x1b{}", sends(&name[modifier.len() + 1..])?)),
+        Some((modifier @ ("alt" | "m"), _)) => Some(format!("\x1b{}", bytes_for_name(&name[modifier.len() + 1..])?)),
         _ => NAMED.iter().find(|(known, _)| *known == lower).map(|(_, sends)| (*sends).into()),
     }
 }
@@ -81,7 +84,7 @@ impl FromStr for Key {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let sends = Some(name).filter(|name| name.len() < 32).and_then(sends);
+        let sends = if name.len() <= MAX_NAME_BYTES { bytes_for_name(name) } else { None };
         sends.map(|sends| Self { name: name.into(), sends }).ok_or_else(|| {
             format!("`{name}` is not a key; write one character, or a name like enter, esc, tab, up, f2, ctrl-c, alt-x")
         })
@@ -122,7 +125,7 @@ pub fn presses(bytes: &[u8]) -> impl Iterator<Item = (usize, Press)> {
             // A mouse report in the oldest encoding has three bytes after its end.
             [0x1b, b'[', b'M', ..] => (Press::Other, 6),
             [0x1b, b'[', rest @ ..] => match rest.iter().position(|byte| (0x40..0x7f).contains(byte)) {
-                Some(end) => (sequence(str::from_utf8(&rest[..end]).unwrap_or_default(), rest[end]), end + 3),
+                Some(end) => (press_for_sequence(str::from_utf8(&rest[..end]).unwrap_or_default(), rest[end]), end + 3),
                 None => (Press::Other, rest.len() + 2),
             },
             [0x1b, b'O', key, ..] => (if *key == b'A' { Press::Up } else { Press::Other }, 3),
@@ -138,7 +141,8 @@ pub fn presses(bytes: &[u8]) -> impl Iterator<Item = (usize, Press)> {
     })
 }
 
-fn sequence(parameters: &str, last: u8) -> Press {
+/// Reads a control sequence, given what stands between its `ESC [` and its last byte.
+fn press_for_sequence(parameters: &str, last: u8) -> Press {
     const SHIFT: u32 = 1;
     const CONTROL: u32 = 4;
     const LOCKS: u32 = 64 | 128;

@@ -54,7 +54,8 @@ pub fn store(checkout: &Path, tree: &Tree) -> Result<String> {
     }
     let scratch = tempfile::tempdir().context("create a temporary folder")?;
     let mut input = tempfile::tempfile_in(&scratch).context("create a temporary file")?;
-    input.write_all(&listing).and_then(|()| input.rewind()).context("write a temporary file")?;
+    input.write_all(&listing).context("write a temporary file")?;
+    input.rewind().context("write a temporary file")?;
     let on_new_index = |arguments| {
         let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreCase=false"];
         git_with(checkout, &settings, arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))

@@ -25,7 +25,9 @@ impl Fences {
     pub fn hides(&mut self, line: &str) -> bool {
         let mut text = line.trim_start();
         // A fence can open on a list item's first line, but it closes only on a line of its own.
-        while let (false, Some(item)) = (self.is_open(), after_list_marker(text)) {
+        while !self.is_open()
+            && let Some(item) = after_list_marker(text)
+        {
             text = item;
         }
         let Some(mark @ ('`' | '~')) = text.chars().next() else {

@@ -63,15 +63,16 @@ pub enum UnderLabel {
 pub fn under_label(text: &str) -> UnderLabel {
     static APPROVAL: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r"(?x) ^ (?: ship\ it | lgtm | approved? | pass(?:ed)? | (?: looks\  | all\  )? (?: good | fine | ok | correct )
-                       | no\ (?: \w+\  )? (?: blocker | issue | defect | finding | problem | concern ) s? (?: \ found )? )
-                     \W* $",
+            r"(?x) ^ (?: ship\ it | lgtm | approved? | pass(?:ed)?
+                       | (?: looks\  | all\  )? (?: good | fine | ok | correct )
+                       | no\ (?: \w+\  )? (?: blocker | issue | defect | finding | problem | concern ) s?
+                         (?: \ found )? ) \W* $",
         )
     });
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         regex(
-            r"(?x) ^ (?: ship | block(?:ed)? | not | do[\ _-]not | don['’]t | reject(?:ed)? | needs | hold | fail(?:s|ed)?
-                       | request(?:ing)?\ (?: \w+\  )? changes | changes\ re\w+ ) (?-u:\b)",
+            r"(?x) ^ (?: ship | block(?:ed)? | not | do[\ _-]not | don['’]t | reject(?:ed)? | needs | hold
+                       | fail(?:s|ed)? | request(?:ing)?\ (?: \w+\  )? changes | changes\ re\w+ ) (?-u:\b)",
         )
     });
     static OBJECTION: LazyLock<Regex> = LazyLock::new(|| {

@@ -15,7 +15,7 @@ pub struct OutcomeReader<'a> {
     pub has_statement: bool,
 }
 
-/// Its summary is put together only for the one that counts, since each may run to the end of the reply.
+/// A prefix without its summary. A summary may run to the end of the reply, so only the winning prefix gets one.
 struct StatedPrefix<'a> {
     status: Status,
     text: &'a str,

@@ -13,7 +13,7 @@ use super::remnant::Remnant;
 use super::sentinel::{self, Parsed};
 use super::{Nonce, Stated, thinking};
 
-/// A `<think>` block is no part at all.
+/// One piece of a reply. A closed `<think>` block is skipped, and gives no part.
 pub enum Part<'a> {
     Blank,
     /// A well-formed sentinel of this turn, in the agent's own voice.
@@ -160,7 +160,7 @@ impl<'a> Parts<'a> {
         let continues_quote = self.is_in_quote && voice == Voice::Own && !starts_block;
         self.is_in_quote = continues_quote || (voice == Voice::Quoted && markdown::has_words(source));
         let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source) } else { None };
-        let remnant = self.nonce.and_then(|_| self.remnant.add_line(source, &self.nonce_text));
+        let remnant = if self.nonce.is_some() { self.remnant.add_line(source, &self.nonce_text) } else { None };
         Line { source, rest: self.rest, voice, continues_quote, text, is_text_complete, prefix, remnant }
     }
 }

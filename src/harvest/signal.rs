@@ -14,8 +14,8 @@ use crate::wire::Verdict;
 
 const FILE: &str = "signal.json";
 
-/// Beside the signal, which a later one replaces: a BLOCK cannot be taken back.
-const BLOCKED: &str = "BLOCK";
+/// If the agent signals twice, the second counts. A BLOCK cannot be taken back, so it also leaves this file.
+const BLOCK_FILE: &str = "BLOCK";
 
 pub struct Signals(pub PathBuf);
 
@@ -47,7 +47,7 @@ impl Signals {
     pub fn write(&self, session: &str, nonce: Nonce, stated: &Stated) -> Result<()> {
         let write = || -> io::Result<()> {
             if stated.verdict == Some(Verdict::Block) {
-                fs::File::create(self.slot(session, nonce).join(BLOCKED))?;
+                fs::File::create(self.slot(session, nonce).join(BLOCK_FILE))?;
             }
             let mut draft = tempfile::NamedTempFile::new_in(self.slot(session, nonce))?;
             draft.write_all(&serde_json::to_vec(stated)?)?;
@@ -75,16 +75,18 @@ impl Signals {
         let claimed = self.claimed(session, nonce);
         // This fails when an earlier claim was cut short, and then that claim is the one to read.
         let _ = fs::rename(self.slot(session, nonce), &claimed);
-        let stated: Stated = serde_json::from_slice(&fs::read(claimed.join(FILE)).ok()?).ok()?;
-        let verdict = stated.verdict.max(claimed.join(BLOCKED).exists().then_some(Verdict::Block));
-        stated.status.can_be_stated().then_some(Stated { verdict, ..stated })
+        let mut stated: Stated = serde_json::from_slice(&fs::read(claimed.join(FILE)).ok()?).ok()?;
+        if claimed.join(BLOCK_FILE).exists() {
+            stated.verdict = Some(Verdict::Block);
+        }
+        if stated.status.can_be_stated() { Some(stated) } else { None }
     }
 
     pub fn discard(&self, session: &str, nonce: Nonce) {
         let _ = fs::remove_dir_all(self.claimed(session, nonce));
     }
 
-    /// Puts right what a crash left: these turns can be signalled, and no others.
+    /// Repairs the directory after a crash, so that these turns can be signalled and no others can.
     pub fn keep_only<'a>(&self, turns: impl Iterator<Item = (&'a str, Nonce)>) {
         let entries = fs::read_dir(&self.0).into_iter().flatten().flatten();
         let mut unwanted: BTreeSet<_> = entries.map(|entry| entry.path()).collect();

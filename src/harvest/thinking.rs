@@ -8,7 +8,7 @@ pub const TAGS: [(&str, &str); 2] = [("<think>", "</think>"), ("<thinking>", "</
 /// A message that starts with more blank space than this is taken to have no block at its start.
 const MAX_LEADING_BYTES: usize = 64;
 
-/// Parts the block that a message starts with from the rest of it, while the message arrives in chunks.
+/// Separates the block at the start of a message from the rest of it, while the message arrives in chunks.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct ThinkingSplitter {
     /// The tag that will end the block, once one has begun.

@@ -1,4 +1,4 @@
-//! What one line says about a review's verdict. The net is wide for what looks like a verdict, and narrow for SHIP.
+//! What one line says about a review's verdict. Many forms look like a verdict, but few count as a SHIP.
 
 use std::sync::LazyLock;
 
@@ -153,7 +153,7 @@ fn classify_unseparated(gap: &str, text: &str) -> Option<Says> {
     if names_a_subject {
         return Some(if value == "ship" { Says::OtherShip } else { Says::Unclear });
     }
-    after_block_words(from_first_word(value)).map(|_| Says::Unclear)
+    if after_block_words(from_first_word(value)).is_some() { Some(Says::Unclear) } else { None }
 }
 
 /// The rest of a value that starts with BLOCK, BLOCKED or DO NOT SHIP.
