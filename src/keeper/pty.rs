@@ -1,4 +1,4 @@
-//! An agent in a terminal: its pseudo-terminal, the pilot that works it, and those who watch.
+//! An agent in a terminal: its pseudo-terminal, the pilot that operates it, and the attached viewers.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -24,6 +24,7 @@ use crate::wire::MAX_MESSAGE_BYTES;
 /// The most that is read at once, so that a flood does not keep the keeper from its other duties.
 const READ_BYTES: u64 = 1 << 20;
 
+/// The echo of a key is shorter than this.
 const ECHO_BYTES: usize = 64;
 
 /// A program with this much unread is not reading, and gets no more.
@@ -33,7 +34,7 @@ const MAX_UNREAD_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
 const LINE_BYTES: usize = 1000;
 
 /// How much of the screen is kept to explain an exit.
-const LAST_WORDS_BYTES: usize = 1000;
+const FINAL_SCREEN_BYTES: usize = 1000;
 
 pub struct Pty {
     master: Option<File>,
@@ -47,7 +48,7 @@ pub struct Pty {
 impl Pty {
     /// Gives the process id too. The keeper reaps it.
     pub fn spawn(mut command: Command, launch: TerminalLaunch, signals: Signals) -> io::Result<(Self, u32)> {
-        // Programs believe these over their terminal.
+        // Programs prefer these variables to their terminal's real size.
         command.env_remove("COLUMNS").env_remove("LINES");
         let (master, pid) = platform::tty::spawn(command, Size::DETACHED)?;
         platform::set_nonblocking(&master)?;
@@ -96,7 +97,7 @@ impl Pty {
         self.viewers.push(viewer);
     }
 
-    /// Reads before the pilot looks, so that it never types on the strength of an old screen.
+    /// Moves keys, output and events along. Output is read before the pilot looks, so it never acts on an old screen.
     pub fn pump(&mut self, spool: &mut Writer, ready: &Ready) {
         for viewer in &mut self.viewers {
             let keys = viewer.receive(ready);
@@ -104,9 +105,9 @@ impl Pty {
                 self.pilot.keys(&keys, Instant::now());
             }
         }
-        self.carry_out(spool);
-        self.viewers.retain(Viewer::is_there);
-        self.fit();
+        self.perform_actions(spool);
+        self.viewers.retain(Viewer::is_attached);
+        self.fit_to_viewers();
 
         let is_due = self.pilot.deadline().is_some_and(|deadline| deadline <= Instant::now());
         if is_due || (self.master.as_ref().is_some_and(|master| ready.has(master)) && !self.read_echo()) {
@@ -114,13 +115,19 @@ impl Pty {
         }
         // A frame that the program never finishes is shown all the same, when the pilot next looks.
         if is_due || !self.pilot.screen().is_mid_frame() {
-            self.viewers.iter_mut().for_each(|viewer| viewer.paint(self.pilot.screen()));
+            self.paint_viewers();
         }
         if is_due {
             self.check_signal();
             self.pilot.tick(Instant::now());
         }
-        self.carry_out(spool);
+        self.perform_actions(spool);
+    }
+
+    fn paint_viewers(&mut self) {
+        for viewer in &mut self.viewers {
+            viewer.paint(self.pilot.screen());
+        }
     }
 
     fn check_signal(&mut self) {
@@ -130,17 +137,20 @@ impl Pty {
     }
 
     /// The program gets the largest size that everyone who can type in it can see.
-    fn fit(&mut self) {
+    fn fit_to_viewers(&mut self) {
         let smaller = |a: Size, b: Size| Size { rows: a.rows.min(b.rows), columns: a.columns.min(b.columns) };
         let size =
             self.viewers.iter().filter_map(Viewer::wanted_size).reduce(smaller).unwrap_or(Size::DETACHED).bounded();
-        if let Some(master) = self.master.as_ref().filter(|_| size != self.pilot.screen().size()) {
+        if size != self.pilot.screen().size()
+            && let Some(master) = &self.master
+        {
             self.pilot.resize(size, Instant::now());
             let _ = platform::tty::set_size(master, size);
         }
     }
 
-    /// Reads a little, and says whether that was all. To ask a terminal that has no more is slow.
+    /// Reads a few bytes, and says whether that was all of the output. A second read of an empty terminal is slow, and
+    /// would delay the echo of a key.
     fn read_echo(&mut self) -> bool {
         let mut output = [0; ECHO_BYTES];
         let Some(Ok(length @ 1..)) = self.master.as_mut().map(|master| master.read(&mut output)) else { return false };
@@ -161,7 +171,7 @@ impl Pty {
         }
     }
 
-    fn carry_out(&mut self, spool: &mut Writer) {
+    fn perform_actions(&mut self, spool: &mut Writer) {
         let actions = self.pilot.actions();
         for event in actions.events {
             spool.lines((serde_json::to_string(&event).unwrap_or_default() + "\n").as_bytes());
@@ -192,20 +202,23 @@ impl Pty {
             self.check_signal();
             self.pilot.exited(Instant::now());
         }
-        self.carry_out(spool);
-        self.viewers.iter_mut().for_each(|viewer| viewer.paint(self.pilot.screen()));
-        text::tail(&self.pilot.peek(false).text, LAST_WORDS_BYTES).trim().into()
+        self.perform_actions(spool);
+        self.paint_viewers();
+        text::tail(&self.pilot.peek(false).text, FINAL_SCREEN_BYTES).trim().into()
     }
 }
 
 /// While the system does a program's line editing, it drops what does not fit its line buffer. The end-of-file
 /// character, anywhere but at the start of a line, only hands the buffer over.
 fn fit_line_buffer(input: Vec<u8>, master: &File) -> Vec<u8> {
-    let settings = (input.len() > LINE_BYTES).then(|| tcgetattr(master).ok()).flatten();
-    let Some(settings) = settings.filter(|settings| settings.local_flags.contains(LocalFlags::ICANON)) else {
+    if input.len() <= LINE_BYTES {
         return input;
+    }
+    let settings = match tcgetattr(master) {
+        Ok(settings) if settings.local_flags.contains(LocalFlags::ICANON) => settings,
+        _ => return input,
     };
-    let hand_over = settings.control_chars[SpecialCharacterIndices::VEOF as usize];
+    let end_of_file = settings.control_chars[SpecialCharacterIndices::VEOF as usize];
     let lines = input.split_inclusive(|byte| b"\r\n".contains(byte));
-    lines.flat_map(|line| line.chunks(LINE_BYTES).collect::<Vec<_>>().join(&hand_over)).collect()
+    lines.flat_map(|line| line.chunks(LINE_BYTES).collect::<Vec<_>>().join(&end_of_file)).collect()
 }

@@ -19,26 +19,27 @@ use crate::terminal::screen::{Screen, Size};
 const DETACH_KEY: char = '\x1d';
 
 pub struct Viewer {
-    /// Brings the terminal, and then a byte whenever that has been resized.
+    /// The `attach` command sends its terminal over this, and then one byte each time the terminal is resized.
     socket: UnixStream,
     read_only: bool,
     terminal: Option<(File, Painter)>,
     /// What the terminal has not taken yet of the last frame.
     unwritten: Vec<u8>,
-    is_there: bool,
+    is_attached: bool,
 }
 
 impl Viewer {
     pub fn new(socket: UnixStream, read_only: bool) -> Self {
-        Self { socket, read_only, terminal: None, unwritten: Vec::new(), is_there: true }
+        Self { socket, read_only, terminal: None, unwritten: Vec::new(), is_attached: true }
     }
 
-    pub fn is_there(&self) -> bool {
-        self.is_there
+    pub fn is_attached(&self) -> bool {
+        self.is_attached
     }
 
     pub fn wanted_size(&self) -> Option<Size> {
-        self.terminal.as_ref().filter(|_| !self.read_only).map(|(_, painter)| painter.size())
+        let (_, painter) = self.terminal.as_ref()?;
+        if self.read_only { None } else { Some(painter.size()) }
     }
 
     pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
@@ -51,17 +52,18 @@ impl Viewer {
     /// The keys that are for the program.
     pub fn receive(&mut self, ready: &Ready) -> Vec<u8> {
         if ready.has(&self.socket) {
-            self.hear_command();
+            self.read_socket();
         }
-        let Some((file, painter)) = self.terminal.as_mut().filter(|(file, _)| self.is_there && ready.has(file)) else {
+        let Some((file, painter)) = &mut self.terminal else { return Vec::new() };
+        if !self.is_attached || !ready.has(&*file) {
             return Vec::new();
-        };
+        }
         let mut buffer = [0; 4096];
         let mut typed = match file.read(&mut buffer) {
             Ok(length @ 1..) => &buffer[..length],
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => &[],
             Ok(0) | Err(_) => {
-                self.is_there = false;
+                self.is_attached = false;
                 &[]
             }
         };
@@ -69,7 +71,7 @@ impl Viewer {
             |press| press == Press::Char(DETACH_KEY) || (self.read_only && matches!(press, Press::Char('q' | '\x03')));
         if let Some((offset, _)) = keys::presses(typed).find(|(_, press)| detaches(*press)) {
             typed = &typed[..offset];
-            self.is_there = false;
+            self.is_attached = false;
             let _ = self.socket.write_all(DETACHED);
         }
         if self.read_only {
@@ -81,19 +83,25 @@ impl Viewer {
         typed.into()
     }
 
-    fn hear_command(&mut self) {
+    fn read_socket(&mut self) {
         match tty::receive(&self.socket) {
             Ok(Some(file)) => {
                 let hint = if self.read_only { "read-only, q detaches" } else { "Ctrl-] detaches" };
                 let painter = Painter::new(tty::size(&file), !self.read_only, hint.into());
                 self.terminal = Some((file, painter));
             }
-            Ok(None) => self.terminal.iter_mut().for_each(|(file, painter)| painter.resize(tty::size(file))),
+            Ok(None) => {
+                if let Some((file, painter)) = &mut self.terminal {
+                    painter.resize(tty::size(file));
+                }
+            }
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
             Err(_) => {
-                self.is_there = false;
-                // The command was killed, and cannot do this itself.
-                self.terminal.iter_mut().for_each(|(file, _)| drop(file.write_all(paint::restore().as_bytes())));
+                self.is_attached = false;
+                // The `attach` command was killed, so it cannot restore its terminal itself.
+                if let Some((file, _)) = &mut self.terminal {
+                    let _ = file.write_all(paint::restore().as_bytes());
+                }
             }
         }
     }
@@ -101,14 +109,17 @@ impl Viewer {
     /// A terminal that is behind gets no new frame until it has taken the last.
     pub fn paint(&mut self, screen: &Screen) {
         self.flush();
-        if let Some((_, painter)) = self.terminal.as_mut().filter(|_| self.unwritten.is_empty()) {
+        if self.unwritten.is_empty()
+            && let Some((_, painter)) = &mut self.terminal
+        {
             self.unwritten = painter.frame(screen).into();
             self.flush();
         }
     }
 
     fn flush(&mut self) {
-        while let Some((file, _)) = self.terminal.as_mut().filter(|_| !self.unwritten.is_empty())
+        let Some((file, _)) = &mut self.terminal else { return };
+        while !self.unwritten.is_empty()
             && let Ok(written @ 1..) = file.write(&self.unwritten)
         {
             self.unwritten.drain(..written);

@@ -8,8 +8,8 @@ use crate::harness::Profile;
 use crate::keys::Key;
 use crate::wire::Choice;
 
-/// A dialog is announced once it has been there this long: it is whole by then, and takes keys.
-const DRAWN: Duration = Duration::from_millis(400);
+/// A dialog is announced once it has been there this long: by then it is fully drawn, and accepts keys.
+const TIME_TO_DRAW: Duration = Duration::from_millis(400);
 
 /// A dialog that is still there this long after its answer is left to the person. The program may have yet to read
 /// that answer, and would then give a second one to whatever it asks next.
@@ -30,7 +30,7 @@ enum Stage {
 }
 
 impl Dialogs {
-    /// Nothing more happens until someone answers.
+    /// Whether a dialog has been announced, and nobody has answered it yet.
     pub fn is_waiting(&self) -> bool {
         matches!(self.shown, Some((_, Stage::Announced { .. })))
     }
@@ -39,7 +39,7 @@ impl Dialogs {
         let dialog = look.dialog.as_ref();
         let is_asked_again = look.times_asked > self.times_asked;
         if is_asked_again || dialog != self.shown.as_ref().map(|(shown, _)| shown) {
-            let gone = self.is_waiting().then_some(Event::DialogGone { id: self.last_id });
+            let gone = if self.is_waiting() { Some(Event::DialogGone { id: self.last_id }) } else { None };
             self.shown = dialog.map(|dialog| (dialog.clone(), Stage::Appeared(now)));
             self.times_asked = look.times_asked;
             return gone;
@@ -47,7 +47,7 @@ impl Dialogs {
         let (dialog, stage) = self.shown.as_mut()?;
         let permission = dialog.permission.and_then(|index| profile.permission.get(index));
         let answerable = match *stage {
-            Stage::Appeared(at) if now >= at + DRAWN => permission.is_some(),
+            Stage::Appeared(at) if now >= at + TIME_TO_DRAW => permission.is_some(),
             Stage::Answered(at) if now >= at + ANSWER_TIME => false,
             _ => return None,
         };
@@ -63,10 +63,10 @@ impl Dialogs {
 
     /// The keys to press, if that dialog is still the one on the screen.
     pub fn answer<'a>(&mut self, id: u64, choice: Choice, profile: &'a Profile, now: Instant) -> Option<&'a [Key]> {
-        let (dialog, stage) = self
-            .shown
-            .as_mut()
-            .filter(|(_, stage)| *stage == Stage::Announced { answerable: true } && id == self.last_id)?;
+        let (dialog, stage) = self.shown.as_mut()?;
+        if id != self.last_id || *stage != (Stage::Announced { answerable: true }) {
+            return None;
+        }
         let permission = profile.permission.get(dialog.permission?)?;
         *stage = Stage::Answered(now);
         Some(match choice {

@@ -1,4 +1,4 @@
-//! What the person has typed and not yet sent. Nothing else may be typed while there is any.
+//! What the person has typed and not yet sent. While there is such a draft, lanemux types nothing.
 
 use std::time::{Duration, Instant};
 
@@ -7,11 +7,17 @@ use crate::keys::Press;
 use crate::wire::MAX_MESSAGE_BYTES;
 
 /// A key may take this long to show in the input box, once the program is idle and has printed something.
-const LAG: Duration = Duration::from_secs(1);
+const MAX_ECHO_DELAY: Duration = Duration::from_secs(1);
+
+const BACKSPACE: char = '\x7f';
+const CTRL_C: char = '\x03';
+const CTRL_H: char = '\x08';
+const CTRL_U: char = '\x15';
+const CTRL_W: char = '\x17';
 
 #[derive(Default)]
 pub struct Draft {
-    /// Going by the keys alone, which is all there is where the profile does not know the input box.
+    /// The text as the keys alone give it. If the profile does not describe the input box, nothing else is known.
     line: String,
     /// When the person last pressed something that may have put text into the box.
     touched: Option<Instant>,
@@ -44,55 +50,81 @@ impl Draft {
         let has_box = look.input.is_some();
         match press {
             Press::PasteStart | Press::PasteEnd => self.pasting = press == Press::PasteStart,
-            Press::Char('\r' | '\n') if !self.pasting => {
-                let line = std::mem::take(&mut self.line);
-                self.echo = Echo::Settled;
-                // In a box, Enter may have picked a completion or started another line, so the box has the last word.
-                let touched = std::mem::replace(&mut self.touched, has_box.then_some(now));
-                let shown = look.input.clone().filter(|shown| !shown.is_empty() && !line.starts_with(shown.as_str()));
-                return touched.map(|_| shown.unwrap_or(line)).filter(|line| !has_box || !line.is_empty());
-            }
-            Press::Char(erase @ ('\x7f' | '\x08' | '\x17' | '\x15' | '\x03')) => {
-                let kept = match erase {
-                    '\x7f' | '\x08' => self.line.floor_char_boundary(self.line.len().saturating_sub(1)),
-                    '\x17' => self.line.trim_end().rfind(' ').map_or(0, |space| space + 1),
+            Press::Char('\r' | '\n') if !self.pasting => return self.enter(look, now),
+            Press::Char(key @ (BACKSPACE | CTRL_H | CTRL_W | CTRL_U | CTRL_C)) => {
+                let kept = match key {
+                    BACKSPACE | CTRL_H => self.line.floor_char_boundary(self.line.len().saturating_sub(1)),
+                    CTRL_W => self.line.trim_end().rfind(' ').map_or(0, |space| space + 1),
                     _ => 0,
                 };
                 self.line.truncate(kept);
-                self.touched = self.touched.filter(|_| has_box || kept > 0);
+                if !has_box && kept == 0 {
+                    self.touched = None;
+                }
             }
             Press::Char(c) if self.pasting || !c.is_control() => {
                 if self.line.len() < MAX_MESSAGE_BYTES {
                     self.line.push(if c == '\r' { '\n' } else { c });
                 }
-                (self.touched, self.echo) = (Some(now), Echo::Unread);
+                self.touched = Some(now);
+                self.echo = Echo::Unread;
             }
-            // With no history to bring back, this may print nothing at all.
-            Press::Up => (self.touched, self.echo) = (Some(now), Echo::Unseen),
-            Press::Char(_) | Press::Other => self.touched = self.touched.or(has_box.then_some(now)),
+            // If the program has no earlier line to bring back, it may print nothing at all.
+            Press::Up => {
+                self.touched = Some(now);
+                self.echo = Echo::Unseen;
+            }
+            Press::Char(_) | Press::Other => {
+                if has_box && self.touched.is_none() {
+                    self.touched = Some(now);
+                }
+            }
         }
         None
+    }
+
+    /// The person has pressed Enter. Gives the line that this sends, if there is one.
+    fn enter(&mut self, look: &Look, now: Instant) -> Option<String> {
+        let typed = std::mem::take(&mut self.line);
+        let had_draft = self.exists();
+        self.echo = Echo::Settled;
+        // In an input box, Enter may pick a completion or start another line, so the draft lasts until it is empty.
+        self.touched = if look.input.is_some() { Some(now) } else { None };
+        if !had_draft {
+            return None;
+        }
+        match &look.input {
+            Some(shown) if !typed.starts_with(shown.as_str()) => Some(shown.clone()),
+            Some(_) if typed.is_empty() => None,
+            _ => Some(typed),
+        }
     }
 
     /// The program has printed something.
     pub fn output(&mut self, now: Instant) {
         if self.echo == Echo::Unread {
-            (self.touched, self.echo) = (self.touched.and(Some(now)), Echo::Unseen);
+            self.echo = Echo::Unseen;
+            if self.exists() {
+                self.touched = Some(now);
+            }
         }
     }
 
     /// Something else has been typed, so what shows in the box next is not the person's.
-    pub fn supersede(&mut self) {
+    pub fn stop_awaiting_echo(&mut self) {
         self.echo = Echo::Settled;
     }
 
-    /// An input box that stays empty shows that the draft is gone, whichever keys did that. If it never showed and
-    /// text turns up there later, it is back.
+    /// An input box that stays empty shows that the draft is gone, whichever keys did that. If the person's text
+    /// never showed and turns up in the box later, it is a draft again.
     pub fn check(&mut self, look: &Look, now: Instant) {
         let Some(shown) = &look.input else { return };
-        let is_overdue = self.touched.is_some_and(|at| now >= at + LAG);
+        let is_overdue = self.touched.is_some_and(|at| now >= at + MAX_ECHO_DELAY);
         match (self.echo, shown.is_empty()) {
-            (Echo::Unseen, false) => (self.touched, self.echo) = (Some(now), Echo::Settled),
+            (Echo::Unseen, false) => {
+                self.touched = Some(now);
+                self.echo = Echo::Settled;
+            }
             (Echo::Unread, true) if !self.line.is_empty() => {}
             (Echo::Unseen, true) if !self.line.is_empty() && look.busy => self.touched = Some(now),
             (echo, true) if is_overdue => *self = Self { echo, ..Self::default() },

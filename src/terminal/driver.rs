@@ -53,30 +53,38 @@ impl Driver {
     pub fn order(&mut self, order: Order, out: &mut Exchange) {
         let is_prompt = matches!(order, Order::Prompt { .. });
         let command = self.translate(order, &mut out.reports);
-        out.lines.extend(command.and_then(|command| serde_json::to_string(&command).ok()));
+        if let Some(command) = command
+            && let Ok(line) = serde_json::to_string(&command)
+        {
+            out.lines.push(line);
+        }
         if is_prompt {
-            self.release(&mut out.reports);
+            self.release_held_events(&mut out.reports);
         }
     }
 
     /// An event that this build does not know is a newer keeper's, and is skipped.
     pub fn read(&mut self, lines: &[u8], out: &mut Exchange) {
         let events = lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        events.for_each(|event| self.hear(event, &mut out.reports));
+        for event in events {
+            self.handle_event(event, &mut out.reports);
+        }
     }
 
     /// The program is gone. One that exits when it is asked to resume may no longer have that conversation.
     pub fn exited(&mut self, out: &mut Exchange) {
         while self.held.is_some() {
-            self.release(&mut out.reports);
+            self.release_held_events(&mut out.reports);
         }
         if self.resumed && !self.is_up {
             out.report(Report::Restart { could_not_resume: true });
         }
     }
 
-    fn release(&mut self, reports: &mut Vec<Report>) {
-        self.held.take().into_iter().flatten().for_each(|event| self.hear(event, reports));
+    fn release_held_events(&mut self, reports: &mut Vec<Report>) {
+        for event in self.held.take().unwrap_or_default() {
+            self.handle_event(event, reports);
+        }
     }
 
     fn translate(&mut self, order: Order, reports: &mut Vec<Report>) -> Option<Command> {
@@ -85,10 +93,12 @@ impl Driver {
                 let text = content.to_text();
                 let by_person = text.is_empty() && self.held.is_some();
                 self.turn = Some(NumberedTurn { number: turn, by_person });
-                return (!by_person).then_some(Command::Prompt(PromptToType { turn, text, footer, nonce }));
+                if !by_person {
+                    return Some(Command::Prompt(PromptToType { turn, text, footer, nonce }));
+                }
             }
             Order::Steer { message, content } => return Some(Command::Steer { message, text: content.to_text() }),
-            Order::Cancel => return self.turn.map(|turn| Command::Cancel { turn: turn.known_as() }),
+            Order::Cancel => return self.turn.map(|turn| Command::Cancel { turn: turn.number_in_pilot() }),
             // Without a choice the turn is being cancelled, and the keys for that close the dialog.
             Order::Answer { request, choice } => {
                 return Some(Command::Answer { dialog: request.parse().ok()?, choice: choice? });
@@ -112,7 +122,7 @@ impl Driver {
         }
     }
 
-    fn hear(&mut self, event: Event, reports: &mut Vec<Report>) {
+    fn handle_event(&mut self, event: Event, reports: &mut Vec<Report>) {
         if let Some(held) = &mut self.held {
             return held.push_back(event);
         }
@@ -127,7 +137,8 @@ impl Driver {
                     harmless: true,
                     id: None,
                 };
-                reports.push(Report::Offers(Vec::from_iter((!self.profile.model_args.is_empty()).then_some(model))));
+                let offers = if self.profile.model_args.is_empty() { Vec::new() } else { vec![model] };
+                reports.push(Report::Offers(offers));
                 reports.push(Report::Ready { steers: self.profile.steers, resumed: self.resumed });
             }
             Event::Unready(shown) => {
@@ -136,7 +147,9 @@ impl Driver {
             Event::Context(id) => reports.push(Report::Context(id)),
             Event::Active => reports.push(Report::Active),
             Event::Typed(text) => {
-                self.held = (self.is_up && self.turn.is_none()).then(VecDeque::new);
+                if self.is_up && self.turn.is_none() {
+                    self.held = Some(VecDeque::new());
+                }
                 reports.push(Report::Typed(text));
             }
             Event::Note(text) => reports.push(Report::Record(Piece::whole(number, Entry::Note { text }))),
@@ -154,13 +167,17 @@ impl Driver {
     }
 
     /// What the person started while a prompt was on its way has no turn in the core, and is only logged.
-    fn ended(&mut self, known_as: Option<u64>, reply: String, end: End, reports: &mut Vec<Report>) {
-        let number = self.turn.take_if(|turn| turn.known_as() == known_as).map(|turn| turn.number);
+    fn ended(&mut self, number_in_pilot: Option<u64>, reply: String, end: End, reports: &mut Vec<Report>) {
+        let number = self.turn.take_if(|turn| turn.number_in_pilot() == number_in_pilot).map(|turn| turn.number);
         if !reply.is_empty() {
-            reports.extend(self.new_id.take().map(Report::Context));
+            if let Some(id) = self.new_id.take() {
+                reports.push(Report::Context(id));
+            }
             let mut splitter = ThinkingSplitter::default();
-            let (start, end) = (splitter.push(&reply), splitter.finish());
-            let (thought, reply) = (start.thought + &end.thought, start.reply + &end.reply);
+            let first = splitter.push(&reply);
+            let rest = splitter.finish();
+            let thought = first.thought + &rest.thought;
+            let reply = first.reply + &rest.reply;
             if !thought.is_empty() {
                 reports.push(Report::Record(Piece::whole(number, Entry::Thought { text: thought })));
             }
@@ -173,12 +190,15 @@ impl Driver {
             End::Cancelled => Ending::Cancelled,
             End::Failed(error) => Ending::Failed(error),
         };
-        reports.extend(number.map(|turn| Report::Ended { turn, ending }));
+        if let Some(turn) = number {
+            reports.push(Report::Ended { turn, ending });
+        }
     }
 }
 
 impl NumberedTurn {
-    fn known_as(self) -> Option<u64> {
-        (!self.by_person).then_some(self.number)
+    /// The pilot has no number for a turn that the person started.
+    fn number_in_pilot(self) -> Option<u64> {
+        if self.by_person { None } else { Some(self.number) }
     }
 }

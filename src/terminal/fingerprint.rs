@@ -1,10 +1,10 @@
 //! Recognising typed text after a program has wrapped, indented and framed it.
 
 /// Enough of a prompt's end to take in the nonce of any footer.
-const LENGTH: usize = 400;
+const TAIL_BYTES: usize = 400;
 
 /// Enough of a prompt's start or end to tell it from what else a program shows.
-const GLIMPSE: usize = 24;
+const SHORT_BYTES: usize = 24;
 
 /// The letters and digits at the two ends of a text.
 #[derive(Clone, Debug, Default)]
@@ -14,28 +14,28 @@ pub struct Fingerprint {
     length: usize,
 }
 
-/// What is left of a text whatever a program does to lay it out.
-pub fn squeeze(text: &str) -> String {
+/// This part of a text stays the same however a program lays the text out.
+pub fn letters_and_digits(text: &str) -> String {
     text.chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
 impl Fingerprint {
     pub fn of(text: &str) -> Self {
-        let squeezed = squeeze(text);
+        let letters = letters_and_digits(text);
         Self {
-            head: crate::text::head(&squeezed, GLIMPSE).into(),
-            tail: crate::text::tail(&squeezed, LENGTH).into(),
-            length: squeezed.len(),
+            head: crate::text::head(&letters, SHORT_BYTES).into(),
+            tail: crate::text::tail(&letters, TAIL_BYTES).into(),
+            length: letters.len(),
         }
     }
 
     pub fn is_in(&self, text: &str) -> bool {
-        squeeze(text).contains(&self.tail)
+        letters_and_digits(text).contains(&self.tail)
     }
 
     pub fn is_all_of(&self, text: &str) -> bool {
-        let squeezed = squeeze(text);
-        squeezed.starts_with(&self.head) && squeezed.ends_with(&self.tail)
+        let letters = letters_and_digits(text);
+        letters.starts_with(&self.head) && letters.ends_with(&self.tail)
     }
 
     /// Whether `text` has this in it, with something of its own around it.
@@ -47,7 +47,7 @@ impl Fingerprint {
     pub fn ends_last_row(&self, text: &str) -> bool {
         text.rsplit('\n').next().is_some_and(|row| row.contains(char::is_alphanumeric))
             && !self.tail.is_empty()
-            && squeeze(text).ends_with(crate::text::tail(&self.tail, GLIMPSE))
+            && letters_and_digits(text).ends_with(crate::text::tail(&self.tail, SHORT_BYTES))
     }
 
     /// The index of the line with which the first copy of the text starts.
@@ -55,21 +55,26 @@ impl Fingerprint {
         let lines: Vec<_> = lines.collect();
         let end = *self.copies(lines.iter().copied()).first()?;
         let mut length = 0;
-        let completes = |line: &&str| {
-            length += squeeze(line).len();
-            length >= self.length
-        };
-        Some(lines[..=end].iter().rposition(completes).unwrap_or(0))
+        for index in (0..=end).rev() {
+            length += letters_and_digits(lines[index]).len();
+            if length >= self.length {
+                return Some(index);
+            }
+        }
+        Some(0)
     }
 
     /// The index of each line with which a copy of the text ends.
     pub fn copies<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Vec<usize> {
         let mut seen = String::new();
-        let ends_copy = |(index, line)| {
-            let length = seen.len();
-            seen += &squeeze(line);
-            (seen.len() > length && !self.tail.is_empty() && seen.ends_with(&self.tail)).then_some(index)
-        };
-        lines.enumerate().filter_map(ends_copy).collect()
+        let mut ends = Vec::new();
+        for (index, line) in lines.enumerate() {
+            let letters = letters_and_digits(line);
+            seen += &letters;
+            if !letters.is_empty() && !self.tail.is_empty() && seen.ends_with(&self.tail) {
+                ends.push(index);
+            }
+        }
+        ends
     }
 }

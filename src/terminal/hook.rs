@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::fingerprint::Fingerprint;
 
 /// A turn keeps no more hooks than this in doubt.
-const MOST_DOUBTED: usize = 16;
+const MAX_DOUBTED: usize = 16;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -30,18 +30,18 @@ pub struct Hook {
 #[derive(Default)]
 pub struct Hooks {
     prompt: Fingerprint,
-    /// What the person types is known only roughly, so hooks about it get the benefit of the doubt.
+    /// lanemux typed the prompt. What the person types is known only roughly, so a hook need not match that exactly.
     is_exact: bool,
     /// A steer that the agent has to deal with before the turn is over.
     steer: Option<Fingerprint>,
     prompt_ids: Vec<String>,
     /// How many lines the person entered during the turn. Each may get a hook of its own.
     entered: usize,
-    /// One of them runs as the next turn, whose hook can have this prompt in its list.
-    is_followed: bool,
-    /// Hooks that may as well be another turn's.
+    /// One of those lines runs as the next turn. That turn's hook may list this turn's prompt too.
+    has_next_turn: bool,
+    /// Hooks that could belong to this turn or to another.
     doubted: Vec<Hook>,
-    heard: bool,
+    has_accepted_end: bool,
     pub ended: bool,
     pub reply: String,
     pub error: Option<String>,
@@ -53,49 +53,53 @@ impl Hooks {
     }
 
     pub fn steer(&mut self, text: &str) {
-        (self.steer, self.ended) = (Some(Fingerprint::of(text)), false);
+        self.steer = Some(Fingerprint::of(text));
+        self.ended = false;
     }
 
     /// The steer was not submitted after all.
-    pub fn unsteer(&mut self) {
-        (self.steer, self.ended) = (None, self.heard);
+    pub fn withdraw_steer(&mut self) {
+        self.steer = None;
+        self.ended = self.has_accepted_end;
     }
 
     pub fn person_enters(&mut self, steers: bool) {
         self.entered += 1;
-        self.is_followed |= !steers;
+        self.has_next_turn |= !steers;
     }
 
     /// How many hooks may come after this turn, given how many were owed before it.
     pub fn owed(&self, before: usize, awaits_own: bool) -> usize {
-        (before + self.entered + usize::from(awaits_own && !self.heard)).saturating_sub(self.doubted.len())
+        (before + self.entered + usize::from(awaits_own && !self.has_accepted_end)).saturating_sub(self.doubted.len())
     }
 
     /// Says whether the hook may be about this turn. `is_owed` says that an earlier turn's hook has yet to come.
     pub fn take(&mut self, hook: Hook, is_owed: bool) -> bool {
         if let Some(text) = &hook.prompt {
             let is_ours = !self.is_exact || !self.prompt_ids.is_empty() || self.prompt.is_in(text);
-            self.prompt_ids.extend(hook.prompt_id.clone().filter(|_| is_ours));
+            if is_ours && let Some(id) = hook.prompt_id {
+                self.prompt_ids.push(id);
+            }
             return is_ours;
         }
         // A steer that came too late runs as a turn of its own, under an id that nothing announces.
-        let id_fits = self.heard || hook.prompt_id.as_ref().is_none_or(|id| self.prompt_ids.contains(id));
+        let id_fits = self.has_accepted_end || hook.prompt_id.as_ref().is_none_or(|id| self.prompt_ids.contains(id));
         // Agents also end side turns, such as one that quotes the prompt to ask for a title.
         let inputs_fit = hook.lists(&self.prompt)
             || (!self.is_exact && !hook.inputs.iter().flatten().any(|input| self.prompt.is_quoted_by(input)));
         if !(hook.is_end() && id_fits && inputs_fit) {
             return false;
         }
-        if !(self.is_closed() || self.is_followed || (is_owed && hook.is_anonymous())) {
+        if !(self.is_closed() || self.has_next_turn || (is_owed && hook.is_anonymous())) {
             self.accept(&hook);
-        } else if self.doubted.len() < MOST_DOUBTED {
+        } else if self.doubted.len() < MAX_DOUBTED {
             self.doubted.push(hook);
         }
         true
     }
 
     /// Accepts a hook that was in doubt, if its message turns out to be this turn's.
-    pub fn prove(&mut self, is_ours: impl Fn(&str) -> bool) {
+    pub fn resolve_doubted(&mut self, is_ours: impl Fn(&str) -> bool) {
         let is_proven = |hook: &Hook| hook.last_assistant_message.as_deref().is_some_and(&is_ours);
         if !self.is_closed()
             && let Some(index) = self.doubted.iter().position(is_proven)
@@ -105,13 +109,14 @@ impl Hooks {
         }
     }
 
-    /// Any further hook is for what the person entered.
+    /// Whether this turn has its hook, so that any further one must be for a line that the person entered.
     fn is_closed(&self) -> bool {
         self.ended && self.entered > 0
     }
 
     fn accept(&mut self, hook: &Hook) {
-        (self.heard, self.ended) = (true, self.steer.as_ref().is_none_or(|steer| hook.lists(steer)));
+        self.has_accepted_end = true;
+        self.ended = self.steer.as_ref().is_none_or(|steer| hook.lists(steer));
         let message = hook.last_assistant_message.as_deref().unwrap_or_default();
         self.error = hook.error.as_ref().map(|error| if message.is_empty() { error } else { message }.into());
         if self.error.is_none() {
@@ -121,7 +126,7 @@ impl Hooks {
 }
 
 impl Hook {
-    /// It ends a turn, and does not say which.
+    /// Whether the hook ends a turn without saying which.
     pub fn is_anonymous(&self) -> bool {
         self.is_end() && self.prompt_id.is_none() && self.inputs.is_none()
     }
@@ -130,7 +135,7 @@ impl Hook {
         self.prompt.is_none() && matches!(&*self.hook_event_name, "Stop" | "StopFailure" | "agent-turn-complete" | "")
     }
 
-    /// True also for the shape that has no list.
+    /// Whether the text is among the messages that led to the hook. A hook without such a list may be for any text.
     fn lists(&self, text: &Fingerprint) -> bool {
         self.inputs.as_ref().is_none_or(|inputs| inputs.iter().any(|input| text.is_all_of(input)))
     }

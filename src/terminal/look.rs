@@ -7,7 +7,7 @@ use regex::Captures;
 use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
 
-use super::fingerprint::squeeze;
+use super::fingerprint::letters_and_digits;
 use super::screen::Screen;
 use crate::harness::Profile;
 use crate::harness::values::Pattern;
@@ -17,7 +17,7 @@ use crate::text;
 const TITLE_BYTES: usize = 2000;
 
 /// Rows on either side of a match that are taken for a dialog's text, where the pattern does not mark it.
-const TITLE_REACH: usize = 4;
+const TITLE_CONTEXT_ROWS: usize = 4;
 
 /// The part of a match that a pattern marks as the input box's contents, or as a dialog's text.
 const TEXT_GROUP: &str = "text";
@@ -39,8 +39,8 @@ pub struct Look {
     pub input: Option<String>,
     /// The text from the top of the screen up to the cursor.
     pub before_cursor: String,
-    /// Stands for what is shown, less what moves by itself: chrome, spinners and timers.
-    pub substance: u64,
+    /// A hash of what is shown, without what moves by itself: chrome, spinners and timers.
+    pub content_hash: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +51,7 @@ pub struct Dialog {
     pub offers_always: bool,
 }
 
-/// How one of a profile's patterns fares on a screen.
+/// What one of a profile's patterns matches on a screen.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub key: String,
@@ -82,7 +82,7 @@ impl Page {
         self.find_where(pattern, |_| true)
     }
 
-    /// The same, for what is not to be seen in the echo of a prompt.
+    /// The lowest match that is not part of the echo of a prompt.
     fn find_unechoed(&self, pattern: &Pattern, profile: &Profile, typed: &str) -> Option<Found<'_>> {
         self.find_where(pattern, |found| !found.is_echo(profile, typed))
     }
@@ -106,34 +106,39 @@ impl Found<'_> {
         first..first + whole.as_str().lines().count().max(1)
     }
 
-    /// A dialog taken for an echo would be typed into, so this asks for all of: a row that the profile calls chrome,
-    /// with more on it than the match, all of which was typed.
+    /// Whether the match is only the echo of what lanemux typed. A dialog that was mistaken for an echo would be typed
+    /// into, so the test is strict: the row must be chrome, hold more than the match, and have been typed in full.
     fn is_echo(&self, profile: &Profile, typed: &str) -> bool {
         let rows = self.rows();
-        self.page.lines().nth(rows.start).filter(|row| rows.len() == 1 && profile.is_chrome(row)).is_some_and(|row| {
-            let words = squeeze(row);
-            words.len() > squeeze(&self.groups[0]).len() && typed.contains(&words)
-        })
+        let Some(row) = self.page.lines().nth(rows.start) else { return false };
+        if rows.len() != 1 || !profile.is_chrome(row) {
+            return false;
+        }
+        let letters = letters_and_digits(row);
+        letters.len() > letters_and_digits(&self.groups[0]).len() && typed.contains(&letters)
     }
 
     fn title(&self) -> String {
         let Range { start, end } = self.rows();
-        let around = || self.page.lines().take(end + TITLE_REACH).skip(start.saturating_sub(TITLE_REACH)).collect();
+        let around = || {
+            self.page.lines().take(end + TITLE_CONTEXT_ROWS).skip(start.saturating_sub(TITLE_CONTEXT_ROWS)).collect()
+        };
         let rows: Vec<_> = self.groups.name(TEXT_GROUP).map_or_else(around, |text| text.as_str().lines().collect());
         let words = rows.into_iter().map(|row| row.trim_matches(is_decoration)).collect::<Vec<_>>().join(" ");
         text::clip(&text::one_line(&words), TITLE_BYTES).into()
     }
 
-    /// Nothing, if the box holds only a faint hint.
+    /// The text in the input box. It is empty if the box holds only a faint hint.
     fn typed(&self, screen: &Screen) -> String {
         let Some(text) = self.groups.name(TEXT_GROUP) else { return String::new() };
         let above = &self.page[..text.start()];
-        let (row, column) = (above.matches('\n').count(), above.rsplit('\n').next().unwrap_or_default().width());
+        let row = above.matches('\n').count();
+        let column = above.rsplit('\n').next().unwrap_or_default().width();
         let width = text.as_str().lines().next().unwrap_or_default().width();
         // The first cell may be drawn as the cursor.
         let cells = (column + 1..column + width).filter_map(|column| screen.cells().cell(row as u16, column as u16));
-        let mut inked = cells.filter(|cell| !cell.contents().trim().is_empty()).peekable();
-        if inked.peek().is_some() && inked.all(vt100::Cell::dim) {
+        let mut filled = cells.filter(|cell| !cell.contents().trim().is_empty()).peekable();
+        if filled.peek().is_some() && filled.all(vt100::Cell::dim) {
             return String::new();
         }
         let rows: Vec<_> = text.as_str().lines().map(|row| row.trim_matches([' ', '│'])).collect();
@@ -147,30 +152,31 @@ fn is_decoration(c: char) -> bool {
 }
 
 impl Look {
-    /// `typed` is what has lately been typed for the program, squeezed.
+    /// `typed` has the letters and digits of what was recently typed for the program.
     pub fn at(screen: &Screen, profile: &Profile, typed: &str) -> Self {
         let page = Page::of(screen);
         let find = |pattern: &Option<Pattern>| page.find(pattern.as_ref()?);
-        let sign = |pattern: &Option<Pattern>| page.find_unechoed(pattern.as_ref()?, profile, typed);
-        let (busy, input) = (sign(&profile.busy), find(&profile.input));
+        let find_unechoed = |pattern: &Option<Pattern>| page.find_unechoed(pattern.as_ref()?, profile, typed);
+        let busy = find_unechoed(&profile.busy);
+        let input = find(&profile.input);
         let permission = profile.permission.iter().enumerate().find_map(|(index, permission)| {
             let found = page.find_unechoed(&permission.pattern, profile, typed)?;
-            let may_lack = permission.pattern.0.capture_names().any(|name| name == Some(ALWAYS_GROUP));
+            let has_always_group = permission.pattern.0.capture_names().any(|name| name == Some(ALWAYS_GROUP));
             let offers_always =
-                !permission.always.is_empty() && (!may_lack || found.groups.name(ALWAYS_GROUP).is_some());
+                !permission.always.is_empty() && (!has_always_group || found.groups.name(ALWAYS_GROUP).is_some());
             let times_asked = found.page.matches(&found.groups[0]).count();
             Some((Dialog { title: found.title(), permission: Some(index), offers_always }, times_asked))
         });
         let (permission, times_asked) = permission.unzip();
         let other_dialog =
-            || Some(Dialog { title: sign(&profile.dialog)?.title(), permission: None, offers_always: false });
+            || Some(Dialog { title: find_unechoed(&profile.dialog)?.title(), permission: None, offers_always: false });
 
-        let mut substance = DefaultHasher::new();
-        screen.mark().hash(&mut substance);
+        let mut content_hash = DefaultHasher::new();
+        screen.mark().hash(&mut content_hash);
         let moving = [&busy, &input].map(|found| found.as_ref().map_or(0..0, Found::rows));
         for (index, row) in page.spaced.lines().enumerate() {
             if !moving.iter().any(|rows| rows.contains(&index)) && !profile.is_chrome(row) {
-                row.trim_end().hash(&mut substance);
+                row.trim_end().hash(&mut content_hash);
             }
         }
 
@@ -183,7 +189,7 @@ impl Look {
                 && (!profile.bracketed_paste || screen.cells().bracketed_paste()),
             input: input.map(|input| input.typed(screen)),
             before_cursor: before_cursor(screen),
-            substance: substance.finish(),
+            content_hash: content_hash.finish(),
             text: page.trimmed.clone(),
         }
     }
@@ -216,8 +222,8 @@ impl Look {
 
     /// Whether the program shows anything here that it did not show there.
     pub fn differs(&self, other: &Self) -> bool {
-        (self.substance, self.busy, self.ready, &self.input, &self.dialog)
-            != (other.substance, other.busy, other.ready, &other.input, &other.dialog)
+        (self.content_hash, self.busy, self.ready, &self.input, &self.dialog)
+            != (other.content_hash, other.busy, other.ready, &other.input, &other.dialog)
     }
 }
 

@@ -28,10 +28,10 @@ pub struct Painter {
     /// Shown over the top right corner.
     hint: Option<String>,
     is_new: bool,
-    /// Of the screen, if the terminal is up to date with that.
+    /// The version of the screen that the terminal shows, or `None` if it has to be drawn again.
     version: Option<u64>,
     history: Mark,
-    /// As they were drawn; `None` where one has been added to since.
+    /// Each row as it was last drawn, or `None` if text has been added to it since.
     rows: Vec<Option<String>>,
     cursor: String,
     modes: String,
@@ -39,7 +39,6 @@ pub struct Painter {
 
 impl Painter {
     pub fn new(size: Size, takes_input: bool, hint: String) -> Self {
-        let (rows, cursor, modes) = Default::default();
         Self {
             size,
             takes_input,
@@ -47,9 +46,9 @@ impl Painter {
             is_new: true,
             version: None,
             history: Mark::default(),
-            rows,
-            cursor,
-            modes,
+            rows: Vec::new(),
+            cursor: String::new(),
+            modes: String::new(),
         }
     }
 
@@ -58,7 +57,8 @@ impl Painter {
     }
 
     pub fn resize(&mut self, size: Size) {
-        (self.size, self.version) = (size, None);
+        self.size = size;
+        self.version = None;
         self.rows.clear();
     }
 
@@ -68,7 +68,7 @@ impl Painter {
         }
     }
 
-    /// What brings the terminal up to date; nothing if it is.
+    /// The output that brings the terminal up to date. It is empty if nothing has changed.
     pub fn frame(&mut self, screen: &Screen) -> String {
         let mut frame = String::new();
         let shown = self.version.replace(screen.version());
@@ -82,8 +82,11 @@ impl Painter {
         let (cursor_row, cursor_column) = screen.cells().cursor_position();
         let hidden = (cursor_row + 1).saturating_sub(self.size.rows);
         let is_plain_copy = frame.is_empty() && self.size == screen.size() && self.hint.is_none();
-        let echo = shown.and_then(|shown| screen.echo_since(shown)).filter(|_| is_plain_copy);
-        if let Some((echo, row)) = echo.zip(self.rows.get_mut(usize::from(cursor_row))) {
+        if is_plain_copy
+            && let Some(shown) = shown
+            && let Some(echo) = screen.echo_since(shown)
+            && let Some(row) = self.rows.get_mut(usize::from(cursor_row))
+        {
             // A key's echo need not wait for a look at every cell.
             frame = screen.cells().attributes_formatted() + echo;
             *row = None;
@@ -106,7 +109,9 @@ impl Painter {
         let rows = screen.cells().rows_formatted(0, width).skip(hidden.into()).chain(std::iter::repeat(String::new()));
         self.rows.resize(self.size.rows.into(), None);
         for (index, (drawn, mut row)) in self.rows.iter_mut().zip(rows).enumerate() {
-            if let Some(hint) = self.hint.as_ref().filter(|_| index == 0) {
+            if index == 0
+                && let Some(hint) = &self.hint
+            {
                 let column = usize::from(self.size.columns).saturating_sub(hint.len() + 1).max(1);
                 let _ = write!(row, "\x1b[1;{column}H\x1b[0;7m {hint} ");
             }
@@ -120,9 +125,15 @@ impl Painter {
     fn set_modes(&mut self, screen: &Screen, frame: &mut String) {
         let extra = screen.modes();
         let mut modes = screen.cells().input_mode_formatted();
-        modes.extend((extra.kitty_keys != 0).then(|| format!("\x1b[>{}u", extra.kitty_keys)));
-        modes.extend((extra.modify_other_keys != 0).then(|| format!("\x1b[>4;{}m", extra.modify_other_keys)));
-        modes.extend(extra.focus_events.then_some("\x1b[?1004h"));
+        if extra.kitty_keys != 0 {
+            modes += &format!("\x1b[>{}u", extra.kitty_keys);
+        }
+        if extra.modify_other_keys != 0 {
+            modes += &format!("\x1b[>4;{}m", extra.modify_other_keys);
+        }
+        if extra.focus_events {
+            modes += "\x1b[?1004h";
+        }
         if self.takes_input && modes != self.modes {
             frame.extend([PLAIN_INPUT, &modes]);
             self.modes = modes;

@@ -5,12 +5,10 @@
 
 use std::collections::HashSet;
 
-use unicode_width::UnicodeWidthStr;
-
-use super::fingerprint::{Fingerprint, squeeze};
+use super::fingerprint::{Fingerprint, letters_and_digits};
+use super::lines::{Line, bulleted, indent, last_message, lines};
 use super::look::Look;
 use super::screen::{Mark, Screen};
-use super::transcript::Transcript;
 use super::unechoed::{EarlierText, is_safe_to_repeat};
 use super::unwrap::{Row, unwrap};
 use crate::harness::Profile;
@@ -22,7 +20,7 @@ const GLYPHS: [char; 6] = ['●', '⏺', '✦', '◆', '∙', '•'];
 /// Programs keep up to this many columns free at the right.
 const MARGIN: usize = 4;
 
-/// How the screen was just before a prompt was typed.
+/// What the screen showed just before a prompt was typed, which is what its reply is told apart from.
 pub struct Anchor {
     mark: Mark,
     prompt: Fingerprint,
@@ -41,42 +39,20 @@ pub struct Anchor {
     columns: usize,
 }
 
-/// A line of the transcript, and what the profile's `bullet` makes of it.
-struct Line<'a> {
-    text: &'a str,
-    role: Role,
-}
-
-impl<'a> Line<'a> {
-    /// Its text, if it could be part of an echo.
-    fn outside(&self) -> &'a str {
-        if self.role == Role::Outside { self.text } else { "" }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    /// Starts a message, with a bullet of this many bytes.
-    Opens(usize),
-    /// Belongs to a message whose text is indented by this many columns.
-    Continues(usize),
-    /// Belongs to a message that is not the agent's own words, such as a tool's output.
-    Aside,
-    Outside,
-}
-
 impl Anchor {
     pub fn new(screen: &Screen, profile: &Profile, prompt: &str, nonce: Option<Nonce>) -> Self {
         let history = screen.transcript(Mark::default());
         let mut shown = screen.transcript(screen.mark());
         let mut bottom = screen.rows().split_off(screen.cells().cursor_position().0.into());
         // What the person types is at the cursor already.
-        if let Some(at_cursor) = bottom.first_mut().filter(|_| profile.input.is_none()) {
+        if profile.input.is_none()
+            && let Some(at_cursor) = bottom.first_mut()
+        {
             shown.text.truncate(shown.text.rfind(at_cursor.trim_end()).unwrap_or(shown.text.len()));
             *at_cursor = at_cursor.trim_end().trim_end_matches(prompt.trim()).into();
         }
         let shown_lines = lines(&shown, profile);
-        let prompt_lines = squeezed_lines(prompt).collect();
+        let prompt_lines = lines_of_letters(prompt).collect();
         let prompt = Fingerprint::of(prompt);
         Self {
             mark: screen.mark(),
@@ -95,7 +71,7 @@ impl Anchor {
     }
 
     pub fn steer(&mut self, text: &str) {
-        self.steer_lines.extend(squeezed_lines(text));
+        self.steer_lines.extend(lines_of_letters(text));
     }
 
     pub fn end_at(&mut self, next: &str) {
@@ -131,7 +107,7 @@ impl Anchor {
                 let is_new = worked && !last.iter().map(|line| line.text).eq(&self.earlier_message);
                 if is_new { last.iter().collect() } else { Vec::new() }
             }
-            None if screen.reaches(self.mark) => return self.reply_without_echo(&lines, screen, profile),
+            None if screen.has_history_since(self.mark) => return self.reply_without_echo(&lines, screen, profile),
             // The reply is so long that everything before it has left the history.
             None => lines.iter().collect(),
         };
@@ -167,11 +143,11 @@ impl Anchor {
 
     /// If the person has entered another prompt, the reply up to its echo. Without both echoes that is nothing.
     pub fn reply_before_next(&self, screen: &Screen, profile: &Profile, worked: bool) -> Option<String> {
-        self.next.as_ref()?;
+        let next = self.next.as_ref()?;
         let transcript = screen.transcript(self.mark);
         let lines = lines(&transcript, profile);
         let under = self.echo(&lines, profile, worked).map_or(&[][..], |echo| &lines[echo + 1..]);
-        let ours: Vec<_> = under[..self.next_echo(under).unwrap_or(0)].iter().collect();
+        let ours: Vec<_> = under[..next.first_start(under.iter().map(Line::outside)).unwrap_or(0)].iter().collect();
         Some(self.markdown(&ours, screen, profile))
     }
 
@@ -206,7 +182,7 @@ impl Anchor {
         // A repaint brings the earlier turns back with another echo after them, so the last one counts.
         if profile.bullet.is_some() {
             // The same words may have been typed before, and a repaint may have dropped that copy.
-            return copies.last().copied().filter(|_| first.is_some() || worked);
+            return if first.is_some() || worked { copies.last().copied() } else { None };
         }
         // Here the reply is searched too. It may quote the prompt, or end a line with the same few words.
         let first = first?;
@@ -227,12 +203,14 @@ impl Anchor {
     fn is_new(&self, line: &str) -> bool {
         let line = line.trim();
         line.is_empty()
-            || !(self.is_input(line) || self.earlier_text.contains(line) || self.prompt_lines.contains(&squeeze(line)))
+            || !(self.is_input(line)
+                || self.earlier_text.contains(line)
+                || self.prompt_lines.contains(&letters_and_digits(line)))
     }
 
     /// Without a `bullet`, every row is the reply's unless it is known to be something else.
     fn plain<'a>(&self, lines: &[&Line<'a>], profile: &Profile) -> Vec<Row<'a>> {
-        let is_steer = |line: &str| self.steer_lines.contains(&squeeze(line));
+        let is_steer = |line: &str| self.steer_lines.contains(&letters_and_digits(line));
         let lines = lines.iter().map(|line| line.text).filter(|line| !profile.is_chrome(line));
         let mut lines: Vec<_> = lines.filter(|line| !is_steer(line)).collect();
         while lines
@@ -243,18 +221,18 @@ impl Anchor {
         }
         let margin = lines.iter().filter(|line| !line.trim().is_empty()).map(|line| indent(line)).min().unwrap_or(0);
         let dot_opens_messages = dot_opens_messages(&lines, margin);
-        let mut hang = margin;
+        let mut text_indent = margin;
         let row = |line: &'a str| {
             let glyph = |c| GLYPHS.contains(&c) && (c != '•' || dot_opens_messages);
             let message = line.get(margin..).and_then(|rest| rest.strip_prefix(glyph)?.strip_prefix(' '));
             if let Some(message) = message {
-                hang = margin + 2;
+                text_indent = margin + 2;
                 return Row::opening(line, message);
             }
-            if !line.trim().is_empty() && indent(line) < hang {
-                hang = margin;
+            if !line.trim().is_empty() && indent(line) < text_indent {
+                text_indent = margin;
             }
-            Row::new(line, hang)
+            Row::new(line, text_indent)
         };
         lines.into_iter().map(row).collect()
     }
@@ -269,61 +247,10 @@ fn dot_opens_messages(lines: &[&str], margin: usize) -> bool {
     starts_with_dot && paragraphs.all(|paragraph| paragraph.iter().filter(|line| has_dot(line)).count() <= 1)
 }
 
-fn squeezed_lines(text: &str) -> impl Iterator<Item = String> {
-    text.lines().map(squeeze).filter(|line| !line.is_empty())
+fn lines_of_letters(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(letters_and_digits).filter(|line| !line.is_empty())
 }
 
 fn copies(prompt: &Fingerprint, lines: &[Line]) -> Vec<usize> {
     prompt.copies(lines.iter().map(Line::outside))
-}
-
-fn indent(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
-}
-
-/// The transcript above the input box. A message is a bullet's row and the indented rows under it, so nothing in an
-/// echo or a reply, which are indented themselves, can open one.
-fn lines<'a>(transcript: &'a Transcript, profile: &Profile) -> Vec<Line<'a>> {
-    let Transcript { text, muted } = transcript;
-    // The pattern is written for rows without spaces at their ends.
-    let trimmed = transcript.trimmed();
-    let input = profile.input.as_ref().and_then(|input| input.0.find_iter(&trimmed).last());
-    let above_input = input.map_or(usize::MAX, |input| trimmed[..input.start()].matches('\n').count());
-    let mut open = None;
-    let line = |(index, text): (usize, &'a str)| {
-        let bullet = profile.bullet.as_ref().and_then(|bullet| bullet.0.find(text)).filter(|found| found.start() == 0);
-        open = match bullet {
-            Some(bullet) => Some((bullet.as_str().width(), muted.contains(&index))),
-            None => open.filter(|&(hang, _)| text.trim().is_empty() || indent(text) >= hang),
-        };
-        if let Some((_, is_aside)) = &mut open {
-            *is_aside |= profile.is_chrome(text);
-        }
-        let role = match (open, bullet) {
-            (None, _) => Role::Outside,
-            (Some((_, true)), _) => Role::Aside,
-            (Some(_), Some(bullet)) => Role::Opens(bullet.end()),
-            (Some((hang, _)), None) => Role::Continues(hang),
-        };
-        Line { text, role }
-    };
-    text.lines().take(above_input).enumerate().map(line).collect()
-}
-
-fn last_message<'a, 'b>(lines: &'a [Line<'b>]) -> &'a [Line<'b>] {
-    let Some(start) = lines.iter().rposition(|line| matches!(line.role, Role::Opens(_))) else { return &[] };
-    let mut length = 1 + lines[start + 1..].iter().take_while(|line| matches!(line.role, Role::Continues(_))).count();
-    while lines[start + length - 1].text.trim().is_empty() && length > 1 {
-        length -= 1;
-    }
-    &lines[start..start + length]
-}
-
-fn bulleted<'a>(lines: &[&Line<'a>]) -> Vec<Row<'a>> {
-    let row = |line: &&Line<'a>| match line.role {
-        Role::Opens(bullet) => Some(Row::opening(line.text, &line.text[bullet..])),
-        Role::Continues(hang) => Some(Row::new(line.text, hang)),
-        Role::Aside | Role::Outside => None,
-    };
-    lines.iter().filter_map(row).collect()
 }

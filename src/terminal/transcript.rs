@@ -16,12 +16,16 @@ impl Transcript {
         let mut style = Style::default();
         for (index, line) in formatted.split('\n').enumerate() {
             let mut styles = Vec::new();
-            for (index, run) in line.split("\x1b[").enumerate() {
-                let (codes, text) = run.split_once('m').filter(|_| index > 0).unwrap_or(("", run));
-                if index > 0 {
+            for (position, mut text) in line.split("\x1b[").enumerate() {
+                // Every piece but the first starts with the rest of a colour code.
+                if position > 0 {
+                    let (codes, after_codes) = text.split_once('m').unwrap_or(("", text));
                     style.apply(codes);
+                    text = after_codes;
                 }
-                styles.extend(text.contains(char::is_alphanumeric).then_some(style));
+                if text.contains(char::is_alphanumeric) {
+                    styles.push(style);
+                }
                 transcript.text += &text.replace('\u{a0}', " ");
             }
             if styles.iter().any(|style| style.faint) || (!styles.is_empty() && styles.iter().all(|style| style.italic))

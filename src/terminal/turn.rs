@@ -15,14 +15,14 @@ use crate::harvest::{self, Nonce, Occasion, Reading};
 use crate::text;
 use crate::wire::Channel;
 
-/// How long a screen has to stay as it is. The less else there is to go by, the longer.
-mod calm {
+/// How long the screen must stay unchanged before a turn counts as over. The weaker the other evidence, the longer.
+mod quiet_time {
     use std::time::Duration;
 
     pub const AFTER_HOOK: Duration = Duration::from_millis(100);
-    pub const STATED: Duration = Duration::from_millis(400);
-    pub const UNSTATED: Duration = Duration::from_millis(1500);
-    pub const UNPROVEN: Duration = Duration::from_secs(3);
+    pub const WITH_STATEMENT: Duration = Duration::from_millis(400);
+    pub const WITHOUT_STATEMENT: Duration = Duration::from_millis(1500);
+    pub const WITHOUT_EVIDENCE: Duration = Duration::from_secs(3);
     pub const WITHOUT_HOOK: Duration = Duration::from_secs(10);
 }
 
@@ -39,8 +39,8 @@ pub struct ScreenTurn {
     is_command: bool,
     steered: bool,
     cancel: Cancel,
-    /// What the screen shows, and since when.
-    substance: Option<(u64, Instant)>,
+    /// The hash of what the screen shows, and the time since which it has shown that.
+    content_hash: Option<(u64, Instant)>,
     /// The program has been seen busy with it.
     pub worked: bool,
     pub signalled: bool,
@@ -68,7 +68,7 @@ impl ScreenTurn {
             is_command: typed.starts_with('/'),
             steered: false,
             cancel: Cancel::No,
-            substance: None,
+            content_hash: None,
             worked: false,
             signalled: false,
             interrupted: None,
@@ -78,12 +78,16 @@ impl ScreenTurn {
     pub fn watch(&mut self, look: &Look, profile: &Profile, now: Instant) {
         // Without a `busy` pattern, the only sign of work is that `ready` went away.
         self.worked |= look.busy || (profile.busy.is_none() && !look.ready);
-        self.substance = self.substance.filter(|(shown, _)| *shown == look.substance).or(Some((look.substance, now)));
-        self.interrupted.take_if(|at| look.busy && now >= *at + CANCEL_AGAIN);
+        if self.content_hash.is_none_or(|(shown, _)| shown != look.content_hash) {
+            self.content_hash = Some((look.content_hash, now));
+        }
+        if look.busy && self.interrupted.is_some_and(|at| now >= at + CANCEL_AGAIN) {
+            self.interrupted = None;
+        }
     }
 
     pub fn awaited_signal(&self) -> Option<Nonce> {
-        self.nonce.filter(|_| !self.signalled)
+        if self.signalled { None } else { self.nonce }
     }
 
     /// If the turn was just ending, the program runs the text as a new one, which is then waited for as part of this.
@@ -99,7 +103,8 @@ impl ScreenTurn {
             return;
         }
         // Programs may hide `busy` while a reply streams. If that reply was the last, its hook still comes first.
-        let streams = profile.hook && self.substance.is_some_and(|(_, since)| now < since + calm::UNSTATED);
+        let streams =
+            profile.hook && self.content_hash.is_some_and(|(_, since)| now < since + quiet_time::WITHOUT_STATEMENT);
         let steers = profile.steers && (look.busy || streams || !self.worked);
         self.hooks.person_enters(steers);
         if !steers {
@@ -108,8 +113,8 @@ impl ScreenTurn {
     }
 
     /// A hook in doubt is this turn's if it has the nonce, or if the screen shows its text as this turn's.
-    pub fn prove_hooks(&mut self, screen: &Screen, profile: &Profile) {
-        self.hooks.prove(|message| {
+    pub fn resolve_doubted_hooks(&mut self, screen: &Screen, profile: &Profile) {
+        self.hooks.resolve_doubted(|message| {
             self.nonce.is_some_and(|nonce| message.contains(&nonce.to_string()))
                 || self.anchor.shows(&Fingerprint::of(message), screen, profile)
         });
@@ -149,37 +154,18 @@ impl ScreenTurn {
 
     /// The reply and the ending, once the turn is over. `quiet` is how long the screen has been as it is.
     pub fn end(&self, look: &Look, quiet: Duration, screen: &Screen, profile: &Profile) -> Option<(String, End)> {
-        let after_hook = if self.steered { calm::UNSTATED } else { calm::AFTER_HOOK };
-        if look.dialog.is_some() || look.busy || quiet < if self.hooks.ended { after_hook } else { calm::STATED } {
+        let after_hook = if self.steered { quiet_time::WITHOUT_STATEMENT } else { quiet_time::AFTER_HOOK };
+        let least_quiet = if self.hooks.ended { after_hook } else { quiet_time::WITH_STATEMENT };
+        if look.dialog.is_some() || look.busy || quiet < least_quiet {
             return None;
         }
         if self.hooks.ended {
             let failure = self.hooks.error.as_ref().map(|why| End::Failed(Error::new(Code::AgentError, why)));
             return Some((self.hooks.reply.clone(), failure.unwrap_or(End::Finished)));
         }
-        let idle_for = |span| look.ready && quiet >= span;
         let reply = self.reply(screen, profile);
         let awaits_hook = self.awaits_hook(profile);
-        let end = match self.cancel {
-            Cancel::Pressed(_) => look.ready.then_some(End::Cancelled)?,
-            Cancel::Wanted => idle_for(calm::UNPROVEN).then_some(End::Cancelled)?,
-            // Without a sign of being ready or busy, a pause may be the middle of the summary.
-            Cancel::No if !awaits_hook && self.is_stated(&reply) => {
-                let has_signs = profile.busy.is_some() || (profile.ready.is_some() && look.ready);
-                (has_signs || quiet >= calm::UNSTATED).then_some(End::Finished)?
-            }
-            Cancel::No if self.interrupted.is_some() => idle_for(calm::UNSTATED).then_some(End::Cancelled)?,
-            Cancel::No if self.is_command => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
-            Cancel::No if awaits_hook && self.signalled => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
-            Cancel::No if awaits_hook => idle_for(calm::WITHOUT_HOOK)
-                .then(|| self.failure(Code::TerminalNoTurnEnd, "went idle without ending its turn", screen, profile))?,
-            Cancel::No if self.worked && reply.is_empty() => idle_for(calm::UNPROVEN)
-                .then(|| self.failure(Code::TerminalNoReply, "went idle without a reply", screen, profile))?,
-            Cancel::No if self.worked => idle_for(calm::UNSTATED).then_some(End::Finished)?,
-            // No outcome was asked for, so none is worth waiting for.
-            Cancel::No if !self.has_footer && !reply.is_empty() => idle_for(calm::UNPROVEN).then_some(End::Finished)?,
-            Cancel::No => return None,
-        };
+        let end = self.end_by_screen(&reply, look, quiet, screen, profile)?;
         // A program's own errors are no part of a reply, so the core would not see them.
         let is_error = |error: &Pattern| error.0.is_match(&self.anchor.after_echo(screen, profile));
         let failed = end == End::Finished && profile.error.as_ref().is_some_and(is_error);
@@ -188,12 +174,53 @@ impl ScreenTurn {
         Some((if awaits_hook { self.hooks.reply.clone() } else { reply }, end))
     }
 
-    /// The reply of a program that has exited, if it had ended its turn first.
-    pub fn last_words(&self, screen: &Screen, profile: &Profile) -> Option<String> {
-        if profile.hook {
-            return (self.hooks.ended && self.hooks.error.is_none()).then(|| self.hooks.reply.clone());
+    /// How a turn without a hook has ended, or `None` if it may still be running.
+    fn end_by_screen(
+        &self,
+        reply: &str,
+        look: &Look,
+        quiet: Duration,
+        screen: &Screen,
+        profile: &Profile,
+    ) -> Option<End> {
+        let awaits_hook = self.awaits_hook(profile);
+        if !self.is_cancelled() && !awaits_hook && self.is_stated(reply) {
+            // Without a sign of being ready or busy, a pause may be the middle of the summary.
+            let has_signs = profile.busy.is_some() || (profile.ready.is_some() && look.ready);
+            return if has_signs || quiet >= quiet_time::WITHOUT_STATEMENT { Some(End::Finished) } else { None };
         }
-        Some(self.reply(screen, profile)).filter(|reply| self.is_stated(reply) && !self.is_cancelled())
+        let when_idle_for =
+            |needed: Duration, end: &dyn Fn() -> End| if look.ready && quiet >= needed { Some(end()) } else { None };
+        let finished = || End::Finished;
+        let cancelled = || End::Cancelled;
+        let no_turn_end =
+            || self.failure(Code::TerminalNoTurnEnd, "went idle without ending its turn", screen, profile);
+        let no_reply = || self.failure(Code::TerminalNoReply, "went idle without a reply", screen, profile);
+        match self.cancel {
+            Cancel::Pressed(_) => when_idle_for(Duration::ZERO, &cancelled),
+            Cancel::Wanted => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &cancelled),
+            Cancel::No if self.interrupted.is_some() => when_idle_for(quiet_time::WITHOUT_STATEMENT, &cancelled),
+            Cancel::No if self.is_command => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &finished),
+            Cancel::No if awaits_hook && self.signalled => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &finished),
+            Cancel::No if awaits_hook => when_idle_for(quiet_time::WITHOUT_HOOK, &no_turn_end),
+            Cancel::No if self.worked && reply.is_empty() => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &no_reply),
+            Cancel::No if self.worked => when_idle_for(quiet_time::WITHOUT_STATEMENT, &finished),
+            // No outcome was asked for, so none is worth waiting for.
+            Cancel::No if !self.has_footer && !reply.is_empty() => {
+                when_idle_for(quiet_time::WITHOUT_EVIDENCE, &finished)
+            }
+            Cancel::No => None,
+        }
+    }
+
+    /// The reply of a program that has exited, if it had ended its turn first.
+    pub fn reply_at_exit(&self, screen: &Screen, profile: &Profile) -> Option<String> {
+        if profile.hook {
+            let has_ended_well = self.hooks.ended && self.hooks.error.is_none();
+            return if has_ended_well { Some(self.hooks.reply.clone()) } else { None };
+        }
+        let reply = self.reply(screen, profile);
+        if self.is_stated(&reply) && !self.is_cancelled() { Some(reply) } else { None }
     }
 
     pub fn reply(&self, screen: &Screen, profile: &Profile) -> String {

@@ -17,14 +17,15 @@ const BEFORE_ENTER: Duration = Duration::from_millis(150);
 /// The wait for a paste to show or to stop moving, and between presses of Enter.
 const RETRY: Duration = Duration::from_secs(1);
 
-/// The text has been in the input box this long since the first Enter.
-const IGNORED: Duration = Duration::from_secs(6);
+/// Typing fails if the text is still in the input box this long after the first Enter.
+const ENTER_TIMEOUT: Duration = Duration::from_secs(6);
 
-/// The screen has shown no trace of the text for this long.
-const UNSEEN: Duration = Duration::from_secs(15);
+/// Typing fails if the screen shows no trace of the text for this long.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// From this many lines or bytes on, programs show a paste as a placeholder.
-const LONG: (usize, usize) = (4, 800);
+/// Programs show a paste as a placeholder if it has this many lines, or this many bytes.
+const LONG_LINES: usize = 4;
+const LONG_BYTES: usize = 800;
 
 /// A message made safe to type.
 #[derive(Debug, PartialEq)]
@@ -36,7 +37,7 @@ pub struct Paste {
 impl Paste {
     pub fn new(message: &str, footer: Option<&str>, bracketed: bool, profile: &Profile) -> Result<Self> {
         let message = text::inert(&message.replace("\r\n", "\n").replace('\r', "\n")).into_owned();
-        let message = if bracketed { message.trim() } else { &fold_framing(message.trim()) };
+        let message = if bracketed { message.trim() } else { &join_framing_lines(message.trim()) };
         if !bracketed && message.contains('\n') {
             let why = "the program has no bracketed paste, so it would take each line of the message for a prompt";
             return Err(
@@ -54,15 +55,15 @@ impl Paste {
         if text.rsplit(char::is_whitespace).next().is_some_and(|word| word.starts_with(['@', '$'])) {
             text.push(' ');
         }
-        let is_long = text.lines().count() >= LONG.0 || text.len() >= LONG.1;
-        let lead = profile.paste_lead.as_deref().filter(|_| is_long && !is_command).unwrap_or_default();
+        let is_long = text.lines().count() >= LONG_LINES || text.len() >= LONG_BYTES;
+        let lead = if is_long && !is_command { profile.paste_lead.as_deref().unwrap_or_default() } else { "" };
         let bytes = if bracketed { [lead, PASTE_START, &text, PASTE_END].concat() } else { text.replace('\t', " ") };
         Ok(Self { text, bytes: bytes.into() })
     }
 }
 
 /// Takes out the line breaks that lanemux itself put in: those of a notice, and the one after a sender's name.
-fn fold_framing(message: &str) -> String {
+fn join_framing_lines(message: &str) -> String {
     match message.split_once("]\n") {
         _ if message.starts_with("[inbox]") => text::one_line(message),
         Some((heading, rest)) if heading.starts_with('[') => format!("{heading}] {rest}"),
@@ -90,7 +91,8 @@ pub enum Step {
 
 impl Typing {
     pub fn new(paste: &Paste, look: &Look, now: Instant) -> Self {
-        let (text, has_box) = (Fingerprint::of(&paste.text), look.input.is_some());
+        let text = Fingerprint::of(&paste.text);
+        let has_box = look.input.is_some();
         Self { text, has_box, before: look.clone(), shown: false, since: now, last_enter: None }
     }
 
@@ -108,13 +110,15 @@ impl Typing {
         let waited = now - self.since;
         let Some(last_enter) = self.last_enter else {
             if self.has_box && !look.has_input() {
-                return if echoed() { Step::Submitted } else { self.give_up(waited) };
+                return if echoed() { Step::Submitted } else { self.wait_or_fail(waited) };
             }
             self.shown = moved;
             if waited < BEFORE_ENTER || ((!moved || quiet < BEFORE_ENTER) && waited < RETRY) {
                 return Step::Wait;
             }
-            (self.before, self.since, self.last_enter) = (look.clone(), now, Some(now));
+            self.before = look.clone();
+            self.since = now;
+            self.last_enter = Some(now);
             return Step::Enter;
         };
         let in_box = match &look.input {
@@ -123,7 +127,7 @@ impl Typing {
             None => self.shown,
         };
         match in_box {
-            true if waited >= IGNORED => Step::Failed(not_submitted("the program ignored Enter for", waited)),
+            true if waited >= ENTER_TIMEOUT => Step::Failed(not_submitted("the program ignored Enter for", waited)),
             true if now >= last_enter + RETRY => {
                 self.last_enter = Some(now);
                 Step::Enter
@@ -131,12 +135,12 @@ impl Typing {
             true => Step::Wait,
             // A box may be missing only because it is being repainted.
             false if moved && (!self.has_box || look.input.is_some() || quiet >= BEFORE_ENTER) => Step::Submitted,
-            false => self.give_up(waited),
+            false => self.wait_or_fail(waited),
         }
     }
 
-    fn give_up(&self, waited: Duration) -> Step {
-        if waited < UNSEEN {
+    fn wait_or_fail(&self, waited: Duration) -> Step {
+        if waited < ECHO_TIMEOUT {
             Step::Wait
         } else {
             Step::Failed(not_submitted("the program showed no sign of it for", waited))

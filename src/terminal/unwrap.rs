@@ -1,5 +1,5 @@
 //! From rows back to lines. Programs wrap text themselves, so a row that starts with `DONE:` may be the middle of a
-//! sentence, and a sentinel arrives in pieces, with Markdown's bites taken out of its summary.
+//! sentence, and a sentinel arrives in pieces, without the characters that were rendered as Markdown.
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
@@ -104,7 +104,7 @@ fn regex(source: &str) -> Regex {
 /// Markdown may take the underscore for emphasis.
 static SENTINEL_START: LazyLock<Regex> = LazyLock::new(|| regex(r#"^ {0,3}\{ *"(mc_?signal|nonce)" *:"#));
 
-/// A sentinel that is no longer JSON, as one that is. Its summary stays as the screen shows it.
+/// Rebuilds a sentinel that wrapping or rendering has damaged. Its summary stays as the screen shows it.
 fn repair(line: &str) -> Option<String> {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| regex(r#""(mc_?signal|nonce|verdict)" *: *"([\w ]*)""#));
     static SUMMARY: LazyLock<Regex> =
@@ -118,10 +118,14 @@ fn repair(line: &str) -> Option<String> {
         let found = FIELD.captures_iter(&outside).find(|found| found[1].replace('_', "") == name)?;
         Some(found[2].replace(' ', ""))
     };
-    let (status, nonce) = (field("mcsignal")?, field("nonce")?);
+    let status = field("mcsignal")?;
+    let nonce = field("nonce")?;
     let is_intact = serde_json::from_str::<serde_json::Value>(line)
         .is_ok_and(|intact| intact["mc_signal"] == status && intact["nonce"] == nonce);
-    let (summary, verdict) = (json!(summary.map(|summary| summary.as_str())), json!(field("verdict")));
-    (!is_intact)
-        .then(|| format!(r#"{{"mc_signal":"{status}","nonce":"{nonce}","summary":{summary},"verdict":{verdict}}}"#))
+    if is_intact {
+        return None;
+    }
+    let summary = json!(summary.map(|summary| summary.as_str()));
+    let verdict = json!(field("verdict"));
+    Some(format!(r#"{{"mc_signal":"{status}","nonce":"{nonce}","summary":{summary},"verdict":{verdict}}}"#))
 }

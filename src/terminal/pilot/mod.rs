@@ -1,4 +1,4 @@
-//! The one that watches a program's screen and presses its keys. It does no I/O and reads no clock.
+//! The pilot watches a program's screen and presses its keys. It does no I/O and reads no clock.
 //!
 //! It runs in the keeper, so nothing can come between its look at the screen and the keys that it decides on. Output
 //! only sets a deadline; patterns run when that comes, however much output there was.
@@ -24,11 +24,11 @@ use crate::harvest::Nonce;
 use crate::keys::{self, Key, Press};
 use crate::wire::MessageId;
 
-/// Between looks while something moves.
-const GLANCE: Duration = Duration::from_millis(50);
+/// The time between two looks at the screen while it is changing.
+const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 
-/// After a prompt, this many pieces of output get a look of their own, to catch a `busy` that only flashes.
-const CLOSE_LOOKS: u16 = 500;
+/// After a prompt, the screen is checked after each of this many pieces of output, in case `busy` shows only briefly.
+const MAX_BUSY_CHECKS: u16 = 500;
 
 /// What the pilot wants done.
 #[derive(Debug, Default)]
@@ -56,24 +56,24 @@ pub struct Pilot {
 
     look: Look,
     /// When the screen last changed, or a key was pressed that should change it.
-    stirred: Instant,
+    last_change: Instant,
     is_up: bool,
     context: Option<String>,
     dialogs: Dialogs,
     activity: Activity,
-    close_looks: u16,
+    busy_checks_left: u16,
 
     waiting: Option<Waiting>,
     steers: VecDeque<(MessageId, String)>,
     typing: Option<(Typing, Purpose)>,
     turn: Option<ScreenTurn>,
-    /// The end of all that has been typed, squeezed, since its echo may still be on the screen.
+    /// The letters and digits that were typed last. They are kept because their echo may still be on the screen.
     typed: String,
     /// How many hooks may still come for prompts whose turns are over.
     owed_hooks: usize,
 
     draft: Draft,
-    /// The person's keys, kept out of a text that is being typed.
+    /// Keys that the person pressed while lanemux was typing. They are sent afterwards, so the two texts do not mix.
     held_keys: Vec<u8>,
     /// What the person entered, until it shows whether that was a prompt.
     entered: Option<(String, ScreenTurn)>,
@@ -81,7 +81,9 @@ pub struct Pilot {
 
 struct Waiting {
     prompt: PromptToType,
+    /// The keys that clear the input box have been pressed for this prompt.
     cleared: bool,
+    /// The transcript has been told why this prompt waits.
     explained: bool,
 }
 
@@ -92,7 +94,7 @@ enum Purpose {
 
 /// The screen as it was when the hub was last told that it had changed.
 struct Activity {
-    substance: u64,
+    content_hash: u64,
     at: Instant,
 }
 
@@ -101,18 +103,18 @@ impl Pilot {
         let screen = Screen::new(Size::DETACHED);
         let look = Look::at(&screen, &profile, "");
         Self {
-            activity: Activity { substance: look.substance, at: now },
+            activity: Activity { content_hash: look.content_hash, at: now },
             profile,
             screen,
             actions: Actions::default(),
             started: now,
-            deadline: Some(now + GLANCE),
+            deadline: Some(now + LOOK_INTERVAL),
             look,
-            stirred: now,
+            last_change: now,
             is_up: false,
             context: None,
             dialogs: Dialogs::default(),
-            close_looks: 0,
+            busy_checks_left: 0,
             waiting: None,
             steers: VecDeque::new(),
             typing: None,
@@ -144,18 +146,21 @@ impl Pilot {
     }
 
     pub fn signalled(&mut self) {
-        self.turn.iter_mut().for_each(|turn| turn.signalled = true);
+        if let Some(turn) = &mut self.turn {
+            turn.signalled = true;
+        }
     }
 
     pub fn output(&mut self, mut bytes: &[u8], now: Instant) {
         let watched = self.turn.as_mut().or(self.entered.as_mut().map(|(_, turn)| turn));
-        if let Some(turn) = watched.filter(|_| self.profile.busy.is_some()) {
-            while !turn.worked && self.close_looks > 0 && !bytes.is_empty() {
+        if self.profile.busy.is_some()
+            && let Some(turn) = watched
+        {
+            while !turn.worked && self.busy_checks_left > 0 && !bytes.is_empty() {
                 let length = 1 + bytes[1..].iter().take_while(|byte| !b"\r\x1b\x08".contains(byte)).count();
-                let piece;
-                (piece, bytes) = bytes.split_at(length);
-                self.screen.feed(piece, &mut self.actions.input);
-                self.close_looks -= 1;
+                self.screen.feed(&bytes[..length], &mut self.actions.input);
+                bytes = &bytes[length..];
+                self.busy_checks_left -= 1;
                 turn.worked = Look::is_busy(&self.screen, &self.profile, &self.typed);
             }
         }
@@ -166,8 +171,10 @@ impl Pilot {
 
     pub fn resize(&mut self, size: Size, now: Instant) {
         self.screen.resize(size);
-        self.turn.iter_mut().for_each(|turn| turn.anchor.resized(size.columns));
-        self.stirred = now;
+        if let Some(turn) = &mut self.turn {
+            turn.anchor.resized(size.columns);
+        }
+        self.last_change = now;
         self.look_soon(now);
     }
 
@@ -179,9 +186,9 @@ impl Pilot {
             Command::Cancel { turn } => self.cancel(turn, now),
             Command::Answer { dialog, choice } => {
                 if let Some(keys) = self.dialogs.answer(dialog, choice, &self.profile, now).map(<[Key]>::to_vec) {
-                    self.turn
-                        .iter_mut()
-                        .for_each(|turn| turn.interrupted = (keys == self.profile.cancel_keys).then_some(now));
+                    if let Some(turn) = &mut self.turn {
+                        turn.interrupted = if keys == self.profile.cancel_keys { Some(now) } else { None };
+                    }
                     self.press(&keys, now);
                 }
             }
@@ -195,7 +202,7 @@ impl Pilot {
         if let Some(turn) = &mut self.turn {
             let id = hook.session_id.clone();
             if turn.hooks.take(hook, self.owed_hooks > 0) {
-                self.know_context(id);
+                self.note_context(id);
             }
         } else if hook.is_anonymous() {
             self.owed_hooks = self.owed_hooks.saturating_sub(1);
@@ -225,7 +232,9 @@ impl Pilot {
                 turn.person_enters(&line, &self.look, &self.profile, now);
             } else if !line.starts_with(['/', '!']) {
                 let turn = ScreenTurn::new(None, &line, &self.screen, &self.profile);
-                (self.entered, self.close_looks, self.stirred) = (Some((line, turn)), CLOSE_LOOKS, now);
+                self.entered = Some((line, turn));
+                self.busy_checks_left = MAX_BUSY_CHECKS;
+                self.last_change = now;
             }
         }
     }
@@ -238,10 +247,14 @@ impl Pilot {
     /// The program has exited with success, so what it showed last is final.
     pub fn exited(&mut self, now: Instant) {
         self.observe(now);
-        self.turn.iter_mut().for_each(|turn| turn.prove_hooks(&self.screen, &self.profile));
-        let entered = self.typing.take().is_none_or(|(typing, _)| typing.has_entered());
-        let end = self.turn.as_ref().filter(|_| entered).and_then(|turn| turn.last_words(&self.screen, &self.profile));
-        if let Some(reply) = end {
+        if let Some(turn) = &mut self.turn {
+            turn.resolve_doubted_hooks(&self.screen, &self.profile);
+        }
+        let was_submitted = self.typing.take().is_none_or(|(typing, _)| typing.has_entered());
+        if was_submitted
+            && let Some(turn) = &self.turn
+            && let Some(reply) = turn.reply_at_exit(&self.screen, &self.profile)
+        {
             self.end_turn(reply, End::Finished);
         }
         self.deadline = None;
@@ -265,38 +278,47 @@ impl Pilot {
     }
 
     fn look_soon(&mut self, now: Instant) {
-        self.deadline = Some(self.deadline.map_or(now + GLANCE, |deadline| deadline.min(now + GLANCE)));
+        self.deadline = Some(self.deadline.map_or(now + LOOK_INTERVAL, |deadline| deadline.min(now + LOOK_INTERVAL)));
     }
 
-    fn tell(&mut self, event: Event) {
+    fn emit(&mut self, event: Event) {
         self.actions.events.push(event);
     }
 
     fn press(&mut self, keys: &[Key], now: Instant) {
         let application_cursor = self.screen.cells().application_cursor();
         self.actions.input.extend(keys.iter().flat_map(|key| key.bytes(application_cursor)));
-        self.stirred = now;
+        self.last_change = now;
     }
 
     fn observe(&mut self, now: Instant) {
         let mut look = Look::at(&self.screen, &self.profile, &self.typed);
-        self.profile.resumed.take_if(|sign| sign.0.is_match(&self.screen.transcript(Mark::default()).text));
+        // A resumed program is not ready until it has shown the `resumed` pattern once.
+        if let Some(pattern) = &self.profile.resumed
+            && pattern.0.is_match(&self.screen.transcript(Mark::default()).text)
+        {
+            self.profile.resumed = None;
+        }
         look.ready &= self.profile.resumed.is_none();
         if look.differs(&self.look) {
-            self.stirred = now;
+            self.last_change = now;
         }
         self.look = look;
         self.draft.check(&self.look, now);
-        self.actions.events.extend(self.dialogs.follow(&self.look, &self.profile, now));
+        if let Some(event) = self.dialogs.follow(&self.look, &self.profile, now) {
+            self.emit(event);
+        }
         let shown = self.profile.context.as_ref().and_then(|pattern| pattern.0.captures(&self.look.text)?.get(1));
-        // Only the first counts: later, a reply could show the like.
-        self.know_context(shown.filter(|_| self.context.is_none()).map(|id| id.as_str().into()));
+        // Only the first id on the screen counts, since a later one could be part of a reply.
+        if self.context.is_none() {
+            self.note_context(shown.map(|id| id.as_str().into()));
+        }
     }
 
-    fn know_context(&mut self, id: Option<String>) {
+    fn note_context(&mut self, id: Option<String>) {
         if let Some(id) = id.filter(|id| Some(id) != self.context.as_ref()) {
             self.context = Some(id.clone());
-            self.tell(Event::Context(id));
+            self.emit(Event::Context(id));
         }
     }
 }

@@ -270,7 +270,9 @@ fn a_reply_that_quotes_a_programs_own_signs_fools_no_built_in() {
     ] {
         let mut rig = Rig::new(built_in(agent));
         rig.show("\x1b[?2004h");
-        signs.lines().for_each(|sign| _ = rig.show(&format!("{indent}{sign}\n")));
+        for sign in signs.lines() {
+            rig.show(&format!("{indent}{sign}\n"));
+        }
         assert_eq!(rig.show(bottom).pilot.peek(false).state, "ready", "{agent}");
     }
 }

@@ -145,9 +145,11 @@ fn queries_are_answered() {
 #[test]
 fn history_is_bounded_and_keeps_the_newest_rows() {
     let mut screen = Screen::new(Size { rows: 2, columns: 200 });
-    (0..12_000).for_each(|row| screen.feed(format!("{row:x>190}\r\n").as_bytes(), &mut Vec::new()));
+    for row in 0..12_000 {
+        screen.feed(format!("{row:x>190}\r\n").as_bytes(), &mut Vec::new());
+    }
     let text = screen.transcript(Mark::default()).text;
-    assert!(text.len() < 2 << 20 && !screen.reaches(Mark::default()));
+    assert!(text.len() < 2 << 20 && !screen.has_history_since(Mark::default()));
     assert!(text.starts_with('x') && text.trim_end().ends_with("x11999"));
 }
 
@@ -205,7 +207,9 @@ proptest! {
     ) {
         let fed = |chunk| {
             let mut screen = Screen::new(Size { rows: 3, columns: 8 });
-            output.as_bytes().chunks(chunk).for_each(|bytes| screen.feed(bytes, &mut Vec::new()));
+            for bytes in output.as_bytes().chunks(chunk) {
+                screen.feed(bytes, &mut Vec::new());
+            }
             // The same colours can be spelt in many ways, so the history is compared as a viewer would show it.
             let mut viewer = Screen::new(Size { rows: 500, columns: 8 });
             viewer.feed(screen.history(Mark::default()).replace('\n', "\r\n").as_bytes(), &mut Vec::new());
@@ -221,7 +225,9 @@ proptest! {
     ) {
         let fed = |chunk| {
             let mut screen = Screen::new(Size { rows: 3, columns: 8 });
-            output.as_bytes().chunks(chunk).for_each(|bytes| screen.feed(bytes, &mut Vec::new()));
+            for bytes in output.as_bytes().chunks(chunk) {
+                screen.feed(bytes, &mut Vec::new());
+            }
             let transcript = screen.transcript(Mark::default());
             (transcript.text, transcript.muted, screen.cells().state_formatted())
         };

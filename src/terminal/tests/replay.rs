@@ -21,14 +21,15 @@ fn play(agent: &str, case: &str, profile: Profile, chunks: &[usize]) -> Rig {
     let mut clock = 0;
     for line in std::fs::read_to_string(path).unwrap().lines() {
         let (at, kind, text): (u64, String, String) = serde_json::from_str(line).unwrap();
-        rig.wait(at - std::mem::replace(&mut clock, at));
+        rig.wait(at - clock);
+        clock = at;
         match &*kind {
             "output" => {
                 let mut rest = text.as_bytes();
                 while !rest.is_empty() {
-                    let chunk;
-                    (chunk, rest) = rest.split_at(rest.len().min(*chunks.next().unwrap()));
-                    rig.pilot.output(chunk, rig.now);
+                    let length = rest.len().min(*chunks.next().unwrap());
+                    rig.pilot.output(&rest[..length], rig.now);
+                    rest = &rest[length..];
                 }
             }
             "prompt" => {
