@@ -72,6 +72,16 @@ impl Home {
         self.state.join("hub.lock")
     }
 
+    /// A hub that has a standby holds a lock on this file.
+    pub fn standby_lock(&self) -> PathBuf {
+        self.state.join("standby.lock")
+    }
+
+    /// Where the process that holds environments listens.
+    pub fn env_socket(&self) -> PathBuf {
+        self.state.join("env.sock")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.state.join("hub.log")
     }

@@ -58,9 +58,9 @@ pub fn connect(home: &Home) -> Result<UnixStream> {
     }
 }
 
-/// Whether an agent may be alive, with or without its keeper.
-pub fn has_runs(home: &Home) -> bool {
-    std::fs::read_dir(home.runs()).is_ok_and(|mut files| files.next().is_some())
+/// Whether an agent, a job or the holder of environments may be alive.
+pub fn may_have_processes(home: &Home) -> bool {
+    home.env_socket().exists() || std::fs::read_dir(home.runs()).is_ok_and(|mut files| files.next().is_some())
 }
 
 /// For a keeper whose hub is gone. It may be an older build, so it prefers the binary of the latest hub.
@@ -81,11 +81,11 @@ fn start(home: &Home, binary: &Path) -> Result<Option<UnixStream>> {
     let socket = home.socket();
     let listener = platform::listen(&socket).context(format_args!("listen at {}", socket.display()))?;
     let stream = platform::connect(&socket).context("reach the new hub")?;
-    spawn_hub(home, binary, lock.into(), listener.into()).context("start the hub")?;
+    spawn_hub(home, binary, &Env::for_child(), lock.into(), listener.into()).context("start the hub")?;
     Ok(Some(stream))
 }
 
-pub fn spawn_hub(home: &Home, binary: &Path, lock: OwnedFd, listener: OwnedFd) -> io::Result<()> {
+pub fn spawn_hub(home: &Home, binary: &Path, env: &Env, lock: OwnedFd, listener: OwnedFd) -> io::Result<()> {
     let log = File::options().create(true).append(true).open(home.log()).and_then(|log| {
         if log.metadata()?.len() > MAX_LOG_BYTES {
             log.set_len(0)?;
@@ -94,7 +94,7 @@ pub fn spawn_hub(home: &Home, binary: &Path, lock: OwnedFd, listener: OwnedFd) -
     });
     let mut hub = Command::new(binary);
     hub.arg0(platform::HUB_NAME).arg("hub-process").args(home.arguments());
-    hub.env_clear().envs(Env::for_child().iter()).current_dir("/");
+    hub.env_clear().envs(env.iter()).current_dir("/");
     platform::spawn_detached(hub.stdin(lock).stdout(listener).stderr(log.map_or_else(|_| Stdio::null(), Stdio::from)))
 }
 

@@ -3,10 +3,12 @@
 //! A [`Connection`] is plain data with no I/O. It is stored with every change that it causes, so the next hub takes
 //! the conversation up in mid-sentence. What agents send is read leniently: one odd field never costs a whole frame.
 
+mod apply;
 mod call;
 mod form;
 mod frame;
 mod late;
+mod offers;
 mod permission;
 mod prompt;
 mod replay;
@@ -70,7 +72,9 @@ pub struct McpServer {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Connection {
     setup: Setup,
-    settings: Settings,
+    /// What the core ordered for the session that is being opened. It is taken when that has opened.
+    #[serde(rename = "settings")]
+    opening_settings: Option<Settings>,
     offers: Vec<Offer>,
     can: setup::Capabilities,
     session: Option<String>,
@@ -93,7 +97,7 @@ pub struct Connection {
 enum Purpose {
     Initialize,
     Open(setup::Opening),
-    Apply(setup::Applying),
+    Apply(apply::Applying),
     Close,
     Prompt,
     Steer(MessageId),
@@ -110,7 +114,7 @@ impl Connection {
     pub fn open(setup: Setup, settings: Settings, offers: Vec<Offer>, out: &mut Exchange) -> Self {
         let mut connection = Self {
             setup,
-            settings,
+            opening_settings: Some(settings),
             offers,
             can: Default::default(),
             session: None,
@@ -133,9 +137,12 @@ impl Connection {
             Order::Steer { message, content } => self.send_steer(message, &content, out),
             Order::Cancel => self.send_cancel(out),
             Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
-            Order::Reset => self.open_session(setup::Opening::New, out),
+            Order::Reset(settings) => {
+                self.opening_settings = Some(settings);
+                self.open_session(setup::Opening::New, out);
+            }
             Order::ResumeAgain => self.open_session(setup::Opening::Resume, out),
-            Order::Configure(settings) => self.configure(settings, out),
+            Order::Configure(settings) => self.begin_applying(settings, None, out),
             Order::Kill => {}
         }
     }

@@ -183,7 +183,7 @@ fn late_words_break_no_line_of_the_turns_own() {
 fn a_new_session_may_use_the_ids_of_the_last() {
     let mut bench = Bench::opened(json!({ "sessionId": "old" }));
     bench.say("1", "before the reset");
-    bench.connection.order(Order::Reset, &mut bench.out);
+    bench.connection.order(Order::Reset(Settings { policy: Policy::Ask, options: BTreeMap::new() }), &mut bench.out);
     bench.respond(json!({ "sessionId": "s" }));
     bench.prompt(1);
     bench.say("1", "after it");

@@ -26,10 +26,13 @@ impl Args {
         let stopped = HubStatus::stopped(cx.client.home.socket());
         let status = match self.action {
             Action::Status => cx.client.ask_if_running(Request::HubStatus)?.unwrap_or(stopped),
-            Action::Restart => cx.client.ask(Request::HubRestart)?,
+            Action::Restart => {
+                crate::logging::level()?;
+                cx.client.ask(Request::HubRestart)?
+            }
             Action::Stop => {
-                // An agent with no hub must not outlive this command either, and it takes a hub to end it.
-                if launcher::try_connect(&cx.client.home)?.is_some() || launcher::has_runs(&cx.client.home) {
+                // A process with no hub must not outlive this command either, and it takes a hub to end it.
+                if launcher::try_connect(&cx.client.home)?.is_some() || launcher::may_have_processes(&cx.client.home) {
                     let mut call = cx.client.open(Request::HubStop)?;
                     let last: HubStatus = call.next()?;
                     call.finish();

@@ -132,7 +132,16 @@ enum Command {
     #[command(hide = true)]
     Complete(completions::Query),
     #[command(hide = true)]
-    HubProcess(Home),
+    HubProcess {
+        #[command(flatten)]
+        home: Home,
+        #[arg(long)]
+        standby: bool,
+    },
+    #[command(hide = true)]
+    JobProcess(Home),
+    #[command(hide = true)]
+    EnvProcess(Home),
     #[command(hide = true)]
     KeeperProcess {
         #[command(flatten)]
@@ -207,7 +216,9 @@ fn refuse(error: &clap::Error) -> u8 {
 impl Command {
     fn run(self, json: bool, from: Option<String>) -> Result<u8> {
         match self {
-            Self::HubProcess(home) => crate::hub::run(home).map(|()| 0),
+            Self::HubProcess { home, standby } => crate::hub::run(home, standby).map(|()| 0),
+            Self::JobProcess(home) => crate::job::run(&home),
+            Self::EnvProcess(home) => crate::env_holder::run(&home).map(|()| 0).map_err(Error::from),
             Self::KeeperProcess { home, run } => crate::keeper::run(home, run).context("keep the agent").map(|()| 0),
             Self::DemoAgent => crate::demo_agent::run().context("talk to the client").map(|()| 0),
             Self::Hook(args) => args.run(),
@@ -269,7 +280,8 @@ impl Command {
             Self::Harnesses(args) => args.run(cx),
             Self::Guide(args) => args.run(cx),
             Self::Completions(_) | Self::Complete(_) | Self::Man(_) => Ok(0),
-            Self::HubProcess(_) | Self::KeeperProcess { .. } | Self::DemoAgent | Self::Hook(_) => Ok(0),
+            Self::HubProcess { .. } | Self::KeeperProcess { .. } | Self::JobProcess(_) | Self::EnvProcess(_) => Ok(0),
+            Self::DemoAgent | Self::Hook(_) => Ok(0),
         }
     }
 }

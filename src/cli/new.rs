@@ -1,10 +1,11 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::arguments::{Text, key_value};
 use super::{Invocation, output};
-use crate::client::Branching;
-use crate::error::{Code, Error, Result};
-use crate::wire::{MessageId, NewSession, Policy, SessionView, Starting, State};
+use crate::client::Started;
+use crate::error::{Error, Result};
+use crate::wire::{AnswerWhen, IfExists, MessageId, NewSession, Policy, Program, SessionView, State, Workplace};
 
 /// Start a session, with TEXT as its first task
 #[derive(clap::Args)]
@@ -70,61 +71,54 @@ pub struct Session {
     argv: Vec<String>,
 }
 
-pub struct Started {
-    pub session: SessionView,
-    pub message: Option<MessageId>,
-    pub created: bool,
-}
-
 impl Session {
-    pub fn branching(&self) -> Option<Branching> {
-        self.worktree.then(|| Branching { base: self.base.clone(), setup: self.setup.clone() })
-    }
-
     pub fn describe(self, name: String) -> Result<NewSession> {
         let cwd = self.cwd.unwrap_or_else(|| ".".into());
         let unusable = |why: String| Error::usage(format!("cannot work in {}: {why}", cwd.display()));
         let real = cwd.canonicalize().map_err(|error| unusable(error.to_string()))?;
         real.to_str().ok_or_else(|| unusable("its path is not UTF-8".into()))?;
-        let settings = [("model", self.model), ("mode", self.mode)]
-            .into_iter()
-            .filter_map(|(key, value)| Some((key.into(), value?)));
-        let Self { harness, review, policy, pty, argv, tags, .. } = self;
+        let mut settings = BTreeMap::new();
+        if let Some(model) = self.model {
+            settings.insert("model".into(), model);
+        }
+        if let Some(mode) = self.mode {
+            settings.insert("mode".into(), mode);
+        }
+        let workplace = if self.worktree {
+            Workplace::NewWorktree { base: self.base, setup: self.setup }
+        } else {
+            Workplace::Directory
+        };
         Ok(NewSession {
             name,
-            harness,
-            argv,
-            pty,
-            review,
+            program: Program::from_arguments(self.harness, self.argv, self.pty),
+            is_review_box: self.review,
             cwd: real,
-            policy,
-            settings: settings.collect(),
-            tags: tags.into_iter().collect(),
-            wait: true,
+            workplace,
+            policy: self.policy,
+            settings,
+            tags: self.tags.into_iter().collect(),
             ..NewSession::default()
         })
     }
 }
 
-pub fn start(cx: &Invocation, new: NewSession, branching: Option<Branching>) -> Result<Started> {
+pub fn start(cx: &Invocation, new: NewSession) -> Result<Started> {
     output::progress(&format!("starting {}…", new.name));
-    let started = match branching {
-        Some(branching) => cx.client.new_in_worktree(new, branching, None, output::note),
-        None => cx.client.new_session(new, None, output::note),
-    };
+    let started = cx.client.new_session(new, None, output::note);
     output::progress("");
-    match started? {
-        Starting::Ready { session, message, created } => Ok(Started { session: *session, message, created }),
-        other => Err(Error::new(Code::HubProtocol, format!("the hub answered {other:?}"))),
-    }
+    started
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let (text, wait, if_missing) = (self.text.read()?, !self.no_wait, self.if_missing);
-        let branching = self.session.branching();
-        let Started { session, message, created } =
-            start(cx, NewSession { text, wait, if_missing, ..self.session.describe(self.name)? }, branching)?;
+        let new = NewSession {
+            text: self.text.read()?,
+            answer_when: if self.no_wait { AnswerWhen::Created } else { AnswerWhen::Ready { deadline: None } },
+            if_exists: if self.if_missing { IfExists::Keep } else { IfExists::Fail },
+            ..self.session.describe(self.name)?
+        };
+        let Started { session, message, created } = start(cx, new)?;
         let SessionView { name, harness, state, .. } = &session;
 
         #[derive(serde::Serialize)]

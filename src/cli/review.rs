@@ -5,14 +5,13 @@ use serde::Serialize;
 use super::arguments::Patience;
 use super::{Invocation, blocked, harvest, output};
 use crate::client::{Call, Client, PrivateHome};
-use crate::error::{Code, Context, Error, Result};
-use crate::git::{Base, Change, Checkout, short};
+use crate::error::{Context, Error, Result};
 use crate::harness::Config;
-use crate::home::Home;
-use crate::review::{Brief, Review, Reviewer, Shield, await_retirement};
 use crate::text::one_line;
 use crate::time::Time;
-use crate::wire::{Details, Harvest, Request, Status, TurnResult, Verdict, WaitFor, Worktree};
+use crate::wire::{
+    Details, Files, GateRequest, Harvest, Panel, Request, Review, ReviewedChange, Status, TurnResult, Verdict, WaitFor,
+};
 
 /// Have one or several agents review a git change, and exit by the verdict
 ///
@@ -50,23 +49,11 @@ pub struct Args {
     patience: Patience,
 }
 
-/// The files to review.
-struct Subject {
-    checkout: Checkout,
-    /// Set if they are a session's, and if they are its worktree.
-    session: Option<String>,
-    worktree: Option<Worktree>,
-}
-
 #[derive(Serialize)]
 struct GateResult<'a> {
     verdict: Option<Verdict>,
-    base: Option<&'a str>,
-    head: Option<&'a str>,
-    dirty: bool,
-    snapshot: &'a str,
     #[serde(flatten)]
-    shield: &'a Shield,
+    change: &'a ReviewedChange,
     reviews: Vec<Finding<'a>>,
 }
 
@@ -81,96 +68,41 @@ struct Finding<'a> {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let until = self.patience.until();
-        let config = Config::load(&cx.client.home.config)?;
-        let subject = self.subject(&cx.client)?;
-        let session = subject.session.clone();
-        let brief = self.brief(cx, &config, subject)?;
-        let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
+        let (files, session) = match &self.name {
+            Some(name) => (files_of(&cx.client, name)?, Some(name.clone())),
+            None => files_here(&cx.client)?,
+        };
+        let mut private = None;
+        if self.ephemeral {
+            // A mistake in the file is reported by its own path, and not by that of the private home's link to it.
+            Config::load(&cx.client.home.config)?;
+            private = Some(PrivateHome::in_place_of(&cx.client)?);
+        }
         let cx = &cx.within(private.as_ref());
 
-        require_home_outside(&cx.client.home, &brief)?;
-        let reviews = self.convene(cx, &config, &brief)?;
-        if let (Some(name), false) = (session, self.ephemeral) {
-            let reviews = reviews.iter().filter_map(|review| review.target.message).collect();
-            cx.client.ask::<()>(Request::Reviewing { name, reviews })?;
-        }
-        let (findings, mut calls) = self.collect(cx, &reviews, until)?;
-        let report = GateResult::new(&brief, findings);
+        let request = GateRequest {
+            files,
+            session,
+            base: self.base.clone(),
+            rev: self.rev.clone(),
+            focus: self.focus.clone(),
+            harnesses: self.harnesses.clone(),
+            fresh: self.fresh,
+        };
+        output::progress("preparing the review…");
+        let panel = cx.client.convene(request, output::note);
+        output::progress("");
+        let panel = panel?;
+        announce(cx, &panel);
+
+        let (findings, mut calls) = self.collect(cx, &panel.reviews, until)?;
+        let verdict = Verdict::of_panel(findings.iter().map(|one| one.result.verdict));
+        let report = GateResult { verdict, change: &panel.change, reviews: findings };
         self.print(cx, &report)?;
         calls.iter_mut().try_for_each(Call::confirm)?;
         drop(calls);
-        let _ = await_retirement(&cx.client, &report.reviews.iter().map(|one| &one.result).collect::<Vec<_>>());
+        let _ = cx.client.await_retirement(&report.reviews.iter().map(|one| &one.result).collect::<Vec<_>>());
         Ok(report.exit_code())
-    }
-
-    fn brief(&self, cx: &Invocation, config: &Config, Subject { checkout, worktree, .. }: Subject) -> Result<Brief> {
-        let base = match (&self.base, &worktree) {
-            (Some(name), _) => Some(Base::named(&checkout, name)?),
-            (None, Some(worktree)) => Some(Base::of(worktree)?),
-            (None, None) => Base::usual(&checkout)?,
-        };
-        let change = Change::measure(checkout, base.as_ref(), self.rev.as_deref())?;
-        base.iter().try_for_each(|base| base.require_one_fork(&change))?;
-        for submodule in &change.left_out {
-            output::note(&format!("warning: uncommitted work inside the submodule {submodule} is not reviewed"));
-        }
-        let since = base.zip(change.base.as_ref()).map(|(base, commit)| format!("{} ({})", base.name, short(commit)));
-        let since = since.unwrap_or_else(|| "the start".into());
-        if change.is_empty() {
-            return Err(Error::new(Code::ReviewEmpty, format!("there is nothing to review: no change since {since}"))
-                .hint("to compare with something else: lanemux review --base REF"));
-        }
-        if !cx.json {
-            let totals = change.stat(1)?.lines().last().unwrap_or_default().trim().to_owned();
-            let dirty = if change.dirty { ", uncommitted work included" } else { "" };
-            output::note(&format!("reviewing the change since {since}{dirty}: {totals}"));
-        }
-        let focus = self.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from);
-        Brief::write(change, focus, &config.agent_files()?)
-    }
-
-    fn subject(&self, client: &Client) -> Result<Subject> {
-        let show = |name: &str| client.ask::<Details>(Request::Show { name: name.into() });
-        let Some(name) = &self.name else {
-            let checkout = Checkout::around(&std::env::current_dir().context("find the current directory")?)?;
-            let name = client.home.worktrees().canonicalize().ok().and_then(|all| folder_in(&all, &checkout.root));
-            let worktree =
-                name.as_ref().and_then(|name| show(name).ok()?.worktree).filter(|own| own.path == checkout.root);
-            let session = if worktree.is_some() { name } else { None };
-            return Ok(Subject { checkout, worktree, session });
-        };
-        let Details { session, worktree } = show(name)?;
-        let checkout = match &worktree {
-            Some(worktree) => Checkout::of(worktree)?,
-            None if session.cwd.is_absolute() => Checkout::around(&session.cwd)?,
-            None => {
-                return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
-                    .hint("run `lanemux review` in its directory"));
-            }
-        };
-        Ok(Subject { checkout, worktree, session: Some(session.name) })
-    }
-
-    /// No reviewer starts unless all can.
-    fn convene(&self, cx: &Invocation, config: &Config, brief: &Brief) -> Result<Vec<Review>> {
-        let panel = Reviewer::panel(&cx.client, config, brief, &self.harnesses)?;
-        let look = |reviewer: &Reviewer| match if self.fresh { None } else { reviewer.rejoin()? } {
-            None => reviewer.check().map(|()| None),
-            found => Ok(found),
-        };
-        let found = panel.iter().map(look).collect::<Result<Vec<_>>>()?;
-        let mut reviews = Vec::new();
-        for (reviewer, found) in panel.iter().zip(found) {
-            let review = found.map_or_else(|| reviewer.start(output::note), Ok)?;
-            let Review { harness, target, reused } = &review;
-            match reused {
-                _ if cx.json => {}
-                true => output::note(&format!("{harness} was already asked, in {}; --fresh asks again", target.name)),
-                false => output::note(&format!("{harness} is reviewing, in {}", target.name)),
-            }
-            reviews.push(review);
-        }
-        Ok(reviews)
     }
 
     /// The calls are to be confirmed once the findings are written out.
@@ -223,7 +155,7 @@ impl Args {
                 .map(|one| harvest::describe(one.harness, &one.result) + &denials(&one.result) + "\n");
             let (word, status) = report.verdict.map_or(("no verdict", Status::Failed), |it| (it.word(), Status::Done));
             let verdict = output::paint(word, Some(crate::display::tone(status, report.verdict)));
-            output::verbatim(&format!("{}{}{verdict}\n", findings.collect::<String>(), shielded_files(report.shield)))?;
+            output::verbatim(&format!("{}{}{verdict}\n", findings.collect::<String>(), shielded_files(report.change)))?;
         }
         for result in report.reviews.iter().map(|one| &one.result) {
             match result.status {
@@ -241,18 +173,46 @@ impl Args {
     }
 }
 
-/// Agents also look for instructions and settings in the folders above their own.
-fn require_home_outside(home: &Home, Brief { change, shield, .. }: &Brief) -> Result<()> {
-    let state = home.state.canonicalize().unwrap_or(home.state.clone());
-    match shield.from_base.iter().chain(&shield.withheld).next() {
-        Some(file) if state.starts_with(&change.checkout.root) => Err(Error::new(
-            Code::UsageHomeInCheckout,
-            format!(
-                "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
-            ),
-        )
-        .hint("add --ephemeral, or set LANEMUX_HOME to a folder outside it")),
-        _ => Ok(()),
+fn files_of(client: &Client, name: &str) -> Result<Files> {
+    let Details { session, worktree } = client.ask(Request::Show { name: name.into() })?;
+    match worktree {
+        Some(worktree) => Ok(Files::Worktree(worktree)),
+        None if session.cwd.is_absolute() => Ok(Files::Around(session.cwd)),
+        None => Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
+            .hint("run `lanemux review` in its directory")),
+    }
+}
+
+/// Also gives the session whose worktree the current directory is in, if there is one.
+fn files_here(client: &Client) -> Result<(Files, Option<String>)> {
+    let here = std::env::current_dir().context("find the current directory")?;
+    if let Ok(worktrees) = client.home.worktrees().canonicalize()
+        && let Some(name) = first_folder_below(&worktrees, &here)
+        && let Ok(Details { worktree: Some(worktree), .. }) = client.ask(Request::Show { name: name.clone() })
+    {
+        return Ok((Files::Inside(worktree, here), Some(name)));
+    }
+    Ok((Files::Around(here), None))
+}
+
+fn first_folder_below(parent: &Path, path: &Path) -> Option<String> {
+    Some(path.strip_prefix(parent).ok()?.iter().next()?.to_str()?.into())
+}
+
+fn announce(cx: &Invocation, panel: &Panel) {
+    for note in &panel.notes {
+        output::note(note);
+    }
+    if cx.json {
+        return;
+    }
+    output::note(&panel.summary);
+    for Review { harness, target, reused } in &panel.reviews {
+        if *reused {
+            output::note(&format!("{harness} was already asked, in {}; --fresh asks again", target.name));
+        } else {
+            output::note(&format!("{harness} is reviewing, in {}", target.name));
+        }
     }
 }
 
@@ -261,9 +221,9 @@ fn denials(result: &TurnResult) -> String {
     result.denied.iter().map(|title| format!("it was denied: {}\n", one_line(title))).collect()
 }
 
-fn shielded_files(shield: &Shield) -> String {
+fn shielded_files(change: &ReviewedChange) -> String {
     let mut lines = String::new();
-    for (what, files) in [("had the base's version of", &shield.from_base), ("did not have", &shield.withheld)] {
+    for (what, files) in [("had the base's version of", &change.from_base), ("did not have", &change.withheld)] {
         if !files.is_empty() {
             lines += &format!("Except in the diff, reviewers {what}: {}\n", one_line(&files.join(", ")));
         }
@@ -271,17 +231,7 @@ fn shielded_files(shield: &Shield) -> String {
     lines
 }
 
-fn folder_in(parent: &Path, path: &Path) -> Option<String> {
-    path.strip_prefix(parent).ok()?.to_str().map(String::from)
-}
-
-impl<'a> GateResult<'a> {
-    fn new(Brief { change, commit, shield, .. }: &'a Brief, reviews: Vec<Finding<'a>>) -> Self {
-        let verdict = Verdict::of_panel(reviews.iter().map(|one| one.result.verdict));
-        let (base, head) = (change.base.as_deref(), change.head.as_deref());
-        Self { verdict, base, head, dirty: change.dirty, snapshot: commit, shield, reviews }
-    }
-
+impl GateResult<'_> {
     fn exit_code(&self) -> u8 {
         let has_failed = |one: &Finding| one.result.verdict.is_none() && one.result.status.has_ended();
         match self.verdict {

@@ -1,7 +1,7 @@
 use super::{Invocation, output};
-use crate::client::Removed;
 use crate::error::Result;
 use crate::text::count;
+use crate::wire::Removed;
 
 /// Stop a session and delete it
 ///

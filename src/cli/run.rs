@@ -3,7 +3,7 @@ use super::{Invocation, new, output, rm, send};
 use crate::client::PrivateHome;
 use crate::error::{Context, Result};
 use crate::time::Time;
-use crate::wire::{NewSession, SendMessage};
+use crate::wire::{AnswerWhen, NewSession, SendMessage};
 
 /// Run one task in a session of its own, and remove that afterwards
 ///
@@ -37,12 +37,12 @@ impl Args {
         let text = self.text.require()?;
         let digits = getrandom::u32().context("get random bytes")?;
         let name = self.name.unwrap_or_else(|| format!("run-{:06x}", digits >> 8));
-        let branching = self.session.branching();
         let until = self.patience.until();
-        let session = NewSession { until, ..self.session.describe(name.clone())? };
+        let session =
+            NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone())? };
         let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
         let cx = &cx.within(private.as_ref());
-        new::start(cx, session, branching)?;
+        new::start(cx, session)?;
         let remove = || cx.client.remove(std::slice::from_ref(&name), false);
 
         let task =

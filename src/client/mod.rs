@@ -1,10 +1,11 @@
 //! The client side of the hub's socket. It needs no async runtime, and rides out a hub's death by repeating itself.
 
 mod hang_up;
+mod jobs;
 mod operations;
 mod private;
 pub mod terminal;
-mod worktrees;
+mod work;
 
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -18,12 +19,14 @@ use serde::de::DeserializeOwned;
 use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
 use crate::launcher;
+use crate::platform::{self, HangUpOnInterrupt};
 use crate::time::Time;
 use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, Request, request_key_at};
 pub use hang_up::HangUpGuard;
+pub use jobs::Started;
 pub use operations::{Harvested, Sent};
 pub use private::PrivateHome;
-pub use worktrees::{Branching, Removed, ResultWithWork};
+pub use work::ResultWithWork;
 
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;
@@ -74,16 +77,26 @@ impl Client {
     pub fn open(&self, request: Request) -> Result<Call> {
         use Request::*;
         let may_start_agent =
-            matches!(request, New(_) | Send(_) | SendNow { .. } | Resume { .. } | Digest { .. } | Terminal { .. });
+            matches!(request, Create(_) | Send(_) | SendNow { .. } | Resume { .. } | Digest { .. } | Terminal { .. });
+        let needs_env = may_start_agent || matches!(request, Delete { .. } | Gate(_) | HubRestart);
         let key = request_key_at(Time::now(), getrandom::u64().context("get random bytes")?);
         let envelope = Envelope {
             build: self.build.clone(),
             key,
             claim: self.claim.clone(),
-            env: may_start_agent.then(Env::for_child),
+            env: needs_env.then(Env::for_child),
             request,
         };
-        Ok(Call { client: self.clone(), envelope, reader: None, prepared: None, until: None, unread: Vec::new() })
+        Ok(Call {
+            client: self.clone(),
+            envelope,
+            reader: None,
+            prepared: None,
+            until: None,
+            is_undone_by_interrupt: false,
+            hang_up: None,
+            unread: Vec::new(),
+        })
     }
 }
 
@@ -94,6 +107,8 @@ pub struct Call {
     reader: Option<BufReader<UnixStream>>,
     prepared: Option<UnixStream>,
     until: Option<Time>,
+    is_undone_by_interrupt: bool,
+    hang_up: Option<HangUpOnInterrupt>,
     /// What [`Self::confirm`] will mark as read.
     pub unread: Vec<MessageId>,
 }
@@ -102,6 +117,11 @@ impl Call {
     /// Gives up on a hub that has not answered some time after this.
     pub fn until(self, until: Option<Time>) -> Self {
         Self { until, ..self }
+    }
+
+    /// While this is on, Ctrl-C hangs up, and ends the command only when the hub has taken back what it was making.
+    fn undone_by_interrupt(self, is_on: bool) -> Self {
+        Self { is_undone_by_interrupt: is_on, hang_up: None, ..self }
     }
 
     fn over(self, stream: UnixStream) -> Self {
@@ -126,7 +146,12 @@ impl Call {
         let (mut quick_deaths, mut unread) = (0, Vec::new());
         loop {
             let (began, was_answering) = (Instant::now(), self.reader.is_some());
-            match self.read_frame()? {
+            let frame = self.read_frame()?;
+            // An interrupted command must neither repeat its request nor wait on.
+            if frame.is_none() || !self.is_undone_by_interrupt {
+                platform::exit_if_interrupted();
+            }
+            match frame {
                 Some(Frame::Data(data)) => {
                     self.unread.append(&mut unread);
                     return Ok(Some(data));
@@ -185,6 +210,9 @@ impl Call {
                 // The hub has said why, died, or is frozen, and reading shows which.
                 Err(_) => break,
             }
+        }
+        if self.is_undone_by_interrupt {
+            self.hang_up = Some(HangUpOnInterrupt::new(&stream).context("reach the hub")?);
         }
         Ok(BufReader::with_capacity(64 << 10, stream))
     }

@@ -26,17 +26,6 @@ pub struct Harvested {
 }
 
 impl Client {
-    /// Gives [`Starting::Ready`], or [`Starting::Allowed`] for a check.
-    pub fn new_session(&self, new: NewSession, until: Option<Time>, mut note: impl FnMut(&str)) -> Result<Starting> {
-        let mut call = self.open(Request::New(Box::new(new)))?.until(until);
-        loop {
-            match call.next()? {
-                Starting::Note(line) => note(&line),
-                done => return Ok(done),
-            }
-        }
-    }
-
     /// `watch` sees each step once, and may stop the wait at a stuck one. The call is to be confirmed afterwards.
     pub fn send(
         &self,

@@ -135,7 +135,7 @@ impl Action {
                 let cwd = std::env::current_dir().context("find the current directory")?;
                 let new = NewSession {
                     name: name.clone(),
-                    harness: harness.clone(),
+                    program: Program::harness_or_default(harness.clone()),
                     text: text.clone(),
                     cwd,
                     ..NewSession::default()

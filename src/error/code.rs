@@ -131,3 +131,10 @@ impl Display for Code {
         f.write_str(self.word())
     }
 }
+
+impl Code {
+    /// The database could not be read or written, which says nothing of what was asked.
+    pub fn is_of_the_store(&self) -> bool {
+        matches!(self, Self::StoreDamaged | Self::StoreFailed | Self::StoreFull)
+    }
+}

@@ -90,6 +90,7 @@ impl Base {
     }
 }
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Change {
     pub checkout: Checkout,
     /// The merge base. Like `head`, it is `None` in a repository with no commits.

@@ -8,6 +8,7 @@ use super::{find_commit, git, git_with, names};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Checkout {
     /// The top of the working tree; in a bare repository, the repository.
     pub root: PathBuf,

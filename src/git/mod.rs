@@ -1,4 +1,4 @@
-//! Git, by way of the `git` program. It can be slow, so it runs in the command that asked, never on the hub's thread.
+//! Git, by way of the `git` program. It can be slow, so it runs in a job or in the command that asked, never in the hub.
 //!
 //! A directory alone decides which repository is meant, and no hook runs: lanemux may itself be running in one.
 
@@ -26,7 +26,7 @@ pub use change::{Base, Change};
 pub use checkout::Checkout;
 pub use folder::erase;
 use names::{find_commit, find_ref};
-pub use snapshot::{Snapshot, erase_snapshots, unclaimed_snapshots};
+pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
 pub use work::Work;
 

@@ -1,58 +1,31 @@
-//! A throwaway worktree for one reviewer. Its folder is locked until a review box has it, so that the hub can tell one
-//! that is being made from one whose command was killed.
+//! A throwaway worktree for one reviewer. Its folder is locked while it is being erased.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::{Change, folder};
 use crate::error::{Context, Result};
 use crate::home::Home;
 use crate::wire::Worktree;
 
-/// Dropping it erases it, unless it was handed over.
-pub struct Snapshot {
-    pub worktree: Worktree,
-    claim: Option<File>,
-    is_handed_over: bool,
+/// Picks a place for a snapshot of `commit`, which holds the change. Nothing is made there yet.
+pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Worktree> {
+    let name = format!("review-{:012x}", getrandom::u64().context("get random bytes")? >> 16);
+    let path = folder::prepare(home, &home.snapshots())?.join(name);
+    let base = change.base.clone().unwrap_or(commit.into());
+    Ok(Worktree {
+        repository: change.checkout.repository.clone(),
+        path,
+        branch: None,
+        base: base.clone(),
+        base_commit: base,
+    })
 }
 
-impl Snapshot {
-    /// `commit` holds the change, and is the snapshot's HEAD. The folder gets the files of `tree`.
-    pub fn take(home: &Home, change: &Change, commit: &str, tree: &str) -> Result<Self> {
-        let (path, claim) = claim_folder(&folder::prepare(home, &home.snapshots())?)?;
-        let (repository, base) = (change.checkout.repository.clone(), change.base.clone().unwrap_or(commit.into()));
-        let worktree = Worktree { repository, path, branch: None, base: base.clone(), base_commit: base };
-        let snapshot = Self { worktree, claim, is_handed_over: false };
-        folder::add(&snapshot.worktree.repository, &snapshot.worktree.path, &["--detach", commit], tree)
-            .map(|()| snapshot)
-    }
-
-    /// From now on the hub erases it, when its review ends.
-    pub fn hand_over(mut self) {
-        self.is_handed_over = true;
-    }
-}
-
-impl Drop for Snapshot {
-    fn drop(&mut self) {
-        self.claim = None;
-        if !self.is_handed_over {
-            // If this fails, the hub's next sweep tries again.
-            let _ = folder::erase(&self.worktree);
-        }
-    }
-}
-
-fn claim_folder(parent: &Path) -> Result<(PathBuf, Option<File>)> {
-    loop {
-        let path = parent.join(format!("review-{:012x}", getrandom::u64().context("get random bytes")? >> 16));
-        fs::create_dir(&path).context(format_args!("create {}", path.display()))?;
-        let claim = folder::take_turn(&path);
-        // A sweep may have come before the lock.
-        if path.exists() {
-            return Ok((path, claim));
-        }
-    }
+/// The snapshot's HEAD is `commit`, and its folder gets the files of `tree`. It replaces what an earlier attempt left.
+pub fn take_snapshot(snapshot: &Worktree, commit: &str, tree: &str) -> Result<()> {
+    folder::erase(snapshot)?;
+    folder::add(&snapshot.repository, &snapshot.path, &["--detach", commit], tree)
 }
 
 /// Erases every one, waiting for any that is being erased already.
@@ -67,7 +40,7 @@ fn all(home: &Home) -> impl Iterator<Item = PathBuf> {
     home.snapshots().canonicalize().and_then(fs::read_dir).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// A snapshot that no command is making, with a lock that keeps it so.
+/// A snapshot that no other process is working on, with a lock that keeps it so.
 pub struct Unclaimed {
     pub path: PathBuf,
     _lock: File,

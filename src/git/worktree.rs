@@ -1,15 +1,12 @@
 //! A session's own branch and worktree: making them whole or not at all, and removing them without losing a commit.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use super::{Base, Checkout, LOCATION_VARIABLES, find_ref, folder, git, git_with, include, short, tips, unsaved};
-use crate::error::{Code, Context, Error, Result};
+use super::{Base, Checkout, find_ref, folder, git, git_with, include, short, tips, unsaved};
+use crate::error::{Code, Error, Result};
 use crate::home::Home;
-use crate::wire::{Env, Worktree, check_name};
+use crate::wire::{Worktree, check_name};
 
 const BRANCHES: &str = "lanemux/";
 
@@ -35,103 +32,73 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
     Ok(Worktree { repository: source.repository.clone(), path, branch: Some(branch), base, base_commit })
 }
 
-/// The right to make one worktree. Dropping it takes back whatever was made, unless a session has that.
-///
-/// It is a locked file beside the worktree, which says what is being made. So one command at a time works on a name,
-/// and the next can clear up after one that was killed.
-pub struct Site {
-    notice: File,
-    worktree: Worktree,
-    /// The notice is still that of a command that was killed.
-    is_inherited: bool,
-    has_branch: bool,
+/// Fails if the planned folder or branch exists. Call it only when no session has the name.
+pub fn require_vacant(worktree: &Worktree) -> Result<()> {
+    clear_unfinished(worktree)?;
+    let path = &worktree.path;
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::new(
+            Code::GitExists,
+            format!("{} is left from an earlier attempt or session", path.display()),
+        )
+        .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
+    }
+    require_no_branch(worktree)
 }
 
+fn require_no_branch(worktree: &Worktree) -> Result<()> {
+    let branch = worktree.branch.as_deref().unwrap_or_default();
+    if tip(&worktree.repository, branch)?.is_none() {
+        return Ok(());
+    }
+    Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`"))
+        .hint(format!("pick another name, or go on from it: `git branch -m {branch} OLD`, then add `--base OLD`")))
+}
+
+/// lanemux 0.1.0 describes a worktree in this file while it makes it, and keeps the file locked.
 fn notice_of(worktree: &Worktree) -> PathBuf {
     worktree.path.with_file_name(format!(".{}", worktree.path.file_name().unwrap_or_default().display()))
 }
 
-impl Site {
-    pub fn reserve(worktree: Worktree) -> Result<Self> {
-        let path = notice_of(&worktree);
-        let lock = || loop {
-            let notice = File::options().create(true).read(true).append(true).open(&path)?;
-            notice.lock()?;
-            // Whoever had it before deletes it.
-            if notice.metadata()?.nlink() > 0 {
-                return io::Result::Ok(notice);
-            }
-        };
-        let notice = lock().context(format_args!("lock {}", path.display()))?;
-        let is_inherited = notice.metadata().is_ok_and(|file| file.len() > 0);
-        Ok(Self { notice, worktree, is_inherited, has_branch: false })
+/// Removes the half-made worktree that a killed command of lanemux 0.1.0 has left here, unless it holds work.
+fn clear_unfinished(worktree: &Worktree) -> Result<()> {
+    let Ok(notice) = File::open(notice_of(worktree)) else { return Ok(()) };
+    if notice.try_lock().is_ok()
+        && let Ok(unfinished) = serde_json::from_reader::<_, Worktree>(&notice)
+        && unsaved(&unfinished).is_empty()
+    {
+        remove(&unfinished)?;
     }
-
-    /// Call it only when no session has the name.
-    pub fn build(&mut self, source: &Checkout, setup: Option<&str>) -> Result<()> {
-        if let Ok(unfinished) = serde_json::from_reader::<_, Worktree>(&self.notice)
-            && unsaved(&unfinished).is_empty()
-        {
-            dismantle(&unfinished)?;
-        }
-        self.is_inherited = false;
-        let Worktree { repository, path, base_commit, .. } = &self.worktree;
-        let branch = self.worktree.branch.as_deref().unwrap_or_default();
-        if path.symlink_metadata().is_ok() {
-            return Err(Error::new(
-                Code::GitExists,
-                format!("{} is left from an earlier attempt or session", path.display()),
-            )
-            .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
-        }
-        if tip(repository, branch)?.is_some() {
-            return Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`")).hint(format!(
-                "pick another name, or go on from it: `git branch -m {branch} OLD`, then add `--base OLD`"
-            )));
-        }
-        let notice = serde_json::to_vec(&self.worktree).context("describe the worktree")?;
-        self.notice.set_len(0).and_then(|()| self.notice.write_all(&notice)).context("describe the worktree")?;
-        create_branch(repository, branch, base_commit)?;
-        self.has_branch = true;
-        folder::add(repository, path, &[branch], "HEAD")?;
-        include::copy(source, path)?;
-        setup.map_or(Ok(()), |command| run_setup(command, path))
-    }
-
-    /// A session has the worktree, or may have.
-    pub fn hand_over(mut self) {
-        self.has_branch = false;
-    }
+    Ok(())
 }
 
-impl Drop for Site {
-    fn drop(&mut self) {
-        let Worktree { repository, branch, .. } = &self.worktree;
-        let undo = |branch: &String| folder::erase(&self.worktree).and_then(|()| delete_branch(repository, branch));
-        if branch.iter().filter(|_| self.has_branch).try_for_each(undo).is_ok() && !self.is_inherited {
-            let _ = fs::remove_file(notice_of(&self.worktree));
-        }
+/// Makes the planned branch and worktree. If it fails with `git.exists`, the branch is somebody else's, and nothing has
+/// been made. After any other failure, call [`take_back`].
+pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
+    let Worktree { repository, path, base_commit, .. } = worktree;
+    let branch = worktree.branch.as_deref().unwrap_or_default();
+    if let Err(error) = create_branch(repository, branch, base_commit) {
+        require_no_branch(worktree)?;
+        return Err(error);
     }
+    folder::add(repository, path, &[branch], "HEAD")?;
+    include::copy(source, path)
 }
 
-/// Its output goes to stderr, since stdout is for lanemux's data.
-fn run_setup(line: &str, worktree: &Path) -> Result<()> {
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", line]).current_dir(worktree).stdin(Stdio::null()).stdout(io::stderr());
-    shell.env_clear().envs(Env::for_child().without(&LOCATION_VARIABLES).iter()).env("PWD", worktree);
-    match shell.status().context("run the --setup command")? {
-        status if status.success() => Ok(()),
-        status => Err(Error::new(Code::GitSetupFailed, format!("the --setup command failed ({status}): {line}"))),
+/// Deletes as much as has been made of a worktree that no agent has worked in, with its branch.
+pub fn take_back(worktree: &Worktree) -> Result<()> {
+    folder::erase(worktree)?;
+    if let Some(branch) = &worktree.branch
+        && tip(&worktree.repository, branch)?.is_some()
+    {
+        delete_branch(&worktree.repository, branch)?;
     }
+    Ok(())
 }
 
 /// Removes a session's worktree, whatever files it holds. Gives the branches that are kept for their commits.
 pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     let _ = fs::remove_file(notice_of(worktree));
-    dismantle(worktree)
-}
-
-fn dismantle(worktree: &Worktree) -> Result<Vec<String>> {
     let repository = &worktree.repository;
     let Some(branch) = worktree.branch.as_ref().filter(|_| repository.exists()) else {
         return folder::erase(worktree).map(|()| Vec::new());

@@ -26,9 +26,6 @@ pub use program::locate;
 pub use sign::{Meaning, Sign};
 pub use snapshot::AgentFiles;
 
-/// The name under which a command line given after `--` runs.
-pub const ONE_OFF: &str = "custom";
-
 const DEMO: &str = "demo";
 
 static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::driver::RunState;
 use super::{Hub, complain};
+use crate::env_holder::Owner;
 use crate::error::Result;
 use crate::keeper::protocol::Launch;
 use crate::session::protocol::Report;
@@ -96,6 +97,9 @@ impl Hub {
                 Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
                 Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
                 Effect::NamesChanged => self.names_changed.notify_one(),
+                Effect::EnvChanged(id) => {
+                    self.hold_env(Owner::Session(id), self.read(|core, _| core.own_env(id).cloned()));
+                }
                 Effect::Launch { .. } | Effect::Order { .. } => {}
             }
         }

@@ -17,7 +17,9 @@ use super::lifetime::Stage;
 use super::{Hub, complain, requests};
 use crate::error::{Code, Context, Error, Result};
 use crate::session::{Awaited, Caller, Step, Wait, WaitId};
-use crate::wire::{Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId};
+use crate::wire::{
+    Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId, version_numbers,
+};
 use crate::{launcher, platform};
 
 /// How long a client may take to say what it wants.
@@ -32,7 +34,7 @@ pub struct Connection {
     pub caller: Caller,
     pub env: Option<Env>,
     pub build: Option<Build>,
-    key: String,
+    pub key: String,
     wait: WaitId,
     is_waiting: Cell<bool>,
     writer: OwnedWriteHalf,
@@ -92,6 +94,9 @@ impl Connection {
         if !matches!(request, Request::HubStatus | Request::HubStop | Request::HubRestart) {
             self.yield_to(&build);
         }
+        if version_numbers(&build.version) < version_numbers(&self.hub.build.version) {
+            self.hub.keep_standby();
+        }
         self.caller = self.identify(pid, &claim, &request)?;
         (self.key, self.env, self.build) = (key, env, Some(build));
 
@@ -107,11 +112,16 @@ impl Connection {
             // The wait lasts until the client has written out what it was given, and said so.
             std::future::pending().await
         };
-        tokio::select! {
+        let has_hung_up = tokio::select! {
             biased;
             served = served => return served,
-            _ = hung_up => return Ok(()),
-            _ = stage.wait_for(|stage| *stage == Stage::Closing) => {}
+            _ = hung_up => true,
+            _ = stage.wait_for(|stage| *stage == Stage::Closing) => false,
+        };
+        if has_hung_up {
+            // An interrupted command waits for this connection to close.
+            self.hub.abandon_operation_of(&self.key).await;
+            return Ok(());
         }
         self.write(&Frame::<()>::Closed).await
     }
@@ -142,7 +152,7 @@ impl Connection {
     fn yield_to(&self, build: &Build) {
         // A client's file may have been swapped again since it started, and then its successor would be no newer.
         if build.supersedes(&self.hub.build) && launcher::is_unchanged(build) {
-            complain(&self.hub.hand_over(&build.path));
+            complain(&self.hub.hand_over(&build.path, &Env::for_child()));
         }
     }
 
@@ -172,13 +182,26 @@ impl Connection {
         }
     }
 
+    /// The session whose agent a process runs under. A `--setup` command runs as whoever gave it.
     fn session_above(&self, pid: Pid) -> Option<SessionId> {
         let links = self.hub.links.borrow();
-        let arguments = platform::arguments(links.values().next().and_then(|_| platform::boundary_above(pid))?);
+        if links.is_empty() && self.hub.operations.borrow().is_empty() {
+            return None;
+        }
         // A keeper is started with its home and its run, so it is known even before it has answered this hub.
-        let is_ours = arguments.iter().any(|argument| self.hub.home.is_at(argument.as_ref()));
-        let run = arguments.last().filter(|_| is_ours)?.to_str()?.parse().ok()?;
-        links.get(&run).map(|link| link.session)
+        let arguments = platform::arguments(platform::boundary_above(pid)?);
+        if !arguments.iter().any(|argument| self.hub.home.is_at(argument.as_ref())) {
+            return None;
+        }
+        let run = arguments.last()?.to_str()?.parse().ok()?;
+        match links.get(&run) {
+            Some(link) => Some(link.session),
+            None => self.hub.caller_of_job(run)?.session(),
+        }
+    }
+
+    pub fn client_env(&self) -> Rc<Env> {
+        Rc::new(self.env.clone().unwrap_or_default())
     }
 
     /// Makes a change unless this very request has made it before, and gives what it gave.

@@ -9,8 +9,8 @@ use crate::keeper::spool::Spooled;
 use crate::session::Step;
 use crate::session::protocol::{Exchange, Order, Report};
 use crate::store::Store;
-use crate::terminal;
 use crate::wire::{RunId, SessionId};
+use crate::{logging, terminal, text};
 
 #[derive(Serialize, Deserialize)]
 pub enum Driver {
@@ -68,6 +68,9 @@ impl RunState {
             if let Spooled::Mark(Mark::Writing { seq }) = record {
                 store.delivered(self.id, *seq)?;
             }
+            if let Spooled::Lines(lines) = record {
+                self.log_received(lines);
+            }
             match (record, &mut self.driver) {
                 (Spooled::Lines(lines), Driver::Acp(connection)) => connection.read(lines, &calls, &mut out)?,
                 (Spooled::Lines(lines), Driver::Terminal(driver)) => driver.read(lines, &mut out),
@@ -94,6 +97,14 @@ impl RunState {
         self.conclude(store, step, out)
     }
 
+    fn log_received(&self, lines: &[u8]) {
+        if tracing::enabled!(tracing::Level::TRACE) {
+            for line in String::from_utf8_lossy(lines).lines() {
+                tracing::trace!(session = %self.session, "from the agent: {}", text::inert(line));
+            }
+        }
+    }
+
     /// The keeper is gone, and its spool does not say what became of the agent.
     pub fn lose(mut self, store: &Store, step: &mut Step, loss: Loss) -> Result<()> {
         let (mut out, (id, session)) = (self.exchange(), (self.id, self.session));
@@ -114,6 +125,7 @@ impl RunState {
     /// Stores the driver's state with what it has to send, and passes on what it has to report.
     pub fn conclude(mut self, store: &Store, step: &mut Step, out: Exchange) -> Result<()> {
         for line in out.lines {
+            tracing::trace!(session = %self.session, "to the agent: {}", logging::without_environment(&line));
             self.posted += 1;
             store.post(self.id, self.posted, &ToKeeper::Input { seq: self.posted, line })?;
         }

@@ -118,7 +118,7 @@ impl Hub {
             other => return Err(Error::new(Code::ConfigInvalid, format!("the transport `{other}` cannot be run"))),
         };
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, driver };
-        Ok((Launch { argv, cwd, env: env.clone(), additions, terminal }, state, opening))
+        Ok((Launch { argv, cwd, env: env.clone(), additions, terminal, spares_leftovers: false }, state, opening))
     }
 
     /// The variables by which a command finds this home, and shows itself to be this session's.

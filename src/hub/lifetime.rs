@@ -5,19 +5,19 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
-use super::link::STORE_RETRY;
-use super::{Hub, complain, connection};
+use super::{Hub, RETRY_PAUSE, complain, connection};
 use crate::error::{Context, Error, Result};
 use crate::launcher;
+use crate::operation::Operation;
 use crate::platform;
 use crate::session::Session;
-use crate::wire::SessionId;
+use crate::wire::{Env, SessionId};
 
 /// A hub with no agent, no client and nothing due leaves after this long.
 const IDLE: Duration = Duration::from_secs(600);
@@ -28,8 +28,8 @@ const HORIZON: Duration = Duration::from_secs(3600);
 /// How long waiting commands get to read their last results from a hub that is stopping.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-/// How long the commands that were waiting on the last hub have to come back for the results of a removed session.
-const RETURN_TIME: Duration = Duration::from_secs(60);
+/// How long the commands that were waiting on the last hub have to come back.
+pub const RETURN_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Stage {
@@ -42,20 +42,12 @@ pub enum Stage {
 }
 
 impl Hub {
-    pub(super) async fn serve(self: Rc<Self>) -> Result<()> {
+    pub(super) async fn serve(self: Rc<Self>, operations: Vec<(String, Operation)>) -> Result<()> {
         let listener = self.listener.try_clone().and_then(UnixListener::from_std).context("listen")?;
         let mut child_ended = signal(SignalKind::child()).context("watch for children")?;
-        let runs: Vec<_> =
-            self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
-        if !(runs.is_empty() && self.removed.borrow().is_empty()) {
-            self.expects_returns.set(true);
-            let hub = self.clone();
-            spawn_local(async move {
-                sleep(RETURN_TIME).await;
-                hub.stop_expecting_returns();
-            });
-        }
-        runs.into_iter().for_each(|(session, run)| self.link(session, run, None));
+        let envs_of_operations = self.restore_envs();
+        self.adopt_agents()?;
+        self.resume_operations(operations, envs_of_operations);
         self.take_late_signals();
         self.release_strays();
         self.sweep_snapshots();
@@ -73,10 +65,38 @@ impl Hub {
                     // Out of file descriptors, most likely. Those who wait stay in the backlog.
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
-                _ = child_ended.recv() => {
-                    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status != WaitStatus::StillAlive) {}
-                }
+                _ = child_ended.recv() => self.reap_children(),
             }
+        }
+    }
+
+    fn adopt_agents(self: &Rc<Self>) -> Result<()> {
+        let runs: Vec<_> =
+            self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
+        if !runs.is_empty() || !self.removed.borrow().is_empty() {
+            self.expects_returns.set(true);
+            let hub = self.clone();
+            spawn_local(async move {
+                sleep(RETURN_TIME).await;
+                hub.stop_expecting_returns();
+            });
+        }
+        let last_old_run = self.store.last_run_of_format_1()?;
+        for (session, run) in runs {
+            if run <= last_old_run {
+                self.keep_standby();
+            }
+            self.link(session, run, None);
+        }
+        Ok(())
+    }
+
+    /// This takes every child's status, which is why a program whose status matters runs as a job, under a keeper.
+    fn reap_children(&self) {
+        while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG))
+            && let Some(pid) = status.pid()
+        {
+            self.forget_standby(pid);
         }
     }
 
@@ -104,18 +124,11 @@ impl Hub {
         loop {
             let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
             if alarm.is_some_and(|wait| wait.is_zero()) {
-                let ticked = self.change(|step| {
-                    step.tick();
-                    Ok(())
-                });
-                if let Err(error) = ticked {
-                    complain(&error);
-                    sleep(STORE_RETRY).await;
-                }
+                self.tick();
                 tokio::task::yield_now().await;
                 continue;
             }
-            let alone = self.links.borrow().is_empty() && *self.clients.borrow() == 0;
+            let alone = self.has_no_work() && *self.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
             match if idle { Some(IDLE) } else { alarm } {
                 Some(wait) if timeout(wait, self.rearm.notified()).await.is_err() && idle => self.leave(),
@@ -123,6 +136,32 @@ impl Hub {
                 None => self.rearm.notified().await,
             }
         }
+    }
+
+    /// The sessions that are due share one transaction. If that fails, each gets its own, and one that still fails is
+    /// put off, so that its trouble holds up no other.
+    fn tick(self: &Rc<Self>) {
+        let advance = |ids: &[SessionId]| {
+            self.change(|step| {
+                step.tick(ids);
+                Ok(())
+            })
+        };
+        let due = self.read(|core, now| core.due(now));
+        if advance(&due).is_ok() {
+            return;
+        }
+        for id in due {
+            if let Err(error) = advance(&[id]) {
+                complain(&error);
+                let retry_at = self.now() + RETRY_PAUSE;
+                self.core.borrow_mut().postpone(id, retry_at);
+            }
+        }
+    }
+
+    fn has_no_work(&self) -> bool {
+        self.links.borrow().is_empty() && self.operations.borrow().is_empty()
     }
 
     /// An agent's output could not be stored. Those who wait on its session are told, rather than left hanging.
@@ -133,16 +172,21 @@ impl Hub {
         }
     }
 
-    /// Stops every agent, and returns when no keeper is left.
+    /// Stops every agent, and gives up what is being made. Returns when no process of the home is left but this one.
     pub(super) async fn stop_all(self: &Rc<Self>) -> Result<()> {
         self.change(|step| {
             let ids: Vec<_> = step.core().sessions().map(|session| session.id).collect();
             ids.into_iter().try_for_each(|id| step.suspend(id))
         })?;
         self.stage.send_replace(Stage::Stopping);
-        while !self.links.borrow().is_empty() {
-            self.unlinked.notified().await;
+        for running in self.operations.borrow().values() {
+            running.abandon();
         }
+        while !self.has_no_work() {
+            self.keeper_or_operation_ended.notified().await;
+        }
+        self.end_env_holder();
+        self.dismiss_standby();
         Ok(())
     }
 
@@ -156,12 +200,14 @@ impl Hub {
     /// find their own files gone, and end their agents.
     pub(super) fn exit_if_homeless(&self) {
         if !platform::is_at(&self.lock, &self.home.lock()) {
+            self.dismiss_standby();
             std::process::exit(1);
         }
     }
 
     pub(super) fn leave(&self) -> ! {
         self.exit_if_homeless();
+        self.dismiss_standby();
         let _ = std::fs::remove_file(self.home.socket());
         self.stop_expecting_returns();
         self.store.tidy(self.now()).unwrap_or_else(|error| complain(&error));
@@ -169,12 +215,15 @@ impl Hub {
     }
 
     /// Starts a successor on the same lock and socket, and exits. Clients and keepers treat that as any other death.
-    pub(super) fn hand_over(&self, binary: &Path) -> Error {
+    pub(super) fn hand_over(&self, binary: &Path, env: &Env) -> Error {
         let handed = self.lock.try_clone().and_then(|lock| {
-            launcher::spawn_hub(&self.home, binary, lock, self.listener.as_fd().try_clone_to_owned()?)
+            launcher::spawn_hub(&self.home, binary, env, lock, self.listener.as_fd().try_clone_to_owned()?)
         });
         match handed.context(format_args!("start {} as the new hub", binary.display())) {
-            Ok(()) => std::process::exit(0),
+            Ok(()) => {
+                self.dismiss_standby();
+                std::process::exit(0)
+            }
             Err(error) => error,
         }
     }

@@ -1,26 +1,19 @@
-//! The hub's end of one keeper: starting or adopting it, sending it the outbox, and reading its spool.
+//! The hub's end of one agent's keeper: starting or adopting it, sending it the outbox, and reading its spool.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::fs::File;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::Notify;
 
-use super::Hub;
 use super::driver::{Loss, RunState};
+use super::keepers::{Handshake, STOP_TIME, Socket};
+use super::{Hub, RETRY_PAUSE};
 use crate::error::{Code, Context, Error, Result};
 use crate::keeper::flood::FloodDetector;
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
 use crate::keeper::spool;
-use crate::platform;
+use crate::session::protocol::Report;
 use crate::session::{Run, Session, Step};
 use crate::wire::{RunId, SessionId};
 
@@ -31,12 +24,6 @@ const BATCH_BYTES: u64 = 128 << 10;
 const FLOOD_PAUSE: Duration = Duration::from_millis(4);
 
 const ACK_BYTES: u64 = 1 << 20;
-
-/// The pause before output is offered again to a store that could not take it.
-pub const STORE_RETRY: Duration = Duration::from_secs(1);
-
-/// A keeper that was told to stop and takes longer than this is frozen, and its agent is killed without it.
-const STOP_TIME: Duration = Duration::from_secs(12);
 
 pub struct Handle {
     pub session: SessionId,
@@ -57,46 +44,6 @@ struct Link {
     flood: FloodDetector,
 }
 
-struct Socket {
-    frames: Lines<BufReader<OwnedReadHalf>>,
-    writer: OwnedWriteHalf,
-}
-
-impl Socket {
-    /// A keeper that has gone is noticed by reading, after whatever it said last.
-    async fn send(&mut self, frame: String) {
-        let _ = self.writer.write_all((frame + "\n").as_bytes()).await;
-    }
-
-    async fn tell(&mut self, frame: &ToKeeper) -> Result<()> {
-        self.send(serde_json::to_string(frame).context("write to the keeper")?).await;
-        Ok(())
-    }
-}
-
-/// A connection to a keeper, and as much of the hub's first words as is still to be written to it.
-struct Handshake {
-    stream: std::os::unix::net::UnixStream,
-    unsent: Vec<u8>,
-}
-
-impl Handshake {
-    /// Writes what the socket takes at once, which is all but the very largest environments.
-    fn new(mut stream: std::os::unix::net::UnixStream, launch: Option<Launch>) -> io::Result<Self> {
-        stream.set_nonblocking(true)?;
-        let mut unsent = serde_json::to_vec(&ToKeeper::Adopt(launch.map(Box::new)))?;
-        unsent.push(b'\n');
-        unsent.drain(..stream.write(&unsent).unwrap_or(0));
-        Ok(Self { stream, unsent })
-    }
-
-    async fn complete(self) -> io::Result<Socket> {
-        let (reader, mut writer) = UnixStream::from_std(self.stream)?.into_split();
-        let _ = writer.write_all(&self.unsent).await;
-        Ok(Socket { frames: BufReader::with_capacity(512, reader).lines(), writer })
-    }
-}
-
 impl Hub {
     /// With `launch` this starts a keeper; without, it adopts the one that an earlier hub started. The start is made
     /// here and now: once its command has been answered, only a keeper can carry the environment past the hub's death.
@@ -108,43 +55,66 @@ impl Hub {
         tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
     }
 
-    /// Ends the keepers, and removes the files, of runs that ended just as an earlier hub did.
-    pub(super) fn release_strays(&self) {
-        for file in fs::read_dir(self.home.runs()).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let run = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
-            if run.is_some_and(|run| !self.links.borrow().contains_key(&run)) {
-                let _ = platform::connect(&file)
-                    .and_then(|mut keeper| writeln!(keeper, "{}", serde_json::json!(ToKeeper::Release)));
-                let _ = fs::remove_file(file);
-            }
-        }
-    }
-
     async fn stop_overdue(&self, session: SessionId, run: RunId) {
-        let lives_on = |live: &Run| live.id == run && live.fate.is_none();
+        let lives_on = |live: &Run| live.id == run && !live.is_exiting();
         self.until(session, |session| !session.and_then(Session::run).is_some_and(lives_on)).await;
         tokio::time::sleep(STOP_TIME).await;
-    }
-
-    fn spawn_keeper(&self, run: RunId, launch: Launch) -> io::Result<Handshake> {
-        File::create(self.home.spool(run))?;
-        let listener = platform::listen(&self.home.keeper_socket(run))?;
-        let opening = Handshake::new(platform::connect(&self.home.keeper_socket(run))?, Some(launch))?;
-        let mut keeper = Command::new(platform::own_executable());
-        keeper.arg0(platform::KEEPER_NAME).arg("keeper-process").args(self.home.arguments()).arg(run.to_string());
-        platform::own_session(keeper.stdin(OwnedFd::from(listener)).stdout(Stdio::null())).spawn()?;
-        Ok(opening)
     }
 }
 
 impl Link {
-    async fn keep(mut self, spawned: Option<io::Result<Handshake>>, posted: Rc<Notify>) {
-        let (hub, run) = (self.hub.clone(), self.run);
-        self.offset = hub.store.load_run::<RunState>(run).ok().flatten().map_or(0, |state| state.offset);
+    async fn keep(mut self, spawned: Option<Result<Handshake>>, posted: Rc<Notify>) {
+        let hub = self.hub.clone();
+        let run = self.run;
+        match self.stored_offset().await {
+            Ok(offset) => {
+                self.offset = offset;
+                self.follow(spawned, &posted).await;
+            }
+            Err(error) => self.give_up(error).await,
+        }
+        hub.remove_keeper_files(run);
+        hub.links.borrow_mut().remove(&run);
+        hub.rearm.notify_one();
+        hub.keeper_or_operation_ended.notify_waiters();
+    }
+
+    /// A spool that was read from its start again would repeat the agent's words, so a failure is never taken for 0.
+    /// It is waited out, unless the run's record is damaged.
+    async fn stored_offset(&self) -> Result<u64> {
+        loop {
+            match self.hub.store.load_run::<RunState>(self.run) {
+                Ok(Some(state)) => return Ok(state.offset),
+                Ok(None) => return Err(Error::new(Code::StoreDamaged, "the record of the agent's process is missing")),
+                Err(error) if error.code == Code::StoreDamaged => return Err(error),
+                Err(error) => self.hub.report_unstored_output(self.session, error),
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    /// Ends an agent that the hub cannot talk to, since it does not know where the conversation stands.
+    async fn give_up(&self, error: Error) {
+        if let Ok(Some(handshake)) = self.hub.adopt_keeper(self.run).await
+            && let Ok(socket) = handshake.complete().await
+        {
+            let _ = tokio::time::timeout(STOP_TIME, socket.release()).await;
+        }
+        self.hub.kill_orphans("LANEMUX_RUN", self.run);
+        self.change_until_stored(|step| {
+            self.hub.store.delete_run(self.run)?;
+            step.hear(self.session, self.run, Report::Exited(error.clone()))
+        })
+        .await;
+    }
+
+    /// Lasts until the run has ended, and that is stored.
+    async fn follow(&mut self, spawned: Option<Result<Handshake>>, posted: &Notify) {
+        let hub = self.hub.clone();
         let unmet = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
-        let overdue = hub.stop_overdue(self.session, run);
+        let overdue = hub.stop_overdue(self.session, self.run);
         let loss = tokio::select! {
-            met = self.converse(spawned, &posted) => match met {
+            met = self.converse(spawned, posted) => match met {
                 Ok(true) => Loss::Seen,
                 Ok(false) => unmet,
                 Err(error) => Loss::Failed(error),
@@ -153,17 +123,11 @@ impl Link {
         };
         hub.exit_if_homeless();
         if self.is_live() {
-            for orphan in platform::marked("LANEMUX_RUN", &hub.home.run_marker(run)) {
-                let _ = kill(orphan, Signal::SIGKILL);
-            }
+            hub.kill_orphans("LANEMUX_RUN", self.run);
             // A spool that cannot be read has no more to tell.
             let _ = self.read_spool().await;
             self.store(|state, step| state.lose(&hub.store, step, loss.clone())).await;
         }
-        let _ = [hub.home.keeper_socket(run), hub.home.spool(run)].map(fs::remove_file);
-        hub.links.borrow_mut().remove(&run);
-        hub.rearm.notify_one();
-        hub.unlinked.notify_waiters();
     }
 
     fn is_live(&self) -> bool {
@@ -173,30 +137,16 @@ impl Link {
     }
 
     /// Lasts until the keeper is gone, and says whether it ever answered.
-    async fn converse(&mut self, spawned: Option<io::Result<Handshake>>, posted: &Notify) -> Result<bool> {
-        let opening = match spawned {
-            Some(spawned) => spawned.context("start a keeper")?,
-            None => match self.reach().await {
-                Some(stream) => Handshake::new(stream, None).context("reach the keeper")?,
-                None => return Ok(false),
-            },
+    async fn converse(&mut self, spawned: Option<Result<Handshake>>, posted: &Notify) -> Result<bool> {
+        let handshake = match spawned {
+            Some(spawned) => Some(spawned?),
+            None => self.hub.adopt_keeper(self.run).await?,
         };
-        let mut socket = opening.complete().await.context("reach the keeper")?;
+        let Some(handshake) = handshake else { return Ok(false) };
+        let mut socket = handshake.complete().await?;
         let served = self.serve(&mut socket, posted).await;
-        socket.tell(&ToKeeper::Release).await?;
-        while let Ok(Some(_)) = socket.frames.next_line().await {}
+        socket.release().await?;
         served
-    }
-
-    /// Only a socket that is missing or refuses shows a keeper to be dead. Any other failure is the hub's own.
-    async fn reach(&self) -> Option<std::os::unix::net::UnixStream> {
-        loop {
-            match platform::connect(&self.hub.home.keeper_socket(self.run)) {
-                Ok(stream) => return Some(stream),
-                Err(error) if platform::nobody_listens(&error) => return None,
-                Err(_) => tokio::time::sleep(STORE_RETRY).await,
-            }
-        }
     }
 
     async fn serve(&mut self, socket: &mut Socket, posted: &Notify) -> Result<bool> {
@@ -221,6 +171,7 @@ impl Link {
                 }
                 Ok(FromKeeper::Hello { env, .. }) => {
                     met = true;
+                    let env = Rc::new(env);
                     self.change_until_stored(|step| {
                         step.set_env(self.session, env.clone());
                         Ok(())
@@ -270,7 +221,7 @@ impl Link {
     async fn change_until_stored(&self, apply: impl Fn(&mut Step) -> Result<()>) {
         while let Err(error) = self.hub.change(&apply) {
             self.hub.report_unstored_output(self.session, error);
-            tokio::time::sleep(STORE_RETRY).await;
+            tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
 }

@@ -3,16 +3,22 @@
 //! It is a single thread that never waits with anything borrowed. A command that waits is a task that reads the store
 //! from its own position whenever something changes, so a slow client holds up only itself and needs no queue.
 
+mod admission;
 mod change;
 mod connection;
 mod driver;
+mod envs;
+mod job;
+mod keepers;
 mod launch;
 mod lifetime;
 mod link;
 mod names;
 mod notify;
+mod operations;
 mod requests;
 mod snapshots;
+mod standby;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,14 +33,18 @@ use tokio::sync::{Notify, watch};
 use crate::error::{Context, Error, Result};
 use crate::harness::Config;
 use crate::home::Home;
+use crate::operation::Operation;
 use crate::session::{Core, Limits, Session};
 use crate::store::Store;
 use crate::time::Time;
 use crate::wire::{Build, Frame, RunId, SessionId, SessionView};
-use crate::{launcher, platform};
+use crate::{env_holder, launcher, logging, platform};
 
 /// The wall clock running ahead of the monotonic one by this much means that the machine slept.
 const SLEEP_GAP: Duration = Duration::from_secs(5);
+
+/// The pause before something is tried again that the store or the system could not do.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Hub {
     home: Home,
@@ -45,16 +55,19 @@ pub struct Hub {
     store: Store,
     core: RefCell<Core>,
     links: RefCell<BTreeMap<RunId, link::Handle>>,
+    /// By the key of the request that began each.
+    operations: RefCell<BTreeMap<String, Rc<operations::Running>>>,
+    env_holder: RefCell<Option<env_holder::Connection>>,
+    standby: RefCell<Option<standby::Standby>>,
     /// Fires for every event, and each of `changes` for anything at all in its session, or with the reason why its
     /// agent's output cannot be stored.
     events: watch::Sender<u64>,
     changes: RefCell<BTreeMap<SessionId, watch::Sender<Option<Error>>>>,
-    /// Fires for anything at all in any session.
+    /// Fires for anything at all in any session or operation.
     touched: watch::Sender<()>,
     /// Has the timer look at its deadlines again.
     rearm: Notify,
-    /// A keeper has gone.
-    unlinked: Notify,
+    keeper_or_operation_ended: Notify,
     names_changed: Notify,
     stage: watch::Sender<lifetime::Stage>,
     clients: watch::Sender<usize>,
@@ -67,19 +80,26 @@ pub struct Hub {
 }
 
 /// The home's lock comes as stdin, and the listening socket as stdout.
-pub fn run(home: Home) -> Result<()> {
+pub fn run(home: Home, is_standby: bool) -> Result<()> {
     let (lock, listener) = platform::take_inheritance().context("take over the hub's socket")?;
     let listener = UnixListener::from(listener);
+    if is_standby {
+        standby::await_turn(&home).context("wait for the hub to end")?;
+        if !platform::is_at(&lock, &home.lock()) {
+            return Ok(());
+        }
+    }
+    logging::start();
     platform::name_process(platform::HUB_NAME);
     platform::raise_file_limit();
     platform::survive_file_size_limit();
     listener.set_nonblocking(true).context("prepare the hub's socket")?;
 
     let spare = listener.try_clone().context("prepare the hub's socket")?;
-    let hub = Hub::open(home, lock, listener).inspect_err(|error| refuse_waiting(&spare, error))?;
+    let (hub, operations) = Hub::open(home, lock, listener).inspect_err(|error| refuse_waiting(&spare, error))?;
     drop(spare);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().context("start the hub")?;
-    tokio::task::LocalSet::new().block_on(&runtime, Rc::new(hub).serve())
+    tokio::task::LocalSet::new().block_on(&runtime, Rc::new(hub).serve(operations))
 }
 
 /// Tells the commands that are waiting for this hub why there will be none.
@@ -92,7 +112,8 @@ fn refuse_waiting(listener: &UnixListener, error: &Error) {
 }
 
 impl Hub {
-    fn open(home: Home, lock: OwnedFd, listener: UnixListener) -> Result<Self> {
+    /// Also gives the operations that the last hub left, by key.
+    fn open(home: Home, lock: OwnedFd, listener: UnixListener) -> Result<(Self, Vec<(String, Operation)>)> {
         let store = Store::open(&home.database(), home.signals())?;
         let build = launcher::this_build()?;
         for folder in [home.runs(), home.bin()] {
@@ -105,17 +126,21 @@ impl Hub {
         let core = Core::restore(store.sessions()?, limits(&config), seed, Time::now());
         let open = core.sessions().flat_map(|session| session.open_nonces().map(|nonce| (session.name(), nonce)));
         store.signals.keep_only(open);
-        Ok(Self {
+        let operations = store.operations()?;
+        let hub = Self {
             events: watch::Sender::new(store.last_event()?),
             removed: RefCell::new(store.removed_sessions()?.into_iter().collect()),
             core: RefCell::new(core),
             notify: RefCell::new(config.notify),
             expects_returns: false.into(),
             links: RefCell::default(),
+            operations: RefCell::default(),
+            env_holder: RefCell::default(),
+            standby: RefCell::default(),
             changes: RefCell::default(),
             touched: watch::Sender::default(),
             rearm: Notify::new(),
-            unlinked: Notify::new(),
+            keeper_or_operation_ended: Notify::new(),
             names_changed: Notify::new(),
             stage: watch::Sender::default(),
             clients: watch::Sender::default(),
@@ -125,7 +150,8 @@ impl Hub {
             lock,
             listener,
             store,
-        })
+        };
+        Ok((hub, operations))
     }
 
     fn now(&self) -> Time {
@@ -178,7 +204,7 @@ fn link_binary(home: &Home, build: &Build) -> std::io::Result<()> {
     std::fs::rename(draft, home.binary())
 }
 
-/// For what went wrong with nobody waiting to be told. The hub's stderr is its log.
+/// For what went wrong with nobody waiting to be told.
 fn complain(error: &Error) {
-    let _ = writeln!(std::io::stderr(), "{} {}: {error}", serde_json::json!(Time::now()), error.code);
+    tracing::error!("{}: {error}", error.code);
 }

@@ -14,7 +14,7 @@ impl Hub {
         }
     }
 
-    /// Erases those that a killed command or a killed hub left behind.
+    /// Erases those that neither a live reviewer nor an operation has, as a killed hub may leave them.
     pub(super) fn sweep_snapshots(&self) {
         let mut strays = git::unclaimed_snapshots(&self.home);
         self.read(|core, _| {
@@ -22,6 +22,9 @@ impl Hub {
                 strays.retain(|stray| session.spec.worktree.as_ref().is_none_or(|own| own.path != stray.path));
             }
         });
+        for running in self.operations.borrow().values() {
+            strays.retain(|stray| !running.operation.borrow().has_snapshot(&stray.path));
+        }
         for stray in strays {
             spawn_blocking(move || stray.erase().unwrap_or_else(|error| complain(&error)));
         }

@@ -29,14 +29,19 @@ enum Streams {
 }
 
 impl HeldProcess {
-    pub fn spawn(mut command: Command, terminal: Option<TerminalLaunch>, home: &Home) -> io::Result<(Self, u32)> {
+    pub fn spawn(
+        mut command: Command,
+        terminal: Option<TerminalLaunch>,
+        spares_leftovers: bool,
+        home: &Home,
+    ) -> io::Result<(Self, u32)> {
         let (streams, pid) = match terminal {
             None => Pipes::spawn(&mut command).map(|(pipes, pid)| (Streams::Pipes(pipes), pid))?,
             Some(terminal) => {
                 Pty::spawn(command, terminal, home.signals()).map(|(pty, pid)| (Streams::Pty(pty.into()), pid))?
             }
         };
-        Ok((Self { tree: Tree::new(pid), streams }, pid))
+        Ok((Self { tree: Tree::new(pid, spares_leftovers), streams }, pid))
     }
 
     pub fn pty(&mut self) -> Option<&mut Pty> {

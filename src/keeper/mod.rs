@@ -1,4 +1,4 @@
-//! The keeper: a small process that holds one agent, so that the agent outlives any hub.
+//! The keeper: a small process that holds one agent or one job, so that this outlives any hub.
 //!
 //! It knows nothing of messages or turns. It writes each numbered input once, spools all output, ends the process tree
 //! when told to, and starts a new hub when its own is gone. While nothing happens it sleeps in `poll`.
@@ -190,11 +190,11 @@ impl Keeper {
         peer.send(&Result::<_>::Ok(()));
     }
 
-    fn launch(&mut self, Launch { argv, cwd, env, additions, terminal }: Launch) {
+    fn launch(&mut self, Launch { argv, cwd, env, additions, terminal, spares_leftovers }: Launch) {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
         command.args(argv.iter().skip(1)).current_dir(cwd).env_clear().envs(env.iter()).envs(additions.iter());
         self.env = Some(env);
-        match HeldProcess::spawn(command, terminal, &self.home) {
+        match HeldProcess::spawn(command, terminal, spares_leftovers, &self.home) {
             Ok((agent, pid)) => {
                 self.spool.mark(&Mark::Spawned { pid });
                 self.agent = Some(agent);

@@ -73,6 +73,9 @@ pub struct Launch {
     /// What the harness and lanemux set on top of it.
     pub additions: Env,
     pub terminal: Option<TerminalLaunch>,
+    /// If the program succeeds, the processes that it leaves behind go on, as a server that `--setup` starts must.
+    #[serde(default)]
+    pub spares_leftovers: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

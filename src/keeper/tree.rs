@@ -19,14 +19,23 @@ pub struct Tree {
     /// How the root ended, as the end of a sentence.
     ending: Option<String>,
     pub succeeded: bool,
+    /// The rest of the tree is left running if the root succeeds.
+    spares_leftovers: bool,
     terminate_at: Option<Instant>,
     /// The processes that have been sent SIGTERM.
     asked: Vec<Pid>,
 }
 
 impl Tree {
-    pub fn new(root: u32) -> Self {
-        Self { root: Pid::from_raw(root as i32), ending: None, succeeded: false, terminate_at: None, asked: Vec::new() }
+    pub fn new(root: u32, spares_leftovers: bool) -> Self {
+        Self {
+            root: Pid::from_raw(root as i32),
+            ending: None,
+            succeeded: false,
+            spares_leftovers,
+            terminate_at: None,
+            asked: Vec::new(),
+        }
     }
 
     /// Begins to end the tree after `delay`, unless that has been asked for sooner.
@@ -55,6 +64,9 @@ impl Tree {
             }
             self.succeeded = matches!(status, WaitStatus::Exited(_, 0));
             self.end_in(Duration::ZERO);
+        }
+        if self.succeeded && self.spares_leftovers {
+            return self.ending.take();
         }
         let overdue = Instant::now().checked_duration_since(self.terminate_at?)?;
         let left = platform::descendants(Pid::this());

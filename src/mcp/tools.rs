@@ -10,13 +10,11 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::client::{Branching, Call, Client};
+use crate::client::{Call, Client};
 use crate::error::{Code, Context, Error, Result};
 use crate::harvest::Stated;
 use crate::time::Time;
-use crate::wire::{
-    self, Choice, Manner, Pending, Progress, Request, SessionView, Starting, Status, TurnResult, WaitFor,
-};
+use crate::wire::{self, Choice, Manner, Pending, Progress, Request, SessionView, Status, TurnResult, WaitFor};
 
 /// Agents give up on a tool call after a minute, and then its answer is lost.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
@@ -238,28 +236,28 @@ impl Tool for New {
             .join(self.cwd.unwrap_or_else(|| ".".into()));
         let cwd =
             cwd.canonicalize().map_err(|error| Error::usage(format!("cannot work in {}: {error}", cwd.display())))?;
-        let Self { name, text, harness, review, tags, .. } = self;
-        let (policy, settings) =
-            (parsed(self.policy)?, self.model.map(|model| ("model".into(), model)).into_iter().collect());
+        let name = self.name;
+        let workplace = if self.worktree {
+            wire::Workplace::NewWorktree { base: self.base, setup: None }
+        } else {
+            wire::Workplace::Directory
+        };
         let new = wire::NewSession {
             name: name.clone(),
-            text,
-            harness,
-            review,
+            program: wire::Program::harness_or_default(self.harness),
+            is_review_box: self.review,
             cwd,
-            policy,
-            settings,
-            tags,
-            wait: true,
-            inherit_env: true,
-            ..Default::default()
+            workplace,
+            policy: parsed(self.policy)?,
+            settings: self.model.map(|model| ("model".into(), model)).into_iter().collect(),
+            tags: self.tags,
+            text: self.text,
+            if_exists: wire::IfExists::Fail,
+            answer_when: wire::AnswerWhen::Ready { deadline: None },
+            env_source: wire::EnvSource::CallingSession,
         };
-        let started = match self.worktree {
-            true => client.new_in_worktree(new, Branching { base: self.base, setup: None }, until, |_| {}),
-            false => client.new_session(new, until, |_| {}),
-        };
-        match started {
-            Ok(Starting::Ready { session, .. }) => Answered::new(session),
+        match client.new_session(new, until, |_| {}) {
+            Ok(started) => Answered::new(started.session),
             Err(error) if error.code != Code::Timeout => Err(error),
             _ => {
                 let advice = Some(format!("{name} is still starting, and has its task. Call `harvest` with wait."));

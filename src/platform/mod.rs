@@ -1,5 +1,6 @@
 //! All that differs between systems, and all `unsafe`.
 
+mod interrupt;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
@@ -11,8 +12,6 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -21,13 +20,16 @@ use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::stat::{fstat, stat};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
+pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use system::{
     adopt_orphans, arguments, children, free_range, marked, name_process, own_executable, peer_uid, process,
 };
 
-/// The names of the two kinds of process at which ancestry, and a tree being killed, end.
+/// The names of the kinds of process at which ancestry, and a tree being killed, end.
 pub const HUB_NAME: &str = "lanemux-hub";
 pub const KEEPER_NAME: &str = "lanemux-keeper";
+pub const ENV_HOLDER_NAME: &str = "lanemux-env";
+pub const STANDBY_NAME: &str = "lanemux-standby";
 
 pub struct Process {
     pub name: String,
@@ -37,7 +39,7 @@ pub struct Process {
 
 impl Process {
     pub fn is_boundary(&self) -> bool {
-        self.name == HUB_NAME || self.name == KEEPER_NAME
+        [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME, STANDBY_NAME].contains(&self.name.as_str())
     }
 }
 
@@ -129,6 +131,12 @@ pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     Ok(fcntl(&fd, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK)).map(drop)?)
 }
 
+pub fn set_blocking(fd: impl AsFd) -> io::Result<()> {
+    let flags = OFlag::from_bits_retain(fcntl(&fd, FcntlArg::F_GETFL)?);
+    fcntl(&fd, FcntlArg::F_SETFL(flags - OFlag::O_NONBLOCK))?;
+    Ok(())
+}
+
 /// False once the open file has been deleted, moved or replaced.
 pub fn is_at(file: impl AsFd, path: &Path) -> bool {
     match (fstat(file), stat(path)) {
@@ -157,34 +165,4 @@ pub fn survive_file_size_limit() {
 
 pub fn is_same_user(peer: &UnixStream) -> bool {
     peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
-}
-
-/// How much work is under way that a SIGINT has to wait for, and whether one is waiting.
-static UNDOABLE: AtomicUsize = AtomicUsize::new(0);
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// For work that is undone by dropping what it gives. A first SIGINT lets it get that far before the process ends.
-pub fn undone_by_interrupt<T>(work: impl FnOnce() -> T) -> T {
-    UNDOABLE.fetch_add(1, SeqCst);
-    let done = work();
-    UNDOABLE.fetch_sub(1, SeqCst);
-    if INTERRUPTED.load(SeqCst) {
-        drop(done);
-        std::process::exit(130);
-    }
-    done
-}
-
-/// Makes SIGINT end the process with the status 130, saying `message` on stderr.
-pub fn exit_on_interrupt(message: &'static str) {
-    let exit = move || {
-        if !INTERRUPTED.swap(true, SeqCst) && UNDOABLE.load(SeqCst) > 0 {
-            return;
-        }
-        // SAFETY: the descriptor is stderr, and the bytes are static.
-        unsafe { nix::libc::write(2, message.as_ptr().cast(), message.len()) };
-        signal_hook::low_level::exit(130)
-    };
-    // SAFETY: the handler makes only async-signal-safe calls.
-    let _ = unsafe { signal_hook::low_level::register(signal_hook::consts::SIGINT, exit) };
 }

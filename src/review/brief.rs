@@ -7,7 +7,6 @@ use std::path::Path;
 use super::Shield;
 use crate::error::{Context, Result};
 use crate::git::{Change, short};
-use crate::harness::AgentFiles;
 use crate::text::acts_on_terminal;
 
 /// A longer diff goes in a file, to leave the model room for the code around it.
@@ -27,20 +26,21 @@ const SHIELDED: &str = "In your working directory, the files that instruct agent
     they were before the change, and agents' settings files are missing. That is not the author's doing. Judge any change \
     to them by the diff.";
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Brief {
     pub change: Change,
     /// The commit that reviewers have checked out.
     pub commit: String,
-    pub shield: Shield,
+    /// The files that they find in their folder, which are those of the change behind the [`Shield`].
+    pub tree: String,
     pub focus: Option<String>,
     pub prompt: String,
-    /// The name and content of the file that holds a long diff.
-    attachment: Option<(String, String)>,
+    /// The name of the file that holds a long diff.
+    attachment: Option<String>,
 }
 
 impl Brief {
-    pub fn write(change: Change, focus: Option<String>, files: &AgentFiles) -> Result<Self> {
-        let shield = Shield::build(&change, files)?;
+    pub fn write(change: Change, focus: Option<String>, shield: &Shield) -> Result<Self> {
         let (diff, is_escaped) = legible(&change.patch()?);
         let mut parts = vec![TASK.to_owned()];
         parts.extend(focus.iter().map(|focus| format!("Whoever asked for the review adds:\n{focus}")));
@@ -67,13 +67,14 @@ impl Brief {
             ),
         });
         parts.push(CAUTION.into());
-        let attachment = file.map(|file| (file, diff));
-        Ok(Self { commit: change.commit()?, change, shield, focus, prompt: parts.join("\n\n"), attachment })
+        let tree = shield.tree.clone();
+        Ok(Self { commit: change.commit()?, change, tree, focus, prompt: parts.join("\n\n"), attachment: file })
     }
 
     /// The file goes in the snapshot, since some agents may read nothing outside their directory.
     pub fn attach_to(&self, snapshot: &Path) -> Result<()> {
-        let Some((name, diff)) = &self.attachment else { return Ok(()) };
+        let Some(name) = &self.attachment else { return Ok(()) };
+        let (diff, _) = legible(&self.change.patch()?);
         let file = std::fs::File::create_new(snapshot.join(name));
         file.and_then(|mut file| file.write_all(diff.as_bytes())).context("write the diff to a file")
     }

@@ -1,13 +1,13 @@
-//! The merge gate: one change, put before one review box for each harness.
+//! What the merge gate asks its reviewers. This runs git, so it runs in a job; `operation/gate.rs` starts the boxes.
 //!
 //! It keeps no state of its own. A box's name is a digest of all that its verdict depends on, so the same question
 //! finds the same box, whether that is still reading or has long stopped, and any other question finds none.
 
 mod brief;
+mod question;
 mod references;
-mod reviewer;
 mod shield;
 
 pub use brief::Brief;
-pub use reviewer::{Review, Reviewer, await_retirement};
+pub use question::{Question, Seat};
 pub use shield::Shield;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use super::message::Sender;
 use super::protocol::Offer;
-use super::{Core, HarnessSettings, Step};
+use super::{Core, HarnessSettings, Session, Step};
 use crate::error::{Error, Result};
 use crate::wire::{Claim, Policy, SessionId};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Caller {
     Person,
     Agent(SessionId),
@@ -99,6 +99,19 @@ impl Core {
         )))
     }
 
+    /// An agent may stop the hub only if that stops nothing but itself and its descendants.
+    pub fn require_may_stop_hub(&self, caller: Caller) -> Result<()> {
+        let is_anothers = |session: &&Session| {
+            session.run().is_some()
+                && caller != Caller::Agent(session.id)
+                && self.standing(caller, session.id) == Standing::Peer
+        };
+        match self.sessions().find(is_anothers) {
+            Some(other) => self.require_person(caller, &format!("stop a hub that runs `{}`", other.name())),
+            None => Ok(()),
+        }
+    }
+
     pub fn require_reach(&self, caller: Caller, needed: Policy, doing: &str) -> Result<()> {
         let (reach, name) = (self.reach(caller), self.name_of(caller));
         if needed <= reach {
@@ -112,13 +125,15 @@ impl Core {
         &self,
         caller: Caller,
         options: &BTreeMap<String, String>,
-        rules: &HarnessSettings,
+        harness: &HarnessSettings,
         offers: &[Offer],
     ) -> Result<()> {
         for (key, value) in options {
             let needed = match &**key {
                 "model" => None,
-                "mode" => Some(rules.modes.iter().find(|(_, mode)| *mode == value).map_or(Policy::All, |(of, _)| *of)),
+                "mode" => {
+                    Some(harness.modes.iter().find(|(_, mode)| *mode == value).map_or(Policy::All, |(of, _)| *of))
+                }
                 _ if offers.iter().any(|offer| offer.key == *key && offer.harmless) => None,
                 _ => Some(Policy::All),
             };

@@ -1,11 +1,16 @@
-//! What a session does next, given only its state and the time. Since every step ends here, no path can forget to
-//! start waiting work or to arm a timeout.
+//! What a session does next, given only its state and the time.
+//!
+//! Commands and reports only change a session's state. Every step then calls `advance` on each session that it has
+//! touched, so no code path can forget to start waiting work or to set a timeout. Each `act_*` function does at most
+//! one thing and says whether it did, and `advance` repeats them until nothing is left to do. A function that finds
+//! something due only later sets the session's alarm through `is_due`, and the session is advanced again at that time.
 
 use std::time::Duration;
 
 use super::message::{Kind, Message, Place};
 use super::protocol::Order;
-use super::state::{Agent, Cancel, Fate, Phase, Rest, Run};
+use super::run::{Cancel, Fate, Phase, Run, Transition};
+use super::state::{Agent, Rest};
 use super::{Effect, Step};
 use crate::error::{Code, Error, Result};
 use crate::time::{Time, brief};
@@ -20,14 +25,17 @@ const REPLAY_PAUSE: Duration = Duration::from_millis(250);
 /// The span over which `wake_limit` counts.
 const WAKE_WINDOW: Duration = Duration::from_secs(600);
 
+/// What an idle agent can be given.
 enum Work {
     Queued(Box<Message>),
+    /// A turn that tells it of its unread mail.
     Notice,
 }
 
 impl Step<'_> {
     pub(super) fn advance(&mut self, id: SessionId) -> Result<()> {
         loop {
+            // Each round works out anew when the session is next due, and why it waits.
             self.core.alarms.remove(&id);
             if !self.core.sessions.contains_key(&id) {
                 return Ok(());
@@ -39,82 +47,88 @@ impl Step<'_> {
                 break;
             }
         }
-        let (now, state) = (self.now, self.get(id).state());
+        let state = self.get(id).state();
         if self.get(id).published.0 != state {
-            self.edit(id).published = (state, now);
+            self.edit(id).published = (state, self.now);
             self.emit(id, EventKind::State, None)?;
         }
         Ok(())
     }
 
-    /// Whether `at` has come. If not, the session is advanced again when it does.
+    /// Whether `at` has come. If it has not, this sets the session's alarm for it.
     pub(super) fn is_due(&mut self, id: SessionId, at: Time) -> bool {
-        if at > self.now {
-            self.core.alarms.entry(id).and_modify(|alarm| *alarm = at.min(*alarm)).or_insert(at);
+        if at <= self.now {
+            return true;
         }
-        at <= self.now
+        let alarm = self.core.alarms.entry(id).or_insert(at);
+        *alarm = at.min(*alarm);
+        false
     }
 
+    /// Like `is_due`, for a timeout. Time in which no hub ran, or the machine slept, does not count against the agent.
     pub(super) fn is_overdue(&mut self, id: SessionId, since: Time, limit: Duration) -> bool {
         self.is_due(id, since.max(self.core.watched_from) + limit)
     }
 
-    /// Does at most one thing, and says whether it did.
     fn act(&mut self, id: SessionId) -> Result<bool> {
         let session = self.get(id);
-        let run = match &session.agent {
+        match &session.agent {
+            Agent::Live(_) => self.act_live(id),
             Agent::External | Agent::Stopped(_) if session.leaving => {
-                self.retire(id);
-                return self.delete(id).map(|()| true);
-            }
-            // Nothing could release them any more.
-            Agent::Stopped(_) if session.is_used_up() && session.counts.held > 0 => {
-                return self.drop_all(id, Place::Held).map(|()| true);
-            }
-            Agent::Stopped(_) if session.is_used_up() => {
-                self.retire(id);
-                return Ok(false);
-            }
-            Agent::External => return Ok(false),
-            Agent::Stopped(rest) => return self.act_stopped(id, *rest),
-            Agent::Live(run) if run.fate.is_some() => return Ok(false),
-            Agent::Live(run) => run,
-        };
-        let blocked = !run.requests.is_empty();
-        match run.phase {
-            Phase::Turn(_) => self.act_in_turn(id, blocked),
-            Phase::Starting { .. } if blocked => Ok(false),
-            Phase::Starting { retry_at: Some(at), .. } => Ok(self.act_retrying(id, at)),
-            Phase::Starting { since, ref awaiting, .. } => self.act_starting(id, since, awaiting.clone()),
-            Phase::Idle { since, .. } if !run.steering.is_empty() || run.reverting_to.is_some() => {
-                let unanswered = self.is_overdue(id, since, PATIENCE);
-                if unanswered {
-                    self.kill(id, Fate::Fail(Error::new(Code::AgentUnresponsive, "the agent stopped answering")));
-                }
-                Ok(unanswered)
-            }
-            Phase::Idle { wake: Some(_), .. } => self.act_awake(id, blocked),
-            Phase::Idle { .. } if run.stale => {
-                let phase = Phase::starting(self.now, true);
-                if let Some(run) = self.edit(id).run_mut() {
-                    (run.phase, run.stale) = (phase, false);
-                }
-                self.order(id, Order::Reset);
+                self.retire_if_single_use(id);
+                self.delete(id)?;
                 Ok(true)
             }
-            Phase::Idle { since, .. } if run.replayed_at.is_some() => Ok(self.act_replaying(id, since)),
-            Phase::Idle { .. } if blocked => Ok(false),
-            Phase::Idle { since, .. } => Ok(self.read_stray_words_after_pause(id, since)? || self.act_idle(id)?),
+            Agent::External => Ok(false),
+            Agent::Stopped(_) if session.is_used_up() && session.counts.held > 0 => {
+                // The session cannot be resumed, so nothing could release them.
+                self.drop_all(id, Place::Held)?;
+                Ok(true)
+            }
+            Agent::Stopped(_) if session.is_used_up() => {
+                self.retire_if_single_use(id);
+                Ok(false)
+            }
+            Agent::Stopped(rest) => self.act_stopped(id, *rest),
         }
     }
 
-    /// However a single-use session came to its end, its agent stays stopped and its worktree goes.
-    fn retire(&mut self, id: SessionId) {
-        let session = self.edit(id);
-        if session.spec.single_use {
-            session.agent = Agent::Stopped(Rest::Dormant);
-            self.effects.extend(self.get(id).spec.worktree.clone().map(Effect::Retired));
+    fn act_live(&mut self, id: SessionId) -> Result<bool> {
+        let Some(run) = self.get(id).run() else { return Ok(false) };
+        if run.is_exiting() {
+            return Ok(false);
         }
+        let is_blocked = !run.requests.is_empty();
+        let owes_an_answer = !run.steering.is_empty() || matches!(run.transition, Some(Transition::Configuring { .. }));
+        let awaits_reset = run.transition == Some(Transition::AwaitingReset);
+        match run.phase {
+            Phase::Turn(_) => self.act_in_turn(id, is_blocked),
+            Phase::Awake(_) => self.act_awake(id, is_blocked),
+            Phase::Starting { .. } if is_blocked => Ok(false),
+            Phase::Starting { retry_at: Some(at), .. } => Ok(self.act_retrying(id, at)),
+            Phase::Starting { since, ref awaiting, .. } => self.act_starting(id, since, awaiting.clone()),
+            Phase::Replaying { since, heard_at } => Ok(self.act_replaying(id, since, heard_at)),
+            Phase::Idle { since } if owes_an_answer => Ok(self.act_unanswered(id, since)),
+            Phase::Idle { .. } if awaits_reset => {
+                self.begin_reset(id);
+                Ok(true)
+            }
+            Phase::Idle { .. } if is_blocked => Ok(false),
+            Phase::Idle { since } => Ok(self.read_stray_words_after_pause(id, since)? || self.act_idle(id)?),
+        }
+    }
+
+    /// However a single-use session came to its end, its agent stays stopped and its snapshot goes.
+    fn retire_if_single_use(&mut self, id: SessionId) {
+        let session = self.edit(id);
+        if !session.spec.single_use {
+            return;
+        }
+        session.agent = Agent::Stopped(Rest::Dormant);
+        if let Some(snapshot) = session.spec.worktree.clone() {
+            self.effects.push(Effect::Retired(snapshot));
+        }
+        self.forget_env(id);
     }
 
     fn act_stopped(&mut self, id: SessionId, rest: Rest) -> Result<bool> {
@@ -126,23 +140,29 @@ impl Step<'_> {
         if !is_needed {
             return Ok(false);
         }
-        if let Some(env) = self.core.env(id).cloned() {
-            return self.launch(id, env).map(|()| true);
+        if let Err(no_room) = self.core.require_room_to_start(id) {
+            self.edit(id).waiting = Some(no_room.message);
+            return Ok(false);
         }
-        let session = self.edit(id);
-        session.waiting =
-            Some(format!("no environment is left to start it in; run `lanemux resume {}`", session.name()));
-        Ok(false)
+        let Some(env) = self.core.env(id).cloned() else {
+            let session = self.edit(id);
+            let name = session.name();
+            session.waiting = Some(format!("no environment is left to start it in; run `lanemux resume {name}`"));
+            return Ok(false);
+        };
+        self.launch(id, env)?;
+        Ok(true)
     }
 
     fn act_starting(&mut self, id: SessionId, since: Time, awaiting: Option<String>) -> Result<bool> {
-        let limit = self.get(id).rules.start_timeout;
+        let limit = self.get(id).harness.start_timeout;
         if !self.is_overdue(id, since, limit) {
             return Ok(false);
         }
         let step = awaiting.map(|step| format!(": still waiting for {step}")).unwrap_or_default();
         let error = Error::new(Code::AgentStartTimeout, format!("the agent was not ready in {}{step}", brief(limit)));
-        self.refused(id, error.hint("raise start_timeout for its harness in config.toml")).map(|()| true)
+        self.refused(id, error.hint("raise start_timeout for its harness in config.toml"))?;
+        Ok(true)
     }
 
     fn act_retrying(&mut self, id: SessionId, at: Time) -> bool {
@@ -156,87 +176,140 @@ impl Step<'_> {
         true
     }
 
-    fn act_replaying(&mut self, id: SessionId, since: Time) -> bool {
-        let heard_at = self.get(id).run().and_then(|run| run.replayed_at).unwrap_or(since);
+    fn act_replaying(&mut self, id: SessionId, since: Time, heard_at: Time) -> bool {
         let is_over = self.is_overdue(id, heard_at, REPLAY_PAUSE) || self.is_overdue(id, since, PATIENCE);
-        self.edit(id).run_mut().and_then(|run| run.replayed_at.take_if(|_| is_over)).is_some()
+        if is_over {
+            self.set_phase(id, Phase::Idle { since: self.now });
+        }
+        is_over
+    }
+
+    fn act_unanswered(&mut self, id: SessionId, since: Time) -> bool {
+        let is_overdue = self.is_overdue(id, since, PATIENCE);
+        if is_overdue {
+            self.kill(id, Fate::Fail(Error::new(Code::AgentUnresponsive, "the agent stopped answering")));
+        }
+        is_overdue
+    }
+
+    fn begin_reset(&mut self, id: SessionId) {
+        let now = self.now;
+        if let Some(run) = self.edit(id).run_mut() {
+            run.phase = Phase::starting(now, true);
+            run.transition = None;
+        }
+        self.order(id, Order::Reset(self.get(id).settings.clone()));
     }
 
     fn act_idle(&mut self, id: SessionId) -> Result<bool> {
-        let (now, session) = (self.now, self.get(id));
-        let from_above = session.counts.waking_from_above > 0;
-        let finished = session.spec.single_use && session.task.as_ref().is_some_and(|task| task.status.has_ended());
-        let by_peer = match self.next_work(id)? {
+        let session = self.get(id);
+        let has_mail_from_above = session.counts.waking_from_above > 0;
+        let has_served_its_use =
+            session.spec.single_use && session.task.as_ref().is_some_and(|task| task.status.has_ended());
+        match self.next_work(id)? {
             Some(Work::Queued(mut message)) => {
+                let mut continued_task = None;
                 // A digest stands in for a notice, so it too may bring what the latest task was waiting for.
-                let mail = (message.kind == Kind::Digest).then(|| self.ledger.carried_by(message.id)).transpose()?;
-                let continues = mail.map(|mail| self.open_task(id, &mail)).transpose()?.flatten();
-                self.begin_turn(&mut message, continues)?;
-                message.is_from_peer()
+                if message.kind == Kind::Digest {
+                    continued_task = self.task_awaiting(id, &self.ledger.carried_by(message.id)?)?;
+                }
+                self.begin_turn(&mut message, continued_task)?;
+                if message.is_from_peer() {
+                    self.count_turn_by_peer(id);
+                }
             }
-            Some(Work::Notice) => self.begin_notice(id).map(|()| !from_above)?,
-            None if finished => {
-                self.kill(id, Fate::Rest(Rest::Dormant));
-                false
+            Some(Work::Notice) => {
+                self.begin_notice(id)?;
+                if !has_mail_from_above {
+                    self.count_turn_by_peer(id);
+                }
             }
+            None if has_served_its_use => self.kill(id, Fate::Rest(Rest::Dormant)),
             None => return Ok(false),
-        };
-        self.edit(id).waking.by_peers.extend(by_peer.then_some(now));
+        }
         Ok(true)
     }
 
-    fn act_in_turn(&mut self, id: SessionId, blocked: bool) -> Result<bool> {
-        let (is_box, stall_timeout) = (self.is_box(id), self.get(id).rules.stall_timeout);
+    fn count_turn_by_peer(&mut self, id: SessionId) {
+        let now = self.now;
+        self.edit(id).waking.by_peers.push_back(now);
+    }
+
+    fn act_in_turn(&mut self, id: SessionId, is_blocked: bool) -> Result<bool> {
+        let is_review_box = self.is_box(id);
+        let stall_timeout = self.get(id).harness.stall_timeout;
         let Some(turn) = self.edit(id).turn_mut() else { return Ok(false) };
-        turn.review |= is_box && turn.kind == Kind::Task;
-        let (cancel, heard_at) = (turn.cancel, turn.heard_at);
-        if let Some((_, since)) = cancel {
-            if !self.is_overdue(id, since, PATIENCE) {
-                return Ok(false);
-            }
-            let stale = self.get(id).run().is_some_and(|run| run.stale);
-            self.kill(id, Fate::Rest(if stale { Rest::Wanted } else { Rest::Wakeable }));
-            return self.note(id, format!("killed: the agent ignored a cancel for {}", brief(PATIENCE))).map(|()| true);
+        // A tag can make the session a review box in the middle of a task.
+        if is_review_box && turn.kind == Kind::Task {
+            turn.review = true;
         }
-        if !blocked && !self.core.is_waiting(id) && self.is_overdue(id, heard_at, stall_timeout) {
-            return self.cancel_turn(id, Cancel::Stalled).map(|()| true);
+        let heard_at = turn.heard_at;
+        if let Some((_, cancelled_at)) = turn.cancel {
+            return self.act_cancelled(id, cancelled_at);
+        }
+        // The agent is not to blame for waiting on a permission request, or on a lanemux command of its own.
+        let is_held_up = is_blocked || self.core.is_waiting(id);
+        if !is_held_up && self.is_overdue(id, heard_at, stall_timeout) {
+            self.cancel_turn(id, Cancel::Stalled)?;
+            return Ok(true);
         }
         if self.get(id).counts.waking > 0 && self.can_steer_notice(id) {
-            return self.steer_notice(id).map(|()| true);
+            self.steer_notice(id)?;
+            return Ok(true);
         }
         Ok(false)
     }
 
+    fn act_cancelled(&mut self, id: SessionId, cancelled_at: Time) -> Result<bool> {
+        if !self.is_overdue(id, cancelled_at, PATIENCE) {
+            return Ok(false);
+        }
+        // A reset promises a running agent, so then it is started again at once.
+        let is_resetting = self.get(id).run().is_some_and(Run::is_context_discarded);
+        self.kill(id, Fate::Rest(if is_resetting { Rest::Wanted } else { Rest::Wakeable }));
+        self.note(id, format!("killed: the agent ignored a cancel for {}", brief(PATIENCE)))?;
+        Ok(true)
+    }
+
     /// The queue comes before mail. Past `wake_limit`, what peers sent is left waiting.
     fn next_work(&mut self, id: SessionId) -> Result<Option<Work>> {
-        let (now, limit) = (self.now, self.core.limits.wake_limit);
+        let now = self.now;
+        let limit = self.core.limits.wake_limit;
         let session = self.edit(id);
         session.waking.by_peers.retain(|at| *at + WAKE_WINDOW > now);
-        let (counts, wake_at) = (session.counts.clone(), session.waking.at);
-        let is_over_limit = session.waking.by_peers.len() >= limit;
-        session.waking.throttled &= is_over_limit;
+        let shuts_out_peers = session.waking.by_peers.len() >= limit;
+        if !shuts_out_peers {
+            session.waking.throttled = false;
+        }
+        let counts = session.counts.clone();
+        let notice_due_at = session.waking.at;
 
         if counts.queued > 0
-            && let Some(message) = self.ledger.first_queued(id, is_over_limit)?
+            && let Some(message) = self.ledger.first_queued(id, shuts_out_peers)?
         {
             return Ok(Some(Work::Queued(Box::new(message))));
         }
         // A notice of mail from above takes the peers' mail with it, but not their tasks.
-        let has_mail = if is_over_limit { counts.waking_from_above } else { counts.waking } > 0;
-        if counts.queued > 0 || (counts.waking > 0 && !has_mail) {
+        let has_mail = if shuts_out_peers { counts.waking_from_above > 0 } else { counts.waking > 0 };
+        let leaves_peers_waiting = counts.queued > 0 || (counts.waking > 0 && !has_mail);
+        if leaves_peers_waiting {
             self.throttle(id)?;
         }
-        Ok((has_mail && !self.core.is_reading_mail(id) && self.is_due(id, wake_at)).then_some(Work::Notice))
+        if has_mail && !self.core.is_reading_mail(id) && self.is_due(id, notice_due_at) {
+            return Ok(Some(Work::Notice));
+        }
+        Ok(None)
     }
 
-    /// Says why the peers' messages wait, and comes back when `wake_limit` lets the next one in.
+    /// Says why the peers' messages wait, and sets the alarm for when `wake_limit` lets the next one in.
     fn throttle(&mut self, id: SessionId) -> Result<()> {
         let limit = self.core.limits.wake_limit;
         let why = format!("other agents caused {limit} turns in 10 minutes (wake_limit); write to it to go on");
         if let Some(&oldest) = self.get(id).waking.by_peers.front() {
             self.is_due(id, oldest + WAKE_WINDOW);
         }
-        if !std::mem::replace(&mut self.edit(id).waking.throttled, true) {
+        if !self.get(id).waking.throttled {
+            self.edit(id).waking.throttled = true;
             self.emit(id, EventKind::Throttled, None)?;
             self.notify(id, "throttled", &why);
         }
@@ -247,13 +320,13 @@ impl Step<'_> {
     fn expire_tags(&mut self, id: SessionId) -> Result<()> {
         let now = self.now;
         let tags = &mut self.edit(id).tags;
-        let before = tags.len();
+        let count_before = tags.len();
         tags.retain(|_, tag| tag.expires.is_none_or(|at| at > now));
-        let (expired, next) = (tags.len() < before, tags.values().filter_map(|tag| tag.expires).min());
-        if let Some(next) = next {
-            self.is_due(id, next);
+        let has_expired_any = tags.len() < count_before;
+        if let Some(next_expiry) = tags.values().filter_map(|tag| tag.expires).min() {
+            self.is_due(id, next_expiry);
         }
-        if expired {
+        if has_expired_any {
             self.emit(id, EventKind::Tagged, None)?;
         }
         Ok(())

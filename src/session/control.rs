@@ -1,13 +1,13 @@
-//! Changing a session that exists: its tags, its settings, and its context.
+//! Changing a session that exists: its tags and its context.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::protocol::{Offer, Order};
-use super::state::{Agent, Cancel, Context, Phase, Tag};
+use super::run::Cancel;
+use super::state::{Agent, Context, Tag};
 use super::{Caller, Step};
-use crate::error::{Code, Error, Result};
-use crate::wire::{EventKind, Policy, SessionId};
+use crate::error::{Error, Result};
+use crate::wire::{EventKind, SessionId};
 
 const MAX_TAGS: usize = 256;
 const MAX_KEY_BYTES: usize = 256;
@@ -47,47 +47,6 @@ impl Step<'_> {
         )))
     }
 
-    /// A live agent is asked at once, and if it refuses the old settings come back.
-    pub fn set(&mut self, caller: Caller, id: SessionId, changes: &BTreeMap<String, String>) -> Result<()> {
-        self.require_authority_outside_review(caller, id, "change the settings of")?;
-        let session = self.agent_session(id)?;
-        let mut options = changes.clone();
-        let policy = options.remove("policy").map(|word| word.parse::<Policy>()).transpose();
-        let policy = policy.map_err(|why| Error::new(Code::SettingInvalid, why))?;
-        if let Some(policy) = policy {
-            self.core.require_reach(caller, policy, &format!("give a session the policy `{policy}`"))?;
-        }
-        options.iter().try_for_each(|(key, value)| Offer::find(&session.offers, key, value).map(drop))?;
-        self.core.require_reach_for(caller, &options, &session.rules, &session.offers)?;
-        if session.is_changing() {
-            let name = session.name();
-            return Err(Error::new(Code::SessionBusy, format!("`{name}` is still starting, or being changed"))
-                .hint("try again"));
-        }
-
-        let now = self.now;
-        let session = self.edit(id);
-        let old = session.settings.clone();
-        if let Some(policy) = policy {
-            // A mode that was chosen under the old policy might be wider than the new one.
-            session.settings.options.remove("mode");
-            session.settings.policy = policy;
-        }
-        session.settings.options.extend(options);
-        session.error = None;
-        let settings = session.settings.clone();
-        if let Some(run) = session.run_mut() {
-            run.reverting_to = Some(old);
-            if let Phase::Idle { since, .. } = &mut run.phase {
-                *since = now;
-            }
-        }
-        self.order(id, Order::Configure(settings));
-        let changes: Vec<_> = changes.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        self.note(id, format!("{} set {}", self.core.name_of(caller), changes.join(" ")))?;
-        self.apply_policy(id)
-    }
-
     /// The context is discarded here and now. `advance` has the agent follow, once its turn has ended.
     pub fn reset(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.require_authority_outside_review(caller, id, "reset")?;
@@ -96,13 +55,15 @@ impl Step<'_> {
         self.close_unsettled_tasks(id)?;
         let session = self.edit(id);
         (session.context, session.error) = (Context::default(), None);
-        session.run_mut().into_iter().for_each(|run| run.stale = true);
+        if let Some(run) = session.run_mut() {
+            run.discard_context();
+        }
         session.task.iter_mut().for_each(|task| task.unstated = false);
         self.withdraw_requests(id, |request| request.pending.answerable)?;
         self.note(id, format!("{} reset the context", self.core.name_of(caller)))
     }
 
-    fn agent_session(&self, id: SessionId) -> Result<&super::Session> {
+    pub(super) fn agent_session(&self, id: SessionId) -> Result<&super::Session> {
         let session = self.core.session(id)?;
         if session.agent == Agent::External {
             return Err(Error::usage(format!("`{}` is external: lanemux runs no agent for it", session.name())));

@@ -32,13 +32,13 @@ impl Step<'_> {
 
     pub(super) fn begin_notice(&mut self, id: SessionId) -> Result<()> {
         let fresh = self.ledger.messages_in(id, Place::Fresh)?;
-        let continues = self.open_task(id, &fresh)?;
+        let continues = self.task_awaiting(id, &fresh)?;
         let mut notice = self.write_notice(id, fresh)?;
         self.begin_turn(&mut notice, continues)
     }
 
     /// The latest task, if this mail may be what it was waiting for.
-    pub(super) fn open_task(&self, id: SessionId, mail: &[Message]) -> Result<Option<MessageId>> {
+    pub(super) fn task_awaiting(&self, id: SessionId, mail: &[Message]) -> Result<Option<MessageId>> {
         let Some(task) = self.get(id).task.as_ref().filter(|task| !task.review && !self.is_box(id)) else {
             return Ok(None);
         };

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::Session;
 use super::protocol::Ending;
-use super::state::{Aside, AsideSource, Cancel, Turn};
+use super::run::{Aside, AsideSource, Cancel, Turn};
 use crate::error::{Code, Error};
 use crate::harvest::{self, Occasion, Stated};
 use crate::wire::{Channel, Status, TurnResult, Usage, Verdict};
@@ -68,7 +68,7 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
             over(TurnResult { status: Status::Done, verdict: Some(verdict), channel, error: None, ..stated })
         }
         (_, Some(trouble)) if !trouble.is_denial => troubled(trouble),
-        _ if !turn.reminded && session.run().is_some_and(|run| run.fate.is_none()) => Judgement::Remind,
+        _ if !turn.reminded && session.run().is_some_and(|run| !run.is_exiting()) => Judgement::Remind,
         _ => {
             let error = Error::new(Code::ReviewNoVerdict, "the review ended without a verdict, even when asked again")
                 .hint(format!("lanemux log {} --turn {}", session.name(), turn.number));
@@ -97,7 +97,7 @@ pub fn is_passed_over(turn: &Turn, reply: &str, judgement: &Judgement) -> bool {
 
 fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_signalled: bool) -> Option<Trouble> {
     if turn.cancel.is_some() {
-        let why = format!("the agent showed nothing new for {}", time::brief(session.rules.stall_timeout));
+        let why = format!("the agent showed nothing new for {}", time::brief(session.harness.stall_timeout));
         return Some(Trouble { status: Status::Stalled, ..Trouble::failure(Error::new(Code::TurnStalled, why)) });
     }
     match ending {
@@ -116,7 +116,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
     if is_empty && !turn.reminded {
         return silence(turn).map(Trouble::failure);
     }
-    let pattern = Regex::new(session.rules.error.as_ref()?).ok()?;
+    let pattern = Regex::new(session.harness.error.as_ref()?).ok()?;
     let words = reply[pattern.find(reply)?.start()..].trim();
     Some(Trouble::failure(Error::new(Code::AgentError, text::clip(words, 2048))))
 }

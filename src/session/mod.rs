@@ -7,7 +7,10 @@
 mod access;
 mod advance;
 mod control;
+mod creation;
 mod digest;
+mod env;
+pub mod harvest;
 mod inbox;
 mod judge;
 mod last_review;
@@ -19,6 +22,8 @@ mod process;
 pub mod protocol;
 mod queue;
 mod routing;
+mod run;
+mod settings;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -42,12 +47,14 @@ use crate::error::{Code, Error, Result};
 use crate::harvest::Nonce;
 use crate::text;
 use crate::time::Time;
-use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, TurnResult, Worktree};
+use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
 pub use access::Caller;
+pub use creation::Blueprint;
 pub use ledger::{Counter, Ledger};
 pub use message::{Message, Place};
 use protocol::Order;
-pub use state::{HarnessSettings, Run, Session, Spec};
+pub use run::Run;
+pub use state::{HarnessSettings, Session, Spec};
 pub use waits::{Awaited, Wait, WaitId};
 
 #[derive(Debug)]
@@ -79,6 +86,8 @@ pub enum Effect {
     Retired(Worktree),
     /// A session has been created or removed.
     NamesChanged,
+    /// The session has a new environment of its own, or no longer has one.
+    EnvChanged(SessionId),
 }
 
 /// The parts of the configuration that hold for all sessions.
@@ -147,13 +156,18 @@ impl Core {
         })
     }
 
-    /// The session's own environment, else that of its nearest ancestor that has one.
-    pub fn env(&self, id: SessionId) -> Option<&Rc<Env>> {
-        std::iter::once(id).chain(self.ancestors(id)).find_map(|id| self.envs.get(&id))
-    }
-
     pub fn next_alarm(&self) -> Option<Time> {
         self.alarms.values().min().copied()
+    }
+
+    /// The sessions whose alarms have come.
+    pub fn due(&self, now: Time) -> Vec<SessionId> {
+        self.alarms.iter().filter(|(_, at)| **at <= now).map(|(id, _)| *id).collect()
+    }
+
+    /// For a session that could not be advanced, so that it holds up no other.
+    pub fn postpone(&mut self, id: SessionId, until: Time) {
+        self.alarms.insert(id, until);
     }
 
     /// The machine has slept: timeouts start again from now.
@@ -190,10 +204,25 @@ impl Step<'_> {
         self.core.limits = limits;
     }
 
-    /// Time has passed.
-    pub fn tick(&mut self) {
-        let due: Vec<_> = self.core.alarms.iter().filter(|(_, at)| **at <= self.now).map(|(id, _)| *id).collect();
-        due.into_iter().for_each(|id| self.touch(id));
+    /// Has these sessions advanced, since time has passed.
+    pub fn tick(&mut self, due: &[SessionId]) {
+        for id in due {
+            self.touch(*id);
+        }
+    }
+
+    /// The message's result, or how it stands until it has one.
+    pub fn result_of(&self, message: MessageId) -> Result<TurnResult> {
+        self.core.result_of(self.ledger, &self.ledger.message(message)?)
+    }
+
+    pub fn view(&self, session: &Session) -> SessionView {
+        self.core.view(session, self.now)
+    }
+
+    /// An id for a keeper.
+    pub fn new_run_id(&self) -> Result<RunId> {
+        Ok(RunId(self.ledger.next_id(Counter::Run)?))
     }
 
     /// Lets every touched session do what it now can. Call it until it gives no effects, then [`Self::save`].
@@ -241,6 +270,14 @@ impl Step<'_> {
             env: envs.get(&id).cloned(),
         });
         self.to_advance.insert(id);
+    }
+
+    /// For when something has changed that a stopped session may have been waiting for.
+    fn touch_stopped_sessions_that_wait(&mut self) {
+        let waiting = self.core.sessions().filter(|session| session.run().is_none() && session.waiting.is_some());
+        for id in waiting.map(|session| session.id).collect::<Vec<_>>() {
+            self.touch(id);
+        }
     }
 
     /// Ids from outside are checked with [`Core::session`] before they reach this or [`Self::edit`].

@@ -1,7 +1,7 @@
 //! Permission requests: the policy answers what it can, and the rest wait for someone.
 
 use super::protocol::{Ask, Order};
-use super::state::{Phase, Request};
+use super::run::{Phase, Request};
 use super::{Caller, Counter, Step};
 use crate::error::{Code, Error, Result};
 use crate::wire::{Action, Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, SessionId};
@@ -29,13 +29,13 @@ impl Step<'_> {
         };
         let request = Request { key: ask.request, pending };
         let ending =
-            session.run().is_some_and(|run| run.fate.is_some() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
+            session.run().is_some_and(|run| run.is_exiting() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
         let open = session.requests().count();
         if ask.answerable && (ending || open >= MAX_OPEN_REQUESTS) {
             return self.decide(id, request, None, None);
         }
         if let Some(choice) =
-            policy::answer(session.settings.policy, &request.pending.action).filter(|_| ask.answerable)
+            policy::answer(session.policy_in_force(), &request.pending.action).filter(|_| ask.answerable)
         {
             return self.decide_by_policy(id, request, choice);
         }
@@ -99,7 +99,7 @@ impl Step<'_> {
 
     /// A new policy answers what the old one left open.
     pub(super) fn apply_policy(&mut self, id: SessionId) -> Result<()> {
-        let policy = self.get(id).settings.policy;
+        let policy = self.get(id).policy_in_force();
         let answer = |open: &Request| policy::answer(policy, &open.pending.action).filter(|_| open.pending.answerable);
         for request in self.take_requests(id, |open| answer(open).is_some())? {
             let choice = answer(&request).unwrap_or(Choice::Deny);
@@ -126,8 +126,8 @@ impl Step<'_> {
         let taken: Vec<_> = run.requests.extract_if(.., |request| which(request)).collect();
         match &mut run.phase {
             _ if taken.is_empty() => {}
-            Phase::Idle { wake: Some(wake), .. } => wake.heard_at = now,
-            Phase::Starting { since, .. } | Phase::Idle { since, .. } => *since = now,
+            Phase::Awake(wake) => wake.heard_at = now,
+            Phase::Starting { since, .. } | Phase::Replaying { since, .. } | Phase::Idle { since } => *since = now,
             Phase::Turn(turn) => {
                 turn.heard_at = now;
                 let message = turn.continues.unwrap_or(turn.message);

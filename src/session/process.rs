@@ -5,39 +5,20 @@ use std::time::Duration;
 
 use super::message::{Counts, Kind};
 use super::protocol::{Ending, Order, Report};
-use super::state::{Agent, Context, Fate, Phase, Rest, Run};
-use super::{Caller, Counter, Effect, HarnessSettings, Session, Step};
-use crate::error::{Error, Result};
-use crate::wire::{Env, RunId, SessionId, State};
+use super::run::{Fate, Phase, Run};
+use super::state::{Agent, Context, Rest};
+use super::{Counter, Effect, HarnessSettings, Step};
+use crate::error::{Code, Error, Result};
+use crate::wire::{Env, RunId, SessionId};
 
 /// The pause before an agent is asked again to resume its context.
 const RESUME_PAUSE: Duration = Duration::from_secs(1);
 
 impl Step<'_> {
-    /// A keeper has handed back its agent's environment.
-    pub fn set_env(&mut self, id: SessionId, env: Env) {
-        if !self.core.sessions.contains_key(&id) {
-            return;
-        }
-        self.touch(id);
-        self.core.envs.insert(id, Rc::new(env));
-        let stranded = self.core.sessions().filter(|session| session.run().is_none() && session.waiting.is_some());
-        stranded.map(|session| session.id).collect::<Vec<_>>().into_iter().for_each(|id| self.touch(id));
-    }
-
-    /// Lends a command's environment to a session that has none. One from inside another session will not do: it may
-    /// hold that agent's secrets, or have been stripped by its sandbox.
-    pub fn offer_env(&mut self, caller: Caller, id: SessionId, env: Option<&Env>) {
-        let outside = caller.session().is_none_or(|id| self.core.session(id).is_ok_and(|own| own.policy().is_none()));
-        // A hub that died in a start may have taken the environment with it. If a keeper has that, it will prevail.
-        let is_down = |session: &Session| matches!(session.state(), State::Stopped | State::Starting);
-        let lacks_one = self.core.session(id).is_ok_and(is_down) && self.core.env(id).is_none();
-        if let Some(env) = env.filter(|_| outside && lacks_one) {
-            self.set_env(id, env.clone());
-        }
-    }
-
     pub(super) fn launch(&mut self, id: SessionId, env: Rc<Env>) -> Result<()> {
+        if self.core.own_env(id).is_none() {
+            self.replace_lost_env(id, env.clone(), "an ancestor")?;
+        }
         let run = RunId(self.ledger.next_id(Counter::Run)?);
         let phase = Phase::starting(self.now, false);
         let session = self.edit(id);
@@ -46,27 +27,39 @@ impl Step<'_> {
             id: run,
             pid: None,
             phase,
+            transition: None,
             steers: false,
             prompted: false,
-            replayed_at: None,
             stray_words_after: None,
             steering: Vec::new(),
             requests: Vec::new(),
-            reverting_to: None,
-            stale: false,
-            fate: None,
         }));
         self.effects.push(Effect::Launch { session: id, run, env });
         Ok(())
     }
 
     /// The configuration has been read for this start.
-    pub fn launched(&mut self, id: SessionId, rules: HarnessSettings) {
-        self.edit(id).rules = rules;
+    pub fn launched(&mut self, id: SessionId, harness: HarnessSettings) {
+        self.edit(id).harness = harness;
     }
 
+    pub(super) fn set_phase(&mut self, id: SessionId, phase: Phase) {
+        if let Some(run) = self.edit(id).run_mut() {
+            run.phase = phase;
+        }
+    }
+
+    /// Tells the process to end. If it has been told already, only its fate changes.
     pub(super) fn kill(&mut self, id: SessionId, fate: Fate) {
-        if self.edit(id).run_mut().is_some_and(|run| run.fate.replace(fate).is_none()) {
+        let error = match &fate {
+            Fate::Fail(error) => error.clone(),
+            Fate::Rest(_) => Error::new(Code::AgentExited, "the agent was stopped before it confirmed the settings"),
+        };
+        self.settings_refused(id, error);
+        let Some(run) = self.edit(id).run_mut() else { return };
+        let was_exiting = run.is_exiting();
+        run.set_fate(fate);
+        if !was_exiting {
             self.order(id, Order::Kill);
         }
     }
@@ -86,35 +79,42 @@ impl Step<'_> {
                     *awaiting = Some(step);
                 }
             }
-            Report::Replaying if matches!(run.phase, Phase::Turn(_)) => {}
-            Report::Replaying => run.replayed_at = Some(now),
-            Report::Context(_) if run.stale => {}
-            Report::Context(context) => session.context.id = Some(context),
-            Report::Offers(offers) => session.offers = offers,
-            Report::Configured => run.reverting_to = None,
-            Report::Active => session.turn_mut().into_iter().for_each(|turn| turn.heard_at = now),
-            Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
-            Report::Refused(error) => self.refused(id, error)?,
-            Report::Restart { .. } if run.fate.is_some() => {}
             Report::ResumeFailed => {
                 if let Phase::Starting { retry_at, .. } = &mut run.phase {
                     *retry_at = Some(now + RESUME_PAUSE);
                 }
             }
-            Report::Restart { could_not_resume } => {
-                // A program that exits gives no reason, and one failure may be a passing one.
-                if could_not_resume && session.context.failed_to_resume {
-                    session.context.id = None;
+            Report::Replaying => match &mut run.phase {
+                Phase::Starting { replays, .. } => *replays = true,
+                Phase::Replaying { heard_at, .. } => *heard_at = now,
+                Phase::Idle { since } => run.phase = Phase::Replaying { since: *since, heard_at: now },
+                Phase::Awake(_) | Phase::Turn(_) => {}
+            },
+            Report::Context(context) => {
+                if !run.is_context_discarded() {
+                    session.context.id = Some(context);
                 }
-                session.context.failed_to_resume |= could_not_resume;
-                self.kill(id, Fate::Rest(Rest::Wanted));
             }
+            Report::Offers(offers) => session.offers = offers,
+            Report::Active => {
+                if let Phase::Turn(turn) = &mut run.phase {
+                    turn.heard_at = now;
+                }
+            }
+            Report::Doubted => {
+                if let Phase::Turn(turn) = &mut run.phase {
+                    turn.doubted = true;
+                }
+            }
+            Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
+            Report::Configured => self.settings_confirmed(id)?,
+            Report::Refused(error) => self.refused(id, error)?,
+            Report::Restart { could_not_resume } => self.restart(id, could_not_resume),
             Report::Record(piece) => self.record(id, &piece)?,
             Report::Typed(text) => self.typed(id, text)?,
             Report::Asked(ask) => self.asked(id, ask)?,
             Report::Withdrawn { request } => self.forget_requests(id, |open| open.key == request)?,
             Report::Steered { message, outcome } => self.steered(id, message, outcome)?,
-            Report::Doubted => session.turn_mut().into_iter().for_each(|turn| turn.doubted = true),
             Report::Awake { is_surely_busy } => self.woke(id, is_surely_busy),
             Report::WakeEnded => self.wake_ended(id)?,
             Report::Spent(spending) => self.add_spending(id, spending),
@@ -127,19 +127,21 @@ impl Step<'_> {
     /// The keeper was never started, or is gone without a trace. A start is simply tried again.
     pub fn vanished(&mut self, id: SessionId, from: RunId, error: Error) -> Result<()> {
         let run = self.core.sessions.get(&id).and_then(|session| session.run());
-        if run.is_some_and(|run| run.id == from && run.fate.is_none() && matches!(run.phase, Phase::Starting { .. })) {
-            self.edit(id).run_mut().into_iter().for_each(|run| run.fate = Some(Fate::Rest(Rest::Wanted)));
+        let was_starting =
+            run.is_some_and(|run| run.id == from && !run.is_exiting() && matches!(run.phase, Phase::Starting { .. }));
+        if was_starting && let Some(run) = self.edit(id).run_mut() {
+            run.set_fate(Fate::Rest(Rest::Wanted));
         }
         self.hear(id, from, Report::Exited(error))
     }
 
     fn ready(&mut self, id: SessionId, steers: bool, resumed: bool) -> Result<()> {
-        let since = self.now;
+        let now = self.now;
         let session = self.edit(id);
-        let Some(run) = session.run_mut().filter(|run| matches!(run.phase, Phase::Starting { .. })) else {
-            return Ok(());
-        };
-        (run.phase, run.steers) = (Phase::idle(since), steers);
+        let Some(run) = session.run_mut() else { return Ok(()) };
+        let Phase::Starting { replays, .. } = run.phase else { return Ok(()) };
+        run.phase = if replays { Phase::Replaying { since: now, heard_at: now } } else { Phase::Idle { since: now } };
+        run.steers = steers;
         session.context.failed_to_resume = false;
         if !session.context.used || resumed {
             return Ok(());
@@ -148,65 +150,85 @@ impl Step<'_> {
         self.note(id, "context lost: the agent could not resume, and began afresh")
     }
 
-    pub(super) fn refused(&mut self, id: SessionId, error: Error) -> Result<()> {
+    fn restart(&mut self, id: SessionId, could_not_resume: bool) {
         let session = self.edit(id);
-        let Some(run) = session.run_mut().filter(|run| run.fate.is_none()) else { return Ok(()) };
+        if session.run().is_none_or(Run::is_exiting) {
+            return;
+        }
+        if could_not_resume {
+            // A program that exits gives no reason, and one failure may be a passing one.
+            if session.context.failed_to_resume {
+                session.context.id = None;
+            }
+            session.context.failed_to_resume = true;
+        }
+        self.kill(id, Fate::Rest(Rest::Wanted));
+    }
+
+    /// The start, the reset or the change of settings that was under way has failed.
+    pub(super) fn refused(&mut self, id: SessionId, error: Error) -> Result<()> {
+        let Some(run) = self.get(id).run().filter(|run| !run.is_exiting()) else { return Ok(()) };
         match run.phase {
             Phase::Starting { resetting: true, .. } => {
                 self.kill(id, Fate::Rest(Rest::Wanted));
                 self.note(id, format!("restarting the agent to reset it: {error}"))?;
             }
             Phase::Starting { .. } => self.kill(id, Fate::Fail(error)),
-            _ => {
-                if let Some(settings) = run.reverting_to.take() {
-                    (session.settings, session.error) = (settings, Some(error));
-                }
-            }
+            _ => self.settings_refused(id, error),
         }
         Ok(())
     }
 
     fn exited(&mut self, id: SessionId, error: Error) -> Result<()> {
         self.forget_requests(id, |_| true)?;
+        self.settings_refused(id, error.clone());
         let session = self.edit(id);
         let Agent::Live(run) = std::mem::replace(&mut session.agent, Agent::Stopped(Rest::Wakeable)) else {
             return Ok(());
         };
-        let run = *run;
-        let resetting = run.stale || matches!(run.phase, Phase::Starting { resetting: true, .. });
-        let (rest, error, unexpected) = match run.fate {
+        let was_resetting = run.is_context_discarded() || matches!(run.phase, Phase::Starting { resetting: true, .. });
+        let (rest, error, is_unexpected) = match run.fate().cloned() {
             Some(Fate::Rest(rest)) => (rest, error, false),
-            _ if resetting => (Rest::Wanted, error, false),
+            _ if was_resetting => (Rest::Wanted, error, false),
             Some(Fate::Fail(cause)) => (Rest::Wakeable, cause, true),
             None => (Rest::Wakeable, error, true),
         };
         session.agent = Agent::Stopped(rest);
-        if let Some(settings) = run.reverting_to {
-            (session.settings, session.error) = (settings, Some(error.clone()));
-        }
-        if unexpected {
+        if is_unexpected {
             self.note(id, &error.message)?;
         } else {
-            let context = &mut self.edit(id).context;
-            context.cost_at_orderly_exit = context.cost;
+            session.context.cost_at_orderly_exit = session.context.cost;
         }
+        self.settle_by_signal(id)?;
 
         let Counts { queued, waking, .. } = self.get(id).counts;
-        let cut_short = match run.phase {
+        let has_cut_work_short = match run.phase {
             Phase::Turn(turn) => {
-                let cancelled = turn.cancel.is_some();
+                let was_cancelled = turn.cancel.is_some();
                 self.close_turn(id, *turn, &Ending::Failed(error.clone()))?;
-                unexpected && !cancelled
+                is_unexpected && !was_cancelled
             }
-            // An agent that dies between being ready and its first turn would otherwise be started without end.
-            Phase::Idle { .. } if run.prompted || queued + waking == 0 => false,
-            Phase::Starting { .. } | Phase::Idle { .. } if unexpected => self.fail_start(id, &error).map(|()| true)?,
-            Phase::Starting { .. } | Phase::Idle { .. } => false,
+            // An agent that dies between being ready and its first turn has failed to start too. Otherwise its work
+            // would have it started without end.
+            Phase::Replaying { .. } | Phase::Idle { .. } | Phase::Awake(_) if run.prompted || queued + waking == 0 => {
+                false
+            }
+            _ if is_unexpected => {
+                self.fail_start(id, &error)?;
+                true
+            }
+            _ => false,
         };
-        run.steering.iter().try_for_each(|steer| self.abandon_steer(steer, &error))?;
-        if cut_short {
-            // They may depend on the one that was cut short.
+        for steer in &run.steering {
+            self.abandon_steer(steer, &error)?;
+        }
+        if has_cut_work_short {
+            // The tasks that are queued may depend on the one that was cut short.
             self.hold(id, |queued| queued.kind == Kind::Task)?;
+        }
+        // A sibling may have been waiting for this one's place among its parent's children.
+        if self.get(id).parent.is_some() {
+            self.touch_stopped_sessions_that_wait();
         }
         Ok(())
     }

@@ -18,11 +18,11 @@ pub enum Order {
     Cancel,
     /// No choice means that the request no longer matters.
     Answer { request: String, choice: Option<Choice> },
-    /// Asks for an empty context on the same process. Answered by [`Report::Ready`] or [`Report::Refused`].
-    Reset,
+    /// Asks for an empty context with these settings, on the same process. Answered by [`Report::Ready`] or [`Report::Refused`].
+    Reset(Settings),
     /// Follows a [`Report::ResumeFailed`].
     ResumeAgain,
-    /// Answered by [`Report::Configured`] or [`Report::Refused`].
+    /// Answered by [`Report::Configured`], or by [`Report::Refused`] with the agent as it was before.
     Configure(Settings),
     /// Ends the process tree. Answered by [`Report::Exited`].
     Kill,
@@ -182,6 +182,9 @@ pub struct Offer {
     /// `model`, `mode`, or the agent's own id for it.
     pub key: String,
     pub current: String,
+    /// Its value in a new context, before lanemux set anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opened_with: Option<String>,
     /// Empty where any value may be tried.
     pub choices: Vec<String>,
     /// It picks a model or an effort, and so cannot widen what the agent may do.

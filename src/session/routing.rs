@@ -2,7 +2,8 @@
 
 use super::access::Standing::{self, Ancestor, Peer, Person};
 use super::message::{Kind, Message, Place, Priority};
-use super::state::{Agent, Cancel};
+use super::run::Cancel;
+use super::state::Agent;
 use super::{Caller, Step};
 use crate::error::{Code, Error, Result};
 use crate::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
@@ -97,6 +98,9 @@ impl Step<'_> {
         }
 
         let (route, raw) = self.choose_route(caller, id, send)?;
+        if route != Route::Inbox {
+            self.core.require_room_to_start(id)?;
+        }
         let kind = match route {
             Route::Inbox => Kind::Mail,
             Route::Talk | Route::SteerOnly => Kind::Talk,

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Counts, Kind, Place};
+use super::message::Counts;
 use super::protocol::{Offer, Settings};
+use super::run::{Fate, Phase, Run, Transition, Turn, Wake};
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::review_box::is_review_box;
@@ -25,7 +26,9 @@ pub struct Session {
     pub spec: Spec,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
-    pub rules: HarnessSettings,
+    #[serde(rename = "rules")]
+    pub harness: HarnessSettings,
+    /// What the agent has confirmed, or will be started with. See [`Session::policy_in_force`] too.
     pub settings: Settings,
     #[serde(default, skip_serializing_if = "is_default")]
     pub offers: Vec<Offer>,
@@ -124,10 +127,12 @@ pub struct Context {
 }
 
 /// A task that ended with no outcome, and the nonce with which the agent may yet state one.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnsettledTask {
     pub message: MessageId,
     pub nonce: Nonce,
+    /// What the agent has used outside any turn since, while this was its latest such task.
+    pub later_usage: Option<Usage>,
     /// The turn that had that nonce: the task's own, or one that continued it.
     pub turn: u64,
 }
@@ -182,168 +187,6 @@ pub enum Rest {
     Dormant,
 }
 
-/// One life of the agent's process.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
-    pub id: RunId,
-    pub pid: Option<u32>,
-    pub phase: Phase,
-    pub steers: bool,
-    /// It has been given a turn.
-    #[serde(default)]
-    pub prompted: bool,
-    /// When it was last heard to replay its history, until it has paused in that.
-    #[serde(default)]
-    pub replayed_at: Option<Time>,
-    /// The transcript has words after this position that belong to no turn, and have not been read for a sentinel.
-    #[serde(default)]
-    pub stray_words_after: Option<Seq>,
-    /// Steers that have no answer yet.
-    pub steering: Vec<Steer>,
-    pub requests: Vec<Request>,
-    /// A change of settings is under way; these are the ones to go back to.
-    pub reverting_to: Option<Settings>,
-    /// The process still holds a context that has been discarded.
-    pub stale: bool,
-    /// It has been told to die.
-    pub fate: Option<Fate>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Phase {
-    Starting {
-        since: Time,
-        awaiting: Option<String>,
-        resetting: bool,
-        /// When to try again to resume the context.
-        #[serde(default)]
-        retry_at: Option<Time>,
-    },
-    /// No prompt is in flight.
-    Idle {
-        since: Time,
-        #[serde(default)]
-        wake: Option<Wake>,
-    },
-    Turn(Box<Turn>),
-}
-
-impl Phase {
-    pub fn starting(since: Time, resetting: bool) -> Self {
-        Self::Starting { since, awaiting: None, resetting, retry_at: None }
-    }
-
-    pub fn idle(since: Time) -> Self {
-        Self::Idle { since, wake: None }
-    }
-}
-
-/// Work that the agent has begun by itself, as when a background command of its own ends.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Wake {
-    pub heard_at: Time,
-    pub is_surely_busy: bool,
-    pub cancelled_at: Option<Time>,
-    pub usage: Option<Usage>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Fate {
-    Rest(Rest),
-    Fail(Error),
-}
-
-/// The prompt in flight.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Turn {
-    pub number: u64,
-    pub message: MessageId,
-    pub kind: Kind,
-    pub review: bool,
-    pub nonce: Option<Nonce>,
-    /// The task whose outcome this notice's turn may state.
-    pub continues: Option<MessageId>,
-    pub context_lost: bool,
-    /// Positions in the transcript: the prompt, or the reminder once there is one; the agent's latest record; and
-    /// its latest that is more than words.
-    pub prompted: Seq,
-    pub heard: Seq,
-    pub acted: Seq,
-    pub heard_at: Time,
-    pub reminded: bool,
-    /// Its reply since `prompted` may hold an earlier turn's words.
-    #[serde(default)]
-    pub doubted: bool,
-    /// What it said up to this position may belong to work that the agent had woken for before the prompt.
-    #[serde(default)]
-    pub wake_ended: Option<Seq>,
-    /// The policy has denied it something.
-    pub denied: bool,
-    /// The titles of the first requests that anyone denied it.
-    #[serde(default)]
-    pub denials: Vec<String>,
-    /// It has neither said anything nor begun another tool call since it was last denied something.
-    #[serde(default)]
-    pub is_silent_since_denial: bool,
-    /// The start of its latest words that are not the agent's own, or else of a thought. An error may quote them.
-    #[serde(default)]
-    pub aside: Option<Aside>,
-    /// It runs a slash command, whose output an adapter may give as a notice.
-    #[serde(default)]
-    pub is_command: bool,
-    /// The agent has used tokens in it that it gave no count of.
-    #[serde(default)]
-    pub has_uncounted_tokens: bool,
-    /// It has declined a notice, so the next one waits for its end.
-    pub declines: bool,
-    /// Messages steered in, each with its position in the transcript.
-    pub joined: Vec<(MessageId, Seq)>,
-    pub cancel: Option<(Cancel, Time)>,
-    pub usage: Option<Usage>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Aside {
-    pub source: AsideSource,
-    pub text: String,
-}
-
-/// Ordered by how well its words explain why a turn has no reply.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub enum AsideSource {
-    Thought,
-    Subagent,
-    Notice,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Cancel {
-    Asked,
-    Stalled,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Steer {
-    pub message: MessageId,
-    /// The message whose turn it was offered to.
-    pub into: MessageId,
-    /// Where it goes if it is declined: `Queued`, `Held`, or `Ended` to be dropped.
-    pub back: Place,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Request {
-    /// The driver's own name for it.
-    pub key: String,
-    pub pending: Pending,
-}
-
-impl Run {
-    pub fn turn(&self) -> Option<&Turn> {
-        if let Phase::Turn(turn) = &self.phase { Some(turn) } else { None }
-    }
-}
-
 impl Session {
     pub fn name(&self) -> &str {
         &self.spec.name
@@ -375,13 +218,21 @@ impl Session {
 
     /// `None` for an external session, whose agent lanemux does not govern.
     pub fn policy(&self) -> Option<Policy> {
-        (self.agent != Agent::External).then_some(self.settings.policy)
+        if self.agent == Agent::External { None } else { Some(self.policy_in_force()) }
+    }
+
+    /// A narrower policy holds as soon as it is asked for, and a wider one only when the agent has confirmed it.
+    pub fn policy_in_force(&self) -> Policy {
+        match self.run().and_then(|run| run.transition.as_ref()) {
+            Some(Transition::Configuring { wanted, .. }) => wanted.policy.min(self.settings.policy),
+            _ => self.settings.policy,
+        }
     }
 
     /// A single-use session whose work is over. Its worktree is gone, or about to be.
     pub fn is_used_up(&self) -> bool {
         let is_over = self.task.as_ref().is_some_and(|task| task.status.has_ended()) && self.counts.queued == 0;
-        self.spec.single_use && is_over && self.run().is_none_or(|run| run.fate.is_some())
+        self.spec.single_use && is_over && self.run().is_none_or(|run| run.is_exiting())
     }
 
     pub fn require_not_used_up(&self) -> Result<(), Error> {
@@ -410,11 +261,11 @@ impl Session {
     }
 
     pub fn wake(&self) -> Option<&Wake> {
-        if let Phase::Idle { wake, .. } = &self.run()?.phase { wake.as_ref() } else { None }
+        if let Phase::Awake(wake) = &self.run()?.phase { Some(wake) } else { None }
     }
 
     pub(super) fn wake_mut(&mut self) -> Option<&mut Wake> {
-        if let Phase::Idle { wake, .. } = &mut self.run_mut()?.phase { wake.as_mut() } else { None }
+        if let Phase::Awake(wake) = &mut self.run_mut()?.phase { Some(wake) } else { None }
     }
 
     /// The number of the running turn, or of the last one if the agent has woken since.
@@ -438,8 +289,8 @@ impl Session {
             Agent::Live(run) if !run.requests.is_empty() => State::Blocked,
             Agent::Live(run) => match run.phase {
                 Phase::Starting { .. } => State::Starting,
-                Phase::Idle { wake: None, .. } => State::Idle,
-                Phase::Idle { wake: Some(_), .. } | Phase::Turn(_) => State::Running,
+                Phase::Replaying { .. } | Phase::Idle { .. } => State::Idle,
+                Phase::Awake(_) | Phase::Turn(_) => State::Running,
             },
         }
     }
@@ -447,15 +298,19 @@ impl Session {
     /// A start, reset, stop or change of settings is still under way.
     pub fn is_changing(&self) -> bool {
         self.run().is_some_and(|run| {
-            let is_starting = matches!(run.phase, Phase::Starting { .. }) || run.replayed_at.is_some();
-            is_starting || run.stale || run.fate.is_some() || run.reverting_to.is_some()
+            run.transition.is_some() || matches!(run.phase, Phase::Starting { .. } | Phase::Replaying { .. })
         })
     }
 
     /// The person has stopped it, though its agent may not be gone yet.
     pub(super) fn is_dormant(&self) -> bool {
         self.agent == Agent::Stopped(Rest::Dormant)
-            || self.run().is_some_and(|run| run.fate == Some(Fate::Rest(Rest::Dormant)))
+            || self.run().is_some_and(|run| run.fate() == Some(&Fate::Rest(Rest::Dormant)))
+    }
+
+    /// Its agent runs or is about to, so it counts towards its parent's `max_children`.
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self.agent, Agent::Live(_) | Agent::Stopped(Rest::Wanted))
     }
 
     /// No turn runs, and none waits to.

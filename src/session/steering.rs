@@ -2,7 +2,7 @@
 
 use super::message::{Kind, Message, Place};
 use super::protocol::{Order, SteerOutcome};
-use super::state::Steer;
+use super::run::Steer;
 use super::{Step, wording};
 use crate::error::{Code, Error, Result};
 use crate::wire::{Entry, MessageId, SessionId, Status, TurnResult};
@@ -20,7 +20,7 @@ impl Step<'_> {
                 .map_err(Error::for_review_box);
         }
         let running =
-            session.run().filter(|run| run.fate.is_none() && run.turn().is_some_and(|turn| turn.cancel.is_none()));
+            session.run().filter(|run| !run.is_exiting() && run.turn().is_some_and(|turn| turn.cancel.is_none()));
         match running {
             None => refuse(Code::SteerNoTurn, "has no running turn to steer"),
             Some(run) if !run.steers || session.unsteerable => refuse(Code::SteerUnsupported, "cannot be steered"),

@@ -8,7 +8,7 @@ use super::simulation::agent::{Move, Temper, Words, failure};
 use super::simulation::world::{LIMITS, World};
 use super::{Awaited, Caller, Ledger, Place};
 use crate::error::Code;
-use crate::wire::{Choice, Manner, MessageId, NewSession, SendMessage, SessionId, State, Status, Verdict};
+use crate::wire::{Choice, Manner, MessageId, NewSession, SendMessage, SessionId, State, Status, Verdict, Workplace};
 use Caller::{Agent, Person};
 
 const LEAD: SessionId = SessionId(1);
@@ -234,7 +234,8 @@ fn a_drivers_wish_for_a_new_process_does_not_undo_a_stop() {
 #[test]
 fn a_single_use_session_that_is_used_up_answers_what_it_still_held() {
     let mut world = World::new();
-    let once = NewSession { name: "once".into(), single_use: true, ..NewSession::default() };
+    let once =
+        NewSession { name: "once".into(), workplace: Workplace::Snapshot(Default::default()), ..NewSession::default() };
     let once = world.create(Person, once).unwrap();
     let [_, held] = [Person, Agent(once)].map(|sender| world.task(sender, once));
     world.act(once, [Move::Proceed]);

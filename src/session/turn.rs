@@ -4,8 +4,8 @@ use super::judge::{Judgement, is_passed_over, judge};
 use super::message::{Kind, Message, Place};
 use super::protocol::{Content, Ending, Order, Piece};
 use super::routing::is_slash_command;
-use super::state::{Aside, AsideSource, Cancel, Phase, Turn, UnsettledTask};
-use super::unsettled::Source;
+use super::run::{Aside, AsideSource, Cancel, Phase, Turn};
+use super::state::UnsettledTask;
 use super::{Caller, Effect, Step, wording};
 use crate::error::{Code, Result};
 use crate::harvest::{ReplyFilter, footer};
@@ -47,7 +47,7 @@ impl Step<'_> {
 
     /// A turn that the person started in the agent's own interface is a task without a footer.
     pub(super) fn typed(&mut self, id: SessionId, text: String) -> Result<()> {
-        if !self.get(id).run().is_some_and(|run| matches!(run.phase, Phase::Idle { .. }) && run.fate.is_none()) {
+        if !self.get(id).run().is_some_and(|run| matches!(run.phase, Phase::Idle { .. }) && !run.is_exiting()) {
             return self.note(id, format!("the person typed: {text}"));
         }
         let message = Message { raw: true, ..self.compose(id, Kind::Task, None, &text)? };
@@ -62,7 +62,7 @@ impl Step<'_> {
 
     fn open_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<(Turn, String)> {
         let (id, now, is_task) = (message.session, self.now, message.kind == Kind::Task);
-        let wants_footer = self.get(id).rules.footer && !message.raw && (is_task || continues.is_some());
+        let wants_footer = self.get(id).harness.footer && !message.raw && (is_task || continues.is_some());
         let nonce = wants_footer.then(|| self.nonce());
         if let Some(nonce) = nonce {
             self.ledger.open_signal(self.get(id).name(), nonce)?;
@@ -137,7 +137,7 @@ impl Step<'_> {
         let now = self.now;
         match self.edit(id).run_mut().map(|run| &mut run.phase) {
             Some(Phase::Turn(turn)) if turn.cancel.is_none() => turn.cancel = Some((why, now)),
-            Some(Phase::Idle { wake: Some(wake), .. }) if wake.cancelled_at.is_none() => wake.cancelled_at = Some(now),
+            Some(Phase::Awake(wake)) if wake.cancelled_at.is_none() => wake.cancelled_at = Some(now),
             _ => return Ok(()),
         }
         self.order(id, Order::Cancel);
@@ -150,7 +150,7 @@ impl Step<'_> {
         }
         self.withdraw_requests(id, |request| request.pending.answerable)?;
         let since = self.now;
-        let phase = self.edit(id).run_mut().map(|run| std::mem::replace(&mut run.phase, Phase::idle(since)));
+        let phase = self.edit(id).run_mut().map(|run| std::mem::replace(&mut run.phase, Phase::Idle { since }));
         let Some(Phase::Turn(turn)) = phase else { return Ok(()) };
         self.close_turn(id, *turn, &ending)
     }
@@ -163,10 +163,10 @@ impl Step<'_> {
         let ended_well = *ending == Ending::Finished && turn.cancel.is_none();
         let mut is_about_other_work = self.settle_by_signal(id)? || turn.wake_ended.is_some();
         if ended_well {
-            self.read_stray_words(id, None)?;
-            is_about_other_work |= self.settle_by_sentinel(id, &reply, Source::LaterTurn)?;
+            self.read_stray_words(id)?;
+            is_about_other_work |= self.settle_by_sentinel(id, &reply, "")?;
         }
-        match self.reply_since_wake(id, &turn)? {
+        match self.reply_since_wake(id, &turn, &reply)? {
             Some(own) => reply = own,
             None => turn.doubted |= is_about_other_work,
         }
@@ -188,7 +188,7 @@ impl Step<'_> {
             self.effects.push(Effect::SignalRead { session: name, nonce, reopen });
             if reopen {
                 let message = turn.continues.unwrap_or(turn.message);
-                self.leave_unsettled(id, UnsettledTask { message, nonce, turn: turn.number })?;
+                self.leave_unsettled(id, UnsettledTask { message, nonce, later_usage: None, turn: turn.number })?;
             }
         }
 
@@ -225,12 +225,13 @@ impl Step<'_> {
         Ok(matches!(status, Some(Status::Replied | Status::Question | Status::Review)))
     }
 
-    /// If the prompt had to wait for work that the agent had woken for, what it said after that is its own reply. A
-    /// review's reply stays whole, so that no BLOCK in it is lost.
-    fn reply_since_wake(&self, id: SessionId, turn: &Turn) -> Result<Option<String>> {
+    /// If the prompt had to wait for work that the agent had woken for, what it said after that is its own reply. The
+    /// reply stays whole in a review, so that no BLOCK is lost, and if the turn's own nonce came before that point.
+    fn reply_since_wake(&self, id: SessionId, turn: &Turn, whole: &str) -> Result<Option<String>> {
         let Some(wake_ended) = turn.wake_ended.filter(|_| !turn.review) else { return Ok(None) };
         let own = self.ledger.reply(id, Some(turn.number), wake_ended)?;
-        Ok(if own.trim().is_empty() { None } else { Some(own) })
+        let nonces_in = |text: &str| turn.nonce.map(|nonce| text.matches(&nonce.to_string()).count());
+        Ok(if own.trim().is_empty() || nonces_in(&own) < nonces_in(whole) { None } else { Some(own) })
     }
 
     /// The reminder is part of the same turn, so nothing that is queued can come between.

@@ -1,7 +1,6 @@
 //! Adding up what an agent uses, for its session and for the work that it is doing at the time.
 
 use super::protocol::Spending;
-use super::state::Phase;
 use super::{Session, Step};
 use crate::wire::{SessionId, Usage};
 
@@ -18,17 +17,17 @@ impl Step<'_> {
             }
             Spending::Cost { amount, currency, total } => {
                 // The total of a context that has been discarded says nothing about the next.
-                if session.run().is_some_and(|run| !run.stale) {
+                if session.run().is_some_and(|run| !run.is_context_discarded()) {
                     session.context.cost = Some(total);
                 }
                 Usage { tokens: None, cost: Some(amount), currency: Some(currency) }
             }
         };
         session.usage.get_or_insert_default().add(&usage);
-        match session.run_mut().map(|run| &mut run.phase) {
-            Some(Phase::Turn(turn)) => turn.usage.get_or_insert_default().add(&usage),
-            Some(Phase::Idle { wake: Some(wake), .. }) => wake.usage.get_or_insert_default().add(&usage),
-            _ => {}
+        if let Some(turn) = session.turn_mut() {
+            turn.usage.get_or_insert_default().add(&usage);
+        } else if let Some(task) = session.unsettled.last_mut() {
+            task.later_usage.get_or_insert_default().add(&usage);
         }
     }
 }

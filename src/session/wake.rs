@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Step;
 use super::advance::PATIENCE;
-use super::state::{Cancel, Phase, Wake};
+use super::run::{Cancel, Phase, Wake};
 use crate::error::Result;
 use crate::time::{Time, brief};
 use crate::wire::SessionId;
@@ -24,42 +24,40 @@ impl Step<'_> {
         let session = self.edit(id);
         let Some(run) = session.run_mut() else { return };
         // What an agent says before its first prompt is a greeting, or history.
-        if !run.prompted || run.fate.is_some() {
+        if !run.prompted || run.is_exiting() {
             return;
         }
-        if let Phase::Idle { wake, .. } = &mut run.phase {
-            let wake = wake.get_or_insert(Wake { heard_at: now, is_surely_busy, cancelled_at: None, usage: None });
-            wake.heard_at = now;
-            wake.is_surely_busy = is_surely_busy;
-            session.forget_ship();
-        }
+        let cancelled_at = match &run.phase {
+            Phase::Idle { .. } => None,
+            Phase::Awake(wake) => wake.cancelled_at,
+            _ => return,
+        };
+        run.phase = Phase::Awake(Wake { heard_at: now, is_surely_busy, cancelled_at });
+        session.forget_ship();
     }
 
     pub(super) fn wake_ended(&mut self, id: SessionId) -> Result<()> {
         let now = self.now;
         let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
         match &mut run.phase {
-            Phase::Starting { .. } => Ok(()),
-            Phase::Turn(turn) => {
-                turn.wake_ended = Some(turn.heard.max(turn.prompted));
-                Ok(())
-            }
-            Phase::Idle { since, wake } => {
-                let Some(wake) = wake.take() else { return Ok(()) };
-                *since = now;
+            Phase::Turn(turn) => turn.wake_ended = Some(turn.heard.max(turn.prompted)),
+            Phase::Awake(wake) => {
                 // Words that were cut short state nothing.
                 if wake.cancelled_at.is_some() {
                     run.stray_words_after = None;
                 }
-                self.read_stray_words(id, wake.usage)
+                run.phase = Phase::Idle { since: now };
+                self.read_stray_words(id)?;
             }
+            Phase::Starting { .. } | Phase::Replaying { .. } | Phase::Idle { .. } => {}
         }
+        Ok(())
     }
 
     /// Says whether it did anything.
     pub(super) fn act_awake(&mut self, id: SessionId, is_blocked: bool) -> Result<bool> {
         let session = self.get(id);
-        let stall_timeout = session.rules.stall_timeout;
+        let stall_timeout = session.harness.stall_timeout;
         let Some(wake) = session.wake().cloned() else { return Ok(false) };
         let is_over = match wake.cancelled_at {
             Some(cancelled_at) => self.is_overdue(id, cancelled_at, PATIENCE),
@@ -86,7 +84,7 @@ impl Step<'_> {
         if !has_words || session.unsettled.is_empty() || !self.is_due(id, idle_since + STRAY_WORDS_PAUSE) {
             return Ok(false);
         }
-        self.read_stray_words(id, None)?;
+        self.read_stray_words(id)?;
         Ok(true)
     }
 }

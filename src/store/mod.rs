@@ -4,6 +4,7 @@
 //! machine's. Streamed output is not, since a turn that the machine died in has failed whatever it said.
 
 mod ledger;
+mod operations;
 mod runs;
 mod transcript;
 
@@ -23,11 +24,11 @@ use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::session::Session;
 use crate::time::Time;
-use crate::wire::{SessionId, request_key_at};
+use crate::wire::{RunId, SessionId, request_key_at, version_numbers};
 pub use transcript::ReplyCursor;
 
 /// The format's version is the number of these that have run. A released one is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
 
 /// How long receipts, and the events of removed sessions, are kept.
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -74,7 +75,23 @@ impl Store {
         if !due.is_empty() {
             self.batch(&format!("BEGIN; {} PRAGMA user_version = {}; COMMIT", due.concat(), MIGRATIONS.len()))?;
         }
-        Ok(())
+        self.require_recent_build()
+    }
+
+    fn require_recent_build(&self) -> Result<()> {
+        let oldest = self.one("SELECT value FROM meta WHERE name = 'oldest_writer'", [], |row| row.get(0))?;
+        let oldest: String = oldest.unwrap_or_default();
+        let own = env!("CARGO_PKG_VERSION");
+        if version_numbers(own) >= version_numbers(&oldest) {
+            return Ok(());
+        }
+        let newer = format!("{} needs lanemux {oldest} or later, and this is {own}", self.path.display());
+        Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"))
+    }
+
+    /// The runs up to this one were started by lanemux 0.1.0.
+    pub fn last_run_of_format_1(&self) -> Result<RunId> {
+        Ok(RunId(self.counter("last_run_of_format_1")?))
     }
 
     pub fn begin(&self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The hub's end of a terminal session: the core's orders as the pilot's commands, and its events as reports.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,13 +10,13 @@ use crate::error::{Code, Error};
 use crate::harness::Profile;
 use crate::harvest::thinking::ThinkingSplitter;
 use crate::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
-use crate::wire::{Action, Entry, ToolKind};
+use crate::wire::{Action, Entry, Policy, ToolKind};
 
 /// Stored with the run, so that another hub can go on where this one was.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Driver {
-    /// The few keys of the profile that are needed here, and the arguments that the settings gave for this run.
-    profile: Profile,
+    profile: StoredProfile,
+    /// The arguments that the settings gave for this run.
     settings_args: Vec<String>,
     resumed: bool,
     /// The id that the conversation was given. It cannot be resumed before its first turn.
@@ -25,6 +25,15 @@ pub struct Driver {
     turn: Option<NumberedTurn>,
     /// What the pilot has said since the person began a turn, while the core has yet to give that turn a number.
     held: Option<VecDeque<Event>>,
+}
+
+/// The few keys of the profile that are needed here. Unlike a [`Profile`], it is read whatever other keys it has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct StoredProfile {
+    policy_args: BTreeMap<Policy, Vec<String>>,
+    model_args: Vec<String>,
+    steers: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -43,7 +52,7 @@ impl Driver {
                 args::Conversation::New(id) if !profile.new_args.is_empty() => Some((*id).into()),
                 _ => None,
             },
-            profile: Profile { policy_args, model_args, steers, ..Profile::default() },
+            profile: StoredProfile { policy_args, model_args, steers },
             is_up: false,
             turn: None,
             held: None,
@@ -103,7 +112,7 @@ impl Driver {
             Order::Answer { request, choice } => {
                 return Some(Command::Answer { dialog: request.parse().ok()?, choice: choice? });
             }
-            Order::Reset => reports.push(Report::Refused(Error::new(Code::Reset, "a terminal has no other way"))),
+            Order::Reset(_) => reports.push(Report::Refused(Error::new(Code::Reset, "a terminal has no other way"))),
             Order::Configure(settings) => reports.extend(self.configure(&settings)),
             Order::ResumeAgain | Order::Kill => {}
         }
@@ -111,7 +120,8 @@ impl Driver {
     }
 
     fn configure(&self, settings: &Settings) -> Vec<Report> {
-        match args::for_settings(&self.profile, settings) {
+        let StoredProfile { policy_args, model_args, .. } = self.profile.clone();
+        match args::for_settings(&Profile { policy_args, model_args, ..Profile::default() }, settings) {
             Err(error) => vec![Report::Refused(error)],
             Ok(arguments) if arguments == self.settings_args => vec![Report::Configured],
             Ok(_) if self.turn.is_none() => vec![Report::Configured, Report::Restart { could_not_resume: false }],
@@ -133,6 +143,7 @@ impl Driver {
                 let model = Offer {
                     key: "model".into(),
                     current: String::new(),
+                    opened_with: None,
                     choices: Vec::new(),
                     harmless: true,
                     id: None,

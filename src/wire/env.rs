@@ -18,8 +18,9 @@ pub const AGENT_MARKERS: [(&str, &str); 7] = [
 ];
 
 /// Other variables that describe the calling agent, and would mislead one that it starts.
-const CALLER_ONLY: [&str; 6] = [
+const CALLER_ONLY: [&str; 7] = [
     "LANEMUX_FROM",
+    "LANEMUX_JOB",
     "LANEMUX_SESSION",
     "LANEMUX_RUN",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -27,11 +28,11 @@ const CALLER_ONLY: [&str; 6] = [
     "CODEX_SANDBOX_NETWORK_DISABLED",
 ];
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Env(Vec<(Bytes, Bytes)>);
 
 /// Text where it can be, since that is nearly always and far shorter in JSON.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]
 enum Bytes {
     Text(String),

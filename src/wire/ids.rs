@@ -54,7 +54,7 @@ id!(SessionId, "s");
 id!(MessageId, "m");
 id!(PermissionId, "p");
 id!(
-    /// One life of a session's agent process, and of its keeper.
+    /// One life of a keeper, and of the agent's process or the job that it holds.
     RunId,
     "r"
 );

@@ -2,8 +2,11 @@
 //!
 //! A running `lanemux mcp` may be older than its hub, so whatever a client reads has a fallback for unknown words.
 
+mod creation;
 mod env;
 mod ids;
+pub mod legacy;
+mod operations;
 mod policy;
 mod record;
 mod request;
@@ -12,8 +15,10 @@ mod result;
 mod tests;
 mod view;
 
+pub use creation::*;
 pub use env::*;
 pub use ids::*;
+pub use operations::*;
 pub use policy::*;
 pub use record::*;
 pub use request::*;

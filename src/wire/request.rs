@@ -36,13 +36,16 @@ pub struct Build {
 impl Build {
     /// A higher version, or the same version rebuilt in the same place.
     pub fn supersedes(&self, other: &Self) -> bool {
-        let numbers =
-            |build: &Self| -> Vec<u64> { build.version.split(['.', '-']).map_while(|n| n.parse().ok()).collect() };
-        match numbers(self).cmp(&numbers(other)) {
+        match version_numbers(&self.version).cmp(&version_numbers(&other.version)) {
             std::cmp::Ordering::Equal => self.path == other.path && self.modified > other.modified,
             order => order.is_gt(),
         }
     }
+}
+
+/// A version in the form in which two are compared.
+pub fn version_numbers(version: &str) -> Vec<u64> {
+    version.split(['.', '-']).map_while(|number| number.parse().ok()).collect()
 }
 
 /// What a command knows about who is running it.
@@ -63,7 +66,7 @@ pub struct Envelope<R = Request> {
     /// Stored with the change, so that a repeat after a crash changes nothing.
     pub key: String,
     pub claim: Claim,
-    /// For an agent that this request may have to start.
+    /// For an agent or a job that this request may have to start.
     pub env: Option<Env>,
     pub request: R,
 }
@@ -84,7 +87,16 @@ pub enum Frame<T> {
 #[serde(rename_all = "camelCase")]
 pub enum Request {
     /// [`Starting`], until it is `Ready`.
-    New(Box<NewSession>),
+    Create(Box<NewSession>),
+    /// `Vec<Removed>`. All of the sessions are removed or none, and then their worktrees.
+    Delete {
+        names: Vec<String>,
+        force: bool,
+    },
+    /// [`Convening`], until it is `Convened`.
+    Gate(Box<GateRequest>),
+    /// `Create`, as lanemux 0.1.0 asks for it.
+    New(Box<legacy::NewSession>),
     /// `Vec<SessionView>`; with `watch`, again after every change.
     List {
         watch: bool,
@@ -119,11 +131,6 @@ pub enum Request {
     /// Says that a signal for this session has been written, which may settle a task whose turn is over.
     Signalled {
         name: String,
-    },
-    /// Says that these reviews are about the work of this session.
-    Reviewing {
-        name: String,
-        reviews: Vec<MessageId>,
     },
     /// `Vec<Record>` in pages, until an empty one. With `follow`, then the `Seq` reached, and pages of pieces.
     Log(LogQuery),
@@ -179,7 +186,8 @@ pub enum Request {
     Resume {
         names: Vec<String>,
     },
-    /// `Vec<Details>` of the sessions as they were. `check` only says whether it would be allowed.
+    /// `Vec<Details>` of the sessions as they were. Only lanemux 0.1.0 sends it, and that removes the worktrees itself.
+    /// `check` only says whether it would be allowed.
     Remove {
         names: Vec<String>,
         force: bool,
@@ -205,49 +213,6 @@ pub enum Access {
     Look,
     PressKeys,
     Type,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct NewSession {
-    pub name: String,
-    pub harness: Option<String>,
-    /// A one-off harness.
-    pub argv: Vec<String>,
-    pub pty: bool,
-    pub review: bool,
-    pub cwd: PathBuf,
-    pub policy: Option<Policy>,
-    /// `model`, `mode` and the agent's other options.
-    pub settings: BTreeMap<String, String>,
-    pub tags: BTreeMap<String, String>,
-    pub text: Option<String>,
-    pub worktree: Option<Worktree>,
-    /// The client runs a command of its own choosing to set the worktree up.
-    pub runs_setup: bool,
-    /// The session is stopped, and its worktree removed, when its first task ends.
-    pub single_use: bool,
-    pub if_missing: bool,
-    pub wait: bool,
-    /// If the agent is not ready by then, the start is given up.
-    pub until: Option<Time>,
-    /// Take the calling session's environment, where the client's own is a stripped one.
-    pub inherit_env: bool,
-    /// Only say whether it would be allowed.
-    pub check: bool,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Starting {
-    Note(String),
-    /// The answer to `check`, where no session of that name exists.
-    Allowed,
-    Ready {
-        session: Box<SessionView>,
-        message: Option<MessageId>,
-        created: bool,
-    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::harness::Profile;
 use crate::text::{self, command_line};
 use crate::time::{Time, brief};
-use crate::wire::NewSession;
+use crate::wire::{AnswerWhen, NewSession, Program};
 
 pub struct TrialHome {
     home: PrivateHome,
@@ -47,8 +47,13 @@ impl TrialHome {
     pub fn handshake(&self, number: usize, harness: &str, profile: &Profile, timeout: Duration) -> Result<Duration> {
         let name = format!("doctor-{number}");
         let began = Instant::now();
-        let new =
-            NewSession { name, harness: Some(harness.into()), cwd: self.folder(), wait: true, ..Default::default() };
+        let new = NewSession {
+            name,
+            program: Program::Harness(harness.into()),
+            cwd: self.folder(),
+            answer_when: AnswerWhen::Ready { deadline: None },
+            ..Default::default()
+        };
         match self.client().new_session(new, Some(Time::now() + timeout), |_| {}) {
             Ok(_) => Ok(began.elapsed()),
             Err(error) if error.code == Code::AgentAuthRequired && error.hint.is_some() => Err(error),

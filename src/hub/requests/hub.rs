@@ -9,9 +9,8 @@ use tokio::task::spawn_blocking;
 use super::Connection;
 use crate::error::{Error, Result};
 use crate::hub::{Hub, complain};
-use crate::session::Caller;
-use crate::wire::HubStatus;
-use crate::{git, platform};
+use crate::wire::{Env, HubStatus};
+use crate::{git, logging, platform};
 
 pub fn status(hub: &Hub) -> HubStatus {
     let version = Some(hub.build.version.clone());
@@ -30,20 +29,17 @@ pub async fn restart(call: &mut Connection) -> Result<()> {
         Some(build) if build.supersedes(&hub.build) => build.path.clone(),
         _ => platform::own_executable(),
     };
-    Err(hub.hand_over(&binary))
+    // This is how the log's level is changed without stopping any agent.
+    let mut env = Env::for_child().without(&[logging::VARIABLE]);
+    if let Some(level) = call.client_env().get(logging::VARIABLE) {
+        env.set(logging::VARIABLE, level);
+    }
+    Err(hub.hand_over(&binary, &env))
 }
 
 pub async fn stop(call: &mut Connection) -> Result<()> {
     let hub = call.hub.clone();
-    if let Caller::Agent(own) = call.caller {
-        hub.read(|core, _| {
-            let mut live = core.sessions().filter(|session| session.run().is_some());
-            match live.find(|session| session.id != own && core.ancestors(session.id).all(|above| above != own)) {
-                Some(other) => core.require_person(call.caller, &format!("stop a hub that runs `{}`", other.name())),
-                None => Ok::<_, Error>(()),
-            }
-        })?;
-    }
+    hub.read(|core, _| core.require_may_stop_hub(call.caller))?;
     hub.stop_all().await?;
     hub.close().await;
     let _ = call.reply(status(&hub)).await;

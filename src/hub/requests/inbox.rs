@@ -99,7 +99,7 @@ pub async fn queue(call: &mut Connection, name: &str) -> Result<()> {
 pub async fn digest(call: &mut Connection, name: Option<String>, thread: Option<String>, dry_run: bool) -> Result<()> {
     let id = whose(call, name.as_deref())?;
     let make = |step: &mut Step| {
-        step.offer_env(call.caller, id, call.env.as_ref().filter(|_| !dry_run));
+        step.offer_env(call.caller, id, call.env.as_ref().filter(|_| !dry_run))?;
         step.digest(call.caller, id, thread.as_deref(), dry_run)
     };
     let owns = call.caller == Caller::Agent(id);

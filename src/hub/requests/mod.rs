@@ -5,6 +5,7 @@ mod harvest;
 pub mod hub;
 mod inbox;
 mod new;
+mod operations;
 mod send;
 mod sessions;
 mod streams;
@@ -22,7 +23,10 @@ const PAGE_BYTES: usize = 128 << 10;
 pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);
     match request {
-        Request::New(new) => new::create(call, *new).await,
+        Request::Create(new) => new::create(call, *new).await,
+        Request::New(old) => new::create_as_0_1(call, *old).await,
+        Request::Delete { names, force } => operations::remove(call, &names, force).await,
+        Request::Gate(request) => operations::gate(call, *request).await,
         Request::List { watch } => streams::list(call, watch).await,
         Request::Ls { filter, as_lines } => streams::ls(call, &filter, as_lines).await,
         Request::Log(query) => streams::log(call, query).await,
@@ -38,7 +42,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Set { name, settings } => sessions::set(call, &name, &settings).await,
         Request::Stop { names } => sessions::stop(call, &names).await,
         Request::Resume { names } => sessions::resume(call, &names).await,
-        Request::Remove { names, force, check } => sessions::remove(call, &names, force, check).await,
+        Request::Remove { names, force, check } => sessions::remove_as_0_1(call, &names, force, check).await,
         Request::Terminal { name, access } => sessions::terminal(call, &name, access).await,
         Request::HubStatus => call.reply(hub::status(&hub)).await,
         Request::HubRestart => hub::restart(call).await,
@@ -72,10 +76,6 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         }
         Request::Signalled { name } => {
             hub.change(|step| step.settle_by_signal(step.core().find(&name)?.id))?;
-            call.reply(()).await
-        }
-        Request::Reviewing { name, reviews } => {
-            hub.change(|step| step.note_review(step.core().find(&name)?.id, &reviews))?;
             call.reply(()).await
         }
         Request::Tag { name, set, remove, ttl } => {

@@ -3,133 +3,175 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::Connection;
+use super::{Connection, operations};
 use crate::error::{Code, Error, Result};
-use crate::git;
-use crate::harness::ONE_OFF;
-use crate::hub::launch;
-use crate::review_box::HARNESS_SUFFIX;
-use crate::session::{Awaited, Caller, Session, Spec, Step};
-use crate::wire::{Env, MessageId, NewSession, Policy, SessionId, Starting, State, Transport};
+use crate::hub::admission::agent_env;
+use crate::operation::{Admitted, Prepare, Remove, Work};
+use crate::session::{Awaited, Caller, Session, Step};
+use crate::time::Time;
+use crate::wire::{
+    AnswerWhen, Env, EnvSource, IfExists, JobOutput, NewSession, Removed, Starting, State, Workplace, legacy,
+};
 
 pub async fn create(call: &mut Connection, new: NewSession) -> Result<()> {
-    let hub = call.hub.clone();
-    let is_repeat = call.is_repeat()?;
-    let existing = hub.read(|core, _| {
-        let existing = core.lookup(&new.name).filter(|_| new.if_missing && !is_repeat);
-        existing.map(|session| check_same(session, &new).map(|()| session.id)).transpose()
-    })?;
-    if new.check && existing.is_none() {
-        hub.rehearse(|step| admit(call, step, &new))?;
+    // This is a repeat of a request whose agent had failed to start.
+    let removal = removal_key(call);
+    if let Some(error) = call.hub.store.receipt::<Error>(&removal)? {
+        return finish_removal(call, error).await;
+    }
+    let admitted = match &new.workplace {
+        Workplace::NewWorktree { base, setup } => {
+            let prepare = Prepare::new(new.clone(), base.clone(), setup.clone());
+            create_with_worktree(call, &new, prepare).await?
+        }
+        _ => create_in_place(call, &new)?,
+    };
+    if let Some(note) = &admitted.note {
+        call.reply(Starting::Note(note.clone())).await?;
+    }
+    if let AnswerWhen::Ready { deadline } = new.answer_when {
+        await_start(call, &new, &admitted, deadline).await?;
+    }
+    let session = Box::new(call.hub.view(admitted.session)?);
+    call.reply(Starting::Ready { session, message: admitted.first_task, created: !admitted.existed }).await
+}
+
+pub async fn create_as_0_1(call: &mut Connection, old: legacy::NewSession) -> Result<()> {
+    let is_check = old.check;
+    let new = NewSession::from(old);
+    if is_check && session_to_keep(call, &new)?.is_none() {
+        call.hub.require_admissible(call.caller, &new, environment(call, &new))?;
         return call.reply(Starting::Allowed).await;
     }
-    let (id, message, note) = match existing {
-        Some(id) => (id, hub.rehearse(|step| step.first_task(id))?, None),
-        None => call.once(|step| admit(call, step, &new))?,
-    };
+    create(call, new).await
+}
+
+fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {
+    let env = environment(call, new);
+    let is_repeat = call.is_repeat()?;
+    if !is_repeat && let Some(kept) = session_to_keep(call, new)? {
+        return Ok(kept);
+    }
+    // The receipt is a tuple, as it is in format 1.
+    let (session, first_task, note) = call.once(|step| {
+        let admitted = call.hub.admit(step, call.caller, new, env.clone())?;
+        withhold_report(call, step, new, &admitted)?;
+        Ok((admitted.session, admitted.first_task, admitted.note))
+    })?;
     if is_repeat {
         // The hub that accepted it may have died with the only copy of the environment.
-        hub.change(|step| {
-            let env = environment(call, step, &new);
-            step.offer_env(call.caller, id, Some(&env));
-            Ok(())
-        })?;
+        call.hub.change(|step| step.offer_env(call.caller, session, Some(&agent_env(new, env))))?;
     }
-    if let Some(note) = note {
-        call.reply(Starting::Note(note)).await?;
-    }
-    if new.wait {
-        let ready = hub.until(id, |session| {
-            session.is_none_or(|session| !session.is_changing() || session.state() == State::Blocked)
-        });
-        let left = new.until.map_or(Duration::MAX, |until| until.since(hub.now()));
-        let late = tokio::time::timeout(left, ready)
-            .await
-            .err()
-            .map(|_| Error::new(Code::Timeout, "the agent was not ready in time"));
-        if let Some(error) =
-            hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?.or(late)
-            && existing.is_none()
-        {
-            hub.change(|step| step.discard(id, message))?;
-            hub.until(id, |session| session.is_none()).await;
-            return Err(error);
-        }
-        let is_unused = |session: &Session| session.state() == State::Stopped && session.turns == 0;
-        if existing.is_none() && hub.read(|core, _| core.session(id).is_ok_and(is_unused)) {
-            let name = &new.name;
-            return Err(Error::new(Code::SessionStopped, format!("`{name}` was stopped before it was ready"))
-                .hint(format!("lanemux resume {name}")));
-        }
-    }
-    call.reply(Starting::Ready { session: Box::new(hub.view(id)?), message, created: existing.is_none() }).await
+    Ok(Admitted { session, first_task, note, existed: false })
 }
 
-fn harness_name(name: &str, review: bool) -> String {
-    if review && !name.ends_with(HARNESS_SUFFIX) { format!("{name}{HARNESS_SUFFIX}") } else { name.into() }
+async fn create_with_worktree(call: &mut Connection, new: &NewSession, prepare: Prepare) -> Result<Admitted> {
+    let hub = call.hub.clone();
+    let key = call.key.clone();
+    let env = environment(call, new);
+    let may_keep = new.if_exists == IfExists::Keep && hub.find(&new.name).is_ok();
+    if !may_keep && !hub.has_begun(&key)? {
+        hub.require_admissible(call.caller, new, env.clone())?;
+    }
+    operations::begin(call, &key, env, |_| Ok(Work::Prepare(Box::new(prepare))))?;
+    let admitted: Admitted = operations::finish(call, &key, Some(Starting::Output)).await?;
+    if !admitted.existed {
+        hub.change(|step| withhold_report(call, step, new, &admitted))?;
+    }
+    call.reply(Starting::Prepared).await?;
+    Ok(admitted)
 }
 
-/// `--if-missing` keeps a session only if it is the one that would have been made.
-fn check_same(session: &Session, new: &NewSession) -> Result<()> {
-    let Spec { name, harness, argv, cwd, worktree, single_use, .. } = &session.spec;
-    let named = new.harness.as_deref().or((!new.argv.is_empty()).then_some(ONE_OFF));
-    let wanted = harness_name(named.unwrap_or(harness.trim_end_matches(HARNESS_SUFFIX)), new.review);
-    let difference = if wanted != *harness || (named.is_some() && *argv != new.argv) {
-        format!("with the harness `{harness}`")
-    } else if *single_use != new.single_use {
-        format!("`lanemux review` {} it", if *single_use { "made" } else { "did not make" })
-    } else if worktree.as_ref().map(|tree| &tree.repository) != new.worktree.as_ref().map(|tree| &tree.repository)
-        || (worktree.is_none() && *cwd != new.cwd)
-    {
-        format!("in {}", cwd.display())
-    } else {
-        return Ok(());
+/// The session that `--if-missing` finds.
+fn session_to_keep(call: &Connection, new: &NewSession) -> Result<Option<Admitted>> {
+    if new.if_exists == IfExists::Fail {
+        return Ok(None);
+    }
+    call.hub.rehearse(|step| {
+        let Some(existing) = step.core().lookup(&new.name) else { return Ok(None) };
+        existing.require_same_as(new, new.worktree().map(|worktree| worktree.repository.as_path()))?;
+        Ok(Some(Admitted {
+            session: existing.id,
+            first_task: step.first_task(existing.id)?,
+            note: None,
+            existed: true,
+        }))
+    })
+}
+
+fn environment(call: &Connection, new: &NewSession) -> Rc<Env> {
+    let inherited = match (new.env_source, call.caller) {
+        (EnvSource::CallingSession, Caller::Agent(own)) => call.hub.read(|core, _| core.env(own).cloned()),
+        _ => None,
     };
-    Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`, but {difference}"))
-        .hint(format!("lanemux rm {name}")))
+    inherited.unwrap_or_else(|| call.client_env())
 }
 
-fn environment(call: &Connection, step: &Step, new: &NewSession) -> Rc<Env> {
-    let inherited = call.caller.session().filter(|_| new.inherit_env).and_then(|own| step.core().env(own).cloned());
-    let env = inherited.unwrap_or_else(|| Rc::new(call.env.clone().unwrap_or_default()));
-    if new.worktree.is_some() { Rc::new(env.without(&git::LOCATION_VARIABLES)) } else { env }
+/// If the start fails, this command says so, and an agent that runs it needs no report of that as well.
+fn withhold_report(call: &Connection, step: &mut Step, new: &NewSession, admitted: &Admitted) -> Result<()> {
+    match (admitted.first_task, call.caller, new.answer_when) {
+        (Some(task), Caller::Agent(_), AnswerWhen::Ready { .. }) => {
+            call.wait_on(step, Awaited::All(vec![(admitted.session, task)]))
+        }
+        _ => Ok(()),
+    }
 }
 
-/// Gives the session, its first task, and a line for the person about how it is run.
-fn admit(
-    call: &Connection,
-    step: &mut Step,
+async fn await_start(
+    call: &mut Connection,
     new: &NewSession,
-) -> Result<(SessionId, Option<MessageId>, Option<String>)> {
-    let env = environment(call, step, new);
-    let config = call.hub.configure(step)?;
-    let harness = match &new.harness {
-        Some(name) => name.clone(),
-        None if new.argv.is_empty() => config.default_name(&env, &new.cwd)?,
-        None => ONE_OFF.into(),
-    };
-    let mut spec = Spec {
-        name: new.name.clone(),
-        harness: harness_name(&harness, new.review),
-        argv: new.argv.clone(),
-        transport: if new.pty { Transport::Pty } else { Transport::Acp },
-        cwd: new.cwd.clone(),
-        worktree: new.worktree.clone(),
-        single_use: new.single_use,
-    };
-    let profile = launch::profile(&config, &spec)?;
-    spec.transport = profile.transport;
-    let default_policy = profile.policy.unwrap_or(Policy::Ask);
-    let id = step.create(call.caller, new, spec, (launch::rules(&profile), default_policy), env.clone())?;
-    if !new.check {
-        launch::check_directory(&new.cwd)?;
+    admitted: &Admitted,
+    deadline: Option<Time>,
+) -> Result<()> {
+    let hub = call.hub.clone();
+    let id = admitted.session;
+    let started = hub
+        .until(id, |session| session.is_none_or(|session| !session.is_changing() || session.state() == State::Blocked));
+    let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.since(hub.now()));
+    let is_late = tokio::time::timeout(time_left, started).await.is_err();
+    let failure = hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?;
+    if admitted.existed {
+        return Ok(());
     }
-    let (_, note) = profile.command(&call.hub.harness_env(&profile, &env), &new.cwd, None)?;
+    if let Some(error) = failure {
+        return remove_unstarted(call, new, admitted, error).await;
+    }
+    if is_late {
+        return remove_unstarted(call, new, admitted, Error::new(Code::Timeout, "the agent was not ready in time"))
+            .await;
+    }
+    let is_unused = |session: &Session| session.state() == State::Stopped && session.turns == 0;
+    if hub.read(|core, _| core.session(id).is_ok_and(is_unused)) {
+        let name = &new.name;
+        return Err(Error::new(Code::SessionStopped, format!("`{name}` was stopped before it was ready"))
+            .hint(format!("lanemux resume {name}")));
+    }
+    Ok(())
+}
 
-    let message = step.core().session(id)?.task.as_ref().map(|task| task.message);
-    // If the start fails, this command says so, and no report need.
-    if let Some(message) = message.filter(|_| new.wait && !new.check && call.caller != Caller::Person) {
-        call.wait_on(step, Awaited::All(vec![(id, message)]))?;
+/// Removes the session with its worktree, and then fails with `error`.
+async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Admitted, error: Error) -> Result<()> {
+    let key = removal_key(call);
+    operations::begin(call, &key, environment(call, new), |step| {
+        call.hub.store.add_receipt(&key, &error)?;
+        if let Some(task) = admitted.first_task {
+            step.withdraw_reports_about(task)?;
+        }
+        Ok(Work::Remove(Remove::after_failed_start(step, admitted.session)?))
+    })?;
+    finish_removal(call, error).await
+}
+
+async fn finish_removal(call: &mut Connection, mut error: Error) -> Result<()> {
+    let key = removal_key(call);
+    let removed: Vec<Removed> = operations::finish(call, &key, None::<fn(JobOutput)>).await?;
+    for trouble in removed.iter().filter_map(|one| one.error.as_ref()) {
+        error.message += &format!("; its worktree may be left, since {trouble}");
     }
-    Ok((id, message, note))
+    Err(error)
+}
+
+/// The key of the operation that removes a session that did not start, and of the receipt that says why it did not.
+fn removal_key(call: &Connection) -> String {
+    format!("{}.removal", call.key)
 }

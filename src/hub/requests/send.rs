@@ -17,7 +17,7 @@ pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
         _ => Ok(()),
     };
     let accept = |step: &mut Step| {
-        step.offer_env(call.caller, step.core().find(&send.name)?.id, call.env.as_ref());
+        step.offer_env(call.caller, step.core().find(&send.name)?.id, call.env.as_ref())?;
         let id = step.send(call.caller, &send)?;
         wait(step, id).map(|()| id)
     };
@@ -29,7 +29,7 @@ pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
     if is_repeat {
         let session = hub.store.message(id)?.session;
         hub.change(|step| {
-            step.offer_env(call.caller, session, call.env.as_ref());
+            step.offer_env(call.caller, session, call.env.as_ref())?;
             wait(step, id)
         })?;
     }
@@ -102,7 +102,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
 pub async fn send_now(call: &mut Connection, name: &str, message: MessageId) -> Result<()> {
     call.once(|step| {
         let id = step.core().find(name)?.id;
-        step.offer_env(call.caller, id, call.env.as_ref());
+        step.offer_env(call.caller, id, call.env.as_ref())?;
         step.send_now(call.caller, id, message)
     })?;
     let (_, delivery) = delivered(&call.hub, message, None).await?;

@@ -74,12 +74,7 @@ pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
 }
 
 pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
-    let offer = |step: &mut Step| {
-        each(step, names, |step, id| {
-            step.offer_env(call.caller, id, call.env.as_ref());
-            Ok(())
-        })
-    };
+    let offer = |step: &mut Step| each(step, names, |step, id| step.offer_env(call.caller, id, call.env.as_ref()));
     if call.is_repeat()? {
         call.hub.change(offer)?;
     }
@@ -95,7 +90,8 @@ pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
     call.reply(views).await
 }
 
-pub async fn remove(call: &mut Connection, names: &[String], force: bool, check: bool) -> Result<()> {
+/// That release removes the worktrees itself, once this has answered.
+pub async fn remove_as_0_1(call: &mut Connection, names: &[String], force: bool, check: bool) -> Result<()> {
     let now = call.hub.now();
     let remove = |step: &mut Step| {
         each(step, names, |step, id| {
@@ -121,13 +117,13 @@ pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Resu
             Access::PressKeys => step.require_authority_outside_review(call.caller, id, "press keys in")?,
             Access::Type => {
                 step.core().require_person(call.caller, "type in a session")?;
-                step.offer_env(call.caller, id, call.env.as_ref());
-                step.wake(id);
+                step.offer_env(call.caller, id, call.env.as_ref())?;
+                step.start_agent(id)?;
             }
         }
         Ok(())
     })?;
-    hub.until(id, |session| session.and_then(Session::run).is_none_or(|run| run.pid.is_some() && run.fate.is_none()))
+    hub.until(id, |session| session.and_then(Session::run).is_none_or(|run| run.pid.is_some() && !run.is_exiting()))
         .await;
     let socket = hub.read(|core, _| {
         let session = core.session(id)?;

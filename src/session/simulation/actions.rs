@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::session::protocol::{Ending, SteerOutcome};
 use crate::session::state::Agent;
 use crate::session::{Awaited, Caller, Ledger, Place};
-use crate::wire::{Choice, Class, Manner, MessageId, NewSession, Policy, SendMessage, SessionId};
+use crate::wire::{Choice, Class, Manner, MessageId, NewSession, Policy, SendMessage, SessionId, Workplace};
 
 const MAX_SESSIONS: usize = 6;
 
@@ -160,7 +160,7 @@ impl World {
     /// A lead with a worker and a review box below it, and an outside agent.
     pub fn populated() -> Self {
         let mut world = Self::new();
-        let new = |name: &str, review| NewSession { name: name.into(), review, ..NewSession::default() };
+        let new = |name: &str, is_review_box| NewSession { name: name.into(), is_review_box, ..NewSession::default() };
         let lead = Caller::Agent(world.create(Caller::Person, new("lead", false)).unwrap());
         world.create(lead, new("worker", false)).unwrap();
         world.create(lead, new("box", true)).unwrap();
@@ -187,7 +187,15 @@ impl World {
             Deed::New { .. } if self.core.sessions.len() >= MAX_SESSIONS => {}
             Deed::New { review, task, single_use, policy } => {
                 let (name, text) = (format!("s{}", self.serial()), task.then(|| self.witness.new_text(caller)));
-                let new = NewSession { name, text, review, single_use, policy: Some(policy), ..NewSession::default() };
+                let workplace = if single_use { Workplace::Snapshot(Default::default()) } else { Workplace::Directory };
+                let new = NewSession {
+                    name,
+                    text,
+                    is_review_box: review,
+                    workplace,
+                    policy: Some(policy),
+                    ..NewSession::default()
+                };
                 self.create(caller, new)?;
             }
             Deed::Send { manner, task, class, wait, long } => {

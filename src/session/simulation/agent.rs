@@ -125,7 +125,7 @@ impl Agent {
             Order::Cancel => self.cancelled = true,
             Order::Answer { request, .. } => self.requests.retain(|open| *open != request),
             Order::ResumeAgain => self.opening = Some(true),
-            Order::Reset => self.opening = Some(false),
+            Order::Reset(_) => self.opening = Some(false),
             Order::Configure(_) => self.configuring = true,
             Order::Kill => self.killed = true,
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::witness::tags;
 use super::world::World;
 use crate::error::Result;
-use crate::session::{Awaited, Caller, HarnessSettings, Ledger, Place, Spec, Step};
+use crate::session::{Awaited, Blueprint, Caller, HarnessSettings, Ledger, Place, Spec, Step};
 use crate::wire::{Env, MessageId, NewSession, Policy, SendMessage, SessionId, Status, Transport};
 
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -15,17 +15,18 @@ impl World {
     pub fn create(&mut self, caller: Caller, new: NewSession) -> Result<SessionId> {
         let spec = Spec {
             name: new.name.clone(),
-            harness: if new.review { "model-review-box" } else { "model" }.into(),
+            harness: if new.is_review_box { "model-review-box" } else { "model" }.into(),
             argv: Vec::new(),
             transport: Transport::Acp,
             cwd: Default::default(),
             worktree: None,
-            single_use: new.single_use,
+            single_use: new.is_single_use(),
         };
         let start_timeout = Duration::from_secs(60);
-        let rules =
+        let harness =
             HarnessSettings { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..HarnessSettings::default() };
-        self.change(|step| step.create(caller, &new, spec, (rules, Policy::Ask), Rc::default()))
+        let blueprint = Blueprint { spec, harness, default_policy: Policy::Ask };
+        self.change(|step| step.create(caller, &new, blueprint, Rc::default()))
     }
 
     /// The text is a new tag, followed by `send.text`.
@@ -35,7 +36,7 @@ impl World {
             SendMessage { name: session.name().into(), text: self.witness.new_text(caller) + &send.text, ..send };
         let mut accepted = None;
         let mut accept = |step: &mut Step| {
-            step.offer_env(caller, to, Some(&Env::default()));
+            step.offer_env(caller, to, Some(&Env::default()))?;
             let id = *accepted.insert(step.send(caller, &send)?);
             Ok(Awaited::All(vec![(to, id)]))
         };
@@ -55,7 +56,7 @@ impl World {
     pub fn rouse<T>(&mut self, caller: Caller, id: SessionId, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
         self.witness.dormant.remove(&id);
         self.change(|step| {
-            step.offer_env(caller, id, Some(&Env::default()));
+            step.offer_env(caller, id, Some(&Env::default()))?;
             apply(step)
         })
     }

@@ -8,7 +8,8 @@ use super::agent::Words;
 use super::witness::tags;
 use super::world::{LIMITS, World};
 use crate::session::message::{Counts, Kind};
-use crate::session::state::{Agent, Phase};
+use crate::session::run::Phase;
+use crate::session::state::Agent;
 use crate::session::{Core, Ledger, Message, Place, Session};
 use crate::wire::{Class, EventKind, Status, TurnResult, Verdict};
 
@@ -77,7 +78,7 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
         Agent::Stopped(_) => world.core.env(session.id).is_some(),
         Agent::Live(run) => {
             let is_asking = !run.requests.is_empty() || !run.steering.is_empty();
-            matches!(run.phase, Phase::Idle { wake: None, .. }) && !session.is_changing() && !is_asking
+            matches!(run.phase, Phase::Idle { .. }) && !session.is_changing() && !is_asking
         }
     };
     let is_throttled = session.waking.by_peers.len() >= LIMITS.wake_limit;

@@ -105,7 +105,7 @@ impl Witness {
                 }
                 text
             }
-            Order::Reset => {
+            Order::Reset(_) => {
                 assert!(line.turn.is_none(), "a reset was begun under a running turn");
                 return line.is_ready = false;
             }

@@ -14,7 +14,7 @@ use crate::harvest::Stated;
 use crate::session::protocol::Report;
 use crate::session::{Awaited, Caller, Core, Effect, Ledger, Limits, Place, Session, Step, Wait, WaitId};
 use crate::time::Time;
-use crate::wire::{Env, MessageId, RunId, Seq, SessionId, Status, Verdict};
+use crate::wire::{MessageId, RunId, Seq, SessionId, Status, Verdict};
 
 pub const LIMITS: Limits = Limits { wake_delay: Duration::from_secs(2), wake_limit: 3, max_depth: 4, max_children: 64 };
 
@@ -103,7 +103,7 @@ impl World {
                     agent.take(order);
                 }
                 Effect::SignalRead { nonce, reopen, .. } => self.ledger.discard_signal(nonce, reopen),
-                Effect::Notify { .. } | Effect::Retired(_) | Effect::NamesChanged => {}
+                Effect::Notify { .. } | Effect::Retired(_) | Effect::NamesChanged | Effect::EnvChanged(_) => {}
             }
         }
     }
@@ -115,8 +115,9 @@ impl World {
             if self.core.next_alarm().is_none_or(|at| at > self.now) {
                 return invariants::check(self);
             }
+            let due = self.core.due(self.now);
             let _ = self.change(|step| {
-                step.tick();
+                step.tick(&due);
                 Ok(())
             });
         }
@@ -217,7 +218,7 @@ impl World {
         self.replace_hub();
         for id in self.live() {
             self.change(|step| {
-                step.set_env(id, Env::default());
+                step.set_env(id, Rc::default());
                 Ok(())
             })
             .unwrap();

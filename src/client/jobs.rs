@@ -1,0 +1,95 @@
+//! The requests that the hub may need jobs for. Each passes on what those print, once, however many hubs send it.
+
+use std::time::Duration;
+
+use super::Client;
+use crate::error::Result;
+use crate::git;
+use crate::time::Time;
+use crate::wire::{
+    Convening, Details, GateRequest, JobOutput, MessageId, NewSession, Panel, Removed, Request, RunId, SessionView,
+    Starting, State, TurnResult, Workplace,
+};
+
+/// How long a command waits for agents that have given their verdicts to exit.
+const RETIREMENT: Duration = Duration::from_secs(5);
+
+pub struct Started {
+    pub session: SessionView,
+    pub message: Option<MessageId>,
+    pub created: bool,
+}
+
+/// The position of the last line that has been passed on.
+#[derive(Default)]
+struct Printed(Option<(RunId, usize)>);
+
+impl Printed {
+    fn pass_on(&mut self, line: JobOutput, mut note: impl FnMut(&str)) {
+        if Some(line.position) > self.0 {
+            self.0 = Some(line.position);
+            note(&line.text);
+        }
+    }
+}
+
+impl Client {
+    /// `until` is when to stop waiting for the agent. It does not cut the making of a worktree short.
+    pub fn new_session(&self, new: NewSession, until: Option<Time>, mut note: impl FnMut(&str)) -> Result<Started> {
+        let makes_worktree = matches!(new.workplace, Workplace::NewWorktree { .. });
+        let mut call = self.open(Request::Create(Box::new(new)))?;
+        call = if makes_worktree { call.undone_by_interrupt(true) } else { call.until(until) };
+        let mut printed = Printed::default();
+        loop {
+            match call.next()? {
+                Starting::Output(line) => printed.pass_on(line, &mut note),
+                Starting::Prepared => call = call.undone_by_interrupt(false).until(until),
+                Starting::Note(line) => note(&line),
+                Starting::Ready { session, message, created } => {
+                    return Ok(Started { session: *session, message, created });
+                }
+                Starting::Allowed | Starting::Unknown(_) => {}
+            }
+        }
+    }
+
+    /// Removes all of the sessions or none, and then their worktrees.
+    pub fn remove(&self, names: &[String], force: bool) -> Result<Vec<Removed>> {
+        self.ask(Request::Delete { names: names.into(), force })
+    }
+
+    /// Returns when every reviewer has the change.
+    pub fn convene(&self, request: GateRequest, mut note: impl FnMut(&str)) -> Result<Panel> {
+        let mut call = self.open(Request::Gate(Box::new(request)))?;
+        let mut printed = Printed::default();
+        loop {
+            match call.next()? {
+                Convening::Output(line) => printed.pass_on(line, &mut note),
+                Convening::Convened(panel) => return Ok(*panel),
+                Convening::Unknown(_) => {}
+            }
+        }
+    }
+
+    /// Returns when the boxes of ended reviews have stopped and their snapshots are gone. The hub sees to both anyway;
+    /// this is for the script that looks straight away.
+    pub fn await_retirement(&self, results: &[&TurnResult]) -> Result<()> {
+        let has_ended = |name: &str| results.iter().any(|result| result.session == name && result.status.has_ended());
+        let mut call = self.open(Request::List { watch: true })?.until(Some(Time::now() + RETIREMENT));
+        let boxes = loop {
+            let mut boxes: Vec<SessionView> = call.next()?;
+            boxes.retain(|session| has_ended(&session.name) && session.status.has_ended() && session.queued == 0);
+            if boxes.iter().all(|session| session.state != State::Idle) {
+                break boxes;
+            }
+        };
+        for session in boxes {
+            if session.state == State::Stopped
+                && let Some(snapshot) = self.ask::<Details>(Request::Show { name: session.name })?.worktree
+            {
+                git::erase(&snapshot)?;
+            }
+        }
+        Ok(())
+    }
+}

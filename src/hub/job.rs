@@ -1,0 +1,169 @@
+//! The hub's end of one job: starting or adopting its keeper, and reading its spool until it has ended.
+//!
+//! A job's spool is small and is never acknowledged, so a hub that takes over reads it from the start.
+
+use std::fs::File;
+
+use super::Hub;
+use super::keepers::{Handshake, STOP_TIME, Socket};
+use super::operations::Running;
+use crate::error::{Context, Result};
+use crate::job::Said;
+use crate::keeper::protocol::{Launch, Mark, ToKeeper};
+use crate::keeper::spool::{self, Spooled};
+use crate::operation::{Happened, Job};
+use crate::platform;
+use crate::wire::{Env, JobOutput};
+
+/// Every process of a job has its run's marker in this variable.
+const MARKER_VARIABLE: &str = "LANEMUX_JOB";
+
+pub struct JobLink<'a> {
+    hub: &'a Hub,
+    operation: &'a Running,
+    job: &'a Job,
+    socket: Option<Socket>,
+    /// How far the spool has been read, and what it has held so far.
+    offset: u64,
+    lines_printed: usize,
+    has_spawned: bool,
+    result: Option<Happened>,
+    /// How the process ended. It is known once none of its tree is left to touch a file.
+    exit: Option<String>,
+}
+
+impl<'a> JobLink<'a> {
+    pub fn new(hub: &'a Hub, operation: &'a Running, job: &'a Job) -> Self {
+        Self {
+            hub,
+            operation,
+            job,
+            socket: None,
+            offset: 0,
+            lines_printed: 0,
+            has_spawned: false,
+            result: None,
+            exit: None,
+        }
+    }
+
+    /// Returns when no process of the job is left. Call [`Self::release`] once what it gives has been stored.
+    pub async fn run(&mut self) -> Happened {
+        let operation = self.operation;
+        let overdue = async {
+            operation.until_abandoned().await;
+            tokio::time::sleep(STOP_TIME).await;
+        };
+        let followed = tokio::select! {
+            followed = self.start_and_follow() => followed,
+            () = overdue => Ok(()),
+        };
+        self.hub.exit_if_homeless();
+        if self.exit.is_none() {
+            self.socket = None;
+            self.hub.kill_orphans(MARKER_VARIABLE, self.job.run);
+        }
+        match (self.result.take(), followed, &self.exit) {
+            (Some(result), _, _) => result,
+            (None, Err(error), _) => Happened::JobLost(error.message),
+            (None, Ok(()), Some(how)) => Happened::JobLost(format!("its process {how}")),
+            (None, Ok(()), None) => Happened::JobLost("its keeper was killed, or the machine restarted".into()),
+        }
+    }
+
+    pub async fn release(self) {
+        if let Some(socket) = self.socket {
+            let _ = tokio::time::timeout(STOP_TIME, socket.release()).await;
+        }
+        self.hub.remove_keeper_files(self.job.run);
+    }
+
+    async fn start_and_follow(&mut self) -> Result<()> {
+        if let Some(handshake) = self.hub.adopt_keeper(self.job.run).await? {
+            self.follow(handshake).await?;
+        }
+        if self.hub.home.spool(self.job.run).exists() {
+            self.read_spool()?;
+        }
+        // Either the job is new, or the hub that stored it died before it could start it.
+        if !self.has_spawned && self.exit.is_none() && !self.operation.is_abandoned() {
+            let handshake = self.hub.spawn_keeper(self.job.run, self.launch())?;
+            self.follow(handshake).await?;
+        }
+        Ok(())
+    }
+
+    fn launch(&self) -> Launch {
+        let mut argv = vec![platform::own_executable().into_os_string(), "job-process".into()];
+        argv.extend(self.hub.home.arguments());
+        let mut additions = Env::default();
+        additions.set(MARKER_VARIABLE, self.hub.home.run_marker(self.job.run));
+        Launch {
+            argv: argv.iter().map(|word| word.to_string_lossy().into()).collect(),
+            cwd: "/".into(),
+            // After a reboot, what is left to remove is removed in the hub's own environment.
+            env: self.operation.env.as_deref().cloned().unwrap_or_else(Env::for_child),
+            additions,
+            terminal: None,
+            spares_leftovers: true,
+        }
+    }
+
+    /// Lasts until the job has exited or its keeper is gone.
+    async fn follow(&mut self, handshake: Handshake) -> Result<()> {
+        let mut socket = handshake.complete().await?;
+        // A keeper drops an input that it has had before, so the task is given once, however many hubs send it.
+        let line = serde_json::to_string(&self.job.task).context("write the job's task")?;
+        socket.tell(&ToKeeper::Input { seq: 1, line }).await?;
+        let mut is_stopping = false;
+        while self.exit.is_none() {
+            tokio::select! {
+                frame = socket.frames.next_line() => {
+                    self.hub.exit_if_homeless();
+                    self.read_spool()?;
+                    if !matches!(frame, Ok(Some(_))) {
+                        return Ok(());
+                    }
+                }
+                () = self.operation.until_abandoned(), if !is_stopping => {
+                    is_stopping = true;
+                    socket.tell(&ToKeeper::Stop).await?;
+                }
+            }
+        }
+        self.socket = Some(socket);
+        Ok(())
+    }
+
+    fn read_spool(&mut self) -> Result<()> {
+        let doing = "read the job's output";
+        let spool = File::open(self.hub.home.spool(self.job.run)).context(doing)?;
+        let end = spool.metadata().context(doing)?.len();
+        let (records, offset) = spool::read(&spool, self.offset, end, end).context(doing)?;
+        self.offset = offset;
+        for record in records {
+            match record {
+                Spooled::Lines(lines) => self.read_lines(&lines),
+                Spooled::Mark(Mark::Spawned { .. }) => self.has_spawned = true,
+                Spooled::Mark(Mark::Exited { how, stderr }) if stderr.is_empty() => self.exit = Some(how),
+                Spooled::Mark(Mark::Exited { how, stderr }) => self.exit = Some(format!("{how}: {stderr}")),
+                Spooled::Mark(Mark::Writing { .. } | Mark::Oversize { .. }) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn read_lines(&mut self, lines: &[u8]) {
+        for line in lines.split(|byte| *byte == b'\n') {
+            match serde_json::from_slice(line) {
+                Ok(Said::Output(text)) => {
+                    self.operation.print(JobOutput { position: (self.job.run, self.lines_printed), text });
+                    self.lines_printed += 1;
+                }
+                Ok(Said::Result(result)) => self.result = Some(Happened::JobEnded(result)),
+                // A job that is killed may leave half a line.
+                Err(_) => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Driving operations. Each has one task, which waits for what the operation needs next, and stores its next move.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tokio::sync::watch;
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use super::job::JobLink;
+use super::lifetime::RETURN_TIME;
+use super::{Hub, RETRY_PAUSE, complain};
+use crate::env_holder::Owner;
+use crate::error::{Code, Error, Result};
+use crate::operation::{Admitted, Happened, Host, Next, Operation, Work};
+use crate::session::{Caller, Step};
+use crate::wire::{Env, JobOutput, NewSession, RunId};
+
+/// An operation that is under way.
+pub struct Running {
+    /// The key of the request that began it.
+    key: String,
+    /// As it was last stored.
+    pub operation: RefCell<Operation>,
+    /// That of the command that began it, unless a reboot has lost it.
+    pub env: Option<Rc<Env>>,
+    /// What its jobs have printed. This also fires when the operation ends.
+    pub output: watch::Sender<Vec<JobOutput>>,
+    /// Its command has reached this hub.
+    pub has_command: Cell<bool>,
+    /// It is to be given up, and has not yet been.
+    abandoned: watch::Sender<bool>,
+}
+
+impl Running {
+    pub fn print(&self, line: JobOutput) {
+        self.output.send_modify(|lines| lines.push(line));
+    }
+
+    /// Does nothing to an operation that has to run to its end.
+    pub fn abandon(&self) {
+        if self.operation.borrow().can_be_abandoned() {
+            self.abandoned.send_replace(true);
+        }
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        *self.abandoned.borrow()
+    }
+
+    pub async fn until_abandoned(&self) {
+        let _ = self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await;
+    }
+}
+
+/// The hub, as one operation sees it.
+struct HostOf<'a> {
+    hub: &'a Hub,
+    key: &'a str,
+    env: Option<&'a Rc<Env>>,
+}
+
+impl Host for HostOf<'_> {
+    fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession) -> Result<Admitted> {
+        self.hub.admit(step, caller, new, self.env.cloned().unwrap_or_default())
+    }
+
+    fn is_claimed(&self, name: &str) -> bool {
+        let operations = self.hub.operations.borrow();
+        operations.values().any(|other| other.key != self.key && other.operation.borrow().claims(name))
+    }
+}
+
+impl Hub {
+    /// Does nothing if this key has begun one already.
+    pub(super) fn begin_operation(
+        self: &Rc<Self>,
+        key: &str,
+        caller: Caller,
+        env: Rc<Env>,
+        work: impl FnOnce(&mut Step) -> Result<Work>,
+    ) -> Result<()> {
+        if self.has_begun(key)? {
+            return Ok(());
+        }
+        let operation = self.change(|step| {
+            let work = work(step)?;
+            let operation = Operation::begin(step, &HostOf { hub: self, key, env: Some(&env) }, caller, work)?;
+            self.store.save_operation(key, &operation)?;
+            Ok(operation)
+        })?;
+        let needs_env = !matches!(operation.next, Next::Ended(_));
+        self.take_up(key, operation, Some(env.clone()));
+        if needs_env {
+            self.hold_env(Owner::Operation(key.into()), Some(env));
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_begun(&self, key: &str) -> Result<bool> {
+        Ok(self.operations.borrow().contains_key(key) || self.store.outcome(key)?.is_some())
+    }
+
+    /// Takes up the operations that the last hub left. `envs` has their environments, by key.
+    pub(super) fn resume_operations(
+        self: &Rc<Self>,
+        stored: Vec<(String, Operation)>,
+        mut envs: BTreeMap<String, Rc<Env>>,
+    ) {
+        for (key, operation) in stored {
+            let needs_its_command = operation.needs_its_command();
+            let running = self.take_up(&key, operation, envs.remove(&key));
+            if running.env.is_none() {
+                // No agent may be started in an environment that its creator did not give it.
+                running.abandon();
+            } else if needs_its_command {
+                spawn_local(async move {
+                    sleep(RETURN_TIME).await;
+                    if !running.has_command.get() {
+                        running.abandon();
+                    }
+                });
+            }
+        }
+        for ended in envs.into_keys() {
+            self.hold_env(Owner::Operation(ended), None);
+        }
+    }
+
+    fn take_up(self: &Rc<Self>, key: &str, operation: Operation, env: Option<Rc<Env>>) -> Rc<Running> {
+        let running = Rc::new(Running {
+            key: key.into(),
+            operation: RefCell::new(operation),
+            env,
+            output: watch::Sender::default(),
+            has_command: Cell::new(false),
+            abandoned: watch::Sender::default(),
+        });
+        self.operations.borrow_mut().insert(key.into(), running.clone());
+        spawn_local(self.clone().drive(running.clone()));
+        running
+    }
+
+    async fn drive(self: Rc<Self>, running: Rc<Running>) {
+        loop {
+            let next = running.operation.borrow().next.clone();
+            match next {
+                Next::Job(job) => {
+                    tracing::info!(job = %job.run, "starting to {}", job.task.purpose());
+                    let mut link = JobLink::new(&self, &running, &job);
+                    let happened = link.run().await;
+                    self.store_move(&running, happened).await;
+                    link.release().await;
+                }
+                Next::Ready => {
+                    self.until_ready(&running).await;
+                    self.store_move(&running, Happened::Ready).await;
+                }
+                Next::Ended(_) => break,
+            }
+        }
+        self.operations.borrow_mut().remove(&running.key);
+        self.hold_env(Owner::Operation(running.key.clone()), None);
+        running.output.send_modify(|_| {});
+        self.rearm.notify_one();
+        self.keeper_or_operation_ended.notify_waiters();
+    }
+
+    async fn until_ready(&self, running: &Running) {
+        let host = HostOf { hub: self, key: &running.key, env: None };
+        let mut touched = self.touched.subscribe();
+        while !running.is_abandoned() && !self.read(|core, _| running.operation.borrow().is_ready(core, &host)) {
+            tokio::select! {
+                _ = touched.changed() => {}
+                () = running.until_abandoned() => {}
+            }
+        }
+    }
+
+    /// A move that the store cannot take is offered again until it can, since the job before it has been done.
+    async fn store_move(self: &Rc<Self>, running: &Running, happened: Happened) {
+        loop {
+            match self.make_move(running, happened.clone()) {
+                Ok(operation) => {
+                    running.operation.replace(operation);
+                    running.abandoned.send_replace(false);
+                    // Another operation may be waiting for a name that this one has let go of.
+                    self.touched.send_replace(());
+                    return;
+                }
+                Err(error) => complain(&error),
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    fn make_move(self: &Rc<Self>, running: &Running, happened: Happened) -> Result<Operation> {
+        let host = HostOf { hub: self, key: &running.key, env: running.env.as_ref() };
+        let error = if running.is_abandoned() {
+            Error::new(Code::Cancelled, "it was interrupted, and what it had made has been taken back")
+        } else {
+            match self.change_operation(running, |operation, step| operation.advance(step, &host, happened)) {
+                Err(error) if !error.code.is_of_the_store() => error,
+                made => return made,
+            }
+        };
+        self.change_operation(running, |operation, step| operation.fail(step, error))
+    }
+
+    fn change_operation(
+        self: &Rc<Self>,
+        running: &Running,
+        apply: impl FnOnce(&mut Operation, &mut Step) -> Result<()>,
+    ) -> Result<Operation> {
+        let mut operation = running.operation.borrow().clone();
+        self.change(|step| {
+            apply(&mut operation, step)?;
+            self.store.save_operation(&running.key, &operation)
+        })?;
+        Ok(operation)
+    }
+
+    /// For a command that has gone away. Returns when what it had begun to make has been taken back.
+    pub(super) async fn abandon_operation_of(&self, key: &str) {
+        let Some(running) = self.operations.borrow().get(key).cloned() else { return };
+        if !running.operation.borrow().needs_its_command() {
+            return;
+        }
+        running.abandon();
+        let mut output = running.output.subscribe();
+        while self.operations.borrow().contains_key(key) {
+            let _ = output.changed().await;
+        }
+    }
+
+    /// Whose command a process under this keeper is part of, if the keeper holds a job.
+    pub(super) fn caller_of_job(&self, run: RunId) -> Option<Caller> {
+        self.operations.borrow().values().find_map(|running| {
+            let operation = running.operation.borrow();
+            match &operation.next {
+                Next::Job(job) if job.run == run => Some(operation.caller),
+                _ => None,
+            }
+        })
+    }
+}

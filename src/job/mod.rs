@@ -1,0 +1,95 @@
+//! A job: one slow piece of work, such as git or a `--setup` command, done by a process under a keeper.
+//!
+//! The process is this binary. It reads one [`Task`] as a line of JSON, prints [`Said`] lines, and exits. The keeper
+//! spools those, so a job goes on and its result is kept while there is no hub. What a job is for, and what comes after
+//! it, is decided in `operation/`.
+
+mod setup;
+mod task;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::{Context, Result};
+use crate::git::{self, Checkout, worktree};
+use crate::home::Home;
+use crate::review::Question;
+use crate::wire::Worktree;
+pub use task::{Plan, Product, Said, Task};
+
+/// Gives the exit code, which is 0 only if the task succeeded. The keeper ends whatever a failed job has left running.
+pub fn run(home: &Home) -> Result<u8> {
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).context("read the task")?;
+    let task = serde_json::from_str(&line).context("understand the task")?;
+    // The input closes when the job is told to stop, and when its keeper dies.
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1);
+    });
+    let result = perform(home, task);
+    let code = if result.is_ok() { 0 } else { 1 };
+    say(&Said::Result(result));
+    Ok(code)
+}
+
+fn perform(home: &Home, task: Task) -> Result<Product> {
+    match task {
+        Task::Plan { name, cwd, base, is_name_free } => {
+            product(plan(home, &name, &cwd, base.as_deref(), is_name_free)?)
+        }
+        Task::Build { plan, setup } => product(build(&plan, setup.as_deref())?),
+        Task::TakeBack(worktrees) => product(worktrees.iter().try_for_each(worktree::take_back)?),
+        Task::Inspect(worktrees) => product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>()),
+        Task::Dismantle(worktree) => product(worktree::remove(&worktree)?),
+        Task::Frame(request) => product(Question::frame(home, &request, print)?),
+        Task::TakeSnapshots { brief, snapshots } => {
+            for snapshot in &snapshots {
+                git::take_snapshot(snapshot, &brief.commit, &brief.tree)?;
+                brief.attach_to(&snapshot.path)?;
+            }
+            product(())
+        }
+    }
+}
+
+fn product(value: impl Serialize) -> Result<Product> {
+    Ok(Product(serde_json::to_value(value).context("write the job's result")?))
+}
+
+fn plan(home: &Home, name: &str, cwd: &Path, base: Option<&str>, is_name_free: bool) -> Result<Plan> {
+    let source = Checkout::around(cwd)?;
+    let worktree = worktree::plan(home, &source, name, base)?;
+    if is_name_free {
+        worktree::require_vacant(&worktree)?;
+        if base.is_none() && source.has_edits() {
+            print("the worktree starts from the last commit, without this checkout's uncommitted changes");
+        }
+    }
+    let cwd = same_place_in(&worktree, &source, cwd);
+    Ok(Plan { source, worktree, cwd })
+}
+
+fn same_place_in(worktree: &Worktree, source: &Checkout, cwd: &Path) -> PathBuf {
+    let within = cwd.strip_prefix(&source.root).unwrap_or(Path::new(""));
+    worktree.path.iter().chain(within).collect()
+}
+
+fn build(plan: &Plan, setup: Option<&str>) -> Result<()> {
+    worktree::build(&plan.source, &plan.worktree)?;
+    if let Some(command) = setup {
+        setup::run(command, &plan.worktree.path, print)?;
+    }
+    std::fs::create_dir_all(&plan.cwd).context(format_args!("create {}", plan.cwd.display()))
+}
+
+fn print(line: &str) {
+    say(&Said::Output(line.into()));
+}
+
+/// It can fail only if the keeper is gone, which ends this process.
+fn say(said: &Said) {
+    let _ = writeln!(io::stdout(), "{}", serde_json::json!(said));
+}

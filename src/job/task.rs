@@ -1,0 +1,85 @@
+//! What a job can be asked to do, and what it answers. These shapes are stored: add, with a default, and never rename.
+
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Result};
+use crate::git::Checkout;
+use crate::review::Brief;
+use crate::wire::{GateRequest, Worktree};
+
+/// Each variant names its [`Product`], if it has one.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Task {
+    /// Gives a [`Plan`]. If no session has the name, it fails where the planned folder or branch exists.
+    Plan {
+        name: String,
+        cwd: PathBuf,
+        base: Option<String>,
+        is_name_free: bool,
+    },
+    /// Makes the planned worktree, and runs the `setup` command in it.
+    Build {
+        plan: Plan,
+        setup: Option<String>,
+    },
+    /// Deletes worktrees or snapshots that no agent has worked in, however much of them has been made.
+    TakeBack(Vec<Worktree>),
+    /// Gives `Vec<Vec<String>>`: for each worktree, the work that is found nowhere else.
+    Inspect(Vec<Worktree>),
+    /// Removes a session's worktree. Gives `Vec<String>`: the branches that are kept for their commits.
+    Dismantle(Worktree),
+    /// Gives a [`Question`](crate::review::Question).
+    Frame(GateRequest),
+    TakeSnapshots {
+        brief: Brief,
+        snapshots: Vec<Worktree>,
+    },
+}
+
+impl Task {
+    /// Whether it can be run again after it was killed half way. A `--setup` command never runs twice.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self, Self::Build { .. })
+    }
+
+    /// What it does, as the end of "cannot …".
+    pub fn purpose(&self) -> &'static str {
+        match self {
+            Self::Plan { .. } | Self::Build { .. } => "make the worktree",
+            Self::TakeBack(_) | Self::Dismantle(_) => "remove the worktree",
+            Self::Inspect(_) => "look for unsaved work",
+            Self::Frame(_) | Self::TakeSnapshots { .. } => "prepare the review",
+        }
+    }
+}
+
+/// A worktree that is about to be made.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Plan {
+    pub source: Checkout,
+    pub worktree: Worktree,
+    /// Where in it the agent will work.
+    pub cwd: PathBuf,
+}
+
+/// A line that a job prints.
+#[derive(Serialize, Deserialize)]
+pub enum Said {
+    /// A line for the person.
+    Output(String),
+    /// Its last line.
+    Result(Result<Product>),
+}
+
+/// What a task that succeeded gives.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Product(pub serde_json::Value);
+
+impl Product {
+    pub fn read<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_value(self.0).context("understand a job's result")
+    }
+}

@@ -1,0 +1,100 @@
+//! `new --worktree`: wait for the name, plan the worktree, build it, and create the session in it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Admitted, Host, Move, Scene};
+use crate::error::{Code, Result};
+use crate::job::{Plan, Product, Task};
+use crate::wire::{IfExists, NewSession, Workplace, Worktree};
+
+/// Its answer is [`Admitted`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prepare {
+    new: NewSession,
+    base: Option<String>,
+    setup: Option<String>,
+    stage: Stage,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Stage {
+    /// Another operation may be making or removing a worktree of this name.
+    Waiting,
+    Planning {
+        is_name_free: bool,
+    },
+    Building(Plan),
+}
+
+impl Prepare {
+    pub fn new(new: NewSession, base: Option<String>, setup: Option<String>) -> Self {
+        Self { new, base, setup, stage: Stage::Waiting }
+    }
+
+    /// `result` is that of the job that the stage has run, if it has run one.
+    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<Product>>) -> Result<Move> {
+        match (self.stage.clone(), result) {
+            (Stage::Planning { is_name_free }, Some(result)) => self.build(scene, result?.read()?, is_name_free),
+            // The branch is somebody else's, so it must not be taken back.
+            (Stage::Building(_), Some(Err(error))) if error.code == Code::GitExists => {
+                Ok(Move::End { outcome: Err(error), surplus: Vec::new() })
+            }
+            (Stage::Building(plan), Some(result)) => {
+                result?;
+                self.create_session(scene, plan)
+            }
+            _ => Ok(self.plan(scene)),
+        }
+    }
+
+    fn plan(&mut self, scene: &Scene) -> Move {
+        if !self.is_ready(scene.host) {
+            self.stage = Stage::Waiting;
+            return Move::Wait;
+        }
+        let NewSession { name, cwd, .. } = &self.new;
+        let is_name_free = scene.step.core().lookup(name).is_none();
+        self.stage = Stage::Planning { is_name_free };
+        Move::run(Task::Plan { name: name.clone(), cwd: cwd.clone(), base: self.base.clone(), is_name_free })
+    }
+
+    fn build(&mut self, scene: &Scene, plan: Plan, was_name_free: bool) -> Result<Move> {
+        let core = scene.step.core();
+        if let Some(existing) = core.lookup(&self.new.name)
+            && self.new.if_exists == IfExists::Keep
+        {
+            existing.require_same_as(&self.new, Some(&plan.worktree.repository))?;
+            let kept = Admitted { session: existing.id, first_task: None, note: None, existed: true };
+            return Ok(Move::succeed(kept, Vec::new()));
+        }
+        core.require_name_free(&self.new.name)?;
+        if !was_name_free {
+            // The session of this name has been removed meanwhile, and its worktree may still be there.
+            return Ok(self.plan(scene));
+        }
+        self.stage = Stage::Building(plan.clone());
+        Ok(Move::run(Task::Build { plan, setup: self.setup.clone() }))
+    }
+
+    fn create_session(&self, scene: &mut Scene, plan: Plan) -> Result<Move> {
+        let workplace = Workplace::Worktree { worktree: plan.worktree, ran_setup: self.setup.is_some() };
+        let new = NewSession { cwd: plan.cwd, workplace, ..self.new.clone() };
+        Ok(Move::succeed(scene.host.admit(scene.step, scene.caller, &new)?, Vec::new()))
+    }
+
+    pub(super) fn is_ready(&self, host: &dyn Host) -> bool {
+        !host.is_claimed(&self.new.name)
+    }
+
+    pub(super) fn claims(&self, name: &str) -> bool {
+        self.new.name == name && !matches!(self.stage, Stage::Waiting)
+    }
+
+    /// The worktree, if any part of it may exist.
+    pub(super) fn made(&self) -> Vec<Worktree> {
+        match &self.stage {
+            Stage::Building(plan) => vec![plan.worktree.clone()],
+            Stage::Waiting | Stage::Planning { .. } => Vec::new(),
+        }
+    }
+}

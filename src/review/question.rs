@@ -1,0 +1,152 @@
+//! From a request for a review to the exact question, and the names of the boxes that would answer it.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Brief, Shield};
+use crate::error::{Code, Context, Error, Result};
+use crate::git::{self, Base, Change, Checkout, short};
+use crate::harness::Config;
+use crate::home::Home;
+use crate::review_box::HARNESS_SUFFIX;
+use crate::wire::{Env, Files, GateRequest, ReviewedChange, Worktree};
+
+/// Raised whenever a verdict that an earlier release stored can no longer be trusted.
+const GATE_VERSION: u32 = 2;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Question {
+    pub brief: Brief,
+    pub change: ReviewedChange,
+    /// A line that tells the person what is being reviewed.
+    pub summary: String,
+    /// The session whose work it is about.
+    pub session: Option<String>,
+    pub seats: Vec<Seat>,
+}
+
+/// One reviewer's place on the panel.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seat {
+    pub harness: String,
+    /// The name of the first box to have this question. Later ones add `.2`, `.3` and so on.
+    pub stem: String,
+    /// Where a new box would work.
+    pub snapshot: Worktree,
+}
+
+impl Question {
+    /// `warn` is given lines about work that the review cannot cover.
+    pub fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
+        let config = Config::load(&home.config)?;
+        let (checkout, worktree) = locate(&request.files)?;
+        let base = match (&request.base, worktree) {
+            (Some(name), _) => Some(Base::named(&checkout, name)?),
+            (None, Some(worktree)) => Some(Base::of(worktree)?),
+            (None, None) => Base::usual(&checkout)?,
+        };
+        let change = Change::measure(checkout, base.as_ref(), request.rev.as_deref())?;
+        if let Some(base) = &base {
+            base.require_one_fork(&change)?;
+        }
+        for submodule in &change.left_out {
+            warn(&format!("warning: uncommitted work inside the submodule {submodule} is not reviewed"));
+        }
+        let summary = summarise(&change, base.as_ref())?;
+        let shield = Shield::build(&change, &config.agent_files()?)?;
+        require_home_outside(home, &change, &shield)?;
+
+        let focus = request.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from);
+        let brief = Brief::write(change, focus, &shield)?;
+        let seats = seats(home, &config, &brief, &request.harnesses)?;
+        let change = ReviewedChange {
+            base: brief.change.base.clone(),
+            head: brief.change.head.clone(),
+            dirty: brief.change.dirty,
+            snapshot: brief.commit.clone(),
+            from_base: shield.from_base,
+            withheld: shield.withheld,
+        };
+        let is_nested_repository = matches!(request.files, Files::Inside(..)) && worktree.is_none();
+        let session = if is_nested_repository { None } else { request.session.clone() };
+        Ok(Self { brief, change, summary, session, seats })
+    }
+}
+
+/// Gives the checkout to review, and the session's worktree if that is what it is.
+fn locate(files: &Files) -> Result<(Checkout, Option<&Worktree>)> {
+    match files {
+        Files::Around(directory) => Ok((Checkout::around(directory)?, None)),
+        Files::Worktree(worktree) => Ok((Checkout::of(worktree)?, Some(worktree))),
+        Files::Inside(worktree, directory) => {
+            let checkout = Checkout::around(directory)?;
+            let worktree = if checkout.root == worktree.path { Some(worktree) } else { None };
+            Ok((checkout, worktree))
+        }
+    }
+}
+
+/// An empty change is an error, so that it can never pass for a SHIP.
+fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
+    let since = match (base, &change.base) {
+        (Some(base), Some(commit)) => format!("{} ({})", base.name, short(commit)),
+        _ => "the start".into(),
+    };
+    if change.is_empty() {
+        return Err(Error::new(Code::ReviewEmpty, format!("there is nothing to review: no change since {since}"))
+            .hint("to compare with something else: lanemux review --base REF"));
+    }
+    let stat = change.stat(1)?;
+    let totals = stat.lines().last().unwrap_or_default().trim();
+    let dirty = if change.dirty { ", uncommitted work included" } else { "" };
+    Ok(format!("reviewing the change since {since}{dirty}: {totals}"))
+}
+
+/// Agents also look for instructions and settings in the folders above their own.
+fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result<()> {
+    let state = home.state.canonicalize().unwrap_or(home.state.clone());
+    match shield.from_base.iter().chain(&shield.withheld).next() {
+        Some(file) if state.starts_with(&change.checkout.root) => Err(Error::new(
+            Code::UsageHomeInCheckout,
+            format!(
+                "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
+            ),
+        )
+        .hint("add --ephemeral, or set LANEMUX_HOME to a folder outside it")),
+        _ => Ok(()),
+    }
+}
+
+/// One for each time that a harness is named, or one for the default harness.
+fn seats(home: &Home, config: &Config, brief: &Brief, harnesses: &[String]) -> Result<Vec<Seat>> {
+    let mut harnesses = harnesses.to_vec();
+    if harnesses.is_empty() {
+        harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.root)?);
+    }
+    let mut seats: Vec<Seat> = Vec::new();
+    for harness in &harnesses {
+        let harness = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
+        let namesakes = seats.iter().filter(|other| other.harness == harness).count();
+        seats.push(Seat {
+            harness: harness.into(),
+            stem: stem(config, harness, namesakes, brief)?,
+            snapshot: git::plan_snapshot(home, &brief.change, &brief.commit)?,
+        });
+    }
+    Ok(seats)
+}
+
+/// The harness counts as it is configured today, so that another model behind the same name is asked anew.
+/// `namesakes` is how many earlier seats have the same harness.
+fn stem(config: &Config, harness: &str, namesakes: usize, brief: &Brief) -> Result<String> {
+    let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"));
+    // A misspelt name is reported as it was typed.
+    let profile = profile.map_err(|error| config.resolve(harness).err().unwrap_or(error))?;
+    let change = &brief.change;
+    let material = (&change.checkout.repository, &change.base, &change.tree, &brief.tree, &brief.focus);
+    let question = serde_json::to_vec(&(GATE_VERSION, material, harness, namesakes, profile));
+    let digest = Sha256::digest(question.context("describe the review")?);
+    let digest: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
+    Ok(format!("review-{label}-{digest}"))
+}

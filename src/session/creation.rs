@@ -1,0 +1,185 @@
+//! Creating sessions, and the limits on how many an agent may have below it.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use super::protocol::Settings;
+use super::state::{Agent, Rest};
+use super::{Caller, Core, Counter, Effect, HarnessSettings, Session, Spec, Step};
+use crate::error::{Code, Error, Result};
+use crate::review_box::HARNESS_SUFFIX;
+use crate::wire::{
+    Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport, check_name,
+};
+
+/// The key under which a single-use session's first task is stored.
+const FIRST_TASK_KEY: &str = "lanemux.errand";
+
+/// What the configuration makes of a request for a new session.
+pub struct Blueprint {
+    pub spec: Spec,
+    pub harness: HarnessSettings,
+    pub default_policy: Policy,
+}
+
+impl Step<'_> {
+    /// The session starts, and its first task is queued, in this same step.
+    pub fn create(
+        &mut self,
+        caller: Caller,
+        new: &NewSession,
+        blueprint: Blueprint,
+        env: Rc<Env>,
+    ) -> Result<SessionId> {
+        let Blueprint { spec, harness, default_policy } = blueprint;
+        if let Caller::Agent(parent) = caller {
+            // It may have been removed while the worktree was being made.
+            self.core.session(parent)?;
+        }
+        let policy = new.policy.unwrap_or(default_policy.min(self.core.reach(caller)));
+        self.core.require_reach(caller, policy, &format!("start a session with the policy `{policy}`"))?;
+        self.core.require_reach_for(caller, &new.settings, &harness, &[])?;
+        if new.runs_callers_command() {
+            self.core.require_reach(caller, Policy::All, "run a command line of its own choosing")?;
+        }
+        if let Caller::Agent(parent) = caller {
+            self.core.require_depth_to_spare(parent)?;
+            self.core.require_room_for_child(parent)?;
+        }
+
+        let first_task_key = if spec.single_use { Some(FIRST_TASK_KEY.into()) } else { None };
+        let id = self.insert(spec, Agent::Stopped(Rest::Wanted))?;
+        self.core.envs.insert(id, env);
+        self.effects.push(Effect::EnvChanged(id));
+        let session = self.edit(id);
+        session.parent = caller.session();
+        session.harness = harness;
+        session.settings = Settings { policy, options: new.settings.clone() };
+        self.set_tags(id, &new.tags, None)?;
+        if let Some(text) = new.text.clone() {
+            let name = new.name.clone();
+            self.send(caller, &SendMessage { name, text, task: true, id: first_task_key, ..SendMessage::default() })?;
+        }
+        Ok(id)
+    }
+
+    /// The task that a single-use session was made for, whatever it has been given since.
+    pub fn first_task(&self, id: SessionId) -> Result<Option<MessageId>> {
+        if !self.core.session(id)?.spec.single_use {
+            return Ok(None);
+        }
+        Ok(self.ledger.message_with_key(id, FIRST_TASK_KEY)?.map(|message| message.id))
+    }
+
+    pub fn create_external(&mut self, name: &str) -> Result<SessionId> {
+        let spec = Spec {
+            name: name.into(),
+            harness: Transport::External.to_string(),
+            argv: Vec::new(),
+            transport: Transport::External,
+            cwd: Default::default(),
+            worktree: None,
+            single_use: false,
+        };
+        self.insert(spec, Agent::External)
+    }
+
+    fn insert(&mut self, spec: Spec, agent: Agent) -> Result<SessionId> {
+        let name = spec.name.clone();
+        self.core.require_name_free(&name)?;
+        let id = SessionId(self.ledger.next_id(Counter::Session)?);
+        let mut session = Session {
+            id,
+            spec,
+            parent: None,
+            harness: HarnessSettings::default(),
+            settings: Settings { policy: Policy::Ask, options: Default::default() },
+            offers: Vec::new(),
+            tags: Default::default(),
+            agent,
+            context: Default::default(),
+            turns: 0,
+            task: None,
+            unsettled: Vec::new(),
+            last_review: Vec::new(),
+            subject: None,
+            counts: Default::default(),
+            waking: Default::default(),
+            written_to: false,
+            unsteerable: false,
+            leaving: false,
+            error: None,
+            waiting: None,
+            usage: None,
+            published: (State::Stopped, self.now),
+            updated_at: self.now,
+        };
+        session.published.0 = session.state();
+        self.touch(id);
+        self.effects.push(Effect::NamesChanged);
+        self.core.names.insert(name, id);
+        self.core.sessions.insert(id, Rc::new(session));
+        self.emit(id, EventKind::Created, None)?;
+        Ok(id)
+    }
+}
+
+impl Core {
+    pub fn require_name_free(&self, name: &str) -> Result<()> {
+        check_name(name)?;
+        if self.names.contains_key(name) {
+            return Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`"))
+                .hint(format!("pick another name, add --if-missing, or: lanemux rm {name}")));
+        }
+        Ok(())
+    }
+
+    fn require_depth_to_spare(&self, parent: SessionId) -> Result<()> {
+        let max_depth = self.limits.max_depth;
+        if self.ancestors(parent).count() >= max_depth {
+            return Err(Error::limit(format!("sessions started by agents go at most {max_depth} deep (max_depth)")));
+        }
+        Ok(())
+    }
+
+    fn require_room_for_child(&self, parent: SessionId) -> Result<()> {
+        let name = self.session(parent)?.name();
+        let max_children = self.limits.max_children;
+        if self.sessions().filter(|child| child.parent == Some(parent) && child.is_live()).count() >= max_children {
+            let many = format!("`{name}` has {max_children} live children, which is the limit (max_children)");
+            return Err(Error::limit(many).hint("stop or remove those that are done"));
+        }
+        Ok(())
+    }
+
+    /// A stopped child has given up its place among its parent's live children, and needs one again to start.
+    pub(super) fn require_room_to_start(&self, id: SessionId) -> Result<()> {
+        let session = self.session(id)?;
+        match session.parent {
+            Some(parent) if !session.is_live() => self.require_room_for_child(parent),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Session {
+    /// `--if-missing` keeps a session only if it is the one that would have been made. `repository` is where the new
+    /// session's worktree would be from, if it would have one.
+    pub fn require_same_as(&self, new: &NewSession, repository: Option<&Path>) -> Result<()> {
+        let Spec { name, harness, argv, cwd, worktree, single_use, .. } = &self.spec;
+        let named = new.program.harness_name();
+        let wanted = new.harness_named(named.unwrap_or(harness.trim_end_matches(HARNESS_SUFFIX)));
+        let own_repository = worktree.as_ref().map(|worktree| worktree.repository.as_path());
+        let difference = if wanted != *harness || (named.is_some() && argv != new.program.argv()) {
+            format!("with the harness `{harness}`")
+        } else if *single_use != new.is_single_use() {
+            format!("`lanemux review` {} it", if *single_use { "made" } else { "did not make" })
+        } else if own_repository != repository || (worktree.is_none() && *cwd != new.cwd) {
+            format!("in {}", cwd.display())
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`, but {difference}"))
+            .hint(format!("lanemux rm {name}")))
+    }
+}

@@ -1,0 +1,27 @@
+-- An operation that is under way, by the key of the request that began it. Its outcome becomes a receipt.
+CREATE TABLE operations (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+-- `oldest_writer` is the oldest version that may open this database. A release raises it when it stores a field that an
+-- older one would drop.
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID, STRICT;
+INSERT INTO meta VALUES ('oldest_writer', '0.2.0');
+
+-- Agents of the runs up to this one were started by 0.1.0, and may be running its `lanemux mcp`.
+INSERT INTO counters SELECT 'last_run_of_format_1', value FROM counters WHERE name = 'run';
+
+-- A live run's `fate`, `stale` and `reverting_to` become its `transition`. While a change of settings is unconfirmed,
+-- format 1 holds the wanted settings as the session's, and the confirmed ones in `reverting_to`.
+UPDATE sessions SET body = json_set(
+    body,
+    '$.settings', json(coalesce(nullif(body -> '$.agent.Live.reverting_to', 'null'), body -> '$.settings')),
+    '$.agent.Live.transition', json(CASE
+        WHEN body ->> '$.agent.Live.fate' IS NOT NULL THEN json_object('Exiting', json_object(
+            'fate', json(body -> '$.agent.Live.fate'),
+            'is_context_discarded', json(body -> '$.agent.Live.stale')))
+        WHEN body ->> '$.agent.Live.reverting_to' IS NOT NULL THEN json_object('Configuring', json_object(
+            'wanted', json(body -> '$.settings'),
+            'then_reset', json(body -> '$.agent.Live.stale')))
+        WHEN body ->> '$.agent.Live.stale' THEN '"AwaitingReset"'
+        ELSE 'null'
+    END)
+) WHERE body -> '$.agent.Live' IS NOT NULL;
