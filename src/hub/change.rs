@@ -80,6 +80,10 @@ impl Hub {
                             state.order(&self.store, step, order)?;
                         }
                     }
+                    Effect::EnvChanged(id) => match step.core().own_env(id) {
+                        Some(env) => self.hold_env(step.core(), Owner::Session(id), env.clone()),
+                        None => aftermath.effects.push(effect),
+                    },
                     later => aftermath.effects.push(later),
                 }
             }
@@ -97,9 +101,7 @@ impl Hub {
                 Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
                 Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
                 Effect::NamesChanged => self.names_changed.notify_one(),
-                Effect::EnvChanged(id) => {
-                    self.hold_env(Owner::Session(id), self.read(|core, _| core.own_env(id).cloned()));
-                }
+                Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),
                 Effect::Launch { .. } | Effect::Order { .. } => {}
             }
         }

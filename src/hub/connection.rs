@@ -112,18 +112,18 @@ impl Connection {
             // The wait lasts until the client has written out what it was given, and said so.
             std::future::pending().await
         };
-        let has_hung_up = tokio::select! {
+        let served = tokio::select! {
             biased;
-            served = served => return served,
-            _ = hung_up => true,
-            _ = stage.wait_for(|stage| *stage == Stage::Closing) => false,
+            served = served => served,
+            _ = hung_up => Ok(()),
+            () = async { _ = stage.wait_for(|stage| *stage == Stage::Closing).await } => {
+                return self.write(&Frame::<()>::Closed).await;
+            }
         };
-        if has_hung_up {
-            // An interrupted command waits for this connection to close.
-            self.hub.abandon_operation_of(&self.key).await;
-            return Ok(());
-        }
-        self.write(&Frame::<()>::Closed).await
+        // The command has gone, whether reading or writing showed that. If it was interrupted, it is waiting for this
+        // connection to close.
+        self.hub.abandon_operation_of(&self.key).await;
+        served
     }
 
     async fn read_request(&self, reader: &mut BufReader<OwnedReadHalf>) -> Result<Option<Envelope>> {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::{Hub, complain};
 use crate::env_holder::{Connection, Owner};
 use crate::error::Context;
+use crate::session::Core;
 use crate::wire::Env;
 
 impl Hub {
@@ -35,25 +36,32 @@ impl Hub {
         of_operations
     }
 
-    /// A failure costs nothing while this hub lives, so it is only logged.
-    pub(super) fn hold_env(&self, owner: Owner, env: Option<Rc<Env>>) {
-        let is_needed = env.is_some();
+    /// This comes before the commit of whatever needs the environment, so that the next hub never finds one without the
+    /// other. A failure is only logged, since this hub has its own copy.
+    pub(super) fn hold_env(&self, core: &Core, owner: Owner, env: Rc<Env>) {
         let mut holder = self.env_holder.borrow_mut();
-        if holder.as_ref().is_some_and(|holder| holder.set(owner, env).is_ok()) {
+        if holder.as_ref().is_some_and(|holder| holder.set(owner.clone(), Some(env.clone())).is_ok()) {
             return;
         }
         *holder = None;
-        if is_needed {
-            match self.start_env_holder().context("start the process that holds environments") {
-                Ok(started) => *holder = Some(started),
-                Err(error) => complain(&error),
-            }
+        match self.start_env_holder(core, owner, env).context("start the process that holds environments") {
+            Ok(started) => *holder = Some(started),
+            Err(error) => complain(&error),
         }
     }
 
-    fn start_env_holder(&self) -> io::Result<Connection> {
+    pub(super) fn forget_env(&self, owner: Owner) {
+        if let Some(holder) = &*self.env_holder.borrow() {
+            // If the holder is gone, it has forgotten too.
+            let _ = holder.set(owner, None);
+        }
+    }
+
+    /// The new holder is given this environment, and all others that the hub has.
+    fn start_env_holder(&self, core: &Core, owner: Owner, env: Rc<Env>) -> io::Result<Connection> {
         let holder = Connection::start(&self.home)?;
-        for (id, env) in self.core.borrow().own_envs() {
+        holder.set(owner, Some(env))?;
+        for (id, env) in core.own_envs() {
             holder.set(Owner::Session(id), Some(env.clone()))?;
         }
         for (key, running) in self.operations.borrow().iter() {

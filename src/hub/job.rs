@@ -20,7 +20,7 @@ const MARKER_VARIABLE: &str = "LANEMUX_JOB";
 
 pub struct JobLink<'a> {
     hub: &'a Hub,
-    operation: &'a Running,
+    running: &'a Running,
     job: &'a Job,
     socket: Option<Socket>,
     /// How far the spool has been read, and what it has held so far.
@@ -28,15 +28,15 @@ pub struct JobLink<'a> {
     lines_printed: usize,
     has_spawned: bool,
     result: Option<Happened>,
-    /// How the process ended. It is known once none of its tree is left to touch a file.
+    /// How the process ended. A job that has failed is reported only once its whole tree is gone.
     exit: Option<String>,
 }
 
 impl<'a> JobLink<'a> {
-    pub fn new(hub: &'a Hub, operation: &'a Running, job: &'a Job) -> Self {
+    pub fn new(hub: &'a Hub, running: &'a Running, job: &'a Job) -> Self {
         Self {
             hub,
-            operation,
+            running,
             job,
             socket: None,
             offset: 0,
@@ -47,11 +47,11 @@ impl<'a> JobLink<'a> {
         }
     }
 
-    /// Returns when no process of the job is left. Call [`Self::release`] once what it gives has been stored.
+    /// Returns when the job has ended. Call [`Self::release`] once what it gives has been stored.
     pub async fn run(&mut self) -> Happened {
-        let operation = self.operation;
+        let running = self.running;
         let overdue = async {
-            operation.until_abandoned().await;
+            running.until_abandoned().await;
             tokio::time::sleep(STOP_TIME).await;
         };
         let followed = tokio::select! {
@@ -86,7 +86,7 @@ impl<'a> JobLink<'a> {
             self.read_spool()?;
         }
         // Either the job is new, or the hub that stored it died before it could start it.
-        if !self.has_spawned && self.exit.is_none() && !self.operation.is_abandoned() {
+        if !self.has_spawned && self.exit.is_none() && !self.running.is_abandoned() {
             let handshake = self.hub.spawn_keeper(self.job.run, self.launch())?;
             self.follow(handshake).await?;
         }
@@ -102,7 +102,7 @@ impl<'a> JobLink<'a> {
             argv: argv.iter().map(|word| word.to_string_lossy().into()).collect(),
             cwd: "/".into(),
             // After a reboot, what is left to remove is removed in the hub's own environment.
-            env: self.operation.env.as_deref().cloned().unwrap_or_else(Env::for_child),
+            env: self.running.env.as_deref().cloned().unwrap_or_else(Env::for_child),
             additions,
             terminal: None,
             spares_leftovers: true,
@@ -125,7 +125,7 @@ impl<'a> JobLink<'a> {
                         return Ok(());
                     }
                 }
-                () = self.operation.until_abandoned(), if !is_stopping => {
+                () = self.running.until_abandoned(), if !is_stopping => {
                     is_stopping = true;
                     socket.tell(&ToKeeper::Stop).await?;
                 }
@@ -157,7 +157,7 @@ impl<'a> JobLink<'a> {
         for line in lines.split(|byte| *byte == b'\n') {
             match serde_json::from_slice(line) {
                 Ok(Said::Output(text)) => {
-                    self.operation.print(JobOutput { position: (self.job.run, self.lines_printed), text });
+                    self.running.print(JobOutput { position: (self.job.run, self.lines_printed), text });
                     self.lines_printed += 1;
                 }
                 Ok(Said::Result(result)) => self.result = Some(Happened::JobEnded(result)),

@@ -112,7 +112,7 @@ impl Hub {
         let Ok(entries) = fs::read_dir(self.home.runs()) else { return };
         for file in entries.flatten().map(|entry| entry.path()) {
             let Some(run) = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok()) else { continue };
-            if self.links.borrow().contains_key(&run) || self.caller_of_job(run).is_some() {
+            if self.links.borrow().contains_key(&run) || self.has_job(run) {
                 continue;
             }
             if let Ok(mut keeper) = platform::connect(&file) {

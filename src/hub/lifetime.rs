@@ -172,7 +172,7 @@ impl Hub {
         }
     }
 
-    /// Stops every agent, and gives up what is being made. Returns when no process of the home is left but this one.
+    /// Stops every agent, and gives up what is being made. Returns when no keeper is left.
     pub(super) async fn stop_all(self: &Rc<Self>) -> Result<()> {
         self.change(|step| {
             let ids: Vec<_> = step.core().sessions().map(|session| session.id).collect();

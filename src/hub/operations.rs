@@ -15,7 +15,7 @@ use crate::env_holder::Owner;
 use crate::error::{Code, Error, Result};
 use crate::operation::{Admitted, Happened, Host, Next, Operation, Work};
 use crate::session::{Caller, Step};
-use crate::wire::{Env, JobOutput, NewSession, RunId};
+use crate::wire::{Env, JobOutput, NewSession, RunId, Worktree};
 
 /// An operation that is under way.
 pub struct Running {
@@ -25,32 +25,35 @@ pub struct Running {
     pub operation: RefCell<Operation>,
     /// That of the command that began it, unless a reboot has lost it.
     pub env: Option<Rc<Env>>,
-    /// What its jobs have printed. This also fires when the operation ends.
-    pub output: watch::Sender<Vec<JobOutput>>,
+    /// What its jobs have printed.
+    pub output: RefCell<Vec<JobOutput>>,
+    /// Fires for each line of output, and when the operation has ended.
+    pub news: watch::Sender<()>,
     /// Its command has reached this hub.
     pub has_command: Cell<bool>,
-    /// It is to be given up, and has not yet been.
-    abandoned: watch::Sender<bool>,
+    /// Its next move is to give up. That move clears this, so that the job which takes things back is not stopped too.
+    must_give_up: watch::Sender<bool>,
 }
 
 impl Running {
     pub fn print(&self, line: JobOutput) {
-        self.output.send_modify(|lines| lines.push(line));
+        self.output.borrow_mut().push(line);
+        self.news.send_replace(());
     }
 
     /// Does nothing to an operation that has to run to its end.
     pub fn abandon(&self) {
         if self.operation.borrow().can_be_abandoned() {
-            self.abandoned.send_replace(true);
+            self.must_give_up.send_replace(true);
         }
     }
 
     pub fn is_abandoned(&self) -> bool {
-        *self.abandoned.borrow()
+        *self.must_give_up.borrow()
     }
 
     pub async fn until_abandoned(&self) {
-        let _ = self.abandoned.subscribe().wait_for(|abandoned| *abandoned).await;
+        let _ = self.must_give_up.subscribe().wait_for(|must| *must).await;
     }
 }
 
@@ -70,6 +73,10 @@ impl Host for HostOf<'_> {
         let operations = self.hub.operations.borrow();
         operations.values().any(|other| other.key != self.key && other.operation.borrow().claims(name))
     }
+
+    fn exists(&self, worktree: &Worktree) -> bool {
+        worktree.path.exists()
+    }
 }
 
 impl Hub {
@@ -88,13 +95,12 @@ impl Hub {
             let work = work(step)?;
             let operation = Operation::begin(step, &HostOf { hub: self, key, env: Some(&env) }, caller, work)?;
             self.store.save_operation(key, &operation)?;
+            if !matches!(operation.next, Next::Ended(_)) {
+                self.hold_env(step.core(), Owner::Operation(key.into()), env.clone());
+            }
             Ok(operation)
         })?;
-        let needs_env = !matches!(operation.next, Next::Ended(_));
-        self.take_up(key, operation, Some(env.clone()));
-        if needs_env {
-            self.hold_env(Owner::Operation(key.into()), Some(env));
-        }
+        self.take_up(key, operation, Some(env));
         Ok(())
     }
 
@@ -124,7 +130,7 @@ impl Hub {
             }
         }
         for ended in envs.into_keys() {
-            self.hold_env(Owner::Operation(ended), None);
+            self.forget_env(Owner::Operation(ended));
         }
     }
 
@@ -133,9 +139,10 @@ impl Hub {
             key: key.into(),
             operation: RefCell::new(operation),
             env,
-            output: watch::Sender::default(),
+            output: RefCell::default(),
+            news: watch::Sender::default(),
             has_command: Cell::new(false),
-            abandoned: watch::Sender::default(),
+            must_give_up: watch::Sender::default(),
         });
         self.operations.borrow_mut().insert(key.into(), running.clone());
         spawn_local(self.clone().drive(running.clone()));
@@ -153,7 +160,7 @@ impl Hub {
                     self.store_move(&running, happened).await;
                     link.release().await;
                 }
-                Next::Ready => {
+                Next::Readiness => {
                     self.until_ready(&running).await;
                     self.store_move(&running, Happened::Ready).await;
                 }
@@ -161,8 +168,8 @@ impl Hub {
             }
         }
         self.operations.borrow_mut().remove(&running.key);
-        self.hold_env(Owner::Operation(running.key.clone()), None);
-        running.output.send_modify(|_| {});
+        self.forget_env(Owner::Operation(running.key.clone()));
+        running.news.send_replace(());
         self.rearm.notify_one();
         self.keeper_or_operation_ended.notify_waiters();
     }
@@ -184,7 +191,7 @@ impl Hub {
             match self.make_move(running, happened.clone()) {
                 Ok(operation) => {
                     running.operation.replace(operation);
-                    running.abandoned.send_replace(false);
+                    running.must_give_up.send_replace(false);
                     // Another operation may be waiting for a name that this one has let go of.
                     self.touched.send_replace(());
                     return;
@@ -197,15 +204,21 @@ impl Hub {
 
     fn make_move(self: &Rc<Self>, running: &Running, happened: Happened) -> Result<Operation> {
         let host = HostOf { hub: self, key: &running.key, env: running.env.as_ref() };
-        let error = if running.is_abandoned() {
-            Error::new(Code::Cancelled, "it was interrupted, and what it had made has been taken back")
-        } else {
-            match self.change_operation(running, |operation, step| operation.advance(step, &host, happened)) {
-                Err(error) if !error.code.is_of_the_store() => error,
-                made => return made,
+        // A job that has failed by itself knows best what it has left behind.
+        let has_failed = matches!(happened, Happened::JobEnded(Err(_)));
+        if running.is_abandoned() && !has_failed {
+            let error = Error::new(Code::Cancelled, "it was interrupted, and what it had made has been taken back");
+            return self.change_operation(running, |operation, step| match running.env {
+                Some(_) => operation.fail(step, error),
+                None => operation.fail_after_reboot(step, error),
+            });
+        }
+        match self.change_operation(running, |operation, step| operation.advance(step, &host, happened)) {
+            Err(error) if !error.code.is_of_the_store() => {
+                self.change_operation(running, |operation, step| operation.fail(step, error))
             }
-        };
-        self.change_operation(running, |operation, step| operation.fail(step, error))
+            advanced => advanced,
+        }
     }
 
     fn change_operation(
@@ -228,10 +241,14 @@ impl Hub {
             return;
         }
         running.abandon();
-        let mut output = running.output.subscribe();
+        let mut news = running.news.subscribe();
         while self.operations.borrow().contains_key(key) {
-            let _ = output.changed().await;
+            let _ = news.changed().await;
         }
+    }
+
+    pub(super) fn has_job(&self, run: RunId) -> bool {
+        self.caller_of_job(run).is_some()
     }
 
     /// Whose command a process under this keeper is part of, if the keeper holds a job.

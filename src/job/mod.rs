@@ -41,7 +41,13 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
             product(plan(home, &name, &cwd, base.as_deref(), is_name_free)?)
         }
         Task::Build { plan, setup } => product(build(&plan, setup.as_deref())?),
-        Task::TakeBack(worktrees) => product(worktrees.iter().try_for_each(worktree::take_back)?),
+        Task::TakeBack(worktrees) => {
+            for worktree in &worktrees {
+                setup::kill_leftovers(&worktree.path);
+                worktree::take_back(worktree)?;
+            }
+            product(())
+        }
         Task::Inspect(worktrees) => product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>()),
         Task::Dismantle(worktree) => product(worktree::remove(&worktree)?),
         Task::Frame(request) => product(Question::frame(home, &request, print)?),

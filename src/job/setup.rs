@@ -5,8 +5,10 @@ use std::io::{self, BufRead, BufReader, ErrorKind, PipeReader, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, kill};
 
 use crate::error::{Code, Context, Error, Result};
 use crate::git::LOCATION_VARIABLES;
@@ -28,6 +30,27 @@ const READ_BYTES: usize = 1 << 20;
 /// How often to look whether the shell has exited, since a process that it leaves behind keeps the pipe open.
 const EXIT_CHECK_MILLIS: u8 = 50;
 
+/// Every process that the command starts has the worktree's path in this variable.
+const MARKER_VARIABLE: &str = "LANEMUX_SETUP";
+
+/// How often, and how far apart, processes are killed before those that remain are taken to be unkillable.
+const KILL_ROUNDS: usize = 200;
+const KILL_PAUSE: Duration = Duration::from_millis(10);
+
+/// Kills what the command has left running, which may be writing into a worktree that is about to be taken back.
+pub fn kill_leftovers(worktree: &Path) {
+    for _ in 0..KILL_ROUNDS {
+        let leftovers = platform::marked(MARKER_VARIABLE, worktree.as_os_str());
+        if leftovers.is_empty() {
+            return;
+        }
+        for pid in leftovers {
+            let _ = kill(pid, Signal::SIGKILL);
+        }
+        std::thread::sleep(KILL_PAUSE);
+    }
+}
+
 pub fn run(command: &str, worktree: &Path, print: impl FnMut(&str)) -> Result<()> {
     let doing = "run the --setup command";
     let (shell, pipe) = spawn(command, worktree).context(doing)?;
@@ -43,7 +66,7 @@ pub fn run(command: &str, worktree: &Path, print: impl FnMut(&str)) -> Result<()
 fn spawn(command: &str, worktree: &Path) -> io::Result<(Child, PipeReader)> {
     let (reader, writer) = io::pipe()?;
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).current_dir(worktree).env("PWD", worktree);
+    shell.args(["-c", command]).current_dir(worktree).env("PWD", worktree).env(MARKER_VARIABLE, worktree);
     shell.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
     for variable in LOCATION_VARIABLES {
         shell.env_remove(variable);

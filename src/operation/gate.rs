@@ -76,7 +76,7 @@ impl Gate {
         Ok(Move::succeed(panel, surplus))
     }
 
-    pub(super) fn made(&self) -> Vec<Worktree> {
+    pub(super) fn to_take_back(&self) -> Vec<Worktree> {
         self.snapshots.clone()
     }
 }

@@ -35,6 +35,7 @@ pub trait Host {
     fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession) -> Result<Admitted>;
     /// Whether another operation is working on the worktree of this name.
     fn is_claimed(&self, name: &str) -> bool;
+    fn exists(&self, worktree: &Worktree) -> bool;
 }
 
 /// A session that has been created, or that was there already and is kept.
@@ -74,8 +75,8 @@ pub type Outcome = Result<serde_json::Value>;
 pub enum Next {
     /// It waits for this job to end.
     Job(Box<Job>),
-    /// It waits until [`Operation::is_ready`].
-    Ready,
+    /// It waits until [`Operation::is_ready`], with no job running.
+    Readiness,
     /// It has ended.
     Ended(Outcome),
 }
@@ -90,6 +91,7 @@ pub struct Job {
 /// What an operation was waiting for.
 #[derive(Clone)]
 pub enum Happened {
+    /// It can go on without a job's result, as it can at its beginning.
     Ready,
     JobEnded(Result<Product>),
     /// The job ended without a result, for this reason.
@@ -128,7 +130,7 @@ struct Scene<'a, 'step> {
 impl Operation {
     /// Makes the first move. If that fails, there is nothing to take back.
     pub fn begin(step: &mut Step, host: &dyn Host, caller: Caller, work: Work) -> Result<Self> {
-        let mut operation = Self { caller, work, next: Next::Ready };
+        let mut operation = Self { caller, work, next: Next::Readiness };
         operation.advance(step, host, Happened::Ready)?;
         Ok(operation)
     }
@@ -153,24 +155,37 @@ impl Operation {
             Work::Gate(gate) => gate.advance(scene, result)?,
             Work::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
         };
-        self.make(step, chosen)
+        self.apply(step, chosen)
     }
 
     /// Ends it with this error, once what it has made is taken back. No job of it may be running.
     pub fn fail(&mut self, step: &mut Step, error: Error) -> Result<()> {
         let surplus = match &self.work {
-            Work::Prepare(prepare) => prepare.made(),
-            Work::Gate(gate) => gate.made(),
+            Work::Prepare(prepare) => prepare.to_take_back(),
+            Work::Gate(gate) => gate.to_take_back(),
             Work::Remove(_) | Work::TakeBack { .. } => Vec::new(),
         };
-        self.make(step, Move::End { outcome: Err(error), surplus })
+        self.apply(step, Move::End { outcome: Err(error), surplus })
     }
 
-    fn make(&mut self, step: &mut Step, chosen: Move) -> Result<()> {
+    /// Like [`Self::fail`], for one that has stood still since a reboot. The person may have gone on in its worktree by
+    /// hand, so commits that are found there are kept.
+    pub fn fail_after_reboot(&mut self, step: &mut Step, error: Error) -> Result<()> {
+        self.fail(step, error)?;
+        if let Next::Job(job) = &mut self.next
+            && let Task::TakeBack(worktrees) = &job.task
+            && let [worktree] = &worktrees[..]
+        {
+            job.task = Task::Dismantle(worktree.clone());
+        }
+        Ok(())
+    }
+
+    fn apply(&mut self, step: &mut Step, chosen: Move) -> Result<()> {
         let task = match chosen {
             Move::Run(task) => *task,
             Move::Wait => {
-                self.next = Next::Ready;
+                self.next = Next::Readiness;
                 return Ok(());
             }
             Move::End { outcome, surplus } if surplus.is_empty() => {
@@ -207,6 +222,9 @@ impl Operation {
 
     /// Whether it is making or removing the worktree of this name. Only one operation at a time may make it.
     pub fn claims(&self, name: &str) -> bool {
+        if matches!(self.next, Next::Ended(_)) {
+            return false;
+        }
         match &self.work {
             Work::Prepare(prepare) => prepare.claims(name),
             Work::Remove(remove) => remove.claims(name),
@@ -218,7 +236,7 @@ impl Operation {
     /// Whether this snapshot is one that it is taking for a reviewer.
     pub fn has_snapshot(&self, path: &Path) -> bool {
         match &self.work {
-            Work::Gate(gate) => gate.made().iter().any(|snapshot| snapshot.path == path),
+            Work::Gate(gate) => gate.to_take_back().iter().any(|snapshot| snapshot.path == path),
             Work::Prepare(_) | Work::Remove(_) | Work::TakeBack { .. } => false,
         }
     }

@@ -91,7 +91,7 @@ impl Prepare {
     }
 
     /// The worktree, if any part of it may exist.
-    pub(super) fn made(&self) -> Vec<Worktree> {
+    pub(super) fn to_take_back(&self) -> Vec<Worktree> {
         match &self.stage {
             Stage::Building(plan) => vec![plan.worktree.clone()],
             Stage::Waiting | Stage::Planning { .. } => Vec::new(),

@@ -36,7 +36,7 @@ struct Leaver {
     id: SessionId,
     worktree: Option<Worktree>,
     /// Another `rm` got to it first, and that one removes the worktree.
-    is_anothers: bool,
+    has_earlier_remover: bool,
     is_done: bool,
     report: Removed,
 }
@@ -52,6 +52,7 @@ enum Stage {
     /// A job is looking again, since the agent had until now to write.
     InspectingAgain(usize),
     Dismantling(usize),
+    TakingBack(usize),
 }
 
 impl Remove {
@@ -100,8 +101,10 @@ impl Remove {
                 }
             }
             (Stage::Dismantling(place), Some(result)) => {
-                let kept_branches = result.and_then(Product::read::<Option<Vec<String>>>);
-                self.leavers[place].finish(kept_branches.map(Option::unwrap_or_default));
+                self.leavers[place].finish(result.and_then(Product::read));
+            }
+            (Stage::TakingBack(place), Some(result)) => {
+                self.leavers[place].finish(result.map(|_| Vec::new()));
             }
             (Stage::Waiting, _) | (_, None) => {}
         }
@@ -131,7 +134,7 @@ impl Remove {
 
     fn remove_sessions(&mut self, scene: &mut Scene) -> Result<()> {
         for leaver in &mut self.leavers {
-            leaver.is_anothers = scene.step.core().session(leaver.id)?.is_leaving();
+            leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
             scene.step.remove(scene.caller, leaver.id, self.manner != Manner::Careful)?;
         }
         Ok(())
@@ -141,17 +144,21 @@ impl Remove {
     fn go_on(&mut self, scene: &Scene) -> Move {
         while let Some(place) = self.next_gone(scene.step.core(), scene.host) {
             let leaver = &mut self.leavers[place];
-            let worktree = match &leaver.worktree {
-                Some(worktree) if !leaver.is_anothers => worktree.clone(),
-                _ => {
-                    leaver.finish(Ok(Vec::new()));
-                    continue;
-                }
+            let Some(worktree) = leaver.worktree.clone() else {
+                leaver.finish(Ok(Vec::new()));
+                continue;
             };
+            if leaver.has_earlier_remover {
+                // If a session has the name again, the folder is that one's.
+                let is_kept = scene.host.exists(&worktree) && scene.step.core().lookup(leaver.name()).is_none();
+                let kept = format!("the worktree {} was kept by an earlier `rm`", worktree.path.display());
+                leaver.finish(if is_kept { Err(Error::new(Code::GitKept, kept)) } else { Ok(Vec::new()) });
+                continue;
+            }
             let (stage, task) = match self.manner {
                 Manner::Careful => (Stage::InspectingAgain(place), Task::Inspect(vec![worktree])),
                 Manner::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
-                Manner::AfterFailedStart => (Stage::Dismantling(place), Task::TakeBack(vec![worktree])),
+                Manner::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),
             };
             self.stage = stage;
             return Move::run(task);
@@ -165,7 +172,7 @@ impl Remove {
 
     fn next_gone(&self, core: &Core, host: &dyn Host) -> Option<usize> {
         self.leavers.iter().position(|leaver| {
-            let is_another_at_work = leaver.is_anothers && host.is_claimed(leaver.name());
+            let is_another_at_work = leaver.has_earlier_remover && host.is_claimed(leaver.name());
             !leaver.is_done && core.session(leaver.id).is_err() && !is_another_at_work
         })
     }
@@ -176,14 +183,21 @@ impl Remove {
 
     pub(super) fn claims(&self, name: &str) -> bool {
         let has_begun = !matches!(self.stage, Stage::Starting | Stage::Inspecting);
-        has_begun && self.leavers.iter().any(|leaver| leaver.name() == name && !leaver.is_done && !leaver.is_anothers)
+        has_begun
+            && self.leavers.iter().any(|leaver| leaver.name() == name && !leaver.is_done && !leaver.has_earlier_remover)
     }
 }
 
 impl Leaver {
     fn new(step: &Step, session: &Session) -> Self {
         let report = Removed { session: step.view(session), kept_branches: Vec::new(), error: None };
-        Self { id: session.id, worktree: session.spec.worktree.clone(), is_anothers: false, is_done: false, report }
+        Self {
+            id: session.id,
+            worktree: session.spec.worktree.clone(),
+            has_earlier_remover: false,
+            is_done: false,
+            report,
+        }
     }
 
     fn name(&self) -> &str {

@@ -20,6 +20,10 @@ impl HangUpOnInterrupt {
     pub fn new(socket: &UnixStream) -> io::Result<Self> {
         let own = socket.try_clone()?;
         SOCKET.store(own.as_raw_fd(), SeqCst);
+        // The signal may have come while there was only an earlier, dead connection to close.
+        if INTERRUPTED.load(SeqCst) {
+            let _ = own.shutdown(std::net::Shutdown::Write);
+        }
         Ok(Self(own))
     }
 }

@@ -18,8 +18,9 @@ pub const AGENT_MARKERS: [(&str, &str); 7] = [
 ];
 
 /// Other variables that describe the calling agent, and would mislead one that it starts.
-const CALLER_ONLY: [&str; 7] = [
+const CALLER_ONLY: [&str; 8] = [
     "LANEMUX_FROM",
+    "LANEMUX_SETUP",
     "LANEMUX_JOB",
     "LANEMUX_SESSION",
     "LANEMUX_RUN",

@@ -24,18 +24,6 @@ fn kill_hub(world: &World) {
     eventually("the hub is gone", || (!is_alive(hub)).then_some(()));
 }
 
-/// All are stopped first, so that none sees another go.
-fn kill_at_once(pids: &[i64]) {
-    for signal in ["STOP", "KILL"] {
-        pids.iter().for_each(|pid| kill(*pid, signal));
-    }
-    eventually("they are gone", || (!pids.iter().any(|pid| is_alive(*pid))).then_some(()));
-}
-
-fn reboot(world: &World) {
-    kill_at_once(&world.processes().into_iter().map(|(pid, _)| pid).collect::<Vec<_>>());
-}
-
 /// While the only keeper is stopped, its agent hears nothing, and nobody but a command starts a hub.
 fn with_keeper_stopped<T>(world: &World, meanwhile: impl FnOnce() -> T) -> T {
     let [keeper] = world.processes_named(KEEPER)[..] else { panic!("there is not just one keeper") };
@@ -396,7 +384,7 @@ fn after_a_reboot_mail_waits_and_ls_says_why_until_a_command_brings_an_environme
     world.session_with("api", &["--resume"]);
     world.occupy("api", "never", "@say {0}");
     assert_eq!(world.json(&["--from", "peer", "send", "api", "{1}"], 0)["delivery"], "inbox");
-    reboot(&world);
+    world.reboot();
 
     let listed = eventually("ls says why", || Some(world.listed("api")).filter(|api| api["waiting"].is_string()));
     assert!(text(&listed["waiting"]).contains("lanemux resume api"), "{listed}");

@@ -1,10 +1,12 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
+mod architecture;
 mod chat;
 mod context;
 mod crashes;
 mod dashboard;
 mod doctor;
+mod environments;
 mod ephemeral;
 mod events;
 mod golden;
@@ -12,6 +14,8 @@ mod harvesting;
 mod help;
 mod hub;
 mod inbox;
+mod interruptions;
+mod jobs;
 mod limits;
 mod listing;
 mod manual;
@@ -25,6 +29,7 @@ mod review_gate;
 mod review_shield;
 mod reviews;
 mod sessions;
+mod settings;
 mod store;
 mod support;
 mod terminal;

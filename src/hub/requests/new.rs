@@ -7,16 +7,14 @@ use super::{Connection, operations};
 use crate::error::{Code, Error, Result};
 use crate::hub::admission::agent_env;
 use crate::operation::{Admitted, Prepare, Remove, Work};
-use crate::session::{Awaited, Caller, Session, Step};
+use crate::session::{Awaited, Caller, Step};
 use crate::time::Time;
-use crate::wire::{
-    AnswerWhen, Env, EnvSource, IfExists, JobOutput, NewSession, Removed, Starting, State, Workplace, legacy,
-};
+use crate::wire::{AnswerWhen, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy};
 
 pub async fn create(call: &mut Connection, new: NewSession) -> Result<()> {
-    // This is a repeat of a request whose agent had failed to start.
     let removal = removal_key(call);
     if let Some(error) = call.hub.store.receipt::<Error>(&removal)? {
+        // This is a repeat of a request whose agent had failed to start.
         return finish_removal(call, error).await;
     }
     let admitted = match &new.workplace {
@@ -74,7 +72,7 @@ async fn create_with_worktree(call: &mut Connection, new: &NewSession, prepare: 
         hub.require_admissible(call.caller, new, env.clone())?;
     }
     operations::begin(call, &key, env, |_| Ok(Work::Prepare(Box::new(prepare))))?;
-    let admitted: Admitted = operations::finish(call, &key, Some(Starting::Output)).await?;
+    let admitted: Admitted = operations::finish(call, &key, Starting::Output).await?;
     if !admitted.existed {
         hub.change(|step| withhold_report(call, step, new, &admitted))?;
     }
@@ -130,7 +128,9 @@ async fn await_start(
     let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.since(hub.now()));
     let is_late = tokio::time::timeout(time_left, started).await.is_err();
     let failure = hub.read(|core, _| core.session(id).map(|session| session.failed_start().cloned()))?;
-    if admitted.existed {
+    // A request that is repeated long afterwards may find a session that has worked since, and must leave it alone.
+    let has_worked = hub.read(|core, _| core.session(id).is_ok_and(|session| session.turns > 0));
+    if admitted.existed || has_worked {
         return Ok(());
     }
     if let Some(error) = failure {
@@ -140,8 +140,7 @@ async fn await_start(
         return remove_unstarted(call, new, admitted, Error::new(Code::Timeout, "the agent was not ready in time"))
             .await;
     }
-    let is_unused = |session: &Session| session.state() == State::Stopped && session.turns == 0;
-    if hub.read(|core, _| core.session(id).is_ok_and(is_unused)) {
+    if hub.view(id)?.state == State::Stopped {
         let name = &new.name;
         return Err(Error::new(Code::SessionStopped, format!("`{name}` was stopped before it was ready"))
             .hint(format!("lanemux resume {name}")));
@@ -164,7 +163,7 @@ async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Ad
 
 async fn finish_removal(call: &mut Connection, mut error: Error) -> Result<()> {
     let key = removal_key(call);
-    let removed: Vec<Removed> = operations::finish(call, &key, None::<fn(JobOutput)>).await?;
+    let removed = operations::finish_removal(call, &key).await?;
     for trouble in removed.iter().filter_map(|one| one.error.as_ref()) {
         error.message += &format!("; its worktree may be left, since {trouble}");
     }

@@ -14,14 +14,14 @@ use crate::wire::{Convening, Env, GateRequest, JobOutput, Removed};
 pub async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
     let key = call.key.clone();
     begin(call, &key, call.client_env(), |step| Ok(Work::Remove(Remove::named(step, names, force)?)))?;
-    let removed: Vec<Removed> = finish(call, &key, None::<fn(JobOutput)>).await?;
+    let removed = finish_removal(call, &key).await?;
     call.reply(removed).await
 }
 
 pub async fn gate(call: &mut Connection, request: GateRequest) -> Result<()> {
     let key = call.key.clone();
     begin(call, &key, call.client_env(), |_| Ok(Work::Gate(Box::new(Gate::new(request)))))?;
-    let panel = finish(call, &key, Some(Convening::Output)).await?;
+    let panel = finish(call, &key, Convening::Output).await?;
     call.reply(Convening::Convened(panel)).await
 }
 
@@ -29,34 +29,38 @@ pub fn begin(call: &Connection, key: &str, env: Rc<Env>, work: impl FnOnce(&mut 
     call.hub.begin_operation(key, call.caller, env, work)
 }
 
-/// Waits for the operation's answer. With `frame`, the client is sent each line that its jobs print, wrapped in that.
+/// A removal prints nothing.
+pub async fn finish_removal(call: &mut Connection, key: &str) -> Result<Vec<Removed>> {
+    finish(call, key, |line| line).await
+}
+
+/// Waits for the operation's answer. The client is sent each line that its jobs print, wrapped in `frame`.
 pub async fn finish<T: DeserializeOwned, F: Serialize>(
     call: &mut Connection,
     key: &str,
-    frame: Option<fn(JobOutput) -> F>,
+    frame: fn(JobOutput) -> F,
 ) -> Result<T> {
     let hub = call.hub.clone();
     let running = hub.operations.borrow().get(key).cloned();
     if let Some(running) = running {
         running.has_command.set(true);
-        let mut output = running.output.subscribe();
+        let mut news = running.news.subscribe();
         let mut sent = 0;
         loop {
             let has_ended = !hub.operations.borrow().contains_key(key);
-            let lines = output.borrow_and_update()[sent..].to_vec();
+            let lines = running.output.borrow()[sent..].to_vec();
             sent += lines.len();
-            if let Some(frame) = frame {
-                for line in lines {
-                    call.reply(frame(line)).await?;
-                }
+            for line in lines {
+                call.reply(frame(line)).await?;
             }
             if has_ended {
                 break;
             }
-            let _ = output.changed().await;
+            let _ = news.changed().await;
         }
     }
-    let outcome = hub.store.outcome(key)?;
-    let answer = outcome.ok_or_else(|| Error::new(Code::StoreDamaged, "the operation has left no outcome"))??;
-    serde_json::from_value(answer).context("understand the operation's outcome")
+    let Some(outcome) = hub.store.outcome(key)? else {
+        return Err(Error::new(Code::StoreDamaged, "the operation has left no outcome"));
+    };
+    serde_json::from_value(outcome?).context("understand the operation's outcome")
 }

@@ -25,3 +25,9 @@ UPDATE sessions SET body = json_set(
         ELSE 'null'
     END)
 ) WHERE body -> '$.agent.Live' IS NOT NULL;
+
+-- An idle run's `replayed_at` becomes the phase `Replaying`.
+UPDATE sessions SET body = json_set(body, '$.agent.Live.phase', json_object('Replaying', json_object(
+    'since', json(body -> '$.agent.Live.phase.Idle.since'),
+    'heard_at', json(body -> '$.agent.Live.replayed_at')))
+) WHERE body ->> '$.agent.Live.replayed_at' IS NOT NULL AND body -> '$.agent.Live.phase.Idle' IS NOT NULL;

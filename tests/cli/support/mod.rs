@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 pub use command::{Ran, Running};
 pub use mcp::McpClient;
 pub use outer::Outer;
-pub use processes::{is_alive, kill, status_figure};
+pub use processes::{is_alive, kill, kill_at_once, status_figure};
 pub use release::release_binary;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -258,6 +258,13 @@ impl World {
     #[track_caller]
     pub fn hub(&self) -> i64 {
         eventually("a hub runs", || self.json(&["hub", "status"], 0)["pid"].as_i64())
+    }
+
+    /// Kills every process of this world, as a reboot would.
+    pub fn reboot(&self) {
+        while !self.processes().is_empty() {
+            kill_at_once(&self.processes().into_iter().map(|(pid, _)| pid).collect::<Vec<_>>());
+        }
     }
 
     /// Every process that has this world's home in its environment, with its name.

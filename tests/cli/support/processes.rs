@@ -32,3 +32,13 @@ pub fn kill(pid: i64, signal: &str) {
     let signal: nix::sys::signal::Signal = format!("SIG{signal}").parse().unwrap();
     let _ = nix::sys::signal::kill(Pid::from_raw(pid as i32), signal);
 }
+
+/// All are stopped first, so that none sees another go.
+pub fn kill_at_once(pids: &[i64]) {
+    for signal in ["STOP", "KILL"] {
+        for pid in pids {
+            kill(*pid, signal);
+        }
+    }
+    super::eventually("they are gone", || (!pids.iter().any(|pid| is_alive(*pid))).then_some(()));
+}
