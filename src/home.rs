@@ -60,7 +60,9 @@ impl Home {
             return Err(Error::not_permitted(format!("{} belongs to another user", self.state.display())));
         }
         // A home may lie inside a checkout, where it must be neither committed nor reviewed.
-        let _ = File::create_new(self.state.join(".gitignore")).and_then(|mut file| file.write_all(b"*\n"));
+        if let Ok(mut file) = File::create_new(self.state.join(".gitignore")) {
+            let _ = file.write_all(b"*\n");
+        }
         fs::set_permissions(&self.state, fs::Permissions::from_mode(0o700)).context(doing())
     }
 
@@ -99,7 +101,7 @@ impl Home {
         Signals(self.state.join("signals"))
     }
 
-    /// First on every agent's PATH. It holds only [`Self::binary`].
+    /// This folder comes first on every agent's PATH. It holds only [`Self::binary`].
     pub fn bin(&self) -> PathBuf {
         self.state.join("bin")
     }
@@ -149,7 +151,9 @@ impl Home {
     /// The socket of the keeper whose run has this marker.
     pub fn keeper_of(marker: &OsStr) -> Option<PathBuf> {
         let mut parts = marker.as_bytes().splitn(2, |byte| *byte == b':');
-        let (run, state) = (str::from_utf8(parts.next()?).ok()?, OsStr::from_bytes(parts.next()?));
-        Some(Self { state: state.into(), config: PathBuf::new() }.keeper_socket(run.parse().ok()?))
+        let run = str::from_utf8(parts.next()?).ok()?;
+        let state = OsStr::from_bytes(parts.next()?);
+        let home = Self { state: state.into(), config: PathBuf::new() };
+        Some(home.keeper_socket(run.parse().ok()?))
     }
 }

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// The log is emptied when a hub starts and finds it larger than this.
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
-/// `None` if no hub is running.
+/// Gives `None` if no hub is running.
 pub fn try_connect(home: &Home) -> Result<Option<UnixStream>> {
     let socket = home.socket();
     match platform::connect(&socket) {
@@ -63,14 +63,17 @@ pub fn may_have_processes(home: &Home) -> bool {
     home.env_socket().exists() || std::fs::read_dir(home.runs()).is_ok_and(|mut files| files.next().is_some())
 }
 
-/// For a keeper whose hub is gone. It may be an older build, so it prefers the binary of the latest hub.
+/// Starts a hub for a keeper that has lost its own. The keeper may be an older build, so this prefers the binary of the
+/// latest hub.
 pub fn revive(home: &Home) {
-    if let Ok(None) = try_connect(home) {
-        let _ = start(home, &home.binary()).or_else(|_| start(home, &platform::own_executable()));
+    if let Ok(None) = try_connect(home)
+        && start(home, &home.binary()).is_err()
+    {
+        let _ = start(home, &platform::own_executable());
     }
 }
 
-/// `None` if another process holds the lock.
+/// Starts a hub and connects to it. It gives `None` if another process holds the lock.
 fn start(home: &Home, binary: &Path) -> Result<Option<UnixStream>> {
     home.create()?;
     let lock = File::options().create(true).append(true).open(home.lock()).context("open the hub's lock")?;
@@ -85,23 +88,32 @@ fn start(home: &Home, binary: &Path) -> Result<Option<UnixStream>> {
     Ok(Some(stream))
 }
 
+fn open_log(home: &Home) -> io::Result<File> {
+    let log = File::options().create(true).append(true).open(home.log())?;
+    if log.metadata()?.len() > MAX_LOG_BYTES {
+        log.set_len(0)?;
+    }
+    Ok(log)
+}
+
 pub fn spawn_hub(home: &Home, binary: &Path, env: &Env, lock: OwnedFd, listener: OwnedFd) -> io::Result<()> {
-    let log = File::options().create(true).append(true).open(home.log()).and_then(|log| {
-        if log.metadata()?.len() > MAX_LOG_BYTES {
-            log.set_len(0)?;
-        }
-        Ok(log)
-    });
+    let log = match open_log(home) {
+        Ok(log) => Stdio::from(log),
+        Err(_) => Stdio::null(),
+    };
     let mut hub = Command::new(binary);
     hub.arg0(platform::HUB_NAME).arg("hub-process").args(home.arguments());
     hub.env_clear().envs(env.iter()).current_dir("/");
-    platform::spawn_detached(hub.stdin(lock).stdout(listener).stderr(log.map_or_else(|_| Stdio::null(), Stdio::from)))
+    hub.stdin(lock).stdout(listener).stderr(log);
+    platform::spawn_detached(&mut hub)
 }
 
 pub fn this_build() -> Result<Build> {
-    let path = std::env::current_exe().context("find the lanemux binary")?;
-    // Linux says so in the name when the file has been replaced.
-    let path = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), Into::into);
+    let mut path = std::env::current_exe().context("find the lanemux binary")?;
+    // Linux adds this suffix to the name when the file has been replaced.
+    if let Some(original) = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")) {
+        path = original.into();
+    }
     Ok(Build { version: env!("CARGO_PKG_VERSION").into(), path, modified: modified(&platform::own_executable()) })
 }
 

@@ -23,6 +23,7 @@ mod usage;
 mod wake;
 mod words;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -149,7 +150,10 @@ impl Connection {
 
     /// Takes whole lines of the agent's output.
     pub fn read(&mut self, lines: &[u8], calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
-        let text = str::from_utf8(lines).map_or_else(|_| String::from_utf8_lossy(lines), Into::into);
+        let text = match str::from_utf8(lines) {
+            Ok(text) => Cow::Borrowed(text),
+            Err(_) => String::from_utf8_lossy(lines),
+        };
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             if let Some(chunk) = frame::reply_chunk(line) {
                 self.flush_calls(calls, out)?;
@@ -212,7 +216,7 @@ impl Connection {
         Ok(())
     }
 
-    /// The agent is gone, so no call of its will finish.
+    /// The agent is gone, so none of its tool calls will finish.
     pub fn closed(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         self.release_held(false, out);
         self.stream.end_message_start(out);
@@ -228,7 +232,7 @@ impl Connection {
         }
     }
 
-    /// Gives the number of the input that carries it.
+    /// Sends a request, and gives the number of the input that carries it.
     fn request(&mut self, method: &str, params: Value, purpose: Purpose, out: &mut Exchange) -> u64 {
         self.last_request += 1;
         self.awaited.insert(self.last_request, purpose);

@@ -32,8 +32,8 @@ impl Connection {
         let text = format!("the agent would not take up its earlier context: {error}");
         out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
 
-        if matches!(code, Some(RESOURCE_NOT_FOUND | METHOD_NOT_FOUND | INVALID_PARAMS)) || says_unknown(&error.message)
-        {
+        let is_definite = matches!(code, Some(RESOURCE_NOT_FOUND | METHOD_NOT_FOUND | INVALID_PARAMS));
+        if is_definite || says_unknown(&error.message) {
             return self.open_session(next, out);
         }
         if self.failed_resumes < MAX_RETRIES {

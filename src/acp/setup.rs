@@ -67,7 +67,7 @@ impl Connection {
         self.open_session(Opening::Resume, out);
     }
 
-    /// Uses `best`, or the next way that the agent has.
+    /// Opens a session in the way `best`, or else in the next best way that the agent supports.
     pub(super) fn open_session(&mut self, best: Opening, out: &mut Exchange) {
         let (opening, method) = match best {
             Opening::Resume if self.can.resume && self.setup.resume.is_some() => (Opening::Resume, "session/resume"),
@@ -76,6 +76,13 @@ impl Connection {
             }
             _ => (Opening::New, "session/new"),
         };
+        let params = self.opening_params(opening);
+        self.stream.replaying = opening != Opening::New;
+        self.stream.load = (opening == Opening::Load).then(Default::default);
+        self.await_step(method, params, Purpose::Open(opening), out);
+    }
+
+    fn opening_params(&self, opening: Opening) -> Value {
         let server = &self.setup.mcp_server;
         let env: Vec<_> = server.env.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
         let server =
@@ -87,9 +94,7 @@ impl Connection {
         if opening != Opening::New {
             params["sessionId"] = json!(self.setup.resume);
         }
-        self.stream.replaying = opening != Opening::New;
-        self.stream.load = (opening == Opening::Load).then(Default::default);
-        self.await_step(method, params, Purpose::Open(opening), out);
+        params
     }
 
     pub(super) fn opened(&mut self, opening: Opening, result: &Value, out: &mut Exchange) {
@@ -101,12 +106,13 @@ impl Connection {
             self.setup.resume.clone()
         };
         let Some(session) = session else {
-            return out.report(Report::Refused(Error::new(
-                Code::AgentProtocol,
-                "the agent's `session/new` gave no session id",
-            )));
+            let error = Error::new(Code::AgentProtocol, "the agent's `session/new` gave no session id");
+            return out.report(Report::Refused(error));
         };
-        if let Some(old) = self.session.replace(session.clone()).filter(|old| *old != session) {
+        let previous = self.session.replace(session.clone());
+        if let Some(old) = previous
+            && old != session
+        {
             // A new session may count its messages from the start.
             self.stream.ids = Default::default();
             if self.can.close {

@@ -36,18 +36,25 @@ impl Args {
                     let mut call = cx.client.open(Request::HubStop)?;
                     let last: HubStatus = call.next()?;
                     call.finish();
-                    last.pid.into_iter().for_each(platform::await_exit);
-                    return cx.show(&stopped, |_| "stopped the hub and its agents".into()).map(|()| 0);
+                    if let Some(pid) = last.pid {
+                        platform::await_exit(pid);
+                    }
+                    cx.show(&stopped, |_| "stopped the hub and its agents".into())?;
+                    return Ok(0);
                 }
                 stopped
             }
         };
-        let text = |status: &HubStatus| match status.pid.zip(status.version.as_ref()) {
-            Some((pid, version)) => {
-                format!("hub {version} is running as process {pid}, at {}", status.socket.display())
-            }
-            None => "no hub is running".into(),
-        };
-        cx.show(&status, text).map(|()| 0)
+        cx.show(&status, describe)?;
+        Ok(0)
+    }
+}
+
+fn describe(status: &HubStatus) -> String {
+    match (status.pid, &status.version) {
+        (Some(pid), Some(version)) => {
+            format!("hub {version} is running as process {pid}, at {}", status.socket.display())
+        }
+        _ => "no hub is running".into(),
     }
 }

@@ -163,7 +163,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// The same, but talking to the hub of the private home if there is one.
+    /// Gives a copy that talks to the hub of the private home, if there is one.
     fn within(&self, private: Option<&PrivateHome>) -> Self {
         let client = private.map_or(&self.client, |home| &home.client).clone();
         Self { json: self.json, client, is_ephemeral: private.is_some() }
@@ -185,19 +185,35 @@ impl Invocation {
 
 /// Gives the exit code.
 pub fn main() -> u8 {
-    let quick = QuickCli::try_parse()
-        .map(|QuickCli { command, globals }| Cli { command: Some(Command::Frequent(command)), globals });
-    let Cli { command, globals: Globals { json, from } } = match quick.or_else(|_| Cli::try_parse()) {
+    let Cli { command, globals: Globals { json, from } } = match parse_arguments() {
         Ok(cli) => cli,
-        Err(error) => return refuse(&error),
+        Err(error) => return report_parse_error(&error),
     };
-    let Some(command) = command.or_else(|| (!json && top::has_screen()).then_some(Command::Top(top::Args {}))) else {
-        return output::text(&Cli::command().render_help().to_string()).map_or(1, |()| 0);
+    let command = match command {
+        Some(command) => command,
+        None if !json && top::has_screen() => Command::Top(top::Args {}),
+        None => return print_help(),
     };
     command.run(json, from).unwrap_or_else(|error| output::failure(&error, json))
 }
 
-fn refuse(error: &clap::Error) -> u8 {
+fn parse_arguments() -> std::result::Result<Cli, clap::Error> {
+    match QuickCli::try_parse() {
+        Ok(QuickCli { command, globals }) => Ok(Cli { command: Some(Command::Frequent(command)), globals }),
+        Err(_) => Cli::try_parse(),
+    }
+}
+
+/// Gives the exit code.
+fn print_help() -> u8 {
+    match output::text(&Cli::command().render_help().to_string()) {
+        Ok(()) => 0,
+        Err(_) => 1,
+    }
+}
+
+/// Gives the exit code. Clap also reports `--help` and `--version` as errors.
+fn report_parse_error(error: &clap::Error) -> u8 {
     let wants_json = std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
     if matches!(error.kind(), ErrorKind::DisplayHelp | ErrorKind::DisplayVersion) {
         let _ = error.print();
@@ -231,7 +247,8 @@ impl Command {
         }
     }
 
-    fn run_as_client(self, cx: &Invocation) -> Result<u8> {
+    /// Decides what Ctrl-C does during this command.
+    fn set_up_interrupt(&self, cx: &Invocation) {
         match self {
             Self::Run(run::Args { ephemeral: true, .. }) | Self::Review(review::Args { ephemeral: true, .. }) => {
                 platform::exit_on_interrupt(if cx.json {
@@ -243,10 +260,14 @@ impl Command {
             Self::Frequent(Frequent::Send(_) | Frequent::Harvest(_)) | Self::Run(_) | Self::Review(_) if !cx.json => {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
             }
-            // They have a terminal to give back first.
+            // These commands must restore the terminal before they exit.
             Self::Top(_) | Self::Attach(_) => {}
             _ => platform::exit_on_interrupt(""),
         }
+    }
+
+    fn run_as_client(self, cx: &Invocation) -> Result<u8> {
+        self.set_up_interrupt(cx);
         match self {
             Self::New(args) => args.run(cx),
             Self::Frequent(Frequent::Ls(args)) => args.run(cx),

@@ -99,9 +99,12 @@ impl Args {
         let verdict = Verdict::of_panel(findings.iter().map(|one| one.result.verdict));
         let report = GateResult { verdict, change: &panel.change, reviews: findings };
         self.print(cx, &report)?;
-        calls.iter_mut().try_for_each(Call::confirm)?;
+        for call in &mut calls {
+            call.confirm()?;
+        }
         drop(calls);
-        let _ = cx.client.await_retirement(&report.reviews.iter().map(|one| &one.result).collect::<Vec<_>>());
+        let results: Vec<_> = report.reviews.iter().map(|one| &one.result).collect();
+        let _ = cx.client.await_retirement(&results);
         Ok(report.exit_code())
     }
 
@@ -114,7 +117,8 @@ impl Args {
     ) -> Result<(Vec<Finding<'a>>, Vec<Call>)> {
         let wait_blocked = self.patience.wait_blocked;
         let mut open: Vec<_> = reviews.iter().enumerate().collect();
-        let (mut findings, mut calls) = (Vec::new(), Vec::new());
+        let mut findings = Vec::new();
+        let mut calls = Vec::new();
         while !open.is_empty() {
             let names: Vec<_> = open.iter().map(|(_, review)| &*review.harness).collect();
             let targets = Some(open.iter().map(|(_, review)| review.target.clone()).collect());
@@ -124,7 +128,8 @@ impl Args {
             output::progress("");
             calls.push(call);
             for result in harvested.results {
-                if let Some(request) = result.request.as_ref().filter(|_| !wait_blocked)
+                if !wait_blocked
+                    && let Some(request) = &result.request
                     && blocked::ask(cx, request, until)?
                 {
                     continue;
@@ -132,10 +137,8 @@ impl Args {
                 for (place, review) in open.extract_if(.., |(_, review)| review.target.message == result.message) {
                     let Review { harness, reused, .. } = review;
                     if !cx.json && reviews.len() > 1 {
-                        output::note(&format!(
-                            "{harness}: {}",
-                            result.verdict.map_or(result.status.word(), Verdict::word)
-                        ));
+                        let outcome = result.verdict.map_or(result.status.word(), Verdict::word);
+                        output::note(&format!("{harness}: {outcome}"));
                     }
                     findings.push((place, Finding { harness, reused: *reused, result: result.clone() }));
                 }
@@ -149,17 +152,13 @@ impl Args {
         if cx.json {
             output::json(report)?;
         } else {
-            let findings = report
-                .reviews
-                .iter()
-                .map(|one| harvest::describe(one.harness, &one.result) + &denials(&one.result) + "\n");
-            let (word, status) = report.verdict.map_or(("no verdict", Status::Failed), |it| (it.word(), Status::Done));
-            let verdict = output::paint(word, Some(crate::display::tone(status, report.verdict)));
-            output::verbatim(&format!("{}{}{verdict}\n", findings.collect::<String>(), shielded_files(report.change)))?;
+            output::verbatim(&report.text())?;
         }
         for result in report.reviews.iter().map(|one| &one.result) {
+            if cx.json && result.request.is_none() {
+                continue;
+            }
             match result.status {
-                _ if cx.json && result.request.is_none() => {}
                 Status::Queued | Status::Running if !self.ephemeral => {
                     output::note(&format!(
                         "hint: {} goes on; run this again, without --fresh, to wait",
@@ -232,6 +231,22 @@ fn shielded_files(change: &ReviewedChange) -> String {
 }
 
 impl GateResult<'_> {
+    /// Gives each reviewer's findings, then the files that reviewers did not see as changed, and last the verdict.
+    fn text(&self) -> String {
+        let (word, status) = match self.verdict {
+            Some(verdict) => (verdict.word(), Status::Done),
+            None => ("no verdict", Status::Failed),
+        };
+        let verdict = output::paint(word, Some(crate::display::tone(status, self.verdict)));
+        let mut findings = String::new();
+        for finding in &self.reviews {
+            findings += &harvest::describe(finding.harness, &finding.result);
+            findings += &denials(&finding.result);
+            findings.push('\n');
+        }
+        format!("{findings}{}{verdict}\n", shielded_files(self.change))
+    }
+
     fn exit_code(&self) -> u8 {
         let has_failed = |one: &Finding| one.result.verdict.is_none() && one.result.status.has_ended();
         match self.verdict {

@@ -25,8 +25,13 @@ impl Args {
             unread => format!("removed {}, with {}\n", session.name, count(unread, "unread message")),
         };
         cx.show(&removed, |removed| removed.iter().map(line).collect())?;
-        removed.iter().filter(|_| !cx.json).for_each(explain);
-        Ok(removed.iter().any(|one| one.error.is_some()).into())
+        if !cx.json {
+            for one in &removed {
+                explain(one);
+            }
+        }
+        let has_failed = removed.iter().any(|one| one.error.is_some());
+        Ok(u8::from(has_failed))
     }
 }
 
@@ -35,5 +40,7 @@ pub fn explain(Removed { kept_branches, error, .. }: &Removed) {
     for branch in kept_branches {
         output::note(&format!("the branch {branch} is kept; delete it with `git branch -D {branch}`"));
     }
-    error.iter().for_each(|error| output::explain("error", error));
+    if let Some(error) = error {
+        output::explain("error", error);
+    }
 }

@@ -40,7 +40,7 @@ impl Args {
         let until = self.patience.until();
         let session =
             NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone())? };
-        let private = self.ephemeral.then(|| PrivateHome::in_place_of(&cx.client)).transpose()?;
+        let private = if self.ephemeral { Some(PrivateHome::in_place_of(&cx.client)?) } else { None };
         let cx = &cx.within(private.as_ref());
         new::start(cx, session)?;
         let remove = || cx.client.remove(std::slice::from_ref(&name), false);
@@ -48,22 +48,31 @@ impl Args {
         let task =
             SendMessage { name: name.clone(), text, task: true, raw: self.raw, wait: true, ..SendMessage::default() };
         let patience = Patience { timeout: until.map(|until| until.since(Time::now())), ..self.patience };
-        let code = send::deliver(cx, task, patience).inspect_err(|_| drop(remove()))?.exit_code();
+        let code = match send::deliver(cx, task, patience) {
+            Ok(delivered) => delivered.exit_code(),
+            Err(error) => {
+                let _ = remove();
+                return Err(error);
+            }
+        };
         if self.ephemeral {
             if matches!(code, 3 | 5) {
                 output::note(&format!("with --ephemeral, {name} ends here: it can be neither answered nor waited for"));
             }
             return Ok(code);
         }
-        match matches!(code, 0 | 7).then(remove) {
-            Some(Ok(removed)) => removed.iter().for_each(rm::explain),
-            refused => {
-                refused.and_then(Result::err).iter().for_each(|why| output::note(&why.message));
-                output::note(&format!(
-                    "the session {name} is kept; see `lanemux log {name}`, then `lanemux rm {name}`"
-                ));
+        if matches!(code, 0 | 7) {
+            match remove() {
+                Ok(removed) => {
+                    for one in &removed {
+                        rm::explain(one);
+                    }
+                    return Ok(code);
+                }
+                Err(refusal) => output::note(&refusal.message),
             }
         }
+        output::note(&format!("the session {name} is kept; see `lanemux log {name}`, then `lanemux rm {name}`"));
         Ok(code)
     }
 }

@@ -10,15 +10,16 @@ use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
 use crate::launcher;
 
-/// How often a tethered client looks for a hub while there is none.
+/// How often a client with a guard looks for a hub while there is none.
 const RETRY: Duration = Duration::from_millis(50);
 
-/// The latest connection of a tethered client. Dropping it hangs up.
+/// Holds a copy of a client's latest connection. Dropping the guard hangs up.
 #[derive(Default)]
 pub struct HangUpGuard(Mutex<Option<UnixStream>>);
 
 impl Client {
-    /// A client for one call at a time, which fails once the tether is dropped. It waits for a hub, and starts none.
+    /// Gives a client for one call at a time, which fails once the guard is dropped. It waits for a hub, and starts
+    /// none.
     pub fn with_hang_up_guard(&self) -> (Self, Arc<HangUpGuard>) {
         let guard = Arc::default();
         (Self { guard: Some(Arc::downgrade(&guard)), ..self.clone() }, guard)

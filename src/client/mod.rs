@@ -42,36 +42,59 @@ pub struct Client {
     guard: Option<Weak<HangUpGuard>>,
 }
 
+/// Works out who is calling from this process's environment. `from` is the `--from` flag.
+fn claim_from_env(home: &Home, from: Option<String>) -> Claim {
+    let mut session = non_empty_variable("LANEMUX_SESSION");
+    let mut implied = None;
+    if is_run_of_another_home(home) {
+        // That name belongs to no session of this home.
+        implied = session.take();
+    }
+    if implied.is_none()
+        && let Some((_, name)) = AGENT_MARKERS.iter().find(|(marker, _)| non_empty_variable(marker).is_some())
+    {
+        implied = Some((*name).into());
+    }
+    match from.or_else(|| std::env::var("LANEMUX_FROM").ok()) {
+        // An empty name says that this is the person, whatever the markers show.
+        Some(name) if name.is_empty() => Claim { session, from: None, implied: None },
+        Some(name) => Claim { session, from: Some(name), implied: None },
+        None => Claim { session, from: None, implied },
+    }
+}
+
+fn non_empty_variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_run_of_another_home(home: &Home) -> bool {
+    let Some(marker) = std::env::var_os("LANEMUX_RUN") else { return false };
+    let state = marker.as_bytes().splitn(2, |byte| *byte == b':').nth(1).unwrap_or_default();
+    !home.is_at(Path::new(std::ffi::OsStr::from_bytes(state)))
+}
+
 impl Client {
-    /// For the home and the caller that this process's environment names. `from` is the `--from` flag.
+    /// Makes a client for the home and the caller that this process's environment names. `from` is the `--from` flag.
     pub fn from_env(from: Option<String>) -> Result<Self> {
         let home = Home::find()?;
-        let variable = |name| std::env::var(name).ok();
-        let named = variable("LANEMUX_SESSION").filter(|name| !name.is_empty());
-        let elsewhere = std::env::var_os("LANEMUX_RUN").is_some_and(|marker| {
-            let state = marker.as_bytes().splitn(2, |byte| *byte == b':').nth(1).unwrap_or_default();
-            !home.is_at(Path::new(std::ffi::OsStr::from_bytes(state)))
-        });
-        let (session, foreign) = if elsewhere { (None, named) } else { (named, None) };
-        let marked = AGENT_MARKERS.iter().find(|(marker, _)| variable(*marker).is_some_and(|value| !value.is_empty()));
-        let from = from.or_else(|| variable("LANEMUX_FROM"));
-        // An empty name says that this is the person, whatever the markers show.
-        let implied = foreign.or(marked.map(|(_, name)| (*name).into())).filter(|_| from.is_none());
-        Self::new(home, Claim { session, from: from.filter(|name| !name.is_empty()), implied })
+        let claim = claim_from_env(&home, from);
+        Self::new(home, claim)
     }
 
     pub fn new(home: Home, claim: Claim) -> Result<Self> {
         Ok(Self { home, claim, build: launcher::this_build()?, guard: None })
     }
 
-    /// A request with one answer.
+    /// Makes a request that has one answer.
     pub fn ask<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
         self.open(request)?.next()
     }
 
     /// Like [`Self::ask`], but starts no hub.
     pub fn ask_if_running<T: DeserializeOwned>(&self, request: Request) -> Result<Option<T>> {
-        launcher::try_connect(&self.home)?.map(|stream| self.open(request)?.over(stream).next()).transpose()
+        let Some(stream) = launcher::try_connect(&self.home)? else { return Ok(None) };
+        let answer = self.open(request)?.over(stream).next()?;
+        Ok(Some(answer))
     }
 
     pub fn open(&self, request: Request) -> Result<Call> {
@@ -141,11 +164,13 @@ impl Call {
         }
     }
 
-    /// `None` when the hub has gone in mid-answer. The next read repeats the request, as it then stands.
+    /// Gives `None` when the hub has gone in mid-answer. The next read repeats the request, as it then stands.
     pub fn next_unless_lost<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        let (mut quick_deaths, mut unread) = (0, Vec::new());
+        let mut quick_deaths = 0;
+        let mut unread = Vec::new();
         loop {
-            let (began, was_answering) = (Instant::now(), self.reader.is_some());
+            let began = Instant::now();
+            let was_answering = self.reader.is_some();
             let frame = self.read_frame()?;
             // An interrupted command must neither repeat its request nor wait on.
             if frame.is_none() || !self.is_undone_by_interrupt {
@@ -174,8 +199,13 @@ impl Call {
     }
 
     fn read_frame<T: DeserializeOwned>(&mut self) -> Result<Option<Frame<T>>> {
-        let mut reader = self.reader.take().map_or_else(|| self.connect(), Ok)?;
-        let _ = self.patience().map(|patience| reader.get_ref().set_read_timeout(Some(patience)));
+        let mut reader = match self.reader.take() {
+            Some(reader) => reader,
+            None => self.connect()?,
+        };
+        if let Some(patience) = self.patience() {
+            let _ = reader.get_ref().set_read_timeout(Some(patience));
+        }
         let mut line = Vec::new();
         match reader.read_until(b'\n', &mut line) {
             Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
@@ -203,7 +233,9 @@ impl Call {
         };
         let mut unsent = &line[..];
         while !unsent.is_empty() {
-            let _ = self.patience().map(|patience| stream.set_write_timeout(Some(patience)));
+            if let Some(patience) = self.patience() {
+                let _ = stream.set_write_timeout(Some(patience));
+            }
             match stream.write(unsent) {
                 Ok(written) => unsent = &unsent[written..],
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -225,7 +257,8 @@ impl Call {
 
     /// Says that nothing more is wanted, and waits for the hub to hang up.
     pub fn finish(mut self) {
-        let _ = self.reader.as_ref().map(|reader| reader.get_ref().shutdown(std::net::Shutdown::Write));
-        while self.reader.as_mut().is_some_and(|reader| reader.skip_until(b'\n').is_ok_and(|read| read > 0)) {}
+        let Some(reader) = &mut self.reader else { return };
+        let _ = reader.get_ref().shutdown(std::net::Shutdown::Write);
+        while reader.skip_until(b'\n').is_ok_and(|read| read > 0) {}
     }
 }

@@ -32,11 +32,14 @@ impl Client {
         send: SendMessage,
         mut watch: impl FnMut(&Progress) -> Result<ControlFlow<()>>,
     ) -> Result<(Sent, Call)> {
-        let (name, until) = (send.name.clone(), send.until);
+        let name = send.name.clone();
+        let until = send.until;
         let mut call = self.open(Request::Send(send))?.until(until);
         let mut sent: Option<Sent> = None;
-        // Bytes of the reply: those that `watch` has seen, and those that this attempt has brought.
-        let (mut seen, mut brought) = (0, 0);
+        // A repeated request brings the reply from its start again. These count the bytes of it that `watch` has seen,
+        // and those that the present attempt has brought.
+        let mut seen = 0;
+        let mut brought = 0;
         loop {
             let mut progress = call.next()?;
             match &mut progress {
@@ -92,6 +95,17 @@ impl Client {
         }
     }
 
+    /// Gives the caller's name: the one in its environment, else the one that a running hub knows, else `--from`.
+    fn own_name(&self) -> Option<String> {
+        if let Some(name) = &self.claim.session {
+            return Some(name.clone());
+        }
+        if let Ok(Some(Some(name))) = self.ask_if_running::<Option<String>>(Request::Identify) {
+            return Some(name);
+        }
+        self.claim.from.clone()
+    }
+
     /// Writes the signal file of one of the caller's turns. It needs no hub.
     pub fn signal(&self, nonce: Nonce, stated: &Stated) -> Result<()> {
         if stated.summary.as_ref().is_some_and(|summary| summary.len() > MAX_MESSAGE_BYTES) {
@@ -99,14 +113,7 @@ impl Client {
         }
         let signals = self.home.signals();
         // Only where nothing says who is asking does the nonce alone find the turn.
-        let known = || self.ask_if_running::<Option<String>>(Request::Identify).ok().flatten().flatten();
-        let session = self
-            .claim
-            .session
-            .clone()
-            .or_else(known)
-            .or_else(|| self.claim.from.clone())
-            .or_else(|| signals.owner(nonce));
+        let session = self.own_name().or_else(|| signals.owner(nonce));
         let session = session.filter(|name| check_name(name).is_ok()).ok_or_else(|| wrong_nonce(nonce))?;
         signals.write(&session, nonce, stated)?;
         // A hub that misses this finds the signal when it starts, or when the agent next falls silent.
@@ -125,7 +132,8 @@ impl Client {
         let mut shown = 0;
         loop {
             let Some(mut page) = call.next_unless_lost::<Vec<Record>>()? else { continue };
-            let (last, is_end) = (page.last().map(|record| record.seq), page.is_empty());
+            let last = page.last().map(|record| record.seq);
+            let is_end = page.is_empty();
             page.retain(|record| record.seq > shown);
             shown = shown.max(last.unwrap_or(0));
             if is_end && !follow {
@@ -136,8 +144,16 @@ impl Client {
             }
             let Request::Log(query) = call.request() else { return Ok(()) };
             let is_following = query.follow && query.since.is_some();
-            let reached = if is_end { call.next_unless_lost::<Seq>()? } else { last.filter(|_| is_following) };
-            if let (Request::Log(query), Some(reached)) = (call.request(), reached) {
+            let reached = if is_end {
+                call.next_unless_lost::<Seq>()?
+            } else if is_following {
+                last
+            } else {
+                None
+            };
+            if let Some(reached) = reached
+                && let Request::Log(query) = call.request()
+            {
                 query.since = Some(reached);
             }
         }
@@ -148,9 +164,10 @@ impl Call {
     /// The next page of an inbox, or `None` at its end.
     pub fn next_mail(&mut self) -> Result<Option<Vec<MessageView>>> {
         let page: Vec<MessageView> = self.next()?;
-        if let (Request::Inbox(query), Some(last)) = (self.request(), page.last()) {
+        let Some(last) = page.last() else { return Ok(None) };
+        if let Request::Inbox(query) = self.request() {
             query.after = Some(last.id);
         }
-        Ok(Some(page).filter(|page| !page.is_empty()))
+        Ok(Some(page))
     }
 }

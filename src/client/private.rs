@@ -28,10 +28,11 @@ impl PrivateHome {
             std::os::unix::fs::symlink(config, &home.config).context("link config.toml")?;
         }
         home.create()?;
-        let owner = File::create(home.owner()).and_then(|file| file.lock().map(|()| file));
-        let (_owner, client) = (owner.context("lock the temporary home")?, Client::new(home, Claim::default())?);
+        let owner = File::create(home.owner()).context("lock the temporary home")?;
+        owner.lock().context("lock the temporary home")?;
+        let client = Client::new(home, Claim::default())?;
         client.ask::<HubStatus>(Request::HubStatus)?;
-        Ok(Self { root: folder.keep(), client, _owner })
+        Ok(Self { root: folder.keep(), client, _owner: owner })
     }
 
     /// For `--ephemeral`. Its command is the person there, so an agent that is bound by a policy may not have one.
@@ -39,7 +40,9 @@ impl PrivateHome {
         let is_inside = usual.claim.session.is_some() || platform::boundary_above(nix::unistd::getpid()).is_some();
         if is_inside && let Some(Some(name)) = usual.ask_if_running::<Option<String>>(Request::Identify)? {
             let own = usual.ask::<Details>(Request::Show { name })?.session;
-            if let Some(policy) = own.policy.filter(|policy| *policy < Policy::All) {
+            if let Some(policy) = own.policy
+                && policy < Policy::All
+            {
                 let why = format!("`{}` has the policy `{policy}`, which a private home would not keep to", own.name);
                 return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
             }
@@ -55,8 +58,15 @@ impl PrivateHome {
 /// Returns when nothing is left.
 impl Drop for PrivateHome {
     fn drop(&mut self) {
-        for _ in (0..ATTEMPTS).take_while(|_| self.client.home.owner().exists()) {
-            let _ = self.client.open(Request::Lifeline).and_then(|mut call| call.next().map(|()| call.finish()));
+        for _ in 0..ATTEMPTS {
+            if !self.client.home.owner().exists() {
+                return;
+            }
+            if let Ok(mut call) = self.client.open(Request::Lifeline)
+                && call.next::<()>().is_ok()
+            {
+                call.finish();
+            }
         }
     }
 }

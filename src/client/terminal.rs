@@ -36,11 +36,15 @@ pub enum Parting {
 impl Client {
     /// The screen as text; with `history`, after what has scrolled off it.
     pub fn peek(&self, name: &str, history: bool) -> Result<Peek> {
-        visit(&self.keeper_socket(name, Access::Look)?, Visit::Peek { history }).map(|(peek, _)| peek)
+        let socket = self.keeper_socket(name, Access::Look)?;
+        let (peek, _) = visit(&socket, Visit::Peek { history })?;
+        Ok(peek)
     }
 
     pub fn press_keys(&self, name: &str, strokes: Vec<Stroke>) -> Result<()> {
-        visit(&self.keeper_socket(name, Access::PressKeys)?, Visit::Keys(strokes)).map(|((), _)| ())
+        let socket = self.keeper_socket(name, Access::PressKeys)?;
+        visit::<()>(&socket, Visit::Keys(strokes))?;
+        Ok(())
     }
 
     /// Lends this process's terminal to the session. It must not be in raw mode, and comes back as it was.
@@ -58,7 +62,7 @@ impl Client {
     }
 }
 
-/// Gives the connection too, which the keeper has said nothing more on.
+/// Makes one request of a keeper. It gives the answer and the connection, on which the keeper has said nothing more.
 pub fn visit<T: DeserializeOwned>(socket: &Path, visit: Visit) -> Result<(T, UnixStream)> {
     let exchange = || -> io::Result<_> {
         let mut keeper = platform::connect(socket)?;
@@ -107,12 +111,14 @@ impl LentTerminal {
             if resized && (&self.resized).read(&mut bytes).is_ok() {
                 let _ = keeper.write_all(b"R");
             }
+            if !spoke {
+                continue;
+            }
             // The keeper hangs up once it has let go of the terminal.
-            match spoke.then(|| keeper.read(&mut bytes)) {
-                Some(Ok(length)) if bytes[..length] == *DETACHED => parting = Parting::Detached,
-                Some(Err(error)) if error.kind() == ErrorKind::Interrupted => {}
-                Some(_) => return Ok(parting),
-                None => {}
+            match keeper.read(&mut bytes) {
+                Ok(length) if bytes[..length] == *DETACHED => parting = Parting::Detached,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                _ => return Ok(parting),
             }
         }
     }

@@ -51,7 +51,7 @@ pub struct Profile {
     /// The files and folders in a project that instruct it. A reviewer gets the base's version of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub instruction_files: Vec<String>,
-    /// Those that give it settings, hooks, plugins or MCP servers. A reviewer gets none of them.
+    /// The files and folders that give it settings, hooks, plugins or MCP servers. A reviewer gets none of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub settings_files: Vec<String>,
     /// Added to `argv` and to `session_meta` in a review's snapshot. `{empty}` stands for an empty folder.
@@ -90,7 +90,7 @@ pub struct Profile {
     /// Typed before a long paste, for a program that would not take the paste alone for the person's words.
     pub paste_lead: Option<String>,
     pub cancel_keys: Vec<Key>,
-    /// Empty an input box that has text in it.
+    /// The keys that empty an input box which has text in it.
     pub clear_keys: Vec<Key>,
 
     /// Added to `argv` in this order. `{id}` stands for the conversation's id, and `{model}` for the model.

@@ -29,12 +29,17 @@ impl Hub {
         let stored = self.store.begin().and_then(|()| {
             let value = apply(&mut step)?;
             let aftermath = self.settle(&mut step)?;
-            self.store.commit().map(|()| (value, aftermath))
+            self.store.commit()?;
+            Ok((value, aftermath))
         });
-        let (value, aftermath) = stored.inspect_err(|_| {
-            self.store.rollback();
-            step.undo();
-        })?;
+        let (value, aftermath) = match stored {
+            Ok(stored) => stored,
+            Err(error) => {
+                self.store.rollback();
+                step.undo();
+                return Err(error);
+            }
+        };
         drop(core);
         if let Err(error) = self.store.sync() {
             // The change can be neither acknowledged nor undone. The next hub goes by what the disk then holds.
@@ -92,39 +97,59 @@ impl Hub {
 
     fn follow_up(self: &Rc<Self>, Aftermath { touched, launches, effects }: Aftermath) {
         for effect in effects {
-            match effect {
-                Effect::SignalRead { session, nonce, reopen } => {
-                    self.store.signals.discard(&session, nonce);
-                    // If this fails the signal is refused, and the agent still has the other channels.
-                    let _ = reopen.then(|| self.store.signals.open(&session, nonce));
-                }
-                Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
-                Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
-                Effect::NamesChanged => self.names_changed.notify_one(),
-                Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),
-                Effect::Launch { .. } | Effect::Order { .. } => {}
-            }
+            self.carry_out(effect);
         }
         for (session, run, launch) in launches {
             self.link(session, run, Some(launch));
         }
         self.touched.send_if_modified(|()| !touched.is_empty());
         for id in touched {
-            match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
-                Ok(Some(run)) => self.links.borrow().get(&run).into_iter().for_each(|link| link.posted.notify_one()),
-                Ok(None) => {}
-                Err(_) => drop(self.removed.borrow_mut().insert(id)),
-            }
-            let mut changes = self.changes.borrow_mut();
-            if changes.get(&id).is_some_and(|watchers| watchers.send(None).is_err()) {
-                changes.remove(&id);
-            }
+            self.announce_change(id);
         }
         if let Ok(last) = self.store.last_event() {
             self.events.send_if_modified(|told| std::mem::replace(told, last) != last);
         }
         self.purge_removed();
         self.rearm.notify_one();
+    }
+
+    fn carry_out(self: &Rc<Self>, effect: Effect) {
+        match effect {
+            Effect::SignalRead { session, nonce, reopen } => {
+                self.store.signals.discard(&session, nonce);
+                if reopen {
+                    // If this fails the signal is refused, and the agent still has the other channels.
+                    let _ = self.store.signals.open(&session, nonce);
+                }
+            }
+            Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
+            Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
+            Effect::NamesChanged => self.names_changed.notify_one(),
+            Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),
+            // `settle` has dealt with these inside the transaction.
+            Effect::Launch { .. } | Effect::Order { .. } => {}
+        }
+    }
+
+    /// Wakes the link to the session's keeper and the requests that watch it. A removed one is noted for purging.
+    fn announce_change(&self, id: SessionId) {
+        match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
+            Ok(Some(run)) => {
+                if let Some(link) = self.links.borrow().get(&run) {
+                    link.posted.notify_one();
+                }
+            }
+            Ok(None) => {}
+            Err(_) => {
+                self.removed.borrow_mut().insert(id);
+            }
+        }
+        let mut changes = self.changes.borrow_mut();
+        let Some(watchers) = changes.get(&id) else { return };
+        let has_no_watchers = watchers.send(None).is_err();
+        if has_no_watchers {
+            changes.remove(&id);
+        }
     }
 
     pub(super) fn end_wait(&self, id: WaitId) {
@@ -134,6 +159,12 @@ impl Hub {
         self.rearm.notify_one();
     }
 
+    fn purge(&self, id: SessionId) -> Result<()> {
+        self.store.begin()?;
+        self.store.purge_session(id)?;
+        self.store.commit()
+    }
+
     pub(super) fn purge_removed(&self) {
         if self.expects_returns.get() {
             return;
@@ -141,9 +172,7 @@ impl Hub {
         let unwatched: Vec<_> =
             self.removed.borrow_mut().extract_if(.., |id| !self.core.borrow().is_watched(*id)).collect();
         for id in unwatched {
-            let purged =
-                self.store.begin().and_then(|()| self.store.purge_session(id)).and_then(|()| self.store.commit());
-            if let Err(error) = purged {
+            if let Err(error) = self.purge(id) {
                 // The next hub finds it still marked, and tries again.
                 self.store.rollback();
                 complain(&error);

@@ -31,15 +31,19 @@ pub struct RunState {
     pub driver: Driver,
 }
 
-struct Calls<'a>(&'a Store, RunId);
+/// The tool calls of one run, as the store keeps them.
+struct StoredCalls<'a> {
+    store: &'a Store,
+    run: RunId,
+}
 
-impl acp::ToolCallStore for Calls<'_> {
+impl acp::ToolCallStore for StoredCalls<'_> {
     fn load(&self, id: &str) -> Result<Option<acp::Tracked>> {
-        self.0.load_call(self.1, id)
+        self.store.load_call(self.run, id)
     }
 
     fn save(&self, id: &str, call: &acp::Tracked) -> Result<()> {
-        self.0.save_call(self.1, id, call)
+        self.store.save_call(self.run, id, call)
     }
 }
 
@@ -63,7 +67,8 @@ impl RunState {
 
     /// Takes in spooled records up to `offset`.
     pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<()> {
-        let (mut out, calls) = (self.exchange(), Calls(store, self.id));
+        let mut out = self.exchange();
+        let calls = StoredCalls { store, run: self.id };
         for record in records {
             if let Spooled::Mark(Mark::Writing { seq }) = record {
                 store.delivered(self.id, *seq)?;
@@ -86,10 +91,8 @@ impl RunState {
                         Driver::Terminal(driver) => driver.exited(&mut out),
                     }
                     let said = if stderr.is_empty() { String::new() } else { format!(": {stderr}") };
-                    out.report(Report::Exited(Error::new(
-                        Code::AgentExited,
-                        format!("`{}` {how}{said}", self.command),
-                    )));
+                    let error = Error::new(Code::AgentExited, format!("`{}` {how}{said}", self.command));
+                    out.report(Report::Exited(error));
                 }
             }
         }
@@ -107,9 +110,11 @@ impl RunState {
 
     /// The keeper is gone, and its spool does not say what became of the agent.
     pub fn lose(mut self, store: &Store, step: &mut Step, loss: Loss) -> Result<()> {
-        let (mut out, (id, session)) = (self.exchange(), (self.id, self.session));
+        let mut out = self.exchange();
+        let id = self.id;
+        let session = self.session;
         if let Driver::Acp(connection) = &mut self.driver {
-            connection.closed(&Calls(store, id), &mut out)?;
+            connection.closed(&StoredCalls { store, run: id }, &mut out)?;
         }
         let why = format!("`{}` was lost: its keeper was killed, or the machine restarted", self.command);
         let error = Error::new(Code::AgentExited, why);
@@ -133,7 +138,10 @@ impl RunState {
             Some(Report::Exited(_)) => store.delete_run(self.id)?,
             _ => store.save_run(self.id, &self)?,
         }
-        out.reports.into_iter().try_for_each(|report| step.hear(self.session, self.id, report))
+        for report in out.reports {
+            step.hear(self.session, self.id, report)?;
+        }
+        Ok(())
     }
 }
 

@@ -55,6 +55,9 @@ impl Hub {
             // If the holder is gone, it has forgotten too.
             let _ = holder.set(owner, None);
         }
+        if self.operations.borrow().is_empty() && self.core.borrow().own_envs().next().is_none() {
+            self.end_env_holder();
+        }
     }
 
     /// The new holder is given this environment, and all others that the hub has.
@@ -70,7 +73,7 @@ impl Hub {
         Ok(holder)
     }
 
-    /// `hub stop` leaves no process, and so no environment.
+    /// For when it holds nothing, and for `hub stop`, which leaves no process.
     pub(super) fn end_env_holder(&self) {
         if let Some(holder) = self.env_holder.take() {
             let _ = holder.end();

@@ -52,9 +52,15 @@ fn open_terminal(
     let mut random = [0; 16];
     getrandom::fill(&mut random).context("get random bytes")?;
     let new_id = args::uuid(u128::from_ne_bytes(random));
-    let resumable = session.context.id.as_deref().filter(|_| session.context.used && !profile.resume_args.is_empty());
-    let conversation = resumable.map_or(Conversation::New(&new_id), Conversation::Resume);
-    profile.resumed.take_if(|_| resumable.is_none());
+    let can_resume = session.context.used && !profile.resume_args.is_empty();
+    let conversation = match &session.context.id {
+        Some(id) if can_resume => Conversation::Resume(id),
+        _ => {
+            // A new conversation will never show that it has been resumed.
+            profile.resumed = None;
+            Conversation::New(&new_id)
+        }
+    };
     argv.extend(args::arguments(profile, &session.settings, &conversation)?);
     opening.report(Report::Awaiting("a screen that is ready".into()));
     Ok(Driver::Terminal(Box::new(terminal::Driver::new(profile, &session.settings, &conversation))))
@@ -72,7 +78,9 @@ impl Hub {
     /// The harness's variables, and a PATH on which `lanemux` is this binary.
     pub(super) fn harness_env(&self, profile: &Profile, env: &Env) -> Env {
         let mut additions = Env::default();
-        profile.env.iter().for_each(|(key, value)| additions.set(key, value));
+        for (key, value) in &profile.env {
+            additions.set(key, value);
+        }
         let mut path = OsString::from(self.home.bin());
         let rest = additions.get("PATH").or(env.get("PATH")).unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
         path.extend([":".as_ref(), rest]);
@@ -104,7 +112,9 @@ impl Hub {
         let (mut argv, _) = profile.command(&additions, &cwd, empty.as_deref())?;
         let command = text::clip(&text::command_line(&argv), 512).into();
         let identity = self.identity(session, run);
-        identity.iter().for_each(|(key, value)| additions.set(key, value));
+        for (key, value) in &identity {
+            additions.set(key, value);
+        }
         additions.set("PWD", &cwd);
 
         let mut opening = Exchange::default();
@@ -124,7 +134,9 @@ impl Hub {
     /// The variables by which a command finds this home, and shows itself to be this session's.
     fn identity(&self, session: &Session, run: RunId) -> Vec<(&'static str, OsString)> {
         let mut identity = vec![("LANEMUX_SESSION", session.name().into()), ("LANEMUX_RUN", self.home.run_marker(run))];
-        identity.extend(self.home.root().map(|root| ("LANEMUX_HOME", root.into())));
+        if let Some(root) = self.home.root() {
+            identity.push(("LANEMUX_HOME", root.into()));
+        }
         identity
     }
 
@@ -137,8 +149,13 @@ impl Hub {
         opening: &mut Exchange,
     ) -> Driver {
         // Some agents pass an MCP server nothing but what is listed for it.
-        let platform_home = HOME_VARIABLES.into_iter().filter(|_| self.home.root().is_none());
-        identity.extend(platform_home.filter_map(|key| Some((key, env.get(key)?.into()))));
+        if self.home.root().is_none() {
+            for key in HOME_VARIABLES {
+                if let Some(value) = env.get(key) {
+                    identity.push((key, value.into()));
+                }
+            }
+        }
         let env = identity.into_iter().map(|(key, value)| (key.into(), value.to_string_lossy().into())).collect();
         let setup = acp::Setup {
             cwd: session.spec.cwd.clone(),
@@ -151,7 +168,7 @@ impl Hub {
             signs: profile.signs.into_iter().filter(|sign| !harness::known_signs().contains(sign)).collect(),
             counts_last_request_only: profile.counts_last_request_only,
             cost_when_resumed: session.cost_when_resumed(profile.saves_cost_at_exit),
-            resume: session.context.id.clone().filter(|_| session.context.used),
+            resume: if session.context.used { session.context.id.clone() } else { None },
         };
         Driver::Acp(Box::new(acp::Connection::open(setup, session.settings.clone(), session.offers.clone(), opening)))
     }

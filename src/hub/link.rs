@@ -50,11 +50,21 @@ impl Hub {
     pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
         self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
-        let (hub, flood) = (self.clone(), FloodDetector::new(FLOOD_PAUSE));
-        let link = Link { hub, session, run, spool: None, offset: 0, acknowledged: 0, sent: 0, flood };
-        tokio::task::spawn_local(link.keep(launch.map(|launch| self.spawn_keeper(run, launch)), posted));
+        let link = Link {
+            hub: self.clone(),
+            session,
+            run,
+            spool: None,
+            offset: 0,
+            acknowledged: 0,
+            sent: 0,
+            flood: FloodDetector::new(FLOOD_PAUSE),
+        };
+        let spawned = launch.map(|launch| self.spawn_keeper(run, launch));
+        tokio::task::spawn_local(link.keep(spawned, posted));
     }
 
+    /// Returns once the run has been exiting, or gone, for longer than a stop may take.
     async fn stop_overdue(&self, session: SessionId, run: RunId) {
         let lives_on = |live: &Run| live.id == run && !live.is_exiting();
         self.until(session, |session| !session.and_then(Session::run).is_some_and(lives_on)).await;
@@ -111,12 +121,12 @@ impl Link {
     /// Lasts until the run has ended, and that is stored.
     async fn follow(&mut self, spawned: Option<Result<Handshake>>, posted: &Notify) {
         let hub = self.hub.clone();
-        let unmet = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
+        let loss_if_unanswered = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
         let overdue = hub.stop_overdue(self.session, self.run);
         let loss = tokio::select! {
-            met = self.converse(spawned, posted) => match met {
+            answered = self.converse(spawned, posted) => match answered {
                 Ok(true) => Loss::Seen,
-                Ok(false) => unmet,
+                Ok(false) => loss_if_unanswered,
                 Err(error) => Loss::Failed(error),
             },
             () = overdue => Loss::Seen,
@@ -126,7 +136,7 @@ impl Link {
             hub.kill_orphans("LANEMUX_RUN", self.run);
             // A spool that cannot be read has no more to tell.
             let _ = self.read_spool().await;
-            self.store(|state, step| state.lose(&hub.store, step, loss.clone())).await;
+            self.update_run(|state, step| state.lose(&hub.store, step, loss.clone())).await;
         }
     }
 
@@ -150,7 +160,7 @@ impl Link {
     }
 
     async fn serve(&mut self, socket: &mut Socket, posted: &Notify) -> Result<bool> {
-        let mut met = false;
+        let mut has_answered = false;
         while self.is_live() {
             while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
                 socket.send(frame).await;
@@ -170,7 +180,7 @@ impl Link {
                     ));
                 }
                 Ok(FromKeeper::Hello { env, .. }) => {
-                    met = true;
+                    has_answered = true;
                     let env = Rc::new(env);
                     self.change_until_stored(|step| {
                         step.set_env(self.session, env.clone());
@@ -187,35 +197,45 @@ impl Link {
                 socket.tell(&ToKeeper::Ack(self.offset)).await?;
             }
         }
-        Ok(met)
+        Ok(has_answered)
+    }
+
+    fn open_spool(&mut self) -> std::io::Result<Rc<File>> {
+        if let Some(spool) = &self.spool {
+            return Ok(spool.clone());
+        }
+        let spool = Rc::new(File::open(self.hub.home.spool(self.run))?);
+        self.spool = Some(spool.clone());
+        Ok(spool)
     }
 
     /// Reads to the spool's present end, so that word of output which has been read already costs nothing.
     async fn read_spool(&mut self) -> Result<()> {
         let doing = "read the agent's output";
-        let open = || File::open(self.hub.home.spool(self.run)).map(Rc::new);
-        let spool = self.spool.clone().map_or_else(open, Ok).context(doing)?;
-        self.spool = Some(spool.clone());
+        let spool = self.open_spool().context(doing)?;
         let end = spool.metadata().context(doing)?.len();
         while self.offset < end && self.is_live() {
             let (records, offset) = spool::read(&spool, self.offset, end, BATCH_BYTES).context(doing)?;
             if offset == self.offset {
                 break;
             }
-            self.store(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
+            self.update_run(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
             self.offset = offset;
-            match self.flood.after_read(Instant::now()).filter(|_| offset == end) {
-                Some(pause) => tokio::time::sleep(pause).await,
-                None => tokio::task::yield_now().await,
+            match self.flood.after_read(Instant::now()) {
+                Some(pause) if offset == end => tokio::time::sleep(pause).await,
+                _ => tokio::task::yield_now().await,
             }
         }
         Ok(())
     }
 
     /// Output is never dropped: it waits in the spool for as long as the store cannot take it.
-    async fn store(&self, apply: impl Fn(RunState, &mut Step) -> Result<()>) {
-        self.change_until_stored(|step| self.hub.store.load_run(self.run)?.map_or(Ok(()), |state| apply(state, step)))
-            .await;
+    async fn update_run(&self, apply: impl Fn(RunState, &mut Step) -> Result<()>) {
+        self.change_until_stored(|step| match self.hub.store.load_run(self.run)? {
+            Some(state) => apply(state, step),
+            None => Ok(()),
+        })
+        .await;
     }
 
     async fn change_until_stored(&self, apply: impl Fn(&mut Step) -> Result<()>) {

@@ -14,7 +14,9 @@ impl Hub {
             if published.as_ref() != Some(&names) {
                 let draft = self.home.names().with_extension("new");
                 let written = std::fs::write(&draft, &names).and_then(|()| std::fs::rename(draft, self.home.names()));
-                written.context("list the names for completion").unwrap_or_else(|error| complain(&error));
+                if let Err(error) = written.context("list the names for completion") {
+                    complain(&error);
+                }
                 published = Some(names);
             }
             self.names_changed.notified().await;

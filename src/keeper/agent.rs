@@ -16,7 +16,7 @@ use crate::home::Home;
 
 /// Once a stream is closed, an agent gets this long to exit by itself. Its own status is then the one reported, and
 /// some write out their context only when their input ends.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const TIME_TO_EXIT: Duration = Duration::from_secs(1);
 
 pub struct HeldProcess {
     tree: Tree,
@@ -36,9 +36,13 @@ impl HeldProcess {
         home: &Home,
     ) -> io::Result<(Self, u32)> {
         let (streams, pid) = match terminal {
-            None => Pipes::spawn(&mut command).map(|(pipes, pid)| (Streams::Pipes(pipes), pid))?,
+            None => {
+                let (pipes, pid) = Pipes::spawn(&mut command)?;
+                (Streams::Pipes(pipes), pid)
+            }
             Some(terminal) => {
-                Pty::spawn(command, terminal, home.signals()).map(|(pty, pid)| (Streams::Pty(pty.into()), pid))?
+                let (pty, pid) = Pty::spawn(command, terminal, home.signals())?;
+                (Streams::Pty(Box::new(pty)), pid)
             }
         };
         Ok((Self { tree: Tree::new(pid, spares_leftovers), streams }, pid))
@@ -82,7 +86,7 @@ impl HeldProcess {
             Streams::Pipes(pipes) => {
                 pipes.pump(spool, false);
                 pipes.hang_up();
-                self.tree.end_in(LAST_WORDS);
+                self.tree.end_in(TIME_TO_EXIT);
             }
             Streams::Pty(pty) => {
                 pty.hang_up();
@@ -104,7 +108,7 @@ impl HeldProcess {
             }
         };
         if is_cut_off {
-            self.tree.end_in(LAST_WORDS);
+            self.tree.end_in(TIME_TO_EXIT);
         }
         let Some(how) = self.tree.tend() else { return Some(self) };
         let stderr = match self.streams {

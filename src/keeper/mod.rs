@@ -47,20 +47,28 @@ struct Keeper {
     run: RunId,
     listener: UnixListener,
     peers: Vec<Peer>,
-    /// Readable when a child has ended, and when the keeper has been asked to.
+    /// This becomes readable when a child has ended.
     child_ended: UnixStream,
+    /// This becomes readable when a signal has asked the keeper to exit.
     terminated: UnixStream,
     spool: spool::Writer,
     /// The spool offset that the hub has been told of.
     announced: u64,
-    /// `Some` from the launch on.
+    /// The agent's environment, which is `None` until the launch.
     env: Option<Env>,
     agent: Option<HeldProcess>,
     last_input: u64,
     /// No hub is to hear more, so exit once the agent is gone.
     released: bool,
-    /// While there is no hub: when to start one next, and how often that has been tried.
-    revival: Option<(Instant, u32)>,
+    /// This is set only while there is no hub.
+    revival: Option<Revival>,
+}
+
+/// The keeper's attempts to start a new hub.
+#[derive(Clone, Copy)]
+struct Revival {
+    next_try: Instant,
+    tries: u32,
 }
 
 /// The listening socket comes as stdin, with the hub's connection already waiting on it.
@@ -90,7 +98,7 @@ pub fn run(home: Home, run: RunId) -> io::Result<()> {
         keeper.serve_peers(&ready);
         keeper.hear_signals(&ready);
         keeper.tend_agent(&ready);
-        keeper.keep_in_touch();
+        keeper.notify_or_revive_hub();
     }
     Ok(())
 }
@@ -104,7 +112,8 @@ fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-fn has_fired(mut pipe: &UnixStream, ready: &Ready) -> bool {
+/// Empties a signal's pipe, and says whether the signal had arrived.
+fn take_signal(mut pipe: &UnixStream, ready: &Ready) -> bool {
     ready.has(pipe) && pipe.read(&mut [0; 64]).is_ok()
 }
 
@@ -114,17 +123,20 @@ impl Keeper {
     }
 
     fn has_room(&self) -> bool {
-        !self.spool.is_stuck() && self.spool.backlog() < if self.has_hub() { BACKLOG_WITH_HUB } else { BACKLOG_ALONE }
+        let limit = if self.has_hub() { BACKLOG_WITH_HUB } else { BACKLOG_ALONE };
+        !self.spool.is_stuck() && self.spool.backlog() < limit
     }
 
     fn sleep(&self) -> Ready {
         let own = [self.listener.as_fd(), self.child_ended.as_fd(), self.terminated.as_fd()];
         let mut interests: Vec<_> = own.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         interests.extend(self.peers.iter().map(Peer::interest));
-        interests.extend(self.agent.iter().flat_map(|agent| agent.interests(self.has_room())));
+        if let Some(agent) = &self.agent {
+            interests.extend(agent.interests(self.has_room()));
+        }
         let deadlines = [
             self.agent.as_ref().and_then(HeldProcess::deadline),
-            self.revival.map(|(at, _)| at),
+            self.revival.map(|revival| revival.next_try),
             self.spool.is_stuck().then(|| Instant::now() + FULL_DISK_RETRY),
         ];
         Ready::wait(interests, deadlines.into_iter().flatten().min())
@@ -135,7 +147,11 @@ impl Keeper {
             return;
         }
         while let Ok((stream, _)) = self.listener.accept() {
-            self.peers.extend(Some(stream).filter(platform::is_same_user).and_then(|stream| Peer::new(stream).ok()));
+            if platform::is_same_user(&stream)
+                && let Ok(peer) = Peer::new(stream)
+            {
+                self.peers.push(peer);
+            }
         }
         for index in 0..self.peers.len() {
             self.peers[index].flush();
@@ -149,17 +165,23 @@ impl Keeper {
     fn obey(&mut self, peer: usize, frame: ToKeeper) {
         match frame {
             ToKeeper::Adopt(launch) => {
-                if let Some(launch) = launch.filter(|_| self.env.is_none()) {
+                if let Some(launch) = launch
+                    && self.env.is_none()
+                {
                     self.launch(*launch);
                 }
                 // The hub that started this keeper died before it said what to run.
                 let Some(env) = self.env.clone() else { return self.release() };
-                self.peers.iter_mut().enumerate().for_each(|(index, other)| other.is_hub = index == peer);
+                for (index, other) in self.peers.iter_mut().enumerate() {
+                    other.is_hub = index == peer;
+                }
                 self.peers[peer].send(&FromKeeper::Hello { version: VERSION, env });
                 self.announced = 0;
             }
             ToKeeper::Input { seq, line } => {
-                if let Some(agent) = self.agent.as_mut().filter(|_| seq > self.last_input) {
+                if let Some(agent) = &mut self.agent
+                    && seq > self.last_input
+                {
                     self.last_input = seq;
                     agent.push(seq, line, &mut self.spool);
                 }
@@ -217,31 +239,43 @@ impl Keeper {
     }
 
     fn hear_signals(&mut self, ready: &Ready) {
-        if has_fired(&self.terminated, ready) {
+        if take_signal(&self.terminated, ready) {
             self.release();
         }
-        has_fired(&self.child_ended, ready);
+        // This signal only has to end the sleep. The child is reaped when the agent is tended.
+        take_signal(&self.child_ended, ready);
     }
 
     fn tend_agent(&mut self, ready: &Ready) {
         let has_room = self.has_room();
-        self.agent = self.agent.take().and_then(|agent| agent.tend(&mut self.spool, has_room, ready));
+        if let Some(agent) = self.agent.take() {
+            self.agent = agent.tend(&mut self.spool, has_room, ready);
+        }
         self.spool.flush();
     }
 
     /// Tells the hub of new output, or sees to it that there is a hub.
-    fn keep_in_touch(&mut self) {
-        if let Some(hub) = self.peers.iter_mut().find(|peer| peer.is_hub) {
-            self.revival = None;
-            if self.announced < self.spool.end && hub.is_flushed() {
-                self.announced = self.spool.end;
-                hub.send(&FromKeeper::Spooled(self.announced));
-            }
-            return;
+    fn notify_or_revive_hub(&mut self) {
+        let Some(hub) = self.peers.iter_mut().find(|peer| peer.is_hub) else {
+            return self.revive_hub();
+        };
+        self.revival = None;
+        if self.announced < self.spool.end && hub.is_flushed() {
+            self.announced = self.spool.end;
+            hub.send(&FromKeeper::Spooled(self.announced));
         }
-        let (at, tries) = *self.revival.get_or_insert((Instant::now(), 0));
-        if self.released || at > Instant::now() || (self.env.is_none() && !self.peers.is_empty()) {
-            self.revival.take_if(|_| self.released || self.env.is_none());
+    }
+
+    /// Starts a hub if a try is due. The pause between tries doubles each time.
+    fn revive_hub(&mut self) {
+        let Revival { next_try, tries } = *self.revival.get_or_insert(Revival { next_try: Instant::now(), tries: 0 });
+        let is_launched = self.env.is_some();
+        let is_too_early = next_try > Instant::now();
+        let may_yet_be_launched = !is_launched && !self.peers.is_empty();
+        if self.released || is_too_early || may_yet_be_launched {
+            if self.released || !is_launched {
+                self.revival = None;
+            }
             return;
         }
         // Without its home, or with nothing left to keep, a keeper has no reason to wait for a hub that does not come.
@@ -249,7 +283,8 @@ impl Keeper {
             return self.release();
         }
         launcher::revive(&self.home);
-        self.revival = Some((Instant::now() + Duration::from_millis(50 << tries.min(9)), tries + 1));
-        self.released = self.env.is_none();
+        let pause = Duration::from_millis(50 << tries.min(9));
+        self.revival = Some(Revival { next_try: Instant::now() + pause, tries: tries + 1 });
+        self.released = !is_launched;
     }
 }

@@ -48,8 +48,8 @@ impl Tree {
         self.terminate_at.map(|at| at.max(Instant::now() + RECHECK))
     }
 
-    /// Reaps and signals as is due. Once nothing is left, gives how the root ended.
-    pub fn tend(&mut self) -> Option<String> {
+    /// Collects the children that have ended. If the root is among them, the rest of the tree is due to end.
+    fn reap(&mut self) {
         while let Ok(status @ (WaitStatus::Exited(..) | WaitStatus::Signaled(..))) =
             waitpid(None, Some(WaitPidFlag::WNOHANG))
         {
@@ -65,6 +65,11 @@ impl Tree {
             self.succeeded = matches!(status, WaitStatus::Exited(_, 0));
             self.end_in(Duration::ZERO);
         }
+    }
+
+    /// Reaps children and sends the signals that are due. Once nothing is left, it gives how the root ended.
+    pub fn tend(&mut self) -> Option<String> {
+        self.reap();
         if self.succeeded && self.spares_leftovers {
             return self.ending.take();
         }
@@ -79,7 +84,10 @@ impl Tree {
             }
         }
         // A process that this user may not kill must not keep the session stopping for ever.
-        let ending = self.ending.take_if(|_| left.is_empty() || overdue >= 2 * GRACE)?;
+        if !left.is_empty() && overdue < 2 * GRACE {
+            return None;
+        }
+        let ending = self.ending.take()?;
         // Where orphans cannot be adopted, the process group is the only trace of them.
         let _ = killpg(self.root, Signal::SIGKILL);
         Some(ending)

@@ -75,8 +75,8 @@ impl Tool for Signal {
     fn call(self, client: &Client) -> Result<Answered> {
         let status = self.status.parse().ok().filter(|status: &Status| status.can_be_stated());
         let status = status.ok_or_else(|| Error::usage("status is one of: done, review, question, failed"))?;
-        let stated =
-            Stated { status, summary: self.summary, verdict: parsed(self.verdict.filter(|word| !word.is_empty()))? };
+        let verdict = parsed(self.verdict.filter(|word| !word.is_empty()))?;
+        let stated = Stated { status, summary: self.summary, verdict };
         client.signal(self.nonce.parse().map_err(Error::usage)?, &stated)?;
         Answered::new(stated)
     }
@@ -117,14 +117,13 @@ impl Tool for Send {
             (false, false) => Manner::Plain,
         };
         let Self { session: name, text, task, thread, id, .. } = self;
-        let (class, wait, until) = (parsed(self.class)?, self.wait.unwrap_or(true), deadline(self.timeout));
+        let class = parsed(self.class)?;
+        let wait = self.wait.unwrap_or(true);
+        let until = deadline(self.timeout);
         let send = wire::SendMessage { name, text, manner, task, class, thread, id, wait, until, ..Default::default() };
-        let (sent, call) = client.send(send, |progress| {
-            Ok(if matches!(progress, Progress::Stuck(_) | Progress::Behind(_)) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            })
+        let (sent, call) = client.send(send, |progress| match progress {
+            Progress::Stuck(_) | Progress::Behind(_) => Ok(ControlFlow::Break(())),
+            _ => Ok(ControlFlow::Continue(())),
         })?;
         Ok(Answered {
             advice: sent.result.as_deref().and_then(advice),
@@ -153,14 +152,14 @@ pub struct Inbox {
 
 impl Tool for Inbox {
     fn call(self, client: &Client) -> Result<Answered> {
-        let (thread, message, until) = (self.thread.clone(), parsed(self.message)?, deadline(self.timeout));
-        let mut call = client.open(Request::Inbox(wire::InboxQuery {
-            thread,
-            message,
+        let query = wire::InboxQuery {
+            thread: self.thread.clone(),
+            message: parsed(self.message)?,
             wait: self.wait,
-            until,
+            until: deadline(self.timeout),
             ..Default::default()
-        }))?;
+        };
+        let mut call = client.open(Request::Inbox(query))?;
         let page = match call.next_mail() {
             Err(error) if error.code == Code::Timeout => {
                 let advice = Some("No message has come yet. Call `inbox` with wait again, or end your turn.".into());
@@ -174,8 +173,8 @@ impl Tool for Inbox {
             return Ok(Answered { to_confirm: Some(call), ..Answered::new(digest)? });
         }
         // One page is all that a model should be handed at once. The rest stays unread.
-        let advice =
-            (!page.is_empty() && call.next_mail()?.is_some()).then(|| "More is unread: call `inbox` again.".into());
+        let has_more = !page.is_empty() && call.next_mail()?.is_some();
+        let advice = if has_more { Some("More is unread: call `inbox` again.".into()) } else { None };
         call.unread = page.iter().map(|message| message.id).collect();
         Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(page)? })
     }
@@ -219,21 +218,23 @@ pub struct New {
     tags: BTreeMap<String, String>,
 }
 
+/// Gives the directory of the calling session, or an empty path if the caller is no session. The hub is asked, since an
+/// agent may start its MCP servers anywhere, and with next to no environment.
+fn callers_directory(client: &Client) -> Result<PathBuf> {
+    let Some(name) = client.ask::<Option<String>>(Request::Identify)? else {
+        return Ok(PathBuf::new());
+    };
+    let details: wire::Details = client.ask(Request::Show { name })?;
+    Ok(details.session.cwd)
+}
+
 impl Tool for New {
     fn call(self, client: &Client) -> Result<Answered> {
         if self.base.is_some() && !self.worktree {
             return Err(Error::usage("base is where a worktree starts: give worktree too"));
         }
         let until = deadline(None);
-        // An agent may start its MCP servers anywhere, and with next to no environment.
-        let own = client
-            .ask::<Option<String>>(Request::Identify)?
-            .map(|name| client.ask::<wire::Details>(Request::Show { name }));
-        let cwd = own
-            .transpose()?
-            .map(|own| own.session.cwd)
-            .unwrap_or_default()
-            .join(self.cwd.unwrap_or_else(|| ".".into()));
+        let cwd = callers_directory(client)?.join(self.cwd.unwrap_or_else(|| ".".into()));
         let cwd =
             cwd.canonicalize().map_err(|error| Error::usage(format!("cannot work in {}: {error}", cwd.display())))?;
         let name = self.name;
@@ -258,11 +259,12 @@ impl Tool for New {
         };
         match client.new_session(new, until, |_| {}) {
             Ok(started) => Answered::new(started.session),
-            Err(error) if error.code != Code::Timeout => Err(error),
-            _ => {
+            Err(error) if error.code == Code::Timeout => {
                 let advice = Some(format!("{name} is still starting, and has its task. Call `harvest` with wait."));
-                Ok(Answered { advice, ..Answered::new(client.ask::<wire::Details>(Request::Show { name })?.session)? })
+                let details: wire::Details = client.ask(Request::Show { name })?;
+                Ok(Answered { advice, ..Answered::new(details.session)? })
             }
+            Err(error) => Err(error),
         }
     }
 }
@@ -296,7 +298,8 @@ impl Tool for Harvest {
         } else {
             WaitFor::Nothing
         };
-        let (message, until) = (parsed(self.message)?, deadline(self.timeout));
+        let message = parsed(self.message)?;
+        let until = deadline(self.timeout);
         let query =
             wire::Harvest { names: self.sessions, message, wait, since: self.since, until, ..Default::default() };
         let (harvested, call) = client.harvest(query, |_| {})?;

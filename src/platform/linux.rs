@@ -19,7 +19,9 @@ pub fn own_executable() -> PathBuf {
 }
 
 pub fn name_process(name: &str) {
-    let _ = CString::new(name).map(|name| prctl::set_name(&name));
+    if let Ok(name) = CString::new(name) {
+        let _ = prctl::set_name(&name);
+    }
 }
 
 /// Makes this process the parent of any descendant that detaches itself, so that none can slip out of its tree.
@@ -71,16 +73,19 @@ pub fn marked(variable: &str, value: &OsStr) -> Vec<Pid> {
 /// Gives back the disk space of a file's first `length` bytes, where the file system can.
 pub fn free_range(file: &File, length: u64) {
     let hole = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
-    let _ = length.try_into().map(|length| fallocate(file, hole, 0, length));
+    if let Ok(length) = length.try_into() {
+        let _ = fallocate(file, hole, 0, length);
+    }
 }
 
 /// A socket's address holds about a hundred bytes, which a deep home passes.
 pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-    match path.parent().zip(path.file_name()).filter(|_| path.as_os_str().len() > 100) {
-        Some((folder, name)) => {
-            let folder = File::open(folder)?;
-            use_it(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
-        }
-        None => use_it(path),
+    if path.as_os_str().len() > 100
+        && let Some(folder) = path.parent()
+        && let Some(name) = path.file_name()
+    {
+        let folder = File::open(folder)?;
+        return use_it(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name));
     }
+    use_it(path)
 }

@@ -30,6 +30,7 @@ pub const HUB_NAME: &str = "lanemux-hub";
 pub const KEEPER_NAME: &str = "lanemux-keeper";
 pub const ENV_HOLDER_NAME: &str = "lanemux-env";
 pub const STANDBY_NAME: &str = "lanemux-standby";
+const BOUNDARY_NAMES: [&str; 4] = [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME, STANDBY_NAME];
 
 pub struct Process {
     pub name: String,
@@ -39,13 +40,14 @@ pub struct Process {
 
 impl Process {
     pub fn is_boundary(&self) -> bool {
-        [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME, STANDBY_NAME].contains(&self.name.as_str())
+        BOUNDARY_NAMES.contains(&self.name.as_str())
     }
 }
 
 /// The live processes below `root`, short of any hub or keeper.
 pub fn descendants(root: Pid) -> Vec<Pid> {
-    let (mut found, mut unvisited) = (Vec::new(), children(root));
+    let mut found = Vec::new();
+    let mut unvisited = children(root);
     while let Some(pid) = unvisited.pop() {
         if process(pid).is_some_and(|process| !process.zombie && !process.is_boundary()) {
             found.push(pid);
@@ -56,17 +58,26 @@ pub fn descendants(root: Pid) -> Vec<Pid> {
 }
 
 /// The hub or keeper that a process runs under, if the system can tell.
-pub fn boundary_above(pid: Pid) -> Option<Pid> {
-    let mut line =
-        std::iter::successors(process(pid).map(|own| (pid, own)), |(_, own)| Some((own.parent, process(own.parent)?)));
-    line.find(|(_, process)| process.is_boundary()).map(|(pid, _)| pid)
+pub fn boundary_above(mut pid: Pid) -> Option<Pid> {
+    loop {
+        let current = process(pid)?;
+        if current.is_boundary() {
+            return Some(pid);
+        }
+        pid = current.parent;
+    }
 }
 
-/// An exiting process closes its sockets a moment before it is gone.
+/// Waits some seconds at most for a hub or keeper to be gone, since it closes its sockets a moment before that.
 pub fn await_exit(pid: u32) {
     let is_there =
         || process(Pid::from_raw(pid as i32)).is_some_and(|process| process.is_boundary() && !process.zombie);
-    (0..5000).take_while(|_| is_there()).for_each(|_| std::thread::sleep(std::time::Duration::from_millis(1)));
+    for _ in 0..5000 {
+        if !is_there() {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
 }
 
 pub fn nobody_listens(error: &io::Error) -> bool {
@@ -92,7 +103,8 @@ pub fn own_session(command: &mut Command) -> &mut Command {
                 signal(ignored, SigHandler::SigDfl)?;
             }
             SigSet::empty().thread_set_mask()?;
-            Ok(setsid().map(drop)?)
+            setsid()?;
+            Ok(())
         })
     }
 }
@@ -119,16 +131,18 @@ pub fn take_inheritance() -> io::Result<(OwnedFd, OwnedFd)> {
         // SAFETY: nothing in this process owns these yet.
         unsafe { nix::libc::close(fd) };
     }
-    let taken = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    let stdin = io::stdin().as_fd().try_clone_to_owned()?;
+    let stdout = io::stdout().as_fd().try_clone_to_owned()?;
     let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
     nix::unistd::dup2_stdin(&null)?;
     nix::unistd::dup2_stdout(&null)?;
-    Ok(taken)
+    Ok((stdin, stdout))
 }
 
 pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {
     let flags = OFlag::from_bits_retain(fcntl(&fd, FcntlArg::F_GETFL)?);
-    Ok(fcntl(&fd, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK)).map(drop)?)
+    fcntl(&fd, FcntlArg::F_SETFL(flags | OFlag::O_NONBLOCK))?;
+    Ok(())
 }
 
 pub fn set_blocking(fd: impl AsFd) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use nix::unistd::Pid;
 
-use super::{HUB_NAME, KEEPER_NAME, Process};
+use super::{BOUNDARY_NAMES, Process};
 
 pub fn own_executable() -> PathBuf {
     std::env::current_exe().unwrap_or_else(|_| "lanemux".into())
@@ -34,7 +34,7 @@ pub fn process(pid: Pid) -> Option<Process> {
     let mut fields = line.split_whitespace();
     let parent = Pid::from_raw(fields.next()?.parse().ok()?);
     let zombie = fields.next()?.starts_with('Z');
-    let name = fields.next().filter(|name| [HUB_NAME, KEEPER_NAME].contains(name)).unwrap_or_default();
+    let name = fields.next().filter(|name| BOUNDARY_NAMES.contains(name)).unwrap_or_default();
     Some(Process { name: name.into(), parent, zombie })
 }
 

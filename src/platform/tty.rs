@@ -32,8 +32,10 @@ pub fn spawn(mut command: Command, size: Size) -> io::Result<(File, u32)> {
     command.stdin(pty.slave.try_clone()?).stdout(pty.slave.try_clone()?).stderr(pty.slave);
     // SAFETY: `ioctl` is async-signal-safe.
     unsafe {
-        super::own_session(&mut command)
-            .pre_exec(|| Ok(Errno::result(libc::ioctl(0, libc::TIOCSCTTY as _, 0)).map(drop)?));
+        super::own_session(&mut command).pre_exec(|| {
+            Errno::result(libc::ioctl(0, libc::TIOCSCTTY as _, 0))?;
+            Ok(())
+        });
     }
     Ok((pty.master.into(), command.spawn()?.id()))
 }
@@ -64,7 +66,8 @@ pub fn send(socket: &UnixStream, terminal: &File) -> io::Result<()> {
 
 /// Reads a few bytes, and gives the terminal if one came with them.
 pub fn receive(socket: &UnixStream) -> io::Result<Option<File>> {
-    let (mut bytes, mut space) = ([0; 64], nix::cmsg_space!(RawFd));
+    let mut bytes = [0; 64];
+    let mut space = nix::cmsg_space!(RawFd);
     let mut buffers = [IoSliceMut::new(&mut bytes)];
     let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
     if message.bytes == 0 {
@@ -75,6 +78,8 @@ pub fn receive(socket: &UnixStream) -> io::Result<Option<File>> {
     let files: Vec<_> = files.into_iter().map(|fd| unsafe { File::from_raw_fd(fd) }).collect();
     let terminal = files.into_iter().next();
     // The keeper starts hubs, which must not hold it open.
-    terminal.iter().try_for_each(|file| fcntl(file, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC)).map(drop))?;
+    if let Some(terminal) = &terminal {
+        fcntl(terminal, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
     Ok(terminal)
 }

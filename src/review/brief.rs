@@ -43,11 +43,13 @@ impl Brief {
     pub fn write(change: Change, focus: Option<String>, shield: &Shield) -> Result<Self> {
         let (diff, is_escaped) = legible(&change.patch()?);
         let mut parts = vec![TASK.to_owned()];
-        parts.extend(focus.iter().map(|focus| format!("Whoever asked for the review adds:\n{focus}")));
-        parts.push(change.base.as_ref().map_or_else(
-            || "The repository has no commits yet, so every file is new.".into(),
-            |base| format!("The change is everything from commit {base} to HEAD."),
-        ));
+        if let Some(focus) = &focus {
+            parts.push(format!("Whoever asked for the review adds:\n{focus}"));
+        }
+        match &change.base {
+            Some(base) => parts.push(format!("The change is everything from commit {base} to HEAD.")),
+            None => parts.push("The repository has no commits yet, so every file is new.".into()),
+        }
         if shield.has_effect {
             parts.push(SHIELDED.into());
         }
@@ -87,15 +89,16 @@ fn fenced(language: &str, text: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
-/// Every byte as text that shows, and whether any had to be spelt out for that. The ends of Windows lines stay.
+/// Turns every byte into visible text, and says whether any had to be escaped. Windows line endings are kept.
 fn legible(bytes: &[u8]) -> (String, bool) {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for (at, c) in chunk.valid().char_indices() {
             let is_hidden = acts_on_terminal(c) || matches!(c, '\u{2028}' | '\u{2029}');
-            match is_hidden && !chunk.valid()[at..].starts_with("\r\n") {
-                true => text.extend(c.escape_unicode()),
-                false => text.push(c),
+            if is_hidden && !chunk.valid()[at..].starts_with("\r\n") {
+                text.extend(c.escape_unicode());
+            } else {
+                text.push(c);
             }
         }
         for byte in chunk.invalid() {

@@ -25,9 +25,11 @@ impl Ledger for Store {
 
     fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
         self.must_sync.set(true);
-        let (id, session, about) = (signed(message.id.0), signed(message.session.0), message.about);
-        let (place, priority, about) =
-            (message.place.word(), message.priority as u8, about.map(|about| signed(about.message.0)));
+        let id = signed(message.id.0);
+        let session = signed(message.session.0);
+        let place = message.place.word();
+        let priority = message.priority as u8;
+        let about = message.about.map(|about| signed(about.message.0));
         let row = (id, session, place, priority, message.is_from_peer(), about, key, json(message)?);
         self.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?)", row)?;
         self.run("INSERT INTO texts VALUES (?, ?)", (id, text))
@@ -74,15 +76,17 @@ impl Ledger for Store {
 
     fn add_event(&self, session: SessionId, mut event: Event) -> Result<Seq> {
         event.seq = self.next(EVENT_COUNTER)?;
-        event.result.iter_mut().for_each(|result| result.seq = Some(event.seq));
+        if let Some(result) = &mut event.result {
+            result.seq = Some(event.seq);
+        }
         let row = (signed(event.seq), signed(session.0), event.at.0, json(&event)?);
-        self.run("INSERT INTO events VALUES (?, ?, ?, ?)", row).map(|()| event.seq)
+        self.run("INSERT INTO events VALUES (?, ?, ?, ?)", row)?;
+        Ok(event.seq)
     }
 
     fn result(&self, seq: Seq) -> Result<Option<TurnResult>> {
-        Ok(self
-            .one_json::<Event>("SELECT body FROM events WHERE seq = ?", [signed(seq)])?
-            .and_then(|event| event.result))
+        let event: Option<Event> = self.one_json("SELECT body FROM events WHERE seq = ?", [signed(seq)])?;
+        Ok(event.and_then(|event| event.result))
     }
 
     fn add_record(&self, session: SessionId, run: Option<RunId>, at: Time, piece: &Piece) -> Result<Seq> {
@@ -107,7 +111,7 @@ impl Ledger for Store {
 }
 
 impl Store {
-    /// In the order in which they would run.
+    /// Lists the messages in the order in which they would run.
     pub fn message_ids(&self, session: SessionId, place: Place) -> Result<Vec<MessageId>> {
         let sql = "SELECT id FROM messages WHERE session = ? AND place = ? ORDER BY lane, id";
         self.all(sql, (signed(session.0), place.word()), |row| number(row, 0).map(MessageId))

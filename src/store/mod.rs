@@ -67,7 +67,8 @@ impl Store {
         self.batch("PRAGMA locking_mode = EXCLUSIVE")?;
         let version: usize = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
         let Some(due) = MIGRATIONS.get(version..) else {
-            let (path, known) = (self.path.display(), MIGRATIONS.len());
+            let path = self.path.display();
+            let known = MIGRATIONS.len();
             let newer = format!("{path} has format {version}, from a newer lanemux; this one knows up to {known}");
             return Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"));
         };
@@ -108,17 +109,25 @@ impl Store {
         self.run("COMMIT", [])
     }
 
-    /// Makes the last commit survive the machine's death, if it holds what must.
+    /// Makes the last commit survive the machine's death, if it included a write that must survive it.
     pub fn sync(&self) -> Result<()> {
-        let wal = self.wal.as_ref().filter(|_| self.must_sync.take());
-        wal.map_or(Ok(()), File::sync_data).context(format_args!("sync {}", self.path.display()))
+        if let Some(wal) = &self.wal
+            && self.must_sync.take()
+        {
+            wal.sync_data().context(format_args!("sync {}", self.path.display()))?;
+        }
+        Ok(())
     }
 
     /// A job for another thread, which leaves the next checkpoint little to wait for. It opens the log anew, so that a
     /// failure is still reported to the syncs that count.
     pub fn sync_ahead(&self) -> impl FnOnce() + use<> {
         let wal = wal_of(&self.path);
-        move || _ = File::open(wal).and_then(|wal| wal.sync_data())
+        move || {
+            if let Ok(wal) = File::open(wal) {
+                let _ = wal.sync_data();
+            }
+        }
     }
 
     pub fn rollback(&self) {
@@ -135,14 +144,16 @@ impl Store {
     }
 
     pub fn purge_session(&self, id: SessionId) -> Result<()> {
-        [
+        let statements = [
             "DELETE FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?)",
             "DELETE FROM messages WHERE session = ?",
             "DELETE FROM log WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
-        ]
-        .iter()
-        .try_for_each(|sql| self.run(sql, [id.0 as i64]))
+        ];
+        for sql in statements {
+            self.run(sql, [id.0 as i64])?;
+        }
+        Ok(())
     }
 
     pub fn receipt<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
@@ -168,7 +179,11 @@ impl Store {
 
     fn next(&self, counter: &'static str) -> Result<u64> {
         let advanced = self.counters.borrow().get(counter).copied();
-        let next = advanced.map_or_else(|| self.counter(counter), Ok)? + 1;
+        let last = match advanced {
+            Some(last) => last,
+            None => self.counter(counter)?,
+        };
+        let next = last + 1;
         self.counters.borrow_mut().insert(counter, next);
         Ok(next)
     }
@@ -186,7 +201,9 @@ impl Store {
     }
 
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
-        self.check(self.db.prepare_cached(sql).and_then(|mut statement| statement.execute(params)).map(drop))
+        let mut statement = self.check(self.db.prepare_cached(sql))?;
+        self.check(statement.execute(params))?;
+        Ok(())
     }
 
     fn one<T>(
@@ -195,14 +212,15 @@ impl Store {
         params: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        self.check(self.db.prepare_cached(sql).and_then(|mut statement| statement.query_row(params, read).optional()))
+        let mut statement = self.check(self.db.prepare_cached(sql))?;
+        self.check(statement.query_row(params, read).optional())
     }
 
     fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
         self.page(sql, params, usize::MAX, read, |_| 0)
     }
 
-    /// Rows until their sizes add up to `bytes`.
+    /// Reads rows until their sizes add up to `bytes`.
     fn page<T>(
         &self,
         sql: &str,
@@ -212,7 +230,8 @@ impl Store {
         size: impl Fn(&T) -> usize,
     ) -> Result<Vec<T>> {
         let mut statement = self.check(self.db.prepare_cached(sql))?;
-        let (mut page, mut total) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut total = 0;
         for row in self.check(statement.query_map(params, read))? {
             let row = self.check(row)?;
             total += size(&row);

@@ -17,9 +17,10 @@ impl Store {
     }
 
     pub fn delete_run(&self, run: RunId) -> Result<()> {
-        ["DELETE FROM runs WHERE id = ?", "DELETE FROM outbox WHERE run = ?", "DELETE FROM calls WHERE run = ?"]
-            .iter()
-            .try_for_each(|sql| self.run(sql, [signed(run.0)]))
+        let id = signed(run.0);
+        self.run("DELETE FROM runs WHERE id = ?", [id])?;
+        self.run("DELETE FROM outbox WHERE run = ?", [id])?;
+        self.run("DELETE FROM calls WHERE run = ?", [id])
     }
 
     pub fn post(&self, run: RunId, seq: u64, frame: &impl Serialize) -> Result<()> {

@@ -63,7 +63,7 @@ impl Store {
         Ok(seq as Seq)
     }
 
-    /// About `bytes` more of what the agent said in a turn, or in none. Each of its messages starts a line.
+    /// Reads about `bytes` more of what the agent said in a turn, or outside any. Each of its messages starts a line.
     pub fn read_reply(
         &self,
         session: SessionId,
@@ -96,12 +96,12 @@ impl Store {
         Ok(self.one(sql, (signed(session.0), signed(turn)), |row| number(row, 0))?.unwrap_or(0))
     }
 
-    /// About `bytes` of records after `after`, piece by piece.
+    /// Reads about `bytes` of the records after `after`, without joining their pieces.
     pub fn pieces(&self, session: SessionId, turn: Option<u64>, after: Seq, bytes: usize) -> Result<Vec<Record>> {
         Ok(self.rows(session, turn, (after, Seq::MAX), "", bytes)?.into_iter().map(|row| row.record).collect())
     }
 
-    /// About `bytes` of the records that began in this range, each as it was at the range's end.
+    /// Reads about `bytes` of the records that began in this range, each as it was at the range's end.
     pub fn records(
         &self,
         session: SessionId,
@@ -109,14 +109,16 @@ impl Store {
         range: (Seq, Seq),
         bytes: usize,
     ) -> Result<Vec<Record>> {
-        let (mut records, mut total) = (Vec::new(), 0);
+        let mut records = Vec::new();
+        let mut total = 0;
         for Stored { mut record, strand, bytes: size } in self.rows(session, turn, range, "AND NOT continues", bytes)? {
             total += size;
-            let sql = format!("{COLUMNS} WHERE continues AND strand = ? AND seq <= ? ORDER BY seq");
-            let later = strand.map(|strand| self.all(&sql, (strand, signed(range.1)), stored)).transpose()?;
-            for piece in later.into_iter().flatten() {
-                total += piece.bytes;
-                record.entry.continue_with(piece.record.entry);
+            if let Some(strand) = strand {
+                let sql = format!("{COLUMNS} WHERE continues AND strand = ? AND seq <= ? ORDER BY seq");
+                for piece in self.all(&sql, (strand, signed(range.1)), stored)? {
+                    total += piece.bytes;
+                    record.entry.continue_with(piece.record.entry);
+                }
             }
             records.push(record);
             if total >= bytes {
@@ -131,11 +133,13 @@ impl Store {
         session: SessionId,
         turn: Option<u64>,
         range: (Seq, Seq),
-        and: &str,
+        extra_condition: &str,
         bytes: usize,
     ) -> Result<Vec<Stored>> {
         let turn_is = if turn.is_some() { "turn = ?2" } else { "?2 IS NULL" };
-        let sql = format!("{COLUMNS} WHERE session = ?1 AND {turn_is} AND seq > ?3 AND seq <= ?4 {and} ORDER BY seq");
+        let sql = format!(
+            "{COLUMNS} WHERE session = ?1 AND {turn_is} AND seq > ?3 AND seq <= ?4 {extra_condition} ORDER BY seq"
+        );
         let params = (signed(session.0), turn.map(signed), signed(range.0), signed(range.1));
         self.page(&sql, params, bytes, stored, |row| row.bytes)
     }

@@ -6,7 +6,7 @@ use crate::error::{Code, Error, Result};
 use crate::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
 use crate::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
 
-fn whose(call: &Connection, name: Option<&str>) -> Result<SessionId> {
+fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
     match name {
         Some(name) => call.hub.find(name),
         None => call.caller.session().ok_or_else(|| {
@@ -17,9 +17,10 @@ fn whose(call: &Connection, name: Option<&str>) -> Result<SessionId> {
 }
 
 pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
-    let (hub, id) = (call.hub.clone(), whose(call, query.name.as_deref())?);
-    let reads = call.caller == Caller::Agent(id) && !query.peek;
-    if reads && query.wait {
+    let hub = call.hub.clone();
+    let id = inbox_owner(call, query.name.as_deref())?;
+    let marks_read = call.caller == Caller::Agent(id) && !query.peek;
+    if marks_read && query.wait {
         hub.change(|step| call.wait_on(step, Awaited::Mail))?;
     }
     let mut changes = hub.watch(id);
@@ -30,7 +31,8 @@ pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
             hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))?;
         if !hidden {
             let wanted = |message: &Message| query.thread.as_ref().is_none_or(|thread| *thread == message.thread);
-            given |= pages(call, mail(call, id, &query)?, wanted, reads).await?;
+            let ids = mail_ids(call, id, &query)?;
+            given |= send_pages(call, ids, wanted, marks_read).await?;
         }
         if given || hidden || !query.wait {
             return call.reply(Vec::<MessageView>::new()).await;
@@ -41,17 +43,20 @@ pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
     }
 }
 
-fn mail(call: &Connection, id: SessionId, query: &InboxQuery) -> Result<Vec<MessageId>> {
+fn mail_ids(call: &Connection, id: SessionId, query: &InboxQuery) -> Result<Vec<MessageId>> {
     let store = &call.hub.store;
     let mut ids = Vec::new();
     if let Some(one) = query.message {
         let found = store.find_message(one)?.filter(|message| message.session == id && message.is_mail());
-        ids.push(
-            found.ok_or_else(|| Error::new(Code::MessageNotFound, format!("there is no {one} in that inbox")))?.id,
-        );
+        let Some(message) = found else {
+            return Err(Error::new(Code::MessageNotFound, format!("there is no {one} in that inbox")));
+        };
+        ids.push(message.id);
     } else {
-        for place in [Place::Fresh, Place::Announced].into_iter().chain(query.all.then_some(Place::Read)) {
-            ids.extend(store.message_ids(id, place)?);
+        ids.extend(store.message_ids(id, Place::Fresh)?);
+        ids.extend(store.message_ids(id, Place::Announced)?);
+        if query.all {
+            ids.extend(store.message_ids(id, Place::Read)?);
         }
     }
     ids.retain(|id| Some(*id) > query.after);
@@ -59,29 +64,36 @@ fn mail(call: &Connection, id: SessionId, query: &InboxQuery) -> Result<Vec<Mess
     Ok(ids)
 }
 
-/// Says whether there was anything to give.
-async fn pages(
+/// Sends the wanted messages in pages, and says whether there were any.
+async fn send_pages(
     call: &mut Connection,
     ids: Vec<MessageId>,
     wanted: impl Fn(&Message) -> bool,
-    reads: bool,
+    marks_read: bool,
 ) -> Result<bool> {
     let hub = call.hub.clone();
-    let (mut ids, mut given) = (ids.into_iter().peekable(), false);
+    let mut ids = ids.into_iter().peekable();
+    let mut given = false;
     while ids.peek().is_some() {
-        let (mut page, mut bytes) = (Vec::new(), 0);
-        while let Some(id) = ids.next_if(|_| bytes < PAGE_BYTES) {
+        let mut page = Vec::new();
+        let mut bytes = 0;
+        while bytes < PAGE_BYTES
+            && let Some(id) = ids.next()
+        {
             bytes += 256;
             if let Some(message) = hub.store.find_message(id)?.filter(&wanted) {
                 let view = Core::message_view(&hub.store, &message)?;
-                bytes += message.bytes
-                    + view.result.as_ref().and_then(|result| result.reply.as_ref()).map_or(0, String::len);
+                let reply = view.result.as_ref().and_then(|result| result.reply.as_ref());
+                bytes += message.bytes + reply.map_or(0, String::len);
                 page.push(view);
             }
         }
         if !page.is_empty() {
             given = true;
-            call.unread(page.iter().filter(|view| reads && !view.read).map(|view| view.id).collect()).await?;
+            if marks_read {
+                let unread = page.iter().filter(|view| !view.read).map(|view| view.id).collect();
+                call.unread(unread).await?;
+            }
             call.reply(page).await?;
         }
         tokio::task::yield_now().await;
@@ -90,16 +102,18 @@ async fn pages(
 }
 
 pub async fn queue(call: &mut Connection, name: &str) -> Result<()> {
-    let (store, id) = (&call.hub.store, call.hub.find(name)?);
+    let store = &call.hub.store;
+    let id = call.hub.find(name)?;
     let ids = [store.message_ids(id, Place::Queued)?, store.message_ids(id, Place::Held)?].concat();
-    pages(call, ids, Message::is_waiting, false).await?;
+    send_pages(call, ids, Message::is_waiting, false).await?;
     call.reply(Vec::<MessageView>::new()).await
 }
 
 pub async fn digest(call: &mut Connection, name: Option<String>, thread: Option<String>, dry_run: bool) -> Result<()> {
-    let id = whose(call, name.as_deref())?;
+    let id = inbox_owner(call, name.as_deref())?;
     let make = |step: &mut Step| {
-        step.offer_env(call.caller, id, call.env.as_ref().filter(|_| !dry_run))?;
+        let env = if dry_run { None } else { call.env.as_ref() };
+        step.offer_env(call.caller, id, env)?;
         step.digest(call.caller, id, thread.as_deref(), dry_run)
     };
     let owns = call.caller == Caller::Agent(id);

@@ -12,16 +12,18 @@ mod streams;
 
 use tokio::sync::watch;
 
+use super::Hub;
 use super::connection::Connection;
 use crate::error::Result;
 use crate::time::Time;
-use crate::wire::Request;
+use crate::wire::{Pending, Request};
 
 /// The size of a page of a long answer.
 const PAGE_BYTES: usize = 128 << 10;
 
 pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
-    let (hub, caller) = (call.hub.clone(), call.caller);
+    let hub = call.hub.clone();
+    let caller = call.caller;
     match request {
         Request::Create(new) => new::create(call, *new).await,
         Request::New(old) => new::create_as_0_1(call, *old).await,
@@ -48,18 +50,18 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::HubRestart => hub::restart(call).await,
         Request::HubStop | Request::Lifeline => Ok(()),
         Request::Show { name } => {
-            call.reply(hub.read(|core, now| core.find(&name).map(|found| core.details(found, now)))?).await
+            let details = hub.read(|core, now| core.find(&name).map(|found| core.details(found, now)))?;
+            call.reply(details).await
         }
         Request::Identify => {
-            call.reply(caller.session().map(|own| hub.view(own)).transpose()?.map(|own| own.name)).await
+            let name = match caller.session() {
+                Some(own) => Some(hub.view(own)?.name),
+                None => None,
+            };
+            call.reply(name).await
         }
         Request::Pending { name } => {
-            let only = name.map(|name| hub.find(&name)).transpose()?;
-            let mut pending: Vec<_> = hub.read(|core, _| {
-                let sessions = core.sessions().filter(|session| only.is_none_or(|id| id == session.id));
-                sessions.flat_map(|session| session.requests().cloned()).collect()
-            });
-            pending.sort_by_key(|request| request.id);
+            let pending = pending_requests(&hub, name.as_deref())?;
             call.reply(pending).await
         }
         Request::Answer { name, id, choice } => {
@@ -84,6 +86,17 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
             call.reply(hub.view(id)?).await
         }
     }
+}
+
+/// Lists the open requests of the named session, or of all sessions, in the order of their ids.
+fn pending_requests(hub: &Hub, name: Option<&str>) -> Result<Vec<Pending>> {
+    let only = name.map(|name| hub.find(name)).transpose()?;
+    let mut pending: Vec<_> = hub.read(|core, _| {
+        let sessions = core.sessions().filter(|session| only.is_none_or(|id| id == session.id));
+        sessions.flat_map(|session| session.requests().cloned()).collect()
+    });
+    pending.sort_by_key(|request| request.id);
+    Ok(pending)
 }
 
 /// Waits for a change, and gives false if `until` comes first.

@@ -11,38 +11,54 @@ use crate::wire::{Delivery, MessageId, Progress, SendMessage};
 
 pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
     let hub = call.hub.clone();
-    // The wait begins in the step that accepts the message, so that a deadlock refuses it whole.
-    let wait = |step: &mut Step, id| match hub.store.message(id)? {
-        message if send.wait && !message.is_mail() => call.wait_on(step, Awaited::All(vec![(message.session, id)])),
-        _ => Ok(()),
-    };
-    let accept = |step: &mut Step| {
-        step.offer_env(call.caller, step.core().find(&send.name)?.id, call.env.as_ref())?;
-        let id = step.send(call.caller, &send)?;
-        wait(step, id).map(|()| id)
-    };
-    let mut is_repeat = true;
-    let id = match send.accepted {
-        Some(id) => id,
-        None => call.once(|step| accept(step).inspect(|_| is_repeat = false))?,
-    };
-    if is_repeat {
-        let session = hub.store.message(id)?.session;
-        hub.change(|step| {
-            step.offer_env(call.caller, session, call.env.as_ref())?;
-            wait(step, id)
-        })?;
-    }
-
+    let id = accept(call, &send)?;
     let (message, delivery) = delivered(&hub, id, send.until).await?;
     if message.steer_only && delivery != Delivery::Steered {
-        hub.read(|core, _| core.result_of(&hub.store, &message))?.error.map_or(Ok(()), Err)?;
+        let result = hub.read(|core, _| core.result_of(&hub.store, &message))?;
+        if let Some(error) = result.error {
+            return Err(error);
+        }
     }
     call.reply(Progress::Accepted { message: id, delivery }).await?;
     if !send.wait || message.is_mail() {
         return call.reply(Progress::Ended(None)).await;
     }
     follow(call, message, &send).await
+}
+
+/// Stores the message, unless an earlier attempt at this request has done so. Either way it offers the caller's
+/// environment and begins the caller's wait.
+fn accept(call: &Connection, send: &SendMessage) -> Result<MessageId> {
+    let mut is_repeat = true;
+    let id = match send.accepted {
+        Some(id) => id,
+        None => call.once(|step| {
+            let session = step.core().find(&send.name)?.id;
+            step.offer_env(call.caller, session, call.env.as_ref())?;
+            let id = step.send(call.caller, send)?;
+            // The wait begins in the step that accepts the message, so that a deadlock refuses it whole.
+            begin_wait(call, step, send, id)?;
+            is_repeat = false;
+            Ok(id)
+        })?,
+    };
+    if is_repeat {
+        let session = call.hub.store.message(id)?.session;
+        call.hub.change(|step| {
+            step.offer_env(call.caller, session, call.env.as_ref())?;
+            begin_wait(call, step, send, id)
+        })?;
+    }
+    Ok(id)
+}
+
+/// Records that the caller waits for the message's result, if it asked to. Mail has no result to wait for.
+fn begin_wait(call: &Connection, step: &mut Step, send: &SendMessage, id: MessageId) -> Result<()> {
+    let message = call.hub.store.message(id)?;
+    if send.wait && !message.is_mail() {
+        call.wait_on(step, Awaited::All(vec![(message.session, id)]))?;
+    }
+    Ok(())
 }
 
 /// Whether a steer went in is known only once the agent has answered it.
@@ -59,6 +75,7 @@ pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<
     }
 }
 
+/// Reports the progress of the message's turn until that ends, or the deadline passes.
 async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage) -> Result<()> {
     let hub = call.hub.clone();
     let mut changes = hub.watch(message.session);
@@ -66,7 +83,9 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
     let mut told = None;
     loop {
         message = hub.store.message(message.id)?;
-        if let Some(turn) = message.turn.filter(|_| send.stream) {
+        if send.stream
+            && let Some(turn) = message.turn
+        {
             let (cursor, filter) =
                 reply.get_or_insert_with(|| (ReplyCursor::default(), ReplyFilter::new(message.nonce)));
             let text = hub.store.read_reply(message.session, Some(turn), cursor, PAGE_BYTES)?;
@@ -75,16 +94,19 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
                 continue;
             }
         }
-        if let Some(result) = message.result.map(|seq| hub.store.result(seq)).transpose()?.flatten() {
+        if let Some(seq) = message.result
+            && let Some(result) = hub.store.result(seq)?
+        {
             call.unread(Core::reports_of(&hub.store, call.caller, message.id, &result)?).await?;
             return call.reply(Progress::Ended(Some(Box::new(result)))).await;
         }
 
-        let (result, ahead) =
-            hub.read(|core, _| (core.result_of(&hub.store, &message), core.request_ahead_of(&message)));
-        let result = result?;
-        let news = Some((result.status, result.request.as_ref().or(ahead.as_ref()).map(|request| request.id)));
-        if std::mem::replace(&mut told, news) != news {
+        let result = hub.read(|core, _| core.result_of(&hub.store, &message))?;
+        let ahead = hub.read(|core, _| core.request_ahead_of(&message));
+        let request_id = result.request.as_ref().or(ahead.as_ref()).map(|request| request.id);
+        let news = Some((result.status, request_id));
+        if told != news {
+            told = news;
             if result.status.needs_answer() {
                 call.unread(Core::reports_of(&hub.store, call.caller, message.id, &result)?).await?;
                 call.reply(Progress::Stuck(Box::new(result.clone()))).await?;
@@ -95,7 +117,9 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
         if !changed_before(&mut changes, send.until).await {
             return call.reply(Progress::Ended(Some(Box::new(result)))).await;
         }
-        changes.borrow().clone().map_or(Ok(()), Err)?;
+        if let Some(error) = changes.borrow().clone() {
+            return Err(error);
+        }
     }
 }
 

@@ -9,7 +9,8 @@ use crate::hub::Hub;
 use crate::session::{Session, Step};
 use crate::wire::{Access, Details, SessionId, SessionView, State, Transport};
 
-fn each<T>(
+/// Applies a change to each named session once, however often it is named.
+fn for_each_session<T>(
     step: &mut Step,
     names: &[String],
     mut apply: impl FnMut(&mut Step, SessionId) -> Result<T>,
@@ -28,7 +29,10 @@ fn each<T>(
 async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
     let held_up = |session: &Session| session.requests().any(|request| !request.answerable);
     hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || held_up(session))).await;
-    hub.read(|core, _| core.session(id)?.error.clone().map_or(Ok(()), Err))?;
+    let error = hub.read(|core, _| core.session(id).map(|session| session.error.clone()))?;
+    if let Some(error) = error {
+        return Err(error);
+    }
     hub.view(id)
 }
 
@@ -50,7 +54,7 @@ pub async fn reset(call: &mut Connection, name: &str) -> Result<()> {
 pub async fn set(call: &mut Connection, name: &str, settings: &BTreeMap<String, String>) -> Result<()> {
     let id = call.hub.find(name)?;
     if !call.is_repeat()? {
-        // What a start ends in is no fault of this request's.
+        // If a start that is under way fails, that is not this request's failure.
         let _ = settled(&call.hub, id).await;
     }
     call.once(|step| step.set(call.caller, id, settings))?;
@@ -60,7 +64,7 @@ pub async fn set(call: &mut Connection, name: &str, settings: &BTreeMap<String, 
 
 pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
     let runs = call.once(|step| {
-        each(step, names, |step, id| {
+        for_each_session(step, names, |step, id| {
             step.stop(call.caller, id)?;
             Ok(step.core().session(id)?.run().map(|run| run.id))
         })
@@ -74,15 +78,21 @@ pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
 }
 
 pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
-    let offer = |step: &mut Step| each(step, names, |step, id| step.offer_env(call.caller, id, call.env.as_ref()));
+    let offer =
+        |step: &mut Step| for_each_session(step, names, |step, id| step.offer_env(call.caller, id, call.env.as_ref()));
     if call.is_repeat()? {
         call.hub.change(offer)?;
     }
-    let ids = call.once(|step| offer(step).and_then(|_| each(step, names, |step, id| step.resume(call.caller, id))))?;
+    let ids = call.once(|step| {
+        offer(step)?;
+        for_each_session(step, names, |step, id| step.resume(call.caller, id))
+    })?;
     let mut views = Vec::new();
     for (id, ()) in ids {
         let view = settled(&call.hub, id).await?;
-        if let Some(why) = view.waiting.as_ref().filter(|_| view.state == State::Stopped) {
+        if view.state == State::Stopped
+            && let Some(why) = &view.waiting
+        {
             return Err(Error::new(Code::SessionWaiting, format!("`{}` has not started: {why}", view.name)));
         }
         views.push(view);
@@ -90,24 +100,28 @@ pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
     call.reply(views).await
 }
 
-/// That release removes the worktrees itself, once this has answered.
+/// Serves `rm` for lanemux 0.1, whose client removes the worktrees itself once this has answered.
 pub async fn remove_as_0_1(call: &mut Connection, names: &[String], force: bool, check: bool) -> Result<()> {
     let now = call.hub.now();
     let remove = |step: &mut Step| {
-        each(step, names, |step, id| {
+        for_each_session(step, names, |step, id| {
             let details = step.core().details(step.core().session(id)?, now);
-            step.remove(call.caller, id, force).map(|()| details)
+            step.remove(call.caller, id, force)?;
+            Ok(details)
         })
     };
     let removed: Vec<(SessionId, Details)> = if check { call.hub.rehearse(remove)? } else { call.once(remove)? };
-    for (id, _) in removed.iter().filter(|_| !check) {
-        call.hub.until(*id, |session| session.is_none()).await;
+    if !check {
+        for (id, _) in &removed {
+            call.hub.until(*id, |session| session.is_none()).await;
+        }
     }
     call.reply(removed.into_iter().map(|(_, details)| details).collect::<Vec<_>>()).await
 }
 
 pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Result<()> {
-    let (hub, id) = (call.hub.clone(), call.hub.find(name)?);
+    let hub = call.hub.clone();
+    let id = hub.find(name)?;
     hub.change(|step| {
         if step.core().session(id)?.spec.transport != Transport::Pty {
             return Err(Error::usage(format!("`{name}` has no terminal")).hint(format!("lanemux log {name}")));
@@ -127,12 +141,13 @@ pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Resu
         .await;
     let socket = hub.read(|core, _| {
         let session = core.session(id)?;
-        let stopped =
-            || Error::new(Code::SessionStopped, format!("`{name}` is stopped")).hint(format!("lanemux resume {name}"));
-        session
-            .run()
-            .map(|run| hub.home.keeper_socket(run.id))
-            .ok_or_else(|| session.error.clone().unwrap_or_else(stopped))
+        if let Some(run) = session.run() {
+            return Ok(hub.home.keeper_socket(run.id));
+        }
+        if let Some(error) = &session.error {
+            return Err(error.clone());
+        }
+        Err(Error::new(Code::SessionStopped, format!("`{name}` is stopped")).hint(format!("lanemux resume {name}")))
     })?;
     call.reply(socket).await
 }

@@ -15,7 +15,8 @@ pub async fn ls(call: &mut Connection, filter: &SessionFilter, as_lines: bool) -
     let all: Vec<_> = call.hub.read(|core, _| core.sessions().map(|session| core.view(session, now)).collect());
     let mut sessions: Vec<_> = all.iter().filter(|session| filter.matches(session)).collect();
     sessions.sort_by_key(|session| session.urgency());
-    let (shown, hidden) = (sessions.len(), all.len() - sessions.len());
+    let shown = sessions.len();
+    let hidden = all.len() - shown;
     if as_lines {
         call.reply(Listing { sessions: columns::lines(&sessions, now), shown, hidden }).await
     } else {
@@ -32,8 +33,12 @@ pub async fn list(call: &mut Connection, watch: bool) -> Result<()> {
         if !watch {
             return call.reply(views).await;
         }
-        // To the second, or every chunk of a reply would be a change.
-        views.iter_mut().flat_map(|view| &mut view.heard_at).for_each(|at| at.0 -= at.0 % 1000);
+        // The time is rounded down to the second, or every chunk of a reply would be a change.
+        for view in &mut views {
+            if let Some(at) = &mut view.heard_at {
+                at.0 -= at.0 % 1000;
+            }
+        }
         if told.as_ref() != Some(&views) {
             call.reply(&views).await?;
             told = Some(views);
@@ -44,19 +49,20 @@ pub async fn list(call: &mut Connection, watch: bool) -> Result<()> {
 }
 
 pub async fn log(call: &mut Connection, query: LogQuery) -> Result<()> {
-    let (hub, id) = (call.hub.clone(), call.hub.find(&query.name)?);
+    let hub = call.hub.clone();
+    let id = hub.find(&query.name)?;
     let mut changes = hub.watch(id);
     let turns = hub.read(|core, _| core.session(id).map(|session| session.turns))?;
-    let mut after = match query.last_turns.filter(|last| *last < turns) {
-        Some(last) => hub.store.start_of_turn(id, turns - last + 1)?,
-        None => 0,
+    let mut after = match query.last_turns {
+        Some(last) if last < turns => hub.store.start_of_turn(id, turns - last + 1)?,
+        _ => 0,
     };
     after = after.max(query.since.unwrap_or(0));
 
     // A follower that says where it was has had all before that, pieces included.
     if !(query.follow && query.since.is_some()) {
         let end = if query.follow { hub.store.last_record(id)? } else { Seq::MAX };
-        while page(call, hub.store.records(id, query.turn, (after, end), PAGE_BYTES)?, &mut after).await? {}
+        while send_page(call, hub.store.records(id, query.turn, (after, end), PAGE_BYTES)?, &mut after).await? {}
         after = end;
     }
     call.reply(Vec::<Record>::new()).await?;
@@ -65,14 +71,17 @@ pub async fn log(call: &mut Connection, query: LogQuery) -> Result<()> {
     }
     call.reply(after).await?;
     loop {
-        while page(call, hub.store.pieces(id, query.turn, after, PAGE_BYTES)?, &mut after).await? {}
-        hub.read(|core, _| core.session(id).map(drop))?;
+        while send_page(call, hub.store.pieces(id, query.turn, after, PAGE_BYTES)?, &mut after).await? {}
+        // The stream ends with an error once the session has been removed.
+        if let Some(error) = hub.read(|core, _| core.session(id).err()) {
+            return Err(error);
+        }
         changed_before(&mut changes, None).await;
     }
 }
 
-/// Says whether there was anything to send.
-async fn page(call: &mut Connection, records: Vec<Record>, after: &mut Seq) -> Result<bool> {
+/// Sends the records and moves `after` past them. It says whether there were any.
+async fn send_page(call: &mut Connection, records: Vec<Record>, after: &mut Seq) -> Result<bool> {
     let Some(last) = records.last() else { return Ok(false) };
     *after = last.seq;
     call.reply(records).await?;
@@ -82,7 +91,10 @@ async fn page(call: &mut Connection, records: Vec<Record>, after: &mut Seq) -> R
 
 pub async fn events(call: &mut Connection, since: Option<Seq>) -> Result<()> {
     let mut events = call.hub.events.subscribe();
-    let mut after = since.map_or_else(|| call.hub.store.last_event(), Ok)?;
+    let mut after = match since {
+        Some(since) => since,
+        None => call.hub.store.last_event()?,
+    };
     call.reply(after).await?;
     loop {
         let page = call.hub.store.events(after, PAGE_BYTES)?;
@@ -92,7 +104,9 @@ pub async fn events(call: &mut Connection, since: Option<Seq>) -> Result<()> {
                 call.reply(page).await?;
                 tokio::task::yield_now().await;
             }
-            None => drop(changed_before(&mut events, None).await),
+            None => {
+                changed_before(&mut events, None).await;
+            }
         }
     }
 }
