@@ -1,8 +1,8 @@
 //! The client side of the hub's socket. It needs no async runtime, and rides out a hub's death by repeating itself.
 
+mod answers;
 mod hang_up;
 mod jobs;
-mod operations;
 mod private;
 pub mod terminal;
 mod work;
@@ -22,9 +22,9 @@ use crate::launcher;
 use crate::platform::{self, HangUpOnInterrupt};
 use crate::time::Time;
 use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, Request, request_key_at};
+pub use answers::{Harvested, Sent};
 pub use hang_up::HangUpGuard;
 pub use jobs::Started;
-pub use operations::{Harvested, Sent};
 pub use private::PrivateHome;
 pub use work::ResultWithWork;
 

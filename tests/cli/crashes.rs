@@ -354,7 +354,7 @@ fn a_turn_whose_agent_keeper_or_machine_dies_fails_and_holds_the_tasks_behind_it
         |world| kill_at_once(&world.processes_named("test-agent")),
         |world| kill_at_once(&world.processes_named(KEEPER)),
         |world| kill_at_once(&[HUB, KEEPER].map(|name| world.processes_named(name)).concat()),
-        reboot,
+        World::reboot,
     ];
     for die in deaths {
         let world = World::new();
