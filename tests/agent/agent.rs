@@ -11,7 +11,7 @@
 //! | `--unavailable=N` | Fails its first N attempts to resume or load, with an error that may pass |
 //! | `--replay=N` | Replays only N updates of its history before it answers a load, and the rest once prompted |
 //! | `--options` | Offers modes and models |
-//! | `--broken-mode` | Also offers the mode `broken`, and refuses it |
+//! | `--modes=A,B` | With `--options`, the modes to offer. It opens in `auto`, and refuses `broken` |
 //! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
 //! | `--refuse=METHOD` | Answers METHOD with the error for a missing login |
 //! | `--one-session` | Rejects a second `session/new` |
@@ -195,10 +195,8 @@ impl Agent {
             let values: Vec<_> = values.iter().map(|value| json!({ "value": value, "name": value })).collect();
             json!({ "id": id, "name": id, "category": id, "type": "select", "currentValue": current, "options": values })
         };
-        let mut modes = vec!["default", "acceptEdits", "plan", "auto"];
-        if flag("broken-mode").is_some() {
-            modes.push("broken");
-        }
+        let modes = flag("modes").unwrap_or("default,acceptEdits,plan,auto".into());
+        let modes: Vec<_> = modes.split(',').collect();
         let options = [option("mode", &self.mode, &modes), option("model", &self.model, &["small", "large", "broken"])];
         json!(flag("options").map(|_| options))
     }

@@ -5,8 +5,8 @@ use crate::support::*;
 /// The agent of `picky` refuses the mode that the policy `all` selects. `unmapped` has no mode for any policy.
 fn world() -> World {
     World::configured(
-        "[harness.picky]\nargv = ['{agent}', '--options', '--broken-mode']\nmodes = { ask = 'default', all = 'broken' }\n\
-         [harness.unmapped]\nargv = ['{agent}', '--options']",
+        "[harness.picky]\nargv = ['{agent}', '--options', '--modes=auto,default,broken']\nmodes = { ask = 'default', all = 'broken' }\n\
+         [harness.unmapped]\nargv = ['{agent}', '--options', '--modes=auto,reckless']",
     )
 }
 
@@ -31,8 +31,8 @@ fn a_refused_policy_grants_nothing_and_a_reset_does_not_apply_it() {
 #[test]
 fn a_new_policy_ends_a_mode_that_was_set_by_hand() {
     let world = world();
-    world.run(&["new", "api", "-m", "unmapped", "--mode", "acceptEdits"]).exits(0);
-    assert!(mode(&world).contains("acceptEdits"));
+    world.run(&["new", "api", "-m", "unmapped", "--mode", "reckless"]).exits(0);
+    assert!(mode(&world).contains("reckless"));
     world.run(&["set", "api", "policy=read-only"]).exits(0);
     assert!(mode(&world).contains("auto"), "it should be back in the mode that it opened with");
 }
