@@ -82,10 +82,10 @@ impl Hub {
             });
         }
         let last_old_run = self.store.last_run_of_format_1()?;
+        if self.store.was_migrated || runs.iter().any(|(_, run)| *run <= last_old_run) {
+            self.keep_standby();
+        }
         for (session, run) in runs {
-            if run <= last_old_run {
-                self.keep_standby();
-            }
             self.link(session, run, None);
         }
         Ok(())

@@ -3,6 +3,7 @@
 //! Every commit survives the hub's death. One that accepts or moves a message is also synced, and so survives the
 //! machine's. Streamed output is not, since a turn that the machine died in has failed whatever it said.
 
+mod format;
 mod ledger;
 mod operations;
 mod runs;
@@ -15,7 +16,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
-use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -24,11 +24,8 @@ use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::session::Session;
 use crate::time::Time;
-use crate::wire::{RunId, SessionId, request_key_at, version_numbers};
+use crate::wire::{SessionId, request_key_at};
 pub use transcript::ReplyCursor;
-
-/// The format's version is the number of these that have run. A released one is never edited.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
 
 /// How long receipts, and the events of removed sessions, are kept.
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -42,13 +39,22 @@ pub struct Store {
     /// The counters that this transaction has advanced.
     counters: RefCell<BTreeMap<&'static str, u64>>,
     pub signals: Signals,
+    /// An older release had this database last, so its clients may still be running.
+    pub was_migrated: bool,
 }
 
 impl Store {
     pub fn open(path: &Path, signals: Signals) -> Result<Self> {
         let db = Connection::open(path).map_err(|error| failure(path, error))?;
-        let mut store =
-            Self { db, path: path.into(), wal: None, must_sync: false.into(), counters: Default::default(), signals };
+        let mut store = Self {
+            db,
+            path: path.into(),
+            wal: None,
+            must_sync: false.into(),
+            counters: Default::default(),
+            signals,
+            was_migrated: false,
+        };
         store.migrate()?;
         if path.exists() {
             let wal = File::open(wal_of(path)).context("open the database's write-ahead log")?;
@@ -57,42 +63,6 @@ impl Store {
             store.wal = Some(wal);
         }
         Ok(store)
-    }
-
-    fn migrate(&self) -> Result<()> {
-        // The hub before this one may still be on its way out.
-        self.check(self.db.busy_timeout(Duration::from_secs(10)))?;
-        self.check(self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true))?;
-        self.db.set_prepared_statement_cache_capacity(64);
-        self.batch("PRAGMA locking_mode = EXCLUSIVE")?;
-        let version: usize = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
-        let Some(due) = MIGRATIONS.get(version..) else {
-            let path = self.path.display();
-            let known = MIGRATIONS.len();
-            let newer = format!("{path} has format {version}, from a newer lanemux; this one knows up to {known}");
-            return Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"));
-        };
-        self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")?;
-        if !due.is_empty() {
-            self.batch(&format!("BEGIN; {} PRAGMA user_version = {}; COMMIT", due.concat(), MIGRATIONS.len()))?;
-        }
-        self.require_recent_build()
-    }
-
-    fn require_recent_build(&self) -> Result<()> {
-        let oldest = self.one("SELECT value FROM meta WHERE name = 'oldest_writer'", [], |row| row.get(0))?;
-        let oldest: String = oldest.unwrap_or_default();
-        let own = env!("CARGO_PKG_VERSION");
-        if version_numbers(own) >= version_numbers(&oldest) {
-            return Ok(());
-        }
-        let newer = format!("{} needs lanemux {oldest} or later, and this is {own}", self.path.display());
-        Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"))
-    }
-
-    /// The runs up to this one were started by lanemux 0.1.0.
-    pub fn last_run_of_format_1(&self) -> Result<RunId> {
-        Ok(RunId(self.counter("last_run_of_format_1")?))
     }
 
     pub fn begin(&self) -> Result<()> {

@@ -37,6 +37,35 @@ fn a_database_from_a_newer_build_or_a_damaged_one_is_refused_untouched() {
     assert_eq!(world.listed("api")["state"], "stopped");
 }
 
+#[test]
+fn a_database_that_names_a_later_build_as_its_oldest_writer_is_refused() {
+    let world = World::new();
+    world.session("api");
+    world.run(&["hub", "stop"]).exits(0);
+    let raise = "UPDATE meta SET value = '0.10.0' WHERE name = 'oldest_writer'";
+    Connection::open(database(&world)).unwrap().execute(raise, []).unwrap();
+    let error = world.error(&["ls"], 1);
+    assert!(error["code"] == "store.newer" && text(&error["message"]).contains("0.10.0 or later"), "{error}");
+}
+
+#[test]
+fn a_damaged_record_of_one_agent_fails_its_turn_and_no_other() {
+    let world = World::new();
+    for name in ["api", "ui"] {
+        world.session(name);
+        world.occupy(name, "go", "@done ok");
+    }
+    let keepers = world.processes_named("lanemux-keeper");
+    keepers.iter().for_each(|keeper| kill(*keeper, "STOP"));
+    kill_at_once(&[world.hub()]);
+    Connection::open(database(&world)).unwrap().execute("UPDATE runs SET body = '{}' WHERE id = 1", []).unwrap();
+    keepers.iter().for_each(|keeper| kill(*keeper, "CONT"));
+
+    assert_eq!(world.harvest("api", 1)["error"]["code"], "store.damaged");
+    world.open("go");
+    assert_eq!(world.harvest("ui", 0)["status"], "done");
+}
+
 /// A limit on the size of the hub's files stands in for the full disk, since anyone can set and lift one.
 #[test]
 fn a_full_disk_acknowledges_only_what_was_stored_and_loses_no_output() {

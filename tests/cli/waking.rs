@@ -31,6 +31,29 @@ fn an_agent_that_wakes_is_running_and_its_sentinel_settles_its_own_task() {
 }
 
 #[test]
+fn a_task_that_takes_two_wakes_is_charged_for_both() {
+    let second_ended = WAKE_ENDED.replace("0.5", "0.75");
+    let (world, task) =
+        waiting_for(&format!("@say Half.\n{WAKE_ENDED}\n@wait again\n@new\n@done built\n{second_ended}"));
+    world.open("wake");
+    eventually("the first wake has ended", || (world.listed("api")["usage"]["cost"] == 0.5).then_some(()));
+    world.open("again");
+    assert_eq!(world.json(&["harvest", "api", "--stated"], 0)[0]["message"], task);
+    assert_eq!(world.result_of(&task, 0)["usage"]["cost"], 0.75);
+}
+
+#[test]
+fn a_task_that_is_signalled_in_a_wake_is_charged_for_that_wake() {
+    let signal = "@sh lanemux signal done --nonce {nonce} --summary built";
+    let (world, _) = waiting_for(&format!("{BUSY}\n@wait signal\n{signal}\n{WAKE_ENDED}"));
+    world.open("wake");
+    world.await_listed("api", "state", "running");
+    world.open("signal");
+    let settled = &world.json(&["harvest", "api", "--stated"], 0)[0];
+    assert_eq!([&settled["summary"], &settled["usage"]["cost"]], [&json!("built"), &json!(0.5)]);
+}
+
+#[test]
 fn a_prefix_or_a_sentinel_that_is_taken_back_settles_nothing() {
     for work in ["@say DONE: built", "@done built\n@say NOT DONE: the tests"] {
         let (world, task) = waiting_for(&format!("{work}\n{WAKE_ENDED}"));
