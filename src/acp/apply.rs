@@ -30,7 +30,9 @@ impl Connection {
         let mut wanted = settings.options;
         if !wanted.contains_key("mode") {
             match self.mode_for(settings.policy) {
-                Ok(Some(mode)) => drop(wanted.insert("mode".into(), mode)),
+                Ok(Some(mode)) => {
+                    wanted.insert("mode".into(), mode);
+                }
                 Ok(None) => {}
                 Err(error) => return out.report(Report::Refused(error)),
             }

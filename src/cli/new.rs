@@ -133,7 +133,9 @@ impl Args {
             Some(task) => format!("{name} ({harness}) has its task, {task}"),
             None => format!("{name} ({harness}) is {state}"),
         })?;
-        if let Some(branch) = session.branch.as_ref().filter(|_| !cx.json) {
+        if let Some(branch) = &session.branch
+            && !cx.json
+        {
             output::note(&format!("it works on {branch}, in {}", session.cwd.display()));
         }
         // Blocked before it could take a task, by a dialog such as the one that asks for trust.

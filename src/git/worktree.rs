@@ -100,8 +100,12 @@ pub fn take_back(worktree: &Worktree) -> Result<()> {
 pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     let _ = fs::remove_file(notice_of(worktree));
     let repository = &worktree.repository;
-    let Some(branch) = worktree.branch.as_ref().filter(|_| repository.exists()) else {
-        return folder::erase(worktree).map(|()| Vec::new());
+    let branch = match &worktree.branch {
+        Some(branch) if repository.exists() => branch,
+        _ => {
+            folder::erase(worktree)?;
+            return Ok(Vec::new());
+        }
     };
     let mut kept = Vec::new();
     for commit in tips::of(worktree)?.unwrap_or_default() {

@@ -98,7 +98,9 @@ impl Connection {
             self.hub.keep_standby();
         }
         self.caller = self.identify(pid, &claim, &request)?;
-        (self.key, self.env, self.build) = (key, env, Some(build));
+        self.key = key;
+        self.env = env;
+        self.build = Some(build);
 
         // These two outlive their client, and the hub's closing.
         let hung_up = async { reader.read(&mut [0]).await };
@@ -141,7 +143,9 @@ impl Connection {
         }
         serde_json::from_slice(&line).map_err(|error| {
             // A newer build may ask for what only its own hub understands.
-            serde_json::from_slice(&line).into_iter().for_each(|sender: Sender| self.yield_to(&sender.build));
+            if let Ok(sender) = serde_json::from_slice::<Sender>(&line) {
+                self.yield_to(&sender.build);
+            }
             Error::new(
                 Code::UsageRequest,
                 format!("the hub ({}) does not understand the request: {error}", self.hub.build.version),
