@@ -1,14 +1,16 @@
 //! Single histories on the simulation's harness, which checks every invariant along the way.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::protocol::{Ending, SteerOutcome};
 use super::simulation::agent::{Move, Temper, Words, failure};
+use super::simulation::driver::Driver;
 use super::simulation::world::{LIMITS, World};
 use super::{Awaited, Caller, Ledger, Place};
 use crate::error::Code;
-use crate::wire::{Choice, Manner, MessageId, NewSession, SendMessage, SessionId, State, Status, Verdict, Workplace};
+use crate::wire::{
+    Choice, Manner, MessageId, NewSession, Policy, SendMessage, SessionId, State, Status, Verdict, Workplace,
+};
 use Caller::{Agent, Person};
 
 const LEAD: SessionId = SessionId(1);
@@ -212,14 +214,39 @@ fn a_boxs_conversation_never_becomes_a_review() {
 fn a_refused_setting_is_not_held_against_a_later_resume_or_stop() {
     for stops in [false, true] {
         let mut world = World::populated();
-        let changes = BTreeMap::from([("policy".into(), "all".into())]);
-        world.change(|step| step.set(Person, WORKER, &changes)).unwrap();
+        world.set_policy(Person, WORKER, Policy::All).unwrap();
         world.act(WORKER, [Move::Refuse]);
         assert!(world.session(WORKER).error.is_some());
         if stops { world.stop(Person, WORKER) } else { world.resume(Person, WORKER) }.unwrap();
         world.work();
         assert_eq!(world.session(WORKER).error, None);
     }
+}
+
+#[test]
+fn a_wider_policy_answers_an_open_request_only_if_the_driver_confirms_it() {
+    for (driver, policy, state) in [
+        (Driver::Forwarding, Policy::Ask, State::Blocked),
+        (Driver::Refusing, Policy::Ask, State::Blocked),
+        (Driver::Confirming, Policy::All, State::Running),
+    ] {
+        let mut world = World::populated();
+        world.drivers.insert(WORKER, driver);
+        world.task(Person, WORKER);
+        world.act(WORKER, [Move::Ask("execute")]);
+        world.set_policy(Person, WORKER, Policy::All).unwrap();
+        world.react();
+        assert_eq!((world.session(WORKER).policy(), world.session(WORKER).state()), (Some(policy), state));
+    }
+}
+
+#[test]
+fn a_steer_that_the_driver_declines_at_once_is_queued_in_the_same_step() {
+    let mut world = World::populated();
+    world.drivers.insert(WORKER, Driver::Refusing);
+    world.task(Person, WORKER);
+    let steer = world.tell(Person, WORKER, Manner::Steer);
+    assert_eq!(world.place(steer), Place::Queued);
 }
 
 #[test]

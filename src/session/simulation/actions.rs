@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::agent::{Move, Temper, Words, failure};
+use super::driver::Driver;
 use super::world::World;
 use crate::error::Result;
 use crate::session::protocol::{Ending, SteerOutcome};
@@ -65,6 +66,7 @@ enum Deed {
         force: bool,
     },
     Become(Temper),
+    ChangeDriver(Driver),
     /// Unless it is `heard`, what the agent reports waits in its spool.
     Play {
         moves: Vec<Move>,
@@ -95,7 +97,8 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         4 => words().prop_map(|words| vec![Move::Say(words), Move::End(Ending::Finished)]),
         2 => select(endings).prop_map(|ending| vec![Move::End(ending)]),
         2 => select(outcomes).prop_map(|outcome| vec![Move::AnswerSteer(outcome)]),
-        1 => select(&["read", "execute", "execute"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
+        2 => select(&["read", "edit", "execute", "execute"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
+        1 => Just(vec![Move::Ask("execute"), Move::Refuse]),
         1 => select(vec![Move::Replay, Move::Doubt, Move::FailToResume]).prop_map(|step| vec![step]),
         2 => (any::<bool>(), words()).prop_map(|(is_told, words)| vec![Move::Wake(is_told), Move::Say(words)]),
         2 => select(vec![Move::SettleEarlier, Move::EndWake]).prop_map(|step| vec![step]),
@@ -103,9 +106,18 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     ]
 }
 
+fn driver() -> impl Strategy<Value = Driver> {
+    prop_oneof![
+        3 => Just(Driver::Forwarding),
+        2 => select(&[Driver::Confirming, Driver::Restarting][..]),
+        2 => Just(Driver::Refusing),
+        1 => Just(Driver::Unlaunchable),
+    ]
+}
+
 fn deed() -> impl Strategy<Value = Deed> {
     use prop::bool::weighted;
-    let policy = || select(&[Policy::Ask, Policy::Ask, Policy::ReadOnly, Policy::All][..]);
+    let policy = || select(&[Policy::Ask, Policy::Ask, Policy::ReadOnly, Policy::Edits, Policy::All][..]);
     let manners =
         &[Manner::Plain, Manner::Plain, Manner::Steer, Manner::Steer, Manner::SteerOnly, Manner::Interrupt][..];
     let classes = &[Class::Result, Class::Result, Class::Block, Class::Fyi][..];
@@ -138,7 +150,8 @@ fn deed() -> impl Strategy<Value = Deed> {
         3 => (0..3usize).prop_map(Deed::SendNow),
         1 => (0..3usize).prop_map(Deed::Withdraw),
         2 => select(&[None, Some(2), Some(30)][..]).prop_map(Deed::Tag),
-        1 => policy().prop_map(Deed::Set),
+        4 => policy().prop_map(Deed::Set),
+        2 => driver().prop_map(Deed::ChangeDriver),
         1 => select(tempers).prop_map(Deed::Become),
         2 => words().prop_map(Deed::Signal),
         2 => Just(Deed::Work),
@@ -182,7 +195,6 @@ impl World {
     }
 
     fn apply(&mut self, caller: Caller, id: SessionId, next: SessionId, deed: Deed) -> Result<()> {
-        let pair = |key: &str, value: String| BTreeMap::from([(key.to_owned(), value)]);
         match deed {
             Deed::New { .. } if self.core.sessions.len() >= MAX_SESSIONS => {}
             Deed::New { review, task, single_use, policy } => {
@@ -227,17 +239,20 @@ impl World {
                 self.change(|step| step.answer_request(caller, id, first, choice))?;
             }
             Deed::Tag(ttl) => {
-                let tags = pair("review.pr", "1".into());
+                let tags = BTreeMap::from([("review.pr".into(), "1".into())]);
                 self.change(|step| step.tag(caller, id, (&tags, ttl.map(Duration::from_secs)), &[]))?;
             }
             Deed::Untag => self.change(|step| step.tag(caller, id, (&BTreeMap::new(), None), &["review.pr".into()]))?,
-            Deed::Set(policy) => self.change(|step| step.set(caller, id, &pair("policy", policy.to_string())))?,
+            Deed::Set(policy) => self.set_policy(caller, id, policy)?,
             Deed::Cancel => drop(self.change(|step| step.cancel(caller, id))?),
             Deed::Reset => self.change(|step| step.reset(caller, id))?,
             Deed::Stop => self.stop(caller, id)?,
             Deed::Resume => self.resume(caller, id)?,
             Deed::Remove { force } => self.change(|step| step.remove(caller, id, force))?,
             Deed::Become(temper) => drop(self.tempers.insert(id, temper)),
+            Deed::ChangeDriver(driver) => {
+                self.drivers.insert(id, driver);
+            }
             Deed::Play { moves, heard } => {
                 moves.into_iter().for_each(|step| self.play(id, step));
                 if heard {

@@ -73,6 +73,7 @@ pub enum Move {
     Die,
 }
 
+#[derive(Clone)]
 pub struct Agent {
     pub session: SessionId,
     pub spool: Vec<Report>,

@@ -1,5 +1,6 @@
 //! The commands that the witness has to know of, as the hub's requests make them.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -26,7 +27,20 @@ impl World {
         let harness =
             HarnessSettings { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..HarnessSettings::default() };
         let blueprint = Blueprint { spec, harness, default_policy: Policy::Ask };
-        self.change(|step| step.create(caller, &new, blueprint, Rc::default()))
+        let id = self.change(|step| step.create(caller, &new, blueprint, Rc::default()))?;
+        self.witness.given_policy(id, self.session(id).settings.policy);
+        Ok(id)
+    }
+
+    /// The witness learns of a live session's new policy from the order to its agent, and from the answer.
+    pub fn set_policy(&mut self, caller: Caller, id: SessionId, policy: Policy) -> Result<()> {
+        let is_stopped = self.session(id).run().is_none();
+        let changes = BTreeMap::from([("policy".into(), policy.to_string())]);
+        self.change(|step| step.set(caller, id, &changes))?;
+        if is_stopped {
+            self.witness.given_policy(id, policy);
+        }
+        Ok(())
     }
 
     /// The text is a new tag, followed by `send.text`.

@@ -5,13 +5,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::agent::Words;
-use super::witness::tags;
+use super::ledger::Memory;
+use super::witness::{Witness, tags};
 use super::world::{LIMITS, World};
+use crate::policy;
 use crate::session::message::{Counts, Kind};
 use crate::session::run::Phase;
 use crate::session::state::Agent;
 use crate::session::{Core, Ledger, Message, Place, Session};
-use crate::wire::{Class, EventKind, Status, TurnResult, Verdict};
+use crate::wire::{Action, Class, Decision, Entry, EventKind, Status, ToolKind, TurnResult, Verdict};
 
 /// All of the core that a step which fails must leave as it was.
 pub fn snapshot(core: &Core) -> impl PartialEq + use<> {
@@ -25,6 +27,7 @@ pub fn check(world: &mut World) {
     for session in world.core.sessions() {
         let own: Vec<_> = messages.iter().map(|message| &**message).filter(|own| own.session == session.id).collect();
         it_is_stored(world, session);
+        a_refused_policy_is_not_kept(world, session);
         counts_match_the_ledger(session, &own);
         each_message_in_flight_is_held_by_the_run(session, &own);
         waiting_work_is_started(world, session, &own);
@@ -51,6 +54,37 @@ fn it_is_stored(world: &World, session: &Session) {
         stored.heard_at = wake.heard_at;
     }
     assert_eq!(stored, *session, "the ledger lags behind the core");
+}
+
+/// Half of "a refused command granted nothing". Whether the core or the agent refuses a `set`, the old policy stays.
+fn a_refused_policy_is_not_kept(world: &World, session: &Session) {
+    let Some(policies) = world.witness.policies.get(&session.id) else { return };
+    assert_eq!(session.settings.policy, policies.confirmed, "the policy is not the one that was last confirmed");
+    assert_eq!(session.policy(), Some(policies.in_force()), "the wrong policy is in force");
+}
+
+/// The other half. Any `set` that is unanswered may yet be refused, so nothing may be allowed on the strength of it:
+/// not by the session's policy, and not by its agent for a descendant. One step can hold both a request and a
+/// confirmation, so this is checked inside steps, after each report.
+pub fn no_request_is_allowed_beyond_the_policy(core: &Core, ledger: &Memory, witness: &mut Witness) {
+    let log = &ledger.tables.borrow().log;
+    for record in &log[witness.records_checked..] {
+        let (asker, piece) = &**record;
+        let Entry::Permission(request) = &piece.entry else { continue };
+        if request.decision != Decision::Allowed {
+            continue;
+        }
+        let granter = match request.by.as_deref().unwrap() {
+            "person" => continue,
+            "policy" => *asker,
+            name => core.find(name).unwrap().id,
+        };
+        let Some(policies) = witness.policies.get(&granter) else { continue };
+        let action = Action { kind: ToolKind::from_word(&request.tool_kind), ..Action::default() };
+        let in_force = policies.in_force();
+        assert!(policy::narrowest_allowing(&action) <= in_force, "{} was allowed under `{in_force}`", request.id);
+    }
+    witness.records_checked = log.len();
 }
 
 fn counts_match_the_ledger(session: &Session, own: &[&Message]) {

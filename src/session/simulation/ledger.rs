@@ -1,4 +1,5 @@
-//! A ledger in memory, which can be told to fail. The real store would allow a few percent as many steps.
+//! A ledger in memory, which can be told to fail. The real store would allow a few percent as many steps. The test in
+//! `store/tests.rs` requires the two to give the same answers.
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Counter, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult};
+use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Verdict};
 
 /// What a transaction covers. Rows are shared, so that a copy to roll back to is cheap.
 #[derive(Clone, Default)]
@@ -39,14 +40,24 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Says whether the turn was still open to a signal.
-    pub fn signal(&self, nonce: Nonce, stated: Stated) -> bool {
+    /// Says whether the turn was still open to a signal. A second signal replaces the first, but cannot take back a BLOCK.
+    pub fn signal(&self, nonce: Nonce, mut stated: Stated) -> bool {
         let mut signals = self.signals.borrow_mut();
-        signals.get_mut(&nonce.0).filter(|slot| slot.open).map(|slot| slot.stated = Some(stated)).is_some()
+        let Some(slot) = signals.get_mut(&nonce.0).filter(|slot| slot.open) else { return false };
+        if slot.stated.as_ref().is_some_and(|earlier| earlier.verdict == Some(Verdict::Block)) {
+            stated.verdict = Some(Verdict::Block);
+        }
+        slot.stated = Some(stated);
+        true
     }
 
     pub fn discard_signal(&self, nonce: Nonce, reopen: bool) {
         self.signals.borrow_mut().insert(nonce.0, Slot { open: reopen, stated: None });
+    }
+
+    /// Reads a message for the simulation itself, which does not count towards a failure.
+    pub fn peek(&self, id: MessageId) -> Message {
+        Message::clone(&self.tables.borrow().messages[row(id.0)])
     }
 
     fn burn(&self) -> Result<()> {
@@ -112,7 +123,10 @@ impl Ledger for Memory {
     }
 
     fn text(&self, id: MessageId) -> Result<String> {
-        Ok(self.read()?.texts[row(id.0)].0.clone())
+        match self.read()?.texts.get(row(id.0)) {
+            Some(found) => Ok(found.0.clone()),
+            None => Err(Error::new(Code::StoreDamaged, format!("the text of {id} is missing"))),
+        }
     }
 
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {
@@ -154,11 +168,22 @@ impl Ledger for Memory {
 
     fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String> {
         let tables = self.read()?;
-        let said = tables.log[after as usize..].iter().filter_map(|record| match &record.1.entry {
-            Entry::Reply { text } if (record.0, record.1.turn) == (session, turn) => Some(&**text),
-            _ => None,
-        });
-        Ok(said.collect::<Vec<_>>().join("\n"))
+        let mut reply = String::new();
+        let mut is_mid_line = false;
+        for record in tables.log.iter().skip(after as usize) {
+            let (speaker, piece) = &**record;
+            if let Entry::Reply { text } = &piece.entry
+                && *speaker == session
+                && piece.turn == turn
+            {
+                if is_mid_line && !piece.continues {
+                    reply.push('\n');
+                }
+                reply += text;
+                is_mid_line = !text.ends_with('\n');
+            }
+        }
+        Ok(reply)
     }
 
     fn open_signal(&self, _: &str, nonce: Nonce) -> Result<()> {

@@ -9,8 +9,10 @@
 mod actions;
 pub mod agent;
 mod commands;
+pub mod driver;
 mod invariants;
-mod ledger;
+pub mod ledger;
+mod outside;
 mod witness;
 pub mod world;
 
@@ -50,6 +52,7 @@ impl World {
     /// The agents are mended, and the person resumes every session, until all that was accepted has run.
     fn finish(&mut self) {
         self.tempers.clear();
+        self.drivers.clear();
         for id in Vec::from_iter(self.core.sessions.keys().copied()) {
             assert!(self.resume(Caller::Person, id).is_ok() || self.session(id).is_used_up());
         }

@@ -9,7 +9,7 @@ use crate::session::message::Priority;
 use crate::session::protocol::{Ending, Order, Piece, Report, SteerOutcome};
 use crate::session::{Caller, Message, Session};
 use crate::time::Time;
-use crate::wire::{Entry, MessageId, RunId, SessionId};
+use crate::wire::{Entry, MessageId, Policy, RunId, SessionId};
 
 pub type Tag = usize;
 
@@ -22,7 +22,7 @@ fn is_notice(text: &str) -> bool {
 }
 
 /// The traffic with one agent process.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Line {
     is_ready: bool,
     turn: Option<u64>,
@@ -32,7 +32,25 @@ struct Line {
     unconfirmed: Vec<Tag>,
 }
 
-#[derive(Default)]
+/// What the traffic says of a session's policy.
+#[derive(Clone, Copy)]
+pub struct Policies {
+    /// The one that it was created with, was given while stopped, or whose change its agent confirmed.
+    pub confirmed: Policy,
+    /// The one that its agent has been asked to take, and has not answered about.
+    wanted: Option<Policy>,
+}
+
+impl Policies {
+    pub fn in_force(self) -> Policy {
+        match self.wanted {
+            Some(wanted) => wanted.min(self.confirmed),
+            None => self.confirmed,
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub struct Witness {
     /// The sender of each text, by its tag.
     senders: Vec<Caller>,
@@ -49,6 +67,10 @@ pub struct Witness {
     /// Stopped by the person, and given nothing to run since.
     pub dormant: BTreeSet<SessionId>,
     pub launches: usize,
+    /// External sessions have none.
+    pub policies: BTreeMap<SessionId, Policies>,
+    /// How many records of the transcript have been searched for allowed requests.
+    pub records_checked: usize,
     /// The turn that each nonce was given to.
     nonces: BTreeMap<String, (SessionId, u64)>,
 }
@@ -62,6 +84,17 @@ impl Witness {
     pub fn handed_over(&mut self, tags: Vec<Tag>) {
         self.delivered.extend(&tags);
         self.received.extend(tags);
+    }
+
+    /// The session has this policy with no agent to ask, because it is new or stopped.
+    pub fn given_policy(&mut self, session: SessionId, policy: Policy) {
+        self.policies.insert(session, Policies { confirmed: policy, wanted: None });
+    }
+
+    fn set_wanted_policy(&mut self, session: SessionId, wanted: Option<Policy>) {
+        if let Some(policies) = self.policies.get_mut(&session) {
+            policies.wanted = wanted;
+        }
     }
 
     pub fn launched(&mut self, session: SessionId, run: RunId) {
@@ -109,6 +142,8 @@ impl Witness {
                 assert!(line.turn.is_none(), "a reset was begun under a running turn");
                 return line.is_ready = false;
             }
+            Order::Configure(settings) => return self.set_wanted_policy(session.id, Some(settings.policy)),
+            Order::Kill => return self.set_wanted_policy(session.id, None),
             _ => return,
         };
         let text = &text;
@@ -138,6 +173,12 @@ impl Witness {
         let Some(line) = self.lines.get_mut(&run) else { return };
         match report {
             Report::Ready { .. } => line.is_ready = true,
+            Report::Configured => {
+                if let Some(wanted) = self.policies[&session].wanted {
+                    self.given_policy(session, wanted);
+                }
+            }
+            Report::Refused(_) => self.set_wanted_policy(session, None),
             Report::Record(Piece { turn: Some(turn), entry: Entry::Reply { text }, .. })
                 if line.turn == Some(*turn) =>
             {
@@ -169,6 +210,7 @@ impl Witness {
                 let unanswered = line.offered.values().filter(|(text, _)| !is_notice(text));
                 self.delivered.extend(unanswered.flat_map(|(text, _)| tags(text)));
                 self.lines.remove(&run);
+                self.set_wanted_policy(session, None);
             }
             _ => {}
         }

@@ -6,8 +6,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::agent::{Agent, Move, Temper, Words, failure};
+use super::driver::Driver;
 use super::invariants;
 use super::ledger::Memory;
+use super::outside::{Heard, Outside};
 use super::witness::Witness;
 use crate::error::Result;
 use crate::harvest::Stated;
@@ -19,7 +21,7 @@ use crate::wire::{MessageId, RunId, Seq, SessionId, Status, Verdict};
 pub const LIMITS: Limits = Limits { wake_delay: Duration::from_secs(2), wake_limit: 3, max_depth: 4, max_children: 64 };
 
 /// More rounds than this with the clock standing still are a spin.
-const MAX_ROUNDS: usize = 1000;
+pub const MAX_ROUNDS: usize = 1000;
 
 pub struct World {
     pub core: Core,
@@ -27,6 +29,7 @@ pub struct World {
     pub now: Time,
     pub agents: BTreeMap<RunId, Agent>,
     pub tempers: BTreeMap<SessionId, Temper>,
+    pub drivers: BTreeMap<SessionId, Driver>,
     /// The commands that are waiting. They outlive a hub, and come back to the next.
     pub waiters: BTreeMap<WaitId, Wait>,
     pub witness: Witness,
@@ -46,6 +49,7 @@ impl World {
             now,
             agents: BTreeMap::new(),
             tempers: BTreeMap::new(),
+            drivers: BTreeMap::new(),
             waiters: BTreeMap::new(),
             witness: Witness::default(),
             fates: BTreeMap::new(),
@@ -65,45 +69,51 @@ impl World {
     }
 
     pub fn change<T>(&mut self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
-        let (value, effects) = self.commit(apply)?;
-        self.carry_out(effects);
-        Ok(value)
+        self.commit(Vec::new(), apply)
     }
 
-    fn commit<T>(&mut self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<(T, Vec<Effect>)> {
-        let (tables, before) = (self.ledger.tables.borrow().clone(), invariants::snapshot(&self.core));
+    /// One step: the core hears the reports, is changed by `apply`, and settles.
+    fn commit<T>(&mut self, reports: Vec<Heard>, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
+        let core_before = invariants::snapshot(&self.core);
+        let tables_before = self.ledger.tables.borrow().clone();
+        let agents_before = self.agents.clone();
+        let witness_before = self.witness.clone();
+
         self.ledger.fuse.set(self.fault.take());
+        let mut outside = Outside {
+            ledger: &self.ledger,
+            drivers: &self.drivers,
+            agents: &mut self.agents,
+            witness: &mut self.witness,
+        };
         let mut step = self.core.step(&self.ledger, self.now);
-        let stored = apply(&mut step).and_then(|value| {
-            let effects = step.settle()?;
-            step.save().map(|_| (value, effects))
+        let stored = outside.tell_core(&mut step, reports).and_then(|()| {
+            let value = apply(&mut step)?;
+            let effects = outside.settle(&mut step)?;
+            step.save()?;
+            Ok((value, effects))
         });
         self.ledger.fuse.set(None);
-        if let Err(error) = &stored {
-            step.undo();
-            self.ledger.tables.replace(tables);
-            assert!(invariants::snapshot(&self.core) == before, "a step that failed changed the core: {error}");
-        }
-        stored
-    }
 
-    fn carry_out(&mut self, effects: Vec<Effect>) {
-        for effect in effects {
-            match effect {
-                Effect::Launch { session, run, .. } => {
-                    assert!(self.run_of(session).is_none(), "a session has two agents");
-                    self.witness.launched(session, run);
-                    self.agents.insert(run, Agent::start(session));
+        match stored {
+            Ok((value, effects)) => {
+                for effect in effects {
+                    if let Effect::SignalRead { nonce, reopen, .. } = effect {
+                        self.ledger.discard_signal(nonce, reopen);
+                    }
                 }
-                Effect::Order { run, order } => {
-                    let Some(agent) = self.agents.get_mut(&run) else { continue };
-                    let session = self.core.session(agent.session).unwrap();
-                    let running = session.turn().map(|turn| self.ledger.message(turn.message).unwrap());
-                    self.witness.ordered(session, &running, run, &order, self.now);
-                    agent.take(order);
-                }
-                Effect::SignalRead { nonce, reopen, .. } => self.ledger.discard_signal(nonce, reopen),
-                Effect::Notify { .. } | Effect::Retired(_) | Effect::NamesChanged | Effect::EnvChanged(_) => {}
+                Ok(value)
+            }
+            Err(error) => {
+                step.undo();
+                self.ledger.tables.replace(tables_before);
+                self.agents = agents_before;
+                self.witness = witness_before;
+                assert!(
+                    invariants::snapshot(&self.core) == core_before,
+                    "a step that failed changed the core: {error}"
+                );
+                Err(error)
             }
         }
     }
@@ -174,15 +184,11 @@ impl World {
     /// Reads the agent's whole spool in one step, and says whether there was anything in it.
     pub fn hear(&mut self, id: SessionId) -> bool {
         let Some(run) = self.run_of(id).filter(|run| !self.agents[run].spool.is_empty()) else { return false };
-        let reports = self.agents[&run].spool.clone();
-        let heard = self.commit(|step| reports.iter().try_for_each(|report| step.hear(id, run, report.clone())));
-        if let Ok(((), effects)) = heard {
-            reports.iter().for_each(|report| self.witness.reported(id, run, report));
-            self.agents.entry(run).and_modify(|agent| agent.spool.clear());
-            if matches!(reports.last(), Some(Report::Exited(_))) {
-                self.agents.remove(&run);
-            }
-            self.carry_out(effects);
+        let reports = self.agents[&run].spool.iter().map(|report| (id, run, report.clone())).collect();
+        if self.commit(reports, |_| Ok(())).is_ok()
+            && let Some(agent) = self.agents.get_mut(&run)
+        {
+            agent.spool.clear();
         }
         true
     }
