@@ -25,7 +25,7 @@ mod routing;
 mod run;
 mod settings;
 #[cfg(test)]
-mod simulation;
+pub mod simulation;
 mod state;
 mod steering;
 #[cfg(test)]
@@ -51,6 +51,8 @@ use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, Sessi
 pub use access::Caller;
 pub use creation::Blueprint;
 pub use ledger::{Counter, Ledger};
+#[cfg(test)]
+pub use message::{About, Kind, Priority, Sender};
 pub use message::{Message, Place};
 use protocol::Order;
 pub use run::Run;

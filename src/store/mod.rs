@@ -7,6 +7,8 @@ mod format;
 mod ledger;
 mod operations;
 mod runs;
+#[cfg(test)]
+mod tests;
 mod transcript;
 
 use std::cell::{Cell, RefCell};
