@@ -66,7 +66,7 @@ impl Core {
         }
     }
 
-    /// The most that a caller may let happen. The person and external agents have no such bound.
+    /// The widest policy that a caller may grant. The person and external agents may grant any.
     pub fn reach(&self, caller: Caller) -> Policy {
         caller.session().and_then(|id| self.sessions.get(&id)?.policy()).unwrap_or(Policy::All)
     }
@@ -113,10 +113,11 @@ impl Core {
     }
 
     pub fn require_reach(&self, caller: Caller, needed: Policy, doing: &str) -> Result<()> {
-        let (reach, name) = (self.reach(caller), self.name_of(caller));
+        let reach = self.reach(caller);
         if needed <= reach {
             return Ok(());
         }
+        let name = self.name_of(caller);
         Err(Error::not_permitted(format!("`{name}` has the policy `{reach}`, so it may not {doing}")))
     }
 
@@ -130,21 +131,23 @@ impl Core {
     ) -> Result<()> {
         for (key, value) in options {
             let needed = match &**key {
-                "model" => None,
-                "mode" => {
-                    Some(harness.modes.iter().find(|(_, mode)| *mode == value).map_or(Policy::All, |(of, _)| *of))
-                }
-                _ if offers.iter().any(|offer| offer.key == *key && offer.harmless) => None,
-                _ => Some(Policy::All),
+                "model" => Policy::ReadOnly,
+                "mode" => match harness.modes.iter().find(|(_, mode)| *mode == value) {
+                    Some((policy, _)) => *policy,
+                    None => Policy::All,
+                },
+                _ if offers.iter().any(|offer| offer.key == *key && offer.harmless) => Policy::ReadOnly,
+                _ => Policy::All,
             };
-            self.require_reach(caller, needed.unwrap_or(Policy::ReadOnly), &format!("set {key} to `{value}`"))?;
+            self.require_reach(caller, needed, &format!("set {key} to `{value}`"))?;
         }
         Ok(())
     }
 }
 
 impl Step<'_> {
-    /// For what would disturb a review. During one, an ancestor may only answer its requests or abandon it.
+    /// Guards the commands that would disturb a review. During a review, an agent that started the reviewer may only
+    /// answer its requests or abandon the review.
     pub fn require_authority_outside_review(&self, caller: Caller, id: SessionId, doing: &str) -> Result<()> {
         self.core.require_authority(caller, id, doing)?;
         let session = self.get(id);

@@ -211,7 +211,7 @@ impl Step<'_> {
                 let mut continued_task = None;
                 // A digest stands in for a notice, so it too may bring what the latest task was waiting for.
                 if message.kind == Kind::Digest {
-                    continued_task = self.task_awaiting(id, &self.ledger.carried_by(message.id)?)?;
+                    continued_task = self.task_continued_by(id, &self.ledger.carried_by(message.id)?)?;
                 }
                 self.begin_turn(&mut message, continued_task)?;
                 if message.is_from_peer() {
@@ -236,7 +236,7 @@ impl Step<'_> {
     }
 
     fn act_in_turn(&mut self, id: SessionId, is_blocked: bool) -> Result<bool> {
-        let is_review_box = self.is_box(id);
+        let is_review_box = self.is_review_box(id);
         let stall_timeout = self.get(id).harness.stall_timeout;
         let Some(turn) = self.edit(id).turn_mut() else { return Ok(false) };
         // A tag can make the session a review box in the middle of a task.

@@ -24,7 +24,8 @@ impl Step<'_> {
         self.require_authority_outside_review(caller, id, "tag")?;
         self.edit(id).tags.retain(|key, _| !remove.contains(key));
         self.set_tags(id, set, ttl)?;
-        self.emit(id, EventKind::Tagged, None).map(drop)
+        self.emit(id, EventKind::Tagged, None)?;
+        Ok(())
     }
 
     pub(super) fn set_tags(
@@ -47,18 +48,21 @@ impl Step<'_> {
         )))
     }
 
-    /// The context is discarded here and now. `advance` has the agent follow, once its turn has ended.
+    /// Discards the context at once. `advance` tells the agent when its turn has ended.
     pub fn reset(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.require_authority_outside_review(caller, id, "reset")?;
         self.agent_session(id)?;
         self.cancel_turn(id, Cancel::Asked)?;
         self.close_unsettled_tasks(id)?;
         let session = self.edit(id);
-        (session.context, session.error) = (Context::default(), None);
+        session.context = Context::default();
+        session.error = None;
         if let Some(run) = session.run_mut() {
             run.discard_context();
         }
-        session.task.iter_mut().for_each(|task| task.unstated = false);
+        if let Some(task) = &mut session.task {
+            task.unstated = false;
+        }
         self.withdraw_requests(id, |request| request.pending.answerable)?;
         self.note(id, format!("{} reset the context", self.core.name_of(caller)))
     }

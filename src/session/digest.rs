@@ -66,26 +66,29 @@ fn compose(ledger: &dyn Ledger, name: &str, unread: Vec<Message>) -> Result<(Str
     }
     let mut groups: Vec<_> = folded.into_values().collect();
     groups.sort_by_cached_key(|group| {
-        let by_sender = group[0].sender_name().filter(|_| group[0].class == Class::Result).map(String::from);
-        (group[0].class, by_sender, group[0].id)
+        let first = &group[0];
+        let by_sender = if first.class == Class::Result { first.sender_name().map(String::from) } else { None };
+        (first.class, by_sender, first.id)
     });
 
     let room = DIGEST_BYTES - FRAME_BYTES;
     let all_fit = groups.iter().map(|group| group[0].bytes).sum::<usize>() <= room;
-    let most = if all_fit { room } else { (URGENT_SHARE * room / groups.len()).clamp(1024, room) };
-    let (mut parts, mut least_size) = (Vec::new(), 0);
+    let max_part_bytes = if all_fit { room } else { (URGENT_SHARE * room / groups.len()).clamp(1024, room) };
+    let mut parts = Vec::new();
+    let mut least_size = 0;
     for group in groups {
-        let part = Part::load(ledger, group, most)?;
+        let part = Part::load(ledger, group, max_part_bytes)?;
         least_size += part.render(LEAST_BYTES).len();
         if least_size > room {
             break;
         }
         parts.push(part);
     }
-    // The largest equal share with which everything fits.
+    // Find the largest equal share with which everything fits.
     let render = |share| parts.iter().map(|part| part.render(share)).collect::<String>();
     let shares: Vec<_> = (LEAST_BYTES..=room).step_by(8).collect();
-    let body = render(shares[shares.partition_point(|share| render(*share).len() <= room).saturating_sub(1)]);
+    let fitting_shares = shares.partition_point(|share| render(*share).len() <= room);
+    let body = render(shares[fitting_shares.saturating_sub(1)]);
 
     let covered: Vec<_> = parts.into_iter().flat_map(|part| part.messages).collect();
     let mut text = format!("[inbox] A digest of {}. {WHOSE_WORDS}\n\n{body}", count(covered.len(), "message"));
@@ -110,7 +113,7 @@ impl Step<'_> {
     ) -> Result<(Digest, Option<MessageId>)> {
         let session = self.core.session(id)?;
         let name = session.name();
-        if self.is_box(id) {
+        if self.is_review_box(id) {
             return Err(Error::new(
                 Code::InboxDigestReviewBox,
                 format!("`{name}` is a review box, which takes no digest"),

@@ -20,7 +20,7 @@ impl Core {
         self.envs.get(&id)
     }
 
-    /// For a hub that is starting. Says whether there is such a session.
+    /// Gives a session its environment back while a hub starts, and says whether there is such a session.
     pub fn restore_env(&mut self, id: SessionId, env: Rc<Env>) -> bool {
         let exists = self.sessions.contains_key(&id);
         if exists {
@@ -51,8 +51,9 @@ impl Step<'_> {
 
     /// Lends a command's environment to a session that has lost its own.
     pub fn offer_env(&mut self, caller: Caller, id: SessionId, env: Option<&Env>) -> Result<()> {
-        let (Some(env), Ok(session)) = (env, self.core.session(id)) else { return Ok(()) };
-        // One from inside another session may hold that agent's secrets, or have been stripped by its sandbox.
+        let Some(env) = env else { return Ok(()) };
+        let Ok(session) = self.core.session(id) else { return Ok(()) };
+        // An environment from inside another session may hold that agent's secrets, or be stripped by its sandbox.
         let is_from_outside = match caller {
             Caller::Person => true,
             Caller::Agent(agent) => self.core.session(agent).is_ok_and(|agent| agent.policy().is_none()),

@@ -32,17 +32,18 @@ impl Step<'_> {
 
     pub(super) fn begin_notice(&mut self, id: SessionId) -> Result<()> {
         let fresh = self.ledger.messages_in(id, Place::Fresh)?;
-        let continues = self.task_awaiting(id, &fresh)?;
+        let continues = self.task_continued_by(id, &fresh)?;
         let mut notice = self.write_notice(id, fresh)?;
         self.begin_turn(&mut notice, continues)
     }
 
     /// The latest task, if this mail may be what it was waiting for.
-    pub(super) fn task_awaiting(&self, id: SessionId, mail: &[Message]) -> Result<Option<MessageId>> {
-        let Some(task) = self.get(id).task.as_ref().filter(|task| !task.review && !self.is_box(id)) else {
+    pub(super) fn task_continued_by(&self, id: SessionId, mail: &[Message]) -> Result<Option<MessageId>> {
+        let Some(task) = &self.get(id).task else { return Ok(None) };
+        if task.review || self.is_review_box(id) {
             return Ok(None);
-        };
-        let open = match task.status {
+        }
+        let is_open = match task.status {
             Status::Replied => task.unstated,
             Status::Question | Status::Review => {
                 let asker = self.ledger.message(task.message)?.from.map(|sender| sender.id);
@@ -50,7 +51,7 @@ impl Step<'_> {
             }
             _ => false,
         };
-        Ok(open.then_some(task.message))
+        Ok(if is_open { Some(task.message) } else { None })
     }
 
     fn write_notice(&mut self, id: SessionId, mut fresh: Vec<Message>) -> Result<Message> {
@@ -66,11 +67,11 @@ impl Step<'_> {
 
     /// The turn that a message was part of has ended. If that was a notice or digest that the model never got, it
     /// announced nothing.
-    pub(super) fn settle_notice(&mut self, message: &Message, reached: bool) -> Result<()> {
+    pub(super) fn settle_notice(&mut self, message: &Message, has_reached_model: bool) -> Result<()> {
         if !matches!(message.kind, Kind::Notice | Kind::Digest) {
             return Ok(());
         }
-        if reached {
+        if has_reached_model {
             self.edit(message.session).waking.failures = 0;
             return Ok(());
         }
@@ -79,6 +80,7 @@ impl Step<'_> {
         Ok(())
     }
 
+    /// Makes the mail that a notice or digest carried unread again.
     pub(super) fn recall_mail(&mut self, carrier: &Message) -> Result<()> {
         for mut mail in self.ledger.carried_by(carrier.id)?.into_iter().filter(Message::is_mail) {
             mail.carrier = None;
@@ -94,31 +96,36 @@ impl Step<'_> {
         waking.failures = waking.failures.saturating_add(1);
     }
 
-    /// The owner has written these out. Ids that are not its own mail or reports change nothing.
+    /// Marks messages as read once the caller has printed them. Ids that are not its own mail or reports change
+    /// nothing.
     pub fn mark_read(&mut self, caller: Caller, messages: &[MessageId]) -> Result<()> {
         for id in messages {
-            let own = self.ledger.find_message(*id)?.filter(|message| Some(message.session) == caller.session());
-            if let Some(mut message) = own.filter(|message| self.core.sessions.contains_key(&message.session)) {
-                self.read(&mut message)?;
+            if let Some(mut message) = self.ledger.find_message(*id)?
+                && caller == Caller::Agent(message.session)
+                && self.core.sessions.contains_key(&message.session)
+            {
+                self.mark_message_read(&mut message)?;
             }
         }
         Ok(())
     }
 
-    fn read(&mut self, message: &mut Message) -> Result<()> {
+    fn mark_message_read(&mut self, message: &mut Message) -> Result<()> {
         let waiting_report = message.about.is_some() && message.is_waiting();
         if !(message.is_mail() || waiting_report) {
             return Ok(());
         }
-        (message.kind, message.carrier) = (Kind::Mail, None);
+        message.kind = Kind::Mail;
+        message.carrier = None;
         self.place(message, Place::Read)
     }
 
-    /// What was reported as `blocked` or `held` no longer is, so nobody need be woken for it.
+    /// The message is no longer `blocked` or `held`. This marks the reports that said so as read, so that they wake
+    /// nobody.
     pub(super) fn retract_reports(&mut self, about: MessageId) -> Result<()> {
         for mut report in self.ledger.reports_about(about)? {
             if report.about.is_some_and(|about| !about.ended) && self.core.sessions.contains_key(&report.session) {
-                self.read(&mut report)?;
+                self.mark_message_read(&mut report)?;
             }
         }
         Ok(())
@@ -126,11 +133,15 @@ impl Step<'_> {
 
     /// Sends a result to the agent whose message it answers. A report causes no report, and neither does a steer.
     pub(super) fn report(&mut self, message: &Message, result: &TurnResult) -> Result<()> {
-        let sender = message.from.as_ref().filter(|_| message.about.is_none() && !message.steer_only);
-        let to = sender.map(|sender| sender.id).filter(|to| self.core.sessions.contains_key(to));
-        let (Some(to), Some(seq)) = (to, result.seq) else { return Ok(()) };
+        let Some(sender) = &message.from else { return Ok(()) };
+        let Some(seq) = result.seq else { return Ok(()) };
+        let to = sender.id;
+        if message.about.is_some() || message.steer_only || !self.core.sessions.contains_key(&to) {
+            return Ok(());
+        }
         self.retract_reports(message.id)?;
-        let (text, ended) = (wording::report(result), !matches!(result.status, Status::Blocked | Status::Held));
+        let text = wording::report(result);
+        let ended = !matches!(result.status, Status::Blocked | Status::Held);
         let report = Message {
             class: match result.status {
                 status if status.needs_answer() => Class::Question,
@@ -141,7 +152,8 @@ impl Step<'_> {
             place: Place::Withheld,
             ..self.compose(to, Kind::Mail, self.core.sender(Caller::Agent(message.session), to), &text)?
         };
-        self.accept(report, &text, None).map(drop)
+        self.accept(report, &text, None)?;
+        Ok(())
     }
 
     /// Routes each withheld report that no waiting command is about to hand over, like any agent's message.
@@ -149,15 +161,21 @@ impl Step<'_> {
         if self.get(id).counts.withheld == 0 {
             return Ok(());
         }
-        let talks = self.is_box(id) && self.get(id).agent != Agent::External && !self.get(id).is_dormant();
+        // A review box takes a report as a turn of its own, like any other message from an agent.
+        let gets_own_turn =
+            self.is_review_box(id) && self.get(id).agent != Agent::External && !self.get(id).is_dormant();
         for mut report in self.ledger.messages_in(id, Place::Withheld)? {
-            if report.about.map_or(Ok(false), |about| self.may_be_awaited(id, about.message))? {
+            if let Some(about) = report.about
+                && self.may_be_awaited(id, about.message)?
+            {
                 continue;
             }
-            if talks {
+            if gets_own_turn {
                 report.kind = Kind::Talk;
+                self.place(&mut report, Place::Queued)?;
+            } else {
+                self.place(&mut report, Place::Fresh)?;
             }
-            self.place(&mut report, if talks { Place::Queued } else { Place::Fresh })?;
         }
         Ok(())
     }

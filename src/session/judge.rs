@@ -1,4 +1,4 @@
-//! From how a turn ended, and what the agent said in it, to its result. Nothing here is assumed in the agent's favour.
+//! Works out a turn's result from how it ended and what the agent said. Nothing is assumed in the agent's favour.
 
 use regex::Regex;
 
@@ -86,8 +86,8 @@ fn usage(turn: &Turn) -> Option<Usage> {
     if usage == Usage::default() { None } else { Some(usage) }
 }
 
-/// Whether the reply seems to state an outcome, and has none for being in doubt.
-pub fn is_passed_over(turn: &Turn, reply: &str, judgement: &Judgement) -> bool {
+/// Whether the reply seems to state an outcome that was ignored, because the words may not be this turn's.
+pub fn has_ignored_outcome(turn: &Turn, reply: &str, judgement: &Judgement) -> bool {
     if !turn.doubted || matches!(judgement, Judgement::Over(result) if result.channel.is_some()) {
         return false;
     }

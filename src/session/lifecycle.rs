@@ -15,17 +15,17 @@ impl Step<'_> {
         self.halt(id, if caller == Caller::Person { Rest::Dormant } else { Rest::Wakeable })
     }
 
-    /// For a hub that is stopping. Nothing is dropped: what is queued is held, and mail waits for a `resume`.
+    /// Stops a session because the hub is stopping. Nothing is dropped: the queue is held, and mail waits for `resume`.
     pub fn suspend(&mut self, id: SessionId) -> Result<()> {
         self.hold(id, |_| true)?;
-        self.divert_steers(id, Place::Held);
+        self.redirect_declined_steers(id, Place::Held);
         self.halt(id, Rest::Dormant)
     }
 
     fn halt(&mut self, id: SessionId, rest: Rest) -> Result<()> {
         let rest = if self.get(id).is_dormant() { Rest::Dormant } else { rest };
         self.drop_all(id, Place::Queued)?;
-        self.divert_steers(id, Place::Ended);
+        self.redirect_declined_steers(id, Place::Ended);
         self.cancel_turn(id, Cancel::Asked)?;
         let session = self.edit(id);
         match &mut session.agent {
@@ -37,9 +37,13 @@ impl Step<'_> {
     }
 
     /// A steer that the dying agent still declines must not land in the queue, and start it again.
-    fn divert_steers(&mut self, id: SessionId, to: Place) {
-        let steers = self.edit(id).run_mut().into_iter().flat_map(|run| &mut run.steering);
-        steers.filter(|steer| steer.back == Place::Queued).for_each(|steer| steer.back = to);
+    fn redirect_declined_steers(&mut self, id: SessionId, to: Place) {
+        let Some(run) = self.edit(id).run_mut() else { return };
+        for steer in &mut run.steering {
+            if steer.back == Place::Queued {
+                steer.back = to;
+            }
+        }
     }
 
     /// Starts the agent if it is stopped, without releasing anything.
@@ -72,7 +76,7 @@ impl Step<'_> {
         self.halt(id, Rest::Dormant)
     }
 
-    /// For a first task whose session failed to start. Its creator is being told, and needs no report of it.
+    /// Withdraws the reports about a first task whose session failed to start. Its creator gets the error directly.
     pub fn withdraw_reports_about(&mut self, task: MessageId) -> Result<()> {
         for report in self.ledger.reports_about(task)? {
             self.mark_read(Caller::Agent(report.session), &[report.id])?;
@@ -80,7 +84,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// The agent is gone. Its children pass to its parent.
+    /// Removes a session whose agent is gone. Its children pass to its parent.
     pub(super) fn delete(&mut self, id: SessionId) -> Result<()> {
         self.drop_all(id, Place::Queued)?;
         self.drop_all(id, Place::Held)?;
@@ -92,7 +96,9 @@ impl Step<'_> {
         self.forget_env(id);
         let orphans: Vec<_> =
             self.core.sessions().filter(|child| child.parent == Some(id)).map(|child| child.id).collect();
-        orphans.into_iter().for_each(|child| self.edit(child).parent = session.parent);
+        for child in orphans {
+            self.edit(child).parent = session.parent;
+        }
         Ok(())
     }
 }
@@ -104,8 +110,10 @@ impl Core {
         if !removes_itself {
             self.require_authority(caller, id, "remove")?;
         }
+        if force {
+            return Ok(());
+        }
         let busy = match session.counts.waiting() {
-            _ if force => return Ok(()),
             _ if session.turn().is_some() => "is in the middle of a turn".into(),
             _ if session.wake().is_some() => "is at work".into(),
             0 => return Ok(()),

@@ -157,7 +157,9 @@ impl Counts {
             (&mut self.waking_from_above, waking && !message.is_from_peer()),
             (&mut self.withheld, message.place == Place::Withheld),
         ] {
-            *count = count.saturating_add_signed(if applies { change } else { 0 });
+            if applies {
+                *count = count.saturating_add_signed(change);
+            }
         }
     }
 

@@ -167,7 +167,7 @@ impl Core {
         self.alarms.iter().filter(|(_, at)| **at <= now).map(|(id, _)| *id).collect()
     }
 
-    /// For a session that could not be advanced, so that it holds up no other.
+    /// Puts off a session that could not be advanced, so that it holds up no other.
     pub fn postpone(&mut self, id: SessionId, until: Time) {
         self.alarms.insert(id, until);
     }
@@ -206,7 +206,7 @@ impl Step<'_> {
         self.core.limits = limits;
     }
 
-    /// Has these sessions advanced, since time has passed.
+    /// Marks these sessions to be advanced, because time has passed.
     pub fn tick(&mut self, due: &[SessionId]) {
         for id in due {
             self.touch(*id);
@@ -251,19 +251,27 @@ impl Step<'_> {
     pub fn undo(self) {
         let Core { sessions, names, alarms, envs, .. } = self.core;
         for id in self.before.keys() {
-            sessions.remove(id).and_then(|session| names.remove(&session.spec.name));
+            if let Some(session) = sessions.remove(id) {
+                names.remove(&session.spec.name);
+            }
             alarms.remove(id);
             envs.remove(id);
         }
         for (id, Prior { session, alarm, env }) in self.before {
-            names.extend(session.as_ref().map(|session| (session.spec.name.clone(), id)));
-            sessions.extend(session.map(|session| (id, session)));
-            alarms.extend(alarm.map(|at| (id, at)));
-            envs.extend(env.map(|env| (id, env)));
+            if let Some(session) = session {
+                names.insert(session.spec.name.clone(), id);
+                sessions.insert(id, session);
+            }
+            if let Some(at) = alarm {
+                alarms.insert(id, at);
+            }
+            if let Some(env) = env {
+                envs.insert(id, env);
+            }
         }
     }
 
-    /// Comes before any change to a session, so that the change can be undone and the session is advanced.
+    /// Call this before any change to a session, so that the change can be undone and the session is advanced.
     fn touch(&mut self, id: SessionId) {
         let Core { sessions, alarms, envs, .. } = &self.core;
         self.before.entry(id).or_insert_with(|| Prior {
@@ -274,7 +282,7 @@ impl Step<'_> {
         self.to_advance.insert(id);
     }
 
-    /// For when something has changed that a stopped session may have been waiting for.
+    /// Call this after a change that a stopped session may have been waiting for.
     fn touch_stopped_sessions_that_wait(&mut self) {
         let waiting = self.core.sessions().filter(|session| session.run().is_none() && session.waiting.is_some());
         for id in waiting.map(|session| session.id).collect::<Vec<_>>() {
@@ -292,13 +300,14 @@ impl Step<'_> {
         Rc::make_mut(self.core.sessions.get_mut(&id).expect("ids are checked where they enter a step"))
     }
 
-    fn is_box(&self, id: SessionId) -> bool {
+    fn is_review_box(&self, id: SessionId) -> bool {
         self.get(id).is_review_box(self.now)
     }
 
     fn order(&mut self, id: SessionId, order: Order) {
-        let run = self.get(id).run().map(|run| run.id);
-        self.effects.extend(run.map(|run| Effect::Order { run, order }));
+        if let Some(run) = self.get(id).run() {
+            self.effects.push(Effect::Order { run: run.id, order });
+        }
     }
 
     fn emit(&mut self, id: SessionId, event: EventKind, message: Option<MessageId>) -> Result<Seq> {
@@ -315,8 +324,9 @@ impl Step<'_> {
         let at = self.now;
         let session = self.edit(id);
         session.updated_at = at;
-        let (session, state) = (session.spec.name.clone(), session.state());
-        self.ledger.add_event(id, Event { seq: 0, at, session, event, state, message, result })
+        let name = session.spec.name.clone();
+        let state = session.state();
+        self.ledger.add_event(id, Event { seq: 0, at, session: name, event, state, message, result })
     }
 
     fn notify(&mut self, session: SessionId, event: &'static str, text: &str) {

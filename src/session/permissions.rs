@@ -28,28 +28,33 @@ impl Step<'_> {
             answerable: ask.answerable,
         };
         let request = Request { key: ask.request, pending };
-        let ending =
-            session.run().is_some_and(|run| run.is_exiting() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
-        let open = session.requests().count();
-        if ask.answerable && (ending || open >= MAX_OPEN_REQUESTS) {
-            return self.decide(id, request, None, None);
-        }
-        if let Some(choice) =
-            policy::answer(session.policy_in_force(), &request.pending.action).filter(|_| ask.answerable)
-        {
-            return self.decide_by_policy(id, request, choice);
+        if ask.answerable {
+            let is_ending = session
+                .run()
+                .is_some_and(|run| run.is_exiting() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
+            if is_ending || session.requests().count() >= MAX_OPEN_REQUESTS {
+                return self.decide(id, request, None, None);
+            }
+            if let Some(choice) = policy::answer(session.policy_in_force(), &request.pending.action) {
+                return self.decide_by_policy(id, request, choice);
+            }
         }
 
         self.log_request(id, &request.pending, Decision::Asked, None)?;
         self.notify(id, "blocked", &request.pending.action.title);
-        self.edit(id).run_mut().into_iter().for_each(|run| run.requests.push(request.clone()));
+        if let Some(run) = self.edit(id).run_mut() {
+            run.requests.push(request);
+        }
         self.announce_blocked(id)
     }
 
     fn announce_blocked(&mut self, id: SessionId) -> Result<()> {
         match self.get(id).turn().map(|turn| turn.continues.unwrap_or(turn.message)) {
-            Some(message) => self.announce_stuck(&self.ledger.message(message)?, EventKind::Blocked),
-            None => self.emit(id, EventKind::Blocked, None).map(drop),
+            Some(message) => self.announce_blocked_or_held(&self.ledger.message(message)?, EventKind::Blocked),
+            None => {
+                self.emit(id, EventKind::Blocked, None)?;
+                Ok(())
+            }
         }
     }
 
@@ -97,10 +102,11 @@ impl Step<'_> {
         Ok(pending)
     }
 
-    /// A new policy answers what the old one left open.
+    /// Lets a new policy answer the requests that the old one left open.
     pub(super) fn apply_policy(&mut self, id: SessionId) -> Result<()> {
         let policy = self.get(id).policy_in_force();
-        let answer = |open: &Request| policy::answer(policy, &open.pending.action).filter(|_| open.pending.answerable);
+        let answer =
+            |open: &Request| if open.pending.answerable { policy::answer(policy, &open.pending.action) } else { None };
         for request in self.take_requests(id, |open| answer(open).is_some())? {
             let choice = answer(&request).unwrap_or(Choice::Deny);
             self.decide_by_policy(id, request, choice)?;
@@ -110,13 +116,18 @@ impl Step<'_> {
 
     /// Tells the agent that these requests will get no answer.
     pub(super) fn withdraw_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
-        self.take_requests(id, which)?.into_iter().try_for_each(|request| self.decide(id, request, None, None))
+        for request in self.take_requests(id, which)? {
+            self.decide(id, request, None, None)?;
+        }
+        Ok(())
     }
 
-    /// The agent no longer wants an answer to these.
+    /// Drops requests to which the agent no longer wants an answer.
     pub(super) fn forget_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
-        let gone = self.take_requests(id, which)?;
-        gone.iter().try_for_each(|request| self.log_request(id, &request.pending, Decision::Withdrawn, None))
+        for request in self.take_requests(id, which)? {
+            self.log_request(id, &request.pending, Decision::Withdrawn, None)?;
+        }
+        Ok(())
     }
 
     /// Timeouts start again when a request goes, since the wait was not the agent's doing.
@@ -124,21 +135,31 @@ impl Step<'_> {
         let now = self.now;
         let Some(run) = self.edit(id).run_mut() else { return Ok(Vec::new()) };
         let taken: Vec<_> = run.requests.extract_if(.., |request| which(request)).collect();
+        if taken.is_empty() {
+            return Ok(taken);
+        }
         match &mut run.phase {
-            _ if taken.is_empty() => {}
             Phase::Awake(wake) => wake.heard_at = now,
             Phase::Starting { since, .. } | Phase::Replaying { since, .. } | Phase::Idle { since } => *since = now,
             Phase::Turn(turn) => {
                 turn.heard_at = now;
                 let message = turn.continues.unwrap_or(turn.message);
-                if run.requests.is_empty() { self.retract_reports(message)? } else { self.announce_blocked(id)? }
+                if run.requests.is_empty() {
+                    self.retract_reports(message)?;
+                } else {
+                    self.announce_blocked(id)?;
+                }
             }
         }
         Ok(taken)
     }
 
     fn decide_by_policy(&mut self, id: SessionId, request: Request, choice: Choice) -> Result<()> {
-        self.edit(id).turn_mut().into_iter().for_each(|turn| turn.denied |= choice == Choice::Deny);
+        if let Some(turn) = self.edit(id).turn_mut()
+            && choice == Choice::Deny
+        {
+            turn.denied = true;
+        }
         self.decide(id, request, Some(choice), Some("policy"))
     }
 
@@ -148,7 +169,9 @@ impl Step<'_> {
             Some(Choice::Deny) => Decision::Denied,
             None => Decision::Withdrawn,
         };
-        if let (Decision::Denied, Some(turn)) = (decision, self.edit(id).turn_mut()) {
+        if let Some(turn) = self.edit(id).turn_mut()
+            && decision == Decision::Denied
+        {
             turn.is_silent_since_denial = true;
             if turn.denials.len() < MAX_LISTED_DENIALS {
                 turn.denials.push(text::clip(&request.pending.action.title, MAX_DENIAL_BYTES).into());
@@ -159,8 +182,14 @@ impl Step<'_> {
     }
 
     fn log_request(&mut self, id: SessionId, pending: &Pending, decision: Decision, by: Option<&str>) -> Result<()> {
-        let (tool_kind, title) = (pending.action.kind.to_string(), pending.action.title.clone());
-        let entry = Permission { id: pending.id, tool_kind, title, decision, by: by.map(String::from) };
-        self.log(id, self.get(id).turn().map(|turn| turn.number), Entry::Permission(entry)).map(drop)
+        let entry = Permission {
+            id: pending.id,
+            tool_kind: pending.action.kind.to_string(),
+            title: pending.action.title.clone(),
+            decision,
+            by: by.map(String::from),
+        };
+        self.log(id, self.get(id).turn().map(|turn| turn.number), Entry::Permission(entry))?;
+        Ok(())
     }
 }

@@ -18,7 +18,8 @@ pub enum Order {
     Cancel,
     /// No choice means that the request no longer matters.
     Answer { request: String, choice: Option<Choice> },
-    /// Asks for an empty context with these settings, on the same process. Answered by [`Report::Ready`] or [`Report::Refused`].
+    /// Asks for an empty context with these settings, on the same process. Answered by [`Report::Ready`] or
+    /// [`Report::Refused`].
     Reset(Settings),
     /// Follows a [`Report::ResumeFailed`].
     ResumeAgain,
@@ -234,7 +235,8 @@ impl Exchange {
             && last.strand == next.strand
             && let (Some(text), Some(more)) = (last.entry.streamed_text(), next.entry.streamed_text())
         {
-            return text.push_str(more);
+            text.push_str(more);
+            return;
         }
         self.reports.push(report);
     }

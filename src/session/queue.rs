@@ -29,7 +29,7 @@ impl Step<'_> {
             bytes: text.len(),
             fingerprint: fingerprint(text),
             raw: false,
-            review: kind == Kind::Task && self.is_box(session),
+            review: kind == Kind::Task && self.is_review_box(session),
             steer_only: false,
             about: None,
             carrier: None,
@@ -41,22 +41,23 @@ impl Step<'_> {
 
     pub(super) fn accept(&mut self, message: Message, text: &str, key: Option<&str>) -> Result<Message> {
         self.ledger.add_message(&message, text, key)?;
-        self.arrive(&message);
+        self.count_arrival(&message);
         if message.kind != Kind::Notice {
             self.emit(message.session, EventKind::Message, Some(message.id))?;
         }
         Ok(message)
     }
 
-    /// The only way that a stored message changes place, so the counts cannot drift.
+    /// This is the only way that a stored message changes place, so the counts cannot drift.
     pub(super) fn place(&mut self, message: &mut Message, place: Place) -> Result<()> {
         self.edit(message.session).counts.tally(message, -1);
         message.place = place;
-        self.arrive(message);
+        self.count_arrival(message);
         self.ledger.save_message(message)
     }
 
-    fn arrive(&mut self, message: &Message) {
+    /// Updates the counts and the latest task of a session for a message that has come to a new place.
+    fn count_arrival(&mut self, message: &Message) {
         let due = self.now + self.core.limits.wake_delay;
         let session = self.edit(message.session);
         let had_waking_mail = session.counts.waking > 0;
@@ -96,21 +97,21 @@ impl Step<'_> {
         result.message = Some(message.id);
         result.seq = Some(self.emit_with(message.session, EventKind::Result, result.message, Some(result.clone()))?);
         let said = result.summary.as_deref().or(result.error.as_ref().map(|error| &*error.message)).unwrap_or_default();
-        let unheard = message.kind == Kind::Task && !self.core.is_awaited(message.id);
+        let is_unawaited_task = message.kind == Kind::Task && !self.core.is_awaited(message.id);
         match result.status {
             Status::Failed | Status::Stalled if !message.steer_only => self.notify(message.session, "failed", said),
             Status::Question if message.kind == Kind::Task => self.notify(message.session, "question", said),
-            Status::Done | Status::Review | Status::Replied if unheard => {
+            Status::Done | Status::Review | Status::Replied if is_unawaited_task => {
                 self.notify(message.session, "finished", said)
             }
             _ => {}
         }
-        self.answer(message, &result)?;
+        self.assign_result(message, &result)?;
         Ok(result)
     }
 
     /// Gives the message a result that is already stored: its own, or that of the turn which it joined.
-    pub(super) fn answer(&mut self, message: &mut Message, result: &TurnResult) -> Result<()> {
+    pub(super) fn assign_result(&mut self, message: &mut Message, result: &TurnResult) -> Result<()> {
         message.result = result.seq;
         self.place(message, Place::Ended)?;
         if let Some(task) = self.edit(message.session).task.as_mut().filter(|task| task.message == message.id) {
@@ -128,26 +129,34 @@ impl Step<'_> {
         self.recall_mail(message)?;
         let status = if error.is_some() { Status::Failed } else { Status::Cancelled };
         let result = TurnResult { error, ..TurnResult::new(self.get(message.session).name(), None, status) };
-        self.conclude(message, result).map(drop)
+        self.conclude(message, result)?;
+        Ok(())
     }
 
     pub(super) fn drop_all(&mut self, id: SessionId, place: Place) -> Result<()> {
-        self.ledger.messages_in(id, place)?.iter_mut().try_for_each(|message| self.drop_message(message, None))
+        for mut message in self.ledger.messages_in(id, place)? {
+            self.drop_message(&mut message, None)?;
+        }
+        Ok(())
     }
 
     /// Keeps queued messages from running until `resume`.
     pub(super) fn hold(&mut self, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-        let mut queued = self.ledger.messages_in(id, Place::Queued)?.into_iter().filter(which);
-        queued.try_for_each(|mut message| self.hold_message(&mut message))
+        for mut message in self.ledger.messages_in(id, Place::Queued)? {
+            if which(&message) {
+                self.hold_message(&mut message)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn hold_message(&mut self, message: &mut Message) -> Result<()> {
         self.place(message, Place::Held)?;
-        self.announce_stuck(message, EventKind::Held)
+        self.announce_blocked_or_held(message, EventKind::Held)
     }
 
     /// Tells the events, and the message's sender, that it is `blocked` or `held`.
-    pub(super) fn announce_stuck(&mut self, message: &Message, event: EventKind) -> Result<()> {
+    pub(super) fn announce_blocked_or_held(&mut self, message: &Message, event: EventKind) -> Result<()> {
         let mut result = self.core.result_of(self.ledger, message)?;
         result.seq = Some(self.emit_with(message.session, event, Some(message.id), Some(result.clone()))?);
         self.report(message, &result)
@@ -161,15 +170,15 @@ impl Step<'_> {
         self.drop_message(&mut message, None)
     }
 
-    /// Into the running turn if it can be steered, else to the front of the queue.
+    /// Puts a waiting message into the running turn if that can be steered, and otherwise at the front of the queue.
     pub fn send_now(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
         self.core.require_person(caller, "use Send now")?;
         let mut message = self.waiting_message(id, message)?;
         self.edit(id).waking.by_peers.clear();
         self.retract_reports(message.id)?;
         // A review needs a verdict, which a turn that is mere conversation does not give.
-        let suits = !message.review || self.get(id).turn().is_some_and(|turn| turn.review);
-        if suits && self.check_steer(id, false).is_ok() {
+        let suits_turn = !message.review || self.get(id).turn().is_some_and(|turn| turn.review);
+        if suits_turn && self.check_steer(id, false).is_ok() {
             let back = message.place;
             self.place(&mut message, Place::Steering)?;
             return self.steer(&message, back);

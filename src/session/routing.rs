@@ -9,7 +9,8 @@ use crate::error::{Code, Error, Result};
 use crate::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
 use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId, message_too_long};
 
-/// Waiting and unread messages per session. Reports are let past it, since nobody could be told that one was refused.
+/// A session may have this many waiting and unread messages. Reports are exempt, because nobody could be told that one
+/// was refused.
 pub const MAX_BACKLOG: usize = 100_000;
 
 const MAX_LABEL_BYTES: usize = 256;
@@ -58,13 +59,13 @@ fn route(case: Case) -> Route {
     }
 }
 
-/// `/compact` is one; `/etc/hosts is wrong` is not.
+/// `/compact` is a slash command, and `/etc/hosts is wrong` is not.
 pub(super) fn is_slash_command(text: &str) -> bool {
     let word = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
     word.is_some_and(|word| word.starts_with(char::is_alphabetic) && !word.contains(['/', '.']))
 }
 
-fn check(send: &SendMessage) -> Result<()> {
+fn check_text_and_labels(send: &SendMessage) -> Result<()> {
     if send.text.len() > MAX_MESSAGE_BYTES {
         return Err(message_too_long());
     }
@@ -73,7 +74,9 @@ fn check(send: &SendMessage) -> Result<()> {
     }
     for (flag, label) in [("--thread", &send.thread), ("--id", &send.id)] {
         let fits = |label: &String| (1..=MAX_LABEL_BYTES).contains(&label.len()) && !label.contains(['\n', '\r']);
-        if !label.as_ref().is_none_or(fits) {
+        if let Some(label) = label
+            && !fits(label)
+        {
             return Err(Error::limit(format!("{flag} takes one line of 1 to {MAX_LABEL_BYTES} bytes")));
         }
     }
@@ -84,7 +87,7 @@ impl Step<'_> {
     pub fn send(&mut self, caller: Caller, send: &SendMessage) -> Result<MessageId> {
         let session = self.core.find(&send.name)?;
         let id = session.id;
-        check(send)?;
+        check_text_and_labels(send)?;
         if let Some(first) = self.repeat_of(id, send)? {
             return Ok(first);
         }
@@ -113,8 +116,12 @@ impl Step<'_> {
         let mut message = self.compose(id, kind, self.core.sender(caller, id), &send.text)?;
         message.raw = raw;
         message.steer_only = route == Route::SteerOnly;
-        message.class = send.class.unwrap_or(message.class);
-        message.thread = send.thread.clone().unwrap_or(message.thread);
+        if let Some(class) = send.class {
+            message.class = class;
+        }
+        if let Some(thread) = &send.thread {
+            message.thread = thread.clone();
+        }
         if route == Route::Interrupt {
             message.priority = Priority::Interrupt;
         }
@@ -163,7 +170,7 @@ impl Step<'_> {
             sender,
             manner: send.manner,
             task: send.task || raw,
-            review_box: self.is_box(id),
+            review_box: self.is_review_box(id),
             opening: within_reach && (!session.written_to || (sender == Ancestor && session.is_quiet())),
         });
         if route == Route::SteerOnly {

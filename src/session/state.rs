@@ -15,7 +15,7 @@ use crate::review_box::is_review_box;
 use crate::time::Time;
 use crate::wire::*;
 
-/// What most sessions leave at its default is not stored, since a hub reads them all before it answers.
+/// A field that most sessions leave at its default is not stored, because a hub reads every session before it answers.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -202,7 +202,7 @@ impl Session {
     }
 
     pub fn failed_start(&self) -> Option<&Error> {
-        self.error.as_ref().filter(|_| self.run().is_none())
+        if self.run().is_none() { self.error.as_ref() } else { None }
     }
 
     /// A review is running, or waiting to.
@@ -318,7 +318,7 @@ impl Session {
         self.turn().is_none() && self.counts.queued == 0
     }
 
-    /// False where only a command could give it something to do.
+    /// This is false if only a command could give the session something to do.
     pub(super) fn may_act(&self) -> bool {
         let resting = matches!(self.agent, Agent::External | Agent::Stopped(Rest::Wakeable | Rest::Dormant));
         let Counts { queued, waking, withheld, .. } = self.counts;

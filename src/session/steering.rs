@@ -15,7 +15,7 @@ impl Step<'_> {
         let refuse = |code, why: &str| {
             Err(Error::new(code, format!("`{name}` {why}")).hint("send it without --steer-only, and it will wait"))
         };
-        if by_agent && self.is_box(id) {
+        if by_agent && self.is_review_box(id) {
             return refuse(Code::SteerReviewBox, "is a review box, which no agent may steer")
                 .map_err(Error::for_review_box);
         }
@@ -35,19 +35,19 @@ impl Step<'_> {
     /// `back` is where the message goes if the agent declines it.
     pub(super) fn steer(&mut self, message: &Message, back: Place) -> Result<()> {
         let text = wording::for_agent(message, self.ledger.text(message.id)?);
-        if let Some(run) = self.edit(message.session).run_mut() {
-            let steer = run.turn().map(|turn| Steer { message: message.id, into: turn.message, back });
-            run.steering.extend(steer);
+        if let Some(run) = self.edit(message.session).run_mut()
+            && let Some(turn) = run.turn()
+        {
+            run.steering.push(Steer { message: message.id, into: turn.message, back });
         }
         self.order(message.session, Order::Steer { message: message.id, content: text.into() });
         Ok(())
     }
 
     pub(super) fn steered(&mut self, id: SessionId, message: MessageId, outcome: SteerOutcome) -> Result<()> {
-        let steering = self.edit(id).run_mut().map(|run| &mut run.steering);
-        let Some(steer) = steering.and_then(|all| all.extract_if(.., |steer| steer.message == message).next()) else {
-            return Ok(());
-        };
+        let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
+        let Some(position) = run.steering.iter().position(|steer| steer.message == message) else { return Ok(()) };
+        let steer = run.steering.remove(position);
         let mut message = self.ledger.message(message)?;
         match outcome {
             SteerOutcome::Taken => self.join(message, steer.into),
@@ -59,16 +59,20 @@ impl Step<'_> {
                 let why = "the agent took it as a turn of its own, whose end cannot be told";
                 let name = self.get(id).name();
                 let error = Some(Error::new(Code::SteerOwnTurn, why).hint(format!("lanemux log {name} --follow")));
-                self.conclude(&mut message, TurnResult { error, ..TurnResult::new(name, None, Status::None) }).map(drop)
+                self.conclude(&mut message, TurnResult { error, ..TurnResult::new(name, None, Status::None) })?;
+                Ok(())
             }
         }
     }
 
-    /// The turn that took the message may have ended before its answer came.
+    /// Adds a message to the turn that took it. That turn may have ended before the agent said so.
     fn join(&mut self, mut message: Message, into: MessageId) -> Result<()> {
-        let (id, host) = (message.session, self.ledger.message(into)?);
+        let id = message.session;
+        let host = self.ledger.message(into)?;
         let at = self.log(id, host.turn, Entry::Steer(self.prompt_record(&message)?))?;
-        (message.carrier, message.turn, message.nonce) = (Some(into), host.turn, host.nonce);
+        message.carrier = Some(into);
+        message.turn = host.turn;
+        message.nonce = host.nonce;
         match self.edit(id).turn_mut().filter(|turn| turn.message == into) {
             Some(turn) => {
                 turn.joined.push((message.id, at));
@@ -77,13 +81,13 @@ impl Step<'_> {
             None => {
                 let result = self.core.result_of(self.ledger, &host)?;
                 self.settle_notice(&message, !result.status.is_failure())?;
-                self.answer(&mut message, &result)
+                self.assign_result(&mut message, &result)
             }
         }
     }
 
-    /// The agent is gone without having answered. It may have acted on the steer, which is therefore not run again,
-    /// and it may not have, so a turn's success is not the steer's. Mail is only ever read, and is kept.
+    /// Ends a steer whose agent has gone without answering it. The agent may have acted on the steer, so it is not run
+    /// again. The agent may also never have seen it, so it does not share a turn's success. Mail becomes unread again.
     pub(super) fn abandon_steer(&mut self, steer: &Steer, error: &Error) -> Result<()> {
         let mut message = self.ledger.message(steer.message)?;
         self.recall_mail(&message)?;

@@ -1,6 +1,6 @@
 //! A turn, from its prompt to its result.
 
-use super::judge::{Judgement, is_passed_over, judge};
+use super::judge::{Judgement, has_ignored_outcome, judge};
 use super::message::{Kind, Message, Place};
 use super::protocol::{Content, Ending, Order, Piece};
 use super::routing::is_slash_command;
@@ -27,12 +27,16 @@ impl Step<'_> {
 
     pub(super) fn note(&mut self, id: SessionId, text: impl Into<String>) -> Result<()> {
         let turn = self.get(id).turn().map(|turn| turn.number);
-        self.log(id, turn, Entry::Note { text: text.into() }).map(drop)
+        self.log(id, turn, Entry::Note { text: text.into() })?;
+        Ok(())
     }
 
     pub(super) fn prompt_record(&self, message: &Message) -> Result<Prompt> {
-        let own = matches!(message.kind, Kind::Notice | Kind::Digest).then_some(LANEMUX);
-        let from = message.sender_name().or(own).map(String::from);
+        let from = match message.sender_name() {
+            Some(sender) => Some(sender.into()),
+            None if matches!(message.kind, Kind::Notice | Kind::Digest) => Some(LANEMUX.into()),
+            None => None,
+        };
         Ok(Prompt { message: message.id, from, text: self.ledger.text(message.id)? })
     }
 
@@ -61,9 +65,11 @@ impl Step<'_> {
     }
 
     fn open_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<(Turn, String)> {
-        let (id, now, is_task) = (message.session, self.now, message.kind == Kind::Task);
+        let id = message.session;
+        let now = self.now;
+        let is_task = message.kind == Kind::Task;
         let wants_footer = self.get(id).harness.footer && !message.raw && (is_task || continues.is_some());
-        let nonce = wants_footer.then(|| self.nonce());
+        let nonce = if wants_footer { Some(self.nonce()) } else { None };
         if let Some(nonce) = nonce {
             self.ledger.open_signal(self.get(id).name(), nonce)?;
         }
@@ -71,10 +77,11 @@ impl Step<'_> {
         let record = self.prompt_record(message)?;
         let text = record.text.clone();
         let prompted = self.log(id, Some(number), Entry::Prompt(record))?;
-        (message.turn, message.nonce) = (Some(number), nonce);
+        message.turn = Some(number);
+        message.nonce = nonce;
         self.place(message, Place::Running)?;
 
-        let review = message.review || (is_task && self.is_box(id));
+        let review = message.review || (is_task && self.is_review_box(id));
         let session = self.edit(id);
         session.forget_ship();
         let turn = Turn {
@@ -105,9 +112,12 @@ impl Step<'_> {
         };
         session.turns = number;
         session.context.used = true;
-        session.context.lost &= !is_task;
+        if is_task {
+            session.context.lost = false;
+        }
         if let Some(run) = session.run_mut() {
-            (run.phase, run.prompted) = (Phase::Turn(Box::new(turn.clone())), true);
+            run.phase = Phase::Turn(Box::new(turn.clone()));
+            run.prompted = true;
         }
         Ok((turn, text))
     }
@@ -150,12 +160,13 @@ impl Step<'_> {
         }
         self.withdraw_requests(id, |request| request.pending.answerable)?;
         let since = self.now;
-        let phase = self.edit(id).run_mut().map(|run| std::mem::replace(&mut run.phase, Phase::Idle { since }));
-        let Some(Phase::Turn(turn)) = phase else { return Ok(()) };
+        let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
+        let Phase::Turn(turn) = std::mem::replace(&mut run.phase, Phase::Idle { since }) else { return Ok(()) };
         self.close_turn(id, *turn, &ending)
     }
 
-    /// The turn has already been taken out of its run.
+    /// Gives a turn its result, or reminds a reviewer that owes a verdict. The caller has taken the turn out of its
+    /// run.
     pub(super) fn close_turn(&mut self, id: SessionId, mut turn: Turn, ending: &Ending) -> Result<()> {
         let name = self.get(id).name().to_owned();
         let signal = turn.nonce.and_then(|nonce| self.ledger.claim_signal(&name, nonce));
@@ -172,7 +183,7 @@ impl Step<'_> {
         }
 
         let judgement = judge(self.get(id), &turn, ending, &reply, signal);
-        if is_passed_over(&turn, &reply, &judgement) {
+        if has_ignored_outcome(&turn, &reply, &judgement) {
             let text =
                 "these words may be an earlier turn's or a hook's, so only a signal or a sentinel states an outcome";
             self.log(id, Some(turn.number), Entry::Note { text: text.into() })?;
@@ -206,12 +217,13 @@ impl Step<'_> {
         for (joined, at) in turn.joined {
             let mut joined = self.ledger.message(joined)?;
             self.settle_notice(&joined, progress > at)?;
-            self.answer(&mut joined, &result)?;
+            self.assign_result(&mut joined, &result)?;
         }
         match turn.continues {
             Some(task) if result.channel.is_some() && self.is_open_to_outcome(task)? => {
                 self.stop_awaiting_outcome(id, task);
-                self.conclude(&mut self.ledger.message(task)?, result).map(drop)
+                self.conclude(&mut self.ledger.message(task)?, result)?;
+                Ok(())
             }
             Some(task) => self.retract_reports(task),
             None => Ok(()),
@@ -228,7 +240,10 @@ impl Step<'_> {
     /// If the prompt had to wait for work that the agent had woken for, what it said after that is its own reply. The
     /// reply stays whole in a review, so that no BLOCK is lost, and if the turn's own nonce came before that point.
     fn reply_since_wake(&self, id: SessionId, turn: &Turn, whole: &str) -> Result<Option<String>> {
-        let Some(wake_ended) = turn.wake_ended.filter(|_| !turn.review) else { return Ok(None) };
+        if turn.review {
+            return Ok(None);
+        }
+        let Some(wake_ended) = turn.wake_ended else { return Ok(None) };
         let own = self.ledger.reply(id, Some(turn.number), wake_ended)?;
         let nonces_in = |text: &str| turn.nonce.map(|nonce| text.matches(&nonce.to_string()).count());
         Ok(if own.trim().is_empty() || nonces_in(&own) < nonces_in(whole) { None } else { Some(own) })
@@ -241,7 +256,7 @@ impl Step<'_> {
         turn.prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
         turn.reminded = true;
         turn.heard_at = self.now;
-        // Its answer is read alone.
+        // The answer to the reminder is judged apart from what came before it.
         turn.doubted = false;
         turn.denied = false;
         turn.is_silent_since_denial = false;
@@ -273,7 +288,9 @@ impl Turn {
             Entry::Tool(_) | Entry::Shell(_) | Entry::Plan { .. } => {
                 self.heard = seq;
                 self.acted = seq;
-                self.is_silent_since_denial &= piece.continues;
+                if !piece.continues {
+                    self.is_silent_since_denial = false;
+                }
             }
             _ => {}
         }
@@ -303,6 +320,13 @@ fn progress(turn: &Turn, ending: &Ending, result: &TurnResult) -> Seq {
 
 pub(super) fn ended_record(result: &TurnResult) -> Ended {
     let TurnResult { message, status, channel, verdict, .. } = *result;
-    let (summary, error, usage) = (result.summary.clone(), result.error.clone(), result.usage.clone());
-    Ended { message, status, channel, summary, verdict, error, usage }
+    Ended {
+        message,
+        status,
+        channel,
+        summary: result.summary.clone(),
+        verdict,
+        error: result.error.clone(),
+        usage: result.usage.clone(),
+    }
 }

@@ -27,7 +27,7 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// For a context that is going, and with it all knowledge of the nonces.
+    /// Closes every nonce, because the agent is losing the context in which it knew them.
     pub(super) fn close_unsettled_tasks(&mut self, id: SessionId) -> Result<()> {
         while let Some(task) = self.get(id).unsettled.first() {
             self.take_signal_and_close(id, task.nonce, "")?;

@@ -8,7 +8,8 @@ use crate::wire::{Details, MessageId, MessageView, Pending, SessionView, State, 
 
 impl Core {
     pub fn view(&self, session: &Session, now: Time) -> SessionView {
-        let (state, task) = (session.state(), session.harvestable(now));
+        let state = session.state();
+        let task = session.harvestable(now);
         let option = |key: &str| {
             let offered = session
                 .offers
@@ -16,7 +17,8 @@ impl Core {
                 .find(|offer| offer.key == key && !offer.current.is_empty())
                 .map(|offer| &offer.current);
             let chosen = session.settings.options.get(key);
-            if state == State::Stopped { chosen.or(offered) } else { offered.or(chosen) }.cloned()
+            let shown = if state == State::Stopped { chosen.or(offered) } else { offered.or(chosen) };
+            shown.cloned()
         };
         SessionView {
             name: session.spec.name.clone(),
@@ -58,11 +60,10 @@ impl Core {
     /// The message's result, or how it stands until it has one.
     pub fn result_of(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
         let session = self.session(message.session);
-        // A task whose notice's turn is blocked is blocked too, although it has a result.
-        let runs = session.as_ref().ok().and_then(|session| session.turn()).is_some_and(|turn| {
-            [Some(turn.message), turn.continues].contains(&Some(message.id)) || message.place == Place::Joined
-        });
-        let request = session.as_ref().ok().and_then(|session| session.requests().next()).filter(|_| runs).cloned();
+        let request = match &session {
+            Ok(session) => request_blocking(session, message).cloned(),
+            Err(_) => None,
+        };
         if message.result.is_some() && request.is_none() {
             return self.stored_result(ledger, message);
         }
@@ -78,13 +79,19 @@ impl Core {
 
     /// The result of a message that has one.
     pub(super) fn stored_result(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
-        let stored = message.result.map(|seq| ledger.result(seq)).transpose()?.flatten();
+        let stored = match message.result {
+            Some(seq) => ledger.result(seq)?,
+            None => None,
+        };
         stored.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the result of {} is missing", message.id)))
     }
 
     /// The request that holds up the turn which this message is queued behind.
     pub fn request_ahead_of(&self, message: &Message) -> Option<Pending> {
-        self.sessions.get(&message.session)?.requests().next().filter(|_| message.place == Place::Queued).cloned()
+        if message.place != Place::Queued {
+            return None;
+        }
+        self.sessions.get(&message.session)?.requests().next().cloned()
     }
 
     pub fn message_view(ledger: &dyn Ledger, message: &Message) -> Result<MessageView> {
@@ -95,7 +102,10 @@ impl Core {
             thread: message.thread.clone(),
             text: ledger.text(message.id)?,
             at: message.at,
-            result: message.about.map(|about| ledger.result(about.result)).transpose()?.flatten(),
+            result: match message.about {
+                Some(about) => ledger.result(about.result)?,
+                None => None,
+            },
             read: message.place == Place::Read,
             held: message.place == Place::Held,
         })
@@ -120,4 +130,12 @@ impl Core {
         });
         Ok(reports.map(|report| report.id).collect())
     }
+}
+
+/// The request that blocks the turn which this message is part of. A task that already has a result is blocked too,
+/// while the turn that continues it is.
+fn request_blocking<'a>(session: &'a Session, message: &Message) -> Option<&'a Pending> {
+    let turn = session.turn()?;
+    let is_in_turn = turn.message == message.id || turn.continues == Some(message.id) || message.place == Place::Joined;
+    if is_in_turn { session.requests().next() } else { None }
 }

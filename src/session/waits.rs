@@ -49,7 +49,10 @@ struct Need {
 impl Need {
     fn obstacle(&self, is_stuck: impl Fn(&SessionId) -> bool) -> Option<SessionId> {
         let has_way_out = self.any && !self.sessions.iter().all(&is_stuck);
-        self.sessions.iter().copied().find(&is_stuck).filter(|_| !has_way_out)
+        if has_way_out {
+            return None;
+        }
+        self.sessions.iter().copied().find(&is_stuck)
     }
 }
 
@@ -81,16 +84,15 @@ impl Core {
 
     /// The waiter's session is due at once, to route what was withheld for the command and to restart its stall clock.
     pub fn end_wait(&mut self, id: WaitId, now: Time) {
-        let waiter = self.waits.remove(&id).and_then(|wait| wait.waiter.session());
-        if let Some(session) = waiter.and_then(|id| self.sessions.get_mut(&id)).map(Rc::make_mut) {
-            if let Some(turn) = session.turn_mut() {
-                turn.heard_at = now;
-            }
-            if let Some(wake) = session.wake_mut() {
-                wake.heard_at = now;
-            }
-            self.alarms.insert(session.id, now);
+        let Some(Wait { waiter: Caller::Agent(waiter), .. }) = self.waits.remove(&id) else { return };
+        let Some(session) = self.sessions.get_mut(&waiter).map(Rc::make_mut) else { return };
+        if let Some(turn) = session.turn_mut() {
+            turn.heard_at = now;
         }
+        if let Some(wake) = session.wake_mut() {
+            wake.heard_at = now;
+        }
+        self.alarms.insert(waiter, now);
     }
 }
 
@@ -100,7 +102,8 @@ impl Step<'_> {
         if let Caller::Agent(waiter) = wait.waiter
             && let Some(other) = self.obstacle(&wait, waiter)?
         {
-            let (name, other) = (self.core.name_of(wait.waiter), self.core.name_of(Caller::Agent(other)));
+            let name = self.core.name_of(wait.waiter);
+            let other = self.core.name_of(Caller::Agent(other));
             let why = if name == other { "itself".into() } else { format!("`{other}`, which is waiting for it") };
             return Err(Error::new(Code::Deadlock, format!("`{name}` would wait for {why}"))
                 .hint("use --no-wait, and end your turn: the result will come to your inbox"));
@@ -113,7 +116,8 @@ impl Step<'_> {
     fn obstacle(&self, wait: &Wait, waiter: SessionId) -> Result<Option<SessionId>> {
         let own = self.need(wait)?;
         // Every session that the wait depends on is taken to be stuck, until it is seen to need none that is.
-        let (mut stuck, mut unvisited) = (BTreeMap::new(), own.sessions.clone());
+        let mut stuck = BTreeMap::new();
+        let mut unvisited = own.sessions.clone();
         while let Some(id) = unvisited.pop() {
             if id != waiter && !stuck.contains_key(&id) {
                 let needs = self.core.waits_of(id).map(|wait| self.need(wait)).collect::<Result<Vec<_>>>()?;
@@ -123,10 +127,9 @@ impl Step<'_> {
         }
         loop {
             let obstacle = |need: &Need| need.obstacle(|id| *id == waiter || stuck.contains_key(id));
-            match stuck.iter().find(|(_, needs)| needs.iter().all(|need| obstacle(need).is_none())) {
-                Some((&free, _)) => stuck.remove(&free),
-                None => return Ok(obstacle(&own)),
-            };
+            let free = stuck.iter().find(|(_, needs)| needs.iter().all(|need| obstacle(need).is_none()));
+            let Some((&free, _)) = free else { return Ok(obstacle(&own)) };
+            stuck.remove(&free);
         }
     }
 
@@ -134,7 +137,9 @@ impl Step<'_> {
         let mut sessions = Vec::new();
         for &(session, message) in wait.targets() {
             let is_open = self.ledger.find_message(message)?.is_some_and(|message| message.place != Place::Ended);
-            sessions.extend(is_open.then_some(session));
+            if is_open {
+                sessions.push(session);
+            }
         }
         Ok(Need { sessions, any: matches!(wait.on, Awaited::Any(_)) })
     }

@@ -54,14 +54,15 @@ pub fn notice(mail: &[Message], text: impl Fn(MessageId) -> Result<String>) -> R
         for message in mail {
             // Once a thread has a message left out, its later ones would make no sense.
             let may_fit = notice.len() + message.bytes < budget && !rest.contains_key(&*message.thread);
-            let whole = may_fit.then(|| text(message.id)).transpose()?;
-            match whole.map(|text| format!("\n{}:\n{}\n", heading(message), quote(&text))) {
-                Some(part) if notice.len() + part.len() <= budget => {
+            if may_fit {
+                let part = format!("\n{}:\n{}\n", heading(message), quote(&text(message.id)?));
+                if notice.len() + part.len() <= budget {
                     notice += &part;
                     shown.insert(message.id);
+                    continue;
                 }
-                _ => rest.entry(&message.thread).or_default().push(message),
             }
+            rest.entry(&message.thread).or_default().push(message);
         }
         Ok((notice, shown, rest))
     };
@@ -89,7 +90,10 @@ fn thread_list(mut threads: Vec<Vec<&Message>>) -> String {
 
 /// A report's text: the status, and the summary or what stands in for one.
 pub fn report(result: &TurnResult) -> String {
-    let status = result.verdict.map_or_else(|| result.status.to_string(), |verdict| format!("done, VERDICT {verdict}"));
+    let status = match result.verdict {
+        Some(verdict) => format!("done, VERDICT {verdict}"),
+        None => result.status.to_string(),
+    };
     let stuck = match (&result.request, result.status) {
         (Some(request), _) => {
             Some(format!("{} (answer with: {})", text::clip(&request.action.title, 1024), request.how_to_answer()))

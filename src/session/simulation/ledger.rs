@@ -40,7 +40,8 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Says whether the turn was still open to a signal. A second signal replaces the first, but cannot take back a BLOCK.
+    /// Says whether the turn was still open to a signal. A second signal replaces the first, but cannot take back a
+    /// BLOCK.
     pub fn signal(&self, nonce: Nonce, mut stated: Stated) -> bool {
         let mut signals = self.signals.borrow_mut();
         let Some(slot) = signals.get_mut(&nonce.0).filter(|slot| slot.open) else { return false };

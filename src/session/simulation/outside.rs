@@ -1,5 +1,5 @@
-//! The agents, their drivers and the witness. They take part in a step, as the hub's drivers do, so they are rolled back
-//! with a step that fails.
+//! The agents, their drivers and the witness. They take part in a step, as the hub's drivers do, so they are rolled
+//! back with a step that fails.
 
 use std::collections::BTreeMap;
 
