@@ -1,8 +1,8 @@
 //! What a session does next, given only its state and the time.
 //!
 //! Commands and reports only change a session's state. Every step then calls `advance` on each session that it has
-//! touched, so no code path can forget to start waiting work or to set a timeout. Each `act_*` function does at most
-//! one thing and says whether it did, and `advance` repeats them until nothing is left to do. A function that finds
+//! touched, so no code path can forget to start waiting work or to set a timeout. Each `act_*` function takes at
+//! most one action and says whether to look again, and `advance` repeats them until none says so. A function that finds
 //! something due only later sets the session's alarm through `is_due`, and the session is advanced again at that time.
 
 use std::time::Duration;
@@ -60,9 +60,14 @@ impl Step<'_> {
         if at <= self.now {
             return true;
         }
+        self.set_alarm(id, at);
+        false
+    }
+
+    /// The session is advanced again at that time, unless its alarm is set for an earlier one.
+    fn set_alarm(&mut self, id: SessionId, at: Time) {
         let alarm = self.core.alarms.entry(id).or_insert(at);
         *alarm = at.min(*alarm);
-        false
     }
 
     /// Like `is_due`, for a timeout. Time in which no hub ran, or the machine slept, does not count against the agent.
@@ -134,8 +139,8 @@ impl Step<'_> {
     fn act_stopped(&mut self, id: SessionId, rest: Rest) -> Result<bool> {
         let is_needed = match rest {
             Rest::Wanted => true,
-            Rest::Wakeable => self.next_work(id)?.is_some(),
-            Rest::Dormant => self.get(id).counts.queued > 0 && matches!(self.next_work(id)?, Some(Work::Queued(_))),
+            Rest::Wakeable => self.pick_work(id)?.is_some(),
+            Rest::Dormant => self.get(id).counts.queued > 0 && matches!(self.pick_work(id)?, Some(Work::Queued(_))),
         };
         if !is_needed {
             return Ok(false);
@@ -206,7 +211,7 @@ impl Step<'_> {
         let has_mail_from_above = session.counts.waking_from_above > 0;
         let has_served_its_use =
             session.spec.single_use && session.task.as_ref().is_some_and(|task| task.status.has_ended());
-        match self.next_work(id)? {
+        match self.pick_work(id)? {
             Some(Work::Queued(mut message)) => {
                 let mut continued_task = None;
                 // A digest stands in for a notice, so it too may bring what the latest task was waiting for.
@@ -271,8 +276,8 @@ impl Step<'_> {
         Ok(true)
     }
 
-    /// The queue comes before mail. Past `wake_limit`, what peers sent is left waiting.
-    fn next_work(&mut self, id: SessionId) -> Result<Option<Work>> {
+    /// The queue comes before mail. Past `wake_limit`, what peers sent is left waiting, and the person is told so once.
+    fn pick_work(&mut self, id: SessionId) -> Result<Option<Work>> {
         let now = self.now;
         let limit = self.core.limits.wake_limit;
         let session = self.edit(id);
@@ -306,7 +311,7 @@ impl Step<'_> {
         let limit = self.core.limits.wake_limit;
         let why = format!("other agents caused {limit} turns in 10 minutes (wake_limit); write to it to go on");
         if let Some(&oldest) = self.get(id).waking.by_peers.front() {
-            self.is_due(id, oldest + WAKE_WINDOW);
+            self.set_alarm(id, oldest + WAKE_WINDOW);
         }
         if !self.get(id).waking.throttled {
             self.edit(id).waking.throttled = true;
@@ -324,7 +329,7 @@ impl Step<'_> {
         tags.retain(|_, tag| tag.expires.is_none_or(|at| at > now));
         let has_expired_any = tags.len() < count_before;
         if let Some(next_expiry) = tags.values().filter_map(|tag| tag.expires).min() {
-            self.is_due(id, next_expiry);
+            self.set_alarm(id, next_expiry);
         }
         if has_expired_any {
             self.emit(id, EventKind::Tagged, None)?;

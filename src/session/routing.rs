@@ -27,6 +27,7 @@ enum Route {
     /// A turn of its own, behind the review.
     Talk,
     Inbox,
+    /// A peer has asked to interrupt.
     Refuse,
 }
 
@@ -36,7 +37,8 @@ struct Case {
     /// The sender asked for a task, in so many words or with a command.
     task: bool,
     review_box: bool,
-    /// The session's first message, or an ancestor's when no turn runs or waits.
+    /// The sender's policy reaches the session's, and this is the session's first message, or an ancestor's when no turn
+    /// runs or waits.
     opening: bool,
 }
 
@@ -180,6 +182,7 @@ impl Step<'_> {
             self.require_authority_outside_review(caller, id, "send a slash command or --raw to")?;
         }
         if route == Route::Refuse {
+            // Only a peer gets this route, so the check always fails. It has the right words for why.
             self.core.require_authority(caller, id, "interrupt")?;
         }
         if raw || matches!(route, Route::Task | Route::Interrupt) {
