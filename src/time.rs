@@ -1,6 +1,6 @@
 //! Instants and durations, as they are stored, typed and shown.
 
-use std::ops::Add;
+use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
@@ -28,6 +28,15 @@ impl Add<Duration> for Time {
 
     fn add(self, span: Duration) -> Self {
         Self(self.0.saturating_add(span.as_millis().try_into().unwrap_or(i64::MAX)).min(LATEST))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Self;
+
+    /// It stops at the epoch.
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(span.as_millis().try_into().unwrap_or(i64::MAX)).max(0))
     }
 }
 

@@ -27,6 +27,9 @@ impl Hub {
         let mut core = self.core.borrow_mut();
         let mut step = core.step(&self.store, now);
         let stored = self.store.begin().and_then(|()| {
+            if !self.clock_set_back.get().is_zero() {
+                step.follow_clock_back(self.clock_set_back.get());
+            }
             let value = apply(&mut step)?;
             let aftermath = self.settle(&mut step)?;
             self.store.commit()?;
@@ -41,6 +44,7 @@ impl Hub {
             }
         };
         drop(core);
+        self.clock_set_back.take();
         if let Err(error) = self.store.sync() {
             // The change can be neither acknowledged nor undone. The next hub goes by what the disk then holds.
             complain(&error);
@@ -162,15 +166,14 @@ impl Hub {
     fn purge(&self, id: SessionId) -> Result<()> {
         self.store.begin()?;
         self.store.purge_session(id)?;
+        self.purged.notify_one();
         self.store.commit()
     }
 
     pub(super) fn purge_removed(&self) {
-        if self.expects_returns.get() {
-            return;
-        }
-        let unwatched: Vec<_> =
-            self.removed.borrow_mut().extract_if(.., |id| !self.core.borrow().is_watched(*id)).collect();
+        let is_unwatched =
+            |id: &SessionId| !self.core.borrow().is_watched(*id) && !self.awaited_from_before.borrow().contains(id);
+        let unwatched: Vec<_> = self.removed.borrow_mut().extract_if(.., is_unwatched).collect();
         for id in unwatched {
             if let Err(error) = self.purge(id) {
                 // The next hub finds it still marked, and tries again.

@@ -7,9 +7,9 @@ use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Mark, ToKeeper};
 use crate::keeper::spool::Spooled;
 use crate::session::Step;
-use crate::session::protocol::{Exchange, Order, Report};
+use crate::session::protocol::{Exchange, Order, Piece, Report};
 use crate::store::Store;
-use crate::wire::{RunId, SessionId};
+use crate::wire::{CallStatus, Entry, RunId, SessionId};
 use crate::{logging, terminal, text};
 
 #[derive(Serialize, Deserialize)]
@@ -65,8 +65,9 @@ impl RunState {
         self.conclude(store, step, out)
     }
 
-    /// Takes in spooled records up to `offset`.
-    pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<()> {
+    /// Takes in spooled records up to `offset`. Gives the bytes of output that commands which are still running have had
+    /// stored anew.
+    pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<usize> {
         let mut out = self.exchange();
         let calls = StoredCalls { store, run: self.id };
         for record in records {
@@ -97,7 +98,9 @@ impl RunState {
             }
         }
         self.offset = offset;
-        self.conclude(store, step, out)
+        let rewritten_bytes = out.reports.iter().map(output_of_running_command).sum();
+        self.conclude(store, step, out)?;
+        Ok(rewritten_bytes)
     }
 
     fn log_received(&self, lines: &[u8]) {
@@ -142,6 +145,15 @@ impl RunState {
             step.hear(self.session, self.id, report)?;
         }
         Ok(())
+    }
+}
+
+fn output_of_running_command(report: &Report) -> usize {
+    match report {
+        Report::Record(Piece { entry: Entry::Shell(shell), .. }) if shell.status == CallStatus::Running => {
+            shell.stdout.len() + shell.stderr.len()
+        }
+        _ => 0,
     }
 }
 

@@ -53,6 +53,7 @@ impl Hub {
         self.sweep_snapshots();
         spawn_local(super::requests::hub::die_with_owner(self.clone()));
         spawn_local(self.clone().keep_time());
+        spawn_local(self.clone().keep_tidy());
         spawn_local(self.clone().publish_names());
         loop {
             tokio::select! {
@@ -74,7 +75,9 @@ impl Hub {
         let runs: Vec<_> =
             self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
         if !runs.is_empty() || !self.removed.borrow().is_empty() {
-            self.expects_returns.set(true);
+            let mut awaited = self.removed.borrow().clone();
+            self.read(|core, _| awaited.extend(core.sessions().map(|session| session.id)));
+            self.awaited_from_before.replace(awaited);
             let hub = self.clone();
             spawn_local(async move {
                 sleep(RETURN_TIME).await;
@@ -116,13 +119,20 @@ impl Hub {
     }
 
     fn stop_expecting_returns(&self) {
-        self.expects_returns.set(false);
+        self.awaited_from_before.take();
         self.purge_removed();
     }
 
     async fn keep_time(self: Rc<Self>) {
         loop {
             let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
+            if !self.clock_set_back.get().is_zero() {
+                if let Err(error) = self.change(|_| Ok(())) {
+                    complain(&error);
+                    sleep(RETRY_PAUSE).await;
+                }
+                continue;
+            }
             if alarm.is_some_and(|wait| wait.is_zero()) {
                 self.tick();
                 tokio::task::yield_now().await;
@@ -210,7 +220,9 @@ impl Hub {
         self.dismiss_standby();
         let _ = std::fs::remove_file(self.home.socket());
         self.stop_expecting_returns();
-        self.store.tidy(self.now()).unwrap_or_else(|error| complain(&error));
+        if let Err(error) = self.store.empty_log() {
+            complain(&error);
+        }
         std::process::exit(0)
     }
 

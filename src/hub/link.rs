@@ -23,6 +23,14 @@ const BATCH_BYTES: u64 = 128 << 10;
 /// How long a hub that has caught up with a flood lets output gather.
 const FLOOD_PAUSE: Duration = Duration::from_millis(4);
 
+/// A running command's output is stored whole each time that it grows. So that a long build log costs no more than a
+/// short one, the hub then rests this long for each byte of it, up to 1.6 s for a full stream, before it reads on.
+const REST_PER_BYTE: Duration = Duration::from_micros(6);
+const LONGEST_REST: Duration = Duration::from_millis(3200);
+
+/// Output that is shorter than this is cheap enough to store as fast as it comes.
+const UNPACED_BYTES: usize = 4 << 10;
+
 const ACK_BYTES: u64 = 1 << 20;
 
 pub struct Handle {
@@ -42,6 +50,8 @@ struct Link {
     /// The last frame of the outbox that this connection has carried.
     sent: u64,
     flood: FloodDetector,
+    /// The spool is not read again before this, unless the hub has something to say to the agent.
+    rest_until: Option<tokio::time::Instant>,
 }
 
 impl Hub {
@@ -57,6 +67,7 @@ impl Hub {
             spool: None,
             offset: 0,
             acknowledged: 0,
+            rest_until: None,
             sent: 0,
             flood: FloodDetector::new(FLOOD_PAUSE),
         };
@@ -166,6 +177,13 @@ impl Link {
                 socket.send(frame).await;
                 self.sent = seq;
                 self.flood.end();
+                self.rest_until = None;
+            }
+            if let Some(rest_until) = self.rest_until {
+                tokio::select! {
+                    () = tokio::time::sleep_until(rest_until) => self.rest_until = None,
+                    () = posted.notified() => continue,
+                }
             }
             let line = tokio::select! {
                 line = socket.frames.next_line() => line,
@@ -219,7 +237,9 @@ impl Link {
             if offset == self.offset {
                 break;
             }
-            self.update_run(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
+            let rewritten_bytes =
+                self.update_run(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
+            self.rest_until = rest_after(rewritten_bytes).map(|rest| tokio::time::Instant::now() + rest);
             self.offset = offset;
             match self.flood.after_read(Instant::now()) {
                 Some(pause) if offset == end => tokio::time::sleep(pause).await,
@@ -230,18 +250,28 @@ impl Link {
     }
 
     /// Output is never dropped: it waits in the spool for as long as the store cannot take it.
-    async fn update_run(&self, apply: impl Fn(RunState, &mut Step) -> Result<()>) {
+    async fn update_run<T: Default>(&self, apply: impl Fn(RunState, &mut Step) -> Result<T>) -> T {
         self.change_until_stored(|step| match self.hub.store.load_run(self.run)? {
             Some(state) => apply(state, step),
-            None => Ok(()),
+            None => Ok(T::default()),
         })
-        .await;
+        .await
     }
 
-    async fn change_until_stored(&self, apply: impl Fn(&mut Step) -> Result<()>) {
-        while let Err(error) = self.hub.change(&apply) {
-            self.hub.report_unstored_output(self.session, error);
+    async fn change_until_stored<T>(&self, apply: impl Fn(&mut Step) -> Result<T>) -> T {
+        loop {
+            match self.hub.change(&apply) {
+                Ok(value) => return value,
+                Err(error) => self.hub.report_unstored_output(self.session, error),
+            }
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
+}
+
+fn rest_after(rewritten_bytes: usize) -> Option<Duration> {
+    if rewritten_bytes < UNPACED_BYTES {
+        return None;
+    }
+    Some(LONGEST_REST.min(REST_PER_BYTE * rewritten_bytes.try_into().unwrap_or(u32::MAX)))
 }

@@ -19,6 +19,7 @@ mod operations;
 mod requests;
 mod snapshots;
 mod standby;
+mod tidying;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -40,8 +41,8 @@ use crate::time::Time;
 use crate::wire::{Build, Frame, RunId, SessionId, SessionView};
 use crate::{env_holder, launcher, logging, platform};
 
-/// The wall clock running ahead of the monotonic one by this much means that the machine slept.
-const SLEEP_GAP: Duration = Duration::from_secs(5);
+/// If the wall clock and the monotonic one part by this much, the machine has slept or its clock has been set.
+const CLOCK_JUMP: Duration = Duration::from_secs(5);
 
 /// The pause before something is tried again that the store or the system could not do.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -73,10 +74,14 @@ pub struct Hub {
     clients: watch::Sender<usize>,
     /// Removed sessions whose rows a waiting command may still be reading.
     removed: RefCell<BTreeSet<SessionId>>,
-    /// Commands that were waiting on the last hub may still come back for such rows.
-    expects_returns: Cell<bool>,
+    /// Commands that were waiting on the last hub may still come back for the rows of these sessions.
+    awaited_from_before: RefCell<BTreeSet<SessionId>>,
     notify: RefCell<Vec<String>>,
     clock: Cell<(Time, Instant)>,
+    /// How far the clock has been set back without the sessions' timers having followed. The next change moves them.
+    clock_set_back: Cell<Duration>,
+    /// Sessions have been purged, so the database may have room to give back.
+    purged: Notify,
 }
 
 /// The home's lock comes as stdin, and the listening socket as stdout.
@@ -130,9 +135,11 @@ impl Hub {
         let hub = Self {
             events: watch::Sender::new(store.last_event()?),
             removed: RefCell::new(store.removed_sessions()?.into_iter().collect()),
+            clock_set_back: Cell::new(core.clock_set_back_since_last_change(Time::now())),
+            purged: Notify::new(),
             core: RefCell::new(core),
             notify: RefCell::new(config.notify),
-            expects_returns: false.into(),
+            awaited_from_before: RefCell::default(),
             links: RefCell::default(),
             operations: RefCell::default(),
             env_holder: RefCell::default(),
@@ -157,8 +164,14 @@ impl Hub {
     fn now(&self) -> Time {
         let now = Time::now();
         let (then, instant) = self.clock.replace((now, Instant::now()));
-        if now.since(then) > instant.elapsed() + SLEEP_GAP {
+        let expected = then + instant.elapsed();
+        let set_back = expected.since(now);
+        if set_back > CLOCK_JUMP {
+            self.clock_set_back.set(self.clock_set_back.get() + set_back);
+        }
+        if set_back > CLOCK_JUMP || now.since(expected) > CLOCK_JUMP {
             self.core.borrow_mut().woke(now);
+            self.rearm.notify_one();
         }
         now
     }

@@ -46,11 +46,6 @@ pub fn still_awaited(results: &[TurnResult], query: &Harvest) -> Vec<String> {
     unfinished.map(|result| result.session.clone()).collect()
 }
 
-/// Whether a later turn, or a late signal, could still replace this result.
-pub fn may_change(result: &TurnResult) -> bool {
-    !result.status.has_ended() || matches!(result.status, Status::Replied | Status::Question | Status::Review)
-}
-
 /// The results to show, each with its target.
 pub fn select(targets: Vec<Target>, results: Vec<TurnResult>, query: &Harvest) -> Result<Vec<(Target, TurnResult)>> {
     let is_ready = |result: &TurnResult| matches!(standing(result, query), Standing::Finished | Standing::NeedsAnswer);
@@ -113,6 +108,18 @@ impl Core {
             return Err(Error::new(Code::MessageNotFound, nothing));
         }
         Ok(target(session, Some(id)))
+    }
+
+    /// Whether a result that was read earlier still stands. It costs the same however long the reply is.
+    pub fn is_result_current(&self, ledger: &dyn Ledger, result: &TurnResult) -> Result<bool> {
+        let (Some(id), Some(seq)) = (result.message, result.seq) else { return Ok(false) };
+        // A later turn or a late signal can replace only these, and a request in that turn makes the task blocked.
+        if !matches!(result.status, Status::Replied | Status::Question | Status::Review) {
+            return Ok(result.status.has_ended());
+        }
+        let message = ledger.message(id)?;
+        let has_request = self.session(message.session).is_ok_and(|session| session.requests().next().is_some());
+        Ok(message.result == Some(seq) && !has_request)
     }
 
     pub fn harvest_result(&self, ledger: &dyn Ledger, target: &Target, query: &Harvest) -> Result<TurnResult> {

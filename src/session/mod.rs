@@ -6,6 +6,7 @@
 
 mod access;
 mod advance;
+mod clock;
 mod control;
 mod creation;
 mod digest;
@@ -172,7 +173,7 @@ impl Core {
         self.alarms.insert(id, until);
     }
 
-    /// The machine has slept: timeouts start again from now.
+    /// The machine has slept, or its clock has been set: timeouts start again from now.
     pub fn woke(&mut self, now: Time) {
         self.watched_from = now;
     }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::protocol::{Ending, SteerOutcome};
 use super::simulation::agent::{Move, Temper, Words, failure};
+use super::simulation::commands::STALL_TIMEOUT;
 use super::simulation::driver::Driver;
 use super::simulation::world::{LIMITS, World};
 use super::{Awaited, Caller, Ledger, Place};
@@ -298,4 +299,30 @@ fn a_throttled_task_starts_in_time_although_a_parents_mail_wakes_nobody() {
     assert!(world.session(WORKER).waiting.as_ref().is_some_and(|why| why.contains("wake_limit")));
     world.run_for(Duration::from_secs(601));
     assert_eq!(world.status(throttled), Status::Replied);
+}
+
+#[test]
+fn a_notice_and_a_stall_come_on_time_after_the_clock_is_set_back() {
+    let mut world = World::populated();
+    world.pass(Duration::from_secs(7200));
+    let task = world.task(Person, LEAD);
+    world.tell(Person, WORKER, Manner::Plain);
+    world.conclude(WORKER, Words::Chat);
+    world.tell(Caller::Agent(OUTSIDE), WORKER, Manner::Plain);
+
+    let hour = Duration::from_secs(3600);
+    world.now = world.now - hour;
+    world.core.woke(world.now);
+    let followed = world.change(|step| {
+        step.follow_clock_back(hour);
+        Ok(())
+    });
+    followed.unwrap();
+
+    assert!(world.session(WORKER).turn().is_none());
+    world.pass(LIMITS.wake_delay);
+    assert!(world.session(WORKER).turn().is_some(), "the notice is late");
+    world.pass(STALL_TIMEOUT);
+    world.work();
+    assert_eq!(world.status(task), Status::Stalled);
 }

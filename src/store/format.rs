@@ -25,6 +25,11 @@ impl Store {
             let newer = format!("{path} has format {version}, from a newer lanemux; this one knows up to {known}");
             return Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"));
         };
+        if version == 0 {
+            self.batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+        }
+        // On macOS only a full sync reaches the disk. Other systems ignore this.
+        self.batch("PRAGMA checkpoint_fullfsync = ON")?;
         self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")?;
         if !due.is_empty() {
             self.batch(&format!("BEGIN; {} PRAGMA user_version = {}; COMMIT", due.concat(), MIGRATIONS.len()))?;

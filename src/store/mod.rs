@@ -9,6 +9,7 @@ mod operations;
 mod runs;
 #[cfg(test)]
 mod tests;
+mod tidying;
 mod transcript;
 
 use std::cell::{Cell, RefCell};
@@ -16,7 +17,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::Serialize;
@@ -25,12 +25,8 @@ use serde::de::DeserializeOwned;
 use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::session::Session;
-use crate::time::Time;
-use crate::wire::{SessionId, request_key_at};
+use crate::wire::SessionId;
 pub use transcript::ReplyCursor;
-
-/// How long receipts, and the events of removed sessions, are kept.
-const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub struct Store {
     db: Connection,
@@ -135,18 +131,6 @@ impl Store {
     pub fn add_receipt(&self, key: &str, given: &impl Serialize) -> Result<()> {
         self.must_sync.set(true);
         self.run("INSERT INTO receipts VALUES (?, ?)", (key, json(given)?))
-    }
-
-    /// Forgets what nobody can still ask for, and leaves the database as one file.
-    pub fn tidy(&self, now: Time) -> Result<()> {
-        let before = Time(now.0 - RETENTION.as_millis() as i64);
-        self.run("DELETE FROM receipts WHERE key < ?", [request_key_at(before, 0)])?;
-        self.run(
-            "DELETE FROM events WHERE at < ? AND session NOT IN (SELECT id FROM sessions) AND seq NOT IN
-             (SELECT body ->> '$.about.result' FROM messages WHERE about IS NOT NULL)",
-            [before.0],
-        )?;
-        self.batch("PRAGMA wal_checkpoint(TRUNCATE)")
     }
 
     fn next(&self, counter: &'static str) -> Result<u64> {

@@ -16,6 +16,7 @@
 //! | `@mcp TOOL JSON` | Calls lanemux's MCP server, and says what it gave |
 //! | `@update JSON`, `@raw TEXT`, `@invalid`, `@stderr TEXT` | Writes just that; `@invalid` is not UTF-8 |
 //! | `@flood N`, `@messages N`, `@padded BYTES` | N chunks; N messages; one whose line is that long |
+//! | `@build N` | A shell call that prints 4,000 lines at once, and then N a second for ever |
 //! | `@recall`, `@settings` | Says this context's earlier prompts; its mode and model |
 //! | `@later SCRIPT` | The script for the next prompt that has none; `;;` separates lines |
 //! | `@after TEXT`, `@late TEXT` | Says it right after the turn's response; once the next prompt has come |
@@ -25,7 +26,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -43,6 +44,20 @@ fn text_of(request: &Value) -> &str {
 }
 
 impl Agent {
+    fn build(&self, lines_per_second: u32) {
+        let send = |update: Value| {
+            write(json!({ "method": "session/update", "params": { "sessionId": self.session, "update": update } }));
+        };
+        send(json!({ "sessionUpdate": "tool_call", "toolCallId": "build", "kind": "execute", "title": "make" }));
+        let began = Instant::now();
+        for number in 0_u32.. {
+            let due = Duration::from_secs(number.saturating_sub(4000).into()) / lines_per_second;
+            std::thread::sleep(due.saturating_sub(began.elapsed()));
+            let meta = json!({ "terminal_output": { "data": format!("compiling {number:070}\n") } });
+            send(json!({ "sessionUpdate": "tool_call_update", "toolCallId": "build", "_meta": meta }));
+        }
+    }
+
     pub fn turn(&mut self, request: &Value) {
         let (text, footer) = text_of(request).split_once("[lanemux]").unwrap_or((text_of(request), ""));
         let nonce = footer.split_once("turn nonce ").map_or("", |(_, rest)| &rest[..8]);
@@ -122,6 +137,7 @@ impl Agent {
                 "@invalid" => write_raw(b"\xff\xfe\n"),
                 "@stderr" => eprintln!("{text}"),
                 "@flood" => (0..first.parse().unwrap()).for_each(|number: u64| self.say(&format!("chunk {number}\n"))),
+                "@build" => self.build(first.parse().unwrap()),
                 "@messages" => (0..first.parse().unwrap()).for_each(|_: u64| {
                     self.ids += 1;
                     self.say("a message\n");

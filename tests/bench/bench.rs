@@ -1,16 +1,18 @@
 //! lanemux beside tmux and acpx. Start it with `tests/bench/run`; `docs/performance.md` gives the method.
 
 mod commands;
+mod cost;
 mod footprint;
 mod lab;
 mod reading;
 mod scale;
 mod streams;
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 6] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
+    ("cost", cost::run),
     ("footprint", footprint::run),
     ("scale", scale::run),
 ];

@@ -34,6 +34,7 @@ mod store;
 mod support;
 mod terminal;
 mod terminal_attach;
+mod tidying;
 mod transcript;
 mod usage;
 mod waking;

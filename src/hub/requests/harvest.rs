@@ -1,8 +1,8 @@
 //! `harvest`: waiting for results, and sending them. `session/harvest.rs` has the rules.
 
-use super::{Connection, changed_before};
+use super::{Connection, changed_before, deadline};
 use crate::error::Result;
-use crate::session::harvest::{may_change, select, still_awaited};
+use crate::session::harvest::{select, still_awaited};
 use crate::session::{Awaited, Core, Ledger};
 use crate::wire::{Harvest, Harvesting, Target, WaitFor};
 
@@ -16,6 +16,7 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     let mut events = hub.events.subscribe();
     let mut results = targets.iter().map(result_of).collect::<Result<Vec<_>>>()?;
     let mut told = Vec::new();
+    let deadline = deadline(query.until);
     loop {
         let awaited = still_awaited(&results, &query);
         if awaited.is_empty() {
@@ -29,11 +30,11 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
             told = awaited.clone();
             call.reply(Harvesting::Waiting(awaited)).await?;
         }
-        if !changed_before(&mut events, query.until).await {
+        if !changed_before(&mut events, deadline).await {
             break;
         }
         for (target, result) in targets.iter().zip(&mut results) {
-            if may_change(result) {
+            if !hub.read(|core, _| core.is_result_current(&hub.store, result))? {
                 *result = result_of(target)?;
             }
         }

@@ -1,7 +1,7 @@
 //! Listing a session's mail or queue, and digests.
 
 use super::send::delivered;
-use super::{Connection, PAGE_BYTES, changed_before};
+use super::{Connection, PAGE_BYTES, changed_before, deadline};
 use crate::error::{Code, Error, Result};
 use crate::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
 use crate::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
@@ -25,6 +25,7 @@ pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
     }
     let mut changes = hub.watch(id);
     let mut given = query.after.is_some();
+    let deadline = deadline(query.until);
     loop {
         // Hidden mail stays so until the turn ends, so waiting for it would only hang the review.
         let hidden =
@@ -37,7 +38,7 @@ pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
         if given || hidden || !query.wait {
             return call.reply(Vec::<MessageView>::new()).await;
         }
-        if !changed_before(&mut changes, query.until).await {
+        if !changed_before(&mut changes, deadline).await {
             return Err(Error::new(Code::Timeout, "no message came in time"));
         }
     }

@@ -11,6 +11,7 @@ mod sessions;
 mod streams;
 
 use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
 
 use super::Hub;
 use super::connection::Connection;
@@ -99,10 +100,15 @@ fn pending_requests(hub: &Hub, name: Option<&str>) -> Result<Vec<Pending>> {
     Ok(pending)
 }
 
-/// Waits for a change, and gives false if `until` comes first.
-async fn changed_before<T>(changes: &mut watch::Receiver<T>, until: Option<Time>) -> bool {
-    match until.map(|until| until.since(Time::now())) {
-        Some(left) => !left.is_zero() && tokio::time::timeout(left, changes.changed()).await.is_ok(),
+/// A client's time limit on the monotonic clock, where setting the wall clock cannot move it.
+fn deadline(until: Option<Time>) -> Option<Instant> {
+    Instant::now().checked_add(until?.since(Time::now()))
+}
+
+/// Waits for a change, and gives false if the deadline comes first.
+async fn changed_before<T>(changes: &mut watch::Receiver<T>, deadline: Option<Instant>) -> bool {
+    match deadline {
+        Some(deadline) => Instant::now() < deadline && timeout_at(deadline, changes.changed()).await.is_ok(),
         None => changes.changed().await.is_ok(),
     }
 }

@@ -1,6 +1,6 @@
 //! `send` and Send now.
 
-use super::{Connection, PAGE_BYTES, changed_before};
+use super::{Connection, PAGE_BYTES, changed_before, deadline};
 use crate::error::{Code, Error, Result};
 use crate::harvest::ReplyFilter;
 use crate::hub::Hub;
@@ -63,12 +63,13 @@ fn begin_wait(call: &Connection, step: &mut Step, send: &SendMessage, id: Messag
 
 /// Whether a steer went in is known only once the agent has answered it.
 pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<(Message, Delivery)> {
+    let deadline = deadline(until);
     loop {
         let message = hub.store.message(id)?;
         if let Some(delivery) = message.delivery() {
             return Ok((message, delivery));
         }
-        if !changed_before(&mut hub.watch(message.session), until).await {
+        if !changed_before(&mut hub.watch(message.session), deadline).await {
             return Err(Error::new(Code::Timeout, format!("the agent has yet to say whether it takes the steer {id}"))
                 .hint(format!("lanemux harvest --message {id} --wait")));
         }
@@ -81,6 +82,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
     let mut changes = hub.watch(message.session);
     let mut reply = None;
     let mut told = None;
+    let deadline = deadline(send.until);
     loop {
         message = hub.store.message(message.id)?;
         if send.stream
@@ -114,7 +116,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
                 call.reply(Progress::Behind(request)).await?;
             }
         }
-        if !changed_before(&mut changes, send.until).await {
+        if !changed_before(&mut changes, deadline).await {
             return call.reply(Progress::Ended(Some(Box::new(result)))).await;
         }
         if let Some(error) = changes.borrow().clone() {

@@ -8,7 +8,7 @@
 
 mod actions;
 pub mod agent;
-mod commands;
+pub mod commands;
 pub mod driver;
 mod invariants;
 pub mod ledger;

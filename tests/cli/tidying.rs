@@ -1,0 +1,66 @@
+//! A hub that lives on gives back the space of what is removed, and forgets what has expired.
+
+use std::fs;
+
+use rusqlite::Connection;
+
+use crate::support::*;
+
+fn state_bytes(world: &World) -> u64 {
+    let files = fs::read_dir(world.home().join("state")).unwrap().flatten();
+    files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+}
+
+fn space_comes_back_after_rm(world: &World) {
+    world.run(&["new", "kept", "@done ok"]).exits(0);
+    // The second round finds the database in the form that the first has left it in.
+    for _ in 0..2 {
+        world.session("big");
+        let thought = format!("@think {}\n", "x".repeat(1 << 20)).repeat(3);
+        fs::write(world.project().join("task"), thought + "@done ok").unwrap();
+        for _ in 0..2 {
+            world.run(&["send", "big", "-f", "task"]).exits(0);
+        }
+        assert!(state_bytes(world) > 12 << 20);
+        let hub = world.hub();
+        world.run(&["rm", "big"]).exits(0);
+        eventually("the space has come back", || (state_bytes(world) < 2 << 20).then_some(()));
+        assert_eq!(world.hub(), hub);
+    }
+    assert_eq!(world.harvest("kept", 0)["summary"], "ok");
+}
+
+#[test]
+fn the_space_of_a_removed_session_comes_back() {
+    space_comes_back_after_rm(&World::new());
+}
+
+#[test]
+fn it_also_comes_back_in_a_database_of_format_1() {
+    let world = World::new();
+    fs::create_dir(world.home().join("state")).unwrap();
+    fs::write(world.home().join("state/lanemux.db"), include_bytes!("../formats/1.db")).unwrap();
+    space_comes_back_after_rm(&world);
+}
+
+#[test]
+fn a_live_hub_forgets_the_old_events_of_removed_sessions_and_no_others() {
+    let world = World::new();
+    for name in ["kept", "gone"] {
+        world.run(&["new", name, "@done ok"]).exits(0);
+        world.harvest(name, 0);
+    }
+    world.run(&["rm", "gone"]).exits(0);
+    world.run(&["hub", "stop"]).exits(0);
+    let database = world.home().join("state/lanemux.db");
+    Connection::open(&database).unwrap().execute("UPDATE events SET at = at - 8 * 24 * 3600 * 1000", []).unwrap();
+
+    eventually("a hub has forgotten them without leaving", || {
+        assert_eq!(world.harvest("kept", 0)["summary"], "ok");
+        kill_at_once(&[world.hub()]);
+        let count = "SELECT count(DISTINCT session) FROM events";
+        let sessions: i64 = Connection::open(&database).unwrap().query_row(count, [], |row| row.get(0)).unwrap();
+        (sessions == 1).then_some(())
+    });
+    assert_eq!(world.harvest("kept", 0)["summary"], "ok");
+}
