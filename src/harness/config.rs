@@ -8,8 +8,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::{Spanned, Table};
 
-use super::Profile;
 use super::values::Span;
+use super::{Profile, mistakes};
 use crate::error::{Code, Error, Result};
 use crate::text;
 
@@ -61,7 +61,12 @@ impl Config {
 
     pub(super) fn parse(source: &str, path: &Path) -> Result<Self> {
         let at = |offset: usize, why: &str| mistake(path, source, offset, why);
-        let located = |error: toml::de::Error| at(error.span().map_or(0, |span| span.start), error.message());
+        let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+        if let Err(error) = source.parse::<Table>() {
+            let cause = mistakes::wrong_syntax(source, start(&error));
+            return Err(at(start(&error), cause.as_deref().unwrap_or(error.message())));
+        }
+        let located = |error: toml::de::Error| at(start(&error), &mistakes::wrong_value(error.message()));
         let mut config: Self = toml::from_str(source).map_err(located)?;
         config.tables = super::harness_tables(source).map_err(located)?;
         for name in config.harness.keys() {
@@ -79,7 +84,7 @@ fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
     let before = text::head(source, offset);
     let number = before.matches('\n').count() + 1;
     let lines: Vec<_> = source.lines().take(number).collect();
-    let key = lines.into_iter().rev().find_map(key_on_line);
+    let key = lines.into_iter().rev().take_while(|line| !mistakes::is_code_fence(line)).find_map(key_on_line);
     let key = key.map(|key| format!(" `{}`:", text::clip(key, 80))).unwrap_or_default();
     Error::new(Code::ConfigInvalid, format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
 }
@@ -91,7 +96,7 @@ fn key_on_line(line: &str) -> Option<&str> {
         return None;
     }
     if let Some(header) = line.strip_prefix('[') {
-        return header.split(']').next();
+        return header.trim_start_matches('[').split(']').next();
     }
     let (key, _) = line.split_once('=')?;
     Some(key.trim())

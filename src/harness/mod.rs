@@ -1,6 +1,7 @@
 //! Harnesses: the built-in profiles, and the user's changes to them.
 
 mod config;
+mod mistakes;
 mod profile;
 mod program;
 mod sign;
@@ -74,7 +75,11 @@ impl Config {
 
     fn unknown(&self, name: &str) -> Error {
         let near = text::near(name, self.names());
-        let guess = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        let guess = match (near.first(), mistakes::lookalike_in(name)) {
+            (_, Some(lookalike)) => format!("; the name has {lookalike}"),
+            (Some(near), None) => format!("; did you mean `{near}`?"),
+            (None, None) => String::new(),
+        };
         Error::new(Code::ConfigUnknownHarness, format!("there is no harness `{}`{guess}", text::clip(name, 80)))
             .hint("lanemux harnesses")
     }

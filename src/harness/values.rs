@@ -5,6 +5,7 @@ use std::time::Duration;
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
+use super::mistakes;
 use crate::time::parse_duration;
 use crate::wire::Transport;
 
@@ -18,7 +19,10 @@ impl TryFrom<toml::Value> for Span {
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         let duration = match value.as_str() {
-            Some(text) => parse_duration(text)?,
+            Some(text) => parse_duration(text).map_err(|why| match mistakes::lookalike_in(text) {
+                Some(lookalike) => format!("the duration has {lookalike}"),
+                None => why,
+            })?,
             None => parse_duration(&value.to_string())?,
         };
         Ok(Self(duration))
