@@ -24,12 +24,16 @@ impl Home {
     pub fn find() -> Result<Self> {
         if let Some(root) = std::env::var_os("LANEMUX_HOME").filter(|root| !root.is_empty()) {
             let root = fs::canonicalize(&root).or_else(|_| std::path::absolute(&root));
-            return Ok(Self::at(&root.context("find LANEMUX_HOME")?));
+            let root = root.context("find LANEMUX_HOME")?;
+            require_utf8("LANEMUX_HOME", &root)?;
+            return Ok(Self::at(&root));
         }
         let folders = directories::ProjectDirs::from("", "", "lanemux")
             .ok_or_else(|| Error::new(Code::ConfigNoHome, "there is no home directory").hint("set LANEMUX_HOME"))?;
-        let state = folders.state_dir().unwrap_or(folders.data_local_dir()).into();
-        Ok(Self { state, config: folders.config_dir().join("config.toml") })
+        let state = folders.state_dir().unwrap_or(folders.data_local_dir());
+        require_utf8("the state folder", state)?;
+        require_utf8("the configuration folder", folders.config_dir())?;
+        Ok(Self { state: state.into(), config: folders.config_dir().join("config.toml") })
     }
 
     /// State gets a folder of its own, so that a directory that the person already has keeps its mode.
@@ -54,6 +58,7 @@ impl Home {
     }
 
     pub fn create(&self) -> Result<()> {
+        require_utf8("the state folder", &self.state)?;
         let doing = || format!("create {}", self.state.display());
         DirBuilder::new().recursive(true).mode(0o700).create(&self.state).context(doing())?;
         if self.state.metadata().context(doing())?.uid() != nix::unistd::geteuid().as_raw() {
@@ -156,4 +161,13 @@ impl Home {
         let home = Self { state: state.into(), config: PathBuf::new() };
         Some(home.keeper_socket(run.parse().ok()?))
     }
+}
+
+/// A home's paths go to agents and keepers as JSON, which holds only Unicode.
+fn require_utf8(what: &str, path: &Path) -> Result<()> {
+    if path.to_str().is_some() {
+        return Ok(());
+    }
+    Err(Error::new(Code::ConfigNoHome, format!("the path of {what} is not UTF-8: {path:?}"))
+        .hint("rename the folder, or set LANEMUX_HOME to one whose whole path is UTF-8"))
 }
