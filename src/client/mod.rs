@@ -107,7 +107,7 @@ impl Client {
             build: self.build.clone(),
             key,
             claim: self.claim.clone(),
-            env: needs_env.then(Env::for_child),
+            env: needs_env.then(|| Env::for_child().with_limits(platform::own_limits())),
             request,
         };
         Ok(Call {

@@ -16,6 +16,9 @@ impl Hub {
         let mut command = Command::new(program);
         if let Some(env) = self.core.borrow().env(session) {
             command.env_clear().envs(env.iter());
+            if let Some(limits) = env.limits() {
+                platform::apply_limits(&mut command, limits);
+            }
         }
         command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null());
         command.envs([

@@ -29,6 +29,7 @@ use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::launcher;
 use crate::platform;
+use crate::terminal::describes_terminal;
 use crate::wire::{Env, RunId};
 use agent::HeldProcess;
 use peer::Peer;
@@ -214,7 +215,16 @@ impl Keeper {
 
     fn launch(&mut self, Launch { argv, cwd, env, additions, terminal, spares_leftovers }: Launch) {
         let mut command = Command::new(argv.first().map_or("", String::as_str));
-        command.args(argv.iter().skip(1)).current_dir(cwd).env_clear().envs(env.iter()).envs(additions.iter());
+        command.args(argv.iter().skip(1)).current_dir(cwd).env_clear();
+        for (name, value) in env.iter() {
+            if terminal.is_none() || !name.to_str().is_some_and(describes_terminal) {
+                command.env(name, value);
+            }
+        }
+        command.envs(additions.iter());
+        if let Some(limits) = env.limits() {
+            platform::apply_limits(&mut command, limits);
+        }
         self.env = Some(env);
         match HeldProcess::spawn(command, terminal, spares_leftovers, &self.home) {
             Ok((agent, pid)) => {

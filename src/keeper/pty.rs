@@ -47,9 +47,7 @@ pub struct Pty {
 
 impl Pty {
     /// Gives the process id too. The keeper reaps it.
-    pub fn spawn(mut command: Command, launch: TerminalLaunch, signals: Signals) -> io::Result<(Self, u32)> {
-        // Programs prefer these variables to their terminal's real size.
-        command.env_remove("COLUMNS").env_remove("LINES");
+    pub fn spawn(command: Command, launch: TerminalLaunch, signals: Signals) -> io::Result<(Self, u32)> {
         let (master, pid) = platform::tty::spawn(command, Size::DETACHED)?;
         platform::set_nonblocking(&master)?;
         let TerminalLaunch { session, profile } = launch;

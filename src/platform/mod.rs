@@ -1,6 +1,7 @@
 //! All that differs between systems, and all `unsafe`.
 
 mod interrupt;
+mod limits;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "other.rs")]
 mod system;
@@ -21,6 +22,7 @@ use nix::sys::stat::{fstat, stat};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
 
 pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
+pub use limits::{apply_limits, own_limits};
 pub use system::{
     adopt_orphans, arguments, children, free_range, marked, name_process, own_executable, peer_uid, process,
 };

@@ -24,6 +24,8 @@ mod turn;
 mod typing;
 mod unechoed;
 mod unwrap;
+mod variables;
 
 pub use driver::Driver;
 pub use pilot::{Peek, Pilot};
+pub use variables::describes_terminal;

@@ -17,8 +17,13 @@ pub const AGENT_MARKERS: [(&str, &str); 7] = [
     ("CURSOR_AGENT", "cursor"),
 ];
 
+/// The pair with this name is not a variable. It holds a command's umask and resource limits, which travel this way
+/// because every build passes an environment on whole.
+const LIMITS: &str = "LANEMUX_LIMITS";
+
 /// Other variables that describe the calling agent, and would mislead one that it starts.
-const CALLER_ONLY: [&str; 8] = [
+const CALLER_ONLY: [&str; 9] = [
+    LIMITS,
     "LANEMUX_FROM",
     "LANEMUX_SETUP",
     "LANEMUX_JOB",
@@ -61,6 +66,18 @@ impl Env {
         Self(kept.map(|(key, value)| (Bytes::new(key), Bytes::new(value))).collect())
     }
 
+    /// Adds the umask and resource limits that a process started in this environment is to have.
+    pub fn with_limits(mut self, limits: String) -> Self {
+        self.set(LIMITS, limits);
+        self
+    }
+
+    /// This is `None` in the hub's own environment, and in one that an older client has sent.
+    pub fn limits(&self) -> Option<&str> {
+        let (_, limits) = self.0.iter().find(|(name, _)| name.os() == LIMITS)?;
+        limits.os().to_str()
+    }
+
     pub fn get(&self, key: &str) -> Option<&OsStr> {
         self.iter().find(|(name, _)| *name == key).map(|(_, value)| value)
     }
@@ -74,8 +91,9 @@ impl Env {
         Self(self.0.iter().filter(|(name, _)| keys.iter().all(|key| name.os() != *key)).cloned().collect())
     }
 
+    /// The variables, without the pair that holds the limits.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.0.iter().map(|(key, value)| (key.os(), value.os()))
+        self.0.iter().map(|(key, value)| (key.os(), value.os())).filter(|(key, _)| *key != LIMITS)
     }
 }
 

@@ -18,6 +18,7 @@ mod interruptions;
 mod jobs;
 mod limits;
 mod listing;
+mod machine;
 mod manual;
 mod mcp;
 mod messages;
