@@ -36,6 +36,7 @@ codes! {
     // A mistake in the command, or in the configuration.
     Usage = "usage" => 2,
     UsageAmbiguous = "usage.ambiguous" => 2,
+    UsageGitInProgress = "usage.git_in_progress" => 2,
     UsageHomeInCheckout = "usage.home_in_checkout" => 2,
     UsageIdReused = "usage.id_reused" => 2,
     UsageNoBase = "usage.no_base" => 2,
@@ -107,6 +108,7 @@ codes! {
     GitExists = "git.exists" => 1,
     GitFailed = "git.failed" => 1,
     GitKept = "git.kept" => 1,
+    GitLocked = "git.locked" => 6,
     GitMissing = "git.missing" => 1,
     GitNoWorktree = "git.no_worktree" => 1,
     GitSetupFailed = "git.setup_failed" => 1,

@@ -1,6 +1,6 @@
 //! A change: the difference between a tree and the commit at which it forked from its base.
 
-use super::{Checkout, find_ref, git, git_with, short};
+use super::{Checkout, find_ref, git, git_with, short, upstream};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
@@ -19,11 +19,13 @@ pub struct Base {
     pub name: String,
     /// Whatever any of these commits holds is not part of the change.
     pub(super) commits: Vec<String>,
+    /// The local branch that it is, unless the person named it for this review.
+    branch: Option<String>,
 }
 
 impl Base {
     pub fn named(checkout: &Checkout, name: &str) -> Result<Self> {
-        Ok(Self { name: name.into(), commits: vec![checkout.commit(name)?] })
+        Ok(Self { name: name.into(), commits: vec![checkout.commit(name)?], branch: None })
     }
 
     /// What a merge of the worktree's branch would go into: the base as it is now. Its commit from when the worktree
@@ -38,10 +40,11 @@ impl Base {
             if let Some(name) = full_name.strip_prefix("refs/heads/").or(full_name.strip_prefix("refs/remotes/"))
                 && let Some(commit) = find_ref(repository, &full_name)?
             {
-                return Ok(Self { name: name.into(), commits: vec![commit] });
+                let branch = full_name.strip_prefix("refs/heads/").map(String::from);
+                return Ok(Self { name: name.into(), commits: vec![commit], branch });
             }
         }
-        Ok(Self { name: base.clone(), commits: vec![base_commit.clone()] })
+        Ok(Self { name: base.clone(), commits: vec![base_commit.clone()], branch: None })
     }
 
     /// The base both as it is now and as it was when the worktree was made. What neither holds is the session's work.
@@ -55,7 +58,8 @@ impl Base {
     pub fn usual(checkout: &Checkout) -> Result<Option<Self>> {
         for (folder, name) in USUAL_BASES {
             if let Some(commit) = find_ref(&checkout.root, &format!("{folder}{name}"))? {
-                return Ok(Some(Self { name: name.into(), commits: vec![commit] }));
+                let branch = if folder == "refs/heads/" { Some(name.into()) } else { None };
+                return Ok(Some(Self { name: name.into(), commits: vec![commit], branch }));
             }
         }
         if checkout.head()?.is_none() {
@@ -63,6 +67,26 @@ impl Base {
         }
         Err(Error::new(Code::UsageNoBase, "there is no origin/HEAD, main or master to compare with")
             .hint("lanemux review --base REF"))
+    }
+
+    /// Moves a local branch on to its upstream, if the change that ends at `rev` has taken in other people's commits
+    /// from there. Gives a line that says so. `worktree` is the session's, if the checkout is one.
+    pub fn follow_upstream(
+        &mut self,
+        checkout: &Checkout,
+        worktree: Option<&Worktree>,
+        rev: Option<&str>,
+    ) -> Result<Option<String>> {
+        let head = match rev {
+            Some(rev) => Some(checkout.commit(rev)?),
+            None => checkout.head()?,
+        };
+        let (Some(branch), Some(head)) = (&self.branch, head) else { return Ok(None) };
+        let Some(lead) = upstream::lead(&checkout.root, branch, &head, worktree)? else { return Ok(None) };
+        let note = format!("{branch} is behind {0}, so the commits that came from {0} are not reviewed", lead.name);
+        self.name = lead.name;
+        self.commits.push(lead.fork);
+        Ok(Some(note))
     }
 
     /// Criss-cross merges leave several merge bases. A diff from one of them can hide that the change undoes another.

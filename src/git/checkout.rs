@@ -4,21 +4,34 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{find_commit, git, git_with, names};
+use super::{Git, find_commit, git, git_if_trusted, git_with, names, trust};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Checkout {
-    /// The top of the working tree; in a bare repository, the repository.
+    /// Where git is run: the top of the working tree. It is the git directory if the repository is bare, or if the top
+    /// does not lead back to it.
     pub root: PathBuf,
     /// The git directory that all of the repository's worktrees share.
     pub repository: PathBuf,
 }
 
+/// What git keeps in its directory during a command that has stopped half way, and that command.
+/// The first match counts.
+const UNFINISHED: [(&str, &str); 4] =
+    [("rebase-apply/applying", "am"), ("rebase-apply", "rebase"), ("rebase-merge", "rebase"), ("MERGE_HEAD", "merge")];
+
+/// The same for the marks that are refs, and so are not files in a reftable repository.
+const UNFINISHED_REFS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
+
 impl Checkout {
     pub fn around(directory: &Path) -> Result<Self> {
-        let ask = |question| git(directory, &["rev-parse", question]);
+        Self::find(directory, |question| git_if_trusted(directory, &[], &["rev-parse", question]))
+    }
+
+    /// `ask` prepares a `git rev-parse` in `directory`.
+    fn find(directory: &Path, ask: impl Fn(&str) -> Git) -> Result<Self> {
         let common = ask("--git-common-dir").path().map_err(|error| match error.code {
             Code::GitFailed => {
                 Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", directory.display()))
@@ -26,9 +39,55 @@ impl Checkout {
             _ => error,
         })?;
         let repository = directory.join(common).canonicalize().context("find the repository")?;
-        let has_files = ask("--is-inside-work-tree").text()? == "true";
-        let root = if has_files { ask("--show-toplevel").path()? } else { repository.clone() };
-        Ok(Self { root, repository })
+        let Ok(top) = ask("--show-toplevel").path() else {
+            return Ok(Self { root: repository.clone(), repository });
+        };
+        let own = ask("--absolute-git-dir").path()?;
+        let found_at_top = git(&top, &["rev-parse", "--absolute-git-dir"]).path();
+        if top.join(".git").exists() && found_at_top.is_ok_and(|found| found == own) {
+            return Ok(Self { root: top, repository });
+        }
+        // `core.worktree` has put the files in a folder with no `.git` of this repository.
+        Ok(Self { root: own, repository })
+    }
+
+    /// The top of the working tree; in a bare repository, the repository.
+    pub fn top(&self) -> PathBuf {
+        if self.root.join(".git").exists() {
+            return self.root.clone();
+        }
+        git(&self.root, &["rev-parse", "--show-toplevel"]).path().unwrap_or_else(|_| self.root.clone())
+    }
+
+    /// The git directory of this working tree alone.
+    pub(super) fn own_git_directory(&self) -> Result<PathBuf> {
+        git(&self.root, &["rev-parse", "--absolute-git-dir"]).path()
+    }
+
+    /// Half way through a merge the files hold the other side's changes. Half way through a rebase or a series of
+    /// picks they lack the commits that are still to come. Neither is the change that would be merged.
+    pub fn require_nothing_in_progress(&self) -> Result<()> {
+        let Some(command) = self.command_in_progress()? else { return Ok(()) };
+        let why = format!("`git {command}` is in progress in {}, so the change is unfinished", self.top().display());
+        Err(Error::new(Code::UsageGitInProgress, why)
+            .hint(format!("run `git {command} --continue` or `git {command} --abort` there, or add --rev REF")))
+    }
+
+    fn command_in_progress(&self) -> Result<Option<&'static str>> {
+        let own = self.own_git_directory()?;
+        for (mark, command) in UNFINISHED {
+            if own.join(mark).exists() {
+                return Ok(Some(command));
+            }
+        }
+        for (mark, command) in UNFINISHED_REFS {
+            if find_commit(&self.root, mark)?.is_some() {
+                return Ok(Some(command));
+            }
+        }
+        // Between two steps of a series, only the list of the remaining steps is there.
+        let Ok(steps) = std::fs::read(own.join("sequencer/todo")) else { return Ok(None) };
+        Ok(Some(if steps.starts_with(b"revert") { "revert" } else { "cherry-pick" }))
     }
 
     /// Fails if the worktree is gone, even where its path now lies inside some other repository.
@@ -37,7 +96,8 @@ impl Checkout {
         if !worktree.path.join(".git").exists() {
             return Err(gone());
         }
-        let checkout = Self::around(&worktree.path)?;
+        trust::require(worktree)?;
+        let checkout = Self::find(&worktree.path, |question| git(&worktree.path, &["rev-parse", question]))?;
         if checkout.root != worktree.path {
             return Err(gone());
         }
@@ -78,7 +138,7 @@ impl Checkout {
 
     /// Writes the tree that `git add --all` would stage, and returns its id.
     pub(super) fn write_working_tree(&self) -> Result<String> {
-        if self.root == self.repository {
+        if self.top() == self.repository {
             let bare = format!("{} has no working tree", self.root.display());
             return Err(Error::usage(bare).hint("name a commit: lanemux review --rev REF"));
         }

@@ -3,10 +3,10 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use super::{git, git_with};
-use crate::error::{Context, Result};
+use super::{Checkout, filters, git_with};
+use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
 use crate::wire::Worktree;
 
@@ -21,13 +21,49 @@ pub(super) fn take_turn(folder: &Path) -> Option<File> {
     Some(file)
 }
 
+/// Which files a new worktree gets when its source is a sparse checkout.
+pub(super) enum Extent {
+    AsSource,
+    Whole,
+}
+
 /// `target` is a branch, or `--detach` and a commit. The folder gets the files of `tree`, and no others even briefly.
-pub(super) fn add(repository: &Path, path: &Path, target: &[&str], tree: &str) -> Result<()> {
+/// Git is run in `source`, because it copies that worktree's own settings and sparse patterns to the new one.
+pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, extent: Extent) -> Result<()> {
+    let repository = &source.repository;
+    let settings: &[_] = match extent {
+        Extent::AsSource => &[WITH_REFLOG],
+        Extent::Whole => &[WITH_REFLOG, "core.sparseCheckout=false"],
+    };
     let turn = take_turn(repository);
     let arguments = ["worktree", "add", "--quiet", "--no-checkout"];
-    git_with(repository, &["core.sparseCheckout=false", WITH_REFLOG], &arguments).args([path]).args(target).run()?;
+    git_with(&source.root, settings, &arguments).args([path]).args(target).run()?;
     drop(turn);
-    git(path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", "--no-sparse-checkout", tree]).run()
+    let record = record_of(repository, path)
+        .ok_or_else(|| Error::new(Code::GitFailed, format!("git has no record of the worktree {}", path.display())))?;
+    filters::share_keys(source, &record)?;
+    // Both places are named, as `git worktree add` names them, so that `core.worktree` cannot send the files elsewhere.
+    let check_out = git_with(path, settings, &["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]);
+    check_out.env("GIT_DIR", record).env("GIT_WORK_TREE", path).run()
+}
+
+/// Fails if `git worktree lock` protects a session's worktree. One `--force` does not override that for git either.
+pub fn require_unlocked(worktree: &Worktree) -> Result<()> {
+    if worktree.branch.is_none() {
+        return Ok(());
+    }
+    let Some(record) = record_of(&worktree.repository, &worktree.path) else { return Ok(()) };
+    let lock = record.join("locked");
+    if !lock.exists() {
+        return Ok(());
+    }
+    let path = worktree.path.display();
+    let mut why = format!("the worktree {path} is locked");
+    let reason = fs::read_to_string(lock).unwrap_or_default();
+    if !reason.trim().is_empty() {
+        why = format!("{why}: {}", reason.trim());
+    }
+    Err(Error::new(Code::GitLocked, why).hint(format!("git worktree unlock '{path}'")))
 }
 
 /// Deletes a worktree that lanemux made, whatever it holds. It returns only when the folder is gone, even if another
@@ -61,8 +97,21 @@ pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
     records.find(|record| {
         let Ok(link) = fs::read_to_string(record.join("gitdir")) else { return false };
         let link = record.join(link.trim_end_matches('\n'));
-        link == own || link.canonicalize().is_ok_and(|real| real == own)
+        without_dots(&link) == own || link.canonicalize().is_ok_and(|real| real == own)
     })
+}
+
+/// Resolves `..` in a path that may not exist. With `worktree.useRelativePaths`, git's records hold such paths.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
 }
 
 fn remove_all(path: &Path) -> io::Result<()> {

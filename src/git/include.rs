@@ -14,8 +14,10 @@ use crate::text;
 const FILE: &str = ".worktreeinclude";
 
 /// Copies the files that git ignores and the list matches. It is in the syntax of `.gitignore`, so git reads it.
-pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
-    let list = source.root.join(FILE);
+/// `warn` is told of each line that matches no such file.
+pub fn copy(source: &Checkout, worktree: &Path, mut warn: impl FnMut(&str)) -> Result<()> {
+    let top = source.top();
+    let list = top.join(FILE);
     let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", list.display()));
     let bytes = match fs::read(&list) {
         Ok(bytes) => bytes,
@@ -32,8 +34,17 @@ pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
     for file in listed.intersection(&ignored) {
         // The base may track a link where the checkout has a folder, and nothing may be written through it.
         if file.ancestors().all(|above| !worktree.join(above).is_symlink()) {
-            copy_entry(&source.root.join(file), &worktree.join(file))
-                .context(format_args!("copy {}", file.display()))?;
+            copy_entry(&top.join(file), &worktree.join(file)).context(format_args!("copy {}", file.display()))?;
+        }
+    }
+    for pattern in patterns.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '!'])) {
+        fs::write(plain.path(), format!("{pattern}\n")).context("write a temporary file")?;
+        if untracked(source, &["--exclude-from".as_ref(), plain.path().as_ref()])?.is_disjoint(&ignored) {
+            let advice = match pattern.strip_prefix("./") {
+                Some(rest) => format!("; write `/{rest}`"),
+                None => String::new(),
+            };
+            warn(&format!("warning: `{pattern}` in {FILE} matches no file that git ignores{advice}"));
         }
     }
     Ok(())

@@ -4,13 +4,16 @@
 
 mod change;
 mod checkout;
+mod filters;
 mod folder;
 mod include;
 mod names;
 mod snapshot;
 mod tips;
 pub mod tree;
+mod trust;
 mod unsaved;
+mod upstream;
 mod work;
 pub mod worktree;
 
@@ -24,7 +27,7 @@ use crate::error::{Code, Error, Result};
 use crate::text;
 pub use change::{Base, Change};
 pub use checkout::Checkout;
-pub use folder::erase;
+pub use folder::{erase, require_unlocked};
 use names::{find_commit, find_ref};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
@@ -51,7 +54,20 @@ fn git(directory: &Path, arguments: &[&str]) -> Git {
 }
 
 /// `settings` override the user's configuration.
+///
+/// `directory` is the top of a [`Checkout`], or its git directory. Git has accepted that repository already, so it is
+/// not asked again under a path that the user's `safe.directory` and `safe.bareRepository` do not allow for.
 fn git_with(directory: &Path, settings: &[&str], arguments: &[&str]) -> Git {
+    let is_git_directory = directory.join("HEAD").is_file() && directory.join(".git").symlink_metadata().is_err();
+    if is_git_directory {
+        return git_if_trusted(directory, settings, arguments).env("GIT_DIR", directory);
+    }
+    let safe = format!("safe.directory={}", directory.display());
+    git_if_trusted(directory, &[settings, &[&safe]].concat(), arguments)
+}
+
+/// Git finds the repository around `directory`, and refuses it wherever it would refuse the user.
+fn git_if_trusted(directory: &Path, settings: &[&str], arguments: &[&str]) -> Git {
     let mut command = Command::new("git");
     command.arg("-C").arg(directory).stdin(Stdio::null());
     for setting in SETTINGS.iter().chain(settings) {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use super::{Change, folder};
+use super::{Change, Checkout, folder};
 use crate::error::{Context, Result};
 use crate::home::Home;
 use crate::wire::Worktree;
@@ -23,9 +23,9 @@ pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Workt
 }
 
 /// The snapshot's HEAD is `commit`, and its folder gets the files of `tree`. It replaces what an earlier attempt left.
-pub fn take_snapshot(snapshot: &Worktree, commit: &str, tree: &str) -> Result<()> {
+pub fn take_snapshot(source: &Checkout, snapshot: &Worktree, commit: &str, tree: &str) -> Result<()> {
     folder::erase(snapshot)?;
-    folder::add(&snapshot.repository, &snapshot.path, &["--detach", commit], tree)
+    folder::add(source, &snapshot.path, &["--detach", commit], tree, folder::Extent::Whole)
 }
 
 /// Erases every one, waiting for any that is being erased already.

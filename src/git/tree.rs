@@ -61,5 +61,6 @@ pub fn store(checkout: &Path, tree: &Tree) -> Result<String> {
         git_with(checkout, &settings, arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
     };
     on_new_index(&["update-index", "-z", "--index-info"]).input(input).run()?;
-    on_new_index(&["write-tree"]).text()
+    // A partial clone would otherwise fetch each file that it lacks, one at a time.
+    on_new_index(&["write-tree", "--missing-ok"]).text()
 }

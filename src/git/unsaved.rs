@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::worktree::tip;
-use super::{Checkout, folder, git, tips};
+use super::{Checkout, folder, git, tips, trust};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
@@ -24,6 +24,7 @@ pub fn unsaved(worktree: &Worktree) -> Vec<String> {
 }
 
 fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
+    trust::require(worktree)?;
     let mut found = commits(worktree, branch)?;
     found.extend(contents(worktree)?);
     Ok(found)
@@ -89,7 +90,7 @@ impl Search {
         if !folder.is_dir() || fs::read_dir(folder).context(format_args!("read {name}"))?.next().is_none() {
             return Ok(());
         }
-        let Checkout { root, repository } = Checkout::around(folder)?;
+        let Checkout { root, repository, .. } = Checkout::around(folder)?;
         if root != folder {
             self.found.push(format!("files in {name}"));
             return Ok(());

@@ -49,8 +49,10 @@ impl Work {
     }
 
     fn read(worktree: &Worktree) -> Result<Self> {
-        let base = Base::then_and_now(worktree)?;
-        let change = Change::measure(Checkout::of(worktree)?, Some(&base), None)?;
+        let checkout = Checkout::of(worktree)?;
+        let mut base = Base::then_and_now(worktree)?;
+        base.follow_upstream(&checkout, Some(worktree), None)?;
+        let change = Change::measure(checkout, Some(&base), None)?;
         let own = git(&worktree.path, &["rev-list", "--pretty=oneline"]).args(&change.head).args(["--not"]);
         let own = own.args(&base.commits).args(["--"]).lines()?;
         let commit = |line: &String| {
@@ -79,7 +81,7 @@ fn has_commits_of_its_own(worktree: &Worktree) -> Result<bool> {
 }
 
 /// Whether a reflog entry with this subject stands for a new commit.
-fn made_a_commit(subject: &str) -> bool {
+pub(super) fn made_a_commit(subject: &str) -> bool {
     let action = subject.split(':').next().unwrap_or_default();
     let verbs = ["commit", "cherry-pick", "revert", "am"];
     let rebase_steps = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{Base, Checkout, find_ref, folder, git, git_with, include, short, tips, unsaved};
+use super::{Base, Checkout, find_ref, folder, git, git_with, include, short, tips, trust, unsaved};
 use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::wire::{Worktree, check_name};
@@ -43,6 +43,7 @@ pub fn require_vacant(worktree: &Worktree) -> Result<()> {
         )
         .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
     }
+    folder::require_unlocked(worktree)?;
     require_no_branch(worktree)
 }
 
@@ -74,15 +75,15 @@ fn clear_unfinished(worktree: &Worktree) -> Result<()> {
 
 /// Makes the planned branch and worktree. If it fails with `git.exists`, the branch is somebody else's, and nothing has
 /// been made. After any other failure, call [`take_back`].
-pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
+pub fn build(source: &Checkout, worktree: &Worktree, warn: impl FnMut(&str)) -> Result<()> {
     let Worktree { repository, path, base_commit, .. } = worktree;
     let branch = worktree.branch.as_deref().unwrap_or_default();
     if let Err(error) = create_branch(repository, branch, base_commit) {
         require_no_branch(worktree)?;
         return Err(error);
     }
-    folder::add(repository, path, &[branch], "HEAD")?;
-    include::copy(source, path)
+    folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
+    include::copy(source, path, warn)
 }
 
 /// Deletes as much as has been made of a worktree that no agent has worked in, with its branch.
@@ -107,6 +108,8 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
             return Ok(Vec::new());
         }
     };
+    folder::require_unlocked(worktree)?;
+    trust::require(worktree)?;
     let mut kept = Vec::new();
     for commit in tips::of(worktree)?.unwrap_or_default() {
         if !tips::only_in(repository, &[&commit], None)?.is_empty() {

@@ -48,12 +48,17 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
             }
             product(())
         }
-        Task::Inspect(worktrees) => product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>()),
+        Task::Inspect(worktrees) => {
+            for worktree in &worktrees {
+                git::require_unlocked(worktree)?;
+            }
+            product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>())
+        }
         Task::Dismantle(worktree) => product(worktree::remove(&worktree)?),
         Task::Frame(request) => product(Question::frame(home, &request, print)?),
         Task::TakeSnapshots { brief, snapshots } => {
             for snapshot in &snapshots {
-                git::take_snapshot(snapshot, &brief.commit, &brief.tree)?;
+                git::take_snapshot(&brief.change.checkout, snapshot, &brief.commit, &brief.tree)?;
                 brief.attach_to(&snapshot.path)?;
             }
             product(())
@@ -79,12 +84,12 @@ fn plan(home: &Home, name: &str, cwd: &Path, base: Option<&str>, is_name_free: b
 }
 
 fn same_place_in(worktree: &Worktree, source: &Checkout, cwd: &Path) -> PathBuf {
-    let within = cwd.strip_prefix(&source.root).unwrap_or(Path::new(""));
+    let within = cwd.strip_prefix(source.top()).unwrap_or(Path::new(""));
     worktree.path.iter().chain(within).collect()
 }
 
 fn build(plan: &Plan, setup: Option<&str>) -> Result<()> {
-    worktree::build(&plan.source, &plan.worktree)?;
+    worktree::build(&plan.source, &plan.worktree, print)?;
     if let Some(command) = setup {
         setup::run(command, &plan.worktree.path, print)?;
     }

@@ -40,11 +40,19 @@ impl Question {
     pub fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
         let config = Config::load(&home.config)?;
         let (checkout, worktree) = locate(&request.files)?;
-        let base = match (&request.base, worktree) {
+        if request.rev.is_none() {
+            checkout.require_nothing_in_progress()?;
+        }
+        let mut base = match (&request.base, worktree) {
             (Some(name), _) => Some(Base::named(&checkout, name)?),
             (None, Some(worktree)) => Some(Base::of(worktree)?),
             (None, None) => Base::usual(&checkout)?,
         };
+        if let Some(base) = &mut base
+            && let Some(note) = base.follow_upstream(&checkout, worktree, request.rev.as_deref())?
+        {
+            warn(&note);
+        }
         let change = Change::measure(checkout, base.as_ref(), request.rev.as_deref())?;
         if let Some(base) = &base {
             base.require_one_fork(&change)?;
@@ -106,7 +114,7 @@ fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
 fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result<()> {
     let state = home.state.canonicalize().unwrap_or(home.state.clone());
     match shield.from_base.iter().chain(&shield.withheld).next() {
-        Some(file) if state.starts_with(&change.checkout.root) => Err(Error::new(
+        Some(file) if state.starts_with(change.checkout.top()) => Err(Error::new(
             Code::UsageHomeInCheckout,
             format!(
                 "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
@@ -121,7 +129,7 @@ fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result
 fn seats(home: &Home, config: &Config, brief: &Brief, harnesses: &[String]) -> Result<Vec<Seat>> {
     let mut harnesses = harnesses.to_vec();
     if harnesses.is_empty() {
-        harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.root)?);
+        harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.top())?);
     }
     let mut seats: Vec<Seat> = Vec::new();
     for harness in &harnesses {

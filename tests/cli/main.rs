@@ -9,6 +9,7 @@ mod doctor;
 mod environments;
 mod ephemeral;
 mod events;
+mod git_setups;
 mod golden;
 mod harvesting;
 mod help;
