@@ -123,6 +123,7 @@ impl ToolCall {
             tool: self.identity.full_name(),
             command: if self.is_shell() { self.command.clone() } else { None },
             paths: self.paths.iter().cloned().collect(),
+            ..Action::default()
         }
     }
 

@@ -144,7 +144,7 @@ impl Connection {
             }
             Order::ResumeAgain => self.open_session(setup::Opening::Resume, out),
             Order::Configure(settings) => self.begin_applying(settings, None, out),
-            Order::Kill => {}
+            Order::Kill | Order::Reply { .. } => {}
         }
     }
 

@@ -45,8 +45,12 @@ impl Bench {
             counts_last_request_only: false,
         };
         let mut out = Exchange::default();
-        let connection =
-            Connection::open(setup, Settings { policy: Policy::Ask, options: BTreeMap::new() }, Vec::new(), &mut out);
+        let connection = Connection::open(
+            setup,
+            Settings { policy: Policy::Ask, options: BTreeMap::new(), must_ask: false },
+            Vec::new(),
+            &mut out,
+        );
         let mut bench = Self { connection, calls: Memory::default(), out };
         bench.respond(json!({ "protocolVersion": 1, "agentCapabilities": { "loadSession": true } }));
         bench
@@ -183,7 +187,10 @@ fn late_words_break_no_line_of_the_turns_own() {
 fn a_new_session_may_use_the_ids_of_the_last() {
     let mut bench = Bench::opened(json!({ "sessionId": "old" }));
     bench.say("1", "before the reset");
-    bench.connection.order(Order::Reset(Settings { policy: Policy::Ask, options: BTreeMap::new() }), &mut bench.out);
+    bench.connection.order(
+        Order::Reset(Settings { policy: Policy::Ask, options: BTreeMap::new(), must_ask: false }),
+        &mut bench.out,
+    );
     bench.respond(json!({ "sessionId": "s" }));
     bench.prompt(1);
     bench.say("1", "after it");

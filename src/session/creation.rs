@@ -54,7 +54,7 @@ impl Step<'_> {
         let session = self.edit(id);
         session.parent = caller.session();
         session.harness = harness;
-        session.settings = Settings { policy, options: new.settings.clone() };
+        session.settings = Settings { policy, options: new.settings.clone(), must_ask: false };
         self.set_tags(id, &new.tags, None)?;
         if let Some(text) = new.text.clone() {
             let name = new.name.clone();
@@ -93,7 +93,7 @@ impl Step<'_> {
             spec,
             parent: None,
             harness: HarnessSettings::default(),
-            settings: Settings { policy: Policy::Ask, options: Default::default() },
+            settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
             offers: Vec::new(),
             tags: Default::default(),
             agent,

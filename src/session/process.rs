@@ -108,6 +108,7 @@ impl Step<'_> {
             }
             Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
             Report::Configured => self.settings_confirmed(id)?,
+            Report::Drifted { .. } => {}
             Report::Refused(error) => self.refused(id, error)?,
             Report::Restart { could_not_resume } => self.restart(id, could_not_resume),
             Report::Record(piece) => self.record(id, &piece)?,

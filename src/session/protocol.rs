@@ -18,6 +18,8 @@ pub enum Order {
     Cancel,
     /// No choice means that the request no longer matters.
     Answer { request: String, choice: Option<Choice> },
+    /// Answers a question. Each of its parts has a list of labels, or one free text. `Answer` with a denial declines it.
+    Reply { request: String, answers: Vec<Vec<String>> },
     /// Asks for an empty context with these settings, on the same process. Answered by [`Report::Ready`] or
     /// [`Report::Refused`].
     Reset(Settings),
@@ -69,6 +71,11 @@ pub enum Report {
     Context(String),
     Offers(Vec<Offer>),
     Configured,
+    /// The agent has changed its mode by itself, so its settings have to be applied again.
+    Drifted {
+        /// The options whose chosen value it has rightly left behind, as it leaves plan mode once its plan is approved.
+        ended: Vec<String>,
+    },
     /// The start, reset or change of settings that was under way cannot be done.
     Refused(Error),
     /// The earlier context could not be taken up, for a reason that may pass. The driver waits to be told to try again.
@@ -175,6 +182,9 @@ pub struct Settings {
     pub policy: Policy,
     /// `model`, `mode` and the agent's other options.
     pub options: BTreeMap<String, String>,
+    /// The session has deny rules, so its agent must not be in a mode that runs commands unasked outside a sandbox.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub must_ask: bool,
 }
 
 /// An option that an agent offers.

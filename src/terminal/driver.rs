@@ -114,7 +114,7 @@ impl Driver {
             }
             Order::Reset(_) => reports.push(Report::Refused(Error::new(Code::Reset, "a terminal has no other way"))),
             Order::Configure(settings) => reports.extend(self.configure(&settings)),
-            Order::ResumeAgain | Order::Kill => {}
+            Order::Reply { .. } | Order::ResumeAgain | Order::Kill => {}
         }
         None
     }

@@ -11,6 +11,7 @@ mod policy;
 mod record;
 mod request;
 mod result;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -23,6 +24,7 @@ pub use policy::*;
 pub use record::*;
 pub use request::*;
 pub use result::*;
+pub use rules::*;
 pub use view::*;
 
 /// An enum whose variants are written as the same word in JSON, on the command line and in text.

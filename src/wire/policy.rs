@@ -42,6 +42,42 @@ pub struct Action {
     pub command: Option<String>,
     /// The files that the call names.
     pub paths: Vec<PathBuf>,
+    /// The directory that the command would run in, where the call names one.
+    pub directory: Option<PathBuf>,
+    pub mcp: Option<McpTool>,
+    /// The addresses that the call would fetch, from its input.
+    pub urls: Vec<String>,
+    /// The command, the paths or the addresses were too long or too many to keep, so these fields have only a part.
+    pub truncated: bool,
+    /// More for the person to read: the question, the plan, an edit's diff or a tool's arguments.
+    pub text: Option<String>,
+    /// What a request of the kind `question` asks. A form may ask several things.
+    pub questions: Vec<Question>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum McpTool {
+    Named {
+        server: String,
+        tool: String,
+    },
+    /// `SERVER_TOOL`, from an agent that does not show where the server's name ends.
+    Joined {
+        joined: String,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Question {
+    pub text: String,
+    /// The labels of its choices.
+    pub options: Vec<String>,
+    /// More than one of them may be chosen.
+    pub multiple: bool,
+    /// The answer may be any text.
+    pub free_text: bool,
 }
 
 /// The kinds of tool that ACP knows.
@@ -57,6 +93,8 @@ pub enum ToolKind {
     Think,
     Fetch,
     SwitchMode,
+    /// Not one of ACP's: the agent asks the person to choose, and no policy or rule can do that.
+    Question,
     #[default]
     Other,
     /// A word of a terminal profile's own, or of a newer build.

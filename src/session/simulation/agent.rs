@@ -124,7 +124,9 @@ impl Agent {
             }
             Order::Steer { message, .. } => self.steers.push_back(message),
             Order::Cancel => self.cancelled = true,
-            Order::Answer { request, .. } => self.requests.retain(|open| *open != request),
+            Order::Answer { request, .. } | Order::Reply { request, .. } => {
+                self.requests.retain(|open| *open != request)
+            }
             Order::ResumeAgain => self.opening = Some(true),
             Order::Reset(_) => self.opening = Some(false),
             Order::Configure(_) => self.configuring = true,
