@@ -1,5 +1,7 @@
 //! What each policy allows.
 
+pub mod shell;
+
 use crate::wire::{Action, Choice, Policy, ToolKind};
 
 /// The policy's answer to a request, or `None` if someone has to be asked.

@@ -1,0 +1,115 @@
+//! The narrow reading, for allow rules: a line is plain only if its words show all that the shell itself will do.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::Plain;
+use super::grammar::{Command, Script};
+use super::word::{Spread, Word};
+
+const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
+
+/// Builtins that assign, or that change what the words after them mean.
+const STATEFUL_BUILTINS: [&str; 23] = [
+    "alias",
+    "chdir",
+    "coproc",
+    "declare",
+    "enable",
+    "export",
+    "float",
+    "getopts",
+    "hash",
+    "integer",
+    "let",
+    "local",
+    "mapfile",
+    "popd",
+    "pushd",
+    "read",
+    "readarray",
+    "readonly",
+    "setopt",
+    "shopt",
+    "trap",
+    "typeset",
+    "unset",
+];
+
+pub fn of(script: &Script) -> Option<Plain> {
+    if script.features.is_intricate {
+        return None;
+    }
+    let mut plain = Plain::default();
+    for command in &script.commands {
+        let words = leading_words(command)?;
+        if words[0] == "cd" {
+            let directory = directory(&command.words[1..])?;
+            if !plain.directories.is_empty() && goes_up(&directory) {
+                return None;
+            }
+            plain.directories.push(directory);
+        } else {
+            plain.commands.push(words);
+        }
+    }
+    for target in &script.files {
+        if target.as_literal().is_some_and(|path| HARMLESS_DEVICES.contains(&path)) {
+            continue;
+        }
+        let file = path(target)?;
+        if !plain.directories.is_empty() && goes_up(&file) {
+            return None;
+        }
+        plain.redirected.push(file);
+    }
+    if plain.commands.is_empty() { None } else { Some(plain) }
+}
+
+/// At least one word, or `None` if the command is not plain.
+fn leading_words(command: &Command) -> Option<Vec<String>> {
+    let (program, arguments) = command.words.split_first()?;
+    let program = program.as_literal()?;
+    if program.is_empty() || !command.assignments.is_empty() || may_assign(program, arguments) {
+        return None;
+    }
+    Some(command.words.iter().map_while(Word::as_literal).map(String::from).collect())
+}
+
+fn may_assign(program: &str, arguments: &[Word]) -> bool {
+    let could_be_option = |word: &Word| word.could_be("-v") || word.text.starts_with("-v");
+    match program {
+        "printf" | "print" => arguments.first().is_some_and(could_be_option),
+        // This evaluates the subscript of the variable that it tests.
+        "test" | "[" => {
+            arguments.iter().any(|word| word.spread != Spread::One)
+                || arguments
+                    .windows(2)
+                    .any(|pair| pair[0].could_be("-v") && pair[1].as_literal().is_none_or(|name| name.contains('[')))
+        }
+        "wait" => arguments.iter().any(|word| word.text.starts_with('-') && word.text.contains('p')),
+        _ => STATEFUL_BUILTINS.contains(&program),
+    }
+}
+
+fn directory(arguments: &[Word]) -> Option<PathBuf> {
+    match arguments {
+        // `-` and `+1` name directories that the shell was in before.
+        [target] if !target.text.starts_with(['-', '+']) => path(target),
+        _ => None,
+    }
+}
+
+fn path(word: &Word) -> Option<PathBuf> {
+    let text = word.as_literal()?;
+    let path = Path::new(text);
+    // Bash opens a connection for these two, and in zsh `>! file` writes to the next word.
+    if text.is_empty() || text.starts_with('!') || path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") {
+        return None;
+    }
+    Some(path.into())
+}
+
+/// After a `cd`, which may have failed or been in a subshell, nobody knows where such a path leads.
+fn goes_up(path: &Path) -> bool {
+    path.is_relative() && path.components().any(|component| component == Component::ParentDir)
+}
