@@ -124,6 +124,20 @@ impl Home {
         self.state.join("snapshots")
     }
 
+    /// Whether this is the top of a worktree or a snapshot, of this home or of another.
+    pub fn is_worktree_of_any(path: &Path) -> bool {
+        let Some((folder, state)) = path.parent().and_then(|folder| Some((folder, folder.parent()?))) else {
+            return false;
+        };
+        let home = Self { state: state.into(), config: PathBuf::new() };
+        (folder == home.worktrees() || folder == home.snapshots()) && home.database().exists()
+    }
+
+    /// Copies of the `.lanemux.toml` files that the person has trusted.
+    pub fn trusted(&self) -> PathBuf {
+        self.state.join("trusted")
+    }
+
     /// A folder that stays empty, for an agent that must be given a project with no settings.
     pub fn empty_folder(&self) -> PathBuf {
         self.state.join("empty")

@@ -21,6 +21,7 @@ mod logging;
 mod mcp;
 mod operation;
 mod panics;
+mod path_names;
 mod platform;
 mod policy;
 mod review;

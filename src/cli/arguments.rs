@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::time::{Time, parse_duration};
-use crate::wire::{MAX_MESSAGE_BYTES, TagFilter, message_too_long};
+use crate::wire::{AskTimeout, MAX_MESSAGE_BYTES, Rule, RuleChange, Rules, TagFilter, message_too_long};
 
 #[derive(clap::Args)]
 pub struct Text {
@@ -91,6 +91,42 @@ impl Patience {
     pub fn until(self) -> Option<Time> {
         self.timeout.map(|timeout| Time::now() + timeout)
     }
+}
+
+#[derive(clap::Args)]
+pub struct RuleFlags {
+    /// Allow, without asking, commands that start with these words, or mcp:SERVER[/TOOL], or fetch:HOST; may be repeated
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Rule>,
+    /// Deny such requests, whatever the policy and the allow rules say; may be repeated
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<Rule>,
+    /// Another directory in which the policy `edits` allows edits; may be repeated
+    #[arg(long = "add-dir", value_name = "DIR")]
+    add_dirs: Vec<PathBuf>,
+    /// Deny a request, or decline a question, that nobody has answered by then; 0 never waits [default: never]
+    #[arg(long, value_name = "DURATION")]
+    ask_timeout: Option<AskTimeout>,
+}
+
+impl RuleFlags {
+    pub fn change(&self) -> Result<RuleChange> {
+        let add_dirs = self.add_dirs.iter().map(|directory| added_directory(directory)).collect::<Result<_>>()?;
+        let add = Rules { allow: self.allow.clone(), deny: self.deny.clone() };
+        Ok(RuleChange { add, add_dirs, ask_timeout: self.ask_timeout, ..RuleChange::default() })
+    }
+}
+
+pub fn added_directory(directory: &Path) -> Result<PathBuf> {
+    let unusable = |why: &str| Error::usage(format!("cannot add the directory {}: {why}", directory.display()));
+    let real = directory.canonicalize().map_err(|error| unusable(&error.to_string()))?;
+    if !real.is_dir() {
+        return Err(unusable("it is not a directory"));
+    }
+    if real.to_str().is_none() {
+        return Err(unusable("its path is not UTF-8"));
+    }
+    Ok(real)
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), String> {

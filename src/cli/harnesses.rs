@@ -2,9 +2,9 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Invocation;
+use super::{Invocation, output};
 use crate::error::Result;
-use crate::harness::{Config, Profile, locate};
+use crate::harness::{Config, Profile, Project, locate};
 use crate::text::{clip, command_line};
 use crate::wire::{Env, Transport};
 
@@ -29,7 +29,10 @@ struct Harness {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let config = Config::load(&cx.client.home.config)?;
+        let config = Config::for_project(&cx.client.home, Project::around(Path::new(".")).as_ref())?;
+        if let Some(warning) = &config.warning {
+            output::note(warning);
+        }
         let env = Env::for_child();
         let default = config.default_name(&env, Path::new(".")).ok();
         let mut harnesses = Vec::new();

@@ -1,6 +1,7 @@
 //! The command line. Each command has a file that holds its arguments, its help and what it does.
 
 mod allow;
+mod answer;
 mod arguments;
 mod attach;
 mod blocked;
@@ -35,6 +36,7 @@ mod signal;
 mod stop;
 mod tag;
 mod top;
+mod trust;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -105,6 +107,7 @@ enum Command {
     Pending(pending::Args),
     Allow(allow::Allow),
     Deny(allow::Deny),
+    Answer(answer::Args),
     Cancel(cancel::Args),
     Reset(reset::Args),
     Stop(stop::Args),
@@ -112,6 +115,7 @@ enum Command {
     Rm(rm::Args),
     Tag(tag::Args),
     Set(set::Args),
+    Trust(trust::Args),
     Signal(signal::Args),
     Attach(attach::Args),
     Peek(peek::Args),
@@ -279,8 +283,10 @@ impl Command {
             Self::Log(args) => args.run(cx),
             Self::Queue(args) => args.run(cx),
             Self::Pending(args) => args.run(cx),
-            Self::Allow(args) => args.request.answer(cx, if args.always { Choice::AllowAlways } else { Choice::Allow }),
-            Self::Deny(args) => args.request.answer(cx, Choice::Deny),
+            Self::Allow(args) if args.always => args.request.answer(cx, Choice::AllowAlways, None),
+            Self::Allow(args) => args.request.answer(cx, Choice::Allow, None),
+            Self::Deny(args) => args.request.answer(cx, Choice::Deny, args.reason),
+            Self::Answer(args) => args.run(cx),
             Self::Cancel(args) => args.run(cx),
             Self::Reset(args) => args.run(cx),
             Self::Stop(args) => args.run(cx),
@@ -288,6 +294,7 @@ impl Command {
             Self::Rm(args) => args.run(cx),
             Self::Tag(args) => args.run(cx),
             Self::Set(args) => args.run(cx),
+            Self::Trust(args) => args.run(cx),
             Self::Signal(args) => args.run(cx),
             Self::Attach(args) => args.run(cx),
             Self::Peek(args) => args.run(cx),

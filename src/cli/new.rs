@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::arguments::{Text, key_value};
+use super::arguments::{RuleFlags, Text, key_value};
 use super::{Invocation, output};
 use crate::client::Started;
 use crate::error::{Error, Result};
@@ -13,6 +13,7 @@ use crate::wire::{AnswerWhen, IfExists, MessageId, NewSession, Policy, Program, 
 Examples:
   lanemux new api -m codex --policy edits \"add paging to /orders\"
   lanemux new ui -m claude --worktree --setup \"npm ci\" -f brief.md
+  lanemux new fix --worktree --policy edits --allow \"cargo test\" --deny \"git push\" -f bug.md
   lanemux new check --review -m claude -f brief.md
   lanemux new mine -- my-agent --acp")]
 pub struct Args {
@@ -54,6 +55,8 @@ pub struct Session {
     /// How to answer the agent's permission requests [default: ask; read-only for a review]
     #[arg(long)]
     policy: Option<Policy>,
+    #[command(flatten)]
+    rules: RuleFlags,
     /// One of the models that the agent offers
     #[arg(long)]
     model: Option<String>,
@@ -96,6 +99,7 @@ impl Session {
             cwd: real,
             workplace,
             policy: self.policy,
+            rules: self.rules.change()?,
             settings,
             tags: self.tags.into_iter().collect(),
             ..NewSession::default()

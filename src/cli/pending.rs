@@ -1,9 +1,10 @@
 use super::{Invocation, output};
+use crate::display::request::details;
 use crate::error::Result;
 use crate::time::{Time, brief};
 use crate::wire::{Action, Pending, Request};
 
-/// List the permission requests and dialogs that wait for an answer
+/// List the permission requests, questions and dialogs that wait for an answer
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux pending\n  lanemux allow api p3")]
 pub struct Args {
@@ -25,10 +26,12 @@ impl Args {
     }
 }
 
-/// The whole title is shown, since that is what an `allow` approves.
+/// The whole request is shown, since that is what an `allow` approves.
 fn describe(request: &Pending) -> String {
     let Pending { id, session, action: Action { kind, title, .. }, at, .. } = request;
     let age = brief(Time::now().since(*at));
     let title = title.trim().replace('\n', "\n\t");
-    format!("{id}\t{session}\t{kind}\t{age}\t{title}\n")
+    let details: String =
+        details(&request.action).iter().map(|line| format!("\t{}\n", line.replace('\n', "\n\t"))).collect();
+    format!("{id}\t{session}\t{kind}\t{age}\t{title}\n{details}")
 }

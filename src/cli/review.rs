@@ -1,12 +1,12 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::arguments::Patience;
+use super::arguments::{Patience, RuleFlags};
 use super::{Invocation, blocked, harvest, output};
 use crate::client::{Call, Client, PrivateHome};
 use crate::error::{Context, Error, Result};
-use crate::harness::Config;
+use crate::harness::{Config, Project};
 use crate::text::one_line;
 use crate::time::Time;
 use crate::wire::{
@@ -42,6 +42,8 @@ pub struct Args {
     /// Ask again, even if there is a verdict for this very change
     #[arg(long)]
     fresh: bool,
+    #[command(flatten)]
+    rules: RuleFlags,
     /// For CI: use a private home, whose processes all end with this command
     #[arg(long)]
     pub ephemeral: bool,
@@ -68,9 +70,9 @@ struct Finding<'a> {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let until = self.patience.until();
-        let (files, session) = match &self.name {
-            Some(name) => (files_of(&cx.client, name)?, Some(name.clone())),
-            None => files_here(&cx.client)?,
+        let Subject { files, session, project } = match &self.name {
+            Some(name) => Subject::named(&cx.client, name)?,
+            None => Subject::here(&cx.client)?,
         };
         let mut private = None;
         if self.ephemeral {
@@ -88,6 +90,8 @@ impl Args {
             focus: self.focus.clone(),
             harnesses: self.harnesses.clone(),
             fresh: self.fresh,
+            rules: self.rules.change()?,
+            origin: project,
         };
         output::progress("preparing the review…");
         let panel = cx.client.convene(request, output::note);
@@ -172,26 +176,38 @@ impl Args {
     }
 }
 
-fn files_of(client: &Client, name: &str) -> Result<Files> {
-    let Details { session, worktree } = client.ask(Request::Show { name: name.into() })?;
-    match worktree {
-        Some(worktree) => Ok(Files::Worktree(worktree)),
-        None if session.cwd.is_absolute() => Ok(Files::Around(session.cwd)),
-        None => Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
-            .hint("run `lanemux review` in its directory")),
-    }
+/// What is to be reviewed.
+struct Subject {
+    files: Files,
+    /// The session whose files those are.
+    session: Option<String>,
+    project: Option<PathBuf>,
 }
 
-/// Also gives the session whose worktree the current directory is in, if there is one.
-fn files_here(client: &Client) -> Result<(Files, Option<String>)> {
-    let here = std::env::current_dir().context("find the current directory")?;
-    if let Ok(worktrees) = client.home.worktrees().canonicalize()
-        && let Some(name) = first_folder_below(&worktrees, &here)
-        && let Ok(Details { worktree: Some(worktree), .. }) = client.ask(Request::Show { name: name.clone() })
-    {
-        return Ok((Files::Inside(worktree, here), Some(name)));
+impl Subject {
+    fn named(client: &Client, name: &str) -> Result<Self> {
+        let Details { session, worktree, project, .. } = client.ask(Request::Show { name: name.into() })?;
+        if !session.cwd.is_absolute() {
+            return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
+                .hint("run `lanemux review` in its directory"));
+        }
+        let project = project.or_else(|| Some(Project::around(&session.cwd)?.0));
+        let files = worktree.map_or(Files::Around(session.cwd), Files::Worktree);
+        Ok(Self { files, session: Some(name.into()), project })
     }
-    Ok((Files::Around(here), None))
+
+    fn here(client: &Client) -> Result<Self> {
+        let here = std::env::current_dir().context("find the current directory")?;
+        let around = Project::around(&here).map(|project| project.0);
+        if let Ok(worktrees) = client.home.worktrees().canonicalize()
+            && let Some(name) = first_folder_below(&worktrees, &here)
+            && let Ok(Details { worktree: Some(worktree), project, .. }) =
+                client.ask(Request::Show { name: name.clone() })
+        {
+            return Ok(Self { files: Files::Inside(worktree, here), session: Some(name), project: project.or(around) });
+        }
+        Ok(Self { files: Files::Around(here), session: None, project: around })
+    }
 }
 
 fn first_folder_below(parent: &Path, path: &Path) -> Option<String> {

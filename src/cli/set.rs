@@ -1,27 +1,67 @@
-use super::Invocation;
-use super::arguments::key_value;
-use crate::error::Result;
-use crate::wire::{Request, SessionView};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-/// Change a session's policy, model, mode, or another option that its agent offers
+use super::Invocation;
+use super::arguments::{RuleFlags, added_directory, key_value};
+use crate::error::{Error, Result};
+use crate::wire::{Request, Rule, RuleChange, SessionView};
+
+/// Change a session's policy, rules, model, mode, or another option that its agent offers
 ///
-/// An unknown key or value is an error that lists the choices. Settings hold across reset and resume.
+/// An unknown key or value is an error that lists the choices. Settings hold across reset and resume. The flags add to
+/// the session's own rules. `allow=RULE` and `deny=RULE` replace them, and with no rule they remove them.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  lanemux set api policy=edits\n  lanemux set api model=opus mode=plan")]
+#[command(after_help = "\
+Examples:
+  lanemux set api policy=edits
+  lanemux set api model=opus mode=plan
+  lanemux set api --allow \"cargo test\" --remove-rule \"git push\"")]
 pub struct Args {
     /// The session
     name: String,
     /// The settings
-    #[arg(value_name = "KEY=VALUE", value_parser = key_value, required = true)]
+    #[arg(value_name = "KEY=VALUE", value_parser = key_value)]
     settings: Vec<(String, String)>,
+    #[command(flatten)]
+    rules: RuleFlags,
+    /// Remove one of the session's own allow or deny rules; may be repeated
+    #[arg(long = "remove-rule", value_name = "RULE")]
+    remove: Vec<Rule>,
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let changes: Vec<_> = self.settings.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let session: SessionView =
-            cx.client.ask(Request::Set { name: self.name, settings: self.settings.into_iter().collect() })?;
-        cx.show(&session, |session| format!("{} has {}", session.name, changes.join(" ")))?;
+        let mut rules = RuleChange { remove: self.remove, ..self.rules.change()? };
+        let mut settings = BTreeMap::new();
+        for (key, value) in self.settings {
+            match &*key {
+                "allow" => {
+                    rules.clears_allow = true;
+                    rules.add.allow.extend(rule_if_any(&value)?);
+                }
+                "deny" => {
+                    rules.clears_deny = true;
+                    rules.add.deny.extend(rule_if_any(&value)?);
+                }
+                "add-dir" => rules.add_dirs.push(added_directory(Path::new(&value))?),
+                "ask-timeout" => rules.ask_timeout = Some(value.parse().map_err(Error::usage)?),
+                _ => {
+                    settings.insert(key, value);
+                }
+            }
+        }
+        let changes = rules.describe_with(&settings);
+        if changes.is_empty() {
+            return Err(
+                Error::usage("there is nothing to set").hint("give KEY=VALUE or a flag; see `lanemux set --help`")
+            );
+        }
+        let session: SessionView = cx.client.ask(Request::Set { name: self.name, settings, rules })?;
+        cx.show(&session, |session| format!("{} has {changes}", session.name))?;
         Ok(0)
     }
+}
+
+fn rule_if_any(text: &str) -> Result<Option<Rule>> {
+    if text.is_empty() { Ok(None) } else { text.parse().map(Some).map_err(Error::usage) }
 }

@@ -39,7 +39,11 @@ impl PrivateHome {
     pub fn in_place_of(usual: &Client) -> Result<Self> {
         let is_inside = usual.claim.session.is_some() || platform::boundary_above(nix::unistd::getpid()).is_some();
         if is_inside && let Some(Some(name)) = usual.ask_if_running::<Option<String>>(Request::Identify)? {
-            let own = usual.ask::<Details>(Request::Show { name })?.session;
+            let Details { session: own, rules, .. } = usual.ask(Request::Show { name })?;
+            if !rules.deny.is_empty() {
+                let why = format!("`{}` has deny rules, which a private home would not keep to", own.name);
+                return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
+            }
             if let Some(policy) = own.policy
                 && policy < Policy::All
             {
@@ -47,7 +51,10 @@ impl PrivateHome {
                 return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
             }
         }
-        Self::create(Some(&usual.home.config))
+        let private = Self::create(Some(&usual.home.config))?;
+        std::os::unix::fs::symlink(usual.home.trusted(), private.client.home.trusted())
+            .context("link the trusted project settings")?;
+        Ok(private)
     }
 
     pub fn root(&self) -> &Path {

@@ -25,6 +25,13 @@ pub enum Action {
         name: String,
         id: PermissionId,
         choice: Choice,
+        reason: Option<String>,
+    },
+    /// Answers a question, with one line of the text for each thing that it asks.
+    Choose {
+        name: String,
+        id: PermissionId,
+        text: String,
     },
     Digest(String),
     Cancel(String),
@@ -104,11 +111,20 @@ impl Action {
                 let delivery = client.ask(Request::SendNow { name: name.clone(), message: *message })?;
                 delivered(&message.to_string(), delivery, name)
             }
-            Self::Answer { name, id, choice } => {
-                let request: Pending =
-                    client.ask(Request::Answer { name: name.clone(), id: Some(*id), choice: *choice })?;
+            Self::Answer { name, id, choice, reason } => {
+                let request: Pending = client.ask(Request::Answer {
+                    name: name.clone(),
+                    id: Some(*id),
+                    choice: *choice,
+                    reason: reason.clone(),
+                })?;
                 let verb = if *choice == Choice::Deny { "denied" } else { "allowed" };
                 format!("{verb} {id}: {}", request.action.title)
+            }
+            Self::Choose { name, id, text } => {
+                let choices = text.lines().map(String::from).collect();
+                let question: Pending = client.ask(Request::Choose { name: name.clone(), id: Some(*id), choices })?;
+                format!("answered {id}: {}", question.action.title)
             }
             Self::Digest(name) => {
                 let Digest { messages, delivery, .. } =

@@ -26,6 +26,16 @@ pub enum BottomLine {
         name: String,
         manner: Manner,
     },
+    /// The answer to a session's question.
+    Choice {
+        name: String,
+        id: PermissionId,
+    },
+    /// Why its request is denied.
+    Reason {
+        name: String,
+        id: PermissionId,
+    },
     Cancel(String),
     Filter,
     NewName,
@@ -69,7 +79,7 @@ pub struct App {
     /// The request in the last frame. No key answers one that the person has not been shown.
     pub shown_request: Option<Pending>,
     /// The request that was showing when the chat's draft was begun.
-    pub answering: Option<PermissionId>,
+    pub answering: Option<Pending>,
 
     /// The terminal session to attach to once it is up, unless another key is pressed first.
     pub waking: Option<String>,

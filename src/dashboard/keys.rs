@@ -6,7 +6,7 @@ use super::actions::Action;
 use super::app::{App, BottomLine, View};
 use super::scrollback::Scrollback;
 use crate::error::{Code, Error};
-use crate::wire::{Choice, Manner, SessionView, State, check_name};
+use crate::wire::{Choice, Manner, Pending, SessionView, State, check_name};
 
 pub const LIST_KEYS: &[(&str, &str)] = &[
     ("↑ ↓  j k", "select a session; g and G go to the first and last"),
@@ -15,6 +15,8 @@ pub const LIST_KEYS: &[(&str, &str)] = &[
     ("PgUp PgDn", "scroll the transcript; End follows it again"),
     ("Enter", "attach: a chat, or the agent's own terminal"),
     ("y  a  n", "allow, always allow, or deny the request shown"),
+    ("N", "deny it, and say why"),
+    ("y  1…9", "answer the question shown, in words or by number"),
     ("m", "send a message; it is queued if a turn runs"),
     ("s", "steer the running turn"),
     ("!", "Send now: put the first queued message into the turn"),
@@ -30,6 +32,7 @@ pub const CHAT_KEYS: &[(&str, &str)] = &[
     ("Ctrl-J  Alt-Enter", "start a new line"),
     ("Ctrl-S", "steer; with nothing typed, Send now"),
     ("y  a  n, then Enter", "allow, always allow, or deny the request"),
+    ("n: REASON", "deny it, and say why"),
     ("Ctrl-X", "cancel the running turn"),
     ("↑ ↓  PgUp PgDn", "scroll"),
     ("Ctrl-C", "clear what is typed, or else detach"),
@@ -45,19 +48,10 @@ fn is_plain_enter(key: KeyEvent) -> bool {
     key.code == KeyCode::Enter && key.modifiers.is_empty()
 }
 
-fn choice(word: &str) -> Option<Choice> {
-    match &*word.trim().to_lowercase() {
-        "y" | "yes" => Some(Choice::Allow),
-        "a" | "always" => Some(Choice::AllowAlways),
-        "n" | "no" => Some(Choice::Deny),
-        _ => None,
-    }
-}
-
 impl App {
     pub fn input(&mut self, event: Event) {
         if self.editor.is_empty() {
-            self.answering = self.shown_request.as_ref().filter(|request| request.answerable).map(|request| request.id);
+            self.answering = self.shown_request.clone().filter(|request| request.answerable);
         }
         let is_typing = self.prompt.is_some() || matches!(self.view, View::Chat { read_only: false, .. });
         match event {
@@ -141,13 +135,28 @@ impl App {
                 self.prompt = Some(BottomLine::Cancel(name));
             }
             Char('x') => self.say(format!("{name} has no running turn")),
-            Char(letter) => {
-                let Some(choice) = choice(&letter.to_string()) else { return };
+            Char(key @ ('y' | 'Y' | 'a' | 'A' | 'n' | 'N' | '1'..='9')) => {
                 match self.shown_request.take_if(|request| request.session == name) {
-                    Some(request) => self.act(Action::Answer { name, id: request.id, choice }),
+                    Some(request) => self.request_key(key, request),
                     None => self.say(format!("{name} is asking nothing")),
                 }
             }
+            _ => {}
+        }
+    }
+
+    fn request_key(&mut self, key: char, request: Pending) {
+        let is_question = request.is_question();
+        let Pending { session: name, id, action, .. } = request;
+        match key {
+            'n' => self.act(Action::Answer { name, id, choice: Choice::Deny, reason: None }),
+            'N' => self.prompt = Some(BottomLine::Reason { name, id }),
+            '1'..='9' if matches!(&action.questions[..], [only] if !only.multiple && only.options.len() < 10) => {
+                self.act(Action::Choose { name, id, text: key.into() })
+            }
+            _ if is_question => self.prompt = Some(BottomLine::Choice { name, id }),
+            'y' | 'Y' => self.act(Action::Answer { name, id, choice: Choice::Allow, reason: None }),
+            'a' | 'A' => self.act(Action::Answer { name, id, choice: Choice::AllowAlways, reason: None }),
             _ => {}
         }
     }
@@ -193,6 +202,10 @@ impl App {
                     self.send(name, text, manner);
                 }
             }
+            (BottomLine::Choice { name, id }, Some(text)) => self.act(Action::Choose { name, id, text }),
+            (BottomLine::Reason { name, id }, reason) => {
+                self.act(Action::Answer { name, id, choice: Choice::Deny, reason })
+            }
             (BottomLine::NewName, Some(name)) => match self.check_new_name(&name) {
                 Ok(()) => self.prompt = Some(BottomLine::NewHarness { name, text: None }),
                 Err(error) => {
@@ -206,7 +219,7 @@ impl App {
                 self.prompt = Some(BottomLine::NewTask { name, harness });
             }
             (BottomLine::NewTask { name, harness }, _) => self.act(Action::New { name, harness, text }),
-            (BottomLine::NewName | BottomLine::Filter | BottomLine::Cancel(_), _) => {}
+            (BottomLine::Choice { .. } | BottomLine::NewName | BottomLine::Filter | BottomLine::Cancel(_), _) => {}
         }
     }
 
@@ -245,16 +258,19 @@ impl App {
         }
     }
 
-    /// A draft such as `y` answers the request that was showing when it was begun. Any other draft is a message.
+    /// A draft such as `y` answers the request that was showing when it was begun, and any draft answers a question.
+    /// Otherwise it is a message.
     fn answer_or_send(&mut self, name: String) {
-        if let Some(id) = self.answering
-            && let Some(choice) = choice(&self.editor.text())
-        {
-            self.editor.clear();
-            self.act(Action::Answer { name, id, choice });
-        } else {
-            self.send_draft(name, Manner::Plain);
-        }
+        let text = self.editor.text();
+        let action = match (&self.answering, Choice::from_typed(&text)) {
+            (Some(request), _) if request.is_question() && !text.trim().is_empty() => {
+                Action::Choose { name, id: request.id, text }
+            }
+            (Some(request), Some((choice, reason))) => Action::Answer { name, id: request.id, choice, reason },
+            _ => return self.send_draft(name, Manner::Plain),
+        };
+        self.editor.clear();
+        self.act(action);
     }
 
     fn send_draft(&mut self, name: String, manner: Manner) {

@@ -49,9 +49,13 @@ impl Transcript {
                 }
             }
             Entry::Permission(request) => {
-                let by = request.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+                let mut by = request.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+                if let Some(which) = request.rule.as_ref().or(request.policy.as_ref()) {
+                    by += &format!(" `{}`", one_line(which));
+                }
                 let title = one_line(&request.title);
-                self.line(&format!("? {} {}{by}: {title}", request.id, request.decision), Ink::WAITING);
+                let said = request.said.as_ref().map(|said| format!(" ({})", one_line(said))).unwrap_or_default();
+                self.line(&format!("? {} {}{by}: {title}{said}", request.id, request.decision), Ink::WAITING);
             }
             Entry::Unknown => {}
             Entry::Result(ended) => self.result(ended),

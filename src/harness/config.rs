@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::{Spanned, Table};
 
 use super::values::Span;
 use super::{Profile, mistakes};
 use crate::error::{Code, Error, Result};
 use crate::text;
+use crate::wire::Rules;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -24,10 +27,14 @@ pub struct Config {
     pub max_depth: usize,
     pub max_children: usize,
     pub notify: Vec<String>,
+    pub rules: Rules,
     /// Read as profiles only to check them; `tables` is what gets merged with the built-ins.
     harness: BTreeMap<Spanned<String>, Profile>,
     #[serde(skip)]
     pub(super) tables: Table,
+    /// Why the project's settings are not all in force.
+    #[serde(skip)]
+    pub warning: Option<String>,
 }
 
 impl Default for Config {
@@ -39,48 +46,60 @@ impl Default for Config {
             max_depth: 4,
             max_children: 64,
             notify: Vec::new(),
+            rules: Rules::default(),
             harness: BTreeMap::new(),
             tables: Table::new(),
+            warning: None,
         }
     }
 }
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", path.display()));
-        let mut bytes = Vec::new();
-        match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => return Ok(Self::default()),
-            Err(error) => return Err(unreadable(error.to_string())),
-            Ok(length) if length as u64 > MAX_BYTES => return Err(unreadable("larger than 1 MiB".into())),
-            Ok(_) => {}
+        match read_source(path)? {
+            Some(source) => Self::parse(&source, path),
+            None => Ok(Self::default()),
         }
-        let source = text::decode(&bytes).map_err(|error| unreadable(error.message))?;
-        Self::parse(&source, path)
     }
 
     pub(super) fn parse(source: &str, path: &Path) -> Result<Self> {
-        let at = |offset: usize, why: &str| mistake(path, source, offset, why);
-        let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
-        if let Err(error) = source.parse::<Table>() {
-            let cause = mistakes::wrong_syntax(source, start(&error));
-            return Err(at(start(&error), cause.as_deref().unwrap_or(error.message())));
-        }
-        let located = |error: toml::de::Error| at(start(&error), &mistakes::wrong_value(error.message()));
-        let mut config: Self = toml::from_str(source).map_err(located)?;
-        config.tables = super::harness_tables(source).map_err(located)?;
-        for name in config.harness.keys() {
-            config.resolve(name.get_ref()).map_err(|error| at(name.span().start, &error.message))?;
-        }
-        if let Some(name) = &config.default_harness {
-            config.resolve(name.get_ref()).map_err(|error| at(name.span().start, &error.message))?;
+        let mut config: Self = deserialize(source, path)?;
+        config.tables = super::harness_tables(source).map_err(|error| mistake(path, source, 0, error.message()))?;
+        for name in config.harness.keys().chain(&config.default_harness) {
+            config.resolve(name.get_ref()).map_err(|error| mistake(path, source, name.span().start, &error.message))?;
         }
         Ok(config)
     }
 }
 
+/// The text of a settings file, if there is such a file.
+pub(super) fn read_source(path: &Path) -> Result<Option<String>> {
+    let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", path.display()));
+    // Opening a named pipe would wait for a writer, and the hub with it.
+    if path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
+        return Err(unreadable("a named pipe, and not a file".into()));
+    }
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
+        Err(error) => Err(unreadable(error.to_string())),
+        Ok(length) if length as u64 > MAX_BYTES => Err(unreadable("larger than 1 MiB".into())),
+        Ok(_) => text::decode(&bytes).map(Some).map_err(|error| unreadable(error.message)),
+    }
+}
+
+pub(super) fn deserialize<T: DeserializeOwned>(source: &str, path: &Path) -> Result<T> {
+    let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
+    if let Err(error) = source.parse::<Table>() {
+        let cause = mistakes::wrong_syntax(source, start(&error));
+        return Err(mistake(path, source, start(&error), cause.as_deref().unwrap_or(error.message())));
+    }
+    toml::from_str(source)
+        .map_err(|error| mistake(path, source, start(&error), &mistakes::wrong_value(error.message())))
+}
+
 /// Names the file, the line, and the key that the line belongs to.
-fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
+pub(super) fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
     let before = text::head(source, offset);
     let number = before.matches('\n').count() + 1;
     let lines: Vec<_> = source.lines().take(number).collect();

@@ -4,6 +4,7 @@ mod config;
 mod mistakes;
 mod profile;
 mod program;
+mod project;
 mod sign;
 mod snapshot;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use crate::wire::{Env, Policy, Transport};
 pub use config::Config;
 pub use profile::Profile;
 pub use program::locate;
+pub use project::{PROJECT_FILE, Project};
 pub use sign::{Meaning, Sign};
 pub use snapshot::AgentFiles;
 
@@ -65,10 +67,15 @@ impl Config {
         if profile.argv.first().is_none_or(String::is_empty) {
             return Err(invalid("needs `argv`, the command line that starts it"));
         }
-        // A policy meant for workers must not carry over to their reviewers.
+        // A policy or an allow rule meant for workers must not carry over to their reviewers.
         let sets_own_policy = self.tables.get(name).is_some_and(|own| own.get("policy").is_some());
         if base.is_some() && !sets_own_policy {
             profile.policy = Some(Policy::ReadOnly);
+        }
+        let sets_own_allow =
+            self.tables.get(name).is_some_and(|own| own.get("rules").is_some_and(|rules| rules.get("allow").is_some()));
+        if base.is_some() && !sets_own_allow {
+            profile.rules.allow.clear();
         }
         Ok(profile)
     }
@@ -120,7 +127,7 @@ fn built_in_values<T: DeserializeOwned>(key: &str) -> Vec<T> {
     BUILT_IN.values().filter_map(|profile| profile.get(key)?.clone().try_into().ok()).collect()
 }
 
-/// Tables such as `env` gain keys; every other value is replaced.
+/// Tables such as `env` gain keys, and deny rules add up. Every other value is replaced.
 fn overlay(base: &mut Table, layer: &Table) {
     // What the built-in says about obtaining its program does not hold for another program.
     if let Some(program) = program_of(layer)
@@ -130,6 +137,14 @@ fn overlay(base: &mut Table, layer: &Table) {
     }
     for (key, value) in layer {
         match (base.get_mut(key), value) {
+            (Some(old), Value::Table(new)) if key == "rules" => {
+                let deny = [&*old, value].into_iter().filter_map(|rules| rules.get("deny")?.as_array()).flatten();
+                let deny = Value::Array(deny.cloned().collect());
+                if let Value::Table(old) = old {
+                    old.extend(new.clone());
+                    old.insert("deny".into(), deny);
+                }
+            }
             (Some(Value::Table(old)), Value::Table(new)) => old.extend(new.clone()),
             _ => {
                 base.insert(key.clone(), value.clone());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::sign::Sign;
 use super::values::{Pattern, Span};
 use crate::keys::Key;
-use crate::wire::{Policy, Transport};
+use crate::wire::{Policy, Rules, Transport};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,9 @@ pub struct Profile {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub policy: Option<Policy>,
+    /// Added to the configuration's own `[rules]`.
+    #[serde(skip_serializing_if = "Rules::is_empty")]
+    pub rules: Rules,
     pub stall_timeout: Span,
     pub start_timeout: Span,
     pub footer: bool,
@@ -127,6 +130,7 @@ impl Default for Profile {
             argv: Vec::new(),
             env: BTreeMap::new(),
             policy: None,
+            rules: Rules::default(),
             stall_timeout: Span(Duration::from_secs(30 * 60)),
             start_timeout: Span(Duration::from_secs(2 * 60)),
             footer: true,

@@ -1,13 +1,16 @@
 //! Creating a session as today's configuration describes it.
 
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::{Hub, launch};
 use crate::error::Result;
 use crate::git;
+use crate::harness::{Config, Profile, Project};
 use crate::operation::Admitted;
-use crate::session::{Blueprint, Caller, Spec, Step};
-use crate::wire::{Env, NewSession, Policy, Program, Transport};
+use crate::review_box::HARNESS_SUFFIX;
+use crate::session::{Blueprint, Caller, ConfiguredRules, Core, Spec, Step};
+use crate::wire::{Env, NewSession, Policy, Program, Transport, Worktree};
 
 impl Hub {
     pub(super) fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
@@ -24,7 +27,8 @@ impl Hub {
 
     fn admit_anywhere(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
         let env = agent_env(new, env);
-        let config = self.configure(step)?;
+        let project = project_of(step.core(), new.origin.as_ref().unwrap_or(&new.cwd));
+        let config = self.configure(step, project.clone())?;
         let harness = match new.program.harness_name() {
             Some(name) => name.into(),
             None => config.default_name(&env, &new.cwd)?,
@@ -40,15 +44,37 @@ impl Hub {
             cwd: new.cwd.clone(),
             worktree: new.worktree().cloned(),
             single_use: new.is_single_use(),
+            project,
         };
         let profile = launch::profile(&config, &spec)?;
         spec.transport = profile.transport;
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
-        let blueprint = Blueprint { spec, harness: launch::rules(&profile), default_policy };
+        let rules = configured_rules(&config, &profile, &spec);
+        let blueprint = Blueprint { spec, harness: launch::harness_settings(&profile), rules, default_policy };
         let session = step.create(caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
         let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);
+        let note = [config.warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
         Ok(Admitted { session, first_task, note, existed: false })
+    }
+}
+
+/// The top of the person's checkout for work in this directory. In a session's worktree, that is the session's.
+pub fn project_of(core: &Core, directory: &Path) -> Option<PathBuf> {
+    let holds_it = |worktree: &Worktree| directory.starts_with(&worktree.path);
+    let owner = core.sessions().find(|session| session.spec.worktree.as_ref().is_some_and(holds_it));
+    match owner.and_then(|owner| owner.spec.project.clone()) {
+        Some(project) => Some(project),
+        None => Project::around(directory).map(|project| project.0),
+    }
+}
+
+pub fn configured_rules(config: &Config, profile: &Profile, spec: &Spec) -> ConfiguredRules {
+    let is_review_harness = spec.harness.ends_with(HARNESS_SUFFIX);
+    ConfiguredRules {
+        deny: [&config.rules.deny[..], &profile.rules.deny].concat(),
+        allow: [&config.rules.allow[..], &profile.rules.allow].concat(),
+        allow_in_review: if is_review_harness { profile.rules.allow.clone() } else { Vec::new() },
     }
 }
 

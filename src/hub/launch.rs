@@ -1,13 +1,14 @@
 //! From a session and today's configuration to a command line, an environment and a driver.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::admission::{configured_rules, project_of};
 use super::driver::{Driver, RunState};
 use super::{Hub, limits};
 use crate::acp;
 use crate::error::{Code, Context, Error, Result};
-use crate::harness::{self, Config, Profile};
+use crate::harness::{self, Config, Profile, Project};
 use crate::keeper::protocol::{Launch, TerminalLaunch};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::session::protocol::{Exchange, Report};
@@ -26,13 +27,14 @@ pub fn profile(config: &Config, spec: &Spec) -> Result<Profile> {
     Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
 }
 
-pub fn rules(profile: &Profile) -> HarnessSettings {
+pub fn harness_settings(profile: &Profile) -> HarnessSettings {
     HarnessSettings {
         stall_timeout: profile.stall_timeout.0,
         start_timeout: profile.start_timeout.0,
         footer: profile.footer,
         error: profile.error.clone().map(String::from),
         modes: profile.modes.clone(),
+        hides_requests: profile.transport == Transport::Pty,
     }
 }
 
@@ -67,11 +69,14 @@ fn open_terminal(
 }
 
 impl Hub {
-    /// Reads `config.toml`, and takes from it what holds for all sessions.
-    pub(super) fn configure(&self, step: &mut Step) -> Result<Config> {
-        let config = Config::load(&self.home.config)?;
-        step.limit(limits(&config));
+    /// Reads `config.toml`, and takes from it what holds for all sessions. Gives it with the project's settings.
+    pub(super) fn configure(&self, step: &mut Step, project: Option<PathBuf>) -> Result<Config> {
+        let mut config = Config::load(&self.home.config)?;
+        step.limit(limits(&self.home, &config));
         self.notify.borrow_mut().clone_from(&config.notify);
+        if let Some(top) = project {
+            config.add_project(&self.home, &Project(top))?;
+        }
         Ok(config)
     }
 
@@ -95,9 +100,10 @@ impl Hub {
         run: RunId,
         env: &Env,
     ) -> Result<(Launch, RunState, Exchange)> {
-        let config = self.configure(step)?;
-        let mut profile = profile(&config, &step.core().session(id)?.spec)?;
-        step.launched(id, rules(&profile));
+        let spec = step.core().session(id)?.spec.clone();
+        let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
+        let mut profile = profile(&config, &spec)?;
+        step.launched(id, harness_settings(&profile), configured_rules(&config, &profile, &spec))?;
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
         check_directory(&cwd).map_err(|error| Error { code: Code::AgentNoDirectory, ..error })?;

@@ -32,9 +32,10 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Notify, watch};
 
 use crate::error::{Context, Error, Result};
-use crate::harness::Config;
+use crate::harness::{Config, PROJECT_FILE};
 use crate::home::Home;
 use crate::operation::Operation;
+use crate::path_names::Names;
 use crate::session::{Core, Limits, Session};
 use crate::store::Store;
 use crate::time::Time;
@@ -128,7 +129,7 @@ impl Hub {
         // A mistake in it is reported by whatever next starts a session, and must not keep `ls` from answering.
         let config = Config::load(&home.config).unwrap_or_default();
         let seed = getrandom::u64().context("get random bytes")?;
-        let core = Core::restore(store.sessions()?, limits(&config), seed, Time::now());
+        let core = Core::restore(store.sessions()?, limits(&home, &config), seed, Time::now());
         let open = core.sessions().flat_map(|session| session.open_nonces().map(|nonce| (session.name(), nonce)));
         store.signals.keep_only(open);
         let operations = store.operations()?;
@@ -201,9 +202,18 @@ impl Hub {
     }
 }
 
-fn limits(config: &Config) -> Limits {
+fn limits(home: &Home, config: &Config) -> Limits {
     let Config { wake_delay, wake_limit, max_depth, max_children, .. } = *config;
-    Limits { wake_delay: wake_delay.0, wake_limit, max_depth, max_children }
+    let mut settings_files = config.agent_files().map(|files| files.settings).unwrap_or_default();
+    settings_files.extend([".git".into(), PROJECT_FILE.into()]);
+    Limits {
+        wake_delay: wake_delay.0,
+        wake_limit,
+        max_depth,
+        max_children,
+        own_paths: vec![home.state.clone(), home.config.clone()],
+        settings_files: Names::new(&settings_files),
+    }
 }
 
 /// Replaces the link in one step, since an agent may be about to run it.

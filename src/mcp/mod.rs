@@ -116,7 +116,7 @@ impl Server {
         self.call(tool, request).await
     }
 
-    /// Allow or deny a permission request of a session that you started.
+    /// Allow or deny a permission request of a session that you started, or answer its question.
     #[tool]
     async fn answer(&self, Parameters(tool): Parameters<tools::Answer>, request: Request) -> CallToolResult {
         self.call(tool, request).await

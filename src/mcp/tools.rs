@@ -45,8 +45,15 @@ fn parsed<T: FromStr<Err = String>>(word: Option<String>) -> Result<Option<T>> {
     word.map(|word| word.parse()).transpose().map_err(Error::usage)
 }
 
+fn rules(texts: &[String]) -> Result<Vec<wire::Rule>> {
+    texts.iter().map(|text| text.parse().map_err(Error::usage)).collect()
+}
+
 fn advice(result: &TurnResult) -> Option<String> {
     match (&result.request, result.status) {
+        (Some(question @ Pending { session, id, .. }), _) if question.is_question() => Some(format!(
+            "Call `answer` for {session} and {id} with a choice, or ask the person. Then call `harvest` with wait."
+        )),
         (Some(Pending { session, id, answerable: true, .. }), _) => {
             Some(format!("Call `answer` for {session} and {id}, or ask the person to. Then call `harvest` with wait."))
         }
@@ -206,6 +213,12 @@ pub struct New {
     review: bool,
     /// read-only, ask, edits or all; no wider than your own
     policy: Option<String>,
+    /// Commands that it may run unasked, by their leading words; only those that you may run
+    #[serde(default)]
+    allow: Vec<String>,
+    /// Commands that it may never run, besides those that you may not
+    #[serde(default)]
+    deny: Vec<String>,
     model: Option<String>,
     /// The directory to work in (default: yours)
     cwd: Option<PathBuf>,
@@ -250,6 +263,11 @@ impl Tool for New {
             cwd,
             workplace,
             policy: parsed(self.policy)?,
+            rules: wire::RuleChange {
+                add: wire::Rules { allow: rules(&self.allow)?, deny: rules(&self.deny)? },
+                ..Default::default()
+            },
+            origin: None,
             settings: self.model.map(|model| ("model".into(), model)).into_iter().collect(),
             tags: self.tags,
             text: self.text,
@@ -315,13 +333,26 @@ pub struct Answer {
     session: String,
     /// The request's id, like p3
     id: Option<String>,
-    /// True allows it, false denies it. You can allow only what your own policy would
-    allow: bool,
+    /// True allows it, false denies it. You can allow only what your own policy and rules would
+    allow: Option<bool>,
+    /// With a denial: why, for its model
+    reason: Option<String>,
+    /// For a question: an option's label or number, or free text. One line for each, if it asks several things
+    choice: Option<String>,
 }
 
 impl Tool for Answer {
     fn call(self, client: &Client) -> Result<Answered> {
-        let choice = if self.allow { Choice::Allow } else { Choice::Deny };
-        Answered::new(client.ask::<Pending>(Request::Answer { name: self.session, id: parsed(self.id)?, choice })?)
+        let Self { session: name, reason, .. } = self;
+        let id = parsed(self.id)?;
+        let request = match (self.allow, self.choice.filter(|choice| !choice.is_empty())) {
+            (None | Some(true), Some(choice)) => {
+                Request::Choose { name, id, choices: choice.lines().map(String::from).collect() }
+            }
+            (Some(true), None) => Request::Answer { name, id, choice: Choice::Allow, reason: None },
+            (Some(false), None) => Request::Answer { name, id, choice: Choice::Deny, reason },
+            _ => return Err(Error::usage("give allow for a permission request, or choice for a question")),
+        };
+        Answered::new(client.ask::<Pending>(request)?)
     }
 }

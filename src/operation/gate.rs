@@ -64,7 +64,7 @@ impl Gate {
             match review {
                 Some(review) => panel.reviews.push(review),
                 None => {
-                    start(scene, question, seat, &mut panel)?;
+                    start(scene, &self.request, question, seat, &mut panel)?;
                     surplus.retain(|snapshot| *snapshot != seat.snapshot);
                 }
             }
@@ -97,7 +97,7 @@ fn rejoin(step: &Step, question: &Question, seat: &Seat) -> Result<Option<Review
 }
 
 /// Creates the seat's next box, and removes the stopped ones that it supersedes.
-fn start(scene: &mut Scene, question: &Question, seat: &Seat, panel: &mut Panel) -> Result<()> {
+fn start(scene: &mut Scene, request: &GateRequest, question: &Question, seat: &Seat, panel: &mut Panel) -> Result<()> {
     let core = scene.step.core();
     let earlier = attempts(core, seat);
     let name = match earlier.last() {
@@ -113,8 +113,10 @@ fn start(scene: &mut Scene, question: &Question, seat: &Seat, panel: &mut Panel)
         }
     }
 
-    let admitted = scene.host.admit(scene.step, scene.caller, &new_box(question, seat, &name))?;
-    panel.notes.extend(admitted.note);
+    let new =
+        NewSession { rules: request.rules.clone(), origin: request.origin.clone(), ..new_box(question, seat, &name) };
+    let admitted = scene.host.admit(scene.step, scene.caller, &new)?;
+    panel.notes.extend(admitted.note.filter(|note| !panel.notes.contains(note)));
     panel.reviews.push(review(seat, &name, admitted.first_task, false));
     for id in superseded {
         scene.step.remove(scene.caller, id, true)?;

@@ -78,7 +78,7 @@ impl Prepare {
 
     fn create_session(&self, scene: &mut Scene, plan: Plan) -> Result<Move> {
         let workplace = Workplace::Worktree { worktree: plan.worktree, ran_setup: self.setup.is_some() };
-        let new = NewSession { cwd: plan.cwd, workplace, ..self.new.clone() };
+        let new = NewSession { cwd: plan.cwd, origin: Some(self.new.cwd.clone()), workplace, ..self.new.clone() };
         Ok(Move::succeed(scene.host.admit(scene.step, scene.caller, &new)?, Vec::new()))
     }
 

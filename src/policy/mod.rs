@@ -1,25 +1,91 @@
-//! What each policy allows.
+//! What a session may do without asking. Deny rules come first, then allow rules, and last the policy.
 
+mod bounds;
+mod grant;
+mod rules;
 pub mod shell;
+#[cfg(test)]
+mod tests;
 
-use crate::wire::{Action, Choice, Policy, ToolKind};
+use crate::wire::{Action, Policy, Rule, ToolKind};
+pub use bounds::{Bounds, Files};
+pub use grant::Grant;
+pub use rules::covers;
+use rules::{Denial, Subject};
 
-/// The policy's answer to a request, or `None` if someone has to be asked.
-pub fn answer(policy: Policy, action: &Action) -> Option<Choice> {
-    if policy >= narrowest_allowing(action) {
-        Some(Choice::Allow)
-    } else if policy == Policy::ReadOnly {
-        Some(Choice::Deny)
-    } else {
-        None
-    }
+/// All that decides one session's requests.
+pub struct Permits<'a> {
+    pub policy: Policy,
+    pub allow: Vec<&'a Rule>,
+    pub deny: Vec<&'a Rule>,
+    pub grants: &'a [Grant],
+    pub bounds: Bounds<'a>,
 }
 
-/// An agent may allow another's request only if its own policy is at least this wide.
-pub fn narrowest_allowing(action: &Action) -> Policy {
-    match action.kind {
-        ToolKind::Read | ToolKind::Search => Policy::ReadOnly,
-        ToolKind::Edit | ToolKind::Move | ToolKind::Delete => Policy::Edits,
-        _ => Policy::All,
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ruling {
+    Allow(Basis),
+    Deny(Basis),
+    /// Someone has to answer.
+    Ask,
+}
+
+/// What decided a request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    Policy(Policy),
+    /// A chain of commands may need several.
+    Rules(Vec<Rule>),
+    Grant,
+}
+
+impl Permits<'_> {
+    pub fn judge(&self, action: &Action) -> Ruling {
+        if action.kind == ToolKind::Question {
+            return Ruling::Ask;
+        }
+        let subject = Subject::new(action);
+        let denial = subject.denial(&self.deny);
+        if let Denial::By(rule) = denial {
+            return Ruling::Deny(Basis::Rules(vec![rule.clone()]));
+        }
+        if self.has_grants_for(action) {
+            return Ruling::Allow(Basis::Grant);
+        }
+        if denial == Denial::None {
+            if let Some(rules) = subject.allowance(&self.allow, &self.bounds) {
+                return Ruling::Allow(Basis::Rules(rules));
+            }
+            if self.policy >= self.narrowest_policy_allowing(action) {
+                return Ruling::Allow(Basis::Policy(self.policy));
+            }
+        }
+        if self.policy == Policy::ReadOnly { Ruling::Deny(Basis::Policy(self.policy)) } else { Ruling::Ask }
+    }
+
+    fn has_grants_for(&self, action: &Action) -> bool {
+        if self.grants.is_empty() {
+            return false;
+        }
+        let needed = Grant::needed_for(action, &self.bounds);
+        !needed.is_empty() && needed.iter().all(|grant| self.grants.contains(grant))
+    }
+
+    fn narrowest_policy_allowing(&self, action: &Action) -> Policy {
+        match action.kind {
+            ToolKind::Read | ToolKind::Search => Policy::ReadOnly,
+            _ if action.kind.changes_files() && self.is_within_bounds(action) => Policy::Edits,
+            _ => Policy::All,
+        }
+    }
+
+    /// An edit that names no file could be anywhere.
+    fn is_within_bounds(&self, action: &Action) -> bool {
+        !action.truncated && !action.paths.is_empty() && action.paths.iter().all(|path| self.bounds.may_write(path))
+    }
+
+    /// Whether these permits allow all that the rule does, apart from what they deny.
+    pub fn include(&self, rule: &Rule) -> bool {
+        self.policy == Policy::All || self.allow.iter().any(|own| covers(own, rule))
     }
 }

@@ -6,10 +6,10 @@ use sha2::{Digest, Sha256};
 use super::{Brief, Shield};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Base, Change, Checkout, short};
-use crate::harness::Config;
+use crate::harness::{Config, Project};
 use crate::home::Home;
 use crate::review_box::HARNESS_SUFFIX;
-use crate::wire::{Env, Files, GateRequest, ReviewedChange, Worktree};
+use crate::wire::{Env, Files, GateRequest, ReviewedChange, RuleChange, Worktree};
 
 /// Raised whenever a verdict that an earlier release stored can no longer be trusted.
 const GATE_VERSION: u32 = 2;
@@ -38,7 +38,7 @@ pub struct Seat {
 impl Question {
     /// `warn` is given lines about work that the review cannot cover.
     pub fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
-        let config = Config::load(&home.config)?;
+        let config = Config::for_project(home, request.origin.clone().map(Project).as_ref())?;
         let (checkout, worktree) = locate(&request.files)?;
         if request.rev.is_none() {
             checkout.require_nothing_in_progress()?;
@@ -66,7 +66,7 @@ impl Question {
 
         let focus = request.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from);
         let brief = Brief::write(change, focus, &shield)?;
-        let seats = seats(home, &config, &brief, &request.harnesses)?;
+        let seats = seats(home, &config, &brief, request)?;
         let change = ReviewedChange {
             base: brief.change.base.clone(),
             head: brief.change.head.clone(),
@@ -126,8 +126,8 @@ fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result
 }
 
 /// One for each time that a harness is named, or one for the default harness.
-fn seats(home: &Home, config: &Config, brief: &Brief, harnesses: &[String]) -> Result<Vec<Seat>> {
-    let mut harnesses = harnesses.to_vec();
+fn seats(home: &Home, config: &Config, brief: &Brief, request: &GateRequest) -> Result<Vec<Seat>> {
+    let mut harnesses = request.harnesses.clone();
     if harnesses.is_empty() {
         harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.top())?);
     }
@@ -137,22 +137,23 @@ fn seats(home: &Home, config: &Config, brief: &Brief, harnesses: &[String]) -> R
         let namesakes = seats.iter().filter(|other| other.harness == harness).count();
         seats.push(Seat {
             harness: harness.into(),
-            stem: stem(config, harness, namesakes, brief)?,
+            stem: stem(config, harness, namesakes, brief, &request.rules)?,
             snapshot: git::plan_snapshot(home, &brief.change, &brief.commit)?,
         });
     }
     Ok(seats)
 }
 
-/// The harness counts as it is configured today, so that another model behind the same name is asked anew.
+/// The harness and the rules count as they are today, so that another model behind the same name is asked anew.
 /// `namesakes` is how many earlier seats have the same harness.
-fn stem(config: &Config, harness: &str, namesakes: usize, brief: &Brief) -> Result<String> {
+fn stem(config: &Config, harness: &str, namesakes: usize, brief: &Brief, rules: &RuleChange) -> Result<String> {
     let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"));
     // A misspelt name is reported as it was typed.
     let profile = profile.map_err(|error| config.resolve(harness).err().unwrap_or(error))?;
     let change = &brief.change;
     let material = (&change.checkout.repository, &change.base, &change.tree, &brief.tree, &brief.focus);
-    let question = serde_json::to_vec(&(GATE_VERSION, material, harness, namesakes, profile));
+    let question =
+        serde_json::to_vec(&(GATE_VERSION, material, harness, namesakes, profile, rules, &config.rules.deny));
     let digest = Sha256::digest(question.context("describe the review")?);
     let digest: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();

@@ -99,10 +99,13 @@ impl Step<'_> {
     }
 
     fn act_live(&mut self, id: SessionId) -> Result<bool> {
-        let Some(run) = self.get(id).run() else { return Ok(false) };
-        if run.is_exiting() {
+        if self.get(id).run().is_none_or(Run::is_exiting) {
             return Ok(false);
         }
+        if self.restore_settings(id) || self.deny_overdue_request(id)? {
+            return Ok(true);
+        }
+        let Some(run) = self.get(id).run() else { return Ok(false) };
         let is_blocked = !run.requests.is_empty();
         let owes_an_answer = !run.steering.is_empty() || matches!(run.transition, Some(Transition::Configuring { .. }));
         let awaits_reset = run.transition == Some(Transition::AwaitingReset);
@@ -256,6 +259,9 @@ impl Step<'_> {
         let is_held_up = is_blocked || self.core.is_waiting(id);
         if !is_held_up && self.is_overdue(id, heard_at, stall_timeout) {
             self.cancel_turn(id, Cancel::Stalled)?;
+            return Ok(true);
+        }
+        if self.steer_explanations(id)? {
             return Ok(true);
         }
         if self.get(id).counts.waking > 0 && self.can_steer_notice(id) {

@@ -33,6 +33,7 @@ impl Session {
         times.extend(&mut self.waking.by_peers);
         times.extend(self.tags.values_mut().filter_map(|tag| tag.expires.as_mut()));
         let Agent::Live(run) = &mut self.agent else { return times };
+        times.extend(run.requests.iter_mut().map(|request| &mut request.pending.at));
         match &mut run.phase {
             Phase::Starting { since, retry_at, .. } => {
                 times.push(since);

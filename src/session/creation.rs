@@ -5,9 +5,10 @@ use std::rc::Rc;
 
 use super::protocol::Settings;
 use super::state::{Agent, Rest};
-use super::{Caller, Core, Counter, Effect, HarnessSettings, Session, Spec, Step};
+use super::{Caller, ConfiguredRules, Core, Counter, Effect, HarnessSettings, Session, Spec, Step};
 use crate::error::{Code, Error, Result};
 use crate::review_box::HARNESS_SUFFIX;
+use crate::text;
 use crate::wire::{
     Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport, check_name,
 };
@@ -19,6 +20,7 @@ const FIRST_TASK_KEY: &str = "lanemux.errand";
 pub struct Blueprint {
     pub spec: Spec,
     pub harness: HarnessSettings,
+    pub rules: ConfiguredRules,
     pub default_policy: Policy,
 }
 
@@ -31,7 +33,7 @@ impl Step<'_> {
         blueprint: Blueprint,
         env: Rc<Env>,
     ) -> Result<SessionId> {
-        let Blueprint { spec, harness, default_policy } = blueprint;
+        let Blueprint { spec, harness, rules, default_policy } = blueprint;
         if let Caller::Agent(parent) = caller {
             // It may have been removed while the worktree was being made.
             self.core.session(parent)?;
@@ -41,6 +43,12 @@ impl Step<'_> {
         self.core.require_reach_for(caller, &new.settings, &harness, &[])?;
         if new.runs_callers_command() {
             self.core.require_reach(caller, Policy::All, "run a command line of its own choosing")?;
+        }
+        if let Some(setup) = new.setup() {
+            self.require_not_denied(caller, setup)?;
+        }
+        if !new.program.argv().is_empty() {
+            self.require_not_denied(caller, &text::command_line(new.program.argv()))?;
         }
         if let Caller::Agent(parent) = caller {
             self.core.require_depth_to_spare(parent)?;
@@ -55,6 +63,8 @@ impl Step<'_> {
         session.parent = caller.session();
         session.harness = harness;
         session.settings = Settings { policy, options: new.settings.clone(), must_ask: false };
+        self.give_first_rules(caller, id, &new.rules)?;
+        self.take_configured_rules(id, rules)?;
         self.set_tags(id, &new.tags, None)?;
         if let Some(text) = new.text.clone() {
             let name = new.name.clone();
@@ -80,6 +90,7 @@ impl Step<'_> {
             cwd: Default::default(),
             worktree: None,
             single_use: false,
+            project: None,
         };
         self.insert(spec, Agent::External)
     }
@@ -94,6 +105,7 @@ impl Step<'_> {
             parent: None,
             harness: HarnessSettings::default(),
             settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
+            rules: Rc::default(),
             offers: Vec::new(),
             tags: Default::default(),
             agent,

@@ -101,6 +101,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
         return Some(Trouble { status: Status::Stalled, ..Trouble::failure(Error::new(Code::TurnStalled, why)) });
     }
     match ending {
+        Ending::Cancelled if turn.has_stopped_at_explained_denial(ending) => {}
         Ending::Cancelled => return Some(Trouble { status: Status::Cancelled, error: None, is_denial: turn.denied }),
         Ending::Failed(error) => return Some(Trouble::failure(error.clone())),
         Ending::Finished => {}

@@ -1,7 +1,7 @@
 //! What the core keeps outside memory. All that a step writes here commits together, or not at all.
 
 use super::protocol::Piece;
-use super::{Message, Place, Session};
+use super::{Files, Message, Place, Session};
 use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::time::Time;
@@ -9,10 +9,12 @@ use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult, words};
 
 words!(Counter { Session = "session", Message = "message", Permission = "permission", Run = "run" });
 
-pub trait Ledger {
+pub trait Ledger: Files {
     fn next_id(&self, counter: Counter) -> Result<u64>;
 
+    /// Saves all of the session but its rules, which can be many and seldom change.
     fn save_session(&self, session: &Session) -> Result<()>;
+    fn save_rules(&self, session: &Session) -> Result<()>;
     /// Its messages and transcript stay readable for the commands that are still waiting on them.
     fn remove_session(&self, id: SessionId) -> Result<()>;
 

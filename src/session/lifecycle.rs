@@ -98,6 +98,7 @@ impl Step<'_> {
             self.core.sessions().filter(|child| child.parent == Some(id)).map(|child| child.id).collect();
         for child in orphans {
             self.edit(child).parent = session.parent;
+            self.bequeath_deny_rules(&session, child);
         }
         Ok(())
     }

@@ -6,9 +6,11 @@
 
 mod access;
 mod advance;
+mod answers;
 mod clock;
 mod control;
 mod creation;
+mod denials;
 mod digest;
 mod env;
 pub mod harvest;
@@ -21,8 +23,10 @@ mod message;
 mod permissions;
 mod process;
 pub mod protocol;
+mod questions;
 mod queue;
 mod routing;
+mod rules;
 mod run;
 mod settings;
 #[cfg(test)]
@@ -41,11 +45,14 @@ mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use crate::error::{Code, Error, Result};
 use crate::harvest::Nonce;
+use crate::path_names::Names;
+pub use crate::policy::Files;
 use crate::text;
 use crate::time::Time;
 use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
@@ -56,6 +63,7 @@ pub use ledger::{Counter, Ledger};
 pub use message::{About, Kind, Priority, Sender};
 pub use message::{Message, Place};
 use protocol::Order;
+pub use rules::ConfiguredRules;
 pub use run::Run;
 pub use state::{HarnessSettings, Session, Spec};
 pub use waits::{Awaited, Wait, WaitId};
@@ -94,12 +102,15 @@ pub enum Effect {
 }
 
 /// The parts of the configuration that hold for all sessions.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Limits {
     pub wake_delay: Duration,
     pub wake_limit: usize,
     pub max_depth: usize,
     pub max_children: usize,
+    /// What `edits` does not allow an agent to write: lanemux's own files, and those that give any program its settings.
+    pub own_paths: Vec<PathBuf>,
+    pub settings_files: Names,
 }
 
 /// Only `sessions` is stored. The rest is rebuilt, or told again, after a restart.
@@ -240,10 +251,15 @@ impl Step<'_> {
     /// Writes the sessions that changed to the ledger, and gives all that were touched.
     pub fn save(&self) -> Result<Vec<SessionId>> {
         for (id, before) in &self.before {
-            match self.core.sessions.get(id) {
-                None => self.ledger.remove_session(*id)?,
-                Some(session) if before.session.as_ref() != Some(session) => self.ledger.save_session(session)?,
-                Some(_) => {}
+            let Some(session) = self.core.sessions.get(id) else {
+                self.ledger.remove_session(*id)?;
+                continue;
+            };
+            if before.session.as_ref() != Some(session) {
+                self.ledger.save_session(session)?;
+            }
+            if before.session.as_ref().map(|old| old.rules.clone()).unwrap_or_default() != session.rules {
+                self.ledger.save_rules(session)?;
             }
         }
         Ok(self.before.keys().copied().collect())

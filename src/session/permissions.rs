@@ -1,11 +1,17 @@
-//! Permission requests: the policy answers what it can, and the rest wait for someone.
+//! Permission requests and questions: the rules and the policy answer what they can, and the rest wait for someone.
+
+use std::time::Duration;
 
 use super::protocol::{Ask, Order};
-use super::run::{Phase, Request};
-use super::{Caller, Counter, Step};
-use crate::error::{Code, Error, Result};
-use crate::wire::{Action, Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, SessionId};
-use crate::{policy, text};
+use super::run::{Explanation, Phase, Request};
+use super::{Counter, Step, wording};
+use crate::error::Result;
+use crate::policy::{Basis, Ruling};
+use crate::text;
+use crate::time::brief;
+use crate::wire::{
+    Action, AskTimeout, Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, SessionId,
+};
 
 /// An agent that asks for more than this at once is refused the rest.
 const MAX_OPEN_REQUESTS: usize = 256;
@@ -15,6 +21,20 @@ const MAX_TITLE_BYTES: usize = 16 << 10;
 /// A result names this many denied requests, with this much of each. The transcript has them all.
 const MAX_LISTED_DENIALS: usize = 20;
 const MAX_DENIAL_BYTES: usize = 256;
+
+/// Who or what has decided a request.
+pub(super) enum Decider {
+    Permits(Basis),
+    Timeout(Duration),
+    /// Nobody answers a reviewer's question, since the answer could steer its verdict.
+    ReviewBox,
+    /// The person or an agent, with the reason that they gave for a denial.
+    Someone {
+        name: String,
+        is_person: bool,
+        reason: Option<String>,
+    },
+}
 
 impl Step<'_> {
     pub(super) fn asked(&mut self, id: SessionId, ask: Ask) -> Result<()> {
@@ -33,19 +53,35 @@ impl Step<'_> {
                 .run()
                 .is_some_and(|run| run.is_exiting() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
             if is_ending || session.requests().count() >= MAX_OPEN_REQUESTS {
-                return self.decide(id, request, None, None);
+                return self.withdraw_request(id, request);
             }
-            if let Some(choice) = policy::answer(session.policy_in_force(), &request.pending.action) {
-                return self.decide_by_policy(id, request, choice);
+            if let Some((choice, by)) = self.answer_unasked(id, &request.pending) {
+                return self.decide(id, request, choice, by);
             }
         }
 
-        self.log_request(id, &request.pending, Decision::Asked, None)?;
+        self.log_request(id, record(&request.pending, Decision::Asked))?;
         self.notify(id, "blocked", &request.pending.action.title);
         if let Some(run) = self.edit(id).run_mut() {
             run.requests.push(request);
         }
         self.announce_blocked(id)
+    }
+
+    /// The answer that a request gets with nobody being asked, if there is one.
+    fn answer_unasked(&self, id: SessionId, pending: &Pending) -> Option<(Choice, Decider)> {
+        if !pending.answerable {
+            return None;
+        }
+        match self.permits(id).judge(&pending.action) {
+            Ruling::Allow(basis) => Some((Choice::Allow, Decider::Permits(basis))),
+            Ruling::Deny(basis) => Some((Choice::Deny, Decider::Permits(basis))),
+            Ruling::Ask if pending.is_question() && self.is_review_box(id) => Some((Choice::Deny, Decider::ReviewBox)),
+            Ruling::Ask => match self.get(id).rules.ask_timeout {
+                AskTimeout::After(limit) if limit.is_zero() => Some((Choice::Deny, Decider::Timeout(limit))),
+                _ => None,
+            },
+        }
     }
 
     fn announce_blocked(&mut self, id: SessionId) -> Result<()> {
@@ -58,80 +94,57 @@ impl Step<'_> {
         }
     }
 
-    /// Without an id there must be exactly one request, so that nothing is allowed unseen.
-    pub fn answer_request(
-        &mut self,
-        caller: Caller,
-        id: SessionId,
-        which: Option<PermissionId>,
-        choice: Choice,
-    ) -> Result<Pending> {
-        self.core.require_authority(caller, id, "answer the requests of")?;
-        let session = self.get(id);
-        let name = session.name();
-        let matching: Vec<_> = session.requests().filter(|open| which.is_none_or(|which| which == open.id)).collect();
-        let pending = match matching[..] {
-            [one] => one.clone(),
-            [] => {
-                let which = which.map(|which| format!(" {which}")).unwrap_or_default();
-                return Err(Error::new(Code::PermissionNotFound, format!("`{name}` has no open request{which}"))
-                    .hint("lanemux pending"));
-            }
-            _ => {
-                let ids: Vec<_> = matching.iter().map(|open| open.id.to_string()).collect();
-                return Err(Error::usage(format!("`{name}` has several requests; name one of {}", ids.join(", ")))
-                    .hint("lanemux pending"));
-            }
-        };
-        if !pending.answerable {
-            return Err(Error::not_permitted(format!("`{name}` shows a dialog that only the person can deal with"))
-                .hint(pending.how_to_answer()));
-        }
-        if choice != Choice::Deny {
-            let needed = policy::narrowest_allowing(&pending.action);
-            self.core.require_reach(
-                caller,
-                needed,
-                &format!("allow a request of the kind `{}`", pending.action.kind),
-            )?;
-        }
-        let by = self.core.name_of(caller).to_owned();
-        for request in self.take_requests(id, |open| open.pending.id == pending.id)? {
-            self.decide(id, request, Some(choice), Some(&by))?;
-        }
-        Ok(pending)
-    }
-
-    /// Lets a new policy answer the requests that the old one left open.
-    pub(super) fn apply_policy(&mut self, id: SessionId) -> Result<()> {
-        let policy = self.get(id).policy_in_force();
-        let answer =
-            |open: &Request| if open.pending.answerable { policy::answer(policy, &open.pending.action) } else { None };
-        for request in self.take_requests(id, |open| answer(open).is_some())? {
-            let choice = answer(&request).unwrap_or(Choice::Deny);
-            self.decide_by_policy(id, request, choice)?;
+    /// Lets a new policy or new rules answer the requests that the old ones left open.
+    pub(super) fn reconsider_requests(&mut self, id: SessionId) -> Result<()> {
+        let open = self.get(id).requests();
+        let answers: Vec<_> =
+            open.filter_map(|pending| Some((pending.id, self.answer_unasked(id, pending)?))).collect();
+        let taken = self.take_requests(id, |open| answers.iter().any(|(answered, _)| *answered == open.pending.id))?;
+        for (request, (_, (choice, by))) in taken.into_iter().zip(answers) {
+            self.decide(id, request, choice, by)?;
         }
         Ok(())
+    }
+
+    /// Denies the oldest request if nobody has answered it in time, and says whether it has.
+    pub(super) fn deny_overdue_request(&mut self, id: SessionId) -> Result<bool> {
+        let session = self.get(id);
+        let AskTimeout::After(limit) = session.rules.ask_timeout else { return Ok(false) };
+        let Some(&Pending { id: oldest, at, .. }) = session.requests().find(|open| open.answerable) else {
+            return Ok(false);
+        };
+        if !self.is_due(id, at + limit) {
+            return Ok(false);
+        }
+        for request in self.take_requests(id, |open| open.pending.id == oldest)? {
+            self.decide(id, request, Choice::Deny, Decider::Timeout(limit))?;
+        }
+        Ok(true)
     }
 
     /// Tells the agent that these requests will get no answer.
     pub(super) fn withdraw_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
         for request in self.take_requests(id, which)? {
-            self.decide(id, request, None, None)?;
+            self.withdraw_request(id, request)?;
         }
         Ok(())
+    }
+
+    fn withdraw_request(&mut self, id: SessionId, request: Request) -> Result<()> {
+        self.order(id, Order::Answer { request: request.key, choice: None });
+        self.log_request(id, record(&request.pending, Decision::Withdrawn))
     }
 
     /// Drops requests to which the agent no longer wants an answer.
     pub(super) fn forget_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
         for request in self.take_requests(id, which)? {
-            self.log_request(id, &request.pending, Decision::Withdrawn, None)?;
+            self.log_request(id, record(&request.pending, Decision::Withdrawn))?;
         }
         Ok(())
     }
 
     /// Timeouts start again when a request goes, since the wait was not the agent's doing.
-    fn take_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<Vec<Request>> {
+    pub(super) fn take_requests(&mut self, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<Vec<Request>> {
         let now = self.now;
         let Some(run) = self.edit(id).run_mut() else { return Ok(Vec::new()) };
         let taken: Vec<_> = run.requests.extract_if(.., |request| which(request)).collect();
@@ -154,42 +167,80 @@ impl Step<'_> {
         Ok(taken)
     }
 
-    fn decide_by_policy(&mut self, id: SessionId, request: Request, choice: Choice) -> Result<()> {
-        if let Some(turn) = self.edit(id).turn_mut()
-            && choice == Choice::Deny
-        {
-            turn.denied = true;
-        }
-        self.decide(id, request, Some(choice), Some("policy"))
-    }
-
-    fn decide(&mut self, id: SessionId, request: Request, choice: Option<Choice>, by: Option<&str>) -> Result<()> {
-        let decision = match choice {
-            Some(Choice::Allow | Choice::AllowAlways) => Decision::Allowed,
-            Some(Choice::Deny) => Decision::Denied,
-            None => Decision::Withdrawn,
-        };
-        if let Some(turn) = self.edit(id).turn_mut()
-            && decision == Decision::Denied
-        {
-            turn.is_silent_since_denial = true;
+    /// The agent is only ever told "once". Its own "always" would write settings that other sessions read.
+    pub(super) fn decide(&mut self, id: SessionId, request: Request, choice: Choice, by: Decider) -> Result<()> {
+        let is_denied = choice == Choice::Deny;
+        if is_denied && let Some(turn) = self.edit(id).turn_mut() {
+            turn.denied |= !matches!(by, Decider::Someone { .. });
+            turn.note_denial(by.explanation(&request.pending));
             if turn.denials.len() < MAX_LISTED_DENIALS {
                 turn.denials.push(text::clip(&request.pending.action.title, MAX_DENIAL_BYTES).into());
             }
         }
-        self.order(id, Order::Answer { request: request.key, choice });
-        self.log_request(id, &request.pending, decision, by)
+        let (choice, decision) =
+            if is_denied { (Choice::Deny, Decision::Denied) } else { (Choice::Allow, Decision::Allowed) };
+        self.order(id, Order::Answer { request: request.key, choice: Some(choice) });
+        self.log_request(id, by.sign(record(&request.pending, decision)))
     }
 
-    fn log_request(&mut self, id: SessionId, pending: &Pending, decision: Decision, by: Option<&str>) -> Result<()> {
-        let entry = Permission {
-            id: pending.id,
-            tool_kind: pending.action.kind.to_string(),
-            title: pending.action.title.clone(),
-            decision,
-            by: by.map(String::from),
-        };
-        self.log(id, self.get(id).turn().map(|turn| turn.number), Entry::Permission(entry))?;
+    pub(super) fn log_request(&mut self, id: SessionId, record: Permission) -> Result<()> {
+        self.log(id, self.get(id).turn().map(|turn| turn.number), Entry::Permission(record))?;
         Ok(())
+    }
+}
+
+pub(super) fn record(pending: &Pending, decision: Decision) -> Permission {
+    Permission {
+        id: pending.id,
+        tool_kind: pending.action.kind.to_string(),
+        title: pending.action.title.clone(),
+        decision,
+        by: None,
+        policy: None,
+        rule: None,
+        said: None,
+    }
+}
+
+impl Decider {
+    /// Adds to the transcript's record who or what has decided.
+    fn sign(self, record: Permission) -> Permission {
+        let by = |who: &str| Some(who.to_owned());
+        match self {
+            Self::Permits(Basis::Policy(policy)) => {
+                Permission { by: by("policy"), policy: by(policy.word()), ..record }
+            }
+            Self::Permits(Basis::Rules(rules)) => {
+                let rules: Vec<_> = rules.iter().map(ToString::to_string).collect();
+                Permission { by: by("rule"), rule: Some(rules.join(", ")), ..record }
+            }
+            Self::Permits(Basis::Grant) => Permission { by: by("rule"), rule: by("allow --always"), ..record },
+            Self::Timeout(_) => Permission { by: by("timeout"), ..record },
+            Self::ReviewBox => {
+                Permission { by: by("policy"), said: by("a reviewer's questions are declined"), ..record }
+            }
+            Self::Someone { name, reason, .. } => Permission { by: Some(name), said: reason, ..record },
+        }
+    }
+
+    /// What the model is told of a denial.
+    fn explanation(&self, pending: &Pending) -> Option<Explanation> {
+        let title = text::one_line(text::head(&pending.action.title, MAX_DENIAL_BYTES));
+        let (what, verb) = if pending.is_question() { ("question", "declined") } else { ("request", "denied") };
+        let why = match self {
+            Self::Permits(Basis::Rules(rules)) => format!("by the deny rule `{}`.", rules.first()?),
+            Self::Permits(_) | Self::Someone { reason: None, .. } => return None,
+            Self::Timeout(limit) if limit.is_zero() => "because nobody is there to answer.".into(),
+            Self::Timeout(limit) => format!("because nobody answered within {}.", brief(*limit)),
+            Self::ReviewBox => "because a reviewer decides by itself.".into(),
+            Self::Someone { is_person: true, reason: Some(reason), .. } => {
+                format!("by the person, whose reason is:\n{}", wording::quote(reason))
+            }
+            Self::Someone { name, reason: Some(reason), .. } => {
+                format!("by the agent {name}, not by the person. Its reason is:\n{}", wording::quote(reason))
+            }
+        };
+        let is_reason = matches!(self, Self::Someone { .. });
+        Some(Explanation { text: format!("Your {what} {title:?} was {verb} {why}"), is_reason, steer: None })
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::message::{Counts, Kind};
 use super::protocol::{Ending, Order, Report};
-use super::run::{Fate, Phase, Run};
+use super::run::{Fate, Phase, Run, Transition};
 use super::state::{Agent, Context, Rest};
-use super::{Counter, Effect, HarnessSettings, Step};
+use super::{ConfiguredRules, Counter, Effect, HarnessSettings, Step};
 use crate::error::{Code, Error, Result};
 use crate::wire::{Env, RunId, SessionId};
 
@@ -30,6 +30,7 @@ impl Step<'_> {
             transition: None,
             steers: false,
             prompted: false,
+            has_drifted: false,
             stray_words_after: None,
             steering: Vec::new(),
             requests: Vec::new(),
@@ -39,8 +40,9 @@ impl Step<'_> {
     }
 
     /// The configuration has been read for this start.
-    pub fn launched(&mut self, id: SessionId, harness: HarnessSettings) {
+    pub fn launched(&mut self, id: SessionId, harness: HarnessSettings, rules: ConfiguredRules) -> Result<()> {
         self.edit(id).harness = harness;
+        self.take_configured_rules(id, rules)
     }
 
     pub(super) fn set_phase(&mut self, id: SessionId, phase: Phase) {
@@ -108,7 +110,7 @@ impl Step<'_> {
             }
             Report::Ready { steers, resumed } => self.ready(id, steers, resumed)?,
             Report::Configured => self.settings_confirmed(id)?,
-            Report::Drifted { .. } => {}
+            Report::Drifted { ended } => self.drifted(id, &ended),
             Report::Refused(error) => self.refused(id, error)?,
             Report::Restart { could_not_resume } => self.restart(id, could_not_resume),
             Report::Record(piece) => self.record(id, &piece)?,
@@ -175,6 +177,9 @@ impl Step<'_> {
                 self.note(id, format!("restarting the agent to reset it: {error}"))?;
             }
             Phase::Starting { .. } => self.kill(id, Fate::Fail(error)),
+            _ if matches!(run.transition, Some(Transition::Configuring { rules: None, .. })) => {
+                self.kill(id, Fate::Fail(error))
+            }
             _ => self.settings_refused(id, error),
         }
         Ok(())

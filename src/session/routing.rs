@@ -37,7 +37,7 @@ struct Case {
     /// The sender asked for a task, in so many words or with a command.
     task: bool,
     review_box: bool,
-    /// The sender's policy reaches the session's, and this is the session's first message, or an ancestor's when no turn
+    /// The sender's policy and rules reach the session's, and this is the session's first message, or an ancestor's when no turn
     /// runs or waits.
     opening: bool,
 }
@@ -167,7 +167,8 @@ impl Step<'_> {
         let command = is_slash_command(&send.text);
         // Quoting makes a peer's slash harmless, so that is refused only where it would start a task.
         let raw = send.raw || (command && sender != Peer);
-        let within_reach = session.settings.policy <= self.core.reach(caller);
+        let rules_reach = if sender == Peer { self.require_rules_reach_peer(caller, id) } else { Ok(()) };
+        let within_reach = session.settings.policy <= self.core.reach(caller) && rules_reach.is_ok();
         let route = route(Case {
             sender,
             manner: send.manner,
@@ -192,6 +193,7 @@ impl Step<'_> {
                 policy,
                 &format!("give a task to `{}`, which has `{policy}`", send.name),
             )?;
+            rules_reach?;
         }
         Ok((route, raw))
     }

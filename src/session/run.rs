@@ -9,7 +9,7 @@ use super::state::Rest;
 use crate::error::Error;
 use crate::harvest::Nonce;
 use crate::time::Time;
-use crate::wire::{MessageId, Pending, RunId, Seq, Usage};
+use crate::wire::{MessageId, Pending, RuleChange, RunId, Seq, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -25,6 +25,9 @@ pub struct Run {
     /// It has been given a turn.
     #[serde(default)]
     pub prompted: bool,
+    /// The agent has changed its mode by itself, and has yet to be given its settings again.
+    #[serde(default)]
+    pub has_drifted: bool,
     /// The transcript has words after this position that belong to no turn, and have not been read for a sentinel.
     #[serde(default)]
     pub stray_words_after: Option<Seq>,
@@ -78,11 +81,22 @@ pub struct Wake {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Transition {
     /// The agent has been asked to take these settings. They become the session's when it confirms them.
-    Configuring { wanted: Settings, then_reset: bool },
+    Configuring {
+        wanted: Settings,
+        then_reset: bool,
+        /// What becomes of the session's rules at the same time. `None` if nobody has asked for a change: the agent is
+        /// being brought back in line, and may not go on unless it agrees.
+        #[serde(default = "no_change_of_rules")]
+        rules: Option<Box<RuleChange>>,
+    },
     /// The session's context has been discarded. The process is told as soon as it is idle.
     AwaitingReset,
     /// The process has been told to end.
     Exiting { fate: Fate, is_context_discarded: bool },
+}
+
+fn no_change_of_rules() -> Option<Box<RuleChange>> {
+    Some(Box::default())
 }
 
 /// What becomes of the session once its process has ended.
@@ -116,7 +130,7 @@ pub struct Turn {
     /// What it said up to this position may belong to work that the agent had woken for before the prompt.
     #[serde(default)]
     pub wake_ended: Option<Seq>,
-    /// The policy has denied it something.
+    /// It has been denied something with nobody being asked.
     pub denied: bool,
     /// The titles of the first requests that anyone denied it.
     #[serde(default)]
@@ -124,6 +138,14 @@ pub struct Turn {
     /// It has neither said anything nor begun another tool call since it was last denied something.
     #[serde(default)]
     pub is_silent_since_denial: bool,
+    /// Why it was denied things since its last prompt, and whether its last denial is among those.
+    #[serde(default)]
+    pub explanations: Vec<Explanation>,
+    #[serde(default)]
+    pub is_last_denial_explained: bool,
+    /// How often it has been prompted again to explain a denial.
+    #[serde(default)]
+    pub follow_ups: u8,
     /// The start of its latest words that are not the agent's own, or else of a thought. An error may quote them.
     #[serde(default)]
     pub aside: Option<Aside>,
@@ -139,6 +161,16 @@ pub struct Turn {
     pub joined: Vec<(MessageId, Seq)>,
     pub cancel: Option<(Cancel, Time)>,
     pub usage: Option<Usage>,
+}
+
+/// What the model is to be told of one denial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub text: String,
+    /// Someone wrote it, with `deny --reason`.
+    pub is_reason: bool,
+    /// The notice with which it has been offered to the running turn.
+    pub steer: Option<MessageId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -212,10 +244,10 @@ impl Run {
         self.transition = Some(Transition::Exiting { fate, is_context_discarded: self.is_context_discarded() });
     }
 
-    /// Ends a change of settings, if one is under way, and gives the settings that were wanted.
-    pub(super) fn end_configuring(&mut self) -> Option<Settings> {
-        let Some(Transition::Configuring { wanted, then_reset }) = self.transition.clone() else { return None };
+    /// Ends a change of settings, if one is under way, and gives what was wanted.
+    pub(super) fn end_configuring(&mut self) -> Option<(Settings, Option<Box<RuleChange>>)> {
+        let Some(Transition::Configuring { wanted, then_reset, rules }) = self.transition.clone() else { return None };
         self.transition = if then_reset { Some(Transition::AwaitingReset) } else { None };
-        Some(wanted)
+        Some((wanted, rules))
     }
 }

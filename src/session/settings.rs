@@ -1,37 +1,80 @@
-//! Changing a session's policy, model and other options.
+//! Changing a session's policy, rules, model and other options.
 //!
 //! The core alone owns the settings, and each order that applies them carries them. A change becomes the session's when
 //! its agent has confirmed it, so one that the agent refuses has granted nothing.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::protocol::{Offer, Order, Settings};
-use super::run::{Phase, Transition};
+use super::run::{Fate, Phase, Transition};
 use super::{Caller, Session, Step};
 use crate::error::{Code, Error, Result};
-use crate::wire::{Policy, SessionId};
+use crate::wire::{Policy, RuleChange, SessionId};
 
 impl Step<'_> {
-    pub fn set(&mut self, caller: Caller, id: SessionId, changes: &BTreeMap<String, String>) -> Result<()> {
+    pub fn set(
+        &mut self,
+        caller: Caller,
+        id: SessionId,
+        changes: &BTreeMap<String, String>,
+        rules: &RuleChange,
+    ) -> Result<()> {
         self.require_authority_outside_review(caller, id, "change the settings of")?;
-        let wanted = self.checked_settings(caller, self.agent_session(id)?, changes)?;
-        let changes: Vec<_> = changes.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        self.note(id, format!("{} set {}", self.core.name_of(caller), changes.join(" ")))?;
+        let mut wanted = self.checked_settings(caller, self.agent_session(id)?, changes)?;
+        self.require_may_change_rules(caller, id, rules)?;
+        wanted.must_ask = self.would_have_deny_rules(id, rules);
+        if wanted.must_ask {
+            self.get(id).require_can_keep_deny_rules()?;
+        }
+        self.note(id, format!("{} set {}", self.core.name_of(caller), rules.describe_with(changes)))?;
 
+        self.edit(id).error = None;
+        if self.get(id).run().is_none() {
+            return self.adopt_settings(id, wanted, rules);
+        }
+        self.configure(id, wanted, Some(Box::new(rules.clone())));
+        self.reconsider_requests(id)
+    }
+
+    fn configure(&mut self, id: SessionId, wanted: Settings, rules: Option<Box<RuleChange>>) {
         let now = self.now;
-        let session = self.edit(id);
-        session.error = None;
-        let Some(run) = session.run_mut() else {
-            session.settings = wanted;
-            return Ok(());
-        };
-        run.transition = Some(Transition::Configuring { wanted: wanted.clone(), then_reset: false });
+        let Some(run) = self.edit(id).run_mut() else { return };
+        run.transition = Some(Transition::Configuring { wanted: wanted.clone(), then_reset: false, rules });
         // The agent's time to answer counts from now.
         if let Phase::Idle { since } = &mut run.phase {
             *since = now;
         }
         self.order(id, Order::Configure(wanted));
-        self.apply_policy(id)
+    }
+
+    /// Gives a live agent its settings again if it has changed its mode by itself, or if an ancestor's deny rules have
+    /// come or gone. Says whether it has.
+    pub(super) fn restore_settings(&mut self, id: SessionId) -> bool {
+        let must_ask = self.core.has_deny_rules(id);
+        let session = self.get(id);
+        let is_in_line = session.settings.must_ask == must_ask && session.run().is_some_and(|run| !run.has_drifted);
+        if is_in_line || session.is_changing() {
+            return false;
+        }
+        if must_ask && let Err(error) = session.require_can_keep_deny_rules() {
+            self.kill(id, Fate::Fail(error));
+            return true;
+        }
+        let wanted = Settings { must_ask, ..session.settings.clone() };
+        if let Some(run) = self.edit(id).run_mut() {
+            run.has_drifted = false;
+        }
+        self.configure(id, wanted, None);
+        true
+    }
+
+    pub(super) fn drifted(&mut self, id: SessionId, ended: &[String]) {
+        let session = self.edit(id);
+        session.settings.options.retain(|key, _| !ended.contains(key));
+        if let Some(run) = session.run_mut() {
+            run.has_drifted = true;
+        }
     }
 
     /// The session's settings with these changes, if the caller may make them and the agent offers them.
@@ -65,18 +108,30 @@ impl Step<'_> {
     }
 
     pub(super) fn settings_confirmed(&mut self, id: SessionId) -> Result<()> {
-        let session = self.edit(id);
-        if let Some(wanted) = session.run_mut().and_then(|run| run.end_configuring()) {
-            session.settings = wanted;
-            self.apply_policy(id)?;
+        match self.edit(id).run_mut().and_then(|run| run.end_configuring()) {
+            Some((wanted, rules)) => self.adopt_settings(id, wanted, &rules.unwrap_or_default()),
+            None => Ok(()),
         }
-        Ok(())
+    }
+
+    fn adopt_settings(&mut self, id: SessionId, wanted: Settings, rules: &RuleChange) -> Result<()> {
+        let session = self.edit(id);
+        let ends_grants = wanted.policy < session.settings.policy || rules.clears_allow;
+        if ends_grants && !session.rules.grants.is_empty() {
+            Rc::make_mut(&mut session.rules).grants.clear();
+        }
+        session.settings = wanted;
+        if *rules == RuleChange::default() {
+            return self.reconsider_requests(id);
+        }
+        Rc::make_mut(&mut self.edit(id).rules).apply(rules);
+        self.spread_rules(id)
     }
 
     /// Gives up the change of settings that is under way, if there is one.
     pub(super) fn settings_refused(&mut self, id: SessionId, error: Error) {
         let session = self.edit(id);
-        if session.run_mut().and_then(|run| run.end_configuring()).is_some() {
+        if let Some((_, Some(_))) = session.run_mut().and_then(|run| run.end_configuring()) {
             session.error = Some(error);
         }
     }

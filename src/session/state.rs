@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::message::Counts;
 use super::protocol::{Offer, Settings};
+use super::rules::SessionRules;
 use super::run::{Fate, Phase, Run, Transition, Turn, Wake};
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
@@ -30,6 +32,9 @@ pub struct Session {
     pub harness: HarnessSettings,
     /// What the agent has confirmed, or will be started with. See [`Session::policy_in_force`] too.
     pub settings: Settings,
+    /// The ledger saves these apart.
+    #[serde(skip)]
+    pub rules: Rc<SessionRules>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub offers: Vec<Offer>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -86,6 +91,9 @@ pub struct Spec {
     /// It stops by itself once its work is done.
     #[serde(default, skip_serializing_if = "is_default")]
     pub single_use: bool,
+    /// The top of the person's checkout, whose `.lanemux.toml` applies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub project: Option<PathBuf>,
 }
 
 /// What the core needs to know of a harness, as it was configured when the agent last started.
@@ -98,6 +106,9 @@ pub struct HarnessSettings {
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
     pub modes: BTreeMap<Policy, String>,
+    /// Its requests do not show what they would run, so no rule can match them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hides_requests: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -159,7 +159,7 @@ fn a_blocked_report_about_a_continued_task_goes_when_the_request_is_answered() {
     world.pass(Duration::from_secs(2));
     world.act(WORKER, [Move::Ask("execute")]);
     assert_eq!((world.status(task), world.session(OUTSIDE).counts.unread), (Status::Blocked, 1));
-    world.change(|step| step.answer_request(Person, WORKER, None, Choice::Allow)).unwrap();
+    world.change(|step| step.answer_request(Person, WORKER, None, Choice::Allow, None)).unwrap();
     assert_eq!(world.session(OUTSIDE).counts.unread, 0);
 }
 

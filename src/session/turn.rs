@@ -14,7 +14,7 @@ use crate::time::Time;
 use crate::wire::{Ended, Entry, MessageId, Prompt, Seq, SessionId, Status, TurnResult};
 
 /// The sender of lanemux's own prompts, in a transcript.
-const LANEMUX: &str = "lanemux";
+pub(super) const LANEMUX: &str = "lanemux";
 
 /// An error quotes this much of words that were not the agent's own.
 const ASIDE_BYTES: usize = 1024;
@@ -44,6 +44,7 @@ impl Step<'_> {
     pub(super) fn begin_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<()> {
         let (turn, text) = self.open_turn(message, continues)?;
         let footer = turn.nonce.map(if turn.review { footer::for_review } else { footer::for_task });
+        let footer = footer.map(|footer| footer + &self.warning_of_deny_rules(message.session));
         let content = wording::for_agent(message, text).into();
         self.order(message.session, Order::Prompt { turn: turn.number, content, footer, nonce: turn.nonce });
         Ok(())
@@ -102,6 +103,9 @@ impl Step<'_> {
             denied: false,
             denials: Vec::new(),
             is_silent_since_denial: false,
+            explanations: Vec::new(),
+            is_last_denial_explained: false,
+            follow_ups: 0,
             aside: None,
             is_command: message.raw && is_slash_command(&text),
             has_uncounted_tokens: false,
@@ -165,8 +169,8 @@ impl Step<'_> {
         self.close_turn(id, *turn, &ending)
     }
 
-    /// Gives a turn its result, or reminds a reviewer that owes a verdict. The caller has taken the turn out of its
-    /// run.
+    /// Gives a turn its result, or prompts the agent again for a verdict or after a denial. The caller has taken
+    /// the turn out of its run.
     pub(super) fn close_turn(&mut self, id: SessionId, mut turn: Turn, ending: &Ending) -> Result<()> {
         let name = self.get(id).name().to_owned();
         let signal = turn.nonce.and_then(|nonce| self.ledger.claim_signal(&name, nonce));
@@ -188,12 +192,18 @@ impl Step<'_> {
                 "these words may be an earlier turn's or a hook's, so only a signal or a sentinel states an outcome";
             self.log(id, Some(turn.number), Entry::Note { text: text.into() })?;
         }
-        let Judgement::Over(mut result) = judgement else {
-            if let Some(nonce) = turn.nonce {
-                self.effects.push(Effect::SignalRead { session: name, nonce, reopen: true });
+        let can_go_on = self.get(id).run().is_some_and(|run| !run.is_exiting());
+        let needs_follow_up = can_go_on && turn.needs_follow_up(ending, &judgement);
+        let mut result = match judgement {
+            Judgement::Over(result) if !needs_follow_up => result,
+            _ => {
+                if let Some(nonce) = turn.nonce {
+                    self.effects.push(Effect::SignalRead { session: name, nonce, reopen: true });
+                }
+                return if needs_follow_up { self.follow_up(id, turn) } else { self.remind(id, turn) };
             }
-            return self.remind(id, turn);
         };
+        self.queue_untold_reasons(id, &turn)?;
         if let Some(nonce) = turn.nonce {
             let reopen = result.is_unstated();
             self.effects.push(Effect::SignalRead { session: name, nonce, reopen });
@@ -203,7 +213,8 @@ impl Step<'_> {
             }
         }
 
-        let reply = if turn.reminded { self.ledger.reply(id, Some(turn.number), 0)? } else { reply };
+        let reply =
+            if turn.reminded || turn.follow_ups > 0 { self.ledger.reply(id, Some(turn.number), 0)? } else { reply };
         result.reply = Some(ReplyFilter::apply(turn.nonce, &reply));
         self.log(id, Some(turn.number), Entry::Result(ended_record(&result)))?;
         if let Some(task) = self.edit(id).task.as_mut().filter(|task| task.message == turn.message) {
@@ -253,25 +264,28 @@ impl Step<'_> {
     fn remind(&mut self, id: SessionId, mut turn: Turn) -> Result<()> {
         let text = footer::reminder(turn.nonce);
         let record = Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone() };
-        turn.prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
+        let prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
+        turn.prompt_again(prompted, self.now);
         turn.reminded = true;
-        turn.heard_at = self.now;
-        // The answer to the reminder is judged apart from what came before it.
-        turn.doubted = false;
-        turn.denied = false;
-        turn.is_silent_since_denial = false;
-        turn.wake_ended = None;
-        turn.aside = None;
         let order = Order::Prompt { turn: turn.number, content: text.into(), footer: None, nonce: turn.nonce };
-        if let Some(run) = self.edit(id).run_mut() {
-            run.phase = Phase::Turn(Box::new(turn));
-        }
+        self.set_phase(id, Phase::Turn(Box::new(turn)));
         self.order(id, order);
         Ok(())
     }
 }
 
 impl Turn {
+    /// The answer to a further prompt, which is at this position in the transcript, is judged apart from what came before.
+    pub(super) fn prompt_again(&mut self, prompted: Seq, now: Time) {
+        self.prompted = prompted;
+        self.heard_at = now;
+        self.doubted = false;
+        self.denied = false;
+        self.is_silent_since_denial = false;
+        self.wake_ended = None;
+        self.aside = None;
+    }
+
     fn hear(&mut self, piece: &Piece, seq: Seq, now: Time) {
         self.heard_at = now;
         match &piece.entry {

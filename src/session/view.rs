@@ -54,7 +54,12 @@ impl Core {
     }
 
     pub fn details(&self, session: &Session, now: Time) -> Details {
-        Details { session: self.view(session, now), worktree: session.spec.worktree.clone() }
+        Details {
+            session: self.view(session, now),
+            worktree: session.spec.worktree.clone(),
+            rules: self.rules_in_force(session, session.is_review_box(now)),
+            project: session.spec.project.clone(),
+        }
     }
 
     /// The message's result, or how it stands until it has one.

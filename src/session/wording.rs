@@ -96,7 +96,11 @@ pub fn report(result: &TurnResult) -> String {
     };
     let stuck = match (&result.request, result.status) {
         (Some(request), _) => {
-            Some(format!("{} (answer with: {})", text::clip(&request.action.title, 1024), request.how_to_answer()))
+            let mut asked = text::clip(&request.action.title, 1024).into_owned();
+            if request.is_question() {
+                asked += &format!(" [{}]", text::clip(&request.options.join("; "), 512));
+            }
+            Some(format!("{asked} (answer with: {})", request.how_to_answer()))
         }
         (None, Status::Held) => {
             Some(format!("the agent stopped before this ran; run `lanemux resume {}`", result.session))

@@ -1,14 +1,26 @@
 //! The store as the core's ledger: sessions, messages and events.
 
+use std::path::{Path, PathBuf};
+
 use super::{ReplyCursor, Store, json, number, parsed, signed};
 use crate::error::{Code, Context, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
-use crate::session::{Counter, Ledger, Message, Place, Session};
+use crate::session::{Counter, Files, Ledger, Message, Place, Session};
 use crate::time::Time;
 use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult};
 
 const EVENT_COUNTER: &str = "event";
+
+impl Files for Store {
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        super::files::real_path(path)
+    }
+
+    fn is_present(&self, path: &Path) -> bool {
+        path.exists()
+    }
+}
 
 impl Ledger for Store {
     fn next_id(&self, counter: Counter) -> Result<u64> {
@@ -17,6 +29,10 @@ impl Ledger for Store {
 
     fn save_session(&self, session: &Session) -> Result<()> {
         self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?)", (signed(session.id.0), json(session)?))
+    }
+
+    fn save_rules(&self, session: &Session) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (signed(session.id.0), json(&session.rules)?))
     }
 
     fn remove_session(&self, id: SessionId) -> Result<()> {

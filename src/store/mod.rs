@@ -3,6 +3,7 @@
 //! Every commit survives the hub's death. One that accepts or moves a message is also synced, and so survives the
 //! machine's. Streamed output is not, since a turn that the machine died in has failed whatever it said.
 
+mod files;
 mod format;
 mod ledger;
 mod operations;
@@ -18,6 +19,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -104,7 +106,15 @@ impl Store {
     }
 
     pub fn sessions(&self) -> Result<Vec<Rc<Session>>> {
-        self.all("SELECT body FROM sessions WHERE body IS NOT NULL", [], |row| parsed(row, 0).map(Rc::new))
+        let sql = "SELECT sessions.body, rules.body FROM sessions LEFT JOIN rules ON rules.session = sessions.id
+                   WHERE sessions.body IS NOT NULL";
+        self.all(sql, [], |row| {
+            let mut session: Session = parsed(row, 0)?;
+            if row.get_ref(1)? != ValueRef::Null {
+                session.rules = parsed(row, 1)?;
+            }
+            Ok(Rc::new(session))
+        })
     }
 
     pub fn removed_sessions(&self) -> Result<Vec<SessionId>> {
@@ -116,6 +126,7 @@ impl Store {
             "DELETE FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?)",
             "DELETE FROM messages WHERE session = ?",
             "DELETE FROM log WHERE session = ?",
+            "DELETE FROM rules WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
         ];
         for sql in statements {

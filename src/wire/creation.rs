@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JobOutput, MessageId, Policy, SessionView, Transport, Worktree};
+use super::{JobOutput, MessageId, Policy, RuleChange, SessionView, Transport, Worktree};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::time::Time;
 
@@ -21,6 +21,9 @@ pub struct NewSession {
     pub cwd: PathBuf,
     pub workplace: Workplace,
     pub policy: Option<Policy>,
+    pub rules: RuleChange,
+    /// The directory whose `.lanemux.toml` applies, where `cwd` has become a worktree or a snapshot of that.
+    pub origin: Option<PathBuf>,
     /// `model`, `mode` and the agent's other options.
     pub settings: BTreeMap<String, String>,
     pub tags: BTreeMap<String, String>,
@@ -110,6 +113,10 @@ pub enum Starting {
 impl NewSession {
     pub fn is_single_use(&self) -> bool {
         matches!(self.workplace, Workplace::Snapshot(_))
+    }
+
+    pub fn setup(&self) -> Option<&str> {
+        if let Workplace::NewWorktree { setup, .. } = &self.workplace { setup.as_deref() } else { None }
     }
 
     /// Whether making it runs a command that the caller wrote, and no harness names.

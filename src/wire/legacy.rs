@@ -52,6 +52,7 @@ impl From<NewSession> for super::NewSession {
             if_exists: if old.if_missing { IfExists::Keep } else { IfExists::Fail },
             answer_when: if old.wait { AnswerWhen::Ready { deadline: old.until } } else { AnswerWhen::Created },
             env_source: if old.inherit_env { EnvSource::CallingSession } else { EnvSource::Client },
+            ..Self::default()
         }
     }
 }

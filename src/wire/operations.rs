@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunId, SessionView, Target, Worktree};
+use super::{RuleChange, RunId, SessionView, Target, Worktree};
 use crate::error::Error;
 
 /// A line that a job has printed for the person.
@@ -39,6 +39,11 @@ pub struct GateRequest {
     pub harnesses: Vec<String>,
     /// Ask again, even if there is a review of this very change.
     pub fresh: bool,
+    #[serde(default)]
+    pub rules: RuleChange,
+    /// The directory whose `.lanemux.toml` applies.
+    #[serde(default)]
+    pub origin: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -29,6 +29,22 @@ pub enum Choice {
     Deny,
 }
 
+impl Choice {
+    /// Reads `y`, `a` or `n`, or the whole word. A denial may have a reason after a colon: `no: use the mirror`.
+    pub fn from_typed(typed: &str) -> Option<(Self, Option<String>)> {
+        let (word, reason) = match typed.split_once(':') {
+            Some((word, reason)) => (word, Some(reason.trim().to_owned())),
+            None => (typed, None),
+        };
+        match (&*word.trim().to_lowercase(), reason) {
+            ("y" | "yes", None) => Some((Self::Allow, None)),
+            ("a" | "always", None) => Some((Self::AllowAlways, None)),
+            ("n" | "no", reason) => Some((Self::Deny, reason)),
+            _ => None,
+        }
+    }
+}
+
 /// What an agent asks to be allowed to do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -103,6 +119,10 @@ pub enum ToolKind {
 }
 
 impl ToolKind {
+    pub fn changes_files(&self) -> bool {
+        matches!(self, Self::Edit | Self::Move | Self::Delete)
+    }
+
     pub fn from_word(word: &str) -> Self {
         serde_json::from_value(word.into()).unwrap_or_default()
     }

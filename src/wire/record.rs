@@ -120,7 +120,7 @@ pub struct PlanEntry {
     pub status: String,
 }
 
-words!(open Decision { Asked = "asked", Allowed = "allowed", Denied = "denied", Withdrawn = "withdrawn" });
+words!(open Decision { Asked = "asked", Allowed = "allowed", Denied = "denied", Answered = "answered", Withdrawn = "withdrawn" });
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -129,8 +129,16 @@ pub struct Permission {
     pub tool_kind: String,
     pub title: String,
     pub decision: Decision,
-    /// Who decided: `policy`, `person`, or a session's name.
+    /// Who or what decided: `policy`, `rule`, `timeout`, `person`, or a session's name.
     pub by: Option<String>,
+    /// The policy or the rule that decided. Several rules are joined by commas.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// What was said with the decision: the reason for a denial, or the answer to a question.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub said: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -160,6 +160,16 @@ pub enum Request {
         name: String,
         id: Option<PermissionId>,
         choice: Choice,
+        /// Why it is denied, for the model.
+        #[serde(default)]
+        reason: Option<String>,
+    },
+    /// [`Pending`], the question that was answered.
+    Choose {
+        name: String,
+        id: Option<PermissionId>,
+        /// Labels, their numbers, or free text.
+        choices: Vec<String>,
     },
     /// `bool`: whether a turn was running.
     Cancel {
@@ -178,6 +188,8 @@ pub enum Request {
     Set {
         name: String,
         settings: BTreeMap<String, String>,
+        #[serde(default)]
+        rules: RuleChange,
     },
     /// `Vec<SessionView>`, like `Resume`.
     Stop {
@@ -219,6 +231,12 @@ pub enum Access {
 pub struct Details {
     pub session: SessionView,
     pub worktree: Option<Worktree>,
+    /// All that are in force, wherever they come from.
+    #[serde(default)]
+    pub rules: Rules,
+    /// The top of the person's checkout, whose `.lanemux.toml` applies.
+    #[serde(default)]
+    pub project: Option<PathBuf>,
 }
 
 /// How a message asks to be delivered.

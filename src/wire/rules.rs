@@ -1,11 +1,15 @@
 //! Allow and deny rules, as people write them. `policy/` decides what they match.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::text;
+use crate::time::{brief, parse_duration};
 
 const MAX_RULE_BYTES: usize = 4096;
 
@@ -30,6 +34,61 @@ impl Rules {
                 }
             }
         }
+    }
+}
+
+/// What `new`, `review` and `set` can say about a session's requests, apart from its policy.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RuleChange {
+    /// The session's own allow rules, or its own deny rules, go before any are added.
+    pub clears_allow: bool,
+    pub clears_deny: bool,
+    pub remove: Vec<Rule>,
+    pub add: Rules,
+    /// More directories in which `edits` allows edits. They are real paths.
+    pub add_dirs: Vec<PathBuf>,
+    pub ask_timeout: Option<AskTimeout>,
+}
+
+impl RuleChange {
+    /// This change and these settings, as `set` would be given them.
+    pub fn describe_with(&self, settings: &BTreeMap<String, String>) -> String {
+        let mut words: Vec<_> = settings.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        for (is_cleared, kind, rules) in [
+            (self.clears_allow, "allow", &self.add.allow),
+            (self.clears_deny, "deny", &self.add.deny),
+            (false, "remove-rule", &self.remove),
+        ] {
+            if is_cleared {
+                words.push(format!("{kind}="));
+            }
+            words.extend(rules.iter().map(|rule| format!("--{kind} {}", text::command_line(&[rule.to_string()]))));
+        }
+        words.extend(self.add_dirs.iter().map(|directory| format!("--add-dir {}", directory.display())));
+        match self.ask_timeout {
+            Some(AskTimeout::Never) => words.push("--ask-timeout never".into()),
+            Some(AskTimeout::After(limit)) => words.push(format!("--ask-timeout {}", brief(limit))),
+            None => {}
+        }
+        words.join(" ")
+    }
+}
+
+/// How long a request waits for someone to answer it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AskTimeout {
+    #[default]
+    Never,
+    After(Duration),
+}
+
+impl FromStr for AskTimeout {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text == "never" { Ok(Self::Never) } else { parse_duration(text).map(Self::After) }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, MessageId, PermissionId, Policy, Seq, Status, TurnResult, Usage, Verdict, words};
+use super::{Action, MessageId, PermissionId, Policy, Seq, Status, ToolKind, TurnResult, Usage, Verdict, words};
 use crate::time::Time;
 
 words!(open Transport { Acp = "acp", Pty = "pty", External = "external" });
@@ -143,7 +143,7 @@ pub struct MessageView {
     pub held: bool,
 }
 
-/// A permission request, or a dialog in a terminal.
+/// A permission request, a question, or a dialog in a terminal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pending {
     pub id: PermissionId,
@@ -161,11 +161,17 @@ pub struct Pending {
 impl Pending {
     pub fn how_to_answer(&self) -> String {
         let Self { id, session, .. } = self;
-        if self.answerable {
-            format!("lanemux allow {session} {id}, or: lanemux deny {session} {id}")
-        } else {
+        if !self.answerable {
             format!("lanemux attach {session}")
+        } else if self.is_question() {
+            format!("lanemux answer {session} {id} CHOICE, or: lanemux deny {session} {id}")
+        } else {
+            format!("lanemux allow {session} {id}, or: lanemux deny {session} {id}")
         }
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.action.kind == ToolKind::Question
     }
 }
 

@@ -188,6 +188,8 @@ fn input(frame: &mut Frame, area: &mut Rect, app: &App) {
         }
         (_, Some(BottomLine::Message { name, manner: Manner::Steer })) => format!("Steer {name}"),
         (_, Some(BottomLine::Message { name, .. })) => format!("Message to {name}"),
+        (_, Some(BottomLine::Choice { name, .. })) => format!("Answer to {name}, one line for each question"),
+        (_, Some(BottomLine::Reason { name, .. })) => format!("Why {name} is denied this"),
         (_, Some(BottomLine::Filter)) => "Filter by name".into(),
         (_, Some(BottomLine::NewName)) => "Name of the new session".into(),
         (_, Some(BottomLine::NewHarness { name, .. })) => format!("Harness of {name}; nothing for the default"),

@@ -10,6 +10,7 @@ use super::{lines, push_fact, rule, span, style, take_bottom, take_top, wrapped}
 use crate::dashboard::app::{App, View};
 use crate::dashboard::focus::Focus;
 use crate::display::columns::{self, Column};
+use crate::display::request::details;
 use crate::display::{Ink, width};
 use crate::text::{clip, count, head, inert, one_line};
 use crate::time::Time;
@@ -23,6 +24,8 @@ pub fn draw(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) {
     if let Some(request) = focus.requests.first() {
         let keys = match (&app.view, request.answerable) {
             (View::Chat { read_only: true, .. }, _) => "",
+            (View::Chat { .. }, _) if request.is_question() => " type a number or an answer, then Enter ",
+            (View::List, _) if request.is_question() => " 1…9 choose · y type an answer · n decline ",
             (View::Chat { .. }, _) => " y allow · a always · n deny, then Enter ",
             (View::List, true) => " y allow · a always · n deny ",
             (View::List, false) => " Enter attaches, to answer it ",
@@ -73,6 +76,11 @@ fn title(session: &SessionView, now: Time) -> Vec<Span<'static>> {
 fn request_box(frame: &mut Frame, area: &mut Rect, request: &Pending, open: usize, keys: &str) -> bool {
     let room = usize::from(area.height).saturating_sub(2);
     let mut rows = wrapped(&inert(head(request.action.title.trim(), 64 << 10)), Ink::Bold, area.width - 4);
+    // The transcript keeps some of the pane, unless the title itself needs it.
+    let room = room.min(rows.len().max(room * 2 / 3));
+    for line in details(&request.action) {
+        rows.extend(wrapped(&inert(head(&line, 64 << 10)), Ink::Plain, area.width - 4));
+    }
     if rows.len() > room {
         let cut = rows.split_off(room.saturating_sub(1)).len();
         let rest = format!("… and {}: lanemux pending {}", count(cut, "more row"), request.session);

@@ -42,7 +42,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Queue { name } => inbox::queue(call, &name).await,
         Request::Cancel { name } => sessions::cancel(call, &name).await,
         Request::Reset { name } => sessions::reset(call, &name).await,
-        Request::Set { name, settings } => sessions::set(call, &name, &settings).await,
+        Request::Set { name, settings, rules } => sessions::set(call, &name, &settings, &rules).await,
         Request::Stop { names } => sessions::stop(call, &names).await,
         Request::Resume { names } => sessions::resume(call, &names).await,
         Request::Remove { names, force, check } => sessions::remove_as_0_1(call, &names, force, check).await,
@@ -65,8 +65,14 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
             let pending = pending_requests(&hub, name.as_deref())?;
             call.reply(pending).await
         }
-        Request::Answer { name, id, choice } => {
-            let answered = call.once(|step| step.answer_request(caller, step.core().find(&name)?.id, id, choice))?;
+        Request::Answer { name, id, choice, reason } => {
+            let reason = reason.as_deref();
+            let answered =
+                call.once(|step| step.answer_request(caller, step.core().find(&name)?.id, id, choice, reason))?;
+            call.reply(answered).await
+        }
+        Request::Choose { name, id, choices } => {
+            let answered = call.once(|step| step.answer_question(caller, step.core().find(&name)?.id, id, &choices))?;
             call.reply(answered).await
         }
         Request::Withdraw { name, message } => {

@@ -7,7 +7,7 @@ use super::Connection;
 use crate::error::{Code, Error, Result};
 use crate::hub::Hub;
 use crate::session::{Session, Step};
-use crate::wire::{Access, Details, SessionId, SessionView, State, Transport};
+use crate::wire::{Access, Details, RuleChange, SessionId, SessionView, State, Transport};
 
 /// Applies a change to each named session once, however often it is named.
 fn for_each_session<T>(
@@ -51,13 +51,18 @@ pub async fn reset(call: &mut Connection, name: &str) -> Result<()> {
     call.reply(view).await
 }
 
-pub async fn set(call: &mut Connection, name: &str, settings: &BTreeMap<String, String>) -> Result<()> {
+pub async fn set(
+    call: &mut Connection,
+    name: &str,
+    settings: &BTreeMap<String, String>,
+    rules: &RuleChange,
+) -> Result<()> {
     let id = call.hub.find(name)?;
     if !call.is_repeat()? {
         // If a start that is under way fails, that is not this request's failure.
         let _ = settled(&call.hub, id).await;
     }
-    call.once(|step| step.set(call.caller, id, settings))?;
+    call.once(|step| step.set(call.caller, id, settings, rules))?;
     let view = settled(&call.hub, id).await?;
     call.reply(view).await
 }

@@ -4,7 +4,6 @@
 //! an agent settings is absent, since even the base's version could run one of the change's scripts. A
 //! `.gitattributes` above the base's instructions is the base's too, since it can make git convert them on checkout.
 
-mod names;
 mod referenced;
 
 use std::collections::BTreeSet;
@@ -17,7 +16,7 @@ use crate::error::Result;
 use crate::git::Change;
 use crate::git::tree::{self, Tree, TreeEntry};
 use crate::harness::AgentFiles;
-use names::{Names, fold_case};
+use crate::path_names::{Names, fold_case};
 use referenced::Referenced;
 
 #[derive(Serialize)]

@@ -5,9 +5,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::names::{Names, fold_case};
 use crate::error::Result;
 use crate::git::tree::Tree;
+use crate::path_names::{Names, fold_case};
 use crate::review::references::{Reference, references};
 
 /// The system gives up on a path after this many symbolic links.

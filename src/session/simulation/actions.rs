@@ -6,14 +6,17 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::agent::{Move, Temper, Words, failure};
+use super::agent::{Move, PUSH, Temper, Words, failure};
 use super::driver::Driver;
 use super::world::World;
 use crate::error::Result;
 use crate::session::protocol::{Ending, SteerOutcome};
 use crate::session::state::Agent;
 use crate::session::{Awaited, Caller, Ledger, Place};
-use crate::wire::{Choice, Class, Manner, MessageId, NewSession, Policy, SendMessage, SessionId, Workplace};
+use crate::wire::{
+    AskTimeout, Choice, Class, Manner, MessageId, NewSession, Policy, RuleChange, Rules, SendMessage, SessionId,
+    Workplace,
+};
 
 const MAX_SESSIONS: usize = 6;
 
@@ -54,6 +57,11 @@ enum Deed {
     },
     HangUp,
     Answer(Choice),
+    DenyWithReason,
+    Choose,
+    /// Adds the deny rule, or removes it.
+    Forbid(bool),
+    AskTimeout(u64),
     /// Marks it as a review box, for so many seconds or for good.
     Tag(Option<u64>),
     Untag,
@@ -97,9 +105,10 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         4 => words().prop_map(|words| vec![Move::Say(words), Move::End(Ending::Finished)]),
         2 => select(endings).prop_map(|ending| vec![Move::End(ending)]),
         2 => select(outcomes).prop_map(|outcome| vec![Move::AnswerSteer(outcome)]),
-        2 => select(&["read", "edit", "execute", "execute"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
+        3 => select(&["read", "edit", "execute", "execute", PUSH, "question"][..]).prop_map(|kind| vec![Move::Ask(kind)]),
+        1 => Just(vec![Move::Ask(PUSH), Move::End(Ending::Cancelled)]),
         1 => Just(vec![Move::Ask("execute"), Move::Refuse]),
-        1 => select(vec![Move::Replay, Move::Doubt, Move::FailToResume]).prop_map(|step| vec![step]),
+        1 => select(vec![Move::Replay, Move::Doubt, Move::FailToResume, Move::Drift]).prop_map(|step| vec![step]),
         2 => (any::<bool>(), words()).prop_map(|(is_told, words)| vec![Move::Wake(is_told), Move::Say(words)]),
         2 => select(vec![Move::SettleEarlier, Move::EndWake]).prop_map(|step| vec![step]),
         3 => select(rare).prop_map(|step| vec![step]),
@@ -134,6 +143,8 @@ fn deed() -> impl Strategy<Value = Deed> {
         Deed::HangUp,
         Deed::Answer(Choice::Allow),
         Deed::Answer(Choice::Deny),
+        Deed::DenyWithReason,
+        Deed::Choose,
         Deed::Harvest { any: true },
         Deed::Harvest { any: false },
     ];
@@ -143,7 +154,9 @@ fn deed() -> impl Strategy<Value = Deed> {
         30 => (select(manners), weighted(0.3), select(classes), weighted(0.3), weighted(0.05))
             .prop_map(|(manner, task, class, wait, long)| Deed::Send { manner, task, class, wait, long }),
         32 => (moves(), weighted(0.8)).prop_map(|(moves, heard)| Deed::Play { moves, heard }),
-        16 => select(controls),
+        18 => select(controls),
+        3 => weighted(0.8).prop_map(Deed::Forbid),
+        1 => select(&[0, 2, 60][..]).prop_map(Deed::AskTimeout),
         7 => select(&[1, 2, 3, 11, 61, 301, 601][..]).prop_map(Deed::Pass),
         2 => (weighted(0.3), weighted(0.7), weighted(0.2), policy())
             .prop_map(|(review, task, single_use, policy)| Deed::New { review, task, single_use, policy }),
@@ -195,6 +208,7 @@ impl World {
     }
 
     fn apply(&mut self, caller: Caller, id: SessionId, next: SessionId, deed: Deed) -> Result<()> {
+        let first_request = self.session(id).requests().next().map(|request| request.id);
         match deed {
             Deed::New { .. } if self.core.sessions.len() >= MAX_SESSIONS => {}
             Deed::New { review, task, single_use, policy } => {
@@ -235,8 +249,25 @@ impl World {
             }
             Deed::HangUp => self.hang_up(|wait| wait.waiter == caller),
             Deed::Answer(choice) => {
-                let first = self.session(id).requests().next().map(|request| request.id);
-                self.change(|step| step.answer_request(caller, id, first, choice))?;
+                self.change(|step| step.answer_request(caller, id, first_request, choice, None))?;
+            }
+            Deed::DenyWithReason => {
+                self.change(|step| step.answer_request(caller, id, first_request, Choice::Deny, Some("not now")))?;
+            }
+            Deed::Choose => {
+                self.change(|step| step.answer_question(caller, id, first_request, &["1".into()]))?;
+            }
+            Deed::Forbid(is_added) => {
+                let deny = if is_added { vec![PUSH.parse().unwrap()] } else { Vec::new() };
+                let change =
+                    RuleChange { clears_deny: true, add: Rules { allow: Vec::new(), deny }, ..RuleChange::default() };
+                self.change(|step| step.set(caller, id, &BTreeMap::new(), &change))?;
+            }
+            Deed::AskTimeout(seconds) => {
+                let ask_timeout = Some(AskTimeout::After(Duration::from_secs(seconds)));
+                self.change(|step| {
+                    step.set(caller, id, &BTreeMap::new(), &RuleChange { ask_timeout, ..RuleChange::default() })
+                })?;
             }
             Deed::Tag(ttl) => {
                 let tags = BTreeMap::from([("review.pr".into(), "1".into())]);

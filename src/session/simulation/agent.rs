@@ -6,7 +6,10 @@ use std::collections::VecDeque;
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::session::protocol::{Ask, Ending, Order, Piece, Report, SteerOutcome};
-use crate::wire::{Action, Entry, MessageId, SessionId, ToolKind};
+use crate::wire::{Action, Entry, MessageId, Question, SessionId, ToolKind};
+
+/// The command that the simulation's deny rule is for.
+pub const PUSH: &str = "git push";
 
 /// How every agent of a session behaves when it is left to [`Move::Proceed`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -61,7 +64,10 @@ pub enum Move {
     /// Writes a sentinel with the nonce of its last turn that had one and is over.
     SettleEarlier,
     FailToResume,
+    /// Asks for an action of this kind, or to run [`PUSH`].
     Ask(&'static str),
+    /// Changes its mode by itself.
+    Drift,
     Dialog,
     Withdraw,
     AnswerSteer(SteerOutcome),
@@ -173,6 +179,7 @@ impl Agent {
                 self.spool.push(Report::ResumeFailed);
             }
             Move::Ask(kind) => self.ask(kind, true),
+            Move::Drift => self.spool.push(Report::Drifted { ended: Vec::new() }),
             Move::Dialog => self.ask("other", false),
             Move::Withdraw => self.spool.extend(self.requests.pop().map(|request| Report::Withdrawn { request })),
             Move::AnswerSteer(outcome) => {
@@ -229,7 +236,17 @@ impl Agent {
         self.asked += 1;
         let request = self.asked.to_string();
         self.requests.push(request.clone());
-        let action = Action { kind: ToolKind::from_word(kind), ..Action::default() };
+        let action = match kind {
+            "edit" => Action { kind: ToolKind::Edit, paths: vec!["notes".into()], ..Action::default() },
+            PUSH => {
+                Action { kind: ToolKind::Execute, command: Some(PUSH.into()), title: PUSH.into(), ..Action::default() }
+            }
+            "question" => {
+                let questions = vec![Question { options: vec!["this".into()], ..Question::default() }];
+                Action { kind: ToolKind::Question, questions, ..Action::default() }
+            }
+            _ => Action { kind: ToolKind::from_word(kind), ..Action::default() },
+        };
         self.spool.push(Report::Asked(Ask { request, action, options: Vec::new(), answerable }));
     }
 }

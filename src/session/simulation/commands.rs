@@ -8,7 +8,7 @@ use super::witness::tags;
 use super::world::World;
 use crate::error::Result;
 use crate::session::{Awaited, Blueprint, Caller, HarnessSettings, Ledger, Place, Spec, Step};
-use crate::wire::{Env, MessageId, NewSession, Policy, SendMessage, SessionId, Status, Transport};
+use crate::wire::{Env, MessageId, NewSession, Policy, RuleChange, SendMessage, SessionId, Status, Transport};
 
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -19,14 +19,15 @@ impl World {
             harness: if new.is_review_box { "model-review-box" } else { "model" }.into(),
             argv: Vec::new(),
             transport: Transport::Acp,
-            cwd: Default::default(),
+            cwd: "/project".into(),
             worktree: None,
             single_use: new.is_single_use(),
+            project: None,
         };
         let start_timeout = Duration::from_secs(60);
         let harness =
             HarnessSettings { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..HarnessSettings::default() };
-        let blueprint = Blueprint { spec, harness, default_policy: Policy::Ask };
+        let blueprint = Blueprint { spec, harness, rules: Default::default(), default_policy: Policy::Ask };
         let id = self.change(|step| step.create(caller, &new, blueprint, Rc::default()))?;
         self.witness.given_policy(id, self.session(id).settings.policy);
         Ok(id)
@@ -36,7 +37,7 @@ impl World {
     pub fn set_policy(&mut self, caller: Caller, id: SessionId, policy: Policy) -> Result<()> {
         let is_stopped = self.session(id).run().is_none();
         let changes = BTreeMap::from([("policy".into(), policy.to_string())]);
-        self.change(|step| step.set(caller, id, &changes))?;
+        self.change(|step| step.set(caller, id, &changes, &RuleChange::default()))?;
         if is_stopped {
             self.witness.given_policy(id, policy);
         }

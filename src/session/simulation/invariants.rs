@@ -4,16 +4,15 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::agent::Words;
+use super::agent::{PUSH, Words};
 use super::ledger::Memory;
 use super::witness::{Witness, tags};
 use super::world::{LIMITS, World};
-use crate::policy;
 use crate::session::message::{Counts, Kind};
 use crate::session::run::Phase;
 use crate::session::state::Agent;
 use crate::session::{Core, Ledger, Message, Place, Session};
-use crate::wire::{Action, Class, Decision, Entry, EventKind, Status, ToolKind, TurnResult, Verdict};
+use crate::wire::{Class, Decision, Entry, EventKind, Policy, Status, TurnResult, Verdict};
 
 /// All of the core that a step which fails must leave as it was.
 pub fn snapshot(core: &Core) -> impl PartialEq + use<> {
@@ -28,6 +27,7 @@ pub fn check(world: &mut World) {
         let own: Vec<_> = messages.iter().map(|message| &**message).filter(|own| own.session == session.id).collect();
         it_is_stored(world, session);
         a_refused_policy_is_not_kept(world, session);
+        deny_rules_are_kept(world, session);
         counts_match_the_ledger(session, &own);
         each_message_in_flight_is_held_by_the_run(session, &own);
         waiting_work_is_started(world, session, &own);
@@ -74,17 +74,36 @@ pub fn no_request_is_allowed_beyond_the_policy(core: &Core, ledger: &Memory, wit
         if request.decision != Decision::Allowed {
             continue;
         }
+        assert_ne!(request.tool_kind, "question", "a question was allowed, and not answered");
+        assert!(
+            request.title != PUSH || !core.has_deny_rules(*asker),
+            "{} was allowed against a deny rule",
+            request.id
+        );
         let granter = match request.by.as_deref().unwrap() {
             "person" => continue,
             "policy" => *asker,
             name => core.find(name).unwrap().id,
         };
         let Some(policies) = witness.policies.get(&granter) else { continue };
-        let action = Action { kind: ToolKind::from_word(&request.tool_kind), ..Action::default() };
+        let needed = match &*request.tool_kind {
+            "read" => Policy::ReadOnly,
+            "edit" => Policy::Edits,
+            _ => Policy::All,
+        };
         let in_force = policies.in_force();
-        assert!(policy::narrowest_allowing(&action) <= in_force, "{} was allowed under `{in_force}`", request.id);
+        assert!(needed <= in_force, "{} was allowed under `{in_force}`", request.id);
     }
     witness.records_checked = log.len();
+}
+
+fn deny_rules_are_kept(world: &World, session: &Session) {
+    if !world.core.has_deny_rules(session.id) {
+        return;
+    }
+    assert!(session.requests().all(|open| open.action.title != PUSH), "a request that a rule denies is left open");
+    let is_settled = session.run().is_some() && !session.is_changing();
+    assert!(!is_settled || session.settings.must_ask, "an agent with deny rules may be in a mode that does not ask");
 }
 
 fn counts_match_the_ledger(session: &Session, own: &[&Message]) {

@@ -3,12 +3,13 @@
 
 use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
-use crate::session::{Counter, Ledger, Message, Place, Session};
+use crate::session::{Counter, Files, Ledger, Message, Place, Session};
 use crate::time::Time;
 use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Verdict};
 
@@ -84,6 +85,17 @@ fn row(id: u64) -> usize {
     (id as usize).wrapping_sub(1)
 }
 
+/// A file system with no links and no files.
+impl Files for Memory {
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.into())
+    }
+
+    fn is_present(&self, _: &Path) -> bool {
+        false
+    }
+}
+
 impl Ledger for Memory {
     fn next_id(&self, counter: Counter) -> Result<u64> {
         let last = &mut self.write()?.counters[counter as usize];
@@ -92,7 +104,16 @@ impl Ledger for Memory {
     }
 
     fn save_session(&self, session: &Session) -> Result<()> {
-        self.write()?.sessions.insert(session.id, Rc::new(session.clone()));
+        let sessions = &mut self.write()?.sessions;
+        let rules = sessions.get(&session.id).map(|stored| stored.rules.clone()).unwrap_or_default();
+        sessions.insert(session.id, Rc::new(Session { rules, ..session.clone() }));
+        Ok(())
+    }
+
+    fn save_rules(&self, session: &Session) -> Result<()> {
+        if let Some(stored) = self.write()?.sessions.get_mut(&session.id) {
+            Rc::make_mut(stored).rules = session.rules.clone();
+        }
         Ok(())
     }
 

@@ -50,7 +50,10 @@ impl Outside<'_> {
             let mut answers = Vec::new();
             for effect in effects {
                 match effect {
-                    Effect::Launch { session, run, .. } => answers.extend(self.launch(session, run)),
+                    Effect::Launch { session, run, .. } => {
+                        step.launched(session, step.core().session(session)?.harness.clone(), Default::default())?;
+                        answers.extend(self.launch(session, run));
+                    }
                     Effect::Order { run, order } => answers.extend(self.order(step, run, order)),
                     later => after_commit.push(later),
                 }

@@ -13,12 +13,20 @@ use super::outside::{Heard, Outside};
 use super::witness::Witness;
 use crate::error::Result;
 use crate::harvest::Stated;
+use crate::path_names::Names;
 use crate::session::protocol::Report;
 use crate::session::{Awaited, Caller, Core, Effect, Ledger, Limits, Place, Session, Step, Wait, WaitId};
 use crate::time::Time;
 use crate::wire::{MessageId, RunId, Seq, SessionId, Status, Verdict};
 
-pub const LIMITS: Limits = Limits { wake_delay: Duration::from_secs(2), wake_limit: 3, max_depth: 4, max_children: 64 };
+pub const LIMITS: Limits = Limits {
+    wake_delay: Duration::from_secs(2),
+    wake_limit: 3,
+    max_depth: 4,
+    max_children: 64,
+    own_paths: Vec::new(),
+    settings_files: Names::NONE,
+};
 
 /// More rounds than this with the clock standing still are a spin.
 pub const MAX_ROUNDS: usize = 1000;
@@ -251,8 +259,12 @@ impl World {
     }
 
     fn replace_hub(&mut self) {
-        let through_json = |session: &Rc<Session>| serde_json::from_str(&serde_json::to_string(session).unwrap());
-        let sessions = self.ledger.tables.borrow().sessions.values().map(|row| through_json(row).unwrap()).collect();
+        let through_json = |session: &Rc<Session>| {
+            let json = serde_json::to_string(&(session, &session.rules)).unwrap();
+            let (session, rules) = serde_json::from_str(&json).unwrap();
+            Rc::new(Session { rules, ..session })
+        };
+        let sessions = self.ledger.tables.borrow().sessions.values().map(through_json).collect();
         (self.now, self.fault) = (self.now + Duration::from_millis(1), None);
         self.core = Core::restore(sessions, LIMITS, self.serial(), self.now);
     }

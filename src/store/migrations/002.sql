@@ -1,6 +1,9 @@
 -- An operation that is under way, by the key of the request that began it. Its outcome becomes a receipt.
 CREATE TABLE operations (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+-- Apart from `sessions`, so that a step of a session never rewrites its rules. Most sessions have no row.
+CREATE TABLE rules (session INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
 -- `oldest_writer` is the oldest version that may open this database. A release raises it when it stores a field that an
 -- older one would drop.
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID, STRICT;

@@ -9,9 +9,13 @@ pub fn fold_case(path: &Path) -> PathBuf {
 }
 
 /// Names of files and folders, such as `.github/instructions`. They match at any depth, unless they start with `/`.
+#[derive(Clone, Debug)]
 pub struct Names(Vec<PathBuf>);
 
 impl Names {
+    #[cfg(test)]
+    pub const NONE: Self = Self(Vec::new());
+
     pub fn new(names: &BTreeSet<String>) -> Self {
         Self(names.iter().map(|name| fold_case(Path::new(name))).filter(|name| name.file_name().is_some()).collect())
     }

@@ -1,0 +1,167 @@
+//! A repository's `.lanemux.toml`. It can run commands, so all but its deny rules wait until the person has trusted it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use toml::{Spanned, Table, Value};
+
+use super::config::{deserialize, mistake, read_source};
+use super::{Config, Profile, harness_tables, overlay};
+use crate::error::{Code, Context, Error, Result};
+use crate::home::Home;
+use crate::wire::Rule;
+
+pub const PROJECT_FILE: &str = ".lanemux.toml";
+
+/// The keys that the file may have.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectSettings {
+    default_harness: Option<Spanned<String>>,
+    rules: ProjectRules,
+    harness: BTreeMap<Spanned<String>, Profile>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectRules {
+    allow: Option<Vec<Rule>>,
+    deny: Vec<Rule>,
+}
+
+/// The top of one of the person's checkouts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Project(pub PathBuf);
+
+impl Project {
+    /// The checkout around a directory. An agent writes the files of its worktree or snapshot, so for one of those this
+    /// is the repository's main checkout.
+    pub fn around(directory: &Path) -> Option<Self> {
+        let directory = directory.canonicalize().ok()?;
+        if let Some(worktree) = directory.ancestors().find(|above| Home::is_worktree_of_any(above)) {
+            return main_checkout(worktree).map(Self);
+        }
+        directory.ancestors().find(|above| above.join(".git").exists()).map(|top| Self(top.into()))
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.0.join(PROJECT_FILE)
+    }
+
+    /// Where the content that the person trusted is kept.
+    fn trusted_copy(&self, home: &Home) -> PathBuf {
+        let digest = Sha256::digest(self.0.as_os_str().as_bytes());
+        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        home.trusted().join(name + ".toml")
+    }
+
+    /// Checks the file, remembers its content, and gives that.
+    pub fn trust(&self, home: &Home) -> Result<String> {
+        let file = self.file();
+        let Some(source) = read_source(&file)? else {
+            return Err(Error::usage(format!("there is no {}", file.display())));
+        };
+        Config::load(&home.config)?.add_trusted(&source, &file)?;
+        home.create()?;
+        let keep = || {
+            fs::create_dir_all(home.trusted())?;
+            let mut draft = tempfile::NamedTempFile::new_in(home.trusted())?;
+            draft.write_all(source.as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(self.trusted_copy(home))?;
+            std::io::Result::Ok(())
+        };
+        keep().context(format_args!("remember {}", file.display()))?;
+        Ok(source)
+    }
+
+    /// Says whether it was trusted.
+    pub fn distrust(&self, home: &Home) -> Result<bool> {
+        let copy = self.trusted_copy(home);
+        if !copy.exists() {
+            return Ok(false);
+        }
+        fs::remove_file(&copy).context(format_args!("remove {}", copy.display()))?;
+        Ok(true)
+    }
+}
+
+/// A linked worktree's `.git` is a file that names `REPOSITORY/.git/worktrees/NAME`.
+fn main_checkout(worktree: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(worktree.join(".git")).ok()?;
+    let record = worktree.join(link.strip_prefix("gitdir: ")?.trim_end()).canonicalize().ok()?;
+    let repository = record.parent()?.parent()?;
+    if repository.ends_with(".git") { repository.parent().map(Path::to_owned) } else { None }
+}
+
+impl Config {
+    /// `config.toml`, with the project's settings over it.
+    pub fn for_project(home: &Home, project: Option<&Project>) -> Result<Self> {
+        let mut config = Self::load(&home.config)?;
+        if let Some(project) = project {
+            config.add_project(home, project)?;
+        }
+        Ok(config)
+    }
+
+    pub fn add_project(&mut self, home: &Home, project: &Project) -> Result<()> {
+        let file = project.file();
+        let present = read_source(&file)?;
+        let trusted = read_source(&project.trusted_copy(home))?;
+        if let Some(source) = &trusted {
+            self.add_trusted(source, &file)?;
+        }
+        if present == trusted {
+            return Ok(());
+        }
+        let shown = file.display();
+        let Some(source) = present else {
+            self.warning = Some(format!(
+                "warning: {shown} is gone, and what was trusted stays in force; `lanemux trust --revoke` ends that"
+            ));
+            return Ok(());
+        };
+        let settings: ProjectSettings = deserialize(&source, &file)?;
+        let needs_trust =
+            settings.default_harness.is_some() || settings.rules.allow.is_some() || !settings.harness.is_empty();
+        self.rules.deny.extend(settings.rules.deny);
+        if trusted.is_some() {
+            self.warning = Some(format!(
+                "warning: {shown} has changed, and what was trusted stays in force; read it, then run `lanemux trust`"
+            ));
+        } else if needs_trust {
+            self.warning = Some(format!(
+                "warning: {shown} is not trusted, so only its deny rules apply; read it, then run `lanemux trust`"
+            ));
+        }
+        Ok(())
+    }
+
+    fn add_trusted(&mut self, source: &str, file: &Path) -> Result<()> {
+        let settings: ProjectSettings = deserialize(source, file)?;
+        self.rules.deny.extend(settings.rules.deny);
+        if let Some(allow) = settings.rules.allow {
+            self.rules.allow = allow;
+        }
+        let tables = harness_tables(source).map_err(|error| Error::new(Code::ConfigInvalid, error.message()))?;
+        for (name, table) in tables {
+            if let Value::Table(own) = self.tables.entry(name).or_insert_with(|| Table::new().into())
+                && let Value::Table(table) = table
+            {
+                overlay(own, &table);
+            }
+        }
+        for name in settings.harness.keys().chain(&settings.default_harness) {
+            self.resolve(name.get_ref()).map_err(|error| mistake(file, source, name.span().start, &error.message))?;
+        }
+        if settings.default_harness.is_some() {
+            self.default_harness = settings.default_harness;
+        }
+        Ok(())
+    }
+}
