@@ -1,15 +1,13 @@
 //! Applying settings to a session. They go one at a time, since the choice of a model can change what else is offered.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::modes::PLAN;
 use super::setup::{Opening, during};
 use super::{Connection, Purpose};
 use crate::error::{Error, Result};
 use crate::session::protocol::{Exchange, Offer, Report, Settings};
-use crate::wire::Policy;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Applying {
@@ -23,52 +21,35 @@ pub struct Applying {
     /// The agent has refused a setting, and `left` now puts the others back.
     #[serde(default)]
     refusal: Option<Error>,
+    /// What is being applied.
+    #[serde(default)]
+    settings: Option<Settings>,
 }
 
 impl Connection {
     pub(super) fn begin_applying(&mut self, settings: Settings, opening: Option<Opening>, out: &mut Exchange) {
-        let mut wanted = settings.options;
-        if !wanted.contains_key("mode") {
-            match self.mode_for(settings.policy) {
-                Ok(Some(mode)) => {
-                    wanted.insert("mode".into(), mode);
-                }
-                Ok(None) => {}
-                Err(error) => return out.report(Report::Refused(error)),
-            }
+        let mut wanted = settings.options.clone();
+        match self.mode_for(&settings, out) {
+            Ok(mode) => wanted.extend(mode.map(|mode| ("mode".into(), mode))),
+            Err(error) => return out.report(Report::Refused(error)),
         }
         // The model goes first. The mode goes last, so that a wider one is never in force for a change that then fails.
         let mut left: Vec<_> = wanted.into_iter().collect();
         left.sort_by_key(|(key, _)| (key != "mode", key == "model"));
-        self.apply_next(Applying { left, opening, undo: Vec::new(), refusal: None }, out);
-    }
-
-    /// The harness's own mode for the policy, else a built-in's that the agent has, else the one that it opened in.
-    fn mode_for(&self, policy: Policy) -> Result<Option<String>> {
-        let Some(offer) = self.offers.iter().find(|offer| offer.key == "mode") else { return Ok(None) };
-        let is_offered = |mode: &&String| offer.choices.contains(mode);
-        let mode_in = |modes: &BTreeMap<Policy, String>| modes.get(&policy).filter(is_offered).cloned();
-        let known = &self.setup.known_modes;
-        let wholly_offered = known.iter().find(|modes| modes.values().all(|mode| is_offered(&mode)));
-        let found = mode_in(&self.setup.modes).or(wholly_offered.and_then(mode_in)).or(known.iter().find_map(mode_in));
-        if found.is_some() {
-            return Ok(found);
-        }
-        // An agent that is left in the mode that it starts in may never ask, so a harness's own mode must exist.
-        if let Some(mode) = self.setup.modes.get(&policy) {
-            let hint = "pick one with --mode, or set `modes` for the harness in config.toml";
-            Offer::find(&self.offers, "mode", mode).map_err(|error| error.hint(hint))?;
-        }
-        Ok(offer.opened_with.clone().filter(|mode| *mode != offer.current))
+        self.apply_next(Applying { left, opening, undo: Vec::new(), refusal: None, settings: Some(settings) }, out);
     }
 
     fn apply_next(&mut self, mut applying: Applying, out: &mut Exchange) {
-        // Some agents forget their settings on a resume, whatever they say of them.
-        let trusts_current = applying.opening.is_none_or(|opening| opening == Opening::New);
         while let Some((key, value)) = applying.left.last() {
             let offer = match Offer::find(&self.offers, key, value) {
                 Ok(offer) => offer,
                 Err(error) => return self.give_up(applying, error, out),
+            };
+            let trusts_current = match applying.opening {
+                // Some agents forget their settings on a resume, whatever they say of them.
+                Some(opening) => opening == Opening::New,
+                // An agent may have changed its mode without saying so.
+                None => key != "mode",
             };
             if trusts_current && offer.current == *value {
                 applying.left.pop();
@@ -83,6 +64,13 @@ impl Connection {
             return self.await_step(method, params, Purpose::Apply(applying), out);
         }
 
+        if let Some(settings) = applying.settings
+            && applying.refusal.is_none()
+        {
+            self.takes_questions = self.setup.takes_questions(settings.policy);
+            let planning = settings.options.into_iter().filter(|(_, value)| value == PLAN);
+            self.watch_mode(planning.map(|(key, _)| key).collect());
+        }
         out.report(Report::Offers(self.offers.clone()));
         match (applying.refusal, applying.opening, self.session.clone()) {
             (Some(refusal), ..) => out.report(Report::Refused(refusal)),

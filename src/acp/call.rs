@@ -3,24 +3,23 @@
 //! Agents fill in different fields at different moments, and some with the wrong type. Each field is therefore read
 //! on its own from plain JSON: a typed parse would lose a whole update to one odd value.
 
-mod content;
+mod action;
+pub mod content;
 mod identity;
+mod input;
 #[cfg(test)]
-mod tests;
-
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+pub mod tests;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::shell_output::{CallUpdate, STREAM_BYTES, ShellOutput};
-use crate::text::{self, clip};
-use crate::wire::{Action, CallStatus, Entry, Shell, Tool, ToolKind};
+use crate::text::clip;
+use crate::wire::{CallStatus, Entry, Shell, Tool};
 use identity::Identity;
+use input::{Input, command_in};
 
 const TITLE_BYTES: usize = 4 * 1024;
-const MAX_PATHS: usize = 256;
 const TEXT_BYTES: usize = 64 * 1024;
 
 /// Anything else that an agent calls a kind is `other`.
@@ -34,15 +33,14 @@ pub struct ToolCall {
     identity: Identity,
     kind: Option<String>,
     title: String,
-    /// From the call's arguments. Some agents give it only as the title.
-    command: Option<String>,
+    #[serde(flatten)]
+    input: Input,
     /// A command that only reads may come as a `read` or `search`, but it still has a terminal.
     has_terminal: bool,
     status: CallStatus,
     output: ShellOutput,
     text: String,
     diff: Option<String>,
-    paths: BTreeSet<PathBuf>,
 }
 
 impl ToolCall {
@@ -52,11 +50,12 @@ impl ToolCall {
         let end = end_status(update);
         let mut blocks = content::texts(&update["content"]);
 
+        let shows_arguments = end.is_none() && self.take_shown_arguments(update, &blocks);
         if self.is_shell() || self.kind.is_none() {
-            if end.is_none() && (self.take_arguments(&blocks) || precedes_the_run(update, &blocks)) {
+            if end.is_none() && (shows_arguments || precedes_the_run(update, &blocks)) {
                 blocks.clear();
             }
-            let command = self.command.as_deref().unwrap_or(&self.title);
+            let command = self.input.command.as_deref().unwrap_or(&self.title);
             self.output.update(&CallUpdate {
                 command,
                 meta: &update["_meta"],
@@ -116,15 +115,14 @@ impl ToolCall {
         })
     }
 
-    pub fn action(&self) -> Action {
-        Action {
-            kind: ToolKind::from_word(self.kind()),
-            title: self.title(),
-            tool: self.identity.full_name(),
-            command: if self.is_shell() { self.command.clone() } else { None },
-            paths: self.paths.iter().cloned().collect(),
-            ..Action::default()
-        }
+    /// Gives the person these words to read in place of the call's arguments.
+    pub fn show(&mut self, words: &str) {
+        self.input.shown = clip(words, TEXT_BYTES).into();
+    }
+
+    /// Notes that the call acts on more than it is known to.
+    pub fn mark_partial(&mut self) {
+        self.input.is_partial = true;
     }
 
     /// The ACP tool kind that a policy judges.
@@ -134,7 +132,7 @@ impl ToolCall {
 
     /// What a person is asked to approve. A shell call's own title may be a summary, or cut short.
     pub fn title(&self) -> String {
-        match &self.command {
+        match &self.input.command {
             Some(command) if self.is_shell() => command.clone(),
             // A title that is only the call's arguments does not say what they are for.
             _ if self.title.is_empty() || (self.title.starts_with('{') && !self.is_shell()) => {
@@ -150,44 +148,57 @@ impl ToolCall {
     }
 
     fn is_shell(&self) -> bool {
-        let runs_a_command = self.kind() == "execute" || (self.has_terminal && self.command.is_some());
+        let runs_a_command = self.kind() == "execute" || (self.has_terminal && self.input.command.is_some());
         runs_a_command && !self.identity.is_no_command()
     }
 
     /// Takes the fields that say what the call is: its tool, kind, command, paths and title.
     fn describe(&mut self, update: &Value) {
         self.identity.update(update);
-        if let Some(kind) = update["kind"].as_str() {
+        // Some agents ask to leave their directory before they ask about the edit that would, and name its file.
+        let precedes_the_edit = self.kind() == "edit" && update["rawInput"]["parentDir"].is_string();
+        if let Some(kind) = update["kind"].as_str()
+            && !(precedes_the_edit && update["rawInput"]["filepath"].is_string())
+        {
             let kind = if KINDS.contains(&kind) { kind } else { "other" };
             self.kind = Some(kind.to_owned());
         }
-        let input = &update["rawInput"];
-        if let Some(command) = command_in(input) {
-            self.command = Some(command);
-        }
+        self.take_arguments(&update["rawInput"]);
         for path in content::paths(update) {
-            if self.paths.len() < MAX_PATHS {
-                self.paths.insert(text::head(path, TITLE_BYTES).into());
-            }
+            self.input.add_path(path);
         }
         self.has_terminal |= update["_meta"]["terminal_info"].is_object();
         if let Some(title) = update["title"].as_str().filter(|title| !title.is_empty()) {
-            let may_be_the_command = self.command.is_none() && self.is_shell();
+            let may_be_the_command = self.input.command.is_none() && self.is_shell();
             self.title = clip(title, if may_be_the_command { STREAM_BYTES } else { TITLE_BYTES }).into();
         }
     }
 
-    /// Returns whether the content is the call's arguments, and takes the command from them if it is not yet known.
-    /// The arguments are all that some agents show before they ask permission.
-    fn take_arguments(&mut self, blocks: &[&str]) -> bool {
-        let [text] = blocks else { return false };
-        let stated = serde_json::from_str(text).ok().and_then(|arguments| command_in(&arguments));
-        if self.command.is_some() {
-            return stated == self.command;
+    fn take_arguments(&mut self, arguments: &Value) {
+        self.input.take_arguments(arguments);
+        // For a patch in its own syntax, an agent may name only the first file that it deletes or moves.
+        if matches!(self.kind(), "delete" | "move" | "edit") && arguments["input"].is_string() {
+            self.mark_partial();
         }
-        let is_titled_by_tool = !self.title.contains(' ') && text.starts_with('{');
-        if is_titled_by_tool {
-            self.command = stated;
+        if !self.is_shell() {
+            self.input.show_arguments(arguments);
+        }
+    }
+
+    /// Returns whether the content is the call's arguments, and takes them if they are not yet known. They are all that
+    /// some agents show before they ask permission.
+    fn take_shown_arguments(&mut self, update: &Value, blocks: &[&str]) -> bool {
+        let [text] = blocks else { return false };
+        if !text.starts_with('{') {
+            return false;
+        }
+        let arguments = serde_json::from_str(text).unwrap_or_default();
+        if let Some(known) = &self.input.command {
+            return command_in(&arguments).is_some_and(|stated| clip(&stated, STREAM_BYTES) == *known);
+        }
+        let is_titled_by_tool = !self.title.contains(' ');
+        if is_titled_by_tool && update["rawInput"].is_null() {
+            self.take_arguments(&arguments);
         }
         is_titled_by_tool
     }
@@ -224,16 +235,4 @@ fn precedes_the_run(update: &Value, blocks: &[&str]) -> bool {
     let names_the_directory = update["sessionUpdate"] == "tool_call"
         && matches!(blocks, [note] if note.starts_with("[current working directory ") || note.starts_with("[in "));
     update["status"] == "pending" || is_permission_request || names_the_directory
-}
-
-fn command_in(arguments: &Value) -> Option<String> {
-    let command = match arguments.get("command").or(arguments.get("cmd"))? {
-        Value::String(line) => line.clone(),
-        Value::Array(words) => {
-            let words: Option<Vec<_>> = words.iter().map(|word| word.as_str().map(str::to_owned)).collect();
-            text::command_line(&words?)
-        }
-        _ => return None,
-    };
-    if command.is_empty() { None } else { Some(clip(&command, STREAM_BYTES).into()) }
 }

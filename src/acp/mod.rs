@@ -5,12 +5,15 @@
 
 mod apply;
 mod call;
+mod drift;
 mod form;
 mod frame;
 mod late;
+mod modes;
 mod offers;
 mod permission;
 mod prompt;
+mod question;
 mod replay;
 mod resume;
 mod setup;
@@ -20,6 +23,7 @@ mod signs;
 mod tests;
 mod updates;
 mod usage;
+mod waiting;
 mod wake;
 mod words;
 
@@ -42,7 +46,7 @@ pub use updates::Tracked;
 const MAX_STRAY_LINES: u32 = 100;
 
 /// What is fixed for the life of one agent process.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Setup {
     pub cwd: PathBuf,
     pub mcp_server: McpServer,
@@ -62,9 +66,22 @@ pub struct Setup {
     pub signs: Vec<Sign>,
     #[serde(default)]
     pub counts_last_request_only: bool,
+    /// The agent may ask questions with forms under the policy `all` too.
+    #[serde(default)]
+    pub questions: bool,
+    /// The harness's modes that run commands unasked, apart from those that the built-ins name.
+    #[serde(default)]
+    pub unasked_modes: Vec<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+impl Setup {
+    /// Under `all` there may be nobody to answer, and a script would wait for ever.
+    fn takes_questions(&self, policy: Policy) -> bool {
+        self.questions || policy != Policy::All
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct McpServer {
     pub command: PathBuf,
     pub env: BTreeMap<String, String>,
@@ -84,7 +101,7 @@ pub struct Connection {
     awaited: BTreeMap<u64, Purpose>,
     prompt: Option<prompt::Flight>,
     /// The agent's permission requests, by their JSON-RPC id.
-    permissions: BTreeMap<String, permission::Waiting>,
+    permissions: BTreeMap<String, waiting::Waiting>,
     stream: updates::Stream,
     stray_lines: u32,
     /// How often the agent has failed to resume the context for a reason that may pass.
@@ -92,6 +109,11 @@ pub struct Connection {
     failed_resumes: u32,
     #[serde(default)]
     wake: wake::Wakefulness,
+    /// A form that is no approval is put to someone. Otherwise it is declined.
+    #[serde(default)]
+    takes_questions: bool,
+    #[serde(default)]
+    mode_watch: drift::ModeWatch,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -114,6 +136,8 @@ impl Connection {
     /// `offers` are those of the agent's last run, for a resume whose response names none.
     pub fn open(setup: Setup, settings: Settings, offers: Vec<Offer>, out: &mut Exchange) -> Self {
         let mut connection = Self {
+            takes_questions: setup.takes_questions(settings.policy),
+            mode_watch: Default::default(),
             setup,
             opening_settings: Some(settings),
             offers,
@@ -138,13 +162,14 @@ impl Connection {
             Order::Steer { message, content } => self.send_steer(message, &content, out),
             Order::Cancel => self.send_cancel(out),
             Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
+            Order::Reply { request, answers } => self.answer_question(&request, &answers, out),
             Order::Reset(settings) => {
                 self.opening_settings = Some(settings);
                 self.open_session(setup::Opening::New, out);
             }
             Order::ResumeAgain => self.open_session(setup::Opening::Resume, out),
             Order::Configure(settings) => self.begin_applying(settings, None, out),
-            Order::Kill | Order::Reply { .. } => {}
+            Order::Kill => {}
         }
     }
 
@@ -190,8 +215,8 @@ impl Connection {
             Frame::Request { id, method, params } if method == "session/request_permission" => {
                 self.asked(&id, &params, calls, out)?;
             }
-            Frame::Request { id, method, params } if method == "elicitation/create" && self.setup.approval_forms => {
-                self.shown_form(&id, &params, out);
+            Frame::Request { id, method, params } if method == "elicitation/create" => {
+                self.shown_form(&id, &params, calls, out)?;
             }
             Frame::Request { id, method, .. } => {
                 let error = json!({ "code": -32601, "message": format!("Method not found: {method}") });

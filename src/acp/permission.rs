@@ -2,26 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::call::ToolCall;
-use super::{Connection, ToolCallStore, form};
+use super::call::{ToolCall, content};
+use super::waiting::Waiting;
+use super::{Connection, ToolCallStore, question};
 use crate::error::Result;
-use crate::session::protocol::{Ask, Exchange, Piece, Report};
+use crate::harness::Meaning;
+use crate::session::protocol::Exchange;
 use crate::text;
-use crate::wire::{Choice, Entry};
+use crate::wire::{Action, Question, ToolKind};
 
+const METHOD: &str = "session/request_permission";
 const MAX_OPTIONS: usize = 32;
 const MAX_LABEL_BYTES: usize = 1024;
-
-/// How a request that waits is to be answered.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Waiting {
-    /// With one of these options' ids, by kind.
-    Options(BTreeMap<String, String>),
-    Form,
-}
+const MAX_TEXT_BYTES: usize = 60 << 10;
 
 impl Connection {
     pub(super) fn asked(
@@ -31,93 +26,81 @@ impl Connection {
         calls: &dyn ToolCallStore,
         out: &mut Exchange,
     ) -> Result<()> {
-        let offered = params["options"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let request = &params["toolCall"];
+        let marked = self.first_meaning(&[Meaning::Command, Meaning::PlanApproval], METHOD, params, "");
         // A request may lack the title or kind that its tool call has, or come before that call.
-        let mut ask = ask_about(id, self.track(&params["toolCall"], self.turn_of(params), calls, out)?);
+        let call = self.track(request, self.turn_of(params), calls, out)?;
+        if marked == Some(Meaning::Command) {
+            call.take_as_command(request);
+        }
+        let action = action_unless_own(call);
         self.flush_calls(calls, out)?;
         self.report_wake(out);
-        if let Some(ask) = &mut ask {
-            let labels = offered.iter().take(MAX_OPTIONS).filter_map(|option| option["name"].as_str());
-            ask.options = labels.map(|label| text::clip(label, MAX_LABEL_BYTES).into()).collect();
-        }
-        self.ask_or_allow(id, Waiting::Options(ids_by_kind(offered)), ask, out);
+
+        let offered = params["options"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let options = self.ids_by_kind(offered);
+        let Some(mut action) = action else {
+            self.allow_unasked(id, Waiting::Options(options), out);
+            return Ok(());
+        };
+        let mut labels: Vec<_> = offered.iter().take(MAX_OPTIONS).filter_map(label).collect();
+        let words = content::texts(&request["content"]).join("\n");
+        let words = text::clip(&words, MAX_TEXT_BYTES);
+        let answers = answers_in(offered);
+
+        let waiting = if marked == Some(Meaning::PlanApproval) || action.kind == ToolKind::SwitchMode {
+            action.kind = ToolKind::SwitchMode;
+            if !words.is_empty() && request["rawInput"]["plan"].is_null() {
+                action.text = Some(words.into());
+            }
+            Waiting::Plan { options, call: request["toolCallId"].as_str().unwrap_or_default().into() }
+        } else if let Some(asked) = self.marked_list(Meaning::Questions, METHOD, params).and_then(question::read_list) {
+            labels = question::labels(&asked);
+            action = Action { tool: action.tool, ..asked };
+            Waiting::Listed(options)
+        } else if answers.len() > 1 && acts_on_nothing(&action) {
+            labels = answers.iter().map(|(label, _)| label.clone()).collect();
+            let text = if words.is_empty() { action.title.clone() } else { words.into() };
+            let asked = Question { text: text.clone(), options: labels.clone(), ..Question::default() };
+            action = Action { tool: action.tool, ..question::action(vec![asked], &text) };
+            Waiting::Choices { answers, options }
+        } else {
+            Waiting::Options(options)
+        };
+        self.ask(id, waiting, action, labels, out);
         Ok(())
     }
 
-    /// Nobody can fill in a form that is not an approval, so it is declined and its question goes to the transcript.
-    pub(super) fn shown_form(&mut self, id: &Value, params: &Value, out: &mut Exchange) {
-        if let Some(call) = form::approval(params) {
-            self.ask_or_allow(id, Waiting::Form, ask_about(id, &call), out);
-            return;
+    /// The id of the first option of each kind, or of a later one that a sign marks as the one to take.
+    fn ids_by_kind(&self, options: &[Value]) -> BTreeMap<String, String> {
+        let mut ids = BTreeMap::new();
+        for option in options {
+            let (Some(kind), Some(id)) = (option["kind"].as_str(), option["optionId"].as_str()) else { continue };
+            if !ids.contains_key(kind) || self.first_meaning(&[Meaning::PreferredOption], METHOD, option, "").is_some()
+            {
+                ids.insert(kind.to_owned(), id.to_owned());
+            }
         }
-        let question = text::clip(params["message"].as_str().unwrap_or_default(), 4096);
-        let text = format!("lanemux declined a form in which the agent asked: {question}");
-        out.report(Report::Record(Piece::whole(self.turn_of(params), Entry::Note { text })));
-        respond(id, json!({ "action": "decline" }), out);
+        ids
     }
-
-    /// Reports the request to the core, or allows it at once if there is nothing to ask.
-    fn ask_or_allow(&mut self, id: &Value, waiting: Waiting, ask: Option<Ask>, out: &mut Exchange) {
-        let request = id.to_string();
-        self.permissions.insert(request.clone(), waiting);
-        match ask {
-            Some(ask) => out.report(Report::Asked(ask)),
-            None => self.answer_permission(&request, Some(Choice::Allow), out),
-        }
-    }
-
-    pub(super) fn answer_permission(&mut self, request: &str, choice: Option<Choice>, out: &mut Exchange) {
-        let result = match self.permissions.remove(request) {
-            Some(Waiting::Options(options)) => json!({ "outcome": outcome(&options, choice) }),
-            Some(Waiting::Form) => form::answer(choice),
-            None => return,
-        };
-        respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
-    }
-
-    pub(super) fn withdrawn(&mut self, id: &Value, out: &mut Exchange) {
-        let request = id.to_string();
-        if self.permissions.contains_key(&request) {
-            self.answer_permission(&request, None, out);
-            out.report(Report::Withdrawn { request });
-        }
-    }
-}
-
-/// The id of the first option of each kind.
-fn ids_by_kind(options: &[Value]) -> BTreeMap<String, String> {
-    let mut ids = BTreeMap::new();
-    for option in options {
-        if let Some(kind) = option["kind"].as_str()
-            && let Some(id) = option["optionId"].as_str()
-        {
-            ids.entry(kind.to_owned()).or_insert_with(|| id.to_owned());
-        }
-    }
-    ids
 }
 
 /// `None` for one of lanemux's own tools, which need nobody's approval.
-fn ask_about(id: &Value, call: &ToolCall) -> Option<Ask> {
-    if call.is_own_tool() {
-        return None;
-    }
-    Some(Ask { request: id.to_string(), action: call.action(), options: Vec::new(), answerable: true })
+pub fn action_unless_own(call: &ToolCall) -> Option<Action> {
+    if call.is_own_tool() { None } else { Some(call.action()) }
 }
 
-fn outcome(options: &BTreeMap<String, String>, choice: Option<Choice>) -> Value {
-    let kinds: &[&str] = match choice {
-        Some(Choice::Allow) => &["allow_once", "allow_always"],
-        Some(Choice::AllowAlways) => &["allow_always", "allow_once"],
-        Some(Choice::Deny) => &["reject_once", "reject_always"],
-        None => &[],
-    };
-    match kinds.iter().find_map(|kind| options.get(*kind)) {
-        Some(option) => json!({ "outcome": "selected", "optionId": option }),
-        None => json!({ "outcome": "cancelled" }),
-    }
+/// Several ways to say yes to a command, an edit or a tool are no question.
+fn acts_on_nothing(action: &Action) -> bool {
+    matches!(action.kind, ToolKind::Other | ToolKind::Think) && action.mcp.is_none() && action.paths.is_empty()
 }
 
-fn respond(id: &Value, result: Value, out: &mut Exchange) {
-    out.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string());
+/// The label and the id of each `allow_once` option.
+fn answers_in(options: &[Value]) -> Vec<(String, String)> {
+    let answers = options.iter().filter(|option| option["kind"] == "allow_once").take(MAX_OPTIONS);
+    answers.filter_map(|option| label(option).zip(option["optionId"].as_str().map(String::from))).collect()
+}
+
+fn label(option: &Value) -> Option<String> {
+    Some(text::clip(option["name"].as_str()?, MAX_LABEL_BYTES).into())
 }

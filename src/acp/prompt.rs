@@ -69,6 +69,7 @@ impl Connection {
         let input = self.request("session/prompt", params, Purpose::Prompt, out);
         self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
         self.stray_lines = 0;
+        self.mode_watch.begin_turn();
     }
 
     /// The keeper is about to write this input.

@@ -29,8 +29,7 @@ pub enum Opening {
 impl Connection {
     pub(super) fn initialize(&mut self, out: &mut Exchange) {
         let mut capabilities = json!({ "session": { "notices": {} }, "_meta": { "terminal_output": true } });
-        // Other agents would take this as leave to put questions that nobody is there to answer.
-        if self.setup.approval_forms {
+        if self.takes_questions || self.setup.approval_forms {
             capabilities["elicitation"] = json!({ "form": {} });
         }
         let params = json!({
@@ -100,6 +99,7 @@ impl Connection {
     pub(super) fn opened(&mut self, opening: Opening, result: &Value, out: &mut Exchange) {
         self.stream.cost_before = if opening == Opening::New { 0.0 } else { self.setup.cost_when_resumed };
         self.wake = Default::default();
+        self.mode_watch = Default::default();
         let session = if opening == Opening::New {
             result["sessionId"].as_str().map(String::from)
         } else {

@@ -18,6 +18,12 @@ impl Connection {
         found.map(|sign| sign.means)
     }
 
+    /// The list that the frame has in the field of the first sign with this meaning.
+    pub(super) fn marked_list<'a>(&self, meaning: Meaning, method: &str, body: &'a Value) -> Option<&'a [Value]> {
+        let signs = self.signs().filter(|sign| sign.means == meaning && sign.is_in(method, body, ""));
+        signs.flat_map(|sign| sign.values(body)).find_map(Value::as_array).map(Vec::as_slice)
+    }
+
     /// The sum of the numbers that the frame has in the fields with this meaning.
     pub(super) fn count(&self, meaning: Meaning, method: &str, body: &Value) -> Option<u64> {
         let signs = self.signs().filter(|sign| sign.means == meaning && sign.is_in(method, body, ""));

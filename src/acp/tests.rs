@@ -1,3 +1,6 @@
+mod modes;
+mod requests;
+
 use std::cell::RefCell;
 
 use agent_client_protocol_schema::v1 as schema;
@@ -5,7 +8,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::harvest::Nonce;
-use crate::session::protocol::Ending;
+use crate::session::protocol::{Ask, Ending};
 use crate::wire::Choice;
 
 #[derive(Default)]
@@ -34,15 +37,10 @@ impl Bench {
         let setup = Setup {
             cwd: "/srv/shop".into(),
             mcp_server: McpServer { command: "/bin/lanemux".into(), env: [("A".into(), "b".into())].into() },
-            session_meta: None,
             approval_forms: true,
-            modes: BTreeMap::new(),
             known_modes: crate::harness::known_modes(),
-            login: None,
             resume: resume.map(String::from),
-            cost_when_resumed: 0.0,
-            signs: Vec::new(),
-            counts_last_request_only: false,
+            ..Setup::default()
         };
         let mut out = Exchange::default();
         let connection = Connection::open(
@@ -96,6 +94,38 @@ impl Bench {
         self.connection
             .order(Order::Prompt { turn, content: "go".to_owned().into(), footer: None, nonce }, &mut self.out);
         self.connection.writing(self.out.lines.len() as u64, &mut self.out);
+    }
+
+    fn order(&mut self, order: Order) {
+        self.connection = serde_json::from_value(json!(self.connection)).unwrap();
+        self.connection.order(order, &mut self.out);
+    }
+
+    fn configure(&mut self, policy: Policy, options: &[(&str, &str)], must_ask: bool) {
+        let options = options.iter().map(|&(key, value)| (key.into(), value.into())).collect();
+        self.order(Order::Configure(Settings { policy, options, must_ask }));
+    }
+
+    /// Makes the request `7`, and gives what the core is asked.
+    fn request(&mut self, method: &str, params: Value) -> Ask {
+        self.hear(&json!({ "id": 7, "method": method, "params": params }).to_string());
+        match self.out.reports.last() {
+            Some(Report::Asked(ask)) => ask.clone(),
+            other => panic!("nobody was asked: {other:?}"),
+        }
+    }
+
+    /// Each option is a kind and an id, which is its label too.
+    fn ask_permission(&mut self, call: Value, options: &[(&str, &str)]) -> Ask {
+        let options: Vec<_> =
+            options.iter().map(|(kind, id)| json!({ "kind": kind, "optionId": id, "name": id })).collect();
+        self.request("session/request_permission", json!({ "toolCall": call, "options": options }))
+    }
+
+    /// Answers the request `7`, and gives the result that the agent gets.
+    fn answer(&mut self, choice: Option<Choice>) -> Value {
+        self.order(Order::Answer { request: "7".into(), choice });
+        self.sent()["result"].take()
     }
 
     fn end(&mut self) {
@@ -318,8 +348,9 @@ fn a_form_about_one_of_our_tools_is_approved_at_once() {
 }
 
 #[test]
-fn any_other_form_is_declined_and_its_question_logged() {
+fn under_all_any_other_form_is_declined_and_its_question_logged() {
     let mut bench = Bench::ready();
+    bench.configure(Policy::All, &[], false);
     bench.hear(&form("Which database?", &["SQLite", "Postgres"]));
     assert_eq!(bench.sent()["result"]["action"], "decline");
     let Some(Report::Record(Piece { entry: Entry::Note { text }, .. })) = bench.out.reports.last() else { panic!() };
@@ -328,7 +359,7 @@ fn any_other_form_is_declined_and_its_question_logged() {
 
 fn any_json() -> impl Strategy<Value = Value> {
     let words = "sessionId|update|sessionUpdate|tool_call|agent_message_chunk|plan|content|text|toolCall|options|kind|\
-                 configOptions|currentValue|id|stopReason|usage|cost|message|data";
+                 configOptions|currentValue|id|stopReason|usage|cost|message|data|enum|oneOf|const|items|text_other";
     let leaf = prop_oneof![Just(Value::Null), any::<i8>().prop_map(Value::from), words.prop_map(Value::from)];
     leaf.prop_recursive(4, 32, 5, move |inner| {
         let object = prop::collection::btree_map(words, inner.clone(), 0..5).prop_map(|fields| json!(fields));
@@ -338,7 +369,7 @@ fn any_json() -> impl Strategy<Value = Value> {
 
 proptest! {
     #[test]
-    fn whatever_an_agent_sends_ends_a_turn_at_most_once(bodies in prop::collection::vec((0..5_usize, 0..5, any_json()), 0..8), junk: String) {
+    fn whatever_an_agent_sends_ends_a_turn_at_most_once(bodies in prop::collection::vec((0..6_usize, 0..5, any_json()), 0..8), junk: String) {
         let mut bench = Bench::ready();
         bench.prompt(1);
         bench.hear(&junk);
@@ -346,6 +377,7 @@ proptest! {
             let shapes = [
                 json!({ "method": "session/update", "params": { "update": body } }),
                 json!({ "id": id, "method": "session/request_permission", "params": body }),
+                json!({ "id": id, "method": "elicitation/create", "params": { "requestedSchema": { "properties": body } } }),
                 json!({ "id": id, "result": body }),
                 json!({ "id": id, "error": body }),
                 body,

@@ -141,7 +141,7 @@ impl Connection {
                 if let Some(mode) = update["currentModeId"].as_str() {
                     self.note_current("mode", mode);
                 }
-                out.report(Report::Offers(self.offers.clone()));
+                self.options_changed(out);
             }
             "session_info_update" if self.turn().is_some() && flags_system_error(update) => {
                 if let Some(flight) = &mut self.prompt {
@@ -159,7 +159,7 @@ impl Connection {
         turn: Option<u64>,
         calls: &dyn ToolCallStore,
         out: &mut Exchange,
-    ) -> Result<&ToolCall> {
+    ) -> Result<&mut ToolCall> {
         let stream = &mut self.stream;
         let index = stream.changed_call(update, turn, calls)?;
         if stream.changed[index].1.turn == turn {
@@ -171,7 +171,7 @@ impl Connection {
         }
         let tracked = &mut stream.changed[index].1;
         tracked.call.update(update);
-        Ok(&tracked.call)
+        Ok(&mut tracked.call)
     }
 
     /// Records and stores each call that has changed.
@@ -182,6 +182,9 @@ impl Connection {
             let entry = tracked.call.entry(&id);
             out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
             calls.save(&id, &tracked)?;
+            if !tracked.call.is_open() {
+                self.call_ended(&id, out);
+            }
             if tracked.turn.is_none() && tracked.call.is_open() && self.wake.open_calls.len() < MAX_OPEN_CALLS {
                 self.wake.open_calls.insert(id.clone());
             } else {

@@ -56,10 +56,16 @@ impl Connection {
         params: &Value,
         out: &mut Exchange,
     ) {
-        match self.first_meaning(&[Meaning::Notice, Meaning::Subagent], "session/update", params, &text) {
+        let not_its_own = [Meaning::Notice, Meaning::Subagent, Meaning::ModeChanged];
+        match self.first_meaning(&not_its_own, "session/update", params, &text) {
             None => self.reply(text, id, turn, out),
             Some(_) if text.is_empty() || self.stream.replaying => {}
             Some(Meaning::Subagent) => self.stream.record_chunk(Entry::Subagent { text }, id, turn, out),
+            Some(Meaning::ModeChanged) => {
+                self.notice(&text, turn, out);
+                self.note_current("mode", text::head(text.split_whitespace().last().unwrap_or_default(), 256));
+                self.options_changed(out);
+            }
             Some(_) => self.notice(&text, turn, out),
         }
     }

@@ -116,6 +116,12 @@ pub fn known_modes() -> Vec<BTreeMap<Policy, String>> {
     built_in_values("modes")
 }
 
+/// The modes in which a built-in runs commands unasked outside a sandbox.
+pub fn known_unasked_modes() -> &'static [String] {
+    static MODES: LazyLock<Vec<String>> = LazyLock::new(|| built_in_values::<Vec<String>>("unasked_modes").concat());
+    &MODES
+}
+
 /// The signs of all the built-ins. Each is particular to its vendor, and people run the same agents under other names.
 pub fn known_signs() -> &'static [Sign] {
     static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| built_in_values::<Vec<Sign>>("signs").concat());

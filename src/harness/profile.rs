@@ -37,6 +37,12 @@ pub struct Profile {
     pub wraps: Option<String>,
     /// The agent's mode for each policy.
     pub modes: BTreeMap<Policy, String>,
+    /// Its modes that run commands unasked outside a sandbox. The built-in harnesses' lists hold for every agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unasked_modes: Vec<String>,
+    /// The agent may ask questions with forms under the policy `all` too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub questions: bool,
     /// Sent as `_meta` whenever an ACP session is opened.
     pub session_meta: Option<serde_json::Value>,
     /// The agent asks about some of its tools with a form, and not with a permission request.
@@ -140,6 +146,8 @@ impl Default for Profile {
             npx: None,
             wraps: None,
             modes: BTreeMap::new(),
+            unasked_modes: Vec::new(),
+            questions: false,
             session_meta: None,
             approval_forms: false,
             signs: Vec::new(),

@@ -39,6 +39,18 @@ pub enum Meaning {
     TurnTokens,
     /// The error may be the agent's way to say that it does not know a session.
     UnknownSession,
+    /// The chunk is a notice whose last word is the mode that the agent is now in.
+    ModeChanged,
+    /// The permission request is for a shell command. If it has no input, its title is the exact command.
+    Command,
+    /// The permission request is for the approval of a plan.
+    PlanApproval,
+    /// Among the options of its kind, this is the one to choose. The field is one of the option's own.
+    PreferredOption,
+    /// The field of the permission request is a list of questions.
+    Questions,
+    /// The form asks whether a tool may be called.
+    ToolApproval,
 }
 
 impl Sign {

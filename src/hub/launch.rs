@@ -169,6 +169,8 @@ impl Hub {
             session_meta: profile.session_meta,
             approval_forms: profile.approval_forms,
             modes: profile.modes,
+            unasked_modes: profile.unasked_modes,
+            questions: profile.questions,
             known_modes: harness::known_modes(),
             login: profile.login,
             signs: profile.signs.into_iter().filter(|sign| !harness::known_signs().contains(sign)).collect(),

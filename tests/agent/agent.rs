@@ -18,6 +18,7 @@
 //! | `--early` | Speaks before it answers `session/new` |
 //! | `--stubborn` | Ignores SIGTERM and the end of its input |
 
+mod requests;
 mod script;
 
 use std::fs::File;
@@ -43,6 +44,7 @@ pub struct Agent {
     previous_nonce: String,
     ids: u64,
     failed_resumes: u32,
+    may_show_forms: bool,
 }
 
 fn flag(name: &str) -> Option<String> {
@@ -110,6 +112,7 @@ fn main() {
         previous_nonce: String::new(),
         ids: 0,
         failed_resumes: 0,
+        may_show_forms: false,
     };
     while let Ok(request) = agent.frames.recv() {
         match request["method"].as_str() {
@@ -134,6 +137,7 @@ impl Agent {
 
     fn respond(&mut self, method: &str, params: &Value) -> Result<Value, (i32, &'static str)> {
         let has = |name| flag(name).is_some();
+        self.may_show_forms |= params["clientCapabilities"]["elicitation"]["form"].is_object();
         match method {
             _ if flag("refuse").as_deref() == Some(method) => Err((-32000, "Authentication required")),
             "initialize" => Ok(json!({

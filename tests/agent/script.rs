@@ -1,5 +1,5 @@
 //! One turn of the test agent. In an argument, `\n` is a newline, and `{nonce}` and `{previous}` are this turn's nonce
-//! and the last one's.
+//! and the last one's. A line that asks something says `answer: ` and what it got: `yes`, `no`, `always` or `cancelled`.
 //!
 //! | Line | Effect |
 //! | --- | --- |
@@ -12,6 +12,14 @@
 //! | `@ask KIND TITLE`, `@insist KIND TITLE` | Asks permission and says the answer; gives up the turn if denied |
 //! | `@quit-if-denied KIND TITLE` | Asks permission; if denied, ends the turn as if all were well |
 //! | `@request JSON` | Asks permission for that tool call |
+//! | `@run COMMAND`, `@insist-run COMMAND` | Asks to run it, and runs nothing; ends the turn as cancelled if denied |
+//! | `@runs N COMMAND` | Asks to run it N times, and says `answer: M of N allowed` |
+//! | `@edit PATH`, `@fetch URL`, `@tool SERVER/TOOL [JSON]` | Asks to edit a file; to fetch; to call an MCP tool |
+//! | `@choose QUESTION \| A \| B` | Asks with a permission request, and says the label, or `Skip` if it is declined |
+//! | `@form QUESTION \| A \| B && QUESTION…` | Asks with a form, and says its content (`{"q1":"A"}`), `decline`, `cancel` or `no forms`. A question without labels takes any text. The label `+` allows several, and `*` adds the text field `q1_other` |
+//! | `@plan TEXT` | Asks for the plan's approval, and then goes into the mode `default` |
+//! | `@mode MODE`, `@quiet-mode MODE` | Changes its mode and says so; does not say so |
+//! | `@await-mode MODE` | Goes on once it has been put in that mode |
 //! | `@sh COMMAND` | Runs it, and says its output and `[exit N]` |
 //! | `@mcp TOOL JSON` | Calls lanemux's MCP server, and says what it gave |
 //! | `@update JSON`, `@raw TEXT`, `@invalid`, `@stderr TEXT` | Writes just that; `@invalid` is not UTF-8 |
@@ -33,9 +41,9 @@ use serde_json::{Value, json};
 use crate::{Agent, append, file, flag, frame, is_open, write, write_raw};
 
 /// The response to the prompt, when it is not a plain `end_turn`.
-type Ended = Value;
+pub type Ended = Value;
 
-fn stop(reason: &str) -> Ended {
+pub fn stop(reason: &str) -> Ended {
     json!({ "result": { "stopReason": reason, "usage": { "totalTokens": 42 } } })
 }
 
@@ -108,16 +116,12 @@ impl Agent {
                 "@hang" => loop {
                     std::thread::park();
                 },
-                "@ask" | "@insist" | "@quit-if-denied" | "@request" => {
-                    let call = serde_json::from_str(&exact).unwrap_or_else(|_| json!({ "kind": first, "title": rest }));
-                    let answer = self.ask(call, nonce)?;
-                    if verb == "@insist" && answer == "no" {
-                        return Err(stop("cancelled"));
+                "@mode" => self.change_mode(first),
+                "@quiet-mode" => self.mode = first.into(),
+                "@await-mode" => {
+                    while self.mode != first {
+                        self.listen(|_| true, nonce)?;
                     }
-                    if verb == "@quit-if-denied" && answer == "no" {
-                        return Err(stop("end_turn"));
-                    }
-                    self.say(&format!("answer: {answer}\n"));
                 }
                 "@sh" => {
                     let ran = Command::new("/bin/sh")
@@ -160,14 +164,14 @@ impl Agent {
                 "@stop" => return Err(stop(first)),
                 "@error" => return Err(json!({ "error": serde_json::from_str::<Value>(&exact).unwrap() })),
                 "@exit" => std::process::exit(first.parse().unwrap()),
-                _ => panic!("unknown script line: {line}"),
+                _ => self.request(verb, &exact, &text, nonce)?,
             }
         }
         Ok(())
     }
 
     /// Serves what arrives in mid-turn, until `done` accepts a frame or the lack of one.
-    fn listen(&mut self, done: impl Fn(&Value) -> bool, nonce: &str) -> Result<Value, Ended> {
+    pub fn listen(&mut self, done: impl Fn(&Value) -> bool, nonce: &str) -> Result<Value, Ended> {
         loop {
             let frame = self.frames.recv_timeout(Duration::from_millis(2)).unwrap_or_default();
             match frame["method"].as_str() {
@@ -193,19 +197,6 @@ impl Agent {
         let script: Vec<_> = text_of(request).lines().filter(|line| line.starts_with('@')).map(String::from).collect();
         self.say(&format!("steered: {}\n", text_of(request).split_whitespace().collect::<Vec<_>>().join(" ")));
         self.perform(&script, nonce)
-    }
-
-    fn ask(&mut self, mut call: Value, nonce: &str) -> Result<String, Ended> {
-        self.ids += 1;
-        let id = self.ids;
-        call["toolCallId"] = json!(format!("call-{id}"));
-        let options = [("reject_once", "no"), ("allow_always", "always"), ("allow_once", "yes")];
-        let options = options.map(|(kind, id)| json!({ "kind": kind, "optionId": id, "name": id }));
-        write(
-            json!({ "id": id, "method": "session/request_permission", "params": { "sessionId": self.session, "toolCall": call, "options": options } }),
-        );
-        let response = self.listen(|frame| frame["id"] == id, nonce)?;
-        Ok(response["result"]["outcome"]["optionId"].as_str().unwrap_or("cancelled").into())
     }
 
     /// Starts the server as the strictest agents do: with only the listed variables, and in another directory.

@@ -74,7 +74,7 @@ fn a_resume_shows_no_replay_keeps_the_settings_and_tells_of_a_lost_context() {
 
         let result = world.ask(name, "@settings\n@recall\n@say DONE: anew", 0);
         assert_eq!(result["summary"], "anew", "{name}");
-        assert!(text(&result["reply"]).starts_with("acceptEdits large\n"), "{result}");
+        assert!(text(&result["reply"]).starts_with("default large\n"), "{result}");
         assert_eq!((text(&result["reply"]).contains("cake"), &result["contextLost"]), (!lost, &json!(lost)), "{name}");
         let log = world.run(&["log", name]).stdout;
         assert!(!log.contains("replayed") && log.contains("context lost") == lost, "{log}");
@@ -159,5 +159,5 @@ fn settings_are_checked_against_what_is_offered_and_outlast_a_reset() {
     assert_eq!(world.json(&["set", "api", "model=large", "mode=plan"], 0)["model"], "large");
     world.run(&["reset", "api"]).exits(0);
     assert_eq!(world.ask("api", "@settings", 0)["reply"], "plan large");
-    assert_eq!(world.json(&["set", "api", "policy=edits"], 0)["mode"], "acceptEdits");
+    assert_eq!(world.json(&["set", "api", "policy=all"], 0)["mode"], "acceptEdits");
 }

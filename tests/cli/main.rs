@@ -39,5 +39,6 @@ mod terminal_attach;
 mod tidying;
 mod transcript;
 mod usage;
+mod vendors;
 mod waking;
 mod worktrees;

@@ -43,7 +43,7 @@ fn a_request_waits_and_names_the_command_that_answers_it() {
         world.harvest("api", 5);
         world.run(answer).exits(0);
     }
-    assert_eq!(patient.wait().exits(8).json()[0]["reply"], "answer: yes\nanswer: no\nanswer: always");
+    assert_eq!(patient.wait().exits(8).json()[0]["reply"], "answer: yes\nanswer: no\nanswer: yes");
     world.error(&["allow", "api"], 4);
 }
 

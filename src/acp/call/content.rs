@@ -28,11 +28,10 @@ pub fn result(raw: &Value) -> Option<String> {
     block_lists.into_iter().map(|blocks| texts(blocks).join("\n")).find(|text| !text.is_empty())
 }
 
-/// The files that an update names: as its locations, in its diffs, or in the usual fields of its input.
+/// The files that an update names as its locations, or in its diffs.
 pub fn paths(update: &Value) -> impl Iterator<Item = &str> {
     let items = ["locations", "content"].into_iter().filter_map(|list| update[list].as_array()).flatten();
-    let inputs = ["path", "file_path", "filePath"].map(|key| &update["rawInput"][key]);
-    items.map(|item| &item["path"]).chain(inputs).filter_map(Value::as_str)
+    items.filter_map(|item| item["path"].as_str())
 }
 
 pub fn diff(content: &Value) -> Option<String> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::text::head;
+use crate::wire::McpTool;
 
 const SERVER: &str = "lanemux";
 const TOOLS: [&str; 7] = ["signal", "send", "inbox", "list", "new", "harvest", "answer"];
@@ -63,6 +64,27 @@ impl Identity {
             Self::Mcp { server, tool } => Some(format!("{server}/{tool}")),
             _ => self.name().map(String::from),
         }
+    }
+
+    /// The MCP tool that this is, by the ways in which agents join a server's name and a tool's.
+    pub fn mcp_tool(&self) -> Option<McpTool> {
+        let named = |server: &str, tool: &str| McpTool::Named { server: server.into(), tool: tool.into() };
+        let name = match self {
+            Self::Unknown => return None,
+            Self::Mcp { server, tool } => return Some(named(server, tool)),
+            Self::Titled(name) | Self::Named(name) | Self::Mounted(name) => name,
+        };
+        let is_one_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.'));
+        let joined = match (self, name.strip_prefix("mcp__")) {
+            (Self::Mounted(_), rest) => rest?,
+            (_, Some(rest)) => match rest.split_once("__") {
+                Some((server, tool)) => return Some(named(server, tool)),
+                None => rest,
+            },
+            (Self::Titled(_), None) if is_one_word && name.contains('_') => name,
+            (_, None) => name.strip_prefix("mcp_")?,
+        };
+        Some(McpTool::Joined { joined: joined.into() })
     }
 
     /// Whether the call is known not to be a shell command, even though some agents give it the kind `execute`.

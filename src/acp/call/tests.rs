@@ -19,7 +19,7 @@ fn tool(call: &ToolCall) -> Tool {
     }
 }
 
-fn recorded(name: &str) -> Vec<Value> {
+pub fn recorded(name: &str) -> Vec<Value> {
     let path = format!("{}/tests/recordings/acp/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
     std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
