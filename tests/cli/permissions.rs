@@ -12,12 +12,12 @@ fn each_policy_answers_as_its_table_says() {
         ("all", ["yes"; 3]),
     ] {
         world.run(&["new", policy, "--policy", policy]).exits(0);
-        for (kind, answer) in ["search", "edit", "execute"].into_iter().zip(answers) {
+        for (script, answer) in ["@ask search it", "@edit notes", "@run make"].into_iter().zip(answers) {
             if answer == "asks" {
-                assert_eq!(world.ask(policy, &format!("@ask {kind} it"), 5)["status"], "blocked");
+                assert_eq!(world.ask(policy, script, 5)["status"], "blocked");
                 world.run(&["cancel", policy]).exits(0);
             } else {
-                assert_eq!(world.ask(policy, &format!("@ask {kind} it"), 0)["reply"], format!("answer: {answer}"));
+                assert_eq!(world.ask(policy, script, 0)["reply"], format!("answer: {answer}"));
             }
         }
     }
@@ -110,7 +110,7 @@ fn an_agent_cannot_reach_past_its_own_policy() {
 fn a_new_policy_answers_what_is_open() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@ask edit notes", 5);
+    world.ask("api", "@edit notes", 5);
     world.run(&["set", "api", "policy=edits"]).exits(0);
     assert_eq!(world.harvest("api", 8)["reply"], "answer: yes");
 }
