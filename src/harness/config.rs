@@ -92,7 +92,12 @@ pub(super) fn deserialize<T: DeserializeOwned>(source: &str, path: &Path) -> Res
     let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
     if let Err(error) = source.parse::<Table>() {
         let cause = mistakes::wrong_syntax(source, start(&error));
-        return Err(mistake(path, source, start(&error), cause.as_deref().unwrap_or(error.message())));
+        return Err(mistake(
+            path,
+            source,
+            start(&error),
+            &cause.unwrap_or_else(|| mistakes::wrong_value(error.message())),
+        ));
     }
     toml::from_str(source)
         .map_err(|error| mistake(path, source, start(&error), &mistakes::wrong_value(error.message())))

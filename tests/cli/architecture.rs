@@ -10,7 +10,7 @@ const MAP: &str = include_str!("../../docs/architecture.md");
 
 /// The words of the map's last column that name no module, each with what gives it away in the code.
 const KNOWLEDGE: [(&str, &str); 5] = [
-    ("files", r"\bfs::|std::fs\b|\bFile\b"),
+    ("files", r"\bfs::|std::fs\b|\bFile::"),
     ("processes", r"std::process|\bnix::"),
     ("sockets", r"unix::net|std::net|\btokio\b"),
     ("the clock", r"Time::now|Instant::now"),

@@ -40,7 +40,7 @@ fn a_form_takes_labels_numbers_and_free_text_and_deny_declines_it() {
 fn unattended_scripts_go_on_under_all_and_in_a_review() {
     let world = World::configured("[harness.curious]\nargv = ['{agent}']\nquestions = true");
     world.run(&["new", "api", "--policy", "all"]).exits(0);
-    assert_eq!(world.ask("api", "@form Which? | a | b", 8)["reply"], "answer: no forms");
+    assert_eq!(world.ask("api", "@form Which? | a | b", 0)["reply"], "answer: no forms");
     world.run(&["new", "asks", "-m", "curious", "--policy", "all"]).exits(0);
     world.ask("asks", "@form Which? | a | b", 5);
 

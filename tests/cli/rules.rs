@@ -4,7 +4,7 @@ use crate::support::*;
 
 fn answers(world: &World, name: &str, script: &str) -> String {
     let result = world.ask(name, &format!("{script}\n@done asked"), 0);
-    text(&result["reply"]).replace("answer: ", "").split_whitespace().collect::<Vec<_>>().join(" ")
+    text(&result["reply"]).lines().filter_map(|line| line.strip_prefix("answer: ")).collect::<Vec<_>>().join(" ")
 }
 
 #[track_caller]

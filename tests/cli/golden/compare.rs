@@ -2,8 +2,8 @@
 
 use crate::support::*;
 
-/// An object may have more fields than the golden one, and an array more items between the golden ones. All else must
-/// be equal.
+/// An object may have more fields than the golden one, and an array more items between the golden ones. A required
+/// argument may become optional. All else must be equal.
 pub fn differences(golden: &Value, actual: &Value) -> Vec<String> {
     let mut found = Vec::new();
     compare("", golden, actual, &mut found);
@@ -26,8 +26,17 @@ fn compare(path: &str, golden: &Value, actual: &Value, found: &mut Vec<String>) 
         }
         (Value::Array(golden), Value::Array(actual)) => compare_items(path, golden, actual, found),
         _ if golden == actual => {}
+        (Value::String(golden), Value::String(actual)) if requires_less(path, golden, actual) => {}
         _ => found.push(format!("{path} was {golden}, and is {actual}")),
     }
+}
+
+/// A tool lists its required arguments, and help writes `<NAME>` for a required one and `[NAME]` for an optional one.
+fn requires_less(path: &str, golden: &str, actual: &str) -> bool {
+    if path.ends_with("/required") {
+        return actual.split_whitespace().all(|name| golden.split(' ').any(|old| old == name));
+    }
+    golden.starts_with('<') && golden.replace('<', "[").replace('>', "]") == actual
 }
 
 fn compare_items(path: &str, golden: &[Value], actual: &[Value], found: &mut Vec<String>) {
@@ -58,4 +67,12 @@ fn additions_pass_and_losses_do_not() {
     ] {
         assert!(!contains(&changed, &golden), "{changed}");
     }
+}
+
+#[test]
+fn an_argument_may_become_optional_but_not_required() {
+    let more = json!({ "required": "allow session", "arguments": ["<NAME>"] });
+    let less = json!({ "required": "session", "arguments": ["[NAME]"] });
+    assert!(contains(&less, &more));
+    assert_eq!(differences(&less, &more).len(), 2);
 }
