@@ -4,7 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use super::Plain;
 use super::grammar::{Command, Script};
-use super::word::{Spread, Word};
+use super::word::{Spread, Word, program_name};
+use super::wrappers::FIND_ACTIONS;
 
 const HARMLESS_DEVICES: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
 
@@ -72,7 +73,15 @@ fn leading_words(command: &Command) -> Option<Vec<String>> {
     if program.is_empty() || !command.assignments.is_empty() || may_assign(program, arguments) {
         return None;
     }
+    // People allow `find` to let an agent search, and do not mean every command that it can run.
+    if program_name(program) == "find" && arguments.iter().any(may_be_find_action) {
+        return None;
+    }
     Some(command.words.iter().map_while(Word::as_literal).map(String::from).collect())
+}
+
+fn may_be_find_action(word: &Word) -> bool {
+    word.spread == Spread::Split || FIND_ACTIONS.iter().any(|action| word.could_be(action))
 }
 
 fn may_assign(program: &str, arguments: &[Word]) -> bool {

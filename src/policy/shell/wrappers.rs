@@ -42,6 +42,9 @@ const WRAPPERS: &[Syntax] = &[
     syntax(&["xargs"], "adEIJLnPRSs", "arg-file delimiter max-args max-chars max-procs process-slot-var", 0),
 ];
 
+/// The arguments of `find` that a command follows.
+pub const FIND_ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
+
 pub enum Inner {
     Command(Vec<Word>),
     /// Text for a shell to read.
@@ -178,7 +181,7 @@ fn xargs_command(options: &[Given], command: &[Word]) -> Inner {
 fn find_actions(arguments: &[Word]) -> Vec<Inner> {
     let mut inner = Vec::new();
     let mut rest = arguments.iter();
-    while rest.any(|word| matches!(word.text.as_str(), "-exec" | "-execdir" | "-ok" | "-okdir")) {
+    while rest.any(|word| FIND_ACTIONS.contains(&word.text.as_str())) {
         let mut words: Vec<Word> = Vec::new();
         for word in rest.by_ref() {
             if word.text == ";" || (word.text == "+" && words.last().is_some_and(|last| last.text == "{}")) {

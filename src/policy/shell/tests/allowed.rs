@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::read;
 
 /// Each line, and its commands with commas between their words.
-pub const PLAIN: &[(&str, &[&str])] = &[
+const PLAIN: &[(&str, &[&str])] = &[
     ("git status", &["git,status"]),
     (r#""git" 'sta'tu\s"#, &["git,status"]),
     ("./git status", &["./git,status"]),
@@ -35,6 +35,7 @@ pub const PLAIN: &[(&str, &[&str])] = &[
     ("bash -c 'git status' x", &["bash,-c,git status,x"]),
     ("ls; bash -c 'git status'", &["ls", "bash,-c,git status"]),
     ("timeout 5 git status", &["timeout,5,git,status"]),
+    ("find . -name '*.rs'", &["find,.,-name,*.rs"]),
     ("time git status", &["time,git,status"]),
 ];
 
@@ -56,6 +57,7 @@ const NOT_PLAIN: &[&str] = &[
     "(cd a); ls > ../b", "cd a; cd ..; ls",
     "ls() { cat; }; ls", "function ls { cat; }", "coproc ls", "alias ls=cat", "trap ls EXIT", "!(ls)", "[[ -f a ]]",
     "for PATH in a; do ls; done", "while ls; do ls; done", "case a in a) ls;; esac",
+    "find . -exec ls \\;", "find . -e{x,}ec ls \\;", "find . $X",
     "ls 'a", "ls \"a", "ls \\", "ls &&", "(ls", "ls)", "{ ls }", "ls;;", "ls >", "ls\0",
     "bash -lc 'A=1 ls'", "A=1 bash -lc ls", "bash -lc \"ls $X\"", "bash -lc ''", "ls | sh",
     "sh -c 'ls &>a cat'", "sh -c \"ls \\$'\\\\'; cat #'\"",

@@ -3,7 +3,7 @@
 use super::{is_allowed, read, words};
 
 #[rustfmt::skip]
-pub const PUSHES: &[&str] = &[
+const PUSHES: &[&str] = &[
     "git push", "git push origin main", "'git' \"pu\"sh", "g\\it pu\\\nsh", "git $'push'", "/usr/bin/git push", "GIT push",
     "~/bin/git push", "git-push", "A=1 git push", ">a git 2>&1 push", "git >&-push", "git {fd}>a push",
     "ls; git push", "ls && git push", "false || git push", "ls | git push", "ls & git push", "ls # a \\\ngit push",
@@ -31,7 +31,7 @@ pub const PUSHES: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-pub const HARMLESS: &[&str] = &[
+const HARMLESS: &[&str] = &[
     "git status", "git", "git pushy", "gitk push", "git commit -m push", "git log --grep push", "git stash push",
     "git --no-pager stash push", "git -C push status", "echo git push", "echo 'git push'", "echo '$(git push)'",
     "echo \"\\$(git push)\"", "ls # git push", "cat <<'EOF'\n$(git push)\nEOF", "cat <<EOF\ngit push\nEOF",
@@ -43,14 +43,14 @@ pub const HARMLESS: &[&str] = &[
 ];
 
 #[rustfmt::skip]
-pub const COMPUTED_ARGUMENTS: &[&str] = &[
+const COMPUTED_ARGUMENTS: &[&str] = &[
     "git $A", "git \"$A\"", "git pu{sh,}", "git pus?", "git $(echo push)", "git $'\\x70ush'", "git $A push", "git -C $A",
     "git \"$@\"", "git {-p,push}", "echo push | xargs git", "echo push | xargs -I % git %", "find push -exec git {} \\;",
     "alias g=git", "f() { git \"$1\"; }; f push",
 ];
 
 #[rustfmt::skip]
-pub const UNCERTAIN: &[&str] = &[
+const UNCERTAIN: &[&str] = &[
     "$A push", "$(echo git) push", "g?t push", "{git,push}", "env $A", "timeout $A ls", "eval \"$A\"", "bash -c \"ls $A\"",
     "echo git push | sh", "echo git push | bash -s", "echo git push | sh 3<<< ls", "bash < a", "bash <(echo git push)",
     "source <(echo git push)", "echo git push | xargs env", "echo git push | xargs -I{} sh -c {}", "env -S 'git\\_push'",

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::{is_allowed, read, words};
 
-const ALLOWED: [&str; 4] = ["git status", "ls", "echo", "cat"];
+const ALLOWED: [&str; 5] = ["git status", "ls", "echo", "cat", "find"];
 
 #[rustfmt::skip]
 const PUSHES: &[&str] = &[
