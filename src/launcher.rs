@@ -109,11 +109,7 @@ pub fn spawn_hub(home: &Home, binary: &Path, env: &Env, lock: OwnedFd, listener:
 }
 
 pub fn this_build() -> Result<Build> {
-    let mut path = std::env::current_exe().context("find the lanemux binary")?;
-    // Linux adds this suffix to the name when the file has been replaced.
-    if let Some(original) = path.to_str().and_then(|path| path.strip_suffix(" (deleted)")) {
-        path = original.into();
-    }
+    let path = platform::executable_path().context("find the lanemux binary")?;
     Ok(Build { version: env!("CARGO_PKG_VERSION").into(), path, modified: modified(&platform::own_executable()) })
 }
 

@@ -1,5 +1,5 @@
 use std::ffi::{CString, OsStr, OsString};
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -76,6 +76,13 @@ pub fn free_range(file: &File, length: u64) {
     if let Ok(length) = length.try_into() {
         let _ = fallocate(file, hole, 0, length);
     }
+}
+
+/// Has the disk hold `bytes` in all for the file, whose length stays as it is.
+pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result<()> {
+    let offset = |bytes: u64| bytes.try_into().map_err(io::Error::other);
+    let missing = bytes.saturating_sub(present.len());
+    Ok(fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, offset(present.len())?, offset(missing)?)?)
 }
 
 /// A socket's address holds about a hundred bytes, which a deep home passes.

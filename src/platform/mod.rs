@@ -3,7 +3,7 @@
 mod interrupt;
 mod limits;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "other.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 pub mod tty;
 
@@ -11,7 +11,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::errno::Errno;
@@ -24,7 +24,8 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use limits::{apply_limits, own_limits};
 pub use system::{
-    adopt_orphans, arguments, children, free_range, marked, name_process, own_executable, peer_uid, process,
+    adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, peer_uid,
+    process,
 };
 
 /// The names of the kinds of process at which ancestry, and a tree being killed, end.
@@ -44,6 +45,19 @@ impl Process {
     pub fn is_boundary(&self) -> bool {
         BOUNDARY_NAMES.contains(&self.name.as_str())
     }
+}
+
+/// The file that this process was started from, with no symbolic link in its path.
+pub fn executable_path() -> io::Result<PathBuf> {
+    Ok(real_file(std::env::current_exe()?))
+}
+
+/// macOS reports an executable by the link that started it. Linux adds a suffix when the file has been replaced.
+fn real_file(mut reported: PathBuf) -> PathBuf {
+    if let Some(original) = reported.to_str().and_then(|path| path.strip_suffix(" (deleted)")) {
+        reported = original.into();
+    }
+    reported.canonicalize().unwrap_or(reported)
 }
 
 /// The live processes below `root`, short of any hub or keeper.
@@ -161,6 +175,13 @@ pub fn is_at(file: impl AsFd, path: &Path) -> bool {
     }
 }
 
+/// How much more a user without privileges can write to the file's disk.
+#[allow(clippy::useless_conversion, reason = "the widths of these numbers differ between systems")]
+pub fn free_bytes(file: impl AsFd) -> io::Result<u64> {
+    let disk = nix::sys::statvfs::fstatvfs(file)?;
+    Ok(u64::from(disk.blocks_available()).saturating_mul(u64::from(disk.fragment_size())))
+}
+
 /// A hub holds two files for each session, and one for each command.
 pub fn raise_file_limit() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
@@ -181,4 +202,20 @@ pub fn survive_file_size_limit() {
 
 pub fn is_same_user(peer: &UnixStream) -> bool {
     peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_executable_that_was_started_through_a_link_is_known_by_its_own_path() {
+        let folder = tempfile::tempdir().unwrap();
+        let binary = folder.path().canonicalize().unwrap().join("binary");
+        let link = binary.with_file_name("link");
+        std::fs::write(&binary, "").unwrap();
+        std::os::unix::fs::symlink(&binary, &link).unwrap();
+        assert_eq!(real_file(link), binary);
+        assert_eq!(real_file(binary.with_file_name("binary (deleted)")), binary);
+    }
 }

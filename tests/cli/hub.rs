@@ -136,6 +136,7 @@ fn stop_returns_when_nothing_is_left_and_loses_no_message() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux can adopt an orphan")]
 fn a_wrapper_that_forwards_no_signals_and_a_child_in_its_own_session_are_ended() {
     let world = World::new();
     let wrapper = format!("trap '' TERM; (setsid sleep 1000 &); {} --stubborn; sleep 1000", AGENT.display());
@@ -187,6 +188,7 @@ fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn the_hub_holds_no_output_for_a_client_that_stops_reading() {
     let world = World::new();
     let follower = frozen_follower(&world);

@@ -68,6 +68,7 @@ fn a_damaged_record_of_one_agent_fails_its_turn_and_no_other() {
 
 /// A limit on the size of the hub's files stands in for the full disk, since anyone can set and lift one.
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
 fn a_full_disk_acknowledges_only_what_was_stored_and_loses_no_output() {
     let world = World::new();
     world.session("api");

@@ -286,6 +286,7 @@ fn a_stopped_session_resumes_by_its_id_or_says_that_it_could_not() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_idle_keeper_never_wakes() {
     let world = started(&[], "");
     world.ask("api", "sentinel", 0);
