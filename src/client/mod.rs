@@ -1,6 +1,7 @@
 //! The client side of the hub's socket. It needs no async runtime, and rides out a hub's death by repeating itself.
 
 mod answers;
+mod deadline;
 mod hang_up;
 mod jobs;
 mod private;
@@ -23,6 +24,7 @@ use crate::platform::{self, HangUpOnInterrupt};
 use crate::time::Time;
 use crate::wire::{AGENT_MARKERS, Build, Claim, Env, Envelope, Frame, MessageId, Request, request_key_at};
 pub use answers::{Harvested, Sent};
+use deadline::Deadline;
 pub use hang_up::HangUpGuard;
 pub use jobs::Started;
 pub use private::PrivateHome;
@@ -115,7 +117,7 @@ impl Client {
             envelope,
             reader: None,
             prepared: None,
-            until: None,
+            deadline: None,
             is_undone_by_interrupt: false,
             hang_up: None,
             unread: Vec::new(),
@@ -129,7 +131,7 @@ pub struct Call {
     envelope: Envelope,
     reader: Option<BufReader<UnixStream>>,
     prepared: Option<UnixStream>,
-    until: Option<Time>,
+    deadline: Option<Deadline>,
     is_undone_by_interrupt: bool,
     hang_up: Option<HangUpOnInterrupt>,
     /// What [`Self::confirm`] will mark as read.
@@ -139,7 +141,7 @@ pub struct Call {
 impl Call {
     /// Gives up on a hub that has not answered some time after this.
     pub fn until(self, until: Option<Time>) -> Self {
-        Self { until, ..self }
+        Self { deadline: until.map(Deadline::at), ..self }
     }
 
     /// While this is on, Ctrl-C hangs up, and ends the command only when the hub has taken back what it was making.
@@ -220,10 +222,13 @@ impl Call {
     }
 
     fn patience(&self) -> Option<Duration> {
-        self.until.map(|until| until.since(Time::now()) + LATENESS)
+        self.deadline.map(|deadline| deadline.time_left() + LATENESS)
     }
 
     fn connect(&mut self) -> Result<BufReader<UnixStream>> {
+        if let Some(deadline) = self.deadline {
+            deadline.restate_in(&mut self.envelope.request, Time::now());
+        }
         let mut line = serde_json::to_vec(&self.envelope).context("write the request")?;
         line.push(b'\n');
         let mut stream = match (self.prepared.take(), &self.client.guard) {

@@ -1,5 +1,6 @@
-//! Keeping timers right when the wall clock is set back. One that is set forward looks like a machine that has slept.
+//! Keeping timers right when the wall clock jumps. One that is set forward looks like a machine that has slept.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::run::Phase;
@@ -11,6 +12,18 @@ impl Core {
     /// For a hub that is starting: how far the clock must at least have been set back since the last hub ran.
     pub fn clock_set_back_since_last_change(&self, now: Time) -> Duration {
         self.sessions().map(|session| session.updated_at.since(now)).max().unwrap_or_default()
+    }
+
+    /// The clock shows `now` where it should show `expected`. After a jump forward, each agent's timeouts have as long
+    /// to run as they had, and nothing needs storing. After a jump back, call [`Step::follow_clock_back`] too.
+    pub fn clock_jumped(&mut self, expected: Time, now: Time) {
+        let ahead = now.since(expected);
+        self.woke(self.watched_from + ahead - expected.since(now));
+        for session in self.sessions.values_mut().filter(|session| session.run().is_some()) {
+            for time in Rc::make_mut(session).agent.timer_times() {
+                *time = *time + ahead;
+            }
+        }
     }
 }
 
@@ -32,7 +45,15 @@ impl Session {
         let mut times = vec![&mut self.updated_at, &mut self.published.1, &mut self.waking.at];
         times.extend(&mut self.waking.by_peers);
         times.extend(self.tags.values_mut().filter_map(|tag| tag.expires.as_mut()));
-        let Agent::Live(run) = &mut self.agent else { return times };
+        times.extend(self.agent.timer_times());
+        times
+    }
+}
+
+impl Agent {
+    fn timer_times(&mut self) -> Vec<&mut Time> {
+        let mut times = Vec::new();
+        let Self::Live(run) = self else { return times };
         times.extend(run.requests.iter_mut().map(|request| &mut request.pending.at));
         match &mut run.phase {
             Phase::Starting { since, retry_at, .. } => {
@@ -51,5 +72,41 @@ impl Session {
             }
         }
         times
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::session::Caller;
+    use crate::session::simulation::commands::STALL_TIMEOUT;
+    use crate::session::simulation::world::World;
+    use crate::wire::{SendMessage, SessionId, Status};
+
+    #[test]
+    fn a_stall_comes_neither_early_nor_late_when_the_clock_jumps() {
+        let hour = Duration::from_secs(3600);
+        for (forward, back) in [(hour, Duration::ZERO), (Duration::ZERO, hour)] {
+            let mut world = World::populated();
+            world.pass(2 * hour);
+            let task = SendMessage { task: true, ..SendMessage::default() };
+            let task = world.send(Caller::Person, SessionId(1), task).unwrap();
+            world.pass(STALL_TIMEOUT / 2);
+
+            let expected = world.now;
+            world.now = expected + forward - back;
+            world.core.clock_jumped(expected, world.now);
+            let followed = world.change(|step| {
+                step.follow_clock_back(back);
+                Ok(())
+            });
+            followed.unwrap();
+
+            world.pass(STALL_TIMEOUT / 4);
+            assert!(world.session(SessionId(1)).turn().is_some_and(|turn| turn.cancel.is_none()), "it is early");
+            world.pass(STALL_TIMEOUT / 2);
+            world.work();
+            assert_eq!(world.status(task), Status::Stalled);
+        }
     }
 }

@@ -1,0 +1,59 @@
+//! A command's time limit on the monotonic clock, where setting the wall clock cannot move it.
+
+use std::time::{Duration, Instant};
+
+use crate::time::Time;
+use crate::wire::{AnswerWhen, Request};
+
+#[derive(Clone, Copy)]
+pub struct Deadline {
+    set_at: Instant,
+    span: Duration,
+}
+
+impl Deadline {
+    pub fn at(until: Time) -> Self {
+        Self { set_at: Instant::now(), span: until.since(Time::now()) }
+    }
+
+    pub fn time_left(self) -> Duration {
+        self.span.saturating_sub(self.set_at.elapsed())
+    }
+
+    /// A request states its limit by the wall clock, which may have been set since the request was last sent.
+    pub fn restate_in(self, request: &mut Request, now: Time) {
+        let stated = match request {
+            Request::Send(send) => &mut send.until,
+            Request::Harvest(query) => &mut query.until,
+            Request::Inbox(query) => &mut query.until,
+            Request::Create(new) => match &mut new.answer_when {
+                AnswerWhen::Ready { deadline } => deadline,
+                _ => return,
+            },
+            _ => return,
+        };
+        if let Some(until) = stated {
+            *until = now + self.time_left();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::wire::Harvest;
+
+    #[test]
+    fn a_repeated_request_has_the_time_that_is_left_whatever_the_clock_says() {
+        let hour = Duration::from_secs(3600);
+        let limit = Duration::from_secs(600);
+        let until = Time::now() + limit;
+        let deadline = Deadline::at(until);
+        for now in [Time::now() - hour, Time::now() + hour] {
+            let mut request = Request::Harvest(Harvest { until: Some(until), ..Harvest::default() });
+            deadline.restate_in(&mut request, now);
+            let Request::Harvest(Harvest { until: Some(restated), .. }) = request else { panic!("it has no limit") };
+            assert!((limit / 2..=limit).contains(&restated.since(now)));
+        }
+    }
+}
