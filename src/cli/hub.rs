@@ -1,8 +1,9 @@
-use super::Invocation;
-use crate::error::Result;
-use crate::launcher;
-use crate::platform;
-use crate::wire::{HubStatus, Request};
+use super::{Invocation, output};
+use crate::client::Client;
+use crate::error::{Code, Result};
+use crate::keeper::release::release_all;
+use crate::wire::{Claim, HubStatus, Request};
+use crate::{env_holder, launcher, platform};
 
 /// Look at, restart or stop the background hub
 #[derive(clap::Args)]
@@ -33,12 +34,7 @@ impl Args {
             Action::Stop => {
                 // A process with no hub must not outlive this command either, and it takes a hub to end it.
                 if launcher::try_connect(&cx.client.home)?.is_some() || launcher::may_have_processes(&cx.client.home) {
-                    let mut call = cx.client.open(Request::HubStop)?;
-                    let last: HubStatus = call.next()?;
-                    call.finish();
-                    if let Some(pid) = last.pid {
-                        platform::await_exit(pid);
-                    }
+                    stop(&cx.client)?;
                     cx.show(&stopped, |_| "stopped the hub and its agents".into())?;
                     return Ok(0);
                 }
@@ -48,6 +44,37 @@ impl Args {
         cx.show(&status, describe)?;
         Ok(0)
     }
+}
+
+/// Where no hub can start, or the one that runs has no file left for this command, the keepers are told directly.
+fn stop(client: &Client) -> Result<()> {
+    let Err(error) = stop_through_hub(client) else { return Ok(()) };
+    // Only a hub can tell which agents another agent may stop.
+    let is_person = matches!(client.claim, Claim { session: None, from: None, implied: None });
+    let is_refusal = matches!(error.code, Code::NotPermitted | Code::HubForbidden | Code::StoreNewer);
+    if is_refusal || !is_person {
+        return Err(error);
+    }
+    release_all(&client.home);
+    if error.code == Code::LimitExceeded {
+        // The hub now has the files of its keepers to spare.
+        return stop_through_hub(client);
+    }
+    if let Ok((holder, _)) = env_holder::Connection::open(&client.home) {
+        let _ = holder.end();
+    }
+    output::note(&format!("warning: the agents were stopped without a hub: {error}"));
+    Ok(())
+}
+
+fn stop_through_hub(client: &Client) -> Result<()> {
+    let mut call = client.open(Request::HubStop)?;
+    let last: HubStatus = call.next()?;
+    call.finish();
+    if let Some(pid) = last.pid {
+        platform::await_exit(pid);
+    }
+    Ok(())
 }
 
 fn describe(status: &HubStatus) -> String {

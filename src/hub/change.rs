@@ -25,6 +25,9 @@ impl Hub {
         self.exit_if_homeless();
         let now = self.now();
         let mut core = self.core.borrow_mut();
+        for id in self.unstored.borrow().keys() {
+            core.excuse_silence(*id, now);
+        }
         let mut step = core.step(&self.store, now);
         let stored = self.store.begin().and_then(|()| {
             if !self.clock_set_back.get().is_zero() {
@@ -40,6 +43,9 @@ impl Hub {
             Err(error) => {
                 self.store.rollback();
                 step.undo();
+                if error.code.is_of_the_store() && self.store.is_using_reserve() {
+                    self.reserve_failed.send_replace(Some(error.clone()));
+                }
                 return Err(error);
             }
         };
@@ -166,20 +172,21 @@ impl Hub {
     fn purge(&self, id: SessionId) -> Result<()> {
         self.store.begin()?;
         self.store.purge_session(id)?;
-        self.purged.notify_one();
         self.store.commit()
     }
 
     pub(super) fn purge_removed(&self) {
-        let is_unwatched =
-            |id: &SessionId| !self.core.borrow().is_watched(*id) && !self.awaited_from_before.borrow().contains(id);
+        // On a disk that is nearly full, the space matters more than a command that has yet to come back.
+        let is_awaited =
+            |id: &SessionId| self.awaited_from_before.borrow().contains(id) && !self.store.is_nearly_full();
+        let is_unwatched = |id: &SessionId| !self.core.borrow().is_watched(*id) && !is_awaited(id);
         let unwatched: Vec<_> = self.removed.borrow_mut().extract_if(.., is_unwatched).collect();
         for id in unwatched {
-            if let Err(error) = self.purge(id) {
-                // The next hub finds it still marked, and tries again.
+            if self.store.is_nearly_full() || self.purge(id).is_err() {
                 self.store.rollback();
-                complain(&error);
+                self.unpurged.borrow_mut().insert(id);
             }
+            self.purged.notify_one();
         }
     }
 }

@@ -28,6 +28,10 @@ const REQUEST_TIME: Duration = Duration::from_secs(60);
 /// Kept from clients, so that a turn's signal and the configuration can always be read.
 const SPARE_FILES: u64 = 32;
 
+/// Commands that show or stop agents are let in until only this many are left, if they ask at once.
+const LAST_FILES: u64 = 16;
+const CROWDED_REQUEST_TIME: Duration = Duration::from_secs(2);
+
 /// A request being served.
 pub struct Connection {
     pub hub: Rc<Hub>,
@@ -43,7 +47,7 @@ pub struct Connection {
 pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
     static CALLS: AtomicU64 = AtomicU64::new(0);
     let Ok(peer) = stream.peer_cred() else { return };
-    let is_crowded = platform::files_left_after(&stream) < SPARE_FILES;
+    let files_left = platform::files_left_after(&stream);
     let (reader, writer) = stream.into_split();
     let wait = WaitId(CALLS.fetch_add(1, Ordering::Relaxed));
     hub.clients.send_modify(|clients| *clients += 1);
@@ -59,15 +63,27 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
     };
     let served = if peer.uid() != nix::unistd::geteuid().as_raw() {
         Err(Error::not_permitted("this hub belongs to another user"))
-    } else if is_crowded {
-        Err(Error::limit("the hub has as many sessions and waiting commands as it may open files for")
-            .hint("end some of the commands, or raise `ulimit -n` for the command that starts the hub"))
+    } else if files_left < LAST_FILES {
+        Err(crowded())
     } else {
-        call.serve(reader, peer.pid().map(Pid::from_raw)).await
+        call.serve(reader, peer.pid().map(Pid::from_raw), files_left < SPARE_FILES).await
     };
     if let Err(error) = served {
         let _ = call.write(&Frame::<()>::Error(error)).await;
     }
+}
+
+fn crowded() -> Error {
+    Error::limit("the hub has as many sessions and waiting commands as it may open files for")
+        .hint("stop some sessions or commands, or raise `ulimit -n` for the command that starts the hub")
+}
+
+fn shows_or_stops_agents(request: &Request) -> bool {
+    use Request::*;
+    matches!(
+        request,
+        Ls { .. } | List { watch: false } | HubStatus | HubStop | Stop { .. } | Cancel { .. } | Delete { .. }
+    )
 }
 
 impl Drop for Connection {
@@ -81,11 +97,15 @@ impl Drop for Connection {
 }
 
 impl Connection {
-    async fn serve(&mut self, reader: OwnedReadHalf, pid: Option<Pid>) -> Result<()> {
+    async fn serve(&mut self, reader: OwnedReadHalf, pid: Option<Pid>, is_crowded: bool) -> Result<()> {
         let mut reader = BufReader::new(reader);
-        let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader).await? else {
+        let patience = if is_crowded { CROWDED_REQUEST_TIME } else { REQUEST_TIME };
+        let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader, patience).await? else {
             return Ok(());
         };
+        if is_crowded && !shows_or_stops_agents(&request) {
+            return Err(crowded());
+        }
         let mut stage = self.hub.stage.subscribe();
         if *stage.borrow() > Stage::Serving {
             let _ = stage.wait_for(|stage| *stage == Stage::Closing).await;
@@ -128,13 +148,17 @@ impl Connection {
         served
     }
 
-    async fn read_request(&self, reader: &mut BufReader<OwnedReadHalf>) -> Result<Option<Envelope>> {
+    async fn read_request(
+        &self,
+        reader: &mut BufReader<OwnedReadHalf>,
+        patience: Duration,
+    ) -> Result<Option<Envelope>> {
         #[derive(Deserialize)]
         struct Sender {
             build: Build,
         }
         let mut line = Vec::new();
-        let read = timeout(REQUEST_TIME, reader.take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line)).await;
+        let read = timeout(patience, reader.take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line)).await;
         if line.len() >= MAX_REQUEST_BYTES {
             return Err(Error::limit(format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20)));
         }

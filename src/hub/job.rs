@@ -5,18 +5,16 @@
 use std::fs::File;
 
 use super::Hub;
-use super::keepers::{Handshake, STOP_TIME, Socket};
+use super::keepers::{Handshake, Socket};
 use super::operations::Running;
 use crate::error::{Context, Result};
 use crate::job::Said;
-use crate::keeper::protocol::{Launch, Mark, ToKeeper};
-use crate::keeper::spool::{self, Spooled};
+use crate::keeper::protocol::{FromKeeper, Launch, Mark, ToKeeper};
+use crate::keeper::release::{JOB_MARKER, STOP_TIME, kill_orphans};
+use crate::keeper::spool::{self, Source, Spooled};
 use crate::operation::{Happened, Job};
 use crate::platform;
 use crate::wire::{Env, JobOutput};
-
-/// Every process of a job has its run's marker in this variable.
-const MARKER_VARIABLE: &str = "LANEMUX_JOB";
 
 pub struct JobLink<'a> {
     hub: &'a Hub,
@@ -61,7 +59,7 @@ impl<'a> JobLink<'a> {
         self.hub.exit_if_homeless();
         if self.exit.is_none() {
             self.socket = None;
-            self.hub.kill_orphans(MARKER_VARIABLE, self.job.run);
+            kill_orphans(&self.hub.home, JOB_MARKER, self.job.run);
         }
         match (self.result.take(), followed, &self.exit) {
             (Some(result), _, _) => result,
@@ -97,7 +95,7 @@ impl<'a> JobLink<'a> {
         let mut argv = vec![platform::own_executable().into_os_string(), "job-process".into()];
         argv.extend(self.hub.home.arguments());
         let mut additions = Env::default();
-        additions.set(MARKER_VARIABLE, self.hub.home.run_marker(self.job.run));
+        additions.set(JOB_MARKER, self.hub.home.run_marker(self.job.run));
         Launch {
             argv: argv.iter().map(|word| word.to_string_lossy().into()).collect(),
             cwd: "/".into(),
@@ -121,8 +119,9 @@ impl<'a> JobLink<'a> {
                 frame = socket.frames.next_line() => {
                     self.hub.exit_if_homeless();
                     self.read_spool()?;
-                    if !matches!(frame, Ok(Some(_))) {
-                        return Ok(());
+                    let Ok(Some(frame)) = frame else { return Ok(()) };
+                    if let Ok(FromKeeper::Unwritten(unwritten)) = serde_json::from_str(&frame) {
+                        self.read_records(&unwritten)?;
                     }
                 }
                 () = self.running.until_abandoned(), if !is_stopping => {
@@ -136,10 +135,14 @@ impl<'a> JobLink<'a> {
     }
 
     fn read_spool(&mut self) -> Result<()> {
+        let spool = File::open(self.hub.home.spool(self.job.run)).context("read the job's output")?;
+        self.read_records(&spool)
+    }
+
+    fn read_records(&mut self, source: &impl Source) -> Result<()> {
         let doing = "read the job's output";
-        let spool = File::open(self.hub.home.spool(self.job.run)).context(doing)?;
-        let end = spool.metadata().context(doing)?.len();
-        let (records, offset) = spool::read(&spool, self.offset, end, end).context(doing)?;
+        let end = source.end().context(doing)?;
+        let (records, offset) = spool::read(source, self.offset, end, end).context(doing)?;
         self.offset = offset;
         for record in records {
             match record {

@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -17,9 +15,6 @@ use crate::error::{Context, Result};
 use crate::keeper::protocol::{Launch, ToKeeper};
 use crate::platform;
 use crate::wire::RunId;
-
-/// A keeper that was told to stop and takes longer than this is frozen, and what it holds is killed without it.
-pub const STOP_TIME: Duration = Duration::from_secs(12);
 
 pub struct Socket {
     pub frames: Lines<BufReader<OwnedReadHalf>>,
@@ -92,13 +87,6 @@ impl Hub {
                 Err(error) if platform::nobody_listens(&error) => return Ok(None),
                 Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
             }
-        }
-    }
-
-    /// Kills what a dead keeper held. Each such process has the run's marker in `variable`.
-    pub(super) fn kill_orphans(&self, variable: &str, run: RunId) {
-        for orphan in platform::marked(variable, &self.home.run_marker(run)) {
-            let _ = kill(orphan, Signal::SIGKILL);
         }
     }
 

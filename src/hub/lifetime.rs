@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{Hub, RETRY_PAUSE, complain, connection};
 use crate::error::{Context, Error, Result};
+use crate::keeper::release::release_all;
 use crate::launcher;
 use crate::operation::Operation;
 use crate::platform;
@@ -24,6 +25,10 @@ const IDLE: Duration = Duration::from_secs(600);
 
 /// What is due later than this does not keep a hub alive: only a tag's expiry can be, and the next hub sees to that.
 const HORIZON: Duration = Duration::from_secs(3600);
+
+/// An alarm is set by the wall clock and waited for by the monotonic one, which stands still while the machine sleeps.
+/// So while an alarm is set, the hub looks at the wall clock this often.
+const CLOCK_CHECK: Duration = Duration::from_secs(10);
 
 /// How long waiting commands get to read their last results from a hub that is stopping.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -127,7 +132,7 @@ impl Hub {
         loop {
             let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
             if !self.clock_set_back.get().is_zero() {
-                if let Err(error) = self.change(|_| Ok(())) {
+                if let Err(error) = self.change_with_reserve(|_| Ok(())) {
                     complain(&error);
                     sleep(RETRY_PAUSE).await;
                 }
@@ -140,7 +145,7 @@ impl Hub {
             }
             let alone = self.has_no_work() && *self.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
-            match if idle { Some(IDLE) } else { alarm } {
+            match if idle { Some(IDLE) } else { alarm.map(|wait| wait.min(CLOCK_CHECK)) } {
                 Some(wait) if timeout(wait, self.rearm.notified()).await.is_err() && idle => self.leave(),
                 Some(_) => {}
                 None => self.rearm.notified().await,
@@ -152,7 +157,11 @@ impl Hub {
     /// put off, so that its trouble holds up no other.
     fn tick(self: &Rc<Self>) {
         let advance = |ids: &[SessionId]| {
+            let may_kill = ids.iter().all(|id| self.is_being_interrupted(*id));
             self.change(|step| {
+                if may_kill {
+                    self.store.use_reserve();
+                }
                 step.tick(ids);
                 Ok(())
             })
@@ -174,30 +183,33 @@ impl Hub {
         self.links.borrow().is_empty() && self.operations.borrow().is_empty()
     }
 
-    /// An agent's output could not be stored. Those who wait on its session are told, rather than left hanging.
-    pub(super) fn report_unstored_output(&self, session: SessionId, error: Error) {
-        complain(&error);
-        if let Some(watchers) = self.changes.borrow().get(&session) {
-            watchers.send_replace(Some(error));
-        }
-    }
-
-    /// Stops every agent, and gives up what is being made. Returns when no keeper is left.
-    pub(super) async fn stop_all(self: &Rc<Self>) -> Result<()> {
-        self.change(|step| {
-            let ids: Vec<_> = step.core().sessions().map(|session| session.id).collect();
-            ids.into_iter().try_for_each(|id| step.suspend(id))
-        })?;
+    /// Stops every agent, and gives up what is being made. Returns when no keeper is left, whatever the store can take.
+    pub(super) async fn stop_all(self: &Rc<Self>) {
         self.stage.send_replace(Stage::Stopping);
-        for running in self.operations.borrow().values() {
-            running.abandon();
-        }
-        while !self.has_no_work() {
-            self.keeper_or_operation_ended.notified().await;
+        if let Err(error) = self.stop_all_on_record().await {
+            complain(&error);
+            // This blocks, so that nothing is started meanwhile. The next hub reads in the spools how each agent ended.
+            release_all(&self.home);
         }
         self.end_env_holder();
         self.dismiss_standby();
-        Ok(())
+    }
+
+    async fn stop_all_on_record(self: &Rc<Self>) -> Result<()> {
+        let mut failures = self.reserve_failures();
+        self.change_with_reserve(|step| {
+            let ids: Vec<_> = step.core().sessions().map(|session| session.id).collect();
+            ids.into_iter().try_for_each(|id| step.suspend(id))
+        })?;
+        for running in self.operations.borrow().values() {
+            running.abandon();
+        }
+        let all_ended = async {
+            while !self.has_no_work() {
+                self.keeper_or_operation_ended.notified().await;
+            }
+        };
+        failures.cut_short(all_ended).await
     }
 
     /// The caller's own connection stays open until the process is gone, which is how its client knows.

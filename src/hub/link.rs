@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 use super::driver::{Loss, RunState};
-use super::keepers::{Handshake, STOP_TIME, Socket};
+use super::keepers::{Handshake, Socket};
 use super::{Hub, RETRY_PAUSE};
 use crate::error::{Code, Context, Error, Result};
 use crate::keeper::flood::FloodDetector;
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
-use crate::keeper::spool;
+use crate::keeper::release::{AGENT_MARKER, STOP_TIME, kill_orphans};
+use crate::keeper::spool::{self, Source};
 use crate::session::protocol::Report;
 use crate::session::{Run, Session, Step};
 use crate::wire::{RunId, SessionId};
@@ -33,6 +34,11 @@ const UNPACED_BYTES: usize = 4 << 10;
 
 const ACK_BYTES: u64 = 1 << 20;
 
+/// On a full disk, this much output of an agent that is being interrupted may go into the store's reserve. A batch
+/// counts as at least the second figure, for what any transaction writes.
+const RESERVE_BYTES: u64 = 384 << 10;
+const LEAST_BATCH_BYTES: u64 = 32 << 10;
+
 pub struct Handle {
     pub session: SessionId,
     /// The outbox may have grown.
@@ -43,6 +49,9 @@ struct Link {
     hub: Rc<Hub>,
     session: SessionId,
     run: RunId,
+    posted: Rc<Notify>,
+    /// It is `None` until the keeper is reached, and once it has been released.
+    socket: Option<Socket>,
     /// Held open, so that a hub which runs out of files can still hear its agents.
     spool: Option<Rc<File>>,
     offset: u64,
@@ -52,6 +61,10 @@ struct Link {
     flood: FloodDetector,
     /// The spool is not read again before this, unless the hub has something to say to the agent.
     rest_until: Option<tokio::time::Instant>,
+    /// How much output has gone into the reserve since the disk last had room.
+    reserve_used: u64,
+    /// Why the rest of the output has been given up, if it has.
+    dropped: Option<Error>,
 }
 
 impl Hub {
@@ -64,6 +77,10 @@ impl Hub {
             hub: self.clone(),
             session,
             run,
+            posted,
+            socket: None,
+            reserve_used: 0,
+            dropped: None,
             spool: None,
             offset: 0,
             acknowledged: 0,
@@ -72,7 +89,7 @@ impl Hub {
             flood: FloodDetector::new(FLOOD_PAUSE),
         };
         let spawned = launch.map(|launch| self.spawn_keeper(run, launch));
-        tokio::task::spawn_local(link.keep(spawned, posted));
+        tokio::task::spawn_local(link.keep(spawned));
     }
 
     /// Returns once the run has been exiting, or gone, for longer than a stop may take.
@@ -84,16 +101,17 @@ impl Hub {
 }
 
 impl Link {
-    async fn keep(mut self, spawned: Option<Result<Handshake>>, posted: Rc<Notify>) {
+    async fn keep(mut self, spawned: Option<Result<Handshake>>) {
         let hub = self.hub.clone();
         let run = self.run;
         match self.stored_offset().await {
             Ok(offset) => {
                 self.offset = offset;
-                self.follow(spawned, &posted).await;
+                self.follow(spawned).await;
             }
             Err(error) => self.give_up(error).await,
         }
+        hub.unstored.borrow_mut().remove(&self.session);
         hub.remove_keeper_files(run);
         hub.links.borrow_mut().remove(&run);
         hub.rearm.notify_one();
@@ -121,8 +139,8 @@ impl Link {
         {
             let _ = tokio::time::timeout(STOP_TIME, socket.release()).await;
         }
-        self.hub.kill_orphans("LANEMUX_RUN", self.run);
-        self.change_until_stored(|step| {
+        kill_orphans(&self.hub.home, AGENT_MARKER, self.run);
+        self.store_end(|step| {
             self.hub.store.delete_run(self.run)?;
             step.hear(self.session, self.run, Report::Exited(error.clone()))
         })
@@ -130,64 +148,73 @@ impl Link {
     }
 
     /// Lasts until the run has ended, and that is stored.
-    async fn follow(&mut self, spawned: Option<Result<Handshake>>, posted: &Notify) {
+    async fn follow(&mut self, spawned: Option<Result<Handshake>>) {
         let hub = self.hub.clone();
         let loss_if_unanswered = if spawned.is_some() { Loss::Seen } else { Loss::BeforeThisHub };
         let overdue = hub.stop_overdue(self.session, self.run);
         let loss = tokio::select! {
-            answered = self.converse(spawned, posted) => match answered {
+            answered = self.converse(spawned) => match answered {
                 Ok(true) => Loss::Seen,
                 Ok(false) => loss_if_unanswered,
                 Err(error) => Loss::Failed(error),
             },
             () = overdue => Loss::Seen,
         };
+        self.socket = None;
         hub.exit_if_homeless();
-        if self.is_live() {
-            hub.kill_orphans("LANEMUX_RUN", self.run);
-            // A spool that cannot be read has no more to tell.
-            let _ = self.read_spool().await;
-            self.update_run(|state, step| state.lose(&hub.store, step, loss.clone())).await;
+        if !self.is_live() {
+            return;
         }
+        kill_orphans(&hub.home, AGENT_MARKER, self.run);
+        // A spool that cannot be read has no more to tell.
+        let _ = self.read_spool().await;
+        self.store_end(|step| {
+            let Some(state) = hub.store.load_run::<RunState>(self.run)? else { return Ok(()) };
+            if let Some(cause) = &self.dropped {
+                step.note_dropped_output(self.session, cause)?;
+            }
+            state.lose(&hub.store, step, loss.clone())
+        })
+        .await;
     }
 
     fn is_live(&self) -> bool {
-        self.hub.read(|core, _| {
-            core.session(self.session).is_ok_and(|session| session.run().is_some_and(|run| run.id == self.run))
-        })
+        self.has_run(|run| run.id == self.run)
+    }
+
+    fn has_run(&self, matches: impl Fn(&Run) -> bool) -> bool {
+        self.hub.read(|core, _| core.session(self.session).is_ok_and(|session| session.run().is_some_and(matches)))
     }
 
     /// Lasts until the keeper is gone, and says whether it ever answered.
-    async fn converse(&mut self, spawned: Option<Result<Handshake>>, posted: &Notify) -> Result<bool> {
+    async fn converse(&mut self, spawned: Option<Result<Handshake>>) -> Result<bool> {
         let handshake = match spawned {
             Some(spawned) => Some(spawned?),
             None => self.hub.adopt_keeper(self.run).await?,
         };
         let Some(handshake) = handshake else { return Ok(false) };
-        let mut socket = handshake.complete().await?;
-        let served = self.serve(&mut socket, posted).await;
-        socket.release().await?;
+        self.socket = Some(handshake.complete().await?);
+        let served = self.serve().await;
+        if let Some(socket) = self.socket.take() {
+            socket.release().await?;
+        }
         served
     }
 
-    async fn serve(&mut self, socket: &mut Socket, posted: &Notify) -> Result<bool> {
+    async fn serve(&mut self) -> Result<bool> {
         let mut has_answered = false;
         while self.is_live() {
-            while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
-                socket.send(frame).await;
-                self.sent = seq;
-                self.flood.end();
-                self.rest_until = None;
-            }
+            self.send_outbox().await?;
             if let Some(rest_until) = self.rest_until {
                 tokio::select! {
                     () = tokio::time::sleep_until(rest_until) => self.rest_until = None,
-                    () = posted.notified() => continue,
+                    () = self.posted.notified() => continue,
                 }
             }
+            let Some(socket) = &mut self.socket else { break };
             let line = tokio::select! {
                 line = socket.frames.next_line() => line,
-                () = posted.notified() => continue,
+                () = self.posted.notified() => continue,
             };
             let Ok(Some(line)) = line else { break };
             match serde_json::from_str(&line) {
@@ -200,22 +227,43 @@ impl Link {
                 Ok(FromKeeper::Hello { env, .. }) => {
                     has_answered = true;
                     let env = Rc::new(env);
-                    self.change_until_stored(|step| {
-                        step.set_env(self.session, env.clone());
+                    let session = self.session;
+                    self.store_output(0, |step| {
+                        step.set_env(session, env.clone());
                         Ok(())
                     })
-                    .await;
+                    .await?;
                 }
                 Ok(FromKeeper::Spooled(_)) => self.read_spool().await?,
+                Ok(FromKeeper::Unwritten(unwritten)) => {
+                    self.read_records(&unwritten).await?;
+                    self.acknowledge().await?;
+                }
                 Err(_) => {}
             }
             if self.offset >= self.acknowledged + ACK_BYTES {
-                self.acknowledged = self.offset;
                 tokio::task::spawn_blocking(self.hub.store.sync_ahead());
-                socket.tell(&ToKeeper::Ack(self.offset)).await?;
+                self.acknowledge().await?;
             }
         }
         Ok(has_answered)
+    }
+
+    async fn send_outbox(&mut self) -> Result<()> {
+        let Some(socket) = &mut self.socket else { return Ok(()) };
+        while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
+            socket.send(frame).await;
+            self.sent = seq;
+            self.flood.end();
+            self.rest_until = None;
+        }
+        Ok(())
+    }
+
+    async fn acknowledge(&mut self) -> Result<()> {
+        let Some(socket) = &mut self.socket else { return Ok(()) };
+        self.acknowledged = self.offset;
+        socket.tell(&ToKeeper::Ack(self.offset)).await
     }
 
     fn open_spool(&mut self) -> std::io::Result<Rc<File>> {
@@ -227,18 +275,27 @@ impl Link {
         Ok(spool)
     }
 
-    /// Reads to the spool's present end, so that word of output which has been read already costs nothing.
     async fn read_spool(&mut self) -> Result<()> {
+        let spool = self.open_spool().context("read the agent's output")?;
+        self.read_records(&*spool).await
+    }
+
+    /// Reads to the source's present end, so that word of output which has been read already costs nothing.
+    async fn read_records(&mut self, source: &impl Source) -> Result<()> {
         let doing = "read the agent's output";
-        let spool = self.open_spool().context(doing)?;
-        let end = spool.metadata().context(doing)?.len();
+        let hub = self.hub.clone();
+        let run = self.run;
+        let end = source.end().context(doing)?;
         while self.offset < end && self.is_live() {
-            let (records, offset) = spool::read(&spool, self.offset, end, BATCH_BYTES).context(doing)?;
+            let (records, offset) = spool::read(source, self.offset, end, BATCH_BYTES).context(doing)?;
             if offset == self.offset {
                 break;
             }
-            let rewritten_bytes =
-                self.update_run(|state, step| state.read(&self.hub.store, step, &records, offset)).await;
+            let take_in = |step: &mut Step| match hub.store.load_run::<RunState>(run)? {
+                Some(state) => state.read(&hub.store, step, &records, offset),
+                None => Ok(0),
+            };
+            let rewritten_bytes = self.store_output(offset - self.offset, take_in).await?;
             self.rest_until = rest_after(rewritten_bytes).map(|rest| tokio::time::Instant::now() + rest);
             self.offset = offset;
             match self.flood.after_read(Instant::now()) {
@@ -249,21 +306,47 @@ impl Link {
         Ok(())
     }
 
-    /// Output is never dropped: it waits in the spool for as long as the store cannot take it.
-    async fn update_run<T: Default>(&self, apply: impl Fn(RunState, &mut Step) -> Result<T>) -> T {
-        self.change_until_stored(|step| match self.hub.store.load_run(self.run)? {
-            Some(state) => apply(state, step),
-            None => Ok(T::default()),
-        })
-        .await
+    /// Output waits with the keeper for as long as the store cannot take it, while a cancel or a stop still goes out.
+    /// It fails only for an agent that has been told to exit, whose output must not hold up its end.
+    async fn store_output<T>(&mut self, bytes: u64, apply: impl Fn(&mut Step) -> Result<T>) -> Result<T> {
+        loop {
+            let error = match self.try_to_store_output(bytes, &apply) {
+                Ok(value) => {
+                    self.hub.unstored.borrow_mut().remove(&self.session);
+                    return Ok(value);
+                }
+                Err(error) => error,
+            };
+            if self.has_run(Run::is_exiting) {
+                self.dropped = Some(error.clone());
+                return Err(error);
+            }
+            self.hub.report_unstored_output(self.session, error);
+            let _ = tokio::time::timeout(RETRY_PAUSE, self.posted.notified()).await;
+            // An outbox that cannot be read now is sent after the next try.
+            let _ = self.send_outbox().await;
+        }
     }
 
-    async fn change_until_stored<T>(&self, apply: impl Fn(&mut Step) -> Result<T>) -> T {
-        loop {
-            match self.hub.change(&apply) {
-                Ok(value) => return value,
-                Err(error) => self.hub.report_unstored_output(self.session, error),
+    fn try_to_store_output<T>(&mut self, bytes: u64, apply: impl Fn(&mut Step) -> Result<T>) -> Result<T> {
+        let reserve_used = self.reserve_used + bytes.max(LEAST_BATCH_BYTES);
+        match self.hub.change(&apply) {
+            Ok(value) => {
+                self.reserve_used = 0;
+                Ok(value)
             }
+            Err(_) if reserve_used <= RESERVE_BYTES && self.hub.is_being_interrupted(self.session) => {
+                let value = self.hub.change_with_reserve(&apply)?;
+                self.reserve_used = reserve_used;
+                Ok(value)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn store_end(&self, apply: impl Fn(&mut Step) -> Result<()>) {
+        while let Err(error) = self.hub.change_with_reserve(&apply) {
+            self.hub.report_unstored_output(self.session, error);
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }

@@ -20,6 +20,7 @@ mod requests;
 mod snapshots;
 mod standby;
 mod tidying;
+mod unstored;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -67,6 +68,10 @@ pub struct Hub {
     changes: RefCell<BTreeMap<SessionId, watch::Sender<Option<Error>>>>,
     /// Fires for anything at all in any session or operation.
     touched: watch::Sender<()>,
+    /// Why the output of each of these sessions' agents cannot be stored.
+    unstored: RefCell<BTreeMap<SessionId, Error>>,
+    /// Fires when the store refuses a change that may use its reserve.
+    reserve_failed: watch::Sender<Option<Error>>,
     /// Has the timer look at its deadlines again.
     rearm: Notify,
     keeper_or_operation_ended: Notify,
@@ -75,6 +80,8 @@ pub struct Hub {
     clients: watch::Sender<usize>,
     /// Removed sessions whose rows a waiting command may still be reading.
     removed: RefCell<BTreeSet<SessionId>>,
+    /// Removed sessions that could not be purged in one transaction, and are left to be tidied away in steps.
+    unpurged: RefCell<BTreeSet<SessionId>>,
     /// Commands that were waiting on the last hub may still come back for the rows of these sessions.
     awaited_from_before: RefCell<BTreeSet<SessionId>>,
     notify: RefCell<Vec<String>>,
@@ -125,7 +132,11 @@ impl Hub {
         for folder in [home.runs(), home.bin()] {
             std::fs::create_dir_all(&folder).context(format_args!("create {}", folder.display()))?;
         }
-        link_binary(&home, &build).context("link the lanemux binary for agents")?;
+        match link_binary(&home, &build) {
+            // The last hub's link will do for stopping agents and freeing space.
+            Err(error) if error.kind() == std::io::ErrorKind::StorageFull && home.binary().exists() => {}
+            linked => linked.context("link the lanemux binary for agents")?,
+        }
         // A mistake in it is reported by whatever next starts a session, and must not keep `ls` from answering.
         let config = Config::load(&home.config).unwrap_or_default();
         let seed = getrandom::u64().context("get random bytes")?;
@@ -147,6 +158,9 @@ impl Hub {
             standby: RefCell::default(),
             changes: RefCell::default(),
             touched: watch::Sender::default(),
+            unstored: RefCell::default(),
+            reserve_failed: watch::Sender::default(),
+            unpurged: RefCell::default(),
             rearm: Notify::new(),
             keeper_or_operation_ended: Notify::new(),
             names_changed: Notify::new(),
@@ -171,7 +185,7 @@ impl Hub {
             self.clock_set_back.set(self.clock_set_back.get() + set_back);
         }
         if set_back > CLOCK_JUMP || now.since(expected) > CLOCK_JUMP {
-            self.core.borrow_mut().woke(now);
+            self.core.borrow_mut().clock_jumped(expected, now);
             self.rearm.notify_one();
         }
         now
@@ -188,7 +202,7 @@ impl Hub {
     }
 
     fn view(&self, id: SessionId) -> Result<SessionView> {
-        self.read(|core, now| core.session(id).map(|session| core.view(session, now)))
+        self.read(|core, now| core.session(id).map(|session| self.view_of(core, session, now)))
     }
 
     fn watch(&self, id: SessionId) -> watch::Receiver<Option<Error>> {

@@ -208,15 +208,19 @@ impl Hub {
         let has_failed = matches!(happened, Happened::JobEnded(Err(_)));
         if running.is_abandoned() && !has_failed {
             let error = Error::new(Code::Cancelled, "it was interrupted, and what it had made has been taken back");
-            return self.change_operation(running, |operation, step| match running.env {
-                Some(_) => operation.fail(step, error),
-                None => operation.fail_after_reboot(step, error),
+            return self.change_operation(running, |operation, step| {
+                self.store.use_reserve();
+                match running.env {
+                    Some(_) => operation.fail(step, error),
+                    None => operation.fail_after_reboot(step, error),
+                }
             });
         }
         match self.change_operation(running, |operation, step| operation.advance(step, &host, happened)) {
-            Err(error) if !error.code.is_of_the_store() => {
-                self.change_operation(running, |operation, step| operation.fail(step, error))
-            }
+            Err(error) if !error.code.is_of_the_store() => self.change_operation(running, |operation, step| {
+                self.store.use_reserve();
+                operation.fail(step, error)
+            }),
             advanced => advanced,
         }
     }

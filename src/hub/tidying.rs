@@ -25,6 +25,7 @@ impl Hub {
 
     async fn tidy(&self) -> Result<()> {
         self.pause().await;
+        let has_purged = self.finish_purges().await?;
         while self.store.expire_some_receipts(self.now())? {
             self.pause().await;
         }
@@ -33,13 +34,25 @@ impl Hub {
             after = reached;
             self.pause().await;
         }
-        if self.store.has_much_free_space()? {
+        if has_purged || self.store.has_much_free_space()? {
             while self.store.give_back_some_space()? {
                 self.pause().await;
             }
             self.store.empty_log()?;
         }
         Ok(())
+    }
+
+    /// Says whether there were any. One that fails is tried again by the next round of tidying, or by the next hub.
+    async fn finish_purges(&self) -> Result<bool> {
+        let unpurged = self.unpurged.borrow().clone();
+        for id in &unpurged {
+            while self.store.purge_some(*id)? {
+                self.pause().await;
+            }
+            self.unpurged.borrow_mut().remove(id);
+        }
+        Ok(!unpurged.is_empty())
     }
 
     async fn pause(&self) {

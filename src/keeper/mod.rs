@@ -12,6 +12,7 @@ mod pipes;
 pub mod protocol;
 mod pty;
 mod ready;
+pub mod release;
 pub mod spool;
 mod tree;
 mod viewer;
@@ -274,6 +275,12 @@ impl Keeper {
             self.announced = self.spool.end;
             hub.send(&FromKeeper::Spooled(self.announced));
         }
+        if hub.is_flushed()
+            && let Some(unwritten) = self.spool.unwritten_from(self.announced)
+        {
+            self.announced = unwritten.offset + unwritten.bytes.len() as u64;
+            hub.send(&FromKeeper::Unwritten(unwritten));
+        }
     }
 
     /// Starts a hub if a try is due. The pause between tries doubles each time.
@@ -289,7 +296,8 @@ impl Keeper {
             return;
         }
         // Without its home, or with nothing left to keep, a keeper has no reason to wait for a hub that does not come.
-        if !self.spool.is_at(&self.home.spool(self.run)) || (self.agent.is_none() && tries >= 8) {
+        let keeps_nothing = self.agent.is_none() && !self.spool.is_stuck();
+        if !self.spool.is_at(&self.home.spool(self.run)) || (keeps_nothing && tries >= 8) {
             return self.release();
         }
         launcher::revive(&self.home);

@@ -61,6 +61,15 @@ pub enum FromKeeper {
     Hello { version: u32, env: Env },
     /// The spool has grown to this offset. A hub may read on to the file's end, where a torn record stops it.
     Spooled(u64),
+    /// Records that the disk has no room for. An `Ack` lets the keeper forget them, and read on from its agent.
+    Unwritten(Unwritten),
+}
+
+/// Whole records, and the offset at which they belong in the spool.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Unwritten {
+    pub offset: u64,
+    pub bytes: Vec<u8>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

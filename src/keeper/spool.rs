@@ -3,13 +3,16 @@
 //!
 //! A record is a tag byte, a little-endian `u32` length, and that many bytes. Offsets never change: what has been
 //! acknowledged becomes a hole.
+//!
+//! Records that the disk has no room for stay in the keeper's memory, and go to the hub over the socket, at the same
+//! offsets. So the hub learns that an agent has spoken or exited, however full the disk is.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::protocol::Mark;
+use super::protocol::{Mark, Unwritten};
 use crate::platform;
 
 const LINES: u8 = b'L';
@@ -66,11 +69,22 @@ impl Writer {
         !self.unwritten.is_empty()
     }
 
+    /// The records from this offset on that are not in the file, if there are any.
+    pub fn unwritten_from(&self, offset: u64) -> Option<Unwritten> {
+        let offset = offset.max(self.end);
+        let bytes = self.unwritten.get(usize::try_from(offset - self.end).ok()?..)?;
+        if bytes.is_empty() { None } else { Some(Unwritten { offset, bytes: bytes.into() }) }
+    }
+
     pub fn backlog(&self) -> u64 {
         self.end.saturating_sub(self.acknowledged)
     }
 
     pub fn acknowledge(&mut self, offset: u64) {
+        // What the hub has stored from the socket need not be written any more.
+        let stored = offset.saturating_sub(self.end).min(self.unwritten.len() as u64);
+        self.unwritten.drain(..stored as usize);
+        self.end += stored;
         if offset > self.acknowledged {
             self.acknowledged = offset.min(self.end);
             platform::free_range(&self.file, self.acknowledged);
@@ -78,13 +92,41 @@ impl Writer {
     }
 }
 
+/// Where records are read from, by their offsets in the spool.
+pub trait Source {
+    fn end(&self) -> io::Result<u64>;
+    fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+}
+
+impl Source for File {
+    fn end(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.read_exact_at(buffer, offset)
+    }
+}
+
+impl Source for Unwritten {
+    fn end(&self) -> io::Result<u64> {
+        Ok(self.offset.saturating_add(self.bytes.len() as u64))
+    }
+
+    fn fill(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let start = offset.checked_sub(self.offset).and_then(|start| usize::try_from(start).ok());
+        let mut rest = start.and_then(|start| self.bytes.get(start..)).unwrap_or_default();
+        rest.read_exact(buffer)
+    }
+}
+
 /// About `bytes` of whole records between two offsets, and the offset after them. A torn record ends the spool.
-pub fn read(file: &File, mut offset: u64, end: u64, bytes: u64) -> io::Result<(Vec<Spooled>, u64)> {
+pub fn read(source: &impl Source, mut offset: u64, end: u64, bytes: u64) -> io::Result<(Vec<Spooled>, u64)> {
     let mut records = Vec::new();
     let enough = offset + bytes;
     while offset < enough && offset + HEADER_BYTES as u64 <= end {
         let mut header = [0; HEADER_BYTES];
-        file.read_exact_at(&mut header, offset)?;
+        source.fill(&mut header, offset)?;
         let [tag, length @ ..] = header;
         let length = u32::from_le_bytes(length);
         let start = offset + HEADER_BYTES as u64;
@@ -92,7 +134,7 @@ pub fn read(file: &File, mut offset: u64, end: u64, bytes: u64) -> io::Result<(V
             break;
         }
         let mut payload = vec![0; length as usize];
-        file.read_exact_at(&mut payload, start)?;
+        source.fill(&mut payload, start)?;
         // A mark that this build does not know is a newer keeper's, and can be ignored.
         if tag == LINES {
             records.push(Spooled::Lines(payload));
@@ -122,6 +164,23 @@ mod tests {
             let whole = usize::from(end >= 9) + usize::from(end == writer.end);
             assert_eq!(read(file.as_file(), 0, end, 1000).unwrap().0, all[..whole]);
         }
+    }
+
+    #[test]
+    fn records_that_are_acknowledged_before_they_are_written_become_a_hole() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut writer = Writer::open(file.path()).unwrap();
+        writer.lines(b"one\n");
+        let first = writer.unwritten_from(0).unwrap();
+        assert_eq!(read(&first, 0, 9, 1000).unwrap(), (vec![Spooled::Lines(b"one\n".into())], 9));
+        assert!(writer.unwritten_from(9).is_none());
+
+        writer.lines(b"two\n");
+        let second = (vec![Spooled::Lines(b"two\n".into())], 18);
+        assert_eq!(read(&writer.unwritten_from(9).unwrap(), 9, 18, 1000).unwrap(), second);
+        writer.acknowledge(9);
+        writer.flush();
+        assert_eq!(read(file.as_file(), 9, writer.end, 1000).unwrap(), second);
     }
 
     proptest! {

@@ -37,6 +37,7 @@ mod steering;
 mod tests;
 mod turn;
 mod unsettled;
+mod unstored;
 mod usage;
 mod view;
 mod waits;
@@ -184,7 +185,7 @@ impl Core {
         self.alarms.insert(id, until);
     }
 
-    /// The machine has slept, or its clock has been set: timeouts start again from now.
+    /// No timeout counts time before `now`.
     pub fn woke(&mut self, now: Time) {
         self.watched_from = now;
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 
 use super::Store;
+use super::reserve::LOG_LIMIT;
 use crate::error::{Code, Error, Result};
 use crate::wire::{RunId, version_numbers};
 
@@ -30,7 +31,8 @@ impl Store {
         }
         // On macOS only a full sync reaches the disk. Other systems ignore this.
         self.batch("PRAGMA checkpoint_fullfsync = ON")?;
-        self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")?;
+        self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
+        self.batch(&format!("PRAGMA journal_size_limit = {LOG_LIMIT}"))?;
         if !due.is_empty() {
             self.batch(&format!("BEGIN; {} PRAGMA user_version = {}; COMMIT", due.concat(), MIGRATIONS.len()))?;
         }

@@ -7,6 +7,7 @@ mod files;
 mod format;
 mod ledger;
 mod operations;
+mod reserve;
 mod runs;
 #[cfg(test)]
 mod tests;
@@ -33,9 +34,11 @@ pub use transcript::ReplyCursor;
 pub struct Store {
     db: Connection,
     path: PathBuf,
-    /// The write-ahead log, to sync. A database in memory has none.
-    wal: Option<File>,
+    /// A database in memory has none. They come after `db`, so that they are closed after it.
+    files: Option<reserve::Files>,
+    page_bytes: u64,
     must_sync: Cell<bool>,
+    uses_reserve: Cell<bool>,
     /// The counters that this transaction has advanced.
     counters: RefCell<BTreeMap<&'static str, u64>>,
     pub signals: Signals,
@@ -49,24 +52,31 @@ impl Store {
         let mut store = Self {
             db,
             path: path.into(),
-            wal: None,
+            files: None,
+            page_bytes: 0,
             must_sync: false.into(),
+            uses_reserve: false.into(),
             counters: Default::default(),
             signals,
             was_migrated: false,
         };
         store.migrate()?;
         if path.exists() {
-            let wal = File::open(wal_of(path)).context("open the database's write-ahead log")?;
+            let open = |path: &Path| File::options().write(true).open(path);
+            let log = open(&wal_of(path)).context("open the database's write-ahead log")?;
             // The last hub may have died between a commit and its sync, and this one will acknowledge that commit.
-            wal.sync_data().context("sync the database's write-ahead log")?;
-            store.wal = Some(wal);
+            log.sync_data().context("sync the database's write-ahead log")?;
+            store.files = Some(reserve::Files { database: open(path).context("open the database")?, log });
+            store.page_bytes = store.pragma("page_size")?;
+            // A hub must start on a full disk too, with whatever reserve the last one has left.
+            let _ = store.fill_reserve();
         }
         Ok(store)
     }
 
     pub fn begin(&self) -> Result<()> {
         self.must_sync.set(false);
+        self.uses_reserve.set(false);
         self.counters.borrow_mut().clear();
         self.run("BEGIN", [])
     }
@@ -76,15 +86,20 @@ impl Store {
         for (name, value) in self.counters.take() {
             self.run("INSERT OR REPLACE INTO counters VALUES (?, ?)", (name, value as i64))?;
         }
-        self.run("COMMIT", [])
+        self.require_room()?;
+        self.run("COMMIT", [])?;
+        if self.uses_reserve.get() {
+            self.renew_reserve();
+        }
+        Ok(())
     }
 
     /// Makes the last commit survive the machine's death, if it included a write that must survive it.
     pub fn sync(&self) -> Result<()> {
-        if let Some(wal) = &self.wal
+        if let Some(files) = &self.files
             && self.must_sync.take()
         {
-            wal.sync_data().context(format_args!("sync {}", self.path.display()))?;
+            files.log.sync_data().context(format_args!("sync {}", self.path.display()))?;
         }
         Ok(())
     }
@@ -103,6 +118,7 @@ impl Store {
     pub fn rollback(&self) {
         // SQLite has often rolled back by itself, and then this has nothing to do.
         let _ = self.run("ROLLBACK", []);
+        self.shorten_log_if_crowding();
     }
 
     pub fn sessions(&self) -> Result<Vec<Rc<Session>>> {
@@ -157,6 +173,10 @@ impl Store {
 
     fn counter(&self, name: &str) -> Result<u64> {
         Ok(self.one("SELECT value FROM counters WHERE name = ?", [name], |row| number(row, 0))?.unwrap_or(0))
+    }
+
+    fn pragma(&self, name: &str) -> Result<u64> {
+        Ok(self.one(&format!("PRAGMA {name}"), [], |row| number(row, 0))?.unwrap_or(0))
     }
 
     fn check<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
@@ -241,11 +261,15 @@ fn json(value: &impl Serialize) -> Result<String> {
     serde_json::to_string(value).context("write a value as JSON")
 }
 
-fn failure(path: &Path, error: rusqlite::Error) -> Error {
-    let path = path.display();
+fn disk_full(path: &Path) -> Error {
+    Error::new(Code::StoreFull, format!("cannot write {}: the disk is full", path.display()))
+        .hint("free some space and try again; what was stored before is intact")
+}
+
+fn failure(database: &Path, error: rusqlite::Error) -> Error {
+    let path = database.display();
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => Error::new(Code::StoreFull, format!("cannot write {path}: the disk is full"))
-            .hint("free some space and try again; what was stored before is intact"),
+        Some(ErrorCode::DiskFull) => disk_full(database),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
             Error::new(Code::StoreDamaged, format!("{path} is damaged: {error}"))
                 .hint("lanemux has not deleted it; restore it, or move it and its -wal file aside to start afresh")

@@ -12,6 +12,10 @@ impl Store {
     /// It is synced, since the job that follows changes files, which only this record accounts for.
     pub fn save_operation(&self, key: &str, operation: &Operation) -> Result<()> {
         self.must_sync.set(true);
+        // Work that cannot be given up is work that removes things.
+        if !operation.can_be_abandoned() {
+            self.use_reserve();
+        }
         if let Next::Ended(outcome) = &operation.next {
             self.run("DELETE FROM operations WHERE key = ?", [key])?;
             return self.add_receipt(&outcome_key(key), outcome);

@@ -5,13 +5,16 @@ use std::time::Duration;
 use super::{Store, number, signed};
 use crate::error::Result;
 use crate::time::Time;
-use crate::wire::{Seq, request_key_at};
+use crate::wire::{Seq, SessionId, request_key_at};
 
 /// How long receipts, and the events of removed sessions, are kept.
 const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
 
 const ROWS_PER_STEP: u32 = 500;
-const PAGES_PER_STEP: u32 = 256;
+
+/// These two keep a step well within the reserve, which is all that it may have on a full disk.
+const PAGES_PER_STEP: u32 = 128;
+const PURGED_ROWS_PER_STEP: u32 = 100;
 
 /// Less free space than this is left for new rows to use.
 const FREE_BYTES_KEPT: u64 = 512 << 10;
@@ -23,8 +26,10 @@ impl Store {
     /// Says whether there may be more.
     pub fn expire_some_receipts(&self, now: Time) -> Result<bool> {
         let sql = "DELETE FROM receipts WHERE key IN (SELECT key FROM receipts WHERE key < ? LIMIT ?)";
-        self.run(sql, (request_key_at(now - RETENTION, 0), ROWS_PER_STEP))?;
-        Ok(self.db.changes() > 0)
+        self.with_reserve(|| {
+            self.run(sql, (request_key_at(now - RETENTION, 0), ROWS_PER_STEP))?;
+            Ok(self.db.changes() > 0)
+        })
     }
 
     /// Looks at the next events after this position. Gives the position that it has reached, if later ones may be old too.
@@ -37,18 +42,42 @@ impl Store {
             _ => return Ok(None),
         };
         let last = first + u64::from(ROWS_PER_STEP);
-        self.run(
-            "DELETE FROM events WHERE seq BETWEEN ? AND ? AND at < ? AND session NOT IN (SELECT id FROM sessions)
-             AND seq NOT IN (SELECT body ->> '$.about.result' FROM messages WHERE about IS NOT NULL)",
-            (signed(first), signed(last), before),
-        )?;
+        let sql = "DELETE FROM events WHERE seq BETWEEN ? AND ? AND at < ? AND session NOT IN (SELECT id FROM sessions)
+             AND seq NOT IN (SELECT body ->> '$.about.result' FROM messages WHERE about IS NOT NULL)";
+        self.with_reserve(|| self.run(sql, (signed(first), signed(last), before)))?;
         Ok(Some(last))
     }
 
-    /// Whether over a tenth of the file is free.
+    /// Deletes some of a removed session's rows, where the disk has no room to delete them all in one transaction. Says
+    /// whether there may be more.
+    pub fn purge_some(&self, id: SessionId) -> Result<bool> {
+        let statements = [
+            "DELETE FROM log WHERE rowid IN (SELECT rowid FROM log WHERE session = ? LIMIT ?)",
+            "DELETE FROM texts WHERE message IN
+             (SELECT message FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?) LIMIT ?)",
+            "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE session = ? LIMIT ?)",
+        ];
+        self.with_reserve(|| {
+            for sql in statements {
+                self.run(sql, (signed(id.0), PURGED_ROWS_PER_STEP))?;
+                if self.db.changes() > 0 {
+                    // A database that has outgrown its file cannot be checkpointed until it has shrunk.
+                    self.vacuum_some()?;
+                    return Ok(true);
+                }
+            }
+            self.purge_session(id)?;
+            Ok(false)
+        })
+    }
+
+    /// Whether over a tenth of the file is free, or any of it while the disk is nearly full.
     pub fn has_much_free_space(&self) -> Result<bool> {
         let free_pages = self.pragma("freelist_count")?;
-        Ok(free_pages * self.pragma("page_size")? > FREE_BYTES_KEPT && free_pages * 10 > self.pragma("page_count")?)
+        if free_pages > 0 && self.is_nearly_full() {
+            return Ok(true);
+        }
+        Ok(free_pages * self.page_bytes > FREE_BYTES_KEPT && free_pages * 10 > self.pragma("page_count")?)
     }
 
     /// Says whether there is more. A database that lanemux 0.1.0 made cannot shrink in steps, so it is rewritten whole,
@@ -58,17 +87,13 @@ impl Store {
             self.batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?;
             return Ok(false);
         }
-        // It frees one page for each row that is read from it.
-        self.all(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), [], |_| Ok(()))?;
+        self.with_reserve(|| self.vacuum_some())?;
         Ok(self.pragma("freelist_count")? > 0)
     }
 
-    /// Moves the write-ahead log into the database, which is then the only file with any content.
-    pub fn empty_log(&self) -> Result<()> {
-        self.batch("PRAGMA wal_checkpoint(TRUNCATE)")
-    }
-
-    fn pragma(&self, name: &str) -> Result<u64> {
-        Ok(self.one(&format!("PRAGMA {name}"), [], |row| number(row, 0))?.unwrap_or(0))
+    fn vacuum_some(&self) -> Result<()> {
+        // It frees one page for each row that is read from it.
+        self.all(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), [], |_| Ok(()))?;
+        Ok(())
     }
 }

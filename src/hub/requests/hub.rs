@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use super::Connection;
 use crate::error::{Error, Result};
-use crate::hub::{Hub, complain};
+use crate::hub::Hub;
 use crate::wire::{Env, HubStatus};
 use crate::{git, logging, platform};
 
@@ -40,7 +40,7 @@ pub async fn restart(call: &mut Connection) -> Result<()> {
 pub async fn stop(call: &mut Connection) -> Result<()> {
     let hub = call.hub.clone();
     hub.read(|core, _| core.require_may_stop_hub(call.caller))?;
-    hub.stop_all().await?;
+    hub.stop_all().await;
     hub.close().await;
     let _ = call.reply(status(&hub)).await;
     hub.leave()
@@ -66,7 +66,7 @@ pub async fn die_with_owner(hub: Rc<Hub>) {
 }
 
 async fn dissolve(hub: &Rc<Hub>) -> ! {
-    hub.stop_all().await.unwrap_or_else(|error| complain(&error));
+    hub.stop_all().await;
     hub.close().await;
     // Nobody is left to serve, and the repository's records of the snapshots must not outlast them.
     git::erase_snapshots(&hub.home);

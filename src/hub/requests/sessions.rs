@@ -38,9 +38,13 @@ async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
 
 pub async fn cancel(call: &mut Connection, name: &str) -> Result<()> {
     let id = call.hub.find(name)?;
-    let turn = call.once(|step| step.cancel(call.caller, id))?;
+    let mut failures = call.hub.reserve_failures();
+    let turn = call.once(|step| {
+        call.hub.store.use_reserve();
+        step.cancel(call.caller, id)
+    })?;
     let is_over = |session: Option<&Session>| turn.is_none() || session.and_then(Session::turn_at_work) != turn;
-    call.hub.until(id, is_over).await;
+    failures.cut_short(call.hub.until(id, is_over)).await?;
     call.reply(turn.is_some()).await
 }
 
@@ -68,7 +72,17 @@ pub async fn set(
 }
 
 pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
+    match stop_on_record(call, names).await {
+        Ok(views) => call.reply(views).await,
+        Err(error) if error.code.is_of_the_store() => Err(stop_unrecorded(call, names, error)?),
+        Err(error) => Err(error),
+    }
+}
+
+async fn stop_on_record(call: &Connection, names: &[String]) -> Result<Vec<SessionView>> {
+    let mut failures = call.hub.reserve_failures();
     let runs = call.once(|step| {
+        call.hub.store.use_reserve();
         for_each_session(step, names, |step, id| {
             step.stop(call.caller, id)?;
             Ok(step.core().session(id)?.run().map(|run| run.id))
@@ -76,10 +90,28 @@ pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
     })?;
     let mut views = Vec::new();
     for (id, run) in runs {
-        call.hub.until(id, |session| session.and_then(Session::run).is_none_or(|live| Some(live.id) != run)).await;
+        let is_over =
+            |session: Option<&Session>| session.and_then(Session::run).is_none_or(|live| Some(live.id) != run);
+        failures.cut_short(call.hub.until(id, is_over)).await?;
         views.push(call.hub.view(id)?);
     }
-    call.reply(views).await
+    Ok(views)
+}
+
+/// Ends the agents although the store has failed, and gives the store's error with word of that.
+fn stop_unrecorded(call: &Connection, names: &[String], mut error: Error) -> Result<Error> {
+    let mut ids = Vec::new();
+    for name in names {
+        let id = call.hub.find(name)?;
+        call.hub.read(|core, _| core.require_authority(call.caller, id, "stop"))?;
+        ids.push((name, id));
+    }
+    for (name, id) in ids {
+        if call.hub.stop_unrecorded(id) {
+            error.message += &format!("; the agent of `{name}` is being stopped all the same");
+        }
+    }
+    Ok(error)
 }
 
 pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {

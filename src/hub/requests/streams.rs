@@ -12,7 +12,8 @@ const LIST_PACE: Duration = Duration::from_millis(50);
 
 pub async fn ls(call: &mut Connection, filter: &SessionFilter, as_lines: bool) -> Result<()> {
     let now = call.hub.now();
-    let all: Vec<_> = call.hub.read(|core, _| core.sessions().map(|session| core.view(session, now)).collect());
+    let all: Vec<_> =
+        call.hub.read(|core, _| core.sessions().map(|session| call.hub.view_of(core, session, now)).collect());
     let mut sessions: Vec<_> = all.iter().filter(|session| filter.matches(session)).collect();
     sessions.sort_by_key(|session| session.urgency());
     let shown = sessions.len();
@@ -29,7 +30,7 @@ pub async fn list(call: &mut Connection, watch: bool) -> Result<()> {
     let mut told = None;
     loop {
         let mut views: Vec<_> =
-            call.hub.read(|core, now| core.sessions().map(|session| core.view(session, now)).collect());
+            call.hub.read(|core, now| core.sessions().map(|session| call.hub.view_of(core, session, now)).collect());
         if !watch {
             return call.reply(views).await;
         }

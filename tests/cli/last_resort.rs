@@ -1,0 +1,98 @@
+//! Agents can be stopped when the hub can store nothing, cannot start, or has no file left.
+
+use std::fs;
+use std::os::unix::net::UnixStream;
+
+use crate::support::*;
+
+fn agents(world: &World) -> Vec<i64> {
+    each(&world.json(&["ls"], 0), "pid").into_iter().filter_map(Value::as_i64).collect()
+}
+
+fn await_no_processes(world: &World) {
+    eventually("no process is left", || world.processes().is_empty().then_some(()));
+}
+
+fn start_hub_with_64_files(world: &World) {
+    let mut limited = world.program("sh");
+    Running::spawn(limited.args(["-c", "ulimit -n 64; exec \"$0\" ls", LANEMUX]), b"").wait().exits(0);
+}
+
+#[test]
+fn hub_stop_ends_the_agents_of_a_damaged_database() {
+    let world = World::new();
+    world.session_with("api", &["--stubborn"]);
+    world.session("ui");
+    world.occupy("ui", "never", "");
+    let agents = agents(&world);
+    let keepers = world.processes_named("lanemux-keeper");
+    keepers.iter().for_each(|keeper| kill(*keeper, "STOP"));
+    kill_at_once(&[world.hub()]);
+    let database = world.home().join("state/lanemux.db");
+    let damage = b"not a database".repeat(100);
+    fs::remove_file(database.with_extension("db-wal")).unwrap();
+    fs::write(&database, &damage).unwrap();
+    keepers.iter().for_each(|keeper| kill(*keeper, "CONT"));
+
+    assert_eq!(world.error(&["--from", "other", "hub", "stop"], 1)["code"], "store.damaged");
+    assert!(agents.iter().all(|agent| is_alive(*agent)));
+    assert!(world.run(&["hub", "stop"]).exits(0).stderr.contains("lanemux.db is damaged"));
+    assert!(!agents.iter().any(|agent| is_alive(*agent)));
+    await_no_processes(&world);
+    assert!(fs::read(&database).unwrap() == damage);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
+fn agents_are_stopped_by_a_hub_that_can_write_nothing() {
+    let world = World::new();
+    for name in ["api", "ui"] {
+        world.session(name);
+        world.occupy(name, "never", "");
+    }
+    let queued = world.post("ui", "@done later");
+    let [api, ui] = agents(&world)[..] else { panic!("there are not just two agents") };
+    let limited = world.program("prlimit").args([&format!("--pid={}", world.hub()), "--fsize=0:"]).status();
+    assert!(limited.unwrap().success());
+
+    let error = world.error(&["stop", "api"], 1);
+    assert!(text(&error["message"]).contains("`api` is being stopped all the same"), "{error}");
+    eventually("that agent is gone", || (!is_alive(api)).then_some(()));
+    assert!(is_alive(ui));
+    world.run(&["hub", "stop"]).exits(0);
+    await_no_processes(&world);
+
+    assert_eq!(world.harvest("api", 1)["error"]["code"], "agent.exited");
+    assert_eq!(world.result_of(&queued, 5)["status"], "held");
+}
+
+#[test]
+fn a_hub_with_all_the_sessions_that_it_has_files_for_still_lists_and_stops_them() {
+    let world = World::new();
+    start_hub_with_64_files(&world);
+    let admitted = (0..64).take_while(|number| world.run(&["new", &format!("s{number}")]).code == Some(0)).count();
+    assert!((2..64).contains(&admitted));
+    assert_eq!(agents(&world).len(), admitted);
+    world.run(&["stop", "s0"]).exits(0);
+    world.run(&["resume", "s0"]).exits(0);
+    world.run(&["hub", "stop"]).exits(0);
+    await_no_processes(&world);
+}
+
+#[test]
+fn hub_stop_ends_the_agents_of_a_hub_that_lets_no_command_in() {
+    let world = World::new();
+    start_hub_with_64_files(&world);
+    let names: Vec<_> = (0..18).map(|number| format!("s{number}")).collect();
+    for name in &names {
+        world.session(name);
+        world.run(&["stop", name]).exits(0);
+    }
+    let resume: Vec<_> = ["resume"].into_iter().chain(names.iter().map(String::as_str)).collect();
+    world.run(&resume).exits(0);
+    let crowd: Vec<_> = (0..2).map(|_| UnixStream::connect(world.home().join("state/hub.sock")).unwrap()).collect();
+    assert_eq!(world.error(&["ls"], 2)["code"], "limit.exceeded");
+    world.run(&["hub", "stop"]).exits(0);
+    drop(crowd);
+    await_no_processes(&world);
+}
