@@ -21,14 +21,17 @@ pub struct ReserveFailures(watch::Receiver<Option<Error>>);
 
 impl ReserveFailures {
     /// Waits for `work`, unless such a failure comes first, since `work` may then never end.
-    pub async fn cut_short(&mut self, work: impl Future<Output = ()>) -> Result<()> {
+    pub async fn cut_short<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
+        let failure = async {
+            if self.0.changed().await.is_err() {
+                return None;
+            }
+            self.0.borrow().clone()
+        };
         tokio::select! {
             biased;
-            () = work => Ok(()),
-            _ = self.0.changed() => match self.0.borrow().clone() {
-                Some(error) => Err(error),
-                None => Ok(()),
-            },
+            value = work => Ok(value),
+            Some(error) = failure => Err(error),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
 use crate::support::*;
@@ -201,7 +202,7 @@ fn rm_frees_space_while_an_agent_takes_it() {
     world.harvest("talker", 0);
     world.run(&["new", "tidy", "--worktree"]).exits(0);
     let hog = start_hog(&world);
-    let database_bytes = || world.home().join("state/lanemux.db").metadata().unwrap().len();
+    let database_bytes = || world.home().join("state/lanemux.db").metadata().unwrap().blocks() * 512;
     assert!(database_bytes() > 2 << 20);
 
     world.run(&["rm", "talker", "tidy"]).exits(0);

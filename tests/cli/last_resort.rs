@@ -67,6 +67,29 @@ fn agents_are_stopped_by_a_hub_that_can_write_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
+fn an_rm_that_the_store_fails_half_way_says_so_and_is_finished_later() {
+    let world = World::new();
+    world.session("api");
+    let hub = world.hub();
+    let limit = |bytes: &str| {
+        let limited = world.program("prlimit").args([format!("--pid={hub}"), format!("--fsize={bytes}:")]).status();
+        assert!(limited.unwrap().success());
+    };
+    let keeper = world.processes_named("lanemux-keeper")[0];
+    world.occupy("api", "never", "");
+    world.post("api", "@done later");
+    kill(keeper, "STOP");
+    let rm = world.start(&["--json", "rm", "--force", "api"]);
+    world.await_listed("api", "queued", 0);
+    limit("0");
+    kill(keeper, "CONT");
+    assert!(text(&rm.wait().exits(1).error()["hint"]).contains("the removal goes on"));
+    limit("unlimited");
+    eventually("the session is gone", || world.listed("api").is_null().then_some(()));
+}
+
+#[test]
 fn a_hub_with_all_the_sessions_that_it_has_files_for_still_lists_and_stops_them() {
     let world = World::new();
     start_hub_with_64_files(&world);

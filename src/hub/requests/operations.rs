@@ -13,8 +13,12 @@ use crate::wire::{Convening, Env, GateRequest, JobOutput, Removed};
 
 pub async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
     let key = call.key.clone();
+    let mut failures = call.hub.reserve_failures();
     begin(call, &key, call.client_env(), |step| Ok(Work::Remove(Remove::named(step, names, force)?)))?;
-    let removed = finish_removal(call, &key).await?;
+    let removed = match failures.cut_short(finish_removal(call, &key)).await {
+        Ok(outcome) => outcome?,
+        Err(error) => return Err(error.hint("free some space; the removal goes on once the database can be written")),
+    };
     call.reply(removed).await
 }
 
