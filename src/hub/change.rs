@@ -30,6 +30,9 @@ impl Hub {
         }
         let mut step = core.step(&self.store, now);
         let stored = self.store.begin().and_then(|()| {
+            if !self.clock_set_forward.get().is_zero() {
+                step.follow_clock_forward(self.clock_set_forward.get());
+            }
             if !self.clock_set_back.get().is_zero() {
                 step.follow_clock_back(self.clock_set_back.get());
             }
@@ -51,6 +54,7 @@ impl Hub {
         };
         drop(core);
         self.clock_set_back.take();
+        self.clock_set_forward.take();
         if let Err(error) = self.store.sync() {
             // The change can be neither acknowledged nor undone. The next hub goes by what the disk then holds.
             complain(&error);

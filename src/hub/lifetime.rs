@@ -131,7 +131,7 @@ impl Hub {
     async fn keep_time(self: Rc<Self>) {
         loop {
             let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
-            if !self.clock_set_back.get().is_zero() {
+            if !self.clock_set_back.get().is_zero() || !self.clock_set_forward.get().is_zero() {
                 if let Err(error) = self.change_with_reserve(|_| Ok(())) {
                     complain(&error);
                     sleep(RETRY_PAUSE).await;

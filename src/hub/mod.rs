@@ -88,6 +88,8 @@ pub struct Hub {
     clock: Cell<(Time, Instant)>,
     /// How far the clock has been set back without the sessions' timers having followed. The next change moves them.
     clock_set_back: Cell<Duration>,
+    /// The same for a clock that has been set forward, or a machine that has slept.
+    clock_set_forward: Cell<Duration>,
     /// Sessions have been purged, so the database may have room to give back.
     purged: Notify,
 }
@@ -148,6 +150,7 @@ impl Hub {
             events: watch::Sender::new(store.last_event()?),
             removed: RefCell::new(store.removed_sessions()?.into_iter().collect()),
             clock_set_back: Cell::new(core.clock_set_back_since_last_change(Time::now())),
+            clock_set_forward: Cell::default(),
             purged: Notify::new(),
             core: RefCell::new(core),
             notify: RefCell::new(config.notify),
@@ -181,10 +184,10 @@ impl Hub {
         let (then, instant) = self.clock.replace((now, Instant::now()));
         let expected = then + instant.elapsed();
         let set_back = expected.since(now);
-        if set_back > CLOCK_JUMP {
+        let set_forward = now.since(expected);
+        if set_back > CLOCK_JUMP || set_forward > CLOCK_JUMP {
             self.clock_set_back.set(self.clock_set_back.get() + set_back);
-        }
-        if set_back > CLOCK_JUMP || now.since(expected) > CLOCK_JUMP {
+            self.clock_set_forward.set(self.clock_set_forward.get() + set_forward);
             self.core.borrow_mut().clock_jumped(expected, now);
             self.rearm.notify_one();
         }

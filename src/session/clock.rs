@@ -1,6 +1,5 @@
 //! Keeping timers right when the wall clock jumps. One that is set forward looks like a machine that has slept.
 
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::run::Phase;
@@ -14,20 +13,23 @@ impl Core {
         self.sessions().map(|session| session.updated_at.since(now)).max().unwrap_or_default()
     }
 
-    /// The clock shows `now` where it should show `expected`. After a jump forward, each agent's timeouts have as long
-    /// to run as they had, and nothing needs storing. After a jump back, call [`Step::follow_clock_back`] too.
+    /// The clock shows `now` where it should show `expected`. The next step has to follow it, forward or back.
     pub fn clock_jumped(&mut self, expected: Time, now: Time) {
-        let ahead = now.since(expected);
-        self.woke(self.watched_from + ahead - expected.since(now));
-        for session in self.sessions.values_mut().filter(|session| session.run().is_some()) {
-            for time in Rc::make_mut(session).agent.timer_times() {
-                *time = *time + ahead;
-            }
-        }
+        self.woke(self.watched_from + now.since(expected) - expected.since(now));
     }
 }
 
 impl Step<'_> {
+    /// Moves each agent's timeouts forward with the clock, so that the time in between does not count against it.
+    pub fn follow_clock_forward(&mut self, by: Duration) {
+        let live: Vec<_> = self.core.sessions().filter(|session| session.run().is_some()).map(|live| live.id).collect();
+        for id in live {
+            for time in self.edit(id).agent.timer_times() {
+                *time = *time + by;
+            }
+        }
+    }
+
     /// Moves every timer back with the clock, so that each still has as long to run.
     pub fn follow_clock_back(&mut self, by: Duration) {
         let ids: Vec<_> = self.core.sessions.keys().copied().collect();
@@ -97,6 +99,7 @@ mod tests {
             world.now = expected + forward - back;
             world.core.clock_jumped(expected, world.now);
             let followed = world.change(|step| {
+                step.follow_clock_forward(forward);
                 step.follow_clock_back(back);
                 Ok(())
             });

@@ -38,7 +38,8 @@ fn run_in_namespace(test: &str) {
     };
     let Some(flags) = ["-m", "-rm"].into_iter().find(can_mount) else {
         // Unlike `eprintln!`, this is shown for a test that passes.
-        writeln!(io::stderr(), "full_disk::{test} is skipped: `unshare` cannot make a mount namespace here").unwrap();
+        let notice = format!("full_disk::{test} is skipped: `unshare` cannot make a mount namespace here\n");
+        io::stderr().write_all(notice.as_bytes()).unwrap();
         return;
     };
     assert!(AGENT.exists());
