@@ -90,6 +90,9 @@ pub struct Profile {
 
     /// The program runs `lanemux hook` when a turn ends.
     pub hook: bool,
+    /// It also runs `lanemux hook` with the input of each permission request, so rules can judge its dialogs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hook_gives_requests: bool,
     /// Enter during a turn puts the text into that turn.
     pub steers: bool,
     /// The program is not ready until it has switched bracketed paste on.
@@ -168,6 +171,7 @@ impl Default for Profile {
             bullet: None,
             wrap_at: None,
             hook: false,
+            hook_gives_requests: false,
             steers: false,
             bracketed_paste: false,
             warm_up: Span(Duration::from_secs(3)),

@@ -3,6 +3,7 @@
 use crate::error::{Code, Error, Result};
 use crate::harness::Profile;
 use crate::session::protocol::Settings;
+use crate::wire::Policy;
 
 /// The conversation that a run is started with.
 pub enum Conversation<'a> {
@@ -24,7 +25,9 @@ pub fn arguments(profile: &Profile, settings: &Settings, conversation: &Conversa
 }
 
 pub fn for_settings(profile: &Profile, settings: &Settings) -> Result<Vec<String>> {
-    let mut arguments = profile.policy_args.get(&settings.policy).cloned().unwrap_or_default();
+    // Deny rules see only what the program asks about.
+    let policy = if settings.must_ask { settings.policy.min(Policy::Ask) } else { settings.policy };
+    let mut arguments = profile.policy_args.get(&policy).cloned().unwrap_or_default();
     let takes_model = !profile.model_args.is_empty();
     for (key, value) in &settings.options {
         if key != "model" || !takes_model {

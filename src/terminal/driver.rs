@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, VecDeque};
 use serde::{Deserialize, Serialize};
 
 use super::args;
+use super::look::TITLE_BYTES;
 use super::protocol::{Command, End, Event, PromptToType};
 use crate::error::{Code, Error};
 use crate::harness::Profile;
 use crate::harvest::thinking::ThinkingSplitter;
 use crate::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
+use crate::text;
 use crate::wire::{Action, Entry, Policy, ToolKind};
 
 /// Stored with the run, so that another hub can go on where this one was.
@@ -164,8 +166,10 @@ impl Driver {
                 reports.push(Report::Typed(text));
             }
             Event::Note(text) => reports.push(Report::Record(Piece::whole(number, Entry::Note { text }))),
-            Event::Dialog { id, kind, title, answerable } => {
-                let action = Action { kind: ToolKind::from_word(&kind), title, ..Action::default() };
+            Event::Dialog { id, kind, title, answerable, input } => {
+                let input = input.map(|input| *input).unwrap_or_default();
+                let title = input.command.as_ref().map_or(title, |command| text::clip(command, TITLE_BYTES).into());
+                let action = Action { kind: ToolKind::from_word(&kind), title, ..input };
                 reports.push(Report::Asked(Ask { request: id.to_string(), action, options: Vec::new(), answerable }));
             }
             Event::DialogGone { id } => reports.push(Report::Withdrawn { request: id.to_string() }),

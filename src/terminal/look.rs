@@ -14,16 +14,13 @@ use crate::harness::values::Pattern;
 use crate::text;
 
 /// A dialog's text is cut to this many bytes.
-const TITLE_BYTES: usize = 2000;
+pub const TITLE_BYTES: usize = 2000;
 
 /// Rows on either side of a match that are taken for a dialog's text, where the pattern does not mark it.
 const TITLE_CONTEXT_ROWS: usize = 4;
 
 /// The part of a match that a pattern marks as the input box's contents, or as a dialog's text.
 const TEXT_GROUP: &str = "text";
-
-/// The part of a permission's pattern without which the dialog has no "always".
-const ALWAYS_GROUP: &str = "always";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Look {
@@ -43,12 +40,27 @@ pub struct Look {
     pub content_hash: u64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dialog {
     pub title: String,
     /// Which of the profile's permission dialogs it is.
     pub permission: Option<usize>,
-    pub offers_always: bool,
+    /// The match up to its text. It tells apart two dialogs with one title, such as two edits of a file.
+    pub above_title: String,
+    pub subject: Option<Subject>,
+    /// The group `path`: the one file that it acts on.
+    pub path: Option<String>,
+}
+
+/// What a dialog shows of the request behind it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    /// The group `subject`: a command, a path or an address.
+    Whole(String),
+    /// The group `subject_end`: the same, perhaps without its start.
+    End(String),
+    /// The group `tool`: an MCP server and its tool.
+    Tool(String),
 }
 
 /// What one of a profile's patterns matches on a screen.
@@ -128,6 +140,20 @@ impl Found<'_> {
         text::clip(&text::one_line(&words), TITLE_BYTES).into()
     }
 
+    fn permission_dialog(&self, index: usize) -> Dialog {
+        let group = |name| self.groups.name(name).map(|group| group.as_str().to_owned());
+        let start = self.groups.get_match().start();
+        let title_start = self.groups.name(TEXT_GROUP).map_or(start, |text| text.start());
+        let subject = group("subject").map(Subject::Whole).or(group("subject_end").map(Subject::End));
+        Dialog {
+            title: self.title(),
+            permission: Some(index),
+            above_title: self.page[start..title_start].chars().filter(|c| !is_decoration(*c)).collect(),
+            subject: subject.or(group("tool").map(Subject::Tool)),
+            path: group("path"),
+        }
+    }
+
     /// The text in the input box. It is empty if the box holds only a faint hint.
     fn typed(&self, screen: &Screen) -> String {
         let Some(text) = self.groups.name(TEXT_GROUP) else { return String::new() };
@@ -161,15 +187,11 @@ impl Look {
         let input = find(&profile.input);
         let permission = profile.permission.iter().enumerate().find_map(|(index, permission)| {
             let found = page.find_unechoed(&permission.pattern, profile, typed)?;
-            let has_always_group = permission.pattern.0.capture_names().any(|name| name == Some(ALWAYS_GROUP));
-            let offers_always =
-                !permission.always.is_empty() && (!has_always_group || found.groups.name(ALWAYS_GROUP).is_some());
             let times_asked = found.page.matches(&found.groups[0]).count();
-            Some((Dialog { title: found.title(), permission: Some(index), offers_always }, times_asked))
+            Some((found.permission_dialog(index), times_asked))
         });
         let (permission, times_asked) = permission.unzip();
-        let other_dialog =
-            || Some(Dialog { title: find_unechoed(&profile.dialog)?.title(), permission: None, offers_always: false });
+        let other_dialog = || Some(Dialog { title: find_unechoed(&profile.dialog)?.title(), ..Dialog::default() });
 
         let mut content_hash = DefaultHasher::new();
         screen.mark().hash(&mut content_hash);

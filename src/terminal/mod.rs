@@ -16,6 +16,7 @@ mod parser_state;
 mod pilot;
 pub mod protocol;
 mod reply;
+mod request;
 pub mod screen;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::harvest::Nonce;
-use crate::wire::{Choice, MessageId};
+use crate::wire::{Action, Choice, MessageId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,6 +55,9 @@ pub enum Event {
         kind: String,
         title: String,
         answerable: bool,
+        /// What it would act on, where that is known. The kind and title in it are left empty.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        input: Option<Box<Action>>,
     },
     DialogGone {
         id: u64,

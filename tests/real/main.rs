@@ -29,3 +29,4 @@ mod steering;
 mod support;
 mod tasks;
 mod terminal;
+mod terminal_rules;

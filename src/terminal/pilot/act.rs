@@ -239,6 +239,7 @@ impl Pilot {
 
     pub(super) fn end_turn(&mut self, reply: String, end: End) {
         if let Some(turn) = self.turn.take() {
+            self.dialogs.requests.clear();
             self.owed_hooks = turn.hooks.owed(self.owed_hooks, turn.awaits_hook(&self.profile));
             self.emit(Event::Ended { turn: turn.number, reply, end });
         }

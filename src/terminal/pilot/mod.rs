@@ -16,6 +16,7 @@ use super::draft::Draft;
 use super::hook::Hook;
 use super::look::{Finding, Look};
 use super::protocol::{Command, End, Event, PromptToType};
+use super::request::Request;
 use super::screen::{Mark, Screen, Size};
 use super::turn::ScreenTurn;
 use super::typing::Typing;
@@ -197,6 +198,11 @@ impl Pilot {
     }
 
     pub fn hook(&mut self, payload: &str, now: Instant) {
+        if self.profile.hook_gives_requests
+            && let Some(request) = Request::read(payload)
+        {
+            self.dialogs.requests.add(request, now);
+        }
         let Ok(hook) = serde_json::from_str::<Hook>(payload) else { return };
         self.adopt_entered();
         if let Some(turn) = &mut self.turn {

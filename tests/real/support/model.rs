@@ -177,6 +177,12 @@ impl Request<'_> {
         self.answer(json!({ "toolCalls": [call], "usage": usage() }));
     }
 
+    /// Calls several of the agent's own tools in one reply, each by its name.
+    pub fn call_all(self, calls: &[(&str, Value)]) {
+        let calls = calls.iter().map(|(name, arguments)| json!({ "name": name, "arguments": arguments.to_string() }));
+        self.answer(json!({ "toolCalls": calls.collect::<Vec<_>>(), "usage": usage() }));
+    }
+
     fn answer(self, reply: Value) {
         let mut stdin = self.model.server.stdin.as_ref().unwrap();
         let line = json!({ "id": self.id, "reply": reply });
