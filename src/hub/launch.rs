@@ -34,7 +34,7 @@ pub fn harness_settings(profile: &Profile) -> HarnessSettings {
         footer: profile.footer,
         error: profile.error.clone().map(String::from),
         modes: profile.modes.clone(),
-        hides_requests: profile.transport == Transport::Pty,
+        hides_requests: profile.transport == Transport::Pty && !profile.hook_gives_requests,
     }
 }
 
