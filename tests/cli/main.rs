@@ -42,6 +42,7 @@ mod store;
 mod support;
 mod terminal;
 mod terminal_attach;
+mod terminal_rules;
 mod tidying;
 mod transcript;
 mod usage;

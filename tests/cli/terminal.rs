@@ -19,7 +19,7 @@ cancel_keys = ["esc"]
 resume_args = ["--resume", "{id}"]
 model_args = ["--model", "{model}"]
 policy_args.all = ["--anything-goes"]
-permission = [{ pattern = '(?m)^Allow (?<text>.*)\? \(y/n\)\z', kind = "execute", allow = ["y"], deny = ["n"] }]
+permission = [{ pattern = '(?m)^Allow (?<text>(?<subject>.*))\? \(y/n\)\z', kind = "execute", allow = ["y"], always = ["a"], deny = ["n"] }]
 "#;
 
 /// A world with the harness `tui`: the program with these flags, and a profile with `more` keys.
@@ -47,7 +47,7 @@ pub fn submitted(world: &World) -> Vec<String> {
     all.split_terminator('\0').map(|prompt| prompt.split("[lanemux]").next().unwrap().trim_end().into()).collect()
 }
 
-fn dialog_keys(world: &World) -> String {
+pub fn dialog_keys(world: &World) -> String {
     fs::read_to_string(world.project().join("dialog-keys")).unwrap_or_default()
 }
 

@@ -2,6 +2,7 @@ mod ownership;
 mod piloting;
 mod reading;
 mod replay;
+mod requests;
 mod surviving;
 
 use std::time::{Duration, Instant};
