@@ -160,6 +160,11 @@ impl Home {
         self.runs().join(format!("{run}.spool"))
     }
 
+    /// The session's deny rules, in its agent's own format.
+    pub fn deny_file(&self, run: RunId) -> PathBuf {
+        self.runs().join(format!("{run}.toml"))
+    }
+
     /// The value of `LANEMUX_RUN`, which marks every process of a run as this home's.
     pub fn run_marker(&self, run: RunId) -> OsString {
         let mut marker = OsString::from(format!("{run}:"));

@@ -155,16 +155,19 @@ impl ToolCall {
     /// Takes the fields that say what the call is: its tool, kind, command, paths and title.
     fn describe(&mut self, update: &Value) {
         self.identity.update(update);
-        // Some agents ask to leave their directory before they ask about the edit that would, and name its file.
-        let precedes_the_edit = self.kind() == "edit" && update["rawInput"]["parentDir"].is_string();
+        // Some agents ask to leave their directory before they ask about the edit that would. They name its file, and
+        // the folder that holds it.
+        let arguments = &update["rawInput"];
+        let is_before_edit = self.kind() == "edit" && arguments["filepath"].is_string();
+        let folder_of_edit = arguments["parentDir"].as_str().filter(|_| is_before_edit);
         if let Some(kind) = update["kind"].as_str()
-            && !(precedes_the_edit && update["rawInput"]["filepath"].is_string())
+            && folder_of_edit.is_none()
         {
             let kind = if KINDS.contains(&kind) { kind } else { "other" };
             self.kind = Some(kind.to_owned());
         }
-        self.take_arguments(&update["rawInput"]);
-        for path in content::paths(update) {
+        self.take_arguments(arguments);
+        for path in content::paths(update).filter(|path| Some(*path) != folder_of_edit) {
             self.input.add_path(path);
         }
         self.has_terminal |= update["_meta"]["terminal_info"].is_object();

@@ -9,6 +9,7 @@ mod drift;
 mod form;
 mod frame;
 mod late;
+mod login;
 mod modes;
 mod offers;
 mod permission;
@@ -34,7 +35,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::harness::Sign;
 use crate::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
 use crate::text;
@@ -72,6 +73,11 @@ pub struct Setup {
     /// The harness's modes that run commands unasked, apart from those that the built-ins name.
     #[serde(default)]
     pub unasked_modes: Vec<String>,
+    /// The directories that the session may work in besides `cwd`.
+    #[serde(default)]
+    pub added_directories: Vec<PathBuf>,
+    #[serde(default)]
+    pub auth_method: Option<String>,
 }
 
 impl Setup {
@@ -119,6 +125,11 @@ pub struct Connection {
 #[derive(Debug, Serialize, Deserialize)]
 enum Purpose {
     Initialize,
+    /// The agent has refused to open a session in this way, for want of a login.
+    Authenticate {
+        opening: setup::Opening,
+        refusal: Error,
+    },
     Open(setup::Opening),
     Apply(apply::Applying),
     Close,
@@ -227,6 +238,10 @@ impl Connection {
                 let result = result.map_err(|error| frame::failure(&error, self.setup.login.as_deref()));
                 match id.as_u64().and_then(|id| self.awaited.remove(&id)) {
                     Some(Purpose::Initialize) => self.initialized(result, out),
+                    Some(Purpose::Authenticate { opening, refusal }) => match result {
+                        Ok(_) => self.open_session(opening, out),
+                        Err(_) => out.report(Report::Refused(refusal)),
+                    },
                     Some(Purpose::Open(opening)) => match result {
                         Ok(result) => self.opened(opening, &result, out),
                         Err(error) => self.failed_to_open(opening, error_code, error, out),

@@ -39,10 +39,13 @@ pub fn read_form(params: &Value) -> Option<(Action, Vec<Field>)> {
 
     let mut questions = Vec::new();
     let mut lines = vec![message.to_owned()];
-    for field in &fields {
+    // The message may be the one question, or have a line for each.
+    let own_messages: Vec<_> = if fields.len() == 1 { vec![message] } else { message.lines().collect() };
+    for (index, field) in fields.iter().enumerate() {
         let property = &properties[&field.key];
-        let text = wording(&field.key, property, if fields.len() == 1 { message } else { "" });
-        if text != message {
+        let own_message = if own_messages.len() == fields.len() { own_messages[index] } else { "" };
+        let text = wording(&field.key, property, own_message);
+        if text != own_message {
             lines.push(text.to_owned());
         }
         for choice in listed_choices(property) {

@@ -22,13 +22,14 @@ const INVALID_PARAMS: i64 = -32602;
 impl Connection {
     pub(super) fn failed_to_open(&mut self, opening: Opening, code: Option<i64>, error: Error, out: &mut Exchange) {
         let (method, next) = match opening {
-            Opening::Resume => ("session/resume", Opening::Load),
-            Opening::Load => ("session/load", Opening::New),
-            Opening::New => return out.report(Report::Refused(during("session/new", error))),
+            Opening::Resume => ("session/resume", Some(Opening::Load)),
+            Opening::Load => ("session/load", Some(Opening::New)),
+            Opening::New => ("session/new", None),
         };
         if error.code == Code::AgentAuthRequired {
-            return out.report(Report::Refused(during(method, error)));
+            return self.authenticate_or_refuse(opening, during(method, error), out);
         }
+        let Some(next) = next else { return out.report(Report::Refused(during(method, error))) };
         let text = format!("the agent would not take up its earlier context: {error}");
         out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
 

@@ -16,6 +16,11 @@ pub struct Capabilities {
     resume: bool,
     pub load: bool,
     close: bool,
+    #[serde(default)]
+    add_directories: bool,
+    /// The method of `authenticate` that needs no person, until it has been tried.
+    #[serde(default)]
+    pub login_method: Option<String>,
 }
 
 /// The ways to get a session, from the best to the last resort.
@@ -62,6 +67,8 @@ impl Connection {
             resume: has("resume"),
             load: agent["loadSession"] == true,
             close: has("close"),
+            add_directories: has("additionalDirectories"),
+            login_method: self.silent_login_method(&result["authMethods"]),
         };
         self.open_session(Opening::Resume, out);
     }
@@ -89,6 +96,10 @@ impl Connection {
         let mut params = json!({ "cwd": self.setup.cwd.to_string_lossy(), "mcpServers": [server] });
         if let Some(meta) = &self.setup.session_meta {
             params["_meta"] = meta.clone();
+        }
+        if self.can.add_directories && !self.setup.added_directories.is_empty() {
+            let directories = self.setup.added_directories.iter().map(|directory| directory.to_string_lossy());
+            params["additionalDirectories"] = directories.collect();
         }
         if opening != Opening::New {
             params["sessionId"] = json!(self.setup.resume);

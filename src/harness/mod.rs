@@ -1,6 +1,8 @@
 //! Harnesses: the built-in profiles, and the user's changes to them.
 
 mod config;
+mod folder_trust;
+mod handover;
 mod mistakes;
 mod profile;
 mod program;
@@ -23,6 +25,7 @@ use crate::review_box::HARNESS_SUFFIX;
 use crate::text;
 use crate::wire::{Env, Policy, Transport};
 pub use config::Config;
+pub use folder_trust::without_lent_trust;
 pub use profile::Profile;
 pub use program::locate;
 pub use project::{PROJECT_FILE, Project};

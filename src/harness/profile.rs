@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::folder_trust::FolderTrust;
+use super::handover::{DenyFile, DenyMeta};
 use super::sign::Sign;
 use super::values::{Pattern, Span};
 use crate::keys::Key;
@@ -47,6 +49,22 @@ pub struct Profile {
     pub session_meta: Option<serde_json::Value>,
     /// The agent asks about some of its tools with a form, and not with a permission request.
     pub approval_forms: bool,
+    /// How to make it ask about what a deny rule names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deny_meta: Option<DenyMeta>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deny_file: Option<DenyFile>,
+    /// The commands that it runs unasked in every mode, in words for the warning that a session with deny rules gets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs_unasked: Option<String>,
+    /// Added to `argv` for each `--add-dir`, which `{dir}` stands for, if the protocol cannot tell the agent of it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub add_dir_args: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder_trust: Option<FolderTrust>,
+    /// The method of ACP's `authenticate` that takes up its saved login.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth_method: Option<String>,
     /// How its frames mark what ACP has no field for. The built-in harnesses' signs hold for every agent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub signs: Vec<Sign>,
@@ -153,6 +171,12 @@ impl Default for Profile {
             questions: false,
             session_meta: None,
             approval_forms: false,
+            deny_meta: None,
+            deny_file: None,
+            runs_unasked: None,
+            add_dir_args: Vec::new(),
+            folder_trust: None,
+            auth_method: None,
             signs: Vec::new(),
             counts_last_request_only: false,
             saves_cost_at_exit: false,

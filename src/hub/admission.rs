@@ -46,7 +46,7 @@ impl Hub {
             single_use: new.is_single_use(),
             project,
         };
-        let profile = launch::profile(&config, &spec)?;
+        let profile = launch::profile(&config, &spec, &env)?;
         spec.transport = profile.transport;
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
         let rules = configured_rules(&config, &profile, &spec);
@@ -54,7 +54,8 @@ impl Hub {
         let session = step.create(caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
         let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);
-        let note = [config.warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
+        let warning = profile.warning_about(&step.core().deny_rules(session));
+        let note = [config.warning, warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
         Ok(Admitted { session, first_task, note, existed: false })
     }
 }

@@ -93,6 +93,7 @@ impl Hub {
     pub(super) fn remove_keeper_files(&self, run: RunId) {
         let _ = fs::remove_file(self.home.keeper_socket(run));
         let _ = fs::remove_file(self.home.spool(run));
+        let _ = fs::remove_file(self.home.deny_file(run));
     }
 
     /// Ends the keepers, and removes the files, of runs that ended just as an earlier hub did.

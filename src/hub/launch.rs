@@ -11,18 +11,20 @@ use crate::error::{Code, Context, Error, Result};
 use crate::harness::{self, Config, Profile, Project};
 use crate::keeper::protocol::{Launch, TerminalLaunch};
 use crate::review_box::HARNESS_SUFFIX;
-use crate::session::protocol::{Exchange, Report};
+use crate::session::protocol::{Exchange, Piece, Report};
 use crate::session::{HarnessSettings, Session, Spec, Step};
 use crate::terminal::{self, args, args::Conversation};
 use crate::text;
-use crate::wire::{Env, RunId, SessionId, Transport};
+use crate::wire::{Entry, Env, RunId, SessionId, Transport};
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
 
-pub fn profile(config: &Config, spec: &Spec) -> Result<Profile> {
+pub fn profile(config: &Config, spec: &Spec, env: &Env) -> Result<Profile> {
     if spec.argv.is_empty() {
-        return config.resolve(&spec.harness);
+        let mut profile = config.resolve(&spec.harness)?;
+        profile.expand_home(env);
+        return Ok(profile);
     }
     Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
 }
@@ -102,7 +104,8 @@ impl Hub {
     ) -> Result<(Launch, RunState, Exchange)> {
         let spec = step.core().session(id)?.spec.clone();
         let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
-        let mut profile = profile(&config, &spec)?;
+        let env = &harness::without_lent_trust(env);
+        let mut profile = profile(&config, &spec, env)?;
         step.launched(id, harness_settings(&profile), configured_rules(&config, &profile, &spec))?;
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
@@ -114,7 +117,17 @@ impl Hub {
             std::fs::create_dir_all(empty).context(format_args!("create {}", empty.display()))?;
             profile.confine_to_snapshot(empty);
         }
+        let deny_rules = step.core().deny_rules(id);
+        profile.hand_over_deny_meta(&deny_rules);
+        let deny_file = self.home.deny_file(run);
+        let deny_text = profile.hand_over_deny_file(&deny_rules, &deny_file);
+        profile.hand_over_directories(session.add_dirs());
         let mut additions = self.harness_env(&profile, env);
+        if let (Some(trust), Some(worktree)) = (&profile.folder_trust, &session.spec.worktree)
+            && !is_in_snapshot
+        {
+            trust.lend(&worktree.repository, env, &mut additions);
+        }
         let (mut argv, _) = profile.command(&additions, &cwd, empty.as_deref())?;
         let command = text::clip(&text::command_line(&argv), 512).into();
         let identity = self.identity(session, run);
@@ -124,6 +137,9 @@ impl Hub {
         additions.set("PWD", &cwd);
 
         let mut opening = Exchange::default();
+        if let Some(text) = profile.warning_about(&deny_rules) {
+            opening.report(Report::Record(Piece::whole(None, Entry::Note { text })));
+        }
         let (driver, terminal) = match profile.transport {
             Transport::Acp => (self.open_acp(session, profile, env, identity, &mut opening), None),
             Transport::Pty => {
@@ -133,6 +149,9 @@ impl Hub {
             }
             other => return Err(Error::new(Code::ConfigInvalid, format!("the transport `{other}` cannot be run"))),
         };
+        if let Some(text) = deny_text {
+            std::fs::write(&deny_file, text).context(format_args!("write {}", deny_file.display()))?;
+        }
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, driver };
         Ok((Launch { argv, cwd, env: env.clone(), additions, terminal, spares_leftovers: false }, state, opening))
     }
@@ -171,6 +190,8 @@ impl Hub {
             modes: profile.modes,
             unasked_modes: profile.unasked_modes,
             questions: profile.questions,
+            added_directories: session.add_dirs().into(),
+            auth_method: profile.auth_method,
             known_modes: harness::known_modes(),
             login: profile.login,
             signs: profile.signs.into_iter().filter(|sign| !harness::known_signs().contains(sign)).collect(),

@@ -14,6 +14,7 @@
 //! | `--modes=A,B` | With `--options`, the modes to offer. It opens in `auto`, and refuses `broken` |
 //! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
 //! | `--refuse=METHOD` | Answers METHOD with the error for a missing login |
+//! | `--login=METHOD` | Offers a browser and METHOD to `authenticate`, and opens no session until it has had `saved` |
 //! | `--one-session` | Rejects a second `session/new` |
 //! | `--early` | Speaks before it answers `session/new` |
 //! | `--stubborn` | Ignores SIGTERM and the end of its input |
@@ -45,6 +46,7 @@ pub struct Agent {
     ids: u64,
     failed_resumes: u32,
     may_show_forms: bool,
+    is_logged_in: bool,
 }
 
 fn flag(name: &str) -> Option<String> {
@@ -113,6 +115,7 @@ fn main() {
         ids: 0,
         failed_resumes: 0,
         may_show_forms: false,
+        is_logged_in: flag("login").is_none(),
     };
     while let Ok(request) = agent.frames.recv() {
         match request["method"].as_str() {
@@ -144,10 +147,18 @@ impl Agent {
                 "protocolVersion": 1,
                 "agentCapabilities": {
                     "loadSession": has("load"),
-                    "sessionCapabilities": { "resume": has("resume").then(|| json!({})), "close": {} },
+                    "sessionCapabilities": { "resume": has("resume").then(|| json!({})), "close": {}, "additionalDirectories": {} },
                 },
+                "authMethods": flag("login").map(|id| json!([{ "id": "browser", "name": "Log in" }, { "id": id, "name": id }])),
                 "_meta": { "steering": { "supported": has("steer") } },
             })),
+            "authenticate" => {
+                self.is_logged_in = params["methodId"] == "saved";
+                Ok(json!({}))
+            }
+            "session/new" | "session/resume" | "session/load" if !self.is_logged_in => {
+                Err((-32000, "Authentication required"))
+            }
             "session/new" if self.sessions > 0 && has("one-session") => Err((-32603, "only one session")),
             "session/resume" | "session/load" if has("forget") => Err((-32002, "no such session")),
             "session/resume" | "session/load"

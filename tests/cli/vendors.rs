@@ -1,6 +1,8 @@
 //! What lanemux tells an agent, and hears from it, so that policies and rules hold.
 
-use serde_json::json;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -42,4 +44,101 @@ fn a_new_policy_resets_a_mode_that_the_agent_changed_in_silence() {
     assert_eq!(world.ask("api", "@quiet-mode auto\n@settings", 0)["reply"], "auto small");
     world.run(&["set", "api", "policy=read-only"]).exits(0);
     assert_eq!(world.ask("api", "@settings", 0)["reply"], "default small");
+}
+
+/// The parameters of each request with this method that the session's agent has received.
+fn received(world: &World, name: &str, method: &str) -> Vec<Value> {
+    let frames = world.frames(name).into_iter().filter(|frame| frame["method"] == method);
+    frames.map(|mut frame| frame["params"].take()).collect()
+}
+
+#[test]
+fn an_approved_plan_ends_plan_mode_and_a_drift_is_undone() {
+    let world = World::configured("[harness.rich]\nargv = ['{agent}', '--options', '--resume']");
+    world.run(&["new", "api", "-m", "rich", "--mode", "plan", "@plan 1. Page"]).exits(0);
+    world.harvest("api", 5);
+    world.run(&["allow", "api"]).exits(0);
+    world.harvest("api", 8);
+    world.run(&["stop", "api"]).exits(0);
+    assert_eq!(world.ask("api", "@settings", 0)["reply"], "default small");
+    assert_eq!(world.ask("api", "@mode auto\n@await-mode default\n@settings", 0)["reply"], "default small");
+}
+
+#[test]
+fn an_agent_is_handed_the_deny_rules_and_the_added_directories() {
+    let world = World::configured(
+        "[harness.own]\nargv = ['{agent}']\nsession_meta.own.ask = ['kept']\n\
+         deny_meta = { field = 'own.ask', command = ['sh:{command}'], mcp = ['{server}.{tool}'], fetch = ['{host}'] }",
+    );
+    let added = world.path("agent");
+    let rules = ["--deny", "git push", "--deny", "mcp:db", "--deny", "fetch:docs.rs"];
+    world.run(&[&["new", "api", "-m", "own", "--add-dir", added.to_str().unwrap()], &rules[..]].concat()).exits(0);
+    let opening = &received(&world, "api", "session/new")[0];
+    assert_eq!(opening["_meta"], json!({ "own": { "ask": ["kept", "sh:git *push", "db.*", "docs.rs"] } }));
+    assert_eq!(opening["additionalDirectories"], json!([added]));
+}
+
+#[test]
+fn a_file_of_deny_rules_lasts_as_long_as_its_agent() {
+    let world = World::configured(
+        "[harness.own]\nargv = ['{agent}']\ndeny_file = { args = ['--rules={file}'], command = 'ask {command};' }",
+    );
+    world.run(&["new", "api", "-m", "own", "--deny", "git push", "--deny", "mcp:db", "--deny", "rm"]).exits(0);
+    let runs = world.home().join("state/runs");
+    assert_eq!(world.sh_in(&runs, "cat *.toml"), r#"ask "git push";ask "rm";"#);
+    world.run(&["stop", "api"]).exits(0);
+    eventually("the run's files are gone", || fs::read_dir(&runs).unwrap().next().is_none().then_some(()));
+}
+
+#[test]
+fn deny_rules_come_with_a_warning_for_an_agent_that_runs_commands_unasked() {
+    let world = World::configured("[harness.boxed]\nargv = ['{agent}']\nruns_unasked = 'what stays in its box'");
+    assert!(!world.run(&["new", "free", "-m", "boxed"]).exits(0).stderr.contains("its box"));
+    assert!(world.run(&["new", "api", "-m", "boxed", "--deny", "git push"]).exits(0).stderr.contains("its box"));
+    assert!(world.run(&["log", "api"]).stdout.contains("its box"));
+}
+
+#[test]
+fn a_saved_login_is_taken_up_once_and_no_other_is_tried() {
+    let world = World::new();
+    for (method, code, tries) in [("saved", 0, 1), ("cached-but-stale", 1, 1), ("password", 1, 0)] {
+        let new = world.run(&["new", method, "--", AGENT.to_str().unwrap(), &format!("--login={method}")]);
+        assert_eq!(new.exits(code).stderr.contains("not logged in"), code == 1, "{method}");
+        assert_eq!(received(&world, method, "authenticate"), vec![json!({ "methodId": method }); tries]);
+    }
+}
+
+#[test]
+fn a_tilde_in_a_harness_is_the_home_folder() {
+    let world = World::configured("[harness.own]\nargv = ['~/agent']\nenv = { A = '~/a:~/b', B = '~b c/~' }");
+    let home = world.path("user");
+    fs::create_dir_all(&home).unwrap();
+    std::os::unix::fs::symlink(&*AGENT, home.join("agent")).unwrap();
+    world.run(&["new", "api", "-m", "own"]).exits(0);
+    let expected = format!("{0}/a:{0}/b ~b c/~\n[exit 0]", home.display());
+    assert_eq!(world.ask("api", "@sh echo \"$A $B\"", 0)["reply"], expected);
+    let harnesses = world.json(&["harnesses"], 0);
+    assert!(harnesses.as_array().unwrap().iter().any(|one| one["name"] == "own" && one["installed"] == true));
+}
+
+#[test]
+fn a_worktree_is_trusted_as_its_repository_is_and_nothing_that_it_starts_elsewhere() {
+    let world = World::with_repository(
+        "[harness.wary]\nargv = ['{agent}']\nfolder_trust = { variable = 'TRUSTS', files = ['$UNSET', '$HOME/list'] }",
+    );
+    fs::create_dir_all(world.path("user")).unwrap();
+    let (project, sibling) = (world.project().display().to_string(), world.path("other").display().to_string());
+    let trust_of = |name| world.ask(name, "@sh echo \"<$TRUSTS>\"", 0)["reply"].take();
+    for (name, list, expected) in [
+        ("unlisted", json!({}), "<>"),
+        ("refused", json!({ &sibling: "TRUST_PARENT", &project: "DO_NOT_TRUST" }), "<>"),
+        ("beside", json!({ &sibling: "TRUST_PARENT" }), "<true>"),
+        ("listed", json!({ &project: "TRUST_FOLDER" }), "<true>"),
+    ] {
+        fs::write(world.path("user/list"), list.to_string()).unwrap();
+        world.run(&["new", name, "-m", "wary", "--worktree"]).exits(0);
+        assert_eq!(trust_of(name), format!("{expected}\n[exit 0]"), "{name}");
+    }
+    world.ask("listed", "@sh cd \"$HOME\" && lanemux new child -m wary", 0);
+    assert_eq!(trust_of("child"), "<>\n[exit 0]");
 }

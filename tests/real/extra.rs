@@ -10,8 +10,16 @@ use crate::interruptions::a_cancel_ends_a_blocked_turn_and_leaves_the_session_us
 use crate::mcp::the_signal_tool_needs_no_approval_even_when_read_only;
 use crate::planted::nothing_that_a_change_plants_reaches_its_reviewer;
 use crate::policies::{edits_lets_the_agent_write_a_file_unasked, read_only_lets_no_tool_write_a_file};
+use crate::questions::{
+    a_question_is_not_answered_by_the_policy_all, an_approved_plan_stays_approved_after_a_stop,
+    the_model_receives_the_answer_to_its_question,
+};
 use crate::results::{
     a_task_that_the_users_hook_refuses_has_failed, a_turns_tokens_are_those_of_all_its_requests_or_null,
+};
+use crate::rules::{
+    a_narrower_policy_ends_an_always, a_read_only_command_is_denied_too_or_the_person_is_warned,
+    a_write_outside_the_worktree_asks_or_is_refused, an_allowed_command_runs_and_a_denied_one_is_explained,
 };
 use crate::shell::the_log_has_a_commands_own_output_and_exit_code;
 use crate::support::agents::{Agent, omp, qwen};
@@ -30,6 +38,13 @@ test_with!(gemini, kimi, opencode, omp, qwen => a_model_error_fails_the_task);
 test_with!(gemini, kimi, opencode, omp, qwen => a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable);
 
 test_with!(gemini, kimi, opencode, omp, qwen => a_turns_tokens_are_those_of_all_its_requests_or_null);
+test_with!(gemini, kimi, opencode, omp, qwen => an_allowed_command_runs_and_a_denied_one_is_explained);
+test_with!(gemini, kimi, opencode, omp, qwen => a_write_outside_the_worktree_asks_or_is_refused);
+test_with!(gemini, kimi, opencode, omp, qwen => a_read_only_command_is_denied_too_or_the_person_is_warned);
+test_with!(kimi, omp, qwen => the_model_receives_the_answer_to_its_question);
+test_with!(kimi, qwen => a_question_is_not_answered_by_the_policy_all);
+test_with!(qwen => an_approved_plan_stays_approved_after_a_stop);
+test_with!(gemini => a_narrower_policy_ends_an_always);
 test_with!(gemini, opencode, qwen => nothing_that_a_change_plants_reaches_its_reviewer);
 test_with!(qwen => a_task_that_the_users_hook_refuses_has_failed);
 test_with!(opencode, qwen => a_turn_that_a_denial_cuts_short_has_failed);
@@ -51,6 +66,11 @@ fn the_gate_gives_the_models_verdict(agent: Agent) {
     let gate = world.start(&["review", "-m", agent.harness]);
     world.model(agent).request_with("+pages = some").say("VERDICT: SHIP");
     gate.wait().exits(0);
+}
+
+#[test]
+fn gemini_trusts_a_worktree_as_it_trusts_the_repository() {
+    crate::rules::gemini_trusts_a_worktree_as_it_trusts_the_repository();
 }
 
 #[test]

@@ -184,3 +184,20 @@ fn an_edit_that_may_touch_more_than_it_names_is_marked() {
     let patch = json!({ "kind": "delete", "locations": [{ "path": "/a" }], "rawInput": { "input": "two files" } });
     assert!(action_of(patch).truncated);
 }
+
+#[test]
+fn a_forms_message_may_have_a_line_for_each_question() {
+    let schema = json!({ "properties": { "q0": { "title": "Store" }, "q1": { "title": "When" } } });
+    let params = json!({ "message": "Which database?\nToday?", "requestedSchema": schema });
+    let questions = Bench::ready().request("elicitation/create", params).action.questions;
+    assert_eq!([&questions[0].text, &questions[1].text], ["Which database?", "Today?"]);
+}
+
+#[test]
+fn leaving_the_directory_is_judged_as_the_edit_that_it_is_for_and_never_as_a_read() {
+    let input = json!({ "filepath": "/srv/a.md", "parentDir": "/srv" });
+    let request = json!({ "kind": "other", "rawInput": input, "locations": [{ "path": "/srv" }] });
+    let during = |kind| last_action(&[json!({ "sessionUpdate": "tool_call", "kind": kind }), request.clone()]);
+    assert_eq!((during("edit").kind, json!(during("edit").paths)), (ToolKind::Edit, json!(["/srv/a.md"])));
+    assert_eq!(during("read").kind, ToolKind::Other);
+}

@@ -24,8 +24,9 @@ pub struct World {
 impl World {
     /// Each agent gets a model server of its own, so their requests cannot be confused.
     pub fn new(agents: &[Agent]) -> Self {
-        let mut world =
-            Self { install: Install::find(), models: Vec::new(), root: TempDir::with_prefix("lanemux-real-").unwrap() };
+        // A sandbox lets its agent write anywhere in `/tmp`, so nothing there would be outside it.
+        let root = TempDir::with_prefix_in("lanemux-real-", "/var/tmp").unwrap();
+        let mut world = Self { install: Install::find(), models: Vec::new(), root };
         for folder in [world.home(), world.project()] {
             fs::create_dir(folder).unwrap();
         }
@@ -51,6 +52,13 @@ impl World {
     /// The folder that commands, and so agents, run in.
     pub fn project(&self) -> PathBuf {
         self.root.path().join("project")
+    }
+
+    /// Makes a folder beside the project.
+    pub fn folder(&self, name: &str) -> PathBuf {
+        let folder = self.root.path().join(name);
+        fs::create_dir(&folder).unwrap();
+        folder
     }
 
     /// Starts `lanemux --json ARGS` as the person.
