@@ -67,7 +67,7 @@ impl Client {
                 Progress::Stuck(result) if stops => Some(result),
                 Progress::Behind(request) if stops => {
                     let queued = TurnResult::new(&name, sent.as_ref().map(|sent| sent.message), Status::Queued);
-                    Some(Box::new(TurnResult { request: Some(request), ..queued }))
+                    Some(Box::new(TurnResult { request: Some(*request), ..queued }))
                 }
                 _ => continue,
             };

@@ -282,7 +282,7 @@ pub enum Progress {
     /// The message is `blocked` or `held`; more follows if someone deals with that.
     Stuck(Box<TurnResult>),
     /// The message is queued behind a turn that waits on this request.
-    Behind(Pending),
+    Behind(Box<Pending>),
     Ended(Option<Box<TurnResult>>),
     /// A step that a newer hub tells of. A client passes over it.
     #[serde(untagged)]

@@ -1,6 +1,5 @@
 //! Rules for sessions in a terminal.
 
-use crate::support::*;
 use crate::terminal::{dialog_keys, world_with};
 
 const HOOKED: &str = "hook_gives_requests = true";
@@ -23,8 +22,8 @@ fn rules_answer_dialogs_by_the_input_of_the_hook() {
 fn with_deny_rules_the_program_asks_and_a_dialog_without_input_waits_even_under_all() {
     let world = world_with(&[], HOOKED);
     world.run(&["new", "api", "-m", "tui", "--policy", "all", "--allow", "make", "--deny", "git push"]).exits(0);
-    world.ask("api", "arguments; ask make", 5);
+    world.ask("api", "arguments; ask make; say DONE: asked", 5);
     assert!(world.json(&["pending"], 0)[0]["command"].is_null());
     world.run(&["allow", "api"]).exits(0);
-    assert_eq!(world.harvest("api", 0)["reply"], "arguments:\nanswered y");
+    assert_eq!(world.harvest("api", 0)["reply"], "arguments:\nanswered y\nDONE: asked");
 }

@@ -113,7 +113,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
                 call.unread(Core::reports_of(&hub.store, call.caller, message.id, &result)?).await?;
                 call.reply(Progress::Stuck(Box::new(result.clone()))).await?;
             } else if let Some(request) = ahead {
-                call.reply(Progress::Behind(request)).await?;
+                call.reply(Progress::Behind(Box::new(request))).await?;
             }
         }
         if !changed_before(&mut changes, deadline).await {
