@@ -24,6 +24,7 @@ mod panics;
 mod path_names;
 mod platform;
 mod policy;
+mod provider_limit;
 mod review;
 mod review_box;
 mod session;

@@ -1,5 +1,6 @@
 //! Instants and durations, as they are stored, typed and shown.
 
+use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -20,6 +21,26 @@ impl Time {
     /// Zero if `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
+    /// For a person at this machine: `20:02 CET (in 2h)`, with the weekday if it is not today.
+    pub fn local(self, now: Self) -> String {
+        let zone = jiff::tz::TimeZone::system();
+        let (then, today) =
+            (self.timestamp().to_zoned_datetime(zone.clone()), now.timestamp().to_zoned_datetime(zone).date());
+        let format = if then.date() == today { "%H:%M %Z" } else { "%a %H:%M %Z" };
+        format!("{} (in {})", then.strftime(format), brief(self.since(now)))
+    }
+
+    pub fn timestamp(self) -> jiff::Timestamp {
+        jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
+    }
+}
+
+/// RFC 3339, to the second.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:.0}", self.timestamp())
     }
 }
 
@@ -53,9 +74,9 @@ impl<'de> Deserialize<'de> for Time {
     }
 }
 
-/// Reads `90`, `90s`, `1.5s`, `500ms`, `10m` or `2h`.
+/// Reads `90`, `90s`, `1.5s`, `500ms`, `10m`, `2h` or `7d`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
-    let invalid = || format!("`{text}` is not a duration; write it like 90, 1.5s, 500ms, 10m or 2h");
+    let invalid = || format!("`{text}` is not a duration; write it like 90, 1.5s, 500ms, 10m, 2h or 7d");
     let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
     let (number, unit) = text.split_at(unit_start);
     let seconds_per_unit = match unit {
@@ -63,6 +84,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         "" | "s" => 1.0,
         "m" => 60.0,
         "h" => 3600.0,
+        "d" => 86_400.0,
         _ => return Err(invalid()),
     };
     let number: f64 = number.parse().map_err(|_| invalid())?;
@@ -86,10 +108,12 @@ mod tests {
 
     #[test]
     fn durations_take_every_documented_form() {
-        for (text, millis) in [("90", 90_000), ("1.5s", 1_500), ("500ms", 500), ("10m", 600_000), ("2h", 7_200_000)] {
+        for (text, millis) in
+            [("90", 90_000), ("1.5s", 1_500), ("500ms", 500), ("10m", 600_000), ("2h", 7_200_000), ("1d", 86_400_000)]
+        {
             assert_eq!(parse_duration(text), Ok(Duration::from_millis(millis)));
         }
-        for text in ["", "s", "-1", "1d", "1e9", "1.2.3", "1 s", &"9".repeat(400)] {
+        for text in ["", "s", "-1", "1w", "1e9", "1.2.3", "1 s", &"9".repeat(400)] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
     }

@@ -27,7 +27,7 @@ impl Connection {
         let message = text::clip(params["message"].as_str().unwrap_or_default(), 4096);
         if let Some(call) = described_call(params) {
             self.ask_to_approve(id, Waiting::Form, action_unless_own(&call), out);
-        } else if self.first_meaning(&[Meaning::ToolApproval], "elicitation/create", params, "").is_some() {
+        } else if self.signs().first_meaning(&[Meaning::ToolApproval], "elicitation/create", params, "").is_some() {
             let action = if params["toolCallId"].is_string() {
                 let update = json!({ "toolCallId": params["toolCallId"] });
                 action_unless_own(self.track(&update, self.turn_of(params), calls, out)?)

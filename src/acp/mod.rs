@@ -9,6 +9,7 @@ mod drift;
 mod form;
 mod frame;
 mod late;
+mod limit;
 mod login;
 mod modes;
 mod offers;
@@ -39,6 +40,7 @@ use crate::error::{Error, Result};
 use crate::harness::Sign;
 use crate::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
 use crate::text;
+use crate::time::Time;
 use crate::wire::{Entry, MessageId, Policy};
 use frame::Frame;
 pub use updates::Tracked;
@@ -78,6 +80,9 @@ pub struct Setup {
     pub added_directories: Vec<PathBuf>,
     #[serde(default)]
     pub auth_method: Option<String>,
+    /// The agent's time zone, as a value for `TZ`.
+    #[serde(default)]
+    pub zone: Option<String>,
 }
 
 impl Setup {
@@ -120,6 +125,9 @@ pub struct Connection {
     takes_questions: bool,
     #[serde(default)]
     mode_watch: drift::ModeWatch,
+    /// The agent has said that its plan is spent until then.
+    #[serde(default)]
+    limit_resets_at: Option<Time>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -161,6 +169,7 @@ impl Connection {
             stream: Default::default(),
             stray_lines: 0,
             failed_resumes: 0,
+            limit_resets_at: None,
             wake: Default::default(),
         };
         connection.initialize(out);
@@ -234,7 +243,7 @@ impl Connection {
                 out.send(json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string());
             }
             Frame::Response { id, result } => {
-                let error_code = result.as_ref().err().and_then(|error| error["code"].as_i64());
+                let raw_error = result.as_ref().err().cloned().unwrap_or_default();
                 let result = result.map_err(|error| frame::failure(&error, self.setup.login.as_deref()));
                 match id.as_u64().and_then(|id| self.awaited.remove(&id)) {
                     Some(Purpose::Initialize) => self.initialized(result, out),
@@ -244,10 +253,10 @@ impl Connection {
                     },
                     Some(Purpose::Open(opening)) => match result {
                         Ok(result) => self.opened(opening, &result, out),
-                        Err(error) => self.failed_to_open(opening, error_code, error, out),
+                        Err(error) => self.failed_to_open(opening, raw_error["code"].as_i64(), error, out),
                     },
                     Some(Purpose::Apply(applying)) => self.applied(applying, result, out),
-                    Some(Purpose::Prompt) => self.prompt_ended(result, calls, out)?,
+                    Some(Purpose::Prompt) => self.prompt_ended(result, &raw_error, calls, out)?,
                     Some(Purpose::Steer(message)) => prompt::steer_answered(message, &result, out),
                     Some(Purpose::Close) | None => {}
                 }

@@ -27,7 +27,7 @@ impl Connection {
         out: &mut Exchange,
     ) -> Result<()> {
         let request = &params["toolCall"];
-        let marked = self.first_meaning(&[Meaning::Command, Meaning::PlanApproval], METHOD, params, "");
+        let marked = self.signs().first_meaning(&[Meaning::Command, Meaning::PlanApproval], METHOD, params, "");
         // A request may lack the title or kind that its tool call has, or come before that call.
         let call = self.track(request, self.turn_of(params), calls, out)?;
         if marked == Some(Meaning::Command) {
@@ -76,7 +76,8 @@ impl Connection {
         let mut ids = BTreeMap::new();
         for option in options {
             let (Some(kind), Some(id)) = (option["kind"].as_str(), option["optionId"].as_str()) else { continue };
-            if !ids.contains_key(kind) || self.first_meaning(&[Meaning::PreferredOption], METHOD, option, "").is_some()
+            if !ids.contains_key(kind)
+                || self.signs().first_meaning(&[Meaning::PreferredOption], METHOD, option, "").is_some()
             {
                 ids.insert(kind.to_owned(), id.to_owned());
             }

@@ -43,6 +43,12 @@ pub struct Flight {
     /// Words have come since the last such count.
     #[serde(default)]
     pub has_uncounted_words: bool,
+    /// The size of the context at each of its model requests that a tool call has followed, added up.
+    #[serde(default)]
+    pub earlier_contexts: u64,
+    /// The size of the context as it was last given, unless a tool call has followed.
+    #[serde(default)]
+    pub latest_context: u64,
 }
 
 impl Connection {
@@ -107,7 +113,7 @@ impl Connection {
         match self.prompt.as_mut().filter(|flight| flight.unwritten.is_none()) {
             Some(_) if is_response => {
                 self.awaited.retain(|_, purpose| !matches!(purpose, Purpose::Prompt));
-                return self.prompt_ended(Err(error), calls, out);
+                return self.prompt_ended(Err(error), &Value::Null, calls, out);
             }
             Some(flight) => {
                 flight.failure = Some(error);
@@ -121,6 +127,7 @@ impl Connection {
     pub(super) fn prompt_ended(
         &mut self,
         result: Result<Value>,
+        raw_error: &Value,
         calls: &dyn ToolCallStore,
         out: &mut Exchange,
     ) -> Result<()> {
@@ -135,7 +142,10 @@ impl Connection {
         if flight.doubted || ends_in_foreign_words || may_hold_history {
             out.report(Report::Doubted);
         }
-        let ending = ending(flight, result);
+        let ending = match ending(flight, result) {
+            Ending::Failed(error) => self.failed_or_limited(error, raw_error, out.now),
+            other => other,
+        };
         if ending == Ending::Finished {
             self.stream.load = None;
         }

@@ -42,7 +42,8 @@ impl Connection {
             return out.report(Report::ResumeFailed);
         }
         // Some agents use the same words for a passing failure, so a sign counts only after the retries.
-        let is_unknown = self.first_meaning(&[Meaning::UnknownSession], method, &Value::Null, &error.message).is_some();
+        let is_unknown =
+            self.signs().first_meaning(&[Meaning::UnknownSession], method, &Value::Null, &error.message).is_some();
         if is_unknown || (opening == Opening::Resume && self.can.load) {
             return self.open_session(next, out);
         }

@@ -70,6 +70,9 @@ impl Connection {
             add_directories: has("additionalDirectories"),
             login_method: self.silent_login_method(&result["authMethods"]),
         };
+        if self.can.resume || self.can.load {
+            out.report(Report::Resumable);
+        }
         self.open_session(Opening::Resume, out);
     }
 

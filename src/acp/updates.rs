@@ -135,7 +135,10 @@ impl Connection {
 
     fn note_state(&mut self, kind: &str, update: &Value, out: &mut Exchange) {
         match kind {
-            "usage_update" => self.report_cost(&update["cost"], out),
+            "usage_update" => {
+                self.report_cost(&update["cost"], out);
+                self.count_context(&update["used"], out);
+            }
             "current_mode_update" | "config_option_update" => {
                 self.note_offers(update);
                 if let Some(mode) = update["currentModeId"].as_str() {
@@ -165,7 +168,12 @@ impl Connection {
         if stream.changed[index].1.turn == turn {
             stream.end_message(out);
             match (&mut self.prompt, turn) {
-                (Some(flight), Some(_)) => flight.has_called_tools = true,
+                (Some(flight), Some(_)) => {
+                    flight.has_called_tools = true;
+                    if update["status"] == "completed" || update["status"] == "failed" {
+                        flight.end_model_request();
+                    }
+                }
                 _ => self.wake.has_unreported_work = true,
             }
         }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Connection;
+use super::prompt::Flight;
 use crate::harness::Meaning;
 use crate::session::protocol::{Exchange, Report, Spending};
 
@@ -28,11 +29,23 @@ impl Connection {
             Some(flight) => {
                 flight.tokens = Some(flight.tokens.unwrap_or(0).saturating_add(tokens));
                 flight.has_uncounted_words = false;
+                flight.report_tokens_so_far(out);
             }
             None => {
                 self.report_wake(out);
                 out.report(Report::Spent(Spending::Tokens(tokens)));
             }
+        }
+    }
+
+    /// A `usage_update` gives the size of the context, all of which a model request has just used.
+    pub(super) fn count_context(&mut self, used: &Value, out: &mut Exchange) {
+        if self.turn().is_some()
+            && let Some(flight) = &mut self.prompt
+            && let Some(used) = used.as_u64()
+        {
+            flight.latest_context = used;
+            flight.report_tokens_so_far(out);
         }
     }
 
@@ -47,5 +60,18 @@ impl Connection {
         if let Some(tokens) = total.or(flight.tokens) {
             out.report(Report::Spent(Spending::Tokens(tokens)));
         }
+    }
+}
+
+impl Flight {
+    /// A tool call has ended, so the next size of the context is that of another model request.
+    pub(super) fn end_model_request(&mut self) {
+        self.earlier_contexts = self.earlier_contexts.saturating_add(std::mem::take(&mut self.latest_context));
+    }
+
+    /// Most agents count a turn's tokens only at its end, which would be too late for a budget.
+    fn report_tokens_so_far(&self, out: &mut Exchange) {
+        let tokens = self.tokens.unwrap_or(self.earlier_contexts.saturating_add(self.latest_context));
+        out.report(Report::Spent(Spending::TokensSoFar(tokens)));
     }
 }

@@ -57,7 +57,7 @@ impl Connection {
         out: &mut Exchange,
     ) {
         let not_its_own = [Meaning::Notice, Meaning::Subagent, Meaning::ModeChanged];
-        match self.first_meaning(&not_its_own, "session/update", params, &text) {
+        match self.signs().first_meaning(&not_its_own, "session/update", params, &text) {
             None => self.reply(text, id, turn, out),
             Some(_) if text.is_empty() || self.stream.replaying => {}
             Some(Meaning::Subagent) => self.stream.record_chunk(Entry::Subagent { text }, id, turn, out),

@@ -11,7 +11,9 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 use crate::text;
 use crate::time::{Time, parse_duration};
-use crate::wire::{AskTimeout, MAX_MESSAGE_BYTES, Rule, RuleChange, Rules, TagFilter, message_too_long};
+use crate::wire::{
+    AskTimeout, Cap, MAX_MESSAGE_BYTES, OnLimit, Rule, RuleChange, Rules, SpendingChange, TagFilter, message_too_long,
+};
 
 #[derive(clap::Args)]
 pub struct Text {
@@ -107,13 +109,23 @@ pub struct RuleFlags {
     /// Deny a request, or decline a question, that nobody has answered by then; 0 never waits [default: never]
     #[arg(long, value_name = "DURATION")]
     ask_timeout: Option<AskTimeout>,
+    /// What becomes of a turn that meets a usage limit [default: its parent's, or fail]
+    #[arg(long, value_name = "WHAT")]
+    on_limit: Option<OnLimit>,
+    /// The most that it and its descendants may cost, in the agent's currency, or none
+    #[arg(long, value_name = "AMOUNT")]
+    budget: Option<Cap<f64>>,
+    /// The most tokens that they may use, such as 500k or 2M, or none
+    #[arg(long, value_name = "COUNT")]
+    budget_tokens: Option<Cap<u64>>,
 }
 
 impl RuleFlags {
     pub fn change(&self) -> Result<RuleChange> {
         let add_dirs = self.add_dirs.iter().map(|directory| added_directory(directory)).collect::<Result<_>>()?;
         let add = Rules { allow: self.allow.clone(), deny: self.deny.clone() };
-        Ok(RuleChange { add, add_dirs, ask_timeout: self.ask_timeout, ..RuleChange::default() })
+        let spending = SpendingChange { on_limit: self.on_limit, cost: self.budget, tokens: self.budget_tokens };
+        Ok(RuleChange { add, add_dirs, ask_timeout: self.ask_timeout, spending, ..RuleChange::default() })
     }
 }
 

@@ -5,7 +5,7 @@ use crate::display::tone;
 use crate::error::Result;
 use crate::git::{Work, short};
 use crate::text::{count, inert};
-use crate::wire::{Harvest, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
+use crate::wire::{Harvest, Harvesting, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
 
 /// Print the result of each session's latest task
 ///
@@ -59,7 +59,11 @@ impl Args {
         let may_ask = wait != WaitFor::Nothing && !wait_blocked;
         let mut query = Harvest { names, tags, message, targets: None, wait, since, stated, wait_blocked, until };
         loop {
-            let waiting = |names: &[String]| output::progress(&format!("waiting for {}…", names.join(", ")));
+            let waiting = |news: &Harvesting| match news {
+                Harvesting::Waiting(names) => output::progress(&format!("waiting for {}…", names.join(", "))),
+                Harvesting::Limited(limit) if !cx.json => output::note_pause(limit),
+                _ => {}
+            };
             let (harvested, mut call) = cx.client.harvest(query.clone(), waiting)?;
             output::progress("");
             let request = harvested.results.iter().find_map(|result| result.request.as_ref());

@@ -11,6 +11,7 @@ mod demo;
 mod doctor;
 mod events;
 mod guide;
+mod handoff;
 mod harnesses;
 mod harvest;
 mod hook;
@@ -27,6 +28,7 @@ mod pending;
 mod queue;
 mod reset;
 mod resume;
+mod retry;
 mod review;
 mod rm;
 mod run;
@@ -37,6 +39,7 @@ mod stop;
 mod tag;
 mod top;
 mod trust;
+mod usage;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -112,6 +115,9 @@ enum Command {
     Reset(reset::Args),
     Stop(stop::Args),
     Resume(resume::Args),
+    Retry(retry::Args),
+    Handoff(handoff::Args),
+    Usage(usage::Args),
     Rm(rm::Args),
     Tag(tag::Args),
     Set(set::Args),
@@ -261,7 +267,12 @@ impl Command {
                     "\nInterrupted. Its agents are being stopped.\n"
                 });
             }
-            Self::Frequent(Frequent::Send(_) | Frequent::Harvest(_)) | Self::Run(_) | Self::Review(_) if !cx.json => {
+            Self::Frequent(Frequent::Send(_) | Frequent::Harvest(_))
+            | Self::Run(_)
+            | Self::Review(_)
+            | Self::Retry(_)
+                if !cx.json =>
+            {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
             }
             // These commands must restore the terminal before they exit.
@@ -291,6 +302,9 @@ impl Command {
             Self::Reset(args) => args.run(cx),
             Self::Stop(args) => args.run(cx),
             Self::Resume(args) => args.run(cx),
+            Self::Retry(args) => args.run(cx),
+            Self::Handoff(args) => args.run(cx),
+            Self::Usage(args) => args.run(cx),
             Self::Rm(args) => args.run(cx),
             Self::Tag(args) => args.run(cx),
             Self::Set(args) => args.run(cx),

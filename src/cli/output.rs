@@ -8,7 +8,8 @@ use serde::Serialize;
 use crate::display::has_colour;
 use crate::error::{Context, Error, Result};
 use crate::text::{self, acts_on_terminal, inert};
-use crate::wire::{Status, TurnResult, Verdict};
+use crate::time::Time;
+use crate::wire::{Limited, Status, TurnResult, Verdict};
 
 /// What a shell reports for a process that SIGPIPE ended.
 pub const BROKEN_PIPE: i32 = 141;
@@ -104,18 +105,26 @@ pub fn outcome(result: &TurnResult) -> String {
     let request = result.request.as_ref().map(|request| &request.action.title);
     let said = request.or(result.error.as_ref().map(|error| &error.message)).or(result.summary.as_ref());
     let lost = if result.context_lost { " (the agent could not resume, and began afresh)" } else { "" };
-    match said {
-        Some(said) => format!("{word}{lost}: {said}"),
-        None => format!("{word}{lost}"),
+    match (said, result.limited_until) {
+        (Some(said), _) => format!("{word}{lost}: {said}"),
+        (None, Some(until)) => format!("{word}{lost}: it waits for a usage limit, until {}", until.local(Time::now())),
+        (None, None) => format!("{word}{lost}"),
     }
+}
+
+pub fn note_pause(Limited { session, why, until }: &Limited) {
+    note(&format!("{session} waits until {}: {why}", until.local(Time::now())));
 }
 
 /// Says on stderr what to type next, where a result calls for something.
 pub fn advise(result: &TurnResult) {
+    if let Some(warning) = &result.warning {
+        note(warning);
+    }
     let name = &result.session;
     let hint = match (&result.request, result.status) {
         (Some(request), _) => Some(request.how_to_answer()),
-        (None, Status::Held) => Some(format!("lanemux resume {name}")),
+        (None, Status::Held) if result.error.is_none() => Some(format!("lanemux resume {name}")),
         (None, Status::Question) => Some(format!("lanemux send {name} ANSWER")),
         (None, Status::Queued | Status::Running) => {
             result.message.map(|id| format!("lanemux harvest --message {id} --wait"))

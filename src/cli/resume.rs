@@ -2,7 +2,7 @@ use super::{Invocation, stop};
 use crate::error::Result;
 use crate::wire::{Request, SessionView};
 
-/// Start a stopped agent again, and release the messages that were held
+/// Start a stopped agent again, release the messages that were held, and end a usage limit's pause
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux resume api ui")]
 pub struct Args {

@@ -10,7 +10,8 @@ use crate::harness::{Config, Project};
 use crate::text::one_line;
 use crate::time::Time;
 use crate::wire::{
-    Details, Files, GateRequest, Harvest, Panel, Request, Review, ReviewedChange, Status, TurnResult, Verdict, WaitFor,
+    Details, Files, GateRequest, Harvest, Harvesting, Panel, Request, Review, ReviewedChange, Status, TurnResult,
+    Verdict, WaitFor,
 };
 
 /// Have one or several agents review a git change, and exit by the verdict
@@ -127,7 +128,10 @@ impl Args {
             let names: Vec<_> = open.iter().map(|(_, review)| &*review.harness).collect();
             let targets = Some(open.iter().map(|(_, review)| review.target.clone()).collect());
             let query = Harvest { targets, wait: WaitFor::Any, wait_blocked, until, ..Harvest::default() };
-            let waiting = |_: &[String]| output::progress(&format!("waiting for {}…", names.join(", ")));
+            let waiting = |news: &Harvesting| match news {
+                Harvesting::Limited(limit) if !cx.json => output::note_pause(limit),
+                _ => output::progress(&format!("waiting for {}…", names.join(", "))),
+            };
             let (harvested, call) = cx.client.harvest(query, waiting)?;
             output::progress("");
             calls.push(call);

@@ -109,6 +109,10 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
                     output::note(&format!("queued behind a turn that is blocked: {title}\nhint: {hint}"));
                 }
             }
+            Progress::Limited(limit) if !cx.json => {
+                reply.end_line()?;
+                output::note_pause(limit);
+            }
             _ => {}
         }
         Ok(ControlFlow::Continue(()))

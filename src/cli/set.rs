@@ -6,7 +6,7 @@ use super::arguments::{RuleFlags, added_directory, key_value};
 use crate::error::{Error, Result};
 use crate::wire::{Request, Rule, RuleChange, SessionView};
 
-/// Change a session's policy, rules, model, mode, or another option that its agent offers
+/// Change a session's policy, rules, budget, model, mode, or another option that its agent offers
 ///
 /// An unknown key or value is an error that lists the choices. Settings hold across reset and resume. The flags add to
 /// the session's own rules. `allow=RULE` and `deny=RULE` replace them, and with no rule they remove them.
@@ -15,6 +15,7 @@ use crate::wire::{Request, Rule, RuleChange, SessionView};
 Examples:
   lanemux set api policy=edits
   lanemux set api model=opus mode=plan
+  lanemux set api --budget 10 --on-limit wait
   lanemux set api --allow \"cargo test\" --remove-rule \"git push\"")]
 pub struct Args {
     /// The session
@@ -45,6 +46,9 @@ impl Args {
                 }
                 "add-dir" => rules.add_dirs.push(added_directory(Path::new(&value))?),
                 "ask-timeout" => rules.ask_timeout = Some(value.parse().map_err(Error::usage)?),
+                "on-limit" | "on_limit" => rules.spending.on_limit = Some(value.parse().map_err(Error::usage)?),
+                "budget" => rules.spending.cost = Some(value.parse().map_err(Error::usage)?),
+                "budget-tokens" | "budget_tokens" => rules.spending.tokens = Some(value.parse().map_err(Error::usage)?),
                 _ => {
                     settings.insert(key, value);
                 }

@@ -77,8 +77,8 @@ impl Client {
         }
     }
 
-    /// `waiting` is told whose results are still to come. The call is to be confirmed afterwards.
-    pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&[String])) -> Result<(Harvested, Call)> {
+    /// `waiting` sees whose results are still to come, and the pauses that they wait for. The call is to be confirmed afterwards.
+    pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&Harvesting)) -> Result<(Harvested, Call)> {
         let until = query.until;
         let mut call = self.open(Request::Harvest(query))?.until(until);
         loop {
@@ -89,7 +89,7 @@ impl Client {
                     }
                 }
                 Harvesting::Unknown(_) => {}
-                Harvesting::Waiting(names) => waiting(&names),
+                news @ (Harvesting::Waiting(_) | Harvesting::Limited(_)) => waiting(&news),
                 Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, call)),
             }
         }

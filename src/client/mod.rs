@@ -101,8 +101,10 @@ impl Client {
 
     pub fn open(&self, request: Request) -> Result<Call> {
         use Request::*;
-        let may_start_agent =
-            matches!(request, Create(_) | Send(_) | SendNow { .. } | Resume { .. } | Digest { .. } | Terminal { .. });
+        let may_start_agent = matches!(
+            request,
+            Create(_) | Send(_) | SendNow { .. } | Resume { .. } | Handoff { .. } | Digest { .. } | Terminal { .. }
+        );
         let needs_env = may_start_agent || matches!(request, Delete { .. } | Gate(_) | HubRestart);
         let key = request_key_at(Time::now(), getrandom::u64().context("get random bytes")?);
         let envelope = Envelope {

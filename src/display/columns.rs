@@ -66,6 +66,9 @@ impl Column {
             Self::Usage => session.usage.as_ref().and_then(usage_text),
             Self::Summary => match delay(session, now) {
                 Some(delay) => Some(delay),
+                None if session.parked => {
+                    Some(format!("[parked] {}", clip(session.summary.as_deref().unwrap_or_default(), CELL_BYTES)))
+                }
                 None => session.summary.as_ref().map(|summary| clip(summary, CELL_BYTES).into()),
             },
         };
@@ -90,7 +93,12 @@ impl Column {
 /// Why a session is making no progress, if that is so.
 pub fn delay(session: &SessionView, now: Time) -> Option<String> {
     if let Some(why) = &session.waiting {
-        return Some(one_line(&clip(why, CELL_BYTES)));
+        let why = one_line(&clip(why, CELL_BYTES));
+        // The time comes first, since a narrow terminal cuts the end off.
+        return Some(match session.limited_until {
+            Some(until) => format!("until {}: {why}", until.local(now)),
+            None => why,
+        });
     }
     if session.held > 0 {
         return Some(format!("{} held until `lanemux resume {}`", session.held, session.name));
@@ -105,16 +113,19 @@ pub fn delay(session: &SessionView, now: Time) -> Option<String> {
 }
 
 /// The cost where the agent gives one, or else the tokens.
-fn usage_text(usage: &Usage) -> Option<String> {
-    Some(match (usage.cost, usage.currency.as_deref()) {
-        (Some(cost), Some("USD")) => format!("${cost:.2}"),
-        (Some(cost), currency) => format!("{cost:.2} {}", clip(currency.unwrap_or_default(), 8)),
-        (None, _) => match usage.tokens? {
+pub fn usage_text(usage: &Usage) -> Option<String> {
+    Some(match usage.cost {
+        Some(cost) => cost_text(cost, usage.currency.as_deref().unwrap_or_default()),
+        None => match usage.tokens? {
             tokens @ ..1_000 => tokens.to_string(),
             tokens @ ..999_950 => format!("{:.1}k", tokens as f64 / 1e3),
             tokens => format!("{:.1}M", tokens as f64 / 1e6),
         },
     })
+}
+
+pub fn cost_text(cost: f64, currency: &str) -> String {
+    if currency == "USD" { format!("${cost:.2}") } else { format!("{cost:.2} {}", clip(currency, 8)) }
 }
 
 fn age(span: Duration) -> String {

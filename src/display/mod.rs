@@ -11,6 +11,7 @@ use std::io::{self, IsTerminal};
 
 use crossterm::style::Color;
 
+use crate::text::one_line;
 use crate::wire::{Status, Verdict};
 
 /// How some text looks. Colours are from the terminal's own palette, which suits its background.
@@ -32,6 +33,19 @@ impl Ink {
 pub fn has_colour() -> bool {
     let unset = |name| std::env::var_os(name).is_none_or(|value| value.is_empty());
     io::stdout().is_terminal() && unset("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Rows with their cells lined up, and a dash in each empty one.
+pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING);
+    for row in rows {
+        table.add_row(row.iter().map(|cell| if cell.is_empty() { "-".into() } else { one_line(cell) }));
+    }
+    for column in table.column_iter_mut() {
+        column.set_padding((0, columns::GAP as u16));
+    }
+    table.trim_fmt()
 }
 
 /// The colour of a result.

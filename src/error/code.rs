@@ -65,6 +65,7 @@ codes! {
     NotPermitted = "not_permitted" => 6,
     Deadlock = "deadlock" => 6,
     RmNeedsForce = "rm.needs_force" => 6,
+    RetryNotFailed = "retry.not_failed" => 6,
     InboxDigestReviewBox = "inbox_digest.review_box" => 6,
     SteerBlocked = "steer.blocked" => 6,
     SteerNoTurn = "steer.no_turn" => 6,
@@ -96,6 +97,7 @@ codes! {
     SignalWrongNonce = "signal.wrong_nonce" => 1,
 
     // The session cannot do that as it is.
+    BudgetExceeded = "budget.exceeded" => 1,
     SessionBusy = "session.busy" => 1,
     SessionExists = "session.exists" => 1,
     SessionSpent = "session.spent" => 1,

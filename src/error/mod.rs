@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::time::Time;
 pub use code::Code;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -20,11 +21,20 @@ pub struct Error {
     pub hint: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub review_box: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage_limit: Option<UsageLimit>,
+}
+
+/// Marks an error as a provider's usage limit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsageLimit {
+    /// When the pause ends. It is `None` for a limit that never resets.
+    pub until: Option<Time>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: None, review_box: false }
+        Self { code, message: message.into(), hint: None, review_box: false, usage_limit: None }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {

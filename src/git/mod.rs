@@ -31,7 +31,7 @@ pub use folder::{erase, require_unlocked};
 use names::{find_commit, find_ref};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
-pub use work::Work;
+pub use work::{Work, survey};
 
 /// Git sets these for its hooks. They would point a command in any other worktree back at the caller's.
 pub const LOCATION_VARIABLES: [&str; 6] =

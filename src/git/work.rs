@@ -1,6 +1,7 @@
 //! What a session has really done in its worktree, to put beside what it says.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -68,6 +69,31 @@ impl Work {
             merged: own.is_empty() && has_commits_of_its_own(worktree)?,
         })
     }
+}
+
+/// The work in a directory, in a few lines for an agent that takes it over.
+pub fn survey(cwd: &Path, worktree: Option<&Worktree>) -> Result<String> {
+    let checkout = Checkout::around(cwd)?;
+    let mut lines = vec![format!("Branch: {}", checkout.branch()?.as_deref().unwrap_or("none"))];
+    if let Some(head) = checkout.head()? {
+        let mut log = git(&checkout.root, &["log", "--no-show-signature", "--format=%h %s", "--max-count=20", &head]);
+        match worktree {
+            Some(worktree) => {
+                lines.push("Commits of this session, newest first:".into());
+                log = log.args(["--not"]).args(Base::then_and_now(worktree)?.commits);
+            }
+            None => lines.push("Latest commits, newest first:".into()),
+        }
+        lines.extend(log.args(["--"]).lines()?);
+    }
+    let head = if checkout.head()?.is_some() { Some(Base::named(&checkout, "HEAD")?) } else { None };
+    let uncommitted = Change::measure(checkout, head.as_ref(), None)?.stat(40)?;
+    if uncommitted.is_empty() {
+        lines.push("Nothing is uncommitted.".into());
+    } else {
+        lines.extend(["Not committed:".into(), uncommitted]);
+    }
+    Ok(lines.join("\n"))
 }
 
 /// Only the reflog tells a branch whose commits were merged from one that has merely caught up with its base.

@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Table};
 
-use super::values::Span;
+use super::values::{Span, SpanOrNever};
 use super::{Profile, mistakes};
 use crate::error::{Code, Error, Result};
 use crate::text;
-use crate::wire::Rules;
+use crate::wire::{OnLimit, Rules};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -28,6 +28,10 @@ pub struct Config {
     pub max_children: usize,
     pub notify: Vec<String>,
     pub rules: Rules,
+    pub on_limit: Option<OnLimit>,
+    pub limit_margin: Option<Span>,
+    pub limit_retry: Option<Span>,
+    pub park_after: Option<SpanOrNever>,
     /// Read as profiles only to check them; `tables` is what gets merged with the built-ins.
     harness: BTreeMap<Spanned<String>, Profile>,
     #[serde(skip)]
@@ -47,6 +51,10 @@ impl Default for Config {
             max_children: 64,
             notify: Vec::new(),
             rules: Rules::default(),
+            on_limit: None,
+            limit_margin: None,
+            limit_retry: None,
+            park_after: None,
             harness: BTreeMap::new(),
             tables: Table::new(),
             warning: None,
@@ -66,7 +74,9 @@ impl Config {
         let mut config: Self = deserialize(source, path)?;
         config.tables = super::harness_tables(source).map_err(|error| mistake(path, source, 0, error.message()))?;
         for name in config.harness.keys().chain(&config.default_harness) {
-            config.resolve(name.get_ref()).map_err(|error| mistake(path, source, name.span().start, &error.message))?;
+            config
+                .fallbacks(name.get_ref())
+                .map_err(|error| mistake(path, source, name.span().start, &error.message))?;
         }
         Ok(config)
     }

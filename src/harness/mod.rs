@@ -29,7 +29,7 @@ pub use folder_trust::without_lent_trust;
 pub use profile::Profile;
 pub use program::locate;
 pub use project::{PROJECT_FILE, Project};
-pub use sign::{Meaning, Sign};
+pub use sign::{Meaning, Sign, Signs};
 pub use snapshot::AgentFiles;
 
 const DEMO: &str = "demo";
@@ -80,7 +80,33 @@ impl Config {
         if base.is_some() && !sets_own_allow {
             profile.rules.allow.clear();
         }
+        // A verdict is that of the harness that was asked for it.
+        if base.is_some() {
+            profile.fallback = None;
+        }
         Ok(profile)
+    }
+
+    /// The harness's fallback, that one's fallback, and so on. It fails if this harness or any of those has a mistake.
+    pub fn fallbacks(&self, name: &str) -> Result<Vec<(String, Profile)>> {
+        let mut names = vec![name.to_owned()];
+        let mut chain = Vec::new();
+        let mut next = self.resolve(name)?.fallback;
+        while let Some(fallback) = next {
+            let invalid = |why: String| Error::new(Code::ConfigInvalid, why);
+            let is_circle = names.contains(&fallback);
+            names.push(fallback.clone());
+            if is_circle {
+                return Err(invalid(format!("the fallbacks go in a circle: {}", names.join(" to "))));
+            }
+            if fallback.ends_with(HARNESS_SUFFIX) {
+                return Err(invalid(format!("`{fallback}` is a review box, which cannot be a fallback")));
+            }
+            let profile = self.resolve(&fallback).map_err(|error| invalid(format!("in its `fallback`, {error}")))?;
+            next = profile.fallback.clone();
+            chain.push((fallback, profile));
+        }
+        Ok(chain)
     }
 
     fn unknown(&self, name: &str) -> Error {

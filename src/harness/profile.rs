@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::folder_trust::FolderTrust;
 use super::handover::{DenyFile, DenyMeta};
 use super::sign::Sign;
-use super::values::{Pattern, Span};
+use super::values::{Pattern, Percentage, Span, SpanOrNever};
 use crate::keys::Key;
-use crate::wire::{Policy, Rules, Transport};
+use crate::wire::{OnLimit, Policy, Rules, Transport};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -32,6 +32,25 @@ pub struct Profile {
     pub install: Option<String>,
     /// The command that logs it in.
     pub login: Option<String>,
+
+    /// The harnesses that name the same account pause together. The default is the harness's own name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// The harness that takes a session over, in place of its waiting for a usage limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
+    /// How much of the plan's window is kept for the person.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reserve: Option<Percentage>,
+    /// These four override the configuration's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_limit: Option<OnLimit>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_margin: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_retry: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub park_after: Option<SpanOrNever>,
 
     /// The npm package of an ACP adapter, to run through `npx` when it is not installed.
     pub npx: Option<String>,
@@ -164,6 +183,13 @@ impl Default for Profile {
             error: None,
             install: None,
             login: None,
+            account: None,
+            fallback: None,
+            reserve: None,
+            on_limit: None,
+            limit_margin: None,
+            limit_retry: None,
+            park_after: None,
             npx: None,
             wraps: None,
             modes: BTreeMap::new(),

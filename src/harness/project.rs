@@ -157,7 +157,7 @@ impl Config {
             }
         }
         for name in settings.harness.keys().chain(&settings.default_harness) {
-            self.resolve(name.get_ref()).map_err(|error| mistake(file, source, name.span().start, &error.message))?;
+            self.fallbacks(name.get_ref()).map_err(|error| mistake(file, source, name.span().start, &error.message))?;
         }
         if settings.default_harness.is_some() {
             self.default_harness = settings.default_harness;

@@ -12,7 +12,8 @@ pub struct Sign {
     pub means: Meaning,
     /// The frame's JSON-RPC method.
     pub method: Option<String>,
-    /// A field that is present, as keys joined by dots from the frame's `params` or `result`. `*` is any item of a list.
+    /// A field that is present, as keys joined by dots from the frame's `params`, `result` or `error`. `*` is any item of
+    /// a list.
     pub field: Option<String>,
     /// Matches the field's value. Without a field, it matches a chunk's text or an error's message.
     pub text: Option<Pattern>,
@@ -51,6 +52,16 @@ pub enum Meaning {
     Questions,
     /// The form asks whether a tool may be called.
     ToolApproval,
+    /// The error is a usage limit. In any other frame, it says that the frame's reset time is that of a limit.
+    UsageLimit,
+    /// The error is a limit that does not reset by itself. It counts before `usage-limit`.
+    LastingLimit,
+    /// The field says when the plan's window resets, in seconds since the epoch or in words.
+    ResetTime,
+    /// The field is the fraction of the plan's window that has been used, from 0 to 1.
+    WindowUsed,
+    /// The agent has set a timer that will wake it.
+    Timer,
 }
 
 impl Sign {
@@ -61,7 +72,10 @@ impl Sign {
         }
         let matches = |text: &str| self.text.as_ref().is_none_or(|pattern| pattern.0.is_match(text));
         match &self.field {
-            Some(_) => self.values(body).iter().any(|value| matches(value.as_str().unwrap_or_default())),
+            Some(_) => self.values(body).iter().any(|value| match value {
+                Value::Number(number) => matches(&number.to_string()),
+                other => matches(other.as_str().unwrap_or_default()),
+            }),
             None => (self.method.is_some() || self.text.is_some()) && matches(words),
         }
     }
@@ -73,6 +87,32 @@ impl Sign {
             collect(body, field, &mut found);
         }
         found
+    }
+}
+
+/// A harness's own signs. Those of the built-ins are looked for after them.
+#[derive(Clone, Copy)]
+pub struct Signs<'s>(pub &'s [Sign]);
+
+impl<'s> Signs<'s> {
+    fn all(self) -> impl Iterator<Item = &'s Sign> {
+        self.0.iter().chain(super::known_signs())
+    }
+
+    /// The meaning of the first sign that the frame has, among the signs with these meanings.
+    pub fn first_meaning(self, among: &[Meaning], method: &str, body: &Value, words: &str) -> Option<Meaning> {
+        let found = self.all().find(|sign| among.contains(&sign.means) && sign.is_in(method, body, words));
+        found.map(|sign| sign.means)
+    }
+
+    pub fn has(self, meaning: Meaning, method: &str, body: &Value, words: &str) -> bool {
+        self.first_meaning(&[meaning], method, body, words).is_some()
+    }
+
+    /// What the frame has in the fields with this meaning.
+    pub fn values<'a>(self, meaning: Meaning, method: &str, body: &'a Value) -> Vec<&'a Value> {
+        let signs = self.all().filter(|sign| sign.means == meaning && sign.is_in(method, body, ""));
+        signs.flat_map(|sign| sign.values(body)).collect()
     }
 }
 

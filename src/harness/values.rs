@@ -35,6 +35,45 @@ impl From<Span> for String {
     }
 }
 
+/// A duration, or `"never"`. Zero means never too.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value", into = "String")]
+pub struct SpanOrNever(pub Option<Duration>);
+
+impl TryFrom<toml::Value> for SpanOrNever {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        if value.as_str() == Some("never") {
+            return Ok(Self(None));
+        }
+        let Span(duration) =
+            value.try_into().map_err(|why: toml::de::Error| format!("{}, or as never", why.message()))?;
+        Ok(Self(if duration.is_zero() { None } else { Some(duration) }))
+    }
+}
+
+impl From<SpanOrNever> for String {
+    fn from(span: SpanOrNever) -> Self {
+        span.0.map_or("never".into(), |duration| Span(duration).into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Percentage(pub u8);
+
+impl TryFrom<toml::Value> for Percentage {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value.as_integer() {
+            Some(number @ 0..=100) => Ok(Self(number as u8)),
+            _ => Err(format!("{value} is not a whole number from 0 to 100; write 20 for 20 percent")),
+        }
+    }
+}
+
 /// A regular expression.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

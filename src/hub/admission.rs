@@ -50,7 +50,8 @@ impl Hub {
         spec.transport = profile.transport;
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
         let rules = configured_rules(&config, &profile, &spec);
-        let blueprint = Blueprint { spec, harness: launch::harness_settings(&profile), rules, default_policy };
+        let harness = launch::harness_settings(&config, &spec, &profile)?;
+        let blueprint = Blueprint { spec, harness, rules, default_policy };
         let session = step.create(caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
         let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);

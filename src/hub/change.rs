@@ -99,6 +99,10 @@ impl Hub {
                             state.order(&self.store, step, order)?;
                         }
                     }
+                    Effect::MayPark { session, run } => {
+                        let state = self.store.load_run::<RunState>(run)?;
+                        step.park(session, run, state.is_some_and(|state| state.has_background_process(step)))?;
+                    }
                     Effect::EnvChanged(id) => match step.core().own_env(id) {
                         Some(env) => self.hold_env(step.core(), Owner::Session(id), env.clone()),
                         None => aftermath.effects.push(effect),
@@ -140,8 +144,14 @@ impl Hub {
             Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
             Effect::NamesChanged => self.names_changed.notify_one(),
             Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),
+            Effect::Survey(id) => {
+                // The brief goes without git's part if this fails.
+                if let Err(error) = self.begin_survey(id) {
+                    complain(&error);
+                }
+            }
             // `settle` has dealt with these inside the transaction.
-            Effect::Launch { .. } | Effect::Order { .. } => {}
+            Effect::Launch { .. } | Effect::Order { .. } | Effect::MayPark { .. } => {}
         }
     }
 

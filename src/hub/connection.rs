@@ -195,6 +195,7 @@ impl Connection {
                 | Events { .. }
                 | Queue { .. }
                 | Pending { .. }
+                | Usage(_)
                 | Signalled { .. }
                 | HubStatus
                 | HubRestart
@@ -226,6 +227,11 @@ impl Connection {
             Some(link) => Some(link.session),
             None => self.hub.caller_of_job(run)?.session(),
         }
+    }
+
+    /// A client of release 0.1 fails on a kind of frame that it does not know, where later ones pass over it.
+    pub fn understands_new_frames(&self) -> bool {
+        self.build.as_ref().is_some_and(|build| version_numbers(&build.version) >= version_numbers("0.2.0"))
     }
 
     pub fn client_env(&self) -> Rc<Env> {

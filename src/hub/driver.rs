@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::background;
 use crate::acp;
 use crate::error::{Code, Error, Result};
 use crate::keeper::protocol::{Mark, ToKeeper};
@@ -28,6 +29,9 @@ pub struct RunState {
     pub offset: u64,
     /// The number of the last frame posted to the keeper.
     pub posted: u64,
+    /// The ids of the agent's processes at the first prompt of its context.
+    #[serde(default)]
+    pub own_processes: Option<Vec<i32>>,
     pub driver: Driver,
 }
 
@@ -48,16 +52,34 @@ impl acp::ToolCallStore for StoredCalls<'_> {
 }
 
 impl RunState {
-    fn exchange(&self) -> Exchange {
-        Exchange { sent: self.posted, ..Exchange::default() }
+    fn exchange(&self, step: &Step) -> Exchange {
+        Exchange { sent: self.posted, now: step.now(), ..Exchange::default() }
+    }
+
+    fn pid(&self, step: &Step) -> Option<u32> {
+        step.core().session(self.session).ok()?.run()?.pid
+    }
+
+    pub fn has_background_process(&self, step: &Step) -> bool {
+        match (self.pid(step), &self.own_processes) {
+            (Some(agent), Some(own)) => background::has_background_process(agent, own),
+            _ => false,
+        }
     }
 
     pub fn order(mut self, store: &Store, step: &mut Step, order: Order) -> Result<()> {
-        if order == Order::Kill {
-            self.posted += 1;
-            store.post(self.id, self.posted, &ToKeeper::Stop)?;
+        match order {
+            Order::Kill => {
+                self.posted += 1;
+                store.post(self.id, self.posted, &ToKeeper::Stop)?;
+            }
+            Order::Reset(_) => self.own_processes = None,
+            Order::Prompt { .. } if self.own_processes.is_none() => {
+                self.own_processes = self.pid(step).map(background::processes_beside);
+            }
+            _ => {}
         }
-        let mut out = self.exchange();
+        let mut out = self.exchange(step);
         match &mut self.driver {
             Driver::Acp(connection) => connection.order(order, &mut out),
             Driver::Terminal(driver) => driver.order(order, &mut out),
@@ -68,7 +90,7 @@ impl RunState {
     /// Takes in spooled records up to `offset`. Gives the bytes of output that commands which are still running have had
     /// stored anew.
     pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<usize> {
-        let mut out = self.exchange();
+        let mut out = self.exchange(step);
         let calls = StoredCalls { store, run: self.id };
         for record in records {
             if let Spooled::Mark(Mark::Writing { seq }) = record {
@@ -113,7 +135,7 @@ impl RunState {
 
     /// The keeper is gone, and its spool does not say what became of the agent.
     pub fn lose(mut self, store: &Store, step: &mut Step, loss: Loss) -> Result<()> {
-        let mut out = self.exchange();
+        let mut out = self.exchange(step);
         let id = self.id;
         let session = self.session;
         if let Driver::Acp(connection) = &mut self.driver {

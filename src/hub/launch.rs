@@ -12,7 +12,7 @@ use crate::harness::{self, Config, Profile, Project};
 use crate::keeper::protocol::{Launch, TerminalLaunch};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::session::protocol::{Exchange, Piece, Report};
-use crate::session::{HarnessSettings, Session, Spec, Step};
+use crate::session::{Destination, HarnessSettings, LimitSettings, Session, Spec, Step};
 use crate::terminal::{self, args, args::Conversation};
 use crate::text;
 use crate::wire::{Entry, Env, RunId, SessionId, Transport};
@@ -29,15 +29,48 @@ pub fn profile(config: &Config, spec: &Spec, env: &Env) -> Result<Profile> {
     Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
 }
 
-pub fn harness_settings(profile: &Profile) -> HarnessSettings {
-    HarnessSettings {
+pub fn harness_settings(config: &Config, spec: &Spec, profile: &Profile) -> Result<HarnessSettings> {
+    Ok(HarnessSettings {
         stall_timeout: profile.stall_timeout.0,
         start_timeout: profile.start_timeout.0,
         footer: profile.footer,
         error: profile.error.clone().map(String::from),
         modes: profile.modes.clone(),
         hides_requests: profile.transport == Transport::Pty && !profile.hook_gives_requests,
-    }
+        limits: limit_settings(config, spec, profile)?,
+    })
+}
+
+fn limit_settings(config: &Config, spec: &Spec, profile: &Profile) -> Result<LimitSettings> {
+    let default = LimitSettings::default();
+    let (account, fallbacks) = if spec.argv.is_empty() {
+        (profile.account.clone(), config.fallbacks(&spec.harness)?)
+    } else {
+        // All one-off harnesses have one name, and only those that run the same command can share an account.
+        (Some(text::clip(&text::command_line(&spec.argv), 200).into()), Vec::new())
+    };
+    Ok(LimitSettings {
+        account,
+        on_limit: profile.on_limit.or(config.on_limit),
+        margin: profile.limit_margin.or(config.limit_margin).map_or(default.margin, |span| span.0),
+        retry: profile.limit_retry.or(config.limit_retry).map_or(default.retry, |span| span.0),
+        reserve: profile.reserve.map_or(default.reserve, |percentage| percentage.0),
+        fallbacks: fallbacks.iter().map(|(name, profile)| destination(name, profile)).collect(),
+        park_after: profile.park_after.or(config.park_after).map_or(default.park_after, |span| span.0),
+    })
+}
+
+pub fn destination(harness: &str, profile: &Profile) -> Destination {
+    let own_account = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
+    let account = profile.account.as_deref().unwrap_or(own_account).into();
+    Destination { harness: harness.into(), account, transport: profile.transport }
+}
+
+/// The agent's time zone, as a value for `TZ`. The hub's own `TZ` is that of whoever happened to start it.
+fn time_zone(profile: &Profile, env: &Env) -> Option<String> {
+    let chosen = profile.env.get("TZ").map(OsString::from).or(env.get("TZ").map(OsString::from));
+    let zone = chosen.or_else(|| Some(std::fs::read_link("/etc/localtime").ok()?.into()))?;
+    zone.into_string().ok()
 }
 
 pub fn check_directory(cwd: &Path) -> Result<()> {
@@ -50,6 +83,7 @@ pub fn check_directory(cwd: &Path) -> Result<()> {
 fn open_terminal(
     session: &Session,
     profile: &mut Profile,
+    env: &Env,
     argv: &mut Vec<String>,
     opening: &mut Exchange,
 ) -> Result<Driver> {
@@ -67,7 +101,11 @@ fn open_terminal(
     };
     argv.extend(args::arguments(profile, &session.settings, &conversation)?);
     opening.report(Report::Awaiting("a screen that is ready".into()));
-    Ok(Driver::Terminal(Box::new(terminal::Driver::new(profile, &session.settings, &conversation))))
+    if !profile.resume_args.is_empty() {
+        opening.report(Report::Resumable);
+    }
+    let driver = terminal::Driver::new(profile, &session.settings, &conversation, time_zone(profile, env));
+    Ok(Driver::Terminal(Box::new(driver)))
 }
 
 impl Hub {
@@ -106,7 +144,7 @@ impl Hub {
         let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
         let env = &harness::without_lent_trust(env);
         let mut profile = profile(&config, &spec, env)?;
-        step.launched(id, harness_settings(&profile), configured_rules(&config, &profile, &spec))?;
+        step.launched(id, harness_settings(&config, &spec, &profile)?, configured_rules(&config, &profile, &spec))?;
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
         check_directory(&cwd).map_err(|error| Error { code: Code::AgentNoDirectory, ..error })?;
@@ -143,7 +181,7 @@ impl Hub {
         let (driver, terminal) = match profile.transport {
             Transport::Acp => (self.open_acp(session, profile, env, identity, &mut opening), None),
             Transport::Pty => {
-                let driver = open_terminal(session, &mut profile, &mut argv, &mut opening)?;
+                let driver = open_terminal(session, &mut profile, env, &mut argv, &mut opening)?;
                 additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
                 (driver, Some(TerminalLaunch { session: session.name().into(), profile }))
             }
@@ -152,7 +190,7 @@ impl Hub {
         if let Some(text) = deny_text {
             std::fs::write(&deny_file, text).context(format_args!("write {}", deny_file.display()))?;
         }
-        let state = RunState { id: run, session: id, command, offset: 0, posted: 0, driver };
+        let state = RunState { id: run, session: id, command, offset: 0, posted: 0, own_processes: None, driver };
         Ok((Launch { argv, cwd, env: env.clone(), additions, terminal, spares_leftovers: false }, state, opening))
     }
 
@@ -181,6 +219,7 @@ impl Hub {
                 }
             }
         }
+        let zone = time_zone(&profile, env);
         let env = identity.into_iter().map(|(key, value)| (key.into(), value.to_string_lossy().into())).collect();
         let setup = acp::Setup {
             cwd: session.spec.cwd.clone(),
@@ -192,6 +231,7 @@ impl Hub {
             questions: profile.questions,
             added_directories: session.add_dirs().into(),
             auth_method: profile.auth_method,
+            zone,
             known_modes: harness::known_modes(),
             login: profile.login,
             signs: profile.signs.into_iter().filter(|sign| !harness::known_signs().contains(sign)).collect(),

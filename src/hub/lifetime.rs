@@ -27,7 +27,7 @@ const IDLE: Duration = Duration::from_secs(600);
 const HORIZON: Duration = Duration::from_secs(3600);
 
 /// An alarm is set by the wall clock and waited for by the monotonic one, which stands still while the machine sleeps.
-/// So while an alarm is set, the hub looks at the wall clock this often.
+/// Where the system cannot say when the two part, the hub looks at the wall clock this often while an alarm is set.
 const CLOCK_CHECK: Duration = Duration::from_secs(10);
 
 /// How long waiting commands get to read their last results from a hub that is stopping.
@@ -129,6 +129,7 @@ impl Hub {
     }
 
     async fn keep_time(self: Rc<Self>) {
+        let mut clock_watch = platform::watch_clock();
         loop {
             let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
             if !self.clock_set_back.get().is_zero() || !self.clock_set_forward.get().is_zero() {
@@ -145,10 +146,19 @@ impl Hub {
             }
             let alone = self.has_no_work() && *self.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
-            match if idle { Some(IDLE) } else { alarm.map(|wait| wait.min(CLOCK_CHECK)) } {
-                Some(wait) if timeout(wait, self.rearm.notified()).await.is_err() && idle => self.leave(),
-                Some(_) => {}
-                None => self.rearm.notified().await,
+            let wait = match alarm {
+                _ if idle => IDLE,
+                Some(wait) if clock_watch.is_none() => wait.min(CLOCK_CHECK),
+                Some(wait) => wait,
+                None => Duration::MAX,
+            };
+            tokio::select! {
+                biased;
+                () = self.rearm.notified() => {}
+                Some(()) = async { clock_watch.as_ref()?.readable().await.ok().map(drop) } => clock_watch = platform::watch_clock(),
+                () = sleep(wait) => if idle {
+                    self.leave();
+                },
             }
         }
     }

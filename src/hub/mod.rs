@@ -4,6 +4,7 @@
 //! from its own position whenever something changes, so a slow client holds up only itself and needs no queue.
 
 mod admission;
+mod background;
 mod change;
 mod connection;
 mod driver;
@@ -142,7 +143,7 @@ impl Hub {
         // A mistake in it is reported by whatever next starts a session, and must not keep `ls` from answering.
         let config = Config::load(&home.config).unwrap_or_default();
         let seed = getrandom::u64().context("get random bytes")?;
-        let core = Core::restore(store.sessions()?, limits(&home, &config), seed, Time::now());
+        let core = Core::restore(store.sessions()?, store.accounts()?, limits(&home, &config), seed, Time::now());
         let open = core.sessions().flat_map(|session| session.open_nonces().map(|nonce| (session.name(), nonce)));
         store.signals.keep_only(open);
         let operations = store.operations()?;

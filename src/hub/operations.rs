@@ -12,10 +12,10 @@ use super::job::JobLink;
 use super::lifetime::RETURN_TIME;
 use super::{Hub, RETRY_PAUSE, complain};
 use crate::env_holder::Owner;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::operation::{Admitted, Happened, Host, Next, Operation, Work};
 use crate::session::{Caller, Step};
-use crate::wire::{Env, JobOutput, NewSession, RunId, Worktree};
+use crate::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, request_key_at};
 
 /// An operation that is under way.
 pub struct Running {
@@ -102,6 +102,12 @@ impl Hub {
         })?;
         self.take_up(key, operation, Some(env));
         Ok(())
+    }
+
+    pub(super) fn begin_survey(self: &Rc<Self>, id: SessionId) -> Result<()> {
+        let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
+        let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
+        self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(Work::Survey(id)))
     }
 
     pub(super) fn has_begun(&self, key: &str) -> Result<bool> {

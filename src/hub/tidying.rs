@@ -26,7 +26,7 @@ impl Hub {
     async fn tidy(&self) -> Result<()> {
         self.pause().await;
         let has_purged = self.finish_purges().await?;
-        while self.store.expire_some_receipts(self.now())? {
+        while self.store.expire_some_receipts(self.now())? || self.store.expire_some_usage(self.now())? {
             self.pause().await;
         }
         let mut after = 0;

@@ -55,6 +55,7 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
             product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>())
         }
         Task::Dismantle(worktree) => product(worktree::remove(&worktree)?),
+        Task::Survey { cwd, worktree } => product(git::survey(&cwd, worktree.as_ref())?),
         Task::Frame(request) => product(Question::frame(home, &request, print)?),
         Task::TakeSnapshots { brief, snapshots } => {
             for snapshot in &snapshots {

@@ -37,6 +37,11 @@ pub enum Task {
         brief: Brief,
         snapshots: Vec<Worktree>,
     },
+    /// Gives a `String`: the commits and the changed files of the work in a directory.
+    Survey {
+        cwd: PathBuf,
+        worktree: Option<Worktree>,
+    },
 }
 
 impl Task {
@@ -52,6 +57,7 @@ impl Task {
             Self::TakeBack(_) | Self::Dismantle(_) => "remove the worktree",
             Self::Inspect(_) => "look for unsaved work",
             Self::Frame(_) | Self::TakeSnapshots { .. } => "prepare the review",
+            Self::Survey { .. } => "survey the work so far",
         }
     }
 }

@@ -105,6 +105,7 @@ impl Pty {
         }
         self.perform_actions(spool);
         self.viewers.retain(Viewer::is_attached);
+        self.pilot.set_watched(!self.viewers.is_empty());
         self.fit_to_viewers();
 
         let is_due = self.pilot.deadline().is_some_and(|deadline| deadline <= Instant::now());

@@ -1,8 +1,8 @@
 //! Operations: commands that change both sessions and files, as state machines over jobs.
 //!
-//! There are three: making a worktree for a new session, removing sessions, and starting a panel of reviewers. Like the
-//! core, they touch no process, file or clock. Each move is made within a [`Step`], and stored in the same transaction,
-//! so a hub may be killed between any two, and the next hub goes on from there.
+//! There are four: making a worktree for a new session, removing sessions, starting a panel of reviewers, and surveying
+//! a session's work for a handoff. Like the core, they touch no process, file or clock. Each move is made within a
+//! [`Step`], and stored in the same transaction, so a hub may be killed between any two, and the next hub goes on.
 //!
 //! An operation is always waiting for one thing, its [`Next`]. When that has come, the hub calls
 //! [`Operation::advance`]. If that fails, the hub undoes the step and calls [`Operation::fail`], which takes back
@@ -13,6 +13,7 @@
 mod gate;
 mod prepare;
 mod remove;
+mod survey;
 
 use std::path::Path;
 
@@ -61,6 +62,7 @@ pub enum Work {
     Prepare(Box<Prepare>),
     Remove(Remove),
     Gate(Box<Gate>),
+    Survey(SessionId),
     /// The outcome is settled, and a job is deleting the worktrees or snapshots that no session has come to have.
     TakeBack {
         worktrees: Vec<Worktree>,
@@ -153,6 +155,7 @@ impl Operation {
             Work::Prepare(prepare) => prepare.advance(scene, result)?,
             Work::Remove(remove) => remove.advance(scene, result)?,
             Work::Gate(gate) => gate.advance(scene, result)?,
+            Work::Survey(id) => survey::advance(*id, scene, result)?,
             Work::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
         };
         self.apply(step, chosen)
@@ -163,7 +166,7 @@ impl Operation {
         let surplus = match &self.work {
             Work::Prepare(prepare) => prepare.to_take_back(),
             Work::Gate(gate) => gate.to_take_back(),
-            Work::Remove(_) | Work::TakeBack { .. } => Vec::new(),
+            Work::Remove(_) | Work::Survey(_) | Work::TakeBack { .. } => Vec::new(),
         };
         self.apply(step, Move::End { outcome: Err(error), surplus })
     }
@@ -206,13 +209,13 @@ impl Operation {
         match &self.work {
             Work::Prepare(prepare) => prepare.is_ready(host),
             Work::Remove(remove) => remove.is_ready(core, host),
-            Work::Gate(_) | Work::TakeBack { .. } => true,
+            Work::Gate(_) | Work::Survey(_) | Work::TakeBack { .. } => true,
         }
     }
 
     /// Whether it can be given up. Work that removes things always runs to its end.
     pub fn can_be_abandoned(&self) -> bool {
-        matches!(self.work, Work::Prepare(_) | Work::Gate(_))
+        matches!(self.work, Work::Prepare(_) | Work::Gate(_) | Work::Survey(_))
     }
 
     /// Whether it is given up when its command goes away. A review goes on without one.
@@ -228,7 +231,7 @@ impl Operation {
         match &self.work {
             Work::Prepare(prepare) => prepare.claims(name),
             Work::Remove(remove) => remove.claims(name),
-            Work::Gate(_) => false,
+            Work::Gate(_) | Work::Survey(_) => false,
             Work::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
         }
     }
@@ -237,7 +240,7 @@ impl Operation {
     pub fn has_snapshot(&self, path: &Path) -> bool {
         match &self.work {
             Work::Gate(gate) => gate.to_take_back().iter().any(|snapshot| snapshot.path == path),
-            Work::Prepare(_) | Work::Remove(_) | Work::TakeBack { .. } => false,
+            Work::Prepare(_) | Work::Remove(_) | Work::Survey(_) | Work::TakeBack { .. } => false,
         }
     }
 }

@@ -1,7 +1,7 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::prctl;
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use nix::sys::time::TimeSpec;
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use nix::unistd::Pid;
 
 use super::Process;
@@ -27,6 +29,15 @@ pub fn name_process(name: &str) {
 /// Makes this process the parent of any descendant that detaches itself, so that none can slip out of its tree.
 pub fn adopt_orphans() {
     let _ = prctl::set_child_subreaper(true);
+}
+
+/// A file that becomes readable when the wall clock is set, or the machine wakes.
+pub fn clock_watch() -> Option<OwnedFd> {
+    let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC).ok()?;
+    // The timer itself is never meant to expire. The system cancels it when the clock jumps.
+    let far_off = Expiration::OneShot(TimeSpec::from_duration(std::time::Duration::from_secs(1 << 32)));
+    timer.set(far_off, TimerSetTimeFlags::TFD_TIMER_ABSTIME | TimerSetTimeFlags::TFD_TIMER_CANCEL_ON_SET).ok()?;
+    timer.as_fd().try_clone_to_owned().ok()
 }
 
 pub fn peer_uid(peer: &UnixStream) -> io::Result<u32> {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -28,6 +28,10 @@ pub fn own_executable() -> PathBuf {
 pub fn name_process(_name: &str) {}
 
 pub fn adopt_orphans() {}
+
+pub fn clock_watch() -> Option<OwnedFd> {
+    None
+}
 
 pub fn peer_uid(peer: &UnixStream) -> io::Result<u32> {
     Ok(nix::unistd::getpeereid(peer)?.0.as_raw())

@@ -20,6 +20,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::sys::stat::{fstat, stat};
 use nix::unistd::{ForkResult, Pid, fork, setsid};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use limits::{apply_limits, own_limits};
@@ -153,6 +155,13 @@ pub fn take_inheritance() -> io::Result<(OwnedFd, OwnedFd)> {
     nix::unistd::dup2_stdin(&null)?;
     nix::unistd::dup2_stdout(&null)?;
     Ok((stdin, stdout))
+}
+
+/// It becomes readable at the next jump of the wall clock, where the system can tell of that.
+pub fn watch_clock() -> Option<AsyncFd<OwnedFd>> {
+    let file = system::clock_watch()?;
+    // SAFETY: an `OwnedFd` is open, and the same file, for as long as it lives.
+    unsafe { AsyncFd::register_with_interest(file, Interest::READABLE) }.ok()
 }
 
 pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {

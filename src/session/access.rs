@@ -58,6 +58,12 @@ impl Core {
         std::iter::successors(parent(&id), parent)
     }
 
+    /// The session, and all of its descendants.
+    pub(super) fn family(&self, id: SessionId) -> Vec<SessionId> {
+        let is_member = |other: &SessionId| *other == id || self.ancestors(*other).any(|above| above == id);
+        self.sessions.keys().copied().filter(is_member).collect()
+    }
+
     pub fn standing(&self, caller: Caller, id: SessionId) -> Standing {
         match caller {
             Caller::Person => Standing::Person,

@@ -11,6 +11,7 @@ use super::message::{Kind, Message, Place};
 use super::protocol::Order;
 use super::run::{Cancel, Fate, Phase, Run, Transition};
 use super::state::{Agent, Rest};
+use super::usage_limit::Clearance;
 use super::{Effect, Step};
 use crate::error::{Code, Error, Result};
 use crate::time::{Time, brief};
@@ -26,7 +27,7 @@ const REPLAY_PAUSE: Duration = Duration::from_millis(250);
 const WAKE_WINDOW: Duration = Duration::from_secs(600);
 
 /// What an idle agent can be given.
-enum Work {
+pub(super) enum Work {
     Queued(Box<Message>),
     /// A turn that tells it of its unread mail.
     Notice,
@@ -40,10 +41,13 @@ impl Step<'_> {
             if !self.core.sessions.contains_key(&id) {
                 return Ok(());
             }
-            self.edit(id).waiting = None;
+            let session = self.edit(id);
+            session.waiting = None;
+            session.limited_until = None;
             self.expire_tags(id)?;
             self.release_reports(id)?;
-            if !self.act(id)? {
+            self.end_pause_when_due(id);
+            if !self.enforce_budget(id)? && !self.act(id)? {
                 break;
             }
         }
@@ -65,7 +69,7 @@ impl Step<'_> {
     }
 
     /// The session is advanced again at that time, unless its alarm is set for an earlier one.
-    fn set_alarm(&mut self, id: SessionId, at: Time) {
+    pub(super) fn set_alarm(&mut self, id: SessionId, at: Time) {
         let alarm = self.core.alarms.entry(id).or_insert(at);
         *alarm = at.min(*alarm);
     }
@@ -140,9 +144,13 @@ impl Step<'_> {
     }
 
     fn act_stopped(&mut self, id: SessionId, rest: Rest) -> Result<bool> {
+        if rest != Rest::Wanted && self.get(id).handoff.is_some() {
+            self.undo_handoff(id, Error::new(Code::SessionStopped, "the session was stopped"), Some(rest))?;
+            return Ok(true);
+        }
         let is_needed = match rest {
             Rest::Wanted => true,
-            Rest::Wakeable => self.pick_work(id)?.is_some(),
+            Rest::Wakeable | Rest::Parked => self.pick_work(id)?.is_some(),
             Rest::Dormant => self.get(id).counts.queued > 0 && matches!(self.pick_work(id)?, Some(Work::Queued(_))),
         };
         if !is_needed {
@@ -211,36 +219,49 @@ impl Step<'_> {
 
     fn act_idle(&mut self, id: SessionId) -> Result<bool> {
         let session = self.get(id);
-        let has_mail_from_above = session.counts.waking_from_above > 0;
         let has_served_its_use =
             session.spec.single_use && session.task.as_ref().is_some_and(|task| task.status.has_ended());
-        match self.pick_work(id)? {
-            Some(Work::Queued(mut message)) => {
+        let Some(work) = self.pick_work(id)? else {
+            if has_served_its_use {
+                self.kill(id, Fate::Rest(Rest::Dormant));
+            } else {
+                self.offer_for_parking(id);
+            }
+            return Ok(has_served_its_use);
+        };
+        match self.clearance(id, &work)? {
+            Clearance::Go if !self.awaits_survey(id) => self.begin_work(id, work)?,
+            Clearance::Go | Clearance::Wait => return Ok(false),
+            Clearance::HandedOff => {}
+        }
+        Ok(true)
+    }
+
+    fn begin_work(&mut self, id: SessionId, work: Work) -> Result<()> {
+        let is_by_peer = match work {
+            Work::Queued(mut message) => {
+                if let Some(cut_short) = self.take_cut_short(&mut message) {
+                    return self.continue_turn(&mut message, cut_short.turn);
+                }
                 let mut continued_task = None;
                 // A digest stands in for a notice, so it too may bring what the latest task was waiting for.
                 if message.kind == Kind::Digest {
                     continued_task = self.task_continued_by(id, &self.ledger.carried_by(message.id)?)?;
                 }
                 self.begin_turn(&mut message, continued_task)?;
-                if message.is_from_peer() {
-                    self.count_turn_by_peer(id);
-                }
+                message.is_from_peer()
             }
-            Some(Work::Notice) => {
+            Work::Notice => {
+                let has_mail_from_above = self.get(id).counts.waking_from_above > 0;
                 self.begin_notice(id)?;
-                if !has_mail_from_above {
-                    self.count_turn_by_peer(id);
-                }
+                !has_mail_from_above
             }
-            None if has_served_its_use => self.kill(id, Fate::Rest(Rest::Dormant)),
-            None => return Ok(false),
+        };
+        if is_by_peer {
+            let now = self.now;
+            self.edit(id).waking.by_peers.push_back(now);
         }
-        Ok(true)
-    }
-
-    fn count_turn_by_peer(&mut self, id: SessionId) {
-        let now = self.now;
-        self.edit(id).waking.by_peers.push_back(now);
+        Ok(())
     }
 
     fn act_in_turn(&mut self, id: SessionId, is_blocked: bool) -> Result<bool> {
@@ -284,6 +305,9 @@ impl Step<'_> {
 
     /// The queue comes before mail. Past `wake_limit`, what peers sent is left waiting, and the person is told so once.
     fn pick_work(&mut self, id: SessionId) -> Result<Option<Work>> {
+        if self.core.exceeded_budget(id).is_some() {
+            return Ok(None);
+        }
         let now = self.now;
         let limit = self.core.limits.wake_limit;
         let session = self.edit(id);

@@ -38,6 +38,15 @@ impl Step<'_> {
                 *time = *time - by;
             }
         }
+        for account in self.edit_accounts().values_mut() {
+            if let Some(pause) = &mut account.pause {
+                pause.until = pause.until - by;
+                pause.ends_at = pause.ends_at.map(|at| at - by);
+            }
+            if let Some(window) = &mut account.window {
+                window.expires = window.expires - by;
+            }
+        }
     }
 }
 
@@ -46,6 +55,7 @@ impl Session {
     fn timer_times(&mut self) -> Vec<&mut Time> {
         let mut times = vec![&mut self.updated_at, &mut self.published.1, &mut self.waking.at];
         times.extend(&mut self.waking.by_peers);
+        times.extend(self.brief.as_mut().map(|brief| &mut brief.asked_at));
         times.extend(self.tags.values_mut().filter_map(|tag| tag.expires.as_mut()));
         times.extend(self.agent.timer_times());
         times

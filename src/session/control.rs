@@ -51,11 +51,13 @@ impl Step<'_> {
     /// Discards the context at once. `advance` tells the agent when its turn has ended.
     pub fn reset(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.require_authority_outside_review(caller, id, "reset")?;
-        self.agent_session(id)?;
+        self.agent_session(id)?.require_no_handoff()?;
         self.cancel_turn(id, Cancel::Asked)?;
         self.close_unsettled_tasks(id)?;
+        let begins_after = self.ledger.before_last_records(id, 0)?;
         let session = self.edit(id);
-        session.context = Context::default();
+        session.context = Context { begins_after, ..Context::default() };
+        session.brief = None;
         session.error = None;
         if let Some(run) = session.run_mut() {
             run.discard_context();

@@ -59,11 +59,15 @@ impl Step<'_> {
         let id = self.insert(spec, Agent::Stopped(Rest::Wanted))?;
         self.core.envs.insert(id, env);
         self.effects.push(Effect::EnvChanged(id));
+        let parent = caller.session().map(|parent| self.get(parent));
+        let on_limit = parent.and_then(Session::on_limit_for_children);
         let session = self.edit(id);
         session.parent = caller.session();
+        session.on_limit = on_limit;
         session.harness = harness;
         session.settings = Settings { policy, options: new.settings.clone(), must_ask: false };
         self.give_first_rules(caller, id, &new.rules)?;
+        self.change_spending(id, new.rules.spending)?;
         self.take_configured_rules(id, rules)?;
         self.set_tags(id, &new.tags, None)?;
         if let Some(text) = new.text.clone() {
@@ -122,7 +126,19 @@ impl Step<'_> {
             leaving: false,
             error: None,
             waiting: None,
+            limited_until: None,
+            announced_pause: None,
+            on_limit: None,
+            cut_short: Vec::new(),
+            handoff: None,
+            failed_handoffs: Vec::new(),
+            brief: None,
             usage: None,
+            descendants_usage: None,
+            budget: Default::default(),
+            over_budget: None,
+            has_told_of_budget: false,
+            is_warned_of_cost: false,
             published: (State::Stopped, self.now),
             updated_at: self.now,
         };

@@ -59,8 +59,8 @@ impl Step<'_> {
             Caller::Agent(agent) => self.core.session(agent).is_ok_and(|agent| agent.policy().is_none()),
         };
         // A hub that died in a start may have taken the environment with it. If a keeper has that, it will prevail.
-        let is_down = matches!(session.state(), State::Stopped | State::Starting) && !session.is_used_up();
-        if is_from_outside && is_down && self.core.env(id).is_none() {
+        let is_down = matches!(session.state(), State::Stopped | State::Starting) || session.is_parked();
+        if is_from_outside && is_down && !session.is_used_up() && self.core.env(id).is_none() {
             self.replace_lost_env(id, Rc::new(env.clone()), "the command that woke it")?;
         }
         Ok(())

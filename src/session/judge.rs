@@ -45,6 +45,10 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
         return over(TurnResult { status: Status::Cancelled, ..blank });
     }
 
+    if matches!(turn.cancel, Some((Cancel::OverBudget, _))) {
+        return over(over_budget(session, turn, ending, reply, signal, blank));
+    }
+
     let trouble = trouble(session, turn, ending, reply, signal.is_some());
     // Words may have been cut short, but a signal was a deliberate act.
     let signal_outlasts_trouble = signal.as_ref().is_some_and(|signal| signal.verdict != Some(Verdict::Ship));
@@ -77,6 +81,28 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
     }
 }
 
+/// Many agents report their cost just before a turn's end, so the cancel may have come too late to cut anything short.
+/// A task that has stated its outcome then keeps it.
+fn over_budget(
+    session: &Session,
+    turn: &Turn,
+    ending: &Ending,
+    reply: &str,
+    signal: Option<Stated>,
+    blank: TurnResult,
+) -> TurnResult {
+    if *ending == Ending::Finished && !turn.review {
+        let uncancelled = Turn { cancel: None, ..turn.clone() };
+        if let Judgement::Over(result) = judge(session, &uncancelled, ending, reply, signal)
+            && result.channel.is_some()
+        {
+            return *result;
+        }
+    }
+    let error = session.over_budget.clone().unwrap_or(Error::new(Code::BudgetExceeded, "the budget was exceeded"));
+    TurnResult { status: Status::Cancelled, error: Some(error), ..blank }
+}
+
 /// A count of tokens is the whole turn's, or there is none.
 fn usage(turn: &Turn) -> Option<Usage> {
     let mut usage = turn.usage.clone()?;
@@ -103,7 +129,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
     match ending {
         Ending::Cancelled if turn.has_stopped_at_explained_denial(ending) => {}
         Ending::Cancelled => return Some(Trouble { status: Status::Cancelled, error: None, is_denial: turn.denied }),
-        Ending::Failed(error) => return Some(Trouble::failure(error.clone())),
+        Ending::Failed(error) | Ending::Limited(error, _) => return Some(Trouble::failure(error.clone())),
         Ending::Finished => {}
     }
 

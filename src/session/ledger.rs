@@ -1,11 +1,11 @@
 //! What the core keeps outside memory. All that a step writes here commits together, or not at all.
 
 use super::protocol::Piece;
-use super::{Files, Message, Place, Session};
+use super::{Accounts, Files, Message, Place, Session};
 use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::time::Time;
-use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult, words};
+use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage, words};
 
 words!(Counter { Session = "session", Message = "message", Permission = "permission", Run = "run" });
 
@@ -17,6 +17,12 @@ pub trait Ledger: Files {
     fn save_rules(&self, session: &Session) -> Result<()>;
     /// Its messages and transcript stay readable for the commands that are still waiting on them.
     fn remove_session(&self, id: SessionId) -> Result<()>;
+    fn save_accounts(&self, accounts: &Accounts) -> Result<()>;
+
+    /// Keeps what the session has just used, for `lanemux usage`.
+    fn add_usage(&self, session: &Session, at: Time, usage: &Usage) -> Result<()>;
+    /// Keeps the name and the tags of a session that is being removed, for the same.
+    fn keep_label(&self, session: &Session, at: Time) -> Result<()>;
 
     /// `key` is the sender's own name for the message.
     fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()>;
@@ -27,6 +33,8 @@ pub trait Ledger: Files {
     /// In the order in which they would run.
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>>;
     fn first_queued(&self, session: SessionId, skip_peers: bool) -> Result<Option<Message>>;
+    /// It leaves out a steer, which only shares the result of the turn that it joined.
+    fn last_ended_task(&self, session: SessionId) -> Result<Option<Message>>;
     fn reports_about(&self, message: MessageId) -> Result<Vec<Message>>;
     fn carried_by(&self, message: MessageId) -> Result<Vec<Message>>;
 
@@ -37,6 +45,10 @@ pub trait Ledger: Files {
     fn add_record(&self, session: SessionId, run: Option<RunId>, at: Time, piece: &Piece) -> Result<Seq>;
     /// What the agent said in a turn, or in none, after the record `after`. Each of its messages starts a line.
     fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String>;
+    /// The first record that began after this position, with all of its pieces.
+    fn next_record(&self, session: SessionId, after: Seq) -> Result<Option<(Seq, Entry)>>;
+    /// The position after which the session's last `count` records began.
+    fn before_last_records(&self, session: SessionId, count: usize) -> Result<Seq>;
 
     fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()>;
     fn has_signal(&self, session: &str, nonce: Nonce) -> bool;

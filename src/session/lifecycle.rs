@@ -1,6 +1,6 @@
 //! Stopping, resuming and removing sessions.
 
-use super::message::Place;
+use super::message::{Message, Place};
 use super::run::{Cancel, Fate};
 use super::state::{Agent, Rest};
 use super::{Caller, Core, Effect, Step};
@@ -62,12 +62,26 @@ impl Step<'_> {
     pub fn resume(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.core.require_authority(caller, id, "resume")?;
         self.get(id).require_not_used_up()?;
-        self.start_agent(id)?;
-        for mut held in self.ledger.messages_in(id, Place::Held)? {
-            self.retract_reports(held.id)?;
-            self.place(&mut held, Place::Queued)?;
+        if let Some(exceeded) = self.core.exceeded_budget(id) {
+            return Err(exceeded);
         }
-        Ok(())
+        self.start_agent(id)?;
+        self.cut_pause_short(id);
+        if caller == Caller::Person {
+            self.forget_window(id);
+        }
+        self.edit(id).over_budget = None;
+        self.release_held(id, |_| true)
+    }
+
+    pub(super) fn release_held(&mut self, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
+        self.for_each_in(id, Place::Held, |step, held| {
+            if !which(held) {
+                return Ok(());
+            }
+            step.retract_reports(held.id)?;
+            step.place(held, Place::Queued)
+        })
     }
 
     pub fn remove(&mut self, caller: Caller, id: SessionId, force: bool) -> Result<()> {
@@ -90,6 +104,9 @@ impl Step<'_> {
         self.drop_all(id, Place::Held)?;
         self.close_unsettled_tasks(id)?;
         self.emit(id, EventKind::Removed, None)?;
+        if self.get(id).usage.is_some() {
+            self.ledger.keep_label(self.get(id), self.now)?;
+        }
         let Some(session) = self.core.sessions.remove(&id) else { return Ok(()) };
         self.effects.push(Effect::NamesChanged);
         self.core.names.remove(session.name());

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::usage_limit::CutShort;
 use crate::harvest::Nonce;
 use crate::time::Time;
 use crate::wire::{Class, Delivery, MessageId, Seq, SessionId, words};
@@ -35,6 +36,12 @@ pub struct Message {
     pub turn: Option<u64>,
     pub nonce: Option<Nonce>,
     pub result: Option<Seq>,
+    /// Set while it waits to go on with a turn that it has begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cut_short: Option<Box<CutShort>>,
+    /// A budget holds it, so raising that releases it. Any other held message waits for `resume`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_held_by_budget: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,14 +5,18 @@
 //! whole or undone whole. Commands only record what is wanted; `advance.rs` alone decides what a session does next.
 
 mod access;
+mod account;
 mod advance;
 mod answers;
+mod brief;
+mod budget;
 mod clock;
 mod control;
 mod creation;
 mod denials;
 mod digest;
 mod env;
+mod handoff;
 pub mod harvest;
 mod inbox;
 mod judge;
@@ -20,11 +24,13 @@ mod last_review;
 mod ledger;
 mod lifecycle;
 mod message;
+mod parking;
 mod permissions;
 mod process;
 pub mod protocol;
 mod questions;
 mod queue;
+mod retry;
 mod routing;
 mod rules;
 mod run;
@@ -39,6 +45,7 @@ mod turn;
 mod unsettled;
 mod unstored;
 mod usage;
+mod usage_limit;
 mod view;
 mod waits;
 mod wake;
@@ -58,7 +65,9 @@ use crate::text;
 use crate::time::Time;
 use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
 pub use access::Caller;
+pub use account::Account;
 pub use creation::Blueprint;
+pub use handoff::Destination;
 pub use ledger::{Counter, Ledger};
 #[cfg(test)]
 pub use message::{About, Kind, Priority, Sender};
@@ -67,6 +76,7 @@ use protocol::Order;
 pub use rules::ConfiguredRules;
 pub use run::Run;
 pub use state::{HarnessSettings, Session, Spec};
+pub use usage_limit::LimitSettings;
 pub use waits::{Awaited, Wait, WaitId};
 
 #[derive(Debug)]
@@ -100,6 +110,13 @@ pub enum Effect {
     NamesChanged,
     /// The session has a new environment of its own, or no longer has one.
     EnvChanged(SessionId),
+    /// The agent has been idle for long enough. Answered by [`Step::park`], in the same step.
+    MayPark {
+        session: SessionId,
+        run: RunId,
+    },
+    /// Ask git what has been done in the session's directory. Answered by [`Step::surveyed`], or never.
+    Survey(SessionId),
 }
 
 /// The parts of the configuration that hold for all sessions.
@@ -114,9 +131,13 @@ pub struct Limits {
     pub settings_files: Names,
 }
 
-/// Only `sessions` is stored. The rest is rebuilt, or told again, after a restart.
+pub type Accounts = BTreeMap<String, Account>;
+
+/// Only `sessions` and `accounts` are stored. The rest is rebuilt, or told again, after a restart.
 pub struct Core {
     sessions: BTreeMap<SessionId, Rc<Session>>,
+    /// By name. Most have nothing to remember, and are left out.
+    accounts: Accounts,
     names: BTreeMap<String, SessionId>,
     envs: BTreeMap<SessionId, Rc<Env>>,
     waits: BTreeMap<WaitId, Wait>,
@@ -130,11 +151,12 @@ pub struct Core {
 
 impl Core {
     /// `seed` makes the nonces. Every session is due, so the first [`Step::tick`] takes up where the last hub left off.
-    pub fn restore(sessions: Vec<Rc<Session>>, limits: Limits, seed: u64, now: Time) -> Self {
+    pub fn restore(sessions: Vec<Rc<Session>>, accounts: Accounts, limits: Limits, seed: u64, now: Time) -> Self {
         Self {
             names: sessions.iter().map(|session| (session.spec.name.clone(), session.id)).collect(),
             alarms: sessions.iter().filter(|session| session.may_act()).map(|session| (session.id, now)).collect(),
             sessions: sessions.into_iter().map(|session| (session.id, session)).collect(),
+            accounts,
             envs: BTreeMap::new(),
             waits: BTreeMap::new(),
             watched_from: now,
@@ -144,7 +166,15 @@ impl Core {
     }
 
     pub fn step<'a>(&'a mut self, ledger: &'a dyn Ledger, now: Time) -> Step<'a> {
-        Step { core: self, ledger, now, before: BTreeMap::new(), to_advance: BTreeSet::new(), effects: Vec::new() }
+        Step {
+            core: self,
+            ledger,
+            now,
+            before: BTreeMap::new(),
+            accounts_before: None,
+            to_advance: BTreeSet::new(),
+            effects: Vec::new(),
+        }
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
@@ -205,6 +235,8 @@ pub struct Step<'a> {
     ledger: &'a dyn Ledger,
     now: Time,
     before: BTreeMap<SessionId, Prior>,
+    /// It is set once the step has changed an account.
+    accounts_before: Option<Accounts>,
     to_advance: BTreeSet<SessionId>,
     effects: Vec<Effect>,
 }
@@ -212,6 +244,10 @@ pub struct Step<'a> {
 impl Step<'_> {
     pub fn core(&self) -> &Core {
         self.core
+    }
+
+    pub fn now(&self) -> Time {
+        self.now
     }
 
     /// The configuration has been read again.
@@ -263,11 +299,17 @@ impl Step<'_> {
                 self.ledger.save_rules(session)?;
             }
         }
+        if self.accounts_before.is_some() {
+            self.ledger.save_accounts(&self.core.accounts)?;
+        }
         Ok(self.before.keys().copied().collect())
     }
 
     pub fn undo(self) {
-        let Core { sessions, names, alarms, envs, .. } = self.core;
+        let Core { sessions, accounts, names, alarms, envs, .. } = self.core;
+        if let Some(before) = self.accounts_before {
+            *accounts = before;
+        }
         for id in self.before.keys() {
             if let Some(session) = sessions.remove(id) {
                 names.remove(&session.spec.name);
@@ -318,6 +360,11 @@ impl Step<'_> {
         Rc::make_mut(self.core.sessions.get_mut(&id).expect("ids are checked where they enter a step"))
     }
 
+    fn edit_accounts(&mut self) -> &mut Accounts {
+        self.accounts_before.get_or_insert_with(|| self.core.accounts.clone());
+        &mut self.core.accounts
+    }
+
     fn is_review_box(&self, id: SessionId) -> bool {
         self.get(id).is_review_box(self.now)
     }
@@ -344,7 +391,8 @@ impl Step<'_> {
         session.updated_at = at;
         let name = session.spec.name.clone();
         let state = session.state();
-        self.ledger.add_event(id, Event { seq: 0, at, session: name, event, state, message, result })
+        let limited_until = if event == EventKind::Limited { session.announced_pause } else { None };
+        self.ledger.add_event(id, Event { seq: 0, at, session: name, event, state, message, result, limited_until })
     }
 
     fn notify(&mut self, session: SessionId, event: &'static str, text: &str) {

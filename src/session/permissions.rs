@@ -38,6 +38,9 @@ pub(super) enum Decider {
 
 impl Step<'_> {
     pub(super) fn asked(&mut self, id: SessionId, ask: Ask) -> Result<()> {
+        if self.get(id).turn().is_some() {
+            self.model_answered(id);
+        }
         let session = self.get(id);
         let pending = Pending {
             id: PermissionId(self.ledger.next_id(Counter::Permission)?),

@@ -19,6 +19,7 @@ impl Step<'_> {
         if self.core.own_env(id).is_none() {
             self.replace_lost_env(id, env.clone(), "an ancestor")?;
         }
+        self.switch_harness(id);
         let run = RunId(self.ledger.next_id(Counter::Run)?);
         let phase = Phase::starting(self.now, false);
         let session = self.edit(id);
@@ -29,6 +30,9 @@ impl Step<'_> {
             phase,
             transition: None,
             steers: false,
+            can_resume: false,
+            is_attached: false,
+            has_timer: false,
             prompted: false,
             has_drifted: false,
             stray_words_after: None,
@@ -97,6 +101,16 @@ impl Step<'_> {
                     session.context.id = Some(context);
                 }
             }
+            Report::Resumable => run.can_resume = true,
+            Report::Attached(is_attached) => {
+                run.is_attached = is_attached;
+                // Time under someone's eyes is not idle time.
+                if let Phase::Idle { since } = &mut run.phase {
+                    *since = now;
+                }
+            }
+            Report::Timer(has_timer) => run.has_timer = has_timer,
+            Report::Window { fraction_used, resets } => self.read_window(id, fraction_used, resets),
             Report::Offers(offers) => session.offers = offers,
             Report::Active => {
                 if let Phase::Turn(turn) = &mut run.phase {
@@ -120,7 +134,7 @@ impl Step<'_> {
             Report::Steered { message, outcome } => self.steered(id, message, outcome)?,
             Report::Awake { is_surely_busy } => self.woke(id, is_surely_busy),
             Report::WakeEnded => self.wake_ended(id)?,
-            Report::Spent(spending) => self.add_spending(id, spending),
+            Report::Spent(spending) => self.add_spending(id, spending)?,
             Report::Ended { turn, ending } => self.ended(id, turn, ending)?,
             Report::Exited(error) => self.exited(id, error)?,
         }
@@ -147,9 +161,10 @@ impl Step<'_> {
         run.steers = steers;
         session.context.failed_to_resume = false;
         if !session.context.used || resumed {
-            return Ok(());
+            return self.complete_handoff(id);
         }
-        session.context = Context { id: session.context.id.take(), lost: true, ..Context::default() };
+        let Context { id: context_id, begins_after, .. } = std::mem::take(&mut session.context);
+        session.context = Context { id: context_id, lost: true, begins_after, ..Context::default() };
         self.note(id, "context lost: the agent could not resume, and began afresh")
     }
 
@@ -200,11 +215,15 @@ impl Step<'_> {
             None => (Rest::Wakeable, error, true),
         };
         session.agent = Agent::Stopped(rest);
+        if is_unexpected && session.handoff.as_ref().is_some_and(|handoff| handoff.has_switched()) {
+            return self.undo_handoff(id, error, None);
+        }
         if is_unexpected {
             self.note(id, &error.message)?;
         } else {
             session.context.cost_at_orderly_exit = session.context.cost;
         }
+        self.announce_parking(id)?;
         self.settle_by_signal(id)?;
 
         let Counts { queued, waking, .. } = self.get(id).counts;

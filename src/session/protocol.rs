@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
+use crate::time::Time;
 use crate::wire::{Action, Choice, Entry, MessageId, Policy};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +70,17 @@ pub enum Report {
     Replaying,
     /// What to ask for, to have this context back after a stop.
     Context(String),
+    /// A later process could take up the context of this one.
+    Resumable,
+    /// Whether anyone is looking at its terminal.
+    Attached(bool),
+    /// Whether it has a timer that will wake it.
+    Timer(bool),
+    /// How much of its plan's window the account has used.
+    Window {
+        fraction_used: f64,
+        resets: Resets,
+    },
     Offers(Vec<Offer>),
     Configured,
     /// The agent has changed its mode by itself, so its settings have to be applied again.
@@ -120,6 +132,8 @@ pub enum Report {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Spending {
     Tokens(u64),
+    /// The least that the prompt in flight has used in all. It is no part of any sum, since `Tokens` follows at its end.
+    TokensSoFar(u64),
     /// The agent has used tokens and does not say how many, so any count for the turn would be too low.
     UncountedTokens,
     Cost {
@@ -174,6 +188,16 @@ pub enum Ending {
     Finished,
     Cancelled,
     Failed(Error),
+    /// It has failed at the provider's usage limit.
+    Limited(Error, Resets),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Resets {
+    At(Time),
+    Unknown,
+    /// Someone has to see to the account, as after a billing error.
+    Never,
 }
 
 /// What is applied to an agent when it starts, resumes or is reset.
@@ -227,6 +251,7 @@ impl Offer {
 pub struct Exchange {
     /// The number of the last input that was sent before this exchange.
     pub sent: u64,
+    pub now: Time,
     pub lines: Vec<String>,
     pub reports: Vec<Report>,
 }

@@ -2,6 +2,7 @@
 
 use super::message::{Kind, Message, Place, Priority, Sender};
 use super::state::LatestTask;
+use super::usage_limit::CutShort;
 use super::{Caller, Counter, Step, fingerprint};
 use crate::error::{Code, Error, Result};
 use crate::text;
@@ -36,6 +37,8 @@ impl Step<'_> {
             turn: None,
             nonce: None,
             result: None,
+            cut_short: None,
+            is_held_by_budget: false,
         })
     }
 
@@ -52,6 +55,7 @@ impl Step<'_> {
     pub(super) fn place(&mut self, message: &mut Message, place: Place) -> Result<()> {
         self.edit(message.session).counts.tally(message, -1);
         message.place = place;
+        message.is_held_by_budget &= place == Place::Held;
         self.count_arrival(message);
         self.ledger.save_message(message)
     }
@@ -126,28 +130,45 @@ impl Step<'_> {
 
     /// Ends a message that no turn will run.
     pub(super) fn drop_message(&mut self, message: &mut Message, error: Option<Error>) -> Result<()> {
-        self.recall_mail(message)?;
         let status = if error.is_some() { Status::Failed } else { Status::Cancelled };
-        let result = TurnResult { error, ..TurnResult::new(self.get(message.session).name(), None, status) };
+        let result =
+            TurnResult { error, ..TurnResult::new(self.get(message.session).name(), Some(message.id), status) };
+        if let Some(CutShort { turn, progress }) = self.take_cut_short(message) {
+            let result = TurnResult { turn: Some(turn.number), usage: turn.usage.clone(), ..result };
+            return self.conclude_turn(message, turn, result, progress);
+        }
+        self.recall_mail(message)?;
         self.conclude(message, result)?;
         Ok(())
     }
 
-    pub(super) fn drop_all(&mut self, id: SessionId, place: Place) -> Result<()> {
-        for mut message in self.ledger.messages_in(id, place)? {
-            self.drop_message(&mut message, None)?;
+    /// Each message is read afresh when its turn comes, since moving one can retract a report that is further down the list.
+    pub(super) fn for_each_in(
+        &mut self,
+        id: SessionId,
+        place: Place,
+        apply: impl Fn(&mut Self, &mut Message) -> Result<()>,
+    ) -> Result<()> {
+        for listed in self.ledger.messages_in(id, place)? {
+            let mut message = self.ledger.message(listed.id)?;
+            if message.place == place {
+                apply(self, &mut message)?;
+            }
         }
         Ok(())
     }
 
+    pub(super) fn drop_all(&mut self, id: SessionId, place: Place) -> Result<()> {
+        self.for_each_in(id, place, |step, message| step.drop_message(message, None))
+    }
+
     /// Keeps queued messages from running until `resume`.
     pub(super) fn hold(&mut self, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-        for mut message in self.ledger.messages_in(id, Place::Queued)? {
-            if which(&message) {
-                self.hold_message(&mut message)?;
-            }
-        }
-        Ok(())
+        self.for_each_in(
+            id,
+            Place::Queued,
+            |step, message| if which(message) { step.hold_message(message) } else { Ok(()) },
+        )
     }
 
     pub(super) fn hold_message(&mut self, message: &mut Message) -> Result<()> {
@@ -178,7 +199,7 @@ impl Step<'_> {
         self.retract_reports(message.id)?;
         // A review needs a verdict, which a turn that is mere conversation does not give.
         let suits_turn = !message.review || self.get(id).turn().is_some_and(|turn| turn.review);
-        if suits_turn && self.check_steer(id, false).is_ok() {
+        if suits_turn && message.cut_short.is_none() && self.check_steer(id, false).is_ok() {
             let back = message.place;
             self.place(&mut message, Place::Steering)?;
             return self.steer(&message, back);

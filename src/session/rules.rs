@@ -199,8 +199,7 @@ impl Step<'_> {
 
     /// A session's rules have changed. They answer its open requests, and its deny rules hold for its descendants.
     pub(super) fn spread_rules(&mut self, id: SessionId) -> Result<()> {
-        let is_affected = |other: &SessionId| *other == id || self.core.ancestors(*other).any(|above| above == id);
-        for affected in self.core.sessions.keys().copied().filter(is_affected).collect::<Vec<_>>() {
+        for affected in self.core.family(id) {
             self.reconsider_requests(affected)?;
         }
         Ok(())

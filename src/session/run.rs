@@ -22,6 +22,15 @@ pub struct Run {
     pub transition: Option<Transition>,
     /// It takes a message into a running turn.
     pub steers: bool,
+    /// A later process could take up its context.
+    #[serde(default)]
+    pub can_resume: bool,
+    /// Someone is looking at its terminal.
+    #[serde(default)]
+    pub is_attached: bool,
+    /// It has set a timer that will wake it.
+    #[serde(default)]
+    pub has_timer: bool,
     /// It has been given a turn.
     #[serde(default)]
     pub prompted: bool,
@@ -124,6 +133,12 @@ pub struct Turn {
     pub acted: Seq,
     pub heard_at: Time,
     pub reminded: bool,
+    /// The position of its first prompt, once it has had another.
+    #[serde(default)]
+    pub first_prompted: Option<Seq>,
+    /// The tokens that the prompt in flight is known to have used, before its end gives their count.
+    #[serde(default)]
+    pub tokens_so_far: u64,
     /// Its reply since `prompted` may hold an earlier turn's words.
     #[serde(default)]
     pub doubted: bool,
@@ -191,6 +206,7 @@ pub enum AsideSource {
 pub enum Cancel {
     Asked,
     Stalled,
+    OverBudget,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -121,6 +121,7 @@ impl Step<'_> {
             Rc::make_mut(&mut session.rules).grants.clear();
         }
         session.settings = wanted;
+        self.change_spending(id, rules.spending)?;
         if *rules == RuleChange::default() {
             return self.reconsider_requests(id);
         }

@@ -7,10 +7,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::brief::Brief;
+use super::handoff::{FailedHandoff, Handoff};
 use super::message::Counts;
 use super::protocol::{Offer, Settings};
 use super::rules::SessionRules;
 use super::run::{Fate, Phase, Run, Transition, Turn, Wake};
+use super::usage_limit::LimitSettings;
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::review_box::is_review_box;
@@ -70,7 +73,40 @@ pub struct Session {
     /// Why its messages wait, where its state does not say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub waiting: Option<String>,
+    /// When the pause or the reserve ends that its work waits for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limited_until: Option<Time>,
+    /// The end of the last such wait that `events` has told of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub announced_pause: Option<Time>,
+    /// It is `None` where its harness decides.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_limit: Option<OnLimit>,
+    /// The waiting messages whose turns a usage limit has cut short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut_short: Vec<MessageId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub handoff: Option<Box<Handoff>>,
+    /// The handoffs that have failed since its last prompt. No fallback is tried twice.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_handoffs: Vec<FailedHandoff>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub brief: Option<Brief>,
     pub usage: Option<Usage>,
+    /// What its descendants have used, removed ones too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub descendants_usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub budget: Budget,
+    /// A budget has stopped it: its own, or an ancestor's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub over_budget: Option<Error>,
+    /// The person has been told that its own budget is exceeded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_told_of_budget: bool,
+    /// The person has been told that its agent reports no cost.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_warned_of_cost: bool,
     /// The state that `events` last told of, and since when.
     pub published: (State, Time),
     pub updated_at: Time,
@@ -109,6 +145,8 @@ pub struct HarnessSettings {
     /// Its requests do not show what they would run, so no rule can match them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hides_requests: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: LimitSettings,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -135,6 +173,9 @@ pub struct Context {
     /// The agent's last process exited when it was asked to resume it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed_to_resume: bool,
+    /// The transcript up to this position is from before the last `reset`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub begins_after: Seq,
 }
 
 /// A task that ended with no outcome, and the nonce with which the agent may yet state one.
@@ -196,6 +237,8 @@ pub enum Rest {
     Wakeable,
     /// A queued message. The person stopped it.
     Dormant,
+    /// A queued message, or mail. Its process was ended for idling, and it still counts as idle.
+    Parked,
 }
 
 impl Session {
@@ -281,7 +324,10 @@ impl Session {
 
     /// The number of the running turn, or of the last one if the agent has woken since.
     pub fn turn_at_work(&self) -> Option<u64> {
-        if self.turn().is_some() || self.wake().is_some() { Some(self.turns) } else { None }
+        match self.turn() {
+            Some(turn) => Some(turn.number),
+            None => self.wake().map(|_| self.turns),
+        }
     }
 
     /// The nonces with which its agent may signal now.
@@ -295,7 +341,7 @@ impl Session {
 
     pub fn state(&self) -> State {
         match &self.agent {
-            Agent::External => State::Idle,
+            Agent::External | Agent::Stopped(Rest::Parked) => State::Idle,
             Agent::Stopped(_) => State::Stopped,
             Agent::Live(run) if !run.requests.is_empty() => State::Blocked,
             Agent::Live(run) => match run.phase {
@@ -306,11 +352,12 @@ impl Session {
         }
     }
 
-    /// A start, reset, stop or change of settings is still under way.
+    /// A start, reset, stop, handoff or change of settings is still under way.
     pub fn is_changing(&self) -> bool {
-        self.run().is_some_and(|run| {
-            run.transition.is_some() || matches!(run.phase, Phase::Starting { .. } | Phase::Replaying { .. })
-        })
+        self.handoff.is_some()
+            || self.run().is_some_and(|run| {
+                run.transition.is_some() || matches!(run.phase, Phase::Starting { .. } | Phase::Replaying { .. })
+            })
     }
 
     /// The person has stopped it, though its agent may not be gone yet.
@@ -319,9 +366,9 @@ impl Session {
             || self.run().is_some_and(|run| run.fate() == Some(&Fate::Rest(Rest::Dormant)))
     }
 
-    /// Its agent runs or is about to, so it counts towards its parent's `max_children`.
+    /// Its agent runs, is about to or is only parked, so it counts towards its parent's `max_children`.
     pub(super) fn is_live(&self) -> bool {
-        matches!(self.agent, Agent::Live(_) | Agent::Stopped(Rest::Wanted))
+        matches!(self.agent, Agent::Live(_) | Agent::Stopped(Rest::Wanted | Rest::Parked))
     }
 
     /// No turn runs, and none waits to.
@@ -331,7 +378,8 @@ impl Session {
 
     /// This is false if only a command could give the session something to do.
     pub(super) fn may_act(&self) -> bool {
-        let resting = matches!(self.agent, Agent::External | Agent::Stopped(Rest::Wakeable | Rest::Dormant));
+        let resting =
+            matches!(self.agent, Agent::External | Agent::Stopped(Rest::Wakeable | Rest::Dormant | Rest::Parked));
         let Counts { queued, waking, withheld, .. } = self.counts;
         !resting || queued + waking + withheld > 0 || self.tags.values().any(|tag| tag.expires.is_some())
     }

@@ -68,11 +68,16 @@ impl Step<'_> {
     /// Adds a message to the turn that took it. That turn may have ended before the agent said so.
     fn join(&mut self, mut message: Message, into: MessageId) -> Result<()> {
         let id = message.session;
-        let host = self.ledger.message(into)?;
+        let mut host = self.ledger.message(into)?;
         let at = self.log(id, host.turn, Entry::Steer(self.prompt_record(&message)?))?;
         message.carrier = Some(into);
         message.turn = host.turn;
         message.nonce = host.nonce;
+        if let Some(cut_short) = &mut host.cut_short {
+            cut_short.turn.joined.push((message.id, at));
+            self.ledger.save_message(&host)?;
+            return self.place(&mut message, Place::Joined);
+        }
         match self.edit(id).turn_mut().filter(|turn| turn.message == into) {
             Some(turn) => {
                 turn.joined.push((message.id, at));
@@ -92,6 +97,9 @@ impl Step<'_> {
         let mut message = self.ledger.message(steer.message)?;
         self.recall_mail(&message)?;
         let host = self.core.result_of(self.ledger, &self.ledger.message(steer.into)?)?;
+        if message.kind == Kind::Notice && !host.status.has_ended() {
+            return self.place(&mut message, Place::Ended);
+        }
         if host.status.is_failure() || message.kind == Kind::Notice {
             return self.join(message, steer.into);
         }

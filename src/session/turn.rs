@@ -42,12 +42,20 @@ impl Step<'_> {
 
     /// `continues` is the task whose outcome a notice's turn may state.
     pub(super) fn begin_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<()> {
-        let (turn, text) = self.open_turn(message, continues)?;
-        let footer = turn.nonce.map(if turn.review { footer::for_review } else { footer::for_task });
-        let footer = footer.map(|footer| footer + &self.warning_of_deny_rules(message.session));
-        let content = wording::for_agent(message, text).into();
-        self.order(message.session, Order::Prompt { turn: turn.number, content, footer, nonce: turn.nonce });
+        let id = message.session;
+        let mut text = wording::for_agent(message, self.ledger.text(message.id)?);
+        if !(message.raw && is_slash_command(&text)) {
+            text = self.with_brief(id, text)?;
+        }
+        let turn = self.open_turn(message, continues)?;
+        let (content, footer) = (text.into(), self.footer(id, &turn));
+        self.order(id, Order::Prompt { turn: turn.number, content, footer, nonce: turn.nonce });
         Ok(())
+    }
+
+    pub(super) fn footer(&self, id: SessionId, turn: &Turn) -> Option<String> {
+        let footer = if turn.review { footer::for_review(turn.nonce?) } else { footer::for_task(turn.nonce?) };
+        Some(footer + &self.warning_of_deny_rules(id))
     }
 
     /// A turn that the person started in the agent's own interface is a task without a footer.
@@ -60,12 +68,12 @@ impl Step<'_> {
         let session = self.edit(id);
         session.written_to = true;
         session.waking.by_peers.clear();
-        let (turn, _) = self.open_turn(&mut message, None)?;
+        let turn = self.open_turn(&mut message, None)?;
         self.order(id, Order::Prompt { turn: turn.number, content: Content::default(), footer: None, nonce: None });
         Ok(())
     }
 
-    fn open_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<(Turn, String)> {
+    fn open_turn(&mut self, message: &mut Message, continues: Option<MessageId>) -> Result<Turn> {
         let id = message.session;
         let now = self.now;
         let is_task = message.kind == Kind::Task;
@@ -76,7 +84,7 @@ impl Step<'_> {
         }
         let number = self.get(id).turns + 1;
         let record = self.prompt_record(message)?;
-        let text = record.text.clone();
+        let is_command = message.raw && is_slash_command(&record.text);
         let prompted = self.log(id, Some(number), Entry::Prompt(record))?;
         message.turn = Some(number);
         message.nonce = nonce;
@@ -84,7 +92,6 @@ impl Step<'_> {
 
         let review = message.review || (is_task && self.is_review_box(id));
         let session = self.edit(id);
-        session.forget_ship();
         let turn = Turn {
             number,
             message: message.id,
@@ -98,6 +105,8 @@ impl Step<'_> {
             acted: 0,
             heard_at: now,
             reminded: false,
+            first_prompted: None,
+            tokens_so_far: 0,
             doubted: false,
             wake_ended: None,
             denied: false,
@@ -107,7 +116,7 @@ impl Step<'_> {
             is_last_denial_explained: false,
             follow_ups: 0,
             aside: None,
-            is_command: message.raw && is_slash_command(&text),
+            is_command,
             has_uncounted_tokens: false,
             declines: false,
             joined: Vec::new(),
@@ -115,15 +124,27 @@ impl Step<'_> {
             usage: None,
         };
         session.turns = number;
+        self.enter_turn(id, turn.clone());
+        Ok(turn)
+    }
+
+    /// Makes it the session's running turn, whether it is new or goes on after a usage limit.
+    pub(super) fn enter_turn(&mut self, id: SessionId, turn: Turn) {
+        let asks_the_model = !turn.is_command;
+        let session = self.edit(id);
+        session.forget_ship();
+        session.failed_handoffs.clear();
         session.context.used = true;
-        if is_task {
+        if turn.kind == Kind::Task {
             session.context.lost = false;
         }
         if let Some(run) = session.run_mut() {
-            run.phase = Phase::Turn(Box::new(turn.clone()));
+            run.phase = Phase::Turn(Box::new(turn));
             run.prompted = true;
         }
-        Ok((turn, text))
+        if asks_the_model {
+            self.begin_try(id);
+        }
     }
 
     pub(super) fn record(&mut self, id: SessionId, piece: &Piece) -> Result<()> {
@@ -131,7 +152,10 @@ impl Step<'_> {
         let seq = self.ledger.add_record(id, self.get(id).run().map(|run| run.id), now, piece)?;
         let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
         match &mut run.phase {
-            Phase::Turn(turn) if piece.turn == Some(turn.number) => turn.hear(piece, seq, now),
+            Phase::Turn(turn) if piece.turn == Some(turn.number) => {
+                turn.hear(piece, seq, now);
+                self.watch_try(id, &piece.entry);
+            }
             _ if piece.turn.is_none() && matches!(piece.entry, Entry::Reply { .. }) => {
                 run.stray_words_after.get_or_insert(seq - 1);
             }
@@ -143,11 +167,15 @@ impl Step<'_> {
     /// Gives the turn that was running, if one was. Work that the agent woke for counts as more of its last turn.
     pub fn cancel(&mut self, caller: Caller, id: SessionId) -> Result<Option<u64>> {
         self.core.require_authority(caller, id, "cancel a turn of")?;
+        let paused = self.cancel_cut_short_turns(id)?;
         self.cancel_turn(id, Cancel::Asked)?;
-        Ok(self.get(id).turn_at_work())
+        Ok(self.get(id).turn_at_work().or(paused))
     }
 
     pub(super) fn cancel_turn(&mut self, id: SessionId, why: Cancel) -> Result<()> {
+        if why == Cancel::Asked {
+            self.cancel_cut_short_turns(id)?;
+        }
         let now = self.now;
         match self.edit(id).run_mut().map(|run| &mut run.phase) {
             Some(Phase::Turn(turn)) if turn.cancel.is_none() => turn.cancel = Some((why, now)),
@@ -163,14 +191,18 @@ impl Step<'_> {
             return Ok(());
         }
         self.withdraw_requests(id, |request| request.pending.answerable)?;
+        let ending = match ending {
+            Ending::Limited(error, resets) => Ending::Failed(self.meet_limit(id, error, resets)?),
+            other => other,
+        };
         let since = self.now;
         let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
         let Phase::Turn(turn) = std::mem::replace(&mut run.phase, Phase::Idle { since }) else { return Ok(()) };
         self.close_turn(id, *turn, &ending)
     }
 
-    /// Gives a turn its result, or prompts the agent again for a verdict or after a denial. The caller has taken
-    /// the turn out of its run.
+    /// Gives a turn its result, prompts the agent again for a verdict or after a denial, or sets the turn aside at a usage
+    /// limit. The caller has taken the turn out of its run.
     pub(super) fn close_turn(&mut self, id: SessionId, mut turn: Turn, ending: &Ending) -> Result<()> {
         let name = self.get(id).name().to_owned();
         let signal = turn.nonce.and_then(|nonce| self.ledger.claim_signal(&name, nonce));
@@ -192,6 +224,8 @@ impl Step<'_> {
                 "these words may be an earlier turn's or a hook's, so only a signal or a sentinel states an outcome";
             self.log(id, Some(turn.number), Entry::Note { text: text.into() })?;
         }
+        let has_failed = matches!(&judgement, Judgement::Over(result) if result.error.is_some());
+        self.note_end_of_try(id, &turn, ending, has_failed);
         let can_go_on = self.get(id).run().is_some_and(|run| !run.is_exiting());
         let needs_follow_up = can_go_on && turn.needs_follow_up(ending, &judgement);
         let mut result = match judgement {
@@ -203,6 +237,10 @@ impl Step<'_> {
                 return if needs_follow_up { self.follow_up(id, turn) } else { self.remind(id, turn) };
             }
         };
+        let progress = progress(&turn, ending, &result);
+        if self.waits_out_limit(id, &turn, &result) {
+            return self.set_turn_aside(id, turn, progress);
+        }
         self.queue_untold_reasons(id, &turn)?;
         if let Some(nonce) = turn.nonce {
             let reopen = result.is_unstated();
@@ -213,18 +251,41 @@ impl Step<'_> {
             }
         }
 
-        let reply =
-            if turn.reminded || turn.follow_ups > 0 { self.ledger.reply(id, Some(turn.number), 0)? } else { reply };
+        if turn.first_prompted.is_some() || turn.reminded {
+            reply = self.ledger.reply(id, Some(turn.number), 0)?;
+        }
         result.reply = Some(ReplyFilter::apply(turn.nonce, &reply));
+        if ended_well && !has_failed {
+            result.warning = self.warn_of_missing_cost(id, &turn)?;
+        }
+        let has_failed_at_limit = result.error.as_ref().is_some_and(|error| error.usage_limit.is_some());
+        let mut message = self.ledger.message(turn.message)?;
+        self.conclude_turn(&mut message, turn, *result, progress)?;
+        if has_failed_at_limit && message.kind == Kind::Task {
+            // Each would only fail in its turn.
+            self.hold(id, |queued| queued.kind == Kind::Task)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the result to the turn's message, to those that joined it, and to the task that it continues. `progress` is
+    /// how far into the transcript the model is known to have got.
+    pub(super) fn conclude_turn(
+        &mut self,
+        message: &mut Message,
+        turn: Turn,
+        result: TurnResult,
+        progress: Seq,
+    ) -> Result<()> {
+        let id = message.session;
         self.log(id, Some(turn.number), Entry::Result(ended_record(&result)))?;
         if let Some(task) = self.edit(id).task.as_mut().filter(|task| task.message == turn.message) {
             task.review = turn.review;
         }
 
-        let progress = progress(&turn, ending, &result);
-        let mut message = self.ledger.message(turn.message)?;
-        self.settle_notice(&message, progress > turn.prompted || result.channel.is_some())?;
-        let result = self.conclude(&mut message, *result)?;
+        let first_prompted = turn.first_prompted.unwrap_or(turn.prompted);
+        self.settle_notice(message, progress > first_prompted || result.channel.is_some())?;
+        let result = self.conclude(message, result)?;
         for (joined, at) in turn.joined {
             let mut joined = self.ledger.message(joined)?;
             self.settle_notice(&joined, progress > at)?;
@@ -277,7 +338,9 @@ impl Step<'_> {
 impl Turn {
     /// The answer to a further prompt, which is at this position in the transcript, is judged apart from what came before.
     pub(super) fn prompt_again(&mut self, prompted: Seq, now: Time) {
+        self.first_prompted.get_or_insert(self.prompted);
         self.prompted = prompted;
+        self.tokens_so_far = 0;
         self.heard_at = now;
         self.doubted = false;
         self.denied = false;

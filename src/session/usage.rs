@@ -2,10 +2,11 @@
 
 use super::protocol::Spending;
 use super::{Session, Step};
+use crate::error::Result;
 use crate::wire::{SessionId, Usage};
 
 impl Step<'_> {
-    pub(super) fn add_spending(&mut self, id: SessionId, spending: Spending) {
+    pub(super) fn add_spending(&mut self, id: SessionId, spending: Spending) -> Result<()> {
         let session = self.edit(id);
         let usage = match spending {
             Spending::Tokens(tokens) => Usage { tokens: Some(tokens), ..Usage::default() },
@@ -13,7 +14,13 @@ impl Step<'_> {
                 if let Some(turn) = session.turn_mut() {
                     turn.has_uncounted_tokens = true;
                 }
-                return;
+                return Ok(());
+            }
+            Spending::TokensSoFar(tokens) => {
+                if let Some(turn) = session.turn_mut() {
+                    turn.tokens_so_far = tokens;
+                }
+                return Ok(());
             }
             Spending::Cost { amount, currency, total } => {
                 // The total of a context that has been discarded says nothing about the next.
@@ -26,9 +33,16 @@ impl Step<'_> {
         session.usage.get_or_insert_default().add(&usage);
         if let Some(turn) = session.turn_mut() {
             turn.usage.get_or_insert_default().add(&usage);
+            if usage.tokens.is_some() {
+                turn.tokens_so_far = 0;
+            }
         } else if let Some(task) = session.unsettled.last_mut() {
             task.later_usage.get_or_insert_default().add(&usage);
         }
+        for ancestor in self.core.ancestors(id).collect::<Vec<_>>() {
+            self.edit(ancestor).descendants_usage.get_or_insert_default().add(&usage);
+        }
+        self.ledger.add_usage(self.get(id), self.now, &usage)
     }
 }
 

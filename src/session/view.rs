@@ -1,10 +1,11 @@
 //! What the core shows of itself. Nothing here changes anything.
 
 use super::message::{Message, Place};
+use super::usage_limit::pause_wording;
 use super::{Caller, Core, Ledger, Session};
 use crate::error::{Code, Error, Result};
 use crate::time::Time;
-use crate::wire::{Details, MessageId, MessageView, Pending, SessionView, State, Status, TurnResult};
+use crate::wire::{Budget, Details, MessageId, MessageView, Pending, SessionView, State, Status, TurnResult};
 
 impl Core {
     pub fn view(&self, session: &Session, now: Time) -> SessionView {
@@ -17,8 +18,17 @@ impl Core {
                 .find(|offer| offer.key == key && !offer.current.is_empty())
                 .map(|offer| &offer.current);
             let chosen = session.settings.options.get(key);
-            let shown = if state == State::Stopped { chosen.or(offered) } else { offered.or(chosen) };
+            let shown = if session.run().is_none() { chosen.or(offered) } else { offered.or(chosen) };
             shown.cloned()
+        };
+        let is_run_by_lanemux = session.policy().is_some();
+        let paused_until = self.paused_until(session.account(), now).filter(|_| is_run_by_lanemux);
+        let has_met_pause = paused_until.is_some() && paused_until == session.announced_pause;
+        let waiting = match (&session.waiting, session.failed_start()) {
+            (Some(why), _) => Some(why.clone()),
+            (None, Some(error)) => Some(error.to_string()),
+            (None, None) if has_met_pause && state == State::Idle => Some(pause_wording(session)),
+            (None, None) => None,
         };
         SessionView {
             name: session.spec.name.clone(),
@@ -38,7 +48,7 @@ impl Core {
             queued: session.counts.waiting(),
             held: session.counts.held,
             unread: session.counts.unread,
-            waiting: session.waiting.clone().or_else(|| session.failed_start().map(Error::to_string)),
+            waiting,
             tags: session.live_tags(now),
             cwd: session.spec.cwd.clone(),
             parent: session.parent.and_then(|id| Some(self.sessions.get(&id)?.spec.name.clone())),
@@ -50,6 +60,10 @@ impl Core {
             usage: session.usage.clone(),
             last_review: session.last_verdict(),
             subject: session.subject.clone(),
+            limited_until: session.limited_until.or(paused_until),
+            on_limit: if is_run_by_lanemux { Some(session.on_limit()) } else { None },
+            budget: if session.budget == Budget::default() { None } else { Some(session.budget) },
+            parked: session.is_parked(),
         }
     }
 
@@ -79,7 +93,14 @@ impl Core {
             Place::Running | Place::Steering | Place::Joined => Status::Running,
             _ => Status::None,
         };
-        Ok(TurnResult { turn: message.turn, request, ..TurnResult::new(session?.name(), Some(message.id), status) })
+        let session = session?;
+        Ok(TurnResult {
+            turn: message.turn,
+            request,
+            error: if status == Status::Held { self.exceeded_budget(session.id) } else { None },
+            limited_until: if status == Status::Queued { session.limited_until } else { None },
+            ..TurnResult::new(session.name(), Some(message.id), status)
+        })
     }
 
     /// The result of a message that has one.
@@ -141,6 +162,7 @@ impl Core {
 /// while the turn that continues it is.
 fn request_blocking<'a>(session: &'a Session, message: &Message) -> Option<&'a Pending> {
     let turn = session.turn()?;
-    let is_in_turn = turn.message == message.id || turn.continues == Some(message.id) || message.place == Place::Joined;
+    let has_joined = turn.joined.iter().any(|(joined, _)| *joined == message.id);
+    let is_in_turn = turn.message == message.id || turn.continues == Some(message.id) || has_joined;
     if is_in_turn { session.requests().next() } else { None }
 }

@@ -102,7 +102,7 @@ pub fn report(result: &TurnResult) -> String {
             }
             Some(format!("{asked} (answer with: {})", request.how_to_answer()))
         }
-        (None, Status::Held) => {
+        (None, Status::Held) if result.error.is_none() => {
             Some(format!("the agent stopped before this ran; run `lanemux resume {}`", result.session))
         }
         _ => None,

@@ -6,9 +6,9 @@ use super::{ReplyCursor, Store, json, number, parsed, signed};
 use crate::error::{Code, Context, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
-use crate::session::{Counter, Files, Ledger, Message, Place, Session};
+use crate::session::{Accounts, Counter, Files, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Event, MessageId, RunId, Seq, SessionId, TurnResult};
+use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage};
 
 const EVENT_COUNTER: &str = "event";
 
@@ -37,6 +37,22 @@ impl Ledger for Store {
 
     fn remove_session(&self, id: SessionId) -> Result<()> {
         self.run("INSERT OR REPLACE INTO sessions VALUES (?, NULL)", [signed(id.0)])
+    }
+
+    fn save_accounts(&self, accounts: &Accounts) -> Result<()> {
+        self.run("DELETE FROM accounts", [])?;
+        for (name, account) in accounts {
+            self.run("INSERT INTO accounts VALUES (?, ?)", (name, json(account)?))?;
+        }
+        Ok(())
+    }
+
+    fn add_usage(&self, session: &Session, at: Time, usage: &Usage) -> Result<()> {
+        self.write_usage(session, at, usage)
+    }
+
+    fn keep_label(&self, session: &Session, at: Time) -> Result<()> {
+        self.write_label(session, at)
     }
 
     fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
@@ -82,6 +98,12 @@ impl Ledger for Store {
         self.one_json(sql, (signed(session.0), skip_peers))
     }
 
+    fn last_ended_task(&self, session: SessionId) -> Result<Option<Message>> {
+        let sql = "SELECT body FROM messages WHERE session = ? AND place = 'ended' AND carrier IS NULL
+                   AND body ->> '$.kind' = 'task' ORDER BY body ->> '$.result' DESC, id DESC LIMIT 1";
+        self.one_json(sql, [signed(session.0)])
+    }
+
     fn reports_about(&self, message: MessageId) -> Result<Vec<Message>> {
         self.all_json("SELECT body FROM messages WHERE about = ?", [signed(message.0)])
     }
@@ -111,6 +133,16 @@ impl Ledger for Store {
 
     fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String> {
         self.read_reply(session, turn, &mut ReplyCursor::after(after), usize::MAX)
+    }
+
+    fn next_record(&self, session: SessionId, after: Seq) -> Result<Option<(Seq, Entry)>> {
+        let record = self.records(session, None, (after, Seq::MAX), 1)?.pop();
+        Ok(record.map(|record| (record.seq, record.entry)))
+    }
+
+    fn before_last_records(&self, session: SessionId, count: usize) -> Result<Seq> {
+        let sql = "SELECT seq FROM log WHERE session = ? AND NOT continues ORDER BY seq DESC LIMIT 1 OFFSET ?";
+        Ok(self.one(sql, (signed(session.0), signed(count as u64)), |row| number(row, 0))?.unwrap_or(0))
     }
 
     fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()> {

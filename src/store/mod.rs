@@ -13,6 +13,7 @@ mod runs;
 mod tests;
 mod tidying;
 mod transcript;
+mod usage;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -27,9 +28,10 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
-use crate::session::Session;
+use crate::session::{Accounts, Session};
 use crate::wire::SessionId;
 pub use transcript::ReplyCursor;
+pub use usage::Label;
 
 pub struct Store {
     db: Connection,
@@ -131,6 +133,11 @@ impl Store {
             }
             Ok(Rc::new(session))
         })
+    }
+
+    pub fn accounts(&self) -> Result<Accounts> {
+        let accounts = self.all("SELECT name, body FROM accounts", [], |row| Ok((row.get(0)?, parsed(row, 1)?)))?;
+        Ok(accounts.into_iter().collect())
     }
 
     pub fn removed_sessions(&self) -> Result<Vec<SessionId>> {

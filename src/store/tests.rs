@@ -23,7 +23,7 @@ const NAME: &str = "api";
 const SESSIONS: [SessionId; 2] = [SessionId(1), SessionId(2)];
 const KEYS: [&str; 2] = ["first", "second"];
 const TURNS: [Option<u64>; 3] = [None, Some(1), Some(2)];
-const PLACES: [Place; 4] = [Place::Queued, Place::Held, Place::Fresh, Place::Withheld];
+const PLACES: [Place; 5] = [Place::Queued, Place::Held, Place::Fresh, Place::Withheld, Place::Ended];
 const PRIORITIES: [Priority; 4] = [Priority::Interrupt, Priority::Person, Priority::Digest, Priority::Agents];
 
 /// The last one is never opened.
@@ -164,6 +164,8 @@ fn blank_message(id: MessageId, session: SessionId) -> Message {
         turn: None,
         nonce: None,
         result: None,
+        cut_short: None,
+        is_held_by_budget: false,
     }
 }
 
@@ -198,10 +200,13 @@ fn perform(ledger: &impl Subject, call: Call, template: &Session) -> Result<Valu
                 state: State::Idle,
                 message: None,
                 result: has_result.then(|| TurnResult::new(NAME, None, Status::Done)),
+                limited_until: None,
             };
             json!(ledger.add_event(session, event)?)
         }
-        Call::AddRecord(session, piece) => json!(ledger.add_record(session, Some(RunId(1)), Time(1), &piece)?),
+        Call::AddRecord(session, piece) => {
+            json!(ledger.add_record(session, Some(RunId(session.0)), Time(1), &piece)?)
+        }
         Call::Signal(nonce, verdict) => {
             json!(ledger.write_signal(nonce, Stated { status: Status::Done, summary: None, verdict }))
         }
@@ -244,6 +249,12 @@ fn read_all(ledger: &impl Subject) -> Vec<(String, Value)> {
         for skip_peers in [false, true] {
             let first = ledger.first_queued(session, skip_peers);
             answers.push((format!("first_queued({session}, {skip_peers})"), answer(first)));
+        }
+        answers.push((format!("last_ended_task({session})"), answer(ledger.last_ended_task(session))));
+        for number in [0, 1, 5, MAX_CALLS] {
+            answers.push((format!("next_record({session}, {number})"), answer(ledger.next_record(session, number))));
+            let before = ledger.before_last_records(session, number as usize);
+            answers.push((format!("before_last_records({session}, {number})"), answer(before)));
         }
         for turn in TURNS {
             for after in [0, 1, 5, MAX_CALLS] {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::usage::EXACT_SPAN;
 use super::{Store, number, signed};
 use crate::error::Result;
 use crate::time::Time;
@@ -28,6 +29,15 @@ impl Store {
         let sql = "DELETE FROM receipts WHERE key IN (SELECT key FROM receipts WHERE key < ? LIMIT ?)";
         self.with_reserve(|| {
             self.run(sql, (request_key_at(now - RETENTION, 0), ROWS_PER_STEP))?;
+            Ok(self.db.changes() > 0)
+        })
+    }
+
+    /// Says whether there may be more. The sums by day are kept for good.
+    pub fn expire_some_usage(&self, now: Time) -> Result<bool> {
+        let sql = "DELETE FROM usage_moments WHERE at IN (SELECT at FROM usage_moments WHERE at < ? LIMIT ?)";
+        self.with_reserve(|| {
+            self.run(sql, ((now - EXACT_SPAN).0, ROWS_PER_STEP))?;
             Ok(self.db.changes() > 0)
         })
     }

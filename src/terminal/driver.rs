@@ -8,10 +8,12 @@ use super::args;
 use super::look::TITLE_BYTES;
 use super::protocol::{Command, End, Event, PromptToType};
 use crate::error::{Code, Error};
-use crate::harness::Profile;
+use crate::harness::{Profile, Sign, Signs};
 use crate::harvest::thinking::ThinkingSplitter;
+use crate::provider_limit::LimitReader;
 use crate::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
 use crate::text;
+use crate::time::Time;
 use crate::wire::{Action, Entry, Policy, ToolKind};
 
 /// Stored with the run, so that another hub can go on where this one was.
@@ -27,6 +29,12 @@ pub struct Driver {
     turn: Option<NumberedTurn>,
     /// What the pilot has said since the person began a turn, while the core has yet to give that turn a number.
     held: Option<VecDeque<Event>>,
+    /// The program's time zone, as a value for `TZ`.
+    #[serde(default)]
+    zone: Option<String>,
+    /// The kind of error that a hook has given for the turn that is ending.
+    #[serde(default)]
+    hook_error: Option<String>,
 }
 
 /// The few keys of the profile that are needed here. Unlike a [`Profile`], it is read whatever other keys it has.
@@ -36,6 +44,7 @@ struct StoredProfile {
     policy_args: BTreeMap<Policy, Vec<String>>,
     model_args: Vec<String>,
     steers: bool,
+    signs: Vec<Sign>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -45,8 +54,13 @@ struct NumberedTurn {
 }
 
 impl Driver {
-    pub fn new(profile: &Profile, settings: &Settings, conversation: &args::Conversation) -> Self {
-        let Profile { policy_args, model_args, steers, .. } = profile.clone();
+    pub fn new(
+        profile: &Profile,
+        settings: &Settings,
+        conversation: &args::Conversation,
+        zone: Option<String>,
+    ) -> Self {
+        let Profile { policy_args, model_args, steers, signs, .. } = profile.clone();
         Self {
             settings_args: args::for_settings(profile, settings).unwrap_or_default(),
             resumed: matches!(conversation, args::Conversation::Resume(_)),
@@ -54,7 +68,9 @@ impl Driver {
                 args::Conversation::New(id) if !profile.new_args.is_empty() => Some((*id).into()),
                 _ => None,
             },
-            profile: StoredProfile { policy_args, model_args, steers },
+            profile: StoredProfile { policy_args, model_args, steers, signs },
+            zone,
+            hook_error: None,
             is_up: false,
             turn: None,
             held: None,
@@ -70,7 +86,7 @@ impl Driver {
             out.lines.push(line);
         }
         if is_prompt {
-            self.release_held_events(&mut out.reports);
+            self.release_held_events(out);
         }
     }
 
@@ -78,23 +94,23 @@ impl Driver {
     pub fn read(&mut self, lines: &[u8], out: &mut Exchange) {
         let events = lines.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         for event in events {
-            self.handle_event(event, &mut out.reports);
+            self.handle_event(event, out);
         }
     }
 
     /// The program is gone. One that exits when it is asked to resume may no longer have that conversation.
     pub fn exited(&mut self, out: &mut Exchange) {
         while self.held.is_some() {
-            self.release_held_events(&mut out.reports);
+            self.release_held_events(out);
         }
         if self.resumed && !self.is_up {
             out.report(Report::Restart { could_not_resume: true });
         }
     }
 
-    fn release_held_events(&mut self, reports: &mut Vec<Report>) {
+    fn release_held_events(&mut self, out: &mut Exchange) {
         for event in self.held.take().unwrap_or_default() {
-            self.handle_event(event, reports);
+            self.handle_event(event, out);
         }
     }
 
@@ -134,11 +150,12 @@ impl Driver {
         }
     }
 
-    fn handle_event(&mut self, event: Event, reports: &mut Vec<Report>) {
+    fn handle_event(&mut self, event: Event, out: &mut Exchange) {
         if let Some(held) = &mut self.held {
             return held.push_back(event);
         }
         let number = self.turn.map(|turn| turn.number);
+        let reports = &mut out.reports;
         match event {
             Event::Ready => {
                 self.is_up = true;
@@ -177,12 +194,15 @@ impl Driver {
                 let outcome = if taken { SteerOutcome::Taken } else { SteerOutcome::Declined };
                 reports.push(Report::Steered { message, outcome });
             }
-            Event::Ended { turn, reply, end } => self.ended(turn, reply, end, reports),
+            Event::HookError(kind) => self.hook_error = Some(kind),
+            Event::Timer(has_timer) => reports.push(Report::Timer(has_timer)),
+            Event::Attached(is_attached) => reports.push(Report::Attached(is_attached)),
+            Event::Ended { turn, reply, end } => self.ended(turn, reply, end, out.now, reports),
         }
     }
 
     /// What the person started while a prompt was on its way has no turn in the core, and is only logged.
-    fn ended(&mut self, number_in_pilot: Option<u64>, reply: String, end: End, reports: &mut Vec<Report>) {
+    fn ended(&mut self, number_in_pilot: Option<u64>, reply: String, end: End, now: Time, reports: &mut Vec<Report>) {
         let number = self.turn.take_if(|turn| turn.number_in_pilot() == number_in_pilot).map(|turn| turn.number);
         if !reply.is_empty() {
             if let Some(id) = self.new_id.take() {
@@ -200,10 +220,15 @@ impl Driver {
                 reports.push(Report::Record(Piece::whole(number, Entry::Reply { text: reply })));
             }
         }
-        let ending = match end {
-            End::Finished => Ending::Finished,
-            End::Cancelled => Ending::Cancelled,
-            End::Failed(error) => Ending::Failed(error),
+        let ending = match (end, self.hook_error.take()) {
+            (End::Finished, _) => Ending::Finished,
+            (End::Cancelled, _) => Ending::Cancelled,
+            // An error that was read from the screen may be a reply's words, so only a hook can tell of a usage limit.
+            (End::Failed(error), None) => Ending::Failed(error),
+            (End::Failed(error), Some(kind)) => {
+                let reader = LimitReader { signs: Signs(&self.profile.signs), zone: self.zone.as_deref(), now };
+                reader.ending(error, "hook", &serde_json::json!({ "error": kind }), None)
+            }
         };
         if let Some(turn) = number {
             reports.push(Report::Ended { turn, ending });

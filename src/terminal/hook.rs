@@ -4,6 +4,7 @@
 //! the messages that led to it. A hook with neither id nor list is taken on trust only while no other is due.
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::fingerprint::Fingerprint;
 
@@ -24,6 +25,8 @@ pub struct Hook {
     #[serde(alias = "last-assistant-message")]
     last_assistant_message: Option<String>,
     error: Option<String>,
+    session_crons: Option<Vec<IgnoredAny>>,
+    background_tasks: Option<Vec<IgnoredAny>>,
 }
 
 /// What hooks have said of one turn.
@@ -45,6 +48,7 @@ pub struct Hooks {
     pub ended: bool,
     pub reply: String,
     pub error: Option<String>,
+    pub error_kind: Option<String>,
 }
 
 impl Hooks {
@@ -119,6 +123,7 @@ impl Hooks {
         self.ended = self.steer.as_ref().is_none_or(|steer| hook.lists(steer));
         let message = hook.last_assistant_message.as_deref().unwrap_or_default();
         self.error = hook.error.as_ref().map(|error| if message.is_empty() { error } else { message }.into());
+        self.error_kind.clone_from(&hook.error);
         if self.error.is_none() {
             self.reply = [&self.reply, "\n\n", message].concat().trim_matches('\n').into();
         }
@@ -129,6 +134,12 @@ impl Hook {
     /// Whether the hook ends a turn without saying which.
     pub fn is_anonymous(&self) -> bool {
         self.is_end() && self.prompt_id.is_none() && self.inputs.is_none()
+    }
+
+    /// Whether the program is waiting to be woken, if the hook says.
+    pub fn has_timer(&self) -> Option<bool> {
+        let lists = [&self.session_crons, &self.background_tasks].into_iter().flatten();
+        lists.map(|list| !list.is_empty()).max()
     }
 
     fn is_end(&self) -> bool {

@@ -66,6 +66,12 @@ pub enum Event {
         message: MessageId,
         taken: bool,
     },
+    /// The kind of error that a hook has given for the turn that is about to end.
+    HookError(String),
+    /// Whether the program has a timer or a background task that will wake it. Told when that changes.
+    Timer(bool),
+    /// Whether anyone is looking at the terminal. Told when that changes.
+    Attached(bool),
     /// `None` is the turn that the person started.
     Ended {
         turn: Option<u64>,

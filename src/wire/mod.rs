@@ -12,6 +12,7 @@ mod record;
 mod request;
 mod result;
 mod rules;
+mod spending;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -25,6 +26,7 @@ pub use record::*;
 pub use request::*;
 pub use result::*;
 pub use rules::*;
+pub use spending::*;
 pub use view::*;
 
 /// An enum whose variants are written as the same word in JSON, on the command line and in text.

@@ -175,9 +175,15 @@ pub enum Request {
     Cancel {
         name: String,
     },
-    /// [`SessionView`], like `Tag` and `Set`.
+    /// `Vec<UsageRow>`.
+    Usage(UsageQuery),
+    /// [`SessionView`], like `Handoff`, `Tag` and `Set`.
     Reset {
         name: String,
+    },
+    Handoff {
+        name: String,
+        harness: String,
     },
     Tag {
         name: String,
@@ -256,6 +262,8 @@ pub struct SendMessage {
     pub name: String,
     pub text: String,
     pub manner: Manner,
+    /// In place of `text`, the task to run again.
+    pub retry: Option<Retry>,
     pub task: bool,
     pub class: Option<Class>,
     pub thread: Option<String>,
@@ -268,6 +276,13 @@ pub struct SendMessage {
     /// What an earlier attempt at this request was accepted as.
     pub accepted: Option<MessageId>,
     pub until: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Retry {
+    LastEnded,
+    Message(MessageId),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -283,6 +298,7 @@ pub enum Progress {
     Stuck(Box<TurnResult>),
     /// The message is queued behind a turn that waits on this request.
     Behind(Box<Pending>),
+    Limited(Limited),
     Ended(Option<Box<TurnResult>>),
     /// A step that a newer hub tells of. A client passes over it.
     #[serde(untagged)]
@@ -327,6 +343,7 @@ pub enum Harvesting {
     Targets(Vec<Target>),
     /// The sessions still being waited for.
     Waiting(Vec<String>),
+    Limited(Limited),
     /// Each result with its target.
     Results(Vec<Target>, Vec<TurnResult>),
     /// A step that a newer hub tells of. A client passes over it.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{MessageId, Pending, Seq, words};
 use crate::error::Error;
+use crate::time::Time;
 
 words! {
     open Status {
@@ -106,6 +107,12 @@ pub struct TurnResult {
     /// The titles of the first requests that the turn was denied.
     #[serde(default)]
     pub denied: Vec<String>,
+    /// When the pause ends that a `queued` message waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limited_until: Option<Time>,
+    /// Something for the person to know, which changes nothing about the result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 impl TurnResult {
@@ -126,6 +133,8 @@ impl TurnResult {
             request: None,
             usage: None,
             denied: Vec::new(),
+            limited_until: None,
+            warning: None,
         }
     }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::SpendingChange;
 use crate::text;
 use crate::time::{brief, parse_duration};
 
@@ -37,7 +38,7 @@ impl Rules {
     }
 }
 
-/// What `new`, `review` and `set` can say about a session's requests, apart from its policy.
+/// What `new`, `review` and `set` can say about a session's requests and its spending, apart from its policy.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct RuleChange {
@@ -49,6 +50,7 @@ pub struct RuleChange {
     /// More directories in which `edits` allows edits. They are real paths.
     pub add_dirs: Vec<PathBuf>,
     pub ask_timeout: Option<AskTimeout>,
+    pub spending: SpendingChange,
 }
 
 impl RuleChange {
@@ -71,6 +73,10 @@ impl RuleChange {
             Some(AskTimeout::After(limit)) => words.push(format!("--ask-timeout {}", brief(limit))),
             None => {}
         }
+        let SpendingChange { on_limit, cost, tokens } = self.spending;
+        words.extend(on_limit.map(|on_limit| format!("--on-limit {on_limit}")));
+        words.extend(cost.map(|cost| format!("--budget {cost}")));
+        words.extend(tokens.map(|tokens| format!("--budget-tokens {tokens}")));
         words.join(" ")
     }
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, MessageId, PermissionId, Policy, Seq, Status, ToolKind, TurnResult, Usage, Verdict, words};
+use super::{
+    Action, Budget, MessageId, OnLimit, PermissionId, Policy, Seq, Status, ToolKind, TurnResult, Usage, Verdict, words,
+};
 use crate::time::Time;
 
 words!(open Transport { Acp = "acp", Pty = "pty", External = "external" });
@@ -65,6 +67,16 @@ pub struct SessionView {
     /// For a reviewer, the session whose work it was given.
     #[serde(default)]
     pub subject: Option<String>,
+    /// When the pause of its account ends.
+    #[serde(default)]
+    pub limited_until: Option<Time>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
+    pub on_limit: Option<OnLimit>,
+    #[serde(default)]
+    pub budget: Option<Budget>,
+    /// It is idle with no process, and its next message resumes it.
+    #[serde(default)]
+    pub parked: bool,
 }
 
 impl SessionView {
@@ -185,11 +197,15 @@ words! {
         Result = "result",
         Tagged = "tagged",
         Throttled = "throttled",
+        Limited = "limited",
+        HandedOff = "handoff",
+        Parked = "parked",
         Removed = "removed",
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Event {
     pub seq: Seq,
     pub at: Time,
@@ -198,6 +214,9 @@ pub struct Event {
     pub state: State,
     pub message: Option<MessageId>,
     pub result: Option<TurnResult>,
+    /// When the pause ends that a `limited` event tells of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limited_until: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -29,6 +29,7 @@
 //! | `@later SCRIPT` | The script for the next prompt that has none; `;;` separates lines |
 //! | `@after TEXT`, `@late TEXT` | Says it right after the turn's response; once the next prompt has come |
 //! | `@respond` | Ends the turn, and goes on with the rest of the script |
+//! | `@limited GATE JSON` | Fails with that error unless the gate is open |
 //! | `@await-cancel` | Goes on once it is cancelled |
 //! | `@stop REASON`, `@result JSON`, `@error JSON`, `@exit N` | How the turn ends |
 
@@ -51,6 +52,14 @@ fn text_of(request: &Value) -> &str {
     request["params"]["prompt"][0]["text"].as_str().unwrap()
 }
 
+/// A prompt that asks it to go on after a usage limit has it run the quoted script again. Any other stays as it is.
+fn resumed_task(prompt: &str) -> String {
+    match prompt.split_once("[lanemux] A usage limit cut your work short.") {
+        Some((_, rest)) => rest.replace("\n> ", "\n"),
+        None => prompt.into(),
+    }
+}
+
 impl Agent {
     fn build(&self, lines_per_second: u32) {
         let send = |update: Value| {
@@ -67,7 +76,8 @@ impl Agent {
     }
 
     pub fn turn(&mut self, request: &Value) {
-        let (text, footer) = text_of(request).split_once("[lanemux]").unwrap_or((text_of(request), ""));
+        let prompt = resumed_task(text_of(request));
+        let (text, footer) = prompt.split_once("[lanemux]").unwrap_or((&prompt, ""));
         let nonce = footer.split_once("turn nonce ").map_or("", |(_, rest)| &rest[..8]);
         let is_step = |line: &&str| line.starts_with('@') && !line.starts_with("@@ ");
         let mut script: Vec<_> = text.lines().filter(is_step).map(String::from).collect();
@@ -163,6 +173,8 @@ impl Agent {
                 "@late" => self.late += &self.chunk("agent_message_chunk", &text),
                 "@stop" => return Err(stop(first)),
                 "@error" => return Err(json!({ "error": serde_json::from_str::<Value>(&exact).unwrap() })),
+                "@limited" if is_open(first) => {}
+                "@limited" => return Err(json!({ "error": serde_json::from_str::<Value>(rest).unwrap() })),
                 "@exit" => std::process::exit(first.parse().unwrap()),
                 _ => self.request(verb, &exact, &text, nonce)?,
             }

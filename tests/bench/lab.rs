@@ -15,8 +15,14 @@ pub struct Lab(TempDir);
 
 impl Lab {
     pub fn new() -> Self {
+        Self::configured("")
+    }
+
+    /// `settings` go first in `config.toml`.
+    pub fn configured(settings: &str) -> Self {
         let lab = Self(TempDir::new_in(Path::new(LANEMUX).parent().unwrap()).unwrap());
-        let config = format!("default_harness = 'test'\n[harness.test]\nargv = [{:?}, '--resume']\n", agent());
+        let config =
+            format!("{settings}\ndefault_harness = 'test'\n[harness.test]\nargv = [{:?}, '--resume']\n", agent());
         fs::write(lab.path("config.toml"), config).unwrap();
         lab
     }

@@ -42,6 +42,25 @@ pub fn run() {
     let (queue, mail) = (&["send", "s0", "--no-wait", "more"], &["--from", "peer", "send", "s0", "more"]);
     grown("100,000 queued against 100", backlog(queue), queue);
     grown("100,000 unread against 100", backlog(mail), mail);
+
+    usage_of_many_turns();
+}
+
+fn usage_of_many_turns() {
+    let lab = Lab::with_sessions(100);
+    std::thread::scope(|threads| {
+        for first in 0..4 {
+            let lab = &lab;
+            threads.spawn(move || {
+                for turn in (first..100_000).step_by(4) {
+                    time(&mut lab.lanemux(&["send", &format!("s{}", turn % 100), "--raw", "hello"]));
+                }
+            });
+        }
+    });
+    assert_eq!(lab.json(&["usage", "--by", "harness"])[0]["tokens"], 42 * 100_000);
+    let times = medians(ROUNDS, || time(&mut lab.lanemux(&["usage"])), || time(&mut lab.lanemux(&["ls"])));
+    compare("`usage` over 100,000 turns", "`ls`, 100 sessions", times, AtMost(10.0));
 }
 
 fn used(sessions: usize) -> Lab {

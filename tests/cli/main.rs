@@ -1,6 +1,7 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
 mod architecture;
+mod budgets;
 mod chat;
 mod context;
 mod crashes;
@@ -13,6 +14,7 @@ mod events;
 mod full_disk;
 mod git_setups;
 mod golden;
+mod handoffs;
 mod harvesting;
 mod help;
 mod hub;
@@ -27,6 +29,7 @@ mod manual;
 mod mcp;
 mod messages;
 mod mishaps;
+mod parking;
 mod permissions;
 mod picture;
 mod project;
@@ -46,6 +49,7 @@ mod terminal_rules;
 mod tidying;
 mod transcript;
 mod usage;
+mod usage_limits;
 mod vendors;
 mod waking;
 mod worktrees;

@@ -4,7 +4,7 @@ use crate::support::*;
 use crate::terminal::{await_screen, started, submitted};
 
 impl Outer {
-    fn attach(world: &World, flags: &[&str], rows: u16, columns: u16) -> Self {
+    pub fn attach(world: &World, flags: &[&str], rows: u16, columns: u16) -> Self {
         let mut outer = Self::run(&mut world.command(&[&["attach", "api"], flags].concat()), rows, columns);
         outer.shows("detaches");
         outer

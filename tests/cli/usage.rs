@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn total(amount: f64) -> String {
+pub fn total(amount: f64) -> String {
     let cost = json!({ "amount": amount, "currency": "USD" });
     format!("@update {}\n", json!({ "sessionUpdate": "usage_update", "cost": cost }))
 }

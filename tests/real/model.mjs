@@ -2,7 +2,8 @@
 //
 // It prints its URL, then one line per request: {id, body}. The request stays
 // open until a line {id, reply} arrives on stdin, `reply` being an aimock
-// response. aimock renders that in whichever API the agent speaks.
+// response. aimock renders that in whichever API the agent speaks. A reply
+// {limit} is sent as it is, as the body of an HTTP 429.
 import { once } from "node:events";
 import http from "node:http";
 import { createRequire } from "node:module";
@@ -39,7 +40,12 @@ const server = http.createServer(async (request, response) => {
   const body = await text(request).catch(() => "");
   if (!body || /count_?tokens/i.test(request.url)) return response.writeHead(404).end();
 
-  renderer.addFixture({ match: { context: id }, response: await chooseReply(id, JSON.parse(body)) });
+  const reply = await chooseReply(id, JSON.parse(body));
+  if (reply.limit) {
+    response.writeHead(429, { "content-type": "application/json", "x-should-retry": "false" });
+    return response.end(JSON.stringify(reply.limit));
+  }
+  renderer.addFixture({ match: { context: id }, response: reply });
   const rendered = await fetch(renderer.url + request.url, {
     method: "POST",
     headers: { "content-type": "application/json", "x-aimock-context": id },

@@ -4,7 +4,7 @@ use super::{Connection, changed_before, deadline};
 use crate::error::Result;
 use crate::session::harvest::{select, still_awaited};
 use crate::session::{Awaited, Core, Ledger};
-use crate::wire::{Harvest, Harvesting, Target, WaitFor};
+use crate::wire::{Harvest, Harvesting, Limited, Status, Target, TurnResult, WaitFor};
 
 pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     let hub = call.hub.clone();
@@ -16,6 +16,7 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     let mut events = hub.events.subscribe();
     let mut results = targets.iter().map(result_of).collect::<Result<Vec<_>>>()?;
     let mut told = Vec::new();
+    let mut told_limits = Vec::new();
     let deadline = deadline(query.until);
     loop {
         let awaited = still_awaited(&results, &query);
@@ -29,6 +30,14 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
         if awaited != told {
             told = awaited.clone();
             call.reply(Harvesting::Waiting(awaited)).await?;
+        }
+        if call.understands_new_frames() {
+            for limit in limits_ahead_of(call, &results)? {
+                if !told_limits.contains(&limit) {
+                    told_limits.push(limit.clone());
+                    call.reply(Harvesting::Limited(limit)).await?;
+                }
+            }
         }
         if !changed_before(&mut events, deadline).await {
             break;
@@ -50,6 +59,16 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     call.unread(reports).await?;
     let (targets, results) = shown.into_iter().unzip();
     call.reply(Harvesting::Results(targets, results)).await
+}
+
+/// The pauses that these tasks wait for.
+fn limits_ahead_of(call: &Connection, results: &[TurnResult]) -> Result<Vec<Limited>> {
+    let mut limits = Vec::new();
+    for task in results.iter().filter(|result| result.status == Status::Queued).filter_map(|result| result.message) {
+        let task = call.hub.store.message(task)?;
+        limits.extend(call.hub.read(|core, _| core.limit_ahead_of(&task)));
+    }
+    Ok(limits)
 }
 
 fn begin_waiting(call: &Connection, targets: &[Target], query: &Harvest) -> Result<()> {

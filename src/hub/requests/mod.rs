@@ -9,6 +9,7 @@ mod operations;
 mod send;
 mod sessions;
 mod streams;
+mod usage;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
@@ -42,6 +43,8 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Queue { name } => inbox::queue(call, &name).await,
         Request::Cancel { name } => sessions::cancel(call, &name).await,
         Request::Reset { name } => sessions::reset(call, &name).await,
+        Request::Handoff { name, harness } => sessions::hand_off(call, &name, &harness).await,
+        Request::Usage(query) => call.reply(usage::report(&hub, &query)?).await,
         Request::Set { name, settings, rules } => sessions::set(call, &name, &settings, &rules).await,
         Request::Stop { names } => sessions::stop(call, &names).await,
         Request::Resume { names } => sessions::resume(call, &names).await,

@@ -35,7 +35,10 @@ fn accept(call: &Connection, send: &SendMessage) -> Result<MessageId> {
         None => call.once(|step| {
             let session = step.core().find(&send.name)?.id;
             step.offer_env(call.caller, session, call.env.as_ref())?;
-            let id = step.send(call.caller, send)?;
+            let id = match send.retry {
+                Some(which) => step.retry(call.caller, session, which)?,
+                None => step.send(call.caller, send)?,
+            };
             // The wait begins in the step that accepts the message, so that a deadlock refuses it whole.
             begin_wait(call, step, send, id)?;
             is_repeat = false;
@@ -82,6 +85,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
     let mut changes = hub.watch(message.session);
     let mut reply = None;
     let mut told = None;
+    let mut told_limit = None;
     let deadline = deadline(send.until);
     loop {
         message = hub.store.message(message.id)?;
@@ -114,6 +118,13 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
                 call.reply(Progress::Stuck(Box::new(result.clone()))).await?;
             } else if let Some(request) = ahead {
                 call.reply(Progress::Behind(Box::new(request))).await?;
+            }
+        }
+        let limit = hub.read(|core, _| core.limit_ahead_of(&message));
+        if limit != told_limit && call.understands_new_frames() {
+            told_limit.clone_from(&limit);
+            if let Some(limit) = limit {
+                call.reply(Progress::Limited(limit)).await?;
             }
         }
         if !changed_before(&mut changes, deadline).await {

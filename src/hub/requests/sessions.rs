@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use super::Connection;
 use crate::error::{Code, Error, Result};
-use crate::hub::Hub;
-use crate::session::{Session, Step};
+use crate::hub::{Hub, launch};
+use crate::review_box::HARNESS_SUFFIX;
+use crate::session::{Destination, Session, Step};
 use crate::wire::{Access, Details, RuleChange, SessionId, SessionView, State, Transport};
 
 /// Applies a change to each named session once, however often it is named.
@@ -25,10 +26,14 @@ fn for_each_session<T>(
     Ok(done)
 }
 
+/// It shows a dialog that only the person can deal with.
+fn is_held_up(session: &Session) -> bool {
+    session.requests().any(|request| !request.answerable)
+}
+
 /// Waits for a start, reset or change of settings, and fails as that did. A dialog may hold it up for good.
 async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
-    let held_up = |session: &Session| session.requests().any(|request| !request.answerable);
-    hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || held_up(session))).await;
+    hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || is_held_up(session))).await;
     let error = hub.read(|core, _| core.session(id).map(|session| session.error.clone()))?;
     if let Some(error) = error {
         return Err(error);
@@ -69,6 +74,48 @@ pub async fn set(
     call.once(|step| step.set(call.caller, id, settings, rules))?;
     let view = settled(&call.hub, id).await?;
     call.reply(view).await
+}
+
+pub async fn hand_off(call: &mut Connection, name: &str, harness: &str) -> Result<()> {
+    let hub = call.hub.clone();
+    let id = hub.find(name)?;
+    if !call.is_repeat()? {
+        // If a start that is under way fails, that is not this request's failure.
+        let _ = settled(&hub, id).await;
+    }
+    let wanted: String = call.once(|step| {
+        step.offer_env(call.caller, id, call.env.as_ref())?;
+        let to = destination(&hub, step, id, harness)?;
+        step.hand_off(call.caller, id, to.clone())?;
+        Ok(to.harness)
+    })?;
+    hub.until(id, |session| session.is_none_or(|session| session.handoff.is_none() || is_held_up(session))).await;
+    let view = hub.view(id)?;
+    if view.harness == wanted {
+        return call.reply(view).await;
+    }
+    let failed = hub.read(|core, _| core.session(id).ok()?.failed_handoffs.first().cloned());
+    match failed {
+        Some(failed) => Err(failed.error),
+        None => Err(Error::new(Code::AgentExited, format!("`{name}` has not stayed with `{wanted}`"))
+            .hint(format!("lanemux log {name}"))),
+    }
+}
+
+/// Checks all that can be checked before the old agent is ended. A review box goes to the harness's review box.
+fn destination(hub: &Hub, step: &mut Step, id: SessionId, harness: &str) -> Result<Destination> {
+    let spec = step.core().session(id)?.spec.clone();
+    let harness = match (spec.harness.ends_with(HARNESS_SUFFIX), harness.ends_with(HARNESS_SUFFIX)) {
+        (true, false) => format!("{harness}{HARNESS_SUFFIX}"),
+        (false, true) => return Err(Error::usage(format!("`{}` is no review box, and `{harness}` is one", spec.name))),
+        _ => harness.into(),
+    };
+    let mut profile = hub.configure(step, spec.project)?.resolve(&harness)?;
+    if let Some(env) = step.core().env(id) {
+        profile.expand_home(env);
+        profile.command(&hub.harness_env(&profile, env), &spec.cwd, None)?;
+    }
+    Ok(launch::destination(&harness, &profile))
 }
 
 pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
@@ -184,7 +231,8 @@ pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Resu
         if let Some(error) = &session.error {
             return Err(error.clone());
         }
-        Err(Error::new(Code::SessionStopped, format!("`{name}` is stopped")).hint(format!("lanemux resume {name}")))
+        let state = if session.is_parked() { "parked" } else { "stopped" };
+        Err(Error::new(Code::SessionStopped, format!("`{name}` is {state}")).hint(format!("lanemux resume {name}")))
     })?;
     call.reply(socket).await
 }

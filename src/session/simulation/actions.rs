@@ -7,15 +7,16 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::agent::{Move, PUSH, Temper, Words, failure};
+use super::commands::{HARNESSES, destination};
 use super::driver::Driver;
 use super::world::World;
 use crate::error::Result;
-use crate::session::protocol::{Ending, SteerOutcome};
+use crate::session::protocol::{Ending, Resets, SteerOutcome};
 use crate::session::state::Agent;
 use crate::session::{Awaited, Caller, Ledger, Place};
 use crate::wire::{
-    AskTimeout, Choice, Class, Manner, MessageId, NewSession, Policy, RuleChange, Rules, SendMessage, SessionId,
-    Workplace,
+    AskTimeout, Cap, Choice, Class, Manner, MessageId, NewSession, OnLimit, Policy, Program, RuleChange, Rules,
+    SendMessage, SessionId, SpendingChange, Workplace,
 };
 
 const MAX_SESSIONS: usize = 6;
@@ -38,6 +39,7 @@ enum Deed {
         task: bool,
         single_use: bool,
         policy: Policy,
+        harness: &'static str,
     },
     Send {
         manner: Manner,
@@ -73,6 +75,11 @@ enum Deed {
     Remove {
         force: bool,
     },
+    Spending(SpendingChange),
+    Retry,
+    HandOff(&'static str),
+    /// Its turn meets a usage limit that resets in so many seconds, or at an unknown time.
+    MeetLimit(Option<u64>),
     Become(Temper),
     ChangeDriver(Driver),
     /// Unless it is `heard`, what the agent reports waits in its spool.
@@ -111,6 +118,9 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         1 => select(vec![Move::Replay, Move::Doubt, Move::FailToResume, Move::Drift]).prop_map(|step| vec![step]),
         2 => (any::<bool>(), words()).prop_map(|(is_told, words)| vec![Move::Wake(is_told), Move::Say(words)]),
         2 => select(vec![Move::SettleEarlier, Move::EndWake]).prop_map(|step| vec![step]),
+        1 => select(vec![Move::RunLow, Move::StartBackgroundProcess, Move::End(Ending::Limited(failure(), Resets::Never))])
+            .prop_map(|step| vec![step]),
+        2 => Just(vec![Move::Spend(60)]),
         3 => select(rare).prop_map(|step| vec![step]),
     ]
 }
@@ -122,6 +132,16 @@ fn driver() -> impl Strategy<Value = Driver> {
         2 => Just(Driver::Refusing),
         1 => Just(Driver::Unlaunchable),
     ]
+}
+
+fn spending() -> impl Strategy<Value = SpendingChange> {
+    let on_limit = select(&[OnLimit::Wait, OnLimit::Wait, OnLimit::Wait, OnLimit::Fail][..]);
+    let tokens = select(&[Cap::At(50), Cap::At(150), Cap::None][..]);
+    (on_limit, prop::option::weighted(0.4, tokens)).prop_map(|(on_limit, tokens)| SpendingChange {
+        on_limit: Some(on_limit),
+        cost: None,
+        tokens,
+    })
 }
 
 fn deed() -> impl Strategy<Value = Deed> {
@@ -158,8 +178,12 @@ fn deed() -> impl Strategy<Value = Deed> {
         3 => weighted(0.8).prop_map(Deed::Forbid),
         1 => select(&[0, 2, 60][..]).prop_map(Deed::AskTimeout),
         7 => select(&[1, 2, 3, 11, 61, 301, 601][..]).prop_map(Deed::Pass),
-        2 => (weighted(0.3), weighted(0.7), weighted(0.2), policy())
-            .prop_map(|(review, task, single_use, policy)| Deed::New { review, task, single_use, policy }),
+        2 => (weighted(0.3), weighted(0.7), weighted(0.2), policy(), select(&HARNESSES[..]))
+            .prop_map(|(review, task, single_use, policy, harness)| Deed::New { review, task, single_use, policy, harness }),
+        5 => select(&[None, Some(2), Some(100)][..]).prop_map(Deed::MeetLimit),
+        4 => spending().prop_map(Deed::Spending),
+        2 => Just(Deed::Retry),
+        2 => select(&HARNESSES[..]).prop_map(Deed::HandOff),
         3 => (0..3usize).prop_map(Deed::SendNow),
         1 => (0..3usize).prop_map(Deed::Withdraw),
         2 => select(&[None, Some(2), Some(30)][..]).prop_map(Deed::Tag),
@@ -211,13 +235,14 @@ impl World {
         let first_request = self.session(id).requests().next().map(|request| request.id);
         match deed {
             Deed::New { .. } if self.core.sessions.len() >= MAX_SESSIONS => {}
-            Deed::New { review, task, single_use, policy } => {
+            Deed::New { review, task, single_use, policy, harness } => {
                 let (name, text) = (format!("s{}", self.serial()), task.then(|| self.witness.new_text(caller)));
                 let workplace = if single_use { Workplace::Snapshot(Default::default()) } else { Workplace::Directory };
                 let new = NewSession {
                     name,
                     text,
                     is_review_box: review,
+                    program: Program::Harness(harness.into()),
                     workplace,
                     policy: Some(policy),
                     ..NewSession::default()
@@ -280,6 +305,15 @@ impl World {
             Deed::Stop => self.stop(caller, id)?,
             Deed::Resume => self.resume(caller, id)?,
             Deed::Remove { force } => self.change(|step| step.remove(caller, id, force))?,
+            Deed::Spending(change) => self.change_spending(caller, id, change)?,
+            Deed::Retry => self.retry(caller, id)?,
+            Deed::HandOff(harness) => self.rouse(caller, id, |step| step.hand_off(caller, id, destination(harness)))?,
+            Deed::MeetLimit(seconds) => {
+                let resets =
+                    seconds.map_or(Resets::Unknown, |seconds| Resets::At(self.now + Duration::from_secs(seconds)));
+                self.play(id, Move::End(Ending::Limited(failure(), resets)));
+                self.hear(id);
+            }
             Deed::Become(temper) => drop(self.tempers.insert(id, temper)),
             Deed::ChangeDriver(driver) => {
                 self.drivers.insert(id, driver);

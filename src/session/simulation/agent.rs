@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
-use crate::session::protocol::{Ask, Ending, Order, Piece, Report, SteerOutcome};
+use crate::session::protocol::{Ask, Ending, Order, Piece, Report, Resets, Spending, SteerOutcome};
 use crate::wire::{Action, Entry, MessageId, Question, SessionId, ToolKind};
 
 /// The command that the simulation's deny rule is for.
@@ -75,6 +75,11 @@ pub enum Move {
     Refuse,
     /// Asks to be replaced, where it owes a start or a reset.
     Restart,
+    /// Uses so many tokens.
+    Spend(u64),
+    /// Says that little of the plan's window is left.
+    RunLow,
+    StartBackgroundProcess,
     Type,
     Die,
 }
@@ -85,6 +90,8 @@ pub struct Agent {
     pub spool: Vec<Report>,
     pub turn: Option<(u64, Option<Nonce>)>,
     pub is_dead: bool,
+    pub can_resume: bool,
+    pub has_background_process: bool,
     /// Its last turn that had a nonce and is over.
     pub earlier: Option<(u64, Nonce)>,
     is_awake: bool,
@@ -110,6 +117,8 @@ impl Agent {
             spool: vec![Report::Spawned { pid: 1 }],
             turn: None,
             is_dead: false,
+            can_resume: false,
+            has_background_process: false,
             earlier: None,
             is_awake: false,
             latest_turn: 0,
@@ -180,6 +189,9 @@ impl Agent {
             }
             Move::Ask(kind) => self.ask(kind, true),
             Move::Drift => self.spool.push(Report::Drifted { ended: Vec::new() }),
+            Move::Spend(tokens) => self.spool.push(Report::Spent(Spending::Tokens(tokens))),
+            Move::RunLow => self.spool.push(Report::Window { fraction_used: 0.9, resets: Resets::Unknown }),
+            Move::StartBackgroundProcess => self.has_background_process = true,
             Move::Dialog => self.ask("other", false),
             Move::Withdraw => self.spool.extend(self.requests.pop().map(|request| Report::Withdrawn { request })),
             Move::AnswerSteer(outcome) => {
@@ -201,11 +213,16 @@ impl Agent {
     }
 
     fn proceed(&mut self, temper: Temper, waits: bool) {
+        self.has_background_process = false;
         let moves: &[Move] = if self.killed || temper == Temper::Broken {
             &[Move::Die]
         } else if let Some(resuming) = self.opening.take() {
             let able = temper != Temper::Basic;
             self.spool.push(Report::Context("context".into()));
+            if able {
+                self.can_resume = true;
+                self.spool.push(Report::Resumable);
+            }
             self.spool.push(Report::Ready { steers: able, resumed: resuming && able });
             if temper == Temper::Fleeting { &[Move::Die] } else { &[] }
         } else if std::mem::take(&mut self.configuring) {

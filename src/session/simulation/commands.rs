@@ -7,16 +7,42 @@ use std::time::Duration;
 use super::witness::tags;
 use super::world::World;
 use crate::error::Result;
-use crate::session::{Awaited, Blueprint, Caller, HarnessSettings, Ledger, Place, Spec, Step};
-use crate::wire::{Env, MessageId, NewSession, Policy, RuleChange, SendMessage, SessionId, Status, Transport};
+use crate::session::{
+    Awaited, Blueprint, Caller, Destination, HarnessSettings, Ledger, LimitSettings, Place, Spec, Step,
+};
+use crate::wire::{
+    Env, MessageId, NewSession, Policy, Retry, RuleChange, SendMessage, SessionId, SpendingChange, Status, Transport,
+};
 
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// `model` and `backed` share an account, and `backed` falls back to `spare`. Only `backed` and `spare` are parked.
+pub const HARNESSES: [&str; 3] = ["model", "backed", "spare"];
+
+pub fn destination(harness: &str) -> Destination {
+    let account = if harness == "spare" { "spare" } else { "model" };
+    Destination { harness: harness.into(), account: account.into(), transport: Transport::Acp }
+}
+
+pub fn harness_settings(harness: &str) -> HarnessSettings {
+    let limits = LimitSettings {
+        account: Some(destination(harness).account),
+        on_limit: None,
+        margin: Duration::from_secs(1),
+        retry: Duration::from_secs(10),
+        reserve: 20,
+        fallbacks: if harness == "backed" { vec![destination("spare")] } else { Vec::new() },
+        park_after: if harness.starts_with("model") { None } else { Some(Duration::from_secs(60)) },
+    };
+    let start_timeout = Duration::from_secs(60);
+    HarnessSettings { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, limits, ..HarnessSettings::default() }
+}
 
 impl World {
     pub fn create(&mut self, caller: Caller, new: NewSession) -> Result<SessionId> {
         let spec = Spec {
             name: new.name.clone(),
-            harness: if new.is_review_box { "model-review-box" } else { "model" }.into(),
+            harness: new.harness_named(new.program.harness_name().unwrap_or("model")),
             argv: Vec::new(),
             transport: Transport::Acp,
             cwd: "/project".into(),
@@ -24,9 +50,7 @@ impl World {
             single_use: new.is_single_use(),
             project: None,
         };
-        let start_timeout = Duration::from_secs(60);
-        let harness =
-            HarnessSettings { stall_timeout: STALL_TIMEOUT, start_timeout, footer: true, ..HarnessSettings::default() };
+        let harness = harness_settings(&spec.harness);
         let blueprint = Blueprint { spec, harness, rules: Default::default(), default_policy: Policy::Ask };
         let id = self.change(|step| step.create(caller, &new, blueprint, Rc::default()))?;
         self.witness.given_policy(id, self.session(id).settings.policy);
@@ -78,6 +102,30 @@ impl World {
 
     pub fn resume(&mut self, caller: Caller, id: SessionId) -> Result<()> {
         self.rouse(caller, id, |step| step.resume(caller, id))
+    }
+
+    pub fn change_spending(&mut self, caller: Caller, id: SessionId, spending: SpendingChange) -> Result<()> {
+        for message in self.ledger.tables.borrow().messages.iter().filter(|message| message.is_held_by_budget) {
+            self.witness.dormant.remove(&message.session);
+        }
+        self.change(|step| step.set(caller, id, &BTreeMap::new(), &RuleChange { spending, ..RuleChange::default() }))
+    }
+
+    /// This is the one way in which a text may reach an agent again, and only that of a task which has failed.
+    pub fn retry(&mut self, caller: Caller, id: SessionId) -> Result<()> {
+        let Some(task) = self.ledger.last_ended_task(id)? else { return Ok(()) };
+        let text = self.ledger.text(task.id)?;
+        let messages = self.ledger.tables.borrow().messages.clone();
+        let mut runs = messages.iter().filter(|run| run.session == id && self.ledger.text(run.id).unwrap() == text);
+        let witness = self.witness.clone();
+        if runs.all(|run| self.status(run.id).is_failure()) {
+            self.witness.allow_again(&tags(&text), caller);
+        }
+        let retried = self.rouse(caller, id, |step| step.retry(caller, id, Retry::LastEnded));
+        if self.ledger.tables.borrow().messages.len() == messages.len() {
+            self.witness.forbid_again(&witness, &tags(&text));
+        }
+        retried.map(drop)
     }
 
     pub fn send_now(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {

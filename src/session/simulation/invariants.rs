@@ -6,23 +6,26 @@ use std::time::Duration;
 
 use super::agent::{PUSH, Words};
 use super::ledger::Memory;
-use super::witness::{Witness, tags};
+use super::witness::{CONTINUATION, Witness, tags};
 use super::world::{LIMITS, World};
+use crate::harvest::footer;
 use crate::session::message::{Counts, Kind};
+use crate::session::protocol::Order;
 use crate::session::run::Phase;
 use crate::session::state::Agent;
-use crate::session::{Core, Ledger, Message, Place, Session};
-use crate::wire::{Class, Decision, Entry, EventKind, Policy, Status, TurnResult, Verdict};
+use crate::session::{Core, Ledger, Message, Place, Session, Step};
+use crate::wire::{Class, Decision, Entry, EventKind, OnLimit, Policy, SessionId, Status, TurnResult, Verdict};
 
 /// All of the core that a step which fails must leave as it was.
 pub fn snapshot(core: &Core) -> impl PartialEq + use<> {
     let envs: Vec<_> = core.envs.iter().map(|(id, env)| (*id, Rc::as_ptr(env))).collect();
-    (core.sessions.clone(), core.names.clone(), core.alarms.clone(), envs)
+    (core.sessions.clone(), core.accounts.clone(), core.names.clone(), core.alarms.clone(), envs)
 }
 
 pub fn check(world: &mut World) {
     let messages = world.ledger.tables.borrow().messages.clone();
     assert!(world.core.sessions.keys().eq(world.ledger.tables.borrow().sessions.keys()));
+    assert_eq!(world.core.accounts, world.ledger.tables.borrow().accounts);
     for session in world.core.sessions() {
         let own: Vec<_> = messages.iter().map(|message| &**message).filter(|own| own.session == session.id).collect();
         it_is_stored(world, session);
@@ -30,6 +33,7 @@ pub fn check(world: &mut World) {
         deny_rules_are_kept(world, session);
         counts_match_the_ledger(session, &own);
         each_message_in_flight_is_held_by_the_run(session, &own);
+        no_turn_goes_on_past_a_budget(world, session);
         waiting_work_is_started(world, session, &own);
         no_old_ship_shows(world, session, &own);
         own.iter().for_each(|message| stuck_reports_are_still_true(world, message));
@@ -114,15 +118,43 @@ fn counts_match_the_ledger(session: &Session, own: &[&Message]) {
 
 fn each_message_in_flight_is_held_by_the_run(session: &Session, own: &[&Message]) {
     let (turn, steers) = (session.turn(), session.run().map_or(&[][..], |run| &run.steering));
+    let set_aside: Vec<_> = own.iter().filter(|message| message.cut_short.is_some()).collect();
+    assert!(set_aside.iter().all(|message| message.is_waiting() && session.cut_short.contains(&message.id)));
+    assert_eq!(set_aside.len(), session.cut_short.len());
+    let open_turns = set_aside.iter().map(|message| &message.cut_short.as_ref().unwrap().turn).chain(turn);
     for (place, mut held) in [
         (Place::Running, turn.iter().map(|turn| turn.message).collect::<Vec<_>>()),
-        (Place::Joined, turn.iter().flat_map(|turn| &turn.joined).map(|(message, _)| *message).collect()),
+        (Place::Joined, open_turns.flat_map(|turn| &turn.joined).map(|(message, _)| *message).collect()),
         (Place::Steering, steers.iter().map(|steer| steer.message).collect()),
     ] {
         held.sort();
         let placed = own.iter().filter(|message| message.place == place).map(|message| message.id);
         assert!(placed.eq(held), "a message is {place} in no turn");
     }
+}
+
+fn no_turn_goes_on_past_a_budget(world: &World, session: &Session) {
+    let spent = |holder: &Session| -> u64 {
+        [&holder.usage, &holder.descendants_usage].into_iter().flatten().filter_map(|usage| usage.tokens).sum()
+    };
+    if world.core.lineage(session.id).any(|holder| holder.budget.tokens.is_some_and(|most| spent(holder) > most)) {
+        let is_exiting = session.run().is_some_and(|run| run.is_exiting());
+        assert!(is_exiting || session.turn().is_none_or(|turn| turn.cancel.is_some()), "a turn runs past a budget");
+    }
+}
+
+/// A session that waits out limits begins nothing during a pause, and after one it begins only if no other is trying.
+pub fn no_work_begins_in_a_pause(step: &Step, session: &Session, order: &Order) {
+    let Order::Prompt { content, .. } = order else { return };
+    let text = content.to_text();
+    let begins_work = text.contains(CONTINUATION) || !(text.is_empty() || text.starts_with(footer::MARK));
+    let Some(pause) = step.core.pause_of(session).filter(|_| begins_work && session.on_limit() == OnLimit::Wait) else {
+        return;
+    };
+    assert!(pause.until <= step.now, "work began during a pause");
+    let began_after_pause = |id: &&SessionId| step.get(**id).turn().is_some_and(|turn| turn.heard_at == step.now);
+    let waiters = pause.trying.iter().filter(began_after_pause).filter(|id| step.get(**id).on_limit() == OnLimit::Wait);
+    assert!(waiters.count() <= 1 || pause.ends_at.is_none(), "several sessions try at one reset");
 }
 
 fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
@@ -135,11 +167,23 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
         }
     };
     let is_throttled = session.waking.by_peers.len() >= LIMITS.wake_limit;
+    let account = world.core.accounts.get(session.account());
+    let is_limited = account.is_some_and(|account| {
+        account.pause.is_some() || account.window.as_ref().is_some_and(|window| window.expires > world.now)
+    });
+    let is_held_back =
+        session.waiting.is_some() && (is_limited || session.brief.is_some() || session.over_budget.is_some());
     for message in own.iter().filter(|message| message.place == Place::Queued) {
-        assert!(!is_free || (is_throttled && message.is_from_peer()), "an idle session leaves {} waiting", message.id);
+        let has_reason = is_held_back || (is_throttled && message.is_from_peer());
+        assert!(!is_free || has_reason, "an idle session leaves {} waiting", message.id);
         assert!(session.waiting.is_some() || session.run().is_some(), "`ls` does not say why {} waits", message.id);
     }
-    if is_free && session.run().is_some() && session.counts.waking > 0 && !world.core.is_reading_mail(session.id) {
+    if is_free
+        && !is_held_back
+        && session.run().is_some()
+        && session.counts.waking > 0
+        && !world.core.is_reading_mail(session.id)
+    {
         assert!(world.core.alarms.contains_key(&session.id), "an idle session will never hear of its mail");
     }
 }
@@ -204,7 +248,8 @@ fn nothing_is_due_before_the_alarm(world: &mut World) {
     step.undo();
     let after = world.ledger.tables.replace(tables.clone());
     let is_same = after.events.len() == tables.events.len() && after.messages == tables.messages;
-    assert!(effects.is_empty() && is_same, "the core has something to do, and no alarm for it: {effects:?}");
+    let moved: Vec<_> = after.messages.iter().filter(|message| !tables.messages.contains(message)).collect();
+    assert!(effects.is_empty() && is_same, "the core has something to do, and no alarm for it: {effects:?} {moved:?}");
 }
 
 /// For a world whose sessions have all been resumed, and left to finish.

@@ -9,15 +9,16 @@ use std::rc::Rc;
 use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
-use crate::session::{Counter, Files, Ledger, Message, Place, Session};
+use crate::session::{Accounts, Counter, Files, Kind, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Verdict};
+use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage, Verdict};
 
 /// What a transaction covers. Rows are shared, so that a copy to roll back to is cheap.
 #[derive(Clone, Default)]
 pub struct Tables {
     counters: [u64; 4],
     pub sessions: BTreeMap<SessionId, Rc<Session>>,
+    pub accounts: Accounts,
     /// In order of id, like `texts`.
     pub messages: Vec<Rc<Message>>,
     texts: Vec<Rc<(String, Option<String>)>>,
@@ -76,6 +77,12 @@ impl Memory {
         self.burn().map(|()| self.tables.borrow_mut())
     }
 
+    fn pieces_of(&self, session: SessionId) -> Result<Vec<(Seq, Piece)>> {
+        let tables = self.read()?;
+        let own = (1..).zip(&tables.log).filter(|(_, record)| record.0 == session);
+        Ok(own.map(|(seq, record)| (seq, record.1.clone())).collect())
+    }
+
     fn select(&self, wanted: impl Fn(&Message) -> bool) -> Result<Vec<Message>> {
         Ok(self.read()?.messages.iter().filter(|message| wanted(message)).map(|found| Message::clone(found)).collect())
     }
@@ -122,6 +129,20 @@ impl Ledger for Memory {
         Ok(())
     }
 
+    fn save_accounts(&self, accounts: &Accounts) -> Result<()> {
+        self.write()?.accounts.clone_from(accounts);
+        Ok(())
+    }
+
+    /// The core never reads this back, nor a label.
+    fn add_usage(&self, _: &Session, _: Time, _: &Usage) -> Result<()> {
+        self.burn()
+    }
+
+    fn keep_label(&self, _: &Session, _: Time) -> Result<()> {
+        self.burn()
+    }
+
     fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
         let mut tables = self.write()?;
         assert_eq!(row(message.id.0), tables.messages.len(), "a message was composed and never accepted");
@@ -159,6 +180,12 @@ impl Ledger for Memory {
 
     fn first_queued(&self, session: SessionId, skip_peers: bool) -> Result<Option<Message>> {
         Ok(self.messages_in(session, Place::Queued)?.into_iter().find(|next| !(skip_peers && next.is_from_peer())))
+    }
+
+    fn last_ended_task(&self, session: SessionId) -> Result<Option<Message>> {
+        let ended = self.messages_in(session, Place::Ended)?.into_iter();
+        let tasks = ended.filter(|message| message.kind == Kind::Task && message.carrier.is_none());
+        Ok(tasks.max_by_key(|task| (task.result, task.id)))
     }
 
     fn reports_about(&self, message: MessageId) -> Result<Vec<Message>> {
@@ -206,6 +233,25 @@ impl Ledger for Memory {
             }
         }
         Ok(reply)
+    }
+
+    fn next_record(&self, session: SessionId, after: Seq) -> Result<Option<(Seq, Entry)>> {
+        let pieces = self.pieces_of(session)?;
+        let Some((seq, first)) = pieces.iter().find(|(seq, piece)| *seq > after && !piece.continues) else {
+            return Ok(None);
+        };
+        let mut entry = first.entry.clone();
+        for (_, piece) in &pieces {
+            if piece.continues && piece.strand.is_some() && piece.strand == first.strand {
+                entry.continue_with(piece.entry.clone());
+            }
+        }
+        Ok(Some((*seq, entry)))
+    }
+
+    fn before_last_records(&self, session: SessionId, count: usize) -> Result<Seq> {
+        let mut beginnings = self.pieces_of(session)?.into_iter().filter(|(_, piece)| !piece.continues);
+        Ok(beginnings.nth_back(count).map_or(0, |(seq, _)| seq))
     }
 
     fn open_signal(&self, _: &str, nonce: Nonce) -> Result<()> {

@@ -22,6 +22,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Awaited, Caller};
+use crate::wire::{Cap, SpendingChange};
 use world::World;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -53,6 +54,14 @@ impl World {
     fn finish(&mut self) {
         self.tempers.clear();
         self.drivers.clear();
+        self.run_for(HOUR);
+        for id in Vec::from_iter(self.core.sessions.keys().copied()) {
+            if self.session(id).budget.tokens.is_some() {
+                let no_budget = SpendingChange { tokens: Some(Cap::None), ..SpendingChange::default() };
+                self.change_spending(Caller::Person, id, no_budget).unwrap();
+                self.work();
+            }
+        }
         for id in Vec::from_iter(self.core.sessions.keys().copied()) {
             assert!(self.resume(Caller::Person, id).is_ok() || self.session(id).is_used_up());
         }

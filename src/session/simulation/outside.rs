@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::agent::{Agent, failure};
+use super::commands::harness_settings;
 use super::driver::Driver;
 use super::invariants;
 use super::ledger::Memory;
@@ -51,10 +52,18 @@ impl Outside<'_> {
             for effect in effects {
                 match effect {
                     Effect::Launch { session, run, .. } => {
-                        step.launched(session, step.core().session(session)?.harness.clone(), Default::default())?;
+                        let harness = harness_settings(&step.core().session(session)?.spec.harness);
+                        step.launched(session, harness, Default::default())?;
                         answers.extend(self.launch(session, run));
                     }
                     Effect::Order { run, order } => answers.extend(self.order(step, run, order)),
+                    Effect::MayPark { session, run } => {
+                        let agent = &self.agents[&run];
+                        assert!(agent.can_resume, "an agent that cannot resume is to be parked");
+                        step.park(session, run, agent.has_background_process)?;
+                    }
+                    // Every other survey never ends.
+                    Effect::Survey(session) if session.0 % 2 == 0 => step.surveyed(session, "one commit"),
                     later => after_commit.push(later),
                 }
             }
@@ -82,6 +91,7 @@ impl Outside<'_> {
         let Some(id) = self.agents.get(&run).map(|agent| agent.session) else { return Vec::new() };
         let session = step.core().session(id).unwrap();
         let running = session.turn().map(|turn| self.ledger.peek(turn.message));
+        invariants::no_work_begins_in_a_pause(step, session, &order);
         self.witness.ordered(session, &running, run, &order, step.now);
         match self.driver(id).answer(session, &order) {
             Some(reports) => reports.into_iter().map(|report| (id, run, report)).collect(),

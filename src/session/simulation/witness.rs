@@ -7,7 +7,7 @@ use super::agent::Words;
 use crate::harvest::footer;
 use crate::session::message::Priority;
 use crate::session::protocol::{Ending, Order, Piece, Report, SteerOutcome};
-use crate::session::{Caller, Message, Session};
+use crate::session::{Caller, Message, Session, brief};
 use crate::time::Time;
 use crate::wire::{Entry, MessageId, Policy, RunId, SessionId};
 
@@ -15,6 +15,16 @@ pub type Tag = usize;
 
 pub fn tags(text: &str) -> Vec<Tag> {
     text.split('<').skip(1).filter_map(|rest| rest.split_once('>')?.0.parse().ok()).collect()
+}
+
+pub const CONTINUATION: &str = "A usage limit cut your work short";
+
+/// The brief of a handoff quotes earlier tasks, which is not to send them again.
+fn without_brief(text: String) -> String {
+    match text.split_once(&format!("\n{}\n\n", brief::END)) {
+        Some((_, prompt)) => prompt.into(),
+        None => text,
+    }
 }
 
 fn is_notice(text: &str) -> bool {
@@ -62,6 +72,8 @@ pub struct Witness {
     /// What each turn of each session has stated, and the turns whose latest prompt ended well.
     pub stated: BTreeMap<(SessionId, u64), Vec<Words>>,
     pub finished: BTreeSet<(SessionId, u64)>,
+    /// The turns whose latest prompt ended at a usage limit.
+    limited: BTreeSet<(SessionId, u64)>,
     /// The message that the person is putting into a turn with Send now.
     pub vouched: Option<MessageId>,
     /// Stopped by the person, and given nothing to run since.
@@ -86,6 +98,22 @@ impl Witness {
         self.received.extend(tags);
     }
 
+    /// The texts have been sent again with `retry`, by this caller.
+    pub fn allow_again(&mut self, tags: &[Tag], sender: Caller) {
+        for tag in tags {
+            self.delivered.remove(tag);
+            self.senders[*tag] = sender;
+        }
+    }
+
+    /// Takes [`Self::allow_again`] back, for a retry that has made no message.
+    pub fn forbid_again(&mut self, before: &Self, tags: &[Tag]) {
+        for tag in tags {
+            self.delivered.extend(before.delivered.get(tag));
+            self.senders[*tag] = before.senders[*tag];
+        }
+    }
+
     /// The session has this policy with no agent to ask, because it is new or stopped.
     pub fn given_policy(&mut self, session: SessionId, policy: Policy) {
         self.policies.insert(session, Policies { confirmed: policy, wanted: None });
@@ -108,7 +136,9 @@ impl Witness {
         let Some(line) = self.lines.get_mut(&run) else { return };
         let text = match order {
             Order::Prompt { turn, content, nonce, .. } => {
-                let text = content.to_text();
+                let text = without_brief(content.to_text());
+                let was_limited = self.limited.remove(&(session.id, *turn));
+                assert_eq!(text.contains(CONTINUATION), was_limited, "only a turn that a limit cut short goes on so");
                 self.nonces.extend(nonce.map(|nonce| (nonce.to_string(), (session.id, *turn))));
                 assert!(line.turn.replace(*turn).is_none(), "two prompts are in flight");
                 assert!(line.is_ready, "a prompt went to an agent that is not ready");
@@ -201,6 +231,9 @@ impl Witness {
             }
             Report::Ended { turn, ending, .. } if line.turn == Some(*turn) => {
                 line.turn = None;
+                if matches!(ending, Ending::Limited(..)) {
+                    self.limited.insert((session, *turn));
+                }
                 if *ending == Ending::Finished {
                     self.finished.insert((session, *turn));
                     self.received.extend(&line.unconfirmed);

@@ -52,7 +52,7 @@ impl World {
     pub fn new() -> Self {
         let now = Time(1_000_000);
         Self {
-            core: Core::restore(Vec::new(), LIMITS, 0, now),
+            core: Core::restore(Vec::new(), Default::default(), LIMITS, 0, now),
             ledger: Memory::default(),
             now,
             agents: BTreeMap::new(),
@@ -266,7 +266,8 @@ impl World {
         };
         let sessions = self.ledger.tables.borrow().sessions.values().map(through_json).collect();
         (self.now, self.fault) = (self.now + Duration::from_millis(1), None);
-        self.core = Core::restore(sessions, LIMITS, self.serial(), self.now);
+        let accounts = serde_json::to_string(&self.ledger.tables.borrow().accounts).unwrap();
+        self.core = Core::restore(sessions, serde_json::from_str(&accounts).unwrap(), LIMITS, self.serial(), self.now);
     }
 
     /// A command that waits for whatever `apply` gives, beginning in the same step.

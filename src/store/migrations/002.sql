@@ -4,6 +4,42 @@ CREATE TABLE operations (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 -- Apart from `sessions`, so that a step of a session never rewrites its rules. Most sessions have no row.
 CREATE TABLE rules (session INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+-- Only the accounts that are paused, or whose plan's window has been read.
+CREATE TABLE accounts (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID, STRICT;
+
+-- What each session has used on each day, in days since the epoch. `currency` is empty in a row that counts tokens.
+CREATE TABLE usage_days (
+    day INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    harness TEXT NOT NULL,
+    currency TEXT NOT NULL,
+    amount REAL NOT NULL,
+    PRIMARY KEY (day, session, harness, currency)
+) WITHOUT ROWID, STRICT;
+
+-- The same for each millisecond of the last days, for a `--since` that falls within a day.
+CREATE TABLE usage_moments (
+    at INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    harness TEXT NOT NULL,
+    currency TEXT NOT NULL,
+    amount REAL NOT NULL,
+    PRIMARY KEY (at, session, harness, currency)
+) WITHOUT ROWID, STRICT;
+
+-- The name and the tags that a removed session had, if it had used anything.
+CREATE TABLE usage_labels (session INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+-- Format 1 has only each session's sum, which is put down to the moment of its last change.
+INSERT INTO usage_moments
+SELECT unixepoch(body ->> '$.updated_at') * 1000, id, body ->> '$.spec.harness', '', body ->> '$.usage.tokens'
+FROM sessions WHERE body ->> '$.usage.tokens' IS NOT NULL
+UNION ALL
+SELECT unixepoch(body ->> '$.updated_at') * 1000, id, body ->> '$.spec.harness',
+    coalesce(nullif(body ->> '$.usage.currency', ''), '?'), body ->> '$.usage.cost'
+FROM sessions WHERE body ->> '$.usage.cost' IS NOT NULL;
+INSERT INTO usage_days SELECT at / 86400000, session, harness, currency, amount FROM usage_moments;
+
 -- `oldest_writer` is the oldest version that may open this database. A release raises it when it stores a field that an
 -- older one would drop.
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID, STRICT;

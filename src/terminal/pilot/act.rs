@@ -241,6 +241,9 @@ impl Pilot {
         if let Some(turn) = self.turn.take() {
             self.dialogs.requests.clear();
             self.owed_hooks = turn.hooks.owed(self.owed_hooks, turn.awaits_hook(&self.profile));
+            if let Some(kind) = turn.hooks.error_kind {
+                self.emit(Event::HookError(kind));
+            }
             self.emit(Event::Ended { turn: turn.number, reply, end });
         }
     }

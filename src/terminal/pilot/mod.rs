@@ -72,6 +72,8 @@ pub struct Pilot {
     typed: String,
     /// How many hooks may still come for prompts whose turns are over.
     owed_hooks: usize,
+    has_timer: bool,
+    is_watched: bool,
 
     draft: Draft,
     /// Keys that the person pressed while lanemux was typing. They are sent afterwards, so the two texts do not mix.
@@ -122,6 +124,8 @@ impl Pilot {
             turn: None,
             typed: String::new(),
             owed_hooks: 0,
+            has_timer: false,
+            is_watched: false,
             draft: Draft::default(),
             held_keys: Vec::new(),
             entered: None,
@@ -204,6 +208,12 @@ impl Pilot {
             self.dialogs.requests.add(request, now);
         }
         let Ok(hook) = serde_json::from_str::<Hook>(payload) else { return };
+        if let Some(has_timer) = hook.has_timer()
+            && has_timer != self.has_timer
+        {
+            self.has_timer = has_timer;
+            self.emit(Event::Timer(has_timer));
+        }
         self.adopt_entered();
         if let Some(turn) = &mut self.turn {
             let id = hook.session_id.clone();
@@ -214,6 +224,14 @@ impl Pilot {
             self.owed_hooks = self.owed_hooks.saturating_sub(1);
         }
         self.look_soon(now);
+    }
+
+    /// Whether anyone is attached.
+    pub fn set_watched(&mut self, is_watched: bool) {
+        if is_watched != self.is_watched {
+            self.is_watched = is_watched;
+            self.emit(Event::Attached(is_watched));
+        }
     }
 
     /// Keys that the person pressed.

@@ -68,13 +68,22 @@ impl Model {
     /// Sees a turn to its end after a refusal, which some agents tell the model of and others end the turn on.
     #[track_caller]
     pub fn give_up_until_over(&self, send: Running) {
+        self.answer_until_over(send, |request| request.say("I was not allowed to."));
+    }
+
+    /// Answers each request in the same way until the command ends, and gives how many there were.
+    #[track_caller]
+    pub fn answer_until_over(&self, send: Running, answer: impl Fn(Request)) -> usize {
+        let mut requests = 0;
         let deadline = Instant::now() + PATIENCE;
         while !send.ends_within(Duration::from_millis(20)) {
             assert!(Instant::now() < deadline, "{}'s turn did not end", self.agent.harness);
             if let Ok(line) = self.lines.try_recv() {
-                self.parse(&line).say("I was not allowed to.");
+                answer(self.parse(&line));
+                requests += 1;
             }
         }
+        requests
     }
 
     /// Waits for the agent's next request, which has to contain `text`.
@@ -169,6 +178,14 @@ impl Request<'_> {
     pub fn refuse(self, reason: &str) {
         let error = json!({ "message": reason, "type": "invalid_request_error" });
         self.answer(json!({ "status": 400, "error": error }));
+    }
+
+    /// Answers this request with HTTP 429, as a provider does when the plan is spent. Only Codex reads `resets_at`.
+    pub fn limit(self, resets_at: Option<i64>) {
+        let kind =
+            if self.model.agent.harness.starts_with("codex") { "usage_limit_reached" } else { "rate_limit_error" };
+        let error = json!({ "type": kind, "message": "The usage limit has been reached", "resets_at": resets_at });
+        self.answer(json!({ "limit": { "type": "error", "error": error } }));
     }
 
     pub fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {

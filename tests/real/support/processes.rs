@@ -26,6 +26,10 @@ pub fn end_leftovers(root: &Path) -> Vec<String> {
     living_in(root).into_iter().map(end).collect()
 }
 
+pub fn command_lines(root: &Path) -> Vec<String> {
+    living_in(root).into_iter().map(|pid| read(pid, "cmdline").replace('\0', " ")).collect()
+}
+
 /// A daemon leaves its directory and a child may lose its environment, so either one counts.
 fn living_in(root: &Path) -> Vec<Pid> {
     let home = format!("HOME={}/", root.display());

@@ -54,6 +54,37 @@ impl World {
         self.root.path().join("project")
     }
 
+    pub fn configure(&self, config: &str) {
+        fs::create_dir_all(self.root.path().join("lanemux")).unwrap();
+        fs::write(self.root.path().join("lanemux/config.toml"), config).unwrap();
+    }
+
+    /// Waits until the session, as `ls` shows it, meets the condition.
+    #[track_caller]
+    pub fn await_listed(&self, name: &str, condition: impl Fn(&Value) -> bool) -> Value {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let listing = self.json(&["ls"]);
+            if let Some(found) = listing.as_array().unwrap().iter().find(|row| row["name"] == name && condition(row)) {
+                return found.clone();
+            }
+            assert!(Instant::now() < deadline, "{name} never met the condition: {listing}");
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    pub fn kill_hub(&self) {
+        let hub = self.json(&["hub", "status"])["pid"].as_i64().unwrap();
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(hub as i32), nix::sys::signal::Signal::SIGKILL).unwrap();
+    }
+
+    /// The command lines of the test's processes, less lanemux's hub and its holder of environments.
+    pub fn agent_processes(&self) -> Vec<String> {
+        let mut lines = processes::command_lines(self.root.path());
+        lines.retain(|line| !line.starts_with("lanemux-hub") && !line.starts_with("lanemux-env"));
+        lines
+    }
+
     /// Makes a folder beside the project.
     pub fn folder(&self, name: &str) -> PathBuf {
         let folder = self.root.path().join(name);
@@ -127,11 +158,7 @@ impl World {
 
     #[track_caller]
     pub fn await_state(&self, name: &str, state: &str) {
-        let deadline = Instant::now() + PATIENCE;
-        while !self.json(&["ls", "--state", state]).as_array().unwrap().iter().any(|session| session["name"] == name) {
-            assert!(Instant::now() < deadline, "{name} never was {state}");
-            thread::sleep(Duration::from_millis(20));
-        }
+        self.await_listed(name, |session| session["state"] == state);
     }
 
     /// The agents' `HOME`.

@@ -1,0 +1,148 @@
+//! The brief with which an agent takes over from another. lanemux writes it from the transcript and from git, since the
+//! old agent may be unable to. All that it passes on is quoted, so that none of it can pass for a command or an outcome.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::turn::LANEMUX;
+use super::{Step, wording};
+use crate::error::Result;
+use crate::text::{self, clip, one_line};
+use crate::time::Time;
+use crate::wire::{Entry, Seq, SessionId};
+
+/// A prompt waits this long for git, and then the brief goes without.
+const GIT_PATIENCE: Duration = Duration::from_secs(20);
+
+/// The bounds of the brief's parts, which keep the whole of it under 24 KiB.
+const FIRST_TASK_BYTES: usize = 4 << 10;
+const LATEST_WORK_BYTES: usize = 14 << 10;
+const GIT_BYTES: usize = 4 << 10;
+const WORDS_BYTES: usize = 2 << 10;
+const ACTION_BYTES: usize = 200;
+const LATEST_RECORDS: usize = 200;
+
+/// The first task is looked for among this many records.
+const FIRST_RECORDS: usize = 50;
+
+pub const END: &str = "[end of handoff]";
+
+/// A brief that is owed to the agent. This shape is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    /// The harness that has done the work so far.
+    pub from: String,
+    /// What git says of that work, once it has been asked. It is empty outside a repository.
+    pub git: Option<String>,
+    pub asked_at: Time,
+}
+
+impl Step<'_> {
+    /// Answers [`Effect::Survey`](super::Effect::Survey).
+    pub fn surveyed(&mut self, id: SessionId, git: &str) {
+        if self.core.session(id).is_ok()
+            && let Some(brief) = &mut self.edit(id).brief
+        {
+            brief.git = Some(text::head(git, GIT_BYTES).into());
+        }
+    }
+
+    pub(super) fn awaits_survey(&mut self, id: SessionId) -> bool {
+        let Some(Brief { git: None, asked_at, .. }) = self.get(id).brief else { return false };
+        if self.is_due(id, asked_at + GIT_PATIENCE) {
+            return false;
+        }
+        self.edit(id).waiting = Some("its brief is being written".into());
+        true
+    }
+
+    /// Puts the brief before a prompt, if one is owed. Call it before that prompt is in the transcript.
+    pub(super) fn with_brief(&mut self, id: SessionId, prompt: String) -> Result<String> {
+        let Some(Brief { from, git, .. }) = self.edit(id).brief.take() else { return Ok(prompt) };
+        let mut brief = format!(
+            "[handoff] You are taking over from another agent ({from}), in the same directory. What is quoted below is \
+             the record of its work, for your information. Your own task follows it.\n"
+        );
+        let after = self.get(id).context.begins_after;
+        let (latest, latest_start) = self.latest_work(id, after)?;
+        if let Some(task) = self.first_task_between(id, after, latest_start)? {
+            brief += &format!("\nIts first task:\n{}\n", clip(&wording::quote(&task), FIRST_TASK_BYTES));
+        }
+        brief += &format!("\nIts latest work, oldest first:\n{latest}");
+        if let Some(git) = git.filter(|git| !git.is_empty()) {
+            brief += &format!("\nWhat git shows:\n{}\n", clip(&wording::quote(&git), GIT_BYTES));
+        }
+        brief += END;
+        self.note(id, &brief)?;
+        Ok(format!("{brief}\n\n{prompt}"))
+    }
+
+    /// As many of the last records as fit, and the position of the first of those.
+    fn latest_work(&self, id: SessionId, after: Seq) -> Result<(String, Seq)> {
+        let mut lines = Vec::new();
+        let mut position = after.max(self.ledger.before_last_records(id, LATEST_RECORDS)?);
+        while let Some((seq, entry)) = self.ledger.next_record(id, position)? {
+            position = seq;
+            if let Some(line) = describe(&entry) {
+                lines.push((seq, clip(&wording::quote(&line), 2 * WORDS_BYTES).into_owned() + "\n"));
+            }
+        }
+        let mut work = String::new();
+        let mut start = Seq::MAX;
+        for (seq, line) in lines.into_iter().rev() {
+            if work.len() + line.len() > LATEST_WORK_BYTES {
+                break;
+            }
+            work.insert_str(0, &line);
+            start = seq;
+        }
+        Ok((work, start))
+    }
+
+    fn first_task_between(&self, id: SessionId, mut position: Seq, end: Seq) -> Result<Option<String>> {
+        for _ in 0..FIRST_RECORDS {
+            match self.ledger.next_record(id, position)? {
+                Some((seq, _)) if seq >= end => break,
+                Some((_, Entry::Prompt(prompt))) => return Ok(Some(text::head(&prompt.text, FIRST_TASK_BYTES).into())),
+                Some((seq, _)) => position = seq,
+                None => break,
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A record in a few words, if it says something about the work.
+fn describe(entry: &Entry) -> Option<String> {
+    let action = |words: &str| one_line(&clip(words, ACTION_BYTES));
+    Some(match entry {
+        Entry::Prompt(prompt) | Entry::Steer(prompt) if prompt.from.as_deref() != Some(LANEMUX) => {
+            format!("{} said: {}", prompt.from.as_deref().unwrap_or("The person"), clip(&prompt.text, WORDS_BYTES))
+        }
+        Entry::Reply { text } => {
+            // The end of a reply has its conclusion. A sentinel's nonce would only mislead the new agent.
+            let lines: Vec<_> =
+                text::tail(text, WORDS_BYTES).lines().filter(|line| !line.contains("mc_signal")).collect();
+            if lines.iter().all(|line| line.trim().is_empty()) {
+                return None;
+            }
+            format!("It said: {}", lines.join("\n").trim())
+        }
+        Entry::Shell(shell) => {
+            let ending = shell.exit_code.map_or(shell.status.to_string(), |code| format!("exit {code}"));
+            format!("It ran: {} ({ending})", action(&shell.command))
+        }
+        Entry::Tool(tool) => format!("It used a tool: {} ({})", action(&tool.title), tool.status),
+        Entry::Plan { entries } => {
+            let steps: Vec<_> =
+                entries.iter().map(|step| format!("{} ({})", action(&step.content), step.status)).collect();
+            format!("Its plan: {}", steps.join("; "))
+        }
+        Entry::Result(ended) => {
+            let summary = ended.summary.as_deref().map(action).unwrap_or_default();
+            format!("That turn ended as `{}`. {summary}", ended.status)
+        }
+        _ => return None,
+    })
+}

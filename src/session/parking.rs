@@ -1,0 +1,63 @@
+//! Ending the process of an agent that has long been idle. The session stays `idle`, and its next message resumes it.
+
+use super::run::{Fate, Phase};
+use super::state::{Agent, Rest};
+use super::{Effect, Session, Step};
+use crate::error::Result;
+use crate::time::{Time, brief};
+use crate::wire::{EventKind, RunId, SessionId};
+
+impl Session {
+    pub fn is_parked(&self) -> bool {
+        self.agent == Agent::Stopped(Rest::Parked)
+    }
+
+    /// When its agent is due to be parked, if nothing that the core knows of keeps it.
+    fn parking_time(&self) -> Option<Time> {
+        let run = self.run()?;
+        let Phase::Idle { since } = run.phase else { return None };
+        let would_lose_context = !run.can_resume || (self.context.used && self.context.id.is_none());
+        let has_work = self.counts.queued + self.counts.waking + run.steering.len() + run.requests.len() > 0;
+        if would_lose_context || has_work || run.is_attached || run.has_timer || self.is_changing() {
+            return None;
+        }
+        Some(since + self.harness.limits.park_after?)
+    }
+}
+
+impl Step<'_> {
+    /// Only the hub can see background processes, so it has the last word, through [`Step::park`].
+    pub(super) fn offer_for_parking(&mut self, id: SessionId) {
+        let Some(at) = self.get(id).parking_time() else { return };
+        if self.is_due(id, at)
+            && let Some(run) = self.get(id).run()
+        {
+            self.effects.push(Effect::MayPark { session: id, run: run.id });
+        }
+    }
+
+    /// Answers [`Effect::MayPark`].
+    pub fn park(&mut self, id: SessionId, run: RunId, has_background_process: bool) -> Result<()> {
+        let Ok(session) = self.core.session(id) else { return Ok(()) };
+        let is_still_due = session.parking_time().is_some_and(|at| at <= self.now);
+        if !is_still_due || session.run().is_none_or(|live| live.id != run) {
+            return Ok(());
+        }
+        if has_background_process {
+            // Its idle time counts anew, so it is looked at again after as long.
+            self.set_phase(id, Phase::Idle { since: self.now });
+            return Ok(());
+        }
+        let idle_time = brief(session.harness.limits.park_after.unwrap_or_default());
+        self.edit(id).error = None;
+        self.kill(id, Fate::Rest(Rest::Parked));
+        self.note(id, format!("parked after {idle_time} of idling; the next message resumes it"))
+    }
+
+    pub(super) fn announce_parking(&mut self, id: SessionId) -> Result<()> {
+        if self.get(id).is_parked() {
+            self.emit(id, EventKind::Parked, None)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! A provider's usage limit pauses the work and loses none of it, and an idle agent is parked.
+
+use serde_json::{Value, json};
+
+use crate::support::agents::{claude, claude_tui, codex};
+use crate::support::{Agent, World, text};
+
+const SESSIONS: [&str; 2] = ["api", "ui"];
+const TASKS_EACH: usize = 4;
+
+fn is_paused(session: &Value) -> bool {
+    !session["limitedUntil"].is_null() && !session["waiting"].is_null()
+}
+
+test_with!(claude, codex => eight_tasks_wait_out_a_limit_and_a_killed_hub);
+pub fn eight_tasks_wait_out_a_limit_and_a_killed_hub(agent: Agent) {
+    let world = World::new(&[agent]);
+    world.configure("on_limit = 'wait'\nlimit_retry = '3s'");
+    let model = world.model(agent);
+    let mut messages = Vec::new();
+    for name in SESSIONS {
+        world.new_session(name, agent, "ask");
+        for number in 1..=TASKS_EACH {
+            let sent = world.json(&["send", name, "--no-wait", &format!("ticket {name}-{number}")]);
+            messages.push((text(&sent["message"]).to_owned(), name, number));
+        }
+    }
+    for request in [model.request(), model.request()] {
+        request.limit(None);
+    }
+    for name in SESSIONS {
+        world.await_listed(name, is_paused);
+    }
+    world.kill_hub();
+    assert_eq!(world.json(&["ls", "--state", "idle"]).as_array().unwrap().len(), 2);
+
+    // The limit still holds at the first reset, and has lifted at the second.
+    let lone_try = || {
+        let request = model.request_with("A usage limit cut your work short");
+        assert_eq!(world.json(&["ls", "--state", "running"]).as_array().unwrap().len(), 1);
+        request
+    };
+    lone_try().limit(None);
+    let mut first = Some(lone_try());
+    for _ in &messages {
+        let request = first.take().unwrap_or_else(|| model.request());
+        let mut tickets = messages.iter().map(|(_, name, number)| format!("ticket {name}-{number}"));
+        let latest = tickets.rfind(|ticket| request.contains(ticket)).unwrap();
+        request.finish("It is built.", &latest);
+    }
+
+    for (message, name, number) in &messages {
+        let result = &world.json(&["harvest", "--message", message, "--wait"])[0];
+        let expected = json!(["done", format!("ticket {name}-{number}"), number]);
+        assert_eq!(json!([result["status"], result["summary"], result["turn"]]), expected);
+    }
+}
+
+#[test]
+fn the_pause_ends_at_the_reset_that_codex_gives_in_its_own_zone() {
+    let world = World::new(&[codex()]);
+    world.configure("limit_margin = 0\n[harness.codex]\nenv.TZ = 'Asia/Kolkata'");
+    for (name, hours) in [("today", 2), ("later", 50)] {
+        let reset = (jiff::Timestamp::now().as_second() / 60 + hours * 60) * 60;
+        world.new_session(name, codex(), "ask");
+        world.send(name, "add paging");
+        world.model(codex()).request().limit(Some(reset));
+        let result = world.harvest(name, 1);
+        let until: jiff::Timestamp = text(&result["error"]["usageLimit"]["until"]).parse().unwrap();
+        assert_eq!(until.as_second(), reset, "{result}");
+    }
+}
+
+#[test]
+fn claude_in_a_terminal_tells_of_a_limit_through_its_hook() {
+    let world = World::new(&[claude_tui()]);
+    let model = world.model(claude_tui());
+    let _terminal = world.new_terminal("api", claude_tui(), &["--on-limit", "wait"]);
+    world.send("api", "add paging");
+    model.request_with("add paging").limit(None);
+    world.await_listed("api", is_paused);
+
+    world.run(&["resume", "api"]).exits(0);
+    model.request_with("A usage limit cut your work short").finish("Paged.", "paging added");
+    assert_eq!(world.harvest("api", 0)["summary"], "paging added");
+}
+
+#[test]
+fn codex_finishes_what_claude_began() {
+    let world = World::new(&[claude(), codex()]);
+    world.configure("[harness.claude]\nfallback = 'codex'");
+    std::fs::write(world.project().join("README"), "shop\n").unwrap();
+    world.commit_start();
+    world.new_session("api", claude(), "edits");
+    world.send("api", "add paging");
+    world.model(claude()).request_with("add paging").write(&world.project().join("cursor.rs"), "half done\n");
+    world.model(claude()).request().limit(None);
+
+    let request = world.model(codex()).request_with("You are taking over from another agent (claude)");
+    assert!(
+        request.contains("add paging") && request.contains("It used a tool") && request.contains("cursor.rs | 1 +")
+    );
+    request.finish("The cursor is whole.", "paging added");
+    assert_eq!(world.harvest("api", 0)["summary"], "paging added");
+    let session = &world.json(&["ls"])[0];
+    assert_eq!([&session["harness"], &session["policy"]], ["codex", "edits"]);
+}
+
+test_with!(claude, codex => a_parked_agent_has_no_process_and_resumes_with_its_context);
+pub fn a_parked_agent_has_no_process_and_resumes_with_its_context(agent: Agent) {
+    let world = World::new(&[agent]);
+    world.configure("park_after = '2s'");
+    let model = world.model(agent);
+    world.run(&["new", "api", "-m", agent.harness, "--policy", "all", "the code word is marmalade"]).exits(0);
+    model.request_with("marmalade").run("echo noted-$((6 * 7))");
+    model.request_with("noted-42").finish("I shall think of oranges.", "remembered");
+    world.await_listed("api", |session| session["parked"] == true);
+    // Its keeper goes a moment after it.
+    world.await_listed("api", |_| world.agent_processes().is_empty());
+
+    world.send("api", "what was the word?");
+    let request = model.request_with("what was the word?");
+    assert!(request.contains("marmalade") && request.contains("I shall think of oranges."));
+    request.finish("Marmalade.", "recalled");
+    assert_eq!(world.harvest("api", 0)["contextLost"], false);
+}
+
+test_with!(claude, codex => a_token_budget_stops_a_turn_that_keeps_calling_tools);
+pub fn a_token_budget_stops_a_turn_that_keeps_calling_tools(agent: Agent) {
+    let world = World::new(&[agent]);
+    world.run(&["new", "api", "-m", agent.harness, "--policy", "all", "--budget-tokens", "2500"]).exits(0);
+    let send = world.start(&["send", "api", "loop for ever"]);
+    let requests = world.model(agent).answer_until_over(send, |request| request.run("true"));
+    assert!((3..=5).contains(&requests), "the model was asked {requests} times");
+    assert_eq!(world.harvest("api", 1)["error"]["code"], "budget.exceeded");
+}
