@@ -33,7 +33,8 @@ fn spellings(request: &Request, kind: &ToolKind) -> Vec<String> {
     let action = &request.action;
     match kind {
         ToolKind::Execute | ToolKind::Other => action.command.iter().cloned().collect(),
-        ToolKind::Fetch => action.urls.clone(),
+        // An address without a path may be shown with a slash at its end.
+        ToolKind::Fetch => action.urls.iter().flat_map(|url| [url.clone(), format!("{url}/")]).collect(),
         _ => {
             let Some(path) = action.paths.first() else { return Vec::new() };
             let mut spellings = vec![path.to_string_lossy().into_owned()];
