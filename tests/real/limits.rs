@@ -130,7 +130,8 @@ pub fn a_token_budget_stops_a_turn_that_keeps_calling_tools(agent: Agent) {
     let world = World::new(&[agent]);
     world.run(&["new", "api", "-m", agent.harness, "--policy", "all", "--budget-tokens", "2500"]).exits(0);
     let send = world.start(&["send", "api", "loop for ever"]);
-    let requests = world.model(agent).answer_until_over(send, |request| request.run("true"));
+    // A real context grows with each request, and Claude tells of its size only when that has changed.
+    let requests = world.model(agent).answer_until_over(send, |request, number| request.grown_by(number).run("true"));
     assert!((3..=5).contains(&requests), "the model was asked {requests} times");
     assert_eq!(world.harvest("api", 1)["error"]["code"], "budget.exceeded");
 }

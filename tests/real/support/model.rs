@@ -22,11 +22,12 @@ const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/model.mjs"
 pub const TOKENS_PER_REQUEST: u64 = 1010;
 
 /// In the words of each API that the agents speak.
-fn usage() -> Value {
+fn usage(total: u64) -> Value {
+    let input = total - 10;
     json!({
-        "input_tokens": 1000, "output_tokens": 10, "prompt_tokens": 1000, "completion_tokens": 10,
-        "total_tokens": TOKENS_PER_REQUEST,
-        "promptTokenCount": 1000, "candidatesTokenCount": 10, "totalTokenCount": TOKENS_PER_REQUEST,
+        "input_tokens": input, "output_tokens": 10, "prompt_tokens": input, "completion_tokens": 10,
+        "total_tokens": total,
+        "promptTokenCount": input, "candidatesTokenCount": 10, "totalTokenCount": total,
     })
 }
 
@@ -68,18 +69,18 @@ impl Model {
     /// Sees a turn to its end after a refusal, which some agents tell the model of and others end the turn on.
     #[track_caller]
     pub fn give_up_until_over(&self, send: Running) {
-        self.answer_until_over(send, |request| request.say("I was not allowed to."));
+        self.answer_until_over(send, |request, _| request.say("I was not allowed to."));
     }
 
-    /// Answers each request in the same way until the command ends, and gives how many there were.
+    /// Answers each request, which comes with its number, until the command ends, and gives how many there were.
     #[track_caller]
-    pub fn answer_until_over(&self, send: Running, answer: impl Fn(Request)) -> usize {
+    pub fn answer_until_over(&self, send: Running, answer: impl Fn(Request, u64)) -> u64 {
         let mut requests = 0;
         let deadline = Instant::now() + PATIENCE;
         while !send.ends_within(Duration::from_millis(20)) {
             assert!(Instant::now() < deadline, "{}'s turn did not end", self.agent.harness);
             if let Ok(line) = self.lines.try_recv() {
-                answer(self.parse(&line));
+                answer(self.parse(&line), requests);
                 requests += 1;
             }
         }
@@ -108,7 +109,12 @@ impl Model {
 
     fn parse(&self, line: &str) -> Request<'_> {
         let request: Value = serde_json::from_str(line).unwrap();
-        Request { model: self, id: request["id"].clone(), body: request["body"].to_string() }
+        Request {
+            model: self,
+            id: request["id"].clone(),
+            body: request["body"].to_string(),
+            tokens: TOKENS_PER_REQUEST,
+        }
     }
 }
 
@@ -124,6 +130,7 @@ pub struct Request<'a> {
     model: &'a Model,
     id: Value,
     body: String,
+    tokens: u64,
 }
 
 impl Request<'_> {
@@ -146,7 +153,7 @@ impl Request<'_> {
     }
 
     pub fn say(self, text: &str) {
-        self.answer(json!({ "content": text, "usage": usage() }));
+        self.answer(json!({ "content": text }));
     }
 
     /// Says `text`, then states with a sentinel that the task is done.
@@ -191,16 +198,24 @@ impl Request<'_> {
     pub fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {
         let (name, arguments) = choose(self.model.agent.tools);
         let call = json!({ "name": name, "arguments": arguments.to_string() });
-        self.answer(json!({ "toolCalls": [call], "usage": usage() }));
+        self.answer(json!({ "toolCalls": [call] }));
     }
 
     /// Calls several of the agent's own tools in one reply, each by its name.
     pub fn call_all(self, calls: &[(&str, Value)]) {
         let calls = calls.iter().map(|(name, arguments)| json!({ "name": name, "arguments": arguments.to_string() }));
-        self.answer(json!({ "toolCalls": calls.collect::<Vec<_>>(), "usage": usage() }));
+        self.answer(json!({ "toolCalls": calls.collect::<Vec<_>>() }));
     }
 
-    fn answer(self, reply: Value) {
+    /// The answer will say that it has used this many more tokens than usual.
+    pub fn grown_by(self, tokens: u64) -> Self {
+        Self { tokens: self.tokens + tokens, ..self }
+    }
+
+    fn answer(self, mut reply: Value) {
+        if reply.get("error").is_none() {
+            reply["usage"] = usage(self.tokens);
+        }
         let mut stdin = self.model.server.stdin.as_ref().unwrap();
         let line = json!({ "id": self.id, "reply": reply });
         writeln!(stdin, "{line}").expect("the model server is gone");
