@@ -15,6 +15,8 @@ const SLOW: Duration = Duration::from_secs(2);
 struct DemoAgent {
     frames: Receiver<Value>,
     calls: u64,
+    /// The text that it last wrote, and the file.
+    written: Option<(String, String)>,
 }
 
 /// The client has cancelled the turn, or gone.
@@ -23,7 +25,7 @@ struct Cancelled;
 pub fn run() -> io::Result<()> {
     let (sender, frames) = channel();
     std::thread::Builder::new().spawn(move || read_frames(&sender))?;
-    let mut agent = DemoAgent { frames, calls: 0 };
+    let mut agent = DemoAgent { frames, calls: 0, written: None };
     while let Ok(frame) = agent.frames.recv() {
         if frame.get("id").is_none() {
             continue;
@@ -77,7 +79,9 @@ fn say(line: &str) {
     update(json!({ "sessionUpdate": "agent_message_chunk", "content": content }));
 }
 
+/// Of a prompt that has a diff, it reads only that.
 fn review(text: &str) {
+    let text = text.split_once("```diff\n").map_or(text, |(_, diff)| diff);
     let is_unfinished = text.lines().any(|line| line.contains("TODO") && !line.starts_with('-'));
     if is_unfinished {
         say("I block whatever has a TODO in it.\nVERDICT: BLOCK");
@@ -90,6 +94,13 @@ fn review(text: &str) {
 fn command_in(task: &str) -> Option<&str> {
     let (command, _) = task.strip_prefix("run `")?.split_once('`')?;
     Some(command)
+}
+
+/// The text and the file in a task that starts with ``write `TEXT` to FILE``. The file is in the current directory.
+fn writing_in(task: &str) -> Option<(&str, &str)> {
+    let (text, rest) = task.strip_prefix("write `")?.split_once("` to ")?;
+    let file = rest.split(' ').next()?;
+    if file.contains('/') || file.starts_with('.') { None } else { Some((text, file)) }
 }
 
 impl DemoAgent {
@@ -113,6 +124,10 @@ impl DemoAgent {
             } else {
                 ("failed", format!("was not allowed to run {command}"))
             }
+        } else if let Some((text, file)) = writing_in(&task) {
+            self.write_file(text, file)?
+        } else if let Some((text, file)) = self.written.clone().filter(|_| task.starts_with("The review has blocked")) {
+            self.write_file(text.split("TODO").next().unwrap_or_default().trim_end(), &file)?
         } else if task.ends_with('?') {
             ("question", task)
         } else {
@@ -125,15 +140,32 @@ impl DemoAgent {
         Ok(())
     }
 
-    /// Asks for permission, and says whether it was given. Nothing is run either way.
-    fn pretend_to_run(&mut self, command: &str) -> Result<bool, Cancelled> {
+    /// Asks for permission for this tool call, and gives its id and whether that was granted.
+    fn ask(&mut self, mut call: Value) -> Result<(String, bool), Cancelled> {
         self.calls += 1;
         let id = format!("call-{}", self.calls);
-        let call = json!({ "toolCallId": id, "title": command, "kind": "execute", "rawInput": { "command": command } });
+        call["toolCallId"] = json!(id);
         let options = ["allow_once", "reject_once"].map(|kind| json!({ "optionId": kind, "name": kind, "kind": kind }));
         let params = json!({ "sessionId": "demo", "toolCall": call, "options": options });
         write(json!({ "id": id, "method": "session/request_permission", "params": params }));
-        let allowed = self.listen(None)?["result"]["outcome"]["optionId"] == "allow_once";
+        Ok((id, self.listen(None)?["result"]["outcome"]["optionId"] == "allow_once"))
+    }
+
+    /// Gives the turn's status and summary.
+    fn write_file(&mut self, text: &str, file: &str) -> Result<(&'static str, String), Cancelled> {
+        let (id, allowed) =
+            self.ask(json!({ "title": format!("write {file}"), "kind": "edit", "locations": [{ "path": file }] }))?;
+        let is_written = allowed && std::fs::write(file, format!("{text}\n")).is_ok();
+        let status = if is_written { "completed" } else { "failed" };
+        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "status": status }));
+        self.written = Some((text.into(), file.into()));
+        Ok(if is_written { ("done", format!("wrote {file}")) } else { ("failed", format!("could not write {file}")) })
+    }
+
+    /// Asks for permission, and says whether it was given. Nothing is run either way.
+    fn pretend_to_run(&mut self, command: &str) -> Result<bool, Cancelled> {
+        let (id, allowed) =
+            self.ask(json!({ "title": command, "kind": "execute", "rawInput": { "command": command } }))?;
         let (status, output) = if allowed {
             ("completed", json!({ "output": "(not really run)\n", "exitCode": 0 }))
         } else {

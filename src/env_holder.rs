@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::home::Home;
 use crate::platform;
-use crate::wire::{Env, SessionId};
+use crate::wire::{Env, LaneId, SessionId};
 
 /// How often a holder with no hub looks whether its home is still there.
 const HOME_CHECK_MILLIS: u16 = 5000;
@@ -32,6 +32,7 @@ pub enum Owner {
     Session(SessionId),
     /// An operation, by its key.
     Operation(String),
+    Lane(LaneId),
 }
 
 #[derive(Serialize, Deserialize)]

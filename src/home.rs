@@ -102,6 +102,11 @@ impl Home {
         self.state.join("names")
     }
 
+    /// The lanes' names, one a line.
+    pub fn lane_names(&self) -> PathBuf {
+        self.state.join("lane-names")
+    }
+
     pub fn signals(&self) -> Signals {
         Signals(self.state.join("signals"))
     }
@@ -122,6 +127,11 @@ impl Home {
 
     pub fn snapshots(&self) -> PathBuf {
         self.state.join("snapshots")
+    }
+
+    /// The worktrees in which lanes are merged and checked before they land.
+    pub fn landings(&self) -> PathBuf {
+        self.state.join("landings")
     }
 
     /// Whether this is the top of a worktree or a snapshot, of this home or of another.

@@ -16,6 +16,7 @@ mod hub;
 mod job;
 mod keeper;
 mod keys;
+mod lane;
 mod launcher;
 mod logging;
 mod mcp;

@@ -75,6 +75,13 @@ pub fn one_line(text: &str) -> String {
     inert(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// The text as a Markdown code block. The fence is longer than any in the text, so nothing there can close it.
+pub fn fenced(language: &str, text: &str) -> String {
+    let starts = text.lines().map(|line| line.trim_start().bytes().take_while(|byte| *byte == b'`').count());
+    let fence = "`".repeat(starts.max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
 /// `1 message`, `2 messages`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -32,6 +32,11 @@ impl Time {
         format!("{} (in {})", then.strftime(format), brief(self.since(now)))
     }
 
+    /// At this machine: `20:02:11`.
+    pub fn time_of_day(self) -> String {
+        self.timestamp().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%T").to_string()
+    }
+
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).unwrap_or_default()
     }

@@ -106,10 +106,10 @@ pub struct RuleFlags {
     /// Another directory in which the policy `edits` allows edits; may be repeated
     #[arg(long = "add-dir", value_name = "DIR")]
     add_dirs: Vec<PathBuf>,
-    /// Deny a request, or decline a question, that nobody has answered by then; 0 never waits [default: never]
+    /// Deny a request, or decline a question, that nobody has answered by then; 0 never waits [default: never; 10m for a lane]
     #[arg(long, value_name = "DURATION")]
     ask_timeout: Option<AskTimeout>,
-    /// What becomes of a turn that meets a usage limit [default: its parent's, or fail]
+    /// What becomes of a turn that meets a usage limit [default: its parent's, or fail; wait for a lane]
     #[arg(long, value_name = "WHAT")]
     on_limit: Option<OnLimit>,
     /// The most that it and its descendants may cost, in the agent's currency, or none

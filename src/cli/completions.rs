@@ -2,6 +2,7 @@
 //! command line's own definitions. So the shells agree, and an installed script suits every later version.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 
 use clap::{Arg, Command, CommandFactory, ValueHint};
 
@@ -165,8 +166,9 @@ fn values(command: &Command, argument: &Arg) -> Option<Vec<Candidate>> {
     }
     let names = match argument.get_id().as_str() {
         "name" if command.get_name() == "new" => None,
-        "name" | "names" | "from" => sessions(),
-        "harness" | "harnesses" => harnesses(),
+        "name" | "names" | "from" => published(Home::names),
+        "lane" | "lanes" | "after" => published(Home::lane_names),
+        "harness" | "harnesses" | "reviewers" => harnesses(),
         _ => None,
     };
     let mut candidates = Vec::new();
@@ -179,9 +181,9 @@ fn values(command: &Command, argument: &Arg) -> Option<Vec<Candidate>> {
     Some(candidates)
 }
 
-fn sessions() -> Option<Vec<String>> {
+fn published(file: fn(&Home) -> PathBuf) -> Option<Vec<String>> {
     let home = Home::find().ok()?;
-    let names = std::fs::read_to_string(home.names()).ok()?;
+    let names = std::fs::read_to_string(file(&home)).ok()?;
     Some(names.lines().map(String::from).collect())
 }
 

@@ -1,3 +1,5 @@
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crossterm::style::Color;
@@ -5,6 +7,7 @@ use crossterm::style::Color;
 use super::output::{self, paint};
 use crate::client::PrivateHome;
 use crate::error::{Code, Context, Error, Result};
+use crate::git::LOCATION_VARIABLES;
 use crate::platform;
 use crate::text::command_line;
 use crate::wire::Env;
@@ -15,7 +18,26 @@ use crate::wire::Env;
 pub struct Args {}
 
 /// A heading, and its commands, each with the exit code that it must give.
-const TOUR: [(&str, &[(&str, i32)]); 4] = [
+const TOUR: [(&str, &[(&str, i32)]); 5] = [
+    (
+        "Three tickets go to main by themselves. One is blocked in review and fixed, and one waits for another",
+        &[
+            (
+                "lane add paging 'write `pages of 20` to paging.txt' -m demo --check 'test -s paging.txt' --reviewer demo",
+                0,
+            ),
+            (
+                "lane add search 'write `by name TODO: escape` to search.txt' -m demo --check 'test -s search.txt' --reviewer demo",
+                0,
+            ),
+            (
+                "lane add manual 'write `see paging` to manual.txt' -m demo --check 'test -s paging.txt' --after paging",
+                0,
+            ),
+            ("lane wait", 0),
+            ("lane show search", 0),
+        ],
+    ),
     (
         "Start two agents, and collect one result from each",
         &[
@@ -58,13 +80,14 @@ const TOUR: [(&str, &[(&str, i32)]); 4] = [
 impl Args {
     pub fn run(self) -> Result<u8> {
         let home = PrivateHome::create(None)?;
+        let repository = scratch_repository(&home)?;
         output::lines(
-            "This tour runs the real hub in a temporary home. Its agent is scripted: no model is called,\nand no file is changed.",
+            "This tour runs the real hub in a temporary home, on a scratch repository. Its agent is scripted:\nno model is called, and no file of yours is changed.",
         )?;
         for (heading, commands) in TOUR {
             output::verbatim(&format!("\n{}\n", paint(&format!("# {heading}"), None)))?;
             for (line, exit_code) in commands {
-                perform(&home, line, *exit_code)?;
+                perform(&home, &repository, line, *exit_code)?;
             }
         }
         drop(home);
@@ -73,16 +96,38 @@ impl Args {
     }
 }
 
-fn perform(home: &PrivateHome, line: &str, expected: i32) -> Result<()> {
+/// It lies in the home's state, so it goes with that however this command ends.
+fn scratch_repository(home: &PrivateHome) -> Result<PathBuf> {
+    let repository = home.client.home.state.join("shop");
+    std::fs::create_dir(&repository).context("create a scratch repository")?;
+    for arguments in
+        [&["init", "--quiet", "--initial-branch=main"][..], &["commit", "--quiet", "--allow-empty", "-m", "Start"]]
+    {
+        let status = command_in(&repository, "git").args(arguments).status();
+        if !status.is_ok_and(|status| status.success()) {
+            return Err(Error::new(Code::DemoFailed, "cannot make a scratch repository").hint("put git on PATH"));
+        }
+    }
+    Ok(repository)
+}
+
+/// The tour does not depend on the person's git settings, nor on their having any.
+fn command_in(repository: &Path, program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(repository).stdin(Stdio::null());
+    command.env_clear().envs(Env::for_child().without(&LOCATION_VARIABLES).iter());
+    command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    for role in ["AUTHOR", "COMMITTER"] {
+        command.env(format!("GIT_{role}_NAME"), "lanemux demo").env(format!("GIT_{role}_EMAIL"), "demo@localhost");
+    }
+    command
+}
+
+fn perform(home: &PrivateHome, repository: &Path, line: &str, expected: i32) -> Result<()> {
     let arguments = shlex::split(line).unwrap_or_default();
     output::verbatim(&format!("\n{}\n", paint(&format!("$ lanemux {line}"), Some(Color::DarkCyan))))?;
-    let mut command = Command::new(platform::own_executable());
-    command
-        .args(&arguments)
-        .env_clear()
-        .envs(Env::for_child().iter())
-        .env("LANEMUX_HOME", home.root())
-        .stdin(Stdio::null());
+    let mut command = command_in(repository, platform::own_executable());
+    command.args(&arguments).env("LANEMUX_HOME", home.root());
     match command.status().context("run lanemux")?.code() {
         Some(0) if expected == 0 => Ok(()),
         Some(code) if code == expected => output::lines(&format!("(exit {code})")),

@@ -18,6 +18,7 @@ mod hook;
 mod hub;
 mod inbox;
 mod keys;
+mod lane;
 mod log;
 mod ls;
 mod man;
@@ -60,6 +61,7 @@ use crate::wire::{Choice, RunId, TurnResult};
     after_help = "\
 Examples:
   lanemux demo                                   a tour that needs no account
+  lanemux lane add paging -f ticket.md --check 'cargo test' --reviewer codex
   lanemux new api -m codex \"add paging to /orders\"
   lanemux ls
   lanemux harvest api --wait"
@@ -100,6 +102,8 @@ enum Frequent {
 
 #[derive(Subcommand)]
 enum Command {
+    Lane(lane::Args),
+    Land(lane::Land),
     New(new::Args),
     #[command(flatten)]
     Frequent(Frequent),
@@ -275,6 +279,9 @@ impl Command {
             {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
             }
+            Self::Lane(lane::Args { command: lane::Command::Wait { .. } }) if !cx.json => {
+                platform::exit_on_interrupt("\nInterrupted. The lanes go on: see `lanemux lane ls`.\n");
+            }
             // These commands must restore the terminal before they exit.
             Self::Top(_) | Self::Attach(_) => {}
             _ => platform::exit_on_interrupt(""),
@@ -284,6 +291,8 @@ impl Command {
     fn run_as_client(self, cx: &Invocation) -> Result<u8> {
         self.set_up_interrupt(cx);
         match self {
+            Self::Lane(args) => args.run(cx),
+            Self::Land(args) => args.run(cx),
             Self::New(args) => args.run(cx),
             Self::Frequent(Frequent::Ls(args)) => args.run(cx),
             Self::Frequent(Frequent::Send(args)) => args.run(cx),

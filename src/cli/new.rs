@@ -34,15 +34,9 @@ pub struct Args {
 /// What `new` and `run` can say about a session.
 #[derive(clap::Args)]
 pub struct Session {
-    /// The agent to run; see `lanemux harnesses`
-    #[arg(short = 'm', long, conflicts_with = "argv")]
-    harness: Option<String>,
     /// Make it a review box: it gives a verdict, and no agent can derail it
     #[arg(long)]
     review: bool,
-    /// The directory to work in [default: this one]
-    #[arg(long, value_name = "DIR")]
-    cwd: Option<PathBuf>,
     /// Work on a new branch, lanemux/NAME, in a git worktree of its own
     #[arg(long)]
     worktree: bool,
@@ -52,7 +46,20 @@ pub struct Session {
     /// A shell command to run in the worktree before the agent starts
     #[arg(long, value_name = "CMD", requires = "worktree")]
     setup: Option<String>,
-    /// How to answer the agent's permission requests [default: ask; read-only for a review]
+    #[command(flatten)]
+    agent: Agent,
+}
+
+/// What `lane add` can say about its worker too.
+#[derive(clap::Args)]
+pub struct Agent {
+    /// The agent to run; see `lanemux harnesses`
+    #[arg(short = 'm', long, conflicts_with = "argv")]
+    harness: Option<String>,
+    /// The directory to work in [default: this one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// How to answer the agent's permission requests [default: ask; read-only for a review; edits for a lane]
     #[arg(long)]
     policy: Option<Policy>,
     #[command(flatten)]
@@ -76,6 +83,17 @@ pub struct Session {
 
 impl Session {
     pub fn describe(self, name: String) -> Result<NewSession> {
+        let workplace = if self.worktree {
+            Workplace::NewWorktree { base: self.base, setup: self.setup }
+        } else {
+            Workplace::Directory
+        };
+        Ok(NewSession { is_review_box: self.review, workplace, ..self.agent.describe(name)? })
+    }
+}
+
+impl Agent {
+    pub fn describe(self, name: String) -> Result<NewSession> {
         let cwd = self.cwd.unwrap_or_else(|| ".".into());
         let unusable = |why: String| Error::usage(format!("cannot work in {}: {why}", cwd.display()));
         let real = cwd.canonicalize().map_err(|error| unusable(error.to_string()))?;
@@ -87,17 +105,10 @@ impl Session {
         if let Some(mode) = self.mode {
             settings.insert("mode".into(), mode);
         }
-        let workplace = if self.worktree {
-            Workplace::NewWorktree { base: self.base, setup: self.setup }
-        } else {
-            Workplace::Directory
-        };
         Ok(NewSession {
             name,
             program: Program::from_arguments(self.harness, self.argv, self.pty),
-            is_review_box: self.review,
             cwd: real,
-            workplace,
             policy: self.policy,
             rules: self.rules.change()?,
             settings,

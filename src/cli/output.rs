@@ -16,8 +16,12 @@ pub const BROKEN_PIPE: i32 = 141;
 
 /// For text that lanemux has already made safe, and perhaps coloured.
 pub fn verbatim(text: &str) -> Result<()> {
+    write_bytes(text.as_bytes())
+}
+
+fn write_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(BROKEN_PIPE),
         written => written.context("write to stdout"),
     }
@@ -34,6 +38,17 @@ pub fn lines(lines: &str) -> Result<()> {
 
 pub fn json(data: &impl Serialize) -> Result<()> {
     verbatim(&(to_json(data)? + "\n"))
+}
+
+/// A pipe gets a patch's very bytes, so that `git apply` takes them.
+pub fn patch(as_json: bool, patch: &[u8]) -> Result<()> {
+    if as_json {
+        json(&serde_json::json!({ "diff": String::from_utf8_lossy(patch) }))
+    } else if io::stdout().is_terminal() {
+        text(&String::from_utf8_lossy(patch))
+    } else {
+        write_bytes(patch)
+    }
 }
 
 /// JSON escapes the C0 controls, but a terminal obeys some others too.

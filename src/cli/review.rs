@@ -34,7 +34,7 @@ pub struct Args {
     /// Review exactly this commit, and no uncommitted work
     #[arg(long, value_name = "REF")]
     rev: Option<String>,
-    /// A reviewer; may be repeated. See `lanemux harnesses`
+    /// A reviewer, as HARNESS or HARNESS:MODEL; may be repeated. See `lanemux harnesses`
     #[arg(short = 'm', long = "harness", value_name = "HARNESS")]
     harnesses: Vec<String>,
     /// What the reviewers should look at most
@@ -93,6 +93,7 @@ impl Args {
             fresh: self.fresh,
             rules: self.rules.change()?,
             origin: project,
+            background: None,
         };
         output::progress("preparing the review…");
         let panel = cx.client.convene(request, output::note);

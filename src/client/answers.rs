@@ -95,6 +95,23 @@ impl Client {
         }
     }
 
+    /// `changed` sees each new stage and reason of the lanes that are waited for.
+    pub fn await_lanes(
+        &self,
+        names: Vec<String>,
+        until: Option<Time>,
+        mut changed: impl FnMut(&LaneView),
+    ) -> Result<Vec<LaneView>> {
+        let mut call = self.open(Request::Lane(LaneRequest::Wait { names, until }))?.until(until);
+        loop {
+            match call.next()? {
+                LaneWaiting::Changed(lane) => changed(&lane),
+                LaneWaiting::Over(lanes) => return Ok(lanes),
+                LaneWaiting::Unknown(_) => {}
+            }
+        }
+    }
+
     /// Gives the caller's name: the one in its environment, else the one that a running hub knows, else `--from`.
     fn own_name(&self) -> Option<String> {
         if let Some(name) = &self.claim.session {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::time::Time;
-use crate::wire::{AnswerWhen, Request};
+use crate::wire::{AnswerWhen, LaneRequest, Request};
 
 #[derive(Clone, Copy)]
 pub struct Deadline {
@@ -26,6 +26,7 @@ impl Deadline {
             Request::Send(send) => &mut send.until,
             Request::Harvest(query) => &mut query.until,
             Request::Inbox(query) => &mut query.until,
+            Request::Lane(LaneRequest::Wait { until, .. }) => until,
             Request::Create(new) => match &mut new.answer_when {
                 AnswerWhen::Ready { deadline } => deadline,
                 _ => return,

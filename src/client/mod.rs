@@ -28,7 +28,7 @@ use deadline::Deadline;
 pub use hang_up::HangUpGuard;
 pub use jobs::Started;
 pub use private::PrivateHome;
-pub use work::ResultWithWork;
+pub use work::{ResultWithWork, lane_patch};
 
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;
@@ -105,7 +105,8 @@ impl Client {
             request,
             Create(_) | Send(_) | SendNow { .. } | Resume { .. } | Handoff { .. } | Digest { .. } | Terminal { .. }
         );
-        let needs_env = may_start_agent || matches!(request, Delete { .. } | Gate(_) | HubRestart);
+        let changes_lanes = matches!(&request, Lane(lane) if lane.needs_env());
+        let needs_env = may_start_agent || changes_lanes || matches!(request, Delete { .. } | Gate(_) | HubRestart);
         let key = request_key_at(Time::now(), getrandom::u64().context("get random bytes")?);
         let envelope = Envelope {
             build: self.build.clone(),

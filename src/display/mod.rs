@@ -3,6 +3,7 @@
 //! All text that comes out of here has been made inert, so it can go to a terminal as it is.
 
 pub mod columns;
+pub mod lanes;
 pub mod request;
 pub mod transcript;
 pub mod width;

@@ -42,6 +42,8 @@ codes! {
     UsageNoBase = "usage.no_base" => 2,
     UsageNoCommit = "usage.no_commit" => 2,
     UsageNoDirectory = "usage.no_directory" => 2,
+    UsageNoGate = "usage.no_gate" => 2,
+    UsageNoIdentity = "usage.no_identity" => 2,
     UsageNoRepository = "usage.no_repository" => 2,
     UsageRequest = "usage.request" => 2,
     ConfigInvalid = "config.invalid" => 2,
@@ -60,12 +62,15 @@ codes! {
     MessageNotFound = "message.not_found" => 4,
     PermissionNotFound = "permission.not_found" => 4,
     HarvestNothing = "harvest.nothing" => 4,
+    LaneNotFound = "lane.not_found" => 4,
 
     // A rule refuses it.
     NotPermitted = "not_permitted" => 6,
     Deadlock = "deadlock" => 6,
     RmNeedsForce = "rm.needs_force" => 6,
     RetryNotFailed = "retry.not_failed" => 6,
+    LaneAwaited = "lane.awaited" => 6,
+    LaneWrongStage = "lane.wrong_stage" => 6,
     InboxDigestReviewBox = "inbox_digest.review_box" => 6,
     SteerBlocked = "steer.blocked" => 6,
     SteerNoTurn = "steer.no_turn" => 6,
@@ -99,12 +104,36 @@ codes! {
     // The session cannot do that as it is.
     BudgetExceeded = "budget.exceeded" => 1,
     SessionBusy = "session.busy" => 1,
+    LaneExists = "lane.exists" => 1,
     SessionExists = "session.exists" => 1,
     SessionSpent = "session.spent" => 1,
     SessionStopped = "session.stopped" => 1,
     SessionWaiting = "session.waiting" => 1,
     ReviewEmpty = "review.empty" => 1,
     ReviewNoVerdict = "review.no_verdict" => 1,
+
+    // Why a lane is stuck.
+    CheckCannotStart = "check.cannot_start" => 1,
+    CheckKeepsCommitting = "check.keeps_committing" => 1,
+    EnvLost = "env.lost" => 1,
+    LaneNoChange = "lane.no_change" => 1,
+    LaneOutOfRounds = "lane.out_of_rounds" => 1,
+    LaneProtectedPath = "lane.protected_path" => 1,
+    ReviewFailed = "review.failed" => 1,
+    ReviewUnchanged = "review.unchanged" => 1,
+    TargetBroken = "target.broken" => 1,
+    WorkerFailed = "worker.failed" => 1,
+    WorkerHeld = "worker.held" => 1,
+    WorkerNoOutcome = "worker.no_outcome" => 1,
+    WorkerQuestion = "worker.question" => 1,
+    WorkerRemoved = "worker.removed" => 1,
+    WorkerStopped = "worker.stopped" => 1,
+
+    // What a lane waits for.
+    LaneAfter = "lane.after" => 1,
+    LaneNoRoom = "lane.no_room" => 1,
+    LaneRequest = "lane.request" => 1,
+    TargetBusy = "target.busy" => 1,
 
     // Git failed, or would lose something.
     GitExists = "git.exists" => 1,

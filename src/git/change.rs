@@ -1,5 +1,7 @@
 //! A change: the difference between a tree and the commit at which it forked from its base.
 
+use std::path::Path;
+
 use super::{Checkout, find_ref, git, git_with, short, upstream};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
@@ -146,6 +148,13 @@ impl Change {
         };
         let base_tree = checkout.tree_of(base.as_deref())?;
         Ok(Self { dirty: tree != committed, checkout, base, head, tree, left_out, base_tree })
+    }
+
+    /// The change between two commits of a repository.
+    pub fn between(repository: &Path, base: &str, head: &str) -> Result<Self> {
+        let checkout = Checkout { root: repository.into(), repository: repository.into() };
+        let base = Base::named(&checkout, base)?;
+        Self::measure(checkout, Some(&base), Some(head))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,14 +1,16 @@
 //! A working tree, and recording its files as a git tree without touching its index, its stash or the files.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, find_commit, git, git_if_trusted, git_with, names, trust};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Checkout {
     /// Where git is run: the top of the working tree. It is the git directory if the repository is bare, or if the top
     /// does not lead back to it.
@@ -73,7 +75,7 @@ impl Checkout {
             .hint(format!("run `git {command} --continue` or `git {command} --abort` there, or add --rev REF")))
     }
 
-    fn command_in_progress(&self) -> Result<Option<&'static str>> {
+    pub(super) fn command_in_progress(&self) -> Result<Option<&'static str>> {
         let own = self.own_git_directory()?;
         for (mark, command) in UNFINISHED {
             if own.join(mark).exists() {
@@ -126,6 +128,18 @@ impl Checkout {
     /// Whether a tracked file differs from HEAD.
     pub fn has_edits(&self) -> bool {
         git(&self.root, &["status", "--porcelain", "--untracked-files=no"]).bytes().is_ok_and(|list| !list.is_empty())
+    }
+
+    /// The tracked files that differ from HEAD, in the index or on the disk.
+    pub(super) fn edited_files(&self) -> Result<Vec<PathBuf>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
+        let entries = git(&self.root, &status).paths()?;
+        // Each entry is two letters, a space, and the path.
+        Ok(entries
+            .iter()
+            .filter_map(|entry| entry.as_os_str().as_bytes().get(3..))
+            .map(|path| OsStr::from_bytes(path).into())
+            .collect())
     }
 
     /// The tree of a commit, or the empty one.

@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 /// What git itself keeps in a git directory, up to the first dot of the name, and the stores of tools that find the
 /// shared directory without help. Sharing git's own state would make two worktrees overwrite each other's.
 const NOT_SHARED: &str = "annex branches common commondir config description fsmonitor--daemon gc gitdir hooks index \
-    info lfs locked logs lost-found modules objects packed-refs rebase-apply rebase-merge refs reftable remotes \
+    info lanemux-included lfs locked logs lost-found modules objects packed-refs rebase-apply rebase-merge refs reftable remotes \
     rr-cache sequencer shallow sharedindex svn worktrees";
 
 /// `record` is the new worktree's git directory. Nothing is linked unless a filter other than Git LFS is configured.

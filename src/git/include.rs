@@ -7,11 +7,22 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Checkout, git};
+use super::{Checkout, folder, git, split_paths};
 use crate::error::{Code, Context, Error, Result};
 use crate::text;
 
 const FILE: &str = ".worktreeinclude";
+
+/// The file in a worktree's git directory that lists what was copied to it.
+const COPIED_LIST: &str = "lanemux-included";
+
+/// The files and folders that [`copy`] has put in this worktree.
+pub(super) fn copied(checkout: &Checkout) -> Result<Vec<PathBuf>> {
+    match fs::read(checkout.own_git_directory()?.join(COPIED_LIST)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listing => Ok(split_paths(&listing.context("read which files were copied")?)),
+    }
+}
 
 /// Copies the files that git ignores and the list matches. It is in the syntax of `.gitignore`, so git reads it.
 /// `warn` is told of each line that matches no such file.
@@ -31,11 +42,16 @@ pub fn copy(source: &Checkout, worktree: &Path, mut warn: impl FnMut(&str)) -> R
 
     let listed = untracked(source, &["--exclude-from".as_ref(), plain.path().as_ref()])?;
     let ignored = untracked(source, &["--exclude-standard".as_ref()])?;
+    let mut noted = Vec::new();
     for file in listed.intersection(&ignored) {
+        noted.extend([file.as_os_str().as_bytes(), b"\0"].concat());
         // The base may track a link where the checkout has a folder, and nothing may be written through it.
         if file.ancestors().all(|above| !worktree.join(above).is_symlink()) {
             copy_entry(&top.join(file), &worktree.join(file)).context(format_args!("copy {}", file.display()))?;
         }
+    }
+    if let Some(record) = folder::record_of(&source.repository, worktree) {
+        fs::write(record.join(COPIED_LIST), noted).context("note the files that were copied")?;
     }
     for pattern in patterns.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '!'])) {
         fs::write(plain.path(), format!("{pattern}\n")).context("write a temporary file")?;
@@ -51,12 +67,8 @@ pub fn copy(source: &Checkout, worktree: &Path, mut warn: impl FnMut(&str)) -> R
 }
 
 fn untracked(source: &Checkout, matching: &[&OsStr]) -> Result<BTreeSet<PathBuf>> {
-    let names = git(&source.root, &["ls-files", "-z", "--others", "--ignored"]).args(matching).bytes()?;
-    Ok(names
-        .split(|byte| *byte == 0)
-        .filter(|name| !name.is_empty())
-        .map(|name| OsStr::from_bytes(name).into())
-        .collect())
+    let names = git(&source.root, &["ls-files", "-z", "--others", "--ignored"]).args(matching).paths()?;
+    Ok(names.into_iter().collect())
 }
 
 /// What the base tracks is left as it is. Git lists a folder only where that is a repository of its own.

@@ -7,8 +7,11 @@ mod checkout;
 mod filters;
 mod folder;
 mod include;
+pub mod merge;
 mod names;
+pub mod pin;
 mod snapshot;
+pub mod target;
 mod tips;
 pub mod tree;
 mod trust;
@@ -38,7 +41,8 @@ pub const LOCATION_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"];
 
 /// These would change what a diff shows.
-const DISTORTING_VARIABLES: [&str; 3] = ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_ATTR_SOURCE"];
+const DISTORTING_VARIABLES: [&str; 4] =
+    ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_ATTR_SOURCE", "GIT_LITERAL_PATHSPECS"];
 
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "color.ui=never"];
@@ -127,6 +131,11 @@ impl Git {
         Ok(self.text()?.lines().map(String::from).collect())
     }
 
+    /// For a command that was given `-z`.
+    fn paths(self) -> Result<Vec<PathBuf>> {
+        Ok(split_paths(&self.bytes()?))
+    }
+
     fn path(self) -> Result<PathBuf> {
         let bytes = self.bytes()?;
         Ok(OsStr::from_bytes(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into())
@@ -141,6 +150,20 @@ impl Git {
             _ => Err(self.failure(&output)),
         }
     }
+}
+
+fn split_paths(listing: &[u8]) -> Vec<PathBuf> {
+    let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
+    names.map(|name| OsStr::from_bytes(name).into()).collect()
+}
+
+fn is_ancestor(directory: &Path, ancestor: &str, commit: &str) -> Result<bool> {
+    Ok(git(directory, &["merge-base", "--is-ancestor", ancestor, commit]).answer()?.is_some())
+}
+
+/// Paths as text, for a message or a prompt.
+fn shown(paths: &[PathBuf]) -> Vec<String> {
+    paths.iter().map(|path| path.to_string_lossy().into()).collect()
 }
 
 fn trimmed(output: &[u8]) -> String {

@@ -41,7 +41,7 @@ fn commits(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
     Ok(commits.iter().map(|commit| format!("commit {commit}")).collect())
 }
 
-fn contents(worktree: &Worktree) -> Result<Vec<String>> {
+pub(super) fn contents(worktree: &Worktree) -> Result<Vec<String>> {
     let mut search = Search::default();
     if worktree.path.exists() {
         search.checkout(&Checkout::of(worktree)?.root, "", Some(&worktree.base_commit))?;

@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::wire::{Worktree, check_name};
 
-const BRANCHES: &str = "lanemux/";
+pub const BRANCHES: &str = "lanemux/";
 
 /// What would be made for a session of this name. Nothing is, yet.
 pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> Result<Worktree> {
@@ -128,6 +128,22 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     Ok(kept)
 }
 
+/// Removes the worktree and the branch of a lane that has landed this commit. If they hold anything more they stay, and
+/// it says what that is.
+pub fn retire(worktree: &Worktree, landed: &str) -> Result<Option<String>> {
+    let branch = worktree.branch.as_deref().unwrap_or_default();
+    let head = if worktree.path.exists() { Checkout::of(worktree)?.head()? } else { None };
+    if [head, tip(&worktree.repository, branch)?].iter().flatten().any(|commit| commit != landed) {
+        return Ok(Some("it has a commit that did not land".into()));
+    }
+    if let Some(first) = unsaved::contents(worktree)?.first() {
+        return Ok(Some(format!("it has work that is not committed, such as: {first}")));
+    }
+    folder::require_unlocked(worktree)?;
+    take_back(worktree)?;
+    Ok(None)
+}
+
 /// Into its base or one of the person's branches. Being pushed, or in another session's branch, is not enough.
 fn is_merged(worktree: &Worktree, branch: &str, tip: &str) -> Result<bool> {
     let others = ["--max-count=1", tip, "--not", &format!("--exclude={BRANCHES}*"), "--branches"];
@@ -141,7 +157,7 @@ pub(super) fn tip(repository: &Path, branch: &str) -> Result<Option<String>> {
 }
 
 /// In turn, because deleting the last branch in `lanemux/` deletes the folders that this one is being written to.
-fn create_branch(repository: &Path, branch: &str, commit: &str) -> Result<()> {
+pub(super) fn create_branch(repository: &Path, branch: &str, commit: &str) -> Result<()> {
     let _turn = folder::take_turn(repository);
     git_with(repository, &[folder::WITH_REFLOG], &["branch", "--no-track", branch, commit]).run()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Read};
+use std::num::NonZeroUsize;
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::time::Duration;
@@ -11,12 +12,15 @@ use serde::de::DeserializeOwned;
 use toml::{Spanned, Table};
 
 use super::values::{Span, SpanOrNever};
-use super::{Profile, mistakes};
+use super::{LaneDefaults, Profile, mistakes};
 use crate::error::{Code, Error, Result};
 use crate::text;
 use crate::wire::{OnLimit, Rules};
 
 const MAX_BYTES: u64 = 1 << 20;
+
+const MAX_LANES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+const MAX_CHECKS: NonZeroUsize = NonZeroUsize::new(2).unwrap();
 
 #[derive(Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +30,9 @@ pub struct Config {
     pub wake_limit: usize,
     pub max_depth: usize,
     pub max_children: usize,
+    pub max_lanes: NonZeroUsize,
+    pub max_checks: NonZeroUsize,
+    pub lane: LaneDefaults,
     pub notify: Vec<String>,
     pub rules: Rules,
     pub on_limit: Option<OnLimit>,
@@ -49,6 +56,9 @@ impl Default for Config {
             wake_limit: 30,
             max_depth: 4,
             max_children: 64,
+            max_lanes: MAX_LANES,
+            max_checks: MAX_CHECKS,
+            lane: LaneDefaults::default(),
             notify: Vec::new(),
             rules: Rules::default(),
             on_limit: None,

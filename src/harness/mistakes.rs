@@ -5,7 +5,9 @@ use toml::Table;
 use crate::text;
 
 /// What serde says that it expected, by how that starts, and the same in the terms of a TOML file.
-const EXPECTATIONS: [(&str, &str); 6] = [
+const EXPECTATIONS: [(&str, &str); 8] = [
+    ("a nonzero usize", "a whole number of 1 or more"),
+    ("u32", "a whole number of 0 or more"),
     ("usize", "a whole number of 0 or more"),
     ("a boolean", "true or false"),
     ("a string", "text in quotes"),

@@ -3,6 +3,7 @@
 mod config;
 mod folder_trust;
 mod handover;
+mod lane_defaults;
 mod mistakes;
 mod profile;
 mod program;
@@ -26,6 +27,7 @@ use crate::text;
 use crate::wire::{Env, Policy, Transport};
 pub use config::Config;
 pub use folder_trust::without_lent_trust;
+pub use lane_defaults::LaneDefaults;
 pub use profile::Profile;
 pub use program::locate;
 pub use project::{PROJECT_FILE, Project};
@@ -85,6 +87,22 @@ impl Config {
             profile.fallback = None;
         }
         Ok(profile)
+    }
+
+    /// Reads `HARNESS` or `HARNESS:MODEL`. An exact harness name wins, and a model's name may have colons of its own.
+    pub fn reviewer(&self, written: &str) -> Result<(String, Option<String>)> {
+        let splits = written.match_indices(':').map(|(at, _)| (&written[..at], Some(&written[at + 1..])));
+        for (harness, model) in std::iter::once((written, None)).chain(splits) {
+            let harness = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
+            match self.resolve(&format!("{harness}{HARNESS_SUFFIX}")) {
+                Ok(_) if model == Some("") => return Err(Error::usage(format!("`{written}` names no model"))),
+                Ok(_) => return Ok((harness.into(), model.map(String::from))),
+                Err(error) if error.code == Code::ConfigUnknownHarness => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let harness = written.split(':').next().unwrap_or_default();
+        Err(self.unknown(harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness)))
     }
 
     /// The harness's fallback, that one's fallback, and so on. It fails if this harness or any of those has a mistake.

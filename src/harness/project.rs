@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use toml::{Spanned, Table, Value};
 
 use super::config::{deserialize, mistake, read_source};
-use super::{Config, Profile, harness_tables, overlay};
+use super::{Config, LaneDefaults, Profile, harness_tables, overlay};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
 use crate::wire::Rule;
@@ -24,6 +24,7 @@ pub const PROJECT_FILE: &str = ".lanemux.toml";
 struct ProjectSettings {
     default_harness: Option<Spanned<String>>,
     rules: ProjectRules,
+    lane: Option<LaneDefaults>,
     harness: BTreeMap<Spanned<String>, Profile>,
 }
 
@@ -127,8 +128,10 @@ impl Config {
             return Ok(());
         };
         let settings: ProjectSettings = deserialize(&source, &file)?;
-        let needs_trust =
-            settings.default_harness.is_some() || settings.rules.allow.is_some() || !settings.harness.is_empty();
+        let needs_trust = settings.default_harness.is_some()
+            || settings.rules.allow.is_some()
+            || settings.lane.is_some()
+            || !settings.harness.is_empty();
         self.rules.deny.extend(settings.rules.deny);
         if trusted.is_some() {
             self.warning = Some(format!(
@@ -148,6 +151,7 @@ impl Config {
         if let Some(allow) = settings.rules.allow {
             self.rules.allow = allow;
         }
+        self.lane = settings.lane.unwrap_or_default().over(self.lane.clone());
         let tables = harness_tables(source).map_err(|error| Error::new(Code::ConfigInvalid, error.message()))?;
         for (name, table) in tables {
             if let Value::Table(own) = self.tables.entry(name).or_insert_with(|| Table::new().into())

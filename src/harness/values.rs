@@ -1,5 +1,6 @@
 //! Configuration values that check themselves as they are read, so that a mistake is reported with its line.
 
+use std::str::FromStr;
 use std::time::Duration;
 
 use regex::Regex;
@@ -100,6 +101,15 @@ impl From<Pattern> for String {
     fn from(pattern: Pattern) -> Self {
         pattern.0.as_str().into()
     }
+}
+
+/// A number or a text, read as the flag of the same name reads it.
+pub fn like_a_flag<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    let value = toml::Value::deserialize(deserializer)?;
+    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+    text.parse().map(Some).map_err(de::Error::custom)
 }
 
 pub fn runnable_transport<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Transport, D::Error> {

@@ -20,9 +20,8 @@ impl Hub {
     }
 
     /// Fails as [`Self::admit`] would once the session's directory exists, and creates nothing.
-    pub(super) fn require_admissible(&self, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<()> {
-        self.rehearse(|step| self.admit_anywhere(step, caller, new, env))?;
-        Ok(())
+    pub(super) fn require_admissible(&self, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
+        self.rehearse(|step| self.admit_anywhere(step, caller, new, env))
     }
 
     fn admit_anywhere(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {

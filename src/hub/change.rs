@@ -8,6 +8,7 @@ use super::{Hub, complain};
 use crate::env_holder::Owner;
 use crate::error::Result;
 use crate::keeper::protocol::Launch;
+use crate::lane::Lanes;
 use crate::session::protocol::Report;
 use crate::session::{Effect, Step, WaitId};
 use crate::wire::{RunId, SessionId};
@@ -29,6 +30,7 @@ impl Hub {
             core.excuse_silence(*id, now);
         }
         let mut step = core.step(&self.store, now);
+        let lanes_before = self.lanes.borrow().clone();
         let stored = self.store.begin().and_then(|()| {
             if !self.clock_set_forward.get().is_zero() {
                 step.follow_clock_forward(self.clock_set_forward.get());
@@ -46,6 +48,7 @@ impl Hub {
             Err(error) => {
                 self.store.rollback();
                 step.undo();
+                self.undo_lanes(lanes_before);
                 if error.code.is_of_the_store() && self.store.is_using_reserve() {
                     self.reserve_failed.send_replace(Some(error.clone()));
                 }
@@ -60,6 +63,10 @@ impl Hub {
             complain(&error);
             std::process::exit(1);
         }
+        self.follow_up_lanes();
+        if self.lanes.borrow().version != lanes_before.version {
+            self.touched.send_replace(());
+        }
         self.follow_up(aftermath);
         Ok(value)
     }
@@ -69,18 +76,28 @@ impl Hub {
         let now = self.now();
         let mut core = self.core.borrow_mut();
         let mut step = core.step(&self.store, now);
+        let lanes_before = self.lanes.borrow().clone();
         let outcome = self.store.begin().and_then(|()| apply(&mut step));
         self.store.rollback();
         step.undo();
+        self.undo_lanes(lanes_before);
         outcome
     }
 
-    /// A driver may answer an order at once, so this goes round until the core has nothing more to say.
+    fn undo_lanes(&self, before: Lanes) {
+        self.lanes.replace(before);
+        self.begun_by_lanes.take();
+    }
+
+    /// A driver may answer an order at once, so this goes round until neither core has anything more to say.
     fn settle(&self, step: &mut Step) -> Result<Aftermath> {
         let mut aftermath = Aftermath::default();
+        // A lane has to make a new session its own before that is launched.
+        self.advance_lanes(step)?;
         loop {
             let effects = step.settle()?;
-            if effects.is_empty() {
+            if effects.is_empty() && !self.advance_lanes(step)? {
+                self.hold_envs_of_lanes(step);
                 aftermath.touched = step.save()?;
                 return Ok(aftermath);
             }
@@ -140,7 +157,10 @@ impl Hub {
                     let _ = self.store.signals.open(&session, nonce);
                 }
             }
-            Effect::Notify { session, name, event, text } => self.run_notify(session, &name, event, &text),
+            Effect::Notify { session, name, event, text } => {
+                let env = self.read(|core, _| core.env(session).cloned());
+                self.run_notify(env.as_deref(), &name, event, &text);
+            }
             Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
             Effect::NamesChanged => self.names_changed.notify_one(),
             Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),

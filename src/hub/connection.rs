@@ -18,7 +18,7 @@ use super::{Hub, complain, requests};
 use crate::error::{Code, Context, Error, Result};
 use crate::session::{Awaited, Caller, Step, Wait, WaitId};
 use crate::wire::{
-    Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId, version_numbers,
+    Build, Claim, Env, Envelope, Frame, LaneRequest, MAX_REQUEST_BYTES, MessageId, Request, SessionId, version_numbers,
 };
 use crate::{launcher, platform};
 
@@ -196,6 +196,7 @@ impl Connection {
                 | Queue { .. }
                 | Pending { .. }
                 | Usage(_)
+                | Lane(LaneRequest::List { .. } | LaneRequest::Show { .. })
                 | Signalled { .. }
                 | HubStatus
                 | HubRestart

@@ -11,7 +11,7 @@ use crate::session::Core;
 use crate::wire::Env;
 
 impl Hub {
-    /// Gives the sessions' environments to the core, and returns those of operations, by key.
+    /// Gives the sessions' and the lanes' environments to their cores, and returns those of operations, by key.
     pub(super) fn restore_envs(&self) -> BTreeMap<String, Rc<Env>> {
         let mut of_operations = BTreeMap::new();
         let Ok((holder, held)) = Connection::open(&self.home) else {
@@ -23,6 +23,11 @@ impl Hub {
                 match &owner {
                     Owner::Operation(key) => {
                         of_operations.insert(key.clone(), env.clone());
+                    }
+                    Owner::Lane(id) => {
+                        if !self.lanes.borrow_mut().restore_env(*id, env.clone()) {
+                            let _ = holder.set(owner, None);
+                        }
                     }
                     Owner::Session(id) => {
                         if !self.core.borrow_mut().restore_env(*id, env.clone()) {
@@ -55,7 +60,10 @@ impl Hub {
             // If the holder is gone, it has forgotten too.
             let _ = holder.set(owner, None);
         }
-        if self.operations.borrow().is_empty() && self.core.borrow().own_envs().next().is_none() {
+        if self.operations.borrow().is_empty()
+            && self.lanes.borrow().envs().is_empty()
+            && self.core.borrow().own_envs().next().is_none()
+        {
             self.end_env_holder();
         }
     }
@@ -66,6 +74,9 @@ impl Hub {
         holder.set(owner, Some(env))?;
         for (id, env) in core.own_envs() {
             holder.set(Owner::Session(id), Some(env.clone()))?;
+        }
+        for (id, env) in self.lanes.borrow().envs() {
+            holder.set(Owner::Lane(*id), Some(env.clone()))?;
         }
         for (key, running) in self.operations.borrow().iter() {
             holder.set(Owner::Operation(key.clone()), running.env.clone())?;

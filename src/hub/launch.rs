@@ -114,6 +114,7 @@ impl Hub {
         let mut config = Config::load(&self.home.config)?;
         step.limit(limits(&self.home, &config));
         self.notify.borrow_mut().clone_from(&config.notify);
+        self.lanes.borrow_mut().room = super::lanes::room(&config);
         if let Some(top) = project {
             config.add_project(&self.home, &Project(top))?;
         }

@@ -20,7 +20,7 @@ use crate::platform;
 use crate::session::Session;
 use crate::wire::{Env, SessionId};
 
-/// A hub with no agent, no client and nothing due leaves after this long.
+/// A hub with no agent, no unfinished lane, no client and nothing due leaves after this long.
 const IDLE: Duration = Duration::from_secs(600);
 
 /// What is due later than this does not keep a hub alive: only a tag's expiry can be, and the next hub sees to that.
@@ -54,6 +54,7 @@ impl Hub {
         self.adopt_agents()?;
         self.resume_operations(operations, envs_of_operations);
         self.take_late_signals();
+        self.resume_lanes();
         self.release_strays();
         self.sweep_snapshots();
         spawn_local(super::requests::hub::die_with_owner(self.clone()));
@@ -123,6 +124,15 @@ impl Hub {
         }
     }
 
+    /// A reboot may have lost their environments. If this fails, the next change sees to them.
+    fn resume_lanes(self: &Rc<Self>) {
+        if !self.lanes.borrow().is_empty()
+            && let Err(error) = self.change(|_| Ok(()))
+        {
+            complain(&error);
+        }
+    }
+
     fn stop_expecting_returns(&self) {
         self.awaited_from_before.take();
         self.purge_removed();
@@ -131,7 +141,9 @@ impl Hub {
     async fn keep_time(self: Rc<Self>) {
         let mut clock_watch = platform::watch_clock();
         loop {
-            let alarm = self.read(|core, now| core.next_alarm().map(|at| at.since(now)));
+            let lanes_alarm = self.lanes.borrow().next_alarm();
+            let alarm =
+                self.read(|core, now| core.next_alarm().into_iter().chain(lanes_alarm).min().map(|at| at.since(now)));
             if !self.clock_set_back.get().is_zero() || !self.clock_set_forward.get().is_zero() {
                 if let Err(error) = self.change_with_reserve(|_| Ok(())) {
                     complain(&error);
@@ -141,10 +153,14 @@ impl Hub {
             }
             if alarm.is_some_and(|wait| wait.is_zero()) {
                 self.tick();
+                if lanes_alarm.is_some_and(|at| at <= self.now()) && self.lanes.borrow().next_alarm() == lanes_alarm {
+                    // The store has refused the lanes' move.
+                    sleep(RETRY_PAUSE).await;
+                }
                 tokio::task::yield_now().await;
                 continue;
             }
-            let alone = self.has_no_work() && *self.clients.borrow() == 0;
+            let alone = self.has_no_work() && !self.lanes.borrow().has_unfinished() && *self.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
             let wait = match alarm {
                 _ if idle => IDLE,
@@ -196,6 +212,7 @@ impl Hub {
     /// Stops every agent, and gives up what is being made. Returns when no keeper is left, whatever the store can take.
     pub(super) async fn stop_all(self: &Rc<Self>) {
         self.stage.send_replace(Stage::Stopping);
+        self.lanes.borrow_mut().lose_envs();
         if let Err(error) = self.stop_all_on_record().await {
             complain(&error);
             // This blocks, so that nothing is started meanwhile. The next hub reads in the spools how each agent ended.

@@ -11,6 +11,7 @@ mod driver;
 mod envs;
 mod job;
 mod keepers;
+mod lanes;
 mod launch;
 mod lifetime;
 mod link;
@@ -36,6 +37,7 @@ use tokio::sync::{Notify, watch};
 use crate::error::{Context, Error, Result};
 use crate::harness::{Config, PROJECT_FILE};
 use crate::home::Home;
+use crate::lane::Lanes;
 use crate::operation::Operation;
 use crate::path_names::Names;
 use crate::session::{Core, Limits, Session};
@@ -58,6 +60,9 @@ pub struct Hub {
     listener: UnixListener,
     store: Store,
     core: RefCell<Core>,
+    lanes: RefCell<Lanes>,
+    /// The operations that lanes have begun in the change that is under way.
+    begun_by_lanes: RefCell<Vec<operations::Begun>>,
     links: RefCell<BTreeMap<RunId, link::Handle>>,
     /// By the key of the request that began each.
     operations: RefCell<BTreeMap<String, Rc<operations::Running>>>,
@@ -67,7 +72,7 @@ pub struct Hub {
     /// agent's output cannot be stored.
     events: watch::Sender<u64>,
     changes: RefCell<BTreeMap<SessionId, watch::Sender<Option<Error>>>>,
-    /// Fires for anything at all in any session or operation.
+    /// Fires for anything at all in any session, lane or operation.
     touched: watch::Sender<()>,
     /// Why the output of each of these sessions' agents cannot be stored.
     unstored: RefCell<BTreeMap<SessionId, Error>>,
@@ -154,6 +159,8 @@ impl Hub {
             clock_set_forward: Cell::default(),
             purged: Notify::new(),
             core: RefCell::new(core),
+            lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.landing_queues()?, lanes::room(&config))),
+            begun_by_lanes: RefCell::default(),
             notify: RefCell::new(config.notify),
             awaited_from_before: RefCell::default(),
             links: RefCell::default(),

@@ -1,23 +1,45 @@
-//! The file from which a shell completes session names. Reading it needs no hub, and cannot hang on one.
+//! The files from which a shell completes the names of sessions and lanes. Reading them needs no hub, and cannot hang on one.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::{Hub, complain};
 use crate::error::Context;
 
+struct NameFile {
+    path: PathBuf,
+    /// What is in it.
+    published: String,
+}
+
+impl NameFile {
+    fn at(path: PathBuf) -> Self {
+        Self { published: std::fs::read_to_string(&path).unwrap_or_default(), path }
+    }
+
+    fn publish<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        let names: String = names.flat_map(|name| [name, "\n"]).collect();
+        if names == self.published {
+            return;
+        }
+        let draft = self.path.with_extension("new");
+        let written = std::fs::write(&draft, &names).and_then(|()| std::fs::rename(draft, &self.path));
+        if let Err(error) = written.context("list the names for completion") {
+            complain(&error);
+        }
+        self.published = names;
+    }
+}
+
 impl Hub {
     pub(super) async fn publish_names(self: Rc<Self>) {
-        let mut published = std::fs::read_to_string(self.home.names()).ok();
+        let mut sessions = NameFile::at(self.home.names());
+        let mut lanes = NameFile::at(self.home.lane_names());
         loop {
-            let names: String =
-                self.read(|core, _| core.sessions().flat_map(|session| [session.name(), "\n"]).collect());
-            if published.as_ref() != Some(&names) {
-                let draft = self.home.names().with_extension("new");
-                let written = std::fs::write(&draft, &names).and_then(|()| std::fs::rename(draft, self.home.names()));
-                if let Err(error) = written.context("list the names for completion") {
-                    complain(&error);
-                }
-                published = Some(names);
+            self.read(|core, _| sessions.publish(core.sessions().map(|session| session.name())));
+            match self.store.lane_names() {
+                Ok(names) => lanes.publish(names.iter().map(String::as_str)),
+                Err(error) => complain(&error),
             }
             self.names_changed.notified().await;
         }

@@ -57,6 +57,13 @@ impl Running {
     }
 }
 
+/// An operation that is to be taken up once the change that began it is stored.
+pub struct Begun {
+    pub key: String,
+    pub operation: Operation,
+    pub env: Option<Rc<Env>>,
+}
+
 /// The hub, as one operation sees it.
 struct HostOf<'a> {
     hub: &'a Hub,
@@ -93,7 +100,7 @@ impl Hub {
         }
         let operation = self.change(|step| {
             let work = work(step)?;
-            let operation = Operation::begin(step, &HostOf { hub: self, key, env: Some(&env) }, caller, work)?;
+            let operation = self.first_move(step, key, caller, Some(&env), work)?;
             self.store.save_operation(key, &operation)?;
             if !matches!(operation.next, Next::Ended(_)) {
                 self.hold_env(step.core(), Owner::Operation(key.into()), env.clone());
@@ -102,6 +109,17 @@ impl Hub {
         })?;
         self.take_up(key, operation, Some(env));
         Ok(())
+    }
+
+    pub(super) fn first_move(
+        &self,
+        step: &mut Step,
+        key: &str,
+        caller: Caller,
+        env: Option<&Rc<Env>>,
+        work: Work,
+    ) -> Result<Operation> {
+        Operation::begin(step, &HostOf { hub: self, key, env }, caller, work)
     }
 
     pub(super) fn begin_survey(self: &Rc<Self>, id: SessionId) -> Result<()> {
@@ -140,7 +158,7 @@ impl Hub {
         }
     }
 
-    fn take_up(self: &Rc<Self>, key: &str, operation: Operation, env: Option<Rc<Env>>) -> Rc<Running> {
+    pub(super) fn take_up(self: &Rc<Self>, key: &str, operation: Operation, env: Option<Rc<Env>>) -> Rc<Running> {
         let running = Rc::new(Running {
             key: key.into(),
             operation: RefCell::new(operation),

@@ -1,9 +1,12 @@
-//! A job: one slow piece of work, such as git or a `--setup` command, done by a process under a keeper.
+//! A job: one slow piece of work, such as git, a `--setup` command or a check, done by a process under a keeper.
 //!
 //! The process is this binary. It reads one [`Task`] as a line of JSON, prints [`Said`] lines, and exits. The keeper
 //! spools those, so a job goes on and its result is kept while there is no hub. What a job is for, and what comes after
-//! it, is decided in `operation/`.
+//! it, is decided in `operation/` and `lane/`.
 
+mod check;
+mod lane;
+pub mod lane_task;
 mod setup;
 mod task;
 
@@ -55,6 +58,7 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
             product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>())
         }
         Task::Dismantle(worktree) => product(worktree::remove(&worktree)?),
+        Task::Lane(task) => lane::perform(home, *task),
         Task::Survey { cwd, worktree } => product(git::survey(&cwd, worktree.as_ref())?),
         Task::Frame(request) => product(Question::frame(home, &request, print)?),
         Task::TakeSnapshots { brief, snapshots } => {

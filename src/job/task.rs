@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::lane_task::LaneTask;
 use crate::error::{Context, Result};
 use crate::git::Checkout;
 use crate::review::Brief;
@@ -42,6 +43,7 @@ pub enum Task {
         cwd: PathBuf,
         worktree: Option<Worktree>,
     },
+    Lane(Box<LaneTask>),
 }
 
 impl Task {
@@ -58,6 +60,7 @@ impl Task {
             Self::Inspect(_) => "look for unsaved work",
             Self::Frame(_) | Self::TakeSnapshots { .. } => "prepare the review",
             Self::Survey { .. } => "survey the work so far",
+            Self::Lane(task) => task.purpose(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! `lanemux mcp`: the hub's operations as tools. An agent's MCP servers run outside its sandbox, so for some agents
 //! this is the only way in.
 
+mod lane_tools;
 mod schema;
 mod tools;
 mod transport;
@@ -119,6 +120,30 @@ impl Server {
     /// Allow or deny a permission request of a session that you started, or answer its question.
     #[tool]
     async fn answer(&self, Parameters(tool): Parameters<tools::Answer>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Have a ticket done in a worktree, checked, reviewed and merged. A report comes when it has landed or is stuck.
+    #[tool]
+    async fn lane_add(&self, Parameters(tool): Parameters<lane_tools::Add>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Wait until each lane has landed or cannot go on, and get its stage and reason.
+    #[tool]
+    async fn lane_wait(&self, Parameters(tool): Parameters<lane_tools::Wait>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Take a stuck or cancelled lane of yours on, with fresh rounds.
+    #[tool]
+    async fn lane_retry(&self, Parameters(tool): Parameters<lane_tools::Retry>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Stop a lane of yours. Its branch and its work stay.
+    #[tool]
+    async fn lane_cancel(&self, Parameters(tool): Parameters<lane_tools::Cancel>, request: Request) -> CallToolResult {
         self.call(tool, request).await
     }
 }

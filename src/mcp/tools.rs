@@ -31,12 +31,12 @@ pub struct Answered {
 }
 
 impl Answered {
-    fn new(data: impl Serialize) -> Result<Self> {
+    pub fn new(data: impl Serialize) -> Result<Self> {
         Ok(Self { data: serde_json::to_value(data).context("write JSON")?, advice: None, to_confirm: None })
     }
 }
 
-fn deadline(seconds: Option<f64>) -> Option<Time> {
+pub fn deadline(seconds: Option<f64>) -> Option<Time> {
     let asked = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     Some(Time::now() + asked.unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT))
 }
@@ -241,15 +241,19 @@ fn callers_directory(client: &Client) -> Result<PathBuf> {
     Ok(details.session.cwd)
 }
 
+/// The real path of a directory that is given from the caller's own.
+pub fn directory_for(client: &Client, given: Option<PathBuf>) -> Result<PathBuf> {
+    let cwd = callers_directory(client)?.join(given.unwrap_or_else(|| ".".into()));
+    cwd.canonicalize().map_err(|error| Error::usage(format!("cannot work in {}: {error}", cwd.display())))
+}
+
 impl Tool for New {
     fn call(self, client: &Client) -> Result<Answered> {
         if self.base.is_some() && !self.worktree {
             return Err(Error::usage("base is where a worktree starts: give worktree too"));
         }
         let until = deadline(None);
-        let cwd = callers_directory(client)?.join(self.cwd.unwrap_or_else(|| ".".into()));
-        let cwd =
-            cwd.canonicalize().map_err(|error| Error::usage(format!("cannot work in {}: {error}", cwd.display())))?;
+        let cwd = directory_for(client, self.cwd)?;
         let name = self.name;
         let workplace = if self.worktree {
             wire::Workplace::NewWorktree { base: self.base, setup: None }

@@ -145,6 +145,7 @@ fn new_box(question: &Question, seat: &Seat, name: &str) -> NewSession {
         name: name.into(),
         program: Program::Harness(seat.harness.clone()),
         is_review_box: true,
+        settings: seat.model.iter().map(|model| ("model".into(), model.clone())).collect(),
         cwd: seat.snapshot.path.clone(),
         workplace: Workplace::Snapshot(seat.snapshot.clone()),
         text: Some(question.brief.prompt.clone()),
@@ -154,7 +155,10 @@ fn new_box(question: &Question, seat: &Seat, name: &str) -> NewSession {
 
 fn review(seat: &Seat, name: &str, task: Option<MessageId>, reused: bool) -> Review {
     Review {
-        harness: seat.harness.clone(),
+        harness: match &seat.model {
+            Some(model) => format!("{}:{model}", seat.harness),
+            None => seat.harness.clone(),
+        },
         target: Target { name: name.into(), message: task, worktree: None },
         reused,
     }

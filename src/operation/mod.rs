@@ -20,6 +20,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::job::lane_task::LaneTask;
 use crate::job::{Product, Task};
 use crate::session::{Caller, Core, Step};
 use crate::wire::{MessageId, NewSession, RunId, SessionId, Worktree};
@@ -55,6 +56,9 @@ pub struct Operation {
     pub caller: Caller,
     work: Work,
     pub next: Next,
+    /// A lane has begun it, so no command waits for it.
+    #[serde(default)]
+    pub is_unattended: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,6 +67,8 @@ pub enum Work {
     Remove(Remove),
     Gate(Box<Gate>),
     Survey(SessionId),
+    /// One job for a lane. Its answer is the job's product.
+    ForLane(Box<LaneTask>),
     /// The outcome is settled, and a job is deleting the worktrees or snapshots that no session has come to have.
     TakeBack {
         worktrees: Vec<Worktree>,
@@ -132,7 +138,7 @@ struct Scene<'a, 'step> {
 impl Operation {
     /// Makes the first move. If that fails, there is nothing to take back.
     pub fn begin(step: &mut Step, host: &dyn Host, caller: Caller, work: Work) -> Result<Self> {
-        let mut operation = Self { caller, work, next: Next::Readiness };
+        let mut operation = Self { caller, work, next: Next::Readiness, is_unattended: false };
         operation.advance(step, host, Happened::Ready)?;
         Ok(operation)
     }
@@ -156,6 +162,10 @@ impl Operation {
             Work::Remove(remove) => remove.advance(scene, result)?,
             Work::Gate(gate) => gate.advance(scene, result)?,
             Work::Survey(id) => survey::advance(*id, scene, result)?,
+            Work::ForLane(task) => match result {
+                None => Move::run(Task::Lane(task.clone())),
+                Some(result) => Move::End { outcome: result.map(|product| product.0), surplus: Vec::new() },
+            },
             Work::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
         };
         self.apply(step, chosen)
@@ -166,7 +176,7 @@ impl Operation {
         let surplus = match &self.work {
             Work::Prepare(prepare) => prepare.to_take_back(),
             Work::Gate(gate) => gate.to_take_back(),
-            Work::Remove(_) | Work::Survey(_) | Work::TakeBack { .. } => Vec::new(),
+            Work::Remove(_) | Work::Survey(_) | Work::ForLane(_) | Work::TakeBack { .. } => Vec::new(),
         };
         self.apply(step, Move::End { outcome: Err(error), surplus })
     }
@@ -209,18 +219,26 @@ impl Operation {
         match &self.work {
             Work::Prepare(prepare) => prepare.is_ready(host),
             Work::Remove(remove) => remove.is_ready(core, host),
-            Work::Gate(_) | Work::Survey(_) | Work::TakeBack { .. } => true,
+            Work::Gate(_) | Work::Survey(_) | Work::ForLane(_) | Work::TakeBack { .. } => true,
         }
     }
 
     /// Whether it can be given up. Work that removes things always runs to its end.
     pub fn can_be_abandoned(&self) -> bool {
-        matches!(self.work, Work::Prepare(_) | Work::Gate(_) | Work::Survey(_))
+        match &self.work {
+            Work::Prepare(_) | Work::Gate(_) | Work::Survey(_) => true,
+            Work::ForLane(task) => task.can_be_abandoned(),
+            Work::Remove(_) | Work::TakeBack { .. } => false,
+        }
+    }
+
+    pub fn removes_things(&self) -> bool {
+        matches!(self.work, Work::Remove(_) | Work::TakeBack { .. })
     }
 
     /// Whether it is given up when its command goes away. A review goes on without one.
     pub fn needs_its_command(&self) -> bool {
-        matches!(self.work, Work::Prepare(_))
+        matches!(self.work, Work::Prepare(_)) && !self.is_unattended
     }
 
     /// Whether it is making or removing the worktree of this name. Only one operation at a time may make it.
@@ -231,7 +249,7 @@ impl Operation {
         match &self.work {
             Work::Prepare(prepare) => prepare.claims(name),
             Work::Remove(remove) => remove.claims(name),
-            Work::Gate(_) | Work::Survey(_) => false,
+            Work::Gate(_) | Work::Survey(_) | Work::ForLane(_) => false,
             Work::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
         }
     }
@@ -240,7 +258,7 @@ impl Operation {
     pub fn has_snapshot(&self, path: &Path) -> bool {
         match &self.work {
             Work::Gate(gate) => gate.to_take_back().iter().any(|snapshot| snapshot.path == path),
-            Work::Prepare(_) | Work::Remove(_) | Work::Survey(_) | Work::TakeBack { .. } => false,
+            Work::Prepare(_) | Work::Remove(_) | Work::Survey(_) | Work::ForLane(_) | Work::TakeBack { .. } => false,
         }
     }
 }

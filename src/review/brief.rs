@@ -7,7 +7,7 @@ use std::path::Path;
 use super::Shield;
 use crate::error::{Context, Result};
 use crate::git::{Change, short};
-use crate::text::acts_on_terminal;
+use crate::text::{acts_on_terminal, fenced};
 
 /// A longer diff goes in a file, to leave the model room for the code around it.
 const INLINE_BYTES: usize = 96 << 10;
@@ -34,18 +34,21 @@ pub struct Brief {
     /// The files that they find in their folder, which are those of the change behind the [`Shield`].
     pub tree: String,
     pub focus: Option<String>,
+    #[serde(default)]
+    pub background: Option<String>,
     pub prompt: String,
     /// The name of the file that holds a long diff.
     attachment: Option<String>,
 }
 
 impl Brief {
-    pub fn write(change: Change, focus: Option<String>, shield: &Shield) -> Result<Self> {
+    pub fn write(change: Change, focus: Option<String>, background: Option<String>, shield: &Shield) -> Result<Self> {
         let (diff, is_escaped) = legible(&change.patch()?);
         let mut parts = vec![TASK.to_owned()];
         if let Some(focus) = &focus {
             parts.push(format!("Whoever asked for the review adds:\n{focus}"));
         }
+        parts.extend(background.clone());
         match &change.base {
             Some(base) => parts.push(format!("The change is everything from commit {base} to HEAD.")),
             None => parts.push("The repository has no commits yet, so every file is new.".into()),
@@ -70,7 +73,15 @@ impl Brief {
         });
         parts.push(CAUTION.into());
         let tree = shield.tree.clone();
-        Ok(Self { commit: change.commit()?, change, tree, focus, prompt: parts.join("\n\n"), attachment: file })
+        Ok(Self {
+            commit: change.commit()?,
+            change,
+            tree,
+            focus,
+            background,
+            prompt: parts.join("\n\n"),
+            attachment: file,
+        })
     }
 
     /// The file goes in the snapshot, since some agents may read nothing outside their directory.
@@ -80,13 +91,6 @@ impl Brief {
         let file = std::fs::File::create_new(snapshot.join(name));
         file.and_then(|mut file| file.write_all(diff.as_bytes())).context("write the diff to a file")
     }
-}
-
-/// The fence is longer than any in the text, so nothing there can close it.
-fn fenced(language: &str, text: &str) -> String {
-    let starts = text.lines().map(|line| line.trim_start().bytes().take_while(|byte| *byte == b'`').count());
-    let fence = "`".repeat(starts.max().unwrap_or(0).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))
 }
 
 /// Turns every byte into visible text, and says whether any had to be escaped. Windows line endings are kept.

@@ -29,6 +29,8 @@ pub struct Question {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seat {
     pub harness: String,
+    #[serde(default)]
+    pub model: Option<String>,
     /// The name of the first box to have this question. Later ones add `.2`, `.3` and so on.
     pub stem: String,
     /// Where a new box would work.
@@ -65,7 +67,7 @@ impl Question {
         require_home_outside(home, &change, &shield)?;
 
         let focus = request.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from);
-        let brief = Brief::write(change, focus, &shield)?;
+        let brief = Brief::write(change, focus, request.background.clone(), &shield)?;
         let seats = seats(home, &config, &brief, request)?;
         let change = ReviewedChange {
             base: brief.change.base.clone(),
@@ -132,28 +134,34 @@ fn seats(home: &Home, config: &Config, brief: &Brief, request: &GateRequest) -> 
         harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.top())?);
     }
     let mut seats: Vec<Seat> = Vec::new();
-    for harness in &harnesses {
-        let harness = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
-        let namesakes = seats.iter().filter(|other| other.harness == harness).count();
+    for reviewer in &harnesses {
+        let (harness, model) = config.reviewer(reviewer)?;
+        let namesakes = seats.iter().filter(|other| other.harness == harness && other.model == model).count();
         seats.push(Seat {
-            harness: harness.into(),
-            stem: stem(config, harness, namesakes, brief, &request.rules)?,
+            stem: stem(config, (&harness, &model), namesakes, brief, &request.rules)?,
             snapshot: git::plan_snapshot(home, &brief.change, &brief.commit)?,
+            harness,
+            model,
         });
     }
     Ok(seats)
 }
 
 /// The harness and the rules count as they are today, so that another model behind the same name is asked anew.
-/// `namesakes` is how many earlier seats have the same harness.
-fn stem(config: &Config, harness: &str, namesakes: usize, brief: &Brief, rules: &RuleChange) -> Result<String> {
-    let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"));
-    // A misspelt name is reported as it was typed.
-    let profile = profile.map_err(|error| config.resolve(harness).err().unwrap_or(error))?;
+/// `namesakes` is how many earlier seats have the same harness and model.
+fn stem(
+    config: &Config,
+    (harness, model): (&str, &Option<String>),
+    namesakes: usize,
+    brief: &Brief,
+    rules: &RuleChange,
+) -> Result<String> {
+    let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"))?;
     let change = &brief.change;
-    let material = (&change.checkout.repository, &change.base, &change.tree, &brief.tree, &brief.focus);
+    let material =
+        (&change.checkout.repository, &change.base, &change.tree, &brief.tree, &brief.focus, &brief.background);
     let question =
-        serde_json::to_vec(&(GATE_VERSION, material, harness, namesakes, profile, rules, &config.rules.deny));
+        serde_json::to_vec(&(GATE_VERSION, material, harness, model, namesakes, profile, rules, &config.rules.deny));
     let digest = Sha256::digest(question.context("describe the review")?);
     let digest: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();

@@ -77,7 +77,7 @@ impl Core {
         caller.session().and_then(|id| self.sessions.get(&id)?.policy()).unwrap_or(Policy::All)
     }
 
-    pub(super) fn name_of(&self, caller: Caller) -> &str {
+    pub fn name_of(&self, caller: Caller) -> &str {
         caller.session().and_then(|id| self.sessions.get(&id)).map_or("person", |session| session.name())
     }
 

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::turn::LANEMUX;
 use super::{Step, wording};
 use crate::error::Result;
+use crate::harvest::footer::MARK;
 use crate::text::{self, clip, one_line};
 use crate::time::Time;
 use crate::wire::{Entry, Seq, SessionId};
@@ -117,7 +117,7 @@ impl Step<'_> {
 fn describe(entry: &Entry) -> Option<String> {
     let action = |words: &str| one_line(&clip(words, ACTION_BYTES));
     Some(match entry {
-        Entry::Prompt(prompt) | Entry::Steer(prompt) if prompt.from.as_deref() != Some(LANEMUX) => {
+        Entry::Prompt(prompt) | Entry::Steer(prompt) if !prompt.text.starts_with(MARK) => {
             format!("{} said: {}", prompt.from.as_deref().unwrap_or("The person"), clip(&prompt.text, WORDS_BYTES))
         }
         Entry::Reply { text } => {

@@ -16,10 +16,8 @@ impl Session {
         if self.budget == Budget::default() {
             return None;
         }
-        let mut spent = Usage { tokens: Some(running_tokens), ..Usage::default() };
-        for usage in [&self.usage, &self.descendants_usage].into_iter().flatten() {
-            spent.add(usage);
-        }
+        let mut spent = self.total_usage();
+        spent.add(&Usage { tokens: Some(running_tokens), ..Usage::default() });
         let (tokens, cost) = (spent.tokens.unwrap_or(0), spent.cost.unwrap_or(0.0));
         let (what, flag) = match (self.budget.cost, self.budget.tokens) {
             (Some(most), _) if cost > most + COST_TOLERANCE => {
@@ -39,15 +37,15 @@ impl Session {
 
 impl Core {
     /// Says which budget the session is past: its own, or an ancestor's.
-    pub(super) fn exceeded_budget(&self, id: SessionId) -> Option<Error> {
+    pub fn exceeded_budget(&self, id: SessionId) -> Option<Error> {
         let session = self.sessions.get(&id).filter(|session| session.agent != Agent::External)?;
         let running_tokens = session.turn().map_or(0, |turn| turn.tokens_so_far);
-        self.lineage(id).find_map(|holder| holder.budget_error(running_tokens))
+        self.budget_holders(id).find_map(|holder| holder.budget_error(running_tokens))
     }
 }
 
 impl Step<'_> {
-    pub(super) fn change_spending(&mut self, id: SessionId, change: SpendingChange) -> Result<()> {
+    pub fn change_spending(&mut self, id: SessionId, change: SpendingChange) -> Result<()> {
         let session = self.edit(id);
         if change.on_limit.is_some() {
             session.on_limit = change.on_limit;
@@ -61,7 +59,7 @@ impl Step<'_> {
         if change.cost.is_none() && change.tokens.is_none() {
             return Ok(());
         }
-        for member in self.core.family(id) {
+        for member in self.core.covered_by_budget_of(id) {
             self.edit(member).has_told_of_budget = false;
             if self.get(member).over_budget.is_some() && self.core.exceeded_budget(member).is_none() {
                 self.edit(member).over_budget = None;
@@ -81,7 +79,7 @@ impl Step<'_> {
         }
         if is_own && !self.get(id).has_told_of_budget {
             self.notify(id, "budget", &error.message);
-            for member in self.core.family(id) {
+            for member in self.core.covered_by_budget_of(id) {
                 self.touch(member);
             }
         }
@@ -103,7 +101,7 @@ impl Step<'_> {
     /// The first turn that ends well under a currency budget shows whether the agent reports a cost at all.
     pub(super) fn warn_of_missing_cost(&mut self, id: SessionId, turn: &Turn) -> Result<Option<String>> {
         let session = self.get(id);
-        let has_budget = self.core.lineage(id).any(|holder| holder.budget.cost.is_some());
+        let has_budget = self.core.budget_holders(id).any(|holder| holder.budget.cost.is_some());
         if !has_budget || session.context.cost.is_some() || session.is_warned_of_cost || turn.is_command {
             return Ok(None);
         }

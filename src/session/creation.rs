@@ -107,6 +107,7 @@ impl Step<'_> {
             id,
             spec,
             parent: None,
+            membership: None,
             harness: HarnessSettings::default(),
             settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
             rules: Rc::default(),

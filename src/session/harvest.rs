@@ -139,7 +139,7 @@ impl Core {
 /// A gate's reviewers are left out. They answer to `review`, and an old BLOCK of theirs would fail every later harvest.
 fn is_harvested_unnamed(session: &Session, caller: Caller) -> bool {
     match caller {
-        _ if session.spec.single_use => false,
+        _ if session.spec.single_use || session.is_retired() => false,
         Caller::Person => session.task.is_some(),
         Caller::Agent(parent) => session.parent == Some(parent),
     }

@@ -42,6 +42,9 @@ pub struct Message {
     /// A budget holds it, so raising that releases it. Any other held message waits for `resume`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_held_by_budget: bool,
+    /// It has no sender, and is a lane's and not the person's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_lane: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,6 +106,10 @@ pub enum Priority {
 }
 
 impl Message {
+    pub fn is_from_person(&self) -> bool {
+        self.from.is_none() && !self.is_from_lane
+    }
+
     /// From an agent that is not one of the session's ancestors.
     pub fn is_from_peer(&self) -> bool {
         self.from.as_ref().is_some_and(|sender| !sender.ancestor)
@@ -157,7 +164,7 @@ impl Counts {
         let waking = message.place == Place::Fresh && message.class != Class::Fyi;
         for (count, applies) in [
             (&mut self.queued, queued),
-            (&mut self.persons, queued && message.kind == Kind::Task && message.from.is_none()),
+            (&mut self.persons, queued && message.kind == Kind::Task && message.is_from_person()),
             (&mut self.held, message.place == Place::Held),
             (&mut self.unread, message.is_unread()),
             (&mut self.waking, waking),

@@ -23,6 +23,7 @@ mod judge;
 mod last_review;
 mod ledger;
 mod lifecycle;
+mod membership;
 mod message;
 mod parking;
 mod permissions;
@@ -64,11 +65,12 @@ pub use crate::policy::Files;
 use crate::text;
 use crate::time::Time;
 use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
-pub use access::Caller;
+pub use access::{Caller, Standing};
 pub use account::Account;
 pub use creation::Blueprint;
 pub use handoff::Destination;
 pub use ledger::{Counter, Ledger};
+pub use membership::{Membership, Role};
 #[cfg(test)]
 pub use message::{About, Kind, Priority, Sender};
 pub use message::{Message, Place};
@@ -179,6 +181,10 @@ impl Core {
 
     pub fn sessions(&self) -> impl Iterator<Item = &Session> {
         self.sessions.values().map(Rc::as_ref)
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.sessions.len()
     }
 
     pub fn session(&self, id: SessionId) -> Result<&Session> {
@@ -392,10 +398,16 @@ impl Step<'_> {
         let name = session.spec.name.clone();
         let state = session.state();
         let limited_until = if event == EventKind::Limited { session.announced_pause } else { None };
-        self.ledger.add_event(id, Event { seq: 0, at, session: name, event, state, message, result, limited_until })
+        self.ledger.add_event(
+            id,
+            Event { seq: 0, at, session: name, event, state, message, result, limited_until, lane: None },
+        )
     }
 
     fn notify(&mut self, session: SessionId, event: &'static str, text: &str) {
+        if self.get(session).is_in_open_lane() && matches!(event, "finished" | "failed" | "question" | "budget") {
+            return;
+        }
         self.effects.push(Effect::Notify {
             session,
             name: self.get(session).name().into(),

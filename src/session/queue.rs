@@ -39,6 +39,7 @@ impl Step<'_> {
             result: None,
             cut_short: None,
             is_held_by_budget: false,
+            is_from_lane: false,
         })
     }
 

@@ -31,6 +31,8 @@ pub struct Session {
     pub spec: Spec,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub membership: Option<super::Membership>,
     #[serde(rename = "rules")]
     pub harness: HarnessSettings,
     /// What the agent has confirmed, or will be started with. See [`Session::policy_in_force`] too.

@@ -34,7 +34,7 @@ impl Step<'_> {
     pub(super) fn prompt_record(&self, message: &Message) -> Result<Prompt> {
         let from = match message.sender_name() {
             Some(sender) => Some(sender.into()),
-            None if matches!(message.kind, Kind::Notice | Kind::Digest) => Some(LANEMUX.into()),
+            None if message.is_from_lane || matches!(message.kind, Kind::Notice | Kind::Digest) => Some(LANEMUX.into()),
             None => None,
         };
         Ok(Prompt { message: message.id, from, text: self.ledger.text(message.id)? })

@@ -39,8 +39,8 @@ impl Step<'_> {
         } else if let Some(task) = session.unsettled.last_mut() {
             task.later_usage.get_or_insert_default().add(&usage);
         }
-        for ancestor in self.core.ancestors(id).collect::<Vec<_>>() {
-            self.edit(ancestor).descendants_usage.get_or_insert_default().add(&usage);
+        for holder in self.core.budget_holders(id).skip(1).map(|holder| holder.id).collect::<Vec<_>>() {
+            self.edit(holder).descendants_usage.get_or_insert_default().add(&usage);
         }
         self.ledger.add_usage(self.get(id), self.now, &usage)
     }

@@ -206,7 +206,7 @@ impl Step<'_> {
         let session = self.get(id);
         let (is_asked_for, is_persons) = match work {
             Work::Queued(message) => {
-                (message.cut_short.is_none() && message.kind != Kind::Notice, message.from.is_none())
+                (message.cut_short.is_none() && message.kind != Kind::Notice, message.is_from_person())
             }
             Work::Notice => (false, false),
         };

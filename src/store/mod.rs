@@ -5,6 +5,7 @@
 
 mod files;
 mod format;
+mod lanes;
 mod ledger;
 mod operations;
 mod reserve;

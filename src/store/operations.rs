@@ -12,8 +12,7 @@ impl Store {
     /// It is synced, since the job that follows changes files, which only this record accounts for.
     pub fn save_operation(&self, key: &str, operation: &Operation) -> Result<()> {
         self.must_sync.set(true);
-        // Work that cannot be given up is work that removes things.
-        if !operation.can_be_abandoned() {
+        if operation.removes_things() {
             self.use_reserve();
         }
         if let Next::Ended(outcome) = &operation.next {

@@ -166,6 +166,7 @@ fn blank_message(id: MessageId, session: SessionId) -> Message {
         result: None,
         cut_short: None,
         is_held_by_budget: false,
+        is_from_lane: false,
     }
 }
 
@@ -201,6 +202,7 @@ fn perform(ledger: &impl Subject, call: Call, template: &Session) -> Result<Valu
                 message: None,
                 result: has_result.then(|| TurnResult::new(NAME, None, Status::Done)),
                 limited_until: None,
+                lane: None,
             };
             json!(ledger.add_event(session, event)?)
         }

@@ -53,6 +53,7 @@ macro_rules! id {
 id!(SessionId, "s");
 id!(MessageId, "m");
 id!(PermissionId, "p");
+id!(LaneId, "l");
 id!(
     /// One life of a keeper, and of the agent's process or the job that it holds.
     RunId,

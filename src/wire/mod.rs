@@ -5,6 +5,7 @@
 mod creation;
 mod env;
 mod ids;
+mod lanes;
 pub mod legacy;
 mod operations;
 mod policy;
@@ -20,6 +21,7 @@ mod view;
 pub use creation::*;
 pub use env::*;
 pub use ids::*;
+pub use lanes::*;
 pub use operations::*;
 pub use policy::*;
 pub use record::*;

@@ -35,7 +35,7 @@ pub struct GateRequest {
     pub base: Option<String>,
     pub rev: Option<String>,
     pub focus: Option<String>,
-    /// One for each reviewer. None stands for the default harness.
+    /// One for each reviewer, as `HARNESS` or `HARNESS:MODEL`. None stands for the default harness.
     pub harnesses: Vec<String>,
     /// Ask again, even if there is a review of this very change.
     pub fresh: bool,
@@ -44,6 +44,9 @@ pub struct GateRequest {
     /// The directory whose `.lanemux.toml` applies.
     #[serde(default)]
     pub origin: Option<PathBuf>,
+    /// What a lane tells its reviewers besides the diff: the ticket, and earlier findings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -95,6 +95,7 @@ pub enum Request {
     },
     /// [`Convening`], until it is `Convened`.
     Gate(Box<GateRequest>),
+    Lane(LaneRequest),
     /// `Create`, as lanemux 0.1.0 asks for it.
     New(Box<legacy::NewSession>),
     /// `Vec<SessionView>`; with `watch`, again after every change.

@@ -102,7 +102,7 @@ impl SessionView {
 /// Which sessions `ls` shows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SessionFilter {
-    /// Stopped review boxes too.
+    /// Stopped review boxes too, and the workers of lanes that have landed.
     pub all: bool,
     /// Only review boxes, or none.
     pub review_box: Option<bool>,
@@ -200,6 +200,7 @@ words! {
         Limited = "limited",
         HandedOff = "handoff",
         Parked = "parked",
+        Lane = "lane",
         Removed = "removed",
     }
 }
@@ -217,6 +218,9 @@ pub struct Event {
     /// When the pause ends that a `limited` event tells of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limited_until: Option<Time>,
+    /// The lane that a `lane` event tells of, which has reached a new stage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<Box<super::LaneView>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -15,6 +15,7 @@
 //! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
 //! | `--refuse=METHOD` | Answers METHOD with the error for a missing login |
 //! | `--login=METHOD` | Offers a browser and METHOD to `authenticate`, and opens no session until it has had `saved` |
+//! | `--sh=COMMAND` | Takes each turn's script from what COMMAND prints, which has the prompt in `$PROMPT` |
 //! | `--one-session` | Rejects a second `session/new` |
 //! | `--early` | Speaks before it answers `session/new` |
 //! | `--stubborn` | Ignores SIGTERM and the end of its input |

@@ -80,7 +80,11 @@ impl Agent {
         let (text, footer) = prompt.split_once("[lanemux]").unwrap_or((&prompt, ""));
         let nonce = footer.split_once("turn nonce ").map_or("", |(_, rest)| &rest[..8]);
         let is_step = |line: &&str| line.starts_with('@') && !line.starts_with("@@ ");
-        let mut script: Vec<_> = text.lines().filter(is_step).map(String::from).collect();
+        let printed = flag("sh").map(|command| {
+            let ran = Command::new("/bin/sh").args(["-c", &command]).env("PROMPT", text).stdin(Stdio::null()).output();
+            String::from_utf8(ran.unwrap().stdout).unwrap()
+        });
+        let mut script: Vec<_> = printed.as_deref().unwrap_or(text).lines().filter(is_step).map(String::from).collect();
         if script.is_empty() && !self.later.is_empty() {
             script = self.later.remove(0).split(";;").map(|line| line.trim().into()).collect();
         }

@@ -4,6 +4,8 @@
 mod harvest;
 pub mod hub;
 mod inbox;
+mod lane_add;
+mod lanes;
 mod new;
 mod operations;
 mod send;
@@ -31,6 +33,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::New(old) => new::create_as_0_1(call, *old).await,
         Request::Delete { names, force } => operations::remove(call, &names, force).await,
         Request::Gate(request) => operations::gate(call, *request).await,
+        Request::Lane(request) => lanes::serve(call, request).await,
         Request::List { watch } => streams::list(call, watch).await,
         Request::Ls { filter, as_lines } => streams::ls(call, &filter, as_lines).await,
         Request::Log(query) => streams::log(call, query).await,

@@ -97,7 +97,7 @@ fn session_to_keep(call: &Connection, new: &NewSession) -> Result<Option<Admitte
     })
 }
 
-fn environment(call: &Connection, new: &NewSession) -> Rc<Env> {
+pub fn environment(call: &Connection, new: &NewSession) -> Rc<Env> {
     let inherited = match (new.env_source, call.caller) {
         (EnvSource::CallingSession, Caller::Agent(own)) => call.hub.read(|core, _| core.env(own).cloned()),
         _ => None,

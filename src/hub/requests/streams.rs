@@ -5,19 +5,25 @@ use std::time::Duration;
 use super::{Connection, PAGE_BYTES, changed_before};
 use crate::display::columns;
 use crate::error::Result;
+use crate::session::Session;
 use crate::wire::{Listing, LogQuery, Record, Seq, SessionFilter};
 
 /// A watched list is sent no more often than this.
-const LIST_PACE: Duration = Duration::from_millis(50);
+pub const LIST_PACE: Duration = Duration::from_millis(50);
 
 pub async fn ls(call: &mut Connection, filter: &SessionFilter, as_lines: bool) -> Result<()> {
     let now = call.hub.now();
-    let all: Vec<_> =
-        call.hub.read(|core, _| core.sessions().map(|session| call.hub.view_of(core, session, now)).collect());
+    // After a month of lanes most sessions are ones that only `--all` shows, so no view is made of those.
+    let is_past = |session: &Session| session.is_retired() || (session.spec.single_use && session.run().is_none());
+    let (all, total) = call.hub.read(|core, _| {
+        let candidates = core.sessions().filter(|session| filter.all || !is_past(session));
+        let views: Vec<_> = candidates.map(|session| call.hub.view_of(core, session, now)).collect();
+        (views, core.session_count())
+    });
     let mut sessions: Vec<_> = all.iter().filter(|session| filter.matches(session)).collect();
     sessions.sort_by_key(|session| session.urgency());
     let shown = sessions.len();
-    let hidden = all.len() - shown;
+    let hidden = total - shown;
     if as_lines {
         call.reply(Listing { sessions: columns::lines(&sessions, now), shown, hidden }).await
     } else {

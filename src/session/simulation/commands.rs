@@ -46,7 +46,7 @@ impl World {
             argv: Vec::new(),
             transport: Transport::Acp,
             cwd: "/project".into(),
-            worktree: None,
+            worktree: if new.is_single_use() { None } else { new.worktree().cloned() },
             single_use: new.is_single_use(),
             project: None,
         };

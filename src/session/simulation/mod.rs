@@ -70,7 +70,7 @@ impl World {
     }
 }
 
-fn config() -> ProptestConfig {
+pub fn config() -> ProptestConfig {
     let config = ProptestConfig { failure_persistence: None, max_shrink_iters: 3000, ..ProptestConfig::default() };
     let is_unseeded = config.rng_seed == RngSeed::Random;
     ProptestConfig { rng_seed: if is_unseeded { RngSeed::Fixed(1) } else { config.rng_seed }, ..config }

@@ -40,6 +40,18 @@ SELECT unixepoch(body ->> '$.updated_at') * 1000, id, body ->> '$.spec.harness',
 FROM sessions WHERE body ->> '$.usage.cost' IS NOT NULL;
 INSERT INTO usage_days SELECT at / 86400000, session, harness, currency, amount FROM usage_moments;
 
+-- The hub keeps only the open lanes in memory: those that have not landed, or are still being tidied away.
+CREATE TABLE lanes (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, is_open INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+CREATE INDEX open_lanes ON lanes (id) WHERE is_open;
+
+-- Apart from `lanes`, so that moving a lane never rewrites its ticket.
+CREATE TABLE tickets (lane INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
+
+CREATE TABLE lane_history (seq INTEGER PRIMARY KEY, lane INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+CREATE INDEX lane_history_by_lane ON lane_history (lane);
+
+CREATE TABLE landing_queues (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
 -- `oldest_writer` is the oldest version that may open this database. A release raises it when it stores a field that an
 -- older one would drop.
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID, STRICT;

@@ -33,7 +33,7 @@ impl World {
     pub fn worktrees(&self) -> Vec<String> {
         let folders = [self.project().join(".git/worktrees")]
             .into_iter()
-            .chain(["state/worktrees", "state/snapshots"].map(|folder| self.home().join(folder)));
+            .chain(["state/worktrees", "state/snapshots", "state/landings"].map(|folder| self.home().join(folder)));
         let entries = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
         entries.map(|entry| entry.path().display().to_string()).collect()
     }

@@ -3,6 +3,7 @@
 mod command;
 mod git;
 mod help;
+mod lanes;
 mod mcp;
 mod outer;
 mod processes;
@@ -15,6 +16,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
+pub use lanes::behind;
 pub use mcp::McpClient;
 pub use outer::Outer;
 pub use processes::{is_alive, kill, kill_at_once, status_figure};

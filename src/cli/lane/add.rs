@@ -1,0 +1,95 @@
+use std::time::Duration;
+
+use crate::cli::arguments::Text;
+use crate::cli::new::Agent;
+use crate::cli::{Invocation, output};
+use crate::error::Result;
+use crate::time::parse_duration;
+use crate::wire::{AddedLane, LaneRequest, NewLane, Request};
+
+/// Add a lane with TEXT as its ticket, and return
+///
+/// A worker does the ticket in a worktree of its own. Its change is checked, reviewed, and sent back for fixes, and lands
+/// once its merge has passed the check too. A lane needs a check, a reviewer or --hold. `[lane]` in the configuration
+/// gives defaults for the flags. The same name and ticket again changes nothing.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux lane add paging -f tickets/1.md --check 'cargo test' --reviewer codex
+  lanemux lane add docs 'document paging' --check 'make docs' --after paging --hold
+  for t in tickets/*.md; do lanemux lane add \"$(basename \"$t\" .md)\" -f \"$t\" --check 'make test'; done")]
+pub struct Args {
+    /// The name of the lane and of its worker
+    #[arg(value_name = "NAME")]
+    new_name: String,
+    #[command(flatten)]
+    text: Text,
+    /// A shell command that has to pass at the top of the worktree, before the review and again after the merge
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Kill a check that takes longer than this [default: 30m]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    check_timeout: Option<Duration>,
+    /// A harness that has to say SHIP; may be repeated
+    #[arg(long = "reviewer", value_name = "HARNESS[:MODEL]")]
+    reviewers: Vec<String>,
+    /// Start only when these lanes have landed
+    #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
+    after: Vec<String>,
+    /// The branch to land on, which is made if it is new [default: the one that is checked out]
+    #[arg(long, value_name = "BRANCH")]
+    into: Option<String>,
+    /// How many fixes to ask for before the lane is stuck [default: 3]
+    #[arg(long, value_name = "N")]
+    rounds: Option<u32>,
+    /// Paths that the change must not touch; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    protect: Vec<String>,
+    /// Keep it ready after its review, until `lanemux land`
+    #[arg(long)]
+    hold: bool,
+    /// Land it as one commit, with no merge commit
+    #[arg(long)]
+    squash: bool,
+    /// A shell command that prepares a worktree, for the worker and for the check of the merge
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    #[command(flatten, next_help_heading = "The worker")]
+    worker: Agent,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let Self { check, check_timeout, reviewers, into, rounds, protect, hold, squash, setup, .. } = self;
+        let (ticket, worker, after) =
+            (self.text.require()?, self.worker.describe(self.new_name)?, lane_names(self.after));
+        let new = NewLane {
+            worker,
+            ticket,
+            setup,
+            check,
+            reviewers,
+            after,
+            into,
+            rounds,
+            protect,
+            hold,
+            squash,
+            check_timeout,
+        };
+        let added: AddedLane = cx.client.ask(Request::Lane(LaneRequest::Add(Box::new(new))))?;
+        for warning in &added.warnings {
+            output::note(warning);
+        }
+        cx.show(&added, |AddedLane { lane, created, .. }| match created {
+            true => format!("{}; it lands on {}", super::standing(lane), lane.into),
+            false => format!("{} already exists, and is {}", lane.name, lane.stage),
+        })?;
+        Ok(0)
+    }
+}
+
+/// People put spaces after commas, and an empty list stands for no lanes.
+pub fn lane_names(listed: Vec<String>) -> Vec<String> {
+    listed.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).map(String::from).collect()
+}

@@ -1,0 +1,143 @@
+//! `lane` and `land`.
+
+mod add;
+mod retry;
+mod show;
+mod table;
+
+use std::time::Duration;
+
+use super::{Invocation, output, rm};
+use crate::error::Result;
+use crate::time::{Time, parse_duration};
+use crate::wire::{LaneRequest, LaneView, RemovedLanes, Request, lane_wait_exit_code};
+
+/// Take tickets to checked, reviewed and merged commits, with nobody watching
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux lane add paging -f tickets/1.md --check 'cargo test' --reviewer codex
+  lanemux lane add docs -f tickets/2.md --check 'cargo test' --after paging
+  lanemux lane wait")]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Add(Box<add::Args>),
+    /// List the lanes, those that need you first
+    #[command(after_help = "Examples:\n  lanemux lane ls\n  lanemux lane ls --json")]
+    Ls,
+    Show(show::Args),
+    /// Wait until each lane has landed, or cannot go on
+    ///
+    /// It exits 0 if all are landed or ready, 1 if one is cancelled, 5 if only you can move one on, and 3 on --timeout.
+    #[command(after_help = "Examples:\n  lanemux lane wait\n  lanemux lane wait paging docs --timeout 2h")]
+    Wait {
+        /// The lanes [default: all; for an agent, those that it added]
+        #[arg(value_name = "NAME")]
+        lanes: Vec<String>,
+        /// Stop waiting after this long; the lanes go on
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+        timeout: Option<Duration>,
+    },
+    Retry(retry::Args),
+    /// Stop a lane; its branch and its work stay
+    #[command(after_help = "Examples:\n  lanemux lane cancel paging")]
+    Cancel {
+        /// The lanes
+        #[arg(value_name = "NAME", required = true)]
+        lanes: Vec<String>,
+    },
+    /// Forget a lane, with its worker, its reviewers and its worktree
+    ///
+    /// It refuses a lane that is under way, one that has work which is found nowhere else, and one that others wait for.
+    #[command(after_help = "Examples:\n  lanemux lane rm paging\n  lanemux lane rm --force docs")]
+    Rm {
+        /// The lanes
+        #[arg(value_name = "NAME", required = true)]
+        lanes: Vec<String>,
+        /// Cancel it first, and lose what is uncommitted; a branch with unmerged commits is kept
+        #[arg(short, long)]
+        force: bool,
+    },
+}
+
+/// Send a lane that --hold has kept to the landing queue
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux land paging && lanemux lane wait paging")]
+pub struct Land {
+    /// The lanes
+    #[arg(value_name = "NAME", required = true)]
+    lanes: Vec<String>,
+}
+
+impl Land {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        change(cx, LaneRequest::Land { names: self.lanes })
+    }
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        match self.command {
+            Command::Add(args) => args.run(cx),
+            Command::Ls => ls(cx),
+            Command::Show(args) => args.run(cx),
+            Command::Wait { lanes, timeout } => wait(cx, lanes, timeout),
+            Command::Retry(args) => args.run(cx),
+            Command::Cancel { lanes } => change(cx, LaneRequest::Cancel { names: lanes }),
+            Command::Rm { lanes, force } => remove(cx, lanes, force),
+        }
+    }
+}
+
+fn ls(cx: &Invocation) -> Result<u8> {
+    let lanes: Vec<LaneView> = cx.client.ask(Request::Lane(LaneRequest::List { watch: false }))?;
+    if lanes.is_empty() && !cx.json {
+        output::note("No lanes. Add one with `lanemux lane add NAME \"a ticket\" --check CMD`.");
+        return Ok(0);
+    }
+    table::print(cx, &lanes)?;
+    Ok(0)
+}
+
+fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Result<u8> {
+    let until = timeout.map(|timeout| Time::now() + timeout);
+    let lanes = cx.client.await_lanes(names, until, |lane| {
+        if !cx.json {
+            output::note(&standing(lane));
+        }
+    })?;
+    table::print(cx, &lanes)?;
+    Ok(lane_wait_exit_code(&lanes))
+}
+
+/// Makes a request that changes lanes, and prints how they then stand.
+fn change(cx: &Invocation, request: LaneRequest) -> Result<u8> {
+    let lanes: Vec<LaneView> = cx.client.ask(Request::Lane(request))?;
+    if lanes.is_empty() && !cx.json {
+        output::note("No lane is stuck.");
+    }
+    cx.show(&lanes, |lanes| lanes.iter().map(|lane| standing(lane) + "\n").collect())?;
+    Ok(0)
+}
+
+fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {
+    let RemovedLanes { lanes, sessions } = cx.client.ask(Request::Lane(LaneRequest::Remove { names, force }))?;
+    cx.show(&lanes, |lanes| lanes.iter().map(|lane| format!("removed {}\n", lane.name)).collect())?;
+    for session in &sessions {
+        rm::explain(session);
+    }
+    Ok(u8::from(sessions.iter().any(|session| session.error.is_some())))
+}
+
+/// `docs is waiting: it is after `paging`, which is working`
+fn standing(lane: &LaneView) -> String {
+    match &lane.reason {
+        Some(reason) => format!("{} is {}: {}", lane.name, lane.stage, crate::text::one_line(&reason.message)),
+        None => format!("{} is {}", lane.name, lane.stage),
+    }
+}

@@ -1,0 +1,28 @@
+use crate::cli::{Invocation, output};
+use crate::display::lanes::history;
+use crate::error::Result;
+use crate::wire::{LaneDetails, LaneRequest, Request};
+
+/// Print a lane's history: each round, check output, finding and commit
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux lane show paging\n  lanemux lane show paging --diff")]
+pub struct Args {
+    /// The lane
+    #[arg(value_name = "NAME")]
+    lane: String,
+    /// Print its change instead, uncommitted work included
+    #[arg(long)]
+    diff: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let details: LaneDetails = cx.client.ask(Request::Lane(LaneRequest::Show { name: self.lane }))?;
+        if self.diff {
+            output::patch(cx.json, &crate::client::lane_patch(&details)?)?;
+        } else {
+            cx.show(&details, history)?;
+        }
+        Ok(0)
+    }
+}

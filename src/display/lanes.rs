@@ -1,0 +1,78 @@
+//! Lanes as text.
+
+use std::collections::BTreeMap;
+
+use super::columns::{cost_text, usage_text};
+use crate::text::{count, head, inert, one_line};
+use crate::time::{Time, brief};
+use crate::wire::{LaneDetails, LaneStage, LaneView, Usage};
+
+pub const HEADINGS: [&str; 8] = ["LANE", "STAGE", "ROUNDS", "VERDICT", "COMMIT", "TIME", "COST", "REASON"];
+
+/// A cell for each of [`HEADINGS`]. The time is how long the lane has taken, up to its end if it has one.
+pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
+    let has_ended =
+        matches!(lane.stage, LaneStage::Landed | LaneStage::Stuck | LaneStage::Cancelled | LaneStage::Ready);
+    let taken = if has_ended { lane.updated_at } else { now }.since(lane.created_at);
+    [
+        lane.name.clone(),
+        lane.stage.to_string(),
+        lane.rounds.to_string(),
+        lane.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
+        lane.commit.as_deref().map(|commit| head(commit, 10)).unwrap_or_default().into(),
+        brief(taken),
+        usage_text(&lane.usage).unwrap_or_default(),
+        lane.reason.as_ref().map(|reason| one_line(&reason.message)).unwrap_or_default(),
+    ]
+}
+
+/// `3 lanes: 2 landed, 1 stuck; $4.20, 1.2M tokens`
+pub fn totals(lanes: &[LaneView]) -> String {
+    let mut stages = BTreeMap::new();
+    let mut costs = BTreeMap::new();
+    let mut tokens = Usage::default();
+    for lane in lanes {
+        *stages.entry(lane.stage).or_insert(0) += 1;
+        tokens.add(&Usage { tokens: lane.usage.tokens, ..Usage::default() });
+        if let Some(cost) = lane.usage.cost {
+            *costs.entry(lane.usage.currency.as_deref().unwrap_or_default()).or_insert(0.0) += cost;
+        }
+    }
+    let stages: Vec<_> = stages.iter().map(|(stage, number)| format!("{number} {stage}")).collect();
+    let mut spent: Vec<_> = costs.into_iter().map(|(currency, cost)| cost_text(cost, currency)).collect();
+    spent.extend(usage_text(&tokens).map(|tokens| format!("{tokens} tokens")));
+    let totals = format!("{}: {}; {}", count(lanes.len(), "lane"), stages.join(", "), spent.join(", "));
+    one_line(totals.trim_end_matches([';', ' ']))
+}
+
+/// What agents and checks have written is indented, so none of it can pass for a line of lanemux's own.
+pub fn history(details: &LaneDetails) -> String {
+    let LaneDetails { lane, checks, reviewers, worktree, .. } = details;
+    let mut lines = vec![format!("{} is {}: {}", lane.name, lane.stage, lane.title)];
+    let mut field = |name: &str, value: String| {
+        if !value.is_empty() {
+            lines.push(format!("{name:<10} {}", one_line(&value)));
+        }
+    };
+    field("branch", format!("{}, into {}", lane.branch, lane.into));
+    field("worktree", worktree.as_ref().map(|worktree| worktree.path.display().to_string()).unwrap_or_default());
+    field("after", lane.after.join(", "));
+    field("check", checks.join(", then "));
+    field("reviewers", reviewers.join(", "));
+    field("used", usage_text(&lane.usage).unwrap_or_default());
+    if let Some(reason) = &lane.reason {
+        field("reason", reason.message.clone());
+        field("hint", reason.hint.clone().unwrap_or_default());
+    }
+    let mut round = None;
+    for record in &details.history {
+        if round != Some(record.round) {
+            round = Some(record.round);
+            lines.push(if record.round == 0 { String::new() } else { format!("\nround {}", record.round) });
+        }
+        lines.push(format!("{}  {}", record.at.time_of_day(), one_line(&record.summary)));
+        let detail = inert(record.detail.as_deref().unwrap_or_default());
+        lines.extend(detail.lines().map(|line| format!("          │ {line}").trim_end().to_owned()));
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,102 @@
+//! The hub as the lanes' host: their errands are its operations.
+
+use std::rc::Rc;
+
+use super::Hub;
+use super::operations::Begun;
+use crate::env_holder::Owner;
+use crate::error::{Context, Result};
+use crate::harness::Config;
+use crate::lane::{Board, Effect, Errand, Host, Records, Room};
+use crate::operation::{Gate, Outcome, Prepare, Work};
+use crate::session::{Caller, Step};
+use crate::wire::{Env, Workplace, request_key_at};
+
+pub fn room(config: &Config) -> Room {
+    Room { lanes: config.max_lanes.get(), checks: config.max_checks.get() }
+}
+
+impl Host for Hub {
+    fn records(&self) -> &dyn Records {
+        &self.store
+    }
+
+    fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String> {
+        let work = match errand {
+            Errand::StartWorker(new) => {
+                let (base, setup) = match new.workplace.clone() {
+                    Workplace::NewWorktree { base, setup } => (base, setup),
+                    _ => (None, None),
+                };
+                Work::Prepare(Box::new(Prepare::new(*new, base, setup)))
+            }
+            Errand::Review(request) => Work::Gate(Box::new(Gate::new(*request))),
+            Errand::Job(task) => Work::ForLane(task),
+        };
+        let key = request_key_at(step.now(), getrandom::u64().context("get random bytes")?);
+        let mut operation = self.first_move(step, &key, caller, env.as_ref(), work)?;
+        operation.is_unattended = true;
+        self.store.save_operation(&key, &operation)?;
+        self.begun_by_lanes.borrow_mut().push(Begun { key: key.clone(), operation, env });
+        Ok(key)
+    }
+
+    fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
+        self.store.outcome(key)
+    }
+}
+
+impl Hub {
+    /// Call it within a change or a rehearsal, which undo it with the step.
+    pub(super) fn change_lanes<T>(&self, step: &mut Step, apply: impl FnOnce(&mut Board) -> Result<T>) -> Result<T> {
+        self.lanes.borrow_mut().change(step, self, apply)
+    }
+
+    /// Says whether any lane has moved.
+    pub(super) fn advance_lanes(&self, step: &mut Step) -> Result<bool> {
+        if self.lanes.borrow().is_empty() {
+            return Ok(false);
+        }
+        let before = self.lanes.borrow().version;
+        self.change_lanes(step, |_| Ok(()))?;
+        Ok(self.lanes.borrow().version != before)
+    }
+
+    /// This comes before the commit, as it does for any environment.
+    pub(super) fn hold_envs_of_lanes(&self, step: &Step) {
+        let lanes = self.lanes.borrow();
+        for effect in &lanes.effects {
+            if let Effect::EnvChanged(id) = effect
+                && let Some(env) = lanes.envs().get(id)
+            {
+                self.hold_env(step.core(), Owner::Lane(*id), env.clone());
+            }
+        }
+        for Begun { key, env, .. } in &*self.begun_by_lanes.borrow() {
+            if let Some(env) = env {
+                self.hold_env(step.core(), Owner::Operation(key.clone()), env.clone());
+            }
+        }
+    }
+
+    /// Carries out what the lanes have decided in a change that is now stored.
+    pub(super) fn follow_up_lanes(self: &Rc<Self>) {
+        for Begun { key, operation, env } in self.begun_by_lanes.take() {
+            self.take_up(&key, operation, env);
+        }
+        let effects = std::mem::take(&mut self.lanes.borrow_mut().effects);
+        for effect in effects {
+            match effect {
+                Effect::Abandon(key) => {
+                    if let Some(running) = self.operations.borrow().get(&key) {
+                        running.abandon();
+                    }
+                }
+                Effect::EnvChanged(id) if self.lanes.borrow().envs().contains_key(&id) => {}
+                Effect::EnvChanged(id) => self.forget_env(Owner::Lane(id)),
+                Effect::Notify { lane, env, event, text } => self.run_notify(env.as_deref(), &lane, event, &text),
+                Effect::NamesChanged => self.names_changed.notify_one(),
+            }
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! `lane add`, and the order among lanes.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::state::{Passed, Phase};
+use super::{Board, Effect, Lane, Lanes, Records, Settings, wording};
+use crate::error::{Code, Error, Result};
+use crate::job::lane_task::Target;
+use crate::session::Caller;
+use crate::wire::{Env, LaneId, MAX_TICKET_BYTES, NewLane, Usage, check_name};
+
+impl Lanes {
+    /// Checks what needs neither git nor the configuration. Gives the lane, if this very one is there already.
+    pub fn existing(&self, records: &dyn Records, new: &NewLane) -> Result<Option<Rc<Lane>>> {
+        let name = &new.worker.name;
+        check_name(name)?;
+        if new.ticket.trim().is_empty() {
+            return Err(Error::usage("the ticket is empty"));
+        }
+        if new.ticket.len() > MAX_TICKET_BYTES {
+            return Err(Error::limit("a ticket holds at most 1 MiB of text"));
+        }
+        match self.find(records, name) {
+            Ok(lane) if records.ticket(lane.id)? == new.ticket => Ok(Some(lane)),
+            Ok(_) => {
+                Err(Error::new(Code::LaneExists, format!("there is already a lane `{name}`, with another ticket"))
+                    .hint(format!("pick another name, or: lanemux lane rm {name}")))
+            }
+            Err(error) if error.code == Code::LaneNotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The lanes that this one is after, and that have yet to land.
+    pub(super) fn blockers<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Rc<Lane>> {
+        lane.after.iter().filter_map(|(id, _)| self.open.get(id)).filter(|other| other.commit.is_none())
+    }
+
+    /// Whether `lane` is `other`, or has to wait for it through any number of lanes.
+    fn waits_for(&self, lane: LaneId, other: LaneId) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut unvisited = vec![lane];
+        while let Some(id) = unvisited.pop() {
+            if seen.insert(id)
+                && let Some(lane) = self.open.get(&id)
+            {
+                unvisited.extend(self.blockers(lane).map(|blocker| blocker.id));
+            }
+        }
+        seen.contains(&other)
+    }
+}
+
+impl Board<'_, '_> {
+    /// Says whether the lane is new.
+    pub fn add(
+        &mut self,
+        caller: Caller,
+        new: &NewLane,
+        mut settings: Settings,
+        target: Target,
+        env: Rc<Env>,
+    ) -> Result<bool> {
+        if self.lanes.existing(self.host.records(), new)?.is_some() {
+            return Ok(false);
+        }
+        let name = new.worker.name.clone();
+        self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
+        settings.inherit_deny_rules(self.step, caller);
+        let id = LaneId(self.host.records().next_number()?);
+        let lane = Lane {
+            id,
+            name,
+            title: wording::title(&new.ticket),
+            creator: caller.session(),
+            after: self.bind(id, &new.after, &target)?,
+            advice: None,
+            max_rounds: settings.rounds,
+            settings,
+            target,
+            phase: Phase::Waiting,
+            errand: None,
+            is_cancelled: false,
+            worker: None,
+            worktree: None,
+            reviewers: Vec::new(),
+            rounds: 0,
+            conflicts: 0,
+            commits_during_checks: 0,
+            turns_at_pin: 0,
+            pin: None,
+            passed: Passed::default(),
+            verdict: None,
+            blocked_trees: Vec::new(),
+            findings: None,
+            conflicted: Vec::new(),
+            leftovers: Vec::new(),
+            commit: None,
+            usage: Usage::default(),
+            created_at: self.step.now(),
+            updated_at: self.step.now(),
+        };
+        self.host.records().add_lane(&lane, &new.ticket)?;
+        self.lanes.open.insert(id, Rc::new(lane));
+        self.edited.insert(id);
+        self.lanes.effects.push(Effect::NamesChanged);
+        self.set_env(id, Some(env));
+        self.record(id, format!("added by {}", self.step.core().name_of(caller)), None)?;
+        self.announce(id)?;
+        Ok(true)
+    }
+
+    /// Finds the lanes that `--after` names for the lane `id`.
+    pub(super) fn bind(&self, id: LaneId, names: &[String], target: &Target) -> Result<Vec<(LaneId, String)>> {
+        let mut after = Vec::new();
+        for name in names {
+            let other = self.find(name)?;
+            if !other.target.is_same_as(target) {
+                let (branch, repository) = (&other.target.branch, other.target.repository().display());
+                return Err(Error::usage(format!("`{name}` lands elsewhere: on {branch} of {repository}")));
+            }
+            if self.lanes.waits_for(other.id, id) {
+                return Err(Error::new(
+                    Code::Deadlock,
+                    format!("`{name}` cannot land first, since it waits for this lane"),
+                ));
+            }
+            if !after.iter().any(|(bound, _)| *bound == other.id) {
+                after.push((other.id, name.clone()));
+            }
+        }
+        Ok(after)
+    }
+}

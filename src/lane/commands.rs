@@ -1,0 +1,202 @@
+//! What the person, or an agent, can tell a lane to do.
+
+use std::rc::Rc;
+
+use super::state::Phase;
+use super::{Board, Effect, Lane, Lanes, wording};
+use crate::error::{Code, Error, Result};
+use crate::session::{Caller, Core, Standing};
+use crate::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
+
+impl Lane {
+    /// The person may do anything to it, and so may the agent that added it and that one's ancestors.
+    pub fn is_under(&self, core: &Core, caller: Caller) -> bool {
+        let is_above =
+            |creator| caller == Caller::Agent(creator) || core.standing(caller, creator) == Standing::Ancestor;
+        caller == Caller::Person || self.creator.is_some_and(is_above)
+    }
+
+    fn require_authority(&self, core: &Core, caller: Caller, doing: &str) -> Result<()> {
+        if self.is_under(core, caller) {
+            return Ok(());
+        }
+        let (name, asker) = (&self.name, core.name_of(caller));
+        Err(Error::not_permitted(format!(
+            "only the person or an ancestor may {doing} the lane `{name}`, and this command runs as the agent `{asker}`"
+        )))
+    }
+
+    fn wrong_stage(&self, wanted: &str) -> Error {
+        Error::new(Code::LaneWrongStage, format!("`{}` is {}; only a lane that is {wanted}", self.name, self.stage()))
+            .hint(format!("lanemux lane show {}", self.name))
+    }
+
+    /// Its worker and its reviewers, as far as they are still there.
+    pub fn sessions(&self, core: &Core) -> Vec<SessionId> {
+        self.worker.iter().chain(&self.reviewers).copied().filter(|id| core.session(*id).is_ok()).collect()
+    }
+}
+
+impl Lanes {
+    /// Fails unless these lanes can be forgotten together. Whether their worktrees hold unsaved work is for `rm` to say.
+    pub fn require_removable(&self, core: &Core, caller: Caller, leavers: &[Rc<Lane>], force: bool) -> Result<()> {
+        for lane in leavers {
+            let name = &lane.name;
+            lane.require_authority(core, caller, "remove")?;
+            let stays = |other: &&Rc<Lane>| leavers.iter().all(|leaver| leaver.id != other.id);
+            let mut waiting =
+                self.open.values().filter(stays).filter(|other| self.blockers(other).any(|one| one.id == lane.id));
+            if let Some(other) = waiting.next().map(|other| &other.name) {
+                return Err(Error::new(Code::LaneAwaited, format!("`{other}` waits for `{name}`"))
+                    .hint(format!("remove both, or: lanemux lane retry {other} --after ''")));
+            }
+            let is_under_way = !lane.is_at_rest() && !matches!(lane.phase, Phase::Waiting | Phase::Retiring);
+            if is_under_way && !force {
+                return Err(Error::new(Code::RmNeedsForce, format!("`{name}` is {}", lane.stage()))
+                    .hint(format!("lanemux lane cancel {name}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it has come to rest with nothing running, or is gone.
+    pub fn is_still(&self, id: LaneId) -> bool {
+        self.open.get(&id).is_none_or(|lane| lane.is_at_rest() && !lane.is_cancelled)
+    }
+}
+
+impl Board<'_, '_> {
+    /// If the target is being moved for it just now, it lands all the same.
+    pub fn cancel(&mut self, caller: Caller, name: &str) -> Result<()> {
+        let lane = self.find(name)?;
+        lane.require_authority(self.step.core(), caller, "cancel")?;
+        match lane.stage() {
+            LaneStage::Landed => return Err(lane.wrong_stage("unfinished can be cancelled")),
+            LaneStage::Cancelled => return Ok(()),
+            _ => self.edit(lane.id).is_cancelled = true,
+        }
+        self.record(lane.id, format!("cancelled by {}", self.step.core().name_of(caller)), None)
+    }
+
+    pub fn land(&mut self, caller: Caller, name: &str, env: Rc<Env>) -> Result<()> {
+        self.step.core().require_person(caller, "land a lane")?;
+        let lane = self.find(name)?;
+        match lane.stage() {
+            LaneStage::Ready => {}
+            LaneStage::Landing | LaneStage::Landed => return Ok(()),
+            _ => return Err(lane.wrong_stage("ready can be landed")),
+        }
+        if !self.lanes.envs.contains_key(&lane.id) {
+            self.set_env(lane.id, Some(env));
+        }
+        self.edit(lane.id).passed.hold = true;
+        self.record(lane.id, "sent to land by person", None)?;
+        self.pass_on(lane.id)
+    }
+
+    /// Gives the names of the lanes that go on.
+    pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
+        let core = self.step.core();
+        let changes_settings = retry.check.is_some()
+            || retry.reviewers.is_some()
+            || retry.after.is_some()
+            || retry.spending != SpendingChange::default();
+        if changes_settings {
+            core.require_person(caller, "change a lane's settings")?;
+        }
+        if retry.advice.as_ref().is_some_and(|advice| advice.len() > MAX_TICKET_BYTES) {
+            return Err(Error::limit("advice holds at most 1 MiB of text"));
+        }
+        let lanes = match &retry.name {
+            Some(name) => vec![self.find(name)?],
+            None => {
+                let is_due = |lane: &&Rc<Lane>| lane.stage() == LaneStage::Stuck && lane.is_under(core, caller);
+                self.lanes.open.values().filter(is_due).cloned().collect()
+            }
+        };
+        for lane in &lanes {
+            lane.require_authority(self.step.core(), caller, "retry")?;
+            self.retry_one(caller, lane, retry, env.clone())?;
+        }
+        Ok(lanes.iter().map(|lane| lane.name.clone()).collect())
+    }
+
+    fn retry_one(&mut self, caller: Caller, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
+        let id = lane.id;
+        let (reason, mut feedback) = match &lane.phase {
+            Phase::Stuck { reason, feedback, .. } => (Some(reason), feedback.clone()),
+            Phase::Cancelled | Phase::Waiting => (None, None),
+            _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
+        };
+        if retry.check.is_some() || retry.reviewers.is_some() {
+            // It came from a gate that the lane no longer has.
+            feedback = None;
+        }
+        self.change_settings(lane, retry)?;
+        self.set_env(id, Some(env.clone()));
+        let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
+        self.record(id, format!("retried by {}", self.step.core().name_of(caller)), advice.map(String::from))?;
+        let edited = self.edit(id);
+        edited.max_rounds = edited.rounds.saturating_add(edited.settings.rounds);
+        edited.conflicts = 0;
+        edited.commits_during_checks = 0;
+
+        let Some(worker) = self.worker(lane) else {
+            let edited = self.edit(id);
+            edited.worker = None;
+            edited.advice = advice.map(String::from).or(edited.advice.take());
+            return self.enter(id, Phase::Waiting);
+        };
+        let (worker, has_finished) = (worker.id, worker.task.as_ref().is_some_and(|task| task.status.is_success()));
+        self.step.set_env(worker, env);
+        self.step.change_spending(worker, retry.spending)?;
+        let lane = self.get(id);
+        for check in lane.settings.checks() {
+            self.step.grant_command(worker, &check)?;
+        }
+        let needs_worker = !has_finished || feedback.is_some() || advice.is_some();
+        if !needs_worker {
+            return self.enter(id, Phase::Returning { prompt: None });
+        }
+        // With `--all`, such a lane only gets stuck again, and the others go on.
+        if let Some(exceeded) = self.step.core().exceeded_budget(worker).filter(|_| retry.name.is_some()) {
+            return Err(exceeded.hint(wording::raise_budget(&lane.name)));
+        }
+        let ticket = self.host.records().ticket(id)?;
+        let prompt = wording::retry(&lane, &ticket, reason, feedback.as_deref(), advice);
+        self.enter(id, Phase::Returning { prompt: Some(prompt) })
+    }
+
+    fn change_settings(&mut self, lane: &Lane, retry: &LaneRetry) -> Result<()> {
+        if let Some(names) = &retry.after {
+            self.edit(lane.id).after = self.bind(lane.id, names, &lane.target)?;
+        }
+        let lane = self.edit(lane.id);
+        if let Some(check) = &retry.check {
+            lane.settings.check = Some(check.clone());
+            lane.passed.check = false;
+        }
+        if let Some(reviewers) = retry.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers) {
+            lane.settings.reviewers.clone_from(reviewers);
+            lane.passed.review = false;
+            lane.verdict = None;
+            lane.blocked_trees.clear();
+        }
+        let spending = &mut lane.settings.worker.rules.spending;
+        spending.cost = retry.spending.cost.or(spending.cost);
+        spending.tokens = retry.spending.tokens.or(spending.tokens);
+        lane.settings.require_valid()
+    }
+
+    /// Call it once the lane is still, and its sessions have been removed.
+    pub fn forget(&mut self, id: LaneId) -> Result<()> {
+        if let Some(lane) = self.lanes.open.get(&id).filter(|_| !self.lanes.is_still(id)) {
+            return Err(lane.wrong_stage("at rest can be removed"));
+        }
+        self.lanes.open.remove(&id);
+        self.edited.insert(id);
+        self.set_env(id, None);
+        self.lanes.effects.push(Effect::NamesChanged);
+        self.host.records().delete_lane(id)
+    }
+}

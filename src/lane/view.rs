@@ -1,0 +1,132 @@
+//! What lanes show of themselves. Nothing here changes anything.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::state::Phase;
+use super::{Lane, Lanes};
+use crate::error::{Code, Error};
+use crate::session::{Core, Session};
+use crate::wire::{AskTimeout, LaneChange, LaneDetails, LaneId, LaneRecord, LaneView};
+
+impl Lanes {
+    #[cfg(test)]
+    pub fn open(&self) -> impl Iterator<Item = &Rc<Lane>> {
+        self.open.values()
+    }
+
+    pub fn get(&self, id: LaneId) -> Option<&Rc<Lane>> {
+        self.open.get(&id)
+    }
+
+    pub fn view(&self, lane: &Lane, core: &Core) -> LaneView {
+        self.view_given(lane, core, &self.halted(core))
+    }
+
+    pub fn views<'a>(&self, lanes: impl IntoIterator<Item = &'a Rc<Lane>>, core: &Core) -> Vec<LaneView> {
+        let halted = self.halted(core);
+        lanes.into_iter().map(|lane| self.view_given(lane, core, &halted)).collect()
+    }
+
+    pub fn details(&self, lane: &Lane, core: &Core, ticket: String, history: Vec<LaneRecord>) -> LaneDetails {
+        let repository = lane.target.repository().to_owned();
+        LaneDetails {
+            lane: self.view(lane, core),
+            ticket,
+            checks: lane.settings.checks(),
+            reviewers: lane.settings.reviewers.clone(),
+            history,
+            worktree: lane.worker_in(core).and_then(|worker| worker.spec.worktree.clone()),
+            change: lane.pin.clone().map(|pin| LaneChange { repository, base: pin.fork, head: pin.commit }),
+        }
+    }
+
+    fn view_given(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> LaneView {
+        LaneView {
+            name: lane.name.clone(),
+            title: lane.title.clone(),
+            stage: lane.stage(),
+            after: lane.after.iter().map(|(_, name)| name.clone()).collect(),
+            into: lane.target.branch.clone(),
+            branch: lane.branch(),
+            rounds: lane.rounds,
+            verdict: lane.verdict,
+            commit: lane.commit.clone(),
+            reason: self.reason(lane, core, halted),
+            needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
+            usage: lane.worker_in(core).map_or(lane.usage.clone(), Session::total_usage),
+            tags: lane.settings.worker.tags.clone(),
+            created_at: lane.created_at,
+            updated_at: lane.updated_at,
+        }
+    }
+
+    /// The lanes that will not land unless the person does something, for their own sake or that of one which they are after.
+    fn halted(&self, core: &Core) -> BTreeSet<LaneId> {
+        let waits_for_ever = |session: &&Session| {
+            session.requests().any(|request| !request.answerable || session.rules.ask_timeout == AskTimeout::Never)
+        };
+        let mut halted = BTreeSet::new();
+        loop {
+            let known = halted.len();
+            for lane in self.open.values().filter(|lane| lane.commit.is_none()) {
+                let is_behind_halted = is_gated(lane) && self.blockers(lane).any(|other| halted.contains(&other.id));
+                if lane.is_at_rest() || is_behind_halted || sessions_at_work(lane, core).iter().any(waits_for_ever) {
+                    halted.insert(lane.id);
+                }
+            }
+            if halted.len() == known {
+                return halted;
+            }
+        }
+    }
+
+    fn reason(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> Option<Error> {
+        let no_room = |what: &str, key: &str, most: usize| {
+            Some(Error::new(Code::LaneNoRoom, format!("it waits for one of the {what} to end ({key} is {most})")))
+        };
+        match &lane.phase {
+            Phase::Stuck { reason, .. } => Some(reason.clone()),
+            _ if is_gated(lane) => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
+                Some(other) => Some(waits_for(lane, other, halted.contains(&other.id))),
+                None => no_room("lanes at work", "max_lanes", self.room.lanes),
+            },
+            Phase::Checking if lane.errand.is_none() => no_room("running checks", "max_checks", self.room.checks),
+            Phase::Queued { .. } => self.obstacle_for(lane).cloned(),
+            _ => sessions_at_work(lane, core).into_iter().find_map(delay_of),
+        }
+    }
+}
+
+/// Whether its next move needs room, and the lanes that it is after.
+fn is_gated(lane: &Lane) -> bool {
+    lane.errand.is_none() && matches!(lane.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
+}
+
+fn sessions_at_work<'a>(lane: &Lane, core: &'a Core) -> Vec<&'a Session> {
+    match &lane.phase {
+        Phase::Working { .. } => Vec::from_iter(lane.worker_in(core)),
+        Phase::Reviewing { reviews, .. } => {
+            reviews.iter().filter_map(|review| core.session(review.session).ok()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn waits_for(lane: &Lane, other: &Lane, is_halted: bool) -> Error {
+    let reason = Error::new(Code::LaneAfter, format!("it is after `{}`, which is {}", other.name, other.stage()));
+    if !is_halted {
+        return reason;
+    }
+    reason.hint(format!("see to `{}`, or go on without it: lanemux lane retry {} --after ''", other.name, lane.name))
+}
+
+fn delay_of(session: &Session) -> Option<Error> {
+    let name = session.name();
+    if let Some(request) = session.requests().next() {
+        let why = format!("`{name}` asks: {}", crate::text::clip(&request.action.title, 500));
+        return Some(Error::new(Code::LaneRequest, why).hint(request.how_to_answer()));
+    }
+    let until = session.limited_until.map(|until| format!(", until {until}")).unwrap_or_default();
+    Some(Error::new(Code::SessionWaiting, format!("{}{until}", session.waiting.as_ref()?)))
+}

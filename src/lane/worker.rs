@@ -1,0 +1,156 @@
+//! A lane's worker: starting it, telling when it is done, and tidying it away.
+
+use super::state::Phase;
+use super::{Board, Errand, Lane, wording};
+use crate::error::{Code, Error, Result};
+use crate::job::lane_task::LaneTask;
+use crate::operation::Admitted;
+use crate::session::{Caller, Membership, Role, Session};
+use crate::text;
+use crate::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Workplace};
+
+pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
+    worker.task.as_ref().map(|task| (task.message, task.status))
+}
+
+impl Board<'_, '_> {
+    pub(super) fn start_worker(&mut self, lane: &Lane) -> Result<()> {
+        let workplace =
+            Workplace::NewWorktree { base: Some(lane.target.full_name()), setup: lane.settings.setup.clone() };
+        let new = NewSession { workplace, ..lane.settings.worker.clone() };
+        let env = self.lanes.envs.get(&lane.id).cloned();
+        let key = self.host.begin(self.step, Caller::Person, env, Errand::StartWorker(Box::new(new)))?;
+        self.edit(lane.id).errand = Some(key);
+        Ok(())
+    }
+
+    pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
+        let id = lane.id;
+        self.step.enlist(session, Membership { lane: id, role: Role::Worker }, lane.creator)?;
+        for check in lane.settings.checks() {
+            self.step.grant_command(session, &check)?;
+        }
+        let spec = self.step.core().session(session)?.spec.clone();
+        let start = spec.worktree.as_ref().map_or("", |worktree| wording::short(&worktree.base_commit));
+        self.record(id, format!("{} starts from {start}", spec.harness), note)?;
+        let edited = self.edit(id);
+        edited.worker = Some(session);
+        edited.worktree = spec.worktree;
+        edited.pin = None;
+        let advice = edited.advice.take();
+        let ticket = self.host.records().ticket(id)?;
+        self.instruct(id, &wording::ticket(lane, &ticket, advice.as_deref()))
+    }
+
+    pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
+        let lane = self.get(id);
+        if let Some(worker) = lane.worker {
+            self.step.instruct(worker, &wording::prompt(&lane, text))?;
+        }
+        self.enter(id, Phase::WORKING)
+    }
+
+    /// For a retry. Whatever the worker has had held runs first.
+    pub(super) fn resume_worker(&mut self, lane: &Lane, prompt: Option<&str>) -> Result<()> {
+        if let Some(worker) = self.worker(lane).filter(|worker| worker.counts.held > 0).map(|worker| worker.id) {
+            self.step.resume(Caller::Person, worker)?;
+        }
+        match prompt {
+            Some(prompt) => self.instruct(lane.id, prompt),
+            None => self.enter(lane.id, Phase::WORKING),
+        }
+    }
+
+    pub(super) fn follow_worker(&mut self, lane: &Lane, is_asked_for_outcome: bool) -> Result<bool> {
+        let Some(worker) = self.worker(lane) else { return Ok(false) };
+        if !worker.is_quiet() || worker.turn_at_work().is_some() {
+            return Ok(false);
+        }
+        let Some((task, status)) = latest_task(worker) else { return Ok(false) };
+        let (session, turns) = (worker.id, worker.turns);
+        match status {
+            Status::Done | Status::Review => {
+                let summary = worker.task.as_ref().and_then(|task| task.summary.clone()).unwrap_or_default();
+                self.record(lane.id, format!("the worker is done: {}", text::one_line(&summary)), None)?;
+                self.edit(lane.id).turns_at_pin = turns;
+                self.enter(lane.id, Phase::Pinning)?;
+            }
+            Status::Replied if self.expects_mail(worker) => return Ok(false),
+            Status::Replied if !is_asked_for_outcome => {
+                self.step.instruct(session, &wording::prompt(lane, wording::NO_OUTCOME))?;
+                self.enter(lane.id, Phase::Working { is_asked_for_outcome: true })?;
+            }
+            _ => return Err(why_stuck(&lane.name, self.step.result_of(task)?)),
+        }
+        Ok(true)
+    }
+
+    /// A worker that has handed work on ends its turn without an outcome, and states one when the reports have come.
+    fn expects_mail(&self, worker: &Session) -> bool {
+        let has_lanes_under_way =
+            self.lanes.open.values().any(|lane| lane.creator == Some(worker.id) && !lane.is_at_rest());
+        let can_be_woken = worker.state() != State::Stopped && worker.over_budget.is_none();
+        let has_mail = worker.counts.waking + worker.counts.withheld > 0;
+        can_be_woken && (has_mail || has_lanes_under_way || self.step.core().has_busy_children(worker.id))
+    }
+
+    /// A stuck lane goes on when its worker gets another task, or its task another result.
+    pub(super) fn go_on_if_worker_has(&mut self, lane: &Lane, task: Option<(MessageId, Status)>) -> Result<bool> {
+        let Some(latest) = self.worker(lane).and_then(latest_task) else { return Ok(false) };
+        let is_going_on = matches!(latest.1, Status::Queued | Status::Running) || latest.1.is_success();
+        if Some(latest) == task || !is_going_on || !self.lanes.envs.contains_key(&lane.id) {
+            return Ok(false);
+        }
+        self.return_to_work(lane.id, "the worker has gone on")?;
+        Ok(true)
+    }
+
+    pub(super) fn retire(&mut self, lane: &Lane) -> Result<bool> {
+        if let Some(worker) = self.worker(lane).filter(|worker| worker.state() != State::Stopped) {
+            let (id, is_stopping) = (worker.id, worker.run().is_some_and(|run| run.is_exiting()));
+            if !is_stopping {
+                self.step.stop(Caller::Person, id)?;
+            }
+            return Ok(!is_stopping);
+        }
+        let worktree = lane.require_worktree()?;
+        let is_guest = |other: &&Session| other.state() != State::Stopped && other.spec.cwd.starts_with(&worktree.path);
+        let guest =
+            self.step.core().sessions().find(is_guest).map(|guest| format!("`{}` is running in it", guest.name()));
+        if guest.is_some() || self.worker(lane).is_none() {
+            // Whoever has removed the worker has seen to its worktree.
+            self.retired(lane, guest)?;
+        } else {
+            self.run(lane, LaneTask::Retire { worktree, landed: lane.require_pin()?.commit })?;
+        }
+        Ok(true)
+    }
+
+    /// `kept` says why the worktree stays, if it does.
+    pub(super) fn retired(&mut self, lane: &Lane, kept: Option<String>) -> Result<()> {
+        if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
+            self.step.retire(worker, kept.is_none());
+        }
+        match kept {
+            Some(why) => self.record(lane.id, format!("its worktree and branch stay: {why}"), None)?,
+            None => self.edit(lane.id).worktree = None,
+        }
+        self.set_env(lane.id, None);
+        self.enter(lane.id, Phase::Landed)
+    }
+}
+
+/// For a worker whose latest task has ended without success, or is held.
+fn why_stuck(name: &str, result: TurnResult) -> Error {
+    let said = result.summary.as_ref().or(result.error.as_ref().map(|error| &error.message)).or(result.reply.as_ref());
+    let said = text::clip(said.map_or("", String::as_str), 2048).into_owned();
+    match (result.status, result.error) {
+        (_, Some(error)) if error.code == Code::BudgetExceeded => error.hint(wording::raise_budget(name)),
+        (Status::Question, _) => Error::new(Code::WorkerQuestion, format!("the worker asks: {said}"))
+            .hint(format!("lanemux send {name} ANSWER")),
+        (Status::Cancelled, _) => Error::new(Code::WorkerStopped, "the worker's task was cancelled"),
+        (Status::Held, _) => Error::new(Code::WorkerHeld, "the worker stopped before its task ran"),
+        (Status::Replied, _) => Error::new(Code::WorkerNoOutcome, format!("the worker states no outcome: {said}")),
+        _ => Error::new(Code::WorkerFailed, format!("the worker failed: {said}")),
+    }
+}

@@ -1,0 +1,109 @@
+//! The tools with which a coordinator agent adds and awaits lanes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+
+use super::tools::{Answered, Tool, deadline, directory_for};
+use crate::client::Client;
+use crate::error::Result;
+use crate::wire::{self, AddedLane, LaneRequest, LaneView, Request};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Add {
+    /// A new name: letters, digits, `.`, `_` or `-`
+    name: String,
+    /// The ticket. Its first line names the commit, and its worker knows nothing else
+    text: String,
+    /// A shell command that has to pass (default: the configured one). Giving one needs the policy `all`
+    check: Option<String>,
+    /// Harnesses that have to say SHIP, besides the configured ones
+    #[serde(default)]
+    reviewers: Vec<String>,
+    /// Lanes that have to land before it starts
+    #[serde(default)]
+    after: Vec<String>,
+    /// The branch to land on (default: the one that you have checked out)
+    into: Option<String>,
+    /// Globs of paths that it must not change
+    #[serde(default)]
+    protect: Vec<String>,
+    /// Keep it ready until the person lands it
+    #[serde(default)]
+    hold: bool,
+    /// The worker's agent: claude, codex, or another configured harness
+    harness: Option<String>,
+    model: Option<String>,
+    /// A directory in the repository (default: yours)
+    cwd: Option<PathBuf>,
+    #[serde(default)]
+    tags: BTreeMap<String, String>,
+}
+
+impl Tool for Add {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let worker = wire::NewSession {
+            name: self.name,
+            program: wire::Program::harness_or_default(self.harness),
+            cwd: directory_for(client, self.cwd)?,
+            settings: self.model.map(|model| ("model".into(), model)).into_iter().collect(),
+            tags: self.tags,
+            env_source: wire::EnvSource::CallingSession,
+            ..Default::default()
+        };
+        let Self { text: ticket, check, reviewers, after, into, protect, hold, .. } = self;
+        let new = wire::NewLane { worker, ticket, check, reviewers, after, into, protect, hold, ..Default::default() };
+        Answered::new(client.ask::<AddedLane>(Request::Lane(LaneRequest::Add(Box::new(new))))?)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Wait {
+    /// Their names (default: the lanes that you added)
+    #[serde(default)]
+    lanes: Vec<String>,
+    /// Seconds to wait, at most 45; 0 only looks
+    timeout: Option<f64>,
+}
+
+impl Tool for Wait {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let lanes = client.await_lanes(self.lanes, deadline(self.timeout), |_| {})?;
+        let advice = match wire::lane_wait_exit_code(&lanes) {
+            3 => Some("Some are under way. Call `lane_wait` again, or end your turn: a report comes for each.".into()),
+            _ => None,
+        };
+        Ok(Answered { advice, ..Answered::new(lanes)? })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retry {
+    lane: String,
+    /// For its worker, such as the answer to its question
+    advice: Option<String>,
+}
+
+impl Tool for Retry {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let retry = wire::LaneRetry { name: Some(self.lane), advice: self.advice, ..Default::default() };
+        Answered::new(client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Retry(Box::new(retry))))?)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancel {
+    lane: String,
+}
+
+impl Tool for Cancel {
+    fn call(self, client: &Client) -> Result<Answered> {
+        Answered::new(client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Cancel { names: vec![self.lane] }))?)
+    }
+}

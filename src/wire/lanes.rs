@@ -1,0 +1,211 @@
+//! Requests about lanes, and how a lane is shown.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{NewSession, SpendingChange, Usage, Verdict, Worktree, words};
+use crate::error::Error;
+use crate::time::Time;
+
+/// A ticket is quoted in several prompts, each of which has to fit in a message.
+pub const MAX_TICKET_BYTES: usize = 1 << 20;
+
+/// Each variant is answered with the `Vec<LaneView>` of the lanes that it is about, unless it names something else.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LaneRequest {
+    /// [`AddedLane`].
+    Add(Box<NewLane>),
+    /// With `watch`, again after every change.
+    List {
+        watch: bool,
+    },
+    /// [`LaneDetails`].
+    Show {
+        name: String,
+    },
+    /// [`LaneWaiting`], until it is `Over`. No names stand for all of the caller's lanes.
+    Wait {
+        names: Vec<String>,
+        until: Option<Time>,
+    },
+    Retry(Box<LaneRetry>),
+    Cancel {
+        names: Vec<String>,
+    },
+    /// [`RemovedLanes`].
+    Remove {
+        names: Vec<String>,
+        force: bool,
+    },
+    Land {
+        names: Vec<String>,
+    },
+}
+
+impl LaneRequest {
+    pub fn needs_env(&self) -> bool {
+        matches!(self, Self::Add(_) | Self::Retry(_) | Self::Remove { .. } | Self::Land { .. })
+    }
+}
+
+/// What `lane add` was told. `[lane]` in the configuration fills in what is missing.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct NewLane {
+    /// Its name is the lane's.
+    pub worker: NewSession,
+    pub ticket: String,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    pub reviewers: Vec<String>,
+    pub after: Vec<String>,
+    pub into: Option<String>,
+    pub rounds: Option<u32>,
+    pub protect: Vec<String>,
+    pub hold: bool,
+    pub squash: bool,
+    pub check_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AddedLane {
+    #[serde(flatten)]
+    pub lane: LaneView,
+    /// It is false if the same lane was there already.
+    pub created: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LaneRetry {
+    /// `None` stands for every stuck lane that the caller may retry.
+    pub name: Option<String>,
+    pub advice: Option<String>,
+    pub check: Option<String>,
+    pub reviewers: Option<Vec<String>>,
+    pub after: Option<Vec<String>>,
+    pub spending: SpendingChange,
+}
+
+words! {
+    open LaneStage {
+        Waiting = "waiting",
+        Working = "working",
+        Checking = "checking",
+        Reviewing = "reviewing",
+        Ready = "ready",
+        Landing = "landing",
+        Landed = "landed",
+        Stuck = "stuck",
+        Cancelled = "cancelled",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LaneView {
+    pub name: String,
+    /// The ticket's first line.
+    pub title: String,
+    pub stage: LaneStage,
+    pub after: Vec<String>,
+    pub into: String,
+    pub branch: String,
+    /// How many fixes have been asked for.
+    pub rounds: u32,
+    #[serde(default, deserialize_with = "super::known_or_none")]
+    pub verdict: Option<Verdict>,
+    /// What the target moved to.
+    pub commit: Option<String>,
+    /// Why it is stuck, or what it waits for.
+    pub reason: Option<Error>,
+    /// Only the person can move it on.
+    pub needs_person: bool,
+    pub usage: Usage,
+    pub tags: BTreeMap<String, String>,
+    pub created_at: Time,
+    pub updated_at: Time,
+}
+
+impl LaneView {
+    /// Sorts those that need the person first.
+    pub fn urgency(&self) -> u8 {
+        match self.stage {
+            LaneStage::Stuck => 0,
+            _ if self.needs_person => 1,
+            LaneStage::Waiting => 3,
+            LaneStage::Landed => 4,
+            LaneStage::Cancelled => 5,
+            _ => 2,
+        }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match self.stage {
+            LaneStage::Landed | LaneStage::Ready => 0,
+            LaneStage::Cancelled => 1,
+            _ if self.needs_person => 5,
+            _ => 3,
+        }
+    }
+}
+
+/// The exit code of `lane wait`. A lane that can still go on means that the wait has timed out.
+pub fn lane_wait_exit_code(lanes: &[LaneView]) -> u8 {
+    [3, 1, 5].into_iter().find(|code| lanes.iter().any(|lane| lane.exit_code() == *code)).unwrap_or(0)
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum LaneWaiting {
+    /// A lane that is waited for has a new stage, or a new reason.
+    Changed(Box<LaneView>),
+    Over(Vec<LaneView>),
+    /// A step that a newer hub tells of. A client passes over it.
+    #[serde(untagged)]
+    Unknown(serde_json::Value),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LaneDetails {
+    #[serde(flatten)]
+    pub lane: LaneView,
+    pub ticket: String,
+    pub checks: Vec<String>,
+    pub reviewers: Vec<String>,
+    pub history: Vec<LaneRecord>,
+    /// The worker's, while it has one.
+    pub worktree: Option<Worktree>,
+    /// The commit that was last put to the check.
+    pub change: Option<LaneChange>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LaneChange {
+    pub repository: PathBuf,
+    pub base: String,
+    pub head: String,
+}
+
+/// One thing that has happened to a lane.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LaneRecord {
+    pub at: Time,
+    pub round: u32,
+    pub summary: String,
+    /// A check's output, a reviewer's findings, or a list of files.
+    pub detail: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RemovedLanes {
+    pub lanes: Vec<LaneView>,
+    /// Their workers and reviewers.
+    pub sessions: Vec<super::Removed>,
+}

@@ -1,0 +1,187 @@
+//! The landing queue: order, batches, conflicts, and crashes.
+
+use crate::support::*;
+
+/// Adds lanes that are held, and lands them in one step, so that they wait together.
+fn land_together(world: &World, lanes: &[(String, String)], check: &str) {
+    for (name, script) in lanes {
+        world.add_lane(name, script, &["--check", check, "--hold", "--rounds", "0"]);
+    }
+    world.run(&["lane", "wait"]).exits(0);
+    let names: Vec<_> = lanes.iter().map(|(name, _)| name.as_str()).collect();
+    world.run(&[&["land"], &names[..]].concat()).exits(0);
+}
+
+fn pair(name: &str, script: &str) -> (String, String) {
+    (name.into(), script.into())
+}
+
+#[test]
+fn a_lane_starts_from_the_tip_once_those_that_it_is_after_have_landed() {
+    let world = World::for_lanes("max_lanes = 1", "check = 'true'\ninto = 'night'");
+    world.add_lane("first", "touch first; echo '@wait go'; echo '@done ok'", &[]);
+    world.add_lane("second", "cp first second", &["--after", "first"]);
+    world.add_lane("third", "touch third", &[]);
+    assert_eq!(world.lane("second")["reason"]["code"], "lane.after");
+    assert_eq!(world.lane("third")["reason"]["code"], "lane.no_room");
+    world.open("go");
+    world.run(&["lane", "wait"]).exits(0);
+    assert_eq!(world.files_on("night"), "README first second src/lib.rs third");
+    assert_eq!(world.files_on("main"), "README src/lib.rs");
+}
+
+#[test]
+fn two_changes_that_pass_alone_and_fail_together_never_both_land() {
+    let world = World::for_lanes("", "");
+    land_together(&world, &[pair("left", "touch left"), pair("right", "touch right")], "! test -e left -a -e right");
+    let lanes = world.json(&["lane", "wait"], 5);
+    assert_eq!(json!([each(&lanes, "name"), each(&lanes, "stage")]), json!([["right", "left"], ["stuck", "landed"]]));
+    assert!(text(&lanes[0]["reason"]["message"]).contains("after the merge, the check failed"));
+    assert_eq!(world.files_on("main"), "README left src/lib.rs");
+
+    world.script("right", "test -e left && mv right beside");
+    world.run(&["lane", "retry", "right"]).exits(0);
+    world.await_lane("right", 0);
+    world.run(&["land", "right"]).exits(0);
+    world.await_lane("right", 0);
+    assert_eq!(world.files_on("main"), "README beside left src/lib.rs");
+}
+
+#[test]
+fn of_sixteen_lanes_the_one_that_breaks_the_others_is_found_in_ten_checks() {
+    let world = World::for_lanes("max_lanes = 16", "");
+    let lanes: Vec<_> = (10..26).map(|number| pair(&format!("l{number}"), &format!("touch f{number}"))).collect();
+    let check = r#"case $PWD in */landings/*) echo >>"$TEST_AGENT_DIR/checks";; esac; ! test -e f21 -a -e f10"#;
+    land_together(&world, &lanes, check);
+    let lanes = world.json(&["lane", "wait"], 5);
+    assert_eq!([&lanes[0]["name"], &lanes[0]["stage"], &lanes[1]["stage"]], ["l21", "stuck", "landed"]);
+    assert!(world.sh("wc -l <$TEST_AGENT_DIR/checks").trim().parse::<u32>().unwrap() <= 10);
+}
+
+#[test]
+fn a_conflict_goes_back_with_the_target_merged_in_and_markers_are_never_committed() {
+    let world = World::for_lanes("", "");
+    let script = "case $TURN in 1) echo mine >README;; 3) echo both >README;; esac; true";
+    world.add_lane("api", script, &["--check", &behind("go"), "--reviewer", "judge"]);
+    world.await_lane_with("api", "/stage", "checking");
+    world.sh("echo theirs >README; commit theirs");
+    world.open("go");
+
+    assert_eq!(world.await_lane("api", 0)["rounds"], 1, "the conflict is free, and the markers are not");
+    let prompts = world.heard_by("api");
+    assert!(prompts[1].contains("have conflicts") && prompts[2].contains("still have conflict markers"));
+    assert_eq!(world.sh("cat README; git log -p main | grep -c '<<<<<<<' || true"), "both\n0");
+    assert_eq!(world.heard_by("judge").len(), 2);
+}
+
+#[test]
+fn a_target_that_fails_alone_makes_the_lane_stuck_and_says_so() {
+    let world = World::for_lanes("", "check = '! test -e broken'");
+    world.add_lane("api", "touch work", &["--check", "true", "--hold"]);
+    world.await_lane("api", 0);
+    world.sh("touch broken; commit broken");
+    world.run(&["land", "api"]).exits(0);
+    assert_eq!(world.await_lane("api", 5)["reason"]["code"], "target.broken");
+
+    world.sh("git rm -q broken; commit mended");
+    world.run(&["lane", "retry", "--all"]).exits(0);
+    assert_eq!(world.await_lane("api", 0)["stage"], "landed");
+    assert_eq!(world.heard_by("api").len(), 1);
+}
+
+#[test]
+fn a_commit_on_the_target_during_the_check_has_the_merge_made_and_checked_again() {
+    let world = World::for_lanes("", "");
+    let check = format!(
+        r#"case $PWD in */landings/*) git rev-parse HEAD >>"$TEST_AGENT_DIR/checked"; {};; esac"#,
+        behind("go")
+    );
+    world.add_lane("api", "touch work", &["--check", &check]);
+    eventually("the merge is being checked", || world.path("agent/checked").exists().then_some(()));
+    world.sh("touch outside; commit outside");
+    world.open("go");
+    let lane = world.await_lane("api", 0);
+    assert_eq!(world.sh("sed -n 2p $TEST_AGENT_DIR/checked"), lane["commit"]);
+    assert_eq!(world.files_on("main"), "README outside src/lib.rs work");
+}
+
+#[test]
+fn commits_that_the_target_has_dropped_do_not_come_back_unreviewed() {
+    let world = World::for_lanes("", "");
+    world.sh("echo regret >dropped; commit dropped");
+    world.add_lane("api", "touch work", &["--reviewer", "judge", "--hold"]);
+    world.await_lane("api", 0);
+    world.sh("git reset -q --hard HEAD~");
+    world.run(&["land", "api"]).exits(0);
+    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
+    assert!(world.heard_by("judge")[1].contains("+regret"));
+}
+
+#[test]
+fn the_landing_worktree_is_set_up_and_cleaned_but_keeps_ignored_files() {
+    let world = World::for_lanes("", "setup = 'touch prepared.out'");
+    world.sh("echo '*.out' >.gitignore; commit ignore");
+    let check = r#"test -e prepared.out && case $PWD in */landings/*) ls >>"$TEST_AGENT_DIR/seen"; touch cache.out litter;; esac"#;
+    world.add_lane("first", "touch first", &["--check", check]);
+    world.add_lane("second", "touch second", &["--check", check, "--after", "first"]);
+    world.run(&["lane", "wait"]).exits(0);
+    assert_eq!(world.sh("grep -c cache.out $TEST_AGENT_DIR/seen; grep -c litter $TEST_AGENT_DIR/seen || true"), "1\n0");
+}
+
+#[test]
+fn after_a_reboot_or_a_hub_stop_lanes_are_stuck_until_a_retry() {
+    let world = World::for_lanes("max_lanes = 2", "");
+    world.add_lane("working", "touch working; echo '@wait go'; echo '@done ok'", &["--check", "true"]);
+    world.add_lane("checking", "touch checking", &["--check", &behind("go")]);
+    world.add_lane("waiting", "touch waiting", &["--check", "true"]);
+    for lose in [World::reboot, |world: &World| drop(world.run(&["hub", "stop"]).exits(0))] {
+        world.await_listed("working", "state", "running");
+        world.await_lane_with("checking", "/stage", "checking");
+        lose(&world);
+        let lanes = world.json(&["lane", "wait"], 5);
+        assert!(each(&lanes, "reason").iter().all(|reason| reason["code"] == "env.lost"), "{lanes}");
+        world.run(&["lane", "retry", "--all"]).exits(0);
+    }
+    world.open("go");
+    world.run(&["lane", "wait"]).exits(0);
+    assert_eq!(world.files_on("main"), "README checking src/lib.rs waiting working");
+}
+
+#[test]
+fn fifty_lanes_land_while_the_hub_is_killed_a_hundred_times() {
+    const LANES: usize = 50;
+    // A lane's first try is broken, if its number ends in 3.
+    let check = "! grep -rq broken --include='f*' .";
+    let world = World::for_lanes("max_lanes = 8\nmax_checks = 4", &format!("check = \"{check}\""));
+    let mut kills = 0;
+    let mut kill_hub = || {
+        // This starts the next hub, and lets it work for a moment that differs each time.
+        world.run(&["lane", "wait", "--timeout", &format!("{}ms", kills * 37 % 150)]);
+        kill(world.hub(), "KILL");
+        kills += 1;
+    };
+    for number in 0..LANES {
+        let script = format!("case $TURN-{number} in 1-*3) echo broken;; *) echo fine;; esac >f{number}");
+        let before = format!("l{}", number.saturating_sub(4));
+        let flags = match number % 5 {
+            0 => vec!["--reviewer", "judge"],
+            4 => vec!["--after", &before],
+            _ => Vec::new(),
+        };
+        world.add_lane(&format!("l{number}"), &script, &flags);
+        kill_hub();
+    }
+    (LANES..100).for_each(|_| kill_hub());
+
+    let lanes = world.json(&["lane", "wait"], 0);
+    assert!(each(&lanes, "stage").iter().all(|stage| *stage == "landed"));
+    assert_eq!(world.sh("git log --format='%(trailers:key=Lane,valueonly)' main | grep . | sort | awk '!seen[$0]++ { once++ } END { print NR, once }'"), "50 50");
+    assert_eq!(world.sh("for commit in $(git reflog --format=%H main); do git grep -l broken $commit || true; done; git status --porcelain"), "");
+    assert_eq!(world.heard_by("judge").len(), 10);
+    for number in 0..LANES {
+        assert_eq!(world.heard_by(&format!("l{number}")).len(), if number % 10 == 3 { 2 } else { 1 });
+    }
+    assert_eq!(world.branches(), "main");
+    world.await_no_worktrees();
+    eventually("only the hub is left", || (world.processes().len() == 1).then_some(()));
+}

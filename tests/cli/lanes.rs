@@ -1,0 +1,283 @@
+//! A lane from its ticket to its review, and each way in which it gets stuck there.
+
+use crate::support::*;
+use crate::usage_limits::limited_task;
+
+const TRUE: [&str; 2] = ["--check", "true"];
+
+#[track_caller]
+fn stuck(world: &World, name: &str) -> Value {
+    let lane = world.await_lane(name, 5);
+    assert_eq!(lane["stage"], "stuck", "{lane}");
+    lane["reason"].clone()
+}
+
+#[test]
+fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
+    let notify = "notify = ['sh', '-c', 'echo $LANEMUX_EVENT $LANEMUX_EVENT_SESSION >>\"$TEST_AGENT_DIR/notified\"']";
+    let world = World::for_lanes(notify, "");
+    world.sh("printf '#!/bin/sh\\nexit 1\\n' >hook; chmod +x hook; for name in pre-commit commit-msg pre-merge-commit reference-transaction; do cp hook .git/hooks/$name; done; rm hook");
+    world.sh("git config commit.gpgSign true; git config merge.ff only");
+    world.script("paging", "echo pages >paging.txt");
+    let check = "echo ran >>\"$TEST_AGENT_DIR/checks\"; test -e paging.txt";
+    let ticket = "# Add `$(touch pwned)` paging\n\nIn pages of 20.";
+    world
+        .run(&["lane", "add", "paging", ticket, "--check", check, "--reviewer", "judge:large", "--tag", "batch=7"])
+        .exits(0);
+
+    let lane = world.await_lane("paging", 0);
+    let shown = json!([
+        lane["stage"],
+        lane["into"],
+        lane["branch"],
+        lane["rounds"],
+        lane["verdict"],
+        lane["reason"],
+        lane["tags"]
+    ]);
+    assert_eq!(shown, json!(["landed", "main", "lanemux/paging", 0, "SHIP", null, { "batch": "7" }]));
+    assert_eq!(lane["usage"]["tokens"], 84, "the worker and its reviewer");
+    assert_eq!(lane["commit"], world.sh("git rev-parse main"));
+    assert_eq!(
+        world.sh("git log -1 --format='%s|%(trailers:key=Lane,valueonly)'"),
+        "Add `$(touch pwned)` paging|paging"
+    );
+    assert_eq!(world.sh("git rev-list --merges --count main; cat paging.txt; git status --porcelain"), "1\npages");
+    assert_eq!(world.sh("cat $TEST_AGENT_DIR/checks"), "ran\nran");
+    assert!(world.heard_by("paging")[0].contains(check));
+    assert!(world.heard_by("judge")[0].contains(&format!("```text\n{ticket}\n```")));
+    assert!(world.run(&["lane", "show", "paging", "--diff"]).exits(0).stdout.contains("+pages"));
+
+    assert_eq!(world.branches(), "main");
+    world.await_no_worktrees();
+    assert_eq!(world.json(&["ls"], 0), json!([]));
+    let all = world.json(&["ls", "--all"], 0);
+    assert_eq!([&all[0]["name"], &all[0]["state"], &all[1]["model"]], ["paging", "stopped", "large"]);
+    assert_eq!(world.error(&["harvest"], 4)["code"], "harvest.nothing");
+    eventually("the person is told", || {
+        (world.sh("cat $TEST_AGENT_DIR/notified || true") == "landed paging").then_some(())
+    });
+    let events = world.start(&["events", "--since", "0"]);
+    events.await_output(r#""stage":"landed""#);
+    let lines = events.stdout();
+    let stages = lines
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok()?["lane"]["stage"].as_str().map(String::from));
+    assert_eq!(stages.collect::<Vec<_>>(), ["waiting", "working", "checking", "reviewing", "landing", "landed"]);
+}
+
+#[test]
+fn a_failed_check_and_a_block_each_go_back_and_cost_a_round() {
+    let world = World::for_lanes("", "");
+    world.script(
+        "judge",
+        r"test $TURN = 1 && printf '%s\n' '@say The last page is lost.\n```\nVERDICT: nothing\n```\nVERDICT: BLOCK'",
+    );
+    let check = "echo '``` so far'; grep -qv 1 work";
+    world.add_lane("api", "echo $TURN >work", &["--check", check, "--reviewer", "judge"]);
+    assert_eq!(world.await_lane("api", 0)["rounds"], 2);
+    let prompts = world.heard_by("api");
+    assert!(
+        prompts[1].contains("The check failed (exit status: 1)") && prompts[1].contains("\n``` so far\n````"),
+        "{}",
+        prompts[1]
+    );
+    assert!(prompts[2].contains("````text\nFrom judge:\nThe last page is lost."), "{}", prompts[2]);
+    assert!(world.heard_by("judge")[1].contains("The last page is lost."));
+    assert_eq!(world.sh("cat work"), "3");
+    let shown = world.run(&["lane", "show", "api"]).exits(0).stdout;
+    assert!(shown.contains("round 2") && shown.contains("│ The last page is lost."), "{shown}");
+}
+
+#[test]
+fn out_of_rounds_it_is_stuck_with_its_work_and_a_retry_goes_on_with_advice() {
+    let world = World::for_lanes("", "");
+    world.add_lane("api", "echo $TURN >work", &["--check", "grep -q 3 work", "--rounds", "1"]);
+    assert_eq!(stuck(&world, "api")["code"], "lane.out_of_rounds");
+    assert_eq!(world.sh("git show lanemux/api:work"), "2");
+    assert_eq!(world.files_on("main"), "README src/lib.rs");
+
+    world.run(&["lane", "retry", "api", "Try three."]).exits(0);
+    world.await_lane("api", 0);
+    assert!(world.heard_by("api")[2].contains("Try three.") && world.heard_by("api")[2].contains("$ grep -q 3 work"));
+}
+
+#[test]
+fn a_blocked_tree_that_comes_back_unchanged_is_never_reviewed_again() {
+    let world = World::for_lanes("", "");
+    world.script("judge", "echo '@say VERDICT: BLOCK'");
+    // The file that the check leaves is no change of the worker's.
+    world.add_lane("api", "echo same >work", &["--check", "touch check.log", "--reviewer", "judge"]);
+    assert_eq!(stuck(&world, "api")["code"], "review.unchanged");
+    world.run(&["lane", "retry", "api"]).exits(0);
+    assert_eq!(stuck(&world, "api")["code"], "review.unchanged");
+    assert_eq!(world.heard_by("judge").len(), 1);
+}
+
+#[test]
+fn a_reviewer_that_fails_is_asked_once_more() {
+    let world = World::for_lanes("", "");
+    world.script("judge", "test $TURN -lt 4 && echo '@exit 3'");
+    world.add_lane("api", "touch work", &["--reviewer", "judge"]);
+    assert_eq!(stuck(&world, "api")["code"], "review.failed");
+    assert_eq!(world.heard_by("judge").len(), 2);
+    world.run(&["lane", "retry", "api"]).exits(0);
+    world.await_lane("api", 0);
+    assert_eq!(world.heard_by("api").len(), 1, "the worker had nothing to do");
+}
+
+#[test]
+fn a_question_a_failure_and_a_stop_are_stuck_until_the_person_sends() {
+    let world = World::for_lanes("", "");
+    for (name, first_turn, code) in [
+        ("asks", "@state question which index?", "worker.question"),
+        ("fails", "@state failed no such table", "worker.failed"),
+        ("dies", "@exit 1", "worker.failed"),
+        ("stopped", "@wait never", "worker.stopped"),
+    ] {
+        world.add_lane(name, &format!("touch {name}; test $TURN = 1 && echo '{first_turn}'"), &TRUE);
+        if name == "stopped" {
+            world.await_prompt(name, "Ticket");
+            eventually("it has begun", || world.heard_by(name).pop());
+            world.run(&["stop", name]).exits(0);
+        }
+        assert_eq!(stuck(&world, name)["code"], code);
+        world.post(name, "go on");
+        world.await_lane(name, 0);
+    }
+}
+
+#[test]
+fn a_worker_that_states_no_outcome_is_asked_once() {
+    let world = World::for_lanes("", "");
+    world.add_lane("shy", "touch shy; test $TURN = 1 && echo '@say Hm.'", &TRUE);
+    world.add_lane("mute", "touch mute; echo '@say Hm.'", &TRUE);
+    assert_eq!(world.await_lane("shy", 0)["rounds"], 0);
+    assert_eq!(stuck(&world, "mute")["code"], "worker.no_outcome");
+    assert_eq!(world.heard_by("mute").len(), 2);
+}
+
+#[test]
+fn no_change_a_protected_path_and_a_check_that_cannot_start_are_stuck_at_once() {
+    let world = World::for_lanes("", "protect = ['src/*.rs']");
+    for (name, script, check, code) in [
+        ("idle", "true", "true", "lane.no_change"),
+        ("edits", "echo more >>src/lib.rs", "true", "lane.protected_path"),
+        ("renames", "mv src/lib.rs lib.txt", "true", "lane.protected_path"),
+        ("settings", "echo '[lane]' >.lanemux.toml", "true", "lane.protected_path"),
+        ("typo", "touch work", "no-such-program --all", "check.cannot_start"),
+    ] {
+        world.add_lane(name, script, &["--check", check]);
+        assert_eq!(stuck(&world, name)["code"], code, "{name}");
+        assert_eq!(world.heard_by(name).len(), 1);
+    }
+    world.run(&["lane", "retry", "typo", "--check", "true"]).exits(0);
+    world.await_lane("typo", 0);
+    assert_eq!(world.files_on("main"), "README src/lib.rs work");
+}
+
+#[test]
+fn a_check_that_changes_tracked_files_costs_a_round_and_one_that_commits_is_stuck() {
+    let world = World::for_lanes("", "");
+    world.add_lane("api", "test $TURN = 1 && echo untidy >work; true", &["--check", "echo tidy >work"]);
+    assert_eq!(world.await_lane("api", 0)["rounds"], 1);
+    assert!(world.heard_by("api")[1].contains("The check changed tracked files"));
+    world.add_lane("ui", "touch ui", &["--check", "git commit -q --allow-empty -m more"]);
+    assert_eq!(stuck(&world, "ui")["code"], "check.keeps_committing");
+}
+
+#[test]
+fn a_check_that_hangs_is_killed_with_its_tree_and_a_flood_keeps_its_ends() {
+    let world = World::for_lanes("", "");
+    let hang = "setsid sleep 600 & trap '' TERM; echo begun; sleep 600";
+    world.add_lane("hangs", "touch hangs", &["--check", hang, "--check-timeout", "300ms", "--rounds", "0"]);
+    assert!(text(&stuck(&world, "hangs")["message"]).contains("was killed after 300ms"));
+    assert!(world.processes_named("sleep").is_empty());
+
+    let flood = "echo first; yes | head -c 1000000000; echo last; false";
+    world.add_lane("floods", "touch floods", &["--check", flood, "--rounds", "1"]);
+    stuck(&world, "floods");
+    let told = &world.heard_by("floods")[1];
+    assert!(
+        told.len() < 40 << 10 && ["first\ny\n", "bytes are left out", "y\nlast"].iter().all(|part| told.contains(part))
+    );
+}
+
+#[test]
+fn the_worker_may_run_exactly_its_check_and_any_other_request_is_the_reason() {
+    let world = World::for_lanes("", "");
+    world.add_lane(
+        "api",
+        "touch work; echo '@run test -e work && true'; echo '@run test -e other'; echo '@done ok'",
+        &["--check", "test -e work && true"],
+    );
+    let lane = world.await_lane_with("api", "/reason/code", "lane.request");
+    assert_eq!([&lane["stage"], &lane["reason"]["message"]], ["working", "`api` asks: test -e other"]);
+    assert_eq!(world.json(&["lane", "wait", "--timeout", "0"], 3)[0]["needsPerson"], false);
+    world.run(&["allow", "api"]).exits(0);
+    world.await_lane("api", 0);
+}
+
+#[test]
+fn an_included_file_is_never_committed_even_if_the_worker_stops_ignoring_it() {
+    let world = World::for_lanes("", "");
+    world.sh("echo .env >.gitignore; echo .env >.worktreeinclude; commit ignore; echo secret >.env");
+    world.add_lane("api", "echo other >.gitignore", &["--check", "grep -q secret .env"]);
+    world.await_lane("api", 0);
+    assert_eq!(world.files_on("main"), ".gitignore .worktreeinclude README src/lib.rs");
+}
+
+#[test]
+fn a_new_turn_or_commit_returns_a_held_lane_to_work_and_only_then_it_lands() {
+    let world = World::for_lanes("", "");
+    world.add_lane("api", "echo $TURN >work", &["--hold", "--reviewer", "judge", "--squash"]);
+    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
+    world.ask("api", "one more thing", 0);
+    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
+    world.sh_in(text(&world.listed("api")["cwd"]).as_ref(), "touch by-hand; commit 'By hand'");
+    world.run(&["land", "api"]).exits(0);
+    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
+    assert_eq!((world.heard_by("judge").len(), world.files_on("main")), (3, "README src/lib.rs".into()));
+
+    world.run(&["land", "api"]).exits(0);
+    assert_eq!(world.await_lane("api", 0)["stage"], "landed");
+    assert_eq!(world.sh("git log --format=%s main; cat work"), "Ticket api\nstart\n2");
+    assert_eq!(world.branches(), "main");
+}
+
+#[test]
+fn a_worktree_with_more_work_in_it_stays_and_show_says_why() {
+    let world = World::for_lanes("", "");
+    world.add_lane("api", "touch work", &["--hold"]);
+    world.await_lane("api", 0);
+    let notes = std::path::Path::new(text(&world.listed("api")["cwd"])).join("notes");
+    std::fs::write(&notes, "mine").unwrap();
+    world.run(&["land", "api"]).exits(0);
+    world.await_lane("api", 0);
+    assert!(notes.exists());
+    assert!(
+        world
+            .run(&["lane", "show", "api"])
+            .stdout
+            .contains("stay: it has work that is not committed, such as: untracked notes")
+    );
+}
+
+#[test]
+fn a_lane_waits_out_a_usage_limit_and_its_budget_covers_its_reviews() {
+    let world = World::for_lanes("", "");
+    let script = format!("echo $TURN >work; printf '%s\\n' '{}'", limited_task("ok"));
+    world.script("judge", "test $TURN = 1 && echo '@say VERDICT: BLOCK'");
+    world.add_lane("api", &script, &["--reviewer", "judge", "--budget-tokens", "60"]);
+    assert!(
+        text(&world.await_lane_with("api", "/reason/code", "session.waiting")["reason"]["message"])
+            .contains("usage limit, until")
+    );
+    world.open("plan");
+    world.run(&["resume", "api"]).exits(0);
+
+    assert_eq!(stuck(&world, "api")["code"], "budget.exceeded");
+    assert_eq!(world.error(&["lane", "retry", "api"], 1)["code"], "budget.exceeded");
+    world.run(&["lane", "retry", "api", "--budget-tokens", "none"]).exits(0);
+    world.await_lane("api", 0);
+}

@@ -1,0 +1,80 @@
+//! Lanes whose workers and reviewers are shell scripts.
+
+use std::fs;
+
+use super::{Value, World, eventually};
+
+/// Each turn runs the session's script, with its number in `$TURN`. A worker is done unless that prints something else,
+/// and a reviewer says SHIP.
+const HARNESSES: &str = r#"
+[lane]
+harness = 'worker'
+{lane}
+[harness.worker]
+argv = ['{agent}', '--resume', '--sh=. "$TEST_AGENT_DIR/play"; play "$LANEMUX_SESSION" "@done ok"']
+[harness.judge]
+argv = ['{agent}', '--options', '--sh=. "$TEST_AGENT_DIR/play"; play judge "@say VERDICT: SHIP"']
+"#;
+
+const PLAY: &str = r#"play() {
+    printf '%s\0' "$PROMPT" >>"$TEST_AGENT_DIR/$1.prompts"
+    TURN=$(tr -cd '\0' <"$TEST_AGENT_DIR/$1.prompts" | wc -c)
+    said=$(test -e "$TEST_AGENT_DIR/$1.sh" && . "$TEST_AGENT_DIR/$1.sh")
+    printf '%s\n' "${said:-$2}"
+}"#;
+
+impl World {
+    /// Like [`Self::with_repository`], with a git identity. `top` and `lane` are more keys, at the top and under `[lane]`.
+    pub fn for_lanes(top: &str, lane: &str) -> Self {
+        let world = Self::with_repository(&format!("{top}\n{}", HARNESSES.replace("{lane}", lane)));
+        world.sh("git config user.name Person; git config user.email person@example.com");
+        fs::write(world.path("agent/play"), PLAY).unwrap();
+        world
+    }
+
+    /// What the worker of this name, or `judge`, does in each turn.
+    pub fn script(&self, name: &str, script: &str) {
+        fs::write(self.path(&format!("agent/{name}.sh")), script).unwrap();
+    }
+
+    /// The prompts that this worker, or all reviewers, have had.
+    pub fn heard_by(&self, name: &str) -> Vec<String> {
+        let all = fs::read_to_string(self.path(&format!("agent/{name}.prompts"))).unwrap_or_default();
+        all.split_terminator('\0').map(String::from).collect()
+    }
+
+    #[track_caller]
+    pub fn add_lane(&self, name: &str, script: &str, flags: &[&str]) {
+        self.script(name, script);
+        self.run(&[&["lane", "add", name, &format!("Ticket {name}")], flags].concat()).exits(0);
+    }
+
+    /// Waits for the lane, and gives it.
+    #[track_caller]
+    pub fn await_lane(&self, name: &str, code: i32) -> Value {
+        self.json(&["lane", "wait", name], code)[0].take()
+    }
+
+    /// The lane with its history.
+    #[track_caller]
+    pub fn lane(&self, name: &str) -> Value {
+        self.json(&["lane", "show", name], 0)
+    }
+
+    #[track_caller]
+    pub fn await_lane_with(&self, name: &str, pointer: &str, value: &str) -> Value {
+        eventually(&format!("the lane {name} has {value} at {pointer}"), || {
+            Some(self.lane(name)).filter(|lane| lane.pointer(pointer).is_some_and(|found| found == value))
+        })
+    }
+
+    /// The files on a branch.
+    pub fn files_on(&self, branch: &str) -> String {
+        self.sh(&format!("git ls-tree -r --name-only {branch}")).replace('\n', " ")
+    }
+}
+
+/// A shell command that waits for a gate.
+pub fn behind(gate: &str) -> String {
+    format!("until test -e \"$TEST_AGENT_DIR/{gate}.gate\"; do sleep 0.02; done")
+}
