@@ -32,8 +32,13 @@ fn page() -> io::Result<String> {
     man.render_options_section(&mut page)?;
     examples(&root, &mut page)?;
     page.write_all(b".SH COMMANDS\n")?;
-    for command in root.get_subcommands().filter(|command| !command.is_hide_set()) {
-        let name = format!("lanemux {}", command.get_name());
+    describe_commands(&root, "lanemux", &mut page)?;
+    Ok(String::from_utf8_lossy(&page).into())
+}
+
+fn describe_commands(parent: &Command, parent_name: &str, page: &mut Vec<u8>) -> io::Result<()> {
+    for command in parent.get_subcommands().filter(|command| !command.is_hide_set()) {
+        let name = format!("{parent_name} {}", command.get_name());
         let man = Man::new(command.clone().bin_name(&name).disable_help_flag(true));
         let mut sections = Vec::new();
         man.render_synopsis_section(&mut sections)?;
@@ -45,8 +50,9 @@ fn page() -> io::Result<String> {
         for line in String::from_utf8_lossy(&sections).lines() {
             writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
         }
+        describe_commands(command, &name, page)?;
     }
-    Ok(String::from_utf8_lossy(&page).into())
+    Ok(())
 }
 
 fn examples(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {

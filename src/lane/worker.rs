@@ -45,6 +45,10 @@ impl Board<'_, '_> {
     pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
         let lane = self.get(id);
         if let Some(worker) = lane.worker {
+            // A reboot may have lost the worker's, while the lane was at rest.
+            if let Some(env) = self.lanes.envs.get(&id).filter(|_| self.step.core().own_env(worker).is_none()) {
+                self.step.set_env(worker, env.clone());
+            }
             self.step.instruct(worker, &wording::prompt(&lane, text))?;
         }
         self.enter(id, Phase::WORKING)

@@ -4,17 +4,19 @@ mod commands;
 mod cost;
 mod footprint;
 mod lab;
+mod lanes;
 mod reading;
 mod scale;
 mod streams;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
     ("cost", cost::run),
     ("footprint", footprint::run),
     ("scale", scale::run),
+    ("lanes", lanes::run),
 ];
 
 fn main() {

@@ -38,7 +38,7 @@ impl Lab {
         self.0.path().join(name)
     }
 
-    fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command
             .args(arguments)
@@ -95,7 +95,7 @@ impl Drop for Lab {
     }
 }
 
-fn agent() -> PathBuf {
+pub fn agent() -> PathBuf {
     Path::new(LANEMUX).with_file_name("examples/test-agent")
 }
 

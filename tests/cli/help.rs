@@ -24,11 +24,11 @@ fn complete(world: &World, line: &str) -> Vec<String> {
 #[test]
 fn every_help_ends_with_examples_of_its_command() {
     let world = World::new();
-    for name in world.commands().into_iter().map(Some).chain([None]) {
-        let help = help(&world, name.as_deref().as_slice());
+    for name in world.commands_and_subcommands().into_iter().chain([String::new()]) {
+        let help = help(&world, &Vec::from_iter(name.split_whitespace()));
         let examples = help.split_once("\nExamples:\n").unwrap_or_else(|| panic!("{name:?} has no examples")).1;
         assert!(examples.lines().all(|line| line.starts_with("  ")), "{help}");
-        assert!(examples.contains(&format!("lanemux {}", name.unwrap_or_default())), "{help}");
+        assert!(examples.contains(&format!("lanemux {name}")), "{help}");
     }
 }
 
@@ -40,8 +40,8 @@ fn the_command_reference_is_not_stale() {
          This is the `--help` of every command. `lanemux man` prints the same as a man page.\n\n```text\n{}```\n",
         help(&world, &[])
     );
-    for name in world.commands() {
-        let help = help(&world, &[&name]);
+    for name in world.commands_and_subcommands() {
+        let help = help(&world, &Vec::from_iter(name.split(' ')));
         let (own, rest) = help.split_once("Global options:\n").unwrap();
         page += &format!("\n## {name}\n\n```text\n{own}{}```\n", &rest[rest.find("Examples:").unwrap()..]);
     }
@@ -58,7 +58,7 @@ fn the_man_page_has_every_command_and_no_hidden_one() {
     let world = World::new();
     let page = world.run(&["man"]).exits(0).stdout;
     let described = page.lines().filter_map(|line| line.strip_prefix(".SS \"lanemux ")?.strip_suffix('"'));
-    assert_eq!(described.collect::<Vec<_>>(), world.commands());
+    assert_eq!(described.collect::<Vec<_>>(), world.commands_and_subcommands());
     assert!(page.contains(".TH LANEMUX 1") && page.contains("steer\\-only"));
 }
 
@@ -100,9 +100,9 @@ fn completion_cases(world: &World) -> Vec<(String, Vec<String>)> {
         ("lanemux ".to_owned(), [world.commands(), vec!["help".into()]].concat()),
         ("lanemux send ".to_owned(), vec!["api".into()]),
     ];
-    for command in world.commands() {
+    for command in world.commands_and_subcommands() {
         let mut flags = Vec::new();
-        for argument in world.arguments(&[&command]) {
+        for argument in world.arguments(&Vec::from_iter(command.split(' '))) {
             if !argument.name.starts_with("--") {
                 continue;
             }

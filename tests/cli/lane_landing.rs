@@ -183,5 +183,6 @@ fn fifty_lanes_land_while_the_hub_is_killed_a_hundred_times() {
     }
     assert_eq!(world.branches(), "main");
     world.await_no_worktrees();
-    eventually("only the hub is left", || (world.processes().len() == 1).then_some(()));
+    let is_own = |(_, name): &(i64, String)| name == "lanemux-hub" || name == "lanemux-env";
+    eventually("only the hub and its holder are left", || world.processes().iter().all(is_own).then_some(()));
 }

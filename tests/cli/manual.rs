@@ -31,8 +31,19 @@ fn shell(world: &World, script: &str) -> Ran {
 
 #[test]
 fn the_readmes_first_steps_end_in_a_ship() {
-    let ran = shell(&project(), &examples("README.md").concat());
+    let ran = shell(&project(), &examples("README.md")[1..].concat());
     assert!(ran.stdout.contains("ui: done") && ran.stdout.contains("SHIP"), "{ran:?}");
+}
+
+#[test]
+fn the_readmes_lanes_land() {
+    let world = project();
+    world.configure("harness.codex.argv = ['lanemux', 'demo-agent']\nlane.harness = 'demo'");
+    let set_up = "git config user.name a; git config user.email a@example.com; mkdir tickets ../bin; \
+        ln -s \"$(command -v sh)\" ../bin/cargo; echo true >test; git add test; git commit -qm test; \
+        for n in 1 2; do echo \"write \\`$n\\` to file$n\" >tickets/$n.md; done; PATH=$PWD/../bin:$PATH\n";
+    let ran = shell(&world, &(set_up.to_owned() + &examples("README.md")[0]));
+    assert!(ran.stdout.contains("2 lanes: 2 landed"), "{ran:?}");
 }
 
 #[test]

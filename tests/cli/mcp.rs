@@ -66,7 +66,22 @@ fn an_outside_coordinator_runs_a_worker_through_the_tools() {
     let world = World::new();
     let mut lead = Outside::connect(&world, &["--from", "lead"]);
     let tools = lead.request("tools/list", json!({}));
-    assert_eq!(each(&tools["tools"], "name"), ["answer", "harvest", "inbox", "list", "new", "send", "signal"]);
+    assert_eq!(
+        each(&tools["tools"], "name"),
+        [
+            "answer",
+            "harvest",
+            "inbox",
+            "lane_add",
+            "lane_cancel",
+            "lane_retry",
+            "lane_wait",
+            "list",
+            "new",
+            "send",
+            "signal"
+        ]
+    );
 
     let (api, _) = lead.call("new", json!({ "name": "api", "text": "@wait go\n@ask execute make\n@done built" }));
     assert_eq!((text(&api["parent"]), &api["cwd"]), ("lead", &json!(world.project())));

@@ -19,6 +19,7 @@ mod extra;
 mod failures;
 mod gate;
 mod interruptions;
+mod lanes;
 mod limits;
 mod mcp;
 mod planted;

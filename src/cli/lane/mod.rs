@@ -14,11 +14,14 @@ use crate::wire::{LaneRequest, LaneView, RemovedLanes, Request, lane_wait_exit_c
 
 /// Take tickets to checked, reviewed and merged commits, with nobody watching
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(
+    disable_help_subcommand = true,
+    after_help = "\
 Examples:
   lanemux lane add paging -f tickets/1.md --check 'cargo test' --reviewer codex
   lanemux lane add docs -f tickets/2.md --check 'cargo test' --after paging
-  lanemux lane wait")]
+  lanemux lane wait"
+)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Command,

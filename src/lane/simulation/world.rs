@@ -80,8 +80,8 @@ impl LaneWorld {
         loop {
             let version = self.lanes.version;
             self.sessions.react();
-            self.change(|_| Ok(())).unwrap();
-            if self.lanes.version == version {
+            let is_stored = self.change(|_| Ok(())).is_ok();
+            if is_stored && self.lanes.version == version {
                 return invariants::check(self);
             }
         }

@@ -14,18 +14,33 @@ pub struct Argument {
 impl World {
     /// Every command that the help lists, except `help`.
     pub fn commands(&self) -> Vec<String> {
-        let help = self.run(&["--help"]).exits(0).stdout;
+        let names = self.commands_within(&[]);
+        assert!(names.iter().any(|name| name == "harvest"), "{names:?}");
+        names
+    }
+
+    /// The same, each followed by its own subcommands, like `lane add`.
+    pub fn commands_and_subcommands(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for name in self.commands() {
+            all.push(name.clone());
+            all.extend(self.commands_within(&[&name]).iter().map(|inner| format!("{name} {inner}")));
+        }
+        all
+    }
+
+    fn commands_within(&self, command: &[&str]) -> Vec<String> {
+        let help = self.run(&[command, &["-h"]].concat()).exits(0).stdout;
         let entries = entries_under(&help, &["Commands:"]);
         let mut names: Vec<String> = entries.iter().map(|entry| entry.split(' ').next().unwrap().into()).collect();
         names.retain(|name| name != "help");
-        assert!(names.iter().any(|name| name == "harvest"), "{help}");
         names
     }
 
     /// The arguments of a command, or with no command those of `lanemux` itself. Global flags are included.
     pub fn arguments(&self, command: &[&str]) -> Vec<Argument> {
         let help = self.run(&[command, &["-h"]].concat()).exits(0).stdout;
-        let entries = entries_under(&help, &["Arguments:", "ptions:"]);
+        let entries = entries_under(&help, &["Arguments:", "ptions:", "The worker:"]);
         entries.iter().map(|entry| parse_argument(entry)).collect()
     }
 }

@@ -11,7 +11,7 @@ mod world;
 use std::time::Duration;
 
 pub use agents::Agent;
-pub use model::TOKENS_PER_REQUEST;
+pub use model::{Request, TOKENS_PER_REQUEST};
 pub use world::World;
 
 /// Reaching this means that an event will never come. An agent can take 30 s to start on a busy
