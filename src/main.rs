@@ -26,6 +26,7 @@ mod path_names;
 mod platform;
 mod policy;
 mod provider_limit;
+mod remote;
 mod review;
 mod review_box;
 mod session;

@@ -121,24 +121,12 @@ pub struct RuleFlags {
 }
 
 impl RuleFlags {
-    pub fn change(&self) -> Result<RuleChange> {
-        let add_dirs = self.add_dirs.iter().map(|directory| added_directory(directory)).collect::<Result<_>>()?;
+    pub fn change(&self) -> RuleChange {
+        let add_dirs = self.add_dirs.clone();
         let add = Rules { allow: self.allow.clone(), deny: self.deny.clone() };
         let spending = SpendingChange { on_limit: self.on_limit, cost: self.budget, tokens: self.budget_tokens };
-        Ok(RuleChange { add, add_dirs, ask_timeout: self.ask_timeout, spending, ..RuleChange::default() })
+        RuleChange { add, add_dirs, ask_timeout: self.ask_timeout, spending, ..RuleChange::default() }
     }
-}
-
-pub fn added_directory(directory: &Path) -> Result<PathBuf> {
-    let unusable = |why: &str| Error::usage(format!("cannot add the directory {}: {why}", directory.display()));
-    let real = directory.canonicalize().map_err(|error| unusable(&error.to_string()))?;
-    if !real.is_dir() {
-        return Err(unusable("it is not a directory"));
-    }
-    if real.to_str().is_none() {
-        return Err(unusable("its path is not UTF-8"));
-    }
-    Ok(real)
 }
 
 pub fn key_value(text: &str) -> Result<(String, String), String> {

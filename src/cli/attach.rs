@@ -27,7 +27,7 @@ impl Args {
             if !top::has_screen() {
                 return Err(Error::usage("attach needs a terminal").hint(format!("lanemux log {name} --follow")));
             }
-            return top::show(cx, View::Chat { name: self.name, read_only: self.read_only });
+            return top::show(cx, View::Chat { name: session.name, read_only: self.read_only });
         }
         platform::exit_on_interrupt("");
         match cx.client.attach(name, self.read_only)? {

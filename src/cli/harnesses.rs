@@ -1,10 +1,12 @@
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Invocation, output};
+use crate::client::Client;
 use crate::error::Result;
 use crate::harness::{Config, Profile, Project, locate};
+use crate::remote::protocol::Chore;
 use crate::text::{clip, command_line};
 use crate::wire::{Env, Transport};
 
@@ -15,8 +17,8 @@ use crate::wire::{Env, Transport};
 #[command(after_help = "Examples:\n  lanemux harnesses")]
 pub struct Args {}
 
-#[derive(Serialize)]
-struct Harness {
+#[derive(Serialize, Deserialize)]
+pub struct Harness {
     name: String,
     transport: Transport,
     argv: Vec<String>,
@@ -29,20 +31,29 @@ struct Harness {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let config = Config::for_project(&cx.client.home, Project::around(Path::new(".")).as_ref())?;
-        if let Some(warning) = &config.warning {
+        let (harnesses, warning) = match &cx.client.host {
+            Some(host) => cx.client.have_done(host, Chore::Harnesses)?,
+            None => examine_all(&cx.client)?,
+        };
+        if let Some(warning) = &warning {
             output::note(warning);
         }
-        let env = Env::for_child();
-        let default = config.default_name(&env, Path::new(".")).ok();
-        let mut harnesses = Vec::new();
-        for name in config.names() {
-            harnesses.push(Harness::examine(name, config.resolve(name)?, &env, default.as_deref() == Some(name)));
-        }
-        let width = harnesses.iter().map(|harness| harness.name.len()).max().unwrap_or(0);
+        let width = harnesses.iter().map(|harness| harness.name.len()).max().unwrap_or(0).min(80);
         cx.show(&harnesses, |harnesses| harnesses.iter().map(|harness| harness.line(width)).collect())?;
         Ok(0)
     }
+}
+
+/// Also gives the warning about the project's settings, if there is one.
+pub fn examine_all(client: &Client) -> Result<(Vec<Harness>, Option<String>)> {
+    let config = Config::for_project(&client.home, Project::around(&client.locate(Path::new("."))).as_ref())?;
+    let env = Env::for_child();
+    let default = config.default_name(&env, Path::new(".")).ok();
+    let mut harnesses = Vec::new();
+    for name in config.names() {
+        harnesses.push(Harness::examine(name, config.resolve(name)?, &env, default.as_deref() == Some(name)));
+    }
+    Ok((harnesses, config.warning))
 }
 
 impl Harness {

@@ -84,7 +84,7 @@ impl Args {
 }
 
 fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
-    let results_with_work = harvested.with_work();
+    let results_with_work = cx.client.with_work(harvested);
     if cx.json {
         output::json(&results_with_work)?;
     } else {

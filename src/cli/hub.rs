@@ -2,7 +2,8 @@ use super::{Invocation, output};
 use crate::client::Client;
 use crate::error::{Code, Result};
 use crate::keeper::release::release_all;
-use crate::wire::{Claim, HubStatus, Request};
+use crate::remote::protocol::Chore;
+use crate::wire::{HubStatus, Request};
 use crate::{env_holder, launcher, platform};
 
 /// Look at, restart or stop the background hub
@@ -24,21 +25,26 @@ enum Action {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let stopped = HubStatus::stopped(cx.client.home.socket());
-        let status = match self.action {
-            Action::Status => cx.client.ask_if_running(Request::HubStatus)?.unwrap_or(stopped),
-            Action::Restart => {
-                crate::logging::level()?;
-                cx.client.ask(Request::HubRestart)?
+        let client = &cx.client;
+        let status = match (self.action, client.host.as_deref()) {
+            (Action::Status, Some(host)) => client.have_done(host, Chore::HubStatus)?,
+            (Action::Status, None) => {
+                client.ask_if_running(Request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket()))
             }
-            Action::Stop => {
-                // A process with no hub must not outlive this command either, and it takes a hub to end it.
-                if launcher::try_connect(&cx.client.home)?.is_some() || launcher::may_have_processes(&cx.client.home) {
-                    stop(&cx.client)?;
-                    cx.show(&stopped, |_| "stopped the hub and its agents".into())?;
+            (Action::Restart, _) => {
+                crate::logging::level()?;
+                client.ask(Request::HubRestart)?
+            }
+            (Action::Stop, host) => {
+                let (status, was_running) = match host {
+                    Some(host) => client.have_done(host, Chore::HubStop)?,
+                    None => stop_if_running(client)?,
+                };
+                if was_running {
+                    cx.show(&status, |_| "stopped the hub and its agents".into())?;
                     return Ok(0);
                 }
-                stopped
+                status
             }
         };
         cx.show(&status, describe)?;
@@ -46,13 +52,22 @@ impl Args {
     }
 }
 
+/// Also says whether there was anything to stop.
+pub fn stop_if_running(client: &Client) -> Result<(HubStatus, bool)> {
+    // A process with no hub must not outlive this command either, and it takes a hub to end it.
+    let is_running = launcher::try_connect(&client.home)?.is_some() || launcher::may_have_processes(&client.home);
+    if is_running {
+        stop(client)?;
+    }
+    Ok((HubStatus::stopped(client.home.socket()), is_running))
+}
+
 /// Where no hub can start, or the one that runs has no file left for this command, the keepers are told directly.
 fn stop(client: &Client) -> Result<()> {
     let Err(error) = stop_through_hub(client) else { return Ok(()) };
     // Only a hub can tell which agents another agent may stop.
-    let is_person = matches!(client.claim, Claim { session: None, from: None, implied: None });
     let is_refusal = matches!(error.code, Code::NotPermitted | Code::HubForbidden | Code::StoreNewer);
-    if is_refusal || !is_person {
+    if is_refusal || !client.is_person() {
         return Err(error);
     }
     release_all(&client.home);

@@ -98,7 +98,8 @@ fn digest(cx: &Invocation, query: InboxQuery, dry_run: bool) -> Result<()> {
     // This call stays open until the end, which keeps a notice from taking the mail first.
     let mut waiting_call;
     if query.wait {
-        waiting_call = cx.client.open(Request::Inbox(query))?;
+        let until = query.until;
+        waiting_call = cx.client.open(Request::Inbox(query))?.until(until);
         waiting_call.next_mail()?;
     }
     let mut call = cx.client.open(Request::Digest { name, thread, dry_run })?;

@@ -37,6 +37,9 @@ pub struct Args {
     /// Only sessions with this tag; may be repeated
     #[arg(long = "tag", value_name = "K[=V]", value_parser = tag_filter)]
     tags: Vec<TagFilter>,
+    /// Those of every host too, as HOST/NAME
+    #[arg(long, conflicts_with = "host")]
+    hosts: bool,
 }
 
 const CONCESSIONS: &[(Column, usize)] = {
@@ -57,19 +60,28 @@ const CONCESSIONS: &[(Column, usize)] = {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let Self { all, review, no_review, states, tags } = self;
+        let Self { all, review, no_review, states, tags, hosts } = self;
         let review_box = if review || no_review { Some(review) } else { None };
         let filter = SessionFilter { all, review_box, states, tags };
-        if cx.json {
+        let is_terminal = std::io::stdout().is_terminal();
+        // Only this machine's hub is trusted to write what is printed as it is.
+        let is_local = !hosts && cx.client.host.is_none();
+        if is_local && cx.json {
             let listing: Listing<Box<RawValue>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
             output::json(&listing.sessions)?;
             return Ok(0);
         }
-        let Listing { sessions: text, shown, hidden } = if std::io::stdout().is_terminal() {
-            let listing: Listing<Vec<SessionView>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
-            Listing { sessions: table(&listing.sessions), shown: listing.shown, hidden: listing.hidden }
-        } else {
+        let Listing { sessions: text, shown, hidden } = if is_local && !is_terminal {
             cx.client.ask(Request::Ls { filter, as_lines: true })?
+        } else {
+            let Listing { sessions, shown, hidden } = list(cx, filter, hosts)?;
+            if cx.json {
+                output::json(&sessions)?;
+                return Ok(0);
+            }
+            let text =
+                if is_terminal { table(&sessions) } else { columns::lines(&Vec::from_iter(&sessions), Time::now()) };
+            Listing { sessions: text, shown, hidden }
         };
         match (shown, hidden) {
             (0, 0) => output::note("No sessions. Start one with `lanemux new NAME \"a task\"`, or try `lanemux demo`."),
@@ -78,6 +90,21 @@ impl Args {
         }
         Ok(0)
     }
+}
+
+fn list(cx: &Invocation, filter: SessionFilter, of_all_hosts: bool) -> Result<Listing<Vec<SessionView>>> {
+    let request = Request::Ls { filter, as_lines: false };
+    if !of_all_hosts {
+        return cx.client.ask(request);
+    }
+    let mut all = Listing { sessions: Vec::new(), shown: 0, hidden: 0 };
+    for listing in cx.ask_all::<Listing<Vec<SessionView>>>(&request)? {
+        all.shown += listing.sessions.len();
+        all.hidden = listing.hidden.saturating_add(all.hidden);
+        all.sessions.extend(listing.sessions);
+    }
+    all.sessions.sort_by_key(SessionView::urgency);
+    Ok(all)
 }
 
 fn table(sessions: &[SessionView]) -> String {

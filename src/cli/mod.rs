@@ -15,6 +15,7 @@ mod handoff;
 mod harnesses;
 mod harvest;
 mod hook;
+mod host;
 mod hub;
 mod inbox;
 mod keys;
@@ -27,6 +28,7 @@ pub mod output;
 mod peek;
 mod pending;
 mod queue;
+mod relay;
 mod reset;
 mod resume;
 mod retry;
@@ -49,7 +51,7 @@ use crate::client::{Client, PrivateHome};
 use crate::error::{Context, Error, Result};
 use crate::home::Home;
 use crate::platform;
-use crate::wire::{Choice, RunId, TurnResult};
+use crate::wire::{Answer, Choice, Request, RunId, TurnResult};
 
 /// Run many coding agents as named sessions, and collect results you can trust
 #[derive(Parser)]
@@ -90,6 +92,9 @@ struct Globals {
     /// Act as this agent, for one that lanemux did not start [env: LANEMUX_FROM]
     #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
     from: Option<String>,
+    /// Run it on this other machine; see `lanemux host --help`
+    #[arg(long, global = true, value_name = "HOST", help_heading = "Global options")]
+    host: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -136,6 +141,8 @@ enum Command {
     Top(top::Args),
     Events(events::Args),
     Hub(hub::Args),
+    Host(host::Args),
+    Relay(relay::Args),
     Demo(demo::Args),
     Doctor(doctor::Args),
     Harnesses(harnesses::Args),
@@ -191,6 +198,15 @@ impl Invocation {
         }
     }
 
+    /// Asks this machine and every host. One that gives no answer is a warning.
+    fn ask_all<T: Answer + Send>(&self, request: &Request) -> Result<Vec<T>> {
+        let (answers, failures) = self.client.ask_all(request)?;
+        for failure in &failures {
+            output::explain("warning", failure);
+        }
+        Ok(answers)
+    }
+
     /// Prints `data` as JSON, or else the lines that `text` makes of it.
     fn show<T: serde::Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         if self.json { output::json(data) } else { output::lines(&text(data)) }
@@ -199,16 +215,17 @@ impl Invocation {
 
 /// Gives the exit code.
 pub fn main() -> u8 {
-    let Cli { command, globals: Globals { json, from } } = match parse_arguments() {
+    let Cli { command, globals } = match parse_arguments() {
         Ok(cli) => cli,
         Err(error) => return report_parse_error(&error),
     };
+    let json = globals.json;
     let command = match command {
         Some(command) => command,
         None if !json && top::has_screen() => Command::Top(top::Args {}),
         None => return print_help(),
     };
-    command.run(json, from).unwrap_or_else(|error| output::failure(&error, json))
+    command.run(globals).unwrap_or_else(|error| output::failure(&error, json))
 }
 
 fn parse_arguments() -> std::result::Result<Cli, clap::Error> {
@@ -244,7 +261,7 @@ fn report_parse_error(error: &clap::Error) -> u8 {
 }
 
 impl Command {
-    fn run(self, json: bool, from: Option<String>) -> Result<u8> {
+    fn run(self, Globals { json, from, host }: Globals) -> Result<u8> {
         match self {
             Self::HubProcess { home, standby } => crate::hub::run(home, standby).map(|()| 0),
             Self::JobProcess(home) => crate::job::run(&home),
@@ -255,8 +272,17 @@ impl Command {
             Self::Completions(args) => args.run(),
             Self::Complete(query) => query.run(),
             Self::Man(args) => args.run(),
+            Self::Relay(args) => args.run(),
+            Self::Demo(_) | Self::Signal(_) | Self::Host(_) if host.is_some() => {
+                Err(Error::usage("this command is only for this machine").hint("leave out --host"))
+            }
             command => {
-                command.run_as_client(&Invocation { json, client: Client::from_env(from)?, is_ephemeral: false })
+                let mut client = Client::from_env(from)?;
+                client.host = host;
+                if !json && !matches!(command, Self::Mcp) {
+                    client.tell_person = Some(output::note);
+                }
+                command.run_as_client(&Invocation { json, client, is_ephemeral: false })
             }
         }
     }
@@ -327,12 +353,13 @@ impl Command {
             Self::Events(args) => args.run(cx),
             Self::Doctor(args) => args.run(cx),
             Self::Hub(args) => args.run(cx),
+            Self::Host(args) => args.run(cx),
             Self::Demo(args) => args.run(),
             Self::Harnesses(args) => args.run(cx),
             Self::Guide(args) => args.run(cx),
             Self::Completions(_) | Self::Complete(_) | Self::Man(_) => Ok(0),
             Self::HubProcess { .. } | Self::KeeperProcess { .. } | Self::JobProcess(_) | Self::EnvProcess(_) => Ok(0),
-            Self::DemoAgent | Self::Hook(_) => Ok(0),
+            Self::DemoAgent | Self::Hook(_) | Self::Relay(_) => Ok(0),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use super::arguments::{RuleFlags, Text, key_value};
 use super::{Invocation, output};
 use crate::client::Started;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::wire::{AnswerWhen, IfExists, MessageId, NewSession, Policy, Program, SessionView, State, Workplace};
 
 /// Start a session, with TEXT as its first task
@@ -17,7 +17,7 @@ Examples:
   lanemux new check --review -m claude -f brief.md
   lanemux new mine -- my-agent --acp")]
 pub struct Args {
-    /// 1 to 64 letters, digits, `.`, `_` or `-`
+    /// 1 to 64 letters, digits, `.`, `_` or `-`; HOST/NAME starts it on another machine
     name: String,
     #[command(flatten)]
     text: Text,
@@ -82,22 +82,18 @@ pub struct Agent {
 }
 
 impl Session {
-    pub fn describe(self, name: String) -> Result<NewSession> {
+    pub fn describe(self, name: String) -> NewSession {
         let workplace = if self.worktree {
             Workplace::NewWorktree { base: self.base, setup: self.setup }
         } else {
             Workplace::Directory
         };
-        Ok(NewSession { is_review_box: self.review, workplace, ..self.agent.describe(name)? })
+        NewSession { is_review_box: self.review, workplace, ..self.agent.describe(name) }
     }
 }
 
 impl Agent {
-    pub fn describe(self, name: String) -> Result<NewSession> {
-        let cwd = self.cwd.unwrap_or_else(|| ".".into());
-        let unusable = |why: String| Error::usage(format!("cannot work in {}: {why}", cwd.display()));
-        let real = cwd.canonicalize().map_err(|error| unusable(error.to_string()))?;
-        real.to_str().ok_or_else(|| unusable("its path is not UTF-8".into()))?;
+    pub fn describe(self, name: String) -> NewSession {
         let mut settings = BTreeMap::new();
         if let Some(model) = self.model {
             settings.insert("model".into(), model);
@@ -105,16 +101,16 @@ impl Agent {
         if let Some(mode) = self.mode {
             settings.insert("mode".into(), mode);
         }
-        Ok(NewSession {
+        NewSession {
             name,
             program: Program::from_arguments(self.harness, self.argv, self.pty),
-            cwd: real,
+            cwd: self.cwd.unwrap_or_else(|| ".".into()),
             policy: self.policy,
-            rules: self.rules.change()?,
+            rules: self.rules.change(),
             settings,
             tags: self.tags.into_iter().collect(),
             ..NewSession::default()
-        })
+        }
     }
 }
 
@@ -131,7 +127,7 @@ impl Args {
             text: self.text.read()?,
             answer_when: if self.no_wait { AnswerWhen::Created } else { AnswerWhen::Ready { deadline: None } },
             if_exists: if self.if_missing { IfExists::Keep } else { IfExists::Fail },
-            ..self.session.describe(self.name)?
+            ..self.session.describe(self.name)
         };
         let Started { session, message, created } = start(cx, new)?;
         let SessionView { name, harness, state, .. } = &session;
@@ -155,7 +151,7 @@ impl Args {
         }
         // Blocked before it could take a task, by a dialog such as the one that asks for trust.
         if created && *state == State::Blocked && session.heard_at.is_none() {
-            output::note(&format!("{name} needs an answer before it can work\nhint: lanemux pending"));
+            output::note(&format!("{name} needs an answer before it can work\nhint: lanemux pending {name}"));
             return Ok(5);
         }
         Ok(0)

@@ -9,7 +9,7 @@ use crate::display::has_colour;
 use crate::error::{Context, Error, Result};
 use crate::text::{self, acts_on_terminal, inert};
 use crate::time::Time;
-use crate::wire::{Limited, Status, TurnResult, Verdict};
+use crate::wire::{Limited, Status, TurnResult, Verdict, split_host};
 
 /// What a shell reports for a process that SIGPIPE ended.
 pub const BROKEN_PIPE: i32 = 141;
@@ -142,7 +142,9 @@ pub fn advise(result: &TurnResult) {
         (None, Status::Held) if result.error.is_none() => Some(format!("lanemux resume {name}")),
         (None, Status::Question) => Some(format!("lanemux send {name} ANSWER")),
         (None, Status::Queued | Status::Running) => {
-            result.message.map(|id| format!("lanemux harvest --message {id} --wait"))
+            // Each machine numbers its own messages.
+            let place = if split_host(name).0.is_some() { format!("{name} ") } else { String::new() };
+            result.message.map(|id| format!("lanemux harvest {place}--message {id} --wait"))
         }
         _ => result.error.as_ref().and_then(|error| error.hint.clone()),
     };

@@ -13,7 +13,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let sessions: Vec<SessionView> = cx.client.ask(Request::Resume { names: self.names })?;
+        let sessions = cx.client.ask_each::<Vec<SessionView>>(&self.names, |names| Request::Resume { names })?.concat();
         cx.show(&sessions, |sessions| stop::states(sessions))?;
         Ok(0)
     }

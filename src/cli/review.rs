@@ -6,7 +6,7 @@ use super::arguments::{Patience, RuleFlags};
 use super::{Invocation, blocked, harvest, output};
 use crate::client::{Call, Client, PrivateHome};
 use crate::error::{Context, Error, Result};
-use crate::harness::{Config, Project};
+use crate::harness::Config;
 use crate::text::one_line;
 use crate::time::Time;
 use crate::wire::{
@@ -79,7 +79,9 @@ impl Args {
         if self.ephemeral {
             // A mistake in the file is reported by its own path, and not by that of the private home's link to it.
             Config::load(&cx.client.home.config)?;
-            private = Some(PrivateHome::in_place_of(&cx.client)?);
+            private = Some(PrivateHome::in_place_of(
+                &cx.client.on(cx.client.host_of(self.name.as_deref().unwrap_or_default())),
+            )?);
         }
         let cx = &cx.within(private.as_ref());
 
@@ -91,7 +93,7 @@ impl Args {
             focus: self.focus.clone(),
             harnesses: self.harnesses.clone(),
             fresh: self.fresh,
-            rules: self.rules.change()?,
+            rules: self.rules.change(),
             origin: project,
             background: None,
         };
@@ -109,8 +111,8 @@ impl Args {
             call.confirm()?;
         }
         drop(calls);
-        let results: Vec<_> = report.reviews.iter().map(|one| &one.result).collect();
-        let _ = cx.client.await_retirement(&results);
+        let ended = report.reviews.iter().filter(|one| one.result.status.has_ended());
+        let _ = cx.client.await_retirement(&ended.map(|one| one.result.session.clone()).collect::<Vec<_>>());
         Ok(report.exit_code())
     }
 
@@ -196,22 +198,23 @@ impl Subject {
             return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
                 .hint("run `lanemux review` in its directory"));
         }
-        let project = project.or_else(|| Some(Project::around(&session.cwd)?.0));
         let files = worktree.map_or(Files::Around(session.cwd), Files::Worktree);
         Ok(Self { files, session: Some(name.into()), project })
     }
 
     fn here(client: &Client) -> Result<Self> {
+        if client.host.is_some() {
+            return Ok(Self { files: Files::Around(".".into()), session: None, project: None });
+        }
         let here = std::env::current_dir().context("find the current directory")?;
-        let around = Project::around(&here).map(|project| project.0);
         if let Ok(worktrees) = client.home.worktrees().canonicalize()
             && let Some(name) = first_folder_below(&worktrees, &here)
             && let Ok(Details { worktree: Some(worktree), project, .. }) =
                 client.ask(Request::Show { name: name.clone() })
         {
-            return Ok(Self { files: Files::Inside(worktree, here), session: Some(name), project: project.or(around) });
+            return Ok(Self { files: Files::Inside(worktree, here), session: Some(name), project });
         }
-        Ok(Self { files: Files::Around(here), session: None, project: around })
+        Ok(Self { files: Files::Around(here), session: None, project: None })
     }
 }
 

@@ -39,10 +39,14 @@ impl Args {
         let name = self.name.unwrap_or_else(|| format!("run-{:06x}", digits >> 8));
         let until = self.patience.until();
         let session =
-            NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone())? };
-        let private = if self.ephemeral { Some(PrivateHome::in_place_of(&cx.client)?) } else { None };
+            NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone()) };
+        let private = if self.ephemeral {
+            Some(PrivateHome::in_place_of(&cx.client.on(cx.client.host_of(&name)))?)
+        } else {
+            None
+        };
         let cx = &cx.within(private.as_ref());
-        new::start(cx, session)?;
+        let name = new::start(cx, session)?.session.name;
         let remove = || cx.client.remove(std::slice::from_ref(&name), false);
 
         let task =

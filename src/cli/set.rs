@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use super::Invocation;
-use super::arguments::{RuleFlags, added_directory, key_value};
+use super::arguments::{RuleFlags, key_value};
 use crate::error::{Error, Result};
 use crate::wire::{Request, Rule, RuleChange, SessionView};
 
@@ -32,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let mut rules = RuleChange { remove: self.remove, ..self.rules.change()? };
+        let mut rules = RuleChange { remove: self.remove, ..self.rules.change() };
         let mut settings = BTreeMap::new();
         for (key, value) in self.settings {
             match &*key {
@@ -44,7 +43,7 @@ impl Args {
                     rules.clears_deny = true;
                     rules.add.deny.extend(rule_if_any(&value)?);
                 }
-                "add-dir" => rules.add_dirs.push(added_directory(Path::new(&value))?),
+                "add-dir" => rules.add_dirs.push(value.into()),
                 "ask-timeout" => rules.ask_timeout = Some(value.parse().map_err(Error::usage)?),
                 "on-limit" | "on_limit" => rules.spending.on_limit = Some(value.parse().map_err(Error::usage)?),
                 "budget" => rules.spending.cost = Some(value.parse().map_err(Error::usage)?),

@@ -15,7 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let sessions: Vec<SessionView> = cx.client.ask(Request::Stop { names: self.names })?;
+        let sessions = cx.client.ask_each::<Vec<SessionView>>(&self.names, |names| Request::Stop { names })?.concat();
         cx.show(&sessions, |sessions| states(sessions))?;
         Ok(0)
     }

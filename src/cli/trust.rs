@@ -1,11 +1,13 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::{Invocation, output};
+use crate::client::Client;
 use crate::error::{Code, Error, Result};
 use crate::harness::Project;
-use crate::wire::Request;
+use crate::remote::protocol::Chore;
 
 /// Let this repository's .lanemux.toml allow commands and define harnesses
 ///
@@ -21,37 +23,45 @@ pub struct Args {
     revoke: bool,
 }
 
-#[derive(Serialize)]
-struct Trust {
+#[derive(Serialize, Deserialize)]
+pub struct Decided {
     path: PathBuf,
-    trusted: bool,
+    /// What is now trusted.
+    content: Option<String>,
+    was_trusted: bool,
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        if let Some(agent) = cx.client.ask::<Option<String>>(Request::Identify)? {
-            return Err(Error::not_permitted(format!(
-                "only the person may decide what is trusted, and this command runs as the agent `{agent}`"
-            )));
+        let (directory, revoke) = (self.directory.unwrap_or_else(|| ".".into()), self.revoke);
+        let Decided { path, content, was_trusted } = match &cx.client.host {
+            Some(host) => cx.client.have_done(host, Chore::Trust { directory, revoke })?,
+            None => decide(&cx.client, &directory, revoke)?,
+        };
+        let said = match &content {
+            Some(_) => "is trusted as it is now",
+            None if was_trusted => "is no longer trusted",
+            None => "was not trusted",
+        };
+        if let Some(content) = content.filter(|_| !cx.json) {
+            output::note(content.trim_end());
         }
-        let directory = self.directory.unwrap_or_else(|| ".".into());
-        let Some(project) = Project::around(&directory) else {
-            return Err(Error::new(Code::UsageNoRepository, format!("{} is in no git checkout", directory.display())));
-        };
-        let said = if !self.revoke {
-            let content = project.trust(&cx.client.home)?;
-            if !cx.json {
-                output::note(content.trim_end());
-            }
-            "is trusted as it is now"
-        } else if project.distrust(&cx.client.home)? {
-            "is no longer trusted"
-        } else {
-            "was not trusted"
-        };
-        cx.show(&Trust { path: project.file(), trusted: !self.revoke }, |trust| {
-            format!("{} {said}", trust.path.display())
+        cx.show(&json!({ "path": path.to_string_lossy(), "trusted": !revoke }), |_| {
+            format!("{} {said}", path.display())
         })?;
         Ok(0)
     }
+}
+
+pub fn decide(client: &Client, directory: &Path, revoke: bool) -> Result<Decided> {
+    client.require_person("decide what is trusted")?;
+    let directory = client.locate(directory);
+    let Some(project) = Project::around(&directory) else {
+        return Err(Error::new(Code::UsageNoRepository, format!("{} is in no git checkout", directory.display())));
+    };
+    let path = project.file();
+    if revoke {
+        return Ok(Decided { path, content: None, was_trusted: project.distrust(&client.home)? });
+    }
+    Ok(Decided { path, content: Some(project.trust(&client.home)?), was_trusted: false })
 }

@@ -19,12 +19,6 @@ pub struct Sent {
     pub result: Option<Box<TurnResult>>,
 }
 
-pub struct Harvested {
-    /// One for each result.
-    pub targets: Vec<Target>,
-    pub results: Vec<TurnResult>,
-}
-
 impl Client {
     /// `watch` sees each step once, and may stop the wait at a stuck one. The call is to be confirmed afterwards.
     pub fn send(
@@ -32,13 +26,16 @@ impl Client {
         send: SendMessage,
         mut watch: impl FnMut(&Progress) -> Result<ControlFlow<()>>,
     ) -> Result<(Sent, Call)> {
-        let name = send.name.clone();
+        let name = match (&self.host, split_host(&send.name)) {
+            (Some(host), (None, name)) => format!("{host}/{name}"),
+            _ => send.name.clone(),
+        };
         let until = send.until;
         let mut call = self.open(Request::Send(send))?.until(until);
         let mut sent: Option<Sent> = None;
         // A repeated request brings the reply from its start again. These count the bytes of it that `watch` has seen,
         // and those that the present attempt has brought.
-        let mut seen = 0;
+        let mut seen: usize = 0;
         let mut brought = 0;
         loop {
             let mut progress = call.next()?;
@@ -54,7 +51,7 @@ impl Client {
                     sent = Some(Sent { message: *message, delivery: *delivery, result: None });
                 }
                 Progress::Text(text) => {
-                    let repeated = text.ceil_char_boundary(seen - brought);
+                    let repeated = text.ceil_char_boundary(seen.saturating_sub(brought));
                     brought += text.len();
                     seen = seen.max(brought);
                     text.drain(..repeated);
@@ -77,24 +74,6 @@ impl Client {
         }
     }
 
-    /// `waiting` sees whose results are still to come, and the pauses that they wait for. The call is to be confirmed afterwards.
-    pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&Harvesting)) -> Result<(Harvested, Call)> {
-        let until = query.until;
-        let mut call = self.open(Request::Harvest(query))?.until(until);
-        loop {
-            match call.next()? {
-                Harvesting::Targets(settled) => {
-                    if let Request::Harvest(query) = call.request() {
-                        query.targets = Some(settled);
-                    }
-                }
-                Harvesting::Unknown(_) => {}
-                news @ (Harvesting::Waiting(_) | Harvesting::Limited(_)) => waiting(&news),
-                Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, call)),
-            }
-        }
-    }
-
     /// `changed` sees each new stage and reason of the lanes that are waited for.
     pub fn await_lanes(
         &self,
@@ -102,14 +81,18 @@ impl Client {
         until: Option<Time>,
         mut changed: impl FnMut(&LaneView),
     ) -> Result<Vec<LaneView>> {
-        let mut call = self.open(Request::Lane(LaneRequest::Wait { names, until }))?.until(until);
-        loop {
-            match call.next()? {
-                LaneWaiting::Changed(lane) => changed(&lane),
-                LaneWaiting::Over(lanes) => return Ok(lanes),
-                LaneWaiting::Unknown(_) => {}
+        let mut lanes = Vec::new();
+        for (_, names) in self.by_machine(&names) {
+            let mut call = self.open(Request::Lane(LaneRequest::Wait { names, until }))?.until(until);
+            loop {
+                match call.next()? {
+                    LaneWaiting::Changed(lane) => changed(&lane),
+                    LaneWaiting::Over(over) => break lanes.extend(over),
+                    LaneWaiting::Unknown(_) => {}
+                }
             }
         }
+        Ok(lanes)
     }
 
     /// Gives the caller's name: the one in its environment, else the one that a running hub knows, else `--from`.
@@ -135,7 +118,7 @@ impl Client {
         signals.write(&session, nonce, stated)?;
         // A hub that misses this finds the signal when it starts, or when the agent next falls silent.
         if let Ok(Some(stream)) = launcher::try_connect(&self.home) {
-            let call = self.open(Request::Signalled { name: session })?;
+            let call = self.here().open(Request::Signalled { name: session })?;
             let _ = call.over(stream).until(Some(Time::now())).next::<()>();
         }
         Ok(())

@@ -3,7 +3,10 @@
 use std::time::{Duration, Instant};
 
 use crate::time::Time;
-use crate::wire::{AnswerWhen, LaneRequest, Request};
+use crate::wire::Request;
+
+/// How far past a request's own deadline the hub may be with its answer.
+pub const LATENESS: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub struct Deadline {
@@ -20,20 +23,13 @@ impl Deadline {
         self.span.saturating_sub(self.set_at.elapsed())
     }
 
+    pub fn time_until_overdue(self) -> Duration {
+        self.span.saturating_add(LATENESS).saturating_sub(self.set_at.elapsed())
+    }
+
     /// A request states its limit by the wall clock, which may have been set since the request was last sent.
     pub fn restate_in(self, request: &mut Request, now: Time) {
-        let stated = match request {
-            Request::Send(send) => &mut send.until,
-            Request::Harvest(query) => &mut query.until,
-            Request::Inbox(query) => &mut query.until,
-            Request::Lane(LaneRequest::Wait { until, .. }) => until,
-            Request::Create(new) => match &mut new.answer_when {
-                AnswerWhen::Ready { deadline } => deadline,
-                _ => return,
-            },
-            _ => return,
-        };
-        if let Some(until) = stated {
+        if let Some(until) = request.deadline_mut() {
             *until = now + self.time_left();
         }
     }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::Client;
 use crate::error::Result;
 use crate::git;
+use crate::remote::protocol::Chore;
 use crate::time::Time;
 use crate::wire::{
     Convening, Details, GateRequest, JobOutput, MessageId, NewSession, Panel, Removed, Request, RunId, SessionView,
-    Starting, State, TurnResult, Workplace,
+    Starting, State, Workplace, split_host,
 };
 
 /// How long a command waits for agents that have given their verdicts to exit.
@@ -53,9 +54,10 @@ impl Client {
         }
     }
 
-    /// Removes all of the sessions or none, and then their worktrees.
+    /// Removes all of the sessions on a machine or none, and then their worktrees.
     pub fn remove(&self, names: &[String], force: bool) -> Result<Vec<Removed>> {
-        self.ask(Request::Delete { names: names.into(), force })
+        let removed = self.ask_each::<Vec<Removed>>(names, |names| Request::Delete { names, force })?;
+        Ok(removed.concat())
     }
 
     /// Returns when every reviewer has the change.
@@ -73,12 +75,15 @@ impl Client {
 
     /// Returns when the boxes of ended reviews have stopped and their snapshots are gone. The hub sees to both anyway;
     /// this is for the script that looks straight away.
-    pub fn await_retirement(&self, results: &[&TurnResult]) -> Result<()> {
-        let has_ended = |name: &str| results.iter().any(|result| result.session == name && result.status.has_ended());
-        let mut call = self.open(Request::List { watch: true })?.until(Some(Time::now() + RETIREMENT));
+    pub fn await_retirement(&self, names: &[String]) -> Result<()> {
+        if let Some(host) = names.first().and_then(|name| self.host_of(name)) {
+            let names = names.iter().map(|name| split_host(name).1.into()).collect();
+            return self.have_done(host, Chore::AwaitRetirement { names });
+        }
+        let mut call = self.here().open(Request::List { watch: true })?.until(Some(Time::now() + RETIREMENT));
         let boxes = loop {
             let mut boxes: Vec<SessionView> = call.next()?;
-            boxes.retain(|session| has_ended(&session.name) && session.status.has_ended() && session.queued == 0);
+            boxes.retain(|session| names.contains(&session.name) && session.status.has_ended() && session.queued == 0);
             if boxes.iter().all(|session| session.state != State::Idle) {
                 break boxes;
             }

@@ -37,6 +37,9 @@ impl PrivateHome {
 
     /// For `--ephemeral`. Its command is the person there, so an agent that is bound by a policy may not have one.
     pub fn in_place_of(usual: &Client) -> Result<Self> {
+        if usual.host.is_some() {
+            return Err(Error::usage("--ephemeral is only for this machine"));
+        }
         let is_inside = usual.claim.session.is_some() || platform::boundary_above(nix::unistd::getpid()).is_some();
         if is_inside && let Some(Some(name)) = usual.ask_if_running::<Option<String>>(Request::Identify)? {
             let Details { session: own, rules, .. } = usual.ask(Request::Show { name })?;

@@ -19,8 +19,9 @@ use super::Client;
 use crate::error::{Context, Error, Result};
 use crate::keeper::protocol::{DETACHED, Stroke, ToKeeper, Visit};
 use crate::platform::{self, tty};
+use crate::remote::protocol::Chore;
 use crate::terminal::{Peek, paint};
-use crate::wire::{Access, Request};
+use crate::wire::{Access, Request, split_host};
 
 /// A keeper answers at once, unless it has been stopped or is another build's that does not know the request.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -36,12 +37,18 @@ pub enum Parting {
 impl Client {
     /// The screen as text; with `history`, after what has scrolled off it.
     pub fn peek(&self, name: &str, history: bool) -> Result<Peek> {
+        if let Some(host) = self.host_of(name) {
+            return self.have_done(host, Chore::Peek { name: split_host(name).1.into(), history });
+        }
         let socket = self.keeper_socket(name, Access::Look)?;
         let (peek, _) = visit(&socket, Visit::Peek { history })?;
         Ok(peek)
     }
 
     pub fn press_keys(&self, name: &str, strokes: Vec<Stroke>) -> Result<()> {
+        if let Some(host) = self.host_of(name) {
+            return self.have_done(host, Chore::PressKeys { name: split_host(name).1.into(), strokes });
+        }
         let socket = self.keeper_socket(name, Access::PressKeys)?;
         visit::<()>(&socket, Visit::Keys(strokes))?;
         Ok(())
@@ -52,9 +59,18 @@ impl Client {
         if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
             return Err(Error::usage("attach needs a terminal").hint(format!("lanemux peek {name}")));
         }
+        if let Some(host) = self.host_of(name) {
+            return self.attach_remote(host, split_host(name).1, read_only);
+        }
+        let keeper = self.begin_attach(name, read_only)?;
+        LentTerminal::new().and_then(|loan| loan.wait_until_returned(&keeper)).context("use the terminal")
+    }
+
+    /// Gives the connection to a keeper of this machine, which now expects a terminal.
+    pub fn begin_attach(&self, name: &str, read_only: bool) -> Result<UnixStream> {
         let socket = self.keeper_socket(name, if read_only { Access::Look } else { Access::Type })?;
         let ((), keeper) = visit(&socket, Visit::Attach { read_only })?;
-        LentTerminal::new().and_then(|loan| loan.wait_until_returned(&keeper)).context("use the terminal")
+        Ok(keeper)
     }
 
     fn keeper_socket(&self, name: &str, access: Access) -> Result<PathBuf> {
@@ -76,16 +92,17 @@ pub fn visit<T: DeserializeOwned>(socket: &Path, visit: Visit) -> Result<(T, Uni
     Ok((answer?, keeper))
 }
 
-/// This process's terminal, in raw mode and never blocking, for as long as the keeper has it.
-struct LentTerminal {
-    terminal: File,
+/// This process's terminal, in raw mode and never blocking, for as long as a session has it.
+pub(super) struct LentTerminal {
+    pub terminal: File,
     flags: OFlag,
-    resized: UnixStream,
+    /// It becomes readable when the terminal is resized.
+    pub resized: UnixStream,
     handler: SigId,
 }
 
 impl LentTerminal {
-    fn new() -> io::Result<Self> {
+    pub fn new() -> io::Result<Self> {
         // Opened anew, its flags are not those of the shell's copy, which matters if this process is killed.
         let reopen = |path| File::options().read(true).write(true).custom_flags(OFlag::O_NOCTTY.bits()).open(path).ok();
         let terminal = match nix::unistd::ttyname(io::stdin()).ok().and_then(reopen) {

@@ -148,12 +148,11 @@ impl Action {
                 format!("{name} is ready to attach")
             }
             Self::New { name, harness, text } => {
-                let cwd = std::env::current_dir().context("find the current directory")?;
                 let new = NewSession {
                     name: name.clone(),
                     program: Program::harness_or_default(harness.clone()),
                     text: text.clone(),
-                    cwd,
+                    cwd: ".".into(),
                     ..NewSession::default()
                 };
                 let mut said = format!("started {name}");

@@ -1,5 +1,6 @@
 //! What the screen shows, and how news changes it.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::SyncSender;
 
 use super::actions::{Action, Actions, Notice};
@@ -50,14 +51,22 @@ pub enum BottomLine {
     },
 }
 
+#[derive(Default)]
+pub struct Machine {
+    /// `None` until its hub has first answered.
+    pub sessions: Option<Vec<SessionView>>,
+    pub is_connected: bool,
+    /// Why it cannot be reached.
+    pub trouble: Option<Error>,
+}
+
 pub struct App {
     client: Client,
     news: SyncSender<News>,
     pub actions: Actions,
 
-    /// `None` until the hub has first answered.
-    pub sessions: Option<Vec<SessionView>>,
-    pub is_connected: bool,
+    /// By host, with `None` for this machine.
+    pub machines: BTreeMap<Option<String>, Machine>,
     pub filter: String,
     pub nodes: Vec<Node>,
     /// An index into `nodes`. The selection stays with its session when the order changes.
@@ -90,13 +99,23 @@ pub struct App {
 
 impl App {
     pub fn new(client: Client, view: View, news: SyncSender<News>) -> Result<Self> {
-        feeds::watch_sessions(&client, news.clone())?;
+        let hosts = match (&view, &client.host) {
+            (View::Chat { name, .. }, _) => vec![client.host_of(name).map(String::from)],
+            (View::List, Some(host)) => vec![Some(host.clone())],
+            (View::List, None) => {
+                // A mistake in the file is reported by whatever next starts a session.
+                let others = client.hosts().unwrap_or_default().into_iter().map(|host| Some(host.name));
+                std::iter::once(None).chain(others).collect()
+            }
+        };
+        for host in &hosts {
+            feeds::watch_sessions(client.on(host.as_deref()), news.clone())?;
+        }
         Ok(Self {
             actions: Actions::new(client.clone(), news.clone())?,
             client,
             news,
-            sessions: None,
-            is_connected: false,
+            machines: hosts.into_iter().map(|host| (host, Machine::default())).collect(),
             filter: String::new(),
             nodes: Vec::new(),
             selected: 0,
@@ -121,16 +140,19 @@ impl App {
     pub fn hear(&mut self, news: News) -> Result<()> {
         match news {
             News::Input(event, _receipt) => self.input(event),
-            News::Sessions(sessions) => {
-                self.sessions = Some(sessions);
-                self.is_connected = true;
+            News::Sessions(host, sessions) => {
+                self.machines.insert(host, Machine { sessions: Some(sessions), is_connected: true, trouble: None });
                 // A focus whose feed has failed is dropped, so that the next frame opens it again.
                 if self.focus.as_ref().is_some_and(|focus| focus.lost.is_some()) {
                     self.focus = None;
                 }
                 self.arrange();
             }
-            News::HubLost => self.is_connected = false,
+            News::Lost(host, trouble) => {
+                let machine = self.machines.entry(host).or_default();
+                machine.is_connected = false;
+                machine.trouble = trouble;
+            }
             News::Focus(number, detail) => {
                 if let Some(focus) = &mut self.focus
                     && focus.number == number
@@ -142,6 +164,15 @@ impl App {
             News::Fatal(error) => return Err(error),
         }
         Ok(())
+    }
+
+    pub fn sessions(&self) -> impl Iterator<Item = &SessionView> {
+        self.machines.values().flat_map(|machine| machine.sessions.iter().flatten())
+    }
+
+    /// Whether any hub has answered yet.
+    pub fn has_heard(&self) -> bool {
+        self.machines.values().any(|machine| machine.sessions.is_some())
     }
 
     /// Rebuilds the list from the sessions and the filter, and finds the selection in it again.
@@ -156,7 +187,7 @@ impl App {
             }
         };
         let previous = self.nodes.get(self.selected).map(|node| node.session.name.clone());
-        let shown: Vec<_> = self.sessions.iter().flatten().filter(is_shown).collect();
+        let shown: Vec<_> = self.sessions().filter(is_shown).collect();
         self.nodes = tree::arrange(&shown);
 
         if let Some(index) = self.index_of(self.expected.as_deref()) {
@@ -177,7 +208,7 @@ impl App {
     pub fn current(&self) -> Option<&SessionView> {
         match &self.view {
             View::List => self.nodes.get(self.selected).map(|node| &node.session),
-            View::Chat { name, .. } => self.sessions.iter().flatten().find(|session| session.name == *name),
+            View::Chat { name, .. } => self.sessions().find(|session| session.name == *name),
         }
     }
 
@@ -188,7 +219,7 @@ impl App {
             return self.focus_on(session);
         }
         if let View::Chat { name, .. } = &self.view
-            && self.sessions.is_some()
+            && self.has_heard()
         {
             let gone = Error::new(Code::SessionNotFound, format!("`{name}` has been removed"));
             if self.view == self.home {

@@ -17,12 +17,16 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// Polling stops after this many polls in a row find no change, unless the program is working.
 const MAX_UNCHANGED_POLLS: u32 = 5;
 
+/// The pause before a host that has failed is tried again.
+const HOST_RETRY: Duration = Duration::from_secs(5);
+
 pub enum News {
     /// The next key is read once the sender is dropped.
     Input(crossterm::event::Event, Sender<()>),
-    Sessions(Vec<SessionView>),
-    /// The hub has gone, and the next `Sessions` is from another.
-    HubLost,
+    /// Those of a host, or with `None` of this machine.
+    Sessions(Option<String>, Vec<SessionView>),
+    /// The machine's hub has gone or cannot be reached, for this reason if one is known.
+    Lost(Option<String>, Option<Error>),
     /// A detail for the focus with this number. That focus may have been replaced by now.
     Focus(u64, Detail),
     Answered(Action, Result<String>),
@@ -46,21 +50,27 @@ fn channel_closed<T>(_: T) -> Error {
     Error::new(Code::Cancelled, "nobody is listening")
 }
 
-/// Sends the list of sessions whenever it changes. This is the only feed that starts a hub if none is running.
-pub fn watch_sessions(client: &Client, news: SyncSender<News>) -> Result<()> {
+/// Sends a machine's list of sessions whenever it changes. This is the only feed that starts a hub if none is running.
+pub fn watch_sessions(client: Client, news: SyncSender<News>) -> Result<()> {
+    let host = client.host.clone();
     let mut call = client.open(Request::List { watch: true })?;
     spawn(move || {
         loop {
             let item = match call.next_unless_lost() {
-                Ok(Some(sessions)) => News::Sessions(sessions),
-                Ok(None) => News::HubLost,
+                Ok(Some(sessions)) => News::Sessions(host.clone(), sessions),
+                Ok(None) => News::Lost(host.clone(), None),
+                Err(error) if host.is_some() => News::Lost(host.clone(), Some(error)),
                 Err(error) => {
                     let _ = news.send(News::Fatal(error));
                     return;
                 }
             };
+            let has_failed = matches!(item, News::Lost(_, Some(_)));
             if news.send(item).is_err() {
                 return;
+            }
+            if has_failed {
+                std::thread::sleep(HOST_RETRY);
             }
         }
     })

@@ -89,7 +89,7 @@ fn start_feed(
     sender: &DetailSender,
     feed: impl FnOnce(&Client, &DetailSender) -> Result<()> + Send + 'static,
 ) -> Result<Arc<HangUpGuard>> {
-    let (client, guard) = client.with_hang_up_guard();
+    let (client, guard) = client.clone().starting_no_hub().with_hang_up_guard();
     let sender = sender.clone();
     feeds::spawn(move || {
         if let Err(error) = feed(&client, &sender) {

@@ -225,7 +225,7 @@ impl App {
 
     /// The hub checks this too, but only after the person has typed the task.
     fn check_new_name(&self, name: &str) -> Result<(), Error> {
-        if self.sessions.iter().flatten().any(|session| session.name == name) {
+        if self.sessions().any(|session| session.name == name) {
             return Err(Error::new(Code::SessionExists, format!("there is already a session `{name}`")));
         }
         check_name(name)

@@ -38,6 +38,9 @@ const EXIT_WAIT: Duration = Duration::from_secs(3);
 
 /// Runs until the person leaves. Returns the errors of requests that were answered too late to be shown on the screen.
 pub fn run(client: &Client, view: View) -> Result<Vec<String>> {
+    let mut client = client.clone();
+    // Nothing but the dashboard may write to the terminal, or ask at it.
+    client.tell_person = None;
     let (sender, news) = sync_channel(BACKLOG);
     let mut tty = Tty::take(sender.clone()).context("use the terminal")?;
     let mut app = App::new(client.clone(), view, sender)?;

@@ -63,6 +63,7 @@ codes! {
     PermissionNotFound = "permission.not_found" => 4,
     HarvestNothing = "harvest.nothing" => 4,
     LaneNotFound = "lane.not_found" => 4,
+    HostNotFound = "host.not_found" => 4,
 
     // A rule refuses it.
     NotPermitted = "not_permitted" => 6,
@@ -106,6 +107,7 @@ codes! {
     SessionBusy = "session.busy" => 1,
     LaneExists = "lane.exists" => 1,
     SessionExists = "session.exists" => 1,
+    HostExists = "host.exists" => 1,
     SessionSpent = "session.spent" => 1,
     SessionStopped = "session.stopped" => 1,
     SessionWaiting = "session.waiting" => 1,
@@ -145,6 +147,8 @@ codes! {
     GitSetupFailed = "git.setup_failed" => 1,
 
     // The machine, or lanemux itself, failed.
+    HostProtocol = "host.protocol" => 1,
+    HostUnreachable = "host.unreachable" => 1,
     HubForbidden = "hub.forbidden" => 1,
     HubProtocol = "hub.protocol" => 1,
     HubStopped = "hub.stopped" => 1,

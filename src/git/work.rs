@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Base, Change, Checkout, git};
 use crate::error::{Error, Result};
@@ -13,7 +13,7 @@ use crate::wire::Worktree;
 const LISTED: usize = 100;
 
 /// The worktree as it is now, which may be later than the result that it is shown with.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub enum Work {
     Seen {
@@ -33,7 +33,7 @@ pub enum Work {
     },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Commit {
     pub id: String,
     pub subject: String,

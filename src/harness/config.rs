@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use toml::{Spanned, Table};
 
 use super::values::{Span, SpanOrNever};
-use super::{LaneDefaults, Profile, mistakes};
+use super::{Host, LaneDefaults, Profile, mistakes};
 use crate::error::{Code, Error, Result};
 use crate::text;
 use crate::wire::{OnLimit, Rules};
@@ -39,6 +39,7 @@ pub struct Config {
     pub limit_margin: Option<Span>,
     pub limit_retry: Option<Span>,
     pub park_after: Option<SpanOrNever>,
+    pub(super) host: BTreeMap<Spanned<String>, Host>,
     /// Read as profiles only to check them; `tables` is what gets merged with the built-ins.
     harness: BTreeMap<Spanned<String>, Profile>,
     #[serde(skip)]
@@ -65,6 +66,7 @@ impl Default for Config {
             limit_margin: None,
             limit_retry: None,
             park_after: None,
+            host: BTreeMap::new(),
             harness: BTreeMap::new(),
             tables: Table::new(),
             warning: None,
@@ -87,6 +89,10 @@ impl Config {
             config
                 .fallbacks(name.get_ref())
                 .map_err(|error| mistake(path, source, name.span().start, &error.message))?;
+        }
+        for (name, host) in &config.host {
+            let checked = host.clone().called(name.get_ref()).check();
+            checked.map_err(|error| mistake(path, source, name.span().start, &error.message))?;
         }
         Ok(config)
     }

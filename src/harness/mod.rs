@@ -3,6 +3,7 @@
 mod config;
 mod folder_trust;
 mod handover;
+mod hosts;
 mod lane_defaults;
 mod mistakes;
 mod profile;
@@ -27,6 +28,7 @@ use crate::text;
 use crate::wire::{Env, Policy, Transport};
 pub use config::Config;
 pub use folder_trust::without_lent_trust;
+pub use hosts::{Host, add_host, remove_host};
 pub use lane_defaults::LaneDefaults;
 pub use profile::Profile;
 pub use program::locate;

@@ -18,7 +18,8 @@ use super::{Hub, complain, requests};
 use crate::error::{Code, Context, Error, Result};
 use crate::session::{Awaited, Caller, Step, Wait, WaitId};
 use crate::wire::{
-    Build, Claim, Env, Envelope, Frame, LaneRequest, MAX_REQUEST_BYTES, MessageId, Request, SessionId, version_numbers,
+    Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId, TurnResult, Visitor,
+    version_numbers,
 };
 use crate::{launcher, platform};
 
@@ -103,6 +104,12 @@ impl Connection {
         let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader, patience).await? else {
             return Ok(());
         };
+        // The build that a relay states is one that no hub would yield to. It understands what this one says.
+        let is_relayed = matches!(request, Request::Relayed(_));
+        let (build, visitor, request) = match request {
+            Request::Relayed(relayed) => (self.hub.build.clone(), relayed.visitor, relayed.request),
+            request => (build, None, request),
+        };
         if is_crowded && !shows_or_stops_agents(&request) {
             return Err(crowded());
         }
@@ -117,7 +124,7 @@ impl Connection {
         if version_numbers(&build.version) < version_numbers(&self.hub.build.version) {
             self.hub.keep_standby();
         }
-        self.caller = self.identify(pid, &claim, &request)?;
+        self.caller = self.identify(pid, &claim, visitor, &request)?;
         self.key = key;
         self.env = env;
         self.build = Some(build);
@@ -134,14 +141,19 @@ impl Connection {
             // The wait lasts until the client has written out what it was given, and said so.
             std::future::pending().await
         };
-        let served = tokio::select! {
+        let (served, was_interrupted) = tokio::select! {
             biased;
-            served = served => served,
-            _ = hung_up => Ok(()),
+            served = served => (served, false),
+            read = hung_up => (Ok(()), read.is_ok_and(|length| length > 0)),
             () = async { _ = stage.wait_for(|stage| *stage == Stage::Closing).await } => {
                 return self.write(&Frame::<()>::Closed).await;
             }
         };
+        if is_relayed && !was_interrupted {
+            // It may be only the link that has gone, and then the command will be back.
+            self.hub.await_command_of(&self.key);
+            return served;
+        }
         // The command has gone, whether reading or writing showed that. If it was interrupted, it is waiting for this
         // connection to close.
         self.hub.abandon_operation_of(&self.key).await;
@@ -184,28 +196,14 @@ impl Connection {
         }
     }
 
-    fn identify(&self, pid: Option<Pid>, claim: &Claim, request: &Request) -> Result<Caller> {
-        use Request::*;
-        let only_looks = matches!(
-            request,
-            List { .. }
-                | Ls { .. }
-                | Show { .. }
-                | Log(_)
-                | Events { .. }
-                | Queue { .. }
-                | Pending { .. }
-                | Usage(_)
-                | Lane(LaneRequest::List { .. } | LaneRequest::Show { .. })
-                | Signalled { .. }
-                | HubStatus
-                | HubRestart
-                | Lifeline
-        );
-        if only_looks && claim.from.is_none() {
+    fn identify(&self, pid: Option<Pid>, claim: &Claim, visitor: Option<Visitor>, request: &Request) -> Result<Caller> {
+        if request.is_open_to_all() && claim.from.is_none() {
             return Ok(Caller::Person);
         }
         let inside = pid.and_then(|pid| self.session_above(pid));
+        if let (None, Some(visitor)) = (inside, visitor) {
+            return self.hub.change(|step| step.receive_visitor(&visitor)).map(Caller::Agent);
+        }
         match self.hub.read(|core, _| core.identify(inside, claim))? {
             Ok(caller) => Ok(caller),
             Err(name) => self.hub.change(|step| step.create_external(&name)).map(Caller::Agent),
@@ -268,6 +266,11 @@ impl Connection {
 
     pub async fn reply(&mut self, data: impl Serialize) -> Result<()> {
         self.write(&Frame::Data(data)).await
+    }
+
+    /// The caller's reports of this result.
+    pub fn reports_of(&self, about: MessageId, result: &TurnResult) -> Result<Vec<MessageId>> {
+        self.hub.read(|core, _| core.reports_of(&self.hub.store, self.caller, about, result))
     }
 
     /// Has the client confirm these as read, once it has written out the data that follows.

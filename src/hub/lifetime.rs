@@ -20,7 +20,7 @@ use crate::platform;
 use crate::session::Session;
 use crate::wire::{Env, SessionId};
 
-/// A hub with no agent, no unfinished lane, no client and nothing due leaves after this long.
+/// A hub with no agent, no unfinished lane, no mail to collect, no client and nothing due leaves after this long.
 const IDLE: Duration = Duration::from_secs(600);
 
 /// What is due later than this does not keep a hub alive: only a tag's expiry can be, and the next hub sees to that.
@@ -55,6 +55,7 @@ impl Hub {
         self.resume_operations(operations, envs_of_operations);
         self.take_late_signals();
         self.resume_lanes();
+        self.resume_collectors();
         self.release_strays();
         self.sweep_snapshots();
         spawn_local(super::requests::hub::die_with_owner(self.clone()));
@@ -160,7 +161,8 @@ impl Hub {
                 tokio::task::yield_now().await;
                 continue;
             }
-            let alone = self.has_no_work() && !self.lanes.borrow().has_unfinished() && *self.clients.borrow() == 0;
+            let is_expecting = self.lanes.borrow().has_unfinished() || !self.collectors.borrow().is_empty();
+            let alone = self.has_no_work() && !is_expecting && *self.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
             let wait = match alarm {
                 _ if idle => IDLE,

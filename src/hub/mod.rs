@@ -6,6 +6,7 @@
 mod admission;
 mod background;
 mod change;
+mod collector;
 mod connection;
 mod driver;
 mod envs;
@@ -66,6 +67,8 @@ pub struct Hub {
     links: RefCell<BTreeMap<RunId, link::Handle>>,
     /// By the key of the request that began each.
     operations: RefCell<BTreeMap<String, Rc<operations::Running>>>,
+    /// The sessions and hosts whose mail is being collected, each with the environment of its latest command.
+    collectors: RefCell<collector::Collectors>,
     env_holder: RefCell<Option<env_holder::Connection>>,
     standby: RefCell<Option<standby::Standby>>,
     /// Fires for every event, and each of `changes` for anything at all in its session, or with the reason why its
@@ -165,6 +168,7 @@ impl Hub {
             awaited_from_before: RefCell::default(),
             links: RefCell::default(),
             operations: RefCell::default(),
+            collectors: RefCell::default(),
             env_holder: RefCell::default(),
             standby: RefCell::default(),
             changes: RefCell::default(),

@@ -29,13 +29,22 @@ pub struct Running {
     pub output: RefCell<Vec<JobOutput>>,
     /// Fires for each line of output, and when the operation has ended.
     pub news: watch::Sender<()>,
-    /// Its command has reached this hub.
-    pub has_command: Cell<bool>,
+    /// How many connections wait for it. A command whose link broke may be back before its old connection has closed.
+    pub commands: Cell<usize>,
     /// Its next move is to give up. That move clears this, so that the job which takes things back is not stopped too.
     must_give_up: watch::Sender<bool>,
 }
 
 impl Running {
+    fn abandon_unless_command_returns(self: Rc<Self>) {
+        spawn_local(async move {
+            sleep(RETURN_TIME).await;
+            if self.commands.get() == 0 {
+                self.abandon();
+            }
+        });
+    }
+
     pub fn print(&self, line: JobOutput) {
         self.output.borrow_mut().push(line);
         self.news.send_replace(());
@@ -145,12 +154,7 @@ impl Hub {
                 // No agent may be started in an environment that its creator did not give it.
                 running.abandon();
             } else if needs_its_command {
-                spawn_local(async move {
-                    sleep(RETURN_TIME).await;
-                    if !running.has_command.get() {
-                        running.abandon();
-                    }
-                });
+                running.abandon_unless_command_returns();
             }
         }
         for ended in envs.into_keys() {
@@ -165,7 +169,7 @@ impl Hub {
             env,
             output: RefCell::default(),
             news: watch::Sender::default(),
-            has_command: Cell::new(false),
+            commands: Cell::new(0),
             must_give_up: watch::Sender::default(),
         });
         self.operations.borrow_mut().insert(key.into(), running.clone());
@@ -260,6 +264,16 @@ impl Hub {
             self.store.save_operation(&running.key, &operation)
         })?;
         Ok(operation)
+    }
+
+    /// For a command whose link has broken.
+    pub(super) fn await_command_of(&self, key: &str) {
+        if let Some(running) = self.operations.borrow().get(key)
+            && running.operation.borrow().needs_its_command()
+        {
+            running.commands.set(running.commands.get().saturating_sub(1));
+            running.clone().abandon_unless_command_returns();
+        }
     }
 
     /// For a command that has gone away. Returns when what it had begun to make has been taken back.

@@ -47,7 +47,7 @@ pub enum Visit {
 
 pub const DETACHED: &[u8] = b"D";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Stroke {
     Key(Key),

@@ -29,7 +29,7 @@ use crate::job::lane_task::LaneTask;
 use crate::operation::Outcome;
 use crate::session::{Caller, Session, Step};
 use crate::time::Time;
-use crate::wire::{Class, Env, GateRequest, LaneId, LaneRecord, LaneStage, NewSession};
+use crate::wire::{Class, Env, GateRequest, LaneId, LaneRecord, LaneStage, NewSession, SessionId};
 pub use queue::Queue;
 pub use settings::Settings;
 pub use state::Lane;
@@ -128,6 +128,11 @@ impl Lanes {
 
     pub fn has_unfinished(&self) -> bool {
         self.open.values().any(|lane| !matches!(lane.phase, Phase::Cancelled))
+    }
+
+    /// Whether a lane that this agent added may yet land.
+    pub fn has_unfinished_of(&self, creator: SessionId) -> bool {
+        self.open.values().any(|lane| lane.creator == Some(creator) && !matches!(lane.phase, Phase::Cancelled))
     }
 
     pub fn next_alarm(&self) -> Option<Time> {

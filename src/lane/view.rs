@@ -44,6 +44,7 @@ impl Lanes {
     fn view_given(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> LaneView {
         LaneView {
             name: lane.name.clone(),
+            host: None,
             title: lane.title.clone(),
             stage: lane.stage(),
             after: lane.after.iter().map(|(_, name)| name.clone()).collect(),

@@ -46,9 +46,9 @@ pub struct Add {
 impl Tool for Add {
     fn call(self, client: &Client) -> Result<Answered> {
         let worker = wire::NewSession {
+            cwd: directory_for(client, &self.name, self.cwd)?,
             name: self.name,
             program: wire::Program::harness_or_default(self.harness),
-            cwd: directory_for(client, self.cwd)?,
             settings: self.model.map(|model| ("model".into(), model)).into_iter().collect(),
             tags: self.tags,
             env_source: wire::EnvSource::CallingSession,

@@ -166,7 +166,8 @@ impl Tool for Inbox {
             until: deadline(self.timeout),
             ..Default::default()
         };
-        let mut call = client.open(Request::Inbox(query))?;
+        let until = query.until;
+        let mut call = client.open(Request::Inbox(query))?.until(until);
         let page = match call.next_mail() {
             Err(error) if error.code == Code::Timeout => {
                 let advice = Some("No message has come yet. Call `inbox` with wait again, or end your turn.".into());
@@ -189,13 +190,21 @@ impl Tool for Inbox {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct List {}
+pub struct List {
+    /// Those of the other machines too. HOST/NAME works wherever a name does
+    #[serde(default)]
+    hosts: bool,
+}
 
 impl Tool for List {
     fn call(self, client: &Client) -> Result<Answered> {
-        let mut sessions: Vec<SessionView> = client.ask(Request::List { watch: false })?;
+        let request = Request::List { watch: false };
+        let (lists, failures): (Vec<Vec<SessionView>>, _) =
+            if self.hosts { client.ask_all(&request)? } else { (vec![client.ask(request)?], Vec::new()) };
+        let mut sessions = lists.concat();
         sessions.sort_by_key(SessionView::urgency);
-        Answered::new(sessions)
+        let advice = failures.into_iter().map(|failure| failure.message).reduce(|all, more| all + "\n" + &more);
+        Ok(Answered { advice, ..Answered::new(sessions)? })
     }
 }
 
@@ -241,10 +250,13 @@ fn callers_directory(client: &Client) -> Result<PathBuf> {
     Ok(details.session.cwd)
 }
 
-/// The real path of a directory that is given from the caller's own.
-pub fn directory_for(client: &Client, given: Option<PathBuf>) -> Result<PathBuf> {
-    let cwd = callers_directory(client)?.join(given.unwrap_or_else(|| ".".into()));
-    cwd.canonicalize().map_err(|error| Error::usage(format!("cannot work in {}: {error}", cwd.display())))
+/// The directory for a session of this name. On this machine, a relative one starts from the caller's own.
+pub fn directory_for(client: &Client, name: &str, given: Option<PathBuf>) -> Result<PathBuf> {
+    let given = given.unwrap_or_else(|| ".".into());
+    if client.host_of(name).is_some() {
+        return Ok(given);
+    }
+    Ok(callers_directory(client)?.join(given))
 }
 
 impl Tool for New {
@@ -253,7 +265,7 @@ impl Tool for New {
             return Err(Error::usage("base is where a worktree starts: give worktree too"));
         }
         let until = deadline(None);
-        let cwd = directory_for(client, self.cwd)?;
+        let cwd = directory_for(client, &self.name, self.cwd)?;
         let name = self.name;
         let workplace = if self.worktree {
             wire::Workplace::NewWorktree { base: self.base, setup: None }
@@ -326,7 +338,7 @@ impl Tool for Harvest {
             wire::Harvest { names: self.sessions, message, wait, since: self.since, until, ..Default::default() };
         let (harvested, call) = client.harvest(query, |_| {})?;
         let advice = harvested.results.iter().filter_map(advice).reduce(|all, more| all + "\n" + &more);
-        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(harvested.with_work())? })
+        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(client.with_work(&harvested))? })
     }
 }
 

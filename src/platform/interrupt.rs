@@ -1,6 +1,6 @@
 //! What Ctrl-C does to a command.
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,7 +13,8 @@ static SOCKET: AtomicI32 = AtomicI32::new(NO_SOCKET);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// While it exists, a first SIGINT closes the socket for writing and does not end the process. So the command can wait
-/// until the other end has undone its work, and then call [`exit_if_interrupted`].
+/// until the other end has undone its work, and then call [`exit_if_interrupted`]. An empty line goes first, by which a
+/// hub on another machine tells this from a broken link.
 pub struct HangUpOnInterrupt(UnixStream);
 
 impl HangUpOnInterrupt {
@@ -22,6 +23,7 @@ impl HangUpOnInterrupt {
         SOCKET.store(own.as_raw_fd(), SeqCst);
         // The signal may have come while there was only an earlier, dead connection to close.
         if INTERRUPTED.load(SeqCst) {
+            let _ = (&own).write_all(b"\n");
             let _ = own.shutdown(std::net::Shutdown::Write);
         }
         Ok(Self(own))
@@ -46,7 +48,10 @@ pub fn exit_on_interrupt(message: &'static str) {
         let socket = SOCKET.load(SeqCst);
         if !INTERRUPTED.swap(true, SeqCst) && socket != NO_SOCKET {
             // SAFETY: the descriptor is open for as long as it is stored.
-            unsafe { nix::libc::shutdown(socket, nix::libc::SHUT_WR) };
+            unsafe {
+                nix::libc::write(socket, b"\n".as_ptr().cast(), 1);
+                nix::libc::shutdown(socket, nix::libc::SHUT_WR);
+            }
             return;
         }
         // SAFETY: the descriptor is stderr, and the bytes are static.

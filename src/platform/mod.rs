@@ -209,6 +209,12 @@ pub fn survive_file_size_limit() {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default());
 }
 
+/// The first part of the machine's name, in letters, digits and hyphens.
+pub fn machine_name() -> String {
+    let whole = nix::unistd::gethostname().unwrap_or_default();
+    whole.to_string_lossy().chars().take_while(|c| c.is_ascii_alphanumeric() || *c == '-').take(16).collect()
+}
+
 pub fn is_same_user(peer: &UnixStream) -> bool {
     peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
 }

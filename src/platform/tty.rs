@@ -10,7 +10,7 @@ use std::process::Command;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
-use nix::pty::{Winsize, openpty};
+use nix::pty::{OpenptyResult, Winsize, openpty};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::termios::{InputFlags, SetArg, tcgetattr, tcsetattr};
 
@@ -20,12 +20,17 @@ fn winsize(size: Size) -> Winsize {
     Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 }
 }
 
-/// Gives the terminal's master and the process id. The command is used up, since it holds the other end open.
-pub fn spawn(mut command: Command, size: Size) -> io::Result<(File, u32)> {
+fn open(size: Size) -> io::Result<OpenptyResult> {
     let pty = openpty(&winsize(size), None)?;
     for end in [&pty.master, &pty.slave] {
         fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
     }
+    Ok(pty)
+}
+
+/// Gives the terminal's master and the process id. The command is used up, since it holds the other end open.
+pub fn spawn(mut command: Command, size: Size) -> io::Result<(File, u32)> {
+    let pty = open(size)?;
     let mut settings = tcgetattr(&pty.slave)?;
     settings.input_flags.insert(InputFlags::IUTF8);
     tcsetattr(&pty.slave, SetArg::TCSANOW, &settings)?;
@@ -38,6 +43,15 @@ pub fn spawn(mut command: Command, size: Size) -> io::Result<(File, u32)> {
         });
     }
     Ok((pty.master.into(), command.spawn()?.id()))
+}
+
+/// Gives the master and the other end of a new terminal that passes every byte on as it is.
+pub fn open_raw(size: Size) -> io::Result<(File, File)> {
+    let pty = open(size)?;
+    let mut settings = tcgetattr(&pty.slave)?;
+    nix::sys::termios::cfmakeraw(&mut settings);
+    tcsetattr(&pty.slave, SetArg::TCSANOW, &settings)?;
+    Ok((pty.master.into(), pty.slave.into()))
 }
 
 pub fn set_size(terminal: impl AsFd, size: Size) -> io::Result<()> {

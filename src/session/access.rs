@@ -72,9 +72,9 @@ impl Core {
         }
     }
 
-    /// The widest policy that a caller may grant. The person and external agents may grant any.
+    /// The widest policy that a caller may grant. The person, and agents that no lanemux runs, may grant any.
     pub fn reach(&self, caller: Caller) -> Policy {
-        caller.session().and_then(|id| self.sessions.get(&id)?.policy()).unwrap_or(Policy::All)
+        caller.session().and_then(|id| self.sessions.get(&id)?.bounding_policy()).unwrap_or(Policy::All)
     }
 
     pub fn name_of(&self, caller: Caller) -> &str {

@@ -31,7 +31,10 @@ impl Session {
         };
         let name = self.name();
         let error = Error::new(Code::BudgetExceeded, format!("`{name}` has spent {what}"));
-        Some(error.hint(format!("raise it: lanemux set {name} {flag}")))
+        Some(match self.visitor {
+            Some(_) => error.hint(format!("raise it with {flag}, on the machine that runs that agent")),
+            None => error.hint(format!("raise it: lanemux set {name} {flag}")),
+        })
     }
 }
 

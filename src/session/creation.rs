@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::text;
 use crate::wire::{
-    Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport, check_name,
+    Depth, Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport, check_name,
 };
 
 /// The key under which a single-use session's first task is stored.
@@ -56,6 +56,7 @@ impl Step<'_> {
         }
 
         let first_task_key = if spec.single_use { Some(FIRST_TASK_KEY.into()) } else { None };
+        self.core.require_name_free(&spec.name)?;
         let id = self.insert(spec, Agent::Stopped(Rest::Wanted))?;
         self.core.envs.insert(id, env);
         self.effects.push(Effect::EnvChanged(id));
@@ -86,6 +87,11 @@ impl Step<'_> {
     }
 
     pub fn create_external(&mut self, name: &str) -> Result<SessionId> {
+        self.core.require_name_free(name)?;
+        self.insert_external(name)
+    }
+
+    pub(super) fn insert_external(&mut self, name: &str) -> Result<SessionId> {
         let spec = Spec {
             name: name.into(),
             harness: Transport::External.to_string(),
@@ -101,13 +107,14 @@ impl Step<'_> {
 
     fn insert(&mut self, spec: Spec, agent: Agent) -> Result<SessionId> {
         let name = spec.name.clone();
-        self.core.require_name_free(&name)?;
         let id = SessionId(self.ledger.next_id(Counter::Session)?);
         let mut session = Session {
             id,
             spec,
             parent: None,
             membership: None,
+            visitor: None,
+            visits: Default::default(),
             harness: HarnessSettings::default(),
             settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
             rules: Rc::default(),
@@ -164,9 +171,9 @@ impl Core {
     }
 
     fn require_depth_to_spare(&self, parent: SessionId) -> Result<()> {
-        let max_depth = self.limits.max_depth;
-        if self.ancestors(parent).count() >= max_depth {
-            return Err(Error::limit(format!("sessions started by agents go at most {max_depth} deep (max_depth)")));
+        let Depth { ancestors, limit } = self.depth(parent);
+        if ancestors >= limit {
+            return Err(Error::limit(format!("sessions started by agents go at most {limit} deep (max_depth)")));
         }
         Ok(())
     }

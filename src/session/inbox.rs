@@ -111,7 +111,7 @@ impl Step<'_> {
     }
 
     fn mark_message_read(&mut self, message: &mut Message) -> Result<()> {
-        let waiting_report = message.about.is_some() && message.is_waiting();
+        let waiting_report = (message.about.is_some() || message.result_elsewhere.is_some()) && message.is_waiting();
         if !(message.is_mail() || waiting_report) {
             return Ok(());
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::usage_limit::CutShort;
 use crate::harvest::Nonce;
 use crate::time::Time;
-use crate::wire::{Class, Delivery, MessageId, Seq, SessionId, words};
+use crate::wire::{Class, Delivery, MessageId, Seq, SessionId, TurnResult, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
@@ -45,6 +45,9 @@ pub struct Message {
     /// It has no sender, and is a lane's and not the person's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_from_lane: bool,
+    /// The result that a report from another machine brings.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_elsewhere: Option<Box<TurnResult>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

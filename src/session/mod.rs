@@ -48,6 +48,8 @@ mod unstored;
 mod usage;
 mod usage_limit;
 mod view;
+mod visitors;
+mod visits;
 mod waits;
 mod wake;
 mod wording;

@@ -40,6 +40,7 @@ impl Step<'_> {
             cut_short: None,
             is_held_by_budget: false,
             is_from_lane: false,
+            result_elsewhere: None,
         })
     }
 

@@ -134,7 +134,7 @@ impl Step<'_> {
     /// What bounds a caller. Nothing bounds the person, or an agent that lanemux does not run.
     fn permits_of(&self, caller: Caller) -> Option<Permits<'_>> {
         let session = self.core.sessions.get(&caller.session()?)?;
-        session.policy().map(|_| self.permits(session.id))
+        session.bounding_policy().map(|_| self.permits(session.id))
     }
 
     /// Gives a session that is being created what it takes from its creator, and what was asked for it.

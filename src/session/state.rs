@@ -33,6 +33,12 @@ pub struct Session {
     pub parent: Option<SessionId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub membership: Option<super::Membership>,
+    /// It stands for this agent of another machine.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub visitor: Option<Box<Visitor>>,
+    /// By the name of each host on which it has asked for anything.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub visits: BTreeMap<String, super::visits::Visit>,
     #[serde(rename = "rules")]
     pub harness: HarnessSettings,
     /// What the agent has confirmed, or will be started with. See [`Session::policy_in_force`] too.

@@ -32,6 +32,7 @@ impl Core {
         };
         SessionView {
             name: session.spec.name.clone(),
+            host: None,
             harness: session.spec.harness.clone(),
             transport: session.spec.transport,
             state,
@@ -130,7 +131,7 @@ impl Core {
             at: message.at,
             result: match message.about {
                 Some(about) => ledger.result(about.result)?,
-                None => None,
+                None => message.result_elsewhere.as_deref().cloned(),
             },
             read: message.place == Place::Read,
             held: message.place == Place::Held,
@@ -144,6 +145,7 @@ impl Core {
 
     /// The caller's reports of this result, which it need not read once it has the result itself.
     pub fn reports_of(
+        &self,
         ledger: &dyn Ledger,
         caller: Caller,
         about: MessageId,
@@ -152,7 +154,10 @@ impl Core {
         let Some(reader) = caller.session() else { return Ok(Vec::new()) };
         let reports = ledger.reports_about(about)?.into_iter().filter(|report| {
             let told = report.about.is_some_and(|about| !about.ended || Some(about.result) <= result.seq);
-            report.session == reader && report.place != Place::Read && told
+            // A visitor's report counts as read once its own hub has a copy, which may well be unread.
+            let may_be_unread =
+                report.place != Place::Read || self.session(reader).is_ok_and(|own| own.visitor.is_some());
+            report.session == reader && may_be_unread && told
         });
         Ok(reports.map(|report| report.id).collect())
     }

@@ -51,6 +51,16 @@ impl Store {
         Err(Error::new(Code::StoreNewer, newer).hint("upgrade lanemux, or use another LANEMUX_HOME"))
     }
 
+    /// Gives the home a name that no other has, unless it has one: the machine's name, and six random digits.
+    pub fn name_home(&self) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO meta VALUES ('home_name', ? || '-' || lower(hex(randomblob(3))))";
+        self.run(sql, [crate::platform::machine_name()])
+    }
+
+    pub fn home_name(&self) -> Result<String> {
+        Ok(self.one("SELECT value FROM meta WHERE name = 'home_name'", [], |row| row.get(0))?.unwrap_or_default())
+    }
+
     /// The runs up to this one were started by lanemux 0.1.0.
     pub fn last_run_of_format_1(&self) -> Result<RunId> {
         Ok(RunId(self.counter("last_run_of_format_1")?))

@@ -167,6 +167,7 @@ fn blank_message(id: MessageId, session: SessionId) -> Message {
         cut_short: None,
         is_held_by_budget: false,
         is_from_lane: false,
+        result_elsewhere: None,
     }
 }
 

@@ -46,12 +46,6 @@ pub enum LaneRequest {
     },
 }
 
-impl LaneRequest {
-    pub fn needs_env(&self) -> bool {
-        matches!(self, Self::Add(_) | Self::Retry(_) | Self::Remove { .. } | Self::Land { .. })
-    }
-}
-
 /// What `lane add` was told. `[lane]` in the configuration fills in what is missing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -110,6 +104,9 @@ words! {
 #[serde(rename_all = "camelCase")]
 pub struct LaneView {
     pub name: String,
+    /// It is `None` for a lane of this machine.
+    #[serde(default)]
+    pub host: Option<String>,
     /// The ticket's first line.
     pub title: String,
     pub stage: LaneStage,

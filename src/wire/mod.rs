@@ -2,8 +2,11 @@
 //!
 //! A running `lanemux mcp` may be older than its hub, so whatever a client reads has a fallback for unknown words.
 
+mod bytes;
 mod creation;
 mod env;
+mod from_host;
+mod hosts;
 mod ids;
 mod lanes;
 pub mod legacy;
@@ -11,6 +14,7 @@ mod operations;
 mod policy;
 mod record;
 mod request;
+mod request_parts;
 mod result;
 mod rules;
 mod spending;
@@ -18,8 +22,11 @@ mod spending;
 mod tests;
 mod view;
 
+pub use bytes::*;
 pub use creation::*;
 pub use env::*;
+pub use from_host::*;
+pub use hosts::*;
 pub use ids::*;
 pub use lanes::*;
 pub use operations::*;

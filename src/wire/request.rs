@@ -60,7 +60,7 @@ pub struct Claim {
     pub implied: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Envelope<R = Request> {
     pub build: Build,
     /// Stored with the change, so that a repeat after a crash changes nothing.
@@ -223,6 +223,22 @@ pub enum Request {
     HubStop,
     /// When this connection closes, the hub stops everything and deletes its home.
     Lifeline,
+    /// Whatever answers the request inside it.
+    Relayed(Box<Relayed>),
+    /// `Option<Visitor>`: the caller as this host is to know it, or none for the person. The hub then collects the
+    /// caller's mail there. While the connection lasts, the caller counts as waiting.
+    Depart {
+        host: String,
+    },
+    /// `Vec<String>`: the hosts on which the caller has asked for anything.
+    VisitedHosts,
+    /// [`Collected`].
+    Collect(Collect),
+    /// Marks as read the copies that this hub has collected of the caller's messages on a host.
+    MarkCopiesRead {
+        host: String,
+        messages: Vec<MessageId>,
+    },
 }
 
 /// What a client wants to do with a session's terminal.

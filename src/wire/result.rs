@@ -73,6 +73,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// A cost may come back from JSON with another last digit.
+    pub fn is_about(&self, other: &Self) -> bool {
+        self.tokens == other.tokens && (self.cost.unwrap_or(0.0) - other.cost.unwrap_or(0.0)).abs() < 1e-6
+    }
+
     pub fn add(&mut self, more: &Self) {
         if let Some(tokens) = more.tokens {
             self.tokens = Some(self.tokens.unwrap_or(0).saturating_add(tokens));

@@ -32,6 +32,9 @@ words! {
 #[serde(rename_all = "camelCase")]
 pub struct SessionView {
     pub name: String,
+    /// It is `None` for a session of this machine.
+    #[serde(default)]
+    pub host: Option<String>,
     pub harness: String,
     pub transport: Transport,
     pub state: State,

@@ -3,13 +3,17 @@
 mod commands;
 mod cost;
 mod footprint;
+mod hosts;
 mod lab;
 mod lanes;
 mod reading;
 mod scale;
+#[allow(dead_code, reason = "the benchmark never takes the server down")]
+#[path = "../ssh/server.rs"]
+mod server;
 mod streams;
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -17,6 +21,7 @@ const PARTS: [(&str, fn()); 7] = [
     ("footprint", footprint::run),
     ("scale", scale::run),
     ("lanes", lanes::run),
+    ("hosts", hosts::run),
 ];
 
 fn main() {

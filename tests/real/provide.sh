@@ -52,6 +52,13 @@ provide_packages() {
     echo "$stamp" >"$target/stamp"
 }
 
+provide_openssh() {
+    [[ -x $install/openssh/bin/sshd ]] && return
+    command -v micromamba >/dev/null || fail "micromamba is needed, to install OpenSSH with"
+    rm -rf "$install/openssh"
+    micromamba create --yes --quiet --prefix "$install/openssh" --override-channels --channel conda-forge openssh
+}
+
 # Usage: executable NAME CARGO_ARGUMENT...
 # Builds with cargo, and prints the path of the target of that name.
 executable() {

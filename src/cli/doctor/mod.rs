@@ -1,11 +1,12 @@
 mod handshake;
+mod hosts;
 
 use std::path::Path;
 use std::time::Duration;
 
 use crossterm::style::Color;
 use nix::unistd::{AccessFlags, access};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Invocation, output};
 use crate::client::Client;
@@ -20,22 +21,22 @@ use handshake::TrialHome;
 /// Check the set-up, and say how to fix what is wrong
 ///
 /// Each ACP agent that is installed is started in a temporary home, opens a session, and is stopped. No model is
-/// prompted and nothing is downloaded. The exit code is 1 if a check fails.
+/// prompted and nothing is downloaded. Each host is checked in the same way. The exit code is 1 if a check fails.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux doctor\n  lanemux doctor codex --timeout 2m")]
 pub struct Args {
     /// Check only these harnesses, and fail if one is not installed
     #[arg(value_name = "HARNESS")]
-    harnesses: Vec<String>,
+    pub harnesses: Vec<String>,
     /// How long an agent may take over its handshake
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "30s")]
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 words!(Health { Ok = "ok", Absent = "absent", Failed = "failed" });
 
-#[derive(Serialize)]
-struct Finding {
+#[derive(Serialize, Deserialize)]
+pub struct Finding {
     check: String,
     status: Health,
     detail: String,
@@ -58,27 +59,10 @@ impl Finding {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let path = &cx.client.home.config;
-        let env = Env::for_child();
-        let config = Config::load(path);
-        let described = match &config {
-            Ok(_) if path.exists() => Ok(path.display().to_string()),
-            Ok(_) => Ok(format!("there is no {}, so the defaults hold", path.display())),
-            Err(error) => Err(error.clone().hint("correct the file; the harnesses are checked once it can be read")),
-        };
-        let mut findings = vec![Finding::of("hub", hub(&cx.client)), Finding::of("config", described)];
-        findings.push(Finding::of("git", program("git", &env, "install git, for --worktree and review")).optional());
-        if let Ok(config) = &config {
-            if let Some(name) = config.notify.first() {
-                let fix = "install it, or change `notify` in config.toml";
-                findings.push(Finding::of("notify", program(name, &env, fix)));
-            }
-            findings.push(Finding::of("default", default_harness(config, &env)).optional());
-            output::progress("starting the agents that are installed…");
-            let harnesses = self.harnesses(config, path, &env);
-            output::progress("");
-            findings.extend(harnesses?);
-        }
+        output::progress("starting the agents that are installed…");
+        let findings = self.examine_all(&cx.client);
+        output::progress("");
+        let findings = findings?;
         if cx.json {
             output::json(&findings)?;
         } else {
@@ -86,6 +70,42 @@ impl Args {
         }
         let has_failed = findings.iter().any(|finding| finding.status == Health::Failed);
         Ok(u8::from(has_failed))
+    }
+
+    /// Harnesses that are named are looked for on one machine only.
+    fn examine_all(&self, client: &Client) -> Result<Vec<Finding>> {
+        if let Some(host) = &client.host {
+            return Ok(self.examine_host(client, &client.find_host(host)?));
+        }
+        let hosts = if self.harnesses.is_empty() { client.hosts().unwrap_or_default() } else { Vec::new() };
+        std::thread::scope(|scope| {
+            let checks: Vec<_> = hosts.iter().map(|host| scope.spawn(|| self.examine_host(client, host))).collect();
+            let mut findings = self.examine_machine(client)?;
+            findings.extend(checks.into_iter().filter_map(|check| check.join().ok()).flatten());
+            Ok(findings)
+        })
+    }
+
+    pub fn examine_machine(&self, client: &Client) -> Result<Vec<Finding>> {
+        let path = &client.home.config;
+        let env = Env::for_child();
+        let config = Config::load(path);
+        let described = match &config {
+            Ok(_) if path.exists() => Ok(path.display().to_string()),
+            Ok(_) => Ok(format!("there is no {}, so the defaults hold", path.display())),
+            Err(error) => Err(error.clone().hint("correct the file; the harnesses are checked once it can be read")),
+        };
+        let mut findings = vec![Finding::of("hub", hub(client)), Finding::of("config", described)];
+        findings.push(Finding::of("git", program("git", &env, "install git, for --worktree and review")).optional());
+        if let Ok(config) = &config {
+            if let Some(name) = config.notify.first() {
+                let fix = "install it, or change `notify` in config.toml";
+                findings.push(Finding::of("notify", program(name, &env, fix)));
+            }
+            findings.push(Finding::of("default", default_harness(config, &env)).optional());
+            findings.extend(self.harnesses(config, path, &env)?);
+        }
+        Ok(findings)
     }
 
     /// Checks all the harnesses at once, each on a thread of its own.

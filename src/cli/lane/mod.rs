@@ -32,7 +32,11 @@ pub enum Command {
     Add(Box<add::Args>),
     /// List the lanes, those that need you first
     #[command(after_help = "Examples:\n  lanemux lane ls\n  lanemux lane ls --json")]
-    Ls,
+    Ls {
+        /// Those of every host too
+        #[arg(long, conflicts_with = "host")]
+        hosts: bool,
+    },
     Show(show::Args),
     /// Wait until each lane has landed, or cannot go on
     ///
@@ -79,7 +83,7 @@ pub struct Land {
 
 impl Land {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        change(cx, LaneRequest::Land { names: self.lanes })
+        change(cx, &self.lanes, |names| LaneRequest::Land { names })
     }
 }
 
@@ -87,18 +91,21 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         match self.command {
             Command::Add(args) => args.run(cx),
-            Command::Ls => ls(cx),
+            Command::Ls { hosts } => ls(cx, hosts),
             Command::Show(args) => args.run(cx),
             Command::Wait { lanes, timeout } => wait(cx, lanes, timeout),
             Command::Retry(args) => args.run(cx),
-            Command::Cancel { lanes } => change(cx, LaneRequest::Cancel { names: lanes }),
+            Command::Cancel { lanes } => change(cx, &lanes, |names| LaneRequest::Cancel { names }),
             Command::Rm { lanes, force } => remove(cx, lanes, force),
         }
     }
 }
 
-fn ls(cx: &Invocation) -> Result<u8> {
-    let lanes: Vec<LaneView> = cx.client.ask(Request::Lane(LaneRequest::List { watch: false }))?;
+fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<u8> {
+    let request = Request::Lane(LaneRequest::List { watch: false });
+    let mut lanes: Vec<LaneView> =
+        if of_all_hosts { cx.ask_all::<Vec<_>>(&request)?.concat() } else { cx.client.ask(request)? };
+    lanes.sort_by_key(LaneView::urgency);
     if lanes.is_empty() && !cx.json {
         output::note("No lanes. Add one with `lanemux lane add NAME \"a ticket\" --check CMD`.");
         return Ok(0);
@@ -118,9 +125,12 @@ fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Resul
     Ok(lane_wait_exit_code(&lanes))
 }
 
-/// Makes a request that changes lanes, and prints how they then stand.
-fn change(cx: &Invocation, request: LaneRequest) -> Result<u8> {
-    let lanes: Vec<LaneView> = cx.client.ask(Request::Lane(request))?;
+fn change(cx: &Invocation, names: &[String], request: fn(Vec<String>) -> LaneRequest) -> Result<u8> {
+    report(cx, cx.client.ask_each::<Vec<LaneView>>(names, |names| Request::Lane(request(names)))?.concat())
+}
+
+/// Prints how lanes stand after a change.
+fn report(cx: &Invocation, lanes: Vec<LaneView>) -> Result<u8> {
     if lanes.is_empty() && !cx.json {
         output::note("No lane is stuck.");
     }
@@ -129,7 +139,13 @@ fn change(cx: &Invocation, request: LaneRequest) -> Result<u8> {
 }
 
 fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {
-    let RemovedLanes { lanes, sessions } = cx.client.ask(Request::Lane(LaneRequest::Remove { names, force }))?;
+    let (mut lanes, mut sessions) = (Vec::new(), Vec::new());
+    for removed in
+        cx.client.ask_each::<RemovedLanes>(&names, |names| Request::Lane(LaneRequest::Remove { names, force }))?
+    {
+        lanes.extend(removed.lanes);
+        sessions.extend(removed.sessions);
+    }
     cx.show(&lanes, |lanes| lanes.iter().map(|lane| format!("removed {}\n", lane.name)).collect())?;
     for session in &sessions {
         rm::explain(session);

@@ -2,7 +2,7 @@ use super::add::lane_names;
 use crate::cli::Invocation;
 use crate::cli::arguments::Text;
 use crate::error::Result;
-use crate::wire::{Cap, LaneRequest, LaneRetry, SpendingChange};
+use crate::wire::{Cap, LaneRequest, LaneRetry, Request, SpendingChange};
 
 /// Take a stuck or cancelled lane on, with fresh rounds and TEXT as advice for its worker
 ///
@@ -49,6 +49,6 @@ impl Args {
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },
         };
-        super::change(cx, LaneRequest::Retry(Box::new(retry)))
+        super::report(cx, cx.client.ask(Request::Lane(LaneRequest::Retry(Box::new(retry))))?)
     }
 }

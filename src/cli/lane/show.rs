@@ -17,10 +17,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let details: LaneDetails = cx.client.ask(Request::Lane(LaneRequest::Show { name: self.lane }))?;
         if self.diff {
-            output::patch(cx.json, &crate::client::lane_patch(&details)?)?;
+            output::patch(cx.json, &cx.client.lane_patch(&self.lane)?)?;
         } else {
+            let details: LaneDetails = cx.client.ask(Request::Lane(LaneRequest::Show { name: self.lane }))?;
             cx.show(&details, history)?;
         }
         Ok(0)

@@ -114,7 +114,7 @@ fn header(app: &App) -> Line<'static> {
     let running = sessions().filter(|session| session.state == State::Running).count();
 
     let mut line = Line::from(span("lanemux", Ink::Bold));
-    if app.sessions.is_some() {
+    if app.has_heard() {
         push_fact(&mut line.spans, count(app.nodes.len(), "session"), Ink::Plain);
     }
     if !app.filter.is_empty() {
@@ -127,6 +127,13 @@ fn header(app: &App) -> Line<'static> {
     if running > 0 {
         push_fact(&mut line.spans, format!("{running} running"), Ink::ACTIVE);
     }
+    for (host, machine) in app.machines.iter().filter(|(_, machine)| !machine.is_connected) {
+        let state =
+            if machine.trouble.is_some() || machine.sessions.is_some() { "is down" } else { "has not answered" };
+        if let Some(host) = host {
+            push_fact(&mut line.spans, format!("{host} {state}"), Ink::BAD);
+        }
+    }
     line
 }
 
@@ -137,19 +144,21 @@ fn push_fact(heading: &mut Vec<Span<'static>>, text: String, ink: Ink) {
 }
 
 fn empty_list_text(app: &App) -> &'static str {
-    match app.sessions {
-        None => "",
-        Some(_) if !app.filter.is_empty() => "No session has that in its name. Esc shows them all.",
-        Some(_) => {
-            "No sessions. Press c to start one.\n\nThe harness `demo` is a scripted agent that needs no account."
-        }
+    if !app.has_heard() {
+        ""
+    } else if !app.filter.is_empty() {
+        "No session has that in its name. Esc shows them all."
+    } else {
+        "No sessions. Press c to start one.\n\nThe harness `demo` is a scripted agent that needs no account."
     }
 }
 
 /// Draws the keys that apply now, and above them the latest notice.
 fn footer(frame: &mut Frame, area: &mut Rect, app: &App) {
     let notice = match &app.notice {
-        _ if !app.is_connected => wrapped("waiting for the hub…", Ink::WAITING, area.width),
+        _ if app.machines.values().all(|machine| !machine.is_connected && machine.trouble.is_none()) => {
+            wrapped("waiting for the hub…", Ink::WAITING, area.width)
+        }
         Some(Notice { text, ink: Ink::Plain }) => vec![width::clip(text, area.width.into()).into()],
         Some(Notice { text, ink }) => wrapped(text, *ink, area.width),
         None if app.actions.unanswered > 0 => wrapped("asking the hub…", Ink::Faint, area.width),

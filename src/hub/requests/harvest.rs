@@ -3,7 +3,7 @@
 use super::{Connection, changed_before, deadline};
 use crate::error::Result;
 use crate::session::harvest::{select, still_awaited};
-use crate::session::{Awaited, Core, Ledger};
+use crate::session::{Awaited, Ledger};
 use crate::wire::{Harvest, Harvesting, Limited, Status, Target, TurnResult, WaitFor};
 
 pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
@@ -53,7 +53,7 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     let mut reports = Vec::new();
     for (target, result) in &shown {
         if let Some(task) = target.message {
-            reports.extend(Core::reports_of(&hub.store, call.caller, task, result)?);
+            reports.extend(call.reports_of(task, result)?);
         }
     }
     call.unread(reports).await?;

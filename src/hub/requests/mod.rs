@@ -12,13 +12,14 @@ mod send;
 mod sessions;
 mod streams;
 mod usage;
+mod visits;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout_at};
 
 use super::Hub;
 use super::connection::Connection;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::time::Time;
 use crate::wire::{Pending, Request};
 
@@ -56,6 +57,14 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::HubStatus => call.reply(hub::status(&hub)).await,
         Request::HubRestart => hub::restart(call).await,
         Request::HubStop | Request::Lifeline => Ok(()),
+        Request::Relayed(_) => Err(Error::usage("a relay passes a request on only once")),
+        Request::Depart { host } => visits::depart(call, &host).await,
+        Request::VisitedHosts => visits::visited_hosts(call).await,
+        Request::Collect(collect) => visits::collect(call, collect).await,
+        Request::MarkCopiesRead { host, messages } => {
+            hub.change(|step| step.mark_copies_read(caller, &host, &messages))?;
+            call.reply(()).await
+        }
         Request::Show { name } => {
             let details = hub.read(|core, now| core.find(&name).map(|found| core.details(found, now)))?;
             call.reply(details).await

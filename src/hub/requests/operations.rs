@@ -47,7 +47,7 @@ pub async fn finish<T: DeserializeOwned, F: Serialize>(
     let hub = call.hub.clone();
     let running = hub.operations.borrow().get(key).cloned();
     if let Some(running) = running {
-        running.has_command.set(true);
+        running.commands.set(running.commands.get() + 1);
         let mut news = running.news.subscribe();
         let mut sent = 0;
         loop {

@@ -4,7 +4,7 @@ use super::{Connection, PAGE_BYTES, changed_before, deadline};
 use crate::error::{Code, Error, Result};
 use crate::harvest::ReplyFilter;
 use crate::hub::Hub;
-use crate::session::{Awaited, Core, Ledger, Message, Step};
+use crate::session::{Awaited, Ledger, Message, Step};
 use crate::store::ReplyCursor;
 use crate::time::Time;
 use crate::wire::{Delivery, MessageId, Progress, SendMessage};
@@ -103,7 +103,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
         if let Some(seq) = message.result
             && let Some(result) = hub.store.result(seq)?
         {
-            call.unread(Core::reports_of(&hub.store, call.caller, message.id, &result)?).await?;
+            call.unread(call.reports_of(message.id, &result)?).await?;
             return call.reply(Progress::Ended(Some(Box::new(result)))).await;
         }
 
@@ -114,7 +114,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
         if told != news {
             told = news;
             if result.status.needs_answer() {
-                call.unread(Core::reports_of(&hub.store, call.caller, message.id, &result)?).await?;
+                call.unread(call.reports_of(message.id, &result)?).await?;
                 call.reply(Progress::Stuck(Box::new(result.clone()))).await?;
             } else if let Some(request) = ahead {
                 call.reply(Progress::Behind(Box::new(request))).await?;

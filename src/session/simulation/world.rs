@@ -297,7 +297,7 @@ impl World {
             }
             for message in over {
                 let Some(result) = message.result.and_then(|seq| self.ledger.result(seq).unwrap()) else { continue };
-                let reports = Core::reports_of(&self.ledger, waiter, message.id, &result).unwrap();
+                let reports = self.core.reports_of(&self.ledger, waiter, message.id, &result).unwrap();
                 let _ = self.change(|step| step.mark_read(waiter, &reports));
             }
             self.waiters.remove(&id);

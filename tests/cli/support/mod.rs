@@ -3,6 +3,7 @@
 mod command;
 mod git;
 mod help;
+mod hosts;
 mod lanes;
 mod mcp;
 mod outer;

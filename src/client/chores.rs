@@ -1,0 +1,52 @@
+//! Having a relay do on its machine what a command would do by itself on this one.
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::trip::Trip;
+use super::{Client, new_key};
+use crate::error::{Code, Error, Result};
+use crate::harness::Host;
+use crate::remote::Heard;
+use crate::remote::protocol::{Ask, Chore};
+use crate::wire::{Answer, Frame};
+
+/// An answer that has no session's name in it.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> Answer for Json<T> {}
+
+impl Client {
+    pub fn have_done<T: DeserializeOwned>(&self, host: &str, chore: Chore) -> Result<T> {
+        let mut trip = Trip::to(self.find_host(host)?);
+        loop {
+            self.begin_chore(&mut trip, &chore)?;
+            match trip.hear(None)? {
+                Heard::Frame(Frame::Data(Json(answer))) => return Ok(answer),
+                Heard::Frame(Frame::Error(error)) => return Err(error),
+                _ if chore.is_repeatable() => trip.require_tries_left()?,
+                _ => {
+                    return Err(Error::new(
+                        Code::Timeout,
+                        format!("the link to {host} broke; what was asked may have happened"),
+                    ));
+                }
+            }
+        }
+    }
+
+    pub(super) fn begin_chore(&self, trip: &mut Trip, chore: &Chore) -> Result<()> {
+        trip.open(self, None, false)?;
+        let visitor = if chore.needs_standing() { trip.depart(self)? } else { None };
+        trip.send(new_key()?, visitor, Ask::Chore(chore.clone()))
+    }
+
+    /// Gives the version of the host's relay. The host need not be in the configuration.
+    pub fn try_host(&self, host: &Host) -> Result<String> {
+        let mut trip = Trip::to(host.clone());
+        trip.open(self, None, false)?;
+        Ok(trip.link().map(|link| link.version.clone()).unwrap_or_default())
+    }
+}

@@ -1,0 +1,177 @@
+//! A harvest, of one machine or of several at once.
+
+use std::sync::mpsc::channel;
+
+use super::{Call, Client};
+use crate::error::{Code, Context, Error, Result};
+use crate::wire::{Harvest, Harvesting, Request, Status, Target, TurnResult, WaitFor};
+
+#[derive(Default)]
+pub struct Harvested {
+    /// One for each result.
+    pub targets: Vec<Target>,
+    pub results: Vec<TurnResult>,
+}
+
+/// One machine's share of a harvest.
+#[derive(Clone)]
+struct Share {
+    host: Option<String>,
+    query: Harvest,
+}
+
+type Outcome = Result<(Harvested, Call)>;
+
+enum News {
+    Step(Harvesting),
+    Over(usize, Box<Outcome>),
+}
+
+impl Client {
+    /// `waiting` sees whose results are still to come, and the pauses that they wait for. The call is to be confirmed
+    /// afterwards.
+    pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&Harvesting)) -> Outcome {
+        let shares = self.shares_of(&query)?;
+        if let [Share { host, query }] = &shares[..] {
+            return self.on(host.as_deref()).harvest_one(query.clone(), |step| waiting(&step));
+        }
+        if query.since.is_some() || query.message.is_some() {
+            return Err(Error::usage(
+                "each machine numbers its own results and messages, so name sessions of only one",
+            ));
+        }
+        let mut outcomes = self.await_shares(&shares, query.wait, waiting)?;
+        if query.wait == WaitFor::Any && outcomes.iter().flatten().any(has_result_ready) {
+            outcomes.retain(|outcome| outcome.as_ref().is_some_and(has_result_ready));
+        } else {
+            // The wait has been cut short, and how the others stand is part of the answer.
+            for (outcome, share) in outcomes.iter_mut().zip(shares).filter(|(outcome, _)| outcome.is_none()) {
+                let look = Harvest { wait: WaitFor::Nothing, ..share.query };
+                *outcome = Some(self.on(share.host.as_deref()).harvest_one(look, |_| {}));
+            }
+        }
+        merge(outcomes.into_iter().flatten().collect(), &query.names)
+    }
+
+    fn shares_of(&self, query: &Harvest) -> Result<Vec<Share>> {
+        let names: Vec<_> = match &query.targets {
+            Some(targets) => targets.iter().map(|target| target.name.clone()).collect(),
+            None => query.names.clone(),
+        };
+        let mut groups = self.by_machine(&names);
+        let is_of_all_children = names.is_empty() && query.message.is_none() && query.since.is_none();
+        if is_of_all_children && self.host.is_none() && self.may_be_agent() {
+            let visited: Vec<String> = self.ask(Request::VisitedHosts)?;
+            groups.extend(
+                visited.into_iter().filter(|host| self.find_host(host).is_ok()).map(|host| (Some(host), Vec::new())),
+            );
+        }
+        let mut shares = Vec::new();
+        for (host, names) in groups {
+            let mut query = Harvest { names: names.clone(), ..query.clone() };
+            if let Some(targets) = &mut query.targets {
+                targets.retain(|target| names.contains(&target.name));
+            }
+            shares.push(Share { host, query });
+        }
+        Ok(shares)
+    }
+
+    /// Waits on all machines at once, until one has an answer that ends the whole wait. The others are then `None`.
+    fn await_shares(
+        &self,
+        shares: &[Share],
+        wait: WaitFor,
+        mut waiting: impl FnMut(&Harvesting),
+    ) -> Result<Vec<Option<Outcome>>> {
+        let (sender, news) = channel();
+        let mut guards = Vec::new();
+        for (index, Share { host, query }) in shares.iter().cloned().enumerate() {
+            let (client, guard) = self.on(host.as_deref()).with_hang_up_guard();
+            guards.push(guard);
+            let sender = sender.clone();
+            let harvest = move || {
+                let outcome = client.harvest_one(query, |step| _ = sender.send(News::Step(step)));
+                let _ = sender.send(News::Over(index, Box::new(outcome)));
+            };
+            std::thread::Builder::new().spawn(harvest).context("start a thread")?;
+        }
+        drop(sender);
+        let mut outcomes: Vec<_> = shares.iter().map(|_| None).collect();
+        for item in news {
+            let (index, mut outcome) = match item {
+                News::Step(step) => {
+                    waiting(&step);
+                    continue;
+                }
+                News::Over(index, outcome) => (index, *outcome),
+            };
+            let ends_wait = match &mut outcome {
+                Ok((harvested, call)) => {
+                    call.keep_guard(guards[index].clone());
+                    let is_awaited_by_caller = |result: &TurnResult| match result.status {
+                        Status::Blocked | Status::Held => !shares[index].query.wait_blocked,
+                        status => status.needs_answer(),
+                    };
+                    harvested.results.iter().any(is_awaited_by_caller)
+                }
+                Err(error) if error.code == Code::HarvestNothing => false,
+                Err(error) => return Err(error.clone()),
+            };
+            let has_enough = wait == WaitFor::Any && has_result_ready(&outcome);
+            outcomes[index] = Some(outcome);
+            if wait != WaitFor::Nothing && (ends_wait || has_enough) {
+                break;
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn harvest_one(&self, query: Harvest, mut waiting: impl FnMut(Harvesting)) -> Outcome {
+        let until = query.until;
+        let mut call = self.open(Request::Harvest(query))?.until(until);
+        loop {
+            match call.next()? {
+                Harvesting::Targets(mut settled) => {
+                    // The request has the names as their own machine knows them.
+                    for target in &mut settled {
+                        target.name = crate::wire::split_host(&target.name).1.into();
+                    }
+                    if let Request::Harvest(query) = call.request() {
+                        query.targets = Some(settled);
+                    }
+                }
+                Harvesting::Unknown(_) => {}
+                step @ (Harvesting::Waiting(_) | Harvesting::Limited(_)) => waiting(step),
+                Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, call)),
+            }
+        }
+    }
+}
+
+fn has_result_ready(outcome: &Outcome) -> bool {
+    let is_ready = |result: &TurnResult| result.status.has_ended() || result.status.needs_answer();
+    outcome.as_ref().is_ok_and(|(harvested, _)| harvested.results.iter().any(is_ready))
+}
+
+/// A machine with nothing to harvest is no failure, unless all are so. The results come in the order of `names`.
+fn merge(outcomes: Vec<Outcome>, names: &[String]) -> Outcome {
+    let mut pairs = Vec::new();
+    let mut calls = Vec::new();
+    let mut nothing = Error::new(Code::HarvestNothing, "nothing to harvest");
+    for outcome in outcomes.into_iter().rev() {
+        match outcome {
+            Ok((Harvested { targets, results }, call)) => {
+                pairs.splice(0..0, targets.into_iter().zip(results));
+                calls.push(call);
+            }
+            Err(error) if error.code == Code::HarvestNothing => nothing = error,
+            Err(error) => return Err(error),
+        }
+    }
+    let mut call = calls.pop().ok_or(nothing)?;
+    call.companions = calls;
+    pairs.sort_by_key(|(target, _)| names.iter().position(|name| *name == target.name));
+    let (targets, results) = pairs.into_iter().unzip();
+    Ok((Harvested { targets, results }, call))
+}

@@ -1,0 +1,122 @@
+//! Which machine a request is for, and asking several.
+
+use super::Client;
+use crate::error::{Code, Error, Result};
+use crate::harness::{Config, Host};
+use crate::text::clip;
+use crate::time::Time;
+use crate::wire::{Answer, LaneRequest, Request, split_host};
+
+impl Client {
+    /// Gives a client whose own machine is this host, or with `None` this machine.
+    pub fn on(&self, host: Option<&str>) -> Self {
+        Self { host: host.map(String::from), ..self.clone() }
+    }
+
+    pub fn here(&self) -> Self {
+        self.on(None)
+    }
+
+    /// The host that a session's or a lane's name stands on, unless that is this machine.
+    pub fn host_of<'a>(&'a self, name: &'a str) -> Option<&'a str> {
+        split_host(name).0.or(self.host.as_deref())
+    }
+
+    pub fn hosts(&self) -> Result<Vec<Host>> {
+        Ok(Config::load(&self.home.config)?.hosts())
+    }
+
+    pub fn find_host(&self, name: &str) -> Result<Host> {
+        if self.relaying.is_some() {
+            return Err(Error::usage("a name has at most one host in it"));
+        }
+        Config::load(&self.home.config)?.host(name)
+    }
+
+    /// Finds the request's host, and takes that out of its names.
+    pub(super) fn route(&self, request: &mut Request) -> Result<Option<Host>> {
+        let unknown_host = match request {
+            Request::Identify => return Ok(None),
+            // These are the codes for any other name that cannot be, or is not, a session's or a lane's.
+            Request::Create(_) | Request::Lane(LaneRequest::Add(_)) => Code::LimitExceeded,
+            Request::Lane(_) => Code::LaneNotFound,
+            _ => Code::SessionNotFound,
+        };
+        let names = request.names_mut();
+        let first = names.first().map(|first| first.to_string()).unwrap_or_default();
+        let Some(name) = self.host_of(&first) else { return Ok(None) };
+        let host = self.find_host(name).map_err(|error| match error.code {
+            Code::HostNotFound if first.contains('/') => Error {
+                code: unknown_host,
+                message: format!("`{}` is read as HOST/NAME, and {error}", clip(&first, 80)),
+                ..error
+            },
+            _ => error,
+        })?;
+        for name in names {
+            match split_host(name) {
+                (Some(other), _) if other != host.name => {
+                    return Err(Error::usage(format!("`{}` is not on {}", clip(name, 80), host.name)));
+                }
+                (_, bare) => *name = bare.into(),
+            }
+        }
+        Ok(Some(host))
+    }
+
+    /// Groups names by their machines, in the order in which those first appear. No names stand for this client's own.
+    pub fn by_machine(&self, names: &[String]) -> Vec<(Option<String>, Vec<String>)> {
+        let mut groups: Vec<(Option<String>, Vec<String>)> = Vec::new();
+        for name in names {
+            let host = self.host_of(name);
+            match groups.iter_mut().find(|(own, _)| own.as_deref() == host) {
+                Some((_, group)) => group.push(name.clone()),
+                None => groups.push((host.map(String::from), vec![name.clone()])),
+            }
+        }
+        if groups.is_empty() {
+            groups.push((self.host.clone(), Vec::new()));
+        }
+        groups
+    }
+
+    /// Makes the request of each machine in turn, about the names that are there. The first failure ends it.
+    pub fn ask_each<T: Answer>(&self, names: &[String], request: impl Fn(Vec<String>) -> Request) -> Result<Vec<T>> {
+        let mut answers = Vec::new();
+        let mut done: Vec<String> = Vec::new();
+        for (_, names) in self.by_machine(names) {
+            match self.ask(request(names.clone())) {
+                Ok(answer) => answers.push(answer),
+                Err(error) if done.is_empty() => return Err(error),
+                Err(error) => {
+                    return Err(Error { message: format!("{error}; it was done for {}", done.join(", ")), ..error });
+                }
+            }
+            done.extend(names);
+        }
+        Ok(answers)
+    }
+
+    /// Asks this machine and every host at once. It gives their answers, and the errors of the hosts that gave none.
+    pub fn ask_all<T: Answer + Send>(&self, request: &Request) -> Result<(Vec<T>, Vec<Error>)> {
+        /// With the time to connect, this keeps a host that has frozen from holding the list up for long.
+        const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+        let hosts = self.hosts()?;
+        let ask = |host: &Host| {
+            let client = Self { tell_person: None, ..self.on(Some(&host.name)) };
+            client.open(request.clone())?.until(Some(Time::now() + PATIENCE)).next::<T>()
+        };
+        std::thread::scope(|scope| {
+            let asked: Vec<_> = hosts.iter().map(|host| scope.spawn(move || ask(host))).collect();
+            let mut answers = vec![self.here().ask(request.clone())?];
+            let mut failures = Vec::new();
+            for outcome in asked.into_iter().filter_map(|thread| thread.join().ok()) {
+                match outcome {
+                    Ok(answer) => answers.push(answer),
+                    Err(error) => failures.push(error),
+                }
+            }
+            Ok((answers, failures))
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! A request's way to another machine, over as many links as that takes.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use super::deadline::Deadline;
+use super::{Call, Client, hang_up};
+use crate::error::{Code, Error, Result};
+use crate::harness::Host;
+use crate::platform;
+use crate::remote::protocol::{Ask, Crossing};
+use crate::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
+use crate::wire::{Answer, Env, Request, Visitor};
+
+/// The pause between two tries to get a link back starts at the first of these, and doubles up to the second.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// How often something that changes nothing is sent, before its host counts as unreachable.
+const MAX_TRIES: u32 = 8;
+
+pub struct Trip {
+    pub host: Host,
+    link: Option<HostLink>,
+    /// While this is open, this machine's hub knows that the calling agent is waiting.
+    departure: Option<Call>,
+    times_sent: u32,
+}
+
+impl Trip {
+    pub fn to(host: Host) -> Self {
+        Self { host, link: None, departure: None, times_sent: 0 }
+    }
+
+    pub fn stream(&self) -> Option<&UnixStream> {
+        self.link.as_ref().map(HostLink::stream)
+    }
+
+    pub fn link(&mut self) -> Option<&mut HostLink> {
+        self.link.as_mut()
+    }
+
+    /// Opens a link. If the request may have arrived before, and `insists`, it tries until the deadline, and then gives
+    /// false.
+    pub fn open(&mut self, client: &Client, deadline: Option<Deadline>, insists: bool) -> Result<bool> {
+        let is_repeat = self.times_sent > 0;
+        let has_terminal = io::stdin().is_terminal() && io::stderr().is_terminal();
+        let prompts = if client.tell_person.is_some() && has_terminal { Prompts::Allowed } else { Prompts::Never };
+        let mut pause = FIRST_PAUSE;
+        loop {
+            hang_up::require_wanted(client)?;
+            let patience = match deadline {
+                Some(deadline) if is_repeat => deadline.time_until_overdue().min(CONNECT_TIME),
+                _ => CONNECT_TIME,
+            };
+            if patience.is_zero() {
+                return Ok(false);
+            }
+            let error = match HostLink::open(&self.host, &Env::for_child(), prompts, patience) {
+                Ok(link) => {
+                    hang_up::guard(client, link.stream())?;
+                    self.link = Some(link);
+                    return Ok(true);
+                }
+                Err(error) if is_repeat && insists => error,
+                Err(error) => return Err(error),
+            };
+            if let (FIRST_PAUSE, Some(tell)) = (pause, client.tell_person) {
+                tell(&format!("the link is down, and is being tried again: {error}"));
+            }
+            std::thread::sleep(deadline.map_or(pause, |deadline| deadline.time_until_overdue().min(pause)));
+            platform::exit_if_interrupted();
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// Asks this machine's hub what the caller is to the host. The person needs no hub here.
+    pub fn depart(&mut self, client: &Client) -> Result<Option<Visitor>> {
+        if !client.may_be_agent() {
+            return Ok(None);
+        }
+        let here = Client { guard: None, starts_hub: true, ..client.here() };
+        let mut call = here.open(Request::Depart { host: self.host.name.clone() })?;
+        let visitor = call.next()?;
+        self.departure = Some(call);
+        Ok(visitor)
+    }
+
+    pub fn send(&mut self, key: String, visitor: Option<Visitor>, ask: Ask) -> Result<()> {
+        self.times_sent = self.times_sent.saturating_add(1);
+        let Some(link) = &self.link else { return Ok(()) };
+        link.send(&Crossing::new(&self.host, key, visitor, ask))
+    }
+
+    /// The link is dropped unless a frame comes.
+    pub fn hear<T: Answer>(&mut self, patience: Option<Duration>) -> Result<Heard<T>> {
+        let Some(mut link) = self.link.take() else { return Ok(Heard::Lost) };
+        let heard = link.hear(patience)?;
+        if matches!(heard, Heard::Frame(_)) {
+            self.link = Some(link);
+        }
+        Ok(heard)
+    }
+
+    pub fn require_tries_left(&self) -> Result<()> {
+        if self.times_sent < MAX_TRIES {
+            return Ok(());
+        }
+        let broken = format!("cannot reach {}: the link breaks each time before the answer has come", self.host.name);
+        Err(Error::new(Code::HostUnreachable, broken).hint("lanemux doctor"))
+    }
+}

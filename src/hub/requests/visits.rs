@@ -1,0 +1,82 @@
+//! The requests of an agent that works on another machine: those to its own hub, and those to the other's.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Connection, PAGE_BYTES, changed_before};
+use crate::error::{Error, Result};
+use crate::hub::Hub;
+use crate::session::{Awaited, Caller, Core, Ledger, Place};
+use crate::wire::{Collect, Collected, MessageView, SessionId, Visitor};
+
+/// Whether more is owed depends on every session, so it is looked at only this often.
+const OWED_CHECK: Duration = Duration::from_secs(10);
+
+pub async fn depart(call: &mut Connection, host: &str) -> Result<()> {
+    let hub = call.hub.clone();
+    let Some(id) = call.caller.session() else { return call.reply(None::<Visitor>).await };
+    hub.change(|step| {
+        hub.store.name_home()?;
+        step.depart(id, host)?;
+        // This stops the caller's stall clock.
+        call.wait_on(step, Awaited::All(Vec::new()))
+    })?;
+    hub.keep_collecting(id, host, Some(call.client_env()));
+    call.reply(Some(hub.visitor(id, host)?)).await
+}
+
+pub async fn visited_hosts(call: &mut Connection) -> Result<()> {
+    let hosts: Vec<String> = call.hub.read(|core, _| {
+        let own = call.caller.session().and_then(|id| core.session(id).ok());
+        own.iter().flat_map(|own| own.visited_hosts()).map(String::from).collect()
+    });
+    call.reply(hosts).await
+}
+
+pub async fn collect(call: &mut Connection, collect: Collect) -> Result<()> {
+    let hub = call.hub.clone();
+    let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to collect"))?;
+    hub.change(|step| step.mark_read(call.caller, &collect.stored))?;
+    let mut changes = hub.watch(id);
+    let mut next_check = Instant::now() + collect.linger.min(Duration::from_secs(3600));
+    loop {
+        let mail = unread_mail(&hub, id)?;
+        let usage = hub.read(|core, _| core.session(id).map(|own| own.total_usage()))?;
+        let mut is_more_owed = true;
+        if next_check <= Instant::now() {
+            is_more_owed = is_owed_mail(&hub, id)?;
+            next_check = Instant::now() + OWED_CHECK;
+        }
+        if !mail.is_empty() || !usage.is_about(&collect.usage) || !is_more_owed {
+            return call.reply(Collected { mail, usage, is_more_owed }).await;
+        }
+        changed_before(&mut changes, Some(next_check)).await;
+    }
+}
+
+/// One page of it, the oldest first.
+fn unread_mail(hub: &Hub, id: SessionId) -> Result<Vec<MessageView>> {
+    let mut ids = hub.store.message_ids(id, Place::Fresh)?;
+    ids.sort();
+    let mut page = Vec::new();
+    let mut bytes = 0;
+    for id in ids {
+        let view = Core::message_view(&hub.store, &hub.store.message(id)?)?;
+        let reply = view.result.as_ref().and_then(|result| result.reply.as_ref());
+        bytes += 256 + view.text.len() + reply.map_or(0, String::len);
+        page.push(view);
+        if bytes >= PAGE_BYTES {
+            break;
+        }
+    }
+    Ok(page)
+}
+
+fn is_owed_mail(hub: &Hub, id: SessionId) -> Result<bool> {
+    let has_operation =
+        hub.operations.borrow().values().any(|running| running.operation.borrow().caller == Caller::Agent(id));
+    Ok(has_operation
+        || hub.lanes.borrow().has_unfinished_of(id)
+        || hub.read(|core, _| core.is_owed_mail(&hub.store, id))?)
+}

@@ -1,0 +1,75 @@
+//! `host add`, `ls` and `rm`, and what they do to `config.toml`.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn a_host_is_added_and_removed_and_every_comment_stays() {
+    let (there, here) = (World::new(), World::new());
+    let (link, real) = (here.home().join("config.toml"), here.path("dotfiles.toml"));
+    let original = "# Mine.\nwake_limit = 9  # few\n\n# The old server.\n[host.old]\n\n# Careful ones.\n[rules]\ndeny = ['git push']\n# The end.\n";
+    fs::write(&real, original).unwrap();
+    fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink(&real, &link).unwrap();
+
+    here.add_host("big", &there);
+    here.add_host("big", &there);
+    assert_eq!(here.error(&["host", "add", "big"], 1)["code"], "host.exists");
+    let hosts = here.json(&["host", "ls"], 0);
+    assert_eq!(each(&hosts, "name"), ["big", "old"]);
+    assert_eq!(hosts[1]["command"], json!(["ssh", "old"]));
+
+    here.run(&["host", "rm", "old"]).exits(0);
+    here.run(&["host", "rm", "big"]).exits(0);
+    let comments = |text: &str| text.lines().filter(|line| line.contains('#')).map(String::from).collect::<Vec<_>>();
+    let mut left = comments(&fs::read_to_string(&real).unwrap());
+    left.sort();
+    let mut all = comments(original);
+    all.sort();
+    assert_eq!(left, all);
+    assert!(link.is_symlink());
+    assert_eq!(here.json(&["host", "ls"], 0), json!([]));
+    assert_eq!(here.error(&["host", "rm", "big"], 4)["code"], "host.not_found");
+    assert!(here.processes().is_empty() && there.processes().is_empty(), "no hub is needed for any of this");
+}
+
+#[test]
+fn hosts_are_edited_however_the_file_writes_them() {
+    let here = World::new();
+    for written in ["host = { a = { cwd = 'x' } }\n", "host.a.cwd = 'x'\n", "\u{feff}[host]\r\na = { cwd = 'x' }\r\n"] {
+        fs::write(here.home().join("config.toml"), written).unwrap();
+        here.run(&["host", "add", "b.example.com", "--no-check"]).exits(0);
+        assert_eq!(each(&here.json(&["host", "ls"], 0), "name"), ["a", "b.example.com"], "{written}");
+        here.run(&["host", "rm", "a"]).exits(0);
+        assert_eq!(each(&here.json(&["host", "ls"], 0), "name"), ["b.example.com"], "{written}");
+    }
+}
+
+#[test]
+fn a_bad_name_a_dead_link_or_an_agent_adds_nothing() {
+    let here = World::new();
+    let config = here.home().join("config.toml");
+    let before = fs::read_to_string(&config).unwrap();
+    for name in ["-oProxyCommand=x", "a/b", "me@big", ""] {
+        here.run(&["host", "add", "--no-check", name]).exits(2);
+    }
+    assert_eq!(here.error(&["host", "add", "big", "--", "false"], 1)["code"], "host.unreachable");
+    assert_eq!(here.error(&["--from", "lead", "host", "add", "big", "--no-check"], 6)["code"], "not_permitted");
+    assert_eq!(fs::read_to_string(&config).unwrap(), before);
+
+    fs::write(&config, "[host.'-oProxyCommand=x']\n").unwrap();
+    assert!(text(&here.error(&["host", "ls"], 2)["message"]).contains("config.toml:1"));
+}
+
+#[test]
+fn an_unknown_host_is_named_and_nothing_falls_back_to_this_machine() {
+    let here = World::new();
+    here.add_scripted_host("big", "exit 1");
+    here.session("api");
+    let error = here.error(&["send", "bog/api", "hello"], 4);
+    assert!(text(&error["message"]).contains("no host `bog`; the hosts are big"), "{error}");
+    assert_eq!(here.error(&["--host", "bog", "ls"], 4)["code"], "host.not_found");
+    assert_eq!(here.error(&["--host", "big", "send", "api", "hello"], 1)["code"], "host.unreachable");
+    assert_eq!(here.prompts("api"), [""; 0]);
+}
