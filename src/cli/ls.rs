@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long = "tag", value_name = "K[=V]", value_parser = tag_filter)]
     tags: Vec<TagFilter>,
     /// Those of every host too, as HOST/NAME
-    #[arg(long, conflicts_with = "host")]
+    #[arg(long)]
     hosts: bool,
 }
 

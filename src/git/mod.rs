@@ -4,12 +4,15 @@
 
 mod change;
 mod checkout;
+mod entries;
 mod filters;
 mod folder;
 mod include;
+pub mod leftovers;
 pub mod merge;
 mod names;
 pub mod pin;
+mod repair;
 mod snapshot;
 pub mod target;
 mod tips;

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::entries::{Entry, differences};
+use super::leftovers::{Leftovers, untracked_files};
 use super::merge::UNATTENDED;
 use super::worktree::tip;
 use super::{Checkout, git, git_with, include, shown};
 use crate::error::{Code, Error, Result};
+use crate::time::Time;
 use crate::wire::Worktree;
-
-/// A check that leaves more files than this behind has only these kept out of later commits.
-const MAX_LEFTOVERS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pin {
@@ -34,8 +34,8 @@ pub struct PinRequest {
     pub protect: Vec<String>,
     /// The files in which a merge has had conflicts.
     pub conflicted: Vec<String>,
-    /// Untracked files that a check has made, which are no part of the work.
-    pub leftovers: Vec<String>,
+    /// When the last check was interrupted, if it was.
+    pub check_cut_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub enum Pinning {
     Unchanged,
     ChangesProtected(Vec<String>),
     HasConflictMarkers(Vec<String>),
-    /// A git command is half done, or another branch is checked out. It says which.
+    /// The worker has to put something right first, which this says.
     Unfinished(String),
 }
 
@@ -53,7 +53,6 @@ pub enum Pinning {
 pub struct Traces {
     pub has_moved_head: bool,
     pub edited: Vec<String>,
-    pub untracked: Vec<String>,
 }
 
 pub fn pin(request: &PinRequest) -> Result<Pinning> {
@@ -71,13 +70,22 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     if !marked.is_empty() {
         return Ok(Pinning::HasConflictMarkers(shown(&marked)));
     }
-    commit_all(&checkout, request, is_merging)?;
+    let copied = include::copied(&checkout)?;
+    let new_files = new_files(&checkout, request, &copied)?;
+    // Git lists a folder only where that is a repository of its own.
+    if let Some(nested) = new_files.iter().find(|file| file.as_os_str().as_bytes().ends_with(b"/")) {
+        return Ok(Pinning::Unfinished(nested_repository(nested)));
+    }
+    commit_all(&checkout, request, &new_files, &copied, is_merging)?;
 
     let commit = checkout.commit("HEAD")?;
     let fork = fork_point(&checkout, &commit, &request.into)?;
     let tree = checkout.tree_of(Some(&commit))?;
     if tree == checkout.tree_of(Some(&fork))? {
         return Ok(Pinning::Unchanged);
+    }
+    if let Some(why) = what_must_not_land(&checkout, &fork, &commit, &copied)? {
+        return Ok(Pinning::Unfinished(why));
     }
     // Without rename detection, a file that was moved shows under both of its names.
     let changed = git(&checkout.root, &["diff-tree", "-r", "-z", "--no-renames", "--name-only", &fork, &commit, "--"]);
@@ -114,18 +122,72 @@ fn files_with_markers(checkout: &Checkout, conflicted: &[String]) -> Result<Vec<
     Ok(files)
 }
 
-fn commit_all(checkout: &Checkout, request: &PinRequest, is_merging: bool) -> Result<()> {
-    let run = |arguments: &[&str]| git_with(&checkout.root, &UNATTENDED, arguments);
-    let mut kept_out = include::copied(checkout)?;
-    kept_out.extend(request.leftovers.iter().map(PathBuf::from));
-    let mut new_files = untracked_files(checkout)?;
-    new_files.retain(|file| !kept_out.iter().any(|other| file.starts_with(other)));
+/// The untracked files that are the worker's.
+fn new_files(checkout: &Checkout, request: &PinRequest, copied: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let leftovers = Leftovers::of(checkout, request.check_cut_at)?;
+    let mut files = untracked_files(checkout)?;
+    files.retain(|file| !is_among(file, copied) && !leftovers.contains(checkout, file));
+    Ok(files)
+}
 
+fn is_among(file: &Path, files_and_folders: &[PathBuf]) -> bool {
+    files_and_folders.iter().any(|other| file.starts_with(other))
+}
+
+fn nested_repository(folder: &Path) -> String {
+    format!(
+        "{} is a git repository of its own, so its files would not land; remove its .git, or make it a submodule",
+        folder.display()
+    )
+}
+
+/// A merge brings every commit of the branch, so a secret that a later one has deleted would land too.
+fn what_must_not_land(checkout: &Checkout, fork: &str, commit: &str, copied: &[PathBuf]) -> Result<Option<String>> {
+    let mut added = differences(&checkout.root, "diff-tree", &[fork, commit])?;
+    added.retain(|one| one.before.is_none());
+    let mut ever_added: Vec<_> = added.iter().map(|one| one.path.clone()).collect();
+    if !copied.is_empty() {
+        let log = ["log", "-z", "--format=", "--no-show-signature", "--no-renames", "--name-only", "--diff-filter=A"];
+        ever_added.extend(git(&checkout.root, &log).args([commit, "--not", fork, "--"]).paths()?);
+    }
+    if let Some(secret) = ever_added.iter().find(|file| is_among(file, copied)) {
+        let secret = secret.display();
+        return Ok(Some(format!(
+            "a commit on the branch has {secret}, which is private; rewrite the commits without it"
+        )));
+    }
+    for link in added.iter().filter(|one| one.after.as_ref().is_some_and(Entry::is_submodule)) {
+        let modules = format!("{commit}:.gitmodules");
+        let paths = git(&checkout.root, &["config", "--blob", &modules, "--get-regexp", r"\.path$"])
+            .lines()
+            .unwrap_or_default();
+        if !paths.iter().any(|line| line.ends_with(&format!(".path {}", link.path.display()))) {
+            return Ok(Some(nested_repository(&link.path)));
+        }
+    }
+    Ok(None)
+}
+
+fn commit_all(
+    checkout: &Checkout,
+    request: &PinRequest,
+    new_files: &[PathBuf],
+    copied: &[PathBuf],
+    is_merging: bool,
+) -> Result<()> {
+    let run = |arguments: &[&str]| git_with(&checkout.root, &UNATTENDED, arguments);
     run(&["add", "--update", "--sparse"]).run()?;
     for files in new_files.chunks(200) {
         let literal = |file: &PathBuf| [b":(literal)", file.as_os_str().as_bytes()].concat();
         let pathspecs: Vec<_> = files.iter().map(literal).collect();
         run(&["add", "--sparse", "--"]).args(pathspecs.iter().map(|bytes| OsStr::from_bytes(bytes))).run()?;
+    }
+    if !copied.is_empty() {
+        for staged in differences(&checkout.root, "diff-index", &["--cached", "HEAD"])? {
+            if staged.before.is_none() && is_among(&staged.path, copied) {
+                run(&["update-index", "--force-remove", "--"]).args([&staged.path]).run()?;
+            }
+        }
     }
     let is_unchanged = run(&["diff-index", "--cached", "--quiet", "HEAD", "--"]).answer()?.is_some();
     if is_unchanged && !is_merging {
@@ -133,10 +195,6 @@ fn commit_all(checkout: &Checkout, request: &PinRequest, is_merging: bool) -> Re
     }
     let message = if is_merging { format!("Merge {} into the lane", request.into) } else { request.message.clone() };
     run(&["commit", "--quiet", "--no-gpg-sign", "--cleanup=whitespace", "--message", &message]).run()
-}
-
-fn untracked_files(checkout: &Checkout) -> Result<Vec<PathBuf>> {
-    git(&checkout.root, &["ls-files", "-z", "--others", "--exclude-standard"]).paths()
 }
 
 pub(super) fn target_tip(repository: &Path, into: &str) -> Result<String> {
@@ -160,11 +218,5 @@ fn fork_point(checkout: &Checkout, commit: &str, into: &str) -> Result<String> {
 /// `commit` is the one that was checked.
 pub fn traces(worktree: &Worktree, commit: &str) -> Result<Traces> {
     let checkout = Checkout::of(worktree)?;
-    let mut untracked = untracked_files(&checkout)?;
-    untracked.truncate(MAX_LEFTOVERS);
-    Ok(Traces {
-        has_moved_head: checkout.head()?.as_deref() != Some(commit),
-        edited: shown(&checkout.edited_files()?),
-        untracked: shown(&untracked),
-    })
+    Ok(Traces { has_moved_head: checkout.head()?.as_deref() != Some(commit), edited: shown(&checkout.edited_files()?) })
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::merge::{Candidate, is_current};
 use super::pin::target_tip;
 use super::worktree::{self, BRANCHES, create_branch, tip};
-use super::{Checkout, folder, git, git_with, is_ancestor};
+use super::{Checkout, folder, git, git_with, is_ancestor, repair};
 use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::text;
@@ -135,7 +135,11 @@ pub fn advance(target: &Target, from: &str, to: &str, candidates: &[Candidate]) 
         return Ok(update_checkouts(target, from, to).map_or_else(Moving::FilesBehind, |()| Moving::Moved));
     }
     if tip != from {
-        return Ok(if is_ancestor(repository, to, &tip)? { Moving::Moved } else { Moving::Outrun });
+        if !is_ancestor(repository, to, &tip)? {
+            return Ok(Moving::Outrun);
+        }
+        let finish = |checkout: &Checkout| repair::finish_update(checkout, from, to).map_err(cannot_update(checkout));
+        return Ok(checkouts(target)?.iter().try_for_each(finish).map_or_else(Moving::FilesBehind, |()| Moving::Moved));
     }
     for (index, candidate) in candidates.iter().enumerate() {
         if !is_current(repository, candidate)? {
@@ -235,7 +239,9 @@ fn file_in_the_way(checkout: &Checkout, from: &str, to: &str) -> Result<Option<P
 
 fn update_checkouts(target: &Target, from: &str, to: &str) -> Result<()> {
     for checkout in checkouts(target)? {
-        update_files(&checkout, from, to, &[])?;
+        if update_files(&checkout, from, to, &[]).is_err() {
+            repair::finish_update(&checkout, from, to).map_err(cannot_update(&checkout))?;
+        }
     }
     Ok(())
 }
@@ -246,5 +252,12 @@ fn update_files(checkout: &Checkout, from: &str, to: &str, flags: &[&str]) -> Re
     let _ = git(&checkout.root, &["update-index", "-q", "--refresh"]).run();
     let update =
         git(&checkout.root, &["read-tree", "-m", "-u", "--no-recurse-submodules"]).args(flags).args([from, to]);
-    update.run().map_err(|error| busy(format!("the files in {} cannot be updated: {error}", checkout.top().display())))
+    update.run().map_err(cannot_update(checkout))
+}
+
+fn cannot_update(checkout: &Checkout) -> impl Fn(Error) -> Error {
+    |error| Error {
+        hint: error.hint.clone(),
+        ..busy(format!("the files in {} cannot be updated: {error}", checkout.top().display()))
+    }
 }

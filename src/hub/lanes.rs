@@ -22,6 +22,8 @@ impl Host for Hub {
     }
 
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String> {
+        // A lane's sessions are made with the person's authority, since whoever added it was checked then.
+        let author = if matches!(errand, Errand::StartWorker(_)) { Caller::Person } else { caller };
         let work = match errand {
             Errand::StartWorker(new) => {
                 let (base, setup) = match new.workplace.clone() {
@@ -34,8 +36,9 @@ impl Host for Hub {
             Errand::Job(task) => Work::ForLane(task),
         };
         let key = request_key_at(step.now(), getrandom::u64().context("get random bytes")?);
-        let mut operation = self.first_move(step, &key, caller, env.as_ref(), work)?;
+        let mut operation = self.first_move(step, &key, author, env.as_ref(), work)?;
         operation.is_unattended = true;
+        operation.caller_of_jobs = Some(caller);
         self.store.save_operation(&key, &operation)?;
         self.begun_by_lanes.borrow_mut().push(Begun { key: key.clone(), operation, env });
         Ok(key)

@@ -298,7 +298,7 @@ impl Hub {
         self.operations.borrow().values().find_map(|running| {
             let operation = running.operation.borrow();
             match &operation.next {
-                Next::Job(job) if job.run == run => Some(operation.caller),
+                Next::Job(job) if job.run == run => Some(operation.caller_of_jobs.unwrap_or(operation.caller)),
                 _ => None,
             }
         })

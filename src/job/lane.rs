@@ -6,7 +6,7 @@ use super::check::Shell;
 use super::lane_task::{Candidate, CheckFailure, Checked, LaneTask, Merged, Recipe, Target, Trial};
 use super::{Product, product, setup};
 use crate::error::Result;
-use crate::git::{self, merge, pin, target, worktree};
+use crate::git::{self, leftovers, merge, pin, target, worktree};
 use crate::home::Home;
 use crate::wire::Worktree;
 
@@ -37,12 +37,13 @@ pub fn perform(home: &Home, task: LaneTask) -> Result<Product> {
 }
 
 fn check(worktree: &Worktree, commit: &str, command: &str, timeout: Duration) -> Result<Checked> {
+    leftovers::note_start_of_check(worktree)?;
     let failure = Shell::new(&worktree.path, timeout).run(command)?;
+    leftovers::note_all(worktree)?;
     let traces = pin::traces(worktree, commit)?;
     Ok(Checked {
         failure: failure.or_else(|| failure_for_edits(command, traces.edited)),
         has_moved_head: traces.has_moved_head,
-        leftovers: traces.untracked,
     })
 }
 

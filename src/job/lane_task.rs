@@ -106,8 +106,6 @@ pub struct Checked {
     pub failure: Option<CheckFailure>,
     /// A commit was made meanwhile, so it is not known what was checked.
     pub has_moved_head: bool,
-    /// The untracked files that are there afterwards.
-    pub leftovers: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

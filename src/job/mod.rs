@@ -97,6 +97,7 @@ fn build(plan: &Plan, setup: Option<&str>) -> Result<()> {
     worktree::build(&plan.source, &plan.worktree, print)?;
     if let Some(command) = setup {
         setup::run(command, &plan.worktree.path, print)?;
+        git::leftovers::note_all(&plan.worktree)?;
     }
     std::fs::create_dir_all(&plan.cwd).context(format_args!("create {}", plan.cwd.display()))
 }

@@ -38,7 +38,7 @@ impl Lanes {
     }
 
     /// Whether `lane` is `other`, or has to wait for it through any number of lanes.
-    fn waits_for(&self, lane: LaneId, other: LaneId) -> bool {
+    pub(super) fn waits_for(&self, lane: LaneId, other: LaneId) -> bool {
         let mut seen = BTreeSet::new();
         let mut unvisited = vec![lane];
         while let Some(id) = unvisited.pop() {
@@ -68,6 +68,12 @@ impl Board<'_, '_> {
         let name = new.worker.name.clone();
         self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
         settings.inherit_deny_rules(self.step, caller);
+        for enclosing in self.lanes.open.values().filter(|lane| lane.is_worked_on_by(self.step.core(), caller)) {
+            // What lands on that lane's own branch will meet its gates there.
+            if enclosing.target.repository() == target.repository() && enclosing.branch() != target.branch {
+                settings.inherit_gates(&enclosing.settings, new.check.is_some());
+            }
+        }
         let id = LaneId(self.host.records().next_number()?);
         let lane = Lane {
             id,
@@ -95,7 +101,7 @@ impl Board<'_, '_> {
             blocked_trees: Vec::new(),
             findings: None,
             conflicted: Vec::new(),
-            leftovers: Vec::new(),
+            check_cut_at: None,
             commit: None,
             usage: Usage::default(),
             created_at: self.step.now(),

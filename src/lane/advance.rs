@@ -105,6 +105,9 @@ impl Board<'_, '_> {
         let lane = self.get(id);
         let interruption = self.interruption(&lane);
         if let Some(key) = &lane.errand {
+            if interruption.is_some() && matches!(lane.phase, Phase::Checking) && lane.check_cut_at.is_none() {
+                self.edit(id).check_cut_at = Some(self.step.now());
+            }
             let Some(outcome) = self.host.outcome(key)? else {
                 if interruption.is_some() {
                     self.lanes.effects.push(Effect::Abandon(key.clone()));
@@ -147,7 +150,7 @@ impl Board<'_, '_> {
 
     fn take_outcome(&mut self, lane: &Lane, outcome: Outcome) -> Result<()> {
         match &lane.phase {
-            Phase::Starting => self.worker_started(lane, read(outcome)?),
+            Phase::Starting => self.worker_started(lane, read(outcome).map_err(|error| advise_on_start(lane, error))?),
             Phase::Pinning => self.pinned(lane, read(outcome)?),
             Phase::Checking => self.checked(lane, read(outcome)?),
             Phase::Convening { is_second_try } => self.convened(lane, read(outcome)?, *is_second_try),
@@ -177,6 +180,7 @@ impl Board<'_, '_> {
             Phase::Checking if room.checks == 0 => return Ok(false),
             Phase::Checking => {
                 room.checks -= 1;
+                self.edit(id).check_cut_at = None;
                 let (worktree, commit) = (lane.require_worktree()?, lane.require_pin()?.commit);
                 let command = lane.settings.check.clone().unwrap_or_default();
                 self.run(&lane, LaneTask::Check { worktree, commit, command, timeout: lane.settings.check_timeout })?;
@@ -273,7 +277,6 @@ impl Board<'_, '_> {
             }
             return Err(Error::new(Code::CheckKeepsCommitting, "each time that the check runs, a commit is made"));
         }
-        self.edit(id).leftovers = checked.leftovers;
         let Some(failure) = checked.failure else {
             self.edit(id).passed.check = true;
             self.record(id, "the check passed", None)?;
@@ -349,6 +352,17 @@ impl Board<'_, '_> {
     }
 }
 
+/// A lane cannot pick another name or base, as the hint for a session would have it.
+fn advise_on_start(lane: &Lane, error: Error) -> Error {
+    if error.code != Code::GitExists || lane.worktree.is_none() {
+        return error;
+    }
+    let (name, branch) = (&lane.name, lane.branch());
+    error.hint(format!(
+        "set its earlier work aside with `git branch -m {branch} {name}-earlier`, then: lanemux lane retry {name}"
+    ))
+}
+
 fn pin_request(lane: &Lane) -> Result<PinRequest> {
     Ok(PinRequest {
         worktree: lane.require_worktree()?,
@@ -356,6 +370,6 @@ fn pin_request(lane: &Lane) -> Result<PinRequest> {
         message: lane.title.clone(),
         protect: lane.settings.protect.clone(),
         conflicted: lane.conflicted.clone(),
-        leftovers: lane.leftovers.clone(),
+        check_cut_at: lane.check_cut_at,
     })
 }

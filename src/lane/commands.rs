@@ -16,6 +16,12 @@ impl Lane {
         caller == Caller::Person || self.creator.is_some_and(is_above)
     }
 
+    /// Whether the caller is its worker, or one of that one's descendants.
+    pub(super) fn is_worked_on_by(&self, core: &Core, caller: Caller) -> bool {
+        let Some((worker, agent)) = self.worker.zip(caller.session()) else { return false };
+        agent == worker || core.ancestors(agent).any(|above| above == worker)
+    }
+
     fn require_authority(&self, core: &Core, caller: Caller, doing: &str) -> Result<()> {
         if self.is_under(core, caller) {
             return Ok(());
@@ -73,6 +79,13 @@ impl Board<'_, '_> {
         match lane.stage() {
             LaneStage::Landed => return Err(lane.wrong_stage("unfinished can be cancelled")),
             LaneStage::Cancelled => return Ok(()),
+            _ if self.lanes.has_moved_target_for(lane.id) => {
+                let moved = format!(
+                    "{} has moved for `{name}` already, and only its files have yet to follow",
+                    lane.target.branch
+                );
+                return Err(Error::new(Code::LaneWrongStage, moved).hint(format!("lanemux lane show {name}")));
+            }
             _ => self.edit(lane.id).is_cancelled = true,
         }
         self.record(lane.id, format!("cancelled by {}", self.step.core().name_of(caller)), None)
@@ -125,7 +138,7 @@ impl Board<'_, '_> {
         let id = lane.id;
         let (reason, mut feedback) = match &lane.phase {
             Phase::Stuck { reason, feedback, .. } => (Some(reason), feedback.clone()),
-            Phase::Cancelled | Phase::Waiting => (None, None),
+            Phase::Cancelled | Phase::Waiting | Phase::Returning { .. } => (None, None),
             _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
         };
         if retry.check.is_some() || retry.reviewers.is_some() {
@@ -147,24 +160,31 @@ impl Board<'_, '_> {
             edited.advice = advice.map(String::from).or(edited.advice.take());
             return self.enter(id, Phase::Waiting);
         };
-        let (worker, has_finished) = (worker.id, worker.task.as_ref().is_some_and(|task| task.status.is_success()));
+        // A task that has been held runs first, and is all that the worker needs to go on.
+        let needs_no_prompt =
+            worker.counts.held > 0 || worker.task.as_ref().is_some_and(|task| task.status.is_success());
+        let (worker, has_held) = (worker.id, worker.counts.held > 0);
         self.step.set_env(worker, env);
         self.step.change_spending(worker, retry.spending)?;
         let lane = self.get(id);
         for check in lane.settings.checks() {
             self.step.grant_command(worker, &check)?;
         }
-        let needs_worker = !has_finished || feedback.is_some() || advice.is_some();
-        if !needs_worker {
-            return self.enter(id, Phase::Returning { prompt: None });
-        }
+        let has_news = feedback.is_some() || advice.is_some();
         // With `--all`, such a lane only gets stuck again, and the others go on.
-        if let Some(exceeded) = self.step.core().exceeded_budget(worker).filter(|_| retry.name.is_some()) {
+        if (has_news || has_held || !needs_no_prompt)
+            && let Some(exceeded) = self.step.core().exceeded_budget(worker).filter(|_| retry.name.is_some())
+        {
             return Err(exceeded.hint(wording::raise_budget(&lane.name)));
         }
-        let ticket = self.host.records().ticket(id)?;
-        let prompt = wording::retry(&lane, &ticket, reason, feedback.as_deref(), advice);
-        self.enter(id, Phase::Returning { prompt: Some(prompt) })
+        let prompt = match &lane.phase {
+            Phase::Returning { prompt: Some(earlier) } => {
+                Some([earlier, advice.unwrap_or_default()].join("\n\n").trim_end().into())
+            }
+            _ if needs_no_prompt && !has_news => None,
+            _ => Some(wording::retry(&lane, &self.host.records().ticket(id)?, reason, feedback.as_deref(), advice)),
+        };
+        self.enter(id, Phase::Returning { prompt })
     }
 
     fn change_settings(&mut self, lane: &Lane, retry: &LaneRetry) -> Result<()> {

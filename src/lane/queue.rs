@@ -92,6 +92,12 @@ impl Lanes {
         })
     }
 
+    pub(super) fn has_moved_target_for(&self, lane: LaneId) -> bool {
+        self.queues.values().any(|queue| {
+            queue.has(lane) && matches!(queue.activity, Activity::Moving(Move { has_moved_branch: true, .. }))
+        })
+    }
+
     /// What keeps this lane's target from moving.
     pub(super) fn obstacle_for(&self, lane: &Lane) -> Option<&Error> {
         match &self.queues.values().find(|queue| queue.target.is_same_as(&lane.target))?.activity {

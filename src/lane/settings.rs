@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::harness::{LaneDefaults, PROJECT_FILE};
 use crate::job::lane_task::Recipe;
 use crate::session::{Caller, Step};
-use crate::wire::{AskTimeout, NewLane, NewSession, OnLimit, Policy, Program, Rules};
+use crate::wire::{AskTimeout, Cap, NewLane, NewSession, OnLimit, Policy, Program, Rules};
 
 const ROUNDS: u32 = 3;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -48,7 +48,7 @@ impl Settings {
         let mut protect = combine(caller, &defaults.protect, &new.protect);
         protect.push(PROJECT_FILE.into());
         let settings = Self {
-            worker: worker(new.worker.clone(), defaults, core.reach(caller)),
+            worker: worker(new.worker.clone(), defaults, caller, core.reach(caller)),
             setup: new.setup.clone().or(defaults.setup.clone()),
             check: new.check.clone().or(defaults.check.clone()),
             configured_check: defaults.check.clone(),
@@ -97,6 +97,18 @@ impl Settings {
         Recipe { setup: self.setup.clone(), checks: self.checks(), timeout: self.check_timeout }
     }
 
+    /// For a lane that another's worker adds, which must be no way around that one's gates.
+    pub(super) fn inherit_gates(&mut self, outer: &Self, has_own_check: bool) {
+        for (own, inherited) in [(&mut self.protect, &outer.protect), (&mut self.reviewers, &outer.reviewers)] {
+            let missing: Vec<_> = inherited.iter().filter(|one| !own.contains(one)).cloned().collect();
+            own.extend(missing);
+        }
+        self.hold |= outer.hold;
+        if !has_own_check && outer.check.is_some() {
+            self.check.clone_from(&outer.check);
+        }
+    }
+
     /// Its creator's deny rules go on holding for its sessions, also if that agent is removed.
     pub(super) fn inherit_deny_rules(&mut self, step: &Step, creator: Caller) {
         if let Caller::Agent(creator) = creator {
@@ -116,7 +128,7 @@ fn combine(caller: Caller, configured: &Option<Vec<String>>, flags: &[String]) -
     [configured, more].concat()
 }
 
-fn worker(mut new: NewSession, defaults: &LaneDefaults, reach: Policy) -> NewSession {
+fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {
     // The configured model is one of the configured harness's.
     if matches!(new.program, Program::DefaultHarness) {
         new.program = Program::harness_or_default(defaults.harness.clone());
@@ -128,9 +140,17 @@ fn worker(mut new: NewSession, defaults: &LaneDefaults, reach: Policy) -> NewSes
     new.rules.ask_timeout.get_or_insert(defaults.ask_timeout.unwrap_or(ASK_TIMEOUT));
     let spending = &mut new.rules.spending;
     spending.on_limit.get_or_insert(defaults.on_limit.unwrap_or(OnLimit::Wait));
-    spending.cost = spending.cost.or(defaults.budget);
-    spending.tokens = spending.tokens.or(defaults.budget_tokens);
+    spending.cost = budget(caller, defaults.budget, spending.cost);
+    spending.tokens = budget(caller, defaults.budget_tokens, spending.tokens);
     new
+}
+
+/// The person's flag replaces what is configured, and an agent's can only lower it.
+fn budget<T: PartialOrd + Copy>(caller: Caller, configured: Option<Cap<T>>, flag: Option<Cap<T>>) -> Option<Cap<T>> {
+    match (configured.and_then(Cap::amount), flag.and_then(Cap::amount)) {
+        (Some(most), wanted) if caller != Caller::Person && wanted.is_none_or(|wanted| wanted > most) => configured,
+        _ => flag.or(configured),
+    }
 }
 
 fn is_glob(glob: &str) -> bool {

@@ -52,7 +52,7 @@ pub struct Lane {
     pub findings: Option<String>,
     /// See [`PinRequest`](crate::job::lane_task::PinRequest) for these two.
     pub conflicted: Vec<String>,
-    pub leftovers: Vec<String>,
+    pub check_cut_at: Option<Time>,
 
     /// What the target moved to.
     pub commit: Option<String>,

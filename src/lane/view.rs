@@ -82,6 +82,15 @@ impl Lanes {
         }
     }
 
+    /// A lane that this one's worker has added, and that can go on without the person and without this one.
+    pub(super) fn inner_lane_under_way(&self, lane: &Lane, core: &Core) -> Option<&Rc<Lane>> {
+        let mut inner =
+            self.open.values().filter(|other| other.creator.is_some() && other.creator == lane.worker).peekable();
+        inner.peek()?;
+        let halted = self.halted(core);
+        inner.find(|other| !other.is_at_rest() && !halted.contains(&other.id) && !self.waits_for(other.id, lane.id))
+    }
+
     fn reason(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> Option<Error> {
         let no_room = |what: &str, key: &str, most: usize| {
             Some(Error::new(Code::LaneNoRoom, format!("it waits for one of the {what} to end ({key} is {most})")))

@@ -1,7 +1,7 @@
 //! What a lane says to its agents. Whatever a check, a reviewer or a file's name contributes is fenced, as material.
 
 use super::Lane;
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::job::lane_task::CheckFailure;
 use crate::text::{self, clip, inert};
 use crate::wire::{LaneStage, LaneView};
@@ -85,6 +85,10 @@ pub fn retry(
         (Some(feedback), _) => parts.push(feedback.into()),
         (None, Some(reason)) => parts.push(format!("This is why the work had stopped:\n{}", block(&reason.message))),
         (None, None) => {}
+    }
+    if advice.is_none() && reason.is_some_and(|reason| reason.code == Code::WorkerQuestion) {
+        parts
+            .push("Nobody has answered that question. If it is not safe to go on without an answer, ask again.".into());
     }
     parts.extend(advice.map(String::from));
     parts.push(format!("This is the ticket:\n{}", block(ticket)));

@@ -19,7 +19,8 @@ impl Board<'_, '_> {
             Workplace::NewWorktree { base: Some(lane.target.full_name()), setup: lane.settings.setup.clone() };
         let new = NewSession { workplace, ..lane.settings.worker.clone() };
         let env = self.lanes.envs.get(&lane.id).cloned();
-        let key = self.host.begin(self.step, Caller::Person, env, Errand::StartWorker(Box::new(new)))?;
+        let creator = lane.creator.map_or(Caller::Person, Caller::Agent);
+        let key = self.host.begin(self.step, creator, env, Errand::StartWorker(Box::new(new)))?;
         self.edit(lane.id).errand = Some(key);
         Ok(())
     }
@@ -79,7 +80,7 @@ impl Board<'_, '_> {
                 self.edit(lane.id).turns_at_pin = turns;
                 self.enter(lane.id, Phase::Pinning)?;
             }
-            Status::Replied if self.expects_mail(worker) => return Ok(false),
+            Status::Replied if self.expects_mail(lane, worker) => return Ok(false),
             Status::Replied if !is_asked_for_outcome => {
                 self.step.instruct(session, &wording::prompt(lane, wording::NO_OUTCOME))?;
                 self.enter(lane.id, Phase::Working { is_asked_for_outcome: true })?;
@@ -90,9 +91,8 @@ impl Board<'_, '_> {
     }
 
     /// A worker that has handed work on ends its turn without an outcome, and states one when the reports have come.
-    fn expects_mail(&self, worker: &Session) -> bool {
-        let has_lanes_under_way =
-            self.lanes.open.values().any(|lane| lane.creator == Some(worker.id) && !lane.is_at_rest());
+    fn expects_mail(&self, lane: &Lane, worker: &Session) -> bool {
+        let has_lanes_under_way = self.lanes.inner_lane_under_way(lane, self.step.core()).is_some();
         let can_be_woken = worker.state() != State::Stopped && worker.over_budget.is_none();
         let has_mail = worker.counts.waking + worker.counts.withheld > 0;
         can_be_woken && (has_mail || has_lanes_under_way || self.step.core().has_busy_children(worker.id))
@@ -102,8 +102,15 @@ impl Board<'_, '_> {
     pub(super) fn go_on_if_worker_has(&mut self, lane: &Lane, task: Option<(MessageId, Status)>) -> Result<bool> {
         let Some(latest) = self.worker(lane).and_then(latest_task) else { return Ok(false) };
         let is_going_on = matches!(latest.1, Status::Queued | Status::Running) || latest.1.is_success();
-        if Some(latest) == task || !is_going_on || !self.lanes.envs.contains_key(&lane.id) {
+        if Some(latest) == task || !is_going_on {
             return Ok(false);
+        }
+        if !self.lanes.envs.contains_key(&lane.id) {
+            // The command that woke the worker has given it an environment.
+            let Some(env) = lane.worker.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
+                return Ok(false);
+            };
+            self.set_env(lane.id, Some(env));
         }
         self.return_to_work(lane.id, "the worker has gone on")?;
         Ok(true)

@@ -59,6 +59,9 @@ pub struct Operation {
     /// A lane has begun it, so no command waits for it.
     #[serde(default)]
     pub is_unattended: bool,
+    /// Whose standing the commands have that its jobs run, if not that of `caller`.
+    #[serde(default)]
+    pub caller_of_jobs: Option<Caller>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -138,7 +141,7 @@ struct Scene<'a, 'step> {
 impl Operation {
     /// Makes the first move. If that fails, there is nothing to take back.
     pub fn begin(step: &mut Step, host: &dyn Host, caller: Caller, work: Work) -> Result<Self> {
-        let mut operation = Self { caller, work, next: Next::Readiness, is_unattended: false };
+        let mut operation = Self { caller, work, next: Next::Readiness, is_unattended: false, caller_of_jobs: None };
         operation.advance(step, host, Happened::Ready)?;
         Ok(operation)
     }

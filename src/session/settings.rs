@@ -23,6 +23,9 @@ impl Step<'_> {
         self.require_authority_outside_review(caller, id, "change the settings of")?;
         let mut wanted = self.checked_settings(caller, self.agent_session(id)?, changes)?;
         self.require_may_change_rules(caller, id, rules)?;
+        if self.get(id).is_in_open_lane() && (rules.spending.cost.is_some() || rules.spending.tokens.is_some()) {
+            self.core.require_person(caller, "change a lane's budget")?;
+        }
         wanted.must_ask = self.would_have_deny_rules(id, rules);
         if wanted.must_ask {
             self.get(id).require_can_keep_deny_rules()?;

@@ -133,3 +133,21 @@ fn a_crash_between_the_ref_and_the_files_is_repaired() {
     assert_eq!(world.await_lane("api", 0)["commit"], world.sh("git rev-parse main"));
     assert_eq!(world.sh("cat README; git status --porcelain; git rev-list --merges --count main"), "new\n1");
 }
+
+#[test]
+fn an_update_of_the_files_that_failed_half_way_is_finished() {
+    for meanwhile in ["true", "echo mine >src/lib.rs; git commit -qm mine src/lib.rs"] {
+        let world = World::for_lanes("", "check = 'true'");
+        let smudge = format!("test $PWD = {} -a -e ../down && exit 1; cat", world.project().display());
+        world.sh(&format!(
+            "echo '*.bin filter=x' >.gitattributes; echo >old; commit filter; touch ../down
+            git config filter.x.clean cat; git config filter.x.smudge '{smudge}'; git config filter.x.required true"
+        ));
+        world.add_lane("api", "echo a >a; echo new >README; rm old; echo m >m.bin; echo z >z", &[]);
+        world.await_lane_with("api", "/reason/code", "target.busy");
+        assert_eq!(world.error(&["lane", "cancel", "api"], 6)["code"], "lane.wrong_stage");
+        world.sh(&format!("{meanwhile}; rm ../down"));
+        world.await_lane("api", 0);
+        assert_eq!(world.sh("git status --porcelain; cat README a m.bin z"), "new\na\nm\nz");
+    }
+}

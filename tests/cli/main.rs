@@ -27,6 +27,8 @@ mod interruptions;
 mod jobs;
 mod lane_checkout;
 mod lane_commands;
+mod lane_contents;
+mod lane_gates;
 mod lane_landing;
 mod lanes;
 mod last_resort;

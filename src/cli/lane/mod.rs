@@ -34,7 +34,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  lanemux lane ls\n  lanemux lane ls --json")]
     Ls {
         /// Those of every host too
-        #[arg(long, conflicts_with = "host")]
+        #[arg(long)]
         hosts: bool,
     },
     Show(show::Args),

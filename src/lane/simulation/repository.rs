@@ -127,7 +127,7 @@ impl Repository {
     pub fn check(&self, lane: &str, commit: &str, luck: Luck) -> Checked {
         let passes = self.passes(commit.parse().unwrap()) && luck == Luck::Good;
         let has_moved_head = self.branches[lane].head.to_string() != commit;
-        Checked { failure: if passes { None } else { Some(failure()) }, has_moved_head, leftovers: Vec::new() }
+        Checked { failure: if passes { None } else { Some(failure()) }, has_moved_head }
     }
 
     /// Gives the content of the merge, and whether it has conflicts.
