@@ -26,12 +26,13 @@ pub fn start() {
     format.with_max_level(level).with_writer(std::io::stderr).init();
 }
 
-/// A frame for an agent, less the variables that it lists for MCP servers.
+/// A frame for an agent, less the variables and headers that it lists for MCP servers.
 pub fn without_environment(frame: &str) -> String {
     let Ok(mut frame) = serde_json::from_str::<Value>(frame) else { return frame.into() };
     if let Some(Value::Array(servers)) = frame.pointer_mut("/params/mcpServers") {
-        for variables in servers.iter_mut().filter_map(|server| server.get_mut("env")) {
-            *variables = "not shown".into();
+        let fields = servers.iter_mut().filter_map(Value::as_object_mut).flatten();
+        for (_, secrets) in fields.filter(|(key, _)| matches!(key.as_str(), "env" | "headers")) {
+            *secrets = "not shown".into();
         }
     }
     frame.to_string()

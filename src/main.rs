@@ -6,6 +6,7 @@ mod client;
 mod dashboard;
 mod demo_agent;
 mod display;
+mod editor;
 mod env_holder;
 mod error;
 mod git;

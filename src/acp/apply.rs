@@ -7,7 +7,7 @@ use super::modes::PLAN;
 use super::setup::{Opening, during};
 use super::{Connection, Purpose};
 use crate::error::{Error, Result};
-use crate::session::protocol::{Exchange, Offer, Report, Settings};
+use crate::session::protocol::{EFFORT, Exchange, Offer, Report, Settings};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Applying {
@@ -35,16 +35,17 @@ impl Connection {
         }
         // The model goes first. The mode goes last, so that a wider one is never in force for a change that then fails.
         let mut left: Vec<_> = wanted.into_iter().collect();
-        left.sort_by_key(|(key, _)| (key != "mode", key == "model"));
+        left.sort_by_key(|(key, _)| (key != "mode", key == "model", key == EFFORT));
         self.apply_next(Applying { left, opening, undo: Vec::new(), refusal: None, settings: Some(settings) }, out);
     }
 
     fn apply_next(&mut self, mut applying: Applying, out: &mut Exchange) {
-        while let Some((key, value)) = applying.left.last() {
+        while let Some((key, value)) = applying.left.last_mut() {
             let offer = match Offer::find(&self.offers, key, value) {
                 Ok(offer) => offer,
                 Err(error) => return self.give_up(applying, error, out),
             };
+            key.clone_from(&offer.key);
             let trusts_current = match applying.opening {
                 // Some agents forget their settings on a resume, whatever they say of them.
                 Some(opening) => opening == Opening::New,

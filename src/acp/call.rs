@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::shell_output::{CallUpdate, STREAM_BYTES, ShellOutput};
 use crate::text::clip;
-use crate::wire::{CallStatus, Entry, Shell, Tool};
+use crate::wire::{CallStatus, Edit, Entry, Location, Shell, Tool};
 use identity::Identity;
 use input::{Input, command_in};
 
@@ -41,6 +41,8 @@ pub struct ToolCall {
     output: ShellOutput,
     text: String,
     diff: Option<String>,
+    edits: Vec<Edit>,
+    locations: Vec<Location>,
 }
 
 impl ToolCall {
@@ -69,6 +71,10 @@ impl ToolCall {
         }
         if let Some(diff) = content::diff(&update["content"]) {
             self.diff = Some(diff);
+            self.edits = content::edits(&update["content"]);
+        }
+        if update["locations"].is_array() {
+            self.locations = content::locations(&update["locations"]);
         }
         if let Some(status) = end {
             self.status = status;
@@ -96,6 +102,9 @@ impl ToolCall {
                 status: self.status,
                 text: self.text.clone(),
                 diff: self.diff.clone(),
+                edits: self.edits.clone(),
+                locations: self.locations.clone(),
+                arguments: Some(self.input.shown.clone()).filter(|shown| shown.starts_with('{')),
             });
         }
         let command = self.title();

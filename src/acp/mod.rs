@@ -8,6 +8,7 @@ mod call;
 mod drift;
 mod form;
 mod frame;
+mod inheritance;
 mod late;
 mod limit;
 mod login;
@@ -18,6 +19,7 @@ mod prompt;
 mod question;
 mod replay;
 mod resume;
+mod servers;
 mod setup;
 mod shell_output;
 mod signs;
@@ -38,10 +40,11 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::harness::Sign;
+use crate::harness::values::Pattern;
 use crate::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
 use crate::text;
 use crate::time::Time;
-use crate::wire::{Entry, MessageId, Policy};
+use crate::wire::{Entry, McpServers, MessageId, Policy};
 use frame::Frame;
 pub use updates::Tracked;
 
@@ -52,7 +55,7 @@ const MAX_STRAY_LINES: u32 = 100;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Setup {
     pub cwd: PathBuf,
-    pub mcp_server: McpServer,
+    pub mcp_server: OwnServer,
     pub session_meta: Option<Value>,
     pub approval_forms: bool,
     /// The harness's own modes for the policies, if it has any, and then other agents' to fall back on.
@@ -83,6 +86,27 @@ pub struct Setup {
     /// The agent's time zone, as a value for `TZ`.
     #[serde(default)]
     pub zone: Option<String>,
+    /// The session cannot do without these.
+    #[serde(default, skip_serializing_if = "McpServers::is_empty")]
+    pub servers: McpServers,
+    /// An editor gives all of its servers to every agent, so one of these that the agent cannot use is left out.
+    #[serde(default, skip_serializing_if = "McpServers::is_empty")]
+    pub editors_servers: McpServers,
+    #[serde(default)]
+    pub resume_as: Resumption,
+    #[serde(default)]
+    pub exit_line: Option<Pattern>,
+}
+
+/// What the context in [`Setup::resume`] is to the session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Resumption {
+    #[default]
+    Own,
+    /// The start fails if the agent does not know it.
+    Adopted,
+    /// It is another session's, so it must be copied, or else left alone.
+    Copy,
 }
 
 impl Setup {
@@ -93,7 +117,7 @@ impl Setup {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct McpServer {
+pub struct OwnServer {
     pub command: PathBuf,
     pub env: BTreeMap<String, String>,
 }
@@ -141,6 +165,8 @@ enum Purpose {
     Open(setup::Opening),
     Apply(apply::Applying),
     Close,
+    /// For the error that says which conversations could be adopted.
+    List,
     Prompt,
     Steer(MessageId),
 }
@@ -185,6 +211,7 @@ impl Connection {
             Order::Reply { request, answers } => self.answer_question(&request, &answers, out),
             Order::Reset(settings) => {
                 self.opening_settings = Some(settings);
+                self.setup.resume_as = Resumption::Own;
                 self.open_session(setup::Opening::New, out);
             }
             Order::ResumeAgain => self.open_session(setup::Opening::Resume, out),
@@ -256,6 +283,7 @@ impl Connection {
                         Err(error) => self.failed_to_open(opening, raw_error["code"].as_i64(), error, out),
                     },
                     Some(Purpose::Apply(applying)) => self.applied(applying, result, out),
+                    Some(Purpose::List) => self.refuse_adoption(result.ok().as_ref(), out),
                     Some(Purpose::Prompt) => self.prompt_ended(result, &raw_error, calls, out)?,
                     Some(Purpose::Steer(message)) => prompt::steer_answered(message, &result, out),
                     Some(Purpose::Close) | None => {}

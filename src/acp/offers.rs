@@ -66,6 +66,7 @@ fn offers_in(result: &Value) -> Vec<Offer> {
             opened_with: None,
             choices: texts(choices, "value"),
             harmless: matches!(category, "model" | "thought_level"),
+            is_effort: category == "thought_level",
             id: Some(id.into()),
         });
     }
@@ -81,6 +82,7 @@ fn offers_in(result: &Value) -> Vec<Offer> {
                 opened_with: None,
                 choices: texts(items(&holder[list]).iter(), id),
                 harmless: key == "model",
+                is_effort: false,
                 id: None,
             });
         }

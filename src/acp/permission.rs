@@ -67,6 +67,7 @@ impl Connection {
         } else {
             Waiting::Options(options)
         };
+        action.call = request["toolCallId"].as_str().map(|id| text::head(id, MAX_LABEL_BYTES).into());
         self.ask(id, waiting, action, labels, out);
         Ok(())
     }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::{Connection, Purpose, ToolCallStore};
 use crate::error::{Code, Error, Result};
 use crate::harvest::Nonce;
-use crate::session::protocol::{Block, Content, Ending, Exchange, Report, SteerOutcome};
-use crate::wire::MessageId;
+use crate::session::protocol::{Content, Ending, Exchange, Report, SteerOutcome};
+use crate::wire::{Attached, Attachment, MessageId};
 
 /// What is known about the prompt that has been sent and has no response yet.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -66,16 +66,43 @@ impl Connection {
         nonce: Option<Nonce>,
         out: &mut Exchange,
     ) {
-        match (footer, content.0.last_mut()) {
-            (Some(footer), Some(Block::Text(text))) => *text += &format!("\n\n{footer}"),
-            (Some(footer), None) => content.0.push(Block::Text(footer)),
-            (None, _) => {}
+        if let Some(footer) = footer {
+            content.text += &format!("\n\n{footer}");
         }
-        let params = json!({ "sessionId": self.session, "prompt": blocks(&content) });
+        let params = json!({ "sessionId": self.session, "prompt": self.blocks(&content) });
         let input = self.request("session/prompt", params, Purpose::Prompt, out);
         self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
         self.stray_lines = 0;
         self.mode_watch.begin_turn();
+    }
+
+    fn blocks(&self, content: &Content) -> Vec<Value> {
+        let mut blocks = Vec::new();
+        // Providers reject a block of text that is empty.
+        if !content.text.trim().is_empty() || content.attachments.is_empty() {
+            blocks.push(json!({ "type": "text", "text": content.text }));
+        }
+        for attachment in &content.attachments {
+            let Attachment { uri, content } = attachment;
+            let link = |name: &str| json!({ "type": "resource_link", "uri": uri, "name": name });
+            match content {
+                Attached::Image { media_type, bytes } => {
+                    blocks.push(json!({ "type": "image", "mimeType": media_type, "data": bytes }));
+                }
+                Attached::Text(bytes) if self.can.takes.files => {
+                    let resource = json!({ "uri": uri, "text": String::from_utf8_lossy(&bytes.0) });
+                    blocks.push(json!({ "type": "resource", "resource": resource }));
+                }
+                Attached::Text(_) => blocks.push(json!({ "type": "text", "text": attachment.to_text() })),
+                // Some agents pass over such bytes without a word, and can then still open the file.
+                Attached::Binary { media_type, bytes } => {
+                    let resource = json!({ "uri": uri, "mimeType": media_type, "blob": bytes });
+                    blocks.extend([json!({ "type": "resource", "resource": resource }), link(uri)]);
+                }
+                Attached::Link(name) => blocks.push(link(name)),
+            }
+        }
+        blocks
     }
 
     /// The keeper is about to write this input.
@@ -92,7 +119,7 @@ impl Connection {
     pub(super) fn send_steer(&mut self, message: MessageId, content: &Content, out: &mut Exchange) {
         let params = json!({
             "sessionId": self.session,
-            "prompt": blocks(content),
+            "prompt": self.blocks(content),
             "_meta": { "steering": { "idleBehavior": "promptRequired" } },
         });
         self.request("_session/steering", params, Purpose::Steer(message), out);
@@ -155,10 +182,6 @@ impl Connection {
         out.report(Report::Ended { turn, ending });
         Ok(())
     }
-}
-
-fn blocks(content: &Content) -> Value {
-    content.0.iter().map(|Block::Text(text)| json!({ "type": "text", "text": text })).collect()
 }
 
 fn ending(flight: Flight, result: Result<Value>) -> Ending {

@@ -22,6 +22,7 @@ const INVALID_PARAMS: i64 = -32602;
 impl Connection {
     pub(super) fn failed_to_open(&mut self, opening: Opening, code: Option<i64>, error: Error, out: &mut Exchange) {
         let (method, next) = match opening {
+            Opening::Fork => ("session/fork", Some(Opening::New)),
             Opening::Resume => ("session/resume", Some(Opening::Load)),
             Opening::Load => ("session/load", Some(Opening::New)),
             Opening::New => ("session/new", None),
@@ -34,7 +35,8 @@ impl Connection {
         out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
 
         let is_definite = matches!(code, Some(RESOURCE_NOT_FOUND | METHOD_NOT_FOUND | INVALID_PARAMS));
-        if is_definite || says_unknown(&error.message) {
+        // A fork can do with the record of the work so far, so it is not tried again.
+        if is_definite || opening == Opening::Fork || says_unknown(&error.message) {
             return self.open_session(next, out);
         }
         if self.failed_resumes < MAX_RETRIES {

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Connection, Purpose};
+use super::{Connection, Purpose, Resumption};
 use crate::error::{Code, Error, Result};
 use crate::session::protocol::{Exchange, Report};
+use crate::wire::Takes;
 
 /// Agents that accept version 2 lose steering with it.
 const PROTOCOL_VERSION: u64 = 1;
@@ -13,11 +14,17 @@ const PROTOCOL_VERSION: u64 = 1;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Capabilities {
     pub steer: bool,
-    resume: bool,
+    pub resume: bool,
     pub load: bool,
     close: bool,
     #[serde(default)]
     add_directories: bool,
+    #[serde(default)]
+    fork: bool,
+    #[serde(default)]
+    pub list: bool,
+    #[serde(default)]
+    pub takes: Takes,
     /// The method of `authenticate` that needs no person, until it has been tried.
     #[serde(default)]
     pub login_method: Option<String>,
@@ -26,6 +33,7 @@ pub struct Capabilities {
 /// The ways to get a session, from the best to the last resort.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Opening {
+    Fork,
     Resume,
     Load,
     New,
@@ -68,8 +76,18 @@ impl Connection {
             load: agent["loadSession"] == true,
             close: has("close"),
             add_directories: has("additionalDirectories"),
+            fork: has("fork"),
+            list: has("list"),
+            takes: Takes {
+                images: agent["promptCapabilities"]["image"] == true,
+                files: agent["promptCapabilities"]["embeddedContext"] == true,
+            },
             login_method: self.silent_login_method(&result["authMethods"]),
         };
+        if let Err(error) = self.sort_out_servers(agent["mcpCapabilities"]["http"] == true, out) {
+            return out.report(Report::Refused(error));
+        }
+        out.report(Report::Takes(self.can.takes));
         if self.can.resume || self.can.load {
             out.report(Report::Resumable);
         }
@@ -78,11 +96,15 @@ impl Connection {
 
     /// Opens a session in the way `best`, or else in the next best way that the agent supports.
     pub(super) fn open_session(&mut self, best: Opening, out: &mut Exchange) {
+        let is_copy = self.setup.resume_as == Resumption::Copy && self.setup.resume.is_some();
         let (opening, method) = match best {
+            Opening::Fork | Opening::Resume if is_copy && self.can.fork => (Opening::Fork, "session/fork"),
+            _ if is_copy => (Opening::New, "session/new"),
             Opening::Resume if self.can.resume && self.setup.resume.is_some() => (Opening::Resume, "session/resume"),
             Opening::Resume | Opening::Load if self.can.load && self.setup.resume.is_some() => {
                 (Opening::Load, "session/load")
             }
+            _ if self.setup.resume_as == Resumption::Adopted => return self.give_up_adoption(out),
             _ => (Opening::New, "session/new"),
         };
         let params = self.opening_params(opening);
@@ -92,11 +114,7 @@ impl Connection {
     }
 
     fn opening_params(&self, opening: Opening) -> Value {
-        let server = &self.setup.mcp_server;
-        let env: Vec<_> = server.env.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
-        let server =
-            json!({ "name": "lanemux", "command": server.command.to_string_lossy(), "args": ["mcp"], "env": env });
-        let mut params = json!({ "cwd": self.setup.cwd.to_string_lossy(), "mcpServers": [server] });
+        let mut params = json!({ "cwd": self.setup.cwd.to_string_lossy(), "mcpServers": self.server_list() });
         if let Some(meta) = &self.setup.session_meta {
             params["_meta"] = meta.clone();
         }
@@ -111,6 +129,9 @@ impl Connection {
     }
 
     pub(super) fn opened(&mut self, opening: Opening, result: &Value, out: &mut Exchange) {
+        if opening == Opening::Fork {
+            return self.forked(result, out);
+        }
         self.stream.cost_before = if opening == Opening::New { 0.0 } else { self.setup.cost_when_resumed };
         self.wake = Default::default();
         self.mode_watch = Default::default();

@@ -36,7 +36,7 @@ impl Bench {
     fn initialized(resume: Option<&str>) -> Self {
         let setup = Setup {
             cwd: "/srv/shop".into(),
-            mcp_server: McpServer { command: "/bin/lanemux".into(), env: [("A".into(), "b".into())].into() },
+            mcp_server: OwnServer { command: "/bin/lanemux".into(), env: [("A".into(), "b".into())].into() },
             approval_forms: true,
             known_modes: crate::harness::known_modes(),
             resume: resume.map(String::from),

@@ -10,7 +10,7 @@ use super::words::{MessageStart, OpenMessage};
 use super::{Connection, ToolCallStore};
 use crate::error::Result;
 use crate::session::protocol::{Exchange, Piece, Report};
-use crate::wire::Entry;
+use crate::wire::{CallStatus, Entry, Shell};
 
 /// Past this many calls left open, the oldest are no longer closed by a cancel.
 const MAX_OPEN_CALLS: usize = 1024;
@@ -187,7 +187,10 @@ impl Connection {
         for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
             let continues = tracked.recorded;
             tracked.recorded = true;
-            let entry = tracked.call.entry(&id);
+            let mut entry = tracked.call.entry(&id);
+            if let (Entry::Shell(shell), Some(exit_line)) = (&mut entry, &self.setup.exit_line) {
+                take_exit_line(shell, &exit_line.0);
+            }
             out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
             calls.save(&id, &tracked)?;
             if !tracked.call.is_open() {
@@ -217,6 +220,19 @@ impl Connection {
         }
         self.flush_calls(calls, out)
     }
+}
+
+/// Moves the exit code out of the last words of a command's output, where some agents put it.
+fn take_exit_line(shell: &mut Shell, exit_line: &regex::Regex) {
+    if matches!(shell.status, CallStatus::Running | CallStatus::Cancelled) {
+        return;
+    }
+    let Some(found) = exit_line.captures_iter(&shell.stdout).last() else { return };
+    let Some(code) = found.get(1).and_then(|digits| digits.as_str().parse().ok()) else { return };
+    let start = found.get_match().start();
+    shell.stdout.truncate(start);
+    shell.exit_code = Some(code);
+    shell.status = if code == 0 { CallStatus::Completed } else { CallStatus::Failed };
 }
 
 /// A content block as text. What is not text leaves a mark, so that it is not taken for silence.

@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 use crate::text;
 use crate::time::{Time, parse_duration};
 use crate::wire::{
-    AskTimeout, Cap, MAX_MESSAGE_BYTES, OnLimit, Rule, RuleChange, Rules, SpendingChange, TagFilter, message_too_long,
+    AskTimeout, Cap, Env, MAX_MESSAGE_BYTES, OnLimit, Rule, RuleChange, Rules, SpendingChange, TagFilter,
+    message_too_long,
 };
 
 #[derive(clap::Args)]
@@ -95,28 +96,31 @@ impl Patience {
     }
 }
 
+pub const PERMISSIONS: &str = "Permission options";
+const SPENDING: &str = "Spending options";
+
 #[derive(clap::Args)]
 pub struct RuleFlags {
     /// Allow, without asking, commands that start with these words, or mcp:SERVER[/TOOL], or fetch:HOST; may be repeated
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, value_name = "RULE", help_heading = PERMISSIONS)]
     allow: Vec<Rule>,
     /// Deny such requests, whatever the policy and the allow rules say; may be repeated
-    #[arg(long, value_name = "RULE")]
+    #[arg(long, value_name = "RULE", help_heading = PERMISSIONS)]
     deny: Vec<Rule>,
     /// Another directory in which the policy `edits` allows edits; may be repeated
-    #[arg(long = "add-dir", value_name = "DIR")]
+    #[arg(long = "add-dir", value_name = "DIR", help_heading = PERMISSIONS)]
     add_dirs: Vec<PathBuf>,
     /// Deny a request, or decline a question, that nobody has answered by then; 0 never waits [default: never; 10m for a lane]
-    #[arg(long, value_name = "DURATION")]
+    #[arg(long, value_name = "DURATION", help_heading = PERMISSIONS)]
     ask_timeout: Option<AskTimeout>,
     /// What becomes of a turn that meets a usage limit [default: its parent's, or fail; wait for a lane]
-    #[arg(long, value_name = "WHAT")]
+    #[arg(long, value_name = "WHAT", help_heading = SPENDING)]
     on_limit: Option<OnLimit>,
     /// The most that it and its descendants may cost, in the agent's currency, or none
-    #[arg(long, value_name = "AMOUNT")]
+    #[arg(long, value_name = "AMOUNT", help_heading = SPENDING)]
     budget: Option<Cap<f64>>,
     /// The most tokens that they may use, such as 500k or 2M, or none
-    #[arg(long, value_name = "COUNT")]
+    #[arg(long, value_name = "COUNT", help_heading = SPENDING)]
     budget_tokens: Option<Cap<u64>>,
 }
 
@@ -134,6 +138,22 @@ pub fn key_value(text: &str) -> Result<(String, String), String> {
         Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
         _ => Err("write it as KEY=VALUE".into()),
     }
+}
+
+/// Reads what `--env` was given. Clap would quote a value that it refuses, and this one may be a secret.
+pub fn variables(given: &[String]) -> Result<Env> {
+    let mut env = Env::default();
+    for pair in given {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let Some((name, value)) = pair.split_once('=').filter(|(name, _)| is_name(name)) else {
+            return Err(Error::usage("write --env as NAME=VALUE, with only letters, digits and `_` in the name"));
+        };
+        if name.starts_with("LANEMUX_") {
+            return Err(Error::usage(format!("--env cannot set {name}: the variables of that kind are lanemux's own")));
+        }
+        env.set(name, value);
+    }
+    Ok(env)
 }
 
 pub fn tag_filter(text: &str) -> Result<TagFilter, String> {

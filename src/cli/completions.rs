@@ -168,7 +168,8 @@ fn values(command: &Command, argument: &Arg) -> Option<Vec<Candidate>> {
         "name" if command.get_name() == "new" => None,
         "name" | "names" | "from" => published(Home::names),
         "lane" | "lanes" | "after" => published(Home::lane_names),
-        "harness" | "harnesses" | "reviewers" => harnesses(),
+        "harness" | "harnesses" | "reviewers" => Some(config().names().map(String::from).collect()),
+        "host" => Some(config().hosts().into_iter().map(|host| host.name).collect()),
         _ => None,
     };
     let mut candidates = Vec::new();
@@ -188,8 +189,6 @@ fn published(file: fn(&Home) -> PathBuf) -> Option<Vec<String>> {
 }
 
 /// If the configuration has a mistake, the built-ins are still offered.
-fn harnesses() -> Option<Vec<String>> {
-    let home = Home::find().ok()?;
-    let config = Config::load(&home.config).unwrap_or_default();
-    Some(config.names().map(String::from).collect())
+fn config() -> Config {
+    Home::find().and_then(|home| Config::load(&home.config)).unwrap_or_default()
 }

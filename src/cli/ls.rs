@@ -40,6 +40,9 @@ pub struct Args {
     /// Those of every host too, as HOST/NAME
     #[arg(long)]
     hosts: bool,
+    /// Only the names
+    #[arg(short, long)]
+    quiet: bool,
 }
 
 const CONCESSIONS: &[(Column, usize)] = {
@@ -60,9 +63,14 @@ const CONCESSIONS: &[(Column, usize)] = {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let Self { all, review, no_review, states, tags, hosts } = self;
+        let Self { all, review, no_review, states, tags, hosts, quiet } = self;
         let review_box = if review || no_review { Some(review) } else { None };
         let filter = SessionFilter { all, review_box, states, tags };
+        if quiet {
+            let names: Vec<_> = list(cx, filter, hosts)?.sessions.into_iter().map(|session| session.name).collect();
+            cx.show(&names, |names| names.join("\n"))?;
+            return Ok(0);
+        }
         let is_terminal = std::io::stdout().is_terminal();
         // Only this machine's hub is trusted to write what is printed as it is.
         let is_local = !hosts && cx.client.host.is_none();

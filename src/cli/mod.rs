@@ -1,15 +1,19 @@
 //! The command line. Each command has a file that holds its arguments, its help and what it does.
 
+mod acp;
 mod allow;
 mod answer;
 mod arguments;
 mod attach;
+mod attachments;
 mod blocked;
 mod cancel;
 mod completions;
 mod demo;
+mod diff;
 mod doctor;
 mod events;
+mod fork;
 mod guide;
 mod handoff;
 mod harnesses;
@@ -25,6 +29,7 @@ mod ls;
 mod man;
 mod new;
 pub mod output;
+mod overview;
 mod peek;
 mod pending;
 mod queue;
@@ -35,8 +40,11 @@ mod retry;
 mod review;
 mod rm;
 mod run;
+mod search;
+mod selection;
 mod send;
 mod set;
+mod show;
 mod signal;
 mod stop;
 mod tag;
@@ -45,7 +53,7 @@ mod trust;
 mod usage;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::client::{Client, PrivateHome};
 use crate::error::{Context, Error, Result};
@@ -115,6 +123,10 @@ enum Command {
     Run(run::Args),
     Review(review::Args),
     Log(log::Args),
+    Show(show::Args),
+    Diff(diff::Args),
+    Search(search::Args),
+    Fork(fork::Args),
     Queue(queue::Args),
     Pending(pending::Args),
     Allow(allow::Allow),
@@ -138,6 +150,7 @@ enum Command {
     /// Serve lanemux's operations as MCP tools on stdio
     #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
     Mcp,
+    Acp(acp::Args),
     Top(top::Args),
     Events(events::Args),
     Hub(hub::Args),
@@ -231,13 +244,13 @@ pub fn main() -> u8 {
 fn parse_arguments() -> std::result::Result<Cli, clap::Error> {
     match QuickCli::try_parse() {
         Ok(QuickCli { command, globals }) => Ok(Cli { command: Some(Command::Frequent(command)), globals }),
-        Err(_) => Cli::try_parse(),
+        Err(_) => Cli::from_arg_matches(&overview::with_grouped_commands(Cli::command()).try_get_matches()?),
     }
 }
 
 /// Gives the exit code.
 fn print_help() -> u8 {
-    match output::text(&Cli::command().render_help().to_string()) {
+    match output::text(&overview::with_grouped_commands(Cli::command()).render_help().to_string()) {
         Ok(()) => 0,
         Err(_) => 1,
     }
@@ -279,7 +292,7 @@ impl Command {
             command => {
                 let mut client = Client::from_env(from)?;
                 client.host = host;
-                if !json && !matches!(command, Self::Mcp) {
+                if !json && !matches!(command, Self::Mcp | Self::Acp(_)) {
                     client.tell_person = Some(output::note);
                 }
                 command.run_as_client(&Invocation { json, client, is_ephemeral: false })
@@ -327,6 +340,11 @@ impl Command {
             Self::Run(args) => args.run(cx),
             Self::Review(args) => args.run(cx),
             Self::Log(args) => args.run(cx),
+            Self::Show(args) => args.run(cx),
+            Self::Diff(args) => args.run(cx),
+            Self::Search(args) => args.run(cx),
+            Self::Fork(args) => args.run(cx),
+            Self::Acp(args) => args.run(cx),
             Self::Queue(args) => args.run(cx),
             Self::Pending(args) => args.run(cx),
             Self::Allow(args) if args.always => args.request.answer(cx, Choice::AllowAlways, None),

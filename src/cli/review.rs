@@ -5,13 +5,13 @@ use serde::Serialize;
 use super::arguments::{Patience, RuleFlags};
 use super::{Invocation, blocked, harvest, output};
 use crate::client::{Call, Client, PrivateHome};
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Result};
 use crate::harness::Config;
 use crate::text::one_line;
 use crate::time::Time;
 use crate::wire::{
-    Details, Files, GateRequest, Harvest, Harvesting, Panel, Request, Review, ReviewedChange, Status, TurnResult,
-    Verdict, WaitFor,
+    Details, EnvSource, Files, GateRequest, Harvest, Harvesting, Panel, Request, Review, ReviewedChange, Status,
+    TurnResult, Verdict, WaitFor,
 };
 
 /// Have one or several agents review a git change, and exit by the verdict
@@ -96,6 +96,7 @@ impl Args {
             rules: self.rules.change(),
             origin: project,
             background: None,
+            env_source: EnvSource::Client,
         };
         output::progress("preparing the review…");
         let panel = cx.client.convene(request, output::note);
@@ -193,12 +194,7 @@ struct Subject {
 
 impl Subject {
     fn named(client: &Client, name: &str) -> Result<Self> {
-        let Details { session, worktree, project, .. } = client.ask(Request::Show { name: name.into() })?;
-        if !session.cwd.is_absolute() {
-            return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
-                .hint("run `lanemux review` in its directory"));
-        }
-        let files = worktree.map_or(Files::Around(session.cwd), Files::Worktree);
+        let (files, project) = client.files_of(name)?;
         Ok(Self { files, session: Some(name.into()), project })
     }
 

@@ -1,4 +1,5 @@
 use super::arguments::{Patience, Text};
+use super::attachments::Attachments;
 use super::{Invocation, new, output, rm, send};
 use crate::client::PrivateHome;
 use crate::error::{Context, Result};
@@ -18,7 +19,7 @@ pub struct Args {
     #[command(flatten)]
     text: Text,
     #[command(flatten)]
-    session: new::Session,
+    attachments: Attachments,
     /// The session's name [default: run- and some digits]
     #[arg(long)]
     name: Option<String>,
@@ -30,16 +31,18 @@ pub struct Args {
     pub ephemeral: bool,
     #[command(flatten)]
     patience: Patience,
+    #[command(flatten)]
+    session: new::Session,
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let text = self.text.require()?;
+        let (text, attachments) = (self.text.require()?, self.attachments.read()?);
         let digits = getrandom::u32().context("get random bytes")?;
         let name = self.name.unwrap_or_else(|| format!("run-{:06x}", digits >> 8));
         let until = self.patience.until();
         let session =
-            NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone()) };
+            NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone())? };
         let private = if self.ephemeral {
             Some(PrivateHome::in_place_of(&cx.client.on(cx.client.host_of(&name)))?)
         } else {
@@ -49,8 +52,15 @@ impl Args {
         let name = new::start(cx, session)?.session.name;
         let remove = || cx.client.remove(std::slice::from_ref(&name), false);
 
-        let task =
-            SendMessage { name: name.clone(), text, task: true, raw: self.raw, wait: true, ..SendMessage::default() };
+        let task = SendMessage {
+            name: name.clone(),
+            text,
+            attachments,
+            task: true,
+            raw: self.raw,
+            wait: true,
+            ..SendMessage::default()
+        };
         let patience = Patience { timeout: until.map(|until| until.since(Time::now())), ..self.patience };
         let code = match send::deliver(cx, task, patience) {
             Ok(delivered) => delivered.exit_code(),

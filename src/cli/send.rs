@@ -1,6 +1,7 @@
 use std::ops::ControlFlow;
 
 use super::arguments::{Patience, Text};
+use super::attachments::Attachments;
 use super::{Invocation, blocked, output};
 use crate::client::Sent;
 use crate::error::Result;
@@ -12,12 +13,15 @@ use crate::wire::{Class, Delivery, Manner, Progress, SendMessage, TurnResult};
 Examples:
   lanemux send api \"now add tests\"
   lanemux send api --steer \"keep the old parameter working\"
+  lanemux send ui \"the pager overlaps the footer\" --attach screenshot.png
   git diff | lanemux send check - --no-wait")]
 pub struct Args {
     /// The session
     name: String,
     #[command(flatten)]
     text: Text,
+    #[command(flatten)]
+    attachments: Attachments,
     /// Return as soon as the message is stored
     #[arg(long)]
     no_wait: bool,
@@ -61,9 +65,21 @@ impl Args {
             Manner::Plain
         };
         let Self { name, task, class, thread, raw, id, .. } = self;
-        let text = self.text.require()?;
+        let (text, attachments) = (self.text.require()?, self.attachments.read()?);
         let wait = !self.no_wait;
-        let send = SendMessage { name, text, manner, task, class, thread, raw, id, wait, ..SendMessage::default() };
+        let send = SendMessage {
+            name,
+            text,
+            attachments,
+            manner,
+            task,
+            class,
+            thread,
+            raw,
+            id,
+            wait,
+            ..SendMessage::default()
+        };
         Ok(deliver(cx, send, self.patience)?.exit_code())
     }
 }

@@ -33,7 +33,7 @@ pub use harvest::Harvested;
 pub use jobs::Started;
 pub use private::PrivateHome;
 pub use relaying::Relaying;
-pub use work::{ResultWithWork, read_work};
+pub use work::{Extent, ResultWithWork, read_work};
 
 #[derive(Clone)]
 pub struct Client {

@@ -1,12 +1,16 @@
 //! What git says of a session's or a lane's files. It only reads, so it runs in the command that asked, or in its relay.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::{Client, Harvested};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::git::{Base, Change, Checkout, Work};
 use crate::remote::protocol::Chore;
-use crate::wire::{Base64, LaneDetails, LaneRequest, Request, Target, TurnResult, Worktree, split_host};
+use crate::wire::{
+    Base64, Details, Files, LaneDetails, LaneRequest, Request, Target, TurnResult, Worktree, split_host,
+};
 
 #[derive(Serialize)]
 pub struct ResultWithWork<'a> {
@@ -15,6 +19,16 @@ pub struct ResultWithWork<'a> {
     #[serde(flatten)]
     pub work: Option<Work>,
 }
+
+/// How much of a change to show.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Patch,
+    Stat,
+}
+
+/// A diffstat names this many files.
+const STAT_FILES: usize = 10_000;
 
 pub fn read_work(worktrees: &[Option<Worktree>]) -> Vec<Option<Work>> {
     worktrees.iter().map(|worktree| worktree.as_ref().and_then(Work::of)).collect()
@@ -49,13 +63,59 @@ impl Client {
             let Base64(patch) = self.have_done(host, Chore::LanePatch { name: split_host(name).1.into() })?;
             return Ok(patch);
         }
+        self.lane_change(name)?.map_or(Ok(Vec::new()), |change| change.patch())
+    }
+
+    fn lane_change(&self, name: &str) -> Result<Option<Change>> {
         let details: LaneDetails = self.ask(Request::Lane(LaneRequest::Show { name: name.into() }))?;
         match (&details.worktree, &details.change) {
             (Some(worktree), _) if details.lane.commit.is_none() => {
-                Change::measure(Checkout::of(worktree)?, Some(&Base::of(worktree)?), None)?.patch()
+                Change::measure(Checkout::of(worktree)?, Some(&Base::of(worktree)?), None).map(Some)
             }
-            (_, Some(change)) => Change::between(&change.repository, &change.base, &change.head)?.patch(),
-            _ => Ok(Vec::new()),
+            (_, Some(change)) => Change::between(&change.repository, &change.base, &change.head).map(Some),
+            _ => Ok(None),
         }
     }
+
+    /// The files that a session works on, and the top of the checkout whose settings apply to them.
+    pub fn files_of(&self, name: &str) -> Result<(Files, Option<PathBuf>)> {
+        let Details { session, worktree, project, .. } = self.ask(Request::Show { name: name.into() })?;
+        if !session.cwd.is_absolute() {
+            return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
+                .hint("run `lanemux review` in its directory"));
+        }
+        Ok((worktree.map_or(Files::Around(session.cwd), Files::Worktree), project))
+    }
+
+    /// What a session has changed. The worker of a lane that has landed has no files any more, and has what landed.
+    pub fn diff(&self, name: &str, extent: Extent) -> Result<Vec<u8>> {
+        if let Some(host) = self.host_of(name) {
+            let chore = Chore::Diff { name: split_host(name).1.into(), is_stat: extent == Extent::Stat };
+            return self.have_done(host, chore).map(|Base64(diff)| diff);
+        }
+        let change = match (self.files_of(name)?.0, self.lane_change(name)) {
+            (Files::Worktree(_), Ok(Some(change))) => change,
+            (files, _) => measure(&files)?,
+        };
+        match extent {
+            Extent::Patch => change.patch(),
+            Extent::Stat => change.stat(STAT_FILES).map(String::into_bytes),
+        }
+    }
+}
+
+fn measure(files: &Files) -> Result<Change> {
+    let (checkout, worktree) = match files {
+        Files::Worktree(worktree) => (Checkout::of(worktree)?, Some(worktree)),
+        Files::Around(directory) | Files::Inside(_, directory) => (Checkout::around(directory)?, None),
+    };
+    let mut base = match worktree.map_or_else(|| Base::usual(&checkout), |worktree| Base::of(worktree).map(Some)) {
+        // With no branch to compare with, what is not committed can still be shown.
+        Err(error) if error.code == Code::UsageNoBase => Some(Base::named(&checkout, "HEAD")?),
+        base => base?,
+    };
+    if let Some(base) = &mut base {
+        base.follow_upstream(&checkout, worktree, None)?;
+    }
+    Change::measure(checkout, base.as_ref(), None)
 }

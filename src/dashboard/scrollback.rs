@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::display::transcript::Transcript;
 use crate::display::{Ink, width};
-use crate::harvest::{Nonce, ReplyFilter};
+use crate::harvest::hide_sentinels;
 use crate::text;
 use crate::wire::{Entry, Record};
 
@@ -146,7 +146,7 @@ fn rows(record: &Record, columns: usize, may_grow: bool) -> Vec<Row> {
     let mut rows = Vec::new();
     let runs = match &record.entry {
         Entry::Reply { text } => {
-            let entry = Entry::Reply { text: without_sentinel(text, may_grow) };
+            let entry = Entry::Reply { text: hide_sentinels(text, may_grow) };
             Transcript::default().add(&Record { entry, ..*record })
         }
         entry => {
@@ -160,17 +160,4 @@ fn rows(record: &Record, columns: usize, may_grow: bool) -> Vec<Row> {
         rows.extend(width::wrap(&text, columns).into_iter().map(|row| (row, ink)));
     }
     rows
-}
-
-/// Hides the reply's sentinel, since the result's line says the same in words. A transcript does not hold the turn's
-/// nonce, so the nonce that the reply claims is used instead.
-fn without_sentinel(reply: &str, may_grow: bool) -> String {
-    let nonce = claimed_nonce(reply);
-    if may_grow { ReplyFilter::new(nonce).push(reply) } else { ReplyFilter::apply(nonce, reply) }
-}
-
-/// The quoted value after the last `"nonce"` in the reply.
-fn claimed_nonce(reply: &str) -> Option<Nonce> {
-    let (_, rest) = reply.rsplit_once("\"nonce\"")?;
-    rest.split('"').nth(1)?.parse().ok()
 }

@@ -90,9 +90,12 @@ impl Transcript {
         }
     }
 
-    fn prompt(&mut self, label: &str, Prompt { message, from, text }: &Prompt) {
+    fn prompt(&mut self, label: &str, Prompt { message, from, text, attachments }: &Prompt) {
         self.line(&format!("── {label}{message} from {}", from.as_deref().unwrap_or("the person")), Ink::Bold);
         self.block("> ", text, Ink::Plain);
+        for uri in attachments {
+            self.line(&format!("+ {}", one_line(uri.strip_prefix("file://").unwrap_or(uri))), Ink::Faint);
+        }
     }
 
     /// If this is an update to the command in the last record, only its new output is added.

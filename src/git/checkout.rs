@@ -151,7 +151,7 @@ impl Checkout {
     }
 
     /// Writes the tree that `git add --all` would stage, and returns its id.
-    pub(super) fn write_working_tree(&self) -> Result<String> {
+    pub fn write_working_tree(&self) -> Result<String> {
         if self.top() == self.repository {
             let bare = format!("{} has no working tree", self.root.display());
             return Err(Error::usage(bare).hint("name a commit: lanemux review --rev REF"));

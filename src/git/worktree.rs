@@ -86,6 +86,12 @@ pub fn build(source: &Checkout, worktree: &Worktree, warn: impl FnMut(&str)) -> 
     include::copy(source, path, warn)
 }
 
+/// Gives a new worktree the files of this tree, as changes that are not staged.
+pub fn write_uncommitted(worktree: &Worktree, tree: &str) -> Result<()> {
+    git(&worktree.path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]).run()?;
+    git(&worktree.path, &["reset", "--quiet"]).run()
+}
+
 /// Deletes as much as has been made of a worktree that no agent has worked in, with its branch.
 pub fn take_back(worktree: &Worktree) -> Result<()> {
     folder::erase(worktree)?;

@@ -15,7 +15,7 @@ use super::values::{Span, SpanOrNever};
 use super::{Host, LaneDefaults, Profile, mistakes};
 use crate::error::{Code, Error, Result};
 use crate::text;
-use crate::wire::{OnLimit, Rules};
+use crate::wire::{McpServer, OnLimit, Rules};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -40,6 +40,7 @@ pub struct Config {
     pub limit_retry: Option<Span>,
     pub park_after: Option<SpanOrNever>,
     pub(super) host: BTreeMap<Spanned<String>, Host>,
+    pub(super) mcp: BTreeMap<Spanned<String>, McpServer>,
     /// Read as profiles only to check them; `tables` is what gets merged with the built-ins.
     harness: BTreeMap<Spanned<String>, Profile>,
     #[serde(skip)]
@@ -67,6 +68,7 @@ impl Default for Config {
             limit_retry: None,
             park_after: None,
             host: BTreeMap::new(),
+            mcp: BTreeMap::new(),
             harness: BTreeMap::new(),
             tables: Table::new(),
             warning: None,
@@ -90,6 +92,7 @@ impl Config {
                 .fallbacks(name.get_ref())
                 .map_err(|error| mistake(path, source, name.span().start, &error.message))?;
         }
+        super::servers::check(&config.mcp, source, path)?;
         for (name, host) in &config.host {
             let checked = host.clone().called(name.get_ref()).check();
             checked.map_err(|error| mistake(path, source, name.span().start, &error.message))?;

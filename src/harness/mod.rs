@@ -9,6 +9,7 @@ mod mistakes;
 mod profile;
 mod program;
 mod project;
+mod servers;
 mod sign;
 mod snapshot;
 #[cfg(test)]
@@ -38,6 +39,9 @@ pub use snapshot::AgentFiles;
 
 const DEMO: &str = "demo";
 
+/// They are stored with each session.
+const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
+
 static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
     harness_tables(concat!(include_str!("acp.toml"), include_str!("terminal.toml")))
         .expect("a test reads the built-ins")
@@ -57,16 +61,24 @@ impl Config {
         BUILT_IN.keys().chain(self.tables.keys().filter(|name| !BUILT_IN.contains_key(*name))).map(String::as_str)
     }
 
-    /// Builds a profile from layers: the built-in's keys, then the user's, then the user's for its review box.
+    /// Builds a profile from layers. Each harness that it extends comes before it, with a built-in's keys under the user's.
+    /// For a review box, the user's tables for review boxes go over all of those.
     pub fn resolve(&self, name: &str) -> Result<Profile> {
         let base = name.strip_suffix(HARNESS_SUFFIX);
-        let layers =
-            [BUILT_IN.get(base.unwrap_or(name)), base.and_then(|base| self.tables.get(base)), self.tables.get(name)];
-        if layers.iter().all(Option::is_none) {
+        let lineage = self.lineage(name)?;
+        let mut layers = Vec::new();
+        let mut review_layers = Vec::new();
+        for ancestor in &lineage {
+            layers.extend(BUILT_IN.get(*ancestor).into_iter().chain(self.tables.get(*ancestor)));
+            if base.is_some() {
+                review_layers.extend(self.tables.get(&format!("{ancestor}{HARNESS_SUFFIX}")));
+            }
+        }
+        if layers.is_empty() && review_layers.is_empty() {
             return Err(self.unknown(name));
         }
         let mut merged = Table::new();
-        for layer in layers.into_iter().flatten().filter_map(Value::as_table) {
+        for layer in layers.iter().chain(&review_layers).filter_map(|layer| layer.as_table()) {
             overlay(&mut merged, layer);
         }
         let invalid = |why: &str| Error::new(Code::ConfigInvalid, format!("the harness `{name}` {why}"));
@@ -74,13 +86,22 @@ impl Config {
         if profile.argv.first().is_none_or(String::is_empty) {
             return Err(invalid("needs `argv`, the command line that starts it"));
         }
+        if profile.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES) {
+            return Err(invalid("has more than 64 KiB of `instructions`"));
+        }
+        // A preset runs the same agent as the harness that it extends, and so meets the same usage limits.
+        if let [root, _, ..] = lineage[..] {
+            profile.account.get_or_insert_with(|| root.into());
+            let is_inherited = self.tables.get(name).is_none_or(|own| own.get("fallback").is_none());
+            profile.fallback.take_if(|fallback| is_inherited && fallback == name);
+        }
         // A policy or an allow rule meant for workers must not carry over to their reviewers.
-        let sets_own_policy = self.tables.get(name).is_some_and(|own| own.get("policy").is_some());
+        let sets_own_policy = review_layers.iter().any(|own| own.get("policy").is_some());
         if base.is_some() && !sets_own_policy {
             profile.policy = Some(Policy::ReadOnly);
         }
         let sets_own_allow =
-            self.tables.get(name).is_some_and(|own| own.get("rules").is_some_and(|rules| rules.get("allow").is_some()));
+            review_layers.iter().any(|own| own.get("rules").is_some_and(|rules| rules.get("allow").is_some()));
         if base.is_some() && !sets_own_allow {
             profile.rules.allow.clear();
         }
@@ -89,6 +110,33 @@ impl Config {
             profile.fallback = None;
         }
         Ok(profile)
+    }
+
+    /// The harnesses that this one extends, from the farthest, and then itself. None has the suffix of a review box.
+    fn lineage<'a>(&'a self, name: &'a str) -> Result<Vec<&'a str>> {
+        let invalid = |why: String| Error::new(Code::ConfigInvalid, why);
+        let extended_by = |name: &str| self.tables.get(name)?.get("extends")?.as_str();
+        let mut current = name.strip_suffix(HARNESS_SUFFIX).unwrap_or(name);
+        if current != name && extended_by(name).is_some() {
+            return Err(invalid(format!("`{name}` has the keys of `{current}`, so it cannot have `extends`")));
+        }
+        let mut lineage = vec![current];
+        while let Some(parent) = extended_by(current) {
+            if lineage.contains(&parent) {
+                return Err(invalid(format!(
+                    "`extends` goes in a circle: {} extends {parent}",
+                    lineage.join(" extends ")
+                )));
+            }
+            if parent.ends_with(HARNESS_SUFFIX) || self.names().all(|known| known != parent) {
+                let (parent, known) = (text::clip(parent, 80), Vec::from_iter(self.names()).join(", "));
+                return Err(invalid(format!("`{current}` extends `{parent}`, which is not one of: {known}")));
+            }
+            lineage.push(parent);
+            current = parent;
+        }
+        lineage.reverse();
+        Ok(lineage)
     }
 
     /// Reads `HARNESS` or `HARNESS:MODEL`. An exact harness name wins, and a model's name may have colons of its own.
@@ -134,7 +182,7 @@ impl Config {
         let guess = match (near.first(), mistakes::lookalike_in(name)) {
             (_, Some(lookalike)) => format!("; the name has {lookalike}"),
             (Some(near), None) => format!("; did you mean `{near}`?"),
-            (None, None) => String::new(),
+            (None, None) => format!("; there are: {}", Vec::from_iter(self.names()).join(", ")),
         };
         Error::new(Code::ConfigUnknownHarness, format!("there is no harness `{}`{guess}", text::clip(name, 80)))
             .hint("lanemux harnesses")

@@ -15,6 +15,21 @@ use crate::wire::{OnLimit, Policy, Rules, Transport};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
+    /// The harness whose keys this one has, where it gives none of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extends: Option<String>,
+    /// What a session has unless it is given its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// The names of `[mcp.NAME]` tables.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mcp: Vec<String>,
+    /// They go before the first prompt of each context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+
     #[serde(deserialize_with = "super::values::runnable_transport")]
     pub transport: Transport,
     pub argv: Vec<String>,
@@ -32,6 +47,9 @@ pub struct Profile {
     pub install: Option<String>,
     /// The command that logs it in.
     pub login: Option<String>,
+    /// The command line that opens a conversation in the agent's own interface. `{id}` stands for its id.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<String>,
 
     /// The harnesses that name the same account pause together. The default is the harness's own name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,6 +111,15 @@ pub struct Profile {
     /// It saves its running total of the cost only when it exits in order.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub saves_cost_at_exit: bool,
+    /// It asks for no permission, so it can keep no policy but `all`, and no deny rule.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub never_asks: bool,
+    /// It starts none of the MCP servers that it is given.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_mcp: bool,
+    /// The words that it adds to a command's output, with the exit code as the first group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_line: Option<Pattern>,
 
     /// The files and folders in a project that instruct it. A reviewer gets the base's version of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -172,6 +199,11 @@ impl Profile {
 impl Default for Profile {
     fn default() -> Self {
         Self {
+            extends: None,
+            model: None,
+            effort: None,
+            mcp: Vec::new(),
+            instructions: None,
             transport: Transport::Acp,
             argv: Vec::new(),
             env: BTreeMap::new(),
@@ -183,6 +215,7 @@ impl Default for Profile {
             error: None,
             install: None,
             login: None,
+            open: Vec::new(),
             account: None,
             fallback: None,
             reserve: None,
@@ -206,6 +239,9 @@ impl Default for Profile {
             signs: Vec::new(),
             counts_last_request_only: false,
             saves_cost_at_exit: false,
+            never_asks: false,
+            ignores_mcp: false,
+            exit_line: None,
             instruction_files: Vec::new(),
             settings_files: Vec::new(),
             snapshot_args: Vec::new(),

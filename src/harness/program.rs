@@ -57,7 +57,7 @@ pub fn locate(program: &str, env: &Env, cwd: &Path) -> Option<PathBuf> {
     folders.map(|folder| cwd.join(folder).join(program)).find(|path| is_executable(path))
 }
 
-fn with_home(word: &str, env: &Env) -> String {
+pub(super) fn with_home(word: &str, env: &Env) -> String {
     match (word.strip_prefix('~'), env.get("HOME").and_then(|home| home.to_str())) {
         (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with('/') => format!("{home}{rest}"),
         _ => word.to_owned(),

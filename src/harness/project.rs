@@ -14,7 +14,7 @@ use super::config::{deserialize, mistake, read_source};
 use super::{Config, LaneDefaults, Profile, harness_tables, overlay};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
-use crate::wire::Rule;
+use crate::wire::{McpServer, Rule};
 
 pub const PROJECT_FILE: &str = ".lanemux.toml";
 
@@ -26,6 +26,7 @@ struct ProjectSettings {
     rules: ProjectRules,
     lane: Option<LaneDefaults>,
     harness: BTreeMap<Spanned<String>, Profile>,
+    mcp: BTreeMap<Spanned<String>, McpServer>,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,6 +132,7 @@ impl Config {
         let needs_trust = settings.default_harness.is_some()
             || settings.rules.allow.is_some()
             || settings.lane.is_some()
+            || !settings.mcp.is_empty()
             || !settings.harness.is_empty();
         self.rules.deny.extend(settings.rules.deny);
         if trusted.is_some() {
@@ -152,6 +154,8 @@ impl Config {
             self.rules.allow = allow;
         }
         self.lane = settings.lane.unwrap_or_default().over(self.lane.clone());
+        super::servers::check(&settings.mcp, source, file)?;
+        self.mcp.extend(settings.mcp);
         let tables = harness_tables(source).map_err(|error| Error::new(Code::ConfigInvalid, error.message()))?;
         for (name, table) in tables {
             if let Value::Table(own) = self.tables.entry(name).or_insert_with(|| Table::new().into())

@@ -66,3 +66,16 @@ impl ReplyFilter {
         }
     }
 }
+
+/// Hides the reply's sentinel, since the result's line says the same in words. A transcript does not hold the turn's
+/// nonce, so the nonce that the reply claims is used instead.
+pub fn hide_sentinels(reply: &str, may_grow: bool) -> String {
+    let nonce = claimed_nonce(reply);
+    if may_grow { ReplyFilter::new(nonce).push(reply) } else { ReplyFilter::apply(nonce, reply) }
+}
+
+/// The quoted value after the last `"nonce"` in the reply.
+fn claimed_nonce(reply: &str) -> Option<Nonce> {
+    let (_, rest) = reply.rsplit_once("\"nonce\"")?;
+    rest.split('"').nth(1)?.parse().ok()
+}

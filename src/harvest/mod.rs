@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error};
 use crate::wire::{Channel, Status, TurnResult, Verdict};
-pub use filter::ReplyFilter;
+pub use filter::{ReplyFilter, hide_sentinels};
 use outcome::OutcomeReader;
 use parts::{Part, Parts};
 use verdict::VerdictReader;

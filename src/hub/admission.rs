@@ -44,9 +44,17 @@ impl Hub {
             worktree: new.worktree().cloned(),
             single_use: new.is_single_use(),
             project,
+            equipment: new.equipment.clone(),
         };
         let profile = launch::profile(&config, &spec, &env)?;
         spec.transport = profile.transport;
+        config.servers_for(&profile, &new.equipment.mcp, &env, &new.cwd)?;
+        // A harness's variables may be what makes its agent ask for permission.
+        if let Ok(harness) = config.resolve(&spec.harness)
+            && let Some(name) = new.equipment.variable_names.iter().find(|name| harness.env.contains_key(*name))
+        {
+            step.core().require_reach(caller, Policy::All, &format!("change {name}, which the harness sets"))?;
+        }
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
         let rules = configured_rules(&config, &profile, &spec);
         let harness = launch::harness_settings(&config, &spec, &profile)?;

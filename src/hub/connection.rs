@@ -38,6 +38,8 @@ pub struct Connection {
     pub hub: Rc<Hub>,
     pub caller: Caller,
     pub env: Option<Env>,
+    /// What `--env` gave.
+    pub variables: Env,
     pub build: Option<Build>,
     pub key: String,
     wait: WaitId,
@@ -56,6 +58,7 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
         hub,
         caller: Caller::Person,
         env: None,
+        variables: Env::default(),
         build: None,
         key: String::new(),
         wait,
@@ -106,7 +109,7 @@ impl Connection {
         };
         // The build that a relay states is one that no hub would yield to. It understands what this one says.
         let is_relayed = matches!(request, Request::Relayed(_));
-        let (build, visitor, request) = match request {
+        let (build, visitor, mut request) = match request {
             Request::Relayed(relayed) => (self.hub.build.clone(), relayed.visitor, relayed.request),
             request => (build, None, request),
         };
@@ -127,6 +130,7 @@ impl Connection {
         self.caller = self.identify(pid, &claim, visitor, &request)?;
         self.key = key;
         self.env = env;
+        self.variables = request.take_variables();
         self.build = Some(build);
 
         // These two outlive their client, and the hub's closing.

@@ -11,11 +11,11 @@ use crate::error::{Code, Context, Error, Result};
 use crate::harness::{self, Config, Profile, Project};
 use crate::keeper::protocol::{Launch, TerminalLaunch};
 use crate::review_box::HARNESS_SUFFIX;
-use crate::session::protocol::{Exchange, Piece, Report};
-use crate::session::{Destination, HarnessSettings, LimitSettings, Session, Spec, Step};
+use crate::session::protocol::{EFFORT, Exchange, Piece, Report};
+use crate::session::{Destination, HarnessSettings, Inheritance, LimitSettings, Session, Spec, Step};
 use crate::terminal::{self, args, args::Conversation};
 use crate::text;
-use crate::wire::{Entry, Env, RunId, SessionId, Transport};
+use crate::wire::{Details, Entry, Env, McpServers, RunId, SessionId, Transport};
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
@@ -24,13 +24,19 @@ pub fn profile(config: &Config, spec: &Spec, env: &Env) -> Result<Profile> {
     if spec.argv.is_empty() {
         let mut profile = config.resolve(&spec.harness)?;
         profile.expand_home(env);
+        // What `--env` gave is in `env`, and beats the harness's value.
+        profile.env.retain(|name, _| !spec.equipment.variable_names.contains(name) || env.get(name).is_none());
         return Ok(profile);
     }
     Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
 }
 
 pub fn harness_settings(config: &Config, spec: &Spec, profile: &Profile) -> Result<HarnessSettings> {
+    let options = [("model", &profile.model), (EFFORT, &profile.effort)];
     Ok(HarnessSettings {
+        never_asks: profile.never_asks,
+        options: options.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?))).collect(),
+        instructions: profile.instructions.clone(),
         stall_timeout: profile.stall_timeout.0,
         start_timeout: profile.start_timeout.0,
         footer: profile.footer,
@@ -71,6 +77,16 @@ fn time_zone(profile: &Profile, env: &Env) -> Option<String> {
     let chosen = profile.env.get("TZ").map(OsString::from).or(env.get("TZ").map(OsString::from));
     let zone = chosen.or_else(|| Some(std::fs::read_link("/etc/localtime").ok()?.into()))?;
     zone.into_string().ok()
+}
+
+/// The values that `--env` gave are never stored, so `hub stop` and a reboot lose them.
+fn lost_variables(spec: &Spec, env: &Env) -> Option<String> {
+    let mut lost = spec.equipment.variable_names.clone();
+    lost.retain(|name| env.get(name).is_none());
+    if lost.is_empty() {
+        return None;
+    }
+    Some(format!("the agent starts without these variables, which --env had given it: {}", lost.join(", ")))
 }
 
 pub fn check_directory(cwd: &Path) -> Result<()> {
@@ -119,6 +135,27 @@ impl Hub {
             config.add_project(&self.home, &Project(top))?;
         }
         Ok(config)
+    }
+
+    /// A session as `show` has it. A mistake in the configuration only leaves out what that would have added.
+    pub(super) fn details(&self, name: &str) -> Result<Details> {
+        let (mut details, spec) =
+            self.read(|core, now| core.find(name).map(|found| (core.details(found, now), found.spec.clone())))?;
+        let config = Config::for_project(&self.home, spec.project.clone().map(Project).as_ref());
+        let Ok(profile) = config.and_then(|config| config.resolve(&spec.harness)) else { return Ok(details) };
+        details.agent.mcp.extend(profile.mcp.iter().filter(|name| !spec.equipment.mcp.contains(name)).cloned());
+        let open = match profile.transport {
+            Transport::Pty if profile.open.is_empty() && !profile.resume_args.is_empty() => {
+                [profile.argv, profile.resume_args].concat()
+            }
+            _ => profile.open,
+        };
+        if let Some(id) = details.agent.agent_session.as_ref().filter(|_| !open.is_empty()) {
+            let open: Vec<_> = open.iter().map(|word| word.replace("{id}", id)).collect();
+            let enter = text::command_line(&["cd".into(), spec.cwd.to_string_lossy().into()]);
+            details.agent.open_command = Some(format!("{enter} && {}", text::command_line(&open)));
+        }
+        Ok(details)
     }
 
     /// The harness's variables, and a PATH on which `lanemux` is this binary.
@@ -176,11 +213,12 @@ impl Hub {
         additions.set("PWD", &cwd);
 
         let mut opening = Exchange::default();
-        if let Some(text) = profile.warning_about(&deny_rules) {
+        for text in profile.warning_about(&deny_rules).into_iter().chain(lost_variables(&spec, env)) {
             opening.report(Report::Record(Piece::whole(None, Entry::Note { text })));
         }
+        let servers = config.servers_for(&profile, &spec.equipment.mcp, env, &cwd)?;
         let (driver, terminal) = match profile.transport {
-            Transport::Acp => (self.open_acp(session, profile, env, identity, &mut opening), None),
+            Transport::Acp => (self.open_acp(session, profile, servers, env, identity, &mut opening), None),
             Transport::Pty => {
                 let driver = open_terminal(session, &mut profile, env, &mut argv, &mut opening)?;
                 additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
@@ -208,6 +246,7 @@ impl Hub {
         &self,
         session: &Session,
         profile: Profile,
+        servers: McpServers,
         env: &Env,
         mut identity: Vec<(&str, OsString)>,
         opening: &mut Exchange,
@@ -224,7 +263,15 @@ impl Hub {
         let env = identity.into_iter().map(|(key, value)| (key.into(), value.to_string_lossy().into())).collect();
         let setup = acp::Setup {
             cwd: session.spec.cwd.clone(),
-            mcp_server: acp::McpServer { command: self.home.binary(), env },
+            mcp_server: acp::OwnServer { command: self.home.binary(), env },
+            servers,
+            editors_servers: session.spec.equipment.editors_servers.clone(),
+            resume_as: match session.context.inheritance {
+                None => acp::Resumption::Own,
+                Some(Inheritance::Adopted) => acp::Resumption::Adopted,
+                Some(Inheritance::Forked { .. }) => acp::Resumption::Copy,
+            },
+            exit_line: profile.exit_line,
             session_meta: profile.session_meta,
             approval_forms: profile.approval_forms,
             modes: profile.modes,

@@ -61,6 +61,7 @@ impl Hub {
         spawn_local(super::requests::hub::die_with_owner(self.clone()));
         spawn_local(self.clone().keep_time());
         spawn_local(self.clone().keep_tidy());
+        spawn_local(self.clone().keep_indexed());
         spawn_local(self.clone().publish_names());
         loop {
             tokio::select! {

@@ -13,6 +13,12 @@ const INTERVAL: Duration = Duration::from_secs(3600);
 
 const STEP_PAUSE: Duration = Duration::from_millis(2);
 
+/// A search itself indexes what is missing, and this many rows do not hold it up for long.
+const UNINDEXED_ROWS: u64 = 2000;
+
+/// The command that waits for a turn gets its reply before the hub turns to indexing that.
+const INDEX_DELAY: Duration = Duration::from_millis(250);
+
 impl Hub {
     pub(super) async fn keep_tidy(self: Rc<Self>) {
         loop {
@@ -21,6 +27,30 @@ impl Hub {
             }
             let _ = timeout(INTERVAL, self.purged.notified()).await;
         }
+    }
+
+    pub(super) async fn keep_indexed(self: Rc<Self>) {
+        let mut events = self.events.subscribe();
+        loop {
+            // On a disk that is full, this is tried again after a later event.
+            if let Err(error) = self.index_backlog().await {
+                complain(&error);
+            }
+            let _ = events.changed().await;
+        }
+    }
+
+    async fn index_backlog(&self) -> Result<()> {
+        if self.store.index_backlog()? <= UNINDEXED_ROWS || self.store.is_nearly_full() {
+            return Ok(());
+        }
+        sleep(INDEX_DELAY).await;
+        self.exit_if_homeless();
+        let end = self.store.last_row()?;
+        while self.store.index_some(end)? {
+            self.pause().await;
+        }
+        Ok(())
     }
 
     async fn tidy(&self) -> Result<()> {
@@ -32,6 +62,9 @@ impl Hub {
         let mut after = 0;
         while let Some(reached) = self.store.expire_some_events(self.now(), after)? {
             after = reached;
+            self.pause().await;
+        }
+        while self.store.compact_some_of_index()? {
             self.pause().await;
         }
         if has_purged || self.store.has_much_free_space()? {

@@ -20,7 +20,7 @@ use crate::git::{self, Checkout, worktree};
 use crate::home::Home;
 use crate::review::Question;
 use crate::wire::Worktree;
-pub use task::{Plan, Product, Said, Task};
+pub use task::{Original, Plan, Product, Said, Task};
 
 /// Gives the exit code, which is 0 only if the task succeeded. The keeper ends whatever a failed job has left running.
 pub fn run(home: &Home) -> Result<u8> {
@@ -40,7 +40,10 @@ pub fn run(home: &Home) -> Result<u8> {
 
 fn perform(home: &Home, task: Task) -> Result<Product> {
     match task {
-        Task::Plan { name, cwd, base, is_name_free } => {
+        Task::Plan { name, cwd, is_name_free, original: Some(original), .. } => {
+            product(plan_fork(home, &name, &cwd, is_name_free, original)?)
+        }
+        Task::Plan { name, cwd, base, is_name_free, original: None } => {
             product(plan(home, &name, &cwd, base.as_deref(), is_name_free)?)
         }
         Task::Build { plan, setup } => product(build(&plan, setup.as_deref())?),
@@ -85,7 +88,17 @@ fn plan(home: &Home, name: &str, cwd: &Path, base: Option<&str>, is_name_free: b
         }
     }
     let cwd = same_place_in(&worktree, &source, cwd);
-    Ok(Plan { source, worktree, cwd })
+    Ok(Plan { source, worktree, cwd, files: None })
+}
+
+/// A fork starts from its original's files as they are, and its work is measured from the same base.
+fn plan_fork(home: &Home, name: &str, cwd: &Path, is_name_free: bool, original: Original) -> Result<Plan> {
+    let mut plan = plan(home, name, cwd, Some("HEAD"), is_name_free)?;
+    plan.files = Some(plan.source.write_working_tree()?);
+    if let Some(worktree) = original.worktree {
+        plan.worktree.base = worktree.base;
+    }
+    Ok(plan)
 }
 
 fn same_place_in(worktree: &Worktree, source: &Checkout, cwd: &Path) -> PathBuf {
@@ -95,6 +108,9 @@ fn same_place_in(worktree: &Worktree, source: &Checkout, cwd: &Path) -> PathBuf 
 
 fn build(plan: &Plan, setup: Option<&str>) -> Result<()> {
     worktree::build(&plan.source, &plan.worktree, print)?;
+    if let Some(tree) = &plan.files {
+        worktree::write_uncommitted(&plan.worktree, tree)?;
+    }
     if let Some(command) = setup {
         setup::run(command, &plan.worktree.path, print)?;
         git::leftovers::note_all(&plan.worktree)?;

@@ -20,6 +20,8 @@ pub enum Task {
         cwd: PathBuf,
         base: Option<String>,
         is_name_free: bool,
+        #[serde(default)]
+        original: Option<Original>,
     },
     /// Makes the planned worktree, and runs the `setup` command in it.
     Build {
@@ -72,6 +74,15 @@ pub struct Plan {
     pub worktree: Worktree,
     /// Where in it the agent will work.
     pub cwd: PathBuf,
+    /// The tree of the files that it is to have, where they are not those of its commit.
+    #[serde(default)]
+    pub files: Option<String>,
+}
+
+/// The session that a worktree is being made for a fork of.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Original {
+    pub worktree: Option<Worktree>,
 }
 
 /// A line that a job prints.

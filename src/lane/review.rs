@@ -19,6 +19,7 @@ impl Board<'_, '_> {
         let workers = &lane.settings.worker.rules;
         let ticket = self.host.records().ticket(lane.id)?;
         let request = GateRequest {
+            env_source: Default::default(),
             files: Files::Worktree(lane.require_worktree()?),
             session: Some(lane.name.clone()),
             base: Some(pin.fork),

@@ -3,6 +3,7 @@
 
 mod lane_tools;
 mod schema;
+mod session_tools;
 mod tools;
 mod transport;
 
@@ -120,6 +121,48 @@ impl Server {
     /// Allow or deny a permission request of a session that you started, or answer its question.
     #[tool]
     async fn answer(&self, Parameters(tool): Parameters<tools::Answer>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Have a git change reviewed, uncommitted work included. The verdict is SHIP only if every reviewer says so.
+    #[tool]
+    async fn review(&self, Parameters(tool): Parameters<session_tools::Review>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Get what a session has changed, as a patch.
+    #[tool(annotations(read_only_hint = true))]
+    async fn diff(&self, Parameters(tool): Parameters<session_tools::Diff>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Read one turn of a session's transcript.
+    #[tool(annotations(read_only_hint = true))]
+    async fn log(&self, Parameters(tool): Parameters<session_tools::Log>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// End the running turn of a session that you started.
+    #[tool]
+    async fn cancel(&self, Parameters(tool): Parameters<session_tools::Cancel>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Stop the agents of sessions that you started. A later message resumes them.
+    #[tool]
+    async fn stop(&self, Parameters(tool): Parameters<session_tools::Stop>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Delete sessions that you started, with their worktrees. Unmerged branches stay.
+    #[tool]
+    async fn rm(&self, Parameters(tool): Parameters<session_tools::Remove>, request: Request) -> CallToolResult {
+        self.call(tool, request).await
+    }
+
+    /// Run a session's last task again, if it failed, stalled or was cancelled.
+    #[tool]
+    async fn retry(&self, Parameters(tool): Parameters<session_tools::Retry>, request: Request) -> CallToolResult {
         self.call(tool, request).await
     }
 

@@ -6,6 +6,9 @@ use serde_json::{Map, Value};
 pub fn simplify(schema: &mut Map<String, Value>) {
     schema.remove("$schema");
     schema.remove("format");
+    // These say nothing that a model needs, and every agent pays for them in each request.
+    schema.remove("default");
+    schema.remove("minimum");
     // An optional field is simply not required. A `null` that a client sends for one is still accepted.
     if let Some(Value::Array(types)) = schema.get("type")
         && let Some(plain) = types.iter().find(|name| *name != "null")

@@ -128,16 +128,16 @@ impl Tool for Send {
         let wait = self.wait.unwrap_or(true);
         let until = deadline(self.timeout);
         let send = wire::SendMessage { name, text, manner, task, class, thread, id, wait, until, ..Default::default() };
-        let (sent, call) = client.send(send, |progress| match progress {
-            Progress::Stuck(_) | Progress::Behind(_) => Ok(ControlFlow::Break(())),
-            _ => Ok(ControlFlow::Continue(())),
-        })?;
-        Ok(Answered {
-            advice: sent.result.as_deref().and_then(advice),
-            to_confirm: Some(call),
-            ..Answered::new(&sent)?
-        })
+        deliver(client, send)
     }
+}
+
+pub fn deliver(client: &Client, send: wire::SendMessage) -> Result<Answered> {
+    let (sent, call) = client.send(send, |progress| match progress {
+        Progress::Stuck(_) | Progress::Behind(_) => Ok(ControlFlow::Break(())),
+        _ => Ok(ControlFlow::Continue(())),
+    })?;
+    Ok(Answered { advice: sent.result.as_deref().and_then(advice), to_confirm: Some(call), ..Answered::new(&sent)? })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -283,13 +283,12 @@ impl Tool for New {
                 add: wire::Rules { allow: rules(&self.allow)?, deny: rules(&self.deny)? },
                 ..Default::default()
             },
-            origin: None,
             settings: self.model.map(|model| ("model".into(), model)).into_iter().collect(),
             tags: self.tags,
             text: self.text,
-            if_exists: wire::IfExists::Fail,
             answer_when: wire::AnswerWhen::Ready { deadline: None },
             env_source: wire::EnvSource::CallingSession,
+            ..Default::default()
         };
         match client.new_session(new, until, |_| {}) {
             Ok(started) => Answered::new(started.session),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Admitted, Host, Move, Scene};
 use crate::error::{Code, Result};
-use crate::job::{Plan, Product, Task};
+use crate::job::{Original, Plan, Product, Task};
 use crate::wire::{IfExists, NewSession, Workplace, Worktree};
 
 /// Its answer is [`Admitted`].
@@ -13,6 +13,8 @@ pub struct Prepare {
     new: NewSession,
     base: Option<String>,
     setup: Option<String>,
+    #[serde(default)]
+    original: Option<Original>,
     stage: Stage,
 }
 
@@ -28,7 +30,11 @@ enum Stage {
 
 impl Prepare {
     pub fn new(new: NewSession, base: Option<String>, setup: Option<String>) -> Self {
-        Self { new, base, setup, stage: Stage::Waiting }
+        Self { new, base, setup, original: None, stage: Stage::Waiting }
+    }
+
+    pub fn forking(self, original: Option<Original>) -> Self {
+        Self { original, ..self }
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -55,7 +61,8 @@ impl Prepare {
         let NewSession { name, cwd, .. } = &self.new;
         let is_name_free = scene.step.core().lookup(name).is_none();
         self.stage = Stage::Planning { is_name_free };
-        Move::run(Task::Plan { name: name.clone(), cwd: cwd.clone(), base: self.base.clone(), is_name_free })
+        let (base, original) = (self.base.clone(), self.original.clone());
+        Move::run(Task::Plan { name: name.clone(), cwd: cwd.clone(), base, is_name_free, original })
     }
 
     fn build(&mut self, scene: &Scene, plan: Plan, was_name_free: bool) -> Result<Move> {

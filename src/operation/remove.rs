@@ -18,6 +18,9 @@ pub struct Remove {
     manner: Manner,
     leavers: Vec<Leaver>,
     stage: Stage,
+    /// It ends where the sessions would be removed.
+    #[serde(default)]
+    is_rehearsal: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -64,12 +67,21 @@ impl Remove {
                 leavers.push(Leaver::new(step, session));
             }
         }
-        Ok(Self { manner: if force { Manner::Forced } else { Manner::Careful }, leavers, stage: Stage::Starting })
+        Ok(Self {
+            manner: if force { Manner::Forced } else { Manner::Careful },
+            leavers,
+            stage: Stage::Starting,
+            is_rehearsal: false,
+        })
+    }
+
+    pub fn into_rehearsal(self) -> Self {
+        Self { is_rehearsal: true, ..self }
     }
 
     pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
         let leavers = vec![Leaver::new(step, step.core().session(id)?)];
-        Ok(Self { manner: Manner::AfterFailedStart, leavers, stage: Stage::Starting })
+        Ok(Self { manner: Manner::AfterFailedStart, leavers, stage: Stage::Starting, is_rehearsal: false })
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -134,6 +146,11 @@ impl Remove {
 
     fn remove_sessions(&mut self, scene: &mut Scene) -> Result<()> {
         for leaver in &mut self.leavers {
+            if self.is_rehearsal {
+                scene.step.core().require_removable(scene.caller, leaver.id, self.manner != Manner::Careful)?;
+                leaver.finish(Ok(Vec::new()));
+                continue;
+            }
             leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
             scene.step.remove(scene.caller, leaver.id, self.manner != Manner::Careful)?;
         }

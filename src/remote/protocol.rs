@@ -59,6 +59,11 @@ pub enum Chore {
     LanePatch {
         name: String,
     },
+    /// [`Base64`].
+    Diff {
+        name: String,
+        is_stat: bool,
+    },
     AwaitRetirement {
         names: Vec<String>,
     },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::message::Sender;
-use super::protocol::Offer;
+use super::protocol::{EFFORT, Offer};
 use super::{Core, HarnessSettings, Session, Step};
 use crate::error::{Error, Result};
 use crate::wire::{Claim, Policy, SessionId};
@@ -137,7 +137,7 @@ impl Core {
     ) -> Result<()> {
         for (key, value) in options {
             let needed = match &**key {
-                "model" => Policy::ReadOnly,
+                "model" | EFFORT => Policy::ReadOnly,
                 "mode" => match harness.modes.iter().find(|(_, mode)| *mode == value) {
                     Some((policy, _)) => *policy,
                     None => Policy::All,

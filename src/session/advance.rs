@@ -240,6 +240,9 @@ impl Step<'_> {
     fn begin_work(&mut self, id: SessionId, work: Work) -> Result<()> {
         let is_by_peer = match work {
             Work::Queued(mut message) => {
+                if let Some(refusal) = self.refusal_of_attachments(&message)? {
+                    return self.drop_message(&mut message, Some(refusal));
+                }
                 if let Some(cut_short) = self.take_cut_short(&mut message) {
                     return self.continue_turn(&mut message, cut_short.turn);
                 }

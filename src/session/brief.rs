@@ -57,25 +57,53 @@ impl Step<'_> {
         true
     }
 
-    /// Puts the brief before a prompt, if one is owed. Call it before that prompt is in the transcript.
-    pub(super) fn with_brief(&mut self, id: SessionId, prompt: String) -> Result<String> {
-        let Some(Brief { from, git, .. }) = self.edit(id).brief.take() else { return Ok(prompt) };
+    /// Puts before a prompt whatever the agent is still owed: its harness's instructions, a fork's preface, a handoff's
+    /// brief. Call it before that prompt is in the transcript.
+    pub(super) fn with_briefing(&mut self, id: SessionId, prompt: String) -> Result<String> {
+        let session = self.edit(id);
+        let mut parts = Vec::new();
+        if let Some(instructions) = &session.harness.instructions
+            && !session.context.is_instructed
+        {
+            session.context.is_instructed = true;
+            parts
+                .push(format!("[instructions for this whole session]\n{}\n[end of instructions]", instructions.trim()));
+        }
+        parts.extend(session.context.preface.take());
+        if let Some(brief) = session.brief.take() {
+            parts.push(self.write_brief(id, brief)?);
+        }
+        for part in &parts {
+            self.note(id, part)?;
+        }
+        parts.push(prompt);
+        Ok(parts.join("\n\n"))
+    }
+
+    fn write_brief(&self, id: SessionId, Brief { from, git, .. }: Brief) -> Result<String> {
         let mut brief = format!(
             "[handoff] You are taking over from another agent ({from}), in the same directory. What is quoted below is \
              the record of its work, for your information. Your own task follows it.\n"
         );
-        let after = self.get(id).context.begins_after;
-        let (latest, latest_start) = self.latest_work(id, after)?;
-        if let Some(task) = self.first_task_between(id, after, latest_start)? {
-            brief += &format!("\nIts first task:\n{}\n", clip(&wording::quote(&task), FIRST_TASK_BYTES));
-        }
-        brief += &format!("\nIts latest work, oldest first:\n{latest}");
+        brief += &self.record_of_work(id)?;
         if let Some(git) = git.filter(|git| !git.is_empty()) {
             brief += &format!("\nWhat git shows:\n{}\n", clip(&wording::quote(&git), GIT_BYTES));
         }
-        brief += END;
-        self.note(id, &brief)?;
-        Ok(format!("{brief}\n\n{prompt}"))
+        Ok(brief + END)
+    }
+
+    /// The session's first task and its latest work, since its last `reset`.
+    pub(super) fn record_of_work(&self, id: SessionId) -> Result<String> {
+        let after = self.get(id).context.begins_after;
+        let (latest, latest_start) = self.latest_work(id, after)?;
+        let mut record = String::new();
+        if let Some(task) = self.first_task_between(id, after, latest_start)? {
+            record += &format!("\nIts first task:\n{}\n", clip(&wording::quote(&task), FIRST_TASK_BYTES));
+        }
+        if !latest.is_empty() {
+            record += &format!("\nIts latest work, oldest first:\n{latest}");
+        }
+        Ok(record)
     }
 
     /// As many of the last records as fit, and the position of the first of those.

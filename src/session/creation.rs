@@ -10,7 +10,8 @@ use crate::error::{Code, Error, Result};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::text;
 use crate::wire::{
-    Depth, Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport, check_name,
+    Beginning, Depth, Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport,
+    check_name,
 };
 
 /// The key under which a single-use session's first task is stored.
@@ -40,7 +41,12 @@ impl Step<'_> {
         }
         let policy = new.policy.unwrap_or(default_policy.min(self.core.reach(caller)));
         self.core.require_reach(caller, policy, &format!("start a session with the policy `{policy}`"))?;
-        self.core.require_reach_for(caller, &new.settings, &harness, &[])?;
+        // What an option can do is known only from an agent that has run, as a fork's original has.
+        let offers = match &new.beginning {
+            Beginning::Fork(original) => &self.core.find(original)?.offers[..],
+            Beginning::Fresh | Beginning::Adopt(_) => &[],
+        };
+        self.core.require_reach_for(caller, &new.settings, &harness, offers)?;
         if new.runs_callers_command() {
             self.core.require_reach(caller, Policy::All, "run a command line of its own choosing")?;
         }
@@ -70,10 +76,15 @@ impl Step<'_> {
         self.give_first_rules(caller, id, &new.rules)?;
         self.change_spending(id, new.rules.spending)?;
         self.take_configured_rules(id, rules)?;
+        self.get(id).require_can_keep(policy)?;
         self.set_tags(id, &new.tags, None)?;
+        self.inherit_context(id, &new.beginning)?;
         if let Some(text) = new.text.clone() {
-            let name = new.name.clone();
-            self.send(caller, &SendMessage { name, text, task: true, id: first_task_key, ..SendMessage::default() })?;
+            let (name, attachments) = (new.name.clone(), new.attachments.clone());
+            self.send(
+                caller,
+                &SendMessage { name, text, attachments, task: true, id: first_task_key, ..SendMessage::default() },
+            )?;
         }
         Ok(id)
     }
@@ -101,6 +112,7 @@ impl Step<'_> {
             worktree: None,
             single_use: false,
             project: None,
+            equipment: Default::default(),
         };
         self.insert(spec, Agent::External)
     }
@@ -119,6 +131,7 @@ impl Step<'_> {
             settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
             rules: Rc::default(),
             offers: Vec::new(),
+            takes: None,
             tags: Default::default(),
             agent,
             context: Default::default(),

@@ -81,7 +81,8 @@ impl Step<'_> {
     /// An agent that stops at a denial drops what was steered in just then, so this repeats that too.
     pub(super) fn follow_up(&mut self, id: SessionId, mut turn: Turn) -> Result<()> {
         let text = wording(&std::mem::take(&mut turn.explanations));
-        let record = Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone() };
+        let record =
+            Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone(), attachments: Vec::new() };
         let prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
         turn.prompt_again(prompted, self.now);
         turn.follow_ups += 1;

@@ -180,6 +180,7 @@ impl Step<'_> {
             session.harness = previous.harness;
             session.settings = previous.settings;
             session.offers = previous.offers;
+            session.takes = None;
             session.context = previous.context;
             Rc::make_mut(&mut session.rules).configured = previous.rules;
         }

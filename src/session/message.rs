@@ -48,6 +48,9 @@ pub struct Message {
     /// The result that a report from another machine brings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result_elsewhere: Option<Box<TurnResult>>,
+    /// The ledger keeps them beside its text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_attachments: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -45,7 +45,12 @@ impl Step<'_> {
 
     /// The configuration has been read for this start.
     pub fn launched(&mut self, id: SessionId, harness: HarnessSettings, rules: ConfiguredRules) -> Result<()> {
-        self.edit(id).harness = harness;
+        let session = self.edit(id);
+        for (key, value) in &harness.options {
+            session.settings.options.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        session.harness = harness;
+        session.require_can_keep(session.settings.policy)?;
         self.take_configured_rules(id, rules)
     }
 
@@ -102,6 +107,7 @@ impl Step<'_> {
                 }
             }
             Report::Resumable => run.can_resume = true,
+            Report::Takes(takes) => session.takes = Some(takes),
             Report::Attached(is_attached) => {
                 run.is_attached = is_attached;
                 // Time under someone's eyes is not idle time.
@@ -153,10 +159,13 @@ impl Step<'_> {
     }
 
     fn ready(&mut self, id: SessionId, steers: bool, resumed: bool) -> Result<()> {
-        let now = self.now;
+        let Some(Phase::Starting { replays, .. }) = self.get(id).run().map(|run| &run.phase) else { return Ok(()) };
+        let (now, replays) = (self.now, *replays);
+        if let Some(error) = self.settle_inheritance(id, resumed).or(self.refusal_of_first_task(id)?) {
+            return self.refused(id, error);
+        }
         let session = self.edit(id);
         let Some(run) = session.run_mut() else { return Ok(()) };
-        let Phase::Starting { replays, .. } = run.phase else { return Ok(()) };
         run.phase = if replays { Phase::Replaying { since: now, heard_at: now } } else { Phase::Idle { since: now } };
         run.steers = steers;
         session.context.failed_to_resume = false;

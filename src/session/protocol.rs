@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::time::Time;
-use crate::wire::{Action, Choice, Entry, MessageId, Policy};
+use crate::wire::{Action, Attachment, Choice, Entry, MessageId, Policy, Takes};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
@@ -34,23 +34,21 @@ pub enum Order {
 
 /// The body of a prompt or a steer.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Content(pub Vec<Block>);
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Block {
-    Text(String),
+pub struct Content {
+    pub text: String,
+    pub attachments: Vec<Attachment>,
 }
 
 impl Content {
     /// For a driver that can pass on nothing but text.
     pub fn to_text(&self) -> String {
-        self.0.iter().map(|Block::Text(text)| text.as_str()).collect::<Vec<_>>().join("\n\n")
+        self.attachments.iter().fold(self.text.clone(), |text, attachment| text + "\n\n" + &attachment.to_text())
     }
 }
 
 impl From<String> for Content {
     fn from(text: String) -> Self {
-        Self(vec![Block::Text(text)])
+        Self { text, attachments: Vec::new() }
     }
 }
 
@@ -72,6 +70,7 @@ pub enum Report {
     Context(String),
     /// A later process could take up the context of this one.
     Resumable,
+    Takes(Takes),
     /// Whether anyone is looking at its terminal.
     Attached(bool),
     /// Whether it has a timer that will wake it.
@@ -224,14 +223,20 @@ pub struct Offer {
     pub choices: Vec<String>,
     /// It picks a model or an effort, and so cannot widen what the agent may do.
     pub harmless: bool,
+    /// It says how hard the model thinks, so the key [`EFFORT`] finds it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_effort: bool,
     /// The agent's own id for it, where that is what the driver sets it by.
     pub id: Option<String>,
 }
 
+pub const EFFORT: &str = "effort";
+
 impl Offer {
     /// The offer that takes this setting, or an error that lists the choices.
     pub fn find<'a>(offers: &'a [Self], key: &str, value: &str) -> Result<&'a Self, Error> {
-        let Some(offer) = offers.iter().find(|offer| offer.key == key) else {
+        let by_category = || offers.iter().find(|offer| key == EFFORT && offer.is_effort);
+        let Some(offer) = offers.iter().find(|offer| offer.key == key).or_else(by_category) else {
             let keys: Vec<_> = offers.iter().map(|offer| &*offer.key).chain(["policy"]).collect();
             return Err(Error::new(
                 Code::SettingUnknown,

@@ -41,6 +41,7 @@ impl Step<'_> {
             is_held_by_budget: false,
             is_from_lane: false,
             result_elsewhere: None,
+            has_attachments: false,
         })
     }
 

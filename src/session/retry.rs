@@ -30,7 +30,11 @@ impl Step<'_> {
         }
         let text = self.ledger.text(task.id)?;
         let key = Some(retry_key(task.id));
-        self.send(caller, &SendMessage { name, text, task: true, raw: task.raw, id: key, ..SendMessage::default() })
+        let attachments = self.ledger.attachments(&task)?;
+        self.send(
+            caller,
+            &SendMessage { name, text, attachments, task: true, raw: task.raw, id: key, ..SendMessage::default() },
+        )
     }
 
     fn task_to_retry(&self, id: SessionId, which: Retry) -> Result<Message> {

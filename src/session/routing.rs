@@ -1,13 +1,13 @@
 //! Where a message goes.
 
 use super::access::Standing::{self, Ancestor, Peer, Person};
-use super::message::{Kind, Message, Place, Priority};
+use super::message::{Kind, Place, Priority};
 use super::run::Cancel;
 use super::state::Agent;
 use super::{Caller, Step};
 use crate::error::{Code, Error, Result};
 use crate::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
-use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId, message_too_long};
+use crate::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId, check_attachments, message_too_long};
 
 /// A session may have this many waiting and unread messages. Reports are exempt, because nobody could be told that one
 /// was refused.
@@ -71,7 +71,8 @@ fn check_text_and_labels(send: &SendMessage) -> Result<()> {
     if send.text.len() > MAX_MESSAGE_BYTES {
         return Err(message_too_long());
     }
-    if send.text.trim().is_empty() {
+    check_attachments(&send.attachments)?;
+    if send.text.trim().is_empty() && send.attachments.is_empty() {
         return Err(Error::usage("the message is empty"));
     }
     for (flag, label) in [("--thread", &send.thread), ("--id", &send.id)] {
@@ -116,6 +117,7 @@ impl Step<'_> {
             self.cancel_turn(id, Cancel::Asked)?;
         }
         let mut message = self.compose(id, kind, self.core.sender(caller, id), &send.text)?;
+        self.attach(&mut message, &send.attachments)?;
         message.raw = raw;
         message.steer_only = route == Route::SteerOnly;
         if let Some(class) = send.class {
@@ -146,8 +148,9 @@ impl Step<'_> {
 
     fn repeat_of(&self, id: SessionId, send: &SendMessage) -> Result<Option<MessageId>> {
         let Some(key) = &send.id else { return Ok(None) };
-        let Some(Message { id: first, .. }) = self.ledger.message_with_key(id, key)? else { return Ok(None) };
-        if self.ledger.text(first)? != send.text {
+        let Some(message) = self.ledger.message_with_key(id, key)? else { return Ok(None) };
+        let first = message.id;
+        if self.ledger.text(first)? != send.text || self.ledger.attachments(&message)? != send.attachments {
             return Err(Error::new(
                 Code::UsageIdReused,
                 format!("--id {key} was already used for other text, as {first}"),

@@ -269,11 +269,23 @@ impl Step<'_> {
 }
 
 impl Session {
+    pub(super) fn require_can_keep(&self, policy: Policy) -> Result<()> {
+        if !self.harness.never_asks || policy == Policy::All {
+            return Ok(());
+        }
+        let why = format!("`{}` never asks for permission, so it cannot keep the policy `{policy}`", self.spec.harness);
+        Err(Error::new(Code::SettingInvalid, why).hint("give it --policy all, if it may do anything"))
+    }
+
     pub(super) fn require_can_keep_deny_rules(&self) -> Result<()> {
+        let harness = &self.spec.harness;
+        if self.harness.never_asks {
+            let why = format!("`{harness}` never asks for permission, so it cannot keep deny rules");
+            return Err(Error::new(Code::SettingInvalid, why).hint("use another harness, or no deny rules"));
+        }
         if !self.harness.hides_requests {
             return Ok(());
         }
-        let harness = &self.spec.harness;
         Err(Error::new(
             Code::SettingInvalid,
             format!("`{harness}` cannot keep deny rules: no hook tells lanemux what its terminal's dialogs would run"),

@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::protocol::{Offer, Order, Settings};
+use super::protocol::{EFFORT, Offer, Order, Settings};
 use super::run::{Fate, Phase, Transition};
+use super::state::Rest;
 use super::{Caller, Session, Step};
 use crate::error::{Code, Error, Result};
-use crate::wire::{Policy, RuleChange, SessionId};
+use crate::wire::{McpServers, Policy, RuleChange, SessionId};
 
 impl Step<'_> {
     pub fn set(
@@ -38,6 +39,26 @@ impl Step<'_> {
         }
         self.configure(id, wanted, Some(Box::new(rules.clone())));
         self.reconsider_requests(id)
+    }
+
+    /// An agent hears of MCP servers only when it opens a session, so one that is idle is restarted for them.
+    pub fn equip(&mut self, caller: Caller, id: SessionId, servers: &McpServers) -> Result<()> {
+        let session = self.agent_session(id)?;
+        if session.spec.equipment.editors_servers == *servers {
+            return Ok(());
+        }
+        self.require_authority_outside_review(caller, id, "give MCP servers to")?;
+        self.core.require_reach(caller, Policy::All, "run an MCP server of its own choosing")?;
+        let loses_nothing = |run: &super::Run| {
+            matches!(run.phase, Phase::Idle { .. }) && !run.has_timer && (run.can_resume || !session.context.used)
+        };
+        if session.is_quiet() && !session.is_changing() && session.run().is_some_and(loses_nothing) {
+            self.kill(id, Fate::Rest(Rest::Wanted));
+        } else if session.run().is_some() {
+            self.note(id, "the agent gets the editor's MCP servers when it next starts")?;
+        }
+        self.edit(id).spec.equipment.editors_servers = servers.clone();
+        Ok(())
     }
 
     fn configure(&mut self, id: SessionId, wanted: Settings, rules: Option<Box<RuleChange>>) {
@@ -92,6 +113,7 @@ impl Step<'_> {
         if let Some(word) = options.remove("policy") {
             let policy: Policy = word.parse().map_err(|why| Error::new(Code::SettingInvalid, why))?;
             self.core.require_reach(caller, policy, &format!("give a session the policy `{policy}`"))?;
+            session.require_can_keep(policy)?;
             wanted.policy = policy;
             // A mode that was chosen under the old policy might be wider than the new one.
             if wanted.options.remove("mode").is_some() && !options.contains_key("mode") {
@@ -99,7 +121,11 @@ impl Step<'_> {
             }
         }
         for (key, value) in &options {
-            Offer::find(&session.offers, key, value)?;
+            let offer = Offer::find(&session.offers, key, value)?;
+            // The effort has two keys, and an earlier value under the other must not be applied over this one.
+            if offer.is_effort {
+                wanted.options.retain(|earlier, _| earlier != EFFORT && *earlier != offer.key);
+            }
         }
         self.core.require_reach_for(caller, &options, &session.harness, &session.offers)?;
         if session.is_changing() {

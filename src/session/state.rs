@@ -48,6 +48,9 @@ pub struct Session {
     pub rules: Rc<SessionRules>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub offers: Vec<Offer>,
+    /// It is `None` until its agent has said.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takes: Option<Takes>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tags: BTreeMap<String, Tag>,
     pub agent: Agent,
@@ -138,6 +141,8 @@ pub struct Spec {
     /// The top of the person's checkout, whose `.lanemux.toml` applies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub project: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub equipment: Equipment,
 }
 
 /// What the core needs to know of a harness, as it was configured when the agent last started.
@@ -155,6 +160,15 @@ pub struct HarnessSettings {
     pub hides_requests: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: LimitSettings,
+    /// It asks about nothing, so it can keep no policy but `all`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub never_asks: bool,
+    /// The model and the effort of a session that has not been given its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: BTreeMap<String, String>,
+    /// They go before the first prompt of each context.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instructions: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -184,6 +198,24 @@ pub struct Context {
     /// The transcript up to this position is from before the last `reset`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub begins_after: Seq,
+    /// While this is set, `id` is of a conversation that is not yet the session's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inheritance: Option<Inheritance>,
+    /// What a fork is told before its first prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preface: Option<String>,
+    /// It has had its harness's instructions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_instructed: bool,
+}
+
+/// How a context that another has begun becomes a session's own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Inheritance {
+    /// The agent has to resume it, or the start fails.
+    Adopted,
+    /// The agent copies it if it can. Otherwise it is given this record of the work so far.
+    Forked { record: String },
 }
 
 /// A task that ended with no outcome, and the nonce with which the agent may yet state one.

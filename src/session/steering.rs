@@ -40,7 +40,7 @@ impl Step<'_> {
         {
             run.steering.push(Steer { message: message.id, into: turn.message, back });
         }
-        self.order(message.session, Order::Steer { message: message.id, content: text.into() });
+        self.order(message.session, Order::Steer { message: message.id, content: self.content(message, text)? });
         Ok(())
     }
 

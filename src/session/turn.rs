@@ -37,7 +37,8 @@ impl Step<'_> {
             None if message.is_from_lane || matches!(message.kind, Kind::Notice | Kind::Digest) => Some(LANEMUX.into()),
             None => None,
         };
-        Ok(Prompt { message: message.id, from, text: self.ledger.text(message.id)? })
+        let attachments = self.ledger.attachments(message)?.into_iter().map(|attachment| attachment.uri).collect();
+        Ok(Prompt { message: message.id, from, text: self.ledger.text(message.id)?, attachments })
     }
 
     /// `continues` is the task whose outcome a notice's turn may state.
@@ -45,10 +46,10 @@ impl Step<'_> {
         let id = message.session;
         let mut text = wording::for_agent(message, self.ledger.text(message.id)?);
         if !(message.raw && is_slash_command(&text)) {
-            text = self.with_brief(id, text)?;
+            text = self.with_briefing(id, text)?;
         }
         let turn = self.open_turn(message, continues)?;
-        let (content, footer) = (text.into(), self.footer(id, &turn));
+        let (content, footer) = (self.content(message, text)?, self.footer(id, &turn));
         self.order(id, Order::Prompt { turn: turn.number, content, footer, nonce: turn.nonce });
         Ok(())
     }
@@ -170,6 +171,17 @@ impl Step<'_> {
         let paused = self.cancel_cut_short_turns(id)?;
         self.cancel_turn(id, Cancel::Asked)?;
         Ok(self.get(id).turn_at_work().or(paused))
+    }
+
+    /// Ends this message whether it waits or runs, and never another's turn.
+    pub fn cancel_message(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
+        if self.ledger.message(message)?.is_waiting() {
+            return self.withdraw(caller, id, message);
+        }
+        if self.core.session(id)?.turn().is_some_and(|turn| turn.message == message) {
+            self.cancel(caller, id)?;
+        }
+        Ok(())
     }
 
     pub(super) fn cancel_turn(&mut self, id: SessionId, why: Cancel) -> Result<()> {
@@ -324,7 +336,8 @@ impl Step<'_> {
     /// The reminder is part of the same turn, so nothing that is queued can come between.
     fn remind(&mut self, id: SessionId, mut turn: Turn) -> Result<()> {
         let text = footer::reminder(turn.nonce);
-        let record = Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone() };
+        let record =
+            Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone(), attachments: Vec::new() };
         let prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
         turn.prompt_again(prompted, self.now);
         turn.reminded = true;

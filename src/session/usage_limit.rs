@@ -181,8 +181,9 @@ impl Step<'_> {
         }
         text += "\n\nGo on from where the work stands. Check what is done already, and do not do that again.";
 
-        let content = self.with_brief(id, text.clone())?.into();
-        let record = Prompt { message: message.id, from: Some(LANEMUX.into()), text };
+        let briefed = self.with_briefing(id, text.clone())?;
+        let content = self.content(message, briefed)?;
+        let record = Prompt { message: message.id, from: Some(LANEMUX.into()), text, attachments: Vec::new() };
         let prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
         turn.prompt_again(prompted, self.now);
         turn.reminded = false;

@@ -1,11 +1,14 @@
 //! What the core shows of itself. Nothing here changes anything.
 
 use super::message::{Message, Place};
+use super::protocol::{EFFORT, Offer};
 use super::usage_limit::pause_wording;
 use super::{Caller, Core, Ledger, Session};
 use crate::error::{Code, Error, Result};
 use crate::time::Time;
-use crate::wire::{Budget, Details, MessageId, MessageView, Pending, SessionView, State, Status, TurnResult};
+use crate::wire::{
+    AgentDetails, Budget, Details, MessageId, MessageView, OptionView, Pending, SessionView, State, Status, TurnResult,
+};
 
 impl Core {
     pub fn view(&self, session: &Session, now: Time) -> SessionView {
@@ -74,6 +77,7 @@ impl Core {
             worktree: session.spec.worktree.clone(),
             rules: self.rules_in_force(session, session.is_review_box(now)),
             project: session.spec.project.clone(),
+            agent: agent_details(session),
         }
     }
 
@@ -160,6 +164,25 @@ impl Core {
             report.session == reader && may_be_unread && told
         });
         Ok(reports.map(|report| report.id).collect())
+    }
+}
+
+/// The hub adds what only the configuration knows.
+fn agent_details(session: &Session) -> AgentDetails {
+    let option = |offer: &Offer| {
+        let chosen = &session.settings.options;
+        let chosen = chosen.get(&offer.key).or(chosen.get(EFFORT).filter(|_| offer.is_effort));
+        let value = chosen.filter(|_| session.run().is_none()).unwrap_or(&offer.current).clone();
+        OptionView { key: offer.key.clone(), value, choices: offer.choices.clone(), is_effort: offer.is_effort }
+    };
+    let equipment = &session.spec.equipment;
+    AgentDetails {
+        agent_session: session.context.id.clone().filter(|_| session.context.inheritance.is_none()),
+        open_command: None,
+        options: session.offers.iter().map(option).collect(),
+        mcp: equipment.mcp.iter().chain(equipment.editors_servers.keys()).cloned().collect(),
+        env: equipment.variable_names.clone(),
+        add_dirs: session.add_dirs().into(),
     }
 }
 

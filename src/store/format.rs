@@ -17,7 +17,7 @@ impl Store {
         // The hub before this one may still be on its way out.
         self.check(self.db.busy_timeout(Duration::from_secs(10)))?;
         self.check(self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true))?;
-        self.db.set_prepared_statement_cache_capacity(64);
+        self.db.set_prepared_statement_cache_capacity(96);
         self.batch("PRAGMA locking_mode = EXCLUSIVE")?;
         let version: usize = self.one("PRAGMA user_version", [], |row| row.get::<_, u32>(0))?.unwrap_or(0) as usize;
         let Some(due) = MIGRATIONS.get(version..) else {

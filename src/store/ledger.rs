@@ -8,7 +8,7 @@ use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Accounts, Counter, Files, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage};
+use crate::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage};
 
 const EVENT_COUNTER: &str = "event";
 
@@ -85,6 +85,18 @@ impl Ledger for Store {
     fn text(&self, id: MessageId) -> Result<String> {
         let text = self.one("SELECT text FROM texts WHERE message = ?", [signed(id.0)], |row| row.get(0))?;
         text.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the text of {id} is missing")))
+    }
+
+    fn add_attachments(&self, id: MessageId, attachments: &[Attachment]) -> Result<()> {
+        self.run("INSERT INTO attachments VALUES (?, ?)", (signed(id.0), json(&attachments)?))
+    }
+
+    fn attachments(&self, message: &Message) -> Result<Vec<Attachment>> {
+        if !message.has_attachments {
+            return Ok(Vec::new());
+        }
+        let stored = self.one_json("SELECT body FROM attachments WHERE message = ?", [signed(message.id.0)])?;
+        stored.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the attachments of {} are missing", message.id)))
     }
 
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {

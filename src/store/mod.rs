@@ -10,6 +10,7 @@ mod ledger;
 mod operations;
 mod reserve;
 mod runs;
+mod search;
 #[cfg(test)]
 mod tests;
 mod tidying;
@@ -146,10 +147,11 @@ impl Store {
     }
 
     pub fn purge_session(&self, id: SessionId) -> Result<()> {
+        self.delete_records(id, i64::MAX)?;
         let statements = [
+            "DELETE FROM attachments WHERE message IN (SELECT id FROM messages WHERE session = ?)",
             "DELETE FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?)",
             "DELETE FROM messages WHERE session = ?",
-            "DELETE FROM log WHERE session = ?",
             "DELETE FROM rules WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
         ];

@@ -157,6 +157,7 @@ fn blank_message(id: MessageId, session: SessionId) -> Message {
         bytes: 0,
         fingerprint: u64::MAX,
         raw: false,
+        has_attachments: false,
         review: false,
         steer_only: false,
         about: None,

@@ -62,12 +62,17 @@ impl Store {
     /// whether there may be more.
     pub fn purge_some(&self, id: SessionId) -> Result<bool> {
         let statements = [
-            "DELETE FROM log WHERE rowid IN (SELECT rowid FROM log WHERE session = ? LIMIT ?)",
+            "DELETE FROM attachments WHERE message IN
+             (SELECT message FROM attachments WHERE message IN (SELECT id FROM messages WHERE session = ?) LIMIT ?)",
             "DELETE FROM texts WHERE message IN
              (SELECT message FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?) LIMIT ?)",
             "DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE session = ? LIMIT ?)",
         ];
         self.with_reserve(|| {
+            if self.delete_records(id, PURGED_ROWS_PER_STEP.into())? {
+                self.vacuum_some()?;
+                return Ok(true);
+            }
             for sql in statements {
                 self.run(sql, (signed(id.0), PURGED_ROWS_PER_STEP))?;
                 if self.db.changes() > 0 {

@@ -165,6 +165,7 @@ impl Driver {
                     opened_with: None,
                     choices: Vec::new(),
                     harmless: true,
+                    is_effort: false,
                     id: None,
                 };
                 let offers = if self.profile.model_args.is_empty() { Vec::new() } else { vec![model] };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JobOutput, MessageId, Policy, RuleChange, SessionView, Transport, Worktree};
+use super::{Attachment, Env, JobOutput, McpServers, MessageId, Policy, RuleChange, SessionView, Transport, Worktree};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::time::Time;
 
@@ -29,9 +29,38 @@ pub struct NewSession {
     pub tags: BTreeMap<String, String>,
     /// Its first task.
     pub text: Option<String>,
+    /// What goes with that task.
+    pub attachments: Vec<Attachment>,
+    pub beginning: Beginning,
+    pub equipment: Equipment,
+    /// What `--env` gives. The hub takes it out of the request before it stores any of that.
+    pub variables: Env,
     pub if_exists: IfExists,
     pub answer_when: AnswerWhen,
     pub env_source: EnvSource,
+}
+
+/// What the agent remembers at first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Beginning {
+    #[default]
+    Fresh,
+    /// The conversation that the agent knows by this id.
+    Adopt(String),
+    /// A copy of this session's context. The hub fills in the rest of the request from that session.
+    Fork(String),
+}
+
+/// What a session gives its agent besides what its harness does. This shape is stored: add, and never rename.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Equipment {
+    /// The names of `[mcp.NAME]` tables.
+    pub mcp: Vec<String>,
+    pub editors_servers: McpServers,
+    /// The names of the variables that `--env` gave.
+    pub variable_names: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -126,7 +155,7 @@ impl NewSession {
             Workplace::Worktree { ran_setup, .. } => *ran_setup,
             Workplace::Directory | Workplace::Snapshot(_) => false,
         };
-        has_setup || matches!(self.program, Program::CommandLine { .. })
+        has_setup || matches!(self.program, Program::CommandLine { .. }) || !self.equipment.editors_servers.is_empty()
     }
 
     /// The session's worktree, once that exists.

@@ -87,6 +87,11 @@ impl Env {
         self.0.push((Bytes::Text(key.into()), Bytes::new(value.into())));
     }
 
+    pub fn extend(&mut self, more: &Self) {
+        self.0.retain(|(name, _)| more.0.iter().all(|(other, _)| other != name));
+        self.0.extend_from_slice(&more.0);
+    }
+
     pub fn without(&self, keys: &[&str]) -> Self {
         Self(self.0.iter().filter(|(name, _)| keys.iter().all(|key| name.os() != *key)).cloned().collect())
     }

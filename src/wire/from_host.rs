@@ -10,8 +10,8 @@ use crate::error::Error;
 use crate::text::{clip, one_line};
 
 /// The commands that a hub's hints name. In any other place the word `lanemux` is the subject of a sentence.
-const HINTED_COMMANDS: &str = "allow answer attach cancel deny diff doctor handoff harnesses harvest hub inbox keys land \
-    lane log ls new peek pending queue reset resume retry review rm send set show stop tag trust";
+const HINTED_COMMANDS: &str = "allow answer attach cancel deny diff doctor fork handoff harnesses harvest hub inbox keys land \
+    lane log ls new peek pending queue reset resume retry review rm search send set show stop tag trust";
 
 /// An answer of a hub.
 pub trait Answer: DeserializeOwned {
@@ -107,6 +107,12 @@ impl Answer for Removed {
     fn mark_host(&mut self, host: &str) {
         self.session.mark_host(host);
         self.error.mark_host(host);
+    }
+}
+
+impl Answer for Hit {
+    fn mark_host(&mut self, host: &str) {
+        mark_name(&mut self.session, host);
     }
 }
 

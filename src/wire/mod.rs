@@ -2,6 +2,7 @@
 //!
 //! A running `lanemux mcp` may be older than its hub, so whatever a client reads has a fallback for unknown words.
 
+mod attachment;
 mod bytes;
 mod creation;
 mod env;
@@ -10,6 +11,7 @@ mod hosts;
 mod ids;
 mod lanes;
 pub mod legacy;
+mod mcp_server;
 mod operations;
 mod policy;
 mod record;
@@ -17,11 +19,13 @@ mod request;
 mod request_parts;
 mod result;
 mod rules;
+mod search;
 mod spending;
 #[cfg(test)]
 mod tests;
 mod view;
 
+pub use attachment::*;
 pub use bytes::*;
 pub use creation::*;
 pub use env::*;
@@ -29,12 +33,14 @@ pub use from_host::*;
 pub use hosts::*;
 pub use ids::*;
 pub use lanes::*;
+pub use mcp_server::*;
 pub use operations::*;
 pub use policy::*;
 pub use record::*;
 pub use request::*;
 pub use result::*;
 pub use rules::*;
+pub use search::*;
 pub use spending::*;
 pub use view::*;
 

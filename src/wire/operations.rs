@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{RuleChange, RunId, SessionView, Target, Worktree};
+use super::{EnvSource, RuleChange, RunId, SessionView, Target, Worktree};
 use crate::error::Error;
 
 /// A line that a job has printed for the person.
@@ -47,6 +47,8 @@ pub struct GateRequest {
     /// What a lane tells its reviewers besides the diff: the ticket, and earlier findings.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub background: Option<String>,
+    #[serde(default)]
+    pub env_source: EnvSource,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -69,6 +69,9 @@ pub struct Action {
     pub text: Option<String>,
     /// What a request of the kind `question` asks. A form may ask several things.
     pub questions: Vec<Question>,
+    /// The `id` that the tool call has in the transcript.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -53,6 +53,36 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// Its `kind`, and all of its words that a person might look for.
+    pub fn kind_and_words(&self) -> (&'static str, String) {
+        match self {
+            Self::Prompt(prompt) => ("prompt", prompt.text.clone()),
+            Self::Steer(prompt) => ("steer", prompt.text.clone()),
+            // The result's record has what a sentinel says.
+            Self::Reply { text } => {
+                ("reply", text.split_inclusive('\n').filter(|line| !line.contains("\"mc_signal\"")).collect())
+            }
+            Self::Thought { text } => ("thought", text.clone()),
+            Self::Subagent { text } => ("subagent", text.clone()),
+            Self::Notice { text } => ("notice", text.clone()),
+            Self::Note { text } => ("note", text.clone()),
+            Self::Tool(Tool { title, text, diff, arguments, .. }) => {
+                let input = diff.as_deref().or(arguments.as_deref()).unwrap_or_default();
+                ("tool", [title, input, text].join("\n"))
+            }
+            Self::Shell(shell) => ("shell", [&*shell.command, &shell.stdout, &shell.stderr].join("\n")),
+            Self::Plan { entries } => ("plan", entries.iter().flat_map(|entry| [&*entry.content, "\n"]).collect()),
+            Self::Permission(request) => {
+                ("permission", [&request.title, request.said.as_deref().unwrap_or_default()].join("\n"))
+            }
+            Self::Result(Ended { summary, error, .. }) => {
+                let reason = error.as_ref().map(|error| error.message.clone());
+                ("result", reason.or(summary.clone()).unwrap_or_default())
+            }
+            Self::Unknown => ("unknown", String::new()),
+        }
+    }
+
     /// The text of an entry that arrives in chunks.
     pub fn streamed_text(&mut self) -> Option<&mut String> {
         match self {
@@ -76,6 +106,9 @@ pub struct Prompt {
     /// `None` is the person; lanemux's own notices and reminders are from `lanemux`.
     pub from: Option<String>,
     pub text: String,
+    /// The addresses of the files that went with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
 }
 
 words! {
@@ -99,6 +132,31 @@ pub struct Tool {
     pub text: String,
     /// A unified diff of the edits that the call makes.
     pub diff: Option<String>,
+    /// The same edits as the agent gave them, unless they are very large.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Edit>,
+    /// The files that it names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
+    /// Its arguments as JSON, cut off if they are very large.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Edit {
+    pub path: String,
+    /// It is `None` for a new file.
+    pub old_text: Option<String>,
+    pub new_text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,6 +176,8 @@ pub struct Shell {
 pub struct PlanEntry {
     pub content: String,
     pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<String>,
 }
 
 words!(open Decision { Asked = "asked", Allowed = "allowed", Denied = "denied", Answered = "answered", Withdrawn = "withdrawn" });

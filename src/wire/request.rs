@@ -16,8 +16,8 @@ pub fn message_too_long() -> Error {
     Error::limit("a message holds at most 4 MiB of text")
 }
 
-/// The largest message with every byte escaped, and room for an environment.
-pub const MAX_REQUEST_BYTES: usize = 6 * MAX_MESSAGE_BYTES + (8 << 20);
+/// The largest message with every byte escaped, its attachments in Base64, and room for an environment.
+pub const MAX_REQUEST_BYTES: usize = 6 * MAX_MESSAGE_BYTES + MAX_ATTACHED_BYTES / 5 * 7 + (12 << 20);
 
 /// A request's key. Keys sort by time, so that old ones can be forgotten together.
 pub fn request_key_at(at: Time, random: u64) -> String {
@@ -93,6 +93,11 @@ pub enum Request {
         names: Vec<String>,
         force: bool,
     },
+    /// `Vec<Removed>`. It fails where `Delete` would, and removes nothing.
+    RehearseDelete {
+        names: Vec<String>,
+        force: bool,
+    },
     /// [`Convening`], until it is `Convened`.
     Gate(Box<GateRequest>),
     Lane(LaneRequest),
@@ -135,6 +140,8 @@ pub enum Request {
     },
     /// `Vec<Record>` in pages, until an empty one. With `follow`, then the `Seq` reached, and pages of pieces.
     Log(LogQuery),
+    /// `Vec<Hit>`, the newest first.
+    Search(Search),
     /// `Vec<Event>` in pages, after a first `Seq` that says where they start.
     Events {
         since: Option<Seq>,
@@ -175,6 +182,16 @@ pub enum Request {
     /// `bool`: whether a turn was running.
     Cancel {
         name: String,
+    },
+    /// Withdraws the message if it is waiting, or cancels its turn if that is running.
+    CancelMessage {
+        name: String,
+        message: MessageId,
+    },
+    /// Replaces the MCP servers that an editor has given the session.
+    Equip {
+        name: String,
+        servers: McpServers,
     },
     /// `Vec<UsageRow>`.
     Usage(UsageQuery),
@@ -260,6 +277,33 @@ pub struct Details {
     /// The top of the person's checkout, whose `.lanemux.toml` applies.
     #[serde(default)]
     pub project: Option<PathBuf>,
+    #[serde(flatten)]
+    pub agent: AgentDetails,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AgentDetails {
+    /// The agent's own id for its conversation.
+    pub agent_session: Option<String>,
+    /// The shell command that opens that conversation in the agent's own interface.
+    pub open_command: Option<String>,
+    pub options: Vec<OptionView>,
+    /// The names of its MCP servers, and of the variables that `--env` gave it.
+    pub mcp: Vec<String>,
+    pub env: Vec<String>,
+    pub add_dirs: Vec<PathBuf>,
+}
+
+/// One of the options that an agent offers, as `set` takes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OptionView {
+    pub key: String,
+    pub value: String,
+    /// Empty where any value may be tried.
+    pub choices: Vec<String>,
+    pub is_effort: bool,
 }
 
 /// How a message asks to be delivered.
@@ -279,6 +323,8 @@ pub struct SendMessage {
     pub name: String,
     pub text: String,
     pub manner: Manner,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     /// In place of `text`, the task to run again.
     pub retry: Option<Retry>,
     pub task: bool,

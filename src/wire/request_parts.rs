@@ -1,6 +1,6 @@
 //! The parts of a request that depend on where it is served, and what kind of request it is.
 
-use super::{AnswerWhen, LaneRequest, Request};
+use super::{AnswerWhen, Beginning, Env, LaneRequest, Request};
 use crate::time::Time;
 
 impl Request {
@@ -8,7 +8,11 @@ impl Request {
     pub fn names_mut(&mut self) -> Vec<&mut String> {
         use Request::*;
         match self {
-            Create(new) => vec![&mut new.name],
+            Create(new) => match &mut new.beginning {
+                Beginning::Fork(original) => vec![original, &mut new.name],
+                Beginning::Fresh | Beginning::Adopt(_) => vec![&mut new.name],
+            },
+            Search(search) => search.session.iter_mut().collect(),
             Gate(gate) => gate.session.iter_mut().collect(),
             Lane(lane) => lane.names_mut(),
             Send(send) => vec![&mut send.name],
@@ -19,9 +23,11 @@ impl Request {
                 query.names.iter_mut().chain(targets).collect()
             }
             Digest { name, .. } | Pending { name } => name.iter_mut().collect(),
-            Delete { names, .. } | Stop { names } | Resume { names } | Remove { names, .. } => {
-                names.iter_mut().collect()
-            }
+            Delete { names, .. }
+            | RehearseDelete { names, .. }
+            | Stop { names }
+            | Resume { names }
+            | Remove { names, .. } => names.iter_mut().collect(),
             Show { name }
             | Queue { name }
             | SendNow { name, .. }
@@ -29,6 +35,8 @@ impl Request {
             | Answer { name, .. }
             | Choose { name, .. }
             | Cancel { name }
+            | CancelMessage { name, .. }
+            | Equip { name, .. }
             | Reset { name }
             | Handoff { name, .. }
             | Tag { name, .. }
@@ -40,6 +48,17 @@ impl Request {
             Identify | HubStatus | HubRestart | HubStop | Lifeline => Vec::new(),
             Relayed(_) | Depart { .. } | VisitedHosts | Collect(_) | MarkCopiesRead { .. } => Vec::new(),
         }
+    }
+
+    /// Takes out the values that `--env` gave, and leaves their names.
+    pub fn take_variables(&mut self) -> Env {
+        let new = match self {
+            Self::Create(new) => &mut **new,
+            Self::Lane(LaneRequest::Add(lane)) => &mut lane.worker,
+            _ => return Env::default(),
+        };
+        new.equipment.variable_names = new.variables.iter().map(|(name, _)| name.to_string_lossy().into()).collect();
+        std::mem::take(&mut new.variables)
     }
 
     /// When its wait is to end.
@@ -78,6 +97,7 @@ impl Request {
                 | Ls { .. }
                 | Show { .. }
                 | Log(_)
+                | Search(_)
                 | Events { .. }
                 | Queue { .. }
                 | Pending { .. }
@@ -107,7 +127,7 @@ impl Request {
             Create(_) | Send(_) | SendNow { .. } | Resume { .. } | Handoff { .. } | Digest { .. } | Terminal { .. } => {
                 true
             }
-            Delete { .. } | Gate(_) | HubRestart | Depart { .. } => true,
+            Delete { .. } | RehearseDelete { .. } | Gate(_) | HubRestart | Depart { .. } => true,
             Lane(lane) => {
                 use LaneRequest::*;
                 matches!(lane, Add(_) | Retry(_) | Remove { .. } | Land { .. })

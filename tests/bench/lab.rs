@@ -66,7 +66,7 @@ impl Lab {
         let install = PathBuf::from(std::env::var_os("LANEMUX_REAL_INSTALL").expect("start this with tests/bench/run"));
         let agent = format!("{} --resume", agent().display());
         let mut acpx = self.command(
-            install.join("bench/node_modules/.bin/acpx"),
+            install.join("clients/node_modules/.bin/acpx"),
             &[&["--ttl", "20", "--agent", &agent], arguments].concat(),
         );
         acpx.env("PATH", format!("{}:/usr/bin:/bin", install.join("bin").display()));

@@ -2,12 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use serde::Deserialize;
 use serde_json::Value;
 use similar::TextDiff;
 
 use crate::text::{clip, head};
+use crate::wire::{Edit, Location};
 
 const DIFF_BYTES: usize = 256 * 1024;
+const MAX_LOCATIONS: usize = 64;
+const PATH_BYTES: usize = 4096;
 
 /// After this long, the rest of a diff is coarser but still correct. The hub serves nobody while it computes one.
 const DIFF_TIME: Duration = Duration::from_millis(100);
@@ -34,11 +38,24 @@ pub fn paths(update: &Value) -> impl Iterator<Item = &str> {
     items.filter_map(|item| item["path"].as_str())
 }
 
+pub fn locations(list: &Value) -> Vec<Location> {
+    let given = list.as_array().into_iter().flatten().filter_map(|item| Location::deserialize(item).ok());
+    given.filter(|location| location.path.len() <= PATH_BYTES).take(MAX_LOCATIONS).collect()
+}
+
+/// None are kept if they are too large together, since a part of a file's text would show a false edit.
+pub fn edits(content: &Value) -> Vec<Edit> {
+    let blocks = content.as_array().into_iter().flatten().filter(|block| block["type"] == "diff");
+    let edits: Vec<_> = blocks.filter_map(|block| Edit::deserialize(block).ok()).collect();
+    let size = |edit: &Edit| edit.path.len() + edit.old_text.as_ref().map_or(0, String::len) + edit.new_text.len();
+    if edits.iter().map(size).sum::<usize>() > DIFF_BYTES { Vec::new() } else { edits }
+}
+
 pub fn diff(content: &Value) -> Option<String> {
     let deadline = Instant::now() + DIFF_TIME;
     let mut diff = String::new();
     for edit in content.as_array()?.iter().filter(|block| block["type"] == "diff") {
-        let path = head(edit["path"].as_str().unwrap_or("?"), 4096);
+        let path = head(edit["path"].as_str().unwrap_or("?"), PATH_BYTES);
         let old = edit["oldText"].as_str();
         let new = edit["newText"].as_str();
         let name = |text: Option<&str>| if text.is_some() { path } else { "/dev/null" };

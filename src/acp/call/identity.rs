@@ -7,10 +7,28 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::text::head;
-use crate::wire::McpTool;
+use crate::wire::{McpTool, OWN_SERVER};
 
-const SERVER: &str = "lanemux";
-const TOOLS: [&str; 7] = ["signal", "send", "inbox", "list", "new", "harvest", "answer"];
+const TOOLS: [&str; 18] = [
+    "signal",
+    "send",
+    "inbox",
+    "list",
+    "new",
+    "harvest",
+    "answer",
+    "review",
+    "diff",
+    "log",
+    "cancel",
+    "stop",
+    "rm",
+    "retry",
+    "lane_add",
+    "lane_wait",
+    "lane_retry",
+    "lane_cancel",
+];
 
 /// Longer than any of lanemux's own names, so another tool's name cannot be cut down to one of them.
 const NAME_BYTES: usize = 256;
@@ -95,14 +113,14 @@ impl Identity {
     pub fn is_own_tool(&self) -> bool {
         // Each agent has its way of joining the server's name and the tool's.
         let joined = |name: &str, before: &str, between: &str| {
-            TOOLS.iter().any(|tool| name == format!("{before}{SERVER}{between}{tool}"))
+            TOOLS.iter().any(|tool| name == format!("{before}{OWN_SERVER}{between}{tool}"))
         };
         match self {
             Self::Unknown => false,
             Self::Titled(title) => joined(title, "mcp__", "__") || joined(title, "", "_"),
             Self::Named(name) => joined(name, "mcp__", "__") || joined(name, "mcp_", "_"),
             Self::Mounted(name) => joined(name, "mcp__", "_"),
-            Self::Mcp { server, tool } => server == SERVER && TOOLS.contains(&tool.as_str()),
+            Self::Mcp { server, tool } => server == OWN_SERVER && TOOLS.contains(&tool.as_str()),
         }
     }
 }

@@ -54,7 +54,7 @@ pub struct Args {
     /// A shell command that prepares a worktree, for the worker and for the check of the merge
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
-    #[command(flatten, next_help_heading = "The worker")]
+    #[command(flatten)]
     worker: Agent,
 }
 
@@ -62,7 +62,7 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let Self { check, check_timeout, reviewers, into, rounds, protect, hold, squash, setup, .. } = self;
         let (ticket, worker, after) =
-            (self.text.require()?, self.worker.describe(self.new_name), lane_names(self.after));
+            (self.text.require()?, self.worker.describe(self.new_name)?, lane_names(self.after));
         let new = NewLane {
             worker,
             ticket,

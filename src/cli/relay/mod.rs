@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{doctor, harnesses, hub, trust};
-use crate::client::{Client, Relaying, read_work};
+use crate::client::{Client, Extent, Relaying, read_work};
 use crate::error::{Code, Context, Error, Result};
 use crate::remote::protocol::{Ask, Chore, Crossing, GREETING, HEARTBEAT};
 use crate::time::Time;
@@ -100,6 +100,9 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
     match chore {
         Chore::ReadWork(worktrees) => reply(read_work(&worktrees)),
         Chore::LanePatch { name } => reply(Base64(client.lane_patch(&name)?)),
+        Chore::Diff { name, is_stat } => {
+            reply(Base64(client.diff(&name, if is_stat { Extent::Stat } else { Extent::Patch })?))
+        }
         Chore::AwaitRetirement { names } => reply(client.await_retirement(&names)?),
         Chore::Peek { name, history } => reply(client.peek(&name, history)?),
         Chore::PressKeys { name, strokes } => reply(client.press_keys(&name, strokes)?),

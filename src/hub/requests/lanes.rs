@@ -12,7 +12,7 @@ use crate::lane::{Lane, Records};
 use crate::operation::{Remove, Work};
 use crate::session::{Awaited, Caller};
 use crate::time::Time;
-use crate::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, LaneWaiting, NewSession, RemovedLanes};
+use crate::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
 
 pub async fn serve(call: &mut Connection, request: LaneRequest) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);
@@ -160,7 +160,7 @@ fn awaited_lanes(call: &Connection, names: &[String]) -> Result<Vec<Rc<Lane>>> {
 async fn retry(call: &mut Connection, retry: &LaneRetry) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);
     // An environment from inside a session may have been stripped by its sandbox.
-    let env = new::environment(call, &NewSession { env_source: EnvSource::CallingSession, ..NewSession::default() });
+    let env = new::environment_from(call, EnvSource::CallingSession);
     if let (Some(reviewers), Some(name)) = (&retry.reviewers, &retry.name) {
         let cwd = hub.lanes.borrow().find(&hub.store, name)?.settings.worker.cwd.clone();
         let config = hub.rehearse(|step| hub.configure(step, project_of(step.core(), &cwd)))?;

@@ -8,6 +8,7 @@ mod lane_add;
 mod lanes;
 mod new;
 mod operations;
+mod search;
 mod send;
 mod sessions;
 mod streams;
@@ -33,11 +34,13 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Create(new) => new::create(call, *new).await,
         Request::New(old) => new::create_as_0_1(call, *old).await,
         Request::Delete { names, force } => operations::remove(call, &names, force).await,
+        Request::RehearseDelete { names, force } => operations::rehearse_removal(call, &names, force).await,
         Request::Gate(request) => operations::gate(call, *request).await,
         Request::Lane(request) => lanes::serve(call, request).await,
         Request::List { watch } => streams::list(call, watch).await,
         Request::Ls { filter, as_lines } => streams::ls(call, &filter, as_lines).await,
         Request::Log(query) => streams::log(call, query).await,
+        Request::Search(search) => search::search(call, &search).await,
         Request::Events { since } => streams::events(call, since).await,
         Request::Send(message) => send::send(call, message).await,
         Request::SendNow { name, message } => send::send_now(call, &name, message).await,
@@ -65,9 +68,11 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
             hub.change(|step| step.mark_copies_read(caller, &host, &messages))?;
             call.reply(()).await
         }
-        Request::Show { name } => {
-            let details = hub.read(|core, now| core.find(&name).map(|found| core.details(found, now)))?;
-            call.reply(details).await
+        Request::Show { name } => call.reply(hub.details(&name)?).await,
+        Request::Equip { name, servers } => sessions::equip(call, &name, &servers).await,
+        Request::CancelMessage { name, message } => {
+            call.once(|step| step.cancel_message(caller, step.core().find(&name)?.id, message))?;
+            call.reply(()).await
         }
         Request::Identify => {
             let name = match caller.session() {

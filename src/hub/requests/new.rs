@@ -6,20 +6,27 @@ use std::time::Duration;
 use super::{Connection, operations};
 use crate::error::{Code, Error, Result};
 use crate::hub::admission::agent_env;
+use crate::job::Original;
 use crate::operation::{Admitted, Prepare, Remove, Work};
 use crate::session::{Awaited, Caller, Step};
 use crate::time::Time;
-use crate::wire::{AnswerWhen, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy};
+use crate::wire::{AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy};
 
-pub async fn create(call: &mut Connection, new: NewSession) -> Result<()> {
+pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
     let removal = removal_key(call);
     if let Some(error) = call.hub.store.receipt::<Error>(&removal)? {
         // This is a repeat of a request whose agent had failed to start.
         return finish_removal(call, error).await;
     }
+    let mut original = None;
+    if let Beginning::Fork(name) = new.beginning.clone() {
+        let id;
+        (id, new) = call.hub.read(|core, _| core.describe_fork(call.caller, &name, new))?;
+        original = Some(Original { worktree: call.hub.read(|core, _| core.session(id).ok()?.spec.worktree.clone()) });
+    }
     let admitted = match &new.workplace {
         Workplace::NewWorktree { base, setup } => {
-            let prepare = Prepare::new(new.clone(), base.clone(), setup.clone());
+            let prepare = Prepare::new(new.clone(), base.clone(), setup.clone()).forking(original);
             create_with_worktree(call, &new, prepare).await?
         }
         _ => create_in_place(call, &new)?,
@@ -97,8 +104,21 @@ fn session_to_keep(call: &Connection, new: &NewSession) -> Result<Option<Admitte
     })
 }
 
+/// A fork has the environment of its original.
 pub fn environment(call: &Connection, new: &NewSession) -> Rc<Env> {
-    let inherited = match (new.env_source, call.caller) {
+    let inherited = match &new.beginning {
+        Beginning::Fork(original) => call.hub.read(|core, _| core.env(core.lookup(original)?.id).cloned()),
+        Beginning::Fresh | Beginning::Adopt(_) => None,
+    };
+    let mut env = inherited.unwrap_or_else(|| environment_from(call, new.env_source));
+    if call.variables != Env::default() {
+        Rc::make_mut(&mut env).extend(&call.variables);
+    }
+    env
+}
+
+pub fn environment_from(call: &Connection, source: EnvSource) -> Rc<Env> {
+    let inherited = match (source, call.caller) {
         (EnvSource::CallingSession, Caller::Agent(own)) => call.hub.read(|core, _| core.env(own).cloned()),
         _ => None,
     };

@@ -4,13 +4,18 @@ use super::{Connection, PAGE_BYTES, changed_before, deadline};
 use crate::error::{Code, Error, Result};
 use crate::harvest::ReplyFilter;
 use crate::hub::Hub;
-use crate::session::{Awaited, Ledger, Message, Step};
+use crate::session::{Awaited, Ledger, Message, Session, Step};
 use crate::store::ReplyCursor;
 use crate::time::Time;
-use crate::wire::{Delivery, MessageId, Progress, SendMessage};
+use crate::wire::{Delivery, MessageId, Progress, SendMessage, State};
 
 pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
     let hub = call.hub.clone();
+    if !send.attachments.is_empty() {
+        // An agent that is starting is about to say what it takes.
+        let has_said = |session: &Session| session.takes.is_some() || session.state() != State::Starting;
+        hub.until(hub.find(&send.name)?, |session| session.is_none_or(has_said)).await;
+    }
     let id = accept(call, &send)?;
     let (message, delivery) = delivered(&hub, id, send.until).await?;
     if message.steer_only && delivery != Delivery::Steered {

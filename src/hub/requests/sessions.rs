@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::hub::{Hub, launch};
 use crate::review_box::HARNESS_SUFFIX;
 use crate::session::{Destination, Session, Step};
-use crate::wire::{Access, Details, RuleChange, SessionId, SessionView, State, Transport};
+use crate::wire::{Access, Details, McpServers, RuleChange, SessionId, SessionView, State, Transport};
 
 /// Applies a change to each named session once, however often it is named.
 fn for_each_session<T>(
@@ -74,6 +74,17 @@ pub async fn set(
     call.once(|step| step.set(call.caller, id, settings, rules))?;
     let view = settled(&call.hub, id).await?;
     call.reply(view).await
+}
+
+pub async fn equip(call: &mut Connection, name: &str, servers: &McpServers) -> Result<()> {
+    let id = call.hub.find(name)?;
+    for (name, server) in servers {
+        server.check(name)?;
+    }
+    call.once(|step| step.equip(call.caller, id, servers))?;
+    // A start that fails is reported with the next message.
+    let _ = settled(&call.hub, id).await;
+    call.reply(()).await
 }
 
 pub async fn hand_off(call: &mut Connection, name: &str, harness: &str) -> Result<()> {

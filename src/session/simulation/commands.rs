@@ -41,6 +41,7 @@ pub fn harness_settings(harness: &str) -> HarnessSettings {
 impl World {
     pub fn create(&mut self, caller: Caller, new: NewSession) -> Result<SessionId> {
         let spec = Spec {
+            equipment: Default::default(),
             name: new.name.clone(),
             harness: new.harness_named(new.program.harness_name().unwrap_or("model")),
             argv: Vec::new(),

@@ -11,7 +11,7 @@ use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Accounts, Counter, Files, Kind, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage, Verdict};
+use crate::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage, Verdict};
 
 /// What a transaction covers. Rows are shared, so that a copy to roll back to is cheap.
 #[derive(Clone, Default)]
@@ -170,6 +170,14 @@ impl Ledger for Memory {
             Some(found) => Ok(found.0.clone()),
             None => Err(Error::new(Code::StoreDamaged, format!("the text of {id} is missing"))),
         }
+    }
+
+    fn add_attachments(&self, _: MessageId, _: &[Attachment]) -> Result<()> {
+        unreachable!("no simulated message has attachments")
+    }
+
+    fn attachments(&self, _: &Message) -> Result<Vec<Attachment>> {
+        Ok(Vec::new())
     }
 
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {

@@ -52,6 +52,12 @@ CREATE INDEX lane_history_by_lane ON lane_history (lane);
 
 CREATE TABLE landing_queues (number INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+-- The files that go with a message.
+CREATE TABLE attachments (message INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+-- The words of each record of `log`, by the `seq` of its first piece. The counter `indexed` says how far that has come.
+CREATE VIRTUAL TABLE search USING fts5(words, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2');
+
 -- `oldest_writer` is the oldest version that may open this database. A release raises it when it stores a field that an
 -- older one would drop.
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID, STRICT;

@@ -31,7 +31,11 @@ impl World {
 
     fn commands_within(&self, command: &[&str]) -> Vec<String> {
         let help = self.run(&[command, &["-h"]].concat()).exits(0).stdout;
-        let entries = entries_under(&help, &["Commands:"]);
+        // At the top, commands are grouped under headings of their own.
+        let entries = match help.split_once("\nEveryday commands:") {
+            Some((_, rest)) => entries_under(&format!(":{}", rest.split("\nOptions:").next().unwrap()), &[":"]),
+            None => entries_under(&help, &["Commands:"]),
+        };
         let mut names: Vec<String> = entries.iter().map(|entry| entry.split(' ').next().unwrap().into()).collect();
         names.retain(|name| name != "help");
         names
@@ -40,7 +44,7 @@ impl World {
     /// The arguments of a command, or with no command those of `lanemux` itself. Global flags are included.
     pub fn arguments(&self, command: &[&str]) -> Vec<Argument> {
         let help = self.run(&[command, &["-h"]].concat()).exits(0).stdout;
-        let entries = entries_under(&help, &["Arguments:", "ptions:", "The worker:"]);
+        let entries = entries_under(&help, &["Arguments:", "ptions:"]);
         entries.iter().map(|entry| parse_argument(entry)).collect()
     }
 }

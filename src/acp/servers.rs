@@ -1,0 +1,48 @@
+//! The MCP servers that an agent is given when it opens a session.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::Connection;
+use crate::error::{Code, Error, Result};
+use crate::session::protocol::{Exchange, Piece, Report};
+use crate::wire::{Entry, McpServer, OWN_SERVER};
+
+impl Connection {
+    /// Call it once the agent has said what it can do.
+    pub(super) fn sort_out_servers(&mut self, takes_http: bool, out: &mut Exchange) -> Result<()> {
+        let is_unusable = |server: &McpServer| server.url.is_some() && !takes_http;
+        if let Some((name, _)) = self.setup.servers.iter().find(|(_, server)| is_unusable(server)) {
+            let why = format!("the agent takes no MCP server over HTTP, as `{name}` is");
+            return Err(Error::new(Code::SettingInvalid, why));
+        }
+        for (name, server) in std::mem::take(&mut self.setup.editors_servers) {
+            if is_unusable(&server) {
+                let text = format!("the agent takes no MCP server over HTTP, so it is not given `{name}`");
+                out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
+            } else {
+                self.setup.servers.entry(name).or_insert(server);
+            }
+        }
+        Ok(())
+    }
+
+    /// lanemux's own comes first.
+    pub(super) fn server_list(&self) -> Vec<Value> {
+        let own = &self.setup.mcp_server;
+        let command = own.command.to_string_lossy();
+        let mut list = vec![json!({ "name": OWN_SERVER, "command": command, "args": ["mcp"], "env": pairs(&own.env) })];
+        for (name, McpServer { command, args, env, url, headers }) in &self.setup.servers {
+            list.push(match url {
+                Some(url) => json!({ "type": "http", "name": name, "url": url, "headers": pairs(headers) }),
+                None => json!({ "name": name, "command": command, "args": args, "env": pairs(env) }),
+            });
+        }
+        list
+    }
+}
+
+fn pairs(map: &BTreeMap<String, String>) -> Value {
+    map.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect()
+}

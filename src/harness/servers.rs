@@ -1,0 +1,65 @@
+//! The `[mcp.NAME]` tables: MCP servers that a session or a harness may name.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use toml::Spanned;
+
+use super::config::mistake;
+use super::program::with_home;
+use super::{Config, Profile, locate};
+use crate::error::{Code, Error, Result};
+use crate::text::clip;
+use crate::wire::{Env, McpServer, McpServers, Transport, check_name};
+
+pub(super) fn check(servers: &BTreeMap<Spanned<String>, McpServer>, source: &str, path: &Path) -> Result<()> {
+    for (name, server) in servers {
+        let checked = check_name(name.get_ref()).and_then(|()| server.check(name.get_ref()));
+        checked.map_err(|error| mistake(path, source, name.span().start, &error.message))?;
+    }
+    Ok(())
+}
+
+impl Profile {
+    pub fn takes_mcp_servers(&self) -> bool {
+        self.transport == Transport::Acp && !self.ignores_mcp
+    }
+}
+
+impl Config {
+    /// The harness's servers and these, each with the whole path of its program, as ACP asks for.
+    pub fn servers_for(&self, profile: &Profile, names: &[String], env: &Env, cwd: &Path) -> Result<McpServers> {
+        let mut servers = McpServers::new();
+        for name in profile.mcp.iter().chain(names) {
+            let mut server = self.server(name)?.clone();
+            if !profile.takes_mcp_servers() {
+                let why = format!("this agent takes no MCP servers from lanemux, so it cannot be given `{name}`");
+                return Err(Error::new(Code::SettingInvalid, why));
+            }
+            if let Some(command) = &mut server.command {
+                let missing = format!("the MCP server `{name}` cannot run: {command} was not found");
+                let program = locate(command, env, cwd).ok_or_else(|| Error::new(Code::SettingInvalid, missing))?;
+                *command = program.to_string_lossy().into();
+            }
+            for argument in &mut server.args {
+                *argument = with_home(argument, env);
+            }
+            servers.insert(name.clone(), server);
+        }
+        Ok(servers)
+    }
+
+    fn server(&self, name: &str) -> Result<&McpServer> {
+        if let Some((_, server)) = self.mcp.iter().find(|(defined, _)| defined.get_ref() == name) {
+            return Ok(server);
+        }
+        let defined: Vec<_> = self.mcp.keys().map(|name| name.get_ref().as_str()).collect();
+        let defined = if defined.is_empty() { "none".into() } else { defined.join(", ") };
+        let name = clip(name, 80);
+        Err(Error::new(
+            Code::ConfigUnknownServer,
+            format!("there is no MCP server `{name}`; the configuration has: {defined}"),
+        )
+        .hint(format!("define it in config.toml, as [mcp.{name}] with a `command`")))
+    }
+}
