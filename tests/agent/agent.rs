@@ -11,6 +11,9 @@
 //! | `--unavailable=N` | Fails its first N attempts to resume or load, with an error that may pass |
 //! | `--replay=N` | Replays only N updates of its history before it answers a load, and the rest once prompted |
 //! | `--options` | Offers modes and models |
+//! | `--effort` | With `--options`, also offers the option `reasoning`, of the category `thought_level` |
+//! | `--files`, `--http` | Takes images and embedded files; takes MCP servers over HTTP |
+//! | `--fork`, `--list` | Offers `session/fork`; offers `session/list`, and takes up only the contexts that it lists |
 //! | `--modes=A,B` | With `--options`, the modes to offer. It opens in `auto`, and refuses `broken` |
 //! | `--gate=METHOD` | Answers METHOD only once the gate `start` is open |
 //! | `--refuse=METHOD` | Answers METHOD with the error for a missing login |
@@ -38,6 +41,7 @@ pub struct Agent {
     sessions: u32,
     mode: String,
     model: String,
+    effort: String,
     mcp_server: Value,
     /// Scripts for the next prompts that have none.
     later: Vec<String>,
@@ -65,6 +69,13 @@ fn append(name: &str, line: &str) {
     if let Some(Ok(mut file)) = file(name).map(|path| File::options().create(true).append(true).open(path)) {
         file.write_all(format!("{line}\n").as_bytes()).unwrap();
     }
+}
+
+/// The contexts that have had a prompt.
+fn contexts() -> Vec<String> {
+    let files = std::fs::read_dir(file("").unwrap()).unwrap();
+    let names = files.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.starts_with("context-")).collect()
 }
 
 fn is_open(gate: &str) -> bool {
@@ -109,6 +120,7 @@ fn main() {
         sessions: 0,
         mode,
         model,
+        effort: "low".into(),
         mcp_server: Value::Null,
         later: Vec::new(),
         late: String::new(),
@@ -148,7 +160,15 @@ impl Agent {
                 "protocolVersion": 1,
                 "agentCapabilities": {
                     "loadSession": has("load"),
-                    "sessionCapabilities": { "resume": has("resume").then(|| json!({})), "close": {}, "additionalDirectories": {} },
+                    "promptCapabilities": { "image": has("files"), "embeddedContext": has("files") },
+                    "mcpCapabilities": { "http": has("http") },
+                    "sessionCapabilities": {
+                        "resume": has("resume").then(|| json!({})),
+                        "fork": has("fork").then(|| json!({})),
+                        "list": has("list").then(|| json!({})),
+                        "close": {},
+                        "additionalDirectories": {},
+                    },
                 },
                 "authMethods": flag("login").map(|id| json!([{ "id": "browser", "name": "Log in" }, { "id": id, "name": id }])),
                 "_meta": { "steering": { "supported": has("steer") } },
@@ -162,6 +182,20 @@ impl Agent {
             }
             "session/new" if self.sessions > 0 && has("one-session") => Err((-32603, "only one session")),
             "session/resume" | "session/load" if has("forget") => Err((-32002, "no such session")),
+            "session/resume" | "session/load"
+                if has("list") && !contexts().iter().any(|id| params["sessionId"] == *id) =>
+            {
+                Err((-32002, "no such session"))
+            }
+            "session/list" => {
+                let about = |id| json!({ "sessionId": id, "cwd": params["cwd"], "title": "an old talk" });
+                Ok(json!({ "sessions": Value::from_iter(contexts().iter().map(about)) }))
+            }
+            "session/fork" => {
+                let copy = format!("context-{}-copy", std::process::id());
+                std::fs::copy(file(params["sessionId"].as_str().unwrap()).unwrap(), file(&copy).unwrap()).unwrap();
+                Ok(json!({ "sessionId": copy }))
+            }
             "session/resume" | "session/load"
                 if flag("unavailable").is_some_and(|times| self.failed_resumes < times.parse().unwrap()) =>
             {
@@ -184,8 +218,12 @@ impl Agent {
             }
             "session/set_config_option" if params["value"] == "broken" => Err((-32603, "that model is down")),
             "session/set_config_option" => {
-                *(if params["configId"] == "mode" { &mut self.mode } else { &mut self.model }) =
-                    params["value"].as_str().unwrap().into();
+                let option = match params["configId"].as_str().unwrap() {
+                    "mode" => &mut self.mode,
+                    "reasoning" => &mut self.effort,
+                    _ => &mut self.model,
+                };
+                *option = params["value"].as_str().unwrap().into();
                 Ok(json!({ "configOptions": self.options() }))
             }
             "session/close" => Ok(json!({})),
@@ -213,7 +251,13 @@ impl Agent {
         };
         let modes = flag("modes").unwrap_or("default,acceptEdits,plan,auto".into());
         let modes: Vec<_> = modes.split(',').collect();
-        let options = [option("mode", &self.mode, &modes), option("model", &self.model, &["small", "large", "broken"])];
+        let mut options =
+            vec![option("mode", &self.mode, &modes), option("model", &self.model, &["small", "large", "broken"])];
+        if flag("effort").is_some() {
+            let mut effort = option("reasoning", &self.effort, &["low", "high"]);
+            effort["category"] = json!("thought_level");
+            options.push(effort);
+        }
         json!(flag("options").map(|_| options))
     }
 

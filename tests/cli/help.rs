@@ -58,7 +58,7 @@ fn the_man_page_has_every_command_and_no_hidden_one() {
     let world = World::new();
     let page = world.run(&["man"]).exits(0).stdout;
     let described = page.lines().filter_map(|line| line.strip_prefix(".SS \"lanemux ")?.strip_suffix('"'));
-    assert_eq!(described.collect::<Vec<_>>(), world.commands_and_subcommands());
+    assert_eq!(BTreeSet::from_iter(described.map(String::from)), BTreeSet::from_iter(world.commands_and_subcommands()));
     assert!(page.contains(".TH LANEMUX 1") && page.contains("steer\\-only"));
 }
 
@@ -164,7 +164,7 @@ fn flags_values_and_names_are_completed_with_no_hub() {
     world.run(&["rm", "app"]).exits(0);
     world.run(&["hub", "stop"]).exits(0);
     for (line, expected) in [
-        ("se", &["send", "set"][..]),
+        ("se", &["send", "search", "set"][..]),
         ("--json send ", &["api", "ui"]),
         ("send --timeout 5s a", &["api"]),
         ("send api ", &[]),

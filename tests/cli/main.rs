@@ -1,6 +1,7 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
 mod architecture;
+mod attachments;
 mod budgets;
 mod chat;
 mod context;
@@ -8,9 +9,12 @@ mod crashes;
 mod dashboard;
 mod denials;
 mod doctor;
+mod editor;
 mod environments;
 mod ephemeral;
 mod events;
+mod everyday;
+mod forks;
 mod full_disk;
 mod git_setups;
 mod golden;
@@ -42,6 +46,7 @@ mod mishaps;
 mod parking;
 mod permissions;
 mod picture;
+mod presets;
 mod project;
 mod questions;
 mod replies;
@@ -49,6 +54,7 @@ mod review_gate;
 mod review_shield;
 mod reviews;
 mod rules;
+mod search;
 mod sessions;
 mod settings;
 mod store;

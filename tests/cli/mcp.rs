@@ -66,21 +66,13 @@ fn an_outside_coordinator_runs_a_worker_through_the_tools() {
     let world = World::new();
     let mut lead = Outside::connect(&world, &["--from", "lead"]);
     let tools = lead.request("tools/list", json!({}));
-    assert_eq!(
-        each(&tools["tools"], "name"),
-        [
-            "answer",
-            "harvest",
-            "inbox",
-            "lane_add",
-            "lane_cancel",
-            "lane_retry",
-            "lane_wait",
-            "list",
-            "new",
-            "send",
-            "signal"
-        ]
+    let names = "answer cancel diff harvest inbox lane_add lane_cancel lane_retry lane_wait list log new retry review rm \
+                 send signal stop";
+    assert_eq!(each(&tools["tools"], "name"), Vec::from_iter(names.split(' ')));
+    assert!(
+        tools.to_string().len() < 10_000,
+        "every agent pays for the list in each request: {}",
+        tools.to_string().len()
     );
 
     let (api, _) = lead.call("new", json!({ "name": "api", "text": "@wait go\n@ask execute make\n@done built" }));
@@ -99,6 +91,46 @@ fn an_outside_coordinator_runs_a_worker_through_the_tools() {
     );
     assert_eq!(lead.call("send", json!({ "session": "apo", "text": "more" })).0["error"]["code"], "session.not_found");
     assert_eq!(each(&lead.call("list", json!({})).0, "unread"), [0, 0]);
+}
+
+#[test]
+fn a_coordinator_looks_into_work_has_it_reviewed_and_clears_up() {
+    let world = World::for_lanes("", "");
+    let mut lead = Outside::connect(&world, &["--from", "lead"]);
+    lead.call("new", json!({ "name": "api", "worktree": true, "text": "@sh echo paging >orders.rs\n@done wrote it" }));
+    lead.call("harvest", json!({ "wait": true }));
+    assert!(text(&lead.call("diff", json!({ "session": "api" })).0["diff"]).contains("+paging"));
+    assert!(text(&lead.call("log", json!({ "session": "api" })).0["log"]).contains("wrote it"));
+    assert_eq!(lead.call("review", json!({ "session": "api", "reviewers": ["judge:large"] })).0["verdict"], "SHIP");
+
+    lead.call("send", json!({ "session": "api", "text": "@wait go\n@done at last", "timeout": 0.05 }));
+    world.await_prompt("api", "@wait go");
+    assert_eq!(lead.call("cancel", json!({ "session": "api" })).0["cancelled"], true);
+    world.await_listed("api", "status", "cancelled");
+    world.open("go");
+    assert_eq!(lead.call("retry", json!({ "session": "api" })).0["result"]["summary"], "at last");
+
+    assert_eq!(lead.call("stop", json!({ "sessions": ["api"] })).0[0]["state"], "stopped");
+    assert!(lead.call("rm", json!({ "sessions": ["api"] })).0["error"].is_object(), "its work is not saved");
+    lead.call("rm", json!({ "sessions": ["api"], "force": true }));
+    assert_eq!(world.listed("api"), Value::Null);
+}
+
+#[test]
+fn the_tools_give_a_stranger_no_more_than_the_commands_do() {
+    let world = World::new();
+    world.session("api");
+    world.occupy("api", "go", "@done ok");
+    let mut stranger = Outside::connect(&world, &["--from", "stranger"]);
+    for (tool, arguments) in [
+        ("cancel", json!({ "session": "api" })),
+        ("stop", json!({ "sessions": ["api"] })),
+        ("rm", json!({ "sessions": ["api"], "force": true })),
+    ] {
+        assert_eq!(stranger.call(tool, arguments).0["error"]["code"], "not_permitted", "{tool}");
+    }
+    world.open("go");
+    assert_eq!(world.harvest("api", 0)["summary"], "ok");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A home of a test's own, and the commands run in it.
 
 mod command;
+mod editor;
 mod git;
 mod help;
 mod hosts;
@@ -17,6 +18,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
+pub use editor::Editor;
 pub use lanes::behind;
 pub use mcp::McpClient;
 pub use outer::Outer;
@@ -238,9 +240,14 @@ impl World {
             .collect()
     }
 
-    fn texts(&self, name: &str, method: &str) -> Vec<String> {
+    /// The parameters of each request of this method that they have received.
+    pub fn requests(&self, name: &str, method: &str) -> Vec<Value> {
         let frames = self.frames(name).into_iter().filter(|frame| frame["method"] == method);
-        frames.map(|frame| text(&frame["params"]["prompt"][0]["text"]).into()).collect()
+        frames.map(|mut frame| frame["params"].take()).collect()
+    }
+
+    fn texts(&self, name: &str, method: &str) -> Vec<String> {
+        self.requests(name, method).iter().map(|params| text(&params["prompt"][0]["text"]).into()).collect()
     }
 
     pub fn prompts(&self, name: &str) -> Vec<String> {

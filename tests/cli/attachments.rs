@@ -1,0 +1,80 @@
+//! `--attach`.
+
+use std::fs;
+
+use crate::support::*;
+
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+fn world_with_files() -> World {
+    let world = World::configured("[harness.seeing]\nargv = ['{agent}', '--resume', '--files']");
+    for (name, bytes) in [("shot.txt", PNG), ("notes.md", b"\xef\xbb\xbfcaf\xc3\xa9"), ("data.bin", b"\0\xff\0")] {
+        fs::write(world.project().join(name), bytes).unwrap();
+    }
+    world
+}
+
+#[test]
+fn a_file_goes_as_what_its_bytes_are_and_survives_the_hub_and_its_own_deletion() {
+    let world = world_with_files();
+    world.run(&["new", "api", "-m", "seeing"]).exits(0);
+    world.occupy("api", "go", "@done ok");
+    let files = ["--attach", "shot.txt", "--attach", "notes.md", "--attach", "data.bin"];
+    world.run(&[&["send", "api", "--no-wait", "@done seen"], &files[..]].concat()).exits(0);
+    world.sh("rm shot.txt notes.md");
+    kill(world.hub(), "KILL");
+    world.open("go");
+    assert_eq!(world.harvest("api", 0)["summary"], "seen");
+
+    let blocks = &world.requests("api", "session/prompt")[1]["prompt"];
+    assert_eq!(each(blocks, "type"), ["text", "image", "resource", "resource", "resource_link"]);
+    assert_eq!(blocks[1], json!({ "type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo=" }));
+    assert_eq!((text(&blocks[2]["resource"]["text"]), text(&blocks[3]["resource"]["blob"])), ("café", "AP8A"));
+    assert!(world.run(&["log", "api"]).stdout.contains("shot.txt"));
+}
+
+#[test]
+fn a_first_task_a_run_and_a_retry_have_their_files() {
+    let world = world_with_files();
+    world.run(&["run", "-m", "seeing", "--attach", "shot.txt", "@done ok"]).exits(0);
+    world.run(&["new", "api", "-m", "seeing", "--attach", "shot.txt", "@stop refusal"]).exits(0);
+    world.harvest("api", 1);
+    world.run(&["retry", "api"]).exits(1);
+    let prompts = Value::from(world.requests("api", "session/prompt"));
+    assert_eq!(Vec::from_iter(each(&prompts, "prompt").iter().map(|blocks| &blocks[1]["type"])), ["image", "image"]);
+}
+
+#[test]
+fn what_cannot_be_attached_is_refused_with_nothing_queued() {
+    let world = world_with_files();
+    world.sh("head -c 11000000 /dev/zero >half");
+    world.session("api");
+    for (files, exit, words) in [
+        (&["gone.png"][..], 2, "cannot attach gone.png"),
+        (&["."], 2, "cannot attach ."),
+        (&["/dev/zero"], 6, "20 MiB"),
+        (&["half", "half"], 6, "20 MiB"),
+        (&["shot.txt"], 2, "takes no images"),
+        (&["data.bin"], 2, "takes no binary files"),
+    ] {
+        let mut line = vec!["send", "api", "look"];
+        line.extend(files.iter().flat_map(|file| ["--attach", file]));
+        assert!(text(&world.error(&line, exit)["message"]).contains(words), "{files:?}");
+    }
+    assert_eq!(world.error(&["new", "ui", "--attach", "shot.txt", "look"], 2)["code"], "attachment.refused");
+    assert!(world.listed("ui").is_null() && world.prompts("ui").is_empty() && world.prompts("api").is_empty());
+
+    world.run(&["send", "api", "read this", "--attach", "notes.md"]).exits(0);
+    assert!(text(&world.requests("api", "session/prompt")[0]["prompt"][1]["text"]).contains("café"));
+}
+
+#[test]
+fn the_largest_attachment_reaches_a_host() {
+    let (there, here) = (world_with_files(), World::new());
+    here.add_host("big", &there);
+    here.sh("head -c 20971520 /dev/zero >largest");
+    here.run(&["new", "big/api", "-m", "seeing", "--attach", "largest", "@done ok"]).exits(0);
+    there.harvest("api", 0);
+    let blob = &there.requests("api", "session/prompt")[0]["prompt"][1]["resource"]["blob"];
+    assert_eq!(text(blob).len(), (20_usize << 20).div_ceil(3) * 4);
+}

@@ -1,0 +1,132 @@
+//! What an agent is started with: presets, options, variables and MCP servers.
+
+use crate::support::*;
+
+const CONFIG: &str = r#"
+[mcp.db]
+command = 'cat'
+args = ['--read-only']
+env = { DSN = 'shop' }
+[mcp.docs]
+url = 'http://127.0.0.1:9/mcp'
+[harness.rich]
+argv = ['{agent}', '--resume', '--options', '--effort']
+open = ['rich', '--resume', '{id}']
+[harness.careful]
+extends = 'rich'
+model = 'large'
+effort = 'high'
+mcp = ['db']
+instructions = 'Measure twice.'
+[harness.wired]
+extends = 'careful'
+argv = ['{agent}', '--resume', '--options', '--effort', '--http']
+"#;
+
+fn options(world: &World, name: &str) -> Vec<Value> {
+    each(&world.json(&["show", name], 0)["options"], "value").into_iter().cloned().collect()
+}
+
+#[test]
+fn a_preset_gives_what_the_flags_do_not() {
+    let world = World::configured(CONFIG);
+    world.run(&["new", "api", "-m", "careful"]).exits(0);
+    assert_eq!(options(&world, "api"), ["default", "large", "high"]);
+    let db = json!({ "name": "db", "command": TOOLS.join("cat"), "args": ["--read-only"], "env": [{ "name": "DSN", "value": "shop" }] });
+    assert_eq!(world.requests("api", "session/new")[0]["mcpServers"][1], db);
+
+    world.run(&["new", "ui", "-m", "wired", "--effort", "low", "--set", "model=small", "--mcp", "docs"]).exits(0);
+    assert_eq!(options(&world, "ui"), ["default", "small", "low"]);
+    assert_eq!(each(&world.requests("ui", "session/new")[0]["mcpServers"], "name"), ["lanemux", "db", "docs"]);
+    world.run(&["set", "ui", "reasoning=high"]).exits(0);
+    world.run(&["stop", "ui"]).exits(0);
+    world.ask("ui", "hello", 0);
+    assert_eq!(options(&world, "ui"), ["default", "small", "high"]);
+}
+
+#[test]
+fn instructions_go_before_the_first_prompt_of_each_context() {
+    let world = World::configured(CONFIG);
+    world.run(&["new", "api", "-m", "careful"]).exits(0);
+    world.ask("api", "@done first", 0);
+    world.run(&["stop", "api"]).exits(0);
+    world.ask("api", "@done resumed", 0);
+    world.run(&["reset", "api"]).exits(0);
+    world.ask("api", "@done fresh", 0);
+    let prompts = world.prompts("api");
+    assert_eq!(Vec::from_iter(prompts.iter().map(|prompt| prompt.contains("Measure twice."))), [true, false, true]);
+}
+
+#[test]
+fn an_unknown_name_lists_the_known_ones_and_nothing_is_made() {
+    let world = World::configured(CONFIG);
+    for (flags, words) in [
+        (&["-m", "carefull"][..], "careful"),
+        (&["--mcp", "dba"], "db, docs"),
+        (&["--mcp", "docs"], "over HTTP"),
+        (&["-m", "rich", "--effort", "max"], "low, high"),
+        (&["-m", "rich", "--set", "colour=red"], "reasoning"),
+        (&["--effort", "high"], "effort"),
+    ] {
+        let refused = world.error(&[&["new", "api"], flags].concat(), 2);
+        assert!(refused.to_string().contains(words), "{refused}");
+        assert_eq!(world.listed("api"), Value::Null);
+    }
+    for (config, words) in [
+        ("[harness.a]\nextends = 'b'\n[harness.b]\nextends = 'a'", "a extends b extends a"),
+        ("[harness.a]\nextends = 'nobody'", "claude, codex"),
+        ("[harness.a]\nextends = 'test'\n[mcp.x]\nargs = []", "command"),
+    ] {
+        world.configure(config);
+        let refused = world.error(&["new", "api", "-m", "a"], 2);
+        assert!(text(&refused["message"]).contains(words), "{refused}");
+    }
+}
+
+#[test]
+fn a_variable_reaches_the_agent_and_is_never_stored_or_shown() {
+    let world = World::with_repository("");
+    let mut shown = world.run(&["new", "api", "--worktree", "--env", "TOKEN=hunter2"]).exits(0).stdout;
+    kill(world.hub(), "KILL");
+    world.run(&["stop", "api"]).exits(0);
+    world.run(&["fork", "api", "copy"]).exits(0);
+    for name in ["api", "copy"] {
+        assert_eq!(world.ask(name, "@sh echo $TOKEN | tr a-z A-Z", 0)["reply"], "HUNTER2\n[exit 0]");
+        assert_eq!(world.json(&["show", name], 0)["env"], json!(["TOKEN"]));
+        for command in ["show", "log"] {
+            shown += &world.run(&[command, name, "--json"]).exits(0).stdout;
+        }
+    }
+    shown += &world.run(&["new", "ui", "--env", "hunter2"]).exits(2).stderr;
+    assert!(!shown.contains("hunter2"), "{shown}");
+    assert_eq!(world.sh(r#"grep -rl -D skip hunter2 "$LANEMUX_HOME" || true"#), "");
+}
+
+#[test]
+fn show_says_how_to_open_the_conversation_in_the_agent() {
+    let world = World::configured(CONFIG);
+    world.run(&["new", "api", "-m", "careful", "--policy", "edits", "--deny", "git push"]).exits(0);
+    world.ask("api", "@done ok", 0);
+    let id = text(&world.requests("api", "session/prompt")[0]["sessionId"]).to_owned();
+    let shown = world.run(&["show", "api"]).exits(0).stdout;
+    for part in [&format!("rich --resume {id}"), "edits", "git push", "large (or: small", "42 tokens", "db"] {
+        assert!(shown.contains(part), "{part} is not in {shown}");
+    }
+    assert_eq!(world.json(&["show", "api"], 0)["agentSession"], id);
+}
+
+#[test]
+fn an_agent_that_never_asks_is_refused_what_it_cannot_keep() {
+    let world =
+        World::configured(&format!("{CONFIG}[harness.bold]\nextends = 'test'\nnever_asks = true\nignores_mcp = true"));
+    for flags in [&[][..], &["--policy", "edits"], &["--review"], &["--policy", "all", "--deny", "git push"]] {
+        let refused = world.error(&[&["new", "api", "-m", "bold"], flags].concat(), 2);
+        assert!(text(&refused["message"]).contains("never asks"), "{refused}");
+    }
+    world.error(&["new", "api", "-m", "bold", "--policy", "all", "--mcp", "db"], 2);
+    world.run(&["new", "api", "-m", "bold", "--policy", "all"]).exits(0);
+    world.error(&["set", "api", "policy=ask"], 2);
+    world.error(&["set", "api", "--deny", "rm"], 2);
+    world.session("careful");
+    assert!(text(&world.error(&["handoff", "careful", "-m", "bold"], 2)["message"]).contains("never asks"));
+}

@@ -1,0 +1,55 @@
+//! `search`.
+
+use crate::support::*;
+
+fn found(world: &World, words: &str) -> Vec<String> {
+    let hits = world.json(&["search", "--", words], 0);
+    let place = |hit: &Value| format!("{} {} {}", text(&hit["session"]), hit["turn"], text(&hit["kind"]));
+    hits.as_array().unwrap().iter().map(place).collect()
+}
+
+#[test]
+fn words_are_found_the_newest_first_even_across_chunks_and_while_a_turn_runs() {
+    let world = World::new();
+    world.session("api");
+    world.session("ui");
+    world.ask("api", "@part Connec\n@part tion was ref\n@say used by the café", 0);
+    world.post("ui", "@part refu\n@part sed: no conn\n@wait go\n@part ection");
+    eventually("the running turn is found", || Some(found(&world, "refused")).filter(|hits| hits.len() == 2));
+    world.open("go");
+    world.await_listed("ui", "state", "idle");
+
+    assert_eq!(found(&world, "REFUSED connection"), ["ui 1 reply", "api 1 reply"]);
+    assert_eq!(found(&world, "cafe"), ["api 1 reply", "api 1 prompt"]);
+    let hits = world.json(&["search", "refused", "--session", "api"], 0);
+    assert_eq!(each(&hits, "excerpt"), ["Connection was refused by the café"]);
+}
+
+#[test]
+fn no_text_is_query_syntax() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", "@say NOT a AND b, near(\"c\") words:d -e f* src/orders.rs", 0);
+    for words in ["NOT a", "a AND b", "NEAR(\"c", "words:d", "-e", "f*", "^b", "src/orders.rs", "'a'", "{words}: a"] {
+        assert_eq!(found(&world, words).len(), 2, "{words}");
+    }
+    for words in ["a OR zebra", "ord*", "*", "\"", "(", "'; DROP TABLE log; --"] {
+        assert!(found(&world, words).is_empty(), "{words}");
+    }
+    world.error(&["search", " "], 2);
+    world.error(&["search", &"a ".repeat(10_000)], 6);
+    world.error(&["search", "a", "--session", "apo"], 4);
+}
+
+#[test]
+fn fifty_are_given_and_a_removed_session_is_forgotten() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", "@messages 60", 0);
+    assert_eq!(found(&world, "message").len(), 50);
+    assert_eq!(world.json(&["search", "message", "--limit", "1000"], 0).as_array().unwrap().len(), 60);
+    world.run(&["rm", "api"]).exits(0);
+    world.session("api");
+    world.ask("api", "@say another", 0);
+    assert_eq!((found(&world, "message").len(), found(&world, "another").len()), (0, 2));
+}
