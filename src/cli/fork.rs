@@ -1,6 +1,6 @@
 use super::arguments::Text;
 use super::{Invocation, new};
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::wire::{AnswerWhen, Beginning, NewSession, Workplace};
 
 /// Start a copy of a session, which remembers what that one does
@@ -29,6 +29,7 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let workplace =
             if self.worktree { Workplace::NewWorktree { base: None, setup: self.setup } } else { Workplace::Directory };
+        let advice = format!("pick another name, or: lanemux rm {}", self.new_name);
         let fork = NewSession {
             name: self.new_name,
             text: self.text.read()?,
@@ -38,6 +39,10 @@ impl Args {
             answer_when: AnswerWhen::Ready { deadline: None },
             ..NewSession::default()
         };
-        new::start_and_report(cx, fork)
+        match new::start_and_report(cx, fork) {
+            // The usual hint names a flag that only `new` has.
+            Err(error) if error.code == Code::SessionExists => Err(error.hint(advice)),
+            outcome => outcome,
+        }
     }
 }

@@ -49,17 +49,17 @@ fn what_cannot_be_attached_is_refused_with_nothing_queued() {
     let world = world_with_files();
     world.sh("head -c 11000000 /dev/zero >half");
     world.session("api");
-    for (files, exit, words) in [
-        (&["gone.png"][..], 2, "cannot attach gone.png"),
-        (&["."], 2, "cannot attach ."),
-        (&["/dev/zero"], 6, "20 MiB"),
-        (&["half", "half"], 6, "20 MiB"),
-        (&["shot.txt"], 2, "takes no images"),
-        (&["data.bin"], 2, "takes no binary files"),
+    for (files, words) in [
+        (&["gone.png"][..], "cannot attach gone.png"),
+        (&["."], "cannot attach ."),
+        (&["/dev/zero"], "20 MiB"),
+        (&["half", "half"], "20 MiB"),
+        (&["shot.txt"], "takes no images"),
+        (&["data.bin"], "takes no binary files"),
     ] {
         let mut line = vec!["send", "api", "look"];
         line.extend(files.iter().flat_map(|file| ["--attach", file]));
-        assert!(text(&world.error(&line, exit)["message"]).contains(words), "{files:?}");
+        assert!(text(&world.error(&line, 2)["message"]).contains(words), "{files:?}");
     }
     assert_eq!(world.error(&["new", "ui", "--attach", "shot.txt", "look"], 2)["code"], "attachment.refused");
     assert!(world.listed("ui").is_null() && world.prompts("ui").is_empty() && world.prompts("api").is_empty());

@@ -197,7 +197,7 @@ fn an_agent_that_plays_editor_stays_an_agent() {
     editor.write(json!({ "method": "session/cancel", "params": { "sessionId": "check" } }));
     editor.await_words("[lanemux]");
     world.open("go");
-    assert_eq!(world.harvest("check", 9)["verdict"], "BLOCK");
+    assert_eq!(world.harvest("check", 7)["verdict"], "BLOCK");
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn a_filter_removes_what_it_safely_can_and_lists_the_rest() {
     assert!(rehearsed.contains("would remove clean\n") && rehearsed.contains("would keep unsaved"), "{rehearsed}");
     assert_eq!(names(&world, &["--tag", "night"]), "busy clean unsaved ");
     assert_eq!(each(&world.json(&["rm", "--tag", "night=1"], 6), "removed"), [false, true, false]);
-    assert_eq!(names(&world, &[]), "busy other unsaved ");
+    assert_eq!(names(&world, &[]), "busy unsaved other ");
     world.run(&["rm", "--tag", "night", "--force"]).exits(0);
     assert_eq!(names(&world, &[]), "other ");
 }

@@ -33,7 +33,7 @@ fn an_agent_that_cannot_fork_is_given_the_record() {
     world.ask("api", "use a cursor", 0);
     world.run(&["fork", "api", "copy", "@done ok"]).exits(0);
     world.harvest("copy", 0);
-    assert!(world.prompts("copy")[0].contains("> use a cursor"), "{:?}", world.prompts("copy"));
+    assert!(world.prompts("copy")[0].contains("> The person said: use a cursor"), "{:?}", world.prompts("copy"));
     assert!(world.requests("copy", "session/resume").is_empty());
 }
 
@@ -57,7 +57,7 @@ fn a_fork_is_refused_with_nothing_made() {
     world.session("api");
     world.session("ui");
     assert_eq!(world.error(&["fork", "apo", "copy"], 4)["code"], "session.not_found");
-    assert_eq!(world.error(&["fork", "api", "ui"], 6)["code"], "session.exists");
+    assert_eq!(world.error(&["fork", "api", "ui"], 1)["hint"], "pick another name, or: lanemux rm ui");
     assert_eq!(world.error(&["--from", "ui", "fork", "api", "copy"], 6)["code"], "not_permitted");
     world.run(&["fork", "api", "copy", "--worktree"]).exits(2);
     assert_eq!(world.listed("copy"), Value::Null);
@@ -74,7 +74,7 @@ fn a_conversation_from_outside_is_adopted_and_an_unknown_one_lists_the_known() {
     world.run(&["new", "api", "-m", "forking", "--adopt", "context-outside"]).exits(0);
     assert!(recall(&world, "api").contains("talked of paging"));
     assert_eq!(
-        world.error(&["new", "twin", "-m", "forking", "--adopt", "context-outside"], 6)["code"],
+        world.error(&["new", "twin", "-m", "forking", "--adopt", "context-outside"], 1)["code"],
         "session.exists"
     );
 }

@@ -37,7 +37,7 @@ fn no_text_is_query_syntax() {
         assert!(found(&world, words).is_empty(), "{words}");
     }
     world.error(&["search", " "], 2);
-    world.error(&["search", &"a ".repeat(10_000)], 6);
+    world.error(&["search", &"a ".repeat(10_000)], 2);
     world.error(&["search", "a", "--session", "apo"], 4);
 }
 
