@@ -22,25 +22,25 @@ use crate::rules::{
     a_write_outside_the_worktree_asks_or_is_refused, an_allowed_command_runs_and_a_denied_one_is_explained,
 };
 use crate::shell::the_log_has_a_commands_own_output_and_exit_code;
-use crate::support::agents::{Agent, omp, qwen};
+use crate::support::agents::{Agent, omp, pi, qwen};
 use crate::support::{World, text};
 use crate::tasks::{a_command_waits_until_another_shell_allows_it, a_task_ends_with_its_reply_and_outcome};
 
-test_with!(gemini, kimi, opencode, omp, qwen => a_task_ends_with_its_reply_and_outcome);
-test_with!(gemini, kimi, opencode, omp, qwen => a_command_waits_until_another_shell_allows_it);
-test_with!(gemini, kimi, opencode, omp, qwen => the_log_has_a_commands_own_output_and_exit_code);
-test_with!(gemini, kimi, opencode, omp, qwen => the_signal_tool_needs_no_approval_even_when_read_only);
-test_with!(gemini, kimi, opencode, omp, qwen => read_only_lets_no_tool_write_a_file);
-test_with!(gemini, kimi, opencode, omp, qwen => edits_lets_the_agent_write_a_file_unasked);
-test_with!(gemini, kimi, opencode, omp, qwen => the_model_sees_no_earlier_text_after_a_reset);
-test_with!(gemini, kimi, opencode, omp, qwen => a_message_resumes_a_stopped_session_with_its_earlier_text);
-test_with!(gemini, kimi, opencode, omp, qwen => a_model_error_fails_the_task);
-test_with!(gemini, kimi, opencode, omp, qwen => a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_task_ends_with_its_reply_and_outcome);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_command_waits_until_another_shell_allows_it);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot, pi => the_log_has_a_commands_own_output_and_exit_code);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_signal_tool_needs_no_approval_even_when_read_only);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => read_only_lets_no_tool_write_a_file);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => edits_lets_the_agent_write_a_file_unasked);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_model_sees_no_earlier_text_after_a_reset);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_message_resumes_a_stopped_session_with_its_earlier_text);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_model_error_fails_the_task);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable);
 
-test_with!(gemini, kimi, opencode, omp, qwen => a_turns_tokens_are_those_of_all_its_requests_or_null);
-test_with!(gemini, kimi, opencode, omp, qwen => an_allowed_command_runs_and_a_denied_one_is_explained);
-test_with!(gemini, kimi, opencode, omp, qwen => a_write_outside_the_worktree_asks_or_is_refused);
-test_with!(gemini, kimi, opencode, omp, qwen => a_read_only_command_is_denied_too_or_the_person_is_warned);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_turns_tokens_are_those_of_all_its_requests_or_null);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => an_allowed_command_runs_and_a_denied_one_is_explained);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_write_outside_the_worktree_asks_or_is_refused);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_read_only_command_is_denied_too_or_the_person_is_warned);
 test_with!(kimi, omp, qwen => the_model_receives_the_answer_to_its_question);
 test_with!(kimi, qwen => a_question_is_not_answered_by_the_policy_all);
 test_with!(qwen => an_approved_plan_stays_approved_after_a_stop);
@@ -71,6 +71,24 @@ fn the_gate_gives_the_models_verdict(agent: Agent) {
 #[test]
 fn gemini_trusts_a_worktree_as_it_trusts_the_repository() {
     crate::rules::gemini_trusts_a_worktree_as_it_trusts_the_repository();
+}
+
+#[test]
+fn pi_works_only_under_the_policy_all() {
+    let world = World::new(&[pi()]);
+    let model = world.model(pi());
+    world.run(&["new", "api", "-m", "pi", "--policy", "read-only"]).exits(2);
+    world.new_session("api", pi(), "all");
+    world.send("api", "the code word is marmalade");
+    model.request_with("marmalade").write(&world.project().join("word"), "marmalade\n");
+    model.request().finish("Written.", "kept");
+    assert_eq!(world.harvest("api", 0)["reply"], "Written.");
+    assert!(world.project().join("word").exists());
+
+    world.run(&["stop", "api"]).exits(0);
+    world.send("api", "what was the word?");
+    model.request_with("marmalade").refuse("the scripted model declines");
+    assert_eq!(world.harvest("api", 1)["status"], "failed");
 }
 
 #[test]

@@ -15,6 +15,8 @@ macro_rules! test_with {
 }
 
 mod context;
+mod editors;
+mod equipment;
 mod extra;
 mod failures;
 mod gate;

@@ -223,3 +223,43 @@ pub fn qwen() -> Agent {
         },
     }
 }
+
+pub fn copilot() -> Agent {
+    Agent {
+        harness: "copilot",
+        program: "copilot",
+        env: &[
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_PROVIDER_TYPE", "openai"),
+            ("COPILOT_PROVIDER_BASE_URL", "$URL/v1"),
+            ("COPILOT_PROVIDER_API_KEY", "dummy"),
+            ("COPILOT_MODEL", "scripted"),
+        ],
+        files: &[],
+        tools: Tools {
+            shell: |command| ("bash".into(), json!({ "command": command, "description": "Run it" })),
+            unsandboxed_shell: None,
+            write: |path, content| ("create".into(), json!({ "path": path, "file_text": content })),
+            lanemux: |tool, arguments| (format!("lanemux-{tool}"), arguments),
+        },
+    }
+}
+
+pub fn pi() -> Agent {
+    const MODELS: &str = r#"{"providers": {"scripted": {
+        "baseUrl": "$URL/v1", "apiKey": "dummy", "api": "openai-completions", "models": [{"id": "scripted"}]
+    }}}"#;
+    const SETTINGS: &str = r#"{"defaultProvider": "scripted", "defaultModel": "scripted"}"#;
+    Agent {
+        harness: "pi",
+        program: "pi-acp",
+        env: &[],
+        files: &[(".pi/agent/models.json", MODELS), (".pi/agent/settings.json", SETTINGS)],
+        tools: Tools {
+            shell: |command| ("bash".into(), json!({ "command": command })),
+            unsandboxed_shell: None,
+            write: |path, content| ("write".into(), json!({ "path": path, "content": content })),
+            lanemux: |_, _| panic!("pi takes no MCP servers"),
+        },
+    }
+}

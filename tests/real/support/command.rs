@@ -1,4 +1,4 @@
-//! A `lanemux` command that is under way, and what it printed.
+//! A command that is under way, and what it printed.
 
 use std::fmt;
 use std::io;
@@ -19,13 +19,13 @@ pub struct Running {
 
 impl Running {
     pub fn start(command: &mut Command) -> Self {
-        let line = format!("lanemux {:?}", command.get_args().collect::<Vec<_>>());
+        let line = format!("{} {:?}", command.get_program().display(), command.get_args().collect::<Vec<_>>());
         let child = command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
-            .expect("cannot start lanemux");
+            .expect("cannot start the command");
         let (sender, output) = mpsc::channel();
         thread::spawn(move || sender.send(child.wait_with_output()));
         Self { line, output }

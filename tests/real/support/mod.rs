@@ -11,6 +11,7 @@ mod world;
 use std::time::Duration;
 
 pub use agents::Agent;
+pub use command::Running;
 pub use model::{Request, TOKENS_PER_REQUEST};
 pub use world::World;
 

@@ -16,7 +16,7 @@ use super::model::Model;
 use super::{PATIENCE, processes};
 
 pub struct World {
-    install: Install,
+    pub install: Install,
     models: Vec<Model>,
     root: TempDir,
 }
@@ -92,12 +92,10 @@ impl World {
         folder
     }
 
-    /// Starts `lanemux --json ARGS` as the person.
-    pub fn start(&self, args: &[&str]) -> Running {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_lanemux"));
+    /// Any program, with this world's environment and nothing of the caller's.
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
         command
-            .arg("--json")
-            .args(args)
             .current_dir(self.project())
             .env_clear()
             .env("PATH", self.install.path())
@@ -109,7 +107,12 @@ impl World {
                 command.env(name, value.replace("$URL", &model.url));
             }
         }
-        Running::start(&mut command)
+        command
+    }
+
+    /// Starts `lanemux --json ARGS` as the person.
+    pub fn start(&self, args: &[&str]) -> Running {
+        Running::start(self.program(env!("CARGO_BIN_EXE_lanemux")).arg("--json").args(args))
     }
 
     pub fn run(&self, args: &[&str]) -> Output {
