@@ -175,6 +175,11 @@ impl Home {
         self.runs().join(format!("{run}.toml"))
     }
 
+    /// The MCP servers of a run whose agent takes them only from a file.
+    pub fn servers_file(&self, run: RunId) -> PathBuf {
+        self.runs().join(format!("{run}.json"))
+    }
+
     /// The value of `LANEMUX_RUN`, which marks every process of a run as this home's.
     pub fn run_marker(&self, run: RunId) -> OsString {
         let mut marker = OsString::from(format!("{run}:"));

@@ -4,10 +4,17 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::{Connection, OwnServer};
 use crate::error::{Code, Error, Result};
 use crate::session::protocol::{Exchange, Piece, Report};
-use crate::wire::{Entry, McpServer, OWN_SERVER};
+use crate::wire::{Entry, McpServer, McpServers, OWN_SERVER};
+
+impl OwnServer {
+    pub fn to_server(&self) -> McpServer {
+        let command = Some(self.command.to_string_lossy().into());
+        McpServer { command, args: vec!["mcp".into()], env: self.env.clone(), ..McpServer::default() }
+    }
+}
 
 impl Connection {
     /// Call it once the agent has said what it can do.
@@ -30,10 +37,9 @@ impl Connection {
 
     /// lanemux's own comes first.
     pub(super) fn server_list(&self) -> Vec<Value> {
-        let own = &self.setup.mcp_server;
-        let command = own.command.to_string_lossy();
-        let mut list = vec![json!({ "name": OWN_SERVER, "command": command, "args": ["mcp"], "env": pairs(&own.env) })];
-        for (name, McpServer { command, args, env, url, headers }) in &self.setup.servers {
+        let own = McpServers::from([(OWN_SERVER.into(), self.setup.mcp_server.to_server())]);
+        let mut list = Vec::new();
+        for (name, McpServer { command, args, env, url, headers }) in own.iter().chain(&self.setup.servers) {
             list.push(match url {
                 Some(url) => json!({ "type": "http", "name": name, "url": url, "headers": pairs(headers) }),
                 None => json!({ "name": name, "command": command, "args": args, "env": pairs(env) }),

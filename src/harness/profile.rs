@@ -117,6 +117,9 @@ pub struct Profile {
     /// It starts none of the MCP servers that it is given.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignores_mcp: bool,
+    /// Added to `argv` if it starts no MCP server that ACP names. `{file}` stands for a file like `.mcp.json`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mcp_args: Vec<String>,
     /// The words that it adds to a command's output, with the exit code as the first group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_line: Option<Pattern>,
@@ -241,6 +244,7 @@ impl Default for Profile {
             saves_cost_at_exit: false,
             never_asks: false,
             ignores_mcp: false,
+            mcp_args: Vec::new(),
             exit_line: None,
             instruction_files: Vec::new(),
             settings_files: Vec::new(),

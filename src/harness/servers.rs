@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde_json::{Map, json};
 use toml::Spanned;
 
 use super::config::mistake;
@@ -23,6 +24,24 @@ pub(super) fn check(servers: &BTreeMap<Spanned<String>, McpServer>, source: &str
 impl Profile {
     pub fn takes_mcp_servers(&self) -> bool {
         self.transport == Transport::Acp && !self.ignores_mcp
+    }
+
+    /// The arguments that point the agent at `file`, and the text that has to be there when it starts. Of two servers with
+    /// one name, the later counts.
+    pub fn hand_over_servers<'a>(
+        &self,
+        servers: impl Iterator<Item = (&'a String, &'a McpServer)>,
+        file: &Path,
+    ) -> Option<(Vec<String>, String)> {
+        if self.mcp_args.is_empty() {
+            return None;
+        }
+        let mut programs = Map::new();
+        for (name, McpServer { command, args, env, .. }) in servers.filter(|(_, server)| server.command.is_some()) {
+            programs.insert(name.clone(), json!({ "command": command, "args": args, "env": env }));
+        }
+        let arguments = self.mcp_args.iter().map(|argument| argument.replace("{file}", &file.to_string_lossy()));
+        Some((arguments.collect(), json!({ "mcpServers": programs }).to_string()))
     }
 }
 

@@ -94,6 +94,7 @@ impl Hub {
         let _ = fs::remove_file(self.home.keeper_socket(run));
         let _ = fs::remove_file(self.home.spool(run));
         let _ = fs::remove_file(self.home.deny_file(run));
+        let _ = fs::remove_file(self.home.servers_file(run));
     }
 
     /// Ends the keepers, and removes the files, of runs that ended just as an earlier hub did.

@@ -15,7 +15,7 @@ use crate::session::protocol::{EFFORT, Exchange, Piece, Report};
 use crate::session::{Destination, HarnessSettings, Inheritance, LimitSettings, Session, Spec, Step};
 use crate::terminal::{self, args, args::Conversation};
 use crate::text;
-use crate::wire::{Details, Entry, Env, McpServers, RunId, SessionId, Transport};
+use crate::wire::{Details, Entry, Env, McpServers, OWN_SERVER, RunId, SessionId, Transport};
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
@@ -218,7 +218,17 @@ impl Hub {
         }
         let servers = config.servers_for(&profile, &spec.equipment.mcp, env, &cwd)?;
         let (driver, terminal) = match profile.transport {
-            Transport::Acp => (self.open_acp(session, profile, servers, env, identity, &mut opening), None),
+            Transport::Acp => {
+                let own = self.own_server(env, identity);
+                let listed = McpServers::from([(OWN_SERVER.into(), own.to_server())]);
+                let all = session.spec.equipment.editors_servers.iter().chain(&servers).chain(&listed);
+                let file = self.home.servers_file(run);
+                if let Some((arguments, text)) = profile.hand_over_servers(all, &file) {
+                    argv.extend(arguments);
+                    std::fs::write(&file, text).context(format_args!("write {}", file.display()))?;
+                }
+                (self.open_acp(session, profile, servers, env, own, &mut opening), None)
+            }
             Transport::Pty => {
                 let driver = open_terminal(session, &mut profile, env, &mut argv, &mut opening)?;
                 additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
@@ -242,15 +252,7 @@ impl Hub {
         identity
     }
 
-    fn open_acp(
-        &self,
-        session: &Session,
-        profile: Profile,
-        servers: McpServers,
-        env: &Env,
-        mut identity: Vec<(&str, OsString)>,
-        opening: &mut Exchange,
-    ) -> Driver {
+    fn own_server(&self, env: &Env, mut identity: Vec<(&str, OsString)>) -> acp::OwnServer {
         // Some agents pass an MCP server nothing but what is listed for it.
         if self.home.root().is_none() {
             for key in HOME_VARIABLES {
@@ -259,11 +261,23 @@ impl Hub {
                 }
             }
         }
-        let zone = time_zone(&profile, env);
         let env = identity.into_iter().map(|(key, value)| (key.into(), value.to_string_lossy().into())).collect();
+        acp::OwnServer { command: self.home.binary(), env }
+    }
+
+    fn open_acp(
+        &self,
+        session: &Session,
+        profile: Profile,
+        servers: McpServers,
+        env: &Env,
+        own_server: acp::OwnServer,
+        opening: &mut Exchange,
+    ) -> Driver {
+        let zone = time_zone(&profile, env);
         let setup = acp::Setup {
             cwd: session.spec.cwd.clone(),
-            mcp_server: acp::OwnServer { command: self.home.binary(), env },
+            mcp_server: own_server,
             servers,
             editors_servers: session.spec.equipment.editors_servers.clone(),
             resume_as: match session.context.inheritance {

@@ -122,7 +122,7 @@ impl<'a> Subject<'a> {
                 is_same_name(server, called_server) && tool.as_ref().is_none_or(|tool| is_same_name(tool, called_tool))
             }
             Some(McpTool::Joined { joined }) => match (joined.split_at_checked(server.len()), tool) {
-                (Some((start, rest)), _) if !is_same_name(server, start) || !rest.starts_with('_') => false,
+                (Some((start, rest)), _) if !is_same_name(server, start) || !rest.starts_with(['_', '-']) => false,
                 (Some((_, rest)), Some(tool)) => is_same_name(tool, &rest[1..]),
                 (Some(_), None) => true,
                 (None, _) => false,

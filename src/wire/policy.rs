@@ -81,7 +81,7 @@ pub enum McpTool {
         server: String,
         tool: String,
     },
-    /// `SERVER_TOOL`, from an agent that does not show where the server's name ends.
+    /// `SERVER_TOOL` or `SERVER-TOOL`, from an agent that does not show where the server's name ends.
     Joined {
         joined: String,
     },

@@ -184,6 +184,7 @@ fn the_tools_need_no_approval_and_a_shell_command_cannot_pass_for_one() {
         (json!({ "kind": "execute", "title": "mcp__lanemux__signal" }), "no"),
         (json!({ "kind": "execute", "rawInput": { "command": "rm -r .", "server": "lanemux", "tool": "send" } }), "no"),
         (json!({ "kind": "other", "title": "mcp__other__signal" }), "no"),
+        (json!({ "kind": "other", "title": "lanemux_signal", "rawInput": { "description": "lanemux_signal" } }), "no"),
     ] {
         assert_eq!(world.ask("api", &format!("@request {call}"), 0)["reply"], format!("answer: {answer}"), "{call}");
     }

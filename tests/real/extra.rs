@@ -5,6 +5,9 @@ use serde_json::json;
 use crate::context::{
     a_message_resumes_a_stopped_session_with_its_earlier_text, the_model_sees_no_earlier_text_after_a_reset,
 };
+use crate::equipment::{
+    a_fork_remembers_its_original_and_the_two_then_part, the_model_gets_an_image_instructions_and_a_server,
+};
 use crate::failures::a_model_error_fails_the_task;
 use crate::interruptions::a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable;
 use crate::mcp::the_signal_tool_needs_no_approval_even_when_read_only;
@@ -48,6 +51,8 @@ test_with!(gemini => a_narrower_policy_ends_an_always);
 test_with!(gemini, opencode, qwen => nothing_that_a_change_plants_reaches_its_reviewer);
 test_with!(qwen => a_task_that_the_users_hook_refuses_has_failed);
 test_with!(opencode, qwen => a_turn_that_a_denial_cuts_short_has_failed);
+test_with!(copilot => the_model_gets_an_image_instructions_and_a_server);
+test_with!(opencode => a_fork_remembers_its_original_and_the_two_then_part);
 test_with!(kimi, omp => the_gate_gives_the_models_verdict);
 
 fn a_turn_that_a_denial_cuts_short_has_failed(agent: Agent) {

@@ -65,7 +65,11 @@ impl Identity {
         } else if matches!(self, Self::Unknown)
             && let Some(title) = update["title"].as_str()
         {
-            *self = Self::Titled(if update["kind"] == "other" { short(title) } else { String::new() });
+            // Some agents title a call with one of its arguments, which the model has written.
+            let is_an_argument =
+                update["rawInput"].as_object().is_some_and(|input| input.values().any(|value| value == title));
+            *self =
+                Self::Titled(if update["kind"] == "other" && !is_an_argument { short(title) } else { String::new() });
         }
     }
 
@@ -99,7 +103,7 @@ impl Identity {
                 Some((server, tool)) => return Some(named(server, tool)),
                 None => rest,
             },
-            (Self::Titled(_), None) if is_one_word && name.contains('_') => name,
+            (Self::Titled(_), None) if is_one_word && name.contains(['_', '-']) => name,
             (_, None) => name.strip_prefix("mcp_")?,
         };
         Some(McpTool::Joined { joined: joined.into() })
