@@ -10,8 +10,8 @@ use crate::harness::Config;
 use crate::text::one_line;
 use crate::time::Time;
 use crate::wire::{
-    Details, EnvSource, Files, GateRequest, Harvest, Harvesting, Panel, Request, Review, ReviewedChange, Status,
-    TurnResult, Verdict, WaitFor,
+    Details, Files, GateRequest, Harvest, Harvesting, Panel, Request, Review, ReviewedChange, Status, TurnResult,
+    Verdict, WaitFor,
 };
 
 /// Have one or several agents review a git change, and exit by the verdict
@@ -86,17 +86,12 @@ impl Args {
         let cx = &cx.within(private.as_ref());
 
         let request = GateRequest {
-            files,
-            session,
             base: self.base.clone(),
             rev: self.rev.clone(),
             focus: self.focus.clone(),
-            harnesses: self.harnesses.clone(),
             fresh: self.fresh,
             rules: self.rules.change(),
-            origin: project,
-            background: None,
-            env_source: EnvSource::Client,
+            ..GateRequest::plain(files, session, project, self.harnesses.clone())
         };
         output::progress("preparing the review…");
         let panel = cx.client.convene(request, output::note);

@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use super::Invocation;
-use crate::display::columns::{cost_text, usage_text};
+use crate::display::columns::{cost_text, tokens_text};
 use crate::error::Result;
 use crate::text::one_line;
 use crate::wire::{AgentDetails, Details, OptionView, Request, Rule, Rules, SessionView, Usage, Worktree};
@@ -79,6 +79,6 @@ fn option_text(option: &OptionView) -> String {
 
 fn amounts(usage: &Usage) -> String {
     let cost = usage.cost.map(|cost| cost_text(cost, usage.currency.as_deref().unwrap_or_default()));
-    let tokens = usage_text(&Usage { cost: None, ..usage.clone() }).map(|tokens| format!("{tokens} tokens"));
+    let tokens = usage.tokens.map(tokens_text);
     Vec::from_iter(cost.into_iter().chain(tokens)).join(", ")
 }

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Sender, SyncSender, channel};
 
 use super::feeds::{self, News};
+use super::form::Form;
 use crate::client::Client;
 use crate::display::Ink;
 use crate::error::{Context, Error, Result};
 use crate::text::{count, one_line};
 use crate::wire::*;
 
+#[derive(Clone)]
 pub enum Action {
     Send {
         name: String,
@@ -38,11 +40,45 @@ pub enum Action {
     Resume(String),
     /// Has a terminal session's program running, so that attaching need not wait.
     Wake(String),
-    New {
+    New(Box<Form>),
+    Stop(String),
+    Remove {
         name: String,
-        harness: Option<String>,
-        text: Option<String>,
+        force: bool,
     },
+    Retry(String),
+    Handoff {
+        name: String,
+        harness: String,
+    },
+    Review {
+        name: String,
+        harness: String,
+    },
+    Budget {
+        name: String,
+        spending: SpendingChange,
+    },
+    Land(String),
+    RetryLane(Box<LaneRetry>),
+    CancelLane(String),
+    RemoveLane {
+        name: String,
+        force: bool,
+    },
+}
+
+pub struct Errand {
+    pub action: Action,
+    /// How many keys had been pressed when it began. Its outcome may change the view only until there is another.
+    pub key_count: u64,
+}
+
+pub struct Done {
+    /// What to tell the person.
+    pub line: String,
+    /// The session that the action has started.
+    pub started: Option<String>,
 }
 
 /// A line about the last thing that the person did.
@@ -62,44 +98,47 @@ pub struct Actions {
     client: Client,
     news: SyncSender<News>,
     /// One thread sends the plain messages, to keep their order. Every other action has a thread of its own.
-    messages: Sender<Action>,
+    messages: Sender<Errand>,
     pub unanswered: usize,
 }
 
 impl Actions {
     pub fn new(client: Client, news: SyncSender<News>) -> Result<Self> {
-        let (messages, waiting) = channel::<Action>();
+        let (messages, waiting) = channel::<Errand>();
         let sender_client = client.clone();
         let sender_news = news.clone();
         feeds::spawn(move || {
-            for action in waiting {
-                action.perform_and_report(&sender_client, &sender_news);
+            for errand in waiting {
+                errand.perform_and_report(&sender_client, &sender_news);
             }
         })?;
         Ok(Self { client, news, messages, unanswered: 0 })
     }
 
-    pub fn start(&mut self, action: Action) -> Result<()> {
-        if matches!(action, Action::Send { manner: Manner::Plain, .. }) {
-            self.messages.send(action).context("send the message")?;
+    pub fn start(&mut self, errand: Errand) -> Result<()> {
+        if matches!(errand.action, Action::Send { manner: Manner::Plain, .. }) {
+            self.messages.send(errand).context("send the message")?;
         } else {
             let client = self.client.clone();
             let news = self.news.clone();
-            feeds::spawn(move || action.perform_and_report(&client, &news))?;
+            feeds::spawn(move || errand.perform_and_report(&client, &news))?;
         }
         self.unanswered += 1;
         Ok(())
     }
 }
 
-impl Action {
+impl Errand {
     fn perform_and_report(self, client: &Client, news: &SyncSender<News>) {
-        let answer = self.perform(client).map(|answer| one_line(&answer));
+        let mut started = None;
+        let answer = self.action.perform(client, &mut started).map(|line| Done { line: one_line(&line), started });
         let _ = news.send(News::Answered(self, answer));
     }
+}
 
+impl Action {
     /// Returns a line that tells the person what happened.
-    fn perform(&self, client: &Client) -> Result<String> {
+    fn perform(&self, client: &Client, started: &mut Option<String>) -> Result<String> {
         Ok(match self {
             Self::Send { name, text, manner } => {
                 let send =
@@ -147,20 +186,63 @@ impl Action {
                 client.ask::<PathBuf>(Request::Terminal { name: name.clone(), access: Access::Type })?;
                 format!("{name} is ready to attach")
             }
-            Self::New { name, harness, text } => {
-                let new = NewSession {
-                    name: name.clone(),
-                    program: Program::harness_or_default(harness.clone()),
-                    text: text.clone(),
-                    cwd: ".".into(),
-                    ..NewSession::default()
-                };
-                let mut said = format!("started {name}");
-                client.new_session(new, None, |note| said += &format!("; {note}"))?;
-                said
+            Self::New(form) => {
+                let mut last_note = String::new();
+                let new = client.new_session(form.session()?, None, |note| last_note = format!("; {note}"))?;
+                format!("started {}{last_note}", started.insert(new.session.name))
+            }
+            Self::Stop(name) => {
+                client.ask::<Vec<SessionView>>(Request::Stop { names: vec![name.clone()] })?;
+                format!("stopped {name}")
+            }
+            Self::Remove { name, force } => removed(name, client.remove(std::slice::from_ref(name), *force)?)?,
+            Self::Retry(name) => {
+                let retry = Some(Retry::LastEnded);
+                let send = SendMessage { name: name.clone(), retry, task: true, ..SendMessage::default() };
+                let (sent, _) = client.send(send, |_| Ok(ControlFlow::Continue(())))?;
+                delivered(&format!("the retry, {},", sent.message), sent.delivery, name)
+            }
+            Self::Handoff { name, harness } => {
+                client.ask::<SessionView>(Request::Handoff { name: name.clone(), harness: harness.clone() })?;
+                format!("{name} runs {harness} now")
+            }
+            Self::Review { name, harness } => {
+                let (files, origin) = client.files_of(name)?;
+                let request = GateRequest::plain(files, Some(name.clone()), origin, vec![harness.clone()]);
+                let panel = client.convene(request, |_| {})?;
+                *started = panel.reviews.into_iter().next().map(|review| review.target.name);
+                format!("{harness} has the work of {name} to review")
+            }
+            Self::Budget { name, spending } => {
+                let rules = RuleChange { spending: *spending, ..RuleChange::default() };
+                client.ask::<SessionView>(Request::Set { name: name.clone(), settings: Default::default(), rules })?;
+                format!("{name} has its new budget")
+            }
+            Self::Land(name) => change_lane(client, LaneRequest::Land { names: vec![name.clone()] })?,
+            Self::RetryLane(retry) => change_lane(client, LaneRequest::Retry(retry.clone()))?,
+            Self::CancelLane(name) => change_lane(client, LaneRequest::Cancel { names: vec![name.clone()] })?,
+            Self::RemoveLane { name, force } => {
+                let request = LaneRequest::Remove { names: vec![name.clone()], force: *force };
+                removed(name, client.ask::<RemovedLanes>(Request::Lane(request))?.sessions)?
             }
         })
     }
+}
+
+fn change_lane(client: &Client, request: LaneRequest) -> Result<String> {
+    let lanes: Vec<LaneView> = client.ask(Request::Lane(request))?;
+    Ok(lanes.iter().map(|lane| format!("{} is {}", lane.name, lane.stage)).collect())
+}
+
+fn removed(name: &str, sessions: Vec<Removed>) -> Result<String> {
+    let mut line = format!("removed {name}");
+    for session in sessions {
+        if let Some(error) = session.error {
+            return Err(Error { message: format!("{line}, but its worktree is left: {error}"), ..error });
+        }
+        line.extend(session.kept_branches.iter().map(|branch| format!("; the branch {branch} is kept")));
+    }
+    Ok(line)
 }
 
 fn delivered(what: &str, delivery: Delivery, name: &str) -> String {

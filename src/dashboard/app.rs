@@ -1,18 +1,21 @@
 //! What the screen shows, and how news changes it.
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::mpsc::SyncSender;
 
-use super::actions::{Action, Actions, Notice};
+use super::actions::{Action, Actions, Done, Errand, Notice};
 use super::editor::Editor;
 use super::feeds::{self, DetailSender, News};
-use super::focus::Focus;
-use super::tree::{self, Node};
+use super::focus::{Focus, SessionFocus};
+use super::form::{Choices, Form};
+use super::list::{Item, List, Machine, Tab};
+use super::page::{Content, Page};
 use super::tty;
+use super::viewport::Viewport;
 use crate::client::Client;
 use crate::display::Ink;
 use crate::error::{Code, Error, Result};
-use crate::wire::{Manner, Pending, PermissionId, SessionView, State, Transport};
+use crate::wire::{Manner, Pending, PermissionId, SessionView, Transport};
 
 #[derive(Clone, PartialEq)]
 pub enum View {
@@ -20,15 +23,22 @@ pub enum View {
     Chat { name: String, read_only: bool },
 }
 
+/// What fills the screen in place of the list. It is about the selected item, whose keys go on working.
+pub struct Zoom {
+    pub item: Item,
+    /// It is `None` for the item's own pane.
+    pub page: Option<Page>,
+}
+
 /// What the list view is asking the person.
-#[derive(Clone, PartialEq)]
-pub enum BottomLine {
+#[derive(Clone)]
+pub enum Prompt {
     Message {
         name: String,
         manner: Manner,
     },
     /// The answer to a session's question.
-    Choice {
+    Answer {
         name: String,
         id: PermissionId,
     },
@@ -37,52 +47,45 @@ pub enum BottomLine {
         name: String,
         id: PermissionId,
     },
-    Cancel(String),
+    /// For the worker of a lane that is to be retried.
+    Advice(String),
+    Budget(Item),
     Filter,
-    NewName,
-    /// `text` is the task of an attempt that failed.
-    NewHarness {
-        name: String,
-        text: Option<String>,
+    /// The action is taken if the next key is `key`. `verb` says what that does.
+    Confirm {
+        question: String,
+        key: char,
+        verb: &'static str,
+        action: Action,
     },
-    NewTask {
-        name: String,
-        harness: Option<String>,
-    },
-}
-
-#[derive(Default)]
-pub struct Machine {
-    /// `None` until its hub has first answered.
-    pub sessions: Option<Vec<SessionView>>,
-    pub is_connected: bool,
-    /// Why it cannot be reached.
-    pub trouble: Option<Error>,
+    Handoff(String, Choices),
+    Review(String, Choices),
+    Form(Box<Form>),
 }
 
 pub struct App {
-    client: Client,
-    news: SyncSender<News>,
+    pub client: Client,
+    pub news: SyncSender<News>,
     pub actions: Actions,
 
-    /// By host, with `None` for this machine.
-    pub machines: BTreeMap<Option<String>, Machine>,
-    pub filter: String,
-    pub nodes: Vec<Node>,
-    /// An index into `nodes`. The selection stays with its session when the order changes.
-    pub selected: usize,
-    /// A session to select as soon as it is listed.
-    pub expected: Option<String>,
-    pub first_visible: usize,
+    pub list: List,
+    /// The dashboard chooses the first list to show, unless the person is quicker.
+    pub has_chosen_tab: bool,
     pub focus: Option<Focus>,
-    /// How many focuses have been opened. Each gets the next number.
-    focus_count: u64,
+    /// The numbers of the present focus and the latest look-up. News that has another number is out of date.
+    focus_number: u64,
+    pub lookup_number: u64,
 
     pub view: View,
     /// The view that the program began with. Leaving it ends the program.
     pub home: View,
-    pub prompt: Option<BottomLine>,
+    pub zoom: Option<Zoom>,
+    pub prompt: Option<Prompt>,
     pub editor: Editor,
+    /// The words being searched for. They have an editor of their own, so that a draft is kept.
+    pub search: Option<Editor>,
+    /// While the chat goes through earlier messages: those, then the draft, and which of them is in the editor.
+    pub recalling: Option<Choices>,
     pub notice: Option<Notice>,
     pub shows_help: bool,
     /// The request in the last frame. No key answers one that the person has not been shown.
@@ -90,8 +93,9 @@ pub struct App {
     /// The request that was showing when the chat's draft was begun.
     pub answering: Option<Pending>,
 
-    /// The terminal session to attach to once it is up, unless another key is pressed first.
-    pub waking: Option<String>,
+    pub key_count: u64,
+    /// The reviewer to watch as soon as it is listed.
+    pub wants_chat: Option<String>,
     /// The terminal session that is now up. The main loop attaches to it when the key reader next sends news.
     pub wants_terminal: Option<String>,
     pub is_done: bool,
@@ -110,28 +114,33 @@ impl App {
         };
         for host in &hosts {
             feeds::watch_sessions(client.on(host.as_deref()), news.clone())?;
+            if view == View::List {
+                feeds::watch_lanes(client.on(host.as_deref()), news.clone())?;
+            }
         }
+        let machines = hosts.into_iter().map(|host| (host, Machine::default())).collect();
         Ok(Self {
             actions: Actions::new(client.clone(), news.clone())?,
             client,
             news,
-            machines: hosts.into_iter().map(|host| (host, Machine::default())).collect(),
-            filter: String::new(),
-            nodes: Vec::new(),
-            selected: 0,
-            expected: None,
-            first_visible: 0,
+            list: List { machines, ..List::default() },
+            has_chosen_tab: view != View::List,
             focus: None,
-            focus_count: 0,
+            focus_number: 0,
+            lookup_number: 0,
             home: view.clone(),
             view,
+            zoom: None,
             prompt: None,
             editor: Editor::default(),
+            search: None,
+            recalling: None,
             notice: None,
             shows_help: false,
             shown_request: None,
             answering: None,
-            waking: None,
+            key_count: 0,
+            wants_chat: None,
             wants_terminal: None,
             is_done: false,
         })
@@ -140,86 +149,92 @@ impl App {
     pub fn hear(&mut self, news: News) -> Result<()> {
         match news {
             News::Input(event, _receipt) => self.input(event),
-            News::Sessions(host, sessions) => {
-                self.machines.insert(host, Machine { sessions: Some(sessions), is_connected: true, trouble: None });
-                // A focus whose feed has failed is dropped, so that the next frame opens it again.
-                if self.focus.as_ref().is_some_and(|focus| focus.lost.is_some()) {
-                    self.focus = None;
-                }
-                self.arrange();
+            News::Sessions(host, sessions, requests) => {
+                let machine = self.list.machines.entry(host).or_default();
+                let sessions = Some(sessions.into_iter().map(Rc::new).collect());
+                *machine =
+                    Machine { sessions, lanes: machine.lanes.take(), requests, is_connected: true, trouble: None };
+                self.rearrange();
+            }
+            News::Lanes(host, lanes) => {
+                self.list.machines.entry(host).or_default().lanes = Some(lanes.into_iter().map(Rc::new).collect());
+                self.rearrange();
             }
             News::Lost(host, trouble) => {
-                let machine = self.machines.entry(host).or_default();
+                let machine = self.list.machines.entry(host).or_default();
                 machine.is_connected = false;
                 machine.trouble = trouble;
             }
             News::Focus(number, detail) => {
-                if let Some(focus) = &mut self.focus
-                    && focus.number == number
-                {
+                if let Some(focus) = self.focus.as_mut().filter(|_| number == self.focus_number) {
                     focus.hear(detail);
                 }
             }
-            News::Answered(action, answer) => self.answered(action, answer),
+            News::Found(number, found) if number == self.lookup_number => self.take_found(found),
+            News::Found(..) => {}
+            News::Answered(errand, answer) => self.answered(errand, answer),
             News::Fatal(error) => return Err(error),
         }
         Ok(())
     }
 
-    pub fn sessions(&self) -> impl Iterator<Item = &SessionView> {
-        self.machines.values().flat_map(|machine| machine.sessions.iter().flatten())
-    }
-
-    /// Whether any hub has answered yet.
-    pub fn has_heard(&self) -> bool {
-        self.machines.values().any(|machine| machine.sessions.is_some())
-    }
-
-    /// Rebuilds the list from the sessions and the filter, and finds the selection in it again.
-    pub fn arrange(&mut self) {
-        let filter = self.filter.to_lowercase();
-        let is_shown = |session: &&SessionView| {
-            if filter.is_empty() {
-                let is_finished_review = session.review_box && session.state == State::Stopped;
-                !is_finished_review
-            } else {
-                session.name.to_lowercase().contains(&filter)
-            }
-        };
-        let previous = self.nodes.get(self.selected).map(|node| node.session.name.clone());
-        let shown: Vec<_> = self.sessions().filter(is_shown).collect();
-        self.nodes = tree::arrange(&shown);
-
-        if let Some(index) = self.index_of(self.expected.as_deref()) {
-            self.expected = None;
-            self.selected = index;
-        } else if let Some(index) = self.index_of(previous.as_deref()) {
-            self.selected = index;
-        } else {
-            self.selected = self.selected.min(self.nodes.len().saturating_sub(1));
+    fn rearrange(&mut self) {
+        // A focus whose feed has failed is dropped, so that the next frame opens it again.
+        self.focus.take_if(|focus| focus.is_lost());
+        self.list.arrange();
+        let is_known = |machine: &Machine| machine.sessions.is_some() && machine.lanes.is_some();
+        if !self.has_chosen_tab && self.list.machines.values().next().is_some_and(is_known) {
+            self.has_chosen_tab = true;
+            self.list.switch_to_most_urgent();
         }
+        if let Some(name) = self.wants_chat.take_if(|name| self.list.session(name).is_some()) {
+            self.view = View::Chat { name, read_only: true };
+        }
+        let current = self.list.current();
+        self.zoom.take_if(|zoom| current.is_none_or(|item| !item.is(&zoom.item)));
     }
 
-    fn index_of(&self, name: Option<&str>) -> Option<usize> {
-        let name = name?;
-        self.nodes.iter().position(|node| node.session.name == name)
-    }
-
-    pub fn current(&self) -> Option<&SessionView> {
+    pub fn current(&self) -> Option<Item> {
         match &self.view {
-            View::List => self.nodes.get(self.selected).map(|node| &node.session),
-            View::Chat { name, .. } => self.sessions().find(|session| session.name == *name),
+            View::List => self.list.current().filter(|_| self.has_chosen_tab).cloned(),
+            View::Chat { name, .. } => self.list.session(name).cloned().map(Item::Session),
         }
     }
 
-    /// Moves the focus to the current session. The main loop calls this once a frame rather than once a key, so that
-    /// running down the list does not open a focus on every session on the way.
+    pub fn session_focus(&self) -> Option<&SessionFocus> {
+        match &self.focus {
+            Some(Focus::Session(focus)) => Some(focus),
+            _ => None,
+        }
+    }
+
+    /// The page that is in place of the list and the pane.
+    pub fn page(&mut self) -> Option<&mut Page> {
+        self.zoom.as_mut().filter(|_| self.view == View::List)?.page.as_mut()
+    }
+
+    /// That of the text which the keys scroll and search.
+    pub fn viewport(&mut self) -> Option<&mut Viewport> {
+        if self.page().is_some() {
+            return self.page().map(|page| &mut page.viewport);
+        }
+        self.focus.as_mut().map(Focus::viewport)
+    }
+
+    /// Moves the focus to the current item. The main loop calls this once a frame rather than once a key, so that running
+    /// down the list does not open a focus on every item on the way.
     pub fn refocus(&mut self) -> Result<()> {
-        if let Some(session) = self.current().cloned() {
-            return self.focus_on(session);
+        if let Some(item) = self.current() {
+            if !self.focus.as_mut().is_some_and(|focus| focus.update(&item)) {
+                self.focus_number += 1;
+                let sender = DetailSender { focus_number: self.focus_number, news: self.news.clone() };
+                self.focus = Some(Focus::open(&self.client, &item, &sender)?);
+            }
+            self.close_settled_request();
+            return Ok(());
         }
         if let View::Chat { name, .. } = &self.view
-            && self.has_heard()
+            && self.list.has_heard()
         {
             let gone = Error::new(Code::SessionNotFound, format!("`{name}` has been removed"));
             if self.view == self.home {
@@ -233,69 +248,88 @@ impl App {
         Ok(())
     }
 
-    fn focus_on(&mut self, session: SessionView) -> Result<()> {
-        if let Some(focus) = &mut self.focus
-            && focus.session.name == session.name
+    fn close_settled_request(&mut self) {
+        let Some(Zoom { page: Some(page), .. }) = &self.zoom else { return };
+        if let Content::Request(request) = page.content()
+            && self.session_focus().is_none_or(|focus| !focus.requests.contains(request))
         {
-            focus.update(&session);
-        } else {
-            self.focus_count += 1;
-            let sender = DetailSender { focus_number: self.focus_count, news: self.news.clone() };
-            self.focus = Some(Focus::open(&self.client, session, sender)?);
+            self.zoom = None;
         }
-        Ok(())
     }
 
     pub fn act(&mut self, action: Action) {
-        self.notice = self.actions.start(action).err().map(Notice::from);
+        self.notice = self.actions.start(Errand { action, key_count: self.key_count }).err().map(Notice::from);
     }
 
     pub fn say(&mut self, line: impl Into<String>) {
         self.notice = Some(Notice { text: line.into(), ink: Ink::Plain });
     }
 
-    fn answered(&mut self, action: Action, answer: Result<String>) {
+    fn answered(&mut self, Errand { action, key_count }: Errand, answer: Result<Done>) {
         self.actions.unanswered -= 1;
-        let is_free = self.editor.is_empty() && self.prompt.is_none();
-        // If a request fails, its text goes back into the editor, so that the person can correct it.
-        match (action, &answer) {
-            (Action::Send { name, text, manner }, Err(_)) if is_free && !self.chats_with_other_than(&name) => {
-                if self.view == View::List {
-                    self.prompt = Some(BottomLine::Message { name, manner });
-                }
-                self.editor.insert(&text);
+        let is_awaited = key_count == self.key_count;
+        match answer {
+            Ok(done) => self.succeeded(action, done, is_awaited),
+            Err(error) => self.failed(action, error, is_awaited),
+        }
+    }
+
+    fn succeeded(&mut self, action: Action, Done { line, started }: Done, is_awaited: bool) {
+        match action {
+            Action::Wake(name) => {
+                self.wants_terminal = Some(name).filter(|_| is_awaited);
+                return tty::interrupt_reader();
             }
-            (Action::New { name, text, .. }, Err(_)) if is_free && self.view == View::List => {
-                self.prompt = Some(BottomLine::NewHarness { name, text });
-            }
-            (Action::Wake(name), Ok(_)) => {
-                self.wants_terminal = self.waking.take_if(|waking| *waking == name);
-                tty::interrupt_reader();
-                return;
-            }
-            (Action::New { name, .. }, Ok(_)) => {
-                self.expected = Some(name);
-                self.arrange();
+            Action::Review { .. } if is_awaited => self.wants_chat = started,
+            Action::New(_) if is_awaited => {
+                self.list.expected = started;
+                self.list.switch_to(Tab::Sessions);
             }
             _ => {}
         }
-        match answer {
-            Ok(line) => self.say(line),
-            Err(error) => self.notice = Some(error.into()),
+        self.rearrange();
+        self.say(line);
+    }
+
+    /// What the person had typed comes back, so that it can be corrected.
+    fn failed(&mut self, action: Action, error: Error, is_awaited: bool) {
+        let is_free = self.editor.is_empty() && self.prompt.is_none();
+        let is_in_list = is_free && self.view == View::List;
+        let needs_force = error.code == Code::RmNeedsForce && is_in_list && is_awaited;
+        let insist =
+            |action| Prompt::Confirm { question: format!("{error}."), key: 'F', verb: "remove it anyway", action };
+        match action {
+            Action::Send { name, text, manner } if is_free && !self.chats_with_other_than(&name) => {
+                self.prompt = Some(Prompt::Message { name, manner }).filter(|_| is_in_list);
+                self.editor.insert(&text);
+            }
+            Action::RetryLane(retry) if is_in_list && retry.advice.is_some() => {
+                self.prompt = retry.name.map(Prompt::Advice);
+                self.editor.insert(&retry.advice.unwrap_or_default());
+            }
+            Action::New(form) if is_in_list => self.prompt = Some(Prompt::Form(form)),
+            Action::Remove { name, .. } if needs_force => {
+                self.prompt = Some(insist(Action::Remove { name, force: true }));
+                return;
+            }
+            Action::RemoveLane { name, .. } if needs_force => {
+                self.prompt = Some(insist(Action::RemoveLane { name, force: true }));
+                return;
+            }
+            _ => {}
         }
+        self.notice = Some(error.into());
     }
 
     fn chats_with_other_than(&self, session: &str) -> bool {
         matches!(&self.view, View::Chat { name, .. } if name != session)
     }
 
-    pub fn attach(&mut self, session: SessionView) {
+    pub fn attach(&mut self, session: &SessionView) {
+        let name = session.name.clone();
         match session.transport {
-            Transport::Pty => {
-                self.waking = Some(session.name.clone());
-                self.act(Action::Wake(session.name));
-            }
-            _ => self.view = View::Chat { name: session.name, read_only: false },
+            Transport::Pty => self.act(Action::Wake(name)),
+            _ => self.view = View::Chat { name, read_only: false },
         }
     }
 }

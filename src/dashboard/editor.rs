@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::text::{head, inert, tail};
 
 /// The text is held in two parts, before and after the cursor.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Editor {
     before: String,
     after: String,
@@ -24,8 +24,14 @@ impl Editor {
         self.before.is_empty() && self.after.is_empty()
     }
 
-    pub fn is_one_line(&self) -> bool {
-        !self.before.contains('\n') && !self.after.contains('\n')
+    pub fn holding(text: &str) -> Self {
+        let mut editor = Self::default();
+        editor.insert(text);
+        editor
+    }
+
+    pub fn is_on_first_line(&self) -> bool {
+        !self.before.contains('\n')
     }
 
     pub fn text(&self) -> String {

@@ -3,10 +3,15 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::Duration;
 
-use super::actions::Action;
-use crate::client::Client;
+use super::actions::{Done, Errand};
+use super::page::Content;
+use super::text::patch_text;
+use crate::client::{Call, Client};
 use crate::error::{Code, Context, Error, Result};
-use crate::wire::{LogQuery, MessageView, Pending, Record, Request, SessionView, State, Transport};
+use crate::wire::{
+    Answer, LaneRequest, LaneStage, LaneView, LogQuery, MessageView, Pending, Record, Request, SessionView, State,
+    Transport,
+};
 
 /// How many of a transcript's latest turns are read.
 const TURNS: u64 = 20;
@@ -23,20 +28,30 @@ const HOST_RETRY: Duration = Duration::from_secs(5);
 pub enum News {
     /// The next key is read once the sender is dropped.
     Input(crossterm::event::Event, Sender<()>),
-    /// Those of a host, or with `None` of this machine.
-    Sessions(Option<String>, Vec<SessionView>),
+    /// Those of a host, or with `None` of this machine, with what they ask.
+    Sessions(Option<String>, Vec<SessionView>, Vec<Pending>),
+    Lanes(Option<String>, Vec<LaneView>),
     /// The machine's hub has gone or cannot be reached, for this reason if one is known.
     Lost(Option<String>, Option<Error>),
     /// A detail for the focus with this number. That focus may have been replaced by now.
     Focus(u64, Detail),
-    Answered(Action, Result<String>),
+    Answered(Errand, Result<Done>),
+    /// What was looked up for the page or the choices with this number, which may have been closed by now.
+    Found(u64, Found),
     Fatal(Error),
+}
+
+pub enum Found {
+    Page(Content),
+    Harnesses(Result<Vec<String>>),
+    Models(Vec<String>),
 }
 
 pub enum Detail {
     Records(Vec<Record>),
     Waiting { requests: Vec<Pending>, queue: Vec<MessageView> },
     Screen(Option<String>),
+    Lane(Content),
     Lost(Error),
 }
 
@@ -50,23 +65,43 @@ fn channel_closed<T>(_: T) -> Error {
     Error::new(Code::Cancelled, "nobody is listening")
 }
 
-/// Sends a machine's list of sessions whenever it changes. This is the only feed that starts a hub if none is running.
+/// Sends a machine's sessions whenever they change. Only the two lists start a hub if none is running.
 pub fn watch_sessions(client: Client, news: SyncSender<News>) -> Result<()> {
-    let host = client.host.clone();
-    let mut call = client.open(Request::List { watch: true })?;
+    let (mut blocked, mut requests) = (Vec::new(), Vec::new());
+    let call = client.open(Request::List { watch: true })?;
+    watch(call, client.host.clone(), news, move |heard: Result<Option<Vec<SessionView>>>| {
+        let host = client.host.clone();
+        let Ok(Some(sessions)) = heard else { return Some(News::Lost(host, heard.err())) };
+        let now_blocked = sessions.iter().filter(|session| session.state == State::Blocked);
+        let now_blocked: Vec<_> = now_blocked.map(|session| (session.name.clone(), session.updated_at)).collect();
+        if now_blocked != blocked {
+            blocked = now_blocked;
+            requests = client.ask(Request::Pending { name: None }).unwrap_or_default();
+        }
+        Some(News::Sessions(host, sessions, requests.clone()))
+    })
+}
+
+/// The feed of sessions tells of a machine that is lost.
+pub fn watch_lanes(client: Client, news: SyncSender<News>) -> Result<()> {
+    let call = client.open(Request::Lane(LaneRequest::List { watch: true }))?;
+    watch(call, client.host.clone(), news, move |heard| Some(News::Lanes(client.host.clone(), heard.ok()??)))
+}
+
+fn watch<T: Answer>(
+    mut call: Call,
+    host: Option<String>,
+    news: SyncSender<News>,
+    mut news_in: impl FnMut(Result<Option<T>>) -> Option<News> + Send + 'static,
+) -> Result<()> {
     spawn(move || {
         loop {
-            let item = match call.next_unless_lost() {
-                Ok(Some(sessions)) => News::Sessions(host.clone(), sessions),
-                Ok(None) => News::Lost(host.clone(), None),
-                Err(error) if host.is_some() => News::Lost(host.clone(), Some(error)),
-                Err(error) => {
-                    let _ = news.send(News::Fatal(error));
-                    return;
-                }
+            let heard = match call.next_unless_lost() {
+                Err(error) if host.is_none() => return drop(news.send(News::Fatal(error))),
+                heard => heard,
             };
-            let has_failed = matches!(item, News::Lost(_, Some(_)));
-            if news.send(item).is_err() {
+            let has_failed = heard.is_err();
+            if news_in(heard).is_some_and(|item| news.send(item).is_err()) {
                 return;
             }
             if has_failed {
@@ -92,6 +127,18 @@ impl DetailSender {
 pub fn transcript(client: &Client, name: String, sender: &DetailSender) -> Result<()> {
     let query = LogQuery { name, last_turns: Some(TURNS), follow: true, ..LogQuery::default() };
     client.log(query, |records| sender.send(Detail::Records(records)))
+}
+
+/// Fetches the lane's story each time that `refreshes` brings the lane.
+pub fn lane(client: &Client, refreshes: &Receiver<LaneView>, sender: &DetailSender) -> Result<()> {
+    while let Ok(next) = refreshes.recv() {
+        let lane = refreshes.try_iter().last().unwrap_or(next);
+        let details = client.ask(Request::Lane(LaneRequest::Show { name: lane.name.clone() }))?;
+        let is_held = lane.stage == LaneStage::Ready && lane.needs_person;
+        let patch = if is_held { Some(patch_text(&client.lane_patch(&lane.name)?)) } else { None };
+        sender.send(Detail::Lane(Content::Lane(Box::new(details), patch)))?;
+    }
+    Ok(())
 }
 
 /// Fetches the session's requests, queue and screen, and does so again each time that `refreshes` brings the session.

@@ -9,10 +9,16 @@ mod draw;
 mod editor;
 mod feeds;
 mod focus;
+mod form;
 mod keys;
+mod list;
+mod lookups;
+mod page;
 mod scrollback;
+mod text;
 mod tree;
 mod tty;
+mod viewport;
 
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};

@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use crate::display::transcript::Transcript;
-use crate::display::{Ink, width};
-use crate::harvest::hide_sentinels;
+use super::text::{Row, Shape, record};
+use super::viewport::{Viewport, Window};
 use crate::text;
 use crate::wire::{Entry, Record};
 
@@ -15,17 +14,10 @@ const MAX_RECORDS: usize = 2_000;
 /// Only this much of the end of a long text is kept, since it is wrapped again each time that it grows.
 const TEXT_BYTES: usize = 64 << 10;
 
-pub type Row = (String, Ink);
-
-#[derive(Default)]
 pub struct Scrollback {
     blocks: VecDeque<Block>,
-    columns: usize,
-    /// The first row in view, unless the view follows the end.
-    top: Option<usize>,
-    /// What `top` would be at the end, and the pane's height, as they were last drawn.
-    last_top: usize,
-    height: usize,
+    shape: Shape,
+    pub viewport: Viewport,
 }
 
 struct Block {
@@ -35,6 +27,10 @@ struct Block {
 }
 
 impl Scrollback {
+    pub fn new() -> Self {
+        Self { blocks: VecDeque::new(), shape: Shape::default(), viewport: Viewport::following_end() }
+    }
+
     pub fn add(&mut self, record: Record) {
         let index = match self.continued_block(&record) {
             Some(index) => {
@@ -76,48 +72,37 @@ impl Scrollback {
     /// Returns how many rows were forgotten.
     fn forget_oldest(&mut self) -> usize {
         let rows = self.blocks.pop_front().and_then(|block| block.rows).map_or(0, |rows| rows.len());
-        self.top = self.top.map(|top| top.saturating_sub(rows));
+        self.viewport.forget_rows(rows);
         rows
     }
 
-    /// The rows in view, and how many more are below them.
-    pub fn view(&mut self, columns: usize, height: usize) -> (Vec<&Row>, usize) {
-        let is_resized = self.columns != columns;
-        self.columns = columns;
+    pub fn window(&mut self, columns: usize, height: usize) -> Window {
+        let shape = self.viewport.shape(columns);
+        let is_reshaped = std::mem::replace(&mut self.shape, shape) != shape;
         let count = self.blocks.len();
         let mut total = 0;
         for (index, block) in self.blocks.iter_mut().enumerate() {
-            if is_resized {
+            if is_reshaped {
                 block.rows = None;
             }
             let is_last = index + 1 == count;
-            total += block.rows.get_or_insert_with(|| rows(&block.record, columns, is_last)).len();
+            total += block.rows.get_or_insert_with(|| record::rows(&block.record, shape, is_last)).len();
         }
         while total > MAX_ROWS && self.blocks.len() > 1 {
             total -= self.forget_oldest();
         }
         let rows = self.blocks.iter().flat_map(|block| block.rows.iter().flatten());
-        let leading_blanks = rows.clone().take_while(|(text, _)| text.is_empty()).count();
-        self.last_top = (total - leading_blanks).saturating_sub(height);
-        self.height = height;
-        // A view that has reached the end follows it again.
-        if self.top.is_some_and(|top| top >= self.last_top) {
-            self.top = None;
-        }
-        let top = self.top.unwrap_or(self.last_top);
-        (rows.skip(leading_blanks + top).take(height).collect(), self.last_top - top)
+        self.viewport.window(&Vec::from_iter(rows.skip_while(|row| row.spans.is_empty())), height)
     }
 
-    pub fn scroll(&mut self, rows: isize) {
-        self.top = Some(self.top.unwrap_or(self.last_top).saturating_add_signed(rows));
-    }
-
-    pub fn turn_page(&mut self, pages: isize) {
-        self.scroll(pages * self.height.saturating_sub(1).max(1) as isize);
-    }
-
-    pub fn follow(&mut self) {
-        self.top = None;
+    /// What the person has sent, the oldest first, less what has been shortened.
+    pub fn own_messages(&self) -> impl Iterator<Item = &String> {
+        self.blocks.iter().filter_map(|block| match &block.record.entry {
+            Entry::Prompt(prompt) | Entry::Steer(prompt) if prompt.from.is_none() && prompt.text.len() < TEXT_BYTES => {
+                Some(&prompt.text)
+            }
+            _ => None,
+        })
     }
 }
 
@@ -140,24 +125,4 @@ fn shorten(words: &mut String) {
     if words.len() > 2 * TEXT_BYTES {
         *words = format!("…{}", text::tail(words, TEXT_BYTES));
     }
-}
-
-fn rows(record: &Record, columns: usize, may_grow: bool) -> Vec<Row> {
-    let mut rows = Vec::new();
-    let runs = match &record.entry {
-        Entry::Reply { text } => {
-            let entry = Entry::Reply { text: hide_sentinels(text, may_grow) };
-            Transcript::default().add(&Record { entry, ..*record })
-        }
-        entry => {
-            if matches!(entry, Entry::Prompt(_)) {
-                rows.push((String::new(), Ink::Plain));
-            }
-            Transcript::default().add(record)
-        }
-    };
-    for (text, ink) in runs {
-        rows.extend(width::wrap(&text, columns).into_iter().map(|row| (row, ink)));
-    }
-    rows
 }

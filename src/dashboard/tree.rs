@@ -2,19 +2,20 @@
 //! buried under a parent that does not.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use crate::wire::SessionView;
 
 pub struct Node {
-    pub session: SessionView,
+    pub session: Rc<SessionView>,
     /// The tree lines that are drawn before its name.
     pub prefix: String,
 }
 
 /// Sessions of equal urgency keep their order. One whose parent is not among them is a root.
-pub fn arrange(sessions: &[&SessionView]) -> Vec<Node> {
+pub fn arrange(sessions: &[&Rc<SessionView>]) -> Vec<Node> {
     let names: HashSet<&str> = sessions.iter().map(|session| &*session.name).collect();
-    let mut children: HashMap<Option<&str>, Vec<&SessionView>> = HashMap::new();
+    let mut children: HashMap<Option<&str>, Vec<&Rc<SessionView>>> = HashMap::new();
     for session in sessions {
         let parent = session.parent.as_deref().filter(|parent| names.contains(parent));
         children.entry(parent).or_default().push(session);
@@ -23,7 +24,7 @@ pub fn arrange(sessions: &[&SessionView]) -> Vec<Node> {
 }
 
 /// The descendants of `parent` in the order of the list: each child, followed by its own descendants.
-fn families(parent: Option<&str>, children: &HashMap<Option<&str>, Vec<&SessionView>>) -> Vec<Node> {
+fn families(parent: Option<&str>, children: &HashMap<Option<&str>, Vec<&Rc<SessionView>>>) -> Vec<Node> {
     let heads = children.get(&parent).into_iter().flatten();
     let mut found: Vec<_> = heads.map(|head| (*head, families(Some(&head.name), children))).collect();
     found.sort_by_cached_key(|(head, descendants)| {

@@ -114,21 +114,25 @@ pub fn delay(session: &SessionView, now: Time) -> Option<String> {
 
 /// The cost where the agent gives one, or else the tokens.
 pub fn usage_text(usage: &Usage) -> Option<String> {
-    Some(match usage.cost {
-        Some(cost) => cost_text(cost, usage.currency.as_deref().unwrap_or_default()),
-        None => match usage.tokens? {
-            tokens @ ..1_000 => tokens.to_string(),
-            tokens @ ..999_950 => format!("{:.1}k", tokens as f64 / 1e3),
-            tokens => format!("{:.1}M", tokens as f64 / 1e6),
-        },
-    })
+    match usage.cost {
+        Some(cost) => Some(cost_text(cost, usage.currency.as_deref().unwrap_or_default())),
+        None => usage.tokens.map(tokens_text),
+    }
+}
+
+pub fn tokens_text(tokens: u64) -> String {
+    match tokens {
+        ..1_000 => format!("{tokens} tokens"),
+        1_000..999_950 => format!("{:.1}k tokens", tokens as f64 / 1e3),
+        _ => format!("{:.1}M tokens", tokens as f64 / 1e6),
+    }
 }
 
 pub fn cost_text(cost: f64, currency: &str) -> String {
     if currency == "USD" { format!("${cost:.2}") } else { format!("{cost:.2} {}", clip(currency, 8)) }
 }
 
-fn age(span: Duration) -> String {
+pub fn age(span: Duration) -> String {
     if span.as_secs() == 0 { "0s".into() } else { brief(span) }
 }
 
@@ -160,21 +164,27 @@ pub fn cells(session: &SessionView, now: Time) -> Cells {
     Column::ALL.map(|column| column.text(session, now))
 }
 
-/// The columns to show, with their widths. Those that no row fills are left out. Then `concessions` are made in order
-/// until the rest fit: each narrows a column as far as some width, or at 0 drops it.
+/// The columns to show, with their widths. Those that no row fills are left out.
 pub fn fit(rows: &[Cells], room: usize, concessions: &[(Column, usize)]) -> Vec<(Column, usize)> {
     let wanted = Column::ALL.map(|column| match rows.iter().map(|row| row[column as usize].width()).max() {
         None | Some(0) => 0,
         Some(widest) => widest.max(column.heading().len()),
     });
+    let concessions: Vec<_> = concessions.iter().map(|&(column, least)| (column as usize, least)).collect();
+    Column::ALL.into_iter().zip(narrow(&wanted, room, &concessions)).filter(|(_, width)| *width > 0).collect()
+}
+
+/// Makes `concessions` in order until the widths fit. Each narrows the column with some index as far as some width, or at 0
+/// drops it.
+pub fn narrow(wanted: &[usize], room: usize, concessions: &[(usize, usize)]) -> Vec<usize> {
     let taken = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>();
-    let mut widths = wanted;
+    let mut widths = wanted.to_vec();
     for &(column, least) in concessions {
         let excess = taken(&widths).saturating_sub(room + GAP);
         if excess == 0 {
             break;
         }
-        let width = &mut widths[column as usize];
+        let width = &mut widths[column];
         if least == 0 {
             *width = 0;
         } else if *width > least {
@@ -184,10 +194,10 @@ pub fn fit(rows: &[Cells], room: usize, concessions: &[(Column, usize)]) -> Vec<
     // Dropping a column may have freed more than was needed.
     for &(column, _) in concessions.iter().rev() {
         let spare = (room + GAP).saturating_sub(taken(&widths));
-        let width = &mut widths[column as usize];
+        let width = &mut widths[column];
         if *width > 0 {
-            *width = wanted[column as usize].min(*width + spare);
+            *width = wanted[column].min(*width + spare);
         }
     }
-    Column::ALL.into_iter().zip(widths).filter(|(_, width)| *width > 0).collect()
+    widths
 }

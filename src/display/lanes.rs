@@ -40,7 +40,7 @@ pub fn totals(lanes: &[LaneView]) -> String {
     }
     let stages: Vec<_> = stages.iter().map(|(stage, number)| format!("{number} {stage}")).collect();
     let mut spent: Vec<_> = costs.into_iter().map(|(currency, cost)| cost_text(cost, currency)).collect();
-    spent.extend(usage_text(&tokens).map(|tokens| format!("{tokens} tokens")));
+    spent.extend(usage_text(&tokens));
     let totals = format!("{}: {}; {}", count(lanes.len(), "lane"), stages.join(", "), spent.join(", "));
     one_line(totals.trim_end_matches([';', ' ']))
 }

@@ -49,6 +49,21 @@ pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
     table.trim_fmt()
 }
 
+/// The ink for a line of a unified diff.
+pub fn diff_ink(line: &str) -> Ink {
+    if line.starts_with("diff --git ") {
+        Ink::Bold
+    } else if line.starts_with("@@") {
+        Ink::ACTIVE
+    } else if line.starts_with('+') {
+        Ink::GOOD
+    } else if line.starts_with('-') {
+        Ink::BAD
+    } else {
+        Ink::Plain
+    }
+}
+
 /// The colour of a result.
 pub fn tone(status: Status, verdict: Option<Verdict>) -> Color {
     match status {

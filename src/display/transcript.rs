@@ -1,5 +1,7 @@
 //! A transcript's records as text.
 
+use serde_json::Value;
+
 use super::{Ink, tone};
 use crate::text::{inert, one_line};
 use crate::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool, Usage, Verdict};
@@ -129,12 +131,14 @@ impl Transcript {
     fn tool(&mut self, call: &Tool) {
         self.line(&format!("* {} [{}]", one_line(&call.title), call.status), Ink::ACTIVE);
         for line in call.diff.iter().flat_map(|diff| diff.lines()) {
-            let ink = match line.as_bytes().first() {
-                Some(b'+') => Ink::GOOD,
-                Some(b'-') => Ink::BAD,
-                _ => Ink::Plain,
-            };
-            self.line(&format!("  {line}"), ink);
+            self.line(&format!("  {line}"), super::diff_ink(line));
+        }
+        // The title of any other call says what it works on.
+        if let Some(arguments) = &call.arguments
+            && call.diff.is_none()
+            && matches!(&*call.tool_kind, "other" | "execute")
+        {
+            self.block("  ", &arguments_text(arguments), Ink::Faint);
         }
         if call.status == CallStatus::Failed {
             self.block("  ", &call.text, Ink::Plain);
@@ -157,6 +161,16 @@ impl Transcript {
         let usage_text = ended.usage.as_ref().map(|usage| format!(" ({})", usage_text(usage))).unwrap_or_default();
         self.line(&format!("= {word}{said}{usage_text}"), Ink::Colour(tone(ended.status, ended.verdict)));
     }
+}
+
+/// A line for each argument. What is no JSON object, because it was cut off, stays as it is.
+fn arguments_text(arguments: &str) -> String {
+    let Ok(Value::Object(fields)) = serde_json::from_str(arguments) else { return arguments.into() };
+    let line = |(name, value): (String, Value)| match value {
+        Value::String(text) => format!("{name}: {}\n", text.trim_end().replace('\n', "\n  ")),
+        other => format!("{name}: {other}\n"),
+    };
+    fields.into_iter().map(line).collect()
 }
 
 /// While a command runs, only the complete lines of its stdout are shown. Its stderr follows when it has ended.

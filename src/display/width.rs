@@ -57,7 +57,7 @@ fn margin_length(line: &str) -> usize {
 }
 
 /// The offset at which the first row of `text` ends.
-fn row_end(text: &str, columns: usize) -> usize {
+pub fn row_end(text: &str, columns: usize) -> usize {
     let fits = head(text, columns);
     if fits.is_empty() {
         // A row takes at least one grapheme, even if that is too wide.

@@ -28,6 +28,10 @@ pub fn for_review(nonce: Nonce) -> String {
     )
 }
 
+pub fn is_reminder(text: &str) -> bool {
+    text.starts_with(MARK) && text.ends_with(WRITE_VERDICT)
+}
+
 pub fn reminder(nonce: Option<Nonce>) -> String {
     let decide = "has no verdict yet that is clear and unconditional. Decide on what you have read, and do not repeat \
                   your findings.";

@@ -37,17 +37,10 @@ impl Tool for Review {
             None => (Files::Around(directory_for(client, "", None)?), None),
         };
         let request = wire::GateRequest {
-            files,
-            session: self.session,
             base: self.base,
-            rev: None,
             focus: self.focus,
-            harnesses: self.reviewers,
-            fresh: false,
-            rules: Default::default(),
-            origin,
-            background: None,
             env_source: wire::EnvSource::CallingSession,
+            ..wire::GateRequest::plain(files, self.session, origin, self.reviewers)
         };
         let panel = client.convene(request, |_| {})?;
         let targets = Some(panel.reviews.into_iter().map(|review| review.target).collect());

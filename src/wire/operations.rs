@@ -51,6 +51,25 @@ pub struct GateRequest {
     pub env_source: EnvSource,
 }
 
+impl GateRequest {
+    /// What `lanemux review` asks for when it has no flag but `-m`.
+    pub fn plain(files: Files, session: Option<String>, origin: Option<PathBuf>, harnesses: Vec<String>) -> Self {
+        Self {
+            files,
+            session,
+            base: None,
+            rev: None,
+            focus: None,
+            harnesses,
+            fresh: false,
+            rules: RuleChange::default(),
+            origin,
+            background: None,
+            env_source: EnvSource::Client,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Files {

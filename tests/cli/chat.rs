@@ -105,3 +105,46 @@ fn the_dashboard_opens_the_chat_and_comes_back_from_it() {
     outer.types("\x1d").shows("NAME").types("q").exits(0);
     assert_eq!(world.error(&["attach", "api"], 2)["hint"], "lanemux log api --follow");
 }
+
+#[test]
+fn the_arrows_bring_back_earlier_messages_and_then_the_draft() {
+    let world = started();
+    world.ask("api", "first\nof two lines", 0);
+    let mut outer = chat(&world, &[]);
+    outer.types("second\r").shows("re: second").types("a draft\x1b[A").shows("› second");
+    outer.types("\x1b[A").shows("› first").types("\x1b[B\x1b[B").shows("› a draft");
+    outer.types("\x1b[A again\r").shows("re: second again");
+}
+
+#[test]
+fn a_reply_is_markdown_a_call_shows_its_arguments_and_no_footer_shows() {
+    let world = World::new();
+    world.run(&["new", "api", "--review"]).exits(0);
+    let call = json!({
+        "sessionUpdate": "tool_call", "toolCallId": "c", "kind": "other", "title": "mcp__db__query",
+        "status": "completed", "rawInput": { "sql": "SELECT 1" },
+    });
+    std::fs::write(world.path("reply"), "## Found\n- **two** [bugs](http://b) &#27;]0;owned\n").unwrap();
+    world.ask("api", &format!("@update {call}\n@recite {}", world.path("reply").display()), 1);
+    let mut outer = chat(&world, &[]);
+    outer.resize(40, 80).shows("\nFound").shows("• two bugs (http://b) ]0;owned").shows("  sql: SELECT 1");
+    outer.shows("lanemux has asked for a clear verdict").lacks("nonce");
+    assert!(!outer.received.contains("\x1b]"));
+}
+
+#[test]
+fn long_output_is_folded_and_a_search_finds_what_is_in_it() {
+    let world = started();
+    let output: String = (1..=300).map(|number| format!("unit {number} built\n")).collect();
+    let call = json!({
+        "sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute", "status": "completed",
+        "rawInput": { "command": "make" }, "rawOutput": { "output": output, "exitCode": 0 },
+    });
+    world.ask("api", &format!("@later @update {call};;@done built"), 0);
+    world.ask("api", "build it", 0);
+    let mut outer = chat(&world, &[]);
+    outer.shows("$ make").shows("293 lines folded").shows("unit 300").types("\x0f").shows("unit 290").lacks("folded");
+    outer.types("\x0f").shows("lines folded").types("a draft\x06");
+    outer.types("  UNIT 15").shows("line 11 of 11").shows("unit 159 built").types("\r\r").shows("line 9 of 11");
+    outer.types("\x1b[B").shows("line 10 of 11").types("x").shows("not found").types("\x03").shows("› a draft");
+}

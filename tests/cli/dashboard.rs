@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn top(world: &World) -> Outer {
+pub fn top(world: &World) -> Outer {
     let mut outer = Outer::run(&mut world.command(&["top"]), 24, 80);
     outer.shows(" session").lacks("waiting for the hub");
     outer
@@ -21,9 +21,8 @@ fn a_new_user_starts_a_session_from_bare_lanemux() {
     let world = World::new();
     let mut outer = Outer::run(&mut world.command(&[]), 24, 80);
     outer.shows("No sessions. Press c").types("?").shows("Send now").types(" ").lacks("Send now");
-    outer.types("cbad name\r").shows("cannot be a name").types("\x15api\r").shows("Harness of api");
-    outer.types("tset\r@done paging added\r").shows("did you mean `test`?").shows("Harness of api");
-    outer.types("\r").shows("› @done paging added").types("\r").shows("= done: paging added");
+    outer.types("c").shows("[test]").types("bad name\r").shows("cannot be a name").types("\x15api\r").shows("› Agent");
+    outer.types("\r\r\r\r@done paging added\r").shows("= done: paging added");
     assert!(!outer.text().contains("mc_signal"));
     outer.types("q").exits(0);
     assert_eq!(world.listed("api")["cwd"], json!(world.project()));
@@ -56,6 +55,7 @@ fn permission_requests_are_allowed_and_denied_one_key_each() {
     let world = World::new();
     world.session("api");
     world.post("api", "@ask execute cargo test\n@ask execute rm -r target\n@done asked twice");
+    world.await_listed("api", "state", "blocked");
     let mut outer = top(&world);
     outer.shows("│ cargo test").types("y").shows("│ rm -r target").types("n").shows("= done: asked twice");
     outer.shows("allowed by person: cargo test").shows("denied by person: rm -r target").lacks("asks:");
@@ -98,7 +98,8 @@ fn a_verdict_and_what_it_cost_are_in_the_list() {
     let cost = json!({ "sessionUpdate": "usage_update", "cost": { "amount": 0.25, "currency": "USD" } });
     world.run(&["new", "check", "--review", &format!("@update {cost}\n@say VERDICT: BLOCK")]).exits(0);
     let is_it = |row: &str| ["! check [review]", "BLOCK", "$0.25"].iter().all(|part| row.contains(part));
-    top(&world).until("its row has both", |outer| outer.text().lines().any(is_it));
+    world.harvest("check", 7);
+    top(&world).shows("[1 needs you]").types("h").until("its row has both", |outer| outer.text().lines().any(is_it));
 }
 
 #[test]
@@ -117,12 +118,22 @@ fn the_pane_moves_beside_the_list_on_a_wide_terminal_and_any_size_is_survived() 
     let world = World::new();
     world.session("api");
     world.post("api", "@say 日本語 wide\n@ask execute make");
+    world.await_listed("api", "state", "blocked");
     let mut outer = top(&world);
     let is_beside = |outer: &Outer| outer.text().lines().any(|row| row.contains("NAME") && row.contains("━━ api"));
     assert!(!is_beside(outer.shows("━━ api")));
     outer.resize(40, 160).until("the pane is beside the list", is_beside);
     outer.resize(3, 12).shows("too small");
-    outer.resize(8, 20).shows("Enter attach").types("mhi").shows("› hi").types("\x03?").shows("Keys").types(" ");
+    outer
+        .resize(8, 20)
+        .shows("Enter attach")
+        .types("c")
+        .shows("Name")
+        .types("\x03mhi")
+        .shows("› hi")
+        .types("\x03?")
+        .shows("Keys")
+        .types(" ");
     outer.resize(24, 80).shows("日本語 wide").shows("└ y allow").types("q").exits(0);
 }
 
@@ -203,7 +214,7 @@ fn a_terminal_session_shows_its_screen_and_lends_the_terminal() {
     let mut outer = top(&world);
     outer.shows("conversation").types("\r").shows("Ctrl-] detaches");
     outer.types("say typed by hand\r").shows("  typed by hand").types("\x1d");
-    outer.shows("Enter attach").shows("lanemux · 1 session").shows("  typed by hand");
+    outer.shows("Enter attach").shows("[1 session]").shows("  typed by hand");
     outer.types("msay from the list\r").shows("  from the list").types("q").exits(0);
     assert_eq!(crate::terminal::submitted(&world), ["say typed by hand", "say from the list"]);
 }

@@ -7,6 +7,8 @@ mod chat;
 mod context;
 mod crashes;
 mod dashboard;
+mod dashboard_lanes;
+mod dashboard_sessions;
 mod denials;
 mod doctor;
 mod editor;

@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{doctor, harnesses, hub, trust};
+use super::{doctor, hub, trust};
 use crate::client::{Client, Extent, Relaying, read_work};
 use crate::error::{Code, Context, Error, Result};
 use crate::remote::protocol::{Ask, Chore, Crossing, GREETING, HEARTBEAT};
@@ -113,7 +113,7 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
         }
         Chore::HubStop => reply(hub::stop_if_running(client)?),
         Chore::Doctor { harnesses, timeout } => reply(doctor::Args { harnesses, timeout }.examine_machine(client)?),
-        Chore::Harnesses => reply(harnesses::examine_all(client)?),
+        Chore::Harnesses => reply(client.harnesses()?),
         Chore::Trust { directory, revoke } => reply(trust::decide(client, &directory, revoke)?),
     }
 }

@@ -58,6 +58,12 @@ impl Outer {
         self.screen.screen().rows(0, u16::MAX).collect::<Vec<_>>().join("\n")
     }
 
+    /// The colour of the first row that starts with this.
+    pub fn colour_of(&self, start: &str) -> vt100::Color {
+        let row = self.text().lines().position(|row| row.starts_with(start)).unwrap();
+        self.screen.screen().cell(row.try_into().unwrap(), 0).unwrap().fgcolor()
+    }
+
     #[track_caller]
     pub fn until(&mut self, what: &str, holds: impl Fn(&Self) -> bool) -> &mut Self {
         eventually(what, || {
