@@ -218,20 +218,24 @@ impl Action {
                 client.ask::<SessionView>(Request::Set { name: name.clone(), settings: Default::default(), rules })?;
                 format!("{name} has its new budget")
             }
-            Self::Land(name) => change_lane(client, LaneRequest::Land { names: vec![name.clone()] })?,
-            Self::RetryLane(retry) => change_lane(client, LaneRequest::Retry(retry.clone()))?,
-            Self::CancelLane(name) => change_lane(client, LaneRequest::Cancel { names: vec![name.clone()] })?,
+            Self::Land(name) => {
+                client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Land { names: vec![name.clone()] }))?;
+                format!("sent {name} to the landing queue")
+            }
+            Self::RetryLane(retry) => {
+                client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Retry(retry.clone())))?;
+                format!("retried {}", retry.name.as_deref().unwrap_or_default())
+            }
+            Self::CancelLane(name) => {
+                client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Cancel { names: vec![name.clone()] }))?;
+                format!("cancelled {name}")
+            }
             Self::RemoveLane { name, force } => {
                 let request = LaneRequest::Remove { names: vec![name.clone()], force: *force };
                 removed(name, client.ask::<RemovedLanes>(Request::Lane(request))?.sessions)?
             }
         })
     }
-}
-
-fn change_lane(client: &Client, request: LaneRequest) -> Result<String> {
-    let lanes: Vec<LaneView> = client.ask(Request::Lane(request))?;
-    Ok(lanes.iter().map(|lane| format!("{} is {}", lane.name, lane.stage)).collect())
 }
 
 fn removed(name: &str, sessions: Vec<Removed>) -> Result<String> {

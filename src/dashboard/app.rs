@@ -15,7 +15,7 @@ use super::viewport::Viewport;
 use crate::client::Client;
 use crate::display::Ink;
 use crate::error::{Code, Error, Result};
-use crate::wire::{Manner, Pending, PermissionId, SessionView, Transport};
+use crate::wire::{LaneStage, Manner, Pending, PermissionId, SessionView, Transport};
 
 #[derive(Clone, PartialEq)]
 pub enum View {
@@ -181,6 +181,12 @@ impl App {
     fn rearrange(&mut self) {
         // A focus whose feed has failed is dropped, so that the next frame opens it again.
         self.focus.take_if(|focus| focus.is_lost());
+        // Within these stages, a lane's story goes on with its sessions, while its own row stays the same.
+        if let Some(Focus::Lane(focus)) = &self.focus
+            && matches!(focus.lane.stage, LaneStage::Working | LaneStage::Reviewing)
+        {
+            focus.refresh();
+        }
         self.list.arrange();
         let is_known = |machine: &Machine| machine.sessions.is_some() && machine.lanes.is_some();
         if !self.has_chosen_tab && self.list.machines.values().next().is_some_and(is_known) {

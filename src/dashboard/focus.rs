@@ -81,8 +81,12 @@ impl LaneFocus {
     fn update(&mut self, lane: &LaneView) {
         if self.lane != *lane {
             self.lane = lane.clone();
-            let _ = self.refreshes.send(lane.clone());
+            self.refresh();
         }
+    }
+
+    pub fn refresh(&self) {
+        let _ = self.refreshes.send(self.lane.clone());
     }
 }
 

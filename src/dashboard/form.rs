@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::editor::Editor;
 use crate::error::Result;
-use crate::wire::{NewSession, Policy, Program, Workplace, check_name};
+use crate::wire::{AnswerWhen, NewSession, Policy, Program, Workplace, check_name};
 
 /// The first choice of a field that can be left to the configuration.
 const DEFAULT: &str = "default";
@@ -127,6 +127,7 @@ impl Form {
             workplace: if self.worktree.index == 1 { in_worktree } else { Workplace::Directory },
             text: Some(self.task.text()).filter(|task| !task.trim().is_empty()),
             cwd: ".".into(),
+            answer_when: AnswerWhen::Ready { deadline: None },
             ..NewSession::default()
         })
     }

@@ -140,7 +140,7 @@ fn long_output_is_folded_and_a_search_finds_what_is_in_it() {
         "sessionUpdate": "tool_call", "toolCallId": "c", "kind": "execute", "status": "completed",
         "rawInput": { "command": "make" }, "rawOutput": { "output": output, "exitCode": 0 },
     });
-    world.ask("api", &format!("@later @update {call};;@done built"), 0);
+    world.ask("api", &format!("@later @update {call};;@done built\n@say noted"), 0);
     world.ask("api", "build it", 0);
     let mut outer = chat(&world, &[]);
     outer.shows("$ make").shows("293 lines folded").shows("unit 300").types("\x0f").shows("unit 290").lacks("folded");

@@ -17,21 +17,23 @@ fn it_opens_on_a_stuck_lane_with_its_findings_and_advice_moves_it_on() {
     outer.types("D").shows("+++ b/paging.rs").lacks("STAGE").types("q").shows("STAGE");
     outer.types("L").shows("only a lane that is ready can land");
     outer.types("R").shows("Advice for the worker of paging").types("check the limit\r");
-    outer.shows("━━ paging · landed").until("both have landed", |outer| outer.text().matches("landed   ").count() == 2);
+    outer
+        .shows("━━ paging · landed")
+        .until("both have landed", |outer| outer.text().matches("  landed  ").count() == 2);
     assert!(world.heard_by("paging")[1].contains("check the limit"));
     outer.types("h").shows("Nothing needs you.");
 }
 
 #[test]
 fn a_held_lane_shows_its_diff_in_colour_and_lands_once_that_is_confirmed() {
-    let world = World::for_lanes("", "check = 'echo 12 tests passed'");
-    world.add_lane("paging", "echo pages >README", &["--hold"]);
+    let world = World::for_lanes("", "check = 'echo 12 tests ran; grep -q pages README'");
+    world.add_lane("paging", "echo page >README; test $TURN = 1 || echo pages >README", &["--hold"]);
     world.await_lane("paging", 0);
 
     let mut outer = top(&world);
     outer.shows("lane ready").shows("-shop").shows("+pages");
     assert_ne!(outer.colour_of("-shop"), outer.colour_of("+pages"));
-    outer.types("\r").lacks("WHAT").shows("│ 12 tests passed");
+    outer.types("\r").lacks("WHAT").shows("│ 12 tests ran");
     outer.types("L").shows("Land paging on main?").types("j").lacks("Land paging");
     assert_eq!(world.lane("paging")["stage"], "ready");
     outer.types("LL").shows("━━ paging · landed");
@@ -43,7 +45,13 @@ fn a_lane_is_cancelled_and_is_removed_with_its_work_only_if_the_person_insists()
     let world = World::for_lanes("", "check = 'true'");
     world.add_lane("paging", "echo work >unsaved; echo '@say thinking it over'; echo '@wait never'", &[]);
     let mut outer = top(&world);
-    outer.shows("[1 lane]").shows("━━ paging · working").types("w").shows("thinking it over").types("\x1d");
+    outer
+        .shows("[1 lane]")
+        .shows("━━ paging · working")
+        .shows("worker starts")
+        .types("w")
+        .shows("thinking it over")
+        .types("\x1d");
     outer.types("x").shows("Cancel the lane paging?").types("x").shows("━━ paging · cancelled");
     outer.types("XX").shows("F remove it anyway").types("X").lacks("anyway");
     assert_eq!(world.lane("paging")["stage"], "cancelled");
@@ -66,7 +74,7 @@ fn a_workers_request_is_settled_from_the_list_of_needs_even_on_a_host() {
     here.add_host("big", &there);
     there.add_lane("paging", "touch file; echo '@run cargo test'; echo '@done ok'", &[]);
     let mut outer = top(&here);
-    outer.shows("1 needs you").types("\t").shows("│ command: cargo test").types("y");
+    outer.shows("1 needs you").types("\t").shows("│ cargo test").types("y");
     there.await_lane("paging", 0);
     outer.shows("0 need you").shows("1 lane").types("q").exits(0);
     top(&here).shows("1 lane").types("h").shows("━━ big/paging · landed").types("D").shows("diff --git a/file");

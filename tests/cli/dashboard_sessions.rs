@@ -35,7 +35,7 @@ fn a_plan_that_is_too_long_for_its_box_is_read_whole_and_approved_there() {
     let world = World::new();
     world.session("api");
     let plan: String = (1..=60).map(|step| format!("step {step} of the plan\\n")).collect();
-    world.ask("api", &format!("@later @plan {plan};;@done approved"), 0);
+    world.ask("api", &format!("@later @plan {plan};;@done approved\n@say noted"), 0);
     world.ask("api", "plan it", 5);
     let mut outer = top(&world);
     outer.shows("v shows them").types("v").shows("step 18 of").types("G").shows("step 60 of");
