@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::columns::{cost_text, usage_text};
+use super::columns::{age, cost_text, usage_text};
 use crate::text::{count, head, inert, one_line};
-use crate::time::{Time, brief};
+use crate::time::Time;
 use crate::wire::{LaneDetails, LaneStage, LaneView, Usage};
 
 pub const HEADINGS: [&str; 8] = ["LANE", "STAGE", "ROUNDS", "VERDICT", "COMMIT", "TIME", "COST", "REASON"];
@@ -20,7 +20,7 @@ pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
         lane.rounds.to_string(),
         lane.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
         lane.commit.as_deref().map(|commit| head(commit, 10)).unwrap_or_default().into(),
-        brief(taken),
+        age(taken),
         usage_text(&lane.usage).unwrap_or_default(),
         lane.reason.as_ref().map(|reason| one_line(&reason.message)).unwrap_or_default(),
     ]

@@ -2,6 +2,8 @@
 
 mod commands;
 mod cost;
+mod dashboard;
+mod editor;
 mod footprint;
 mod hosts;
 mod lab;
@@ -12,8 +14,9 @@ mod scale;
 #[path = "../ssh/server.rs"]
 mod server;
 mod streams;
+mod viewer;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 10] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -22,6 +25,8 @@ const PARTS: [(&str, fn()); 8] = [
     ("scale", scale::run),
     ("lanes", lanes::run),
     ("hosts", hosts::run),
+    ("editor", editor::run),
+    ("dashboard", dashboard::run),
 ];
 
 fn main() {

@@ -48,7 +48,7 @@ fn megabytes(pids: &[u32]) -> f64 {
         / pids.len() as f64
 }
 
-fn context_switches(pids: &[u32]) -> u64 {
+pub fn context_switches(pids: &[u32]) -> u64 {
     let threads = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap());
     let statuses = threads.map(|thread| thread.unwrap().path().join("status"));
     statuses

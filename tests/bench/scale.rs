@@ -35,6 +35,7 @@ pub fn run() {
         ["Hub heap, 1,000,000 log records against 1,000", &ours, &theirs, &ratio, "no more than its caches"],
         large < small + 4.0,
     );
+    search_among(&transcripts[1]);
     grown("1,000,000 log records against 1,000", transcripts, &turn);
 
     // Room is left under the limit for the sends that are timed.
@@ -44,6 +45,17 @@ pub fn run() {
     grown("100,000 unread against 100", backlog(mail), mail);
 
     usage_of_many_turns();
+}
+
+fn search_among(records: &Lab) {
+    let sessions = Lab::with_sessions(100);
+    // One pair of words is in nearly every record, and the other only in the oldest.
+    for (words, hits, what) in [("a message", 50, "common"), ("done ok", 1, "rare")] {
+        assert_eq!(records.json(&["search", words]).as_array().unwrap().len(), hits);
+        let search = || time(&mut records.lanemux(&["search", words]));
+        let times = medians(ROUNDS, search, || time(&mut sessions.lanemux(&["ls"])));
+        compare(&format!("`search` for {what} words in 1,000,000 records"), "`ls`, 100 sessions", times, AtMost(10.0));
+    }
 }
 
 fn usage_of_many_turns() {
@@ -63,7 +75,7 @@ fn usage_of_many_turns() {
     compare("`usage` over 100,000 turns", "`ls`, 100 sessions", times, AtMost(10.0));
 }
 
-fn used(sessions: usize) -> Lab {
+pub fn used(sessions: usize) -> Lab {
     let lab = Lab::with_sessions(sessions);
     (0..sessions).for_each(|number| _ = time(&mut lab.lanemux(&["send", &format!("s{number}"), "@done ok"])));
     lab

@@ -1,16 +1,14 @@
 //! Floods of output, and a key's echo.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use nix::pty::{Winsize, openpty};
 use nix::sys::stat::Mode;
 
 use crate::lab::Target::{AtMost, Faster};
 use crate::lab::{Lab, compare, medians, percentile, time};
+use crate::viewer::Viewer;
 
 pub fn run() {
     chunks();
@@ -71,57 +69,21 @@ fn terminal_output() {
     );
 }
 
-/// A client attached in a terminal of its own.
-struct Viewer {
-    client: Child,
-    terminal: File,
-}
-
-impl Viewer {
-    fn attach(mut command: Command) -> Self {
-        let pty = openpty(&Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 }, None).unwrap();
-        command.stdin(pty.slave.try_clone().unwrap()).stdout(pty.slave.try_clone().unwrap()).stderr(pty.slave);
-        // SAFETY: `setsid` is async-signal-safe.
-        unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
-        let mut viewer = Self { client: command.spawn().unwrap(), terminal: pty.master.into() };
-        viewer.await_output(b"ready");
-        viewer
-    }
-
-    fn await_output(&mut self, wanted: &[u8]) {
-        let mut seen: Vec<u8> = Vec::new();
-        while !seen.windows(wanted.len()).any(|window| window == wanted) {
-            let mut bytes = [0; 4096];
-            let read = self.terminal.read(&mut bytes).unwrap();
-            seen.extend(&bytes[..read]);
-        }
-    }
-
-    /// Each key is new to the screen, so that a repaint cannot pass for its echo.
-    fn press(&mut self, keys: &mut impl Iterator<Item = char>) -> Duration {
-        std::thread::sleep(Duration::from_millis(5));
-        let (key, began) = (keys.next().unwrap().to_string(), Instant::now());
-        self.terminal.write_all(key.as_bytes()).unwrap();
-        self.await_output(key.as_bytes());
-        began.elapsed()
-    }
-}
-
-impl Drop for Viewer {
-    fn drop(&mut self) {
-        let _ = self.client.kill().and_then(|()| self.client.wait());
-    }
-}
-
 fn echo() {
     const PROGRAM: &str = "stty raw -echo; echo ready; exec cat";
     let lab = Lab::new();
     time(&mut lab.lanemux(&["new", "s0", "--pty", "--", "sh", "-c", PROGRAM]));
     time(&mut lab.tmux(&["new-session", "-d", PROGRAM]));
     let (mut ours, mut theirs) =
-        (Viewer::attach(lab.lanemux(&["attach", "s0"])), Viewer::attach(lab.tmux(&["attach"])));
+        (Viewer::open(lab.lanemux(&["attach", "s0"]), "ready"), Viewer::open(lab.tmux(&["attach"]), "ready"));
     let (mut our_keys, mut their_keys) = ('Ā'.., 'Ā'..);
-    let echoes = medians(400, || ours.press(&mut our_keys), || theirs.press(&mut their_keys));
+    // Each key is new to the screen, so that a repaint cannot pass for its echo.
+    let press = |viewer: &mut Viewer, key: char| {
+        std::thread::sleep(Duration::from_millis(5));
+        viewer.press(&key.to_string(), &key.to_string())
+    };
+    let echoes =
+        medians(400, || press(&mut ours, our_keys.next().unwrap()), || press(&mut theirs, their_keys.next().unwrap()));
     compare("A key's echo through `attach`", "tmux", echoes, AtMost(1.0));
 }
 

@@ -41,7 +41,7 @@ const TOUR: [(&str, &str, &str); 8] = [
     ("lanes", "l", "I block"),
     ("diff", "D", "+++ b/"),
     ("lane-keys", "q?", "Keys"),
-    ("sessions", " l", "api asks"),
+    ("sessions", " l\t", "api asks"),
     ("form", "c", "[test]"),
     ("session-keys", "\x03?", "Keys"),
     ("chat", " \r", "then Enter"),

@@ -10,7 +10,7 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, Borders, Clear, Paragraph};
 
-use super::app::{App, View};
+use super::app::{App, Prompt, View};
 use super::keys::help;
 use super::text::{span, style, wrapped};
 use crate::display::{Ink, width};
@@ -33,10 +33,13 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     if search.is_none() {
         bottom::prompt(frame, &mut area, app);
     }
+    let has_form = matches!(app.prompt, Some(Prompt::Form(_)));
     if app.view == View::List && app.zoom.is_none() && app.has_chosen_tab {
         area = list_view(frame, area, app, now);
     }
-    pane::draw(frame, area, app, now);
+    if !has_form {
+        pane::draw(frame, area, app, now);
+    }
     // These two say what the pane has just found and shown.
     if let Some(area) = search {
         bottom::search(frame, area, app);
@@ -56,13 +59,13 @@ fn list_view(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) -> Rec
         lines(frame, area.inner(Margin::new(2, 1)), rows);
         area
     } else if area.width >= WIDE {
-        let left = Rect { width: (area.width / 2).max(80), ..area };
+        let left = Rect { width: area.width / 20 * 11, ..area };
         list::draw(frame, left, list, now);
         let rest = Rect { x: left.right(), width: area.width - left.width, ..area };
         frame.render_widget(Block::new().borders(Borders::LEFT).border_style(style(Ink::Faint)), rest);
         Rect { x: rest.x + 2, width: rest.width - 2, ..rest }
     } else {
-        let most_rows = usize::from(area.height * 2 / 5).max(2);
+        let most_rows = usize::from(area.height / 2).max(2);
         let rows = (list.entries.len() + 1).min(most_rows);
         list::draw(frame, take_top(&mut area, rows), list, now);
         area
@@ -113,7 +116,7 @@ fn all_keys(frame: &mut Frame, keys: &[(&str, &str)]) {
     let width = whole.width.min(rows.iter().map(Line::width).max().unwrap_or(0) as u16 + 4);
     let height = whole.height.min(rows.len() as u16 + 2);
     let area = Rect { x: (whole.width - width) / 2, y: (whole.height - height) / 2, width, height };
-    frame.render_widget(Clear, area);
+    frame.render_widget(Clear, Rect { x: 0, width: whole.width, ..area });
     frame.render_widget(Block::bordered().title(" Keys ").title_bottom(" any key closes this "), area);
     lines(frame, area.inner(Margin::new(2, 1)), rows);
 }

@@ -8,7 +8,7 @@ use ratatui::widgets::Block;
 
 use super::cells::stage_ink;
 use super::{lines, push_fact, rule, take_bottom, take_top};
-use crate::dashboard::app::{App, Prompt, View, Zoom};
+use crate::dashboard::app::{App, View, Zoom};
 use crate::dashboard::focus::{Focus, SessionFocus};
 use crate::dashboard::page::{Content, Page};
 use crate::dashboard::text::{self, span, style, wrapped};
@@ -33,7 +33,7 @@ pub fn draw(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) {
         (_, Focus::Lane(focus)) => draw_page(frame, area, &mut focus.page),
         (_, Focus::Session(focus)) => draw_session(frame, area, focus, &app.view, now),
     };
-    app.shown_request = shown_request.filter(|_| !app.shows_help && !matches!(app.prompt, Some(Prompt::Form(_))));
+    app.shown_request = shown_request.filter(|_| !app.shows_help);
 }
 
 /// Gives the request that the page is, if it is one.
