@@ -81,7 +81,7 @@ impl Holder {
     fn serve(&mut self, hub: &UnixStream) {
         let _ = write_line(hub, &self.held());
         for line in BufReader::new(hub).lines().map_while(Result::ok) {
-            match serde_json::from_str(&line) {
+            match serde_json::from_slice(line.as_bytes()) {
                 Ok(Instruction::Put(owner, env)) => {
                     let env = self.distinct.get(&env).cloned().unwrap_or(env);
                     self.distinct.insert(env.clone());
@@ -116,7 +116,7 @@ impl Connection {
         let connection = Self::over(platform::connect(&home.env_socket())?)?;
         let mut line = String::new();
         BufReader::new(&connection.0).read_line(&mut line)?;
-        Ok((connection, serde_json::from_str(&line)?))
+        Ok((connection, serde_json::from_slice(line.as_bytes())?))
     }
 
     /// Starts an empty holder, in place of any other.

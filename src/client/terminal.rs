@@ -86,7 +86,7 @@ pub fn visit<T: DeserializeOwned>(socket: &Path, visit: Visit) -> Result<(T, Uni
         keeper.write_all((serde_json::to_string(&ToKeeper::Visit(visit))? + "\n").as_bytes())?;
         let mut answer = String::new();
         BufReader::new(&keeper).read_line(&mut answer)?;
-        Ok((serde_json::from_str::<Result<T>>(&answer)?, keeper))
+        Ok((serde_json::from_slice::<Result<T>>(answer.as_bytes())?, keeper))
     };
     let (answer, keeper) = exchange().context("reach the session's terminal")?;
     Ok((answer?, keeper))

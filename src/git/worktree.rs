@@ -65,7 +65,8 @@ fn notice_of(worktree: &Worktree) -> PathBuf {
 fn clear_unfinished(worktree: &Worktree) -> Result<()> {
     let Ok(notice) = File::open(notice_of(worktree)) else { return Ok(()) };
     if notice.try_lock().is_ok()
-        && let Ok(unfinished) = serde_json::from_reader::<_, Worktree>(&notice)
+        && let Ok(text) = std::io::read_to_string(&notice)
+        && let Ok(unfinished) = serde_json::from_slice::<Worktree>(text.as_bytes())
         && unsaved(&unfinished).is_empty()
     {
         remove(&unfinished)?;

@@ -120,7 +120,7 @@ impl<'a> JobLink<'a> {
                     self.hub.exit_if_homeless();
                     self.read_spool()?;
                     let Ok(Some(frame)) = frame else { return Ok(()) };
-                    if let Ok(FromKeeper::Unwritten(unwritten)) = serde_json::from_str(&frame) {
+                    if let Ok(FromKeeper::Unwritten(unwritten)) = serde_json::from_slice(frame.as_bytes()) {
                         self.read_records(&unwritten)?;
                     }
                 }

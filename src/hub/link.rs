@@ -217,7 +217,7 @@ impl Link {
                 () = self.posted.notified() => continue,
             };
             let Ok(Some(line)) = line else { break };
-            match serde_json::from_str(&line) {
+            match serde_json::from_slice(line.as_bytes()) {
                 Ok(FromKeeper::Hello { version, .. }) if version > protocol::VERSION => {
                     return Err(Error::new(
                         Code::AgentExited,

@@ -26,7 +26,7 @@ pub use task::{Original, Plan, Product, Said, Task};
 pub fn run(home: &Home) -> Result<u8> {
     let mut line = String::new();
     io::stdin().read_line(&mut line).context("read the task")?;
-    let task = serde_json::from_str(&line).context("understand the task")?;
+    let task = serde_json::from_slice(line.as_bytes()).context("understand the task")?;
     // The input closes when the job is told to stop, and when its keeper dies.
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());

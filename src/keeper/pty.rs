@@ -67,7 +67,7 @@ impl Pty {
 
     /// A command that this build does not know is a newer hub's, and is skipped.
     pub fn push(&mut self, line: &str) {
-        if let Ok(command) = serde_json::from_str(line) {
+        if let Ok(command) = serde_json::from_slice(line.as_bytes()) {
             self.read();
             self.pilot.command(command, Instant::now());
         }

@@ -263,7 +263,7 @@ fn signed(number: u64) -> i64 {
 }
 
 fn parsed<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str()?)
+    serde_json::from_slice(row.get_ref(column)?.as_bytes()?)
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, error.into()))
 }
 

@@ -18,7 +18,8 @@ pub fn run() {
     let [mut large, mut small] = labs.each_ref().map(|lab| Viewer::open(lab.lanemux(&["top"]), "STAGE"));
     for list in ["lanes", "sessions"] {
         // The selection goes down and up again, and its mark is drawn nowhere else.
-        let press = |viewer: &mut Viewer| ["j", "k"].map(|key| press_alone(viewer, key, "›")).iter().sum::<Duration>() / 2;
+        let press =
+            |viewer: &mut Viewer| ["j", "k"].map(|key| press_alone(viewer, key, "›")).iter().sum::<Duration>() / 2;
         let times = medians(50, || press(&mut large), || press(&mut small));
         let work = format!("A key in the dashboard's list of {list}, with 1,000 sessions and 200 lanes");
         compare(&work, "with 10 of each", times, AtMost(2.0));

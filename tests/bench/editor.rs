@@ -29,7 +29,8 @@ fn turn_from_an_editor() {
     };
     call("initialize", json!({ "protocolVersion": 1 }));
     call("session/resume", json!({ "sessionId": "s0", "cwd": "/" }));
-    let prompt = || call("session/prompt", json!({ "sessionId": "s0", "prompt": [{ "type": "text", "text": "hello" }] }));
+    let prompt =
+        || call("session/prompt", json!({ "sessionId": "s0", "prompt": [{ "type": "text", "text": "hello" }] }));
     let times = medians(300, prompt, || time(&mut lab.lanemux(&["send", "s1", "hello"])));
     compare("A turn through `lanemux acp`", "`send`", times, AtMost(1.0));
     agent.wait().unwrap();

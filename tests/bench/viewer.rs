@@ -53,4 +53,3 @@ impl Drop for Viewer {
         let _ = self.client.kill().and_then(|()| self.client.wait());
     }
 }
-

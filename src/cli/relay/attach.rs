@@ -41,7 +41,7 @@ pub fn serve(mut keeper: UnixStream, size: Size) -> Result<()> {
 
 fn pass_input(mut master: File, mut keeper: &UnixStream) -> io::Result<()> {
     for line in io::stdin().lock().lines() {
-        match serde_json::from_str(&line?)? {
+        match serde_json::from_slice(line?.as_bytes())? {
             Typed::Keys(Base64(keys)) => master.write_all(&keys)?,
             Typed::Resized(size) => {
                 tty::set_size(&master, size)?;
