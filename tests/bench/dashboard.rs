@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::footprint::context_switches;
 use crate::lab::Target::AtMost;
-use crate::lab::{Lab, compare, medians, row};
+use crate::lab::{Lab, compare, medians, row, time};
+use crate::lanes::{lab_with_lanes, land};
 use crate::viewer::Viewer;
 
 /// Longer than the least time between two frames, so that a key is drawn at once.
@@ -45,7 +46,10 @@ fn press_alone(viewer: &mut Viewer, key: &str, effect: &str) -> Duration {
 
 /// The sessions have had a task, and the lanes have landed.
 fn filled(sessions: usize, lanes: usize) -> Lab {
-    let lab = crate::scale::used(sessions);
-    crate::lanes::land_many(&lab, lanes);
+    let lab = lab_with_lanes(4, Duration::ZERO, "true");
+    for number in 0..sessions {
+        time(&mut lab.lanemux(&["new", &format!("s{number}"), "@done ok"]));
+    }
+    land(&lab, lanes);
     lab
 }

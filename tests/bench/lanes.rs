@@ -10,7 +10,7 @@ use crate::lab::{Lab, agent, compare, medians, row, time};
 const STEP: Duration = Duration::from_secs(5);
 
 /// A lab with a repository in `shop`. Its checks and reviews each add a line to a file, and take `step`.
-fn lab_with_lanes(most: usize, step: Duration, check: &str) -> Lab {
+pub fn lab_with_lanes(most: usize, step: Duration, check: &str) -> Lab {
     let (agent, sleep) = (agent(), format!("sleep {}", step.as_secs()));
     let lab = Lab::configured(&format!(
         r#"max_lanes = {most}
@@ -34,7 +34,7 @@ fn lines_in(lab: &Lab, file: &str, part: &str) -> usize {
 }
 
 /// Gives the time from the first `lane add` until all have landed.
-fn land(lab: &Lab, lanes: usize) -> Duration {
+pub fn land(lab: &Lab, lanes: usize) -> Duration {
     let began = Instant::now();
     (0..lanes).for_each(|number| add(lab, number, &["--reviewer", "judge"]));
     time(&mut lab.lanemux(&["lane", "wait"]));

@@ -75,7 +75,7 @@ fn usage_of_many_turns() {
     compare("`usage` over 100,000 turns", "`ls`, 100 sessions", times, AtMost(10.0));
 }
 
-pub fn used(sessions: usize) -> Lab {
+fn used(sessions: usize) -> Lab {
     let lab = Lab::with_sessions(sessions);
     (0..sessions).for_each(|number| _ = time(&mut lab.lanemux(&["send", &format!("s{number}"), "@done ok"])));
     lab

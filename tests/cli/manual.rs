@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use regex::Regex;
+
 use crate::support::*;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -48,7 +50,7 @@ fn the_readmes_lanes_land() {
 
 #[test]
 fn the_ticket_script_ships_twelve_and_does_nothing_twice() {
-    let (world, script) = (project(), &examples("docs/coordinating.md")[0]);
+    let (world, script) = (project(), &examples("docs/coordinating.md")[1]);
     let shipped = world.project().join("shipped");
     let turns = || {
         assert!(!shell(&world, script).stderr.contains("needs you"));
@@ -67,9 +69,9 @@ fn the_ticket_script_ships_twelve_and_does_nothing_twice() {
 fn the_other_coordination_examples_give_their_results() {
     let (world, examples) = (project(), examples("docs/coordinating.md"));
     assert_eq!(examples.len(), 3);
-    let results = shell(&world, &examples[1]).stdout;
+    let results = shell(&world, &examples[2] ).stdout;
     assert_eq!(results.matches(r#""status":"done""#).count(), 3, "{results}");
-    assert!(shell(&world, &examples[2]).stdout.contains("lead: done"));
+    assert!(shell(&world, &examples[0]).stdout.contains("lead: done"));
 }
 
 #[test]
@@ -78,10 +80,86 @@ fn every_link_between_pages_leads_somewhere() {
     for page in
         docs.filter(|page| page.extension().is_some_and(|kind| kind == "md")).chain([Path::new(ROOT).join("README.md")])
     {
-        for link in
-            fs::read_to_string(&page).unwrap().split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap())
-        {
-            assert!(link.contains("://") || page.with_file_name(link).exists(), "{}: {link}", page.display());
+        let text = fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = fs::read_to_string(target).unwrap_or_else(|_| panic!("{}: {link}", page.display()));
+            let mut anchors = target.lines().filter(|line| line.starts_with('#')).map(anchor_of);
+            assert!(anchor.is_empty() || anchors.any(|own| own == anchor), "{}: {link}", page.display());
+        }
+    }
+}
+
+fn anchor_of(heading: &str) -> String {
+    let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");
+    words.chars().filter(|c| c.is_alphanumeric() || *c == '-').collect()
+}
+
+/// All of its commands run in one shell. Each line that the page shows after some of them has to be in their output.
+#[test]
+fn the_tutorial_prints_what_it_says() {
+    const END: &str = "(end of the block)";
+    let world = World::new();
+    fs::remove_file(world.home().join("config.toml")).unwrap();
+    let page = fs::read_to_string(Path::new(ROOT).join("docs/tutorial.md")).unwrap();
+    // The scratch folder is this world's, so that no process is left if the test fails.
+    let mut script = format!("set +e; exec 2>&1; mktemp() {{ echo '{}'; }}\n", world.home().parent().unwrap().display());
+    script.extend(examples("docs/tutorial.md").iter().map(|block| format!("{block}echo '{END}'\n")));
+    let printed = shell(&world, &script).stdout;
+
+    assert!(!printed.contains("error:") && !printed.contains("not found"), "{printed}");
+    for (step, output) in page.split("```sh\n").skip(1).zip(printed.split(END)) {
+        let shown = step.split_once("```text\n").map_or("", |(_, rest)| rest.split("```").next().unwrap());
+        for line in shown.lines() {
+            assert!(output.contains(line), "{line:?} is not in:\n{output}");
+        }
+    }
+}
+
+fn mentions(pages: &[&str], word: &str) -> bool {
+    let quoted = Regex::new(&format!(r#"[`"\[]{word}[`".\]]"#)).unwrap();
+    pages.iter().any(|page| quoted.is_match(&fs::read_to_string(Path::new(ROOT).join("docs").join(page)).unwrap()))
+}
+
+#[test]
+fn the_reference_has_every_configuration_key() {
+    let field = Regex::new(r"(?m)^(    #\[serde\(skip\)\]\n)?    (?:pub(?:\(super\))? )?([a-z_]+): ").unwrap();
+    for (file, name) in [
+        ("harness/config.rs", "Config"),
+        ("harness/profile.rs", "Profile"),
+        ("harness/lane_defaults.rs", "LaneDefaults"),
+        ("harness/hosts.rs", "Host"),
+        ("wire/mcp_server.rs", "McpServer"),
+    ] {
+        let source = fs::read_to_string(Path::new(ROOT).join("src").join(file)).unwrap();
+        let fields = source.split_once(&format!("pub struct {name} {{")).unwrap().1.split("\n}").next().unwrap();
+        let keys: Vec<_> = field.captures_iter(fields).filter(|found| found.get(1).is_none()).collect();
+        assert!(keys.len() >= 3, "{name}");
+        for key in keys {
+            assert!(mentions(&["configuration.md", "terminal.md"], &key[2]), "{name}: {}", &key[2]);
+        }
+    }
+}
+
+#[test]
+fn the_reference_has_every_field_that_commands_print() {
+    let world = World::for_lanes("", "check = 'true'\nreviewers = ['judge']");
+    world.add_lane("paging", "touch file", &["--hold"]);
+    world.run(&["new", "api", "-m", "judge", "--worktree", "--budget", "1"]).exits(0);
+    world.run(&["new", "asks", "@think hm\n@edit file\n@form Which? | a | b"]).exits(0);
+    world.harvest("asks", 5);
+    let commands = "lane wait; lane ls; lane show paging; diff paging; harvest paging; review paging -m judge; show api; \
+        pending; allow asks; harvest asks --wait; log asks; send api hello; --from lead send asks hello; inbox asks; \
+        inbox asks --digest --dry-run; search hello; usage; cancel asks; fork api copy; rm copy; ls; harnesses; \
+        doctor test; host add big --no-check; hub status; show nobody";
+    let field = Regex::new(r#"[{,]"(\w+)":"#).unwrap();
+    for command in commands.split("; ") {
+        let ran = world.run(&Vec::from_iter(["--json"].into_iter().chain(command.split(' '))));
+        let printed = ran.stdout + &ran.stderr;
+        assert_eq!(printed.starts_with(r#"{"error""#), command == "show nobody", "{command}: {printed}");
+        for found in field.captures_iter(&printed) {
+            assert!(mentions(&["json.md", "git.md"], &found[1]), "{command}: {}", &found[1]);
         }
     }
 }
