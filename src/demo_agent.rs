@@ -107,6 +107,9 @@ impl DemoAgent {
     fn turn(&mut self, prompt: &str) -> Result<(), Cancelled> {
         let (text, footer) = prompt.rsplit_once(MARK).unwrap_or((prompt, ""));
         let task = text.lines().find(|line| !line.starts_with('[') && !line.trim().is_empty()).unwrap_or_default();
+        // When a lane is retried, the advice comes before the ticket.
+        let is_retry = task.starts_with("Go on with your ticket");
+        let writing = if is_retry { text.lines().find_map(writing_in) } else { writing_in(task) };
         let task = clip(&one_line(task), 60).into_owned();
         say("(scripted demo agent)");
         if task.contains("slowly") {
@@ -124,7 +127,7 @@ impl DemoAgent {
             } else {
                 ("failed", format!("was not allowed to run {command}"))
             }
-        } else if let Some((text, file)) = writing_in(&task) {
+        } else if let Some((text, file)) = writing {
             self.write_file(text, file)?
         } else if let Some((text, file)) = self.written.clone().filter(|_| task.starts_with("The review has blocked")) {
             self.write_file(text.split("TODO").next().unwrap_or_default().trim_end(), &file)?
