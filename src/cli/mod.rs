@@ -83,11 +83,12 @@ pub struct Cli {
     globals: Globals,
 }
 
-/// The commands that scripts call in loops, alone. Defining all the others would take longer than running these.
+/// The commands that are started most often, alone. Defining all the others would take longer than running these, and
+/// would leave half a megabyte of heap in every keeper.
 #[derive(Parser)]
 struct QuickCli {
     #[command(subcommand)]
-    command: Frequent,
+    command: Quick,
     #[command(flatten)]
     globals: Globals,
 }
@@ -106,11 +107,39 @@ struct Globals {
 }
 
 #[derive(Subcommand)]
-enum Frequent {
+enum Quick {
     Ls(ls::Args),
     Send(send::Args),
     Harvest(harvest::Args),
     Inbox(inbox::Args),
+    /// Serve lanemux's operations as MCP tools on stdio
+    #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
+    Mcp,
+    Relay(relay::Args),
+    #[command(flatten)]
+    Process(Process),
+}
+
+/// The processes that lanemux starts for itself.
+#[derive(Subcommand)]
+enum Process {
+    #[command(name = "hub-process", hide = true)]
+    Hub {
+        #[command(flatten)]
+        home: Home,
+        #[arg(long)]
+        standby: bool,
+    },
+    #[command(name = "job-process", hide = true)]
+    Job(Home),
+    #[command(name = "env-process", hide = true)]
+    EnvHolder(Home),
+    #[command(name = "keeper-process", hide = true)]
+    Keeper {
+        #[command(flatten)]
+        home: Home,
+        run: RunId,
+    },
 }
 
 #[derive(Subcommand)]
@@ -119,7 +148,7 @@ enum Command {
     Land(lane::Land),
     New(new::Args),
     #[command(flatten)]
-    Frequent(Frequent),
+    Quick(Quick),
     Run(run::Args),
     Review(review::Args),
     Log(log::Args),
@@ -147,15 +176,11 @@ enum Command {
     Attach(attach::Args),
     Peek(peek::Args),
     Keys(keys::Args),
-    /// Serve lanemux's operations as MCP tools on stdio
-    #[command(after_help = "Examples:\n  claude mcp add lanemux -- lanemux mcp --from lead")]
-    Mcp,
     Acp(acp::Args),
     Top(top::Args),
     Events(events::Args),
     Hub(hub::Args),
     Host(host::Args),
-    Relay(relay::Args),
     Demo(demo::Args),
     Doctor(doctor::Args),
     Harnesses(harnesses::Args),
@@ -165,23 +190,6 @@ enum Command {
 
     #[command(hide = true)]
     Complete(completions::Query),
-    #[command(hide = true)]
-    HubProcess {
-        #[command(flatten)]
-        home: Home,
-        #[arg(long)]
-        standby: bool,
-    },
-    #[command(hide = true)]
-    JobProcess(Home),
-    #[command(hide = true)]
-    EnvProcess(Home),
-    #[command(hide = true)]
-    KeeperProcess {
-        #[command(flatten)]
-        home: Home,
-        run: RunId,
-    },
     #[command(hide = true)]
     DemoAgent,
     #[command(hide = true)]
@@ -243,7 +251,7 @@ pub fn main() -> u8 {
 
 fn parse_arguments() -> std::result::Result<Cli, clap::Error> {
     match QuickCli::try_parse() {
-        Ok(QuickCli { command, globals }) => Ok(Cli { command: Some(Command::Frequent(command)), globals }),
+        Ok(QuickCli { command, globals }) => Ok(Cli { command: Some(Command::Quick(command)), globals }),
         Err(_) => Cli::from_arg_matches(&overview::with_grouped_commands(Cli::command()).try_get_matches()?),
     }
 }
@@ -273,26 +281,35 @@ fn report_parse_error(error: &clap::Error) -> u8 {
     output::failure(&Error::usage(crate::text::one_line(message)).hint("lanemux --help"), true)
 }
 
+impl Process {
+    fn run(self) -> Result<u8> {
+        match self {
+            Self::Hub { home, standby } => crate::hub::run(home, standby)?,
+            Self::Job(home) => return crate::job::run(&home),
+            Self::EnvHolder(home) => crate::env_holder::run(&home)?,
+            Self::Keeper { home, run } => crate::keeper::run(home, run).context("keep the agent")?,
+        }
+        Ok(0)
+    }
+}
+
 impl Command {
     fn run(self, Globals { json, from, host }: Globals) -> Result<u8> {
         match self {
-            Self::HubProcess { home, standby } => crate::hub::run(home, standby).map(|()| 0),
-            Self::JobProcess(home) => crate::job::run(&home),
-            Self::EnvProcess(home) => crate::env_holder::run(&home).map(|()| 0).map_err(Error::from),
-            Self::KeeperProcess { home, run } => crate::keeper::run(home, run).context("keep the agent").map(|()| 0),
+            Self::Quick(Quick::Process(process)) => process.run(),
             Self::DemoAgent => crate::demo_agent::run().context("talk to the client").map(|()| 0),
             Self::Hook(args) => args.run(),
             Self::Completions(args) => args.run(),
             Self::Complete(query) => query.run(),
             Self::Man(args) => args.run(),
-            Self::Relay(args) => args.run(),
+            Self::Quick(Quick::Relay(args)) => args.run(),
             Self::Demo(_) | Self::Signal(_) | Self::Host(_) if host.is_some() => {
                 Err(Error::usage("this command is only for this machine").hint("leave out --host"))
             }
             command => {
                 let mut client = Client::from_env(from)?;
                 client.host = host;
-                if !json && !matches!(command, Self::Mcp | Self::Acp(_)) {
+                if !json && !matches!(command, Self::Quick(Quick::Mcp) | Self::Acp(_)) {
                     client.tell_person = Some(output::note);
                 }
                 command.run_as_client(&Invocation { json, client, is_ephemeral: false })
@@ -310,10 +327,7 @@ impl Command {
                     "\nInterrupted. Its agents are being stopped.\n"
                 });
             }
-            Self::Frequent(Frequent::Send(_) | Frequent::Harvest(_))
-            | Self::Run(_)
-            | Self::Review(_)
-            | Self::Retry(_)
+            Self::Quick(Quick::Send(_) | Quick::Harvest(_)) | Self::Run(_) | Self::Review(_) | Self::Retry(_)
                 if !cx.json =>
             {
                 platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
@@ -333,10 +347,10 @@ impl Command {
             Self::Lane(args) => args.run(cx),
             Self::Land(args) => args.run(cx),
             Self::New(args) => args.run(cx),
-            Self::Frequent(Frequent::Ls(args)) => args.run(cx),
-            Self::Frequent(Frequent::Send(args)) => args.run(cx),
-            Self::Frequent(Frequent::Harvest(args)) => args.run(cx),
-            Self::Frequent(Frequent::Inbox(args)) => args.run(cx),
+            Self::Quick(Quick::Ls(args)) => args.run(cx),
+            Self::Quick(Quick::Send(args)) => args.run(cx),
+            Self::Quick(Quick::Harvest(args)) => args.run(cx),
+            Self::Quick(Quick::Inbox(args)) => args.run(cx),
             Self::Run(args) => args.run(cx),
             Self::Review(args) => args.run(cx),
             Self::Log(args) => args.run(cx),
@@ -366,7 +380,7 @@ impl Command {
             Self::Attach(args) => args.run(cx),
             Self::Peek(args) => args.run(cx),
             Self::Keys(args) => args.run(cx),
-            Self::Mcp => crate::mcp::serve(cx.client.clone()).map(|()| 0),
+            Self::Quick(Quick::Mcp) => crate::mcp::serve(cx.client.clone()).map(|()| 0),
             Self::Top(args) => args.run(cx),
             Self::Events(args) => args.run(cx),
             Self::Doctor(args) => args.run(cx),
@@ -376,8 +390,7 @@ impl Command {
             Self::Harnesses(args) => args.run(cx),
             Self::Guide(args) => args.run(cx),
             Self::Completions(_) | Self::Complete(_) | Self::Man(_) => Ok(0),
-            Self::HubProcess { .. } | Self::KeeperProcess { .. } | Self::JobProcess(_) | Self::EnvProcess(_) => Ok(0),
-            Self::DemoAgent | Self::Hook(_) | Self::Relay(_) => Ok(0),
+            Self::Quick(Quick::Process(_) | Quick::Relay(_)) | Self::DemoAgent | Self::Hook(_) => Ok(0),
         }
     }
 }

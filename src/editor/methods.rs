@@ -82,7 +82,10 @@ impl Server {
 
     fn open(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Opened> + Send + 'static) -> Result<()> {
         let id = id.clone();
-        self.errands.run(move |errands| errands.tell(News::Opened(id, work(&errands.client).map_err(Failure::from))))
+        self.errands.run(move |errands| {
+            let opened = work(&errands.client).map(Box::new).map_err(Failure::from);
+            errands.tell(News::Opened(id, opened))
+        })
     }
 
     /// The response follows the history.

@@ -32,7 +32,7 @@ enum News {
     /// The answer to one of the editor's requests that needs nothing more.
     Answered(Value, Result<Value, Failure>),
     /// The editor's request has made or found a session, which is to be followed from now on.
-    Opened(Value, Result<methods::Opened, Failure>),
+    Opened(Value, Result<Box<methods::Opened>, Failure>),
     Session(String, SessionNews),
 }
 
@@ -109,7 +109,7 @@ impl Server {
             News::Frame(Frame::Malformed { id, failure }) => self.out.refuse(&id, failure),
             News::InputEnded => self.has_input_ended = true,
             News::Answered(id, answer) => self.out.respond(&id, answer),
-            News::Opened(id, Ok(opened)) => self.attach(id, opened)?,
+            News::Opened(id, Ok(opened)) => self.attach(id, *opened)?,
             News::Opened(id, Err(failure)) => self.out.respond(&id, Err(failure)),
             News::Session(name, news) => {
                 if let Some(session) = self.sessions.get_mut(&name) {

@@ -25,7 +25,7 @@ enum Stage {
     Planning {
         is_name_free: bool,
     },
-    Building(Plan),
+    Building(Box<Plan>),
 }
 
 impl Prepare {
@@ -47,7 +47,7 @@ impl Prepare {
             }
             (Stage::Building(plan), Some(result)) => {
                 result?;
-                self.create_session(scene, plan)
+                self.create_session(scene, *plan)
             }
             _ => Ok(self.plan(scene)),
         }
@@ -79,7 +79,7 @@ impl Prepare {
             // The session of this name has been removed meanwhile, and its worktree may still be there.
             return Ok(self.plan(scene));
         }
-        self.stage = Stage::Building(plan.clone());
+        self.stage = Stage::Building(Box::new(plan.clone()));
         Ok(Move::run(Task::Build { plan, setup: self.setup.clone() }))
     }
 

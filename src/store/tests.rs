@@ -59,7 +59,7 @@ enum Call {
         session: SessionId,
         has_result: bool,
     },
-    AddRecord(SessionId, Piece),
+    AddRecord(SessionId, Box<Piece>),
     /// The agent signals. This and `DiscardSignal` are not calls of the trait, but they decide what its calls answer.
     Signal(Nonce, Option<Verdict>),
     ClaimSignal(Nonce),
@@ -97,7 +97,7 @@ fn call() -> impl Strategy<Value = Call> {
         4 => (message(), place(), priority(), of(message()))
             .prop_map(|(id, place, priority, carrier)| Call::MoveMessage { id, place, priority, carrier }),
         2 => (session(), any::<bool>()).prop_map(|(session, has_result)| Call::AddEvent { session, has_result }),
-        8 => (session(), piece()).prop_map(|(session, piece)| Call::AddRecord(session, piece)),
+        8 => (session(), piece()).prop_map(|(session, piece)| Call::AddRecord(session, Box::new(piece))),
         3 => (nonce(), of(select(&[Verdict::Ship, Verdict::Block][..])))
             .prop_map(|(nonce, verdict)| Call::Signal(nonce, verdict)),
         1 => nonce().prop_map(Call::ClaimSignal),

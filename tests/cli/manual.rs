@@ -69,7 +69,7 @@ fn the_ticket_script_ships_twelve_and_does_nothing_twice() {
 fn the_other_coordination_examples_give_their_results() {
     let (world, examples) = (project(), examples("docs/coordinating.md"));
     assert_eq!(examples.len(), 3);
-    let results = shell(&world, &examples[2] ).stdout;
+    let results = shell(&world, &examples[2]).stdout;
     assert_eq!(results.matches(r#""status":"done""#).count(), 3, "{results}");
     assert!(shell(&world, &examples[0]).stdout.contains("lead: done"));
 }
@@ -81,7 +81,9 @@ fn every_link_between_pages_leads_somewhere() {
         docs.filter(|page| page.extension().is_some_and(|kind| kind == "md")).chain([Path::new(ROOT).join("README.md")])
     {
         let text = fs::read_to_string(&page).unwrap();
-        for link in text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|link| !link.contains("://")) {
+        for link in
+            text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()).filter(|link| !link.contains("://"))
+        {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             let target = fs::read_to_string(target).unwrap_or_else(|_| panic!("{}: {link}", page.display()));
@@ -104,7 +106,8 @@ fn the_tutorial_prints_what_it_says() {
     fs::remove_file(world.home().join("config.toml")).unwrap();
     let page = fs::read_to_string(Path::new(ROOT).join("docs/tutorial.md")).unwrap();
     // The scratch folder is this world's, so that no process is left if the test fails.
-    let mut script = format!("set +e; exec 2>&1; mktemp() {{ echo '{}'; }}\n", world.home().parent().unwrap().display());
+    let mut script =
+        format!("set +e; exec 2>&1; mktemp() {{ echo '{}'; }}\n", world.home().parent().unwrap().display());
     script.extend(examples("docs/tutorial.md").iter().map(|block| format!("{block}echo '{END}'\n")));
     let printed = shell(&world, &script).stdout;
 
