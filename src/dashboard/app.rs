@@ -1,7 +1,10 @@
 //! What the screen shows, and how news changes it.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::mpsc::SyncSender;
+
+use crossterm::event::KeyCode;
 
 use super::actions::{Action, Actions, Done, Errand, Notice};
 use super::editor::Editor;
@@ -54,7 +57,7 @@ pub enum Prompt {
     /// The action is taken if the next key is `key`. `verb` says what that does.
     Confirm {
         question: String,
-        key: char,
+        key: KeyCode,
         verb: &'static str,
         action: Action,
     },
@@ -86,7 +89,11 @@ pub struct App {
     pub search: Option<Editor>,
     /// While the chat goes through earlier messages: those, then the draft, and which of them is in the editor.
     pub recalling: Option<Choices>,
+    /// By session, the text of messages that could not be sent. It comes back when an empty editor is next open for that session.
+    unsent: BTreeMap<String, Vec<String>>,
     pub notice: Option<Notice>,
+    /// The last frame had no room for anything, so no key acts on what it would have shown.
+    pub is_too_small: bool,
     pub shows_help: bool,
     /// The request in the last frame. No key answers one that the person has not been shown.
     pub shown_request: Option<Pending>,
@@ -135,7 +142,9 @@ impl App {
             editor: Editor::default(),
             search: None,
             recalling: None,
+            unsent: BTreeMap::new(),
             notice: None,
+            is_too_small: false,
             shows_help: false,
             shown_request: None,
             answering: None,
@@ -237,6 +246,7 @@ impl App {
                 self.focus = Some(Focus::open(&self.client, &item, &sender)?);
             }
             self.close_settled_request();
+            self.bring_back_unsent();
             return Ok(());
         }
         if let View::Chat { name, .. } = &self.view
@@ -247,6 +257,7 @@ impl App {
                 return Err(gone);
             }
             self.view = View::List;
+            self.editor.clear();
             self.notice = Some(gone.into());
             return self.refocus();
         }
@@ -260,6 +271,20 @@ impl App {
             && self.session_focus().is_none_or(|focus| !focus.requests.contains(request))
         {
             self.zoom = None;
+        }
+    }
+
+    fn bring_back_unsent(&mut self) {
+        let name = match (&self.view, &self.prompt) {
+            (View::Chat { name, read_only: false }, _) | (View::List, Some(Prompt::Message { name, .. })) => name,
+            _ => return,
+        };
+        if self.editor.is_empty()
+            && let Some(texts) = self.unsent.remove(name)
+        {
+            self.editor.insert(&texts.join("\n"));
+            // What was meant as a message stays one, whatever the agent is asking now.
+            self.answering = None;
         }
     }
 
@@ -302,12 +327,29 @@ impl App {
         let is_free = self.editor.is_empty() && self.prompt.is_none();
         let is_in_list = is_free && self.view == View::List;
         let needs_force = error.code == Code::RmNeedsForce && is_in_list && is_awaited;
-        let insist =
-            |action| Prompt::Confirm { question: format!("{error}."), key: 'F', verb: "remove it anyway", action };
+        let insist = |action| Prompt::Confirm {
+            question: format!("Removing it loses any changes that are not committed. {error}."),
+            key: KeyCode::Char('F'),
+            verb: "remove it anyway",
+            action,
+        };
         match action {
-            Action::Send { name, text, manner } if is_free && !self.chats_with_other_than(&name) => {
-                self.prompt = Some(Prompt::Message { name, manner }).filter(|_| is_in_list);
+            Action::Send { name, text, manner } => {
+                self.unsent.entry(name.clone()).or_default().push(text);
+                if is_in_list && is_awaited {
+                    self.prompt = Some(Prompt::Message { name, manner });
+                }
+            }
+            Action::Choose { name, id, text } if is_free && !self.chats_with_other_than(&name) => {
+                self.prompt = Some(Prompt::Answer { name, id }).filter(|_| is_in_list);
                 self.editor.insert(&text);
+            }
+            Action::Answer { name, id, reason: Some(reason), .. } if is_in_list => {
+                self.prompt = Some(Prompt::Reason { name, id });
+                self.editor.insert(&reason);
+            }
+            Action::Answer { name, reason: Some(reason), .. } if is_free && !self.chats_with_other_than(&name) => {
+                self.editor.insert(&format!("n: {reason}"));
             }
             Action::RetryLane(retry) if is_in_list && retry.advice.is_some() => {
                 self.prompt = retry.name.map(Prompt::Advice);

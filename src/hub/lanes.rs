@@ -8,7 +8,7 @@ use crate::env_holder::Owner;
 use crate::error::{Context, Result};
 use crate::harness::Config;
 use crate::lane::{Board, Effect, Errand, Host, Records, Room};
-use crate::operation::{Gate, Outcome, Prepare, Work};
+use crate::operation::{Gate, Outcome, Prepare, Purpose};
 use crate::session::{Caller, Step};
 use crate::wire::{Env, Workplace, request_key_at};
 
@@ -24,19 +24,19 @@ impl Host for Hub {
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String> {
         // A lane's sessions are made with the person's authority, since whoever added it was checked then.
         let author = if matches!(errand, Errand::StartWorker(_)) { Caller::Person } else { caller };
-        let work = match errand {
+        let purpose = match errand {
             Errand::StartWorker(new) => {
                 let (base, setup) = match new.workplace.clone() {
                     Workplace::NewWorktree { base, setup } => (base, setup),
                     _ => (None, None),
                 };
-                Work::Prepare(Box::new(Prepare::new(*new, base, setup)))
+                Purpose::Prepare(Box::new(Prepare::new(*new, base, setup)))
             }
-            Errand::Review(request) => Work::Gate(Box::new(Gate::new(*request))),
-            Errand::Job(task) => Work::ForLane(task),
+            Errand::Review(request) => Purpose::Gate(Box::new(Gate::new(*request))),
+            Errand::Job(task) => Purpose::ForLane(task),
         };
         let key = request_key_at(step.now(), getrandom::u64().context("get random bytes")?);
-        let mut operation = self.first_move(step, &key, author, env.as_ref(), work)?;
+        let mut operation = self.first_move(step, &key, author, env.as_ref(), purpose)?;
         operation.is_unattended = true;
         operation.caller_of_jobs = Some(caller);
         self.store.save_operation(&key, &operation)?;

@@ -13,7 +13,7 @@ use super::lifetime::RETURN_TIME;
 use super::{Hub, RETRY_PAUSE, complain};
 use crate::env_holder::Owner;
 use crate::error::{Code, Context, Error, Result};
-use crate::operation::{Admitted, Happened, Host, Next, Operation, Work};
+use crate::operation::{Admitted, Happened, Host, Next, Operation, Purpose};
 use crate::session::{Caller, Step};
 use crate::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, request_key_at};
 
@@ -29,7 +29,8 @@ pub struct Running {
     pub output: RefCell<Vec<JobOutput>>,
     /// Fires for each line of output, and when the operation has ended.
     pub news: watch::Sender<()>,
-    /// How many connections wait for it. A command whose link broke may be back before its old connection has closed.
+    /// How many connections wait for it. `requests::operations` counts each one in and out. There can be two, because a
+    /// command whose link broke may be back before its old connection has closed.
     pub commands: Cell<usize>,
     /// Its next move is to give up. That move clears this, so that the job which takes things back is not stopped too.
     must_give_up: watch::Sender<bool>,
@@ -102,14 +103,14 @@ impl Hub {
         key: &str,
         caller: Caller,
         env: Rc<Env>,
-        work: impl FnOnce(&mut Step) -> Result<Work>,
+        purpose: impl FnOnce(&mut Step) -> Result<Purpose>,
     ) -> Result<()> {
         if self.has_begun(key)? {
             return Ok(());
         }
         let operation = self.change(|step| {
-            let work = work(step)?;
-            let operation = self.first_move(step, key, caller, Some(&env), work)?;
+            let purpose = purpose(step)?;
+            let operation = self.first_move(step, key, caller, Some(&env), purpose)?;
             self.store.save_operation(key, &operation)?;
             if !matches!(operation.next, Next::Ended(_)) {
                 self.hold_env(step.core(), Owner::Operation(key.into()), env.clone());
@@ -126,15 +127,15 @@ impl Hub {
         key: &str,
         caller: Caller,
         env: Option<&Rc<Env>>,
-        work: Work,
+        purpose: Purpose,
     ) -> Result<Operation> {
-        Operation::begin(step, &HostOf { hub: self, key, env }, caller, work)
+        Operation::begin(step, &HostOf { hub: self, key, env }, caller, purpose)
     }
 
     pub(super) fn begin_survey(self: &Rc<Self>, id: SessionId) -> Result<()> {
         let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
         let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
-        self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(Work::Survey(id)))
+        self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(Purpose::Survey(id)))
     }
 
     pub(super) fn has_begun(&self, key: &str) -> Result<bool> {

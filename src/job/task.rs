@@ -11,7 +11,8 @@ use crate::git::Checkout;
 use crate::review::Brief;
 use crate::wire::{GateRequest, Worktree};
 
-/// Each variant names its [`Product`], if it has one.
+/// What a job is to do. It has no connection with the tasks that agents are given. Each variant names its [`Product`],
+/// if it has one.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Task {
     /// Gives a [`Plan`]. If no session has the name, it fails where the planned folder or branch exists.

@@ -1,7 +1,7 @@
 //! Operations: commands that change both sessions and files, as state machines over jobs.
 //!
-//! There are four: making a worktree for a new session, removing sessions, starting a panel of reviewers, and surveying
-//! a session's work for a handoff. Like the core, they touch no process, file or clock. Each move is made within a
+//! They make a worktree for a new session, remove sessions, start a panel of reviewers, survey a session's work for a
+//! handoff, and run one job for a lane. Like the core, they touch no process, file or clock. Each move is made within a
 //! [`Step`], and stored in the same transaction, so a hub may be killed between any two, and the next hub goes on.
 //!
 //! An operation is always waiting for one thing, its [`Next`]. When that has come, the hub calls
@@ -28,7 +28,7 @@ pub use gate::Gate;
 pub use prepare::Prepare;
 pub use remove::Remove;
 
-/// How often a job is started before its being killed is an error.
+/// How many times a job that keeps being killed is started, before that is an error.
 const ATTEMPTS: u32 = 3;
 
 /// What an operation needs to know, or to have done, that lies outside the core.
@@ -54,7 +54,7 @@ pub struct Admitted {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Operation {
     pub caller: Caller,
-    work: Work,
+    purpose: Purpose,
     pub next: Next,
     /// A lane has begun it, so no command waits for it.
     #[serde(default)]
@@ -65,7 +65,7 @@ pub struct Operation {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Work {
+pub enum Purpose {
     Prepare(Box<Prepare>),
     Remove(Remove),
     Gate(Box<Gate>),
@@ -79,7 +79,7 @@ pub enum Work {
     },
 }
 
-/// The answer for the command, as JSON of the type that its kind of work names.
+/// The answer for the command, as JSON of the type that its purpose names.
 pub type Outcome = Result<serde_json::Value>;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,7 +109,7 @@ pub enum Happened {
     JobLost(String),
 }
 
-/// What a kind of work asks for after a move.
+/// What a purpose asks for after a move.
 enum Move {
     Run(Box<Task>),
     Wait,
@@ -131,7 +131,7 @@ impl Move {
     }
 }
 
-/// What a kind of work is handed for a move.
+/// What a purpose is handed for a move.
 struct Scene<'a, 'step> {
     step: &'a mut Step<'step>,
     host: &'a dyn Host,
@@ -140,8 +140,8 @@ struct Scene<'a, 'step> {
 
 impl Operation {
     /// Makes the first move. If that fails, there is nothing to take back.
-    pub fn begin(step: &mut Step, host: &dyn Host, caller: Caller, work: Work) -> Result<Self> {
-        let mut operation = Self { caller, work, next: Next::Readiness, is_unattended: false, caller_of_jobs: None };
+    pub fn begin(step: &mut Step, host: &dyn Host, caller: Caller, purpose: Purpose) -> Result<Self> {
+        let mut operation = Self { caller, purpose, next: Next::Readiness, is_unattended: false, caller_of_jobs: None };
         operation.advance(step, host, Happened::Ready)?;
         Ok(operation)
     }
@@ -154,32 +154,33 @@ impl Operation {
                 job.attempt += 1;
                 return Ok(());
             }
+            // A job that is lost for good counts as one that failed, with git's code whatever it was running.
             (Happened::JobLost(why), Next::Job(job)) => {
                 Some(Err(Error::new(Code::GitFailed, format!("cannot {}: {why}", job.task.purpose()))))
             }
             (Happened::Ready | Happened::JobLost(_), _) => None,
         };
         let scene = &mut Scene { step, host, caller: self.caller };
-        let chosen = match &mut self.work {
-            Work::Prepare(prepare) => prepare.advance(scene, result)?,
-            Work::Remove(remove) => remove.advance(scene, result)?,
-            Work::Gate(gate) => gate.advance(scene, result)?,
-            Work::Survey(id) => survey::advance(*id, scene, result)?,
-            Work::ForLane(task) => match result {
+        let chosen = match &mut self.purpose {
+            Purpose::Prepare(prepare) => prepare.advance(scene, result)?,
+            Purpose::Remove(remove) => remove.advance(scene, result)?,
+            Purpose::Gate(gate) => gate.advance(scene, result)?,
+            Purpose::Survey(id) => survey::advance(*id, scene, result)?,
+            Purpose::ForLane(task) => match result {
                 None => Move::run(Task::Lane(task.clone())),
                 Some(result) => Move::End { outcome: result.map(|product| product.0), surplus: Vec::new() },
             },
-            Work::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
+            Purpose::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
         };
         self.apply(step, chosen)
     }
 
     /// Ends it with this error, once what it has made is taken back. No job of it may be running.
     pub fn fail(&mut self, step: &mut Step, error: Error) -> Result<()> {
-        let surplus = match &self.work {
-            Work::Prepare(prepare) => prepare.to_take_back(),
-            Work::Gate(gate) => gate.to_take_back(),
-            Work::Remove(_) | Work::Survey(_) | Work::ForLane(_) | Work::TakeBack { .. } => Vec::new(),
+        let surplus = match &self.purpose {
+            Purpose::Prepare(prepare) => prepare.to_take_back(),
+            Purpose::Gate(gate) => gate.to_take_back(),
+            Purpose::Remove(_) | Purpose::Survey(_) | Purpose::ForLane(_) | Purpose::TakeBack { .. } => Vec::new(),
         };
         self.apply(step, Move::End { outcome: Err(error), surplus })
     }
@@ -209,7 +210,7 @@ impl Operation {
                 return Ok(());
             }
             Move::End { outcome, surplus } => {
-                self.work = Work::TakeBack { worktrees: surplus.clone(), outcome };
+                self.purpose = Purpose::TakeBack { worktrees: surplus.clone(), outcome };
                 Task::TakeBack(surplus)
             }
         };
@@ -219,29 +220,29 @@ impl Operation {
 
     /// Whether an operation that runs no job can make its next move.
     pub fn is_ready(&self, core: &Core, host: &dyn Host) -> bool {
-        match &self.work {
-            Work::Prepare(prepare) => prepare.is_ready(host),
-            Work::Remove(remove) => remove.is_ready(core, host),
-            Work::Gate(_) | Work::Survey(_) | Work::ForLane(_) | Work::TakeBack { .. } => true,
+        match &self.purpose {
+            Purpose::Prepare(prepare) => prepare.is_ready(host),
+            Purpose::Remove(remove) => remove.is_ready(core, host),
+            Purpose::Gate(_) | Purpose::Survey(_) | Purpose::ForLane(_) | Purpose::TakeBack { .. } => true,
         }
     }
 
     /// Whether it can be given up. Work that removes things always runs to its end.
     pub fn can_be_abandoned(&self) -> bool {
-        match &self.work {
-            Work::Prepare(_) | Work::Gate(_) | Work::Survey(_) => true,
-            Work::ForLane(task) => task.can_be_abandoned(),
-            Work::Remove(_) | Work::TakeBack { .. } => false,
+        match &self.purpose {
+            Purpose::Prepare(_) | Purpose::Gate(_) | Purpose::Survey(_) => true,
+            Purpose::ForLane(task) => task.can_be_abandoned(),
+            Purpose::Remove(_) | Purpose::TakeBack { .. } => false,
         }
     }
 
     pub fn removes_things(&self) -> bool {
-        matches!(self.work, Work::Remove(_) | Work::TakeBack { .. })
+        matches!(self.purpose, Purpose::Remove(_) | Purpose::TakeBack { .. })
     }
 
     /// Whether it is given up when its command goes away. A review goes on without one.
     pub fn needs_its_command(&self) -> bool {
-        matches!(self.work, Work::Prepare(_)) && !self.is_unattended
+        matches!(self.purpose, Purpose::Prepare(_)) && !self.is_unattended
     }
 
     /// Whether it is making or removing the worktree of this name. Only one operation at a time may make it.
@@ -249,19 +250,23 @@ impl Operation {
         if matches!(self.next, Next::Ended(_)) {
             return false;
         }
-        match &self.work {
-            Work::Prepare(prepare) => prepare.claims(name),
-            Work::Remove(remove) => remove.claims(name),
-            Work::Gate(_) | Work::Survey(_) | Work::ForLane(_) => false,
-            Work::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
+        match &self.purpose {
+            Purpose::Prepare(prepare) => prepare.claims(name),
+            Purpose::Remove(remove) => remove.claims(name),
+            Purpose::Gate(_) | Purpose::Survey(_) | Purpose::ForLane(_) => false,
+            Purpose::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
         }
     }
 
     /// Whether this snapshot is one that it is taking for a reviewer.
     pub fn has_snapshot(&self, path: &Path) -> bool {
-        match &self.work {
-            Work::Gate(gate) => gate.to_take_back().iter().any(|snapshot| snapshot.path == path),
-            Work::Prepare(_) | Work::Remove(_) | Work::Survey(_) | Work::ForLane(_) | Work::TakeBack { .. } => false,
+        match &self.purpose {
+            Purpose::Gate(gate) => gate.to_take_back().iter().any(|snapshot| snapshot.path == path),
+            Purpose::Prepare(_)
+            | Purpose::Remove(_)
+            | Purpose::Survey(_)
+            | Purpose::ForLane(_)
+            | Purpose::TakeBack { .. } => false,
         }
     }
 }

@@ -15,7 +15,7 @@ const LISTED: usize = 20;
 /// Its answer is `Vec<Removed>`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Remove {
-    manner: Manner,
+    manner: Care,
     leavers: Vec<Leaver>,
     stage: Stage,
     /// It ends where the sessions would be removed.
@@ -24,7 +24,7 @@ pub struct Remove {
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Manner {
+enum Care {
     /// It refuses to lose any work.
     Careful,
     /// It keeps commits, and loses the rest.
@@ -68,7 +68,7 @@ impl Remove {
             }
         }
         Ok(Self {
-            manner: if force { Manner::Forced } else { Manner::Careful },
+            manner: if force { Care::Forced } else { Care::Careful },
             leavers,
             stage: Stage::Starting,
             is_rehearsal: false,
@@ -81,7 +81,7 @@ impl Remove {
 
     pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
         let leavers = vec![Leaver::new(step, step.core().session(id)?)];
-        Ok(Self { manner: Manner::AfterFailedStart, leavers, stage: Stage::Starting, is_rehearsal: false })
+        Ok(Self { manner: Care::AfterFailedStart, leavers, stage: Stage::Starting, is_rehearsal: false })
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -89,7 +89,7 @@ impl Remove {
         match (self.stage, result) {
             (Stage::Starting, _) => {
                 let worktrees: Vec<_> = self.leavers.iter().filter_map(|leaver| leaver.worktree.clone()).collect();
-                if self.manner == Manner::Careful && !worktrees.is_empty() {
+                if self.manner == Care::Careful && !worktrees.is_empty() {
                     for leaver in &self.leavers {
                         scene.step.core().require_removable(scene.caller, leaver.id, false)?;
                     }
@@ -147,12 +147,12 @@ impl Remove {
     fn remove_sessions(&mut self, scene: &mut Scene) -> Result<()> {
         for leaver in &mut self.leavers {
             if self.is_rehearsal {
-                scene.step.core().require_removable(scene.caller, leaver.id, self.manner != Manner::Careful)?;
+                scene.step.core().require_removable(scene.caller, leaver.id, self.manner != Care::Careful)?;
                 leaver.finish(Ok(Vec::new()));
                 continue;
             }
             leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
-            scene.step.remove(scene.caller, leaver.id, self.manner != Manner::Careful)?;
+            scene.step.remove(scene.caller, leaver.id, self.manner != Care::Careful)?;
         }
         Ok(())
     }
@@ -173,9 +173,9 @@ impl Remove {
                 continue;
             }
             let (stage, task) = match self.manner {
-                Manner::Careful => (Stage::InspectingAgain(place), Task::Inspect(vec![worktree])),
-                Manner::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
-                Manner::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),
+                Care::Careful => (Stage::InspectingAgain(place), Task::Inspect(vec![worktree])),
+                Care::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
+                Care::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),
             };
             self.stage = stage;
             return Move::run(task);

@@ -99,10 +99,14 @@ impl Core {
         if self.standing(caller, id) != Standing::Peer {
             return Ok(());
         }
+        Err(self.lack_of_authority(caller, name, doing))
+    }
+
+    pub(super) fn lack_of_authority(&self, caller: Caller, name: &str, doing: &str) -> Error {
         let asker = self.name_of(caller);
-        Err(Error::not_permitted(format!(
+        Error::not_permitted(format!(
             "only the person or an ancestor may {doing} `{name}`, and this command runs as the agent `{asker}`"
-        )))
+        ))
     }
 
     /// An agent may stop the hub only if that stops nothing but itself and its descendants.

@@ -1,9 +1,10 @@
 //! What a session does next, given only its state and the time.
 //!
-//! Commands and reports only change a session's state. Every step then calls `advance` on each session that it has
-//! touched, so no code path can forget to start waiting work or to set a timeout. Each `act_*` function takes at
-//! most one action and says whether to look again, and `advance` repeats them until none says so. A function that finds
-//! something due only later sets the session's alarm through `is_due`, and the session is advanced again at that time.
+//! Commands and drivers' reports change a session's state, and never start an agent or a turn themselves. Every step
+//! then calls `advance` on each session that it has touched, so no code path can forget to start waiting work or to set
+//! a timeout. Each `act_*` function takes at most one action and returns whether it did, and `advance` repeats them
+//! until none does. A function that finds something due only later sets the session's alarm through `is_due`, and the
+//! session is advanced again at that time.
 
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ const REPLAY_PAUSE: Duration = Duration::from_millis(250);
 const WAKE_WINDOW: Duration = Duration::from_secs(600);
 
 /// What an idle agent can be given.
-pub(super) enum Work {
+pub(super) enum NextTurn {
     Queued(Box<Message>),
     /// A turn that tells it of its unread mail.
     Notice,
@@ -47,7 +48,12 @@ impl Step<'_> {
             self.expire_tags(id)?;
             self.release_reports(id)?;
             self.end_pause_when_due(id);
-            if !self.enforce_budget(id)? && !self.act(id)? {
+            let has_held_messages = self.enforce_budget(id)?;
+            if has_held_messages {
+                continue;
+            }
+            let has_acted = self.act(id)?;
+            if !has_acted {
                 break;
             }
         }
@@ -150,8 +156,10 @@ impl Step<'_> {
         }
         let is_needed = match rest {
             Rest::Wanted => true,
-            Rest::Wakeable | Rest::Parked => self.pick_work(id)?.is_some(),
-            Rest::Dormant => self.get(id).counts.queued > 0 && matches!(self.pick_work(id)?, Some(Work::Queued(_))),
+            Rest::Wakeable | Rest::Parked => self.choose_next_turn(id)?.is_some(),
+            Rest::Dormant => {
+                self.get(id).counts.queued > 0 && matches!(self.choose_next_turn(id)?, Some(NextTurn::Queued(_)))
+            }
         };
         if !is_needed {
             return Ok(false);
@@ -221,7 +229,7 @@ impl Step<'_> {
         let session = self.get(id);
         let has_served_its_use =
             session.spec.single_use && session.task.as_ref().is_some_and(|task| task.status.has_ended());
-        let Some(work) = self.pick_work(id)? else {
+        let Some(next) = self.choose_next_turn(id)? else {
             if has_served_its_use {
                 self.kill(id, Fate::Rest(Rest::Dormant));
             } else {
@@ -229,17 +237,17 @@ impl Step<'_> {
             }
             return Ok(has_served_its_use);
         };
-        match self.clearance(id, &work)? {
-            Clearance::Go if !self.awaits_survey(id) => self.begin_work(id, work)?,
+        match self.clearance(id, &next)? {
+            Clearance::Go if !self.wait_for_survey(id) => self.begin_next_turn(id, next)?,
             Clearance::Go | Clearance::Wait => return Ok(false),
             Clearance::HandedOff => {}
         }
         Ok(true)
     }
 
-    fn begin_work(&mut self, id: SessionId, work: Work) -> Result<()> {
-        let is_by_peer = match work {
-            Work::Queued(mut message) => {
+    fn begin_next_turn(&mut self, id: SessionId, next: NextTurn) -> Result<()> {
+        let is_by_peer = match next {
+            NextTurn::Queued(mut message) => {
                 if let Some(refusal) = self.refusal_of_attachments(&message)? {
                     return self.drop_message(&mut message, Some(refusal));
                 }
@@ -254,7 +262,7 @@ impl Step<'_> {
                 self.begin_turn(&mut message, continued_task)?;
                 message.is_from_peer()
             }
-            Work::Notice => {
+            NextTurn::Notice => {
                 let has_mail_from_above = self.get(id).counts.waking_from_above > 0;
                 self.begin_notice(id)?;
                 !has_mail_from_above
@@ -280,7 +288,7 @@ impl Step<'_> {
             return self.act_cancelled(id, cancelled_at);
         }
         // The agent is not to blame for waiting on a permission request, or on a lanemux command of its own.
-        let is_held_up = is_blocked || self.core.is_waiting(id);
+        let is_held_up = is_blocked || self.core.is_in_waiting_command(id);
         if !is_held_up && self.is_overdue(id, heard_at, stall_timeout) {
             self.cancel_turn(id, Cancel::Stalled)?;
             return Ok(true);
@@ -307,7 +315,8 @@ impl Step<'_> {
     }
 
     /// The queue comes before mail. Past `wake_limit`, what peers sent is left waiting, and the person is told so once.
-    fn pick_work(&mut self, id: SessionId) -> Result<Option<Work>> {
+    /// This starts nothing, but it sets the alarm for mail that is due later.
+    fn choose_next_turn(&mut self, id: SessionId) -> Result<Option<NextTurn>> {
         if self.core.exceeded_budget(id).is_some() {
             return Ok(None);
         }
@@ -325,7 +334,7 @@ impl Step<'_> {
         if counts.queued > 0
             && let Some(message) = self.ledger.first_queued(id, shuts_out_peers)?
         {
-            return Ok(Some(Work::Queued(Box::new(message))));
+            return Ok(Some(NextTurn::Queued(Box::new(message))));
         }
         // A notice of mail from above takes the peers' mail with it, but not their tasks.
         let has_mail = if shuts_out_peers { counts.waking_from_above > 0 } else { counts.waking > 0 };
@@ -334,7 +343,7 @@ impl Step<'_> {
             self.throttle(id)?;
         }
         if has_mail && !self.core.is_reading_mail(id) && self.is_due(id, notice_due_at) {
-            return Ok(Some(Work::Notice));
+            return Ok(Some(NextTurn::Notice));
         }
         Ok(None)
     }

@@ -48,7 +48,8 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn awaits_survey(&mut self, id: SessionId) -> bool {
+    /// Returns whether the next turn must wait for git's part of the brief. If so, it sets the alarm and says why.
+    pub(super) fn wait_for_survey(&mut self, id: SessionId) -> bool {
         let Some(Brief { git: None, asked_at, .. }) = self.get(id).brief else { return false };
         if self.is_due(id, asked_at + GIT_PATIENCE) {
             return false;

@@ -111,7 +111,8 @@ impl Step<'_> {
     }
 
     fn mark_message_read(&mut self, message: &mut Message) -> Result<()> {
-        let waiting_report = (message.about.is_some() || message.result_elsewhere.is_some()) && message.is_waiting();
+        let waiting_report =
+            (message.about.is_some() || message.result_elsewhere.is_some()) && message.is_queued_or_held();
         if !(message.is_mail() || waiting_report) {
             return Ok(());
         }
@@ -156,17 +157,17 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// Routes each withheld report that no waiting command is about to hand over, like any agent's message.
+    /// Puts in the inbox each withheld report that no waiting command is about to hand over.
     pub(super) fn release_reports(&mut self, id: SessionId) -> Result<()> {
         if self.get(id).counts.withheld == 0 {
             return Ok(());
         }
-        // A review box takes a report as a turn of its own, like any other message from an agent.
+        // A review box takes a report as a turn of its own instead, unless that would start an agent that was stopped.
         let gets_own_turn =
             self.is_review_box(id) && self.get(id).agent != Agent::External && !self.get(id).is_dormant();
         for mut report in self.ledger.messages_in(id, Place::Withheld)? {
             if let Some(about) = report.about
-                && self.may_be_awaited(id, about.message)?
+                && self.wait_for_collector(id, about.message)?
             {
                 continue;
             }
@@ -180,8 +181,9 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// A command that was waiting when the last hub died may not be back yet.
-    fn may_be_awaited(&mut self, id: SessionId, message: MessageId) -> Result<bool> {
+    /// Returns whether a command may still collect this message's result. One that was waiting when the last hub died
+    /// may not be back yet, so this sets the alarm for when it is given up.
+    fn wait_for_collector(&mut self, id: SessionId, message: MessageId) -> Result<bool> {
         if self.core.awaits(id, message) {
             return Ok(true);
         }

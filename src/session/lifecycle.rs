@@ -131,7 +131,7 @@ impl Core {
         if force {
             return Ok(());
         }
-        let busy = match session.counts.waiting() {
+        let busy = match session.counts.queued_or_held() {
             _ if session.turn().is_some() => "is in the middle of a turn".into(),
             _ if session.wake().is_some() => "is at work".into(),
             0 => return Ok(()),

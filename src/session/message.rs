@@ -15,7 +15,7 @@ pub struct Message {
     pub place: Place,
     #[serde(rename = "lane")]
     pub priority: Priority,
-    /// `None` for the person, and for lanemux's own notices and digests.
+    /// The agent that sent it. It is `None` for the person, for a lane, and for lanemux's own notices and digests.
     pub from: Option<Sender>,
     pub class: Class,
     pub thread: String,
@@ -112,6 +112,7 @@ pub enum Priority {
 }
 
 impl Message {
+    /// Only a task or a talk can be asked this. A notice and a digest have no sender either, whoever caused them.
     pub fn is_from_person(&self) -> bool {
         self.from.is_none() && !self.is_from_lane
     }
@@ -133,7 +134,7 @@ impl Message {
         matches!(self.place, Place::Fresh | Place::Announced)
     }
 
-    pub fn is_waiting(&self) -> bool {
+    pub fn is_queued_or_held(&self) -> bool {
         matches!(self.place, Place::Queued | Place::Held)
     }
 
@@ -183,7 +184,7 @@ impl Counts {
         }
     }
 
-    pub fn waiting(&self) -> usize {
+    pub fn queued_or_held(&self) -> usize {
         self.queued + self.held
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! It touches no socket, process or clock. Whatever happens is applied as one [`Step`], which is handed the time,
 //! keeps bodies and history in a [`Ledger`], and gives back [`Effect`]s for the hub to carry out. A step is committed
-//! whole or undone whole. Commands only record what is wanted; `advance.rs` alone decides what a session does next.
+//! whole or undone whole. A command may queue, steer or cancel, but `advance.rs` alone starts agents and turns, and
+//! enforces timeouts.
 
 mod access;
 mod account;

@@ -52,6 +52,7 @@ impl From<String> for Content {
     }
 }
 
+/// What a driver tells the core of its agent. A child's report to its parent is another thing: that is a message.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Report {
     Spawned {

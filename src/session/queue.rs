@@ -80,7 +80,7 @@ impl Step<'_> {
             _ => return,
         };
         // A steer becomes a task only if it has to wait for a turn of its own.
-        let is_task = message.kind == Kind::Task && (message.is_waiting() || message.place == Place::Running);
+        let is_task = message.kind == Kind::Task && (message.is_queued_or_held() || message.place == Place::Running);
         match &mut session.task {
             Some(task) if task.message == message.id => task.status = status,
             Some(task) if task.message > message.id => {}
@@ -215,7 +215,7 @@ impl Step<'_> {
         let name = self.core.session(id)?.name();
         let found = self.ledger.find_message(message)?.filter(|found| found.session == id);
         let why = match found {
-            Some(found) if found.is_waiting() => return Ok(found),
+            Some(found) if found.is_queued_or_held() => return Ok(found),
             Some(found) if found.delivery() == Some(Delivery::Inbox) => "is in the inbox, not the queue, of",
             Some(_) => "is no longer waiting in",
             None => "is not a message to",

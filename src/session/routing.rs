@@ -37,27 +37,31 @@ struct Case {
     /// The sender asked for a task, in so many words or with a command.
     task: bool,
     review_box: bool,
-    /// The sender's policy and rules reach the session's, and this is the session's first message, or an ancestor's when no turn
-    /// runs or waits.
+    /// The sender's policy and rules allow as much as the session's do.
+    within_reach: bool,
+    /// This is the session's first message, or it is an ancestor's and no turn runs or waits.
     opening: bool,
 }
 
+/// The first row that matches decides. Only the person steers with `Steer`: from an agent, it counts as `Plain`. No
+/// agent interrupts a review box: its message waits behind the review.
 #[rustfmt::skip]
 fn route(case: Case) -> Route {
     match case {
-        Case { manner: SteerOnly, .. }                           => Route::SteerOnly,
-        Case { sender: Person, manner: Plain, .. }               => Route::Task,
-        Case { sender: Person, manner: Steer, .. }               => Route::Steer,
-        Case { sender: Person, manner: Interrupt, .. }           => Route::Interrupt,
+        Case { manner: SteerOnly, .. }                                   => Route::SteerOnly,
+        Case { sender: Person, manner: Plain, .. }                       => Route::Task,
+        Case { sender: Person, manner: Steer, .. }                       => Route::Steer,
+        Case { sender: Person, manner: Interrupt, .. }                   => Route::Interrupt,
 
-        Case { review_box: true, opening: true, .. }             => Route::Task,
-        Case { review_box: true, sender: Ancestor, task: true, .. } => Route::Task,
-        Case { review_box: true, .. }                            => Route::Talk,
+        Case { review_box: true, opening: true, within_reach: true, .. } => Route::Task,
+        Case { review_box: true, sender: Ancestor, task: true, .. }      => Route::Task,
+        Case { review_box: true, .. }                                    => Route::Talk,
 
-        Case { sender: Ancestor, manner: Interrupt, .. }         => Route::Interrupt,
-        Case { sender: Peer, manner: Interrupt, .. }             => Route::Refuse,
-        Case { opening: true, .. } | Case { task: true, .. }     => Route::Task,
-        Case { .. }                                              => Route::Inbox,
+        Case { sender: Ancestor, manner: Interrupt, .. }                 => Route::Interrupt,
+        Case { sender: Peer, manner: Interrupt, .. }                     => Route::Refuse,
+        Case { opening: true, within_reach: true, .. }                   => Route::Task,
+        Case { task: true, .. }                                          => Route::Task,
+        Case { .. }                                                      => Route::Inbox,
     }
 }
 
@@ -98,7 +102,7 @@ impl Step<'_> {
             return Err(Error::new(Code::SessionNotFound, format!("`{}` is being removed", send.name)));
         }
         session.require_not_used_up()?;
-        if session.counts.waiting() + session.counts.unread >= MAX_BACKLOG {
+        if session.counts.queued_or_held() + session.counts.unread >= MAX_BACKLOG {
             let full = format!("`{}` has {MAX_BACKLOG} messages waiting or unread, which is the limit", send.name);
             return Err(Error::limit(full).hint(format!("lanemux queue {0}; lanemux inbox {0}", send.name)));
         }
@@ -177,7 +181,8 @@ impl Step<'_> {
             manner: send.manner,
             task: send.task || raw,
             review_box: self.is_review_box(id),
-            opening: within_reach && (!session.written_to || (sender == Ancestor && session.is_quiet())),
+            within_reach,
+            opening: !session.written_to || (sender == Ancestor && session.is_quiet()),
         });
         if route == Route::SteerOnly {
             self.check_steer(id, sender != Person)?;
@@ -186,8 +191,7 @@ impl Step<'_> {
             self.require_authority_outside_review(caller, id, "send a slash command or --raw to")?;
         }
         if route == Route::Refuse {
-            // Only a peer gets this route, so the check always fails. It has the right words for why.
-            self.core.require_authority(caller, id, "interrupt")?;
+            return Err(self.core.lack_of_authority(caller, session.name(), "interrupt"));
         }
         if raw || matches!(route, Route::Task | Route::Interrupt) {
             let policy = session.settings.policy;

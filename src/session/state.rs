@@ -275,7 +275,7 @@ pub enum Rest {
     Wanted,
     /// A queued message, or mail.
     Wakeable,
-    /// A queued message. The person stopped it.
+    /// A queued message. It was stopped on purpose: by `stop`, by the hub's stopping, for removal, or after its one use.
     Dormant,
     /// A queued message, or mail. Its process was ended for idling, and it still counts as idle.
     Parked,

@@ -175,7 +175,7 @@ impl Step<'_> {
 
     /// Ends this message whether it waits or runs, and never another's turn.
     pub fn cancel_message(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
-        if self.ledger.message(message)?.is_waiting() {
+        if self.ledger.message(message)?.is_queued_or_held() {
             return self.withdraw(caller, id, message);
         }
         if self.core.session(id)?.turn().is_some_and(|turn| turn.message == message) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::advance::Work;
+use super::advance::NextTurn;
 use super::handoff::Destination;
 use super::message::{Kind, Message, Place, Priority};
 use super::protocol::{Ending, Order, Resets};
@@ -203,13 +203,13 @@ impl Step<'_> {
         self.end_try(id);
     }
 
-    pub(super) fn clearance(&mut self, id: SessionId, work: &Work) -> Result<Clearance> {
+    pub(super) fn clearance(&mut self, id: SessionId, work: &NextTurn) -> Result<Clearance> {
         let session = self.get(id);
         let (is_asked_for, is_persons) = match work {
-            Work::Queued(message) => {
+            NextTurn::Queued(message) => {
                 (message.cut_short.is_none() && message.kind != Kind::Notice, message.is_from_person())
             }
-            Work::Notice => (false, false),
+            NextTurn::Notice => (false, false),
         };
         let tries_at_once = is_asked_for && session.on_limit() == OnLimit::Fail;
         if !tries_at_once && let Some(pause) = self.core.pause_of(session) {

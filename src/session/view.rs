@@ -49,7 +49,7 @@ impl Core {
             updated_at: session.updated_at,
             since: session.published.1,
             heard_at: session.turn().map(|turn| turn.heard_at).or(session.wake().map(|wake| wake.heard_at)),
-            queued: session.counts.waiting(),
+            queued: session.counts.queued_or_held(),
             held: session.counts.held,
             unread: session.counts.unread,
             waiting,

@@ -109,7 +109,7 @@ impl Step<'_> {
     /// Takes in a host's answer to a collection that began after the departure at `departure`.
     pub fn take_collected(&mut self, id: SessionId, host: &str, departure: Time, collected: Collected) -> Result<()> {
         let session = self.core.session(id)?;
-        if session.counts.waiting() + session.counts.unread + collected.mail.len() > MAX_BACKLOG {
+        if session.counts.queued_or_held() + session.counts.unread + collected.mail.len() > MAX_BACKLOG {
             return Err(Error::limit(format!("`{}` has no room for more mail", session.name())));
         }
         let is_settled = !collected.is_more_owed && collected.mail.is_empty();

@@ -61,7 +61,8 @@ impl Core {
         self.waits.values().filter(move |wait| wait.waiter == Caller::Agent(id))
     }
 
-    pub(super) fn is_waiting(&self, id: SessionId) -> bool {
+    /// Whether its agent is running a lanemux command that waits, such as `send` or `harvest`.
+    pub(super) fn is_in_waiting_command(&self, id: SessionId) -> bool {
         self.waits_of(id).next().is_some()
     }
 

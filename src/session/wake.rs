@@ -61,7 +61,7 @@ impl Step<'_> {
         let Some(wake) = session.wake().cloned() else { return Ok(false) };
         let is_over = match wake.cancelled_at {
             Some(cancelled_at) => self.is_overdue(id, cancelled_at, PATIENCE),
-            None if is_blocked || self.core.is_waiting(id) => false,
+            None if is_blocked || self.core.is_in_waiting_command(id) => false,
             None if !wake.is_surely_busy => self.is_overdue(id, wake.heard_at, WAKE_SILENCE),
             None if self.is_overdue(id, wake.heard_at, stall_timeout) => {
                 let silence = brief(stall_timeout);

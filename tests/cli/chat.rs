@@ -111,8 +111,9 @@ fn the_arrows_bring_back_earlier_messages_and_then_the_draft() {
     let world = started();
     world.ask("api", "first\nof two lines", 0);
     let mut outer = chat(&world, &[]);
-    outer.types("second\r").shows("re: second").types("a draft\x1b[A").shows("› second");
-    outer.types("\x1b[A").shows("› first").types("\x1b[B\x1b[B").shows("› a draft");
+    outer.types("second\r").shows("re: second").types("a draft\x1b[A!").shows("› a draft!");
+    outer.types("\x03\x1b[A").shows("› second");
+    outer.types("\x1b[A").shows("› first").types("\x1b[B").shows("› second").types("\x1b[B").lacks("› second");
     outer.types("\x1b[A again\r").shows("re: second again");
 }
 
@@ -147,4 +148,15 @@ fn long_output_is_folded_and_a_search_finds_what_is_in_it() {
     outer.types("\x0f").shows("lines folded").types("a draft\x06");
     outer.types("  UNIT 15").shows("line 11 of 11").shows("unit 159 built").types("\r\r").shows("line 9 of 11");
     outer.types("\x1b[B").shows("line 10 of 11").types("x").shows("not found").types("\x03").shows("› a draft");
+}
+
+#[test]
+fn a_draft_for_a_session_that_is_removed_goes_to_no_other() {
+    let world = started();
+    world.session("web");
+    let mut outer = crate::dashboard::top(&world);
+    outer.types("/api\r").shows("━━ api").types("\rfor api alone").shows("› for api alone");
+    world.run(&["rm", "api"]).exits(0);
+    outer.shows("`api` has been removed").types("/\x03").shows("━━ web").types("mhello\r").shows("re: hello");
+    assert!(!world.prompts("web")[0].contains("for api alone"));
 }

@@ -75,7 +75,7 @@ fn messages_are_queued_steered_and_sent_now_and_a_turn_is_cancelled() {
 
     outer.types("x").shows("Cancel the turn of api?").types("j").lacks("Cancel the turn");
     assert_eq!(world.listed("api")["state"], "running");
-    outer.types("xx").shows("= cancelled");
+    outer.types("x\r").shows("= cancelled");
     assert_eq!(world.result_of(&task, 1)["status"], "cancelled");
 }
 

@@ -36,7 +36,7 @@ fn a_held_lane_shows_its_diff_in_colour_and_lands_once_that_is_confirmed() {
     outer.types("\r").lacks("WHAT").shows("│ 12 tests ran");
     outer.types("L").shows("Land paging on main?").types("j").lacks("Land paging");
     assert_eq!(world.lane("paging")["stage"], "ready");
-    outer.types("LL").shows("━━ paging · landed");
+    outer.types("L\r").shows("━━ paging · landed");
     assert_eq!(world.sh("git show main:README"), "pages");
 }
 
@@ -52,10 +52,10 @@ fn a_lane_is_cancelled_and_is_removed_with_its_work_only_if_the_person_insists()
         .types("w")
         .shows("thinking it over")
         .types("\x1d");
-    outer.types("x").shows("Cancel the lane paging?").types("x").shows("━━ paging · cancelled");
-    outer.types("XX").shows("F remove it anyway").types("X").lacks("anyway");
+    outer.types("x").shows("Cancel the lane paging?").types("\r").shows("━━ paging · cancelled");
+    outer.types("X\r").shows("F remove it anyway").types("X").lacks("anyway");
     assert_eq!(world.lane("paging")["stage"], "cancelled");
-    outer.types("XX").shows("F remove it anyway").types("F").shows("No lanes.");
+    outer.types("X\r").shows("F remove it anyway").types("F").shows("No lanes.");
     world.await_no_worktrees();
 }
 
@@ -78,4 +78,14 @@ fn a_workers_request_is_settled_from_the_list_of_needs_even_on_a_host() {
     there.await_lane("paging", 0);
     outer.shows("0 need you").shows("1 lane").types("q").exits(0);
     top(&here).shows("1 lane").types("h").shows("━━ big/paging · landed").types("D").shows("diff --git a/file");
+}
+
+#[test]
+fn a_lane_that_has_no_worker_yet_takes_a_new_budget() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.add_lane("paging", "echo '@wait never'", &[]);
+    world.add_lane("docs", "echo docs >docs.md", &["--after", "paging"]);
+    let mut outer = top(&world);
+    outer.shows("[2 lanes]").types("/docs\r").shows("━━ docs · waiting").types("B2k tokens\r").shows("retried docs");
+    assert_eq!(world.lane("docs")["stage"], "waiting");
 }

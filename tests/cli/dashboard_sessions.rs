@@ -50,9 +50,9 @@ fn a_session_is_retried_stopped_and_removed() {
     world.open("fixed");
     let mut outer = top(&world);
     outer.shows("R retry").types("R").shows("\nworking.").shows("running");
-    outer.types("S").shows("Stop api?").types("S").shows("stopped api");
+    outer.types("S").shows("Stop api?").types("\r").shows("stopped api");
     assert_eq!(world.listed("api")["state"], "stopped");
-    outer.types("X").shows("Remove api, with its transcript?").types("X").shows("0 sessions");
+    outer.types("X").shows("Remove api, with its transcript?").types("\r").shows("0 sessions");
 }
 
 #[test]
@@ -102,4 +102,42 @@ fn names_and_summaries_have_their_room_on_a_small_terminal() {
     world.ask("orders-paging-api", "@done added a cursor to /orders", 0);
     let is_whole = |row: &str| row.contains("orders-paging-api") && row.contains("added a cursor to /orders");
     top(&world).shows("42 tokens").until("its row has both", |outer| outer.text().lines().any(is_whole));
+}
+
+#[test]
+fn a_key_that_is_held_down_removes_nothing_and_forcing_says_what_is_lost() {
+    let world = World::new();
+    world.session("api");
+    world.occupy("api", "never", "");
+    let mut outer = top(&world);
+    outer.shows("━━ api").types("XXXXmstill here").shows("› still here").lacks("anyway");
+    outer.types("\x03X\r").shows("loses any changes that are not committed").shows("middle of a turn");
+    outer.types("F").shows("0 sessions");
+}
+
+#[test]
+fn a_request_is_not_answered_while_the_terminal_has_no_room_for_its_title() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", &format!("@ask execute {}", "make ".repeat(40)), 5);
+    let mut outer = top(&world);
+    outer.shows("│ make").resize(9, 80).lacks("│ make").shows("more rows");
+    outer.types("y").shows("the request of api is not in view");
+    outer.resize(3, 80).shows("too small").types("x\ry\x03").exits(0);
+    assert_eq!(world.listed("api")["state"], "blocked");
+}
+
+#[test]
+fn a_message_that_is_refused_comes_back_even_if_another_has_been_begun() {
+    let world = World::configured("max_children = 1");
+    world.run(&["--from", "lead", "new", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(0);
+    world.run(&["--from", "lead", "new", "other"]).exits(0);
+    let mut outer = top(&world);
+    outer.types("/api\r").shows("━━ api");
+    let hub = world.hub();
+    kill(hub, "STOP");
+    outer.types("mthe first\rmthe second").shows("› the second");
+    kill(hub, "CONT");
+    outer.shows("max_children").types("\x15").shows("› the first");
 }

@@ -100,6 +100,7 @@ fn draw_the_dashboard() {
 fn svg(screen: &vt100::Screen, theme: &Theme) -> String {
     let Theme { background, foreground, .. } = theme;
     let (rows, columns) = screen.size();
+    let (rows, columns) = (rows.get(), columns.get());
     let (width, height) = (f32::from(columns) * WIDTH + 2.0 * MARGIN, f32::from(rows) * HEIGHT + 2.0 * MARGIN);
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width:.0} {height}' width='{width:.0}' role='img' \

@@ -12,7 +12,7 @@ use crate::dashboard::form::{Choices, Field, Form};
 use crate::dashboard::keys::help;
 use crate::dashboard::text::{Row, span, wrapped};
 use crate::display::{Ink, width};
-use crate::text::one_line;
+use crate::text::{count, one_line};
 use crate::wire::Manner;
 
 /// The width of a form's labels, with the mark before them.
@@ -65,8 +65,13 @@ pub fn prompt(frame: &mut Frame, area: &mut Rect, app: &App) {
         (_, None) => return,
         (_, Some(Prompt::Form(new))) => return form(frame, area, new, !app.shows_help),
         (_, Some(Prompt::Confirm { question, .. })) => {
-            let rows = wrapped(&one_line(question), Ink::Bold, area.width.into());
-            lines(frame, take_bottom(area, rows.len().min(6)), rows);
+            let mut rows = wrapped(&one_line(question), Ink::Bold, area.width.into());
+            let room = usize::from(area.height / 2).max(2);
+            if rows.len() > room {
+                let cut = rows.split_off(room - 1).len();
+                rows.push(span(format!("… and {}", count(cut, "more row")), Ink::BAD).into());
+            }
+            lines(frame, take_bottom(area, rows.len()), rows);
             return heading(frame, take_bottom(area, 1), "");
         }
         (_, Some(Prompt::Handoff(name, agents))) => {

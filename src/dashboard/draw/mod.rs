@@ -23,7 +23,8 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     let mut area = frame.area();
     let now = Time::now();
     app.shown_request = None;
-    if area.width < 20 || area.height < 8 {
+    app.is_too_small = area.width < 20 || area.height < 8;
+    if app.is_too_small {
         frame.render_widget("too small", area);
         return;
     }

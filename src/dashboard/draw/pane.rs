@@ -130,6 +130,8 @@ fn request_box(frame: &mut Frame, area: &mut Rect, request: &Pending, open: usiz
     // The transcript keeps some of the pane, unless the title itself needs it.
     let room = room.min(rows.len().max(room * 3 / 4));
     rows.extend(rest);
+    // Where rows are cut, the last one that fits only says so.
+    let shows_title = rows.len() <= room || room > 1;
     if rows.len() > room {
         let cut = rows.split_off(room.saturating_sub(1)).len();
         let how =
@@ -145,7 +147,7 @@ fn request_box(frame: &mut Frame, area: &mut Rect, request: &Pending, open: usiz
     let plain = |text: String| Span::styled(text, Style::reset());
     frame.render_widget(border.title(plain(title)).title_bottom(plain(answer_keys(request, view).into())), frame_area);
     lines(frame, frame_area.inner(Margin::new(2, 1)), rows);
-    room > 0
+    shows_title
 }
 
 /// The lines under the transcript: why the session is delayed, what is queued for it, and its unread mail.

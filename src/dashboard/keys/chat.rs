@@ -26,7 +26,7 @@ impl App {
             (Down, _) if scrolls => self.move_view(|view| view.scroll(1)),
             (End, _) if is_empty => self.move_view(Viewport::go_to_end),
             _ if read_only => {}
-            (Up, _) if recalling.is_some() || self.editor.is_on_first_line() => self.recall(recalling, -1),
+            (Up, _) if recalling.is_some() || is_empty => self.recall(recalling, -1),
             (Down, _) if recalling.is_some() => self.recall(recalling, 1),
             (Char('c'), true) => self.editor.clear(),
             (Char('x'), true) => self.act(Action::Cancel(name)),
@@ -40,7 +40,7 @@ impl App {
         }
     }
 
-    /// Puts an earlier or a later message of the person's in the editor. The draft counts as the latest.
+    /// Puts an earlier or a later message of the person's in the editor. After the latest, the editor is empty again.
     fn recall(&mut self, recalling: Option<Choices>, step: isize) {
         let mut messages = recalling.unwrap_or_else(|| {
             let mut labels = Vec::new();
@@ -49,7 +49,7 @@ impl App {
                 labels.extend(focus.scrollback.own_messages().chain(queued.map(|message| &message.text)).cloned());
             }
             labels.dedup();
-            labels.push(self.editor.text());
+            labels.push(String::new());
             Choices { index: labels.len() - 1, labels }
         });
         messages.index = messages.index.saturating_add_signed(step).min(messages.labels.len() - 1);

@@ -1,5 +1,7 @@
 //! The keys as the person is told of them: a few hints for what can be done now, and all of them behind `?`.
 
+use crossterm::event::KeyCode;
+
 use crate::dashboard::app::{App, Prompt, View};
 use crate::dashboard::form::Field;
 use crate::dashboard::list::Item;
@@ -41,7 +43,7 @@ const LANE: Keys = &[
 const CHAT: Keys = &[
     ("Enter", "send; it is queued if a turn runs"),
     ("Ctrl-J  Alt-Enter", "start a new line"),
-    ("↑ ↓", "go through your earlier messages"),
+    ("↑ ↓", "with nothing typed, go through earlier messages"),
     ("Ctrl-S", "steer; with nothing typed, Send now"),
     ("y  a  n, then Enter", "allow, always allow, or deny the request"),
     ("n: REASON", "deny it, and say why"),
@@ -66,7 +68,10 @@ pub fn hints(app: &App) -> String {
         _ if app.search.is_some() => "Enter next,↑↓ up or down,Esc done",
         (View::Chat { read_only: true, .. }, _) => "PgUp scroll,^F search,q detach",
         (View::Chat { .. }, _) => "Enter send,^J new line,^S steer,^X cancel,^] detach,? keys",
-        (_, Some(Prompt::Confirm { key, verb, .. })) => return format!("{key} {verb},Esc leave it"),
+        (_, Some(Prompt::Confirm { key: KeyCode::Char(key), verb, .. })) => {
+            return format!("{key} {verb},Esc leave it");
+        }
+        (_, Some(Prompt::Confirm { verb, .. })) => return format!("Enter {verb},Esc leave it"),
         (_, Some(Prompt::Form(form))) => match form.field {
             Field::Name => "Enter next,^S start,Esc back",
             Field::Model => "←→ choose or type one,Enter next,^S start,Esc back",

@@ -96,9 +96,9 @@ impl App {
         self.zoom = Some(Zoom { item, page: request.map(|request| Page::of(Content::Request(Box::new(request)))) });
     }
 
-    /// The same key again confirms.
-    fn confirm(&mut self, key: char, verb: &'static str, question: String, action: Action) {
-        self.prompt = Some(Prompt::Confirm { question, key, verb, action });
+    /// The key that confirms is not the one that asked, so that a key which is held down destroys nothing.
+    fn confirm(&mut self, verb: &'static str, question: String, action: Action) {
+        self.prompt = Some(Prompt::Confirm { question, key: KeyCode::Enter, verb, action });
     }
 
     fn session_key(&mut self, code: KeyCode, session: &SessionView) {
@@ -116,21 +116,24 @@ impl App {
             Char('H') => self.choose_harness(&session.name, Prompt::Handoff(name, Choices::default())),
             Char('V') => self.choose_harness(&session.name, Prompt::Review(name, Choices::default())),
             Char('x') if has_turn => {
-                self.confirm('x', "cancel it", format!("Cancel the turn of {name}?"), Action::Cancel(name));
+                self.confirm("cancel it", format!("Cancel the turn of {name}?"), Action::Cancel(name));
             }
             Char('x') => self.say(format!("{name} has no running turn")),
             Char('S') if has_turn || session.queued > 0 => {
                 let question = format!("Stop {name}? Its turn and its queued messages are cancelled.");
-                self.confirm('S', "stop it", question, Action::Stop(name));
+                self.confirm("stop it", question, Action::Stop(name));
             }
             Char('S') => self.act(Action::Stop(name)),
             Char('X') => {
                 let question = format!("Remove {name}, with its transcript?");
-                self.confirm('X', "remove it", question, Action::Remove { name, force: false });
+                self.confirm("remove it", question, Action::Remove { name, force: false });
             }
             Char(key @ ('y' | 'Y' | 'a' | 'A' | 'n' | 'N' | '1'..='9')) => {
                 match self.shown_request.take_if(|request| request.session == name) {
                     Some(request) => self.request_key(key, request),
+                    None if session.state == State::Blocked => {
+                        self.say(format!("the request of {name} is not in view"))
+                    }
                     None => self.say(format!("{name} is asking nothing")),
                 }
             }
@@ -159,7 +162,7 @@ impl App {
         let (name, stage) = (lane.name.clone(), lane.stage);
         match code {
             Char('L') if stage == LaneStage::Ready => {
-                self.confirm('L', "land it", format!("Land {name} on {}?", lane.into), Action::Land(name));
+                self.confirm("land it", format!("Land {name} on {}?", lane.into), Action::Land(name));
             }
             Char('L') => self.say(format!("{name} is {stage}, and only a lane that is ready can land")),
             Char('R') if matches!(stage, LaneStage::Stuck | LaneStage::Cancelled) => {
@@ -168,11 +171,11 @@ impl App {
             Char('R') => self.say(format!("{name} is {stage}, and only a stuck or cancelled lane can be retried")),
             Char('x') => {
                 let question = format!("Cancel the lane {name}? Its branch and its work stay.");
-                self.confirm('x', "cancel it", question, Action::CancelLane(name));
+                self.confirm("cancel it", question, Action::CancelLane(name));
             }
             Char('X') => {
                 let question = format!("Remove the lane {name}, with its history and its worktree?");
-                self.confirm('X', "remove it", question, Action::RemoveLane { name, force: false });
+                self.confirm("remove it", question, Action::RemoveLane { name, force: false });
             }
             Char('w') => match self.list.session(&name).cloned() {
                 Some(worker) => self.attach(&worker),

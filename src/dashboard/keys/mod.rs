@@ -64,6 +64,8 @@ impl App {
         self.wants_chat = None;
         self.has_chosen_tab = true;
         match (chord(key), self.view.clone()) {
+            ((KeyCode::Char('c'), true), _) if self.is_too_small => self.is_done = true,
+            _ if self.is_too_small => {}
             _ if self.shows_help => self.shows_help = false,
             ((KeyCode::F(1), _), _) => self.shows_help = true,
             ((KeyCode::PageUp, _), _) => self.move_view(|view| view.turn_page(-1)),

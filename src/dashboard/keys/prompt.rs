@@ -23,7 +23,7 @@ impl App {
         }
         match prompt {
             Prompt::Confirm { key: wanted, action, .. } => {
-                if chord(key) == (KeyCode::Char(wanted), false) {
+                if chord(key) == (wanted, false) {
                     self.act(action);
                 }
                 return;
@@ -117,11 +117,12 @@ fn budget(typed: &str) -> Result<SpendingChange> {
     Ok(change)
 }
 
-/// A lane that is stuck goes on with its new budget. Any other has the budget of its worker.
+/// A lane that is stuck goes on with its new budget, and one that waits has no worker yet. Any other has the budget of
+/// its worker.
 fn raise_budget(item: &Item, spending: SpendingChange) -> Action {
     let name = item.name().to_owned();
     match item {
-        Item::Lane(lane) if lane.stage == LaneStage::Stuck => {
+        Item::Lane(lane) if matches!(lane.stage, LaneStage::Stuck | LaneStage::Waiting) => {
             Action::RetryLane(Box::new(LaneRetry { name: Some(name), spending, ..LaneRetry::default() }))
         }
         _ => Action::Budget { name, spending },

@@ -106,7 +106,7 @@ pub async fn queue(call: &mut Connection, name: &str) -> Result<()> {
     let store = &call.hub.store;
     let id = call.hub.find(name)?;
     let ids = [store.message_ids(id, Place::Queued)?, store.message_ids(id, Place::Held)?].concat();
-    send_pages(call, ids, Message::is_waiting, false).await?;
+    send_pages(call, ids, Message::is_queued_or_held, false).await?;
     call.reply(Vec::<MessageView>::new()).await
 }
 

@@ -12,7 +12,7 @@ use crate::hub::Hub;
 use crate::hub::admission::project_of;
 use crate::job::lane_task::{FoundTarget, LaneTask};
 use crate::lane::Settings;
-use crate::operation::Work;
+use crate::operation::Purpose;
 use crate::session::{Caller, Step};
 use crate::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
 
@@ -89,6 +89,6 @@ pub fn require_reviewers(hub: &Hub, config: &Config, reviewers: &[String], cwd: 
 
 async fn run<T: DeserializeOwned>(call: &mut Connection, label: &str, env: Rc<Env>, task: LaneTask) -> Result<T> {
     let key = format!("{}.{label}", call.key);
-    operations::begin(call, &key, env, |_| Ok(Work::ForLane(Box::new(task))))?;
+    operations::begin(call, &key, env, |_| Ok(Purpose::ForLane(Box::new(task))))?;
     operations::finish(call, &key, |line| line).await
 }

@@ -9,7 +9,7 @@ use crate::error::{Code, Error, Result};
 use crate::hub::Hub;
 use crate::hub::admission::project_of;
 use crate::lane::{Lane, Records};
-use crate::operation::{Remove, Work};
+use crate::operation::{Purpose, Remove};
 use crate::session::{Awaited, Caller};
 use crate::time::Time;
 use crate::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
@@ -214,7 +214,7 @@ async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<
         let core = step.core();
         let sessions = lanes.iter().flat_map(|lane| lane.sessions(core)).filter_map(|id| core.session(id).ok());
         let names: Vec<_> = sessions.map(|session| session.name().to_owned()).collect();
-        Ok(Work::Remove(Remove::named(step, &names, force)?))
+        Ok(Purpose::Remove(Remove::named(step, &names, force)?))
     })?;
     let sessions = operations::finish_removal(call, &key).await.map_err(|mut error| {
         if error.code == Code::RmNeedsForce {

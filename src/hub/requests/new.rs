@@ -7,7 +7,7 @@ use super::{Connection, operations};
 use crate::error::{Code, Error, Result};
 use crate::hub::admission::agent_env;
 use crate::job::Original;
-use crate::operation::{Admitted, Prepare, Remove, Work};
+use crate::operation::{Admitted, Prepare, Purpose, Remove};
 use crate::session::{Awaited, Caller, Step};
 use crate::time::Time;
 use crate::wire::{AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy};
@@ -78,7 +78,7 @@ async fn create_with_worktree(call: &mut Connection, new: &NewSession, prepare: 
     if !may_keep && !hub.has_begun(&key)? {
         hub.require_admissible(call.caller, new, env.clone())?;
     }
-    operations::begin(call, &key, env, |_| Ok(Work::Prepare(Box::new(prepare))))?;
+    operations::begin(call, &key, env, |_| Ok(Purpose::Prepare(Box::new(prepare))))?;
     let admitted: Admitted = operations::finish(call, &key, Starting::Output).await?;
     if !admitted.existed {
         hub.change(|step| withhold_report(call, step, new, &admitted))?;
@@ -176,7 +176,7 @@ async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Ad
         if let Some(task) = admitted.first_task {
             step.withdraw_reports_about(task)?;
         }
-        Ok(Work::Remove(Remove::after_failed_start(step, admitted.session)?))
+        Ok(Purpose::Remove(Remove::after_failed_start(step, admitted.session)?))
     })?;
     finish_removal(call, error).await
 }

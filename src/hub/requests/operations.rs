@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::Connection;
 use super::new::environment_from;
 use crate::error::{Code, Context, Error, Result};
-use crate::operation::{Gate, Remove, Work};
+use crate::operation::{Gate, Purpose, Remove};
 use crate::session::Step;
 use crate::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
 
@@ -18,7 +18,7 @@ pub async fn remove(call: &mut Connection, names: &[String], force: bool) -> Res
     // An MCP server may have been started with no PATH to find git on.
     let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
     let env = environment_from(call, if has_path { EnvSource::Client } else { EnvSource::CallingSession });
-    begin(call, &key, env, |step| Ok(Work::Remove(Remove::named(step, names, force)?)))?;
+    begin(call, &key, env, |step| Ok(Purpose::Remove(Remove::named(step, names, force)?)))?;
     let removed = match failures.cut_short(finish_removal(call, &key)).await {
         Ok(outcome) => outcome?,
         Err(error) => return Err(error.hint("free some space; the removal goes on once the database can be written")),
@@ -28,20 +28,27 @@ pub async fn remove(call: &mut Connection, names: &[String], force: bool) -> Res
 
 pub async fn rehearse_removal(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
     let key = call.key.clone();
-    begin(call, &key, call.client_env(), |step| Ok(Work::Remove(Remove::named(step, names, force)?.into_rehearsal())))?;
+    begin(call, &key, call.client_env(), |step| {
+        Ok(Purpose::Remove(Remove::named(step, names, force)?.into_rehearsal()))
+    })?;
     let removed = finish_removal(call, &key).await?;
     call.reply(removed).await
 }
 
 pub async fn gate(call: &mut Connection, request: GateRequest) -> Result<()> {
     let key = call.key.clone();
-    begin(call, &key, environment_from(call, request.env_source), |_| Ok(Work::Gate(Box::new(Gate::new(request)))))?;
+    begin(call, &key, environment_from(call, request.env_source), |_| Ok(Purpose::Gate(Box::new(Gate::new(request)))))?;
     let panel = finish(call, &key, Convening::Output).await?;
     call.reply(Convening::Convened(panel)).await
 }
 
-pub fn begin(call: &Connection, key: &str, env: Rc<Env>, work: impl FnOnce(&mut Step) -> Result<Work>) -> Result<()> {
-    call.hub.begin_operation(key, call.caller, env, work)
+pub fn begin(
+    call: &Connection,
+    key: &str,
+    env: Rc<Env>,
+    purpose: impl FnOnce(&mut Step) -> Result<Purpose>,
+) -> Result<()> {
+    call.hub.begin_operation(key, call.caller, env, purpose)
 }
 
 /// A removal prints nothing.

@@ -46,6 +46,11 @@ fn has_subcommand(program: &str, arguments: &[Word], subcommand: &[String], how:
     if subcommand.is_empty() {
         return true;
     }
+    // Nearly every rule is for another subcommand, and this finds that out cheaply.
+    let may_be = |word: &Word, wanted: &String| word.text == *wanted || (how == Match::Possible && !word.is_literal());
+    if !subcommand.iter().all(|wanted| arguments.iter().any(|word| may_be(word, wanted))) {
+        return false;
+    }
     let mut readings = vec![Progress { found: 0, is_before_value: false }];
     for word in arguments {
         let is_open = how == Match::Possible && !word.is_literal();

@@ -1,6 +1,6 @@
 //! The wide reading, for deny rules: every command that a line might run, through any wrappers.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::grammar::Script;
 use super::shells::{self, Source};
@@ -18,7 +18,7 @@ const EVALUATING_BUILTINS: [&str; 12] =
 #[derive(Debug, Default)]
 pub struct Found {
     /// For each program, by `word::program_name`, the arguments of every command that runs it.
-    pub arguments_by_program: HashMap<String, Vec<Vec<Word>>>,
+    pub arguments_by_program: BTreeMap<String, Vec<Vec<Word>>>,
     pub is_uncertain: bool,
 }
 

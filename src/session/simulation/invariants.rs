@@ -119,7 +119,7 @@ fn counts_match_the_ledger(session: &Session, own: &[&Message]) {
 fn each_message_in_flight_is_held_by_the_run(session: &Session, own: &[&Message]) {
     let (turn, steers) = (session.turn(), session.run().map_or(&[][..], |run| &run.steering));
     let set_aside: Vec<_> = own.iter().filter(|message| message.cut_short.is_some()).collect();
-    assert!(set_aside.iter().all(|message| message.is_waiting() && session.cut_short.contains(&message.id)));
+    assert!(set_aside.iter().all(|message| message.is_queued_or_held() && session.cut_short.contains(&message.id)));
     assert_eq!(set_aside.len(), session.cut_short.len());
     let open_turns = set_aside.iter().map(|message| &message.cut_short.as_ref().unwrap().turn).chain(turn);
     for (place, mut held) in [
@@ -192,7 +192,7 @@ fn no_old_ship_shows(world: &World, session: &Session, own: &[&Message]) {
     let Some(task) = session.harvestable(world.now).filter(|task| task.verdict == Some(Verdict::Ship)) else { return };
     for later in own.iter().filter(|message| message.id > task.message && message.kind == Kind::Task) {
         let blocks = later.result.and_then(|seq| world.ledger.result(seq).unwrap()?.verdict) == Some(Verdict::Block);
-        let is_open = later.is_waiting() || later.place == Place::Running;
+        let is_open = later.is_queued_or_held() || later.place == Place::Running;
         // A steer shares the verdict of the review that it joined, which may be an earlier one.
         let host = later.carrier.map(|host| world.ledger.message(host).unwrap().kind);
         assert!(!is_open && (!blocks || host == Some(Kind::Task)), "a SHIP shows in spite of {}", later.id);
