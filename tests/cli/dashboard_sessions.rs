@@ -111,7 +111,7 @@ fn a_key_that_is_held_down_removes_nothing_and_forcing_says_what_is_lost() {
     world.occupy("api", "never", "");
     let mut outer = top(&world);
     outer.shows("━━ api").types("XXXXmstill here").shows("› still here").lacks("anyway");
-    outer.types("\x03X\r").shows("loses any changes that are not committed").shows("middle of a turn");
+    outer.types("\x03X\r").shows("loses any changes that are not committed").shows("`api` is in the middle");
     outer.types("F").shows("0 sessions");
 }
 

@@ -173,7 +173,7 @@ fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
     for (nonsense, code) in [
         (b"\xff{[\n".to_vec(), "usage.request"),
         (b"{}\n".to_vec(), "usage.request"),
-        (vec![b'['; 40 << 20], "limit.exceeded"),
+        (vec![b'['; 80 << 20], "limit.exceeded"),
     ] {
         let (mut stream, mut answer) = (UnixStream::connect(socket(&world)).unwrap(), String::new());
         let _ = stream.write_all(&nonsense);

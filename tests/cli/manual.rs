@@ -127,7 +127,9 @@ fn mentions(pages: &[&str], word: &str) -> bool {
 
 #[test]
 fn the_reference_has_every_configuration_key() {
-    let field = Regex::new(r"(?m)^(    #\[serde\(skip\)\]\n)?    (?:pub(?:\(super\))? )?([a-z_]+): ").unwrap();
+    let field =
+        Regex::new(r"(?m)^(    #\[serde\(skip(?:_deserializing)?\)\]\n)?    (?:pub(?:\(super\))? )?([a-z_]+): ")
+            .unwrap();
     for (file, name) in [
         ("harness/config.rs", "Config"),
         ("harness/profile.rs", "Profile"),
