@@ -56,7 +56,6 @@ const MAX_STRAY_LINES: u32 = 100;
 pub struct Setup {
     pub cwd: PathBuf,
     pub mcp_server: OwnServer,
-    pub session_meta: Option<Value>,
     pub approval_forms: bool,
     /// The harness's own modes for the policies, if it has any, and then other agents' to fall back on.
     pub modes: BTreeMap<Policy, String>,
@@ -128,6 +127,9 @@ pub struct Connection {
     /// What the core ordered for the session that is being opened. It is taken when that has opened.
     #[serde(rename = "settings")]
     opening_settings: Option<Settings>,
+    /// See [`Self::set_session_meta`].
+    #[serde(skip)]
+    session_meta: Option<Value>,
     offers: Vec<Offer>,
     can: setup::Capabilities,
     session: Option<String>,
@@ -185,6 +187,7 @@ impl Connection {
             mode_watch: Default::default(),
             setup,
             opening_settings: Some(settings),
+            session_meta: None,
             offers,
             can: Default::default(),
             session: None,
@@ -200,6 +203,16 @@ impl Connection {
         };
         connection.initialize(out);
         connection
+    }
+
+    pub fn is_opening_session(&self) -> bool {
+        self.opening_settings.is_some()
+    }
+
+    /// Gives the `_meta` for the requests that open a session. It can hold a thousand rules, so it is not stored with the
+    /// connection, and must be given again before a reset, and before each call while a session is being opened.
+    pub fn set_session_meta(&mut self, meta: Option<Value>) {
+        self.session_meta = meta;
     }
 
     pub fn order(&mut self, order: Order, out: &mut Exchange) {

@@ -115,7 +115,7 @@ impl Connection {
 
     fn opening_params(&self, opening: Opening) -> Value {
         let mut params = json!({ "cwd": self.setup.cwd.to_string_lossy(), "mcpServers": self.server_list() });
-        if let Some(meta) = &self.setup.session_meta {
+        if let Some(meta) = &self.session_meta {
             params["_meta"] = meta.clone();
         }
         if self.can.add_directories && !self.setup.added_directories.is_empty() {

@@ -81,7 +81,12 @@ impl RunState {
         }
         let mut out = self.exchange(step);
         match &mut self.driver {
-            Driver::Acp(connection) => connection.order(order, &mut out),
+            Driver::Acp(connection) => {
+                if connection.is_opening_session() || matches!(order, Order::Reset(_)) {
+                    connection.set_session_meta(store.load_session_meta(self.id)?);
+                }
+                connection.order(order, &mut out);
+            }
             Driver::Terminal(driver) => driver.order(order, &mut out),
         }
         self.conclude(store, step, out)
@@ -92,6 +97,11 @@ impl RunState {
     pub fn read(mut self, store: &Store, step: &mut Step, records: &[Spooled], offset: u64) -> Result<usize> {
         let mut out = self.exchange(step);
         let calls = StoredCalls { store, run: self.id };
+        if let Driver::Acp(connection) = &mut self.driver
+            && connection.is_opening_session()
+        {
+            connection.set_session_meta(store.load_session_meta(self.id)?);
+        }
         for record in records {
             if let Spooled::Mark(Mark::Writing { seq }) = record {
                 store.delivered(self.id, *seq)?;

@@ -217,6 +217,7 @@ impl Hub {
             opening.report(Report::Record(Piece::whole(None, Entry::Note { text })));
         }
         let servers = config.servers_for(&profile, &spec.equipment.mcp, env, &cwd)?;
+        let session_meta = profile.session_meta.take();
         let (driver, terminal) = match profile.transport {
             Transport::Acp => {
                 let own = self.own_server(env, identity);
@@ -238,6 +239,9 @@ impl Hub {
         };
         if let Some(text) = deny_text {
             std::fs::write(&deny_file, text).context(format_args!("write {}", deny_file.display()))?;
+        }
+        if let Some(meta) = session_meta {
+            self.store.save_session_meta(run, &meta)?;
         }
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, own_processes: None, driver };
         Ok((Launch { argv, cwd, env: env.clone(), additions, terminal, spares_leftovers: false }, state, opening))
@@ -286,7 +290,6 @@ impl Hub {
                 Some(Inheritance::Forked { .. }) => acp::Resumption::Copy,
             },
             exit_line: profile.exit_line,
-            session_meta: profile.session_meta,
             approval_forms: profile.approval_forms,
             modes: profile.modes,
             unasked_modes: profile.unasked_modes,

@@ -21,6 +21,9 @@ use crate::wire::{RunId, SessionId};
 /// How much output goes into one transaction. Other work gets its turn between two.
 const BATCH_BYTES: u64 = 128 << 10;
 
+/// The same while each transaction has to store a long build log anew, so that few of them are needed.
+const BUILD_LOG_BATCH_BYTES: u64 = 1 << 20;
+
 /// How long a hub that has caught up with a flood lets output gather.
 const FLOOD_PAUSE: Duration = Duration::from_millis(4);
 
@@ -56,6 +59,7 @@ struct Link {
     spool: Option<Rc<File>>,
     offset: u64,
     acknowledged: u64,
+    batch_bytes: u64,
     /// The last frame of the outbox that this connection has carried.
     sent: u64,
     flood: FloodDetector,
@@ -84,6 +88,7 @@ impl Hub {
             spool: None,
             offset: 0,
             acknowledged: 0,
+            batch_bytes: BATCH_BYTES,
             rest_until: None,
             sent: 0,
             flood: FloodDetector::new(FLOOD_PAUSE),
@@ -287,7 +292,7 @@ impl Link {
         let run = self.run;
         let end = source.end().context(doing)?;
         while self.offset < end && self.is_live() {
-            let (records, offset) = spool::read(source, self.offset, end, BATCH_BYTES).context(doing)?;
+            let (records, offset) = spool::read(source, self.offset, end, self.batch_bytes).context(doing)?;
             if offset == self.offset {
                 break;
             }
@@ -297,6 +302,7 @@ impl Link {
             };
             let rewritten_bytes = self.store_output(offset - self.offset, take_in).await?;
             self.rest_until = rest_after(rewritten_bytes).map(|rest| tokio::time::Instant::now() + rest);
+            self.batch_bytes = if rewritten_bytes as u64 > BATCH_BYTES { BUILD_LOG_BATCH_BYTES } else { BATCH_BYTES };
             self.offset = offset;
             match self.flood.after_read(Instant::now()) {
                 Some(pause) if offset == end => tokio::time::sleep(pause).await,

@@ -96,6 +96,27 @@ pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result
     Ok(fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, offset(present.len())?, offset(missing)?)?)
 }
 
+/// Gives back the heap's free pages, and unmaps the program's code, which the next use maps again from the page cache.
+pub fn release_idle_memory() {
+    // SAFETY: this call has no precondition.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        nix::libc::malloc_trim(0)
+    };
+
+    // The linker defines these two. Between them lie the program's headers, its code and, with some linkers, its constants.
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    const LARGEST_PAGE: usize = 64 << 10;
+    let start = (&raw const __executable_start).cast_mut();
+    let length = (&raw const etext).addr() - start.addr();
+    // SAFETY: the range is mapped from the program's file and never written, so it reads the same afterwards. It ends
+    // on a whole page, short of the data that follows.
+    unsafe { nix::libc::madvise(start.cast(), length - length % LARGEST_PAGE, nix::libc::MADV_DONTNEED) };
+}
+
 /// A socket's address holds about a hundred bytes, which a deep home passes.
 pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     if path.as_os_str().len() > 100

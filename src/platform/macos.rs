@@ -81,6 +81,9 @@ pub fn marked(variable: &str, value: &OsStr) -> Vec<Pid> {
     find_processes(with_environment, |process| process.environ().iter().any(|entry| entry.as_bytes() == wanted))
 }
 
+/// The system compresses an idle process's memory by itself.
+pub fn release_idle_memory() {}
+
 /// The space comes back when the run ends.
 pub fn free_range(_file: &File, _length: u64) {}
 

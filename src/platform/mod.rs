@@ -27,7 +27,7 @@ pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use limits::{apply_limits, own_limits};
 pub use system::{
     adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, peer_uid,
-    process,
+    process, release_idle_memory,
 };
 
 /// The names of the kinds of process at which ancestry, and a tree being killed, end.

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Store, json, number, signed};
 use crate::error::Result;
@@ -16,9 +17,18 @@ impl Store {
         self.run("INSERT OR REPLACE INTO runs VALUES (?, ?)", (signed(run.0), json(state)?))
     }
 
+    pub fn load_session_meta(&self, run: RunId) -> Result<Option<Value>> {
+        self.one_json("SELECT body FROM session_meta WHERE run = ?", [signed(run.0)])
+    }
+
+    pub fn save_session_meta(&self, run: RunId, meta: &Value) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO session_meta VALUES (?, ?)", (signed(run.0), json(meta)?))
+    }
+
     pub fn delete_run(&self, run: RunId) -> Result<()> {
         let id = signed(run.0);
         self.run("DELETE FROM runs WHERE id = ?", [id])?;
+        self.run("DELETE FROM session_meta WHERE run = ?", [id])?;
         self.run("DELETE FROM outbox WHERE run = ?", [id])?;
         self.run("DELETE FROM calls WHERE run = ?", [id])
     }

@@ -76,6 +76,9 @@ fn an_agent_is_handed_the_deny_rules_and_the_added_directories() {
     let opening = &received(&world, "api", "session/new")[0];
     assert_eq!(opening["_meta"], json!({ "own": { "ask": ["kept", "sh:git *push", "db.*", "docs.rs"] } }));
     assert_eq!(opening["additionalDirectories"], json!([added]));
+
+    world.run(&["reset", "api"]).exits(0);
+    assert_eq!(received(&world, "api", "session/new")[1]["_meta"], opening["_meta"]);
 }
 
 #[test]

@@ -23,6 +23,21 @@ fn an_acp_turn_goes_on_and_its_sender_gets_the_reply_once() {
 }
 
 #[test]
+fn a_running_agent_keeps_its_session_meta_for_a_reset() {
+    let mut world = released_world();
+    world.configure("[harness.own]\nargv = ['{agent}']\nsession_meta.own = 'kept'");
+    world.run(&["new", "api", "-m", "own"]).exits(0);
+    let agent = world.listed("api")["pid"].take();
+
+    upgrade(&mut world);
+    world.run(&["reset", "api"]).exits(0);
+    let openings = world.frames("api").into_iter().filter(|frame| frame["method"] == "session/new");
+    let metas: Vec<_> = openings.map(|mut frame| frame["params"]["_meta"]["own"].take()).collect();
+    assert_eq!(metas, ["kept", "kept"]);
+    assert_eq!(world.listed("api")["pid"], agent);
+}
+
+#[test]
 fn a_permission_request_stays_open_and_can_be_answered() {
     let mut world = released_world();
     world.session("api");

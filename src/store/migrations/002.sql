@@ -4,6 +4,12 @@ CREATE TABLE operations (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 -- Apart from `sessions`, so that a step of a session never rewrites its rules. Most sessions have no row.
 CREATE TABLE rules (session INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+-- The `_meta` with which a run opens sessions. It can hold every deny rule, so it moves out of `runs`, which each of the
+-- agent's lines rewrites.
+CREATE TABLE session_meta (run INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+INSERT INTO session_meta
+SELECT id, body -> '$.driver.Acp.setup.session_meta' FROM runs WHERE body ->> '$.driver.Acp.setup.session_meta' IS NOT NULL;
+
 -- Only the accounts that are paused, or whose plan's window has been read.
 CREATE TABLE accounts (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID, STRICT;
 
