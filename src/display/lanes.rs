@@ -61,7 +61,7 @@ pub fn history(details: &LaneDetails) -> String {
     field("reviewers", reviewers.join(", "));
     field("used", usage_text(&lane.usage).unwrap_or_default());
     if let Some(reason) = &lane.reason {
-        field("reason", reason.message.clone());
+        field("reason", format!("{}: {}", reason.code, reason.message));
         field("hint", reason.hint.clone().unwrap_or_default());
     }
     let mut round = None;

@@ -82,6 +82,7 @@ impl Board<'_, '_> {
             creator: caller.session(),
             after: self.bind(id, &new.after, &target)?,
             advice: None,
+            prompt_if_unchanged: None,
             max_rounds: settings.rounds,
             settings,
             target,

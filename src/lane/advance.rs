@@ -212,6 +212,12 @@ impl Board<'_, '_> {
 
     fn pinned(&mut self, lane: &Lane, pinning: Pinning) -> Result<()> {
         let id = lane.id;
+        if let Some(prompt) = self.edit(id).prompt_if_unchanged.take() {
+            let is_new_work = matches!(&pinning, Pinning::Pinned(pin) if lane.pin.as_ref() != Some(pin));
+            if !is_new_work {
+                return self.instruct(id, &prompt);
+            }
+        }
         let pin = match pinning {
             Pinning::Pinned(pin) => pin,
             Pinning::Unchanged => {
@@ -295,7 +301,8 @@ impl Board<'_, '_> {
     }
 
     pub(super) fn record_failure(&mut self, id: LaneId, summary: &str, failure: &CheckFailure) -> Result<()> {
-        self.record(id, summary, Some(format!("$ {}\n{}", failure.command, failure.output)))
+        let output = if failure.output.is_empty() { "(no output)" } else { &failure.output };
+        self.record(id, summary, Some(format!("$ {}\n{output}", failure.command)))
     }
 
     /// `conflicted` is `None` if nothing was merged, because the worktree has new work.

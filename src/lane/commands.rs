@@ -153,6 +153,7 @@ impl Board<'_, '_> {
         edited.max_rounds = edited.rounds.saturating_add(edited.settings.rounds);
         edited.conflicts = 0;
         edited.commits_during_checks = 0;
+        edited.prompt_if_unchanged = None;
 
         let Some(worker) = self.worker(lane) else {
             let edited = self.edit(id);
@@ -184,6 +185,11 @@ impl Board<'_, '_> {
             _ if needs_no_prompt && !has_news => None,
             _ => Some(wording::retry(&lane, &self.host.records().ticket(id)?, reason, feedback.as_deref(), advice)),
         };
+        if feedback.is_some() && advice.is_none() && needs_no_prompt && !has_held {
+            // The person may have made the fix by hand, so the files are looked at first.
+            self.edit(id).prompt_if_unchanged = prompt;
+            return self.enter(id, Phase::Returning { prompt: None });
+        }
         self.enter(id, Phase::Returning { prompt })
     }
 

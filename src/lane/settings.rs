@@ -69,7 +69,12 @@ impl Settings {
                 .hint("add --check CMD or --reviewer HARNESS, or set them under [lane] in the configuration"));
         }
         for command in [&self.check, &self.configured_check, &self.setup].into_iter().flatten() {
-            if command.trim().is_empty() || command.contains('\0') || command.len() > MAX_COMMAND_BYTES {
+            if command.trim().is_empty() {
+                return Err(Error::usage("a check or a set-up is empty").hint(
+                    "give it a command, or leave it out: see --check, --setup, and [lane] in the configuration",
+                ));
+            }
+            if command.contains('\0') || command.len() > MAX_COMMAND_BYTES {
                 return Err(Error::usage("a check or a set-up has to be a shell command of at most 64 KiB"));
             }
         }

@@ -23,6 +23,9 @@ pub struct Lane {
     pub after: Vec<(LaneId, String)>,
     /// What a retry has given for a worker that is yet to start.
     pub advice: Option<String>,
+    /// After a retry without advice, the worker gets this only if nobody has mended its files meanwhile.
+    #[serde(default)]
+    pub prompt_if_unchanged: Option<String>,
 
     pub phase: Phase,
     /// The key of the errand that its phase is waiting for.

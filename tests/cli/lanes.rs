@@ -103,6 +103,23 @@ fn out_of_rounds_it_is_stuck_with_its_work_and_a_retry_goes_on_with_advice() {
 }
 
 #[test]
+fn a_retry_takes_a_fix_by_hand_to_the_gates_and_otherwise_asks_the_worker() {
+    let world = World::for_lanes("", "");
+    world.add_lane("api", "echo wrong >work", &["--check", "grep -q right work", "--rounds", "0"]);
+    assert_eq!(stuck(&world, "api")["code"], "lane.out_of_rounds");
+    world.run(&["lane", "retry", "api"]).exits(0);
+    assert_eq!(stuck(&world, "api")["code"], "lane.out_of_rounds");
+    assert!(world.heard_by("api")[1].contains("$ grep -q right work"));
+
+    let worktree = world.lane("api")["worktree"]["path"].take();
+    world.sh_in(text(&worktree).as_ref(), "echo right >work; git commit -qam Mend");
+    world.run(&["lane", "retry", "api"]).exits(0);
+    world.await_lane("api", 0);
+    assert_eq!(world.sh("cat work"), "right");
+    assert_eq!(world.heard_by("api").len(), 2);
+}
+
+#[test]
 fn a_blocked_tree_that_comes_back_unchanged_is_never_reviewed_again() {
     let world = World::for_lanes("", "");
     world.script("judge", "echo '@say VERDICT: BLOCK'");

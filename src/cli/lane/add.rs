@@ -82,7 +82,7 @@ impl Args {
             output::note(warning);
         }
         cx.show(&added, |AddedLane { lane, created, .. }| match created {
-            true => format!("{}; it lands on {}", super::standing(lane), lane.into),
+            true => format!("{}; its target is {}", super::standing(lane), lane.into),
             false => format!("{} already exists, and is {}", lane.name, lane.stage),
         })?;
         Ok(0)
