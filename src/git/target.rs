@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::merge::{Candidate, is_current};
 use super::pin::target_tip;
 use super::worktree::{self, BRANCHES, create_branch, tip};
-use super::{Checkout, folder, git, git_with, is_ancestor, repair};
+use super::{Checkout, folder, git, git_with, is_ancestor, repair, unsaved};
 use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::text;
@@ -213,7 +213,8 @@ fn file_in_the_way(checkout: &Checkout, from: &str, to: &str) -> Result<Option<P
         git(&checkout.root, &["diff-tree", "-r", "-z", "--no-renames", "--name-only", filter, from, to]).paths()
     };
     let (added, replaced) = (changed("--diff-filter=A")?, changed("--diff-filter=a")?);
-    let edited = checkout.edited_files()?;
+    let mut edited = checkout.edited_files()?;
+    edited.extend(unsaved::overlooked_edits(&checkout.root)?);
     if let Some(file) = edited.into_iter().find(|file| added.contains(file) || replaced.contains(file)) {
         return Ok(Some(file));
     }

@@ -72,7 +72,7 @@ impl Search {
                 None => format!("changed {prefix}{line}"),
             });
         }
-        self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{path}")));
+        self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{}", path.display())));
         for link in gitlinks(root)? {
             let pinned = match start {
                 Some(start) => {
@@ -140,13 +140,15 @@ fn gitlinks(root: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for.
-fn overlooked_edits(root: &Path) -> Result<Vec<String>> {
+pub(super) fn overlooked_edits(root: &Path) -> Result<Vec<PathBuf>> {
+    let index = git(root, &["ls-files", "-z", "-v", "--stage"]).bytes()?;
     let mut found = Vec::new();
-    for line in git(root, &["ls-files", "-v", "--stage"]).lines()?.iter().filter(|line| !line.starts_with(['H', 'M'])) {
-        let Some((entry, path)) = line.split_once('\t') else { continue };
-        let is_same = || git(root, &["hash-object", "--", path]).text().is_ok_and(|hash| entry.contains(&hash));
-        // A name that git has had to quote cannot be looked up.
-        if path.starts_with('"') || (root.join(path).is_file() && !is_same()) {
+    for line in index.split(|byte| *byte == 0).filter(|line| !matches!(line.first(), Some(b'H' | b'M'))) {
+        let Some(tab) = line.iter().position(|byte| *byte == b'\t') else { continue };
+        let entry = String::from_utf8_lossy(&line[..tab]);
+        let path = Path::new(OsStr::from_bytes(&line[tab + 1..]));
+        let is_same = || git(root, &["hash-object", "--"]).args([path]).text().is_ok_and(|hash| entry.contains(&hash));
+        if root.join(path).is_file() && !is_same() {
             found.push(path.into());
         }
     }

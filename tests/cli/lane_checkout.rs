@@ -47,8 +47,10 @@ fn it_waits_for_a_staged_file() {
 
 #[test]
 fn it_waits_for_an_edit_that_git_was_told_to_overlook() {
-    let overlook = "git update-index --assume-unchanged README; echo mine >README";
-    waits_while(overlook, "README", "git update-index --no-assume-unchanged README; git checkout -q README");
+    // The file keeps its size and its time, as it does when it is edited within a second of git's last look.
+    let overlook = "git config core.trustctime false; touch -t 202001010000 README; git update-index -q --refresh; \
+                    git update-index --assume-unchanged README; echo mine >README; touch -t 202001010000 README";
+    waits_while(overlook, "README", "git update-index --no-assume-unchanged README; rm README; git checkout -q README");
 }
 
 #[test]
