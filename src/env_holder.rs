@@ -95,6 +95,8 @@ impl Holder {
                 Err(_) => {}
             }
             self.distinct.retain(|env| Rc::strong_count(env) > 1);
+            // While every session is parked, this process and the hub are all that is left.
+            platform::release_idle_memory();
         }
     }
 

@@ -34,7 +34,8 @@ use tty::Tty;
 /// The least time between two frames, so that a flood of news is drawn in batches.
 const FRAME: Duration = Duration::from_millis(25);
 
-const TICK: Duration = Duration::from_secs(1);
+/// With no news, a frame is drawn this often, to bring the times that are shown up to date.
+const TICK: Duration = Duration::from_secs(2);
 
 /// With this much news unread, the feeds wait, and the hub holds the rest for them.
 const BACKLOG: usize = 32;

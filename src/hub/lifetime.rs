@@ -142,7 +142,6 @@ impl Hub {
 
     async fn keep_time(self: Rc<Self>) {
         let mut clock_watch = platform::watch_clock();
-        let mut has_worked = false;
         loop {
             let lanes_alarm = self.lanes.borrow().next_alarm();
             let alarm =
@@ -166,12 +165,8 @@ impl Hub {
             let is_expecting = self.lanes.borrow().has_unfinished() || !self.collectors.borrow().is_empty();
             let alone = self.has_no_work() && !is_expecting && *self.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
-            if !self.has_no_work() {
-                has_worked = true;
-            } else if idle && has_worked {
-                // The last agent has been parked or stopped.
+            if idle && self.read(|core, _| core.sessions().any(Session::is_parked)) {
                 platform::release_idle_memory();
-                has_worked = false;
             }
             let wait = match alarm {
                 _ if idle => IDLE,

@@ -96,6 +96,12 @@ pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result
     Ok(fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, offset(present.len())?, offset(missing)?)?)
 }
 
+/// SQLite calls this to rank search results, and it is all that `libm.so` would be loaded for by every command.
+#[unsafe(no_mangle)]
+extern "C" fn log(number: f64) -> f64 {
+    libm::log(number)
+}
+
 /// Gives back the heap's free pages, and unmaps the program's code, which the next use maps again from the page cache.
 pub fn release_idle_memory() {
     // SAFETY: this call has no precondition.
