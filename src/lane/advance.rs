@@ -217,6 +217,8 @@ impl Board<'_, '_> {
             if !is_new_work {
                 return self.instruct(id, &prompt);
             }
+            // The worker is still owed the turn that the retry has put off.
+            self.edit(id).max_rounds = lane.max_rounds.saturating_add(1);
         }
         let pin = match pinning {
             Pinning::Pinned(pin) => pin,
