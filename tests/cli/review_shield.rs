@@ -117,7 +117,9 @@ fn the_gate_names_those_files_and_what_a_reviewer_was_denied() {
 fn a_home_inside_the_checkout_is_refused_for_a_change_to_such_files() {
     let world = World::with_repository("");
     world.sh("echo new >AGENTS.md");
-    let mut review = world.command(&["--json", "review", "-m", "demo"]);
-    let refused = Running::spawn(review.env("LANEMUX_HOME", world.project().join(".home")), b"").wait();
+    let home = world.project().join(".home");
+    let run = |arguments: &[&str]| Running::spawn(world.command(arguments).env("LANEMUX_HOME", &home), b"").wait();
+    let refused = run(&["--json", "review", "-m", "demo"]);
+    run(&["hub", "stop"]).exits(0);
     assert_eq!(refused.exits(2).error()["code"], "usage.home_in_checkout");
 }
