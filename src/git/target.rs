@@ -213,9 +213,10 @@ fn file_in_the_way(checkout: &Checkout, from: &str, to: &str) -> Result<Option<P
         git(&checkout.root, &["diff-tree", "-r", "-z", "--no-renames", "--name-only", filter, from, to]).paths()
     };
     let (added, replaced) = (changed("--diff-filter=A")?, changed("--diff-filter=a")?);
+    let is_touched = |file: &Path| added.iter().chain(&replaced).any(|changed| changed == file);
     let mut edited = checkout.edited_files()?;
-    edited.extend(unsaved::overlooked_edits(&checkout.root)?);
-    if let Some(file) = edited.into_iter().find(|file| added.contains(file) || replaced.contains(file)) {
+    edited.extend(unsaved::overlooked_edits(&checkout.root, is_touched)?);
+    if let Some(file) = edited.into_iter().find(|file| is_touched(file)) {
         return Ok(Some(file));
     }
     let top = checkout.top();

@@ -72,7 +72,8 @@ impl Search {
                 None => format!("changed {prefix}{line}"),
             });
         }
-        self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{}", path.display())));
+        self.found
+            .extend(overlooked_edits(root, |_| true)?.iter().map(|path| format!("changed {prefix}{}", path.display())));
         for link in gitlinks(root)? {
             let pinned = match start {
                 Some(start) => {
@@ -139,8 +140,9 @@ fn gitlinks(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
 }
 
-/// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for.
-pub(super) fn overlooked_edits(root: &Path) -> Result<Vec<PathBuf>> {
+/// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for. Each file that
+/// `matters` costs a process.
+pub(super) fn overlooked_edits(root: &Path, matters: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let index = git(root, &["ls-files", "-z", "-v", "--stage"]).bytes()?;
     let mut found = Vec::new();
     for line in index.split(|byte| *byte == 0).filter(|line| !matches!(line.first(), Some(b'H' | b'M'))) {
@@ -148,7 +150,7 @@ pub(super) fn overlooked_edits(root: &Path) -> Result<Vec<PathBuf>> {
         let entry = String::from_utf8_lossy(&line[..tab]);
         let path = Path::new(OsStr::from_bytes(&line[tab + 1..]));
         let is_same = || git(root, &["hash-object", "--"]).args([path]).text().is_ok_and(|hash| entry.contains(&hash));
-        if root.join(path).is_file() && !is_same() {
+        if matters(path) && root.join(path).is_file() && !is_same() {
             found.push(path.into());
         }
     }

@@ -15,7 +15,7 @@ const LISTED: usize = 20;
 /// Its answer is `Vec<Removed>`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Remove {
-    manner: Care,
+    care: Care,
     leavers: Vec<Leaver>,
     stage: Stage,
     /// It ends where the sessions would be removed.
@@ -68,7 +68,7 @@ impl Remove {
             }
         }
         Ok(Self {
-            manner: if force { Care::Forced } else { Care::Careful },
+            care: if force { Care::Forced } else { Care::Careful },
             leavers,
             stage: Stage::Starting,
             is_rehearsal: false,
@@ -81,7 +81,7 @@ impl Remove {
 
     pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
         let leavers = vec![Leaver::new(step, step.core().session(id)?)];
-        Ok(Self { manner: Care::AfterFailedStart, leavers, stage: Stage::Starting, is_rehearsal: false })
+        Ok(Self { care: Care::AfterFailedStart, leavers, stage: Stage::Starting, is_rehearsal: false })
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -89,7 +89,7 @@ impl Remove {
         match (self.stage, result) {
             (Stage::Starting, _) => {
                 let worktrees: Vec<_> = self.leavers.iter().filter_map(|leaver| leaver.worktree.clone()).collect();
-                if self.manner == Care::Careful && !worktrees.is_empty() {
+                if self.care == Care::Careful && !worktrees.is_empty() {
                     for leaver in &self.leavers {
                         scene.step.core().require_removable(scene.caller, leaver.id, false)?;
                     }
@@ -147,12 +147,12 @@ impl Remove {
     fn remove_sessions(&mut self, scene: &mut Scene) -> Result<()> {
         for leaver in &mut self.leavers {
             if self.is_rehearsal {
-                scene.step.core().require_removable(scene.caller, leaver.id, self.manner != Care::Careful)?;
+                scene.step.core().require_removable(scene.caller, leaver.id, self.care != Care::Careful)?;
                 leaver.finish(Ok(Vec::new()));
                 continue;
             }
             leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
-            scene.step.remove(scene.caller, leaver.id, self.manner != Care::Careful)?;
+            scene.step.remove(scene.caller, leaver.id, self.care != Care::Careful)?;
         }
         Ok(())
     }
@@ -172,7 +172,7 @@ impl Remove {
                 leaver.finish(if is_kept { Err(Error::new(Code::GitKept, kept)) } else { Ok(Vec::new()) });
                 continue;
             }
-            let (stage, task) = match self.manner {
+            let (stage, task) = match self.care {
                 Care::Careful => (Stage::InspectingAgain(place), Task::Inspect(vec![worktree])),
                 Care::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
                 Care::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),

@@ -203,9 +203,9 @@ impl Step<'_> {
         self.end_try(id);
     }
 
-    pub(super) fn clearance(&mut self, id: SessionId, work: &NextTurn) -> Result<Clearance> {
+    pub(super) fn clearance(&mut self, id: SessionId, next: &NextTurn) -> Result<Clearance> {
         let session = self.get(id);
-        let (is_asked_for, is_persons) = match work {
+        let (is_asked_for, is_persons) = match next {
             NextTurn::Queued(message) => {
                 (message.cut_short.is_none() && message.kind != Kind::Notice, message.is_from_person())
             }

@@ -107,7 +107,7 @@ fn the_dashboard_opens_the_chat_and_comes_back_from_it() {
 }
 
 #[test]
-fn the_arrows_bring_back_earlier_messages_and_then_the_draft() {
+fn the_arrows_bring_back_earlier_messages_when_nothing_is_typed() {
     let world = started();
     world.ask("api", "first\nof two lines", 0);
     let mut outer = chat(&world, &[]);
