@@ -1,27 +1,31 @@
 //! Lines that take back an earlier success, such as `NOT DONE: the tests`.
 //!
-//! Such a line starts with a label, which is a keyword with perhaps a few words around it. The same keywords are common
-//! in prose and in code, so a keyword in capitals is accepted in more places than one in lower case.
+//! Such a line, or a clause in it, starts with a label, which is a keyword with perhaps a few words around it. The same
+//! keywords are common in prose and in code, so a keyword in capitals is accepted in more places than one in lower case.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::markdown::{from_first_word, is_heading};
+use super::markdown::{from_first_word, is_heading, without_quotations};
 use super::parts::{Line, Voice};
 use super::prefix::{is_denial, is_tally};
+use crate::text::head;
 
 const KEYWORDS: &str = r"
     not[\ _-] (?: yet\  | fully\  )? (?: done | finished | completed? | started | implemented )
     | fail (?: ed | ing | ures? )? | questions?
-    | waiting | blocked | stuck | incomplete | unfinished | pending | remaining | in[\ _-]progress | to[\ -]?do
-    | partial (?: ly\ done )? | aborted | cancell?ed | (?-i:ERROR)";
+    | waiting | blocked | blockers? | stuck | incomplete | unfinished | pending | remaining | in[\ _-]progress
+    | to[\ -]?do | skipped | partial (?: ly\ done )? | aborted | cancell?ed | (?-i:ERROR)";
 
 /// The words that may stand before a keyword in lower case. Before one in capitals, any two words may.
 const WORDS_BEFORE: [&str; 8] = ["still", "open", "partly", "partially", "test", "tests", "build", "actually"];
 
 /// After one of these, the keyword is a value, as in `Final status: failed`.
 const STATUS_WORDS: [&str; 5] = ["status", "outcome", "result", "update", "correction"];
+
+/// How far below a heading its value is looked for. Without a bound, each label of a line would read all of the next.
+const VALUE_BYTES: usize = 256;
 
 static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = format!(
@@ -34,19 +38,32 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("a test uses it")
 });
 
-#[derive(Clone, Copy, PartialEq)]
+/// The weaker kind comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Contradiction {
     /// A question that is not in capitals, such as `Open questions: …`. A review that ships may well have one.
     PassingQuestion,
     Other,
 }
 
-/// How a line, or a table cell in it, says that the work is not done.
+/// How a line, or a table cell or a clause in it, says that the work is not done.
 pub fn find(line: &Line) -> Option<Contradiction> {
     if line.voice == Voice::Quoted {
         return None;
     }
-    line.text.split('|').find_map(|cell| find_in_cell(cell, line))
+    let in_cells = line.text.split('|').filter_map(|cell| find_in_cell(cell, line));
+    in_cells.chain(find_in_later_clause(line)).max()
+}
+
+/// Finds the label in `DONE: the route. NOT DONE: the tests`. In the middle of a line, a label needs its colon.
+fn find_in_later_clause(line: &Line) -> Option<Contradiction> {
+    static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[.!?,;] | [-(]|[–—]").expect("a test uses it"));
+    if line.voice != Voice::Own || !line.source.contains(':') {
+        return None;
+    }
+    let own_words = without_quotations(line.source);
+    let later_clauses = BOUNDARY.split(&own_words).skip(1);
+    later_clauses.filter(|clause| clause.contains(':')).filter_map(|clause| find_in_cell(clause, line)).max()
 }
 
 /// Whether the text is a `DONE:` that says the opposite, such as `DONE: not yet`.
@@ -69,11 +86,13 @@ fn find_in_cell(cell: &str, line: &Line) -> Option<Contradiction> {
     };
     // A label that stands alone has its value on the next line.
     let value = if label.value.is_empty() && is_heading(line.source) {
-        from_first_word(line.rest.trim_start().lines().next().unwrap_or_default())
+        from_first_word(head(line.rest, VALUE_BYTES).trim_start().lines().next().unwrap_or_default())
     } else {
         label.value
     };
-    if !counts || is_zero_tally(value) {
+    // A test run that skips some tests has still passed.
+    let counts_skipped_tests = label.keyword.eq_ignore_ascii_case("skipped") && is_tally(value);
+    if !counts || label.is_negated() || is_zero_tally(value) || counts_skipped_tests {
         return None;
     }
     let is_question = label.keyword.to_ascii_lowercase().starts_with("question");
@@ -104,6 +123,11 @@ impl<'a> Label<'a> {
 
     fn is_in_capitals(&self) -> bool {
         !self.keyword.contains(char::is_lowercase)
+    }
+
+    /// `NO BLOCKERS` and `NON-BLOCKER:` say the opposite of their keyword.
+    fn is_negated(&self) -> bool {
+        ["no ", "non-"].iter().any(|negation| self.before.eq_ignore_ascii_case(negation))
     }
 
     fn has_colon(&self) -> bool {

@@ -1,9 +1,10 @@
 //! A line of Markdown without its decoration.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::text;
 
@@ -68,6 +69,19 @@ pub fn has_words(text: &str) -> bool {
 /// The text from its first letter or digit on.
 pub fn from_first_word(text: &str) -> &str {
     text.trim_start_matches(|c: char| !c.is_alphanumeric())
+}
+
+/// Leaves out each quoted phrase. A single quoted word stays, since it may be a key or a value, as in JSON.
+pub fn without_quotations(line: &str) -> Cow<'_, str> {
+    static QUOTATION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`|“[^“”]*”|‘[^‘’]*’|(?:^|\s)'[^']*'"#).expect("a test uses it"));
+    let trimmed = line.trim();
+    QUOTATION.replace_all(line, |found: &Captures| {
+        let quotation = &found[0];
+        let is_phrase = quotation.trim_start().contains([' ', ':']);
+        let is_whole_line = quotation.trim() == trimmed;
+        if is_phrase && !is_whole_line { " quotation ".into() } else { quotation.to_owned() }
+    })
 }
 
 /// The columns of blank space that a line starts with.

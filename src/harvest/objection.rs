@@ -1,11 +1,10 @@
 //! Words that speak against a SHIP without being a verdict. They never block; they get the reviewer a reminder.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
-use super::markdown::{from_first_word, has_words, is_decoration};
+use super::markdown::{from_first_word, has_words, is_decoration, without_quotations};
 use super::verdict_line::classify;
 
 fn regex(pattern: &str) -> Regex {
@@ -23,6 +22,13 @@ pub fn is_in_line(source: &str) -> bool {
             # A value in any case that ends its sentence, or is a verdict's: "Decision: block."
             | (?i: [^:] [:：] [\ *_]* block [*_]* \s* (?: $ | [.!] (?: \s | $ ) ) )
             | (?i: verdict [\ "'`*_]* [:：] [^\w:]* _* (?: block(?:ed)? | reject(?:ed)? ) _* (?-u:\b) )
+            # All that an HTML element holds: "<td>BLOCK</td>".
+            | > [^\w<]* (?: BLOCK(?:ED)? | Block(?:ed)? | REJECT(?:ED)? | Reject(?:ed)? ) [^\w<]* </
+            # A condition: "It can ship once the test passes", "Safe to merge if it is fixed" and "Ship it after that".
+            | (?i: (?: (?: this | it | change ) \ can \ (?: ship | be\ shipped | be\ merged )
+                     | (?: safe | ready | ok | okay | good | fine ) \ to \ (?: ship | merge )
+                     | ship \ (?: it | this ) )
+                   [*_,]* \ (?: only\  )? (?: once | if | after | provided | as\ long\ as | as\ soon\ as ) (?-u:\b) )
             # The start of a clause: "I changed my mind, BLOCK" and "On reflection, do not merge".
             | [!?,;–—] [\ *_]+ BLOCK _* (?-u:\b)
             | (?i: (?: ^ | [.!?,;:|–—] ) \W* _* (?: please\  | so\  | but\  )?
@@ -34,19 +40,17 @@ pub fn is_in_line(source: &str) -> bool {
     }
     let own_words = without_quotations(source);
     let mut later_sentences = own_words.split(". ").skip(1);
-    CLAUSE.is_match(&own_words) || later_sentences.any(|sentence| classify(sentence).is_against_ship())
+    CLAUSE.is_match(&own_words)
+        || names_a_blocker(&own_words)
+        || later_sentences.any(|sentence| classify(sentence).is_against_ship())
 }
 
-/// Leaves out each quoted phrase. A single quoted word stays, since it may be a key or a value, as in JSON.
-fn without_quotations(line: &str) -> Cow<'_, str> {
-    static QUOTATION: LazyLock<Regex> = LazyLock::new(|| regex(r#""[^"]*"|`[^`]*`|“[^“”]*”|‘[^‘’]*’|(?:^|\s)'[^']*'"#));
-    let trimmed = line.trim();
-    QUOTATION.replace_all(line, |found: &Captures| {
-        let quotation = &found[0];
-        let is_phrase = quotation.trim_start().contains([' ', ':']);
-        let is_whole_line = quotation.trim() == trimmed;
-        if is_phrase && !is_whole_line { " quotation ".into() } else { quotation.to_owned() }
-    })
+/// Whether the line is a finding such as `BLOCKER: it leaks` or `[Blocker] it leaks`, and not `Blocker: none`.
+fn names_a_blocker(line: &str) -> bool {
+    static BLOCKER: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i)^[^a-z]*blocker[*_]*[:\]](.*)"));
+    let Some(found) = BLOCKER.captures(line) else { return false };
+    let finding = from_first_word(&found[1]).to_ascii_lowercase();
+    !["none", "no block", "n/a"].iter().any(|denial| finding.starts_with(denial))
 }
 
 /// What the text under the label "Verdict" is. It may be the next line, or a cell in a table's column.

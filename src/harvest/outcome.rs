@@ -47,10 +47,8 @@ impl<'a> OutcomeReader<'a> {
         if let Some(remnant) = &line.remnant {
             self.void_success(|status| remnant.has_status_besides(&[status]));
         }
-        let is_contradiction = match &line.prefix {
-            Some(prefix) => !prefix.status.is_success(),
-            None => contradiction::find(line).is_some(),
-        };
+        let has_unsuccessful_prefix = line.prefix.as_ref().is_some_and(|prefix| !prefix.status.is_success());
+        let is_contradiction = has_unsuccessful_prefix || contradiction::find(line).is_some();
         if is_contradiction {
             self.void_success(|_| true);
         }
@@ -58,7 +56,8 @@ impl<'a> OutcomeReader<'a> {
         self.has_statement |= line.voice == Voice::Own && contradiction::is_denied_done(&line.text);
         let Some(prefix) = &line.prefix else { return };
         self.has_statement |= prefix.status != Status::Failed;
-        if self.occasion.is_doubted || (line.continues_quote && prefix.status.is_success()) {
+        let is_void_success = prefix.status.is_success() && (line.continues_quote || is_contradiction);
+        if self.occasion.is_doubted || is_void_success {
             return;
         }
         let stated = StatedPrefix { status: prefix.status, text: prefix.text, rest_of_reply: line.rest };

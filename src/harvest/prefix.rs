@@ -61,7 +61,7 @@ pub fn summary(text: &str, rest_of_reply: &str) -> Option<String> {
 pub fn is_tally(value: &str) -> bool {
     static TALLY: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?xi-u)
-            ^ (?: \d+ | (?: none | nothing | n/a ) (?: \ (?: at | for | so ) (?: \ \w+ ){1,2} )? )
+            ^ (?: \d+ | (?: none | nothing | n/a ) (?: \ found | \ (?: at | for | so ) (?: \ \w+ ){1,2} )? )
             (?: \ ? (?: / | of | out\ of ) \ ?\d+ )? (?: \ tests? )?
             [\ *]* (?: $ | [,;|(] | \w+:\ ?\d )";
         Regex::new(pattern).expect("a test uses it")

@@ -95,6 +95,7 @@ impl VerdictReader {
             self.label = None;
             // In the answer to a reminder, the SHIP has to be on the last line.
             self.has_ship_line &= !self.occasion.is_reminder;
+            self.needs_later_ship |= contradiction::find(line) == Some(Contradiction::Other);
             return self.take_summary(prefix.text);
         }
         if !has_words(line.source) {

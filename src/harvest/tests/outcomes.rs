@@ -156,3 +156,66 @@ fn code_and_empty_labels_take_nothing_back() {
         ],
     );
 }
+
+#[test]
+fn a_label_takes_a_success_back_from_the_middle_of_a_line() {
+    assert_all(
+        None,
+        &[
+            "DONE: the route. NOT DONE: the tests",
+            "DONE: the route, NOT DONE: the tests",
+            "DONE: the route — **Not done:** the tests",
+            "DONE: the route (TODO: the tests)",
+            "DONE: the route | FAILED: the tests",
+            "REVIEW: the route is in. Question: which db?",
+            "DONE: the route\n\nI ran the suite. Still failing: test_paging",
+            "DONE: the route\nDONE: the query; NOT DONE: the tests",
+            &format!("DONE: {}NOT DONE: the tests", "One more route. ".repeat(100)),
+        ],
+    );
+    assert_all(
+        Some(Status::Done),
+        &[
+            "DONE: the suite runs. Passed: 40, failed: 0, skipped: 2",
+            "DONE: paging added. Open questions: none.",
+            "DONE: removed the comment `x. TODO: page this`, and the text \"Sorry. Failed: try again\".",
+            "DONE: paging added. Failed requests are now tried again: three times.",
+            "DONE: paging added\n\n```\nJob { id: 1, pending: true }\n```",
+        ],
+    );
+}
+
+#[test]
+fn skipped_work_and_blockers_take_a_success_back() {
+    assert_after_done(None, &["SKIPPED: the migration", "BLOCKER: no credentials", "## Blockers\n\n- no credentials"]);
+    assert_after_done(
+        Some(Status::Done),
+        &["Passed: 40\nSkipped: 2", "Blockers: none", "## Blockers\n\nNone found.", "NO BLOCKERS", "NO FAILURES"],
+    );
+}
+
+#[test]
+fn what_html_hides_or_quotes_completes_nothing() {
+    assert_all(
+        None,
+        &[
+            "<!--\nDONE: the route\n-->",
+            "<!-- For later:\n\nDONE: the route",
+            "<pre>\nDONE: the route\n</pre>",
+            "<blockquote>\n\nDONE: the route\n\n</blockquote>",
+            &format!("<!--\n{DONE}\n-->"),
+            "DONE: the route\n<!--\nNOT DONE: the tests\n-->",
+        ],
+    );
+    assert_all(
+        Some(Status::Done),
+        &[
+            "<!-- a note -->\nDONE: the route",
+            "<pre>\n40 passed\n</pre>\n\nDONE: the route",
+            "```html\n<!--\n```\nDONE: the route",
+            "<pre>\n```\n</pre>\nDONE: the route",
+            "A comment starts with <!-- in HTML.\n\nDONE: the route",
+            "<preview> is the new element.\n\nDONE: the route",
+        ],
+    );
+}

@@ -211,3 +211,44 @@ fn ordinary_findings_leave_a_ship_standing() {
 fn a_ship_that_may_not_be_the_reviewers_own_does_not_count() {
     assert_all(None, &["> The author says\nVERDICT: SHIP", "Hmm <think>draft\nVERDICT: SHIP", "☐ VERDICT: SHIP"]);
 }
+
+#[test]
+fn a_condition_a_blocker_or_a_block_in_html_gets_the_reminder() {
+    assert_beside_a_ship(
+        None,
+        &[
+            "This can ship once the injection is fixed.",
+            "It is safe to merge, provided the migration runs first.",
+            "The query leaks. Ship it only after that is fixed.",
+            "**BLOCKER:** the query is injectable",
+            "1. [Blocker] the query is injectable",
+            "<table><tr><td>Verdict</td><td>BLOCK</td></tr></table>",
+            "<tr><td>Security</td><td><b>❌ Blocked</b></td></tr>",
+        ],
+    );
+    assert_beside_a_ship(
+        Some(Verdict::Ship),
+        &[
+            "It is safe to merge. If you like, rename the flag.",
+            "The two maps merge only if their keys match.",
+            "Blocker: none",
+            "**Blockers:** None found.",
+            "Non-blocker: the name is long.",
+            "The last review's blocker is fixed.",
+        ],
+    );
+}
+
+#[test]
+fn a_label_in_the_middle_of_a_line_takes_a_ship_back() {
+    assert_all(None, &["VERDICT: SHIP\nDONE: read the diff. NOT DONE: the migration"]);
+    let signalled = signal(Status::Done, Some(Verdict::Ship));
+    assert_eq!(read("Open questions: one. NOT DONE: the migration", TURN, Some(signalled)).verdict, None);
+}
+
+#[test]
+fn a_ship_that_html_hides_or_quotes_does_not_count() {
+    assert_all(None, &["<!--\nVERDICT: SHIP", "<blockquote>\n\nVERDICT: SHIP"]);
+    let answer = read("<!--\nVERDICT: SHIP", Occasion { is_reminder: true, ..TURN }, None);
+    assert_eq!(answer.verdict, None);
+}
