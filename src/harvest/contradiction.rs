@@ -84,6 +84,9 @@ fn find_in_cell(cell: &str, line: &Line) -> Option<Contradiction> {
     } else {
         !is_code && label.counts_in_lower_case(is_heading(line.source))
     };
+    if !counts || label.is_negated() {
+        return None;
+    }
     // A label that stands alone has its value on the next line.
     let value = if label.value.is_empty() && is_heading(line.source) {
         from_first_word(head(line.rest, VALUE_BYTES).trim_start().lines().next().unwrap_or_default())
@@ -91,8 +94,8 @@ fn find_in_cell(cell: &str, line: &Line) -> Option<Contradiction> {
         label.value
     };
     // A test run that skips some tests has still passed.
-    let counts_skipped_tests = label.keyword.eq_ignore_ascii_case("skipped") && is_tally(value);
-    if !counts || label.is_negated() || is_zero_tally(value) || counts_skipped_tests {
+    let is_skipped_tally = label.keyword.eq_ignore_ascii_case("skipped") && is_tally(value);
+    if is_zero_tally(value) || is_skipped_tally {
         return None;
     }
     let is_question = label.keyword.to_ascii_lowercase().starts_with("question");

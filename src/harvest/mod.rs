@@ -131,7 +131,7 @@ pub fn read(reply: &str, occasion: Occasion, signal: Option<Stated>) -> Reading 
 /// Whether this line would take back an earlier success, or keep a SHIP from counting.
 pub fn speaks_against_success(line: &str) -> bool {
     let Some(Part::Line(line)) = Parts::new(line, None).next() else { return false };
-    contradiction::find(&line).is_some()
+    line.contradiction.is_some()
         || verdict_line::classify(&line.text).is_against_ship()
         || objection::is_in_line(line.source)
 }

@@ -48,7 +48,7 @@ impl<'a> OutcomeReader<'a> {
             self.void_success(|status| remnant.has_status_besides(&[status]));
         }
         let has_unsuccessful_prefix = line.prefix.as_ref().is_some_and(|prefix| !prefix.status.is_success());
-        let is_contradiction = has_unsuccessful_prefix || contradiction::find(line).is_some();
+        let is_contradiction = has_unsuccessful_prefix || line.contradiction.is_some();
         if is_contradiction {
             self.void_success(|_| true);
         }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::contradiction::{self, Contradiction};
 use super::fences::{Fences, after_list_marker};
 use super::markdown::{self, indent};
 use super::prefix::Prefix;
@@ -37,6 +38,8 @@ pub struct Line<'a> {
     pub prefix: Option<Prefix<'a>>,
     /// What the line adds to a sentinel of this turn that does not count.
     pub remnant: Option<Remnant>,
+    /// How the line says that the work is not done, if it does.
+    pub contradiction: Option<Contradiction>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -161,7 +164,10 @@ impl<'a> Parts<'a> {
         self.is_in_quote = continues_quote || (voice == Voice::Quoted && markdown::has_words(source));
         let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source) } else { None };
         let remnant = if self.nonce.is_some() { self.remnant.add_line(source, &self.nonce_text) } else { None };
-        Line { source, rest: self.rest, voice, continues_quote, text, is_text_complete, prefix, remnant }
+        let rest = self.rest;
+        let line =
+            Line { source, rest, voice, continues_quote, text, is_text_complete, prefix, remnant, contradiction: None };
+        Line { contradiction: contradiction::find(&line), ..line }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which verdict a whole reply gives. One clear BLOCK decides it, and a SHIP stands only if nothing speaks against it.
 
-use super::contradiction::{self, Contradiction};
+use super::contradiction::Contradiction;
 use super::markdown::{has_words, is_decoration, is_table_rule};
 use super::objection::{self, UnderLabel};
 use super::parts::{Line, Part, Voice};
@@ -95,7 +95,7 @@ impl VerdictReader {
             self.label = None;
             // In the answer to a reminder, the SHIP has to be on the last line.
             self.has_ship_line &= !self.occasion.is_reminder;
-            self.needs_later_ship |= contradiction::find(line) == Some(Contradiction::Other);
+            self.needs_later_ship |= line.contradiction == Some(Contradiction::Other);
             return self.take_summary(prefix.text);
         }
         if !has_words(line.source) {
@@ -137,7 +137,7 @@ impl VerdictReader {
             (Says::Label, _) => self.label = Some(Label { text: line.text.to_string(), voice }),
             (Says::MentionsBlock, _) => self.needs_later_ship = true,
             (Says::Nothing, Voice::Own) => {
-                self.needs_later_ship |= contradiction::find(line) == Some(Contradiction::Other);
+                self.needs_later_ship |= line.contradiction == Some(Contradiction::Other);
             }
             (Says::Nothing | Says::BareShip, Voice::Shown) => {}
         }
