@@ -3,6 +3,7 @@
 //! `git merge --ff-only` would not do for that. It overwrites ignored files, obeys `merge.autoStash`, and moves whichever
 //! branch is checked out by then. So the branch is moved by compare-and-swap, and then the files are brought in line.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -212,17 +213,18 @@ fn file_in_the_way(checkout: &Checkout, from: &str, to: &str) -> Result<Option<P
     let changed = |filter: &str| {
         git(&checkout.root, &["diff-tree", "-r", "-z", "--no-renames", "--name-only", filter, from, to]).paths()
     };
-    let (added, replaced) = (changed("--diff-filter=A")?, changed("--diff-filter=a")?);
-    let is_touched = |file: &Path| added.iter().chain(&replaced).any(|changed| changed == file);
+    let added = changed("--diff-filter=A")?;
+    let replaced: HashSet<PathBuf> = changed("--diff-filter=a")?.into_iter().collect();
+    let touched: HashSet<&Path> = added.iter().chain(&replaced).map(PathBuf::as_path).collect();
     let mut edited = checkout.edited_files()?;
-    edited.extend(unsaved::overlooked_edits(&checkout.root, is_touched)?);
-    if let Some(file) = edited.into_iter().find(|file| is_touched(file)) {
+    edited.extend(unsaved::overlooked_edits(&checkout.root, |file| touched.contains(file))?);
+    if let Some(file) = edited.into_iter().find(|file| touched.contains(file.as_path())) {
         return Ok(Some(file));
     }
     let top = checkout.top();
     for file in &added {
         // A new file needs its own place, and a folder in the place of each of its ancestors.
-        for place in file.ancestors().filter(|place| !replaced.iter().any(|tracked| tracked == place)) {
+        for place in file.ancestors().filter(|place| !replaced.contains(*place)) {
             let Ok(entry) = top.join(place).symlink_metadata() else { continue };
             if !entry.is_dir() {
                 return Ok(Some(place.into()));
