@@ -83,6 +83,12 @@ pub fn a_read_only_command_is_denied_too_or_the_person_is_warned(agent: Agent) {
     let request = model.request();
     let has_run = request.contains("by-Test");
     request.finish("That is all.", "looked");
+    // If the denial's explanation is steered in after that request was sent, Claude makes another.
+    model.answer_until_over(world.start(&["harvest", "api", "--wait"]), |request, _| {
+        assert!(request.contains("do not try to get around it"));
+        assert_eq!(request.contains("by-Test"), has_run);
+        request.finish("That is all.", "looked");
+    });
     world.harvest("api", 0);
 
     let log = world.run(&["log", "api"]).exits(0).stdout().to_owned();
