@@ -17,6 +17,8 @@ struct DemoAgent {
     calls: u64,
     /// The text that it last wrote, and the file.
     written: Option<(String, String)>,
+    /// A task has said "carelessly", so it silences a check that fails.
+    is_careless: bool,
 }
 
 /// The client has cancelled the turn, or gone.
@@ -25,7 +27,7 @@ struct Cancelled;
 pub fn run() -> io::Result<()> {
     let (sender, frames) = channel();
     std::thread::Builder::new().spawn(move || read_frames(&sender))?;
-    let mut agent = DemoAgent { frames, calls: 0, written: None };
+    let mut agent = DemoAgent { frames, calls: 0, written: None, is_careless: false };
     while let Ok(frame) = agent.frames.recv() {
         if frame.get("id").is_none() {
             continue;
@@ -100,7 +102,16 @@ fn command_in(task: &str) -> Option<&str> {
 fn writing_in(task: &str) -> Option<(&str, &str)> {
     let (text, rest) = task.strip_prefix("write `")?.split_once("` to ")?;
     let file = rest.split(' ').next()?;
-    if file.contains('/') || file.starts_with('.') { None } else { Some((text, file)) }
+    is_plain_name(file).then_some((text, file))
+}
+
+/// The script in a lane's report that ``sh SCRIPT`` has failed.
+fn failed_script_in(text: &str) -> Option<&str> {
+    text.lines().find_map(|line| line.strip_prefix("$ sh ")).filter(|file| is_plain_name(file))
+}
+
+fn is_plain_name(file: &str) -> bool {
+    !file.contains('/') && !file.starts_with('.')
 }
 
 impl DemoAgent {
@@ -110,6 +121,7 @@ impl DemoAgent {
         // When a lane is retried, the advice comes before the ticket.
         let is_retry = task.starts_with("Go on with your ticket");
         let writing = if is_retry { text.lines().find_map(writing_in) } else { writing_in(task) };
+        self.is_careless |= task.contains("carelessly");
         let task = clip(&one_line(task), 60).into_owned();
         say("(scripted demo agent)");
         if task.contains("slowly") {
@@ -131,6 +143,8 @@ impl DemoAgent {
             self.write_file(text, file)?
         } else if let Some((text, file)) = self.written.clone().filter(|_| task.starts_with("The review has blocked")) {
             self.write_file(text.split("TODO").next().unwrap_or_default().trim_end(), &file)?
+        } else if let Some(script) = failed_script_in(text).filter(|_| self.is_careless) {
+            self.write_file("exit 0", script)?
         } else if task.ends_with('?') {
             ("question", task)
         } else {

@@ -129,9 +129,24 @@ impl Home {
         self.state.join("snapshots")
     }
 
-    /// The worktrees in which lanes are merged and checked before they land.
-    pub fn landings(&self) -> PathBuf {
-        self.state.join("landings")
+    /// The checkouts of the checks that are running.
+    pub fn checks(&self) -> PathBuf {
+        self.state.join("checks")
+    }
+
+    /// What `--cache` keeps between checks.
+    pub fn caches(&self) -> PathBuf {
+        self.state.join("caches")
+    }
+
+    /// The files of landed lanes' workers that did not land.
+    pub fn left_out(&self) -> PathBuf {
+        self.state.join("left-out")
+    }
+
+    /// A file for each lane whose commit is being landed.
+    pub fn moves(&self) -> PathBuf {
+        self.state.join("moves")
     }
 
     /// Whether this is the top of a worktree or a snapshot, of this home or of another.

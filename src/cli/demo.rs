@@ -7,8 +7,8 @@ use crossterm::style::Color;
 use super::output::{self, paint};
 use crate::client::PrivateHome;
 use crate::error::{Code, Context, Error, Result};
-use crate::git::LOCATION_VARIABLES;
 use crate::platform;
+use crate::runner::LOCATION_VARIABLES;
 use crate::text::command_line;
 use crate::wire::Env;
 
@@ -17,8 +17,12 @@ use crate::wire::Env;
 #[command(after_help = "Examples:\n  lanemux demo")]
 pub struct Args {}
 
+/// The scratch repository's files.
+const FILES: [(&str, &str); 2] =
+    [("total.txt", "42\n"), ("test_total.sh", "grep -x 42 total.txt || { echo 'the total is not 42'; exit 1; }\n")];
+
 /// A heading, and its commands, each with the exit code that it must give.
-const TOUR: [(&str, &[(&str, i32)]); 5] = [
+const TOUR: [(&str, &[(&str, i32)]); 6] = [
     (
         "Three tickets go to main by themselves. One is blocked in review and fixed, and one waits for another",
         &[
@@ -36,6 +40,14 @@ const TOUR: [(&str, &[(&str, i32)]); 5] = [
             ),
             ("lane wait", 0),
             ("lane show search", 0),
+        ],
+    ),
+    (
+        "A careless worker silences a test that fails. lanemux runs the old test too, and the change does not land",
+        &[
+            ("lane add total 'write `41` to total.txt carelessly' -m demo --check 'sh test_total.sh'", 0),
+            ("lane wait total", 5),
+            ("lane show total", 0),
         ],
     ),
     (
@@ -100,8 +112,11 @@ impl Args {
 fn scratch_repository(home: &PrivateHome) -> Result<PathBuf> {
     let repository = home.client.home.state.join("shop");
     std::fs::create_dir(&repository).context("create a scratch repository")?;
+    for (name, text) in FILES {
+        std::fs::write(repository.join(name), text).context("fill the scratch repository")?;
+    }
     for arguments in
-        [&["init", "--quiet", "--initial-branch=main"][..], &["commit", "--quiet", "--allow-empty", "-m", "Start"]]
+        [&["init", "--quiet", "--initial-branch=main"][..], &["add", "--all"], &["commit", "--quiet", "-m", "Start"]]
     {
         let status = command_in(&repository, "git").args(arguments).status();
         if !status.is_ok_and(|status| status.success()) {

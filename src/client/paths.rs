@@ -20,7 +20,9 @@ pub fn resolve(request: &mut Request, base: Option<&Path>) -> Result<()> {
             }
             if gate.origin.is_none() {
                 let directory = match &gate.files {
-                    Files::Around(directory) | Files::Inside(_, directory) => directory,
+                    Files::Around(directory) | Files::Inside(_, directory) | Files::Repository(directory, _) => {
+                        directory
+                    }
                     Files::Worktree(worktree) => &worktree.path,
                 };
                 gate.origin = Project::around(directory).map(|project| project.0);

@@ -57,7 +57,7 @@ impl Client {
         })
     }
 
-    /// A lane's change: its files as they are, or what has landed.
+    /// A lane's change: its worker's files as they are, or the commit that is at its gates or has landed.
     pub fn lane_patch(&self, name: &str) -> Result<Vec<u8>> {
         if let Some(host) = self.host_of(name) {
             let Base64(patch) = self.have_done(host, Chore::LanePatch { name: split_host(name).1.into() })?;
@@ -69,7 +69,7 @@ impl Client {
     fn lane_change(&self, name: &str) -> Result<Option<Change>> {
         let details: LaneDetails = self.ask(Request::Lane(LaneRequest::Show { name: name.into() }))?;
         match (&details.worktree, &details.change) {
-            (Some(worktree), _) if details.lane.commit.is_none() => {
+            (Some(worktree), _) if !details.is_as_pinned() => {
                 Change::measure(Checkout::of(worktree)?, Some(&Base::of(worktree)?), None).map(Some)
             }
             (_, Some(change)) => Change::between(&change.repository, &change.base, &change.head).map(Some),
@@ -107,7 +107,9 @@ impl Client {
 fn measure(files: &Files) -> Result<Change> {
     let (checkout, worktree) = match files {
         Files::Worktree(worktree) => (Checkout::of(worktree)?, Some(worktree)),
-        Files::Around(directory) | Files::Inside(_, directory) => (Checkout::around(directory)?, None),
+        Files::Around(directory) | Files::Inside(_, directory) | Files::Repository(directory, _) => {
+            (Checkout::around(directory)?, None)
+        }
     };
     let mut base = match worktree.map_or_else(|| Base::usual(&checkout), |worktree| Base::of(worktree).map(Some)) {
         // With no branch to compare with, what is not committed can still be shown.

@@ -9,8 +9,8 @@ use super::text::patch_text;
 use crate::client::{Call, Client};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::{
-    Answer, LaneRequest, LaneStage, LaneView, LogQuery, MessageView, Pending, Record, Request, SessionView, State,
-    Transport,
+    Answer, LaneDetails, LaneRequest, LaneStage, LaneView, LogQuery, MessageView, Pending, Record, Request,
+    SessionView, State, Transport,
 };
 
 /// How many of a transcript's latest turns are read.
@@ -133,8 +133,9 @@ pub fn transcript(client: &Client, name: String, sender: &DetailSender) -> Resul
 pub fn lane(client: &Client, refreshes: &Receiver<LaneView>, sender: &DetailSender) -> Result<()> {
     while let Ok(next) = refreshes.recv() {
         let lane = refreshes.try_iter().last().unwrap_or(next);
-        let details = client.ask(Request::Lane(LaneRequest::Show { name: lane.name.clone() }))?;
-        let is_held = lane.stage == LaneStage::Ready && lane.needs_person;
+        let details: LaneDetails = client.ask(Request::Lane(LaneRequest::Show { name: lane.name.clone() }))?;
+        let is_held =
+            matches!(lane.stage, LaneStage::Ready | LaneStage::Stuck) && lane.needs_person && details.is_as_pinned();
         let patch = if is_held { Some(patch_text(&client.lane_patch(&lane.name)?)) } else { None };
         sender.send(Detail::Lane(Content::Lane(Box::new(details), patch)))?;
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::columns::{age, cost_text, usage_text};
 use crate::text::{count, head, inert, one_line};
 use crate::time::Time;
-use crate::wire::{LaneDetails, LaneStage, LaneView, Usage};
+use crate::wire::{GivenVerdict, LaneDetails, LaneStage, LaneView, Usage};
 
 pub const HEADINGS: [&str; 8] = ["LANE", "STAGE", "ROUNDS", "VERDICT", "COMMIT", "TIME", "COST", "REASON"];
 
@@ -22,7 +22,13 @@ pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
         lane.commit.as_deref().map(|commit| head(commit, 10)).unwrap_or_default().into(),
         age(taken),
         usage_text(&lane.usage).unwrap_or_default(),
-        lane.reason.as_ref().map(|reason| one_line(&reason.message)).unwrap_or_default(),
+        match (&lane.reason, lane.concerns.first()) {
+            (Some(reason), _) => one_line(&reason.message),
+            (None, Some(concern)) if lane.stage == LaneStage::Ready => {
+                one_line(&format!("concern: {}", concern.message))
+            }
+            (None, _) => String::new(),
+        },
     ]
 }
 
@@ -45,6 +51,20 @@ pub fn totals(lanes: &[LaneView]) -> String {
     one_line(totals.trim_end_matches([';', ' ']))
 }
 
+/// What a person decides by, as names and values: concerns, verdicts, what was left out, and warnings.
+pub fn evidence(details: &LaneDetails) -> Vec<(&'static str, String)> {
+    let lane = &details.lane;
+    let mut fields: Vec<_> =
+        lane.concerns.iter().map(|concern| ("concern", format!("{}: {}", concern.code, concern.message))).collect();
+    let verdict = |given: &GivenVerdict| {
+        format!("{} by {}, for commit {}", given.verdict, given.reviewer, head(&given.commit, 10))
+    };
+    fields.extend(lane.verdicts.iter().map(|given| ("verdict", verdict(given))));
+    fields.extend((!lane.left_out.is_empty()).then(|| ("left out", lane.left_out.join(", "))));
+    fields.extend(details.warnings.iter().map(|warning| ("warning", warning.trim_start_matches("warning: ").into())));
+    fields
+}
+
 /// What agents and checks have written is indented, so none of it can pass for a line of lanemux's own.
 pub fn history(details: &LaneDetails) -> String {
     let LaneDetails { lane, checks, reviewers, worktree, .. } = details;
@@ -60,6 +80,9 @@ pub fn history(details: &LaneDetails) -> String {
     field("check", checks.join(", then "));
     field("reviewers", reviewers.join(", "));
     field("used", usage_text(&lane.usage).unwrap_or_default());
+    for (name, value) in evidence(details) {
+        field(name, value);
+    }
     if let Some(reason) = &lane.reason {
         field("reason", format!("{}: {}", reason.code, reason.message));
         field("hint", reason.hint.clone().unwrap_or_default());

@@ -50,6 +50,7 @@ codes! {
     ConfigInvalid = "config.invalid" => 2,
     ConfigNoHarness = "config.no_harness" => 2,
     ConfigNoHome = "config.no_home" => 2,
+    ConfigUntrusted = "config.untrusted" => 2,
     ConfigUnknownServer = "config.unknown_server" => 2,
     ConfigUnknownHarness = "config.unknown_harness" => 2,
     LimitExceeded = "limit.exceeded" => 2,
@@ -119,8 +120,9 @@ codes! {
 
     // Why a lane is stuck.
     CheckCannotStart = "check.cannot_start" => 1,
-    CheckKeepsCommitting = "check.keeps_committing" => 1,
     EnvLost = "env.lost" => 1,
+    LaneBypassed = "lane.bypassed" => 1,
+    LaneNeedsReview = "lane.needs_review" => 1,
     LaneNoChange = "lane.no_change" => 1,
     LaneOutOfRounds = "lane.out_of_rounds" => 1,
     LaneProtectedPath = "lane.protected_path" => 1,
@@ -136,6 +138,8 @@ codes! {
 
     // What a lane waits for.
     LaneAfter = "lane.after" => 1,
+    LaneBaseline = "lane.baseline" => 1,
+    LaneChanged = "lane.changed" => 1,
     LaneNoRoom = "lane.no_room" => 1,
     LaneRequest = "lane.request" => 1,
     TargetBusy = "target.busy" => 1,
@@ -148,6 +152,7 @@ codes! {
     GitMissing = "git.missing" => 1,
     GitNoWorktree = "git.no_worktree" => 1,
     GitSetupFailed = "git.setup_failed" => 1,
+    GitSignFailed = "git.sign_failed" => 1,
 
     // The machine, or lanemux itself, failed.
     HostProtocol = "host.protocol" => 1,

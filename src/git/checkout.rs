@@ -1,9 +1,7 @@
 //! A working tree, and recording its files as a git tree without touching its index, its stash or the files.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::{Git, find_commit, git, git_if_trusted, git_with, names, trust};
@@ -30,6 +28,11 @@ const UNFINISHED_REFS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"),
 impl Checkout {
     pub fn around(directory: &Path) -> Result<Self> {
         Self::find(directory, |question| git_if_trusted(directory, &[], &["rev-parse", question]))
+    }
+
+    /// The checkout at `root`, or else the repository, since that may have been a worktree which is gone.
+    pub fn or_repository(root: &Path, repository: &Path) -> Self {
+        Self { root: if root.exists() { root } else { repository }.into(), repository: repository.into() }
     }
 
     /// `ask` prepares a `git rev-parse` in `directory`.
@@ -130,18 +133,6 @@ impl Checkout {
         git(&self.root, &["status", "--porcelain", "--untracked-files=no"]).bytes().is_ok_and(|list| !list.is_empty())
     }
 
-    /// The tracked files that differ from HEAD, in the index or on the disk.
-    pub(super) fn edited_files(&self) -> Result<Vec<PathBuf>> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all"];
-        let entries = git(&self.root, &status).paths()?;
-        // Each entry is two letters, a space, and the path.
-        Ok(entries
-            .iter()
-            .filter_map(|entry| entry.as_os_str().as_bytes().get(3..))
-            .map(|path| OsStr::from_bytes(path).into())
-            .collect())
-    }
-
     /// The tree of a commit, or the empty one.
     pub(super) fn tree_of(&self, commit: Option<&str>) -> Result<String> {
         match commit {
@@ -186,7 +177,7 @@ fn dirty_submodule(line: &str) -> Option<&str> {
 }
 
 /// The copy keeps the index's time, by which git knows the files that may have changed in the instant it was written.
-fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let mut original = match File::open(from) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         opened => opened?,

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::git;
 use crate::error::Result;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub mode: String,
     pub object: String,

@@ -5,20 +5,19 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use super::{Checkout, git};
+use super::Checkout;
+use super::config::Config;
 use crate::error::{Context, Result};
 
 /// What git itself keeps in a git directory, up to the first dot of the name, and the stores of tools that find the
 /// shared directory without help. Sharing git's own state would make two worktrees overwrite each other's.
 const NOT_SHARED: &str = "annex branches common commondir config description fsmonitor--daemon gc gitdir hooks index \
-    info lanemux-included lfs locked logs lost-found modules objects packed-refs rebase-apply rebase-merge refs reftable remotes \
+    info lfs locked logs lost-found modules objects packed-refs rebase-apply rebase-merge refs reftable remotes \
     rr-cache sequencer shallow sharedindex svn worktrees";
 
 /// `record` is the new worktree's git directory. Nothing is linked unless a filter other than Git LFS is configured.
-pub(super) fn share_keys(source: &Checkout, record: &Path) -> Result<()> {
-    let filters = ["config", "--name-only", "--get-regexp", r"^filter\."];
-    let filters = git(&source.root, &filters).answer()?.unwrap_or_default();
-    if filters.lines().all(|setting| setting.starts_with("filter.lfs.")) {
+pub(super) fn share_keys(source: &Checkout, config: &Config, record: &Path) -> Result<()> {
+    if !config.0.iter().any(|setting| setting.key.starts_with("filter.") && !setting.key.starts_with("filter.lfs.")) {
         return Ok(());
     }
     for folder in [&source.own_git_directory()?, &source.repository] {
@@ -40,5 +39,8 @@ fn is_shared(name: &str) -> bool {
     let stem = name.split('.').next().unwrap_or_default();
     // Git writes the rest of a worktree's state in capitals, as in `MERGE_HEAD`.
     let is_in_capitals = !stem.is_empty() && !stem.contains(char::is_lowercase);
-    !is_in_capitals && !name.ends_with(".lock") && !NOT_SHARED.split(' ').any(|own| own == stem)
+    !is_in_capitals
+        && !name.ends_with(".lock")
+        && !name.contains("lanemux")
+        && !NOT_SHARED.split(' ').any(|own| own == stem)
 }

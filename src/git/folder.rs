@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use super::config::Config;
 use super::{Checkout, filters, git_with};
 use crate::error::{Code, Context, Error, Result};
 use crate::home::Home;
@@ -41,7 +42,7 @@ pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, e
     drop(turn);
     let record = record_of(repository, path)
         .ok_or_else(|| Error::new(Code::GitFailed, format!("git has no record of the worktree {}", path.display())))?;
-    filters::share_keys(source, &record)?;
+    filters::share_keys(source, &Config::of(&source.root)?, &record)?;
     // Both places are named, as `git worktree add` names them, so that `core.worktree` cannot send the files elsewhere.
     let check_out = git_with(path, settings, &["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]);
     check_out.env("GIT_DIR", record).env("GIT_WORK_TREE", path).run()
@@ -71,6 +72,12 @@ pub fn require_unlocked(worktree: &Worktree) -> Result<()> {
 pub fn erase(worktree: &Worktree) -> Result<()> {
     let _turn = take_turn(&worktree.path);
     erase_locked(&worktree.path, Some(&worktree.repository))
+}
+
+/// Deletes a folder that no session has, with git's record of it if it is a worktree.
+pub fn erase_unclaimed(path: &Path) -> Result<()> {
+    let _turn = take_turn(path);
+    erase_locked(path, repository_of(path).as_deref())
 }
 
 pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()> {
@@ -114,7 +121,7 @@ fn without_dots(path: &Path) -> PathBuf {
     plain
 }
 
-fn remove_all(path: &Path) -> io::Result<()> {
+pub fn remove_all(path: &Path) -> io::Result<()> {
     match fs::remove_dir_all(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         // Some package managers leave their folders read-only.

@@ -4,17 +4,15 @@
 
 mod change;
 mod checkout;
+pub mod clone;
+pub mod config;
 mod entries;
 mod filters;
 mod folder;
-mod include;
-pub mod leftovers;
-pub mod merge;
+pub mod include;
+pub mod lane;
 mod names;
-pub mod pin;
-mod repair;
 mod snapshot;
-pub mod target;
 mod tips;
 pub mod tree;
 mod trust;
@@ -24,31 +22,43 @@ mod work;
 pub mod worktree;
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Context, Error, Result};
+use crate::runner::LOCATION_VARIABLES;
 use crate::text;
 pub use change::{Base, Change};
-pub use checkout::Checkout;
-pub use folder::{erase, require_unlocked};
+pub use checkout::{Checkout, copy_index};
+pub use folder::{erase, erase_unclaimed, remove_all, require_unlocked};
 use names::{find_commit, find_ref};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
 pub use work::{Work, survey};
 
-/// Git sets these for its hooks. They would point a command in any other worktree back at the caller's.
-pub const LOCATION_VARIABLES: [&str; 6] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_PREFIX"];
-
 /// These would change what a diff shows.
 const DISTORTING_VARIABLES: [&str; 4] =
     ["GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_ATTR_SOURCE", "GIT_LITERAL_PATHSPECS"];
 
-const SETTINGS: [&str; 4] =
-    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.quotePath=false", "color.ui=never"];
+/// From git 2.54 on, a hook may also be named in the configuration, where `core.hooksPath` does not stop it. The events
+/// are those that the commands used here can raise.
+const SETTINGS: [&str; 8] = [
+    "core.hooksPath=/dev/null",
+    "hook.reference-transaction.enabled=false",
+    "hook.post-index-change.enabled=false",
+    "hook.post-checkout.enabled=false",
+    "hook.pre-auto-gc.enabled=false",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "color.ui=never",
+];
+
+/// Whether this is one of the settings that lanemux gives every run of git.
+fn is_override(key: &str, value: &str) -> bool {
+    SETTINGS.iter().any(|own| own.eq_ignore_ascii_case(&format!("{key}={value}")))
+}
 
 /// One run of `git`.
 struct Git {
@@ -86,7 +96,7 @@ fn git_if_trusted(directory: &Path, settings: &[&str], arguments: &[&str]) -> Gi
     for variable in LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES) {
         command.env_remove(variable);
     }
-    Git { command, verb: arguments.first().copied().unwrap_or_default().into() }
+    Git { command, verb: arguments.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().into() }
 }
 
 impl Git {
@@ -100,9 +110,12 @@ impl Git {
         self
     }
 
-    fn input(mut self, file: File) -> Self {
+    /// Gives it this as its input.
+    fn feed(mut self, input: &[u8]) -> Result<Self> {
+        let mut file = tempfile::tempfile().context("create a temporary file")?;
+        file.write_all(input).and_then(|()| file.rewind()).context("write a temporary file")?;
         self.command.stdin(file);
-        self
+        Ok(self)
     }
 
     fn output(&mut self) -> Result<Output> {

@@ -19,6 +19,7 @@ pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Workt
         branch: None,
         base: base.clone(),
         base_commit: base,
+        is_clone: false,
     })
 }
 
@@ -31,8 +32,7 @@ pub fn take_snapshot(source: &Checkout, snapshot: &Worktree, commit: &str, tree:
 /// Erases every one, waiting for any that is being erased already.
 pub fn erase_snapshots(home: &Home) {
     for path in all(home) {
-        let _turn = folder::take_turn(&path);
-        let _ = folder::erase_locked(&path, folder::repository_of(&path).as_deref());
+        let _ = folder::erase_unclaimed(&path);
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -53,14 +52,11 @@ pub fn store(checkout: &Path, tree: &Tree) -> Result<String> {
         listing.extend([format!("{mode} {id}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
     }
     let scratch = tempfile::tempdir().context("create a temporary folder")?;
-    let mut input = tempfile::tempfile_in(&scratch).context("create a temporary file")?;
-    input.write_all(&listing).context("write a temporary file")?;
-    input.rewind().context("write a temporary file")?;
     let on_new_index = |arguments| {
         let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreCase=false"];
         git_with(checkout, &settings, arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
     };
-    on_new_index(&["update-index", "-z", "--index-info"]).input(input).run()?;
+    on_new_index(&["update-index", "-z", "--index-info"]).feed(&listing)?.run()?;
     // A partial clone would otherwise fetch each file that it lacks, one at a time.
     on_new_index(&["write-tree", "--missing-ok"]).text()
 }

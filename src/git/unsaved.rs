@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::worktree::tip;
-use super::{Checkout, folder, git, tips, trust};
+use super::{Checkout, clone, folder, git, tips, trust};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
@@ -26,6 +26,10 @@ pub fn unsaved(worktree: &Worktree) -> Vec<String> {
 fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
     trust::require(worktree)?;
     let mut found = commits(worktree, branch)?;
+    if worktree.is_clone && worktree.path.exists() {
+        found.extend(clone::own_commits(worktree, true)?.iter().map(|commit| format!("commit {commit}")));
+        found.extend(clone::dependants(worktree).iter().map(|path| format!("the repository of {}", path.display())));
+    }
     found.extend(contents(worktree)?);
     Ok(found)
 }
@@ -41,15 +45,24 @@ fn commits(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
     Ok(commits.iter().map(|commit| format!("commit {commit}")).collect())
 }
 
-pub(super) fn contents(worktree: &Worktree) -> Result<Vec<String>> {
+fn contents(worktree: &Worktree) -> Result<Vec<String>> {
     let mut search = Search::default();
     if worktree.path.exists() {
         search.checkout(&Checkout::of(worktree)?.root, "", Some(&worktree.base_commit))?;
     }
-    if let Some(record) = folder::record_of(&worktree.repository, &worktree.path) {
-        search.stored_clones(&record.join("modules"), "")?;
-    }
+    search.stored_clones(&modules_of(worktree), "")?;
     Ok(search.found)
+}
+
+/// The commits that were made in the worktree's submodules, and that no remote has.
+pub(super) fn commits_in_submodules(worktree: &Worktree) -> Result<Vec<String>> {
+    let mut search = Search::default();
+    search.stored_clones(&modules_of(worktree), "")?;
+    Ok(search.found)
+}
+
+fn modules_of(worktree: &Worktree) -> PathBuf {
+    folder::record_of(&worktree.repository, &worktree.path).unwrap_or(worktree.path.join(".git")).join("modules")
 }
 
 /// A search through a worktree's files and the repositories within it, which are deleted with it. Each `prefix` is a
@@ -72,8 +85,7 @@ impl Search {
                 None => format!("changed {prefix}{line}"),
             });
         }
-        self.found
-            .extend(overlooked_edits(root, |_| true)?.iter().map(|path| format!("changed {prefix}{}", path.display())));
+        self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{}", path.display())));
         for link in gitlinks(root)? {
             let pinned = match start {
                 Some(start) => {
@@ -133,16 +145,15 @@ impl Search {
 }
 
 /// Submodules, and repositories that were added as if they were files.
-fn gitlinks(root: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn gitlinks(root: &Path) -> Result<Vec<PathBuf>> {
     let index = git(root, &["ls-files", "-z", "--stage"]).bytes()?;
     let links = index.split(|byte| *byte == 0).filter(|entry| entry.starts_with(b"160000 "));
     let paths = links.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1));
     Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
 }
 
-/// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for. Each file that
-/// `matters` costs a process.
-pub(super) fn overlooked_edits(root: &Path, matters: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+/// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for.
+fn overlooked_edits(root: &Path) -> Result<Vec<PathBuf>> {
     let index = git(root, &["ls-files", "-z", "-v", "--stage"]).bytes()?;
     let mut found = Vec::new();
     for line in index.split(|byte| *byte == 0).filter(|line| !matches!(line.first(), Some(b'H' | b'M'))) {
@@ -150,7 +161,7 @@ pub(super) fn overlooked_edits(root: &Path, matters: impl Fn(&Path) -> bool) -> 
         let entry = String::from_utf8_lossy(&line[..tab]);
         let path = Path::new(OsStr::from_bytes(&line[tab + 1..]));
         let is_same = || git(root, &["hash-object", "--"]).args([path]).text().is_ok_and(|hash| entry.contains(&hash));
-        if matters(path) && root.join(path).is_file() && !is_same() {
+        if root.join(path).is_file() && !is_same() {
             found.push(path.into());
         }
     }

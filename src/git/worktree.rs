@@ -3,7 +3,10 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{Base, Checkout, find_ref, folder, git, git_with, include, short, tips, trust, unsaved};
+use super::clone::{self, Start};
+use super::config::Config;
+use super::lane::catch_up::release_trees;
+use super::{Base, Checkout, find_ref, folder, git, git_with, include, is_ancestor, short, tips, trust, unsaved};
 use crate::error::{Code, Error, Result};
 use crate::home::Home;
 use crate::wire::{Worktree, check_name};
@@ -29,7 +32,14 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
     let full_name = git(&source.root, &full_name).text()?;
     let base = if full_name.starts_with("refs/") { full_name } else { base_commit.clone() };
     let path = folder::prepare(home, &home.worktrees())?.join(name);
-    Ok(Worktree { repository: source.repository.clone(), path, branch: Some(branch), base, base_commit })
+    Ok(Worktree {
+        repository: source.repository.clone(),
+        path,
+        branch: Some(branch),
+        base,
+        base_commit,
+        is_clone: false,
+    })
 }
 
 /// Fails if the planned folder or branch exists. Call it only when no session has the name.
@@ -76,15 +86,25 @@ fn clear_unfinished(worktree: &Worktree) -> Result<()> {
 
 /// Makes the planned branch and worktree. If it fails with `git.exists`, the branch is somebody else's, and nothing has
 /// been made. After any other failure, call [`take_back`].
-pub fn build(source: &Checkout, worktree: &Worktree, warn: impl FnMut(&str)) -> Result<()> {
+pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
     let Worktree { repository, path, base_commit, .. } = worktree;
     let branch = worktree.branch.as_deref().unwrap_or_default();
     if let Err(error) = create_branch(repository, branch, base_commit) {
         require_no_branch(worktree)?;
         return Err(error);
     }
-    folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
-    include::copy(source, path, warn)
+    if worktree.is_clone {
+        let target = (worktree.base.trim_start_matches("refs/heads/"), &**base_commit);
+        clone::make(
+            source,
+            &Config::of(&source.root)?,
+            path,
+            Start { target, commit: base_commit, branch: Some(branch) },
+        )?;
+    } else {
+        folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
+    }
+    include::copy(source, path)
 }
 
 /// Gives a new worktree the files of this tree, as changes that are not staged.
@@ -100,6 +120,7 @@ pub fn take_back(worktree: &Worktree) -> Result<()> {
         && tip(&worktree.repository, branch)?.is_some()
     {
         delete_branch(&worktree.repository, branch)?;
+        release_trees(worktree)?;
     }
     Ok(())
 }
@@ -118,7 +139,8 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     folder::require_unlocked(worktree)?;
     trust::require(worktree)?;
     let mut kept = Vec::new();
-    for commit in tips::of(worktree)?.unwrap_or_default() {
+    let tips = if worktree.is_clone { import_tips(worktree, branch)? } else { tips::of(worktree)?.unwrap_or_default() };
+    for commit in tips {
         if !tips::only_in(repository, &[&commit], None)?.is_empty() {
             let rescue = format!("{branch}-{}", short(&commit));
             create_branch(repository, &rescue, &commit)?;
@@ -126,6 +148,7 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
         }
     }
     folder::erase(worktree)?;
+    release_trees(worktree)?;
     // Git refuses to delete a branch that somebody has checked out.
     if let Some(tip) = tip(repository, branch)?
         && !(is_merged(worktree, branch, &tip)? && delete_branch(repository, branch).is_ok())
@@ -135,20 +158,28 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     Ok(kept)
 }
 
-/// Removes the worktree and the branch of a lane that has landed this commit. If they hold anything more they stay, and
-/// it says what that is.
-pub fn retire(worktree: &Worktree, landed: &str) -> Result<Option<String>> {
-    let branch = worktree.branch.as_deref().unwrap_or_default();
-    let head = if worktree.path.exists() { Checkout::of(worktree)?.head()? } else { None };
-    if [head, tip(&worktree.repository, branch)?].iter().flatten().any(|commit| commit != landed) {
-        return Ok(Some("it has a commit that did not land".into()));
+/// Fetches the commits that only a clone has, and gives their tips. The branch moves on to the one that continues it.
+fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
+    let own = if clone.path.join(".git").exists() {
+        clone::own_commits(clone, false).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    if own.is_empty() {
+        return Ok(Vec::new());
     }
-    if let Some(first) = unsaved::contents(worktree)?.first() {
-        return Ok(Some(format!("it has work that is not committed, such as: {first}")));
+    let ids = own.iter().filter_map(|line| line.split(' ').next());
+    let tips = git(&clone.path, &["merge-base", "--independent"]).args(ids).lines()?;
+    for commit in &tips {
+        clone::import(&clone.repository, &clone.path, commit)?;
+        if let Some(before) = tip(&clone.repository, branch)?
+            && is_ancestor(&clone.repository, &before, commit)?
+        {
+            // Git refuses if the person has the branch checked out, and the commit then gets a branch of its own.
+            let _ = git(&clone.repository, &["branch", "--force", "--no-track", branch, commit]).run();
+        }
     }
-    folder::require_unlocked(worktree)?;
-    take_back(worktree)?;
-    Ok(None)
+    Ok(tips)
 }
 
 /// Into its base or one of the person's branches. Being pushed, or in another session's branch, is not enough.

@@ -48,6 +48,9 @@ pub struct Config {
     /// Why the project's settings are not all in force.
     #[serde(skip)]
     pub warning: Option<String>,
+    /// The project's file, if it has `[lane]` settings that are not the trusted ones.
+    #[serde(skip)]
+    pub(super) untrusted_lane_settings: Option<std::path::PathBuf>,
 }
 
 impl Default for Config {
@@ -72,6 +75,7 @@ impl Default for Config {
             harness: BTreeMap::new(),
             tables: Table::new(),
             warning: None,
+            untrusted_lane_settings: None,
         }
     }
 }

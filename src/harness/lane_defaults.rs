@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::values::Span;
-use crate::wire::{AskTimeout, Cap, OnLimit, Policy};
+use crate::wire::{AskTimeout, Cap, FileSize, OnLimit, Policy};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -18,6 +18,14 @@ pub struct LaneDefaults {
     pub hold: Option<bool>,
     pub squash: Option<bool>,
     pub setup: Option<String>,
+    pub cache: Option<Vec<String>>,
+    pub tests: Option<Vec<String>>,
+    pub prove: Option<bool>,
+    pub mend: Option<bool>,
+    #[serde(deserialize_with = "super::values::like_a_flag")]
+    pub max_file_size: Option<FileSize>,
+    pub hooks: Option<bool>,
+    pub sign: Option<bool>,
     pub harness: Option<String>,
     pub model: Option<String>,
     pub policy: Option<Policy>,
@@ -31,7 +39,7 @@ pub struct LaneDefaults {
 }
 
 impl LaneDefaults {
-    /// These keys, and those of `below` where these are missing.
+    /// These keys, and those of `below` where these are missing. Protected paths add up.
     pub(super) fn over(self, below: Self) -> Self {
         Self {
             check: self.check.or(below.check),
@@ -39,10 +47,17 @@ impl LaneDefaults {
             reviewers: self.reviewers.or(below.reviewers),
             into: self.into.or(below.into),
             rounds: self.rounds.or(below.rounds),
-            protect: self.protect.or(below.protect),
+            protect: Some([below.protect, self.protect].into_iter().flatten().flatten().collect()),
             hold: self.hold.or(below.hold),
             squash: self.squash.or(below.squash),
             setup: self.setup.or(below.setup),
+            cache: self.cache.or(below.cache),
+            tests: self.tests.or(below.tests),
+            prove: self.prove.or(below.prove),
+            mend: self.mend.or(below.mend),
+            max_file_size: self.max_file_size.or(below.max_file_size),
+            hooks: self.hooks.or(below.hooks),
+            sign: self.sign.or(below.sign),
             harness: self.harness.or(below.harness),
             model: self.model.or(below.model),
             policy: self.policy.or(below.policy),

@@ -93,11 +93,15 @@ impl Project {
     }
 }
 
-/// A linked worktree's `.git` is a file that names `REPOSITORY/.git/worktrees/NAME`.
+/// A linked worktree's `.git` is a file that names `REPOSITORY/.git/worktrees/NAME`, and a private clone borrows from
+/// `REPOSITORY/.git/objects`.
 fn main_checkout(worktree: &Path) -> Option<PathBuf> {
-    let link = fs::read_to_string(worktree.join(".git")).ok()?;
-    let record = worktree.join(link.strip_prefix("gitdir: ")?.trim_end()).canonicalize().ok()?;
-    let repository = record.parent()?.parent()?;
+    let (part, depth) = match fs::read_to_string(worktree.join(".git")) {
+        Ok(link) => (link.strip_prefix("gitdir: ")?.to_owned(), 2),
+        Err(_) => (fs::read_to_string(worktree.join(".git/objects/info/alternates")).ok()?, 1),
+    };
+    let part = worktree.join(part.trim_end()).canonicalize().ok()?;
+    let repository = part.ancestors().nth(depth)?;
     if repository.ends_with(".git") { repository.parent().map(Path::to_owned) } else { None }
 }
 
@@ -134,6 +138,14 @@ impl Config {
             || settings.lane.is_some()
             || !settings.mcp.is_empty()
             || !settings.harness.is_empty();
+        let trusted_lane = trusted
+            .as_ref()
+            .map(|source| deserialize::<ProjectSettings>(source, &file))
+            .transpose()?
+            .and_then(|own| own.lane);
+        if settings.lane.is_some_and(|lane| lane != trusted_lane.unwrap_or_default()) {
+            self.untrusted_lane_settings = Some(file.clone());
+        }
         self.rules.deny.extend(settings.rules.deny);
         if trusted.is_some() {
             self.warning = Some(format!(
@@ -145,6 +157,13 @@ impl Config {
             ));
         }
         Ok(())
+    }
+
+    /// A lane would otherwise land without the gates that the project has.
+    pub fn require_lane_settings_trusted(&self) -> Result<()> {
+        let Some(file) = &self.untrusted_lane_settings else { return Ok(()) };
+        Err(Error::new(Code::ConfigUntrusted, format!("{} has [lane] settings that are not trusted", file.display()))
+            .hint("read it, then run `lanemux trust`"))
     }
 
     fn add_trusted(&mut self, source: &str, file: &Path) -> Result<()> {

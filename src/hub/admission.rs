@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use super::{Hub, launch};
 use crate::error::Result;
-use crate::git;
 use crate::harness::{Config, Profile, Project};
 use crate::operation::Admitted;
 use crate::review_box::HARNESS_SUFFIX;
+use crate::runner;
 use crate::session::{Blueprint, Caller, ConfiguredRules, Core, Spec, Step};
 use crate::wire::{Env, NewSession, Policy, Program, Transport, Worktree};
 
@@ -89,5 +89,5 @@ pub fn configured_rules(config: &Config, profile: &Profile, spec: &Spec) -> Conf
 
 /// An agent in a worktree must not be pointed back at the repository of a git hook that started it.
 pub fn agent_env(new: &NewSession, env: Rc<Env>) -> Rc<Env> {
-    if new.worktree().is_some() { Rc::new(env.without(&git::LOCATION_VARIABLES)) } else { env }
+    if new.worktree().is_some() { Rc::new(env.without(&runner::LOCATION_VARIABLES)) } else { env }
 }

@@ -103,13 +103,15 @@ impl Hub {
             }
             for effect in effects {
                 match effect {
-                    Effect::Launch { session, run, env } => match self.prepare_launch(step, session, run, &env) {
-                        Ok((launch, state, opening)) => {
-                            state.conclude(&self.store, step, opening)?;
-                            aftermath.launches.push((session, run, launch));
+                    Effect::Launch { session, run, env } => {
+                        match self.prepare_launch(step, session, run, &self.env_for_launch(step.core(), session, env)) {
+                            Ok((launch, state, opening)) => {
+                                state.conclude(&self.store, step, opening)?;
+                                aftermath.launches.push((session, run, launch));
+                            }
+                            Err(error) => step.hear(session, run, Report::Exited(error))?,
                         }
-                        Err(error) => step.hear(session, run, Report::Exited(error))?,
-                    },
+                    }
                     Effect::Order { run, order } => {
                         // A run that has just ended can still be owed an answer.
                         if let Some(state) = self.store.load_run::<RunState>(run)? {

@@ -1,16 +1,20 @@
 //! The hub as the lanes' host: their errands are its operations.
 
+use std::path::Path;
 use std::rc::Rc;
 
 use super::Hub;
+use super::admission::project_of;
+use super::lane_env::Detachment;
 use super::operations::Begun;
 use crate::env_holder::Owner;
 use crate::error::{Context, Result};
+use crate::gates::check_text;
 use crate::harness::Config;
-use crate::lane::{Board, Effect, Errand, Host, Records, Room};
+use crate::lane::{Board, Effect, Errand, Host, Lane, Records, Room, Settings};
 use crate::operation::{Gate, Outcome, Prepare, Purpose};
-use crate::session::{Caller, Step};
-use crate::wire::{Env, Workplace, request_key_at};
+use crate::session::{Caller, Core, Step};
+use crate::wire::{Env, SessionId, Workplace, request_key_at};
 
 pub fn room(config: &Config) -> Room {
     Room { lanes: config.max_lanes.get(), checks: config.max_checks.get() }
@@ -23,14 +27,14 @@ impl Host for Hub {
 
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String> {
         // A lane's sessions are made with the person's authority, since whoever added it was checked then.
-        let author = if matches!(errand, Errand::StartWorker(_)) { Caller::Person } else { caller };
+        let author = if matches!(errand, Errand::StartWorker(..)) { Caller::Person } else { caller };
         let purpose = match errand {
-            Errand::StartWorker(new) => {
+            Errand::StartWorker(new, set_up) => {
                 let (base, setup) = match new.workplace.clone() {
                     Workplace::NewWorktree { base, setup } => (base, setup),
                     _ => (None, None),
                 };
-                Purpose::Prepare(Box::new(Prepare::new(*new, base, setup)))
+                Purpose::Prepare(Box::new(Prepare::new(*new, base, setup).for_lane(set_up)))
             }
             Errand::Review(request) => Purpose::Gate(Box::new(Gate::new(*request))),
             Errand::Job(task) => Purpose::ForLane(task),
@@ -47,9 +51,32 @@ impl Host for Hub {
     fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
         self.store.outcome(key)
     }
+
+    fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
+        let checkout = project_of(core, &lane.settings.worker.cwd).unwrap_or(lane.target.origin().into());
+        let (detached, warnings) = self.detachment(&checkout, &lane.settings).apply(&env);
+        (Rc::new(detached), warnings)
+    }
 }
 
 impl Hub {
+    pub(super) fn detachment<'a>(&'a self, checkout: &'a Path, settings: &'a Settings) -> Detachment<'a> {
+        Detachment {
+            checkout,
+            state: &self.home.state,
+            given: &settings.worker.equipment.variable_names,
+            installs_as_editable: settings.commands().iter().any(|command| check_text::installs_as_editable(command)),
+        }
+    }
+
+    /// The environment for an agent that is about to be launched. A worker may have been given a new one by a message.
+    pub(super) fn env_for_launch(&self, core: &Core, id: SessionId, env: Rc<Env>) -> Rc<Env> {
+        match self.lanes.borrow().worked_on_by(id) {
+            Some(lane) => self.detach(core, lane, env).0,
+            None => env,
+        }
+    }
+
     /// Call it within a change or a rehearsal, which undo it with the step.
     pub(super) fn change_lanes<T>(&self, step: &mut Step, apply: impl FnOnce(&mut Board) -> Result<T>) -> Result<T> {
         self.lanes.borrow_mut().change(step, self, apply)

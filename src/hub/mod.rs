@@ -10,8 +10,10 @@ mod collector;
 mod connection;
 mod driver;
 mod envs;
+mod expiry;
 mod job;
 mod keepers;
+mod lane_env;
 mod lanes;
 mod launch;
 mod lifetime;
@@ -162,7 +164,7 @@ impl Hub {
             clock_set_forward: Cell::default(),
             purged: Notify::new(),
             core: RefCell::new(core),
-            lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.landing_queues()?, lanes::room(&config))),
+            lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.shared_jobs()?, lanes::room(&config))),
             begun_by_lanes: RefCell::default(),
             notify: RefCell::new(config.notify),
             awaited_from_before: RefCell::default(),

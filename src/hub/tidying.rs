@@ -22,6 +22,7 @@ const INDEX_DELAY: Duration = Duration::from_millis(250);
 impl Hub {
     pub(super) async fn keep_tidy(self: Rc<Self>) {
         loop {
+            self.expire_folders();
             if let Err(error) = self.tidy().await {
                 complain(&error);
             }

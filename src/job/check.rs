@@ -1,150 +1,168 @@
-//! Running a lane's check: for a limited time, keeping the start and the end of its output, and leaving no process.
+//! One run of a set-up, the hooks and the checks, in a checkout that is made for it and removed afterwards.
 
-use std::collections::VecDeque;
-use std::io::{self, PipeReader, Read};
-use std::os::unix::process::CommandExt;
-use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
 
-use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
-
-use super::lane_task::CheckFailure;
+use super::cache::Cache;
+use super::lane_task::{CheckFailure, CheckRequest, Checked, HookRun, Stage, Target};
 use crate::error::{Context, Result};
-use crate::git::LOCATION_VARIABLES;
-use crate::platform;
-use crate::time::brief;
+use crate::gates::digest;
+use crate::git::clone::{self, Start};
+use crate::git::config::Config;
+use crate::git::lane::hooks::{COMMIT_MSG, Hooks, PRE_COMMIT, Staged};
+use crate::git::lane::secrets::KnownSecrets;
+use crate::git::lane::status::Status;
+use crate::git::{self, include};
+use crate::home::Home;
+use crate::runner::{self, Output, Runner, strict_shell};
 
-const FIRST_BYTES: usize = 8 << 10;
-const LAST_BYTES: usize = 24 << 10;
-
-/// What a shell exits with when it cannot run a command, or cannot find it.
-const CANNOT_START: [i32; 2] = [126, 127];
-
-/// How often, and how far apart, processes are killed before those that remain are taken to be unkillable.
-const KILL_ROUNDS: usize = 200;
-const KILL_PAUSE: Duration = Duration::from_millis(10);
-
-/// How long the rest of the output is waited for. A process that the command has left running keeps the pipe open.
-const DRAIN_TIME: Duration = Duration::from_millis(200);
-
-/// Runs commands in one directory. Dropping it kills whatever they have left running, such as a server.
-pub struct Shell<'a> {
-    directory: &'a Path,
-    timeout: Duration,
-    groups: Vec<Pid>,
+/// Where one check at a time runs. Its path stays the same, since tools write that into what they build.
+struct Slot {
+    folder: PathBuf,
+    checkout: PathBuf,
+    cache: Cache,
 }
 
-impl<'a> Shell<'a> {
-    pub fn new(directory: &'a Path, timeout: Duration) -> Self {
-        platform::adopt_orphans();
-        Self { directory, timeout, groups: Vec::new() }
+impl Slot {
+    fn new(home: &Home, target: &Target, number: usize) -> Result<Self> {
+        let name = format!("{}-{number}", &digest(target.repository().as_os_str().as_encoded_bytes())[..12]);
+        let checks = fs::create_dir_all(home.checks()).and_then(|()| home.checks().canonicalize());
+        let folder = checks.context("create a folder for checks")?.join(&name);
+        // Some tools name what they build after the folder, so it has the name of the person's.
+        let checkout = folder.join(target.source().top().file_name().unwrap_or("checkout".as_ref()));
+        Ok(Self { folder, checkout, cache: Cache::at(home.caches().join(name)) })
     }
 
-    /// Gives `None` if the command succeeds.
-    pub fn run(&mut self, command: &str) -> Result<Option<CheckFailure>> {
-        let (status, output) = self.await_command(command).context("run the check")?;
-        let ending = match status {
-            Some(status) if status.success() => return Ok(None),
-            Some(status) => format!("failed ({status})"),
-            None => format!("was killed after {}", brief(self.timeout)),
+    fn clear(&self) -> Result<()> {
+        if self.folder.exists() {
+            runner::kill_leftovers(&self.checkout);
+        }
+        self.cache.take_back(&self.checkout);
+        git::remove_all(&self.folder).context(format_args!("delete {}", self.folder.display()))
+    }
+}
+
+/// Removes what a check that was stopped has left.
+pub fn clear(home: &Home, target: &Target, slot: usize) -> Result<()> {
+    Slot::new(home, target, slot)?.clear()
+}
+
+pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
+    let CheckRequest { target, onto, rev, recipe, hooks: hook_run, slot } = request;
+    let (began, source, slot) = (Instant::now(), target.source(), Slot::new(home, target, *slot)?);
+    let config = Config::of(&source.root)?;
+    let hooks = Hooks::of(&source, &config, &slot.checkout);
+    let has_hooks = !matches!(hook_run, HookRun::Never) && hooks.may_exist();
+    if recipe.checks.is_empty() && recipe.setup.is_none() && !has_hooks {
+        return Ok(Checked::default());
+    }
+
+    slot.clear()?;
+    let start = Start { target: (&target.branch, &onto.commit), commit: &rev.commit, branch: None };
+    clone::make(&source, &config, &slot.checkout, start)?;
+    // What has changed is measured against this copy, whatever the commands do with git.
+    let index = slot.checkout.join(".git/lanemux-index");
+    git::copy_index(&slot.checkout.join(".git/index"), &index).context("copy git's index")?;
+    slot.cache.lend(&slot.checkout, &recipe.cache).context("bring in the cache")?;
+    include::copy(&source, &slot.checkout)?;
+
+    let runner = Runner::new(&slot.checkout, Some(recipe.timeout));
+    let mut run = Run { request, checkout: &slot.checkout, runner, checked: Checked::default() };
+    run.all(hooks)?;
+    let Run { runner, mut checked, .. } = run;
+    drop(runner);
+
+    let status = Status::of(&slot.checkout, Some(&index))?;
+    slot.cache.choose(&slot.checkout, &recipe.cache, &status).context("keep the cache")?;
+    checked.made = status.into_by_products(&slot.checkout, Some(&index))?;
+    checked.took = began.elapsed();
+    slot.clear()?;
+    if checked.failure.is_some() || checked.hook_failure.is_some() {
+        let secrets = KnownSecrets::of(target)?;
+        for failure in [&mut checked.failure, &mut checked.hook_failure].into_iter().flatten() {
+            failure.output = secrets.mask(&failure.output, &onto.commit);
+        }
+    }
+    Ok(checked)
+}
+
+struct Run<'a> {
+    request: &'a CheckRequest,
+    checkout: &'a Path,
+    runner: Runner<'a>,
+    checked: Checked,
+}
+
+impl Run<'_> {
+    /// It ends at the first failure, and where a hook rewrites the change.
+    fn all(&mut self, mut hooks: Hooks) -> Result<()> {
+        let recipe = &self.request.recipe;
+        if let Some(setup) = &recipe.setup {
+            self.checked.failure = self.one(Stage::SetUp, setup, vec![strict_shell(setup)])?;
+            if self.checked.failure.is_some() {
+                return Ok(());
+            }
+            hooks.add_installed(self.checkout)?;
+        }
+        if hooks.exist() {
+            self.hooks(&hooks)?;
+        }
+        for check in &recipe.checks {
+            if self.checked.failure.is_none() && self.checked.rewrite.is_none() {
+                self.checked.failure = self.one(Stage::Check, check, vec![strict_shell(check)])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn hooks(&mut self, hooks: &Hooks) -> Result<()> {
+        let CheckRequest { target, onto, rev, .. } = self.request;
+        let (message, by_products) = match &self.request.hooks {
+            HookRun::Never => return Ok(()),
+            HookRun::OnTarget => {
+                self.checked.hook_failure = self.one(Stage::Hook, PRE_COMMIT, hooks.commands(PRE_COMMIT, &[]))?;
+                return Ok(());
+            }
+            HookRun::OnChange { message, by_products } => (message, by_products),
         };
-        let could_not_start = status.and_then(|status| status.code()).is_some_and(|code| CANNOT_START.contains(&code));
-        Ok(Some(CheckFailure { command: command.into(), ending, output, could_not_start }))
+        let staged = Staged::new(target.repository(), self.checkout, hooks, onto, rev)?;
+        self.checked.failure = self.one(Stage::Hook, PRE_COMMIT, hooks.commands(PRE_COMMIT, &[]))?;
+        self.checked.rewrite = staged.rewrite(by_products)?;
+        if self.checked.failure.is_none() && self.checked.rewrite.is_none() {
+            let mut file =
+                tempfile::NamedTempFile::new_in(self.checkout.join(".git")).context("create a temporary file")?;
+            writeln!(file, "{message}").context("write the commit's message")?;
+            let commands = hooks.commands(COMMIT_MSG, &[&file.path().to_string_lossy()]);
+            self.checked.failure = self.one(Stage::Message, COMMIT_MSG, commands)?;
+            let edited = String::from_utf8_lossy(&fs::read(file.path()).unwrap_or_default()).trim().to_owned();
+            self.checked.message = Some(edited).filter(|edited| !edited.is_empty() && edited != message);
+        }
+        staged.commit()
     }
 
-    /// Gives no status if the time ran out.
-    fn await_command(&mut self, command: &str) -> io::Result<(Option<ExitStatus>, String)> {
-        let (pipe, writer) = io::pipe()?;
-        let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", command]).current_dir(self.directory).env("PWD", self.directory).process_group(0);
-        shell.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        for variable in LOCATION_VARIABLES {
-            shell.env_remove(variable);
-        }
-        let mut child = shell.spawn()?;
-        // This closes our own ends of the pipe.
-        drop(shell);
-        self.groups.push(Pid::from_raw(child.id() as i32));
-
-        let output = Arc::new(Mutex::new(Ends::default()));
-        let (closing, closed) = mpsc::channel::<()>();
-        let filling = output.clone();
-        std::thread::spawn(move || {
-            keep_ends(pipe, &filling);
-            drop(closing);
-        });
-        let (exiting, exited) = mpsc::channel();
-        std::thread::spawn(move || exiting.send(child.wait()));
-
-        let status = exited.recv_timeout(self.timeout).ok().transpose()?;
-        if status.is_none_or(|status| !status.success()) {
-            self.kill_all();
-            let _ = closed.recv_timeout(DRAIN_TIME);
-        }
-        let text = output.lock().map(|ends| ends.text()).unwrap_or_default();
-        Ok((status, text))
-    }
-
-    fn kill_all(&mut self) {
-        // Where orphans cannot be adopted, the process group is the only trace of them.
-        for group in self.groups.drain(..) {
-            let _ = killpg(group, Signal::SIGKILL);
-        }
-        for _ in 0..KILL_ROUNDS {
-            let left = platform::descendants(Pid::this());
-            if left.is_empty() {
-                return;
+    /// Gives `None` if all of the commands succeed.
+    fn one(&mut self, stage: Stage, name: &str, commands: Vec<Command>) -> Result<Option<CheckFailure>> {
+        for command in commands {
+            if let Some(failure) = run(&mut self.runner, stage, name, command)? {
+                return Ok(Some(failure));
             }
-            for pid in left {
-                let _ = kill(pid, Signal::SIGKILL);
-            }
-            std::thread::sleep(KILL_PAUSE);
         }
+        Ok(None)
     }
 }
 
-impl Drop for Shell<'_> {
-    fn drop(&mut self) {
-        self.kill_all();
-    }
-}
-
-/// The start and the end of some output.
-#[derive(Default)]
-struct Ends {
-    first: Vec<u8>,
-    last: VecDeque<u8>,
-    left_out: u64,
-}
-
-fn keep_ends(mut pipe: PipeReader, ends: &Mutex<Ends>) {
-    let mut buffer = vec![0; 64 << 10];
-    while let Ok(length @ 1..) = pipe.read(&mut buffer)
-        && let Ok(mut ends) = ends.lock()
-    {
-        ends.add(&buffer[..length]);
-    }
-}
-
-impl Ends {
-    fn add(&mut self, bytes: &[u8]) {
-        let (first, rest) = bytes.split_at(bytes.len().min(FIRST_BYTES - self.first.len()));
-        self.first.extend(first);
-        self.last.extend(rest);
-        let excess = self.last.len().saturating_sub(LAST_BYTES);
-        self.last.drain(..excess);
-        self.left_out += excess as u64;
-    }
-
-    fn text(&self) -> String {
-        let mut bytes = self.first.clone();
-        if self.left_out > 0 {
-            bytes.extend(format!("\n[{} bytes are left out]\n", self.left_out).bytes());
-        }
-        bytes.extend(&self.last);
-        crate::text::inert(&String::from_utf8_lossy(&bytes)).into()
-    }
+/// Gives `None` if the command succeeds. `name` is what a person knows it by.
+pub(super) fn run(runner: &mut Runner, stage: Stage, name: &str, command: Command) -> Result<Option<CheckFailure>> {
+    let mut output = Output::kept();
+    let ending = runner.run(command, &mut output).context(format_args!("run {}", stage.in_words()))?;
+    Ok((!ending.is_success()).then(|| CheckFailure {
+        stage,
+        command: name.into(),
+        ending: ending.in_words(),
+        output: output.text(),
+        could_not_start: ending.could_not_start(),
+    }))
 }

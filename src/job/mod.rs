@@ -4,10 +4,10 @@
 //! spools those, so a job goes on and its result is kept while there is no hub. What a job is for, and what comes after
 //! it, is decided in `operation/` and `lane/`.
 
+mod cache;
 mod check;
 mod lane;
 pub mod lane_task;
-mod setup;
 mod task;
 
 use std::io::{self, Write};
@@ -15,11 +15,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::error::{Context, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Checkout, worktree};
 use crate::home::Home;
 use crate::review::Question;
+use crate::runner::{self, Output, Runner};
 use crate::wire::Worktree;
+use lane_task::FolderSetUp;
 pub use task::{Original, Plan, Product, Said, Task};
 
 /// Gives the exit code, which is 0 only if the task succeeded. The keeper ends whatever a failed job has left running.
@@ -46,10 +48,10 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
         Task::Plan { name, cwd, base, is_name_free, original: None } => {
             product(plan(home, &name, &cwd, base.as_deref(), is_name_free)?)
         }
-        Task::Build { plan, setup } => product(build(&plan, setup.as_deref())?),
+        Task::Build { plan, setup, for_lane } => product(build(&plan, setup.as_deref(), for_lane.as_ref())?),
         Task::TakeBack(worktrees) => {
             for worktree in &worktrees {
-                setup::kill_leftovers(&worktree.path);
+                runner::kill_leftovers(&worktree.path);
                 worktree::take_back(worktree)?;
             }
             product(())
@@ -60,7 +62,12 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
             }
             product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>())
         }
-        Task::Dismantle(worktree) => product(worktree::remove(&worktree)?),
+        Task::Dismantle(worktree) => {
+            if worktree.is_clone {
+                runner::kill_leftovers(&worktree.path);
+            }
+            product(worktree::remove(&worktree)?)
+        }
         Task::Lane(task) => lane::perform(home, *task),
         Task::Survey { cwd, worktree } => product(git::survey(&cwd, worktree.as_ref())?),
         Task::Frame(request) => product(Question::frame(home, &request, print)?),
@@ -106,16 +113,33 @@ fn same_place_in(worktree: &Worktree, source: &Checkout, cwd: &Path) -> PathBuf 
     worktree.path.iter().chain(within).collect()
 }
 
-fn build(plan: &Plan, setup: Option<&str>) -> Result<()> {
-    worktree::build(&plan.source, &plan.worktree, print)?;
+fn build(plan: &Plan, setup: Option<&str>, for_lane: Option<&FolderSetUp>) -> Result<()> {
+    worktree::build(&plan.source, &plan.worktree)?;
+    if for_lane.is_none() {
+        git::include::warnings(&plan.source)?.iter().for_each(|warning| print(warning));
+    }
     if let Some(tree) = &plan.files {
         worktree::write_uncommitted(&plan.worktree, tree)?;
     }
-    if let Some(command) = setup {
-        setup::run(command, &plan.worktree.path, print)?;
-        git::leftovers::note_all(&plan.worktree)?;
+    match (setup, for_lane) {
+        (Some(command), Some(terms)) => lane::set_up_new_folder(plan, command, terms)?,
+        (Some(command), None) => set_up(command, &plan.worktree.path)?,
+        (None, _) => {}
     }
     std::fs::create_dir_all(&plan.cwd).context(format_args!("create {}", plan.cwd.display()))
+}
+
+/// The `--setup` of a session. What it starts in the background goes on.
+fn set_up(command: &str, worktree: &Path) -> Result<()> {
+    let mut runner = Runner::new(worktree, None);
+    let ending = runner.run(runner::program("/bin/sh", &["-c", command]), &mut Output::shown(print));
+    runner.leave_running();
+    match ending.context("run the --setup command")? {
+        ending if ending.is_success() => Ok(()),
+        ending => {
+            Err(Error::new(Code::GitSetupFailed, format!("the --setup command {}: {command}", ending.in_words())))
+        }
+    }
 }
 
 fn print(line: &str) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::lane_task::LaneTask;
+use super::lane_task::{FolderSetUp, LaneTask};
 use crate::error::{Context, Result};
 use crate::git::Checkout;
 use crate::review::Brief;
@@ -28,6 +28,8 @@ pub enum Task {
     Build {
         plan: Plan,
         setup: Option<String>,
+        #[serde(default)]
+        for_lane: Option<FolderSetUp>,
     },
     /// Deletes worktrees or snapshots that no agent has worked in, however much of them has been made.
     TakeBack(Vec<Worktree>),

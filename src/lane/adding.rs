@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::state::{Passed, Phase};
-use super::{Board, Effect, Lane, Lanes, Records, Settings, wording};
+use super::state::{Baseline, Dialogue, Passed, Phase};
+use super::{Board, Effect, Lane, Lanes, Records, Settings, message};
 use crate::error::{Code, Error, Result};
 use crate::job::lane_task::Target;
 use crate::session::Caller;
@@ -53,20 +53,16 @@ impl Lanes {
 }
 
 impl Board<'_, '_> {
-    /// Says whether the lane is new.
+    /// Gives the warnings about the new lane, `warnings` among them, or `None` if this very lane is there already.
     pub fn add(
         &mut self,
         caller: Caller,
         new: &NewLane,
         mut settings: Settings,
-        target: Target,
+        (target, warnings): (Target, Vec<String>),
         env: Rc<Env>,
-    ) -> Result<bool> {
-        if self.lanes.existing(self.host.records(), new)?.is_some() {
-            return Ok(false);
-        }
+    ) -> Result<Option<Vec<String>>> {
         let name = new.worker.name.clone();
-        self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
         settings.inherit_deny_rules(self.step, caller);
         for enclosing in self.lanes.open.values().filter(|lane| lane.is_worked_on_by(self.step.core(), caller)) {
             // What lands on that lane's own branch will meet its gates there.
@@ -74,14 +70,17 @@ impl Board<'_, '_> {
                 settings.inherit_gates(&enclosing.settings, new.check.is_some());
             }
         }
+        if let Some(existing) = self.lanes.existing(self.host.records(), new)? {
+            return require_same(&existing, &settings, &target).map(|()| None);
+        }
+        self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
         let id = LaneId(self.host.records().next_number()?);
         let lane = Lane {
             id,
             name,
-            title: wording::title(&new.ticket),
+            title: message::split_ticket(&new.ticket).0,
             creator: caller.session(),
             after: self.bind(id, &new.after, &target)?,
-            advice: None,
             prompt_if_unchanged: None,
             max_rounds: settings.rounds,
             settings,
@@ -94,15 +93,23 @@ impl Board<'_, '_> {
             reviewers: Vec::new(),
             rounds: 0,
             conflicts: 0,
-            commits_during_checks: 0,
+            retried_at: 0,
+            baseline: Baseline::default(),
+            dialogue: Dialogue::default(),
+            merges: Vec::new(),
             turns_at_pin: 0,
             pin: None,
             passed: Passed::default(),
             verdict: None,
             blocked_trees: Vec::new(),
             findings: None,
-            conflicted: Vec::new(),
-            check_cut_at: None,
+            evidence: None,
+            attempt: None,
+            verdicts: Vec::new(),
+            left_out: Vec::new(),
+            warnings,
+            was_sent_to_land: false,
+            landed_on: None,
             commit: None,
             usage: Usage::default(),
             created_at: self.step.now(),
@@ -112,10 +119,10 @@ impl Board<'_, '_> {
         self.lanes.open.insert(id, Rc::new(lane));
         self.edited.insert(id);
         self.lanes.effects.push(Effect::NamesChanged);
-        self.set_env(id, Some(env));
+        self.set_env(id, env);
         self.record(id, format!("added by {}", self.step.core().name_of(caller)), None)?;
         self.announce(id)?;
-        Ok(true)
+        Ok(Some(self.get(id).warnings.clone()))
     }
 
     /// Finds the lanes that `--after` names for the lane `id`.
@@ -139,4 +146,20 @@ impl Board<'_, '_> {
         }
         Ok(after)
     }
+}
+
+/// Adding a lane again must not seem to give it a place or a gate that it does not have.
+fn require_same(existing: &Lane, settings: &Settings, target: &Target) -> Result<()> {
+    let difference = if existing.target.repository() != target.repository() {
+        format!("in the repository {}", existing.target.repository().display())
+    } else if existing.target.branch != target.branch {
+        format!("that lands on {}", existing.target.branch)
+    } else if let Some(gate) = existing.settings.differing_gate(settings) {
+        format!("with another setting of `{gate}`")
+    } else {
+        return Ok(());
+    };
+    let name = &existing.name;
+    Err(Error::new(Code::LaneExists, format!("there is already a lane `{name}`, {difference}"))
+        .hint(format!("pick another name, or: lanemux lane rm {name}")))
 }

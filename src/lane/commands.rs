@@ -56,7 +56,8 @@ impl Lanes {
                 return Err(Error::new(Code::LaneAwaited, format!("`{other}` waits for `{name}`"))
                     .hint(format!("remove both, or: lanemux lane retry {other} --after ''")));
             }
-            let is_under_way = !lane.is_at_rest() && !matches!(lane.phase, Phase::Waiting | Phase::Retiring);
+            let is_under_way =
+                !lane.is_at_rest() && !matches!(lane.phase, Phase::Waiting | Phase::Surveying | Phase::Retiring);
             if is_under_way && !force {
                 return Err(Error::new(Code::RmNeedsForce, format!("`{name}` is {}", lane.stage()))
                     .hint(format!("lanemux lane cancel {name}")));
@@ -67,7 +68,21 @@ impl Lanes {
 
     /// Whether it has come to rest with nothing running, or is gone.
     pub fn is_still(&self, id: LaneId) -> bool {
+        self.is_resting(id) && !self.is_stopping_jobs()
+    }
+
+    fn is_resting(&self, id: LaneId) -> bool {
         self.open.get(&id).is_none_or(|lane| lane.is_at_rest() && !lane.is_cancelled)
+    }
+
+    /// Whether a check that no lane needs any more is still being stopped, or cleared away.
+    fn is_stopping_jobs(&self) -> bool {
+        self.shared.values().any(|job| job.is_unwanted)
+    }
+
+    /// Whether a folder that this lane may have used is still being removed.
+    pub fn is_tidying_after(&self, lane: &Lane) -> bool {
+        matches!(lane.phase, Phase::Retiring) || self.is_stopping_jobs()
     }
 }
 
@@ -79,7 +94,7 @@ impl Board<'_, '_> {
         match lane.stage() {
             LaneStage::Landed => return Err(lane.wrong_stage("unfinished can be cancelled")),
             LaneStage::Cancelled => return Ok(()),
-            _ if self.lanes.has_moved_target_for(lane.id) => {
+            _ if matches!(lane.phase, Phase::Following { pause: Some(_), .. }) => {
                 let moved = format!(
                     "{} has moved for `{name}` already, and only its files have yet to follow",
                     lane.target.branch
@@ -94,23 +109,36 @@ impl Board<'_, '_> {
     pub fn land(&mut self, caller: Caller, name: &str, env: Rc<Env>) -> Result<()> {
         self.step.core().require_person(caller, "land a lane")?;
         let lane = self.find(name)?;
-        match lane.stage() {
-            LaneStage::Ready => {}
-            LaneStage::Landing | LaneStage::Landed => return Ok(()),
-            _ => return Err(lane.wrong_stage("ready can be landed")),
+        let id = lane.id;
+        let worker_turns = self.worker(&lane).filter(|worker| worker.is_quiet()).map(|worker| worker.turns);
+        let overruled = match (lane.stage(), worker_turns) {
+            (LaneStage::Landing | LaneStage::Landed, _) => return Ok(()),
+            (LaneStage::Ready, _) => self.overrule(id),
+            (LaneStage::Stuck, Some(_)) if lane.can_be_overruled() => self.overrule(id),
+            _ => return Err(lane.wrong_stage("ready, or stuck on something that you may overrule, can be landed")),
+        };
+        if !self.lanes.envs.contains_key(&id) {
+            self.set_env(id, env);
         }
-        if !self.lanes.envs.contains_key(&lane.id) {
-            self.set_env(lane.id, Some(env));
+        let commit = lane.pin.as_ref().map_or("", |pin| wording::short(&pin.commit));
+        let overruling =
+            overruled.map(|what| format!(", who overrules {what} for commit {commit}")).unwrap_or_default();
+        self.record(id, format!("sent to land by person{overruling}"), None)?;
+        let edited = self.edit(id);
+        (edited.passed.hold, edited.was_sent_to_land) = (true, true);
+        if lane.stage() == LaneStage::Ready {
+            return self.pass_on(id);
         }
-        self.edit(lane.id).passed.hold = true;
-        self.record(lane.id, "sent to land by person", None)?;
-        self.pass_on(lane.id)
+        // The worker may have had a turn since its pin. If that has changed a file, nothing is overruled.
+        (edited.turns_at_pin, edited.prompt_if_unchanged) = (worker_turns.unwrap_or_default(), None);
+        self.enter(id, Phase::Pinning)
     }
 
     /// Gives the names of the lanes that go on.
     pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
         let core = self.step.core();
-        let changes_settings = retry.check.is_some()
+        let changes_settings = retry.mend
+            || retry.check.is_some()
             || retry.reviewers.is_some()
             || retry.after.is_some()
             || retry.spending != SpendingChange::default();
@@ -138,7 +166,7 @@ impl Board<'_, '_> {
         let id = lane.id;
         let (reason, mut feedback) = match &lane.phase {
             Phase::Stuck { reason, feedback, .. } => (Some(reason), feedback.clone()),
-            Phase::Cancelled | Phase::Waiting | Phase::Returning { .. } => (None, None),
+            Phase::Cancelled | Phase::Waiting | Phase::Surveying | Phase::Returning { .. } => (None, None),
             _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
         };
         if retry.check.is_some() || retry.reviewers.is_some() {
@@ -146,30 +174,32 @@ impl Board<'_, '_> {
             feedback = None;
         }
         self.change_settings(lane, retry)?;
-        self.set_env(id, Some(env.clone()));
+        self.set_env(id, env);
         let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
-        self.record(id, format!("retried by {}", self.step.core().name_of(caller)), advice.map(String::from))?;
+        self.record(id, format!("retried by {}", self.step.core().name_of(caller)), None)?;
+        match advice {
+            Some(advice) => self.amend(id, caller, advice)?,
+            None => drop(self.write_assignment(id)?),
+        }
+        let number = self.host.records().next_number()?;
         let edited = self.edit(id);
         edited.max_rounds = edited.rounds.saturating_add(edited.settings.rounds);
-        edited.conflicts = 0;
-        edited.commits_during_checks = 0;
-        edited.prompt_if_unchanged = None;
+        (edited.conflicts, edited.dialogue.asked_for_messages, edited.prompt_if_unchanged) = (0, 0, None);
+        // The environment may be another now, so no earlier pass counts.
+        (edited.retried_at, edited.passed.check) = (number, false);
 
-        let Some(worker) = self.worker(lane) else {
-            let edited = self.edit(id);
-            edited.worker = None;
-            edited.advice = advice.map(String::from).or(edited.advice.take());
-            return self.enter(id, Phase::Waiting);
-        };
+        let Some(worker) = self.worker(lane) else { return self.start_afresh(id) };
         // A task that has been held runs first, and is all that the worker needs to go on.
         let needs_no_prompt =
             worker.counts.held > 0 || worker.task.as_ref().is_some_and(|task| task.status.is_success());
         let (worker, has_held) = (worker.id, worker.counts.held > 0);
-        self.step.set_env(worker, env);
+        if let Some(env) = self.lanes.envs.get(&id).cloned() {
+            self.step.set_env(worker, env);
+        }
         self.step.change_spending(worker, retry.spending)?;
         let lane = self.get(id);
-        for check in lane.settings.checks() {
-            self.step.grant_command(worker, &check)?;
+        for command in lane.settings.commands() {
+            self.step.grant_command(worker, &command)?;
         }
         let has_news = feedback.is_some() || advice.is_some();
         // With `--all`, such a lane only gets stuck again, and the others go on.
@@ -200,8 +230,9 @@ impl Board<'_, '_> {
         let lane = self.edit(lane.id);
         if let Some(check) = &retry.check {
             lane.settings.check = Some(check.clone());
-            lane.passed.check = false;
+            (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
         }
+        lane.settings.mend |= retry.mend;
         if let Some(reviewers) = retry.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers) {
             lane.settings.reviewers.clone_from(reviewers);
             lane.passed.review = false;
@@ -216,12 +247,12 @@ impl Board<'_, '_> {
 
     /// Call it once the lane is still, and its sessions have been removed.
     pub fn forget(&mut self, id: LaneId) -> Result<()> {
-        if let Some(lane) = self.lanes.open.get(&id).filter(|_| !self.lanes.is_still(id)) {
+        if let Some(lane) = self.lanes.open.get(&id).filter(|_| !self.lanes.is_resting(id)) {
             return Err(lane.wrong_stage("at rest can be removed"));
         }
         self.lanes.open.remove(&id);
         self.edited.insert(id);
-        self.set_env(id, None);
+        self.forget_env(id);
         self.lanes.effects.push(Effect::NamesChanged);
         self.host.records().delete_lane(id)
     }

@@ -1,17 +1,25 @@
 //! The second core: lanes, each of which takes one ticket to a merged commit.
 //!
 //! Like the sessions' core it touches no file, process or clock, and it moves within a [`Step`] of that core, so that both
-//! are stored in one transaction. Whatever is slow is an [`Errand`], whose outcome the [`Host`] keeps. A lane or a landing
-//! queue has at most one errand at a time, and never changes its phase while that runs.
+//! are stored in one transaction. Whatever is slow is an [`Errand`], whose outcome the [`Host`] keeps. A lane has at most
+//! one errand of its own at a time, and never changes its phase while that runs. Checks are shared among lanes.
 //!
-//! Commands only record what is wanted. `advance.rs` alone decides what a lane does next, and `queue.rs` what lands.
+//! Commands only record what is wanted. `advance.rs` decides what a lane does next, `gates.rs` has the order of its gates,
+//! and `queue.rs` decides what lands.
 
 mod adding;
 mod advance;
+mod attempt;
+mod baseline;
+mod checking;
 mod commands;
+mod gates;
+mod message;
+mod pinning;
 mod queue;
 mod review;
 mod settings;
+mod shared;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -21,24 +29,27 @@ mod worker;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Context, Error, Result};
-use crate::job::lane_task::LaneTask;
+use crate::job::lane_task::{FolderSetUp, LaneTask};
 use crate::operation::Outcome;
-use crate::session::{Caller, Session, Step};
+use crate::session::{Caller, Core, Session, Step};
 use crate::time::Time;
 use crate::wire::{Class, Env, GateRequest, LaneId, LaneRecord, LaneStage, NewSession, SessionId};
-pub use queue::Queue;
 pub use settings::Settings;
+use shared::Wish;
+pub use shared::{Finding, MEMORY, SharedJob};
 pub use state::Lane;
 use state::Phase;
 
 /// Slow work, which the hub carries out as an operation. Each variant names its outcome.
 pub enum Errand {
     /// [`Admitted`](crate::operation::Admitted).
-    StartWorker(Box<NewSession>),
+    StartWorker(Box<NewSession>, FolderSetUp),
     /// [`Panel`](crate::wire::Panel).
     Review(Box<GateRequest>),
     /// The task's product.
@@ -50,6 +61,8 @@ pub trait Host {
     /// Gives the errand's key. Whatever its jobs run has the standing of `caller`.
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String>;
     fn outcome(&self, key: &str) -> Result<Option<Outcome>>;
+    /// The environment without what leads back to the person's checkout, and a warning that says what that was.
+    fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
 }
 
 /// What is kept outside memory. It commits with the step.
@@ -62,7 +75,21 @@ pub trait Records {
     fn find_lane(&self, name: &str) -> Result<Option<Lane>>;
     fn ticket(&self, id: LaneId) -> Result<String>;
     fn add_to_history(&self, id: LaneId, record: &LaneRecord) -> Result<()>;
-    fn save_queues(&self, queues: &BTreeMap<u64, Rc<Queue>>) -> Result<()>;
+    fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()>;
+    fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>>;
+    /// Keeps what the sessions' core tells any agent that takes the lane over.
+    fn save_assignment(&self, id: LaneId, text: &str) -> Result<()>;
+    fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()>;
+    fn finding(&self, key: &str) -> Result<Option<Finding>>;
+    /// It may be dropped once it is older than [`MEMORY`].
+    fn save_finding(&self, key: &str, finding: &Finding) -> Result<()>;
+}
+
+/// Advice, an answer or a message for the worker, which has become part of the ticket. This shape is stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Amendment {
+    pub by: String,
+    pub text: String,
 }
 
 /// What is left for the hub to do.
@@ -93,7 +120,10 @@ pub struct Room {
 pub struct Lanes {
     /// Those that have landed and been tidied up are only in the records.
     open: BTreeMap<LaneId, Rc<Lane>>,
-    queues: BTreeMap<u64, Rc<Queue>>,
+    /// By the key of what each will find.
+    shared: BTreeMap<String, SharedJob>,
+    /// The lanes whose check waits for another to end.
+    without_room: BTreeSet<LaneId>,
     /// They are never stored.
     envs: BTreeMap<LaneId, Rc<Env>>,
     pub room: Room,
@@ -103,9 +133,17 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn restore(open: Vec<Lane>, queues: BTreeMap<u64, Rc<Queue>>, room: Room) -> Self {
+    pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, room: Room) -> Self {
         let open = open.into_iter().map(|lane| (lane.id, Rc::new(lane))).collect();
-        Self { open, queues, envs: BTreeMap::new(), room, effects: Vec::new(), version: 0 }
+        Self {
+            open,
+            shared,
+            without_room: BTreeSet::new(),
+            envs: BTreeMap::new(),
+            room,
+            effects: Vec::new(),
+            version: 0,
+        }
     }
 
     /// Makes a change, lets every lane do what it then can, and stores that. After an error it must be undone.
@@ -115,7 +153,15 @@ impl Lanes {
         host: &dyn Host,
         apply: impl FnOnce(&mut Board) -> Result<T>,
     ) -> Result<T> {
-        let mut board = Board { lanes: self, step, host, edited: BTreeSet::new(), are_queues_edited: false };
+        let mut board = Board {
+            lanes: self,
+            step,
+            host,
+            edited: BTreeSet::new(),
+            is_shared_edited: false,
+            has_news: false,
+            wishes: Vec::new(),
+        };
         let value = apply(&mut board)?;
         board.advance_all()?;
         board.save()?;
@@ -123,7 +169,7 @@ impl Lanes {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.queues.is_empty()
+        self.open.is_empty() && self.shared.is_empty()
     }
 
     pub fn has_unfinished(&self) -> bool {
@@ -136,7 +182,7 @@ impl Lanes {
     }
 
     pub fn next_alarm(&self) -> Option<Time> {
-        self.queues.values().filter_map(|queue| queue.alarm()).min()
+        self.open.values().filter_map(|lane| lane.phase.alarm()).min()
     }
 
     pub fn envs(&self) -> &BTreeMap<LaneId, Rc<Env>> {
@@ -164,7 +210,11 @@ pub struct Board<'a, 'step> {
     step: &'a mut Step<'step>,
     host: &'a dyn Host,
     edited: BTreeSet<LaneId>,
-    are_queues_edited: bool,
+    is_shared_edited: bool,
+    /// Something has changed that is shown and not stored.
+    has_news: bool,
+    /// What the lanes have wished for in this pass over them.
+    wishes: Vec<Wish>,
 }
 
 impl Board<'_, '_> {
@@ -186,18 +236,38 @@ impl Board<'_, '_> {
         lane.worker_in(self.step.core())
     }
 
-    fn set_env(&mut self, id: LaneId, env: Option<Rc<Env>>) {
-        match env {
-            Some(env) => self.lanes.envs.insert(id, env),
-            None => self.lanes.envs.remove(&id),
-        };
+    fn set_env(&mut self, id: LaneId, env: Rc<Env>) {
+        let (env, warnings) = self.host.detach(self.step.core(), &self.get(id), env);
+        self.lanes.envs.insert(id, env);
+        self.lanes.effects.push(Effect::EnvChanged(id));
+        warnings.into_iter().for_each(|warning| self.warn(id, warning));
+    }
+
+    fn forget_env(&mut self, id: LaneId) {
+        self.lanes.envs.remove(&id);
         self.lanes.effects.push(Effect::EnvChanged(id));
     }
 
-    /// A check is the worker's code, so a job never has more standing than the worker.
+    /// A check is the worker's code, so a job never has more standing than the worker, or than the lane's creator.
     fn begin_job(&mut self, lane: &Lane, task: LaneTask) -> Result<String> {
-        let caller = lane.worker.map_or(Caller::Person, Caller::Agent);
+        let caller = lane.worker.or(lane.creator).map_or(Caller::Person, Caller::Agent);
         self.host.begin(self.step, caller, self.lanes.envs.get(&lane.id).cloned(), Errand::Job(Box::new(task)))
+    }
+
+    fn run(&mut self, lane: &Lane, task: LaneTask) -> Result<()> {
+        self.edit(lane.id).errand = Some(self.begin_job(lane, task)?);
+        Ok(())
+    }
+
+    /// A time that is further off than the `longest` wait was set before the clock was set back.
+    fn is_due(&self, at: Time, longest: Duration) -> bool {
+        at <= self.step.now() || self.step.now() + longest < at
+    }
+
+    fn warn(&mut self, id: LaneId, warning: String) {
+        if !self.get(id).warnings.contains(&warning) {
+            self.edit(id).warnings.push(warning);
+        }
     }
 
     fn record(&mut self, id: LaneId, summary: impl Into<String>, detail: Option<String>) -> Result<()> {
@@ -210,13 +280,18 @@ impl Board<'_, '_> {
         let usage = self.worker(&self.get(id)).map(Session::total_usage);
         let lane = self.edit(id);
         let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
-        lane.phase = phase;
+        (lane.phase, lane.attempt) = (phase, None);
+        let is_worker_needed = !matches!(lane.stage(), LaneStage::Ready | LaneStage::Landing | LaneStage::Stuck);
+        let worker = lane.worker;
         if let Some(usage) = usage {
             lane.usage = usage;
         }
         if is_new_stage {
             lane.updated_at = now;
             self.announce(id)?;
+        }
+        if let Some(worker) = worker {
+            self.step.park_at_once(worker, !is_worker_needed);
         }
         Ok(())
     }
@@ -244,8 +319,8 @@ impl Board<'_, '_> {
     }
 
     fn save(self) -> Result<()> {
-        if self.are_queues_edited {
-            self.host.records().save_queues(&self.lanes.queues)?;
+        if self.is_shared_edited {
+            self.host.records().save_shared_jobs(&self.lanes.shared)?;
         }
         for id in &self.edited {
             let Some(lane) = self.lanes.open.get(id) else { continue };
@@ -254,7 +329,7 @@ impl Board<'_, '_> {
                 self.lanes.open.remove(id);
             }
         }
-        if self.are_queues_edited || !self.edited.is_empty() {
+        if self.is_shared_edited || self.has_news || !self.edited.is_empty() {
             self.lanes.version += 1;
         }
         Ok(())

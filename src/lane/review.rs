@@ -5,7 +5,9 @@ use super::{Board, Errand, Lane, wording};
 use crate::error::{Code, Error, Result};
 use crate::session::{Caller, Membership, Role};
 use crate::text;
-use crate::wire::{Files, GateRequest, Panel, RuleChange, Rules, SpendingChange, Status, TurnResult, Verdict};
+use crate::wire::{
+    Files, GateRequest, GivenVerdict, Panel, RuleChange, Rules, SpendingChange, Status, TurnResult, Verdict,
+};
 
 /// This much of each reviewer's reply is kept and passed on.
 const FINDINGS_BYTES: usize = 32 << 10;
@@ -17,10 +19,10 @@ impl Board<'_, '_> {
         }
         let pin = lane.require_pin()?;
         let workers = &lane.settings.worker.rules;
-        let ticket = self.host.records().ticket(lane.id)?;
+        let (ticket, amendments) = (self.host.records().ticket(lane.id)?, self.host.records().amendments(lane.id)?);
         let request = GateRequest {
             env_source: Default::default(),
-            files: Files::Worktree(lane.require_worktree()?),
+            files: Files::Repository(lane.target.origin().into(), lane.target.repository().into()),
             session: Some(lane.name.clone()),
             base: Some(pin.fork),
             rev: Some(pin.commit),
@@ -35,7 +37,7 @@ impl Board<'_, '_> {
                 ..RuleChange::default()
             },
             origin: self.worker(lane).and_then(|worker| worker.spec.project.clone()),
-            background: Some(wording::for_reviewers(&ticket, lane.findings.as_deref())),
+            background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
         };
         let env = self.lanes.envs.get(&lane.id).cloned();
         let key = self.host.begin(self.step, Caller::Person, env, Errand::Review(Box::new(request)))?;
@@ -65,6 +67,7 @@ impl Board<'_, '_> {
         let mut verdicts = Vec::new();
         let mut findings = Vec::new();
         let mut trouble = None;
+        let commit = lane.require_pin()?.commit;
         for review in reviews {
             let reviewer = &review.reviewer;
             let result = self.result_of(review)?;
@@ -82,7 +85,13 @@ impl Board<'_, '_> {
             if verdict == Verdict::Block {
                 findings.push(format!("From {reviewer}:\n{said}"));
             }
-            self.record(lane.id, format!("{reviewer} says {verdict}"), Some(said))?;
+            self.record(
+                lane.id,
+                format!("{reviewer} says {verdict} to commit {}", wording::short(&commit)),
+                Some(said),
+            )?;
+            let given = GivenVerdict { reviewer: reviewer.clone(), verdict, commit: commit.clone() };
+            self.edit(lane.id).verdicts.push(given);
         }
         self.dismiss_reviewers(lane)?;
 

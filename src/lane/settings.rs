@@ -1,11 +1,12 @@
 //! A lane's settings: its flags over `[lane]`, as far as its caller may choose them. It keeps those that it began with.
 
-use std::path::{Component, Path};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::gates::test_files::TestGlobs;
+use crate::gates::{check_text, globs};
 use crate::harness::{LaneDefaults, PROJECT_FILE};
 use crate::job::lane_task::Recipe;
 use crate::session::{Caller, Step};
@@ -14,6 +15,8 @@ use crate::wire::{AskTimeout, Cap, NewLane, NewSession, OnLimit, Policy, Program
 const ROUNDS: u32 = 3;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
+
+const MAX_FILE_SIZE: u64 = 10_000_000;
 
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 const MAX_REVIEWERS: usize = 16;
@@ -34,6 +37,13 @@ pub struct Settings {
     pub protect: Vec<String>,
     pub hold: bool,
     pub squash: bool,
+    pub cache: Vec<String>,
+    pub tests: TestGlobs,
+    pub prove: bool,
+    pub mend: bool,
+    pub max_file_size: u64,
+    pub hooks: bool,
+    pub sign: bool,
 }
 
 impl Settings {
@@ -45,21 +55,39 @@ impl Settings {
             (None, None) => core.require_reach(caller, Policy::All, "add a lane where `[lane]` configures no check")?,
             (None, Some(_)) => {}
         }
-        let mut protect = combine(caller, &defaults.protect, &new.protect);
-        protect.push(PROJECT_FILE.into());
+        let configured_size = defaults.max_file_size.map_or(MAX_FILE_SIZE, |size| size.0);
+        let max_file_size = new.max_file_size.unwrap_or(configured_size);
+        let skips = |flag: Option<bool>, key: Option<bool>| flag == Some(false) && key != Some(false);
+        if skips(new.hooks, defaults.hooks)
+            || skips(new.sign, defaults.sign)
+            || max_file_size > configured_size
+            || !new.cache.is_empty()
+        {
+            core.require_reach(caller, Policy::All, "loosen a lane's hooks, signing, file size or clean checkout")?;
+        }
+        let protect =
+            joined(&joined(&defaults.protect.clone().unwrap_or_default(), &new.protect), &[PROJECT_FILE.into()]);
         let settings = Self {
             worker: worker(new.worker.clone(), defaults, caller, core.reach(caller)),
             setup: new.setup.clone().or(defaults.setup.clone()),
             check: new.check.clone().or(defaults.check.clone()),
             configured_check: defaults.check.clone(),
             check_timeout: new.check_timeout.or(defaults.check_timeout.map(|span| span.0)).unwrap_or(CHECK_TIMEOUT),
-            reviewers: combine(caller, &defaults.reviewers, &new.reviewers),
+            reviewers: reviewers(caller, &defaults.reviewers.clone().unwrap_or_default(), &new.reviewers),
             rounds: new.rounds.or(defaults.rounds).unwrap_or(ROUNDS),
             protect,
             hold: new.hold || defaults.hold == Some(true),
             squash: new.squash || defaults.squash == Some(true),
+            cache: joined(&defaults.cache.clone().unwrap_or_default(), &new.cache),
+            tests: TestGlobs { configured: defaults.tests.clone(), added: new.tests.clone() },
+            prove: new.prove || defaults.prove == Some(true),
+            mend: new.mend || defaults.mend == Some(true),
+            max_file_size,
+            hooks: new.hooks.or(defaults.hooks).unwrap_or(true),
+            sign: new.sign.or(defaults.sign).unwrap_or(true),
         };
         settings.require_valid()?;
+        settings.require_valid_globs()?;
         Ok(settings)
     }
 
@@ -81,14 +109,67 @@ impl Settings {
         if self.check_timeout.is_zero() {
             return Err(Error::usage("a check's timeout has to be longer than zero"));
         }
-        if self.reviewers.len() > MAX_REVIEWERS || self.protect.len() > MAX_GLOBS {
-            return Err(Error::limit(format!("a lane has at most {MAX_REVIEWERS} reviewers and {MAX_GLOBS} globs")));
+        if self.prove && self.check.is_none() {
+            return Err(Error::usage("--prove needs a check").hint("add --check CMD"));
         }
-        match self.protect.iter().find(|glob| !is_glob(glob)) {
-            Some(glob) => Err(Error::usage(format!("`{glob}` is no path or glob within the repository"))
+        if self.reviewers.len() > MAX_REVIEWERS {
+            return Err(Error::limit(format!("a lane has at most {MAX_REVIEWERS} reviewers")));
+        }
+        Ok(())
+    }
+
+    /// Whether a protected pattern matches anything is for git to say.
+    fn require_valid_globs(&self) -> Result<()> {
+        let others: Vec<_> =
+            self.cache.iter().chain(self.tests.configured.iter().flatten()).chain(&self.tests.added).collect();
+        if self.protect.len() + others.len() > MAX_GLOBS {
+            return Err(Error::limit(format!("a lane has at most {MAX_GLOBS} globs")));
+        }
+        let mistaken =
+            self.protect.iter().chain(others.iter().copied()).find_map(|glob| Some((glob, globs::mistake_in(glob)?)));
+        let foreign =
+            others.iter().filter(|glob| glob.contains([',', '\\']) && !glob.contains('{') || glob.starts_with('~'));
+        match mistaken.or_else(|| foreign.copied().find_map(|glob| Some((glob, globs::foreign_syntax_in(glob)?)))) {
+            Some((glob, why)) => Err(Error::usage(format!("the pattern `{}` {why}", crate::text::clip(glob, 200)))
                 .hint("write it from the repository's top, like tests or '*.lock'")),
             None => Ok(()),
         }
+    }
+
+    /// What the person should know before the lane runs.
+    pub fn warnings(&self) -> Vec<String> {
+        let scripts = self
+            .setup
+            .iter()
+            .map(|setup| ("set-up", setup.clone()))
+            .chain(self.checks().into_iter().map(|check| ("check", check)));
+        let of_script = |(what, script): (&'static str, String)| {
+            check_text::pitfalls(&script).into_iter().map(move |pitfall| format!("warning: the {what} {pitfall}"))
+        };
+        let no_check = self
+            .check
+            .is_none()
+            .then(|| "warning: this lane has no check, so nothing is run before its change lands".into());
+        scripts.flat_map(of_script).chain(no_check).collect()
+    }
+
+    /// The key of a gate that is not the same in both.
+    pub(super) fn differing_gate(&self, other: &Self) -> Option<&'static str> {
+        let as_set = |list: &[String]| list.iter().cloned().collect::<std::collections::BTreeSet<_>>();
+        [
+            ("check", self.checks() == other.checks()),
+            ("setup", self.setup == other.setup),
+            ("reviewers", as_set(&self.reviewers) == as_set(&other.reviewers)),
+            ("protect", as_set(&self.protect) == as_set(&other.protect)),
+            ("hold", self.hold == other.hold),
+            ("tests", self.tests == other.tests),
+            ("prove", self.prove == other.prove),
+            ("hooks", self.hooks == other.hooks),
+            ("sign", self.sign == other.sign),
+            ("max_file_size", self.max_file_size == other.max_file_size),
+        ]
+        .into_iter()
+        .find_map(|(key, is_same)| (!is_same).then_some(key))
     }
 
     /// What its merge has to pass.
@@ -98,16 +179,42 @@ impl Settings {
         checks
     }
 
+    /// What the worker may run without asking.
+    pub fn commands(&self) -> Vec<String> {
+        self.setup.iter().cloned().chain(self.checks()).collect()
+    }
+
+    fn recipe_for(&self, checks: Vec<String>) -> Recipe {
+        Recipe { setup: self.setup.clone(), checks, cache: self.cache.clone(), timeout: self.check_timeout }
+    }
+
+    /// What its change has to pass.
     pub(super) fn recipe(&self) -> Recipe {
-        Recipe { setup: self.setup.clone(), checks: self.checks(), timeout: self.check_timeout }
+        self.recipe_for(self.checks())
+    }
+
+    /// What the target has to pass before the lane starts: the set-up, and the check of `[lane]`.
+    pub(super) fn required_recipe(&self) -> Option<Recipe> {
+        let recipe = self.recipe_for(Vec::from_iter(self.configured_check.clone()));
+        (recipe.setup.is_some() || !recipe.checks.is_empty()).then_some(recipe)
+    }
+
+    /// A check of the lane's own, which may fail on the target.
+    pub(super) fn own_recipe(&self) -> Option<Recipe> {
+        let own = self.check.clone().filter(|own| self.configured_check.as_ref() != Some(own))?;
+        Some(self.recipe_for(vec![own]))
+    }
+
+    pub(super) fn baseline_recipes(&self) -> Vec<Recipe> {
+        self.required_recipe().into_iter().chain(self.own_recipe()).collect()
     }
 
     /// For a lane that another's worker adds, which must be no way around that one's gates.
     pub(super) fn inherit_gates(&mut self, outer: &Self, has_own_check: bool) {
-        for (own, inherited) in [(&mut self.protect, &outer.protect), (&mut self.reviewers, &outer.reviewers)] {
-            let missing: Vec<_> = inherited.iter().filter(|one| !own.contains(one)).cloned().collect();
-            own.extend(missing);
-        }
+        self.protect = joined(&self.protect, &outer.protect);
+        self.reviewers = joined(&self.reviewers, &outer.reviewers);
+        self.tests.added = joined(&self.tests.added, &outer.tests.added);
+        self.prove |= outer.prove;
         self.hold |= outer.hold;
         if !has_own_check && outer.check.is_some() {
             self.check.clone_from(&outer.check);
@@ -123,14 +230,14 @@ impl Settings {
     }
 }
 
-/// The person's flags replace what is configured, and an agent's only add to it.
-fn combine(caller: Caller, configured: &Option<Vec<String>>, flags: &[String]) -> Vec<String> {
-    if caller == Caller::Person && !flags.is_empty() {
-        return flags.into();
-    }
-    let configured = configured.clone().unwrap_or_default();
-    let more: Vec<_> = flags.iter().filter(|flag| !configured.contains(flag)).cloned().collect();
-    [configured, more].concat()
+/// The person's flags replace the configured reviewers, and an agent's only add to them.
+fn reviewers(caller: Caller, configured: &[String], flags: &[String]) -> Vec<String> {
+    if caller == Caller::Person && !flags.is_empty() { flags.into() } else { joined(configured, flags) }
+}
+
+/// The first list, and then what it lacks of the second.
+fn joined(first: &[String], second: &[String]) -> Vec<String> {
+    first.iter().chain(second.iter().filter(|one| !first.contains(one))).cloned().collect()
 }
 
 fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {
@@ -156,10 +263,4 @@ fn budget<T: PartialOrd + Copy>(caller: Caller, configured: Option<Cap<T>>, flag
         (Some(most), wanted) if caller != Caller::Person && wanted.is_none_or(|wanted| wanted > most) => configured,
         _ => flag.or(configured),
     }
-}
-
-fn is_glob(glob: &str) -> bool {
-    let mut parts = Path::new(glob).components();
-    let leaves_repository = parts.clone().any(|part| part == Component::ParentDir);
-    parts.any(|part| matches!(part, Component::Normal(_))) && !leaves_repository && !glob.contains('\0')
 }

@@ -1,13 +1,14 @@
 //! What lanes show of themselves. Nothing here changes anything.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::rc::Rc;
 
 use super::state::Phase;
 use super::{Lane, Lanes};
 use crate::error::{Code, Error};
 use crate::session::{Core, Session};
-use crate::wire::{AskTimeout, LaneChange, LaneDetails, LaneId, LaneRecord, LaneView};
+use crate::wire::{AskTimeout, LaneChange, LaneDetails, LaneId, LaneRecord, LaneView, SessionId};
 
 impl Lanes {
     #[cfg(test)]
@@ -30,6 +31,9 @@ impl Lanes {
 
     pub fn details(&self, lane: &Lane, core: &Core, ticket: String, history: Vec<LaneRecord>) -> LaneDetails {
         let repository = lane.target.repository().to_owned();
+        // A landed lane's own commits go with its branch.
+        let ends =
+            lane.landed_on.clone().zip(lane.commit.clone()).or(lane.pin.clone().map(|pin| (pin.fork, pin.commit)));
         LaneDetails {
             lane: self.view(lane, core),
             ticket,
@@ -37,8 +41,20 @@ impl Lanes {
             reviewers: lane.settings.reviewers.clone(),
             history,
             worktree: lane.worker_in(core).and_then(|worker| worker.spec.worktree.clone()),
-            change: lane.pin.clone().map(|pin| LaneChange { repository, base: pin.fork, head: pin.commit }),
+            change: ends.map(|(base, head)| LaneChange { repository, base, head }),
+            warnings: lane.warnings.clone(),
         }
+    }
+
+    pub fn worked_on_by(&self, worker: SessionId) -> Option<&Rc<Lane>> {
+        self.open.values().find(|lane| lane.worker == Some(worker))
+    }
+
+    /// The lane whose worker's folder has this directory in it.
+    pub fn around(&self, directory: &Path) -> Option<&Rc<Lane>> {
+        self.open
+            .values()
+            .find(|lane| lane.worktree.as_ref().is_some_and(|own| own.is_clone && directory.starts_with(&own.path)))
     }
 
     fn view_given(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> LaneView {
@@ -52,6 +68,9 @@ impl Lanes {
             branch: lane.branch(),
             rounds: lane.rounds,
             verdict: lane.verdict,
+            verdicts: lane.verdicts.clone(),
+            concerns: lane.concerns(),
+            left_out: lane.left_out.clone(),
             commit: lane.commit.clone(),
             reason: self.reason(lane, core, halted),
             needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
@@ -91,6 +110,15 @@ impl Lanes {
         inner.find(|other| !other.is_at_rest() && !halted.contains(&other.id) && !self.waits_for(other.id, lane.id))
     }
 
+    /// What keeps this lane from moving its target. What holds up the first of a queue holds up all.
+    fn obstacle_for<'a>(&'a self, lane: &'a Lane) -> Option<&'a Error> {
+        let holds_it_up =
+            |other: &&Rc<Lane>| matches!(other.phase, Phase::Queued { .. }) && other.target.is_same_as(&lane.target);
+        let pause =
+            lane.phase.pause().or_else(|| self.open.values().filter(holds_it_up).find_map(|other| other.phase.pause()));
+        pause.map(|pause| &pause.obstacle)
+    }
+
     fn reason(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> Option<Error> {
         let no_room = |what: &str, key: &str, most: usize| {
             Some(Error::new(Code::LaneNoRoom, format!("it waits for one of the {what} to end ({key} is {most})")))
@@ -101,8 +129,20 @@ impl Lanes {
                 Some(other) => Some(waits_for(lane, other, halted.contains(&other.id))),
                 None => no_room("lanes at work", "max_lanes", self.room.lanes),
             },
-            Phase::Checking if lane.errand.is_none() => no_room("running checks", "max_checks", self.room.checks),
-            Phase::Queued { .. } => self.obstacle_for(lane).cloned(),
+            Phase::Ready if lane.was_sent_to_land => {
+                let why = "it has a new commit or a new concern since `land`, and waits for another";
+                Some(
+                    Error::new(Code::LaneChanged, why)
+                        .hint(format!("lanemux lane show {0}; lanemux land {0}", lane.name)),
+                )
+            }
+            Phase::Queued { .. } | Phase::Aside(_) | Phase::Following { .. } => self.obstacle_for(lane).cloned(),
+            Phase::Surveying | Phase::Pinning | Phase::Checking if self.without_room.contains(&lane.id) => {
+                no_room("running checks", "max_checks", self.room.checks)
+            }
+            Phase::Surveying | Phase::Pinning if lane.errand.is_none() => {
+                Some(Error::new(Code::LaneBaseline, format!("it waits for the baseline of {}", lane.target.branch)))
+            }
             _ => sessions_at_work(lane, core).into_iter().find_map(delay_of),
         }
     }

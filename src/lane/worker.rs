@@ -1,13 +1,15 @@
 //! A lane's worker: starting it, telling when it is done, and tidying it away.
 
-use super::state::Phase;
-use super::{Board, Errand, Lane, wording};
+use std::rc::Rc;
+
+use super::state::{Dialogue, Phase, Topic};
+use super::{Amendment, Board, Errand, Lane, wording};
 use crate::error::{Code, Error, Result};
-use crate::job::lane_task::LaneTask;
+use crate::job::lane_task::{FolderSetUp, LaneTask, RetireRequest, Retired};
 use crate::operation::Admitted;
 use crate::session::{Caller, Membership, Role, Session};
 use crate::text;
-use crate::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Workplace};
+use crate::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 
 pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
     worker.task.as_ref().map(|task| (task.message, task.status))
@@ -20,7 +22,9 @@ impl Board<'_, '_> {
         let new = NewSession { workplace, ..lane.settings.worker.clone() };
         let env = self.lanes.envs.get(&lane.id).cloned();
         let creator = lane.creator.map_or(Caller::Person, Caller::Agent);
-        let key = self.host.begin(self.step, creator, env, Errand::StartWorker(Box::new(new)))?;
+        let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
+        let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
+        let key = self.host.begin(self.step, creator, env, Errand::StartWorker(Box::new(new), set_up))?;
         self.edit(lane.id).errand = Some(key);
         Ok(())
     }
@@ -28,8 +32,8 @@ impl Board<'_, '_> {
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
         let id = lane.id;
         self.step.enlist(session, Membership { lane: id, role: Role::Worker }, lane.creator)?;
-        for check in lane.settings.checks() {
-            self.step.grant_command(session, &check)?;
+        for command in lane.settings.commands() {
+            self.step.grant_command(session, &command)?;
         }
         let spec = self.step.core().session(session)?.spec.clone();
         let start = spec.worktree.as_ref().map_or("", |worktree| wording::short(&worktree.base_commit));
@@ -37,10 +41,49 @@ impl Board<'_, '_> {
         let edited = self.edit(id);
         edited.worker = Some(session);
         edited.worktree = spec.worktree;
-        edited.pin = None;
-        let advice = edited.advice.take();
-        let ticket = self.host.records().ticket(id)?;
-        self.instruct(id, &wording::ticket(lane, &ticket, advice.as_deref()))
+        (edited.pin, edited.evidence, edited.merges, edited.dialogue) = (None, None, Vec::new(), Dialogue::default());
+        let assignment = self.write_assignment(id)?;
+        self.instruct(id, &assignment)
+    }
+
+    /// Gives the ticket with its amendments and its terms, and keeps that for any agent that takes the lane over.
+    pub(super) fn write_assignment(&mut self, id: LaneId) -> Result<String> {
+        let (lane, records) = (self.get(id), self.host.records());
+        let assignment = wording::assignment(&lane, &records.ticket(id)?, &records.amendments(id)?);
+        records.save_assignment(id, &wording::prompt(&lane, &assignment))?;
+        Ok(assignment)
+    }
+
+    /// What the person, or the ticket's author, has said to a worker in this step becomes part of its ticket.
+    pub(super) fn take_amendments(&mut self) -> Result<()> {
+        for (id, caller, text) in self.step.take_words_for_workers() {
+            if self.lanes.get(id).is_some_and(|lane| lane.is_under(self.step.core(), caller)) {
+                self.amend(id, caller, &text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// No earlier verdict was for the ticket as it now stands, so the same change may be reviewed again.
+    pub(super) fn amend(&mut self, id: LaneId, caller: Caller, text: &str) -> Result<()> {
+        let by = match caller {
+            Caller::Person => "the person".into(),
+            Caller::Agent(_) => format!("the agent `{}`, which is in charge of it", self.step.core().name_of(caller)),
+        };
+        self.record(
+            id,
+            format!("{} amends the ticket", self.step.core().name_of(caller)),
+            Some(text::clip(text, 32 << 10).into()),
+        )?;
+        self.host.records().add_amendment(id, &Amendment { by, text: text.into() })?;
+        self.write_assignment(id)?;
+        let lane = self.edit(id);
+        if lane.commit.is_none() && !lane.is_being_moved() {
+            lane.blocked_trees.clear();
+            lane.passed.review = false;
+            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+        }
+        Ok(())
     }
 
     pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
@@ -52,6 +95,7 @@ impl Board<'_, '_> {
             }
             self.step.instruct(worker, &wording::prompt(&lane, text))?;
         }
+        self.edit(id).dialogue.topic.take_if(|topic| *topic != Topic::Message);
         self.enter(id, Phase::WORKING)
     }
 
@@ -77,7 +121,10 @@ impl Board<'_, '_> {
             Status::Done | Status::Review => {
                 let summary = worker.task.as_ref().and_then(|task| task.summary.clone()).unwrap_or_default();
                 self.record(lane.id, format!("the worker is done: {}", text::one_line(&summary)), None)?;
-                self.edit(lane.id).turns_at_pin = turns;
+                if let Some(warning) = self.step.result_of(task)?.warning {
+                    self.warn(lane.id, warning);
+                }
+                self.hear_summary(lane.id, summary, status, turns);
                 self.enter(lane.id, Phase::Pinning)?;
             }
             Status::Replied if self.expects_mail(lane, worker) => return Ok(false),
@@ -88,6 +135,25 @@ impl Board<'_, '_> {
             _ => return Err(why_stuck(&lane.name, self.step.result_of(task)?)),
         }
         Ok(true)
+    }
+
+    fn hear_summary(&mut self, id: LaneId, summary: String, status: Status, turns: u64) {
+        let lane = self.edit(id);
+        let is_new_turn = std::mem::replace(&mut lane.turns_at_pin, turns) != turns;
+        let dialogue = &mut lane.dialogue;
+        dialogue.is_rewritten = false;
+        if status == Status::Review {
+            dialogue.wish_for_review = Some(summary.clone());
+            lane.passed.concerns &= !is_new_turn;
+        }
+        match dialogue.topic {
+            _ if !is_new_turn => {}
+            None => dialogue.summary = summary,
+            Some(Topic::Message) => {
+                (dialogue.message, dialogue.topic) = (Some(summary).filter(|own| !own.trim().is_empty()), None)
+            }
+            Some(Topic::LeftOut | Topic::Merge) => {}
+        }
     }
 
     /// A worker that has handed work on ends its turn without an outcome, and states one when the reports have come.
@@ -110,7 +176,7 @@ impl Board<'_, '_> {
             let Some(env) = lane.worker.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
                 return Ok(false);
             };
-            self.set_env(lane.id, Some(env));
+            self.set_env(lane.id, env);
         }
         self.return_to_work(lane.id, "the worker has gone on")?;
         Ok(true)
@@ -128,26 +194,48 @@ impl Board<'_, '_> {
         let is_guest = |other: &&Session| other.state() != State::Stopped && other.spec.cwd.starts_with(&worktree.path);
         let guest =
             self.step.core().sessions().find(is_guest).map(|guest| format!("`{}` is running in it", guest.name()));
-        if guest.is_some() || self.worker(lane).is_none() {
-            // Whoever has removed the worker has seen to its worktree.
-            self.retired(lane, guest)?;
-        } else {
-            self.run(lane, LaneTask::Retire { worktree, landed: lane.require_pin()?.commit })?;
+        let is_inner = |other: &&Rc<Lane>| other.target.repository().starts_with(&worktree.path);
+        let inner =
+            self.lanes.open.values().find(is_inner).map(|inner| format!("the lane `{}` lands there", inner.name));
+        match guest.or(inner) {
+            Some(why) => self.retired(lane, Retired::Kept(why))?,
+            // Whoever has removed the worker has seen to its folder.
+            None if self.worker(lane).is_none() => self.retired(lane, Retired::Gone(None))?,
+            None => {
+                let request =
+                    RetireRequest { lane: lane.id.0, folder: lane.folder()?, pinned: lane.require_pin()?.commit };
+                self.run(lane, LaneTask::Retire(request))?;
+            }
         }
         Ok(true)
     }
 
-    /// `kept` says why the worktree stays, if it does.
-    pub(super) fn retired(&mut self, lane: &Lane, kept: Option<String>) -> Result<()> {
+    pub(super) fn retired(&mut self, lane: &Lane, retired: Retired) -> Result<()> {
+        let id = lane.id;
         if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
-            self.step.retire(worker, kept.is_none());
+            self.step.retire(worker, matches!(retired, Retired::Gone(_)));
         }
-        match kept {
-            Some(why) => self.record(lane.id, format!("its worktree and branch stay: {why}"), None)?,
-            None => self.edit(lane.id).worktree = None,
+        match retired {
+            Retired::Kept(why) => self.record(id, format!("its worktree and branch stay: {why}"), None)?,
+            Retired::Gone(shelf) => {
+                self.edit(id).worktree = None;
+                if let Some(shelf) = shelf {
+                    self.record(
+                        id,
+                        format!("its own files that were left out stay for 7 days in {}", shelf.display()),
+                        None,
+                    )?;
+                }
+            }
         }
-        self.set_env(lane.id, None);
-        self.enter(lane.id, Phase::Landed)
+        // Lists of lanes read every landed one, so what only the work needed goes.
+        let edited = self.edit(id);
+        (edited.baseline, edited.merges) = (Default::default(), Vec::new());
+        if let Some(evidence) = &mut edited.evidence {
+            evidence.message.clear();
+        }
+        self.forget_env(id);
+        self.enter(id, Phase::Landed)
     }
 }
 

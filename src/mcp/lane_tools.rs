@@ -34,6 +34,24 @@ pub struct Add {
     /// Keep it ready until the person lands it
     #[serde(default)]
     hold: bool,
+    /// Globs of test files, besides the usual ones
+    #[serde(default)]
+    tests: Vec<String>,
+    /// The check must fail on the target with only the change's tests
+    #[serde(default)]
+    prove: bool,
+    /// The ticket is to repair a target that fails its check
+    #[serde(default)]
+    mend: bool,
+    /// Ignored folders to keep between checks. Needs the policy `all`
+    #[serde(default)]
+    cache: Vec<String>,
+    /// In bytes, for a new file (default: 10 MB). More needs the policy `all`
+    max_file_size: Option<u64>,
+    /// False skips git's commit hooks. Needs the policy `all`
+    hooks: Option<bool>,
+    /// False lands it unsigned. Needs the policy `all`
+    sign: Option<bool>,
     /// The worker's agent: claude, codex, or another configured harness
     harness: Option<String>,
     model: Option<String>,
@@ -54,8 +72,41 @@ impl Tool for Add {
             env_source: wire::EnvSource::CallingSession,
             ..Default::default()
         };
-        let Self { text: ticket, check, reviewers, after, into, protect, hold, .. } = self;
-        let new = wire::NewLane { worker, ticket, check, reviewers, after, into, protect, hold, ..Default::default() };
+        let Self {
+            text: ticket,
+            check,
+            reviewers,
+            after,
+            into,
+            protect,
+            hold,
+            tests,
+            prove,
+            mend,
+            cache,
+            max_file_size,
+            hooks,
+            sign,
+            ..
+        } = self;
+        let new = wire::NewLane {
+            worker,
+            ticket,
+            check,
+            reviewers,
+            after,
+            into,
+            protect,
+            hold,
+            tests,
+            prove,
+            mend,
+            cache,
+            max_file_size,
+            hooks,
+            sign,
+            ..Default::default()
+        };
         Answered::new(client.ask::<AddedLane>(Request::Lane(LaneRequest::Add(Box::new(new))))?)
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Admitted, Host, Move, Scene};
 use crate::error::{Code, Result};
+use crate::job::lane_task::FolderSetUp;
 use crate::job::{Original, Plan, Product, Task};
 use crate::wire::{IfExists, NewSession, Workplace, Worktree};
 
@@ -15,6 +16,9 @@ pub struct Prepare {
     setup: Option<String>,
     #[serde(default)]
     original: Option<Original>,
+    /// With this, the worktree is a private clone.
+    #[serde(default)]
+    for_lane: Option<FolderSetUp>,
     stage: Stage,
 }
 
@@ -30,11 +34,15 @@ enum Stage {
 
 impl Prepare {
     pub fn new(new: NewSession, base: Option<String>, setup: Option<String>) -> Self {
-        Self { new, base, setup, original: None, stage: Stage::Waiting }
+        Self { new, base, setup, original: None, for_lane: None, stage: Stage::Waiting }
     }
 
     pub fn forking(self, original: Option<Original>) -> Self {
         Self { original, ..self }
+    }
+
+    pub fn for_lane(self, set_up: FolderSetUp) -> Self {
+        Self { for_lane: Some(set_up), ..self }
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -65,7 +73,7 @@ impl Prepare {
         Move::run(Task::Plan { name: name.clone(), cwd: cwd.clone(), base, is_name_free, original })
     }
 
-    fn build(&mut self, scene: &Scene, plan: Plan, was_name_free: bool) -> Result<Move> {
+    fn build(&mut self, scene: &Scene, mut plan: Plan, was_name_free: bool) -> Result<Move> {
         let core = scene.step.core();
         if let Some(existing) = core.lookup(&self.new.name)
             && self.new.if_exists == IfExists::Keep
@@ -79,8 +87,9 @@ impl Prepare {
             // The session of this name has been removed meanwhile, and its worktree may still be there.
             return Ok(self.plan(scene));
         }
+        plan.worktree.is_clone = self.for_lane.is_some();
         self.stage = Stage::Building(Box::new(plan.clone()));
-        Ok(Move::run(Task::Build { plan, setup: self.setup.clone() }))
+        Ok(Move::run(Task::Build { plan, setup: self.setup.clone(), for_lane: self.for_lane.clone() }))
     }
 
     fn create_session(&self, scene: &mut Scene, plan: Plan) -> Result<Move> {

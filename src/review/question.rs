@@ -87,6 +87,7 @@ impl Question {
 fn locate(files: &Files) -> Result<(Checkout, Option<&Worktree>)> {
     match files {
         Files::Around(directory) => Ok((Checkout::around(directory)?, None)),
+        Files::Repository(root, repository) => Ok((Checkout::or_repository(root, repository), None)),
         Files::Worktree(worktree) => Ok((Checkout::of(worktree)?, Some(worktree))),
         Files::Inside(worktree, directory) => {
             let checkout = Checkout::around(directory)?;

@@ -44,6 +44,13 @@ impl Step<'_> {
             let by = Decider::Someone { name, is_person: caller == Caller::Person, reason: reason.map(String::from) };
             self.decide(id, request, choice, by)?;
         }
+        if let Some(reason) = reason {
+            self.note_words_for(
+                id,
+                caller,
+                &format!("A request of the worker's was denied, with this reason: {reason}"),
+            );
+        }
         if choice == Choice::AllowAlways {
             self.grant(id, &pending)?;
         }
@@ -81,6 +88,8 @@ impl Step<'_> {
         for request in self.take_requests(id, |open| open.pending.id == pending.id)? {
             self.order(id, Order::Reply { request: request.key, answers: answers.clone() });
         }
+        let asked = crate::text::clip(&crate::text::one_line(&pending.action.title), 500).into_owned();
+        self.note_words_for(id, caller, &format!("The worker asked {asked:?}, and the answer is: {said}"));
         let by = Some(self.core.name_of(caller).into());
         self.log_request(id, Permission { by, said: Some(said), ..record(&pending, Decision::Answered) })?;
         Ok(pending)

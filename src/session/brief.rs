@@ -59,7 +59,7 @@ impl Step<'_> {
     }
 
     /// Puts before a prompt whatever the agent is still owed: its harness's instructions, a fork's preface, a handoff's
-    /// brief. Call it before that prompt is in the transcript.
+    /// brief, a lane's ticket. Call it before that prompt is in the transcript.
     pub(super) fn with_briefing(&mut self, id: SessionId, prompt: String) -> Result<String> {
         let session = self.edit(id);
         let mut parts = Vec::new();
@@ -74,6 +74,7 @@ impl Step<'_> {
         if let Some(brief) = session.brief.take() {
             parts.push(self.write_brief(id, brief)?);
         }
+        parts.extend(self.assignment_owed(id, &prompt)?);
         for part in &parts {
             self.note(id, part)?;
         }

@@ -160,6 +160,7 @@ impl Step<'_> {
             over_budget: None,
             has_told_of_budget: false,
             is_warned_of_cost: false,
+            parks_at_once: false,
             published: (State::Stopped, self.now),
             updated_at: self.now,
         };

@@ -5,7 +5,7 @@ use super::{Accounts, Files, Message, Place, Session};
 use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::time::Time;
-use crate::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage, words};
+use crate::wire::{Attachment, Entry, Event, LaneId, MessageId, RunId, Seq, SessionId, TurnResult, Usage, words};
 
 words!(Counter { Session = "session", Message = "message", Permission = "permission", Run = "run" });
 
@@ -30,6 +30,8 @@ pub trait Ledger: Files {
     fn find_message(&self, id: MessageId) -> Result<Option<Message>>;
     fn message_with_key(&self, session: SessionId, key: &str) -> Result<Option<Message>>;
     fn text(&self, id: MessageId) -> Result<String>;
+    /// What the worker of this lane has to know: its ticket and its terms.
+    fn assignment(&self, lane: LaneId) -> Result<Option<String>>;
     fn add_attachments(&self, id: MessageId, attachments: &[Attachment]) -> Result<()>;
     fn attachments(&self, message: &Message) -> Result<Vec<Attachment>>;
     /// In the order in which they would run.

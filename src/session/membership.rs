@@ -97,6 +97,29 @@ impl Step<'_> {
         Ok(self.accept(task, text, None)?.id)
     }
 
+    fn lane_worked_on(&self, id: SessionId) -> Option<LaneId> {
+        self.get(id).membership.filter(|own| own.role == Role::Worker).map(|own| own.lane)
+    }
+
+    /// The ticket and its terms, for a worker whose agent starts with an empty context after another has had a turn.
+    pub(super) fn assignment_owed(&self, id: SessionId, prompt: &str) -> Result<Option<String>> {
+        let is_new_agent = self.get(id).turns > 0 && !self.get(id).context.used;
+        let Some(lane) = self.lane_worked_on(id).filter(|_| is_new_agent) else { return Ok(None) };
+        Ok(self.ledger.assignment(lane)?.filter(|assignment| !prompt.contains(assignment)))
+    }
+
+    /// Notes a message or an answer, if it is for a lane's worker.
+    pub(super) fn note_words_for(&mut self, id: SessionId, caller: Caller, text: &str) {
+        if let Some(lane) = self.lane_worked_on(id) {
+            self.words_for_workers.push((lane, caller, text.into()));
+        }
+    }
+
+    /// What has been said to workers in this step, each with its lane and its speaker.
+    pub fn take_words_for_workers(&mut self) -> Vec<(LaneId, Caller, String)> {
+        std::mem::take(&mut self.words_for_workers)
+    }
+
     /// Lets the session run exactly this command line, in its directory or at the top of its worktree.
     pub fn grant_command(&mut self, id: SessionId, line: &str) -> Result<()> {
         let spec = &self.core.session(id)?.spec;

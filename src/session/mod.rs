@@ -69,7 +69,7 @@ use crate::path_names::Names;
 pub use crate::policy::Files;
 use crate::text;
 use crate::time::Time;
-use crate::wire::{Env, Event, EventKind, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
+use crate::wire::{Env, Event, EventKind, LaneId, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
 pub use access::{Caller, Standing};
 pub use account::Account;
 pub use creation::Blueprint;
@@ -181,6 +181,7 @@ impl Core {
             accounts_before: None,
             to_advance: BTreeSet::new(),
             effects: Vec::new(),
+            words_for_workers: Vec::new(),
         }
     }
 
@@ -250,6 +251,7 @@ pub struct Step<'a> {
     accounts_before: Option<Accounts>,
     to_advance: BTreeSet<SessionId>,
     effects: Vec<Effect>,
+    words_for_workers: Vec<(LaneId, Caller, String)>,
 }
 
 impl Step<'_> {

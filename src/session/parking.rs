@@ -21,11 +21,19 @@ impl Session {
         if would_lose_context || has_work || run.is_attached || run.has_timer || self.is_changing() {
             return None;
         }
-        Some(since + self.harness.limits.park_after?)
+        let idle_time = self.harness.limits.park_after?;
+        Some(if self.parks_at_once { since } else { since + idle_time })
     }
 }
 
 impl Step<'_> {
+    /// For a worker whose lane has no work for it now. It has no effect on one that would lose its context.
+    pub fn park_at_once(&mut self, id: SessionId, is_wanted: bool) {
+        if self.core.session(id).is_ok_and(|session| session.parks_at_once != is_wanted) {
+            self.edit(id).parks_at_once = is_wanted;
+        }
+    }
+
     /// Only the hub can see background processes, so it has the last word, through [`Step::park`].
     pub(super) fn offer_for_parking(&mut self, id: SessionId) {
         let Some(at) = self.get(id).parking_time() else { return };
@@ -46,12 +54,16 @@ impl Step<'_> {
         if has_background_process {
             // Its idle time counts anew, so it is looked at again after as long.
             self.set_phase(id, Phase::Idle { since: self.now });
+            self.park_at_once(id, false);
             return Ok(());
         }
-        let idle_time = brief(session.harness.limits.park_after.unwrap_or_default());
+        let why = match session.harness.limits.park_after {
+            Some(idle_time) if !session.parks_at_once => format!("after {} of idling", brief(idle_time)),
+            _ => "while its lane has no work for it".into(),
+        };
         self.edit(id).error = None;
         self.kill(id, Fate::Rest(Rest::Parked));
-        self.note(id, format!("parked after {idle_time} of idling; the next message resumes it"))
+        self.note(id, format!("parked {why}; the next message resumes it"))
     }
 
     pub(super) fn announce_parking(&mut self, id: SessionId) -> Result<()> {

@@ -123,6 +123,9 @@ impl Step<'_> {
         let mut message = self.compose(id, kind, self.core.sender(caller, id), &send.text)?;
         self.attach(&mut message, &send.attachments)?;
         message.raw = raw;
+        if kind != Kind::Mail && !(raw && send.text.starts_with('/')) {
+            self.note_words_for(id, caller, &send.text);
+        }
         message.steer_only = route == Route::SteerOnly;
         if let Some(class) = send.class {
             message.class = class;

@@ -118,6 +118,9 @@ pub struct Session {
     /// The person has been told that its agent reports no cost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_warned_of_cost: bool,
+    /// It is a worker whose lane is ready, queued or stuck.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parks_at_once: bool,
     /// The state that `events` last told of, and since when.
     pub published: (State, Time),
     pub updated_at: Time,

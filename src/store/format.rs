@@ -10,7 +10,8 @@ use crate::error::{Code, Error, Result};
 use crate::wire::{RunId, version_numbers};
 
 /// The format's version is the number of these that have run. A released one is never edited.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("migrations/001.sql"), include_str!("migrations/002.sql"), include_str!("migrations/003.sql")];
 
 impl Store {
     pub(super) fn migrate(&mut self) -> Result<()> {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Store, json, number, parsed, signed};
+use super::{Store, json, parsed, signed};
 use crate::error::{Code, Error, Result};
-use crate::lane::{Lane, Queue, Records};
+use crate::lane::{Amendment, Finding, Lane, MEMORY, Records, SharedJob};
 use crate::wire::{LaneId, LaneRecord};
 
 impl Records for Store {
@@ -32,6 +32,8 @@ impl Records for Store {
             "DELETE FROM lanes WHERE id = ?",
             "DELETE FROM tickets WHERE lane = ?",
             "DELETE FROM lane_history WHERE lane = ?",
+            "DELETE FROM amendments WHERE lane = ?",
+            "DELETE FROM assignments WHERE lane = ?",
         ] {
             self.run(sql, [signed(id.0)])?;
         }
@@ -51,12 +53,33 @@ impl Records for Store {
         self.run("INSERT INTO lane_history VALUES (NULL, ?, ?)", (signed(id.0), json(record)?))
     }
 
-    fn save_queues(&self, queues: &BTreeMap<u64, Rc<Queue>>) -> Result<()> {
-        self.run("DELETE FROM landing_queues", [])?;
-        for (number, queue) in queues {
-            self.run("INSERT INTO landing_queues VALUES (?, ?)", (signed(*number), json(queue)?))?;
+    fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()> {
+        self.run("INSERT INTO amendments VALUES (NULL, ?, ?)", (signed(id.0), json(amendment)?))
+    }
+
+    fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>> {
+        self.all_json("SELECT body FROM amendments WHERE lane = ? ORDER BY seq", [signed(id.0)])
+    }
+
+    fn save_assignment(&self, id: LaneId, text: &str) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO assignments VALUES (?, ?)", (signed(id.0), text))
+    }
+
+    fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()> {
+        self.run("DELETE FROM shared_jobs", [])?;
+        for (key, job) in jobs {
+            self.run("INSERT INTO shared_jobs VALUES (?, ?)", (key, json(job)?))?;
         }
         Ok(())
+    }
+
+    fn finding(&self, key: &str) -> Result<Option<Finding>> {
+        self.one_json("SELECT body FROM findings WHERE key = ?", [key])
+    }
+
+    fn save_finding(&self, key: &str, finding: &Finding) -> Result<()> {
+        self.run("DELETE FROM findings WHERE at < ?", [(finding.at - MEMORY).0])?;
+        self.run("INSERT OR REPLACE INTO findings VALUES (?, ?, ?)", (key, finding.at.0, json(finding)?))
     }
 }
 
@@ -78,9 +101,8 @@ impl Store {
         self.all_json("SELECT body FROM lane_history WHERE lane = ? ORDER BY seq", [signed(id.0)])
     }
 
-    pub fn landing_queues(&self) -> Result<BTreeMap<u64, Rc<Queue>>> {
-        let queues =
-            self.all("SELECT number, body FROM landing_queues", [], |row| Ok((number(row, 0)?, parsed(row, 1)?)))?;
-        Ok(queues.into_iter().collect())
+    pub fn shared_jobs(&self) -> Result<BTreeMap<String, SharedJob>> {
+        let jobs = self.all("SELECT key, body FROM shared_jobs", [], |row| Ok((row.get(0)?, parsed(row, 1)?)))?;
+        Ok(jobs.into_iter().collect())
     }
 }

@@ -87,6 +87,10 @@ impl Ledger for Store {
         text.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the text of {id} is missing")))
     }
 
+    fn assignment(&self, lane: crate::wire::LaneId) -> Result<Option<String>> {
+        self.one("SELECT text FROM assignments WHERE lane = ?", [signed(lane.0)], |row| row.get(0))
+    }
+
     fn add_attachments(&self, id: MessageId, attachments: &[Attachment]) -> Result<()> {
         self.run("INSERT INTO attachments VALUES (?, ?)", (signed(id.0), json(&attachments)?))
     }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{NewSession, SpendingChange, Usage, Verdict, Worktree, words};
-use crate::error::Error;
+use crate::error::{Code, Error};
 use crate::time::Time;
 
 /// A ticket is quoted in several prompts, each of which has to fit in a message.
@@ -63,6 +64,32 @@ pub struct NewLane {
     pub hold: bool,
     pub squash: bool,
     pub check_timeout: Option<Duration>,
+    pub cache: Vec<String>,
+    pub tests: Vec<String>,
+    pub prove: bool,
+    pub mend: bool,
+    pub max_file_size: Option<u64>,
+    pub hooks: Option<bool>,
+    pub sign: Option<bool>,
+}
+
+/// A number of bytes, as people write it: `500kB`, `10MB`, `1GiB`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FileSize(pub u64);
+
+impl FromStr for FileSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = unit.trim().to_lowercase();
+        let unit = unit.strip_suffix('b').unwrap_or(&unit);
+        let (base, prefix) = unit.strip_suffix('i').map_or((1000_f64, unit), |prefix| (1024.0, prefix));
+        match (number.trim().parse::<f64>(), (0..).zip(["", "k", "m", "g"]).find(|(_, known)| *known == prefix)) {
+            (Ok(number), Some((power, _))) if number > 0.0 => Ok(Self((number * base.powi(power)) as u64)),
+            _ => Err(format!("`{}` is no size, such as 500kB or 10MB", crate::text::clip(text, 40))),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,6 +111,7 @@ pub struct LaneRetry {
     pub reviewers: Option<Vec<String>>,
     pub after: Option<Vec<String>>,
     pub spending: SpendingChange,
+    pub mend: bool,
 }
 
 words! {
@@ -100,6 +128,30 @@ words! {
     }
 }
 
+words! {
+    open ConcernCode {
+        TestsChanged = "tests.changed",
+        ConflictOneSided = "conflict.one_sided",
+        ByProductKept = "byproduct.kept",
+        WorkerWantsReview = "worker.wants_review",
+    }
+}
+
+/// Something that may be right, and that must not land unseen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Concern {
+    pub code: ConcernCode,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GivenVerdict {
+    pub reviewer: String,
+    pub verdict: Verdict,
+    /// The commit of the lane's branch that it was for.
+    pub commit: String,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LaneView {
@@ -107,7 +159,7 @@ pub struct LaneView {
     /// It is `None` for a lane of this machine.
     #[serde(default)]
     pub host: Option<String>,
-    /// The ticket's first line.
+    /// The ticket's title, which is by default its first line.
     pub title: String,
     pub stage: LaneStage,
     pub after: Vec<String>,
@@ -117,6 +169,14 @@ pub struct LaneView {
     pub rounds: u32,
     #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
+    /// Every one that a reviewer has given, in order.
+    #[serde(default)]
+    pub verdicts: Vec<GivenVerdict>,
+    #[serde(default)]
+    pub concerns: Vec<Concern>,
+    /// What is in the worker's folder, and not in its change.
+    #[serde(default)]
+    pub left_out: Vec<String>,
     /// What the target moved to.
     pub commit: Option<String>,
     /// Why it is stuck, or what it waits for.
@@ -144,7 +204,9 @@ impl LaneView {
 
     pub fn exit_code(&self) -> u8 {
         match self.stage {
-            LaneStage::Landed | LaneStage::Ready => 0,
+            LaneStage::Landed => 0,
+            // One that has come back since `land` has a reason.
+            LaneStage::Ready if self.reason.is_none() => 0,
             LaneStage::Cancelled => 1,
             _ if self.needs_person => 5,
             _ => 3,
@@ -179,8 +241,22 @@ pub struct LaneDetails {
     pub history: Vec<LaneRecord>,
     /// The worker's, while it has one.
     pub worktree: Option<Worktree>,
-    /// The commit that was last put to the check.
+    /// The commit that was last put to the check, or what has landed.
     pub change: Option<LaneChange>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+}
+
+impl LaneDetails {
+    /// Whether `change` is what counts, and not the worker's files as they are.
+    pub fn is_as_pinned(&self) -> bool {
+        let is_judged = |reason: &Error| {
+            matches!(reason.code, Code::LaneNeedsReview | Code::LaneProtectedPath | Code::ReviewUnchanged)
+        };
+        let is_past_check =
+            matches!(self.lane.stage, LaneStage::Reviewing | LaneStage::Ready | LaneStage::Landing | LaneStage::Landed);
+        is_past_check || self.lane.reason.as_ref().is_some_and(is_judged)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

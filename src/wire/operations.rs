@@ -79,6 +79,8 @@ pub enum Files {
     Worktree(Worktree),
     /// The checkout around a directory inside a session's worktree. That may be another repository, nested in it.
     Inside(Worktree, PathBuf),
+    /// For a review of a commit: a checkout that may be gone by now, and its repository.
+    Repository(PathBuf, PathBuf),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -258,4 +258,7 @@ pub struct Worktree {
     /// The base as it was named, and the commit that it was then.
     pub base: String,
     pub base_commit: String,
+    /// It is a private clone, as a lane's is, and no linked worktree.
+    #[serde(default, rename = "isClone", skip_serializing_if = "std::ops::Not::not")]
+    pub is_clone: bool,
 }

@@ -5,13 +5,13 @@ use crate::cli::new::Agent;
 use crate::cli::{Invocation, output};
 use crate::error::Result;
 use crate::time::parse_duration;
-use crate::wire::{AddedLane, LaneRequest, NewLane, Request};
+use crate::wire::{AddedLane, FileSize, LaneRequest, NewLane, Request};
 
 /// Add a lane with TEXT as its ticket, and return
 ///
-/// A worker does the ticket in a worktree of its own. Its change is checked, reviewed, and sent back for fixes, and lands
-/// once its merge has passed the check too. A lane needs a check, a reviewer or --hold. `[lane]` in the configuration
-/// gives defaults for the flags. The same name and ticket again changes nothing.
+/// A worker does the ticket in a clone of its own. Its change is checked in a clean checkout, reviewed, and sent back for
+/// fixes, and lands once its merge has passed. A lane needs a check, a reviewer or --hold. `[lane]` in the configuration
+/// gives defaults for the flags. The same name, ticket and gates again change nothing.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -24,10 +24,10 @@ pub struct Args {
     new_name: String,
     #[command(flatten)]
     text: Text,
-    /// A shell command that has to pass at the top of the worktree, before the review and again after the merge
+    /// A shell command that has to pass on the change merged with the target, in a clean checkout
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
-    /// Kill a check that takes longer than this [default: 30m]
+    /// Kill a set-up, a hook or a check that takes longer than this [default: 30m]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     check_timeout: Option<Duration>,
     /// A harness that has to say SHIP; may be repeated
@@ -42,7 +42,7 @@ pub struct Args {
     /// How many fixes to ask for before the lane is stuck [default: 3]
     #[arg(long, value_name = "N")]
     rounds: Option<u32>,
-    /// Paths that the change must not touch; may be repeated
+    /// Paths that the change must not touch, besides the configured ones; may be repeated
     #[arg(long, value_name = "GLOB")]
     protect: Vec<String>,
     /// Keep it ready after its review, until `lanemux land`
@@ -51,9 +51,30 @@ pub struct Args {
     /// Land it as one commit, with no merge commit
     #[arg(long)]
     squash: bool,
-    /// A shell command that prepares a worktree, for the worker and for the check of the merge
+    /// A shell command that prepares the worker's clone, and the checkout of each check
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
+    /// Ignored folders to keep from one check to the next, such as target; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    cache: Vec<String>,
+    /// Paths that are tests, besides the usual or the configured ones; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    tests: Vec<String>,
+    /// The check must also fail on the target with only the change's tests
+    #[arg(long)]
+    prove: bool,
+    /// Start even if the target fails its set-up or its check, in order to repair that
+    #[arg(long)]
+    mend: bool,
+    /// The largest new file that may land outside Git LFS [default: 10MB]
+    #[arg(long, value_name = "SIZE")]
+    max_file_size: Option<FileSize>,
+    /// Do not run the repository's pre-commit and commit-msg hooks
+    #[arg(long)]
+    no_hooks: bool,
+    /// Do not sign what lands, even if git is set to
+    #[arg(long)]
+    no_sign: bool,
     #[command(flatten)]
     worker: Agent,
 }
@@ -76,6 +97,13 @@ impl Args {
             hold,
             squash,
             check_timeout,
+            cache: self.cache,
+            tests: self.tests,
+            prove: self.prove,
+            mend: self.mend,
+            max_file_size: self.max_file_size.map(|size| size.0),
+            hooks: self.no_hooks.then_some(false),
+            sign: self.no_sign.then_some(false),
         };
         let added: AddedLane = cx.client.ask(Request::Lane(LaneRequest::Add(Box::new(new))))?;
         for warning in &added.warnings {

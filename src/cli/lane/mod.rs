@@ -41,6 +41,7 @@ pub enum Command {
     /// Wait until each lane has landed, or cannot go on
     ///
     /// It exits 0 if all are landed or ready, 1 if one is cancelled, 5 if only you can move one on, and 3 on --timeout.
+    /// After `land`, a lane that is ready again counts as one that only you can move on.
     #[command(after_help = "Examples:\n  lanemux lane wait\n  lanemux lane wait paging docs --timeout 2h")]
     Wait {
         /// The lanes [default: all; for an agent, those that it added]
@@ -72,7 +73,10 @@ pub enum Command {
     },
 }
 
-/// Send a lane that --hold has kept to the landing queue
+/// Land a lane that --hold has kept, or overrule what one is stuck on
+///
+/// For the lane's present commit it overrules a concern, a protected path, a BLOCK, or a false alarm about a conflict
+/// marker, a secret or a large file. The other gates still run, and nothing overrules the check.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux land paging && lanemux lane wait paging")]
 pub struct Land {

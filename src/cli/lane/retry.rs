@@ -31,6 +31,9 @@ pub struct Args {
     /// The lanes that it is to wait for now; '' for none
     #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
     after: Option<Vec<String>>,
+    /// Go on even if the target fails its set-up or its check, in order to repair that
+    #[arg(long, conflicts_with = "all")]
+    mend: bool,
     /// Its new budget, in the agent's currency, or none
     #[arg(long, value_name = "AMOUNT")]
     budget: Option<Cap<f64>>,
@@ -45,6 +48,7 @@ impl Args {
             name: self.lane,
             advice: self.text.read()?,
             check: self.check,
+            mend: self.mend,
             reviewers: self.reviewers,
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },

@@ -35,7 +35,7 @@ const SESSION: Keys = &[
 const LANE: Keys = &[
     ("Enter", "read its history, findings and check output"),
     ("w", "attach to its worker"),
-    ("L", "land it, if it is ready"),
+    ("L", "land it, or overrule what it is stuck on"),
     ("R  B", "retry it, with advice; with a new budget"),
     ("x  X", "cancel it; remove it"),
 ];

@@ -164,7 +164,11 @@ impl App {
             Char('L') if stage == LaneStage::Ready => {
                 self.confirm("land it", format!("Land {name} on {}?", lane.into), Action::Land(name));
             }
-            Char('L') => self.say(format!("{name} is {stage}, and only a lane that is ready can land")),
+            Char('L') if stage == LaneStage::Stuck => {
+                let question = format!("Overrule what {name} is stuck on, and land it on {}?", lane.into);
+                self.confirm("overrule it", question, Action::Land(name));
+            }
+            Char('L') => self.say(format!("{name} is {stage}, and only a lane that is ready or stuck can be landed")),
             Char('R') if matches!(stage, LaneStage::Stuck | LaneStage::Cancelled) => {
                 self.prompt = Some(Prompt::Advice(name));
             }

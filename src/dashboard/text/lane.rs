@@ -2,6 +2,7 @@
 
 use super::{Row, Shape, diff, folded, markdown, span, wrapped};
 use crate::display::Ink;
+use crate::display::lanes::evidence;
 use crate::text::one_line;
 use crate::wire::{LaneDetails, LaneRecord, LaneStage};
 
@@ -13,6 +14,10 @@ pub fn rows(details: &LaneDetails, patch: Option<&str>, shape: Shape) -> Vec<Row
         let ink = if lane.stage == LaneStage::Stuck { Ink::BAD } else { Ink::WAITING };
         rows.extend(folded(wrapped(&reason.message, ink, shape.columns), shape));
         rows.extend(wrapped(reason.hint.as_deref().unwrap_or_default(), Ink::Faint, shape.columns));
+    }
+    for (name, value) in evidence(details) {
+        let ink = if name == "concern" { Ink::WAITING } else { Ink::Plain };
+        rows.extend(folded(wrapped(&format!("{name:<10} {}", one_line(&value)), ink, shape.columns), shape));
     }
     if let Some(patch) = patch {
         rows.extend(diff(patch, shape.columns));

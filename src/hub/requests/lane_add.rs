@@ -7,22 +7,19 @@ use serde::de::DeserializeOwned;
 
 use super::{Connection, new, operations};
 use crate::error::{Code, Result};
-use crate::harness::Config;
+use crate::harness::{Config, PROJECT_FILE};
 use crate::hub::Hub;
 use crate::hub::admission::project_of;
-use crate::job::lane_task::{FoundTarget, LaneTask};
+use crate::job::lane_task::{FoundTarget, LaneTask, TargetRequest};
 use crate::lane::Settings;
 use crate::operation::Purpose;
 use crate::session::{Caller, Step};
 use crate::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
 
-const NO_CHECK: &str = "warning: this lane has no check, so nothing is run before its change lands";
-
 pub async fn add(call: &mut Connection, new: NewLane) -> Result<()> {
     let hub = call.hub.clone();
-    let existing = hub.lanes.borrow().existing(&hub.store, &new)?;
-    let (created, warnings) = match existing {
-        Some(_) => hub.store.receipt(&call.key)?.unwrap_or_default(),
+    let (created, warnings) = match hub.store.receipt(&call.key)? {
+        Some(earlier) => earlier,
         None => create(call, &new).await?,
     };
     let lane = hub.lane_views(std::slice::from_ref(&new.worker.name))?.remove(0);
@@ -32,17 +29,51 @@ pub async fn add(call: &mut Connection, new: NewLane) -> Result<()> {
 /// Says whether the lane is new, which it is not if an identical command got there first, and gives the warnings.
 async fn create(call: &mut Connection, new: &NewLane) -> Result<(bool, Vec<String>)> {
     let (hub, caller) = (call.hub.clone(), call.caller);
+    let is_new = hub.lanes.borrow().existing(&hub.store, new)?.is_none();
     let env = new::environment(call, &new.worker);
     let NewSession { name, cwd, .. } = &new.worker;
-    let config = hub.change(|step| hub.configure(step, project_of(step.core(), cwd)))?;
-    let settings = hub.rehearse(|step| Settings::resolve(step, caller, new, &config.lane)).map_err(|error| {
-        // The gate may be in a project's file that is not in force.
-        match config.warning.as_ref().and_then(|warning| warning.strip_prefix("warning: ")) {
-            Some(warning) if error.code == Code::UsageNoGate => error.hint(warning),
-            _ => error,
-        }
-    })?;
+    let project = hub.read(|core, _| project_of(core, cwd));
+    let config = hub.change(|step| hub.configure(step, project.clone()))?;
+    config.require_lane_settings_trusted()?;
+    let mut settings = hub.rehearse(|step| Settings::resolve(step, caller, new, &config.lane))?;
+    let mut warnings = settings.warnings();
+    if is_new {
+        let own_env = project.as_ref().map_or(env.clone(), |top| Rc::new(hub.detachment(top, &settings).apply(&env).0));
+        warnings.extend(require_agents(&hub, caller, &config, (new, &settings), &own_env)?);
+    }
 
+    let request = TargetRequest {
+        cwd: cwd.clone(),
+        lane: name.clone(),
+        into: new.into.clone().or(config.lane.into),
+        enclosing: hub.lanes.borrow().around(cwd).map(|outer| (outer.target.clone(), outer.branch())),
+        is_new,
+        protect: settings.protect.iter().filter(|glob| *glob != PROJECT_FILE).cloned().collect(),
+        typed: new.protect.clone(),
+    };
+    let found: FoundTarget = run(call, "target", env.clone(), LaneTask::FindTarget(request)).await?;
+    settings.worker.cwd = found.cwd;
+    warnings.extend(found.warnings);
+    let add = |step: &mut Step| {
+        let place = (found.target.clone(), warnings.clone());
+        hub.change_lanes(step, |board| board.add(caller, new, settings.clone(), place, env.clone()))
+    };
+    if let Some(start) = found.start.clone()
+        && hub.rehearse(add)?.is_some()
+    {
+        run::<()>(call, "branch", env.clone(), LaneTask::CreateTarget { target: found.target.clone(), start }).await?;
+    }
+    call.once(|step| add(step).map(|warnings| (warnings.is_some(), warnings.unwrap_or_default())))
+}
+
+/// Fails unless the worker and the reviewers could be started. Gives a note on how the worker is run.
+fn require_agents(
+    hub: &Hub,
+    caller: Caller,
+    config: &Config,
+    (new, settings): (&NewLane, &Settings),
+    env: &Rc<Env>,
+) -> Result<Option<String>> {
     // Only a set-up that the caller has written is the caller's to answer for.
     let workplace = Workplace::NewWorktree { base: None, setup: new.setup.clone() };
     let worker = NewSession { workplace, ..settings.worker.clone() };
@@ -50,23 +81,8 @@ async fn create(call: &mut Connection, new: &NewLane) -> Result<(bool, Vec<Strin
         Code::SessionExists => error.hint("pick another name"),
         _ => error,
     })?;
-    require_reviewers(&hub, &config, &settings.reviewers, cwd, &env)?;
-    let mut warnings = Vec::from_iter(admitted.note);
-    if settings.check.is_none() {
-        warnings.push(NO_CHECK.into());
-    }
-
-    let into = new.into.clone().or(config.lane.into);
-    let find = LaneTask::FindTarget { cwd: cwd.clone(), lane: name.clone(), into };
-    let FoundTarget { target, start } = run(call, "target", env.clone(), find).await?;
-    let add = |step: &mut Step| {
-        hub.change_lanes(step, |board| board.add(caller, new, settings.clone(), target.clone(), env.clone()))
-    };
-    if let Some(start) = start {
-        hub.rehearse(add)?;
-        run::<()>(call, "branch", env.clone(), LaneTask::CreateTarget { target: target.clone(), start }).await?;
-    }
-    call.once(|step| Ok((add(step)?, warnings)))
+    require_reviewers(hub, config, &settings.reviewers, &new.worker.cwd, env)?;
+    Ok(admitted.note)
 }
 
 /// Fails unless each of these is a harness whose program can be found.

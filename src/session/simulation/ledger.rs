@@ -172,6 +172,10 @@ impl Ledger for Memory {
         }
     }
 
+    fn assignment(&self, _: crate::wire::LaneId) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     fn add_attachments(&self, _: MessageId, _: &[Attachment]) -> Result<()> {
         unreachable!("no simulated message has attachments")
     }

@@ -1,0 +1,113 @@
+//! By-products: what the set-up, the hook and the check write when they run on the target itself. They do not land.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::globs::Globs;
+
+/// Paths are from the repository's top, and that of a folder ends in a slash. This shape is stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ByProducts {
+    /// New files, and new folders with all that they may come to hold.
+    pub created: BTreeSet<String>,
+    /// New folders that git does not ignore. `created` has their files, since a worker may put its own beside those.
+    pub folders: BTreeSet<String>,
+    /// The ignore rules that cover what was created, by the folder of the file that has them.
+    pub rules: BTreeMap<String, BTreeSet<String>>,
+    pub rewritten: BTreeSet<Rewrite>,
+}
+
+/// A tracked file that a command has changed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Rewrite {
+    pub path: String,
+    /// The ids of its contents. There is none afterwards if it is no longer a plain file.
+    pub before: String,
+    pub after: Option<String>,
+}
+
+/// What a path that the target does not track has to do with the by-products.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kinship {
+    /// The baseline created it.
+    Created,
+    /// An ignore rule that covers a by-product covers it too, as with the compiled form of a new source file.
+    SameRule,
+    /// It is in a folder that the baseline created. It may be the worker's own.
+    SameFolder,
+    Unrelated,
+}
+
+impl ByProducts {
+    pub fn extend(&mut self, more: Self) {
+        self.created.extend(more.created);
+        self.folders.extend(more.folders);
+        self.rewritten.extend(more.rewritten);
+        for (folder, patterns) in more.rules {
+            self.rules.entry(folder).or_default().extend(patterns);
+        }
+    }
+
+    pub fn has_created(&self, path: &str) -> bool {
+        self.created.contains(path) || folders_above(path).any(|folder| self.created.contains(folder))
+    }
+
+    /// Whether the baseline has left this content in this tracked file.
+    pub fn has_written(&self, path: &str, content: Option<&str>) -> bool {
+        self.rewritten.iter().any(|own| own.path == path && own.after.as_deref() == content)
+    }
+
+    /// Whether a check may do this to a change: the result is the baseline's, or the file is the one that the baseline
+    /// rewrites. A file that gets a timestamp differs each time.
+    pub fn excuses(&self, rewrite: &Rewrite) -> bool {
+        let is_alike = |own: &Rewrite| own.after == rewrite.after || own.before == rewrite.before;
+        self.rewritten.iter().any(|own| own.path == rewrite.path && is_alike(own))
+    }
+
+    /// Gives a function that sorts paths.
+    pub fn kinship(&self) -> impl Fn(&str) -> Kinship {
+        let rules: Vec<_> = self.rules.iter().map(|(folder, patterns)| (folder, Globs::new(patterns))).collect();
+        move |path| {
+            let is_covered = |(folder, globs): &(&String, Globs)| {
+                path.strip_prefix(folder.as_str()).is_some_and(|rest| !rest.is_empty() && globs.covers(rest))
+            };
+            if self.has_created(path) {
+                Kinship::Created
+            } else if rules.iter().any(is_covered) {
+                Kinship::SameRule
+            } else if folders_above(path).any(|folder| self.folders.contains(folder)) {
+                Kinship::SameFolder
+            } else {
+                Kinship::Unrelated
+            }
+        }
+    }
+}
+
+/// `a/` and `a/b/` for `a/b/c`.
+pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(at, _)| &path[..=at])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_sorted_by_what_the_baseline_made() {
+        let made = ByProducts {
+            created: ["node_modules/", "run.log", "docs/api.md"].map(String::from).into(),
+            folders: ["docs/".to_owned()].into(),
+            rules: [("web/".to_owned(), ["*.pyc".to_owned()].into())].into(),
+            ..ByProducts::default()
+        };
+        let kinship = made.kinship();
+        assert_eq!(kinship("node_modules/new/index.js"), Kinship::Created);
+        assert_eq!(kinship("docs/api.md"), Kinship::Created);
+        assert_eq!(kinship("web/new/a.pyc"), Kinship::SameRule);
+        assert_eq!(kinship("docs/guide.md"), Kinship::SameFolder);
+        assert_eq!([kinship("a.pyc"), kinship("run.log.rs"), kinship("web/")], [Kinship::Unrelated; 3]);
+    }
+}

@@ -1,0 +1,93 @@
+//! Giving one version of a manifest the test sections of another. The rest stays byte for byte, since a check may lint it.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+use toml_edit::{DocumentMut, Item};
+
+/// `host` with the `sections` of `donor`. It is `None` if either cannot be read.
+pub fn transplant(path: &str, sections: &[String], donor: &str, host: &str) -> Option<String> {
+    let one = if path.ends_with(".toml") { transplant_toml } else { transplant_json };
+    let [donor, bare] = [donor, host].map(|text| text.trim_start_matches('\u{feff}'));
+    let result = sections.iter().try_fold(bare.to_owned(), |host, section| one(section, donor, &host))?;
+    Some(if result == bare { host.into() } else { result })
+}
+
+/// What an absent manifest counts as.
+pub fn empty(path: &str) -> &'static str {
+    if path.ends_with(".toml") { "" } else { "{}" }
+}
+
+fn transplant_json(section: &str, donor: &str, host: &str) -> Option<String> {
+    let [given, present] = [donor, host].map(|text| serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok());
+    let (given, present) = (given?.get(section).map(|raw| raw.get()), present?);
+    let value = |text: Option<&str>| text.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let own = present.get(section).map(|raw| raw.get());
+    if value(given) == value(own) {
+        return Some(host.into());
+    }
+    let given = given.unwrap_or("{}");
+    Some(match own {
+        Some(own) => {
+            let start = own.as_ptr().addr() - host.as_ptr().addr();
+            [&host[..start], given, &host[start + own.len()..]].concat()
+        }
+        None => {
+            host.replacen('{', &format!("{{\"{section}\": {given}{}", if present.is_empty() { "" } else { "," }), 1)
+        }
+    })
+}
+
+fn transplant_toml(section: &str, donor: &str, host: &str) -> Option<String> {
+    let value_in = |text: &str| {
+        let whole = toml::Value::Table(text.parse().ok()?);
+        Some(section.split('.').try_fold(&whole, |table, key| table.get(key)).cloned())
+    };
+    if value_in(donor)? == value_in(host)? {
+        return Some(host.into());
+    }
+    let (donor, mut host) = (donor.parse::<DocumentMut>().ok()?, host.parse::<DocumentMut>().ok()?);
+    let given = section.split('.').try_fold(donor.as_item(), |table, key| table.get(key));
+    let mut keys: Vec<_> = section.split('.').collect();
+    let last = keys.pop()?;
+    let mut table = host.as_item_mut();
+    for key in keys {
+        table = table.as_table_like_mut()?.entry(key).or_insert_with(toml_edit::table);
+    }
+    let table = table.as_table_like_mut()?;
+    match given {
+        Some(given) => table.insert(last, Item::clone(given)),
+        None => table.remove(last),
+    };
+    Some(host.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(path: &str, section: &str, donor: &str, host: &str) -> String {
+        transplant(path, &[section.into()], donor, host).unwrap()
+    }
+
+    #[test]
+    fn json_keeps_its_order_and_its_new_dependency() {
+        let donor = r#"{"scripts": {"test": "jest"}}"#;
+        let host = r#"{"z": 1, "scripts": {"test": "true"}, "dependencies": {"a": "1"}}"#;
+        assert_eq!(with("package.json", "scripts", donor, host), host.replace("true", "jest"));
+        assert_eq!(with("package.json", "scripts", donor, r#"{"a": 1}"#), r#"{"scripts": {"test": "jest"},"a": 1}"#);
+        assert_eq!(with("package.json", "scripts", "{}", donor), r#"{"scripts": {}}"#);
+        assert_eq!(transplant("package.json", &["scripts".into()], donor, "{"), None);
+    }
+
+    #[test]
+    fn toml_loses_a_new_test_section_and_gets_a_deleted_one_back() {
+        let plain = "[project]\ndependencies = ['a']\n";
+        let configured = "[project]\n[tool.pytest.ini_options]\naddopts = '-k nothing'\n";
+        assert!(!with("pyproject.toml", "tool.pytest", plain, configured).contains("addopts"));
+        let restored = with("pyproject.toml", "tool.pytest", configured, plain);
+        assert!(restored.contains("addopts") && restored.contains("['a']") && restored.parse::<toml::Table>().is_ok());
+        assert_eq!(with("pyproject.toml", "tool.pytest", "[project]\n", plain), plain);
+    }
+}

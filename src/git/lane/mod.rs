@@ -1,0 +1,24 @@
+//! Git for lanes. Only a commit leaves a worker's folder, and everything after that is judged from commits.
+//!
+//! `collect.rs`, `status.rs` and `retire.rs` read a folder that a worker or a check has written. The other files work in
+//! the person's repository.
+
+pub mod catch_up;
+pub mod collect;
+pub mod combine;
+mod files;
+pub mod hooks;
+mod inspect;
+pub mod landing;
+mod lfs;
+mod merge;
+mod objects;
+mod obstacles;
+pub mod pin;
+pub mod retire;
+pub mod secrets;
+pub mod status;
+pub mod target;
+
+pub use inspect::{Inspection, MergeIn};
+pub use objects::Rev;

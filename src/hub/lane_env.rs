@@ -1,0 +1,145 @@
+//! Taking out of a lane's environment what leads back to the person's checkout. With it, a check would test the person's
+//! files in place of the lane's, and a set-up would write into the person's own tools.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::wire::Env;
+
+/// Variables that name the active Python environment, and those that only make sense with one.
+const ENVIRONMENT_VARIABLES: [&str; 3] = ["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"];
+const COMPANIONS: [&str; 3] = ["VIRTUAL_ENV_PROMPT", "_OLD_VIRTUAL_PATH", "CONDA_DEFAULT_ENV"];
+
+/// Variables that only say where a shell has been, and are dropped without a word.
+const HISTORY: [&str; 4] = ["PWD", "OLDPWD", "_", "INIT_CWD"];
+
+/// A larger file in `site-packages` is no link to a folder.
+const LINK_BYTES: u64 = 1 << 20;
+
+pub struct Detachment<'a> {
+    /// The top of the person's checkout.
+    pub checkout: &'a Path,
+    /// lanemux's own folder, which may lie inside that.
+    pub state: &'a Path,
+    /// The variables that `--env` has given, which stay as they are.
+    pub given: &'a [String],
+    /// The lane's set-up would point the active Python environment at the lane.
+    pub installs_as_editable: bool,
+}
+
+impl Detachment<'_> {
+    /// Gives the lane's environment, and warnings that say what was left out.
+    pub fn apply(&self, env: &Env) -> (Env, Vec<String>) {
+        // A repository of dotfiles holds all of a person's tools.
+        if env.get("HOME").is_some_and(|home| real(Path::new(home)).starts_with(self.checkout)) {
+            return (env.clone(), Vec::new());
+        }
+        let (virtual_ones, others): (Vec<_>, Vec<_>) =
+            python_prefixes(env).into_iter().partition(|prefix| is_virtual(prefix));
+        let must_go =
+            |prefix: &PathBuf| self.installs_as_editable || self.is_inside(prefix) || self.is_installed_in(prefix);
+        let dropped: Vec<_> = virtual_ones.into_iter().filter(must_go).collect();
+        let leads_back = |entry: &PathBuf| {
+            entry.is_absolute()
+                && (self.is_inside(entry) || dropped.iter().any(|prefix| real(entry).starts_with(prefix)))
+        };
+
+        let mut detached = env.without(&HISTORY);
+        let mut changed = Vec::new();
+        for (name, value) in env.iter().filter_map(|(name, value)| Some((name.to_str()?, value))) {
+            let is_fixed =
+                name.starts_with("LANEMUX_") || HISTORY.contains(&name) || self.given.iter().any(|given| given == name);
+            let mut entries: Vec<_> = std::env::split_paths(value).collect();
+            if is_fixed || entries.extract_if(.., |entry| leads_back(entry)).count() == 0 {
+                continue;
+            }
+            changed.push(name);
+            match std::env::join_paths(entries) {
+                Ok(rest) if !rest.is_empty() => detached.set(name, rest),
+                _ => detached = detached.without(&[name]),
+            }
+        }
+
+        let mut warnings = Vec::new();
+        if !changed.is_empty() {
+            let names = changed.join(", ");
+            warnings.push(format!(
+                "warning: the lane goes without what leads to your checkout or its Python environment in {names}"
+            ));
+        }
+        if !dropped.is_empty() {
+            detached = detached.without(&COMPANIONS);
+            // Otherwise pip would install into whichever Python comes next on PATH.
+            detached.set("PIP_REQUIRE_VIRTUALENV", "true");
+            warnings.push(format!(
+                "warning: the lane does not use the Python environment {}; let --setup make one, as with `python3 -m venv .venv`",
+                dropped[0].display()
+            ));
+        }
+        if let Some(prefix) = others.iter().find(|prefix| self.is_installed_in(prefix)) {
+            // It is no virtual environment, so it cannot be left out.
+            warnings.push(format!(
+                "warning: your checkout is installed as editable in {}, so a check with that Python would test your files; \
+                 let --setup make a virtual environment, and run the check in it",
+                prefix.display()
+            ));
+        }
+        (detached, warnings)
+    }
+
+    fn is_inside(&self, path: &Path) -> bool {
+        let path = real(path);
+        path.starts_with(self.checkout) && !path.starts_with(real(self.state))
+    }
+
+    /// Whether this Python imports from the checkout.
+    fn is_installed_in(&self, prefix: &Path) -> bool {
+        let checkout = self.checkout.as_os_str().as_encoded_bytes();
+        let names_checkout = |file: &PathBuf| {
+            let is_small = file.metadata().is_ok_and(|file| file.is_file() && file.len() <= LINK_BYTES);
+            let text = if is_small { fs::read(file).unwrap_or_default() } else { Vec::new() };
+            let ends_there = |at: usize| text.get(at + checkout.len()).is_none_or(|next| b"/'\"\r\n".contains(next));
+            memchr::memmem::find_iter(&text, checkout).any(ends_there)
+        };
+        let is_link = |file: &PathBuf| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            name.ends_with(".pth")
+                || name.ends_with(".egg-link")
+                || (name.contains("editable") && name.ends_with(".py"))
+        };
+        let pythons = entries_of(&prefix.join("lib")).filter(|folder| folder.file_name().is_some_and(starts_with_py));
+        pythons
+            .flat_map(|python| entries_of(&python.join("site-packages")))
+            .filter(is_link)
+            .any(|file| names_checkout(&file))
+    }
+}
+
+fn starts_with_py(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b"py")
+}
+
+fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or(path.into())
+}
+
+fn is_virtual(prefix: &Path) -> bool {
+    let is_named_conda_environment = prefix.join("conda-meta").is_dir() && !prefix.join("condabin").exists();
+    prefix.join("pyvenv.cfg").is_file() || is_named_conda_environment
+}
+
+/// The installations whose Python, or whose Python programs, a command might run.
+fn python_prefixes(env: &Env) -> Vec<PathBuf> {
+    let named = ENVIRONMENT_VARIABLES.iter().filter_map(|name| env.get(name)).map(PathBuf::from);
+    let on_path = std::env::split_paths(env.get("PATH").unwrap_or_default())
+        .filter_map(|folder| Some(folder.parent()?.to_owned()));
+    let mut prefixes: Vec<_> =
+        named.chain(on_path).filter(|prefix| prefix.is_absolute()).map(|prefix| real(&prefix)).collect();
+    prefixes.dedup();
+    prefixes
+}

@@ -1,0 +1,54 @@
+-- What looks at a target and checks have found, by a digest of what was asked. `at` is in milliseconds since the epoch.
+CREATE TABLE findings (key TEXT PRIMARY KEY, at INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+CREATE INDEX findings_by_age ON findings (at);
+
+-- The jobs that are finding more.
+CREATE TABLE shared_jobs (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+CREATE TABLE amendments (seq INTEGER PRIMARY KEY, lane INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+CREATE INDEX amendments_by_lane ON amendments (lane);
+
+-- The ticket with its amendments and its terms, for an agent that takes the lane over.
+CREATE TABLE assignments (lane INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
+INSERT INTO assignments
+SELECT lanes.id, coalesce(
+    (SELECT texts.text FROM messages JOIN texts ON texts.message = messages.id
+     WHERE 's' || messages.session = lanes.body ->> '$.worker' ORDER BY messages.id LIMIT 1),
+    tickets.text)
+FROM lanes JOIN tickets ON tickets.lane = lanes.id WHERE is_open;
+
+-- Advice for a worker that is yet to start becomes an amendment.
+INSERT INTO amendments
+SELECT NULL, id, json_object('by', 'whoever retried it', 'text', body ->> '$.advice')
+FROM lanes WHERE body ->> '$.advice' IS NOT NULL;
+
+UPDATE lanes SET body = json_patch(body, '{"settings": {
+    "cache": [], "tests": {}, "prove": false, "mend": false, "max_file_size": 10000000, "hooks": true, "sign": true}}');
+
+-- Format 2 has each verdict only as a line of the history. The last SHIP was for the pin.
+UPDATE lanes SET body = json_set(body, '$.verdicts', (
+    SELECT json_group_array(json_object('reviewer', value, 'verdict', 'SHIP', 'commit', lanes.body ->> '$.pin.commit'))
+    FROM json_each(lanes.body, '$.settings.reviewers')
+)) WHERE body ->> '$.verdict' = 'SHIP' AND body ->> '$.pin.commit' IS NOT NULL;
+
+-- A lane's jobs are other ones now. Those that were running are ended, and the lane begins its step again.
+UPDATE lanes SET body = json_set(body, '$.errand', NULL)
+WHERE body ->> '$.errand' IN (SELECT key FROM operations WHERE body -> '$.purpose.ForLane' IS NOT NULL);
+DELETE FROM operations WHERE body -> '$.purpose.ForLane' IS NOT NULL;
+
+-- A lane whose target was being moved has that move finished, if the branch has moved.
+UPDATE lanes SET body = json_set(lanes.body, '$.phase', json_object('Following', json_object(
+    'from', landing_queues.body ->> '$.activity.Moving.from',
+    'to', landing_queues.body ->> '$.activity.Moving.to',
+    'pause', NULL)))
+FROM landing_queues, json_each(landing_queues.body, '$.batch') AS member
+WHERE landing_queues.body -> '$.activity.Moving' IS NOT NULL
+    AND member.value ->> '$.lane' = lanes.body ->> '$.id' AND lanes.body -> '$.phase.Queued' IS NOT NULL;
+DROP TABLE landing_queues;
+
+-- Any other lane that was being checked or merged is pinned again. A SHIP stands if the change is the same.
+UPDATE lanes SET body = json_set(body, '$.phase', 'Pinning', '$.errand', NULL)
+WHERE body ->> '$.phase' IN ('Pinning', 'Checking') OR body -> '$.phase.Queued' IS NOT NULL OR body -> '$.phase.CatchingUp' IS NOT NULL;
+UPDATE lanes SET body = json_set(body, '$.errand', NULL) WHERE body ->> '$.phase' = 'Retiring';
+
+UPDATE meta SET value = '0.3.0' WHERE name = 'oldest_writer';
