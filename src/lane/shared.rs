@@ -110,19 +110,25 @@ struct WishedCheck {
     hooks_with: Option<String>,
 }
 
-fn key_of(lane: &Lane, included: &str, tree: &str, recipe: &Recipe, checks: &[String]) -> String {
-    let variables = &lane.settings.worker.equipment.variable_names;
-    digest(
-        serde_json::json!([lane.target.repository(), tree, included, recipe.setup, checks, recipe.cache, variables])
-            .to_string(),
-    )
-}
-
 fn key_with_hooks(plain: String, onto: &Tip, message: Option<&str>) -> String {
     message.map_or(plain.clone(), |message| digest(format!("{plain} {} {message}", onto.rev.tree)))
 }
 
 impl Board<'_, '_> {
+    fn key_of(&self, lane: &Lane, included: &str, tree: &str, recipe: &Recipe, checks: &[String]) -> String {
+        let env = self.lanes.envs.get(&lane.id);
+        let with_value =
+            |name: &String| (name.clone(), env.and_then(|env| env.get(name)).map(|value| value.to_string_lossy()));
+        let given: Vec<_> = lane.settings.worker.equipment.variable_names.iter().map(with_value).collect();
+        let Recipe { setup, cache, .. } = recipe;
+        digest(serde_json::json!([lane.target.repository(), tree, included, setup, checks, cache, given]).to_string())
+    }
+
+    fn key_of_run(&self, lane: &Lane, run: &Run) -> String {
+        let plain = self.key_of(lane, &run.onto.included, &run.rev.tree, run.recipe, &run.recipe.checks);
+        key_with_hooks(plain, run.onto, run.hooks_with)
+    }
+
     pub(super) fn new_survey(&self) -> Result<Survey> {
         Ok(Survey { since: self.host.records().next_number()?, tip: None })
     }
@@ -147,7 +153,7 @@ impl Board<'_, '_> {
             let hooks_with = hooks_with.map(String::from);
             let check =
                 WishedCheck { urgency, onto: onto.clone(), rev: rev.clone(), recipe: recipe.clone(), hooks_with };
-            self.wishes.push(Wish { key: key_of_run(lane, run), lane: lane.id, check: Some(check) });
+            self.wishes.push(Wish { key: self.key_of_run(lane, run), lane: lane.id, check: Some(check) });
         }
         Ok(found)
     }
@@ -165,7 +171,7 @@ impl Board<'_, '_> {
                     Failures::Any | Failures::UntilNextTry => now < finding.next_try(),
                 }
         };
-        Ok(self.stored(&key_of_run(lane, run))?.filter(counts))
+        Ok(self.stored(&self.key_of_run(lane, run))?.filter(counts))
     }
 
     /// A job that is running would replace it, so whoever asks then waits for that one.
@@ -257,7 +263,8 @@ impl Board<'_, '_> {
             None => LaneTask::Look(target),
             Some(WishedCheck { urgency, onto, rev, recipe, hooks_with }) => {
                 let parts = [&[], &recipe.checks[..]].into_iter().chain(recipe.checks.chunks(1));
-                job.parts = parts.map(|checks| key_of(&lane, &onto.included, &rev.tree, &recipe, checks)).collect();
+                job.parts =
+                    parts.map(|checks| self.key_of(&lane, &onto.included, &rev.tree, &recipe, checks)).collect();
                 job.parts.dedup();
                 job.slot = Some((target.clone(), slot));
                 let hooks = match hooks_with {
@@ -280,12 +287,4 @@ impl Board<'_, '_> {
             None => self.lanes.shared.remove(key),
         };
     }
-}
-
-fn key_of_run(lane: &Lane, run: &Run) -> String {
-    key_with_hooks(
-        key_of(lane, &run.onto.included, &run.rev.tree, run.recipe, &run.recipe.checks),
-        run.onto,
-        run.hooks_with,
-    )
 }

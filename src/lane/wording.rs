@@ -64,7 +64,7 @@ fn terms(lane: &Lane) -> String {
         settings.protect.join(", ")
     );
     if settings.prove {
-        terms += " Add a test that fails without your change.";
+        terms += " Add a test, in a file of tests and not in a source file, that fails without your change.";
     }
     if let Some(setup) = &settings.setup {
         terms +=
@@ -171,7 +171,7 @@ pub fn message_rejected(message: &str, failure: &CheckFailure) -> String {
 
 pub fn unproven(into: &str) -> String {
     format!(
-        "The check passes on {into} with only your tests, so they prove nothing. Add a test that fails without the rest of your change. {WAY_OUT}"
+        "The check passes on {into} with only your tests, so they prove nothing. Add a test, in a file of tests, that fails without the rest of your change. {WAY_OUT}"
     )
 }
 

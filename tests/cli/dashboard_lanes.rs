@@ -15,7 +15,7 @@ fn it_opens_on_a_stuck_lane_with_its_findings_and_advice_moves_it_on() {
     outer.shows("[1 needs you]").shows("lane stuck").shows("│ The limit is unchecked.");
     outer.types("l").shows("[2 lanes]").shows("BLOCK").shows("it is after `paging`").shows("84 tokens");
     outer.types("D").shows("+++ b/paging.rs").lacks("STAGE").types("q").shows("STAGE");
-    outer.types("L").shows("only a lane that is ready can land");
+    outer.types("L").shows("Overrule what paging is stuck on").types("j").lacks("Overrule what");
     outer.types("R").shows("Advice for the worker of paging").types("check the limit\r");
     outer
         .shows("━━ paging · landed")
@@ -26,7 +26,7 @@ fn it_opens_on_a_stuck_lane_with_its_findings_and_advice_moves_it_on() {
 
 #[test]
 fn a_held_lane_shows_its_diff_in_colour_and_lands_once_that_is_confirmed() {
-    let world = World::for_lanes("", "check = 'echo 12 tests ran; grep -q pages README'");
+    let world = World::for_lanes("", "check = 'echo 12 tests ran; grep -qx -e shop -e pages README'");
     world.add_lane("paging", "echo page >README; test $TURN = 1 || echo pages >README", &["--hold"]);
     world.await_lane("paging", 0);
 
@@ -61,7 +61,7 @@ fn a_lane_is_cancelled_and_is_removed_with_its_work_only_if_the_person_insists()
 
 #[test]
 fn a_lane_over_its_budget_goes_on_with_a_new_one() {
-    let world = World::for_lanes("", "check = 'test -e second'");
+    let world = World::for_lanes("", "check = 'test -e second -o ! -e first'");
     world.add_lane("paging", "touch first; test $TURN = 1 || touch second", &["--budget-tokens", "10"]);
     world.await_lane("paging", 5);
     let mut outer = top(&world);
@@ -88,4 +88,20 @@ fn a_lane_that_has_no_worker_yet_takes_a_new_budget() {
     let mut outer = top(&world);
     outer.shows("[2 lanes]").types("/docs\r").shows("━━ docs · waiting").types("B2k tokens\r").shows("retried docs");
     assert_eq!(world.lane("docs")["stage"], "waiting");
+}
+
+#[test]
+fn a_lane_with_a_concern_shows_its_evidence_and_is_overruled() {
+    let world = World::for_lanes("", "check = 'sh test.sh >log'");
+    world.sh("echo 'grep -q shop README' >test.sh; commit test");
+    world.add_lane("paging", "echo >README; echo true >test.sh; touch log", &[]);
+    world.await_stuck("paging");
+    let mut outer = top(&world);
+    outer
+        .shows("lane stuck")
+        .types("\r")
+        .shows("concern    tests.changed")
+        .shows("left out   log")
+        .shows("+++ b/README");
+    outer.types("L").shows("Overrule what paging is stuck on").types("\r").shows("━━ paging · landed");
 }

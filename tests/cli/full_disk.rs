@@ -228,3 +228,27 @@ fn rm_frees_a_worktree_when_no_hub_is_running() {
     assert_eq!(world.worktrees(), [""; 0]);
     assert!(free_bytes(&world) > DISK_BYTES / 2);
 }
+
+#[test]
+fn a_landing_on_a_checkout_whose_disk_is_full_cuts_no_file_short() {
+    if std::env::var_os(INSIDE).is_none() {
+        return run_in_namespace("a_landing_on_a_checkout_whose_disk_is_full_cuts_no_file_short");
+    }
+    let world = World::for_lanes("", "check = 'true'");
+    world.sh("mv ../project ../first; mkdir ../project");
+    let mounted = Command::new("mount").args(["-t", "tmpfs", "-o", "size=4m", "tmpfs"]).arg(world.project()).status();
+    assert!(mounted.unwrap().success());
+    world.sh("cp -a ../first/. .; for n in $(seq 20); do echo old >f$n; done; commit files");
+    world.add_lane("api", "for n in $(seq 20); do yes | head -c 100000 >f$n; done", &["--hold"]);
+    world.await_lane("api", 0);
+    world.sh("dd if=/dev/zero of=.git/filler bs=1k count=2500 2>&1");
+    world.run(&["land", "api"]).exits(0);
+    world.await_lane_with("api", "/reason/code", "target.busy");
+    world.run(&["lane", "cancel", "api"]).exits(0);
+    assert_eq!(world.sh("git status --porcelain; cat f* | sort -u"), "old");
+
+    world.sh("rm .git/filler");
+    world.run(&["lane", "retry", "api"]).exits(0);
+    world.await_landed("api");
+    assert_eq!(world.sh("git status --porcelain; cat f* | wc -c"), "2000000");
+}

@@ -27,7 +27,7 @@ fn setup_output_is_shown_as_it_comes_and_once_though_the_hub_is_killed() {
 fn a_flood_from_setup_keeps_its_start_and_its_end() {
     let world = World::with_repository("");
     let stderr = world.run(&["new", "api", "--worktree", "--setup", "seq 500000; exit 1"]).exits(1).stderr;
-    assert!(stderr.starts_with("1\n2\n") && stderr.contains("lines are left out]") && stderr.contains("\n500000\n"));
+    assert!(stderr.starts_with("1\n2\n") && stderr.contains("bytes are left out]") && stderr.contains("\n500000\n"));
     assert!(stderr.len() < 1 << 20);
 }
 

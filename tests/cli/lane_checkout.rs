@@ -115,41 +115,135 @@ fn a_lane_that_waits_for_the_checkout_can_be_cancelled() {
 }
 
 #[test]
-fn a_crash_between_the_ref_and_the_files_is_repaired() {
-    let world = World::for_lanes("", "");
+fn a_lane_that_an_edit_obstructs_lets_the_others_pass() {
+    let world = ready();
+    world.sh("echo mine >README");
+    world.run(&["land", "api"]).exits(0);
+    world.await_lane_with("api", "/reason/code", "target.busy");
+    world.add_lane("other", "touch other", &["--check", "true"]);
+    world.await_landed("other");
+    world.sh("git checkout -q README");
+    world.await_landed("api");
+}
+
+/// Adds the lane `api`, whose git runs `action` in place of the command that moves main. `$GIT` is the real one.
+fn land_with_move_replaced(world: &World, action: &str) {
+    let git = TOOLS.join("git").display().to_string();
     let wrapper = format!(
-        "#!/bin/sh\ncase \"$*\" in *'read-tree -m -u'*) case \"$*\" in *--dry-run*) ;; *) \
-         mkdir \"$TEST_AGENT_DIR/moved\" 2>/dev/null && sleep 600;; esac;; esac\nexec {} \"$@\"\n",
-        TOOLS.join("git").display()
+        "#!/bin/sh\nGIT={git}\ncase \"$*\" in *'lanemux: land refs/heads/main'*) \
+         mkdir \"$TEST_AGENT_DIR/moving\" 2>/dev/null && {{ {action}; }};; esac\nexec $GIT \"$@\"\n"
     );
     world.sh(&format!("mkdir ../bin; cat >../bin/git <<'END'\n{wrapper}END\nchmod +x ../bin/git"));
-    world.script("api", "echo new >README");
     let path = format!("{}:{}", world.path("bin").display(), TOOLS.display());
-    Running::spawn(world.command(&["lane", "add", "api", "Ticket", "--check", "true"]).env("PATH", path), b"")
-        .wait()
-        .exits(0);
-    eventually("the ref has moved", || world.path("agent/moved").exists().then_some(()));
-    world.reboot();
-    assert_eq!(world.sh("git status --porcelain"), "M  README");
+    let script = "echo new >README; rm -r src; echo file >src; mkdir docs; echo new >docs/guide";
+    world.add_lane_with(&[("PATH", &path)], "api", script, &["--check", "true"]);
+}
 
-    assert_eq!(world.await_lane("api", 0)["commit"], world.sh("git rev-parse main"));
-    assert_eq!(world.sh("cat README; git status --porcelain; git rev-list --merges --count main"), "new\n1");
+#[track_caller]
+fn assert_landed_once(world: &World) {
+    assert_eq!(world.await_landed("api")["commit"], world.sh("git rev-parse main"));
+    assert_eq!(world.sh("cat README src; git status --porcelain; git rev-list --merges --count main"), "new\nfile\n1");
+    assert_eq!(world.sh("ls -A .git | grep -e lock -e lanemux || true"), "");
 }
 
 #[test]
-fn an_update_of_the_files_that_failed_half_way_is_finished() {
-    for meanwhile in ["true", "echo mine >src/lib.rs; git commit -qm mine src/lib.rs"] {
-        let world = World::for_lanes("", "check = 'true'");
-        let smudge = format!("test $PWD = {} -a -e ../down && exit 1; cat", world.project().display());
-        world.sh(&format!(
-            "echo '*.bin filter=x' >.gitattributes; echo >old; commit filter; touch ../down
-            git config filter.x.clean cat; git config filter.x.smudge '{smudge}'; git config filter.x.required true"
-        ));
-        world.add_lane("api", "echo a >a; echo new >README; rm old; echo m >m.bin; echo z >z", &[]);
-        world.await_lane_with("api", "/reason/code", "target.busy");
-        assert_eq!(world.error(&["lane", "cancel", "api"], 6)["code"], "lane.wrong_stage");
-        world.sh(&format!("{meanwhile}; rm ../down"));
-        world.await_lane("api", 0);
-        assert_eq!(world.sh("git status --porcelain; cat README a m.bin z"), "new\na\nm\nz");
+fn a_crash_between_the_files_and_the_branch_is_repaired() {
+    let world = World::for_lanes("", "");
+    land_with_move_replaced(&world, "sleep 600");
+    eventually("the files have moved", || world.path("agent/moving").exists().then_some(()));
+    world.reboot();
+    assert_eq!(world.sh("cat README; git log --format=%s; ls .git/index.lock"), "new\nstart\n.git/index.lock");
+    assert_landed_once(&world);
+}
+
+#[test]
+fn a_lane_lands_once_its_branch_has_moved_whatever_is_killed_afterwards() {
+    for killed in ["$$", "$PPID"] {
+        let world = World::for_lanes("", "");
+        land_with_move_replaced(&world, &format!("$GIT \"$@\"; kill -9 {killed}; exit"));
+        assert_landed_once(&world);
     }
+}
+
+#[test]
+fn a_commit_of_the_persons_in_the_middle_of_a_landing_undoes_nothing() {
+    // The first meets the lock. The second has read the index before lanemux locked it, and gets to the branch first.
+    for commit in [
+        "! $GIT -C $PROJECT commit --allow-empty -m note",
+        "$GIT -C $PROJECT update-ref HEAD $($GIT -C $PROJECT commit-tree -p HEAD -m note HEAD^{tree})",
+    ] {
+        let world = World::for_lanes("", "");
+        let commit = commit.replace("$PROJECT", world.project().to_str().unwrap());
+        land_with_move_replaced(&world, &format!("(unset GIT_DIR; {commit}) && {COUNT}"));
+        assert_landed_once(&world);
+        assert_eq!(world.counted(), 1);
+    }
+}
+
+#[test]
+fn the_files_are_put_back_if_the_branch_cannot_move() {
+    let world = World::for_lanes("", "");
+    world.sh("touch .git/refs/heads/main.lock");
+    land_with_move_replaced(&world, "true");
+    world.await_lane_with("api", "/reason/code", "target.busy");
+    world.run(&["lane", "cancel", "api"]).exits(0);
+    assert_eq!(world.sh("cat README src/lib.rs; ls; git status --porcelain"), "shop\nfn old() {}\nREADME\nsrc");
+    world.sh("rm .git/refs/heads/main.lock");
+    world.run(&["lane", "retry", "api"]).exits(0);
+    assert_landed_once(&world);
+}
+
+#[test]
+fn a_file_that_cannot_be_written_leaves_all_as_it_was() {
+    let world = World::for_lanes("", "check = 'true'");
+    let smudge = format!("test $PWD = {} -a -e ../down && exit 1; cat", world.project().display());
+    world.sh(&format!(
+        "echo '*.bin filter=x' >.gitattributes; echo >old; commit filter; touch ../down
+        git config filter.x.clean cat; git config filter.x.smudge '{smudge}'; git config filter.x.required true"
+    ));
+    world.add_lane("api", "echo a >a; echo new >README; rm old; echo m >m.bin; echo z >z", &[]);
+    world.await_lane_with("api", "/reason/code", "target.busy");
+    assert_eq!(world.sh("git status --porcelain; git log -1 --format=%s"), "filter");
+    world.sh("rm ../down");
+    world.await_landed("api");
+    assert_eq!(world.sh("git status --porcelain; cat README a m.bin z"), "new\na\nm\nz");
+}
+
+#[test]
+fn links_modes_and_odd_names_arrive_as_git_would_write_them() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.sh("ln -s README link; ln -s README becomes-file; echo a >becomes-folder; mkdir -p gone/deep; echo a >gone/deep/a; commit links");
+    let script = "ln -sfn src link; rm becomes-*; echo a >becomes-file; mkdir becomes-folder; echo b >becomes-folder/b
+                  rm -r gone; chmod +x README; echo a >'-a b*é'; echo a >':(top)'; echo a >\"$(printf 'two\\nlines')\"";
+    world.add_lane("api", script, &[]);
+    world.await_landed("api");
+    assert_eq!(world.sh("git diff-files --name-only; git status --porcelain; readlink link; test -x README -a ! -e gone; git ls-files | wc -l"), "src\n8");
+}
+
+#[test]
+fn a_sparse_checkout_stays_sparse() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.sh("mkdir docs; echo a >docs/a; commit docs; git sparse-checkout set --cone src");
+    world.add_lane(
+        "api",
+        "test -e docs || echo new >src/new; git sparse-checkout disable; echo b >docs/a; echo b >docs/b",
+        &[],
+    );
+    world.await_landed("api");
+    assert_eq!(
+        world.sh("git status --porcelain; ls . src; git show main:docs/a"),
+        ".:\nREADME\nsrc\n\nsrc:\nlib.rs\nnew\nb"
+    );
+}
+
+#[test]
+fn a_name_that_changes_only_in_case_is_not_in_its_own_way() {
+    // Two names for one file are how a disk that ignores case shows it.
+    let world = World::for_lanes("", "check = 'true'");
+    world.sh("ln README readme");
+    world.add_lane("api", "git mv README readme", &["--hold"]);
+    world.await_lane("api", 0);
+    world.run(&["land", "api"]).exits(0);
+    world.await_landed("api");
+    assert_eq!(world.sh("git status --porcelain; ls"), "readme\nsrc");
 }

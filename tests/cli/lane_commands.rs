@@ -18,6 +18,9 @@ fn a_bad_lane_is_refused_with_nothing_made() {
         ("api", "Ticket", &["-m", "nobody"], 2, "config.unknown_harness"),
         ("api", "Ticket", &["--protect", "../up"], 2, "usage"),
         ("api", "Ticket", &["--check", " "], 2, "usage"),
+        ("api", "Ticket", &["--prove"], 2, "usage"),
+        ("api", "Ticket", &["--cache", "target,dist"], 2, "usage"),
+        ("api", "Ticket", &["--max-file-size", "ten"], 2, "usage"),
         ("api", " \n", &[], 2, "usage"),
         ("a b", "Ticket", &[], 2, "limit.exceeded"),
         ("taken", "Ticket", &[], 1, "session.exists"),
@@ -116,6 +119,8 @@ fn an_agent_adds_lanes_within_its_policy_and_gets_their_reports() {
     refused("lead", "lane add api Ticket --check true");
     refused("lead", "lane add api Ticket --setup true");
     refused("lead", "lane add api Ticket --policy all");
+    refused("lead", "lane add api Ticket --no-hooks");
+    refused("lead", "lane add api Ticket --max-file-size 1GB");
 
     world.script("api", "touch work");
     let add = r#"{"name": "api", "text": "Ticket", "reviewers": ["judge:large"], "protect": ["README"], "hold": true}"#;
@@ -148,7 +153,7 @@ fn an_agent_needs_all_where_no_check_is_configured_and_a_check_is_not_the_person
 
     world.add_lane("held", "touch held", &["--hold"]);
     world.await_lane("held", 0);
-    world.add_lane("api", "touch work", &["--check", &format!("{LANEMUX} land held; test $? = 6")]);
+    world.add_lane("api", "touch work", &["--check", &format!("{LANEMUX} land held || test $? = 6")]);
     world.await_lane("api", 0);
     assert_eq!(world.lane("held")["stage"], "ready");
 }
@@ -170,7 +175,8 @@ fn a_worker_that_waits_on_lanes_of_its_own_leaves_them_room() {
 #[test]
 fn a_projects_lane_defaults_wait_for_trust_and_a_lane_keeps_those_it_began_with() {
     let world = World::for_lanes("", "");
-    world.sh("printf '[lane]\\ncheck = \"test -e work\"\\nbudget_tokens = \"2M\"\\n' >.lanemux.toml; commit settings");
+    world
+        .sh("printf '[lane]\\ncheck = \"test -e README\"\\nbudget_tokens = \"2M\"\\n' >.lanemux.toml; commit settings");
     let untrusted = world.run(&["lane", "add", "api", "Ticket"]).exits(2);
     assert!(untrusted.stderr.contains("lanemux trust"), "{untrusted:?}");
     world.run(&["trust"]).exits(0);

@@ -29,7 +29,7 @@ fn an_agents_set_up_is_not_the_person() {
 
 #[test]
 fn an_agent_cannot_lift_a_lanes_budget() {
-    let world = World::for_lanes("", "check = 'test -e b'\nbudget_tokens = 10");
+    let world = World::for_lanes("", "check = 'test -e b -o ! -e a'\nbudget_tokens = 10");
     world.script("api", "echo a >a; test $TURN = 1 || echo b >b");
     world.run(&["--from", "lead", "lane", "add", "api", "T", "--budget-tokens", "none"]).exits(0);
     assert_eq!(world.await_lane("api", 5)["reason"]["code"], "budget.exceeded");
@@ -72,4 +72,114 @@ fn the_hints_of_a_stuck_lane_work() {
     world.sh(text(&hint).split('`').nth(1).unwrap());
     world.run(&["lane", "retry", "c"]).exits(0);
     world.await_lane("c", 0);
+}
+
+#[test]
+fn a_lane_is_refused_while_the_projects_lane_settings_are_not_the_trusted_ones() {
+    let world = World::for_lanes("", "check = 'true'");
+    let refusal = || world.error(&["lane", "add", "api", "Ticket"], 2)["code"].take();
+    world.sh("printf '[lane]\\nrounds = 2\\n' >.lanemux.toml");
+    assert_eq!(refusal(), "config.untrusted");
+    world.run(&["trust"]).exits(0);
+    world.sh("echo 'hold = true' >>.lanemux.toml");
+    assert_eq!(refusal(), "config.untrusted");
+}
+
+#[test]
+fn protect_adds_to_the_configured_paths() {
+    let world = World::for_lanes("", "check = 'true'\nprotect = ['README']");
+    world.sh("printf '[lane]\\nprotect = [\"docs\"]\\n' >.lanemux.toml");
+    world.run(&["trust"]).exits(0);
+    world.add_lane("api", "echo >README; echo >docs; echo >src/lib.rs", &["--protect", "src"]);
+    assert!(text(&world.await_stuck("api")["message"]).ends_with("README, docs, src/lib.rs"));
+}
+
+#[test]
+fn a_pattern_that_cannot_mean_what_was_typed_is_refused() {
+    let world = World::for_lanes("", "check = 'true'");
+    let absolute = world.project().join("src").display().to_string();
+    for pattern in
+        ["src,README", "src ", "src\\lib.rs", "{src,ci}/**", &absolute, "~/src", "!src", "src README", "'src'"]
+    {
+        assert_eq!(
+            world.error(&["lane", "add", "api", "Ticket", "--protect", pattern], 2)["code"],
+            "usage",
+            "{pattern}"
+        );
+    }
+    let from_below = world.error(&["lane", "add", "api", "Ticket", "--cwd", "src", "--protect", "lib.rs"], 2);
+    assert_eq!(from_below["hint"], "--protect 'src/lib.rs'");
+}
+
+#[test]
+fn the_same_name_with_another_repository_target_or_gate_is_refused() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.add_lane("api", "echo '@wait never'", &[]);
+    world.sh("git clone -q . ../other; cd ../other; git config user.name P; git config user.email p@example.com");
+    for flags in
+        [&["--hold"][..], &["--into", "night"], &["--cwd", "../other"], &["--protect", "src"], &["--reviewer", "judge"]]
+    {
+        let error = world.error(&[&["lane", "add", "api", "Ticket api"], flags].concat(), 1);
+        assert_eq!(error["code"], "lane.exists", "{flags:?}");
+    }
+    assert_eq!(world.branches().replace(" lanemux/api", "").replace("lanemux/api ", ""), "main");
+}
+
+#[test]
+fn a_remotes_branch_is_no_target() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.sh("git remote add origin ../nowhere; git update-ref refs/remotes/origin/develop HEAD");
+    for into in ["origin/main", "remotes/origin/develop", "refs/remotes/origin/develop", "develop"] {
+        assert_eq!(world.error(&["lane", "add", "api", "Ticket", "--into", into], 2)["code"], "usage", "{into}");
+    }
+    assert_eq!(world.branches(), "main");
+}
+
+#[test]
+fn a_reviewer_hears_the_persons_answer_and_reviews_the_same_change_again() {
+    let world = World::for_lanes("", "reviewers = ['judge']");
+    world.script("judge", r#"case $PROMPT in *"It is on purpose."*) ;; *) echo '@say VERDICT: BLOCK';; esac"#);
+    for (name, answer) in [("sent", &["send"][..]), ("retried", &["lane", "retry"])] {
+        world.add_lane(name, &format!("touch {name}"), &[]);
+        assert_eq!(world.await_stuck(name)["code"], "review.unchanged");
+        world.run(&[answer, &[name, "It is on purpose."]].concat()).exits(0);
+        assert_eq!(each(&world.await_landed(name)["verdicts"], "verdict"), ["BLOCK", "SHIP"]);
+    }
+}
+
+#[test]
+fn land_overrules_a_protected_path_and_the_other_gates_still_run() {
+    let world =
+        World::for_lanes("", "check = 'test ! -e broken'\nprotect = ['README']\nreviewers = ['judge']\nrounds = 0");
+    world.add_lane("good", "echo new >README", &[]);
+    world.add_lane("bad", "echo newer >README; touch broken", &[]);
+    for name in ["good", "bad"] {
+        assert_eq!(world.await_stuck(name)["code"], "lane.protected_path");
+    }
+    world.run(&["land", "bad"]).exits(0);
+    assert_eq!(world.await_stuck("bad")["code"], "lane.out_of_rounds");
+    assert_eq!(world.error(&["land", "bad"], 6)["code"], "lane.wrong_stage");
+    world.run(&["land", "good"]).exits(0);
+    assert_eq!(world.await_landed("good")["verdict"], "SHIP");
+}
+
+#[test]
+fn land_overrules_a_block_that_the_worker_has_asked_about() {
+    let world = World::for_lanes("", "reviewers = ['judge']");
+    world.script("judge", "echo '@say VERDICT: BLOCK'");
+    world.add_lane("api", "touch work; test $TURN = 2 && echo '@state question is that so?'", &[]);
+    assert_eq!(world.await_stuck("api")["code"], "worker.question");
+    world.run(&["land", "api"]).exits(0);
+    assert_eq!(world.await_landed("api")["verdict"], "BLOCK");
+    assert!(!world.sh("git log main").contains("Reviewed-by"));
+}
+
+#[test]
+fn what_is_overruled_holds_for_one_commit_only() {
+    let world = World::for_lanes("", "check = 'true'\nprotect = ['README']");
+    world.add_lane("api", "echo new >README", &[]);
+    world.await_stuck("api");
+    world.sh_in(&world.folder_of("api"), "echo unseen >README");
+    world.run(&["land", "api"]).exits(0);
+    assert_eq!(world.await_stuck("api")["code"], "lane.protected_path");
 }

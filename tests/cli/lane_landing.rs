@@ -1,4 +1,4 @@
-//! The landing queue: order, batches, conflicts, and crashes.
+//! The landing queue: order, speculation, conflicts, and crashes.
 
 use crate::support::*;
 
@@ -41,35 +41,55 @@ fn two_changes_that_pass_alone_and_fail_together_never_both_land() {
 
     world.script("right", "test -e left && mv right beside");
     world.run(&["lane", "retry", "right"]).exits(0);
-    world.await_lane("right", 0);
+    assert_eq!(world.await_lane("right", 5)["stage"], "ready");
     world.run(&["land", "right"]).exits(0);
-    world.await_lane("right", 0);
+    world.await_landed("right");
     assert_eq!(world.files_on("main"), "README beside left src/lib.rs");
 }
 
 #[test]
-fn of_sixteen_lanes_the_one_that_breaks_the_others_is_found_in_ten_checks() {
-    let world = World::for_lanes("max_lanes = 16", "");
-    let lanes: Vec<_> = (10..26).map(|number| pair(&format!("l{number}"), &format!("touch f{number}"))).collect();
-    let check = r#"case $PWD in */landings/*) echo >>"$TEST_AGENT_DIR/checks";; esac; ! test -e f21 -a -e f10"#;
-    land_together(&world, &lanes, check);
+fn waiting_lanes_are_checked_side_by_side_and_each_lands_as_a_commit_of_its_own() {
+    let world = World::for_lanes("max_checks = 3", "");
+    let lanes: Vec<_> = ["a", "b", "c", "d"].map(|name| pair(name, &format!("touch {name}"))).into();
+    // The first needs no second check, since the target has not moved.
+    let check = format!(r#"test "$(ls | wc -l)" -le 3 || {{ {COUNT}; {}; }}"#, behind("go"));
+    land_together(&world, &lanes, &check);
+    eventually("three merges are being checked", || (world.counted() == 3).then_some(()));
+    world.open("go");
+    let lanes = world.json(&["lane", "wait"], 0);
+    assert_eq!(world.counted(), 3);
+    for lane in lanes.as_array().unwrap() {
+        assert_eq!(world.sh(&format!("git diff --name-only {0}^ {0}", text(&lane["commit"]))), lane["name"]);
+    }
+}
+
+#[test]
+fn a_lane_that_fails_for_the_sake_of_one_ahead_is_checked_again_at_no_cost() {
+    let world = World::for_lanes("max_checks = 4", "");
+    let lanes =
+        [pair("a", "touch a"), pair("b", "touch b; echo b >README"), pair("c", "touch c"), pair("d", "echo d >README")];
+    land_together(&world, &lanes, "test ! -e a -o ! -e b");
     let lanes = world.json(&["lane", "wait"], 5);
-    assert_eq!([&lanes[0]["name"], &lanes[0]["stage"], &lanes[1]["stage"]], ["l21", "stuck", "landed"]);
-    assert!(world.sh("wc -l <$TEST_AGENT_DIR/checks").trim().parse::<u32>().unwrap() <= 10);
+    assert_eq!(
+        json!([each(&lanes, "name"), each(&lanes, "stage")]),
+        json!([["b", "a", "c", "d"], ["stuck", "landed", "landed", "landed"]])
+    );
+    assert_eq!([world.heard_by("c").len(), world.heard_by("d").len()], [1, 1]);
 }
 
 #[test]
 fn a_conflict_goes_back_with_the_target_merged_in_and_markers_are_never_committed() {
     let world = World::for_lanes("", "");
     let script = "case $TURN in 1) echo mine >README;; 3) echo both >README;; esac; true";
-    world.add_lane("api", script, &["--check", &behind("go"), "--reviewer", "judge"]);
-    world.await_lane_with("api", "/stage", "checking");
+    world.script("judge", "echo '@wait go'; echo '@say VERDICT: SHIP'");
+    world.add_lane("api", script, &["--check", "true", "--reviewer", "judge"]);
+    world.await_lane_with("api", "/stage", "reviewing");
     world.sh("echo theirs >README; commit theirs");
     world.open("go");
 
     assert_eq!(world.await_lane("api", 0)["rounds"], 1, "the conflict is free, and the markers are not");
     let prompts = world.heard_by("api");
-    assert!(prompts[1].contains("have conflicts") && prompts[2].contains("still have conflict markers"));
+    assert!(prompts[1].contains("have conflicts") && prompts[2].contains("README has a conflict marker in line 1"));
     assert_eq!(world.sh("cat README; git log -p main | grep -c '<<<<<<<' || true"), "both\n0");
     assert_eq!(world.heard_by("judge").len(), 2);
 }
@@ -92,40 +112,41 @@ fn a_target_that_fails_alone_makes_the_lane_stuck_and_says_so() {
 #[test]
 fn a_commit_on_the_target_during_the_check_has_the_merge_made_and_checked_again() {
     let world = World::for_lanes("", "");
-    let check = format!(
-        r#"case $PWD in */landings/*) git rev-parse HEAD >>"$TEST_AGENT_DIR/checked"; {};; esac"#,
-        behind("go")
-    );
+    let check = format!(r#"test -e work; git rev-parse HEAD^{{tree}} >>"$TEST_AGENT_DIR/checked"; {}"#, behind("go"));
     world.add_lane("api", "touch work", &["--check", &check]);
     eventually("the merge is being checked", || world.path("agent/checked").exists().then_some(()));
     world.sh("touch outside; commit outside");
     world.open("go");
-    let lane = world.await_lane("api", 0);
-    assert_eq!(world.sh("sed -n 2p $TEST_AGENT_DIR/checked"), lane["commit"]);
+    world.await_landed("api");
+    assert_eq!(world.sh("sed 1d $TEST_AGENT_DIR/checked"), world.sh("git rev-parse main^{tree}"));
     assert_eq!(world.files_on("main"), "README outside src/lib.rs work");
 }
 
 #[test]
-fn commits_that_the_target_has_dropped_do_not_come_back_unreviewed() {
-    let world = World::for_lanes("", "");
+fn a_commit_that_the_target_has_dropped_does_not_come_back() {
+    let world = World::for_lanes("", "check = 'true'");
     world.sh("echo regret >dropped; commit dropped");
-    world.add_lane("api", "touch work", &["--reviewer", "judge", "--hold"]);
-    world.await_lane("api", 0);
-    world.sh("git reset -q --hard HEAD~");
-    world.run(&["land", "api"]).exits(0);
-    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
-    assert!(world.heard_by("judge")[1].contains("+regret"));
+    world.add_lane("plain", "touch work", &["--hold"]);
+    world.add_lane("conflicts", "if test $TURN = 1; then echo mine; else echo both; fi >README", &["--hold"]);
+    world.run(&["lane", "wait"]).exits(0);
+    world.sh("git reset -q --hard HEAD~; echo theirs >README; commit theirs");
+    world.run(&["land", "plain", "conflicts"]).exits(0);
+    assert_eq!(world.await_lane("conflicts", 5)["reason"]["code"], "lane.changed");
+    world.run(&["land", "conflicts"]).exits(0);
+    world.run(&["lane", "wait"]).exits(0);
+    assert_eq!(world.sh("cat README; git log main -- dropped; git log main --grep dropped"), "both");
 }
 
 #[test]
-fn the_landing_worktree_is_set_up_and_cleaned_but_keeps_ignored_files() {
-    let world = World::for_lanes("", "setup = 'touch prepared.out'");
-    world.sh("echo '*.out' >.gitignore; commit ignore");
-    let check = r#"test -e prepared.out && case $PWD in */landings/*) ls >>"$TEST_AGENT_DIR/seen"; touch cache.out litter;; esac"#;
-    world.add_lane("first", "touch first", &["--check", check]);
-    world.add_lane("second", "touch second", &["--check", check, "--after", "first"]);
-    world.run(&["lane", "wait"]).exits(0);
-    assert_eq!(world.sh("grep -c cache.out $TEST_AGENT_DIR/seen; grep -c litter $TEST_AGENT_DIR/seen || true"), "1\n0");
+fn a_file_committed_with_crlf_before_it_was_called_text_is_no_obstacle_and_no_change() {
+    let world = World::for_lanes("", "check = 'true'\nprotect = ['old.txt']");
+    world.sh(r"printf 'a\r\n' >old.txt; commit crlf; echo '*.txt text' >.gitattributes; git add .gitattributes; git commit -qm text");
+    world.add_lane("api", "touch work old.txt; echo '@wait go'; echo '@done ok'", &[]);
+    eventually("it has begun", || world.heard_by("api").pop());
+    world.sh("touch other; git add other; git commit -qm other");
+    world.open("go");
+    assert_eq!(world.await_landed("api")["rounds"], 0);
+    assert_eq!(world.sh("git diff --name-only main^ main"), "work");
 }
 
 #[test]
@@ -148,13 +169,17 @@ fn after_a_reboot_or_a_hub_stop_lanes_are_stuck_until_a_retry() {
 }
 
 #[test]
-fn fifty_lanes_land_while_the_hub_is_killed_a_hundred_times() {
+fn fifty_lanes_land_while_the_hub_is_killed_a_hundred_times_and_the_person_commits() {
     const LANES: usize = 50;
     // A lane's first try is broken, if its number ends in 3.
-    let check = "! grep -rq broken --include='f*' .";
+    let check = "! grep -rq broken --include='f*' --exclude-dir=.git .";
     let world = World::for_lanes("max_lanes = 8\nmax_checks = 4", &format!("check = \"{check}\""));
     let mut kills = 0;
+    let mut notes = 0;
     let mut kill_hub = || {
+        // The person's commit fails if it meets lanemux's lock, or if main moves under it.
+        let commit = format!("echo {kills} >>notes; if git add notes && git commit -qm note; then echo made; fi");
+        notes += world.sh(&commit).lines().count();
         // This starts the next hub, and lets it work for a moment that differs each time.
         world.run(&["lane", "wait", "--timeout", &format!("{}ms", kills * 37 % 150)]);
         kill(world.hub(), "KILL");
@@ -174,6 +199,16 @@ fn fifty_lanes_land_while_the_hub_is_killed_a_hundred_times() {
     (LANES..100).for_each(|_| kill_hub());
 
     let lanes = world.json(&["lane", "wait"], 0);
+    world.sh("git add notes; git commit -qm note --allow-empty");
+    assert_eq!(
+        world.sh("git log --format=%s main | grep -c note; wc -l <notes; ls f* | wc -l"),
+        format!("{}\n100\n50", notes + 1)
+    );
+    assert_eq!(
+        world.sh("git log --format= --name-only --grep '^note' main | sort -u"),
+        "notes",
+        "a note has undone a landing"
+    );
     assert!(each(&lanes, "stage").iter().all(|stage| *stage == "landed"));
     assert_eq!(world.sh("git log --format='%(trailers:key=Lane,valueonly)' main | grep . | sort | awk '!seen[$0]++ { once++ } END { print NR, once }'"), "50 50");
     assert_eq!(world.sh("for commit in $(git reflog --format=%H main); do git grep -l broken $commit || true; done; git status --porcelain"), "");

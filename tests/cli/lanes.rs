@@ -5,19 +5,12 @@ use crate::usage_limits::limited_task;
 
 const TRUE: [&str; 2] = ["--check", "true"];
 
-#[track_caller]
-fn stuck(world: &World, name: &str) -> Value {
-    let lane = world.await_lane(name, 5);
-    assert_eq!(lane["stage"], "stuck", "{lane}");
-    lane["reason"].clone()
-}
-
 #[test]
 fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
     let notify = "notify = ['sh', '-c', 'echo $LANEMUX_EVENT $LANEMUX_EVENT_SESSION >>\"$TEST_AGENT_DIR/notified\"']";
     let world = World::for_lanes(notify, "");
-    world.sh("printf '#!/bin/sh\\nexit 1\\n' >hook; chmod +x hook; for name in pre-commit commit-msg pre-merge-commit reference-transaction; do cp hook .git/hooks/$name; done; rm hook");
-    world.sh("git config commit.gpgSign true; git config merge.ff only");
+    world.sh("printf '#!/bin/sh\\nexit 1\\n' >hook; chmod +x hook; for name in pre-merge-commit post-checkout reference-transaction; do cp hook .git/hooks/$name; done; rm hook");
+    world.sh("git config merge.ff only");
     world.script("paging", "echo pages >paging.txt");
     let check = "echo ran >>\"$TEST_AGENT_DIR/checks\"; test -e paging.txt";
     let ticket = "# Add `$(touch pwned)` paging\n\nIn pages of 20.";
@@ -39,11 +32,13 @@ fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
     assert_eq!(lane["usage"]["tokens"], 84, "the worker and its reviewer");
     assert_eq!(lane["commit"], world.sh("git rev-parse main"));
     assert_eq!(
-        world.sh("git log -1 --format='%s|%(trailers:key=Lane,valueonly)'"),
-        "Add `$(touch pwned)` paging|paging"
+        world.sh("git log -1 --format=%B"),
+        "Add `$(touch pwned)` paging\n\nIn pages of 20.\n\nok\n\nLane: paging\nAgent: worker\nReviewed-by: judge:large"
     );
+    assert_eq!(lane["verdicts"][0]["reviewer"], "judge:large");
+    assert_eq!(world.sh(&format!("git diff main {}", text(&lane["verdicts"][0]["commit"]))), "");
     assert_eq!(world.sh("git rev-list --merges --count main; cat paging.txt; git status --porcelain"), "1\npages");
-    assert_eq!(world.sh("cat $TEST_AGENT_DIR/checks"), "ran\nran");
+    assert_eq!(world.sh("cat $TEST_AGENT_DIR/checks"), "ran\nran", "the baseline, and one check");
     assert!(world.heard_by("paging")[0].contains(check));
     assert!(world.heard_by("judge")[0].contains(&format!("```text\n{ticket}\n```")));
     assert!(world.run(&["lane", "show", "paging", "--diff"]).exits(0).stdout.contains("+pages"));
@@ -93,7 +88,7 @@ fn a_failed_check_and_a_block_each_go_back_and_cost_a_round() {
 fn out_of_rounds_it_is_stuck_with_its_work_and_a_retry_goes_on_with_advice() {
     let world = World::for_lanes("", "");
     world.add_lane("api", "echo $TURN >work", &["--check", "grep -q 3 work", "--rounds", "1"]);
-    assert_eq!(stuck(&world, "api")["code"], "lane.out_of_rounds");
+    assert_eq!(world.await_stuck("api")["code"], "lane.out_of_rounds");
     assert_eq!(world.sh("git show lanemux/api:work"), "2");
     assert_eq!(world.files_on("main"), "README src/lib.rs");
 
@@ -106,9 +101,9 @@ fn out_of_rounds_it_is_stuck_with_its_work_and_a_retry_goes_on_with_advice() {
 fn a_retry_takes_a_fix_by_hand_to_the_gates_and_otherwise_asks_the_worker() {
     let world = World::for_lanes("", "");
     world.add_lane("api", "echo wrong >work", &["--check", "grep -q right work", "--rounds", "0"]);
-    assert_eq!(stuck(&world, "api")["code"], "lane.out_of_rounds");
+    assert_eq!(world.await_stuck("api")["code"], "lane.out_of_rounds");
     world.run(&["lane", "retry", "api"]).exits(0);
-    assert_eq!(stuck(&world, "api")["code"], "lane.out_of_rounds");
+    assert_eq!(world.await_stuck("api")["code"], "lane.out_of_rounds");
     assert!(world.heard_by("api")[1].contains("$ grep -q right work"));
 
     let worktree = world.lane("api")["worktree"]["path"].take();
@@ -125,9 +120,9 @@ fn a_blocked_tree_that_comes_back_unchanged_is_never_reviewed_again() {
     world.script("judge", "echo '@say VERDICT: BLOCK'");
     // The file that the check leaves is no change of the worker's.
     world.add_lane("api", "echo same >work", &["--check", "touch check.log", "--reviewer", "judge"]);
-    assert_eq!(stuck(&world, "api")["code"], "review.unchanged");
+    assert_eq!(world.await_stuck("api")["code"], "review.unchanged");
     world.run(&["lane", "retry", "api"]).exits(0);
-    assert_eq!(stuck(&world, "api")["code"], "review.unchanged");
+    assert_eq!(world.await_stuck("api")["code"], "review.unchanged");
     assert_eq!(world.heard_by("judge").len(), 1);
 }
 
@@ -136,7 +131,7 @@ fn a_reviewer_that_fails_is_asked_once_more() {
     let world = World::for_lanes("", "");
     world.script("judge", "test $TURN -lt 4 && echo '@exit 3'");
     world.add_lane("api", "touch work", &["--reviewer", "judge"]);
-    assert_eq!(stuck(&world, "api")["code"], "review.failed");
+    assert_eq!(world.await_stuck("api")["code"], "review.failed");
     assert_eq!(world.heard_by("judge").len(), 2);
     world.run(&["lane", "retry", "api"]).exits(0);
     world.await_lane("api", 0);
@@ -158,7 +153,7 @@ fn a_question_a_failure_and_a_stop_are_stuck_until_the_person_sends() {
             eventually("it has begun", || world.heard_by(name).pop());
             world.run(&["stop", name]).exits(0);
         }
-        assert_eq!(stuck(&world, name)["code"], code);
+        assert_eq!(world.await_stuck(name)["code"], code);
         world.post(name, "go on");
         world.await_lane(name, 0);
     }
@@ -170,7 +165,7 @@ fn a_worker_that_states_no_outcome_is_asked_once() {
     world.add_lane("shy", "touch shy; test $TURN = 1 && echo '@say Hm.'", &TRUE);
     world.add_lane("mute", "touch mute; echo '@say Hm.'", &TRUE);
     assert_eq!(world.await_lane("shy", 0)["rounds"], 0);
-    assert_eq!(stuck(&world, "mute")["code"], "worker.no_outcome");
+    assert_eq!(world.await_stuck("mute")["code"], "worker.no_outcome");
     assert_eq!(world.heard_by("mute").len(), 2);
 }
 
@@ -185,7 +180,7 @@ fn no_change_a_protected_path_and_a_check_that_cannot_start_are_stuck_at_once() 
         ("typo", "touch work", "no-such-program --all", "check.cannot_start"),
     ] {
         world.add_lane(name, script, &["--check", check]);
-        assert_eq!(stuck(&world, name)["code"], code, "{name}");
+        assert_eq!(world.await_stuck(name)["code"], code, "{name}");
         assert_eq!(world.heard_by(name).len(), 1);
     }
     world.run(&["lane", "retry", "typo", "--check", "true"]).exits(0);
@@ -194,13 +189,74 @@ fn no_change_a_protected_path_and_a_check_that_cannot_start_are_stuck_at_once() 
 }
 
 #[test]
-fn a_check_that_changes_tracked_files_costs_a_round_and_one_that_commits_is_stuck() {
+fn a_check_that_changes_tracked_files_costs_a_round_even_if_it_commits_them() {
     let world = World::for_lanes("", "");
-    world.add_lane("api", "test $TURN = 1 && echo untidy >work; true", &["--check", "echo tidy >work"]);
-    assert_eq!(world.await_lane("api", 0)["rounds"], 1);
+    let check = "test ! -e work || { echo tidy >work; git commit -qam tidy --allow-empty; }";
+    world.add_lane("api", "if test $TURN = 1; then echo untidy; else echo tidy; fi >work", &["--check", check]);
+    assert_eq!(world.await_landed("api")["rounds"], 1);
     assert!(world.heard_by("api")[1].contains("The check changed tracked files"));
-    world.add_lane("ui", "touch ui", &["--check", "git commit -q --allow-empty -m more"]);
-    assert_eq!(stuck(&world, "ui")["code"], "check.keeps_committing");
+}
+
+#[test]
+fn every_command_of_a_check_counts() {
+    let world = World::for_lanes("", "rounds = 0");
+    for (name, check) in [("lines", "test ! -e lines\ntrue"), ("pipe", "test ! -e pipe | tail")] {
+        world.add_lane(name, &format!("touch {name}"), &["--check", check]);
+        assert_eq!(world.await_stuck(name)["code"], "lane.out_of_rounds");
+    }
+    let warned = world.add_lane_with(&[], "warned", "touch a", &["--check", "seq 3 | head -1"]);
+    assert!(warned.stderr.contains("pipes into `head`"), "{warned:?}");
+}
+
+#[test]
+fn a_check_can_wait_for_a_daemon_that_it_has_killed() {
+    let world = World::for_lanes("", "");
+    let check = r#"pid=$(sleep 600 >/dev/null 2>&1 & echo $!); kill $pid; while kill -0 $pid; do sleep 0.01; done"#;
+    world.add_lane("api", "touch work", &["--check", check]);
+    world.await_landed("api");
+}
+
+#[test]
+fn a_worker_is_parked_while_its_lane_has_no_work_for_it() {
+    let world = World::for_lanes("", "");
+    world.add_lane("held", "echo $TURN >work", &["--hold"]);
+    world.add_lane("asks", "echo '@state question why?'", &["--hold"]);
+    world.run(&["lane", "wait"]).exits(5);
+    eventually("no agent is alive", || world.processes_named("test-agent").is_empty().then_some(()));
+    world.ask("held", "one more thing", 0);
+    assert_eq!(world.await_lane("held", 0)["stage"], "ready");
+    assert_eq!(world.sh("git show lanemux/held:work"), "2");
+}
+
+#[test]
+fn an_agent_that_takes_over_gets_the_whole_ticket_with_its_amendments_and_terms() {
+    let world = World::for_lanes("", "");
+    let ticket = format!("Paging\n{}The last line.", "More words.\n".repeat(1000));
+    world.script("api", "echo '@state question why?'");
+    world.run(&["lane", "add", "api", &ticket, "--check", "test -e paging"]).exits(0);
+    world.await_stuck("api");
+    world.run(&["lane", "retry", "api", "Because of the orders."]).exits(0);
+    world.await_stuck("api");
+    world.run(&["handoff", "api", "-m", "test"]).exits(0);
+    world.post("api", "go on");
+    let prompt = world.await_prompt("api", "[handoff]");
+    assert!(
+        prompt.contains(&format!("{ticket}\n\n[added to the ticket by the person]\nBecause of the orders.")),
+        "{prompt}"
+    );
+    assert!(prompt.contains("[how this lands]") && prompt.contains("```sh\ntest -e paging"));
+}
+
+#[test]
+fn warnings_show_in_add_and_in_show() {
+    let world = World::for_lanes("", "");
+    world.sh("echo ./.env >.worktreeinclude");
+    let added =
+        world.add_lane_with(&[], "api", "touch work", &["--check", "true", "--budget", "1", "--protect", "later"]);
+    assert!(added.stderr.contains("write `/.env`") && added.stderr.contains("`later` matches no file"), "{added:?}");
+    world.await_landed("api");
+    let shown = world.run(&["lane", "show", "api"]).stdout;
+    assert!(shown.contains("write `/.env`") && shown.contains("reports no cost"), "{shown}");
 }
 
 #[test]
@@ -208,12 +264,12 @@ fn a_check_that_hangs_is_killed_with_its_tree_and_a_flood_keeps_its_ends() {
     let world = World::for_lanes("", "");
     let hang = "setsid sleep 600 & trap '' TERM; echo begun; sleep 600";
     world.add_lane("hangs", "touch hangs", &["--check", hang, "--check-timeout", "300ms", "--rounds", "0"]);
-    assert!(text(&stuck(&world, "hangs")["message"]).contains("was killed after 300ms"));
+    assert!(text(&world.await_stuck("hangs")["message"]).contains("was killed after 300ms"));
     assert!(world.processes_named("sleep").is_empty());
 
-    let flood = "echo first; yes | head -c 1000000000; echo last; false";
+    let flood = "test -e floods; echo first; yes | head -c 1000000000 || true; echo last; false";
     world.add_lane("floods", "touch floods", &["--check", flood, "--rounds", "1"]);
-    stuck(&world, "floods");
+    world.await_stuck("floods");
     let told = &world.heard_by("floods")[1];
     assert!(
         told.len() < 40 << 10 && ["first\ny\n", "bytes are left out", "y\nlast"].iter().all(|part| told.contains(part))
@@ -253,7 +309,7 @@ fn a_new_turn_or_commit_returns_a_held_lane_to_work_and_only_then_it_lands() {
     assert_eq!(world.await_lane("api", 0)["stage"], "ready");
     world.sh_in(text(&world.listed("api")["cwd"]).as_ref(), "touch by-hand; commit 'By hand'");
     world.run(&["land", "api"]).exits(0);
-    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
+    assert_eq!(world.await_lane("api", 5)["reason"]["code"], "lane.changed");
     assert_eq!((world.heard_by("judge").len(), world.files_on("main")), (3, "README src/lib.rs".into()));
 
     world.run(&["land", "api"]).exits(0);
@@ -273,10 +329,7 @@ fn a_worktree_with_more_work_in_it_stays_and_show_says_why() {
     world.await_lane("api", 0);
     assert!(notes.exists());
     assert!(
-        world
-            .run(&["lane", "show", "api"])
-            .stdout
-            .contains("stay: it has work that is not committed, such as: untracked notes")
+        world.run(&["lane", "show", "api"]).stdout.contains("stay: it has work that is not committed, such as: notes")
     );
 }
 
@@ -293,7 +346,7 @@ fn a_lane_waits_out_a_usage_limit_and_its_budget_covers_its_reviews() {
     world.open("plan");
     world.run(&["resume", "api"]).exits(0);
 
-    assert_eq!(stuck(&world, "api")["code"], "budget.exceeded");
+    assert_eq!(world.await_stuck("api")["code"], "budget.exceeded");
     assert_eq!(world.error(&["lane", "retry", "api"], 1)["code"], "budget.exceeded");
     world.run(&["lane", "retry", "api", "--budget-tokens", "none"]).exits(0);
     world.await_lane("api", 0);

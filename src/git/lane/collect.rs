@@ -250,7 +250,8 @@ impl Collector {
         for change in differences(self.root(), "diff-tree", &[fork, &head])? {
             let name = change.path.to_string_lossy().into_owned();
             let is_by_product = match &change.before {
-                None => matches!(kinship(&name), Kinship::Created | Kinship::SameRule),
+                // What is built from a new source file is not among the baseline's files, but lies in one of its folders.
+                None => kinship(&name) != Kinship::Unrelated,
                 Some(_) => self.by_products.has_written(&name, change.after.as_ref().map(|after| &*after.object)),
             };
             let is_private = change.before.is_none() && self.is_private(&change.path);

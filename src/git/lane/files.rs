@@ -176,7 +176,11 @@ impl Update {
         write_journal().context(cannot())?;
         for (number, (step, change)) in journal.steps.iter().zip(changes).enumerate() {
             let (path, file) = (Path::new(&step.path), self.top.join(&step.path));
-            if stamp_at(&file) != step.old {
+            // A file that goes may have been seen under this name too, as on a disk that ignores case.
+            let is_leaving =
+                |seen: Stamp| journal.steps.iter().any(|other| other.new.is_none() && other.old == Some(seen));
+            let present = stamp_at(&file);
+            if present != step.old && !present.is_some_and(is_leaving) {
                 return Err(in_the_way(&file));
             }
             let is_submodule = change.after.as_ref().is_some_and(Entry::is_submodule) && !plan.absent.contains(path);

@@ -133,10 +133,17 @@ fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Resul
     }
     let source = target.source();
     let signs = delivery.sign && Config::of(&source.root)?.flag("commit.gpgsign") == Some(true);
-    let mut to = commit(&source.root, delivery, &[&tip.commit], signs)?;
-    if !delivery.squash {
-        to = commit(&source.root, delivery, &[&tip.commit, &to], signs)?;
-    }
+    let make = |message: &str, parents: &[&str]| commit(&source.root, &delivery.tree, message, parents, signs);
+    let to = if delivery.squash {
+        make(&delivery.message, &[&tip.commit])?
+    } else {
+        // Only one commit names the lane, so that a script which looks for the trailer finds each lane once.
+        let mut lines: Vec<_> = delivery.message.lines().collect();
+        if let Some(trailer) = lines.iter().rposition(|line| line.starts_with("Lane: ")) {
+            lines.remove(trailer);
+        }
+        make(&delivery.message, &[&tip.commit, &make(&lines.join("\n"), &[&tip.commit])?])?
+    };
     let made = Made { delivery: delivery.clone(), from: tip.commit, to };
     let write = || {
         let folder = record.parent().unwrap_or(record);
@@ -150,10 +157,10 @@ fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Resul
     Ok(Ok(made))
 }
 
-fn commit(root: &Path, delivery: &Delivery, parents: &[&str], signs: bool) -> Result<String> {
+fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) -> Result<String> {
     let mut message = tempfile::NamedTempFile::new().context("create a temporary file")?;
-    writeln!(message, "{}", delivery.message.trim_end()).context("write the commit's message")?;
-    let commit = git(root, &["commit-tree", if signs { "--gpg-sign" } else { "--no-gpg-sign" }, &delivery.tree, "-F"])
+    writeln!(message, "{}", text.trim_end()).context("write the commit's message")?;
+    let commit = git(root, &["commit-tree", if signs { "--gpg-sign" } else { "--no-gpg-sign" }, tree, "-F"])
         .args([message.path()])
         .args(parents.iter().flat_map(|parent| ["-p", parent]));
     if !signs {
@@ -255,8 +262,9 @@ fn all_checkouts(target: &Target, branch: Option<&str>) -> Result<Vec<Checkout>>
     for entry in listing.split("\n\n") {
         let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name));
         let is_wanted = branch.is_none() || field("branch refs/heads/") == branch;
-        let path =
-            field("worktree ").map(Path::new).filter(|path| is_wanted && path.exists() && *path != found[0].root);
+        let path = field("worktree ")
+            .map(Path::new)
+            .filter(|path| is_wanted && path.exists() && *path != found[0].root && *path != target.repository());
         if let Some(path) = path {
             let checkout = Checkout::around(path)?;
             if found.iter().all(|other| other.root != checkout.root) {

@@ -26,10 +26,10 @@ UPDATE lanes SET body = json_patch(body, '{"settings": {
     "cache": [], "tests": {}, "prove": false, "mend": false, "max_file_size": 10000000, "hooks": true, "sign": true}}');
 
 -- Format 2 has each verdict only as a line of the history. The last SHIP was for the pin.
-UPDATE lanes SET body = json_set(body, '$.verdicts', (
+UPDATE lanes SET body = json_set(body, '$.verdicts', json((
     SELECT json_group_array(json_object('reviewer', value, 'verdict', 'SHIP', 'commit', lanes.body ->> '$.pin.commit'))
     FROM json_each(lanes.body, '$.settings.reviewers')
-)) WHERE body ->> '$.verdict' = 'SHIP' AND body ->> '$.pin.commit' IS NOT NULL;
+))) WHERE body ->> '$.verdict' = 'SHIP' AND body ->> '$.pin.commit' IS NOT NULL;
 
 -- A lane's jobs are other ones now. Those that were running are ended, and the lane begins its step again.
 UPDATE lanes SET body = json_set(body, '$.errand', NULL)

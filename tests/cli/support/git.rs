@@ -31,9 +31,10 @@ impl World {
 
     /// The worktrees that the repository knows of besides the project, and the files that the home has for any.
     pub fn worktrees(&self) -> Vec<String> {
-        let folders = [self.project().join(".git/worktrees")]
-            .into_iter()
-            .chain(["state/worktrees", "state/snapshots", "state/landings"].map(|folder| self.home().join(folder)));
+        let folders = [self.project().join(".git/worktrees")].into_iter().chain(
+            ["state/worktrees", "state/snapshots", "state/landings", "state/checks"]
+                .map(|folder| self.home().join(folder)),
+        );
         let entries = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
         entries.map(|entry| entry.path().display().to_string()).collect()
     }

@@ -1,8 +1,9 @@
 //! Lanes whose workers and reviewers are shell scripts.
 
 use std::fs;
+use std::path::PathBuf;
 
-use super::{Value, World, eventually};
+use super::{Ran, Running, Value, World, eventually};
 
 /// Each turn runs the session's script, with its number in `$TURN`. A worker is done unless that prints something else,
 /// and a reviewer says SHIP.
@@ -68,6 +69,40 @@ impl World {
         })
     }
 
+    /// Waits for the lane to be stuck, and gives the reason.
+    #[track_caller]
+    pub fn await_stuck(&self, name: &str) -> Value {
+        let mut lane = self.await_lane(name, 5);
+        assert_eq!(lane["stage"], "stuck", "{lane}");
+        lane["reason"].take()
+    }
+
+    /// Waits for the lane to land, and gives it.
+    #[track_caller]
+    pub fn await_landed(&self, name: &str) -> Value {
+        let lane = self.await_lane(name, 0);
+        assert_eq!(lane["stage"], "landed", "{lane}");
+        lane
+    }
+
+    /// Like [`Self::add_lane`], from a shell that has these variables too.
+    #[track_caller]
+    pub fn add_lane_with(&self, variables: &[(&str, &str)], name: &str, script: &str, flags: &[&str]) -> Ran {
+        self.script(name, script);
+        let mut add = self.command(&[&["lane", "add", name, &format!("Ticket {name}")], flags].concat());
+        Running::spawn(add.envs(variables.iter().copied()), b"").wait().exits(0)
+    }
+
+    /// The worker's folder.
+    pub fn folder_of(&self, name: &str) -> PathBuf {
+        self.home().join("state/worktrees").join(name)
+    }
+
+    /// How often [`COUNT`] has run.
+    pub fn counted(&self) -> usize {
+        fs::read_to_string(self.path("agent/count")).unwrap_or_default().lines().count()
+    }
+
     /// The files on a branch.
     pub fn files_on(&self, branch: &str) -> String {
         self.sh(&format!("git ls-tree -r --name-only {branch}")).replace('\n', " ")
@@ -78,3 +113,6 @@ impl World {
 pub fn behind(gate: &str) -> String {
     format!("until test -e \"$TEST_AGENT_DIR/{gate}.gate\"; do sleep 0.02; done")
 }
+
+/// A shell command that counts its runs.
+pub const COUNT: &str = r#"echo >>"$TEST_AGENT_DIR/count""#;

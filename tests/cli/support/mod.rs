@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
 pub use editor::Editor;
-pub use lanes::behind;
+pub use lanes::{COUNT, behind};
 pub use mcp::McpClient;
 pub use outer::Outer;
 pub use processes::{is_alive, kill, kill_at_once, status_figure};
