@@ -86,7 +86,8 @@ pub(super) fn digest(source: &Checkout) -> Result<String> {
     Ok(gates::digest(list(source)?.into_iter().map(describe).collect::<String>()))
 }
 
-pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
+/// Gives the paths that it has copied.
+pub fn copy(source: &Checkout, worktree: &Path) -> Result<Vec<PathBuf>> {
     let (top, files) = (source.top(), list(source)?);
     let mut noted = Vec::new();
     for file in &files {
@@ -97,7 +98,8 @@ pub fn copy(source: &Checkout, worktree: &Path) -> Result<()> {
         }
     }
     let own_git_directory = folder::record_of(&source.repository, worktree).unwrap_or(worktree.join(".git"));
-    fs::write(own_git_directory.join(COPIED_LIST), noted).context("note the files that were copied")
+    fs::write(own_git_directory.join(COPIED_LIST), noted).context("note the files that were copied")?;
+    Ok(files)
 }
 
 /// What the base tracks is left as it is. Git lists a folder only where that is a repository of its own.

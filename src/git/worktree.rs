@@ -104,7 +104,7 @@ pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
     } else {
         folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
     }
-    include::copy(source, path)
+    include::copy(source, path).map(drop)
 }
 
 /// Gives a new worktree the files of this tree, as changes that are not staged.

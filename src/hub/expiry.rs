@@ -23,6 +23,9 @@ impl Hub {
                 path.metadata().and_then(|folder| folder.modified()).ok().and_then(|changed| changed.elapsed().ok());
             age.is_some_and(|age| age > KEPT_FOR)
         };
+        for record in entries_of(&self.home.moves()).filter(is_old) {
+            let _ = fs::remove_file(record);
+        }
         let kept = [self.home.left_out(), self.home.caches()];
         // A home of format 2 has the worktrees in which its queues made their merges.
         let landings = entries_of(&self.home.state.join("landings"));

@@ -1,6 +1,7 @@
 //! Taking out of a lane's environment what leads back to the person's checkout. With it, a check would test the person's
 //! files in place of the lane's, and a set-up would write into the person's own tools.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,8 +38,9 @@ impl Detachment<'_> {
         }
         let (virtual_ones, others): (Vec<_>, Vec<_>) =
             python_prefixes(env).into_iter().partition(|prefix| is_virtual(prefix));
-        let must_go =
-            |prefix: &PathBuf| self.installs_as_editable || self.is_inside(prefix) || self.is_installed_in(prefix);
+        let must_go = |prefix: &PathBuf| {
+            self.installs_as_editable || self.is_inside(prefix) || !self.imported_by(prefix).is_empty()
+        };
         let dropped: Vec<_> = virtual_ones.into_iter().filter(must_go).collect();
         let leads_back = |entry: &PathBuf| {
             entry.is_absolute()
@@ -68,7 +70,7 @@ impl Detachment<'_> {
                 "warning: the lane goes without what leads to your checkout or its Python environment in {names}"
             ));
         }
-        if !dropped.is_empty() {
+        if !dropped.is_empty() && !changed.is_empty() {
             detached = detached.without(&COMPANIONS);
             // Otherwise pip would install into whichever Python comes next on PATH.
             detached.set("PIP_REQUIRE_VIRTUALENV", "true");
@@ -77,13 +79,19 @@ impl Detachment<'_> {
                 dropped[0].display()
             ));
         }
-        if let Some(prefix) = others.iter().find(|prefix| self.is_installed_in(prefix)) {
-            // It is no virtual environment, so it cannot be left out.
-            warnings.push(format!(
-                "warning: your checkout is installed as editable in {}, so a check with that Python would test your files; \
-                 let --setup make a virtual environment, and run the check in it",
-                prefix.display()
-            ));
+        // An installation that is not virtual cannot be left out, so the lane's own files are put before the checkout's.
+        let mut roots: Vec<_> = others.iter().flat_map(|prefix| self.imported_by(prefix)).collect();
+        let earlier: Vec<_> = detached.get("PYTHONPATH").into_iter().flat_map(std::env::split_paths).collect();
+        roots.retain(|root| !earlier.contains(root));
+        if !roots.is_empty()
+            && let Ok(path) = std::env::join_paths(roots.iter().chain(&earlier))
+        {
+            detached.set("PYTHONPATH", path);
+            warnings.push(
+                "warning: your Python has the checkout installed as editable, so PYTHONPATH puts the lane's files first; \
+                 a virtual environment that --setup makes is safer"
+                    .into(),
+            );
         }
         (detached, warnings)
     }
@@ -93,14 +101,19 @@ impl Detachment<'_> {
         path.starts_with(self.checkout) && !path.starts_with(real(self.state))
     }
 
-    /// Whether this Python imports from the checkout.
-    fn is_installed_in(&self, prefix: &Path) -> bool {
-        let checkout = self.checkout.as_os_str().as_encoded_bytes();
-        let names_checkout = |file: &PathBuf| {
+    /// The folders of the checkout that this Python imports from, as paths from its top.
+    fn imported_by(&self, prefix: &Path) -> Vec<PathBuf> {
+        let roots_in = |file: PathBuf| {
             let is_small = file.metadata().is_ok_and(|file| file.is_file() && file.len() <= LINK_BYTES);
-            let text = if is_small { fs::read(file).unwrap_or_default() } else { Vec::new() };
-            let ends_there = |at: usize| text.get(at + checkout.len()).is_none_or(|next| b"/'\"\r\n".contains(next));
-            memchr::memmem::find_iter(&text, checkout).any(ends_there)
+            let text = if is_small { fs::read_to_string(&file).unwrap_or_default() } else { String::new() };
+            // A list of paths names the folders that hold packages, and a program names the packages themselves.
+            let depth = usize::from(file.extension().is_some_and(|extension| extension == "py"));
+            let paths = text.split(['\'', '"', '\r', '\n']).map(Path::new).filter(|path| path.is_absolute());
+            let root_of = |path: &Path| {
+                let inner = real(path).strip_prefix(self.checkout).ok()?.to_owned();
+                Some(Path::new(".").join(inner.ancestors().nth(depth).unwrap_or(&inner)))
+            };
+            paths.filter_map(root_of).collect::<Vec<_>>()
         };
         let is_link = |file: &PathBuf| {
             let name = file.file_name().unwrap_or_default().to_string_lossy();
@@ -112,7 +125,8 @@ impl Detachment<'_> {
         pythons
             .flat_map(|python| entries_of(&python.join("site-packages")))
             .filter(is_link)
-            .any(|file| names_checkout(&file))
+            .flat_map(roots_in)
+            .collect()
     }
 }
 
@@ -138,8 +152,9 @@ fn python_prefixes(env: &Env) -> Vec<PathBuf> {
     let named = ENVIRONMENT_VARIABLES.iter().filter_map(|name| env.get(name)).map(PathBuf::from);
     let on_path = std::env::split_paths(env.get("PATH").unwrap_or_default())
         .filter_map(|folder| Some(folder.parent()?.to_owned()));
-    let mut prefixes: Vec<_> =
-        named.chain(on_path).filter(|prefix| prefix.is_absolute()).map(|prefix| real(&prefix)).collect();
-    prefixes.dedup();
-    prefixes
+    let of_user = env.get("HOME").map(|home| Path::new(home).join(".local"));
+    let direct = named.chain(on_path).chain(of_user).filter(|prefix| prefix.is_absolute());
+    // pyenv's programs lead on to one of its versions.
+    let all = direct.flat_map(|prefix| entries_of(&prefix.join("versions")).chain([prefix]));
+    BTreeSet::from_iter(all.map(|prefix| real(&prefix))).into_iter().collect()
 }

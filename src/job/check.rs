@@ -67,7 +67,7 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
     let index = slot.checkout.join(".git/lanemux-index");
     git::copy_index(&slot.checkout.join(".git/index"), &index).context("copy git's index")?;
     slot.cache.lend(&slot.checkout, &recipe.cache).context("bring in the cache")?;
-    include::copy(&source, &slot.checkout)?;
+    let included = include::copy(&source, &slot.checkout)?;
 
     let runner = Runner::new(&slot.checkout, Some(recipe.timeout));
     let mut run = Run { request, checkout: &slot.checkout, runner, checked: Checked::default() };
@@ -75,7 +75,8 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
     let Run { runner, mut checked, .. } = run;
     drop(runner);
 
-    let status = Status::of(&slot.checkout, Some(&index))?;
+    let mut status = Status::of(&slot.checkout, Some(&index))?;
+    status.overlook(&slot.checkout, &included);
     slot.cache.choose(&slot.checkout, &recipe.cache, &status).context("keep the cache")?;
     checked.made = status.into_by_products(&slot.checkout, Some(&index))?;
     checked.took = began.elapsed();

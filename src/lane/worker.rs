@@ -11,6 +11,9 @@ use crate::session::{Caller, Membership, Role, Session};
 use crate::text;
 use crate::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 
+/// This much of one message becomes part of the ticket.
+const AMENDMENT_BYTES: usize = 256 << 10;
+
 pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
     worker.task.as_ref().map(|task| (task.message, task.status))
 }
@@ -75,7 +78,7 @@ impl Board<'_, '_> {
             format!("{} amends the ticket", self.step.core().name_of(caller)),
             Some(text::clip(text, 32 << 10).into()),
         )?;
-        self.host.records().add_amendment(id, &Amendment { by, text: text.into() })?;
+        self.host.records().add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
         self.write_assignment(id)?;
         let lane = self.edit(id);
         if lane.commit.is_none() && !lane.is_being_moved() {

@@ -147,3 +147,13 @@ fn what_leads_back_to_the_checkout_is_left_out_of_a_lanes_environment() {
     world.await_landed("api");
     assert_eq!(world.sh("sort -u $TEST_AGENT_DIR/seen"), format!("{} none /opt/lib", TOOLS.display()));
 }
+
+#[test]
+fn a_python_that_cannot_be_left_out_finds_the_lanes_files_before_the_checkouts() {
+    let world = World::for_lanes("", "");
+    world.sh(
+        "site=$HOME/.local/lib/python3/site-packages; mkdir -p $site; echo \"$PWD/src\" >$site/__editable__.shop.pth",
+    );
+    world.add_lane("api", "touch work", &["--check", "test $PYTHONPATH = ./src"]);
+    world.await_landed("api");
+}

@@ -96,6 +96,17 @@ fn own_files_and_a_stash_that_stay_out_are_listed_and_kept() {
 }
 
 #[test]
+fn a_source_file_is_asked_about_even_under_the_ignore_rule_of_a_by_product_or_an_included_file() {
+    let world = World::for_lanes("", "check = 'mkdir -p lib __pycache__; touch lib/main.js __pycache__/a.pyc'");
+    world.sh("printf 'lib/\\n__pycache__/\\n.env*\\n' >.gitignore; echo /.env >.worktreeinclude; commit ignore; echo A=1 >.env");
+    let script =
+        "mkdir -p web/lib web/__pycache__; touch web/main.ts web/lib/api.ts web/__pycache__/b.pyc .env.example";
+    world.add_lane("api", script, &[]);
+    assert_eq!(world.await_landed("api")["leftOut"], json!([".env.example", "web/lib/"]));
+    assert!(world.heard_by("api")[1].contains(".env.example\nweb/lib/"));
+}
+
+#[test]
 fn a_new_file_beside_a_by_product_is_asked_about() {
     let world = World::for_lanes("", "check = 'mkdir -p docs; echo >docs/api.md'");
     world.add_lane(

@@ -1,5 +1,6 @@
 //! Committing what a worker has left in its folder, less what is no part of its change.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -132,7 +133,8 @@ impl Collector {
     }
 
     pub fn sort(&self) -> Result<Sorted> {
-        let status = Status::of(self.root(), None)?;
+        let mut status = Status::of(self.root(), None)?;
+        status.overlook(self.root(), &self.included);
         let kinship = self.by_products.kinship();
         let mut sorted = Sorted { unmerged: status.unmerged, has_staged: status.has_staged, ..Sorted::default() };
         sorted.work = [sorted.unmerged.clone(), status.moved].concat();
@@ -154,14 +156,15 @@ impl Collector {
                 _ => sorted.work.push(path),
             }
         }
-        for path in status.ignored.into_iter().filter(|path| !self.is_private(path)) {
+        for path in status.ignored.into_iter().filter(|path| path != Path::new(KEEP_FILE)) {
             let name = path.to_string_lossy().into_owned();
             let kept_within = self.kept.iter().map(PathBuf::from).filter(|kept| kept.starts_with(&path));
             sorted.forced.extend(kept_within.filter(|kept| self.root().join(kept).symlink_metadata().is_ok()));
-            if self.is_kept(&name) {
-                sorted.forced.push(path);
-            } else if matches!(kinship(&name), Kinship::SameFolder | Kinship::Unrelated) && self.has_own_file(&path) {
-                sorted.own.push(path);
+            match kinship(&name) {
+                _ if self.is_kept(&name) => sorted.forced.push(path),
+                Kinship::Created => {}
+                Kinship::SameRule if !self.holds_sources(&path) => {}
+                _ => sorted.own.push(path),
             }
         }
         let mut inner = status.in_submodules.into_iter().chain(self.files_in_absent_submodules()?);
@@ -173,16 +176,17 @@ impl Collector {
         Ok(sorted)
     }
 
-    /// An ignored folder may be there only for the included files in it, or be empty.
-    fn has_own_file(&self, path: &Path) -> bool {
-        let real = self.root().join(path);
-        match fs::read_dir(&real) {
-            _ if self.is_private(path) => false,
-            Ok(entries) if !real.is_symlink() => {
-                entries.flatten().any(|entry| self.has_own_file(&path.join(entry.file_name())))
-            }
-            _ => true,
-        }
+    /// Whether this folder has files of a kind that the folder around it has too. The rule `lib/` that covers what a build
+    /// writes also covers `src/lib/`.
+    fn holds_sources(&self, folder: &Path) -> bool {
+        let kinds_in = |folder: &Path| -> BTreeSet<_> {
+            let entries = fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
+            let files =
+                entries.filter(|entry| entry.path().is_file() && !entry.file_name().as_bytes().starts_with(b"."));
+            files.filter_map(|file| file.path().extension().map(ToOwned::to_owned)).collect()
+        };
+        let own = kinds_in(folder);
+        !own.is_empty() && folder.parent().is_some_and(|around| !own.is_disjoint(&kinds_in(around)))
     }
 
     /// Git sees no file in the folder of a submodule that is not checked out.
@@ -342,8 +346,10 @@ fn made_in(own_git_directory: &Path) -> ByProducts {
 
 /// Notes what the set-up has made in a new folder. It may differ from the baseline's, as a file with a timestamp does.
 pub fn note_first_set_up(worktree: &Worktree) -> Result<()> {
-    let made = Status::of(&worktree.path, None)?.into_by_products(&worktree.path, None)?;
-    note(&worktree.path.join(".git"), &made)
+    let (root, own_git_directory) = (&worktree.path, worktree.path.join(".git"));
+    let mut status = Status::of(root, None)?;
+    status.overlook(root, &include::copied(&own_git_directory)?);
+    note(&own_git_directory, &status.into_by_products(root, None)?)
 }
 
 /// Notes how a later set-up has rewritten the files that it always rewrites. Anything else may be due to the change.

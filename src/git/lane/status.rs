@@ -90,6 +90,11 @@ impl Status {
         Ok(())
     }
 
+    /// Forgets the ignored paths that hold nothing but included files, which lanemux itself has put there.
+    pub fn overlook(&mut self, root: &Path, included: &[PathBuf]) {
+        self.ignored.retain(|path| has_other_file(root, path, included));
+    }
+
     /// All that differs, taken as the work of commands that have run in a fresh checkout.
     pub fn into_by_products(self, root: &Path, index: Option<&Path>) -> Result<ByProducts> {
         let mut made = ByProducts::default();
@@ -109,6 +114,17 @@ impl Status {
             made.rules.entry(folder).or_default().insert(pattern);
         }
         Ok(made)
+    }
+}
+
+fn has_other_file(root: &Path, path: &Path, included: &[PathBuf]) -> bool {
+    let real = root.join(path);
+    match std::fs::read_dir(&real) {
+        _ if included.iter().any(|one| path.starts_with(one)) => false,
+        Ok(entries) if !real.is_symlink() => {
+            entries.flatten().any(|entry| has_other_file(root, &path.join(entry.file_name()), included))
+        }
+        _ => true,
     }
 }
 
