@@ -81,10 +81,12 @@ impl Board<'_, '_> {
         self.host.records().add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
         self.write_assignment(id)?;
         let lane = self.edit(id);
-        if lane.commit.is_none() && !lane.is_being_moved() {
+        if lane.commit.is_none() {
             lane.blocked_trees.clear();
             lane.passed.review = false;
-            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+            // A move that is under way may still land the change, on the SHIP that it has.
+            let may_still_land = lane.is_being_moved();
+            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship && !may_still_land);
         }
         Ok(())
     }
