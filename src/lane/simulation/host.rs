@@ -1,35 +1,77 @@
 //! The records, and the errands that are under way. A copy is how they are rolled back.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::error::Result;
-use crate::lane::{Errand, Host, Lane, Queue, Records};
+use crate::error::{Code, Error, Result};
+use crate::job::lane_task::LaneTask;
+use crate::lane::{Amendment, Errand, Finding, Host, Lane, Records, SharedJob};
 use crate::operation::Outcome;
-use crate::session::{Caller, Step};
+use crate::session::{Caller, Core, Step};
 use crate::wire::{Env, LaneId, LaneRecord};
+
+/// More calls than this in one change are a loop that never ends.
+const MAX_CALLS: usize = 20_000;
+
+/// It is kept as JSON, so that all which a new hub needs has to be stored.
+pub struct StoredLane {
+    pub name: String,
+    pub is_closed: bool,
+    pub json: String,
+}
 
 #[derive(Clone, Default)]
 pub struct Tables {
-    last_number: u64,
-    /// As JSON, so that all which a new hub needs has to be stored.
-    lanes: BTreeMap<LaneId, Rc<str>>,
-    queues: Option<Rc<str>>,
-    pub errands: BTreeMap<String, Rc<Errand>>,
-    pub outcomes: BTreeMap<String, Rc<Outcome>>,
+    pub last_number: u64,
+    pub lanes: BTreeMap<LaneId, Rc<StoredLane>>,
+    shared_jobs: Option<Rc<str>>,
+    findings: BTreeMap<Rc<str>, Rc<Finding>>,
+    amendments: Vec<(LaneId, Rc<Amendment>)>,
+    /// An errand's key is its number.
+    pub errands: BTreeMap<u64, Rc<Errand>>,
+    pub outcomes: BTreeMap<u64, Rc<Outcome>>,
+}
+
+impl Tables {
+    pub fn jobs(&self) -> impl Iterator<Item = &LaneTask> {
+        self.errands.values().filter_map(|errand| if let Errand::Job(task) = &**errand { Some(&**task) } else { None })
+    }
+
+    pub fn is_running(&self, key: &str) -> bool {
+        self.errands.contains_key(&key.parse().unwrap())
+    }
+
+    pub fn shared_jobs(&self) -> &str {
+        self.shared_jobs.as_deref().unwrap_or("{}")
+    }
 }
 
 #[derive(Default)]
-pub struct MemoryHost(pub RefCell<Tables>);
+pub struct MemoryHost {
+    pub tables: RefCell<Tables>,
+    calls: Cell<usize>,
+    failing_call: Cell<Option<usize>>,
+}
 
 impl MemoryHost {
-    pub fn lanes(&self) -> Vec<Lane> {
-        self.0.borrow().lanes.values().map(|lane| serde_json::from_str(lane).unwrap()).collect()
+    pub fn begin_change(&self, failing_call: Option<usize>) {
+        self.calls.set(0);
+        self.failing_call.set(failing_call);
     }
 
-    pub fn queues(&self) -> BTreeMap<u64, Rc<Queue>> {
-        self.0.borrow().queues.as_ref().map(|queues| serde_json::from_str(queues).unwrap()).unwrap_or_default()
+    /// Says whether a call has failed.
+    pub fn end_change(&self) -> bool {
+        self.failing_call.take().is_some_and(|failing| failing < self.calls.replace(0))
+    }
+
+    fn call(&self) -> Result<RefMut<'_, Tables>> {
+        let call = self.calls.replace(self.calls.get() + 1);
+        assert!(call < MAX_CALLS, "the lanes spin within one change");
+        if self.failing_call.get() == Some(call) {
+            return Err(Error::new(Code::StoreFull, "the disk is full"));
+        }
+        Ok(self.tables.borrow_mut())
     }
 }
 
@@ -39,20 +81,25 @@ impl Host for MemoryHost {
     }
 
     fn begin(&self, _: &mut Step, _: Caller, _: Option<Rc<Env>>, errand: Errand) -> Result<String> {
-        let key = format!("{:06}", self.next_number()?);
-        self.0.borrow_mut().errands.insert(key.clone(), Rc::new(errand));
-        Ok(key)
+        let number = self.next_number()?;
+        self.call()?.errands.insert(number, Rc::new(errand));
+        Ok(number.to_string())
     }
 
     fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
-        Ok(self.0.borrow().outcomes.get(key).map(|outcome| Outcome::clone(outcome)))
+        Ok(self.call()?.outcomes.get(&key.parse().unwrap()).map(|outcome| Outcome::clone(outcome)))
+    }
+
+    fn detach(&self, _: &Core, _: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
+        (env, Vec::new())
     }
 }
 
 impl Records for MemoryHost {
     fn next_number(&self) -> Result<u64> {
-        self.0.borrow_mut().last_number += 1;
-        Ok(self.0.borrow().last_number)
+        let mut tables = self.call()?;
+        tables.last_number += 1;
+        Ok(tables.last_number)
     }
 
     fn add_lane(&self, lane: &Lane, _: &str) -> Result<()> {
@@ -60,29 +107,55 @@ impl Records for MemoryHost {
     }
 
     fn save_lane(&self, lane: &Lane) -> Result<()> {
-        self.0.borrow_mut().lanes.insert(lane.id, serde_json::to_string(lane).unwrap().into());
+        let json = serde_json::to_string(lane).unwrap();
+        let stored = StoredLane { name: lane.name.clone(), is_closed: lane.is_closed(), json };
+        self.call()?.lanes.insert(lane.id, Rc::new(stored));
         Ok(())
     }
 
     fn delete_lane(&self, id: LaneId) -> Result<()> {
-        self.0.borrow_mut().lanes.remove(&id);
+        self.call()?.lanes.remove(&id);
         Ok(())
     }
 
     fn find_lane(&self, name: &str) -> Result<Option<Lane>> {
-        Ok(self.lanes().into_iter().find(|lane| lane.name == name))
+        let tables = self.call()?;
+        Ok(tables.lanes.values().find(|lane| lane.name == name).map(|lane| serde_json::from_str(&lane.json).unwrap()))
     }
 
     fn ticket(&self, _: LaneId) -> Result<String> {
-        Ok("a ticket".into())
+        self.call().map(|_| super::TICKET.into())
     }
 
     fn add_to_history(&self, _: LaneId, _: &LaneRecord) -> Result<()> {
+        self.call().map(drop)
+    }
+
+    fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()> {
+        self.call()?.amendments.push((id, Rc::new(amendment.clone())));
         Ok(())
     }
 
-    fn save_queues(&self, queues: &BTreeMap<u64, Rc<Queue>>) -> Result<()> {
-        self.0.borrow_mut().queues = Some(serde_json::to_string(queues).unwrap().into());
+    fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>> {
+        let tables = self.call()?;
+        Ok(tables.amendments.iter().filter(|(lane, _)| *lane == id).map(|(_, one)| Amendment::clone(one)).collect())
+    }
+
+    fn save_assignment(&self, _: LaneId, _: &str) -> Result<()> {
+        self.call().map(drop)
+    }
+
+    fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()> {
+        self.call()?.shared_jobs = Some(serde_json::to_string(jobs).unwrap().into());
+        Ok(())
+    }
+
+    fn finding(&self, key: &str) -> Result<Option<Finding>> {
+        Ok(self.call()?.findings.get(key).map(|finding| Finding::clone(finding)))
+    }
+
+    fn save_finding(&self, key: &str, finding: &Finding) -> Result<()> {
+        self.call()?.findings.insert(key.into(), Rc::new(finding.clone()));
         Ok(())
     }
 }

@@ -1,212 +1,310 @@
-//! A model of git and of the check. A commit is a set of changes, and the flaws of those decide what passes.
+//! A model of git. A tree is a set of files, and the kinds of those decide what passes. Trees and commits are numbered.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::error::{Code, Error};
-use crate::job::lane_task::{Candidate, CheckFailure, Checked, Merged, Moving, Pin, Pinning, Trial};
+use crate::job::lane_task::{Pin, Rev};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flaw {
-    None,
-    /// It fails the check.
+pub const SETUP: &str = "setup";
+pub const CONFIGURED_CHECK: &str = "configured check";
+pub const OWN_CHECK: &str = "own check";
+
+/// Any lane may edit these two paths. A conflict in the second leaves no markers, and keeps the lane's side.
+const TEXT: &str = "text";
+const BINARY: &str = "binary";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Sound,
+    /// It fails both checks.
     Broken,
+    BreaksSetUp,
     /// Each passes alone, and the two fail together.
     Left,
     Right,
-    /// It conflicts with any other such change that it was not made on top of.
-    Conflicting,
+    /// The first fails a lane's own check, unless the second is there too.
+    NeedsFeature,
+    Feature,
+    /// The edit also touches a path that other edits do.
+    EditsText,
+    EditsBinary,
+    /// With the target's tests the check passes for the first, and fails for the second.
+    EditsTests,
+    WeakensTests,
+    /// `pre-commit` rewrites it once, rewrites it each time, or rejects it.
+    Unformatted,
+    NeverFormatted,
+    Rejected,
+    /// `commit-msg` accepts only a message of the worker's own for it.
+    NeedsMessage,
+    /// The worker also has a stash.
+    Stashed,
+    Secret,
+    Markers,
+    Protected,
 }
 
-/// How an errand goes, where the model leaves that open.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Luck {
-    Good,
-    /// A check fails for no reason, or something is in the way of the target.
-    Bad,
-    /// The job fails.
-    Lost,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct File {
+    version: usize,
+    pub kind: Kind,
 }
 
-/// Each change has its number, and the name of whoever made it.
-type Content = BTreeSet<(usize, String, Flaw)>;
+pub type Tree = BTreeMap<String, File>;
 
-#[derive(Default)]
-struct Branch {
-    head: usize,
-    fork: usize,
-    files: Content,
+/// A worker's clone, with the lane's branch.
+struct Folder {
+    head: String,
+    /// The commit of the target that it was last given.
+    fork: String,
+    is_merging: bool,
+    files: Tree,
+    /// What the person has committed on the lane's branch since the last pin.
+    on_branch: Option<File>,
+    /// The lane's side of each conflict that it has had.
+    own_sides: Vec<(String, File)>,
+}
+
+/// What the person's checkout has in the way of a landing.
+#[derive(Clone, PartialEq)]
+pub enum Obstacle {
+    Edit(String),
+    Rebase,
 }
 
 pub struct Repository {
-    commits: Vec<Content>,
-    pub tip: usize,
-    branches: BTreeMap<String, Branch>,
-    changes: usize,
-    /// From now on no change has a flaw.
-    is_mended: bool,
-    /// The merges that have passed, and whether a check was run for that.
-    passed: BTreeMap<usize, bool>,
-    /// The lanes that the target has moved for, in order, each with its commit.
-    pub landed: Vec<(String, String)>,
+    trees: Vec<Tree>,
+    /// The tree of each commit.
+    commits: Vec<usize>,
+    /// The target's first-parent line.
+    line: Vec<Rev>,
+    /// Every tip that the target has had, in order.
+    pub tips: Vec<Rev>,
+    folders: BTreeMap<String, Folder>,
+    versions: usize,
+    pub obstacle: Option<Obstacle>,
 }
 
-fn failure() -> CheckFailure {
-    CheckFailure { command: "check".into(), ending: "failed".into(), output: String::new(), could_not_start: false }
+pub fn has(tree: &Tree, kind: Kind) -> bool {
+    tree.values().any(|file| file.kind == kind)
+}
+
+/// Whether this set-up or check fails every time.
+pub fn fails(command: &str, tree: &Tree) -> bool {
+    let has = |kind| has(tree, kind);
+    match command {
+        SETUP => has(Kind::BreaksSetUp),
+        OWN_CHECK if has(Kind::NeedsFeature) && !has(Kind::Feature) => true,
+        _ => has(Kind::Broken) || (has(Kind::Left) && has(Kind::Right)),
+    }
+}
+
+/// The files that `after` adds or edits.
+pub fn changes(before: &Tree, after: &Tree) -> Tree {
+    let changed = after.iter().filter(|(path, file)| before.get(*path) != Some(file));
+    changed.map(|(path, file)| (path.clone(), *file)).collect()
+}
+
+/// Gives the merge, and the paths that conflict.
+pub fn merge(base: &Tree, ours: &Tree, theirs: &Tree) -> (Tree, Vec<String>) {
+    let (mut merged, mut conflicted) = (Tree::new(), Vec::new());
+    for path in BTreeSet::from_iter(ours.keys().chain(theirs.keys())) {
+        let file = match [base, ours, theirs].map(|tree| tree.get(path).copied()) {
+            [base, ours, theirs] if ours == base || ours == theirs => theirs,
+            [base, ours, theirs] if theirs == base => ours,
+            [_, ours, _] => {
+                conflicted.push(path.clone());
+                ours.map(|ours| if path == BINARY { ours } else { File { kind: Kind::Markers, ..ours } })
+            }
+        };
+        merged.extend(file.map(|file| (path.clone(), file)));
+    }
+    (merged, conflicted)
 }
 
 impl Repository {
     pub fn new() -> Self {
-        let commits = vec![Content::new()];
+        let root = Rev { commit: "0".into(), tree: "0".into() };
         Self {
-            commits,
-            tip: 0,
-            branches: BTreeMap::new(),
-            changes: 0,
-            is_mended: false,
-            passed: BTreeMap::new(),
-            landed: Vec::new(),
+            trees: vec![Tree::new()],
+            commits: vec![0],
+            line: vec![root.clone()],
+            tips: vec![root],
+            folders: BTreeMap::new(),
+            versions: 0,
+            obstacle: None,
         }
     }
 
-    fn add_commit(&mut self, content: Content) -> usize {
-        self.commits.push(content);
-        self.commits.len() - 1
+    pub fn tree(&self, id: &str) -> &Tree {
+        &self.trees[id.parse::<usize>().unwrap()]
     }
 
-    fn has(&self, content: &Content, flaw: Flaw) -> bool {
-        !self.is_mended && content.iter().any(|(.., own)| *own == flaw)
+    pub fn rev(&self, commit: &str) -> Rev {
+        Rev { commit: commit.into(), tree: self.commits[commit.parse::<usize>().unwrap()].to_string() }
     }
 
-    fn passes(&self, commit: usize) -> bool {
-        let has = |flaw| self.has(&self.commits[commit], flaw);
-        !(has(Flaw::Broken) || (has(Flaw::Left) && has(Flaw::Right)))
+    pub fn files_of(&self, commit: &str) -> &Tree {
+        self.tree(&self.rev(commit).tree)
     }
 
+    pub fn new_commit(&mut self, files: Tree) -> Rev {
+        let tree = self.trees.iter().position(|known| *known == files).unwrap_or_else(|| {
+            self.trees.push(files);
+            self.trees.len() - 1
+        });
+        self.commits.push(tree);
+        self.rev(&(self.commits.len() - 1).to_string())
+    }
+
+    pub fn new_file(&mut self, kind: Kind) -> File {
+        self.versions += 1;
+        File { version: self.versions, kind }
+    }
+
+    pub fn change_of(&self, pin: &Pin) -> Tree {
+        changes(self.files_of(&pin.fork), self.tree(&pin.tree))
+    }
+
+    pub fn merge_pin(&self, pin: &Pin, onto: &str) -> (Tree, Vec<String>) {
+        merge(self.files_of(&pin.fork), self.tree(&pin.tree), self.files_of(onto))
+    }
+
+    pub fn tip(&self) -> Rev {
+        self.line.last().unwrap().clone()
+    }
+
+    pub fn is_on_target(&self, commit: &str) -> bool {
+        self.line.iter().any(|rev| rev.commit == commit)
+    }
+
+    pub fn commit_on_target(&mut self, files: Tree) -> Rev {
+        let rev = self.new_commit(files);
+        self.line.push(rev.clone());
+        self.tips.push(rev.clone());
+        rev
+    }
+
+    fn write(&mut self, files: &mut Tree, path: &str, kind: Kind) {
+        files.insert(path.into(), self.new_file(kind));
+        match kind {
+            Kind::EditsText => self.write(files, TEXT, Kind::Sound),
+            Kind::EditsBinary => self.write(files, BINARY, Kind::Sound),
+            _ => {}
+        }
+    }
+
+    /// The person's commit takes the place of their last, so that the target is seldom broken for long.
+    pub fn push(&mut self, kind: Kind) {
+        let mut files = self.tree(&self.tip().tree).clone();
+        self.write(&mut files, "outside", kind);
+        self.commit_on_target(files);
+    }
+
+    /// The person repairs whatever fails on the target.
     pub fn mend(&mut self) {
-        self.is_mended = true;
-    }
-
-    pub fn push(&mut self, flaw: Flaw) {
-        self.changes += 1;
-        let mut content = self.commits[self.tip].clone();
-        // A push takes the last one's flaw away, so that the target is seldom broken for long.
-        content.retain(|(_, author, own)| author != "outside" || *own == Flaw::None);
-        content.insert((self.changes, "outside".into(), flaw));
-        self.tip = self.add_commit(content);
-    }
-
-    pub fn start_branch(&mut self, lane: &str) {
-        let files = self.commits[self.tip].clone();
-        self.branches.insert(lane.into(), Branch { head: self.tip, fork: self.tip, files });
-        self.edit(lane, Flaw::None);
-    }
-
-    /// The new change takes the place of the lane's last.
-    pub fn edit(&mut self, lane: &str, flaw: Flaw) {
-        self.changes += 1;
-        if let Some(branch) = self.branches.get_mut(lane) {
-            branch.files.retain(|(_, author, _)| author != lane);
-            branch.files.insert((self.changes, lane.into(), flaw));
+        let mut files = self.tree(&self.tip().tree).clone();
+        if fails(SETUP, &files) || fails(OWN_CHECK, &files) {
+            files.values_mut().for_each(|file| file.kind = Kind::Sound);
+            self.commit_on_target(files);
         }
     }
 
-    pub fn commit(&mut self, lane: &str) {
-        let Some(branch) = self.branches.get(lane) else { return };
-        if branch.files != self.commits[branch.head] {
-            let head = self.add_commit(branch.files.clone());
-            self.branches.get_mut(lane).unwrap().head = head;
+    pub fn drop_tip(&mut self) {
+        if self.line.len() > 1 {
+            self.line.pop();
+            self.tips.push(self.tip());
         }
     }
 
-    pub fn pin(&mut self, lane: &str) -> Pinning {
-        self.commit(lane);
-        let Branch { head, fork, files } = &self.branches[lane];
-        Pinning::Pinned(Pin { commit: head.to_string(), tree: format!("{files:?}"), fork: fork.to_string() })
-    }
-
-    pub fn check(&self, lane: &str, commit: &str, luck: Luck) -> Checked {
-        let passes = self.passes(commit.parse().unwrap()) && luck == Luck::Good;
-        let has_moved_head = self.branches[lane].head.to_string() != commit;
-        Checked { failure: if passes { None } else { Some(failure()) }, has_moved_head }
-    }
-
-    /// Gives the content of the merge, and whether it has conflicts.
-    fn merge(&self, onto: usize, content: &Content, fork: usize) -> (Content, bool) {
-        let since_fork = |side: &Content| -> Content { side.difference(&self.commits[fork]).cloned().collect() };
-        let (ours, theirs) = (since_fork(content), since_fork(&self.commits[onto]));
-        let has_conflict = self.has(&ours, Flaw::Conflicting) && self.has(&theirs, Flaw::Conflicting);
-        (self.commits[onto].union(&ours).cloned().collect(), has_conflict)
-    }
-
-    fn is_current(&self, candidate: &Candidate) -> bool {
-        self.branches[lane_of(candidate)].head.to_string() == candidate.pin.commit
-    }
-
-    pub fn try_merging(&mut self, candidates: &[Candidate], has_check: bool, luck: Luck) -> Trial {
-        let (base, mut head) = (self.tip, self.tip);
-        let mut merged = Vec::new();
-        for candidate in candidates {
-            let [commit, fork] = [&candidate.pin.commit, &candidate.pin.fork].map(|id| id.parse::<usize>().unwrap());
-            merged.push(match self.merge(head, &self.commits[commit], fork) {
-                _ if !self.is_current(candidate) => Merged::Stale,
-                (_, true) if head == base => Merged::ConflictsWithTarget,
-                (_, true) => Merged::MustWait,
-                (content, false) => {
-                    head = self.add_commit(content);
-                    Merged::Included
-                }
-            });
-        }
-        let passes = !has_check || (self.passes(head) && luck == Luck::Good);
-        if passes {
-            self.passed.insert(head, has_check);
-        }
-        Trial {
-            base: base.to_string(),
-            head: head.to_string(),
-            merged,
-            failure: if passes { None } else { Some(failure()) },
+    /// The person copies a lane's work to the target, if nothing is wrong with it.
+    pub fn cherry_pick(&mut self, lane: &str) {
+        let Some(folder) = self.folders.get(lane) else { return };
+        let change = changes(self.files_of(&folder.fork), &folder.files);
+        if change.values().all(|file| file.kind == Kind::Sound) {
+            self.commit_on_target(self.tree(&self.tip().tree).clone().into_iter().chain(change).collect());
         }
     }
 
-    /// `needs_check` says that one of the lanes has a check.
-    pub fn advance(&mut self, from: &str, to: &str, candidates: &[Candidate], needs_check: bool, luck: Luck) -> Moving {
-        let to: usize = to.parse().unwrap();
-        let was_checked = *self.passed.get(&to).expect("the target is to move to a commit that has not passed");
-        assert!(was_checked || !needs_check, "a lane with a check is to land without one");
-        if self.tip.to_string() != from {
-            return Moving::Outrun;
-        }
-        if let Some(index) = candidates.iter().position(|candidate| !self.is_current(candidate)) {
-            return Moving::Stale(index);
-        }
-        if luck != Luck::Good {
-            return Moving::Obstructed(Error::new(Code::TargetBusy, "a file is in the way"));
-        }
-        let authors =
-            |content: &Content| -> BTreeSet<String> { content.iter().map(|(_, author, _)| author.clone()).collect() };
-        let arriving = authors(&self.commits[to].difference(&self.commits[self.tip]).cloned().collect());
-        assert_eq!(
-            arriving,
-            candidates.iter().map(|one| lane_of(one).into()).collect(),
-            "other work lands with the lanes'"
-        );
-        self.tip = to;
-        self.landed.extend(candidates.iter().map(|one| (lane_of(one).into(), one.pin.commit.clone())));
-        Moving::Moved
+    /// Gives the commit that it starts from.
+    pub fn make_folder(&mut self, lane: &str) -> String {
+        let Rev { commit, tree } = self.tip();
+        let folder = Folder {
+            head: commit.clone(),
+            fork: commit.clone(),
+            is_merging: false,
+            files: self.tree(&tree).clone(),
+            on_branch: None,
+            own_sides: Vec::new(),
+        };
+        self.folders.insert(lane.into(), folder);
+        commit
     }
 
-    pub fn catch_up(&mut self, lane: &str, pinned: &str) -> Option<Vec<String>> {
-        let branch = &self.branches[lane];
-        if branch.head.to_string() != pinned || branch.files != self.commits[branch.head] {
+    /// Rewrites all that the lane has changed, which resolves its conflicts.
+    pub fn edit(&mut self, lane: &str, kind: Kind) {
+        let Some(mut folder) = self.folders.remove(lane) else { return };
+        for path in changes(self.files_of(&folder.fork), &folder.files).keys() {
+            self.write(&mut folder.files, path, Kind::Sound);
+        }
+        self.write(&mut folder.files, lane, kind);
+        self.folders.insert(lane.into(), folder);
+    }
+
+    pub fn commit_in_folder(&mut self, lane: &str) {
+        let Some(mut folder) = self.folders.remove(lane) else { return };
+        if std::mem::take(&mut folder.is_merging) || folder.files != *self.files_of(&folder.head) {
+            folder.head = self.new_commit(folder.files.clone()).commit;
+        }
+        self.folders.insert(lane.into(), folder);
+    }
+
+    pub fn commit_on_branch(&mut self, lane: &str, kind: Kind) {
+        let file = self.new_file(kind);
+        if let Some(folder) = self.folders.get_mut(lane) {
+            folder.on_branch = Some(file);
+        }
+    }
+
+    /// Takes in the person's commit and the hook's rewrite. Gives `None` if the rewrite conflicts.
+    pub fn pin(&mut self, lane: &str, rewrite: Option<&(String, String)>) -> Option<Pin> {
+        let mut folder = self.folders.remove(lane).unwrap();
+        folder.files.extend(folder.on_branch.take().map(|file| (format!("{lane} by the person"), file)));
+        let mut conflicted = Vec::new();
+        if let Some((from, to)) = rewrite {
+            (folder.files, conflicted) = merge(self.files_of(from), &folder.files, self.files_of(to));
+        }
+        self.folders.insert(lane.into(), folder);
+        self.commit_in_folder(lane);
+        let Folder { head, fork, .. } = &self.folders[lane];
+        conflicted.is_empty().then(|| Pin { commit: head.clone(), tree: self.rev(head).tree, fork: fork.clone() })
+    }
+
+    /// Whether nobody has made a commit since this one.
+    pub fn is_current(&self, lane: &str, commit: &str) -> bool {
+        self.folders[lane].head == commit && self.folders[lane].on_branch.is_none()
+    }
+
+    /// Gives the paths that conflict, or `None` if the folder has work that came after the pin.
+    pub fn catch_up(&mut self, lane: &str, pin: &Pin, tip: &str) -> Option<Vec<String>> {
+        let folder = &self.folders[lane];
+        if folder.head != pin.commit || folder.is_merging || folder.files != *self.tree(&pin.tree) {
             return None;
         }
-        let (files, has_conflict) = self.merge(self.tip, &branch.files, branch.fork);
-        self.branches.insert(lane.into(), Branch { head: branch.head, fork: self.tip, files });
-        Some(if has_conflict { vec!["file".into()] } else { Vec::new() })
+        let (files, conflicted) = self.merge_pin(pin, tip);
+        let folder = self.folders.get_mut(lane).unwrap();
+        folder.own_sides.extend(conflicted.iter().filter_map(|path| Some((path.clone(), *folder.files.get(path)?))));
+        (folder.files, folder.fork, folder.is_merging) = (files, tip.into(), true);
+        Some(conflicted)
     }
-}
 
-pub fn lane_of(candidate: &Candidate) -> &str {
-    candidate.branch.trim_start_matches("lanemux/")
+    /// Whether the change has resolved a conflict by keeping its own side.
+    pub fn is_one_sided(&self, lane: &str, pin: &Pin) -> bool {
+        let change = self.change_of(pin);
+        self.folders[lane].own_sides.iter().any(|(path, file)| change.get(path) == Some(file))
+    }
+
+    pub fn is_edit_in_the_way(&self, files: &Tree) -> bool {
+        let tip = self.tree(&self.tip().tree);
+        matches!(&self.obstacle, Some(Obstacle::Edit(path)) if tip.get(path) != files.get(path))
+    }
 }

@@ -30,6 +30,7 @@ pub enum Temper {
 pub enum Words {
     Chat,
     Done,
+    Review,
     Question,
     Ship,
     Block,
@@ -40,6 +41,7 @@ impl Words {
         match self {
             Self::Chat => "looking",
             Self::Done => "DONE: all of it",
+            Self::Review => "REVIEW: all of it",
             Self::Question => "QUESTION: which one?",
             Self::Ship => "VERDICT: SHIP",
             Self::Block => "VERDICT: BLOCK",

@@ -212,7 +212,7 @@ impl Witness {
             Report::Record(Piece { turn: Some(turn), entry: Entry::Reply { text }, .. })
                 if line.turn == Some(*turn) =>
             {
-                let all = [Words::Done, Words::Question, Words::Ship, Words::Block];
+                let all = [Words::Done, Words::Review, Words::Question, Words::Ship, Words::Block];
                 let words = all.into_iter().find(|words| words.text() == text);
                 self.stated.entry((session, *turn)).or_default().extend(words);
                 let mail = std::mem::take(&mut line.unconfirmed);

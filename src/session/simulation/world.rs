@@ -171,6 +171,7 @@ impl World {
         let (status, verdict) = match words {
             Words::Chat => return,
             Words::Done => (Status::Done, None),
+            Words::Review => (Status::Review, None),
             Words::Question => (Status::Question, None),
             Words::Ship => (Status::Done, Some(Verdict::Ship)),
             Words::Block => (Status::Done, Some(Verdict::Block)),
