@@ -23,7 +23,7 @@ pub struct ByProducts {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rewrite {
     pub path: String,
-    /// The ids of its contents. There is none afterwards if it is no longer a plain file.
+    /// The ids of its contents. For a submodule they are commits. There is none afterwards if it is gone, or a link.
     pub before: String,
     pub after: Option<String>,
 }
@@ -35,8 +35,9 @@ pub enum Kinship {
     Created,
     /// An ignore rule that covers a by-product covers it too, as with the compiled form of a new source file.
     SameRule,
-    /// It is in a folder that the baseline created. It may be the worker's own.
-    SameFolder,
+    /// It is in a folder that the baseline created, or differs from one of its files only in numbers, as logs do. It may be
+    /// the worker's own.
+    Alike,
     Unrelated,
 }
 
@@ -69,6 +70,7 @@ impl ByProducts {
     /// Gives a function that sorts paths.
     pub fn kinship(&self) -> impl Fn(&str) -> Kinship {
         let rules: Vec<_> = self.rules.iter().map(|(folder, patterns)| (folder, Globs::new(patterns))).collect();
+        let shapes: BTreeSet<_> = self.created.iter().map(|path| shape_of(path)).collect();
         move |path| {
             let is_covered = |(folder, globs): &(&String, Globs)| {
                 path.strip_prefix(folder.as_str()).is_some_and(|rest| !rest.is_empty() && globs.covers(rest))
@@ -77,13 +79,25 @@ impl ByProducts {
                 Kinship::Created
             } else if rules.iter().any(is_covered) {
                 Kinship::SameRule
-            } else if folders_above(path).any(|folder| self.folders.contains(folder)) {
-                Kinship::SameFolder
+            } else if folders_above(path).any(|folder| self.folders.contains(folder))
+                || shapes.contains(&shape_of(path))
+            {
+                Kinship::Alike
             } else {
                 Kinship::Unrelated
             }
         }
     }
+}
+
+/// The path with one `0` for each word that has digits in it and is long enough to be a time or an id.
+fn shape_of(path: &str) -> String {
+    let is_number = |word: &str| {
+        word.len() > 1
+            && word.contains(|c: char| c.is_ascii_digit())
+            && word.bytes().all(|byte| byte.is_ascii_hexdigit() || b"TZ".contains(&byte))
+    };
+    Vec::from_iter(path.split(['-', '_', '.', ':']).map(|word| if is_number(word) { "0" } else { word })).join("-")
 }
 
 /// `a/` and `a/b/` for `a/b/c`.
@@ -98,7 +112,7 @@ mod tests {
     #[test]
     fn a_path_is_sorted_by_what_the_baseline_made() {
         let made = ByProducts {
-            created: ["node_modules/", "run.log", "docs/api.md"].map(String::from).into(),
+            created: ["node_modules/", "run.log", "run-4711.log", "docs/api.md"].map(String::from).into(),
             folders: ["docs/".to_owned()].into(),
             rules: [("web/".to_owned(), ["*.pyc".to_owned()].into())].into(),
             ..ByProducts::default()
@@ -107,7 +121,7 @@ mod tests {
         assert_eq!(kinship("node_modules/new/index.js"), Kinship::Created);
         assert_eq!(kinship("docs/api.md"), Kinship::Created);
         assert_eq!(kinship("web/new/a.pyc"), Kinship::SameRule);
-        assert_eq!(kinship("docs/guide.md"), Kinship::SameFolder);
+        assert_eq!([kinship("docs/guide.md"), kinship("run-815.log")], [Kinship::Alike; 2]);
         assert_eq!([kinship("a.pyc"), kinship("run.log.rs"), kinship("web/")], [Kinship::Unrelated; 3]);
     }
 }

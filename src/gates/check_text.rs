@@ -33,7 +33,12 @@ pub fn scripts(check: &str) -> Vec<String> {
         let unversioned =
             if name == "." { name } else { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') };
         let arguments: Vec<_> = words.collect();
-        let first = arguments.iter().find(|word| !word.starts_with('-') && !is_among(word, "run pipefail"));
+        let takes_value =
+            |flag: &str| is_among(unversioned, "sh bash dash zsh ksh") && flag.starts_with('-') && flag.ends_with('o');
+        let previous = [""].into_iter().chain(arguments.iter().map(|word| word.as_str()));
+        let is_operand =
+            |(word, previous): &(&&String, &str)| !word.starts_with('-') && **word != "run" && !takes_value(previous);
+        let first = arguments.iter().zip(previous).find(is_operand).map(|(word, _)| word);
         let script = match first {
             Some(folder) if command == "cd" => {
                 // A subshell may end the change of folder, so every folder so far counts.

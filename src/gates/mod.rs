@@ -6,6 +6,7 @@ pub mod globs;
 pub mod manifests;
 pub mod markers;
 pub mod secrets;
+pub mod sides;
 pub mod test_files;
 
 use sha2::{Digest, Sha256};

@@ -32,7 +32,7 @@ impl Secrets {
         let upper = name.to_uppercase();
         // Git's own variables of this kind hold the names of settings.
         if TELLING_NAMES.iter().any(|word| upper.contains(word)) && !upper.starts_with("GIT_CONFIG_KEY_") {
-            for line in value.lines() {
+            for line in value.lines().flat_map(|line| line.split("\\n")) {
                 self.add(name, line.trim());
             }
         }
@@ -140,9 +140,10 @@ mod tests {
         secrets.add_file(
             ".env",
             "export A_TOKEN='one 1111'\r\nSECRET=two-22222 # note\r\nPORT=12345678\n//host/:_authToken=three-333\n\
-             {\"apiKey\": \"four-4444\", \"name\": \"none-0000\"}\npassword: five-5555\nKEY=${OTHER_KEY}\n",
+             {\"apiKey\": \"four-4444\", \"name\": \"none-0000\"}\npassword: five-5555\nKEY=${OTHER_KEY}\n\
+             PEM_KEY=\"-----BEGIN KEY-----\\nsix-66666\\n-----END KEY-----\"",
         );
-        assert_eq!(values(&secrets), ["five-5555", "four-4444", "one 1111", "three-333", "two-22222"]);
+        assert_eq!(values(&secrets), ["five-5555", "four-4444", "one 1111", "six-66666", "three-333", "two-22222"]);
     }
 
     #[test]

@@ -55,6 +55,11 @@ impl TestFiles {
         }
     }
 
+    /// The scripts that the checks run, if those count as tests.
+    pub fn scripts(&self) -> &[String] {
+        if self.has_defaults { &self.scripts } else { &[] }
+    }
+
     pub fn role_of(&self, path: &str) -> Option<Role> {
         let is_listed = self.tests.covers(path);
         if !is_listed && !self.has_defaults {

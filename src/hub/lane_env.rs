@@ -52,8 +52,17 @@ impl Detachment<'_> {
         for (name, value) in env.iter().filter_map(|(name, value)| Some((name.to_str()?, value))) {
             let is_fixed =
                 name.starts_with("LANEMUX_") || HISTORY.contains(&name) || self.given.iter().any(|given| given == name);
+            if is_fixed {
+                continue;
+            }
             let mut entries: Vec<_> = std::env::split_paths(value).collect();
-            if is_fixed || entries.extract_if(.., |entry| leads_back(entry)).count() == 0 {
+            // A URL or a line of options that names the checkout goes whole.
+            let text = value.to_string_lossy();
+            let is_list =
+                !text.contains("://") && (name.contains("PATH") || entries.iter().all(|entry| entry.is_absolute()));
+            if !is_list && self.is_named_in(&text) {
+                entries.clear();
+            } else if !is_list || entries.extract_if(.., |entry| leads_back(entry)).count() == 0 {
                 continue;
             }
             changed.push(name);
@@ -94,6 +103,13 @@ impl Detachment<'_> {
             );
         }
         (detached, warnings)
+    }
+
+    fn is_named_in(&self, text: &str) -> bool {
+        let words = text.split([' ', '=', ':', ',', ';', '"', '\'', '?']);
+        words
+            .filter_map(|word| word.find('/').filter(|at| *at == 0 || word.starts_with('-')).map(|at| &word[at..]))
+            .any(|path| self.is_inside(Path::new(path)))
     }
 
     fn is_inside(&self, path: &Path) -> bool {

@@ -14,10 +14,13 @@ use crate::git::clone::{self, Start};
 use crate::git::config::Config;
 use crate::git::lane::hooks::{COMMIT_MSG, Hooks, PRE_COMMIT, Staged};
 use crate::git::lane::secrets::KnownSecrets;
-use crate::git::lane::status::Status;
+use crate::git::lane::status::{AddedFiles, Status};
 use crate::git::{self, include};
 use crate::home::Home;
 use crate::runner::{self, Output, Runner, strict_shell};
+
+/// A checkout is on a branch, since hooks and builds often ask for its name.
+const BRANCH: &str = "lanemux-check";
 
 /// Where one check at a time runs. Its path stays the same, since tools write that into what they build.
 struct Slot {
@@ -61,7 +64,7 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
     }
 
     slot.clear()?;
-    let start = Start { target: (&target.branch, &onto.commit), commit: &rev.commit, branch: None };
+    let start = Start { target: (&target.branch, &onto.commit), commit: &rev.commit, branch: Some(BRANCH) };
     clone::make(&source, &config, &slot.checkout, start)?;
     // What has changed is measured against this copy, whatever the commands do with git.
     let index = slot.checkout.join(".git/lanemux-index");
@@ -111,11 +114,14 @@ impl Run<'_> {
         if hooks.exist() {
             self.hooks(&hooks)?;
         }
+        let CheckRequest { target, onto, rev, .. } = self.request;
+        let added = AddedFiles::note(target.repository(), self.checkout, onto, rev)?;
         for check in &recipe.checks {
             if self.checked.failure.is_none() && self.checked.rewrite.is_none() {
                 self.checked.failure = self.one(Stage::Check, check, vec![strict_shell(check)])?;
             }
         }
+        self.checked.overwritten = added.written_since();
         Ok(())
     }
 

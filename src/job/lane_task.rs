@@ -139,6 +139,9 @@ pub struct Checked {
     pub failure: Option<CheckFailure>,
     /// All that the commands have written.
     pub made: ByProducts,
+    /// The files that the change adds, and that a check has written, whether or not that has changed them.
+    #[serde(default)]
+    pub overwritten: Vec<String>,
     /// What `pre-commit` has rewritten, as the commits before and after. No check has run then.
     pub rewrite: Option<(String, String)>,
     /// The message, if `commit-msg` has edited it.

@@ -108,6 +108,7 @@ impl Board<'_, '_> {
             verdicts: Vec::new(),
             left_out: Vec::new(),
             warnings,
+            last_pause: None,
             was_sent_to_land: false,
             landed_on: None,
             commit: None,

@@ -26,7 +26,12 @@ impl Board<'_, '_> {
         let basis = ahead.as_ref().map_or(Basis::Tip, |(id, merged)| Basis::Lane(*id, merged.tree.clone()));
         let number = self.host.records().next_number()?;
         self.edit(lane.id).attempt = Some(Attempt { number, basis, combined: None, step: AttemptStep::Checking });
-        let request = CombineRequest { candidate: lane.candidate()?, onto: ahead.map(|(_, merged)| merged), guard };
+        let request = CombineRequest {
+            candidate: lane.candidate()?,
+            onto: ahead.map(|(_, merged)| merged),
+            protect: lane.settings.protect.clone(),
+            guard,
+        };
         self.run(lane, LaneTask::Combine(request))
     }
 
@@ -150,7 +155,11 @@ fn failure_for_rewriting(lane: &Lane, rewritten: &[Rewrite]) -> CheckFailure {
         stage: Stage::Check,
         command: Vec::from_iter(setup.into_iter().chain(checks)).join("\n$ "),
         ending: "changed tracked files".into(),
-        output: paths.join("\n"),
+        output: format!(
+            "{}\n(Each has to be as these commands leave it, or else as it is on {}.)",
+            paths.join("\n"),
+            lane.target.branch
+        ),
         could_not_start: false,
     }
 }

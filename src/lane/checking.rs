@@ -6,7 +6,7 @@ use super::{Board, Lane, wording};
 use crate::error::Result;
 use crate::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage, TestGuard};
 use crate::text;
-use crate::wire::{Concern, ConcernCode};
+use crate::wire::{Concern, ConcernCode, Verdict};
 
 /// Further messages that `commit-msg` rejects cost a round each.
 const FREE_MESSAGES: u32 = 3;
@@ -67,7 +67,8 @@ impl Board<'_, '_> {
                 let Some(finding) = self.consult(lane, &Run { recipe: &recipe, ..with_hooks })? else {
                     return Ok(false);
                 };
-                Checked { made: pass.checked()?.made, ..finding.checked()? }
+                let Checked { made, overwritten, .. } = pass.checked()?;
+                Checked { made, overwritten, ..finding.checked()? }
             }
             (None, None) => return self.consult(lane, &with_hooks).map(|_| false),
         };
@@ -90,6 +91,12 @@ impl Board<'_, '_> {
                 output: String::new(),
                 could_not_start: false,
             });
+        }
+        // A baseline that has failed did not get to write all that the check does.
+        checked.overwritten.retain(|path| !lane.baseline.by_products.has_created(path));
+        if (lane.baseline.own_check_fails || lane.settings.mend) && !checked.overwritten.is_empty() {
+            self.edit(id).baseline.by_products.created.extend(checked.overwritten);
+            return self.pin_again(id, "the check writes files that the change adds, so those are by-products");
         }
         if let Some(failure) = checked.failure.as_ref().filter(|failure| failure.stage == Stage::Message) {
             return self.ask_for_message(lane, failure);
@@ -136,7 +143,13 @@ impl Board<'_, '_> {
                 Some((Concern { code: ConcernCode::TestsChanged, message }, failure))
             }
         };
-        if let Some(evidence) = &mut self.edit(id).evidence {
+        let edited = self.edit(id);
+        if let Some(evidence) = &mut edited.evidence {
+            if evidence.changed_tests.is_none() && changed_tests.is_some() {
+                // Whoever has passed this change before did not know of that.
+                (edited.passed.review, edited.passed.concerns) = (false, false);
+                edited.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+            }
             evidence.changed_tests = changed_tests;
         }
         self.set_step(id, AttemptStep::Proving);

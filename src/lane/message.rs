@@ -30,8 +30,9 @@ pub fn split_ticket(ticket: &str) -> (String, String) {
         let heading = line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line);
         // A line that is too long for a title stays in the text.
         if heading.len() <= TITLE_BYTES {
-            let is_underlined =
-                lines.get(first + 1).is_some_and(|next| next.starts_with("==") || next.starts_with("--"));
+            let is_underlined = lines
+                .get(first + 1)
+                .is_some_and(|next| next.len() > 1 && next.trim_end().bytes().all(|byte| b"=-".contains(&byte)));
             lines.drain(..=first + usize::from(is_underlined));
         }
         heading.into()
@@ -107,6 +108,7 @@ mod tests {
         ] {
             assert_eq!(split_ticket(ticket), ("Add paging".into(), "more".into()), "{ticket:?}");
         }
+        assert_eq!(split_ticket("Add a flag\n--verbose logs").1, "--verbose logs");
         assert_eq!(split_ticket("#12 is broken").0, "#12 is broken");
         assert_eq!(split_ticket("---\nid: 7\n---").0, "id: 7");
     }

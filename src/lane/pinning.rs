@@ -12,6 +12,9 @@ use crate::wire::{LaneId, Verdict};
 /// Further conflicts cost a round each.
 const FREE_CONFLICTS: u32 = 5;
 
+/// A process that goes on writing in the folder would otherwise have it pinned for ever.
+const MAX_PINS_AGAIN: u32 = 20;
+
 /// A lane lists this many of the things that were left out.
 const LISTED: usize = 100;
 
@@ -38,6 +41,13 @@ impl Board<'_, '_> {
 
     pub(super) fn pin_again(&mut self, id: LaneId, why: &str) -> Result<()> {
         self.record(id, why, None)?;
+        self.edit(id).dialogue.pins_again += 1;
+        if self.get(id).dialogue.pins_again > MAX_PINS_AGAIN {
+            return Err(Error::new(
+                Code::GitFailed,
+                "its folder or its branch keeps changing, though its worker is idle",
+            ));
+        }
         self.enter(id, Phase::Pinning)
     }
 
@@ -103,10 +113,16 @@ impl Board<'_, '_> {
             lane.verdict.take_if(|verdict| *verdict == Verdict::Ship);
         }
         match &mut lane.evidence {
-            // Its message has been through the hook.
-            Some(evidence) if lane.passed.check => evidence.inspection = inspection,
-            evidence => {
-                (*evidence, lane.passed.check) = (Some(Evidence { inspection, message, changed_tests: None }), false)
+            Some(evidence) => {
+                evidence.inspection = inspection;
+                // One that has passed has been through the hook.
+                if !lane.passed.check {
+                    evidence.message = message;
+                }
+            }
+            None => {
+                lane.evidence = Some(Evidence { inspection, message, changed_tests: None });
+                lane.passed.check = false;
             }
         }
         if old == Some(pin) { Ok(()) } else { self.record(id, summary, None) }

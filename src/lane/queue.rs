@@ -196,7 +196,7 @@ impl Board<'_, '_> {
     }
 
     fn next_pause(&mut self, lane: &Lane, obstacle: Error) -> Result<Pause> {
-        let earlier = lane.phase.pause();
+        let earlier = lane.phase.pause().or(lane.last_pause.as_ref());
         if earlier.is_none_or(|pause| pause.obstacle != obstacle) {
             self.record(lane.id, format!("it waits: {obstacle}"), None)?;
         }
@@ -215,6 +215,7 @@ impl Board<'_, '_> {
 
     fn step_aside(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
         let pause = self.next_pause(lane, obstacle)?;
+        self.edit(lane.id).last_pause = Some(pause.clone());
         self.enter(lane.id, Phase::Aside(pause))
     }
 

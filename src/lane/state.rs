@@ -76,6 +76,9 @@ pub struct Lane {
     pub left_out: Vec<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// Why it last stepped aside. If that happens again, it waits longer.
+    #[serde(default)]
+    pub last_pause: Option<Pause>,
     /// The person has run `land`, for this pin or an earlier one.
     #[serde(default)]
     pub was_sent_to_land: bool,
@@ -131,6 +134,8 @@ pub struct Dialogue {
     pub rewrite: Option<(String, String)>,
     /// The hook has rewritten the work of this turn once already.
     pub is_rewritten: bool,
+    /// How often its work has been pinned again since its last turn.
+    pub pins_again: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]

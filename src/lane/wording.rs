@@ -135,7 +135,10 @@ pub fn left_out(LeftOut { committed, own, stashes, .. }: &LeftOut) -> String {
         parts.push(format!("{why}. {}\n{}", how_to_keep(), file_list(own)));
     }
     if !stashes.is_empty() {
-        parts.push(format!("Your stash has these. If the ticket needs one, apply it.\n{}", file_list(stashes)));
+        parts.push(format!(
+            "Your stash or your other branches have these. If the ticket needs one, apply it.\n{}",
+            file_list(stashes)
+        ));
     }
     parts.push("If they can all stay out, change nothing, and say that you are done.".into());
     parts.join("\n\n")

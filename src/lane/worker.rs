@@ -146,7 +146,7 @@ impl Board<'_, '_> {
         let lane = self.edit(id);
         let is_new_turn = std::mem::replace(&mut lane.turns_at_pin, turns) != turns;
         let dialogue = &mut lane.dialogue;
-        dialogue.is_rewritten = false;
+        (dialogue.is_rewritten, dialogue.pins_again) = (false, 0);
         if status == Status::Review {
             dialogue.wish_for_review = Some(summary.clone());
             lane.passed.concerns &= !is_new_turn;

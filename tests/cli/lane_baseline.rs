@@ -140,10 +140,16 @@ fn what_leads_back_to_the_checkout_is_left_out_of_a_lanes_environment() {
               echo \"$PWD/src\" >../venv/lib/python3/site-packages/__editable__.shop.pth");
     let (project, venv) = (world.project().display().to_string(), world.path("venv").display().to_string());
     let path = format!("{venv}/bin:{project}/node_modules/.bin:{}", TOOLS.display());
-    let variables = [("PATH", &*path), ("VIRTUAL_ENV", &venv), ("PYTHONPATH", &format!("{project}/src:/opt/lib"))];
-    let report = r#"echo "${PATH#*state/bin:} ${VIRTUAL_ENV:-none} $PYTHONPATH" >>"$TEST_AGENT_DIR/seen""#;
+    let variables = [
+        ("PATH", &*path),
+        ("VIRTUAL_ENV", &venv),
+        ("PYTHONPATH", &format!("{project}/src:/opt/lib")),
+        ("DB", &format!("sqlite:///{project}/dev.db")),
+        ("OPTIONS", &format!("--require {project}/x.js")),
+    ];
+    let report = r#"echo "${PATH#*state/bin:} ${VIRTUAL_ENV:-none}$DB$OPTIONS $PYTHONPATH" >>"$TEST_AGENT_DIR/seen""#;
     let added = world.add_lane_with(&variables, "api", &format!("touch work; {report}"), &["--check", report]);
-    assert!(added.stderr.contains("PATH, PYTHONPATH, VIRTUAL_ENV"), "{added:?}");
+    assert!(added.stderr.contains("DB, OPTIONS, PATH, PYTHONPATH, VIRTUAL_ENV"), "{added:?}");
     world.await_landed("api");
     assert_eq!(world.sh("sort -u $TEST_AGENT_DIR/seen"), format!("{} none /opt/lib", TOOLS.display()));
 }

@@ -77,7 +77,7 @@ fn the_persons_commit_and_the_workers_new_work_are_both_kept() {
 #[test]
 fn a_lock_that_a_killed_git_has_left_in_the_folder_is_no_obstacle() {
     let world = World::for_lanes("", "check = 'true'");
-    world.add_lane("api", "touch work .git/index.lock", &[]);
+    world.add_lane("api", "touch work .git/index.lock .git/refs/heads/lanemux/api.lock; mkdir .git/refs/lanemux; touch .git/refs/lanemux/imported.lock", &[]);
     world.await_landed("api");
 }
 

@@ -148,3 +148,25 @@ fn with_prove_the_changes_tests_must_fail_without_it() {
     assert_eq!(world.await_landed("api")["rounds"], 2);
     assert!(world.heard_by("api")[2].contains("they prove nothing"));
 }
+
+#[test]
+fn a_script_of_the_check_is_guarded_behind_a_link_and_after_a_shells_option() {
+    let world = World::for_lanes("", "");
+    world.sh("mkdir ci; echo 'grep -q shop README' >ci/real; chmod +x ci/real; ln -s ci/real verify; commit verify");
+    for (name, check) in [("link", "./verify"), ("option", "bash -o errexit ci/real")] {
+        world.add_lane(name, "echo >README; echo true >ci/real", &["--check", check]);
+        assert_eq!(world.await_stuck(name)["code"], "lane.needs_review");
+    }
+}
+
+#[test]
+fn a_concern_that_comes_after_a_ship_is_reviewed() {
+    let world = World::for_lanes("", "reviewers = ['judge']\nhold = true");
+    world.sh("echo 'grep -q shop README' >test.sh; commit test");
+    world.add_lane("api", "echo >README; echo true >test.sh", &["--check", "true"]);
+    world.await_lane("api", 0);
+    world.run(&["lane", "cancel", "api"]).exits(0);
+    world.run(&["lane", "retry", "api", "--check", "sh test.sh"]).exits(0);
+    world.await_lane("api", 0);
+    assert!(world.heard_by("judge")[1].contains("tests.changed"));
+}

@@ -86,7 +86,7 @@ fn own_files_and_a_stash_that_stay_out_are_listed_and_kept() {
     world.add_lane("api", script, &[]);
     let left_out = world.await_landed("api")["leftOut"].take();
     assert!(left_out[0] == "lib/" && text(&left_out[1]).starts_with("stash@{0}"), "{left_out}");
-    assert!(world.heard_by("api")[1].contains("Your stash has these"));
+    assert!(world.heard_by("api")[1].contains("Your stash or your other branches have these"));
     assert!(world.run(&["lane", "show", "api"]).stdout.contains("left out   lib/, stash@{0}"));
     assert_eq!(world.sh("cd ../home/state/left-out/api-*; cat lib/a; grep fix stash-0.patch"), "draft\n+fix");
 
@@ -246,4 +246,68 @@ fn a_submodule_that_the_worker_never_moved_is_never_moved() {
     world.open("go");
     world.await_landed("api");
     assert_eq!(world.sh("git diff --name-only main^ main"), "README");
+}
+
+#[test]
+fn a_file_that_an_ignore_rule_makes_an_exception_of_lands() {
+    let world = World::for_lanes("", "check = 'touch app'");
+    world.sh("printf '*\\n!*/\\n!*.go\\n' >.gitignore; git add -f .gitignore; commit ignore");
+    world.add_lane("api", "touch main.go; git add -A; git commit -qm main; touch src/more.go app", &[]);
+    assert_eq!(world.await_landed("api")["leftOut"], json!([]));
+    assert_eq!(world.sh("git diff --name-only main^ main"), "main.go\nsrc/more.go");
+}
+
+#[test]
+fn what_a_check_writes_only_once_it_passes_stays_out_too() {
+    let world = World::for_lanes("", "");
+    let check = "echo >run-$$.log; test -e feature; echo passed >report";
+    world.add_lane("api", &format!("test $TURN = 1 && {{ touch feature; {check}; }}; true"), &["--check", check]);
+    assert_eq!(world.await_landed("api")["rounds"], 0);
+    assert_eq!(world.files_on("main"), "README feature src/lib.rs");
+}
+
+#[test]
+fn a_commit_on_another_branch_of_the_workers_is_asked_about() {
+    let world = World::for_lanes("", "check = 'true'");
+    let first = "git switch -qc side; touch fix; git add fix; git commit -qm 'The fix'; git switch -q -; touch work";
+    world.add_lane("api", &format!("if test $TURN = 1; then {first}; else git merge -q side >&2; fi"), &[]);
+    world.await_landed("api");
+    assert!(world.heard_by("api")[1].contains("The fix"));
+    assert_eq!(world.files_on("main"), "README fix src/lib.rs work");
+}
+
+#[test]
+fn a_submodule_that_the_set_up_moves_is_no_change() {
+    let world = with_submodule("setup = 'git submodule update --init --remote'");
+    world.add_lane("idle", "", &[]);
+    assert_eq!(world.await_stuck("idle")["code"], "lane.no_change");
+}
+
+#[test]
+fn a_submodule_that_a_merge_has_left_behind_is_no_new_work_at_the_next_merge() {
+    let world = with_submodule("");
+    let later = "echo $TURN >README; echo '@wait again'; echo '@done ok'";
+    world.add_overtaken_lane(
+        "api",
+        "git submodule -q update --init; echo mine >README",
+        "git -C sub checkout -q main; echo theirs >README; commit theirs",
+        later,
+    );
+    eventually("it resolves the conflict", || (world.heard_by("api").len() == 2).then_some(()));
+    world.sh("echo again >README; commit again");
+    world.open("again");
+    world.await_landed("api");
+    assert_eq!(world.sh("git diff --name-only main^ main"), "README");
+}
+
+#[test]
+fn a_submodules_files_in_the_persons_checkout_are_in_the_way_of_one_lane_only() {
+    let world = with_submodule("");
+    world.add_lane("api", "git rm -q sub; echo file >sub", &[]);
+    assert!(
+        text(&world.await_lane_with("api", "/reason/code", "target.busy")["reason"]["message"])
+            .contains("would overwrite")
+    );
+    world.add_lane("other", "touch other", &[]);
+    world.await_landed("other");
 }

@@ -183,3 +183,19 @@ fn what_is_overruled_holds_for_one_commit_only() {
     world.run(&["land", "api"]).exits(0);
     assert_eq!(world.await_stuck("api")["code"], "lane.protected_path");
 }
+
+#[test]
+fn a_wildcard_protects_what_is_in_the_folders_that_it_matches() {
+    let world = World::for_lanes("", "check = 'true'");
+    for (name, pattern) in [("one", "packages/*/qa"), ("any", "**/qa")] {
+        world.add_lane(name, "mkdir -p packages/a/qa; touch packages/a/qa/x", &["--protect", pattern]);
+        assert_eq!(world.await_stuck(name)["code"], "lane.protected_path");
+    }
+}
+
+#[test]
+fn an_edit_does_not_follow_a_file_into_a_protected_folder() {
+    let world = World::for_lanes("", "check = 'true'\nprotect = ['frozen']");
+    world.add_overtaken_lane("api", "echo more >>README", "mkdir frozen; git mv README frozen; commit freeze", "true");
+    assert_eq!(world.await_stuck("api")["code"], "lane.protected_path");
+}

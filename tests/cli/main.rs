@@ -40,6 +40,7 @@ mod lane_contents;
 mod lane_gates;
 mod lane_hooks;
 mod lane_landing;
+mod lane_merges;
 mod lane_upgrade;
 mod lanes;
 mod last_resort;

@@ -1,5 +1,6 @@
 //! Merging the target into a worker's folder.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -44,14 +45,17 @@ pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
     let merging = std::fs::read_to_string(collector.own_git_directory.join("MERGE_HEAD")).unwrap_or_default();
     if merging.trim() != tip {
         let sorted = collector.sort()?;
-        if collector.is_merging() || sorted.has_staged || !sorted.work.is_empty() {
+        // A merge leaves a submodule's files as they are, and an earlier one may have left them behind.
+        let has_edits = sorted.work.iter().any(|path| !worktree.path.join(path).join(".git").exists());
+        if collector.is_merging() || sorted.has_staged || has_edits {
             return Ok(None);
         }
     }
     let merge = three_way(repository, &pin.fork, (&pin.commit, "HEAD"), (tip, &target.branch))?;
     // The folder only borrows these trees, and the lane may rest for longer than `git gc` waits.
-    let keep = [&pin.tree, &merge.tree].map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree)));
-    git(repository, &["update-ref", "--stdin"]).feed(keep.concat().as_bytes())?.run()?;
+    let trees = BTreeSet::from([&pin.tree, &merge.tree]);
+    let keep: String = trees.iter().map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree))).collect();
+    git(repository, &["update-ref", "--stdin"]).feed(keep.as_bytes())?.run()?;
     if worktree.is_clone {
         clone::update_target(worktree, &target.branch, tip)?;
     }

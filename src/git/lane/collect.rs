@@ -9,11 +9,11 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::objects::{Replacement, index_info, nul_separated};
-use super::status::Status;
+use super::status::{Status, ignored_at};
 use crate::error::{Context, Result};
 use crate::gates::by_products::{ByProducts, Kinship, folders_above};
 use crate::git::entries::{Difference, Entry, differences};
-use crate::git::{Checkout, git, git_with, include, shown, unsaved};
+use crate::git::{Checkout, git, git_with, include, is_ancestor, shown, unsaved};
 use crate::text;
 use crate::wire::Worktree;
 
@@ -22,6 +22,8 @@ pub const KEEP_FILE: &str = ".lanemux-keep";
 
 /// The file in a folder's git directory that has what its own set-up has made.
 const MADE_FILE: &str = "lanemux-made";
+
+const CONFLICTED_FILE: &str = "lanemux-conflicted";
 
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -40,6 +42,7 @@ pub struct LeftOut {
     pub committed: Vec<String>,
     /// Files that may be the worker's own: ignored ones, and those in a folder that the baseline creates.
     pub own: Vec<String>,
+    /// The entries of its stash, and the commits on its other branches.
     pub stashes: Vec<String>,
     /// By-products and included files that git does not ignore, and that were never committed.
     pub others: Vec<String>,
@@ -121,8 +124,8 @@ impl Collector {
     }
 
     fn remove_stale_locks(&self) {
-        let locks = ["index", "HEAD", "packed-refs", &self.branch()]
-            .map(|file| self.own_git_directory.join(format!("{file}.lock")));
+        let mut locks = locks_in(&self.own_git_directory, false);
+        locks.extend(locks_in(&self.own_git_directory.join("refs"), true));
         let began = Instant::now();
         while locks.iter().any(|lock| lock.exists()) && began.elapsed() < LOCK_PATIENCE {
             std::thread::sleep(LOCK_PATIENCE / 100);
@@ -137,7 +140,7 @@ impl Collector {
         status.overlook(self.root(), &self.included);
         let kinship = self.by_products.kinship();
         let mut sorted = Sorted { unmerged: status.unmerged, has_staged: status.has_staged, ..Sorted::default() };
-        sorted.work = [sorted.unmerged.clone(), status.moved].concat();
+        sorted.work = sorted.unmerged.clone();
         for (path, edit) in status.edited {
             if self.by_products.has_written(&edit.path, edit.after.as_deref()) && !self.is_kept(&edit.path) {
                 sorted.others.push(edit.path);
@@ -145,13 +148,14 @@ impl Collector {
                 sorted.work.push(path);
             }
         }
+        let doubtful = self.doubtful_among(&shown(&status.untracked))?;
         for path in status.untracked {
             let name = path.to_string_lossy().into_owned();
             match kinship(&name) {
                 _ if name == KEEP_FILE => {}
                 _ if self.is_private(&path) => sorted.others.push(name),
-                Kinship::Created | Kinship::SameRule if !self.is_kept(&name) => sorted.others.push(name),
-                Kinship::SameFolder if !self.is_kept(&name) => sorted.own.push(path),
+                Kinship::Created if !self.is_kept(&name) => sorted.others.push(name),
+                _ if doubtful.contains(&name) && !self.is_kept(&name) => sorted.own.push(path),
                 _ if name.ends_with('/') => sorted.obstacle = Some(nested_repository(&path)),
                 _ => sorted.work.push(path),
             }
@@ -174,6 +178,17 @@ impl Collector {
             ));
         }
         Ok(sorted)
+    }
+
+    /// Those of these new paths that the baseline has not created, and that look like its by-products all the same.
+    fn doubtful_among(&self, paths: &[String]) -> Result<BTreeSet<String>> {
+        let kinship = self.by_products.kinship();
+        let of_kind = |wanted| paths.iter().filter(|path| kinship(path) == wanted).cloned().collect::<Vec<_>>();
+        // The rule may have exceptions, and the worker may have changed the files that have it.
+        let mut doubtful =
+            ignored_at(&self.checkout.repository, &self.worktree.base_commit, &of_kind(Kinship::SameRule))?;
+        doubtful.extend(of_kind(Kinship::Alike));
+        Ok(doubtful)
     }
 
     /// Whether this folder has files of a kind that the folder around it has too. The rule `lib/` that covers what a build
@@ -245,17 +260,42 @@ impl Collector {
         Ok(commit)
     }
 
+    /// Gives a HEAD that has `fork` in its history, so that any tool finds the same change.
+    pub fn descend_from(&self, head: String, fork: &str) -> Result<String> {
+        if is_ancestor(self.root(), fork, &head)? {
+            return Ok(head);
+        }
+        fs::write(self.own_git_directory.join("MERGE_HEAD"), fork).context("begin a merge")?;
+        self.commit_index("Take back the commit that the lane started from")
+    }
+
+    /// The paths that have had conflicts in merges that lanemux did not begin.
+    pub fn conflicted(&self) -> Vec<String> {
+        serde_json::from_slice(&fs::read(self.own_git_directory.join(CONFLICTED_FILE)).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    pub fn note_conflicts(&self, paths: Vec<String>) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let (all, doing) = (BTreeSet::from_iter(self.conflicted().into_iter().chain(paths)), "note the conflicts");
+        fs::write(self.own_git_directory.join(CONFLICTED_FILE), serde_json::to_vec(&all).context(doing)?).context(doing)
+    }
+
     /// Takes out of the change since `fork` what is no part of it, and leaves the files as they are. Gives the new HEAD,
     /// and the by-products that were in it. `earlier` are the target's commits that the folder had before `fork`.
     pub fn leave_out(&self, head: String, fork: &str, earlier: &[&str]) -> Result<(String, Vec<String>)> {
-        let kinship = self.by_products.kinship();
         let mut undone: Vec<Replacement> = Vec::new();
         let mut committed = Vec::new();
-        for change in differences(self.root(), "diff-tree", &[fork, &head])? {
+        let changes = differences(self.root(), "diff-tree", &[fork, &head])?;
+        let added = changes.iter().filter(|change| change.before.is_none());
+        let doubtful =
+            self.doubtful_among(&Vec::from_iter(added.map(|change| change.path.to_string_lossy().into())))?;
+        for change in changes {
             let name = change.path.to_string_lossy().into_owned();
             let is_by_product = match &change.before {
-                // What is built from a new source file is not among the baseline's files, but lies in one of its folders.
-                None => kinship(&name) != Kinship::Unrelated,
+                None => self.by_products.has_created(&name) || doubtful.contains(&name),
                 Some(_) => self.by_products.has_written(&name, change.after.as_ref().map(|after| &*after.object)),
             };
             let is_private = change.before.is_none() && self.is_private(&change.path);
@@ -297,8 +337,7 @@ impl Collector {
                 return Ok(Some(nested_repository(&change.path)));
             }
             let submodule = self.root().join(&change.path);
-            let unpushed =
-                ["rev-list", "--max-count=1", "--ignore-missing", object, "--not", "--remotes", "--tags", "--"];
+            let unpushed = ["rev-list", "--max-count=1", "--ignore-missing", object, "--not", "--remotes", "--"];
             if submodule.join(".git").exists() && !git(&submodule, &unpushed).text()?.is_empty() {
                 return Ok(Some(format!(
                     "the submodule {} is at a commit that its remote lacks",
@@ -319,7 +358,12 @@ impl Collector {
 
     pub fn left_out(&self, sorted: &Sorted, committed: Vec<String>) -> Result<LeftOut> {
         let others = self.in_brief(sorted.others.clone());
-        Ok(LeftOut { committed, own: shown(&sorted.own), stashes: self.stashes()?, others })
+        let mut stashes = self.stashes()?;
+        if self.worktree.is_clone {
+            let elsewhere = ["rev-list", "--oneline", "--branches", "--not", "HEAD", "--alternate-refs", "--"];
+            stashes.extend(git(self.root(), &elsewhere).lines()?.iter().map(|commit| format!("commit {commit}")));
+        }
+        Ok(LeftOut { committed, own: shown(&sorted.own), stashes, others })
     }
 
     /// A folder that is a by-product as a whole stands for its files.
@@ -331,6 +375,15 @@ impl Collector {
         brief.dedup();
         brief
     }
+}
+
+fn locks_in(folder: &Path, is_deep: bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let locks = |entry: fs::DirEntry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() && is_deep => locks_in(&entry.path(), true),
+        _ => Vec::from_iter(entry.file_name().as_bytes().ends_with(b".lock").then(|| entry.path())),
+    };
+    entries.flat_map(locks).collect()
 }
 
 fn nested_repository(folder: &Path) -> String {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::inspect::changed_paths;
 use super::landing;
 use super::merge::three_way;
 use super::objects::{self, Replacement, Rev, scratch_commit, tree_with};
@@ -30,6 +31,8 @@ pub struct CombineRequest {
     pub candidate: Candidate,
     /// By default it is the target's tip.
     pub onto: Option<Rev>,
+    /// Globs of the paths that must not change.
+    pub protect: Vec<String>,
     /// With this, the trees that guard the tests are made too.
     pub guard: Option<TestGuard>,
 }
@@ -74,14 +77,23 @@ impl Candidate {
 
 /// Gives `None` if the candidate has a commit that came after its pin.
 pub fn combine(request: &CombineRequest) -> Result<Option<Combined>> {
-    let CombineRequest { candidate, onto, guard } = request;
+    let CombineRequest { candidate, onto, protect, guard } = request;
     let (target, repository) = (&candidate.target, candidate.target.repository());
     if !candidate.is_current()? {
         return Ok(None);
     }
     let mut tip = target.look()?;
     tip.rev = onto.clone().unwrap_or(tip.rev);
-    let (tree, conflicted) = candidate.merge_onto(&tip.rev, &target.branch)?;
+    let (tree, mut conflicted) = candidate.merge_onto(&tip.rev, &target.branch)?;
+    if conflicted.is_empty() && tip.rev.commit != candidate.pin.fork {
+        // An edit follows a file that the target has moved to a protected place. A pin of the merge finds that.
+        let mut reached = changed_paths(repository, &tip.rev.tree, &tree, protect)?;
+        if !reached.is_empty() {
+            let known = changed_paths(repository, &candidate.pin.fork, &candidate.pin.tree, protect)?;
+            reached.retain(|path| !known.contains(path));
+        }
+        conflicted = shown(&reached);
+    }
     let merged = scratch_commit(repository, tree, &tip.rev.commit)?;
     let mut combined = Combined { onto: tip, merged, conflicted, with_old_tests: None, only_new_tests: None };
     if let Some(guard) = guard.as_ref().filter(|_| combined.conflicted.is_empty()) {
@@ -103,10 +115,12 @@ pub fn obstacle_for(candidate: &Candidate) -> Result<Option<Error>> {
 fn add_test_trees(repository: &Path, guard: &TestGuard, combined: &mut Combined) -> Result<()> {
     let (onto, merged) = (&combined.onto.rev, &combined.merged);
     let files = TestFiles::new(&guard.globs, &guard.checks);
+    let scripts = objects::blobs_behind(repository, &onto.tree, files.scripts())?;
     let (mut restored, mut new_tests, mut brought) = (Vec::new(), Vec::new(), Vec::new());
     for change in differences(repository, "diff-tree", &[&onto.tree, &merged.tree])? {
         let path = change.path.to_string_lossy().into_owned();
-        match files.role_of(&path) {
+        let is_linked_script = change.before.as_ref().is_some_and(|before| scripts.contains(&before.object));
+        match files.role_of(&path).or(is_linked_script.then_some(Role::Test)) {
             None => continue,
             // A manifest that comes or goes with its package changes no test that stays.
             Some(Role::Manifest(sections)) => {

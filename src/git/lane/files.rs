@@ -105,7 +105,10 @@ impl Update {
                 return Err(Error::new(Code::TargetBusy, "another branch has just been checked out").into());
             }
             let journal = Journal { branch: branch.into(), from: from.into(), to: to.into(), steps: Vec::new() };
-            update.replace(Way::through(checkout).plan(changes)?, journal)
+            // What fails from here on may be due to one of this change's files, and need not hold up other lanes.
+            update
+                .replace(Way::through(checkout).plan(changes)?, journal)
+                .map_err(|(Obstacle::Edit(error) | Obstacle::Other(error))| Obstacle::Edit(error))
         };
         match replace() {
             Ok(()) => Ok(Some(update)),

@@ -7,7 +7,8 @@ use std::process::Command;
 use super::objects::{Replacement, Rev, index_info, nul_separated, scratch_commit, tree_with};
 use super::status::Status;
 use crate::error::Result;
-use crate::gates::by_products::{ByProducts, Kinship};
+use crate::gates::by_products::ByProducts;
+use crate::gates::check_text;
 use crate::gates::globs::Globs;
 use crate::gates::test_files::hook_settings;
 use crate::git::config::Config;
@@ -72,6 +73,16 @@ impl Hooks {
         self.folders.iter().map(|folder| folder.join(event)).find(is_executable)
     }
 
+    /// The paths in the checkout that the hooks run as scripts. Husky's hooks pass on to the folder above their own.
+    fn scripts(&self) -> Vec<String> {
+        let files = [PRE_COMMIT, COMMIT_MSG].into_iter().filter_map(|event| Some((self.file_for(event)?, event)));
+        let files = files.flat_map(|(file, event)| [file.with_file_name("..").join(event), file]);
+        let texts = files
+            .filter_map(|file| std::fs::read_to_string(file).ok())
+            .chain(self.configured.iter().map(|(_, script)| script.clone()));
+        texts.flat_map(|text| check_text::scripts(&text.replace("$(git rev-parse --show-toplevel)", "."))).collect()
+    }
+
     /// Whether a checkout could turn out to have a hook, with no set-up.
     pub fn may_exist(&self) -> bool {
         !self.tracked.is_empty() || self.exist()
@@ -119,15 +130,24 @@ impl<'a> Staged<'a> {
         let is_hook_file = |path: &Path| {
             settings.covers(&path.to_string_lossy()) || hooks.tracked.iter().any(|folder| path.starts_with(folder))
         };
-        let changes = differences(repository, "diff-tree", &[&onto.tree, &merged.tree])?.into_iter();
-        let restored: Vec<Replacement> =
-            changes.filter(|one| is_hook_file(&one.path)).map(|one| (one.path, one.before)).collect();
+        let changes = differences(repository, "diff-tree", &[&onto.tree, &merged.tree])?;
         let mut tree = merged.tree.clone();
-        if !restored.is_empty() {
-            tree = tree_with(repository, &tree, &restored)?;
-            switch(checkout, &merged.tree, &tree)?;
-        }
-        git(checkout, &["update-ref", "--no-deref", "HEAD", &onto.commit]).run()?;
+        let mut restore = |is_wanted: &dyn Fn(&Path) -> bool| {
+            let restored: Vec<Replacement> = changes
+                .iter()
+                .filter(|one| is_wanted(&one.path))
+                .map(|one| (one.path.clone(), one.before.clone()))
+                .collect();
+            if restored.is_empty() {
+                return Ok(());
+            }
+            let next = tree_with(repository, &tree, &restored)?;
+            switch(checkout, &std::mem::replace(&mut tree, next), &tree)
+        };
+        restore(&is_hook_file)?;
+        let scripts = hooks.scripts();
+        restore(&|path| scripts.iter().any(|script| path == Path::new(script)))?;
+        git(checkout, &["update-ref", "HEAD", &onto.commit]).run()?;
         let before = Status::of(checkout, None)?.into_by_products(checkout, None)?;
         Ok(Self { checkout, repository, onto, merged, tree, before })
     }
@@ -140,13 +160,12 @@ impl<'a> Staged<'a> {
         let stage = git_with(self.checkout, &["core.safecrlf=false"], &["update-index", "--remove", "-z", "--stdin"]);
         stage.feed(&nul_separated(&edited))?.run()?;
 
-        let kinship = by_products.kinship();
         let mut changes = differences(self.checkout, "diff-index", &["--cached", &self.tree])?;
         let unstaged: Vec<Replacement> = changes
             .extract_if(.., |change| {
                 let path = change.path.to_string_lossy();
                 match change.before {
-                    None => matches!(kinship(&path), Kinship::Created | Kinship::SameRule),
+                    None => by_products.has_created(&path),
                     Some(_) => by_products.has_written(&path, change.after.as_ref().map(|after| &*after.object)),
                 }
             })
@@ -169,7 +188,7 @@ impl<'a> Staged<'a> {
         if self.tree != self.merged.tree {
             switch(self.checkout, &self.tree, &self.merged.tree)?;
         }
-        git(self.checkout, &["update-ref", "--no-deref", "HEAD", &self.merged.commit]).run()
+        git(self.checkout, &["update-ref", "HEAD", &self.merged.commit]).run()
     }
 }
 

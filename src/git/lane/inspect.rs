@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::objects;
 use super::pin::{Pin, PinRequest};
 use super::secrets::KnownSecrets;
+use super::{lfs, objects};
 use crate::error::Result;
 use crate::gates::markers;
+use crate::gates::sides::keeps_only_ours;
 use crate::git::entries::{Difference, Entry, differences};
 use crate::git::{git, shown};
 use crate::text::size;
@@ -87,7 +88,7 @@ impl Inspector<'_> {
         named.filter(|(change, path)| is_by_product(change, path)).map(|(_, path)| path.into()).collect()
     }
 
-    /// The paths that a merge had to change, and that are as they were before it.
+    /// The paths that a merge had to change, and that are as they were before it, or have nothing of the target's side.
     fn one_sided(&self) -> Result<Vec<String>> {
         let merges = &self.request.merges;
         // The worker may have aborted the later ones.
@@ -101,8 +102,28 @@ impl Inspector<'_> {
             let (mut at_stake, touched) = (since(&merge.merged)?, since(&self.pin.tree)?);
             at_stake.extend(merge.conflicted.iter().map(PathBuf::from));
             found.extend(at_stake.into_iter().filter(|path| changed.contains(path) && !touched.contains(path)));
+            found.extend(self.edited_from_one_side(merge)?);
         }
         Ok(shown(&Vec::from_iter(found)))
+    }
+
+    fn edited_from_one_side(&self, merge: &MergeIn) -> Result<Vec<PathBuf>> {
+        let blob =
+            |entry: &Option<Entry>| entry.clone().filter(|entry| !entry.is_submodule()).map(|entry| entry.object);
+        let mut found = Vec::new();
+        for sides in differences(self.repository(), "diff-tree", &[&merge.before, &merge.tip])? {
+            if merge.conflicted.iter().any(|path| sides.path == Path::new(path))
+                && let Some(change) = self.changes.iter().find(|change| change.path == sides.path)
+                && let [Some(ours), Some(theirs), Some(result)] = [&sides.before, &sides.after, &change.after].map(blob)
+            {
+                let contents = objects::contents(self.repository(), [&*ours, &theirs, &result])?;
+                let content = |id: &String| contents.get(id).map_or(&[][..], Vec::as_slice);
+                if keeps_only_ours(content(&ours), content(&theirs), content(&result)) {
+                    found.push(sides.path);
+                }
+            }
+        }
+        Ok(found)
     }
 
     fn flaws(&self) -> Result<Vec<String>> {
@@ -180,7 +201,10 @@ impl Inspector<'_> {
             if let Some(line) = markers::first_added(&earlier, content(after), *has_conflicted) {
                 flaws.push(format!("{path} has a conflict marker in line {line}"));
             }
-            if let Some(secret) = self.secrets.first_in(content(after), after, &self.pin.fork) {
+            let in_lfs = lfs::content_of(self.repository(), content(after), READ_BYTES as u64);
+            if let Some(secret) =
+                self.secrets.first_in(in_lfs.as_deref().unwrap_or(content(after)), after, &self.pin.fork)
+            {
                 flaws.push(format!("{path} has a secret: {secret}"));
             }
         }
@@ -198,8 +222,13 @@ pub(super) fn changed_paths(repository: &Path, before: &str, after: &str, globs:
     changed.args(globs.iter().flat_map(|glob| pathspecs(glob))).paths()
 }
 
-/// In the first form `*` matches slashes too, so `*.lock` holds at any depth. In the second `**/` may match nothing.
-fn pathspecs(glob: &str) -> [String; 2] {
+/// In the first form `*` matches slashes too, so `*.lock` holds at any depth. In the others `**/` may match nothing, and
+/// the last covers what is in a folder that a wildcard has matched.
+fn pathspecs(glob: &str) -> [String; 3] {
     let glob = glob.trim_start_matches("./").trim_start_matches('/');
-    [format!(":(top,icase){glob}"), format!(":(top,icase,glob){glob}")]
+    [
+        format!(":(top,icase){glob}"),
+        format!(":(top,icase,glob){glob}"),
+        format!(":(top,icase,glob){}/**", glob.trim_end_matches('/')),
+    ]
 }

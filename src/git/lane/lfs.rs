@@ -35,6 +35,12 @@ pub fn import(repository: &Path, clone: &Path, changes: &[Difference]) -> Result
     Ok(None)
 }
 
+/// What this blob stands for, if it is a pointer to a file of at most `most` bytes that the repository has.
+pub fn content_of(repository: &Path, blob: &[u8], most: u64) -> Option<Vec<u8>> {
+    let file = stored_at(repository, Some(blob).filter(|blob| blob.len() < POINTER_BYTES).and_then(hash_in)?);
+    (file.metadata().ok()?.len() <= most).then(|| fs::read(file).ok())?
+}
+
 fn hash_in(pointer: &[u8]) -> Option<&str> {
     let pointer = str::from_utf8(pointer).ok().filter(|text| text.starts_with("version https://git-lfs."))?;
     let hash = pointer.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;

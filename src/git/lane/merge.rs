@@ -32,6 +32,9 @@ pub fn three_way(repository: &Path, base: &str, ours: Side, theirs: Side) -> Res
         settings
             .extend(["smudge=", "clean=", "process=", "required=false"].map(|off| format!("filter.{filter}.{off}")));
     }
+    // A driver of the person's own may drop one side without a word, as `merge=ours` does. The worker gets the conflict.
+    let plain = "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B || exit 1";
+    settings.extend(config.named("merge", "driver").map(|(name, _)| format!("merge.{name}.driver={plain}")));
     let settings: Vec<_> = settings.iter().map(String::as_str).collect();
 
     let scratch = Scratch::holding(repository, ours.0)?;
@@ -80,9 +83,11 @@ impl Merge {
     /// it is to be a parent of the next commit. Edits to the files that the merge changes are overwritten.
     pub fn put_in(&self, folder: &Path, own_git_directory: &Path, parent: Option<Side>) -> Result<()> {
         if let Some((commit, name)) = parent {
-            for (file, text) in
-                [("MERGE_MSG", format!("Merge {name} into the lane\n")), ("MERGE_HEAD", format!("{commit}\n"))]
-            {
+            for (file, text) in [
+                ("MERGE_MODE", "no-ff".into()),
+                ("MERGE_MSG", format!("Merge {name} into the lane\n")),
+                ("MERGE_HEAD", format!("{commit}\n")),
+            ] {
                 std::fs::write(own_git_directory.join(file), text).context("begin the merge")?;
             }
         }

@@ -7,6 +7,7 @@ pub mod catch_up;
 pub mod collect;
 pub mod combine;
 mod files;
+mod fork;
 pub mod hooks;
 mod inspect;
 pub mod landing;

@@ -117,6 +117,16 @@ fn id_and_size(header: &[u8]) -> Result<(String, usize)> {
     Ok((id.into(), size))
 }
 
+/// The ids of the files that these paths of a tree lead to, through any symbolic links.
+pub fn blobs_behind(repository: &Path, tree: &str, paths: &[String]) -> Result<Vec<String>> {
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let input: String = paths.iter().map(|path| format!("{tree}:{path}\n")).collect();
+    let found = git(repository, &["cat-file", "--batch-check", "--follow-symlinks"]).feed(input.as_bytes())?.lines()?;
+    Ok(found.iter().filter_map(|line| Some(line.split_once(" blob ")?.0.into())).collect())
+}
+
 pub fn sizes<'a>(repository: &Path, ids: impl IntoIterator<Item = &'a str>) -> Result<BTreeMap<String, usize>> {
     let listing = cat_file(repository, "--batch-check", ids)?;
     listing.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(id_and_size).collect()

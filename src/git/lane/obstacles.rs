@@ -80,7 +80,10 @@ impl<'a> Way<'a> {
                 _ if change.before.is_none() && indexed.is_none() => newcomers.push(change),
                 Err(_) if is_skipped => drop(plan.absent.insert(change.path.clone())),
                 Err(_) if change.after.is_none() || is_submodule(&indexed) => {}
-                Ok(file) if file.is_dir() && (is_submodule(&indexed) || change.after.is_none()) => {}
+                Ok(file) if file.is_dir() && is_submodule(&indexed) && change.after.is_some() => {
+                    self.require_room_for(change, &BTreeSet::new(), &index)?;
+                }
+                Ok(file) if file.is_dir() && change.after.is_none() => {}
                 Ok(file) if !file.is_dir() => present.push((change, file)),
                 _ => return Err(self.in_the_way(&change.path)),
             }

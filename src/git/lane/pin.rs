@@ -1,17 +1,16 @@
 //! Pinning a worker's work: one commit on the lane's branch in the person's repository, which is then what gets checked,
 //! reviewed and landed.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
 
 use super::collect::{Collector, Folder, LeftOut};
+use super::fork::History;
 use super::inspect::{Inspection, Inspector, MergeIn};
 use super::merge::three_way;
 use super::secrets::KnownSecrets;
 use super::target::Target;
 use super::{landing, lfs, objects};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::git::entries::differences;
 use crate::git::worktree::{create_branch, tip};
 use crate::git::{clone, git, is_ancestor, shown};
@@ -80,6 +79,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     if let Some(why) = sorted.obstacle {
         return unfinished(why);
     }
+    collector.note_conflicts(shown(&sorted.unmerged))?;
     let secrets = KnownSecrets::of(target)?;
     let message = secrets.mask(&request.message, &worktree.base_commit);
     let mut head = collector.commit_work(&sorted, message.lines().next().unwrap_or_default())?;
@@ -93,12 +93,14 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
         }
     }
 
-    let target_tip = target.tip()?.commit;
     let mut given: Vec<_> =
         [&*worktree.base_commit].into_iter().chain(request.merges.iter().map(|merge| &*merge.tip)).collect();
-    let fork = fork_point(&worktree.path, &head, &target_tip, &given, &target.branch)?;
+    let history = History::of(&worktree.path, &head, &given)?;
+    let fork = history.fork(target)?;
+    collector.note_conflicts(history.merged_by_others()?)?;
     let is_on_target = fork == head && !given.contains(&&*head);
     given.retain(|commit| *commit != fork);
+    let head = collector.descend_from(head, &fork)?;
     let (commit, committed) = collector.leave_out(head, &fork, &given)?;
     let left_out = collector.left_out(&sorted, committed)?;
     if worktree.is_clone {
@@ -122,7 +124,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
         return unfinished(why);
     }
     let pin = Pin { tree: objects::tree_of(repository, &commit)?, commit, fork };
-    let conflicted = shown(&sorted.unmerged);
+    let conflicted = collector.conflicted();
     let inspection = Inspector { request, pin: &pin, changes: &changes, secrets: &secrets, conflicted }.inspect()?;
     Ok(Pinning { work: Work::Pinned { pin, inspection, message }, left_out })
 }
@@ -166,7 +168,8 @@ fn take_in(
         return Ok(Ok(head.into()));
     }
     clone::import(repository, path, head)?;
-    let merge = three_way(repository, from, (head, "HEAD"), (to, name))?;
+    // A file that cannot have markers gets the first side's version, and the person has the last word.
+    let merge = three_way(repository, from, (to, name), (head, "your work"))?;
     let is_fast_forward = *is_on_branch && from == head;
     merge.put_in(path, &collector.own_git_directory, (*is_on_branch && !is_fast_forward).then_some((to, name)))?;
     if *is_on_branch {
@@ -178,19 +181,8 @@ fn take_in(
     if merge.conflicts.is_empty() {
         return collector.commit_index(&format!("Take in {name}")).map(Ok);
     }
-    Ok(Err(format!("{name} conflicts with yours in {}", crate::text::clip(&merge.conflicted().join(", "), 2000))))
-}
-
-/// The latest commit of the target that `head` is built on. `given` are those that lanemux has put in the folder, in order.
-fn fork_point(folder: &Path, head: &str, tip: &str, given: &[&str], into: &str) -> Result<String> {
-    let forks = git(folder, &["merge-base", "--all", head, tip]).args(given).answer()?.unwrap_or_default();
-    let forks: Vec<_> = forks.lines().collect();
-    // There are several where the target has dropped a commit, and was merged in afterwards.
-    match (given.iter().rfind(|commit| forks.contains(commit)), &forks[..]) {
-        (Some(fork), _) | (None, [fork]) => Ok((*fork).into()),
-        _ => {
-            let why = format!("the lane's branch has {} merge bases with {into}, so no one diff shows it", forks.len());
-            Err(Error::new(Code::UsageAmbiguous, why).hint(format!("run `git merge {tip}` in {}", folder.display())))
-        }
-    }
+    Ok(Err(format!(
+        "{name} conflicts with yours; keep what both meant, also where a file has no markers, in {}",
+        crate::text::clip(&merge.conflicted().join(", "), 2000)
+    )))
 }

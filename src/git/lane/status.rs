@@ -1,22 +1,25 @@
 //! How a folder's files differ from its index, and the by-products that this amounts to after a run.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
-use super::objects::{hash_files, nul_separated};
+use super::objects::{Rev, Scratch, hash_files, nul_separated};
 use crate::error::Result;
 use crate::gates::by_products::{ByProducts, Rewrite};
-use crate::git::{Git, git, git_with, shown};
+use crate::git::entries::differences;
+use crate::git::{Git, find_commit, git, git_with, shown};
 
 /// Of more new files than this, the by-products name only the folders.
 const LISTED_FILES: usize = 2000;
 
 #[derive(Default)]
 pub struct Status {
+    /// A submodule that is at another commit than the index has is among these.
     pub edited: Vec<(PathBuf, Rewrite)>,
-    /// Submodules that are at another commit than the index has.
-    pub moved: Vec<PathBuf>,
     pub unmerged: Vec<PathBuf>,
     /// A folder among these is a repository of its own. A folder's path ends in a slash.
     pub untracked: Vec<PathBuf>,
@@ -61,7 +64,7 @@ impl Status {
                 [b"1", &[staged, unstaged], submodule, _, indexed_mode, mode, _, indexed, _] => {
                     status.has_staged |= staged != b'.';
                     if submodule.starts_with(b"S") && mode == b"160000" && indexed_mode == mode {
-                        status.add_submodule(root, path, submodule)?;
+                        status.add_submodule(root, path, submodule, String::from_utf8_lossy(indexed).into())?;
                     } else if unstaged != b'.' {
                         let (indexed, is_plain_file) =
                             (String::from_utf8_lossy(indexed).into(), mode.starts_with(b"100"));
@@ -71,21 +74,22 @@ impl Status {
                 _ => {}
             }
         }
-        status.edited = really_edited(root, suspects)?;
+        status.edited.extend(really_edited(root, suspects)?);
         Ok(status)
     }
 
     /// `state` is `S`, and then a dot or a letter for each of: another commit, edits, untracked files.
-    fn add_submodule(&mut self, root: &Path, path: PathBuf, state: &[u8]) -> Result<()> {
+    fn add_submodule(&mut self, root: &Path, path: PathBuf, state: &[u8], before: String) -> Result<()> {
         if !state.ends_with(b"..") {
             let inner = Self::of(&root.join(&path), None)?;
-            let mut files = shown(&[inner.untracked, inner.unmerged, inner.moved].concat());
+            let mut files = shown(&[inner.untracked, inner.unmerged].concat());
             files.extend(inner.edited.into_iter().map(|(_, edit)| edit.path).chain(inner.in_submodules));
             files.extend(inner.has_staged.then(|| "(what is staged)".into()));
             self.in_submodules.extend(files.iter().map(|file| format!("{}/{file}", path.display())));
         }
         if state.starts_with(b"SC") {
-            self.moved.push(path);
+            let after = find_commit(&root.join(&path), "HEAD")?;
+            self.edited.push((path.clone(), Rewrite { path: path.to_string_lossy().into(), before, after }));
         }
         Ok(())
     }
@@ -156,4 +160,44 @@ fn rules_for(root: &Path, ignored: &[PathBuf]) -> Result<Vec<(String, String)>> 
         (folder.unwrap_or_default().to_owned(), (*pattern).to_owned())
     };
     Ok(fields.as_chunks().0.iter().map(rule).collect())
+}
+
+/// Those of these paths that git ignores by the `.gitignore` files of this commit.
+pub fn ignored_at(repository: &Path, commit: &str, paths: &[String]) -> Result<BTreeSet<String>> {
+    if paths.is_empty() {
+        return Ok(BTreeSet::new());
+    }
+    let scratch = Scratch::holding(repository, commit)?;
+    let lists = scratch.git(&[], &["ls-files", "-z", ":(glob)**/.gitignore"]).bytes()?;
+    scratch.git(&[], &["checkout-index", "-z", "--stdin"]).feed(&lists)?.run()?;
+    let input: String = paths.iter().map(|path| format!("./{path}\0")).collect();
+    let ignored =
+        scratch.git(&[], &["check-ignore", "--no-index", "-z", "--stdin"]).feed(input.as_bytes())?.answer()?;
+    Ok(ignored.unwrap_or_default().split('\0').filter_map(|path| path.strip_prefix("./")).map(String::from).collect())
+}
+
+/// The files that a change adds, each with the time at which it was last written.
+pub struct AddedFiles(Vec<(PathBuf, String, Option<SystemTime>)>);
+
+fn written_at(file: &Path) -> Option<SystemTime> {
+    file.symlink_metadata().ok().filter(Metadata::is_file)?.modified().ok()
+}
+
+impl AddedFiles {
+    /// It sets each file's time back a little, so that even a write in the same tick of the clock shows.
+    pub fn note(repository: &Path, checkout: &Path, onto: &Rev, rev: &Rev) -> Result<Self> {
+        let changes =
+            if onto == rev { Vec::new() } else { differences(repository, "diff-tree", &[&onto.tree, &rev.tree])? };
+        let note = |path: PathBuf| {
+            let file = checkout.join(&path);
+            let _ = written_at(&file).map(|time| File::open(&file)?.set_modified(time - Duration::from_millis(20)));
+            (file.clone(), path.to_string_lossy().into(), written_at(&file))
+        };
+        Ok(Self(changes.into_iter().filter(|change| change.before.is_none()).map(|change| note(change.path)).collect()))
+    }
+
+    pub fn written_since(self) -> Vec<String> {
+        let is_written = |file: &Path, then| written_at(file).is_some_and(|now| Some(now) != then);
+        self.0.into_iter().filter(|(file, _, then)| is_written(file, *then)).map(|(_, path, _)| path).collect()
+    }
 }

@@ -93,6 +93,16 @@ impl World {
         Running::spawn(add.envs(variables.iter().copied()), b"").wait().exits(0)
     }
 
+    /// The lane's first turn runs `first`, and is over only once the person has run `meanwhile`. Later turns run `later`.
+    #[track_caller]
+    pub fn add_overtaken_lane(&self, name: &str, first: &str, meanwhile: &str, later: &str) {
+        let wait = format!("touch \"$TEST_AGENT_DIR/{name}.began\"; echo '@wait {name}'; echo '@done ok'");
+        self.add_lane(name, &format!("if test $TURN = 1; then {first}; {wait}; else {later}; fi"), &[]);
+        eventually("it has begun", || self.path(&format!("agent/{name}.began")).exists().then_some(()));
+        self.sh(meanwhile);
+        self.open(name);
+    }
+
     /// The worker's folder.
     pub fn folder_of(&self, name: &str) -> PathBuf {
         self.home().join("state/worktrees").join(name)
