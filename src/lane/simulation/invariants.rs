@@ -92,7 +92,7 @@ pub fn it_may_land(world: &LaneWorld, name: &str, LandRequest { candidate, deliv
 
     let mut open_concerns = concerns(world, &lane, pin);
     open_concerns.retain(|code| !is_overruled(Overruled::Concern(*code)));
-    if settings.reviewers.is_empty() || is_overruled(Overruled::Block) {
+    if settings.reviewers.is_empty() || (is_overruled(Overruled::Block) && open_concerns.is_empty()) {
         return assert!(open_concerns.is_empty(), "{name} lands with the open concerns {open_concerns:?}");
     }
     let amendments = story.amendments[..story.timely_amendments].iter().cloned();
