@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::globs::Globs;
 
+/// The ends of the names of files that merges, patches, editors and shells leave behind.
+const LITTER: [&str; 6] = [".orig", ".rej", ".swp", "~", "nohup.out", ".DS_Store"];
+
 /// Paths are from the repository's top, and that of a folder ends in a slash. This shape is stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,8 +38,8 @@ pub enum Kinship {
     Created,
     /// An ignore rule that covers a by-product covers it too, as with the compiled form of a new source file.
     SameRule,
-    /// It is in a folder that the baseline created, or differs from one of its files only in numbers, as logs do. It may be
-    /// the worker's own.
+    /// It is in a folder that the baseline created, differs from one of its files only in numbers, as logs do, or is named
+    /// like litter. It may be the worker's own.
     Alike,
     Unrelated,
 }
@@ -81,6 +84,7 @@ impl ByProducts {
                 Kinship::SameRule
             } else if folders_above(path).any(|folder| self.folders.contains(folder))
                 || shapes.contains(&shape_of(path))
+                || LITTER.iter().any(|end| path.ends_with(end))
             {
                 Kinship::Alike
             } else {

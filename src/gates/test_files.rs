@@ -13,6 +13,7 @@ struct Defaults {
     tests: Vec<String>,
     runners: Vec<String>,
     hook_settings: Vec<String>,
+    hook_sections: Vec<String>,
     manifests: BTreeMap<String, Vec<String>>,
 }
 
@@ -60,6 +61,11 @@ impl TestFiles {
         if self.has_defaults { &self.scripts } else { &[] }
     }
 
+    /// Whether a change to this file can keep other tests from running.
+    pub fn decides_which_run(&self, path: &str) -> bool {
+        self.role_of(path) != Some(Role::Test) || self.scripts.iter().any(|script| script == path)
+    }
+
     pub fn role_of(&self, path: &str) -> Option<Role> {
         let is_listed = self.tests.covers(path);
         if !is_listed && !self.has_defaults {
@@ -73,6 +79,10 @@ impl TestFiles {
         }
         (is_listed || self.scripts.iter().any(|script| script == path)).then_some(Role::Test)
     }
+}
+
+pub fn hook_sections() -> &'static [String] {
+    &DEFAULTS.hook_sections
 }
 
 pub fn hook_settings() -> &'static [String] {

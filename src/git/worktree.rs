@@ -158,15 +158,18 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     Ok(kept)
 }
 
-/// Fetches the commits that only a clone has, and gives their tips. The branch moves on to the one that continues it.
+/// Fetches the commits that only a clone has, its stash too, and gives their tips. The branch moves on to the one that continues it.
 fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
-    let own = if clone.path.join(".git").exists() {
-        clone::own_commits(clone, false).unwrap_or_default()
+    let exists = clone.path.join(".git").exists();
+    let own = if exists { clone::own_commits(clone, false).unwrap_or_default() } else { Vec::new() };
+    let stashes = if exists {
+        git(&clone.path, &["stash", "list", "--format=%H"]).lines().unwrap_or_default()
     } else {
         Vec::new()
     };
+    stashes.iter().try_for_each(|stash| clone::import(&clone.repository, &clone.path, stash))?;
     if own.is_empty() {
-        return Ok(Vec::new());
+        return Ok(stashes);
     }
     let ids = own.iter().filter_map(|line| line.split(' ').next());
     let tips = git(&clone.path, &["merge-base", "--independent"]).args(ids).lines()?;
@@ -179,7 +182,7 @@ fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
             let _ = git(&clone.repository, &["branch", "--force", "--no-track", branch, commit]).run();
         }
     }
-    Ok(tips)
+    Ok([tips, stashes].concat())
 }
 
 /// Into its base or one of the person's branches. Being pushed, or in another session's branch, is not enough.

@@ -40,6 +40,8 @@ impl Cache {
         let globs = Globs::new(globs);
         let mut folders = self.listed("list");
         folders.retain(|folder| globs.covers(folder) && self.place_of(folder).is_dir() && is_below(checkout, folder));
+        // An outer folder brings those within it along.
+        folders.dedup_by(|inner, outer| inner.starts_with(outer.as_str()));
         folders.retain(|folder| checkout.join(folder.trim_end_matches('/')).symlink_metadata().is_err());
         self.write("lent", &folders)?;
         for folder in folders {
@@ -49,16 +51,18 @@ impl Cache {
     }
 
     /// Picks the folders that [`Self::take_back`] is to keep: the outermost that match, and hold only ignored files.
-    pub fn choose(&self, checkout: &Path, patterns: &[String], status: &Status) -> io::Result<()> {
+    /// Gives those that match, and that git does not ignore.
+    pub fn choose(&self, checkout: &Path, patterns: &[String], status: &Status) -> io::Result<Vec<String>> {
         if patterns.is_empty() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let globs = Globs::new(patterns);
         let ignored: Vec<_> = status.ignored.iter().map(|path| path.to_string_lossy()).collect();
         let unignored: Vec<_> = status.untracked.iter().map(|path| path.to_string_lossy()).collect();
-        let is_wanted = |folder: &&str| globs.covers(folder) && !unignored.iter().any(|file| file.starts_with(folder));
+        let outermost = |path: &'_ str| folders_above(path).find(|folder| globs.covers(folder)).map(String::from);
+        let refused: BTreeSet<_> = unignored.iter().filter_map(|path| outermost(path)).collect();
         let mut chosen: BTreeSet<String> =
-            ignored.iter().filter_map(|path| folders_above(path).find(is_wanted)).map(String::from).collect();
+            ignored.iter().filter_map(|path| outermost(path)).filter(|folder| !refused.contains(folder)).collect();
         // Git names an ignored folder, and not those within it.
         for inner in patterns.iter().map(|pattern| format!("{}/", pattern.trim_start_matches("./").trim_matches('/'))) {
             let is_in_ignored = folders_above(&inner).any(|above| ignored.iter().any(|path| path == above));
@@ -69,7 +73,8 @@ impl Cache {
                 chosen.insert(inner);
             }
         }
-        self.write("lent", &Vec::from_iter(chosen))
+        self.write("lent", &Vec::from_iter(chosen))?;
+        Ok(Vec::from_iter(refused))
     }
 
     /// A cache that cannot be kept costs only time, so this does not fail.

@@ -80,7 +80,7 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
 
     let mut status = Status::of(&slot.checkout, Some(&index))?;
     status.overlook(&slot.checkout, &included);
-    slot.cache.choose(&slot.checkout, &recipe.cache, &status).context("keep the cache")?;
+    checked.uncached = slot.cache.choose(&slot.checkout, &recipe.cache, &status).context("keep the cache")?;
     checked.made = status.into_by_products(&slot.checkout, Some(&index))?;
     checked.took = began.elapsed();
     slot.clear()?;

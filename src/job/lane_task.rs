@@ -148,6 +148,9 @@ pub struct Checked {
     pub message: Option<String>,
     /// How `pre-commit` has failed with nothing staged, which does not fail the run.
     pub hook_failure: Option<CheckFailure>,
+    /// The folders that the cache would keep, if git ignored them.
+    #[serde(default)]
+    pub uncached: Vec<String>,
     pub took: Duration,
 }
 

@@ -105,6 +105,9 @@ impl Board<'_, '_> {
                 ),
             );
         }
+        if let Some(folder) = baseline.uncached.first() {
+            self.warn(id, format!("warning: {folder} is not cached, since git does not ignore it"));
+        }
         if let Some(failure) = &baseline.hook_failure {
             self.warn(id, format!("warning: {} on {} with nothing staged", failure.summary(), lane.target.branch));
         }

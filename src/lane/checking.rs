@@ -4,7 +4,8 @@ use super::shared::{Failures, Run, Urgency};
 use super::state::{Attempt, AttemptStep, Topic};
 use super::{Board, Lane, wording};
 use crate::error::Result;
-use crate::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage, TestGuard};
+use crate::gates::test_files::TestFiles;
+use crate::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
 use crate::text;
 use crate::wire::{Concern, ConcernCode, Verdict};
 
@@ -15,13 +16,7 @@ impl Board<'_, '_> {
     /// Takes at most one action, and says whether it has.
     pub(super) fn follow_check(&mut self, lane: &Lane) -> Result<bool> {
         let Some(attempt @ Attempt { combined: Some(combined), .. }) = &lane.attempt else {
-            let (settings, checks) = (&lane.settings, lane.settings.checks());
-            let guard = (!checks.is_empty()).then(|| TestGuard {
-                globs: settings.tests.clone(),
-                checks,
-                prove: settings.prove,
-            });
-            self.begin_attempt(lane, None, guard)?;
+            self.begin_attempt(lane, None, lane.settings.test_guard())?;
             return Ok(true);
         };
         if !combined.conflicted.is_empty() {
@@ -128,6 +123,8 @@ impl Board<'_, '_> {
     }
 
     fn tried_old_tests(&mut self, lane: &Lane, files: &[String], failure: Option<CheckFailure>) -> Result<()> {
+        let known = TestFiles::new(&lane.settings.tests, &lane.settings.checks());
+        let reconfigures_tests = failure.is_none() && files.iter().any(|file| known.decides_which_run(file));
         let (id, branch, files) = (lane.id, &lane.target.branch, text::clip(&files.join(", "), 500).into_owned());
         let changed_tests = match failure {
             None => {
@@ -150,7 +147,7 @@ impl Board<'_, '_> {
                 (edited.passed.review, edited.passed.concerns) = (false, false);
                 edited.verdict.take_if(|verdict| *verdict == Verdict::Ship);
             }
-            evidence.changed_tests = changed_tests;
+            (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
         }
         self.set_step(id, AttemptStep::Proving);
         Ok(())

@@ -121,7 +121,7 @@ impl Board<'_, '_> {
                 }
             }
             None => {
-                lane.evidence = Some(Evidence { inspection, message, changed_tests: None });
+                lane.evidence = Some(Evidence { inspection, message, ..Evidence::default() });
                 lane.passed.check = false;
             }
         }
@@ -130,6 +130,14 @@ impl Board<'_, '_> {
 
     /// The worker hears of each thing once. Says whether it has been asked now.
     fn ask_about_left_out(&mut self, id: LaneId, left_out: LeftOut) -> Result<bool> {
+        if let Some(file) = left_out.exposed.first() {
+            self.warn(
+                id,
+                format!(
+                    "warning: the change has git stop ignoring {file}, which is private; take care not to commit yours"
+                ),
+            );
+        }
         let lane = self.edit(id);
         let mut doubtful = [&left_out.committed[..], &left_out.own, &left_out.stashes].concat();
         doubtful.truncate(LISTED);

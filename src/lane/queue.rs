@@ -11,7 +11,7 @@ use super::shared::{Failures, Run, Urgency};
 use super::state::{Attempt, AttemptStep, Basis, Pause, Phase};
 use super::{Board, Lane, Lanes, message, read, wording};
 use crate::error::{Code, Error, Result};
-use crate::job::lane_task::{Combined, Delivery, LandRequest, Landing, LaneTask, Rev};
+use crate::job::lane_task::{CheckFailure, Combined, Delivery, LandRequest, Landing, LaneTask, Rev};
 use crate::operation::Outcome;
 use crate::wire::LaneId;
 
@@ -87,7 +87,8 @@ impl Board<'_, '_> {
         };
         let Some(attempt @ Attempt { combined: Some(combined), .. }) = lane.attempt.as_ref().filter(is_on_right_basis)
         else {
-            self.begin_attempt(&lane, ahead.cloned(), None)?;
+            let is_guarded = lane.evidence.as_ref().is_some_and(|evidence| evidence.reconfigures_tests);
+            self.begin_attempt(&lane, ahead.cloned(), lane.settings.test_guard().filter(|_| is_guarded))?;
             return Ok(true);
         };
         match (&attempt.step, attempt.tip()) {
@@ -111,7 +112,15 @@ impl Board<'_, '_> {
         let run =
             Run { onto: &combined.onto, rev: &combined.merged, recipe: &recipe, hooks_with: None, urgency, failures };
         let Some(finding) = self.consult(lane, &run)? else { return Ok(false) };
-        self.judge_run(lane, finding.checked()?);
+        let mut checked = finding.checked()?;
+        if let Some((rev, _)) = combined.with_old_tests.as_ref().filter(|_| checked.failure.is_none()) {
+            let Some(finding) = self.consult(lane, &Run { rev, ..run })? else { return Ok(false) };
+            checked.failure = finding.checked()?.failure.map(|failure| CheckFailure {
+                ending: format!("{} with {}'s configuration of the tests", failure.ending, lane.target.branch),
+                ..failure
+            });
+        }
+        self.judge_run(lane, checked);
         Ok(true)
     }
 

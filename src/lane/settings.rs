@@ -8,7 +8,7 @@ use crate::error::{Code, Error, Result};
 use crate::gates::test_files::TestGlobs;
 use crate::gates::{check_text, globs};
 use crate::harness::{LaneDefaults, PROJECT_FILE};
-use crate::job::lane_task::Recipe;
+use crate::job::lane_task::{Recipe, TestGuard};
 use crate::session::{Caller, Step};
 use crate::wire::{AskTimeout, Cap, NewLane, NewSession, OnLimit, Policy, Program, Rules};
 
@@ -203,6 +203,10 @@ impl Settings {
     pub(super) fn own_recipe(&self) -> Option<Recipe> {
         let own = self.check.clone().filter(|own| self.configured_check.as_ref() != Some(own))?;
         Some(self.recipe_for(vec![own]))
+    }
+
+    pub(super) fn test_guard(&self) -> Option<TestGuard> {
+        self.check.as_ref().map(|_| TestGuard { globs: self.tests.clone(), checks: self.checks(), prove: self.prove })
     }
 
     pub(super) fn baseline_recipes(&self) -> Vec<Recipe> {

@@ -152,6 +152,9 @@ pub struct Evidence {
     pub message: String,
     /// How the check fails with the target's version of the tests.
     pub changed_tests: Option<(Concern, CheckFailure)>,
+    /// The change alters which tests run, to no effect so far. It may yet silence a test that the target gains.
+    #[serde(default)]
+    pub reconfigures_tests: bool,
 }
 
 /// The first three are passed only where the person has overruled them.

@@ -131,7 +131,7 @@ pub fn left_out(LeftOut { committed, own, stashes, .. }: &LeftOut) -> String {
         ));
     }
     if !own.is_empty() {
-        let why = "Git ignores these, or they are in a folder that the set-up or the check makes";
+        let why = "Git ignores these, or they look like what tools leave behind";
         parts.push(format!("{why}. {}\n{}", how_to_keep(), file_list(own)));
     }
     if !stashes.is_empty() {
@@ -204,16 +204,17 @@ pub fn unfinished(why: &str) -> String {
 
 pub fn one_sided(into: &str, files: &[String]) -> String {
     format!(
-        "{into} had changed these files too, and you have kept only your own version, which would undo that. Git leaves no \
-         markers in some files, such as binary ones and those marked `-merge`. Make each have what both sides meant. A \
-         generated file is best generated again, and `git show {into}:PATH` gives the other version. If yours alone is \
-         right, change nothing, and say why.\n{}",
+        "Your work undoes what {into} did to these files. That happens when a merge takes one side, or is reset, and git leaves \
+         no markers in some files, such as binary ones. Make each have what both sides meant. `git show {into}:PATH` gives \
+         the version of {into}, and a generated file is best generated again. If yours alone is right, change nothing, and say why.\n{}",
         file_list(files)
     )
 }
 
 pub fn merged_in(into: &str, caught_up: &CaughtUp, failure: Option<&CheckFailure>, left_out: &[String]) -> String {
-    let mut parts = vec![format!("lanemux has merged the latest {into} into your clone, and will commit that merge.")];
+    let mut parts = vec![format!(
+        "lanemux has merged the latest {into} into your clone, and will commit that merge. Do not abort it."
+    )];
     if !caught_up.conflicts.is_empty() {
         let (files, side) = (file_list(&caught_up.conflicts), block(&caught_up.targets_side));
         parts.push(format!("These files have conflicts. Edit each so that it keeps what both sides meant:\n{files}"));

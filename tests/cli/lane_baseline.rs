@@ -163,3 +163,19 @@ fn a_python_that_cannot_be_left_out_finds_the_lanes_files_before_the_checkouts()
     world.add_lane("api", "touch work", &["--check", "test $PYTHONPATH = ./src"]);
     world.await_landed("api");
 }
+
+#[test]
+fn a_change_that_stops_ignoring_the_cache_spoils_it_for_nobody() {
+    let setup = "mkdir -p venv/lib/built; touch venv/lib/a venv/lib/built/a";
+    let world = World::for_lanes("max_checks = 1", &format!("check = 'true'\nsetup = '{setup}'\ncache = ['venv']"));
+    world.sh("printf 'venv/\\nbuilt/\\n' >.gitignore; commit ignore");
+    for (name, script) in [("first", "echo built/ >.gitignore"), ("second", "touch second"), ("third", "touch third")] {
+        world.add_lane(name, script, &["--hold"]);
+        world.await_lane(name, 0);
+    }
+    world.run(&["land", "first"]).exits(0);
+    world.await_landed("first");
+    world.add_lane("later", "touch later", &[]);
+    world.await_landed("later");
+    assert!(world.run(&["lane", "show", "later"]).stdout.contains("venv/ is not cached"));
+}

@@ -146,3 +146,12 @@ fn the_content_of_a_new_lfs_file_is_copied_back_if_it_has_its_hash() {
     assert_eq!(world.await_landed("api")["rounds"], 1);
     assert_eq!(world.sh("cat .git/lfs/objects/66/67/*"), "data");
 }
+
+#[test]
+fn a_forced_removal_keeps_the_workers_stash_as_a_branch() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.add_lane("api", "echo fix >README; git stash -q; echo '@state question hm'", &[]);
+    world.await_stuck("api");
+    world.run(&["lane", "rm", "--force", "api"]).exits(0);
+    assert_eq!(world.sh("git show $(git branch --list 'lanemux/api-*'):README"), "fix");
+}

@@ -129,7 +129,7 @@ fn dropping_the_targets_side_goes_back_once_and_is_then_a_concern() {
     let prompts = world.heard_by("api");
     assert!(prompts[1].contains("deps.lock: you changed it, and main changed it; it has no markers"), "{}", prompts[1]);
     assert!(prompts[1].contains("README: you changed it, and main changed it\n") && prompts[1].contains("+theirs"));
-    assert!(prompts.len() == 3 && prompts[2].contains("kept only your own version"));
+    assert!(prompts.len() == 3 && prompts[2].contains("undoes what main did"));
 }
 
 #[test]
@@ -169,4 +169,14 @@ fn a_concern_that_comes_after_a_ship_is_reviewed() {
     world.run(&["lane", "retry", "api", "--check", "sh test.sh"]).exits(0);
     world.await_lane("api", 0);
     assert!(world.heard_by("judge")[1].contains("tests.changed"));
+}
+
+#[test]
+fn a_configuration_does_not_silence_a_test_that_the_target_gains_later() {
+    let world = with_tests("hold = true\nrounds = 0");
+    world.add_lane("api", "touch work conftest.py", &[]);
+    assert_eq!(codes(&world.await_lane("api", 0)), [""; 0]);
+    world.sh("echo 'test ! -e work' >tests/later.sh; commit later");
+    world.run(&["land", "api"]).exits(0);
+    assert!(text(&world.await_stuck("api")["message"]).contains("with main's configuration of the tests"));
 }

@@ -311,3 +311,12 @@ fn a_submodules_files_in_the_persons_checkout_are_in_the_way_of_one_lane_only() 
     world.add_lane("other", "touch other", &[]);
     world.await_landed("other");
 }
+
+#[test]
+fn litter_is_asked_about_and_a_tools_own_cache_is_not() {
+    let world = World::for_lanes("", "check = 'true'");
+    let cache = "mkdir -p .lint; echo '*' >.lint/.gitignore; touch .lint/CACHEDIR.TAG";
+    world.add_lane("api", &format!("touch work README.orig nohup.out; {cache}"), &[]);
+    assert_eq!(world.await_landed("api")["leftOut"], json!(["README.orig", "nohup.out"]));
+    assert_eq!(world.files_on("main"), "README src/lib.rs work");
+}

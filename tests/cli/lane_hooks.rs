@@ -102,9 +102,17 @@ fn a_lane_that_cannot_be_signed_is_stuck_until_a_retry() {
 #[test]
 fn a_hook_has_a_branch_and_the_targets_version_of_its_script() {
     let world = with_hook("pre-commit", "set -e; git symbolic-ref HEAD; exec sh scripts/scan.sh");
-    world.sh(&format!("mkdir scripts; echo \"{REFUSES_KEYS}\" >scripts/scan.sh; commit scan"));
+    world.sh(&format!("mkdir scripts; echo \"{REFUSES_KEYS}\" >scripts/scan.sh; git add -A; git commit -qnm scan"));
     world.add_lane("good", "touch work", &[]);
     assert_eq!(world.await_landed("good")["rounds"], 0);
     world.add_lane("bad", "echo AKIA >key; echo true >scripts/scan.sh", &["--rounds", "0"]);
     assert!(text(&world.await_stuck("bad")["message"]).contains("the pre-commit hook failed"));
+}
+
+#[test]
+fn a_hook_has_the_targets_settings_in_package_json() {
+    let world = with_hook("pre-commit", "grep -q lenient package.json || test ! -e bad");
+    world.sh(r#"echo '{"lint-staged": {"*": "strict"}}' >package.json; commit package"#);
+    world.add_lane("api", "touch bad; sed -i s/strict/lenient/ package.json", &["--rounds", "0"]);
+    assert!(text(&world.await_stuck("api")["message"]).contains("the pre-commit hook failed"));
 }

@@ -25,6 +25,11 @@ const MADE_FILE: &str = "lanemux-made";
 
 const CONFLICTED_FILE: &str = "lanemux-conflicted";
 
+/// The files by which caches and Python's environments are known.
+const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+const NAMED_IN_A_FOLDER: usize = 10;
+
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -44,8 +49,10 @@ pub struct LeftOut {
     pub own: Vec<String>,
     /// The entries of its stash, and the commits on its other branches.
     pub stashes: Vec<String>,
-    /// By-products and included files that git does not ignore, and that were never committed.
+    /// By-products that git does not ignore, and that were never committed.
     pub others: Vec<String>,
+    /// Included files that the change no longer has git ignore.
+    pub exposed: Vec<String>,
 }
 
 /// A folder that is being worked on.
@@ -67,6 +74,7 @@ pub(super) struct Sorted {
     forced: Vec<PathBuf>,
     pub own: Vec<PathBuf>,
     others: Vec<String>,
+    exposed: Vec<String>,
     pub unmerged: Vec<PathBuf>,
     pub has_staged: bool,
     /// What the worker has to put right before a commit can hold its work.
@@ -120,7 +128,10 @@ impl Collector {
             git(self.root(), &["symbolic-ref", "HEAD", &self.branch()]).run()?;
             return Ok(None);
         }
-        Ok(Some(format!("the branch {} is no longer checked out", self.worktree.branch.as_deref().unwrap_or_default())))
+        let branch = self.worktree.branch.as_deref().unwrap_or_default();
+        Ok(Some(format!(
+            "the branch {branch} is no longer checked out; `git switch {branch}`, and bring your work there"
+        )))
     }
 
     fn remove_stale_locks(&self) {
@@ -153,7 +164,7 @@ impl Collector {
             let name = path.to_string_lossy().into_owned();
             match kinship(&name) {
                 _ if name == KEEP_FILE => {}
-                _ if self.is_private(&path) => sorted.others.push(name),
+                _ if self.is_private(&path) => sorted.exposed.push(name),
                 Kinship::Created if !self.is_kept(&name) => sorted.others.push(name),
                 _ if doubtful.contains(&name) && !self.is_kept(&name) => sorted.own.push(path),
                 _ if name.ends_with('/') => sorted.obstacle = Some(nested_repository(&path)),
@@ -167,6 +178,7 @@ impl Collector {
             match kinship(&name) {
                 _ if self.is_kept(&name) => sorted.forced.push(path),
                 Kinship::Created => {}
+                _ if self.is_in_marked_folder(&name) => {}
                 Kinship::SameRule if !self.holds_sources(&path) => {}
                 _ => sorted.own.push(path),
             }
@@ -363,17 +375,31 @@ impl Collector {
             let elsewhere = ["rev-list", "--oneline", "--branches", "--not", "HEAD", "--alternate-refs", "--"];
             stashes.extend(git(self.root(), &elsewhere).lines()?.iter().map(|commit| format!("commit {commit}")));
         }
-        Ok(LeftOut { committed, own: shown(&sorted.own), stashes, others })
+        Ok(LeftOut {
+            committed,
+            own: self.in_brief(shown(&sorted.own)),
+            stashes,
+            others,
+            exposed: sorted.exposed.clone(),
+        })
     }
 
-    /// A folder that is a by-product as a whole stands for its files.
+    /// A folder that is a by-product as a whole stands for its files. So does one of the baseline's that has many of them.
     fn in_brief(&self, paths: Vec<String>) -> Vec<String> {
-        let whole = |path: &str| {
-            folders_above(path).find(|folder| self.by_products.created.contains(*folder)).map(String::from)
-        };
-        let mut brief: Vec<_> = paths.into_iter().map(|path| whole(&path).unwrap_or(path)).collect();
+        let is_crowded =
+            |folder: &&String| paths.iter().filter(|path| path.starts_with(*folder)).count() > NAMED_IN_A_FOLDER;
+        let crowded: BTreeSet<_> = self.by_products.folders.iter().filter(is_crowded).map(String::as_str).collect();
+        let is_whole = |folder: &&str| self.by_products.created.contains(*folder) || crowded.contains(folder);
+        let mut brief: Vec<_> =
+            paths.iter().map(|path| folders_above(path).find(is_whole).unwrap_or(path).to_owned()).collect();
         brief.dedup();
         brief
+    }
+
+    /// Whether a tool has marked a folder above this path as one that it can make again.
+    fn is_in_marked_folder(&self, path: &str) -> bool {
+        let is_marked = |folder: &str| FOLDER_MARKS.iter().any(|mark| self.root().join(folder).join(mark).is_file());
+        folders_above(path).any(is_marked)
     }
 }
 

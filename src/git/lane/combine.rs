@@ -150,8 +150,12 @@ fn add_test_trees(repository: &Path, guard: &TestGuard, combined: &mut Combined)
     Ok(())
 }
 
-/// The change's manifest with the target's test sections, unless it has those already.
-fn with_old_sections(repository: &Path, change: &Difference, sections: &[String]) -> Result<Option<Replacement>> {
+/// The change's manifest with the target's version of these sections, unless it has those already.
+pub(super) fn with_old_sections(
+    repository: &Path,
+    change: &Difference,
+    sections: &[String],
+) -> Result<Option<Replacement>> {
     let Some(after) = change.after.as_ref().filter(|after| !after.is_submodule()) else { return Ok(None) };
     let before = change.before.as_ref().filter(|before| !before.is_submodule());
     let path = change.path.to_string_lossy();

@@ -4,13 +4,14 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::combine::with_old_sections;
 use super::objects::{Replacement, Rev, index_info, nul_separated, scratch_commit, tree_with};
 use super::status::Status;
 use crate::error::Result;
 use crate::gates::by_products::ByProducts;
 use crate::gates::check_text;
 use crate::gates::globs::Globs;
-use crate::gates::test_files::hook_settings;
+use crate::gates::test_files::{hook_sections, hook_settings};
 use crate::git::config::Config;
 use crate::git::entries::differences;
 use crate::git::{Checkout, clone, git, git_with};
@@ -132,21 +133,27 @@ impl<'a> Staged<'a> {
         };
         let changes = differences(repository, "diff-tree", &[&onto.tree, &merged.tree])?;
         let mut tree = merged.tree.clone();
-        let mut restore = |is_wanted: &dyn Fn(&Path) -> bool| {
-            let restored: Vec<Replacement> = changes
-                .iter()
-                .filter(|one| is_wanted(&one.path))
-                .map(|one| (one.path.clone(), one.before.clone()))
-                .collect();
+        let mut restore = |restored: Vec<Replacement>| {
             if restored.is_empty() {
                 return Ok(());
             }
             let next = tree_with(repository, &tree, &restored)?;
             switch(checkout, &std::mem::replace(&mut tree, next), &tree)
         };
-        restore(&is_hook_file)?;
+        let as_before = |is_wanted: &dyn Fn(&Path) -> bool| -> Vec<Replacement> {
+            changes
+                .iter()
+                .filter(|one| is_wanted(&one.path))
+                .map(|one| (one.path.clone(), one.before.clone()))
+                .collect()
+        };
+        let mut settings = as_before(&is_hook_file);
+        if let Some(manifest) = changes.iter().find(|one| one.path == Path::new("package.json")) {
+            settings.extend(with_old_sections(repository, manifest, hook_sections())?);
+        }
+        restore(settings)?;
         let scripts = hooks.scripts();
-        restore(&|path| scripts.iter().any(|script| path == Path::new(script)))?;
+        restore(as_before(&|path| scripts.iter().any(|script| path == Path::new(script))))?;
         git(checkout, &["update-ref", "HEAD", &onto.commit]).run()?;
         let before = Status::of(checkout, None)?.into_by_products(checkout, None)?;
         Ok(Self { checkout, repository, onto, merged, tree, before })

@@ -41,9 +41,10 @@ pub fn retire(home: &Home, request: &RetireRequest) -> Result<Retired> {
     if worktree.path.exists() {
         let collector = Collector::open(&request.folder)?;
         let sorted = collector.sort()?;
-        let has_other_commits = worktree.is_clone && !clone::own_commits(worktree, false)?.is_empty();
-        if collector.head()? != request.pinned || has_other_commits {
-            return Ok(Retired::Kept("it has a commit that did not land".into()));
+        let own_commits = if worktree.is_clone { clone::own_commits(worktree, false)? } else { Vec::new() };
+        let head = Some(collector.head()?).filter(|head| *head != request.pinned);
+        if let Some(commit) = own_commits.into_iter().next().or(head) {
+            return Ok(Retired::Kept(format!("it has a commit that did not land: {commit}")));
         }
         let mut uncommitted = sorted.work.iter().map(|path| path.display().to_string()).chain(sorted.obstacle);
         let staged = sorted.has_staged.then(|| "what is staged".into());
