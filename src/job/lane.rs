@@ -7,7 +7,7 @@ use super::lane_task::{CheckFailure, FolderSetUp, LaneTask, Stage, Target};
 use super::{Plan, Product, check, product};
 use crate::error::{Code, Error, Result};
 use crate::git::lane::secrets::KnownSecrets;
-use crate::git::lane::{catch_up, collect, combine, landing, pin, retire, target};
+use crate::git::lane::{catch_up, combine, landing, notes, pin, retire, target};
 use crate::home::Home;
 use crate::runner::{self, Runner, strict_shell};
 use crate::text;
@@ -24,7 +24,7 @@ pub fn perform(home: &Home, task: LaneTask) -> Result<Product> {
         LaneTask::CatchUp(request) => product(catch_up::catch_up(&request)?),
         LaneTask::SetUp { folder, target, command, timeout } => {
             let failure = set_up(&folder.worktree.path, &target, &folder.worktree.base_commit, &command, timeout)?;
-            collect::note_later_set_up(&folder)?;
+            notes::note_later_set_up(&folder)?;
             product(failure)
         }
         LaneTask::Land(request) => product(landing::land(home, &request)?),
@@ -42,7 +42,7 @@ pub fn set_up_new_folder(plan: &Plan, command: &str, terms: &FolderSetUp) -> Res
     let worktree = &plan.worktree;
     let failure = set_up(&worktree.path, &terms.target, &worktree.base_commit, command, terms.timeout)?;
     match failure.filter(|_| !terms.may_fail) {
-        None => collect::note_first_set_up(worktree),
+        None => notes::note_first_set_up(worktree),
         Some(failure) => {
             let said = text::tail(failure.output.trim_end(), 2048);
             Err(Error::new(

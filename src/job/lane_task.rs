@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::gates::by_products::ByProducts;
 pub use crate::git::lane::catch_up::{CatchUpRequest, CaughtUp};
-pub use crate::git::lane::collect::{Folder, KEEP_FILE, LeftOut};
+pub use crate::git::lane::collect::{Folder, KEEP_FILE};
 pub use crate::git::lane::combine::{Candidate, CombineRequest, Combined, TestGuard};
 pub use crate::git::lane::landing::{Delivery, LandRequest, Landing};
 pub use crate::git::lane::pin::{Pin, PinRequest, Pinning, Work};
 pub use crate::git::lane::retire::{RetireRequest, Retired};
+pub use crate::git::lane::sorting::LeftOut;
 pub use crate::git::lane::target::{FoundTarget, Target, TargetRequest, Tip};
 pub use crate::git::lane::{Inspection, MergeIn, Rev};
 pub use crate::git::worktree::BRANCHES;

@@ -48,7 +48,7 @@ const TOUR: [(&str, &str, &str); 8] = [
 ];
 
 fn a_morning_after() -> World {
-    let lane = "harness = 'demo'\ncheck = 'ls *.txt'\nreviewers = ['demo']";
+    let lane = "harness = 'demo'\ncheck = 'git diff --check'\nreviewers = ['demo']";
     let world = World::with_repository(&format!("wake_delay = '1h'\n[lane]\n{lane}"));
     world.sh("git config user.name Person; git config user.email person@example.com");
     for (line, text, code) in [

@@ -1,6 +1,5 @@
 //! Committing what a worker has left in its folder, less what is no part of its change.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -8,27 +7,18 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::notes::made_in;
 use super::objects::{Replacement, index_info, nul_separated};
-use super::status::{Status, ignored_at};
+use super::sorting::{Sorted, nested_repository};
 use crate::error::{Context, Result};
-use crate::gates::by_products::{ByProducts, Kinship, folders_above};
+use crate::gates::by_products::{ByProducts, folders_above};
 use crate::git::entries::{Difference, Entry, differences};
-use crate::git::{Checkout, git, git_with, include, is_ancestor, shown, unsaved};
+use crate::git::{Checkout, git, git_with, include, is_ancestor};
 use crate::text;
 use crate::wire::Worktree;
 
 /// A worker names in this file, one a line, the paths that are to land although they would be left out.
 pub const KEEP_FILE: &str = ".lanemux-keep";
-
-/// The file in a folder's git directory that has what its own set-up has made.
-const MADE_FILE: &str = "lanemux-made";
-
-const CONFLICTED_FILE: &str = "lanemux-conflicted";
-
-/// The files by which caches and Python's environments are known.
-const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-
-const NAMED_IN_A_FOLDER: usize = 10;
 
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -40,45 +30,15 @@ pub struct Folder {
     pub by_products: ByProducts,
 }
 
-/// What stays out of a change.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct LeftOut {
-    /// By-products that the worker had committed.
-    pub committed: Vec<String>,
-    /// Files that may be the worker's own: ignored ones, and those in a folder that the baseline creates.
-    pub own: Vec<String>,
-    /// The entries of its stash, and the commits on its other branches.
-    pub stashes: Vec<String>,
-    /// By-products that git does not ignore, and that were never committed.
-    pub others: Vec<String>,
-    /// Included files that the change no longer has git ignore.
-    pub exposed: Vec<String>,
-}
-
 /// A folder that is being worked on.
 pub(super) struct Collector {
     pub checkout: Checkout,
     pub own_git_directory: PathBuf,
-    worktree: Worktree,
+    pub worktree: Worktree,
     pub by_products: ByProducts,
     /// The included files, which are private.
-    included: Vec<PathBuf>,
-    kept: Vec<String>,
-}
-
-/// A folder's uncommitted files, sorted.
-#[derive(Default)]
-pub(super) struct Sorted {
-    pub work: Vec<PathBuf>,
-    /// Ignored paths that the worker wants kept.
-    forced: Vec<PathBuf>,
-    pub own: Vec<PathBuf>,
-    others: Vec<String>,
-    exposed: Vec<String>,
-    pub unmerged: Vec<PathBuf>,
-    pub has_staged: bool,
-    /// What the worker has to put right before a commit can hold its work.
-    pub obstacle: Option<String>,
+    pub included: Vec<PathBuf>,
+    pub kept: Vec<String>,
 }
 
 impl Collector {
@@ -95,7 +55,7 @@ impl Collector {
         Ok(Self { checkout, own_git_directory, worktree: folder.worktree.clone(), by_products, included, kept })
     }
 
-    fn root(&self) -> &Path {
+    pub fn root(&self) -> &Path {
         &self.checkout.root
     }
 
@@ -103,11 +63,11 @@ impl Collector {
         format!("refs/heads/{}", self.worktree.branch.as_deref().unwrap_or_default())
     }
 
-    fn is_private(&self, path: &Path) -> bool {
+    pub fn is_private(&self, path: &Path) -> bool {
         path == Path::new(KEEP_FILE) || self.included.iter().any(|included| path.starts_with(included))
     }
 
-    fn is_kept(&self, path: &str) -> bool {
+    pub fn is_kept(&self, path: &str) -> bool {
         let mut places = folders_above(path).chain([path]).map(|place| place.trim_end_matches('/'));
         places.any(|place| self.kept.iter().any(|kept| kept == place))
     }
@@ -144,88 +104,6 @@ impl Collector {
         for lock in locks {
             let _ = fs::remove_file(lock);
         }
-    }
-
-    pub fn sort(&self) -> Result<Sorted> {
-        let mut status = Status::of(self.root(), None)?;
-        status.overlook(self.root(), &self.included);
-        let kinship = self.by_products.kinship();
-        let mut sorted = Sorted { unmerged: status.unmerged, has_staged: status.has_staged, ..Sorted::default() };
-        sorted.work = sorted.unmerged.clone();
-        for (path, edit) in status.edited {
-            if self.by_products.has_written(&edit.path, edit.after.as_deref()) && !self.is_kept(&edit.path) {
-                sorted.others.push(edit.path);
-            } else {
-                sorted.work.push(path);
-            }
-        }
-        let doubtful = self.doubtful_among(&shown(&status.untracked))?;
-        for path in status.untracked {
-            let name = path.to_string_lossy().into_owned();
-            match kinship(&name) {
-                _ if name == KEEP_FILE => {}
-                _ if self.is_private(&path) => sorted.exposed.push(name),
-                Kinship::Created if !self.is_kept(&name) => sorted.others.push(name),
-                _ if doubtful.contains(&name) && !self.is_kept(&name) => sorted.own.push(path),
-                _ if name.ends_with('/') => sorted.obstacle = Some(nested_repository(&path)),
-                _ => sorted.work.push(path),
-            }
-        }
-        for path in status.ignored.into_iter().filter(|path| path != Path::new(KEEP_FILE)) {
-            let name = path.to_string_lossy().into_owned();
-            let kept_within = self.kept.iter().map(PathBuf::from).filter(|kept| kept.starts_with(&path));
-            sorted.forced.extend(kept_within.filter(|kept| self.root().join(kept).symlink_metadata().is_ok()));
-            match kinship(&name) {
-                _ if self.is_kept(&name) => sorted.forced.push(path),
-                Kinship::Created => {}
-                _ if self.is_in_marked_folder(&name) => {}
-                Kinship::SameRule if !self.holds_sources(&path) => {}
-                _ => sorted.own.push(path),
-            }
-        }
-        let mut inner = status.in_submodules.into_iter().chain(self.files_in_absent_submodules()?);
-        if let Some(file) = inner.find(|file| !self.by_products.has_created(file)) {
-            sorted.obstacle = Some(format!(
-                "{file} is an uncommitted change within a submodule, which cannot land; undo it, or say that the ticket needs it"
-            ));
-        }
-        Ok(sorted)
-    }
-
-    /// Those of these new paths that the baseline has not created, and that look like its by-products all the same.
-    fn doubtful_among(&self, paths: &[String]) -> Result<BTreeSet<String>> {
-        let kinship = self.by_products.kinship();
-        let of_kind = |wanted| paths.iter().filter(|path| kinship(path) == wanted).cloned().collect::<Vec<_>>();
-        // The rule may have exceptions, and the worker may have changed the files that have it.
-        let mut doubtful =
-            ignored_at(&self.checkout.repository, &self.worktree.base_commit, &of_kind(Kinship::SameRule))?;
-        doubtful.extend(of_kind(Kinship::Alike));
-        Ok(doubtful)
-    }
-
-    /// Whether this folder has files of a kind that the folder around it has too. The rule `lib/` that covers what a build
-    /// writes also covers `src/lib/`.
-    fn holds_sources(&self, folder: &Path) -> bool {
-        let kinds_in = |folder: &Path| -> BTreeSet<_> {
-            let entries = fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
-            let files =
-                entries.filter(|entry| entry.path().is_file() && !entry.file_name().as_bytes().starts_with(b"."));
-            files.filter_map(|file| file.path().extension().map(ToOwned::to_owned)).collect()
-        };
-        let own = kinds_in(folder);
-        !own.is_empty() && folder.parent().is_some_and(|around| !own.is_disjoint(&kinds_in(around)))
-    }
-
-    /// Git sees no file in the folder of a submodule that is not checked out.
-    fn files_in_absent_submodules(&self) -> Result<Vec<String>> {
-        if !self.root().join(".gitmodules").exists() {
-            return Ok(Vec::new());
-        }
-        let absent =
-            unsaved::gitlinks(self.root())?.into_iter().filter(|link| !self.root().join(link).join(".git").exists());
-        let first_in =
-            |link: PathBuf| Some(link.join(fs::read_dir(self.root().join(&link)).ok()?.next()?.ok()?.file_name()));
-        Ok(shown(&Vec::from_iter(absent.filter_map(first_in))))
     }
 
     pub fn head(&self) -> Result<String> {
@@ -279,20 +157,6 @@ impl Collector {
         }
         fs::write(self.own_git_directory.join("MERGE_HEAD"), fork).context("begin a merge")?;
         self.commit_index("Take back the commit that the lane started from")
-    }
-
-    /// The paths that have had conflicts in merges that lanemux did not begin.
-    pub fn conflicted(&self) -> Vec<String> {
-        serde_json::from_slice(&fs::read(self.own_git_directory.join(CONFLICTED_FILE)).unwrap_or_default())
-            .unwrap_or_default()
-    }
-
-    pub fn note_conflicts(&self, paths: Vec<String>) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let (all, doing) = (BTreeSet::from_iter(self.conflicted().into_iter().chain(paths)), "note the conflicts");
-        fs::write(self.own_git_directory.join(CONFLICTED_FILE), serde_json::to_vec(&all).context(doing)?).context(doing)
     }
 
     /// Takes out of the change since `fork` what is no part of it, and leaves the files as they are. Gives the new HEAD,
@@ -359,48 +223,6 @@ impl Collector {
         }
         Ok(None)
     }
-
-    /// Each entry of the stash, as its name and its subject. A linked worktree's stash is the person's.
-    pub fn stashes(&self) -> Result<Vec<String>> {
-        if !self.worktree.is_clone || !self.own_git_directory.join("logs/refs/stash").exists() {
-            return Ok(Vec::new());
-        }
-        git(self.root(), &["stash", "list"]).lines()
-    }
-
-    pub fn left_out(&self, sorted: &Sorted, committed: Vec<String>) -> Result<LeftOut> {
-        let others = self.in_brief(sorted.others.clone());
-        let mut stashes = self.stashes()?;
-        if self.worktree.is_clone {
-            let elsewhere = ["rev-list", "--oneline", "--branches", "--not", "HEAD", "--alternate-refs", "--"];
-            stashes.extend(git(self.root(), &elsewhere).lines()?.iter().map(|commit| format!("commit {commit}")));
-        }
-        Ok(LeftOut {
-            committed,
-            own: self.in_brief(shown(&sorted.own)),
-            stashes,
-            others,
-            exposed: sorted.exposed.clone(),
-        })
-    }
-
-    /// A folder that is a by-product as a whole stands for its files. So does one of the baseline's that has many of them.
-    fn in_brief(&self, paths: Vec<String>) -> Vec<String> {
-        let is_crowded =
-            |folder: &&String| paths.iter().filter(|path| path.starts_with(*folder)).count() > NAMED_IN_A_FOLDER;
-        let crowded: BTreeSet<_> = self.by_products.folders.iter().filter(is_crowded).map(String::as_str).collect();
-        let is_whole = |folder: &&str| self.by_products.created.contains(*folder) || crowded.contains(folder);
-        let mut brief: Vec<_> =
-            paths.iter().map(|path| folders_above(path).find(is_whole).unwrap_or(path).to_owned()).collect();
-        brief.dedup();
-        brief
-    }
-
-    /// Whether a tool has marked a folder above this path as one that it can make again.
-    fn is_in_marked_folder(&self, path: &str) -> bool {
-        let is_marked = |folder: &str| FOLDER_MARKS.iter().any(|mark| self.root().join(folder).join(mark).is_file());
-        folders_above(path).any(is_marked)
-    }
 }
 
 fn locks_in(folder: &Path, is_deep: bool) -> Vec<PathBuf> {
@@ -410,37 +232,4 @@ fn locks_in(folder: &Path, is_deep: bool) -> Vec<PathBuf> {
         _ => Vec::from_iter(entry.file_name().as_bytes().ends_with(b".lock").then(|| entry.path())),
     };
     entries.flat_map(locks).collect()
-}
-
-fn nested_repository(folder: &Path) -> String {
-    format!(
-        "{} is a git repository of its own, so its files would not land; remove its .git, or make it a submodule",
-        folder.display()
-    )
-}
-
-fn made_in(own_git_directory: &Path) -> ByProducts {
-    serde_json::from_slice(&fs::read(own_git_directory.join(MADE_FILE)).unwrap_or_default()).unwrap_or_default()
-}
-
-/// Notes what the set-up has made in a new folder. It may differ from the baseline's, as a file with a timestamp does.
-pub fn note_first_set_up(worktree: &Worktree) -> Result<()> {
-    let (root, own_git_directory) = (&worktree.path, worktree.path.join(".git"));
-    let mut status = Status::of(root, None)?;
-    status.overlook(root, &include::copied(&own_git_directory)?);
-    note(&own_git_directory, &status.into_by_products(root, None)?)
-}
-
-/// Notes how a later set-up has rewritten the files that it always rewrites. Anything else may be due to the change.
-pub fn note_later_set_up(folder: &Folder) -> Result<()> {
-    let collector = Collector::open(folder)?;
-    let mut made = made_in(&collector.own_git_directory);
-    let edits = Status::of(collector.root(), None)?.edited.into_iter().map(|(_, edit)| edit);
-    made.rewritten.extend(edits.filter(|edit| collector.by_products.excuses(edit)));
-    note(&collector.own_git_directory, &made)
-}
-
-fn note(own_git_directory: &Path, made: &ByProducts) -> Result<()> {
-    let doing = "note what the set-up has made";
-    fs::write(own_git_directory.join(MADE_FILE), serde_json::to_vec(made).context(doing)?).context(doing)
 }

@@ -1,7 +1,7 @@
 //! Git for lanes. Only a commit leaves a worker's folder, and everything after that is judged from commits.
 //!
-//! `collect.rs`, `status.rs` and `retire.rs` read a folder that a worker or a check has written. The other files work in
-//! the person's repository.
+//! `collect.rs`, `sorting.rs`, `notes.rs`, `status.rs` and `retire.rs` read a folder that a worker or a check has written.
+//! The other files work in the person's repository.
 
 pub mod catch_up;
 pub mod collect;
@@ -13,11 +13,13 @@ mod inspect;
 pub mod landing;
 mod lfs;
 mod merge;
+pub mod notes;
 mod objects;
 mod obstacles;
 pub mod pin;
 pub mod retire;
 pub mod secrets;
+pub mod sorting;
 pub mod status;
 pub mod target;
 

@@ -3,11 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::collect::{Collector, Folder, LeftOut};
+use super::collect::{Collector, Folder};
 use super::fork::History;
 use super::inspect::{Inspection, Inspector, MergeIn};
 use super::merge::three_way;
 use super::secrets::KnownSecrets;
+use super::sorting::LeftOut;
 use super::target::Target;
 use super::{landing, lfs, objects};
 use crate::error::Result;

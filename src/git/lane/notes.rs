@@ -1,0 +1,60 @@
+//! What lanemux notes about a worker's folder, in that folder's git directory.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use super::collect::{Collector, Folder};
+use super::status::Status;
+use crate::error::{Context, Result};
+use crate::gates::by_products::ByProducts;
+use crate::git::include;
+use crate::wire::Worktree;
+
+/// This file has what the folder's own set-up has made.
+const MADE_FILE: &str = "lanemux-made";
+
+/// This file has the paths that have had conflicts in merges that the worker began.
+const CONFLICTED_FILE: &str = "lanemux-conflicted";
+
+impl Collector {
+    /// The paths that have had conflicts in merges that lanemux did not begin.
+    pub fn conflicted(&self) -> Vec<String> {
+        serde_json::from_slice(&fs::read(self.own_git_directory.join(CONFLICTED_FILE)).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    pub fn note_conflicts(&self, paths: Vec<String>) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let (all, doing) = (BTreeSet::from_iter(self.conflicted().into_iter().chain(paths)), "note the conflicts");
+        fs::write(self.own_git_directory.join(CONFLICTED_FILE), serde_json::to_vec(&all).context(doing)?).context(doing)
+    }
+}
+
+pub(super) fn made_in(own_git_directory: &Path) -> ByProducts {
+    serde_json::from_slice(&fs::read(own_git_directory.join(MADE_FILE)).unwrap_or_default()).unwrap_or_default()
+}
+
+/// Notes what the set-up has made in a new folder. It may differ from the baseline's, as a file with a timestamp does.
+pub fn note_first_set_up(worktree: &Worktree) -> Result<()> {
+    let (root, own_git_directory) = (&worktree.path, worktree.path.join(".git"));
+    let mut status = Status::of(root, None)?;
+    status.overlook(root, &include::copied(&own_git_directory)?);
+    note(&own_git_directory, &status.into_by_products(root, None)?)
+}
+
+/// Notes how a later set-up has rewritten the files that it always rewrites. Anything else may be due to the change.
+pub fn note_later_set_up(folder: &Folder) -> Result<()> {
+    let collector = Collector::open(folder)?;
+    let mut made = made_in(&collector.own_git_directory);
+    let edits = Status::of(collector.root(), None)?.edited.into_iter().map(|(_, edit)| edit);
+    made.rewritten.extend(edits.filter(|edit| collector.by_products.excuses(edit)));
+    note(&collector.own_git_directory, &made)
+}
+
+fn note(own_git_directory: &Path, made: &ByProducts) -> Result<()> {
+    let doing = "note what the set-up has made";
+    fs::write(own_git_directory.join(MADE_FILE), serde_json::to_vec(made).context(doing)?).context(doing)
+}
