@@ -214,10 +214,16 @@ impl Board<'_, '_> {
         };
         let failures = if is_pass { 0 } else { 1 + records.finding(key)?.map_or(0, |earlier| earlier.failures) };
         let finding = Finding { number: job.number, at: self.step.now(), failures, outcome };
-        for part in job.parts.iter().filter(|part| is_pass && *part != key) {
-            records.save_finding(part, &finding)?;
+        if !is_pass || job.slot.is_none() {
+            return records.save_finding(key, &finding);
         }
-        records.save_finding(key, &finding)
+        for part in job.parts.iter().map(String::as_str).filter(|part| *part != key).chain([key]) {
+            // A job that began later may have passed first, and its pass still counts for a lane retried in between.
+            let other_pass = records.finding(part)?.filter(Finding::is_pass);
+            let number = other_pass.map_or(job.number, |other| other.number.max(job.number));
+            records.save_finding(part, &Finding { number, ..finding.clone() })?;
+        }
+        Ok(())
     }
 
     /// Stops the jobs that no lane has wished for in the last pass, and begins those that there is room for.
