@@ -172,7 +172,7 @@ impl LaneWorld {
         Pinning { work: Work::Pinned { pin, inspection, message: request.message.clone() }, left_out }
     }
 
-    fn combine(&mut self, CombineRequest { candidate, onto, guard }: &CombineRequest) -> Option<Combined> {
+    fn combine(&mut self, CombineRequest { candidate, onto, guard, .. }: &CombineRequest) -> Option<Combined> {
         if !self.is_current(candidate) {
             return None;
         }
