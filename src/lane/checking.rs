@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::gates::test_files::TestFiles;
 use crate::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
 use crate::text;
-use crate::wire::{Concern, ConcernCode, Verdict};
+use crate::wire::{Concern, ConcernCode};
 
 /// Further messages that `commit-msg` rejects cost a round each.
 const FREE_MESSAGES: u32 = 3;
@@ -141,12 +141,11 @@ impl Board<'_, '_> {
             }
         };
         let edited = self.edit(id);
+        if changed_tests.is_some() && edited.evidence.as_ref().is_some_and(|evidence| evidence.changed_tests.is_none())
+        {
+            edited.note_new_concern();
+        }
         if let Some(evidence) = &mut edited.evidence {
-            if evidence.changed_tests.is_none() && changed_tests.is_some() {
-                // Whoever has passed this change before did not know of that.
-                (edited.passed.review, edited.passed.concerns) = (false, false);
-                edited.verdict.take_if(|verdict| *verdict == Verdict::Ship);
-            }
             (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
         }
         self.set_step(id, AttemptStep::Proving);

@@ -73,6 +73,12 @@ impl Lane {
         concerns
     }
 
+    /// Whoever has passed this change before did not know of the concern, and has to pass it again.
+    pub(super) fn note_new_concern(&mut self) {
+        (self.passed.review, self.passed.concerns) = (false, false);
+        self.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+    }
+
     /// What was left out, less the by-products that the worker never tried to commit.
     pub(super) fn left_out_of_own(&self) -> Vec<String> {
         self.left_out.iter().filter(|path| self.dialogue.asked_about_files.contains(*path)).cloned().collect()

@@ -145,12 +145,14 @@ impl Board<'_, '_> {
     fn hear_summary(&mut self, id: LaneId, summary: String, status: Status, turns: u64) {
         let lane = self.edit(id);
         let is_new_turn = std::mem::replace(&mut lane.turns_at_pin, turns) != turns;
+        if status == Status::Review {
+            lane.dialogue.wish_for_review = Some(summary.clone());
+            if is_new_turn {
+                lane.note_new_concern();
+            }
+        }
         let dialogue = &mut lane.dialogue;
         (dialogue.is_rewritten, dialogue.pins_again) = (false, 0);
-        if status == Status::Review {
-            dialogue.wish_for_review = Some(summary.clone());
-            lane.passed.concerns &= !is_new_turn;
-        }
         match dialogue.topic {
             _ if !is_new_turn => {}
             None => dialogue.summary = summary,

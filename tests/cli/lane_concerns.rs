@@ -180,3 +180,17 @@ fn a_configuration_does_not_silence_a_test_that_the_target_gains_later() {
     world.run(&["land", "api"]).exits(0);
     assert!(text(&world.await_stuck("api")["message"]).contains("with main's configuration of the tests"));
 }
+
+#[test]
+fn a_wish_for_a_review_that_comes_after_a_ship_is_reviewed() {
+    let world = World::for_lanes("", "reviewers = ['judge']\nhold = true");
+    world.add_lane("api", "touch work; test $TURN = 1 || echo '@state review it drops a table'", &[]);
+    world.await_lane("api", 0);
+    // Unlike the person's, a peer's task does not amend the ticket.
+    world.run(&["new", "peer", "--policy", "edits"]).exits(0);
+    world.run(&["--from", "peer", "send", "api", "Is it safe?", "--task", "--no-wait"]).exits(0);
+    world.await_lane_with("api", "/concerns/0/code", "worker.wants_review");
+    world.await_lane("api", 0);
+    let prompts = world.heard_by("judge");
+    assert!(prompts.len() == 2 && prompts[1].contains("it drops a table"), "{prompts:?}");
+}
