@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::config::{self, Config, Setting};
-use super::{Checkout, filters, git, git_with, tips};
+use super::{Checkout, filters, git, tips};
 use crate::error::{Context, Result};
 use crate::gates::secrets::without_logins;
 use crate::wire::Worktree;
@@ -118,12 +118,12 @@ pub fn update_target(clone: &Worktree, target: &str, tip: &str) -> Result<()> {
 }
 
 /// Copies a commit's objects from a clone to the repository, checking each. No ref changes.
+///
+/// `git fetch` would fail while any worktree of the repository is being added, and would leave a pack each time.
 pub fn import(repository: &Path, clone: &Path, commit: &str) -> Result<()> {
-    let settings =
-        ["fetch.fsckObjects=true", "protocol.file.allow=always", "protocol.version=2", "fetch.writeCommitGraph=false"];
-    let fetch =
-        ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-maintenance"];
-    git_with(repository, &settings, &fetch).args([clone]).args([commit]).run()
+    let lacking = git(clone, &["rev-list", "--objects", commit, "--not", "--alternate-refs", "--"]).bytes()?;
+    let pack = git(clone, &["pack-objects", "--quiet", "--stdout", "--window=0"]).feed(&lacking)?;
+    pack.pipe_to(git(repository, &["unpack-objects", "-q", "--strict"]))
 }
 
 /// The commits that only this clone has, as an id and a subject each. A stash counts if `with_stash`.

@@ -118,6 +118,16 @@ impl Git {
         Ok(self)
     }
 
+    /// Runs it, and then `next` on its output, which may be too large for memory.
+    fn pipe_to(mut self, mut next: Self) -> Result<()> {
+        let mut file = tempfile::tempfile().context("create a temporary file")?;
+        self.command.stdout(file.try_clone().context("open a temporary file")?);
+        self.run()?;
+        file.rewind().context("read a temporary file")?;
+        next.command.stdin(file);
+        next.run()
+    }
+
     fn output(&mut self) -> Result<Output> {
         let missing = |error| Error::new(Code::GitMissing, format!("cannot run git: {error}")).hint("put git on PATH");
         self.command.output().map_err(missing)

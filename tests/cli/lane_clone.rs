@@ -155,3 +155,13 @@ fn a_forced_removal_keeps_the_workers_stash_as_a_branch() {
     world.run(&["lane", "rm", "--force", "api"]).exits(0);
     assert_eq!(world.sh("git show $(git branch --list 'lanemux/api-*'):README"), "fix");
 }
+
+#[test]
+fn a_worktree_that_is_half_made_holds_up_no_lane() {
+    let world = World::for_lanes("", "reviewers = ['judge']");
+    // For a moment, `git worktree add` leaves this in HEAD.
+    world.sh("git worktree add -q --detach ../other; printf '%040d\\n' 0 >.git/worktrees/other/HEAD");
+    world.add_lane("api", "touch work", &[]);
+    world.await_landed("api");
+    assert_eq!(world.sh("ls .git/objects/pack"), "", "a pack for each commit would slow git down");
+}
