@@ -14,11 +14,11 @@ use crate::wire::{self, AddedLane, LaneRequest, LaneView, Request};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Add {
-    /// A new name: letters, digits, `.`, `_` or `-`
+    /// Of letters, digits, `.`, `_` or `-`
     name: String,
     /// The ticket. Its first line names the commit, and its worker knows nothing else
     text: String,
-    /// A shell command that has to pass (default: the configured one). Giving one needs the policy `all`
+    /// A shell command that has to pass (default: the configured one)
     check: Option<String>,
     /// Harnesses that have to say SHIP, besides the configured ones
     #[serde(default)]
@@ -26,7 +26,7 @@ pub struct Add {
     /// Lanes that have to land before it starts
     #[serde(default)]
     after: Vec<String>,
-    /// The branch to land on (default: the one that you have checked out)
+    /// The branch to land on (default: yours)
     into: Option<String>,
     /// Globs of paths that it must not change
     #[serde(default)]
@@ -40,22 +40,22 @@ pub struct Add {
     /// The check must fail on the target with only the change's tests
     #[serde(default)]
     prove: bool,
-    /// The ticket is to repair a target that fails its check
+    /// It is to repair a failing target
     #[serde(default)]
     mend: bool,
-    /// Ignored folders to keep between checks. Needs the policy `all`
+    /// Ignored folders to keep between checks
     #[serde(default)]
     cache: Vec<String>,
-    /// In bytes, for a new file (default: 10 MB). More needs the policy `all`
+    /// In bytes, for a new file (default: 10 MB)
     max_file_size: Option<u64>,
-    /// False skips git's commit hooks. Needs the policy `all`
+    /// False skips git's commit hooks
     hooks: Option<bool>,
-    /// False lands it unsigned. Needs the policy `all`
+    /// False lands it unsigned
     sign: Option<bool>,
-    /// The worker's agent: claude, codex, or another configured harness
+    /// Such as claude or codex
     harness: Option<String>,
     model: Option<String>,
-    /// A directory in the repository (default: yours)
+    /// In the repository (default: yours)
     cwd: Option<PathBuf>,
     #[serde(default)]
     tags: BTreeMap<String, String>,
@@ -114,10 +114,10 @@ impl Tool for Add {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wait {
-    /// Their names (default: the lanes that you added)
+    /// Default: the lanes that you added
     #[serde(default)]
     lanes: Vec<String>,
-    /// Seconds to wait, at most 45; 0 only looks
+    /// At most 45 seconds; 0 only looks
     timeout: Option<f64>,
 }
 

@@ -100,7 +100,7 @@ impl Server {
         self.call(tool, request).await
     }
 
-    /// List the sessions, with their states and the outcomes of their latest tasks.
+    /// List the sessions, with their states and latest outcomes.
     #[tool(annotations(read_only_hint = true))]
     async fn list(&self, Parameters(tool): Parameters<tools::List>, request: Request) -> CallToolResult {
         self.call(tool, request).await
@@ -112,7 +112,7 @@ impl Server {
         self.call(tool, request).await
     }
 
-    /// Get the result of each session's latest task, waiting for it if asked.
+    /// Get the result of each session's latest task.
     #[tool]
     async fn harvest(&self, Parameters(tool): Parameters<tools::Harvest>, request: Request) -> CallToolResult {
         self.call(tool, request).await
@@ -166,13 +166,13 @@ impl Server {
         self.call(tool, request).await
     }
 
-    /// Have a ticket done in a worktree, checked, reviewed and merged. A report comes when it has landed or is stuck.
+    /// Have a ticket done, checked, reviewed and merged. A report comes when it has landed or is stuck.
     #[tool]
     async fn lane_add(&self, Parameters(tool): Parameters<lane_tools::Add>, request: Request) -> CallToolResult {
         self.call(tool, request).await
     }
 
-    /// Wait until each lane has landed or cannot go on, and get its stage and reason.
+    /// Wait until each lane has landed or cannot go on.
     #[tool]
     async fn lane_wait(&self, Parameters(tool): Parameters<lane_tools::Wait>, request: Request) -> CallToolResult {
         self.call(tool, request).await

@@ -19,13 +19,13 @@ const PAGE_BYTES: usize = 48 << 10;
 pub struct Review {
     /// Whose files (default: yours)
     session: Option<String>,
-    /// HARNESS or HARNESS:MODEL, one for each reviewer
+    /// Each as HARNESS or HARNESS:MODEL
     #[serde(default)]
     reviewers: Vec<String>,
     focus: Option<String>,
     /// The git ref to compare with
     base: Option<String>,
-    /// Seconds to wait, at most 45
+    /// At most 45 seconds
     timeout: Option<f64>,
 }
 
@@ -87,7 +87,7 @@ impl Tool for Diff {
 #[serde(deny_unknown_fields)]
 pub struct Log {
     session: String,
-    /// A turn's number (default: the last)
+    /// Default: the last
     turn: Option<u64>,
 }
 
@@ -152,7 +152,7 @@ impl Tool for Remove {
 #[serde(deny_unknown_fields)]
 pub struct Retry {
     session: String,
-    /// Seconds to wait, at most 45
+    /// At most 45 seconds
     timeout: Option<f64>,
 }
 

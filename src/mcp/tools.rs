@@ -92,7 +92,6 @@ impl Tool for Signal {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Send {
-    /// The session's name
     session: String,
     text: String,
     /// Make it a task even if the session is busy or not your child
@@ -111,7 +110,7 @@ pub struct Send {
     interrupt: bool,
     /// A key that makes the call safe to repeat
     id: Option<String>,
-    /// Seconds to wait, at most 45
+    /// At most 45 seconds
     timeout: Option<f64>,
 }
 
@@ -143,17 +142,15 @@ pub fn deliver(client: &Client, send: wire::SendMessage) -> Result<Answered> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inbox {
-    /// Only this thread
     thread: Option<String>,
     /// One message by its id, read or not
     message: Option<String>,
     /// Fold all unread messages into one text
     #[serde(default)]
     digest: bool,
-    /// Wait until there is a message
     #[serde(default)]
     wait: bool,
-    /// Seconds to wait, at most 45
+    /// At most 45 seconds
     timeout: Option<f64>,
 }
 
@@ -211,13 +208,13 @@ impl Tool for List {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct New {
-    /// A new name: letters, digits, `.`, `_` or `-`
+    /// Of letters, digits, `.`, `_` or `-`
     name: String,
     /// Its first task. It knows nothing else
     text: Option<String>,
-    /// The agent: claude, codex, gemini, or another configured harness
+    /// Such as claude, codex or gemini
     harness: Option<String>,
-    /// Make it a reviewer, which ends with the verdict SHIP or BLOCK
+    /// Make it a reviewer, which says SHIP or BLOCK
     #[serde(default)]
     review: bool,
     /// read-only, ask, edits or all; no wider than your own
@@ -229,12 +226,12 @@ pub struct New {
     #[serde(default)]
     deny: Vec<String>,
     model: Option<String>,
-    /// The directory to work in (default: yours)
+    /// Default: yours
     cwd: Option<PathBuf>,
-    /// Give it a git worktree and a branch of its own, lanemux/NAME
+    /// Give it a worktree on the branch lanemux/NAME
     #[serde(default)]
     worktree: bool,
-    /// Where that branch starts (default: the commit that you have checked out)
+    /// Where that branch starts (default: your HEAD)
     base: Option<String>,
     #[serde(default)]
     tags: BTreeMap<String, String>,
@@ -305,7 +302,7 @@ impl Tool for New {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Harvest {
-    /// Session names (default: the sessions that you started)
+    /// Default: the sessions that you started
     #[serde(default)]
     sessions: Vec<String>,
     /// The result of this message, not of the latest task
@@ -318,7 +315,7 @@ pub struct Harvest {
     any: bool,
     /// Only results with a later seq
     since: Option<u64>,
-    /// Seconds to wait, at most 45
+    /// At most 45 seconds
     timeout: Option<f64>,
 }
 
@@ -344,15 +341,14 @@ impl Tool for Harvest {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
-    /// The session that is asking
     session: String,
     /// The request's id, like p3
     id: Option<String>,
-    /// True allows it, false denies it. You can allow only what your own policy and rules would
+    /// False denies it. You can allow only what your own policy and rules would
     allow: Option<bool>,
     /// With a denial: why, for its model
     reason: Option<String>,
-    /// For a question: an option's label or number, or free text. One line for each, if it asks several things
+    /// For a question: an option's label or number, or free text. One line for each question
     choice: Option<String>,
 }
 
