@@ -1,12 +1,12 @@
 //! The gate of the check: the hooks and the checks on the change merged with the target, and the guard on tests.
 
+use super::gates::listed;
 use super::shared::{Failures, Run, Urgency};
 use super::state::{Attempt, AttemptStep, Topic};
 use super::{Board, Lane, wording};
 use crate::error::Result;
 use crate::gates::test_files::TestFiles;
 use crate::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
-use crate::text;
 use crate::wire::{Concern, ConcernCode};
 
 /// Further messages that `commit-msg` rejects cost a round each.
@@ -125,7 +125,7 @@ impl Board<'_, '_> {
     fn tried_old_tests(&mut self, lane: &Lane, files: &[String], failure: Option<CheckFailure>) -> Result<()> {
         let known = TestFiles::new(&lane.settings.tests, &lane.settings.checks());
         let reconfigures_tests = failure.is_none() && files.iter().any(|file| known.decides_which_run(file));
-        let (id, branch, files) = (lane.id, &lane.target.branch, text::clip(&files.join(", "), 500).into_owned());
+        let (id, branch, files) = (lane.id, &lane.target.branch, listed(files));
         let changed_tests = match failure {
             None => {
                 self.record(id, format!("the check also passed with {branch}'s version of {files}"), None)?;

@@ -22,7 +22,7 @@ pub(super) enum Gate {
     Hold,
 }
 
-fn listed(paths: &[String]) -> String {
+pub(super) fn listed(paths: &[String]) -> String {
     text::clip(&paths.join(", "), 500).into()
 }
 

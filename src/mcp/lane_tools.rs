@@ -72,39 +72,22 @@ impl Tool for Add {
             env_source: wire::EnvSource::CallingSession,
             ..Default::default()
         };
-        let Self {
-            text: ticket,
-            check,
-            reviewers,
-            after,
-            into,
-            protect,
-            hold,
-            tests,
-            prove,
-            mend,
-            cache,
-            max_file_size,
-            hooks,
-            sign,
-            ..
-        } = self;
         let new = wire::NewLane {
             worker,
-            ticket,
-            check,
-            reviewers,
-            after,
-            into,
-            protect,
-            hold,
-            tests,
-            prove,
-            mend,
-            cache,
-            max_file_size,
-            hooks,
-            sign,
+            ticket: self.text,
+            check: self.check,
+            reviewers: self.reviewers,
+            after: self.after,
+            into: self.into,
+            protect: self.protect,
+            hold: self.hold,
+            tests: self.tests,
+            prove: self.prove,
+            mend: self.mend,
+            cache: self.cache,
+            max_file_size: self.max_file_size,
+            hooks: self.hooks,
+            sign: self.sign,
             ..Default::default()
         };
         Answered::new(client.ask::<AddedLane>(Request::Lane(LaneRequest::Add(Box::new(new))))?)

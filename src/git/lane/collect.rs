@@ -82,7 +82,7 @@ impl Collector {
             return Ok(None);
         }
         // In its own clone a worker may have gone on in another branch, which is as good if that has all of its work.
-        let has_all_work = git(self.root(), &["merge-base", "--is-ancestor", &self.branch(), "HEAD"]).run().is_ok();
+        let has_all_work = is_ancestor(self.root(), &self.branch(), "HEAD").unwrap_or(false);
         if self.worktree.is_clone && has_all_work {
             git(self.root(), &["update-ref", &self.branch(), "HEAD"]).run()?;
             git(self.root(), &["symbolic-ref", "HEAD", &self.branch()]).run()?;

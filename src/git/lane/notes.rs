@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
 use super::collect::{Collector, Folder};
 use super::status::Status;
 use crate::error::{Context, Result};
@@ -20,21 +23,20 @@ const CONFLICTED_FILE: &str = "lanemux-conflicted";
 impl Collector {
     /// The paths that have had conflicts in merges that lanemux did not begin.
     pub fn conflicted(&self) -> Vec<String> {
-        serde_json::from_slice(&fs::read(self.own_git_directory.join(CONFLICTED_FILE)).unwrap_or_default())
-            .unwrap_or_default()
+        read(&self.own_git_directory.join(CONFLICTED_FILE))
     }
 
     pub fn note_conflicts(&self, paths: Vec<String>) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
-        let (all, doing) = (BTreeSet::from_iter(self.conflicted().into_iter().chain(paths)), "note the conflicts");
-        fs::write(self.own_git_directory.join(CONFLICTED_FILE), serde_json::to_vec(&all).context(doing)?).context(doing)
+        let all = BTreeSet::from_iter(self.conflicted().into_iter().chain(paths));
+        write(&self.own_git_directory.join(CONFLICTED_FILE), &all, "note the conflicts")
     }
 }
 
 pub(super) fn made_in(own_git_directory: &Path) -> ByProducts {
-    serde_json::from_slice(&fs::read(own_git_directory.join(MADE_FILE)).unwrap_or_default()).unwrap_or_default()
+    read(&own_git_directory.join(MADE_FILE))
 }
 
 /// Notes what the set-up has made in a new folder. It may differ from the baseline's, as a file with a timestamp does.
@@ -55,6 +57,14 @@ pub fn note_later_set_up(folder: &Folder) -> Result<()> {
 }
 
 fn note(own_git_directory: &Path, made: &ByProducts) -> Result<()> {
-    let doing = "note what the set-up has made";
-    fs::write(own_git_directory.join(MADE_FILE), serde_json::to_vec(made).context(doing)?).context(doing)
+    write(&own_git_directory.join(MADE_FILE), made, "note what the set-up has made")
+}
+
+/// A note that is missing, or that the worker has spoilt, is empty.
+fn read<T: DeserializeOwned + Default>(file: &Path) -> T {
+    serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default()
+}
+
+fn write(file: &Path, note: &impl Serialize, doing: &str) -> Result<()> {
+    fs::write(file, serde_json::to_vec(note).context(doing)?).context(doing)
 }
