@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::notes::made_in;
 use super::objects::{Replacement, index_info, nul_separated};
-use super::sorting::{Sorted, nested_repository};
+use super::sorting::{Sorted, is_by_product, nested_repository};
 use crate::error::{Context, Result};
 use crate::gates::by_products::{ByProducts, folders_above};
 use crate::git::entries::{Difference, Entry, differences};
@@ -170,10 +170,7 @@ impl Collector {
             self.doubtful_among(&Vec::from_iter(added.map(|change| change.path.to_string_lossy().into())))?;
         for change in changes {
             let name = change.path.to_string_lossy().into_owned();
-            let is_by_product = match &change.before {
-                None => self.by_products.has_created(&name) || doubtful.contains(&name),
-                Some(_) => self.by_products.has_written(&name, change.after.as_ref().map(|after| &*after.object)),
-            };
+            let is_by_product = is_by_product(&self.by_products, &change) || doubtful.contains(&name);
             let is_private = change.before.is_none() && self.is_private(&change.path);
             if is_private || self.is_stale_submodule(&change, earlier) {
                 undone.push((change.path, change.before));

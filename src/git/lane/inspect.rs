@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pin::{Pin, PinRequest};
 use super::secrets::KnownSecrets;
+use super::sorting::is_by_product;
 use super::{lfs, objects};
 use crate::error::Result;
 use crate::gates::markers;
@@ -80,12 +81,8 @@ impl Inspector<'_> {
 
     fn kept(&self) -> Vec<String> {
         let by_products = &self.request.folder.by_products;
-        let is_by_product = |change: &Difference, path: &str| match &change.before {
-            None => by_products.has_created(path),
-            Some(_) => by_products.has_written(path, change.after.as_ref().map(|after| &*after.object)),
-        };
-        let named = self.changes.iter().map(|change| (change, change.path.to_string_lossy()));
-        named.filter(|(change, path)| is_by_product(change, path)).map(|(_, path)| path.into()).collect()
+        let kept = self.changes.iter().filter(|change| is_by_product(by_products, change));
+        kept.map(|change| change.path.to_string_lossy().into()).collect()
     }
 
     /// The paths that a merge had to change, and that are as they were before it, or have nothing of the target's side.
@@ -108,8 +105,6 @@ impl Inspector<'_> {
     }
 
     fn edited_from_one_side(&self, merge: &MergeIn) -> Result<Vec<PathBuf>> {
-        let blob =
-            |entry: &Option<Entry>| entry.clone().filter(|entry| !entry.is_submodule()).map(|entry| entry.object);
         let mut found = Vec::new();
         for sides in differences(self.repository(), "diff-tree", &[&merge.before, &merge.tip])? {
             if merge.conflicted.iter().any(|path| sides.path == Path::new(path))
@@ -160,8 +155,6 @@ impl Inspector<'_> {
 
     /// A file that has only moved is not among them.
     fn files(&self) -> Result<Vec<File<'_>>> {
-        let blob =
-            |entry: &Option<Entry>| entry.clone().filter(|entry| !entry.is_submodule()).map(|entry| entry.object);
         let had: BTreeSet<_> = self.changes.iter().filter_map(|change| blob(&change.before)).collect();
         let mut conflicts: BTreeMap<String, Vec<String>> =
             self.conflicted.iter().map(|path| (path.clone(), Vec::new())).collect();
@@ -210,6 +203,11 @@ impl Inspector<'_> {
         }
         Ok(flaws)
     }
+}
+
+/// The id of an entry's content, unless it is a submodule.
+fn blob(entry: &Option<Entry>) -> Option<String> {
+    entry.clone().filter(|entry| !entry.is_submodule()).map(|entry| entry.object)
 }
 
 /// The paths that differ between two trees, and that match one of `globs` if there are any. A file that was moved

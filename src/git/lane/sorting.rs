@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::collect::{Collector, KEEP_FILE};
 use super::status::{Status, ignored_at};
 use crate::error::Result;
-use crate::gates::by_products::{Kinship, folders_above};
+use crate::gates::by_products::{ByProducts, Kinship, folders_above};
+use crate::git::entries::Difference;
 use crate::git::{git, shown, unsaved};
 
 /// The files by which caches and Python's environments are known.
@@ -172,6 +173,15 @@ impl Collector {
     fn is_in_marked_folder(&self, path: &str) -> bool {
         let is_marked = |folder: &str| FOLDER_MARKS.iter().any(|mark| self.root().join(folder).join(mark).is_file());
         folders_above(path).any(is_marked)
+    }
+}
+
+/// Whether the set-up or the check creates this file, or rewrites it in this way.
+pub(super) fn is_by_product(by_products: &ByProducts, change: &Difference) -> bool {
+    let path = change.path.to_string_lossy();
+    match &change.before {
+        None => by_products.has_created(&path),
+        Some(_) => by_products.has_written(&path, change.after.as_ref().map(|after| &*after.object)),
     }
 }
 
