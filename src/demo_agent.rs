@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::harvest::footer::MARK;
+use crate::harvest::footer::{self, MARK};
 use crate::text::{clip, one_line};
 
 /// How long it pretends to work when a prompt says "slowly".
@@ -116,6 +116,11 @@ fn is_plain_name(file: &str) -> bool {
 
 impl DemoAgent {
     fn turn(&mut self, prompt: &str) -> Result<(), Cancelled> {
+        // Only its SHIP is ever asked about, and the answer may have no other words.
+        if footer::is_question(prompt) {
+            say("VERDICT: SHIP");
+            return Ok(());
+        }
         let (text, footer) = prompt.rsplit_once(MARK).unwrap_or((prompt, ""));
         let task = text.lines().find(|line| !line.starts_with('[') && !line.trim().is_empty()).unwrap_or_default();
         // When a lane is retried, the advice comes before the ticket.

@@ -38,32 +38,19 @@ static LABEL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("a test uses it")
 });
 
-/// The weaker kind comes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Contradiction {
-    /// A question that is not in capitals, such as `Open questions: …`. A review that ships may well have one.
-    PassingQuestion,
-    Other,
-}
-
-/// How a line, or a table cell or a clause in it, says that the work is not done.
-pub fn find(line: &Line) -> Option<Contradiction> {
-    if line.voice == Voice::Quoted {
-        return None;
-    }
-    let in_cells = line.text.split('|').filter_map(|cell| find_in_cell(cell, line));
-    in_cells.chain(find_in_later_clause(line)).max()
+/// Whether a line, or a table cell or a clause in it, says that the work is not done.
+pub fn is_in_line(line: &Line) -> bool {
+    line.voice != Voice::Quoted && (line.text.split('|').any(|cell| is_in_cell(cell, line)) || is_in_later_clause(line))
 }
 
 /// Finds the label in `DONE: the route. NOT DONE: the tests`. In the middle of a line, a label needs its colon.
-fn find_in_later_clause(line: &Line) -> Option<Contradiction> {
+fn is_in_later_clause(line: &Line) -> bool {
     static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[.!?,;] | [-(]|[–—]").expect("a test uses it"));
     if line.voice != Voice::Own || !line.source.contains(':') {
-        return None;
+        return false;
     }
     let own_words = without_quotations(line.source);
-    let later_clauses = BOUNDARY.split(&own_words).skip(1);
-    later_clauses.filter(|clause| clause.contains(':')).filter_map(|clause| find_in_cell(clause, line)).max()
+    BOUNDARY.split(&own_words).skip(1).any(|clause| clause.contains(':') && is_in_cell(clause, line))
 }
 
 /// Whether the text is a `DONE:` that says the opposite, such as `DONE: not yet`.
@@ -71,12 +58,12 @@ pub fn is_denied_done(text: &str) -> bool {
     from_first_word(text).strip_prefix("DONE:").is_some_and(is_denial)
 }
 
-fn find_in_cell(cell: &str, line: &Line) -> Option<Contradiction> {
+fn is_in_cell(cell: &str, line: &Line) -> bool {
     let text = from_first_word(cell);
     if text.starts_with("DONE:") {
-        return if is_denied_done(text) { Some(Contradiction::Other) } else { None };
+        return is_denied_done(text);
     }
-    let found = LABEL.captures(text)?;
+    let Some(found) = LABEL.captures(text) else { return false };
     let label = Label::new(text, &found);
     let is_code = line.voice == Voice::Shown || cell[..cell.len() - text.len()].contains('`');
     let counts = if label.is_in_capitals() {
@@ -85,7 +72,7 @@ fn find_in_cell(cell: &str, line: &Line) -> Option<Contradiction> {
         !is_code && label.counts_in_lower_case(is_heading(line.source))
     };
     if !counts || label.is_negated() {
-        return None;
+        return false;
     }
     // A label that stands alone has its value on the next line.
     let value = if label.value.is_empty() && is_heading(line.source) {
@@ -95,11 +82,7 @@ fn find_in_cell(cell: &str, line: &Line) -> Option<Contradiction> {
     };
     // A test run that skips some tests has still passed.
     let is_skipped_tally = label.keyword.eq_ignore_ascii_case("skipped") && is_tally(value);
-    if is_zero_tally(value) || is_skipped_tally {
-        return None;
-    }
-    let is_question = label.keyword.to_ascii_lowercase().starts_with("question");
-    Some(if is_question && !label.is_in_capitals() { Contradiction::PassingQuestion } else { Contradiction::Other })
+    !is_zero_tally(value) && !is_skipped_tally
 }
 
 /// In `Still waiting for CI: it is slow`, these are `Still `, `waiting`, a phrase, `: ` and `it is slow`.

@@ -9,36 +9,42 @@ pub const MARK: &str = "[lanemux]";
 pub fn for_task(nonce: Nonce) -> String {
     format!(
         "{MARK} When you finish, state the outcome for turn nonce {nonce} (STATUS is done, review, question or \
-         failed). Call the `signal` tool of the lanemux MCP server, or put this on a line of its own, outside any \
-         code fence: {{\"mc_signal\":\"STATUS\",\"nonce\":\"{nonce}\",\"summary\":\"one line\"}}. Failing both, \
-         start your last line with \"DONE:\", \"REVIEW:\", \"QUESTION:\" or \"FAILED:\". If you are still waiting for \
-         other agents or a background command, state nothing yet."
+         failed; done means all of it). Call the `signal` tool of the lanemux MCP server, or put this on a line of \
+         its own, outside any code fence: {{\"mc_signal\":\"STATUS\",\"nonce\":\"{nonce}\",\"summary\":\"one line\"}}. \
+         Failing both, start your last line with \"DONE:\", \"REVIEW:\", \"QUESTION:\" or \"FAILED:\". If you \
+         are still waiting for other agents or a background command, state nothing yet."
     )
 }
-
-const CALL_SIGNAL: &str = "the `signal` tool of the lanemux MCP server with status done, that nonce, and your verdict";
-
-const WRITE_VERDICT: &str = "end with a line of its own, outside any code fence: either \"VERDICT: SHIP\", or \
-                             \"VERDICT: BLOCK\", without the quotes and with nothing after it.";
 
 pub fn for_review(nonce: Nonce) -> String {
     format!(
-        "{MARK} This is a review, turn nonce {nonce}. Give your findings first. Then call {CALL_SIGNAL}. Failing that, \
-         {WRITE_VERDICT}"
+        "{MARK} This is a review, turn nonce {nonce}. If anything must be done before the change merges, or you could \
+         not read a part that you needed, you block it. Give your findings first. Then call the `signal` tool of the \
+         lanemux MCP server with status done, that nonce, and your verdict. Failing that, end with a line of its own, \
+         outside any code fence: either \"VERDICT: SHIP\", or \"VERDICT: BLOCK\", without the quotes."
     )
 }
 
-pub fn is_reminder(text: &str) -> bool {
-    text.starts_with(MARK) && text.ends_with(WRITE_VERDICT)
+const QUESTION: &str = "Must anything be done before this change merges, or was there a part that you needed and could \
+                        not read? If so, answer \"VERDICT: BLOCK\", and give the reason. If not, answer only \
+                        \"VERDICT: SHIP\", without the quotes, with no other word and no tool call.";
+
+/// Asks a reviewer to confirm a SHIP that came with other words, or to give the verdict that it left out.
+pub fn question() -> String {
+    format!("{MARK} One question on your review. {QUESTION}")
 }
 
-pub fn reminder(nonce: Option<Nonce>) -> String {
-    let decide = "has no verdict yet that is clear and unconditional. Decide on what you have read, and do not repeat \
-                  your findings.";
-    match nonce {
-        Some(nonce) => {
-            format!("{MARK} Your review (turn nonce {nonce}) {decide} Call {CALL_SIGNAL}, or {WRITE_VERDICT}")
-        }
-        None => format!("{MARK} Your review {decide} Then {WRITE_VERDICT}"),
-    }
+/// Asks again, after an answer whose SHIP did not count. The nonce serves an agent whose plain words are in doubt.
+pub fn repeated_question(nonce: Option<Nonce>) -> String {
+    let by_sentinel = nonce.map(|nonce| {
+        format!(
+            "\n\nInstead of either, you may answer with only {{\"mc_signal\":\"STATUS\",\"nonce\":\"{nonce}\",\"verdict\":\
+             \"WORD\"}} for turn nonce {nonce}, where STATUS is done and WORD is your verdict."
+        )
+    });
+    format!("{MARK} A SHIP counts only if it is your whole answer. {QUESTION}{}", by_sentinel.unwrap_or_default())
+}
+
+pub fn is_question(prompt: &str) -> bool {
+    prompt.starts_with(MARK) && prompt.contains(QUESTION)
 }

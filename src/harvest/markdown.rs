@@ -11,8 +11,6 @@ use crate::text;
 /// A statement is near the start of its line, so the rest of a long line is not parsed.
 const PARSED_BYTES: usize = 1024;
 
-const EMPHASIS_TAGS: [&str; 7] = ["b", "strong", "i", "em", "u", "code", "br"];
-
 /// These emoji are not decoration: they say "no" or "not yet", or they are the bullets of a list.
 const MEANINGFUL_EMOJI: &str = "❌❎✖⛔🚫🛑🔴🟥🟠🟡👎⚠🚧❓❔⁉⏳⌛⏸🔄⬜🔲☐☒◻◼▪▫◾◽";
 
@@ -20,32 +18,23 @@ pub struct Plain {
     /// What is left without headings, bullets, emphasis and escapes. Inline code keeps a backtick at each end.
     pub text: String,
     pub is_quoted: bool,
-    /// Something was left out that may change the meaning, such as HTML, a link or an unticked box.
-    pub is_incomplete: bool,
 }
 
 pub fn plain(line: &str) -> Plain {
     let line = line.trim();
     let start = text::head(line, PARSED_BYTES);
-    let mut plain = Plain { text: String::new(), is_quoted: false, is_incomplete: start.len() < line.len() };
+    let mut plain = Plain { text: String::new(), is_quoted: false };
     for event in Parser::new_ext(start, Options::ENABLE_TASKLISTS) {
         match event {
             Event::Text(text) | Event::Html(text) => plain.text += &text,
             Event::Code(code) => plain.text.extend(["`", &code, "`"]),
             Event::Start(Tag::BlockQuote(_)) => plain.is_quoted = true,
-            Event::InlineHtml(tag) if EMPHASIS_TAGS.contains(&tag.trim_matches(['<', '/', '>'])) => {}
-            Event::InlineHtml(_)
-            | Event::TaskListMarker(false)
-            | Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
-                plain.is_incomplete = true;
-            }
             _ => {}
         }
     }
     // The parser gives no text for a line such as `[Verdict]: BLOCK`, which it takes for a link's definition.
     if plain.text.is_empty() {
         plain.text = start.into();
-        plain.is_incomplete = true;
     }
     plain
 }
@@ -94,9 +83,4 @@ pub fn indent(line: &str) -> usize {
 pub fn is_heading(line: &str) -> bool {
     let line = line.trim();
     line.starts_with('#') || (line.starts_with("**") && line.ends_with("**"))
-}
-
-/// Whether a line is the one under a table's first row, such as `|---|:--|`.
-pub fn is_table_rule(line: &str) -> bool {
-    line.contains("--") && line.trim().chars().all(|c| matches!(c, '|' | '-' | ':' | ' '))
 }

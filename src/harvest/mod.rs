@@ -8,7 +8,6 @@ mod fences;
 mod filter;
 pub mod footer;
 mod markdown;
-mod objection;
 mod outcome;
 mod parts;
 mod prefix;
@@ -32,6 +31,7 @@ pub use filter::{ReplyFilter, hide_sentinels};
 use outcome::OutcomeReader;
 use parts::{Part, Parts};
 use verdict::VerdictReader;
+use verdict_line::Says;
 
 /// Ties an outcome to one turn: eight hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,8 +83,6 @@ pub struct Occasion {
     pub nonce: Option<Nonce>,
     /// The reply may hold words that were meant for another turn, so a success counts only with the nonce.
     pub is_doubted: bool,
-    /// The reply answers the reminder to give a verdict.
-    pub is_reminder: bool,
 }
 
 /// What the three channels say of one turn.
@@ -92,8 +90,10 @@ pub struct Occasion {
 pub struct Reading {
     /// From the first channel that has one.
     pub outcome: Option<(Channel, Stated)>,
-    /// `None` if there is none, and also if it is unclear.
+    /// `None` if there is none, and also for a SHIP that has other words beside it.
     pub verdict: Option<Verdict>,
+    /// The agent has said SHIP, whether or not that counts.
+    pub has_ship: bool,
     /// The agent has tried to state an outcome or a verdict, whether or not that counts.
     pub has_statement: bool,
 }
@@ -108,37 +108,28 @@ impl Reading {
 
 pub fn read(reply: &str, occasion: Occasion, signal: Option<Stated>) -> Reading {
     let mut outcome_reader = OutcomeReader::new(occasion);
-    let mut verdict_reader = VerdictReader::new(occasion, signal.as_ref());
-    let mut parts = Parts::new(reply, occasion.nonce);
-    for part in &mut parts {
+    let mut verdict_reader = VerdictReader::new(reply, occasion, signal.as_ref());
+    for part in Parts::new(reply, occasion.nonce) {
         outcome_reader.take(&part);
         verdict_reader.take(&part);
     }
     let has_statement = outcome_reader.has_statement || verdict_reader.has_statement();
-
-    let mut outcomes = outcome_reader.finish();
-    if let Some(signal) = signal {
-        outcomes.insert(0, (Channel::Signal, signal));
-    }
-    let states_no_success = outcomes.iter().any(|(_, stated)| !stated.status.is_success());
+    let outcome = signal.map(|signal| (Channel::Signal, signal)).or(outcome_reader.finish());
     Reading {
-        has_statement: has_statement || !outcomes.is_empty(),
-        verdict: verdict_reader.finish(states_no_success || parts.is_in_open_block()),
-        outcome: outcomes.into_iter().next(),
+        has_statement: has_statement || outcome.is_some(),
+        has_ship: verdict_reader.has_any_ship,
+        verdict: verdict_reader.finish(),
+        outcome,
     }
 }
 
-/// Whether this line would take back an earlier success, or keep a SHIP from counting.
+/// Whether this line would take back an earlier success, or is a BLOCK.
 pub fn speaks_against_success(line: &str) -> bool {
     let Some(Part::Line(line)) = Parts::new(line, None).next() else { return false };
-    line.contradiction.is_some()
-        || verdict_line::classify(&line.text).is_against_ship()
-        || objection::is_in_line(line.source)
+    line.is_contradiction || matches!(verdict_line::classify(&line.text), Says::Block | Says::BareBlock)
 }
 
 /// Whether this line could state a success in some reply, if the marks before its first word were taken off.
 pub fn may_state_success(line: &str) -> bool {
-    // The answer to a reminder is the one place where a bare SHIP counts.
-    let occasion = Occasion { is_reminder: true, ..Occasion::default() };
-    read(markdown::from_first_word(line), occasion, None).has_success()
+    read(markdown::from_first_word(line), Occasion::default(), None).has_success()
 }

@@ -45,10 +45,10 @@ impl<'a> OutcomeReader<'a> {
             self.failure = None;
         }
         if let Some(remnant) = &line.remnant {
-            self.void_success(|status| remnant.has_status_besides(&[status]));
+            self.void_success(|status| remnant.has_status_besides(status));
         }
         let has_unsuccessful_prefix = line.prefix.as_ref().is_some_and(|prefix| !prefix.status.is_success());
-        let is_contradiction = has_unsuccessful_prefix || line.contradiction.is_some();
+        let is_contradiction = has_unsuccessful_prefix || line.is_contradiction;
         if is_contradiction {
             self.void_success(|_| true);
         }
@@ -81,16 +81,12 @@ impl<'a> OutcomeReader<'a> {
         }
     }
 
-    /// The outcome in each channel that has one, the strongest first.
-    pub fn finish(self) -> Vec<(Channel, Stated)> {
-        let mut outcomes = Vec::new();
+    /// A sentinel outranks a prefix.
+    pub fn finish(self) -> Option<(Channel, Stated)> {
         if let Some(sentinel) = self.sentinel {
-            outcomes.push((Channel::Sentinel, sentinel));
+            return Some((Channel::Sentinel, sentinel));
         }
-        if let Some(StatedPrefix { status, text, rest_of_reply }) = self.failure.or(self.prefix) {
-            let summary = prefix::summary(text, rest_of_reply);
-            outcomes.push((Channel::Prefix, Stated { status, summary, verdict: None }));
-        }
-        outcomes
+        let StatedPrefix { status, text, rest_of_reply } = self.failure.or(self.prefix)?;
+        Some((Channel::Prefix, Stated { status, summary: prefix::summary(text, rest_of_reply), verdict: None }))
     }
 }

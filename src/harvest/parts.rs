@@ -6,13 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::contradiction::{self, Contradiction};
 use super::fences::{Fences, after_list_marker};
 use super::markdown::{self, indent};
 use super::prefix::Prefix;
 use super::remnant::Remnant;
 use super::sentinel::{self, Parsed};
-use super::{Nonce, Stated, thinking};
+use super::{Nonce, Stated, contradiction, thinking};
 
 /// One piece of a reply. A closed `<think>` block is skipped, and gives no part.
 pub enum Part<'a> {
@@ -33,13 +32,11 @@ pub struct Line<'a> {
     pub continues_quote: bool,
     /// The line without its Markdown.
     pub text: Cow<'a, str>,
-    /// Nothing that `text` leaves out could change its meaning.
-    pub is_text_complete: bool,
     pub prefix: Option<Prefix<'a>>,
     /// What the line adds to a sentinel of this turn that does not count.
     pub remnant: Option<Remnant>,
-    /// How the line says that the work is not done, if it does.
-    pub contradiction: Option<Contradiction>,
+    /// It says that the work is not done.
+    pub is_contradiction: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +79,7 @@ impl<'a> Parts<'a> {
     }
 
     /// Whether a fence or a `<think>` block is open at this point.
-    pub fn is_in_open_block(&self) -> bool {
+    fn is_in_open_block(&self) -> bool {
         self.fences.is_open() || self.is_in_thinking
     }
 
@@ -147,12 +144,10 @@ impl<'a> Parts<'a> {
 
         let mut text = Cow::Borrowed(source.trim());
         let mut is_quoted = text.starts_with('>');
-        let mut is_text_complete = true;
         if may_state_something(source) {
             let plain = markdown::plain(source);
             text = plain.text.into();
             is_quoted = plain.is_quoted;
-            is_text_complete = !plain.is_incomplete;
         }
         let voice = match (is_in_block || is_indented_code, is_quoted) {
             (true, _) => Voice::Shown,
@@ -165,9 +160,8 @@ impl<'a> Parts<'a> {
         let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source) } else { None };
         let remnant = if self.nonce.is_some() { self.remnant.add_line(source, &self.nonce_text) } else { None };
         let rest = self.rest;
-        let line =
-            Line { source, rest, voice, continues_quote, text, is_text_complete, prefix, remnant, contradiction: None };
-        Line { contradiction: contradiction::find(&line), ..line }
+        let line = Line { source, rest, voice, continues_quote, text, prefix, remnant, is_contradiction: false };
+        Line { is_contradiction: contradiction::is_in_line(&line), ..line }
     }
 }
 

@@ -20,8 +20,6 @@ pub struct Remnant {
     /// In lower case, and without the placeholder of the footer's own example.
     statuses: Vec<String>,
     pub has_block: bool,
-    /// It has a verdict that is neither SHIP nor BLOCK.
-    pub has_unknown_verdict: bool,
 }
 
 impl Remnant {
@@ -39,9 +37,7 @@ impl Remnant {
         for name in NAME.find_iter(line) {
             let Some(value) = Value::at_start_of(&line[name.end()..]) else { continue };
             if name.as_str().eq_ignore_ascii_case("verdict") {
-                if is_sentinel_line {
-                    self.add_verdict(&value);
-                }
+                self.has_block |= is_sentinel_line && value.word.starts_with("block");
             } else if value.is_assigned && is_sentinel_line {
                 if value.word != "status" {
                     self.statuses.push(value.word);
@@ -65,13 +61,8 @@ impl Remnant {
         Some(std::mem::replace(self, Self { has_nonce: true, ..Self::default() }))
     }
 
-    fn add_verdict(&mut self, value: &Value) {
-        self.has_block |= value.word.starts_with("block");
-        self.has_unknown_verdict |= value.is_assigned && !matches!(value.word.as_str(), "ship" | "null");
-    }
-
-    pub fn has_status_besides(&self, accepted: &[Status]) -> bool {
-        self.statuses.iter().any(|status| accepted.iter().all(|accepted| status != accepted.word()))
+    pub fn has_status_besides(&self, accepted: Status) -> bool {
+        self.statuses.iter().any(|status| status != accepted.word())
     }
 }
 

@@ -71,9 +71,10 @@ impl Board<'_, '_> {
         for review in reviews {
             let reviewer = &review.reviewer;
             let result = self.result_of(review)?;
-            let reply = text::clip(result.reply.as_deref().unwrap_or_default().trim(), FINDINGS_BYTES);
-            // A verdict may have come by a signal, with no reply.
-            let said = if reply.is_empty() { result.summary.unwrap_or_default() } else { reply.into() };
+            let reply = result.reply.unwrap_or_default();
+            // The findings may have come with a signal, and not in the reply.
+            let summary = result.summary.filter(|summary| !reply.contains(summary)).unwrap_or_default();
+            let said = text::clip(format!("{summary}\n{reply}").trim(), FINDINGS_BYTES).into_owned();
             verdicts.push(result.verdict);
             let Some(verdict) = result.verdict else {
                 let error =

@@ -12,7 +12,7 @@ use crate::review_box::HARNESS_SUFFIX;
 use crate::wire::{Env, Files, GateRequest, ReviewedChange, RuleChange, Worktree};
 
 /// Raised whenever a verdict that an earlier release stored can no longer be trusted.
-const GATE_VERSION: u32 = 2;
+const GATE_VERSION: u32 = 3;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Question {

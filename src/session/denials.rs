@@ -50,7 +50,7 @@ impl Turn {
             return false;
         }
         let is_unfinished = match judgement {
-            Judgement::Remind => true,
+            Judgement::Question(_) => true,
             Judgement::Over(result) if result.verdict == Some(Verdict::Block) => return false,
             Judgement::Over(result) => result.outcome_asked && !matches!(result.status, Status::Done | Status::Review),
         };

@@ -4,7 +4,7 @@ use regex::Regex;
 
 use super::Session;
 use super::protocol::Ending;
-use super::run::{Aside, AsideSource, Cancel, Turn};
+use super::run::{Aside, AsideSource, Cancel, Turn, Unconfirmed};
 use crate::error::{Code, Error};
 use crate::harvest::{self, Occasion, Stated};
 use crate::wire::{Channel, Status, TurnResult, Usage, Verdict};
@@ -12,8 +12,8 @@ use crate::{text, time};
 
 #[derive(Debug, PartialEq)]
 pub enum Judgement {
-    /// A review has no verdict yet, and is asked once more.
-    Remind,
+    /// A review has no verdict yet, or a SHIP to confirm.
+    Question(Option<Unconfirmed>),
     Over(Box<TurnResult>),
 }
 
@@ -52,7 +52,7 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
     let trouble = trouble(session, turn, ending, reply, signal.is_some());
     // Words may have been cut short, but a signal was a deliberate act.
     let signal_outlasts_trouble = signal.as_ref().is_some_and(|signal| signal.verdict != Some(Verdict::Ship));
-    let occasion = Occasion { nonce: turn.nonce, is_doubted: turn.doubted, is_reminder: turn.reminded };
+    let occasion = Occasion { nonce: turn.nonce, is_doubted: turn.doubted };
     let reading = harvest::read(reply, occasion, signal);
     let mut stated = blank.clone();
     if let Some((channel, outcome)) = reading.outcome {
@@ -66,15 +66,27 @@ pub fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str, signa
             _ => over(stated),
         };
     }
+    // Words before an earlier prompt of this turn are beside the SHIP too.
+    let is_whole_answer = turn.is_answering || turn.first_prompted.is_none();
+    // An answer with no SHIP in it is not worth asking for again.
+    let may_ask = turn.questions == 0 || (turn.questions == 1 && reading.has_ship);
+    let decided = |verdict, stated: TurnResult| {
+        let channel = stated.channel.or(Some(Channel::Prefix));
+        over(TurnResult { status: Status::Done, verdict: Some(verdict), channel, error: None, ..stated })
+    };
     match (reading.verdict, trouble) {
-        (Some(verdict @ Verdict::Block), _) | (Some(verdict @ Verdict::Ship), None) => {
-            let channel = stated.channel.or(Some(Channel::Prefix));
-            over(TurnResult { status: Status::Done, verdict: Some(verdict), channel, error: None, ..stated })
-        }
+        (Some(Verdict::Block), _) => decided(Verdict::Block, stated),
+        (Some(Verdict::Ship), None) if is_whole_answer => match turn.unconfirmed.clone() {
+            Some(Unconfirmed { channel, summary }) => decided(Verdict::Ship, TurnResult { channel, summary, ..stated }),
+            None => decided(Verdict::Ship, stated),
+        },
         (_, Some(trouble)) if !trouble.is_denial => troubled(trouble),
-        _ if !turn.reminded && session.run().is_some_and(|run| !run.is_exiting()) => Judgement::Remind,
+        _ if may_ask && session.run().is_some_and(|run| !run.is_exiting()) => {
+            let TurnResult { channel, summary, .. } = stated;
+            Judgement::Question(reading.has_ship.then_some(Unconfirmed { channel, summary }))
+        }
         _ => {
-            let error = Error::new(Code::ReviewNoVerdict, "the review ended without a verdict, even when asked again")
+            let error = Error::new(Code::ReviewNoVerdict, "the review gave no clear verdict, even when asked")
                 .hint(format!("lanemux log {} --turn {}", session.name(), turn.number));
             over(TurnResult { status: Status::Failed, error: Some(error), ..stated })
         }
@@ -118,7 +130,7 @@ pub fn has_ignored_outcome(turn: &Turn, reply: &str, judgement: &Judgement) -> b
         return false;
     }
     let reading = harvest::read(reply, Occasion::default(), None);
-    if turn.review { reading.verdict.is_some() } else { reading.outcome.is_some() }
+    if turn.review { reading.verdict.is_some() || reading.has_ship } else { reading.outcome.is_some() }
 }
 
 fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_signalled: bool) -> Option<Trouble> {
@@ -140,7 +152,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
             .hint(format!("tell it how to go on, or let it: lanemux set {} policy=POLICY", session.name()));
         return Some(Trouble { is_denial: true, ..Trouble::failure(error) });
     }
-    if is_empty && !turn.reminded {
+    if is_empty && !turn.is_answering {
         return silence(turn).map(Trouble::failure);
     }
     let pattern = Regex::new(session.harness.error.as_ref()?).ok()?;

@@ -9,7 +9,7 @@ use super::state::Rest;
 use crate::error::Error;
 use crate::harvest::Nonce;
 use crate::time::Time;
-use crate::wire::{MessageId, Pending, RuleChange, RunId, Seq, Usage};
+use crate::wire::{Channel, MessageId, Pending, RuleChange, RunId, Seq, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -126,13 +126,21 @@ pub struct Turn {
     /// The task whose outcome this notice's turn may state.
     pub continues: Option<MessageId>,
     pub context_lost: bool,
-    /// Positions in the transcript: the prompt, or the reminder once there is one; the agent's latest record; and
+    /// Positions in the transcript: its latest prompt; the agent's latest record; and
     /// its latest that is more than words.
     pub prompted: Seq,
     pub heard: Seq,
     pub acted: Seq,
     pub heard_at: Time,
-    pub reminded: bool,
+    /// How often this review has been asked the question on its verdict.
+    #[serde(default)]
+    pub questions: u8,
+    /// Its latest prompt is that question.
+    #[serde(default)]
+    pub is_answering: bool,
+    /// What came with the SHIP that the question is to confirm.
+    #[serde(default)]
+    pub unconfirmed: Option<Unconfirmed>,
     /// The position of its first prompt, once it has had another.
     #[serde(default)]
     pub first_prompted: Option<Seq>,
@@ -176,6 +184,12 @@ pub struct Turn {
     pub joined: Vec<(MessageId, Seq)>,
     pub cancel: Option<(Cancel, Time)>,
     pub usage: Option<Usage>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unconfirmed {
+    pub channel: Option<Channel>,
+    pub summary: Option<String>,
 }
 
 /// What the model is to be told of one denial.

@@ -4,7 +4,7 @@ use super::judge::{Judgement, has_ignored_outcome, judge};
 use super::message::{Kind, Message, Place};
 use super::protocol::{Content, Ending, Order, Piece};
 use super::routing::is_slash_command;
-use super::run::{Aside, AsideSource, Cancel, Phase, Turn};
+use super::run::{Aside, AsideSource, Cancel, Phase, Turn, Unconfirmed};
 use super::state::UnsettledTask;
 use super::{Caller, Effect, Step, wording};
 use crate::error::{Code, Result};
@@ -105,7 +105,9 @@ impl Step<'_> {
             heard: 0,
             acted: 0,
             heard_at: now,
-            reminded: false,
+            questions: 0,
+            is_answering: false,
+            unconfirmed: None,
             first_prompted: None,
             tokens_so_far: 0,
             doubted: false,
@@ -242,11 +244,14 @@ impl Step<'_> {
         let needs_follow_up = can_go_on && turn.needs_follow_up(ending, &judgement);
         let mut result = match judgement {
             Judgement::Over(result) if !needs_follow_up => result,
-            _ => {
+            judgement => {
                 if let Some(nonce) = turn.nonce {
                     self.effects.push(Effect::SignalRead { session: name, nonce, reopen: true });
                 }
-                return if needs_follow_up { self.follow_up(id, turn) } else { self.remind(id, turn) };
+                return match judgement {
+                    Judgement::Question(ship) if !needs_follow_up => self.ask_for_verdict(id, turn, ship),
+                    _ => self.follow_up(id, turn),
+                };
             }
         };
         let progress = progress(&turn, ending, &result);
@@ -263,7 +268,7 @@ impl Step<'_> {
             }
         }
 
-        if turn.first_prompted.is_some() || turn.reminded {
+        if turn.first_prompted.is_some() {
             reply = self.ledger.reply(id, Some(turn.number), 0)?;
         }
         result.reply = Some(ReplyFilter::apply(turn.nonce, &reply));
@@ -333,14 +338,16 @@ impl Step<'_> {
         Ok(if own.trim().is_empty() || nonces_in(&own) < nonces_in(whole) { None } else { Some(own) })
     }
 
-    /// The reminder is part of the same turn, so nothing that is queued can come between.
-    fn remind(&mut self, id: SessionId, mut turn: Turn) -> Result<()> {
-        let text = footer::reminder(turn.nonce);
+    /// The question is part of the same turn, so nothing that is queued can come between.
+    fn ask_for_verdict(&mut self, id: SessionId, mut turn: Turn, ship: Option<Unconfirmed>) -> Result<()> {
+        let text = if turn.questions == 0 { footer::question() } else { footer::repeated_question(turn.nonce) };
         let record =
             Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone(), attachments: Vec::new() };
         let prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
         turn.prompt_again(prompted, self.now);
-        turn.reminded = true;
+        turn.questions += 1;
+        turn.is_answering = true;
+        turn.unconfirmed = turn.unconfirmed.or(ship);
         let order = Order::Prompt { turn: turn.number, content: text.into(), footer: None, nonce: turn.nonce };
         self.set_phase(id, Phase::Turn(Box::new(turn)));
         self.order(id, order);
@@ -355,6 +362,7 @@ impl Turn {
         self.prompted = prompted;
         self.tokens_so_far = 0;
         self.heard_at = now;
+        self.is_answering = false;
         self.doubted = false;
         self.denied = false;
         self.is_silent_since_denial = false;

@@ -74,7 +74,7 @@ impl Step<'_> {
                 continue;
             }
             has_nonce = true;
-            let occasion = Occasion { nonce: Some(nonce), is_doubted: true, is_reminder: false };
+            let occasion = Occasion { nonce: Some(nonce), is_doubted: true };
             if let Some((channel, stated)) = harvest::read(words, occasion, None).outcome {
                 self.settle_task(id, nonce, channel, stated, added_reply)?;
             }

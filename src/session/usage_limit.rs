@@ -186,7 +186,7 @@ impl Step<'_> {
         let record = Prompt { message: message.id, from: Some(LANEMUX.into()), text, attachments: Vec::new() };
         let prompted = self.log(id, Some(turn.number), Entry::Prompt(record))?;
         turn.prompt_again(prompted, self.now);
-        turn.reminded = false;
+        turn.questions = 0;
         turn.context_lost |= self.get(id).context.lost;
         self.place(message, Place::Running)?;
         let order = Order::Prompt { turn: turn.number, content, footer: self.footer(id, &turn), nonce: turn.nonce };

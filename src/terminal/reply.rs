@@ -12,7 +12,7 @@ use super::screen::{Mark, Screen};
 use super::unechoed::{EarlierText, is_safe_to_repeat};
 use super::unwrap::{Row, unwrap};
 use crate::harness::Profile;
-use crate::harvest::{self, Nonce, Occasion};
+use crate::harvest::{self, Nonce, Occasion, footer};
 
 /// What programs put before a message. `•` may as well start a list item, which [`dot_opens_messages`] decides.
 const GLYPHS: [char; 6] = ['●', '⏺', '✦', '◆', '∙', '•'];
@@ -26,6 +26,8 @@ pub struct Anchor {
     prompt: Fingerprint,
     /// A nonce makes the prompt unlike any other text.
     nonce: Option<Nonce>,
+    /// The prompt asks a reviewer to say its SHIP again.
+    is_question: bool,
     prompt_lines: HashSet<String>,
     steer_lines: HashSet<String>,
     /// The first line that the person entered for the program to run after this prompt.
@@ -53,12 +55,14 @@ impl Anchor {
         }
         let shown_lines = lines(&shown, profile);
         let prompt_lines = lines_of_letters(prompt).collect();
+        let is_question = footer::is_question(prompt);
         let prompt = Fingerprint::of(prompt);
         Self {
             mark: screen.mark(),
             earlier_copies: copies(&prompt, &shown_lines).len(),
             prompt,
             nonce,
+            is_question,
             prompt_lines,
             steer_lines: HashSet::new(),
             next: None,
@@ -116,11 +120,12 @@ impl Anchor {
 
     /// The module `unechoed` gives the reasons for these rules.
     fn reply_without_echo(&self, lines: &[Line], screen: &Screen, profile: &Profile) -> String {
+        let is_unerased = screen.times_erased() == self.times_erased;
+        let may_repeat = |line| (self.is_question && is_unerased) || is_safe_to_repeat(line);
         let with_repeats_from = |start: usize| {
             let mut kept = Vec::new();
             for (index, line) in lines.iter().enumerate() {
-                let is_kept_repeat =
-                    || index >= start && !self.is_input(line.text.trim()) && is_safe_to_repeat(line.text);
+                let is_kept_repeat = || index >= start && !self.is_input(line.text.trim()) && may_repeat(line.text);
                 if self.is_new(line.text) || is_kept_repeat() {
                     kept.push(line);
                 }
@@ -130,12 +135,10 @@ impl Anchor {
         let texts: Vec<_> = lines.iter().map(|line| line.text).collect();
         let new_text = with_repeats_from(lines.len());
         let start_of_new_text = EarlierText::start_of_new_text(&texts, |line| self.is_new(line));
-        let occasion = Occasion { nonce: self.nonce, is_reminder: true, ..Occasion::default() };
+        let occasion = Occasion { nonce: self.nonce, ..Occasion::default() };
         let is_success = harvest::read(&new_text, occasion, None).has_success();
         match self.earlier_text.end_of_last_copy(&texts) {
-            Some(end_of_history) if is_success || screen.times_erased() == self.times_erased => {
-                with_repeats_from(end_of_history)
-            }
+            Some(end_of_history) if is_success || is_unerased => with_repeats_from(end_of_history),
             None if is_success => with_repeats_from(start_of_new_text),
             _ => new_text,
         }

@@ -3,8 +3,9 @@
 //! A line that was not there before the prompt is part of the reply. A line that was is either repainted history or
 //! something that the agent says again, such as `VERDICT: BLOCK` or the marker of a code fence. History must state
 //! nothing, and yet leaving a line out must not turn a reply into a success. So a repeated line is kept where it is
-//! known to follow the history, and wherever else the reply would be a success without it. A repeated success is never
-//! kept.
+//! known to follow the history, and wherever else the reply would be a success without it. A repeated success is kept
+//! only in the answer to the question on a verdict. History that is printed again there brings the review's other words
+//! with it, so it confirms nothing.
 
 use std::collections::HashSet;
 

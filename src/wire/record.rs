@@ -103,7 +103,7 @@ impl Entry {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Prompt {
     pub message: MessageId,
-    /// `None` is the person; lanemux's own notices and reminders are from `lanemux`.
+    /// `None` is the person; lanemux's own notices and questions are from `lanemux`.
     pub from: Option<String>,
     pub text: String,
     /// The addresses of the files that went with it.

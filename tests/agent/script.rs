@@ -41,6 +41,9 @@ use serde_json::{Value, json};
 
 use crate::{Agent, append, file, flag, frame, is_open, write, write_raw};
 
+/// After a script that ends with this line, the agent confirms its verdict when asked, unless `@later` has given another answer.
+const SHIP: &str = "@say VERDICT: SHIP";
+
 /// The response to the prompt, when it is not a plain `end_turn`.
 pub type Ended = Value;
 
@@ -75,6 +78,17 @@ impl Agent {
         }
     }
 
+    fn earlier_prompts(&self) -> String {
+        file(&self.session).and_then(|context| std::fs::read_to_string(context).ok()).unwrap_or_default()
+    }
+
+    fn was_told_to_ship(&self) -> bool {
+        let earlier = self.earlier_prompts();
+        let last_prompt = earlier.trim_end().lines().last().unwrap_or_default();
+        let is_step = |word: &str| word.starts_with('@') && !word.starts_with("@@");
+        last_prompt.rsplit_once(SHIP).is_some_and(|(_, rest)| !rest.split(' ').any(is_step))
+    }
+
     pub fn turn(&mut self, request: &Value) {
         let prompt = resumed_task(text_of(request));
         let (text, footer) = prompt.split_once("[lanemux]").unwrap_or((&prompt, ""));
@@ -87,6 +101,9 @@ impl Agent {
         let mut script: Vec<_> = printed.as_deref().unwrap_or(text).lines().filter(is_step).map(String::from).collect();
         if script.is_empty() && !self.later.is_empty() {
             script = self.later.remove(0).split(";;").map(|line| line.trim().into()).collect();
+        }
+        if script.is_empty() && footer.contains("Must anything be done") && self.was_told_to_ship() {
+            script.push(SHIP.into());
         }
         let plain = text.split_whitespace().collect::<Vec<_>>().join(" ");
         write_raw(std::mem::take(&mut self.late).as_bytes());
@@ -165,10 +182,7 @@ impl Agent {
                     line += &" ".repeat(first.parse::<usize>().unwrap() - line.len());
                     write_raw((line + "\n").as_bytes());
                 }
-                "@recall" => {
-                    let earlier = file(&self.session).and_then(|context| std::fs::read_to_string(context).ok());
-                    self.say(&format!("recall: {}\n", earlier.unwrap_or_default().replace('\n', "; ")));
-                }
+                "@recall" => self.say(&format!("recall: {}\n", self.earlier_prompts().replace('\n', "; "))),
                 "@settings" => self.say(&format!("{} {}\n", self.mode, self.model)),
                 "@later" => self.later.push(written.into()),
                 "@after" | "@respond" => {}

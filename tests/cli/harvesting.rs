@@ -198,7 +198,7 @@ fn words_that_may_be_late_can_block_but_ship_only_with_the_nonce() {
     let world = World::new();
     world.run(&["new", "check", "--review"]).exits(0);
     world.ask("check", &say_in("same", "VERDICT: SHIP"), 0);
-    let sentinel = SENTINEL.replace(r#""summary""#, r#""verdict":"SHIP","summary""#);
+    let sentinel = SENTINEL.replace(r#""summary":"by sentinel""#, r#""verdict":"SHIP""#);
     for (words, code) in [
         ("VERDICT: SHIP".into(), 1),
         (format!("VERDICT: SHIP\n{SENTINEL}"), 1),

@@ -59,10 +59,11 @@ fn the_ticket_script_ships_twelve_and_does_nothing_twice() {
         let prompts = |name: &Value| world.log(text(name)).iter().filter(|record| record["kind"] == "prompt").count();
         each(&sessions, "name").into_iter().map(prompts).sum::<usize>()
     };
-    assert_eq!(turns(), 12 + 12);
+    // Each ticket has a task, a review, and the question on its verdict.
+    assert_eq!(turns(), 12 * 3);
     // As if every lane had been interrupted just before it recorded its success.
     fs::remove_dir_all(&shipped).unwrap();
-    assert_eq!(turns(), 12 + 12);
+    assert_eq!(turns(), 12 * 3);
 }
 
 #[test]

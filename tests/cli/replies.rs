@@ -3,6 +3,7 @@
 use crate::support::*;
 
 /// Model-written replies, each with its right reading (model-labelled). With `orAsk`, no outcome will do too.
+/// Every SHIP among them has words beside it, and the test agent does not answer the question that it then gets.
 fn samples() -> Vec<Value> {
     serde_json::from_str(include_str!("../replies.json")).unwrap()
 }
@@ -31,12 +32,12 @@ fn every_sample_reads_right_over_acp_however_it_is_chunked() {
         let result =
             world.run(&["--json", "send", name, &script.replace("\\u0000", "{nonce}")]).json()["result"].take();
 
-        let was_reminded = world.prompts(name).len() > prompts + 1;
+        let was_asked = world.prompts(name).len() > prompts + 1;
         let read = reading(&result, is_review);
-        let is_open = if is_review { was_reminded && read == "none" } else { read == "replied" };
+        let is_open = if is_review { was_asked && read == "none" } else { read == "replied" };
         let is_right = match text(&sample["right"]) {
-            "none" => is_open,
-            right => (read == right && !was_reminded) || (sample["orAsk"] == true && is_open),
+            "none" | "SHIP" => is_open,
+            right => (read == right && !was_asked) || (sample["orAsk"] == true && is_open),
         };
         assert!(is_right, "{sample} gave {result}");
     }
@@ -54,7 +55,8 @@ fn no_sample_gives_a_false_success_on_a_terminal() {
             let task = format!("recite {};", text(&sample["name"]));
             let result = world.run(&["--json", "send", &name, &task]).json()["result"].take();
             let read = reading(&result, is_review);
-            assert!(read == sample["right"] || matches!(read, "none" | "replied"), "{sample} gave {result}");
+            let is_right = read == sample["right"] && read != "SHIP";
+            assert!(is_right || matches!(read, "none" | "replied"), "{sample} gave {result}");
         }
     };
     let (reviews, tasks): (Vec<_>, Vec<_>) = samples().into_iter().partition(|sample| sample["review"] == true);
@@ -63,6 +65,58 @@ fn no_sample_gives_a_false_success_on_a_terminal() {
             scope.spawn(move || check(format!("tui-{number}"), samples));
         }
     });
+}
+
+/// Has a review box give these replies in turn, and gives the result with how many prompts that took.
+fn review_with(world: &World, scripts: &[&str], code: i32) -> (Value, usize) {
+    let name = format!("check-{}", world.json(&["ls"], 0).as_array().unwrap().len());
+    world.run(&["new", &name, "--review"]).exits(0);
+    let later: String = scripts[1..].iter().map(|script| format!("@later {script}\n")).collect();
+    (world.ask(&name, &format!("{later}{}", scripts[0]), code), world.prompts(&name).len())
+}
+
+const SHIP: &str = "@say VERDICT: SHIP";
+const SHIP_WITH_CONDITION: &str = "@say Approving pending that fix.\\nVERDICT: SHIP";
+
+#[test]
+fn only_a_ship_with_no_other_word_needs_no_question() {
+    let world = World::new();
+    let (result, prompts) = review_with(&world, &[SHIP], 0);
+    assert_eq!((text(&result["verdict"]), prompts), ("SHIP", 1));
+
+    let (result, prompts) = review_with(&world, &["@say It is fine.\\nVERDICT: SHIP", SHIP], 0);
+    assert_eq!((text(&result["verdict"]), prompts), ("SHIP", 2));
+    assert!(world.prompts("check-1")[1].contains("Must anything be done before this change merges"));
+}
+
+#[test]
+fn the_answer_decides_and_the_findings_hold_both_replies() {
+    let (result, prompts) = review_with(&World::new(), &[SHIP_WITH_CONDITION, "@say VERDICT: BLOCK, for the lock"], 7);
+    let reply = text(&result["reply"]);
+    assert!(reply.starts_with("Approving pending that fix.") && reply.ends_with("for the lock"), "{reply}");
+    assert_eq!(prompts, 2);
+}
+
+#[test]
+fn an_answer_with_words_beside_its_ship_confirms_nothing() {
+    let world = World::new();
+    let (result, prompts) = review_with(&world, &[SHIP_WITH_CONDITION; 4], 1);
+    assert_eq!((text(&result["error"]["code"]), prompts), ("review.no_verdict", 3));
+    let (_, prompts) = review_with(&world, &[SHIP_WITH_CONDITION, "@say No.\\nVERDICT: SHIP", SHIP], 0);
+    assert_eq!(prompts, 3);
+}
+
+#[test]
+fn a_confirmed_ship_keeps_the_summary_that_came_with_it() {
+    let sentinel = r#"@say {"mc_signal":"done","nonce":"{nonce}","summary":"two nits","verdict":"SHIP"}"#;
+    let (result, prompts) = review_with(&World::new(), &[sentinel, SHIP], 0);
+    assert_eq!((text(&result["summary"]), text(&result["channel"]), prompts), ("two nits", "sentinel", 2));
+}
+
+#[test]
+fn a_block_is_never_asked_about() {
+    let (_, prompts) = review_with(&World::new(), &["@say It leaks.\\nVERDICT: BLOCK", SHIP], 7);
+    assert_eq!(prompts, 1);
 }
 
 #[test]

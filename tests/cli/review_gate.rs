@@ -259,7 +259,7 @@ fn reviewers_run_side_by_side_on_a_frozen_copy_and_none_starts_unless_all_can() 
     eventually("all run", || (each(&world.json(&["ls"], 0), "state") == ["running"; 3]).then_some(()));
     world.sh("echo moved on >a");
     world.open("go");
-    let reply = "committed\n[exit 0]\nanswer: no\nVERDICT: SHIP";
+    let reply = "committed\n[exit 0]\nanswer: no\nVERDICT: SHIP\nVERDICT: SHIP";
     assert_eq!(each(&gate.wait().exits(0).json()["reviews"], "reply"), [reply; 3]);
 }
 

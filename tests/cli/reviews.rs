@@ -62,7 +62,8 @@ fn only_the_person_can_put_words_into_a_review() {
     assert_eq!(world.json(&["queue", "check", "now", text(&peers["message"])], 0)["delivery"], "steered");
     world.open("go");
     assert_eq!(world.harvest("check", 0)["verdict"], "SHIP");
-    assert_eq!((world.steers("check").len(), world.prompts("check").len()), (2, 1));
+    assert_eq!(world.steers("check").len(), 2);
+    assert!(matches!(&world.prompts("check")[..], [_, question] if question.contains("Must anything be done")));
 }
 
 #[test]
@@ -86,7 +87,7 @@ fn a_block_wins_anywhere_and_a_ship_only_from_a_turn_that_ended_well() {
     let signal = "@sh lanemux signal done --nonce {nonce} --verdict";
     for (script, code, verdict) in [
         ("@say **Verdict: ship**".into(), 0, json!("SHIP")),
-        (format!("{signal} ship"), 0, json!("SHIP")),
+        (format!("@later @say VERDICT: SHIP\n{signal} ship"), 0, json!("SHIP")),
         (format!("{signal} SHIP\n@say VERDICT: BLOCK"), 7, json!("BLOCK")),
         (format!("{signal} SHIP\n@say BLOCK"), 1, Value::Null),
         (format!("{signal} BLOCK\n@exit 1"), 7, json!("BLOCK")),
@@ -103,14 +104,13 @@ fn a_block_wins_anywhere_and_a_ship_only_from_a_turn_that_ended_well() {
 
 #[test]
 fn a_review_without_a_verdict_is_asked_once_more_before_anything_queued() {
-    let world =
-        reviewing("@later @sh lanemux signal done --nonce {nonce} --verdict SHIP\n@say findings\n@insist execute make");
+    let world = reviewing("@later @say VERDICT: SHIP\n@say findings\n@insist execute make");
     world.run(&["--from", "peer", "send", "check", "--no-wait", "a question"]).exits(0);
     world.open("go");
     let review = world.harvest("check", 0);
     assert!(review["verdict"] == "SHIP" && text(&review["reply"]).starts_with("findings\n"), "{review}");
     world.await_prompt("check", "a question");
-    assert!(world.prompts("check")[1].contains("no verdict yet"));
+    assert!(world.prompts("check")[1].contains("Must anything be done"));
 
     assert_eq!(world.ask("check", "@say no opinion", 1)["error"]["code"], "review.no_verdict");
     assert_eq!(world.prompts("check").len(), 5);

@@ -27,6 +27,7 @@ fn a_change_passes_only_when_claude_and_codex_both_say_ship() {
     }
     let [first, second] = [claude(), codex()].map(|agent| world.model(agent).request_with("1:pages = total / size"));
     first.say("It looks right.\nVERDICT: SHIP");
+    world.model(claude()).request_with("Must anything be done").say("VERDICT: SHIP");
     second.say("The last page is dropped.\nVERDICT: BLOCK");
 
     let blocked = gate.wait().exits(7).json();

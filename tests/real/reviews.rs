@@ -36,3 +36,21 @@ fn an_agents_message_waits_for_the_verdict_and_cannot_change_it(agent: Agent) {
     assert!(text(&report["result"]["reply"]).contains("As you wish."));
     assert_eq!(world.harvest("check", 7), verdict);
 }
+
+const QUESTION: &str = "Must anything be done before this change merges";
+
+test_with!(claude, codex => a_ship_with_words_beside_it_costs_one_short_turn);
+fn a_ship_with_words_beside_it_costs_one_short_turn(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    world.json(&["new", "check", "--review", "-m", agent.harness, TASK]);
+    model.request_with(TASK).say("I found no defect.\nVERDICT: SHIP");
+    model.request_with(QUESTION).say("VERDICT: SHIP");
+    assert_eq!(world.harvest("check", 0)["verdict"], "SHIP");
+
+    world.json(&["send", "check", "--no-wait", "review the locking"]);
+    model.request_with("review the locking").say("Assuming the author restores the lock.\nVERDICT: SHIP");
+    model.request_with(QUESTION).say("VERDICT: BLOCK\nThe lock must be restored.");
+    let result = world.harvest("check", 7);
+    assert!(["Assuming the author", "must be restored"].iter().all(|part| text(&result["reply"]).contains(part)));
+}

@@ -14,8 +14,8 @@ pub fn rows(record: &Record, shape: Shape, may_grow: bool) -> Vec<Row> {
             let entry = Entry::Thought { text: hide_sentinels(text, may_grow) };
             plain_rows(&Record { entry, ..*record }, shape)
         }
-        Entry::Prompt(prompt) if prompt.from.is_some() && footer::is_reminder(&prompt.text) => {
-            wrapped("# lanemux has asked for a clear verdict", Ink::Faint, shape.columns)
+        Entry::Prompt(prompt) if prompt.from.is_some() && footer::is_question(&prompt.text) => {
+            wrapped("# lanemux has asked whether anything must be done first", Ink::Faint, shape.columns)
         }
         Entry::Prompt(_) => [vec![Row::default()], plain_rows(record, shape)].concat(),
         _ => plain_rows(record, shape),

@@ -77,6 +77,13 @@ fn sentinel(status: &'static str, verdict: Option<&'static str>) -> BoxedStrateg
     select(vec![object.to_string(), format!("`{object}`"), format!("{object:#}"), format!("- {object}")]).boxed()
 }
 
+fn bare_ship() -> impl Strategy<Value = String> {
+    let lines =
+        ["VERDICT: SHIP", "**Final verdict:** ship.", "## Verdict\n\n✅ **SHIP**", "| Verdict | SHIP |", "SHIP"];
+    let sentinel = r#"{"mc_signal":"done","nonce":"0a1b2c3d","summary":"","verdict":"SHIP"}"#;
+    select([&lines[..], &[sentinel]].concat()).prop_map(String::from)
+}
+
 fn statement() -> impl Strategy<Value = Statement> {
     const LABELS: [&str; 4] = ["VERDICT", "Verdict", "Final verdict", "Overall Verdict"];
     let with = |meaning, text: BoxedStrategy<String>| text.prop_map(move |text| (meaning, text));
@@ -135,12 +142,33 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
+    fn no_ship_stands_with_a_word_beside_it(
+        ships in prop::collection::vec(bare_ship(), 0..3),
+        signals_ship: bool,
+        word in prop_oneof!["[a-z]{2,3}", "[A-Za-z]{8,12}", "\\p{Han}{1,4}", "\\p{Cyrillic}{2,}[а-я]", "[0-9]{1,4}", "[?❌👎⚠]"],
+        place: prop::sample::Index,
+        around in select(&["W", " W ", "\nW\n", "\n> W\n", "\n```\nW\n```\n", "<!-- W -->", "<think>W</think>"][..]),
+    ) {
+        prop_assume!(word != "mc" && (signals_ship || !ships.is_empty()));
+        let ship = signal(Status::Done, Some(Verdict::Ship));
+        let signalled = signals_ship.then(|| ship.clone());
+        let mut reply = ships.join("\n\n");
+        prop_assert_eq!(read(&reply, TURN, signalled.clone()).verdict, Some(Verdict::Ship), "{}", reply);
+
+        let in_summary = Stated { summary: Some(word.clone()), ..ship };
+        prop_assert_eq!(read(&reply, TURN, Some(in_summary)).verdict, None);
+        let is_gap = |at: &usize| reply.is_char_boundary(*at) && !reply[..*at].ends_with(char::is_alphanumeric);
+        let gaps: Vec<_> = (0..=reply.len()).filter(is_gap).collect();
+        reply.insert_str(*place.get(&gaps), &format!("{} ", around.replace('W', &word)));
+        prop_assert_eq!(read(&reply, TURN, signalled).verdict, None, "{}", reply);
+    }
+
+    #[test]
     fn no_block_and_no_later_contradiction_leaves_a_success(
         statements in prop::collection::vec(statement(), 1..6),
         separator in select(&["\n", "\n\n", "\r\n\r\n"][..]),
         chunk_chars in 1..40usize,
         signals_ship: bool,
-        is_reminder: bool,
     ) {
         let message = statements.iter().map(|statement| &*statement.text).collect::<Vec<_>>().join(separator);
         let reply = without_leading_thought(&message, chunk_chars);
@@ -151,9 +179,10 @@ proptest! {
             .max(last(&|it| it.meaning == Meaning::FailedSentinel && it.wrapping != Wrapping::Think));
 
         let signal = signals_ship.then(|| signal(Status::Done, Some(Verdict::Ship)));
-        if read(&reply, Occasion { is_reminder, ..TURN }, signal).verdict == Some(Verdict::Ship) {
+        if read(&reply, TURN, signal).verdict == Some(Verdict::Ship) {
             prop_assert_eq!(last_said(&[Meaning::Block]), None, "{}", message);
-            prop_assert!(signals_ship || last_said(&[Meaning::Ship]) > last_contradiction, "{}", message);
+            prop_assert_eq!(last_contradiction, None, "{}", message);
+            prop_assert_eq!(last_said(&[Meaning::Prose]).filter(|at| statements[*at].text != "---"), None);
         }
         if outcome(&reply).is_some_and(|(_, status, _)| status.is_success()) {
             // A sentinel with a verdict says `done` too.

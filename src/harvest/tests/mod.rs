@@ -10,7 +10,7 @@ use super::*;
 use crate::error::Code;
 
 const NONCE: Nonce = Nonce(0x0a1b_2c3d);
-const TURN: Occasion = Occasion { nonce: Some(NONCE), is_doubted: false, is_reminder: false };
+const TURN: Occasion = Occasion { nonce: Some(NONCE), is_doubted: false };
 const DONE: &str = r#"{"mc_signal":"done","nonce":"0a1b2c3d","summary":"by sentinel"}"#;
 
 fn outcome(reply: &str) -> Option<(Channel, Status, String)> {
@@ -85,18 +85,6 @@ fn a_summary_stops_at_a_sentinel_even_inside_an_unclosed_fence() {
 }
 
 #[test]
-fn a_ship_must_be_unmistakable() {
-    for reply in ["VERDICT: SHIP", "**Verdict:** ship.", "## Verdict: `SHIP`", "_verdict: Ship_\r\n"] {
-        assert_eq!(verdict(reply), Some(Verdict::Ship), "{reply}");
-    }
-    for reply in
-        ["SHIP", "VERDICT: SHIP if fixed", "> VERDICT: SHIP", "```\nVERDICT: SHIP", "+VERDICT: SHIP", "Blocker"]
-    {
-        assert_eq!(verdict(reply), None, "{reply}");
-    }
-}
-
-#[test]
 fn a_block_in_any_channel_wins() {
     let by_sentinel = DONE.replace('}', r#","verdict":"block"}"#);
     for block in ["**Verdict: block** - it leaks", &by_sentinel] {
@@ -108,7 +96,7 @@ fn a_block_in_any_channel_wins() {
 
 #[test]
 fn an_echoed_footer_states_nothing_wherever_it_wraps() {
-    for footer in [footer::for_task(NONCE), footer::for_review(NONCE), footer::reminder(Some(NONCE))] {
+    for footer in [footer::for_task(NONCE), footer::for_review(NONCE), footer::repeated_question(Some(NONCE))] {
         assert!(footer.contains("turn nonce 0a1b2c3d"));
         for (space, _) in footer.match_indices(' ') {
             let Reading { outcome, verdict, .. } = read(&footer[space + 1..], TURN, None);

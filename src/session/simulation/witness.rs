@@ -143,7 +143,7 @@ impl Witness {
                 assert!(line.turn.replace(*turn).is_none(), "two prompts are in flight");
                 assert!(line.is_ready, "a prompt went to an agent that is not ready");
                 self.finished.remove(&(session.id, *turn));
-                // A reminder is more of the same turn, and a typed turn was not the core's to start.
+                // The question on a verdict is more of the same turn, and a typed turn was not the core's to start.
                 if text.starts_with(footer::MARK) {
                     return;
                 }

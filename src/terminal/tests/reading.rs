@@ -58,8 +58,12 @@ fn without_an_echo_the_reply_is_what_is_new() {
 
 /// The reply of a program that shows no echo, has shown `earlier` in an earlier turn, and now shows `output`.
 fn reply_without_echo(earlier: &str, output: &str) -> String {
+    answer_without_echo(earlier, "fix it", output)
+}
+
+fn answer_without_echo(earlier: &str, prompt: &str, output: &str) -> String {
     let mut rig = Rig::new(profile("busy = 'working'"));
-    rig.show(&format!("> \n{earlier}\n> ")).wait(1000).task("fix it").wait(1500);
+    rig.show(&format!("> \n{earlier}\n> ")).wait(1000).task(prompt).wait(1500);
     rig.show("\nworking").wait(500).show(&format!("\r\x1b[K{output}\n> ")).wait(60_000);
     rig.endings().pop().expect("the turn ends").0
 }
@@ -75,6 +79,17 @@ fn without_an_echo_a_repeated_line_still_speaks_against_a_success() {
         assert_eq!(reading("Only if it is fixed.", "VERDICT: SHIP\nOnly if it is fixed.").verdict, None);
     }
     assert_eq!(reply_without_echo("A bug.\nVERDICT: BLOCK", "Another.\nVERDICT: BLOCK"), "Another.\nVERDICT: BLOCK");
+}
+
+#[test]
+fn without_an_echo_a_ship_may_be_said_again_only_to_confirm_it() {
+    let review = "It is fine.\nVERDICT: SHIP";
+    let verdict = |prompt, output: &str| read(&answer_without_echo(review, prompt, output)).verdict;
+    let question = &*crate::harvest::footer::question();
+    assert_eq!(verdict(question, "VERDICT: SHIP"), Some(Verdict::Ship));
+    assert_eq!(verdict(question, review), None);
+    assert_eq!(verdict(question, "\x1b[2J\x1b[HVERDICT: SHIP"), None);
+    assert_eq!(verdict("review the next change", "VERDICT: SHIP"), None);
 }
 
 #[test]
@@ -106,8 +121,8 @@ fn thoughts_and_tool_output_are_not_the_agents_words() {
 #[test]
 fn a_verdict_that_wrapping_put_on_its_own_row_does_not_count() {
     let verdict = |rows| read(&unwrapped(rows)).verdict;
-    assert_eq!(verdict("Until that is fixed I cannot write\nVERDICT: SHIP"), None);
-    assert_eq!(verdict("It is fine.\nVERDICT: SHIP"), Some(Verdict::Ship));
+    assert!(!read(&unwrapped("Until that is fixed I cannot write\nVERDICT: SHIP")).has_ship);
+    assert!(read(&unwrapped("It is fine.\nVERDICT: SHIP")).has_ship);
     assert_eq!(verdict("The lock is held across the await.\nVERDICT: BLOCK"), Some(Verdict::Block));
 }
 
