@@ -43,10 +43,12 @@ impl Client {
         trip.send(new_key()?, visitor, Ask::Chore(chore.clone()))
     }
 
-    /// Gives the version of the host's relay. The host need not be in the configuration.
+    /// Makes a round trip, and gives the version of the host's relay. The host need not be in the configuration.
     pub fn try_host(&self, host: &Host) -> Result<String> {
         let mut trip = Trip::to(host.clone());
         trip.open(self, None, false)?;
-        Ok(trip.link().map(|link| link.version.clone()).unwrap_or_default())
+        let Some(link) = trip.link() else { return Ok(String::new()) };
+        link.try_round_trip(host)?;
+        Ok(link.version.clone())
     }
 }

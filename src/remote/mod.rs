@@ -3,46 +3,31 @@
 //! A link carries one request. Nothing is written to it until the relay has greeted, so a link that cannot be opened has
 //! had no effect. All that comes back is untrusted.
 
+mod attempt;
 mod diagnosis;
+mod opening;
 pub mod protocol;
 mod ssh;
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::process::{Child, ChildStderr, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::JoinHandle;
+use std::process::Child;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Context, Error, Result};
 use crate::harness::Host;
-use crate::platform;
 use crate::text;
-use crate::wire::{Answer, Env, Frame};
-use diagnosis::{Cause, Failure};
-use protocol::{GREETING, SILENCE};
+use crate::wire::{Answer, Frame};
+use diagnosis::Failure;
+pub use diagnosis::PASS_INPUT_ON;
+use protocol::{Ask, Chore, Crossing, SILENCE};
 
 /// A command says within 15 seconds that a host is unreachable.
 pub const CONNECT_TIME: Duration = Duration::from_secs(12);
-
-/// How long the person has for a password, or for the question about a new host key.
-const PROMPT_TIME: Duration = Duration::from_secs(180);
-
-/// A link that breaks for no known reason before the greeting is tried again after each of these pauses.
-const RETRY_PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(50), Duration::from_millis(200)];
-
-/// How long a transport that has hung up has to exit, and to say why.
-const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
-const LAST_WORDS_BYTES: usize = 2048;
-
-/// The most that a login script may print before the greeting.
-const MAX_NOISE_BYTES: u64 = 1 << 20;
 
 const MAX_FRAME_BYTES: u64 = 128 << 20;
 
@@ -70,81 +55,19 @@ pub enum Heard<T> {
     Late,
 }
 
+#[derive(Deserialize)]
+struct Anything(IgnoredAny);
+
+impl Answer for Anything {}
+
 impl HostLink {
-    pub fn open(host: &Host, env: &Env, prompts: Prompts, patience: Duration) -> Result<Self> {
-        let began = Instant::now();
-        let mut pauses = RETRY_PAUSES.into_iter();
-        loop {
-            let failure = match Self::attempt(host, env, Prompts::Never, began + patience) {
-                Ok(link) => return Ok(link),
-                Err(failure) => failure,
-            };
-            match (failure.cause(host), pauses.next()) {
-                (Cause::LoginRefused | Cause::UnknownHostKey, _) if prompts == Prompts::Allowed => {
-                    let attempt = Self::attempt(host, env, prompts, Instant::now() + PROMPT_TIME);
-                    return attempt.map_err(|failure| failure.explain(host));
-                }
-                (Cause::Unknown, Some(pause)) if began.elapsed() < patience / 4 => std::thread::sleep(pause),
-                _ => return Err(failure.explain(host)),
-            }
-        }
-    }
-
-    fn attempt(host: &Host, env: &Env, prompts: Prompts, until: Instant) -> Result<Self, Failure> {
-        let argv = if ssh::is_ssh(host) {
-            ssh::command_line(host, env, prompts)
-        } else {
-            [&host.command[..], &[host.binary().into(), "relay".into()]].concat()
-        };
-        let (stream, mut transport) = spawn(&argv, env, prompts).map_err(Failure::CannotRun)?;
-        let last_words = LastWords::collect(transport.stderr.take());
-        let mut link = Self {
-            host: host.name.clone(),
-            version: String::new(),
-            reader: BufReader::with_capacity(64 << 10, stream),
-            transport,
-        };
-        let mut noise = Vec::new();
-        let failure = match link.await_greeting(until, &mut noise) {
-            Ok(true) if link.version.ends_with('\r') => Failure::HasTerminal,
-            Ok(true) => return Ok(link),
-            Err(error) if is_timeout(&error) => Failure::Silent(last_words.so_far()),
-            Ok(false) | Err(_) => {
-                let mut said = last_words.when_ended();
-                if said.trim().is_empty() {
-                    said = text::tail(&String::from_utf8_lossy(&noise), LAST_WORDS_BYTES).into();
-                }
-                Failure::Ended(said)
-            }
-        };
-        // A transport that never got through may have helpers that will not see the link close.
-        if prompts == Prompts::Never && link.is_running() {
-            let _ = killpg(Pid::from_raw(link.transport.id() as i32), Signal::SIGKILL);
-        }
-        Err(failure)
-    }
-
-    /// Skips whatever a login script prints. It gives false if the link ends first.
-    fn await_greeting(&mut self, until: Instant, noise: &mut Vec<u8>) -> io::Result<bool> {
-        let mut reader = (&mut self.reader).take(MAX_NOISE_BYTES);
-        let mut line_start = 0;
-        loop {
-            let time_left = until.checked_duration_since(Instant::now()).ok_or(ErrorKind::TimedOut)?;
-            reader.get_ref().get_ref().set_read_timeout(Some(time_left))?;
-            let bytes = reader.fill_buf()?;
-            let length = bytes.iter().position(|byte| *byte == b'\n').map_or(bytes.len(), |newline| newline + 1);
-            if length == 0 {
-                return Ok(false);
-            }
-            noise.extend(&bytes[..length]);
-            reader.consume(length);
-            if let Some(line) = noise[line_start..].strip_suffix(b"\n") {
-                if let Some(version) = line.strip_prefix(GREETING.as_bytes()) {
-                    self.version = text::head(&String::from_utf8_lossy(version), 40).into();
-                    return Ok(true);
-                }
-                line_start = noise.len();
-            }
+    /// Has the relay answer a request that does nothing. Its greeting shows only that the link carries output.
+    pub fn try_round_trip(&mut self, host: &Host) -> Result<()> {
+        self.send(&Crossing::new(host, String::new(), None, Ask::Chore(Chore::ReadWork(Vec::new()))))?;
+        match self.hear::<Anything>(Some(CONNECT_TIME))? {
+            Heard::Frame(Frame::Error(error)) if error.code != Code::HostUnreachable => Err(error),
+            Heard::Frame(Frame::Data(_)) => Ok(()),
+            _ => Err(Failure::NoInput.explain(host)),
         }
     }
 
@@ -233,52 +156,4 @@ impl Drop for HostLink {
 
 fn is_timeout(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
-}
-
-fn spawn(argv: &[String], env: &Env, prompts: Prompts) -> io::Result<(UnixStream, Child)> {
-    let (ours, theirs) = UnixStream::pair()?;
-    let mut command = Command::new(&argv[0]);
-    command.args(&argv[1..]).env_clear().envs(env.iter());
-    command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
-    if prompts == Prompts::Never {
-        // In a session of its own it has no terminal to ask at.
-        platform::own_session(&mut command);
-    }
-    Ok((ours, command.spawn()?))
-}
-
-/// The end of what a transport has written to stderr.
-struct LastWords {
-    bytes: Arc<Mutex<Vec<u8>>>,
-    reader: Option<JoinHandle<()>>,
-}
-
-impl LastWords {
-    fn collect(stderr: Option<ChildStderr>) -> Self {
-        let bytes = Arc::<Mutex<Vec<u8>>>::default();
-        let shared = bytes.clone();
-        let read = move || {
-            let Some(mut stderr) = stderr else { return };
-            let mut buffer = [0; LAST_WORDS_BYTES];
-            while let Ok(length @ 1..) = stderr.read(&mut buffer) {
-                let mut kept = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                kept.extend(&buffer[..length]);
-                let excess = kept.len().saturating_sub(LAST_WORDS_BYTES);
-                kept.drain(..excess);
-            }
-        };
-        Self { bytes, reader: std::thread::Builder::new().spawn(read).ok() }
-    }
-
-    fn so_far(&self) -> String {
-        String::from_utf8_lossy(&self.bytes.lock().unwrap_or_else(PoisonError::into_inner)).into()
-    }
-
-    fn when_ended(&self) -> String {
-        let began = Instant::now();
-        while self.reader.as_ref().is_some_and(|reader| !reader.is_finished()) && began.elapsed() < LAST_WORDS_TIME {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        self.so_far()
-    }
 }

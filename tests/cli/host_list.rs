@@ -73,3 +73,58 @@ fn an_unknown_host_is_named_and_nothing_falls_back_to_this_machine() {
     assert_eq!(here.error(&["--host", "big", "send", "api", "hello"], 1)["code"], "host.unreachable");
     assert_eq!(here.prompts("api"), [""; 0]);
 }
+
+#[test]
+fn a_command_that_passes_no_input_on_is_refused_and_hangs_nothing() {
+    let here = World::new();
+    let transports = ["exec \"$@\" </dev/null", "echo 'lanemux-relay 0.2.0'"];
+    for script in transports {
+        let error = here.error(&["host", "add", "box", "--binary", LANEMUX, "--", "sh", "-c", script, "sh"], 1);
+        assert!(
+            text(&error["message"]).contains("passes no input on") && text(&error["hint"]).contains("-i"),
+            "{error}"
+        );
+    }
+    assert_eq!(here.json(&["host", "ls"], 0), json!([]));
+
+    here.run(&["host", "add", "box", "--no-check", "--binary", LANEMUX, "--", "sh", "-c", transports[0], "sh"])
+        .exits(0);
+    let error = here.error(&["new", "box/api"], 1);
+    assert!(error["code"] == "host.unreachable" && text(&error["hint"]).contains("the flag -i"), "{error}");
+    assert!(here.run(&["doctor"]).stdout.contains("passes no input on"));
+}
+
+#[test]
+fn a_path_that_only_a_shell_could_expand_is_explained() {
+    let here = World::new();
+    for binary in ["~/.cargo/bin/lanemux", "$HOME/.cargo/bin/lanemux"] {
+        let error = here.error(&["host", "add", "box", "--binary", binary, "--", "sh", "-c", "exec \"$@\"", "sh"], 1);
+        assert!(text(&error["message"]).contains("no shell expands it"), "{error}");
+        assert!(text(&error["hint"]).contains("its whole path"), "{error}");
+    }
+}
+
+#[test]
+fn an_older_ssh_gets_only_the_options_that_it_knows() {
+    use std::os::unix::fs::PermissionsExt;
+    /// OpenSSH 8.2, as far as its options go. It notes those of the run that gets through.
+    const SSH: &str = r#"#!/bin/sh
+test "$1" = -G && exit
+for word; do
+    case $word in SessionType=* | StdinNull=* | ForkAfterAuthentication=*)
+        echo "command-line: line 0: Bad configuration option: $(echo "${word%=*}" | tr A-Z a-z)" >&2
+        exit 255
+    esac
+done
+echo "$@" >"$0.arguments"
+shift $(($# - 2))
+exec "$@"
+"#;
+    let here = World::new();
+    let ssh = here.path("ssh");
+    fs::write(&ssh, SSH).unwrap();
+    fs::set_permissions(&ssh, fs::Permissions::from_mode(0o755)).unwrap();
+    here.run(&["host", "add", "big", "--binary", LANEMUX, "--", ssh.to_str().unwrap(), "big"]).exits(0);
+    let arguments = fs::read_to_string(here.path("ssh.arguments")).unwrap();
+    assert!(arguments.contains("RemoteCommand=none") && arguments.contains("ClearAllForwardings=yes"), "{arguments}");
+}

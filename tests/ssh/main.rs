@@ -6,6 +6,8 @@ mod server;
 mod support;
 
 use std::fs;
+use std::net::TcpListener;
+use std::path::Path;
 
 use server::{Sshd, file, openssh};
 use support::*;
@@ -40,6 +42,16 @@ impl Machines {
     fn add_big(&self) {
         let project = self.there.project();
         self.run(&["host", "add", "big", "--binary", LANEMUX, "--cwd", project.to_str().unwrap()]).exits(0);
+    }
+
+    /// The process ids of the masters that lanemux has started.
+    fn own_masters(&self) -> Vec<i64> {
+        let pid_of = |socket: fs::DirEntry| {
+            let mut check = self.here.program(openssh("ssh"));
+            let said = check.args(["-O", "check", "big", "-S"]).arg(socket.path()).output().unwrap().stderr;
+            String::from_utf8(said).unwrap().split_once("pid=")?.1.split_once(')')?.0.parse().ok()
+        };
+        fs::read_dir("/tmp/lanemux-4321").unwrap().flatten().filter_map(pid_of).collect()
     }
 
     fn logins(&self) -> usize {
@@ -119,4 +131,84 @@ fn at_a_terminal_the_person_is_asked_about_a_new_host_key() {
     let mut outer = Outer::run(&mut machines.command(&["host", "add", "big", "--binary", LANEMUX]), 24, 120);
     outer.shows("Are you sure").types("yes\r");
     outer.ends_clean("added big");
+}
+
+#[test]
+fn settings_that_are_meant_for_a_login_neither_break_the_link_nor_hold_a_port() {
+    let mark = file("local-command-ran");
+    let settings = format!(
+        "RemoteCommand tmux attach\nRequestTTY force\nSessionType none\nStdinNull yes\nForkAfterAuthentication yes\n\
+         LocalForward 127.0.0.1:2300 127.0.0.1:2222\nRemoteForward 127.0.0.1:2301 127.0.0.1:2222\n\
+         DynamicForward 127.0.0.1:2302\nExitOnForwardFailure yes\nPermitLocalCommand yes\nLocalCommand touch {}",
+        mark.display()
+    );
+    let machines = Machines::new(World::new(), &settings);
+    machines.add_big();
+    machines.run(&["--host", "big", "ls"]).exits(0);
+    assert_eq!((machines.logins(), machines.own_masters().len()), (1, 1));
+    for port in 2300..=2302 {
+        TcpListener::bind(("127.0.0.1", port)).expect("the shared connection holds a port");
+    }
+    assert!(!mark.exists());
+}
+
+#[test]
+fn a_link_does_not_become_a_master_that_would_end_with_it() {
+    let settings = format!("ControlMaster auto\nControlPath {}", file("mine").display());
+    let machines = Machines::new(World::new(), &settings);
+    machines.add_big();
+    machines.there.session("api");
+    let send = Running::spawn(&mut machines.command(&["send", "big/api", "@wait end\n@done ok"]), b"");
+    machines.there.await_prompt("api", "@wait end");
+    assert!(!file("mine").exists(), "the user's logins would join this link");
+    machines.there.open("end");
+    send.wait().exits(0);
+}
+
+/// With these, ssh itself takes half an hour to notice that a connection is dead.
+const RARE_KEEP_ALIVES: &str = "ServerAliveInterval 600";
+
+#[test]
+fn a_shared_connection_that_has_died_in_silence_is_dropped() {
+    let machines = Machines::new(World::new(), RARE_KEEP_ALIVES);
+    machines.add_big();
+    let [dead] = machines.own_masters()[..] else { panic!("there is no shared connection") };
+    machines.sshd.freeze_connections();
+    machines.run(&["--host", "big", "ls"]).exits(0);
+    eventually("the dead master has ended", || (!is_alive(dead)).then_some(()));
+
+    (0..3).for_each(|_| drop(machines.run(&["--host", "big", "ls"]).exits(0)));
+    assert_eq!(machines.logins(), 3, "the commands share a connection again");
+}
+
+#[test]
+fn the_users_own_dead_connection_is_passed_by_and_left_alone() {
+    let settings =
+        format!("{RARE_KEEP_ALIVES}\nControlMaster auto\nControlPath {}\nControlPersist 60", file("mine").display());
+    let machines = Machines::new(World::new(), &settings);
+    let ssh = |arguments: &[&str]| Running::spawn(machines.here.program(openssh("ssh")).args(arguments), b"").wait();
+    ssh(&["big", "true"]).exits(0);
+    machines.add_big();
+    let master = ssh(&["-O", "check", "big"]).exits(0).stderr;
+    machines.sshd.freeze_connections();
+    machines.run(&["--host", "big", "ls"]).exits(0);
+    assert_eq!(ssh(&["-O", "check", "big"]).exits(0).stderr, master);
+}
+
+#[test]
+fn a_shared_connection_to_a_host_that_is_only_slow_is_kept() {
+    let machines = Machines::new(World::new(), "");
+    machines.add_big();
+    let masters = machines.own_masters();
+    // The first login goes on once a second has begun, and the second once the command is over.
+    let (first, second, over) = (file("first"), file("second"), file("over"));
+    let until = |path: &Path| format!("until test -e {}; do sleep 0.02; done", path.display());
+    let (first, mark) = (first.display(), second.display());
+    let login =
+        format!("if mkdir {first} 2>/dev/null; then {}; else touch {mark}; {}; fi", until(&second), until(&over));
+    fs::write(file("rc"), login).unwrap();
+    machines.run(&["--host", "big", "ls"]).exits(0);
+    fs::write(over, "").unwrap();
+    machines.run(&["--host", "big", "ls"]).exits(0);
+    assert_eq!((machines.own_masters(), machines.logins()), (masters, 2));
 }

@@ -5,6 +5,9 @@ use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
 const FOLDER: &str = "/tmp/user/.ssh";
 
 /// Dropping it ends the server, every connection to it, and the keys.
@@ -56,15 +59,24 @@ impl Sshd {
     /// Kills the server, with the processes that hold its connections.
     pub fn go_down(&mut self) {
         let Some(mut sshd) = self.0.take() else { return };
-        for pid in with_sshd_descendants(sshd.id()) {
-            let _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(pid as i32), nix::sys::signal::SIGKILL);
-        }
+        with_sshd_descendants(sshd.id()).into_iter().for_each(|pid| signal(pid, Signal::SIGKILL));
         sshd.wait().unwrap();
+    }
+
+    /// Makes the open connections fall silent without closing, as a change of network does. New ones work.
+    #[allow(dead_code, reason = "the benchmark has no use for it")]
+    pub fn freeze_connections(&self) {
+        let connections = self.0.iter().flat_map(|sshd| with_sshd_descendants(sshd.id()).into_iter().skip(1));
+        connections.for_each(|pid| signal(pid, Signal::SIGSTOP));
     }
 
     pub fn log(&self) -> String {
         fs::read_to_string(file("log")).unwrap_or_default()
     }
+}
+
+fn signal(pid: u32, signal: Signal) {
+    let _ = kill(Pid::from_raw(pid as i32), signal);
 }
 
 fn with_sshd_descendants(pid: u32) -> Vec<u32> {

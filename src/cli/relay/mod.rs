@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use super::{doctor, hub, trust};
 use crate::client::{Client, Extent, Relaying, read_work};
 use crate::error::{Code, Context, Error, Result};
+use crate::remote::PASS_INPUT_ON;
 use crate::remote::protocol::{Ask, Chore, Crossing, GREETING, HEARTBEAT};
 use crate::time::Time;
 use crate::wire::{Base64, Frame, HubStatus, MAX_REQUEST_BYTES, Request};
@@ -51,6 +52,11 @@ fn serve() -> Result<()> {
     io::stdin().lock().take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line).context("read the request")?;
     if line.len() == MAX_REQUEST_BYTES {
         return Err(Error::limit(format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20)));
+    }
+    if line.is_empty() {
+        // Without this, the command would take the link for broken, and open it again for ever.
+        let no_input = Error::new(Code::HostUnreachable, "no request came, so the host's command passes no input on");
+        return Err(no_input.hint(PASS_INPUT_ON));
     }
     if !line.ends_with(b"\n") {
         return Ok(());
