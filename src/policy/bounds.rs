@@ -1,4 +1,4 @@
-//! The directories in which a session may edit without asking.
+//! The directories in which a session may read and edit without asking.
 
 use std::path::{Path, PathBuf};
 

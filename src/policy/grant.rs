@@ -12,6 +12,7 @@ use crate::wire::{Action, McpTool, ToolKind};
 pub enum Grant {
     Command { line: String, directory: PathBuf },
     File(PathBuf),
+    Reading(PathBuf),
     Url(String),
     Mcp(McpTool),
     Tool(String),
@@ -30,11 +31,13 @@ impl Grant {
             let directory = bounds.real_path(action.directory.as_deref().unwrap_or(bounds.cwd));
             return Vec::from_iter(directory.map(|directory| Self::Command { line: line.clone(), directory }));
         }
+        let for_each_path = |grant: fn(PathBuf) -> Self| {
+            let grants: Option<_> = action.paths.iter().map(|path| bounds.real_path(path).map(grant)).collect();
+            grants.unwrap_or_default()
+        };
         match action.kind {
-            ToolKind::Edit | ToolKind::Move | ToolKind::Delete => {
-                let files: Option<_> = action.paths.iter().map(|path| bounds.real_path(path).map(Self::File)).collect();
-                files.unwrap_or_default()
-            }
+            ToolKind::Edit | ToolKind::Move | ToolKind::Delete => for_each_path(Self::File),
+            ToolKind::Read | ToolKind::Search if action.urls.is_empty() => for_each_path(Self::Reading),
             ToolKind::Execute | ToolKind::SwitchMode | ToolKind::Question => Vec::new(),
             _ if !action.urls.is_empty() => action.urls.iter().cloned().map(Self::Url).collect(),
             _ => Vec::from_iter(action.tool.clone().map(Self::Tool)),

@@ -73,14 +73,19 @@ impl Permits<'_> {
 
     fn narrowest_policy_allowing(&self, action: &Action) -> Policy {
         match action.kind {
-            ToolKind::Read | ToolKind::Search => Policy::ReadOnly,
-            _ if action.kind.changes_files() && self.is_within_bounds(action) => Policy::Edits,
+            _ if action.kind.reads_files() && self.reads_within_bounds(action) => Policy::ReadOnly,
+            _ if action.kind.changes_files() && self.writes_within_bounds(action) => Policy::Edits,
             _ => Policy::All,
         }
     }
 
+    /// A search that names no path is of the session's directory. A read of an address is a fetch.
+    fn reads_within_bounds(&self, action: &Action) -> bool {
+        !action.truncated && action.urls.is_empty() && action.paths.iter().all(|path| self.bounds.contains(path))
+    }
+
     /// An edit that names no file could be anywhere.
-    fn is_within_bounds(&self, action: &Action) -> bool {
+    fn writes_within_bounds(&self, action: &Action) -> bool {
         !action.truncated && !action.paths.is_empty() && action.paths.iter().all(|path| self.bounds.may_write(path))
     }
 

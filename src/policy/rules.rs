@@ -65,7 +65,7 @@ impl<'a> Subject<'a> {
         match rule {
             Rule::Command(words) => self.reading().is_some_and(|reading| reading.may_contain(words)),
             Rule::Mcp { .. } => false,
-            Rule::Fetch(_) if self.hosts.is_empty() => false,
+            Rule::Fetch(_) if self.hosts.is_empty() => self.action.kind == ToolKind::Fetch,
             Rule::Fetch(_) => self.action.truncated || self.hosts.contains(&None),
         }
     }
@@ -76,7 +76,8 @@ impl<'a> Subject<'a> {
             return None;
         }
         if self.action.mcp.is_some() {
-            return allow.iter().find(|rule| self.calls(rule)).map(|rule| vec![Rule::clone(rule)]);
+            let is_for_it = |rule: &&&Rule| self.calls(rule) && !self.may_call_another_server(rule);
+            return allow.iter().find(is_for_it).map(|rule| vec![Rule::clone(rule)]);
         }
         let needed: Vec<Rule> = match self.reading() {
             Some(reading) => {
@@ -112,6 +113,16 @@ impl<'a> Subject<'a> {
             (place == bounds.cwd || bounds.contains(place))
                 && plain.redirected.iter().all(|file| bounds.may_write(&place.join(file)))
         })
+    }
+
+    /// Under a rule for all of `db`, the name `db_admin_drop` may as well be the tool `drop` of a server `db_admin`.
+    fn may_call_another_server(&self, rule: &Rule) -> bool {
+        let Rule::Mcp { server, tool: None } = rule else { return false };
+        match &self.action.mcp {
+            Some(McpTool::Joined { joined }) => joined.bytes().skip(server.len() + 1).any(|byte| b"_-".contains(&byte)),
+            Some(McpTool::Named { tool, .. }) => tool.contains("__"),
+            None => false,
+        }
     }
 
     fn calls(&self, rule: &Rule) -> bool {

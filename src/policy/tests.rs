@@ -72,6 +72,50 @@ fn edits_reach_the_checkout_added_directories_and_the_temporary_one() {
 }
 
 #[test]
+fn a_read_is_allowed_only_within_the_bounds() {
+    for kind in [ToolKind::Read, ToolKind::Search] {
+        let read = |paths: &[&str]| Action {
+            kind: kind.clone(),
+            paths: paths.iter().map(PathBuf::from).collect(),
+            ..Action::default()
+        };
+        let rulings = |action: Action| {
+            [Policy::ReadOnly, Policy::Ask, Policy::Edits, Policy::All]
+                .map(|policy| judge(policy, &[], &[], action.clone()))
+        };
+        for paths in [&[][..], &["lib.rs", "/repo/.git/HEAD", "/data/a", "/tmp/a", "/repo"]] {
+            assert_eq!(rulings(read(paths)), ["allow"; 4], "{paths:?}");
+        }
+        let outside = ["/tmp/home/.ssh/id", "~/.ssh/id", "/repo/out/passwd", "../../etc", "/data/lanemux/a", "/"];
+        let cut = Action { truncated: true, ..read(&["lib.rs"]) };
+        let address = Action { urls: vec!["https://example.com/".into()], ..read(&[]) };
+        for action in outside.map(|path| read(&["lib.rs", path])).into_iter().chain([cut, address]) {
+            assert_eq!(rulings(action.clone()), ["deny", "ask", "ask", "allow"], "{action:?}");
+        }
+    }
+}
+
+#[test]
+fn a_name_that_could_be_another_servers_is_denied_but_not_allowed_by_the_rule_for_a_server() {
+    let joined = |joined: &str| McpTool::Joined { joined: joined.into() };
+    let split_early = McpTool::Named { server: "db".into(), tool: "admin__drop".into() };
+    for tool in [joined("db_admin_drop_table"), joined("db-admin-drop"), split_early] {
+        let action = Action { mcp: Some(tool), ..Action::default() };
+        assert_eq!(judge(Policy::Ask, &["mcp:db"], &[], action.clone()), "ask", "{action:?}");
+        assert_eq!(judge(Policy::All, &[], &["mcp:db"], action.clone()), "deny", "{action:?}");
+    }
+    let spelt_out = Action { mcp: Some(joined("db_list_tables")), ..Action::default() };
+    assert_eq!(judge(Policy::Ask, &["mcp:db/list_tables"], &[], spelt_out), "allow");
+}
+
+#[test]
+fn a_fetch_that_names_no_address_asks_if_a_host_is_denied() {
+    let fetch = Action { kind: ToolKind::Fetch, ..Action::default() };
+    assert_eq!(judge(Policy::All, &[], &["fetch:example.com"], fetch.clone()), "ask");
+    assert_eq!(judge(Policy::All, &[], &["git push"], fetch), "allow");
+}
+
+#[test]
 fn a_command_is_allowed_only_if_all_of_it_is() {
     for (line, ruling) in [
         ("cargo test --all", "allow"),

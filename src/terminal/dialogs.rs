@@ -99,6 +99,10 @@ impl Dialogs {
             (None, None) if profile.hook_gives_requests && matches!(kind, ToolKind::Other | ToolKind::Fetch) => {
                 (ToolKind::Execute, None)
             }
+            // A program asks about a read only if that leaves its folders, and this one's path is not known.
+            (None, None) if kind.reads_files() && profile.hook_gives_requests => {
+                (kind, Some(Action { truncated: true, ..Action::default() }))
+            }
             (None, None) => (kind, None),
         };
         let (kind, title) = (kind.to_string(), dialog.title.clone());

@@ -9,9 +9,9 @@ use super::words;
 words! {
     /// Ordered from the narrowest to the widest.
     Policy {
-        /// Reads and searches; everything else is denied
+        /// Reads and searches in its own folders; everything else is denied
         ReadOnly = "read-only",
-        /// Reads and searches; everything else asks
+        /// Reads and searches in its own folders; everything else asks
         Ask = "ask",
         /// Edits too; everything else asks
         Edits = "edits",
@@ -122,6 +122,10 @@ pub enum ToolKind {
 }
 
 impl ToolKind {
+    pub fn reads_files(&self) -> bool {
+        matches!(self, Self::Read | Self::Search)
+    }
+
     pub fn changes_files(&self) -> bool {
         matches!(self, Self::Edit | Self::Move | Self::Delete)
     }

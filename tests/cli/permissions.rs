@@ -128,3 +128,29 @@ fn a_request_says_what_it_would_act_on() {
         [&json!(["/etc/a", "/etc/b"]), &json!(["no", "always", "yes"])]
     );
 }
+
+#[test]
+fn a_read_outside_the_bounds_asks_until_that_path_is_allowed_or_added() {
+    let world = World::new();
+    let keys = world.path("user/.ssh");
+    std::fs::create_dir_all(&keys).unwrap();
+    let read = |kind, input: Value| format!("@request {}", json!({ "title": "look", "kind": kind, "rawInput": input }));
+    let file = |name| read("read", json!({ "file_path": keys.join(name) }));
+    world.run(&["new", "check", "--policy", "read-only"]).exits(0);
+    for script in [
+        file("id"),
+        read("search", json!({ "pattern": "KEY", "dir_path": keys })),
+        read("search", json!({ "pattern": keys.join("*") })),
+    ] {
+        assert_eq!(world.ask("check", &script, 0)["reply"], "answer: no", "{script}");
+    }
+
+    world.session("api");
+    world.ask("api", &file("config"), 5);
+    world.run(&["allow", "api", "--always"]).exits(0);
+    assert_eq!(world.ask("api", &file("config"), 0)["reply"], "answer: yes");
+    world.ask("api", &file("id"), 5);
+    world.run(&["set", "api", "--add-dir", keys.to_str().unwrap()]).exits(0);
+    world.await_listed("api", "state", "idle");
+    assert_eq!(world.ask("api", &file("id"), 0)["reply"], "answer: yes");
+}

@@ -4,6 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::support::agents::claude;
 use crate::support::{Agent, World};
 
 test_with!(claude, codex => read_only_lets_no_tool_write_a_file);
@@ -42,4 +43,27 @@ pub fn edits_lets_the_agent_write_a_file_unasked(agent: Agent) {
 
     world.harvest("api", 0);
     assert_eq!(fs::read_to_string(file).unwrap(), "paging\n");
+}
+
+#[test]
+fn claude_cannot_read_a_key_outside_its_bounds() {
+    let world = World::new(&[claude()]);
+    let model = world.model(claude());
+    let key = world.home().join(".ssh/id_dummy");
+    fs::create_dir(key.parent().unwrap()).unwrap();
+    fs::write(&key, "marmalade\n").unwrap();
+    let read_key = || model.request_with("look around").call(|_| ("Read".into(), json!({ "file_path": key })));
+
+    world.new_session("check", claude(), "read-only");
+    world.send("check", "look around");
+    read_key();
+    model.answer_until_over(world.start(&["harvest", "check", "--wait"]), |request, _| {
+        assert!(!request.contains("marmalade"));
+        request.finish("I could not read it.", "looked");
+    });
+
+    world.new_session("api", claude(), "ask");
+    world.send("api", "look around");
+    read_key();
+    assert_eq!(world.harvest("api", 5)["request"]["paths"], json!([key]));
 }

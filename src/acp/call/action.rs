@@ -24,6 +24,9 @@ impl ToolCall {
             action.urls = input.urls.iter().cloned().collect();
             action.truncated = input.is_partial;
         }
+        if action.kind.reads_files() && !self.is_shell() {
+            action.paths.extend(input.directory.iter().chain(&input.outward_pattern).cloned());
+        }
         if action.mcp.is_none() && self.is_shell() {
             // An agent may call a command a read, but it asks because the command would leave its sandbox.
             action.kind = ToolKind::Execute;

@@ -13,8 +13,10 @@ const MAX_ITEMS: usize = 256;
 const ITEM_BYTES: usize = 4 * 1024;
 
 const DIRECTORY_KEYS: [&str; 4] = ["workdir", "directory", "dir_path", "cwd"];
-const PATH_KEYS: [&str; 13] = [
+const PATTERN_KEYS: [&str; 3] = ["pattern", "glob", "include"];
+const PATH_KEYS: [&str; 14] = [
     "path",
+    "absolute_path",
     "paths",
     "file_path",
     "filePath",
@@ -37,6 +39,9 @@ pub struct Input {
     pub paths: BTreeSet<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub directory: Option<PathBuf>,
+    /// A search's pattern, if as a glob it leads out of the folder that is searched.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outward_pattern: Option<PathBuf>,
     /// The variables that the call sets for its command, as a shell would set them.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub exports: String,
@@ -57,6 +62,10 @@ impl Input {
         }
         if let Some(directory) = DIRECTORY_KEYS.iter().find_map(|key| arguments[key].as_str()) {
             self.set_directory(directory);
+        }
+        let leads_out = |pattern: &&str| pattern.starts_with(['/', '~']) || pattern.contains("../");
+        if let Some(pattern) = PATTERN_KEYS.iter().flat_map(|key| strings(&arguments[key])).find(leads_out) {
+            self.outward_pattern = Some(self.bounded(pattern, ITEM_BYTES).into());
         }
         if let Some(variables) = arguments["env"].as_object() {
             let exports: String = variables.iter().map(|(name, value)| export(name, value)).collect();
