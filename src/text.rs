@@ -2,27 +2,20 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{Encoding, UTF_8};
+
 use crate::error::{Error, Result};
 
 /// Decodes a file as people save it: UTF-8 with or without a BOM, or UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => Ok(text.strip_prefix('\u{feff}').unwrap_or(text).into()),
-            Err(error) => Err(Error::usage(format!("invalid UTF-8 at byte offset {}", error.valid_up_to()))),
-        },
-    }
-}
-
-fn decode_utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let units = pairs.iter().copied().map(to_unit);
-    match char::decode_utf16(units).collect() {
-        Ok(text) if odd_byte.is_empty() => Ok(text),
-        _ => Err(Error::usage("it starts as UTF-16 but is not valid UTF-16")),
-    }
+    let (text, encoding, is_malformed) = UTF_8.decode(bytes);
+    let why = match is_malformed {
+        true if encoding == UTF_8 => format!("invalid UTF-8 at byte offset {}", Encoding::utf8_valid_up_to(bytes)),
+        true => format!("invalid {}", encoding.name()),
+        false if text.contains('\0') => "it has NUL bytes, as UTF-16 with no BOM does".into(),
+        false => return Ok(text.into()),
+    };
+    Err(Error::usage(format!("{why}; save it as UTF-8")))
 }
 
 /// The longest start of `text` that fits in `bytes`.
@@ -123,7 +116,8 @@ mod tests {
         assert_eq!(decode(b"\xff\xfeh\0\xe9\0").unwrap(), "hé");
         assert_eq!(decode(b"\xfe\xff\0h\0\xe9").unwrap(), "hé");
         assert!(decode(b"\xff\xfeh").is_err());
-        assert_eq!(decode(b"abc\xff").unwrap_err().message, "invalid UTF-8 at byte offset 3");
+        assert_eq!(decode(b"abc\xff").unwrap_err().message, "invalid UTF-8 at byte offset 3; save it as UTF-8");
+        assert!(decode(b"h\0i\0").unwrap_err().message.contains("UTF-16 with no BOM"));
     }
 
     #[test]

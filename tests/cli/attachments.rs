@@ -48,10 +48,14 @@ fn a_first_task_a_run_and_a_retry_have_their_files() {
 fn what_cannot_be_attached_is_refused_with_nothing_queued() {
     let world = world_with_files();
     world.sh("head -c 11000000 /dev/zero >half");
+    fs::write(world.project().join("cut.log"), b"caf\xc3").unwrap();
+    fs::write(world.project().join("windows.log"), b"caf\xe9 \x93ok\x94").unwrap();
     world.session("api");
     for (files, words) in [
         (&["gone.png"][..], "cannot attach gone.png"),
         (&["."], "cannot attach ."),
+        (&["cut.log"], "cut.log: invalid UTF-8 at byte offset 3; save it as UTF-8"),
+        (&["windows.log"], "windows.log: invalid UTF-8"),
         (&["/dev/zero"], "20 MiB"),
         (&["half", "half"], "20 MiB"),
         (&["shot.txt"], "takes no images"),
@@ -59,7 +63,7 @@ fn what_cannot_be_attached_is_refused_with_nothing_queued() {
     ] {
         let mut line = vec!["send", "api", "look"];
         line.extend(files.iter().flat_map(|file| ["--attach", file]));
-        assert!(text(&world.error(&line, 2)["message"]).contains(words), "{files:?}");
+        assert!(world.run(&line).exits(2).stderr.contains(words), "{files:?}");
     }
     assert_eq!(world.error(&["new", "ui", "--attach", "shot.txt", "look"], 2)["code"], "attachment.refused");
     assert!(world.listed("ui").is_null() && world.prompts("ui").is_empty() && world.prompts("api").is_empty());
@@ -77,4 +81,16 @@ fn the_largest_attachment_reaches_a_host() {
     there.harvest("api", 0);
     let blob = &there.requests("api", "session/prompt")[0]["prompt"][1]["resource"]["blob"];
     assert_eq!(text(blob).len(), (20_usize << 20).div_ceil(3) * 4);
+}
+
+#[test]
+fn a_ticket_in_utf16_with_no_bom_is_refused_and_as_an_attachment_is_named() {
+    let world = world_with_files();
+    fs::write(world.project().join("ticket.md"), b"f\0i\0x\0").unwrap();
+    for command in [&["new", "api"][..], &["lane", "add", "api"], &["run"]] {
+        let error = world.error(&[command, &["-f", "ticket.md"]].concat(), 2);
+        assert!(text(&error["message"]).contains("ticket.md: it has NUL bytes, as UTF-16 with no BOM does"), "{error}");
+    }
+    let attached = world.run(&["run", "-m", "seeing", "--attach", "ticket.md", "@done ok"]).exits(0);
+    assert!(attached.stderr.contains("ticket.md has NUL bytes, so it goes as a binary file"));
 }
