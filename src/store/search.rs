@@ -1,5 +1,9 @@
 //! The index of the transcripts' words. It is brought up to date in steps, and never while an agent's output is stored.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use rusqlite::Row;
 
 use super::{Store, number, signed};
@@ -56,7 +60,7 @@ impl Store {
             let Some(first) = self.start_of_record_ending_in(piece)? else { continue };
             if let Some(record) = self.whole_record(piece.session, first)? {
                 let (_, words) = record.entry.kind_and_words();
-                let row = (signed(first), text::head(&words, MAX_MESSAGE_BYTES));
+                let row = (signed(first), with_spaces(text::head(&words, MAX_MESSAGE_BYTES)));
                 self.run("INSERT OR REPLACE INTO search (rowid, words) VALUES (?, ?)", row)?;
             }
         }
@@ -112,7 +116,8 @@ impl Store {
 
     /// The newest records that have all of these words. Each is quoted, so that none is taken for query syntax.
     pub fn search(&self, words: &[&str], only: Option<SessionId>, limit: usize) -> Result<Vec<(SessionId, Record)>> {
-        let query: Vec<_> = words.iter().map(|word| format!("\"{}\"", word.replace('"', "\"\""))).collect();
+        let query: Vec<_> =
+            words.iter().map(|word| format!("\"{}\"", with_spaces(word).replace('"', "\"\""))).collect();
         let sql = "SELECT log.session, log.seq FROM search CROSS JOIN log ON log.seq = search.rowid
                    CROSS JOIN sessions ON sessions.id = log.session
                    WHERE search MATCH ?1 AND (?2 IS NULL OR log.session = ?2) AND sessions.body IS NOT NULL
@@ -124,4 +129,13 @@ impl Store {
         }
         Ok(found)
     }
+}
+
+/// In a script that does not set its words apart, each letter is indexed as a word, and a word is looked for as a phrase.
+fn with_spaces(text: &str) -> Cow<'_, str> {
+    static LETTER: LazyLock<Regex> = LazyLock::new(|| {
+        let scripts = r"[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]";
+        Regex::new(scripts).expect("a test uses it")
+    });
+    if text.is_ascii() { text.into() } else { LETTER.replace_all(text, " $0 ") }
 }

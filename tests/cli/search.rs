@@ -26,6 +26,19 @@ fn words_are_found_the_newest_first_even_across_chunks_and_while_a_turn_runs() {
 }
 
 #[test]
+fn words_are_found_in_text_that_has_no_spaces() {
+    let world = World::new();
+    world.session("api");
+    let padding = "这是很长的前言".repeat(10);
+    world.ask("api", &format!("@say {padding}调用checkout时发生超时错误。サーバーが落ちた"), 0);
+    for words in ["checkout", "超时", "checkout时", "超时 错误", "サーバー"] {
+        assert_eq!(found(&world, words), ["api 1 reply", "api 1 prompt"], "{words}");
+    }
+    assert!(found(&world, "时超").is_empty());
+    assert!(text(&world.json(&["search", "超时"], 0)[0]["excerpt"]).contains("发生超时"));
+}
+
+#[test]
 fn no_text_is_query_syntax() {
     let world = World::new();
     world.session("api");

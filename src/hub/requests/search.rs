@@ -47,10 +47,11 @@ pub async fn search(call: &mut Connection, search: &Search) -> Result<()> {
 /// The index also finds a word by its letters without their accents. The excerpt is then the record's start.
 fn excerpter(words: &[&str]) -> impl Fn(&str) -> String + use<> {
     let bare = words.iter().map(|word| regex::escape(word.trim_matches(|c: char| !c.is_alphanumeric())));
-    let pattern = format!("(?:^|[^[:alnum:]])({})", Vec::from_iter(bare).join("|"));
+    let whole = bare.map(|word| if word.is_ascii() { format!(r"(?-u:\b){word}") } else { word });
+    let pattern = Vec::from_iter(whole).join("|");
     let any_word = RegexBuilder::new(&pattern).case_insensitive(true).build().ok();
     move |text| {
-        let found = any_word.as_ref().and_then(|any_word| any_word.captures(text)?.get(1));
+        let found = any_word.as_ref().and_then(|any_word| any_word.find(text));
         let (before, after) = text.split_at(found.map_or(0, |found| found.start()));
         let mark = |is_cut: bool| if is_cut { "…" } else { "" };
         let (start, end) = (mark(before.len() > BYTES_BEFORE), mark(after.len() > BYTES_AFTER));
