@@ -11,6 +11,7 @@ use super::editor::Editor;
 use super::feeds::{self, DetailSender, News};
 use super::focus::{Focus, SessionFocus};
 use super::form::{Choices, Form};
+use super::keys::holding::Holding;
 use super::list::{Item, List, Machine, Tab};
 use super::page::{Content, Page};
 use super::tty;
@@ -101,6 +102,7 @@ pub struct App {
     pub answering: Option<Pending>,
 
     pub key_count: u64,
+    pub holding: Holding,
     /// The reviewer to watch as soon as it is listed.
     pub wants_chat: Option<String>,
     /// The terminal session that is now up. The main loop attaches to it when the key reader next sends news.
@@ -149,6 +151,7 @@ impl App {
             shown_request: None,
             answering: None,
             key_count: 0,
+            holding: Holding::default(),
             wants_chat: None,
             wants_terminal: None,
             is_done: false,

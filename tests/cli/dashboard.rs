@@ -63,6 +63,22 @@ fn permission_requests_are_allowed_and_denied_one_key_each() {
 }
 
 #[test]
+fn a_key_that_is_held_answers_one_request() {
+    let world = World::new();
+    world.session("api");
+    world.post("api", "@ask execute ls\n@ask execute git push --force");
+    world.await_listed("api", "state", "blocked");
+    let mut outer = top(&world);
+    outer.shows("│ ls");
+    eventually("the held key is turned down", || {
+        outer.types("y").until("the screen is read", |_| true).text().contains("one press answers one").then_some(())
+    });
+    outer.shows("│ git push --force");
+    assert_eq!(each(&world.json(&["pending"], 0), "title"), ["git push --force"]);
+    outer.types("n").shows("denied by person: git push --force");
+}
+
+#[test]
 fn messages_are_queued_steered_and_sent_now_and_a_turn_is_cancelled() {
     let world = World::new();
     world.session("api");

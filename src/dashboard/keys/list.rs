@@ -129,8 +129,12 @@ impl App {
                 self.confirm("remove it", question, Action::Remove { name, force: false });
             }
             Char(key @ ('y' | 'Y' | 'a' | 'A' | 'n' | 'N' | '1'..='9')) => {
-                match self.shown_request.take_if(|request| request.session == name) {
+                let is_held = self.holding.is_held;
+                match self.shown_request.take_if(|request| request.session == name && !is_held) {
                     Some(request) => self.request_key(key, request),
+                    None if is_held && self.shown_request.is_some() => {
+                        self.say(format!("one press answers one request: wait a moment, and press {key} again"))
+                    }
                     None if session.state == State::Blocked => {
                         self.say(format!("the request of {name} is not in view"))
                     }

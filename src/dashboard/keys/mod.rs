@@ -2,8 +2,11 @@
 
 mod chat;
 pub mod help;
+pub mod holding;
 mod list;
 mod prompt;
+
+use std::time::Instant;
 
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
@@ -61,6 +64,7 @@ impl App {
     fn key(&mut self, key: KeyEvent) {
         self.notice = None;
         self.key_count += 1;
+        self.holding.press(key.code, Instant::now());
         self.wants_chat = None;
         self.has_chosen_tab = true;
         match (chord(key), self.view.clone()) {
