@@ -128,6 +128,9 @@ pub struct Change {
     /// Submodules whose uncommitted work is left out.
     pub left_out: Vec<String>,
     pub base_tree: String,
+    /// The tree with the staged versions of files, if [`Self::with_staged`] has found any that differ.
+    #[serde(default)]
+    pub staged_tree: Option<String>,
 }
 
 impl Change {
@@ -147,7 +150,13 @@ impl Change {
             None => (checkout.write_working_tree()?, checkout.dirty_submodules()?),
         };
         let base_tree = checkout.tree_of(base.as_deref())?;
-        Ok(Self { dirty: tree != committed, checkout, base, head, tree, left_out, base_tree })
+        Ok(Self { dirty: tree != committed, checkout, base, head, tree, left_out, base_tree, staged_tree: None })
+    }
+
+    /// `git commit` records what is staged, so where that differs from a file as it is, both are part of the change.
+    pub fn with_staged(self) -> Result<Self> {
+        let committed = self.checkout.tree_of(self.head.as_deref())?;
+        Ok(Self { staged_tree: self.checkout.write_staged_tree(&committed, &self.tree)?, ..self })
     }
 
     /// The change between two commits of a repository.
@@ -158,7 +167,7 @@ impl Change {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.tree == self.base_tree
+        self.tree == self.base_tree && self.staged_tree.is_none()
     }
 
     /// A commit that holds the tree. The same work always gives the same one, and no branch points to it.
@@ -183,6 +192,12 @@ impl Change {
 
     pub fn patch(&self) -> Result<Vec<u8>> {
         self.diff(&["--patch"])
+    }
+
+    /// From the files as they are to their staged versions.
+    pub fn staged_patch(&self) -> Result<Option<Vec<u8>>> {
+        let Some(staged) = self.staged_tree.clone() else { return Ok(None) };
+        Self { base_tree: self.tree.clone(), tree: staged, ..self.clone() }.patch().map(Some)
     }
 
     /// A line for each of the first `files` files, then the totals.

@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::{Git, find_commit, git, git_if_trusted, git_with, names, trust};
+use super::entries::{self, Difference};
+use super::{Git, find_commit, git, git_if_trusted, git_with, names, tree, trust};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
@@ -155,6 +156,24 @@ impl Checkout {
         let on_copy = |arguments| git_with(&self.root, &settings, arguments).env("GIT_INDEX_FILE", &index);
         on_copy(&["add", "--all", "--sparse"]).run()?;
         on_copy(&["write-tree"]).text()
+    }
+
+    /// The tree `working` with the staged version of each path whose index entry is not that of the tree `committed`.
+    /// It is `None` if no staged version differs from the file as it is.
+    pub(super) fn write_staged_tree(&self, committed: &str, working: &str) -> Result<Option<String>> {
+        let staged = ["--cached", "--ita-invisible-in-index", "--diff-filter=u", committed];
+        let staged = entries::differences(&self.root, "diff-index", &staged)?;
+        if staged.is_empty() {
+            return Ok(None);
+        }
+        let mut files = tree::list(&self.root, working)?;
+        for Difference { path, after, .. } in staged {
+            match after {
+                Some(entry) => files.insert(path, entry.into()),
+                None => files.remove(&path),
+            };
+        }
+        Ok(Some(tree::store(&self.root, &files)?).filter(|staged| staged != working))
     }
 
     /// Submodules with edits or untracked files, and nested repositories: what no tree of this repository can hold.

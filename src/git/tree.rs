@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::entries::Entry;
 use super::{git, git_with};
 use crate::error::{Context, Result};
 
@@ -27,6 +28,12 @@ impl TreeEntry {
     /// A file's content, or a link's target.
     pub fn read(&self, checkout: &Path) -> Result<Vec<u8>> {
         git(checkout, &["cat-file", "blob", &self.id]).bytes()
+    }
+}
+
+impl From<Entry> for TreeEntry {
+    fn from(entry: Entry) -> Self {
+        Self { mode: entry.mode, id: entry.object }
     }
 }
 

@@ -26,6 +26,11 @@ const SHIELDED: &str = "In your working directory, the files that instruct agent
     they were before the change, and agents' settings files are missing. That is not the author's doing. Judge any change \
     to them by the diff.";
 
+const STAGED: &str = "For some files, the author has staged another version than the one in your working directory, and \
+    a commit would record that one. Judge both. The diff from yours to the staged ones follows the line";
+
+const STAGED_HEADING: &str = "Staged versions:";
+
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Brief {
     pub change: Change,
@@ -43,7 +48,7 @@ pub struct Brief {
 
 impl Brief {
     pub fn write(change: Change, focus: Option<String>, background: Option<String>, shield: &Shield) -> Result<Self> {
-        let (diff, is_escaped) = legible(&change.patch()?);
+        let (diff, is_escaped) = legible(&whole_patch(&change)?);
         let mut parts = vec![TASK.to_owned()];
         if let Some(focus) = &focus {
             parts.push(format!("Whoever asked for the review adds:\n{focus}"));
@@ -55,6 +60,9 @@ impl Brief {
         }
         if shield.has_effect {
             parts.push(SHIELDED.into());
+        }
+        if change.staged_tree.is_some() {
+            parts.push(format!("{STAGED} \"{STAGED_HEADING}\"."));
         }
         if is_escaped {
             parts.push("The diff shows control characters as \\u{N}, and bytes that are not UTF-8 as \\xNN.".into());
@@ -87,10 +95,18 @@ impl Brief {
     /// The file goes in the snapshot, since some agents may read nothing outside their directory.
     pub fn attach_to(&self, snapshot: &Path) -> Result<()> {
         let Some(name) = &self.attachment else { return Ok(()) };
-        let (diff, _) = legible(&self.change.patch()?);
+        let (diff, _) = legible(&whole_patch(&self.change)?);
         let file = std::fs::File::create_new(snapshot.join(name));
         file.and_then(|mut file| file.write_all(diff.as_bytes())).context("write the diff to a file")
     }
+}
+
+fn whole_patch(change: &Change) -> Result<Vec<u8>> {
+    let mut patch = change.patch()?;
+    if let Some(staged) = change.staged_patch()? {
+        patch.extend(format!("\n{STAGED_HEADING}\n").bytes().chain(staged));
+    }
+    Ok(patch)
 }
 
 /// Turns every byte into visible text, and says whether any had to be escaped. Windows line endings are kept.

@@ -55,7 +55,10 @@ impl Question {
         {
             warn(&note);
         }
-        let change = Change::measure(checkout, base.as_ref(), request.rev.as_deref())?;
+        let mut change = Change::measure(checkout, base.as_ref(), request.rev.as_deref())?;
+        if request.rev.is_none() {
+            change = change.with_staged()?;
+        }
         if let Some(base) = &base {
             base.require_one_fork(&change)?;
         }
@@ -110,7 +113,9 @@ fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
     let stat = change.stat(1)?;
     let totals = stat.lines().last().unwrap_or_default().trim();
     let dirty = if change.dirty { ", uncommitted work included" } else { "" };
-    Ok(format!("reviewing the change since {since}{dirty}: {totals}"))
+    let staged = change.staged_tree.as_ref().map(|_| "staged files that differ from yours");
+    let parts: Vec<_> = [Some(totals), staged].into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    Ok(format!("reviewing the change since {since}{dirty}: {}", parts.join("; ")))
 }
 
 /// Agents also look for instructions and settings in the folders above their own.
@@ -159,8 +164,8 @@ fn stem(
 ) -> Result<String> {
     let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"))?;
     let change = &brief.change;
-    let material =
-        (&change.checkout.repository, &change.base, &change.tree, &brief.tree, &brief.focus, &brief.background);
+    let trees = (&change.tree, &change.staged_tree, &brief.tree);
+    let material = (&change.checkout.repository, &change.base, trees, &brief.focus, &brief.background);
     let question =
         serde_json::to_vec(&(GATE_VERSION, material, harness, model, namesakes, profile, rules, &config.rules.deny));
     let digest = Sha256::digest(question.context("describe the review")?);

@@ -66,6 +66,22 @@ fn it_reviews_all_work_since_the_merge_base_and_touches_none_of_it() {
 }
 
 #[test]
+fn a_staged_version_that_differs_from_the_file_is_reviewed_too() {
+    let world = world();
+    assert!(!prompt(&world, &review(&world, SHIP, &[], 0)).contains("Staged versions"));
+    // The working files are those of the review before, whose SHIP must not be reused.
+    world.sh("echo KEY=hunter2 >>a; echo new-secret >b; git add a b; git show HEAD:a >a; rm b");
+    let prompt = prompt(&world, &review(&world, SHIP, &[], 0));
+    let (_, staged) = prompt.rsplit_once("Staged versions:\n").unwrap();
+    assert!(staged.contains("+KEY=hunter2") && staged.contains("+new-secret"), "{prompt}");
+
+    world.sh(
+        "git commit -qm leak; git checkout -qf main; echo TODO >>README; git add README; git show HEAD:README >README",
+    );
+    assert_eq!(world.json(&["review", "-m", "demo"], 7)["verdict"], "BLOCK");
+}
+
+#[test]
 fn a_harness_that_is_named_twice_reviews_twice() {
     let world = world();
     let report = review(&world, SHIP, &["-m", "test", "-m", "test"], 0);
