@@ -11,6 +11,10 @@ use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::wire::RunId;
 
+/// Both are below the user's home folder.
+const MACOS_STATE: &str = "Library/Application Support/lanemux";
+const MACOS_WORKSHOP: &str = ".local/state/lanemux";
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct Home {
     /// Mode 0700, which is all that guards what is inside.
@@ -68,6 +72,7 @@ impl Home {
         if let Ok(mut file) = File::create_new(self.state.join(".gitignore")) {
             let _ = file.write_all(b"*\n");
         }
+        DirBuilder::new().recursive(true).mode(0o700).create(self.workshop()).context(doing())?;
         fs::set_permissions(&self.state, fs::Permissions::from_mode(0o700)).context(doing())
     }
 
@@ -121,8 +126,14 @@ impl Home {
         self.bin().join("lanemux")
     }
 
+    /// Where the folders go in which projects are built. A space in their path breaks some builds, as of native npm
+    /// packages, so on macOS they are not with the rest of the state.
+    pub fn workshop(&self) -> PathBuf {
+        above(&self.state, MACOS_STATE).map_or_else(|| self.state.clone(), |user| user.join(MACOS_WORKSHOP))
+    }
+
     pub fn worktrees(&self) -> PathBuf {
-        self.state.join("worktrees")
+        self.workshop().join("worktrees")
     }
 
     pub fn snapshots(&self) -> PathBuf {
@@ -131,12 +142,12 @@ impl Home {
 
     /// The checkouts of the checks that are running.
     pub fn checks(&self) -> PathBuf {
-        self.state.join("checks")
+        self.workshop().join("checks")
     }
 
     /// What `--cache` keeps between checks.
     pub fn caches(&self) -> PathBuf {
-        self.state.join("caches")
+        self.workshop().join("caches")
     }
 
     /// The files of landed lanes' workers that did not land.
@@ -154,8 +165,12 @@ impl Home {
         let Some((folder, state)) = path.parent().and_then(|folder| Some((folder, folder.parent()?))) else {
             return false;
         };
-        let home = Self { state: state.into(), config: PathBuf::new() };
-        (folder == home.worktrees() || folder == home.snapshots()) && home.database().exists()
+        let state = above(state, MACOS_WORKSHOP)
+            .map(|user| user.join(MACOS_STATE))
+            .filter(|state| state.exists())
+            .unwrap_or(state.into());
+        let home = Self { state, config: PathBuf::new() };
+        (folder.ends_with("worktrees") || folder == home.snapshots()) && home.database().exists()
     }
 
     /// Copies of the `.lanemux.toml` files that the person has trusted.
@@ -210,6 +225,11 @@ impl Home {
         let home = Self { state: state.into(), config: PathBuf::new() };
         Some(home.keeper_socket(run.parse().ok()?))
     }
+}
+
+/// The folder below which `path` is `rest`.
+fn above<'a>(path: &'a Path, rest: &str) -> Option<&'a Path> {
+    if path.ends_with(rest) { path.ancestors().nth(Path::new(rest).iter().count()) } else { None }
 }
 
 /// A home's paths go to agents and keepers as JSON, which holds only Unicode.

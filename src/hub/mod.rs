@@ -242,7 +242,7 @@ fn limits(home: &Home, config: &Config) -> Limits {
         wake_limit,
         max_depth,
         max_children,
-        own_paths: vec![home.state.clone(), home.config.clone()],
+        own_paths: vec![home.state.clone(), home.workshop(), home.config.clone()],
         settings_files: Names::new(&settings_files),
     }
 }

@@ -387,3 +387,20 @@ fn harvest_tells_a_merged_branch_from_one_that_did_nothing() {
     assert_eq!([&world.harvest("api", 0)["merged"], &world.harvest("idle", 0)["merged"]], [true, false]);
     assert!(world.run(&["harvest", "api"]).stdout.contains("git: lanemux/api is merged\n"));
 }
+
+#[test]
+fn a_home_under_application_support_has_its_worktrees_where_no_space_is() {
+    let world = World::with_repository("");
+    let lanemux = |arguments: &[&str]| {
+        let mut command = world.command(arguments);
+        command.env_remove("LANEMUX_HOME").env("XDG_STATE_HOME", world.path("user/Library/Application Support"));
+        Running::spawn(&mut command, b"").wait()
+    };
+    let made = lanemux(&["--json", "new", "api", "-m", "demo", "--worktree"]);
+    let removed = lanemux(&["rm", "api"]);
+    lanemux(&["hub", "stop"]).exits(0);
+    let worktree = world.path("user/.local/state/lanemux/worktrees/api");
+    assert_eq!(made.exits(0).json()["cwd"], json!(worktree));
+    removed.exits(0);
+    assert!(!worktree.exists());
+}
