@@ -4,7 +4,7 @@ use super::Invocation;
 use crate::display::columns::{cost_text, tokens_text};
 use crate::error::Result;
 use crate::text::one_line;
-use crate::wire::{AgentDetails, Details, OptionView, Request, Rule, Rules, SessionView, Usage, Worktree};
+use crate::wire::{AgentDetails, Details, OptionView, Request, Rule, Rules, SessionView, State, Usage, Worktree};
 
 /// Print a session's settings, rules and usage, and how to open it in the agent's own interface
 #[derive(clap::Args)]
@@ -40,6 +40,10 @@ fn describe(Shown { session, rules, agent, .. }: &Shown) -> String {
     let task =
         session.summary.as_ref().map_or(session.status.to_string(), |said| format!("{}: {said}", session.status));
 
+    // An agent opens a conversation read-only, or forks it, while another of its processes has that open.
+    let is_running = session.state != State::Stopped && !session.parked;
+    let stop_first = if is_running { format!("lanemux stop {} && ", session.name) } else { String::new() };
+
     let mut fields = vec![
         ("harness", session.harness.clone()),
         ("task", task),
@@ -61,7 +65,7 @@ fn describe(Shown { session, rules, agent, .. }: &Shown) -> String {
         ("used", session.usage.as_ref().map(amounts).unwrap_or_default()),
         ("budget", amounts(&Usage { tokens: budget.tokens, cost: budget.cost, currency })),
         ("agent's id", agent.agent_session.clone().unwrap_or_default()),
-        ("open with", agent.open_command.clone().unwrap_or_default()),
+        ("open with", agent.open_command.as_ref().map(|open| stop_first + open).unwrap_or_default()),
     ]);
     fields.retain(|(_, value)| !value.is_empty());
     let rows: Vec<_> = fields.into_iter().map(|(name, value)| [name.to_owned(), value]).collect();

@@ -113,6 +113,9 @@ fn show_says_how_to_open_the_conversation_in_the_agent() {
         assert!(shown.contains(part), "{part} is not in {shown}");
     }
     assert_eq!(world.json(&["show", "api"], 0)["agentSession"], id);
+    assert!(shown.contains("lanemux stop api && cd "), "{shown}");
+    world.run(&["stop", "api"]).exits(0);
+    assert!(!world.run(&["show", "api"]).exits(0).stdout.contains("lanemux stop"));
 }
 
 #[test]
