@@ -201,3 +201,20 @@ fn mistakes_in_the_settings_for_limits_name_their_cause() {
         assert!(text(&error["message"]).contains(cause), "{error}");
     }
 }
+
+#[test]
+fn codex_out_of_credits_never_resets_but_an_offer_to_upgrade_beside_a_reset_does() {
+    let world = World::new();
+    for (name, words, resets) in [
+        ("credits", "Your workspace is out of credits. Add credits to continue.", false),
+        ("cap", "You hit your spend cap set in your workspace. Increase your spend cap to continue.", false),
+        ("plan", "To use Codex with your ChatGPT plan, upgrade to Plus.", false),
+        ("window", "You’ve hit your usage limit. Upgrade to Pro, or try again later.", true),
+    ] {
+        world.session(name);
+        let data = json!({ "codexErrorInfo": "usageLimitExceeded", "message": words });
+        let error = json!({ "code": -32603, "message": "Internal error", "data": data });
+        let limit = world.ask(name, &format!("@error {error}"), 1)["error"]["usageLimit"].take();
+        assert!(limit.is_object() && limit["until"].is_string() == resets, "{words}: {limit}");
+    }
+}
