@@ -5,6 +5,7 @@
 
 mod apply;
 mod call;
+mod commands;
 mod drift;
 mod form;
 mod frame;

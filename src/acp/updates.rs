@@ -127,6 +127,7 @@ impl Connection {
                 let entries = Deserialize::deserialize(&update["entries"]).unwrap_or_default();
                 out.report(Report::Record(Piece::whole(turn, Entry::Plan { entries })));
             }
+            "available_commands_update" => self.report_commands(params, out),
             _ if self.is_own_session(params["sessionId"].as_str()) => self.note_state(kind, update, out),
             _ => {}
         }
@@ -138,6 +139,9 @@ impl Connection {
             "usage_update" => {
                 self.report_cost(&update["cost"], out);
                 self.count_context(&update["used"], out);
+                if let Ok(size) = Deserialize::deserialize(update) {
+                    out.report(Report::ContextSize(size));
+                }
             }
             "current_mode_update" | "config_option_update" => {
                 self.note_offers(update);

@@ -4,16 +4,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::chat::Chat;
+use super::habits::Habits;
 use super::permissions::Permissions;
 use super::prompts::{OwnPrompt, PromptNews};
 use super::rpc::{Failure, Output};
 use super::updates::{self, Translator};
-use super::{Errands, News, options};
+use super::{Errands, News};
 use crate::client::HangUpGuard;
-use crate::error::{Error, Result};
-use crate::wire::{Decision, Details, Entry, LogQuery, MessageId, Pending, Record, Request};
+use crate::error::{Context, Error, Result};
+use crate::wire::{ChatId, Decision, EditorView, Entry, LogQuery, MessageId, Pending, Record, Request};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum History {
@@ -26,24 +28,38 @@ pub enum SessionNews {
     Page(u64, Result<Vec<Record>>),
     Prompt(Value, PromptNews),
     Requests(Vec<Pending>),
-    Settings(Box<Details>),
+    /// `None` says that the chat's connection has ended.
+    View(Option<EditorView>),
+    RepeatCommands,
     /// Something that the editor asked for with a notification or a response has failed.
     Failed(Error),
 }
 
 pub(super) struct Follower {
     history: History,
-    pub has_caught_up: bool,
+    has_caught_up: bool,
     _guard: Arc<HangUpGuard>,
 }
 
+/// A request of the editor's that opens the session.
+pub struct Opening {
+    pub request: Value,
+    pub is_new: bool,
+}
+
 pub struct Attached {
+    pub(super) id: ChatId,
     pub(super) name: String,
     pub(super) errands: Errands,
     pub(super) follower: Option<Follower>,
     follower_count: u64,
-    /// The requests that have opened it, with their responses, until the follower has caught up.
-    openings: Vec<(Value, Value)>,
+    pub(super) chat: Chat,
+    /// They are answered when the follower has caught up, and the chat has had its first view.
+    openings: Vec<Opening>,
+    /// The editor's `session/close`, until it is carried out.
+    pub(super) closing: Option<Value>,
+    /// What lanemux had to say when it made the session. Some editors would drop it before their first prompt.
+    pub(super) warnings: Vec<String>,
     /// Records wait here while a prompt is on its way, since it is not yet known which of them echoes that.
     unshown: VecDeque<Record>,
     translator: Translator,
@@ -52,34 +68,41 @@ pub struct Attached {
     /// The message of the turn that the editor is being shown, and the last turn whose end it has been shown.
     pub(super) running: Option<MessageId>,
     pub(super) last_ended_turn: u64,
-    /// As the editor last had them.
-    config_options: Value,
-    may_have_new_options: bool,
 }
 
 impl Attached {
-    pub fn new(name: String, errands: Errands) -> Self {
-        Self {
+    pub fn new(name: String, errands: Errands, habits: Habits) -> Result<Self> {
+        Ok(Self {
+            id: ChatId(getrandom::u64().context("get random bytes")?),
             name,
             errands,
             follower: None,
             follower_count: 0,
+            chat: Chat::default(),
             openings: Vec::new(),
+            closing: None,
+            warnings: Vec::new(),
             unshown: VecDeque::new(),
             translator: Translator::default(),
             prompts: Vec::new(),
-            permissions: Permissions::default(),
+            permissions: Permissions::new(habits),
             running: None,
             last_ended_turn: 0,
-            config_options: Value::Null,
-            may_have_new_options: false,
-        }
+        })
     }
 
-    pub fn open(&mut self, id: Value, response: Value, history: History) -> Result<()> {
-        self.config_options = response["configOptions"].clone();
-        self.openings.push((id, response));
+    pub fn is_open_as(&self, name: &str) -> bool {
+        self.name == name && self.closing.is_none()
+    }
+
+    pub fn open(&mut self, opening: Opening, history: History) -> Result<()> {
+        self.openings.push(opening);
+        self.open_chat()?;
         self.follow(history)
+    }
+
+    pub(super) fn has_caught_up(&self) -> bool {
+        self.follower.as_ref().is_some_and(|follower| follower.has_caught_up)
     }
 
     /// Replaces any earlier follower. The last turn is always read, to know whether it is still running.
@@ -91,11 +114,11 @@ impl Attached {
         self.translator = Translator::default();
         self.last_ended_turn = 0;
 
-        let (name, number) = (self.name.clone(), self.follower_count);
+        let (chat, name, number) = (self.id, self.name.clone(), self.follower_count);
         let last_turns = if history == History::Skipped { Some(1) } else { None };
         self.errands.run(move |errands| {
-            let tell = |page| errands.tell(News::Session(name.clone(), SessionNews::Page(number, page)));
-            let query = LogQuery { name: name.clone(), last_turns, follow: true, ..LogQuery::default() };
+            let tell = |page| errands.tell(News::Session(chat, SessionNews::Page(number, page)));
+            let query = LogQuery { name, last_turns, follow: true, ..LogQuery::default() };
             let followed = client.log(query, |records| {
                 tell(Ok(records));
                 Ok(())
@@ -109,12 +132,10 @@ impl Attached {
         &self,
         ask: impl FnOnce(&crate::client::Client, String) -> Result<Option<SessionNews>> + Send + 'static,
     ) -> Result<()> {
-        let name = self.name.clone();
+        let (chat, name) = (self.id, self.name.clone());
         self.errands.run(move |errands| {
-            if let Some(news) =
-                ask(&errands.client, name.clone()).unwrap_or_else(|error| Some(SessionNews::Failed(error)))
-            {
-                errands.tell(News::Session(name, news));
+            if let Some(news) = ask(&errands.client, name).unwrap_or_else(|error| Some(SessionNews::Failed(error))) {
+                errands.tell(News::Session(chat, news));
             }
         })
     }
@@ -126,9 +147,17 @@ impl Attached {
             SessionNews::Page(_, Err(error)) => self.lose_follower(error, out),
             SessionNews::Prompt(id, news) => self.hear_of_prompt(&id, news, out)?,
             SessionNews::Requests(requests) => self.permissions.ask(&self.name, requests, out),
-            SessionNews::Settings(details) => self.show_settings(&details, out),
-            SessionNews::Failed(error) => out.update(&self.name, updates::remark(&error.message)),
+            SessionNews::View(view) => self.chat.hear(view),
+            SessionNews::RepeatCommands => self.chat.forget_shown_commands(),
+            SessionNews::Failed(error) => out.update(&self.name, updates::remark(&updates::with_hint(&error))),
         }
+        if !self.openings.is_empty() {
+            if !self.has_caught_up() || self.chat.is_behind(0) {
+                return Ok(());
+            }
+            self.answer_openings(out)?;
+        }
+        self.chat.show_changes(&self.name, out);
         while !self.has_prompt_on_its_way()
             && let Some(record) = self.unshown.pop_front()
         {
@@ -139,6 +168,25 @@ impl Attached {
         self.send_next_prompt()
     }
 
+    fn answer_openings(&mut self, out: &mut Output) -> Result<()> {
+        for Opening { request, is_new } in std::mem::take(&mut self.openings) {
+            let mut response = self.chat.opening_response();
+            if is_new {
+                response["sessionId"] = self.name.clone().into();
+                self.repeat_commands_soon()?;
+            }
+            out.respond(&request, Ok(response));
+        }
+        self.permissions.ask_again(&self.name, out);
+        self.fetch_requests()
+    }
+
+    pub(super) fn fail_openings(&mut self, failure: &Failure, out: &mut Output) {
+        for opening in std::mem::take(&mut self.openings) {
+            out.respond(&opening.request, Err(failure.clone()));
+        }
+    }
+
     fn take_page(&mut self, records: Vec<Record>, out: &mut Output) -> Result<()> {
         let Some(follower) = &mut self.follower else { return Ok(()) };
         if follower.has_caught_up {
@@ -147,14 +195,11 @@ impl Attached {
         }
         if records.is_empty() {
             follower.has_caught_up = true;
-            for (id, response) in std::mem::take(&mut self.openings) {
-                out.respond(&id, Ok(response));
-            }
-            return self.fetch_requests();
+            return if self.openings.is_empty() { self.fetch_requests() } else { Ok(()) };
         }
         let history = follower.history;
         for record in records {
-            self.note_turn(&record);
+            self.note(&record, out);
             let updates = self.translator.translate(record);
             if history == History::Shown {
                 for update in updates {
@@ -171,44 +216,34 @@ impl Attached {
         self.running = None;
         self.permissions.withdraw_all(out);
         let failure = Failure::from(error);
-        for (id, _) in std::mem::take(&mut self.openings) {
-            out.respond(&id, Err(failure.clone()));
-        }
+        self.fail_openings(&failure, out);
         self.fail_unsent_prompts(&failure, out);
     }
 
-    fn note_turn(&mut self, record: &Record) {
+    /// Keeps track of what is running and what is waiting, whether or not the record is shown.
+    fn note(&mut self, record: &Record, out: &mut Output) {
         match &record.entry {
             Entry::Prompt(prompt) => self.running = Some(prompt.message),
             Entry::Result(_) if record.turn > Some(self.last_ended_turn) => {
                 self.running = None;
                 self.last_ended_turn = record.turn.unwrap_or_default();
             }
+            Entry::Permission(request) if request.decision != Decision::Asked => {
+                self.permissions.settle(request.id, out)
+            }
             _ => {}
         }
     }
 
     fn show(&mut self, record: Record, out: &mut Output) -> Result<()> {
-        self.note_turn(&record);
+        self.note(&record, out);
         let is_own = match &record.entry {
             Entry::Prompt(prompt) => self.is_own(prompt.message),
             Entry::Result(ended) => ended.message.is_some_and(|message| self.is_own(message)),
             _ => false,
         };
-        match &record.entry {
-            Entry::Permission(request) if request.decision == Decision::Asked => self.fetch_requests()?,
-            Entry::Permission(request) => {
-                self.permissions.settle(request.id, out);
-                // The approval of a plan changes the mode.
-                self.may_have_new_options |= request.tool_kind == "switch_mode";
-            }
-            // A note tells of a `set` before the agent has confirmed it, so the next turn's end has another look.
-            Entry::Note { .. } => {
-                self.may_have_new_options = true;
-                self.fetch_settings()?;
-            }
-            Entry::Result(_) if std::mem::take(&mut self.may_have_new_options) => self.fetch_settings()?,
-            _ => {}
+        if matches!(&record.entry, Entry::Permission(request) if request.decision == Decision::Asked) {
+            self.fetch_requests()?;
         }
         // The editor shows its own prompt by itself, and is told of the result in the response.
         let updates = if is_own { self.translator.finish_reply() } else { self.translator.translate(record) };
@@ -220,23 +255,5 @@ impl Attached {
 
     fn fetch_requests(&self) -> Result<()> {
         self.fetch(|client, name| Ok(client.ask(Request::Pending { name: Some(name) }).ok().map(SessionNews::Requests)))
-    }
-
-    fn fetch_settings(&self) -> Result<()> {
-        self.fetch(|client, name| {
-            Ok(client.ask(Request::Show { name }).ok().map(|details| SessionNews::Settings(Box::new(details))))
-        })
-    }
-
-    fn show_settings(&mut self, details: &Details, out: &mut Output) {
-        let config_options = Value::from(options::config_options(details));
-        if config_options == self.config_options {
-            return;
-        }
-        out.update(&self.name, json!({ "sessionUpdate": "config_option_update", "configOptions": config_options }));
-        if let Some(mode) = &details.session.mode {
-            out.update(&self.name, json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode }));
-        }
-        self.config_options = config_options;
     }
 }

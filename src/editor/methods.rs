@@ -4,31 +4,34 @@ use std::path::Path;
 
 use serde_json::{Value, from_value, json};
 
-use super::attached::History;
+use super::attached::{History, Opening};
+use super::closing::closed_while_opening;
+use super::habits::Habits;
 use super::requests::{About, List, Open, Prompt, SetMode, SetOption};
 use super::rpc::Failure;
 use super::{News, Server, options};
 use crate::client::Client;
 use crate::error::{Context, Error, Result};
 use crate::wire::{
-    AnswerWhen, Details, Listing, NewSession, Request, SendMessage, SessionFilter, SessionView, Transport,
+    AnswerWhen, ChatId, Details, Listing, NewSession, Request, SendMessage, SessionFilter, SessionView, Transport,
     check_attachments,
 };
 
 /// The only version that lanemux speaks. An editor that asks for another is told this one, and decides.
 const PROTOCOL_VERSION: u16 = 1;
 
-pub struct Opened {
-    name: String,
-    history: History,
-    details: Details,
-    is_new: bool,
+pub enum Opened {
+    Made { name: String, warnings: Vec<String> },
+    Found { chat: ChatId, history: History },
 }
 
 impl Server {
     pub(super) fn serve_request(&mut self, id: &Value, method: &str, params: Value) -> Result<(), Failure> {
         match method {
-            "initialize" => self.out.respond(id, Ok(capabilities())),
+            "initialize" => {
+                self.habits = Habits::of(params["clientInfo"]["name"].as_str().unwrap_or_default());
+                self.out.respond(id, Ok(capabilities()));
+            }
             "session/new" => {
                 let (open, template) = (from_value(params)?, self.template.clone());
                 self.open(id, move |client| create(client, &open, template))?;
@@ -36,7 +39,12 @@ impl Server {
             "session/load" | "session/resume" => {
                 let (About { session_id }, open) = (from_value(params.clone())?, from_value(params)?);
                 let history = if method == "session/load" { History::Shown } else { History::Skipped };
-                self.open(id, move |client| find(client, session_id, &open, history))?;
+                let chat = self.session(&session_id)?.0.id;
+                self.open(id, move |client| find(client, session_id, &open).map(|()| Opened::Found { chat, history }))?;
+            }
+            "session/close" => {
+                let About { session_id } = from_value(params)?;
+                self.session(&session_id)?.0.closing = Some(id.clone());
             }
             "session/list" => {
                 let List { cwd } = from_value(params)?;
@@ -45,16 +53,21 @@ impl Server {
             "session/prompt" => {
                 let send = SendMessage::from(from_value::<Prompt>(params)?);
                 check_attachments(&send.attachments)?;
-                self.session(&send.name.clone()).prompt(id.clone(), send)?;
+                let (session, out) = self.session(&send.name)?;
+                session.prompt(id.clone(), send, out)?;
             }
             "session/set_mode" => {
                 let SetMode { session_id, mode_id } = from_value(params)?;
-                self.answer_later(id, |client| set(client, session_id, "mode".into(), mode_id).map(|_| json!({})))?;
+                self.answer_later(id, move |client| {
+                    options::set(client, &session_id, "mode".into(), mode_id).map(|_| json!({}))
+                })?;
             }
             "session/set_config_option" => {
                 let SetOption { session_id, config_id, value } = from_value(params)?;
-                let answer = |details: Details| json!({ "configOptions": options::config_options(&details) });
-                self.answer_later(id, move |client| set(client, session_id, config_id, value).map(answer))?;
+                self.answer_later(id, move |client| {
+                    let options = options::set(client, &session_id, config_id, value)?;
+                    Ok(json!({ "configOptions": options::config_options(&options) }))
+                })?;
             }
             _ => return Err(Failure::unknown_method(method)),
         }
@@ -63,13 +76,14 @@ impl Server {
 
     pub(super) fn take_notification(&mut self, method: &str, params: &Value) -> Result<()> {
         match method {
-            "session/cancel" => match params["sessionId"].as_str().and_then(|name| self.sessions.get_mut(name)) {
-                Some(session) => session.cancel(None, &mut self.out),
-                None => Ok(()),
-            },
+            "session/cancel" => {
+                let name = params["sessionId"].as_str().unwrap_or_default();
+                let session = self.sessions.iter_mut().find(|session| session.is_open_as(name));
+                session.map_or(Ok(()), |session| session.cancel(None, &mut self.out))
+            }
             "$/cancel_request" => {
                 let id = Some(&params["requestId"]);
-                self.sessions.values_mut().try_for_each(|session| session.cancel(id, &mut self.out))
+                self.sessions.iter_mut().try_for_each(|session| session.cancel(id, &mut self.out))
             }
             _ => Ok(()),
         }
@@ -83,19 +97,27 @@ impl Server {
     fn open(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Opened> + Send + 'static) -> Result<()> {
         let id = id.clone();
         self.errands.run(move |errands| {
-            let opened = work(&errands.client).map(Box::new).map_err(Failure::from);
+            let opened = work(&errands.client).map_err(Failure::from);
             errands.tell(News::Opened(id, opened))
         })
     }
 
     /// The response follows the history.
-    pub(super) fn attach(&mut self, id: Value, Opened { name, history, details, is_new }: Opened) -> Result<()> {
-        let mut response =
-            json!({ "configOptions": options::config_options(&details), "modes": options::modes(&details) });
-        if is_new {
-            response["sessionId"] = name.clone().into();
+    pub(super) fn attach(&mut self, request: Value, opened: Opened) -> Result<()> {
+        match opened {
+            Opened::Made { name, warnings } => {
+                let (session, _) = self.session(&name)?;
+                session.warnings = warnings;
+                session.open(Opening { request, is_new: true }, History::Skipped)
+            }
+            Opened::Found { chat, history } => match self.sessions.iter_mut().find(|session| session.id == chat) {
+                Some(session) => session.open(Opening { request, is_new: false }, history),
+                None => {
+                    self.out.respond(&request, Err(closed_while_opening().into()));
+                    Ok(())
+                }
+            },
         }
-        self.session(&name).open(id, response, history)
     }
 }
 
@@ -107,7 +129,7 @@ fn capabilities() -> Value {
             "loadSession": true,
             "promptCapabilities": { "image": true, "embeddedContext": true },
             "mcpCapabilities": { "http": true },
-            "sessionCapabilities": { "list": {}, "resume": {} },
+            "sessionCapabilities": { "list": {}, "resume": {}, "close": {} },
         },
         "authMethods": [],
         "agentInfo": { "name": "lanemux", "version": env!("CARGO_PKG_VERSION") },
@@ -120,6 +142,7 @@ fn create(client: &Client, open: &Open, mut new: NewSession) -> Result<Opened> {
         return Err(Error::usage("`cwd` must be an absolute path"));
     }
     new.name = name_for(&open.cwd)?;
+    new.is_made_by_editor = true;
     new.answer_when = AnswerWhen::Ready { deadline: None };
     if client.host.is_some() {
         new.cwd = ".".into();
@@ -127,9 +150,9 @@ fn create(client: &Client, open: &Open, mut new: NewSession) -> Result<Opened> {
         new.cwd.clone_from(&open.cwd);
         new.equipment.editors_servers = open.servers()?;
     }
-    let name = client.new_session(new, None, |note| eprintln!("{}", crate::text::inert(note)))?.session.name;
-    let details = client.ask(Request::Show { name: name.clone() })?;
-    Ok(Opened { name, history: History::Skipped, details, is_new: true })
+    let mut warnings = Vec::new();
+    let name = client.new_session(new, None, |note| warnings.push(note.into()))?.session.name;
+    Ok(Opened::Made { name, warnings })
 }
 
 /// `shop-3fa29c`, for the directory `shop`.
@@ -141,19 +164,13 @@ fn name_for(directory: &Path) -> Result<String> {
 }
 
 /// An editor that names no MCP servers leaves the session with those that it has.
-fn find(client: &Client, name: String, open: &Open, history: History) -> Result<Opened> {
-    let servers = open.servers()?;
-    if !servers.is_empty() && client.host_of(&name).is_none() {
-        client.ask::<()>(Request::Equip { name: name.clone(), servers })?;
+fn find(client: &Client, name: String, open: &Open) -> Result<()> {
+    let details: Details = client.ask(Request::Show { name: name.clone() })?;
+    if details.options_for_editors.is_none() || details.session.host.is_some() {
+        return Ok(());
     }
-    let details = client.ask(Request::Show { name: name.clone() })?;
-    Ok(Opened { name, history, details, is_new: false })
-}
-
-fn set(client: &Client, name: String, key: String, value: String) -> Result<Details> {
-    let settings = [(key, value)].into();
-    client.ask::<SessionView>(Request::Set { name: name.clone(), settings, rules: Default::default() })?;
-    client.ask(Request::Show { name })
+    let servers = open.servers()?;
+    if servers.is_empty() { Ok(()) } else { client.ask(Request::Equip { name, servers }) }
 }
 
 /// A session in a worktree belongs to the project that the worktree was made from, and is listed for that.

@@ -4,6 +4,10 @@
 //! state and writes the frames. Whatever has to wait for the hub runs on a thread of its own, and comes back as [`News`].
 
 mod attached;
+mod chat;
+mod closing;
+mod dialog;
+mod habits;
 mod methods;
 mod options;
 mod permissions;
@@ -12,15 +16,15 @@ mod requests;
 mod rpc;
 mod updates;
 
-use std::collections::BTreeMap;
 use std::sync::mpsc::{SyncSender, sync_channel};
 
 use serde_json::Value;
 
 use crate::client::Client;
 use crate::error::{Context, Result};
-use crate::wire::NewSession;
+use crate::wire::{ChatId, NewSession};
 use attached::{Attached, SessionNews};
+use habits::Habits;
 use rpc::{Failure, Frame, Output};
 
 /// With this much news unread, the other threads wait, and the hub holds the rest for them.
@@ -32,8 +36,8 @@ enum News {
     /// The answer to one of the editor's requests that needs nothing more.
     Answered(Value, Result<Value, Failure>),
     /// The editor's request has made or found a session, which is to be followed from now on.
-    Opened(Value, Result<Box<methods::Opened>, Failure>),
-    Session(String, SessionNews),
+    Opened(Value, Result<methods::Opened, Failure>),
+    Session(ChatId, SessionNews),
 }
 
 /// Starts the threads that wait for the hub.
@@ -61,7 +65,9 @@ struct Server {
     out: Output,
     /// What `session/new` makes, but for its name and directory.
     template: NewSession,
-    sessions: BTreeMap<String, Attached>,
+    habits: Habits,
+    /// Two have the same name only if one is being closed.
+    sessions: Vec<Attached>,
     has_input_ended: bool,
 }
 
@@ -73,22 +79,24 @@ pub fn serve(client: Client, template: NewSession) -> Result<()> {
         rpc::read_frames(|frame| errands.tell(News::Frame(frame)));
         errands.tell(News::InputEnded);
     })?;
-    let mut server =
-        Server { errands, out: Output::default(), template, sessions: BTreeMap::new(), has_input_ended: false };
+    let (out, habits) = (Output::default(), Habits::default());
+    let mut server = Server { errands, out, template, habits, sessions: Vec::new(), has_input_ended: false };
     while !server.is_done()
         && let Ok(news) = news.recv()
     {
         server.hear(news)?;
+        server.finish_closings()?;
         if server.out.flush().is_err() {
             server.has_input_ended = true;
         }
     }
+    server.close_sessions_on_hosts();
     Ok(())
 }
 
 impl Server {
     fn is_done(&self) -> bool {
-        let prompts_at_hub: usize = self.sessions.values().map(Attached::accepted_prompts).sum();
+        let prompts_at_hub: usize = self.sessions.iter().map(Attached::accepted_prompts).sum();
         self.has_input_ended && self.out.unanswered == prompts_at_hub
     }
 
@@ -102,17 +110,17 @@ impl Server {
             }
             News::Frame(Frame::Notification { method, params }) => self.take_notification(&method, &params)?,
             News::Frame(Frame::Response { id, result }) => {
-                for session in self.sessions.values_mut() {
-                    session.take_answer(&id, &result)?;
+                for session in &mut self.sessions {
+                    session.take_answer(&id, &result, &mut self.out)?;
                 }
             }
             News::Frame(Frame::Malformed { id, failure }) => self.out.refuse(&id, failure),
             News::InputEnded => self.has_input_ended = true,
             News::Answered(id, answer) => self.out.respond(&id, answer),
-            News::Opened(id, Ok(opened)) => self.attach(id, *opened)?,
+            News::Opened(id, Ok(opened)) => self.attach(id, opened)?,
             News::Opened(id, Err(failure)) => self.out.respond(&id, Err(failure)),
-            News::Session(name, news) => {
-                if let Some(session) = self.sessions.get_mut(&name) {
+            News::Session(chat, news) => {
+                if let Some(session) = self.sessions.iter_mut().find(|session| session.id == chat) {
                     session.hear(news, &mut self.out)?;
                 }
             }
@@ -120,7 +128,15 @@ impl Server {
         Ok(())
     }
 
-    fn session(&mut self, name: &str) -> &mut Attached {
-        self.sessions.entry(name.into()).or_insert_with(|| Attached::new(name.into(), self.errands.clone()))
+    /// The session of this name, which is attached if it was not, and the output to go with it.
+    fn session(&mut self, name: &str) -> Result<(&mut Attached, &mut Output)> {
+        let index = match self.sessions.iter().position(|session| session.is_open_as(name)) {
+            Some(index) => index,
+            None => {
+                self.sessions.push(Attached::new(name.into(), self.errands.clone(), self.habits)?);
+                self.sessions.len() - 1
+            }
+        };
+        Ok((&mut self.sessions[index], &mut self.out))
     }
 }

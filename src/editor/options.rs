@@ -2,18 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::wire::{Details, OptionView, Policy};
+use crate::client::Client;
+use crate::error::{Error, Result};
+use crate::wire::{Details, OptionView, Request, SessionView};
 
-/// The agent's own options, and the session's policy as one more.
-pub fn config_options(details: &Details) -> Vec<Value> {
-    let policies = [Policy::ReadOnly, Policy::Ask, Policy::Edits, Policy::All];
-    let policy = details.session.policy.map(|policy| OptionView {
-        key: "policy".into(),
-        value: policy.to_string(),
-        choices: policies.map(|policy| policy.to_string()).into(),
-        is_effort: false,
-    });
-    details.agent.options.iter().chain(&policy).filter(|option| !option.choices.is_empty()).map(config_option).collect()
+pub fn config_options(options: &[OptionView]) -> Vec<Value> {
+    options.iter().filter(|option| !option.choices.is_empty()).map(config_option).collect()
 }
 
 fn config_option(option: &OptionView) -> Value {
@@ -33,9 +27,32 @@ fn config_option(option: &OptionView) -> Value {
     })
 }
 
+pub fn mode(options: &[OptionView]) -> Option<&OptionView> {
+    options.iter().find(|option| option.key == "mode")
+}
+
 /// For editors that know no config options yet.
-pub fn modes(details: &Details) -> Option<Value> {
-    let mode = details.agent.options.iter().find(|option| option.key == "mode")?;
+pub fn modes(options: &[OptionView]) -> Option<Value> {
+    let mode = mode(options)?;
     let modes: Value = mode.choices.iter().map(|choice| json!({ "id": choice, "name": choice })).collect();
     Some(json!({ "currentModeId": mode.value, "availableModes": modes }))
+}
+
+/// Gives the options as they then are. A value that is merely sent again changes nothing: setting the policy anew, for
+/// one, would drop the chosen mode.
+pub fn set(client: &Client, name: &str, key: String, value: String) -> Result<Vec<OptionView>> {
+    let options = changeable(client, name)?;
+    if options.iter().any(|option| option.key == key && option.value == value) {
+        return Ok(options);
+    }
+    let settings = [(key, value)].into();
+    client.ask::<SessionView>(Request::Set { name: name.into(), settings, rules: Default::default() })?;
+    changeable(client, name)
+}
+
+fn changeable(client: &Client, name: &str) -> Result<Vec<OptionView>> {
+    client.ask::<Details>(Request::Show { name: name.into() })?.options_for_editors.ok_or_else(|| {
+        Error::not_permitted(format!("an editor changes only the sessions that an editor made, and not `{name}`"))
+            .hint(format!("lanemux set {name} KEY=VALUE"))
+    })
 }

@@ -5,110 +5,113 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::attached::Attached;
+use super::dialog::{self, Picked};
+use super::habits::Habits;
 use super::rpc::Output;
 use super::updates;
-use crate::display::request::details;
 use crate::error::{Code, Result};
-use crate::wire::{Choice, Pending, PermissionId, Request};
+use crate::wire::{Pending, PermissionId, Request};
 
-const ALLOW: &str = "allow";
-const ALWAYS: &str = "always";
-const DENY: &str = "deny";
-
-#[derive(Default)]
 pub struct Permissions {
-    /// The id of each request that the editor has yet to answer.
-    asked: BTreeMap<PermissionId, Value>,
+    habits: Habits,
+    waiting: BTreeMap<PermissionId, Waiting>,
     /// A list of requests may be out of date by the time that it comes, so none of these is asked again.
-    dealt_with: BTreeSet<PermissionId>,
+    settled: BTreeSet<PermissionId>,
+}
+
+struct Waiting {
+    request: Pending,
+    /// The id of the dialog that the editor has yet to answer.
+    dialog: Option<Value>,
+    /// The person may have answered one of these just as it was withdrawn.
+    withdrawn_dialogs: Vec<Value>,
+}
+
+impl Waiting {
+    fn ask(&mut self, session: &str, habits: Habits, offered: usize, out: &mut Output) {
+        self.withdraw(out);
+        if let Some(remark) = dialog::remark(&self.request) {
+            out.update(session, remark);
+        }
+        if self.request.answerable {
+            let params = dialog::params(session, &self.request, habits, offered);
+            self.dialog = Some(out.request("session/request_permission", params));
+        }
+    }
+
+    fn withdraw(&mut self, out: &mut Output) {
+        if let Some(id) = self.dialog.take() {
+            out.notify("$/cancel_request", json!({ "requestId": id }));
+            self.withdrawn_dialogs.push(id);
+        }
+    }
 }
 
 impl Permissions {
+    pub fn new(habits: Habits) -> Self {
+        Self { habits, waiting: BTreeMap::new(), settled: BTreeSet::new() }
+    }
+
     pub fn ask(&mut self, session: &str, requests: Vec<Pending>, out: &mut Output) {
         for request in requests {
-            if !self.dealt_with.insert(request.id) {
-                continue;
+            if !self.settled.contains(&request.id) && !self.waiting.contains_key(&request.id) {
+                let mut waiting = Waiting { request, dialog: None, withdrawn_dialogs: Vec::new() };
+                waiting.ask(session, self.habits, 0, out);
+                self.waiting.insert(waiting.request.id, waiting);
             }
-            let is_choice = matches!(&request.action.questions[..], [only] if !only.options.is_empty());
-            if !request.answerable || (request.is_question() && !is_choice) {
-                let (title, lines) = (&request.action.title, details(&request.action).join("\n"));
-                out.update(
-                    session,
-                    updates::remark(&format!("{title}\n{lines}\nTo answer: {}", request.how_to_answer())),
-                );
-            }
-            if request.answerable {
-                let params =
-                    json!({ "sessionId": session, "toolCall": tool_call(&request), "options": options(&request) });
-                self.asked.insert(request.id, out.request("session/request_permission", params));
-            }
+        }
+    }
+
+    /// Some editors drop whatever comes while they have no prompt in flight, and nothing says which.
+    pub fn ask_again(&mut self, session: &str, out: &mut Output) {
+        for waiting in self.waiting.values_mut() {
+            waiting.ask(session, self.habits, 0, out);
         }
     }
 
     pub fn settle(&mut self, request: PermissionId, out: &mut Output) {
-        self.dealt_with.insert(request);
-        if let Some(id) = self.asked.remove(&request) {
-            out.notify("$/cancel_request", json!({ "requestId": id }));
+        self.settled.insert(request);
+        if let Some(mut waiting) = self.waiting.remove(&request) {
+            waiting.withdraw(out);
         }
     }
 
     pub fn withdraw_all(&mut self, out: &mut Output) {
-        for (request, id) in std::mem::take(&mut self.asked) {
-            self.dealt_with.remove(&request);
-            out.notify("$/cancel_request", json!({ "requestId": id }));
+        for mut waiting in std::mem::take(&mut self.waiting).into_values() {
+            waiting.withdraw(out);
         }
     }
 }
 
-/// If the editor has been shown the call, it keeps what it has of it, such as its diffs.
-fn tool_call(request: &Pending) -> Value {
-    let action = &request.action;
-    let kind = updates::tool_kind(&action.kind.to_string());
-    let mut call = json!({ "toolCallId": action.call.clone().unwrap_or(request.id.to_string()), "title": action.title, "kind": kind });
-    let lines = details(action).join("\n");
-    if !lines.is_empty() && (action.call.is_none() || !action.kind.changes_files()) {
-        call["content"] = json!([updates::text_content(&lines)]);
-    }
-    call
-}
-
-fn options(request: &Pending) -> Vec<Value> {
-    let option = |id: &str, name: &str, kind: &str| json!({ "optionId": id, "name": name, "kind": kind });
-    if !request.is_question() {
-        return vec![
-            option(ALLOW, "Allow", "allow_once"),
-            option(ALWAYS, "Always allow, in this session", "allow_always"),
-            option(DENY, "Deny", "reject_once"),
-        ];
-    }
-    let mut options = Vec::new();
-    if let [only] = &request.action.questions[..] {
-        options.extend(only.options.iter().map(|label| option(&format!("answer:{label}"), label, "allow_once")));
-    }
-    options.push(option(DENY, "Decline", "reject_once"));
-    options
-}
-
 impl Attached {
-    /// An editor that cancels the request, or fails it, leaves it open for others.
-    pub fn take_answer(&mut self, id: &Value, result: &Value) -> Result<()> {
-        let Some((request, _)) = self.permissions.asked.extract_if(.., |_, asked| asked == id).next() else {
-            return Ok(());
-        };
+    /// An editor that dismisses the dialog, or fails it, leaves the request open for others.
+    pub fn take_answer(&mut self, dialog: &Value, result: &Value, out: &mut Output) -> Result<()> {
+        let awaits_turn = self.awaits_turn();
+        let Permissions { habits, waiting, .. } = &mut self.permissions;
+        let is_it = |it: &&mut Waiting| it.dialog.iter().chain(&it.withdrawn_dialogs).any(|id| id == dialog);
+        let Some(waiting) = waiting.values_mut().find(is_it) else { return Ok(()) };
+        let was_latest = waiting.dialog.take_if(|id| id == dialog).is_some();
         let outcome = &result["outcome"];
-        let Some(chosen) = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected") else {
-            return Ok(());
+        let picked = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected");
+
+        let (name, id) = (self.name.clone(), waiting.request.id);
+        let answer = match picked.and_then(Picked::from_id) {
+            Some(Picked::Decision(choice)) => Request::Answer { name, id: Some(id), choice, reason: None },
+            Some(Picked::Answer(label)) => Request::Choose { name, id: Some(id), choices: vec![label] },
+            Some(Picked::Offer(index)) => {
+                waiting.ask(&name, *habits, index, out);
+                return Ok(());
+            }
+            None => {
+                if was_latest && awaits_turn {
+                    let how = waiting.request.how_to_answer();
+                    out.update(&name, updates::remark(&format!("the agent is still waiting. To answer: {how}")));
+                }
+                return Ok(());
+            }
         };
-        let (name, id) = (self.name.clone(), Some(request));
-        let answer = |choice| Request::Answer { name: name.clone(), id, choice, reason: None };
-        let request = match (chosen, chosen.strip_prefix("answer:")) {
-            (ALLOW, _) => answer(Choice::Allow),
-            (ALWAYS, _) => answer(Choice::AllowAlways),
-            (DENY, _) => answer(Choice::Deny),
-            (_, Some(label)) => Request::Choose { name, id, choices: vec![label.into()] },
-            (_, None) => return Ok(()),
-        };
-        self.fetch(|client, _| match client.ask::<Pending>(request) {
+        self.permissions.settle(id, out);
+        self.fetch(|client, _| match client.ask::<Pending>(answer) {
             Err(error) if error.code != Code::PermissionNotFound => Err(error),
             _ => Ok(None),
         })

@@ -12,6 +12,8 @@ use crate::error::{Code, Result};
 use crate::time::Time;
 use crate::wire::{MessageId, Progress, Request, SendMessage, Status, TurnResult};
 
+const CONTEXT_LOST: &str = "the agent could not resume, so it has answered without the conversation before this prompt";
+
 pub struct OwnPrompt {
     id: Value,
     stage: Stage,
@@ -48,6 +50,15 @@ impl Attached {
         self.prompts.iter().filter(|prompt| prompt.message().is_some()).count()
     }
 
+    pub(super) fn has_delivered_prompts(&self) -> bool {
+        self.accepted_prompts() == self.prompts.len()
+    }
+
+    /// Whether the editor is waiting for a prompt that it has not cancelled.
+    pub(super) fn awaits_turn(&self) -> bool {
+        self.prompts.iter().any(|prompt| !prompt.is_cancelled)
+    }
+
     pub(super) fn has_prompt_on_its_way(&self) -> bool {
         self.prompts.iter().any(|prompt| matches!(prompt.stage, Stage::OnItsWay))
     }
@@ -56,23 +67,28 @@ impl Attached {
         self.prompts.iter().any(|prompt| prompt.message() == Some(message))
     }
 
-    pub fn prompt(&mut self, id: Value, send: SendMessage) -> Result<()> {
+    pub fn prompt(&mut self, id: Value, send: SendMessage, out: &mut Output) -> Result<()> {
+        self.open_chat()?;
         if self.follower.is_none() {
             self.follow(History::Skipped)?;
         }
+        for warning in std::mem::take(&mut self.warnings) {
+            out.update(&self.name, updates::remark(&warning));
+        }
+        self.permissions.ask_again(&self.name, out);
         self.prompts.push(OwnPrompt { id, stage: Stage::Unsent(Box::new(send)), is_cancelled: false });
         self.send_next_prompt()
     }
 
     pub(super) fn send_next_prompt(&mut self) -> Result<()> {
-        if self.has_prompt_on_its_way() || !self.follower.as_ref().is_some_and(|follower| follower.has_caught_up) {
+        if self.has_prompt_on_its_way() || !self.has_caught_up() {
             return Ok(());
         }
         let Some(prompt) = self.prompts.iter_mut().find(|prompt| prompt.message().is_none()) else { return Ok(()) };
         let Stage::Unsent(send) = std::mem::replace(&mut prompt.stage, Stage::OnItsWay) else { return Ok(()) };
-        let (id, name) = (prompt.id.clone(), self.name.clone());
+        let (id, chat) = (prompt.id.clone(), self.id);
         self.errands.run(move |errands| {
-            let tell = |news| errands.tell(News::Session(name.clone(), SessionNews::Prompt(id.clone(), news)));
+            let tell = |news| errands.tell(News::Session(chat, SessionNews::Prompt(id.clone(), news)));
             let sent = errands.client.send(*send, |progress| {
                 if let Some(news) = news_in(progress) {
                     tell(news);
@@ -106,19 +122,33 @@ impl Attached {
             (PromptNews::Ended(Ok(Some(result))), Some(message)) => prompt.stage = Stage::Ended(message, result),
             (PromptNews::Ended(outcome), _) => {
                 self.prompts.remove(index);
-                out.respond(id, outcome.map(|_| stop("end_turn")).map_err(Failure::from));
+                respond(&self.name, id, outcome.map(|_| stop("end_turn")), out);
             }
         }
         Ok(())
     }
 
     pub(super) fn answer_ended_prompts(&mut self, out: &mut Output) {
-        let is_shown = |result: &TurnResult| self.follower.is_none() || result.turn <= Some(self.last_ended_turn);
+        let is_shown = |result: &TurnResult| {
+            let turn = result.turn.unwrap_or_default();
+            self.follower.is_none() || (turn <= self.last_ended_turn && !self.chat.is_behind(turn))
+        };
         let is_due = |prompt: &mut OwnPrompt| matches!(&prompt.stage, Stage::Ended(_, result) if is_shown(result));
         for prompt in self.prompts.extract_if(.., is_due) {
             if let Stage::Ended(_, result) = prompt.stage {
-                out.respond(&prompt.id, if prompt.is_cancelled { Ok(stop("cancelled")) } else { response_to(*result) });
+                if result.context_lost {
+                    out.update(&self.name, updates::remark(CONTEXT_LOST));
+                }
+                let response = if prompt.is_cancelled { Ok(stop("cancelled")) } else { response_to(*result) };
+                respond(&self.name, &prompt.id, response, out);
             }
+        }
+    }
+
+    /// Their turns go on.
+    pub(super) fn stop_awaiting_prompts(&mut self, out: &mut Output) {
+        for prompt in self.prompts.drain(..) {
+            out.respond(&prompt.id, Ok(stop("cancelled")));
         }
     }
 
@@ -158,7 +188,7 @@ fn news_in(progress: &Progress) -> Option<PromptNews> {
             Some(PromptNews::Delayed(format!("this waits until {}: {}", limit.until.local(Time::now()), limit.why)))
         }
         Progress::Stuck(result) if result.status == Status::Held => Some(PromptNews::Delayed(match &result.error {
-            Some(error) => format!("this is held: {error}"),
+            Some(error) => format!("this is held: {}", updates::with_hint(error)),
             None => format!("this is held until you run `lanemux resume {}`", result.session),
         })),
         _ => None,
@@ -169,7 +199,16 @@ fn stop(reason: &str) -> Value {
     json!({ "stopReason": reason })
 }
 
-fn response_to(result: TurnResult) -> Result<Value, Failure> {
+/// An editor may put words of its own in the place of an error's, as Zed does for a missing login. So the conversation
+/// has the error too.
+fn respond(session: &str, prompt: &Value, response: Result<Value>, out: &mut Output) {
+    if let Err(error) = &response {
+        out.update(session, updates::remark(&updates::with_hint(error)));
+    }
+    out.respond(prompt, response.map_err(Failure::from));
+}
+
+fn response_to(result: TurnResult) -> Result<Value> {
     match result.error {
         _ if result.status == Status::Cancelled => Ok(stop("cancelled")),
         None => Ok(stop("end_turn")),
@@ -179,6 +218,6 @@ fn response_to(result: TurnResult) -> Result<Value, Failure> {
         }
         Some(error) if error.code == Code::AgentRefused => Ok(stop("refusal")),
         Some(error) if error.code == Code::AgentCutOff => Ok(stop("max_tokens")),
-        Some(error) => Err(error.into()),
+        Some(error) => Err(error),
     }
 }

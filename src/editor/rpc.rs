@@ -63,8 +63,7 @@ impl From<Error> for Failure {
             4 => RESOURCE_NOT_FOUND,
             _ => INTERNAL_ERROR,
         };
-        let hint = error.hint.as_ref().map(|hint| format!(" (hint: {hint})")).unwrap_or_default();
-        Self { code, message: format!("{error}{hint}"), cause: Some(Box::new(error)) }
+        Self { code, message: super::updates::with_hint(&error), cause: Some(Box::new(error)) }
     }
 }
 
@@ -128,6 +127,8 @@ pub struct Output {
 
 impl Output {
     fn write(&mut self, mut frame: Value) {
+        // JSON-RPC wants the id even where it is null.
+        frame.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(leave_out_absent_fields);
         frame["jsonrpc"] = "2.0".into();
         self.lines += &format!("{frame}\n");
     }
@@ -141,11 +142,7 @@ impl Output {
     }
 
     pub fn refuse(&mut self, id: &Value, Failure { code, message, cause }: Failure) {
-        let mut error = json!({ "code": code, "message": message });
-        if let Some(cause) = cause {
-            error["data"] = json!(cause);
-        }
-        self.write(json!({ "id": id, "error": error }));
+        self.write(json!({ "id": id, "error": { "code": code, "message": message, "data": cause } }));
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
@@ -166,5 +163,17 @@ impl Output {
     pub fn flush(&mut self) -> io::Result<()> {
         let mut stdout = io::stdout().lock();
         stdout.write_all(std::mem::take(&mut self.lines).as_bytes()).and_then(|()| stdout.flush())
+    }
+}
+
+/// The protocol allows null for an absent field, but an editor may take that for a value: in Lua it is not `nil`.
+fn leave_out_absent_fields(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields.values_mut().for_each(leave_out_absent_fields);
+        }
+        Value::Array(items) => items.iter_mut().for_each(leave_out_absent_fields),
+        _ => {}
     }
 }

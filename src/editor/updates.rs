@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::error::Error;
 use crate::harvest::hide_sentinels;
 use crate::text;
 use crate::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool};
@@ -46,7 +47,9 @@ impl Translator {
             Entry::Plan { entries } => {
                 json!({ "sessionUpdate": "plan", "entries": Value::from_iter(entries.iter().map(step)) })
             }
-            Entry::Result(Ended { error: Some(error), status, .. }) => remark(&format!("{status}: {error}")),
+            Entry::Result(Ended { error: Some(error), status, .. }) => {
+                remark(&format!("{status}: {}", with_hint(&error)))
+            }
             Entry::Result(Ended { summary: Some(summary), status, .. }) => remark(&format!("{status}: {summary}")),
             Entry::Result(_) | Entry::Permission(_) | Entry::Note { .. } | Entry::Unknown => return updates,
         };
@@ -115,6 +118,10 @@ fn chunk(kind: &str, text: &str) -> Value {
 /// Words of lanemux's own, which ACP has no other place for.
 pub fn remark(text: &str) -> Value {
     chunk("agent_message_chunk", &format!("\n\n[lanemux] {text}\n\n"))
+}
+
+pub fn with_hint(error: &Error) -> String {
+    error.hint.as_ref().map_or_else(|| error.to_string(), |hint| format!("{error} (hint: {hint})"))
 }
 
 fn user_message(Prompt { from, text, attachments, .. }: Prompt, seq: u64) -> Value {

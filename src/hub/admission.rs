@@ -45,6 +45,7 @@ impl Hub {
             single_use: new.is_single_use(),
             project,
             equipment: new.equipment.clone(),
+            is_made_by_editor: new.is_made_by_editor,
         };
         let profile = launch::profile(&config, &spec, &env)?;
         spec.transport = profile.transport;

@@ -42,7 +42,9 @@ pub struct Connection {
     pub variables: Env,
     pub build: Option<Build>,
     pub key: String,
-    wait: WaitId,
+    /// The request comes from another machine.
+    pub is_relayed: bool,
+    pub wait: WaitId,
     is_waiting: Cell<bool>,
     writer: OwnedWriteHalf,
 }
@@ -61,6 +63,7 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
         variables: Env::default(),
         build: None,
         key: String::new(),
+        is_relayed: false,
         wait,
         is_waiting: false.into(),
         writer,
@@ -108,7 +111,7 @@ impl Connection {
             return Ok(());
         };
         // The build that a relay states is one that no hub would yield to. It understands what this one says.
-        let is_relayed = matches!(request, Request::Relayed(_));
+        self.is_relayed = matches!(request, Request::Relayed(_));
         let (build, visitor, mut request) = match request {
             Request::Relayed(relayed) => (self.hub.build.clone(), relayed.visitor, relayed.request),
             request => (build, None, request),
@@ -153,7 +156,7 @@ impl Connection {
                 return self.write(&Frame::<()>::Closed).await;
             }
         };
-        if is_relayed && !was_interrupted {
+        if self.is_relayed && !was_interrupted {
             // It may be only the link that has gone, and then the command will be back.
             self.hub.await_command_of(&self.key);
             return served;

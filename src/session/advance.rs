@@ -86,6 +86,9 @@ impl Step<'_> {
     }
 
     fn act(&mut self, id: SessionId) -> Result<bool> {
+        if self.remove_forgotten_chat(id)? {
+            return Ok(true);
+        }
         let session = self.get(id);
         match &session.agent {
             Agent::Live(_) => self.act_live(id),

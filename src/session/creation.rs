@@ -113,6 +113,7 @@ impl Step<'_> {
             single_use: false,
             project: None,
             equipment: Default::default(),
+            is_made_by_editor: false,
         };
         self.insert(spec, Agent::External)
     }
@@ -131,6 +132,7 @@ impl Step<'_> {
             settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
             rules: Rc::default(),
             offers: Vec::new(),
+            commands_revision: 0,
             takes: None,
             tags: Default::default(),
             agent,

@@ -5,7 +5,9 @@ use super::{Accounts, Files, Message, Place, Session};
 use crate::error::{Code, Error, Result};
 use crate::harvest::{Nonce, Stated};
 use crate::time::Time;
-use crate::wire::{Attachment, Entry, Event, LaneId, MessageId, RunId, Seq, SessionId, TurnResult, Usage, words};
+use crate::wire::{
+    Attachment, Entry, Event, LaneId, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage, words,
+};
 
 words!(Counter { Session = "session", Message = "message", Permission = "permission", Run = "run" });
 
@@ -15,6 +17,8 @@ pub trait Ledger: Files {
     /// Saves all of the session but its rules, which can be many and seldom change.
     fn save_session(&self, session: &Session) -> Result<()>;
     fn save_rules(&self, session: &Session) -> Result<()>;
+    /// Keeps the slash commands of its agent, for editors.
+    fn save_commands(&self, session: SessionId, commands: &[SlashCommand]) -> Result<()>;
     /// Its messages and transcript stay readable for the commands that are still waiting on them.
     fn remove_session(&self, id: SessionId) -> Result<()>;
     fn save_accounts(&self, accounts: &Accounts) -> Result<()>;

@@ -17,6 +17,7 @@ mod control;
 mod creation;
 mod denials;
 mod digest;
+mod editors;
 mod env;
 mod handoff;
 pub mod harvest;
@@ -69,10 +70,13 @@ use crate::path_names::Names;
 pub use crate::policy::Files;
 use crate::text;
 use crate::time::Time;
-use crate::wire::{Env, Event, EventKind, LaneId, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree};
+use crate::wire::{
+    ChatId, Env, Event, EventKind, LaneId, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree,
+};
 pub use access::{Caller, Standing};
 pub use account::Account;
 pub use creation::Blueprint;
+pub use editors::EDITOR_RETURN_TIME;
 pub use handoff::Destination;
 pub use ledger::{Counter, Ledger};
 pub use membership::{Membership, Role};
@@ -148,6 +152,8 @@ pub struct Core {
     names: BTreeMap<String, SessionId>,
     envs: BTreeMap<SessionId, Rc<Env>>,
     waits: BTreeMap<WaitId, Wait>,
+    /// The chats that editors have open, each with its latest connection.
+    chats: BTreeMap<(SessionId, ChatId), WaitId>,
     /// When each session next has something to do by itself.
     alarms: BTreeMap<SessionId, Time>,
     /// No timeout counts time before this, when no hub ran or the machine slept.
@@ -166,6 +172,7 @@ impl Core {
             accounts,
             envs: BTreeMap::new(),
             waits: BTreeMap::new(),
+            chats: BTreeMap::new(),
             watched_from: now,
             limits,
             seed,

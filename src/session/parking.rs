@@ -27,7 +27,8 @@ impl Session {
 }
 
 impl Step<'_> {
-    /// For a worker whose lane has no work for it now. It has no effect on one that would lose its context.
+    /// For a worker whose lane has no work for it now, or a session that its editor has closed. It has no effect on one
+    /// that would lose its context.
     pub fn park_at_once(&mut self, id: SessionId, is_wanted: bool) {
         if self.core.session(id).is_ok_and(|session| session.parks_at_once != is_wanted) {
             self.edit(id).parks_at_once = is_wanted;
@@ -59,6 +60,7 @@ impl Step<'_> {
         }
         let why = match session.harness.limits.park_after {
             Some(idle_time) if !session.parks_at_once => format!("after {} of idling", brief(idle_time)),
+            _ if session.belongs_to_editors(self.now) => "since its editor has closed it".into(),
             _ => "while its lane has no work for it".into(),
         };
         self.edit(id).error = None;

@@ -20,6 +20,13 @@ impl Step<'_> {
             self.replace_lost_env(id, env.clone(), "an ancestor")?;
         }
         self.switch_harness(id);
+        if self.get(id).handoff.is_some() {
+            self.replace_commands(id, &[])?;
+        }
+        if self.get(id).belongs_to_editors(self.now) {
+            // Its editor's closing was meant for the last agent.
+            self.park_at_once(id, false);
+        }
         let run = RunId(self.ledger.next_id(Counter::Run)?);
         let phase = Phase::starting(self.now, false);
         let session = self.edit(id);
@@ -118,6 +125,12 @@ impl Step<'_> {
             Report::Timer(has_timer) => run.has_timer = has_timer,
             Report::Window { fraction_used, resets } => self.read_window(id, fraction_used, resets),
             Report::Offers(offers) => session.offers = offers,
+            Report::Commands(commands) => self.replace_commands(id, &commands)?,
+            Report::ContextSize(size) => {
+                if !run.is_context_discarded() {
+                    session.context.size = Some(size);
+                }
+            }
             Report::Active => {
                 if let Phase::Turn(turn) = &mut run.phase {
                     turn.heard_at = now;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Code, Error};
 use crate::harvest::Nonce;
 use crate::time::Time;
-use crate::wire::{Action, Attachment, Choice, Entry, MessageId, Policy, Takes};
+use crate::wire::{Action, Attachment, Choice, ContextSize, Entry, MessageId, Policy, SlashCommand, Takes};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Order {
@@ -82,6 +82,8 @@ pub enum Report {
         resets: Resets,
     },
     Offers(Vec<Offer>),
+    Commands(Vec<SlashCommand>),
+    ContextSize(ContextSize),
     Configured,
     /// The agent has changed its mode by itself, so its settings have to be applied again.
     Drifted {

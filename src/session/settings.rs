@@ -44,7 +44,7 @@ impl Step<'_> {
     /// An agent hears of MCP servers only when it opens a session, so one that is idle is restarted for them.
     pub fn equip(&mut self, caller: Caller, id: SessionId, servers: &McpServers) -> Result<()> {
         let session = self.agent_session(id)?;
-        if session.spec.equipment.editors_servers == *servers {
+        if !session.belongs_to_editors(self.now) || session.spec.equipment.editors_servers == *servers {
             return Ok(());
         }
         self.require_authority_outside_review(caller, id, "give MCP servers to")?;

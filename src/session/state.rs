@@ -48,6 +48,9 @@ pub struct Session {
     pub rules: Rc<SessionRules>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub offers: Vec<Offer>,
+    /// It goes up whenever its agent lists its slash commands. They are long, so the ledger saves them apart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commands_revision: u64,
     /// It is `None` until its agent has said.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes: Option<Takes>,
@@ -118,7 +121,7 @@ pub struct Session {
     /// The person has been told that its agent reports no cost.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_warned_of_cost: bool,
-    /// It is a worker whose lane is ready, queued or stuck.
+    /// It is a worker whose lane is ready, queued or stuck, or its editor has closed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parks_at_once: bool,
     /// The state that `events` last told of, and since when.
@@ -146,6 +149,8 @@ pub struct Spec {
     pub project: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub equipment: Equipment,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_made_by_editor: bool,
 }
 
 /// What the core needs to know of a harness, as it was configured when the agent last started.
@@ -210,6 +215,9 @@ pub struct Context {
     /// It has had its harness's instructions.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_instructed: bool,
+    /// As the agent last gave it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub size: Option<ContextSize>,
 }
 
 /// How a context that another has begun becomes a session's own.
@@ -424,6 +432,7 @@ impl Session {
         let resting =
             matches!(self.agent, Agent::External | Agent::Stopped(Rest::Wakeable | Rest::Dormant | Rest::Parked));
         let Counts { queued, waking, withheld, .. } = self.counts;
-        !resting || queued + waking + withheld > 0 || self.tags.values().any(|tag| tag.expires.is_some())
+        let has_time_limit = self.is_empty_chat() || self.tags.values().any(|tag| tag.expires.is_some());
+        !resting || queued + waking + withheld > 0 || has_time_limit
     }
 }

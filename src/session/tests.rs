@@ -7,10 +7,10 @@ use super::simulation::agent::{Move, Temper, Words, failure};
 use super::simulation::commands::STALL_TIMEOUT;
 use super::simulation::driver::Driver;
 use super::simulation::world::{LIMITS, World};
-use super::{Awaited, Caller, Ledger, Place};
+use super::{Awaited, Caller, EDITOR_RETURN_TIME, Ledger, Place, WaitId};
 use crate::error::Code;
 use crate::wire::{
-    Choice, Manner, MessageId, NewSession, Policy, SendMessage, SessionId, State, Status, Verdict, Workplace,
+    ChatId, Choice, Manner, MessageId, NewSession, Policy, SendMessage, SessionId, State, Status, Verdict, Workplace,
 };
 use Caller::{Agent, Person};
 
@@ -325,4 +325,28 @@ fn a_notice_and_a_stall_come_on_time_after_the_clock_is_set_back() {
     world.pass(STALL_TIMEOUT);
     world.work();
     assert_eq!(world.status(task), Status::Stalled);
+}
+
+#[test]
+fn an_empty_chat_goes_if_its_editor_does_not_come_back_to_a_new_hub() {
+    let mut world = World::new();
+    let [forgotten, reopened, used] = ["forgotten", "reopened", "used"].map(|name| {
+        let new = NewSession { name: name.into(), is_made_by_editor: true, ..NewSession::default() };
+        let id = world.create(Person, new).unwrap();
+        world.change(|step| step.open_chat(id, ChatId(1), WaitId(1))).unwrap();
+        id
+    });
+    let plain = world.child(Person, "plain");
+    world.task(Person, used);
+    world.work();
+    world.pass(EDITOR_RETURN_TIME * 2);
+    world.reboot();
+    world.change(|step| step.open_chat(reopened, ChatId(1), WaitId(2))).unwrap();
+    let mut left_after = |span| {
+        world.pass(span);
+        world.work();
+        [forgotten, reopened, used, plain].map(|id| world.core.session(id).is_ok())
+    };
+    assert_eq!(left_after(EDITOR_RETURN_TIME / 2), [true; 4]);
+    assert_eq!(left_after(EDITOR_RETURN_TIME), [false, true, true, true]);
 }

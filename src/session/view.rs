@@ -77,6 +77,7 @@ impl Core {
             worktree: session.spec.worktree.clone(),
             rules: self.rules_in_force(session, session.is_review_box(now)),
             project: session.spec.project.clone(),
+            options_for_editors: session.options_for_editors(now),
             agent: agent_details(session),
         }
     }
@@ -167,19 +168,23 @@ impl Core {
     }
 }
 
-/// The hub adds what only the configuration knows.
-fn agent_details(session: &Session) -> AgentDetails {
+pub(super) fn option_views(session: &Session) -> Vec<OptionView> {
     let option = |offer: &Offer| {
         let chosen = &session.settings.options;
         let chosen = chosen.get(&offer.key).or(chosen.get(EFFORT).filter(|_| offer.is_effort));
         let value = chosen.filter(|_| session.run().is_none()).unwrap_or(&offer.current).clone();
         OptionView { key: offer.key.clone(), value, choices: offer.choices.clone(), is_effort: offer.is_effort }
     };
+    session.offers.iter().map(option).collect()
+}
+
+/// The hub adds what only the configuration knows.
+fn agent_details(session: &Session) -> AgentDetails {
     let equipment = &session.spec.equipment;
     AgentDetails {
         agent_session: session.context.id.clone().filter(|_| session.context.inheritance.is_none()),
         open_command: None,
-        options: session.offers.iter().map(option).collect(),
+        options: option_views(session),
         mcp: equipment.mcp.iter().chain(equipment.editors_servers.keys()).cloned().collect(),
         env: equipment.variable_names.clone(),
         add_dirs: session.add_dirs().into(),

@@ -8,7 +8,7 @@ use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Accounts, Counter, Files, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage};
+use crate::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage};
 
 const EVENT_COUNTER: &str = "event";
 
@@ -33,6 +33,10 @@ impl Ledger for Store {
 
     fn save_rules(&self, session: &Session) -> Result<()> {
         self.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (signed(session.id.0), json(&session.rules)?))
+    }
+
+    fn save_commands(&self, session: SessionId, commands: &[SlashCommand]) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO commands VALUES (?, ?)", (signed(session.0), json(&commands)?))
     }
 
     fn remove_session(&self, id: SessionId) -> Result<()> {

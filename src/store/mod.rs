@@ -31,7 +31,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{Code, Context, Error, Result};
 use crate::harvest::signal::Signals;
 use crate::session::{Accounts, Session};
-use crate::wire::SessionId;
+use crate::wire::{SessionId, SlashCommand};
 pub use transcript::ReplyCursor;
 pub use usage::Label;
 
@@ -153,12 +153,17 @@ impl Store {
             "DELETE FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?)",
             "DELETE FROM messages WHERE session = ?",
             "DELETE FROM rules WHERE session = ?",
+            "DELETE FROM commands WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
         ];
         for sql in statements {
             self.run(sql, [id.0 as i64])?;
         }
         Ok(())
+    }
+
+    pub fn commands(&self, session: SessionId) -> Result<Vec<SlashCommand>> {
+        Ok(self.one_json("SELECT body FROM commands WHERE session = ?", [signed(session.0)])?.unwrap_or_default())
     }
 
     pub fn receipt<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {

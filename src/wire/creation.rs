@@ -18,6 +18,7 @@ pub struct NewSession {
     pub name: String,
     pub program: Program,
     pub is_review_box: bool,
+    pub is_made_by_editor: bool,
     pub cwd: PathBuf,
     pub workplace: Workplace,
     pub policy: Option<Policy>,

@@ -53,6 +53,7 @@ impl Answer for Base64 {}
 impl Answer for Box<RawValue> {}
 impl Answer for Delivery {}
 impl Answer for Digest {}
+impl Answer for EditorView {}
 impl Answer for HubStatus {}
 impl Answer for Record {}
 impl Answer for Visitor {}

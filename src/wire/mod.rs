@@ -5,6 +5,7 @@
 mod attachment;
 mod bytes;
 mod creation;
+mod editor;
 mod env;
 mod from_host;
 mod hosts;
@@ -28,6 +29,7 @@ mod view;
 pub use attachment::*;
 pub use bytes::*;
 pub use creation::*;
+pub use editor::*;
 pub use env::*;
 pub use from_host::*;
 pub use hosts::*;

@@ -188,7 +188,17 @@ pub enum Request {
         name: String,
         message: MessageId,
     },
-    /// Replaces the MCP servers that an editor has given the session.
+    /// [`EditorView`], and again after every change. While the connection lasts, an editor has the session open.
+    OpenChat {
+        name: String,
+        chat: ChatId,
+    },
+    /// Says at once what the end of that connection would.
+    CloseChat {
+        name: String,
+        chat: ChatId,
+    },
+    /// Replaces the MCP servers that an editor has given the session, if an editor made it.
     Equip {
         name: String,
         servers: McpServers,
@@ -277,6 +287,9 @@ pub struct Details {
     /// The top of the person's checkout, whose `.lanemux.toml` applies.
     #[serde(default)]
     pub project: Option<PathBuf>,
+    /// The settings that an editor may change. It is `None` for a session that editors only look at and write to.
+    #[serde(default, rename = "optionsForEditors")]
+    pub options_for_editors: Option<Vec<OptionView>>,
     #[serde(flatten)]
     pub agent: AgentDetails,
 }

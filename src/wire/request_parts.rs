@@ -36,6 +36,8 @@ impl Request {
             | Choose { name, .. }
             | Cancel { name }
             | CancelMessage { name, .. }
+            | OpenChat { name, .. }
+            | CloseChat { name, .. }
             | Equip { name, .. }
             | Reset { name }
             | Handoff { name, .. }

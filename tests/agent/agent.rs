@@ -12,6 +12,7 @@
 //! | `--replay=N` | Replays only N updates of its history before it answers a load, and the rest once prompted |
 //! | `--options` | Offers modes and models |
 //! | `--effort` | With `--options`, also offers the option `reasoning`, of the category `thought_level` |
+//! | `--commands` | Lists its slash commands before it answers a request that opens a session |
 //! | `--files`, `--http` | Takes images and embedded files; takes MCP servers over HTTP |
 //! | `--fork`, `--list` | Offers `session/fork`; offers `session/list`, and takes up only the contexts that it lists |
 //! | `--modes=A,B` | With `--options`, the modes to offer. It opens in `auto`, and refuses `broken` |
@@ -210,6 +211,14 @@ impl Agent {
                     (params["mcpServers"][0].clone(), "auto".into(), "small".into());
                 if method == "session/load" {
                     self.replay();
+                }
+                if has("commands") {
+                    let commands = json!([
+                        { "name": "compact", "description": "Shorten the context", "input": { "hint": "what to keep" } },
+                        { "name": "init", "description": "Describe the project", "input": null },
+                    ]);
+                    let update = json!({ "sessionUpdate": "available_commands_update", "availableCommands": commands });
+                    write_raw(self.update(update).as_bytes());
                 }
                 if has("early") {
                     self.say("DONE: early words");

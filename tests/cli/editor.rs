@@ -1,5 +1,9 @@
 //! `lanemux acp`, as an editor uses it.
 
+mod closing;
+mod commands;
+mod opening;
+
 use crate::support::*;
 
 const REPLY: &str = "agent_message_chunk";
@@ -9,11 +13,6 @@ fn await_request(editor: &mut Editor, title: &str) -> Value {
     editor.await_frame(|frame| {
         frame["method"] == "session/request_permission" && frame["params"]["toolCall"]["title"] == title
     })
-}
-
-fn choose(editor: &Editor, request: &Value, option: &str) {
-    editor
-        .write(json!({ "id": request["id"], "result": { "outcome": { "outcome": "selected", "optionId": option } } }));
 }
 
 #[test]
@@ -72,15 +71,15 @@ fn the_first_answer_to_a_request_wins_and_the_others_are_withdrawn() {
     let request = await_request(&mut editor, "make");
     other.load(&name);
     let too_late = await_request(&mut other, "make");
-    choose(&editor, &request, "allow");
+    editor.choose(&request, "allow");
     other.await_frame(|frame| frame["method"] == "$/cancel_request" && frame["params"]["requestId"] == too_late["id"]);
 
     let request = await_request(&mut editor, "deploy");
-    choose(&other, &too_late, "allow");
+    other.choose(&too_late, "allow");
     world.run(&["deny", &name]).exits(0);
     editor.await_frame(|frame| frame["method"] == "$/cancel_request" && frame["params"]["requestId"] == request["id"]);
     let question = editor.await_frame(|frame| frame["params"]["options"][1]["name"] == "green");
-    choose(&editor, &question, text(&question["params"]["options"][1]["optionId"]));
+    editor.choose(&question, text(&question["params"]["options"][1]["optionId"]));
 
     assert_eq!(editor.response(prompt)["stopReason"], "end_turn");
     assert_eq!(
@@ -121,7 +120,7 @@ fn a_killed_hub_is_invisible() {
     world.open("go");
     let request = await_request(&mut editor, "make");
     kill(world.hub(), "KILL");
-    choose(&editor, &request, "allow");
+    editor.choose(&request, "allow");
     assert_eq!(editor.response(prompt)["stopReason"], "end_turn");
     assert_eq!(editor.words(REPLY).replace('\n', ""), "one,two,answer: yesthree");
     assert_eq!(world.prompts(&name).len(), 1);
@@ -211,7 +210,7 @@ fn a_session_on_a_host_opens_by_its_name() {
     let prompt = editor.begin_prompt("big/api", "@ask execute make");
     let request = await_request(&mut editor, "make");
     assert_eq!(request["params"]["sessionId"], "big/api");
-    choose(&editor, &request, "allow");
+    editor.choose(&request, "allow");
     assert_eq!(editor.response(prompt)["stopReason"], "end_turn");
     assert!(editor.words(REPLY).starts_with("earlier\n") && editor.words(REPLY).ends_with("answer: yes\n"));
 
@@ -219,4 +218,96 @@ fn a_session_on_a_host_opens_by_its_name() {
     let name = editor.new_session();
     assert_eq!(there.listed(name.strip_prefix("big/").unwrap())["cwd"], json!(there.project()));
     assert_eq!(editor.prompt(&name, "hello")["stopReason"], "end_turn");
+}
+
+#[test]
+fn no_frame_has_a_null_field_wherever_it_comes_from() {
+    let world = World::new();
+    let mut editor = Editor::start(&world, &[]);
+    let name = editor.new_session();
+    let call = json!({
+        "sessionUpdate": "tool_call", "toolCallId": "c1", "title": "Write a.rs", "kind": "edit", "status": "completed",
+        "content": [{ "type": "diff", "path": "/shop/a.rs", "oldText": null, "newText": "new\n" }],
+    });
+    let lookup = json!({
+        "sessionUpdate": "tool_call", "toolCallId": "c2", "title": "Look up", "status": "completed",
+        "rawInput": { "key": "a", "within": [{ "table": null }] },
+    });
+    editor.prompt(&name, &format!("@update {call}\n@update {lookup}"));
+    let calls = editor.updates("tool_call");
+    assert_eq!(calls[0]["content"], json!([{ "type": "diff", "path": "/shop/a.rs", "newText": "new\n" }]));
+    assert_eq!(calls[1]["rawInput"], json!({ "key": "a", "within": [{}] }));
+    let refused = editor.call("session/new", json!({ "cwd": "here" }));
+    assert_eq!(refused["data"], json!({ "code": "usage", "message": "`cwd` must be an absolute path" }));
+}
+
+#[test]
+fn a_questions_title_has_its_choices() {
+    let world = World::new();
+    let mut editor = Editor::start(&world, &[]);
+    let name = editor.new_session();
+    editor.begin_prompt(&name, "@choose Which? | red | green");
+    let question = editor.await_dialog(1);
+    assert!(text(&question["params"]["toolCall"]["title"]).ends_with("Which? (1. red; 2. green)"), "{question}");
+    assert_eq!(each(&question["params"]["options"], "name"), ["red", "green", "Decline"]);
+}
+
+#[test]
+fn a_dialog_that_is_dismissed_says_how_to_answer_and_a_late_answer_to_a_withdrawn_one_counts() {
+    let world = World::new();
+    let mut editor = Editor::start(&world, &[]);
+    let name = editor.new_session();
+    let first_prompt = editor.begin_prompt(&name, "@ask execute make");
+    let dismissed = editor.await_dialog(1);
+    editor.write(json!({ "id": dismissed["id"], "result": { "outcome": { "outcome": "cancelled" } } }));
+    editor.await_words(&format!("lanemux allow {name}"));
+
+    editor.begin_prompt(&name, "@say two");
+    let withdrawn = editor.await_dialog(2);
+    editor.begin_prompt(&name, "@say three");
+    let latest = editor.await_dialog(3);
+    editor.choose(&withdrawn, "deny");
+    editor.await_frame(|frame| frame["method"] == "$/cancel_request" && frame["params"]["requestId"] == latest["id"]);
+    editor.response(first_prompt);
+    assert!(editor.words(REPLY).contains("answer: no"));
+}
+
+#[test]
+fn the_conversation_has_an_error_and_its_hint_before_the_response_and_after_a_load() {
+    let world = World::configured("[harness.out]\nargv = ['{agent}', '--refuse=session/prompt']\nlogin = 'out login'");
+    let mut editor = Editor::start(&world, &["-m", "out"]);
+    let name = editor.new_session();
+    assert_eq!(editor.prompt(&name, "hello")["code"], -32000);
+    let mut later = Editor::start(&world, &[]);
+    later.load(&name);
+    for words in [editor.words(REPLY), later.words(REPLY)] {
+        assert!(words.contains("not logged in") && words.matches("log in with `out login`").count() == 1, "{words}");
+    }
+
+    let image = json!([{ "type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo=" }]);
+    let refused = editor.call("session/prompt", json!({ "sessionId": name, "prompt": image }));
+    assert!(editor.words(REPLY).contains(text(&refused["message"])));
+}
+
+#[test]
+fn the_conversation_says_that_a_context_is_lost() {
+    let world = World::configured("[harness.forgetful]\nargv = ['{agent}', '--resume', '--forget']");
+    let mut editor = Editor::start(&world, &["-m", "forgetful"]);
+    let name = editor.new_session();
+    editor.prompt(&name, "one");
+    world.run(&["stop", &name]).exits(0);
+    editor.prompt(&name, "two");
+    assert!(editor.words(REPLY).contains("[lanemux] the agent could not resume"), "{}", editor.words(REPLY));
+}
+
+#[test]
+fn a_warning_about_a_new_session_comes_with_its_first_prompt() {
+    let world = World::with_repository("");
+    std::fs::write(world.project().join(".lanemux.toml"), "[lane]\ncheck = 'true'\n").unwrap();
+    let mut editor = Editor::start(&world, &[]);
+    let name = editor.new_session();
+    assert_eq!(editor.words(REPLY), "");
+    editor.prompt(&name, "one");
+    editor.prompt(&name, "two");
+    assert_eq!(editor.words(REPLY).matches("lanemux trust").count(), 1, "{}", editor.words(REPLY));
 }

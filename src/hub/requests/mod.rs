@@ -1,6 +1,7 @@
 //! What each request does. A request may be repeated after the hub's death, so each change is made through
 //! [`Connection::once`], and all that follows it reads only what is stored.
 
+mod editors;
 mod harvest;
 pub mod hub;
 mod inbox;
@@ -69,6 +70,8 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
             call.reply(()).await
         }
         Request::Show { name } => call.reply(hub.details(&name)?).await,
+        Request::OpenChat { name, chat } => editors::open_chat(call, &name, chat).await,
+        Request::CloseChat { name, chat } => editors::close_chat(call, &name, chat).await,
         Request::Equip { name, servers } => sessions::equip(call, &name, &servers).await,
         Request::CancelMessage { name, message } => {
             call.once(|step| step.cancel_message(caller, step.core().find(&name)?.id, message))?;

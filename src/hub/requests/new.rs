@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::editors::Departure;
 use super::{Connection, operations};
 use crate::error::{Code, Error, Result};
 use crate::hub::admission::agent_env;
@@ -31,6 +32,7 @@ pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
         }
         _ => create_in_place(call, &new)?,
     };
+    let departure = new.is_made_by_editor.then(|| Departure::watch(call, admitted.session, None));
     if let Some(note) = &admitted.note {
         call.reply(Starting::Note(note.clone())).await?;
     }
@@ -38,7 +40,11 @@ pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
         await_start(call, &new, &admitted, deadline).await?;
     }
     let session = Box::new(call.hub.view(admitted.session)?);
-    call.reply(Starting::Ready { session, message: admitted.first_task, created: !admitted.existed }).await
+    call.reply(Starting::Ready { session, message: admitted.first_task, created: !admitted.existed }).await?;
+    if let Some(departure) = departure {
+        departure.call_off();
+    }
+    Ok(())
 }
 
 pub async fn create_as_0_1(call: &mut Connection, old: legacy::NewSession) -> Result<()> {

@@ -50,6 +50,7 @@ impl World {
             worktree: if new.is_single_use() { None } else { new.worktree().cloned() },
             single_use: new.is_single_use(),
             project: None,
+            is_made_by_editor: new.is_made_by_editor,
         };
         let harness = harness_settings(&spec.harness);
         let blueprint = Blueprint { spec, harness, rules: Default::default(), default_policy: Policy::Ask };

@@ -11,7 +11,9 @@ use crate::harvest::{Nonce, Stated};
 use crate::session::protocol::Piece;
 use crate::session::{Accounts, Counter, Files, Kind, Ledger, Message, Place, Session};
 use crate::time::Time;
-use crate::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, TurnResult, Usage, Verdict};
+use crate::wire::{
+    Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage, Verdict,
+};
 
 /// What a transaction covers. Rows are shared, so that a copy to roll back to is cheap.
 #[derive(Clone, Default)]
@@ -122,6 +124,11 @@ impl Ledger for Memory {
             Rc::make_mut(stored).rules = session.rules.clone();
         }
         Ok(())
+    }
+
+    /// The core never reads them.
+    fn save_commands(&self, _: SessionId, _: &[SlashCommand]) -> Result<()> {
+        self.burn()
     }
 
     fn remove_session(&self, id: SessionId) -> Result<()> {

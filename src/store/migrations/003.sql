@@ -5,6 +5,9 @@ CREATE INDEX findings_by_age ON findings (at);
 -- The jobs that are finding more.
 CREATE TABLE shared_jobs (key TEXT PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+-- The slash commands that each session's agent offers.
+CREATE TABLE commands (session INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
 CREATE TABLE amendments (seq INTEGER PRIMARY KEY, lane INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
 CREATE INDEX amendments_by_lane ON amendments (lane);
 

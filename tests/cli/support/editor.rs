@@ -1,4 +1,4 @@
-//! An editor that runs `lanemux acp`. It reads every frame with the protocol's own types.
+//! An editor that runs `lanemux acp`. It reads every frame with the protocol's own types, and takes no null field.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
@@ -24,13 +24,18 @@ pub struct Editor {
 
 impl Editor {
     pub fn start(world: &World, flags: &[&str]) -> Self {
+        Self::start_with(world, flags, json!({ "protocolVersion": 1 }))
+    }
+
+    /// `introduction` is the parameters of its `initialize`.
+    pub fn start_with(world: &World, flags: &[&str], introduction: Value) -> Self {
         let mut command = world.command(&[&["acp"], flags].concat());
         let mut agent = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(agent.stdout.take().unwrap());
         let (sender, lines) = channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         let mut editor = Self { agent, project: world.project(), lines, methods: BTreeMap::new(), frames: Vec::new() };
-        editor.call("initialize", json!({ "protocolVersion": 1 }));
+        editor.call("initialize", introduction);
         editor
     }
 
@@ -67,6 +72,7 @@ impl Editor {
 
     fn check(&self, frame: &Value) -> serde_json::Result<()> {
         let (params, result) = (frame["params"].clone(), frame["result"].clone());
+        assert!(!["params", "result", "error"].iter().any(|part| has_null_field(&frame[part])), "a null in {frame}");
         let asked = frame["id"].as_u64().and_then(|id| self.methods.get(&id));
         match (frame["method"].as_str(), asked.map(String::as_str)) {
             (Some("session/update"), _) => from_value::<acp::SessionNotification>(params).map(drop),
@@ -77,6 +83,7 @@ impl Editor {
             (None, Some("session/new")) => from_value::<acp::NewSessionResponse>(result).map(drop),
             (None, Some("session/load")) => from_value::<acp::LoadSessionResponse>(result).map(drop),
             (None, Some("session/resume")) => from_value::<acp::ResumeSessionResponse>(result).map(drop),
+            (None, Some("session/close")) => from_value::<acp::CloseSessionResponse>(result).map(drop),
             (None, Some("session/list")) => from_value::<acp::ListSessionsResponse>(result).map(drop),
             (None, Some("session/prompt")) => from_value::<acp::PromptResponse>(result).map(drop),
             (None, Some("session/set_mode")) => from_value::<acp::SetSessionModeResponse>(result).map(drop),
@@ -112,6 +119,28 @@ impl Editor {
         self.call("session/load", json!({ "sessionId": name, "cwd": self.project, "mcpServers": [] }))
     }
 
+    #[track_caller]
+    pub fn close(&mut self, name: &str) {
+        assert_eq!(self.call("session/close", json!({ "sessionId": name })), json!({}));
+    }
+
+    /// Waits for the editor's `number`th request for permission, counting from 1.
+    #[track_caller]
+    pub fn await_dialog(&mut self, number: u64) -> Value {
+        self.await_frame(|frame| frame["method"] == "session/request_permission" && frame["id"] == number)
+    }
+
+    pub fn choose(&self, request: &Value, option: &str) {
+        let outcome = json!({ "outcome": "selected", "optionId": option });
+        self.write(json!({ "id": request["id"], "result": { "outcome": outcome } }));
+    }
+
+    /// Waits for an update of one kind, which may have been read already.
+    #[track_caller]
+    pub fn await_update(&mut self, kind: &str) -> Value {
+        self.await_frame(|frame| frame["params"]["update"]["sessionUpdate"] == kind)["params"]["update"].take()
+    }
+
     pub fn begin_prompt(&mut self, name: &str, script: &str) -> u64 {
         self.begin("session/prompt", json!({ "sessionId": name, "prompt": [{ "type": "text", "text": script }] }))
     }
@@ -145,6 +174,14 @@ impl Editor {
     pub fn quit(mut self) {
         drop(self.agent.stdin.take());
         assert!(eventually("lanemux acp exits", || self.agent.try_wait().unwrap()).success());
+    }
+}
+
+fn has_null_field(value: &Value) -> bool {
+    match value {
+        Value::Object(fields) => fields.values().any(|field| field.is_null() || has_null_field(field)),
+        Value::Array(items) => items.iter().any(has_null_field),
+        _ => false,
     }
 }
 

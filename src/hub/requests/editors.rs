@@ -1,0 +1,87 @@
+//! The sessions that editors have open. An editor may be killed without a word, so its connection stands for it.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use super::{Connection, changed_before};
+use crate::error::Result;
+use crate::hub::lifetime::Stage;
+use crate::hub::{Hub, complain};
+use crate::session::{Caller, EDITOR_RETURN_TIME, Session, WaitId};
+use crate::wire::{ChatId, EditorView, SessionId};
+
+/// Tells the core when it is dropped, which is when the editor's connection has ended.
+pub struct Departure {
+    hub: Rc<Hub>,
+    caller: Caller,
+    session: SessionId,
+    /// It is `None` while the session is still being made.
+    chat: Option<(ChatId, WaitId)>,
+    /// How long to wait for the editor to come back. It is `None` once there is nothing to tell.
+    patience: Option<Duration>,
+}
+
+impl Departure {
+    pub fn watch(call: &Connection, session: SessionId, chat: Option<ChatId>) -> Self {
+        // A relay's connection also ends when only the link has broken.
+        let patience = if call.is_relayed { EDITOR_RETURN_TIME } else { Duration::ZERO };
+        let chat = chat.map(|chat| (chat, call.wait));
+        Self { hub: call.hub.clone(), caller: call.caller, session, chat, patience: Some(patience) }
+    }
+
+    pub fn call_off(mut self) {
+        self.patience = None;
+    }
+}
+
+impl Drop for Departure {
+    fn drop(&mut self) {
+        let Self { caller, session, chat, .. } = *self;
+        // A hub that is stopping hangs up on editors that are still there.
+        let Some(patience) = self.patience.filter(|_| *self.hub.stage.borrow() == Stage::Serving) else { return };
+        let hub = self.hub.clone();
+        spawn_local(async move {
+            sleep(patience).await;
+            let told = hub.change(|step| match chat {
+                None => step.release_from_editors(caller, session),
+                Some((chat, on)) if step.core().is_chat_on(session, chat, on) => step.close_chat(caller, session, chat),
+                Some(_) => Ok(()),
+            });
+            if let Err(error) = told {
+                complain(&error);
+            }
+        });
+    }
+}
+
+pub async fn open_chat(call: &mut Connection, name: &str, chat: ChatId) -> Result<()> {
+    let hub = call.hub.clone();
+    let id = hub.find(name)?;
+    let _departure = Departure::watch(call, id, Some(chat));
+    hub.change(|step| step.open_chat(id, chat, call.wait))?;
+    let mut changes = hub.watch(id);
+    let (mut told_view, mut told_revision) = (None, None);
+    loop {
+        let (view, revision) = hub
+            .read(|core, now| core.session(id).map(|session| (session.editor_view(now), session.commands_revision)))?;
+        let has_new_commands = told_revision.replace(revision) != Some(revision);
+        if has_new_commands || told_view.as_ref() != Some(&view) {
+            let commands = if has_new_commands { Some(hub.store.commands(id)?) } else { None };
+            call.reply(EditorView { commands, ..view.clone() }).await?;
+            told_view = Some(view);
+        }
+        changed_before(&mut changes, None).await;
+    }
+}
+
+/// If that removes the session, the answer comes when it is gone.
+pub async fn close_chat(call: &mut Connection, name: &str, chat: ChatId) -> Result<()> {
+    if let Ok(id) = call.hub.find(name) {
+        call.hub.change(|step| step.close_chat(call.caller, id, chat))?;
+        call.hub.until(id, |session| !session.is_some_and(Session::is_leaving)).await;
+    }
+    call.reply(()).await
+}
