@@ -1,14 +1,14 @@
-//! Handing a session's deny rules and added directories to its agent, for one run.
+//! Handing a session's deny rules, added directories and settings to its agent, for one run.
 //!
 //! Rules judge only what an agent asks about. One that runs some commands unasked has to be told to ask about these.
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Profile, built_in_values};
-use crate::wire::Rule;
+use crate::wire::{Env, Rule};
 
 /// How to write deny rules into `session_meta`, as the agent's own rules for what it asks about.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,6 +69,18 @@ impl Profile {
         let has_command = deny_rules.iter().any(|rule| matches!(rule, Rule::Command(_)));
         let what = self.runs_unasked.as_ref().filter(|_| has_command)?;
         Some(format!("deny rules see only what this agent asks about, and it does not ask about {what}"))
+    }
+
+    /// Adds `env_fields` to the variables as the agent would otherwise get them. One that holds no JSON object is left for
+    /// the agent to complain of.
+    pub fn hand_over_env_fields(&self, env: &Env, additions: &mut Env) {
+        for (variable, fields) in &self.env_fields {
+            let given = additions.get(variable).or(env.get(variable)).filter(|given| !given.is_empty());
+            let given = given.map_or(Ok(Map::new()), |given| serde_json::from_slice(given.as_encoded_bytes()));
+            if let Ok(given) = given {
+                additions.set(variable, Value::from_iter(fields.clone().into_iter().chain(given)).to_string());
+            }
+        }
     }
 
     pub fn hand_over_directories(&mut self, directories: &[PathBuf]) {

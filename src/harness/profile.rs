@@ -34,6 +34,9 @@ pub struct Profile {
     pub transport: Transport,
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// For each variable that holds a JSON object of settings, the fields that are added unless it has them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env_fields: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
     pub policy: Option<Policy>,
     /// Added to the configuration's own `[rules]`.
     #[serde(skip_serializing_if = "Rules::is_empty")]
@@ -210,6 +213,7 @@ impl Default for Profile {
             transport: Transport::Acp,
             argv: Vec::new(),
             env: BTreeMap::new(),
+            env_fields: BTreeMap::new(),
             policy: None,
             rules: Rules::default(),
             stall_timeout: Span(Duration::from_secs(30 * 60)),

@@ -164,6 +164,7 @@ impl Hub {
         for (key, value) in &profile.env {
             additions.set(key, value);
         }
+        profile.hand_over_env_fields(env, &mut additions);
         let mut path = OsString::from(self.home.bin());
         let rest = additions.get("PATH").or(env.get("PATH")).unwrap_or("/usr/local/bin:/usr/bin:/bin".as_ref());
         path.extend([":".as_ref(), rest]);

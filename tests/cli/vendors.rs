@@ -145,3 +145,17 @@ fn a_worktree_is_trusted_as_its_repository_is_and_nothing_that_it_starts_elsewhe
     world.ask("listed", "@sh cd \"$HOME\" && lanemux new child -m wary", 0);
     assert_eq!(trust_of("child"), "<>\n[exit 0]");
 }
+
+#[test]
+fn a_harnesss_fields_join_the_settings_that_a_variable_already_holds() {
+    let world = World::configured("[harness.json]\nargv = ['{agent}']\nenv_fields.SETTINGS = { login = false }");
+    for (name, given, expected) in [
+        ("empty", "", r#"{"login":false}"#),
+        ("other", r#"{"model":"m"}"#, r#"{"login":false,"model":"m"}"#),
+        ("own", r#"{"login":true}"#, r#"{"login":true}"#),
+        ("broken", "{", "{"),
+    ] {
+        Running::spawn(world.command(&["new", name, "-m", "json"]).env("SETTINGS", given), b"").wait().exits(0);
+        assert_eq!(world.ask(name, "@sh echo \"$SETTINGS\"\n@done ok", 0)["reply"], format!("{expected}\n[exit 0]"));
+    }
+}
