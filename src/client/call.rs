@@ -257,6 +257,13 @@ impl Call {
         self.client.here().ask(Request::MarkCopiesRead { host, messages })
     }
 
+    /// Closes its connections, so that no hub takes the caller to be waiting. It can still be confirmed.
+    pub fn hang_up(&mut self) {
+        self.way = Way::Here { reader: None, prepared: None };
+        self.guard = None;
+        self.companions.iter_mut().for_each(Self::hang_up);
+    }
+
     /// Says that nothing more is wanted, and waits for this machine's hub to hang up.
     pub fn finish(mut self) {
         let Way::Here { reader: Some(reader), .. } = &mut self.way else { return };

@@ -5,6 +5,7 @@
 pub mod columns;
 pub mod lanes;
 pub mod request;
+pub mod tool_output;
 pub mod transcript;
 pub mod width;
 

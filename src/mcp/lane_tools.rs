@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 
-use super::tools::{Answered, Tool, deadline, directory_for};
+use super::answer::Answered;
+use super::tools::{Tool, deadline, directory_for};
 use crate::client::Client;
 use crate::error::Result;
 use crate::wire::{self, AddedLane, LaneRequest, LaneView, Request};
@@ -14,16 +15,16 @@ use crate::wire::{self, AddedLane, LaneRequest, LaneView, Request};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Add {
-    /// Of letters, digits, `.`, `_` or `-`
+    /// Letters, digits and ._-
     name: String,
     /// The ticket. Its first line names the commit, and its worker knows nothing else
     text: String,
-    /// A shell command that has to pass (default: the configured one)
+    /// A shell command that must pass (default: as configured)
     check: Option<String>,
-    /// Harnesses that have to say SHIP, besides the configured ones
+    /// Further harnesses that must say SHIP
     #[serde(default)]
     reviewers: Vec<String>,
-    /// Lanes that have to land before it starts
+    /// Lanes that must land first
     #[serde(default)]
     after: Vec<String>,
     /// The branch to land on (default: yours)
@@ -34,7 +35,7 @@ pub struct Add {
     /// Keep it ready until the person lands it
     #[serde(default)]
     hold: bool,
-    /// Globs of test files, besides the usual ones
+    /// Globs of further test files
     #[serde(default)]
     tests: Vec<String>,
     /// The check must fail on the target with only the change's tests
@@ -52,7 +53,6 @@ pub struct Add {
     hooks: Option<bool>,
     /// False lands it unsigned
     sign: Option<bool>,
-    /// Such as claude or codex
     harness: Option<String>,
     model: Option<String>,
     /// In the repository (default: yours)
@@ -100,7 +100,7 @@ pub struct Wait {
     /// Default: the lanes that you added
     #[serde(default)]
     lanes: Vec<String>,
-    /// At most 45 seconds; 0 only looks
+    /// Seconds, up to 45; 0 only looks
     timeout: Option<f64>,
 }
 

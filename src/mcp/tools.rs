@@ -7,12 +7,15 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use rmcp::schemars::{self, JsonSchema};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Deserialize;
 
-use crate::client::{Call, Client};
-use crate::error::{Code, Context, Error, Result};
+use super::answer::Answered;
+use super::parts;
+use crate::client::Client;
+use crate::display::tool_output::PAGE_BYTES;
+use crate::error::{Code, Error, Result};
 use crate::harvest::Stated;
+use crate::text::clip;
 use crate::time::Time;
 use crate::wire::{self, Choice, Manner, Pending, Progress, Request, SessionView, Status, TurnResult, WaitFor};
 
@@ -21,19 +24,6 @@ const LONGEST_WAIT: Duration = Duration::from_secs(45);
 
 pub trait Tool: std::marker::Send + 'static {
     fn call(self, client: &Client) -> Result<Answered>;
-}
-
-pub struct Answered {
-    pub data: Value,
-    /// What to do next.
-    pub advice: Option<String>,
-    pub to_confirm: Option<Call>,
-}
-
-impl Answered {
-    pub fn new(data: impl Serialize) -> Result<Self> {
-        Ok(Self { data: serde_json::to_value(data).context("write JSON")?, advice: None, to_confirm: None })
-    }
 }
 
 pub fn deadline(seconds: Option<f64>) -> Option<Time> {
@@ -47,6 +37,10 @@ fn parsed<T: FromStr<Err = String>>(word: Option<String>) -> Result<Option<T>> {
 
 fn rules(texts: &[String]) -> Result<Vec<wire::Rule>> {
     texts.iter().map(|text| text.parse().map_err(Error::usage)).collect()
+}
+
+fn lines(lines: impl Iterator<Item = String>) -> Option<String> {
+    lines.reduce(|all, line| all + "\n" + &line)
 }
 
 fn advice(result: &TurnResult) -> Option<String> {
@@ -70,7 +64,7 @@ fn advice(result: &TurnResult) -> Option<String> {
 pub struct Signal {
     /// done, review (ready for one), question or failed
     status: String,
-    /// The 8 hex digits after "turn nonce" in the prompt
+    /// The 8 hex digits after `turn nonce`
     nonce: String,
     /// One line on what was done, or the question
     summary: Option<String>,
@@ -94,7 +88,7 @@ impl Tool for Signal {
 pub struct Send {
     session: String,
     text: String,
-    /// Make it a task even if the session is busy or not your child
+    /// A task even if the session is busy or not your child
     #[serde(default)]
     task: bool,
     /// Wait for the result of a task (default true)
@@ -110,7 +104,7 @@ pub struct Send {
     interrupt: bool,
     /// A key that makes the call safe to repeat
     id: Option<String>,
-    /// At most 45 seconds
+    /// Seconds, up to 45
     timeout: Option<f64>,
 }
 
@@ -145,12 +139,14 @@ pub struct Inbox {
     thread: Option<String>,
     /// One message by its id, read or not
     message: Option<String>,
-    /// Fold all unread messages into one text
+    /// Only those after this id, unless waiting
+    after: Option<String>,
+    /// Fold them into one text
     #[serde(default)]
     digest: bool,
     #[serde(default)]
     wait: bool,
-    /// At most 45 seconds
+    /// Seconds, up to 45
     timeout: Option<f64>,
 }
 
@@ -159,13 +155,15 @@ impl Tool for Inbox {
         let query = wire::InboxQuery {
             thread: self.thread.clone(),
             message: parsed(self.message)?,
+            // The hub takes a query with `after` for one that has had mail already, and would not wait.
+            after: parsed(self.after)?.filter(|_| !self.wait),
             wait: self.wait,
             until: deadline(self.timeout),
             ..Default::default()
         };
         let until = query.until;
         let mut call = client.open(Request::Inbox(query))?.until(until);
-        let page = match call.next_mail() {
+        let mut page = match call.next_mail() {
             Err(error) if error.code == Code::Timeout => {
                 let advice = Some("No message has come yet. Call `inbox` with wait again, or end your turn.".into());
                 return Ok(Answered { advice, ..Answered::new([(); 0])? });
@@ -177,9 +175,13 @@ impl Tool for Inbox {
             let digest: wire::Digest = call.next()?;
             return Ok(Answered { to_confirm: Some(call), ..Answered::new(digest)? });
         }
-        // One page is all that a model should be handed at once. The rest stays unread.
-        let has_more = !page.is_empty() && call.next_mail()?.is_some();
-        let advice = if has_more { Some("More is unread: call `inbox` again.".into()) } else { None };
+        // The messages that do not fit stay unread. One that is too long by itself is given in parts.
+        let count = parts::items_that_fit(&page, PAGE_BYTES).max(1);
+        let has_more = count < page.len() || (!page.is_empty() && call.next_mail()?.is_some());
+        page.truncate(count);
+        // Each call differs from the last, since some agents end a turn in which the model repeats itself.
+        let last = page.last().filter(|_| has_more);
+        let advice = last.map(|last| format!("More is unread: call `inbox` again, with after \"{}\".", last.id));
         call.unread = page.iter().map(|message| message.id).collect();
         Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(page)? })
     }
@@ -188,7 +190,7 @@ impl Tool for Inbox {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct List {
-    /// Those of the other machines too. HOST/NAME works wherever a name does
+    /// Other machines' too. HOST/NAME works as a name
     #[serde(default)]
     hosts: bool,
 }
@@ -200,7 +202,7 @@ impl Tool for List {
             if self.hosts { client.ask_all(&request)? } else { (vec![client.ask(request)?], Vec::new()) };
         let mut sessions = lists.concat();
         sessions.sort_by_key(SessionView::urgency);
-        let advice = failures.into_iter().map(|failure| failure.message).reduce(|all, more| all + "\n" + &more);
+        let advice = lines(failures.iter().map(|failure| clip(&failure.message, 200).into()));
         Ok(Answered { advice, ..Answered::new(sessions)? })
     }
 }
@@ -208,7 +210,7 @@ impl Tool for List {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct New {
-    /// Of letters, digits, `.`, `_` or `-`
+    /// Letters, digits and ._-
     name: String,
     /// Its first task. It knows nothing else
     text: Option<String>,
@@ -219,10 +221,10 @@ pub struct New {
     review: bool,
     /// read-only, ask, edits or all; no wider than your own
     policy: Option<String>,
-    /// Commands that it may run unasked, by their leading words; only those that you may run
+    /// Commands that it may run unasked, by their first words, if you may
     #[serde(default)]
     allow: Vec<String>,
-    /// Commands that it may never run, besides those that you may not
+    /// Further commands that it may never run
     #[serde(default)]
     deny: Vec<String>,
     model: Option<String>,
@@ -305,7 +307,7 @@ pub struct Harvest {
     /// Default: the sessions that you started
     #[serde(default)]
     sessions: Vec<String>,
-    /// The result of this message, not of the latest task
+    /// This message's result, not the latest
     message: Option<String>,
     /// Wait until all have ended, or one needs an answer
     #[serde(default)]
@@ -315,7 +317,7 @@ pub struct Harvest {
     any: bool,
     /// Only results with a later seq
     since: Option<u64>,
-    /// At most 45 seconds
+    /// Seconds, up to 45
     timeout: Option<f64>,
 }
 
@@ -333,7 +335,8 @@ impl Tool for Harvest {
         let query =
             wire::Harvest { names: self.sessions, message, wait, since: self.since, until, ..Default::default() };
         let (harvested, call) = client.harvest(query, |_| {})?;
-        let advice = harvested.results.iter().filter_map(advice).reduce(|all, more| all + "\n" + &more);
+        let (asking, others): (Vec<_>, Vec<_>) = harvested.results.iter().partition(|result| result.request.is_some());
+        let advice = lines(asking.into_iter().chain(others).filter_map(advice));
         Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(client.with_work(&harvested))? })
     }
 }
@@ -344,11 +347,11 @@ pub struct Answer {
     session: String,
     /// The request's id, like p3
     id: Option<String>,
-    /// False denies it. You can allow only what your own policy and rules would
+    /// False denies it. You can allow only what you may do
     allow: Option<bool>,
     /// With a denial: why, for its model
     reason: Option<String>,
-    /// For a question: an option's label or number, or free text. One line for each question
+    /// An option's label or number, or free text. One line for each question
     choice: Option<String>,
 }
 

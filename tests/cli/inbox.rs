@@ -260,3 +260,48 @@ fn a_digest_that_is_dropped_leaves_its_messages_unread() {
     world.run(&["stop", "lead"]).exits(0);
     assert_eq!(each(&world.json(&["inbox", "lead"], 0), "text"), ["news"]);
 }
+
+/// Runs `lanemux inbox` as an agent's shell tool would, and gives all that it printed, which has to reach any model.
+fn inbox_in_an_agents_shell(world: &World, arguments: &[&str]) -> String {
+    let mut inbox = world.command(&[&["--from", "lead", "inbox"], arguments].concat());
+    let ran = Running::spawn(inbox.env("CLAUDECODE", "1"), b"").wait().exits(0);
+    let printed = ran.stdout + &ran.stderr;
+    assert!(printed.len() <= 10_000 && printed.lines().count() <= 2000, "{} bytes", printed.len());
+    assert!(printed.lines().all(|line| line.len() <= 768));
+    printed
+}
+
+#[test]
+fn an_agents_shell_gets_what_fits_and_the_rest_stays_unread() {
+    let world = World::new();
+    inbox_in_an_agents_shell(&world, &[]);
+    let texts: Vec<_> = (0..8).map(|number| format!("mail {number} {}end", "超时 ".repeat(400))).collect();
+    texts.iter().for_each(|text| drop(mail(&world, "peer", "lead", &[text])));
+
+    let mut printed = inbox_in_an_agents_shell(&world, &["--digest"]);
+    assert!(printed.contains("run `lanemux inbox --from lead --after m3`"), "{printed}");
+    let look = inbox_in_an_agents_shell(&world, &["lead", "--all", "--peek", "--thread", "peer"]);
+    assert!(look.contains("run `lanemux inbox lead --from lead --thread peer --all --peek --after m3`"), "{look}");
+    assert_eq!(world.listed("lead")["unread"], 5);
+    printed += &inbox_in_an_agents_shell(&world, &["--after", "m3"]);
+    printed += &inbox_in_an_agents_shell(&world, &[]);
+    assert!(texts.iter().all(|text| printed.replace("\n+ ", "").matches(text).count() == 1));
+    assert_eq!(world.listed("lead")["unread"], 0);
+}
+
+#[test]
+fn a_mail_that_is_too_long_for_an_agents_shell_comes_in_parts() {
+    let world = World::new();
+    inbox_in_an_agents_shell(&world, &[]);
+    let lines: Vec<_> = (0..6000).map(|line| (line % 10).to_string()).collect();
+    let id = mail(&world, "peer", "lead", &[&lines.join("\n")]);
+
+    let mut printed = inbox_in_an_agents_shell(&world, &[]);
+    for part in ["2", "3", "4"] {
+        assert!(printed.contains(&format!("--message {id} --part {part}`")) && world.listed("lead")["unread"] == 1);
+        printed += &inbox_in_an_agents_shell(&world, &["--message", &id, "--part", part]);
+    }
+    assert_eq!(Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix("> "))), lines);
+    assert_eq!(world.listed("lead")["unread"], 0);
+    world.run(&["inbox", "lead", "--message", &id, "--part", "5"]).exits(2);
+}

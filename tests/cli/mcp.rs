@@ -1,9 +1,19 @@
 //! The MCP tools, as a session's agent and an outside coordinator use them.
 
+mod long_answers;
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
 use crate::support::*;
+
+/// Codex passes on 12,000 bytes of an MCP tool's answer, and 10,000 of a command's output.
+const ANSWER_BYTES: usize = 10_000;
+
+fn size_of_answer(result: &Value) -> usize {
+    assert_eq!(result["structuredContent"], Value::Null, "some agents would count it too");
+    each(&result["content"], "text").into_iter().map(|block| text(block).len()).sum()
+}
 
 /// An outside client of `lanemux mcp`.
 struct Outside {
@@ -36,6 +46,7 @@ impl Outside {
     fn call(&mut self, tool: &str, arguments: Value) -> (Value, Value) {
         let mut result = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
         let data: Value = serde_json::from_str(text(&result["content"][0]["text"])).unwrap();
+        assert!(size_of_answer(&result) <= ANSWER_BYTES, "the answer of `{tool}` is too long for Codex");
         assert_eq!(result["isError"] == true, data.get("error").is_some());
         (data, result["content"].get_mut(1).map(|advice| advice["text"].take()).unwrap_or_default())
     }
@@ -66,8 +77,8 @@ fn an_outside_coordinator_runs_a_worker_through_the_tools() {
     let world = World::new();
     let mut lead = Outside::connect(&world, &["--from", "lead"]);
     let tools = lead.request("tools/list", json!({}));
-    let names = "answer cancel diff harvest inbox lane_add lane_cancel lane_retry lane_wait list log new retry review rm \
-                 send signal stop";
+    let names = "answer cancel diff harvest inbox lane_add lane_cancel lane_retry lane_wait list log more new retry \
+                 review rm send signal stop";
     assert_eq!(each(&tools["tools"], "name"), Vec::from_iter(names.split(' ')));
     assert!(
         tools.to_string().len() < 10_000,
@@ -140,17 +151,6 @@ fn a_client_that_gives_no_name_is_not_taken_for_the_person() {
     world.ask("api", "@ask execute make", 5);
     let (refused, _) = Outside::connect(&world, &[]).call("answer", json!({ "session": "api", "allow": true }));
     assert_eq!(refused["error"]["code"], "not_permitted");
-}
-
-#[test]
-fn a_long_inbox_comes_a_page_at_a_time_and_the_rest_stays_unread() {
-    let world = World::new();
-    let mut lead = Outside::connect(&world, &["--from", "lead"]);
-    lead.call("list", json!({}));
-    (0..3).for_each(|_| drop(world.run(&["--from", "api", "send", "lead", &"x".repeat(100_000)]).exits(0)));
-    let (first, advice) = lead.call("inbox", json!({}));
-    assert!(text(&advice).contains("More is unread"));
-    assert_eq!([each(&first, "id"), each(&lead.call("inbox", json!({})).0, "id")].concat(), ["m1", "m2", "m3"]);
 }
 
 #[test]

@@ -10,7 +10,10 @@ use crate::equipment::{
 };
 use crate::failures::a_model_error_fails_the_task;
 use crate::interruptions::a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable;
-use crate::mcp::the_signal_tool_needs_no_approval_even_when_read_only;
+use crate::mcp::{
+    the_model_gets_a_long_diff_whole, the_model_gets_long_mail_whole,
+    the_signal_tool_needs_no_approval_even_when_read_only,
+};
 use crate::planted::nothing_that_a_change_plants_reaches_its_reviewer;
 use crate::policies::{edits_lets_the_agent_write_a_file_unasked, read_only_lets_no_tool_write_a_file};
 use crate::questions::{
@@ -24,7 +27,10 @@ use crate::rules::{
     a_narrower_policy_ends_an_always, a_read_only_command_is_denied_too_or_the_person_is_warned,
     a_write_outside_the_worktree_asks_or_is_refused, an_allowed_command_runs_and_a_denied_one_is_explained,
 };
-use crate::shell::the_log_has_a_commands_own_output_and_exit_code;
+use crate::shell::{
+    the_log_has_a_commands_own_output_and_exit_code, the_model_gets_long_mail_whole_in_its_shell,
+    the_shell_finds_lanemux,
+};
 use crate::support::agents::{Agent, omp, pi, qwen};
 use crate::support::{World, text};
 use crate::tasks::{a_command_waits_until_another_shell_allows_it, a_task_ends_with_its_reply_and_outcome};
@@ -33,6 +39,10 @@ test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_task_ends_with_its_re
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_command_waits_until_another_shell_allows_it);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot, pi => the_log_has_a_commands_own_output_and_exit_code);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_signal_tool_needs_no_approval_even_when_read_only);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_model_gets_long_mail_whole);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_model_gets_a_long_diff_whole);
+test_with!(opencode, omp, pi => the_model_gets_long_mail_whole_in_its_shell);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot, pi => the_shell_finds_lanemux);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => read_only_lets_no_tool_write_a_file);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => edits_lets_the_agent_write_a_file_unasked);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_model_sees_no_earlier_text_after_a_reset);

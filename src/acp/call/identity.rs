@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::text::head;
 use crate::wire::{McpTool, OWN_SERVER};
 
-const TOOLS: [&str; 18] = [
+const TOOLS: [&str; 19] = [
     "signal",
     "send",
     "inbox",
@@ -20,6 +20,7 @@ const TOOLS: [&str; 18] = [
     "review",
     "diff",
     "log",
+    "more",
     "cancel",
     "stop",
     "rm",

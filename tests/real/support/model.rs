@@ -145,6 +145,24 @@ impl Request<'_> {
         self.body.matches(text).count()
     }
 
+    /// All the text that has come since the model last spoke, such as a tool's output.
+    pub fn news(&self) -> String {
+        fn texts(value: &Value) -> Vec<&str> {
+            match value {
+                Value::String(text) => vec![text],
+                Value::Array(items) => items.iter().flat_map(texts).collect(),
+                Value::Object(fields) => fields.values().flat_map(texts).collect(),
+                _ => Vec::new(),
+            }
+        }
+        let body: Value = serde_json::from_str(&self.body).unwrap();
+        let history = ["messages", "input", "contents"].iter().find_map(|list| body[list].as_array()).unwrap();
+        let is_models = |entry: &Value| {
+            entry["role"] == "assistant" || entry["role"] == "model" || entry["type"] == "function_call"
+        };
+        history.rsplit(is_models).next().unwrap().iter().flat_map(texts).collect::<Vec<_>>().join("\n")
+    }
+
     /// The nonce in the latest footer.
     pub fn nonce(&self) -> String {
         let footer = Regex::new("turn nonce ([0-9a-f]{8})").unwrap();

@@ -153,6 +153,12 @@ impl World {
         self.run(&["send", name, "--no-wait", text]).exits(0);
     }
 
+    /// Sends mail that wakes nobody.
+    #[track_caller]
+    pub fn mail(&self, name: &str, text: &str) {
+        self.run(&["--from", "peer", "send", name, "--class", "fyi", text]).exits(0);
+    }
+
     /// Waits for the session's result, for which `harvest` has to exit with `code`.
     #[track_caller]
     pub fn harvest(&self, name: &str, code: i32) -> Value {

@@ -1,0 +1,54 @@
+//! What the server keeps in memory while an agent reads it a page at a time.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+/// A new entry pushes the oldest of this many off.
+const ENTRIES: usize = 16;
+
+const LIFE: Duration = Duration::from_secs(3600);
+
+type Entries<K, V> = VecDeque<(K, Arc<V>)>;
+
+/// Its clones share the entries.
+pub struct Shelf<K, V>(Arc<Mutex<Entries<K, V>>>);
+
+impl<K, V> Clone for Shelf<K, V> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<K, V> Default for Shelf<K, V> {
+    fn default() -> Self {
+        Self(Arc::default())
+    }
+}
+
+impl<K: PartialEq + Send + 'static, V: Send + Sync + 'static> Shelf<K, V> {
+    pub fn get(&self, key: &K) -> Option<Arc<V>> {
+        self.entries().iter().find(|(own, _)| own == key).map(|(_, value)| value.clone())
+    }
+
+    pub fn remove(&self, key: &K) {
+        self.entries().retain(|(own, _)| own != key);
+    }
+
+    /// It needs the server's runtime, which takes the entry off again when its life is over.
+    pub fn put(&self, key: K, value: Arc<V>) {
+        self.remove(&key);
+        let (shelf, expiring) = (self.clone(), Arc::downgrade(&value));
+        let mut entries = self.entries();
+        entries.truncate(ENTRIES - 1);
+        entries.push_front((key, value));
+        tokio::spawn(async move {
+            tokio::time::sleep(LIFE).await;
+            shelf.entries().retain(|(_, value)| Arc::as_ptr(value) != expiring.as_ptr());
+        });
+    }
+
+    fn entries(&self) -> MutexGuard<'_, Entries<K, V>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
