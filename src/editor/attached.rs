@@ -17,6 +17,8 @@ use crate::client::HangUpGuard;
 use crate::error::{Context, Error, Result};
 use crate::wire::{ChatId, Decision, EditorView, Entry, LogQuery, MessageId, Pending, Record, Request};
 
+const STILL_RUNNING: &str = "this turn is still running; its requests and its reply come with your next prompt";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum History {
     Shown,
@@ -38,6 +40,8 @@ pub enum SessionNews {
 pub(super) struct Follower {
     history: History,
     has_caught_up: bool,
+    /// No words of the agent's have followed the last prompt of the history that it has shown.
+    ends_with_prompt: bool,
     _guard: Arc<HangUpGuard>,
 }
 
@@ -51,6 +55,7 @@ pub struct Attached {
     pub(super) id: ChatId,
     pub(super) name: String,
     pub(super) errands: Errands,
+    habits: Habits,
     pub(super) follower: Option<Follower>,
     follower_count: u64,
     pub(super) chat: Chat,
@@ -76,6 +81,7 @@ impl Attached {
             id: ChatId(getrandom::u64().context("get random bytes")?),
             name,
             errands,
+            habits,
             follower: None,
             follower_count: 0,
             chat: Chat::default(),
@@ -108,7 +114,7 @@ impl Attached {
     /// Replaces any earlier follower. The last turn is always read, to know whether it is still running.
     pub(super) fn follow(&mut self, history: History) -> Result<()> {
         let (client, guard) = self.errands.client.with_hang_up_guard();
-        self.follower = Some(Follower { history, has_caught_up: false, _guard: guard });
+        self.follower = Some(Follower { history, has_caught_up: false, ends_with_prompt: false, _guard: guard });
         self.follower_count += 1;
         self.unshown.clear();
         self.translator = Translator::default();
@@ -195,16 +201,20 @@ impl Attached {
         }
         if records.is_empty() {
             follower.has_caught_up = true;
+            if follower.ends_with_prompt && self.habits.resends_last_prompt {
+                let why = if self.running.is_some() { STILL_RUNNING } else { "this turn had no reply" };
+                out.update(&self.name, updates::remark(why));
+            }
             return if self.openings.is_empty() { self.fetch_requests() } else { Ok(()) };
         }
-        let history = follower.history;
-        for record in records {
-            self.note(&record, out);
-            let updates = self.translator.translate(record);
-            if history == History::Shown {
-                for update in updates {
-                    out.update(&self.name, update);
-                }
+        for record in &records {
+            self.note(record, out);
+        }
+        let updates = records.into_iter().flat_map(|record| self.translator.translate(record)).collect::<Vec<_>>();
+        if let Some(follower) = self.follower.as_mut().filter(|follower| follower.history == History::Shown) {
+            for update in updates {
+                follower.ends_with_prompt = updates::is_from_user(&update).unwrap_or(follower.ends_with_prompt);
+                out.update(&self.name, update);
             }
         }
         Ok(())

@@ -49,6 +49,10 @@ impl Chat {
         json!({ "configOptions": options::config_options(options), "modes": options::modes(options) })
     }
 
+    pub fn commands(&self) -> &[SlashCommand] {
+        self.latest.commands.as_deref().unwrap_or_default()
+    }
+
     pub fn forget_shown_commands(&mut self) {
         self.shown.commands = None;
     }

@@ -5,10 +5,15 @@ pub struct Habits {
     /// Of a request it shows only the title, and it has one key for each kind of option, with a label of its own. So of
     /// several options of one kind, only one can be picked.
     pub has_key_for_each_kind: bool,
+    /// If a loaded conversation ends with a prompt, it takes that for a draft, and sends it again with the next one.
+    pub resends_last_prompt: bool,
 }
 
 impl Habits {
     pub fn of(editor: &str) -> Self {
-        Self { has_key_for_each_kind: editor == "CodeCompanion.nvim" }
+        match editor {
+            "CodeCompanion.nvim" => Self { has_key_for_each_kind: true, resends_last_prompt: true },
+            _ => Self::default(),
+        }
     }
 }

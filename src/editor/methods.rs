@@ -51,9 +51,11 @@ impl Server {
                 self.answer_later(id, move |client| list(client, cwd.as_deref()))?;
             }
             "session/prompt" => {
-                let send = SendMessage::from(from_value::<Prompt>(params)?);
+                let mut prompt: Prompt = from_value(params)?;
+                let (session, out) = self.session(&prompt.session_id)?;
+                prompt.put_command_first(session.chat.commands());
+                let send = SendMessage::from(prompt);
                 check_attachments(&send.attachments)?;
-                let (session, out) = self.session(&send.name)?;
                 session.prompt(id.clone(), send, out)?;
             }
             "session/set_mode" => {

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::wire::{Attached, Attachment, Base64, McpServer, McpServers, SendMessage, is_reserved_server_name};
+use crate::wire::{
+    Attached, Attachment, Base64, McpServer, McpServers, SendMessage, SlashCommand, is_reserved_server_name,
+};
 
 /// For `session/new`, `load` and `resume`.
 #[derive(Deserialize)]
@@ -97,7 +99,7 @@ pub struct SetOption {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Prompt {
-    session_id: String,
+    pub session_id: String,
     prompt: Vec<Block>,
 }
 
@@ -115,6 +117,18 @@ enum Block {
 enum Resource {
     Text { uri: String, text: String },
     Blob { uri: String, blob: Base64, mime_type: Option<String> },
+}
+
+impl Prompt {
+    /// An editor may put texts of its own, such as the project's rules, before what was typed. An agent takes a slash
+    /// command only at the start.
+    pub fn put_command_first(&mut self, commands: &[SlashCommand]) {
+        let [.., Block::Text { .. }, Block::Text { text: typed }] = &self.prompt[..] else { return };
+        let word = typed.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
+        if commands.iter().any(|command| Some(&*command.name) == word) {
+            self.prompt.rotate_right(1);
+        }
+    }
 }
 
 impl From<Prompt> for SendMessage {

@@ -120,6 +120,15 @@ pub fn remark(text: &str) -> Value {
     chunk("agent_message_chunk", &format!("\n\n[lanemux] {text}\n\n"))
 }
 
+/// It is `None` for an update that is no part of a message.
+pub fn is_from_user(update: &Value) -> Option<bool> {
+    match update["sessionUpdate"].as_str()? {
+        "user_message_chunk" => Some(true),
+        "agent_message_chunk" => Some(false),
+        _ => None,
+    }
+}
+
 pub fn with_hint(error: &Error) -> String {
     error.hint.as_ref().map_or_else(|| error.to_string(), |hint| format!("{error} (hint: {hint})"))
 }

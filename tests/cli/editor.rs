@@ -2,6 +2,7 @@
 
 mod closing;
 mod commands;
+mod neovim;
 mod opening;
 
 use crate::support::*;

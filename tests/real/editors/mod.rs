@@ -1,19 +1,19 @@
-//! Two clients from elsewhere drive `lanemux acp`, with a real Claude behind it: acpx, and the protocol's TypeScript SDK.
+//! Two clients from elsewhere drive `lanemux acp`, with a real agent behind it: acpx, and the protocol's TypeScript SDK.
 
 use std::fs;
 
 use serde_json::Value;
 
-use crate::support::agents::claude;
+use crate::support::agents::{Agent, claude, codex};
 use crate::support::{Running, World, text};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/editors");
 
 /// The command line of `lanemux acp`, behind the program that checks its frames.
-fn tapped_agent(world: &World) -> Vec<String> {
+fn tapped_agent(world: &World, agent: Agent) -> Vec<String> {
     let (install, record) = (world.install.root().display(), world.home().join("frames.jsonl"));
     let tap = ["node".into(), format!("{FOLDER}/wiretap.mjs"), install.to_string(), record.display().to_string()];
-    tap.into_iter().chain([env!("CARGO_BIN_EXE_lanemux"), "acp", "-m", "claude"].map(String::from)).collect()
+    tap.into_iter().chain([env!("CARGO_BIN_EXE_lanemux"), "acp", "-m", agent.harness].map(String::from)).collect()
 }
 
 /// What `wiretap.mjs` has noted, which must be no error.
@@ -26,15 +26,15 @@ fn checked_frames(world: &World) -> Vec<Value> {
     frames
 }
 
-fn sdk(world: &World, session: &str, on_request: &str, prompt: &str) -> Running {
+fn sdk(world: &World, agent: Agent, session: &str, on_request: &str, prompt: &str) -> Running {
     let mut node = world.program(world.install.node());
     node.arg(format!("{FOLDER}/sdk.mjs")).arg(world.install.root()).args([session, on_request, prompt]);
-    Running::start(node.args(tapped_agent(world)))
+    Running::start(node.args(tapped_agent(world, agent)))
 }
 
 fn acpx(world: &World, arguments: &[&str]) -> Running {
     let mut acpx = world.program(world.install.root().join("clients/node_modules/.bin/acpx"));
-    let agent = Vec::from_iter(tapped_agent(world).iter().map(|word| format!("'{word}'"))).join(" ");
+    let agent = Vec::from_iter(tapped_agent(world, claude()).iter().map(|word| format!("'{word}'"))).join(" ");
     Running::start(acpx.args(["--agent", &agent, "--approve-all"]).args(arguments))
 }
 
@@ -43,7 +43,7 @@ fn the_sdk_prompts_answers_cancels_quits_and_loads() {
     let world = World::new(&[claude()]);
     let model = world.model(claude());
 
-    let editor = sdk(&world, "new", "allow", "make a file");
+    let editor = sdk(&world, claude(), "new", "allow", "make a file");
     let request = model.request_with("make a file");
     world.kill_hub();
     request.run("touch allowed");
@@ -52,18 +52,18 @@ fn the_sdk_prompts_answers_cancels_quits_and_loads() {
     assert!(first["stopReason"] == "end_turn" && text(&first["reply"]).matches("I made it.").count() == 1, "{first}");
     let name = text(&first["sessionId"]);
 
-    let editor = sdk(&world, name, "cancel", "make a second");
+    let editor = sdk(&world, claude(), name, "cancel", "make a second");
     model.request_with("make a second").run("touch cancelled");
     assert_eq!(editor.wait().exits(0).json()["stopReason"], "cancelled");
 
-    let editor = sdk(&world, name, "quit", "make a third");
+    let editor = sdk(&world, claude(), name, "quit", "make a third");
     model.request_eventually_with("make a third").run("touch unwatched");
     editor.wait().exits(0);
     world.run(&["allow", name]).exits(0);
     model.request().say("Nobody saw that.");
     world.harvest(name, 0);
 
-    let editor = sdk(&world, name, "allow", "what is there?");
+    let editor = sdk(&world, claude(), name, "allow", "what is there?");
     model.request_with("what is there?").say("Two files.");
     let last = editor.wait().exits(0).json();
     let mut history = text(&last["history"]);
@@ -83,8 +83,8 @@ fn acpx_prompts_answers_cancels_quits_and_loads() {
     let world = World::new(&[claude()]);
     let model = world.model(claude());
     acpx(&world, &["sessions", "new"]).wait().exits(0);
-    let name = text(&world.json(&["ls"])[0]["name"]).to_owned();
 
+    // That left an empty chat, which has gone, so acpx makes another session.
     let prompt = acpx(&world, &["prompt", "make a file"]);
     let request = model.request_with("make a file");
     world.kill_hub();
@@ -92,6 +92,7 @@ fn acpx_prompts_answers_cancels_quits_and_loads() {
     model.request().say("I made it.");
     assert_eq!(prompt.wait().exits(0).stdout().matches("I made it.").count(), 1);
     assert!(world.project().join("allowed").exists());
+    let name = text(&world.json(&["ls"])[0]["name"]).to_owned();
 
     let prompt = acpx(&world, &["prompt", "think for ever"]);
     let _unanswered = model.request_with("think for ever");
@@ -113,4 +114,55 @@ fn acpx_prompts_answers_cancels_quits_and_loads() {
 
     assert_eq!(world.json(&["ls"]).as_array().unwrap().len(), 1, "acpx has found its session again");
     assert!(checked_frames(&world).iter().any(|noted| noted["frame"]["method"] == "session/request_permission"));
+}
+
+/// The updates of one kind that the editors have been sent.
+fn updates(world: &World, kind: &str) -> Vec<Value> {
+    let updates = checked_frames(world).into_iter().map(|mut noted| noted["frame"]["params"]["update"].take());
+    updates.filter(|update| update["sessionUpdate"] == kind).collect()
+}
+
+fn compacts_after_a_load(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    let editor = sdk(&world, agent, "new", "allow", "name a fruit");
+    model.request_with("name a fruit").say("A quince, since you ask.");
+    let first = editor.wait().exits(0).json();
+    let name = text(&first["sessionId"]);
+    world.await_listed(name, |session| session["parked"] == true);
+    fs::remove_file(world.home().join("frames.jsonl")).unwrap();
+
+    let editor = sdk(&world, agent, name, "allow", "/compact");
+    model.answer_until_over(editor, |request, _| request.say("<summary>A test of fruit.</summary>"));
+    let response = checked_frames(&world).into_iter().find(|noted| noted["answers"] == "session/prompt").unwrap();
+    assert_eq!(response["frame"]["result"]["stopReason"], "end_turn", "{response}");
+    let commands = updates(&world, "available_commands_update").remove(0);
+    assert!(commands["availableCommands"].as_array().unwrap().iter().any(|command| command["name"] == "compact"));
+    let usage = updates(&world, "usage_update").remove(0);
+    assert!(usage["used"].as_u64() > Some(0) && usage["size"].as_u64() > usage["used"].as_u64(), "{usage}");
+
+    let editor = sdk(&world, agent, name, "allow", "name another");
+    let request = model.request_with("name another");
+    // Codex offers no tools when it asks for a summary, so the server answers that by itself, in these words too.
+    assert!(request.contains("A test"));
+    request.say("A medlar.");
+    editor.wait().exits(0);
+}
+
+#[test]
+fn claude_compacts_after_a_load() {
+    compacts_after_a_load(claude());
+}
+
+#[test]
+fn codex_compacts_after_a_load() {
+    compacts_after_a_load(codex());
+}
+
+#[test]
+fn claude_without_a_login_has_the_hint_in_the_conversation() {
+    let world = World::new(&[claude().logged_out()]);
+    sdk(&world, claude(), "new", "allow", "add paging").wait().exits(1);
+    let words = updates(&world, "agent_message_chunk");
+    assert!(words.iter().any(|chunk| text(&chunk["content"]["text"]).contains("claude /login")), "{words:?}");
 }
