@@ -1,11 +1,16 @@
 //! Ending the process of an agent that has long been idle. The session stays `idle`, and its next message resumes it.
 
+use std::time::Duration;
+
 use super::run::{Fate, Phase};
 use super::state::{Agent, Rest};
 use super::{Effect, Session, Step};
 use crate::error::Result;
 use crate::time::{Time, brief};
 use crate::wire::{EventKind, RunId, SessionId};
+
+/// An agent runs short programs of its own just after a turn, which would be taken for a background process.
+const PAUSE_AFTER_CLOSING: Duration = Duration::from_secs(2);
 
 impl Session {
     pub fn is_parked(&self) -> bool {
@@ -22,7 +27,11 @@ impl Session {
             return None;
         }
         let idle_time = self.harness.limits.park_after?;
-        Some(if self.parks_at_once { since } else { since + idle_time })
+        Some(match self.parks_at_once {
+            true if self.spec.is_made_by_editor => since + idle_time.min(PAUSE_AFTER_CLOSING),
+            true => since,
+            false => since + idle_time,
+        })
     }
 }
 
