@@ -51,7 +51,7 @@ fn a_change_of_its_settings_brings_such_a_session_no_options() {
     let world = World::configured(RICH);
     world.run(&["new", "plain", "-m", "rich"]).exits(0);
     let mut editor = Editor::start(&world, &[]);
-    editor.load("plain");
+    assert_eq!(editor.load("plain"), json!({ "configOptions": [] }));
     world.run(&["set", "plain", "model=large"]).exits(0);
     editor.prompt("plain", "@mode plan");
     assert!(editor.updates("config_option_update").is_empty() && editor.updates("current_mode_update").is_empty());
