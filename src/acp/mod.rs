@@ -42,11 +42,12 @@ use serde_json::{Value, json};
 use crate::error::{Error, Result};
 use crate::harness::Sign;
 use crate::harness::values::Pattern;
+use crate::provider_limit::Reset;
 use crate::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
 use crate::text;
-use crate::time::Time;
 use crate::wire::{Entry, McpServers, MessageId, Policy};
 use frame::Frame;
+pub use servers::reveal_servers;
 pub use updates::Tracked;
 
 /// After this many lines that are not protocol, no more are logged until the next prompt.
@@ -154,7 +155,7 @@ pub struct Connection {
     mode_watch: drift::ModeWatch,
     /// The agent has said that its plan is spent until then.
     #[serde(default)]
-    limit_resets_at: Option<Time>,
+    announced_reset: Option<Reset>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -199,7 +200,7 @@ impl Connection {
             stream: Default::default(),
             stray_lines: 0,
             failed_resumes: 0,
-            limit_resets_at: None,
+            announced_reset: None,
             wake: Default::default(),
         };
         connection.initialize(out);

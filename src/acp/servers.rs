@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Connection, OwnServer};
 use crate::error::{Code, Error, Result};
 use crate::session::protocol::{Exchange, Piece, Report};
-use crate::wire::{Entry, McpServer, McpServers, OWN_SERVER};
+use crate::wire::{Entry, Env, McpServer, McpServers, OWN_SERVER};
 
 impl OwnServer {
     pub fn to_server(&self) -> McpServer {
@@ -46,6 +46,27 @@ impl Connection {
             });
         }
         list
+    }
+}
+
+/// Puts the values back in place of the placeholders in a frame's list of servers, and nowhere else in it.
+pub fn reveal_servers(frame: String, held: &Env) -> String {
+    let Ok(mut parsed) = serde_json::from_str::<Value>(&frame) else { return frame };
+    let Some(servers) = parsed.pointer_mut("/params/mcpServers") else { return frame };
+    reveal(servers, held);
+    parsed.to_string()
+}
+
+fn reveal(value: &mut Value, held: &Env) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| reveal(item, held)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| reveal(field, held)),
+        Value::String(text) => {
+            if let Some(secret) = held.held(text) {
+                *text = secret.into();
+            }
+        }
+        _ => {}
     }
 }
 

@@ -1,4 +1,4 @@
-use super::{Invocation, stop};
+use super::{Invocation, arguments, stop};
 use crate::error::Result;
 use crate::wire::{Request, SessionView};
 
@@ -9,11 +9,16 @@ pub struct Args {
     /// The sessions
     #[arg(value_name = "NAME", required = true)]
     names: Vec<String>,
+    /// A variable for a stopped agent, which is never stored or shown; may be repeated
+    #[arg(long = "env", value_name = "K=V")]
+    variables: Vec<String>,
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let sessions = cx.client.ask_each::<Vec<SessionView>>(&self.names, |names| Request::Resume { names })?.concat();
+        let variables = arguments::variables(&self.variables)?;
+        let request = |names| Request::Resume { names, variables: variables.clone() };
+        let sessions = cx.client.ask_each::<Vec<SessionView>>(&self.names, request)?.concat();
         cx.show(&sessions, |sessions| stop::states(sessions))?;
         Ok(0)
     }

@@ -9,7 +9,7 @@ use crate::wire::{AnswerWhen, NewSession, SendMessage};
 /// Run one task in a session of its own, and remove that afterwards
 ///
 /// A session whose task failed, is unfinished or needs an answer is kept, and named. So is one whose worktree holds
-/// work that is found nowhere else.
+/// work that is found nowhere else, or an ignored file that the agent has written.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -50,7 +50,7 @@ impl Args {
         };
         let cx = &cx.within(private.as_ref());
         let name = new::start(cx, session)?.session.name;
-        let remove = || cx.client.remove(std::slice::from_ref(&name), false);
+        let remove = || cx.client.remove_unasked(&name);
 
         let task = SendMessage {
             name: name.clone(),

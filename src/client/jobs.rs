@@ -56,8 +56,14 @@ impl Client {
 
     /// Removes all of the sessions on a machine or none, and then their worktrees.
     pub fn remove(&self, names: &[String], force: bool) -> Result<Vec<Removed>> {
-        let removed = self.ask_each::<Vec<Removed>>(names, |names| Request::Delete { names, force })?;
+        let removed =
+            self.ask_each::<Vec<Removed>>(names, |names| Request::Delete { names, force, is_unasked: false })?;
         Ok(removed.concat())
+    }
+
+    /// It fails if the session's worktree has anything that its agent made, even a file that git ignores.
+    pub fn remove_unasked(&self, name: &str) -> Result<Vec<Removed>> {
+        self.ask(Request::Delete { names: vec![name.into()], force: false, is_unasked: true })
     }
 
     /// Returns when every reviewer has the change.

@@ -179,7 +179,10 @@ impl Action {
                 if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") }
             }
             Self::Resume(name) => {
-                client.ask::<Vec<SessionView>>(Request::Resume { names: vec![name.clone()] })?;
+                client.ask::<Vec<SessionView>>(Request::Resume {
+                    names: vec![name.clone()],
+                    variables: Env::default(),
+                })?;
                 format!("resumed {name}")
             }
             Self::Wake(name) => {

@@ -16,6 +16,9 @@ use crate::wire::{Env, Rule};
 pub struct DenyMeta {
     /// The list that they are added to, as keys joined by dots.
     field: String,
+    /// The list is not in `session_meta`, but in the JSON that follows this flag in `run_args`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flag: Option<String>,
     /// `{command}` stands for the rule's words, with a space and a `*` between them for the program's own options.
     command: Vec<String>,
     /// `{server}` and `{tool}` stand for the names. The tool is `*` in a rule for the whole server.
@@ -58,17 +61,17 @@ impl Profile {
         }
         let ways = self.deny_meta.clone().map_or_else(|| built_in_values("deny_meta"), |own| vec![own]);
         for way in ways {
-            if let Some(list) = list_at(self.session_meta.get_or_insert_default(), &way.field) {
-                list.extend(rules.iter().flat_map(|rule| way.spellings(rule)).map(Value::String));
+            let Some(flag) = &way.flag else {
+                way.add_to(self.session_meta.get_or_insert_default(), rules);
+                continue;
+            };
+            if let Some(argument) = self.run_args.iter_mut().skip_while(|argument| *argument != flag).nth(1)
+                && let Ok(mut settings) = serde_json::from_str(argument)
+            {
+                way.add_to(&mut settings, rules);
+                *argument = settings.to_string();
             }
         }
-    }
-
-    /// What the person has to know about these rules with this agent.
-    pub fn warning_about(&self, deny_rules: &[&Rule]) -> Option<String> {
-        let has_command = deny_rules.iter().any(|rule| matches!(rule, Rule::Command(_)));
-        let what = self.runs_unasked.as_ref().filter(|_| has_command)?;
-        Some(format!("deny rules see only what this agent asks about, and it does not ask about {what}"))
     }
 
     /// Adds `env_fields` to the variables as the agent would otherwise get them. One that holds no JSON object is left for
@@ -92,6 +95,12 @@ impl Profile {
 }
 
 impl DenyMeta {
+    fn add_to(&self, settings: &mut Value, rules: &[&Rule]) {
+        if let Some(list) = list_at(settings, &self.field) {
+            list.extend(rules.iter().flat_map(|rule| self.spellings(rule)).map(Value::String));
+        }
+    }
+
     fn spellings(&self, rule: &Rule) -> Vec<String> {
         let fill = |forms: &[String], name, value: &str| forms.iter().map(|form| form.replace(name, value)).collect();
         match rule {

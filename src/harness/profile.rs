@@ -10,7 +10,7 @@ use super::handover::{DenyFile, DenyMeta};
 use super::sign::Sign;
 use super::values::{Pattern, Percentage, Span, SpanOrNever};
 use crate::keys::Key;
-use crate::wire::{OnLimit, Policy, Rules, Transport};
+use crate::wire::{Effect, OnLimit, Policy, Rules, Transport};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -94,9 +94,13 @@ pub struct Profile {
     pub deny_meta: Option<DenyMeta>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deny_file: Option<DenyFile>,
-    /// The commands that it runs unasked in every mode, in words for the warning that a session with deny rules gets.
+    /// Words for the commands that it runs unasked in every mode. It is refused deny rules for commands, but for those
+    /// that `asks_before` covers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub runs_unasked: Option<String>,
+    /// The widest policy under which it asks before a command has such an effect.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub asks_before: BTreeMap<Effect, Policy>,
     /// Added to `argv` for each `--add-dir`, which `{dir}` stands for, if the protocol cannot tell the agent of it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub add_dir_args: Vec<String>,
@@ -240,6 +244,7 @@ impl Default for Profile {
             deny_meta: None,
             deny_file: None,
             runs_unasked: None,
+            asks_before: BTreeMap::new(),
             add_dir_args: Vec::new(),
             folder_trust: None,
             auth_method: None,

@@ -27,17 +27,29 @@ impl Profile {
     }
 
     /// The arguments that point the agent at `file`, and the text that has to be there when it starts. Of two servers with
-    /// one name, the later counts.
+    /// one name, the later counts. A value that `held` has is not written, but named as a variable of `additions`.
     pub fn hand_over_servers<'a>(
         &self,
         servers: impl Iterator<Item = (&'a String, &'a McpServer)>,
         file: &Path,
+        held: &Env,
+        additions: &mut Env,
     ) -> Option<(Vec<String>, String)> {
         if self.mcp_args.is_empty() {
             return None;
         }
+        let mut count = 0;
+        let mut written = |value: &String| {
+            let Some(secret) = held.held(value) else { return value.clone() };
+            count += 1;
+            let variable = format!("LANEMUX_MCP_{count}");
+            additions.set(&variable, secret);
+            format!("${{{variable}}}")
+        };
         let mut programs = Map::new();
         for (name, McpServer { command, args, env, .. }) in servers.filter(|(_, server)| server.command.is_some()) {
+            let args: Vec<_> = args.iter().map(&mut written).collect();
+            let env: BTreeMap<_, _> = env.iter().map(|(name, value)| (name, written(value))).collect();
             programs.insert(name.clone(), json!({ "command": command, "args": args, "env": env }));
         }
         let arguments = self.mcp_args.iter().map(|argument| argument.replace("{file}", &file.to_string_lossy()));

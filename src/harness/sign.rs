@@ -56,6 +56,8 @@ pub enum Meaning {
     UsageLimit,
     /// The error is a limit that does not reset by itself. It counts before `usage-limit`.
     LastingLimit,
+    /// The limit that the error or the frame tells of is only that of the session's model.
+    ModelLimit,
     /// The field says when the plan's window resets, in seconds since the epoch or in words.
     ResetTime,
     /// The field is the fraction of the plan's window that has been used, from 0 to 1.

@@ -50,12 +50,6 @@ impl Hub {
         let profile = launch::profile(&config, &spec, &env)?;
         spec.transport = profile.transport;
         config.servers_for(&profile, &new.equipment.mcp, &env, &new.cwd)?;
-        // A harness's variables may be what makes its agent ask for permission.
-        if let Ok(harness) = config.resolve(&spec.harness)
-            && let Some(name) = new.equipment.variable_names.iter().find(|name| harness.env.contains_key(*name))
-        {
-            step.core().require_reach(caller, Policy::All, &format!("change {name}, which the harness sets"))?;
-        }
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
         let rules = configured_rules(&config, &profile, &spec);
         let harness = launch::harness_settings(&config, &spec, &profile)?;
@@ -63,8 +57,7 @@ impl Hub {
         let session = step.create(caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
         let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);
-        let warning = profile.warning_about(&step.core().deny_rules(session));
-        let note = [config.warning, warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
+        let note = [config.warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
         Ok(Admitted { session, first_task, note, existed: false })
     }
 }

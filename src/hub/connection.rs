@@ -1,6 +1,7 @@
 //! One client: reading its request, finding out who it is, and writing frames back.
 
 use std::cell::Cell;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -41,6 +42,8 @@ pub struct Connection {
     /// What `--env` gave.
     pub variables: Env,
     pub build: Option<Build>,
+    /// The binary of the person's command, if that is newer than the hub.
+    pub successor: Option<PathBuf>,
     pub key: String,
     /// The request comes from another machine.
     pub is_relayed: bool,
@@ -62,6 +65,7 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
         env: None,
         variables: Env::default(),
         build: None,
+        successor: None,
         key: String::new(),
         is_relayed: false,
         wait,
@@ -107,7 +111,8 @@ impl Connection {
     async fn serve(&mut self, reader: OwnedReadHalf, pid: Option<Pid>, is_crowded: bool) -> Result<()> {
         let mut reader = BufReader::new(reader);
         let patience = if is_crowded { CROWDED_REQUEST_TIME } else { REQUEST_TIME };
-        let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader, patience).await? else {
+        let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader, pid, patience).await?
+        else {
             return Ok(());
         };
         // The build that a relay states is one that no hub would yield to. It understands what this one says.
@@ -124,16 +129,20 @@ impl Connection {
             let _ = stage.wait_for(|stage| *stage == Stage::Closing).await;
             return Ok(());
         }
-        if !matches!(request, Request::HubStatus | Request::HubStop | Request::HubRestart) {
-            self.yield_to(&build);
+        if build.supersedes(&self.hub.build) && self.is_from_person(pid, &claim) {
+            self.successor = Some(build.path.clone());
+            if !matches!(request, Request::HubStatus | Request::HubStop | Request::HubRestart) {
+                self.yield_to(&build);
+            }
         }
         if version_numbers(&build.version) < version_numbers(&self.hub.build.version) {
             self.hub.keep_standby();
         }
         self.caller = self.identify(pid, &claim, visitor, &request)?;
         self.key = key;
-        self.env = env;
-        self.variables = request.take_variables();
+        self.variables = request.take_variables(self.hub.now());
+        self.hub.read(|core, _| core.require_may_give(self.caller, &self.variables))?;
+        self.env = env.map(|sent| self.hub.read(|core, _| core.env_for_command(self.caller, sent)));
         self.build = Some(build);
 
         // These two outlive their client, and the hub's closing.
@@ -170,11 +179,14 @@ impl Connection {
     async fn read_request(
         &self,
         reader: &mut BufReader<OwnedReadHalf>,
+        pid: Option<Pid>,
         patience: Duration,
     ) -> Result<Option<Envelope>> {
         #[derive(Deserialize)]
         struct Sender {
             build: Build,
+            #[serde(default)]
+            claim: Claim,
         }
         let mut line = Vec::new();
         let read = timeout(patience, reader.take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line)).await;
@@ -186,14 +198,23 @@ impl Connection {
         }
         serde_json::from_slice(&line).map_err(|error| {
             // A newer build may ask for what only its own hub understands.
-            if let Ok(sender) = serde_json::from_slice::<Sender>(&line) {
+            if let Ok(sender) = serde_json::from_slice::<Sender>(&line)
+                && self.is_from_person(pid, &sender.claim)
+            {
                 self.yield_to(&sender.build);
             }
             Error::new(
                 Code::UsageRequest,
                 format!("the hub ({}) does not understand the request: {error}", self.hub.build.version),
             )
+            .hint("after an upgrade, the person has to run `lanemux hub restart`")
         })
+    }
+
+    /// A hub that is handed over runs the program that the client names, so only the person may ask for that.
+    fn is_from_person(&self, pid: Option<Pid>, claim: &Claim) -> bool {
+        let inside = pid.and_then(|pid| self.session_above(pid));
+        self.hub.read(|core, _| matches!(core.identify(inside, claim), Ok(Ok(Caller::Person))))
     }
 
     fn yield_to(&self, build: &Build) {
@@ -254,6 +275,19 @@ impl Connection {
             self.caller.session().map(|own| step.core().session(own)).transpose()?;
             let given = apply(step)?;
             self.hub.store.add_receipt(&self.key, &given).map(|()| given)
+        })
+    }
+
+    /// Like [`Self::once`], for a change that gives words of this session. Its receipt goes with the session.
+    pub fn once_quoting<T: Serialize + DeserializeOwned>(
+        &self,
+        name: &str,
+        apply: impl FnOnce(&mut Step, SessionId) -> Result<T>,
+    ) -> Result<T> {
+        self.once(|step| {
+            let id = step.core().find(name)?.id;
+            self.hub.store.tie_receipt(&self.key, id)?;
+            apply(step, id)
         })
     }
 

@@ -15,7 +15,9 @@ use crate::session::protocol::{EFFORT, Exchange, Piece, Report};
 use crate::session::{Destination, HarnessSettings, Inheritance, LimitSettings, Session, Spec, Step};
 use crate::terminal::{self, args, args::Conversation};
 use crate::text;
-use crate::wire::{Details, Entry, Env, McpServers, OWN_SERVER, RunId, SessionId, Transport};
+use crate::wire::{
+    Details, Entry, Env, McpServers, OWN_SERVER, RunId, ServersOf, SessionId, Transport, conceal_servers,
+};
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
@@ -43,6 +45,9 @@ pub fn harness_settings(config: &Config, spec: &Spec, profile: &Profile) -> Resu
         error: profile.error.clone().map(String::from),
         modes: profile.modes.clone(),
         hides_requests: profile.transport == Transport::Pty && !profile.hook_gives_requests,
+        runs_unasked: profile.runs_unasked.clone(),
+        asks_before: profile.asks_before.clone(),
+        takes_deny_rules: profile.deny_meta.is_some() || profile.deny_file.is_some(),
         limits: limit_settings(config, spec, profile)?,
     })
 }
@@ -79,14 +84,16 @@ fn time_zone(profile: &Profile, env: &Env) -> Option<String> {
     zone.into_string().ok()
 }
 
-/// The values that `--env` gave are never stored, so `hub stop` and a reboot lose them.
-fn lost_variables(spec: &Spec, env: &Env) -> Option<String> {
-    let mut lost = spec.equipment.variable_names.clone();
-    lost.retain(|name| env.get(name).is_none());
-    if lost.is_empty() {
-        return None;
+/// The values of an editor's servers are never stored, so `hub stop` and a reboot lose them.
+fn editors_servers(spec: &Spec, env: &Env, opening: &mut Exchange) -> McpServers {
+    let mut servers = spec.equipment.editors_servers.clone();
+    for (name, _) in servers.extract_if(.., |_, server| !server.is_held_in(env)) {
+        let text = format!(
+            "the agent starts without the editor's MCP server `{name}`, until an editor opens the session again"
+        );
+        opening.report(Report::Record(Piece::whole(None, Entry::Note { text })));
     }
-    Some(format!("the agent starts without these variables, which --env had given it: {}", lost.join(", ")))
+    servers
 }
 
 pub fn check_directory(cwd: &Path) -> Result<()> {
@@ -214,25 +221,25 @@ impl Hub {
         additions.set("PWD", &cwd);
 
         let mut opening = Exchange::default();
-        for text in profile.warning_about(&deny_rules).into_iter().chain(lost_variables(&spec, env)) {
-            opening.report(Report::Record(Piece::whole(None, Entry::Note { text })));
-        }
-        let servers = config.servers_for(&profile, &spec.equipment.mcp, env, &cwd)?;
+        let editors_servers = editors_servers(&spec, env, &mut opening);
+        let mut servers = config.servers_for(&profile, &spec.equipment.mcp, env, &cwd)?;
+        let mut env = env.clone();
+        env.extend(&conceal_servers(&mut servers, ServersOf::Configuration));
         let session_meta = profile.session_meta.take();
         let (driver, terminal) = match profile.transport {
             Transport::Acp => {
-                let own = self.own_server(env, identity);
+                let own = self.own_server(&env, identity);
                 let listed = McpServers::from([(OWN_SERVER.into(), own.to_server())]);
-                let all = session.spec.equipment.editors_servers.iter().chain(&servers).chain(&listed);
+                let all = editors_servers.iter().chain(&servers).chain(&listed);
                 let file = self.home.servers_file(run);
-                if let Some((arguments, text)) = profile.hand_over_servers(all, &file) {
+                if let Some((arguments, text)) = profile.hand_over_servers(all, &file, &env, &mut additions) {
                     argv.extend(arguments);
                     std::fs::write(&file, text).context(format_args!("write {}", file.display()))?;
                 }
-                (self.open_acp(session, profile, servers, env, own, &mut opening), None)
+                (self.open_acp(session, profile, (servers, editors_servers), &env, own, &mut opening), None)
             }
             Transport::Pty => {
-                let driver = open_terminal(session, &mut profile, env, &mut argv, &mut opening)?;
+                let driver = open_terminal(session, &mut profile, &env, &mut argv, &mut opening)?;
                 additions.set("TERM", profile.env.get("TERM").map_or(terminal::screen::TERM, String::as_str));
                 (driver, Some(TerminalLaunch { session: session.name().into(), profile }))
             }
@@ -245,7 +252,7 @@ impl Hub {
             self.store.save_session_meta(run, &meta)?;
         }
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, own_processes: None, driver };
-        Ok((Launch { argv, cwd, env: env.clone(), additions, terminal, spares_leftovers: false }, state, opening))
+        Ok((Launch { argv, cwd, env, additions, terminal, spares_leftovers: false }, state, opening))
     }
 
     /// The variables by which a command finds this home, and shows itself to be this session's.
@@ -274,7 +281,7 @@ impl Hub {
         &self,
         session: &Session,
         profile: Profile,
-        servers: McpServers,
+        (servers, editors_servers): (McpServers, McpServers),
         env: &Env,
         own_server: acp::OwnServer,
         opening: &mut Exchange,
@@ -284,7 +291,7 @@ impl Hub {
             cwd: session.spec.cwd.clone(),
             mcp_server: own_server,
             servers,
-            editors_servers: session.spec.equipment.editors_servers.clone(),
+            editors_servers,
             resume_as: match session.context.inheritance {
                 None => acp::Resumption::Own,
                 Some(Inheritance::Adopted) => acp::Resumption::Adopted,

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use super::driver::{Loss, RunState};
 use super::keepers::{Handshake, Socket};
 use super::{Hub, RETRY_PAUSE};
+use crate::acp::reveal_servers;
 use crate::error::{Code, Context, Error, Result};
 use crate::keeper::flood::FloodDetector;
 use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
@@ -16,7 +17,7 @@ use crate::keeper::release::{AGENT_MARKER, STOP_TIME, kill_orphans};
 use crate::keeper::spool::{self, Source};
 use crate::session::protocol::Report;
 use crate::session::{Run, Session, Step};
-use crate::wire::{RunId, SessionId};
+use crate::wire::{Env, HELD, RunId, SessionId};
 
 /// How much output goes into one transaction. Other work gets its turn between two.
 const BATCH_BYTES: u64 = 128 << 10;
@@ -60,6 +61,8 @@ struct Link {
     offset: u64,
     acknowledged: u64,
     batch_bytes: u64,
+    /// The values for the placeholders in the outbox. It is `None` until an adopted keeper has given them back.
+    held: Option<Env>,
     /// The last frame of the outbox that this connection has carried.
     sent: u64,
     flood: FloodDetector,
@@ -90,6 +93,7 @@ impl Hub {
             acknowledged: 0,
             batch_bytes: BATCH_BYTES,
             rest_until: None,
+            held: launch.as_ref().map(|launch| launch.env.only_held()),
             sent: 0,
             flood: FloodDetector::new(FLOOD_PAUSE),
         };
@@ -231,10 +235,10 @@ impl Link {
                 }
                 Ok(FromKeeper::Hello { env, .. }) => {
                     has_answered = true;
-                    let env = Rc::new(env);
+                    self.held = Some(env.only_held());
                     let session = self.session;
                     self.store_output(0, |step| {
-                        step.set_env(session, env.clone());
+                        step.take_keepers_env(session, env.clone());
                         Ok(())
                     })
                     .await?;
@@ -256,7 +260,11 @@ impl Link {
 
     async fn send_outbox(&mut self) -> Result<()> {
         let Some(socket) = &mut self.socket else { return Ok(()) };
-        while let Some((seq, frame)) = self.hub.store.next_posted(self.run, self.sent)? {
+        while let Some((seq, mut frame)) = self.hub.store.next_posted(self.run, self.sent)? {
+            if frame.contains(HELD) {
+                let Some(held) = &self.held else { break };
+                frame = with_held_values(frame, held);
+            }
             socket.send(frame).await;
             self.sent = seq;
             self.flood.end();
@@ -356,6 +364,11 @@ impl Link {
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
+}
+
+fn with_held_values(frame: String, held: &Env) -> String {
+    let Ok(ToKeeper::Input { seq, line }) = serde_json::from_str(&frame) else { return frame };
+    serde_json::json!(ToKeeper::Input { seq, line: reveal_servers(line, held) }).to_string()
 }
 
 fn rest_after(rewritten_bytes: usize) -> Option<Duration> {

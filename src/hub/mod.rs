@@ -103,6 +103,10 @@ pub struct Hub {
     clock_set_forward: Cell<Duration>,
     /// Sessions have been purged, so the database may have room to give back.
     purged: Notify,
+    /// Held while the words of purged sessions are being erased.
+    erasing: tokio::sync::Mutex<()>,
+    /// Unread reports keep some results of removed sessions whole.
+    has_lent_results: Cell<bool>,
 }
 
 /// The home's lock comes as stdin, and the listening socket as stdout.
@@ -163,6 +167,8 @@ impl Hub {
             clock_set_back: Cell::new(core.clock_set_back_since_last_change(Time::now())),
             clock_set_forward: Cell::default(),
             purged: Notify::new(),
+            erasing: Default::default(),
+            has_lent_results: Cell::new(false),
             core: RefCell::new(core),
             lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.shared_jobs()?, lanes::room(&config))),
             begun_by_lanes: RefCell::default(),

@@ -3,8 +3,10 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
+use super::link::Handle;
 use super::{Hub, complain};
 use crate::error::Result;
 
@@ -56,7 +58,7 @@ impl Hub {
 
     async fn tidy(&self) -> Result<()> {
         self.pause().await;
-        let has_purged = self.finish_purges().await?;
+        self.erase().await?;
         while self.store.expire_some_receipts(self.now())? || self.store.expire_some_usage(self.now())? {
             self.pause().await;
         }
@@ -65,20 +67,57 @@ impl Hub {
             after = reached;
             self.pause().await;
         }
-        while self.store.compact_some_of_index()? {
-            self.pause().await;
-        }
-        if has_purged || self.store.has_much_free_space()? {
-            while self.store.give_back_some_space()? {
-                self.pause().await;
-            }
-            self.store.empty_log()?;
+        self.compact_index().await?;
+        if self.store.has_much_free_space()? {
+            self.shrink().await?;
         }
         Ok(())
     }
 
-    /// Says whether there were any. One that fails is tried again by the next round of tidying, or by the next hub.
-    async fn finish_purges(&self) -> Result<bool> {
+    /// Returns when no file has a word of the sessions that have been purged. A failure is only logged, since they are
+    /// removed all the same, and the next round of tidying tries again.
+    pub(super) async fn erase_removed(&self) {
+        // A keeper's spool goes just after its session does.
+        let is_of_removed = |link: &Handle| self.read(|core, _| core.session(link.session).is_err());
+        loop {
+            let ended = self.keeper_or_operation_ended.notified();
+            if !self.links.borrow().values().any(is_of_removed) {
+                break;
+            }
+            ended.await;
+        }
+        if let Err(error) = self.erase().await {
+            complain(&error);
+        }
+    }
+
+    /// A removed session's result stays whole only until its report is read.
+    pub(super) fn erase_read_reports(&self) {
+        if self.has_lent_results.get() {
+            self.purged.notify_one();
+        }
+    }
+
+    async fn erase(&self) -> Result<()> {
+        let _alone = self.erasing.lock().await;
+        self.finish_purges().await?;
+        while self.store.strip_some_events()? {
+            yield_now().await;
+        }
+        self.has_lent_results.set(self.store.has_whole_events_of_removed()?);
+        let purges = self.store.unerased_purges()?;
+        if purges == 0 {
+            return Ok(());
+        }
+        let deletions = self.store.begin_rewriting_index()?;
+        self.compact_index().await?;
+        self.store.note_index_rewritten(deletions)?;
+        self.shrink().await?;
+        self.store.note_erased(purges)
+    }
+
+    /// One that fails is tried again by the next round of tidying, or by the next hub.
+    async fn finish_purges(&self) -> Result<()> {
         let unpurged = self.unpurged.borrow().clone();
         for id in &unpurged {
             while self.store.purge_some(*id)? {
@@ -86,7 +125,21 @@ impl Hub {
             }
             self.unpurged.borrow_mut().remove(id);
         }
-        Ok(!unpurged.is_empty())
+        Ok(())
+    }
+
+    async fn compact_index(&self) -> Result<()> {
+        while self.store.compact_some_of_index()? {
+            yield_now().await;
+        }
+        Ok(())
+    }
+
+    async fn shrink(&self) -> Result<()> {
+        while self.store.give_back_some_space()? {
+            yield_now().await;
+        }
+        self.store.empty_log()
     }
 
     async fn pause(&self) {

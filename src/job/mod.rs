@@ -56,11 +56,13 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
             }
             product(())
         }
-        Task::Inspect(worktrees) => {
-            for worktree in &worktrees {
-                git::require_unlocked(worktree)?;
+        Task::Inspect(worktrees) => product(inspect(&worktrees)?),
+        Task::InspectWithIgnored(worktrees) => {
+            let mut unsaved = inspect(&worktrees)?;
+            for (found, worktree) in unsaved.iter_mut().zip(&worktrees) {
+                found.extend(git::ignored_output(worktree)?);
             }
-            product(worktrees.iter().map(git::unsaved).collect::<Vec<_>>())
+            product(unsaved)
         }
         Task::Dismantle(worktree) => {
             if worktree.is_clone {
@@ -83,6 +85,11 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
 
 fn product(value: impl Serialize) -> Result<Product> {
     Ok(Product(serde_json::to_value(value).context("write the job's result")?))
+}
+
+fn inspect(worktrees: &[Worktree]) -> Result<Vec<Vec<String>>> {
+    worktrees.iter().try_for_each(git::require_unlocked)?;
+    Ok(worktrees.iter().map(git::unsaved).collect())
 }
 
 fn plan(home: &Home, name: &str, cwd: &Path, base: Option<&str>, is_name_free: bool) -> Result<Plan> {
@@ -126,6 +133,7 @@ fn build(plan: &Plan, setup: Option<&str>, for_lane: Option<&FolderSetUp>) -> Re
         (Some(command), None) => set_up(command, &plan.worktree.path)?,
         (None, _) => {}
     }
+    git::note_ready(&plan.worktree)?;
     std::fs::create_dir_all(&plan.cwd).context(format_args!("create {}", plan.cwd.display()))
 }
 

@@ -35,6 +35,8 @@ pub enum Task {
     TakeBack(Vec<Worktree>),
     /// Gives `Vec<Vec<String>>`: for each worktree, the work that is found nowhere else.
     Inspect(Vec<Worktree>),
+    /// The same, with the ignored files that agents have written.
+    InspectWithIgnored(Vec<Worktree>),
     /// Removes a session's worktree. Gives `Vec<String>`: the branches that are kept for their commits.
     Dismantle(Worktree),
     /// Gives a [`Question`](crate::review::Question).
@@ -62,7 +64,7 @@ impl Task {
         match self {
             Self::Plan { .. } | Self::Build { .. } => "make the worktree",
             Self::TakeBack(_) | Self::Dismantle(_) => "remove the worktree",
-            Self::Inspect(_) => "look for unsaved work",
+            Self::Inspect(_) | Self::InspectWithIgnored(_) => "look for unsaved work",
             Self::Frame(_) | Self::TakeSnapshots { .. } => "prepare the review",
             Self::Survey { .. } => "survey the work so far",
             Self::Lane(task) => task.purpose(),

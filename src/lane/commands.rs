@@ -118,6 +118,7 @@ impl Board<'_, '_> {
             _ => return Err(lane.wrong_stage("ready, or stuck on something that you may overrule, can be landed")),
         };
         if !self.lanes.envs.contains_key(&id) {
+            lane.settings.worker.equipment.require_given_in(&env, name, "lane retry")?;
             self.set_env(id, env);
         }
         let commit = lane.pin.as_ref().map_or("", |pin| wording::short(&pin.commit));
@@ -141,6 +142,7 @@ impl Board<'_, '_> {
             || retry.check.is_some()
             || retry.reviewers.is_some()
             || retry.after.is_some()
+            || retry.variables != Env::default()
             || retry.spending != SpendingChange::default();
         if changes_settings {
             core.require_person(caller, "change a lane's settings")?;
@@ -162,6 +164,29 @@ impl Board<'_, '_> {
         Ok(lanes.iter().map(|lane| lane.name.clone()).collect())
     }
 
+    /// What `--env` gave the lane stays, unless `given` has new values for it.
+    fn replace_env(&mut self, lane: &Lane, mut env: Rc<Env>, given: &Env) -> Result<()> {
+        let earlier = self.lanes.envs.get(&lane.id);
+        for name in &lane.settings.worker.equipment.variable_names {
+            if let Some(value) = earlier.and_then(|earlier| earlier.get(name)) {
+                Rc::make_mut(&mut env).set(name, value);
+            }
+        }
+        let (now, has_lost_env) = (self.step.now(), earlier.is_none());
+        if *given != Env::default() {
+            Rc::make_mut(&mut env).extend(given);
+            self.edit(lane.id).settings.worker.equipment.note_given(given, now);
+            if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
+                self.step.extend_env(worker, given);
+            }
+        }
+        if has_lost_env {
+            self.get(lane.id).settings.worker.equipment.require_given_in(&env, &lane.name, "lane retry")?;
+        }
+        self.set_env(lane.id, env);
+        Ok(())
+    }
+
     fn retry_one(&mut self, caller: Caller, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
         let id = lane.id;
         let (reason, mut feedback) = match &lane.phase {
@@ -174,7 +199,7 @@ impl Board<'_, '_> {
             feedback = None;
         }
         self.change_settings(lane, retry)?;
-        self.set_env(id, env);
+        self.replace_env(lane, env, &retry.variables)?;
         let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
         self.record(id, format!("retried by {}", self.step.core().name_of(caller)), None)?;
         match advice {

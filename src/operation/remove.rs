@@ -21,6 +21,9 @@ pub struct Remove {
     /// It ends where the sessions would be removed.
     #[serde(default)]
     is_rehearsal: bool,
+    /// Nobody has asked for it, so ignored files that an agent has written count as work too.
+    #[serde(default)]
+    is_unasked: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -72,6 +75,7 @@ impl Remove {
             leavers,
             stage: Stage::Starting,
             is_rehearsal: false,
+            is_unasked: false,
         })
     }
 
@@ -79,9 +83,23 @@ impl Remove {
         Self { is_rehearsal: true, ..self }
     }
 
+    pub fn unasked_if(self, is_unasked: bool) -> Self {
+        Self { is_unasked, ..self }
+    }
+
+    fn inspection(&self, worktrees: Vec<Worktree>) -> Task {
+        if self.is_unasked { Task::InspectWithIgnored(worktrees) } else { Task::Inspect(worktrees) }
+    }
+
     pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
         let leavers = vec![Leaver::new(step, step.core().session(id)?)];
-        Ok(Self { care: Care::AfterFailedStart, leavers, stage: Stage::Starting, is_rehearsal: false })
+        Ok(Self {
+            care: Care::AfterFailedStart,
+            leavers,
+            stage: Stage::Starting,
+            is_rehearsal: false,
+            is_unasked: false,
+        })
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -94,7 +112,7 @@ impl Remove {
                         scene.step.core().require_removable(scene.caller, leaver.id, false)?;
                     }
                     self.stage = Stage::Inspecting;
-                    return Ok(Move::run(Task::Inspect(worktrees)));
+                    return Ok(Move::run(self.inspection(worktrees)));
                 }
                 self.remove_sessions(scene)?;
             }
@@ -173,7 +191,7 @@ impl Remove {
                 continue;
             }
             let (stage, task) = match self.care {
-                Care::Careful => (Stage::InspectingAgain(place), Task::Inspect(vec![worktree])),
+                Care::Careful => (Stage::InspectingAgain(place), self.inspection(vec![worktree])),
                 Care::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
                 Care::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),
             };

@@ -1,6 +1,7 @@
 //! What a session may do without asking. Deny rules come first, then allow rules, and last the policy.
 
 mod bounds;
+mod effects;
 mod grant;
 mod rules;
 pub mod shell;
@@ -9,6 +10,7 @@ mod tests;
 
 use crate::wire::{Action, Policy, Rule, ToolKind};
 pub use bounds::{Bounds, Files};
+pub use effects::effect_of;
 pub use grant::Grant;
 pub use rules::covers;
 use rules::{Denial, Subject};

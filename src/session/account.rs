@@ -2,6 +2,8 @@
 //!
 //! A pause has two parts. Until its time has come, work waits. Then one session goes first, and the others follow when
 //! that one's turn shows that the limit has lifted, so that a limit which still holds costs only one request.
+//!
+//! A limit may be one model's. Each model of an account is then an account of its own, and a session waits for both.
 
 use std::time::Duration;
 
@@ -57,11 +59,34 @@ impl Session {
         let own = harness.strip_suffix(crate::review_box::HARNESS_SUFFIX).unwrap_or(harness);
         self.harness.limits.account.as_deref().unwrap_or(own)
     }
+
+    /// Two names of one model are two accounts, and each then meets the limit once.
+    fn account_of_model(&self) -> String {
+        let offered = self.offers.iter().find(|offer| offer.key == "model").map(|offer| &offer.current);
+        let model = self.settings.options.get("model").or(offered).map_or("default", String::as_str);
+        format!("{}:{model}", self.account())
+    }
+
+    fn accounts(&self) -> [String; 2] {
+        [self.account().into(), self.account_of_model()]
+    }
+
+    fn account_for(&self, resets: Resets) -> String {
+        if matches!(resets, Resets::ForModelAt(_)) { self.account_of_model() } else { self.account().into() }
+    }
 }
 
 impl Core {
-    pub(super) fn pause_of(&self, session: &Session) -> Option<&Pause> {
-        self.accounts.get(session.account())?.pause.as_ref()
+    /// Those of the session's accounts that are paused, or whose window has been read.
+    pub(super) fn accounts_of(&self, session: &Session) -> impl Iterator<Item = (&String, &Account)> {
+        let names = if self.accounts.is_empty() { None } else { Some(session.accounts()) };
+        names.into_iter().flatten().filter_map(|name| self.accounts.get_key_value(&name))
+    }
+
+    /// The pause that ends last, with its account's name.
+    pub(super) fn pause_of(&self, session: &Session) -> Option<(&String, &Pause)> {
+        let pauses = self.accounts_of(session).filter_map(|(name, account)| Some((name, account.pause.as_ref()?)));
+        pauses.max_by_key(|(_, pause)| pause.until)
     }
 
     /// When the account's pause ends, if that is still to come.
@@ -72,17 +97,25 @@ impl Core {
 }
 
 impl Step<'_> {
-    /// Changes the account of this session. The sessions that may be affected are advanced.
-    fn change_account(&mut self, id: SessionId, change: impl FnOnce(&mut Account)) {
-        let name = self.get(id).account().to_owned();
+    /// Changes each account of this session that has something to change.
+    fn change_accounts(&mut self, id: SessionId, change: impl Fn(&mut Account)) {
+        let names: Vec<_> = self.core.accounts_of(self.get(id)).map(|(name, _)| name.clone()).collect();
+        for name in names {
+            self.change_account(name, &change);
+        }
+    }
+
+    /// The sessions that may be affected are advanced.
+    fn change_account(&mut self, name: String, change: impl FnOnce(&mut Account)) {
         let before = self.core.accounts.get(&name).cloned().unwrap_or_default();
         let mut account = before.clone();
         change(&mut account);
         if account == before {
             return;
         }
-        let is_affected =
-            |session: &&Session| session.account() == name && (session.waiting.is_some() || session.turn().is_some());
+        let is_affected = |session: &&Session| {
+            (session.waiting.is_some() || session.turn().is_some()) && session.accounts().contains(&name)
+        };
         let affected: Vec<_> = self.core.sessions().filter(is_affected).map(|session| session.id).collect();
         for session in affected {
             self.touch(session);
@@ -99,15 +132,16 @@ impl Step<'_> {
         let now = self.now;
         let session = self.get(id);
         let settings = &session.harness.limits;
-        let known = self.core.paused_until(session.account(), now);
-        let retries = self.core.accounts.get(session.account()).map_or(0, |account| account.retries);
+        let name = session.account_for(resets);
+        let known = self.core.paused_until(&name, now);
+        let retries = self.core.accounts.get(&name).map_or(0, |account| account.retries);
         let (until, retries) = match (self.plausible_reset(resets), known) {
             (Some(reset), _) => (reset + settings.margin, retries),
             // Several turns that were running at once have met the same limit.
             (None, Some(until)) => (until, retries),
             (None, None) => (now + retry_pause(settings.retry, retries), retries.saturating_add(1)),
         };
-        self.change_account(id, |account| {
+        self.change_account(name, |account| {
             account.retries = retries;
             account.pause = Some(Pause { until, trying: Vec::new(), ends_at: None });
         });
@@ -116,15 +150,15 @@ impl Step<'_> {
 
     fn plausible_reset(&self, resets: Resets) -> Option<Time> {
         match resets {
-            Resets::At(at) if at > self.now && at <= self.now + FURTHEST_RESET => Some(at),
-            Resets::At(_) | Resets::Unknown | Resets::Never => None,
+            Resets::At(at) | Resets::ForModelAt(at) if at > self.now && at <= self.now + FURTHEST_RESET => Some(at),
+            Resets::At(_) | Resets::ForModelAt(_) | Resets::Unknown | Resets::Never => None,
         }
     }
 
     /// For `resume`. One session still goes first.
     pub(super) fn cut_pause_short(&mut self, id: SessionId) {
         let now = self.now;
-        self.change_account(id, |account| {
+        self.change_accounts(id, |account| {
             if let Some(pause) = &mut account.pause {
                 pause.until = pause.until.min(now);
             }
@@ -134,7 +168,7 @@ impl Step<'_> {
     /// The session has been given a prompt for its model.
     pub(super) fn begin_try(&mut self, id: SessionId) {
         let now = self.now;
-        self.change_account(id, |account| {
+        self.change_accounts(id, |account| {
             let Some(pause) = &mut account.pause else { return };
             pause.trying.push(id);
             if pause.until <= now {
@@ -144,7 +178,7 @@ impl Step<'_> {
     }
 
     fn is_trying(&self, id: SessionId) -> bool {
-        self.core.pause_of(self.get(id)).is_some_and(|pause| pause.trying.contains(&id))
+        self.core.pause_of(self.get(id)).is_some_and(|(_, pause)| pause.trying.contains(&id))
     }
 
     /// Looks for proof that the limit has lifted in a record of the session's running turn.
@@ -158,7 +192,7 @@ impl Step<'_> {
             }
             Entry::Reply { .. } => {
                 let soon = self.now + WORDS_GRACE;
-                self.change_account(id, |account| {
+                self.change_accounts(id, |account| {
                     if let Some(pause) = &mut account.pause {
                         pause.ends_at = Some(pause.ends_at.map_or(soon, |at| at.min(soon)));
                     }
@@ -170,17 +204,17 @@ impl Step<'_> {
 
     /// A turn that began before the pause says nothing about it.
     pub(super) fn model_answered(&mut self, id: SessionId) {
-        if self.is_trying(id) || self.core.pause_of(self.get(id)).is_none() {
-            self.change_account(id, |account| {
+        self.change_accounts(id, |account| {
+            if account.pause.as_ref().is_none_or(|pause| pause.trying.contains(&id)) {
                 account.pause = None;
                 account.retries = 0;
-            });
-        }
+            }
+        });
     }
 
     /// The session's turn has ended without showing anything about the limit, so another may go first.
     pub(super) fn end_try(&mut self, id: SessionId) {
-        self.change_account(id, |account| {
+        self.change_accounts(id, |account| {
             let Some(pause) = &mut account.pause else { return };
             pause.trying.retain(|other| *other != id);
             if pause.trying.is_empty() {
@@ -190,9 +224,12 @@ impl Step<'_> {
     }
 
     pub(super) fn end_pause_when_due(&mut self, id: SessionId) {
-        let ends_at = self.core.pause_of(self.get(id)).and_then(|pause| pause.ends_at);
-        if ends_at.is_some_and(|at| self.is_due(id, at)) {
-            self.change_account(id, |account| account.pause = None);
+        let ending = |(name, account): (&String, &Account)| Some((name.clone(), account.pause.as_ref()?.ends_at?));
+        let endings: Vec<_> = self.core.accounts_of(self.get(id)).filter_map(ending).collect();
+        for (name, at) in endings {
+            if self.is_due(id, at) {
+                self.change_account(name, |account| account.pause = None);
+            }
         }
     }
 
@@ -200,11 +237,13 @@ impl Step<'_> {
         let expires = self.plausible_reset(resets).unwrap_or(self.now + self.get(id).harness.limits.retry);
         // Rounding keeps a reading of 0.8 from leaving a hair under 20 percent.
         let percent_left = ((1.0 - fraction_used).clamp(0.0, 1.0) * 1e6).round() / 1e4;
-        self.change_account(id, |account| account.window = Some(Window { percent_left, expires }));
+        self.change_account(self.get(id).account_for(resets), |account| {
+            account.window = Some(Window { percent_left, expires })
+        });
     }
 
     pub(super) fn forget_window(&mut self, id: SessionId) {
-        self.change_account(id, |account| account.window = None);
+        self.change_accounts(id, |account| account.window = None);
     }
 }
 

@@ -241,6 +241,7 @@ impl Step<'_> {
             return Ok(has_served_its_use);
         };
         match self.clearance(id, &next)? {
+            Clearance::Go if self.restart_for_deny_rules(id) => {}
             Clearance::Go if !self.wait_for_survey(id) => self.begin_next_turn(id, next)?,
             Clearance::Go | Clearance::Wait => return Ok(false),
             Clearance::HandedOff => {}

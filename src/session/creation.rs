@@ -34,7 +34,7 @@ impl Step<'_> {
         blueprint: Blueprint,
         env: Rc<Env>,
     ) -> Result<SessionId> {
-        let Blueprint { spec, harness, rules, default_policy } = blueprint;
+        let Blueprint { mut spec, harness, rules, default_policy } = blueprint;
         if let Caller::Agent(parent) = caller {
             // It may have been removed while the worktree was being made.
             self.core.session(parent)?;
@@ -59,6 +59,13 @@ impl Step<'_> {
         if let Caller::Agent(parent) = caller {
             self.core.require_depth_to_spare(parent)?;
             self.core.require_room_for_child(parent)?;
+        }
+
+        if let Beginning::Fork(original) = &new.beginning {
+            spec.equipment.require_given_in(&env, original, "resume")?;
+        }
+        if let Caller::Agent(parent) = caller {
+            spec.equipment.inherit_given(&self.get(parent).spec.equipment, &env);
         }
 
         let first_task_key = if spec.single_use { Some(FIRST_TASK_KEY.into()) } else { None };

@@ -15,7 +15,7 @@ use crate::wire::{ChatId, EditorView, OptionView, Policy, SessionId, SlashComman
 pub const EDITOR_RETURN_TIME: Duration = Duration::from_secs(600);
 
 impl Session {
-    pub(super) fn belongs_to_editors(&self, now: Time) -> bool {
+    pub fn belongs_to_editors(&self, now: Time) -> bool {
         self.spec.is_made_by_editor && self.membership.is_none() && !self.is_review_box(now)
     }
 

@@ -16,6 +16,7 @@ mod clock;
 mod control;
 mod creation;
 mod denials;
+mod deny_rules;
 mod digest;
 mod editors;
 mod env;
@@ -89,6 +90,7 @@ pub use run::Run;
 pub use state::{HarnessSettings, Inheritance, Session, Spec};
 pub use usage_limit::LimitSettings;
 pub use waits::{Awaited, Wait, WaitId};
+pub use wording::report as report_of;
 
 #[derive(Debug)]
 pub enum Effect {

@@ -42,6 +42,7 @@ impl Step<'_> {
             has_timer: false,
             prompted: false,
             has_drifted: false,
+            lacks_deny_rules: false,
             stray_words_after: None,
             steering: Vec::new(),
             requests: Vec::new(),

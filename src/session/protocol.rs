@@ -197,6 +197,8 @@ pub enum Ending {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resets {
     At(Time),
+    /// The limit is only that of the session's model.
+    ForModelAt(Time),
     Unknown,
     /// Someone has to see to the account, as after a billing error.
     Never,

@@ -160,13 +160,20 @@ impl Step<'_> {
             configured.allow.retain(|rule| parent.include(rule));
             configured.allow_in_review.retain(|rule| parent.include(rule));
         }
-        if self.get(id).rules.configured != configured {
+        let known = &self.get(id).rules.configured;
+        if *known != configured {
+            let has_new_deny_rule = configured.deny.iter().any(|rule| !known.deny.contains(rule));
             Rc::make_mut(&mut self.edit(id).rules).configured = configured;
+            if has_new_deny_rule {
+                // Its own agent has yet to start.
+                let descendants = self.core.family(id).into_iter().filter(|member| *member != id);
+                descendants.for_each(|descendant| self.impose_deny_rules(descendant));
+            }
             self.spread_rules(id)?;
         }
         let must_ask = self.core.has_deny_rules(id);
         self.edit(id).settings.must_ask = must_ask;
-        if must_ask { self.get(id).require_can_keep_deny_rules() } else { Ok(()) }
+        self.get(id).require_can_keep_deny_rules(&self.core.deny_rules(id), &self.get(id).settings)
     }
 
     pub(super) fn require_may_change_rules(&self, caller: Caller, id: SessionId, change: &RuleChange) -> Result<()> {
@@ -205,12 +212,13 @@ impl Step<'_> {
         Ok(())
     }
 
-    /// Whether the session would have deny rules after this change.
-    pub(super) fn would_have_deny_rules(&self, id: SessionId, change: &RuleChange) -> bool {
+    /// The deny rules that the session would have after this change.
+    pub(super) fn deny_rules_after(&self, id: SessionId, change: &RuleChange) -> Vec<Rule> {
         let session = self.get(id);
         let mut rules = SessionRules::clone(&session.rules);
         rules.apply(change);
-        rules.has_deny_rules() || session.parent.is_some_and(|parent| self.core.has_deny_rules(parent))
+        let inherited = session.parent.into_iter().flat_map(|parent| self.core.deny_rules(parent));
+        rules.deny().chain(inherited).cloned().collect()
     }
 
     /// The children of a session that is being removed keep the deny rules that they had from it.
@@ -275,21 +283,5 @@ impl Session {
         }
         let why = format!("`{}` never asks for permission, so it cannot keep the policy `{policy}`", self.spec.harness);
         Err(Error::new(Code::SettingInvalid, why).hint("give it --policy all, if it may do anything"))
-    }
-
-    pub(super) fn require_can_keep_deny_rules(&self) -> Result<()> {
-        let harness = &self.spec.harness;
-        if self.harness.never_asks {
-            let why = format!("`{harness}` never asks for permission, so it cannot keep deny rules");
-            return Err(Error::new(Code::SettingInvalid, why).hint("use another harness, or no deny rules"));
-        }
-        if !self.harness.hides_requests {
-            return Ok(());
-        }
-        Err(Error::new(
-            Code::SettingInvalid,
-            format!("`{harness}` cannot keep deny rules: no hook tells lanemux what its terminal's dialogs would run"),
-        )
-        .hint("run the agent over ACP, or without deny rules"))
     }
 }

@@ -37,6 +37,9 @@ pub struct Run {
     /// The agent has changed its mode by itself, and has yet to be given its settings again.
     #[serde(default)]
     pub has_drifted: bool,
+    /// The session has got deny rules since this process was handed them.
+    #[serde(default)]
+    pub lacks_deny_rules: bool,
     /// The transcript has words after this position that belong to no turn, and have not been read for a sentinel.
     #[serde(default)]
     pub stray_words_after: Option<Seq>,

@@ -11,7 +11,7 @@ use super::run::{Fate, Phase, Transition};
 use super::state::Rest;
 use super::{Caller, Session, Step};
 use crate::error::{Code, Error, Result};
-use crate::wire::{McpServers, Policy, RuleChange, SessionId};
+use crate::wire::{Env, McpServers, Policy, RuleChange, SessionId};
 
 impl Step<'_> {
     pub fn set(
@@ -27,10 +27,9 @@ impl Step<'_> {
         if self.get(id).is_in_open_lane() && (rules.spending.cost.is_some() || rules.spending.tokens.is_some()) {
             self.core.require_person(caller, "change a lane's budget")?;
         }
-        wanted.must_ask = self.would_have_deny_rules(id, rules);
-        if wanted.must_ask {
-            self.get(id).require_can_keep_deny_rules()?;
-        }
+        let deny_rules = self.deny_rules_after(id, rules);
+        wanted.must_ask = !deny_rules.is_empty();
+        self.get(id).require_can_keep_deny_rules(&Vec::from_iter(&deny_rules), &wanted)?;
         self.note(id, format!("{} set {}", self.core.name_of(caller), rules.describe_with(changes)))?;
 
         self.edit(id).error = None;
@@ -42,9 +41,12 @@ impl Step<'_> {
     }
 
     /// An agent hears of MCP servers only when it opens a session, so one that is idle is restarted for them.
-    pub fn equip(&mut self, caller: Caller, id: SessionId, servers: &McpServers) -> Result<()> {
+    /// `held` has the values of their placeholders.
+    pub fn equip(&mut self, caller: Caller, id: SessionId, servers: &McpServers, held: &Env) -> Result<()> {
         let session = self.agent_session(id)?;
-        if !session.belongs_to_editors(self.now) || session.spec.equipment.editors_servers == *servers {
+        let has_them = session.spec.equipment.editors_servers == *servers
+            && self.core.own_env(id).is_some_and(|env| env.includes(held));
+        if !session.belongs_to_editors(self.now) || has_them {
             return Ok(());
         }
         self.require_authority_outside_review(caller, id, "give MCP servers to")?;
@@ -58,6 +60,7 @@ impl Step<'_> {
             self.note(id, "the agent gets the editor's MCP servers when it next starts")?;
         }
         self.edit(id).spec.equipment.editors_servers = servers.clone();
+        self.extend_env(id, held);
         Ok(())
     }
 
@@ -80,10 +83,6 @@ impl Step<'_> {
         let is_in_line = session.settings.must_ask == must_ask && session.run().is_some_and(|run| !run.has_drifted);
         if is_in_line || session.is_changing() {
             return false;
-        }
-        if must_ask && let Err(error) = session.require_can_keep_deny_rules() {
-            self.kill(id, Fate::Fail(error));
-            return true;
         }
         let wanted = Settings { must_ask, ..session.settings.clone() };
         if let Some(run) = self.edit(id).run_mut() {
@@ -155,6 +154,9 @@ impl Step<'_> {
             return self.reconsider_requests(id);
         }
         Rc::make_mut(&mut self.edit(id).rules).apply(rules);
+        if !rules.add.deny.is_empty() {
+            self.core.family(id).into_iter().for_each(|member| self.impose_deny_rules(member));
+        }
         self.spread_rules(id)
     }
 

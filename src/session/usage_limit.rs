@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::account::Window;
 use super::advance::NextTurn;
 use super::handoff::Destination;
 use super::message::{Kind, Message, Place, Priority};
@@ -89,10 +90,11 @@ impl Core {
         let session = self.sessions.get(&message.session)?;
         Some(Limited { session: session.name().into(), why: session.waiting.clone()?, until: session.limited_until? })
     }
-}
 
-pub(super) fn pause_wording(session: &Session) -> String {
-    format!("`{}` is at its usage limit", session.account())
+    pub(super) fn pause_wording(&self, session: &Session) -> String {
+        let account = self.pause_of(session).map_or(session.account(), |(name, _)| name);
+        format!("`{account}` is at its usage limit")
+    }
 }
 
 impl Step<'_> {
@@ -105,7 +107,8 @@ impl Step<'_> {
             return Ok(error.hint(format!("see to the account, then: lanemux retry {name}; lanemux resume {name}")));
         }
         let (until, is_news) = self.pause_account(id, resets);
-        let pause = format!("{} for {}, until {until}", pause_wording(self.get(id)), brief(until.since(self.now)));
+        let pause =
+            format!("{} for {}, until {until}", self.core.pause_wording(self.get(id)), brief(until.since(self.now)));
         self.note(id, format!("{pause}: {error}"))?;
         self.announce_pause(id, until)?;
         if is_news {
@@ -212,31 +215,35 @@ impl Step<'_> {
             NextTurn::Notice => (false, false),
         };
         let tries_at_once = is_asked_for && session.on_limit() == OnLimit::Fail;
-        if !tries_at_once && let Some(pause) = self.core.pause_of(session) {
+        if !tries_at_once && let Some((account, pause)) = self.core.pause_of(session) {
             if pause.until > self.now {
                 let until = pause.until;
                 if self.fall_back(id)? {
                     return Ok(Clearance::HandedOff);
                 }
-                return self.wait_until(id, until, pause_wording(self.get(id)));
+                return self.wait_until(id, until, self.core.pause_wording(self.get(id)));
             }
             if pause.ends_at.is_some() {
-                let why = format!("the pause of `{}` is over, and another session tries first", session.account());
+                let why = format!("the pause of `{account}` is over, and another session tries first");
                 self.edit(id).waiting = Some(why);
                 return Ok(Clearance::Wait);
             }
         }
 
         let reserve = session.harness.limits.reserve;
-        let window = self.core.accounts.get(session.account()).and_then(|account| account.window.as_ref());
-        match window {
+        let is_low = |window: &&Window| window.percent_left < reserve.into() && window.expires > self.now;
+        let low = self
+            .core
+            .accounts_of(session)
+            .find_map(|(name, account)| Some((name, account.window.as_ref().filter(is_low)?)));
+        match low {
             _ if is_persons || session.counts.persons > 0 => Ok(Clearance::Go),
-            Some(window) if window.percent_left < reserve.into() && window.expires > self.now => {
-                let (account, left) = (session.account(), window.percent_left.floor());
+            Some((account, window)) => {
+                let left = window.percent_left.floor();
                 let why = format!("`{account}` has {left}% of its usage limit left, and {reserve}% is in reserve");
                 self.wait_until(id, window.expires, why)
             }
-            _ => Ok(Clearance::Go),
+            None => Ok(Clearance::Go),
         }
     }
 

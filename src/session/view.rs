@@ -2,7 +2,6 @@
 
 use super::message::{Message, Place};
 use super::protocol::{EFFORT, Offer};
-use super::usage_limit::pause_wording;
 use super::{Caller, Core, Ledger, Session};
 use crate::error::{Code, Error, Result};
 use crate::time::Time;
@@ -25,12 +24,13 @@ impl Core {
             shown.cloned()
         };
         let is_run_by_lanemux = session.policy().is_some();
-        let paused_until = self.paused_until(session.account(), now).filter(|_| is_run_by_lanemux);
+        let paused_until =
+            self.pause_of(session).map(|(_, pause)| pause.until).filter(|until| is_run_by_lanemux && *until > now);
         let has_met_pause = paused_until.is_some() && paused_until == session.announced_pause;
         let waiting = match (&session.waiting, session.failed_start()) {
             (Some(why), _) => Some(why.clone()),
             (None, Some(error)) => Some(error.to_string()),
-            (None, None) if has_met_pause && state == State::Idle => Some(pause_wording(session)),
+            (None, None) if has_met_pause && state == State::Idle => Some(self.pause_wording(session)),
             (None, None) => None,
         };
         SessionView {

@@ -32,6 +32,8 @@ impl Store {
         }
         // On macOS only a full sync reaches the disk. Other systems ignore this.
         self.batch("PRAGMA checkpoint_fullfsync = ON")?;
+        // What is deleted is overwritten.
+        self.batch("PRAGMA secure_delete = ON")?;
         self.batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
         self.batch(&format!("PRAGMA journal_size_limit = {LOG_LIMIT}"))?;
         if !due.is_empty() {

@@ -138,7 +138,7 @@ impl Ledger for Store {
             result.seq = Some(event.seq);
         }
         let row = (signed(event.seq), signed(session.0), event.at.0, json(&event)?);
-        self.run("INSERT INTO events VALUES (?, ?, ?, ?)", row)?;
+        self.run("INSERT INTO events VALUES (?, ?, ?, ?, 0)", row)?;
         Ok(event.seq)
     }
 

@@ -3,6 +3,7 @@
 //! Every commit survives the hub's death. One that accepts or moves a message is also synced, and so survives the
 //! machine's. Streamed output is not, since a turn that the machine died in has failed whatever it said.
 
+mod erasing;
 mod files;
 mod format;
 mod lanes;
@@ -80,7 +81,9 @@ impl Store {
 
     pub fn begin(&self) -> Result<()> {
         self.must_sync.set(false);
-        self.uses_reserve.set(false);
+        if self.uses_reserve.replace(false) {
+            self.batch("PRAGMA secure_delete = ON")?;
+        }
         self.counters.borrow_mut().clear();
         self.run("BEGIN", [])
     }
@@ -154,12 +157,14 @@ impl Store {
             "DELETE FROM messages WHERE session = ?",
             "DELETE FROM rules WHERE session = ?",
             "DELETE FROM commands WHERE session = ?",
+            "DELETE FROM receipts WHERE key IN (SELECT key FROM quoting_receipts WHERE session = ?)",
+            "DELETE FROM quoting_receipts WHERE session = ?",
             "DELETE FROM sessions WHERE id = ?",
         ];
         for sql in statements {
             self.run(sql, [id.0 as i64])?;
         }
-        Ok(())
+        self.count_up(erasing::PURGES)
     }
 
     pub fn commands(&self, session: SessionId) -> Result<Vec<SlashCommand>> {

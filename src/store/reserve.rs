@@ -36,6 +36,10 @@ impl Store {
     /// Lets the present transaction write into the reserve. Call it before anything that can fail.
     pub fn use_reserve(&self) {
         self.uses_reserve.set(true);
+        if self.is_nearly_full() {
+            // The log has no room to overwrite each page that is freed. Those pages are cut off the file afterwards.
+            let _ = self.batch("PRAGMA secure_delete = FAST");
+        }
     }
 
     /// Whether the present transaction, or else the last one, may write into the reserve.

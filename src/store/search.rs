@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rusqlite::Row;
 
+use super::erasing::DELETED_FROM_INDEX;
 use super::{Store, number, signed};
 use crate::error::Result;
 use crate::text;
@@ -95,6 +96,9 @@ impl Store {
             &format!("DELETE FROM search WHERE rowid IN ({first_rows})"),
             (signed(session.0), signed(indexed), rows),
         )?;
+        if self.db.changes() > 0 {
+            self.count_up(DELETED_FROM_INDEX)?;
+        }
         self.run(&format!("DELETE FROM log WHERE seq IN ({first_rows})"), (signed(session.0), i64::MAX, rows))?;
         let has_deleted = self.db.changes() > 0;
         // SQLite gives the numbers of the last rows out again.

@@ -23,6 +23,9 @@ const FREE_BYTES_KEPT: u64 = 512 << 10;
 /// The value of SQLite's `auto_vacuum` under which pages can be given back in steps.
 const INCREMENTAL: u64 = 2;
 
+/// The counter that the migration to format 3 sets.
+const MUST_REWRITE: &str = "must_rewrite";
+
 impl Store {
     /// Says whether there may be more.
     pub fn expire_some_receipts(&self, now: Time) -> Result<bool> {
@@ -95,10 +98,14 @@ impl Store {
         Ok(free_pages * self.page_bytes > FREE_BYTES_KEPT && free_pages * 10 > self.pragma("page_count")?)
     }
 
-    /// Says whether there is more. A database that lanemux 0.1.0 made cannot shrink in steps, so it is rewritten whole,
-    /// once, in a form that can.
+    /// Says whether there is more. A database of an earlier format is rewritten whole, once, since its pages may hold
+    /// what was deleted from them. One of format 1 cannot shrink in steps until then.
     pub fn give_back_some_space(&self) -> Result<bool> {
-        if self.pragma("auto_vacuum")? != INCREMENTAL {
+        let must_rewrite = self.counter(MUST_REWRITE)? > 0 && !self.is_nearly_full();
+        if must_rewrite {
+            self.count_down(MUST_REWRITE, 1)?;
+        }
+        if must_rewrite || self.pragma("auto_vacuum")? != INCREMENTAL {
             self.batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?;
             return Ok(false);
         }

@@ -59,9 +59,13 @@ pub enum Beginning {
 pub struct Equipment {
     /// The names of `[mcp.NAME]` tables.
     pub mcp: Vec<String>,
+    /// The session's environment holds their values, and these have placeholders.
     pub editors_servers: McpServers,
     /// The names of the variables that `--env` gave.
     pub variable_names: Vec<String>,
+    /// By name, for those and for the ones that it has from its parent's `--env`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub variable_digests: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -21,6 +21,9 @@ pub const AGENT_MARKERS: [(&str, &str); 7] = [
 /// because every build passes an environment on whole.
 const LIMITS: &str = "LANEMUX_LIMITS";
 
+/// A pair whose name starts with this is not a variable either. It holds a secret, whose stored placeholder is that name.
+pub const HELD: &str = "LANEMUX_HELD_";
+
 /// Other variables that describe the calling agent, and would mislead one that it starts.
 const CALLER_ONLY: [&str; 9] = [
     LIMITS,
@@ -48,6 +51,10 @@ enum Bytes {
 impl Bytes {
     fn new(value: OsString) -> Self {
         value.into_string().map_or_else(|raw| Self::Raw(raw.into_vec()), Self::Text)
+    }
+
+    fn is_placeholder(&self) -> bool {
+        matches!(self, Self::Text(text) if text.starts_with(HELD))
     }
 
     fn os(&self) -> &OsStr {
@@ -96,9 +103,30 @@ impl Env {
         Self(self.0.iter().filter(|(name, _)| keys.iter().all(|key| name.os() != *key)).cloned().collect())
     }
 
-    /// The variables, without the pair that holds the limits.
+    /// Gives the placeholder for the value. `place` says what it is a value of.
+    pub fn hold(&mut self, place: &str, value: String) -> String {
+        let placeholder = format!("{HELD}{place}");
+        self.set(&placeholder, value);
+        placeholder
+    }
+
+    pub fn held(&self, placeholder: &str) -> Option<&str> {
+        let (_, value) = self.0.iter().find(|(name, _)| name.is_placeholder() && name.os() == placeholder)?;
+        value.os().to_str()
+    }
+
+    pub fn only_held(&self) -> Self {
+        Self(self.0.iter().filter(|(name, _)| name.is_placeholder()).cloned().collect())
+    }
+
+    pub fn includes(&self, part: &Self) -> bool {
+        part.0.iter().all(|pair| self.0.contains(pair))
+    }
+
+    /// The variables, without the pairs that hold the limits or a secret.
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        self.0.iter().map(|(key, value)| (key.os(), value.os())).filter(|(key, _)| *key != LIMITS)
+        let variables = self.0.iter().filter(|(name, _)| name.os() != LIMITS && !name.is_placeholder());
+        variables.map(|(name, value)| (name.os(), value.os()))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{NewSession, SpendingChange, Usage, Verdict, Worktree, words};
+use super::{Env, NewSession, SpendingChange, Usage, Verdict, Worktree, words};
 use crate::error::{Code, Error};
 use crate::time::Time;
 
@@ -112,6 +112,8 @@ pub struct LaneRetry {
     pub after: Option<Vec<String>>,
     pub spending: SpendingChange,
     pub mend: bool,
+    /// What `--env` gives.
+    pub variables: Env,
 }
 
 words! {

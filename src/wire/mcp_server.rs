@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Env, HELD};
 use crate::error::{Error, Result};
 
 /// The name of lanemux's own server, whose tools need no approval.
@@ -28,7 +29,32 @@ pub fn is_reserved_server_name(name: &str) -> bool {
     name.to_lowercase().starts_with(OWN_SERVER)
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum ServersOf {
+    Editor,
+    Configuration,
+}
+
+/// Any argument, variable, address or header may have a token in it. So each gets a placeholder, which may be stored,
+/// and the environment that this gives holds the values.
+pub fn conceal_servers(servers: &mut McpServers, origin: ServersOf) -> Env {
+    let mut held = Env::default();
+    for (name, McpServer { args, env, url, headers, .. }) in servers {
+        let values = args.iter_mut().chain(env.values_mut()).chain(url).chain(headers.values_mut());
+        for (number, value) in values.filter(|value| !value.is_empty()).enumerate() {
+            *value = held.hold(&format!("{origin:?}_{number}_{name}"), std::mem::take(value));
+        }
+    }
+    held
+}
+
 impl McpServer {
+    /// Whether the environment has a value for each of its placeholders.
+    pub fn is_held_in(&self, held: &Env) -> bool {
+        let mut values = self.args.iter().chain(self.env.values()).chain(&self.url).chain(self.headers.values());
+        values.all(|value| !value.starts_with(HELD) || held.held(value).is_some())
+    }
+
     pub fn check(&self, name: &str) -> Result<()> {
         let why = match (&self.command, &self.url) {
             _ if is_reserved_server_name(name) => "has a name that starts with `lanemux`, which is reserved",

@@ -8,6 +8,7 @@ mod creation;
 mod editor;
 mod env;
 mod from_host;
+mod given;
 mod hosts;
 mod ids;
 mod lanes;

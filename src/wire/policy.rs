@@ -20,6 +20,11 @@ words! {
     }
 }
 
+words! {
+    /// What a command needs to do its work.
+    Effect { Network = "network", Writing = "writing" }
+}
+
 /// An answer to a permission request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

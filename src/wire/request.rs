@@ -92,6 +92,9 @@ pub enum Request {
     Delete {
         names: Vec<String>,
         force: bool,
+        /// Nobody has asked for this removal, so an ignored file that an agent has written counts as work too.
+        #[serde(default, rename = "isUnasked")]
+        is_unasked: bool,
     },
     /// `Vec<Removed>`. It fails where `Delete` would, and removes nothing.
     RehearseDelete {
@@ -231,6 +234,9 @@ pub enum Request {
     },
     Resume {
         names: Vec<String>,
+        /// What `--env` gives.
+        #[serde(default)]
+        variables: Env,
     },
     /// `Vec<Details>` of the sessions as they were. Only lanemux 0.1.0 sends it, and that removes the worktrees itself.
     /// `check` only says whether it would be allowed.

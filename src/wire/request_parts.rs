@@ -1,6 +1,6 @@
 //! The parts of a request that depend on where it is served, and what kind of request it is.
 
-use super::{AnswerWhen, Beginning, Env, LaneRequest, Request};
+use super::{AnswerWhen, Beginning, Env, LaneRequest, Request, ServersOf, conceal_servers};
 use crate::time::Time;
 
 impl Request {
@@ -26,7 +26,7 @@ impl Request {
             Delete { names, .. }
             | RehearseDelete { names, .. }
             | Stop { names }
-            | Resume { names }
+            | Resume { names, .. }
             | Remove { names, .. } => names.iter_mut().collect(),
             Show { name }
             | Queue { name }
@@ -52,15 +52,20 @@ impl Request {
         }
     }
 
-    /// Takes out the values that `--env` gave, and leaves their names.
-    pub fn take_variables(&mut self) -> Env {
+    /// Takes out what must not be stored: the values that `--env` gave, and those of an editor's MCP servers.
+    pub fn take_variables(&mut self, now: Time) -> Env {
         let new = match self {
             Self::Create(new) => &mut **new,
             Self::Lane(LaneRequest::Add(lane)) => &mut lane.worker,
+            Self::Lane(LaneRequest::Retry(retry)) => return std::mem::take(&mut retry.variables),
+            Self::Resume { variables, .. } => return std::mem::take(variables),
+            Self::Equip { servers, .. } => return conceal_servers(servers, ServersOf::Editor),
             _ => return Env::default(),
         };
-        new.equipment.variable_names = new.variables.iter().map(|(name, _)| name.to_string_lossy().into()).collect();
-        std::mem::take(&mut new.variables)
+        let mut variables = std::mem::take(&mut new.variables);
+        new.equipment.note_given(&variables, now);
+        variables.extend(&conceal_servers(&mut new.equipment.editors_servers, ServersOf::Editor));
+        variables
     }
 
     /// When its wait is to end.
@@ -129,7 +134,7 @@ impl Request {
             Create(_) | Send(_) | SendNow { .. } | Resume { .. } | Handoff { .. } | Digest { .. } | Terminal { .. } => {
                 true
             }
-            Delete { .. } | RehearseDelete { .. } | Gate(_) | HubRestart | Depart { .. } => true,
+            Delete { .. } | RehearseDelete { .. } | Gate(_) | HubRestart | Depart { .. } | Equip { .. } => true,
             Lane(lane) => {
                 use LaneRequest::*;
                 matches!(lane, Add(_) | Retry(_) | Remove { .. } | Land { .. })

@@ -21,10 +21,14 @@ fn install(world: &World, path: &Path) {
 
 /// Sends one request as a build of this version would, and gives what the hub answers before it hangs up or pauses.
 fn speak_as(world: &World, version: &str, request: Value) -> String {
+    speak_claiming(world, version, json!({}), request)
+}
+
+fn speak_claiming(world: &World, version: &str, claim: Value, request: Value) -> String {
     let modified = fs::metadata(LANEMUX).map(|file| file.mtime() * 1_000_000_000 + file.mtime_nsec()).unwrap();
     let build = json!({ "version": version, "path": LANEMUX, "modified": modified });
     let mut stream = UnixStream::connect(socket(world)).unwrap();
-    writeln!(stream, "{}", json!({ "build": build, "key": "k", "claim": {}, "env": null, "request": request }))
+    writeln!(stream, "{}", json!({ "build": build, "key": "k", "claim": claim, "env": null, "request": request }))
         .unwrap();
     let mut answer = String::new();
     let _ = std::io::BufRead::read_line(&mut std::io::BufReader::new(stream), &mut answer);
@@ -113,6 +117,30 @@ fn a_request_that_claims_a_higher_version_replaces_the_hub_and_a_lower_one_does_
     assert_ne!(world.hub(), hub);
     world.open("go");
     world.harvest("api", 0);
+}
+
+#[test]
+fn only_the_person_hands_a_hub_over_to_another_program() {
+    let world = World::new();
+    world.session("api");
+    let hub = world.hub();
+    for request in [json!({ "list": { "watch": false } }), json!("somethingNew")] {
+        assert_ne!(speak_claiming(&world, "99.0.0", json!({ "session": "api" }), request), "");
+    }
+    assert_eq!(world.hub(), hub);
+
+    // The next hub runs this file, which is then replaced. An agent that claims nothing is known by its process.
+    let newer = world.path("lanemux");
+    install(&world, &newer);
+    world.run(&["hub", "stop"]).exits(0);
+    Running::spawn(world.program(&newer).args(["resume", "api"]), b"").wait().exits(0);
+    let hub = world.hub();
+    install(&world, &newer);
+    let ls = format!("@sh env -u LANEMUX_SESSION -u LANEMUX_RUN {} ls", newer.display());
+    assert!(text(&world.ask("api", &ls, 0)["reply"]).ends_with("[exit 0]"));
+    assert_eq!(world.hub(), hub);
+    Running::spawn(world.program(&newer).arg("ls"), b"").wait().exits(0);
+    assert_ne!(world.hub(), hub);
 }
 
 #[test]

@@ -64,3 +64,46 @@ fn a_live_hub_forgets_the_old_events_of_removed_sessions_and_no_others() {
     });
     assert_eq!(world.harvest("kept", 0)["summary"], "ok");
 }
+
+fn files_with(world: &World, word: &str) -> String {
+    world.sh(&format!(r#"grep -rl -D skip {word} "$LANEMUX_HOME/state" || true"#))
+}
+
+#[test]
+fn when_rm_returns_no_file_has_a_word_of_the_session_but_its_summaries() {
+    let world = World::new();
+    world.session("kept");
+    world.session("gone");
+    // The two sessions' rows share pages, and are moved between them as those fill.
+    for round in 1..60 {
+        for (name, word) in [("gone", "marmalade"), ("kept", "porridge")] {
+            let words = format!("{word}{round} ").repeat(round * round % 211 + 1);
+            world.ask(name, &format!("@think {words}\n@say {words}\n@done summed up"), 0);
+        }
+    }
+    world.ask("gone", "@ask execute eat marmalade\n@error {\"code\":1,\"message\":\"no marmalade\"}", 5);
+    world.run(&["deny", "gone"]).exits(0);
+    world.harvest("gone", 1);
+    world.run(&["--from", "peer", "send", "gone", "--no-wait", "mail about marmalade"]).exits(0);
+    world.run(&["inbox", "gone", "--digest"]).exits(0);
+    world.await_listed("gone", "state", "idle");
+    assert!(!world.json(&["search", "marmalade7"], 0)[0].is_null());
+    let before = state_bytes(&world);
+
+    world.run(&["rm", "gone"]).exits(0);
+    assert_eq!(files_with(&world, "armalade"), "");
+    assert!(state_bytes(&world) < before);
+    assert_eq!(world.json(&["search", "porridge7"], 0)[0]["session"], "kept");
+    let events = world.start(&["events", "--since", "0", "--json"]);
+    events.await_output(r#""status":"done","channel":"sentinel","summary":"summed up","reply":null"#);
+}
+
+#[test]
+fn a_reply_stays_after_rm_only_until_its_report_has_been_read() {
+    let world = World::new();
+    world.run(&["--from", "lead", "new", "child", "@say marmalade"]).exits(0);
+    world.await_listed("lead", "unread", 1);
+    world.run(&["rm", "child"]).exits(0);
+    assert_eq!(world.json(&["--from", "lead", "inbox"], 0)[0]["result"]["reply"], "marmalade");
+    eventually("the reply is gone", || files_with(&world, "marmalade").is_empty().then_some(()));
+}

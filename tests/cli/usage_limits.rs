@@ -218,3 +218,22 @@ fn codex_out_of_credits_never_resets_but_an_offer_to_upgrade_beside_a_reset_does
         assert!(limit.is_object() && limit["until"].is_string() == resets, "{words}: {limit}");
     }
 }
+
+#[test]
+fn a_limit_of_one_model_pauses_only_the_sessions_that_use_it() {
+    let world = World::configured("on_limit = 'wait'\n[harness.rich]\nargv = ['{agent}', '--options']");
+    for (name, model) in [("api", "large"), ("ui", "large"), ("docs", "small")] {
+        world.run(&["new", name, "-m", "rich", "--model", model]).exits(0);
+    }
+    let reading =
+        window("rejected", 1.0, in_hours(144)).replace(r#""status""#, r#""rateLimitType":"seven_day_opus","status""#);
+    world.post("api", &format!("{reading}{}", limited_task("one")));
+    assert_eq!(await_pause(&world, "api")["waiting"], "`rich:large` is at its usage limit");
+
+    assert_eq!(world.ask("docs", "@done two", 0)["summary"], "two");
+    world.post("ui", "@done three");
+    await_pause(&world, "ui");
+    world.run(&["set", "ui", "model=small"]).exits(0);
+    assert_eq!(world.harvest("ui", 0)["summary"], "three");
+    assert!(time_of(&world.listed("api")["limitedUntil"]) > in_hours(143));
+}

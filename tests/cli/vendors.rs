@@ -93,12 +93,63 @@ fn a_file_of_deny_rules_lasts_as_long_as_its_agent() {
     eventually("the run's files are gone", || fs::read_dir(&runs).unwrap().next().is_none().then_some(()));
 }
 
+const BOXED: &str = "[harness.boxed]\nargv = ['{agent}']\nruns_unasked = 'what stays in its box'
+                     asks_before = { network = 'all', writing = 'ask' }";
+
 #[test]
-fn deny_rules_come_with_a_warning_for_an_agent_that_runs_commands_unasked() {
-    let world = World::configured("[harness.boxed]\nargv = ['{agent}']\nruns_unasked = 'what stays in its box'");
-    assert!(!world.run(&["new", "free", "-m", "boxed"]).exits(0).stderr.contains("its box"));
-    assert!(world.run(&["new", "api", "-m", "boxed", "--deny", "git push"]).exits(0).stderr.contains("its box"));
-    assert!(world.run(&["log", "api"]).stdout.contains("its box"));
+fn a_deny_rule_that_an_agent_would_not_ask_about_is_refused() {
+    let world = World::configured(BOXED);
+    for (policy, rule, holds) in [
+        ("all", "git push --force", true),
+        ("all", "mcp:db", true),
+        ("ask", "rm -rf", true),
+        ("edits", "rm -rf", false),
+        ("read-only", "cat", false),
+        ("read-only", "git", false),
+    ] {
+        let new = world.run(&["new", "api", "-m", "boxed", "--policy", policy, "--deny", rule]);
+        let refusal = format!("cannot keep the deny rule `{rule}`: it does not ask about what stays in its box");
+        assert_eq!(new.exits(if holds { 0 } else { 2 }).stderr.contains(&refusal), !holds, "{policy} {rule}");
+        world.run(&["rm", "api"]).exits(if holds { 0 } else { 4 });
+    }
+}
+
+#[test]
+fn no_later_change_leaves_such_an_agent_with_a_deny_rule_that_does_not_hold() {
+    let world = World::configured(BOXED);
+    world.run(&["new", "api", "-m", "boxed", "--deny", "rm"]).exits(0);
+    world.error(&["set", "api", "policy=edits"], 2);
+    world.error(&["set", "api", "--deny", "cat"], 2);
+    world.run(&["new", "lead", "--policy", "edits", "--deny", "git push"]).exits(0);
+    world.ask("lead", "@sh lanemux new child -m boxed --policy edits", 0);
+    world.run(&["set", "lead", "--deny", "rm"]).exits(0);
+    world.await_listed("child", "state", "stopped");
+    assert!(text(&world.error(&["handoff", "lead", "-m", "boxed"], 2)["message"]).contains("`rm`"));
+}
+
+#[test]
+fn an_agent_that_is_handed_its_deny_rules_is_started_again_for_a_new_one() {
+    let world = World::configured(
+        "[harness.own]\nargv = ['{agent}', '--resume']\ndeny_meta = { field = 'own.ask', command = ['{command}'] }",
+    );
+    world.run(&["new", "api", "-m", "own"]).exits(0);
+    world.ask("api", "first", 0);
+    world.run(&["set", "api", "--deny", "cat"]).exits(0);
+    assert_eq!(world.ask("api", "second", 0)["contextLost"], false);
+    world.ask("api", "third", 0);
+    let resumed = Value::from(world.requests("api", "session/resume"));
+    assert_eq!(each(&resumed, "_meta"), [&json!({ "own": { "ask": ["cat"] } })]);
+}
+
+#[test]
+fn a_file_of_servers_names_variables_in_place_of_their_values() {
+    let world = World::configured(
+        "[mcp.db]\ncommand = 'cat'\nenv.TOKEN = 'hunter2'\n[harness.own]\nargv = ['{agent}']\nmcp_args = ['--servers={file}']",
+    );
+    world.run(&["new", "api", "-m", "own", "--mcp", "db"]).exits(0);
+    let file: Value = serde_json::from_str(&world.sh_in(&world.home().join("state/runs"), "cat *.json")).unwrap();
+    assert_eq!(file["mcpServers"]["db"]["env"]["TOKEN"], "${LANEMUX_MCP_1}");
+    assert_eq!(world.ask("api", "@sh echo $LANEMUX_MCP_1", 0)["reply"], "hunter2\n[exit 0]");
 }
 
 #[test]

@@ -280,6 +280,22 @@ fn run_keeps_a_session_only_if_its_worktree_holds_work() {
 }
 
 #[test]
+fn run_keeps_an_ignored_file_that_the_agent_has_written_and_says_where() {
+    let world = world();
+    world.sh("printf 'out/\\n__pycache__/\\n' >.git/info/exclude");
+    let run = |name, script| {
+        world.run(&["run", "--worktree", "--setup", "mkdir out; touch out/built", "--name", name, script]).exits(0)
+    };
+    run("look", "@sh mkdir __pycache__; touch __pycache__/a.pyc\n@done nothing");
+    assert_nothing_is_left(&world);
+    let ran = run("job", "@sh touch out/report.csv\n@done the report is in out/report.csv");
+    let report = world.home().join("state/worktrees/job/out/report.csv");
+    assert!(ran.stderr.contains(report.to_str().unwrap()) && ran.stderr.contains("job is kept"), "{ran:?}");
+    assert!(report.exists() && !ran.stderr.contains("out/built"));
+    world.run(&["rm", "job"]).exits(0);
+}
+
+#[test]
 fn rm_also_sees_a_commit_left_on_a_detached_head_and_an_edit_that_git_is_told_to_overlook() {
     let world = world();
     let tree = branch_off(&world, "api", &[]);

@@ -24,7 +24,7 @@ use crate::results::{
     a_task_that_the_users_hook_refuses_has_failed, a_turns_tokens_are_those_of_all_its_requests_or_null,
 };
 use crate::rules::{
-    a_narrower_policy_ends_an_always, a_read_only_command_is_denied_too_or_the_person_is_warned,
+    a_narrower_policy_ends_an_always, a_read_only_command_is_denied_too_or_the_session_is_refused,
     a_write_outside_the_worktree_asks_or_is_refused, an_allowed_command_runs_and_a_denied_one_is_explained,
 };
 use crate::shell::{
@@ -53,7 +53,7 @@ test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_cancel_ends_a_blocked
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_turns_tokens_are_those_of_all_its_requests_or_null);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => an_allowed_command_runs_and_a_denied_one_is_explained);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_write_outside_the_worktree_asks_or_is_refused);
-test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_read_only_command_is_denied_too_or_the_person_is_warned);
+test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_read_only_command_is_denied_too_or_the_session_is_refused);
 test_with!(kimi, omp, qwen => the_model_receives_the_answer_to_its_question);
 test_with!(kimi, qwen => a_question_is_not_answered_by_the_policy_all);
 test_with!(qwen => an_approved_plan_stays_approved_after_a_stop);

@@ -72,28 +72,42 @@ pub fn a_write_outside_the_worktree_asks_or_is_refused(agent: Agent) {
     }
 }
 
-test_with!(claude, codex => a_read_only_command_is_denied_too_or_the_person_is_warned);
-pub fn a_read_only_command_is_denied_too_or_the_person_is_warned(agent: Agent) {
+test_with!(claude, codex => a_read_only_command_is_denied_too_or_the_session_is_refused);
+pub fn a_read_only_command_is_denied_too_or_the_session_is_refused(agent: Agent) {
     let world = World::new(&[agent]);
+    if matches!(agent.harness, "codex" | "qwen") {
+        world.run(&["new", "api", "-m", agent.harness, "--deny", "git log"]).exits(2);
+        return;
+    }
     let model = world.model(agent);
-    start_in_worktree(&world, agent, &["--policy", "all", "--deny", "git log"]);
+    start_in_worktree(&world, agent, &["--policy", "all"]);
+    world.run(&["set", "api", "--deny", "git log"]).exits(0);
 
     world.send("api", "read the history");
     model.request_with("read the history").run("ls && git log --format=by-%an");
     let request = model.request();
-    let has_run = request.contains("by-Test");
+    assert!(!request.contains("by-Test"));
     request.finish("That is all.", "looked");
     // If the denial's explanation is steered in after that request was sent, Claude makes another.
     model.answer_until_over(world.start(&["harvest", "api", "--wait"]), |request, _| {
         assert!(request.contains("do not try to get around it"));
-        assert_eq!(request.contains("by-Test"), has_run);
+        assert!(!request.contains("by-Test"));
         request.finish("That is all.", "looked");
     });
     world.harvest("api", 0);
+}
 
-    let log = world.run(&["log", "api"]).exits(0).stdout().to_owned();
-    assert_eq!(has_run, log.contains("deny rules see only"), "{log}");
-    assert_eq!(has_run, matches!(agent.harness, "codex" | "qwen"));
+test_with!(claude, codex => a_denied_deletion_does_not_happen);
+pub fn a_denied_deletion_does_not_happen(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    let worktree = start_in_worktree(&world, agent, &["--policy", "ask", "--deny", "rm"]);
+    let send = world.start(&["send", "api", "tidy up"]);
+    model.request_with("tidy up").run("rm README");
+    model.give_up_until_over(send);
+    assert!(worktree.join("README").exists());
+    // Under `edits`, Codex's sandbox would let it delete the file unasked.
+    world.run(&["set", "api", "policy=edits"]).exits(if agent.harness == "codex" { 2 } else { 0 });
 }
 
 #[test]

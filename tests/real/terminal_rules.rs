@@ -35,6 +35,20 @@ fn rules_decide_commands_by_the_input_of_their_hook(agent: Agent) {
     world.harvest("api", 0);
 }
 
+test_with!(claude_tui => a_deny_rule_holds_for_a_command_that_only_reads);
+fn a_deny_rule_holds_for_a_command_that_only_reads(agent: Agent) {
+    let world = World::new(&[agent]);
+    let model = world.model(agent);
+    fs::write(world.project().join("notes"), "marmalade\n").unwrap();
+    let _terminal = world.new_terminal("api", agent, &["--deny", "cat"]);
+    world.send("api", "read the notes");
+    model.request_with("read the notes").run("cat notes");
+    let request = model.request_with("was denied");
+    assert!(!request.contains("marmalade"));
+    request.finish("I could not.", "denied");
+    world.harvest("api", 0);
+}
+
 test_with!(claude_tui => deny_rules_hold_under_the_widest_policy);
 fn deny_rules_hold_under_the_widest_policy(agent: Agent) {
     let world = World::new(&[agent]);

@@ -1,6 +1,6 @@
 use super::add::lane_names;
 use crate::cli::Invocation;
-use crate::cli::arguments::Text;
+use crate::cli::arguments::{Text, variables};
 use crate::error::Result;
 use crate::wire::{Cap, LaneRequest, LaneRetry, Request, SpendingChange};
 
@@ -31,6 +31,9 @@ pub struct Args {
     /// The lanes that it is to wait for now; '' for none
     #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
     after: Option<Vec<String>>,
+    /// A variable for it, which is never stored or shown; may be repeated
+    #[arg(long = "env", value_name = "K=V")]
+    variables: Vec<String>,
     /// Go on even if the target fails its set-up or its check, in order to repair that
     #[arg(long, conflicts_with = "all")]
     mend: bool,
@@ -49,6 +52,7 @@ impl Args {
             advice: self.text.read()?,
             check: self.check,
             mend: self.mend,
+            variables: variables(&self.variables)?,
             reviewers: self.reviewers,
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },

@@ -25,10 +25,7 @@ pub async fn restart(call: &mut Connection) -> Result<()> {
     }
     call.once(|_| Ok(()))?;
     // The file that this hub came from may by now hold an older build, so it is never run again by name.
-    let binary = match &call.build {
-        Some(build) if build.supersedes(&hub.build) => build.path.clone(),
-        _ => platform::own_executable(),
-    };
+    let binary = call.successor.clone().unwrap_or_else(platform::own_executable);
     // This is how the log's level is changed without stopping any agent.
     let mut env = Env::for_child().without(&[logging::VARIABLE]);
     if let Some(level) = call.client_env().get(logging::VARIABLE) {

@@ -118,7 +118,11 @@ pub async fn digest(call: &mut Connection, name: Option<String>, thread: Option<
         step.digest(call.caller, id, thread.as_deref(), dry_run)
     };
     let owns = call.caller == Caller::Agent(id);
-    let (digest, carrier) = if owns || dry_run { call.hub.change(make)? } else { call.once(make)? };
+    let (digest, carrier) = if owns || dry_run {
+        call.hub.change(make)?
+    } else {
+        call.once_quoting(&call.hub.view(id)?.name, |step, _| make(step))?
+    };
     let delivery = match carrier {
         Some(carrier) => delivered(&call.hub, carrier, None).await?.1,
         None => digest.delivery,

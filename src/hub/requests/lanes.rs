@@ -168,7 +168,9 @@ async fn retry(call: &mut Connection, retry: &LaneRetry) -> Result<()> {
     }
     let names = call.once(|step| {
         hub.configure(step, None)?;
-        hub.change_lanes(step, |board| board.retry(caller, retry, env))
+        hub.change_lanes(step, |board| {
+            board.retry(caller, &LaneRetry { variables: call.variables.clone(), ..retry.clone() }, env)
+        })
     })?;
     call.reply(hub.lane_views(&names)?).await
 }
@@ -227,5 +229,6 @@ async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<
         hub.change_lanes(step, |board| lanes.iter().try_for_each(|lane| board.forget(lane.id)))?;
         Ok(RemovedLanes { lanes: views, sessions })
     })?;
+    hub.erase_removed().await;
     call.reply(removed).await
 }

@@ -34,7 +34,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
     match request {
         Request::Create(new) => new::create(call, *new).await,
         Request::New(old) => new::create_as_0_1(call, *old).await,
-        Request::Delete { names, force } => operations::remove(call, &names, force).await,
+        Request::Delete { names, force, is_unasked } => operations::remove(call, &names, force, is_unasked).await,
         Request::RehearseDelete { names, force } => operations::rehearse_removal(call, &names, force).await,
         Request::Gate(request) => operations::gate(call, *request).await,
         Request::Lane(request) => lanes::serve(call, request).await,
@@ -55,7 +55,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Usage(query) => call.reply(usage::report(&hub, &query)?).await,
         Request::Set { name, settings, rules } => sessions::set(call, &name, &settings, &rules).await,
         Request::Stop { names } => sessions::stop(call, &names).await,
-        Request::Resume { names } => sessions::resume(call, &names).await,
+        Request::Resume { names, .. } => sessions::resume(call, &names).await,
         Request::Remove { names, force, check } => sessions::remove_as_0_1(call, &names, force, check).await,
         Request::Terminal { name, access } => sessions::terminal(call, &name, access).await,
         Request::HubStatus => call.reply(hub::status(&hub)).await,
@@ -91,11 +91,11 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Answer { name, id, choice, reason } => {
             let reason = reason.as_deref();
             let answered =
-                call.once(|step| step.answer_request(caller, step.core().find(&name)?.id, id, choice, reason))?;
+                call.once_quoting(&name, |step, asker| step.answer_request(caller, asker, id, choice, reason))?;
             call.reply(answered).await
         }
         Request::Choose { name, id, choices } => {
-            let answered = call.once(|step| step.answer_question(caller, step.core().find(&name)?.id, id, &choices))?;
+            let answered = call.once_quoting(&name, |step, asker| step.answer_question(caller, asker, id, &choices))?;
             call.reply(answered).await
         }
         Request::Withdraw { name, message } => {
@@ -104,6 +104,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         }
         Request::MarkRead { messages } => {
             hub.change(|step| step.mark_read(caller, &messages))?;
+            hub.erase_read_reports();
             call.reply(()).await
         }
         Request::Signalled { name } => {

@@ -12,17 +12,20 @@ use crate::operation::{Gate, Purpose, Remove};
 use crate::session::Step;
 use crate::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
 
-pub async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
+pub async fn remove(call: &mut Connection, names: &[String], force: bool, is_unasked: bool) -> Result<()> {
     let key = call.key.clone();
     let mut failures = call.hub.reserve_failures();
     // An MCP server may have been started with no PATH to find git on.
     let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
     let env = environment_from(call, if has_path { EnvSource::Client } else { EnvSource::CallingSession });
-    begin(call, &key, env, |step| Ok(Purpose::Remove(Remove::named(step, names, force)?)))?;
+    begin(call, &key, env, |step| Ok(Purpose::Remove(Remove::named(step, names, force)?.unasked_if(is_unasked))))?;
     let removed = match failures.cut_short(finish_removal(call, &key)).await {
         Ok(outcome) => outcome?,
         Err(error) => return Err(error.hint("free some space; the removal goes on once the database can be written")),
     };
+    if !is_unasked {
+        call.hub.erase_removed().await;
+    }
     call.reply(removed).await
 }
 

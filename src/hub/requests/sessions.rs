@@ -81,7 +81,12 @@ pub async fn equip(call: &mut Connection, name: &str, servers: &McpServers) -> R
     for (name, server) in servers {
         server.check(name)?;
     }
-    call.once(|step| step.equip(call.caller, id, servers))?;
+    call.once(|step| {
+        if step.core().session(id)?.belongs_to_editors(step.now()) {
+            step.offer_env(call.caller, id, call.env.as_ref())?;
+        }
+        step.equip(call.caller, id, servers, &call.variables)
+    })?;
     // A start that fails is reported with the next message.
     let _ = settled(&call.hub, id).await;
     call.reply(()).await
@@ -173,12 +178,17 @@ fn stop_unrecorded(call: &Connection, names: &[String], mut error: Error) -> Res
 }
 
 pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
+    let mut env = call.env.clone();
+    if let Some(env) = &mut env {
+        env.extend(&call.variables);
+    }
     let offer =
-        |step: &mut Step| for_each_session(step, names, |step, id| step.offer_env(call.caller, id, call.env.as_ref()));
+        |step: &mut Step| for_each_session(step, names, |step, id| step.offer_env(call.caller, id, env.as_ref()));
     if call.is_repeat()? {
         call.hub.change(offer)?;
     }
     let ids = call.once(|step| {
+        for_each_session(step, names, |step, id| step.give_variables(call.caller, id, &call.variables))?;
         offer(step)?;
         for_each_session(step, names, |step, id| step.resume(call.caller, id))
     })?;

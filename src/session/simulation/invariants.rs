@@ -148,7 +148,8 @@ pub fn no_work_begins_in_a_pause(step: &Step, session: &Session, order: &Order) 
     let Order::Prompt { content, .. } = order else { return };
     let text = content.to_text();
     let begins_work = text.contains(CONTINUATION) || !(text.is_empty() || text.starts_with(footer::MARK));
-    let Some(pause) = step.core.pause_of(session).filter(|_| begins_work && session.on_limit() == OnLimit::Wait) else {
+    let Some((_, pause)) = step.core.pause_of(session).filter(|_| begins_work && session.on_limit() == OnLimit::Wait)
+    else {
         return;
     };
     assert!(pause.until <= step.now, "work began during a pause");

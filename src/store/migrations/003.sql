@@ -55,3 +55,17 @@ WHERE body ->> '$.phase' IN ('Pinning', 'Checking') OR body -> '$.phase.Queued' 
 UPDATE lanes SET body = json_set(body, '$.errand', NULL) WHERE body ->> '$.phase' = 'Retiring';
 
 UPDATE meta SET value = '0.3.0' WHERE name = 'oldest_writer';
+
+-- A removed session's events lose its words.
+ALTER TABLE events ADD COLUMN is_stripped INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX whole_events ON events (session) WHERE NOT is_stripped;
+
+-- The receipts that quote a session, and go with it.
+CREATE TABLE quoting_receipts (session INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (session, key)) WITHOUT ROWID, STRICT;
+
+-- Earlier formats did not overwrite what was deleted, so a database that has been used is rewritten once.
+INSERT INTO counters SELECT column1, 1 FROM (VALUES ('purges'), ('must_rewrite')), counters WHERE name = 'session';
+
+-- The index is made again, since text without spaces is now split into its letters.
+INSERT INTO search (search) VALUES ('delete-all');
+DELETE FROM counters WHERE name = 'indexed';

@@ -1,0 +1,37 @@
+//! The ignored files that an agent has written in its worktree, such as a report in `out/`.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{folder, git};
+use crate::error::{Context, Result};
+use crate::wire::Worktree;
+
+/// A file in the worktree's git directory, which is written when the set-up has ended.
+const READY: &str = "lanemux-ready";
+
+/// Merely running a Python project writes these.
+const CACHES: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+
+fn ready_file(worktree: &Worktree) -> PathBuf {
+    folder::record_of(&worktree.repository, &worktree.path).unwrap_or(worktree.path.join(".git")).join(READY)
+}
+
+pub fn note_ready(worktree: &Worktree) -> Result<()> {
+    fs::write(ready_file(worktree), "").context("note that the worktree is ready")
+}
+
+/// A line for each ignored file that has been written since the worktree was ready.
+pub fn ignored_output(worktree: &Worktree) -> Result<Vec<String>> {
+    if !worktree.path.exists() {
+        return Ok(Vec::new());
+    }
+    // A copy or an archive can set the time of modification, but not this one.
+    let changed_at = |path: &Path| path.symlink_metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()));
+    let ready_at = changed_at(&ready_file(worktree));
+    let ignored = git(&worktree.path, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]).paths()?;
+    let is_cached = |path: &PathBuf| path.iter().any(|part| CACHES.iter().any(|cache| part == *cache));
+    let files = ignored.into_iter().filter(|path| !is_cached(path)).map(|path| worktree.path.join(path));
+    Ok(files.filter(|file| changed_at(file) > ready_at).map(|file| format!("ignored {}", file.display())).collect())
+}
