@@ -35,7 +35,7 @@ pub use change::{Base, Change};
 pub use checkout::{Checkout, copy_index};
 pub use folder::{erase, erase_unclaimed, remove_all, require_unlocked};
 use names::{find_commit, find_ref};
-pub use output::{ignored_output, note_ready};
+pub use output::{guard_output, note_ready};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
 pub use work::{Work, survey};

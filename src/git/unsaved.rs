@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::worktree::tip;
-use super::{Checkout, clone, folder, git, tips, trust};
+use super::{Checkout, clone, folder, git, output, tips, trust};
 use crate::error::{Code, Context, Error, Result};
 use crate::wire::Worktree;
 
-/// A line for each commit and each file. Ignored files do not count, and neither does anything in a review's snapshot.
-/// Whatever cannot be examined is reported as unsaved.
+/// A line for each commit and each file. Ignored files count only where they are guarded, and nothing in a review's
+/// snapshot does. Whatever cannot be examined is reported as unsaved.
 pub fn unsaved(worktree: &Worktree) -> Vec<String> {
     let Some(branch) = worktree.branch.as_ref() else { return Vec::new() };
     if !worktree.path.exists() && !worktree.repository.exists() {
@@ -31,6 +31,7 @@ fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>
         found.extend(clone::dependants(worktree).iter().map(|path| format!("the repository of {}", path.display())));
     }
     found.extend(contents(worktree)?);
+    found.extend(output::guarded_output(worktree)?);
     Ok(found)
 }
 

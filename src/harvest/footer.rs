@@ -42,7 +42,11 @@ pub fn repeated_question(nonce: Option<Nonce>) -> String {
              \"WORD\"}} for turn nonce {nonce}, where STATUS is done and WORD is your verdict."
         )
     });
-    format!("{MARK} A SHIP counts only if it is your whole answer. {QUESTION}{}", by_sentinel.unwrap_or_default())
+    format!(
+        "{MARK} Your answer is unclear, since it has other words beside its SHIP. If any of them is a yes, a condition or a \
+         doubt, you block the change. {QUESTION}{}",
+        by_sentinel.unwrap_or_default()
+    )
 }
 
 pub fn is_question(prompt: &str) -> bool {

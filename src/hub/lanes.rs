@@ -48,8 +48,8 @@ impl Host for Hub {
         Ok(key)
     }
 
-    fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
-        self.store.outcome(key)
+    fn take_outcome(&self, key: &str) -> Result<Option<Outcome>> {
+        self.store.take_outcome(key)
     }
 
     fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>) {

@@ -58,11 +58,8 @@ fn perform(home: &Home, task: Task) -> Result<Product> {
         }
         Task::Inspect(worktrees) => product(inspect(&worktrees)?),
         Task::InspectWithIgnored(worktrees) => {
-            let mut unsaved = inspect(&worktrees)?;
-            for (found, worktree) in unsaved.iter_mut().zip(&worktrees) {
-                found.extend(git::ignored_output(worktree)?);
-            }
-            product(unsaved)
+            worktrees.iter().filter(|worktree| worktree.path.exists()).try_for_each(git::guard_output)?;
+            product(inspect(&worktrees)?)
         }
         Task::Dismantle(worktree) => {
             if worktree.is_clone {

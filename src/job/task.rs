@@ -35,7 +35,7 @@ pub enum Task {
     TakeBack(Vec<Worktree>),
     /// Gives `Vec<Vec<String>>`: for each worktree, the work that is found nowhere else.
     Inspect(Vec<Worktree>),
-    /// The same, with the ignored files that agents have written.
+    /// The same, but from now on the ignored files that agents have written count as such work.
     InspectWithIgnored(Vec<Worktree>),
     /// Removes a session's worktree. Gives `Vec<String>`: the branches that are kept for their commits.
     Dismantle(Worktree),

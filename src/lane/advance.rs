@@ -98,7 +98,7 @@ impl Board<'_, '_> {
         let lane = self.get(id);
         let interruption = self.interruption(&lane);
         if let Some(key) = &lane.errand {
-            let Some(outcome) = self.host.outcome(key)? else {
+            let Some(outcome) = self.host.take_outcome(key)? else {
                 if interruption.is_some() {
                     self.lanes.effects.push(Effect::Abandon(key.clone()));
                 }
@@ -128,7 +128,10 @@ impl Board<'_, '_> {
             Interruption::EnvLost => {
                 let why = "the environment that it was added in is gone, as after `hub stop` or a reboot";
                 // A fix that was about to be asked for is found again by the gate that found it.
-                self.get_stuck(id, Error::new(Code::EnvLost, why).hint("lanemux lane retry --all"), None)?;
+                let equipment = &lane.settings.worker.equipment;
+                let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
+                let hint = equipment.command_with_given("lane retry", which);
+                self.get_stuck(id, Error::new(Code::EnvLost, why).hint(hint), None)?;
             }
             Interruption::WorkerRemoved => {
                 self.get_stuck(id, Error::new(Code::WorkerRemoved, "its worker has been removed"), None)?

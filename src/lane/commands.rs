@@ -135,7 +135,7 @@ impl Board<'_, '_> {
         self.enter(id, Phase::Pinning)
     }
 
-    /// Gives the names of the lanes that go on.
+    /// Gives the names of the lanes that go on. With no name, it also gives those that stay stuck for want of a variable.
     pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
         let core = self.step.core();
         let changes_settings = retry.mend
@@ -157,34 +157,40 @@ impl Board<'_, '_> {
                 self.lanes.open.values().filter(is_due).cloned().collect()
             }
         };
+        let mut refusals = Vec::new();
         for lane in &lanes {
             lane.require_authority(self.step.core(), caller, "retry")?;
-            self.retry_one(caller, lane, retry, env.clone())?;
+            match self.env_for_retry(lane, env.clone(), &retry.variables) {
+                Ok(env) => self.retry_one(caller, lane, retry, env)?,
+                Err(refusal) => {
+                    self.record(lane.id, format!("not retried: {refusal}"), refusal.hint.clone())?;
+                    refusals.push(refusal);
+                }
+            }
+        }
+        if !lanes.is_empty() && refusals.len() == lanes.len() {
+            return Err(refusals.remove(0));
         }
         Ok(lanes.iter().map(|lane| lane.name.clone()).collect())
     }
 
     /// What `--env` gave the lane stays, unless `given` has new values for it.
-    fn replace_env(&mut self, lane: &Lane, mut env: Rc<Env>, given: &Env) -> Result<()> {
+    fn env_for_retry(&self, lane: &Lane, mut env: Rc<Env>, given: &Env) -> Result<Rc<Env>> {
+        let mut equipment = lane.settings.worker.equipment.clone();
         let earlier = self.lanes.envs.get(&lane.id);
-        for name in &lane.settings.worker.equipment.variable_names {
+        for name in &equipment.variable_names {
             if let Some(value) = earlier.and_then(|earlier| earlier.get(name)) {
                 Rc::make_mut(&mut env).set(name, value);
             }
         }
-        let (now, has_lost_env) = (self.step.now(), earlier.is_none());
         if *given != Env::default() {
             Rc::make_mut(&mut env).extend(given);
-            self.edit(lane.id).settings.worker.equipment.note_given(given, now);
-            if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
-                self.step.extend_env(worker, given);
-            }
         }
-        if has_lost_env {
-            self.get(lane.id).settings.worker.equipment.require_given_in(&env, &lane.name, "lane retry")?;
+        if earlier.is_none() {
+            equipment.note_given(given, self.step.now());
+            equipment.require_given_in(&env, &lane.name, "lane retry")?;
         }
-        self.set_env(lane.id, env);
-        Ok(())
+        Ok(env)
     }
 
     fn retry_one(&mut self, caller: Caller, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
@@ -199,7 +205,9 @@ impl Board<'_, '_> {
             feedback = None;
         }
         self.change_settings(lane, retry)?;
-        self.replace_env(lane, env, &retry.variables)?;
+        let now = self.step.now();
+        self.edit(id).settings.worker.equipment.note_given(&retry.variables, now);
+        self.set_env(id, env);
         let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
         self.record(id, format!("retried by {}", self.step.core().name_of(caller)), None)?;
         match advice {
@@ -220,6 +228,7 @@ impl Board<'_, '_> {
         let (worker, has_held) = (worker.id, worker.counts.held > 0);
         if let Some(env) = self.lanes.envs.get(&id).cloned() {
             self.step.set_env(worker, env);
+            self.step.extend_env(worker, &retry.variables);
         }
         self.step.change_spending(worker, retry.spending)?;
         let lane = self.get(id);

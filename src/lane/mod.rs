@@ -60,7 +60,8 @@ pub trait Host {
     fn records(&self) -> &dyn Records;
     /// Gives the errand's key. Whatever its jobs run has the standing of `caller`.
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String>;
-    fn outcome(&self, key: &str) -> Result<Option<Outcome>>;
+    /// Gives it once, if the errand has ended.
+    fn take_outcome(&self, key: &str) -> Result<Option<Outcome>>;
     /// The environment without what leads back to the person's checkout, and a warning that says what that was.
     fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
 }

@@ -28,7 +28,7 @@ impl Board<'_, '_> {
             rev: Some(pin.commit),
             focus: None,
             harnesses: lane.settings.reviewers.clone(),
-            // On a second try, the reviewers that gave a verdict are not asked again.
+            // On a second try, the reviewers that gave a verdict are not asked again, unless there are new findings.
             fresh: false,
             rules: RuleChange {
                 add: Rules { allow: Vec::new(), deny: workers.add.deny.clone() },
@@ -79,7 +79,18 @@ impl Board<'_, '_> {
             let Some(verdict) = result.verdict else {
                 let error =
                     result.error.unwrap_or_else(|| Error::new(Code::ReviewFailed, format!("it is {}", result.status)));
-                self.record(lane.id, format!("{reviewer} gave no verdict: {error}"), None)?;
+                self.record(
+                    lane.id,
+                    format!("{reviewer} gave no verdict: {error}"),
+                    Some(said.clone()).filter(|said| !said.is_empty()),
+                )?;
+                if error.code == Code::ReviewNoVerdict {
+                    // Its words may be an objection, which the next reviewer must not miss.
+                    let earlier =
+                        self.edit(lane.id).findings.take().map(|earlier| earlier + "\n\n").unwrap_or_default();
+                    let findings = format!("{earlier}From {reviewer}, which gave no verdict:\n{said}");
+                    self.edit(lane.id).findings = Some(text::tail(&findings, 2 * FINDINGS_BYTES).into());
+                }
                 trouble = Some((reviewer, error));
                 continue;
             };

@@ -186,7 +186,7 @@ impl Board<'_, '_> {
     pub(super) fn take_findings(&mut self) -> Result<bool> {
         let mut has_any = false;
         for (key, job) in self.lanes.shared.clone() {
-            let Some(outcome) = self.host.outcome(&job.errand)? else { continue };
+            let Some(outcome) = self.host.take_outcome(&job.errand)? else { continue };
             has_any = true;
             self.set_shared(&key, None);
             // No job has the number 0, except one that clears up.

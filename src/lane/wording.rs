@@ -236,7 +236,7 @@ pub fn for_reviewers(lane: &Lane, ticket: &str, amendments: &[Amendment]) -> Str
     }));
     if let Some(findings) = &lane.findings {
         parts.push(format!(
-            "An earlier review blocked for this. See whether it is settled.\n\n{}\n\n{MATERIAL}",
+            "An earlier review found this. See whether it is settled.\n\n{}\n\n{MATERIAL}",
             block(findings)
         ));
     }

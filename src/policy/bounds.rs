@@ -30,8 +30,8 @@ pub struct Bounds<'a> {
 
 impl Bounds<'_> {
     pub fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        // The agent may expand a tilde, and then the file is not below `cwd`.
-        if path.as_os_str().as_encoded_bytes().starts_with(b"~") {
+        // The agent may expand a tilde or a variable, and then the file is not below `cwd`.
+        if matches!(path.as_os_str().as_encoded_bytes(), [b'~' | b'$', ..]) {
             return None;
         }
         self.files.real_path(&self.cwd.join(path))

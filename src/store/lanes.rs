@@ -37,7 +37,7 @@ impl Records for Store {
         ] {
             self.run(sql, [signed(id.0)])?;
         }
-        Ok(())
+        self.count_up(super::erasing::PURGES)
     }
 
     fn find_lane(&self, name: &str) -> Result<Option<Lane>> {

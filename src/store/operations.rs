@@ -25,6 +25,15 @@ impl Store {
     pub fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
         self.receipt(&outcome_key(key))
     }
+
+    /// For an operation that no command can ask about again. Its outcome may quote a ticket, so it is not kept.
+    pub fn take_outcome(&self, key: &str) -> Result<Option<Outcome>> {
+        let outcome = self.outcome(key)?;
+        if outcome.is_some() {
+            self.run("DELETE FROM receipts WHERE key = ?", [outcome_key(key)])?;
+        }
+        Ok(outcome)
+    }
 }
 
 fn outcome_key(key: &str) -> String {

@@ -33,11 +33,14 @@ impl Equipment {
         known.split_once(':').is_some_and(|(salt, _)| digest(salt, value) == *known)
     }
 
+    fn given_names(&self) -> impl Iterator<Item = &str> {
+        let inherited = self.variable_digests.keys().filter(|name| !self.variable_names.contains(name));
+        self.variable_names.iter().chain(inherited).map(String::as_str)
+    }
+
     /// The variables that this environment lacks, or has with another value.
     pub fn lost_in(&self, env: &Env) -> Vec<&str> {
-        let inherited = self.variable_digests.keys().filter(|name| !self.variable_names.contains(name));
-        let names = self.variable_names.iter().chain(inherited).map(String::as_str);
-        names.filter(|name| !self.has_given_value(name, env)).collect()
+        self.given_names().filter(|name| !self.has_given_value(name, env)).collect()
     }
 
     /// `command` is the one that takes `--env` for the session or the lane of this name.
@@ -51,8 +54,13 @@ impl Equipment {
             "`{name}` has lost what --env gave it for {names}, as after `hub stop` or a reboot, and this command's \
              environment does not have the same"
         );
-        let flags: String = lost.iter().map(|variable| format!(" --env {variable}=VALUE")).collect();
-        Err(Error::new(Code::EnvLost, why).hint(format!("lanemux {command} {name}{flags}")))
+        Err(Error::new(Code::EnvLost, why).hint(self.command_with_given(command, name)))
+    }
+
+    /// The command line that gives all of the variables again.
+    pub fn command_with_given(&self, command: &str, name: &str) -> String {
+        let flags: String = self.given_names().map(|variable| format!(" --env {variable}=VALUE")).collect();
+        format!("lanemux {command} {name}{flags}")
     }
 }
 

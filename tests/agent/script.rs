@@ -41,7 +41,7 @@ use serde_json::{Value, json};
 
 use crate::{Agent, append, file, flag, frame, is_open, write, write_raw};
 
-/// After a script that ends with this line, the agent confirms its verdict when asked, unless `@later` has given another answer.
+/// After a script that says nothing after this line, the agent confirms its verdict when asked, unless `@later` has given another answer.
 const SHIP: &str = "@say VERDICT: SHIP";
 
 /// The response to the prompt, when it is not a plain `end_turn`.
@@ -85,7 +85,7 @@ impl Agent {
     fn was_told_to_ship(&self) -> bool {
         let earlier = self.earlier_prompts();
         let last_prompt = earlier.trim_end().lines().last().unwrap_or_default();
-        let is_step = |word: &str| word.starts_with('@') && !word.starts_with("@@");
+        let is_step = |word: &str| ["@say", "@state", "@sh"].contains(&word);
         last_prompt.rsplit_once(SHIP).is_some_and(|(_, rest)| !rest.split(' ').any(is_step))
     }
 

@@ -129,7 +129,7 @@ fn a_reply_is_markdown_a_call_shows_its_arguments_and_no_footer_shows() {
     world.ask("api", &format!("@update {call}\n@recite {}", world.path("reply").display()), 1);
     let mut outer = chat(&world, &[]);
     outer.resize(40, 80).shows("\nFound").shows("• two bugs (http://b) ]0;owned").shows("  sql: SELECT 1");
-    outer.shows("lanemux has asked for a clear verdict").lacks("nonce");
+    outer.shows("lanemux has asked whether anything must be done first").lacks("nonce");
     assert!(!outer.received.contains("\x1b]"));
 }
 

@@ -110,6 +110,11 @@ fn a_lane_keeps_what_env_gave_through_a_retry_or_is_refused() {
     world.run(&["hub", "stop"]).exits(0);
     let error = with_database(&world, "production", &["lane", "retry", "--all"]).exits(1).error();
     assert_eq!(error["hint"], "lanemux lane retry a --env DB=VALUE");
+    world.add_lane("b", "echo @state question which", &["--hold"]);
+    world.await_lane("b", 5);
+    world.error(&["lane", "retry", "--all", "--env", "DB=staging"], 2);
+    let lanes = world.json(&["lane", "retry", "--all"], 0);
+    assert_eq!(each(&lanes, "stage"), ["stuck", "working"]);
     with_database(&world, "production", &["lane", "retry", "a", "go on", "--env", "DB=staging"]).exits(0);
     world.await_lane("a", 5);
     assert_eq!(fs::read_to_string(world.path("agent/seen")).unwrap(), "scratch\nscratch\nstaging\n");

@@ -199,3 +199,13 @@ fn an_edit_does_not_follow_a_file_into_a_protected_folder() {
     world.add_overtaken_lane("api", "echo more >>README", "mkdir frozen; git mv README frozen; commit freeze", "true");
     assert_eq!(world.await_stuck("api")["code"], "lane.protected_path");
 }
+
+#[test]
+fn what_a_reviewer_says_without_a_verdict_reaches_the_next_reviewer() {
+    let world = World::for_lanes("", "");
+    world.script("judge", "test $TURN -gt 2 || echo @say It deletes user data.");
+    world.add_lane("a", "touch work", &["--reviewer", "judge"]);
+    world.await_lane("a", 0);
+    assert!(world.heard_by("judge")[2].contains("which gave no verdict:\nIt deletes user data."));
+    assert!(world.run(&["lane", "show", "a"]).stdout.contains("It deletes user data."));
+}

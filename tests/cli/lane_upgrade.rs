@@ -43,6 +43,7 @@ fn the_lanes_of_format_2_open_whole_and_land() {
     assert_eq!(world.await_stuck("asks")["code"], "worker.question");
 
     world.run(&["land", "ready"]).exits(0);
+    world.run(&["lane", "retry", "checking", "--env", "SLOW="]).exits(0);
     world.run(&["lane", "retry", "--all"]).exits(0);
     world.run(&["lane", "wait"]).exits(0);
     let files = ".gitattributes README checking.txt draft.txt landed.txt moved.bin queued.txt ready.txt waiting.txt";

@@ -139,6 +139,9 @@ fn a_read_outside_the_bounds_asks_until_that_path_is_allowed_or_added() {
     world.run(&["new", "check", "--policy", "read-only"]).exits(0);
     for script in [
         file("id"),
+        read("read", json!({ "target_file": keys.join("id") })),
+        read("read", json!({ "path": "$HOME/.ssh/id" })),
+        format!("@ask read Read {}", keys.join("id").display()),
         read("search", json!({ "pattern": "KEY", "dir_path": keys })),
         read("search", json!({ "pattern": keys.join("*") })),
     ] {

@@ -107,3 +107,14 @@ fn a_reply_stays_after_rm_only_until_its_report_has_been_read() {
     assert_eq!(world.json(&["--from", "lead", "inbox"], 0)[0]["result"]["reply"], "marmalade");
     eventually("the reply is gone", || files_with(&world, "marmalade").is_empty().then_some(()));
 }
+
+#[test]
+fn lane_rm_leaves_no_word_of_the_ticket_but_its_title() {
+    let world = World::for_lanes("", "");
+    world.script("a", "touch work");
+    let ticket = format!("Add paging\n\n{}", "Use marmalade.\n".repeat(300));
+    world.run(&["lane", "add", "a", &ticket, "--check", "true", "--reviewer", "judge"]).exits(0);
+    world.await_lane("a", 0);
+    world.run(&["lane", "rm", "a"]).exits(0);
+    assert_eq!(files_with(&world, "marmalade"), "");
+}

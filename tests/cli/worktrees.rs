@@ -292,6 +292,8 @@ fn run_keeps_an_ignored_file_that_the_agent_has_written_and_says_where() {
     let report = world.home().join("state/worktrees/job/out/report.csv");
     assert!(ran.stderr.contains(report.to_str().unwrap()) && ran.stderr.contains("job is kept"), "{ran:?}");
     assert!(report.exists() && !ran.stderr.contains("out/built"));
+    assert!(text(&world.error(&["rm", "job"], 6)["message"]).contains("out/report.csv"));
+    fs::remove_file(report).unwrap();
     world.run(&["rm", "job"]).exits(0);
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::input::leads_outward;
 use super::{TEXT_BYTES, ToolCall, content};
 use crate::text::clip;
 use crate::wire::{Action, ToolKind};
@@ -25,7 +26,13 @@ impl ToolCall {
             action.truncated = input.is_partial;
         }
         if action.kind.reads_files() && !self.is_shell() {
-            action.paths.extend(input.directory.iter().chain(&input.outward_pattern).cloned());
+            let more = input.directory.iter().chain(&input.outward).filter(|path| !input.paths.contains(*path));
+            action.paths.extend(more.cloned());
+            if action.paths.is_empty() {
+                // A title is the model's, so it may add to what has to be allowed, and never take from that.
+                let words = action.title.split([' ', '`', '\'', '"']);
+                action.paths = words.filter(|word| leads_outward(word)).map(Into::into).collect();
+            }
         }
         if action.mcp.is_none() && self.is_shell() {
             // An agent may call a command a read, but it asks because the command would leave its sandbox.

@@ -13,10 +13,8 @@ const MAX_ITEMS: usize = 256;
 const ITEM_BYTES: usize = 4 * 1024;
 
 const DIRECTORY_KEYS: [&str; 4] = ["workdir", "directory", "dir_path", "cwd"];
-const PATTERN_KEYS: [&str; 3] = ["pattern", "glob", "include"];
-const PATH_KEYS: [&str; 14] = [
+const PATH_KEYS: [&str; 13] = [
     "path",
-    "absolute_path",
     "paths",
     "file_path",
     "filePath",
@@ -39,9 +37,9 @@ pub struct Input {
     pub paths: BTreeSet<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub directory: Option<PathBuf>,
-    /// A search's pattern, if as a glob it leads out of the folder that is searched.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub outward_pattern: Option<PathBuf>,
+    /// The arguments under any key that, as a path or a glob, might lead out of the working directory.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub outward: BTreeSet<PathBuf>,
     /// The variables that the call sets for its command, as a shell would set them.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub exports: String,
@@ -63,10 +61,9 @@ impl Input {
         if let Some(directory) = DIRECTORY_KEYS.iter().find_map(|key| arguments[key].as_str()) {
             self.set_directory(directory);
         }
-        let leads_out = |pattern: &&str| pattern.starts_with(['/', '~']) || pattern.contains("../");
-        if let Some(pattern) = PATTERN_KEYS.iter().flat_map(|key| strings(&arguments[key])).find(leads_out) {
-            self.outward_pattern = Some(self.bounded(pattern, ITEM_BYTES).into());
-        }
+        let values = arguments.as_object().into_iter().flat_map(|fields| fields.values()).flat_map(strings);
+        let outward = values.filter(|value| leads_outward(value) && value.len() <= ITEM_BYTES);
+        self.outward.extend(outward.take(MAX_ITEMS - self.outward.len()).map(PathBuf::from));
         if let Some(variables) = arguments["env"].as_object() {
             let exports: String = variables.iter().map(|(name, value)| export(name, value)).collect();
             self.exports = self.bounded(&exports, TEXT_BYTES);
@@ -133,6 +130,10 @@ pub fn command_in(arguments: &Value) -> Option<String> {
         _ => return None,
     };
     if command.is_empty() { None } else { Some(command) }
+}
+
+pub fn leads_outward(path: &str) -> bool {
+    path.starts_with(['/', '~', '$']) || path == ".." || path.contains("../")
 }
 
 /// Whether a path that looks relative may not be. Agents read `~/x`, `@/x`, `"/x"` and `file:///x` as other places.

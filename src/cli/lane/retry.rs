@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
     after: Option<Vec<String>>,
     /// A variable for it, which is never stored or shown; may be repeated
-    #[arg(long = "env", value_name = "K=V")]
+    #[arg(long = "env", value_name = "K=V", conflicts_with = "all")]
     variables: Vec<String>,
     /// Go on even if the target fails its set-up or its check, in order to repair that
     #[arg(long, conflicts_with = "all")]

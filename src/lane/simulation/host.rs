@@ -86,7 +86,7 @@ impl Host for MemoryHost {
         Ok(number.to_string())
     }
 
-    fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
+    fn take_outcome(&self, key: &str) -> Result<Option<Outcome>> {
         Ok(self.call()?.outcomes.get(&key.parse().unwrap()).map(|outcome| Outcome::clone(outcome)))
     }
 
