@@ -110,6 +110,11 @@ fn requests_in_one_reply_each_get_their_own_input(agent: Agent) {
     world.send("api", "translate the list");
     let read = |path| ("Read", json!({ "file_path": path }));
     model.request_with("translate the list").call_all(&[read(&outside[0]), read(&outside[1]), read(&file)]);
+    for path in &outside {
+        let request = pending(&world);
+        assert_eq!(request["paths"], json!([path]), "{request}");
+        world.run(&["allow", "api"]).exits(0);
+    }
     let edit = |old, new| ("Edit", json!({ "file_path": file, "old_string": old, "new_string": new }));
     model.request().call_all(&[edit("one", "uno"), edit("two", "dos")]);
     for change in ["-one\n+uno", "-two\n+dos"] {
