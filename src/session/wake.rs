@@ -40,7 +40,9 @@ impl Step<'_> {
         let now = self.now;
         let Some(run) = self.edit(id).run_mut() else { return Ok(()) };
         match &mut run.phase {
-            Phase::Turn(turn) => turn.wake_ended = Some(turn.heard.max(turn.prompted)),
+            // With nothing said since the prompt, no words are in doubt. The last turn's own sign of rest may come this late.
+            Phase::Turn(turn) if turn.heard <= turn.prompted => {}
+            Phase::Turn(turn) => turn.wake_ended = Some(turn.heard),
             Phase::Awake(wake) => {
                 // Words that were cut short state nothing.
                 if wake.cancelled_at.is_some() {

@@ -125,3 +125,11 @@ fn a_cancel_ends_a_wake_and_its_words_settle_nothing() {
     assert_eq!(world.listed("api")["state"], "idle");
     world.result_of(&task, 8);
 }
+
+#[test]
+fn a_wake_that_ends_before_a_reviewer_has_spoken_puts_no_verdict_in_doubt() {
+    let world = World::new();
+    world.run(&["new", "check", "--review", &format!("{WAKE_ENDED}\n@say VERDICT: SHIP")]).exits(0);
+    assert_eq!(world.harvest("check", 0)["verdict"], "SHIP");
+    assert_eq!(world.prompts("check").len(), 1);
+}
