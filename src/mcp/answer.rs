@@ -1,8 +1,9 @@
 //! What a tool answers, and the rule that every answer fits what an agent passes on to its model.
 //!
 //! A longer answer is divided into parts. The tool gives the first, and the tool `more` gives the others. The mail in an
-//! answer is marked read with its last part.
+//! answer is marked read once every part has been given.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -55,7 +56,13 @@ struct LongAnswer {
     number: u64,
     parts: Vec<Value>,
     advice: Option<String>,
-    to_confirm: Mutex<Option<Call>>,
+    reading: Mutex<Reading>,
+}
+
+struct Reading {
+    /// The numbers of the parts that have been given.
+    given: BTreeSet<usize>,
+    to_confirm: Option<Call>,
 }
 
 impl LongAnswers {
@@ -73,7 +80,7 @@ impl LongAnswers {
             number: self.count.fetch_add(1, Ordering::Relaxed) + 1,
             parts: parts::divide(data, PAGE_BYTES - advice_bytes),
             advice,
-            to_confirm: Mutex::new(to_confirm),
+            reading: Mutex::new(Reading { given: BTreeSet::new(), to_confirm }),
         });
         self.shelf.put(long.number, long.clone());
         long.part(1)
@@ -96,8 +103,10 @@ impl LongAnswer {
     fn part(&self, part: usize) -> Answered {
         let (answer, count) = (self.number, self.parts.len());
         let data = self.parts[part - 1].clone();
+        let mut reading = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        reading.given.insert(part);
+        let to_confirm = if reading.given.len() == count { reading.to_confirm.take() } else { None };
         if part == count {
-            let to_confirm = self.to_confirm.lock().unwrap_or_else(PoisonError::into_inner).take();
             return Answered { data, advice: self.advice.clone(), to_confirm };
         }
         let mut advice = format!(
@@ -108,6 +117,6 @@ impl LongAnswer {
         if let Some(own) = self.advice.as_ref().filter(|_| part == 1) {
             advice += &format!(" After the last part: {own}");
         }
-        Answered { data, advice: Some(advice), to_confirm: None }
+        Answered { data, advice: Some(advice), to_confirm }
     }
 }

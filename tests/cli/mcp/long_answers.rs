@@ -109,6 +109,18 @@ fn a_mail_that_is_longer_than_an_answer_is_read_only_with_its_last_part() {
 }
 
 #[test]
+fn a_mail_stays_unread_while_a_part_has_been_skipped() {
+    let world = World::new();
+    let mut lead = Outside::as_lead(&world);
+    mail_lead(&world, &"x".repeat(2 * ANSWER_BYTES));
+    assert!(text(&lead.call("inbox", json!({})).1).contains("part 1 of 3"));
+    for (part, unread) in [(3, 1), (2, 0)] {
+        lead.call("more", json!({ "answer": 1, "part": part }));
+        assert_eq!(lead.unread(&world), unread);
+    }
+}
+
+#[test]
 fn a_long_mail_can_be_passed_over_and_a_wait_still_waits() {
     let world = World::new();
     let mut lead = Outside::as_lead(&world);
