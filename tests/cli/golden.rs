@@ -1,10 +1,9 @@
-//! Holds this build to what the 0.1.0 release did, as the files in `tests/golden` record it.
+//! Holds this build to the interface that the files in `tests/golden` record.
 //!
-//! Each module here observes a build. The release's observations are the golden files, and this build's must contain
-//! them: it may add commands, flags, tools and fields, but may not lose, rename or retype one. See `compare`.
+//! Each module here observes the build. What it sees must contain the golden file: a build may add commands, flags, tools
+//! and fields, but may not lose, rename or retype one. See `compare`.
 //!
-//! `tests/release/run --golden` builds the release and writes the `.json` files anew. That is needed only after a case
-//! has been added here. When a test fails, it is the code that has to change.
+//! `LANEMUX_REGENERATE=1 cargo test --test cli golden::` records what has been added, and still fails for a loss.
 
 mod command_line;
 mod compare;
@@ -12,77 +11,84 @@ mod files;
 mod json_output;
 mod keeper;
 mod mcp_tools;
-mod proxy;
+mod recorder;
 mod shape;
-mod wire_capture;
-mod wire_replay;
 
+use std::fs;
 use std::path::Path;
 
 use crate::support::*;
 
 #[track_caller]
-fn check(file: &str, observe: fn(&Path) -> Value) {
-    let differences = compare::differences(&files::read(file), &observe(Path::new(LANEMUX)));
+fn check(file: &str, observed: Value) {
+    let differences = compare::differences(&files::read(file), &observed);
     assert!(differences.is_empty(), "this build differs from tests/golden/{file}:\n{}", differences.join("\n"));
+    if std::env::var_os("LANEMUX_REGENERATE").is_some() {
+        files::write(file, &observed);
+    }
 }
 
 #[test]
-fn every_command_and_flag_is_kept() {
-    check("commands.json", command_line::observe);
+fn every_command_keeps_its_flags() {
+    check("commands.json", command_line::observe());
 }
 
 #[test]
-fn results_keep_their_json_and_exit_codes() {
-    check("results.json", json_output::results);
+fn results_keep_their_json() {
+    check("results.json", json_output::results());
 }
 
 #[test]
-fn session_commands_keep_their_json_and_exit_codes() {
-    check("sessions.json", json_output::sessions);
+fn session_commands_keep_their_json() {
+    check("sessions.json", json_output::sessions());
 }
 
 #[test]
-fn logs_events_and_mail_keep_their_json_and_exit_codes() {
-    check("streams.json", json_output::streams);
+fn streams_keep_their_json() {
+    check("streams.json", json_output::streams());
 }
 
 #[test]
-fn worktrees_and_reviews_keep_their_json_and_exit_codes() {
-    check("git.json", json_output::git);
+fn git_commands_keep_their_json() {
+    check("git.json", json_output::git());
 }
 
 #[test]
-fn errors_keep_their_codes_and_exit_codes() {
-    check("errors.json", json_output::errors);
+fn lane_commands_keep_their_json() {
+    check("lanes.json", json_output::lanes());
 }
 
 #[test]
-fn every_mcp_tool_keeps_its_arguments_and_data() {
-    check("mcp.json", mcp_tools::observe);
+fn commands_on_a_sessions_work_keep_their_json() {
+    check("work.json", json_output::work());
 }
 
 #[test]
-fn a_keeper_answers_the_releases_lines_as_its_own_keeper_did() {
-    check("keeper.json", keeper::observe);
+fn commands_on_hosts_keep_their_json() {
+    check("hosts.json", json_output::hosts());
 }
 
 #[test]
-fn the_hub_answers_the_releases_requests_as_its_own_hub_did() {
-    wire_replay::replay(&files::read("wire.json"));
+fn errors_keep_their_codes() {
+    check("errors.json", json_output::errors());
 }
 
 #[test]
-#[ignore = "it writes tests/golden from the binary that LANEMUX_RELEASE names"]
-fn regenerate() {
-    let release = release_binary();
-    files::write("commands.json", &command_line::observe(&release));
-    files::write("results.json", &json_output::results(&release));
-    files::write("sessions.json", &json_output::sessions(&release));
-    files::write("streams.json", &json_output::streams(&release));
-    files::write("git.json", &json_output::git(&release));
-    files::write("errors.json", &json_output::errors(&release));
-    files::write("mcp.json", &mcp_tools::observe(&release));
-    files::write("keeper.json", &keeper::observe(&release));
-    files::write("wire.json", &wire_capture::capture(&release));
+fn every_mcp_tool_keeps_its_interface() {
+    check("mcp.json", mcp_tools::observe());
+}
+
+#[test]
+fn a_keeper_answers_as_released_keepers_do() {
+    check("keeper.json", keeper::observe(Path::new(LANEMUX)));
+}
+
+#[test]
+fn every_key_of_the_configuration_is_read() {
+    let world = World::with_repository("");
+    fs::write(world.home().join("config.toml"), world.fill_in_paths(&files::read_text("every-key.toml"))).unwrap();
+    fs::write(world.project().join(".lanemux.toml"), files::read_text("every-project-key.toml")).unwrap();
+    world.run(&["trust"]).exits(0);
+    world.run(&["new", "api"]).exits(0);
+    assert_eq!(world.json(&["show", "api"], 0)["rules"]["deny"], json!(["git push", "curl"]));
 }

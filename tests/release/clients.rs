@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{assert_hub_is_current, released_world, upgrade};
+use super::{assert_hub_is_current, release_binary, released_world, upgrade};
 use crate::support::*;
 
 /// Starts the session `lead` on a turn that waits for the gate `end`, and an MCP server that acts for it.

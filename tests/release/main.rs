@@ -9,9 +9,14 @@ mod mid_turn;
 #[path = "../cli/support/mod.rs"]
 mod support;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use support::*;
+
+fn release_binary() -> PathBuf {
+    let path = std::env::var_os("LANEMUX_RELEASE").expect("run tests/release/run, which sets LANEMUX_RELEASE");
+    std::fs::canonicalize(path).expect("LANEMUX_RELEASE names no file")
+}
 
 /// A world whose commands run the release.
 fn released_world() -> World {

@@ -1,14 +1,12 @@
 //! Every command with its arguments, from its help.
 
-use std::path::Path;
-
 use crate::support::*;
 
-pub fn observe(binary: &Path) -> Value {
-    let world = World::for_build(binary);
+pub fn observe() -> Value {
+    let world = World::new();
     let mut commands = json!({ "lanemux": describe(&world, &[]) });
-    for name in world.commands() {
-        commands[&name] = describe(&world, &[&name]);
+    for name in world.commands_and_subcommands() {
+        commands[&name] = describe(&world, &name.split(' ').collect::<Vec<_>>());
     }
     commands
 }

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use super::shape::{distinct, shape};
+use super::recorder::Recorder;
 use crate::support::*;
 
 /// A task whose transcript has a thought, a plan, a shell command, an edit, a reply and a cost.
-pub const BUSY_TASK: &str = r#"@think hm
+const BUSY_TASK: &str = r#"@think hm
 @update {"sessionUpdate":"plan","entries":[{"content":"test","status":"completed"}]}
 @update {"sessionUpdate":"tool_call","toolCallId":"1","kind":"execute","rawInput":{"command":"make"},"status":"completed","rawOutput":{"output":"ok","exitCode":0}}
 @update {"sessionUpdate":"tool_call","toolCallId":"2","kind":"edit","title":"Edit a","status":"completed","content":[{"type":"diff","path":"a","oldText":"x","newText":"y"}]}
@@ -15,60 +15,9 @@ pub const BUSY_TASK: &str = r#"@think hm
 @say Looked around.
 @done fixed"#;
 
-/// Runs commands, and keeps the shape of what each gave under the name of its case.
-struct Recorder {
-    world: World,
-    cases: Value,
-}
-
-impl Recorder {
-    fn new(binary: &Path) -> Self {
-        Self { world: World::for_build(binary), cases: json!({}) }
-    }
-
-    /// Runs a command line that only prepares a case.
-    #[track_caller]
-    fn prepare(&self, line: &str) -> Ran {
-        self.run(line).exits(0)
-    }
-
-    #[track_caller]
-    fn run(&self, line: &str) -> Ran {
-        let words = shlex::split(line).unwrap();
-        self.world.run(&words.iter().map(String::as_str).collect::<Vec<_>>())
-    }
-
-    #[track_caller]
-    fn record(&mut self, case: &str, line: &str) {
-        let ran = self.run(&format!("--json {line}"));
-        let mut seen = json!({ "exit": ran.code });
-        if !ran.stdout.is_empty() {
-            seen["stdout"] = shape(&ran.json());
-        }
-        if let Some(Ok(error)) = ran.stderr.lines().last().map(serde_json::from_str::<Value>) {
-            seen["stderr"] = shape(&error);
-        }
-        self.keep(case, seen);
-    }
-
-    /// Keeps the shapes of a stream's lines, grouped by the word in `field`.
-    fn record_lines(&mut self, command: &str, field: &str, lines: &[Value]) {
-        for word in distinct(lines.iter().map(|line| line[field].clone())).as_array().unwrap() {
-            let group = lines.iter().filter(|line| line[field] == *word);
-            self.keep(&format!("{command}: {}", text(word)), distinct(group.map(shape)));
-        }
-    }
-
-    #[track_caller]
-    fn keep(&mut self, case: &str, seen: Value) {
-        assert!(self.cases.get(case).is_none(), "two cases are named {case:?}");
-        self.cases[case] = seen;
-    }
-}
-
 /// A result of each status and each channel.
-pub fn results(binary: &Path) -> Value {
-    let mut recorder = Recorder::new(binary);
+pub fn results() -> Value {
+    let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
     recorder.prepare("new api");
     recorder.record("harvest: none", "harvest api");
     recorder.record("send: done, with a cost", &format!("send api '{BUSY_TASK}'"));
@@ -111,8 +60,8 @@ pub fn results(binary: &Path) -> Value {
 }
 
 /// The commands that manage sessions, terminals and the hub.
-pub fn sessions(binary: &Path) -> Value {
-    let mut recorder = Recorder::new(binary);
+pub fn sessions() -> Value {
+    let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
     recorder.record("hub status: stopped", "hub status");
     recorder.record("ls: empty", "ls");
     recorder.record("new", "--from lead new api --model large --tag batch=7");
@@ -156,8 +105,8 @@ pub fn sessions(binary: &Path) -> Value {
 }
 
 /// Each kind of log record and of event, and mail.
-pub fn streams(binary: &Path) -> Value {
-    let mut recorder = Recorder::new(binary);
+pub fn streams() -> Value {
+    let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
     recorder.prepare("new api");
     recorder.prepare(&format!("--from lead send api '{BUSY_TASK}'"));
     recorder.run("send api '@ask execute make\n@wait go\n@done built'").exits(5);
@@ -196,8 +145,8 @@ pub fn streams(binary: &Path) -> Value {
 }
 
 /// Worktrees, the review gate, and the columns of a piped `ls`.
-pub fn git(binary: &Path) -> Value {
-    let mut recorder = Recorder::new(binary);
+pub fn git() -> Value {
+    let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
     recorder.record("review: no change", "review");
     recorder.record("new: failed setup", "new bad --worktree --setup false");
     recorder.record("new", "new api --worktree --setup true");
@@ -228,8 +177,8 @@ pub fn git(binary: &Path) -> Value {
     recorder.cases
 }
 
-pub fn errors(binary: &Path) -> Value {
-    let mut recorder = Recorder::new(binary);
+pub fn errors() -> Value {
+    let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
     recorder.record("nothing to harvest", "harvest");
     recorder.prepare("new api");
     recorder.prepare("send api --id once hello");
@@ -263,5 +212,64 @@ pub fn errors(binary: &Path) -> Value {
     }
     fs::write(recorder.world.home().join("config.toml"), "no_such_key = 1").unwrap();
     recorder.record("a mistake in config.toml", "new other");
+    recorder.cases
+}
+
+/// A lane at each stage that it can rest in, and each command that moves it.
+pub fn lanes() -> Value {
+    let mut recorder = Recorder::new(World::for_lanes("", "check = 'test ! -e broken'\nrounds = 0"));
+    recorder.record("ls: empty", "lane ls");
+    recorder.world.script("api", "echo one >api");
+    recorder.record("add", "lane add api Ticket --reviewer judge --hold");
+    recorder.record("wait: held", "lane wait api");
+    recorder.record("add: exists", "lane add api Ticket --reviewer judge --hold");
+    recorder.record("add: another ticket", "lane add api Another --hold");
+    recorder.prepare("land api");
+    recorder.record("wait: landed", "lane wait api");
+    recorder.record("show: landed", "lane show api");
+
+    recorder.world.add_lane("bad", "touch broken", &[]);
+    recorder.record("wait: stuck", "lane wait bad");
+    recorder.record("add: after another", "lane add later Ticket --after bad");
+    recorder.record("ls", "lane ls");
+    recorder.record("cancel", "lane cancel later");
+    recorder.record("rm: unfinished", "lane rm bad");
+    recorder.world.script("bad", "rm broken; touch mended");
+    recorder.record("retry", "lane retry bad");
+    recorder.prepare("lane wait bad");
+    recorder.record("rm", "lane rm later");
+    recorder.record("show: unknown", "lane show nobody");
+    recorder.cases
+}
+
+/// The commands that look at a session's work, or start from it.
+pub fn work() -> Value {
+    let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
+    recorder.prepare("new api --worktree --budget 5 --allow make --deny 'git push'");
+    recorder.prepare(&format!("send api '{BUSY_TASK}'"));
+    recorder.prepare("send api '@sh echo one >a\n@done written'");
+    recorder.record("show", "show api");
+    recorder.record("diff", "diff api");
+    recorder.record("search", "search written");
+    recorder.record("usage", "usage");
+    recorder.record("retry", "retry api");
+    recorder.record("fork", "fork api copy");
+    recorder.record("handoff", "handoff api test");
+    recorder.record("answer: no question", "answer api yes");
+    recorder.record("trust: no file", "trust");
+    recorder.cases
+}
+
+pub fn hosts() -> Value {
+    let (mut recorder, big) = (Recorder::new(World::new()), World::new());
+    recorder.world.add_host("big", &big);
+    recorder.record("host ls", "host ls");
+    recorder.record("new", "new big:api");
+    recorder.record("send", "send big:api '@done ok'");
+    recorder.record("ls", "ls --host big");
+    recorder.record("send: unknown session", "send big:nobody hello");
+    recorder.record("send: unknown host", "send small:api hello");
+    recorder.record("rm", "rm big:api");
+    recorder.record("host rm", "host rm big");
     recorder.cases
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::shape::shape;
 use crate::support::*;
 
-pub fn observe(binary: &Path) -> Value {
-    let world = World::for_build(binary);
+pub fn observe() -> Value {
+    let world = World::for_build(Path::new(LANEMUX));
     world.run(&["new", "lead", "--policy", "all", "@wait never"]).exits(0);
     let nonce = world.await_nonce("lead", "@wait never");
     let lead = McpClient::start(world.command(&["mcp"]).env("LANEMUX_SESSION", "lead"));
@@ -23,6 +23,9 @@ pub fn observe(binary: &Path) -> Value {
         ("send", json!({ "session": "api", "text": "@ask execute make\n@done built" })),
         ("answer", json!({ "session": "api", "allow": true })),
         ("harvest", json!({ "wait": true })),
+        ("log", json!({ "session": "api" })),
+        ("diff", json!({ "session": "api" })),
+        ("cancel", json!({ "session": "api" })),
         ("signal", json!({ "status": "done", "nonce": nonce, "summary": "delegated" })),
     ] {
         tools[tool]["data"] = shape(&lead.call(tool, arguments));
@@ -31,6 +34,19 @@ pub fn observe(binary: &Path) -> Value {
     let api = sessions.as_array().unwrap().iter().find(|session| session["name"] == "api");
     tools["list"]["data"] = shape(&json!([api]));
     tools["send"]["failure"] = shape(&lead.call("send", json!({ "session": "nobody", "text": "hello" })));
+    tools["stop"]["data"] = shape(&lead.call("stop", json!({ "sessions": ["api"] })));
+    tools["rm"]["data"] = shape(&lead.call("rm", json!({ "sessions": ["api"] })));
+
+    let world = World::for_lanes("", "");
+    world.script("api", "touch work");
+    let lead = McpClient::start(&mut world.command(&["mcp", "--from", "lead"]));
+    for (tool, arguments) in [
+        ("lane_add", json!({ "name": "api", "text": "Ticket", "hold": true })),
+        ("lane_wait", json!({ "lanes": ["api"] })),
+        ("lane_cancel", json!({ "lane": "api" })),
+    ] {
+        tools[tool]["data"] = shape(&lead.call(tool, arguments));
+    }
     tools
 }
 
@@ -45,7 +61,7 @@ fn describe(schema: &Value) -> Value {
     json!({ "arguments": arguments, "required": required.join(" ") })
 }
 
-/// The release wrote an optional string as `["string", "null"]`, which counts as `"string"`.
+/// An optional string may be written `["string", "null"]`, which counts as `"string"`.
 fn type_of(schema: &Value) -> String {
     let name = match &schema["type"] {
         Value::Array(names) => names.iter().map(text).filter(|name| *name != "null").collect::<Vec<_>>().join(" or "),

@@ -23,7 +23,6 @@ pub use lanes::{COUNT, behind};
 pub use mcp::McpClient;
 pub use outer::Outer;
 pub use processes::{is_alive, kill, kill_at_once, status_figure};
-pub use release::release_binary;
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,16 +1,11 @@
 //! Worlds in which either this build or the 0.1.0 release can run.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{AGENT, TOOLS, World};
 
 const TUI: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent/tui");
-
-pub fn release_binary() -> PathBuf {
-    let path = std::env::var_os("LANEMUX_RELEASE").expect("run tests/release/run, which sets LANEMUX_RELEASE");
-    fs::canonicalize(path).expect("LANEMUX_RELEASE names no file")
-}
 
 impl World {
     /// Commands run `binary`, in a repository, with a configuration that has every key of 0.1.0.
@@ -41,14 +36,6 @@ impl World {
         let mut text = text.to_owned();
         for (placeholder, path) in self.placeholders() {
             text = text.replace(placeholder, &path);
-        }
-        text
-    }
-
-    pub fn hide_paths(&self, text: &str) -> String {
-        let mut text = text.to_owned();
-        for (placeholder, path) in self.placeholders() {
-            text = text.replace(&path, placeholder);
         }
         text
     }
