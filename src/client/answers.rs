@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 
 use super::{Call, Client};
-use crate::error::{Error, Result};
-use crate::harvest::signal::wrong_nonce;
-use crate::harvest::{Nonce, Stated};
-use crate::launcher;
-use crate::time::Time;
-use crate::wire::*;
+use crate::agent::launcher;
+use crate::api::wire::*;
+use crate::base::error::{Error, Result};
+use crate::base::time::Time;
+use crate::core::reply::{Nonce, Stated};
+use crate::work::signals::{Signals, wrong_nonce};
 
 #[derive(Serialize)]
 pub struct Sent {
@@ -111,7 +111,7 @@ impl Client {
         if stated.summary.as_ref().is_some_and(|summary| summary.len() > MAX_MESSAGE_BYTES) {
             return Err(Error::limit("a summary holds at most 4 MiB of text"));
         }
-        let signals = self.home.signals();
+        let signals = Signals::of(&self.home);
         // Only where nothing says who is asking does the nonce alone find the turn.
         let session = self.own_name().or_else(|| signals.owner(nonce));
         let session = session.filter(|name| check_name(name).is_ok()).ok_or_else(|| wrong_nonce(nonce))?;

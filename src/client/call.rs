@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use super::deadline::{Deadline, LATENESS};
 use super::trip::Trip;
 use super::{Client, HangUpGuard, hang_up};
-use crate::error::{Code, Context, Error, Result};
-use crate::harness::Host;
-use crate::platform::{self, HangUpOnInterrupt};
-use crate::remote::Heard;
-use crate::remote::protocol::Ask;
-use crate::time::Time;
-use crate::wire::{Answer, Env, Envelope, Frame, MessageId, Request, SendMessage};
+use crate::api::wire::{Answer, Env, Envelope, Frame, MessageId, Request, SendMessage};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::platform::{self, HangUpOnInterrupt};
+use crate::base::time::Time;
+use crate::client::remote::Heard;
+use crate::client::remote::protocol::Ask;
+use crate::config::Host;
 
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;

@@ -5,11 +5,11 @@ use serde::de::DeserializeOwned;
 
 use super::trip::Trip;
 use super::{Client, new_key};
-use crate::error::{Code, Error, Result};
-use crate::harness::Host;
-use crate::remote::Heard;
-use crate::remote::protocol::{Ask, Chore};
-use crate::wire::{Answer, Frame};
+use crate::api::wire::{Answer, Frame};
+use crate::base::error::{Code, Error, Result};
+use crate::client::remote::Heard;
+use crate::client::remote::protocol::{Ask, Chore};
+use crate::config::Host;
 
 /// An answer that has no session's name in it.
 #[derive(Deserialize)]

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::time::Time;
-use crate::wire::Request;
+use crate::api::wire::Request;
+use crate::base::time::Time;
 
 /// How far past a request's own deadline the hub may be with its answer.
 pub const LATENESS: Duration = Duration::from_secs(3);
@@ -38,7 +38,7 @@ impl Deadline {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::Harvest;
+    use crate::api::wire::Harvest;
 
     #[test]
     fn a_repeated_request_has_the_time_that_is_left_whatever_the_clock_says() {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::Client;
-use crate::error::{Code, Context, Error, Result};
-use crate::launcher;
+use crate::agent::launcher;
+use crate::base::error::{Code, Context, Error, Result};
 
 /// How often a client that starts no hub looks for one while there is none.
 const RETRY: Duration = Duration::from_millis(50);

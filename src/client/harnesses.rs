@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::Client;
-use crate::error::Result;
-use crate::harness::{Config, Profile, Project, locate};
-use crate::remote::protocol::Chore;
-use crate::wire::{Env, Transport};
+use crate::api::wire::{Env, Transport};
+use crate::base::error::Result;
+use crate::client::remote::protocol::Chore;
+use crate::config::{Config, Profile, Project, locate};
 
 #[derive(Serialize, Deserialize)]
 pub struct Harness {

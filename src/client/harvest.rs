@@ -3,8 +3,8 @@
 use std::sync::mpsc::channel;
 
 use super::{Call, Client};
-use crate::error::{Code, Context, Error, Result};
-use crate::wire::{Harvest, Harvesting, Request, Status, Target, TurnResult, WaitFor};
+use crate::api::wire::{Harvest, Harvesting, Request, Status, Target, TurnResult, WaitFor};
+use crate::base::error::{Code, Context, Error, Result};
 
 #[derive(Default)]
 pub struct Harvested {
@@ -135,7 +135,7 @@ impl Client {
                 Harvesting::Targets(mut settled) => {
                     // The request has the names as their own machine knows them.
                     for target in &mut settled {
-                        target.name = crate::wire::split_host(&target.name).1.into();
+                        target.name = crate::api::wire::split_host(&target.name).1.into();
                     }
                     if let Request::Harvest(query) = call.request() {
                         query.targets = Some(settled);

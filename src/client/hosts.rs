@@ -1,11 +1,11 @@
 //! Which machine a request is for, and asking several.
 
 use super::Client;
-use crate::error::{Code, Error, Result};
-use crate::harness::{Config, Host};
-use crate::text::clip;
-use crate::time::Time;
-use crate::wire::{Answer, LaneRequest, Request, split_host};
+use crate::api::wire::{Answer, LaneRequest, Request, split_host};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::clip;
+use crate::base::time::Time;
+use crate::config::{Config, Host};
 
 impl Client {
     /// Gives a client whose own machine is this host, or with `None` this machine.

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use super::Client;
-use crate::error::Result;
-use crate::git;
-use crate::remote::protocol::Chore;
-use crate::time::Time;
-use crate::wire::{
+use crate::api::wire::{
     Convening, Details, GateRequest, JobOutput, MessageId, NewSession, Panel, Removed, Request, RunId, SessionView,
     Starting, State, Workplace, split_host,
 };
+use crate::base::error::Result;
+use crate::base::time::Time;
+use crate::client::remote::protocol::Chore;
+use crate::work::git;
 
 /// How long a command waits for agents that have given their verdicts to exit.
 const RETIREMENT: Duration = Duration::from_secs(5);

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::harness::Project;
-use crate::wire::{Files, LaneRequest, NewSession, Request, RuleChange};
+use crate::api::wire::{Files, LaneRequest, NewSession, Request, RuleChange};
+use crate::base::error::{Error, Result};
+use crate::config::Project;
 
 /// `base` is where relative paths start, if that is not this process's own directory.
 pub fn resolve(request: &mut Request, base: Option<&Path>) -> Result<()> {

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::Client;
-use crate::error::{Context, Error, Result};
-use crate::home::Home;
-use crate::platform;
-use crate::wire::{Claim, Details, HubStatus, Policy, Request};
+use crate::api::wire::{Claim, Details, HubStatus, Policy, Request};
+use crate::base::error::{Context, Error, Result};
+use crate::base::home::Home;
+use crate::base::platform;
 
 /// How many hubs may die in the middle of deleting the home before the command stops waiting for that.
 const ATTEMPTS: usize = 3;

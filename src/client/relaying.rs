@@ -4,9 +4,9 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use super::{Call, Client, paths};
-use crate::error::Result;
-use crate::home::Home;
-use crate::wire::{Build, Claim, Envelope, Relayed, Request, Visitor};
+use crate::api::wire::{Build, Claim, Envelope, Relayed, Request, Visitor};
+use crate::base::error::Result;
+use crate::base::home::Home;
 
 #[derive(Clone)]
 pub struct Relaying {

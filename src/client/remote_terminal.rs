@@ -10,13 +10,13 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use super::Client;
 use super::terminal::{LentTerminal, Parting};
 use super::trip::Trip;
-use crate::error::{Code, Context, Error, Result};
-use crate::platform::{self, tty};
-use crate::remote::protocol::{Chore, SILENCE, Shown, Typed};
-use crate::remote::{Heard, HostLink};
-use crate::terminal::paint::Painter;
-use crate::terminal::screen::Screen;
-use crate::wire::{Base64, Frame};
+use crate::agent::terminal::paint::Painter;
+use crate::agent::terminal::screen::Screen;
+use crate::api::wire::{Base64, Frame};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::platform::{self, tty};
+use crate::client::remote::protocol::{Chore, SILENCE, Shown, Typed};
+use crate::client::remote::{Heard, HostLink};
 
 impl Client {
     pub(super) fn attach_remote(&self, host: &str, name: &str, read_only: bool) -> Result<Parting> {

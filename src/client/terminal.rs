@@ -16,12 +16,12 @@ use signal_hook::consts::SIGWINCH;
 use signal_hook::low_level::{pipe, unregister};
 
 use super::Client;
-use crate::error::{Context, Error, Result};
-use crate::keeper::protocol::{DETACHED, Stroke, ToKeeper, Visit};
-use crate::platform::{self, tty};
-use crate::remote::protocol::Chore;
-use crate::terminal::{Peek, paint};
-use crate::wire::{Access, Request, split_host};
+use crate::agent::keeper::protocol::{DETACHED, Stroke, ToKeeper, Visit};
+use crate::agent::terminal::{Peek, paint};
+use crate::api::wire::{Access, Request, split_host};
+use crate::base::error::{Context, Error, Result};
+use crate::base::platform::{self, tty};
+use crate::client::remote::protocol::Chore;
 
 /// A keeper answers at once, unless it has been stopped or is another build's that does not know the request.
 const PATIENCE: Duration = Duration::from_secs(10);

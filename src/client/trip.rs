@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use super::deadline::Deadline;
 use super::{Call, Client, hang_up};
-use crate::error::{Code, Error, Result};
-use crate::harness::Host;
-use crate::platform;
-use crate::remote::protocol::{Ask, Crossing};
-use crate::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
-use crate::wire::{Answer, Env, Request, Visitor};
+use crate::api::wire::{Answer, Env, Request, Visitor};
+use crate::base::error::{Code, Error, Result};
+use crate::base::platform;
+use crate::client::remote::protocol::{Ask, Crossing};
+use crate::client::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
+use crate::config::Host;
 
 /// The pause between two tries to get a link back starts at the first of these, and doubles up to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Client, Harvested};
-use crate::error::{Code, Error, Result};
-use crate::git::{Base, Change, Checkout, Work};
-use crate::remote::protocol::Chore;
-use crate::wire::{
+use crate::api::wire::{
     Base64, Details, Files, LaneDetails, LaneRequest, Request, Target, TurnResult, Worktree, split_host,
 };
+use crate::base::error::{Code, Error, Result};
+use crate::client::remote::protocol::Chore;
+use crate::work::git::{Base, Change, Checkout, Work};
 
 #[derive(Serialize)]
 pub struct ResultWithWork<'a> {

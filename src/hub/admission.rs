@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::{Hub, launch};
-use crate::error::Result;
-use crate::harness::{Config, Profile, Project};
-use crate::operation::Admitted;
-use crate::review_box::HARNESS_SUFFIX;
-use crate::runner;
-use crate::session::{Blueprint, Caller, ConfiguredRules, Core, Spec, Step};
-use crate::wire::{Env, NewSession, Policy, Program, Transport, Worktree};
+use crate::api::review_box::HARNESS_SUFFIX;
+use crate::api::wire::{Env, NewSession, Policy, Program, Transport, Worktree};
+use crate::base::error::Result;
+use crate::config::{Config, Profile, Project};
+use crate::core::operation::Admitted;
+use crate::core::session::{Blueprint, Caller, ConfiguredRules, Core, Spec, Step};
+use crate::work::runner;
 
 impl Hub {
     pub(super) fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {

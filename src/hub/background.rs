@@ -5,7 +5,7 @@
 
 use nix::unistd::Pid;
 
-use crate::platform;
+use crate::base::platform;
 
 /// Every process under the keeper of this agent, which also adopts those that have detached themselves.
 pub fn processes_beside(agent: u32) -> Vec<i32> {

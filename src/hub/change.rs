@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use super::driver::RunState;
 use super::{Hub, complain};
-use crate::env_holder::Owner;
-use crate::error::Result;
-use crate::keeper::protocol::Launch;
-use crate::lane::Lanes;
-use crate::session::protocol::Report;
-use crate::session::{Effect, Step, WaitId};
-use crate::wire::{RunId, SessionId};
+use crate::agent::keeper::protocol::Launch;
+use crate::api::wire::{RunId, SessionId};
+use crate::base::error::Result;
+use crate::core::lane::Lanes;
+use crate::core::session::protocol::Report;
+use crate::core::session::{Effect, Step, WaitId};
+use crate::hub::env_holder::Owner;
 
 /// What is left to do once a change is stored.
 #[derive(Default)]

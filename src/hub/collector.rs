@@ -12,11 +12,11 @@ use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::sleep;
 
 use super::{Hub, complain};
-use crate::error::{Code, Context, Error, Result};
-use crate::harness::Config;
-use crate::remote::protocol::{Ask, Crossing};
-use crate::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
-use crate::wire::{Collected, Env, Frame, Request, SessionId, Visitor, request_key_at};
+use crate::api::wire::{Collected, Env, Frame, Request, SessionId, Visitor, request_key_at};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::client::remote::protocol::{Ask, Crossing};
+use crate::client::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
+use crate::config::Config;
 
 /// The pause after a failure starts at the first of these, and doubles up to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);

@@ -16,13 +16,14 @@ use tokio::time::timeout;
 
 use super::lifetime::Stage;
 use super::{Hub, complain, requests};
-use crate::error::{Code, Context, Error, Result};
-use crate::session::{Awaited, Caller, Step, Wait, WaitId};
-use crate::wire::{
+use crate::agent::launcher;
+use crate::api::wire::{
     Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId, TurnResult, Visitor,
     version_numbers,
 };
-use crate::{launcher, platform};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::platform;
+use crate::core::session::{Awaited, Caller, Step, Wait, WaitId};
 
 /// How long a client may take to say what it wants.
 const REQUEST_TIME: Duration = Duration::from_secs(60);

@@ -3,15 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::background;
-use crate::acp;
-use crate::error::{Code, Error, Result};
-use crate::keeper::protocol::{Mark, ToKeeper};
-use crate::keeper::spool::Spooled;
-use crate::session::Step;
-use crate::session::protocol::{Exchange, Order, Piece, Report};
-use crate::store::Store;
-use crate::wire::{CallStatus, Entry, RunId, SessionId};
-use crate::{logging, terminal, text};
+use crate::agent::keeper::protocol::{Mark, ToKeeper};
+use crate::agent::keeper::spool::Spooled;
+use crate::agent::{acp, terminal};
+use crate::api::wire::{CallStatus, Entry, RunId, SessionId};
+use crate::base::error::{Code, Error, Result};
+use crate::base::{logging, text};
+use crate::core::session::Step;
+use crate::core::session::protocol::{Exchange, Order, Piece, Report};
+use crate::hub::store::Store;
 
 #[derive(Serialize, Deserialize)]
 pub enum Driver {

@@ -5,10 +5,10 @@ use std::io;
 use std::rc::Rc;
 
 use super::{Hub, complain};
-use crate::env_holder::{Connection, Owner};
-use crate::error::Context;
-use crate::session::Core;
-use crate::wire::Env;
+use crate::api::wire::Env;
+use crate::base::error::Context;
+use crate::core::session::Core;
+use crate::hub::env_holder::{Connection, Owner};
 
 impl Hub {
     /// Gives the sessions' and the lanes' environments to their cores, and returns those of operations, by key.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::task::spawn_blocking;
 
 use super::{Hub, complain};
-use crate::git;
+use crate::work::git;
 
 /// How long files that were left out are kept, and a cache that no check uses.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);

@@ -7,14 +7,14 @@ use std::fs::File;
 use super::Hub;
 use super::keepers::{Handshake, Socket};
 use super::operations::Running;
-use crate::error::{Context, Result};
-use crate::job::Said;
-use crate::keeper::protocol::{FromKeeper, Launch, Mark, ToKeeper};
-use crate::keeper::release::{JOB_MARKER, STOP_TIME, kill_orphans};
-use crate::keeper::spool::{self, Source, Spooled};
-use crate::operation::{Happened, Job};
-use crate::platform;
-use crate::wire::{Env, JobOutput};
+use crate::agent::keeper::protocol::{FromKeeper, Launch, Mark, ToKeeper};
+use crate::agent::keeper::release::{JOB_MARKER, STOP_TIME, kill_orphans};
+use crate::agent::keeper::spool::{self, Source, Spooled};
+use crate::api::wire::{Env, JobOutput};
+use crate::base::error::{Context, Result};
+use crate::base::platform;
+use crate::core::operation::{Happened, Job};
+use crate::work::job::Said;
 
 pub struct JobLink<'a> {
     hub: &'a Hub,

@@ -11,10 +11,10 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::{Hub, RETRY_PAUSE};
-use crate::error::{Context, Result};
-use crate::keeper::protocol::{Launch, ToKeeper};
-use crate::platform;
-use crate::wire::RunId;
+use crate::agent::keeper::protocol::{Launch, ToKeeper};
+use crate::api::wire::RunId;
+use crate::base::error::{Context, Result};
+use crate::base::platform;
 
 pub struct Socket {
     pub frames: Lines<BufReader<OwnedReadHalf>>,

@@ -7,14 +7,14 @@ use super::Hub;
 use super::admission::project_of;
 use super::lane_env::Detachment;
 use super::operations::Begun;
-use crate::env_holder::Owner;
-use crate::error::{Context, Result};
-use crate::gates::check_text;
-use crate::harness::Config;
-use crate::lane::{Board, Effect, Errand, Host, Lane, Records, Room, Settings};
-use crate::operation::{Gate, Outcome, Prepare, Purpose};
-use crate::session::{Caller, Core, Step};
-use crate::wire::{Env, SessionId, Workplace, request_key_at};
+use crate::api::wire::{Env, SessionId, Workplace, request_key_at};
+use crate::base::error::{Context, Result};
+use crate::config::Config;
+use crate::core::gates::check_text;
+use crate::core::lane::{Board, Effect, Errand, Host, Lane, Records, Room, Settings};
+use crate::core::operation::{Gate, Outcome, Prepare, Purpose};
+use crate::core::session::{Caller, Core, Step};
+use crate::hub::env_holder::Owner;
 
 pub fn room(config: &Config) -> Room {
     Room { lanes: config.max_lanes.get(), checks: config.max_checks.get() }

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use super::admission::{configured_rules, project_of};
 use super::driver::{Driver, RunState};
 use super::{Hub, limits};
-use crate::acp;
-use crate::error::{Code, Context, Error, Result};
-use crate::harness::{self, Config, Profile, Project};
-use crate::keeper::protocol::{Launch, TerminalLaunch};
-use crate::review_box::HARNESS_SUFFIX;
-use crate::session::protocol::{EFFORT, Exchange, Piece, Report};
-use crate::session::{Destination, HarnessSettings, Inheritance, LimitSettings, Session, Spec, Step};
-use crate::terminal::{self, args, args::Conversation};
-use crate::text;
-use crate::wire::{
+use crate::agent::acp;
+use crate::agent::keeper::protocol::{Launch, TerminalLaunch};
+use crate::agent::terminal::{self, args, args::Conversation};
+use crate::api::review_box::HARNESS_SUFFIX;
+use crate::api::wire::{
     Details, Entry, Env, McpServers, OWN_SERVER, RunId, ServersOf, SessionId, Transport, conceal_servers,
 };
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::text;
+use crate::config::{self, Config, Profile, Project};
+use crate::core::session::protocol::{EFFORT, Exchange, Piece, Report};
+use crate::core::session::{Destination, HarnessSettings, Inheritance, LimitSettings, Session, Spec, Step};
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
@@ -188,7 +188,7 @@ impl Hub {
     ) -> Result<(Launch, RunState, Exchange)> {
         let spec = step.core().session(id)?.spec.clone();
         let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
-        let env = &harness::without_lent_trust(env);
+        let env = &config::without_lent_trust(env);
         let mut profile = profile(&config, &spec, env)?;
         step.launched(id, harness_settings(&config, &spec, &profile)?, configured_rules(&config, &profile, &spec))?;
         let session = step.core().session(id)?;
@@ -305,9 +305,9 @@ impl Hub {
             added_directories: session.add_dirs().into(),
             auth_method: profile.auth_method,
             zone,
-            known_modes: harness::known_modes(),
+            known_modes: config::known_modes(),
             login: profile.login,
-            signs: profile.signs.into_iter().filter(|sign| !harness::known_signs().contains(sign)).collect(),
+            signs: profile.signs.into_iter().filter(|sign| !config::known_signs().contains(sign)).collect(),
             counts_last_request_only: profile.counts_last_request_only,
             cost_when_resumed: session.cost_when_resumed(profile.saves_cost_at_exit),
             resume: if session.context.used { session.context.id.clone() } else { None },

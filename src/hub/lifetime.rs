@@ -12,13 +12,13 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::{Hub, RETRY_PAUSE, complain, connection};
-use crate::error::{Context, Error, Result};
-use crate::keeper::release::release_all;
-use crate::launcher;
-use crate::operation::Operation;
-use crate::platform;
-use crate::session::Session;
-use crate::wire::{Env, SessionId};
+use crate::agent::keeper::release::release_all;
+use crate::agent::launcher;
+use crate::api::wire::{Env, SessionId};
+use crate::base::error::{Context, Error, Result};
+use crate::base::platform;
+use crate::core::operation::Operation;
+use crate::core::session::Session;
 
 /// A hub with no agent, no unfinished lane, no mail to collect, no client and nothing due leaves after this long.
 const IDLE: Duration = Duration::from_secs(600);

@@ -9,15 +9,15 @@ use tokio::sync::Notify;
 use super::driver::{Loss, RunState};
 use super::keepers::{Handshake, Socket};
 use super::{Hub, RETRY_PAUSE};
-use crate::acp::reveal_servers;
-use crate::error::{Code, Context, Error, Result};
-use crate::keeper::flood::FloodDetector;
-use crate::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
-use crate::keeper::release::{AGENT_MARKER, STOP_TIME, kill_orphans};
-use crate::keeper::spool::{self, Source};
-use crate::session::protocol::Report;
-use crate::session::{Run, Session, Step};
-use crate::wire::{Env, HELD, RunId, SessionId};
+use crate::agent::acp::reveal_servers;
+use crate::agent::keeper::flood::FloodDetector;
+use crate::agent::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
+use crate::agent::keeper::release::{AGENT_MARKER, STOP_TIME, kill_orphans};
+use crate::agent::keeper::spool::{self, Source};
+use crate::api::wire::{Env, HELD, RunId, SessionId};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::core::session::protocol::Report;
+use crate::core::session::{Run, Session, Step};
 
 /// How much output goes into one transaction. Other work gets its turn between two.
 const BATCH_BYTES: u64 = 128 << 10;

@@ -9,6 +9,7 @@ mod change;
 mod collector;
 mod connection;
 mod driver;
+pub mod env_holder;
 mod envs;
 mod expiry;
 mod job;
@@ -24,6 +25,7 @@ mod operations;
 mod requests;
 mod snapshots;
 mod standby;
+mod store;
 mod tidying;
 mod unstored;
 
@@ -37,17 +39,19 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, watch};
 
-use crate::error::{Context, Error, Result};
-use crate::harness::{Config, PROJECT_FILE};
-use crate::home::Home;
-use crate::lane::Lanes;
-use crate::operation::Operation;
-use crate::path_names::Names;
-use crate::session::{Core, Limits, Session};
-use crate::store::Store;
-use crate::time::Time;
-use crate::wire::{Build, Frame, RunId, SessionId, SessionView};
-use crate::{env_holder, launcher, logging, platform};
+use crate::agent::launcher;
+use crate::api::wire::{Build, Frame, RunId, SessionId, SessionView};
+use crate::base::error::{Context, Error, Result};
+use crate::base::home::Home;
+use crate::base::path_names::Names;
+use crate::base::time::Time;
+use crate::base::{logging, platform};
+use crate::config::{Config, PROJECT_FILE};
+use crate::core::lane::Lanes;
+use crate::core::operation::Operation;
+use crate::core::session::{Core, Limits, Session};
+use crate::hub::store::Store;
+use crate::work::signals::Signals;
 
 /// If the wall clock and the monotonic one part by this much, the machine has slept or its clock has been set.
 const CLOCK_JUMP: Duration = Duration::from_secs(5);
@@ -144,7 +148,7 @@ fn refuse_waiting(listener: &UnixListener, error: &Error) {
 impl Hub {
     /// Also gives the operations that the last hub left, by key.
     fn open(home: Home, lock: OwnedFd, listener: UnixListener) -> Result<(Self, Vec<(String, Operation)>)> {
-        let store = Store::open(&home.database(), home.signals())?;
+        let store = Store::open(&home.database(), Signals::of(&home))?;
         let build = launcher::this_build()?;
         for folder in [home.runs(), home.bin()] {
             std::fs::create_dir_all(&folder).context(format_args!("create {}", folder.display()))?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::{Hub, complain};
-use crate::error::Context;
+use crate::base::error::Context;
 
 struct NameFile {
     path: PathBuf,

@@ -3,9 +3,9 @@
 use std::process::{Command, Stdio};
 
 use super::{Hub, complain};
-use crate::error::Context;
-use crate::wire::Env;
-use crate::{platform, text};
+use crate::api::wire::Env;
+use crate::base::error::Context;
+use crate::base::{platform, text};
 
 impl Hub {
     /// An agent's words reach the command only through its environment, so no shell ever parses them. It gets the

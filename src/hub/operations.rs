@@ -11,11 +11,11 @@ use tokio::time::sleep;
 use super::job::JobLink;
 use super::lifetime::RETURN_TIME;
 use super::{Hub, RETRY_PAUSE, complain};
-use crate::env_holder::Owner;
-use crate::error::{Code, Context, Error, Result};
-use crate::operation::{Admitted, Happened, Host, Next, Operation, Purpose};
-use crate::session::{Caller, Step};
-use crate::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, request_key_at};
+use crate::api::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, request_key_at};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::core::operation::{Admitted, Happened, Host, Next, Operation, Purpose};
+use crate::core::session::{Caller, Step};
+use crate::hub::env_holder::Owner;
 
 /// An operation that is under way.
 pub struct Running {

@@ -3,8 +3,8 @@
 use tokio::task::spawn_blocking;
 
 use super::{Hub, complain};
-use crate::git;
-use crate::wire::Worktree;
+use crate::api::wire::Worktree;
+use crate::work::git;
 
 impl Hub {
     pub(super) fn erase_snapshot(&self, snapshot: Worktree) {

@@ -11,9 +11,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use super::{Hub, complain};
-use crate::error::Context;
-use crate::home::Home;
-use crate::platform;
+use crate::base::error::Context;
+use crate::base::home::Home;
+use crate::base::platform;
 
 pub struct Standby {
     process: Child,

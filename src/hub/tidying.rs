@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::link::Handle;
 use super::{Hub, complain};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// How often to look for what has expired, if no session is removed meanwhile.
 const INTERVAL: Duration = Duration::from_secs(3600);

@@ -9,12 +9,12 @@ use std::rc::Rc;
 use tokio::sync::watch;
 
 use super::{Hub, complain};
-use crate::error::{Code, Error, Result};
-use crate::keeper::protocol::ToKeeper;
-use crate::platform;
-use crate::session::{Core, Session, Step};
-use crate::time::Time;
-use crate::wire::{SessionId, SessionView};
+use crate::agent::keeper::protocol::ToKeeper;
+use crate::api::wire::{SessionId, SessionView};
+use crate::base::error::{Code, Error, Result};
+use crate::base::platform;
+use crate::base::time::Time;
+use crate::core::session::{Core, Session, Step};
 
 /// Tells of each change that fails although it may use the reserve.
 pub struct ReserveFailures(watch::Receiver<Option<Error>>);

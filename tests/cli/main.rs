@@ -1,6 +1,5 @@
 //! The real binary, driven as a user would, against the scriptable agent of `tests/agent`.
 
-mod architecture;
 mod attachments;
 mod budgets;
 mod chat;

@@ -7,11 +7,11 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::{Connection, changed_before};
-use crate::error::Result;
+use crate::api::wire::{ChatId, EditorView, SessionId};
+use crate::base::error::Result;
+use crate::core::session::{Caller, EDITOR_RETURN_TIME, Session, WaitId};
 use crate::hub::lifetime::Stage;
 use crate::hub::{Hub, complain};
-use crate::session::{Caller, EDITOR_RETURN_TIME, Session, WaitId};
-use crate::wire::{ChatId, EditorView, SessionId};
 
 /// Tells the core when it is dropped, which is when the editor's connection has ended.
 pub struct Departure {

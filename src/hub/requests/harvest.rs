@@ -1,10 +1,10 @@
 //! `harvest`: waiting for results, and sending them. `session/harvest.rs` has the rules.
 
 use super::{Connection, changed_before, deadline};
-use crate::error::Result;
-use crate::session::harvest::{select, still_awaited};
-use crate::session::{Awaited, Ledger};
-use crate::wire::{Harvest, Harvesting, Limited, Status, Target, TurnResult, WaitFor};
+use crate::api::wire::{Harvest, Harvesting, Limited, Status, Target, TurnResult, WaitFor};
+use crate::base::error::Result;
+use crate::core::session::harvest::{select, still_awaited};
+use crate::core::session::{Awaited, Ledger};
 
 pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
     let hub = call.hub.clone();

@@ -7,10 +7,11 @@ use std::rc::Rc;
 use tokio::task::spawn_blocking;
 
 use super::Connection;
-use crate::error::{Error, Result};
+use crate::api::wire::{Env, HubStatus};
+use crate::base::error::{Error, Result};
+use crate::base::{logging, platform};
 use crate::hub::Hub;
-use crate::wire::{Env, HubStatus};
-use crate::{git, logging, platform};
+use crate::work::git;
 
 pub fn status(hub: &Hub) -> HubStatus {
     let version = Some(hub.build.version.clone());

@@ -2,9 +2,9 @@
 
 use super::send::delivered;
 use super::{Connection, PAGE_BYTES, changed_before, deadline};
-use crate::error::{Code, Error, Result};
-use crate::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
-use crate::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
+use crate::api::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
+use crate::base::error::{Code, Error, Result};
+use crate::core::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
 
 fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
     match name {

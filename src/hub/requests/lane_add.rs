@@ -6,15 +6,15 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 
 use super::{Connection, new, operations};
-use crate::error::{Code, Result};
-use crate::harness::{Config, PROJECT_FILE};
+use crate::api::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
+use crate::base::error::{Code, Result};
+use crate::config::{Config, PROJECT_FILE};
+use crate::core::lane::Settings;
+use crate::core::operation::Purpose;
+use crate::core::session::{Caller, Step};
 use crate::hub::Hub;
 use crate::hub::admission::project_of;
-use crate::job::lane_task::{FoundTarget, LaneTask, TargetRequest};
-use crate::lane::Settings;
-use crate::operation::Purpose;
-use crate::session::{Caller, Step};
-use crate::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
+use crate::work::job::lane_task::{FoundTarget, LaneTask, TargetRequest};
 
 pub async fn add(call: &mut Connection, new: NewLane) -> Result<()> {
     let hub = call.hub.clone();

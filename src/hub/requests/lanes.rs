@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use super::streams::LIST_PACE;
 use super::{Connection, changed_before, deadline, lane_add, new, operations};
-use crate::error::{Code, Error, Result};
+use crate::api::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
+use crate::base::error::{Code, Error, Result};
+use crate::base::time::Time;
+use crate::core::lane::{Lane, Records};
+use crate::core::operation::{Purpose, Remove};
+use crate::core::session::{Awaited, Caller};
 use crate::hub::Hub;
 use crate::hub::admission::project_of;
-use crate::lane::{Lane, Records};
-use crate::operation::{Purpose, Remove};
-use crate::session::{Awaited, Caller};
-use crate::time::Time;
-use crate::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
 
 pub async fn serve(call: &mut Connection, request: LaneRequest) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);

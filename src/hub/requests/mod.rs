@@ -21,9 +21,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::Hub;
 use super::connection::Connection;
-use crate::error::{Error, Result};
-use crate::time::Time;
-use crate::wire::{Pending, Request};
+use crate::api::wire::{Pending, Request};
+use crate::base::error::{Error, Result};
+use crate::base::time::Time;
 
 /// The size of a page of a long answer.
 const PAGE_BYTES: usize = 128 << 10;

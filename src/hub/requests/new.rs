@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use super::editors::Departure;
 use super::{Connection, operations};
-use crate::error::{Code, Error, Result};
+use crate::api::wire::{
+    AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy,
+};
+use crate::base::error::{Code, Error, Result};
+use crate::base::time::Time;
+use crate::core::operation::{Admitted, Prepare, Purpose, Remove};
+use crate::core::session::{Awaited, Caller, Step};
 use crate::hub::admission::agent_env;
-use crate::job::Original;
-use crate::operation::{Admitted, Prepare, Purpose, Remove};
-use crate::session::{Awaited, Caller, Step};
-use crate::time::Time;
-use crate::wire::{AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy};
+use crate::work::job::Original;
 
 pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
     let removal = removal_key(call);

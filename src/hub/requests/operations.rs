@@ -7,10 +7,10 @@ use serde::de::DeserializeOwned;
 
 use super::Connection;
 use super::new::environment_from;
-use crate::error::{Code, Context, Error, Result};
-use crate::operation::{Gate, Purpose, Remove};
-use crate::session::Step;
-use crate::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
+use crate::api::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::core::operation::{Gate, Purpose, Remove};
+use crate::core::session::Step;
 
 pub async fn remove(call: &mut Connection, names: &[String], force: bool, is_unasked: bool) -> Result<()> {
     let key = call.key.clone();

@@ -3,9 +3,9 @@
 use regex::RegexBuilder;
 
 use super::Connection;
-use crate::error::{Error, Result};
-use crate::text::{head, one_line, tail};
-use crate::wire::{Hit, MAX_HITS, MAX_QUERY_BYTES, Search};
+use crate::api::wire::{Hit, MAX_HITS, MAX_QUERY_BYTES, Search};
+use crate::base::error::{Error, Result};
+use crate::base::text::{head, one_line, tail};
 
 /// An excerpt has this much before the first word that was found, and this much from there on.
 const BYTES_BEFORE: usize = 40;

@@ -1,13 +1,13 @@
 //! `send` and Send now.
 
 use super::{Connection, PAGE_BYTES, changed_before, deadline};
-use crate::error::{Code, Error, Result};
-use crate::harvest::ReplyFilter;
+use crate::api::wire::{Delivery, MessageId, Progress, SendMessage, State};
+use crate::base::error::{Code, Error, Result};
+use crate::base::time::Time;
+use crate::core::reply::ReplyFilter;
+use crate::core::session::{Awaited, Ledger, Message, Session, Step};
 use crate::hub::Hub;
-use crate::session::{Awaited, Ledger, Message, Session, Step};
-use crate::store::ReplyCursor;
-use crate::time::Time;
-use crate::wire::{Delivery, MessageId, Progress, SendMessage, State};
+use crate::hub::store::ReplyCursor;
 
 pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
     let hub = call.hub.clone();

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::Connection;
-use crate::error::{Code, Error, Result};
+use crate::api::review_box::HARNESS_SUFFIX;
+use crate::api::wire::{Access, Details, McpServers, RuleChange, SessionId, SessionView, State, Transport};
+use crate::base::error::{Code, Error, Result};
+use crate::core::session::{Destination, Session, Step};
 use crate::hub::{Hub, launch};
-use crate::review_box::HARNESS_SUFFIX;
-use crate::session::{Destination, Session, Step};
-use crate::wire::{Access, Details, McpServers, RuleChange, SessionId, SessionView, State, Transport};
 
 /// Applies a change to each named session once, however often it is named.
 fn for_each_session<T>(

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Connection, PAGE_BYTES, changed_before};
-use crate::display::columns;
-use crate::error::Result;
-use crate::session::Session;
-use crate::wire::{Listing, LogQuery, Record, Seq, SessionFilter};
+use crate::api::display::columns;
+use crate::api::wire::{Listing, LogQuery, Record, Seq, SessionFilter};
+use crate::base::error::Result;
+use crate::core::session::Session;
 
 /// A watched list is sent no more often than this.
 pub const LIST_PACE: Duration = Duration::from_millis(50);

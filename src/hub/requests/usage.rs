@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::error::Result;
+use crate::api::wire::{Group, Grouping, Usage, UsageQuery, UsageRow};
+use crate::base::error::Result;
 use crate::hub::Hub;
-use crate::store::Label;
-use crate::wire::{Group, Grouping, Usage, UsageQuery, UsageRow};
+use crate::hub::store::Label;
 
 pub fn report(hub: &Hub, query: &UsageQuery) -> Result<Vec<UsageRow>> {
     let mut labels = hub.store.labels_of_removed_sessions()?;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Connection, PAGE_BYTES, changed_before};
-use crate::error::{Error, Result};
+use crate::api::wire::{Collect, Collected, MessageView, SessionId, Visitor};
+use crate::base::error::{Error, Result};
+use crate::core::session::{Awaited, Caller, Core, Ledger, Place};
 use crate::hub::Hub;
-use crate::session::{Awaited, Caller, Core, Ledger, Place};
-use crate::wire::{Collect, Collected, MessageView, SessionId, Visitor};
 
 /// Whether more is owed depends on every session, so it is looked at only this often.
 const OWED_CHECK: Duration = Duration::from_secs(10);

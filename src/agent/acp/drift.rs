@@ -1,0 +1,75 @@
+//! Noticing that the agent has left the mode that it was put in.
+
+use serde::{Deserialize, Serialize};
+
+use super::modes::PLAN;
+use super::{Connection, Purpose};
+use crate::core::session::protocol::{Exchange, Report};
+
+/// An agent that leaves a mode as soon as it is put in it would otherwise be put back for ever.
+const MAX_DRIFTS: u32 = 8;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModeWatch {
+    /// The agent's mode when its settings were last applied.
+    mode: Option<String>,
+    /// The keys of the options that were set to plan mode by hand.
+    planning: Vec<String>,
+    /// The tool call whose plan has been approved, until the agent has left plan mode.
+    approved_plan: Option<String>,
+    /// How many drifts have been reported since the last prompt.
+    drifts: u32,
+}
+
+impl ModeWatch {
+    pub fn begin_turn(&mut self) {
+        self.drifts = 0;
+    }
+
+    pub fn approve_plan(&mut self, call: String) {
+        self.approved_plan = Some(call);
+    }
+}
+
+impl Connection {
+    /// The agent has confirmed its settings. `planning` has the keys that they set to plan mode.
+    pub(super) fn watch_mode(&mut self, planning: Vec<String>) {
+        self.mode_watch.mode = self.mode_offer().map(|offer| offer.current.clone());
+        self.mode_watch.planning = planning;
+    }
+
+    /// The agent has said what its options are now.
+    pub(super) fn options_changed(&mut self, out: &mut Exchange) {
+        out.report(Report::Offers(self.offers.clone()));
+        if self.awaited.values().any(|purpose| matches!(purpose, Purpose::Apply(_) | Purpose::Open(_))) {
+            return;
+        }
+        let watch = &self.mode_watch;
+        let has_left_plan = |key: &String| self.offers.iter().any(|offer| offer.key == *key && offer.current != PLAN);
+        let has_left_mode = match (self.mode_offer(), &watch.mode) {
+            (Some(offer), Some(mode)) => offer.current != *mode && offer.current != PLAN,
+            _ => false,
+        };
+        if has_left_mode || watch.planning.iter().any(has_left_plan) {
+            self.report_drift(out);
+        }
+    }
+
+    /// Some agents leave plan mode without a word, when the call that had the plan approved ends.
+    pub(super) fn call_ended(&mut self, id: &str, out: &mut Exchange) {
+        if self.mode_watch.approved_plan.as_deref() == Some(id) {
+            self.report_drift(out);
+        }
+    }
+
+    fn report_drift(&mut self, out: &mut Exchange) {
+        let watch = &mut self.mode_watch;
+        let is_approved = watch.approved_plan.take().is_some();
+        if is_approved || watch.drifts < MAX_DRIFTS {
+            watch.drifts = watch.drifts.saturating_add(1);
+            let ended = if is_approved { std::mem::take(&mut watch.planning) } else { Vec::new() };
+            out.report(Report::Drifted { ended });
+        }
+    }
+}

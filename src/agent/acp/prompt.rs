@@ -1,0 +1,223 @@
+//! A prompt in flight: sending, steering and cancelling it, and reading how it ended.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Connection, Purpose, ToolCallStore};
+use crate::api::wire::{Attached, Attachment, MessageId};
+use crate::base::error::{Code, Error, Result};
+use crate::core::reply::Nonce;
+use crate::core::session::protocol::{Content, Ending, Exchange, Report, SteerOutcome};
+
+/// What is known about the prompt that has been sent and has no response yet.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Flight {
+    turn: u64,
+    /// The input that carries the prompt. Until the keeper writes it, no output is this turn's.
+    unwritten: Option<u64>,
+    cancelled: bool,
+    /// The turn has failed, whatever its response will say.
+    failure: Option<Error>,
+    /// The agent has flagged an error, and gives the reason as ordinary words.
+    pub flagged: bool,
+    /// The end of the reply so far, which is the reason for a flagged error.
+    pub last_words: String,
+    #[serde(default)]
+    pub nonce: Option<Nonce>,
+    /// Its reply has a message with an id that no earlier turn used.
+    #[serde(default)]
+    pub has_new_id: bool,
+    /// Its reply has words with an id that an earlier turn used.
+    #[serde(default)]
+    pub doubted: bool,
+    #[serde(default)]
+    pub last_notice: String,
+    /// The agent has marked the end of its answer, although the response has yet to come.
+    #[serde(default)]
+    pub is_answered: bool,
+    #[serde(default)]
+    pub has_called_tools: bool,
+    /// The sum of the counts that came with its model requests.
+    #[serde(default)]
+    pub tokens: Option<u64>,
+    /// Words have come since the last such count.
+    #[serde(default)]
+    pub has_uncounted_words: bool,
+    /// The size of the context at each of its model requests that a tool call has followed, added up.
+    #[serde(default)]
+    pub earlier_contexts: u64,
+    /// The size of the context as it was last given, unless a tool call has followed.
+    #[serde(default)]
+    pub latest_context: u64,
+}
+
+impl Connection {
+    /// The turn that output now belongs to.
+    pub(super) fn turn(&self) -> Option<u64> {
+        let flight = self.prompt.as_ref()?;
+        if flight.unwritten.is_none() { Some(flight.turn) } else { None }
+    }
+
+    pub(super) fn send_prompt(
+        &mut self,
+        turn: u64,
+        mut content: Content,
+        footer: Option<String>,
+        nonce: Option<Nonce>,
+        out: &mut Exchange,
+    ) {
+        if let Some(footer) = footer {
+            content.text += &format!("\n\n{footer}");
+        }
+        let params = json!({ "sessionId": self.session, "prompt": self.blocks(&content) });
+        let input = self.request("session/prompt", params, Purpose::Prompt, out);
+        self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
+        self.stray_lines = 0;
+        self.mode_watch.begin_turn();
+    }
+
+    fn blocks(&self, content: &Content) -> Vec<Value> {
+        let mut blocks = Vec::new();
+        // Providers reject a block of text that is empty.
+        if !content.text.trim().is_empty() || content.attachments.is_empty() {
+            blocks.push(json!({ "type": "text", "text": content.text }));
+        }
+        for attachment in &content.attachments {
+            let Attachment { uri, content } = attachment;
+            let link = |name: &str| json!({ "type": "resource_link", "uri": uri, "name": name });
+            match content {
+                Attached::Image { media_type, bytes } => {
+                    blocks.push(json!({ "type": "image", "mimeType": media_type, "data": bytes }));
+                }
+                Attached::Text(bytes) if self.can.takes.files => {
+                    let resource = json!({ "uri": uri, "text": String::from_utf8_lossy(&bytes.0) });
+                    blocks.push(json!({ "type": "resource", "resource": resource }));
+                }
+                Attached::Text(_) => blocks.push(json!({ "type": "text", "text": attachment.to_text() })),
+                // Some agents pass over such bytes without a word, and can then still open the file.
+                Attached::Binary { media_type, bytes } => {
+                    let resource = json!({ "uri": uri, "mimeType": media_type, "blob": bytes });
+                    blocks.extend([json!({ "type": "resource", "resource": resource }), link(uri)]);
+                }
+                Attached::Link(name) => blocks.push(link(name)),
+            }
+        }
+        blocks
+    }
+
+    /// The keeper is about to write this input.
+    pub fn writing(&mut self, input: u64, out: &mut Exchange) {
+        if let Some(flight) = &mut self.prompt
+            && flight.unwritten == Some(input)
+        {
+            flight.unwritten = None;
+            self.stream.begin_turn(out);
+            self.wake.open_calls.clear();
+        }
+    }
+
+    pub(super) fn send_steer(&mut self, message: MessageId, content: &Content, out: &mut Exchange) {
+        let params = json!({
+            "sessionId": self.session,
+            "prompt": self.blocks(content),
+            "_meta": { "steering": { "idleBehavior": "promptRequired" } },
+        });
+        self.request("_session/steering", params, Purpose::Steer(message), out);
+    }
+
+    pub(super) fn send_cancel(&mut self, out: &mut Exchange) {
+        if let Some(flight) = &mut self.prompt {
+            flight.cancelled = true;
+        }
+        let params = json!({ "sessionId": self.session });
+        out.send(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": params }).to_string());
+    }
+
+    /// A frame was too large to keep. Its ends show whether it was the response, which would then never come.
+    pub fn oversize(&mut self, ends: &str, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+        let error = Error::limit("the agent sent a frame larger than the limit of 64 MiB");
+        let is_response = !ends.contains("\"method\"") && (ends.contains("\"result\"") || ends.contains("\"error\""));
+        match self.prompt.as_mut().filter(|flight| flight.unwritten.is_none()) {
+            Some(_) if is_response => {
+                self.awaited.retain(|_, purpose| !matches!(purpose, Purpose::Prompt));
+                return self.prompt_ended(Err(error), &Value::Null, calls, out);
+            }
+            Some(flight) => {
+                flight.failure = Some(error);
+                self.send_cancel(out);
+            }
+            None => self.stray("(a frame larger than 64 MiB)", out),
+        }
+        Ok(())
+    }
+
+    pub(super) fn prompt_ended(
+        &mut self,
+        result: Result<Value>,
+        raw_error: &Value,
+        calls: &dyn ToolCallStore,
+        out: &mut Exchange,
+    ) -> Result<()> {
+        self.release_held(true, out);
+        self.stream.end_message_start(out);
+        self.report_tokens(result.as_ref().unwrap_or(&Value::Null), out);
+        let Some(flight) = self.prompt.take() else { return Ok(()) };
+        // If an agent counts tokens as each model request ends, words after the last count did not come from its model.
+        let ends_in_foreign_words = flight.tokens.is_some() && flight.has_uncounted_words && !flight.is_answered;
+        let may_hold_history = self.stream.load.as_ref().is_some_and(|load| !load.is_whole);
+        let Flight { turn, cancelled, .. } = flight;
+        if flight.doubted || ends_in_foreign_words || may_hold_history {
+            out.report(Report::Doubted);
+        }
+        let ending = match ending(flight, result) {
+            Ending::Failed(error) => self.failed_or_limited(error, raw_error, out.now),
+            other => other,
+        };
+        if ending == Ending::Finished {
+            self.stream.load = None;
+        }
+        if cancelled || ending != Ending::Finished {
+            self.cancel_calls(calls, out)?;
+        }
+        out.report(Report::Ended { turn, ending });
+        Ok(())
+    }
+}
+
+fn ending(flight: Flight, result: Result<Value>) -> Ending {
+    let failed = |code, why: &str| Ending::Failed(Error::new(code, why));
+    if let Some(error) = flight.failure {
+        return Ending::Failed(error);
+    }
+    let result = match result {
+        Ok(result) => result,
+        Err(error) => return Ending::Failed(error),
+    };
+    match result["stopReason"].as_str() {
+        Some("cancelled") => Ending::Cancelled,
+        _ if flight.flagged => {
+            let reason = if flight.last_words.trim().is_empty() { &flight.last_notice } else { &flight.last_words };
+            let message = format!("the agent reported an error: {}", reason.trim());
+            failed(Code::AgentError, message.trim_end_matches([':', ' ']))
+        }
+        Some("end_turn") => Ending::Finished,
+        Some("refusal") => failed(Code::AgentRefused, "the agent refused (stop reason `refusal`)"),
+        Some(limit @ ("max_tokens" | "max_turn_requests")) => {
+            failed(Code::AgentCutOff, &format!("the agent was cut off at `{limit}`"))
+        }
+        _ => failed(
+            Code::AgentProtocol,
+            &format!("the agent ended its turn with the stop reason {}", result["stopReason"]),
+        ),
+    }
+}
+
+/// An answer that is not understood may still have been acted on, so the steer must not be sent again.
+pub fn steer_answered(message: MessageId, result: &Result<Value>, out: &mut Exchange) {
+    let outcome = match result.as_ref().map(|result| result["outcome"].as_str()) {
+        Ok(Some("injected")) => SteerOutcome::Taken,
+        Ok(Some("promptRequired" | "failed")) | Err(_) => SteerOutcome::Declined,
+        Ok(_) => SteerOutcome::OwnTurn,
+    };
+    out.report(Report::Steered { message, outcome });
+}

@@ -1,0 +1,255 @@
+//! `session/update`: words, tool calls and plans, each credited to the turn that caused it or to none.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::call::ToolCall;
+use super::late::Ids;
+use super::replay::{Load, Part};
+use super::words::{MessageStart, OpenMessage};
+use super::{Connection, ToolCallStore};
+use crate::api::wire::{CallStatus, Entry, Shell};
+use crate::base::error::Result;
+use crate::core::session::protocol::{Exchange, Piece, Report};
+
+/// Past this many calls left open, the oldest are no longer closed by a cancel.
+const MAX_OPEN_CALLS: usize = 1024;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Stream {
+    /// An earlier context is being taken up, so what comes before the next prompt is history.
+    pub replaying: bool,
+    #[serde(default)]
+    pub load: Option<Load>,
+    /// The number of the latest strand. A strand is one message or tool call, which several records may continue.
+    pub strands: u32,
+    pub reply: Option<OpenMessage>,
+    pub thought: Option<OpenMessage>,
+    #[serde(default)]
+    pub subagent: Option<OpenMessage>,
+    #[serde(default)]
+    pub message_start: Option<MessageStart>,
+    #[serde(flatten)]
+    pub ids: Ids,
+    open_calls: Vec<String>,
+    /// The context's running total of its cost, as far as the core has been told of it.
+    pub cost_before: f64,
+    /// Calls whose updates are being gathered, so that a burst of them makes one record.
+    #[serde(skip)]
+    changed: Vec<(String, Tracked)>,
+}
+
+/// A tool call, and its place in the transcript.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Tracked {
+    pub(super) call: ToolCall,
+    turn: Option<u64>,
+    strand: u32,
+    recorded: bool,
+}
+
+impl Stream {
+    pub fn begin_turn(&mut self, out: &mut Exchange) {
+        self.replaying = false;
+        self.ids.begin_turn();
+        self.end_message(out);
+    }
+
+    /// The index in `changed` of the call that `update` is about. If it is not there yet, it is loaded or created.
+    fn changed_call(&mut self, update: &Value, turn: Option<u64>, calls: &dyn ToolCallStore) -> Result<usize> {
+        let id = update["toolCallId"].as_str().unwrap_or_default();
+        if let Some(index) = self.changed.iter().position(|(changed, _)| changed == id) {
+            return Ok(index);
+        }
+        // Some agents count their calls from the start in every turn, so an id from another turn may mean a new call.
+        let is_update = update["sessionUpdate"] == "tool_call_update";
+        let tracked = match calls.load(id)? {
+            Some(known) if is_update || known.turn == turn => known,
+            _ => Tracked { call: ToolCall::default(), turn, strand: self.next_strand(), recorded: false },
+        };
+        self.changed.push((id.into(), tracked));
+        Ok(self.changed.len() - 1)
+    }
+
+    fn next_strand(&mut self) -> u32 {
+        self.strands = self.strands.wrapping_add(1);
+        self.strands
+    }
+}
+
+impl Connection {
+    /// The running turn, if this frame is about its session.
+    pub(super) fn turn_of(&self, params: &Value) -> Option<u64> {
+        self.turn_in(params["sessionId"].as_str())
+    }
+
+    pub(super) fn turn_in(&self, session: Option<&str>) -> Option<u64> {
+        if self.is_own_session(session) { self.turn() } else { None }
+    }
+
+    pub(super) fn is_own_session(&self, session: Option<&str>) -> bool {
+        session.is_none_or(|id| self.session.as_deref() == Some(id))
+    }
+
+    pub(super) fn update(&mut self, params: &Value, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+        let update = &params["update"];
+        let turn = self.turn_of(params);
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+        if matches!(kind, "tool_call" | "tool_call_update") && !self.stream.replaying {
+            self.track(update, turn, calls, out)?;
+            return Ok(());
+        }
+        self.flush_calls(calls, out)?;
+        let id = update["messageId"].as_str();
+        match kind {
+            "agent_thought_chunk" | "plan" | "tool_call" | "tool_call_update" if self.stream.replaying => {
+                self.replayed(Part::Other, out)
+            }
+            "user_message_chunk" => self.user_said(&words(&update["content"]), out),
+            "agent_message_chunk" => self.message_chunk(words(&update["content"]), id, turn, params, out),
+            "notice" if !self.stream.replaying => {
+                let parts = ["title", "description"].map(|key| update[key].as_str().unwrap_or_default());
+                self.notice(&parts.join("\n"), turn, out);
+            }
+            "agent_thought_chunk" => {
+                let text = words(&update["content"]);
+                if let Some(id) = id {
+                    self.stream.ids.note(id);
+                }
+                if !text.is_empty() {
+                    if turn.is_none() {
+                        self.wake.has_unreported_work = true;
+                    }
+                    self.stream.record_chunk(Entry::Thought { text }, id, turn, out);
+                }
+            }
+            "plan" => {
+                let entries = Deserialize::deserialize(&update["entries"]).unwrap_or_default();
+                out.report(Report::Record(Piece::whole(turn, Entry::Plan { entries })));
+            }
+            "available_commands_update" => self.report_commands(params, out),
+            _ if self.is_own_session(params["sessionId"].as_str()) => self.note_state(kind, update, out),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn note_state(&mut self, kind: &str, update: &Value, out: &mut Exchange) {
+        match kind {
+            "usage_update" => {
+                self.report_cost(&update["cost"], out);
+                self.count_context(&update["used"], out);
+                if let Ok(size) = Deserialize::deserialize(update) {
+                    out.report(Report::ContextSize(size));
+                }
+            }
+            "current_mode_update" | "config_option_update" => {
+                self.note_offers(update);
+                if let Some(mode) = update["currentModeId"].as_str() {
+                    self.note_current("mode", mode);
+                }
+                self.options_changed(out);
+            }
+            "session_info_update" if self.turn().is_some() && flags_system_error(update) => {
+                if let Some(flight) = &mut self.prompt {
+                    flight.flagged = true;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Applies an update to its call. A late one corrects the record in the turn that the call began in.
+    pub(super) fn track(
+        &mut self,
+        update: &Value,
+        turn: Option<u64>,
+        calls: &dyn ToolCallStore,
+        out: &mut Exchange,
+    ) -> Result<&mut ToolCall> {
+        let stream = &mut self.stream;
+        let index = stream.changed_call(update, turn, calls)?;
+        if stream.changed[index].1.turn == turn {
+            stream.end_message(out);
+            match (&mut self.prompt, turn) {
+                (Some(flight), Some(_)) => {
+                    flight.has_called_tools = true;
+                    if update["status"] == "completed" || update["status"] == "failed" {
+                        flight.end_model_request();
+                    }
+                }
+                _ => self.wake.has_unreported_work = true,
+            }
+        }
+        let tracked = &mut stream.changed[index].1;
+        tracked.call.update(update);
+        Ok(&mut tracked.call)
+    }
+
+    /// Records and stores each call that has changed.
+    pub(super) fn flush_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+        for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
+            let continues = tracked.recorded;
+            tracked.recorded = true;
+            let mut entry = tracked.call.entry(&id);
+            if let (Entry::Shell(shell), Some(exit_line)) = (&mut entry, &self.setup.exit_line) {
+                take_exit_line(shell, &exit_line.0);
+            }
+            out.report(Report::Record(Piece { turn: tracked.turn, strand: Some(tracked.strand), continues, entry }));
+            calls.save(&id, &tracked)?;
+            if !tracked.call.is_open() {
+                self.call_ended(&id, out);
+            }
+            if tracked.turn.is_none() && tracked.call.is_open() && self.wake.open_calls.len() < MAX_OPEN_CALLS {
+                self.wake.open_calls.insert(id.clone());
+            } else {
+                self.wake.open_calls.remove(&id);
+            }
+            let open = &mut self.stream.open_calls;
+            open.retain(|other| *other != id);
+            if tracked.call.is_open() {
+                open.push(id);
+            }
+            open.drain(..open.len().saturating_sub(MAX_OPEN_CALLS));
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+        for id in std::mem::take(&mut self.stream.open_calls) {
+            if let Some(mut tracked) = calls.load(&id)? {
+                tracked.call.cancel();
+                self.stream.changed.push((id, tracked));
+            }
+        }
+        self.flush_calls(calls, out)
+    }
+}
+
+/// Moves the exit code out of the last words of a command's output, where some agents put it.
+fn take_exit_line(shell: &mut Shell, exit_line: &regex::Regex) {
+    if matches!(shell.status, CallStatus::Running | CallStatus::Cancelled) {
+        return;
+    }
+    let Some(found) = exit_line.captures_iter(&shell.stdout).last() else { return };
+    let Some(code) = found.get(1).and_then(|digits| digits.as_str().parse().ok()) else { return };
+    let start = found.get_match().start();
+    shell.stdout.truncate(start);
+    shell.exit_code = Some(code);
+    shell.status = if code == 0 { CallStatus::Completed } else { CallStatus::Failed };
+}
+
+/// A content block as text. What is not text leaves a mark, so that it is not taken for silence.
+fn words(content: &Value) -> String {
+    match (content["text"].as_str(), content["type"].as_str()) {
+        (Some(text), _) => text.into(),
+        (None, Some(kind)) if kind != "text" => format!("[{}]", content["uri"].as_str().unwrap_or(kind)),
+        _ => String::new(),
+    }
+}
+
+/// `_meta.VENDOR.threadStatus.type`, which comes with an `end_turn` as if all were well.
+fn flags_system_error(update: &Value) -> bool {
+    let mut vendors = update["_meta"].as_object().into_iter().flat_map(|meta| meta.values());
+    vendors.any(|vendor| vendor["threadStatus"]["type"] == "systemError")
+}

@@ -1,0 +1,131 @@
+//! The agent's requests that wait for an answer, and the responses to them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Connection;
+use super::question::{self, Field};
+use crate::api::wire::{Action, Choice, Entry};
+use crate::core::session::protocol::{Ask, Exchange, Piece, Report};
+
+/// How a request that waits is to be answered.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Waiting {
+    /// With one of these options' ids, by kind.
+    Options(BTreeMap<String, String>),
+    /// The same, for the approval of a plan by this tool call.
+    Plan { options: BTreeMap<String, String>, call: String },
+    /// A question, with the label and the option's id of each answer. Only a rejection is taken from `options`.
+    Choices { answers: Vec<(String, String)>, options: BTreeMap<String, String> },
+    /// A list of questions. With the id of the option that submits them, the answers go beside the outcome.
+    Listed(BTreeMap<String, String>),
+    /// An approval form, whose one field is `Approve` or `Deny`.
+    Form,
+    /// An approval form that is accepted with this content.
+    Confirmation(Value),
+    /// A form of questions.
+    Fields(Vec<Field>),
+}
+
+impl Connection {
+    pub(super) fn ask(
+        &mut self,
+        id: &Value,
+        waiting: Waiting,
+        action: Action,
+        options: Vec<String>,
+        out: &mut Exchange,
+    ) {
+        let request = id.to_string();
+        self.permissions.insert(request.clone(), waiting);
+        out.report(Report::Asked(Ask { request, action, options, answerable: true }));
+    }
+
+    pub(super) fn allow_unasked(&mut self, id: &Value, waiting: Waiting, out: &mut Exchange) {
+        self.permissions.insert(id.to_string(), waiting);
+        self.answer_permission(&id.to_string(), Some(Choice::Allow), out);
+    }
+
+    pub(super) fn answer_permission(&mut self, request: &str, choice: Option<Choice>, out: &mut Exchange) {
+        let Some(waiting) = self.permissions.remove(request) else { return };
+        let is_allowed = matches!(choice, Some(Choice::Allow | Choice::AllowAlways));
+        let is_denied = choice == Some(Choice::Deny);
+        let result = match waiting {
+            Waiting::Options(options) if is_allowed => self.allow_once(&options, out),
+            Waiting::Plan { options, call } if is_allowed => {
+                if options.contains_key("allow_once") {
+                    self.mode_watch.approve_plan(call);
+                }
+                self.allow_once(&options, out)
+            }
+            Waiting::Options(options)
+            | Waiting::Plan { options, .. }
+            | Waiting::Choices { options, .. }
+            | Waiting::Listed(options) => {
+                let rejection = options.get("reject_once").or(options.get("reject_always"));
+                outcome(if is_denied { rejection } else { None })
+            }
+            Waiting::Form if is_allowed => accepted(json!({ "value": "Approve" })),
+            Waiting::Form if is_denied => accepted(json!({ "value": "Deny" })),
+            Waiting::Confirmation(content) if is_allowed => accepted(content),
+            Waiting::Form | Waiting::Confirmation(_) | Waiting::Fields(_) => {
+                json!({ "action": if is_denied { "decline" } else { "cancel" } })
+            }
+        };
+        respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
+    }
+
+    /// The agent's own "always" writes settings that other sessions read, or changes its mode, so it is never chosen.
+    fn allow_once(&self, options: &BTreeMap<String, String>, out: &mut Exchange) -> Value {
+        let option = options.get("allow_once");
+        if option.is_none() {
+            let text = "the agent offered no way to allow its request just once, so lanemux cancelled it".into();
+            out.report(Report::Record(Piece::whole(self.turn(), Entry::Note { text })));
+        }
+        outcome(option)
+    }
+
+    pub(super) fn answer_question(&mut self, request: &str, answers: &[Vec<String>], out: &mut Exchange) {
+        let result = match self.permissions.get(request) {
+            Some(Waiting::Fields(fields)) => accepted(question::fill_in(fields, answers)),
+            Some(Waiting::Choices { answers: offered, .. }) => {
+                let given = answers.first().and_then(|answer| answer.first());
+                outcome(offered.iter().find(|(label, _)| Some(label) == given).map(|(_, id)| id))
+            }
+            Some(Waiting::Listed(options)) => {
+                let numbered = answers.iter().enumerate().map(|(index, answer)| (index.to_string(), answer.join(", ")));
+                let mut result = outcome(options.get("allow_once"));
+                result["answers"] = numbered.collect();
+                result
+            }
+            _ => return self.answer_permission(request, None, out),
+        };
+        self.permissions.remove(request);
+        respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
+    }
+
+    pub(super) fn withdrawn(&mut self, id: &Value, out: &mut Exchange) {
+        let request = id.to_string();
+        if self.permissions.contains_key(&request) {
+            self.answer_permission(&request, None, out);
+            out.report(Report::Withdrawn { request });
+        }
+    }
+}
+
+fn outcome(option: Option<&String>) -> Value {
+    match option {
+        Some(option) => json!({ "outcome": { "outcome": "selected", "optionId": option } }),
+        None => json!({ "outcome": { "outcome": "cancelled" } }),
+    }
+}
+
+fn accepted(content: Value) -> Value {
+    json!({ "action": "accept", "content": content })
+}
+
+pub fn respond(id: &Value, result: Value, out: &mut Exchange) {
+    out.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string());
+}

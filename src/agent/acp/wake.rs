@@ -1,0 +1,57 @@
+//! Telling when an agent works with no prompt in flight. ACP has no way to say so, so this goes by the profiles' signs,
+//! and by new words and tool calls between turns.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::Connection;
+use crate::config::Meaning;
+use crate::core::session::protocol::{Exchange, Report};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Wakefulness {
+    /// The agent has said that it is busy, and has not taken that back.
+    says_busy: bool,
+    /// The open tool calls that no prompt caused.
+    pub open_calls: BTreeSet<String>,
+    /// The agent has done something outside a turn that has not yet been reported to the core.
+    #[serde(skip)]
+    pub has_unreported_work: bool,
+}
+
+impl Connection {
+    pub(super) fn follow_work(&mut self, meaning: Meaning, out: &mut Exchange) {
+        let is_in_turn = self.turn().is_some();
+        match meaning {
+            Meaning::Busy => {
+                self.wake.says_busy = true;
+                if !is_in_turn {
+                    self.wake.has_unreported_work = true;
+                }
+            }
+            Meaning::PromptAnswered => {
+                if is_in_turn && let Some(flight) = &mut self.prompt {
+                    flight.is_answered = true;
+                }
+            }
+            // The sign that follows one turn may come after the next prompt.
+            Meaning::Idle if is_in_turn => self.wake.says_busy = false,
+            // If the agent wakes after its answer, while the prompt is still open, that work belongs to the prompt.
+            Meaning::WakeEnded if self.prompt.as_ref().is_some_and(|flight| flight.is_answered) => {}
+            _ => {
+                self.release_held(true, out);
+                self.stream.end_message(out);
+                self.report_wake(out);
+                self.wake = Wakefulness::default();
+                out.report(Report::WakeEnded);
+            }
+        }
+    }
+
+    pub(super) fn report_wake(&mut self, out: &mut Exchange) {
+        if std::mem::take(&mut self.wake.has_unreported_work) && !self.stream.replaying {
+            out.report(Report::Awake { is_surely_busy: self.wake.says_busy || !self.wake.open_calls.is_empty() });
+        }
+    }
+}

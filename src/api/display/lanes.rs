@@ -1,0 +1,101 @@
+//! Lanes as text.
+
+use std::collections::BTreeMap;
+
+use super::columns::{age, cost_text, usage_text};
+use crate::api::wire::{GivenVerdict, LaneDetails, LaneStage, LaneView, Usage};
+use crate::base::text::{count, head, inert, one_line};
+use crate::base::time::Time;
+
+pub const HEADINGS: [&str; 8] = ["LANE", "STAGE", "ROUNDS", "VERDICT", "COMMIT", "TIME", "COST", "REASON"];
+
+/// A cell for each of [`HEADINGS`]. The time is how long the lane has taken, up to its end if it has one.
+pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
+    let has_ended =
+        matches!(lane.stage, LaneStage::Landed | LaneStage::Stuck | LaneStage::Cancelled | LaneStage::Ready);
+    let taken = if has_ended { lane.updated_at } else { now }.since(lane.created_at);
+    [
+        lane.name.clone(),
+        lane.stage.to_string(),
+        lane.rounds.to_string(),
+        lane.verdict.map(|verdict| verdict.to_string()).unwrap_or_default(),
+        lane.commit.as_deref().map(|commit| head(commit, 10)).unwrap_or_default().into(),
+        age(taken),
+        usage_text(&lane.usage).unwrap_or_default(),
+        match (&lane.reason, lane.concerns.first()) {
+            (Some(reason), _) => one_line(&reason.message),
+            (None, Some(concern)) if lane.stage == LaneStage::Ready => {
+                one_line(&format!("concern: {}", concern.message))
+            }
+            (None, _) => String::new(),
+        },
+    ]
+}
+
+/// `3 lanes: 2 landed, 1 stuck; $4.20, 1.2M tokens`
+pub fn totals(lanes: &[LaneView]) -> String {
+    let mut stages = BTreeMap::new();
+    let mut costs = BTreeMap::new();
+    let mut tokens = Usage::default();
+    for lane in lanes {
+        *stages.entry(lane.stage).or_insert(0) += 1;
+        tokens.add(&Usage { tokens: lane.usage.tokens, ..Usage::default() });
+        if let Some(cost) = lane.usage.cost {
+            *costs.entry(lane.usage.currency.as_deref().unwrap_or_default()).or_insert(0.0) += cost;
+        }
+    }
+    let stages: Vec<_> = stages.iter().map(|(stage, number)| format!("{number} {stage}")).collect();
+    let mut spent: Vec<_> = costs.into_iter().map(|(currency, cost)| cost_text(cost, currency)).collect();
+    spent.extend(usage_text(&tokens));
+    let totals = format!("{}: {}; {}", count(lanes.len(), "lane"), stages.join(", "), spent.join(", "));
+    one_line(totals.trim_end_matches([';', ' ']))
+}
+
+/// What a person decides by, as names and values: concerns, verdicts, what was left out, and warnings.
+pub fn evidence(details: &LaneDetails) -> Vec<(&'static str, String)> {
+    let lane = &details.lane;
+    let mut fields: Vec<_> =
+        lane.concerns.iter().map(|concern| ("concern", format!("{}: {}", concern.code, concern.message))).collect();
+    let verdict = |given: &GivenVerdict| {
+        format!("{} by {}, for commit {}", given.verdict, given.reviewer, head(&given.commit, 10))
+    };
+    fields.extend(lane.verdicts.iter().map(|given| ("verdict", verdict(given))));
+    fields.extend((!lane.left_out.is_empty()).then(|| ("left out", lane.left_out.join(", "))));
+    fields.extend(details.warnings.iter().map(|warning| ("warning", warning.trim_start_matches("warning: ").into())));
+    fields
+}
+
+/// What agents and checks have written is indented, so none of it can pass for a line of lanemux's own.
+pub fn history(details: &LaneDetails) -> String {
+    let LaneDetails { lane, checks, reviewers, worktree, .. } = details;
+    let mut lines = vec![format!("{} is {}: {}", lane.name, lane.stage, lane.title)];
+    let mut field = |name: &str, value: String| {
+        if !value.is_empty() {
+            lines.push(format!("{name:<10} {}", one_line(&value)));
+        }
+    };
+    field("branch", format!("{}, into {}", lane.branch, lane.into));
+    field("worktree", worktree.as_ref().map(|worktree| worktree.path.display().to_string()).unwrap_or_default());
+    field("after", lane.after.join(", "));
+    field("check", checks.join(", then "));
+    field("reviewers", reviewers.join(", "));
+    field("used", usage_text(&lane.usage).unwrap_or_default());
+    for (name, value) in evidence(details) {
+        field(name, value);
+    }
+    if let Some(reason) = &lane.reason {
+        field("reason", format!("{}: {}", reason.code, reason.message));
+        field("hint", reason.hint.clone().unwrap_or_default());
+    }
+    let mut round = None;
+    for record in &details.history {
+        if round != Some(record.round) {
+            round = Some(record.round);
+            lines.push(if record.round == 0 { String::new() } else { format!("\nround {}", record.round) });
+        }
+        lines.push(format!("{}  {}", record.at.time_of_day(), one_line(&record.summary)));
+        let detail = inert(record.detail.as_deref().unwrap_or_default());
+        lines.extend(detail.lines().map(|line| format!("          │ {line}").trim_end().to_owned()));
+    }
+    lines.join("\n")
+}

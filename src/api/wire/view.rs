@@ -1,0 +1,264 @@
+//! What the hub shows of its sessions, messages and requests.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, Budget, MessageId, OnLimit, PermissionId, Policy, Seq, Status, ToolKind, TurnResult, Usage, Verdict, words,
+};
+use crate::base::time::Time;
+
+words!(open Transport { Acp = "acp", Pty = "pty", External = "external" });
+words!(open State { Starting = "starting", Idle = "idle", Running = "running", Blocked = "blocked", Stopped = "stopped" });
+words!(open Delivery { Started = "started", Queued = "queued", Steered = "steered", Inbox = "inbox", Printed = "printed" });
+
+words! {
+    /// Ordered from the most urgent to the least.
+    open Class {
+        /// The sender cannot go on
+        Block = "block",
+        /// The sender needs an answer
+        Question = "question",
+        /// Work is finished
+        Result = "result",
+        /// Wakes nobody; goes with the next notice
+        Fyi = "fyi",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionView {
+    pub name: String,
+    /// It is `None` for a session of this machine.
+    #[serde(default)]
+    pub host: Option<String>,
+    pub harness: String,
+    pub transport: Transport,
+    pub state: State,
+    pub review_box: bool,
+    pub status: Status,
+    pub summary: Option<String>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
+    pub verdict: Option<Verdict>,
+    pub updated_at: Time,
+    /// When it entered its state.
+    pub since: Time,
+    /// When a running turn last showed anything.
+    pub heard_at: Option<Time>,
+    /// Waiting messages, held ones included.
+    pub queued: usize,
+    pub held: usize,
+    pub unread: usize,
+    /// Why it, or its mail, is waiting.
+    pub waiting: Option<String>,
+    pub tags: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    pub parent: Option<String>,
+    pub pid: Option<u32>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
+    pub policy: Option<Policy>,
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    pub branch: Option<String>,
+    pub usage: Option<Usage>,
+    /// What `lanemux review` last said of its work.
+    #[serde(default, deserialize_with = "super::known_or_none")]
+    pub last_review: Option<Verdict>,
+    /// For a reviewer, the session whose work it was given.
+    #[serde(default)]
+    pub subject: Option<String>,
+    /// When the pause of its account ends.
+    #[serde(default)]
+    pub limited_until: Option<Time>,
+    #[serde(default, deserialize_with = "super::known_or_none")]
+    pub on_limit: Option<OnLimit>,
+    #[serde(default)]
+    pub budget: Option<Budget>,
+    /// It is idle with no process, and its next message resumes it.
+    #[serde(default)]
+    pub parked: bool,
+}
+
+impl SessionView {
+    /// Sorts those that need someone first.
+    pub fn urgency(&self) -> u8 {
+        match self.state {
+            State::Blocked => 0,
+            _ if self.held > 0 || self.waiting.is_some() => 1,
+            State::Running | State::Starting => 3,
+            _ if self.status.needs_answer() => 1,
+            _ if matches!(self.status, Status::Failed | Status::Stalled) => 2,
+            _ if [self.verdict, self.last_review].contains(&Some(Verdict::Block)) => 2,
+            State::Idle | State::Unknown => 4,
+            State::Stopped => 5,
+        }
+    }
+
+    pub fn needs_someone(&self) -> bool {
+        self.urgency() <= 2
+    }
+}
+
+/// Which sessions `ls` shows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SessionFilter {
+    /// Stopped review boxes too, and the workers of lanes that have landed.
+    pub all: bool,
+    /// Only review boxes, or none.
+    pub review_box: Option<bool>,
+    /// Any of these, unless there are none.
+    pub states: Vec<State>,
+    pub tags: Vec<TagFilter>,
+}
+
+impl SessionFilter {
+    pub fn matches(&self, session: &SessionView) -> bool {
+        self.review_box.is_none_or(|wanted| wanted == session.review_box)
+            && (self.all || !session.review_box || session.state != State::Stopped)
+            && (self.states.is_empty() || self.states.contains(&session.state))
+            && self.tags.iter().all(|tag| tag.matches(&session.tags))
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listing<T> {
+    /// Those that need someone first.
+    pub sessions: T,
+    pub shown: usize,
+    pub hidden: usize,
+}
+
+/// A tag filter: `KEY`, or `KEY=VALUE`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TagFilter {
+    pub key: String,
+    pub value: Option<String>,
+}
+
+impl TagFilter {
+    pub fn matches(&self, tags: &BTreeMap<String, String>) -> bool {
+        tags.get(&self.key).is_some_and(|value| self.value.as_ref().is_none_or(|wanted| wanted == value))
+    }
+}
+
+/// A message in an inbox or a queue.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MessageView {
+    pub id: MessageId,
+    pub from: Option<String>,
+    pub class: Class,
+    pub thread: String,
+    pub text: String,
+    pub at: Time,
+    pub result: Option<TurnResult>,
+    pub read: bool,
+    pub held: bool,
+}
+
+/// A permission request, a question, or a dialog in a terminal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub id: PermissionId,
+    pub session: String,
+    #[serde(flatten)]
+    pub action: Action,
+    /// The labels of the answers that the agent offers.
+    #[serde(default)]
+    pub options: Vec<String>,
+    pub at: Time,
+    /// False for a dialog that only the person can deal with, in the terminal.
+    pub answerable: bool,
+}
+
+impl Pending {
+    pub fn how_to_answer(&self) -> String {
+        let Self { id, session, .. } = self;
+        if !self.answerable {
+            format!("lanemux attach {session}")
+        } else if self.is_question() {
+            format!("lanemux answer {session} {id} CHOICE, or: lanemux deny {session} {id}")
+        } else {
+            format!("lanemux allow {session} {id}, or: lanemux deny {session} {id}")
+        }
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.action.kind == ToolKind::Question
+    }
+}
+
+words! {
+    open EventKind {
+        Created = "created",
+        State = "state",
+        Message = "message",
+        Blocked = "blocked",
+        Held = "held",
+        Result = "result",
+        Tagged = "tagged",
+        Throttled = "throttled",
+        Limited = "limited",
+        HandedOff = "handoff",
+        Parked = "parked",
+        Lane = "lane",
+        Removed = "removed",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub seq: Seq,
+    pub at: Time,
+    pub session: String,
+    pub event: EventKind,
+    pub state: State,
+    pub message: Option<MessageId>,
+    pub result: Option<TurnResult>,
+    /// When the pause ends that a `limited` event tells of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub limited_until: Option<Time>,
+    /// The lane that a `lane` event tells of, which has reached a new stage.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lane: Option<Box<super::LaneView>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Digest {
+    pub text: String,
+    pub messages: Vec<MessageId>,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HubStatus {
+    pub running: bool,
+    pub pid: Option<u32>,
+    pub version: Option<String>,
+    pub socket: PathBuf,
+}
+
+impl HubStatus {
+    pub fn stopped(socket: PathBuf) -> Self {
+        Self { running: false, pid: None, version: None, socket }
+    }
+}
+
+/// A git worktree that lanemux made for a session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Worktree {
+    /// The repository's common git directory.
+    pub repository: PathBuf,
+    pub path: PathBuf,
+    /// `None` for a review's snapshot.
+    pub branch: Option<String>,
+    /// The base as it was named, and the commit that it was then.
+    pub base: String,
+    pub base_commit: String,
+    /// It is a private clone, as a lane's is, and no linked worktree.
+    #[serde(default, rename = "isClone", skip_serializing_if = "std::ops::Not::not")]
+    pub is_clone: bool,
+}

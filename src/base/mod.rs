@@ -1,0 +1,13 @@
+//! What every other folder may use: errors, ids, time, text, keys, the platform, logging and a home's paths.
+
+pub mod error;
+pub mod home;
+pub mod ids;
+pub mod keys;
+pub mod logging;
+pub mod panics;
+pub mod path_names;
+pub mod platform;
+pub mod text;
+pub mod time;
+pub mod window_size;

@@ -1,0 +1,99 @@
+//! Terminals: starting a program in a new one, their sizes, and passing one to another process.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, FdFlag, fcntl};
+use nix::libc;
+use nix::pty::{OpenptyResult, Winsize, openpty};
+use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::sys::termios::{InputFlags, SetArg, tcgetattr, tcsetattr};
+
+use crate::base::window_size::Size;
+
+fn winsize(size: Size) -> Winsize {
+    Winsize { ws_row: size.rows, ws_col: size.columns, ws_xpixel: 0, ws_ypixel: 0 }
+}
+
+fn open(size: Size) -> io::Result<OpenptyResult> {
+    let pty = openpty(&winsize(size), None)?;
+    for end in [&pty.master, &pty.slave] {
+        fcntl(end, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
+    Ok(pty)
+}
+
+/// Gives the terminal's master and the process id. The command is used up, since it holds the other end open.
+pub fn spawn(mut command: Command, size: Size) -> io::Result<(File, u32)> {
+    let pty = open(size)?;
+    let mut settings = tcgetattr(&pty.slave)?;
+    settings.input_flags.insert(InputFlags::IUTF8);
+    tcsetattr(&pty.slave, SetArg::TCSANOW, &settings)?;
+    command.stdin(pty.slave.try_clone()?).stdout(pty.slave.try_clone()?).stderr(pty.slave);
+    // SAFETY: `ioctl` is async-signal-safe.
+    unsafe {
+        super::own_session(&mut command).pre_exec(|| {
+            Errno::result(libc::ioctl(0, libc::TIOCSCTTY as _, 0))?;
+            Ok(())
+        });
+    }
+    Ok((pty.master.into(), command.spawn()?.id()))
+}
+
+/// Gives the master and the other end of a new terminal that passes every byte on as it is.
+pub fn open_raw(size: Size) -> io::Result<(File, File)> {
+    let pty = open(size)?;
+    let mut settings = tcgetattr(&pty.slave)?;
+    nix::sys::termios::cfmakeraw(&mut settings);
+    tcsetattr(&pty.slave, SetArg::TCSANOW, &settings)?;
+    Ok((pty.master.into(), pty.slave.into()))
+}
+
+pub fn set_size(terminal: impl AsFd, size: Size) -> io::Result<()> {
+    // SAFETY: this request reads one `winsize`.
+    Errno::result(unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCSWINSZ, &winsize(size)) })?;
+    Ok(())
+}
+
+/// A terminal that knows no size is taken to have the usual one.
+pub fn size(terminal: impl AsFd) -> Size {
+    let mut size = winsize(Size { rows: 0, columns: 0 });
+    // SAFETY: this request writes one `winsize`.
+    unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    if size.ws_row == 0 || size.ws_col == 0 {
+        Size { rows: 24, columns: 80 }
+    } else {
+        Size { rows: size.ws_row, columns: size.ws_col }
+    }
+}
+
+pub fn send(socket: &UnixStream, terminal: &File) -> io::Result<()> {
+    let rights = [ControlMessage::ScmRights(&[terminal.as_raw_fd()])];
+    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(b"T")], &rights, MsgFlags::empty(), None)?;
+    Ok(())
+}
+
+/// Reads a few bytes, and gives the terminal if one came with them.
+pub fn receive(socket: &UnixStream) -> io::Result<Option<File>> {
+    let mut bytes = [0; 64];
+    let mut space = nix::cmsg_space!(RawFd);
+    let mut buffers = [IoSliceMut::new(&mut bytes)];
+    let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
+    if message.bytes == 0 {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
+    let Some(ControlMessageOwned::ScmRights(files)) = message.cmsgs()?.next() else { return Ok(None) };
+    // SAFETY: the system has just opened these for this process.
+    let files: Vec<_> = files.into_iter().map(|fd| unsafe { File::from_raw_fd(fd) }).collect();
+    let terminal = files.into_iter().next();
+    // The keeper starts hubs, which must not hold it open.
+    if let Some(terminal) = &terminal {
+        fcntl(terminal, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    }
+    Ok(terminal)
+}

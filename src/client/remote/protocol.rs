@@ -1,0 +1,129 @@
+//! What a command and a relay say to each other, as lines of JSON. The two may be of different releases: add, and
+//! never rename.
+//!
+//! The relay greets, the command sends one [`Crossing`], and the relay answers in a hub's frames. Between those it sends
+//! an empty line now and then, so that a dead link is noticed whatever the transport.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::keeper::protocol::Stroke;
+use crate::api::wire::{Answer, Base64, Request, Visitor, Worktree};
+use crate::base::time::Time;
+use crate::base::window_size::Size;
+use crate::config::Host;
+
+/// The relay's first line is this and its version.
+pub const GREETING: &str = "lanemux-relay ";
+
+pub const HEARTBEAT: Duration = Duration::from_secs(4);
+
+/// A link that has carried nothing for this long is dead.
+pub const SILENCE: Duration = Duration::from_secs(14);
+
+/// It holds no environment: the relay uses its own.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Crossing<A = Ask> {
+    pub key: String,
+    /// By the sender's clock. The relay reads the request's times as spans from this, so the clocks need not agree.
+    pub sent_at: Time,
+    /// The host's `cwd`, which relative paths start from.
+    pub cwd: Option<PathBuf>,
+    pub visitor: Option<Visitor>,
+    pub ask: A,
+}
+
+impl Crossing {
+    pub fn new(host: &Host, key: String, visitor: Option<Visitor>, ask: Ask) -> Self {
+        Self { key, sent_at: Time::now(), cwd: host.cwd.clone(), visitor, ask }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ask {
+    Hub(Request),
+    Chore(Chore),
+}
+
+/// What a command does by itself on its own machine, and so has the relay do on another. Each variant names its answer.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Chore {
+    /// `Vec<Option<Work>>`, one for each.
+    ReadWork(Vec<Option<Worktree>>),
+    /// [`Base64`].
+    LanePatch {
+        name: String,
+    },
+    /// [`Base64`].
+    Diff {
+        name: String,
+        is_stat: bool,
+    },
+    AwaitRetirement {
+        names: Vec<String>,
+    },
+    /// `Peek`.
+    Peek {
+        name: String,
+        history: bool,
+    },
+    PressKeys {
+        name: String,
+        strokes: Vec<Stroke>,
+    },
+    /// [`Shown`], until that is a parting. Meanwhile the command sends [`Typed`].
+    Attach {
+        name: String,
+        read_only: bool,
+        size: Size,
+    },
+    /// `HubStatus`.
+    HubStatus,
+    /// `HubStatus`, and whether there was anything to stop.
+    HubStop,
+    /// What the command of that name shows, like the next two.
+    Doctor {
+        harnesses: Vec<String>,
+        timeout: Duration,
+    },
+    Harnesses,
+    Trust {
+        directory: PathBuf,
+        revoke: bool,
+    },
+}
+
+impl Chore {
+    /// Whether to do it twice is the same as to do it once.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self, Self::PressKeys { .. } | Self::Attach { .. })
+    }
+
+    /// Whether it matters who asks.
+    pub fn needs_standing(&self) -> bool {
+        matches!(self, Self::PressKeys { .. } | Self::Attach { .. } | Self::HubStop | Self::Trust { .. })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Typed {
+    Keys(Base64),
+    Resized(Size),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Shown {
+    Output(Base64),
+    Detached,
+    /// The program has exited, or was stopped or reset.
+    Ended,
+}
+
+impl Answer for Shown {}

@@ -1,0 +1,129 @@
+//! Handing a session's deny rules, added directories and settings to its agent, for one run.
+//!
+//! Rules judge only what an agent asks about. One that runs some commands unasked has to be told to ask about these.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Profile, built_in_values};
+use crate::api::wire::{Env, Rule};
+
+/// How to write deny rules into `session_meta`, as the agent's own rules for what it asks about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DenyMeta {
+    /// The list that they are added to, as keys joined by dots.
+    field: String,
+    /// The list is not in `session_meta`, but in the JSON that follows this flag in `run_args`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flag: Option<String>,
+    /// `{command}` stands for the rule's words, with a space and a `*` between them for the program's own options.
+    command: Vec<String>,
+    /// `{server}` and `{tool}` stand for the names. The tool is `*` in a rule for the whole server.
+    mcp: Vec<String>,
+    /// `{host}` stands for the host.
+    fetch: Vec<String>,
+}
+
+/// How to give the agent a file of its own rules that make it ask about the denied commands.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DenyFile {
+    /// Added to `argv`. `{file}` stands for the file, whose name ends in `.toml`.
+    args: Vec<String>,
+    /// The file's text for one rule. `{command}` stands for the rule's words, as one string in double quotes.
+    command: String,
+}
+
+impl Profile {
+    /// Points the agent at `file`, and gives the text that has to be there when it starts.
+    pub fn hand_over_deny_file(&mut self, rules: &[&Rule], file: &Path) -> Option<String> {
+        let way = self.deny_file.as_ref()?;
+        let mut text = String::new();
+        for rule in rules {
+            if let Rule::Command(words) = rule {
+                text += &way.command.replace("{command}", &Value::from(words.join(" ")).to_string());
+            }
+        }
+        if text.is_empty() {
+            return None;
+        }
+        self.argv.extend(way.args.iter().map(|argument| argument.replace("{file}", &file.to_string_lossy())));
+        Some(text)
+    }
+
+    /// Each vendor reads only its own part of `_meta`, so a harness with no way of its own gets the built-ins'.
+    pub fn hand_over_deny_meta(&mut self, rules: &[&Rule]) {
+        if rules.is_empty() {
+            return;
+        }
+        let ways = self.deny_meta.clone().map_or_else(|| built_in_values("deny_meta"), |own| vec![own]);
+        for way in ways {
+            let Some(flag) = &way.flag else {
+                way.add_to(self.session_meta.get_or_insert_default(), rules);
+                continue;
+            };
+            if let Some(argument) = self.run_args.iter_mut().skip_while(|argument| *argument != flag).nth(1)
+                && let Ok(mut settings) = serde_json::from_str(argument)
+            {
+                way.add_to(&mut settings, rules);
+                *argument = settings.to_string();
+            }
+        }
+    }
+
+    /// Adds `env_fields` to the variables as the agent would otherwise get them. One that holds no JSON object is left for
+    /// the agent to complain of.
+    pub fn hand_over_env_fields(&self, env: &Env, additions: &mut Env) {
+        for (variable, fields) in &self.env_fields {
+            let given = additions.get(variable).or(env.get(variable)).filter(|given| !given.is_empty());
+            let given = given.map_or(Ok(Map::new()), |given| serde_json::from_slice(given.as_encoded_bytes()));
+            if let Ok(given) = given {
+                additions.set(variable, Value::from_iter(fields.clone().into_iter().chain(given)).to_string());
+            }
+        }
+    }
+
+    pub fn hand_over_directories(&mut self, directories: &[PathBuf]) {
+        for directory in directories {
+            let directory = directory.to_string_lossy();
+            self.argv.extend(self.add_dir_args.iter().map(|argument| argument.replace("{dir}", &directory)));
+        }
+    }
+}
+
+impl DenyMeta {
+    fn add_to(&self, settings: &mut Value, rules: &[&Rule]) {
+        if let Some(list) = list_at(settings, &self.field) {
+            list.extend(rules.iter().flat_map(|rule| self.spellings(rule)).map(Value::String));
+        }
+    }
+
+    fn spellings(&self, rule: &Rule) -> Vec<String> {
+        let fill = |forms: &[String], name, value: &str| forms.iter().map(|form| form.replace(name, value)).collect();
+        match rule {
+            Rule::Command(words) => fill(&self.command, "{command}", &words.join(" *")),
+            Rule::Fetch(host) => fill(&self.fetch, "{host}", host),
+            Rule::Mcp { server, tool } => {
+                let of_server: Vec<_> = fill(&self.mcp, "{server}", server);
+                fill(&of_server, "{tool}", tool.as_deref().unwrap_or("*"))
+            }
+        }
+    }
+}
+
+/// The list at this dotted path, which is made if it is missing. `None` if something else is in its way.
+fn list_at<'a>(mut value: &'a mut Value, path: &str) -> Option<&'a mut Vec<Value>> {
+    for key in path.split('.') {
+        if !value.is_null() && !value.is_object() {
+            return None;
+        }
+        value = &mut value[key];
+    }
+    if value.is_null() {
+        *value = Value::Array(Vec::new());
+    }
+    value.as_array_mut()
+}

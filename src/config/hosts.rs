@@ -1,0 +1,196 @@
+//! `[host.NAME]` in `config.toml`: another machine, and the edits that `host add` and `host rm` make.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use toml_edit::{Array, DocumentMut, Item, RawString, Table, value};
+
+use super::Config;
+use super::config::read_source;
+use crate::api::wire::check_name;
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::text;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    /// It is the key of the host's table.
+    #[serde(skip_deserializing)]
+    pub name: String,
+    /// What gives a pipe to a program there. If the file has none, it is `ssh NAME`.
+    pub command: Vec<String>,
+    /// The program there, if it is not `lanemux` on the PATH.
+    pub binary: Option<String>,
+    /// Where commands work there, if not in the home directory.
+    pub cwd: Option<PathBuf>,
+}
+
+impl Host {
+    /// Fills in the default command.
+    pub fn called(mut self, name: &str) -> Self {
+        if self.command.is_empty() {
+            self.command = vec!["ssh".into(), name.into()];
+        }
+        Self { name: name.into(), ..self }
+    }
+
+    pub fn binary(&self) -> &str {
+        self.binary.as_deref().unwrap_or("lanemux")
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if check_name(&self.name).is_err() {
+            return Err(Error::usage(format!(
+                "`{}` cannot be a host's name: that is 1 to 64 letters, digits, `.`, `_` or `-`, the first a letter or digit",
+                text::clip(&self.name, 80)
+            ))
+            .hint("give it a short name, and its address in the command: lanemux host add big -- ssh me@big.example.com"));
+        }
+        if self.command.first().is_none_or(String::is_empty) {
+            return Err(Error::usage("a host's `command` starts with a program"));
+        }
+        if self.binary().is_empty() || self.binary().starts_with('-') {
+            return Err(Error::usage("a host's `binary` is a program's name or path"));
+        }
+        Ok(())
+    }
+}
+
+impl Config {
+    pub fn hosts(&self) -> Vec<Host> {
+        self.host.iter().map(|(name, host)| host.clone().called(name.get_ref())).collect()
+    }
+
+    pub fn host(&self, name: &str) -> Result<Host> {
+        let hosts = self.hosts();
+        if let Some(host) = hosts.iter().find(|host| host.name == name) {
+            return Ok(host.clone());
+        }
+        let known: Vec<_> = hosts.iter().map(|host| host.name.as_str()).collect();
+        let others = if known.is_empty() { String::new() } else { format!("; the hosts are {}", known.join(", ")) };
+        Err(Error::new(Code::HostNotFound, format!("there is no host `{}`{others}", text::clip(name, 80)))
+            .hint("lanemux host add --help"))
+    }
+
+    /// Says whether the very same host is there already. Another of its name is an error.
+    pub fn has_host(&self, host: &Host) -> Result<bool> {
+        match self.host(&host.name) {
+            Ok(known) if known == *host => Ok(true),
+            Ok(_) => Err(Error::new(
+                Code::HostExists,
+                format!("there is already a host `{}`, with other settings", host.name),
+            )
+            .hint(format!("lanemux host rm {}", host.name))),
+            Err(_) => Ok(false),
+        }
+    }
+}
+
+pub fn add_host(path: &Path, host: &Host) -> Result<()> {
+    edit(path, |config, document| {
+        if config.has_host(host)? {
+            return Ok(());
+        }
+        let mut table = Table::new();
+        table.insert("command", value(Array::from_iter(&host.command)));
+        if let Some(binary) = &host.binary {
+            table.insert("binary", value(binary));
+        }
+        if let Some(cwd) = &host.cwd {
+            table.insert("cwd", value(&*cwd.to_string_lossy()));
+        }
+        // Comments at the end of the file stay above the new table.
+        let last_words = document.trailing().as_str().unwrap_or_default().to_owned();
+        if last_words.contains('#') {
+            table.decor_mut().set_prefix(format!("{}\n\n", last_words.trim_end()));
+            document.set_trailing("");
+        }
+        let mut hosts = Table::new();
+        hosts.set_implicit(true);
+        match document.entry("host").or_insert(hosts.into()) {
+            Item::Table(hosts) => hosts[&host.name] = table.into(),
+            inline => inline[&host.name] = value(table.into_inline_table()),
+        }
+        Ok(())
+    })
+}
+
+pub fn remove_host(path: &Path, name: &str) -> Result<()> {
+    edit(path, |config, document| {
+        config.host(name)?;
+        let removed = document["host"].as_table_like_mut().and_then(|hosts| hosts.remove(name));
+        // The comments above a table may be about anything, so they are put back where they were.
+        let above = removed.as_ref().and_then(Item::as_table).and_then(|table| table.decor().prefix());
+        if let Some(comments) = above.and_then(RawString::as_str).filter(|above| above.contains('#')) {
+            let position = removed.as_ref().and_then(Item::as_table).and_then(Table::position);
+            keep_comments(document, comments, position);
+        }
+        Ok(())
+    })
+}
+
+/// Puts the comments above the first table after `position`, or else at the end.
+fn keep_comments(document: &mut DocumentMut, comments: &str, position: Option<isize>) {
+    let mut later = Vec::new();
+    visit_tables(document.as_table_mut(), &mut |table| {
+        later.extend(table.position().filter(|own| Some(*own) > position))
+    });
+    let Some(next) = later.into_iter().min() else {
+        let last_words = document.trailing().as_str().unwrap_or_default();
+        document.set_trailing(format!("{comments}{last_words}"));
+        return;
+    };
+    visit_tables(document.as_table_mut(), &mut |table| {
+        if table.position() == Some(next) {
+            let own = table.decor().prefix().and_then(RawString::as_str).unwrap_or_default().to_owned();
+            table.decor_mut().set_prefix(format!("{comments}{own}"));
+        }
+    });
+}
+
+/// Visits each table that has a header of its own.
+fn visit_tables(parent: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
+    for (_, item) in parent.iter_mut() {
+        let tables = match item {
+            Item::Table(table) => vec![table],
+            Item::ArrayOfTables(tables) => tables.iter_mut().collect(),
+            Item::Value(_) | Item::None => Vec::new(),
+        };
+        for table in tables {
+            if !table.is_implicit() && !table.is_dotted() {
+                visit(table);
+            }
+            visit_tables(table, visit);
+        }
+    }
+}
+
+/// The file is replaced in one step, and only by one that can be read. A link to it stays a link.
+fn edit(path: &Path, change: impl FnOnce(&Config, &mut DocumentMut) -> Result<()>) -> Result<()> {
+    let writing = format!("write {}", path.display());
+    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let folder = real.parent().unwrap_or(Path::new("."));
+    let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).context(&writing)?;
+    lock.lock().context(&writing)?;
+
+    let source = read_source(path)?.unwrap_or_default();
+    let config = Config::parse(&source, path)?;
+    let mut document: DocumentMut = source.parse().context(format_args!("read {}", path.display()))?;
+    change(&config, &mut document)?;
+    let edited = document.to_string();
+    Config::parse(&edited, path)?;
+
+    let replace = || -> io::Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(edited.as_bytes())?;
+        if let Ok(old) = real.metadata() {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.as_file().sync_all()?;
+        draft.persist(&real)?;
+        Ok(())
+    };
+    replace().context(&writing)
+}

@@ -1,0 +1,194 @@
+//! A repository's `.lanemux.toml`. It can run commands, so all but its deny rules wait until the person has trusted it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use toml::{Spanned, Table, Value};
+
+use super::config::{deserialize, mistake, read_source};
+use super::{Config, LaneDefaults, Profile, harness_tables, overlay};
+use crate::api::wire::{McpServer, Rule};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::home::Home;
+
+pub const PROJECT_FILE: &str = ".lanemux.toml";
+
+/// The keys that the file may have.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectSettings {
+    default_harness: Option<Spanned<String>>,
+    rules: ProjectRules,
+    lane: Option<LaneDefaults>,
+    harness: BTreeMap<Spanned<String>, Profile>,
+    mcp: BTreeMap<Spanned<String>, McpServer>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct ProjectRules {
+    allow: Option<Vec<Rule>>,
+    deny: Vec<Rule>,
+}
+
+/// The top of one of the person's checkouts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Project(pub PathBuf);
+
+impl Project {
+    /// The checkout around a directory. An agent writes the files of its worktree or snapshot, so for one of those this
+    /// is the repository's main checkout.
+    pub fn around(directory: &Path) -> Option<Self> {
+        let directory = directory.canonicalize().ok()?;
+        if let Some(worktree) = directory.ancestors().find(|above| Home::is_worktree_of_any(above)) {
+            return main_checkout(worktree).map(Self);
+        }
+        directory.ancestors().find(|above| above.join(".git").exists()).map(|top| Self(top.into()))
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.0.join(PROJECT_FILE)
+    }
+
+    /// Where the content that the person trusted is kept.
+    fn trusted_copy(&self, home: &Home) -> PathBuf {
+        let digest = Sha256::digest(self.0.as_os_str().as_bytes());
+        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        home.trusted().join(name + ".toml")
+    }
+
+    /// Checks the file, remembers its content, and gives that.
+    pub fn trust(&self, home: &Home) -> Result<String> {
+        let file = self.file();
+        let Some(source) = read_source(&file)? else {
+            return Err(Error::usage(format!("there is no {}", file.display())));
+        };
+        Config::load(&home.config)?.add_trusted(&source, &file)?;
+        home.create()?;
+        let keep = || {
+            fs::create_dir_all(home.trusted())?;
+            let mut draft = tempfile::NamedTempFile::new_in(home.trusted())?;
+            draft.write_all(source.as_bytes())?;
+            draft.as_file().sync_all()?;
+            draft.persist(self.trusted_copy(home))?;
+            std::io::Result::Ok(())
+        };
+        keep().context(format_args!("remember {}", file.display()))?;
+        Ok(source)
+    }
+
+    /// Says whether it was trusted.
+    pub fn distrust(&self, home: &Home) -> Result<bool> {
+        let copy = self.trusted_copy(home);
+        if !copy.exists() {
+            return Ok(false);
+        }
+        fs::remove_file(&copy).context(format_args!("remove {}", copy.display()))?;
+        Ok(true)
+    }
+}
+
+/// A linked worktree's `.git` is a file that names `REPOSITORY/.git/worktrees/NAME`, and a private clone borrows from
+/// `REPOSITORY/.git/objects`.
+fn main_checkout(worktree: &Path) -> Option<PathBuf> {
+    let (part, depth) = match fs::read_to_string(worktree.join(".git")) {
+        Ok(link) => (link.strip_prefix("gitdir: ")?.to_owned(), 2),
+        Err(_) => (fs::read_to_string(worktree.join(".git/objects/info/alternates")).ok()?, 1),
+    };
+    let part = worktree.join(part.trim_end()).canonicalize().ok()?;
+    let repository = part.ancestors().nth(depth)?;
+    if repository.ends_with(".git") { repository.parent().map(Path::to_owned) } else { None }
+}
+
+impl Config {
+    /// `config.toml`, with the project's settings over it.
+    pub fn for_project(home: &Home, project: Option<&Project>) -> Result<Self> {
+        let mut config = Self::load(&home.config)?;
+        if let Some(project) = project {
+            config.add_project(home, project)?;
+        }
+        Ok(config)
+    }
+
+    pub fn add_project(&mut self, home: &Home, project: &Project) -> Result<()> {
+        let file = project.file();
+        let present = read_source(&file)?;
+        let trusted = read_source(&project.trusted_copy(home))?;
+        if let Some(source) = &trusted {
+            self.add_trusted(source, &file)?;
+        }
+        if present == trusted {
+            return Ok(());
+        }
+        let shown = file.display();
+        let Some(source) = present else {
+            self.warning = Some(format!(
+                "warning: {shown} is gone, and what was trusted stays in force; `lanemux trust --revoke` ends that"
+            ));
+            return Ok(());
+        };
+        let settings: ProjectSettings = deserialize(&source, &file)?;
+        let needs_trust = settings.default_harness.is_some()
+            || settings.rules.allow.is_some()
+            || settings.lane.is_some()
+            || !settings.mcp.is_empty()
+            || !settings.harness.is_empty();
+        let trusted_lane = trusted
+            .as_ref()
+            .map(|source| deserialize::<ProjectSettings>(source, &file))
+            .transpose()?
+            .and_then(|own| own.lane);
+        if settings.lane.is_some_and(|lane| lane != trusted_lane.unwrap_or_default()) {
+            self.untrusted_lane_settings = Some(file.clone());
+        }
+        self.rules.deny.extend(settings.rules.deny);
+        if trusted.is_some() {
+            self.warning = Some(format!(
+                "warning: {shown} has changed, and what was trusted stays in force; read it, then run `lanemux trust`"
+            ));
+        } else if needs_trust {
+            self.warning = Some(format!(
+                "warning: {shown} is not trusted, so only its deny rules apply; read it, then run `lanemux trust`"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A lane would otherwise land without the gates that the project has.
+    pub fn require_lane_settings_trusted(&self) -> Result<()> {
+        let Some(file) = &self.untrusted_lane_settings else { return Ok(()) };
+        Err(Error::new(Code::ConfigUntrusted, format!("{} has [lane] settings that are not trusted", file.display()))
+            .hint("read it, then run `lanemux trust`"))
+    }
+
+    fn add_trusted(&mut self, source: &str, file: &Path) -> Result<()> {
+        let settings: ProjectSettings = deserialize(source, file)?;
+        self.rules.deny.extend(settings.rules.deny);
+        if let Some(allow) = settings.rules.allow {
+            self.rules.allow = allow;
+        }
+        self.lane = settings.lane.unwrap_or_default().over(self.lane.clone());
+        super::servers::check(&settings.mcp, source, file)?;
+        self.mcp.extend(settings.mcp);
+        let tables = harness_tables(source).map_err(|error| Error::new(Code::ConfigInvalid, error.message()))?;
+        for (name, table) in tables {
+            if let Value::Table(own) = self.tables.entry(name).or_insert_with(|| Table::new().into())
+                && let Value::Table(table) = table
+            {
+                overlay(own, &table);
+            }
+        }
+        for name in settings.harness.keys().chain(&settings.default_harness) {
+            self.fallbacks(name.get_ref()).map_err(|error| mistake(file, source, name.span().start, &error.message))?;
+        }
+        if settings.default_harness.is_some() {
+            self.default_harness = settings.default_harness;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! `lane add`, and the order among lanes.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::state::{Baseline, Dialogue, Passed, Phase};
+use super::{Board, Effect, Lane, Lanes, Records, Settings, message};
+use crate::api::wire::{Env, LaneId, MAX_TICKET_BYTES, NewLane, Usage, check_name};
+use crate::base::error::{Code, Error, Result};
+use crate::core::session::Caller;
+use crate::work::job::lane_task::Target;
+
+impl Lanes {
+    /// Checks what needs neither git nor the configuration. Gives the lane, if this very one is there already.
+    pub fn existing(&self, records: &dyn Records, new: &NewLane) -> Result<Option<Rc<Lane>>> {
+        let name = &new.worker.name;
+        check_name(name)?;
+        if new.ticket.trim().is_empty() {
+            return Err(Error::usage("the ticket is empty"));
+        }
+        if new.ticket.len() > MAX_TICKET_BYTES {
+            return Err(Error::limit("a ticket holds at most 1 MiB of text"));
+        }
+        match self.find(records, name) {
+            Ok(lane) if records.ticket(lane.id)? == new.ticket => Ok(Some(lane)),
+            Ok(_) => {
+                Err(Error::new(Code::LaneExists, format!("there is already a lane `{name}`, with another ticket"))
+                    .hint(format!("pick another name, or: lanemux lane rm {name}")))
+            }
+            Err(error) if error.code == Code::LaneNotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The lanes that this one is after, and that have yet to land.
+    pub(super) fn blockers<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Rc<Lane>> {
+        lane.after.iter().filter_map(|(id, _)| self.open.get(id)).filter(|other| other.commit.is_none())
+    }
+
+    /// Whether `lane` is `other`, or has to wait for it through any number of lanes.
+    pub(super) fn waits_for(&self, lane: LaneId, other: LaneId) -> bool {
+        let mut seen = BTreeSet::new();
+        let mut unvisited = vec![lane];
+        while let Some(id) = unvisited.pop() {
+            if seen.insert(id)
+                && let Some(lane) = self.open.get(&id)
+            {
+                unvisited.extend(self.blockers(lane).map(|blocker| blocker.id));
+            }
+        }
+        seen.contains(&other)
+    }
+}
+
+impl Board<'_, '_> {
+    /// Gives the warnings about the new lane, `warnings` among them, or `None` if this very lane is there already.
+    pub fn add(
+        &mut self,
+        caller: Caller,
+        new: &NewLane,
+        mut settings: Settings,
+        (target, warnings): (Target, Vec<String>),
+        env: Rc<Env>,
+    ) -> Result<Option<Vec<String>>> {
+        let name = new.worker.name.clone();
+        settings.inherit_deny_rules(self.step, caller);
+        for enclosing in self.lanes.open.values().filter(|lane| lane.is_worked_on_by(self.step.core(), caller)) {
+            // What lands on that lane's own branch will meet its gates there.
+            if enclosing.target.repository() == target.repository() && enclosing.branch() != target.branch {
+                settings.inherit_gates(&enclosing.settings, new.check.is_some());
+            }
+        }
+        if let Some(existing) = self.lanes.existing(self.host.records(), new)? {
+            return require_same(&existing, &settings, &target).map(|()| None);
+        }
+        self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
+        let id = LaneId(self.host.records().next_number()?);
+        let lane = Lane {
+            id,
+            name,
+            title: message::split_ticket(&new.ticket).0,
+            creator: caller.session(),
+            after: self.bind(id, &new.after, &target)?,
+            prompt_if_unchanged: None,
+            max_rounds: settings.rounds,
+            settings,
+            target,
+            phase: Phase::Waiting,
+            errand: None,
+            is_cancelled: false,
+            worker: None,
+            worktree: None,
+            reviewers: Vec::new(),
+            rounds: 0,
+            conflicts: 0,
+            retried_at: 0,
+            baseline: Baseline::default(),
+            dialogue: Dialogue::default(),
+            merges: Vec::new(),
+            turns_at_pin: 0,
+            pin: None,
+            passed: Passed::default(),
+            verdict: None,
+            blocked_trees: Vec::new(),
+            findings: None,
+            evidence: None,
+            attempt: None,
+            verdicts: Vec::new(),
+            left_out: Vec::new(),
+            warnings,
+            last_pause: None,
+            was_sent_to_land: false,
+            landed_on: None,
+            commit: None,
+            usage: Usage::default(),
+            created_at: self.step.now(),
+            updated_at: self.step.now(),
+        };
+        self.host.records().add_lane(&lane, &new.ticket)?;
+        self.lanes.open.insert(id, Rc::new(lane));
+        self.edited.insert(id);
+        self.lanes.effects.push(Effect::NamesChanged);
+        self.set_env(id, env);
+        self.record(id, format!("added by {}", self.step.core().name_of(caller)), None)?;
+        self.announce(id)?;
+        Ok(Some(self.get(id).warnings.clone()))
+    }
+
+    /// Finds the lanes that `--after` names for the lane `id`.
+    pub(super) fn bind(&self, id: LaneId, names: &[String], target: &Target) -> Result<Vec<(LaneId, String)>> {
+        let mut after = Vec::new();
+        for name in names {
+            let other = self.find(name)?;
+            if !other.target.is_same_as(target) {
+                let (branch, repository) = (&other.target.branch, other.target.repository().display());
+                return Err(Error::usage(format!("`{name}` lands elsewhere: on {branch} of {repository}")));
+            }
+            if self.lanes.waits_for(other.id, id) {
+                return Err(Error::new(
+                    Code::Deadlock,
+                    format!("`{name}` cannot land first, since it waits for this lane"),
+                ));
+            }
+            if !after.iter().any(|(bound, _)| *bound == other.id) {
+                after.push((other.id, name.clone()));
+            }
+        }
+        Ok(after)
+    }
+}
+
+/// Adding a lane again must not seem to give it a place or a gate that it does not have.
+fn require_same(existing: &Lane, settings: &Settings, target: &Target) -> Result<()> {
+    let difference = if existing.target.repository() != target.repository() {
+        format!("in the repository {}", existing.target.repository().display())
+    } else if existing.target.branch != target.branch {
+        format!("that lands on {}", existing.target.branch)
+    } else if let Some(gate) = existing.settings.differing_gate(settings) {
+        format!("with another setting of `{gate}`")
+    } else {
+        return Ok(());
+    };
+    let name = &existing.name;
+    Err(Error::new(Code::LaneExists, format!("there is already a lane `{name}`, {difference}"))
+        .hint(format!("pick another name, or: lanemux lane rm {name}")))
+}

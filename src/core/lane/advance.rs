@@ -1,0 +1,281 @@
+//! What a lane does next, given only its own state, its sessions' and the outcome of its errand.
+
+use std::collections::BTreeSet;
+
+use super::state::{Phase, Topic, Watch};
+use super::{Board, Effect, Lane, read};
+use crate::api::wire::{LaneId, LaneStage};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::count;
+use crate::core::operation::Outcome;
+use crate::core::session::Caller;
+use crate::work::job::lane_task::Retired;
+
+/// What takes a lane out of its phase, whatever that was waiting for.
+enum Interruption {
+    Cancelled,
+    EnvLost,
+    WorkerRemoved,
+    /// The worker has had a turn since its files were pinned, or is about to.
+    WorkerGoesOn,
+}
+
+impl Board<'_, '_> {
+    pub(super) fn advance_all(&mut self) -> Result<()> {
+        self.take_amendments()?;
+        loop {
+            self.wishes.clear();
+            let mut has_moved = self.take_findings()?;
+            // No lane acts until every interruption has been seen.
+            for id in Vec::from_iter(self.lanes.open.keys().copied()) {
+                has_moved |= self.guarded(id, |board| board.take_news(id))?;
+            }
+            if has_moved {
+                continue;
+            }
+            for queue in self.lanes.queues() {
+                has_moved |= self.advance_queue(&queue)?;
+            }
+            let mut room = self.free_room();
+            for id in Vec::from_iter(self.lanes.open.keys().copied()) {
+                has_moved |= self.guarded(id, |board| board.act(id, &mut room))?;
+            }
+            if !has_moved {
+                return self.serve_wishes();
+            }
+        }
+    }
+
+    /// One lane's trouble makes that lane stuck, and fails no step.
+    pub(super) fn guarded(&mut self, id: LaneId, apply: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
+        match apply(self) {
+            Err(error) if !error.code.is_of_the_store() => {
+                self.get_stuck(id, error, None)?;
+                Ok(true)
+            }
+            applied => applied,
+        }
+    }
+
+    /// How many more lanes may start. A worker can add lanes. While it waits for them it frees its place, or they could
+    /// never start.
+    fn free_room(&self) -> usize {
+        let lanes = || self.lanes.open.values();
+        let coordinators: BTreeSet<_> =
+            lanes().filter(|lane| !lane.is_at_rest()).filter_map(|lane| lane.creator).collect();
+        let takes_room =
+            |lane: &Lane| lane.has_agent_at_work() && lane.worker.is_none_or(|id| !coordinators.contains(&id));
+        self.lanes.room.lanes.saturating_sub(lanes().filter(|lane| takes_room(lane)).count())
+    }
+
+    fn interruption(&self, lane: &Lane) -> Option<Interruption> {
+        if lane.commit.is_some() || lane.is_being_moved() {
+            return None;
+        }
+        if lane.is_cancelled {
+            return Some(Interruption::Cancelled);
+        }
+        let needs_env = !lane.is_at_rest() || matches!(lane.phase, Phase::Stuck { watch: Some(_), .. });
+        if needs_env && !self.lanes.envs.contains_key(&lane.id) {
+            return Some(Interruption::EnvLost);
+        }
+        if matches!(lane.stage(), LaneStage::Stuck | LaneStage::Cancelled) {
+            return None;
+        }
+        match self.worker(lane) {
+            None if lane.worker.is_some() => Some(Interruption::WorkerRemoved),
+            Some(worker) if lane.rests_on_pin() => {
+                let is_as_pinned =
+                    worker.turns == lane.turns_at_pin && worker.is_quiet() && worker.turn_at_work().is_none();
+                if is_as_pinned { None } else { Some(Interruption::WorkerGoesOn) }
+            }
+            _ => None,
+        }
+    }
+
+    /// Takes in the outcome of the lane's errand, or else an interruption. Says whether there was either.
+    fn take_news(&mut self, id: LaneId) -> Result<bool> {
+        let lane = self.get(id);
+        let interruption = self.interruption(&lane);
+        if let Some(key) = &lane.errand {
+            let Some(outcome) = self.host.take_outcome(key)? else {
+                if interruption.is_some() {
+                    self.lanes.effects.push(Effect::Abandon(key.clone()));
+                }
+                return Ok(false);
+            };
+            self.edit(id).errand = None;
+            // Sessions that have been made are the lane's, even if only to stop them.
+            let has_made_sessions = outcome.is_ok() && matches!(lane.phase, Phase::Starting | Phase::Convening { .. });
+            // An errand that was stopped for an interruption which has passed is simply begun again.
+            let was_stopped = outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled);
+            if has_made_sessions || lane.is_being_moved() || (interruption.is_none() && !was_stopped) {
+                self.take_outcome(&lane, outcome)?;
+                return Ok(true);
+            }
+        }
+        let Some(interruption) = interruption else { return Ok(lane.errand.is_some()) };
+        self.dismiss_reviewers(&lane)?;
+        match interruption {
+            Interruption::Cancelled => {
+                if let Some(worker) = self.worker(&lane).map(|worker| worker.id) {
+                    self.step.stop(Caller::Person, worker)?;
+                }
+                self.edit(id).is_cancelled = false;
+                self.forget_env(id);
+                self.enter(id, Phase::Cancelled)?;
+            }
+            Interruption::EnvLost => {
+                let why = "the environment that it was added in is gone, as after `hub stop` or a reboot";
+                // A fix that was about to be asked for is found again by the gate that found it.
+                let equipment = &lane.settings.worker.equipment;
+                let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
+                let hint = equipment.command_with_given("lane retry", which);
+                self.get_stuck(id, Error::new(Code::EnvLost, why).hint(hint), None)?;
+            }
+            Interruption::WorkerRemoved => {
+                self.get_stuck(id, Error::new(Code::WorkerRemoved, "its worker has been removed"), None)?
+            }
+            Interruption::WorkerGoesOn => self.return_to_work(id, "the worker has gone on")?,
+        }
+        Ok(true)
+    }
+
+    fn take_outcome(&mut self, lane: &Lane, outcome: Outcome) -> Result<()> {
+        match &lane.phase {
+            Phase::Starting => self.worker_started(lane, read(outcome).map_err(|error| advise_on_start(lane, error))?),
+            Phase::Pinning => self.pinned(lane, read(outcome)?),
+            Phase::Queued { .. } | Phase::Following { .. } if lane.is_being_moved() => self.moved(lane, outcome),
+            Phase::Checking => self.combined(lane.id, read(outcome)?),
+            Phase::Queued { .. } => {
+                self.combined(lane.id, read(outcome)?)?;
+                self.leave_if_target_is_broken(lane.id)
+            }
+            Phase::Aside(_) => self.found_obstacle(lane, read(outcome)?),
+            Phase::Convening { is_second_try } => self.convened(lane, read(outcome)?, *is_second_try),
+            Phase::CatchingUp { failure } => self.caught_up(lane, read(outcome)?, failure.as_ref()),
+            Phase::SettingUp { .. } => self.was_set_up(lane, read(outcome)?),
+            Phase::Retiring => self.retired(lane, read(outcome).unwrap_or_else(|error| Retired::Kept(error.message))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes at most one action, and says whether it has.
+    fn act(&mut self, id: LaneId, room: &mut usize) -> Result<bool> {
+        let lane = self.get(id);
+        if lane.errand.is_some() || self.interruption(&lane).is_some() {
+            return Ok(false);
+        }
+        match &lane.phase {
+            Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. } => {
+                if *room == 0 || self.lanes.blockers(&lane).next().is_some() {
+                    return Ok(false);
+                }
+                *room -= 1;
+                self.take_room(&lane)?;
+            }
+            Phase::Surveying => return self.await_baseline(&lane),
+            Phase::Starting => self.start_worker(&lane)?,
+            Phase::Working { is_asked_for_outcome } => {
+                // The baseline runs beside the worker. If it breaks, the lane hears of that at its pin.
+                if let Err(error) = self.follow_baseline(id)
+                    && error.code.is_of_the_store()
+                {
+                    return Err(error);
+                }
+                return self.follow_worker(&lane, *is_asked_for_outcome);
+            }
+            Phase::Pinning => return self.pin(id),
+            Phase::Checking => return self.follow_check(&lane),
+            Phase::Convening { .. } => self.convene(&lane)?,
+            Phase::Reviewing { reviews, is_second_try } => return self.follow_reviews(&lane, reviews, *is_second_try),
+            Phase::SettingUp { .. } => self.set_up_again(&lane)?,
+            Phase::Aside(_) | Phase::Following { .. } => return self.look_at_obstacle(&lane),
+            Phase::Retiring => return self.retire(&lane),
+            Phase::Stuck { task, watch, .. } => {
+                let has_gone_on = self.go_on_if_worker_has(&lane, *task)?;
+                return watch
+                    .clone()
+                    .filter(|_| !has_gone_on)
+                    .map_or(Ok(has_gone_on), |watch| self.watch_target(&lane, watch));
+            }
+            Phase::Ready | Phase::Queued { .. } | Phase::Landed | Phase::Cancelled => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take_room(&mut self, lane: &Lane) -> Result<()> {
+        match &lane.phase {
+            Phase::Returning { prompt } => self.resume_worker(lane, prompt.as_deref()),
+            Phase::CatchingUp { .. } => self.begin_catching_up(lane),
+            _ => {
+                self.begin_survey(lane.id)?;
+                self.enter(lane.id, Phase::Surveying)
+            }
+        }
+    }
+
+    /// For a lane that has no worker, or no longer has one.
+    pub(super) fn start_afresh(&mut self, id: LaneId) -> Result<()> {
+        self.edit(id).worker = None;
+        self.enter(id, Phase::Waiting)
+    }
+
+    /// Sends the work back at the cost of a round, if the lane has one left.
+    pub(super) fn ask_for_fix(&mut self, id: LaneId, summary: &str, feedback: String) -> Result<()> {
+        let lane = self.get(id);
+        if lane.rounds >= lane.max_rounds {
+            let mut why = format!("after {} of fixes, {summary}", count(lane.rounds as usize, "round"));
+            if lane.baseline.own_check_fails && !lane.passed.check {
+                why += &format!("; {} fails its check too", lane.target.branch);
+            }
+            return self.get_stuck(id, Error::new(Code::LaneOutOfRounds, why), Some(feedback));
+        }
+        self.edit(id).rounds += 1;
+        self.instruct(id, &feedback)
+    }
+
+    /// The worker's files are pinned anew, once it is done.
+    pub(super) fn return_to_work(&mut self, id: LaneId, why: &str) -> Result<()> {
+        self.record(id, why, None)?;
+        self.edit(id).dialogue.topic.take_if(|topic| *topic != Topic::Message);
+        self.enter(id, Phase::WORKING)
+    }
+
+    pub(super) fn get_stuck(&mut self, id: LaneId, reason: Error, feedback: Option<String>) -> Result<()> {
+        self.enter_stuck(id, reason, feedback, None)
+    }
+
+    pub(super) fn enter_stuck(
+        &mut self,
+        id: LaneId,
+        mut reason: Error,
+        feedback: Option<String>,
+        watch: Option<Watch>,
+    ) -> Result<()> {
+        let lane = self.get(id);
+        let name = &lane.name;
+        reason.hint.get_or_insert_with(|| {
+            let overrule = if lane.can_be_overruled() {
+                format!("; or, to overrule that: lanemux land {name}")
+            } else {
+                String::new()
+            };
+            format!("lanemux lane show {name}; lanemux lane retry {name} [ADVICE]{overrule}")
+        });
+        self.record(id, format!("stuck: {}", reason.message), None)?;
+        let task = self.worker(&lane).and_then(super::worker::latest_task);
+        self.enter(id, Phase::Stuck { reason, feedback, task, watch })
+    }
+}
+
+/// A lane cannot pick another name or base, as the hint for a session would have it.
+fn advise_on_start(lane: &Lane, error: Error) -> Error {
+    if error.code != Code::GitExists || lane.worktree.is_none() {
+        return error;
+    }
+    let (name, branch) = (&lane.name, lane.branch());
+    error.hint(format!(
+        "set its earlier work aside with `git branch -m {branch} {name}-earlier`, then: lanemux lane retry {name}"
+    ))
+}

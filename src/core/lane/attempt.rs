@@ -1,0 +1,165 @@
+//! One try at checking a pin, as the gate and the queue both make it: merge, run, and on a failure find whose it is.
+
+use super::baseline::on_tip;
+use super::shared::Failures;
+use super::state::{Attempt, AttemptStep, Basis, Phase};
+use super::{Board, Lane, wording};
+use crate::api::wire::LaneId;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::core::gates::by_products::Rewrite;
+use crate::work::job::lane_task::{
+    CheckFailure, Checked, CombineRequest, Combined, LaneTask, MergeIn, Recipe, Rev, Stage, TestGuard, Tip,
+};
+
+/// A failure names this many of the files that a check has changed.
+const LISTED_FILES: usize = 100;
+
+impl Board<'_, '_> {
+    /// `ahead` is the lane and the merge to build on, if that is not the target's tip.
+    pub(super) fn begin_attempt(
+        &mut self,
+        lane: &Lane,
+        ahead: Option<(LaneId, Rev)>,
+        guard: Option<TestGuard>,
+    ) -> Result<()> {
+        let basis = ahead.as_ref().map_or(Basis::Tip, |(id, merged)| Basis::Lane(*id, merged.tree.clone()));
+        let number = self.host.records().next_number()?;
+        self.edit(lane.id).attempt = Some(Attempt { number, basis, combined: None, step: AttemptStep::Checking });
+        let request = CombineRequest {
+            candidate: lane.candidate()?,
+            onto: ahead.map(|(_, merged)| merged),
+            protect: lane.settings.protect.clone(),
+            guard,
+        };
+        self.run(lane, LaneTask::Combine(request))
+    }
+
+    pub(super) fn combined(&mut self, id: LaneId, combined: Option<Combined>) -> Result<()> {
+        if combined.is_none() {
+            return self.pin_again(id, "it has a new commit");
+        }
+        if let Some(attempt) = &mut self.edit(id).attempt {
+            attempt.combined = combined;
+        }
+        Ok(())
+    }
+
+    pub(super) fn set_step(&mut self, id: LaneId, step: AttemptStep) {
+        if let Some(attempt) = &mut self.edit(id).attempt {
+            attempt.step = step;
+        }
+    }
+
+    /// Takes in the result of the attempt's run. One that has changed tracked files has passed for those, and not for the
+    /// commit.
+    pub(super) fn judge_run(&mut self, lane: &Lane, checked: Checked) {
+        let mut rewritten = Vec::from_iter(checked.made.rewritten);
+        rewritten.retain(|rewrite| !lane.baseline.by_products.excuses(rewrite));
+        let step = match checked.failure {
+            Some(failure) => AttemptStep::Failed { failure, rewritten: Vec::new() },
+            None if rewritten.is_empty() => AttemptStep::Passed,
+            None => AttemptStep::Failed { failure: failure_for_rewriting(lane, &rewritten), rewritten },
+        };
+        self.set_step(lane.id, step);
+    }
+
+    /// For an attempt on the target's tip that has failed. If the target fails alone too, the lane waits for that to be
+    /// mended, and otherwise the failure goes to the worker. Says whether the lane has moved.
+    pub(super) fn lay_blame(
+        &mut self,
+        lane: &Lane,
+        tip: &Tip,
+        failure: &CheckFailure,
+        rewritten: &[Rewrite],
+    ) -> Result<bool> {
+        let id = lane.id;
+        let settings = &lane.settings;
+        let is_own_check =
+            failure.stage == Stage::Check && settings.configured_check.as_ref() != Some(&failure.command);
+        let suspect: Option<Recipe> = match failure.stage {
+            _ if !rewritten.is_empty() => Some(settings.recipe()),
+            Stage::Hook | Stage::Message => None,
+            _ if settings.mend || (is_own_check && lane.baseline.own_check_fails) => None,
+            _ if is_own_check => settings.own_recipe(),
+            _ => settings.required_recipe(),
+        };
+        if let Some(recipe) = suspect {
+            let accepted = if rewritten.is_empty() { Failures::UntilNextTry } else { Failures::Any };
+            let Some(finding) = self.consult(lane, &on_tip(tip, &recipe, accepted))? else { return Ok(false) };
+            if !finding.is_pass() && rewritten.is_empty() {
+                self.wait_for_mending(id, tip, &recipe, finding)?;
+                return Ok(true);
+            }
+            self.learn_from(id, finding.checked()?);
+            let by_products = &self.get(id).baseline.by_products;
+            if !rewritten.is_empty() && rewritten.iter().all(|rewrite| by_products.excuses(rewrite)) {
+                self.set_step(id, AttemptStep::Passed);
+                return Ok(true);
+            }
+        }
+        // A command that could start on the target has been broken by the change.
+        let never_started = if is_own_check { lane.baseline.own_check_fails } else { failure.stage == Stage::Hook };
+        self.send_back(lane, tip, failure, failure.could_not_start && never_started)?;
+        Ok(true)
+    }
+
+    fn send_back(&mut self, lane: &Lane, tip: &Tip, failure: &CheckFailure, cannot_start: bool) -> Result<()> {
+        let (id, name) = (lane.id, &lane.name);
+        let has_target_moved = tip.rev.commit != lane.require_pin()?.fork;
+        // At the gate a failure is most likely the change's own, so it is not called one of the merge.
+        let summary =
+            if lane.passed.check { format!("after the merge, {}", failure.summary()) } else { failure.summary() };
+        self.record(id, &summary, Some(failure.transcript()))?;
+        if cannot_start {
+            let said = text::clip(failure.output.lines().last().unwrap_or_default(), 300);
+            let hint = match failure.stage {
+                Stage::Check => format!("lanemux lane retry {name} --check CMD"),
+                _ => format!("install what it needs, then: lanemux lane retry {name}"),
+            };
+            return Err(Error::new(
+                Code::CheckCannotStart,
+                format!("{} cannot start: {said}", failure.stage.in_words()),
+            )
+            .hint(hint));
+        }
+        if has_target_moved {
+            return self.catch_up(lane, Some(failure.clone()));
+        }
+        self.ask_for_fix(id, &summary, wording::failed(failure, &lane.left_out_of_own()))
+    }
+
+    /// Has the attempt's merge, which has conflicts or has failed like this, put in the worker's folder.
+    pub(super) fn catch_up(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {
+        let attempt = lane.attempt.as_ref().and_then(|attempt| attempt.tip().zip(attempt.combined.clone()));
+        let (tip, combined) =
+            attempt.ok_or_else(|| Error::new(Code::GitFailed, "the lane has no merge with its target"))?;
+        let before = lane.require_pin()?.tree;
+        let merge = MergeIn {
+            tip: tip.rev.commit.clone(),
+            before,
+            merged: combined.merged.tree,
+            conflicted: combined.conflicted,
+        };
+        let edited = self.edit(lane.id);
+        edited.merges.push(merge);
+        (edited.baseline.survey.tip, edited.baseline.heard) = (Some(tip), 0);
+        self.enter(lane.id, Phase::CatchingUp { failure })
+    }
+}
+
+fn failure_for_rewriting(lane: &Lane, rewritten: &[Rewrite]) -> CheckFailure {
+    let Recipe { setup, checks, .. } = lane.settings.recipe();
+    let paths: Vec<_> = rewritten.iter().take(LISTED_FILES).map(|rewrite| &*rewrite.path).collect();
+    CheckFailure {
+        stage: Stage::Check,
+        command: Vec::from_iter(setup.into_iter().chain(checks)).join("\n$ "),
+        ending: "changed tracked files".into(),
+        output: format!(
+            "{}\n(Each has to be as these commands leave it, or else as it is on {}.)",
+            paths.join("\n"),
+            lane.target.branch
+        ),
+        could_not_start: false,
+    }
+}

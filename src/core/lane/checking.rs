@@ -1,0 +1,185 @@
+//! The gate of the check: the hooks and the checks on the change merged with the target, and the guard on tests.
+
+use super::gates::listed;
+use super::shared::{Failures, Run, Urgency};
+use super::state::{Attempt, AttemptStep, Topic};
+use super::{Board, Lane, wording};
+use crate::api::wire::{Concern, ConcernCode};
+use crate::base::error::Result;
+use crate::core::gates::test_files::TestFiles;
+use crate::work::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
+
+/// Further messages that `commit-msg` rejects cost a round each.
+const FREE_MESSAGES: u32 = 3;
+
+impl Board<'_, '_> {
+    /// Takes at most one action, and says whether it has.
+    pub(super) fn follow_check(&mut self, lane: &Lane) -> Result<bool> {
+        let Some(attempt @ Attempt { combined: Some(combined), .. }) = &lane.attempt else {
+            self.begin_attempt(lane, None, lane.settings.test_guard())?;
+            return Ok(true);
+        };
+        if !combined.conflicted.is_empty() {
+            self.catch_up(lane, None)?;
+            return Ok(true);
+        }
+        let recipe = lane.settings.recipe();
+        let run = |rev| run_of(attempt, combined, rev, &recipe);
+        match (&attempt.step, &combined.with_old_tests, &combined.only_new_tests) {
+            (AttemptStep::Checking, ..) => return self.follow_run(lane, run(&combined.merged)),
+            (AttemptStep::Failed { failure, rewritten }, ..) => {
+                return self.lay_blame(lane, &combined.onto, failure, rewritten);
+            }
+            (AttemptStep::Passed, ..) => {
+                if !recipe.checks.is_empty() {
+                    self.record(lane.id, "the check passed", None)?;
+                }
+                self.set_step(lane.id, AttemptStep::TryingOldTests);
+            }
+            (AttemptStep::TryingOldTests, Some((rev, files)), _) => {
+                let Some(finding) = self.consult(lane, &run(rev))? else { return Ok(false) };
+                self.tried_old_tests(lane, files, finding.checked()?.failure)?;
+            }
+            (AttemptStep::TryingOldTests, None, _) => self.set_step(lane.id, AttemptStep::Proving),
+            (AttemptStep::Proving, _, Some(rev)) => {
+                let Some(finding) = self.consult(lane, &run(rev))? else { return Ok(false) };
+                self.proved(lane, finding.checked()?.failure)?;
+            }
+            (AttemptStep::Proving | AttemptStep::Moving { .. }, ..) => self.pass_check(lane)?,
+        }
+        Ok(true)
+    }
+
+    fn follow_run(&mut self, lane: &Lane, plain: Run) -> Result<bool> {
+        let message = lane.evidence.as_ref().map(|evidence| &*evidence.message).filter(|_| lane.settings.hooks);
+        let with_hooks = Run { hooks_with: message, ..plain };
+        let earlier_pass = self.remembered(lane, &plain)?.filter(|finding| finding.is_pass());
+        let checked = match (self.remembered(lane, &with_hooks)?, earlier_pass) {
+            (Some(finding), _) => finding.checked()?,
+            // The checks have passed on this tree before, so only the hooks are left.
+            (None, Some(pass)) => {
+                let recipe = Recipe { checks: Vec::new(), ..plain.recipe.clone() };
+                let Some(finding) = self.consult(lane, &Run { recipe: &recipe, ..with_hooks })? else {
+                    return Ok(false);
+                };
+                let Checked { made, overwritten, .. } = pass.checked()?;
+                Checked { made, overwritten, ..finding.checked()? }
+            }
+            (None, None) => return self.consult(lane, &with_hooks).map(|_| false),
+        };
+        self.take_run(lane, checked)?;
+        Ok(true)
+    }
+
+    fn take_run(&mut self, lane: &Lane, mut checked: Checked) -> Result<()> {
+        let id = lane.id;
+        if checked.rewrite.is_some() && !lane.dialogue.is_rewritten {
+            let dialogue = &mut self.edit(id).dialogue;
+            (dialogue.rewrite, dialogue.is_rewritten) = (checked.rewrite, true);
+            return self.pin_again(id, "the pre-commit hook has rewritten files, which are taken in");
+        }
+        if checked.rewrite.is_some() {
+            checked.failure.get_or_insert_with(|| CheckFailure {
+                stage: Stage::Hook,
+                command: "pre-commit".into(),
+                ending: "rewrites the files each time that it runs".into(),
+                output: String::new(),
+                could_not_start: false,
+            });
+        }
+        // A baseline that has failed did not get to write all that the check does.
+        checked.overwritten.retain(|path| !lane.baseline.by_products.has_created(path));
+        if (lane.baseline.own_check_fails || lane.settings.mend) && !checked.overwritten.is_empty() {
+            self.edit(id).baseline.by_products.created.extend(checked.overwritten);
+            return self.pin_again(id, "the check writes files that the change adds, so those are by-products");
+        }
+        if let Some(failure) = checked.failure.as_ref().filter(|failure| failure.stage == Stage::Message) {
+            return self.ask_for_message(lane, failure);
+        }
+        if let (Some(message), Some(evidence)) = (checked.message.take(), &mut self.edit(id).evidence) {
+            evidence.message = message;
+        }
+        if lane.settings.checks().is_empty() {
+            // With no check, nothing has passed for the files that the set-up has written.
+            checked.made.rewritten.clear();
+        }
+        self.judge_run(lane, checked);
+        Ok(())
+    }
+
+    fn ask_for_message(&mut self, lane: &Lane, failure: &CheckFailure) -> Result<()> {
+        let id = lane.id;
+        self.record(id, failure.summary(), Some(failure.transcript()))?;
+        let prompt =
+            wording::message_rejected(lane.evidence.as_ref().map_or("", |evidence| &evidence.message), failure);
+        self.edit(id).dialogue.asked_for_messages += 1;
+        if lane.dialogue.asked_for_messages < FREE_MESSAGES {
+            self.instruct(id, &prompt)?;
+        } else {
+            self.ask_for_fix(id, &failure.summary(), prompt)?;
+        }
+        self.edit(id).dialogue.topic = Some(Topic::Message);
+        Ok(())
+    }
+
+    fn tried_old_tests(&mut self, lane: &Lane, files: &[String], failure: Option<CheckFailure>) -> Result<()> {
+        let known = TestFiles::new(&lane.settings.tests, &lane.settings.checks());
+        let reconfigures_tests = failure.is_none() && files.iter().any(|file| known.decides_which_run(file));
+        let (id, branch, files) = (lane.id, &lane.target.branch, listed(files));
+        let changed_tests = match failure {
+            None => {
+                self.record(id, format!("the check also passed with {branch}'s version of {files}"), None)?;
+                None
+            }
+            Some(failure) => {
+                let message = format!(
+                    "the change alters the tests in {files}, and with {branch}'s version of them {}",
+                    failure.summary()
+                );
+                self.record(id, format!("concern: {message}"), Some(failure.transcript()))?;
+                Some((Concern { code: ConcernCode::TestsChanged, message }, failure))
+            }
+        };
+        let edited = self.edit(id);
+        if changed_tests.is_some() && edited.evidence.as_ref().is_some_and(|evidence| evidence.changed_tests.is_none())
+        {
+            edited.note_new_concern();
+        }
+        if let Some(evidence) = &mut edited.evidence {
+            (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
+        }
+        self.set_step(id, AttemptStep::Proving);
+        Ok(())
+    }
+
+    fn proved(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {
+        let branch = &lane.target.branch;
+        let Some(failure) = failure else {
+            let summary = format!("the check passes on {branch} with only the change's tests, so they prove nothing");
+            self.record(lane.id, &summary, None)?;
+            return self.ask_for_fix(lane.id, &summary, wording::unproven(branch));
+        };
+        self.record(
+            lane.id,
+            format!("on {branch} with only the change's tests, {}, as it should", failure.summary()),
+            None,
+        )?;
+        self.pass_check(lane)
+    }
+
+    fn pass_check(&mut self, lane: &Lane) -> Result<()> {
+        self.edit(lane.id).passed.check = true;
+        self.pass_on(lane.id)
+    }
+}
+
+fn run_of<'a>(attempt: &Attempt, combined: &'a Combined, rev: &'a Rev, recipe: &'a Recipe) -> Run<'a> {
+    Run {
+        onto: &combined.onto,
+        rev,
+        recipe,
+        hooks_with: None,
+        urgency: Urgency::Gate,
+        failures: Failures::Since(attempt.number),
+    }
+}

@@ -1,0 +1,293 @@
+//! What the person, or an agent, can tell a lane to do.
+
+use std::rc::Rc;
+
+use super::state::Phase;
+use super::{Board, Effect, Lane, Lanes, wording};
+use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
+use crate::base::error::{Code, Error, Result};
+use crate::core::session::{Caller, Core, Standing};
+
+impl Lane {
+    /// The person may do anything to it, and so may the agent that added it and that one's ancestors.
+    pub fn is_under(&self, core: &Core, caller: Caller) -> bool {
+        let is_above =
+            |creator| caller == Caller::Agent(creator) || core.standing(caller, creator) == Standing::Ancestor;
+        caller == Caller::Person || self.creator.is_some_and(is_above)
+    }
+
+    /// Whether the caller is its worker, or one of that one's descendants.
+    pub(super) fn is_worked_on_by(&self, core: &Core, caller: Caller) -> bool {
+        let Some((worker, agent)) = self.worker.zip(caller.session()) else { return false };
+        agent == worker || core.ancestors(agent).any(|above| above == worker)
+    }
+
+    fn require_authority(&self, core: &Core, caller: Caller, doing: &str) -> Result<()> {
+        if self.is_under(core, caller) {
+            return Ok(());
+        }
+        let (name, asker) = (&self.name, core.name_of(caller));
+        Err(Error::not_permitted(format!(
+            "only the person or an ancestor may {doing} the lane `{name}`, and this command runs as the agent `{asker}`"
+        )))
+    }
+
+    fn wrong_stage(&self, wanted: &str) -> Error {
+        Error::new(Code::LaneWrongStage, format!("`{}` is {}; only a lane that is {wanted}", self.name, self.stage()))
+            .hint(format!("lanemux lane show {}", self.name))
+    }
+
+    /// Its worker and its reviewers, as far as they are still there.
+    pub fn sessions(&self, core: &Core) -> Vec<SessionId> {
+        self.worker.iter().chain(&self.reviewers).copied().filter(|id| core.session(*id).is_ok()).collect()
+    }
+}
+
+impl Lanes {
+    /// Fails unless these lanes can be forgotten together. Whether their worktrees hold unsaved work is for `rm` to say.
+    pub fn require_removable(&self, core: &Core, caller: Caller, leavers: &[Rc<Lane>], force: bool) -> Result<()> {
+        for lane in leavers {
+            let name = &lane.name;
+            lane.require_authority(core, caller, "remove")?;
+            let stays = |other: &&Rc<Lane>| leavers.iter().all(|leaver| leaver.id != other.id);
+            let mut waiting =
+                self.open.values().filter(stays).filter(|other| self.blockers(other).any(|one| one.id == lane.id));
+            if let Some(other) = waiting.next().map(|other| &other.name) {
+                return Err(Error::new(Code::LaneAwaited, format!("`{other}` waits for `{name}`"))
+                    .hint(format!("remove both, or: lanemux lane retry {other} --after ''")));
+            }
+            let is_under_way =
+                !lane.is_at_rest() && !matches!(lane.phase, Phase::Waiting | Phase::Surveying | Phase::Retiring);
+            if is_under_way && !force {
+                return Err(Error::new(Code::RmNeedsForce, format!("`{name}` is {}", lane.stage()))
+                    .hint(format!("lanemux lane cancel {name}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it has come to rest with nothing running, or is gone.
+    pub fn is_still(&self, id: LaneId) -> bool {
+        self.is_resting(id) && !self.is_stopping_jobs()
+    }
+
+    fn is_resting(&self, id: LaneId) -> bool {
+        self.open.get(&id).is_none_or(|lane| lane.is_at_rest() && !lane.is_cancelled)
+    }
+
+    /// Whether a check that no lane needs any more is still being stopped, or cleared away.
+    fn is_stopping_jobs(&self) -> bool {
+        self.shared.values().any(|job| job.is_unwanted)
+    }
+
+    /// Whether a folder that this lane may have used is still being removed.
+    pub fn is_tidying_after(&self, lane: &Lane) -> bool {
+        matches!(lane.phase, Phase::Retiring) || self.is_stopping_jobs()
+    }
+}
+
+impl Board<'_, '_> {
+    /// If the target is being moved for it just now, it lands all the same.
+    pub fn cancel(&mut self, caller: Caller, name: &str) -> Result<()> {
+        let lane = self.find(name)?;
+        lane.require_authority(self.step.core(), caller, "cancel")?;
+        match lane.stage() {
+            LaneStage::Landed => return Err(lane.wrong_stage("unfinished can be cancelled")),
+            LaneStage::Cancelled => return Ok(()),
+            _ if matches!(lane.phase, Phase::Following { pause: Some(_), .. }) => {
+                let moved = format!(
+                    "{} has moved for `{name}` already, and only its files have yet to follow",
+                    lane.target.branch
+                );
+                return Err(Error::new(Code::LaneWrongStage, moved).hint(format!("lanemux lane show {name}")));
+            }
+            _ => self.edit(lane.id).is_cancelled = true,
+        }
+        self.record(lane.id, format!("cancelled by {}", self.step.core().name_of(caller)), None)
+    }
+
+    pub fn land(&mut self, caller: Caller, name: &str, env: Rc<Env>) -> Result<()> {
+        self.step.core().require_person(caller, "land a lane")?;
+        let lane = self.find(name)?;
+        let id = lane.id;
+        let worker_turns = self.worker(&lane).filter(|worker| worker.is_quiet()).map(|worker| worker.turns);
+        let overruled = match (lane.stage(), worker_turns) {
+            (LaneStage::Landing | LaneStage::Landed, _) => return Ok(()),
+            (LaneStage::Ready, _) => self.overrule(id),
+            (LaneStage::Stuck, Some(_)) if lane.can_be_overruled() => self.overrule(id),
+            _ => return Err(lane.wrong_stage("ready, or stuck on something that you may overrule, can be landed")),
+        };
+        if !self.lanes.envs.contains_key(&id) {
+            lane.settings.worker.equipment.require_given_in(&env, name, "lane retry")?;
+            self.set_env(id, env);
+        }
+        let commit = lane.pin.as_ref().map_or("", |pin| wording::short(&pin.commit));
+        let overruling =
+            overruled.map(|what| format!(", who overrules {what} for commit {commit}")).unwrap_or_default();
+        self.record(id, format!("sent to land by person{overruling}"), None)?;
+        let edited = self.edit(id);
+        (edited.passed.hold, edited.was_sent_to_land) = (true, true);
+        if lane.stage() == LaneStage::Ready {
+            return self.pass_on(id);
+        }
+        // The worker may have had a turn since its pin. If that has changed a file, nothing is overruled.
+        (edited.turns_at_pin, edited.prompt_if_unchanged) = (worker_turns.unwrap_or_default(), None);
+        self.enter(id, Phase::Pinning)
+    }
+
+    /// Gives the names of the lanes that go on. With no name, it also gives those that stay stuck for want of a variable.
+    pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
+        let core = self.step.core();
+        let changes_settings = retry.mend
+            || retry.check.is_some()
+            || retry.reviewers.is_some()
+            || retry.after.is_some()
+            || retry.variables != Env::default()
+            || retry.spending != SpendingChange::default();
+        if changes_settings {
+            core.require_person(caller, "change a lane's settings")?;
+        }
+        if retry.advice.as_ref().is_some_and(|advice| advice.len() > MAX_TICKET_BYTES) {
+            return Err(Error::limit("advice holds at most 1 MiB of text"));
+        }
+        let lanes = match &retry.name {
+            Some(name) => vec![self.find(name)?],
+            None => {
+                let is_due = |lane: &&Rc<Lane>| lane.stage() == LaneStage::Stuck && lane.is_under(core, caller);
+                self.lanes.open.values().filter(is_due).cloned().collect()
+            }
+        };
+        let mut refusals = Vec::new();
+        for lane in &lanes {
+            lane.require_authority(self.step.core(), caller, "retry")?;
+            match self.env_for_retry(lane, env.clone(), &retry.variables) {
+                Ok(env) => self.retry_one(caller, lane, retry, env)?,
+                Err(refusal) => {
+                    self.record(lane.id, format!("not retried: {refusal}"), refusal.hint.clone())?;
+                    refusals.push(refusal);
+                }
+            }
+        }
+        if !lanes.is_empty() && refusals.len() == lanes.len() {
+            return Err(refusals.remove(0));
+        }
+        Ok(lanes.iter().map(|lane| lane.name.clone()).collect())
+    }
+
+    /// What `--env` gave the lane stays, unless `given` has new values for it.
+    fn env_for_retry(&self, lane: &Lane, mut env: Rc<Env>, given: &Env) -> Result<Rc<Env>> {
+        let mut equipment = lane.settings.worker.equipment.clone();
+        let earlier = self.lanes.envs.get(&lane.id);
+        for name in &equipment.variable_names {
+            if let Some(value) = earlier.and_then(|earlier| earlier.get(name)) {
+                Rc::make_mut(&mut env).set(name, value);
+            }
+        }
+        if *given != Env::default() {
+            Rc::make_mut(&mut env).extend(given);
+        }
+        if earlier.is_none() {
+            equipment.note_given(given, self.step.now());
+            equipment.require_given_in(&env, &lane.name, "lane retry")?;
+        }
+        Ok(env)
+    }
+
+    fn retry_one(&mut self, caller: Caller, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
+        let id = lane.id;
+        let (reason, mut feedback) = match &lane.phase {
+            Phase::Stuck { reason, feedback, .. } => (Some(reason), feedback.clone()),
+            Phase::Cancelled | Phase::Waiting | Phase::Surveying | Phase::Returning { .. } => (None, None),
+            _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
+        };
+        if retry.check.is_some() || retry.reviewers.is_some() {
+            // It came from a gate that the lane no longer has.
+            feedback = None;
+        }
+        self.change_settings(lane, retry)?;
+        let now = self.step.now();
+        self.edit(id).settings.worker.equipment.note_given(&retry.variables, now);
+        self.set_env(id, env);
+        let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
+        self.record(id, format!("retried by {}", self.step.core().name_of(caller)), None)?;
+        match advice {
+            Some(advice) => self.amend(id, caller, advice)?,
+            None => drop(self.write_assignment(id)?),
+        }
+        let number = self.host.records().next_number()?;
+        let edited = self.edit(id);
+        edited.max_rounds = edited.rounds.saturating_add(edited.settings.rounds);
+        (edited.conflicts, edited.dialogue.asked_for_messages, edited.prompt_if_unchanged) = (0, 0, None);
+        // The environment may be another now, so no earlier pass counts.
+        (edited.retried_at, edited.passed.check) = (number, false);
+
+        let Some(worker) = self.worker(lane) else { return self.start_afresh(id) };
+        // A task that has been held runs first, and is all that the worker needs to go on.
+        let needs_no_prompt =
+            worker.counts.held > 0 || worker.task.as_ref().is_some_and(|task| task.status.is_success());
+        let (worker, has_held) = (worker.id, worker.counts.held > 0);
+        if let Some(env) = self.lanes.envs.get(&id).cloned() {
+            self.step.set_env(worker, env);
+            self.step.extend_env(worker, &retry.variables);
+        }
+        self.step.change_spending(worker, retry.spending)?;
+        let lane = self.get(id);
+        for command in lane.settings.commands() {
+            self.step.grant_command(worker, &command)?;
+        }
+        let has_news = feedback.is_some() || advice.is_some();
+        // With `--all`, such a lane only gets stuck again, and the others go on.
+        if (has_news || has_held || !needs_no_prompt)
+            && let Some(exceeded) = self.step.core().exceeded_budget(worker).filter(|_| retry.name.is_some())
+        {
+            return Err(exceeded.hint(wording::raise_budget(&lane.name)));
+        }
+        let prompt = match &lane.phase {
+            Phase::Returning { prompt: Some(earlier) } => {
+                Some([earlier, advice.unwrap_or_default()].join("\n\n").trim_end().into())
+            }
+            _ if needs_no_prompt && !has_news => None,
+            _ => Some(wording::retry(&lane, &self.host.records().ticket(id)?, reason, feedback.as_deref(), advice)),
+        };
+        if feedback.is_some() && advice.is_none() && needs_no_prompt && !has_held {
+            // The person may have made the fix by hand, so the files are looked at first.
+            self.edit(id).prompt_if_unchanged = prompt;
+            return self.enter(id, Phase::Returning { prompt: None });
+        }
+        self.enter(id, Phase::Returning { prompt })
+    }
+
+    fn change_settings(&mut self, lane: &Lane, retry: &LaneRetry) -> Result<()> {
+        if let Some(names) = &retry.after {
+            self.edit(lane.id).after = self.bind(lane.id, names, &lane.target)?;
+        }
+        let lane = self.edit(lane.id);
+        if let Some(check) = &retry.check {
+            lane.settings.check = Some(check.clone());
+            (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
+        }
+        lane.settings.mend |= retry.mend;
+        if let Some(reviewers) = retry.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers) {
+            lane.settings.reviewers.clone_from(reviewers);
+            lane.passed.review = false;
+            lane.verdict = None;
+            lane.blocked_trees.clear();
+        }
+        let spending = &mut lane.settings.worker.rules.spending;
+        spending.cost = retry.spending.cost.or(spending.cost);
+        spending.tokens = retry.spending.tokens.or(spending.tokens);
+        lane.settings.require_valid()
+    }
+
+    /// Call it once the lane is still, and its sessions have been removed.
+    pub fn forget(&mut self, id: LaneId) -> Result<()> {
+        if let Some(lane) = self.lanes.open.get(&id).filter(|_| !self.lanes.is_resting(id)) {
+            return Err(lane.wrong_stage("at rest can be removed"));
+        }
+        self.lanes.open.remove(&id);
+        self.edited.insert(id);
+        self.forget_env(id);
+        self.lanes.effects.push(Effect::NamesChanged);
+        self.host.records().delete_lane(id)
+    }
+}

@@ -1,0 +1,159 @@
+//! The order of the gates that a pin has to pass, and the concerns that it must not land with unseen.
+
+use super::state::Phase;
+use super::{Board, Lane, wording};
+use crate::api::wire::{Concern, ConcernCode, LaneId, Verdict};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+
+/// In their order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Gate {
+    /// It has no pin that has been inspected.
+    Pin,
+    /// A conflict marker, a secret or a large file.
+    Flaws,
+    Protection,
+    /// A reviewer has blocked this very change.
+    Block,
+    Check,
+    Review,
+    Concerns,
+    Hold,
+}
+
+pub(super) fn listed(paths: &[String]) -> String {
+    text::clip(&paths.join(", "), 500).into()
+}
+
+impl Lane {
+    /// The first gate that its pin has yet to pass.
+    pub(super) fn next_gate(&self) -> Option<Gate> {
+        let (Some(pin), Some(evidence)) = (&self.pin, &self.evidence) else { return Some(Gate::Pin) };
+        let (settings, passed) = (&self.settings, self.passed);
+        let is_unreviewed = !settings.reviewers.is_empty() && !passed.review;
+        [
+            (Gate::Flaws, !evidence.inspection.flaws.is_empty() && !passed.flaws),
+            (Gate::Protection, !evidence.inspection.protected.is_empty() && !passed.protection),
+            (Gate::Block, is_unreviewed && self.blocked_trees.contains(&pin.tree)),
+            (Gate::Check, !passed.check),
+            (Gate::Review, is_unreviewed),
+            (Gate::Concerns, settings.reviewers.is_empty() && !passed.concerns && !self.concerns().is_empty()),
+            (Gate::Hold, settings.hold && !passed.hold),
+        ]
+        .into_iter()
+        .find_map(|(gate, is_closed)| is_closed.then_some(gate))
+    }
+
+    /// Whether the gate that its pin stands at is one that the person may open.
+    pub(super) fn can_be_overruled(&self) -> bool {
+        matches!(self.next_gate(), Some(Gate::Flaws | Gate::Protection | Gate::Block | Gate::Concerns))
+    }
+
+    pub fn concerns(&self) -> Vec<Concern> {
+        let Some(evidence) = &self.evidence else { return Vec::new() };
+        let mut concerns = Vec::from_iter(evidence.changed_tests.iter().map(|(concern, _)| concern.clone()));
+        let mut add = |code, message| concerns.push(Concern { code, message });
+        if let paths @ [_, ..] = &evidence.inspection.one_sided[..] {
+            let branch = &self.target.branch;
+            add(
+                ConcernCode::ConflictOneSided,
+                format!("the merge with {branch} drops what {branch} did to {}", listed(paths)),
+            );
+        }
+        if let paths @ [_, ..] = &evidence.inspection.kept[..] {
+            add(
+                ConcernCode::ByProductKept,
+                format!("the worker keeps what the set-up or the check writes: {}", listed(paths)),
+            );
+        }
+        if let Some(said) = &self.dialogue.wish_for_review {
+            add(ConcernCode::WorkerWantsReview, format!("the worker asks for a review: {}", text::clip(said, 2048)));
+        }
+        concerns
+    }
+
+    /// Whoever has passed this change before did not know of the concern, and has to pass it again.
+    pub(super) fn note_new_concern(&mut self) {
+        (self.passed.review, self.passed.concerns) = (false, false);
+        self.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+    }
+
+    /// What was left out, less the by-products that the worker never tried to commit.
+    pub(super) fn left_out_of_own(&self) -> Vec<String> {
+        self.left_out.iter().filter(|path| self.dialogue.asked_about_files.contains(*path)).cloned().collect()
+    }
+}
+
+impl Board<'_, '_> {
+    /// Takes the lane to the first gate that its pin has yet to pass, or else into the queue.
+    pub(super) fn pass_on(&mut self, id: LaneId) -> Result<()> {
+        let lane = self.get(id);
+        let inspection = lane.evidence.as_ref().map(|evidence| evidence.inspection.clone()).unwrap_or_default();
+        let overrulable = |code, why: String| {
+            let name = &lane.name;
+            Error::new(code, why).hint(format!("see `lanemux lane show {name} --diff`; then `lanemux land {name}`, or: lanemux lane retry {name} ADVICE"))
+        };
+        match lane.next_gate() {
+            Some(Gate::Pin) => self.enter(id, Phase::Pinning),
+            Some(Gate::Flaws) => {
+                self.record(id, "the change has what must not land", Some(inspection.flaws.join("\n")))?;
+                self.ask_for_fix(id, &listed(&inspection.flaws), wording::flawed(&inspection.flaws))
+            }
+            Some(Gate::Protection) => {
+                let why = format!("the change touches what is protected: {}", listed(&inspection.protected));
+                self.get_stuck(
+                    id,
+                    overrulable(Code::LaneProtectedPath, why),
+                    Some(wording::protected(&inspection.protected)),
+                )
+            }
+            Some(Gate::Block) => {
+                self.edit(id).verdict = Some(Verdict::Block);
+                let why = "the worker has left the change as it was when it was blocked".into();
+                self.get_stuck(
+                    id,
+                    overrulable(Code::ReviewUnchanged, why),
+                    lane.findings.as_deref().map(wording::blocked),
+                )
+            }
+            Some(Gate::Check) => self.enter(id, Phase::Checking),
+            Some(Gate::Review) => self.enter(id, Phase::Convening { is_second_try: false }),
+            Some(Gate::Concerns) if !lane.settings.hold => {
+                let concerns: Vec<_> = lane.concerns().into_iter().map(|concern| concern.message).collect();
+                let why = format!("it has no reviewer, and {}", concerns.join("; "));
+                self.get_stuck(id, overrulable(Code::LaneNeedsReview, why), None)
+            }
+            Some(Gate::Concerns | Gate::Hold) => self.enter(id, Phase::Ready),
+            None => self.enqueue(&lane),
+        }
+    }
+
+    /// Lets the pin through the gate that it stands at, for the person's `land`. Gives what was overruled, or `None` if that
+    /// gate is not the person's to open.
+    pub(super) fn overrule(&mut self, id: LaneId) -> Option<&'static str> {
+        let gate = self.get(id).next_gate()?;
+        let mut passed = self.get(id).passed;
+        let overruled = match gate {
+            Gate::Flaws => {
+                passed.flaws = true;
+                "the finding of a marker, a secret or a large file"
+            }
+            Gate::Protection => {
+                passed.protection = true;
+                "the protection of its paths"
+            }
+            Gate::Block => {
+                passed.review = true;
+                "the BLOCK"
+            }
+            Gate::Concerns => {
+                passed.concerns = true;
+                "its concerns"
+            }
+            Gate::Pin | Gate::Check | Gate::Review | Gate::Hold => return None,
+        };
+        self.edit(id).passed = passed;
+        Some(overruled)
+    }
+}

@@ -1,0 +1,357 @@
+//! The second core: lanes, each of which takes one ticket to a merged commit.
+//!
+//! Like the sessions' core it touches no file, process or clock, and it moves within a [`Step`] of that core, so that both
+//! are stored in one transaction. Whatever is slow is an [`Errand`], whose outcome the [`Host`] keeps. A lane has at most
+//! one errand of its own at a time, and never changes its phase while that runs. Checks are shared among lanes.
+//!
+//! Commands only record what is wanted. `advance.rs` decides what a lane does next, `gates.rs` has the order of its gates,
+//! and `queue.rs` decides what lands.
+
+mod adding;
+mod advance;
+mod attempt;
+mod baseline;
+mod checking;
+mod commands;
+mod gates;
+mod message;
+mod pinning;
+mod queue;
+mod review;
+mod settings;
+mod shared;
+#[cfg(test)]
+mod simulation;
+mod state;
+mod view;
+mod wording;
+mod worker;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::api::wire::{Class, Env, GateRequest, LaneId, LaneRecord, LaneStage, NewSession, SessionId};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::time::Time;
+use crate::core::operation::Outcome;
+use crate::core::session::{Caller, Core, Session, Step};
+use crate::work::job::lane_task::{FolderSetUp, LaneTask};
+pub use settings::Settings;
+use shared::Wish;
+pub use shared::{Finding, MEMORY, SharedJob};
+pub use state::Lane;
+use state::Phase;
+
+/// Slow work, which the hub carries out as an operation. Each variant names its outcome.
+pub enum Errand {
+    /// [`Admitted`](crate::core::operation::Admitted).
+    StartWorker(Box<NewSession>, FolderSetUp),
+    /// [`Panel`](crate::api::wire::Panel).
+    Review(Box<GateRequest>),
+    /// The task's product.
+    Job(Box<LaneTask>),
+}
+
+pub trait Host {
+    fn records(&self) -> &dyn Records;
+    /// Gives the errand's key. Whatever its jobs run has the standing of `caller`.
+    fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String>;
+    /// Gives it once, if the errand has ended.
+    fn take_outcome(&self, key: &str) -> Result<Option<Outcome>>;
+    /// The environment without what leads back to the person's checkout, and a warning that says what that was.
+    fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
+}
+
+/// What is kept outside memory. It commits with the step.
+pub trait Records {
+    /// A number that is higher than any that it has given before.
+    fn next_number(&self) -> Result<u64>;
+    fn add_lane(&self, lane: &Lane, ticket: &str) -> Result<()>;
+    fn save_lane(&self, lane: &Lane) -> Result<()>;
+    fn delete_lane(&self, id: LaneId) -> Result<()>;
+    fn find_lane(&self, name: &str) -> Result<Option<Lane>>;
+    fn ticket(&self, id: LaneId) -> Result<String>;
+    fn add_to_history(&self, id: LaneId, record: &LaneRecord) -> Result<()>;
+    fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()>;
+    fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>>;
+    /// Keeps what the sessions' core tells any agent that takes the lane over.
+    fn save_assignment(&self, id: LaneId, text: &str) -> Result<()>;
+    fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()>;
+    fn finding(&self, key: &str) -> Result<Option<Finding>>;
+    /// It may be dropped once it is older than [`MEMORY`].
+    fn save_finding(&self, key: &str, finding: &Finding) -> Result<()>;
+}
+
+/// Advice, an answer or a message for the worker, which has become part of the ticket. This shape is stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Amendment {
+    pub by: String,
+    pub text: String,
+}
+
+/// What is left for the hub to do.
+#[derive(Clone)]
+pub enum Effect {
+    /// Stop the errand of this key, if it can be stopped. Its outcome still comes.
+    Abandon(String),
+    /// The lane has a new environment, or no longer has one.
+    EnvChanged(LaneId),
+    Notify {
+        lane: String,
+        env: Option<Rc<Env>>,
+        event: &'static str,
+        text: String,
+    },
+    NamesChanged,
+}
+
+/// How many lanes may have an agent at work, and how many checks may run.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub lanes: usize,
+    pub checks: usize,
+}
+
+/// A copy is cheap, and is how a step is undone.
+#[derive(Clone)]
+pub struct Lanes {
+    /// Those that have landed and been tidied up are only in the records.
+    open: BTreeMap<LaneId, Rc<Lane>>,
+    /// By the key of what each will find.
+    shared: BTreeMap<String, SharedJob>,
+    /// The lanes whose check waits for another to end.
+    without_room: BTreeSet<LaneId>,
+    /// They are never stored.
+    envs: BTreeMap<LaneId, Rc<Env>>,
+    pub room: Room,
+    pub effects: Vec<Effect>,
+    /// It grows with every change, for those who watch.
+    pub version: u64,
+}
+
+impl Lanes {
+    pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, room: Room) -> Self {
+        let open = open.into_iter().map(|lane| (lane.id, Rc::new(lane))).collect();
+        Self {
+            open,
+            shared,
+            without_room: BTreeSet::new(),
+            envs: BTreeMap::new(),
+            room,
+            effects: Vec::new(),
+            version: 0,
+        }
+    }
+
+    /// Makes a change, lets every lane do what it then can, and stores that. After an error it must be undone.
+    pub fn change<T>(
+        &mut self,
+        step: &mut Step,
+        host: &dyn Host,
+        apply: impl FnOnce(&mut Board) -> Result<T>,
+    ) -> Result<T> {
+        let mut board = Board {
+            lanes: self,
+            step,
+            host,
+            edited: BTreeSet::new(),
+            is_shared_edited: false,
+            has_news: false,
+            wishes: Vec::new(),
+        };
+        let value = apply(&mut board)?;
+        board.advance_all()?;
+        board.save()?;
+        Ok(value)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.shared.is_empty()
+    }
+
+    pub fn has_unfinished(&self) -> bool {
+        self.open.values().any(|lane| !matches!(lane.phase, Phase::Cancelled))
+    }
+
+    /// Whether a lane that this agent added may yet land.
+    pub fn has_unfinished_of(&self, creator: SessionId) -> bool {
+        self.open.values().any(|lane| lane.creator == Some(creator) && !matches!(lane.phase, Phase::Cancelled))
+    }
+
+    pub fn next_alarm(&self) -> Option<Time> {
+        self.open.values().filter_map(|lane| lane.phase.alarm()).min()
+    }
+
+    pub fn envs(&self) -> &BTreeMap<LaneId, Rc<Env>> {
+        &self.envs
+    }
+
+    /// Gives a lane its environment back while a hub starts, and says whether there is such a lane.
+    pub fn restore_env(&mut self, id: LaneId, env: Rc<Env>) -> bool {
+        let exists = self.open.contains_key(&id);
+        if exists {
+            self.envs.insert(id, env);
+        }
+        exists
+    }
+
+    /// For `hub stop`, after which each lane waits for `lane retry`, as after a reboot.
+    pub fn lose_envs(&mut self) {
+        self.envs.clear();
+    }
+}
+
+/// The lanes during one change.
+pub struct Board<'a, 'step> {
+    lanes: &'a mut Lanes,
+    step: &'a mut Step<'step>,
+    host: &'a dyn Host,
+    edited: BTreeSet<LaneId>,
+    is_shared_edited: bool,
+    /// Something has changed that is shown and not stored.
+    has_news: bool,
+    /// What the lanes have wished for in this pass over them.
+    wishes: Vec<Wish>,
+}
+
+impl Board<'_, '_> {
+    /// Names from outside are looked up with [`Self::find`] before their ids reach this or [`Self::edit`].
+    fn get(&self, id: LaneId) -> Rc<Lane> {
+        self.lanes.open[&id].clone()
+    }
+
+    fn edit(&mut self, id: LaneId) -> &mut Lane {
+        self.edited.insert(id);
+        Rc::make_mut(self.lanes.open.get_mut(&id).expect("ids are checked where they enter a change"))
+    }
+
+    pub fn find(&self, name: &str) -> Result<Rc<Lane>> {
+        self.lanes.find(self.host.records(), name)
+    }
+
+    fn worker(&self, lane: &Lane) -> Option<&Session> {
+        lane.worker_in(self.step.core())
+    }
+
+    fn set_env(&mut self, id: LaneId, env: Rc<Env>) {
+        let (env, warnings) = self.host.detach(self.step.core(), &self.get(id), env);
+        self.lanes.envs.insert(id, env);
+        self.lanes.effects.push(Effect::EnvChanged(id));
+        warnings.into_iter().for_each(|warning| self.warn(id, warning));
+    }
+
+    fn forget_env(&mut self, id: LaneId) {
+        self.lanes.envs.remove(&id);
+        self.lanes.effects.push(Effect::EnvChanged(id));
+    }
+
+    /// A check is the worker's code, so a job never has more standing than the worker, or than the lane's creator.
+    fn begin_job(&mut self, lane: &Lane, task: LaneTask) -> Result<String> {
+        let caller = lane.worker.or(lane.creator).map_or(Caller::Person, Caller::Agent);
+        self.host.begin(self.step, caller, self.lanes.envs.get(&lane.id).cloned(), Errand::Job(Box::new(task)))
+    }
+
+    fn run(&mut self, lane: &Lane, task: LaneTask) -> Result<()> {
+        self.edit(lane.id).errand = Some(self.begin_job(lane, task)?);
+        Ok(())
+    }
+
+    /// A time that is further off than the `longest` wait was set before the clock was set back.
+    fn is_due(&self, at: Time, longest: Duration) -> bool {
+        at <= self.step.now() || self.step.now() + longest < at
+    }
+
+    fn warn(&mut self, id: LaneId, warning: String) {
+        if !self.get(id).warnings.contains(&warning) {
+            self.edit(id).warnings.push(warning);
+        }
+    }
+
+    fn record(&mut self, id: LaneId, summary: impl Into<String>, detail: Option<String>) -> Result<()> {
+        let record = LaneRecord { at: self.step.now(), round: self.get(id).rounds, summary: summary.into(), detail };
+        self.host.records().add_to_history(id, &record)
+    }
+
+    fn enter(&mut self, id: LaneId, phase: Phase) -> Result<()> {
+        let now = self.step.now();
+        let usage = self.worker(&self.get(id)).map(Session::total_usage);
+        let lane = self.edit(id);
+        let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
+        (lane.phase, lane.attempt) = (phase, None);
+        let is_worker_needed = !matches!(lane.stage(), LaneStage::Ready | LaneStage::Landing | LaneStage::Stuck);
+        let worker = lane.worker;
+        if let Some(usage) = usage {
+            lane.usage = usage;
+        }
+        if is_new_stage {
+            lane.updated_at = now;
+            self.announce(id)?;
+        }
+        if let Some(worker) = worker {
+            self.step.park_at_once(worker, !is_worker_needed);
+        }
+        Ok(())
+    }
+
+    /// Tells the events of the lane's stage. If that is an end, it also tells the person, and the agent that added it.
+    fn announce(&mut self, id: LaneId) -> Result<()> {
+        let lane = self.get(id);
+        let view = self.lanes.view(&lane, self.step.core());
+        let news = wording::news(&view);
+        let (event, class) = match view.stage {
+            LaneStage::Landed => (Some("landed"), Some(Class::Result)),
+            LaneStage::Stuck => (Some("stuck"), Some(Class::Block)),
+            LaneStage::Ready | LaneStage::Cancelled => (None, Some(Class::Result)),
+            _ => (None, None),
+        };
+        self.step.emit_lane(lane.worker, view)?;
+        if let (Some(creator), Some(class)) = (lane.creator, class) {
+            self.step.report_lane(creator, &lane.name, class, &news)?;
+        }
+        if let Some(event) = event {
+            let env = self.lanes.envs.get(&id).cloned();
+            self.lanes.effects.push(Effect::Notify { lane: lane.name.clone(), env, event, text: news });
+        }
+        Ok(())
+    }
+
+    fn save(self) -> Result<()> {
+        if self.is_shared_edited {
+            self.host.records().save_shared_jobs(&self.lanes.shared)?;
+        }
+        for id in &self.edited {
+            let Some(lane) = self.lanes.open.get(id) else { continue };
+            self.host.records().save_lane(lane)?;
+            if lane.is_closed() {
+                self.lanes.open.remove(id);
+            }
+        }
+        if self.is_shared_edited || self.has_news || !self.edited.is_empty() {
+            self.lanes.version += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Lanes {
+    pub fn find(&self, records: &dyn Records, name: &str) -> Result<Rc<Lane>> {
+        if let Some(lane) = self.open.values().find(|lane| lane.name == name) {
+            return Ok(lane.clone());
+        }
+        records.find_lane(name)?.map(Rc::new).ok_or_else(|| {
+            let near = crate::base::text::near(name, self.open.values().map(|lane| &*lane.name));
+            let guess = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            Error::new(Code::LaneNotFound, format!("there is no lane `{}`{guess}", crate::base::text::clip(name, 80)))
+                .hint("lanemux lane ls")
+        })
+    }
+}
+
+/// An errand's outcome, as the type that its kind names.
+fn read<T: DeserializeOwned>(outcome: Outcome) -> Result<T> {
+    serde_json::from_value(outcome?).context("understand the outcome of a lane's errand")
+}

@@ -1,0 +1,224 @@
+//! Pinning the worker's work as one commit, and merging the target into its folder.
+
+use super::state::{Evidence, Passed, Phase, Topic};
+use super::{Board, Lane, message, wording};
+use crate::api::wire::{LaneId, Verdict};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::count;
+use crate::work::job::lane_task::{
+    CatchUpRequest, CaughtUp, CheckFailure, Inspection, LaneTask, LeftOut, Pin, PinRequest, Pinning, Work,
+};
+
+/// Further conflicts cost a round each.
+const FREE_CONFLICTS: u32 = 5;
+
+/// A process that goes on writing in the folder would otherwise have it pinned for ever.
+const MAX_PINS_AGAIN: u32 = 20;
+
+/// A lane lists this many of the things that were left out.
+const LISTED: usize = 100;
+
+impl Board<'_, '_> {
+    /// The pin waits for the baseline, which says what the by-products are. Says whether it has begun.
+    pub(super) fn pin(&mut self, id: LaneId) -> Result<bool> {
+        if !self.follow_baseline(id)? {
+            return Ok(false);
+        }
+        let lane = self.get(id);
+        let agent = self.worker(&lane).map(message::agent_of).unwrap_or_default();
+        let request = PinRequest {
+            folder: lane.folder()?,
+            target: lane.target.clone(),
+            merges: lane.merges.clone(),
+            rewrite: lane.dialogue.rewrite.clone(),
+            message: message::for_commit(&lane, &self.host.records().ticket(id)?, &agent),
+            protect: lane.settings.protect.clone(),
+            max_file_size: lane.settings.max_file_size,
+        };
+        self.run(&lane, LaneTask::Pin(request))?;
+        Ok(true)
+    }
+
+    pub(super) fn pin_again(&mut self, id: LaneId, why: &str) -> Result<()> {
+        self.record(id, why, None)?;
+        self.edit(id).dialogue.pins_again += 1;
+        if self.get(id).dialogue.pins_again > MAX_PINS_AGAIN {
+            return Err(Error::new(
+                Code::GitFailed,
+                "its folder or its branch keeps changing, though its worker is idle",
+            ));
+        }
+        self.enter(id, Phase::Pinning)
+    }
+
+    pub(super) fn pinned(&mut self, lane: &Lane, Pinning { work, left_out }: Pinning) -> Result<()> {
+        let id = lane.id;
+        self.edit(id).dialogue.rewrite = None;
+        if let Some(prompt) = self.edit(id).prompt_if_unchanged.take() {
+            let is_new = |pin: &Pin| lane.pin.as_ref().is_none_or(|old| !old.is_same_change(pin));
+            if !matches!(&work, Work::Pinned { pin, .. } if is_new(pin)) {
+                return self.instruct(id, &prompt);
+            }
+            // The retry checks the person's fix first. If that fails, the worker still gets the retry's turn.
+            self.edit(id).max_rounds = lane.max_rounds.saturating_add(1);
+        }
+        let is_change = matches!(work, Work::Pinned { .. });
+        match work {
+            Work::Pinned { pin, inspection, message } => self.adopt_pin(id, pin, inspection, message)?,
+            Work::Unchanged => self.edit(id).evidence = None,
+            Work::Unfinished(why) => {
+                self.edit(id).evidence = None;
+                self.record(id, &why, None)?;
+                return self.ask_for_fix(id, &why, wording::unfinished(&why));
+            }
+            Work::OnTarget => {
+                self.edit(id).evidence = None;
+                let (name, branch) = (&lane.name, &lane.target.branch);
+                let why = format!(
+                    "its commits are on {branch} already, and lanemux did not land them, so no gate has seen them"
+                );
+                return Err(Error::new(Code::LaneBypassed, why)
+                    .hint(format!("check them with `git log {branch}`, then: lanemux lane rm {name}")));
+            }
+        }
+        if self.ask_about_left_out(id, left_out)? {
+            return Ok(());
+        }
+        let lane = self.get(id);
+        if !is_change {
+            let reason = Error::new(Code::LaneNoChange, "the worker says that it is done, and has changed nothing");
+            return self.get_stuck(id, reason, Some(wording::no_change(&lane.left_out)));
+        }
+        match lane.evidence.as_ref().map(|evidence| &evidence.inspection) {
+            Some(Inspection { one_sided, flaws, .. })
+                if !one_sided.is_empty()
+                    && flaws.is_empty()
+                    && lane.dialogue.asked_about_merges < lane.merges.len() =>
+            {
+                self.edit(id).dialogue.asked_about_merges = lane.merges.len();
+                self.record(id, format!("the merge drops {}'s side", lane.target.branch), Some(one_sided.join("\n")))?;
+                self.ask(id, Topic::Merge, &wording::one_sided(&lane.target.branch, one_sided))
+            }
+            _ => self.pass_on(id),
+        }
+    }
+
+    fn adopt_pin(&mut self, id: LaneId, pin: Pin, inspection: Inspection, message: String) -> Result<()> {
+        let lane = self.edit(id);
+        let summary = format!("the work is commit {}", wording::short(&pin.commit));
+        let old = lane.pin.replace(pin.clone());
+        if old.as_ref().is_none_or(|old| !old.is_same_change(&pin)) {
+            (lane.passed, lane.evidence) = (Passed::default(), None);
+            // A SHIP does not cover new work, and a BLOCK stands until the next review.
+            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+        }
+        match &mut lane.evidence {
+            Some(evidence) => {
+                evidence.inspection = inspection;
+                // One that has passed has been through the hook.
+                if !lane.passed.check {
+                    evidence.message = message;
+                }
+            }
+            None => {
+                lane.evidence = Some(Evidence { inspection, message, ..Evidence::default() });
+                lane.passed.check = false;
+            }
+        }
+        if old == Some(pin) { Ok(()) } else { self.record(id, summary, None) }
+    }
+
+    /// The worker hears of each thing once. Says whether it has been asked now.
+    fn ask_about_left_out(&mut self, id: LaneId, left_out: LeftOut) -> Result<bool> {
+        if let Some(file) = left_out.exposed.first() {
+            self.warn(
+                id,
+                format!(
+                    "warning: the change has git stop ignoring {file}, which is private; take care not to commit yours"
+                ),
+            );
+        }
+        let lane = self.edit(id);
+        let mut doubtful = [&left_out.committed[..], &left_out.own, &left_out.stashes].concat();
+        doubtful.truncate(LISTED);
+        lane.left_out.clone_from(&doubtful);
+        lane.left_out.extend(
+            left_out.others.iter().filter(|path| !doubtful.contains(path)).take(LISTED - doubtful.len()).cloned(),
+        );
+        let has_news = doubtful.iter().any(|one| !lane.dialogue.asked_about_files.contains(one));
+        lane.dialogue.asked_about_files.extend(doubtful.clone());
+        // The answer may itself leave a new file, and the person's `land` is for the commit as it is.
+        if !has_news || lane.dialogue.topic == Some(Topic::LeftOut) || lane.passed.hold {
+            return Ok(false);
+        }
+        self.record(id, "the worker is asked about what would be left out", Some(doubtful.join("\n")))?;
+        self.ask(id, Topic::LeftOut, &wording::left_out(&left_out))?;
+        Ok(true)
+    }
+
+    /// A turn that costs no round, and whose summary does not describe the change.
+    fn ask(&mut self, id: LaneId, topic: Topic, prompt: &str) -> Result<()> {
+        self.instruct(id, prompt)?;
+        self.edit(id).dialogue.topic = Some(topic);
+        Ok(())
+    }
+
+    pub(super) fn begin_catching_up(&mut self, lane: &Lane) -> Result<()> {
+        let Some(merge) = lane.merges.last() else { return self.enter(lane.id, Phase::Pinning) };
+        let request = CatchUpRequest {
+            folder: lane.folder()?,
+            target: lane.target.clone(),
+            pin: lane.require_pin()?,
+            tip: merge.tip.clone(),
+        };
+        self.run(lane, LaneTask::CatchUp(request))
+    }
+
+    /// `caught_up` is `None` if nothing was merged, because the folder has new work.
+    pub(super) fn caught_up(
+        &mut self,
+        lane: &Lane,
+        caught_up: Option<CaughtUp>,
+        failure: Option<&CheckFailure>,
+    ) -> Result<()> {
+        let (id, branch) = (lane.id, &lane.target.branch);
+        let Some(caught_up) = caught_up else { return self.pin_again(id, "its folder has new work") };
+        let feedback = wording::merged_in(branch, &caught_up, failure, &lane.left_out_of_own());
+        let fault = match failure {
+            Some(failure) if lane.passed.check => Some(format!("after the merge, {}", failure.summary())),
+            Some(failure) => Some(failure.summary()),
+            None if caught_up.conflicts.is_empty() => {
+                return self.pin_again(id, "the conflict is gone, and the target is merged in");
+            }
+            None => {
+                let summary = format!("it conflicts with {branch} in {}", count(caught_up.conflicts.len(), "file"));
+                self.record(id, &summary, Some(caught_up.conflicts.join("\n")))?;
+                self.edit(id).conflicts += 1;
+                (lane.conflicts >= FREE_CONFLICTS).then_some(summary)
+            }
+        };
+        // The folder no longer holds the pin, so the person cannot overrule anything for that.
+        self.edit(id).evidence = None;
+        self.enter(id, Phase::SettingUp { feedback, fault })
+    }
+
+    pub(super) fn set_up_again(&mut self, lane: &Lane) -> Result<()> {
+        let Some(command) = lane.settings.setup.clone() else { return self.was_set_up(lane, None) };
+        let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
+        self.run(lane, LaneTask::SetUp { folder: lane.folder()?, target, command, timeout })
+    }
+
+    /// The set-up may fail only because of the conflicts, so the worker is told, and goes on.
+    pub(super) fn was_set_up(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {
+        let Phase::SettingUp { feedback, fault } = &lane.phase else { return Ok(()) };
+        let feedback = [feedback.clone()]
+            .into_iter()
+            .chain(failure.as_ref().map(wording::set_up_failed))
+            .collect::<Vec<_>>()
+            .join("\n\n");
+        match fault {
+            Some(summary) => self.ask_for_fix(lane.id, summary, feedback),
+            None => self.ask(lane.id, Topic::Merge, &feedback),
+        }
+    }
+}

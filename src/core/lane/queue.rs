@@ -1,0 +1,264 @@
+//! Landing. The lanes of one target form a queue, in which each is checked on top of those ahead of it. The target moves
+//! only for the first, and only to the tree that has passed.
+//!
+//! A failure or a conflict counts against a lane only once it is the first. If a lane leaves the queue, those behind it
+//! are checked again without it.
+
+use std::time::Duration;
+
+use super::baseline::on_tip;
+use super::shared::{Failures, Run, Urgency};
+use super::state::{Attempt, AttemptStep, Basis, Pause, Phase};
+use super::{Board, Lane, Lanes, message, read, wording};
+use crate::api::wire::LaneId;
+use crate::base::error::{Code, Error, Result};
+use crate::core::operation::Outcome;
+use crate::work::job::lane_task::{CheckFailure, Combined, Delivery, LandRequest, Landing, LaneTask, Rev};
+
+/// The pause before a move that something is in the way of is tried again. It doubles up to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+/// After this many moves that have broken off, the lane is stuck. A retry still finds out whether the target has moved.
+const MAX_LOSSES: u32 = 5;
+
+impl Lanes {
+    /// The lanes of each target's queue, in order.
+    pub(super) fn queues(&self) -> Vec<Vec<LaneId>> {
+        let place = |lane: &Lane| if let Phase::Queued { place, .. } = lane.phase { Some(place) } else { None };
+        let mut queued: Vec<_> = self.open.values().filter(|lane| place(lane).is_some()).collect();
+        queued.sort_by_key(|lane| place(lane));
+        let mut queues: Vec<Vec<LaneId>> = Vec::new();
+        for lane in queued {
+            match queues.iter_mut().find(|queue| self.open[&queue[0]].target.is_same_as(&lane.target)) {
+                Some(queue) => queue.push(lane.id),
+                None => queues.push(vec![lane.id]),
+            }
+        }
+        queues
+    }
+}
+
+impl Board<'_, '_> {
+    pub(super) fn enqueue(&mut self, lane: &Lane) -> Result<()> {
+        if self.lanes.blockers(lane).next().is_some() {
+            // A retry has put it after a lane, and the person's message has taken it on before that one landed.
+            return self.enter(lane.id, Phase::Returning { prompt: None });
+        }
+        let place = self.host.records().next_number()?;
+        self.enter(lane.id, Phase::Queued { place, was_outrun: false, pause: None })
+    }
+
+    /// Takes at most one action, and says whether it has.
+    pub(super) fn advance_queue(&mut self, queue: &[LaneId]) -> Result<bool> {
+        let mut ahead: Option<(LaneId, Rev)> = None;
+        let mut unpassed = 0;
+        for (position, &id) in queue.iter().enumerate() {
+            if self.guarded(id, |board| board.advance_in_queue(id, position, ahead.as_ref()))? {
+                return Ok(true);
+            }
+            let lane = self.get(id);
+            let Some(Attempt { combined: Some(combined), step, .. }) = &lane.attempt else { break };
+            match step {
+                _ if !combined.conflicted.is_empty() => continue,
+                // It may only have failed for the sake of one that is ahead, or of the target, and so would the next.
+                AttemptStep::Failed { .. } if position == 0 || unpassed > 0 => break,
+                AttemptStep::Failed { .. } => continue,
+                AttemptStep::Checking => unpassed += 1,
+                _ => {}
+            }
+            ahead = Some((id, combined.merged.clone()));
+            if unpassed == self.lanes.room.checks || matches!(lane.phase, Phase::Queued { was_outrun: true, .. }) {
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    fn advance_in_queue(&mut self, id: LaneId, position: usize, ahead: Option<&(LaneId, Rev)>) -> Result<bool> {
+        let lane = self.get(id);
+        if lane.errand.is_some() {
+            return Ok(false);
+        }
+        let is_on_right_basis = |attempt: &&Attempt| match (&attempt.basis, ahead) {
+            (Basis::Lane(other, tree), Some((expected, merged))) => other == expected && *tree == merged.tree,
+            (Basis::Tip | Basis::Landed(_), None) => true,
+            _ => false,
+        };
+        let Some(attempt @ Attempt { combined: Some(combined), .. }) = lane.attempt.as_ref().filter(is_on_right_basis)
+        else {
+            let is_guarded = lane.evidence.as_ref().is_some_and(|evidence| evidence.reconfigures_tests);
+            self.begin_attempt(&lane, ahead.cloned(), lane.settings.test_guard().filter(|_| is_guarded))?;
+            return Ok(true);
+        };
+        match (&attempt.step, attempt.tip()) {
+            (_, None) if !combined.conflicted.is_empty() => Ok(false),
+            (_, Some(_)) if !combined.conflicted.is_empty() => self.catch_up(&lane, None).map(|()| true),
+            (AttemptStep::Checking, _) => self.follow_merge(&lane, attempt, combined, position),
+            (_, None) => Ok(false),
+            (AttemptStep::Failed { failure, rewritten }, Some(tip)) => self.lay_blame(&lane, &tip, failure, rewritten),
+            (_, Some(_)) => self.move_target(&lane, attempt, combined),
+        }
+    }
+
+    fn follow_merge(&mut self, lane: &Lane, attempt: &Attempt, combined: &Combined, position: usize) -> Result<bool> {
+        let recipe = lane.settings.recipe();
+        if recipe.checks.is_empty() || combined.merged.tree == combined.onto.rev.tree {
+            self.set_step(lane.id, AttemptStep::Passed);
+            return Ok(true);
+        }
+        let urgency = if position == 0 { Urgency::Landing } else { Urgency::Speculation(position) };
+        let failures = Failures::Since(attempt.number);
+        let run =
+            Run { onto: &combined.onto, rev: &combined.merged, recipe: &recipe, hooks_with: None, urgency, failures };
+        let Some(finding) = self.consult(lane, &run)? else { return Ok(false) };
+        let mut checked = finding.checked()?;
+        if let Some((rev, _)) = combined.with_old_tests.as_ref().filter(|_| checked.failure.is_none()) {
+            let Some(finding) = self.consult(lane, &Run { rev, ..run })? else { return Ok(false) };
+            checked.failure = finding.checked()?.failure.map(|failure| CheckFailure {
+                ending: format!("{} with {}'s configuration of the tests", failure.ending, lane.target.branch),
+                ..failure
+            });
+        }
+        self.judge_run(lane, checked);
+        Ok(true)
+    }
+
+    /// A lane need not spend a check on a target that is known to be broken.
+    pub(super) fn leave_if_target_is_broken(&mut self, id: LaneId) -> Result<()> {
+        let lane = self.get(id);
+        let Some(tip) = lane.attempt.as_ref().and_then(Attempt::tip).filter(|_| !lane.settings.mend) else {
+            return Ok(());
+        };
+        let own = lane.settings.own_recipe().filter(|_| !lane.baseline.own_check_fails);
+        for recipe in lane.settings.required_recipe().into_iter().chain(own) {
+            if let Some(finding) = self.remembered(&lane, &on_tip(&tip, &recipe, Failures::UntilNextTry))?
+                && !finding.is_pass()
+            {
+                return self.wait_for_mending(id, &tip, &recipe, finding);
+            }
+        }
+        Ok(())
+    }
+
+    fn move_target(&mut self, lane: &Lane, attempt: &Attempt, combined: &Combined) -> Result<bool> {
+        if !self.is_pause_over(lane) {
+            return Ok(false);
+        }
+        if !matches!(attempt.step, AttemptStep::Moving { .. }) {
+            self.set_step(lane.id, AttemptStep::Moving { losses: 0 });
+        }
+        let delivery = Delivery {
+            onto: combined.onto.rev.tree.clone(),
+            tree: combined.merged.tree.clone(),
+            message: message::for_landing(lane),
+            squash: lane.settings.squash,
+            sign: lane.settings.sign,
+        };
+        self.run(lane, LaneTask::Land(LandRequest { lane: lane.id.0, candidate: lane.candidate()?, delivery }))?;
+        Ok(true)
+    }
+
+    /// Takes in the outcome of a move. Only an answer of the job's own says that the target has not moved.
+    pub(super) fn moved(&mut self, lane: &Lane, outcome: Outcome) -> Result<()> {
+        let id = lane.id;
+        let landing = match (read(outcome), lane.attempt.as_ref().map(|attempt| &attempt.step)) {
+            (Ok(landing), _) => landing,
+            (Err(error), Some(AttemptStep::Moving { losses })) if *losses < MAX_LOSSES => {
+                self.set_step(id, AttemptStep::Moving { losses: losses + 1 });
+                return self.pause(lane, error);
+            }
+            (Err(error), _) => return Err(error),
+        };
+        self.set_step(id, AttemptStep::Passed);
+        match landing {
+            Landing::Moved { from, to } => self.landed(lane, Some(from), to),
+            Landing::AlreadyThere(tip) => self.landed(lane, None, tip),
+            Landing::Outrun => match lane.phase {
+                Phase::Queued { place, .. } => self.enter(id, Phase::Queued { place, was_outrun: true, pause: None }),
+                _ => self.enter(id, Phase::Pinning),
+            },
+            Landing::Stale => self.pin_again(id, "it has a new commit"),
+            Landing::EditInTheWay(obstacle) => self.step_aside(lane, obstacle),
+            Landing::Busy(obstacle) => self.pause(lane, obstacle),
+            Landing::Refused(error) => Err(error),
+        }
+    }
+
+    fn landed(&mut self, lane: &Lane, from: Option<String>, commit: String) -> Result<()> {
+        let id = lane.id;
+        if let Some(combined) = lane.attempt.as_ref().and_then(|attempt| attempt.combined.as_ref()) {
+            let basis = Basis::Lane(id, combined.merged.tree.clone());
+            let is_on_it = |other: &Lane| other.attempt.as_ref().is_some_and(|attempt| attempt.basis == basis);
+            for other in Vec::from_iter(self.lanes.open.values().filter(|other| is_on_it(other)).map(|other| other.id))
+            {
+                if let Some(attempt) = &mut self.edit(other).attempt {
+                    attempt.basis = Basis::Landed(commit.clone());
+                }
+            }
+        }
+        let how = if from.is_some() { "" } else { ": its change was there already" };
+        self.record(id, format!("landed on {} as {}{how}", lane.target.branch, wording::short(&commit)), None)?;
+        let edited = self.edit(id);
+        (edited.commit, edited.landed_on, edited.is_cancelled) = (Some(commit), from, false);
+        self.enter(id, Phase::Retiring)
+    }
+
+    fn next_pause(&mut self, lane: &Lane, obstacle: Error) -> Result<Pause> {
+        let earlier = lane.phase.pause().or(lane.last_pause.as_ref());
+        if earlier.is_none_or(|pause| pause.obstacle != obstacle) {
+            self.record(lane.id, format!("it waits: {obstacle}"), None)?;
+        }
+        let tries = earlier.map_or(0, |pause| pause.tries.saturating_add(1));
+        let until = self.step.now() + LONGEST_PAUSE.min(FIRST_PAUSE * (1 << tries.min(10)));
+        Ok(Pause { obstacle: Error { code: Code::TargetBusy, ..obstacle }, tries, until: Some(until) })
+    }
+
+    fn pause(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
+        let next = self.next_pause(lane, obstacle)?;
+        if let Phase::Queued { pause, .. } | Phase::Following { pause, .. } = &mut self.edit(lane.id).phase {
+            *pause = Some(next);
+        }
+        Ok(())
+    }
+
+    fn step_aside(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
+        let pause = self.next_pause(lane, obstacle)?;
+        self.edit(lane.id).last_pause = Some(pause.clone());
+        self.enter(lane.id, Phase::Aside(pause))
+    }
+
+    fn is_pause_over(&mut self, lane: &Lane) -> bool {
+        let Some(until) = lane.phase.alarm() else { return true };
+        if !self.is_due(until, LONGEST_PAUSE) {
+            return false;
+        }
+        if let Phase::Queued { pause: Some(pause), .. }
+        | Phase::Following { pause: Some(pause), .. }
+        | Phase::Aside(pause) = &mut self.edit(lane.id).phase
+        {
+            pause.until = None;
+        }
+        true
+    }
+
+    /// For a lane that waits outside the queue. Says whether it has begun to look.
+    pub(super) fn look_at_obstacle(&mut self, lane: &Lane) -> Result<bool> {
+        if !self.is_pause_over(lane) {
+            return Ok(false);
+        }
+        let task = match lane.phase.clone() {
+            Phase::Following { from, to, .. } => LaneTask::Follow { target: lane.target.clone(), from, to },
+            _ => LaneTask::FindObstacle(lane.candidate()?),
+        };
+        self.run(lane, task)?;
+        Ok(true)
+    }
+
+    pub(super) fn found_obstacle(&mut self, lane: &Lane, obstacle: Option<Error>) -> Result<()> {
+        match obstacle {
+            Some(obstacle) => self.step_aside(lane, obstacle),
+            None => self.enqueue(lane),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A lane's review, which is the gate of `lanemux review` on its pin.
+
+use super::state::{Phase, Review};
+use super::{Board, Errand, Lane, wording};
+use crate::api::wire::{
+    Files, GateRequest, GivenVerdict, Panel, RuleChange, Rules, SpendingChange, Status, TurnResult, Verdict,
+};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::core::session::{Caller, Membership, Role};
+
+/// This much of each reviewer's reply is kept and passed on.
+const FINDINGS_BYTES: usize = 32 << 10;
+
+impl Board<'_, '_> {
+    pub(super) fn convene(&mut self, lane: &Lane) -> Result<()> {
+        if let Some(exceeded) = lane.worker.and_then(|worker| self.step.core().exceeded_budget(worker)) {
+            return Err(exceeded.hint(wording::raise_budget(&lane.name)));
+        }
+        let pin = lane.require_pin()?;
+        let workers = &lane.settings.worker.rules;
+        let (ticket, amendments) = (self.host.records().ticket(lane.id)?, self.host.records().amendments(lane.id)?);
+        let request = GateRequest {
+            env_source: Default::default(),
+            files: Files::Repository(lane.target.origin().into(), lane.target.repository().into()),
+            session: Some(lane.name.clone()),
+            base: Some(pin.fork),
+            rev: Some(pin.commit),
+            focus: None,
+            harnesses: lane.settings.reviewers.clone(),
+            // On a second try, the reviewers that gave a verdict are not asked again, unless there are new findings.
+            fresh: false,
+            rules: RuleChange {
+                add: Rules { allow: Vec::new(), deny: workers.add.deny.clone() },
+                ask_timeout: workers.ask_timeout,
+                spending: SpendingChange { on_limit: workers.spending.on_limit, ..SpendingChange::default() },
+                ..RuleChange::default()
+            },
+            origin: self.worker(lane).and_then(|worker| worker.spec.project.clone()),
+            background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
+        };
+        let env = self.lanes.envs.get(&lane.id).cloned();
+        let key = self.host.begin(self.step, Caller::Person, env, Errand::Review(Box::new(request)))?;
+        self.edit(lane.id).errand = Some(key);
+        Ok(())
+    }
+
+    pub(super) fn convened(&mut self, lane: &Lane, panel: Panel, is_second_try: bool) -> Result<()> {
+        let mut reviews = Vec::new();
+        for review in panel.reviews {
+            let session = self.step.core().find(&review.target.name)?.id;
+            let task = review.target.message.ok_or_else(|| Error::new(Code::ReviewFailed, "a reviewer has no task"))?;
+            if let Some(worker) = lane.worker.filter(|_| !lane.reviewers.contains(&session)) {
+                self.step.enlist(session, Membership { lane: lane.id, role: Role::Reviewer { worker } }, None)?;
+                self.edit(lane.id).reviewers.push(session);
+            }
+            reviews.push(Review { reviewer: review.harness, session, task });
+        }
+        self.enter(lane.id, Phase::Reviewing { reviews, is_second_try })
+    }
+
+    /// It waits for all of the reviewers, so that one round of fixes has all of their findings.
+    pub(super) fn follow_reviews(&mut self, lane: &Lane, reviews: &[Review], is_second_try: bool) -> Result<bool> {
+        if reviews.iter().any(|review| self.is_under_way(review)) {
+            return Ok(false);
+        }
+        let mut verdicts = Vec::new();
+        let mut findings = Vec::new();
+        let mut trouble = None;
+        let commit = lane.require_pin()?.commit;
+        for review in reviews {
+            let reviewer = &review.reviewer;
+            let result = self.result_of(review)?;
+            let reply = result.reply.unwrap_or_default();
+            // The findings may have come with a signal, and not in the reply.
+            let summary = result.summary.filter(|summary| !reply.contains(summary)).unwrap_or_default();
+            let said = text::clip(format!("{summary}\n{reply}").trim(), FINDINGS_BYTES).into_owned();
+            verdicts.push(result.verdict);
+            let Some(verdict) = result.verdict else {
+                let error =
+                    result.error.unwrap_or_else(|| Error::new(Code::ReviewFailed, format!("it is {}", result.status)));
+                self.record(
+                    lane.id,
+                    format!("{reviewer} gave no verdict: {error}"),
+                    Some(said.clone()).filter(|said| !said.is_empty()),
+                )?;
+                if error.code == Code::ReviewNoVerdict {
+                    // Its words may be an objection, which the next reviewer must not miss.
+                    let earlier =
+                        self.edit(lane.id).findings.take().map(|earlier| earlier + "\n\n").unwrap_or_default();
+                    let findings = format!("{earlier}From {reviewer}, which gave no verdict:\n{said}");
+                    self.edit(lane.id).findings = Some(text::tail(&findings, 2 * FINDINGS_BYTES).into());
+                }
+                trouble = Some((reviewer, error));
+                continue;
+            };
+            if verdict == Verdict::Block {
+                findings.push(format!("From {reviewer}:\n{said}"));
+            }
+            self.record(
+                lane.id,
+                format!("{reviewer} says {verdict} to commit {}", wording::short(&commit)),
+                Some(said),
+            )?;
+            let given = GivenVerdict { reviewer: reviewer.clone(), verdict, commit: commit.clone() };
+            self.edit(lane.id).verdicts.push(given);
+        }
+        self.dismiss_reviewers(lane)?;
+
+        match (Verdict::of_panel(verdicts.into_iter()), trouble) {
+            (Some(Verdict::Block), _) => self.blocked(lane, findings.join("\n\n"))?,
+            (Some(Verdict::Ship), _) => {
+                let edited = self.edit(lane.id);
+                edited.verdict = Some(Verdict::Ship);
+                edited.passed.review = true;
+                self.pass_on(lane.id)?;
+            }
+            (None, Some((_, error))) if error.code == Code::BudgetExceeded => {
+                return Err(error.hint(wording::raise_budget(&lane.name)));
+            }
+            (None, Some((reviewer, error))) if is_second_try => {
+                let why = format!("the reviewer {reviewer} has failed twice: {error}");
+                return Err(Error { hint: error.hint, ..Error::new(Code::ReviewFailed, why) });
+            }
+            (None, _) => self.enter(lane.id, Phase::Convening { is_second_try: true })?,
+        }
+        Ok(true)
+    }
+
+    fn blocked(&mut self, lane: &Lane, findings: String) -> Result<()> {
+        let feedback = wording::blocked(&findings);
+        let tree = lane.require_pin()?.tree;
+        let edited = self.edit(lane.id);
+        edited.verdict = Some(Verdict::Block);
+        edited.blocked_trees.push(tree);
+        edited.findings = Some(findings);
+        self.ask_for_fix(lane.id, "the review still blocks", feedback)
+    }
+
+    fn is_under_way(&self, review: &Review) -> bool {
+        let Ok(session) = self.step.core().session(review.session) else { return false };
+        match &session.task {
+            Some(task) if task.message == review.task => matches!(task.status, Status::Queued | Status::Running),
+            // Someone has given it another task, behind its own.
+            _ => !session.is_quiet(),
+        }
+    }
+
+    /// A reviewer that has been removed has given no verdict.
+    fn result_of(&self, review: &Review) -> Result<TurnResult> {
+        if self.step.core().session(review.session).is_err() {
+            return Ok(TurnResult::new("", None, Status::Cancelled));
+        }
+        self.step.result_of(review.task)
+    }
+
+    /// Ends the reviews that have no result, since nobody will read one.
+    pub(super) fn dismiss_reviewers(&mut self, lane: &Lane) -> Result<()> {
+        let Phase::Reviewing { reviews, .. } = &lane.phase else { return Ok(()) };
+        for review in reviews {
+            match self.result_of(review)?.status {
+                Status::Held => self.step.withdraw(Caller::Person, review.session, review.task)?,
+                status if status.has_ended() => continue,
+                _ => {}
+            }
+            self.step.stop(Caller::Person, review.session)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,272 @@
+//! A lane's settings: its flags over `[lane]`, as far as its caller may choose them. It keeps those that it began with.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::wire::{AskTimeout, Cap, NewLane, NewSession, OnLimit, Policy, Program, Rules};
+use crate::base::error::{Code, Error, Result};
+use crate::config::{LaneDefaults, PROJECT_FILE};
+use crate::core::gates::test_files::TestGlobs;
+use crate::core::gates::{check_text, globs};
+use crate::core::session::{Caller, Step};
+use crate::work::job::lane_task::{Recipe, TestGuard};
+
+const ROUNDS: u32 = 3;
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
+
+const MAX_FILE_SIZE: u64 = 10_000_000;
+
+const MAX_COMMAND_BYTES: usize = 64 << 10;
+const MAX_REVIEWERS: usize = 16;
+const MAX_GLOBS: usize = 256;
+
+/// This shape is stored: add, with a default, and never rename.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    /// What its worker is created from, less the worktree.
+    pub worker: NewSession,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    /// That of `[lane]`, which its merge has to pass too.
+    pub configured_check: Option<String>,
+    pub check_timeout: Duration,
+    pub reviewers: Vec<String>,
+    pub rounds: u32,
+    pub protect: Vec<String>,
+    pub hold: bool,
+    pub squash: bool,
+    pub cache: Vec<String>,
+    pub tests: TestGlobs,
+    pub prove: bool,
+    pub mend: bool,
+    pub max_file_size: u64,
+    pub hooks: bool,
+    pub sign: bool,
+}
+
+impl Settings {
+    pub fn resolve(step: &Step, caller: Caller, new: &NewLane, defaults: &LaneDefaults) -> Result<Self> {
+        let core = step.core();
+        core.require_reach(caller, Policy::Edits, "add a lane")?;
+        match (&new.check, &defaults.check) {
+            (Some(check), _) => step.require_may_run(caller, check)?,
+            (None, None) => core.require_reach(caller, Policy::All, "add a lane where `[lane]` configures no check")?,
+            (None, Some(_)) => {}
+        }
+        let configured_size = defaults.max_file_size.map_or(MAX_FILE_SIZE, |size| size.0);
+        let max_file_size = new.max_file_size.unwrap_or(configured_size);
+        let skips = |flag: Option<bool>, key: Option<bool>| flag == Some(false) && key != Some(false);
+        if skips(new.hooks, defaults.hooks)
+            || skips(new.sign, defaults.sign)
+            || max_file_size > configured_size
+            || !new.cache.is_empty()
+        {
+            core.require_reach(caller, Policy::All, "loosen a lane's hooks, signing, file size or clean checkout")?;
+        }
+        let protect =
+            joined(&joined(&defaults.protect.clone().unwrap_or_default(), &new.protect), &[PROJECT_FILE.into()]);
+        let settings = Self {
+            worker: worker(new.worker.clone(), defaults, caller, core.reach(caller)),
+            setup: new.setup.clone().or(defaults.setup.clone()),
+            check: new.check.clone().or(defaults.check.clone()),
+            configured_check: defaults.check.clone(),
+            check_timeout: new.check_timeout.or(defaults.check_timeout.map(|span| span.0)).unwrap_or(CHECK_TIMEOUT),
+            reviewers: reviewers(caller, &defaults.reviewers.clone().unwrap_or_default(), &new.reviewers),
+            rounds: new.rounds.or(defaults.rounds).unwrap_or(ROUNDS),
+            protect,
+            hold: new.hold || defaults.hold == Some(true),
+            squash: new.squash || defaults.squash == Some(true),
+            cache: joined(&defaults.cache.clone().unwrap_or_default(), &new.cache),
+            tests: TestGlobs { configured: defaults.tests.clone(), added: new.tests.clone() },
+            prove: new.prove || defaults.prove == Some(true),
+            mend: new.mend || defaults.mend == Some(true),
+            max_file_size,
+            hooks: new.hooks.or(defaults.hooks).unwrap_or(true),
+            sign: new.sign.or(defaults.sign).unwrap_or(true),
+        };
+        settings.require_valid()?;
+        settings.require_valid_globs()?;
+        Ok(settings)
+    }
+
+    pub(super) fn require_valid(&self) -> Result<()> {
+        if self.check.is_none() && self.reviewers.is_empty() && !self.hold {
+            return Err(Error::new(Code::UsageNoGate, "a lane needs a check, a reviewer or --hold")
+                .hint("add --check CMD or --reviewer HARNESS, or set them under [lane] in the configuration"));
+        }
+        for command in [&self.check, &self.configured_check, &self.setup].into_iter().flatten() {
+            if command.trim().is_empty() {
+                return Err(Error::usage("a check or a set-up is empty").hint(
+                    "give it a command, or leave it out: see --check, --setup, and [lane] in the configuration",
+                ));
+            }
+            if command.contains('\0') || command.len() > MAX_COMMAND_BYTES {
+                return Err(Error::usage("a check or a set-up has to be a shell command of at most 64 KiB"));
+            }
+        }
+        if self.check_timeout.is_zero() {
+            return Err(Error::usage("a check's timeout has to be longer than zero"));
+        }
+        if self.prove && self.check.is_none() {
+            return Err(Error::usage("--prove needs a check").hint("add --check CMD"));
+        }
+        if self.reviewers.len() > MAX_REVIEWERS {
+            return Err(Error::limit(format!("a lane has at most {MAX_REVIEWERS} reviewers")));
+        }
+        Ok(())
+    }
+
+    /// Whether a protected pattern matches anything is for git to say.
+    fn require_valid_globs(&self) -> Result<()> {
+        let others: Vec<_> =
+            self.cache.iter().chain(self.tests.configured.iter().flatten()).chain(&self.tests.added).collect();
+        if self.protect.len() + others.len() > MAX_GLOBS {
+            return Err(Error::limit(format!("a lane has at most {MAX_GLOBS} globs")));
+        }
+        let mistaken =
+            self.protect.iter().chain(others.iter().copied()).find_map(|glob| Some((glob, globs::mistake_in(glob)?)));
+        let foreign =
+            others.iter().filter(|glob| glob.contains([',', '\\']) && !glob.contains('{') || glob.starts_with('~'));
+        match mistaken.or_else(|| foreign.copied().find_map(|glob| Some((glob, globs::foreign_syntax_in(glob)?)))) {
+            Some((glob, why)) => {
+                Err(Error::usage(format!("the pattern `{}` {why}", crate::base::text::clip(glob, 200)))
+                    .hint("write it from the repository's top, like tests or '*.lock'"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What the person should know before the lane runs.
+    pub fn warnings(&self) -> Vec<String> {
+        let scripts = self
+            .setup
+            .iter()
+            .map(|setup| ("set-up", setup.clone()))
+            .chain(self.checks().into_iter().map(|check| ("check", check)));
+        let of_script = |(what, script): (&'static str, String)| {
+            check_text::pitfalls(&script).into_iter().map(move |pitfall| format!("warning: the {what} {pitfall}"))
+        };
+        let no_check = self
+            .check
+            .is_none()
+            .then(|| "warning: this lane has no check, so nothing is run before its change lands".into());
+        scripts.flat_map(of_script).chain(no_check).collect()
+    }
+
+    /// The key of a gate that is not the same in both.
+    pub(super) fn differing_gate(&self, other: &Self) -> Option<&'static str> {
+        let as_set = |list: &[String]| list.iter().cloned().collect::<std::collections::BTreeSet<_>>();
+        [
+            ("check", self.checks() == other.checks()),
+            ("setup", self.setup == other.setup),
+            ("reviewers", as_set(&self.reviewers) == as_set(&other.reviewers)),
+            ("protect", as_set(&self.protect) == as_set(&other.protect)),
+            ("hold", self.hold == other.hold),
+            ("tests", self.tests == other.tests),
+            ("prove", self.prove == other.prove),
+            ("hooks", self.hooks == other.hooks),
+            ("sign", self.sign == other.sign),
+            ("max_file_size", self.max_file_size == other.max_file_size),
+        ]
+        .into_iter()
+        .find_map(|(key, is_same)| (!is_same).then_some(key))
+    }
+
+    /// What its merge has to pass.
+    pub fn checks(&self) -> Vec<String> {
+        let mut checks: Vec<_> = self.check.iter().chain(&self.configured_check).cloned().collect();
+        checks.dedup();
+        checks
+    }
+
+    /// What the worker may run without asking.
+    pub fn commands(&self) -> Vec<String> {
+        self.setup.iter().cloned().chain(self.checks()).collect()
+    }
+
+    fn recipe_for(&self, checks: Vec<String>) -> Recipe {
+        Recipe { setup: self.setup.clone(), checks, cache: self.cache.clone(), timeout: self.check_timeout }
+    }
+
+    /// What its change has to pass.
+    pub(super) fn recipe(&self) -> Recipe {
+        self.recipe_for(self.checks())
+    }
+
+    /// What the target has to pass before the lane starts: the set-up, and the check of `[lane]`.
+    pub(super) fn required_recipe(&self) -> Option<Recipe> {
+        let recipe = self.recipe_for(Vec::from_iter(self.configured_check.clone()));
+        (recipe.setup.is_some() || !recipe.checks.is_empty()).then_some(recipe)
+    }
+
+    /// A check of the lane's own, which may fail on the target.
+    pub(super) fn own_recipe(&self) -> Option<Recipe> {
+        let own = self.check.clone().filter(|own| self.configured_check.as_ref() != Some(own))?;
+        Some(self.recipe_for(vec![own]))
+    }
+
+    pub(super) fn test_guard(&self) -> Option<TestGuard> {
+        self.check.as_ref().map(|_| TestGuard { globs: self.tests.clone(), checks: self.checks(), prove: self.prove })
+    }
+
+    pub(super) fn baseline_recipes(&self) -> Vec<Recipe> {
+        self.required_recipe().into_iter().chain(self.own_recipe()).collect()
+    }
+
+    /// For a lane that another's worker adds, which must be no way around that one's gates.
+    pub(super) fn inherit_gates(&mut self, outer: &Self, has_own_check: bool) {
+        self.protect = joined(&self.protect, &outer.protect);
+        self.reviewers = joined(&self.reviewers, &outer.reviewers);
+        self.tests.added = joined(&self.tests.added, &outer.tests.added);
+        self.prove |= outer.prove;
+        self.hold |= outer.hold;
+        if !has_own_check && outer.check.is_some() {
+            self.check.clone_from(&outer.check);
+        }
+    }
+
+    /// Its creator's deny rules go on holding for its sessions, also if that agent is removed.
+    pub(super) fn inherit_deny_rules(&mut self, step: &Step, creator: Caller) {
+        if let Caller::Agent(creator) = creator {
+            let deny = step.core().deny_rules(creator).into_iter().cloned().collect();
+            self.worker.rules.add.add(&Rules { allow: Vec::new(), deny });
+        }
+    }
+}
+
+/// The person's flags replace the configured reviewers, and an agent's only add to them.
+fn reviewers(caller: Caller, configured: &[String], flags: &[String]) -> Vec<String> {
+    if caller == Caller::Person && !flags.is_empty() { flags.into() } else { joined(configured, flags) }
+}
+
+/// The first list, and then what it lacks of the second.
+fn joined(first: &[String], second: &[String]) -> Vec<String> {
+    first.iter().chain(second.iter().filter(|one| !first.contains(one))).cloned().collect()
+}
+
+fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {
+    // The configured model is one of the configured harness's.
+    if matches!(new.program, Program::DefaultHarness) {
+        new.program = Program::harness_or_default(defaults.harness.clone());
+        if let Some(model) = &defaults.model {
+            new.settings.entry("model".into()).or_insert(model.clone());
+        }
+    }
+    new.policy.get_or_insert(defaults.policy.unwrap_or(Policy::Edits).min(reach));
+    new.rules.ask_timeout.get_or_insert(defaults.ask_timeout.unwrap_or(ASK_TIMEOUT));
+    let spending = &mut new.rules.spending;
+    spending.on_limit.get_or_insert(defaults.on_limit.unwrap_or(OnLimit::Wait));
+    spending.cost = budget(caller, defaults.budget, spending.cost);
+    spending.tokens = budget(caller, defaults.budget_tokens, spending.tokens);
+    new
+}
+
+/// The person's flag replaces what is configured, and an agent's can only lower it.
+fn budget<T: PartialOrd + Copy>(caller: Caller, configured: Option<Cap<T>>, flag: Option<Cap<T>>) -> Option<Cap<T>> {
+    match (configured.and_then(Cap::amount), flag.and_then(Cap::amount)) {
+        (Some(most), wanted) if caller != Caller::Person && wanted.is_none_or(|wanted| wanted > most) => configured,
+        _ => flag.or(configured),
+    }
+}

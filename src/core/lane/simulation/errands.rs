@@ -1,0 +1,259 @@
+//! Carrying out errands on the model of git. Each answers as the real job would.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use super::repository::{Kind, Obstacle, Tree, changes, fails, has};
+use super::witness::AskedReview;
+use super::world::LaneWorld;
+use super::{TICKET, invariants};
+use crate::api::wire::{self, GateRequest, NewSession, Workplace, Worktree};
+use crate::base::error::{Code, Error};
+use crate::core::lane::Errand;
+use crate::core::operation::{Admitted, Outcome};
+use crate::core::session::Caller;
+use crate::work::job::lane_task::{
+    Candidate, CaughtUp, CheckFailure, CheckRequest, Checked, CombineRequest, Combined, HookRun, Inspection,
+    LandRequest, Landing, LaneTask, LeftOut, MergeIn, PinRequest, Pinning, Retired, Rev, Stage, Tip, Work,
+};
+
+/// How an errand goes, where the model leaves that open.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Luck {
+    Good,
+    /// A check fails for no reason, or the person's checkout is busy. An errand that was told to stop does so in time.
+    Bad,
+    /// The job breaks before it has done anything.
+    Lost,
+    /// The job does its work, and breaks before it has said so.
+    LostLate,
+}
+
+fn owner(worktree: &Worktree) -> &str {
+    worktree.path.to_str().unwrap()
+}
+
+fn failure(stage: Stage, command: &str) -> CheckFailure {
+    CheckFailure {
+        stage,
+        command: command.into(),
+        ending: "failed".into(),
+        output: String::new(),
+        could_not_start: false,
+    }
+}
+
+fn tip_at(rev: Rev) -> Tip {
+    Tip { rev, included: String::new() }
+}
+
+fn paths_with(files: &Tree, kinds: &[Kind]) -> Vec<String> {
+    files.iter().filter(|(_, file)| kinds.contains(&file.kind)).map(|(path, _)| path.clone()).collect()
+}
+
+fn edit_in_the_way() -> Error {
+    Error::new(Code::TargetBusy, "a file is in the way")
+}
+
+impl LaneWorld {
+    pub fn finish_errand(&mut self, number: u64, luck: Luck) {
+        let errand = self.host.tables.borrow_mut().errands.remove(&number).unwrap();
+        let can_stop = !matches!(&*errand, Errand::Job(task) if !task.can_be_abandoned());
+        let lost = Err(Error::new(Code::GitFailed, "it broke"));
+        let outcome = match (&*errand, luck) {
+            (_, Luck::Bad) if can_stop && self.abandoned.contains(&number) => {
+                Err(Error::new(Code::Cancelled, "it was stopped"))
+            }
+            (Errand::Job(task), Luck::LostLate) => {
+                self.run_job(task, Luck::Good);
+                lost
+            }
+            (_, Luck::Lost | Luck::LostLate) => lost,
+            (Errand::Job(task), _) => Ok(self.run_job(task, luck)),
+            (Errand::StartWorker(new, _), _) => self.start_worker(new),
+            (Errand::Review(request), _) => self.convene(request),
+        };
+        if let Errand::Job(task) = &*errand {
+            self.witness.job_ended(number, task, &outcome, self.sessions.now);
+        }
+        self.host.tables.borrow_mut().outcomes.insert(number, Rc::new(outcome));
+    }
+
+    /// The worker's first draft is in its folder at once.
+    fn start_worker(&mut self, new: &NewSession) -> Outcome {
+        let base_commit = self.repository.make_folder(&new.name);
+        let worktree = Worktree { path: new.name.clone().into(), base_commit, ..Worktree::default() };
+        let workplace = Workplace::Worktree { worktree, ran_setup: false };
+        let session = self.sessions.create(Caller::Person, NewSession { workplace, ..new.clone() })?;
+        let story = self.witness.story(&new.name);
+        story.wants_review = false;
+        self.repository.edit(&new.name, story.first_draft.take().unwrap_or(Kind::Sound));
+        Ok(json!(Admitted { session, first_task: None, note: None, existed: false }))
+    }
+
+    fn convene(&mut self, request: &GateRequest) -> Outcome {
+        let mut reviews = Vec::new();
+        for harness in &request.harnesses {
+            let name = format!("review{}", self.sessions.serial());
+            let new = NewSession {
+                name: name.clone(),
+                text: Some("review this".into()),
+                is_review_box: true,
+                workplace: Workplace::Snapshot(Worktree::default()),
+                rules: request.rules.clone(),
+                ..NewSession::default()
+            };
+            let id = self.sessions.create(Caller::Person, new)?;
+            let task = self.sessions.session(id).task.as_ref().unwrap().message;
+            self.witness.story(request.session.as_ref().unwrap()).reviews.push(AskedReview {
+                reviewer: harness.clone(),
+                task,
+                tree: self.repository.rev(request.rev.as_ref().unwrap()).tree,
+                fork: request.base.clone().unwrap(),
+                background: request.background.clone().unwrap(),
+            });
+            let target = wire::Target { name, message: Some(task), worktree: None };
+            reviews.push(wire::Review { harness: harness.clone(), target, reused: false });
+        }
+        let change = json!({ "dirty": false, "snapshot": "", "fromBase": [], "withheld": [] });
+        Ok(json!({ "change": change, "summary": "", "notes": [], "reviews": reviews }))
+    }
+
+    fn run_job(&mut self, task: &LaneTask, luck: Luck) -> Value {
+        match task {
+            LaneTask::Look(_) => json!(tip_at(self.repository.tip())),
+            LaneTask::Pin(request) => json!(self.pin(request)),
+            LaneTask::Combine(request) => json!(self.combine(request)),
+            LaneTask::Check(request) => json!(self.check(request, luck)),
+            LaneTask::CatchUp(request) => {
+                let conflicts = self.repository.catch_up(owner(&request.folder.worktree), &request.pin, &request.tip);
+                json!(conflicts.map(|conflicts| CaughtUp { conflicts, targets_side: String::new() }))
+            }
+            LaneTask::SetUp { command, .. } => json!((luck == Luck::Bad).then(|| failure(Stage::SetUp, command))),
+            LaneTask::Land(request) => json!(self.land(request, luck)),
+            LaneTask::FindObstacle(candidate) => json!(self.find_obstacle(candidate)),
+            LaneTask::Retire(request) => {
+                match self.repository.is_current(owner(&request.folder.worktree), &request.pinned) {
+                    true => json!(Retired::Gone(None)),
+                    false => json!(Retired::Kept("it has a commit that did not land".into())),
+                }
+            }
+            LaneTask::ClearCheckout { .. } => Value::Null,
+            _ => panic!("no lane here has a reason to {}", task.purpose()),
+        }
+    }
+
+    fn is_current(&self, candidate: &Candidate) -> bool {
+        self.repository.is_current(owner(&candidate.worktree), &candidate.pin.commit)
+    }
+
+    fn pin(&mut self, request: &PinRequest) -> Pinning {
+        let Some(pin) = self.repository.pin(owner(&request.folder.worktree), request.rewrite.as_ref()) else {
+            return Pinning { work: Work::Unfinished("the rewrite conflicts".into()), left_out: LeftOut::default() };
+        };
+        let change = self.repository.change_of(&pin);
+        let left_out = LeftOut { stashes: paths_with(&change, &[Kind::Stashed]), ..LeftOut::default() };
+        if change.is_empty() {
+            return Pinning { work: Work::Unchanged, left_out };
+        }
+        let taken = request.merges.iter().rposition(|merge| merge.tip == pin.fork).map_or(0, |last| last + 1);
+        let kept_in = |merge: &MergeIn| {
+            let before = self.repository.tree(&merge.before);
+            let is_kept = |path: &&String| change.get(*path).is_some_and(|file| before.get(*path) == Some(file));
+            Vec::from_iter(merge.conflicted.iter().filter(is_kept).cloned())
+        };
+        let inspection = Inspection {
+            flaws: paths_with(&change, &[Kind::Secret, Kind::Markers]),
+            protected: paths_with(&change, &[Kind::Protected]),
+            kept: Vec::new(),
+            one_sided: request.merges[..taken].iter().flat_map(kept_in).collect(),
+        };
+        Pinning { work: Work::Pinned { pin, inspection, message: request.message.clone() }, left_out }
+    }
+
+    fn combine(&mut self, CombineRequest { candidate, onto, guard, .. }: &CombineRequest) -> Option<Combined> {
+        if !self.is_current(candidate) {
+            return None;
+        }
+        let onto = onto.clone().unwrap_or(self.repository.tip());
+        let (files, conflicted) = self.repository.merge_pin(&candidate.pin, &onto.commit);
+        let change = changes(self.repository.tree(&onto.tree), &files);
+        let tests = paths_with(&change, &[Kind::EditsTests, Kind::WeakensTests]);
+        let mut with_old_tests = None;
+        if guard.is_some() && conflicted.is_empty() && !tests.is_empty() {
+            let mut files = files.clone();
+            for file in files.iter_mut().filter(|(path, _)| tests.contains(path)).map(|(_, file)| file) {
+                file.kind = if file.kind == Kind::WeakensTests { Kind::Broken } else { Kind::Sound };
+            }
+            with_old_tests = Some((self.repository.new_commit(files), tests));
+        }
+        let merged = self.repository.new_commit(files);
+        let combined = Combined { onto: tip_at(onto), merged, conflicted, with_old_tests, only_new_tests: None };
+        self.witness.story(owner(&candidate.worktree)).last_merge =
+            Some((combined.clone(), self.repository.tips.len() - 1));
+        Some(combined)
+    }
+
+    fn check(&mut self, CheckRequest { onto, rev, recipe, hooks, .. }: &CheckRequest, luck: Luck) -> Checked {
+        let mut files = self.repository.tree(&rev.tree).clone();
+        let failed = |stage, command: &str| Checked { failure: Some(failure(stage, command)), ..Checked::default() };
+        if let Some(setup) = recipe.setup.as_ref().filter(|setup| fails(setup, &files)) {
+            return failed(Stage::SetUp, setup);
+        }
+        if let HookRun::OnChange { message, .. } = hooks {
+            let change = changes(self.repository.tree(&onto.tree), &files);
+            if has(&change, Kind::Rejected) {
+                return failed(Stage::Hook, "pre-commit");
+            }
+            if let Some(path) = paths_with(&change, &[Kind::Unformatted, Kind::NeverFormatted]).pop() {
+                let kind = if change[&path].kind == Kind::Unformatted { Kind::Sound } else { Kind::NeverFormatted };
+                files.insert(path, self.repository.new_file(kind));
+                let rewrite = Some((rev.commit.clone(), self.repository.new_commit(files).commit));
+                return Checked { rewrite, ..Checked::default() };
+            }
+            if has(&change, Kind::NeedsMessage) && message.starts_with(TICKET) {
+                return failed(Stage::Message, "commit-msg");
+            }
+        }
+        let failing = recipe.checks.iter().find(|check| luck == Luck::Bad || fails(check, &files));
+        failing.map_or(Checked::default(), |check| failed(Stage::Check, check))
+    }
+
+    fn land(&mut self, request: &LandRequest, luck: Luck) -> Landing {
+        let LandRequest { candidate, delivery, .. } = request;
+        let (name, tip) = (owner(&candidate.worktree), self.repository.tip());
+        if let Some((from, to)) = self.witness.story(name).moved.clone()
+            && self.repository.is_on_target(&to)
+        {
+            return Landing::Moved { from, to };
+        }
+        if !self.is_current(candidate) {
+            return Landing::Stale;
+        }
+        if tip.tree != delivery.onto {
+            return Landing::Outrun;
+        }
+        invariants::it_may_land(self, name, request);
+        if tip.tree == delivery.tree {
+            self.witness.story(name).was_found_on_target = true;
+            return Landing::AlreadyThere(tip.commit);
+        }
+        let files = self.repository.tree(&delivery.tree).clone();
+        if luck == Luck::Bad || self.repository.obstacle == Some(Obstacle::Rebase) {
+            return Landing::Busy(Error::new(Code::TargetBusy, "the checkout is busy"));
+        }
+        if self.repository.is_edit_in_the_way(&files) {
+            return Landing::EditInTheWay(edit_in_the_way());
+        }
+        let (from, to) = (tip.commit, self.repository.commit_on_target(files).commit);
+        self.witness.story(name).moved = Some((from.clone(), to.clone()));
+        Landing::Moved { from, to }
+    }
+
+    fn find_obstacle(&self, candidate: &Candidate) -> Option<Error> {
+        let (files, conflicted) = self.repository.merge_pin(&candidate.pin, &self.repository.tip().commit);
+        let is_obstructed = self.is_current(candidate) && self.repository.is_edit_in_the_way(&files);
+        (conflicted.is_empty() && is_obstructed).then(edit_in_the_way)
+    }
+}

@@ -1,0 +1,257 @@
+//! The hub's part for lanes: committing or undoing their changes, passing on the person's commands, and dying.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::errands::Luck;
+use super::host::{MemoryHost, StoredLane};
+use super::repository::{CONFIGURED_CHECK, Kind, OWN_CHECK, Repository, SETUP};
+use super::witness::{Story, Witness};
+use super::{Plan, Replies, TICKET, invariants};
+use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, NewLane, NewSession, SendMessage, SessionId, Status};
+use crate::base::error::Result;
+use crate::config::LaneDefaults;
+use crate::core::lane::{Board, Effect, Errand, Lane, Lanes, Room, Settings};
+use crate::core::session::Caller;
+use crate::core::session::protocol::Ending;
+use crate::core::session::simulation::agent::Move;
+use crate::core::session::simulation::world::{MAX_ROUNDS, World};
+use crate::work::job::lane_task::{LaneTask, Target};
+
+pub const ROOM: Room = Room { lanes: 3, checks: 2 };
+
+/// The call that fails in the next change of the lanes.
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Ledger(u8),
+    Records(usize),
+}
+
+pub struct LaneWorld {
+    pub sessions: World,
+    pub lanes: Lanes,
+    pub host: MemoryHost,
+    pub repository: Repository,
+    pub witness: Witness,
+    pub names: Vec<String>,
+    /// The errands that have been told to stop.
+    pub abandoned: BTreeSet<u64>,
+    pub fault: Option<Fault>,
+    /// Each lane as it was when it was last found to equal its record, since comparing them is slow.
+    pub compared: BTreeMap<LaneId, (Rc<Lane>, Rc<StoredLane>)>,
+}
+
+impl LaneWorld {
+    pub fn new() -> Self {
+        Self {
+            sessions: World::new(),
+            lanes: Lanes::restore(Vec::new(), BTreeMap::new(), ROOM),
+            host: MemoryHost::default(),
+            repository: Repository::new(),
+            witness: Witness::default(),
+            names: Vec::new(),
+            abandoned: BTreeSet::new(),
+            fault: None,
+            compared: BTreeMap::new(),
+        }
+    }
+
+    pub fn name(&self, which: usize) -> String {
+        which.checked_rem(self.names.len()).map(|index| self.names[index].clone()).unwrap_or_default()
+    }
+
+    /// Picks among the lanes that wait for the person, if there are any.
+    pub fn resting_name(&self, which: usize) -> String {
+        let resting: Vec<_> = self.lanes.open().filter(|lane| lane.is_at_rest()).collect();
+        which.checked_rem(resting.len()).map_or_else(|| self.name(which), |index| resting[index].name.clone())
+    }
+
+    pub fn open_lane(&self, name: &str) -> Option<Rc<Lane>> {
+        self.lanes.open().find(|lane| lane.name == name).cloned()
+    }
+
+    /// `note` tells the witness of a command that was accepted, before what has come of it is judged.
+    fn change(&mut self, apply: impl FnOnce(&mut Board) -> Result<()>, note: impl FnOnce(&mut Self)) -> bool {
+        let (lanes_before, tables_before) = (self.lanes.clone(), self.host.tables.borrow().clone());
+        // A lane may start a worker that has been stopped.
+        self.sessions.witness.dormant.clear();
+        let fault = self.fault.take();
+        self.sessions.fault = if let Some(Fault::Ledger(call)) = fault { Some(call) } else { None };
+        self.host.begin_change(if let Some(Fault::Records(call)) = fault { Some(call) } else { None });
+        let changed = self.sessions.change(|step| self.lanes.change(step, &self.host, apply));
+        assert!(!self.host.end_change() || changed.is_err(), "a failure of the records went unnoticed");
+        if changed.is_err() {
+            self.lanes = lanes_before;
+            self.host.tables.replace(tables_before);
+            return false;
+        }
+        for effect in std::mem::take(&mut self.lanes.effects) {
+            if let Effect::Abandon(key) = effect {
+                self.abandoned.insert(key.parse().unwrap());
+            }
+        }
+        note(self);
+        self.watch_lanes();
+        invariants::check_the_change(self, &lanes_before, tables_before.last_number);
+        true
+    }
+
+    fn watch_lanes(&mut self) {
+        for lane in self.lanes.open() {
+            let story = self.witness.story(&lane.name);
+            if !lane.is_being_moved() {
+                story.timely_amendments = story.amendments.len();
+            }
+            let task = lane.worker_in(&self.sessions.core).and_then(|worker| worker.task.as_ref());
+            story.wants_review |=
+                lane.stage() == LaneStage::Checking && task.is_some_and(|task| task.status == Status::Review);
+        }
+    }
+
+    /// Does all that a hub does unasked, and checks the invariants.
+    pub fn react(&mut self) {
+        for _ in 0..MAX_ROUNDS {
+            let version = self.lanes.version;
+            self.sessions.react();
+            if self.change(|_| Ok(()), |_| {}) && self.lanes.version == version {
+                invariants::records_equal_memory(self);
+                return invariants::check(self);
+            }
+        }
+        panic!("the lanes spin: they never come to rest");
+    }
+
+    pub fn add(&mut self, plan: &Plan) {
+        let name = format!("lane{}", self.names.len());
+        let new = NewLane {
+            worker: NewSession { name: name.clone(), ..NewSession::default() },
+            ticket: TICKET.into(),
+            setup: plan.has_setup.then(|| SETUP.into()),
+            check: plan.has_own_check.then(|| OWN_CHECK.into()),
+            reviewers: (0..plan.reviewers).map(|number| format!("reviewer{number}")).collect(),
+            after: plan.after.map(|which| self.name(which)).into_iter().collect(),
+            rounds: Some(plan.rounds),
+            hold: plan.hold,
+            mend: plan.mend,
+            hooks: Some(plan.hooks),
+            ..NewLane::default()
+        };
+        let check = plan.has_configured_check.then(|| CONFIGURED_CHECK.into());
+        let defaults = LaneDefaults { check, ..LaneDefaults::default() };
+        let add = |board: &mut Board| {
+            let settings = Settings::resolve(board.step, Caller::Person, &new, &defaults)?;
+            board.add(Caller::Person, &new, settings, (Target::named("main"), Vec::new()), Rc::default()).map(drop)
+        };
+        self.change(add, |world| {
+            let first_tip = world.repository.tips.len() - 1;
+            let story = Story { first_draft: Some(plan.first_draft), first_tip, ..Story::default() };
+            world.witness.stories.insert(name.clone(), story);
+            world.names.push(name);
+        });
+    }
+
+    pub fn cancel(&mut self, name: &str) {
+        self.change(|board| board.cancel(Caller::Person, name), |_| {});
+    }
+
+    pub fn retry(&mut self, name: &str, has_advice: bool) {
+        let advice = has_advice.then(|| format!("This is advice {}.", self.sessions.serial()));
+        let retry = LaneRetry { name: Some(name.into()), advice: advice.clone(), ..LaneRetry::default() };
+        let last_number = self.host.tables.borrow().last_number;
+        self.change(
+            |board| board.retry(Caller::Person, &retry, Rc::default()).map(drop),
+            |world| {
+                world.witness.retried(name, last_number);
+                world.witness.story(name).amendments.extend(advice);
+            },
+        );
+    }
+
+    pub fn send_to_land(&mut self, name: &str) {
+        let overruled = self.open_lane(name).map(|lane| invariants::overruled_by_land(self, &lane)).unwrap_or_default();
+        self.change(
+            |board| board.land(Caller::Person, name, Rc::default()),
+            |world| world.witness.story(name).overruled.extend(overruled),
+        );
+    }
+
+    /// The person's message to a worker, which amends its ticket.
+    pub fn send(&mut self, name: &str) {
+        let Some(worker) = self.open_lane(name).and_then(|lane| lane.worker) else { return };
+        let text = format!("This is message {}.", self.sessions.serial());
+        let send = SendMessage { name: name.into(), text: text.clone(), ..SendMessage::default() };
+        let accept = |board: &mut Board| {
+            board.step.core().session(worker)?;
+            board.step.offer_env(Caller::Person, worker, Some(&Env::default()))?;
+            board.step.send(Caller::Person, &send).map(drop)
+        };
+        self.change(accept, |world| world.witness.story(name).amendments.push(text));
+    }
+
+    pub fn with_worker(&mut self, name: &str, apply: impl FnOnce(&mut World, SessionId) -> Result<()>) {
+        if let Some(worker) = self.sessions.core.lookup(name).map(|worker| worker.id) {
+            let _ = apply(&mut self.sessions, worker);
+        }
+    }
+
+    /// A landing that its lane has yet to hear of is never dropped, since no job could tell that it had happened.
+    pub fn drop_tip(&mut self) {
+        let tip = self.repository.tip().commit;
+        let has_made_tip = |lane: &Lane| self.witness.stories[&lane.name].moved.iter().any(|(_, to)| *to == tip);
+        if !self.lanes.open().any(|lane| lane.commit.is_none() && has_made_tip(lane)) {
+            self.repository.drop_tip();
+        }
+    }
+
+    pub fn play(&mut self, which: usize, moves: Vec<Move>) {
+        let in_a_turn = self.sessions.agents.values().filter(|agent| agent.turn.is_some());
+        let busy: Vec<_> = in_a_turn.map(|agent| agent.session).collect();
+        if let Some(index) = which.checked_rem(busy.len()) {
+            self.sessions.act(busy[index], moves);
+        }
+    }
+
+    /// The numbers of the errands under way that move the target, or of all the others.
+    pub fn errands(&self, are_moves: bool) -> Vec<u64> {
+        let is_move = |errand: &Errand| matches!(errand, Errand::Job(task) if matches!(**task, LaneTask::Land(_)));
+        let tables = self.host.tables.borrow();
+        tables.errands.iter().filter(|(_, errand)| is_move(errand) == are_moves).map(|(number, _)| *number).collect()
+    }
+
+    /// Every errand but a move of the target ends well, and every agent does what it owes.
+    pub fn proceed(&mut self, Replies { outcome, verdict, fixes }: Replies) {
+        for number in self.errands(false) {
+            self.finish_errand(number, Luck::Good);
+        }
+        for id in Vec::from_iter(self.sessions.agents.values().map(|agent| agent.session)) {
+            let Ok(session) = self.sessions.core.session(id) else { continue };
+            if session.turn().is_none_or(|turn| turn.cancel.is_some()) {
+                self.sessions.play(id, Move::Proceed);
+            } else {
+                let words = if session.spec.single_use { verdict } else { outcome };
+                if fixes && session.turns > 1 {
+                    self.repository.edit(session.name(), Kind::Sound);
+                }
+                self.sessions.play(id, Move::Say(words));
+                self.sessions.play(id, Move::End(Ending::Finished));
+            }
+            self.sessions.hear(id);
+        }
+    }
+
+    /// A new hub knows only what was stored. The environments outlast a hub, but not a reboot.
+    pub fn replace_hub(&mut self, is_reboot: bool) {
+        let (envs, tables) = (self.lanes.envs().clone(), self.host.tables.borrow().clone());
+        let open = tables.lanes.values().filter(|lane| !lane.is_closed);
+        let open = open.map(|lane| serde_json::from_str(&lane.json).unwrap()).collect();
+        self.lanes = Lanes::restore(open, serde_json::from_str(tables.shared_jobs()).unwrap(), ROOM);
+        self.abandoned.clear();
+        if is_reboot {
+            return self.sessions.reboot();
+        }
+        self.sessions.restart();
+        for (id, env) in envs {
+            self.lanes.restore_env(id, env);
+        }
+    }
+}

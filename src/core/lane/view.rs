@@ -1,0 +1,182 @@
+//! What lanes show of themselves. Nothing here changes anything.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::state::Phase;
+use super::{Lane, Lanes};
+use crate::api::wire::{AskTimeout, LaneChange, LaneDetails, LaneId, LaneRecord, LaneView, SessionId};
+use crate::base::error::{Code, Error};
+use crate::core::session::{Core, Session};
+
+impl Lanes {
+    #[cfg(test)]
+    pub fn open(&self) -> impl Iterator<Item = &Rc<Lane>> {
+        self.open.values()
+    }
+
+    pub fn get(&self, id: LaneId) -> Option<&Rc<Lane>> {
+        self.open.get(&id)
+    }
+
+    pub fn view(&self, lane: &Lane, core: &Core) -> LaneView {
+        self.view_given(lane, core, &self.halted(core))
+    }
+
+    pub fn views<'a>(&self, lanes: impl IntoIterator<Item = &'a Rc<Lane>>, core: &Core) -> Vec<LaneView> {
+        let halted = self.halted(core);
+        lanes.into_iter().map(|lane| self.view_given(lane, core, &halted)).collect()
+    }
+
+    pub fn details(&self, lane: &Lane, core: &Core, ticket: String, history: Vec<LaneRecord>) -> LaneDetails {
+        let repository = lane.target.repository().to_owned();
+        // A landed lane's own commits go with its branch.
+        let ends =
+            lane.landed_on.clone().zip(lane.commit.clone()).or(lane.pin.clone().map(|pin| (pin.fork, pin.commit)));
+        LaneDetails {
+            lane: self.view(lane, core),
+            ticket,
+            checks: lane.settings.checks(),
+            reviewers: lane.settings.reviewers.clone(),
+            history,
+            worktree: lane.worker_in(core).and_then(|worker| worker.spec.worktree.clone()),
+            change: ends.map(|(base, head)| LaneChange { repository, base, head }),
+            warnings: lane.warnings.clone(),
+        }
+    }
+
+    pub fn worked_on_by(&self, worker: SessionId) -> Option<&Rc<Lane>> {
+        self.open.values().find(|lane| lane.worker == Some(worker))
+    }
+
+    /// The lane whose worker's folder has this directory in it.
+    pub fn around(&self, directory: &Path) -> Option<&Rc<Lane>> {
+        self.open
+            .values()
+            .find(|lane| lane.worktree.as_ref().is_some_and(|own| own.is_clone && directory.starts_with(&own.path)))
+    }
+
+    fn view_given(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> LaneView {
+        LaneView {
+            name: lane.name.clone(),
+            host: None,
+            title: lane.title.clone(),
+            stage: lane.stage(),
+            after: lane.after.iter().map(|(_, name)| name.clone()).collect(),
+            into: lane.target.branch.clone(),
+            branch: lane.branch(),
+            rounds: lane.rounds,
+            verdict: lane.verdict,
+            verdicts: lane.verdicts.clone(),
+            concerns: lane.concerns(),
+            left_out: lane.left_out.clone(),
+            commit: lane.commit.clone(),
+            reason: self.reason(lane, core, halted),
+            needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
+            usage: lane.worker_in(core).map_or(lane.usage.clone(), Session::total_usage),
+            tags: lane.settings.worker.tags.clone(),
+            created_at: lane.created_at,
+            updated_at: lane.updated_at,
+        }
+    }
+
+    /// The lanes that will not land unless the person does something, for their own sake or that of one which they are after.
+    fn halted(&self, core: &Core) -> BTreeSet<LaneId> {
+        let waits_for_ever = |session: &&Session| {
+            session.requests().any(|request| !request.answerable || session.rules.ask_timeout == AskTimeout::Never)
+        };
+        let mut halted = BTreeSet::new();
+        loop {
+            let known = halted.len();
+            for lane in self.open.values().filter(|lane| lane.commit.is_none()) {
+                let is_behind_halted = is_gated(lane) && self.blockers(lane).any(|other| halted.contains(&other.id));
+                if lane.is_at_rest() || is_behind_halted || sessions_at_work(lane, core).iter().any(waits_for_ever) {
+                    halted.insert(lane.id);
+                }
+            }
+            if halted.len() == known {
+                return halted;
+            }
+        }
+    }
+
+    /// A lane that this one's worker has added, and that can go on without the person and without this one.
+    pub(super) fn inner_lane_under_way(&self, lane: &Lane, core: &Core) -> Option<&Rc<Lane>> {
+        let mut inner =
+            self.open.values().filter(|other| other.creator.is_some() && other.creator == lane.worker).peekable();
+        inner.peek()?;
+        let halted = self.halted(core);
+        inner.find(|other| !other.is_at_rest() && !halted.contains(&other.id) && !self.waits_for(other.id, lane.id))
+    }
+
+    /// What keeps this lane from moving its target. What holds up the first of a queue holds up all.
+    fn obstacle_for<'a>(&'a self, lane: &'a Lane) -> Option<&'a Error> {
+        let holds_it_up =
+            |other: &&Rc<Lane>| matches!(other.phase, Phase::Queued { .. }) && other.target.is_same_as(&lane.target);
+        let pause =
+            lane.phase.pause().or_else(|| self.open.values().filter(holds_it_up).find_map(|other| other.phase.pause()));
+        pause.map(|pause| &pause.obstacle)
+    }
+
+    fn reason(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> Option<Error> {
+        let no_room = |what: &str, key: &str, most: usize| {
+            Some(Error::new(Code::LaneNoRoom, format!("it waits for one of the {what} to end ({key} is {most})")))
+        };
+        match &lane.phase {
+            Phase::Stuck { reason, .. } => Some(reason.clone()),
+            _ if is_gated(lane) => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
+                Some(other) => Some(waits_for(lane, other, halted.contains(&other.id))),
+                None => no_room("lanes at work", "max_lanes", self.room.lanes),
+            },
+            Phase::Ready if lane.was_sent_to_land => {
+                let why = "it has a new commit or a new concern since `land`, and waits for another";
+                Some(
+                    Error::new(Code::LaneChanged, why)
+                        .hint(format!("lanemux lane show {0}; lanemux land {0}", lane.name)),
+                )
+            }
+            Phase::Queued { .. } | Phase::Aside(_) | Phase::Following { .. } => self.obstacle_for(lane).cloned(),
+            Phase::Surveying | Phase::Pinning | Phase::Checking if self.without_room.contains(&lane.id) => {
+                no_room("running checks", "max_checks", self.room.checks)
+            }
+            Phase::Surveying | Phase::Pinning if lane.errand.is_none() => {
+                Some(Error::new(Code::LaneBaseline, format!("it waits for the baseline of {}", lane.target.branch)))
+            }
+            _ => sessions_at_work(lane, core).into_iter().find_map(delay_of),
+        }
+    }
+}
+
+/// Whether its next move needs room, and the lanes that it is after.
+fn is_gated(lane: &Lane) -> bool {
+    lane.errand.is_none() && matches!(lane.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
+}
+
+fn sessions_at_work<'a>(lane: &Lane, core: &'a Core) -> Vec<&'a Session> {
+    match &lane.phase {
+        Phase::Working { .. } => Vec::from_iter(lane.worker_in(core)),
+        Phase::Reviewing { reviews, .. } => {
+            reviews.iter().filter_map(|review| core.session(review.session).ok()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn waits_for(lane: &Lane, other: &Lane, is_halted: bool) -> Error {
+    let reason = Error::new(Code::LaneAfter, format!("it is after `{}`, which is {}", other.name, other.stage()));
+    if !is_halted {
+        return reason;
+    }
+    reason.hint(format!("see to `{}`, or go on without it: lanemux lane retry {} --after ''", other.name, lane.name))
+}
+
+fn delay_of(session: &Session) -> Option<Error> {
+    let name = session.name();
+    if let Some(request) = session.requests().next() {
+        let why = format!("`{name}` asks: {}", crate::base::text::clip(&request.action.title, 500));
+        return Some(Error::new(Code::LaneRequest, why).hint(request.how_to_answer()));
+    }
+    let until = session.limited_until.map(|until| format!(", until {until}")).unwrap_or_default();
+    Some(Error::new(Code::SessionWaiting, format!("{}{until}", session.waiting.as_ref()?)))
+}

@@ -1,0 +1,262 @@
+//! A lane's worker: starting it, telling when it is done, and tidying it away.
+
+use std::rc::Rc;
+
+use super::state::{Dialogue, Phase, Topic};
+use super::{Amendment, Board, Errand, Lane, wording};
+use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::core::operation::Admitted;
+use crate::core::session::{Caller, Membership, Role, Session};
+use crate::work::job::lane_task::{FolderSetUp, LaneTask, RetireRequest, Retired};
+
+/// This much of one message becomes part of the ticket.
+const AMENDMENT_BYTES: usize = 256 << 10;
+
+pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
+    worker.task.as_ref().map(|task| (task.message, task.status))
+}
+
+impl Board<'_, '_> {
+    pub(super) fn start_worker(&mut self, lane: &Lane) -> Result<()> {
+        let workplace =
+            Workplace::NewWorktree { base: Some(lane.target.full_name()), setup: lane.settings.setup.clone() };
+        let new = NewSession { workplace, ..lane.settings.worker.clone() };
+        let env = self.lanes.envs.get(&lane.id).cloned();
+        let creator = lane.creator.map_or(Caller::Person, Caller::Agent);
+        let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
+        let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
+        let key = self.host.begin(self.step, creator, env, Errand::StartWorker(Box::new(new), set_up))?;
+        self.edit(lane.id).errand = Some(key);
+        Ok(())
+    }
+
+    pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
+        let id = lane.id;
+        self.step.enlist(session, Membership { lane: id, role: Role::Worker }, lane.creator)?;
+        for command in lane.settings.commands() {
+            self.step.grant_command(session, &command)?;
+        }
+        let spec = self.step.core().session(session)?.spec.clone();
+        let start = spec.worktree.as_ref().map_or("", |worktree| wording::short(&worktree.base_commit));
+        self.record(id, format!("{} starts from {start}", spec.harness), note)?;
+        let edited = self.edit(id);
+        edited.worker = Some(session);
+        edited.worktree = spec.worktree;
+        (edited.pin, edited.evidence, edited.merges, edited.dialogue) = (None, None, Vec::new(), Dialogue::default());
+        let assignment = self.write_assignment(id)?;
+        self.instruct(id, &assignment)
+    }
+
+    /// Gives the ticket with its amendments and its terms, and keeps that for any agent that takes the lane over.
+    pub(super) fn write_assignment(&mut self, id: LaneId) -> Result<String> {
+        let (lane, records) = (self.get(id), self.host.records());
+        let assignment = wording::assignment(&lane, &records.ticket(id)?, &records.amendments(id)?);
+        records.save_assignment(id, &wording::prompt(&lane, &assignment))?;
+        Ok(assignment)
+    }
+
+    /// What the person, or the ticket's author, has said to a worker in this step becomes part of its ticket.
+    pub(super) fn take_amendments(&mut self) -> Result<()> {
+        for (id, caller, text) in self.step.take_words_for_workers() {
+            if self.lanes.get(id).is_some_and(|lane| lane.is_under(self.step.core(), caller)) {
+                self.amend(id, caller, &text)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// No earlier verdict was for the ticket as it now stands, so the same change may be reviewed again.
+    pub(super) fn amend(&mut self, id: LaneId, caller: Caller, text: &str) -> Result<()> {
+        let by = match caller {
+            Caller::Person => "the person".into(),
+            Caller::Agent(_) => format!("the agent `{}`, which is in charge of it", self.step.core().name_of(caller)),
+        };
+        self.record(
+            id,
+            format!("{} amends the ticket", self.step.core().name_of(caller)),
+            Some(text::clip(text, 32 << 10).into()),
+        )?;
+        self.host.records().add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
+        self.write_assignment(id)?;
+        let lane = self.edit(id);
+        if lane.commit.is_none() {
+            lane.blocked_trees.clear();
+            lane.passed.review = false;
+            // A move that is under way may still land the change, on the SHIP that it has.
+            let may_still_land = lane.is_being_moved();
+            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship && !may_still_land);
+        }
+        Ok(())
+    }
+
+    pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
+        let lane = self.get(id);
+        if let Some(worker) = lane.worker {
+            // A reboot may have lost the worker's, while the lane was at rest.
+            if let Some(env) = self.lanes.envs.get(&id).filter(|_| self.step.core().own_env(worker).is_none()) {
+                self.step.set_env(worker, env.clone());
+            }
+            self.step.instruct(worker, &wording::prompt(&lane, text))?;
+        }
+        self.edit(id).dialogue.topic.take_if(|topic| *topic != Topic::Message);
+        self.enter(id, Phase::WORKING)
+    }
+
+    /// For a retry. Whatever the worker has had held runs first.
+    pub(super) fn resume_worker(&mut self, lane: &Lane, prompt: Option<&str>) -> Result<()> {
+        if let Some(worker) = self.worker(lane).filter(|worker| worker.counts.held > 0).map(|worker| worker.id) {
+            self.step.resume(Caller::Person, worker)?;
+        }
+        match prompt {
+            Some(prompt) => self.instruct(lane.id, prompt),
+            None => self.enter(lane.id, Phase::WORKING),
+        }
+    }
+
+    pub(super) fn follow_worker(&mut self, lane: &Lane, is_asked_for_outcome: bool) -> Result<bool> {
+        let Some(worker) = self.worker(lane) else { return Ok(false) };
+        if !worker.is_quiet() || worker.turn_at_work().is_some() {
+            return Ok(false);
+        }
+        let Some((task, status)) = latest_task(worker) else { return Ok(false) };
+        let (session, turns) = (worker.id, worker.turns);
+        match status {
+            Status::Done | Status::Review => {
+                let summary = worker.task.as_ref().and_then(|task| task.summary.clone()).unwrap_or_default();
+                self.record(lane.id, format!("the worker is done: {}", text::one_line(&summary)), None)?;
+                if let Some(warning) = self.step.result_of(task)?.warning {
+                    self.warn(lane.id, warning);
+                }
+                self.hear_summary(lane.id, summary, status, turns);
+                self.enter(lane.id, Phase::Pinning)?;
+            }
+            Status::Replied if self.expects_mail(lane, worker) => return Ok(false),
+            Status::Replied if !is_asked_for_outcome => {
+                self.step.instruct(session, &wording::prompt(lane, wording::NO_OUTCOME))?;
+                self.enter(lane.id, Phase::Working { is_asked_for_outcome: true })?;
+            }
+            _ => return Err(why_stuck(&lane.name, self.step.result_of(task)?)),
+        }
+        Ok(true)
+    }
+
+    fn hear_summary(&mut self, id: LaneId, summary: String, status: Status, turns: u64) {
+        let lane = self.edit(id);
+        let is_new_turn = std::mem::replace(&mut lane.turns_at_pin, turns) != turns;
+        if status == Status::Review {
+            lane.dialogue.wish_for_review = Some(summary.clone());
+            if is_new_turn {
+                lane.note_new_concern();
+            }
+        }
+        let dialogue = &mut lane.dialogue;
+        (dialogue.is_rewritten, dialogue.pins_again) = (false, 0);
+        match dialogue.topic {
+            _ if !is_new_turn => {}
+            None => dialogue.summary = summary,
+            Some(Topic::Message) => {
+                (dialogue.message, dialogue.topic) = (Some(summary).filter(|own| !own.trim().is_empty()), None)
+            }
+            Some(Topic::LeftOut | Topic::Merge) => {}
+        }
+    }
+
+    /// A worker that has handed work on ends its turn without an outcome, and states one when the reports have come.
+    fn expects_mail(&self, lane: &Lane, worker: &Session) -> bool {
+        let has_lanes_under_way = self.lanes.inner_lane_under_way(lane, self.step.core()).is_some();
+        let can_be_woken = worker.state() != State::Stopped && worker.over_budget.is_none();
+        let has_mail = worker.counts.waking + worker.counts.withheld > 0;
+        can_be_woken && (has_mail || has_lanes_under_way || self.step.core().has_busy_children(worker.id))
+    }
+
+    /// A stuck lane goes on when its worker gets another task, or its task another result.
+    pub(super) fn go_on_if_worker_has(&mut self, lane: &Lane, task: Option<(MessageId, Status)>) -> Result<bool> {
+        let Some(latest) = self.worker(lane).and_then(latest_task) else { return Ok(false) };
+        let is_going_on = matches!(latest.1, Status::Queued | Status::Running) || latest.1.is_success();
+        if Some(latest) == task || !is_going_on {
+            return Ok(false);
+        }
+        if !self.lanes.envs.contains_key(&lane.id) {
+            // The command that woke the worker has given it an environment.
+            let Some(env) = lane.worker.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
+                return Ok(false);
+            };
+            self.set_env(lane.id, env);
+        }
+        self.return_to_work(lane.id, "the worker has gone on")?;
+        Ok(true)
+    }
+
+    pub(super) fn retire(&mut self, lane: &Lane) -> Result<bool> {
+        if let Some(worker) = self.worker(lane).filter(|worker| worker.state() != State::Stopped) {
+            let (id, is_stopping) = (worker.id, worker.run().is_some_and(|run| run.is_exiting()));
+            if !is_stopping {
+                self.step.stop(Caller::Person, id)?;
+            }
+            return Ok(!is_stopping);
+        }
+        let worktree = lane.require_worktree()?;
+        let is_guest = |other: &&Session| other.state() != State::Stopped && other.spec.cwd.starts_with(&worktree.path);
+        let guest =
+            self.step.core().sessions().find(is_guest).map(|guest| format!("`{}` is running in it", guest.name()));
+        let is_inner = |other: &&Rc<Lane>| other.target.repository().starts_with(&worktree.path);
+        let inner =
+            self.lanes.open.values().find(is_inner).map(|inner| format!("the lane `{}` lands there", inner.name));
+        match guest.or(inner) {
+            Some(why) => self.retired(lane, Retired::Kept(why))?,
+            // Whoever has removed the worker has seen to its folder.
+            None if self.worker(lane).is_none() => self.retired(lane, Retired::Gone(None))?,
+            None => {
+                let request =
+                    RetireRequest { lane: lane.id.0, folder: lane.folder()?, pinned: lane.require_pin()?.commit };
+                self.run(lane, LaneTask::Retire(request))?;
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn retired(&mut self, lane: &Lane, retired: Retired) -> Result<()> {
+        let id = lane.id;
+        if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
+            self.step.retire(worker, matches!(retired, Retired::Gone(_)));
+        }
+        match retired {
+            Retired::Kept(why) => self.record(id, format!("its worktree and branch stay: {why}"), None)?,
+            Retired::Gone(shelf) => {
+                self.edit(id).worktree = None;
+                if let Some(shelf) = shelf {
+                    self.record(
+                        id,
+                        format!("its own files that were left out stay for 7 days in {}", shelf.display()),
+                        None,
+                    )?;
+                }
+            }
+        }
+        // Lists of lanes read every landed one, so what only the work needed goes.
+        let edited = self.edit(id);
+        (edited.baseline, edited.merges) = (Default::default(), Vec::new());
+        if let Some(evidence) = &mut edited.evidence {
+            evidence.message.clear();
+        }
+        self.forget_env(id);
+        self.enter(id, Phase::Landed)
+    }
+}
+
+/// For a worker whose latest task has ended without success, or is held.
+fn why_stuck(name: &str, result: TurnResult) -> Error {
+    let said = result.summary.as_ref().or(result.error.as_ref().map(|error| &error.message)).or(result.reply.as_ref());
+    let said = text::clip(said.map_or("", String::as_str), 2048).into_owned();
+    match (result.status, result.error) {
+        (_, Some(error)) if error.code == Code::BudgetExceeded => error.hint(wording::raise_budget(name)),
+        (Status::Question, _) => Error::new(Code::WorkerQuestion, format!("the worker asks: {said}"))
+            .hint(format!("lanemux send {name} ANSWER")),
+        (Status::Cancelled, _) => Error::new(Code::WorkerStopped, "the worker's task was cancelled"),
+        (Status::Held, _) => Error::new(Code::WorkerHeld, "the worker stopped before its task ran"),
+        (Status::Replied, _) => Error::new(Code::WorkerNoOutcome, format!("the worker states no outcome: {said}")),
+        _ => Error::new(Code::WorkerFailed, format!("the worker failed: {said}")),
+    }
+}

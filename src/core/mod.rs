@@ -1,0 +1,8 @@
+//! The rules, with no I/O. They are handed events and the time, and say what is to be done.
+
+pub mod gates;
+pub mod lane;
+pub mod operation;
+pub mod policy;
+pub mod reply;
+pub mod session;

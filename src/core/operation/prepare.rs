@@ -1,0 +1,116 @@
+//! `new --worktree`: wait for the name, plan the worktree, build it, and create the session in it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Admitted, Host, Move, Scene};
+use crate::api::wire::{IfExists, NewSession, Workplace, Worktree};
+use crate::base::error::{Code, Result};
+use crate::work::job::lane_task::FolderSetUp;
+use crate::work::job::{Original, Plan, Product, Task};
+
+/// Its answer is [`Admitted`].
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Prepare {
+    new: NewSession,
+    base: Option<String>,
+    setup: Option<String>,
+    #[serde(default)]
+    original: Option<Original>,
+    /// With this, the worktree is a private clone.
+    #[serde(default)]
+    for_lane: Option<FolderSetUp>,
+    stage: Stage,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Stage {
+    /// Another operation may be making or removing a worktree of this name.
+    Waiting,
+    Planning {
+        is_name_free: bool,
+    },
+    Building(Box<Plan>),
+}
+
+impl Prepare {
+    pub fn new(new: NewSession, base: Option<String>, setup: Option<String>) -> Self {
+        Self { new, base, setup, original: None, for_lane: None, stage: Stage::Waiting }
+    }
+
+    pub fn forking(self, original: Option<Original>) -> Self {
+        Self { original, ..self }
+    }
+
+    pub fn for_lane(self, set_up: FolderSetUp) -> Self {
+        Self { for_lane: Some(set_up), ..self }
+    }
+
+    /// `result` is that of the job that the stage has run, if it has run one.
+    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<Product>>) -> Result<Move> {
+        match (self.stage.clone(), result) {
+            (Stage::Planning { is_name_free }, Some(result)) => self.build(scene, result?.read()?, is_name_free),
+            // The branch is somebody else's, so it must not be taken back.
+            (Stage::Building(_), Some(Err(error))) if error.code == Code::GitExists => {
+                Ok(Move::End { outcome: Err(error), surplus: Vec::new() })
+            }
+            (Stage::Building(plan), Some(result)) => {
+                result?;
+                self.create_session(scene, *plan)
+            }
+            _ => Ok(self.plan(scene)),
+        }
+    }
+
+    fn plan(&mut self, scene: &Scene) -> Move {
+        if !self.is_ready(scene.host) {
+            self.stage = Stage::Waiting;
+            return Move::Wait;
+        }
+        let NewSession { name, cwd, .. } = &self.new;
+        let is_name_free = scene.step.core().lookup(name).is_none();
+        self.stage = Stage::Planning { is_name_free };
+        let (base, original) = (self.base.clone(), self.original.clone());
+        Move::run(Task::Plan { name: name.clone(), cwd: cwd.clone(), base, is_name_free, original })
+    }
+
+    fn build(&mut self, scene: &Scene, mut plan: Plan, was_name_free: bool) -> Result<Move> {
+        let core = scene.step.core();
+        if let Some(existing) = core.lookup(&self.new.name)
+            && self.new.if_exists == IfExists::Keep
+        {
+            existing.require_same_as(&self.new, Some(&plan.worktree.repository))?;
+            let kept = Admitted { session: existing.id, first_task: None, note: None, existed: true };
+            return Ok(Move::succeed(kept, Vec::new()));
+        }
+        core.require_name_free(&self.new.name)?;
+        if !was_name_free {
+            // The session of this name has been removed meanwhile, and its worktree may still be there.
+            return Ok(self.plan(scene));
+        }
+        plan.worktree.is_clone = self.for_lane.is_some();
+        self.stage = Stage::Building(Box::new(plan.clone()));
+        Ok(Move::run(Task::Build { plan, setup: self.setup.clone(), for_lane: self.for_lane.clone() }))
+    }
+
+    fn create_session(&self, scene: &mut Scene, plan: Plan) -> Result<Move> {
+        let workplace = Workplace::Worktree { worktree: plan.worktree, ran_setup: self.setup.is_some() };
+        let new = NewSession { cwd: plan.cwd, origin: Some(self.new.cwd.clone()), workplace, ..self.new.clone() };
+        Ok(Move::succeed(scene.host.admit(scene.step, scene.caller, &new)?, Vec::new()))
+    }
+
+    pub(super) fn is_ready(&self, host: &dyn Host) -> bool {
+        !host.is_claimed(&self.new.name)
+    }
+
+    pub(super) fn claims(&self, name: &str) -> bool {
+        self.new.name == name && !matches!(self.stage, Stage::Waiting)
+    }
+
+    /// The worktree, if any part of it may exist.
+    pub(super) fn to_take_back(&self) -> Vec<Worktree> {
+        match &self.stage {
+            Stage::Building(plan) => vec![plan.worktree.clone()],
+            Stage::Waiting | Stage::Planning { .. } => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! `rm`: see that no work would be lost, remove all of the sessions or none, and then remove each one's worktree as
+//! soon as its agent is gone.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Host, Move, Scene};
+use crate::api::wire::{Removed, SessionId, State, Worktree};
+use crate::base::error::{Code, Error, Result};
+use crate::core::session::{Core, Session, Step};
+use crate::work::job::{Product, Task};
+
+/// A refusal names this many of the things that would be lost.
+const LISTED: usize = 20;
+
+/// Its answer is `Vec<Removed>`.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Remove {
+    care: Care,
+    leavers: Vec<Leaver>,
+    stage: Stage,
+    /// It ends where the sessions would be removed.
+    #[serde(default)]
+    is_rehearsal: bool,
+    /// Nobody has asked for it, so ignored files that an agent has written count as work too.
+    #[serde(default)]
+    is_unasked: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Care {
+    /// It refuses to lose any work.
+    Careful,
+    /// It keeps commits, and loses the rest.
+    Forced,
+    /// The session's agent never started, so its branch goes too.
+    AfterFailedStart,
+}
+
+/// A session to remove. It is known by its id, since its name may be another's before the operation ends.
+#[derive(Clone, Serialize, Deserialize)]
+struct Leaver {
+    id: SessionId,
+    worktree: Option<Worktree>,
+    /// Another `rm` got to it first, and that one removes the worktree.
+    has_earlier_remover: bool,
+    is_done: bool,
+    report: Removed,
+}
+
+/// A number is a place in `leavers`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Stage {
+    Starting,
+    /// A job is looking for unsaved work in all of the worktrees. Nothing has been removed yet.
+    Inspecting,
+    /// It waits for one more session to be gone.
+    Waiting,
+    /// A job is looking again, since the agent had until now to write.
+    InspectingAgain(usize),
+    Dismantling(usize),
+    TakingBack(usize),
+}
+
+impl Remove {
+    pub fn named(step: &Step, names: &[String], force: bool) -> Result<Self> {
+        let mut leavers: Vec<Leaver> = Vec::new();
+        for name in names {
+            let session = step.core().find(name)?;
+            if leavers.iter().all(|other| other.id != session.id) {
+                leavers.push(Leaver::new(step, session));
+            }
+        }
+        Ok(Self {
+            care: if force { Care::Forced } else { Care::Careful },
+            leavers,
+            stage: Stage::Starting,
+            is_rehearsal: false,
+            is_unasked: false,
+        })
+    }
+
+    pub fn into_rehearsal(self) -> Self {
+        Self { is_rehearsal: true, ..self }
+    }
+
+    pub fn unasked_if(self, is_unasked: bool) -> Self {
+        Self { is_unasked, ..self }
+    }
+
+    fn inspection(&self, worktrees: Vec<Worktree>) -> Task {
+        if self.is_unasked { Task::InspectWithIgnored(worktrees) } else { Task::Inspect(worktrees) }
+    }
+
+    pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
+        let leavers = vec![Leaver::new(step, step.core().session(id)?)];
+        Ok(Self {
+            care: Care::AfterFailedStart,
+            leavers,
+            stage: Stage::Starting,
+            is_rehearsal: false,
+            is_unasked: false,
+        })
+    }
+
+    /// `result` is that of the job that the stage has run, if it has run one.
+    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<Product>>) -> Result<Move> {
+        match (self.stage, result) {
+            (Stage::Starting, _) => {
+                let worktrees: Vec<_> = self.leavers.iter().filter_map(|leaver| leaver.worktree.clone()).collect();
+                if self.care == Care::Careful && !worktrees.is_empty() {
+                    for leaver in &self.leavers {
+                        scene.step.core().require_removable(scene.caller, leaver.id, false)?;
+                    }
+                    self.stage = Stage::Inspecting;
+                    return Ok(Move::run(self.inspection(worktrees)));
+                }
+                self.remove_sessions(scene)?;
+            }
+            (Stage::Inspecting, Some(result)) => {
+                self.require_nothing_lost(scene.step.core(), result?.read()?)?;
+                self.remove_sessions(scene)?;
+            }
+            (Stage::InspectingAgain(place), Some(result)) => {
+                let leaver = &mut self.leavers[place];
+                match leaver.dismantle_unless_unsaved(result) {
+                    Ok(task) => {
+                        self.stage = Stage::Dismantling(place);
+                        return Ok(Move::run(task));
+                    }
+                    Err(error) => leaver.finish(Err(error)),
+                }
+            }
+            (Stage::Dismantling(place), Some(result)) => {
+                self.leavers[place].finish(result.and_then(Product::read));
+            }
+            (Stage::TakingBack(place), Some(result)) => {
+                self.leavers[place].finish(result.map(|_| Vec::new()));
+            }
+            (Stage::Waiting, _) | (_, None) => {}
+        }
+        Ok(self.go_on(scene))
+    }
+
+    /// `unsaved` has a list for each leaver that has a worktree.
+    fn require_nothing_lost(&self, core: &Core, unsaved: Vec<Vec<String>>) -> Result<()> {
+        let owners = self.leavers.iter().filter_map(|leaver| Some((leaver.name(), leaver.worktree.as_ref()?)));
+        for ((name, worktree), unsaved) in owners.zip(unsaved) {
+            require_all_saved(name, unsaved)?;
+            let is_guest = |other: &&Session| {
+                other.state() != State::Stopped
+                    && other.spec.cwd.starts_with(&worktree.path)
+                    && self.leavers.iter().all(|leaver| leaver.id != other.id)
+            };
+            if let Some(guest) = core.sessions().find(is_guest).map(Session::name) {
+                return Err(Error::new(
+                    Code::RmNeedsForce,
+                    format!("`{guest}` is running in the worktree of `{name}`"),
+                )
+                .hint(format!("lanemux rm {name} {guest}")));
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_sessions(&mut self, scene: &mut Scene) -> Result<()> {
+        for leaver in &mut self.leavers {
+            if self.is_rehearsal {
+                scene.step.core().require_removable(scene.caller, leaver.id, self.care != Care::Careful)?;
+                leaver.finish(Ok(Vec::new()));
+                continue;
+            }
+            leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
+            scene.step.remove(scene.caller, leaver.id, self.care != Care::Careful)?;
+        }
+        Ok(())
+    }
+
+    /// Turns to the next session that is gone, or else waits for one.
+    fn go_on(&mut self, scene: &Scene) -> Move {
+        while let Some(place) = self.next_gone(scene.step.core(), scene.host) {
+            let leaver = &mut self.leavers[place];
+            let Some(worktree) = leaver.worktree.clone() else {
+                leaver.finish(Ok(Vec::new()));
+                continue;
+            };
+            if leaver.has_earlier_remover {
+                // If a session has the name again, the folder is that one's.
+                let is_kept = scene.host.exists(&worktree) && scene.step.core().lookup(leaver.name()).is_none();
+                let kept = format!("the worktree {} was kept by an earlier `rm`", worktree.path.display());
+                leaver.finish(if is_kept { Err(Error::new(Code::GitKept, kept)) } else { Ok(Vec::new()) });
+                continue;
+            }
+            let (stage, task) = match self.care {
+                Care::Careful => (Stage::InspectingAgain(place), self.inspection(vec![worktree])),
+                Care::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
+                Care::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),
+            };
+            self.stage = stage;
+            return Move::run(task);
+        }
+        if self.leavers.iter().all(|leaver| leaver.is_done) {
+            return Move::succeed(self.leavers.iter().map(|leaver| &leaver.report).collect::<Vec<_>>(), Vec::new());
+        }
+        self.stage = Stage::Waiting;
+        Move::Wait
+    }
+
+    fn next_gone(&self, core: &Core, host: &dyn Host) -> Option<usize> {
+        self.leavers.iter().position(|leaver| {
+            let is_another_at_work = leaver.has_earlier_remover && host.is_claimed(leaver.name());
+            !leaver.is_done && core.session(leaver.id).is_err() && !is_another_at_work
+        })
+    }
+
+    pub(super) fn is_ready(&self, core: &Core, host: &dyn Host) -> bool {
+        self.next_gone(core, host).is_some()
+    }
+
+    pub(super) fn claims(&self, name: &str) -> bool {
+        let has_begun = !matches!(self.stage, Stage::Starting | Stage::Inspecting);
+        has_begun
+            && self.leavers.iter().any(|leaver| leaver.name() == name && !leaver.is_done && !leaver.has_earlier_remover)
+    }
+}
+
+impl Leaver {
+    fn new(step: &Step, session: &Session) -> Self {
+        let report = Removed { session: step.view(session), kept_branches: Vec::new(), error: None };
+        Self {
+            id: session.id,
+            worktree: session.spec.worktree.clone(),
+            has_earlier_remover: false,
+            is_done: false,
+            report,
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.report.session.name
+    }
+
+    fn dismantle_unless_unsaved(&self, inspection: Result<Product>) -> Result<Task> {
+        let worktree = self.worktree.clone().unwrap_or_default();
+        let unsaved: Vec<Vec<String>> = inspection?.read()?;
+        match unsaved.iter().flatten().last() {
+            None => Ok(Task::Dismantle(worktree)),
+            Some(late) => Err(Error::new(
+                Code::GitKept,
+                format!("the worktree {} is kept, since it has just got new work: {late}", worktree.path.display()),
+            )),
+        }
+    }
+
+    fn finish(&mut self, kept_branches: Result<Vec<String>>) {
+        self.is_done = true;
+        match kept_branches {
+            Ok(branches) => self.report.kept_branches = branches,
+            Err(error) => self.report.error = Some(error),
+        }
+    }
+}
+
+fn require_all_saved(name: &str, mut unsaved: Vec<String>) -> Result<()> {
+    if unsaved.is_empty() {
+        return Ok(());
+    }
+    if unsaved.len() > LISTED {
+        let more = unsaved.drain(LISTED..).count();
+        unsaved.push(format!("and {more} more"));
+    }
+    let why = format!("`{name}` holds work that is found nowhere else:\n  {}", unsaved.join("\n  "));
+    Err(Error::new(Code::RmNeedsForce, why).hint(format!(
+        "merge it, or keep its commits and lose the rest, submodules included: lanemux rm --force {name}"
+    )))
+}

@@ -1,0 +1,98 @@
+//! What a session may do without asking. Deny rules come first, then allow rules, and last the policy.
+
+mod bounds;
+mod effects;
+mod grant;
+mod rules;
+pub mod shell;
+#[cfg(test)]
+mod tests;
+
+use crate::api::wire::{Action, Policy, Rule, ToolKind};
+pub use bounds::{Bounds, Files};
+pub use effects::effect_of;
+pub use grant::Grant;
+pub use rules::covers;
+use rules::{Denial, Subject};
+
+/// All that decides one session's requests.
+pub struct Permits<'a> {
+    pub policy: Policy,
+    pub allow: Vec<&'a Rule>,
+    pub deny: Vec<&'a Rule>,
+    pub grants: &'a [Grant],
+    pub bounds: Bounds<'a>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ruling {
+    Allow(Basis),
+    Deny(Basis),
+    /// Someone has to answer.
+    Ask,
+}
+
+/// What decided a request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    Policy(Policy),
+    /// A chain of commands may need several.
+    Rules(Vec<Rule>),
+    Grant,
+}
+
+impl Permits<'_> {
+    pub fn judge(&self, action: &Action) -> Ruling {
+        if action.kind == ToolKind::Question {
+            return Ruling::Ask;
+        }
+        let subject = Subject::new(action);
+        let denial = subject.denial(&self.deny);
+        if let Denial::By(rule) = denial {
+            return Ruling::Deny(Basis::Rules(vec![rule.clone()]));
+        }
+        if self.has_grants_for(action) {
+            return Ruling::Allow(Basis::Grant);
+        }
+        if denial == Denial::None {
+            if let Some(rules) = subject.allowance(&self.allow, &self.bounds) {
+                return Ruling::Allow(Basis::Rules(rules));
+            }
+            if self.policy >= self.narrowest_policy_allowing(action) {
+                return Ruling::Allow(Basis::Policy(self.policy));
+            }
+        }
+        if self.policy == Policy::ReadOnly { Ruling::Deny(Basis::Policy(self.policy)) } else { Ruling::Ask }
+    }
+
+    fn has_grants_for(&self, action: &Action) -> bool {
+        if self.grants.is_empty() {
+            return false;
+        }
+        let needed = Grant::needed_for(action, &self.bounds);
+        !needed.is_empty() && needed.iter().all(|grant| self.grants.contains(grant))
+    }
+
+    fn narrowest_policy_allowing(&self, action: &Action) -> Policy {
+        match action.kind {
+            _ if action.kind.reads_files() && self.reads_within_bounds(action) => Policy::ReadOnly,
+            _ if action.kind.changes_files() && self.writes_within_bounds(action) => Policy::Edits,
+            _ => Policy::All,
+        }
+    }
+
+    /// A search that names no path is of the session's directory. A read of an address is a fetch.
+    fn reads_within_bounds(&self, action: &Action) -> bool {
+        !action.truncated && action.urls.is_empty() && action.paths.iter().all(|path| self.bounds.contains(path))
+    }
+
+    /// An edit that names no file could be anywhere.
+    fn writes_within_bounds(&self, action: &Action) -> bool {
+        !action.truncated && !action.paths.is_empty() && action.paths.iter().all(|path| self.bounds.may_write(path))
+    }
+
+    /// Whether these permits allow all that the rule does, apart from what they deny.
+    pub fn include(&self, rule: &Rule) -> bool {
+        self.policy == Policy::All || self.allow.iter().any(|own| covers(own, rule))
+    }
+}

@@ -1,0 +1,173 @@
+//! What follows a `$` or a backquote: parameters, substitutions and arithmetic.
+
+use super::lists::End;
+use super::words::{Quoting, is_escapable};
+use super::{Scanner, Unreadable, Word};
+use crate::core::policy::shell::word::{Spread, UNKNOWN, is_name, is_name_character};
+
+const SPECIAL_PARAMETERS: &str = "@*#?-$!0123456789";
+
+impl Scanner<'_> {
+    pub(super) fn dollar(&mut self, word: &mut Word, quoting: Quoting) -> Result<(), Unreadable> {
+        let mut spread = if quoting == Quoting::None { Spread::Split } else { Spread::One };
+        if self.cursor.skip("((") {
+            self.arithmetic("))")?;
+        } else if self.cursor.skip("[") {
+            self.scanned.features.needs_bash = true;
+            self.arithmetic("]")?;
+        } else if self.cursor.skip("(") {
+            self.substitution()?;
+        } else if self.cursor.skip("{") {
+            if self.braced_parameter(quoting)?.contains('@') {
+                spread = Spread::Split;
+            }
+        } else if quoting == Quoting::None && self.cursor.skip("'") {
+            self.scanned.features.needs_bash = true;
+            return self.escaped_text(word);
+        } else {
+            self.bare_parameter(word, quoting, spread);
+            return Ok(());
+        }
+        word.push_computed(UNKNOWN, spread);
+        Ok(())
+    }
+
+    fn bare_parameter(&mut self, word: &mut Word, quoting: Quoting, spread: Spread) {
+        match self.cursor.peek() {
+            Some(special) if SPECIAL_PARAMETERS.contains(special) => {
+                self.cursor.take();
+                // In `$$(`, shells disagree on which dollar sign the bracket belongs to.
+                if special == '$' && matches!(self.cursor.peek(), Some('(' | '{' | '[' | '\'')) {
+                    self.scanned.features.is_uncertain = true;
+                }
+                word.push_computed(&format!("${special}"), if special == '@' { Spread::Split } else { spread });
+            }
+            Some(first) if is_name_character(first) => {
+                let name = self.cursor.take_while(is_name_character);
+                word.push_computed(&format!("${name}"), spread);
+            }
+            // Bash translates `$"text"`, and other shells keep the dollar sign.
+            Some('"') if quoting == Quoting::None => word.push_computed("", Spread::One),
+            // These are flags of zsh, some of which evaluate the value.
+            Some('~' | '=' | '^' | '+') => {
+                self.scanned.features.is_intricate = true;
+                word.push_computed("$", spread);
+            }
+            _ => return word.text.push('$'),
+        }
+        // In zsh this begins a subscript, which is arithmetic and can assign.
+        if self.cursor.peek() == Some('[') {
+            self.scanned.features.is_intricate = true;
+        }
+    }
+
+    /// The rest of `$(…)`, `<(…)` or `>(…)`.
+    pub(super) fn substitution(&mut self) -> Result<(), Unreadable> {
+        self.scanned.features.is_intricate = true;
+        self.descend()?;
+        self.list(End::Parenthesis)?;
+        self.ascend();
+        Ok(())
+    }
+
+    pub(super) fn backquoted(&mut self, word: &mut Word, quoting: Quoting) -> Result<(), Unreadable> {
+        let mut script = String::new();
+        loop {
+            match self.cursor.take().ok_or(Unreadable)? {
+                '`' => break,
+                '\\' => {
+                    let escaped = self.cursor.take_raw().ok_or(Unreadable)?;
+                    // Shells differ on whether this backslash stays.
+                    self.scanned.features.is_uncertain |= escaped == '"' && quoting == Quoting::Enclosed;
+                    if !is_escapable(escaped, quoting) {
+                        script.push('\\');
+                    }
+                    script.push(escaped);
+                }
+                character => script.push(character),
+            }
+        }
+        self.scanned.features.is_intricate = true;
+        self.descend()?;
+        self.for_text(&script).list(End::OfText)?;
+        self.ascend();
+        word.push_computed(UNKNOWN, if quoting == Quoting::None { Spread::Split } else { Spread::One });
+        Ok(())
+    }
+
+    /// The rest of `((…))`, `$((…))` or `$[…]`. Text that turns out to be two subshells is unreadable.
+    pub(super) fn arithmetic(&mut self, closer: &str) -> Result<(), Unreadable> {
+        let (open, close) = if closer == "]" { ('[', ']') } else { ('(', ')') };
+        self.scanned.features.is_intricate = true;
+        self.descend()?;
+        let mut open_count = 0_usize;
+        while open_count > 0 || !self.cursor.skip(closer) {
+            match self.cursor.take().ok_or(Unreadable)? {
+                '\'' | '\\' => return Err(Unreadable),
+                character if character == open => open_count += 1,
+                character if character == close => open_count = open_count.checked_sub(1).ok_or(Unreadable)?,
+                character => self.inner_character(character, Quoting::Enclosed)?,
+            }
+        }
+        self.ascend();
+        Ok(())
+    }
+
+    /// The rest of `${…}`. Returns its characters, without those of anything quoted or nested in it.
+    fn braced_parameter(&mut self, quoting: Quoting) -> Result<String, Unreadable> {
+        // These run a command in newer versions of bash, or are flags of zsh.
+        if matches!(self.cursor.peek(), Some(' ' | '\t' | '\n' | '|' | '(')) {
+            return Err(Unreadable);
+        }
+        self.descend()?;
+        let inner_quoting = if quoting == Quoting::None { Quoting::None } else { Quoting::Enclosed };
+        let mut outline = String::new();
+        loop {
+            let character = self.cursor.take().ok_or(Unreadable)?;
+            match character {
+                '}' => break,
+                '\\' => {
+                    self.cursor.take_raw();
+                }
+                // Whether a single quote quotes depends on the operator and the shell. Without these it cannot matter.
+                '\'' => {
+                    if self.single_quoted()?.contains(['$', '`', '"', '}', '\\']) {
+                        return Err(Unreadable);
+                    }
+                }
+                '<' | '>' if self.cursor.skip("(") => self.substitution()?,
+                _ => self.inner_character(character, inner_quoting)?,
+            }
+            outline.push(character);
+        }
+        self.ascend();
+        self.scanned.features.is_intricate |= !only_reads(&outline);
+        // The value is expanded as a prompt, which runs the substitutions in it.
+        self.scanned.features.is_uncertain |= outline.ends_with("@P");
+        Ok(outline)
+    }
+
+    /// Follows a character inside an expansion, if it begins something nested.
+    fn inner_character(&mut self, character: char, quoting: Quoting) -> Result<(), Unreadable> {
+        let mut nested = Word::default();
+        match character {
+            '"' => self.quoted_text(&mut nested, Quoting::Double)?,
+            '$' => self.dollar(&mut nested, quoting)?,
+            '`' => self.backquoted(&mut nested, quoting)?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Whether `${outline}` is a form that neither assigns nor evaluates: a name, perhaps with a default or a trim.
+fn only_reads(outline: &str) -> bool {
+    if outline.len() == 1 && SPECIAL_PARAMETERS.contains(outline) {
+        return true;
+    }
+    let name_end = outline.find(|character| !is_name_character(character)).unwrap_or(outline.len());
+    let (name, rest) = outline.split_at(name_end);
+    let has_safe_operator = [":-", ":+", "-", "+", "#", "%"].iter().any(|operator| rest.starts_with(operator));
+    let is_ordinary = |character: char| is_name_character(character) || " :-+#%./*,".contains(character);
+    is_name(name) && (rest.is_empty() || (has_safe_operator && rest.chars().all(is_ordinary)))
+}

@@ -1,0 +1,110 @@
+//! Asking the person at the terminal to settle a request or a question that a waiting command has run into.
+
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+
+use nix::sys::select::{FdSet, select};
+use nix::sys::termios::{FlushArg, tcflush};
+use nix::sys::time::{TimeVal, TimeValLike};
+
+use super::{Invocation, output};
+use crate::api::display::request::details;
+use crate::api::wire::{Choice, Pending, Request};
+use crate::base::error::{Code, Context, Result};
+use crate::base::time::Time;
+
+/// How often to check whether someone else has answered the request.
+const RECHECK_MILLIS: i64 = 300;
+
+enum Input {
+    Line(String),
+    AnsweredElsewhere,
+    /// The input has ended, or the command's time is up.
+    None,
+}
+
+/// Returns whether the request has been dealt with. It has not if there is nobody to ask, or they leave it open.
+pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bool> {
+    if cx.json || !request.answerable || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Ok(false);
+    }
+    // Keys that were typed before the question appeared must not answer it.
+    let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+    let Pending { session, action, .. } = request;
+    if request.is_question() {
+        output::note(&format!("{session} asks: {}", action.title));
+    } else {
+        output::note(&format!("{session} asks for permission ({}): {}", action.kind, action.title));
+    }
+    for line in details(action) {
+        output::note(&line);
+    }
+
+    let mut choices = Vec::new();
+    loop {
+        let line = match read_line(cx, request, &prompt(request, choices.len()), until)? {
+            Input::Line(line) => line,
+            Input::AnsweredElsewhere => return Ok(true),
+            Input::None => return Ok(false),
+        };
+        let answer = if request.is_question() {
+            if line.is_empty() {
+                return Ok(false);
+            }
+            choices.push(line);
+            if choices.len() < action.questions.len() {
+                continue;
+            }
+            Request::Choose { name: session.clone(), id: Some(request.id), choices: std::mem::take(&mut choices) }
+        } else {
+            let Some((choice, reason)) = Choice::from_typed(&line) else {
+                if matches!(&*line.to_lowercase(), "l" | "later") {
+                    return Ok(false);
+                }
+                continue;
+            };
+            Request::Answer { name: session.clone(), id: Some(request.id), choice, reason }
+        };
+        match cx.client.ask::<Pending>(answer) {
+            Err(error) if error.code == Code::Usage => output::note(&error.message),
+            Err(error) if error.code != Code::PermissionNotFound => return Err(error),
+            _ => return Ok(true),
+        }
+    }
+}
+
+fn prompt(request: &Pending, answered: usize) -> String {
+    match request.action.questions.len() {
+        _ if !request.is_question() => "Allow? [y]es, [a]lways, [n]o, [l]ater: ".into(),
+        0 | 1 => "Your answer, or nothing to leave it for later: ".into(),
+        asked => format!("Answer {} of {asked}, or nothing to leave them for later: ", answered + 1),
+    }
+}
+
+fn read_line(cx: &Invocation, request: &Pending, prompt: &str, until: Option<Time>) -> Result<Input> {
+    let _ = write!(io::stderr(), "{prompt}");
+    while !has_input() {
+        let open: Vec<Pending> = cx.client.ask(Request::Pending { name: Some(request.session.clone()) })?;
+        if open.iter().all(|open| open.id != request.id) {
+            output::note("It was answered elsewhere.");
+            return Ok(Input::AnsweredElsewhere);
+        }
+        if until.is_some_and(|until| until < Time::now()) {
+            output::note("");
+            return Ok(Input::None);
+        }
+    }
+    let mut line = String::new();
+    if io::stdin().read_line(&mut line).context("read the answer")? == 0 {
+        return Ok(Input::None);
+    }
+    Ok(Input::Line(line.trim().into()))
+}
+
+/// Waits a moment for input. It uses `select`, since on macOS `poll` fails on `/dev/tty`.
+fn has_input() -> bool {
+    let stdin = io::stdin();
+    let mut readable = FdSet::new();
+    readable.insert(stdin.as_fd());
+    select(None, &mut readable, None, None, &mut TimeVal::milliseconds(RECHECK_MILLIS)) != Ok(0)
+}

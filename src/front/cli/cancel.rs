@@ -1,0 +1,22 @@
+use super::Invocation;
+use crate::api::wire::Request;
+use crate::base::error::Result;
+
+/// End the running turn; what is queued runs next
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux cancel api")]
+pub struct Args {
+    /// The session
+    name: String,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let name = self.name;
+        let cancelled: bool = cx.client.ask(Request::Cancel { name: name.clone() })?;
+        let text =
+            if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") };
+        cx.show(&serde_json::json!({ "session": name, "cancelled": cancelled }), |_| text)?;
+        Ok(0)
+    }
+}

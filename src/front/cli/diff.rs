@@ -1,0 +1,28 @@
+use super::{Invocation, output};
+use crate::base::error::Result;
+use crate::client::Extent;
+
+/// Print what a session has changed, uncommitted work included
+///
+/// That is the change which `lanemux review NAME` would look at. For a session with a worktree it is measured from the
+/// worktree's base. For any other it is all that its checkout has beyond origin/HEAD, main or master, whoever wrote that.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux diff api --stat\n  lanemux diff api | git apply")]
+pub struct Args {
+    /// The session
+    name: String,
+    /// Only the files, and how much of each has changed
+    #[arg(long)]
+    stat: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let diff = cx.client.diff(&self.name, if self.stat { Extent::Stat } else { Extent::Patch })?;
+        if diff.is_empty() && !cx.json {
+            output::note(&format!("{} has changed nothing", self.name));
+        }
+        output::patch(cx.json, &diff)?;
+        Ok(0)
+    }
+}

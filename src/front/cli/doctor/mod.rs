@@ -1,0 +1,240 @@
+mod handshake;
+mod hosts;
+
+use std::path::Path;
+use std::time::Duration;
+
+use crossterm::style::Color;
+use nix::unistd::{AccessFlags, access};
+use serde::{Deserialize, Serialize};
+
+use super::{Invocation, output};
+use crate::agent::launcher;
+use crate::api::wire::{Env, HubStatus, Request, Transport, words};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::{inert, one_line};
+use crate::base::time::{Time, brief, parse_duration};
+use crate::client::Client;
+use crate::config::{Config, Profile, locate};
+use handshake::TrialHome;
+
+/// Check the set-up, and say how to fix what is wrong
+///
+/// Each ACP agent that is installed is started in a temporary home, opens a session, and is stopped. No model is
+/// prompted and nothing is downloaded. Each host is checked in the same way. The exit code is 1 if a check fails.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux doctor\n  lanemux doctor codex --timeout 2m")]
+pub struct Args {
+    /// Check only these harnesses, and fail if one is not installed
+    #[arg(value_name = "HARNESS")]
+    pub harnesses: Vec<String>,
+    /// How long an agent may take over its handshake
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "30s")]
+    pub timeout: Duration,
+}
+
+words!(Health { Ok = "ok", Absent = "absent", Failed = "failed" });
+
+#[derive(Serialize, Deserialize)]
+pub struct Finding {
+    check: String,
+    status: Health,
+    detail: String,
+    fix: Option<String>,
+}
+
+impl Finding {
+    fn of(check: &str, outcome: Result<String>) -> Self {
+        match outcome {
+            Ok(detail) => Self { check: check.into(), status: Health::Ok, detail, fix: None },
+            Err(error) => Self { check: check.into(), status: Health::Failed, detail: error.message, fix: error.hint },
+        }
+    }
+
+    /// Turns a failure into `absent`, for something that lanemux can do without.
+    fn optional(self) -> Self {
+        Self { status: self.status.min(Health::Absent), ..self }
+    }
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        output::progress("starting the agents that are installed…");
+        let findings = self.examine_all(&cx.client);
+        output::progress("");
+        let findings = findings?;
+        if cx.json {
+            output::json(&findings)?;
+        } else {
+            output::verbatim(&report(&findings))?;
+        }
+        let has_failed = findings.iter().any(|finding| finding.status == Health::Failed);
+        Ok(u8::from(has_failed))
+    }
+
+    /// Harnesses that are named are looked for on one machine only.
+    fn examine_all(&self, client: &Client) -> Result<Vec<Finding>> {
+        if let Some(host) = &client.host {
+            return Ok(self.examine_host(client, &client.find_host(host)?));
+        }
+        let hosts = if self.harnesses.is_empty() { client.hosts().unwrap_or_default() } else { Vec::new() };
+        std::thread::scope(|scope| {
+            let checks: Vec<_> = hosts.iter().map(|host| scope.spawn(|| self.examine_host(client, host))).collect();
+            let mut findings = self.examine_machine(client)?;
+            findings.extend(checks.into_iter().filter_map(|check| check.join().ok()).flatten());
+            Ok(findings)
+        })
+    }
+
+    pub fn examine_machine(&self, client: &Client) -> Result<Vec<Finding>> {
+        let path = &client.home.config;
+        let env = Env::for_child();
+        let config = Config::load(path);
+        let described = match &config {
+            Ok(_) if path.exists() => Ok(path.display().to_string()),
+            Ok(_) => Ok(format!("there is no {}, so the defaults hold", path.display())),
+            Err(error) => Err(error.clone().hint("correct the file; the harnesses are checked once it can be read")),
+        };
+        let mut findings = vec![Finding::of("hub", hub(client)), Finding::of("config", described)];
+        findings.push(Finding::of("git", program("git", &env, "install git, for --worktree and review")).optional());
+        if let Ok(config) = &config {
+            if let Some(name) = config.notify.first() {
+                let fix = "install it, or change `notify` in config.toml";
+                findings.push(Finding::of("notify", program(name, &env, fix)));
+            }
+            findings.push(Finding::of("default", default_harness(config, &env)).optional());
+            findings.extend(self.harnesses(config, path, &env)?);
+        }
+        Ok(findings)
+    }
+
+    /// Checks all the harnesses at once, each on a thread of its own.
+    fn harnesses(&self, config: &Config, path: &Path, env: &Env) -> Result<Vec<Finding>> {
+        let named = self.harnesses.iter().map(String::as_str);
+        let names: Vec<_> = if self.harnesses.is_empty() { config.names().collect() } else { named.collect() };
+        let profiles = names.iter().map(|name| config.resolve(name)).collect::<Result<Vec<_>>>()?;
+        let trial = &TrialHome::create(path)?;
+        Ok(std::thread::scope(|scope| {
+            let mut checks = Vec::new();
+            for (number, (name, profile)) in names.iter().zip(&profiles).enumerate() {
+                checks.push(scope.spawn(move || match installed(profile, env) {
+                    Ok(found) => Finding::of(name, self.try_to_start(trial, number, name, profile, found)),
+                    Err(Missing { error, npx_would_fetch }) => {
+                        let finding = Finding::of(name, Err(error));
+                        if npx_would_fetch || !self.is_wanted(config, name) { finding.optional() } else { finding }
+                    }
+                }));
+            }
+            checks.into_iter().filter_map(|check| check.join().ok()).collect()
+        }))
+    }
+
+    /// Whether the person has named this harness: on the command line, as the default, or by defining it.
+    fn is_wanted(&self, config: &Config, name: &str) -> bool {
+        let is_default = config.default_harness.as_ref().is_some_and(|default| default.get_ref() == name);
+        let is_built_in = Config::default().resolve(name).is_ok();
+        is_default || !self.harnesses.is_empty() || !is_built_in
+    }
+
+    /// `found` says where the agent's program is. This adds how its handshake went, if it has one.
+    fn try_to_start(
+        &self,
+        trial: &TrialHome,
+        number: usize,
+        name: &str,
+        profile: &Profile,
+        found: String,
+    ) -> Result<String> {
+        if profile.transport == Transport::Pty {
+            return Ok(found);
+        }
+        // A relative path would lead elsewhere from the temporary home.
+        let program = &profile.argv[0];
+        if program.contains('/') && !program.starts_with('/') {
+            return Ok(format!("{found}; not started, since its path is relative"));
+        }
+        let took = trial.handshake(number, name, profile, self.timeout)?;
+        Ok(format!("{found}; handshake in {}", brief(took)))
+    }
+}
+
+fn default_harness(config: &Config, env: &Env) -> Result<String> {
+    match config.default_name(env, Path::new(".")) {
+        Ok(name) => Ok(format!("`new` runs {name}")),
+        Err(error) => Err(Error { message: "no agent found".into(), ..error }.hint("install one, or try `-m demo`")),
+    }
+}
+
+fn hub(client: &Client) -> Result<String> {
+    let state = &client.home.state;
+    let nearest = state.ancestors().find(|folder| folder.exists()).unwrap_or(state);
+    if !nearest.is_dir() || access(nearest, AccessFlags::W_OK).is_err() {
+        let why =
+            format!("cannot keep state in {}: {} is not a writable directory", state.display(), nearest.display());
+        return Err(Error::new(Code::Io, why).hint("set LANEMUX_HOME to a directory of your own"));
+    }
+    if launcher::try_connect(&client.home)?.is_none() {
+        return Ok("not running; the first command that needs it starts it".into());
+    }
+    let status: HubStatus = client.open(Request::HubStatus)?.until(Some(Time::now())).next().map_err(|error| {
+        let log = client.home.log();
+        let fix = format!("end the lanemux-hub process, which stops no agent; its log is {}", log.display());
+        let message = if error.code == Code::Timeout { "it does not answer" } else { &error.message };
+        Error::new(error.code.clone(), message).hint(fix)
+    })?;
+    Ok(format!("{} is running as process {}", status.version.unwrap_or_default(), status.pid.unwrap_or_default()))
+}
+
+fn program(name: &str, env: &Env, fix: &str) -> Result<String> {
+    match locate(name, env, Path::new(".")) {
+        Some(path) => Ok(path.display().to_string()),
+        None => Err(Error::new(Code::NotFound, format!("{name} not found")).hint(fix)),
+    }
+}
+
+/// A harness whose program is not installed.
+struct Missing {
+    error: Error,
+    npx_would_fetch: bool,
+}
+
+/// Says where the harness's program is.
+fn installed(profile: &Profile, env: &Env) -> Result<String, Missing> {
+    let name = &profile.argv[0];
+    if name == "lanemux" {
+        return Ok("built in".into());
+    }
+    let mut env = env.clone();
+    for (key, value) in &profile.env {
+        env.set(key, value);
+    }
+    let fix = profile.install.as_deref().unwrap_or("install it, or correct `argv` in config.toml");
+    program(name, &env, fix).map_err(|mut error| {
+        let npx_would_fetch = profile.command(&env, Path::new("."), None).is_ok();
+        if npx_would_fetch {
+            error.message = format!("{error}, so `new` would fetch it with npx");
+        }
+        Missing { error, npx_would_fetch }
+    })
+}
+
+fn report(findings: &[Finding]) -> String {
+    let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
+    findings.iter().map(|finding| describe(finding, width)).collect()
+}
+
+/// `width` is that of the column of checks.
+fn describe(Finding { check, status, detail, fix }: &Finding, width: usize) -> String {
+    let colour = match status {
+        Health::Ok => Color::DarkGreen,
+        Health::Absent => Color::Reset,
+        Health::Failed => Color::DarkRed,
+    };
+    let fix = match fix {
+        Some(fix) if *status == Health::Failed => format!("\n{}fix: {}", " ".repeat(width + 10), one_line(fix)),
+        Some(fix) => format!(": {}", one_line(fix)),
+        None => String::new(),
+    };
+    let rest = format!("  {check:width$}  {}{fix}\n", one_line(detail));
+    output::paint(&format!("{status:6}"), Some(colour)) + &inert(&rest)
+}

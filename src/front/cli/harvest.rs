@@ -1,0 +1,131 @@
+use super::arguments::{Patience, tag_filter};
+use super::{Invocation, blocked, output};
+use crate::api::display::tone;
+use crate::api::wire::{Harvest, Harvesting, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
+use crate::base::error::Result;
+use crate::base::text::{count, inert};
+use crate::client::{Harvested, ResultWithWork};
+use crate::work::git::{Work, short};
+
+/// Print the result of each session's latest task
+///
+/// Asking again gives it again. Without names: your children, or for the person every session that has had a task.
+/// For a session with a worktree it adds the branch, its commits and a diffstat.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux harvest api ui --wait
+  lanemux harvest --any --since 58 --json
+  lanemux harvest --tag batch=7 --wait --timeout 20m")]
+pub struct Args {
+    /// The sessions
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Wait until all have ended, or one needs an answer
+    #[arg(long)]
+    wait: bool,
+    /// Wait until one has ended, and print those that have
+    #[arg(long)]
+    any: bool,
+    /// Only results with a later `seq`, for a loop over --any
+    #[arg(long, value_name = "SEQ")]
+    since: Option<Seq>,
+    /// Wait on through `replied`, until an outcome is stated
+    #[arg(long)]
+    stated: bool,
+    /// Only sessions with this tag; may be repeated
+    #[arg(long = "tag", value_name = "K[=V]", value_parser = tag_filter)]
+    tags: Vec<TagFilter>,
+    /// The result of this message, not of the latest task
+    #[arg(long, value_name = "ID")]
+    message: Option<MessageId>,
+    #[command(flatten)]
+    patience: Patience,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let Self { names, tags, message, since, stated, patience, .. } = self;
+        let waits = self.wait || stated || patience.wait_blocked || patience.timeout.is_some();
+        let wait = if self.any {
+            WaitFor::Any
+        } else if waits {
+            WaitFor::All
+        } else {
+            WaitFor::Nothing
+        };
+        let wait_blocked = patience.wait_blocked;
+        let until = patience.until();
+        let may_ask = wait != WaitFor::Nothing && !wait_blocked;
+        let mut query = Harvest { names, tags, message, targets: None, wait, since, stated, wait_blocked, until };
+        loop {
+            let waiting = |news: &Harvesting| match news {
+                Harvesting::Waiting(names) => output::progress(&format!("waiting for {}…", names.join(", "))),
+                Harvesting::Limited(limit) if !cx.json => output::note_pause(limit),
+                _ => {}
+            };
+            let (harvested, mut call) = cx.client.harvest(query.clone(), waiting)?;
+            output::progress("");
+            let request = harvested.results.iter().find_map(|result| result.request.as_ref());
+            if may_ask
+                && let Some(request) = request
+                && blocked::ask(cx, request, until)?
+            {
+                if wait == WaitFor::All {
+                    query.targets = Some(harvested.targets);
+                }
+                continue;
+            }
+            print(cx, &harvested)?;
+            call.confirm()?;
+            return Ok(harvest_exit_code(&harvested.results));
+        }
+    }
+}
+
+fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
+    let results_with_work = cx.client.with_work(harvested);
+    if cx.json {
+        output::json(&results_with_work)?;
+    } else {
+        let whole = |ResultWithWork { result, work }: &ResultWithWork| {
+            describe(&result.session, result) + &work.as_ref().map(describe_work).unwrap_or_default()
+        };
+        output::verbatim(&results_with_work.iter().map(whole).collect::<Vec<_>>().join("\n"))?;
+    }
+    for result in &harvested.results {
+        if !cx.json || result.status.needs_answer() {
+            output::advise(result);
+        }
+    }
+    Ok(())
+}
+
+pub fn describe(heading: &str, result: &TurnResult) -> String {
+    let outcome = output::paint(&output::outcome(result), Some(tone(result.status, result.verdict)));
+    let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
+    let reply: String = inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
+    format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), None))
+}
+
+/// The text starts at the margin, where no line of a reply can, so an agent cannot forge it.
+fn describe_work(work: &Work) -> String {
+    let text = match work {
+        Work::Unreadable { git_error, .. } => format!("git: {git_error}\n"),
+        Work::Seen { branch, commits, commit_count, dirty, diffstat, merged } => {
+            let place = branch.as_deref().unwrap_or("a detached HEAD");
+            let counted = count(*commit_count, "commit");
+            let state = match (merged, dirty) {
+                (true, false) => "is merged".into(),
+                (true, true) => "is merged, and has uncommitted work".into(),
+                (false, true) => format!("has {counted} and uncommitted work"),
+                (false, false) if diffstat.is_empty() => format!("has {counted}, and nothing has changed"),
+                (false, false) => format!("has {counted}"),
+            };
+            let commits = commits.iter().map(|commit| format!("  {} {}\n", short(&commit.id), commit.subject));
+            let files = diffstat.lines().map(|line| format!(" {line}\n"));
+            format!("git: {place} {state}\n{}", commits.chain(files).collect::<String>())
+        }
+    };
+    inert(&text).into()
+}

@@ -1,0 +1,104 @@
+use super::{Invocation, output};
+use crate::agent::keeper::release::release_all;
+use crate::agent::launcher;
+use crate::api::wire::{HubStatus, Request};
+use crate::base::error::{Code, Result};
+use crate::base::platform;
+use crate::client::Client;
+use crate::client::remote::protocol::Chore;
+use crate::hub::env_holder;
+
+/// Look at, restart or stop the background hub
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux hub status\n  lanemux hub restart")]
+pub struct Args {
+    action: Action,
+}
+
+#[derive(Clone, clap::ValueEnum)]
+enum Action {
+    /// Say whether one is running; starts none
+    Status,
+    /// Replace it; agents keep running
+    Restart,
+    /// Stop it and every agent; queued messages are held until `resume`
+    Stop,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let client = &cx.client;
+        let status = match (self.action, client.host.as_deref()) {
+            (Action::Status, Some(host)) => client.have_done(host, Chore::HubStatus)?,
+            (Action::Status, None) => {
+                client.ask_if_running(Request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket()))
+            }
+            (Action::Restart, _) => {
+                crate::base::logging::level()?;
+                client.ask(Request::HubRestart)?
+            }
+            (Action::Stop, host) => {
+                let (status, was_running) = match host {
+                    Some(host) => client.have_done(host, Chore::HubStop)?,
+                    None => stop_if_running(client)?,
+                };
+                if was_running {
+                    cx.show(&status, |_| "stopped the hub and its agents".into())?;
+                    return Ok(0);
+                }
+                status
+            }
+        };
+        cx.show(&status, describe)?;
+        Ok(0)
+    }
+}
+
+/// Also says whether there was anything to stop.
+pub fn stop_if_running(client: &Client) -> Result<(HubStatus, bool)> {
+    // A process with no hub must not outlive this command either, and it takes a hub to end it.
+    let is_running = launcher::try_connect(&client.home)?.is_some() || launcher::may_have_processes(&client.home);
+    if is_running {
+        stop(client)?;
+    }
+    Ok((HubStatus::stopped(client.home.socket()), is_running))
+}
+
+/// Where no hub can start, or the one that runs has no file left for this command, the keepers are told directly.
+fn stop(client: &Client) -> Result<()> {
+    let Err(error) = stop_through_hub(client) else { return Ok(()) };
+    // Only a hub can tell which agents another agent may stop.
+    let is_refusal = matches!(error.code, Code::NotPermitted | Code::HubForbidden | Code::StoreNewer);
+    if is_refusal || !client.is_person() {
+        return Err(error);
+    }
+    release_all(&client.home);
+    if error.code == Code::LimitExceeded {
+        // The hub now has the files of its keepers to spare.
+        return stop_through_hub(client);
+    }
+    if let Ok((holder, _)) = env_holder::Connection::open(&client.home) {
+        let _ = holder.end();
+    }
+    output::note(&format!("warning: the agents were stopped without a hub: {error}"));
+    Ok(())
+}
+
+fn stop_through_hub(client: &Client) -> Result<()> {
+    let mut call = client.open(Request::HubStop)?;
+    let last: HubStatus = call.next()?;
+    call.finish();
+    if let Some(pid) = last.pid {
+        platform::await_exit(pid);
+    }
+    Ok(())
+}
+
+fn describe(status: &HubStatus) -> String {
+    match (status.pid, &status.version) {
+        (Some(pid), Some(version)) => {
+            format!("hub {version} is running as process {pid}, at {}", status.socket.display())
+        }
+        _ => "no hub is running".into(),
+    }
+}

@@ -1,0 +1,62 @@
+use super::add::lane_names;
+use crate::api::wire::{Cap, LaneRequest, LaneRetry, Request, SpendingChange};
+use crate::base::error::Result;
+use crate::front::cli::Invocation;
+use crate::front::cli::arguments::{Text, variables};
+
+/// Take a stuck or cancelled lane on, with fresh rounds and TEXT as advice for its worker
+///
+/// It goes on in this command's environment. Only the person may change its settings.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux lane retry paging 'keep the old parameter, and deprecate it'
+  lanemux lane retry paging --check 'cargo test --workspace'
+  lanemux lane retry --all")]
+pub struct Args {
+    /// The lane
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    lane: Option<String>,
+    #[command(flatten)]
+    text: Text,
+    /// Every lane that is stuck
+    #[arg(long, conflicts_with_all = ["lane", "after", "reviewers"])]
+    all: bool,
+    /// Its new check
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Its new reviewers; may be repeated
+    #[arg(long = "reviewer", value_name = "HARNESS[:MODEL]")]
+    reviewers: Option<Vec<String>>,
+    /// The lanes that it is to wait for now; '' for none
+    #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
+    after: Option<Vec<String>>,
+    /// A variable for it, which is never stored or shown; may be repeated
+    #[arg(long = "env", value_name = "K=V", conflicts_with = "all")]
+    variables: Vec<String>,
+    /// Go on even if the target fails its set-up or its check, in order to repair that
+    #[arg(long, conflicts_with = "all")]
+    mend: bool,
+    /// Its new budget, in the agent's currency, or none
+    #[arg(long, value_name = "AMOUNT")]
+    budget: Option<Cap<f64>>,
+    /// Its new budget in tokens, or none
+    #[arg(long, value_name = "COUNT")]
+    budget_tokens: Option<Cap<u64>>,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let retry = LaneRetry {
+            name: self.lane,
+            advice: self.text.read()?,
+            check: self.check,
+            mend: self.mend,
+            variables: variables(&self.variables)?,
+            reviewers: self.reviewers,
+            after: self.after.map(lane_names),
+            spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },
+        };
+        super::report(cx, cx.client.ask(Request::Lane(LaneRequest::Retry(Box::new(retry))))?)
+    }
+}

@@ -1,0 +1,28 @@
+use crate::api::display::lanes::history;
+use crate::api::wire::{LaneDetails, LaneRequest, Request};
+use crate::base::error::Result;
+use crate::front::cli::{Invocation, output};
+
+/// Print a lane's history: each round, check output, finding and commit
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux lane show paging\n  lanemux lane show paging --diff")]
+pub struct Args {
+    /// The lane
+    #[arg(value_name = "NAME")]
+    lane: String,
+    /// Print its change instead, uncommitted work included
+    #[arg(long)]
+    diff: bool,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        if self.diff {
+            output::patch(cx.json, &cx.client.lane_patch(&self.lane)?)?;
+        } else {
+            let details: LaneDetails = cx.client.ask(Request::Lane(LaneRequest::Show { name: self.lane }))?;
+            cx.show(&details, history)?;
+        }
+        Ok(0)
+    }
+}

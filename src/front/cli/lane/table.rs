@@ -1,0 +1,36 @@
+//! A list of lanes, as `lane ls` and `lane wait` print it.
+
+use std::io::IsTerminal;
+
+use crate::api::display::{self, lanes};
+use crate::api::wire::{LaneStage, LaneView};
+use crate::base::error::Result;
+use crate::base::time::Time;
+use crate::front::cli::{Invocation, output};
+
+pub fn print(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
+    if cx.json {
+        return output::json(&lanes);
+    }
+    let now = Time::now();
+    let mut rows = vec![lanes::HEADINGS.map(String::from)];
+    rows.extend(lanes.iter().map(|lane| lanes::cells(lane, now)));
+    let width = match crossterm::terminal::size() {
+        Ok((columns, _)) if columns > 0 && std::io::stdout().is_terminal() => usize::from(columns),
+        _ => usize::MAX,
+    };
+    for line in display::table(&rows).lines() {
+        output::lines(&display::width::clip(line, width))?;
+    }
+    output::lines(&lanes::totals(lanes))?;
+    for lane in lanes.iter().filter(|lane| lane.needs_person) {
+        match lane.reason.as_ref().and_then(|reason| reason.hint.as_ref()) {
+            Some(hint) => output::note(&format!("hint for {}: {hint}", lane.name)),
+            None if lane.stage == LaneStage::Ready => {
+                output::note(&format!("hint for {0}: lanemux land {0}", lane.name))
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+use std::io::IsTerminal;
+
+use comfy_table::{Attribute, Cell, Table, presets};
+use serde_json::value::RawValue;
+
+use super::arguments::tag_filter;
+use super::{Invocation, output};
+use crate::api::display::columns::{self, Column, GAP};
+use crate::api::display::{Ink, has_colour, width};
+use crate::api::wire::{Listing, Request, SessionFilter, SessionView, State, TagFilter};
+use crate::base::error::Result;
+use crate::base::time::Time;
+
+/// List sessions, those that need someone first
+///
+/// On a terminal it is a table that fits. In a pipe it is one line for each session, with no heading: name, harness,
+/// state, task, queue, mail, branch and summary, with tabs between them and `-` for nothing.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux ls
+  lanemux ls --state blocked --json
+  lanemux ls --review --all")]
+pub struct Args {
+    /// Stopped review boxes too
+    #[arg(short, long)]
+    all: bool,
+    /// Only review boxes
+    #[arg(long, conflicts_with = "no_review")]
+    review: bool,
+    /// No review boxes
+    #[arg(long)]
+    no_review: bool,
+    /// Only sessions in this state; may be repeated
+    #[arg(long = "state", value_name = "STATE")]
+    states: Vec<State>,
+    /// Only sessions with this tag; may be repeated
+    #[arg(long = "tag", value_name = "K[=V]", value_parser = tag_filter)]
+    tags: Vec<TagFilter>,
+    /// Those of every host too, as HOST/NAME
+    #[arg(long)]
+    hosts: bool,
+    /// Only the names
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+const CONCESSIONS: &[(Column, usize)] = {
+    use Column::*;
+    &[
+        (Summary, 24),
+        (Usage, 0),
+        (Branch, 14),
+        (Harness, 0),
+        (Branch, 0),
+        (Summary, 14),
+        (For, 0),
+        (Summary, 0),
+        (Review, 6),
+        (Name, 8),
+    ]
+};
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let Self { all, review, no_review, states, tags, hosts, quiet } = self;
+        let review_box = if review || no_review { Some(review) } else { None };
+        let filter = SessionFilter { all, review_box, states, tags };
+        if quiet {
+            let names: Vec<_> = list(cx, filter, hosts)?.sessions.into_iter().map(|session| session.name).collect();
+            cx.show(&names, |names| names.join("\n"))?;
+            return Ok(0);
+        }
+        let is_terminal = std::io::stdout().is_terminal();
+        // Only this machine's hub is trusted to write what is printed as it is.
+        let is_local = !hosts && cx.client.host.is_none();
+        if is_local && cx.json {
+            let listing: Listing<Box<RawValue>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
+            output::json(&listing.sessions)?;
+            return Ok(0);
+        }
+        let Listing { sessions: text, shown, hidden } = if is_local && !is_terminal {
+            cx.client.ask(Request::Ls { filter, as_lines: true })?
+        } else {
+            let Listing { sessions, shown, hidden } = list(cx, filter, hosts)?;
+            if cx.json {
+                output::json(&sessions)?;
+                return Ok(0);
+            }
+            let text =
+                if is_terminal { table(&sessions) } else { columns::lines(&Vec::from_iter(&sessions), Time::now()) };
+            Listing { sessions: text, shown, hidden }
+        };
+        match (shown, hidden) {
+            (0, 0) => output::note("No sessions. Start one with `lanemux new NAME \"a task\"`, or try `lanemux demo`."),
+            (0, _) => output::note("No session matches. `lanemux ls --all` lists every one."),
+            _ => output::verbatim(&text)?,
+        }
+        Ok(0)
+    }
+}
+
+fn list(cx: &Invocation, filter: SessionFilter, of_all_hosts: bool) -> Result<Listing<Vec<SessionView>>> {
+    let request = Request::Ls { filter, as_lines: false };
+    if !of_all_hosts {
+        return cx.client.ask(request);
+    }
+    let mut all = Listing { sessions: Vec::new(), shown: 0, hidden: 0 };
+    for listing in cx.ask_all::<Listing<Vec<SessionView>>>(&request)? {
+        all.shown += listing.sessions.len();
+        all.hidden = listing.hidden.saturating_add(all.hidden);
+        all.sessions.extend(listing.sessions);
+    }
+    all.sessions.sort_by_key(SessionView::urgency);
+    Ok(all)
+}
+
+fn table(sessions: &[SessionView]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING);
+    let room = table.width().filter(|width| *width > 0).map_or(80, usize::from);
+    let rows: Vec<_> = sessions.iter().map(|session| columns::cells(session, Time::now())).collect();
+    let shown = columns::fit(&rows, room, CONCESSIONS);
+    table.set_header(shown.iter().map(|(column, _)| cell(column.heading(), Ink::Faint)));
+    for (session, row) in sessions.iter().zip(&rows) {
+        let fitted =
+            |&(column, room): &(Column, usize)| cell(width::clip(&row[column as usize], room), column.ink(session));
+        table.add_row(shown.iter().map(fitted));
+    }
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
+    }
+    table.trim_fmt() + "\n"
+}
+
+fn cell(text: String, ink: Ink) -> Cell {
+    use crossterm::style::Color::{DarkCyan, DarkGreen, DarkRed, DarkYellow};
+    let cell = Cell::new(text);
+    match ink {
+        _ if !has_colour() => cell,
+        Ink::Bold => cell.add_attribute(Attribute::Bold),
+        Ink::Faint => cell.add_attribute(Attribute::Dim),
+        Ink::Colour(DarkRed) => cell.fg(comfy_table::Color::DarkRed),
+        Ink::Colour(DarkGreen) => cell.fg(comfy_table::Color::DarkGreen),
+        Ink::Colour(DarkYellow) => cell.fg(comfy_table::Color::DarkYellow),
+        Ink::Colour(DarkCyan) => cell.fg(comfy_table::Color::DarkCyan),
+        _ => cell,
+    }
+}

@@ -1,0 +1,64 @@
+use serde_json::json;
+
+use super::{Invocation, output};
+use crate::api::wire::{Delivery, MessageId, MessageView, Request};
+use crate::base::error::Result;
+use crate::base::text::{clip, one_line};
+
+/// List a session's waiting messages, send one now, or withdraw one
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux queue api
+  lanemux queue api now m12
+  lanemux queue api rm m12")]
+pub struct Args {
+    /// The session
+    name: String,
+    /// `now` puts a message into the running turn, or first in line; `rm` withdraws it
+    #[arg(value_parser = ["now", "rm"], requires = "id")]
+    action: Option<String>,
+    /// The message
+    id: Option<MessageId>,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let name = self.name;
+        match (self.action.as_deref(), self.id) {
+            (Some("now"), Some(message)) => {
+                let delivery: Delivery = cx.client.ask(Request::SendNow { name, message })?;
+                let data = json!({ "message": message, "delivery": delivery, "result": null });
+                cx.show(&data, |_| format!("{message} {delivery}"))?;
+            }
+            (Some(_), Some(message)) => {
+                cx.client.ask::<()>(Request::Withdraw { name, message })?;
+                cx.show(&json!({ "message": message, "status": "cancelled" }), |_| format!("{message} withdrawn"))?;
+            }
+            _ => list(cx, name)?,
+        }
+        Ok(0)
+    }
+}
+
+fn list(cx: &Invocation, name: String) -> Result<()> {
+    let mut call = cx.client.open(Request::Queue { name })?;
+    let mut queue: Vec<MessageView> = Vec::new();
+    loop {
+        match call.next_unless_lost::<Vec<MessageView>>()? {
+            Some(page) if page.is_empty() => break,
+            Some(page) => queue.extend(page),
+            // The hub was lost, and the next one sends the queue from its start.
+            None => queue.clear(),
+        }
+    }
+    if queue.is_empty() && !cx.json {
+        output::note("Nothing is waiting.");
+    }
+    let line = |message: &MessageView| {
+        let from = message.from.as_deref().unwrap_or("person");
+        let place = if message.held { "held" } else { "queued" };
+        format!("{}\t{place}\t{from}\t{}\n", message.id, one_line(&clip(&message.text, 200)))
+    };
+    cx.show(&queue, |queue| queue.iter().map(line).collect())
+}

@@ -1,0 +1,21 @@
+use super::Invocation;
+use crate::api::wire::{Request, SessionView};
+use crate::base::error::Result;
+
+/// Give the agent an empty context
+///
+/// A running turn is cancelled. The queue, the inbox, the transcript and the settings stay.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux reset api && lanemux send api -f next-ticket.md")]
+pub struct Args {
+    /// The session
+    name: String,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let session: SessionView = cx.client.ask(Request::Reset { name: self.name })?;
+        cx.show(&session, |session| format!("{} has an empty context", session.name))?;
+        Ok(0)
+    }
+}

@@ -1,0 +1,25 @@
+use super::{Invocation, arguments, stop};
+use crate::api::wire::{Request, SessionView};
+use crate::base::error::Result;
+
+/// Start a stopped agent again, release the messages that were held, and end a usage limit's pause
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  lanemux resume api ui")]
+pub struct Args {
+    /// The sessions
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+    /// A variable for a stopped agent, which is never stored or shown; may be repeated
+    #[arg(long = "env", value_name = "K=V")]
+    variables: Vec<String>,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let variables = arguments::variables(&self.variables)?;
+        let request = |names| Request::Resume { names, variables: variables.clone() };
+        let sessions = cx.client.ask_each::<Vec<SessionView>>(&self.names, request)?.concat();
+        cx.show(&sessions, |sessions| stop::states(sessions))?;
+        Ok(0)
+    }
+}

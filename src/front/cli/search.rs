@@ -1,0 +1,44 @@
+use super::{Invocation, output};
+use crate::api::display;
+use crate::api::wire::{Hit, Request, Search};
+use crate::base::error::Result;
+use crate::base::time::{Time, brief};
+
+/// Find words in the transcripts, the newest first
+///
+/// A record is found if it has all of the words, whole, in any order and any case. No character has a special meaning.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  lanemux search connection refused
+  lanemux search src/orders.rs --session api --json")]
+pub struct Args {
+    /// The words
+    #[arg(value_name = "TEXT", required = true)]
+    words: Vec<String>,
+    /// Only in this session
+    #[arg(long = "session", value_name = "NAME")]
+    name: Option<String>,
+    /// The most records to print, up to 1000
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: usize,
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
+        let search = Search { text: self.words.join(" "), session: self.name, limit: self.limit };
+        let hits: Vec<Hit> = cx.client.ask(Request::Search(search))?;
+        if hits.is_empty() && !cx.json {
+            output::note("No record has all of those words.");
+            return Ok(0);
+        }
+        cx.show(&hits, |hits| display::table(&Vec::from_iter(hits.iter().map(row))))?;
+        Ok(0)
+    }
+}
+
+fn row(hit: &Hit) -> [String; 5] {
+    let turn = hit.turn.map(|turn| format!("turn {turn}")).unwrap_or_default();
+    let age = format!("{} ago", brief(Time::now().since(hit.at)));
+    [hit.session.clone(), turn, age, hit.kind.clone(), hit.excerpt.clone()]
+}

@@ -1,0 +1,386 @@
+//! What the screen shows, and how news changes it.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::mpsc::SyncSender;
+
+use crossterm::event::KeyCode;
+
+use super::actions::{Action, Actions, Done, Errand, Notice};
+use super::editor::Editor;
+use super::feeds::{self, DetailSender, News};
+use super::focus::{Focus, SessionFocus};
+use super::form::{Choices, Form};
+use super::keys::holding::Holding;
+use super::list::{Item, List, Machine, Tab};
+use super::page::{Content, Page};
+use super::tty;
+use super::viewport::Viewport;
+use crate::api::display::Ink;
+use crate::api::wire::{LaneStage, Manner, Pending, PermissionId, SessionView, Transport};
+use crate::base::error::{Code, Error, Result};
+use crate::client::Client;
+
+#[derive(Clone, PartialEq)]
+pub enum View {
+    List,
+    Chat { name: String, read_only: bool },
+}
+
+/// What fills the screen in place of the list. It is about the selected item, whose keys go on working.
+pub struct Zoom {
+    pub item: Item,
+    /// It is `None` for the item's own pane.
+    pub page: Option<Page>,
+}
+
+/// What the list view is asking the person.
+#[derive(Clone)]
+pub enum Prompt {
+    Message {
+        name: String,
+        manner: Manner,
+    },
+    /// The answer to a session's question.
+    Answer {
+        name: String,
+        id: PermissionId,
+    },
+    /// Why its request is denied.
+    Reason {
+        name: String,
+        id: PermissionId,
+    },
+    /// For the worker of a lane that is to be retried.
+    Advice(String),
+    Budget(Item),
+    Filter,
+    /// The action is taken if the next key is `key`. `verb` says what that does.
+    Confirm {
+        question: String,
+        key: KeyCode,
+        verb: &'static str,
+        action: Action,
+    },
+    Handoff(String, Choices),
+    Review(String, Choices),
+    Form(Box<Form>),
+}
+
+pub struct App {
+    pub client: Client,
+    pub news: SyncSender<News>,
+    pub actions: Actions,
+
+    pub list: List,
+    /// The dashboard chooses the first list to show, unless the person is quicker.
+    pub has_chosen_tab: bool,
+    pub focus: Option<Focus>,
+    /// The numbers of the present focus and the latest look-up. News that has another number is out of date.
+    focus_number: u64,
+    pub lookup_number: u64,
+
+    pub view: View,
+    /// The view that the program began with. Leaving it ends the program.
+    pub home: View,
+    pub zoom: Option<Zoom>,
+    pub prompt: Option<Prompt>,
+    pub editor: Editor,
+    /// The words being searched for. They have an editor of their own, so that a draft is kept.
+    pub search: Option<Editor>,
+    /// While the chat goes through earlier messages: those, then the draft, and which of them is in the editor.
+    pub recalling: Option<Choices>,
+    /// By session, the text of messages that could not be sent. It comes back when an empty editor is next open for that session.
+    unsent: BTreeMap<String, Vec<String>>,
+    pub notice: Option<Notice>,
+    /// The last frame had no room for anything, so no key acts on what it would have shown.
+    pub is_too_small: bool,
+    pub shows_help: bool,
+    /// The request in the last frame. No key answers one that the person has not been shown.
+    pub shown_request: Option<Pending>,
+    /// The request that was showing when the chat's draft was begun.
+    pub answering: Option<Pending>,
+
+    pub key_count: u64,
+    pub holding: Holding,
+    /// The reviewer to watch as soon as it is listed.
+    pub wants_chat: Option<String>,
+    /// The terminal session that is now up. The main loop attaches to it when the key reader next sends news.
+    pub wants_terminal: Option<String>,
+    pub is_done: bool,
+}
+
+impl App {
+    pub fn new(client: Client, view: View, news: SyncSender<News>) -> Result<Self> {
+        let hosts = match (&view, &client.host) {
+            (View::Chat { name, .. }, _) => vec![client.host_of(name).map(String::from)],
+            (View::List, Some(host)) => vec![Some(host.clone())],
+            (View::List, None) => {
+                // A mistake in the file is reported by whatever next starts a session.
+                let others = client.hosts().unwrap_or_default().into_iter().map(|host| Some(host.name));
+                std::iter::once(None).chain(others).collect()
+            }
+        };
+        for host in &hosts {
+            feeds::watch_sessions(client.on(host.as_deref()), news.clone())?;
+            if view == View::List {
+                feeds::watch_lanes(client.on(host.as_deref()), news.clone())?;
+            }
+        }
+        let machines = hosts.into_iter().map(|host| (host, Machine::default())).collect();
+        Ok(Self {
+            actions: Actions::new(client.clone(), news.clone())?,
+            client,
+            news,
+            list: List { machines, ..List::default() },
+            has_chosen_tab: view != View::List,
+            focus: None,
+            focus_number: 0,
+            lookup_number: 0,
+            home: view.clone(),
+            view,
+            zoom: None,
+            prompt: None,
+            editor: Editor::default(),
+            search: None,
+            recalling: None,
+            unsent: BTreeMap::new(),
+            notice: None,
+            is_too_small: false,
+            shows_help: false,
+            shown_request: None,
+            answering: None,
+            key_count: 0,
+            holding: Holding::default(),
+            wants_chat: None,
+            wants_terminal: None,
+            is_done: false,
+        })
+    }
+
+    pub fn hear(&mut self, news: News) -> Result<()> {
+        match news {
+            News::Input(event, _receipt) => self.input(event),
+            News::Sessions(host, sessions, requests) => {
+                let machine = self.list.machines.entry(host).or_default();
+                let sessions = Some(sessions.into_iter().map(Rc::new).collect());
+                *machine =
+                    Machine { sessions, lanes: machine.lanes.take(), requests, is_connected: true, trouble: None };
+                self.rearrange();
+            }
+            News::Lanes(host, lanes) => {
+                self.list.machines.entry(host).or_default().lanes = Some(lanes.into_iter().map(Rc::new).collect());
+                self.rearrange();
+            }
+            News::Lost(host, trouble) => {
+                let machine = self.list.machines.entry(host).or_default();
+                machine.is_connected = false;
+                machine.trouble = trouble;
+            }
+            News::Focus(number, detail) => {
+                if let Some(focus) = self.focus.as_mut().filter(|_| number == self.focus_number) {
+                    focus.hear(detail);
+                }
+            }
+            News::Found(number, found) if number == self.lookup_number => self.take_found(found),
+            News::Found(..) => {}
+            News::Answered(errand, answer) => self.answered(errand, answer),
+            News::Fatal(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn rearrange(&mut self) {
+        // A focus whose feed has failed is dropped, so that the next frame opens it again.
+        self.focus.take_if(|focus| focus.is_lost());
+        // Within these stages, a lane's story goes on with its sessions, while its own row stays the same.
+        if let Some(Focus::Lane(focus)) = &self.focus
+            && matches!(focus.lane.stage, LaneStage::Working | LaneStage::Reviewing)
+        {
+            focus.refresh();
+        }
+        self.list.arrange();
+        let is_known = |machine: &Machine| machine.sessions.is_some() && machine.lanes.is_some();
+        if !self.has_chosen_tab && self.list.machines.values().next().is_some_and(is_known) {
+            self.has_chosen_tab = true;
+            self.list.switch_to_most_urgent();
+        }
+        if let Some(name) = self.wants_chat.take_if(|name| self.list.session(name).is_some()) {
+            self.view = View::Chat { name, read_only: true };
+        }
+        let current = self.list.current();
+        self.zoom.take_if(|zoom| current.is_none_or(|item| !item.is(&zoom.item)));
+    }
+
+    pub fn current(&self) -> Option<Item> {
+        match &self.view {
+            View::List => self.list.current().filter(|_| self.has_chosen_tab).cloned(),
+            View::Chat { name, .. } => self.list.session(name).cloned().map(Item::Session),
+        }
+    }
+
+    pub fn session_focus(&self) -> Option<&SessionFocus> {
+        match &self.focus {
+            Some(Focus::Session(focus)) => Some(focus),
+            _ => None,
+        }
+    }
+
+    /// The page that is in place of the list and the pane.
+    pub fn page(&mut self) -> Option<&mut Page> {
+        self.zoom.as_mut().filter(|_| self.view == View::List)?.page.as_mut()
+    }
+
+    /// That of the text which the keys scroll and search.
+    pub fn viewport(&mut self) -> Option<&mut Viewport> {
+        if self.page().is_some() {
+            return self.page().map(|page| &mut page.viewport);
+        }
+        self.focus.as_mut().map(Focus::viewport)
+    }
+
+    /// Moves the focus to the current item. The main loop calls this once a frame rather than once a key, so that running
+    /// down the list does not open a focus on every item on the way.
+    pub fn refocus(&mut self) -> Result<()> {
+        if let Some(item) = self.current() {
+            if !self.focus.as_mut().is_some_and(|focus| focus.update(&item)) {
+                self.focus_number += 1;
+                let sender = DetailSender { focus_number: self.focus_number, news: self.news.clone() };
+                self.focus = Some(Focus::open(&self.client, &item, &sender)?);
+            }
+            self.close_settled_request();
+            self.bring_back_unsent();
+            return Ok(());
+        }
+        if let View::Chat { name, .. } = &self.view
+            && self.list.has_heard()
+        {
+            let gone = Error::new(Code::SessionNotFound, format!("`{name}` has been removed"));
+            if self.view == self.home {
+                return Err(gone);
+            }
+            self.view = View::List;
+            self.editor.clear();
+            self.notice = Some(gone.into());
+            return self.refocus();
+        }
+        self.focus = None;
+        Ok(())
+    }
+
+    fn close_settled_request(&mut self) {
+        let Some(Zoom { page: Some(page), .. }) = &self.zoom else { return };
+        if let Content::Request(request) = page.content()
+            && self.session_focus().is_none_or(|focus| !focus.requests.contains(request))
+        {
+            self.zoom = None;
+        }
+    }
+
+    fn bring_back_unsent(&mut self) {
+        let name = match (&self.view, &self.prompt) {
+            (View::Chat { name, read_only: false }, _) | (View::List, Some(Prompt::Message { name, .. })) => name,
+            _ => return,
+        };
+        if self.editor.is_empty()
+            && let Some(texts) = self.unsent.remove(name)
+        {
+            self.editor.insert(&texts.join("\n"));
+            // What was meant as a message stays one, whatever the agent is asking now.
+            self.answering = None;
+        }
+    }
+
+    pub fn act(&mut self, action: Action) {
+        self.notice = self.actions.start(Errand { action, key_count: self.key_count }).err().map(Notice::from);
+    }
+
+    pub fn say(&mut self, line: impl Into<String>) {
+        self.notice = Some(Notice { text: line.into(), ink: Ink::Plain });
+    }
+
+    fn answered(&mut self, Errand { action, key_count }: Errand, answer: Result<Done>) {
+        self.actions.unanswered -= 1;
+        let is_awaited = key_count == self.key_count;
+        match answer {
+            Ok(done) => self.succeeded(action, done, is_awaited),
+            Err(error) => self.failed(action, error, is_awaited),
+        }
+    }
+
+    fn succeeded(&mut self, action: Action, Done { line, started }: Done, is_awaited: bool) {
+        match action {
+            Action::Wake(name) => {
+                self.wants_terminal = Some(name).filter(|_| is_awaited);
+                return tty::interrupt_reader();
+            }
+            Action::Review { .. } if is_awaited => self.wants_chat = started,
+            Action::New(_) if is_awaited => {
+                self.list.expected = started;
+                self.list.switch_to(Tab::Sessions);
+            }
+            _ => {}
+        }
+        self.rearrange();
+        self.say(line);
+    }
+
+    /// What the person had typed comes back, so that it can be corrected.
+    fn failed(&mut self, action: Action, error: Error, is_awaited: bool) {
+        let is_free = self.editor.is_empty() && self.prompt.is_none();
+        let is_in_list = is_free && self.view == View::List;
+        let needs_force = error.code == Code::RmNeedsForce && is_in_list && is_awaited;
+        let insist = |action| Prompt::Confirm {
+            question: format!("Removing it loses any changes that are not committed. {error}."),
+            key: KeyCode::Char('F'),
+            verb: "remove it anyway",
+            action,
+        };
+        match action {
+            Action::Send { name, text, manner } => {
+                self.unsent.entry(name.clone()).or_default().push(text);
+                if is_in_list && is_awaited {
+                    self.prompt = Some(Prompt::Message { name, manner });
+                }
+            }
+            Action::Choose { name, id, text } if is_free && !self.chats_with_other_than(&name) => {
+                self.prompt = Some(Prompt::Answer { name, id }).filter(|_| is_in_list);
+                self.editor.insert(&text);
+            }
+            Action::Answer { name, id, reason: Some(reason), .. } if is_in_list => {
+                self.prompt = Some(Prompt::Reason { name, id });
+                self.editor.insert(&reason);
+            }
+            Action::Answer { name, reason: Some(reason), .. } if is_free && !self.chats_with_other_than(&name) => {
+                self.editor.insert(&format!("n: {reason}"));
+            }
+            Action::RetryLane(retry) if is_in_list && retry.advice.is_some() => {
+                self.prompt = retry.name.map(Prompt::Advice);
+                self.editor.insert(&retry.advice.unwrap_or_default());
+            }
+            Action::New(form) if is_in_list => self.prompt = Some(Prompt::Form(form)),
+            Action::Remove { name, .. } if needs_force => {
+                self.prompt = Some(insist(Action::Remove { name, force: true }));
+                return;
+            }
+            Action::RemoveLane { name, .. } if needs_force => {
+                self.prompt = Some(insist(Action::RemoveLane { name, force: true }));
+                return;
+            }
+            _ => {}
+        }
+        self.notice = Some(error.into());
+    }
+
+    fn chats_with_other_than(&self, session: &str) -> bool {
+        matches!(&self.view, View::Chat { name, .. } if name != session)
+    }
+
+    pub fn attach(&mut self, session: &SessionView) {
+        let name = session.name.clone();
+        match session.transport {
+            Transport::Pty => self.act(Action::Wake(name)),
+            _ => self.view = View::Chat { name, read_only: false },
+        }
+    }
+}

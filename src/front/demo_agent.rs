@@ -1,0 +1,221 @@
+//! The agent behind the `demo` harness: it speaks ACP, follows a few fixed rules, and says that it is scripted.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::base::text::{clip, one_line};
+use crate::core::reply::footer::{self, MARK};
+
+/// How long it pretends to work when a prompt says "slowly".
+const SLOW: Duration = Duration::from_secs(2);
+
+struct DemoAgent {
+    frames: Receiver<Value>,
+    calls: u64,
+    /// The text that it last wrote, and the file.
+    written: Option<(String, String)>,
+    /// A task has said "carelessly", so it silences a check that fails.
+    is_careless: bool,
+}
+
+/// The client has cancelled the turn, or gone.
+struct Cancelled;
+
+pub fn run() -> io::Result<()> {
+    let (sender, frames) = channel();
+    std::thread::Builder::new().spawn(move || read_frames(&sender))?;
+    let mut agent = DemoAgent { frames, calls: 0, written: None, is_careless: false };
+    while let Ok(frame) = agent.frames.recv() {
+        if frame.get("id").is_none() {
+            continue;
+        }
+        let result = match frame["method"].as_str() {
+            None => continue,
+            Some("initialize") => json!({
+                "protocolVersion": 1,
+                "agentInfo": { "name": "lanemux-demo", "version": env!("CARGO_PKG_VERSION") },
+                "agentCapabilities": { "sessionCapabilities": { "resume": {} } },
+                "_meta": { "steering": { "supported": true } },
+            }),
+            Some("session/new") => json!({ "sessionId": "demo" }),
+            Some("session/prompt") => match agent.turn(words(&frame)) {
+                Ok(()) => json!({ "stopReason": "end_turn" }),
+                Err(Cancelled) => json!({ "stopReason": "cancelled" }),
+            },
+            Some("_session/steering") => json!({ "outcome": "promptRequired" }),
+            Some(_) => json!({}),
+        };
+        write(json!({ "id": frame["id"], "result": result }));
+    }
+    Ok(())
+}
+
+fn read_frames(sender: &Sender<Value>) {
+    for line in io::stdin().lines().map_while(Result::ok) {
+        let Ok(frame) = serde_json::from_str(&line) else { continue };
+        if sender.send(frame).is_err() {
+            return;
+        }
+    }
+}
+
+fn words(frame: &Value) -> &str {
+    frame["params"]["prompt"][0]["text"].as_str().unwrap_or_default()
+}
+
+fn write(mut frame: Value) {
+    frame["jsonrpc"] = json!("2.0");
+    // A client that has gone is noticed on stdin.
+    let _ = writeln!(io::stdout(), "{frame}");
+}
+
+fn update(update: Value) {
+    write(json!({ "method": "session/update", "params": { "sessionId": "demo", "update": update } }));
+}
+
+fn say(line: &str) {
+    let content = json!({ "type": "text", "text": format!("{line}\n") });
+    update(json!({ "sessionUpdate": "agent_message_chunk", "content": content }));
+}
+
+/// Of a prompt that has a diff, it reads only that.
+fn review(text: &str) {
+    let text = text.split_once("```diff\n").map_or(text, |(_, diff)| diff);
+    let is_unfinished = text.lines().any(|line| line.contains("TODO") && !line.starts_with('-'));
+    if is_unfinished {
+        say("I block whatever has a TODO in it.\nVERDICT: BLOCK");
+    } else {
+        say("I see no TODO.\nVERDICT: SHIP");
+    }
+}
+
+/// The command in a task that starts with ``run `COMMAND` ``.
+fn command_in(task: &str) -> Option<&str> {
+    let (command, _) = task.strip_prefix("run `")?.split_once('`')?;
+    Some(command)
+}
+
+/// The text and the file in a task that starts with ``write `TEXT` to FILE``. The file is in the current directory.
+fn writing_in(task: &str) -> Option<(&str, &str)> {
+    let (text, rest) = task.strip_prefix("write `")?.split_once("` to ")?;
+    let file = rest.split(' ').next()?;
+    is_plain_name(file).then_some((text, file))
+}
+
+/// The script in a lane's report that ``sh SCRIPT`` has failed.
+fn failed_script_in(text: &str) -> Option<&str> {
+    text.lines().find_map(|line| line.strip_prefix("$ sh ")).filter(|file| is_plain_name(file))
+}
+
+fn is_plain_name(file: &str) -> bool {
+    !file.contains('/') && !file.starts_with('.')
+}
+
+impl DemoAgent {
+    fn turn(&mut self, prompt: &str) -> Result<(), Cancelled> {
+        // Only its SHIP is ever asked about, and the answer may have no other words.
+        if footer::is_question(prompt) {
+            say("VERDICT: SHIP");
+            return Ok(());
+        }
+        let (text, footer) = prompt.rsplit_once(MARK).unwrap_or((prompt, ""));
+        let task = text.lines().find(|line| !line.starts_with('[') && !line.trim().is_empty()).unwrap_or_default();
+        // When a lane is retried, the advice comes before the ticket.
+        let is_retry = task.starts_with("Go on with your ticket");
+        let writing = if is_retry { text.lines().find_map(writing_in) } else { writing_in(task) };
+        self.is_careless |= task.contains("carelessly");
+        let task = clip(&one_line(task), 60).into_owned();
+        say("(scripted demo agent)");
+        if task.contains("slowly") {
+            self.listen(Some(Instant::now() + SLOW))?;
+        }
+        if footer.contains("VERDICT") {
+            review(text);
+            return Ok(());
+        }
+        let (status, summary) = if text.starts_with("[inbox]") || text.starts_with("[message") {
+            ("done", "read the mail".into())
+        } else if let Some(command) = command_in(&task) {
+            if self.pretend_to_run(command)? {
+                ("done", format!("pretended to run {command}"))
+            } else {
+                ("failed", format!("was not allowed to run {command}"))
+            }
+        } else if let Some((text, file)) = writing {
+            self.write_file(text, file)?
+        } else if let Some((text, file)) = self.written.clone().filter(|_| task.starts_with("The review has blocked")) {
+            self.write_file(text.split("TODO").next().unwrap_or_default().trim_end(), &file)?
+        } else if let Some(script) = failed_script_in(text).filter(|_| self.is_careless) {
+            self.write_file("exit 0", script)?
+        } else if task.ends_with('?') {
+            ("question", task)
+        } else {
+            ("done", format!("pretended to {task}"))
+        };
+        match footer.split_once("turn nonce ").and_then(|(_, rest)| rest.get(..8)) {
+            Some(nonce) => say(&json!({ "mc_signal": status, "nonce": nonce, "summary": summary }).to_string()),
+            None => say("Noted."),
+        }
+        Ok(())
+    }
+
+    /// Asks for permission for this tool call, and gives its id and whether that was granted.
+    fn ask(&mut self, mut call: Value) -> Result<(String, bool), Cancelled> {
+        self.calls += 1;
+        let id = format!("call-{}", self.calls);
+        call["toolCallId"] = json!(id);
+        let options = ["allow_once", "reject_once"].map(|kind| json!({ "optionId": kind, "name": kind, "kind": kind }));
+        let params = json!({ "sessionId": "demo", "toolCall": call, "options": options });
+        write(json!({ "id": id, "method": "session/request_permission", "params": params }));
+        Ok((id, self.listen(None)?["result"]["outcome"]["optionId"] == "allow_once"))
+    }
+
+    /// Gives the turn's status and summary.
+    fn write_file(&mut self, text: &str, file: &str) -> Result<(&'static str, String), Cancelled> {
+        let (id, allowed) =
+            self.ask(json!({ "title": format!("write {file}"), "kind": "edit", "locations": [{ "path": file }] }))?;
+        let is_written = allowed && std::fs::write(file, format!("{text}\n")).is_ok();
+        let status = if is_written { "completed" } else { "failed" };
+        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "status": status }));
+        self.written = Some((text.into(), file.into()));
+        Ok(if is_written { ("done", format!("wrote {file}")) } else { ("failed", format!("could not write {file}")) })
+    }
+
+    /// Asks for permission, and says whether it was given. Nothing is run either way.
+    fn pretend_to_run(&mut self, command: &str) -> Result<bool, Cancelled> {
+        let (id, allowed) =
+            self.ask(json!({ "title": command, "kind": "execute", "rawInput": { "command": command } }))?;
+        let (status, output) = if allowed {
+            ("completed", json!({ "output": "(not really run)\n", "exitCode": 0 }))
+        } else {
+            ("failed", Value::Null)
+        };
+        update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "status": status, "rawOutput": output }));
+        Ok(allowed)
+    }
+
+    /// Takes steers until the time `until`. With no such time, it waits for the response to its permission request.
+    fn listen(&self, until: Option<Instant>) -> Result<Value, Cancelled> {
+        loop {
+            let frame = match until {
+                Some(until) => match self.frames.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                    Ok(frame) => frame,
+                    Err(_) => return Ok(Value::Null),
+                },
+                None => self.frames.recv().map_err(|_| Cancelled)?,
+            };
+            match frame["method"].as_str() {
+                Some("session/cancel") => return Err(Cancelled),
+                Some("_session/steering") => {
+                    write(json!({ "id": frame["id"], "result": { "outcome": "injected" } }));
+                    say(&format!("Steered: {}", clip(&one_line(words(&frame)), 60)));
+                }
+                None if until.is_none() && frame["id"] == format!("call-{}", self.calls) => return Ok(frame),
+                _ => {}
+            }
+        }
+    }
+}

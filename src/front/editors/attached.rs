@@ -1,0 +1,269 @@
+//! A session that the editor has open. All that the editor is shown of it comes from following its transcript, so its own
+//! turns, those of others and its history all look alike.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::chat::Chat;
+use super::habits::Habits;
+use super::permissions::Permissions;
+use super::prompts::{OwnPrompt, PromptNews};
+use super::rpc::{Failure, Output};
+use super::updates::{self, Translator};
+use super::{Errands, News};
+use crate::api::wire::{ChatId, Decision, EditorView, Entry, LogQuery, MessageId, Pending, Record, Request};
+use crate::base::error::{Context, Error, Result};
+use crate::client::HangUpGuard;
+
+const STILL_RUNNING: &str = "this turn is still running; its requests and its reply come with your next prompt";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum History {
+    Shown,
+    Skipped,
+}
+
+pub enum SessionNews {
+    /// From the follower with this number. An empty page marks the present, and an error the follower's end.
+    Page(u64, Result<Vec<Record>>),
+    Prompt(Value, PromptNews),
+    Requests(Vec<Pending>),
+    /// `None` says that the chat's connection has ended.
+    View(Option<EditorView>),
+    RepeatCommands,
+    /// Something that the editor asked for with a notification or a response has failed.
+    Failed(Error),
+}
+
+pub(super) struct Follower {
+    history: History,
+    has_caught_up: bool,
+    /// No words of the agent's have followed the last prompt of the history that it has shown.
+    ends_with_prompt: bool,
+    _guard: Arc<HangUpGuard>,
+}
+
+/// A request of the editor's that opens the session.
+pub struct Opening {
+    pub request: Value,
+    pub is_new: bool,
+}
+
+pub struct Attached {
+    pub(super) id: ChatId,
+    pub(super) name: String,
+    pub(super) errands: Errands,
+    habits: Habits,
+    pub(super) follower: Option<Follower>,
+    follower_count: u64,
+    pub(super) chat: Chat,
+    /// They are answered when the follower has caught up, and the chat has had its first view.
+    openings: Vec<Opening>,
+    /// The editor's `session/close`, until it is carried out.
+    pub(super) closing: Option<Value>,
+    /// What lanemux had to say when it made the session. Some editors would drop it before their first prompt.
+    pub(super) warnings: Vec<String>,
+    /// Records wait here while a prompt is on its way, since it is not yet known which of them echoes that.
+    unshown: VecDeque<Record>,
+    translator: Translator,
+    pub(super) prompts: Vec<OwnPrompt>,
+    pub(super) permissions: Permissions,
+    /// The message of the turn that the editor is being shown, and the last turn whose end it has been shown.
+    pub(super) running: Option<MessageId>,
+    pub(super) last_ended_turn: u64,
+}
+
+impl Attached {
+    pub fn new(name: String, errands: Errands, habits: Habits) -> Result<Self> {
+        Ok(Self {
+            id: ChatId(getrandom::u64().context("get random bytes")?),
+            name,
+            errands,
+            habits,
+            follower: None,
+            follower_count: 0,
+            chat: Chat::default(),
+            openings: Vec::new(),
+            closing: None,
+            warnings: Vec::new(),
+            unshown: VecDeque::new(),
+            translator: Translator::default(),
+            prompts: Vec::new(),
+            permissions: Permissions::new(habits),
+            running: None,
+            last_ended_turn: 0,
+        })
+    }
+
+    pub fn is_open_as(&self, name: &str) -> bool {
+        self.name == name && self.closing.is_none()
+    }
+
+    pub fn open(&mut self, opening: Opening, history: History) -> Result<()> {
+        self.openings.push(opening);
+        self.open_chat()?;
+        self.follow(history)
+    }
+
+    pub(super) fn has_caught_up(&self) -> bool {
+        self.follower.as_ref().is_some_and(|follower| follower.has_caught_up)
+    }
+
+    /// Replaces any earlier follower. The last turn is always read, to know whether it is still running.
+    pub(super) fn follow(&mut self, history: History) -> Result<()> {
+        let (client, guard) = self.errands.client.with_hang_up_guard();
+        self.follower = Some(Follower { history, has_caught_up: false, ends_with_prompt: false, _guard: guard });
+        self.follower_count += 1;
+        self.unshown.clear();
+        self.translator = Translator::default();
+        self.last_ended_turn = 0;
+
+        let (chat, name, number) = (self.id, self.name.clone(), self.follower_count);
+        let last_turns = if history == History::Skipped { Some(1) } else { None };
+        self.errands.run(move |errands| {
+            let tell = |page| errands.tell(News::Session(chat, SessionNews::Page(number, page)));
+            let query = LogQuery { name, last_turns, follow: true, ..LogQuery::default() };
+            let followed = client.log(query, |records| {
+                tell(Ok(records));
+                Ok(())
+            });
+            tell(followed.map(|()| Vec::new()));
+        })
+    }
+
+    /// Asks the hub on another thread.
+    pub(super) fn fetch(
+        &self,
+        ask: impl FnOnce(&crate::client::Client, String) -> Result<Option<SessionNews>> + Send + 'static,
+    ) -> Result<()> {
+        let (chat, name) = (self.id, self.name.clone());
+        self.errands.run(move |errands| {
+            if let Some(news) = ask(&errands.client, name).unwrap_or_else(|error| Some(SessionNews::Failed(error))) {
+                errands.tell(News::Session(chat, news));
+            }
+        })
+    }
+
+    pub fn hear(&mut self, news: SessionNews, out: &mut Output) -> Result<()> {
+        match news {
+            SessionNews::Page(number, _) if number != self.follower_count => {}
+            SessionNews::Page(_, Ok(records)) => self.take_page(records, out)?,
+            SessionNews::Page(_, Err(error)) => self.lose_follower(error, out),
+            SessionNews::Prompt(id, news) => self.hear_of_prompt(&id, news, out)?,
+            SessionNews::Requests(requests) => self.permissions.ask(&self.name, requests, out),
+            SessionNews::View(view) => self.chat.hear(view),
+            SessionNews::RepeatCommands => self.chat.forget_shown_commands(),
+            SessionNews::Failed(error) => out.update(&self.name, updates::remark(&updates::with_hint(&error))),
+        }
+        if !self.openings.is_empty() {
+            if !self.has_caught_up() || self.chat.is_behind(0) {
+                return Ok(());
+            }
+            self.answer_openings(out)?;
+        }
+        self.chat.show_changes(&self.name, out);
+        while !self.has_prompt_on_its_way()
+            && let Some(record) = self.unshown.pop_front()
+        {
+            self.show(record, out)?;
+            self.answer_ended_prompts(out);
+        }
+        self.answer_ended_prompts(out);
+        self.send_next_prompt()
+    }
+
+    fn answer_openings(&mut self, out: &mut Output) -> Result<()> {
+        for Opening { request, is_new } in std::mem::take(&mut self.openings) {
+            let mut response = self.chat.opening_response();
+            if is_new {
+                response["sessionId"] = self.name.clone().into();
+                self.repeat_commands_soon()?;
+            }
+            out.respond(&request, Ok(response));
+        }
+        self.permissions.ask_again(&self.name, out);
+        self.fetch_requests()
+    }
+
+    pub(super) fn fail_openings(&mut self, failure: &Failure, out: &mut Output) {
+        for opening in std::mem::take(&mut self.openings) {
+            out.respond(&opening.request, Err(failure.clone()));
+        }
+    }
+
+    fn take_page(&mut self, records: Vec<Record>, out: &mut Output) -> Result<()> {
+        let Some(follower) = &mut self.follower else { return Ok(()) };
+        if follower.has_caught_up {
+            self.unshown.extend(records);
+            return Ok(());
+        }
+        if records.is_empty() {
+            follower.has_caught_up = true;
+            if follower.ends_with_prompt && self.habits.resends_last_prompt {
+                let why = if self.running.is_some() { STILL_RUNNING } else { "this turn had no reply" };
+                out.update(&self.name, updates::remark(why));
+            }
+            return if self.openings.is_empty() { self.fetch_requests() } else { Ok(()) };
+        }
+        for record in &records {
+            self.note(record, out);
+        }
+        let updates = records.into_iter().flat_map(|record| self.translator.translate(record)).collect::<Vec<_>>();
+        if let Some(follower) = self.follower.as_mut().filter(|follower| follower.history == History::Shown) {
+            for update in updates {
+                follower.ends_with_prompt = updates::is_from_user(&update).unwrap_or(follower.ends_with_prompt);
+                out.update(&self.name, update);
+            }
+        }
+        Ok(())
+    }
+
+    /// The session has been removed, or its hub stopped. A later prompt follows it anew.
+    fn lose_follower(&mut self, error: Error, out: &mut Output) {
+        self.follower = None;
+        self.running = None;
+        self.permissions.withdraw_all(out);
+        let failure = Failure::from(error);
+        self.fail_openings(&failure, out);
+        self.fail_unsent_prompts(&failure, out);
+    }
+
+    /// Keeps track of what is running and what is waiting, whether or not the record is shown.
+    fn note(&mut self, record: &Record, out: &mut Output) {
+        match &record.entry {
+            Entry::Prompt(prompt) => self.running = Some(prompt.message),
+            Entry::Result(_) if record.turn > Some(self.last_ended_turn) => {
+                self.running = None;
+                self.last_ended_turn = record.turn.unwrap_or_default();
+            }
+            Entry::Permission(request) if request.decision != Decision::Asked => {
+                self.permissions.settle(request.id, out)
+            }
+            _ => {}
+        }
+    }
+
+    fn show(&mut self, record: Record, out: &mut Output) -> Result<()> {
+        self.note(&record, out);
+        let is_own = match &record.entry {
+            Entry::Prompt(prompt) => self.is_own(prompt.message),
+            Entry::Result(ended) => ended.message.is_some_and(|message| self.is_own(message)),
+            _ => false,
+        };
+        if matches!(&record.entry, Entry::Permission(request) if request.decision == Decision::Asked) {
+            self.fetch_requests()?;
+        }
+        // The editor shows its own prompt by itself, and is told of the result in the response.
+        let updates = if is_own { self.translator.finish_reply() } else { self.translator.translate(record) };
+        for update in updates {
+            out.update(&self.name, update);
+        }
+        Ok(())
+    }
+
+    fn fetch_requests(&self) -> Result<()> {
+        self.fetch(|client, name| Ok(client.ask(Request::Pending { name: Some(name) }).ok().map(SessionNews::Requests)))
+    }
+}

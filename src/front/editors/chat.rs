@@ -1,0 +1,126 @@
+//! The connection by which the hub knows that the editor has a session open. It brings all that the editor shows beside
+//! the conversation: the options, the agent's slash commands, and its usage.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::attached::{Attached, SessionNews};
+use super::rpc::Output;
+use super::{News, options};
+use crate::api::wire::{ContextSize, EditorView, Request, SlashCommand};
+use crate::base::error::{Code, Result};
+use crate::client::{Client, HangUpGuard};
+
+/// Zed drops an update that it reads before it has dealt with the response to `session/new`, even one that follows that
+/// response. It would then refuse every slash command, so they are sent once more after this long.
+const REPEAT_AFTER: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub struct Chat {
+    /// It is `None` before the chat is opened, and after the hub has ended it.
+    connection: Option<Arc<HangUpGuard>>,
+    has_heard: bool,
+    latest: EditorView,
+    /// As the editor last had it.
+    shown: EditorView,
+}
+
+impl Chat {
+    /// Whether a view is still to come that has all of this turn. Any view has all of the turn 0.
+    pub fn is_behind(&self, turn: u64) -> bool {
+        self.connection.is_some() && (!self.has_heard || self.latest.last_ended_turn < turn)
+    }
+
+    /// `None` says that the connection has ended.
+    pub fn hear(&mut self, view: Option<EditorView>) {
+        self.has_heard = view.is_some();
+        match view {
+            Some(view) => self.latest = EditorView { commands: view.commands.or(self.latest.commands.take()), ..view },
+            None => self.connection = None,
+        }
+    }
+
+    /// The response to a request that opens the session. The editor then knows nothing of it but that.
+    pub fn opening_response(&mut self) -> Value {
+        let options = &self.latest.options;
+        self.shown = EditorView { options: options.clone(), ..EditorView::default() };
+        json!({ "configOptions": options::config_options(options), "modes": options::modes(options) })
+    }
+
+    pub fn commands(&self) -> &[SlashCommand] {
+        self.latest.commands.as_deref().unwrap_or_default()
+    }
+
+    pub fn forget_shown_commands(&mut self) {
+        self.shown.commands = None;
+    }
+
+    pub fn show_changes(&mut self, session: &str, out: &mut Output) {
+        let Self { latest, shown, .. } = self;
+        if latest == shown {
+            return;
+        }
+        if latest.options != shown.options {
+            let options = options::config_options(&latest.options);
+            out.update(session, json!({ "sessionUpdate": "config_option_update", "configOptions": options }));
+            if let Some(mode) = options::mode(&latest.options) {
+                out.update(session, json!({ "sessionUpdate": "current_mode_update", "currentModeId": mode.value }));
+            }
+        }
+        let commands = latest.commands.as_deref().unwrap_or_default();
+        if commands != shown.commands.as_deref().unwrap_or_default() {
+            let commands = Value::from_iter(commands.iter().map(command));
+            out.update(session, json!({ "sessionUpdate": "available_commands_update", "availableCommands": commands }));
+        }
+        // A context that has been reset has no size until its first turn.
+        let context = latest.context.or(shown.context.map(|old| ContextSize { used: 0, ..old }));
+        if let Some(ContextSize { used, size }) = context
+            && (latest.context, &latest.cost) != (shown.context, &shown.cost)
+        {
+            let cost = latest.cost.as_ref().map(|(amount, currency)| json!({ "amount": amount, "currency": currency }));
+            out.update(session, json!({ "sessionUpdate": "usage_update", "used": used, "size": size, "cost": cost }));
+        }
+        shown.clone_from(latest);
+    }
+}
+
+fn command(SlashCommand { name, description, hint }: &SlashCommand) -> Value {
+    json!({ "name": name, "description": description, "input": hint.as_ref().map(|hint| json!({ "hint": hint })) })
+}
+
+impl Attached {
+    pub(super) fn open_chat(&mut self) -> Result<()> {
+        if self.chat.connection.is_some() {
+            return Ok(());
+        }
+        let (client, guard) = self.errands.client.clone().starting_no_hub().with_hang_up_guard();
+        self.chat.connection = Some(guard);
+        let (chat, is_here) = (self.id, client.host_of(&self.name).is_none());
+        let request = Request::OpenChat { name: self.name.clone(), chat };
+        self.errands.run(move |errands| {
+            let tell = |view| errands.tell(News::Session(chat, SessionNews::View(view)));
+            // After `hub stop` it waits for the next hub. On a host, asking again would start one.
+            while pass_on_views(&client, request.clone(), tell)
+                .is_err_and(|end| is_here && end.code == Code::HubStopped)
+            {}
+            tell(None);
+        })
+    }
+
+    pub(super) fn repeat_commands_soon(&self) -> Result<()> {
+        self.fetch(|_, _| {
+            std::thread::sleep(REPEAT_AFTER);
+            Ok(Some(SessionNews::RepeatCommands))
+        })
+    }
+}
+
+/// It ends only with an error.
+fn pass_on_views(client: &Client, request: Request, tell: impl Fn(Option<EditorView>)) -> Result<()> {
+    let mut call = client.open(request)?;
+    loop {
+        tell(Some(call.next()?));
+    }
+}

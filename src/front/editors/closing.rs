@@ -1,0 +1,65 @@
+//! `session/close`, and the editor's exit. Neither cancels a turn: Zed closes every session when its window is closed.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::attached::Attached;
+use super::rpc::Output;
+use super::{News, Server};
+use crate::api::wire::Request;
+use crate::base::error::{Code, Error, Result};
+use crate::base::time::Time;
+use crate::client::Client;
+
+/// A hub that has not answered by then finds out later, from the end of the chat's connection.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+impl Server {
+    /// A session is closed once every prompt that came before has reached the hub, which then knows that it is not empty.
+    pub(super) fn finish_closings(&mut self) -> Result<()> {
+        let is_due = |session: &mut Attached| session.closing.is_some() && session.has_delivered_prompts();
+        for mut session in self.sessions.extract_if(.., is_due) {
+            let Some(id) = session.closing.take() else { continue };
+            let request = session.leave(&mut self.out);
+            self.errands.run(move |errands| {
+                let closed = tell_hub(&errands.client, request).map(|()| json!({}));
+                errands.tell(News::Answered(id, closed.map_err(Into::into)));
+            })?;
+        }
+        Ok(())
+    }
+
+    /// This machine's hub sees the connections end. Another's could not tell that from a broken link.
+    pub(super) fn close_sessions_on_hosts(self) {
+        let client = &self.errands.client;
+        std::thread::scope(|scope| {
+            for session in self.sessions.iter().filter(|session| client.host_of(&session.name).is_some()) {
+                let request = session.closing_request();
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || tell_hub(client, request));
+            }
+        });
+    }
+}
+
+impl Attached {
+    /// Ends all that is open between the editor and this session.
+    fn leave(mut self, out: &mut Output) -> Request {
+        self.permissions.withdraw_all(out);
+        self.fail_openings(&closed_while_opening().into(), out);
+        self.stop_awaiting_prompts(out);
+        self.closing_request()
+    }
+
+    fn closing_request(&self) -> Request {
+        Request::CloseChat { name: self.name.clone(), chat: self.id }
+    }
+}
+
+pub fn closed_while_opening() -> Error {
+    Error::new(Code::Cancelled, "the session was closed while it was being opened")
+}
+
+fn tell_hub(client: &Client, request: Request) -> Result<()> {
+    client.open(request)?.until(Some(Time::now() + PATIENCE)).next()
+}

@@ -1,0 +1,208 @@
+//! What each of the editor's requests and notifications does.
+
+use std::path::Path;
+
+use serde_json::{Value, from_value, json};
+
+use super::attached::{History, Opening};
+use super::closing::closed_while_opening;
+use super::habits::Habits;
+use super::requests::{About, List, Open, Prompt, SetMode, SetOption};
+use super::rpc::Failure;
+use super::{News, Server, options};
+use crate::api::wire::{
+    AnswerWhen, ChatId, Details, Listing, NewSession, Request, SendMessage, SessionFilter, SessionView, Transport,
+    check_attachments,
+};
+use crate::base::error::{Context, Error, Result};
+use crate::client::Client;
+
+/// The only version that lanemux speaks. An editor that asks for another is told this one, and decides.
+const PROTOCOL_VERSION: u16 = 1;
+
+pub enum Opened {
+    Made { name: String, warnings: Vec<String> },
+    Found { chat: ChatId, history: History },
+}
+
+impl Server {
+    pub(super) fn serve_request(&mut self, id: &Value, method: &str, params: Value) -> Result<(), Failure> {
+        match method {
+            "initialize" => {
+                self.habits = Habits::of(params["clientInfo"]["name"].as_str().unwrap_or_default());
+                self.out.respond(id, Ok(capabilities()));
+            }
+            "session/new" => {
+                let (open, template) = (from_value(params)?, self.template.clone());
+                self.open(id, move |client| create(client, &open, template))?;
+            }
+            "session/load" | "session/resume" => {
+                let (About { session_id }, open) = (from_value(params.clone())?, from_value(params)?);
+                let history = if method == "session/load" { History::Shown } else { History::Skipped };
+                let chat = self.session(&session_id)?.0.id;
+                self.open(id, move |client| find(client, session_id, &open).map(|()| Opened::Found { chat, history }))?;
+            }
+            "session/close" => {
+                let About { session_id } = from_value(params)?;
+                self.session(&session_id)?.0.closing = Some(id.clone());
+            }
+            "session/list" => {
+                let List { cwd } = from_value(params)?;
+                self.answer_later(id, move |client| list(client, cwd.as_deref()))?;
+            }
+            "session/prompt" => {
+                let mut prompt: Prompt = from_value(params)?;
+                let (session, out) = self.session(&prompt.session_id)?;
+                prompt.put_command_first(session.chat.commands());
+                let send = SendMessage::from(prompt);
+                check_attachments(&send.attachments)?;
+                session.prompt(id.clone(), send, out)?;
+            }
+            "session/set_mode" => {
+                let SetMode { session_id, mode_id } = from_value(params)?;
+                self.answer_later(id, move |client| {
+                    options::set(client, &session_id, "mode".into(), mode_id).map(|_| json!({}))
+                })?;
+            }
+            "session/set_config_option" => {
+                let SetOption { session_id, config_id, value } = from_value(params)?;
+                self.answer_later(id, move |client| {
+                    let options = options::set(client, &session_id, config_id, value)?;
+                    Ok(json!({ "configOptions": options::config_options(&options) }))
+                })?;
+            }
+            _ => return Err(Failure::unknown_method(method)),
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_notification(&mut self, method: &str, params: &Value) -> Result<()> {
+        match method {
+            "session/cancel" => {
+                let name = params["sessionId"].as_str().unwrap_or_default();
+                let session = self.sessions.iter_mut().find(|session| session.is_open_as(name));
+                session.map_or(Ok(()), |session| session.cancel(None, &mut self.out))
+            }
+            "$/cancel_request" => {
+                let id = Some(&params["requestId"]);
+                self.sessions.iter_mut().try_for_each(|session| session.cancel(id, &mut self.out))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn answer_later(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Value> + Send + 'static) -> Result<()> {
+        let id = id.clone();
+        self.errands.run(move |errands| errands.tell(News::Answered(id, work(&errands.client).map_err(Failure::from))))
+    }
+
+    fn open(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Opened> + Send + 'static) -> Result<()> {
+        let id = id.clone();
+        self.errands.run(move |errands| {
+            let opened = work(&errands.client).map_err(Failure::from);
+            errands.tell(News::Opened(id, opened))
+        })
+    }
+
+    /// The response follows the history.
+    pub(super) fn attach(&mut self, request: Value, opened: Opened) -> Result<()> {
+        match opened {
+            Opened::Made { name, warnings } => {
+                let (session, _) = self.session(&name)?;
+                session.warnings = warnings;
+                session.open(Opening { request, is_new: true }, History::Skipped)
+            }
+            Opened::Found { chat, history } => match self.sessions.iter_mut().find(|session| session.id == chat) {
+                Some(session) => session.open(Opening { request, is_new: false }, history),
+                None => {
+                    self.out.respond(&request, Err(closed_while_opening().into()));
+                    Ok(())
+                }
+            },
+        }
+    }
+}
+
+/// What the session's own agent does not take is refused when it is sent.
+fn capabilities() -> Value {
+    json!({
+        "protocolVersion": PROTOCOL_VERSION,
+        "agentCapabilities": {
+            "loadSession": true,
+            "promptCapabilities": { "image": true, "embeddedContext": true },
+            "mcpCapabilities": { "http": true },
+            "sessionCapabilities": { "list": {}, "resume": {}, "close": {} },
+        },
+        "authMethods": [],
+        "agentInfo": { "name": "lanemux", "version": env!("CARGO_PKG_VERSION") },
+    })
+}
+
+/// The editor's directory and its servers' programs are of this machine, so a session on a host gets neither.
+fn create(client: &Client, open: &Open, mut new: NewSession) -> Result<Opened> {
+    if !open.cwd.is_absolute() {
+        return Err(Error::usage("`cwd` must be an absolute path"));
+    }
+    new.name = name_for(&open.cwd)?;
+    new.is_made_by_editor = true;
+    new.answer_when = AnswerWhen::Ready { deadline: None };
+    if client.host.is_some() {
+        new.cwd = ".".into();
+    } else {
+        new.cwd.clone_from(&open.cwd);
+        new.equipment.editors_servers = open.servers()?;
+    }
+    let mut warnings = Vec::new();
+    let name = client.new_session(new, None, |note| warnings.push(note.into()))?.session.name;
+    Ok(Opened::Made { name, warnings })
+}
+
+/// `shop-3fa29c`, for the directory `shop`.
+fn name_for(directory: &Path) -> Result<String> {
+    let folder = directory.file_name().unwrap_or_default().to_string_lossy();
+    let letters: String = folder.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(32).collect();
+    let stem = Some(letters.trim_matches('-')).filter(|stem| !stem.is_empty()).unwrap_or("editor");
+    Ok(format!("{stem}-{:06x}", getrandom::u32().context("get random bytes")? >> 8))
+}
+
+/// An editor that names no MCP servers leaves the session with those that it has.
+fn find(client: &Client, name: String, open: &Open) -> Result<()> {
+    let details: Details = client.ask(Request::Show { name: name.clone() })?;
+    if details.options_for_editors.is_none() || details.session.host.is_some() {
+        return Ok(());
+    }
+    let servers = open.servers()?;
+    if servers.is_empty() { Ok(()) } else { client.ask(Request::Equip { name, servers }) }
+}
+
+/// A session in a worktree belongs to the project that the worktree was made from, and is listed for that.
+fn list(client: &Client, directory: Option<&Path>) -> Result<Value> {
+    let filter = SessionFilter { all: false, review_box: None, states: Vec::new(), tags: Vec::new() };
+    let mut sessions = client.ask::<Listing<Vec<SessionView>>>(Request::Ls { filter, as_lines: false })?.sessions;
+    sessions.retain(|session| session.transport != Transport::External);
+    sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
+    let real = directory.filter(|_| client.host.is_none()).map(|typed| typed.canonicalize().unwrap_or(typed.into()));
+
+    let mut listed = Vec::new();
+    for session in sessions {
+        if let Some(real) = &real
+            && session.cwd != *real
+            && !(session.branch.is_some() && is_of_project(client, &session.name, real))
+        {
+            continue;
+        }
+        let title = session.summary.as_ref().map_or(session.name.clone(), |said| format!("{}: {said}", session.name));
+        listed.push(json!({
+            "sessionId": session.name,
+            "cwd": directory.unwrap_or(&session.cwd).to_string_lossy(),
+            "title": crate::base::text::one_line(&crate::base::text::clip(&title, 200)),
+            "updatedAt": session.updated_at,
+        }));
+    }
+    Ok(json!({ "sessions": listed }))
+}
+
+fn is_of_project(client: &Client, name: &str, top: &Path) -> bool {
+    let details = client.ask::<Details>(Request::Show { name: name.into() });
+    details.is_ok_and(|details| details.project.as_deref() == Some(top))
+}

@@ -1,0 +1,119 @@
+//! Putting an agent's requests to the editor. Anyone else may answer first, and then the editor's is withdrawn.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::attached::Attached;
+use super::dialog::{self, Picked};
+use super::habits::Habits;
+use super::rpc::Output;
+use super::updates;
+use crate::api::wire::{Pending, PermissionId, Request};
+use crate::base::error::{Code, Result};
+
+pub struct Permissions {
+    habits: Habits,
+    waiting: BTreeMap<PermissionId, Waiting>,
+    /// A list of requests may be out of date by the time that it comes, so none of these is asked again.
+    settled: BTreeSet<PermissionId>,
+}
+
+struct Waiting {
+    request: Pending,
+    /// The id of the dialog that the editor has yet to answer.
+    dialog: Option<Value>,
+    /// The person may have answered one of these just as it was withdrawn.
+    withdrawn_dialogs: Vec<Value>,
+}
+
+impl Waiting {
+    fn ask(&mut self, session: &str, habits: Habits, offered: usize, out: &mut Output) {
+        self.withdraw(out);
+        if let Some(remark) = dialog::remark(&self.request) {
+            out.update(session, remark);
+        }
+        if self.request.answerable {
+            let params = dialog::params(session, &self.request, habits, offered);
+            self.dialog = Some(out.request("session/request_permission", params));
+        }
+    }
+
+    fn withdraw(&mut self, out: &mut Output) {
+        if let Some(id) = self.dialog.take() {
+            out.notify("$/cancel_request", json!({ "requestId": id }));
+            self.withdrawn_dialogs.push(id);
+        }
+    }
+}
+
+impl Permissions {
+    pub fn new(habits: Habits) -> Self {
+        Self { habits, waiting: BTreeMap::new(), settled: BTreeSet::new() }
+    }
+
+    pub fn ask(&mut self, session: &str, requests: Vec<Pending>, out: &mut Output) {
+        for request in requests {
+            if !self.settled.contains(&request.id) && !self.waiting.contains_key(&request.id) {
+                let mut waiting = Waiting { request, dialog: None, withdrawn_dialogs: Vec::new() };
+                waiting.ask(session, self.habits, 0, out);
+                self.waiting.insert(waiting.request.id, waiting);
+            }
+        }
+    }
+
+    /// Some editors drop whatever comes while they have no prompt in flight, and nothing says which.
+    pub fn ask_again(&mut self, session: &str, out: &mut Output) {
+        for waiting in self.waiting.values_mut() {
+            waiting.ask(session, self.habits, 0, out);
+        }
+    }
+
+    pub fn settle(&mut self, request: PermissionId, out: &mut Output) {
+        self.settled.insert(request);
+        if let Some(mut waiting) = self.waiting.remove(&request) {
+            waiting.withdraw(out);
+        }
+    }
+
+    pub fn withdraw_all(&mut self, out: &mut Output) {
+        for mut waiting in std::mem::take(&mut self.waiting).into_values() {
+            waiting.withdraw(out);
+        }
+    }
+}
+
+impl Attached {
+    /// An editor that dismisses the dialog, or fails it, leaves the request open for others.
+    pub fn take_answer(&mut self, dialog: &Value, result: &Value, out: &mut Output) -> Result<()> {
+        let awaits_turn = self.awaits_turn();
+        let Permissions { habits, waiting, .. } = &mut self.permissions;
+        let is_it = |it: &&mut Waiting| it.dialog.iter().chain(&it.withdrawn_dialogs).any(|id| id == dialog);
+        let Some(waiting) = waiting.values_mut().find(is_it) else { return Ok(()) };
+        let was_latest = waiting.dialog.take_if(|id| id == dialog).is_some();
+        let outcome = &result["outcome"];
+        let picked = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected");
+
+        let (name, id) = (self.name.clone(), waiting.request.id);
+        let answer = match picked.and_then(Picked::from_id) {
+            Some(Picked::Decision(choice)) => Request::Answer { name, id: Some(id), choice, reason: None },
+            Some(Picked::Answer(label)) => Request::Choose { name, id: Some(id), choices: vec![label] },
+            Some(Picked::Offer(index)) => {
+                waiting.ask(&name, *habits, index, out);
+                return Ok(());
+            }
+            None => {
+                if was_latest && awaits_turn {
+                    let how = waiting.request.how_to_answer();
+                    out.update(&name, updates::remark(&format!("the agent is still waiting. To answer: {how}")));
+                }
+                return Ok(());
+            }
+        };
+        self.permissions.settle(id, out);
+        self.fetch(|client, _| match client.ask::<Pending>(answer) {
+            Err(error) if error.code != Code::PermissionNotFound => Err(error),
+            _ => Ok(None),
+        })
+    }
+}

@@ -1,0 +1,210 @@
+//! A transcript's records as `session/update`s.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::api::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool};
+use crate::base::error::Error;
+use crate::base::text;
+use crate::core::reply::hide_sentinels;
+
+/// A line that is longer than this is no sentinel, and is not held back.
+const SENTINEL_BYTES: usize = 16 << 10;
+
+#[derive(Default)]
+pub struct Translator {
+    /// The tool calls that the editor has been told of.
+    calls: BTreeSet<String>,
+    /// The id of the reply's present message.
+    message: String,
+    /// The end of the reply, while that is an unfinished line which may be a sentinel.
+    held: String,
+    is_mid_line: bool,
+    /// The last update was a chunk of the reply, so the next message needs a gap before it.
+    follows_reply: bool,
+}
+
+impl Translator {
+    pub fn translate(&mut self, record: Record) -> Vec<Value> {
+        let (seq, continues) = (record.seq, record.continues);
+        let mut updates = Vec::new();
+        if !continues && !matches!(record.entry, Entry::Thought { .. } | Entry::Subagent { .. }) {
+            let follows_reply = self.follows_reply;
+            updates = self.finish_reply();
+            self.follows_reply = follows_reply;
+        }
+        let update = match record.entry {
+            Entry::Reply { text } => {
+                updates.extend(self.reply(&text, seq, continues));
+                return updates;
+            }
+            Entry::Prompt(prompt) | Entry::Steer(prompt) => user_message(prompt, seq),
+            Entry::Thought { text } | Entry::Subagent { text } => chunk("agent_thought_chunk", &text),
+            Entry::Notice { text } => chunk("agent_message_chunk", &format!("\n\n{text}\n\n")),
+            Entry::Tool(tool) => self.call(&tool.id.clone(), continues, tool_fields(tool)),
+            Entry::Shell(shell) => self.call(&shell.id.clone(), continues, shell_fields(shell)),
+            Entry::Plan { entries } => {
+                json!({ "sessionUpdate": "plan", "entries": Value::from_iter(entries.iter().map(step)) })
+            }
+            Entry::Result(Ended { error: Some(error), status, .. }) => {
+                remark(&format!("{status}: {}", with_hint(&error)))
+            }
+            Entry::Result(Ended { summary: Some(summary), status, .. }) => remark(&format!("{status}: {summary}")),
+            Entry::Result(_) | Entry::Permission(_) | Entry::Note { .. } | Entry::Unknown => return updates,
+        };
+        self.follows_reply = false;
+        updates.push(update);
+        updates
+    }
+
+    fn reply(&mut self, text: &str, seq: u64, continues: bool) -> Option<Value> {
+        let mut shown = String::new();
+        if !continues || self.message.is_empty() {
+            self.message = format!("r{seq}");
+            // Not every editor tells messages apart by their ids.
+            shown += if self.follows_reply { "\n\n" } else { "" };
+        }
+        for piece in text.split_inclusive('\n') {
+            let may_be_sentinel = !self.held.is_empty() || (!self.is_mid_line && piece.starts_with('{'));
+            self.is_mid_line = !piece.ends_with('\n');
+            if !may_be_sentinel {
+                shown += piece;
+                continue;
+            }
+            self.held += piece;
+            if !self.is_mid_line || self.held.len() > SENTINEL_BYTES {
+                shown += &self.release();
+            }
+        }
+        self.follows_reply = true;
+        self.reply_chunk(&shown)
+    }
+
+    /// The reply's message has ended. Gives what was held back of it.
+    pub fn finish_reply(&mut self) -> Vec<Value> {
+        self.is_mid_line = false;
+        self.follows_reply = false;
+        let rest = self.release();
+        Vec::from_iter(self.reply_chunk(&rest))
+    }
+
+    fn release(&mut self) -> String {
+        let line = std::mem::take(&mut self.held);
+        if hide_sentinels(&line, false).is_empty() { String::new() } else { line }
+    }
+
+    fn reply_chunk(&self, text: &str) -> Option<Value> {
+        if text.is_empty() {
+            return None;
+        }
+        let mut update = chunk("agent_message_chunk", text);
+        update["messageId"] = self.message.clone().into();
+        Some(update)
+    }
+
+    fn call(&mut self, id: &str, continues: bool, mut fields: Value) -> Value {
+        let is_new = self.calls.insert(id.into()) || !continues;
+        fields["sessionUpdate"] = if is_new { "tool_call" } else { "tool_call_update" }.into();
+        fields["toolCallId"] = id.into();
+        fields
+    }
+}
+
+fn chunk(kind: &str, text: &str) -> Value {
+    json!({ "sessionUpdate": kind, "content": { "type": "text", "text": text } })
+}
+
+/// Words of lanemux's own, which ACP has no other place for.
+pub fn remark(text: &str) -> Value {
+    chunk("agent_message_chunk", &format!("\n\n[lanemux] {text}\n\n"))
+}
+
+/// It is `None` for an update that is no part of a message.
+pub fn is_from_user(update: &Value) -> Option<bool> {
+    match update["sessionUpdate"].as_str()? {
+        "user_message_chunk" => Some(true),
+        "agent_message_chunk" => Some(false),
+        _ => None,
+    }
+}
+
+pub fn with_hint(error: &Error) -> String {
+    error.hint.as_ref().map_or_else(|| error.to_string(), |hint| format!("{error} (hint: {hint})"))
+}
+
+fn user_message(Prompt { from, text, attachments, .. }: Prompt, seq: u64) -> Value {
+    let mut text = from.map(|sender| format!("[from {sender}]\n")).unwrap_or_default() + &text;
+    for uri in attachments {
+        text += &format!("\n[attached: {uri}]");
+    }
+    let mut update = chunk("user_message_chunk", &text);
+    update["messageId"] = format!("p{seq}").into();
+    update
+}
+
+pub fn text_content(text: &str) -> Value {
+    json!({ "type": "content", "content": { "type": "text", "text": text } })
+}
+
+/// The word, if it is one of ACP's kinds of tool.
+pub fn tool_kind(word: &str) -> &'static str {
+    let kinds = ["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode"];
+    kinds.into_iter().find(|kind| *kind == word).unwrap_or("other")
+}
+
+fn status(status: CallStatus) -> &'static str {
+    match status {
+        CallStatus::Running => "in_progress",
+        CallStatus::Completed => "completed",
+        CallStatus::Failed | CallStatus::Cancelled | CallStatus::Unknown => "failed",
+    }
+}
+
+fn tool_fields(tool: Tool) -> Value {
+    let mut content = Vec::new();
+    for edit in &tool.edits {
+        content.push(json!({ "type": "diff", "path": edit.path, "oldText": edit.old_text, "newText": edit.new_text }));
+    }
+    if let Some(diff) = tool.diff.as_ref().filter(|_| tool.edits.is_empty()) {
+        content.push(text_content(&text::fenced("diff", diff)));
+    }
+    if !tool.text.is_empty() {
+        content.push(text_content(&tool.text));
+    }
+    let mut fields = json!({
+        "title": tool.title,
+        "kind": tool_kind(&tool.tool_kind),
+        "status": status(tool.status),
+        "content": content,
+        "locations": tool.locations,
+    });
+    if let Some(Ok(arguments)) = tool.arguments.as_deref().map(serde_json::from_str::<Value>) {
+        fields["rawInput"] = arguments;
+    }
+    fields
+}
+
+fn shell_fields(shell: Shell) -> Value {
+    let output = [shell.stdout.trim_end(), shell.stderr.trim_end()].join("\n");
+    let output = text::inert(output.trim_matches('\n'));
+    let content = if output.is_empty() { Vec::new() } else { vec![text_content(&text::fenced("", &output))] };
+    let mut fields = json!({
+        "title": shell.command,
+        "kind": "execute",
+        "status": status(shell.status),
+        "content": content,
+        "rawInput": { "command": shell.command },
+    });
+    if let Some(code) = shell.exit_code {
+        fields["rawOutput"] = json!({ "exitCode": code });
+    }
+    fields
+}
+
+/// An editor may refuse a whole plan for one word that the protocol does not have.
+fn step(entry: &PlanEntry) -> Value {
+    let status = Some(&*entry.status).filter(|status| matches!(*status, "in_progress" | "completed"));
+    let priority = entry.priority.as_deref().filter(|priority| matches!(*priority, "high" | "low"));
+    json!({ "content": entry.content, "status": status.unwrap_or("pending"), "priority": priority.unwrap_or("medium") })
+}

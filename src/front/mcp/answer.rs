@@ -1,0 +1,122 @@
+//! What a tool answers, and the rule that every answer fits what an agent passes on to its model.
+//!
+//! A longer answer is divided into parts. The tool gives the first, and the tool `more` gives the others. The mail in an
+//! answer is marked read once every part has been given.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::parts;
+use super::shelf::Shelf;
+use crate::api::display::tool_output::{BYTES, PAGE_BYTES};
+use crate::base::error::{Context, Error, Result};
+use crate::base::text;
+use crate::client::Call;
+
+/// Advice only says what follows from the data, so its end can be left out.
+const ADVICE_BYTES: usize = 2048;
+
+pub struct Answered {
+    pub data: Value,
+    /// What to do next.
+    pub advice: Option<String>,
+    pub to_confirm: Option<Call>,
+}
+
+impl Answered {
+    pub fn new(data: impl Serialize) -> Result<Self> {
+        Ok(Self { data: serde_json::to_value(data).context("write JSON")?, advice: None, to_confirm: None })
+    }
+
+    pub fn of_error(error: &Error) -> Self {
+        Self { data: serde_json::json!({ "error": error }), advice: None, to_confirm: None }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct More {
+    answer: u64,
+    part: usize,
+}
+
+/// The latest answers that were too long, by their numbers.
+#[derive(Clone, Default)]
+pub struct LongAnswers {
+    shelf: Shelf<u64, LongAnswer>,
+    count: Arc<AtomicU64>,
+}
+
+struct LongAnswer {
+    number: u64,
+    parts: Vec<Value>,
+    advice: Option<String>,
+    reading: Mutex<Reading>,
+}
+
+struct Reading {
+    /// The numbers of the parts that have been given.
+    given: BTreeSet<usize>,
+    to_confirm: Option<Call>,
+}
+
+impl LongAnswers {
+    /// Gives the answer if it fits, and otherwise its first part.
+    pub fn fit(&self, answer: Answered) -> Answered {
+        let Answered { data, advice, mut to_confirm } = answer;
+        let advice = advice.map(|advice| text::clip(&advice, ADVICE_BYTES).into_owned());
+        let advice_bytes = advice.as_ref().map_or(0, String::len);
+        if parts::size(&data, BYTES) + advice_bytes <= BYTES {
+            return Answered { data, advice, to_confirm };
+        }
+        // The agent may never ask for the rest, and the hub holds its mail back for as long as a call is open.
+        to_confirm.iter_mut().for_each(Call::hang_up);
+        let long = Arc::new(LongAnswer {
+            number: self.count.fetch_add(1, Ordering::Relaxed) + 1,
+            parts: parts::divide(data, PAGE_BYTES - advice_bytes),
+            advice,
+            reading: Mutex::new(Reading { given: BTreeSet::new(), to_confirm }),
+        });
+        self.shelf.put(long.number, long.clone());
+        long.part(1)
+    }
+
+    pub fn more(&self, More { answer, part }: More) -> Result<Answered> {
+        let Some(long) = self.shelf.get(&answer) else {
+            return Err(Error::usage(format!("answer {answer} is not kept"))
+                .hint("its mail is still unread: call `inbox`, or `harvest` for a task's result"));
+        };
+        if !(1..=long.parts.len()).contains(&part) {
+            return Err(Error::usage(format!("answer {answer} has the parts 1 to {}", long.parts.len())));
+        }
+        Ok(long.part(part))
+    }
+}
+
+impl LongAnswer {
+    /// Parts are numbered from 1.
+    fn part(&self, part: usize) -> Answered {
+        let (answer, count) = (self.number, self.parts.len());
+        let data = self.parts[part - 1].clone();
+        let mut reading = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
+        reading.given.insert(part);
+        let to_confirm = if reading.given.len() == count { reading.to_confirm.take() } else { None };
+        if part == count {
+            return Answered { data, advice: self.advice.clone(), to_confirm };
+        }
+        let mut advice = format!(
+            "This is part {part} of {count}, so texts and lists in it may be cut short. For the rest, call `more` with \
+             answer {answer} and part {}.",
+            part + 1
+        );
+        if let Some(own) = self.advice.as_ref().filter(|_| part == 1) {
+            advice += &format!(" After the last part: {own}");
+        }
+        Answered { data, advice: Some(advice), to_confirm }
+    }
+}

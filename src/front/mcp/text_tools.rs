@@ -1,0 +1,135 @@
+//! The tools that give one long text, a page at a time. The text is kept after its first page, so a later page costs
+//! only its own size, and belongs to the same text even if the session has worked on.
+
+use std::sync::Arc;
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::answer::Answered;
+use super::parts;
+use super::shelf::Shelf;
+use super::tools::Tool;
+use crate::api::display::tool_output::PAGE_BYTES;
+use crate::api::display::transcript::Transcript;
+use crate::api::wire::LogQuery;
+use crate::base::error::Result;
+use crate::client::{Client, Extent};
+
+/// What a page's text may take, in `{"diff":…}`.
+const TEXT_BYTES: usize = PAGE_BYTES - 16;
+
+pub type Texts = Shelf<Source, String>;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Diff {
+    session: String,
+    /// Only the files and their sizes
+    #[serde(default)]
+    stat: bool,
+    /// Where the last page ended
+    #[serde(default)]
+    offset: usize,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Log {
+    session: String,
+    /// Default: the last
+    turn: Option<u64>,
+    /// Default: its last page
+    offset: Option<usize>,
+}
+
+#[derive(PartialEq)]
+pub enum Source {
+    Diff { session: String, extent: Extent },
+    Log { session: String, turn: Option<u64> },
+}
+
+pub struct Page {
+    texts: Texts,
+    source: Source,
+    /// In bytes. `None` asks for the end.
+    offset: Option<usize>,
+}
+
+impl Diff {
+    pub fn page(self, texts: Texts) -> Page {
+        let extent = if self.stat { Extent::Stat } else { Extent::Patch };
+        Page { texts, source: Source::Diff { session: self.session, extent }, offset: Some(self.offset) }
+    }
+}
+
+impl Log {
+    pub fn page(self, texts: Texts) -> Page {
+        Page { texts, source: Source::Log { session: self.session, turn: self.turn }, offset: self.offset }
+    }
+}
+
+impl Source {
+    fn field(&self) -> &'static str {
+        match self {
+            Self::Diff { .. } => "diff",
+            Self::Log { .. } => "log",
+        }
+    }
+
+    fn read(&self, client: &Client) -> Result<String> {
+        match self {
+            Self::Diff { session, extent } => Ok(String::from_utf8_lossy(&client.diff(session, *extent)?).into()),
+            Self::Log { session, turn } => {
+                let last_turns = if turn.is_none() { Some(1) } else { None };
+                let query = LogQuery { name: session.clone(), turn: *turn, last_turns, ..Default::default() };
+                let (mut transcript, mut log) = (Transcript::default(), String::new());
+                client.log(query, |records| {
+                    log.extend(records.iter().flat_map(|record| transcript.add(record)).map(|(text, _)| text));
+                    Ok(())
+                })?;
+                Ok(log)
+            }
+        }
+    }
+}
+
+impl Tool for Page {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let Self { texts, source, offset } = self;
+        let field = source.field();
+        let goes_on = offset.is_some_and(|offset| offset > 0);
+        let mut advice = Vec::new();
+        let text = match texts.get(&source) {
+            Some(kept) if goes_on => kept,
+            _ => {
+                let text = Arc::new(source.read(client)?);
+                if goes_on {
+                    advice.push("This was read afresh. If the session has worked on, start again at 0.".into());
+                }
+                texts.put(source, text.clone());
+                text
+            }
+        };
+
+        let (start, page) = match offset.map(|offset| text.floor_char_boundary(offset)) {
+            Some(start) => (start, parts::head(&text[start..], TEXT_BYTES)),
+            None => {
+                let page = parts::tail(&text, TEXT_BYTES);
+                (text.len() - page.len(), page)
+            }
+        };
+        let end = start + page.len();
+        if end < text.len() {
+            advice.push(format!("There is more: call again with the offset {end}."));
+        } else if offset.is_none() && start > 0 {
+            advice
+                .push(format!("This is only the end, from byte {start}. For all of it, call again with the offset 0."));
+        }
+        Ok(Answered {
+            advice: advice.into_iter().reduce(|all, more| all + " " + &more),
+            ..Answered::new(json!({ field: page }))?
+        })
+    }
+}

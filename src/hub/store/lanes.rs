@@ -1,0 +1,108 @@
+//! The store as the lanes' records.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::{Store, json, parsed, signed};
+use crate::api::wire::{LaneId, LaneRecord};
+use crate::base::error::{Code, Error, Result};
+use crate::core::lane::{Amendment, Finding, Lane, MEMORY, Records, SharedJob};
+
+impl Records for Store {
+    fn next_number(&self) -> Result<u64> {
+        self.next("lane")
+    }
+
+    fn add_lane(&self, lane: &Lane, ticket: &str) -> Result<()> {
+        self.run("INSERT INTO tickets VALUES (?, ?)", (signed(lane.id.0), ticket))?;
+        self.run("INSERT INTO lanes VALUES (?, ?, 1, ?)", (signed(lane.id.0), &lane.name, json(lane)?))
+    }
+
+    fn save_lane(&self, lane: &Lane) -> Result<()> {
+        self.must_sync.set(true);
+        self.run(
+            "UPDATE lanes SET is_open = ?, body = ? WHERE id = ?",
+            (!lane.is_closed(), json(lane)?, signed(lane.id.0)),
+        )
+    }
+
+    fn delete_lane(&self, id: LaneId) -> Result<()> {
+        self.must_sync.set(true);
+        for sql in [
+            "DELETE FROM lanes WHERE id = ?",
+            "DELETE FROM tickets WHERE lane = ?",
+            "DELETE FROM lane_history WHERE lane = ?",
+            "DELETE FROM amendments WHERE lane = ?",
+            "DELETE FROM assignments WHERE lane = ?",
+        ] {
+            self.run(sql, [signed(id.0)])?;
+        }
+        self.count_up(super::erasing::PURGES)
+    }
+
+    fn find_lane(&self, name: &str) -> Result<Option<Lane>> {
+        self.one_json("SELECT body FROM lanes WHERE name = ?", [name])
+    }
+
+    fn ticket(&self, id: LaneId) -> Result<String> {
+        let ticket = self.one("SELECT text FROM tickets WHERE lane = ?", [signed(id.0)], |row| row.get(0))?;
+        ticket.ok_or_else(|| Error::new(Code::StoreDamaged, "the ticket of a lane is missing"))
+    }
+
+    fn add_to_history(&self, id: LaneId, record: &LaneRecord) -> Result<()> {
+        self.run("INSERT INTO lane_history VALUES (NULL, ?, ?)", (signed(id.0), json(record)?))
+    }
+
+    fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()> {
+        self.run("INSERT INTO amendments VALUES (NULL, ?, ?)", (signed(id.0), json(amendment)?))
+    }
+
+    fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>> {
+        self.all_json("SELECT body FROM amendments WHERE lane = ? ORDER BY seq", [signed(id.0)])
+    }
+
+    fn save_assignment(&self, id: LaneId, text: &str) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO assignments VALUES (?, ?)", (signed(id.0), text))
+    }
+
+    fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()> {
+        self.run("DELETE FROM shared_jobs", [])?;
+        for (key, job) in jobs {
+            self.run("INSERT INTO shared_jobs VALUES (?, ?)", (key, json(job)?))?;
+        }
+        Ok(())
+    }
+
+    fn finding(&self, key: &str) -> Result<Option<Finding>> {
+        self.one_json("SELECT body FROM findings WHERE key = ?", [key])
+    }
+
+    fn save_finding(&self, key: &str, finding: &Finding) -> Result<()> {
+        self.run("DELETE FROM findings WHERE at < ?", [(finding.at - MEMORY).0])?;
+        self.run("INSERT OR REPLACE INTO findings VALUES (?, ?, ?)", (key, finding.at.0, json(finding)?))
+    }
+}
+
+impl Store {
+    pub fn open_lanes(&self) -> Result<Vec<Lane>> {
+        self.all_json("SELECT body FROM lanes WHERE is_open", [])
+    }
+
+    /// In the order in which they were added.
+    pub fn all_lanes(&self) -> Result<Vec<Rc<Lane>>> {
+        self.all_json("SELECT body FROM lanes ORDER BY id", [])
+    }
+
+    pub fn lane_names(&self) -> Result<Vec<String>> {
+        self.all("SELECT name FROM lanes ORDER BY name", [], |row| row.get(0))
+    }
+
+    pub fn lane_history(&self, id: LaneId) -> Result<Vec<LaneRecord>> {
+        self.all_json("SELECT body FROM lane_history WHERE lane = ? ORDER BY seq", [signed(id.0)])
+    }
+
+    pub fn shared_jobs(&self) -> Result<BTreeMap<String, SharedJob>> {
+        let jobs = self.all("SELECT key, body FROM shared_jobs", [], |row| Ok((row.get(0)?, parsed(row, 1)?)))?;
+        Ok(jobs.into_iter().collect())
+    }
+}

@@ -1,0 +1,225 @@
+//! A change: the difference between a tree and the commit at which it forked from its base.
+
+use std::path::Path;
+
+use super::{Checkout, find_ref, git, git_with, short, upstream};
+use crate::api::wire::Worktree;
+use crate::base::error::{Code, Context, Error, Result};
+
+/// Each is looked up by its full name, so that a tag cannot stand in for it. The last two are for CI, where a clone
+/// often has none of the others.
+const USUAL_BASES: [(&str, &str); 5] = [
+    ("refs/remotes/", "origin/HEAD"),
+    ("refs/heads/", "main"),
+    ("refs/heads/", "master"),
+    ("refs/remotes/", "origin/main"),
+    ("refs/remotes/", "origin/master"),
+];
+
+/// What a change is measured from.
+pub struct Base {
+    pub name: String,
+    /// Whatever any of these commits holds is not part of the change.
+    pub(super) commits: Vec<String>,
+    /// The local branch that it is, unless the person named it for this review.
+    branch: Option<String>,
+}
+
+impl Base {
+    pub fn named(checkout: &Checkout, name: &str) -> Result<Self> {
+        Ok(Self { name: name.into(), commits: vec![checkout.commit(name)?], branch: None })
+    }
+
+    /// What a merge of the worktree's branch would go into: the base as it is now. Its commit from when the worktree
+    /// was made is used only if the base is gone. The branch still has any commit that the base has dropped since, and
+    /// a merge would bring that back, so it must count as part of the change.
+    pub fn of(worktree: &Worktree) -> Result<Self> {
+        let Worktree { repository, base, base_commit, .. } = worktree;
+        // Earlier versions stored a short name.
+        let folders: &[_] = if base.starts_with("refs/") { &[""] } else { &["refs/heads/", "refs/remotes/", "refs/"] };
+        for full_name in folders.iter().map(|folder| format!("{folder}{base}")) {
+            // Only a branch is followed as it moves.
+            if let Some(name) = full_name.strip_prefix("refs/heads/").or(full_name.strip_prefix("refs/remotes/"))
+                && let Some(commit) = find_ref(repository, &full_name)?
+            {
+                let branch = full_name.strip_prefix("refs/heads/").map(String::from);
+                return Ok(Self { name: name.into(), commits: vec![commit], branch });
+            }
+        }
+        Ok(Self { name: base.clone(), commits: vec![base_commit.clone()], branch: None })
+    }
+
+    /// The base both as it is now and as it was when the worktree was made. What neither holds is the session's work.
+    pub(super) fn then_and_now(worktree: &Worktree) -> Result<Self> {
+        let mut base = Self::of(worktree)?;
+        base.commits.push(worktree.base_commit.clone());
+        Ok(base)
+    }
+
+    /// `None` in a repository with no commits, where everything is new.
+    pub fn usual(checkout: &Checkout) -> Result<Option<Self>> {
+        for (folder, name) in USUAL_BASES {
+            if let Some(commit) = find_ref(&checkout.root, &format!("{folder}{name}"))? {
+                let branch = if folder == "refs/heads/" { Some(name.into()) } else { None };
+                return Ok(Some(Self { name: name.into(), commits: vec![commit], branch }));
+            }
+        }
+        if checkout.head()?.is_none() {
+            return Ok(None);
+        }
+        Err(Error::new(Code::UsageNoBase, "there is no origin/HEAD, main or master to compare with")
+            .hint("lanemux review --base REF"))
+    }
+
+    /// Moves a local branch on to its upstream, if the change that ends at `rev` has taken in other people's commits
+    /// from there. Gives a line that says so. `worktree` is the session's, if the checkout is one.
+    pub fn follow_upstream(
+        &mut self,
+        checkout: &Checkout,
+        worktree: Option<&Worktree>,
+        rev: Option<&str>,
+    ) -> Result<Option<String>> {
+        let head = match rev {
+            Some(rev) => Some(checkout.commit(rev)?),
+            None => checkout.head()?,
+        };
+        let (Some(branch), Some(head)) = (&self.branch, head) else { return Ok(None) };
+        let Some(lead) = upstream::lead(&checkout.root, branch, &head, worktree)? else { return Ok(None) };
+        let note = format!("{branch} is behind {0}, so the commits that came from {0} are not reviewed", lead.name);
+        self.name = lead.name;
+        self.commits.push(lead.fork);
+        Ok(Some(note))
+    }
+
+    /// Criss-cross merges leave several merge bases. A diff from one of them can hide that the change undoes another.
+    pub fn require_one_fork(&self, change: &Change) -> Result<()> {
+        let forks =
+            git(&change.checkout.root, &["merge-base", "--all"]).args(&change.head).args(&self.commits).lines()?;
+        if forks.len() > 1 {
+            let crossed =
+                format!("the change has {} merge bases with {}, so no one diff shows it", forks.len(), self.name);
+            return Err(Error::new(Code::UsageAmbiguous, crossed).hint(format!("git merge {}", self.name)));
+        }
+        Ok(())
+    }
+
+    fn fork_point(&self, checkout: &Checkout, head: Option<&str>) -> Result<String> {
+        if let Some(head) = head
+            && let Some(commit) = git(&checkout.root, &["merge-base", head]).args(&self.commits).answer()?
+        {
+            return Ok(commit);
+        }
+        let is_shallow = checkout.repository.join("shallow").exists();
+        let why = format!("{} has no commit in common with {}", head.map_or("HEAD", short), self.name);
+        let hint = if is_shallow { "git fetch --unshallow" } else { "lanemux review --base REF" };
+        Err(Error::new(Code::UsageNoBase, why).hint(hint))
+    }
+}
+
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub struct Change {
+    pub checkout: Checkout,
+    /// The merge base. Like `head`, it is `None` in a repository with no commits.
+    pub base: Option<String>,
+    pub head: Option<String>,
+    pub tree: String,
+    /// The tree is not that of `head`.
+    pub dirty: bool,
+    /// Submodules whose uncommitted work is left out.
+    pub left_out: Vec<String>,
+    pub base_tree: String,
+    /// The tree with the staged versions of files, if [`Self::with_staged`] has found any that differ.
+    #[serde(default)]
+    pub staged_tree: Option<String>,
+}
+
+impl Change {
+    /// Measures from `base` up to the commit `rev`. With no `rev`, it measures up to the files as they are.
+    pub fn measure(checkout: Checkout, base: Option<&Base>, rev: Option<&str>) -> Result<Self> {
+        let head = match rev {
+            Some(rev) => Some(checkout.commit(rev)?),
+            None => checkout.head()?,
+        };
+        let base = match base {
+            Some(base) => Some(base.fork_point(&checkout, head.as_deref())?),
+            None => None,
+        };
+        let committed = checkout.tree_of(head.as_deref())?;
+        let (tree, left_out) = match rev {
+            Some(_) => (committed.clone(), Vec::new()),
+            None => (checkout.write_working_tree()?, checkout.dirty_submodules()?),
+        };
+        let base_tree = checkout.tree_of(base.as_deref())?;
+        Ok(Self { dirty: tree != committed, checkout, base, head, tree, left_out, base_tree, staged_tree: None })
+    }
+
+    /// `git commit` records what is staged, so where that differs from a file as it is, both are part of the change.
+    pub fn with_staged(self) -> Result<Self> {
+        let committed = self.checkout.tree_of(self.head.as_deref())?;
+        Ok(Self { staged_tree: self.checkout.write_staged_tree(&committed, &self.tree)?, ..self })
+    }
+
+    /// The change between two commits of a repository.
+    pub fn between(repository: &Path, base: &str, head: &str) -> Result<Self> {
+        let checkout = Checkout { root: repository.into(), repository: repository.into() };
+        let base = Base::named(&checkout, base)?;
+        Self::measure(checkout, Some(&base), Some(head))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tree == self.base_tree && self.staged_tree.is_none()
+    }
+
+    /// A commit that holds the tree. The same work always gives the same one, and no branch points to it.
+    pub fn commit(&self) -> Result<String> {
+        if !self.dirty
+            && let Some(head) = &self.head
+        {
+            return Ok(head.clone());
+        }
+        let arguments = ["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &self.tree];
+        let mut commit = git(&self.checkout.root, &arguments);
+        if let Some(head) = &self.head {
+            commit = commit.args(["-p", head]);
+        }
+        for role in ["AUTHOR", "COMMITTER"] {
+            for (field, value) in [("NAME", "lanemux"), ("EMAIL", "lanemux@localhost"), ("DATE", "@0 +0000")] {
+                commit = commit.env(&format!("GIT_{role}_{field}"), value);
+            }
+        }
+        commit.text()
+    }
+
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        self.diff(&["--patch"])
+    }
+
+    /// From the files as they are to their staged versions.
+    pub fn staged_patch(&self) -> Result<Option<Vec<u8>>> {
+        let Some(staged) = self.staged_tree.clone() else { return Ok(None) };
+        Self { base_tree: self.tree.clone(), tree: staged, ..self.clone() }.patch().map(Some)
+    }
+
+    /// A line for each of the first `files` files, then the totals.
+    pub fn stat(&self, files: usize) -> Result<String> {
+        let stat = self.diff(&[&format!("--stat=200,160,{files}"), "--stat-graph-width=20"])?;
+        Ok(String::from_utf8_lossy(&stat).into())
+    }
+
+    /// Plumbing ignores the user's diff settings. Attributes are set aside too, or a change could mark its own files
+    /// as binary.
+    fn diff(&self, format: &[&str]) -> Result<Vec<u8>> {
+        let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
+        let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+        // Before 2.40 git has no GIT_ATTR_SOURCE, so it is also given no files and no index to find attributes in.
+        let empty = tempfile::tempdir().context("create a temporary folder")?;
+        git_with(empty.path(), &settings, &plain)
+            .args(format)
+            .args([&self.base_tree, &self.tree, "--"])
+            .env("GIT_DIR", &self.checkout.repository)
+            .env("GIT_WORK_TREE", empty.path())
+            .env("GIT_INDEX_FILE", empty.path().join("index"))
+            .env("GIT_ATTR_SOURCE", self.checkout.tree_of(None)?)
+            .bytes()
+    }
+}

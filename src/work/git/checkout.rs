@@ -1,0 +1,207 @@
+//! A working tree, and recording its files as a git tree without touching its index, its stash or the files.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::entries::{self, Difference};
+use super::{Git, find_commit, git, git_if_trusted, git_with, names, tree, trust};
+use crate::api::wire::Worktree;
+use crate::base::error::{Code, Context, Error, Result};
+
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+pub struct Checkout {
+    /// Where git is run: the top of the working tree. It is the git directory if the repository is bare, or if the top
+    /// does not lead back to it.
+    pub root: PathBuf,
+    /// The git directory that all of the repository's worktrees share.
+    pub repository: PathBuf,
+}
+
+/// What git keeps in its directory during a command that has stopped half way, and that command.
+/// The first match counts.
+const UNFINISHED: [(&str, &str); 4] =
+    [("rebase-apply/applying", "am"), ("rebase-apply", "rebase"), ("rebase-merge", "rebase"), ("MERGE_HEAD", "merge")];
+
+/// The same for the marks that are refs, and so are not files in a reftable repository.
+const UNFINISHED_REFS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
+
+impl Checkout {
+    pub fn around(directory: &Path) -> Result<Self> {
+        Self::find(directory, |question| git_if_trusted(directory, &[], &["rev-parse", question]))
+    }
+
+    /// The checkout at `root`, or else the repository, since that may have been a worktree which is gone.
+    pub fn or_repository(root: &Path, repository: &Path) -> Self {
+        Self { root: if root.exists() { root } else { repository }.into(), repository: repository.into() }
+    }
+
+    /// `ask` prepares a `git rev-parse` in `directory`.
+    fn find(directory: &Path, ask: impl Fn(&str) -> Git) -> Result<Self> {
+        let common = ask("--git-common-dir").path().map_err(|error| match error.code {
+            Code::GitFailed => {
+                Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", directory.display()))
+            }
+            _ => error,
+        })?;
+        let repository = directory.join(common).canonicalize().context("find the repository")?;
+        let Ok(top) = ask("--show-toplevel").path() else {
+            return Ok(Self { root: repository.clone(), repository });
+        };
+        let own = ask("--absolute-git-dir").path()?;
+        let found_at_top = git(&top, &["rev-parse", "--absolute-git-dir"]).path();
+        if top.join(".git").exists() && found_at_top.is_ok_and(|found| found == own) {
+            return Ok(Self { root: top, repository });
+        }
+        // `core.worktree` has put the files in a folder with no `.git` of this repository.
+        Ok(Self { root: own, repository })
+    }
+
+    /// The top of the working tree; in a bare repository, the repository.
+    pub fn top(&self) -> PathBuf {
+        if self.root.join(".git").exists() {
+            return self.root.clone();
+        }
+        git(&self.root, &["rev-parse", "--show-toplevel"]).path().unwrap_or_else(|_| self.root.clone())
+    }
+
+    /// The git directory of this working tree alone.
+    pub(super) fn own_git_directory(&self) -> Result<PathBuf> {
+        git(&self.root, &["rev-parse", "--absolute-git-dir"]).path()
+    }
+
+    /// Half way through a merge the files hold the other side's changes. Half way through a rebase or a series of
+    /// picks they lack the commits that are still to come. Neither is the change that would be merged.
+    pub fn require_nothing_in_progress(&self) -> Result<()> {
+        let Some(command) = self.command_in_progress()? else { return Ok(()) };
+        let why = format!("`git {command}` is in progress in {}, so the change is unfinished", self.top().display());
+        Err(Error::new(Code::UsageGitInProgress, why)
+            .hint(format!("run `git {command} --continue` or `git {command} --abort` there, or add --rev REF")))
+    }
+
+    pub(super) fn command_in_progress(&self) -> Result<Option<&'static str>> {
+        let own = self.own_git_directory()?;
+        for (mark, command) in UNFINISHED {
+            if own.join(mark).exists() {
+                return Ok(Some(command));
+            }
+        }
+        for (mark, command) in UNFINISHED_REFS {
+            if find_commit(&self.root, mark)?.is_some() {
+                return Ok(Some(command));
+            }
+        }
+        // Between two steps of a series, only the list of the remaining steps is there.
+        let Ok(steps) = std::fs::read(own.join("sequencer/todo")) else { return Ok(None) };
+        Ok(Some(if steps.starts_with(b"revert") { "revert" } else { "cherry-pick" }))
+    }
+
+    /// Fails if the worktree is gone, even where its path now lies inside some other repository.
+    pub fn of(worktree: &Worktree) -> Result<Self> {
+        let gone = || Error::new(Code::GitNoWorktree, format!("the worktree {} is gone", worktree.path.display()));
+        if !worktree.path.join(".git").exists() {
+            return Err(gone());
+        }
+        trust::require(worktree)?;
+        let checkout = Self::find(&worktree.path, |question| git(&worktree.path, &["rev-parse", question]))?;
+        if checkout.root != worktree.path {
+            return Err(gone());
+        }
+        Ok(checkout)
+    }
+
+    pub fn commit(&self, name: &str) -> Result<String> {
+        names::require_one_meaning(&self.root, name)?;
+        find_commit(&self.root, name)?.ok_or_else(|| {
+            Error::new(Code::UsageNoCommit, format!("`{name}` names no commit in {}", self.root.display()))
+                .hint("see `git branch --all`; a remote's branch may need `git fetch`")
+        })
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        find_commit(&self.root, "HEAD")
+    }
+
+    /// `None` when HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = git(&self.root, &["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        Ok(name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).into()))
+    }
+
+    /// Whether a tracked file differs from HEAD.
+    pub fn has_edits(&self) -> bool {
+        git(&self.root, &["status", "--porcelain", "--untracked-files=no"]).bytes().is_ok_and(|list| !list.is_empty())
+    }
+
+    /// The tree of a commit, or the empty one.
+    pub(super) fn tree_of(&self, commit: Option<&str>) -> Result<String> {
+        match commit {
+            Some(commit) => git(&self.root, &["rev-parse", &format!("{commit}^{{tree}}")]).text(),
+            None => git(&self.root, &["hash-object", "-t", "tree", "--stdin"]).text(),
+        }
+    }
+
+    /// Writes the tree that `git add --all` would stage, and returns its id.
+    pub fn write_working_tree(&self) -> Result<String> {
+        if self.top() == self.repository {
+            let bare = format!("{} has no working tree", self.root.display());
+            return Err(Error::usage(bare).hint("name a commit: lanemux review --rev REF"));
+        }
+        let scratch = tempfile::tempdir().context("create a temporary folder")?;
+        let index = scratch.path().join("index");
+        let original = self.root.join(git(&self.root, &["rev-parse", "--git-path", "index"]).path()?);
+        copy_index(&original, &index).context("copy git's index")?;
+        let settings = ["core.splitIndex=false", "core.safecrlf=false", "add.ignoreErrors=false"];
+        let on_copy = |arguments| git_with(&self.root, &settings, arguments).env("GIT_INDEX_FILE", &index);
+        on_copy(&["add", "--all", "--sparse"]).run()?;
+        on_copy(&["write-tree"]).text()
+    }
+
+    /// The tree `working` with the staged version of each path whose index entry is not that of the tree `committed`.
+    /// It is `None` if no staged version differs from the file as it is.
+    pub(super) fn write_staged_tree(&self, committed: &str, working: &str) -> Result<Option<String>> {
+        let staged = ["--cached", "--ita-invisible-in-index", "--diff-filter=u", committed];
+        let staged = entries::differences(&self.root, "diff-index", &staged)?;
+        if staged.is_empty() {
+            return Ok(None);
+        }
+        let mut files = tree::list(&self.root, working)?;
+        for Difference { path, after, .. } in staged {
+            match after {
+                Some(entry) => files.insert(path, entry.into()),
+                None => files.remove(&path),
+            };
+        }
+        Ok(Some(tree::store(&self.root, &files)?).filter(|staged| staged != working))
+    }
+
+    /// Submodules with edits or untracked files, and nested repositories: what no tree of this repository can hold.
+    pub(super) fn dirty_submodules(&self) -> Result<Vec<String>> {
+        let status = ["status", "--porcelain=v2", "--no-renames", "--ignore-submodules=none", "--untracked-files"];
+        let lines = git(&self.root, &status).lines()?;
+        Ok(lines.iter().filter_map(|line| dirty_submodule(line)).map(String::from).collect())
+    }
+}
+
+/// The path in a line of `git status --porcelain=v2`, if it is a dirty submodule or a nested repository.
+fn dirty_submodule(line: &str) -> Option<&str> {
+    let fields: Vec<_> = line.splitn(9, ' ').collect();
+    match fields[..] {
+        // A submodule's state is `S` and three letters. The last two are dots unless it has edits or untracked files.
+        ["1", _, state, .., path] if state.starts_with('S') && !state.ends_with("..") => Some(path),
+        // Git lists an untracked folder's files one by one, unless it is a repository.
+        _ => line.strip_prefix("? ")?.trim_matches('"').strip_suffix('/'),
+    }
+}
+
+/// The copy keeps the index's time, by which git knows the files that may have changed in the instant it was written.
+pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
+    let mut original = match File::open(from) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    let mut copy = File::create(to)?;
+    io::copy(&mut original, &mut copy)?;
+    copy.set_modified(original.metadata()?.modified()?)
+}

@@ -1,0 +1,151 @@
+//! A worktree's folder and git's record of it: adding both, and erasing both.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use super::config::Config;
+use super::{Checkout, filters, git_with};
+use crate::api::wire::Worktree;
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::home::Home;
+
+/// `rm` finds stray commits by the reflogs. Git goes on writing one that exists, whatever the user has configured.
+pub(super) const WITH_REFLOG: &str = "core.logAllRefUpdates=true";
+
+/// Locks `folder` until the file is dropped. Git fails if it lists worktrees while another process is half way through
+/// recording one, so lanemux's processes take turns. On a file system that cannot lock a folder, they go without.
+pub(super) fn take_turn(folder: &Path) -> Option<File> {
+    let file = File::open(folder).ok()?;
+    file.lock().ok()?;
+    Some(file)
+}
+
+/// Which files a new worktree gets when its source is a sparse checkout.
+pub(super) enum Extent {
+    AsSource,
+    Whole,
+}
+
+/// `target` is a branch, or `--detach` and a commit. The folder gets the files of `tree`, and no others even briefly.
+/// Git is run in `source`, because it copies that worktree's own settings and sparse patterns to the new one.
+pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, extent: Extent) -> Result<()> {
+    let repository = &source.repository;
+    let settings: &[_] = match extent {
+        Extent::AsSource => &[WITH_REFLOG],
+        Extent::Whole => &[WITH_REFLOG, "core.sparseCheckout=false"],
+    };
+    let turn = take_turn(repository);
+    let arguments = ["worktree", "add", "--quiet", "--no-checkout"];
+    git_with(&source.root, settings, &arguments).args([path]).args(target).run()?;
+    drop(turn);
+    let record = record_of(repository, path)
+        .ok_or_else(|| Error::new(Code::GitFailed, format!("git has no record of the worktree {}", path.display())))?;
+    filters::share_keys(source, &Config::of(&source.root)?, &record)?;
+    // Both places are named, as `git worktree add` names them, so that `core.worktree` cannot send the files elsewhere.
+    let check_out = git_with(path, settings, &["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]);
+    check_out.env("GIT_DIR", record).env("GIT_WORK_TREE", path).run()
+}
+
+/// Fails if `git worktree lock` protects a session's worktree. One `--force` does not override that for git either.
+pub fn require_unlocked(worktree: &Worktree) -> Result<()> {
+    if worktree.branch.is_none() {
+        return Ok(());
+    }
+    let Some(record) = record_of(&worktree.repository, &worktree.path) else { return Ok(()) };
+    let lock = record.join("locked");
+    if !lock.exists() {
+        return Ok(());
+    }
+    let path = worktree.path.display();
+    let mut why = format!("the worktree {path} is locked");
+    let reason = fs::read_to_string(lock).unwrap_or_default();
+    if !reason.trim().is_empty() {
+        why = format!("{why}: {}", reason.trim());
+    }
+    Err(Error::new(Code::GitLocked, why).hint(format!("git worktree unlock '{path}'")))
+}
+
+/// Deletes a worktree that lanemux made, whatever it holds. It returns only when the folder is gone, even if another
+/// process began first. It runs no git, since the hub may have none on its PATH.
+pub fn erase(worktree: &Worktree) -> Result<()> {
+    let _turn = take_turn(&worktree.path);
+    erase_locked(&worktree.path, Some(&worktree.repository))
+}
+
+/// Deletes a folder that no session has, with git's record of it if it is a worktree.
+pub fn erase_unclaimed(path: &Path) -> Result<()> {
+    let _turn = take_turn(path);
+    erase_locked(path, repository_of(path).as_deref())
+}
+
+pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()> {
+    if let Some(repository) = repository
+        && let Some(record) = record_of(repository, path)
+    {
+        let _turn = take_turn(repository);
+        remove_all(&record).context(format_args!("delete {}", record.display()))?;
+    }
+    remove_all(path).context(format_args!("delete {}", path.display()))
+}
+
+pub(super) fn repository_of(worktree: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(worktree.join(".git")).ok()?;
+    let record = worktree.join(link.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
+    // The record is `REPOSITORY/worktrees/NAME`.
+    record.ancestors().nth(2)?.canonicalize().ok()
+}
+
+/// Where git keeps this worktree's HEAD and index. It is found even when the worktree has vanished.
+pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
+    let own = worktree.join(".git");
+    let mut records = fs::read_dir(repository.join("worktrees")).ok()?.flatten().map(|entry| entry.path());
+    records.find(|record| {
+        let Ok(link) = fs::read_to_string(record.join("gitdir")) else { return false };
+        let link = record.join(link.trim_end_matches('\n'));
+        without_dots(&link) == own || link.canonicalize().is_ok_and(|real| real == own)
+    })
+}
+
+/// Resolves `..` in a path that may not exist. With `worktree.useRelativePaths`, git's records hold such paths.
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
+}
+
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        // Some package managers leave their folders read-only.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            make_writable(path)?;
+            fs::remove_dir_all(path)
+        }
+        removed => removed,
+    }
+}
+
+fn make_writable(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
+    for entry in fs::read_dir(folder)?.flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            make_writable(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Creates one of the home's folders for worktrees, and gives its real path.
+pub(super) fn prepare(home: &Home, folder: &Path) -> Result<PathBuf> {
+    home.create()?;
+    let real = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
+    real.context(format_args!("create {}", folder.display()))
+}

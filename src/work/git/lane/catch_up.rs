@@ -1,0 +1,108 @@
+//! Merging the target into a worker's folder.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::collect::{Collector, Folder};
+use super::merge::{Merge, Versions, three_way};
+use super::pin::Pin;
+use super::target::Target;
+use crate::api::wire::Worktree;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::work::git::{clone, git};
+
+const PATCH_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CatchUpRequest {
+    pub folder: Folder,
+    pub target: Target,
+    pub pin: Pin,
+    /// The target's commit to merge.
+    pub tip: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CaughtUp {
+    /// A line for each path that has a conflict, which says what each side did.
+    pub conflicts: Vec<String>,
+    /// The target's side of those paths, as a diff.
+    pub targets_side: String,
+}
+
+/// Gives `None`, and does nothing, if the folder has work that came after the pin.
+pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
+    let CatchUpRequest { folder, target, pin, tip } = request;
+    let (worktree, repository) = (&folder.worktree, target.repository());
+    let collector = Collector::open(folder)?;
+    if collector.prepare()?.is_some() || collector.head()? != pin.commit {
+        return Ok(None);
+    }
+    // An earlier run of this may have begun the merge.
+    let merging = std::fs::read_to_string(collector.own_git_directory.join("MERGE_HEAD")).unwrap_or_default();
+    if merging.trim() != tip {
+        let sorted = collector.sort()?;
+        // A merge leaves a submodule's files as they are, and an earlier one may have left them behind.
+        let has_edits = sorted.work.iter().any(|path| !worktree.path.join(path).join(".git").exists());
+        if collector.is_merging() || sorted.has_staged || has_edits {
+            return Ok(None);
+        }
+    }
+    let merge = three_way(repository, &pin.fork, (&pin.commit, "HEAD"), (tip, &target.branch))?;
+    // The folder only borrows these trees, and the lane may rest for longer than `git gc` waits.
+    let trees = BTreeSet::from([&pin.tree, &merge.tree]);
+    let keep: String = trees.iter().map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree))).collect();
+    git(repository, &["update-ref", "--stdin"]).feed(keep.as_bytes())?.run()?;
+    if worktree.is_clone {
+        clone::update_target(worktree, &target.branch, tip)?;
+    }
+    merge.put_in(&worktree.path, &collector.own_git_directory, Some((tip, &target.branch)))?;
+    describe(repository, &merge, request).map(Some)
+}
+
+fn kept_trees(worktree: &Worktree) -> String {
+    format!("refs/lanemux/merges/{}", worktree.path.file_name().unwrap_or_default().display())
+}
+
+/// Deletes the refs with which [`catch_up`] has kept trees for this folder.
+pub fn release_trees(worktree: &Worktree) -> Result<()> {
+    let deletions =
+        git(&worktree.repository, &["for-each-ref", "--format=delete %(refname)", &kept_trees(worktree)]).bytes()?;
+    if deletions.is_empty() {
+        Ok(())
+    } else {
+        git(&worktree.repository, &["update-ref", "--stdin"]).feed(&deletions)?.run()
+    }
+}
+
+fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Result<CaughtUp> {
+    if merge.conflicts.is_empty() {
+        return Ok(CaughtUp::default());
+    }
+    let paths: Vec<&PathBuf> = merge.conflicts.keys().take(200).collect();
+    let diff = |flags: &[&str], before: &str, after: &str| {
+        git(repository, &["--literal-pathspecs", "diff-tree", "-r"])
+            .args(flags)
+            .args([before, after, "--"])
+            .args(&paths)
+    };
+    let with_markers = diff(&["-z", "--name-only", "-G^<<<"], &request.pin.tree, &merge.tree).paths()?;
+    let line = |(path, [base, ours, theirs]): (&PathBuf, &Versions)| {
+        let [you, it] = [ours, theirs].map(|side| match (base, side) {
+            (None, None) => "did not have",
+            (None, Some(_)) => "added",
+            (Some(_), None) => "deleted",
+            (Some(_), Some(_)) => "changed",
+        });
+        let markers = if with_markers.contains(path) { "" } else { "; it has no markers, and holds only one side" };
+        format!("{}: you {you} it, and {} {it} it{markers}", path.display(), request.target.branch)
+    };
+    let patch = diff(&["--patch", "--no-ext-diff", "--no-textconv"], &request.pin.fork, &request.tip).text()?;
+    Ok(CaughtUp {
+        conflicts: merge.conflicts.iter().map(line).collect(),
+        targets_side: text::clip(&patch, PATCH_BYTES).into(),
+    })
+}

@@ -1,0 +1,232 @@
+//! Committing what a worker has left in its folder, less what is no part of its change.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::notes::made_in;
+use super::objects::{Replacement, index_info, nul_separated};
+use super::sorting::{Sorted, is_by_product, nested_repository};
+use crate::api::wire::Worktree;
+use crate::base::error::{Context, Result};
+use crate::base::text;
+use crate::core::gates::by_products::{ByProducts, folders_above};
+use crate::work::git::entries::{Difference, Entry, differences};
+use crate::work::git::{Checkout, git, git_with, include, is_ancestor};
+
+/// A worker names in this file, one a line, the paths that are to land although they would be left out.
+pub const KEEP_FILE: &str = ".lanemux-keep";
+
+/// The worker is idle, so a lock that lasts this long was left by a command that was killed.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// A worker's folder, and what its lane knows of the files there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Folder {
+    pub worktree: Worktree,
+    pub by_products: ByProducts,
+}
+
+/// A folder that is being worked on.
+pub(super) struct Collector {
+    pub checkout: Checkout,
+    pub own_git_directory: PathBuf,
+    pub worktree: Worktree,
+    pub by_products: ByProducts,
+    /// The included files, which are private.
+    pub included: Vec<PathBuf>,
+    pub kept: Vec<String>,
+}
+
+impl Collector {
+    pub fn open(folder: &Folder) -> Result<Self> {
+        let checkout = Checkout::of(&folder.worktree)?;
+        let own_git_directory = checkout.own_git_directory()?;
+        let mut by_products = folder.by_products.clone();
+        by_products.extend(made_in(&own_git_directory));
+        let listed = fs::read(checkout.root.join(KEEP_FILE)).unwrap_or_default();
+        let listed = text::decode(&listed).unwrap_or_default();
+        let bare = |line: &str| line.trim().trim_start_matches("./").trim_matches(['/', '`']).to_owned();
+        let kept = listed.lines().map(bare).filter(|line| !line.is_empty()).collect();
+        let included = include::copied(&own_git_directory)?;
+        Ok(Self { checkout, own_git_directory, worktree: folder.worktree.clone(), by_products, included, kept })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.checkout.root
+    }
+
+    fn branch(&self) -> String {
+        format!("refs/heads/{}", self.worktree.branch.as_deref().unwrap_or_default())
+    }
+
+    pub fn is_private(&self, path: &Path) -> bool {
+        path == Path::new(KEEP_FILE) || self.included.iter().any(|included| path.starts_with(included))
+    }
+
+    pub fn is_kept(&self, path: &str) -> bool {
+        let mut places = folders_above(path).chain([path]).map(|place| place.trim_end_matches('/'));
+        places.any(|place| self.kept.iter().any(|kept| kept == place))
+    }
+
+    /// Readies the folder for a commit, or says what the worker has to finish first.
+    pub fn prepare(&self) -> Result<Option<String>> {
+        self.remove_stale_locks();
+        if let Some(command) = self.checkout.command_in_progress()?.filter(|command| *command != "merge") {
+            return Ok(Some(format!("`git {command}` is still in progress")));
+        }
+        if self.checkout.branch()? == self.worktree.branch {
+            return Ok(None);
+        }
+        // In its own clone a worker may have gone on in another branch, which is as good if that has all of its work.
+        let has_all_work = is_ancestor(self.root(), &self.branch(), "HEAD").unwrap_or(false);
+        if self.worktree.is_clone && has_all_work {
+            git(self.root(), &["update-ref", &self.branch(), "HEAD"]).run()?;
+            git(self.root(), &["symbolic-ref", "HEAD", &self.branch()]).run()?;
+            return Ok(None);
+        }
+        let branch = self.worktree.branch.as_deref().unwrap_or_default();
+        Ok(Some(format!(
+            "the branch {branch} is no longer checked out; `git switch {branch}`, and bring your work there"
+        )))
+    }
+
+    fn remove_stale_locks(&self) {
+        let mut locks = locks_in(&self.own_git_directory, false);
+        locks.extend(locks_in(&self.own_git_directory.join("refs"), true));
+        let began = Instant::now();
+        while locks.iter().any(|lock| lock.exists()) && began.elapsed() < LOCK_PATIENCE {
+            std::thread::sleep(LOCK_PATIENCE / 100);
+        }
+        for lock in locks {
+            let _ = fs::remove_file(lock);
+        }
+    }
+
+    pub fn head(&self) -> Result<String> {
+        git(self.root(), &["rev-parse", "--verify", "HEAD"]).text()
+    }
+
+    pub fn is_merging(&self) -> bool {
+        self.own_git_directory.join("MERGE_HEAD").exists()
+    }
+
+    /// Commits the work, and gives HEAD.
+    pub fn commit_work(&self, sorted: &Sorted, message: &str) -> Result<String> {
+        let stage = |arguments: &[&str]| git_with(self.root(), &["core.safecrlf=false"], arguments);
+        if !sorted.work.is_empty() {
+            stage(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
+                .feed(&nul_separated(&sorted.work))?
+                .run()?;
+        }
+        if !sorted.forced.is_empty() {
+            let add =
+                ["--literal-pathspecs", "add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+            stage(&add).feed(&nul_separated(&sorted.forced))?.run()?;
+        }
+        let has_news = sorted.has_staged || !sorted.work.is_empty() || !sorted.forced.is_empty() || self.is_merging();
+        if has_news { self.commit_index(message) } else { self.head() }
+    }
+
+    /// Gives HEAD, which stays if there is nothing to commit.
+    pub fn commit_index(&self, message: &str) -> Result<String> {
+        let merged = fs::read_to_string(self.own_git_directory.join("MERGE_HEAD")).unwrap_or_default();
+        let tree = git(self.root(), &["write-tree"]).text()?;
+        let present = git(self.root(), &["rev-parse", "HEAD", "HEAD^{tree}"]).lines()?;
+        let head = present.first().cloned().unwrap_or_default();
+        if merged.is_empty() && present.contains(&tree) {
+            return Ok(head);
+        }
+        let parents = [&*head].into_iter().chain(merged.lines()).flat_map(|parent| ["-p", parent]);
+        let commit =
+            git(self.root(), &["commit-tree", "--no-gpg-sign", "-m", message]).args(parents).args([&tree]).text()?;
+        git(self.root(), &["update-ref", "-m", "commit: by lanemux", "HEAD", &commit, &head]).run()?;
+        for mark in ["MERGE_HEAD", "MERGE_MSG", "MERGE_MODE"] {
+            let _ = fs::remove_file(self.own_git_directory.join(mark));
+        }
+        Ok(commit)
+    }
+
+    /// Gives a HEAD that has `fork` in its history, so that any tool finds the same change.
+    pub fn descend_from(&self, head: String, fork: &str) -> Result<String> {
+        if is_ancestor(self.root(), fork, &head)? {
+            return Ok(head);
+        }
+        fs::write(self.own_git_directory.join("MERGE_HEAD"), fork).context("begin a merge")?;
+        self.commit_index("Take back the commit that the lane started from")
+    }
+
+    /// Takes out of the change since `fork` what is no part of it, and leaves the files as they are. Gives the new HEAD,
+    /// and the by-products that were in it. `earlier` are the target's commits that the folder had before `fork`.
+    pub fn leave_out(&self, head: String, fork: &str, earlier: &[&str]) -> Result<(String, Vec<String>)> {
+        let mut undone: Vec<Replacement> = Vec::new();
+        let mut committed = Vec::new();
+        let changes = differences(self.root(), "diff-tree", &[fork, &head])?;
+        let added = changes.iter().filter(|change| change.before.is_none());
+        let doubtful =
+            self.doubtful_among(&Vec::from_iter(added.map(|change| change.path.to_string_lossy().into())))?;
+        for change in changes {
+            let name = change.path.to_string_lossy().into_owned();
+            let is_by_product = is_by_product(&self.by_products, &change) || doubtful.contains(&name);
+            let is_private = change.before.is_none() && self.is_private(&change.path);
+            if is_private || self.is_stale_submodule(&change, earlier) {
+                undone.push((change.path, change.before));
+            } else if is_by_product && !self.is_kept(&name) {
+                committed.push(name);
+                undone.push((change.path, change.before));
+            }
+        }
+        if undone.is_empty() {
+            return Ok((head, committed));
+        }
+        git(self.root(), &["update-index", "-z", "--index-info"]).feed(&index_info(&undone, head.len()))?.run()?;
+        Ok((self.commit_index("Leave out what is no part of the change")?, self.in_brief(committed)))
+    }
+
+    /// A merge moves a submodule in the index and not on the disk, so committing everything moves it back.
+    fn is_stale_submodule(&self, change: &Difference, earlier: &[&str]) -> bool {
+        let Some(link) = change.after.as_ref().filter(|after| after.is_submodule()) else { return false };
+        earlier.iter().any(|commit| {
+            let name = [commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat();
+            let had = git(self.root(), &["rev-parse", "--quiet", "--verify"])
+                .args([std::ffi::OsStr::from_bytes(&name)])
+                .text();
+            had.is_ok_and(|had| had == link.object)
+        })
+    }
+
+    /// Why a submodule of this change would be of no use to anybody else.
+    pub fn unusable_submodule(&self, changes: &[Difference], head: &str) -> Result<Option<String>> {
+        for change in changes {
+            let Some(Entry { object, .. }) = change.after.as_ref().filter(|after| after.is_submodule()) else {
+                continue;
+            };
+            let list = ["config", "--blob", &format!("{head}:.gitmodules"), "--get-regexp", r"\.path$"];
+            let declared = git(self.root(), &list).lines().unwrap_or_default();
+            if !declared.iter().any(|line| line.ends_with(&format!(".path {}", change.path.display()))) {
+                return Ok(Some(nested_repository(&change.path)));
+            }
+            let submodule = self.root().join(&change.path);
+            let unpushed = ["rev-list", "--max-count=1", "--ignore-missing", object, "--not", "--remotes", "--"];
+            if submodule.join(".git").exists() && !git(&submodule, &unpushed).text()?.is_empty() {
+                return Ok(Some(format!(
+                    "the submodule {} is at a commit that its remote lacks",
+                    change.path.display()
+                )));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn locks_in(folder: &Path, is_deep: bool) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let locks = |entry: fs::DirEntry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() && is_deep => locks_in(&entry.path(), true),
+        _ => Vec::from_iter(entry.file_name().as_bytes().ends_with(b".lock").then(|| entry.path())),
+    };
+    entries.flat_map(locks).collect()
+}

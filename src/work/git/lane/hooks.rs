@@ -1,0 +1,204 @@
+//! The person's `pre-commit` and `commit-msg` hooks, and the state of a check's checkout in which they run.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::combine::with_old_sections;
+use super::objects::{Replacement, Rev, index_info, nul_separated, scratch_commit, tree_with};
+use super::status::Status;
+use crate::base::error::Result;
+use crate::core::gates::by_products::ByProducts;
+use crate::core::gates::check_text;
+use crate::core::gates::globs::Globs;
+use crate::core::gates::test_files::{hook_sections, hook_settings};
+use crate::work::git::config::Config;
+use crate::work::git::entries::differences;
+use crate::work::git::{Checkout, clone, git, git_with};
+use crate::work::runner::program;
+
+pub const PRE_COMMIT: &str = "pre-commit";
+pub const COMMIT_MSG: &str = "commit-msg";
+
+pub struct Hooks {
+    /// Where a hook is looked for, in order.
+    folders: Vec<PathBuf>,
+    /// Those of the folders that lie in the checkout, from its top.
+    tracked: Vec<PathBuf>,
+    /// The event and the shell command of each hook that git's configuration names.
+    configured: Vec<(String, String)>,
+}
+
+impl Hooks {
+    /// The hooks of the person's repository, for a check in `checkout`. `config` is that of `source`.
+    pub fn of(source: &Checkout, config: &Config, checkout: &Path) -> Self {
+        let is_enabled = |name: &str| config.flag(&format!("hook.{name}.enabled")) != Some(false);
+        let configured = config.named("hook", "event").filter(|(name, event)| is_enabled(name) && is_enabled(event));
+        let with_command =
+            |(name, event): (&str, &str)| Some((event.into(), config.get(&format!("hook.{name}.command"))?.into()));
+        let mut hooks = Self {
+            folders: Vec::new(),
+            tracked: Vec::new(),
+            configured: configured.filter_map(with_command).collect(),
+        };
+        if let Some(relative) = hooks.add_folder(config, checkout, &source.repository) {
+            // A tool may have made the folder in the person's checkout alone.
+            hooks.folders.push(source.top().join(relative));
+        }
+        hooks
+    }
+
+    /// Adds the hooks that the set-up has installed in the checkout, for the events that the person has none for.
+    pub fn add_installed(&mut self, checkout: &Path) -> Result<()> {
+        self.add_folder(&Config::of(checkout)?, checkout, &checkout.join(".git"));
+        Ok(())
+    }
+
+    /// Gives the folder if it is relative to a checkout's top.
+    fn add_folder(&mut self, config: &Config, checkout: &Path, repository: &Path) -> Option<PathBuf> {
+        let folder = match config.get("core.hookspath") {
+            Some(path) => {
+                path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
+            }
+            None => repository.join("hooks"),
+        };
+        self.folders.push(checkout.join(&folder));
+        let relative = folder.is_relative().then(|| folder.strip_prefix("./").unwrap_or(&folder).to_owned());
+        self.tracked.extend(relative.clone());
+        relative
+    }
+
+    fn file_for(&self, event: &str) -> Option<PathBuf> {
+        let is_executable =
+            |file: &PathBuf| file.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+        self.folders.iter().map(|folder| folder.join(event)).find(is_executable)
+    }
+
+    /// The paths in the checkout that the hooks run as scripts. Husky's hooks pass on to the folder above their own.
+    fn scripts(&self) -> Vec<String> {
+        let files = [PRE_COMMIT, COMMIT_MSG].into_iter().filter_map(|event| Some((self.file_for(event)?, event)));
+        let files = files.flat_map(|(file, event)| [file.with_file_name("..").join(event), file]);
+        let texts = files
+            .filter_map(|file| std::fs::read_to_string(file).ok())
+            .chain(self.configured.iter().map(|(_, script)| script.clone()));
+        texts.flat_map(|text| check_text::scripts(&text.replace("$(git rev-parse --show-toplevel)", "."))).collect()
+    }
+
+    /// Whether a checkout could turn out to have a hook, with no set-up.
+    pub fn may_exist(&self) -> bool {
+        !self.tracked.is_empty() || self.exist()
+    }
+
+    pub fn exist(&self) -> bool {
+        [PRE_COMMIT, COMMIT_MSG].iter().any(|event| !self.commands(event, &[]).is_empty())
+    }
+
+    /// A shell starts each, since git also runs a script that has no `#!` line.
+    pub fn commands(&self, event: &str, arguments: &[&str]) -> Vec<Command> {
+        let shell = |script: &str, name: &str| {
+            let mut command = program("/bin/sh", &[&["-c", script, name], arguments].concat());
+            command.env("GIT_EDITOR", ":");
+            command
+        };
+        let configured = self.configured.iter().filter(|(own, _)| own == event);
+        let mut commands: Vec<_> = configured.map(|(_, script)| shell(&format!("{script} \"$@\""), event)).collect();
+        commands.extend(self.file_for(event).map(|file| shell("\"$0\" \"$@\"", &file.to_string_lossy())));
+        commands
+    }
+}
+
+/// A check's checkout with HEAD at the target and the change staged, as just before a commit.
+pub struct Staged<'a> {
+    checkout: &'a Path,
+    repository: &'a Path,
+    onto: &'a Rev,
+    merged: &'a Rev,
+    /// The merge, with the target's hook files.
+    tree: String,
+    /// What the set-up has written.
+    before: ByProducts,
+}
+
+impl<'a> Staged<'a> {
+    pub fn new(
+        repository: &'a Path,
+        checkout: &'a Path,
+        hooks: &Hooks,
+        onto: &'a Rev,
+        merged: &'a Rev,
+    ) -> Result<Self> {
+        let settings = Globs::new(hook_settings());
+        let is_hook_file = |path: &Path| {
+            settings.covers(&path.to_string_lossy()) || hooks.tracked.iter().any(|folder| path.starts_with(folder))
+        };
+        let changes = differences(repository, "diff-tree", &[&onto.tree, &merged.tree])?;
+        let mut tree = merged.tree.clone();
+        let mut restore = |restored: Vec<Replacement>| {
+            if restored.is_empty() {
+                return Ok(());
+            }
+            let next = tree_with(repository, &tree, &restored)?;
+            switch(checkout, &std::mem::replace(&mut tree, next), &tree)
+        };
+        let as_before = |is_wanted: &dyn Fn(&Path) -> bool| -> Vec<Replacement> {
+            changes
+                .iter()
+                .filter(|one| is_wanted(&one.path))
+                .map(|one| (one.path.clone(), one.before.clone()))
+                .collect()
+        };
+        let mut settings = as_before(&is_hook_file);
+        if let Some(manifest) = changes.iter().find(|one| one.path == Path::new("package.json")) {
+            settings.extend(with_old_sections(repository, manifest, hook_sections())?);
+        }
+        restore(settings)?;
+        let scripts = hooks.scripts();
+        restore(as_before(&|path| scripts.iter().any(|script| path == Path::new(script))))?;
+        git(checkout, &["update-ref", "HEAD", &onto.commit]).run()?;
+        let before = Status::of(checkout, None)?.into_by_products(checkout, None)?;
+        Ok(Self { checkout, repository, onto, merged, tree, before })
+    }
+
+    /// What the hook has rewritten or staged, as two commits of the repository. `by_products` are no part of that.
+    pub fn rewrite(&self, by_products: &ByProducts) -> Result<Option<(String, String)>> {
+        let mut by_products = by_products.clone();
+        by_products.extend(self.before.clone());
+        let edited = Status::of(self.checkout, None)?.edited.into_iter().map(|(path, _)| path).collect::<Vec<_>>();
+        let stage = git_with(self.checkout, &["core.safecrlf=false"], &["update-index", "--remove", "-z", "--stdin"]);
+        stage.feed(&nul_separated(&edited))?.run()?;
+
+        let mut changes = differences(self.checkout, "diff-index", &["--cached", &self.tree])?;
+        let unstaged: Vec<Replacement> = changes
+            .extract_if(.., |change| {
+                let path = change.path.to_string_lossy();
+                match change.before {
+                    None => by_products.has_created(&path),
+                    Some(_) => by_products.has_written(&path, change.after.as_ref().map(|after| &*after.object)),
+                }
+            })
+            .map(|change| (change.path, change.before))
+            .collect();
+        git(self.checkout, &["update-index", "-z", "--index-info"])
+            .feed(&index_info(&unstaged, self.tree.len()))?
+            .run()?;
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let before = scratch_commit(self.repository, self.tree.clone(), &self.onto.commit)?.commit;
+        let after = scratch_commit(self.checkout, git(self.checkout, &["write-tree"]).text()?, &before)?.commit;
+        clone::import(self.repository, self.checkout, &after)?;
+        Ok(Some((before, after)))
+    }
+
+    /// Gives the checkout the merge again, for the check.
+    pub fn commit(self) -> Result<()> {
+        if self.tree != self.merged.tree {
+            switch(self.checkout, &self.tree, &self.merged.tree)?;
+        }
+        git(self.checkout, &["update-ref", "HEAD", &self.merged.commit]).run()
+    }
+}
+
+fn switch(checkout: &Path, from: &str, to: &str) -> Result<()> {
+    git(checkout, &["read-tree", "--reset", "-u", "--no-recurse-submodules", from, to]).run()
+}

@@ -1,0 +1,232 @@
+//! What is wrong with a change, or worth a look, as far as its commits show.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::pin::{Pin, PinRequest};
+use super::secrets::KnownSecrets;
+use super::sorting::is_by_product;
+use super::{lfs, objects};
+use crate::base::error::Result;
+use crate::base::text::size;
+use crate::core::gates::markers;
+use crate::core::gates::sides::keeps_only_ours;
+use crate::work::git::entries::{Difference, Entry, differences};
+use crate::work::git::{git, shown};
+
+/// Files are read in lots of about this size, and a single larger one is not read.
+const READ_BYTES: usize = 128 << 20;
+
+/// Each list has at most this many entries.
+const LISTED: usize = 200;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    /// A sentence for each conflict marker, known secret and large file.
+    pub flaws: Vec<String>,
+    pub protected: Vec<String>,
+    /// The by-products that the change has.
+    pub kept: Vec<String>,
+    /// The paths in which it undoes what a merge of the target brought.
+    pub one_sided: Vec<String>,
+}
+
+/// One time that lanemux has merged the target into a worker's folder. This shape is stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MergeIn {
+    /// The target's commit.
+    pub tip: String,
+    /// The lane's tree before the merge, and the tree of the merge with its conflicts in it.
+    pub before: String,
+    pub merged: String,
+    pub conflicted: Vec<String>,
+}
+
+pub(super) struct Inspector<'a> {
+    pub request: &'a PinRequest,
+    pub pin: &'a Pin,
+    pub changes: &'a [Difference],
+    pub secrets: &'a KnownSecrets,
+    /// The files in which a merge of the worker's own has had conflicts.
+    pub conflicted: Vec<String>,
+}
+
+/// A file that the change adds or edits.
+struct File<'a> {
+    path: String,
+    is_new: bool,
+    after: &'a str,
+    /// The target's version, and the lane's from before each conflict in it.
+    earlier: Vec<String>,
+    has_conflicted: bool,
+}
+
+impl Inspector<'_> {
+    fn repository(&self) -> &Path {
+        self.request.target.repository()
+    }
+
+    pub fn inspect(&self) -> Result<Inspection> {
+        let mut lists = [self.flaws()?, self.protected()?, self.kept(), self.one_sided()?];
+        lists.iter_mut().for_each(|list| list.truncate(LISTED));
+        let [flaws, protected, kept, one_sided] = lists;
+        Ok(Inspection { flaws, protected, kept, one_sided })
+    }
+
+    fn protected(&self) -> Result<Vec<String>> {
+        Ok(shown(&changed_paths(self.repository(), &self.pin.fork, &self.pin.commit, &self.request.protect)?))
+    }
+
+    fn kept(&self) -> Vec<String> {
+        let by_products = &self.request.folder.by_products;
+        let kept = self.changes.iter().filter(|change| is_by_product(by_products, change));
+        kept.map(|change| change.path.to_string_lossy().into()).collect()
+    }
+
+    /// The paths that a merge had to change, and that are as they were before it, or have nothing of the target's side.
+    fn one_sided(&self) -> Result<Vec<String>> {
+        let merges = &self.request.merges;
+        // The worker may have aborted the later ones.
+        let taken = merges.iter().rposition(|merge| merge.tip == self.pin.fork).map_or(0, |last| last + 1);
+        let changed: BTreeSet<_> = self.changes.iter().map(|change| &change.path).collect();
+        let mut found = BTreeSet::new();
+        for merge in &merges[..taken] {
+            let since = |tree: &str| -> Result<BTreeSet<PathBuf>> {
+                Ok(changed_paths(self.repository(), &merge.before, tree, &[])?.into_iter().collect())
+            };
+            let (mut at_stake, touched) = (since(&merge.merged)?, since(&self.pin.tree)?);
+            at_stake.extend(merge.conflicted.iter().map(PathBuf::from));
+            found.extend(at_stake.into_iter().filter(|path| changed.contains(path) && !touched.contains(path)));
+            found.extend(self.edited_from_one_side(merge)?);
+        }
+        Ok(shown(&Vec::from_iter(found)))
+    }
+
+    fn edited_from_one_side(&self, merge: &MergeIn) -> Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for sides in differences(self.repository(), "diff-tree", &[&merge.before, &merge.tip])? {
+            if merge.conflicted.iter().any(|path| sides.path == Path::new(path))
+                && let Some(change) = self.changes.iter().find(|change| change.path == sides.path)
+                && let [Some(ours), Some(theirs), Some(result)] = [&sides.before, &sides.after, &change.after].map(blob)
+            {
+                let contents = objects::contents(self.repository(), [&*ours, &theirs, &result])?;
+                let content = |id: &String| contents.get(id).map_or(&[][..], Vec::as_slice);
+                if keeps_only_ours(content(&ours), content(&theirs), content(&result)) {
+                    found.push(sides.path);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn flaws(&self) -> Result<Vec<String>> {
+        let files = self.files()?;
+        let ids = files.iter().flat_map(|file| file.earlier.iter().map(String::as_str).chain([file.after]));
+        let sizes = objects::sizes(self.repository(), ids)?;
+        let size_of = |id: &str| sizes.get(id).copied().unwrap_or_default();
+        let mut flaws = Vec::new();
+        let mut lot = Vec::new();
+        let mut lot_bytes = 0;
+        for file in &files {
+            let (bytes, most) = (size_of(file.after), self.request.max_file_size);
+            if file.is_new && bytes as u64 > most {
+                flaws.push(format!(
+                    "{} is a new file of {}, and the limit is {}",
+                    file.path,
+                    size(bytes as u64),
+                    size(most)
+                ));
+            }
+            let bytes = bytes + file.earlier.iter().map(|id| size_of(id)).sum::<usize>();
+            if bytes <= READ_BYTES {
+                lot.push(file);
+                lot_bytes += bytes;
+            }
+            if lot_bytes > READ_BYTES {
+                flaws.extend(self.read(&std::mem::take(&mut lot))?);
+                lot_bytes = 0;
+            }
+        }
+        flaws.extend(self.read(&lot)?);
+        Ok(flaws)
+    }
+
+    /// A file that has only moved is not among them.
+    fn files(&self) -> Result<Vec<File<'_>>> {
+        let had: BTreeSet<_> = self.changes.iter().filter_map(|change| blob(&change.before)).collect();
+        let mut conflicts: BTreeMap<String, Vec<String>> =
+            self.conflicted.iter().map(|path| (path.clone(), Vec::new())).collect();
+        for merge in &self.request.merges {
+            for path in &merge.conflicted {
+                conflicts.entry(path.clone()).or_default();
+            }
+            for change in differences(self.repository(), "diff-tree", &[&merge.before, &merge.merged])? {
+                if let Some(versions) = conflicts.get_mut(&*change.path.to_string_lossy()) {
+                    versions.extend(blob(&change.before));
+                }
+            }
+        }
+        let mut files = Vec::new();
+        for change in self.changes {
+            let Some(after) =
+                change.after.as_ref().filter(|after| !after.is_submodule() && !had.contains(&after.object))
+            else {
+                continue;
+            };
+            let path = change.path.to_string_lossy().into_owned();
+            let before_conflicts = conflicts.remove(&path);
+            let has_conflicted = before_conflicts.is_some();
+            let earlier = blob(&change.before).into_iter().chain(before_conflicts.into_iter().flatten()).collect();
+            files.push(File { path, is_new: change.before.is_none(), after: &after.object, earlier, has_conflicted });
+        }
+        Ok(files)
+    }
+
+    fn read(&self, files: &[&File]) -> Result<Vec<String>> {
+        let ids = files.iter().flat_map(|file| file.earlier.iter().map(String::as_str).chain([file.after]));
+        let contents = objects::contents(self.repository(), ids)?;
+        let content = |id: &str| contents.get(id).map_or(&[][..], Vec::as_slice);
+        let mut flaws = Vec::new();
+        for File { path, after, earlier, has_conflicted, .. } in files {
+            let earlier: Vec<_> = earlier.iter().map(|id| content(id)).collect();
+            if let Some(line) = markers::first_added(&earlier, content(after), *has_conflicted) {
+                flaws.push(format!("{path} has a conflict marker in line {line}"));
+            }
+            let in_lfs = lfs::content_of(self.repository(), content(after), READ_BYTES as u64);
+            if let Some(secret) =
+                self.secrets.first_in(in_lfs.as_deref().unwrap_or(content(after)), after, &self.pin.fork)
+            {
+                flaws.push(format!("{path} has a secret: {secret}"));
+            }
+        }
+        Ok(flaws)
+    }
+}
+
+/// The id of an entry's content, unless it is a submodule.
+fn blob(entry: &Option<Entry>) -> Option<String> {
+    entry.clone().filter(|entry| !entry.is_submodule()).map(|entry| entry.object)
+}
+
+/// The paths that differ between two trees, and that match one of `globs` if there are any. A file that was moved
+/// shows under both of its names.
+pub(super) fn changed_paths(repository: &Path, before: &str, after: &str, globs: &[String]) -> Result<Vec<PathBuf>> {
+    let changed = git(
+        repository,
+        &["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--name-only", before, after, "--"],
+    );
+    changed.args(globs.iter().flat_map(|glob| pathspecs(glob))).paths()
+}
+
+/// In the first form `*` matches slashes too, so `*.lock` holds at any depth. In the others `**/` may match nothing, and
+/// the last covers what is in a folder that a wildcard has matched.
+fn pathspecs(glob: &str) -> [String; 3] {
+    let glob = glob.trim_start_matches("./").trim_start_matches('/');
+    [
+        format!(":(top,icase){glob}"),
+        format!(":(top,icase,glob){glob}"),
+        format!(":(top,icase,glob){}/**", glob.trim_end_matches('/')),
+    ]
+}

@@ -1,0 +1,277 @@
+//! Landing: making a lane's commit, and moving the target to it with the files of its checkouts.
+//!
+//! `git merge --ff-only` would not do for that. It overwrites ignored files, obeys `merge.autoStash`, leaves files cut
+//! short on a full disk, and moves whichever branch is checked out by then.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::combine::Candidate;
+use super::files::{self, Update};
+use super::obstacles::{Obstacle, Way};
+use super::target::Target;
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::home::Home;
+use crate::base::text;
+use crate::work::git::config::Config;
+use crate::work::git::entries::differences;
+use crate::work::git::worktree::tip;
+use crate::work::git::{Checkout, folder, git, is_ancestor};
+use crate::work::runner::{Output, Runner};
+
+const SIGNING_TIME: Duration = Duration::from_secs(30);
+
+/// The files in a git directory that name a branch which an unfinished command will move, or go back to.
+const CLAIMS: [(&str, &str); 4] = [
+    ("rebase-merge/head-name", "rebase"),
+    ("rebase-merge/update-refs", "rebase"),
+    ("rebase-apply/head-name", "rebase"),
+    ("BISECT_START", "bisect"),
+];
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The tree that the change was checked on top of, and the tree that passed.
+    pub onto: String,
+    pub tree: String,
+    pub message: String,
+    pub squash: bool,
+    pub sign: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LandRequest {
+    /// It tells this lane from every other that the home has had.
+    pub lane: u64,
+    pub candidate: Candidate,
+    pub delivery: Delivery,
+}
+
+/// An error in its place means that it is not known whether the target has moved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Landing {
+    Moved {
+        from: String,
+        to: String,
+    },
+    /// The target, at this commit, has all of the change.
+    AlreadyThere(String),
+    /// The target no longer has the tree that the change was checked on.
+    Outrun,
+    /// The lane has a commit that came after its pin.
+    Stale,
+    /// A file of the person's is in the way of this change.
+    EditInTheWay(Error),
+    /// Something is in the way of any change.
+    Busy(Error),
+    /// Nothing has moved, and trying again would not help.
+    Refused(Error),
+}
+
+/// The commit that was last made for a lane. It is written before the target moves, so a repeat knows it for its own.
+#[derive(Serialize, Deserialize)]
+struct Made {
+    delivery: Delivery,
+    from: String,
+    to: String,
+}
+
+pub(super) fn record_of(home: &Home, lane: u64) -> PathBuf {
+    home.moves().join(lane.to_string())
+}
+
+/// It is safe to repeat, wherever it was cut short.
+pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
+    let (target, record) = (&request.candidate.target, record_of(home, request.lane));
+    let earlier: Option<Made> = fs::read(&record).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    if let Some(Made { from, to, .. }) = &earlier {
+        let has_moved = |tip: &str| is_ancestor(target.repository(), to, tip);
+        let still_exists = git(target.repository(), &["cat-file", "-e", to]).answer()?.is_some();
+        let has_moved =
+            still_exists && tip(target.repository(), &target.branch)?.map_or(Ok(false), |tip| has_moved(&tip))?;
+        let _turn = folder::take_turn(target.repository());
+        let recovered = all_checkouts(target, None).and_then(|all| all.iter().try_for_each(files::recover));
+        if has_moved {
+            return Ok(Landing::Moved { from: from.clone(), to: to.clone() });
+        }
+        recovered?;
+    }
+    let (from, to) = match prepare(request, earlier, &record) {
+        Ok(Ok(made)) => (made.from, made.to),
+        Ok(Err(landing)) => return Ok(landing),
+        Err(error) if error.code == Code::TargetBusy => return Ok(Landing::Busy(error)),
+        Err(error) => return Ok(Landing::Refused(error)),
+    };
+    Ok(match advance(target, &target.branch, &from, &to)? {
+        Ok(()) => Landing::Moved { from, to },
+        Err(_) if target.tip().is_ok_and(|tip| tip.commit != from) => Landing::Outrun,
+        Err(Obstacle::Edit(error)) => Landing::EditInTheWay(error),
+        Err(Obstacle::Other(error)) => Landing::Busy(error),
+    })
+}
+
+/// Makes the commit, unless there is a reason not to.
+fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Result<Result<Made, Landing>> {
+    let LandRequest { candidate, delivery, .. } = request;
+    let target = &candidate.target;
+    if !candidate.is_current()? {
+        return Ok(Err(Landing::Stale));
+    }
+    let tip = target.tip()?;
+    if tip.tree != delivery.onto {
+        return Ok(Err(Landing::Outrun));
+    }
+    if tip.tree == delivery.tree {
+        return Ok(Err(Landing::AlreadyThere(tip.commit)));
+    }
+    if let Some(made) = earlier.filter(|made| made.from == tip.commit && made.delivery == *delivery) {
+        return Ok(Ok(made));
+    }
+    let source = target.source();
+    let signs = delivery.sign && Config::of(&source.root)?.flag("commit.gpgsign") == Some(true);
+    let make = |message: &str, parents: &[&str]| commit(&source.root, &delivery.tree, message, parents, signs);
+    let to = if delivery.squash {
+        make(&delivery.message, &[&tip.commit])?
+    } else {
+        // Only one commit names the lane, so that a script which looks for the trailer finds each lane once.
+        let mut lines: Vec<_> = delivery.message.lines().collect();
+        if let Some(trailer) = lines.iter().rposition(|line| line.starts_with("Lane: ")) {
+            lines.remove(trailer);
+        }
+        make(&delivery.message, &[&tip.commit, &make(&lines.join("\n"), &[&tip.commit])?])?
+    };
+    let made = Made { delivery: delivery.clone(), from: tip.commit, to };
+    let write = || {
+        let folder = record.parent().unwrap_or(record);
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(&serde_json::to_vec(&made)?)?;
+        draft.as_file().sync_all()?;
+        draft.persist(record).map(drop).map_err(std::io::Error::from)
+    };
+    write().context("note the commit that is about to land")?;
+    Ok(Ok(made))
+}
+
+fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) -> Result<String> {
+    let mut message = tempfile::NamedTempFile::new().context("create a temporary file")?;
+    writeln!(message, "{}", text.trim_end()).context("write the commit's message")?;
+    let commit = git(root, &["commit-tree", if signs { "--gpg-sign" } else { "--no-gpg-sign" }, tree, "-F"])
+        .args([message.path()])
+        .args(parents.iter().flat_map(|parent| ["-p", parent]));
+    if !signs {
+        return commit.text();
+    }
+    let (mut runner, mut output) = (Runner::new(root, Some(SIGNING_TIME)), Output::kept());
+    let ending = runner.run(commit.command, &mut output).context("run git")?;
+    let said = output.text();
+    if ending.is_success() {
+        // A signing agent that git has started serves the next commit too.
+        runner.leave_running();
+        return Ok(said.lines().last().unwrap_or_default().into());
+    }
+    let why = format!("signing the commit {}: {}", ending.in_words(), text::clip(&text::one_line(&said), 500));
+    Err(Error::new(Code::GitSignFailed, why).hint("unlock or mend your signing key, then: lanemux lane retry --all"))
+}
+
+/// Moves a lane's own branch, which the person may have checked out too.
+pub(super) fn move_branch(target: &Target, branch: &str, from: &str, to: &str) -> Result<()> {
+    advance(target, branch, from, to)?
+        .map_err(|(Obstacle::Edit(error) | Obstacle::Other(error))| Error { hint: None, ..error })
+}
+
+/// Replaces the files and the index of each checkout, and moves the branch last. With the branch moved first, a commit of
+/// the person's could pair the new branch with the old index, and so undo the change.
+fn advance(target: &Target, branch: &str, from: &str, to: &str) -> Result<Result<(), Obstacle>> {
+    let repository = target.repository();
+    let _turn = folder::take_turn(repository);
+    let mut updates = Vec::new();
+    let mut update_all = || {
+        require_unclaimed(repository, branch)?;
+        for checkout in all_checkouts(target, Some(branch))? {
+            updates.extend(Update::apply(&checkout, branch, from, to)?);
+        }
+        Ok(git(repository, &["update-ref", "-m", "lanemux: land", &format!("refs/heads/{branch}"), to, from]).run()?)
+    };
+    let mut result: Result<(), Obstacle> = update_all();
+    // Git may have been killed after it moved the branch. If even this fails, the next run finds out.
+    if result.is_err()
+        && tip(repository, branch)?.map_or(Ok(false), |tip| is_ancestor(repository, to, &tip))?
+        && !is_ancestor(repository, to, from)?
+    {
+        result = Ok(());
+    }
+    for update in updates {
+        if result.is_ok() { update.finish() } else { update.undo()? }
+    }
+    Ok(result)
+}
+
+/// Brings the files of the target's checkouts up to a move that the branch has made without them. Gives what is in the way.
+pub fn follow(target: &Target, from: &str, to: &str) -> Result<Landing> {
+    if !is_ancestor(target.repository(), to, &target.tip()?.commit)? {
+        return Ok(Landing::Outrun);
+    }
+    let _turn = folder::take_turn(target.repository());
+    for checkout in all_checkouts(target, Some(&target.branch))? {
+        match Update::catch_up(&checkout, &target.branch, from, to) {
+            Ok(update) => update.into_iter().for_each(Update::finish),
+            Err(Obstacle::Edit(error) | Obstacle::Other(error)) => return Ok(Landing::Busy(error)),
+        }
+    }
+    Ok(Landing::Moved { from: from.into(), to: to.into() })
+}
+
+/// A file of the person's that a move between these trees would overwrite.
+pub(super) fn edit_in_the_way(target: &Target, from: &str, to: &str) -> Result<Option<Error>> {
+    for checkout in all_checkouts(target, Some(&target.branch))? {
+        if checkout.branch()?.as_ref() == Some(&target.branch)
+            && let Err(Obstacle::Edit(error)) =
+                Way::through(&checkout).plan(differences(&checkout.root, "diff-tree", &[from, to])?)
+        {
+            return Ok(Some(error));
+        }
+    }
+    Ok(None)
+}
+
+/// During a rebase the branch looks free, and `git rebase --abort` would erase the landing.
+fn require_unclaimed(repository: &Path, branch: &str) -> Result<()> {
+    let records = fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten();
+    for directory in records.map(|record| record.path()).chain([repository.to_owned()]) {
+        for (file, command) in CLAIMS {
+            let named = fs::read_to_string(directory.join(file)).unwrap_or_default();
+            if named.lines().any(|name| name.strip_prefix("refs/heads/").unwrap_or(name) == branch) {
+                let why = format!("`git {command}` of {branch} is in progress");
+                return Err(Error::new(Code::TargetBusy, why).hint("finish it, or abort it"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The working trees that may have `branch` checked out, or else all of them. Git does not list the source if its git
+/// directory is elsewhere, so that is always among them.
+fn all_checkouts(target: &Target, branch: Option<&str>) -> Result<Vec<Checkout>> {
+    let mut found = vec![target.source()];
+    let listing = git(target.repository(), &["worktree", "list", "--porcelain"]).text()?;
+    for entry in listing.split("\n\n") {
+        let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name));
+        let is_wanted = branch.is_none() || field("branch refs/heads/") == branch;
+        let path = field("worktree ")
+            .map(Path::new)
+            .filter(|path| is_wanted && path.exists() && *path != found[0].root && *path != target.repository());
+        if let Some(path) = path {
+            let checkout = Checkout::around(path)?;
+            if found.iter().all(|other| other.root != checkout.root) {
+                found.push(checkout);
+            }
+        }
+    }
+    found.retain(|checkout| checkout.top() != checkout.repository);
+    Ok(found)
+}

@@ -1,0 +1,111 @@
+//! A three-way merge from a base that is named, with no checkout. So it does not depend on anybody's files, and commits
+//! that the target has dropped stay out.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::objects::{Scratch, index_info, nul_separated};
+use crate::base::error::{Context, Result};
+use crate::work::git::config::Config;
+use crate::work::git::entries::Entry;
+use crate::work::git::{git, git_with, shown};
+
+/// A commit, and the name that conflict markers give it.
+pub type Side<'a> = (&'a str, &'a str);
+
+/// A path's entry in the base, on our side and on theirs.
+pub type Versions = [Option<Entry>; 3];
+
+pub struct Merge {
+    /// A file that has a conflict is in it as git would leave it for a person, with markers where it can have them.
+    pub tree: String,
+    pub conflicts: BTreeMap<PathBuf, Versions>,
+}
+
+pub fn three_way(repository: &Path, base: &str, ours: Side, theirs: Side) -> Result<Merge> {
+    // The files are only read back, so a filter that downloads or decrypts them has nothing to add.
+    let mut settings = vec!["merge.renormalize=false".to_owned(), "rerere.enabled=false".into()];
+    let config = Config::of(repository)?;
+    for (filter, _) in ["smudge", "clean", "process"].into_iter().flat_map(|last| config.named("filter", last)) {
+        settings
+            .extend(["smudge=", "clean=", "process=", "required=false"].map(|off| format!("filter.{filter}.{off}")));
+    }
+    // A driver of the person's own may drop one side without a word, as `merge=ours` does. The worker gets the conflict.
+    let plain = "git merge-file --marker-size=%L -L ours -L base -L theirs %A %O %B || exit 1";
+    settings.extend(config.named("merge", "driver").map(|(name, _)| format!("merge.{name}.driver={plain}")));
+    let settings: Vec<_> = settings.iter().map(String::as_str).collect();
+
+    let scratch = Scratch::holding(repository, ours.0)?;
+    let mut merge = scratch.git(&settings, &["merge-recursive", base, "--", ours.0, theirs.0]);
+    for (commit, name) in [ours, theirs] {
+        merge = merge.env(&format!("GITHEAD_{commit}"), name);
+    }
+    if merge.answer()?.is_some() {
+        return Ok(Merge { tree: scratch.write_tree()?, conflicts: BTreeMap::new() });
+    }
+
+    let conflicts = read_conflicts(&scratch.git(&[], &["ls-files", "-z", "--unmerged"]).bytes()?);
+    let one_side = |(path, [_, ours, theirs]): (&PathBuf, &Versions)| (path.clone(), ours.clone().or(theirs.clone()));
+    scratch.replace(&Vec::from_iter(conflicts.iter().map(one_side)))?;
+    let written =
+        conflicts.keys().filter(|path| scratch.files().join(path).symlink_metadata().is_ok_and(|file| file.is_file()));
+    scratch
+        .git(&settings, &["update-index", "--add", "--replace", "-z", "--stdin"])
+        .feed(&nul_separated(written))?
+        .run()?;
+    Ok(Merge { tree: scratch.write_tree()?, conflicts })
+}
+
+/// Reads entries of the form `MODE ID STAGE<tab>PATH`.
+fn read_conflicts(listing: &[u8]) -> BTreeMap<PathBuf, Versions> {
+    let mut conflicts: BTreeMap<PathBuf, Versions> = BTreeMap::new();
+    for line in listing.split(|byte| *byte == 0) {
+        let Some(tab) = memchr::memchr(b'\t', line) else { continue };
+        let header = String::from_utf8_lossy(&line[..tab]);
+        if let [mode, object, stage] = header.split(' ').collect::<Vec<_>>()[..]
+            && let Ok(stage @ 1..=3) = stage.parse::<usize>()
+        {
+            let versions = conflicts.entry(OsStr::from_bytes(&line[tab + 1..]).into()).or_default();
+            versions[stage - 1] = Some(Entry { mode: mode.into(), object: object.into() });
+        }
+    }
+    conflicts
+}
+
+impl Merge {
+    pub fn conflicted(&self) -> Vec<String> {
+        shown(&Vec::from_iter(self.conflicts.keys().cloned()))
+    }
+
+    /// Puts the merge in a folder whose HEAD is our side, as `git merge --no-commit` would. `parent` is their commit, if
+    /// it is to be a parent of the next commit. Edits to the files that the merge changes are overwritten.
+    pub fn put_in(&self, folder: &Path, own_git_directory: &Path, parent: Option<Side>) -> Result<()> {
+        if let Some((commit, name)) = parent {
+            for (file, text) in [
+                ("MERGE_MODE", "no-ff".into()),
+                ("MERGE_MSG", format!("Merge {name} into the lane\n")),
+                ("MERGE_HEAD", format!("{commit}\n")),
+            ] {
+                std::fs::write(own_git_directory.join(file), text).context("begin the merge")?;
+            }
+        }
+        let update = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD", &self.tree];
+        git_with(folder, &["core.safecrlf=false"], &update).run()?;
+        if self.conflicts.is_empty() {
+            return Ok(());
+        }
+        let mut info =
+            index_info(&Vec::from_iter(self.conflicts.keys().map(|path| (path.clone(), None))), self.tree.len());
+        for (path, versions) in &self.conflicts {
+            for (stage, entry) in (1..).zip(versions) {
+                let Some(Entry { mode, object }) = entry else { continue };
+                info.extend(
+                    [format!("{mode} {object} {stage}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat(),
+                );
+            }
+        }
+        git(folder, &["update-index", "-z", "--index-info"]).feed(&info)?.run()
+    }
+}

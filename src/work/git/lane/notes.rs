@@ -1,0 +1,70 @@
+//! What lanemux notes about a worker's folder, in that folder's git directory.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::collect::{Collector, Folder};
+use super::status::Status;
+use crate::api::wire::Worktree;
+use crate::base::error::{Context, Result};
+use crate::core::gates::by_products::ByProducts;
+use crate::work::git::include;
+
+/// This file has what the folder's own set-up has made.
+const MADE_FILE: &str = "lanemux-made";
+
+/// This file has the paths that have had conflicts in merges that the worker began.
+const CONFLICTED_FILE: &str = "lanemux-conflicted";
+
+impl Collector {
+    /// The paths that have had conflicts in merges that lanemux did not begin.
+    pub fn conflicted(&self) -> Vec<String> {
+        read(&self.own_git_directory.join(CONFLICTED_FILE))
+    }
+
+    pub fn note_conflicts(&self, paths: Vec<String>) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let all = BTreeSet::from_iter(self.conflicted().into_iter().chain(paths));
+        write(&self.own_git_directory.join(CONFLICTED_FILE), &all, "note the conflicts")
+    }
+}
+
+pub(super) fn made_in(own_git_directory: &Path) -> ByProducts {
+    read(&own_git_directory.join(MADE_FILE))
+}
+
+/// Notes what the set-up has made in a new folder. It may differ from the baseline's, as a file with a timestamp does.
+pub fn note_first_set_up(worktree: &Worktree) -> Result<()> {
+    let (root, own_git_directory) = (&worktree.path, worktree.path.join(".git"));
+    let mut status = Status::of(root, None)?;
+    status.overlook(root, &include::copied(&own_git_directory)?);
+    note(&own_git_directory, &status.into_by_products(root, None)?)
+}
+
+/// Notes how a later set-up has rewritten the files that it always rewrites. Anything else may be due to the change.
+pub fn note_later_set_up(folder: &Folder) -> Result<()> {
+    let collector = Collector::open(folder)?;
+    let mut made = made_in(&collector.own_git_directory);
+    let edits = Status::of(collector.root(), None)?.edited.into_iter().map(|(_, edit)| edit);
+    made.rewritten.extend(edits.filter(|edit| collector.by_products.excuses(edit)));
+    note(&collector.own_git_directory, &made)
+}
+
+fn note(own_git_directory: &Path, made: &ByProducts) -> Result<()> {
+    write(&own_git_directory.join(MADE_FILE), made, "note what the set-up has made")
+}
+
+/// A note that is missing, or that the worker has spoilt, is empty.
+fn read<T: DeserializeOwned + Default>(file: &Path) -> T {
+    serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default()
+}
+
+fn write(file: &Path, note: &impl Serialize, doing: &str) -> Result<()> {
+    fs::write(file, serde_json::to_vec(note).context(doing)?).context(doing)
+}

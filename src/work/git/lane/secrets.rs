@@ -1,0 +1,79 @@
+//! The secrets of this process's environment and of a target's included files, less those that the target has already.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::target::Target;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::core::gates::secrets::Secrets;
+use crate::work::git::{git, include};
+
+/// A larger included file is data, and no list of settings.
+const SETTINGS_BYTES: u64 = 256 << 10;
+
+pub struct KnownSecrets {
+    repository: PathBuf,
+    secrets: Secrets,
+    /// The name of each included file, by its content.
+    files: BTreeMap<Vec<u8>, String>,
+    /// Whether the target has each value that has been looked for.
+    is_public: RefCell<BTreeMap<String, bool>>,
+}
+
+impl KnownSecrets {
+    pub fn of(target: &Target) -> Result<Self> {
+        let mut known = Self {
+            repository: target.repository().into(),
+            secrets: Secrets::default(),
+            files: BTreeMap::new(),
+            is_public: RefCell::default(),
+        };
+        for (name, value) in std::env::vars_os() {
+            known.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        let source = target.source();
+        let top = source.top();
+        for path in include::list(&source)? {
+            let file = top.join(&path);
+            if file.metadata().is_ok_and(|file| file.is_file() && file.len() <= SETTINGS_BYTES)
+                && let Ok(content) = std::fs::read(file)
+                && !content.trim_ascii().is_empty()
+            {
+                let name = path.to_string_lossy();
+                let text = text::decode(&content).unwrap_or_else(|_| String::from_utf8_lossy(&content).into());
+                known.secrets.add_file(&name, &text);
+                known.files.insert(content, name.into());
+            }
+        }
+        Ok(known)
+    }
+
+    /// `commit` is the target's. The value goes through a file, since anybody can read a command line.
+    fn is_public(&self, value: &str, commit: &str) -> bool {
+        *self.is_public.borrow_mut().entry(value.into()).or_insert_with(|| {
+            let search = git(
+                &self.repository,
+                &["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-", commit],
+            );
+            search.feed(value.as_bytes()).and_then(|search| search.run()).is_ok()
+        })
+    }
+
+    pub fn mask(&self, text: &str, commit: &str) -> String {
+        self.secrets.mask(text, |value| self.is_public(value, commit))
+    }
+
+    /// Says which secret this blob holds, without giving it away.
+    pub(super) fn first_in(&self, content: &[u8], blob: &str, commit: &str) -> Option<String> {
+        if let Some((_, name)) =
+            self.secrets.found_in(content).into_iter().find(|(value, _)| !self.is_public(value, commit))
+        {
+            return Some(name.into());
+        }
+        let original = self.files.get(content)?;
+        let tracked = git(&self.repository, &["ls-tree", "-r", commit]).text().unwrap_or_default();
+        (!tracked.contains(blob)).then(|| format!("it is a copy of {original}, which is private"))
+    }
+}

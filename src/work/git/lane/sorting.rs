@@ -1,0 +1,193 @@
+//! Sorting the files of a worker's folder into its work and what is left out.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::collect::{Collector, KEEP_FILE};
+use super::status::{Status, ignored_at};
+use crate::base::error::Result;
+use crate::core::gates::by_products::{ByProducts, Kinship, folders_above};
+use crate::work::git::entries::Difference;
+use crate::work::git::{git, shown, unsaved};
+
+/// The files by which caches and Python's environments are known.
+const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+/// A folder of the baseline's with more files left out than this is named in their place.
+const NAMED_IN_A_FOLDER: usize = 10;
+
+/// What stays out of a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// By-products that the worker had committed.
+    pub committed: Vec<String>,
+    /// Files that may be the worker's own: ignored ones, and those in a folder that the baseline creates.
+    pub own: Vec<String>,
+    /// The entries of its stash, and the commits on its other branches.
+    pub stashes: Vec<String>,
+    /// By-products that git does not ignore, and that were never committed.
+    pub others: Vec<String>,
+    /// Included files that the change no longer has git ignore.
+    pub exposed: Vec<String>,
+}
+
+/// A folder's uncommitted files, sorted.
+#[derive(Default)]
+pub(super) struct Sorted {
+    pub work: Vec<PathBuf>,
+    /// Ignored paths that the worker wants kept.
+    pub forced: Vec<PathBuf>,
+    pub own: Vec<PathBuf>,
+    others: Vec<String>,
+    exposed: Vec<String>,
+    pub unmerged: Vec<PathBuf>,
+    pub has_staged: bool,
+    /// What the worker has to put right before a commit can hold its work.
+    pub obstacle: Option<String>,
+}
+
+impl Collector {
+    pub fn sort(&self) -> Result<Sorted> {
+        let mut status = Status::of(self.root(), None)?;
+        status.overlook(self.root(), &self.included);
+        let kinship = self.by_products.kinship();
+        let mut sorted = Sorted { unmerged: status.unmerged, has_staged: status.has_staged, ..Sorted::default() };
+        sorted.work = sorted.unmerged.clone();
+        for (path, edit) in status.edited {
+            if self.by_products.has_written(&edit.path, edit.after.as_deref()) && !self.is_kept(&edit.path) {
+                sorted.others.push(edit.path);
+            } else {
+                sorted.work.push(path);
+            }
+        }
+        let doubtful = self.doubtful_among(&shown(&status.untracked))?;
+        for path in status.untracked {
+            let name = path.to_string_lossy().into_owned();
+            match kinship(&name) {
+                _ if name == KEEP_FILE => {}
+                _ if self.is_private(&path) => sorted.exposed.push(name),
+                Kinship::Created if !self.is_kept(&name) => sorted.others.push(name),
+                _ if doubtful.contains(&name) && !self.is_kept(&name) => sorted.own.push(path),
+                _ if name.ends_with('/') => sorted.obstacle = Some(nested_repository(&path)),
+                _ => sorted.work.push(path),
+            }
+        }
+        for path in status.ignored.into_iter().filter(|path| path != Path::new(KEEP_FILE)) {
+            let name = path.to_string_lossy().into_owned();
+            let kept_within = self.kept.iter().map(PathBuf::from).filter(|kept| kept.starts_with(&path));
+            sorted.forced.extend(kept_within.filter(|kept| self.root().join(kept).symlink_metadata().is_ok()));
+            match kinship(&name) {
+                _ if self.is_kept(&name) => sorted.forced.push(path),
+                Kinship::Created => {}
+                _ if self.is_in_marked_folder(&name) => {}
+                Kinship::SameRule if !self.holds_sources(&path) => {}
+                _ => sorted.own.push(path),
+            }
+        }
+        let mut inner = status.in_submodules.into_iter().chain(self.files_in_absent_submodules()?);
+        if let Some(file) = inner.find(|file| !self.by_products.has_created(file)) {
+            sorted.obstacle = Some(format!(
+                "{file} is an uncommitted change within a submodule, which cannot land; undo it, or say that the ticket needs it"
+            ));
+        }
+        Ok(sorted)
+    }
+
+    /// Those of these new paths that the baseline has not created, and that look like its by-products all the same.
+    pub fn doubtful_among(&self, paths: &[String]) -> Result<BTreeSet<String>> {
+        let kinship = self.by_products.kinship();
+        let of_kind = |wanted| paths.iter().filter(|path| kinship(path) == wanted).cloned().collect::<Vec<_>>();
+        // The rule may have exceptions, and the worker may have changed the files that have it.
+        let mut doubtful =
+            ignored_at(&self.checkout.repository, &self.worktree.base_commit, &of_kind(Kinship::SameRule))?;
+        doubtful.extend(of_kind(Kinship::Alike));
+        Ok(doubtful)
+    }
+
+    /// Whether this folder has files of a kind that the folder around it has too. The rule `lib/` that covers what a build
+    /// writes also covers `src/lib/`.
+    fn holds_sources(&self, folder: &Path) -> bool {
+        let kinds_in = |folder: &Path| -> BTreeSet<_> {
+            let entries = fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
+            let files =
+                entries.filter(|entry| entry.path().is_file() && !entry.file_name().as_bytes().starts_with(b"."));
+            files.filter_map(|file| file.path().extension().map(ToOwned::to_owned)).collect()
+        };
+        let own = kinds_in(folder);
+        !own.is_empty() && folder.parent().is_some_and(|around| !own.is_disjoint(&kinds_in(around)))
+    }
+
+    /// Git sees no file in the folder of a submodule that is not checked out.
+    fn files_in_absent_submodules(&self) -> Result<Vec<String>> {
+        if !self.root().join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let absent =
+            unsaved::gitlinks(self.root())?.into_iter().filter(|link| !self.root().join(link).join(".git").exists());
+        let first_in =
+            |link: PathBuf| Some(link.join(fs::read_dir(self.root().join(&link)).ok()?.next()?.ok()?.file_name()));
+        Ok(shown(&Vec::from_iter(absent.filter_map(first_in))))
+    }
+
+    /// Each entry of the stash, as its name and its subject. A linked worktree's stash is the person's.
+    pub fn stashes(&self) -> Result<Vec<String>> {
+        if !self.worktree.is_clone || !self.own_git_directory.join("logs/refs/stash").exists() {
+            return Ok(Vec::new());
+        }
+        git(self.root(), &["stash", "list"]).lines()
+    }
+
+    pub fn left_out(&self, sorted: &Sorted, committed: Vec<String>) -> Result<LeftOut> {
+        let others = self.in_brief(sorted.others.clone());
+        let mut stashes = self.stashes()?;
+        if self.worktree.is_clone {
+            let elsewhere = ["rev-list", "--oneline", "--branches", "--not", "HEAD", "--alternate-refs", "--"];
+            stashes.extend(git(self.root(), &elsewhere).lines()?.iter().map(|commit| format!("commit {commit}")));
+        }
+        Ok(LeftOut {
+            committed,
+            own: self.in_brief(shown(&sorted.own)),
+            stashes,
+            others,
+            exposed: sorted.exposed.clone(),
+        })
+    }
+
+    /// A folder that is a by-product as a whole stands for its files. So does one of the baseline's that has many of them.
+    pub fn in_brief(&self, paths: Vec<String>) -> Vec<String> {
+        let is_crowded =
+            |folder: &&String| paths.iter().filter(|path| path.starts_with(*folder)).count() > NAMED_IN_A_FOLDER;
+        let crowded: BTreeSet<_> = self.by_products.folders.iter().filter(is_crowded).map(String::as_str).collect();
+        let is_whole = |folder: &&str| self.by_products.created.contains(*folder) || crowded.contains(folder);
+        let mut brief: Vec<_> =
+            paths.iter().map(|path| folders_above(path).find(is_whole).unwrap_or(path).to_owned()).collect();
+        brief.dedup();
+        brief
+    }
+
+    /// Whether a tool has marked a folder above this path as one that it can make again.
+    fn is_in_marked_folder(&self, path: &str) -> bool {
+        let is_marked = |folder: &str| FOLDER_MARKS.iter().any(|mark| self.root().join(folder).join(mark).is_file());
+        folders_above(path).any(is_marked)
+    }
+}
+
+/// Whether the set-up or the check creates this file, or rewrites it in this way.
+pub(super) fn is_by_product(by_products: &ByProducts, change: &Difference) -> bool {
+    let path = change.path.to_string_lossy();
+    match &change.before {
+        None => by_products.has_created(&path),
+        Some(_) => by_products.has_written(&path, change.after.as_ref().map(|after| &*after.object)),
+    }
+}
+
+pub(super) fn nested_repository(folder: &Path) -> String {
+    format!(
+        "{} is a git repository of its own, so its files would not land; remove its .git, or make it a submodule",
+        folder.display()
+    )
+}

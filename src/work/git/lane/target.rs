@@ -1,0 +1,205 @@
+//! The branch that lanes land on: finding it for a new lane, and seeing where it stands.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::inspect::changed_paths;
+use super::objects::Rev;
+use crate::base::error::{Code, Error, Result};
+use crate::base::home::Home;
+use crate::base::text;
+use crate::core::gates::globs;
+use crate::work::git::config::Config;
+use crate::work::git::worktree::{self, BRANCHES, create_branch, tip};
+use crate::work::git::{Checkout, find_ref, git, git_with, include};
+
+/// This shape is stored.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Target {
+    /// The checkout that the lane was added in. Clones get their settings and their included files from it.
+    source: Checkout,
+    pub branch: String,
+}
+
+/// What a check of the target starts from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tip {
+    pub rev: Rev,
+    /// A digest of the included files.
+    pub included: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TargetRequest {
+    pub cwd: PathBuf,
+    pub lane: String,
+    /// By default it is what is checked out.
+    pub into: Option<String>,
+    /// The lane whose folder `cwd` is in, as its target and its branch.
+    pub enclosing: Option<(Target, String)>,
+    /// Whether no lane has the name, so that no branch or folder may have it either.
+    pub is_new: bool,
+    /// The patterns of protected paths, and those among them that were typed in `cwd`.
+    pub protect: Vec<String>,
+    pub typed: Vec<String>,
+}
+
+/// A target for a lane that is about to be added.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FoundTarget {
+    pub target: Target,
+    /// The commit to make the branch at, if it is new.
+    pub start: Option<String>,
+    /// The place in the target's checkout that stands for the request's `cwd`.
+    pub cwd: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+impl Target {
+    #[cfg(test)]
+    pub fn named(branch: &str) -> Self {
+        Self { branch: branch.into(), ..Self::default() }
+    }
+
+    pub fn repository(&self) -> &Path {
+        &self.source.repository
+    }
+
+    /// Where the lane was added, though that may be gone by now.
+    pub fn origin(&self) -> &Path {
+        &self.source.root
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.repository() == other.repository() && self.branch == other.branch
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    /// The checkout that the lane was added in, or the repository if that was a worktree which is gone.
+    pub fn source(&self) -> Checkout {
+        Checkout::or_repository(self.origin(), self.repository())
+    }
+
+    pub fn tip(&self) -> Result<Rev> {
+        let name = self.full_name();
+        let listing =
+            git(self.repository(), &["for-each-ref", "--format=%(refname) %(objectname) %(tree)", &name]).text()?;
+        let found = listing.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')?.split_once(' '));
+        found.map(|(commit, tree)| Rev { commit: commit.into(), tree: tree.into() }).ok_or_else(|| {
+            Error::new(Code::GitFailed, format!("the branch `{}` is gone", self.branch))
+                .hint("make it again, and retry the lane")
+        })
+    }
+
+    pub fn look(&self) -> Result<Tip> {
+        Ok(Tip { included: include::digest(&self.source())?, rev: self.tip()? })
+    }
+}
+
+/// Checks all that git would need for the lane, and makes nothing.
+pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
+    let here = Checkout::around(&request.cwd)?;
+    let within = request.cwd.strip_prefix(here.top()).unwrap_or(Path::new("")).to_owned();
+    let branch = match (&request.into, here.branch()?) {
+        (Some(named), _) => named.strip_prefix("refs/heads/").unwrap_or(named).to_owned(),
+        (None, Some(checked_out)) => checked_out,
+        (None, None) => return Err(Error::usage("no branch is checked out to land on").hint("add --into BRANCH")),
+    };
+    // A worker's clone has only a copy of any branch but its own.
+    let (source, cwd) = match &request.enclosing {
+        Some((outer, own_branch)) if branch != *own_branch => {
+            let top = outer.source().top();
+            (outer.source(), Some(top.join(&within)).filter(|cwd| cwd.is_dir()).unwrap_or(top))
+        }
+        _ => (here, request.cwd.clone()),
+    };
+    let is_well_formed = git(&source.root, &["check-ref-format", &format!("refs/heads/{branch}")]).answer()?.is_some();
+    let own_branch = format!("{BRANCHES}{}", request.lane);
+    if !is_well_formed || branch == "HEAD" || branch.starts_with('-') || Path::new(&own_branch).starts_with(&branch) {
+        return Err(Error::usage(format!("`{}` cannot be the branch to land on", text::clip(&branch, 120))));
+    }
+    require_identity(&source)?;
+    let target = Target { branch, source };
+    let exists = tip(target.repository(), &target.branch)?.is_some();
+    if !exists {
+        require_not_remote(&target)?;
+    }
+    let planned = worktree::plan(home, &target.source, &request.lane, exists.then(|| target.full_name()).as_deref())?;
+    let mut warnings = Vec::new();
+    if request.is_new {
+        worktree::require_vacant(&planned)?;
+        warnings = include::warnings(&target.source)?;
+        warnings.extend(vet_protection(target.repository(), &planned.base_commit, request, &within)?);
+    }
+    Ok(FoundTarget { target, start: (!exists).then_some(planned.base_commit), cwd, warnings })
+}
+
+fn require_identity(source: &Checkout) -> Result<()> {
+    for role in ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"] {
+        if git_with(&source.root, &["user.useConfigOnly=true"], &["var", role]).run().is_err() {
+            return Err(Error::new(Code::UsageNoIdentity, "git has no name and email for the commits of a lane")
+                .hint("git config --global user.name NAME; git config --global user.email EMAIL"));
+        }
+    }
+    Ok(())
+}
+
+/// A new branch starts from what is checked out, which is not what somebody who names a remote's branch means.
+fn require_not_remote(target: &Target) -> Result<()> {
+    let named = &target.branch;
+    let bare = named.trim_start_matches("refs/").trim_start_matches("remotes/");
+    for (remote, _) in Config::of(&target.source.root)?.named("remote", "url") {
+        let local = match bare.strip_prefix(&format!("{remote}/")) {
+            Some(local) => local,
+            None if find_ref(target.repository(), &format!("refs/remotes/{remote}/{named}"))?.is_some() => named,
+            None => continue,
+        };
+        return Err(Error::usage(format!(
+            "`{named}` is a branch of the remote {remote}, and a lane lands on a local one"
+        ))
+        .hint(format!("use --into {local}; if you have no such branch: git branch {local} {remote}/{local}")));
+    }
+    match find_ref(target.repository(), &format!("refs/remotes/{bare}"))? {
+        Some(_) => Err(Error::usage(format!("`{named}` is a remote branch, and a lane lands on a local one"))),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a pattern that protects nothing because of how it was written, and warns of any other that matches no file.
+fn vet_protection(repository: &Path, commit: &str, request: &TargetRequest, within: &Path) -> Result<Vec<String>> {
+    let mut warnings = Vec::new();
+    if request.protect.is_empty() {
+        return Ok(warnings);
+    }
+    let empty = git(repository, &["hash-object", "-t", "tree", "--stdin"]).text()?;
+    let matches = |glob: &str| changed_paths(repository, &empty, commit, &[glob.into()]).map(|paths| !paths.is_empty());
+    for glob in &request.protect {
+        let from_here = within.join(glob.trim_start_matches("./")).display().to_string();
+        let may_mean_here =
+            request.typed.contains(glob) && !within.as_os_str().is_empty() && !glob.starts_with(['*', '/']);
+        match (matches(glob)?, may_mean_here && matches(&from_here)?, globs::foreign_syntax_in(glob)) {
+            (true, false, _) => {}
+            (true, true, _) => warnings
+                .push(format!("warning: `{glob}` is protected at the repository's top, and `{from_here}` is not")),
+            (false, true, _) => {
+                return Err(Error::usage(format!(
+                    "`{glob}` protects nothing, since a pattern starts at the repository's top"
+                ))
+                .hint(format!("--protect '{from_here}'")));
+            }
+            (false, false, Some(why)) => return Err(Error::usage(format!("`{glob}` protects nothing: it {why}"))),
+            (false, false, None) => warnings.push(format!("warning: the protected `{glob}` matches no file so far")),
+        }
+    }
+    Ok(warnings)
+}
+
+/// Another lane may just have made it, which is as good.
+pub fn create(target: &Target, start: &str) -> Result<()> {
+    let created = create_branch(target.repository(), &target.branch, start);
+    if tip(target.repository(), &target.branch)?.is_some() { Ok(()) } else { created }
+}

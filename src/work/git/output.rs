@@ -1,0 +1,44 @@
+//! The ignored files that an agent has written in its worktree, such as a report in `out/`.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{folder, git};
+use crate::api::wire::Worktree;
+use crate::base::error::{Context, Result};
+
+/// A file in the worktree's git directory, which is written when the set-up has ended.
+const READY: &str = "lanemux-ready";
+
+/// With this file beside it, every `rm` counts such files as work, since the person has been told that they are kept.
+const GUARDED: &str = "lanemux-has-output";
+
+/// Merely running a Python project writes these.
+const CACHES: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
+
+fn mark(worktree: &Worktree, name: &str) -> PathBuf {
+    folder::record_of(&worktree.repository, &worktree.path).unwrap_or(worktree.path.join(".git")).join(name)
+}
+
+pub fn note_ready(worktree: &Worktree) -> Result<()> {
+    fs::write(mark(worktree, READY), "").context("note that the worktree is ready")
+}
+
+pub fn guard_output(worktree: &Worktree) -> Result<()> {
+    fs::write(mark(worktree, GUARDED), "").context("note that the worktree's ignored files are to be kept")
+}
+
+/// If they are guarded, a line for each ignored file that has been written since the worktree was ready.
+pub(super) fn guarded_output(worktree: &Worktree) -> Result<Vec<String>> {
+    if !worktree.path.exists() || !mark(worktree, GUARDED).exists() {
+        return Ok(Vec::new());
+    }
+    // A copy or an archive can set the time of modification, but not this one.
+    let changed_at = |path: &Path| path.symlink_metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()));
+    let ready_at = changed_at(&mark(worktree, READY));
+    let ignored = git(&worktree.path, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]).paths()?;
+    let is_cached = |path: &PathBuf| path.iter().any(|part| CACHES.iter().any(|cache| part == *cache));
+    let files = ignored.into_iter().filter(|path| !is_cached(path)).map(|path| worktree.path.join(path));
+    Ok(files.filter(|file| changed_at(file) > ready_at).map(|file| format!("ignored {}", file.display())).collect())
+}

@@ -1,0 +1,52 @@
+//! Whether git still accepts the repository of a worktree that was made earlier.
+//!
+//! `safe.directory` names the user's checkout, and not the worktrees that lanemux adds to it. So a worktree is trusted
+//! as long as its repository is.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::git_if_trusted;
+use crate::api::wire::Worktree;
+use crate::base::error::{Code, Error, Result};
+
+/// Passes if git opens the repository from this worktree, from the main checkout or from any other worktree.
+pub(super) fn require(worktree: &Worktree) -> Result<()> {
+    let repository = &worktree.repository;
+    // The git directory is named here on purpose, which is all that `safe.bareRepository=explicit` asks for.
+    let open =
+        |place: &Path| git_if_trusted(place, &["safe.bareRepository=all"], &["rev-parse", "--git-common-dir"]).path();
+    let refusal = match open(&worktree.path) {
+        Ok(common) if is_same(&worktree.path.join(&common), repository) => return Ok(()),
+        Ok(_) => None,
+        Err(error) if error.code == Code::GitFailed => Some(error),
+        Err(error) => return Err(error),
+    };
+    for place in other_places(repository) {
+        if open(&place).is_ok_and(|common| is_same(&place.join(common), repository)) {
+            return Ok(());
+        }
+    }
+    match refusal.filter(|_| worktree.path.exists()) {
+        Some(error) => {
+            Err(Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", worktree.path.display())))
+        }
+        // The worktree is gone, or is now another repository's. Git's answer for the git directory decides.
+        None if repository.exists() => open(repository).map(drop),
+        None => Ok(()),
+    }
+}
+
+fn is_same(found: &Path, repository: &Path) -> bool {
+    found.canonicalize().is_ok_and(|found| found == repository)
+}
+
+fn other_places(repository: &Path) -> Vec<PathBuf> {
+    let mut places: Vec<PathBuf> = repository.ancestors().take(2).map(PathBuf::from).collect();
+    for record in fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten() {
+        if let Ok(link) = fs::read_to_string(record.path().join("gitdir")) {
+            places.extend(record.path().join(link.trim_end_matches('\n')).parent().map(PathBuf::from));
+        }
+    }
+    places
+}

@@ -1,0 +1,115 @@
+//! What a session has really done in its worktree, to put beside what it says.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Base, Change, Checkout, git};
+use crate::api::wire::Worktree;
+use crate::base::error::{Error, Result};
+
+/// The most commits, and the most files, that are named. The totals count them all.
+const LISTED: usize = 100;
+
+/// The worktree as it is now, which may be later than the result that it is shown with.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Work {
+    Seen {
+        /// `None` when HEAD is detached.
+        branch: Option<String>,
+        /// The newest first.
+        commits: Vec<Commit>,
+        commit_count: usize,
+        dirty: bool,
+        diffstat: String,
+        /// It has made commits, and its base now has them all.
+        merged: bool,
+    },
+    Unreadable {
+        branch: Option<String>,
+        git_error: Error,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub subject: String,
+}
+
+impl Work {
+    /// `None` for a review's snapshot.
+    pub fn of(worktree: &Worktree) -> Option<Self> {
+        let branch = worktree.branch.as_ref()?;
+        match Self::read(worktree) {
+            Ok(work) => Some(work),
+            Err(git_error) => Some(Self::Unreadable { branch: Some(branch.clone()), git_error }),
+        }
+    }
+
+    fn read(worktree: &Worktree) -> Result<Self> {
+        let checkout = Checkout::of(worktree)?;
+        let mut base = Base::then_and_now(worktree)?;
+        base.follow_upstream(&checkout, Some(worktree), None)?;
+        let change = Change::measure(checkout, Some(&base), None)?;
+        let own = git(&worktree.path, &["rev-list", "--pretty=oneline"]).args(&change.head).args(["--not"]);
+        let own = own.args(&base.commits).args(["--"]).lines()?;
+        let commit = |line: &String| {
+            let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
+            Commit { id: id.into(), subject: subject.into() }
+        };
+        Ok(Self::Seen {
+            branch: change.checkout.branch()?,
+            commits: own.iter().take(LISTED).map(commit).collect(),
+            commit_count: own.len(),
+            dirty: change.dirty || !change.left_out.is_empty(),
+            diffstat: change.stat(LISTED)?,
+            merged: own.is_empty() && has_commits_of_its_own(worktree)?,
+        })
+    }
+}
+
+/// The work in a directory, in a few lines for an agent that takes it over.
+pub fn survey(cwd: &Path, worktree: Option<&Worktree>) -> Result<String> {
+    let checkout = Checkout::around(cwd)?;
+    let mut lines = vec![format!("Branch: {}", checkout.branch()?.as_deref().unwrap_or("none"))];
+    if let Some(head) = checkout.head()? {
+        let mut log = git(&checkout.root, &["log", "--no-show-signature", "--format=%h %s", "--max-count=20", &head]);
+        match worktree {
+            Some(worktree) => {
+                lines.push("Commits of this session, newest first:".into());
+                log = log.args(["--not"]).args(Base::then_and_now(worktree)?.commits);
+            }
+            None => lines.push("Latest commits, newest first:".into()),
+        }
+        lines.extend(log.args(["--"]).lines()?);
+    }
+    let head = if checkout.head()?.is_some() { Some(Base::named(&checkout, "HEAD")?) } else { None };
+    let uncommitted = Change::measure(checkout, head.as_ref(), None)?.stat(40)?;
+    if uncommitted.is_empty() {
+        lines.push("Nothing is uncommitted.".into());
+    } else {
+        lines.extend(["Not committed:".into(), uncommitted]);
+    }
+    Ok(lines.join("\n"))
+}
+
+/// Only the reflog tells a branch whose commits were merged from one that has merely caught up with its base.
+fn has_commits_of_its_own(worktree: &Worktree) -> Result<bool> {
+    let reflog = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
+    let since_start = ["rev-list", "HEAD", "--not", &worktree.base_commit, "--"];
+    let since_start: BTreeSet<_> = git(&worktree.path, &since_start).lines()?.into_iter().collect();
+    let entries = git(&worktree.path, &reflog).lines()?;
+    let mut entries = entries.iter().filter_map(|entry| entry.split_once(' '));
+    Ok(entries.any(|(commit, action)| made_a_commit(action) && since_start.contains(commit)))
+}
+
+/// Whether a reflog entry with this subject stands for a new commit.
+pub(super) fn made_a_commit(subject: &str) -> bool {
+    let action = subject.split(':').next().unwrap_or_default();
+    let verbs = ["commit", "cherry-pick", "revert", "am"];
+    let rebase_steps = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
+    verbs.iter().any(|verb| action.starts_with(verb)) || rebase_steps.iter().any(|step| action.ends_with(step))
+}

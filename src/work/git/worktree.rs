@@ -1,0 +1,209 @@
+//! A session's own branch and worktree: making them whole or not at all, and removing them without losing a commit.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::clone::{self, Start};
+use super::config::Config;
+use super::lane::catch_up::release_trees;
+use super::{Base, Checkout, find_ref, folder, git, git_with, include, is_ancestor, short, tips, trust, unsaved};
+use crate::api::wire::{Worktree, check_name};
+use crate::base::error::{Code, Error, Result};
+use crate::base::home::Home;
+
+pub const BRANCHES: &str = "lanemux/";
+
+/// What would be made for a session of this name. Nothing is, yet.
+pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> Result<Worktree> {
+    check_name(name)?;
+    let branch = format!("{BRANCHES}{name}");
+    if git(&source.root, &["check-ref-format", &format!("refs/heads/{branch}")]).answer()?.is_none() {
+        return Err(Error::usage(format!("git does not allow a branch `{branch}`"))
+            .hint("pick a name with no `..` in it, and no `.` or `.lock` at its end"));
+    }
+    if base.is_none() && source.head()?.is_none() {
+        return Err(Error::new(Code::UsageNoCommit, "there is no commit yet for a worktree to start from")
+            .hint("git commit --allow-empty -m 'Start'"));
+    }
+    let base = base.unwrap_or("HEAD");
+    let base_commit = source.commit(base)?;
+    // In full, so that no later tag can stand in for it. What means something else tomorrow, like `HEAD~2`, is pinned.
+    let full_name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base];
+    let full_name = git(&source.root, &full_name).text()?;
+    let base = if full_name.starts_with("refs/") { full_name } else { base_commit.clone() };
+    let path = folder::prepare(home, &home.worktrees())?.join(name);
+    Ok(Worktree {
+        repository: source.repository.clone(),
+        path,
+        branch: Some(branch),
+        base,
+        base_commit,
+        is_clone: false,
+    })
+}
+
+/// Fails if the planned folder or branch exists. Call it only when no session has the name.
+pub fn require_vacant(worktree: &Worktree) -> Result<()> {
+    clear_unfinished(worktree)?;
+    let path = &worktree.path;
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::new(
+            Code::GitExists,
+            format!("{} is left from an earlier attempt or session", path.display()),
+        )
+        .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
+    }
+    folder::require_unlocked(worktree)?;
+    require_no_branch(worktree)
+}
+
+fn require_no_branch(worktree: &Worktree) -> Result<()> {
+    let branch = worktree.branch.as_deref().unwrap_or_default();
+    if tip(&worktree.repository, branch)?.is_none() {
+        return Ok(());
+    }
+    Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`"))
+        .hint(format!("pick another name, or go on from it: `git branch -m {branch} OLD`, then add `--base OLD`")))
+}
+
+/// lanemux 0.1.0 describes a worktree in this file while it makes it, and keeps the file locked.
+fn notice_of(worktree: &Worktree) -> PathBuf {
+    worktree.path.with_file_name(format!(".{}", worktree.path.file_name().unwrap_or_default().display()))
+}
+
+/// Removes the half-made worktree that a killed command of lanemux 0.1.0 has left here, unless it holds work.
+fn clear_unfinished(worktree: &Worktree) -> Result<()> {
+    let Ok(notice) = File::open(notice_of(worktree)) else { return Ok(()) };
+    if notice.try_lock().is_ok()
+        && let Ok(text) = std::io::read_to_string(&notice)
+        && let Ok(unfinished) = serde_json::from_slice::<Worktree>(text.as_bytes())
+        && unsaved(&unfinished).is_empty()
+    {
+        remove(&unfinished)?;
+    }
+    Ok(())
+}
+
+/// Makes the planned branch and worktree. If it fails with `git.exists`, the branch is somebody else's, and nothing has
+/// been made. After any other failure, call [`take_back`].
+pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
+    let Worktree { repository, path, base_commit, .. } = worktree;
+    let branch = worktree.branch.as_deref().unwrap_or_default();
+    if let Err(error) = create_branch(repository, branch, base_commit) {
+        require_no_branch(worktree)?;
+        return Err(error);
+    }
+    if worktree.is_clone {
+        let target = (worktree.base.trim_start_matches("refs/heads/"), &**base_commit);
+        clone::make(
+            source,
+            &Config::of(&source.root)?,
+            path,
+            Start { target, commit: base_commit, branch: Some(branch) },
+        )?;
+    } else {
+        folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
+    }
+    include::copy(source, path).map(drop)
+}
+
+/// Gives a new worktree the files of this tree, as changes that are not staged.
+pub fn write_uncommitted(worktree: &Worktree, tree: &str) -> Result<()> {
+    git(&worktree.path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]).run()?;
+    git(&worktree.path, &["reset", "--quiet"]).run()
+}
+
+/// Deletes as much as has been made of a worktree that no agent has worked in, with its branch.
+pub fn take_back(worktree: &Worktree) -> Result<()> {
+    folder::erase(worktree)?;
+    if let Some(branch) = &worktree.branch
+        && tip(&worktree.repository, branch)?.is_some()
+    {
+        delete_branch(&worktree.repository, branch)?;
+        release_trees(worktree)?;
+    }
+    Ok(())
+}
+
+/// Removes a session's worktree, whatever files it holds. Gives the branches that are kept for their commits.
+pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
+    let _ = fs::remove_file(notice_of(worktree));
+    let repository = &worktree.repository;
+    let branch = match &worktree.branch {
+        Some(branch) if repository.exists() => branch,
+        _ => {
+            folder::erase(worktree)?;
+            return Ok(Vec::new());
+        }
+    };
+    folder::require_unlocked(worktree)?;
+    trust::require(worktree)?;
+    let mut kept = Vec::new();
+    let tips = if worktree.is_clone { import_tips(worktree, branch)? } else { tips::of(worktree)?.unwrap_or_default() };
+    for commit in tips {
+        if !tips::only_in(repository, &[&commit], None)?.is_empty() {
+            let rescue = format!("{branch}-{}", short(&commit));
+            create_branch(repository, &rescue, &commit)?;
+            kept.push(rescue);
+        }
+    }
+    folder::erase(worktree)?;
+    release_trees(worktree)?;
+    // Git refuses to delete a branch that somebody has checked out.
+    if let Some(tip) = tip(repository, branch)?
+        && !(is_merged(worktree, branch, &tip)? && delete_branch(repository, branch).is_ok())
+    {
+        kept.push(branch.clone());
+    }
+    Ok(kept)
+}
+
+/// Fetches the commits that only a clone has, its stash too, and gives their tips. The branch moves on to the one that continues it.
+fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
+    let exists = clone.path.join(".git").exists();
+    let own = if exists { clone::own_commits(clone, false).unwrap_or_default() } else { Vec::new() };
+    let stashes = if exists {
+        git(&clone.path, &["stash", "list", "--format=%H"]).lines().unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    stashes.iter().try_for_each(|stash| clone::import(&clone.repository, &clone.path, stash))?;
+    if own.is_empty() {
+        return Ok(stashes);
+    }
+    let ids = own.iter().filter_map(|line| line.split(' ').next());
+    let tips = git(&clone.path, &["merge-base", "--independent"]).args(ids).lines()?;
+    for commit in &tips {
+        clone::import(&clone.repository, &clone.path, commit)?;
+        if let Some(before) = tip(&clone.repository, branch)?
+            && is_ancestor(&clone.repository, &before, commit)?
+        {
+            // Git refuses if the person has the branch checked out, and the commit then gets a branch of its own.
+            let _ = git(&clone.repository, &["branch", "--force", "--no-track", branch, commit]).run();
+        }
+    }
+    Ok([tips, stashes].concat())
+}
+
+/// Into its base or one of the person's branches. Being pushed, or in another session's branch, is not enough.
+fn is_merged(worktree: &Worktree, branch: &str, tip: &str) -> Result<bool> {
+    let others = ["--max-count=1", tip, "--not", &format!("--exclude={BRANCHES}*"), "--branches"];
+    let unmerged = tips::rev_list(&worktree.repository, &others).args(Base::then_and_now(worktree)?.commits);
+    Ok(unmerged.args(["--"]).text()?.is_empty()
+        && tips::only_in(&worktree.repository, &[tip], Some(branch))?.is_empty())
+}
+
+pub(super) fn tip(repository: &Path, branch: &str) -> Result<Option<String>> {
+    find_ref(repository, &format!("refs/heads/{branch}"))
+}
+
+/// In turn, because deleting the last branch in `lanemux/` deletes the folders that this one is being written to.
+pub(super) fn create_branch(repository: &Path, branch: &str, commit: &str) -> Result<()> {
+    let _turn = folder::take_turn(repository);
+    git_with(repository, &[folder::WITH_REFLOG], &["branch", "--no-track", branch, commit]).run()
+}
+
+fn delete_branch(repository: &Path, branch: &str) -> Result<()> {
+    let _turn = folder::take_turn(repository);
+    git(repository, &["branch", "--delete", "--force", branch]).run()
+}

@@ -1,0 +1,175 @@
+//! From a request for a review to the exact question, and the names of the boxes that would answer it.
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{Brief, Shield};
+use crate::api::review_box::HARNESS_SUFFIX;
+use crate::api::wire::{Env, Files, GateRequest, ReviewedChange, RuleChange, Worktree};
+use crate::base::error::{Code, Context, Error, Result};
+use crate::base::home::Home;
+use crate::config::{Config, Project};
+use crate::work::git::{self, Base, Change, Checkout, short};
+
+/// Raised whenever a verdict that an earlier release stored can no longer be trusted.
+const GATE_VERSION: u32 = 3;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Question {
+    pub brief: Brief,
+    pub change: ReviewedChange,
+    /// A line that tells the person what is being reviewed.
+    pub summary: String,
+    /// The session whose work it is about.
+    pub session: Option<String>,
+    pub seats: Vec<Seat>,
+}
+
+/// One reviewer's place on the panel.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seat {
+    pub harness: String,
+    #[serde(default)]
+    pub model: Option<String>,
+    /// The name of the first box to have this question. Later ones add `.2`, `.3` and so on.
+    pub stem: String,
+    /// Where a new box would work.
+    pub snapshot: Worktree,
+}
+
+impl Question {
+    /// `warn` is given lines about work that the review cannot cover.
+    pub fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
+        let config = Config::for_project(home, request.origin.clone().map(Project).as_ref())?;
+        let (checkout, worktree) = locate(&request.files)?;
+        if request.rev.is_none() {
+            checkout.require_nothing_in_progress()?;
+        }
+        let mut base = match (&request.base, worktree) {
+            (Some(name), _) => Some(Base::named(&checkout, name)?),
+            (None, Some(worktree)) => Some(Base::of(worktree)?),
+            (None, None) => Base::usual(&checkout)?,
+        };
+        if let Some(base) = &mut base
+            && let Some(note) = base.follow_upstream(&checkout, worktree, request.rev.as_deref())?
+        {
+            warn(&note);
+        }
+        let mut change = Change::measure(checkout, base.as_ref(), request.rev.as_deref())?;
+        if request.rev.is_none() {
+            change = change.with_staged()?;
+        }
+        if let Some(base) = &base {
+            base.require_one_fork(&change)?;
+        }
+        for submodule in &change.left_out {
+            warn(&format!("warning: uncommitted work inside the submodule {submodule} is not reviewed"));
+        }
+        let summary = summarise(&change, base.as_ref())?;
+        let shield = Shield::build(&change, &config.agent_files()?)?;
+        require_home_outside(home, &change, &shield)?;
+
+        let focus = request.focus.as_deref().map(str::trim).filter(|focus| !focus.is_empty()).map(String::from);
+        let brief = Brief::write(change, focus, request.background.clone(), &shield)?;
+        let seats = seats(home, &config, &brief, request)?;
+        let change = ReviewedChange {
+            base: brief.change.base.clone(),
+            head: brief.change.head.clone(),
+            dirty: brief.change.dirty,
+            snapshot: brief.commit.clone(),
+            from_base: shield.from_base,
+            withheld: shield.withheld,
+        };
+        let is_nested_repository = matches!(request.files, Files::Inside(..)) && worktree.is_none();
+        let session = if is_nested_repository { None } else { request.session.clone() };
+        Ok(Self { brief, change, summary, session, seats })
+    }
+}
+
+/// Gives the checkout to review, and the session's worktree if that is what it is.
+fn locate(files: &Files) -> Result<(Checkout, Option<&Worktree>)> {
+    match files {
+        Files::Around(directory) => Ok((Checkout::around(directory)?, None)),
+        Files::Repository(root, repository) => Ok((Checkout::or_repository(root, repository), None)),
+        Files::Worktree(worktree) => Ok((Checkout::of(worktree)?, Some(worktree))),
+        Files::Inside(worktree, directory) => {
+            let checkout = Checkout::around(directory)?;
+            let worktree = if checkout.root == worktree.path { Some(worktree) } else { None };
+            Ok((checkout, worktree))
+        }
+    }
+}
+
+/// An empty change is an error, so that it can never pass for a SHIP.
+fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
+    let since = match (base, &change.base) {
+        (Some(base), Some(commit)) => format!("{} ({})", base.name, short(commit)),
+        _ => "the start".into(),
+    };
+    if change.is_empty() {
+        return Err(Error::new(Code::ReviewEmpty, format!("there is nothing to review: no change since {since}"))
+            .hint("to compare with something else: lanemux review --base REF"));
+    }
+    let stat = change.stat(1)?;
+    let totals = stat.lines().last().unwrap_or_default().trim();
+    let dirty = if change.dirty { ", uncommitted work included" } else { "" };
+    let staged = change.staged_tree.as_ref().map(|_| "staged files that differ from yours");
+    let parts: Vec<_> = [Some(totals), staged].into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    Ok(format!("reviewing the change since {since}{dirty}: {}", parts.join("; ")))
+}
+
+/// Agents also look for instructions and settings in the folders above their own.
+fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result<()> {
+    let state = home.state.canonicalize().unwrap_or(home.state.clone());
+    match shield.from_base.iter().chain(&shield.withheld).next() {
+        Some(file) if state.starts_with(change.checkout.top()) => Err(Error::new(
+            Code::UsageHomeInCheckout,
+            format!(
+                "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
+            ),
+        )
+        .hint("add --ephemeral, or set LANEMUX_HOME to a folder outside it")),
+        _ => Ok(()),
+    }
+}
+
+/// One for each time that a harness is named, or one for the default harness.
+fn seats(home: &Home, config: &Config, brief: &Brief, request: &GateRequest) -> Result<Vec<Seat>> {
+    let mut harnesses = request.harnesses.clone();
+    if harnesses.is_empty() {
+        harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.top())?);
+    }
+    let mut seats: Vec<Seat> = Vec::new();
+    for reviewer in &harnesses {
+        let (harness, model) = config.reviewer(reviewer)?;
+        let namesakes = seats.iter().filter(|other| other.harness == harness && other.model == model).count();
+        seats.push(Seat {
+            stem: stem(config, (&harness, &model), namesakes, brief, &request.rules)?,
+            snapshot: git::plan_snapshot(home, &brief.change, &brief.commit)?,
+            harness,
+            model,
+        });
+    }
+    Ok(seats)
+}
+
+/// The harness and the rules count as they are today, so that another model behind the same name is asked anew.
+/// `namesakes` is how many earlier seats have the same harness and model.
+fn stem(
+    config: &Config,
+    (harness, model): (&str, &Option<String>),
+    namesakes: usize,
+    brief: &Brief,
+    rules: &RuleChange,
+) -> Result<String> {
+    let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"))?;
+    let change = &brief.change;
+    let trees = (&change.tree, &change.staged_tree, &brief.tree);
+    let material = (&change.checkout.repository, &change.base, trees, &brief.focus, &brief.background);
+    let question =
+        serde_json::to_vec(&(GATE_VERSION, material, harness, model, namesakes, profile, rules, &config.rules.deny));
+    let digest = Sha256::digest(question.context("describe the review")?);
+    let digest: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
+    Ok(format!("review-{label}-{digest}"))
+}
