@@ -1,7 +1,7 @@
 //! Budgets, and the report of what has been used. Each turn of the test agent uses 42 tokens.
 
+use crate::spending::usage::total;
 use crate::support::*;
-use crate::usage::total;
 
 #[test]
 fn past_its_budget_a_turn_is_cancelled_and_the_queue_is_held_until_it_is_raised() {

@@ -423,7 +423,7 @@ fn a_home_inside_the_checkout_is_no_part_of_the_change() {
 #[test]
 fn the_documented_hook_stops_a_push_that_is_blocked() {
     let world = world();
-    let manual = include_str!("../../docs/review-gate.md");
+    let manual = include_str!("../../../docs/review-gate.md");
     let hook = manual[manual.find("#!/bin/sh").unwrap()..].split("```").next().unwrap();
     let (before, after) = hook.split_once("-m claude -m codex").unwrap();
     fs::write(world.project().join(".git/hooks/pre-push"), format!("{before}-m demo{after}")).unwrap();

@@ -1,6 +1,6 @@
 //! Rules for sessions in a terminal.
 
-use crate::terminal::{dialog_keys, world_with};
+use crate::terminal::sessions::{dialog_keys, world_with};
 
 const HOOKED: &str = "hook_gives_requests = true";
 

@@ -1,7 +1,7 @@
 //! A lane from its ticket to its review, and each way in which it gets stuck there.
 
+use crate::spending::usage_limits::limited_task;
 use crate::support::*;
-use crate::usage_limits::limited_task;
 
 const TRUE: [&str; 2] = ["--check", "true"];
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::*;
-use crate::terminal::{submitted, world_with};
+use crate::terminal::sessions::{submitted, world_with};
 
 #[test]
 fn a_session_lives_there_with_that_machines_directory_and_environment() {

@@ -39,7 +39,7 @@ fn the_space_of_a_removed_session_comes_back() {
 fn it_also_comes_back_in_a_database_of_format_1() {
     let world = World::new();
     fs::create_dir(world.home().join("state")).unwrap();
-    fs::write(world.home().join("state/lanemux.db"), include_bytes!("../formats/1.db")).unwrap();
+    fs::write(world.home().join("state/lanemux.db"), include_bytes!("../../formats/1.db")).unwrap();
     space_comes_back_after_rm(&world);
 }
 

@@ -3,7 +3,7 @@
 //! The storm has a full form, of 20 sessions, 2,000 messages and 200 kills:
 //!
 //! ```sh
-//! cargo test --test cli crashes -- --ignored --nocapture
+//! cargo test --test cli processes::crashes -- --ignored --nocapture
 //! ```
 
 use std::sync::atomic::AtomicUsize;

@@ -226,13 +226,13 @@ fn five_hundred_sessions_scroll_and_filter_and_leave_no_feed_behind() {
 
 #[test]
 fn a_terminal_session_shows_its_screen_and_lends_the_terminal() {
-    let world = crate::terminal::started(&[], "");
+    let world = crate::terminal::sessions::started(&[], "");
     let mut outer = top(&world);
     outer.shows("conversation").types("\r").shows("Ctrl-] detaches");
     outer.types("say typed by hand\r").shows("  typed by hand").types("\x1d");
     outer.shows("Enter attach").shows("[1 session]").shows("  typed by hand");
     outer.types("msay from the list\r").shows("  from the list").types("q").exits(0);
-    assert_eq!(crate::terminal::submitted(&world), ["say typed by hand", "say from the list"]);
+    assert_eq!(crate::terminal::sessions::submitted(&world), ["say typed by hand", "say from the list"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::*;
 /// Model-written replies, each with its right reading (model-labelled). With `orAsk`, no outcome will do too.
 /// Every SHIP among them has words beside it, and the test agent does not answer the question that it then gets.
 fn samples() -> Vec<Value> {
-    serde_json::from_str(include_str!("../replies.json")).unwrap()
+    serde_json::from_str(include_str!("../../replies.json")).unwrap()
 }
 
 fn chunk(words: &str, meta: Value) -> String {
@@ -45,7 +45,7 @@ fn every_sample_reads_right_over_acp_however_it_is_chunked() {
 
 #[test]
 fn no_sample_gives_a_false_success_on_a_terminal() {
-    let world = crate::terminal::world_with(&[], "");
+    let world = crate::terminal::sessions::world_with(&[], "");
     let check = |name: String, samples: &[Value]| {
         let is_review = samples[0]["review"] == true;
         let flags: &[&str] = if is_review { &["--review"] } else { &[] };

@@ -1,7 +1,7 @@
 //! Moving a session to another harness, by hand and as a fallback.
 
+use crate::spending::usage_limits::{await_pause, limited_task};
 use crate::support::*;
-use crate::usage_limits::{await_pause, limited_task};
 
 const HARNESSES: &str = "
 [harness.spare]

@@ -1,6 +1,6 @@
 //! What the dashboard does with a session.
 
-use crate::dashboard::top;
+use crate::front::dashboard::top;
 use crate::support::*;
 
 const RICH: &str = "[harness.rich]\nargv = ['{agent}', '--resume', '--options']";

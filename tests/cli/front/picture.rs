@@ -1,4 +1,4 @@
-//! Draws the dashboard as SVG, from a real run with the demo harness: `cargo test --test cli picture -- --ignored`.
+//! Draws the dashboard as SVG, from a real run with the demo harness: `cargo test --test cli front::picture -- --ignored`.
 //!
 //! It rewrites the manual's pictures, and leaves one of each view, size and theme in `target/tmp/pictures`.
 

@@ -1,7 +1,7 @@
 //! `attach`, in a real terminal.
 
 use crate::support::*;
-use crate::terminal::{await_screen, started, submitted};
+use crate::terminal::sessions::{await_screen, started, submitted};
 
 impl Outer {
     pub fn attach(world: &World, flags: &[&str], rows: u16, columns: u16) -> Self {

@@ -154,7 +154,7 @@ fn long_output_is_folded_and_a_search_finds_what_is_in_it() {
 fn a_draft_for_a_session_that_is_removed_goes_to_no_other() {
     let world = started();
     world.session("web");
-    let mut outer = crate::dashboard::top(&world);
+    let mut outer = crate::front::dashboard::top(&world);
     outer.types("/api\r").shows("━━ api").types("\rfor api alone").shows("› for api alone");
     world.run(&["rm", "api"]).exits(0);
     outer.shows("`api` has been removed").types("/\x03").shows("━━ web").types("mhello\r").shows("re: hello");

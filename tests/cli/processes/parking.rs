@@ -1,7 +1,7 @@
 //! Ending the processes of idle agents.
 
 use crate::support::*;
-use crate::terminal::world_with;
+use crate::terminal::sessions::world_with;
 
 const SOON: &str = "park_after = '300ms'";
 

@@ -1,6 +1,6 @@
 //! Lanes in the dashboard.
 
-use crate::dashboard::top;
+use crate::front::dashboard::top;
 use crate::support::*;
 
 #[test]

@@ -1,0 +1,8 @@
+//! What an agent may do: policies, rules, and requests that wait for an answer.
+
+mod denials;
+mod permissions;
+mod questions;
+mod rules;
+mod settings;
+mod vendors;

@@ -1,0 +1,6 @@
+//! Sessions on other machines.
+
+mod agents;
+mod commands;
+mod links;
+mod list;

@@ -1,0 +1,5 @@
+//! Messages between sessions, and the inbox.
+
+mod attachments;
+mod inbox;
+mod messages;

@@ -1,0 +1,5 @@
+//! Reviews, and what keeps their verdicts honest.
+
+mod boxes;
+mod gate;
+mod shield;

@@ -1,0 +1,5 @@
+//! Tokens, cost, budgets and usage limits.
+
+mod budgets;
+pub mod usage;
+pub mod usage_limits;

@@ -1,0 +1,5 @@
+//! How a turn ends, and what its result is.
+
+mod harvesting;
+mod replies;
+mod waking;
