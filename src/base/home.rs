@@ -83,11 +83,6 @@ impl Home {
         self.state.join("hub.lock")
     }
 
-    /// A hub that has a standby holds a lock on this file.
-    pub fn standby_lock(&self) -> PathBuf {
-        self.state.join("standby.lock")
-    }
-
     /// Where the process that holds environments listens.
     pub fn env_socket(&self) -> PathBuf {
         self.state.join("env.sock")

@@ -49,7 +49,7 @@ impl Client {
                 Starting::Ready { session, message, created } => {
                     return Ok(Started { session: *session, message, created });
                 }
-                Starting::Allowed | Starting::Unknown(_) => {}
+                Starting::Unknown(_) => {}
             }
         }
     }

@@ -23,6 +23,7 @@ use crate::api::wire::{
 };
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform;
+use crate::base::text::clip;
 use crate::core::session::{Awaited, Caller, Step, Wait, WaitId};
 
 /// How long a client may take to say what it wants.
@@ -42,7 +43,6 @@ pub struct Connection {
     pub env: Option<Env>,
     /// What `--env` gave.
     pub variables: Env,
-    pub build: Option<Build>,
     /// The binary of the person's command, if that is newer than the hub.
     pub successor: Option<PathBuf>,
     pub key: String,
@@ -65,7 +65,6 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
         caller: Caller::Person,
         env: None,
         variables: Env::default(),
-        build: None,
         successor: None,
         key: String::new(),
         is_relayed: false,
@@ -136,15 +135,11 @@ impl Connection {
                 self.yield_to(&build);
             }
         }
-        if version_numbers(&build.version) < version_numbers(&self.hub.build.version) {
-            self.hub.keep_standby();
-        }
         self.caller = self.identify(pid, &claim, visitor, &request)?;
         self.key = key;
         self.variables = request.take_variables(self.hub.now());
         self.hub.read(|core, _| core.require_may_give(self.caller, &self.variables))?;
         self.env = env.map(|sent| self.hub.read(|core, _| core.env_for_command(self.caller, sent)));
-        self.build = Some(build);
 
         // These two outlive their client, and the hub's closing.
         let hung_up = async { reader.read(&mut [0]).await };
@@ -198,17 +193,22 @@ impl Connection {
             return Ok(None);
         }
         serde_json::from_slice(&line).map_err(|error| {
-            // A newer build may ask for what only its own hub understands.
-            if let Ok(sender) = serde_json::from_slice::<Sender>(&line)
-                && self.is_from_person(pid, &sender.claim)
-            {
-                self.yield_to(&sender.build);
+            let own = &self.hub.build.version;
+            if let Ok(Sender { build, claim }) = serde_json::from_slice(&line) {
+                if version_numbers(&build.version) < version_numbers(own) {
+                    let old = clip(&build.version, 40);
+                    let why =
+                        format!("this is lanemux {old}, and the newer hub ({own}) does not understand its request");
+                    return Error::new(Code::UsageRequest, why)
+                        .hint("restart this command or MCP server, so that it runs the lanemux that is installed now");
+                }
+                // A newer build may ask for what only its own hub understands.
+                if self.is_from_person(pid, &claim) {
+                    self.yield_to(&build);
+                }
             }
-            Error::new(
-                Code::UsageRequest,
-                format!("the hub ({}) does not understand the request: {error}", self.hub.build.version),
-            )
-            .hint("after an upgrade, the person has to run `lanemux hub restart`")
+            Error::new(Code::UsageRequest, format!("the hub ({own}) does not understand the request: {error}"))
+                .hint("after an upgrade, the person has to run `lanemux hub restart`")
         })
     }
 
@@ -255,11 +255,6 @@ impl Connection {
             Some(link) => Some(link.session),
             None => self.hub.caller_of_job(run)?.session(),
         }
-    }
-
-    /// A client of release 0.1 fails on a kind of frame that it does not know, where later ones pass over it.
-    pub fn understands_new_frames(&self) -> bool {
-        self.build.as_ref().is_some_and(|build| version_numbers(&build.version) >= version_numbers("0.2.0"))
     }
 
     pub fn client_env(&self) -> Rc<Env> {

@@ -74,7 +74,7 @@ impl Hub {
                     // Out of file descriptors, most likely. Those who wait stay in the backlog.
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
-                _ = child_ended.recv() => self.reap_children(),
+                _ = child_ended.recv() => reap_children(),
             }
         }
     }
@@ -92,23 +92,10 @@ impl Hub {
                 hub.stop_expecting_returns();
             });
         }
-        let last_old_run = self.store.last_run_of_format_1()?;
-        if self.store.was_migrated || runs.iter().any(|(_, run)| *run <= last_old_run) {
-            self.keep_standby();
-        }
         for (session, run) in runs {
             self.link(session, run, None);
         }
         Ok(())
-    }
-
-    /// This takes every child's status, which is why a program whose status matters runs as a job, under a keeper.
-    fn reap_children(&self) {
-        while let Ok(status) = waitpid(None, Some(WaitPidFlag::WNOHANG))
-            && let Some(pid) = status.pid()
-        {
-            self.forget_standby(pid);
-        }
     }
 
     /// A task that stands at `replied` may have been signalled while no hub ran.
@@ -225,7 +212,6 @@ impl Hub {
             release_all(&self.home);
         }
         self.end_env_holder();
-        self.dismiss_standby();
     }
 
     async fn stop_all_on_record(self: &Rc<Self>) -> Result<()> {
@@ -255,14 +241,12 @@ impl Hub {
     /// find their own files gone, and end their agents.
     pub(super) fn exit_if_homeless(&self) {
         if !platform::is_at(&self.lock, &self.home.lock()) {
-            self.dismiss_standby();
             std::process::exit(1);
         }
     }
 
     pub(super) fn leave(&self) -> ! {
         self.exit_if_homeless();
-        self.dismiss_standby();
         let _ = std::fs::remove_file(self.home.socket());
         self.stop_expecting_returns();
         if let Err(error) = self.store.empty_log() {
@@ -277,11 +261,13 @@ impl Hub {
             launcher::spawn_hub(&self.home, binary, env, lock, self.listener.as_fd().try_clone_to_owned()?)
         });
         match handed.context(format_args!("start {} as the new hub", binary.display())) {
-            Ok(()) => {
-                self.dismiss_standby();
-                std::process::exit(0)
-            }
+            Ok(()) => std::process::exit(0),
             Err(error) => error,
         }
     }
+}
+
+/// This takes every child's status, which is why a program whose status matters runs as a job, under a keeper.
+fn reap_children() {
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
 }

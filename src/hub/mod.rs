@@ -24,7 +24,6 @@ mod notify;
 mod operations;
 mod requests;
 mod snapshots;
-mod standby;
 mod store;
 mod tidying;
 mod unstored;
@@ -76,7 +75,6 @@ pub struct Hub {
     /// The sessions and hosts whose mail is being collected, each with the environment of its latest command.
     collectors: RefCell<collector::Collectors>,
     env_holder: RefCell<Option<env_holder::Connection>>,
-    standby: RefCell<Option<standby::Standby>>,
     /// Fires for every event, and each of `changes` for anything at all in its session, or with the reason why its
     /// agent's output cannot be stored.
     events: watch::Sender<u64>,
@@ -114,15 +112,9 @@ pub struct Hub {
 }
 
 /// The home's lock comes as stdin, and the listening socket as stdout.
-pub fn run(home: Home, is_standby: bool) -> Result<()> {
+pub fn run(home: Home) -> Result<()> {
     let (lock, listener) = platform::take_inheritance().context("take over the hub's socket")?;
     let listener = UnixListener::from(listener);
-    if is_standby {
-        standby::await_turn(&home).context("wait for the hub to end")?;
-        if !platform::is_at(&lock, &home.lock()) {
-            return Ok(());
-        }
-    }
     logging::start();
     platform::name_process(platform::HUB_NAME);
     platform::raise_file_limit();
@@ -182,7 +174,6 @@ impl Hub {
             operations: RefCell::default(),
             collectors: RefCell::default(),
             env_holder: RefCell::default(),
-            standby: RefCell::default(),
             changes: RefCell::default(),
             touched: watch::Sender::default(),
             unstored: RefCell::default(),

@@ -2,7 +2,6 @@
 //!
 //! Run it with `tests/release/run`, which builds the release and names it in `LANEMUX_RELEASE`.
 
-mod clients;
 mod home;
 mod mid_turn;
 #[allow(dead_code, unused_imports, reason = "these tests need only a part of what tests/cli does")]

@@ -132,8 +132,6 @@ pub enum Starting {
     /// The worktree is made, and the session exists.
     Prepared,
     Note(String),
-    /// The answer to [`legacy::NewSession::check`](super::legacy::NewSession), where no session has that name.
-    Allowed,
     Ready {
         session: Box<SessionView>,
         message: Option<MessageId>,

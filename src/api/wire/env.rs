@@ -79,7 +79,7 @@ impl Env {
         self
     }
 
-    /// This is `None` in the hub's own environment, and in one that an older client has sent.
+    /// This is `None` in the hub's own environment.
     pub fn limits(&self) -> Option<&str> {
         let (_, limits) = self.0.iter().find(|(name, _)| name.os() == LIMITS)?;
         limits.os().to_str()

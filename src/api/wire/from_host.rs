@@ -203,7 +203,7 @@ impl Answer for Starting {
         match self {
             Self::Ready { session, .. } => session.mark_host(host),
             Self::Note(note) => mark_commands(note, host),
-            Self::Output(_) | Self::Prepared | Self::Allowed | Self::Unknown(_) => {}
+            Self::Output(_) | Self::Prepared | Self::Unknown(_) => {}
         }
     }
 }

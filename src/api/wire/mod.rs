@@ -1,6 +1,6 @@
-//! The types that cross a socket or appear in `--json`. Scripts and older builds read them: add, never rename.
+//! The types that cross a socket or appear in `--json`. Scripts and other machines read them: add, never rename.
 //!
-//! A running `lanemux mcp` may be older than its hub, so whatever a client reads has a fallback for unknown words.
+//! A host may run a newer lanemux than its client, so whatever a client reads has a fallback for unknown words.
 
 mod attachment;
 mod bytes;
@@ -11,7 +11,6 @@ mod from_host;
 mod given;
 mod hosts;
 mod lanes;
-pub mod legacy;
 mod mcp_server;
 mod operations;
 mod policy;

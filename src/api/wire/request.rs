@@ -104,8 +104,6 @@ pub enum Request {
     /// [`Convening`], until it is `Convened`.
     Gate(Box<GateRequest>),
     Lane(LaneRequest),
-    /// `Create`, as lanemux 0.1.0 asks for it.
-    New(Box<legacy::NewSession>),
     /// `Vec<SessionView>`; with `watch`, again after every change.
     List {
         watch: bool,
@@ -237,13 +235,6 @@ pub enum Request {
         /// What `--env` gives.
         #[serde(default)]
         variables: Env,
-    },
-    /// `Vec<Details>` of the sessions as they were. Only lanemux 0.1.0 sends it, and that removes the worktrees itself.
-    /// `check` only says whether it would be allowed.
-    Remove {
-        names: Vec<String>,
-        force: bool,
-        check: bool,
     },
     /// `PathBuf`: the socket of a terminal session's keeper.
     Terminal {

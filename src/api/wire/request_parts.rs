@@ -23,11 +23,9 @@ impl Request {
                 query.names.iter_mut().chain(targets).collect()
             }
             Digest { name, .. } | Pending { name } => name.iter_mut().collect(),
-            Delete { names, .. }
-            | RehearseDelete { names, .. }
-            | Stop { names }
-            | Resume { names, .. }
-            | Remove { names, .. } => names.iter_mut().collect(),
+            Delete { names, .. } | RehearseDelete { names, .. } | Stop { names } | Resume { names, .. } => {
+                names.iter_mut().collect()
+            }
             Show { name }
             | Queue { name }
             | SendNow { name, .. }
@@ -44,9 +42,7 @@ impl Request {
             | Tag { name, .. }
             | Set { name, .. }
             | Terminal { name, .. } => vec![name],
-            New(_) | List { .. } | Ls { .. } | Events { .. } | Usage(_) | MarkRead { .. } | Signalled { .. } => {
-                Vec::new()
-            }
+            List { .. } | Ls { .. } | Events { .. } | Usage(_) | MarkRead { .. } | Signalled { .. } => Vec::new(),
             Identify | HubStatus | HubRestart | HubStop | Lifeline => Vec::new(),
             Relayed(_) | Depart { .. } | VisitedHosts | Collect(_) | MarkCopiesRead { .. } => Vec::new(),
         }

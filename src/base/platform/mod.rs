@@ -34,8 +34,7 @@ pub use system::{
 pub const HUB_NAME: &str = "lanemux-hub";
 pub const KEEPER_NAME: &str = "lanemux-keeper";
 pub const ENV_HOLDER_NAME: &str = "lanemux-env";
-pub const STANDBY_NAME: &str = "lanemux-standby";
-const BOUNDARY_NAMES: [&str; 4] = [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME, STANDBY_NAME];
+const BOUNDARY_NAMES: [&str; 3] = [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME];
 
 pub struct Process {
     pub name: String,

@@ -124,12 +124,7 @@ enum Quick {
 #[derive(Subcommand)]
 enum Process {
     #[command(name = "hub-process", hide = true)]
-    Hub {
-        #[command(flatten)]
-        home: Home,
-        #[arg(long)]
-        standby: bool,
-    },
+    Hub(Home),
     #[command(name = "job-process", hide = true)]
     Job(Home),
     #[command(name = "env-process", hide = true)]
@@ -284,7 +279,7 @@ fn report_parse_error(error: &clap::Error) -> u8 {
 impl Process {
     fn run(self) -> Result<u8> {
         match self {
-            Self::Hub { home, standby } => crate::hub::run(home, standby)?,
+            Self::Hub(home) => crate::hub::run(home)?,
             Self::Job(home) => return crate::work::job::run(&home),
             Self::EnvHolder(home) => crate::hub::env_holder::run(&home)?,
             Self::Keeper { home, run } => crate::agent::keeper::run(home, run).context("keep the agent")?,

@@ -31,12 +31,10 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
             told = awaited.clone();
             call.reply(Harvesting::Waiting(awaited)).await?;
         }
-        if call.understands_new_frames() {
-            for limit in limits_ahead_of(call, &results)? {
-                if !told_limits.contains(&limit) {
-                    told_limits.push(limit.clone());
-                    call.reply(Harvesting::Limited(limit)).await?;
-                }
+        for limit in limits_ahead_of(call, &results)? {
+            if !told_limits.contains(&limit) {
+                told_limits.push(limit.clone());
+                call.reply(Harvesting::Limited(limit)).await?;
             }
         }
         if !changed_before(&mut events, deadline).await {

@@ -33,7 +33,6 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
     let caller = call.caller;
     match request {
         Request::Create(new) => new::create(call, *new).await,
-        Request::New(old) => new::create_as_0_1(call, *old).await,
         Request::Delete { names, force, is_unasked } => operations::remove(call, &names, force, is_unasked).await,
         Request::RehearseDelete { names, force } => operations::rehearse_removal(call, &names, force).await,
         Request::Gate(request) => operations::gate(call, *request).await,
@@ -56,7 +55,6 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::Set { name, settings, rules } => sessions::set(call, &name, &settings, &rules).await,
         Request::Stop { names } => sessions::stop(call, &names).await,
         Request::Resume { names, .. } => sessions::resume(call, &names).await,
-        Request::Remove { names, force, check } => sessions::remove_as_0_1(call, &names, force, check).await,
         Request::Terminal { name, access } => sessions::terminal(call, &name, access).await,
         Request::HubStatus => call.reply(hub::status(&hub)).await,
         Request::HubRestart => hub::restart(call).await,

@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use super::editors::Departure;
 use super::{Connection, operations};
-use crate::api::wire::{
-    AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace, legacy,
-};
+use crate::api::wire::{AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::operation::{Admitted, Prepare, Purpose, Remove};
@@ -47,16 +45,6 @@ pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
         departure.call_off();
     }
     Ok(())
-}
-
-pub async fn create_as_0_1(call: &mut Connection, old: legacy::NewSession) -> Result<()> {
-    let is_check = old.check;
-    let new = NewSession::from(old);
-    if is_check && session_to_keep(call, &new)?.is_none() {
-        call.hub.require_admissible(call.caller, &new, environment(call, &new))?;
-        return call.reply(Starting::Allowed).await;
-    }
-    create(call, new).await
 }
 
 fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {

@@ -126,7 +126,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
             }
         }
         let limit = hub.read(|core, _| core.limit_ahead_of(&message));
-        if limit != told_limit && call.understands_new_frames() {
+        if limit != told_limit {
             told_limit.clone_from(&limit);
             if let Some(limit) = limit {
                 call.reply(Progress::Limited(limit)).await?;

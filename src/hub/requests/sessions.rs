@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::Connection;
 use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{Access, Details, McpServers, RuleChange, SessionId, SessionView, State, Transport};
+use crate::api::wire::{Access, McpServers, RuleChange, SessionId, SessionView, State, Transport};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::{Destination, Session, Step};
 use crate::hub::{Hub, launch};
@@ -203,25 +203,6 @@ pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
         views.push(view);
     }
     call.reply(views).await
-}
-
-/// Serves `rm` for lanemux 0.1, whose client removes the worktrees itself once this has answered.
-pub async fn remove_as_0_1(call: &mut Connection, names: &[String], force: bool, check: bool) -> Result<()> {
-    let now = call.hub.now();
-    let remove = |step: &mut Step| {
-        for_each_session(step, names, |step, id| {
-            let details = step.core().details(step.core().session(id)?, now);
-            step.remove(call.caller, id, force)?;
-            Ok(details)
-        })
-    };
-    let removed: Vec<(SessionId, Details)> = if check { call.hub.rehearse(remove)? } else { call.once(remove)? };
-    if !check {
-        for (id, _) in &removed {
-            call.hub.until(*id, |session| session.is_none()).await;
-        }
-    }
-    call.reply(removed.into_iter().map(|(_, details)| details).collect::<Vec<_>>()).await
 }
 
 pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Result<()> {

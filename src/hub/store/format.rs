@@ -6,7 +6,7 @@ use rusqlite::config::DbConfig;
 
 use super::Store;
 use super::reserve::LOG_LIMIT;
-use crate::api::wire::{RunId, version_numbers};
+use crate::api::wire::version_numbers;
 use crate::base::error::{Code, Error, Result};
 
 /// The format's version is the number of these that have run. A released one is never edited.
@@ -39,7 +39,6 @@ impl Store {
         if !due.is_empty() {
             self.batch(&format!("BEGIN; {} PRAGMA user_version = {}; COMMIT", due.concat(), MIGRATIONS.len()))?;
         }
-        self.was_migrated = version > 0 && version < MIGRATIONS.len();
         self.require_recent_build()
     }
 
@@ -62,11 +61,6 @@ impl Store {
 
     pub fn home_name(&self) -> Result<String> {
         Ok(self.one("SELECT value FROM meta WHERE name = 'home_name'", [], |row| row.get(0))?.unwrap_or_default())
-    }
-
-    /// The runs up to this one were started by lanemux 0.1.0.
-    pub fn last_run_of_format_1(&self) -> Result<RunId> {
-        Ok(RunId(self.counter("last_run_of_format_1")?))
     }
 }
 

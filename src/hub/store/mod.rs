@@ -47,8 +47,6 @@ pub struct Store {
     /// The counters that this transaction has advanced.
     counters: RefCell<BTreeMap<&'static str, u64>>,
     pub signals: Signals,
-    /// An older release had this database last, so its clients may still be running.
-    pub was_migrated: bool,
 }
 
 impl Store {
@@ -63,7 +61,6 @@ impl Store {
             uses_reserve: false.into(),
             counters: Default::default(),
             signals,
-            was_migrated: false,
         };
         store.migrate()?;
         if path.exists() {

@@ -1,12 +1,11 @@
 //! A session's own branch and worktree: making them whole or not at all, and removing them without losing a commit.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::clone::{self, Start};
 use super::config::Config;
 use super::lane::catch_up::release_trees;
-use super::{Base, Checkout, find_ref, folder, git, git_with, include, is_ancestor, short, tips, trust, unsaved};
+use super::{Base, Checkout, find_ref, folder, git, git_with, include, is_ancestor, short, tips, trust};
 use crate::api::wire::{Worktree, check_name};
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
@@ -44,7 +43,6 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
 
 /// Fails if the planned folder or branch exists. Call it only when no session has the name.
 pub fn require_vacant(worktree: &Worktree) -> Result<()> {
-    clear_unfinished(worktree)?;
     let path = &worktree.path;
     if path.symlink_metadata().is_ok() {
         return Err(Error::new(
@@ -64,24 +62,6 @@ fn require_no_branch(worktree: &Worktree) -> Result<()> {
     }
     Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`"))
         .hint(format!("pick another name, or go on from it: `git branch -m {branch} OLD`, then add `--base OLD`")))
-}
-
-/// lanemux 0.1.0 describes a worktree in this file while it makes it, and keeps the file locked.
-fn notice_of(worktree: &Worktree) -> PathBuf {
-    worktree.path.with_file_name(format!(".{}", worktree.path.file_name().unwrap_or_default().display()))
-}
-
-/// Removes the half-made worktree that a killed command of lanemux 0.1.0 has left here, unless it holds work.
-fn clear_unfinished(worktree: &Worktree) -> Result<()> {
-    let Ok(notice) = File::open(notice_of(worktree)) else { return Ok(()) };
-    if notice.try_lock().is_ok()
-        && let Ok(text) = std::io::read_to_string(&notice)
-        && let Ok(unfinished) = serde_json::from_slice::<Worktree>(text.as_bytes())
-        && unsaved(&unfinished).is_empty()
-    {
-        remove(&unfinished)?;
-    }
-    Ok(())
 }
 
 /// Makes the planned branch and worktree. If it fails with `git.exists`, the branch is somebody else's, and nothing has
@@ -127,7 +107,6 @@ pub fn take_back(worktree: &Worktree) -> Result<()> {
 
 /// Removes a session's worktree, whatever files it holds. Gives the branches that are kept for their commits.
 pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
-    let _ = fs::remove_file(notice_of(worktree));
     let repository = &worktree.repository;
     let branch = match &worktree.branch {
         Some(branch) if repository.exists() => branch,

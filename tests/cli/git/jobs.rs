@@ -113,24 +113,6 @@ fn ctrl_c_during_rm_lets_the_removal_finish_and_frees_the_name() {
 }
 
 #[test]
-fn a_worktree_that_a_killed_command_of_0_1_left_half_made_is_cleared() {
-    let world = World::with_repository("");
-    let worktrees = world.home().canonicalize().unwrap().join("state/worktrees");
-    world.sh(&format!("git worktree add -q -b lanemux/api {}/api", worktrees.display()));
-    let notice = json!({
-        "repository": world.project().canonicalize().unwrap().join(".git"),
-        "path": worktrees.join("api"),
-        "branch": "lanemux/api",
-        "base": "refs/heads/main",
-        "base_commit": world.sh("git rev-parse HEAD"),
-    });
-    fs::write(worktrees.join(".api"), notice.to_string()).unwrap();
-    world.run(&["new", "api", "--worktree"]).exits(0);
-    world.run(&["rm", "api"]).exits(0);
-    assert_eq!((world.branches(), world.worktrees()), ("main".into(), vec![]));
-}
-
-#[test]
 fn a_new_that_waits_for_a_name_goes_on_when_the_one_before_it_fails() {
     let world = World::with_repository("");
     let first = world.start(&["new", "api", "--worktree", "--setup", &format!("echo begun; {AWAIT_GO}; false")]);

@@ -120,6 +120,17 @@ fn a_request_that_claims_a_higher_version_replaces_the_hub_and_a_lower_one_does_
 }
 
 #[test]
+fn an_older_client_that_the_hub_cannot_understand_is_told_to_restart() {
+    let world = World::new();
+    world.session("api");
+    let hub = world.hub();
+    let answer = speak_as(&world, "0.1.0", json!({ "remove": { "names": ["api"], "force": true, "check": false } }));
+    assert!(answer.contains("this is lanemux 0.1.0") && answer.contains("restart this command"), "{answer}");
+    assert_eq!(world.hub(), hub);
+    assert_eq!(world.listed("api")["state"], "idle");
+}
+
+#[test]
 fn only_the_person_hands_a_hub_over_to_another_program() {
     let world = World::new();
     world.session("api");
