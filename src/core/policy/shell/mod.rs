@@ -3,10 +3,10 @@
 //! The two kinds of rule must err in opposite directions. So `plain` accepts only what it can show to be safe, and
 //! `search` collects every command that the line might run.
 
-mod grammar;
 mod matching;
+mod parser;
 mod plain;
-mod scan;
+mod script;
 mod search;
 mod shells;
 #[cfg(test)]
@@ -14,38 +14,15 @@ mod tests;
 mod word;
 mod wrappers;
 
-use std::path::PathBuf;
-
-use grammar::Script;
 use matching::Match;
+pub use plain::Plain;
+use script::{MAX_BYTES, Script, Unreadable};
 use search::Found;
-
-const MAX_BYTES: usize = 256 * 1024;
-/// Subshells, groups, loops, expansions and wrappers each count as a level.
-const MAX_DEPTH: usize = 64;
-
-/// The text is malformed, past a limit, or read differently by different shells.
-#[derive(Debug)]
-struct Unreadable;
 
 #[derive(Debug)]
 pub struct Reading {
     found: Found,
     plain: Option<Plain>,
-}
-
-/// A line that does nothing but run commands with known names, change directory, and redirect to known files.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Plain {
-    /// The literal leading words of every simple command, up to its first word that is not literal. There is at least
-    /// one command, and each has at least one word.
-    pub commands: Vec<Vec<String>>,
-    /// Every file that a redirection reads or writes, as spelled. `/dev/null`, `/dev/stdout`, `/dev/stderr` and copies
-    /// of descriptors are left out.
-    pub redirected: Vec<PathBuf>,
-    /// Every directory that a literal `cd DIR` changes to, in order. Such a `cd` is not listed in `commands`. A `cd`
-    /// may fail or be in a subshell, so a relative path may start from any directory that the line has been in.
-    pub directories: Vec<PathBuf>,
 }
 
 pub fn read(line: &str) -> Reading {
@@ -98,7 +75,7 @@ fn parse_line(line: &str) -> Result<Line, Unreadable> {
     if line.len() > MAX_BYTES {
         return Err(Unreadable);
     }
-    let script = grammar::parse(line, 0)?;
+    let script = parser::parse(line, 0)?;
     let Some(wrapper) = shells::own_wrapper(&script) else { return Ok(Line { inner: script, wrapper: None }) };
     let inner = shells::parse_for(wrapper.shell, wrapper.script, 0)?;
     // Agents put `bash -lc` around every command, so a rule against `bash` must not take that for the model's choice.

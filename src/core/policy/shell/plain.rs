@@ -2,8 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::Plain;
-use super::grammar::{Command, Script};
+use super::script::{Command, Script};
 use super::word::{Spread, Word, program_name};
 use super::wrappers::FIND_ACTIONS;
 
@@ -36,8 +35,22 @@ const STATEFUL_BUILTINS: [&str; 23] = [
     "unset",
 ];
 
+/// A line that does nothing but run commands with known names, change directory, and redirect to known files.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plain {
+    /// The literal leading words of every simple command, up to its first word that is not literal. There is at least
+    /// one command, and each has at least one word.
+    pub commands: Vec<Vec<String>>,
+    /// Every file that a redirection reads or writes, as spelled. `/dev/null`, `/dev/stdout`, `/dev/stderr` and copies
+    /// of descriptors are left out.
+    pub redirected: Vec<PathBuf>,
+    /// Every directory that a literal `cd DIR` changes to, in order. Such a `cd` is not listed in `commands`. A `cd`
+    /// may fail or be in a subshell, so a relative path may start from any directory that the line has been in.
+    pub directories: Vec<PathBuf>,
+}
+
 pub fn of(script: &Script) -> Option<Plain> {
-    if script.features.is_intricate {
+    if script.is_intricate {
         return None;
     }
     let mut plain = Plain::default();

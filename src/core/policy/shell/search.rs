@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::grammar::Script;
+use super::script::{MAX_BYTES, MAX_DEPTH, Script};
 use super::shells::{self, Source};
 use super::word::{Word, program_name};
 use super::wrappers::{self, Inner};
-use super::{MAX_BYTES, MAX_DEPTH};
 
 /// Each wrapper makes its arguments be read once more. This bounds the total, so the time stays linear.
 const MAX_BYTES_READ_AGAIN: usize = 4 * MAX_BYTES;
@@ -55,10 +54,11 @@ struct Context<'a> {
 
 impl Search {
     fn script(&mut self, script: Script, shell: &str) {
-        self.found.is_uncertain |= script.features.is_uncertain;
+        self.found.is_uncertain |= script.is_uncertain;
         for command in script.commands {
             self.found.is_uncertain |= command.assignments.iter().any(Word::has_code_in_subscript);
-            self.command(command.words, Context { shell, depth: script.features.depth, input: command.input.as_ref() });
+            let input = command.input.map(|index| &script.inputs[index]);
+            self.command(command.words, Context { shell, depth: script.depth, input });
         }
     }
 

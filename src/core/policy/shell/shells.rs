@@ -1,7 +1,7 @@
 //! Shells as commands: where one gets its script from.
 
-use super::Unreadable;
-use super::grammar::{self, Script};
+use super::parser;
+use super::script::{Script, Unreadable};
 use super::word::{Spread, Word};
 
 const BASH_LIKE: [&str; 5] = ["bash", "rbash", "zsh", "ksh", "mksh"];
@@ -17,9 +17,9 @@ pub fn is_shell(program: &str) -> bool {
 
 /// Parses a script that the named shell will run.
 pub fn parse_for(shell: &str, text: &str, depth: usize) -> Result<Script, Unreadable> {
-    let mut script = grammar::parse(text, depth)?;
-    if FOREIGN.contains(&shell) || (POSIX_ONLY.contains(&shell) && script.features.needs_bash) {
-        script.features.is_uncertain = true;
+    let mut script = parser::parse(text, depth)?;
+    if FOREIGN.contains(&shell) || (POSIX_ONLY.contains(&shell) && script.needs_bash) {
+        script.is_uncertain = true;
     }
     Ok(script)
 }
@@ -35,7 +35,7 @@ pub struct OwnWrapper<'a> {
 pub fn own_wrapper(line: &Script) -> Option<OwnWrapper<'_>> {
     let [command] = line.commands.as_slice() else { return None };
     let has_more = !command.assignments.is_empty() || command.input.is_some() || !line.files.is_empty();
-    if has_more || line.features.is_intricate || line.features.is_uncertain {
+    if has_more || line.is_intricate || line.is_uncertain {
         return None;
     }
     let words: Vec<&str> = command.words.iter().map(Word::as_literal).collect::<Option<_>>()?;

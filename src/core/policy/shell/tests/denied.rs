@@ -57,6 +57,7 @@ const UNCERTAIN: &[&str] = &[
     "git -c alias.p=push p", "hash -p /bin/git g; g push", "a[1 + 1]=b git push", "A='b[$(git push)]'; echo $((A))",
     "let 'a[$(git push)]'", "echo ${A@P}", "echo \"${A:-'$(git push)'}\"", "echo $((git push) )", "sh -c '((git push))'",
     "echo $(cat <<A\nA)\ngit push\nA\n)", "git push\n)", "echo 'a",
+    "cat <<A; [[ b &&\nA\nc ]]\ngit push\nA", "cat <<A; b=(\nA\n)\ngit push\nA",
 ];
 
 #[test]

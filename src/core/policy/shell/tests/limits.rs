@@ -1,6 +1,6 @@
 //! Long and deeply nested lines.
 
-use super::super::{MAX_BYTES, MAX_DEPTH};
+use super::super::script::{MAX_BYTES, MAX_DEPTH};
 use super::{read, words};
 
 fn nested(open: &str, close: &str, depth: usize) -> String {

@@ -1,28 +1,28 @@
 //! What follows a `$` or a backquote: parameters, substitutions and arithmetic.
 
-use super::lists::End;
-use super::words::{Quoting, is_escapable};
-use super::{Scanner, Unreadable, Word};
-use crate::core::policy::shell::word::{Spread, UNKNOWN, is_name, is_name_character};
+use super::super::script::Unreadable;
+use super::super::word::{Spread, UNKNOWN, Word, is_name, is_name_character};
+use super::cursor::Cursor;
+use super::{Parsed, Parser, Quoting, require};
 
 const SPECIAL_PARAMETERS: &str = "@*#?-$!0123456789";
 
-impl Scanner<'_> {
-    pub(super) fn dollar(&mut self, word: &mut Word, quoting: Quoting) -> Result<(), Unreadable> {
+impl Parser<'_, '_> {
+    pub(super) fn dollar(&mut self, word: &mut Word, quoting: Quoting) -> Parsed {
         let mut spread = if quoting == Quoting::None { Spread::Split } else { Spread::One };
         if self.cursor.skip("((") {
             self.arithmetic("))")?;
         } else if self.cursor.skip("[") {
-            self.scanned.features.needs_bash = true;
+            self.script.needs_bash = true;
             self.arithmetic("]")?;
         } else if self.cursor.skip("(") {
             self.substitution()?;
         } else if self.cursor.skip("{") {
-            if self.braced_parameter(quoting)?.contains('@') {
+            if self.nested(|parser| parser.braced_parameter(quoting))?.contains('@') {
                 spread = Spread::Split;
             }
         } else if quoting == Quoting::None && self.cursor.skip("'") {
-            self.scanned.features.needs_bash = true;
+            self.script.needs_bash = true;
             return self.escaped_text(word);
         } else {
             self.bare_parameter(word, quoting, spread);
@@ -38,7 +38,7 @@ impl Scanner<'_> {
                 self.cursor.take();
                 // In `$$(`, shells disagree on which dollar sign the bracket belongs to.
                 if special == '$' && matches!(self.cursor.peek(), Some('(' | '{' | '[' | '\'')) {
-                    self.scanned.features.is_uncertain = true;
+                    self.script.is_uncertain = true;
                 }
                 word.push_computed(&format!("${special}"), if special == '@' { Spread::Split } else { spread });
             }
@@ -50,27 +50,18 @@ impl Scanner<'_> {
             Some('"') if quoting == Quoting::None => word.push_computed("", Spread::One),
             // These are flags of zsh, some of which evaluate the value.
             Some('~' | '=' | '^' | '+') => {
-                self.scanned.features.is_intricate = true;
+                self.script.is_intricate = true;
                 word.push_computed("$", spread);
             }
             _ => return word.text.push('$'),
         }
         // In zsh this begins a subscript, which is arithmetic and can assign.
         if self.cursor.peek() == Some('[') {
-            self.scanned.features.is_intricate = true;
+            self.script.is_intricate = true;
         }
     }
 
-    /// The rest of `$(…)`, `<(…)` or `>(…)`.
-    pub(super) fn substitution(&mut self) -> Result<(), Unreadable> {
-        self.scanned.features.is_intricate = true;
-        self.descend()?;
-        self.list(End::Parenthesis)?;
-        self.ascend();
-        Ok(())
-    }
-
-    pub(super) fn backquoted(&mut self, word: &mut Word, quoting: Quoting) -> Result<(), Unreadable> {
+    pub(super) fn backquoted(&mut self, word: &mut Word, quoting: Quoting) -> Parsed {
         let mut script = String::new();
         loop {
             match self.cursor.take().ok_or(Unreadable)? {
@@ -78,8 +69,8 @@ impl Scanner<'_> {
                 '\\' => {
                     let escaped = self.cursor.take_raw().ok_or(Unreadable)?;
                     // Shells differ on whether this backslash stays.
-                    self.scanned.features.is_uncertain |= escaped == '"' && quoting == Quoting::Enclosed;
-                    if !is_escapable(escaped, quoting) {
+                    self.script.is_uncertain |= escaped == '"' && quoting == Quoting::Enclosed;
+                    if !quoting.escapes(escaped) {
                         script.push('\\');
                     }
                     script.push(escaped);
@@ -87,39 +78,34 @@ impl Scanner<'_> {
                 character => script.push(character),
             }
         }
-        self.scanned.features.is_intricate = true;
-        self.descend()?;
-        self.for_text(&script).list(End::OfText)?;
-        self.ascend();
+        self.script.is_intricate = true;
+        self.nested(|outer| Parser::new(Cursor::new(&script), outer.depth, outer.script).whole_text())?;
         word.push_computed(UNKNOWN, if quoting == Quoting::None { Spread::Split } else { Spread::One });
         Ok(())
     }
 
     /// The rest of `((…))`, `$((…))` or `$[…]`. Text that turns out to be two subshells is unreadable.
-    pub(super) fn arithmetic(&mut self, closer: &str) -> Result<(), Unreadable> {
+    pub(super) fn arithmetic(&mut self, closer: &str) -> Parsed {
         let (open, close) = if closer == "]" { ('[', ']') } else { ('(', ')') };
-        self.scanned.features.is_intricate = true;
-        self.descend()?;
-        let mut open_count = 0_usize;
-        while open_count > 0 || !self.cursor.skip(closer) {
-            match self.cursor.take().ok_or(Unreadable)? {
-                '\'' | '\\' => return Err(Unreadable),
-                character if character == open => open_count += 1,
-                character if character == close => open_count = open_count.checked_sub(1).ok_or(Unreadable)?,
-                character => self.inner_character(character, Quoting::Enclosed)?,
+        self.script.is_intricate = true;
+        self.nested(|parser| {
+            let mut open_count = 0_usize;
+            while open_count > 0 || !parser.cursor.skip(closer) {
+                match parser.cursor.take().ok_or(Unreadable)? {
+                    '\'' | '\\' => return Err(Unreadable),
+                    character if character == open => open_count += 1,
+                    character if character == close => open_count = open_count.checked_sub(1).ok_or(Unreadable)?,
+                    character => parser.inner_character(character, Quoting::Enclosed)?,
+                }
             }
-        }
-        self.ascend();
-        Ok(())
+            Ok(())
+        })
     }
 
     /// The rest of `${…}`. Returns its characters, without those of anything quoted or nested in it.
-    fn braced_parameter(&mut self, quoting: Quoting) -> Result<String, Unreadable> {
+    fn braced_parameter(&mut self, quoting: Quoting) -> Parsed<String> {
         // These run a command in newer versions of bash, or are flags of zsh.
-        if matches!(self.cursor.peek(), Some(' ' | '\t' | '\n' | '|' | '(')) {
-            return Err(Unreadable);
-        }
-        self.descend()?;
+        require(!matches!(self.cursor.peek(), Some(' ' | '\t' | '\n' | '|' | '(')))?;
         let inner_quoting = if quoting == Quoting::None { Quoting::None } else { Quoting::Enclosed };
         let mut outline = String::new();
         loop {
@@ -130,25 +116,20 @@ impl Scanner<'_> {
                     self.cursor.take_raw();
                 }
                 // Whether a single quote quotes depends on the operator and the shell. Without these it cannot matter.
-                '\'' => {
-                    if self.single_quoted()?.contains(['$', '`', '"', '}', '\\']) {
-                        return Err(Unreadable);
-                    }
-                }
+                '\'' => require(!self.single_quoted()?.contains(['$', '`', '"', '}', '\\']))?,
                 '<' | '>' if self.cursor.skip("(") => self.substitution()?,
                 _ => self.inner_character(character, inner_quoting)?,
             }
             outline.push(character);
         }
-        self.ascend();
-        self.scanned.features.is_intricate |= !only_reads(&outline);
+        self.script.is_intricate |= !only_reads(&outline);
         // The value is expanded as a prompt, which runs the substitutions in it.
-        self.scanned.features.is_uncertain |= outline.ends_with("@P");
+        self.script.is_uncertain |= outline.ends_with("@P");
         Ok(outline)
     }
 
     /// Follows a character inside an expansion, if it begins something nested.
-    fn inner_character(&mut self, character: char, quoting: Quoting) -> Result<(), Unreadable> {
+    fn inner_character(&mut self, character: char, quoting: Quoting) -> Parsed {
         let mut nested = Word::default();
         match character {
             '"' => self.quoted_text(&mut nested, Quoting::Double)?,

@@ -32,7 +32,7 @@ impl<'a> Cursor<'a> {
 
     pub fn is_at(&self, text: &str) -> bool {
         let mut ahead = *self;
-        text.chars().all(|character| ahead.take() == Some(character))
+        ahead.skip(text)
     }
 
     /// Moves past `text` if that comes next.
@@ -43,6 +43,53 @@ impl<'a> Cursor<'a> {
             *self = ahead;
         }
         is_next
+    }
+
+    pub fn is_at_word(mut self) -> bool {
+        match self.peek() {
+            None | Some(' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')') => false,
+            Some('<' | '>') => self.is_at("<(") || self.is_at(">("),
+            Some(_) => true,
+        }
+    }
+
+    /// Whether the next word is exactly this, with no quote or escape.
+    pub fn is_at_reserved(mut self, word: &str) -> bool {
+        self.skip(word) && !self.is_at_word()
+    }
+
+    /// Moves past a reserved word and the blanks after it, if that comes next.
+    pub fn skip_reserved(&mut self, word: &str) -> bool {
+        let is_next = self.is_at_reserved(word) && self.skip(word);
+        if is_next {
+            self.skip_blanks_and_comment();
+        }
+        is_next
+    }
+
+    /// Moves past the `()` of a function, if that comes next.
+    pub fn skip_empty_parentheses(&mut self) -> bool {
+        let mut ahead = *self;
+        let is_open = ahead.skip("(");
+        ahead.skip_blanks();
+        let is_next = is_open && ahead.skip(")");
+        if is_next {
+            *self = ahead;
+        }
+        is_next
+    }
+
+    pub fn skip_blanks(&mut self) {
+        while matches!(self.peek(), Some(' ' | '\t')) {
+            self.take();
+        }
+    }
+
+    pub fn skip_blanks_and_comment(&mut self) {
+        self.skip_blanks();
+        if self.peek() == Some('#') {
+            self.take_raw_until('\n');
+        }
     }
 
     pub fn take_while(&mut self, is_wanted: impl Fn(char) -> bool) -> String {

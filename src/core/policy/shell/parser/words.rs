@@ -1,15 +1,8 @@
 //! Words: their quotes, and the patterns that make them computed.
 
-use super::{Scanner, Unreadable, Word};
-use crate::core::policy::shell::word::{Spread, UNKNOWN, is_name};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Quoting {
-    None,
-    Double,
-    /// In a here-document, arithmetic or a parameter expansion, where a double quote ends nothing.
-    Enclosed,
-}
+use super::super::script::Unreadable;
+use super::super::word::{Spread, UNKNOWN, Word, is_name};
+use super::{Parsed, Parser, Quoting, require};
 
 /// What the unquoted characters of a word have begun so far.
 #[derive(Default)]
@@ -20,20 +13,12 @@ struct Unquoted {
     has_equals_sign: bool,
 }
 
-impl Scanner<'_> {
-    pub(super) fn is_at_word(&mut self) -> bool {
-        match self.cursor.peek() {
-            None | Some(' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')') => false,
-            Some('<' | '>') => self.cursor.is_at("<(") || self.cursor.is_at(">("),
-            Some(_) => true,
-        }
-    }
-
-    pub(super) fn word(&mut self) -> Result<Word, Unreadable> {
+impl Parser<'_, '_> {
+    pub(super) fn word(&mut self) -> Parsed<Word> {
         let mut word = Word::default();
         let mut unquoted = Unquoted::default();
         let mut has_quotes = false;
-        while self.is_at_word() {
+        while self.cursor.is_at_word() {
             let character = self.cursor.take().ok_or(Unreadable)?;
             has_quotes |= matches!(character, '\\' | '\'' | '"' | '$');
             match character {
@@ -52,7 +37,8 @@ impl Scanner<'_> {
                     word.is_assignment = !has_quotes && is_name(word.text.strip_suffix('+').unwrap_or(&word.text));
                     word.text.push('=');
                     if word.is_assignment && self.cursor.skip("(") {
-                        self.array(&mut word)?;
+                        self.nested(Self::array)?;
+                        word.push_computed(UNKNOWN, Spread::One);
                     }
                 }
                 _ => self.unquoted_character(&mut word, &mut unquoted, character),
@@ -84,7 +70,8 @@ impl Scanner<'_> {
             '~' | '=' if may_start_path && (character == '~' || start == 0) => {
                 let name = self.cursor.take_while(|next| next.is_alphanumeric() || "_-+.".contains(next));
                 word.text.push_str(&name);
-                if character == '~' || !name.is_empty() || (self.is_at_word() && self.cursor.peek() != Some('=')) {
+                if character == '~' || !name.is_empty() || (self.cursor.is_at_word() && self.cursor.peek() != Some('='))
+                {
                     word.mark_computed(start..word.text.len(), Spread::One);
                 }
             }
@@ -92,21 +79,21 @@ impl Scanner<'_> {
         }
     }
 
-    pub(super) fn single_quoted(&mut self) -> Result<String, Unreadable> {
+    pub(super) fn single_quoted(&mut self) -> Parsed<String> {
         let text = self.cursor.take_raw_until('\'');
         self.cursor.take_raw().ok_or(Unreadable)?;
         Ok(text.into())
     }
 
     /// The text up to a closing double quote, or all of a here-document.
-    pub(super) fn quoted_text(&mut self, word: &mut Word, quoting: Quoting) -> Result<(), Unreadable> {
+    pub(super) fn quoted_text(&mut self, word: &mut Word, quoting: Quoting) -> Parsed {
         loop {
             match (self.cursor.take(), quoting) {
                 (Some('"'), Quoting::Double) | (None, Quoting::Enclosed) => return Ok(()),
                 (None, _) => return Err(Unreadable),
                 (Some('\\'), _) => {
                     let escaped = self.cursor.take_raw().ok_or(Unreadable)?;
-                    if !is_escapable(escaped, quoting) {
+                    if !quoting.escapes(escaped) {
                         word.text.push('\\');
                     }
                     word.text.push(escaped);
@@ -118,80 +105,61 @@ impl Scanner<'_> {
         }
     }
 
-    /// The rest of `$'…'`. Shells differ on the rarer escapes, so those count as computed.
-    pub(super) fn escaped_text(&mut self, word: &mut Word) -> Result<(), Unreadable> {
+    /// The rest of `$'…'`. Shells differ on the rarer escapes, so the text from the first of those counts as computed.
+    pub(super) fn escaped_text(&mut self, word: &mut Word) -> Parsed {
+        let mut computed_from = None;
         loop {
             match self.cursor.take_raw().ok_or(Unreadable)? {
-                '\'' => return Ok(()),
+                '\'' => break,
                 '\\' => match self.cursor.take_raw().ok_or(Unreadable)? {
                     'n' => word.text.push('\n'),
                     't' => word.text.push('\t'),
                     same @ ('\\' | '\'' | '"') => word.text.push(same),
-                    _ => {
-                        word.push_computed(UNKNOWN, Spread::One);
-                        self.skip_escaped_text()?;
-                        return Ok(());
-                    }
+                    _ => computed_from = computed_from.or(Some(word.text.len())),
                 },
                 character => word.text.push(character),
             }
         }
-    }
-
-    fn skip_escaped_text(&mut self) -> Result<(), Unreadable> {
-        loop {
-            match self.cursor.take_raw().ok_or(Unreadable)? {
-                '\'' => return Ok(()),
-                '\\' => self.cursor.take_raw().ok_or(Unreadable)?,
-                character => character,
-            };
+        if let Some(start) = computed_from {
+            word.text.truncate(start);
+            word.push_computed(UNKNOWN, Spread::One);
         }
-    }
-
-    /// The rest of `NAME=(…)`.
-    fn array(&mut self, word: &mut Word) -> Result<(), Unreadable> {
-        self.scanned.features.is_intricate = true;
-        self.descend()?;
-        loop {
-            self.skip_blanks_and_comment();
-            if self.is_at_word() {
-                let element = self.word()?;
-                self.scanned.features.is_uncertain |= element.has_code_in_subscript();
-            } else if self.cursor.skip(")") {
-                break;
-            } else if !self.cursor.skip("\n") {
-                return Err(Unreadable);
-            }
-        }
-        self.ascend();
-        word.push_computed(UNKNOWN, Spread::One);
         Ok(())
     }
 
-    /// The rest of `[[ … ]]`, in which only substitutions run anything.
-    pub(super) fn conditional(&mut self) -> Result<(), Unreadable> {
-        self.scanned.features.is_intricate = true;
-        self.scanned.features.needs_bash = true;
+    /// The rest of `NAME=(…)`.
+    fn array(&mut self) -> Parsed {
+        self.script.is_intricate = true;
         loop {
-            // Whether this starts a comment depends on the operator before it.
-            if self.cursor.peek() == Some('#') {
-                return Err(Unreadable);
-            }
-            if !self.is_at_word() {
-                self.cursor.take().ok_or(Unreadable)?;
-                continue;
-            }
-            let start = self.cursor;
-            let operand = self.word()?;
-            if operand.text == "]]" && self.cursor.raw_since(start).replace("\\\n", "") == "]]" {
+            self.cursor.skip_blanks_and_comment();
+            if self.cursor.is_at_word() {
+                self.script.is_uncertain |= self.word()?.has_code_in_subscript();
+            } else if self.cursor.skip(")") {
                 return Ok(());
+            } else {
+                require(self.take_between_words()? == '\n')?;
             }
-            self.scanned.features.is_uncertain |= operand.has_code_in_subscript();
         }
     }
-}
 
-/// Whether a backslash before this character is dropped, inside quotes or backquotes.
-pub fn is_escapable(character: char, quoting: Quoting) -> bool {
-    matches!(character, '$' | '`' | '\\') || (character == '"' && quoting == Quoting::Double)
+    /// The rest of `[[ … ]]`, in which only substitutions run anything.
+    pub(super) fn conditional(&mut self) -> Parsed {
+        self.script.is_intricate = true;
+        self.script.needs_bash = true;
+        while !self.cursor.skip_reserved("]]") {
+            // Whether this starts a comment depends on the operator before it.
+            require(!self.cursor.is_at("#"))?;
+            if self.cursor.is_at_word() {
+                self.script.is_uncertain |= self.word()?.has_code_in_subscript();
+            } else {
+                self.take_between_words()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Shells differ on whether a here-document begins at a newline inside an array or a conditional.
+    fn take_between_words(&mut self) -> Parsed<char> {
+        self.cursor.take().filter(|taken| *taken != '\n' || self.here_documents.is_empty()).ok_or(Unreadable)
+    }
 }
