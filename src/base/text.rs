@@ -23,6 +23,11 @@ pub fn head(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
+/// The id of a git object, as people write it.
+pub fn short_id(id: &str) -> &str {
+    head(id, 10)
+}
+
 /// The longest end of `text` that fits in `bytes`.
 pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]

@@ -10,7 +10,8 @@ use crate::api::wire::{
 };
 use crate::base::error::{Code, Error, Result};
 use crate::client::remote::protocol::Chore;
-use crate::work::git::{Base, Change, Checkout, Work};
+use crate::core::job::{Change, Checkout};
+use crate::work::git::{Base, Work};
 
 #[derive(Serialize)]
 pub struct ResultWithWork<'a> {

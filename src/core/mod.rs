@@ -1,6 +1,7 @@
 //! The rules, with no I/O. They are handed events and the time, and say what is to be done.
 
 pub mod gates;
+pub mod job;
 pub mod lane;
 pub mod operation;
 pub mod policy;

@@ -10,15 +10,17 @@ use super::operations::Running;
 use crate::agent::keeper::protocol::{FromKeeper, Launch, Mark, ToKeeper};
 use crate::agent::keeper::release::{JOB_MARKER, STOP_TIME, kill_orphans};
 use crate::agent::keeper::spool::{self, Source, Spooled};
-use crate::api::wire::{Env, JobOutput};
+use crate::api::wire::{Env, JobOutput, RunId};
 use crate::base::error::{Context, Result};
 use crate::base::platform;
-use crate::core::operation::{Happened, Job};
+use crate::core::job::Job;
+use crate::core::operation::{Happened, JobRun};
 use crate::work::job::Said;
 
 pub struct JobLink<'a> {
     hub: &'a Hub,
     running: &'a Running,
+    run: RunId,
     job: &'a Job,
     socket: Option<Socket>,
     /// How far the spool has been read, and what it has held so far.
@@ -31,11 +33,12 @@ pub struct JobLink<'a> {
 }
 
 impl<'a> JobLink<'a> {
-    pub fn new(hub: &'a Hub, running: &'a Running, job: &'a Job) -> Self {
+    pub fn new(hub: &'a Hub, running: &'a Running, next: &'a JobRun) -> Self {
         Self {
             hub,
             running,
-            job,
+            run: next.run,
+            job: &next.job,
             socket: None,
             offset: 0,
             lines_printed: 0,
@@ -59,7 +62,7 @@ impl<'a> JobLink<'a> {
         self.hub.exit_if_homeless();
         if self.exit.is_none() {
             self.socket = None;
-            kill_orphans(&self.hub.home, JOB_MARKER, self.job.run);
+            kill_orphans(&self.hub.home, JOB_MARKER, self.run);
         }
         match (self.result.take(), followed, &self.exit) {
             (Some(result), _, _) => result,
@@ -73,19 +76,19 @@ impl<'a> JobLink<'a> {
         if let Some(socket) = self.socket {
             let _ = tokio::time::timeout(STOP_TIME, socket.release()).await;
         }
-        self.hub.remove_keeper_files(self.job.run);
+        self.hub.remove_keeper_files(self.run);
     }
 
     async fn start_and_follow(&mut self) -> Result<()> {
-        if let Some(handshake) = self.hub.adopt_keeper(self.job.run).await? {
+        if let Some(handshake) = self.hub.adopt_keeper(self.run).await? {
             self.follow(handshake).await?;
         }
-        if self.hub.home.spool(self.job.run).exists() {
+        if self.hub.home.spool(self.run).exists() {
             self.read_spool()?;
         }
         // Either the job is new, or the hub that stored it died before it could start it.
         if !self.has_spawned && self.exit.is_none() && !self.running.is_abandoned() {
-            let handshake = self.hub.spawn_keeper(self.job.run, self.launch())?;
+            let handshake = self.hub.spawn_keeper(self.run, self.launch())?;
             self.follow(handshake).await?;
         }
         Ok(())
@@ -95,7 +98,7 @@ impl<'a> JobLink<'a> {
         let mut argv = vec![platform::own_executable().into_os_string(), "job-process".into()];
         argv.extend(self.hub.home.arguments());
         let mut additions = Env::default();
-        additions.set(JOB_MARKER, self.hub.home.run_marker(self.job.run));
+        additions.set(JOB_MARKER, self.hub.home.run_marker(self.run));
         Launch {
             argv: argv.iter().map(|word| word.to_string_lossy().into()).collect(),
             cwd: "/".into(),
@@ -110,8 +113,8 @@ impl<'a> JobLink<'a> {
     /// Lasts until the job has exited or its keeper is gone.
     async fn follow(&mut self, handshake: Handshake) -> Result<()> {
         let mut socket = handshake.complete().await?;
-        // A keeper drops an input that it has had before, so the task is given once, however many hubs send it.
-        let line = serde_json::to_string(&self.job.task).context("write the job's task")?;
+        // A keeper drops an input that it has had before, so the job is given once, however many hubs send it.
+        let line = serde_json::to_string(self.job).context("write the job")?;
         socket.tell(&ToKeeper::Input { seq: 1, line }).await?;
         let mut is_stopping = false;
         while self.exit.is_none() {
@@ -135,7 +138,7 @@ impl<'a> JobLink<'a> {
     }
 
     fn read_spool(&mut self) -> Result<()> {
-        let spool = File::open(self.hub.home.spool(self.job.run)).context("read the job's output")?;
+        let spool = File::open(self.hub.home.spool(self.run)).context("read the job's output")?;
         self.read_records(&spool)
     }
 
@@ -160,10 +163,12 @@ impl<'a> JobLink<'a> {
         for line in lines.split(|byte| *byte == b'\n') {
             match serde_json::from_slice(line) {
                 Ok(Said::Output(text)) => {
-                    self.running.print(JobOutput { position: (self.job.run, self.lines_printed), text });
+                    self.running.print(JobOutput { position: (self.run, self.lines_printed), text });
                     self.lines_printed += 1;
                 }
-                Ok(Said::Result(result)) => self.result = Some(Happened::JobEnded(result)),
+                Ok(Said::Result(json)) => {
+                    self.result = Some(Happened::JobEnded(json.and_then(|json| self.job.read_result(json))))
+                }
                 // A job that is killed may leave half a line.
                 Err(_) => {}
             }

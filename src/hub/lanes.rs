@@ -1,4 +1,4 @@
-//! The hub as the lanes' host: their errands are its operations.
+//! What the hub does for the lanes: it runs their operations, and holds their environments.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -7,12 +7,12 @@ use super::Hub;
 use super::admission::project_of;
 use super::lane_env::Detachment;
 use super::operations::Begun;
-use crate::api::wire::{Env, SessionId, Workplace, request_key_at};
+use crate::api::wire::{Env, SessionId, request_key_at};
 use crate::base::error::{Context, Result};
 use crate::config::Config;
 use crate::core::gates::check_text;
-use crate::core::lane::{Board, Effect, Errand, Host, Lane, Records, Room, Settings};
-use crate::core::operation::{Gate, Outcome, Prepare, Purpose};
+use crate::core::lane::{Board, Effect, Lane, LaneServices, Records, Room, Settings};
+use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
 use crate::hub::env_holder::Owner;
 
@@ -20,27 +20,16 @@ pub fn room(config: &Config) -> Room {
     Room { lanes: config.max_lanes.get(), checks: config.max_checks.get() }
 }
 
-impl Host for Hub {
+impl LaneServices for Hub {
     fn records(&self) -> &dyn Records {
         &self.store
     }
 
-    fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String> {
+    fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, kind: OperationKind) -> Result<String> {
         // A lane's sessions are made with the person's authority, since whoever added it was checked then.
-        let author = if matches!(errand, Errand::StartWorker(..)) { Caller::Person } else { caller };
-        let purpose = match errand {
-            Errand::StartWorker(new, set_up) => {
-                let (base, setup) = match new.workplace.clone() {
-                    Workplace::NewWorktree { base, setup } => (base, setup),
-                    _ => (None, None),
-                };
-                Purpose::Prepare(Box::new(Prepare::new(*new, base, setup).for_lane(set_up)))
-            }
-            Errand::Review(request) => Purpose::Gate(Box::new(Gate::new(*request))),
-            Errand::Job(task) => Purpose::ForLane(task),
-        };
+        let author = if matches!(kind, OperationKind::Prepare(_)) { Caller::Person } else { caller };
         let key = request_key_at(step.now(), getrandom::u64().context("get random bytes")?);
-        let mut operation = self.first_move(step, &key, author, env.as_ref(), purpose)?;
+        let mut operation = self.first_move(step, &key, author, env.as_ref(), kind)?;
         operation.is_unattended = true;
         operation.caller_of_jobs = Some(caller);
         self.store.save_operation(&key, &operation)?;

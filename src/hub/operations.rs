@@ -1,9 +1,10 @@
-//! Driving operations. Each has one task, which waits for what the operation needs next, and stores its next move.
+//! Driving operations. Each has one coroutine, which waits for what the operation needs next, and stores its next move.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use serde::de::IgnoredAny;
 use tokio::sync::watch;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
@@ -13,7 +14,7 @@ use super::lifetime::RETURN_TIME;
 use super::{Hub, RETRY_PAUSE, complain};
 use crate::api::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, request_key_at};
 use crate::base::error::{Code, Context, Error, Result};
-use crate::core::operation::{Admitted, Happened, Host, Next, Operation, Purpose};
+use crate::core::operation::{Admitted, Happened, Next, Operation, OperationKind, OperationServices};
 use crate::core::session::{Caller, Step};
 use crate::hub::env_holder::Owner;
 
@@ -75,13 +76,13 @@ pub struct Begun {
 }
 
 /// The hub, as one operation sees it.
-struct HostOf<'a> {
+struct ServicesFor<'a> {
     hub: &'a Hub,
     key: &'a str,
     env: Option<&'a Rc<Env>>,
 }
 
-impl Host for HostOf<'_> {
+impl OperationServices for ServicesFor<'_> {
     fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession) -> Result<Admitted> {
         self.hub.admit(step, caller, new, self.env.cloned().unwrap_or_default())
     }
@@ -103,14 +104,14 @@ impl Hub {
         key: &str,
         caller: Caller,
         env: Rc<Env>,
-        purpose: impl FnOnce(&mut Step) -> Result<Purpose>,
+        kind: impl FnOnce(&mut Step) -> Result<OperationKind>,
     ) -> Result<()> {
         if self.has_begun(key)? {
             return Ok(());
         }
         let operation = self.change(|step| {
-            let purpose = purpose(step)?;
-            let operation = self.first_move(step, key, caller, Some(&env), purpose)?;
+            let kind = kind(step)?;
+            let operation = self.first_move(step, key, caller, Some(&env), kind)?;
             self.store.save_operation(key, &operation)?;
             if !matches!(operation.next, Next::Ended(_)) {
                 self.hold_env(step.core(), Owner::Operation(key.into()), env.clone());
@@ -127,19 +128,19 @@ impl Hub {
         key: &str,
         caller: Caller,
         env: Option<&Rc<Env>>,
-        purpose: Purpose,
+        kind: OperationKind,
     ) -> Result<Operation> {
-        Operation::begin(step, &HostOf { hub: self, key, env }, caller, purpose)
+        Operation::begin(step, &ServicesFor { hub: self, key, env }, caller, kind)
     }
 
     pub(super) fn begin_survey(self: &Rc<Self>, id: SessionId) -> Result<()> {
         let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
         let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
-        self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(Purpose::Survey(id)))
+        self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(OperationKind::Survey(id)))
     }
 
     pub(super) fn has_begun(&self, key: &str) -> Result<bool> {
-        Ok(self.operations.borrow().contains_key(key) || self.store.outcome(key)?.is_some())
+        Ok(self.operations.borrow().contains_key(key) || self.store.outcome::<IgnoredAny>(key)?.is_some())
     }
 
     /// Takes up the operations that the last hub left. `envs` has their environments, by key.
@@ -182,9 +183,9 @@ impl Hub {
         loop {
             let next = running.operation.borrow().next.clone();
             match next {
-                Next::Job(job) => {
-                    tracing::info!(job = %job.run, "starting to {}", job.task.purpose());
-                    let mut link = JobLink::new(&self, &running, &job);
+                Next::Job(next) => {
+                    tracing::info!(job = %next.run, "starting to {}", next.job.action());
+                    let mut link = JobLink::new(&self, &running, &next);
                     let happened = link.run().await;
                     self.store_move(&running, happened).await;
                     link.release().await;
@@ -204,9 +205,9 @@ impl Hub {
     }
 
     async fn until_ready(&self, running: &Running) {
-        let host = HostOf { hub: self, key: &running.key, env: None };
+        let services = ServicesFor { hub: self, key: &running.key, env: None };
         let mut touched = self.touched.subscribe();
-        while !running.is_abandoned() && !self.read(|core, _| running.operation.borrow().is_ready(core, &host)) {
+        while !running.is_abandoned() && !self.read(|core, _| running.operation.borrow().is_ready(core, &services)) {
             tokio::select! {
                 _ = touched.changed() => {}
                 () = running.until_abandoned() => {}
@@ -232,7 +233,7 @@ impl Hub {
     }
 
     fn make_move(self: &Rc<Self>, running: &Running, happened: Happened) -> Result<Operation> {
-        let host = HostOf { hub: self, key: &running.key, env: running.env.as_ref() };
+        let services = ServicesFor { hub: self, key: &running.key, env: running.env.as_ref() };
         // A job that has failed by itself knows best what it has left behind.
         let has_failed = matches!(happened, Happened::JobEnded(Err(_)));
         if running.is_abandoned() && !has_failed {
@@ -245,7 +246,7 @@ impl Hub {
                 }
             });
         }
-        match self.change_operation(running, |operation, step| operation.advance(step, &host, happened)) {
+        match self.change_operation(running, |operation, step| operation.advance(step, &services, happened)) {
             Err(error) if !error.code.is_of_the_store() => self.change_operation(running, |operation, step| {
                 self.store.use_reserve();
                 operation.fail(step, error)

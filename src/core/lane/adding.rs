@@ -7,8 +7,8 @@ use super::state::{Baseline, Dialogue, Passed, Phase};
 use super::{Board, Effect, Lane, Lanes, Records, Settings, message};
 use crate::api::wire::{Env, LaneId, MAX_TICKET_BYTES, NewLane, Usage, check_name};
 use crate::base::error::{Code, Error, Result};
+use crate::core::job::Target;
 use crate::core::session::Caller;
-use crate::work::job::lane_task::Target;
 
 impl Lanes {
     /// Checks what needs neither git nor the configuration. Gives the lane, if this very one is there already.
@@ -70,11 +70,11 @@ impl Board<'_, '_> {
                 settings.inherit_gates(&enclosing.settings, new.check.is_some());
             }
         }
-        if let Some(existing) = self.lanes.existing(self.host.records(), new)? {
+        if let Some(existing) = self.lanes.existing(self.records, new)? {
             return require_same(&existing, &settings, &target).map(|()| None);
         }
         self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
-        let id = LaneId(self.host.records().next_number()?);
+        let id = LaneId(self.records.next_number()?);
         let lane = Lane {
             id,
             name,
@@ -86,7 +86,7 @@ impl Board<'_, '_> {
             settings,
             target,
             phase: Phase::Waiting,
-            errand: None,
+            operation: None,
             is_cancelled: false,
             worker: None,
             worktree: None,
@@ -116,7 +116,7 @@ impl Board<'_, '_> {
             created_at: self.step.now(),
             updated_at: self.step.now(),
         };
-        self.host.records().add_lane(&lane, &new.ticket)?;
+        self.records.add_lane(&lane, &new.ticket)?;
         self.lanes.open.insert(id, Rc::new(lane));
         self.edited.insert(id);
         self.lanes.effects.push(Effect::NamesChanged);

@@ -1,15 +1,15 @@
-//! What a lane does next, given only its own state, its sessions' and the outcome of its errand.
+//! What a lane does next, given only its own state, its sessions' and the outcome of its operation.
 
 use std::collections::BTreeSet;
 
 use super::state::{Phase, Topic, Watch};
-use super::{Board, Effect, Lane, read};
+use super::{Board, Effect, Lane};
 use crate::api::wire::{LaneId, LaneStage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
-use crate::core::operation::Outcome;
+use crate::core::job::{JobResult, Retired};
+use crate::core::operation::{Answer, Outcome};
 use crate::core::session::Caller;
-use crate::work::job::lane_task::Retired;
 
 /// What takes a lane out of its phase, whatever that was waiting for.
 enum Interruption {
@@ -93,28 +93,28 @@ impl Board<'_, '_> {
         }
     }
 
-    /// Takes in the outcome of the lane's errand, or else an interruption. Says whether there was either.
+    /// Takes in the outcome of the lane's operation, or else an interruption. Says whether there was either.
     fn take_news(&mut self, id: LaneId) -> Result<bool> {
         let lane = self.get(id);
         let interruption = self.interruption(&lane);
-        if let Some(key) = &lane.errand {
-            let Some(outcome) = self.host.take_outcome(key)? else {
+        if let Some(key) = &lane.operation {
+            let Some(outcome) = self.services.take_outcome(key)? else {
                 if interruption.is_some() {
                     self.lanes.effects.push(Effect::Abandon(key.clone()));
                 }
                 return Ok(false);
             };
-            self.edit(id).errand = None;
+            self.edit(id).operation = None;
             // Sessions that have been made are the lane's, even if only to stop them.
             let has_made_sessions = outcome.is_ok() && matches!(lane.phase, Phase::Starting | Phase::Convening { .. });
-            // An errand that was stopped for an interruption which has passed is simply begun again.
+            // An operation that was stopped for an interruption which has passed is simply begun again.
             let was_stopped = outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled);
             if has_made_sessions || lane.is_being_moved() || (interruption.is_none() && !was_stopped) {
                 self.take_outcome(&lane, outcome)?;
                 return Ok(true);
             }
         }
-        let Some(interruption) = interruption else { return Ok(lane.errand.is_some()) };
+        let Some(interruption) = interruption else { return Ok(lane.operation.is_some()) };
         self.dismiss_reviewers(&lane)?;
         match interruption {
             Interruption::Cancelled => {
@@ -142,20 +142,34 @@ impl Board<'_, '_> {
     }
 
     fn take_outcome(&mut self, lane: &Lane, outcome: Outcome) -> Result<()> {
-        match &lane.phase {
-            Phase::Starting => self.worker_started(lane, read(outcome).map_err(|error| advise_on_start(lane, error))?),
-            Phase::Pinning => self.pinned(lane, read(outcome)?),
-            Phase::Queued { .. } | Phase::Following { .. } if lane.is_being_moved() => self.moved(lane, outcome),
-            Phase::Checking => self.combined(lane.id, read(outcome)?),
-            Phase::Queued { .. } => {
-                self.combined(lane.id, read(outcome)?)?;
+        match (outcome, &lane.phase) {
+            (Ok(Answer::Admitted(worker)), _) => self.worker_started(lane, worker),
+            (Ok(Answer::Panel(panel)), Phase::Convening { is_second_try }) => {
+                self.convened(lane, panel, *is_second_try)
+            }
+            (Ok(Answer::Job(result)), _) => self.take_result(lane, result),
+            (Ok(_), _) => Ok(()),
+            (Err(error), _) if lane.is_being_moved() => self.lost_move(lane, error),
+            (Err(error), Phase::Starting) => Err(advise_on_start(lane, error)),
+            (Err(error), Phase::Retiring) => self.retired(lane, Retired::Kept(error.message)),
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    fn take_result(&mut self, lane: &Lane, result: JobResult) -> Result<()> {
+        match (result, &lane.phase) {
+            (JobResult::Pin(pinning), _) => self.pinned(lane, pinning),
+            (JobResult::Combine(combined), Phase::Checking) => self.combined(lane.id, combined),
+            (JobResult::Combine(combined), _) => {
+                self.combined(lane.id, combined)?;
                 self.leave_if_target_is_broken(lane.id)
             }
-            Phase::Aside(_) => self.found_obstacle(lane, read(outcome)?),
-            Phase::Convening { is_second_try } => self.convened(lane, read(outcome)?, *is_second_try),
-            Phase::CatchingUp { failure } => self.caught_up(lane, read(outcome)?, failure.as_ref()),
-            Phase::SettingUp { .. } => self.was_set_up(lane, read(outcome)?),
-            Phase::Retiring => self.retired(lane, read(outcome).unwrap_or_else(|error| Retired::Kept(error.message))),
+            (JobResult::CatchUp(merge), Phase::CatchingUp { failure }) => self.caught_up(lane, merge, failure.as_ref()),
+            (JobResult::SetUp(failure), _) => self.was_set_up(lane, failure),
+            (JobResult::Land(landing) | JobResult::Follow(landing), _) => self.moved(lane, landing),
+            (JobResult::FindObstacle(Some(obstacle)), _) => self.step_aside(lane, obstacle),
+            (JobResult::FindObstacle(None), _) => self.enqueue(lane),
+            (JobResult::Retire(retired), _) => self.retired(lane, retired),
             _ => Ok(()),
         }
     }
@@ -163,7 +177,7 @@ impl Board<'_, '_> {
     /// Takes at most one action, and says whether it has.
     fn act(&mut self, id: LaneId, room: &mut usize) -> Result<bool> {
         let lane = self.get(id);
-        if lane.errand.is_some() || self.interruption(&lane).is_some() {
+        if lane.operation.is_some() || self.interruption(&lane).is_some() {
             return Ok(false);
         }
         match &lane.phase {

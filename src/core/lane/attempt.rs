@@ -8,8 +8,8 @@ use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
 use crate::core::gates::by_products::Rewrite;
-use crate::work::job::lane_task::{
-    CheckFailure, Checked, CombineRequest, Combined, LaneTask, MergeIn, Recipe, Rev, Stage, TestGuard, Tip,
+use crate::core::job::{
+    CheckFailure, Checked, CombineRequest, Combined, Job, MergeIn, Recipe, Rev, Stage, TestGuard, Tip,
 };
 
 /// A failure names this many of the files that a check has changed.
@@ -24,7 +24,7 @@ impl Board<'_, '_> {
         guard: Option<TestGuard>,
     ) -> Result<()> {
         let basis = ahead.as_ref().map_or(Basis::Tip, |(id, merged)| Basis::Lane(*id, merged.tree.clone()));
-        let number = self.host.records().next_number()?;
+        let number = self.records.next_number()?;
         self.edit(lane.id).attempt = Some(Attempt { number, basis, combined: None, step: AttemptStep::Checking });
         let request = CombineRequest {
             candidate: lane.candidate()?,
@@ -32,7 +32,7 @@ impl Board<'_, '_> {
             protect: lane.settings.protect.clone(),
             guard,
         };
-        self.run(lane, LaneTask::Combine(request))
+        self.run(lane, Job::Combine(request))
     }
 
     pub(super) fn combined(&mut self, id: LaneId, combined: Option<Combined>) -> Result<()> {

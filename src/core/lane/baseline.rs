@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use super::shared::{Failures, Finding, Run, Urgency};
 use super::state::{Phase, Survey, Watch};
-use super::{Board, Lane, wording};
+use super::{Board, Lane};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
+use crate::base::text::short_id;
 use crate::base::time::brief;
-use crate::work::job::lane_task::{Checked, Recipe, Stage, Tip};
+use crate::core::job::{Checked, Recipe, Stage, Tip};
 
 /// How often a lane that waits for its target to be mended looks whether that has moved.
 const LOOK_INTERVAL: Duration = Duration::from_secs(20);
@@ -77,7 +78,7 @@ impl Board<'_, '_> {
             let Some(finding) = self.consult(&lane, &on_tip(&tip, recipe, Failures::Any))? else { return Ok(false) };
             let checked = finding.checked()?;
             if let Some(failure) = &checked.failure {
-                let place = format!("{} at {}", lane.target.branch, wording::short(&tip.rev.commit));
+                let place = format!("{} at {}", lane.target.branch, short_id(&tip.rev.commit));
                 self.record(id, format!("on {place}, {}", failure.summary()), Some(failure.transcript()))?;
             }
             let baseline = &mut self.edit(id).baseline;
@@ -130,7 +131,7 @@ impl Board<'_, '_> {
             Err(error) => return Ok(error),
         };
         let (name, branch) = (&lane.name, &lane.target.branch);
-        let why = format!("on {branch} alone, at {}, {}", wording::short(&tip.rev.commit), failure.summary());
+        let why = format!("on {branch} alone, at {}, {}", short_id(&tip.rev.commit), failure.summary());
         self.record(id, &why, Some(failure.transcript()))?;
         let code = if failure.stage == Stage::SetUp { Code::GitSetupFailed } else { Code::TargetBroken };
         Ok(Error::new(code, why).hint(format!(
@@ -158,11 +159,7 @@ impl Board<'_, '_> {
             return Ok(false);
         };
         if finding.is_pass() {
-            self.record(
-                id,
-                format!("{} passes again, at {}", lane.target.branch, wording::short(&tip.rev.commit)),
-                None,
-            )?;
+            self.record(id, format!("{} passes again, at {}", lane.target.branch, short_id(&tip.rev.commit)), None)?;
             if self.worker(lane).is_some() {
                 self.pass_on(id)?
             } else {

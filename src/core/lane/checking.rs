@@ -7,7 +7,7 @@ use super::{Board, Lane, wording};
 use crate::api::wire::{Concern, ConcernCode};
 use crate::base::error::Result;
 use crate::core::gates::test_files::TestFiles;
-use crate::work::job::lane_task::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
+use crate::core::job::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
 
 /// Further messages that `commit-msg` rejects cost a round each.
 const FREE_MESSAGES: u32 = 3;

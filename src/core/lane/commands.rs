@@ -6,6 +6,7 @@ use super::state::Phase;
 use super::{Board, Effect, Lane, Lanes, wording};
 use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
 use crate::base::error::{Code, Error, Result};
+use crate::base::text::short_id;
 use crate::core::session::{Caller, Core, Standing};
 
 impl Lane {
@@ -121,7 +122,7 @@ impl Board<'_, '_> {
             lane.settings.worker.equipment.require_given_in(&env, name, "lane retry")?;
             self.set_env(id, env);
         }
-        let commit = lane.pin.as_ref().map_or("", |pin| wording::short(&pin.commit));
+        let commit = lane.pin.as_ref().map_or("", |pin| short_id(&pin.commit));
         let overruling =
             overruled.map(|what| format!(", who overrules {what} for commit {commit}")).unwrap_or_default();
         self.record(id, format!("sent to land by person{overruling}"), None)?;
@@ -214,7 +215,7 @@ impl Board<'_, '_> {
             Some(advice) => self.amend(id, caller, advice)?,
             None => drop(self.write_assignment(id)?),
         }
-        let number = self.host.records().next_number()?;
+        let number = self.records.next_number()?;
         let edited = self.edit(id);
         edited.max_rounds = edited.rounds.saturating_add(edited.settings.rounds);
         (edited.conflicts, edited.dialogue.asked_for_messages, edited.prompt_if_unchanged) = (0, 0, None);
@@ -247,7 +248,7 @@ impl Board<'_, '_> {
                 Some([earlier, advice.unwrap_or_default()].join("\n\n").trim_end().into())
             }
             _ if needs_no_prompt && !has_news => None,
-            _ => Some(wording::retry(&lane, &self.host.records().ticket(id)?, reason, feedback.as_deref(), advice)),
+            _ => Some(wording::retry(&lane, &self.records.ticket(id)?, reason, feedback.as_deref(), advice)),
         };
         if feedback.is_some() && advice.is_none() && needs_no_prompt && !has_held {
             // The person may have made the fix by hand, so the files are looked at first.
@@ -288,6 +289,6 @@ impl Board<'_, '_> {
         self.edited.insert(id);
         self.forget_env(id);
         self.lanes.effects.push(Effect::NamesChanged);
-        self.host.records().delete_lane(id)
+        self.records.delete_lane(id)
     }
 }

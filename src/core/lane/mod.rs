@@ -1,8 +1,8 @@
 //! The second core: lanes, each of which takes one ticket to a merged commit.
 //!
 //! Like the sessions' core it touches no file, process or clock, and it moves within a [`Step`] of that core, so that both
-//! are stored in one transaction. Whatever is slow is an [`Errand`], whose outcome the [`Host`] keeps. A lane has at most
-//! one errand of its own at a time, and never changes its phase while that runs. Checks are shared among lanes.
+//! are stored in one transaction. Whatever is slow is an [`OperationKind`], whose outcome the [`LaneServices`] keeps. A lane has at most
+//! one operation of its own at a time, and never changes its phase while that runs. Checks are shared among lanes.
 //!
 //! Commands only record what is wanted. `advance.rs` decides what a lane does next, `gates.rs` has the order of its gates,
 //! and `queue.rs` decides what lands.
@@ -31,36 +31,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::{Class, Env, GateRequest, LaneId, LaneRecord, LaneStage, NewSession, SessionId};
-use crate::base::error::{Code, Context, Error, Result};
+use crate::api::wire::{Class, Env, LaneId, LaneRecord, LaneStage, SessionId};
+use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::core::operation::Outcome;
+use crate::core::job::Job;
+use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Session, Step};
-use crate::work::job::lane_task::{FolderSetUp, LaneTask};
 pub use settings::Settings;
 use shared::Wish;
 pub use shared::{Finding, MEMORY, SharedJob};
 pub use state::Lane;
 use state::Phase;
 
-/// Slow work, which the hub carries out as an operation. Each variant names its outcome.
-pub enum Errand {
-    /// [`Admitted`](crate::core::operation::Admitted).
-    StartWorker(Box<NewSession>, FolderSetUp),
-    /// [`Panel`](crate::api::wire::Panel).
-    Review(Box<GateRequest>),
-    /// The task's product.
-    Job(Box<LaneTask>),
-}
-
-pub trait Host {
+pub trait LaneServices {
     fn records(&self) -> &dyn Records;
-    /// Gives the errand's key. Whatever its jobs run has the standing of `caller`.
-    fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, errand: Errand) -> Result<String>;
-    /// Gives it once, if the errand has ended.
+    /// Gives the operation's key. Whatever its jobs run has the standing of `caller`.
+    fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, kind: OperationKind) -> Result<String>;
+    /// Gives it once, if the operation has ended.
     fn take_outcome(&self, key: &str) -> Result<Option<Outcome>>;
     /// The environment without what leads back to the person's checkout, and a warning that says what that was.
     fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
@@ -96,7 +85,7 @@ pub struct Amendment {
 /// What is left for the hub to do.
 #[derive(Clone)]
 pub enum Effect {
-    /// Stop the errand of this key, if it can be stopped. Its outcome still comes.
+    /// Stop the operation of this key, if it can be stopped. Its outcome still comes.
     Abandon(String),
     /// The lane has a new environment, or no longer has one.
     EnvChanged(LaneId),
@@ -151,13 +140,14 @@ impl Lanes {
     pub fn change<T>(
         &mut self,
         step: &mut Step,
-        host: &dyn Host,
+        services: &dyn LaneServices,
         apply: impl FnOnce(&mut Board) -> Result<T>,
     ) -> Result<T> {
         let mut board = Board {
             lanes: self,
             step,
-            host,
+            services,
+            records: services.records(),
             edited: BTreeSet::new(),
             is_shared_edited: false,
             has_news: false,
@@ -209,7 +199,8 @@ impl Lanes {
 pub struct Board<'a, 'step> {
     lanes: &'a mut Lanes,
     step: &'a mut Step<'step>,
-    host: &'a dyn Host,
+    services: &'a dyn LaneServices,
+    records: &'a dyn Records,
     edited: BTreeSet<LaneId>,
     is_shared_edited: bool,
     /// Something has changed that is shown and not stored.
@@ -230,7 +221,7 @@ impl Board<'_, '_> {
     }
 
     pub fn find(&self, name: &str) -> Result<Rc<Lane>> {
-        self.lanes.find(self.host.records(), name)
+        self.lanes.find(self.records, name)
     }
 
     fn worker(&self, lane: &Lane) -> Option<&Session> {
@@ -238,7 +229,7 @@ impl Board<'_, '_> {
     }
 
     fn set_env(&mut self, id: LaneId, env: Rc<Env>) {
-        let (env, warnings) = self.host.detach(self.step.core(), &self.get(id), env);
+        let (env, warnings) = self.services.detach(self.step.core(), &self.get(id), env);
         self.lanes.envs.insert(id, env);
         self.lanes.effects.push(Effect::EnvChanged(id));
         warnings.into_iter().for_each(|warning| self.warn(id, warning));
@@ -250,13 +241,18 @@ impl Board<'_, '_> {
     }
 
     /// A check is the worker's code, so a job never has more standing than the worker, or than the lane's creator.
-    fn begin_job(&mut self, lane: &Lane, task: LaneTask) -> Result<String> {
+    fn begin_job(&mut self, lane: &Lane, job: Job) -> Result<String> {
         let caller = lane.worker.or(lane.creator).map_or(Caller::Person, Caller::Agent);
-        self.host.begin(self.step, caller, self.lanes.envs.get(&lane.id).cloned(), Errand::Job(Box::new(task)))
+        self.services.begin(
+            self.step,
+            caller,
+            self.lanes.envs.get(&lane.id).cloned(),
+            OperationKind::OneJob(Box::new(job)),
+        )
     }
 
-    fn run(&mut self, lane: &Lane, task: LaneTask) -> Result<()> {
-        self.edit(lane.id).errand = Some(self.begin_job(lane, task)?);
+    fn run(&mut self, lane: &Lane, job: Job) -> Result<()> {
+        self.edit(lane.id).operation = Some(self.begin_job(lane, job)?);
         Ok(())
     }
 
@@ -273,7 +269,7 @@ impl Board<'_, '_> {
 
     fn record(&mut self, id: LaneId, summary: impl Into<String>, detail: Option<String>) -> Result<()> {
         let record = LaneRecord { at: self.step.now(), round: self.get(id).rounds, summary: summary.into(), detail };
-        self.host.records().add_to_history(id, &record)
+        self.records.add_to_history(id, &record)
     }
 
     fn enter(&mut self, id: LaneId, phase: Phase) -> Result<()> {
@@ -321,11 +317,11 @@ impl Board<'_, '_> {
 
     fn save(self) -> Result<()> {
         if self.is_shared_edited {
-            self.host.records().save_shared_jobs(&self.lanes.shared)?;
+            self.records.save_shared_jobs(&self.lanes.shared)?;
         }
         for id in &self.edited {
             let Some(lane) = self.lanes.open.get(id) else { continue };
-            self.host.records().save_lane(lane)?;
+            self.records.save_lane(lane)?;
             if lane.is_closed() {
                 self.lanes.open.remove(id);
             }
@@ -349,9 +345,4 @@ impl Lanes {
                 .hint("lanemux lane ls")
         })
     }
-}
-
-/// An errand's outcome, as the type that its kind names.
-fn read<T: DeserializeOwned>(outcome: Outcome) -> Result<T> {
-    serde_json::from_value(outcome?).context("understand the outcome of a lane's errand")
 }

@@ -4,9 +4,9 @@ use super::state::{Evidence, Passed, Phase, Topic};
 use super::{Board, Lane, message, wording};
 use crate::api::wire::{LaneId, Verdict};
 use crate::base::error::{Code, Error, Result};
-use crate::base::text::count;
-use crate::work::job::lane_task::{
-    CatchUpRequest, CaughtUp, CheckFailure, Inspection, LaneTask, LeftOut, Pin, PinRequest, Pinning, Work,
+use crate::base::text::{count, short_id};
+use crate::core::job::{
+    CatchUpRequest, CaughtUp, CheckFailure, Inspection, Job, LeftOut, Pin, PinRequest, Pinning, SetUpRequest, Work,
 };
 
 /// Further conflicts cost a round each.
@@ -31,11 +31,11 @@ impl Board<'_, '_> {
             target: lane.target.clone(),
             merges: lane.merges.clone(),
             rewrite: lane.dialogue.rewrite.clone(),
-            message: message::for_commit(&lane, &self.host.records().ticket(id)?, &agent),
+            message: message::for_commit(&lane, &self.records.ticket(id)?, &agent),
             protect: lane.settings.protect.clone(),
             max_file_size: lane.settings.max_file_size,
         };
-        self.run(&lane, LaneTask::Pin(request))?;
+        self.run(&lane, Job::Pin(request))?;
         Ok(true)
     }
 
@@ -105,7 +105,7 @@ impl Board<'_, '_> {
 
     fn adopt_pin(&mut self, id: LaneId, pin: Pin, inspection: Inspection, message: String) -> Result<()> {
         let lane = self.edit(id);
-        let summary = format!("the work is commit {}", wording::short(&pin.commit));
+        let summary = format!("the work is commit {}", short_id(&pin.commit));
         let old = lane.pin.replace(pin.clone());
         if old.as_ref().is_none_or(|old| !old.is_same_change(&pin)) {
             (lane.passed, lane.evidence) = (Passed::default(), None);
@@ -171,7 +171,7 @@ impl Board<'_, '_> {
             pin: lane.require_pin()?,
             tip: merge.tip.clone(),
         };
-        self.run(lane, LaneTask::CatchUp(request))
+        self.run(lane, Job::CatchUp(request))
     }
 
     /// `caught_up` is `None` if nothing was merged, because the folder has new work.
@@ -205,7 +205,7 @@ impl Board<'_, '_> {
     pub(super) fn set_up_again(&mut self, lane: &Lane) -> Result<()> {
         let Some(command) = lane.settings.setup.clone() else { return self.was_set_up(lane, None) };
         let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
-        self.run(lane, LaneTask::SetUp { folder: lane.folder()?, target, command, timeout })
+        self.run(lane, Job::SetUp(SetUpRequest { folder: lane.folder()?, target, command, timeout }))
     }
 
     /// The set-up may fail only because of the conflicts, so the worker is told, and goes on.

@@ -9,11 +9,11 @@ use std::time::Duration;
 use super::baseline::on_tip;
 use super::shared::{Failures, Run, Urgency};
 use super::state::{Attempt, AttemptStep, Basis, Pause, Phase};
-use super::{Board, Lane, Lanes, message, read, wording};
+use super::{Board, Lane, Lanes, message};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
-use crate::core::operation::Outcome;
-use crate::work::job::lane_task::{CheckFailure, Combined, Delivery, LandRequest, Landing, LaneTask, Rev};
+use crate::base::text::short_id;
+use crate::core::job::{CheckFailure, Combined, Delivery, FindObstacle, FollowRequest, Job, LandRequest, Landing, Rev};
 
 /// The pause before a move that something is in the way of is tried again. It doubles up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -45,7 +45,7 @@ impl Board<'_, '_> {
             // A retry has put it after a lane, and the person's message has taken it on before that one landed.
             return self.enter(lane.id, Phase::Returning { prompt: None });
         }
-        let place = self.host.records().next_number()?;
+        let place = self.records.next_number()?;
         self.enter(lane.id, Phase::Queued { place, was_outrun: false, pause: None })
     }
 
@@ -77,7 +77,7 @@ impl Board<'_, '_> {
 
     fn advance_in_queue(&mut self, id: LaneId, position: usize, ahead: Option<&(LaneId, Rev)>) -> Result<bool> {
         let lane = self.get(id);
-        if lane.errand.is_some() {
+        if lane.operation.is_some() {
             return Ok(false);
         }
         let is_on_right_basis = |attempt: &&Attempt| match (&attempt.basis, ahead) {
@@ -155,21 +155,23 @@ impl Board<'_, '_> {
             squash: lane.settings.squash,
             sign: lane.settings.sign,
         };
-        self.run(lane, LaneTask::Land(LandRequest { lane: lane.id.0, candidate: lane.candidate()?, delivery }))?;
+        self.run(lane, Job::Land(LandRequest { lane: lane.id.0, candidate: lane.candidate()?, delivery }))?;
         Ok(true)
     }
 
-    /// Takes in the outcome of a move. Only an answer of the job's own says that the target has not moved.
-    pub(super) fn moved(&mut self, lane: &Lane, outcome: Outcome) -> Result<()> {
-        let id = lane.id;
-        let landing = match (read(outcome), lane.attempt.as_ref().map(|attempt| &attempt.step)) {
-            (Ok(landing), _) => landing,
-            (Err(error), Some(AttemptStep::Moving { losses })) if *losses < MAX_LOSSES => {
-                self.set_step(id, AttemptStep::Moving { losses: losses + 1 });
-                return self.pause(lane, error);
+    /// The job has failed without saying whether the target has moved, so it is tried again.
+    pub(super) fn lost_move(&mut self, lane: &Lane, error: Error) -> Result<()> {
+        match lane.attempt {
+            Some(Attempt { step: AttemptStep::Moving { losses }, .. }) if losses < MAX_LOSSES => {
+                self.set_step(lane.id, AttemptStep::Moving { losses: losses + 1 });
+                self.pause(lane, error)
             }
-            (Err(error), _) => return Err(error),
-        };
+            _ => Err(error),
+        }
+    }
+
+    pub(super) fn moved(&mut self, lane: &Lane, landing: Landing) -> Result<()> {
+        let id = lane.id;
         self.set_step(id, AttemptStep::Passed);
         match landing {
             Landing::Moved { from, to } => self.landed(lane, Some(from), to),
@@ -198,7 +200,7 @@ impl Board<'_, '_> {
             }
         }
         let how = if from.is_some() { "" } else { ": its change was there already" };
-        self.record(id, format!("landed on {} as {}{how}", lane.target.branch, wording::short(&commit)), None)?;
+        self.record(id, format!("landed on {} as {}{how}", lane.target.branch, short_id(&commit)), None)?;
         let edited = self.edit(id);
         (edited.commit, edited.landed_on, edited.is_cancelled) = (Some(commit), from, false);
         self.enter(id, Phase::Retiring)
@@ -222,7 +224,7 @@ impl Board<'_, '_> {
         Ok(())
     }
 
-    fn step_aside(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
+    pub(super) fn step_aside(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
         let pause = self.next_pause(lane, obstacle)?;
         self.edit(lane.id).last_pause = Some(pause.clone());
         self.enter(lane.id, Phase::Aside(pause))
@@ -247,18 +249,11 @@ impl Board<'_, '_> {
         if !self.is_pause_over(lane) {
             return Ok(false);
         }
-        let task = match lane.phase.clone() {
-            Phase::Following { from, to, .. } => LaneTask::Follow { target: lane.target.clone(), from, to },
-            _ => LaneTask::FindObstacle(lane.candidate()?),
+        let job = match lane.phase.clone() {
+            Phase::Following { from, to, .. } => Job::Follow(FollowRequest { target: lane.target.clone(), from, to }),
+            _ => Job::FindObstacle(FindObstacle(lane.candidate()?)),
         };
-        self.run(lane, task)?;
+        self.run(lane, job)?;
         Ok(true)
-    }
-
-    pub(super) fn found_obstacle(&mut self, lane: &Lane, obstacle: Option<Error>) -> Result<()> {
-        match obstacle {
-            Some(obstacle) => self.step_aside(lane, obstacle),
-            None => self.enqueue(lane),
-        }
     }
 }

@@ -1,12 +1,14 @@
 //! A lane's review, which is the gate of `lanemux review` on its pin.
 
 use super::state::{Phase, Review};
-use super::{Board, Errand, Lane, wording};
+use super::{Board, Lane, wording};
 use crate::api::wire::{
     Files, GateRequest, GivenVerdict, Panel, RuleChange, Rules, SpendingChange, Status, TurnResult, Verdict,
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
+use crate::base::text::short_id;
+use crate::core::operation::{Gate, OperationKind};
 use crate::core::session::{Caller, Membership, Role};
 
 /// This much of each reviewer's reply is kept and passed on.
@@ -19,7 +21,7 @@ impl Board<'_, '_> {
         }
         let pin = lane.require_pin()?;
         let workers = &lane.settings.worker.rules;
-        let (ticket, amendments) = (self.host.records().ticket(lane.id)?, self.host.records().amendments(lane.id)?);
+        let (ticket, amendments) = (self.records.ticket(lane.id)?, self.records.amendments(lane.id)?);
         let request = GateRequest {
             env_source: Default::default(),
             files: Files::Repository(lane.target.origin().into(), lane.target.repository().into()),
@@ -40,8 +42,9 @@ impl Board<'_, '_> {
             background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
         };
         let env = self.lanes.envs.get(&lane.id).cloned();
-        let key = self.host.begin(self.step, Caller::Person, env, Errand::Review(Box::new(request)))?;
-        self.edit(lane.id).errand = Some(key);
+        let key =
+            self.services.begin(self.step, Caller::Person, env, OperationKind::Gate(Box::new(Gate::new(request))))?;
+        self.edit(lane.id).operation = Some(key);
         Ok(())
     }
 
@@ -97,11 +100,7 @@ impl Board<'_, '_> {
             if verdict == Verdict::Block {
                 findings.push(format!("From {reviewer}:\n{said}"));
             }
-            self.record(
-                lane.id,
-                format!("{reviewer} says {verdict} to commit {}", wording::short(&commit)),
-                Some(said),
-            )?;
+            self.record(lane.id, format!("{reviewer} says {verdict} to commit {}", short_id(&commit)), Some(said))?;
             let given = GivenVerdict { reviewer: reviewer.clone(), verdict, commit: commit.clone() };
             self.edit(lane.id).verdicts.push(given);
         }

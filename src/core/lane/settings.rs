@@ -9,8 +9,8 @@ use crate::base::error::{Code, Error, Result};
 use crate::config::{LaneDefaults, PROJECT_FILE};
 use crate::core::gates::test_files::TestGlobs;
 use crate::core::gates::{check_text, globs};
+use crate::core::job::{Recipe, TestGuard};
 use crate::core::session::{Caller, Step};
-use crate::work::job::lane_task::{Recipe, TestGuard};
 
 const ROUNDS: u32 = 3;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);

@@ -10,14 +10,14 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::state::Survey;
-use super::{Board, Effect, Errand, Lane, read};
+use super::{Board, Effect, Lane};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Result};
 use crate::base::time::Time;
 use crate::core::gates::digest;
-use crate::core::operation::Outcome;
+use crate::core::job::{CheckRequest, Checked, ClearCheckout, HookRun, Job, JobResult, Look, Recipe, Rev, Target, Tip};
+use crate::core::operation::{Answer, OperationKind, Outcome};
 use crate::core::session::Caller;
-use crate::work::job::lane_task::{CheckRequest, Checked, HookRun, LaneTask, Recipe, Rev, Target, Tip};
 
 /// How long any finding is remembered.
 pub const MEMORY: Duration = Duration::from_secs(24 * 3600);
@@ -28,7 +28,8 @@ const RETRY_MINUTES: [u64; 4] = [1, 5, 15, 60];
 /// These shapes are stored: add, with a default, and never rename.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SharedJob {
-    pub errand: String,
+    #[serde(rename = "errand")]
+    pub operation: String,
     /// It is taken from the same series as the lanes' own numbers, when the job begins.
     number: u64,
     /// A check's target and its slot, which it holds until its checkout is gone.
@@ -59,7 +60,7 @@ impl Finding {
     }
 
     pub fn checked(self) -> Result<Checked> {
-        read(self.outcome)
+        self.outcome?.result_of::<CheckRequest>()
     }
 }
 
@@ -130,14 +131,14 @@ impl Board<'_, '_> {
     }
 
     pub(super) fn new_survey(&self) -> Result<Survey> {
-        Ok(Survey { since: self.host.records().next_number()?, tip: None })
+        Ok(Survey { since: self.records.next_number()?, tip: None })
     }
 
     /// Gives the target's tip, once a look that is late enough has found it.
     pub(super) fn look(&mut self, lane: &Lane, since: u64) -> Result<Option<Tip>> {
         let key = digest(serde_json::json!([lane.target.origin(), lane.target.branch]).to_string());
         match self.stored(&key)?.filter(|finding| finding.number >= since.max(lane.retried_at)) {
-            Some(finding) => read(finding.outcome).map(Some),
+            Some(finding) => finding.outcome?.result_of::<Look>().map(Some),
             None => {
                 self.wishes.push(Wish { key, lane: lane.id, check: None });
                 Ok(None)
@@ -179,23 +180,23 @@ impl Board<'_, '_> {
         if self.lanes.shared.get(key).is_some_and(|job| !job.is_unwanted) {
             return Ok(None);
         }
-        self.host.records().finding(key)
+        self.records.finding(key)
     }
 
     /// Keeps what the jobs that have ended have found. Says whether there were any.
     pub(super) fn take_findings(&mut self) -> Result<bool> {
         let mut has_any = false;
         for (key, job) in self.lanes.shared.clone() {
-            let Some(outcome) = self.host.take_outcome(&job.errand)? else { continue };
+            let Some(outcome) = self.services.take_outcome(&job.operation)? else { continue };
             has_any = true;
             self.set_shared(&key, None);
             // No job has the number 0, except one that clears up.
             if let Some((target, slot)) = job.slot.clone().filter(|_| outcome.is_err() && job.number > 0) {
-                let clearing = Errand::Job(Box::new(LaneTask::ClearCheckout { target, slot }));
-                let errand = self.host.begin(self.step, Caller::Person, None, clearing)?;
+                let clearing = OperationKind::OneJob(Box::new(Job::ClearCheckout(ClearCheckout { target, slot })));
+                let operation = self.services.begin(self.step, Caller::Person, None, clearing)?;
                 self.set_shared(
-                    &errand.clone(),
-                    Some(SharedJob { errand, number: 0, is_unwanted: true, ..job.clone() }),
+                    &operation.clone(),
+                    Some(SharedJob { operation, number: 0, is_unwanted: true, ..job.clone() }),
                 );
             }
             if job.number > 0 && !outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
@@ -206,11 +207,10 @@ impl Board<'_, '_> {
     }
 
     fn remember(&mut self, key: &str, job: &SharedJob, outcome: Outcome) -> Result<()> {
-        let records = self.host.records();
-        let is_pass = match job.slot {
-            Some(_) => read(outcome.clone())
-                .is_ok_and(|checked: Checked| checked.failure.is_none() && checked.rewrite.is_none()),
-            None => outcome.is_ok(),
+        let records = self.records;
+        let is_pass = match &outcome {
+            Ok(Answer::Job(JobResult::Check(checked))) => checked.failure.is_none() && checked.rewrite.is_none(),
+            other => other.is_ok(),
         };
         let failures = if is_pass { 0 } else { 1 + records.finding(key)?.map_or(0, |earlier| earlier.failures) };
         let finding = Finding { number: job.number, at: self.step.now(), failures, outcome };
@@ -231,7 +231,7 @@ impl Board<'_, '_> {
         let mut wishes = std::mem::take(&mut self.wishes);
         for (key, job) in self.lanes.shared.clone() {
             if job.is_unwanted || wishes.iter().all(|wish| wish.key != key) {
-                self.lanes.effects.push(Effect::Abandon(job.errand.clone()));
+                self.lanes.effects.push(Effect::Abandon(job.operation.clone()));
                 if !job.is_unwanted {
                     self.set_shared(&key, Some(SharedJob { is_unwanted: true, ..job }));
                 }
@@ -259,14 +259,14 @@ impl Board<'_, '_> {
         let lane = self.get(lane);
         let target = lane.target.clone();
         let mut job = SharedJob {
-            errand: String::new(),
-            number: self.host.records().next_number()?,
+            operation: String::new(),
+            number: self.records.next_number()?,
             slot: None,
             parts: Vec::new(),
             is_unwanted: false,
         };
-        let task = match check {
-            None => LaneTask::Look(target),
+        let wanted = match check {
+            None => Job::Look(Look(target)),
             Some(WishedCheck { urgency, onto, rev, recipe, hooks_with }) => {
                 let parts = [&[], &recipe.checks[..]].into_iter().chain(recipe.checks.chunks(1));
                 job.parts =
@@ -278,10 +278,10 @@ impl Board<'_, '_> {
                     None if urgency == Urgency::Baseline && lane.settings.hooks => HookRun::OnTarget,
                     None => HookRun::Never,
                 };
-                LaneTask::Check(CheckRequest { target, onto: onto.rev, rev, recipe, hooks, slot })
+                Job::Check(CheckRequest { target, onto: onto.rev, rev, recipe, hooks, slot })
             }
         };
-        job.errand = self.begin_job(&lane, task)?;
+        job.operation = self.begin_job(&lane, wanted)?;
         self.set_shared(&key, Some(job));
         Ok(())
     }

@@ -11,10 +11,10 @@ use crate::api::wire::{
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::gates::by_products::{ByProducts, Rewrite};
-use crate::core::session::{Core, Session};
-use crate::work::job::lane_task::{
+use crate::core::job::{
     BRANCHES, Candidate, CheckFailure, Combined, Folder, Inspection, MergeIn, Pin, Recipe, Target, Tip,
 };
+use crate::core::session::{Core, Session};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lane {
@@ -33,9 +33,10 @@ pub struct Lane {
     pub prompt_if_unchanged: Option<String>,
 
     pub phase: Phase,
-    /// The key of the errand that its phase is waiting for.
-    pub errand: Option<String>,
-    /// Someone has cancelled it, which takes effect once it has no errand.
+    /// The key of the operation that its phase is waiting for.
+    #[serde(rename = "errand")]
+    pub operation: Option<String>,
+    /// Someone has cancelled it, which takes effect once it has no operation.
     pub is_cancelled: bool,
     pub worker: Option<SessionId>,
     pub worktree: Option<Worktree>,
@@ -387,7 +388,7 @@ impl Lane {
     pub(super) fn has_agent_at_work(&self) -> bool {
         match self.phase {
             Phase::Surveying => true,
-            Phase::CatchingUp { .. } => self.errand.is_some(),
+            Phase::CatchingUp { .. } => self.operation.is_some(),
             _ => matches!(self.stage(), LaneStage::Working | LaneStage::Checking | LaneStage::Reviewing),
         }
     }

@@ -140,7 +140,7 @@ impl Lanes {
             Phase::Surveying | Phase::Pinning | Phase::Checking if self.without_room.contains(&lane.id) => {
                 no_room("running checks", "max_checks", self.room.checks)
             }
-            Phase::Surveying | Phase::Pinning if lane.errand.is_none() => {
+            Phase::Surveying | Phase::Pinning if lane.operation.is_none() => {
                 Some(Error::new(Code::LaneBaseline, format!("it waits for the baseline of {}", lane.target.branch)))
             }
             _ => sessions_at_work(lane, core).into_iter().find_map(delay_of),
@@ -150,7 +150,8 @@ impl Lanes {
 
 /// Whether its next move needs room, and the lanes that it is after.
 fn is_gated(lane: &Lane) -> bool {
-    lane.errand.is_none() && matches!(lane.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
+    lane.operation.is_none()
+        && matches!(lane.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
 }
 
 fn sessions_at_work<'a>(lane: &Lane, core: &'a Core) -> Vec<&'a Session> {

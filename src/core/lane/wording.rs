@@ -3,8 +3,8 @@
 use super::{Amendment, Lane};
 use crate::api::wire::{LaneStage, LaneView};
 use crate::base::error::{Code, Error};
-use crate::base::text::{self, clip, inert};
-use crate::work::job::lane_task::{CaughtUp, CheckFailure, KEEP_FILE, LeftOut, Stage};
+use crate::base::text::{self, clip, inert, short_id};
+use crate::core::job::{CaughtUp, CheckFailure, KEEP_FILE, LeftOut, Stage};
 
 const FILE_LIST_BYTES: usize = 16 << 10;
 
@@ -17,11 +17,6 @@ const WAY_OUT: &str = "If a test or the ticket is wrong, do not work around it: 
 
 pub const NO_OUTCOME: &str = "You ended your turn without an outcome. If the work is not finished, finish it. Then state \
     the outcome. If you have no other way, start your last line with \"DONE:\", \"QUESTION:\" or \"FAILED:\".";
-
-/// An object's id as people write it.
-pub fn short(id: &str) -> &str {
-    text::head(id, 10)
-}
 
 fn block(material: &str) -> String {
     text::fenced("text", &inert(&material.replace("\r\n", "\n").replace('\r', "\n")))
@@ -263,7 +258,9 @@ pub fn raise_budget(name: &str) -> String {
 pub fn news(lane: &LaneView) -> String {
     let name = &lane.name;
     match (lane.stage, &lane.commit, &lane.reason) {
-        (LaneStage::Landed, Some(commit), _) => format!("lane {name} has landed on {} as {}", lane.into, short(commit)),
+        (LaneStage::Landed, Some(commit), _) => {
+            format!("lane {name} has landed on {} as {}", lane.into, short_id(commit))
+        }
         (LaneStage::Ready, ..) => format!("lane {name} is ready, and waits for the person's `lanemux land {name}`"),
         (stage, _, Some(reason)) => format!("lane {name} is {stage}: {reason}"),
         (stage, _, None) => format!("lane {name} is {stage}"),

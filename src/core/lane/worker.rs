@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use super::state::{Dialogue, Phase, Topic};
-use super::{Amendment, Board, Errand, Lane, wording};
+use super::{Amendment, Board, Lane, wording};
 use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
-use crate::core::operation::Admitted;
+use crate::base::text::short_id;
+use crate::core::job::{FolderSetUp, Job, RetireRequest, Retired};
+use crate::core::operation::{Admitted, OperationKind, Prepare};
 use crate::core::session::{Caller, Membership, Role, Session};
-use crate::work::job::lane_task::{FolderSetUp, LaneTask, RetireRequest, Retired};
 
 /// This much of one message becomes part of the ticket.
 const AMENDMENT_BYTES: usize = 256 << 10;
@@ -20,15 +21,16 @@ pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
 
 impl Board<'_, '_> {
     pub(super) fn start_worker(&mut self, lane: &Lane) -> Result<()> {
-        let workplace =
-            Workplace::NewWorktree { base: Some(lane.target.full_name()), setup: lane.settings.setup.clone() };
-        let new = NewSession { workplace, ..lane.settings.worker.clone() };
+        let (base, setup) = (Some(lane.target.full_name()), lane.settings.setup.clone());
+        let workplace = Workplace::NewWorktree { base: base.clone(), setup: setup.clone() };
+        let prepare = Prepare::new(NewSession { workplace, ..lane.settings.worker.clone() }, base, setup);
         let env = self.lanes.envs.get(&lane.id).cloned();
         let creator = lane.creator.map_or(Caller::Person, Caller::Agent);
         let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
         let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
-        let key = self.host.begin(self.step, creator, env, Errand::StartWorker(Box::new(new), set_up))?;
-        self.edit(lane.id).errand = Some(key);
+        let key =
+            self.services.begin(self.step, creator, env, OperationKind::Prepare(Box::new(prepare.for_lane(set_up))))?;
+        self.edit(lane.id).operation = Some(key);
         Ok(())
     }
 
@@ -39,7 +41,7 @@ impl Board<'_, '_> {
             self.step.grant_command(session, &command)?;
         }
         let spec = self.step.core().session(session)?.spec.clone();
-        let start = spec.worktree.as_ref().map_or("", |worktree| wording::short(&worktree.base_commit));
+        let start = spec.worktree.as_ref().map_or("", |worktree| short_id(&worktree.base_commit));
         self.record(id, format!("{} starts from {start}", spec.harness), note)?;
         let edited = self.edit(id);
         edited.worker = Some(session);
@@ -51,7 +53,7 @@ impl Board<'_, '_> {
 
     /// Gives the ticket with its amendments and its terms, and keeps that for any agent that takes the lane over.
     pub(super) fn write_assignment(&mut self, id: LaneId) -> Result<String> {
-        let (lane, records) = (self.get(id), self.host.records());
+        let (lane, records) = (self.get(id), self.records);
         let assignment = wording::assignment(&lane, &records.ticket(id)?, &records.amendments(id)?);
         records.save_assignment(id, &wording::prompt(&lane, &assignment))?;
         Ok(assignment)
@@ -78,7 +80,7 @@ impl Board<'_, '_> {
             format!("{} amends the ticket", self.step.core().name_of(caller)),
             Some(text::clip(text, 32 << 10).into()),
         )?;
-        self.host.records().add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
+        self.records.add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
         self.write_assignment(id)?;
         let lane = self.edit(id);
         if lane.commit.is_none() {
@@ -211,7 +213,7 @@ impl Board<'_, '_> {
             None => {
                 let request =
                     RetireRequest { lane: lane.id.0, folder: lane.folder()?, pinned: lane.require_pin()?.commit };
-                self.run(lane, LaneTask::Retire(request))?;
+                self.run(lane, Job::Retire(request))?;
             }
         }
         Ok(true)

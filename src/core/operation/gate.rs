@@ -5,23 +5,22 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Move, Scene};
+use super::moves::{Answer, Move, Scene};
 use crate::api::wire::{
     GateRequest, MessageId, NewSession, Panel, Program, Review, State, Status, Target, Workplace, Worktree,
 };
 use crate::base::error::Result;
+use crate::core::job::{Frame, Job, JobKind, JobResult, Question, Seat, SnapshotRequest};
 use crate::core::session::{Core, Session, Step};
-use crate::work::job::{Product, Task};
-use crate::work::review::{Question, Seat};
 
 /// Its answer is [`Panel`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Gate {
-    request: GateRequest,
+    pub request: GateRequest,
     /// It is `None` until the first job has ended.
     question: Option<Question>,
     /// The seats' snapshots that have been taken, or are being taken.
-    snapshots: Vec<Worktree>,
+    pub(super) snapshots: Vec<Worktree>,
 }
 
 impl Gate {
@@ -30,11 +29,10 @@ impl Gate {
     }
 
     /// `result` is that of the last job, if there has been one.
-    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<Product>>) -> Result<Move> {
-        let Some(product) = result.transpose()? else { return Ok(Move::run(Task::Frame(self.request.clone()))) };
-        let question = match self.question.take() {
-            Some(question) => question,
-            None => product.read()?,
+    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<JobResult>>) -> Result<Move> {
+        let framed = result.transpose()?.and_then(Frame::result_in);
+        let Some(question) = self.question.take().or(framed) else {
+            return Ok(Move::Run(Job::Frame(Frame(self.request.clone()))));
         };
         let chosen = self.convene(scene, &question)?;
         self.question = Some(question);
@@ -54,7 +52,8 @@ impl Gate {
         }
         if !missing_snapshots.is_empty() {
             self.snapshots.extend(missing_snapshots.clone());
-            return Ok(Move::run(Task::TakeSnapshots { brief: question.brief.clone(), snapshots: missing_snapshots }));
+            let request = SnapshotRequest { brief: question.brief.clone(), snapshots: missing_snapshots };
+            return Ok(Move::Run(Job::TakeSnapshots(request)));
         }
 
         let Question { change, summary, .. } = question.clone();
@@ -73,11 +72,7 @@ impl Gate {
             let tasks: Vec<_> = panel.reviews.iter().filter_map(|review| review.target.message).collect();
             scene.step.note_review(subject.id, &tasks)?;
         }
-        Ok(Move::succeed(panel, surplus))
-    }
-
-    pub(super) fn to_take_back(&self) -> Vec<Worktree> {
-        self.snapshots.clone()
+        Ok(Move::End { outcome: Ok(Answer::Panel(panel)), surplus })
     }
 }
 
@@ -115,7 +110,7 @@ fn start(scene: &mut Scene, request: &GateRequest, question: &Question, seat: &S
 
     let new =
         NewSession { rules: request.rules.clone(), origin: request.origin.clone(), ..new_box(question, seat, &name) };
-    let admitted = scene.host.admit(scene.step, scene.caller, &new)?;
+    let admitted = scene.services.admit(scene.step, scene.caller, &new)?;
     panel.notes.extend(admitted.note.filter(|note| !panel.notes.contains(note)));
     panel.reviews.push(review(seat, &name, admitted.first_task, false));
     for id in superseded {

@@ -1,8 +1,8 @@
-//! Operations: commands that change both sessions and files, as state machines over jobs.
+//! Operations. An operation is a stored state machine over jobs, for a command or a lane that changes both sessions and files.
 //!
 //! They make a worktree for a new session, remove sessions, start a panel of reviewers, survey a session's work for a
-//! handoff, and run one job for a lane. Like the core, they touch no process, file or clock. Each move is made within a
-//! [`Step`], and stored in the same transaction, so a hub may be killed between any two, and the next hub goes on.
+//! handoff, and run one job for a lane. They touch no process, file or clock. Each move is made within a [`Step`], and
+//! stored in the same transaction, so a hub may be killed between any two, and the next hub goes on.
 //!
 //! An operation is always waiting for one thing, its [`Next`]. When that has come, the hub calls
 //! [`Operation::advance`]. If that fails, the hub undoes the step and calls [`Operation::fail`], which takes back
@@ -11,50 +11,32 @@
 //! These shapes are stored: add, with a default, and never rename.
 
 mod gate;
+mod moves;
 mod prepare;
 mod remove;
-mod survey;
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::{MessageId, NewSession, RunId, SessionId, Worktree};
+use crate::api::wire::{RunId, SessionId, Worktree};
 use crate::base::error::{Code, Error, Result};
+use crate::core::job::{Dismantle, Job, JobKind, JobResult, SurveyRequest, TakeBack};
 use crate::core::session::{Caller, Core, Step};
-use crate::work::job::lane_task::LaneTask;
-use crate::work::job::{Product, Task};
 pub use gate::Gate;
+pub use moves::{Admitted, Answer, OperationServices, Outcome};
+use moves::{Move, Scene};
 pub use prepare::Prepare;
 pub use remove::Remove;
 
 /// How many times a job that keeps being killed is started, before that is an error.
 const ATTEMPTS: u32 = 3;
 
-/// What an operation needs to know, or to have done, that lies outside the core.
-pub trait Host {
-    /// Creates a session as today's configuration describes it.
-    fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession) -> Result<Admitted>;
-    /// Whether another operation is working on the worktree of this name.
-    fn is_claimed(&self, name: &str) -> bool;
-    fn exists(&self, worktree: &Worktree) -> bool;
-}
-
-/// A session that has been created, or that was there already and is kept.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Admitted {
-    pub session: SessionId,
-    pub first_task: Option<MessageId>,
-    /// A line for the person about how it is run.
-    pub note: Option<String>,
-    #[serde(default)]
-    pub existed: bool,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Operation {
     pub caller: Caller,
-    purpose: Purpose,
+    #[serde(rename = "purpose")]
+    kind: OperationKind,
     pub next: Next,
     /// A lane has begun it, so no command waits for it.
     #[serde(default)]
@@ -65,13 +47,15 @@ pub struct Operation {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Purpose {
+pub enum OperationKind {
     Prepare(Box<Prepare>),
     Remove(Remove),
     Gate(Box<Gate>),
+    /// Asks git what has been done in this session's directory, for the brief of a handoff.
     Survey(SessionId),
-    /// One job for a lane. Its answer is the job's product.
-    ForLane(Box<LaneTask>),
+    /// Its answer is the job's result.
+    #[serde(rename = "ForLane")]
+    OneJob(Box<Job>),
     /// The outcome is settled, and a job is deleting the worktrees or snapshots that no session has come to have.
     TakeBack {
         worktrees: Vec<Worktree>,
@@ -79,23 +63,22 @@ pub enum Purpose {
     },
 }
 
-/// The answer for the command, as JSON of the type that its purpose names.
-pub type Outcome = Result<serde_json::Value>;
-
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Next {
     /// It waits for this job to end.
-    Job(Box<Job>),
+    Job(Box<JobRun>),
     /// It waits until [`Operation::is_ready`], with no job running.
     Readiness,
     /// It has ended.
     Ended(Outcome),
 }
 
+/// One try at a job.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct JobRun {
     pub run: RunId,
-    pub task: Task,
+    #[serde(rename = "task")]
+    pub job: Job,
     attempt: u32,
 }
 
@@ -104,83 +87,59 @@ pub struct Job {
 pub enum Happened {
     /// It can go on without a job's result, as it can at its beginning.
     Ready,
-    JobEnded(Result<Product>),
+    JobEnded(Result<JobResult>),
     /// The job ended without a result, for this reason.
     JobLost(String),
 }
 
-/// What a purpose asks for after a move.
-enum Move {
-    Run(Box<Task>),
-    Wait,
-    /// It is over, once the worktrees or snapshots in `surplus` have been taken back.
-    End {
-        outcome: Outcome,
-        surplus: Vec<Worktree>,
-    },
-}
-
-impl Move {
-    fn run(task: Task) -> Self {
-        Self::Run(Box::new(task))
-    }
-
-    fn succeed(answer: impl Serialize, surplus: Vec<Worktree>) -> Self {
-        let outcome = serde_json::to_value(answer).map_err(|error| Error::new(Code::Io, error.to_string()));
-        Self::End { outcome, surplus }
-    }
-}
-
-/// What a purpose is handed for a move.
-struct Scene<'a, 'step> {
-    step: &'a mut Step<'step>,
-    host: &'a dyn Host,
-    caller: Caller,
-}
-
 impl Operation {
     /// Makes the first move. If that fails, there is nothing to take back.
-    pub fn begin(step: &mut Step, host: &dyn Host, caller: Caller, purpose: Purpose) -> Result<Self> {
-        let mut operation = Self { caller, purpose, next: Next::Readiness, is_unattended: false, caller_of_jobs: None };
-        operation.advance(step, host, Happened::Ready)?;
+    pub fn begin(
+        step: &mut Step,
+        services: &dyn OperationServices,
+        caller: Caller,
+        kind: OperationKind,
+    ) -> Result<Self> {
+        let mut operation = Self { caller, kind, next: Next::Readiness, is_unattended: false, caller_of_jobs: None };
+        operation.advance(step, services, Happened::Ready)?;
         Ok(operation)
     }
 
-    pub fn advance(&mut self, step: &mut Step, host: &dyn Host, happened: Happened) -> Result<()> {
+    pub fn advance(&mut self, step: &mut Step, services: &dyn OperationServices, happened: Happened) -> Result<()> {
         let result = match (happened, &mut self.next) {
             (Happened::JobEnded(result), _) => Some(result),
-            (Happened::JobLost(_), Next::Job(job)) if job.task.is_repeatable() && job.attempt < ATTEMPTS => {
-                job.run = step.new_run_id()?;
-                job.attempt += 1;
+            (Happened::JobLost(_), Next::Job(last)) if last.job.is_repeatable() && last.attempt < ATTEMPTS => {
+                last.run = step.new_run_id()?;
+                last.attempt += 1;
                 return Ok(());
             }
             // A job that is lost for good counts as one that failed, with git's code whatever it was running.
-            (Happened::JobLost(why), Next::Job(job)) => {
-                Some(Err(Error::new(Code::GitFailed, format!("cannot {}: {why}", job.task.purpose()))))
+            (Happened::JobLost(why), Next::Job(last)) => {
+                Some(Err(Error::new(Code::GitFailed, format!("cannot {}: {why}", last.job.action()))))
             }
             (Happened::Ready | Happened::JobLost(_), _) => None,
         };
-        let scene = &mut Scene { step, host, caller: self.caller };
-        let chosen = match &mut self.purpose {
-            Purpose::Prepare(prepare) => prepare.advance(scene, result)?,
-            Purpose::Remove(remove) => remove.advance(scene, result)?,
-            Purpose::Gate(gate) => gate.advance(scene, result)?,
-            Purpose::Survey(id) => survey::advance(*id, scene, result)?,
-            Purpose::ForLane(task) => match result {
-                None => Move::run(Task::Lane(task.clone())),
-                Some(result) => Move::End { outcome: result.map(|product| product.0), surplus: Vec::new() },
+        let scene = &mut Scene { step, services, caller: self.caller };
+        let chosen = match &mut self.kind {
+            OperationKind::Prepare(prepare) => prepare.advance(scene, result)?,
+            OperationKind::Remove(remove) => remove.advance(scene, result)?,
+            OperationKind::Gate(gate) => gate.advance(scene, result)?,
+            OperationKind::Survey(id) => survey(*id, scene, result)?,
+            OperationKind::OneJob(job) => match result {
+                None => Move::Run(Job::clone(job)),
+                Some(result) => Move::end(result.map(Answer::Job)),
             },
-            Purpose::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
+            OperationKind::TakeBack { worktrees, outcome } => after_taking_back(worktrees, outcome.clone(), result),
         };
         self.apply(step, chosen)
     }
 
     /// Ends it with this error, once what it has made is taken back. No job of it may be running.
     pub fn fail(&mut self, step: &mut Step, error: Error) -> Result<()> {
-        let surplus = match &self.purpose {
-            Purpose::Prepare(prepare) => prepare.to_take_back(),
-            Purpose::Gate(gate) => gate.to_take_back(),
-            Purpose::Remove(_) | Purpose::Survey(_) | Purpose::ForLane(_) | Purpose::TakeBack { .. } => Vec::new(),
+        let surplus = match &self.kind {
+            OperationKind::Prepare(prepare) => prepare.to_take_back(),
+            OperationKind::Gate(gate) => gate.snapshots.clone(),
+            _ => Vec::new(),
         };
         self.apply(step, Move::End { outcome: Err(error), surplus })
     }
@@ -189,60 +148,50 @@ impl Operation {
     /// hand, so commits that are found there are kept.
     pub fn fail_after_reboot(&mut self, step: &mut Step, error: Error) -> Result<()> {
         self.fail(step, error)?;
-        if let Next::Job(job) = &mut self.next
-            && let Task::TakeBack(worktrees) = &job.task
+        if let Next::Job(next) = &mut self.next
+            && let Job::TakeBack(TakeBack(worktrees)) = &next.job
             && let [worktree] = &worktrees[..]
         {
-            job.task = Task::Dismantle(worktree.clone());
+            next.job = Job::Dismantle(Dismantle(worktree.clone()));
         }
         Ok(())
     }
 
     fn apply(&mut self, step: &mut Step, chosen: Move) -> Result<()> {
-        let task = match chosen {
-            Move::Run(task) => *task,
-            Move::Wait => {
-                self.next = Next::Readiness;
-                return Ok(());
-            }
-            Move::End { outcome, surplus } if surplus.is_empty() => {
-                self.next = Next::Ended(outcome);
-                return Ok(());
-            }
+        let run = |job| step.new_run_id().map(|run| Next::Job(Box::new(JobRun { run, job, attempt: 1 })));
+        self.next = match chosen {
+            Move::Run(job) => run(job)?,
+            Move::Wait => Next::Readiness,
+            Move::End { outcome, surplus } if surplus.is_empty() => Next::Ended(outcome),
             Move::End { outcome, surplus } => {
-                self.purpose = Purpose::TakeBack { worktrees: surplus.clone(), outcome };
-                Task::TakeBack(surplus)
+                self.kind = OperationKind::TakeBack { worktrees: surplus.clone(), outcome };
+                run(Job::TakeBack(TakeBack(surplus)))?
             }
         };
-        self.next = Next::Job(Box::new(Job { run: step.new_run_id()?, task, attempt: 1 }));
         Ok(())
     }
 
     /// Whether an operation that runs no job can make its next move.
-    pub fn is_ready(&self, core: &Core, host: &dyn Host) -> bool {
-        match &self.purpose {
-            Purpose::Prepare(prepare) => prepare.is_ready(host),
-            Purpose::Remove(remove) => remove.is_ready(core, host),
-            Purpose::Gate(_) | Purpose::Survey(_) | Purpose::ForLane(_) | Purpose::TakeBack { .. } => true,
+    pub fn is_ready(&self, core: &Core, services: &dyn OperationServices) -> bool {
+        match &self.kind {
+            OperationKind::Prepare(prepare) => prepare.is_ready(services),
+            OperationKind::Remove(remove) => remove.is_ready(core, services),
+            _ => true,
         }
     }
 
     /// Whether it can be given up. Work that removes things always runs to its end.
     pub fn can_be_abandoned(&self) -> bool {
-        match &self.purpose {
-            Purpose::Prepare(_) | Purpose::Gate(_) | Purpose::Survey(_) => true,
-            Purpose::ForLane(task) => task.can_be_abandoned(),
-            Purpose::Remove(_) | Purpose::TakeBack { .. } => false,
-        }
+        !self.removes_things() && !matches!(&self.next, Next::Job(next) if !next.job.can_be_abandoned())
     }
 
     pub fn removes_things(&self) -> bool {
-        matches!(self.purpose, Purpose::Remove(_) | Purpose::TakeBack { .. })
+        matches!(self.kind, OperationKind::Remove(_) | OperationKind::TakeBack { .. })
     }
 
     /// Whether it is given up when its command goes away. A review goes on without one.
     pub fn needs_its_command(&self) -> bool {
-        matches!(self.purpose, Purpose::Prepare(_)) && !self.is_unattended
+        matches!(self.kind, OperationKind::Prepare(_)) && !self.is_unattended
     }
 
     /// Whether it is making or removing the worktree of this name. Only one operation at a time may make it.
@@ -250,31 +199,34 @@ impl Operation {
         if matches!(self.next, Next::Ended(_)) {
             return false;
         }
-        match &self.purpose {
-            Purpose::Prepare(prepare) => prepare.claims(name),
-            Purpose::Remove(remove) => remove.claims(name),
-            Purpose::Gate(_) | Purpose::Survey(_) | Purpose::ForLane(_) => false,
-            Purpose::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
+        match &self.kind {
+            OperationKind::Prepare(prepare) => prepare.claims(name),
+            OperationKind::Remove(remove) => remove.claims(name),
+            OperationKind::Gate(_) | OperationKind::Survey(_) | OperationKind::OneJob(_) => false,
+            OperationKind::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
         }
     }
 
     /// Whether this snapshot is one that it is taking for a reviewer.
     pub fn has_snapshot(&self, path: &Path) -> bool {
-        match &self.purpose {
-            Purpose::Gate(gate) => gate.to_take_back().iter().any(|snapshot| snapshot.path == path),
-            Purpose::Prepare(_)
-            | Purpose::Remove(_)
-            | Purpose::Survey(_)
-            | Purpose::ForLane(_)
-            | Purpose::TakeBack { .. } => false,
-        }
+        matches!(&self.kind, OperationKind::Gate(gate) if gate.snapshots.iter().any(|own| own.path == path))
     }
 }
 
 /// An error says what could not be taken back. A success leaves only snapshots, which the hub's next sweep erases.
-fn after_taking_back(worktrees: &[Worktree], mut outcome: Outcome, result: Option<Result<Product>>) -> Move {
+fn after_taking_back(worktrees: &[Worktree], mut outcome: Outcome, result: Option<Result<JobResult>>) -> Move {
     if let (Err(error), Some(Err(trouble)), Some(left)) = (&mut outcome, result, worktrees.first()) {
         error.message += &format!("; {} may be left, since {trouble}", left.path.display());
     }
-    Move::End { outcome, surplus: Vec::new() }
+    Move::end(outcome)
+}
+
+/// Outside a repository the job fails, and the brief then says nothing of git.
+fn survey(id: SessionId, scene: &mut Scene, result: Option<Result<JobResult>>) -> Result<Move> {
+    let Some(result) = result else {
+        let spec = &scene.step.core().session(id)?.spec;
+        return Ok(Move::Run(Job::Survey(SurveyRequest { cwd: spec.cwd.clone(), worktree: spec.worktree.clone() })));
+    };
+    scene.step.surveyed(id, &result.ok().and_then(SurveyRequest::result_in).unwrap_or_default());
+    Ok(Move::end(Ok(Answer::Nothing)))
 }

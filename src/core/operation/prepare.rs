@@ -2,16 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Admitted, Host, Move, Scene};
+use super::moves::{Admitted, Answer, Move, OperationServices, Scene};
 use crate::api::wire::{IfExists, NewSession, Workplace, Worktree};
 use crate::base::error::{Code, Result};
-use crate::work::job::lane_task::FolderSetUp;
-use crate::work::job::{Original, Plan, Product, Task};
+use crate::core::job::{BuildRequest, FolderSetUp, Job, JobResult, Original, Plan, PlanRequest};
 
 /// Its answer is [`Admitted`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prepare {
-    new: NewSession,
+    pub new: NewSession,
     base: Option<String>,
     setup: Option<String>,
     #[serde(default)]
@@ -46,23 +45,21 @@ impl Prepare {
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
-    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<Product>>) -> Result<Move> {
+    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<JobResult>>) -> Result<Move> {
         match (self.stage.clone(), result) {
-            (Stage::Planning { is_name_free }, Some(result)) => self.build(scene, result?.read()?, is_name_free),
+            (Stage::Planning { is_name_free }, Some(Ok(JobResult::Plan(plan)))) => {
+                self.build(scene, plan, is_name_free)
+            }
+            (Stage::Building(plan), Some(Ok(_))) => self.create_session(scene, *plan),
             // The branch is somebody else's, so it must not be taken back.
-            (Stage::Building(_), Some(Err(error))) if error.code == Code::GitExists => {
-                Ok(Move::End { outcome: Err(error), surplus: Vec::new() })
-            }
-            (Stage::Building(plan), Some(result)) => {
-                result?;
-                self.create_session(scene, *plan)
-            }
+            (Stage::Building(_), Some(Err(error))) if error.code == Code::GitExists => Ok(Move::end(Err(error))),
+            (_, Some(Err(error))) => Err(error),
             _ => Ok(self.plan(scene)),
         }
     }
 
     fn plan(&mut self, scene: &Scene) -> Move {
-        if !self.is_ready(scene.host) {
+        if !self.is_ready(scene.services) {
             self.stage = Stage::Waiting;
             return Move::Wait;
         }
@@ -70,7 +67,7 @@ impl Prepare {
         let is_name_free = scene.step.core().lookup(name).is_none();
         self.stage = Stage::Planning { is_name_free };
         let (base, original) = (self.base.clone(), self.original.clone());
-        Move::run(Task::Plan { name: name.clone(), cwd: cwd.clone(), base, is_name_free, original })
+        Move::Run(Job::Plan(PlanRequest { name: name.clone(), cwd: cwd.clone(), base, is_name_free, original }))
     }
 
     fn build(&mut self, scene: &Scene, mut plan: Plan, was_name_free: bool) -> Result<Move> {
@@ -80,7 +77,7 @@ impl Prepare {
         {
             existing.require_same_as(&self.new, Some(&plan.worktree.repository))?;
             let kept = Admitted { session: existing.id, first_task: None, note: None, existed: true };
-            return Ok(Move::succeed(kept, Vec::new()));
+            return Ok(Move::end(Ok(Answer::Admitted(kept))));
         }
         core.require_name_free(&self.new.name)?;
         if !was_name_free {
@@ -89,17 +86,17 @@ impl Prepare {
         }
         plan.worktree.is_clone = self.for_lane.is_some();
         self.stage = Stage::Building(Box::new(plan.clone()));
-        Ok(Move::run(Task::Build { plan, setup: self.setup.clone(), for_lane: self.for_lane.clone() }))
+        Ok(Move::Run(Job::Build(BuildRequest { plan, setup: self.setup.clone(), for_lane: self.for_lane.clone() })))
     }
 
     fn create_session(&self, scene: &mut Scene, plan: Plan) -> Result<Move> {
         let workplace = Workplace::Worktree { worktree: plan.worktree, ran_setup: self.setup.is_some() };
         let new = NewSession { cwd: plan.cwd, origin: Some(self.new.cwd.clone()), workplace, ..self.new.clone() };
-        Ok(Move::succeed(scene.host.admit(scene.step, scene.caller, &new)?, Vec::new()))
+        Ok(Move::end(Ok(Answer::Admitted(scene.services.admit(scene.step, scene.caller, &new)?))))
     }
 
-    pub(super) fn is_ready(&self, host: &dyn Host) -> bool {
-        !host.is_claimed(&self.new.name)
+    pub(super) fn is_ready(&self, services: &dyn OperationServices) -> bool {
+        !services.is_claimed(&self.new.name)
     }
 
     pub(super) fn claims(&self, name: &str) -> bool {

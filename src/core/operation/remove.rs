@@ -3,11 +3,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Move, Scene};
+use super::moves::{Answer, Move, OperationServices, Scene};
 use crate::api::wire::{Removed, SessionId, State, Worktree};
 use crate::base::error::{Code, Error, Result};
+use crate::core::job::{Dismantle, Inspect, InspectWithIgnored, Job, JobKind, JobResult, TakeBack};
 use crate::core::session::{Core, Session, Step};
-use crate::work::job::{Product, Task};
 
 /// A refusal names this many of the things that would be lost.
 const LISTED: usize = 20;
@@ -70,13 +70,15 @@ impl Remove {
                 leavers.push(Leaver::new(step, session));
             }
         }
-        Ok(Self {
-            care: if force { Care::Forced } else { Care::Careful },
-            leavers,
-            stage: Stage::Starting,
-            is_rehearsal: false,
-            is_unasked: false,
-        })
+        Ok(Self::new(if force { Care::Forced } else { Care::Careful }, leavers))
+    }
+
+    pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
+        Ok(Self::new(Care::AfterFailedStart, vec![Leaver::new(step, step.core().session(id)?)]))
+    }
+
+    fn new(care: Care, leavers: Vec<Leaver>) -> Self {
+        Self { care, leavers, stage: Stage::Starting, is_rehearsal: false, is_unasked: false }
     }
 
     pub fn into_rehearsal(self) -> Self {
@@ -87,23 +89,16 @@ impl Remove {
         Self { is_unasked, ..self }
     }
 
-    fn inspection(&self, worktrees: Vec<Worktree>) -> Task {
-        if self.is_unasked { Task::InspectWithIgnored(worktrees) } else { Task::Inspect(worktrees) }
-    }
-
-    pub fn after_failed_start(step: &Step, id: SessionId) -> Result<Self> {
-        let leavers = vec![Leaver::new(step, step.core().session(id)?)];
-        Ok(Self {
-            care: Care::AfterFailedStart,
-            leavers,
-            stage: Stage::Starting,
-            is_rehearsal: false,
-            is_unasked: false,
-        })
+    fn inspection(&self, worktrees: Vec<Worktree>) -> Job {
+        if self.is_unasked {
+            Job::InspectWithIgnored(InspectWithIgnored(worktrees))
+        } else {
+            Job::Inspect(Inspect(worktrees))
+        }
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
-    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<Product>>) -> Result<Move> {
+    pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<JobResult>>) -> Result<Move> {
         match (self.stage, result) {
             (Stage::Starting, _) => {
                 let worktrees: Vec<_> = self.leavers.iter().filter_map(|leaver| leaver.worktree.clone()).collect();
@@ -112,31 +107,29 @@ impl Remove {
                         scene.step.core().require_removable(scene.caller, leaver.id, false)?;
                     }
                     self.stage = Stage::Inspecting;
-                    return Ok(Move::run(self.inspection(worktrees)));
+                    return Ok(Move::Run(self.inspection(worktrees)));
                 }
                 self.remove_sessions(scene)?;
             }
-            (Stage::Inspecting, Some(result)) => {
-                self.require_nothing_lost(scene.step.core(), result?.read()?)?;
+            (Stage::Inspecting, Some(Ok(JobResult::Inspect(unsaved) | JobResult::InspectWithIgnored(unsaved)))) => {
+                self.require_nothing_lost(scene.step.core(), unsaved)?;
                 self.remove_sessions(scene)?;
             }
-            (Stage::InspectingAgain(place), Some(result)) => {
-                let leaver = &mut self.leavers[place];
-                match leaver.dismantle_unless_unsaved(result) {
-                    Ok(task) => {
-                        self.stage = Stage::Dismantling(place);
-                        return Ok(Move::run(task));
-                    }
-                    Err(error) => leaver.finish(Err(error)),
-                }
+            (Stage::Inspecting, Some(Err(error))) => return Err(error),
+            (Stage::InspectingAgain(at), Some(Ok(JobResult::Inspect(late) | JobResult::InspectWithIgnored(late)))) => {
+                let worktree = self.leavers[at].worktree.clone().unwrap_or_default();
+                let Some(late) = late.concat().pop() else {
+                    self.stage = Stage::Dismantling(at);
+                    return Ok(Move::Run(Job::Dismantle(Dismantle(worktree))));
+                };
+                let path = worktree.path.display();
+                let why = format!("the worktree {path} is kept, since it has just got new work: {late}");
+                self.leavers[at].finish(Err(Error::new(Code::GitKept, why)));
             }
-            (Stage::Dismantling(place), Some(result)) => {
-                self.leavers[place].finish(result.and_then(Product::read));
+            (Stage::InspectingAgain(at) | Stage::Dismantling(at) | Stage::TakingBack(at), Some(result)) => {
+                self.leavers[at].finish(result.map(|result| Dismantle::result_in(result).unwrap_or_default()));
             }
-            (Stage::TakingBack(place), Some(result)) => {
-                self.leavers[place].finish(result.map(|_| Vec::new()));
-            }
-            (Stage::Waiting, _) | (_, None) => {}
+            _ => {}
         }
         Ok(self.go_on(scene))
     }
@@ -177,7 +170,7 @@ impl Remove {
 
     /// Turns to the next session that is gone, or else waits for one.
     fn go_on(&mut self, scene: &Scene) -> Move {
-        while let Some(place) = self.next_gone(scene.step.core(), scene.host) {
+        while let Some(place) = self.next_gone(scene.step.core(), scene.services) {
             let leaver = &mut self.leavers[place];
             let Some(worktree) = leaver.worktree.clone() else {
                 leaver.finish(Ok(Vec::new()));
@@ -185,35 +178,35 @@ impl Remove {
             };
             if leaver.has_earlier_remover {
                 // If a session has the name again, the folder is that one's.
-                let is_kept = scene.host.exists(&worktree) && scene.step.core().lookup(leaver.name()).is_none();
+                let is_kept = scene.services.exists(&worktree) && scene.step.core().lookup(leaver.name()).is_none();
                 let kept = format!("the worktree {} was kept by an earlier `rm`", worktree.path.display());
                 leaver.finish(if is_kept { Err(Error::new(Code::GitKept, kept)) } else { Ok(Vec::new()) });
                 continue;
             }
-            let (stage, task) = match self.care {
+            let (stage, job) = match self.care {
                 Care::Careful => (Stage::InspectingAgain(place), self.inspection(vec![worktree])),
-                Care::Forced => (Stage::Dismantling(place), Task::Dismantle(worktree)),
-                Care::AfterFailedStart => (Stage::TakingBack(place), Task::TakeBack(vec![worktree])),
+                Care::Forced => (Stage::Dismantling(place), Job::Dismantle(Dismantle(worktree))),
+                Care::AfterFailedStart => (Stage::TakingBack(place), Job::TakeBack(TakeBack(vec![worktree]))),
             };
             self.stage = stage;
-            return Move::run(task);
+            return Move::Run(job);
         }
         if self.leavers.iter().all(|leaver| leaver.is_done) {
-            return Move::succeed(self.leavers.iter().map(|leaver| &leaver.report).collect::<Vec<_>>(), Vec::new());
+            return Move::end(Ok(Answer::Removed(self.leavers.iter().map(|leaver| leaver.report.clone()).collect())));
         }
         self.stage = Stage::Waiting;
         Move::Wait
     }
 
-    fn next_gone(&self, core: &Core, host: &dyn Host) -> Option<usize> {
+    fn next_gone(&self, core: &Core, services: &dyn OperationServices) -> Option<usize> {
         self.leavers.iter().position(|leaver| {
-            let is_another_at_work = leaver.has_earlier_remover && host.is_claimed(leaver.name());
+            let is_another_at_work = leaver.has_earlier_remover && services.is_claimed(leaver.name());
             !leaver.is_done && core.session(leaver.id).is_err() && !is_another_at_work
         })
     }
 
-    pub(super) fn is_ready(&self, core: &Core, host: &dyn Host) -> bool {
-        self.next_gone(core, host).is_some()
+    pub(super) fn is_ready(&self, core: &Core, services: &dyn OperationServices) -> bool {
+        self.next_gone(core, services).is_some()
     }
 
     pub(super) fn claims(&self, name: &str) -> bool {
@@ -237,18 +230,6 @@ impl Leaver {
 
     fn name(&self) -> &str {
         &self.report.session.name
-    }
-
-    fn dismantle_unless_unsaved(&self, inspection: Result<Product>) -> Result<Task> {
-        let worktree = self.worktree.clone().unwrap_or_default();
-        let unsaved: Vec<Vec<String>> = inspection?.read()?;
-        match unsaved.iter().flatten().last() {
-            None => Ok(Task::Dismantle(worktree)),
-            Some(late) => Err(Error::new(
-                Code::GitKept,
-                format!("the worktree {} is kept, since it has just got new work: {late}", worktree.path.display()),
-            )),
-        }
     }
 
     fn finish(&mut self, kept_branches: Result<Vec<String>>) {

@@ -3,9 +3,9 @@ use super::{Invocation, blocked, output};
 use crate::api::display::tone;
 use crate::api::wire::{Harvest, Harvesting, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
 use crate::base::error::Result;
-use crate::base::text::{count, inert};
+use crate::base::text::{count, inert, short_id};
 use crate::client::{Harvested, ResultWithWork};
-use crate::work::git::{Work, short};
+use crate::work::git::Work;
 
 /// Print the result of each session's latest task
 ///
@@ -122,7 +122,7 @@ fn describe_work(work: &Work) -> String {
                 (false, false) if diffstat.is_empty() => format!("has {counted}, and nothing has changed"),
                 (false, false) => format!("has {counted}"),
             };
-            let commits = commits.iter().map(|commit| format!("  {} {}\n", short(&commit.id), commit.subject));
+            let commits = commits.iter().map(|commit| format!("  {} {}\n", short_id(&commit.id), commit.subject));
             let files = diffstat.lines().map(|line| format!(" {line}\n"));
             format!("git: {place} {state}\n{}", commits.chain(files).collect::<String>())
         }

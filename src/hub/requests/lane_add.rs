@@ -3,18 +3,16 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use serde::de::DeserializeOwned;
-
 use super::{Connection, new, operations};
 use crate::api::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
 use crate::base::error::{Code, Result};
 use crate::config::{Config, PROJECT_FILE};
+use crate::core::job::{CreateTarget, Job, TargetRequest};
 use crate::core::lane::Settings;
-use crate::core::operation::Purpose;
+use crate::core::operation::{Answer, OperationKind};
 use crate::core::session::{Caller, Step};
 use crate::hub::Hub;
 use crate::hub::admission::project_of;
-use crate::work::job::lane_task::{FoundTarget, LaneTask, TargetRequest};
 
 pub async fn add(call: &mut Connection, new: NewLane) -> Result<()> {
     let hub = call.hub.clone();
@@ -51,7 +49,7 @@ async fn create(call: &mut Connection, new: &NewLane) -> Result<(bool, Vec<Strin
         protect: settings.protect.iter().filter(|glob| *glob != PROJECT_FILE).cloned().collect(),
         typed: new.protect.clone(),
     };
-    let found: FoundTarget = run(call, "target", env.clone(), LaneTask::FindTarget(request)).await?;
+    let found = run(call, "target", env.clone(), Job::FindTarget(request)).await?.result_of::<TargetRequest>()?;
     settings.worker.cwd = found.cwd;
     warnings.extend(found.warnings);
     let add = |step: &mut Step| {
@@ -61,7 +59,8 @@ async fn create(call: &mut Connection, new: &NewLane) -> Result<(bool, Vec<Strin
     if let Some(start) = found.start.clone()
         && hub.rehearse(add)?.is_some()
     {
-        run::<()>(call, "branch", env.clone(), LaneTask::CreateTarget { target: found.target.clone(), start }).await?;
+        run(call, "branch", env.clone(), Job::CreateTarget(CreateTarget { target: found.target.clone(), start }))
+            .await?;
     }
     call.once(|step| add(step).map(|warnings| (warnings.is_some(), warnings.unwrap_or_default())))
 }
@@ -103,8 +102,8 @@ pub fn require_reviewers(hub: &Hub, config: &Config, reviewers: &[String], cwd: 
     Ok(())
 }
 
-async fn run<T: DeserializeOwned>(call: &mut Connection, label: &str, env: Rc<Env>, task: LaneTask) -> Result<T> {
+async fn run(call: &mut Connection, label: &str, env: Rc<Env>, job: Job) -> Result<Answer> {
     let key = format!("{}.{label}", call.key);
-    operations::begin(call, &key, env, |_| Ok(Purpose::ForLane(Box::new(task))))?;
+    operations::begin(call, &key, env, |_| Ok(OperationKind::OneJob(Box::new(job))))?;
     operations::finish(call, &key, |line| line).await
 }

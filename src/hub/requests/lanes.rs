@@ -9,7 +9,7 @@ use crate::api::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, L
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::lane::{Lane, Records};
-use crate::core::operation::{Purpose, Remove};
+use crate::core::operation::{OperationKind, Remove};
 use crate::core::session::{Awaited, Caller};
 use crate::hub::Hub;
 use crate::hub::admission::project_of;
@@ -216,7 +216,7 @@ async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<
         let core = step.core();
         let sessions = lanes.iter().flat_map(|lane| lane.sessions(core)).filter_map(|id| core.session(id).ok());
         let names: Vec<_> = sessions.map(|session| session.name().to_owned()).collect();
-        Ok(Purpose::Remove(Remove::named(step, &names, force)?))
+        Ok(OperationKind::Remove(Remove::named(step, &names, force)?))
     })?;
     let sessions = operations::finish_removal(call, &key).await.map_err(|mut error| {
         if error.code == Code::RmNeedsForce {

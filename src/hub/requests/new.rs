@@ -8,10 +8,10 @@ use super::{Connection, operations};
 use crate::api::wire::{AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::core::operation::{Admitted, Prepare, Purpose, Remove};
+use crate::core::job::Original;
+use crate::core::operation::{Admitted, OperationKind, Prepare, Remove};
 use crate::core::session::{Awaited, Caller, Step};
 use crate::hub::admission::agent_env;
-use crate::work::job::Original;
 
 pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
     let removal = removal_key(call);
@@ -74,7 +74,7 @@ async fn create_with_worktree(call: &mut Connection, new: &NewSession, prepare: 
     if !may_keep && !hub.has_begun(&key)? {
         hub.require_admissible(call.caller, new, env.clone())?;
     }
-    operations::begin(call, &key, env, |_| Ok(Purpose::Prepare(Box::new(prepare))))?;
+    operations::begin(call, &key, env, |_| Ok(OperationKind::Prepare(Box::new(prepare))))?;
     let admitted: Admitted = operations::finish(call, &key, Starting::Output).await?;
     if !admitted.existed {
         hub.change(|step| withhold_report(call, step, new, &admitted))?;
@@ -172,7 +172,7 @@ async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Ad
         if let Some(task) = admitted.first_task {
             step.withdraw_reports_about(task)?;
         }
-        Ok(Purpose::Remove(Remove::after_failed_start(step, admitted.session)?))
+        Ok(OperationKind::Remove(Remove::after_failed_start(step, admitted.session)?))
     })?;
     finish_removal(call, error).await
 }

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use super::Connection;
 use super::new::environment_from;
 use crate::api::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
-use crate::base::error::{Code, Context, Error, Result};
-use crate::core::operation::{Gate, Purpose, Remove};
+use crate::base::error::{Code, Error, Result};
+use crate::core::operation::{Gate, OperationKind, Remove};
 use crate::core::session::Step;
 
 pub async fn remove(call: &mut Connection, names: &[String], force: bool, is_unasked: bool) -> Result<()> {
@@ -18,7 +18,9 @@ pub async fn remove(call: &mut Connection, names: &[String], force: bool, is_una
     // An MCP server may have been started with no PATH to find git on.
     let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
     let env = environment_from(call, if has_path { EnvSource::Client } else { EnvSource::CallingSession });
-    begin(call, &key, env, |step| Ok(Purpose::Remove(Remove::named(step, names, force)?.unasked_if(is_unasked))))?;
+    begin(call, &key, env, |step| {
+        Ok(OperationKind::Remove(Remove::named(step, names, force)?.unasked_if(is_unasked)))
+    })?;
     let removed = match failures.cut_short(finish_removal(call, &key)).await {
         Ok(outcome) => outcome?,
         Err(error) => return Err(error.hint("free some space; the removal goes on once the database can be written")),
@@ -32,7 +34,7 @@ pub async fn remove(call: &mut Connection, names: &[String], force: bool, is_una
 pub async fn rehearse_removal(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
     let key = call.key.clone();
     begin(call, &key, call.client_env(), |step| {
-        Ok(Purpose::Remove(Remove::named(step, names, force)?.into_rehearsal()))
+        Ok(OperationKind::Remove(Remove::named(step, names, force)?.into_rehearsal()))
     })?;
     let removed = finish_removal(call, &key).await?;
     call.reply(removed).await
@@ -40,7 +42,9 @@ pub async fn rehearse_removal(call: &mut Connection, names: &[String], force: bo
 
 pub async fn gate(call: &mut Connection, request: GateRequest) -> Result<()> {
     let key = call.key.clone();
-    begin(call, &key, environment_from(call, request.env_source), |_| Ok(Purpose::Gate(Box::new(Gate::new(request)))))?;
+    begin(call, &key, environment_from(call, request.env_source), |_| {
+        Ok(OperationKind::Gate(Box::new(Gate::new(request))))
+    })?;
     let panel = finish(call, &key, Convening::Output).await?;
     call.reply(Convening::Convened(panel)).await
 }
@@ -49,9 +53,9 @@ pub fn begin(
     call: &Connection,
     key: &str,
     env: Rc<Env>,
-    purpose: impl FnOnce(&mut Step) -> Result<Purpose>,
+    kind: impl FnOnce(&mut Step) -> Result<OperationKind>,
 ) -> Result<()> {
-    call.hub.begin_operation(key, call.caller, env, purpose)
+    call.hub.begin_operation(key, call.caller, env, kind)
 }
 
 /// A removal prints nothing.
@@ -84,8 +88,5 @@ pub async fn finish<T: DeserializeOwned, F: Serialize>(
             let _ = news.changed().await;
         }
     }
-    let Some(outcome) = hub.store.outcome(key)? else {
-        return Err(Error::new(Code::StoreDamaged, "the operation has left no outcome"));
-    };
-    serde_json::from_value(outcome?).context("understand the operation's outcome")
+    hub.store.outcome(key)?.ok_or_else(|| Error::new(Code::StoreDamaged, "the operation has left no outcome"))?
 }

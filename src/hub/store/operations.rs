@@ -1,5 +1,7 @@
 //! The operations that are under way, and the outcomes of those that have ended.
 
+use serde::de::DeserializeOwned;
+
 use super::{Store, json, parsed};
 use crate::base::error::Result;
 use crate::core::operation::{Next, Operation, Outcome};
@@ -22,7 +24,8 @@ impl Store {
         self.run("INSERT OR REPLACE INTO operations VALUES (?, ?)", (key, json(operation)?))
     }
 
-    pub fn outcome(&self, key: &str) -> Result<Option<Outcome>> {
+    /// `T` is the type of its answer.
+    pub fn outcome<T: DeserializeOwned>(&self, key: &str) -> Result<Option<Result<T>>> {
         self.receipt(&outcome_key(key))
     }
 

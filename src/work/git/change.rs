@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use super::{Checkout, find_ref, git, git_with, short, upstream};
+use super::names::find_ref;
+use super::{git, git_with, upstream};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::text::short_id;
+use crate::core::job::{Change, Checkout};
 
 /// Each is looked up by its full name, so that a tag cannot stand in for it. The last two are for CI, where a clone
 /// often has none of the others.
@@ -110,27 +113,10 @@ impl Base {
             return Ok(commit);
         }
         let is_shallow = checkout.repository.join("shallow").exists();
-        let why = format!("{} has no commit in common with {}", head.map_or("HEAD", short), self.name);
+        let why = format!("{} has no commit in common with {}", head.map_or("HEAD", short_id), self.name);
         let hint = if is_shallow { "git fetch --unshallow" } else { "lanemux review --base REF" };
         Err(Error::new(Code::UsageNoBase, why).hint(hint))
     }
-}
-
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Change {
-    pub checkout: Checkout,
-    /// The merge base. Like `head`, it is `None` in a repository with no commits.
-    pub base: Option<String>,
-    pub head: Option<String>,
-    pub tree: String,
-    /// The tree is not that of `head`.
-    pub dirty: bool,
-    /// Submodules whose uncommitted work is left out.
-    pub left_out: Vec<String>,
-    pub base_tree: String,
-    /// The tree with the staged versions of files, if [`Self::with_staged`] has found any that differ.
-    #[serde(default)]
-    pub staged_tree: Option<String>,
 }
 
 impl Change {

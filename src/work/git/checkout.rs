@@ -5,18 +5,11 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::entries::{self, Difference};
-use super::{Git, find_commit, git, git_if_trusted, git_with, names, tree, trust};
+use super::names::find_commit;
+use super::{Git, git, git_if_trusted, git_with, names, tree, trust};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
-
-#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
-pub struct Checkout {
-    /// Where git is run: the top of the working tree. It is the git directory if the repository is bare, or if the top
-    /// does not lead back to it.
-    pub root: PathBuf,
-    /// The git directory that all of the repository's worktrees share.
-    pub repository: PathBuf,
-}
+use crate::core::job::Checkout;
 
 /// What git keeps in its directory during a command that has stopped half way, and that command.
 /// The first match counts.

@@ -7,10 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::config::{self, Config, Setting};
-use super::{Checkout, filters, git, tips};
+use super::{filters, git, tips};
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::core::gates::secrets::without_logins;
+use crate::core::job::Checkout;
 
 /// The sections and the keys of the repository's own settings that a clone gets. Others may hold a credential, or
 /// lead back to the repository.

@@ -5,9 +5,9 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use super::Checkout;
 use super::config::Config;
 use crate::base::error::{Context, Result};
+use crate::core::job::Checkout;
 
 /// What git itself keeps in a git directory, up to the first dot of the name, and the stores of tools that find the
 /// shared directory without help. Sharing git's own state would make two worktrees overwrite each other's.

@@ -6,10 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use super::config::Config;
-use super::{Checkout, filters, git_with};
+use super::{filters, git_with};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
+use crate::core::job::Checkout;
 
 /// `rm` finds stray commits by the reflogs. Git goes on writing one that exists, whatever the user has configured.
 pub(super) const WITH_REFLOG: &str = "core.logAllRefUpdates=true";

@@ -8,10 +8,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Checkout, folder, git, split_paths};
+use super::{folder, git, split_paths};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::core::gates;
+use crate::core::job::Checkout;
 
 const FILE: &str = ".worktreeinclude";
 

@@ -31,10 +31,9 @@ use std::process::{Command, Output, Stdio};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::work::runner::LOCATION_VARIABLES;
-pub use change::{Base, Change};
-pub use checkout::{Checkout, copy_index};
+pub use change::Base;
+pub use checkout::copy_index;
 pub use folder::{erase, erase_unclaimed, remove_all, require_unlocked};
-use names::{find_commit, find_ref};
 pub use output::{guard_output, note_ready};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
@@ -196,9 +195,4 @@ fn shown(paths: &[PathBuf]) -> Vec<String> {
 
 fn trimmed(output: &[u8]) -> String {
     String::from_utf8_lossy(output).trim_end_matches('\n').into()
-}
-
-/// An object's id as people write it.
-pub fn short(id: &str) -> &str {
-    text::head(id, 10)
 }

@@ -3,10 +3,11 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use super::{Change, Checkout, folder};
+use super::folder;
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::base::home::Home;
+use crate::core::job::{Change, Checkout};
 
 /// Picks a place for a snapshot of `commit`, which holds the change. Nothing is made there yet.
 pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Worktree> {

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Git, find_commit, folder, git};
+use super::names::find_commit;
+use super::{Git, folder, git};
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 

@@ -6,9 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::worktree::tip;
-use super::{Checkout, clone, folder, git, output, tips, trust};
+use super::{clone, folder, git, output, tips, trust};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
+use crate::core::job::Checkout;
 
 /// A line for each commit and each file. Ignored files count only where they are guarded, and nothing in a review's
 /// snapshot does. Whatever cannot be examined is reported as unsaved.

@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::git;
+use super::names::find_ref;
 use super::work::made_a_commit;
-use super::{find_ref, git};
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Base, Change, Checkout, git};
+use super::{Base, git};
 use crate::api::wire::Worktree;
 use crate::base::error::{Error, Result};
+use crate::core::job::{Change, Checkout};
 
 /// The most commits, and the most files, that are named. The totals count them all.
 const LISTED: usize = 100;

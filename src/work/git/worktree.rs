@@ -5,12 +5,13 @@ use std::path::Path;
 use super::clone::{self, Start};
 use super::config::Config;
 use super::lane::catch_up::release_trees;
-use super::{Base, Checkout, find_ref, folder, git, git_with, include, is_ancestor, short, tips, trust};
+use super::names::find_ref;
+use super::{Base, folder, git, git_with, include, is_ancestor, tips, trust};
 use crate::api::wire::{Worktree, check_name};
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
-
-pub const BRANCHES: &str = "lanemux/";
+use crate::base::text::short_id;
+use crate::core::job::{BRANCHES, Checkout};
 
 /// What would be made for a session of this name. Nothing is, yet.
 pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> Result<Worktree> {
@@ -121,7 +122,7 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     let tips = if worktree.is_clone { import_tips(worktree, branch)? } else { tips::of(worktree)?.unwrap_or_default() };
     for commit in tips {
         if !tips::only_in(repository, &[&commit], None)?.is_empty() {
-            let rescue = format!("{branch}-{}", short(&commit));
+            let rescue = format!("{branch}-{}", short_id(&commit));
             create_branch(repository, &rescue, &commit)?;
             kept.push(rescue);
         }

@@ -1,9 +1,8 @@
 //! `--cache`: ignored folders that move out of a check's checkout at its end, and into the next one at that path.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::core::gates::by_products::folders_above;
 use crate::core::gates::globs::Globs;

@@ -4,13 +4,14 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::cache::Cache;
-use super::lane_task::{CheckFailure, CheckRequest, Checked, HookRun, Stage, Target};
+use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::base::home::Home;
 use crate::core::gates::digest;
+use crate::core::job::{CheckFailure, CheckRequest, Checked, ClearCheckout, HookRun, Stage, Target};
 use crate::work::git::clone::{self, Start};
 use crate::work::git::config::Config;
 use crate::work::git::lane::hooks::{COMMIT_MSG, Hooks, PRE_COMMIT, Staged};
@@ -49,8 +50,18 @@ impl Slot {
 }
 
 /// Removes what a check that was stopped has left.
-pub fn clear(home: &Home, target: &Target, slot: usize) -> Result<()> {
-    Slot::new(home, target, slot)?.clear()
+pub fn clear(home: &Home, ClearCheckout { target, slot }: &ClearCheckout) -> Result<()> {
+    Slot::new(home, target, *slot)?.clear()
+}
+
+/// Runs the set-up in a worker's folder. What it starts in the background goes on, and what its last run started is ended.
+pub fn set_up(folder: &Worktree, target: &Target, command: &str, timeout: Duration) -> Result<Option<CheckFailure>> {
+    runner::kill_leftovers(&folder.path);
+    let mut runner = Runner::new(&folder.path, Some(timeout));
+    let failure = run(&mut runner, Stage::SetUp, command, strict_shell(command))?;
+    runner.leave_running();
+    let Some(failure) = failure else { return Ok(None) };
+    Ok(Some(CheckFailure { output: KnownSecrets::of(target)?.mask(&failure.output, &folder.base_commit), ..failure }))
 }
 
 pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
@@ -162,7 +173,7 @@ impl Run<'_> {
 }
 
 /// Gives `None` if the command succeeds. `name` is what a person knows it by.
-pub(super) fn run(runner: &mut Runner, stage: Stage, name: &str, command: Command) -> Result<Option<CheckFailure>> {
+fn run(runner: &mut Runner, stage: Stage, name: &str, command: Command) -> Result<Option<CheckFailure>> {
     let mut output = Output::kept();
     let ending = runner.run(command, &mut output).context(format_args!("run {}", stage.in_words()))?;
     Ok((!ending.is_success()).then(|| CheckFailure {

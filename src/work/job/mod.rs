@@ -1,87 +1,108 @@
-//! A job: one slow piece of work, such as git, a `--setup` command or a check, done by a process under a keeper.
+//! The process of a job, which is this binary under a keeper.
 //!
-//! The process is this binary. It reads one [`Task`] as a line of JSON, prints [`Said`] lines, and exits. The keeper
-//! spools those, so a job goes on and its result is kept while there is no hub. What a job is for, and what comes after
-//! it, is decided in `operation/` and `lane/`.
+//! It reads one [`Job`] as a line of JSON, prints [`Said`] lines, and exits. The keeper spools those, so a job goes on
+//! and its result is kept while there is no hub.
 
 mod cache;
 mod check;
-mod lane;
-pub mod lane_task;
-mod task;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
-use crate::work::git::{self, Checkout, worktree};
-use crate::work::review::Question;
+use crate::base::text;
+use crate::core::job::{
+    BuildRequest, Checkout, Dismantle, FindObstacle, FolderSetUp, Frame, Inspect, InspectWithIgnored, Job, JobKind,
+    Look, Original, Plan, PlanRequest, Question, SetUpRequest, SnapshotRequest, TakeBack,
+};
+use crate::work::git::lane::{catch_up, combine, landing, notes, pin, retire, target};
+use crate::work::git::{self, worktree};
 use crate::work::runner::{self, Output, Runner};
-use lane_task::FolderSetUp;
-pub use task::{Original, Plan, Product, Said, Task};
 
-/// Gives the exit code, which is 0 only if the task succeeded. The keeper ends whatever a failed job has left running.
+/// A line that a job prints.
+#[derive(Serialize, Deserialize)]
+pub enum Said {
+    /// A line for the person.
+    Output(String),
+    /// Its last line, which [`Job::read_result`] reads.
+    Result(Result<Value>),
+}
+
+/// Gives the exit code, which is 0 only if the job succeeded. The keeper ends whatever a failed job has left running.
 pub fn run(home: &Home) -> Result<u8> {
     let mut line = String::new();
-    io::stdin().read_line(&mut line).context("read the task")?;
-    let task = serde_json::from_slice(line.as_bytes()).context("understand the task")?;
+    io::stdin().read_line(&mut line).context("read the job")?;
+    let job = serde_json::from_slice(line.as_bytes()).context("understand the job")?;
     // The input closes when the job is told to stop, and when its keeper dies.
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(1);
     });
-    let result = perform(home, task);
+    let result = perform(home, job);
     let code = if result.is_ok() { 0 } else { 1 };
     say(&Said::Result(result));
     Ok(code)
 }
 
-fn perform(home: &Home, task: Task) -> Result<Product> {
-    match task {
-        Task::Plan { name, cwd, is_name_free, original: Some(original), .. } => {
-            product(plan_fork(home, &name, &cwd, is_name_free, original)?)
-        }
-        Task::Plan { name, cwd, base, is_name_free, original: None } => {
-            product(plan(home, &name, &cwd, base.as_deref(), is_name_free)?)
-        }
-        Task::Build { plan, setup, for_lane } => product(build(&plan, setup.as_deref(), for_lane.as_ref())?),
-        Task::TakeBack(worktrees) => {
-            for worktree in &worktrees {
-                runner::kill_leftovers(&worktree.path);
-                worktree::take_back(worktree)?;
-            }
-            product(())
-        }
-        Task::Inspect(worktrees) => product(inspect(&worktrees)?),
-        Task::InspectWithIgnored(worktrees) => {
+fn perform(home: &Home, job: Job) -> Result<Value> {
+    match job {
+        Job::Plan(job) => as_json(job, |request| plan(home, request)),
+        Job::Build(job) => as_json(job, build),
+        Job::TakeBack(job) => as_json(job, |TakeBack(worktrees)| worktrees.iter().try_for_each(take_back)),
+        Job::Inspect(job) => as_json(job, |Inspect(worktrees)| inspect(worktrees)),
+        Job::InspectWithIgnored(job) => as_json(job, |InspectWithIgnored(worktrees)| {
             worktrees.iter().filter(|worktree| worktree.path.exists()).try_for_each(git::guard_output)?;
-            product(inspect(&worktrees)?)
-        }
-        Task::Dismantle(worktree) => {
+            inspect(worktrees)
+        }),
+        Job::Dismantle(job) => as_json(job, |Dismantle(worktree)| {
             if worktree.is_clone {
                 runner::kill_leftovers(&worktree.path);
             }
-            product(worktree::remove(&worktree)?)
-        }
-        Task::Lane(task) => lane::perform(home, *task),
-        Task::Survey { cwd, worktree } => product(git::survey(&cwd, worktree.as_ref())?),
-        Task::Frame(request) => product(Question::frame(home, &request, print)?),
-        Task::TakeSnapshots { brief, snapshots } => {
-            for snapshot in &snapshots {
+            worktree::remove(worktree)
+        }),
+        Job::Survey(job) => as_json(job, |request| git::survey(&request.cwd, request.worktree.as_ref())),
+        Job::Frame(job) => as_json(job, |Frame(request)| Question::frame(home, request, print)),
+        Job::TakeSnapshots(job) => as_json(job, |SnapshotRequest { brief, snapshots }| {
+            snapshots.iter().try_for_each(|snapshot| {
                 git::take_snapshot(&brief.change.checkout, snapshot, &brief.commit, &brief.tree)?;
-                brief.attach_to(&snapshot.path)?;
-            }
-            product(())
-        }
+                brief.attach_to(&snapshot.path)
+            })
+        }),
+        Job::FindTarget(job) => as_json(job, |request| target::find(home, request)),
+        Job::CreateTarget(job) => as_json(job, target::create),
+        Job::Look(job) => as_json(job, |Look(target)| target.look()),
+        Job::Pin(job) => as_json(job, pin::pin),
+        Job::Combine(job) => as_json(job, combine::combine),
+        Job::Check(job) => as_json(job, |request| check::check(home, request)),
+        Job::ClearCheckout(job) => as_json(job, |request| check::clear(home, request)),
+        Job::CatchUp(job) => as_json(job, catch_up::catch_up),
+        Job::SetUp(job) => as_json(job, |SetUpRequest { folder, target, command, timeout }| {
+            let failure = check::set_up(&folder.worktree, target, command, *timeout)?;
+            notes::note_later_set_up(folder).map(|()| failure)
+        }),
+        Job::Land(job) => as_json(job, |request| landing::land(home, request)),
+        Job::FindObstacle(job) => as_json(job, |FindObstacle(candidate)| landing::obstacle_for(candidate)),
+        Job::Follow(job) => as_json(job, landing::follow),
+        Job::Retire(job) => as_json(job, |request| {
+            runner::kill_leftovers(&request.folder.worktree.path);
+            retire::retire(home, request)
+        }),
     }
 }
 
-fn product(value: impl Serialize) -> Result<Product> {
-    Ok(Product(serde_json::to_value(value).context("write the job's result")?))
+/// It compiles only if `work` gives the type that the table of jobs has for this request.
+fn as_json<J: JobKind>(request: J, work: impl FnOnce(&J) -> Result<J::Result>) -> Result<Value> {
+    serde_json::to_value(work(&request)?).context("write the job's result")
+}
+
+fn take_back(worktree: &Worktree) -> Result<()> {
+    runner::kill_leftovers(&worktree.path);
+    worktree::take_back(worktree)
 }
 
 fn inspect(worktrees: &[Worktree]) -> Result<Vec<Vec<String>>> {
@@ -89,35 +110,26 @@ fn inspect(worktrees: &[Worktree]) -> Result<Vec<Vec<String>>> {
     Ok(worktrees.iter().map(git::unsaved).collect())
 }
 
-fn plan(home: &Home, name: &str, cwd: &Path, base: Option<&str>, is_name_free: bool) -> Result<Plan> {
+/// A fork starts from its original's files as they are, and its work is measured from the same base.
+fn plan(home: &Home, PlanRequest { name, cwd, base, is_name_free, original }: &PlanRequest) -> Result<Plan> {
+    let base = if original.is_some() { Some("HEAD") } else { base.as_deref() };
     let source = Checkout::around(cwd)?;
-    let worktree = worktree::plan(home, &source, name, base)?;
-    if is_name_free {
+    let mut worktree = worktree::plan(home, &source, name, base)?;
+    if *is_name_free {
         worktree::require_vacant(&worktree)?;
         if base.is_none() && source.has_edits() {
             print("the worktree starts from the last commit, without this checkout's uncommitted changes");
         }
     }
-    let cwd = same_place_in(&worktree, &source, cwd);
-    Ok(Plan { source, worktree, cwd, files: None })
-}
-
-/// A fork starts from its original's files as they are, and its work is measured from the same base.
-fn plan_fork(home: &Home, name: &str, cwd: &Path, is_name_free: bool, original: Original) -> Result<Plan> {
-    let mut plan = plan(home, name, cwd, Some("HEAD"), is_name_free)?;
-    plan.files = Some(plan.source.write_working_tree()?);
-    if let Some(worktree) = original.worktree {
-        plan.worktree.base = worktree.base;
+    if let Some(Original { worktree: Some(forked) }) = original {
+        worktree.base.clone_from(&forked.base);
     }
-    Ok(plan)
-}
-
-fn same_place_in(worktree: &Worktree, source: &Checkout, cwd: &Path) -> PathBuf {
+    let files = original.as_ref().map(|_| source.write_working_tree()).transpose()?;
     let within = cwd.strip_prefix(source.top()).unwrap_or(Path::new(""));
-    worktree.path.iter().chain(within).collect()
+    Ok(Plan { cwd: worktree.path.iter().chain(within).collect(), source, worktree, files })
 }
 
-fn build(plan: &Plan, setup: Option<&str>, for_lane: Option<&FolderSetUp>) -> Result<()> {
+fn build(BuildRequest { plan, setup, for_lane }: &BuildRequest) -> Result<()> {
     worktree::build(&plan.source, &plan.worktree)?;
     if for_lane.is_none() {
         git::include::warnings(&plan.source)?.iter().for_each(|warning| print(warning));
@@ -126,12 +138,19 @@ fn build(plan: &Plan, setup: Option<&str>, for_lane: Option<&FolderSetUp>) -> Re
         worktree::write_uncommitted(&plan.worktree, tree)?;
     }
     match (setup, for_lane) {
-        (Some(command), Some(terms)) => lane::set_up_new_folder(plan, command, terms)?,
+        (Some(command), Some(terms)) => set_up_for_worker(command, &plan.worktree, terms)?,
         (Some(command), None) => set_up(command, &plan.worktree.path)?,
         (None, _) => {}
     }
     git::note_ready(&plan.worktree)?;
     std::fs::create_dir_all(&plan.cwd).context(format_args!("create {}", plan.cwd.display()))
+}
+
+fn set_up_for_worker(command: &str, worktree: &Worktree, terms: &FolderSetUp) -> Result<()> {
+    let failure = check::set_up(worktree, &terms.target, command, terms.timeout)?;
+    let Some(failure) = failure.filter(|_| !terms.may_fail) else { return notes::note_first_set_up(worktree) };
+    let said = text::tail(failure.output.trim_end(), 2048);
+    Err(Error::new(Code::GitSetupFailed, format!("the set-up {} in the worker's folder: {said}", failure.ending)))
 }
 
 /// The `--setup` of a session. What it starts in the background goes on.

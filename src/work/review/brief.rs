@@ -4,10 +4,10 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::Path;
 
-use super::Shield;
+use super::shield::Shield;
 use crate::base::error::{Context, Result};
-use crate::base::text::{acts_on_terminal, fenced};
-use crate::work::git::{Change, short};
+use crate::base::text::{acts_on_terminal, fenced, short_id};
+use crate::core::job::{Brief, Change};
 
 /// A longer diff goes in a file, to leave the model room for the code around it.
 const INLINE_BYTES: usize = 96 << 10;
@@ -31,23 +31,13 @@ const STAGED: &str = "For some files, the author has staged another version than
 
 const STAGED_HEADING: &str = "Staged versions:";
 
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub struct Brief {
-    pub change: Change,
-    /// The commit that reviewers have checked out.
-    pub commit: String,
-    /// The files that they find in their folder, which are those of the change behind the [`Shield`].
-    pub tree: String,
-    pub focus: Option<String>,
-    #[serde(default)]
-    pub background: Option<String>,
-    pub prompt: String,
-    /// The name of the file that holds a long diff.
-    attachment: Option<String>,
-}
-
 impl Brief {
-    pub fn write(change: Change, focus: Option<String>, background: Option<String>, shield: &Shield) -> Result<Self> {
+    pub(super) fn write(
+        change: Change,
+        focus: Option<String>,
+        background: Option<String>,
+        shield: &Shield,
+    ) -> Result<Self> {
         let (diff, is_escaped) = legible(&whole_patch(&change)?);
         let mut parts = vec![TASK.to_owned()];
         if let Some(focus) = &focus {
@@ -68,7 +58,7 @@ impl Brief {
             parts.push("The diff shows control characters as \\u{N}, and bytes that are not UTF-8 as \\xNN.".into());
         }
         // No tree can hold a file that is named after its own id.
-        let file = (diff.len() > INLINE_BYTES).then(|| format!("lanemux-review-{}.txt", short(&change.tree)));
+        let file = (diff.len() > INLINE_BYTES).then(|| format!("lanemux-review-{}.txt", short_id(&change.tree)));
         parts.push(match &file {
             None => fenced("diff", &diff),
             Some(file) => format!(
@@ -93,7 +83,7 @@ impl Brief {
     }
 
     /// The file goes in the snapshot, since some agents may read nothing outside their directory.
-    pub fn attach_to(&self, snapshot: &Path) -> Result<()> {
+    pub(in crate::work) fn attach_to(&self, snapshot: &Path) -> Result<()> {
         let Some(name) = &self.attachment else { return Ok(()) };
         let (diff, _) = legible(&whole_patch(&self.change)?);
         let file = std::fs::File::create_new(snapshot.join(name));

@@ -7,7 +7,3 @@ mod brief;
 mod question;
 mod references;
 mod shield;
-
-pub use brief::Brief;
-pub use question::{Question, Seat};
-pub use shield::Shield;

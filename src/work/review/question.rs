@@ -1,45 +1,23 @@
 //! From a request for a review to the exact question, and the names of the boxes that would answer it.
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Brief, Shield};
+use super::shield::Shield;
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Env, Files, GateRequest, ReviewedChange, RuleChange, Worktree};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
+use crate::base::text::short_id;
 use crate::config::{Config, Project};
-use crate::work::git::{self, Base, Change, Checkout, short};
+use crate::core::job::{Brief, Change, Checkout, Question, Seat};
+use crate::work::git::{self, Base};
 
 /// Raised whenever a verdict that an earlier release stored can no longer be trusted.
 const GATE_VERSION: u32 = 3;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Question {
-    pub brief: Brief,
-    pub change: ReviewedChange,
-    /// A line that tells the person what is being reviewed.
-    pub summary: String,
-    /// The session whose work it is about.
-    pub session: Option<String>,
-    pub seats: Vec<Seat>,
-}
-
-/// One reviewer's place on the panel.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Seat {
-    pub harness: String,
-    #[serde(default)]
-    pub model: Option<String>,
-    /// The name of the first box to have this question. Later ones add `.2`, `.3` and so on.
-    pub stem: String,
-    /// Where a new box would work.
-    pub snapshot: Worktree,
-}
-
 impl Question {
     /// `warn` is given lines about work that the review cannot cover.
-    pub fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
+    pub(in crate::work) fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
         let config = Config::for_project(home, request.origin.clone().map(Project).as_ref())?;
         let (checkout, worktree) = locate(&request.files)?;
         if request.rev.is_none() {
@@ -103,7 +81,7 @@ fn locate(files: &Files) -> Result<(Checkout, Option<&Worktree>)> {
 /// An empty change is an error, so that it can never pass for a SHIP.
 fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
     let since = match (base, &change.base) {
-        (Some(base), Some(commit)) => format!("{} ({})", base.name, short(commit)),
+        (Some(base), Some(commit)) => format!("{} ({})", base.name, short_id(commit)),
         _ => "the start".into(),
     };
     if change.is_empty() {

@@ -9,10 +9,11 @@ use super::witness::{AskedReview, Overruled, subject_of};
 use super::world::{LaneWorld, ROOM};
 use crate::api::wire::{ConcernCode, LaneStage, Verdict};
 use crate::base::error::Code;
+use crate::core::job::{HookRun, Job, LandRequest, Pin, Rev};
 use crate::core::lane::state::{Attempt, AttemptStep, Phase, Watch};
-use crate::core::lane::{Errand, Lane, Lanes, MEMORY};
+use crate::core::lane::{Lane, Lanes, MEMORY};
+use crate::core::operation::OperationKind;
 use crate::core::session::Ledger;
-use crate::work::job::lane_task::{HookRun, LandRequest, LaneTask, Pin, Rev};
 
 /// No wait of a lane's own is longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
@@ -108,13 +109,13 @@ pub fn it_may_land(world: &LaneWorld, name: &str, LandRequest { candidate, deliv
     }
 }
 
-/// Judges what one change has done. The errands that it has begun have higher numbers than `last_number`.
+/// Judges what one change has done. The operations that it has begun have higher numbers than `last_number`.
 pub fn check_the_change(world: &LaneWorld, before: &Lanes, last_number: u64) {
-    for (_, errand) in world.host.tables.borrow().errands.range(last_number + 1..) {
-        match &**errand {
-            Errand::StartWorker(new, _) => it_may_start(world, &world.open_lane(&new.name).unwrap()),
-            Errand::Job(task) => it_is_not_wasted(world, task),
-            Errand::Review(_) => {}
+    for (_, operation) in world.services.tables.borrow().operations.range(last_number + 1..) {
+        match &**operation {
+            OperationKind::Prepare(prepare) => it_may_start(world, &world.open_lane(&prepare.new.name).unwrap()),
+            OperationKind::OneJob(job) => it_is_not_wasted(world, job),
+            _ => {}
         }
     }
     for old in before.open().filter(|old| matches!(old.phase, Phase::Checking | Phase::Queued { .. })) {
@@ -137,8 +138,8 @@ fn it_may_start(world: &LaneWorld, lane: &Lane) {
     assert!(has_baseline || needs_none, "{name} starts before the target has passed");
 }
 
-fn it_is_not_wasted(world: &LaneWorld, task: &LaneTask) {
-    let LaneTask::Check(request) = task else { return };
+fn it_is_not_wasted(world: &LaneWorld, job: &Job) {
+    let Job::Check(request) = job else { return };
     let is_for_hooks = request.recipe.checks.is_empty() && matches!(request.hooks, HookRun::OnChange { .. });
     let subject = subject_of(request);
     let has_passed = world.witness.sure_passes.get(&subject).is_some_and(|at| world.sessions.now < *at + MEMORY);
@@ -169,16 +170,16 @@ fn it_is_to_blame(world: &LaneWorld, lane: &Lane) {
 }
 
 fn taken_slots(world: &LaneWorld) -> Vec<usize> {
-    let slot_of = |task: &LaneTask| match task {
-        LaneTask::Check(request) => Some(request.slot),
-        LaneTask::ClearCheckout { slot, .. } => Some(*slot),
+    let slot_of = |job: &Job| match job {
+        Job::Check(request) => Some(request.slot),
+        Job::ClearCheckout(request) => Some(request.slot),
         _ => None,
     };
-    world.host.tables.borrow().jobs().filter_map(slot_of).collect()
+    world.services.tables.borrow().jobs().filter_map(slot_of).collect()
 }
 
 pub fn records_equal_memory(world: &mut LaneWorld) {
-    let tables = world.host.tables.borrow();
+    let tables = world.services.tables.borrow();
     assert_eq!(tables.shared_jobs(), serde_json::to_string(&world.lanes.shared).unwrap(), "the records lag behind");
     for lane in world.lanes.open() {
         let stored = &tables.lanes[&lane.id];
@@ -190,11 +191,11 @@ pub fn records_equal_memory(world: &mut LaneWorld) {
 }
 
 pub fn check(world: &LaneWorld) {
-    let tables = world.host.tables.borrow();
+    let tables = world.services.tables.borrow();
     let slots = taken_slots(world);
     assert!(slots.iter().all(|slot| *slot < ROOM.checks), "checks run in the slots {slots:?}");
     assert_eq!(BTreeSet::from_iter(&slots).len(), slots.len(), "two checks share a slot");
-    assert!(tables.jobs().filter(|task| matches!(task, LaneTask::Land(_))).count() <= 1, "two moves are under way");
+    assert!(tables.jobs().filter(|job| matches!(job, Job::Land(_))).count() <= 1, "two moves are under way");
 
     assert_eq!(tables.lanes.len(), world.names.len());
     for (id, stored) in &tables.lanes {
@@ -208,18 +209,18 @@ pub fn check(world: &LaneWorld) {
             let may_not_know = lane.commit.is_none() && (lane.is_being_moved() || story.lost_moves > MAX_LOST_MOVES);
             assert!(may_not_know || lane.commit.as_ref() == Some(to), "{name} does not know that it has landed");
         }
-        let has_errand = lane.errand.as_ref().is_some_and(|key| tables.is_running(key));
-        assert!(has_errand || has_cause_to_wait(world, lane), "{name} could go on, and is idle: {}", stored.json);
+        let has_operation = lane.operation.as_ref().is_some_and(|key| tables.is_running(key));
+        assert!(has_operation || has_cause_to_wait(world, lane), "{name} could go on, and is idle: {}", stored.json);
     }
-    let owned = world.lanes.open().filter(|lane| lane.errand.is_some()).count() + world.lanes.shared.len();
-    assert_eq!(tables.errands.len(), owned, "an errand belongs to nobody");
+    let owned = world.lanes.open().filter(|lane| lane.operation.is_some()).count() + world.lanes.shared.len();
+    assert_eq!(tables.operations.len(), owned, "an operation belongs to nobody");
 }
 
 /// Whether one of these trees is being checked, or there is no room for that.
 fn awaits_check<'a>(world: &LaneWorld, revs: impl IntoIterator<Item = &'a Rev>) -> bool {
-    let tables = world.host.tables.borrow();
+    let tables = world.services.tables.borrow();
     let is_checked =
-        |rev: &Rev| tables.jobs().any(|task| matches!(task, LaneTask::Check(request) if request.rev.tree == rev.tree));
+        |rev: &Rev| tables.jobs().any(|job| matches!(job, Job::Check(request) if request.rev.tree == rev.tree));
     taken_slots(world).len() == ROOM.checks || revs.into_iter().any(is_checked)
 }
 
@@ -239,7 +240,7 @@ fn has_cause_to_wait(world: &LaneWorld, lane: &Lane) -> bool {
     let has_alarm = lane.phase.alarm().is_some_and(|at| now < at && at <= now + LONGEST_WAIT);
     let awaits_baseline = |tip: Option<&Rev>| match tip {
         Some(tip) => awaits_check(world, [tip]),
-        None => world.host.tables.borrow().jobs().any(|task| matches!(task, LaneTask::Look(_))),
+        None => world.services.tables.borrow().jobs().any(|job| matches!(job, Job::Look(_))),
     };
     match &lane.phase {
         Phase::Stuck { watch: Some(Watch { survey: Some(survey), .. }), .. } => {
@@ -286,7 +287,7 @@ fn awaits_lanes_ahead(world: &LaneWorld, lane: &Lane) -> bool {
 
 pub fn check_the_end(world: &LaneWorld) {
     assert!(world.witness.stories.values().all(|story| story.has_landed()));
-    assert!(world.host.tables.borrow().errands.is_empty() && world.lanes.envs().is_empty());
+    assert!(world.services.tables.borrow().operations.is_empty() && world.lanes.envs().is_empty());
     let reviewers_gone =
         world.sessions.core.sessions().filter(|session| session.spec.single_use).all(|session| session.is_quiet());
     assert!(reviewers_gone, "a reviewer is still at work");

@@ -6,10 +6,10 @@
 //! PROPTEST_CASES=5000 PROPTEST_RNG_SEED=$RANDOM cargo test --bin lanemux lane::simulation
 //! ```
 
-mod errands;
-mod host;
 mod invariants;
+mod operations;
 mod repository;
+mod services;
 mod witness;
 mod world;
 
@@ -25,7 +25,7 @@ use crate::core::session::Caller;
 use crate::core::session::protocol::{Ending, Resets};
 use crate::core::session::simulation::agent::{Move, Words, failure};
 use crate::core::session::simulation::config;
-use errands::Luck;
+use operations::Luck;
 use repository::{Kind, Obstacle};
 use world::{Fault, LaneWorld};
 
@@ -61,11 +61,11 @@ struct Replies {
 
 const GOOD_REPLIES: Replies = Replies { outcome: Words::Done, verdict: Words::Ship, fixes: true };
 
-/// Lanes, errands and sessions are picked by a number that wraps, so that a history stays valid as it is shrunk.
+/// Lanes, operations and sessions are picked by a number that wraps, so that a history stays valid as it is shrunk.
 #[derive(Clone, Debug)]
 enum Deed {
     Add(Plan),
-    FinishErrand(usize, Luck),
+    FinishOperation(usize, Luck),
     FinishMove(Luck),
     /// All goes on by one step, except that the target does not move. So a queue builds up.
     Proceed(Replies),
@@ -154,7 +154,7 @@ fn deed() -> impl Strategy<Value = Deed> {
     let pushed = select(&[Sound, Broken, BreaksSetUp, NeedsFeature, Left, EditsText, EditsBinary][..]);
     prop_oneof![
         4 => plan().prop_map(Deed::Add),
-        12 => (any_one(), luck()).prop_map(|(which, luck)| Deed::FinishErrand(which, luck)),
+        12 => (any_one(), luck()).prop_map(|(which, luck)| Deed::FinishOperation(which, luck)),
         10 => Just(Deed::FinishMove(Luck::Good)),
         6 => luck().prop_map(Deed::FinishMove),
         80 => replies().prop_map(Deed::Proceed),
@@ -195,14 +195,14 @@ impl LaneWorld {
         match deed {
             Deed::Add(_) if self.names.len() >= MAX_LANES => {}
             Deed::Add(plan) => self.add(&plan),
-            Deed::FinishErrand(which, luck) => {
-                let numbers = self.errands(false);
+            Deed::FinishOperation(which, luck) => {
+                let numbers = self.operations(false);
                 if let Some(index) = which.checked_rem(numbers.len()) {
-                    self.finish_errand(numbers[index], luck);
+                    self.finish_operation(numbers[index], luck);
                 }
             }
             Deed::FinishMove(luck) => {
-                self.errands(true).into_iter().for_each(|number| self.finish_errand(number, luck))
+                self.operations(true).into_iter().for_each(|number| self.finish_operation(number, luck))
             }
             Deed::Proceed(replies) => self.proceed(replies),
             Deed::EndTurn(which, words) => self.play(which, vec![Move::Say(words), Move::End(Ending::Finished)]),
@@ -264,10 +264,10 @@ impl LaneWorld {
                 }
                 self.react();
             }
-            self.errands(true).into_iter().for_each(|number| self.finish_errand(number, Luck::Good));
+            self.operations(true).into_iter().for_each(|number| self.finish_operation(number, Luck::Good));
             self.proceed(GOOD_REPLIES);
             self.react();
-            if self.host.tables.borrow().errands.is_empty() {
+            if self.services.tables.borrow().operations.is_empty() {
                 self.undergo(Deed::Pass(30), None);
             }
         }

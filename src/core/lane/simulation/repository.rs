@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::work::job::lane_task::{Pin, Rev};
+use crate::core::job::{Pin, Rev};
 
 pub const SETUP: &str = "setup";
 pub const CONFIGURED_CHECK: &str = "configured check";

@@ -6,8 +6,8 @@ use super::repository::Kind;
 use crate::api::wire::{ConcernCode, MessageId};
 use crate::base::error::Code;
 use crate::base::time::Time;
-use crate::core::operation::Outcome;
-use crate::work::job::lane_task::{CheckRequest, Checked, Combined, LaneTask, Pin, Stage};
+use crate::core::job::{CheckRequest, Checked, Combined, Job, JobResult, Pin, Stage};
+use crate::core::operation::{Answer, Outcome};
 
 pub struct AskedReview {
     pub reviewer: String,
@@ -91,15 +91,15 @@ impl Witness {
         self.sure_passes.clear();
     }
 
-    pub fn job_ended(&mut self, number: u64, task: &LaneTask, outcome: &Outcome, now: Time) {
-        match (task, outcome) {
+    pub fn job_ended(&mut self, number: u64, job: &Job, outcome: &Outcome, now: Time) {
+        match (job, outcome) {
             (_, Err(error)) if error.code == Code::Cancelled => {}
-            (LaneTask::Land(request), Err(_)) => {
+            (Job::Land(request), Err(_)) => {
                 self.story(request.candidate.worktree.path.to_str().unwrap()).lost_moves += 1
             }
-            (LaneTask::Check(request), Err(_)) => drop(self.sure_passes.remove(&subject_of(request))),
-            (LaneTask::Check(request), Ok(checked)) => {
-                self.check_ended(number, subject_of(request), serde_json::from_value(checked.clone()).unwrap(), now)
+            (Job::Check(request), Err(_)) => drop(self.sure_passes.remove(&subject_of(request))),
+            (Job::Check(request), Ok(Answer::Job(JobResult::Check(checked)))) => {
+                self.check_ended(number, subject_of(request), checked.clone(), now)
             }
             _ => {}
         }

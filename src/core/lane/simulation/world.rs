@@ -3,20 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::errands::Luck;
-use super::host::{MemoryHost, StoredLane};
+use super::operations::Luck;
 use super::repository::{CONFIGURED_CHECK, Kind, OWN_CHECK, Repository, SETUP};
+use super::services::{MemoryServices, StoredLane};
 use super::witness::{Story, Witness};
 use super::{Plan, Replies, TICKET, invariants};
 use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, NewLane, NewSession, SendMessage, SessionId, Status};
 use crate::base::error::Result;
 use crate::config::LaneDefaults;
-use crate::core::lane::{Board, Effect, Errand, Lane, Lanes, Room, Settings};
+use crate::core::job::{Job, Target};
+use crate::core::lane::{Board, Effect, Lane, Lanes, Room, Settings};
+use crate::core::operation::OperationKind;
 use crate::core::session::Caller;
 use crate::core::session::protocol::Ending;
 use crate::core::session::simulation::agent::Move;
 use crate::core::session::simulation::world::{MAX_ROUNDS, World};
-use crate::work::job::lane_task::{LaneTask, Target};
 
 pub const ROOM: Room = Room { lanes: 3, checks: 2 };
 
@@ -30,11 +31,11 @@ pub enum Fault {
 pub struct LaneWorld {
     pub sessions: World,
     pub lanes: Lanes,
-    pub host: MemoryHost,
+    pub services: MemoryServices,
     pub repository: Repository,
     pub witness: Witness,
     pub names: Vec<String>,
-    /// The errands that have been told to stop.
+    /// The operations that have been told to stop.
     pub abandoned: BTreeSet<u64>,
     pub fault: Option<Fault>,
     /// Each lane as it was when it was last found to equal its record, since comparing them is slow.
@@ -46,7 +47,7 @@ impl LaneWorld {
         Self {
             sessions: World::new(),
             lanes: Lanes::restore(Vec::new(), BTreeMap::new(), ROOM),
-            host: MemoryHost::default(),
+            services: MemoryServices::default(),
             repository: Repository::new(),
             witness: Witness::default(),
             names: Vec::new(),
@@ -72,17 +73,17 @@ impl LaneWorld {
 
     /// `note` tells the witness of a command that was accepted, before what has come of it is judged.
     fn change(&mut self, apply: impl FnOnce(&mut Board) -> Result<()>, note: impl FnOnce(&mut Self)) -> bool {
-        let (lanes_before, tables_before) = (self.lanes.clone(), self.host.tables.borrow().clone());
+        let (lanes_before, tables_before) = (self.lanes.clone(), self.services.tables.borrow().clone());
         // A lane may start a worker that has been stopped.
         self.sessions.witness.dormant.clear();
         let fault = self.fault.take();
         self.sessions.fault = if let Some(Fault::Ledger(call)) = fault { Some(call) } else { None };
-        self.host.begin_change(if let Some(Fault::Records(call)) = fault { Some(call) } else { None });
-        let changed = self.sessions.change(|step| self.lanes.change(step, &self.host, apply));
-        assert!(!self.host.end_change() || changed.is_err(), "a failure of the records went unnoticed");
+        self.services.begin_change(if let Some(Fault::Records(call)) = fault { Some(call) } else { None });
+        let changed = self.sessions.change(|step| self.lanes.change(step, &self.services, apply));
+        assert!(!self.services.end_change() || changed.is_err(), "a failure of the records went unnoticed");
         if changed.is_err() {
             self.lanes = lanes_before;
-            self.host.tables.replace(tables_before);
+            self.services.tables.replace(tables_before);
             return false;
         }
         for effect in std::mem::take(&mut self.lanes.effects) {
@@ -157,7 +158,7 @@ impl LaneWorld {
     pub fn retry(&mut self, name: &str, has_advice: bool) {
         let advice = has_advice.then(|| format!("This is advice {}.", self.sessions.serial()));
         let retry = LaneRetry { name: Some(name.into()), advice: advice.clone(), ..LaneRetry::default() };
-        let last_number = self.host.tables.borrow().last_number;
+        let last_number = self.services.tables.borrow().last_number;
         self.change(
             |board| board.retry(Caller::Person, &retry, Rc::default()).map(drop),
             |world| {
@@ -211,17 +212,22 @@ impl LaneWorld {
         }
     }
 
-    /// The numbers of the errands under way that move the target, or of all the others.
-    pub fn errands(&self, are_moves: bool) -> Vec<u64> {
-        let is_move = |errand: &Errand| matches!(errand, Errand::Job(task) if matches!(**task, LaneTask::Land(_)));
-        let tables = self.host.tables.borrow();
-        tables.errands.iter().filter(|(_, errand)| is_move(errand) == are_moves).map(|(number, _)| *number).collect()
+    /// The numbers of the operations under way that move the target, or of all the others.
+    pub fn operations(&self, are_moves: bool) -> Vec<u64> {
+        let is_move = |operation: &OperationKind| matches!(operation, OperationKind::OneJob(job) if matches!(**job, Job::Land(_)));
+        let tables = self.services.tables.borrow();
+        tables
+            .operations
+            .iter()
+            .filter(|(_, operation)| is_move(operation) == are_moves)
+            .map(|(number, _)| *number)
+            .collect()
     }
 
-    /// Every errand but a move of the target ends well, and every agent does what it owes.
+    /// Every operation but a move of the target ends well, and every agent does what it owes.
     pub fn proceed(&mut self, Replies { outcome, verdict, fixes }: Replies) {
-        for number in self.errands(false) {
-            self.finish_errand(number, Luck::Good);
+        for number in self.operations(false) {
+            self.finish_operation(number, Luck::Good);
         }
         for id in Vec::from_iter(self.sessions.agents.values().map(|agent| agent.session)) {
             let Ok(session) = self.sessions.core.session(id) else { continue };
@@ -241,7 +247,7 @@ impl LaneWorld {
 
     /// A new hub knows only what was stored. The environments outlast a hub, but not a reboot.
     pub fn replace_hub(&mut self, is_reboot: bool) {
-        let (envs, tables) = (self.lanes.envs().clone(), self.host.tables.borrow().clone());
+        let (envs, tables) = (self.lanes.envs().clone(), self.services.tables.borrow().clone());
         let open = tables.lanes.values().filter(|lane| !lane.is_closed);
         let open = open.map(|lane| serde_json::from_str(&lane.json).unwrap()).collect();
         self.lanes = Lanes::restore(open, serde_json::from_str(tables.shared_jobs()).unwrap(), ROOM);

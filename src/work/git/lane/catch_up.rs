@@ -3,35 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::collect::{Collector, Folder};
+use super::collect::Collector;
 use super::merge::{Merge, Versions, three_way};
-use super::pin::Pin;
-use super::target::Target;
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 use crate::base::text;
+use crate::core::job::{CatchUpRequest, CaughtUp};
 use crate::work::git::{clone, git};
 
 const PATCH_BYTES: usize = 16 << 10;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CatchUpRequest {
-    pub folder: Folder,
-    pub target: Target,
-    pub pin: Pin,
-    /// The target's commit to merge.
-    pub tip: String,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct CaughtUp {
-    /// A line for each path that has a conflict, which says what each side did.
-    pub conflicts: Vec<String>,
-    /// The target's side of those paths, as a diff.
-    pub targets_side: String,
-}
 
 /// Gives `None`, and does nothing, if the folder has work that came after the pin.
 pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {

@@ -5,8 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
 use super::notes::made_in;
 use super::objects::{Replacement, index_info, nul_separated};
 use super::sorting::{Sorted, is_by_product, nested_repository};
@@ -14,21 +12,12 @@ use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::base::text;
 use crate::core::gates::by_products::{ByProducts, folders_above};
+use crate::core::job::{Checkout, Folder, KEEP_FILE};
 use crate::work::git::entries::{Difference, Entry, differences};
-use crate::work::git::{Checkout, git, git_with, include, is_ancestor};
-
-/// A worker names in this file, one a line, the paths that are to land although they would be left out.
-pub const KEEP_FILE: &str = ".lanemux-keep";
+use crate::work::git::{git, git_with, include, is_ancestor};
 
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
-
-/// A worker's folder, and what its lane knows of the files there.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Folder {
-    pub worktree: Worktree,
-    pub by_products: ByProducts,
-}
 
 /// A folder that is being worked on.
 pub(super) struct Collector {

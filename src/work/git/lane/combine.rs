@@ -2,59 +2,17 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::inspect::changed_paths;
-use super::landing;
 use super::merge::three_way;
-use super::objects::{self, Replacement, Rev, scratch_commit, tree_with};
-use super::pin::Pin;
-use super::target::{Target, Tip};
-use crate::api::wire::Worktree;
-use crate::base::error::{Error, Result};
+use super::objects::{self, Replacement, scratch_commit, tree_with};
+use crate::base::error::Result;
 use crate::core::gates::manifests;
-use crate::core::gates::test_files::{Role, TestFiles, TestGlobs};
+use crate::core::gates::test_files::{Role, TestFiles};
+use crate::core::job::{Candidate, CombineRequest, Combined, Rev, TestGuard};
 use crate::work::git::entries::{Difference, Entry, differences};
+use crate::work::git::names::find_commit;
+use crate::work::git::shown;
 use crate::work::git::worktree::tip;
-use crate::work::git::{find_commit, shown};
-
-/// A pinned change, and the places that must still be at its commit.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Candidate {
-    pub target: Target,
-    pub worktree: Worktree,
-    pub pin: Pin,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CombineRequest {
-    pub candidate: Candidate,
-    /// By default it is the target's tip.
-    pub onto: Option<Rev>,
-    /// Globs of the paths that must not change.
-    pub protect: Vec<String>,
-    /// With this, the trees that guard the tests are made too.
-    pub guard: Option<TestGuard>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct TestGuard {
-    pub globs: TestGlobs,
-    pub checks: Vec<String>,
-    pub prove: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Combined {
-    pub onto: Tip,
-    /// If there are conflicts, its tree has them in it.
-    pub merged: Rev,
-    pub conflicted: Vec<String>,
-    /// The merge with the target's version of the tests, where that differs by more than new tests, and the files that do.
-    pub with_old_tests: Option<(Rev, Vec<String>)>,
-    /// For `--prove`: the target with only the change's tests.
-    pub only_new_tests: Option<Rev>,
-}
 
 impl Candidate {
     /// Whether nobody has made a commit since the pin, on the lane's branch or in its folder.
@@ -65,7 +23,7 @@ impl Candidate {
         Ok([branch_tip, head].iter().flatten().all(|commit| *commit == self.pin.commit))
     }
 
-    fn merge_onto(&self, onto: &Rev, name: &str) -> Result<(String, Vec<String>)> {
+    pub(super) fn merge_onto(&self, onto: &Rev, name: &str) -> Result<(String, Vec<String>)> {
         if onto.commit == self.pin.fork {
             return Ok((self.pin.tree.clone(), Vec::new()));
         }
@@ -100,16 +58,6 @@ pub fn combine(request: &CombineRequest) -> Result<Option<Combined>> {
         add_test_trees(repository, guard, &mut combined)?;
     }
     Ok(Some(combined))
-}
-
-/// What of the person's would be overwritten if the candidate landed now.
-pub fn obstacle_for(candidate: &Candidate) -> Result<Option<Error>> {
-    let tip = candidate.target.tip()?;
-    let (tree, conflicted) = candidate.merge_onto(&tip, &candidate.target.branch)?;
-    if !conflicted.is_empty() || !candidate.is_current()? {
-        return Ok(None);
-    }
-    landing::edit_in_the_way(&candidate.target, &tip.tree, &tree)
 }
 
 fn add_test_trees(repository: &Path, guard: &TestGuard, combined: &mut Combined) -> Result<()> {

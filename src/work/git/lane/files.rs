@@ -16,9 +16,10 @@ use serde::{Deserialize, Serialize};
 use super::objects::{index_info, nul_separated};
 use super::obstacles::{Obstacle, Plan, Stamp, Way, in_the_way, stamp_at};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::core::job::Checkout;
 use crate::work::git::entries::{Difference, Entry, differences};
 use crate::work::git::worktree::tip;
-use crate::work::git::{Checkout, Git, copy_index, folder, git, is_ancestor};
+use crate::work::git::{Git, copy_index, folder, git, is_ancestor};
 
 /// The folder for the new files, the old ones and the journal.
 const STAGING: &str = ".lanemux-landing";

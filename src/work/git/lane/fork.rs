@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use super::inspect::changed_paths;
-use super::target::Target;
 use crate::base::error::Result;
+use crate::core::job::Target;
 use crate::work::git::{git, is_ancestor, shown};
 
 /// How far back the target's reflog is searched for a commit that somebody has merged into the lane.

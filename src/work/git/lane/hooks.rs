@@ -5,16 +5,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::combine::with_old_sections;
-use super::objects::{Replacement, Rev, index_info, nul_separated, scratch_commit, tree_with};
+use super::objects::{Replacement, index_info, nul_separated, scratch_commit, tree_with};
 use super::status::Status;
 use crate::base::error::Result;
 use crate::core::gates::by_products::ByProducts;
 use crate::core::gates::check_text;
 use crate::core::gates::globs::Globs;
 use crate::core::gates::test_files::{hook_sections, hook_settings};
+use crate::core::job::{Checkout, Rev};
 use crate::work::git::config::Config;
 use crate::work::git::entries::differences;
-use crate::work::git::{Checkout, clone, git, git_with};
+use crate::work::git::{clone, git, git_with};
 use crate::work::runner::program;
 
 pub const PRE_COMMIT: &str = "pre-commit";

@@ -3,9 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::pin::{Pin, PinRequest};
 use super::secrets::KnownSecrets;
 use super::sorting::is_by_product;
 use super::{lfs, objects};
@@ -13,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::text::size;
 use crate::core::gates::markers;
 use crate::core::gates::sides::keeps_only_ours;
+use crate::core::job::{Inspection, MergeIn, Pin, PinRequest};
 use crate::work::git::entries::{Difference, Entry, differences};
 use crate::work::git::{git, shown};
 
@@ -21,28 +19,6 @@ const READ_BYTES: usize = 128 << 20;
 
 /// Each list has at most this many entries.
 const LISTED: usize = 200;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Inspection {
-    /// A sentence for each conflict marker, known secret and large file.
-    pub flaws: Vec<String>,
-    pub protected: Vec<String>,
-    /// The by-products that the change has.
-    pub kept: Vec<String>,
-    /// The paths in which it undoes what a merge of the target brought.
-    pub one_sided: Vec<String>,
-}
-
-/// One time that lanemux has merged the target into a worker's folder. This shape is stored.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MergeIn {
-    /// The target's commit.
-    pub tip: String,
-    /// The lane's tree before the merge, and the tree of the merge with its conflicts in it.
-    pub before: String,
-    pub merged: String,
-    pub conflicted: Vec<String>,
-}
 
 pub(super) struct Inspector<'a> {
     pub request: &'a PinRequest,

@@ -10,17 +10,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::combine::Candidate;
 use super::files::{self, Update};
 use super::obstacles::{Obstacle, Way};
-use super::target::Target;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
+use crate::core::job::{Candidate, Checkout, Delivery, FollowRequest, LandRequest, Landing, Target};
 use crate::work::git::config::Config;
 use crate::work::git::entries::differences;
 use crate::work::git::worktree::tip;
-use crate::work::git::{Checkout, folder, git, is_ancestor};
+use crate::work::git::{folder, git, is_ancestor};
 use crate::work::runner::{Output, Runner};
 
 const SIGNING_TIME: Duration = Duration::from_secs(30);
@@ -32,45 +31,6 @@ const CLAIMS: [(&str, &str); 4] = [
     ("rebase-apply/head-name", "rebase"),
     ("BISECT_START", "bisect"),
 ];
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Delivery {
-    /// The tree that the change was checked on top of, and the tree that passed.
-    pub onto: String,
-    pub tree: String,
-    pub message: String,
-    pub squash: bool,
-    pub sign: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct LandRequest {
-    /// It tells this lane from every other that the home has had.
-    pub lane: u64,
-    pub candidate: Candidate,
-    pub delivery: Delivery,
-}
-
-/// An error in its place means that it is not known whether the target has moved.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Landing {
-    Moved {
-        from: String,
-        to: String,
-    },
-    /// The target, at this commit, has all of the change.
-    AlreadyThere(String),
-    /// The target no longer has the tree that the change was checked on.
-    Outrun,
-    /// The lane has a commit that came after its pin.
-    Stale,
-    /// A file of the person's is in the way of this change.
-    EditInTheWay(Error),
-    /// Something is in the way of any change.
-    Busy(Error),
-    /// Nothing has moved, and trying again would not help.
-    Refused(Error),
-}
 
 /// The commit that was last made for a lane. It is written before the target moves, so a repeat knows it for its own.
 #[derive(Serialize, Deserialize)]
@@ -212,7 +172,7 @@ fn advance(target: &Target, branch: &str, from: &str, to: &str) -> Result<Result
 }
 
 /// Brings the files of the target's checkouts up to a move that the branch has made without them. Gives what is in the way.
-pub fn follow(target: &Target, from: &str, to: &str) -> Result<Landing> {
+pub fn follow(FollowRequest { target, from, to }: &FollowRequest) -> Result<Landing> {
     if !is_ancestor(target.repository(), to, &target.tip()?.commit)? {
         return Ok(Landing::Outrun);
     }
@@ -226,12 +186,17 @@ pub fn follow(target: &Target, from: &str, to: &str) -> Result<Landing> {
     Ok(Landing::Moved { from: from.into(), to: to.into() })
 }
 
-/// A file of the person's that a move between these trees would overwrite.
-pub(super) fn edit_in_the_way(target: &Target, from: &str, to: &str) -> Result<Option<Error>> {
+/// The file of the person's that would be overwritten if the candidate landed now.
+pub fn obstacle_for(candidate: &Candidate) -> Result<Option<Error>> {
+    let (target, tip) = (&candidate.target, candidate.target.tip()?);
+    let (tree, conflicted) = candidate.merge_onto(&tip, &target.branch)?;
+    if !conflicted.is_empty() || !candidate.is_current()? {
+        return Ok(None);
+    }
     for checkout in all_checkouts(target, Some(&target.branch))? {
         if checkout.branch()?.as_ref() == Some(&target.branch)
             && let Err(Obstacle::Edit(error)) =
-                Way::through(&checkout).plan(differences(&checkout.root, "diff-tree", &[from, to])?)
+                Way::through(&checkout).plan(differences(&checkout.root, "diff-tree", &[&tip.tree, &tree])?)
         {
             return Ok(Some(error));
         }

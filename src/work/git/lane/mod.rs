@@ -4,7 +4,7 @@
 //! The other files work in the person's repository.
 
 pub mod catch_up;
-pub mod collect;
+mod collect;
 pub mod combine;
 mod files;
 mod fork;
@@ -19,9 +19,6 @@ mod obstacles;
 pub mod pin;
 pub mod retire;
 pub mod secrets;
-pub mod sorting;
+mod sorting;
 pub mod status;
 pub mod target;
-
-pub use inspect::{Inspection, MergeIn};
-pub use objects::Rev;

@@ -7,11 +7,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::collect::{Collector, Folder};
+use super::collect::Collector;
 use super::status::Status;
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::core::gates::by_products::ByProducts;
+use crate::core::job::Folder;
 use crate::work::git::include;
 
 /// This file has what the folder's own set-up has made.

@@ -4,19 +4,12 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use crate::base::error::{Code, Context, Error, Result};
+use crate::core::job::Rev;
 use crate::work::git::entries::Entry;
 use crate::work::git::{Git, git, git_with};
-
-/// A commit and its tree.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Rev {
-    pub commit: String,
-    pub tree: String,
-}
 
 /// A path with its new entry, or with none if it is to go.
 pub type Replacement = (PathBuf, Option<Entry>);

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use super::objects::hash_files;
 use crate::base::error::{Code, Error, Result};
+use crate::core::job::Checkout;
 use crate::work::git::config::Config;
 use crate::work::git::entries::{Difference, Entry};
-use crate::work::git::{Checkout, git};
+use crate::work::git::git;
 
 pub enum Obstacle {
     /// A file that is not committed, and that this change would overwrite.

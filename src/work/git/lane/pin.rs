@@ -1,72 +1,20 @@
 //! Pinning a worker's work: one commit on the lane's branch in the person's repository, which is then what gets checked,
 //! reviewed and landed.
 
-use serde::{Deserialize, Serialize};
-
-use super::collect::{Collector, Folder};
+use super::collect::Collector;
 use super::fork::History;
-use super::inspect::{Inspection, Inspector, MergeIn};
+use super::inspect::Inspector;
 use super::merge::three_way;
 use super::secrets::KnownSecrets;
-use super::sorting::LeftOut;
-use super::target::Target;
 use super::{landing, lfs, objects};
 use crate::base::error::Result;
+use crate::core::job::{LeftOut, Pin, PinRequest, Pinning, Work};
 use crate::work::git::entries::differences;
 use crate::work::git::worktree::{create_branch, tip};
 use crate::work::git::{clone, git, is_ancestor, shown};
 
 /// The ref in a clone that has the commit at which lanemux last left the lane's branch in the person's repository.
 const IMPORTED: &str = "refs/lanemux/imported";
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pin {
-    pub commit: String,
-    pub tree: String,
-    /// The commit of the target that the change is measured from. The target may have dropped it since.
-    pub fork: String,
-}
-
-impl Pin {
-    pub fn is_same_change(&self, other: &Self) -> bool {
-        self.tree == other.tree && self.fork == other.fork
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct PinRequest {
-    pub folder: Folder,
-    pub target: Target,
-    pub merges: Vec<MergeIn>,
-    /// What a hook has rewritten, as the commits before and after.
-    pub rewrite: Option<(String, String)>,
-    /// For the commit that lands. Its first line also names the commit of what was left uncommitted.
-    pub message: String,
-    /// Globs of the paths that must not change.
-    pub protect: Vec<String>,
-    pub max_file_size: u64,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pinning {
-    pub work: Work,
-    pub left_out: LeftOut,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Work {
-    /// `message` is the request's, with no known secret in it.
-    Pinned {
-        pin: Pin,
-        inspection: Inspection,
-        message: String,
-    },
-    Unchanged,
-    /// Somebody has put the worker's commits on the target, past the gates.
-    OnTarget,
-    /// The worker has to put something right first, which this says.
-    Unfinished(String),
-}
 
 pub fn pin(request: &PinRequest) -> Result<Pinning> {
     let PinRequest { folder, target, .. } = request;

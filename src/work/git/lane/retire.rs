@@ -3,30 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::collect::{Collector, Folder};
+use super::collect::Collector;
 use super::landing;
 use crate::base::error::{Context, Result};
 use crate::base::home::Home;
+use crate::core::job::{RetireRequest, Retired};
 use crate::work::git::worktree::{self, tip};
 use crate::work::git::{clone, folder, git, unsaved};
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RetireRequest {
-    pub lane: u64,
-    pub folder: Folder,
-    /// The commit that has landed.
-    pub pinned: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Retired {
-    /// The worker's own files that were left out are in this folder, if there were any.
-    Gone(Option<PathBuf>),
-    /// The folder and the branch stay, for this reason.
-    Kept(String),
-}
 
 pub fn retire(home: &Home, request: &RetireRequest) -> Result<Retired> {
     let worktree = &request.folder.worktree;

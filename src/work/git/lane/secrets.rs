@@ -4,10 +4,10 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::target::Target;
 use crate::base::error::Result;
 use crate::base::text;
 use crate::core::gates::secrets::Secrets;
+use crate::core::job::Target;
 use crate::work::git::{git, include};
 
 /// A larger included file is data, and no list of settings.

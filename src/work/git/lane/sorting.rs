@@ -5,12 +5,11 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
-use super::collect::{Collector, KEEP_FILE};
+use super::collect::Collector;
 use super::status::{Status, ignored_at};
 use crate::base::error::Result;
 use crate::core::gates::by_products::{ByProducts, Kinship, folders_above};
+use crate::core::job::{KEEP_FILE, LeftOut};
 use crate::work::git::entries::Difference;
 use crate::work::git::{git, shown, unsaved};
 
@@ -19,21 +18,6 @@ const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// A folder of the baseline's with more files left out than this is named in their place.
 const NAMED_IN_A_FOLDER: usize = 10;
-
-/// What stays out of a change.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct LeftOut {
-    /// By-products that the worker had committed.
-    pub committed: Vec<String>,
-    /// Files that may be the worker's own: ignored ones, and those in a folder that the baseline creates.
-    pub own: Vec<String>,
-    /// The entries of its stash, and the commits on its other branches.
-    pub stashes: Vec<String>,
-    /// By-products that git does not ignore, and that were never committed.
-    pub others: Vec<String>,
-    /// Included files that the change no longer has git ignore.
-    pub exposed: Vec<String>,
-}
 
 /// A folder's uncommitted files, sorted.
 #[derive(Default)]

@@ -7,11 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::objects::{Rev, Scratch, hash_files, nul_separated};
+use super::objects::{Scratch, hash_files, nul_separated};
 use crate::base::error::Result;
 use crate::core::gates::by_products::{ByProducts, Rewrite};
+use crate::core::job::Rev;
 use crate::work::git::entries::differences;
-use crate::work::git::{Git, find_commit, git, git_with, shown};
+use crate::work::git::names::find_commit;
+use crate::work::git::{Git, git, git_with, shown};
 
 /// Of more new files than this, the by-products name only the folders.
 const LISTED_FILES: usize = 2000;

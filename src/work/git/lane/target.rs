@@ -1,90 +1,25 @@
 //! The branch that lanes land on: finding it for a new lane, and seeing where it stands.
 
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
+use std::path::Path;
 
 use super::inspect::changed_paths;
-use super::objects::Rev;
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
 use crate::core::gates::globs;
+use crate::core::job::{BRANCHES, Checkout, CreateTarget, FoundTarget, Rev, Target, TargetRequest, Tip};
 use crate::work::git::config::Config;
-use crate::work::git::worktree::{self, BRANCHES, create_branch, tip};
-use crate::work::git::{Checkout, find_ref, git, git_with, include};
-
-/// This shape is stored.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Target {
-    /// The checkout that the lane was added in. Clones get their settings and their included files from it.
-    source: Checkout,
-    pub branch: String,
-}
-
-/// What a check of the target starts from.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tip {
-    pub rev: Rev,
-    /// A digest of the included files.
-    pub included: String,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct TargetRequest {
-    pub cwd: PathBuf,
-    pub lane: String,
-    /// By default it is what is checked out.
-    pub into: Option<String>,
-    /// The lane whose folder `cwd` is in, as its target and its branch.
-    pub enclosing: Option<(Target, String)>,
-    /// Whether no lane has the name, so that no branch or folder may have it either.
-    pub is_new: bool,
-    /// The patterns of protected paths, and those among them that were typed in `cwd`.
-    pub protect: Vec<String>,
-    pub typed: Vec<String>,
-}
-
-/// A target for a lane that is about to be added.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct FoundTarget {
-    pub target: Target,
-    /// The commit to make the branch at, if it is new.
-    pub start: Option<String>,
-    /// The place in the target's checkout that stands for the request's `cwd`.
-    pub cwd: PathBuf,
-    pub warnings: Vec<String>,
-}
+use crate::work::git::names::find_ref;
+use crate::work::git::worktree::{self, create_branch, tip};
+use crate::work::git::{git, git_with, include};
 
 impl Target {
-    #[cfg(test)]
-    pub fn named(branch: &str) -> Self {
-        Self { branch: branch.into(), ..Self::default() }
-    }
-
-    pub fn repository(&self) -> &Path {
-        &self.source.repository
-    }
-
-    /// Where the lane was added, though that may be gone by now.
-    pub fn origin(&self) -> &Path {
-        &self.source.root
-    }
-
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.repository() == other.repository() && self.branch == other.branch
-    }
-
-    pub fn full_name(&self) -> String {
-        format!("refs/heads/{}", self.branch)
-    }
-
     /// The checkout that the lane was added in, or the repository if that was a worktree which is gone.
-    pub fn source(&self) -> Checkout {
+    pub(in crate::work) fn source(&self) -> Checkout {
         Checkout::or_repository(self.origin(), self.repository())
     }
 
-    pub fn tip(&self) -> Result<Rev> {
+    pub(super) fn tip(&self) -> Result<Rev> {
         let name = self.full_name();
         let listing =
             git(self.repository(), &["for-each-ref", "--format=%(refname) %(objectname) %(tree)", &name]).text()?;
@@ -95,7 +30,7 @@ impl Target {
         })
     }
 
-    pub fn look(&self) -> Result<Tip> {
+    pub(in crate::work) fn look(&self) -> Result<Tip> {
         Ok(Tip { included: include::digest(&self.source())?, rev: self.tip()? })
     }
 }
@@ -199,7 +134,7 @@ fn vet_protection(repository: &Path, commit: &str, request: &TargetRequest, with
 }
 
 /// Another lane may just have made it, which is as good.
-pub fn create(target: &Target, start: &str) -> Result<()> {
+pub fn create(CreateTarget { target, start }: &CreateTarget) -> Result<()> {
     let created = create_branch(target.repository(), &target.branch, start);
     if tip(target.repository(), &target.branch)?.is_some() { Ok(()) } else { created }
 }

@@ -15,7 +15,7 @@ use super::references::is_document;
 use crate::base::error::Result;
 use crate::base::path_names::{Names, fold_case};
 use crate::config::AgentFiles;
-use crate::work::git::Change;
+use crate::core::job::Change;
 use crate::work::git::tree::{self, Tree, TreeEntry};
 use referenced::Referenced;
 

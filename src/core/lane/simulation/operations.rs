@@ -1,8 +1,8 @@
-//! Carrying out errands on the model of git. Each answers as the real job would.
+//! Carrying out operations on the model of git. Each answers as the real job would.
 
 use std::rc::Rc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::repository::{Kind, Obstacle, Tree, changes, fails, has};
 use super::witness::AskedReview;
@@ -10,19 +10,18 @@ use super::world::LaneWorld;
 use super::{TICKET, invariants};
 use crate::api::wire::{self, GateRequest, NewSession, Workplace, Worktree};
 use crate::base::error::{Code, Error};
-use crate::core::lane::Errand;
-use crate::core::operation::{Admitted, Outcome};
-use crate::core::session::Caller;
-use crate::work::job::lane_task::{
-    Candidate, CaughtUp, CheckFailure, CheckRequest, Checked, CombineRequest, Combined, HookRun, Inspection,
-    LandRequest, Landing, LaneTask, LeftOut, MergeIn, PinRequest, Pinning, Retired, Rev, Stage, Tip, Work,
+use crate::core::job::{
+    Candidate, CaughtUp, CheckFailure, CheckRequest, Checked, CombineRequest, Combined, HookRun, Inspection, Job,
+    JobResult, LandRequest, Landing, LeftOut, MergeIn, PinRequest, Pinning, Retired, Rev, Stage, Tip, Work,
 };
+use crate::core::operation::{Admitted, Answer, OperationKind, Outcome};
+use crate::core::session::Caller;
 
-/// How an errand goes, where the model leaves that open.
+/// How an operation goes, where the model leaves that open.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Luck {
     Good,
-    /// A check fails for no reason, or the person's checkout is busy. An errand that was told to stop does so in time.
+    /// A check fails for no reason, or the person's checkout is busy. An operation that was told to stop does so in time.
     Bad,
     /// The job breaks before it has done anything.
     Lost,
@@ -57,27 +56,30 @@ fn edit_in_the_way() -> Error {
 }
 
 impl LaneWorld {
-    pub fn finish_errand(&mut self, number: u64, luck: Luck) {
-        let errand = self.host.tables.borrow_mut().errands.remove(&number).unwrap();
-        let can_stop = !matches!(&*errand, Errand::Job(task) if !task.can_be_abandoned());
+    pub fn finish_operation(&mut self, number: u64, luck: Luck) {
+        let operation = self.services.tables.borrow_mut().operations.remove(&number).unwrap();
+        let can_stop = !matches!(&*operation, OperationKind::OneJob(job) if !job.can_be_abandoned());
         let lost = Err(Error::new(Code::GitFailed, "it broke"));
-        let outcome = match (&*errand, luck) {
+        let outcome = match (&*operation, luck) {
             (_, Luck::Bad) if can_stop && self.abandoned.contains(&number) => {
                 Err(Error::new(Code::Cancelled, "it was stopped"))
             }
-            (Errand::Job(task), Luck::LostLate) => {
-                self.run_job(task, Luck::Good);
+            (OperationKind::OneJob(job), Luck::LostLate) => {
+                self.run_job(job, Luck::Good);
                 lost
             }
             (_, Luck::Lost | Luck::LostLate) => lost,
-            (Errand::Job(task), _) => Ok(self.run_job(task, luck)),
-            (Errand::StartWorker(new, _), _) => self.start_worker(new),
-            (Errand::Review(request), _) => self.convene(request),
+            (OperationKind::OneJob(job), _) => Ok(Answer::Job(self.run_job(job, luck))),
+            (OperationKind::Prepare(prepare), _) => self.start_worker(&prepare.new),
+            (OperationKind::Gate(gate), _) => self.convene(&gate.request),
+            _ => panic!("no lane has a reason to begin this operation"),
         };
-        if let Errand::Job(task) = &*errand {
-            self.witness.job_ended(number, task, &outcome, self.sessions.now);
+        if let OperationKind::OneJob(job) = &*operation {
+            self.witness.job_ended(number, job, &outcome, self.sessions.now);
         }
-        self.host.tables.borrow_mut().outcomes.insert(number, Rc::new(outcome));
+        // It goes through JSON, as a stored one does.
+        let stored = serde_json::from_value(json!(outcome)).unwrap();
+        self.services.tables.borrow_mut().outcomes.insert(number, Rc::new(stored));
     }
 
     /// The worker's first draft is in its folder at once.
@@ -89,7 +91,7 @@ impl LaneWorld {
         let story = self.witness.story(&new.name);
         story.wants_review = false;
         self.repository.edit(&new.name, story.first_draft.take().unwrap_or(Kind::Sound));
-        Ok(json!(Admitted { session, first_task: None, note: None, existed: false }))
+        Ok(Answer::Admitted(Admitted { session, first_task: None, note: None, existed: false }))
     }
 
     fn convene(&mut self, request: &GateRequest) -> Outcome {
@@ -117,30 +119,33 @@ impl LaneWorld {
             reviews.push(wire::Review { harness: harness.clone(), target, reused: false });
         }
         let change = json!({ "dirty": false, "snapshot": "", "fromBase": [], "withheld": [] });
-        Ok(json!({ "change": change, "summary": "", "notes": [], "reviews": reviews }))
+        let change = serde_json::from_value(change).unwrap();
+        Ok(Answer::Panel(wire::Panel { change, summary: String::new(), notes: Vec::new(), reviews }))
     }
 
-    fn run_job(&mut self, task: &LaneTask, luck: Luck) -> Value {
-        match task {
-            LaneTask::Look(_) => json!(tip_at(self.repository.tip())),
-            LaneTask::Pin(request) => json!(self.pin(request)),
-            LaneTask::Combine(request) => json!(self.combine(request)),
-            LaneTask::Check(request) => json!(self.check(request, luck)),
-            LaneTask::CatchUp(request) => {
+    fn run_job(&mut self, job: &Job, luck: Luck) -> JobResult {
+        match job {
+            Job::Look(_) => JobResult::Look(tip_at(self.repository.tip())),
+            Job::Pin(request) => JobResult::Pin(self.pin(request)),
+            Job::Combine(request) => JobResult::Combine(self.combine(request)),
+            Job::Check(request) => JobResult::Check(self.check(request, luck)),
+            Job::CatchUp(request) => {
                 let conflicts = self.repository.catch_up(owner(&request.folder.worktree), &request.pin, &request.tip);
-                json!(conflicts.map(|conflicts| CaughtUp { conflicts, targets_side: String::new() }))
+                JobResult::CatchUp(conflicts.map(|conflicts| CaughtUp { conflicts, targets_side: String::new() }))
             }
-            LaneTask::SetUp { command, .. } => json!((luck == Luck::Bad).then(|| failure(Stage::SetUp, command))),
-            LaneTask::Land(request) => json!(self.land(request, luck)),
-            LaneTask::FindObstacle(candidate) => json!(self.find_obstacle(candidate)),
-            LaneTask::Retire(request) => {
+            Job::SetUp(request) => {
+                JobResult::SetUp((luck == Luck::Bad).then(|| failure(Stage::SetUp, &request.command)))
+            }
+            Job::Land(request) => JobResult::Land(self.land(request, luck)),
+            Job::FindObstacle(request) => JobResult::FindObstacle(self.find_obstacle(&request.0)),
+            Job::Retire(request) => {
                 match self.repository.is_current(owner(&request.folder.worktree), &request.pinned) {
-                    true => json!(Retired::Gone(None)),
-                    false => json!(Retired::Kept("it has a commit that did not land".into())),
+                    true => JobResult::Retire(Retired::Gone(None)),
+                    false => JobResult::Retire(Retired::Kept("it has a commit that did not land".into())),
                 }
             }
-            LaneTask::ClearCheckout { .. } => Value::Null,
-            _ => panic!("no lane here has a reason to {}", task.purpose()),
+            Job::ClearCheckout(_) => JobResult::ClearCheckout(()),
+            _ => panic!("no lane here has a reason to {}", job.action()),
         }
     }
 

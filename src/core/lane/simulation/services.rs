@@ -1,4 +1,4 @@
-//! The records, and the errands that are under way. A copy is how they are rolled back.
+//! The records, and the operations that are under way. A copy is how they are rolled back.
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use crate::api::wire::{Env, LaneId, LaneRecord};
 use crate::base::error::{Code, Error, Result};
-use crate::core::lane::{Amendment, Errand, Finding, Host, Lane, Records, SharedJob};
-use crate::core::operation::Outcome;
+use crate::core::job::Job;
+use crate::core::lane::{Amendment, Finding, Lane, LaneServices, Records, SharedJob};
+use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
-use crate::work::job::lane_task::LaneTask;
 
 /// More calls than this in one change are a loop that never ends.
 const MAX_CALLS: usize = 20_000;
@@ -28,18 +28,20 @@ pub struct Tables {
     shared_jobs: Option<Rc<str>>,
     findings: BTreeMap<Rc<str>, Rc<Finding>>,
     amendments: Vec<(LaneId, Rc<Amendment>)>,
-    /// An errand's key is its number.
-    pub errands: BTreeMap<u64, Rc<Errand>>,
+    /// An operation's key is its number.
+    pub operations: BTreeMap<u64, Rc<OperationKind>>,
     pub outcomes: BTreeMap<u64, Rc<Outcome>>,
 }
 
 impl Tables {
-    pub fn jobs(&self) -> impl Iterator<Item = &LaneTask> {
-        self.errands.values().filter_map(|errand| if let Errand::Job(task) = &**errand { Some(&**task) } else { None })
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.operations
+            .values()
+            .filter_map(|operation| if let OperationKind::OneJob(job) = &**operation { Some(&**job) } else { None })
     }
 
     pub fn is_running(&self, key: &str) -> bool {
-        self.errands.contains_key(&key.parse().unwrap())
+        self.operations.contains_key(&key.parse().unwrap())
     }
 
     pub fn shared_jobs(&self) -> &str {
@@ -48,13 +50,13 @@ impl Tables {
 }
 
 #[derive(Default)]
-pub struct MemoryHost {
+pub struct MemoryServices {
     pub tables: RefCell<Tables>,
     calls: Cell<usize>,
     failing_call: Cell<Option<usize>>,
 }
 
-impl MemoryHost {
+impl MemoryServices {
     pub fn begin_change(&self, failing_call: Option<usize>) {
         self.calls.set(0);
         self.failing_call.set(failing_call);
@@ -75,14 +77,14 @@ impl MemoryHost {
     }
 }
 
-impl Host for MemoryHost {
+impl LaneServices for MemoryServices {
     fn records(&self) -> &dyn Records {
         self
     }
 
-    fn begin(&self, _: &mut Step, _: Caller, _: Option<Rc<Env>>, errand: Errand) -> Result<String> {
+    fn begin(&self, _: &mut Step, _: Caller, _: Option<Rc<Env>>, operation: OperationKind) -> Result<String> {
         let number = self.next_number()?;
-        self.call()?.errands.insert(number, Rc::new(errand));
+        self.call()?.operations.insert(number, Rc::new(operation));
         Ok(number.to_string())
     }
 
@@ -95,7 +97,7 @@ impl Host for MemoryHost {
     }
 }
 
-impl Records for MemoryHost {
+impl Records for MemoryServices {
     fn next_number(&self) -> Result<u64> {
         let mut tables = self.call()?;
         tables.last_number += 1;

@@ -1,0 +1,111 @@
+//! The job that runs a set-up, the hooks and the checks on one tree.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::target::{Rev, Target};
+use crate::core::gates::by_products::ByProducts;
+
+/// How a tree is checked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    pub setup: Option<String>,
+    pub checks: Vec<String>,
+    pub cache: Vec<String>,
+    /// For each command.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CheckRequest {
+    pub target: Target,
+    /// What the checkout has as the target, and what it has checked out.
+    pub onto: Rev,
+    pub rev: Rev,
+    pub recipe: Recipe,
+    pub hooks: HookRun,
+    /// No other check that is running has this number.
+    pub slot: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum HookRun {
+    Never,
+    /// `pre-commit` runs with nothing staged, for what it writes.
+    OnTarget,
+    /// Both hooks judge the change from `onto` to `rev`.
+    OnChange {
+        message: String,
+        by_products: ByProducts,
+    },
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Checked {
+    pub failure: Option<CheckFailure>,
+    /// All that the commands have written.
+    pub made: ByProducts,
+    /// The files that the change adds, and that a check has written, whether or not that has changed them.
+    #[serde(default)]
+    pub overwritten: Vec<String>,
+    /// What `pre-commit` has rewritten, as the commits before and after. No check has run then.
+    pub rewrite: Option<(String, String)>,
+    /// The message, if `commit-msg` has edited it.
+    pub message: Option<String>,
+    /// How `pre-commit` has failed with nothing staged, which does not fail the run.
+    pub hook_failure: Option<CheckFailure>,
+    /// The folders that the cache would keep, if git ignored them.
+    #[serde(default)]
+    pub uncached: Vec<String>,
+    pub took: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckFailure {
+    #[serde(default)]
+    pub stage: Stage,
+    pub command: String,
+    /// How it ended, as the end of "the check …".
+    pub ending: String,
+    pub output: String,
+    pub could_not_start: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    SetUp,
+    Hook,
+    Message,
+    #[default]
+    Check,
+}
+
+impl Stage {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::SetUp => "the set-up",
+            Self::Hook => "the pre-commit hook",
+            Self::Message => "the commit-msg hook",
+            Self::Check => "the check",
+        }
+    }
+}
+
+impl CheckFailure {
+    /// `the check failed (exit status: 1)`
+    pub fn summary(&self) -> String {
+        format!("{} {}", self.stage.in_words(), self.ending)
+    }
+
+    /// The command and what it printed.
+    pub fn transcript(&self) -> String {
+        format!("$ {}\n{}", self.command, if self.output.is_empty() { "(no output)" } else { &self.output })
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ClearCheckout {
+    pub target: Target,
+    pub slot: usize,
+}

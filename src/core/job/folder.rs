@@ -1,0 +1,148 @@
+//! The jobs in a worker's folder: pinning its work as one commit, merging the target into it, and removing it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::target::Target;
+use crate::api::wire::Worktree;
+use crate::core::gates::by_products::ByProducts;
+
+/// A worker names in this file, one a line, the paths that are to land although they would be left out.
+pub const KEEP_FILE: &str = ".lanemux-keep";
+
+/// A worker's folder, and what its lane knows of the files there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Folder {
+    pub worktree: Worktree,
+    pub by_products: ByProducts,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PinRequest {
+    pub folder: Folder,
+    pub target: Target,
+    pub merges: Vec<MergeIn>,
+    /// What a hook has rewritten, as the commits before and after.
+    pub rewrite: Option<(String, String)>,
+    /// For the commit that lands. Its first line also names the commit of what was left uncommitted.
+    pub message: String,
+    /// Globs of the paths that must not change.
+    pub protect: Vec<String>,
+    pub max_file_size: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pinning {
+    pub work: Work,
+    pub left_out: LeftOut,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Work {
+    /// `message` is the request's, with no known secret in it.
+    Pinned {
+        pin: Pin,
+        inspection: Inspection,
+        message: String,
+    },
+    Unchanged,
+    /// Somebody has put the worker's commits on the target, past the gates.
+    OnTarget,
+    /// The worker has to put something right first, which this says.
+    Unfinished(String),
+}
+
+/// The commit that holds a worker's work, which is what gets checked, reviewed and landed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub commit: String,
+    pub tree: String,
+    /// The commit of the target that the change is measured from. The target may have dropped it since.
+    pub fork: String,
+}
+
+impl Pin {
+    pub fn is_same_change(&self, other: &Self) -> bool {
+        self.tree == other.tree && self.fork == other.fork
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    /// A sentence for each conflict marker, known secret and large file.
+    pub flaws: Vec<String>,
+    pub protected: Vec<String>,
+    /// The by-products that the change has.
+    pub kept: Vec<String>,
+    /// The paths in which it undoes what a merge of the target brought.
+    pub one_sided: Vec<String>,
+}
+
+/// One time that lanemux has merged the target into a worker's folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MergeIn {
+    /// The target's commit.
+    pub tip: String,
+    /// The lane's tree before the merge, and the tree of the merge with its conflicts in it.
+    pub before: String,
+    pub merged: String,
+    pub conflicted: Vec<String>,
+}
+
+/// What stays out of a change.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// By-products that the worker had committed.
+    pub committed: Vec<String>,
+    /// Files that may be the worker's own: ignored ones, and those in a folder that the baseline creates.
+    pub own: Vec<String>,
+    /// The entries of its stash, and the commits on its other branches.
+    pub stashes: Vec<String>,
+    /// By-products that git does not ignore, and that were never committed.
+    pub others: Vec<String>,
+    /// Included files that the change no longer has git ignore.
+    pub exposed: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CatchUpRequest {
+    pub folder: Folder,
+    pub target: Target,
+    pub pin: Pin,
+    /// The target's commit to merge.
+    pub tip: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CaughtUp {
+    /// A line for each path that has a conflict, which says what each side did.
+    pub conflicts: Vec<String>,
+    /// The target's side of those paths, as a diff.
+    pub targets_side: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SetUpRequest {
+    pub folder: Folder,
+    pub target: Target,
+    pub command: String,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RetireRequest {
+    pub lane: u64,
+    pub folder: Folder,
+    /// The commit that has landed.
+    pub pinned: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Retired {
+    /// The worker's own files that were left out are in this folder, if there were any.
+    Gone(Option<PathBuf>),
+    /// The folder and the branch stay, for this reason.
+    Kept(String),
+}

@@ -1,0 +1,96 @@
+//! The jobs that merge a pinned change with its target, and move the target to the result.
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::Pin;
+use super::target::{Rev, Target, Tip};
+use crate::api::wire::Worktree;
+use crate::base::error::Error;
+use crate::core::gates::test_files::TestGlobs;
+
+/// A pinned change, and the places that must still be at its commit.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Candidate {
+    pub target: Target,
+    pub worktree: Worktree,
+    pub pin: Pin,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CombineRequest {
+    pub candidate: Candidate,
+    /// By default it is the target's tip.
+    pub onto: Option<Rev>,
+    /// Globs of the paths that must not change.
+    pub protect: Vec<String>,
+    /// With this, the trees that guard the tests are made too.
+    pub guard: Option<TestGuard>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TestGuard {
+    pub globs: TestGlobs,
+    pub checks: Vec<String>,
+    pub prove: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Combined {
+    pub onto: Tip,
+    /// If there are conflicts, its tree has them in it.
+    pub merged: Rev,
+    pub conflicted: Vec<String>,
+    /// The merge with the target's version of the tests, where that differs by more than new tests, and the files that do.
+    pub with_old_tests: Option<(Rev, Vec<String>)>,
+    /// For `--prove`: the target with only the change's tests.
+    pub only_new_tests: Option<Rev>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The tree that the change was checked on top of, and the tree that passed.
+    pub onto: String,
+    pub tree: String,
+    pub message: String,
+    pub squash: bool,
+    pub sign: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LandRequest {
+    /// It tells this lane from every other that the home has had.
+    pub lane: u64,
+    pub candidate: Candidate,
+    pub delivery: Delivery,
+}
+
+/// If the job fails instead of giving this, it is not known whether the target has moved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Landing {
+    Moved {
+        from: String,
+        to: String,
+    },
+    /// The target, at this commit, has all of the change.
+    AlreadyThere(String),
+    /// The target no longer has the tree that the change was checked on.
+    Outrun,
+    /// The lane has a commit that came after its pin.
+    Stale,
+    /// A file of the person's is in the way of this change.
+    EditInTheWay(Error),
+    /// Something is in the way of any change.
+    Busy(Error),
+    /// Nothing has moved, and trying again would not help.
+    Refused(Error),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FindObstacle(pub Candidate);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FollowRequest {
+    pub target: Target,
+    pub from: String,
+    pub to: String,
+}

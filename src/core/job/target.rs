@@ -1,0 +1,96 @@
+//! A lane's target, which is the branch that it lands on, and the jobs that find it and see where it stands.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// A working tree of a repository.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Checkout {
+    /// Where git is run: the top of the working tree. It is the git directory if the repository is bare, or if the top
+    /// does not lead back to it.
+    pub root: PathBuf,
+    /// The git directory that all of the repository's worktrees share.
+    pub repository: PathBuf,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Target {
+    /// The checkout that the lane was added in. Clones get their settings and their included files from it.
+    pub source: Checkout,
+    pub branch: String,
+}
+
+impl Target {
+    #[cfg(test)]
+    pub fn named(branch: &str) -> Self {
+        Self { branch: branch.into(), ..Self::default() }
+    }
+
+    pub fn repository(&self) -> &Path {
+        &self.source.repository
+    }
+
+    /// Where the lane was added, though that may be gone by now.
+    pub fn origin(&self) -> &Path {
+        &self.source.root
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.repository() == other.repository() && self.branch == other.branch
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+}
+
+/// A commit and its tree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Rev {
+    pub commit: String,
+    pub tree: String,
+}
+
+/// What a check of the target starts from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tip {
+    pub rev: Rev,
+    /// A digest of the included files.
+    pub included: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TargetRequest {
+    pub cwd: PathBuf,
+    pub lane: String,
+    /// By default it is what is checked out.
+    pub into: Option<String>,
+    /// The lane whose folder `cwd` is in, as its target and its branch.
+    pub enclosing: Option<(Target, String)>,
+    /// Whether no lane has the name, so that no branch or folder may have it either.
+    pub is_new: bool,
+    /// The patterns of protected paths, and those among them that were typed in `cwd`.
+    pub protect: Vec<String>,
+    pub typed: Vec<String>,
+}
+
+/// A target for a lane that is about to be added.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FoundTarget {
+    pub target: Target,
+    /// The commit to make the branch at, if it is new.
+    pub start: Option<String>,
+    /// The place in the target's checkout that stands for the request's `cwd`.
+    pub cwd: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CreateTarget {
+    pub target: Target,
+    pub start: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Look(pub Target);
