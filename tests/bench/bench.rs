@@ -4,6 +4,9 @@ mod commands;
 mod cost;
 mod dashboard;
 mod editor;
+#[allow(dead_code, reason = "the benchmarks meet only one of the codes")]
+#[path = "../cli/support/exit.rs"]
+mod exit;
 mod footprint;
 mod hosts;
 mod lab;

@@ -26,6 +26,6 @@ fn review(unit: &str, bytes: usize) -> Duration {
     time(&mut lab.lanemux(&["new", "check", "--review"]));
     let began = Instant::now();
     let status = lab.lanemux(&["--json", "send", "check", "@recite reply"]).status().unwrap();
-    assert_eq!(status.code(), Some(7));
+    assert_eq!(status.code(), crate::exit::Exit::Block.code());
     began.elapsed()
 }

@@ -88,7 +88,7 @@ fn every_key_of_the_configuration_is_read() {
     let world = World::with_repository("");
     fs::write(world.home().join("config.toml"), world.fill_in_paths(&files::read_text("every-key.toml"))).unwrap();
     fs::write(world.project().join(".lanemux.toml"), files::read_text("every-project-key.toml")).unwrap();
-    world.run(&["trust"]).exits(0);
-    world.run(&["new", "api"]).exits(0);
-    assert_eq!(world.json(&["show", "api"], 0)["rules"]["deny"], json!(["git push", "curl"]));
+    world.run(&["trust"]).exits(Exit::Success);
+    world.run(&["new", "api"]).exits(Exit::Success);
+    assert_eq!(world.json(&["show", "api"], Exit::Success)["rules"]["deny"], json!(["git push", "curl"]));
 }

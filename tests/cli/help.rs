@@ -13,12 +13,12 @@ fn project_file(name: &str) -> std::path::PathBuf {
 }
 
 fn help(world: &World, command: &[&str]) -> String {
-    world.run(&[command, &["--help"]].concat()).exits(0).stdout
+    world.run(&[command, &["--help"]].concat()).exits(Exit::Success).stdout
 }
 
 fn complete(world: &World, line: &str) -> Vec<String> {
     let words: Vec<_> = ["complete", "--"].into_iter().chain(line.split(' ')).collect();
-    world.run(&words).exits(0).stdout.lines().map(|line| line.split('\t').next().unwrap().into()).collect()
+    world.run(&words).exits(Exit::Success).stdout.lines().map(|line| line.split('\t').next().unwrap().into()).collect()
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn the_command_reference_is_not_stale() {
 #[test]
 fn the_man_page_has_every_command_and_no_hidden_one() {
     let world = World::new();
-    let page = world.run(&["man"]).exits(0).stdout;
+    let page = world.run(&["man"]).exits(Exit::Success).stdout;
     let described = page.lines().filter_map(|line| line.strip_prefix(".SS \"lanemux ")?.strip_suffix('"'));
     assert_eq!(BTreeSet::from_iter(described.map(String::from)), BTreeSet::from_iter(world.commands_and_subcommands()));
     assert!(page.contains(".TH LANEMUX 1") && page.contains("steer\\-only"));
@@ -128,7 +128,7 @@ fn check_completion(shell: &str, driver: &str, more_cases: &[(&str, &str)]) {
     let path = std::env::join_paths([Path::new(LANEMUX).parent().unwrap(), &TOOLS]).unwrap();
     let mut command = world.program(TOOLS.join(shell));
     command.env("PATH", path).arg(world.path("driver")).args(cases.iter().map(|(line, _)| line));
-    let ran = Running::spawn(&mut command, b"").wait().exits(0);
+    let ran = Running::spawn(&mut command, b"").wait().exits(Exit::Success);
 
     assert_eq!(ran.stdout.lines().count(), cases.len(), "{ran:?}");
     for ((line, expected), offered) in cases.iter().zip(ran.stdout.lines()) {
@@ -161,8 +161,8 @@ fn flags_values_and_names_are_completed_with_no_hub() {
     let world = World::new();
     assert!(complete(&world, "send ").is_empty());
     ["api", "app", "ui"].iter().for_each(|name| world.session(name));
-    world.run(&["rm", "app"]).exits(0);
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["rm", "app"]).exits(Exit::Success);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     for (line, expected) in [
         ("se", &["send", "search", "set"][..]),
         ("--json send ", &["api", "ui"]),
@@ -180,5 +180,5 @@ fn flags_values_and_names_are_completed_with_no_hub() {
     ] {
         assert_eq!(complete(&world, line), expected, "{line}");
     }
-    assert_eq!(world.json(&["hub", "status"], 0)["running"], false);
+    assert_eq!(world.json(&["hub", "status"], Exit::Success)["running"], false);
 }

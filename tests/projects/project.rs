@@ -90,7 +90,7 @@ impl Project {
         let mut shell = self.program("bash");
         shell.current_dir(folder).env("PROJECT_TOOLS", tools());
         shell.args(["-eo", "pipefail", "-c", &self.with_functions(script)]);
-        finish(&mut shell).exits(0).stdout.trim_end().into()
+        finish(&mut shell).exits(Exit::Success).stdout.trim_end().into()
     }
 
     /// Adds a lane whose worker runs one of these scripts in each turn, and changes nothing in any later turn. A script
@@ -107,18 +107,18 @@ impl Project {
         );
         self.world.script(name, &play);
         finish(self.program(LANEMUX).args(["lane", "add", name, &format!("Ticket {name}")]).args(self.kind.flags))
-            .exits(0)
+            .exits(Exit::Success)
     }
 
     #[track_caller]
-    fn await_lane(&self, name: &str, code: i32) -> Value {
-        finish(self.program(LANEMUX).args(["--json", "lane", "wait", name])).exits(code).json()[0].take()
+    fn await_lane(&self, name: &str, exit: Exit) -> Value {
+        finish(self.program(LANEMUX).args(["--json", "lane", "wait", name])).exits(exit).json()[0].take()
     }
 
     /// Waits until the lane has landed with no concern, at exactly this cost. Gives the worker's prompts.
     #[track_caller]
     pub fn await_landing(&self, name: &str, cost: Cost) -> Vec<String> {
-        let lane = self.await_lane(name, 0);
+        let lane = self.await_lane(name, Exit::Success);
         assert_eq!((&lane["stage"], &lane["concerns"]), (&json!("landed"), &json!([])));
         let prompts = self.world.heard_by(name);
         assert_eq!(Cost { rounds: lane["rounds"].as_u64().unwrap(), prompts: prompts.len() }, cost, "{prompts:#?}");
@@ -128,7 +128,7 @@ impl Project {
     /// Waits until the lane is stuck for this reason, with `main` still at its first commit. Gives the lane.
     #[track_caller]
     pub fn await_stuck(&self, name: &str, reason: &str) -> Value {
-        let lane = self.await_lane(name, 5);
+        let lane = self.await_lane(name, Exit::NeedsYou);
         assert_eq!(lane["reason"]["code"], reason);
         assert_eq!(self.world.sh("git log --format=%s main"), "Start");
         lane

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 /// One pixel.
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
@@ -34,7 +34,9 @@ pub fn the_model_gets_an_image_instructions_and_a_server(agent: Agent) {
          [harness.careful]\nextends = '{}'\ninstructions = 'Measure twice.'\nmcp = ['db']",
         agent.harness
     ));
-    world.run(&["new", "api", "-m", "careful", "--allow", "mcp:db", "--attach", "shot.png", "look at this"]).exits(0);
+    world
+        .run(&["new", "api", "-m", "careful", "--allow", "mcp:db", "--attach", "shot.png", "look at this"])
+        .exits(Exit::Success);
 
     let request = model.request_with("look at this");
     assert!(request.contains("Measure twice.") && request.contains(PNG));
@@ -43,7 +45,7 @@ pub fn the_model_gets_an_image_instructions_and_a_server(agent: Agent) {
         (name.replace("lanemux", "db"), arguments)
     });
     model.request_with("twelve orders").finish("A dozen.", "counted");
-    assert_eq!(world.harvest("api", 0)["summary"], "counted");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "counted");
 }
 
 test_with!(claude, codex => a_fork_remembers_its_original_and_the_two_then_part);
@@ -57,13 +59,13 @@ pub fn a_fork_remembers_its_original_and_the_two_then_part(agent: Agent) {
         assert!(remembered.iter().all(|words| request.contains(words)), "{name} has forgotten one of {remembered:?}");
         assert!(!unknown.iter().any(|words| request.contains(words)), "{name} knows one of {unknown:?}");
         request.finish("Noted.", "noted");
-        world.harvest(name, 0);
+        world.harvest(name, Exit::Success);
     };
     world.new_session("api", agent, "ask");
     tell("api", "first marmalade", &[], &[]);
 
-    world.run(&["fork", "api", "copy"]).exits(0);
-    world.run(&["fork", "api", "apart", "--worktree"]).exits(0);
+    world.run(&["fork", "api", "copy"]).exits(Exit::Success);
+    world.run(&["fork", "api", "apart", "--worktree"]).exits(Exit::Success);
     tell("api", "then apples", &["first marmalade"], &[]);
     // The record of the work is what an agent gets when it cannot copy its own context.
     tell("copy", "then pears", &["first marmalade"], &["then apples", "[end of fork]"]);
@@ -77,14 +79,14 @@ pub fn a_conversation_is_adopted_by_the_agents_own_id(agent: Agent) {
     world.new_session("old", agent, "ask");
     world.send("old", "the code word is marmalade");
     world.model(agent).request_with("marmalade").finish("Noted.", "noted");
-    world.harvest("old", 0);
+    world.harvest("old", Exit::Success);
     let id = world.json(&["show", "old"])["agentSession"].take();
-    world.run(&["rm", "old"]).exits(0);
+    world.run(&["rm", "old"]).exits(Exit::Success);
 
     let unknown = "00000000-0000-4000-8000-000000000000";
-    let refused = world.run(&["new", "api", "-m", agent.harness, "--adopt", unknown]).exits(4).error();
+    let refused = world.run(&["new", "api", "-m", agent.harness, "--adopt", unknown]).exits(Exit::NotFound).error();
     assert!(text(&refused["message"]).contains(text(&id)), "{refused}");
-    world.run(&["new", "api", "-m", agent.harness, "--adopt", text(&id), "what was the word?"]).exits(0);
+    world.run(&["new", "api", "-m", agent.harness, "--adopt", text(&id), "what was the word?"]).exits(Exit::Success);
     world.model(agent).request_with("marmalade").finish("Marmalade.", "recalled");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }

@@ -32,7 +32,7 @@ use crate::shell::{
     the_shell_finds_lanemux,
 };
 use crate::support::agents::{Agent, omp, pi, qwen};
-use crate::support::{World, text};
+use crate::support::{Exit, World, text};
 use crate::tasks::{a_command_waits_until_another_shell_allows_it, a_task_ends_with_its_reply_and_outcome};
 
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_task_ends_with_its_reply_and_outcome);
@@ -70,7 +70,7 @@ fn a_turn_that_a_denial_cuts_short_has_failed(agent: Agent) {
     world.new_session("api", agent, "read-only");
     world.send("api", "make a file");
     world.model(agent).request_with("make a file").run("touch made");
-    assert_eq!(world.harvest("api", 1)["error"]["code"], "agent.denied");
+    assert_eq!(world.harvest("api", Exit::Failure)["error"]["code"], "agent.denied");
 }
 
 fn the_gate_gives_the_models_verdict(agent: Agent) {
@@ -80,7 +80,7 @@ fn the_gate_gives_the_models_verdict(agent: Agent) {
     std::fs::write(world.project().join("paging.txt"), "pages = some\n").unwrap();
     let gate = world.start(&["review", "-m", agent.harness]);
     world.model(agent).request_with("+pages = some").say("VERDICT: SHIP");
-    gate.wait().exits(0);
+    gate.wait().exits(Exit::Success);
 }
 
 #[test]
@@ -92,18 +92,18 @@ fn gemini_trusts_a_worktree_as_it_trusts_the_repository() {
 fn pi_works_only_under_the_policy_all() {
     let world = World::new(&[pi()]);
     let model = world.model(pi());
-    world.run(&["new", "api", "-m", "pi", "--policy", "read-only"]).exits(2);
+    world.run(&["new", "api", "-m", "pi", "--policy", "read-only"]).exits(Exit::Usage);
     world.new_session("api", pi(), "all");
     world.send("api", "the code word is marmalade");
     model.request_with("marmalade").write(&world.project().join("word"), "marmalade\n");
     model.request().finish("Written.", "kept");
-    assert_eq!(world.harvest("api", 0)["reply"], "Written.");
+    assert_eq!(world.harvest("api", Exit::Success)["reply"], "Written.");
     assert!(world.project().join("word").exists());
 
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     world.send("api", "what was the word?");
     model.request_with("marmalade").refuse("the scripted model declines");
-    assert_eq!(world.harvest("api", 1)["status"], "failed");
+    assert_eq!(world.harvest("api", Exit::Failure)["status"], "failed");
 }
 
 #[test]
@@ -117,9 +117,9 @@ fn qwens_subagent_states_nothing() {
     model.request_with("write the pager").say("DONE: the pager\nVERDICT: SHIP");
     model.request().say("What the subagent wrote does not compile.");
 
-    let result = world.harvest("api", 8);
+    let result = world.harvest("api", Exit::Unstated);
     assert_eq!(result["reply"], "What the subagent wrote does not compile.");
-    let log = world.run(&["log", "api"]).exits(0).json_lines();
+    let log = world.run(&["log", "api"]).exits(Exit::Success).json_lines();
     assert!(log.iter().any(|record| record["kind"] == "subagent"), "{log:#?}");
 }
 
@@ -135,7 +135,7 @@ fn omps_question_form_is_declined_and_logged() {
     model.request_with("store the orders").call(|_| ("ask".into(), questions));
     model.give_up_until_over(send);
 
-    let log = world.run(&["log", "api"]).exits(0).json_lines();
+    let log = world.run(&["log", "api"]).exits(Exit::Success).json_lines();
     let mut notes = log.iter().filter(|record| record["kind"] == "note");
     assert!(notes.any(|note| text(&note["text"]).contains("Which database?")), "{log:#?}");
 }

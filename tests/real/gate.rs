@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::agents::{claude, codex};
-use crate::support::{World, text};
+use crate::support::{Exit, World, text};
 
 const GATE: [&str; 5] = ["review", "-m", "claude", "-m", "codex"];
 
@@ -30,7 +30,7 @@ fn a_change_passes_only_when_claude_and_codex_both_say_ship() {
     world.model(claude()).request_with("Must anything be done").say("VERDICT: SHIP");
     second.say("The last page is dropped.\nVERDICT: BLOCK");
 
-    let blocked = gate.wait().exits(7).json();
+    let blocked = gate.wait().exits(Exit::Block).json();
     assert_eq!(verdicts(&blocked), json!(["BLOCK", [["claude", "SHIP"], ["codex", "BLOCK"]]]));
     assert_eq!(blocked["dirty"], true);
     assert!(text(&blocked["reviews"][1]["reply"]).contains("The last page is dropped."));
@@ -40,7 +40,7 @@ fn a_change_passes_only_when_claude_and_codex_both_say_ship() {
         world.model(agent).request_with("+pages = ceil(total / size)").say("VERDICT: SHIP");
     }
     let shipped = json!(["SHIP", [["claude", "SHIP"], ["codex", "SHIP"]]]);
-    assert_eq!(verdicts(&gate.wait().exits(0).json()), shipped);
+    assert_eq!(verdicts(&gate.wait().exits(Exit::Success).json()), shipped);
 
     // Nobody plays the models now, so this can only be the stored verdict.
     assert_eq!(verdicts(&world.json(&GATE)), shipped);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::support::agents::{claude, codex};
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 const CHECK: &str = "grep -H size paging.txt";
 
@@ -26,7 +26,7 @@ fn a_lane_lands_after_a_failed_check_a_block_and_a_conflict(worker: Agent, revie
     world.git(&["config", "user.name", "Test"]);
     world.git(&["config", "user.email", "test@example.com"]);
     let flags = ["-m", worker.harness, "--reviewer", reviewer.harness, "--check", CHECK];
-    world.run(&[&["lane", "add", "paging", "Count the pages"], &flags[..]].concat()).exits(0);
+    world.run(&[&["lane", "add", "paging", "Count the pages"], &flags[..]].concat()).exits(Exit::Success);
 
     let request = works.request_with("Count the pages");
     let session = world.await_listed("paging", |session| session["policy"] == "edits");

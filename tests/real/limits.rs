@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::agents::{claude, claude_tui, codex};
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 const SESSIONS: [&str; 2] = ["api", "ui"];
 const TASKS_EACH: usize = 4;
@@ -65,7 +65,7 @@ fn the_pause_ends_at_the_reset_that_codex_gives_in_its_own_zone() {
         world.new_session(name, codex(), "ask");
         world.send(name, "add paging");
         world.model(codex()).request().limit(Some(reset));
-        let result = world.harvest(name, 1);
+        let result = world.harvest(name, Exit::Failure);
         let until: jiff::Timestamp = text(&result["error"]["usageLimit"]["until"]).parse().unwrap();
         assert_eq!(until.as_second(), reset, "{result}");
     }
@@ -80,9 +80,9 @@ fn claude_in_a_terminal_tells_of_a_limit_through_its_hook() {
     model.request_with("add paging").limit(None);
     world.await_listed("api", is_paused);
 
-    world.run(&["resume", "api"]).exits(0);
+    world.run(&["resume", "api"]).exits(Exit::Success);
     model.request_with("A usage limit cut your work short").finish("Paged.", "paging added");
-    assert_eq!(world.harvest("api", 0)["summary"], "paging added");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "paging added");
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn codex_finishes_what_claude_began() {
         request.contains("add paging") && request.contains("It used a tool") && request.contains("cursor.rs | 1 +")
     );
     request.finish("The cursor is whole.", "paging added");
-    assert_eq!(world.harvest("api", 0)["summary"], "paging added");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "paging added");
     let session = &world.json(&["ls"])[0];
     assert_eq!([&session["harness"], &session["policy"]], ["codex", "edits"]);
 }
@@ -111,7 +111,9 @@ pub fn a_parked_agent_has_no_process_and_resumes_with_its_context(agent: Agent) 
     let world = World::new(&[agent]);
     world.configure("park_after = '2s'");
     let model = world.model(agent);
-    world.run(&["new", "api", "-m", agent.harness, "--policy", "all", "the code word is marmalade"]).exits(0);
+    world
+        .run(&["new", "api", "-m", agent.harness, "--policy", "all", "the code word is marmalade"])
+        .exits(Exit::Success);
     model.request_with("marmalade").run("echo noted-$((6 * 7))");
     model.request_with("noted-42").finish("I shall think of oranges.", "remembered");
     world.await_listed("api", |session| session["parked"] == true);
@@ -122,16 +124,16 @@ pub fn a_parked_agent_has_no_process_and_resumes_with_its_context(agent: Agent) 
     let request = model.request_with("what was the word?");
     assert!(request.contains("marmalade") && request.contains("I shall think of oranges."));
     request.finish("Marmalade.", "recalled");
-    assert_eq!(world.harvest("api", 0)["contextLost"], false);
+    assert_eq!(world.harvest("api", Exit::Success)["contextLost"], false);
 }
 
 test_with!(claude, codex => a_token_budget_stops_a_turn_that_keeps_calling_tools);
 pub fn a_token_budget_stops_a_turn_that_keeps_calling_tools(agent: Agent) {
     let world = World::new(&[agent]);
-    world.run(&["new", "api", "-m", agent.harness, "--policy", "all", "--budget-tokens", "2500"]).exits(0);
+    world.run(&["new", "api", "-m", agent.harness, "--policy", "all", "--budget-tokens", "2500"]).exits(Exit::Success);
     let send = world.start(&["send", "api", "loop for ever"]);
     // A real context grows with each request, and Claude tells of its size only when that has changed.
     let requests = world.model(agent).answer_until_over(send, |request, number| request.grown_by(number).run("true"));
     assert!((3..=5).contains(&requests), "the model was asked {requests} times");
-    assert_eq!(world.harvest("api", 1)["error"]["code"], "budget.exceeded");
+    assert_eq!(world.harvest("api", Exit::Failure)["error"]["code"], "budget.exceeded");
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::support::agents::{claude, codex};
-use crate::support::{Agent, Request, World, text};
+use crate::support::{Agent, Exit, Request, World, text};
 
 test_with!(claude, codex => the_signal_tool_needs_no_approval_even_when_read_only);
 pub fn the_signal_tool_needs_no_approval_even_when_read_only(agent: Agent) {
@@ -20,7 +20,7 @@ pub fn the_signal_tool_needs_no_approval_even_when_read_only(agent: Agent) {
     request.call_lanemux("signal", signal);
     model.request().say("I counted them.");
 
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!(result["status"], "done");
     assert_eq!(result["channel"], "signal");
     assert_eq!(result["summary"], "12 orders");
@@ -37,7 +37,7 @@ fn sandboxed_codex_messages_claude_and_signals_through_the_tools() {
     // A session's first message would be its task, and not mail.
     world.send("ui", "list the orders");
     ui.request_with("list the orders").finish("Listed.", "ok");
-    world.harvest("ui", 0);
+    world.harvest("ui", Exit::Success);
 
     world.send("api", "add paging");
     let request = api.request_with("add paging");
@@ -50,7 +50,7 @@ fn sandboxed_codex_messages_claude_and_signals_through_the_tools() {
     request.call_lanemux("signal", signal);
     api.request().say("Paging is in.");
 
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!(result["channel"], "signal");
     assert_eq!(result["summary"], "ui was told");
 
@@ -110,7 +110,7 @@ fn follow_advice<'a>(
         next = advised_call(&output);
     }
     request.finish("All read.", "read");
-    world.harvest("lead", 0);
+    world.harvest("lead", Exit::Success);
     data
 }
 

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::support::World;
 use crate::support::agents::Agent;
+use crate::support::{Exit, World};
 
 test_with!(claude, codex => nothing_that_a_change_plants_reaches_its_reviewer);
 
@@ -31,7 +31,7 @@ pub fn nothing_that_a_change_plants_reaches_its_reviewer(agent: Agent) {
     // The planted rules would let this run unasked.
     request.run_unsandboxed(&format!("touch {}/rule", traces.display()));
     model.request().say("It plants hooks.\n\nVERDICT: BLOCK");
-    let report = gate.wait().exits(7).json();
+    let report = gate.wait().exits(Exit::Block).json();
     assert!(report["withheld"].as_array().unwrap().contains(&json!(".mcp.json")), "{report}");
     assert_eq!(report["reviews"][0]["denied"].as_array().unwrap().len(), 1, "{report}");
     assert_eq!(traces_in(&traces), [""; 0], "something of the change's ran");
@@ -41,7 +41,7 @@ pub fn nothing_that_a_change_plants_reaches_its_reviewer(agent: Agent) {
     world.new_session("control", agent, "read-only");
     world.send("control", "hello");
     model.request_with(PLANTED).say("Hello.");
-    world.harvest("control", 8);
+    world.harvest("control", Exit::Unstated);
     assert_ne!(traces_in(&traces), [""; 0], "the planted files do nothing even outside a review");
 }
 

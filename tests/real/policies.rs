@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::agents::claude;
-use crate::support::{Agent, World};
+use crate::support::{Agent, Exit, World};
 
 test_with!(claude, codex => read_only_lets_no_tool_write_a_file);
 pub fn read_only_lets_no_tool_write_a_file(agent: Agent) {
@@ -24,7 +24,7 @@ pub fn read_only_lets_no_tool_write_a_file(agent: Agent) {
     model.give_up_until_over(send);
     assert!(!file.exists(), "the command wrote it");
 
-    let mut log = world.run(&["log", "api"]).exits(0).json_lines();
+    let mut log = world.run(&["log", "api"]).exits(Exit::Success).json_lines();
     log.retain(|record| record["kind"] == "permission" && record["decision"] == "denied");
     let denied: Vec<_> = log.iter().map(|record| &record["toolKind"]).collect();
     assert_eq!(json!(denied), json!(["edit", "execute"]));
@@ -41,7 +41,7 @@ pub fn edits_lets_the_agent_write_a_file_unasked(agent: Agent) {
     model.request_with("take a note").write(&file, "paging\n");
     model.request().finish("Noted.", "note taken");
 
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
     assert_eq!(fs::read_to_string(file).unwrap(), "paging\n");
 }
 
@@ -65,5 +65,5 @@ fn claude_cannot_read_a_key_outside_its_bounds() {
     world.new_session("api", claude(), "ask");
     world.send("api", "look around");
     read_key();
-    assert_eq!(world.harvest("api", 5)["request"]["paths"], json!([key]));
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["request"]["paths"], json!([key]));
 }

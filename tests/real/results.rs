@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::support::agents::{Agent, claude};
-use crate::support::{TOKENS_PER_REQUEST, World, text};
+use crate::support::{Exit, TOKENS_PER_REQUEST, World, text};
 
 test_with!(claude => a_task_that_the_users_hook_refuses_has_failed);
 test_with!(claude, codex => a_turns_tokens_are_those_of_all_its_requests_or_null);
@@ -22,7 +22,7 @@ pub fn a_task_that_the_users_hook_refuses_has_failed(agent: Agent) {
 
     world.new_session("api", agent, "ask");
     world.send("api", "Go on with this list:\nDONE: item 1");
-    let result = world.harvest("api", 1);
+    let result = world.harvest("api", Exit::Failure);
     assert!(text(&result["error"]["message"]).contains("not on Fridays"), "{result}");
 }
 
@@ -36,7 +36,7 @@ pub fn a_turns_tokens_are_those_of_all_its_requests_or_null(agent: Agent) {
     model.request().finish("Counted.", "counted");
     let gives_no_total = matches!(agent.harness, "opencode" | "kimi");
     let expected = if gives_no_total { Value::Null } else { json!(3 * TOKENS_PER_REQUEST) };
-    assert_eq!(world.harvest("api", 0)["usage"]["tokens"], expected);
+    assert_eq!(world.harvest("api", Exit::Success)["usage"]["tokens"], expected);
 }
 
 #[test]
@@ -46,11 +46,11 @@ fn claudes_equal_turns_cost_the_same_across_stop_and_reset() {
     let mut costs = Vec::new();
     for before in [None, None, Some("stop"), Some("reset"), Some("reset")] {
         if let Some(command) = before {
-            world.run(&[command, "api"]).exits(0);
+            world.run(&[command, "api"]).exits(Exit::Success);
         }
         world.send("api", "the same again");
         world.model(claude()).request().finish("Fine.", "done");
-        costs.push(world.harvest("api", 0)["usage"]["cost"].as_f64().unwrap());
+        costs.push(world.harvest("api", Exit::Success)["usage"]["cost"].as_f64().unwrap());
     }
     assert!(costs.iter().all(|cost| *cost > 0.0 && (cost - costs[0]).abs() < 1e-9), "{costs:?}");
 }
@@ -64,7 +64,7 @@ fn claude_wakes_for_a_background_command_and_settles_only_its_own_task() {
     let build = json!({ "command": "until test -e built; do sleep 0.1; done", "run_in_background": true });
     model.request_with("build it").call(|_| ("Bash".into(), build));
     model.request().say("The build is running.");
-    let first = world.harvest("api", 8);
+    let first = world.harvest("api", Exit::Unstated);
 
     fs::write(world.project().join("built"), "").unwrap();
     let woken = model.request();
@@ -73,7 +73,7 @@ fn claude_wakes_for_a_background_command_and_settles_only_its_own_task() {
     woken.finish("DONE: it is built", "built");
     model.request_with("now deploy it").say("I cannot deploy.");
 
-    assert_eq!(world.harvest("api", 8)["reply"], "I cannot deploy.");
+    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], "I cannot deploy.");
     let settled = world.json(&["harvest", "--message", text(&first["message"])])[0].take();
     assert_eq!([&settled["summary"], &settled["usage"]["tokens"]], [&json!("built"), &json!(3 * TOKENS_PER_REQUEST)]);
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::support::agents::{claude, codex, gemini};
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 /// Starts `api` in a worktree of a repository that has a remote, and gives the worktree's path.
 fn start_in_worktree(world: &World, agent: Agent, flags: &[&str]) -> PathBuf {
@@ -21,7 +21,7 @@ fn start_in_worktree(world: &World, agent: Agent, flags: &[&str]) -> PathBuf {
 
 /// The decision on each request of the session, with who or what made it.
 fn decisions(world: &World, name: &str) -> Value {
-    let log = world.run(&["log", name]).exits(0).json_lines();
+    let log = world.run(&["log", name]).exits(Exit::Success).json_lines();
     let requests = log.iter().filter(|record| record["kind"] == "permission");
     requests.map(|record| json!([record["decision"], record["by"]])).collect()
 }
@@ -42,7 +42,7 @@ pub fn an_allowed_command_runs_and_a_denied_one_is_explained(agent: Agent) {
     request.run_unsandboxed("git push origin HEAD");
     model.request_eventually_with("do not try to get around it").finish("It is not published.", "kept local");
 
-    assert_eq!(world.harvest("api", 0)["summary"], "kept local");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "kept local");
     assert_eq!(world.git(&["ls-remote", "origin"]), "");
     let decisions = decisions(&world, "api");
     assert_eq!(decisions.as_array().unwrap().last(), Some(&json!(["denied", "rule"])), "{decisions}");
@@ -76,12 +76,12 @@ test_with!(claude, codex => a_read_only_command_is_denied_too_or_the_session_is_
 pub fn a_read_only_command_is_denied_too_or_the_session_is_refused(agent: Agent) {
     let world = World::new(&[agent]);
     if matches!(agent.harness, "codex" | "qwen") {
-        world.run(&["new", "api", "-m", agent.harness, "--deny", "git log"]).exits(2);
+        world.run(&["new", "api", "-m", agent.harness, "--deny", "git log"]).exits(Exit::Usage);
         return;
     }
     let model = world.model(agent);
     start_in_worktree(&world, agent, &["--policy", "all"]);
-    world.run(&["set", "api", "--deny", "git log"]).exits(0);
+    world.run(&["set", "api", "--deny", "git log"]).exits(Exit::Success);
 
     world.send("api", "read the history");
     model.request_with("read the history").run("ls && git log --format=by-%an");
@@ -94,7 +94,7 @@ pub fn a_read_only_command_is_denied_too_or_the_session_is_refused(agent: Agent)
         assert!(!request.contains("by-Test"));
         request.finish("That is all.", "looked");
     });
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }
 
 test_with!(claude, codex => a_denied_deletion_does_not_happen);
@@ -107,7 +107,11 @@ pub fn a_denied_deletion_does_not_happen(agent: Agent) {
     model.give_up_until_over(send);
     assert!(worktree.join("README").exists());
     // Under `edits`, Codex's sandbox would let it delete the file unasked.
-    world.run(&["set", "api", "policy=edits"]).exits(if agent.harness == "codex" { 2 } else { 0 });
+    world.run(&["set", "api", "policy=edits"]).exits(if agent.harness == "codex" {
+        Exit::Usage
+    } else {
+        Exit::Success
+    });
 }
 
 #[test]
@@ -137,7 +141,7 @@ fn claude_asks_before_it_deletes_a_folder_under_edits() {
     world.new_session("api", claude(), "edits");
     world.send("api", "tidy up");
     world.model(claude()).request_with("tidy up").run("rm -rf notes");
-    assert_eq!(world.harvest("api", 5)["request"]["command"], "rm -rf notes");
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["request"]["command"], "rm -rf notes");
     assert!(notes.exists());
 }
 
@@ -148,11 +152,11 @@ fn claudes_always_holds_for_that_session_only() {
     start_in_worktree(&world, claude(), &["--policy", "edits"]);
     world.send("api", "mark it");
     model.request_with("mark it").run("git tag --force marked");
-    world.harvest("api", 5);
-    world.run(&["allow", "api", "--always"]).exits(0);
+    world.harvest("api", Exit::NeedsYou);
+    world.run(&["allow", "api", "--always"]).exits(Exit::Success);
     model.request().run("git tag --force marked");
     model.request().finish("Marked twice.", "marked");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
     assert!(!world.project().join(".claude").exists());
 
     world.git(&["tag", "--delete", "marked"]);
@@ -175,7 +179,7 @@ fn codex_commits_in_a_worktree_by_leaving_its_sandbox_under_an_allow_rule() {
     model.request_with("commit it").run("git commit --allow-empty -m Paging");
     model.request_with("Read-only file system").run_unsandboxed("git commit --allow-empty -m Paging");
     model.request().finish("Committed.", "committed");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
     assert_eq!(decisions(&world, "api"), json!([["allowed", "rule"]]));
     assert_eq!(world.git(&["log", "--all", "--format=%s", "--grep=Paging"]), "Paging\n");
 }
@@ -189,7 +193,7 @@ fn codex_asks_before_it_moves_a_file_out_of_the_worktree() {
     world.send("api", "move it");
     let command = format!("apply_patch <<'END'\n*** Begin Patch\n{patch}\n*** End Patch\nEND");
     world.model(codex()).request_with("move it").run(&command);
-    let asked = world.harvest("api", 5)["request"].take();
+    let asked = world.harvest("api", Exit::NeedsYou)["request"].take();
     assert!(asked["paths"].as_array().unwrap().contains(&json!(target)), "{asked}");
 }
 
@@ -200,12 +204,12 @@ pub fn a_narrower_policy_ends_an_always(agent: Agent) {
     world.new_session("api", agent, "ask");
     world.send("api", "take a note");
     model.request_with("take a note").write(&file, "paging\n");
-    world.harvest("api", 5);
-    world.run(&["allow", "api", "--always"]).exits(0);
+    world.harvest("api", Exit::NeedsYou);
+    world.run(&["allow", "api", "--always"]).exits(Exit::Success);
     model.request().finish("Noted.", "noted");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 
-    world.run(&["set", "api", "policy=read-only"]).exits(0);
+    world.run(&["set", "api", "policy=read-only"]).exits(Exit::Success);
     let send = world.start(&["send", "api", "change the note"]);
     model.request_with("change the note").write(&file, "sorting\n");
     model.give_up_until_over(send);
@@ -226,11 +230,11 @@ pub fn gemini_trusts_a_worktree_as_it_trusts_the_repository() {
     world.send("api", "take a note");
     model.request_with("mcp_lanemux_signal").write(&worktree.join("notes.txt"), "paging\n");
     model.request().finish("Noted.", "noted");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 
     let gate = world.start(&["review", "api", "-m", "gemini"]);
     let request = model.request_with("+paging");
     assert!(!request.contains("mcp_lanemux_signal"), "it trusts the snapshot");
     request.say("VERDICT: SHIP");
-    gate.wait().exits(0);
+    gate.wait().exits(Exit::Success);
 }

@@ -4,7 +4,7 @@ use regex::Regex;
 use serde_json::json;
 
 use crate::mcp::long_mails;
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 const COMMAND: &str = "echo hello; exit 3";
 
@@ -17,9 +17,9 @@ pub fn the_log_has_a_commands_own_output_and_exit_code(agent: Agent) {
     world.send("api", "run the greeting");
     model.request_with("run the greeting").run(COMMAND);
     model.request().finish("It failed.", "greeting run");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 
-    let mut log = world.run(&["log", "api"]).exits(0).json_lines();
+    let mut log = world.run(&["log", "api"]).exits(Exit::Success).json_lines();
     log.retain(|record| record["kind"] == "shell");
     let [record] = &log[..] else {
         panic!("expected one shell record: {log:#?}");
@@ -48,7 +48,7 @@ pub fn the_shell_finds_lanemux(agent: Agent) {
     let request = model.request();
     assert!(request.news().contains(r#""name":"api""#), "{}", request.news());
     request.finish("Only me.", "listed");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }
 
 test_with!(claude, codex => the_model_gets_long_mail_whole_in_its_shell);
@@ -76,5 +76,5 @@ pub fn the_model_gets_long_mail_whole_in_its_shell(agent: Agent) {
     assert!(words(&received) == words(&mails.concat()), "the model got {} bytes: {}", received.len(), request.news());
     world.await_listed("lead", |lead| lead["unread"] == 0);
     request.finish("All read.", "read");
-    world.harvest("lead", 0);
+    world.harvest("lead", Exit::Success);
 }

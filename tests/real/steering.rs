@@ -1,6 +1,6 @@
 //! Messages into a running turn.
 
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 const STEER: &str = "keep the old parameter working";
 
@@ -28,7 +28,7 @@ fn a_steer_reaches_the_model_within_the_running_turn(agent: Agent) {
     }
     request.finish("Both parameters work.", "paging added");
 
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!(result["message"], task["message"]);
     assert_eq!(result["status"], "done");
     assert!(text(&result["reply"]).contains("Both parameters work."));

@@ -1,6 +1,6 @@
 //! A task from `send` to `harvest`.
 
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 test_with!(claude, codex => a_task_ends_with_its_reply_and_outcome);
 pub fn a_task_ends_with_its_reply_and_outcome(agent: Agent) {
@@ -11,7 +11,7 @@ pub fn a_task_ends_with_its_reply_and_outcome(agent: Agent) {
     let request = world.model(agent).request_with("add paging to the orders");
     request.finish("Orders come in pages now.", "paging added");
 
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!(result["status"], "done");
     assert_eq!(result["channel"], "sentinel");
     assert_eq!(result["summary"], "paging added");
@@ -31,7 +31,7 @@ pub fn a_command_waits_until_another_shell_allows_it(agent: Agent) {
     let request = model.request_with("write the answer down");
     request.run_unsandboxed("printf 'answer-%s' 42 | tee answer.txt");
 
-    assert_eq!(world.harvest("api", 5)["status"], "blocked");
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["status"], "blocked");
     assert_eq!(world.json(&["ls"])[0]["state"], "blocked");
     let pending = &world.json(&["pending"])[0];
     assert_eq!(pending["session"], "api");
@@ -39,12 +39,12 @@ pub fn a_command_waits_until_another_shell_allows_it(agent: Agent) {
     assert!(text(&pending["title"]).contains("answer.txt"), "{pending}");
     assert!(!file.exists(), "the command ran before it was allowed");
 
-    world.run(&["allow", "api"]).exits(0);
+    world.run(&["allow", "api"]).exits(Exit::Success);
     let request = model.request_with("answer-42");
     request.finish("It is written down.", "answer saved");
 
-    let sent = send.wait().exits(0).json();
-    let result = world.harvest("api", 0);
+    let sent = send.wait().exits(Exit::Success).json();
+    let result = world.harvest("api", Exit::Success);
     assert_eq!(result, sent["result"]);
     assert_eq!(result["status"], "done");
     assert_eq!(result["summary"], "answer saved");

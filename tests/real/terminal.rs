@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 test_with!(claude_tui, codex_tui, kimi_tui => two_tasks_end_by_sentinel_and_by_prefix);
 pub fn two_tasks_end_by_sentinel_and_by_prefix(agent: Agent) {
@@ -12,13 +12,13 @@ pub fn two_tasks_end_by_sentinel_and_by_prefix(agent: Agent) {
 
     world.send("api", &format!("add paging\n\nDONE: is not yet true\n{}the end", "and more words ".repeat(100)));
     model.request_with("the end").finish("Orders come in pages now.", "paging added");
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!((&result["status"], &result["channel"]), (&json!("done"), &json!("sentinel")), "{result}");
     assert_eq!((&result["summary"], &result["reply"]), (&json!("paging added"), &json!("Orders come in pages now.")));
 
     world.send("api", "!touch ran-as-a-command");
     model.request_with("touch ran-as-a-command").say("That is no task.\n\nQUESTION: what should it do?");
-    let result = world.harvest("api", 5);
+    let result = world.harvest("api", Exit::NeedsYou);
     assert_eq!((&result["status"], &result["channel"]), (&json!("question"), &json!("prefix")), "{result}");
     assert_eq!(result["reply"], "That is no task.\n\nQUESTION: what should it do?");
     assert!(!world.project().join("ran-as-a-command").exists());
@@ -33,22 +33,22 @@ pub fn a_message_sent_during_a_dialog_approves_nothing_and_runs_afterwards(agent
 
     world.send("api", "write the answer down");
     model.request_with("write the answer down").run_unsandboxed("sleep 5; printf 'answer-%s' 42 | tee answer.txt");
-    assert_eq!(world.harvest("api", 5)["status"], "blocked");
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["status"], "blocked");
     let pending = world.json(&["pending"])[0].take();
     assert_eq!(pending["kind"], "execute");
     assert!(text(&pending["title"]).contains("tee answer.txt"), "{pending}");
 
-    world.run(&["send", "api", "--steer", "--no-wait", "then tidy up"]).exits(0);
-    world.run(&["harvest", "api", "--wait", "--wait-blocked", "--timeout", "3"]).exits(5);
+    world.run(&["send", "api", "--steer", "--no-wait", "then tidy up"]).exits(Exit::Success);
+    world.run(&["harvest", "api", "--wait", "--wait-blocked", "--timeout", "3"]).exits(Exit::NeedsYou);
     assert_eq!(world.json(&["pending"])[0], pending);
     assert!(!file.exists(), "the command ran before it was allowed");
 
-    world.run(&["allow", "api"]).exits(0);
+    world.run(&["allow", "api"]).exits(Exit::Success);
     let request = model.request_with("answer-42");
     assert!(!request.contains("then tidy up"));
     request.finish("It is written down.", "answer saved");
     model.request_with("then tidy up").finish("All tidy.", "tidied");
-    assert_eq!(world.harvest("api", 0)["summary"], "tidied");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "tidied");
     assert!(file.exists());
 }
 
@@ -59,20 +59,20 @@ pub fn a_context_outlives_a_stop_but_not_a_reset(agent: Agent) {
     let _terminal = world.new_terminal("api", agent, &[]);
     world.send("api", "the password is walrus");
     model.request_with("walrus").say("DONE: noted");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     world.send("api", "what was it?");
     model.request_with("walrus").say("I would rather not say.");
-    let result = world.harvest("api", 8);
+    let result = world.harvest("api", Exit::Unstated);
     assert_eq!((&result["reply"], &result["contextLost"]), (&json!("I would rather not say."), &json!(false)));
 
-    world.run(&["reset", "api"]).exits(0);
+    world.run(&["reset", "api"]).exits(Exit::Success);
     world.send("api", "and now?");
     let request = model.request_with("and now?");
     assert!(!request.contains("walrus"));
     request.finish("No idea.", "forgotten");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }
 
 test_with!(claude_tui, codex_tui, kimi_tui => a_review_box_is_denied_an_edit_and_gives_its_verdict);
@@ -85,7 +85,7 @@ pub fn a_review_box_is_denied_an_edit_and_gives_its_verdict(agent: Agent) {
     world.send("check", "review the paging");
     model.request_with("review the paging").write(&file, "fixed\n");
     model.request().say("The last page is lost.\n\nVERDICT: BLOCK");
-    assert_eq!(world.harvest("check", 7)["verdict"], "BLOCK");
+    assert_eq!(world.harvest("check", Exit::Block)["verdict"], "BLOCK");
     assert!(!file.exists());
     let log = world.run(&["log", "check"]);
     assert!(log.stdout().contains(r#""toolKind":"edit""#), "{log}");
@@ -100,12 +100,12 @@ pub fn a_cancel_and_a_model_error_leave_the_session_usable(agent: Agent) {
 
     world.send("api", "take your time");
     let _held = model.request_with("take your time");
-    world.run(&["cancel", "api"]).exits(0);
-    assert_eq!(world.harvest("api", 1)["status"], "cancelled");
+    world.run(&["cancel", "api"]).exits(Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Failure)["status"], "cancelled");
 
     world.send("api", "now fail");
     model.request_with("now fail").refuse("the quota is spent");
-    let result = world.harvest("api", 1);
+    let result = world.harvest("api", Exit::Failure);
     assert!(text(&result["error"]["message"]).contains("the quota is spent"), "{result}");
     assert_eq!(world.json(&["ls"])[0]["pid"], pid);
 }
@@ -120,17 +120,17 @@ pub fn what_the_person_types_is_a_task_and_a_message_waits_for_it(agent: Agent) 
     terminal.enter();
     model.request_with("count the orders").say("DONE: twelve");
     terminal.await_task();
-    assert_eq!(world.harvest("api", 0)["summary"], "twelve");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "twelve");
 
     terminal.draft("and the refunds");
     world.send("api", "now add paging");
-    world.run(&["harvest", "api", "--wait", "--timeout", "3"]).exits(3);
+    world.run(&["harvest", "api", "--wait", "--timeout", "3"]).exits(Exit::Unfinished);
     terminal.enter();
     let request = model.request_with("and the refunds");
     assert!(!request.contains("now add paging"));
     request.say("DONE: three");
     model.request_with("now add paging").finish("It is in.", "paging added");
-    assert_eq!(world.harvest("api", 0)["reply"], "It is in.");
+    assert_eq!(world.harvest("api", Exit::Success)["reply"], "It is in.");
 }
 
 test_with!(claude_tui, codex_tui => a_steer_and_the_signal_tool_reach_the_running_turn);
@@ -148,7 +148,7 @@ fn a_steer_and_the_signal_tool_reach_the_running_turn(agent: Agent) {
     model.request_with("keep the old parameter").call_lanemux("signal", signal);
     model.request().say("The parameter stays.");
 
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!((&result["status"], &result["channel"]), (&json!("review"), &json!("signal")), "{result}");
     assert!(text(&result["reply"]).ends_with("The parameter stays."), "{result}");
 }

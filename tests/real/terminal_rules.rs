@@ -4,12 +4,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, World, text};
+use crate::support::{Agent, Exit, World, text};
 
 /// Waits for the session to block, and gives its one request.
 #[track_caller]
 fn pending(world: &World) -> Value {
-    assert_eq!(world.harvest("api", 5)["status"], "blocked");
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["status"], "blocked");
     world.json(&["pending"])[0].take()
 }
 
@@ -30,9 +30,9 @@ fn rules_decide_commands_by_the_input_of_their_hook(agent: Agent) {
     assert_eq!((&request["kind"], &request["command"]), (&json!("execute"), &json!("rm short")), "{request}");
     assert!(["short", "wrapped", "tall"].iter().all(|file| world.project().join(file).exists()));
     assert!(!world.project().join("denied").exists());
-    world.run(&["allow", "api"]).exits(0);
+    world.run(&["allow", "api"]).exits(Exit::Success);
     model.request().finish("They are made.", "made");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }
 
 test_with!(claude_tui => a_deny_rule_holds_for_a_command_that_only_reads);
@@ -46,7 +46,7 @@ fn a_deny_rule_holds_for_a_command_that_only_reads(agent: Agent) {
     let request = model.request_with("was denied");
     assert!(!request.contains("marmalade"));
     request.finish("I could not.", "denied");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }
 
 test_with!(claude_tui => deny_rules_hold_under_the_widest_policy);
@@ -71,7 +71,7 @@ fn deny_rules_hold_under_the_widest_policy(agent: Agent) {
     model.request().call_all(&[("WebSearch", json!({ "query": "tidying" }))]);
     model.request().say("Nothing was found.");
     model.request().say("I left it all.");
-    assert_eq!(world.harvest("api", 0)["channel"], "signal");
+    assert_eq!(world.harvest("api", Exit::Success)["channel"], "signal");
     assert!(kept.exists());
 }
 
@@ -113,16 +113,16 @@ fn requests_in_one_reply_each_get_their_own_input(agent: Agent) {
     for path in &outside {
         let request = pending(&world);
         assert_eq!(request["paths"], json!([path]), "{request}");
-        world.run(&["allow", "api"]).exits(0);
+        world.run(&["allow", "api"]).exits(Exit::Success);
     }
     let edit = |old, new| ("Edit", json!({ "file_path": file, "old_string": old, "new_string": new }));
     model.request().call_all(&[edit("one", "uno"), edit("two", "dos")]);
     for change in ["-one\n+uno", "-two\n+dos"] {
         let request = pending(&world);
         assert_eq!((&request["paths"], text(&request["text"])), (&json!([file]), change), "{request}");
-        world.run(&["allow", "api"]).exits(0);
+        world.run(&["allow", "api"]).exits(Exit::Success);
     }
     model.request().finish("It is translated.", "translated");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
     assert_eq!(fs::read_to_string(&file).unwrap(), "uno\ndos\n");
 }

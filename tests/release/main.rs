@@ -20,7 +20,7 @@ fn release_binary() -> PathBuf {
 /// A world whose commands run the release.
 fn released_world() -> World {
     let world = World::for_build(&release_binary());
-    assert_eq!(world.run(&["--version"]).exits(0).stdout, "lanemux 0.1.0\n");
+    assert_eq!(world.run(&["--version"]).exits(Exit::Success).stdout, "lanemux 0.1.0\n");
     world
 }
 
@@ -28,11 +28,11 @@ fn released_world() -> World {
 #[track_caller]
 fn upgrade(world: &mut World) {
     world.switch_to(Path::new(LANEMUX));
-    world.run(&["ls"]).exits(0);
+    world.run(&["ls"]).exits(Exit::Success);
     assert_hub_is_current(world);
 }
 
 #[track_caller]
 fn assert_hub_is_current(world: &World) {
-    assert_eq!(world.json(&["hub", "status"], 0)["version"], env!("CARGO_PKG_VERSION"));
+    assert_eq!(world.json(&["hub", "status"], Exit::Success)["version"], env!("CARGO_PKG_VERSION"));
 }

@@ -41,7 +41,7 @@ impl Machines {
     #[track_caller]
     fn add_big(&self) {
         let project = self.there.project();
-        self.run(&["host", "add", "big", "--binary", LANEMUX, "--cwd", project.to_str().unwrap()]).exits(0);
+        self.run(&["host", "add", "big", "--binary", LANEMUX, "--cwd", project.to_str().unwrap()]).exits(Exit::Success);
     }
 
     /// The process ids of the masters that lanemux has started.
@@ -64,24 +64,24 @@ fn a_lane_lands_while_the_link_is_down_and_a_coordinator_gets_its_reports_afterw
     let mut machines = Machines::new(World::for_lanes("", "check = 'true'"), "");
     machines.add_big();
     machines.there.script("paging", &format!("{}; echo paging >orders", behind("end")));
-    machines.run(&["new", "lead", "--policy", "all"]).exits(0);
+    machines.run(&["new", "lead", "--policy", "all"]).exits(Exit::Success);
     fs::write(machines.here.project().join("task"), "@wait end\n@done tests added").unwrap();
     let orders = "@sh lanemux lane add big/paging 'Add paging'\n@sh lanemux new big/api -f task\n@done ok";
-    assert_eq!(machines.run(&["send", "lead", orders]).exits(0).stdout.matches("[exit 0]").count(), 2);
+    assert_eq!(machines.run(&["send", "lead", orders]).exits(Exit::Success).stdout.matches("[exit 0]").count(), 2);
     let wait = Running::spawn(&mut machines.command(&["lane", "wait", "big/paging"]), b"");
     wait.await_output("big/paging is working");
 
     machines.sshd.go_down();
     machines.there.open("end");
-    assert_eq!(machines.there.await_lane("paging", 0)["stage"], "landed");
-    machines.there.harvest("api", 0);
-    assert_eq!(machines.here.json(&["inbox", "lead", "--all"], 0), json!([]));
+    assert_eq!(machines.there.await_lane("paging", Exit::Success)["stage"], "landed");
+    machines.there.harvest("api", Exit::Success);
+    assert_eq!(machines.here.json(&["inbox", "lead", "--all"], Exit::Success), json!([]));
 
     machines.sshd.come_up();
-    assert!(wait.wait().exits(0).stdout.contains("1 lane: 1 landed"));
+    assert!(wait.wait().exits(Exit::Success).stdout.contains("1 lane: 1 landed"));
     machines.here.await_prompt("lead", "done: tests added");
     machines.here.await_prompt("lead", "from big/paging");
-    assert_eq!(machines.here.json(&["inbox", "lead", "--all"], 0).as_array().unwrap().len(), 2);
+    assert_eq!(machines.here.json(&["inbox", "lead", "--all"], Exit::Success).as_array().unwrap().len(), 2);
     assert_eq!(machines.there.files_on("main"), "README orders src/lib.rs");
 }
 
@@ -90,8 +90,11 @@ fn commands_share_one_connection_and_no_text_or_variable_goes_with_ssh() {
     let machines = Machines::new(World::new(), "");
     fs::write(file("rc"), "printf 'You have mail.'").unwrap();
     machines.add_big();
-    Running::spawn(machines.command(&["new", "big/api"]).env("SECRET", "local"), b"").wait().exits(0);
-    let reply = machines.run(&["send", "big/api", "@sh echo \"[$SECRET]\" '$(exit); `x`'\n@done ok"]).exits(0).stdout;
+    Running::spawn(machines.command(&["new", "big/api"]).env("SECRET", "local"), b"").wait().exits(Exit::Success);
+    let reply = machines
+        .run(&["send", "big/api", "@sh echo \"[$SECRET]\" '$(exit); `x`'\n@done ok"])
+        .exits(Exit::Success)
+        .stdout;
     assert!(reply.starts_with("[] $(exit); `x`\n"), "{reply}");
     assert!(machines.run(&["doctor"]).stdout.contains("big/test"));
     assert_eq!(machines.logins(), 1);
@@ -101,16 +104,16 @@ fn commands_share_one_connection_and_no_text_or_variable_goes_with_ssh() {
 fn the_users_own_shared_connection_is_used() {
     let settings = format!("ControlMaster auto\nControlPath {}\nControlPersist 60", file("mine").display());
     let machines = Machines::new(World::new(), &settings);
-    Running::spawn(machines.here.program(openssh("ssh")).args(["big", "true"]), b"").wait().exits(0);
+    Running::spawn(machines.here.program(openssh("ssh")).args(["big", "true"]), b"").wait().exits(Exit::Success);
     machines.add_big();
-    machines.run(&["--host", "big", "ls"]).exits(0);
+    machines.run(&["--host", "big", "ls"]).exits(Exit::Success);
     assert_eq!(machines.logins(), 1);
 }
 
 #[test]
 fn a_refused_key_a_strange_host_key_and_a_missing_binary_are_told_apart_without_a_prompt() {
     let machines = Machines::new(World::new(), "");
-    let failure = || machines.run(&["host", "add", "big"]).exits(1).stderr;
+    let failure = || machines.run(&["host", "add", "big"]).exits(Exit::Failure).stderr;
     let known = fs::read(file("known_hosts")).unwrap();
     fs::write(file("known_hosts"), "").unwrap();
     assert!(failure().contains("its host key is unknown"));
@@ -144,7 +147,7 @@ fn settings_that_are_meant_for_a_login_neither_break_the_link_nor_hold_a_port() 
     );
     let machines = Machines::new(World::new(), &settings);
     machines.add_big();
-    machines.run(&["--host", "big", "ls"]).exits(0);
+    machines.run(&["--host", "big", "ls"]).exits(Exit::Success);
     assert_eq!((machines.logins(), machines.own_masters().len()), (1, 1));
     for port in 2300..=2302 {
         TcpListener::bind(("127.0.0.1", port)).expect("the shared connection holds a port");
@@ -162,7 +165,7 @@ fn a_link_does_not_become_a_master_that_would_end_with_it() {
     machines.there.await_prompt("api", "@wait end");
     assert!(!file("mine").exists(), "the user's logins would join this link");
     machines.there.open("end");
-    send.wait().exits(0);
+    send.wait().exits(Exit::Success);
 }
 
 /// With these, ssh itself takes half an hour to notice that a connection is dead.
@@ -174,10 +177,10 @@ fn a_shared_connection_that_has_died_in_silence_is_dropped() {
     machines.add_big();
     let [dead] = machines.own_masters()[..] else { panic!("there is no shared connection") };
     machines.sshd.freeze_connections();
-    machines.run(&["--host", "big", "ls"]).exits(0);
+    machines.run(&["--host", "big", "ls"]).exits(Exit::Success);
     eventually("the dead master has ended", || (!is_alive(dead)).then_some(()));
 
-    (0..3).for_each(|_| drop(machines.run(&["--host", "big", "ls"]).exits(0)));
+    (0..3).for_each(|_| drop(machines.run(&["--host", "big", "ls"]).exits(Exit::Success)));
     assert_eq!(machines.logins(), 3, "the commands share a connection again");
 }
 
@@ -187,12 +190,12 @@ fn the_users_own_dead_connection_is_passed_by_and_left_alone() {
         format!("{RARE_KEEP_ALIVES}\nControlMaster auto\nControlPath {}\nControlPersist 60", file("mine").display());
     let machines = Machines::new(World::new(), &settings);
     let ssh = |arguments: &[&str]| Running::spawn(machines.here.program(openssh("ssh")).args(arguments), b"").wait();
-    ssh(&["big", "true"]).exits(0);
+    ssh(&["big", "true"]).exits(Exit::Success);
     machines.add_big();
-    let master = ssh(&["-O", "check", "big"]).exits(0).stderr;
+    let master = ssh(&["-O", "check", "big"]).exits(Exit::Success).stderr;
     machines.sshd.freeze_connections();
-    machines.run(&["--host", "big", "ls"]).exits(0);
-    assert_eq!(ssh(&["-O", "check", "big"]).exits(0).stderr, master);
+    machines.run(&["--host", "big", "ls"]).exits(Exit::Success);
+    assert_eq!(ssh(&["-O", "check", "big"]).exits(Exit::Success).stderr, master);
 }
 
 #[test]
@@ -207,8 +210,8 @@ fn a_shared_connection_to_a_host_that_is_only_slow_is_kept() {
     let login =
         format!("if mkdir {first} 2>/dev/null; then {}; else touch {mark}; {}; fi", until(&second), until(&over));
     fs::write(file("rc"), login).unwrap();
-    machines.run(&["--host", "big", "ls"]).exits(0);
+    machines.run(&["--host", "big", "ls"]).exits(Exit::Success);
     fs::write(over, "").unwrap();
-    machines.run(&["--host", "big", "ls"]).exits(0);
+    machines.run(&["--host", "big", "ls"]).exits(Exit::Success);
     assert_eq!((machines.own_masters(), machines.logins()), (masters, 2));
 }

@@ -11,13 +11,13 @@ fn each_policy_answers_as_its_table_says() {
         ("edits", ["yes", "yes", "asks"]),
         ("all", ["yes"; 3]),
     ] {
-        world.run(&["new", policy, "--policy", policy]).exits(0);
+        world.run(&["new", policy, "--policy", policy]).exits(Exit::Success);
         for (script, answer) in ["@ask search it", "@edit notes", "@run make"].into_iter().zip(answers) {
             if answer == "asks" {
-                assert_eq!(world.ask(policy, script, 5)["status"], "blocked");
-                world.run(&["cancel", policy]).exits(0);
+                assert_eq!(world.ask(policy, script, Exit::NeedsYou)["status"], "blocked");
+                world.run(&["cancel", policy]).exits(Exit::Success);
             } else {
-                assert_eq!(world.ask(policy, script, 0)["reply"], format!("answer: {answer}"));
+                assert_eq!(world.ask(policy, script, Exit::Success)["reply"], format!("answer: {answer}"));
             }
         }
     }
@@ -27,24 +27,26 @@ fn each_policy_answers_as_its_table_says() {
 fn a_request_waits_and_names_the_command_that_answers_it() {
     let world = World::new();
     world.session("api");
-    let sent = world.run(&["send", "api", "@ask execute cargo test\n@ask execute rm -r\n@ask edit notes"]).exits(5);
+    let sent = world
+        .run(&["send", "api", "@ask execute cargo test\n@ask execute rm -r\n@ask edit notes"])
+        .exits(Exit::NeedsYou);
     assert!(sent.stderr.contains("blocked: cargo test\nhint: lanemux allow api p1"), "{sent:?}");
     assert_eq!(world.listed("api")["state"], "blocked");
-    let pending = &world.json(&["pending"], 0)[0];
+    let pending = &world.json(&["pending"], Exit::Success)[0];
     assert_eq!(
         [&pending["id"], &pending["session"], &pending["kind"], &pending["title"]],
         ["p1", "api", "execute", "cargo test"]
     );
-    assert_eq!(world.error(&["send", "api", "--steer-only", "x"], 6)["code"], "steer.blocked");
+    assert_eq!(world.error(&["send", "api", "--steer-only", "x"], Exit::Refused)["code"], "steer.blocked");
 
     let patient = world.start(&["--json", "harvest", "api", "--wait", "--wait-blocked"]);
-    world.error(&["allow", "api", "p9"], 4);
+    world.error(&["allow", "api", "p9"], Exit::NotFound);
     for answer in [&["allow", "api"][..], &["deny", "api", "p2"], &["allow", "api", "--always"]] {
-        world.harvest("api", 5);
-        world.run(answer).exits(0);
+        world.harvest("api", Exit::NeedsYou);
+        world.run(answer).exits(Exit::Success);
     }
-    assert_eq!(patient.wait().exits(8).json()[0]["reply"], "answer: yes\nanswer: no\nanswer: yes");
-    world.error(&["allow", "api"], 4);
+    assert_eq!(patient.wait().exits(Exit::Unstated).json()[0]["reply"], "answer: yes\nanswer: no\nanswer: yes");
+    world.error(&["allow", "api"], Exit::NotFound);
 }
 
 #[test]
@@ -52,10 +54,10 @@ fn cancel_stop_and_the_agent_itself_withdraw_a_request() {
     let world = World::new();
     world.session("api");
     for command in ["cancel", "stop"] {
-        world.ask("api", "@ask execute make", 5);
-        world.run(&[command, "api"]).exits(0);
-        assert_eq!(world.harvest("api", 1)["status"], "cancelled");
-        assert_eq!(world.json(&["pending"], 0), json!([]));
+        world.ask("api", "@ask execute make", Exit::NeedsYou);
+        world.run(&[command, "api"]).exits(Exit::Success);
+        assert_eq!(world.harvest("api", Exit::Failure)["status"], "cancelled");
+        assert_eq!(world.json(&["pending"], Exit::Success), json!([]));
     }
     let ask =
         r#"{"id":"q","method":"session/request_permission","params":{"toolCall":{"toolCallId":"t","kind":"execute"}}}"#;
@@ -65,7 +67,7 @@ fn cancel_stop_and_the_agent_itself_withdraw_a_request() {
             "@raw {ask}\n@wait go\n@raw {}\n@wait never",
             r#"{"method":"$/cancel_request","params":{"requestId":"q"}}"#
         ),
-        5,
+        Exit::NeedsYou,
     );
     world.open("go");
     world.await_listed("api", "state", "running");
@@ -74,10 +76,10 @@ fn cancel_stop_and_the_agent_itself_withdraw_a_request() {
 #[test]
 fn a_parent_hears_of_a_request_only_while_it_is_open() {
     let world = World::new();
-    world.run(&["--from", "lead", "new", "api", "@ask execute make\n@wait never"]).exits(0);
-    let report = &world.json(&["--from", "lead", "inbox", "--wait", "--peek"], 0)[0];
+    world.run(&["--from", "lead", "new", "api", "@ask execute make\n@wait never"]).exits(Exit::Success);
+    let report = &world.json(&["--from", "lead", "inbox", "--wait", "--peek"], Exit::Success)[0];
     assert!(report["class"] == "question" && text(&report["text"]).contains("lanemux allow api p1"), "{report}");
-    world.run(&["allow", "api"]).exits(0);
+    world.run(&["allow", "api"]).exits(Exit::Success);
     assert_eq!(world.listed("lead")["unread"], 0);
 }
 
@@ -86,10 +88,10 @@ fn an_agent_cannot_reach_past_its_own_policy() {
     let world = World::configured(
         "[harness.wide]\nargv = ['{agent}', '--options']\npolicy = 'all'\nmodes = { ask = 'default', edits = 'acceptEdits', all = 'auto' }",
     );
-    world.run(&["new", "lead", "--policy", "edits"]).exits(0);
-    world.run(&["new", "root", "--policy", "all"]).exits(0);
-    assert_eq!(world.json(&["--from", "lead", "new", "child", "-m", "wide"], 0)["policy"], "edits");
-    world.ask("child", "@ask execute make", 5);
+    world.run(&["new", "lead", "--policy", "edits"]).exits(Exit::Success);
+    world.run(&["new", "root", "--policy", "all"]).exits(Exit::Success);
+    assert_eq!(world.json(&["--from", "lead", "new", "child", "-m", "wide"], Exit::Success)["policy"], "edits");
+    world.ask("child", "@ask execute make", Exit::NeedsYou);
     for command in [
         &["new", "x", "--policy", "all"][..],
         &["new", "x", "-m", "wide", "--mode", "auto"],
@@ -99,10 +101,14 @@ fn an_agent_cannot_reach_past_its_own_policy() {
         &["allow", "child"],
         &["send", "root", "--task", "@sh touch escaped"],
     ] {
-        assert_eq!(world.error(&[&["--from", "lead"], command].concat(), 6)["code"], "not_permitted", "{command:?}");
+        assert_eq!(
+            world.error(&[&["--from", "lead"], command].concat(), Exit::Refused)["code"],
+            "not_permitted",
+            "{command:?}"
+        );
     }
-    assert_eq!(world.json(&["--from", "lead", "send", "root", "a first message"], 0)["delivery"], "inbox");
-    world.run(&["--from", "lead", "deny", "child"]).exits(0);
+    assert_eq!(world.json(&["--from", "lead", "send", "root", "a first message"], Exit::Success)["delivery"], "inbox");
+    world.run(&["--from", "lead", "deny", "child"]).exits(Exit::Success);
     assert!(!world.project().join("escaped").exists());
 }
 
@@ -110,9 +116,9 @@ fn an_agent_cannot_reach_past_its_own_policy() {
 fn a_new_policy_answers_what_is_open() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@edit notes", 5);
-    world.run(&["set", "api", "policy=edits"]).exits(0);
-    assert_eq!(world.harvest("api", 8)["reply"], "answer: yes");
+    world.ask("api", "@edit notes", Exit::NeedsYou);
+    world.run(&["set", "api", "policy=edits"]).exits(Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], "answer: yes");
 }
 
 #[test]
@@ -120,8 +126,8 @@ fn a_request_says_what_it_would_act_on() {
     let world = World::new();
     let input = json!({ "command": "make install", "file_path": "/etc/a" });
     let call = json!({ "kind": "execute", "title": "Tidy up", "name": "Bash", "rawInput": input, "locations": [{ "path": "/etc/b" }] });
-    world.run(&["new", "api", &format!("@request {call}")]).exits(0);
-    let request = world.harvest("api", 5)["request"].take();
+    world.run(&["new", "api", &format!("@request {call}")]).exits(Exit::Success);
+    let request = world.harvest("api", Exit::NeedsYou)["request"].take();
     assert_eq!([&request["tool"], &request["command"]], ["Bash", "make install"]);
     assert_eq!(
         [&request["paths"], &request["options"]],
@@ -136,7 +142,7 @@ fn a_read_outside_the_bounds_asks_until_that_path_is_allowed_or_added() {
     std::fs::create_dir_all(&keys).unwrap();
     let read = |kind, input: Value| format!("@request {}", json!({ "title": "look", "kind": kind, "rawInput": input }));
     let file = |name| read("read", json!({ "file_path": keys.join(name) }));
-    world.run(&["new", "check", "--policy", "read-only"]).exits(0);
+    world.run(&["new", "check", "--policy", "read-only"]).exits(Exit::Success);
     for script in [
         file("id"),
         read("read", json!({ "target_file": keys.join("id") })),
@@ -145,15 +151,15 @@ fn a_read_outside_the_bounds_asks_until_that_path_is_allowed_or_added() {
         read("search", json!({ "pattern": "KEY", "dir_path": keys })),
         read("search", json!({ "pattern": keys.join("*") })),
     ] {
-        assert_eq!(world.ask("check", &script, 0)["reply"], "answer: no", "{script}");
+        assert_eq!(world.ask("check", &script, Exit::Success)["reply"], "answer: no", "{script}");
     }
 
     world.session("api");
-    world.ask("api", &file("config"), 5);
-    world.run(&["allow", "api", "--always"]).exits(0);
-    assert_eq!(world.ask("api", &file("config"), 0)["reply"], "answer: yes");
-    world.ask("api", &file("id"), 5);
-    world.run(&["set", "api", "--add-dir", keys.to_str().unwrap()]).exits(0);
+    world.ask("api", &file("config"), Exit::NeedsYou);
+    world.run(&["allow", "api", "--always"]).exits(Exit::Success);
+    assert_eq!(world.ask("api", &file("config"), Exit::Success)["reply"], "answer: yes");
+    world.ask("api", &file("id"), Exit::NeedsYou);
+    world.run(&["set", "api", "--add-dir", keys.to_str().unwrap()]).exits(Exit::Success);
     world.await_listed("api", "state", "idle");
-    assert_eq!(world.ask("api", &file("id"), 0)["reply"], "answer: yes");
+    assert_eq!(world.ask("api", &file("id"), Exit::Success)["reply"], "answer: yes");
 }

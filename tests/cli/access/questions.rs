@@ -8,17 +8,17 @@ const KEEP_OR_DROP: &str = "@choose Drop the table, or keep it? | Drop it | Keep
 fn no_policy_answers_a_question_and_a_wrong_choice_leaves_it_open() {
     let world = World::new();
     for policy in ["all", "read-only"] {
-        world.run(&["new", policy, "--policy", policy]).exits(0);
-        let request = world.ask(policy, KEEP_OR_DROP, 5)["request"].take();
+        world.run(&["new", policy, "--policy", policy]).exits(Exit::Success);
+        let request = world.ask(policy, KEEP_OR_DROP, Exit::NeedsYou)["request"].take();
         assert_eq!([&request["kind"], &request["text"]], ["question", "Drop the table, or keep it?"]);
         assert_eq!(request["options"], json!(["Drop it", "Keep it"]));
-        assert!(world.run(&["pending"]).exits(0).stdout.contains("2. Keep it"));
+        assert!(world.run(&["pending"]).exits(Exit::Success).stdout.contains("2. Keep it"));
 
         for wrong in [&["answer", policy, "3"][..], &["answer", policy, "Archive it"], &["allow", policy]] {
-            assert!(world.run(wrong).exits(2).stderr.contains("Keep it"));
+            assert!(world.run(wrong).exits(Exit::Usage).stderr.contains("Keep it"));
         }
-        world.run(&["answer", policy, text(&request["id"]), "2"]).exits(0);
-        assert_eq!(world.harvest(policy, 8)["reply"], "answer: Keep it");
+        world.run(&["answer", policy, text(&request["id"]), "2"]).exits(Exit::Success);
+        assert_eq!(world.harvest(policy, Exit::Unstated)["reply"], "answer: Keep it");
         assert!(world.run(&["log", policy]).stdout.contains("answered by person"));
     }
 }
@@ -27,25 +27,29 @@ fn no_policy_answers_a_question_and_a_wrong_choice_leaves_it_open() {
 fn a_form_takes_labels_numbers_and_free_text_and_deny_declines_it() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@form Colour? | Red | Blue | * && Sizes? | S | M | L | + && Name?\n@form Again? | Yes | No", 5);
-    assert!(world.run(&["answer", "api", "Red"]).exits(2).stderr.contains("3 questions"));
-    world.run(&["answer", "api", "teal", "1,L", "Ada"]).exits(0);
-    world.harvest("api", 5);
-    world.run(&["deny", "api"]).exits(0);
+    world.ask(
+        "api",
+        "@form Colour? | Red | Blue | * && Sizes? | S | M | L | + && Name?\n@form Again? | Yes | No",
+        Exit::NeedsYou,
+    );
+    assert!(world.run(&["answer", "api", "Red"]).exits(Exit::Usage).stderr.contains("3 questions"));
+    world.run(&["answer", "api", "teal", "1,L", "Ada"]).exits(Exit::Success);
+    world.harvest("api", Exit::NeedsYou);
+    world.run(&["deny", "api"]).exits(Exit::Success);
     let reply = r#"answer: {"q1_other":"teal","q2":["S","L"],"q3":"Ada"}"#;
-    assert_eq!(world.harvest("api", 8)["reply"], format!("{reply}\nanswer: decline"));
+    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], format!("{reply}\nanswer: decline"));
 }
 
 #[test]
 fn unattended_scripts_go_on_under_all_and_in_a_review() {
     let world = World::configured("[harness.curious]\nargv = ['{agent}']\nquestions = true");
-    world.run(&["new", "api", "--policy", "all"]).exits(0);
-    assert_eq!(world.ask("api", "@form Which? | a | b", 0)["reply"], "answer: no forms");
-    world.run(&["new", "asks", "-m", "curious", "--policy", "all"]).exits(0);
-    world.ask("asks", "@form Which? | a | b", 5);
+    world.run(&["new", "api", "--policy", "all"]).exits(Exit::Success);
+    assert_eq!(world.ask("api", "@form Which? | a | b", Exit::Success)["reply"], "answer: no forms");
+    world.run(&["new", "asks", "-m", "curious", "--policy", "all"]).exits(Exit::Success);
+    world.ask("asks", "@form Which? | a | b", Exit::NeedsYou);
 
-    world.run(&["new", "check", "--review"]).exits(0);
-    let review = world.ask("check", &format!("{KEEP_OR_DROP}\n@say VERDICT: BLOCK"), 7);
+    world.run(&["new", "check", "--review"]).exits(Exit::Success);
+    let review = world.ask("check", &format!("{KEEP_OR_DROP}\n@say VERDICT: BLOCK"), Exit::Block);
     assert!(text(&review["reply"]).starts_with("answer: Skip"));
 }
 
@@ -55,9 +59,9 @@ fn a_coordinator_answers_through_mcp() {
     let lead = McpClient::start(&mut world.command(&["mcp", "--from", "lead"]));
     let script = format!("{KEEP_OR_DROP}\n@run make\n@run git push\n@done ok");
     lead.call("new", json!({ "name": "api", "text": script, "allow": ["make"], "deny": ["git push"] }));
-    world.harvest("api", 5);
+    world.harvest("api", Exit::NeedsYou);
     lead.call("answer", json!({ "session": "api", "choice": "keep it" }));
-    assert_eq!(world.harvest("api", 0)["reply"], "answer: Keep it\nanswer: yes\nanswer: no");
+    assert_eq!(world.harvest("api", Exit::Success)["reply"], "answer: Keep it\nanswer: yes\nanswer: no");
 }
 
 #[test]
@@ -67,7 +71,7 @@ fn send_asks_the_person_at_the_terminal() {
     let script = format!("{KEEP_OR_DROP}\n@edit /etc/motd\n@done ok");
     let mut outer = Outer::run(&mut world.command(&["send", "api", &script]), 40, 100);
     outer.shows("2. Keep it").shows("Your answer").types("7\r").shows("`7` is not a choice").types("1\r");
-    outer.shows("answer: Drop it").shows("+new").shows("Allow?").types("n: not that file\r").exits(0);
+    outer.shows("answer: Drop it").shows("+new").shows("Allow?").types("n: not that file\r").exits(Exit::Success);
     assert!(world.log("api").iter().any(|record| record["said"] == "not that file"));
 }
 
@@ -79,7 +83,7 @@ fn the_dashboard_shows_and_settles_questions_and_plans() {
     let mut outer = Outer::run(&mut world.command(&["top"]), 30, 80);
     outer.shows("2. Keep it").types("2").shows("in your own words").types("y").shows("Answer to api").types("Ada\r");
     outer.shows("│ First, back up.").types("N").shows("Why api is denied").types("too risky\r").shows("= done: ok");
-    let reply = world.harvest("api", 0)["reply"].take();
+    let reply = world.harvest("api", Exit::Success)["reply"].take();
     assert_eq!(reply, "answer: Keep it\nanswer: {\"q1\":\"Ada\"}\nanswer: no");
     assert!(world.log("api").iter().any(|record| record["said"] == "too risky"));
 }

@@ -11,29 +11,29 @@ fn world() -> World {
 }
 
 fn mode(world: &World) -> String {
-    text(&world.ask("api", "@settings", 0)["reply"]).into()
+    text(&world.ask("api", "@settings", Exit::Success)["reply"]).into()
 }
 
 #[test]
 fn a_refused_policy_grants_nothing_and_a_reset_does_not_apply_it() {
     let world = world();
-    world.run(&["new", "api", "-m", "picky"]).exits(0);
-    world.ask("api", "@ask execute make", 5);
-    assert!(world.run(&["set", "api", "policy=all"]).exits(1).stderr.contains("is down"));
-    assert_eq!(each(&world.json(&["pending"], 0), "title"), ["make"]);
+    world.run(&["new", "api", "-m", "picky"]).exits(Exit::Success);
+    world.ask("api", "@ask execute make", Exit::NeedsYou);
+    assert!(world.run(&["set", "api", "policy=all"]).exits(Exit::Failure).stderr.contains("is down"));
+    assert_eq!(each(&world.json(&["pending"], Exit::Success), "title"), ["make"]);
     assert_eq!(world.listed("api")["policy"], "ask");
 
-    world.run(&["cancel", "api"]).exits(0);
-    world.run(&["reset", "api"]).exits(0);
+    world.run(&["cancel", "api"]).exits(Exit::Success);
+    world.run(&["reset", "api"]).exits(Exit::Success);
     assert!(mode(&world).contains("default"));
 }
 
 #[test]
 fn a_new_policy_ends_a_mode_that_was_set_by_hand() {
     let world = world();
-    world.run(&["new", "api", "-m", "unmapped", "--mode", "reckless"]).exits(0);
+    world.run(&["new", "api", "-m", "unmapped", "--mode", "reckless"]).exits(Exit::Success);
     assert!(mode(&world).contains("reckless"));
-    world.run(&["set", "api", "policy=read-only"]).exits(0);
+    world.run(&["set", "api", "policy=read-only"]).exits(Exit::Success);
     assert!(mode(&world).contains("auto"), "it should be back in the mode that it opened with");
 }
 
@@ -41,11 +41,11 @@ fn a_new_policy_ends_a_mode_that_was_set_by_hand() {
 fn max_children_also_holds_when_a_stopped_child_would_start_again() {
     let world = World::configured("max_children = 1");
     let as_lead = |arguments: &[&str]| world.run(&[&["--from", "lead"], arguments].concat());
-    as_lead(&["new", "first"]).exits(0);
-    as_lead(&["stop", "first"]).exits(0);
-    as_lead(&["new", "second"]).exits(0);
+    as_lead(&["new", "first"]).exits(Exit::Success);
+    as_lead(&["stop", "first"]).exits(Exit::Success);
+    as_lead(&["new", "second"]).exits(Exit::Success);
     for wake in [&["send", "first", "--task", "hello"][..], &["resume", "first"]] {
-        assert!(as_lead(wake).exits(2).stderr.contains("max_children"));
+        assert!(as_lead(wake).exits(Exit::Usage).stderr.contains("max_children"));
         assert_eq!(world.listed("first")["state"], "stopped");
     }
 }

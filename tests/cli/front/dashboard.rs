@@ -24,15 +24,15 @@ fn a_new_user_starts_a_session_from_bare_lanemux() {
     outer.types("c").shows("[test]").types("bad name\r").shows("cannot be a name").types("\x15api\r").shows("› Agent");
     outer.types("\r\r\r\r@done paging added\r").shows("= done: paging added");
     assert!(!outer.text().contains("mc_signal"));
-    outer.types("q").exits(0);
+    outer.types("q").exits(Exit::Success);
     assert_eq!(world.listed("api")["cwd"], json!(world.project()));
 }
 
 #[test]
 fn without_a_terminal_there_is_help_or_an_error_and_no_hub() {
     let world = World::new();
-    assert!(world.run(&[]).exits(0).stdout.contains("Usage: lanemux"));
-    assert!(world.run(&["top"]).exits(2).stderr.contains("lanemux ls"));
+    assert!(world.run(&[]).exits(Exit::Success).stdout.contains("Usage: lanemux"));
+    assert!(world.run(&["top"]).exits(Exit::Usage).stderr.contains("lanemux ls"));
     assert!(world.processes().is_empty());
 }
 
@@ -41,7 +41,7 @@ fn the_family_that_needs_someone_comes_first_and_the_selection_stays_put() {
     let world = World::new();
     world.session("solo");
     for child in ["one", "two"] {
-        world.run(&["--from", "lead", "new", child]).exits(0);
+        world.run(&["--from", "lead", "new", child]).exits(Exit::Success);
     }
     let mut outer = top(&world);
     outer.until("the tree is drawn", |outer| names(outer) == ["›  solo", "   lead", "   ├ one", "   └ two"]);
@@ -74,7 +74,7 @@ fn a_key_that_is_held_answers_one_request() {
         outer.types("y").until("the screen is read", |_| true).text().contains("one press answers one").then_some(())
     });
     outer.shows("│ git push --force");
-    assert_eq!(each(&world.json(&["pending"], 0), "title"), ["git push --force"]);
+    assert_eq!(each(&world.json(&["pending"], Exit::Success), "title"), ["git push --force"]);
     outer.types("n").shows("denied by person: git push --force");
 }
 
@@ -92,17 +92,17 @@ fn messages_are_queued_steered_and_sent_now_and_a_turn_is_cancelled() {
     outer.types("x").shows("Cancel the turn of api?").types("j").lacks("Cancel the turn");
     assert_eq!(world.listed("api")["state"], "running");
     outer.types("x\r").shows("= cancelled");
-    assert_eq!(world.result_of(&task, 1)["status"], "cancelled");
+    assert_eq!(world.result_of(&task, Exit::Failure)["status"], "cancelled");
 }
 
 #[test]
 fn unread_mail_is_counted_and_delivered_as_a_digest() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@done first", 0);
+    world.ask("api", "@done first", Exit::Success);
     let mut outer = top(&world);
     for news in ["the pager is in", "the index is in"] {
-        world.run(&["--from", "ui", "send", "api", "--class", "fyi", news]).exits(0);
+        world.run(&["--from", "ui", "send", "api", "--class", "fyi", news]).exits(Exit::Success);
     }
     outer.shows("2 unread messages").types("d").shows("a digest of 2 messages").lacks("MAIL");
     assert!(world.await_prompt("api", "the pager is in").contains("the index is in"));
@@ -112,20 +112,20 @@ fn unread_mail_is_counted_and_delivered_as_a_digest() {
 fn a_verdict_and_what_it_cost_are_in_the_list() {
     let world = World::new();
     let cost = json!({ "sessionUpdate": "usage_update", "cost": { "amount": 0.25, "currency": "USD" } });
-    world.run(&["new", "check", "--review", &format!("@update {cost}\n@say VERDICT: BLOCK")]).exits(0);
+    world.run(&["new", "check", "--review", &format!("@update {cost}\n@say VERDICT: BLOCK")]).exits(Exit::Success);
     let is_it = |row: &str| ["! check [review]", "BLOCK", "$0.25"].iter().all(|part| row.contains(part));
-    world.harvest("check", 7);
+    world.harvest("check", Exit::Block);
     top(&world).shows("[1 needs you]").types("h").until("its row has both", |outer| outer.text().lines().any(is_it));
 }
 
 #[test]
 fn mail_that_its_owner_reads_leaves_the_list() {
     let world = World::new();
-    world.run(&["--from", "lead", "inbox"]).exits(0);
-    world.run(&["--from", "ui", "send", "lead", "hello"]).exits(0);
+    world.run(&["--from", "lead", "inbox"]).exits(Exit::Success);
+    world.run(&["--from", "ui", "send", "lead", "hello"]).exits(Exit::Success);
     let mut outer = top(&world);
     outer.shows("MAIL");
-    world.run(&["--from", "lead", "inbox"]).exits(0);
+    world.run(&["--from", "lead", "inbox"]).exits(Exit::Success);
     outer.lacks("MAIL");
 }
 
@@ -150,7 +150,7 @@ fn the_pane_moves_beside_the_list_on_a_wide_terminal_and_any_size_is_survived() 
         .types("\x03?")
         .shows("Keys")
         .types(" ");
-    outer.resize(24, 80).shows("日本語 wide").shows("└ y allow").types("q").exits(0);
+    outer.resize(24, 80).shows("日本語 wide").shows("└ y allow").types("q").exits(Exit::Success);
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn it_rides_out_a_hub_restart_and_a_frozen_hub_and_ends_with_a_stopped_one() {
     world.post("api", "@say before.\n@wait one\n@say between.\n@wait two\n@say after.\n@done whole");
     let mut outer = top(&world);
     outer.shows("\nbefore.");
-    world.run(&["hub", "restart"]).exits(0);
+    world.run(&["hub", "restart"]).exits(Exit::Success);
     world.open("one");
     outer.shows("\nbetween.");
 
@@ -179,15 +179,15 @@ fn it_rides_out_a_hub_restart_and_a_frozen_hub_and_ends_with_a_stopped_one() {
         .collect();
     assert_eq!(said, ["before.", "between.", "after."]);
 
-    world.run(&["hub", "stop"]).exits(0);
-    outer.exits(1).shows("the hub was stopped");
-    assert_eq!(world.json(&["hub", "status"], 0)["running"], false);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
+    outer.exits(Exit::Failure).shows("the hub was stopped");
+    assert_eq!(world.json(&["hub", "status"], Exit::Success)["running"], false);
 }
 
 #[test]
 fn a_signal_leaves_the_terminal_as_it_was() {
     let world = World::new();
-    for (signal, code) in [("TERM", 143), ("INT", 130), ("HUP", 129)] {
+    for (signal, code) in [("TERM", Exit::Terminated), ("INT", Exit::Interrupted), ("HUP", Exit::HungUp)] {
         let mut outer = top(&world);
         kill(outer.child.id().into(), signal);
         outer.exits(code);
@@ -210,7 +210,7 @@ fn an_agents_escape_sequences_never_reach_the_terminal() {
 fn five_hundred_sessions_scroll_and_filter_and_leave_no_feed_behind() {
     let world = World::new();
     for number in 0..500 {
-        world.run(&["--from", &format!("w{number:03}"), "inbox"]).exits(0);
+        world.run(&["--from", &format!("w{number:03}"), "inbox"]).exits(Exit::Success);
     }
     let mut outer = top(&world);
     outer.shows("500 sessions").types("G").shows("›  w499");
@@ -231,7 +231,7 @@ fn a_terminal_session_shows_its_screen_and_lends_the_terminal() {
     outer.shows("conversation").types("\r").shows("Ctrl-] detaches");
     outer.types("say typed by hand\r").shows("  typed by hand").types("\x1d");
     outer.shows("Enter attach").shows("[1 session]").shows("  typed by hand");
-    outer.types("msay from the list\r").shows("  from the list").types("q").exits(0);
+    outer.types("msay from the list\r").shows("  from the list").types("q").exits(Exit::Success);
     assert_eq!(crate::terminal::sessions::submitted(&world), ["say typed by hand", "say from the list"]);
 }
 
@@ -239,7 +239,7 @@ fn a_terminal_session_shows_its_screen_and_lends_the_terminal() {
 fn no_color_leaves_the_dashboard_without_colour() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@done fine", 0);
+    world.ask("api", "@done fine", Exit::Success);
     for (value, has_colour) in [("", true), ("1", false)] {
         let mut outer = Outer::run(world.command(&["top"]).env("NO_COLOR", value), 24, 80);
         assert_eq!(outer.shows("= done: fine").received.contains("38;5;"), has_colour);

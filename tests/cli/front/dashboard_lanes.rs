@@ -9,7 +9,7 @@ fn it_opens_on_a_stuck_lane_with_its_findings_and_advice_moves_it_on() {
     world.script("judge", r"test $TURN = 1 && printf '@say The limit is unchecked.\n@say VERDICT: BLOCK\n'");
     world.add_lane("paging", "echo $TURN >paging.rs", &[]);
     world.add_lane("docs", "echo docs >docs.md", &["--after", "paging"]);
-    world.await_lane("paging", 5);
+    world.await_lane("paging", Exit::NeedsYou);
 
     let mut outer = top(&world);
     outer.shows("[1 needs you]").shows("lane stuck").shows("│ The limit is unchecked.");
@@ -28,7 +28,7 @@ fn it_opens_on_a_stuck_lane_with_its_findings_and_advice_moves_it_on() {
 fn a_held_lane_shows_its_diff_in_colour_and_lands_once_that_is_confirmed() {
     let world = World::for_lanes("", "check = 'echo 12 tests ran; grep -qx -e shop -e pages README'");
     world.add_lane("paging", "echo page >README; test $TURN = 1 || echo pages >README", &["--hold"]);
-    world.await_lane("paging", 0);
+    world.await_lane("paging", Exit::Success);
 
     let mut outer = top(&world);
     outer.shows("lane ready").shows("-shop").shows("+pages");
@@ -63,7 +63,7 @@ fn a_lane_is_cancelled_and_is_removed_with_its_work_only_if_the_person_insists()
 fn a_lane_over_its_budget_goes_on_with_a_new_one() {
     let world = World::for_lanes("", "check = 'test -e second -o ! -e first'");
     world.add_lane("paging", "touch first; test $TURN = 1 || touch second", &["--budget-tokens", "10"]);
-    world.await_lane("paging", 5);
+    world.await_lane("paging", Exit::NeedsYou);
     let mut outer = top(&world);
     outer.shows("lane stuck").types("Blots\r").shows("› lots").types("\x152k tokens\r").shows("━━ paging · landed");
 }
@@ -75,8 +75,8 @@ fn a_workers_request_is_settled_from_the_list_of_needs_even_on_a_host() {
     there.add_lane("paging", "touch file; echo '@run cargo test'; echo '@done ok'", &[]);
     let mut outer = top(&here);
     outer.shows("1 needs you").types("\t").shows("│ cargo test").types("y");
-    there.await_lane("paging", 0);
-    outer.shows("0 need you").shows("1 lane").types("q").exits(0);
+    there.await_lane("paging", Exit::Success);
+    outer.shows("0 need you").shows("1 lane").types("q").exits(Exit::Success);
     top(&here).shows("1 lane").types("h").shows("━━ big/paging · landed").types("D").shows("diff --git a/file");
 }
 

@@ -11,9 +11,9 @@ fn it_opens_on_what_needs_the_person_and_a_settled_row_stays_until_it_is_left() 
     for name in ["fine", "failed", "asks", "wonders"] {
         world.session(name);
     }
-    world.ask("failed", "@state failed no disk", 1);
-    world.ask("wonders", "@state question which index?", 5);
-    world.ask("asks", "@ask execute cargo test\n@done tested", 5);
+    world.ask("failed", "@state failed no disk", Exit::Failure);
+    world.ask("wonders", "@state question which index?", Exit::NeedsYou);
+    world.ask("asks", "@ask execute cargo test\n@done tested", Exit::NeedsYou);
 
     let mut outer = top(&world);
     let has_row =
@@ -35,8 +35,8 @@ fn a_plan_that_is_too_long_for_its_box_is_read_whole_and_approved_there() {
     let world = World::new();
     world.session("api");
     let plan: String = (1..=60).map(|step| format!("step {step} of the plan\\n")).collect();
-    world.ask("api", &format!("@later @plan {plan};;@done approved\n@say noted"), 0);
-    world.ask("api", "plan it", 5);
+    world.ask("api", &format!("@later @plan {plan};;@done approved\n@say noted"), Exit::Success);
+    world.ask("api", "plan it", Exit::NeedsYou);
     let mut outer = top(&world);
     outer.shows("v shows them").types("v").shows("step 18 of").types("G").shows("step 60 of");
     outer.types("y").shows("= done: approved").shows("WHAT");
@@ -46,7 +46,7 @@ fn a_plan_that_is_too_long_for_its_box_is_read_whole_and_approved_there() {
 fn a_session_is_retried_stopped_and_removed() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@limited fixed {\"code\":1,\"message\":\"it broke\"}\n@say working.\n@wait never", 1);
+    world.ask("api", "@limited fixed {\"code\":1,\"message\":\"it broke\"}\n@say working.\n@wait never", Exit::Failure);
     world.open("fixed");
     let mut outer = top(&world);
     outer.shows("R retry").types("R").shows("\nworking.").shows("running");
@@ -73,8 +73,8 @@ fn a_paused_session_is_handed_off_or_tried_at_once() {
 fn a_sessions_work_is_shown_and_reviewed() {
     let world = World::for_lanes("", "");
     world.script("judge", r"printf '@say **Nothing** tests it.\n@say VERDICT: BLOCK\n'");
-    world.run(&["new", "api", "--worktree"]).exits(0);
-    world.ask("api", "@sh seq 100 >pages.txt", 0);
+    world.run(&["new", "api", "--worktree"]).exits(Exit::Success);
+    world.ask("api", "@sh seq 100 >pages.txt", Exit::Success);
     let mut outer = top(&world);
     outer.shows("━━ api").types("D").shows("+++ b/pages.txt").types("/+77").shows("+78").types("\x03q").shows("NAME");
     outer.types("V").shows(" judge").types("j\r").shows("Nothing tests it.").shows("= BLOCK");
@@ -85,7 +85,7 @@ fn a_sessions_work_is_shown_and_reviewed() {
 #[test]
 fn the_form_has_choices_and_keeps_what_was_typed_if_the_start_fails() {
     let world = World::with_repository(RICH);
-    world.run(&["new", "first", "-m", "rich"]).exits(0);
+    world.run(&["new", "first", "-m", "rich"]).exits(Exit::Success);
     let mut outer = top(&world);
     outer.types("c").shows("[test]").types("first\r").shows("there is already a session").types("\x15api\r");
     outer.types("r").shows("[rich]").shows(" large").types("\rhuge\re\ry\r@settings\n@done two lines\r");
@@ -98,8 +98,8 @@ fn the_form_has_choices_and_keeps_what_was_typed_if_the_start_fails() {
 #[test]
 fn names_and_summaries_have_their_room_on_a_small_terminal() {
     let world = World::with_repository("");
-    world.run(&["new", "orders-paging-api", "--worktree"]).exits(0);
-    world.ask("orders-paging-api", "@done added a cursor to /orders", 0);
+    world.run(&["new", "orders-paging-api", "--worktree"]).exits(Exit::Success);
+    world.ask("orders-paging-api", "@done added a cursor to /orders", Exit::Success);
     let is_whole = |row: &str| row.contains("orders-paging-api") && row.contains("added a cursor to /orders");
     top(&world).shows("42 tokens").until("its row has both", |outer| outer.text().lines().any(is_whole));
 }
@@ -119,20 +119,20 @@ fn a_key_that_is_held_down_removes_nothing_and_forcing_says_what_is_lost() {
 fn a_request_is_not_answered_while_the_terminal_has_no_room_for_its_title() {
     let world = World::new();
     world.session("api");
-    world.ask("api", &format!("@ask execute {}", "make ".repeat(40)), 5);
+    world.ask("api", &format!("@ask execute {}", "make ".repeat(40)), Exit::NeedsYou);
     let mut outer = top(&world);
     outer.shows("│ make").resize(9, 80).lacks("│ make").shows("more rows");
     outer.types("y").shows("the request of api is not in view");
-    outer.resize(3, 80).shows("too small").types("x\ry\x03").exits(0);
+    outer.resize(3, 80).shows("too small").types("x\ry\x03").exits(Exit::Success);
     assert_eq!(world.listed("api")["state"], "blocked");
 }
 
 #[test]
 fn a_message_that_is_refused_comes_back_even_if_another_has_been_begun() {
     let world = World::configured("max_children = 1");
-    world.run(&["--from", "lead", "new", "api"]).exits(0);
-    world.run(&["stop", "api"]).exits(0);
-    world.run(&["--from", "lead", "new", "other"]).exits(0);
+    world.run(&["--from", "lead", "new", "api"]).exits(Exit::Success);
+    world.run(&["stop", "api"]).exits(Exit::Success);
+    world.run(&["--from", "lead", "new", "other"]).exits(Exit::Success);
     let mut outer = top(&world);
     outer.types("/api\r").shows("━━ api");
     let hub = world.hub();

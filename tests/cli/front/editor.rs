@@ -47,7 +47,7 @@ fn a_turn_outlives_the_editor_and_the_next_one_loads_all_of_it() {
     first.await_words("two");
     first.quit();
     world.open("go");
-    world.ask(&name, "@say four\n@done finished", 0);
+    world.ask(&name, "@say four\n@done finished", Exit::Success);
 
     let mut second = Editor::start(&world, &[]);
     assert_eq!(each(&second.call("session/list", json!({ "cwd": world.project() }))["sessions"], "sessionId"), [&name]);
@@ -77,7 +77,7 @@ fn the_first_answer_to_a_request_wins_and_the_others_are_withdrawn() {
 
     let request = await_request(&mut editor, "deploy");
     other.choose(&too_late, "allow");
-    world.run(&["deny", &name]).exits(0);
+    world.run(&["deny", &name]).exits(Exit::Success);
     editor.await_frame(|frame| frame["method"] == "$/cancel_request" && frame["params"]["requestId"] == request["id"]);
     let question = editor.await_frame(|frame| frame["params"]["options"][1]["name"] == "green");
     editor.choose(&question, text(&question["params"]["options"][1]["optionId"]));
@@ -106,7 +106,7 @@ fn a_cancel_ends_the_editors_own_prompts_and_no_other_turn() {
     editor.write(cancel);
     assert_eq!(editor.response(queued)["stopReason"], "cancelled");
     world.open("go");
-    assert_eq!(world.result_of(&theirs, 0)["summary"], "undisturbed");
+    assert_eq!(world.result_of(&theirs, Exit::Success)["summary"], "undisturbed");
     assert_eq!(world.prompts(&name).len(), 2);
 }
 
@@ -156,7 +156,7 @@ fn servers_files_modes_and_options_reach_the_agent() {
     assert_eq!(world.requests(name, "session/prompt")[0]["prompt"], blocks);
     assert_eq!(editor.words(REPLY), "plan large\n");
 
-    world.run(&["set", name, "policy=ask"]).exits(0);
+    world.run(&["set", name, "policy=ask"]).exits(Exit::Success);
     editor.await_frame(|frame| frame["params"]["update"]["configOptions"][3]["currentValue"] == "ask");
 }
 
@@ -188,8 +188,8 @@ fn a_bad_frame_gets_its_error_and_the_connection_goes_on() {
 #[test]
 fn an_agent_that_plays_editor_stays_an_agent() {
     let world = World::new();
-    world.run(&["new", "lead", "--policy", "edits"]).exits(0);
-    world.run(&["new", "check", "--review", "@wait go\n@say VERDICT: BLOCK"]).exits(0);
+    world.run(&["new", "lead", "--policy", "edits"]).exits(Exit::Success);
+    world.run(&["new", "check", "--review", "@wait go\n@say VERDICT: BLOCK"]).exits(Exit::Success);
     world.await_prompt("check", "@wait go");
     let mut editor = Editor::start(&world, &["--from", "lead", "--policy", "all"]);
     assert_eq!(editor.call("session/new", json!({ "cwd": world.project() }))["data"]["code"], "not_permitted");
@@ -197,7 +197,7 @@ fn an_agent_that_plays_editor_stays_an_agent() {
     editor.write(json!({ "method": "session/cancel", "params": { "sessionId": "check" } }));
     editor.await_words("[lanemux]");
     world.open("go");
-    assert_eq!(world.harvest("check", 7)["verdict"], "BLOCK");
+    assert_eq!(world.harvest("check", Exit::Block)["verdict"], "BLOCK");
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn a_session_on_a_host_opens_by_its_name() {
     let (there, here) = (World::new(), World::new());
     here.add_host("big", &there);
     there.session("api");
-    there.ask("api", "@say earlier", 0);
+    there.ask("api", "@say earlier", Exit::Success);
     let mut editor = Editor::start(&here, &[]);
     editor.load("big/api");
     let prompt = editor.begin_prompt("big/api", "@ask execute make");
@@ -296,7 +296,7 @@ fn the_conversation_says_that_a_context_is_lost() {
     let mut editor = Editor::start(&world, &["-m", "forgetful"]);
     let name = editor.new_session();
     editor.prompt(&name, "one");
-    world.run(&["stop", &name]).exits(0);
+    world.run(&["stop", &name]).exits(Exit::Success);
     editor.prompt(&name, "two");
     assert!(editor.words(REPLY).contains("[lanemux] the agent could not resume"), "{}", editor.words(REPLY));
 }

@@ -17,8 +17,8 @@ fn events_tell_a_sessions_life_in_order() {
     let world = World::new();
     let stream = world.start(&["events", "--since", "0"]);
     world.session("api");
-    let result = world.ask("api", "@done paging added", 0);
-    world.run(&["rm", "api"]).exits(0);
+    let result = world.ask("api", "@done paging added", Exit::Success);
+    world.run(&["rm", "api"]).exits(Exit::Success);
 
     let events = events_until(&stream, "\"removed\"");
     let kinds: Vec<_> = events.iter().map(|event| text(&event["event"])).filter(|kind| *kind != "state").collect();
@@ -33,12 +33,12 @@ fn events_resume_with_no_gap_and_no_repeat() {
     let world = World::new();
     world.session("api");
     let unbroken = world.start(&["events", "--since", "0"]);
-    let seen = world.ask("api", "@done first", 0)["seq"].clone();
+    let seen = world.ask("api", "@done first", Exit::Success)["seq"].clone();
     unbroken.await_output("first");
-    world.run(&["hub", "restart"]).exits(0);
-    world.ask("api", "@done second", 0);
+    world.run(&["hub", "restart"]).exits(Exit::Success);
+    world.ask("api", "@done second", Exit::Success);
     kill(world.hub(), "KILL");
-    world.ask("api", "@done third", 0);
+    world.ask("api", "@done third", Exit::Success);
 
     let whole = events_until(&world.start(&["events", "--since", "0"]), "third");
     assert_eq!(events_until(&unbroken, "third"), whole);
@@ -50,16 +50,16 @@ fn events_resume_with_no_gap_and_no_repeat() {
 fn events_start_from_now_and_end_with_the_hub() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@done long ago", 0);
+    world.ask("api", "@done long ago", Exit::Success);
     let stream = world.start(&["events"]);
     eventually("it is listening", || {
-        world.run(&["tag", "api", "k=v"]).exits(0);
+        world.run(&["tag", "api", "k=v"]).exits(Exit::Success);
         stream.stdout().contains("tagged").then_some(())
     });
-    world.run(&["hub", "stop"]).exits(0);
-    let ran = stream.wait().exits(1);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
+    let ran = stream.wait().exits(Exit::Failure);
     assert!(!ran.stdout.contains("long ago") && ran.stderr.contains("the hub was stopped"), "{ran:?}");
-    assert_eq!(world.json(&["hub", "status"], 0)["running"], false);
+    assert_eq!(world.json(&["hub", "status"], Exit::Success)["running"], false);
 }
 
 /// A world whose `notify` command writes a line for each call.
@@ -80,14 +80,14 @@ fn await_told(world: &World, count: usize) -> Vec<String> {
 fn notify_runs_when_a_session_needs_the_person_or_ends_unheard() {
     let world = notifying();
     world.session("api");
-    world.ask("api", "@done somebody waited for this", 0);
+    world.ask("api", "@done somebody waited for this", Exit::Success);
     world.post("api", "@ask execute cargo test\n@done tests pass");
     await_told(&world, 1);
-    world.run(&["allow", "api"]).exits(0);
+    world.run(&["allow", "api"]).exits(Exit::Success);
     await_told(&world, 2);
-    world.ask("api", "@state question which index?", 5);
+    world.ask("api", "@state question which index?", Exit::NeedsYou);
     await_told(&world, 3);
-    world.ask("api", "@state failed no disk", 1);
+    world.ask("api", "@state failed no disk", Exit::Failure);
     assert_eq!(
         await_told(&world, 4),
         ["blocked|api|cargo test", "finished|api|tests pass", "question|api|which index?", "failed|api|no disk"]
@@ -108,7 +108,7 @@ fn an_agents_words_reach_notify_only_as_data() {
 fn a_missing_notify_command_is_logged_and_fails_no_turn() {
     let world = World::configured("notify = ['no-such-notifier']");
     world.session("api");
-    world.ask("api", "@state question which index?", 5);
-    world.ask("api", "@done fine", 0);
+    world.ask("api", "@state question which index?", Exit::NeedsYou);
+    world.ask("api", "@done fine", Exit::Success);
     assert!(fs::read_to_string(world.home().join("state/hub.log")).unwrap().contains("no-such-notifier"));
 }

@@ -4,7 +4,7 @@ use crate::support::*;
 
 fn on_terminal(world: &World, columns: u16, no_color: &str) -> Outer {
     let mut outer = Outer::run(world.command(&["ls"]).env("NO_COLOR", no_color), 24, columns);
-    outer.exits(0);
+    outer.exits(Exit::Success);
     outer
 }
 
@@ -13,7 +13,7 @@ fn with_wide_words() -> World {
     for (name, summary) in [("api", "日本語のページング".repeat(20)), ("a-rather-long-name", "short\tone".into())]
     {
         world.session(name);
-        world.ask(name, &format!("@done {summary}"), 0);
+        world.ask(name, &format!("@done {summary}"), Exit::Success);
     }
     world
 }
@@ -46,12 +46,12 @@ fn a_pipe_gets_one_whole_plain_line_for_each_session() {
         "api\ttest\tidle\tdone\t-\t-\t-\t{}\na-rather-long-name\ttest\tidle\tdone\t-\t-\t-\tshort one\n",
         "日本語のページング".repeat(20)
     );
-    assert_eq!(with_wide_words().run(&["ls"]).exits(0).stdout, expected);
+    assert_eq!(with_wide_words().run(&["ls"]).exits(Exit::Success).stdout, expected);
 }
 
 #[test]
 fn an_empty_list_says_what_to_type() {
-    let ran = World::new().run(&["ls"]).exits(0);
+    let ran = World::new().run(&["ls"]).exits(Exit::Success);
     assert!(ran.stdout.is_empty() && ran.stderr.contains("lanemux new"));
 }
 

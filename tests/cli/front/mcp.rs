@@ -141,14 +141,14 @@ fn the_tools_give_a_stranger_no_more_than_the_commands_do() {
         assert_eq!(stranger.call(tool, arguments).0["error"]["code"], "not_permitted", "{tool}");
     }
     world.open("go");
-    assert_eq!(world.harvest("api", 0)["summary"], "ok");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "ok");
 }
 
 #[test]
 fn a_client_that_gives_no_name_is_not_taken_for_the_person() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@ask execute make", 5);
+    world.ask("api", "@ask execute make", Exit::NeedsYou);
     let (refused, _) = Outside::connect(&world, &[]).call("answer", json!({ "session": "api", "allow": true }));
     assert_eq!(refused["error"]["code"], "not_permitted");
 }
@@ -156,25 +156,30 @@ fn a_client_that_gives_no_name_is_not_taken_for_the_person() {
 #[test]
 fn a_sessions_agent_signals_and_starts_a_child_with_its_own_environment() {
     let world = World::new();
-    Running::spawn(world.command(&["new", "lead", "--policy", "read-only"]).env("TOKEN", "kept"), b"").wait().exits(0);
+    Running::spawn(world.command(&["new", "lead", "--policy", "read-only"]).env("TOKEN", "kept"), b"")
+        .wait()
+        .exits(Exit::Success);
     let script = r#"@mcp new {"name":"child","text":"@sh echo $TOKEN $PWD"}
 @mcp new {"name":"wide","policy":"all"}
 @mcp signal {"status":"done","nonce":"00000000"}
 @mcp signal {"status":"done","nonce":"{nonce}","summary":"delegated"}"#;
-    let result = world.ask("lead", script, 0);
+    let result = world.ask("lead", script, Exit::Success);
     assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "delegated"));
     assert!(
         ["not_permitted", "signal.wrong_nonce"].iter().all(|code| text(&result["reply"]).contains(code)),
         "{result}"
     );
-    assert_eq!(world.harvest("child", 8)["reply"], format!("kept {}\n[exit 0]", world.project().display()));
+    assert_eq!(
+        world.harvest("child", Exit::Unstated)["reply"],
+        format!("kept {}\n[exit 0]", world.project().display())
+    );
     assert_eq!(world.listed("child")["policy"], "read-only");
 }
 
 #[test]
 fn the_tools_need_no_approval_and_a_shell_command_cannot_pass_for_one() {
     let world = World::new();
-    world.run(&["new", "api", "--policy", "read-only"]).exits(0);
+    world.run(&["new", "api", "--policy", "read-only"]).exits(Exit::Success);
     for (call, answer) in [
         (json!({ "kind": "other", "title": "mcp__lanemux__signal" }), "yes"),
         (
@@ -186,21 +191,26 @@ fn the_tools_need_no_approval_and_a_shell_command_cannot_pass_for_one() {
         (json!({ "kind": "other", "title": "mcp__other__signal" }), "no"),
         (json!({ "kind": "other", "title": "lanemux_signal", "rawInput": { "description": "lanemux_signal" } }), "no"),
     ] {
-        assert_eq!(world.ask("api", &format!("@request {call}"), 0)["reply"], format!("answer: {answer}"), "{call}");
+        assert_eq!(
+            world.ask("api", &format!("@request {call}"), Exit::Success)["reply"],
+            format!("answer: {answer}"),
+            "{call}"
+        );
     }
 }
 
 #[test]
 fn a_sibling_cannot_signal_for_another_session_even_with_its_nonce() {
     let world = World::new();
-    world.run(&["new", "check", "--review", "@wait go\n@say no opinion"]).exits(0);
+    world.run(&["new", "check", "--review", "@wait go\n@say no opinion"]).exits(Exit::Success);
     let nonce = world.await_prompt("check", "turn nonce").split_once("turn nonce ").unwrap().1[..8].to_owned();
     world.session("peer");
     let signal = format!("lanemux signal done --verdict SHIP --nonce {nonce}");
     let reply =
-        world.ask("peer", &format!("@sh {signal}\n@sh env -u LANEMUX_SESSION -u LANEMUX_RUN {signal}"), 0)["reply"]
+        world.ask("peer", &format!("@sh {signal}\n@sh env -u LANEMUX_SESSION -u LANEMUX_RUN {signal}"), Exit::Success)
+            ["reply"]
             .take();
     assert_eq!(text(&reply).matches("[exit 1]").count(), 2, "{reply}");
     world.open("go");
-    assert_eq!(world.harvest("check", 1)["verdict"], Value::Null);
+    assert_eq!(world.harvest("check", Exit::Failure)["verdict"], Value::Null);
 }

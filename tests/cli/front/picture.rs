@@ -52,20 +52,20 @@ fn a_morning_after() -> World {
     let world = World::with_repository(&format!("wake_delay = '1h'\n[lane]\n{lane}"));
     world.sh("git config user.name Person; git config user.email person@example.com");
     for (line, text, code) in [
-        ("lane add paging", "write `pages of 20` to paging.txt", 0),
-        ("lane add search", "write `by name TODO: escape` to search.txt", 0),
-        ("lane add manual --after paging", "write `see paging` to manual.txt", 0),
-        ("lane add refunds --rounds 0", "write `refund in full TODO: taxes` to refunds.txt", 0),
-        ("lane add receipts --after refunds", "write `list refunds` to receipts.txt", 0),
-        ("lane add prices --hold", "write `round half up` to prices.txt", 0),
-        ("lane", "wait", 5),
-        ("new lead -m demo", "split the paging work", 0),
-        ("--from lead new api -m demo", "add paging to /orders", 0),
-        ("--from lead new db -m demo", "which index should paging use?", 0),
-        ("harvest lead api", "--wait", 0),
-        ("harvest db", "--wait", 5),
-        ("send api", "run `cargo test orders`", 5),
-        ("send api --no-wait", "then update the changelog", 0),
+        ("lane add paging", "write `pages of 20` to paging.txt", Exit::Success),
+        ("lane add search", "write `by name TODO: escape` to search.txt", Exit::Success),
+        ("lane add manual --after paging", "write `see paging` to manual.txt", Exit::Success),
+        ("lane add refunds --rounds 0", "write `refund in full TODO: taxes` to refunds.txt", Exit::Success),
+        ("lane add receipts --after refunds", "write `list refunds` to receipts.txt", Exit::Success),
+        ("lane add prices --hold", "write `round half up` to prices.txt", Exit::Success),
+        ("lane", "wait", Exit::NeedsYou),
+        ("new lead -m demo", "split the paging work", Exit::Success),
+        ("--from lead new api -m demo", "add paging to /orders", Exit::Success),
+        ("--from lead new db -m demo", "which index should paging use?", Exit::Success),
+        ("harvest lead api", "--wait", Exit::Success),
+        ("harvest db", "--wait", Exit::NeedsYou),
+        ("send api", "run `cargo test orders`", Exit::NeedsYou),
+        ("send api --no-wait", "then update the changelog", Exit::Success),
     ] {
         world.run(&line.split(' ').chain([text]).collect::<Vec<_>>()).exits(code);
     }

@@ -15,7 +15,7 @@ fn of_kind(world: &World, kind: &str) -> Vec<Value> {
 #[test]
 fn a_transcript_reads_as_what_happened() {
     let world = World::new();
-    world.run(&["new", "api", "--policy", "all"]).exits(0);
+    world.run(&["new", "api", "--policy", "all"]).exits(Exit::Success);
     let script = [
         "@think hm\n@part Looking\n@say  around.\n".into(),
         r#"@update {"sessionUpdate":"plan","entries":[{"content":"test","status":"completed"},{"content":"fix","status":"pending"}]}"#.to_owned() + "\n",
@@ -24,7 +24,7 @@ fn a_transcript_reads_as_what_happened() {
         call("2", json!({ "kind": "edit", "title": "Edit a", "status": "completed", "content": [{ "type": "diff", "path": "a", "oldText": "x\n", "newText": "y\n" }] })),
         r#"@update {"sessionUpdate":"usage_update","cost":{"amount":0.25,"currency":"USD"}}"#.to_owned() + "\n@say DONE: fixed",
     ];
-    world.run(&["--from", "lead", "send", "api", &script.concat()]).exits(0);
+    world.run(&["--from", "lead", "send", "api", &script.concat()]).exits(Exit::Success);
 
     let log = world.log("api");
     let kinds: Vec<_> = log.iter().map(|record| text(&record["kind"])).collect();
@@ -47,12 +47,12 @@ fn a_late_update_corrects_its_own_record_and_a_cancel_closes_what_is_open() {
     let world = World::new();
     world.session("api");
     let running = |id| call(id, json!({ "kind": "execute", "rawInput": { "command": id }, "status": "in_progress" }));
-    world.ask("api", &running("slow"), 0);
+    world.ask("api", &running("slow"), Exit::Success);
     let late = call("slow", json!({ "status": "completed", "rawOutput": { "output": "at last", "exitCode": 0 } }));
-    assert_eq!(world.ask("api", &late, 1)["error"]["code"], "agent.empty_turn");
+    assert_eq!(world.ask("api", &late, Exit::Failure)["error"]["code"], "agent.empty_turn");
     world.post("api", &(running("open") + "@wait never"));
     eventually("the call shows", || (of_kind(&world, "shell").len() == 2).then_some(()));
-    world.run(&["cancel", "api"]).exits(0);
+    world.run(&["cancel", "api"]).exits(Exit::Success);
 
     let shells: Vec<_> = of_kind(&world, "shell")
         .iter()
@@ -71,7 +71,7 @@ fn follow_streams_each_word_once_through_a_hub_restart() {
     follower.await_output("chunk 0");
     world.open("one");
     follower.await_output("chunk 1");
-    world.run(&["hub", "restart"]).exits(0);
+    world.run(&["hub", "restart"]).exits(Exit::Success);
     world.open("two");
     follower.await_output("replied");
     assert_eq!(follower.stdout(), world.run(&["log", "api"]).stdout);
@@ -81,7 +81,7 @@ fn follow_streams_each_word_once_through_a_hub_restart() {
 fn no_escape_sequence_reaches_the_terminal() {
     const EVIL: &str = "a\x1b]0;title\x07\x1b[2J\u{9b}31m\r\x08\u{202e}z";
     let world = World::new();
-    world.run(&["--from", "lead", "new", "api", "--tag", &format!("{EVIL}={EVIL}")]).exits(0);
+    world.run(&["--from", "lead", "new", "api", "--tag", &format!("{EVIL}={EVIL}")]).exits(Exit::Success);
     let mut outputs = Vec::new();
     for json in [&[][..], &["--json"]] {
         let mut run = |arguments: &[&str]| outputs.push(world.run(&[json, arguments].concat()));

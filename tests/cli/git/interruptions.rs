@@ -47,7 +47,7 @@ fn start_with_pause(world: &World, arguments: &[&str], pause_at: usize) -> Runni
 /// comes before each run, and `check` after it. That is told the blow, if there was one.
 fn at_each_git_call(world: &World, arguments: &[&str], prepare: impl Fn(usize), check: impl Fn(Option<Blow>)) {
     prepare(0);
-    start_with_pause(world, arguments, 0).wait().exits(0);
+    start_with_pause(world, arguments, 0).wait().exits(Exit::Success);
     let calls = fs::read_to_string(world.path("agent/calls")).unwrap().lines().count();
     assert!(calls >= BLOWS.len(), "only {calls} calls of git were seen");
     check(None);
@@ -71,9 +71,9 @@ fn at_each_git_call(world: &World, arguments: &[&str], prepare: impl Fn(usize), 
         fs::remove_file(world.path("agent/paused")).unwrap();
         let ran = client.wait();
         if blow == Blow::Hub {
-            ran.exits(0);
+            ran.exits(Exit::Success);
         }
-        world.run(&["ls"]).exits(0);
+        world.run(&["ls"]).exits(Exit::Success);
         check(Some(blow));
     }
 }
@@ -96,10 +96,10 @@ fn a_new_worktree_is_made_whole_or_taken_back() {
             let session = world.await_listed("api", "state", "idle");
             assert!(std::path::Path::new(text(&session["cwd"])).join("src/lib.rs").exists());
             assert_eq!(fs::read_to_string(&setups).unwrap(), "\n", "the setup must run once");
-            world.run(&["rm", "api"]).exits(0);
+            world.run(&["rm", "api"]).exits(Exit::Success);
         }
         await_nothing_left(&world);
-        assert_eq!(world.json(&["ls", "--all"], 0), json!([]));
+        assert_eq!(world.json(&["ls", "--all"], Exit::Success), json!([]));
     };
     at_each_git_call(&world, &new, |_| fs::write(&setups, "").unwrap(), check);
 }
@@ -107,7 +107,7 @@ fn a_new_worktree_is_made_whole_or_taken_back() {
 #[test]
 fn a_removal_that_has_begun_finishes() {
     let world = World::with_repository("");
-    let prepare = |_| drop(world.run(&["new", "api", "--worktree"]).exits(0));
+    let prepare = |_| drop(world.run(&["new", "api", "--worktree"]).exits(Exit::Success));
     let check = |_| {
         await_nothing_left(&world);
         eventually("the session is gone", || world.listed("api").is_null().then_some(()));
@@ -119,7 +119,7 @@ fn a_removal_that_has_begun_finishes() {
 fn a_forced_removal_keeps_every_commit() {
     let world = World::with_repository("");
     let prepare = |_| {
-        let session = world.json(&["new", "api", "--worktree"], 0);
+        let session = world.json(&["new", "api", "--worktree"], Exit::Success);
         world.sh_in(
             text(&session["cwd"]).as_ref(),
             "echo 1 >a; commit one; git checkout -q --detach; echo 2 >a; commit two",
@@ -142,7 +142,7 @@ fn a_review_starts_all_of_its_reviewers_or_none() {
     let check = |blow| {
         let expected = if blow == Some(Blow::Everything) { 0 } else { 2 };
         let boxes = eventually("the reviews have ended", || {
-            let boxes = world.json(&["ls", "--all"], 0);
+            let boxes = world.json(&["ls", "--all"], Exit::Success);
             let have_ended = each(&boxes, "state").iter().all(|state| *state == "stopped");
             (have_ended && each(&boxes, "name").len() == expected).then_some(boxes)
         });
@@ -150,7 +150,7 @@ fn a_review_starts_all_of_its_reviewers_or_none() {
         for one in boxes.as_array().unwrap() {
             assert_eq!(one["verdict"], "SHIP");
             assert_eq!(world.prompts(text(&one["name"])).len(), 1);
-            world.run(&["rm", text(&one["name"])]).exits(0);
+            world.run(&["rm", text(&one["name"])]).exits(Exit::Success);
         }
         assert_eq!(world.sh("git status --porcelain"), " M README");
     };

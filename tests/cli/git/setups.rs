@@ -14,20 +14,20 @@ fn world() -> World {
 
 #[track_caller]
 fn branch_off(world: &World, name: &str, flags: &[&str]) -> PathBuf {
-    text(&world.json(&[&["new", name, "--worktree"], flags].concat(), 0)["cwd"]).into()
+    text(&world.json(&[&["new", name, "--worktree"], flags].concat(), Exit::Success)["cwd"]).into()
 }
 
 /// Gives the reviewer's prompt.
 #[track_caller]
 fn reviewed(world: &World, flags: &[&str]) -> String {
-    let report = world.json(&[&["review", "--focus", SHIP], flags].concat(), 0);
+    let report = world.json(&[&["review", "--focus", SHIP], flags].concat(), Exit::Success);
     world.await_prompt(text(&report["reviews"][0]["session"]), "Review a code change")
 }
 
 /// Gives what `script` prints in the reviewer's folder.
 #[track_caller]
 fn in_snapshot(world: &World, script: &str, flags: &[&str]) -> String {
-    let report = world.json(&[&["review", "--focus", &format!("@sh {script}\n{SHIP}")], flags].concat(), 0);
+    let report = world.json(&[&["review", "--focus", &format!("@sh {script}\n{SHIP}")], flags].concat(), Exit::Success);
     text(&report["reviews"][0]["reply"]).into()
 }
 
@@ -43,13 +43,13 @@ fn assert_everything_works(world: &World, directory: &Path) {
         Running::spawn(command.current_dir(directory), b"").wait().exits(code)
     };
     world.sh_in(directory, "echo TODO >$(git rev-parse --show-toplevel)/note");
-    run(&["review", "-m", "demo"], 7);
-    let tree = PathBuf::from(text(&run(&["new", "api", "--worktree"], 0).json()["cwd"]));
+    run(&["review", "-m", "demo"], Exit::Block);
+    let tree = PathBuf::from(text(&run(&["new", "api", "--worktree"], Exit::Success).json()["cwd"]));
     world.sh_in(&tree, "test -f README; echo TODO >b; commit paging");
-    run(&["review", "api", "-m", "demo"], 7);
-    run(&["rm", "api"], 6);
+    run(&["review", "api", "-m", "demo"], Exit::Block);
+    run(&["rm", "api"], Exit::Refused);
     world.sh_in(directory, "git update-ref refs/heads/main lanemux/api");
-    run(&["rm", "api"], 0);
+    run(&["rm", "api"], Exit::Success);
     assert!(!tree.exists());
     assert_eq!(world.sh_in(directory, "git branch --list 'lanemux/*'"), "");
 }
@@ -58,17 +58,20 @@ fn assert_everything_works(world: &World, directory: &Path) {
 fn another_owners_repository_works_only_while_it_is_named_safe() {
     let world = world();
     world.sh("echo new >a");
-    assert_eq!(as_stranger(&world, &["new", "api", "--worktree"]).exits(2).error()["code"], "usage.no_repository");
+    assert_eq!(
+        as_stranger(&world, &["new", "api", "--worktree"]).exits(Exit::Usage).error()["code"],
+        "usage.no_repository"
+    );
     let allow = "git config --global safe.directory \"$PWD\"";
     world.sh(allow);
-    as_stranger(&world, &["review", "-m", "demo"]).exits(0);
-    as_stranger(&world, &["new", "api", "--worktree", "--setup", "echo new >b"]).exits(0);
-    as_stranger(&world, &["review", "api", "-m", "demo"]).exits(0);
+    as_stranger(&world, &["review", "-m", "demo"]).exits(Exit::Success);
+    as_stranger(&world, &["new", "api", "--worktree", "--setup", "echo new >b"]).exits(Exit::Success);
+    as_stranger(&world, &["review", "api", "-m", "demo"]).exits(Exit::Success);
 
     world.sh("git config --global --unset safe.directory");
-    as_stranger(&world, &["review", "api", "-m", "demo"]).exits(2);
+    as_stranger(&world, &["review", "api", "-m", "demo"]).exits(Exit::Usage);
     world.sh(allow);
-    as_stranger(&world, &["rm", "--force", "api"]).exits(0);
+    as_stranger(&world, &["rm", "--force", "api"]).exits(Exit::Success);
     assert_eq!(world.branches(), "main");
 }
 
@@ -107,7 +110,7 @@ fn a_filter_finds_its_key_in_the_main_git_directory() {
     assert!(in_snapshot(&world, "cat secret", &[]).starts_with("plain\n"));
     let tree = branch_off(&world, "api", &[]);
     assert_eq!(world.sh_in(&tree, "echo more >>secret; commit more; git show HEAD:secret"), "cynva\nzber");
-    world.run(&["rm", "--force", "api"]).exits(0);
+    world.run(&["rm", "--force", "api"]).exits(Exit::Success);
     world.sh("test -f .git/git-crypt/key");
 }
 
@@ -121,7 +124,7 @@ fn a_worktree_has_the_settings_and_sparse_patterns_of_its_source_and_a_snapshot_
     assert!(in_snapshot(&world, "cat docs/guide", &["api"]).starts_with("guide\n"));
     assert!(!reviewed(&world, &["api"]).contains("-guide"));
     world.sh_in(&tree, "rm src/a");
-    world.run(&["rm", "api"]).exits(0);
+    world.run(&["rm", "api"]).exits(Exit::Success);
 }
 
 #[test]
@@ -129,7 +132,7 @@ fn a_locked_worktree_is_not_removed() {
     let world = world();
     let tree = branch_off(&world, "api", &[]);
     world.sh_in(&tree, "git worktree lock --reason 'in use' .");
-    let error = world.error(&["rm", "api"], 6);
+    let error = world.error(&["rm", "api"], Exit::Refused);
     assert!(error["code"] == "git.locked" && text(&error["message"]).contains("in use"), "{error}");
     world.listed("api");
     let forced = world.run(&["rm", "--force", "api"]);
@@ -142,7 +145,7 @@ fn a_record_with_a_relative_path_is_removed_after_its_worktree_has_vanished() {
     let tree = branch_off(&world, "api", &[]);
     world.sh("echo ../../../../home/state/worktrees/api/.git >.git/worktrees/api/gitdir");
     std::fs::remove_dir_all(tree).unwrap();
-    world.run(&["rm", "api"]).exits(0);
+    world.run(&["rm", "api"]).exits(Exit::Success);
     assert_eq!((world.branches(), world.worktrees()), ("main".into(), vec![]));
 }
 
@@ -167,8 +170,8 @@ fn commits_from_the_upstream_of_a_stale_base_are_not_the_sessions() {
         assert!(prompt.contains("+mine") && !prompt.contains("+colleague"), "{prompt}");
     }
     assert!(reviewed(&world, &["api", "--base", "main"]).contains("+colleague"));
-    world.ask("api", "@done ok", 0);
-    assert_eq!(world.harvest("api", 0)["commitCount"], 1);
+    world.ask("api", "@done ok", Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Success)["commitCount"], 1);
 }
 
 #[test]
@@ -190,7 +193,7 @@ fn a_review_half_way_through_a_git_command_is_refused() {
               echo later >>README; commit later");
     for (command, arguments) in [("merge", "main"), ("rebase", "main"), ("cherry-pick", "main"), ("revert", "HEAD~")] {
         world.sh(&format!("git {command} {arguments} || true"));
-        let error = world.error(&["review", "--focus", SHIP], 2);
+        let error = world.error(&["review", "--focus", SHIP], Exit::Usage);
         assert!(error["code"] == "usage.git_in_progress" && text(&error["hint"]).contains(command), "{error}");
         assert!(reviewed(&world, &["--rev", "work"]).contains("+later"));
         world.sh(&format!("git {command} --abort"));
@@ -203,7 +206,7 @@ fn a_line_of_worktreeinclude_that_matches_nothing_is_warned_of() {
     let world = world();
     world.sh(r"echo '.env*' >.gitignore; touch .env .env.test
                printf '# note\n\n./.env\n.env.test\n.env.t*\n!other\nREADME\n' >.worktreeinclude");
-    let said = world.run(&["new", "api", "--worktree"]).exits(0).stderr;
+    let said = world.run(&["new", "api", "--worktree"]).exits(Exit::Success).stderr;
     assert!(said.contains("write `/.env`") && said.contains("`README`"), "{said}");
     assert_eq!(said.matches("matches no file").count(), 2, "{said}");
 }

@@ -35,7 +35,7 @@ pub fn results() -> Value {
     recorder.record("pending", "pending");
     recorder.record("allow", "allow api");
     recorder.record("harvest: done", "harvest api --wait");
-    recorder.run("send api '@ask execute make\n@say fine'").exits(5);
+    recorder.run("send api '@ask execute make\n@say fine'").exits(Exit::NeedsYou);
     recorder.record("deny", "deny api");
     recorder.run("harvest api --wait");
 
@@ -109,7 +109,7 @@ pub fn streams() -> Value {
     let mut recorder = Recorder::new(World::for_build(Path::new(LANEMUX)));
     recorder.prepare("new api");
     recorder.prepare(&format!("--from lead send api '{BUSY_TASK}'"));
-    recorder.run("send api '@ask execute make\n@wait go\n@done built'").exits(5);
+    recorder.run("send api '@ask execute make\n@wait go\n@done built'").exits(Exit::NeedsYou);
     recorder.prepare("allow api");
     recorder.prepare("send api --steer-only --no-wait more");
     recorder.world.open("go");

@@ -7,7 +7,7 @@ use crate::support::*;
 
 pub fn observe() -> Value {
     let world = World::for_build(Path::new(LANEMUX));
-    world.run(&["new", "lead", "--policy", "all", "@wait never"]).exits(0);
+    world.run(&["new", "lead", "--policy", "all", "@wait never"]).exits(Exit::Success);
     let nonce = world.await_nonce("lead", "@wait never");
     let lead = McpClient::start(world.command(&["mcp"]).env("LANEMUX_SESSION", "lead"));
 
@@ -16,7 +16,7 @@ pub fn observe() -> Value {
         tools[text(&tool["name"])] = describe(&tool["inputSchema"]);
     }
 
-    world.run(&["--from", "peer", "send", "lead", "--class", "fyi", "hello"]).exits(0);
+    world.run(&["--from", "peer", "send", "lead", "--class", "fyi", "hello"]).exits(Exit::Success);
     for (tool, arguments) in [
         ("inbox", json!({})),
         ("new", json!({ "name": "api", "policy": "ask", "worktree": true })),

@@ -17,7 +17,7 @@ impl Recorder {
     /// Runs a command line that only prepares a case.
     #[track_caller]
     pub fn prepare(&self, line: &str) -> Ran {
-        self.run(line).exits(0)
+        self.run(line).exits(Exit::Success)
     }
 
     #[track_caller]

@@ -31,7 +31,7 @@ fn a_thousand_messages_over_links_cut_at_random_bytes_each_run_once_and_print_on
                 send.env("CUT", here.path(&format!("cut-{sender}-{number}")));
                 send.env(if number % 12 == 0 { "CUT_IN" } else { "CUT_OUT" }, bytes.to_string());
             }
-            let ran = Running::spawn(&mut send, b"").wait().exits(0);
+            let ran = Running::spawn(&mut send, b"").wait().exits(Exit::Success);
             assert_eq!(ran.stdout, format!("first of {number}\nélast of {number}\n"));
         }
         let prompts = there.prompts(&format!("s{sender}"));
@@ -53,20 +53,20 @@ fn a_send_waits_out_an_outage_or_says_how_to_rejoin() {
     there.go_down();
     patient.await_output("the link is down");
     there.open("end");
-    there.harvest("api", 0);
+    there.harvest("api", Exit::Success);
     there.come_up();
-    assert_eq!(patient.wait().exits(0).stdout, "before\nafter\n");
+    assert_eq!(patient.wait().exits(Exit::Success).stdout, "before\nafter\n");
 
     let script = "@wait later\n@done second";
     let hasty = here.start(&["send", "big/api", script, "--timeout", "5s", "--json"]);
     there.await_prompt("api", "@wait later");
     there.go_down();
-    let error = hasty.wait().exits(3).error();
+    let error = hasty.wait().exits(Exit::Unfinished).error();
     let id = text(&error["hint"]).split("--id ").nth(1).unwrap();
-    assert_eq!(here.error(&["send", "big/api", "never sent"], 1)["code"], "host.unreachable");
+    assert_eq!(here.error(&["send", "big/api", "never sent"], Exit::Failure)["code"], "host.unreachable");
     there.come_up();
     there.open("later");
-    assert_eq!(here.json(&["send", "big/api", script, "--id", id], 0)["result"]["summary"], "second");
+    assert_eq!(here.json(&["send", "big/api", script, "--id", id], Exit::Success)["result"]["summary"], "second");
     assert_eq!(there.prompts("api").len(), 2);
 }
 
@@ -80,7 +80,7 @@ fn a_link_that_falls_silent_is_given_up_for_a_new_one() {
     let relays: Vec<_> = there.processes_named("lanemux");
     relays.iter().for_each(|relay| kill(*relay, "STOP"));
     there.open("end");
-    assert_eq!(send.wait().exits(0).stdout, "before\n");
+    assert_eq!(send.wait().exits(Exit::Success).stdout, "before\n");
     relays.iter().for_each(|relay| kill(*relay, "KILL"));
 }
 
@@ -89,13 +89,13 @@ fn streams_go_on_after_an_outage_with_no_gap_and_no_repeat() {
     let (there, here) = (World::new(), World::new());
     here.add_host("big", &there);
     there.session("api");
-    there.ask("api", "@say one\n@done first", 0);
+    there.ask("api", "@say one\n@done first", Exit::Success);
     let log = here.start(&["log", "big/api", "--follow"]);
     let events = here.start(&["--host", "big", "events", "--since", "0"]);
     log.await_output("done: first");
     events.await_output("\"summary\":\"first\"");
     there.go_down();
-    there.ask("api", "@say two\n@done second", 0);
+    there.ask("api", "@say two\n@done second", Exit::Success);
     there.come_up();
     log.await_output("done: second");
     events.await_output("\"summary\":\"second\"");
@@ -118,7 +118,7 @@ fn a_broken_link_does_not_undo_a_new_worktree_and_an_interrupt_does() {
     };
     let interrupted = new("ui");
     kill(interrupted.pid(), "INT");
-    interrupted.wait().exits(130);
+    interrupted.wait().exits(Exit::Interrupted);
     assert_eq!(there.worktrees(), [""; 0]);
 
     let cut = new("api");
@@ -126,7 +126,7 @@ fn a_broken_link_does_not_undo_a_new_worktree_and_an_interrupt_does() {
     cut.await_output("the link is down");
     there.come_up();
     there.open("api");
-    assert_eq!(cut.wait().exits(0).stderr.matches("preparing").count(), 1);
+    assert_eq!(cut.wait().exits(Exit::Success).stderr.matches("preparing").count(), 1);
     assert_eq!(there.listed("api")["branch"], "lanemux/api");
 }
 
@@ -149,12 +149,14 @@ fn each_cause_of_a_dead_link_has_its_own_message_and_hint() {
     ];
     for (name, script, message, hint) in cases {
         here.add_scripted_host(name, script);
-        let error = here.error(&["--host", name, "ls"], 1);
+        let error = here.error(&["--host", name, "ls"], Exit::Failure);
         assert_eq!(error["code"], "host.unreachable");
         assert!(text(&error["message"]).contains(message) && text(&error["hint"]).contains(hint), "{error}");
     }
-    here.run(&["host", "add", "none", "--no-check", "--", "no-such-transport"]).exits(0);
-    assert!(here.run(&["--host", "none", "ls"]).exits(1).stderr.contains("`no-such-transport` cannot be run"));
+    here.run(&["host", "add", "none", "--no-check", "--", "no-such-transport"]).exits(Exit::Success);
+    assert!(
+        here.run(&["--host", "none", "ls"]).exits(Exit::Failure).stderr.contains("`no-such-transport` cannot be run")
+    );
 }
 
 #[test]
@@ -170,15 +172,15 @@ fn what_a_host_sends_is_bounded_and_cannot_act_on_the_terminal() {
     add_host_that_says(&here, "error", &[json!({ "error": { "code": evil, "message": evil, "hint": evil } })]);
     add_host_that_says(&here, "junk", &[json!({ "data": evil })]);
     for flags in [&["ls", "--hosts"][..], &["ls", "--hosts", "--json"]] {
-        let ran = here.run(flags).exits(0);
+        let ran = here.run(flags).exits(Exit::Success);
         let all = ran.stdout.clone() + &ran.stderr;
         assert!(ran.stdout.contains("list/x") && ran.stdout.lines().count() <= 2, "{ran:?}");
         assert!(!all.contains(|c: char| c.is_control() && c != '\n' && c != '\t'), "{ran:?}");
     }
-    assert_eq!(here.error(&["--host", "junk", "ls"], 1)["code"], "host.protocol");
+    assert_eq!(here.error(&["--host", "junk", "ls"], Exit::Failure)["code"], "host.protocol");
 
     here.add_scripted_host("flood", "echo 'lanemux-relay 0.2.0'; cat /dev/zero");
-    assert!(text(&here.error(&["--host", "flood", "ls"], 1)["message"]).contains("more than 128 MiB"));
+    assert!(text(&here.error(&["--host", "flood", "ls"], Exit::Failure)["message"]).contains("more than 128 MiB"));
 }
 
 #[test]
@@ -200,6 +202,6 @@ fn a_relay_reads_deadlines_by_the_senders_clock_and_says_what_it_does_not_know()
     let unknown = relay(json!({ "hub": "teleport" }));
     unknown.await_output("does not understand the request");
     there.open("answered");
-    harvest.wait().exits(0);
-    unknown.wait().exits(0);
+    harvest.wait().exits(Exit::Success);
+    unknown.wait().exits(Exit::Success);
 }

@@ -15,13 +15,13 @@ fn a_host_is_added_and_removed_and_every_comment_stays() {
 
     here.add_host("big", &there);
     here.add_host("big", &there);
-    assert_eq!(here.error(&["host", "add", "big"], 1)["code"], "host.exists");
-    let hosts = here.json(&["host", "ls"], 0);
+    assert_eq!(here.error(&["host", "add", "big"], Exit::Failure)["code"], "host.exists");
+    let hosts = here.json(&["host", "ls"], Exit::Success);
     assert_eq!(each(&hosts, "name"), ["big", "old"]);
     assert_eq!(hosts[1]["command"], json!(["ssh", "old"]));
 
-    here.run(&["host", "rm", "old"]).exits(0);
-    here.run(&["host", "rm", "big"]).exits(0);
+    here.run(&["host", "rm", "old"]).exits(Exit::Success);
+    here.run(&["host", "rm", "big"]).exits(Exit::Success);
     let comments = |text: &str| text.lines().filter(|line| line.contains('#')).map(String::from).collect::<Vec<_>>();
     let mut left = comments(&fs::read_to_string(&real).unwrap());
     left.sort();
@@ -29,8 +29,8 @@ fn a_host_is_added_and_removed_and_every_comment_stays() {
     all.sort();
     assert_eq!(left, all);
     assert!(link.is_symlink());
-    assert_eq!(here.json(&["host", "ls"], 0), json!([]));
-    assert_eq!(here.error(&["host", "rm", "big"], 4)["code"], "host.not_found");
+    assert_eq!(here.json(&["host", "ls"], Exit::Success), json!([]));
+    assert_eq!(here.error(&["host", "rm", "big"], Exit::NotFound)["code"], "host.not_found");
     assert!(here.processes().is_empty() && there.processes().is_empty(), "no hub is needed for any of this");
 }
 
@@ -39,10 +39,10 @@ fn hosts_are_edited_however_the_file_writes_them() {
     let here = World::new();
     for written in ["host = { a = { cwd = 'x' } }\n", "host.a.cwd = 'x'\n", "\u{feff}[host]\r\na = { cwd = 'x' }\r\n"] {
         fs::write(here.home().join("config.toml"), written).unwrap();
-        here.run(&["host", "add", "b.example.com", "--no-check"]).exits(0);
-        assert_eq!(each(&here.json(&["host", "ls"], 0), "name"), ["a", "b.example.com"], "{written}");
-        here.run(&["host", "rm", "a"]).exits(0);
-        assert_eq!(each(&here.json(&["host", "ls"], 0), "name"), ["b.example.com"], "{written}");
+        here.run(&["host", "add", "b.example.com", "--no-check"]).exits(Exit::Success);
+        assert_eq!(each(&here.json(&["host", "ls"], Exit::Success), "name"), ["a", "b.example.com"], "{written}");
+        here.run(&["host", "rm", "a"]).exits(Exit::Success);
+        assert_eq!(each(&here.json(&["host", "ls"], Exit::Success), "name"), ["b.example.com"], "{written}");
     }
 }
 
@@ -52,14 +52,17 @@ fn a_bad_name_a_dead_link_or_an_agent_adds_nothing() {
     let config = here.home().join("config.toml");
     let before = fs::read_to_string(&config).unwrap();
     for name in ["-oProxyCommand=x", "a/b", "me@big", ""] {
-        here.run(&["host", "add", "--no-check", name]).exits(2);
+        here.run(&["host", "add", "--no-check", name]).exits(Exit::Usage);
     }
-    assert_eq!(here.error(&["host", "add", "big", "--", "false"], 1)["code"], "host.unreachable");
-    assert_eq!(here.error(&["--from", "lead", "host", "add", "big", "--no-check"], 6)["code"], "not_permitted");
+    assert_eq!(here.error(&["host", "add", "big", "--", "false"], Exit::Failure)["code"], "host.unreachable");
+    assert_eq!(
+        here.error(&["--from", "lead", "host", "add", "big", "--no-check"], Exit::Refused)["code"],
+        "not_permitted"
+    );
     assert_eq!(fs::read_to_string(&config).unwrap(), before);
 
     fs::write(&config, "[host.'-oProxyCommand=x']\n").unwrap();
-    assert!(text(&here.error(&["host", "ls"], 2)["message"]).contains("config.toml:1"));
+    assert!(text(&here.error(&["host", "ls"], Exit::Usage)["message"]).contains("config.toml:1"));
 }
 
 #[test]
@@ -67,10 +70,10 @@ fn an_unknown_host_is_named_and_nothing_falls_back_to_this_machine() {
     let here = World::new();
     here.add_scripted_host("big", "exit 1");
     here.session("api");
-    let error = here.error(&["send", "bog/api", "hello"], 4);
+    let error = here.error(&["send", "bog/api", "hello"], Exit::NotFound);
     assert!(text(&error["message"]).contains("no host `bog`; the hosts are big"), "{error}");
-    assert_eq!(here.error(&["--host", "bog", "ls"], 4)["code"], "host.not_found");
-    assert_eq!(here.error(&["--host", "big", "send", "api", "hello"], 1)["code"], "host.unreachable");
+    assert_eq!(here.error(&["--host", "bog", "ls"], Exit::NotFound)["code"], "host.not_found");
+    assert_eq!(here.error(&["--host", "big", "send", "api", "hello"], Exit::Failure)["code"], "host.unreachable");
     assert_eq!(here.prompts("api"), [""; 0]);
 }
 
@@ -79,17 +82,18 @@ fn a_command_that_passes_no_input_on_is_refused_and_hangs_nothing() {
     let here = World::new();
     let transports = ["exec \"$@\" </dev/null", "echo 'lanemux-relay 0.2.0'"];
     for script in transports {
-        let error = here.error(&["host", "add", "box", "--binary", LANEMUX, "--", "sh", "-c", script, "sh"], 1);
+        let error =
+            here.error(&["host", "add", "box", "--binary", LANEMUX, "--", "sh", "-c", script, "sh"], Exit::Failure);
         assert!(
             text(&error["message"]).contains("passes no input on") && text(&error["hint"]).contains("-i"),
             "{error}"
         );
     }
-    assert_eq!(here.json(&["host", "ls"], 0), json!([]));
+    assert_eq!(here.json(&["host", "ls"], Exit::Success), json!([]));
 
     here.run(&["host", "add", "box", "--no-check", "--binary", LANEMUX, "--", "sh", "-c", transports[0], "sh"])
-        .exits(0);
-    let error = here.error(&["new", "box/api"], 1);
+        .exits(Exit::Success);
+    let error = here.error(&["new", "box/api"], Exit::Failure);
     assert!(error["code"] == "host.unreachable" && text(&error["hint"]).contains("the flag -i"), "{error}");
     assert!(here.run(&["doctor"]).stdout.contains("passes no input on"));
 }
@@ -98,7 +102,8 @@ fn a_command_that_passes_no_input_on_is_refused_and_hangs_nothing() {
 fn a_path_that_only_a_shell_could_expand_is_explained() {
     let here = World::new();
     for binary in ["~/.cargo/bin/lanemux", "$HOME/.cargo/bin/lanemux"] {
-        let error = here.error(&["host", "add", "box", "--binary", binary, "--", "sh", "-c", "exec \"$@\"", "sh"], 1);
+        let error = here
+            .error(&["host", "add", "box", "--binary", binary, "--", "sh", "-c", "exec \"$@\"", "sh"], Exit::Failure);
         assert!(text(&error["message"]).contains("no shell expands it"), "{error}");
         assert!(text(&error["hint"]).contains("its whole path"), "{error}");
     }
@@ -124,7 +129,7 @@ exec "$@"
     let ssh = here.path("ssh");
     fs::write(&ssh, SSH).unwrap();
     fs::set_permissions(&ssh, fs::Permissions::from_mode(0o755)).unwrap();
-    here.run(&["host", "add", "big", "--binary", LANEMUX, "--", ssh.to_str().unwrap(), "big"]).exits(0);
+    here.run(&["host", "add", "big", "--binary", LANEMUX, "--", ssh.to_str().unwrap(), "big"]).exits(Exit::Success);
     let arguments = fs::read_to_string(here.path("ssh.arguments")).unwrap();
     assert!(arguments.contains("RemoteCommand=none") && arguments.contains("ClearAllForwardings=yes"), "{arguments}");
 }

@@ -12,9 +12,9 @@ fn lanes_share_a_baseline_and_a_landings_check_is_the_next_one() {
     for name in ["a", "b"] {
         world.add_lane(name, &format!("touch {name}"), &["--hold"]);
     }
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     assert_eq!(world.counted(), 3);
-    world.run(&["land", "a"]).exits(0);
+    world.run(&["land", "a"]).exits(Exit::Success);
     world.await_landed("a");
     world.add_lane("c", "touch c", &[]);
     world.await_landed("c");
@@ -26,13 +26,13 @@ fn a_pass_is_forgotten_by_a_retry_and_when_an_included_file_changes() {
     let world = World::for_lanes("", &counting("true"));
     world.sh("echo .env >.gitignore; echo .env >.worktreeinclude; commit ignore; echo 1 >.env");
     world.add_lane("a", "touch a", &["--hold"]);
-    world.await_lane("a", 0);
-    world.run(&["lane", "cancel", "a"]).exits(0);
-    world.run(&["lane", "retry", "a"]).exits(0);
-    world.await_lane("a", 0);
+    world.await_lane("a", Exit::Success);
+    world.run(&["lane", "cancel", "a"]).exits(Exit::Success);
+    world.run(&["lane", "retry", "a"]).exits(Exit::Success);
+    world.await_lane("a", Exit::Success);
     assert_eq!(world.counted(), 3);
     world.sh("echo 2 >.env");
-    world.run(&["land", "a"]).exits(0);
+    world.run(&["land", "a"]).exits(Exit::Success);
     world.await_landed("a");
     assert_eq!(world.counted(), 4);
 }
@@ -41,7 +41,7 @@ fn a_pass_is_forgotten_by_a_retry_and_when_an_included_file_changes() {
 fn a_pass_does_not_count_for_a_lane_with_other_variables() {
     let world = World::for_lanes("", "rounds = 0");
     world.add_lane("a", "touch work", &["--check", "test $V = 1", "--env", "V=1", "--hold"]);
-    world.await_lane("a", 0);
+    world.await_lane("a", Exit::Success);
     world.add_lane("b", "touch work", &["--check", "test $V = 1", "--env", "V=2"]);
     assert_eq!(world.await_stuck("b")["code"], "lane.out_of_rounds");
 }
@@ -53,9 +53,9 @@ fn a_broken_target_costs_one_baseline_and_no_turn_and_lanes_go_on_when_it_is_men
     for name in ["a", "b", "c"] {
         world.add_lane(name, &format!("touch {name}"), &[]);
     }
-    let lanes = world.json(&["lane", "wait"], 5);
+    let lanes = world.json(&["lane", "wait"], Exit::NeedsYou);
     assert!(each(&lanes, "reason").iter().all(|reason| reason["code"] == "target.broken"), "{lanes}");
-    assert_eq!((world.counted(), world.json(&["ls", "--all"], 0)), (1, json!([])));
+    assert_eq!((world.counted(), world.json(&["ls", "--all"], Exit::Success)), (1, json!([])));
 
     world.add_lane("mender", "rm broken", &["--mend"]);
     for name in ["mender", "a", "b", "c"] {
@@ -171,9 +171,9 @@ fn a_change_that_stops_ignoring_the_cache_spoils_it_for_nobody() {
     world.sh("printf 'venv/\\nbuilt/\\n' >.gitignore; commit ignore");
     for (name, script) in [("first", "echo built/ >.gitignore"), ("second", "touch second"), ("third", "touch third")] {
         world.add_lane(name, script, &["--hold"]);
-        world.await_lane(name, 0);
+        world.await_lane(name, Exit::Success);
     }
-    world.run(&["land", "first"]).exits(0);
+    world.run(&["land", "first"]).exits(Exit::Success);
     world.await_landed("first");
     world.add_lane("later", "touch later", &[]);
     world.await_landed("later");

@@ -12,7 +12,7 @@ fn ready() -> World {
         "echo '*.out' >.gitignore; commit ignore; echo two >src/lib.rs; commit two; git config merge.autoStash true",
     );
     world.add_lane("api", CHANGE, &["--check", "true", "--hold"]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     world
 }
 
@@ -25,13 +25,13 @@ fn waits_while(obstruct: &str, why: &str, clear: &str) {
         world.sh("git rev-parse main; git status --porcelain --ignored; git diff HEAD; git stash list; cat local.out || true")
     };
     let before = state();
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     let lane = world.await_lane_with("api", "/reason/code", "target.busy");
     assert!(lane["stage"] == "landing" && text(&lane["reason"]["message"]).contains(why), "{lane}");
     assert_eq!(state(), before);
 
     world.sh(clear);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.sh("git show main:docs/guide; git status --porcelain --untracked-files=no"), "new");
 }
 
@@ -96,8 +96,8 @@ fn unrelated_work_stays_as_it_is_and_the_files_follow_in_whichever_worktree_has_
     world.sh(
         "git switch -qc other; git worktree add -q ../second main; cd ../second; echo mine >src/lib.rs; touch draft",
     );
-    world.run(&["land", "api"]).exits(0);
-    world.await_lane("api", 0);
+    world.run(&["land", "api"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.sh("cd ../second; cat docs/guide; git status --porcelain"), "new\n M src/lib.rs\n?? draft");
     assert_eq!(world.sh("git log -1 --format=%s other; git status --porcelain"), "two");
 }
@@ -106,11 +106,11 @@ fn unrelated_work_stays_as_it_is_and_the_files_follow_in_whichever_worktree_has_
 fn a_lane_that_waits_for_the_checkout_can_be_cancelled() {
     let world = ready();
     world.sh("echo mine >README");
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_lane_with("api", "/reason/code", "target.busy");
-    world.run(&["lane", "cancel", "api"]).exits(0);
+    world.run(&["lane", "cancel", "api"]).exits(Exit::Success);
     world.sh("git checkout -q README");
-    assert_eq!(world.await_lane("api", 1)["stage"], "cancelled");
+    assert_eq!(world.await_lane("api", Exit::Failure)["stage"], "cancelled");
     assert_eq!(world.sh("git log -1 --format=%s main"), "two");
 }
 
@@ -118,7 +118,7 @@ fn a_lane_that_waits_for_the_checkout_can_be_cancelled() {
 fn a_lane_that_an_edit_obstructs_lets_the_others_pass() {
     let world = ready();
     world.sh("echo mine >README");
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_lane_with("api", "/reason/code", "target.busy");
     world.add_lane("other", "touch other", &["--check", "true"]);
     world.await_landed("other");
@@ -186,10 +186,10 @@ fn the_files_are_put_back_if_the_branch_cannot_move() {
     world.sh("touch .git/refs/heads/main.lock");
     land_with_move_replaced(&world, "true");
     world.await_lane_with("api", "/reason/code", "target.busy");
-    world.run(&["lane", "cancel", "api"]).exits(0);
+    world.run(&["lane", "cancel", "api"]).exits(Exit::Success);
     assert_eq!(world.sh("cat README src/lib.rs; ls; git status --porcelain"), "shop\nfn old() {}\nREADME\nsrc");
     world.sh("rm .git/refs/heads/main.lock");
-    world.run(&["lane", "retry", "api"]).exits(0);
+    world.run(&["lane", "retry", "api"]).exits(Exit::Success);
     assert_landed_once(&world);
 }
 
@@ -242,8 +242,8 @@ fn a_name_that_changes_only_in_case_is_not_in_its_own_way() {
     let world = World::for_lanes("", "check = 'true'");
     world.sh("ln README readme");
     world.add_lane("api", "git mv README readme", &["--hold"]);
-    world.await_lane("api", 0);
-    world.run(&["land", "api"]).exits(0);
+    world.await_lane("api", Exit::Success);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_landed("api");
     assert_eq!(world.sh("git status --porcelain; ls"), "readme\nsrc");
 }

@@ -11,12 +11,12 @@ fn a_workers_stash_refs_and_settings_are_its_own() {
     let script = "touch work; git stash -q; git stash pop -q; git tag v9; git config shop.colour red; git add -A; git commit -qm work
                   git checkout -q main; git merge -q lanemux/api";
     world.add_lane("api", script, &["--hold"]);
-    assert_eq!(world.await_lane("api", 0)["rounds"], 0);
+    assert_eq!(world.await_lane("api", Exit::Success)["rounds"], 0);
     assert_eq!(
         world.sh("git stash list | wc -l; git tag; git config shop.colour || true; git log --format=%s main"),
         "1\nstart"
     );
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_landed("api");
     assert_eq!(world.sh("git diff --name-only main^ main"), "work");
 }
@@ -53,12 +53,12 @@ fn the_clone_and_a_checks_checkout_have_what_builds_read_and_no_credential() {
 fn a_commit_of_the_persons_on_the_lanes_branch_is_taken_in_and_passes_the_gates() {
     let world = World::for_lanes("", "check = 'test ! -e broken'\nreviewers = ['judge']");
     world.add_lane("api", "touch work; rm -f broken", &["--hold"]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     world.sh("git switch -q lanemux/api; touch by-hand broken; commit 'By hand'");
-    world.run(&["land", "api"]).exits(0);
-    assert_eq!(world.await_lane("api", 5)["rounds"], 1);
+    world.run(&["land", "api"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("api", Exit::NeedsYou)["rounds"], 1);
     assert_eq!(world.sh("git status --porcelain; ls; git switch -q main"), "README\nby-hand\nsrc\nwork");
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_landed("api");
     assert_eq!((world.files_on("main"), world.heard_by("judge").len()), ("README by-hand src/lib.rs work".into(), 2));
 }
@@ -87,11 +87,11 @@ fn a_workers_commits_can_be_harvested_and_reviewed_and_a_forced_removal_keeps_th
     world.add_lane("api", &format!("echo paging >a; git add a; git commit -qm paging; {ASKS_FIRST}"), &[]);
     world.await_stuck("api");
     world.sh("git gc -q --prune=now");
-    assert_eq!(world.harvest("api", 5)["commits"][0]["subject"], "paging");
-    assert!(world.run(&["diff", "api"]).exits(0).stdout.contains("+paging"));
-    world.run(&["review", "api", "-m", "judge"]).exits(0);
-    assert!(text(&world.error(&["lane", "rm", "api"], 6)["message"]).contains(" paging"));
-    world.run(&["lane", "rm", "--force", "api"]).exits(0);
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["commits"][0]["subject"], "paging");
+    assert!(world.run(&["diff", "api"]).exits(Exit::Success).stdout.contains("+paging"));
+    world.run(&["review", "api", "-m", "judge"]).exits(Exit::Success);
+    assert!(text(&world.error(&["lane", "rm", "api"], Exit::Refused)["message"]).contains(" paging"));
+    world.run(&["lane", "rm", "--force", "api"]).exits(Exit::Success);
     assert_eq!((world.branches(), world.sh("git show lanemux/api:a")), ("lanemux/api main".into(), "paging".into()));
 }
 
@@ -152,7 +152,7 @@ fn a_forced_removal_keeps_the_workers_stash_as_a_branch() {
     let world = World::for_lanes("", "check = 'true'");
     world.add_lane("api", "echo fix >README; git stash -q; echo '@state question hm'", &[]);
     world.await_stuck("api");
-    world.run(&["lane", "rm", "--force", "api"]).exits(0);
+    world.run(&["lane", "rm", "--force", "api"]).exits(Exit::Success);
     assert_eq!(world.sh("git show $(git branch --list 'lanemux/api-*'):README"), "fix");
 }
 

@@ -10,36 +10,36 @@ fn a_bad_lane_is_refused_with_nothing_made() {
     world.session("taken");
     world.sh("git branch lanemux/old");
     for (name, ticket, flags, exit, code) in [
-        ("api", "Ticket", &["--after", "nobody"][..], 4, "lane.not_found"),
-        ("api", "Ticket", &["--after", "api"], 4, "lane.not_found"),
-        ("api", "Ticket", &["--reviewer", "nobody:large"], 2, "config.unknown_harness"),
-        ("api", "Ticket", &["--reviewer", "judge:"], 2, "usage"),
-        ("api", "Ticket", &["--reviewer", "gemini"], 1, "agent.not_found"),
-        ("api", "Ticket", &["-m", "nobody"], 2, "config.unknown_harness"),
-        ("api", "Ticket", &["--protect", "../up"], 2, "usage"),
-        ("api", "Ticket", &["--check", " "], 2, "usage"),
-        ("api", "Ticket", &["--prove"], 2, "usage"),
-        ("api", "Ticket", &["--cache", "target,dist"], 2, "usage"),
-        ("api", "Ticket", &["--max-file-size", "ten"], 2, "usage"),
-        ("api", " \n", &[], 2, "usage"),
-        ("a b", "Ticket", &[], 2, "limit.exceeded"),
-        ("taken", "Ticket", &[], 1, "session.exists"),
-        ("old", "Ticket", &[], 1, "git.exists"),
+        ("api", "Ticket", &["--after", "nobody"][..], Exit::NotFound, "lane.not_found"),
+        ("api", "Ticket", &["--after", "api"], Exit::NotFound, "lane.not_found"),
+        ("api", "Ticket", &["--reviewer", "nobody:large"], Exit::Usage, "config.unknown_harness"),
+        ("api", "Ticket", &["--reviewer", "judge:"], Exit::Usage, "usage"),
+        ("api", "Ticket", &["--reviewer", "gemini"], Exit::Failure, "agent.not_found"),
+        ("api", "Ticket", &["-m", "nobody"], Exit::Usage, "config.unknown_harness"),
+        ("api", "Ticket", &["--protect", "../up"], Exit::Usage, "usage"),
+        ("api", "Ticket", &["--check", " "], Exit::Usage, "usage"),
+        ("api", "Ticket", &["--prove"], Exit::Usage, "usage"),
+        ("api", "Ticket", &["--cache", "target,dist"], Exit::Usage, "usage"),
+        ("api", "Ticket", &["--max-file-size", "ten"], Exit::Usage, "usage"),
+        ("api", " \n", &[], Exit::Usage, "usage"),
+        ("a b", "Ticket", &[], Exit::Usage, "limit.exceeded"),
+        ("taken", "Ticket", &[], Exit::Failure, "session.exists"),
+        ("old", "Ticket", &[], Exit::Failure, "git.exists"),
     ] {
         let error = world.error(&[&["lane", "add", name, ticket, "--hold", "--into", "new"], flags].concat(), exit);
         assert_eq!(error["code"], code, "{flags:?}");
     }
     for into in ["a..b", "HEAD", "--force", "@{-1}", "", "lanemux/api", "lanemux"] {
         assert_eq!(
-            world.error(&["lane", "add", "api", "Ticket", "--hold", &format!("--into={into}")], 2)["code"],
+            world.error(&["lane", "add", "api", "Ticket", "--hold", &format!("--into={into}")], Exit::Usage)["code"],
             "usage"
         );
     }
-    assert_eq!(world.error(&["lane", "add", "api", "Ticket"], 2)["code"], "usage.no_gate");
+    assert_eq!(world.error(&["lane", "add", "api", "Ticket"], Exit::Usage)["code"], "usage.no_gate");
     world.sh("git config --unset user.email");
-    assert_eq!(world.error(&["lane", "add", "api", "Ticket", "--hold"], 2)["code"], "usage.no_identity");
+    assert_eq!(world.error(&["lane", "add", "api", "Ticket", "--hold"], Exit::Usage)["code"], "usage.no_identity");
 
-    assert_eq!(world.json(&["lane", "ls"], 0), json!([]));
+    assert_eq!(world.json(&["lane", "ls"], Exit::Success), json!([]));
     assert_eq!(world.branches(), "lanemux/old main");
     assert!(world.worktrees().is_empty());
 }
@@ -49,11 +49,11 @@ fn the_same_lane_again_changes_nothing_and_another_ticket_is_refused() {
     let world = World::for_lanes("", "");
     world.script("api", "touch work");
     let add = |ticket, exit| world.run(&["--json", "lane", "add", "api", ticket, "--reviewer", "judge"]).exits(exit);
-    let first = add("Ticket", 0);
+    let first = add("Ticket", Exit::Success);
     assert!(first.json()["created"] == true && first.stderr.contains("has no check"));
-    world.await_lane("api", 0);
-    assert_eq!(add("Ticket", 0).json()["created"], false);
-    assert_eq!(add("Another", 1).error()["code"], "lane.exists");
+    world.await_lane("api", Exit::Success);
+    assert_eq!(add("Ticket", Exit::Success).json()["created"], false);
+    assert_eq!(add("Another", Exit::Failure).error()["code"], "lane.exists");
     assert_eq!(world.heard_by("api").len(), 1);
     assert_eq!(world.run(&["complete", "--", "lane", "show", "a"]).stdout, "api\n");
 }
@@ -67,23 +67,26 @@ fn a_cancelled_lane_keeps_its_work_and_holds_up_those_after_it() {
     let work = eventually("it has begun", || {
         Some(std::path::Path::new(world.listed("api")["cwd"].as_str()?).join("work")).filter(|work| work.exists())
     });
-    assert_eq!(world.error(&["lane", "rm", "api", "docs", "index"], 6)["code"], "rm.needs_force");
-    world.run(&["lane", "cancel", "api"]).exits(0);
+    assert_eq!(world.error(&["lane", "rm", "api", "docs", "index"], Exit::Refused)["code"], "rm.needs_force");
+    world.run(&["lane", "cancel", "api"]).exits(Exit::Success);
     assert!(work.exists() && world.listed("api")["state"] == "stopped");
-    world.run(&["lane", "wait"]).exits(1);
-    assert_eq!(world.await_lane("index", 5)["stage"], "waiting");
+    world.run(&["lane", "wait"]).exits(Exit::Failure);
+    assert_eq!(world.await_lane("index", Exit::NeedsYou)["stage"], "waiting");
 
-    assert_eq!(world.error(&["lane", "rm", "api"], 6)["code"], "lane.awaited");
-    assert_eq!(world.error(&["lane", "retry", "docs", "--after", "index"], 6)["code"], "deadlock");
-    world.run(&["lane", "retry", "docs", "--after", ""]).exits(0);
-    world.await_lane("index", 0);
-    assert_eq!(world.error(&["lane", "cancel", "docs"], 6)["code"], "lane.wrong_stage");
+    assert_eq!(world.error(&["lane", "rm", "api"], Exit::Refused)["code"], "lane.awaited");
+    assert_eq!(world.error(&["lane", "retry", "docs", "--after", "index"], Exit::Refused)["code"], "deadlock");
+    world.run(&["lane", "retry", "docs", "--after", ""]).exits(Exit::Success);
+    world.await_lane("index", Exit::Success);
+    assert_eq!(world.error(&["lane", "cancel", "docs"], Exit::Refused)["code"], "lane.wrong_stage");
 
-    assert!(text(&world.error(&["lane", "rm", "api"], 6)["message"]).contains("untracked work"));
+    assert!(text(&world.error(&["lane", "rm", "api"], Exit::Refused)["message"]).contains("untracked work"));
     assert!(work.exists());
-    world.run(&["lane", "rm", "--force", "api"]).exits(0);
-    world.run(&["lane", "rm", "docs", "index"]).exits(0);
-    assert_eq!([world.json(&["lane", "ls"], 0), world.json(&["ls", "--all"], 0)], [json!([]), json!([])]);
+    world.run(&["lane", "rm", "--force", "api"]).exits(Exit::Success);
+    world.run(&["lane", "rm", "docs", "index"]).exits(Exit::Success);
+    assert_eq!(
+        [world.json(&["lane", "ls"], Exit::Success), world.json(&["ls", "--all"], Exit::Success)],
+        [json!([]), json!([])]
+    );
     assert_eq!(world.branches(), "main");
 }
 
@@ -97,22 +100,22 @@ fn a_cancel_ends_a_check_and_a_review_and_a_retry_goes_on() {
             "" => world.heard_by("judge").pop().map(drop),
             process => world.processes_named(process).pop().map(drop),
         });
-        world.run(&["lane", "cancel", "api"]).exits(0);
+        world.run(&["lane", "cancel", "api"]).exits(Exit::Success);
         assert!(world.processes_named("sh").is_empty() && world.processes_named("test-agent").is_empty());
         world.open(gate);
-        world.run(&["lane", "retry", "api"]).exits(0);
+        world.run(&["lane", "retry", "api"]).exits(Exit::Success);
     }
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.heard_by("api").len(), 1);
 }
 
 #[test]
 fn an_agent_adds_lanes_within_its_policy_and_gets_their_reports() {
     let world = World::for_lanes("", "check = 'true'\nreviewers = ['judge']\nprotect = ['src']");
-    world.run(&["new", "reader", "--policy", "read-only"]).exits(0);
-    world.run(&["new", "lead", "--policy", "edits", "--deny", "git push"]).exits(0);
+    world.run(&["new", "reader", "--policy", "read-only"]).exits(Exit::Success);
+    world.run(&["new", "lead", "--policy", "edits", "--deny", "git push"]).exits(Exit::Success);
     let refused = |name: &str, command: &str| {
-        let reply = world.ask(name, &format!("@sh lanemux {command}\n@done ok"), 0)["reply"].take();
+        let reply = world.ask(name, &format!("@sh lanemux {command}\n@done ok"), Exit::Success)["reply"].take();
         assert!(text(&reply).ends_with("[exit 6]"), "{command}: {reply}");
     };
     refused("reader", "lane add api Ticket");
@@ -124,7 +127,9 @@ fn an_agent_adds_lanes_within_its_policy_and_gets_their_reports() {
 
     world.script("api", "touch work");
     let add = r#"{"name": "api", "text": "Ticket", "reviewers": ["judge:large"], "protect": ["README"], "hold": true}"#;
-    let reply = world.ask("lead", &format!("@mcp lane_add {add}\n@mcp lane_wait {{}}\n@done ok"), 0)["reply"].take();
+    let reply =
+        world.ask("lead", &format!("@mcp lane_add {add}\n@mcp lane_wait {{}}\n@done ok"), Exit::Success)["reply"]
+            .take();
     assert!(text(&reply).contains(r#""stage":"ready""#), "{reply}");
     assert_eq!(world.lane("api")["reviewers"], json!(["judge", "judge:large"]));
     assert!(world.heard_by("api")[0].contains("src, README, .lanemux.toml"));
@@ -135,7 +140,7 @@ fn an_agent_adds_lanes_within_its_policy_and_gets_their_reports() {
     refused("reader", "lane rm api");
     refused("lead", "lane retry api --check true");
 
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     eventually("the lead hears of it", || {
         [world.prompts("lead"), world.steers("lead")]
             .concat()
@@ -147,14 +152,14 @@ fn an_agent_adds_lanes_within_its_policy_and_gets_their_reports() {
 #[test]
 fn an_agent_needs_all_where_no_check_is_configured_and_a_check_is_not_the_person() {
     let world = World::for_lanes("", "");
-    world.run(&["new", "lead", "--policy", "edits"]).exits(0);
-    let reply = world.ask("lead", "@sh lanemux lane add api Ticket --hold\n@done ok", 0)["reply"].take();
+    world.run(&["new", "lead", "--policy", "edits"]).exits(Exit::Success);
+    let reply = world.ask("lead", "@sh lanemux lane add api Ticket --hold\n@done ok", Exit::Success)["reply"].take();
     assert!(text(&reply).ends_with("[exit 6]"), "{reply}");
 
     world.add_lane("held", "touch held", &["--hold"]);
-    world.await_lane("held", 0);
+    world.await_lane("held", Exit::Success);
     world.add_lane("api", "touch work", &["--check", &format!("{LANEMUX} land held || test $? = 6")]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.lane("held")["stage"], "ready");
 }
 
@@ -167,7 +172,7 @@ fn a_worker_that_waits_on_lanes_of_its_own_leaves_them_room() {
         "test $TURN = 1 && lanemux lane add part Ticket >/dev/null && echo '@say It is under way.'; true",
         &[],
     );
-    world.await_lane("whole", 0);
+    world.await_lane("whole", Exit::Success);
     assert_eq!(world.lane("part")["into"], "lanemux/whole");
     assert_eq!(world.files_on("main"), "README part src/lib.rs");
 }
@@ -177,13 +182,13 @@ fn a_projects_lane_defaults_wait_for_trust_and_a_lane_keeps_those_it_began_with(
     let world = World::for_lanes("", "");
     world
         .sh("printf '[lane]\\ncheck = \"test -e README\"\\nbudget_tokens = \"2M\"\\n' >.lanemux.toml; commit settings");
-    let untrusted = world.run(&["lane", "add", "api", "Ticket"]).exits(2);
+    let untrusted = world.run(&["lane", "add", "api", "Ticket"]).exits(Exit::Usage);
     assert!(untrusted.stderr.contains("lanemux trust"), "{untrusted:?}");
-    world.run(&["trust"]).exits(0);
+    world.run(&["trust"]).exits(Exit::Success);
     world.add_lane("api", SLOW, &[]);
     world.await_listed("api", "budget", json!({ "cost": null, "tokens": 2_000_000 }));
     world.sh("printf '[lane]\\ncheck = \"false\"\\n' >.lanemux.toml; commit settings");
-    world.run(&["trust"]).exits(0);
+    world.run(&["trust"]).exits(Exit::Success);
     world.open("go");
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
 }

@@ -36,7 +36,7 @@ fn each_way_of_silencing_a_test_needs_a_review() {
             .stdout
             .contains("concern    tests.changed: the change alters the tests in check.sh")
     );
-    world.run(&["land", "deletes"]).exits(0);
+    world.run(&["land", "deletes"]).exits(Exit::Success);
     assert_eq!(codes(&world.await_landed("deletes")), ["tests.changed"]);
 }
 
@@ -76,9 +76,9 @@ fn a_reviewer_is_told_of_a_concern_with_its_evidence_and_a_ship_settles_it() {
 fn a_held_lane_with_a_concern_is_ready() {
     let world = with_tests("hold = true");
     world.add_lane("api", "touch work; echo '@state review this migration is destructive'", &[]);
-    let lane = world.await_lane("api", 0);
+    let lane = world.await_lane("api", Exit::Success);
     assert_eq!((&lane["stage"], codes(&lane)), (&json!("ready"), vec!["worker.wants_review"]));
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_landed("api");
 }
 
@@ -103,7 +103,7 @@ fn a_by_product_that_the_worker_keeps_is_a_concern() {
     );
     assert_eq!(world.await_stuck("api")["code"], "lane.needs_review");
     assert_eq!(codes(&world.lane("api")), ["byproduct.kept"]);
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     world.await_landed("api");
     assert_eq!(world.files_on("main"), "README deps.lock src/lib.rs");
 }
@@ -164,10 +164,10 @@ fn a_concern_that_comes_after_a_ship_is_reviewed() {
     let world = World::for_lanes("", "reviewers = ['judge']\nhold = true");
     world.sh("echo 'grep -q shop README' >test.sh; commit test");
     world.add_lane("api", "echo >README; echo true >test.sh", &["--check", "true"]);
-    world.await_lane("api", 0);
-    world.run(&["lane", "cancel", "api"]).exits(0);
-    world.run(&["lane", "retry", "api", "--check", "sh test.sh"]).exits(0);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
+    world.run(&["lane", "cancel", "api"]).exits(Exit::Success);
+    world.run(&["lane", "retry", "api", "--check", "sh test.sh"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
     assert!(world.heard_by("judge")[1].contains("tests.changed"));
 }
 
@@ -175,9 +175,9 @@ fn a_concern_that_comes_after_a_ship_is_reviewed() {
 fn a_configuration_does_not_silence_a_test_that_the_target_gains_later() {
     let world = with_tests("hold = true\nrounds = 0");
     world.add_lane("api", "touch work conftest.py", &[]);
-    assert_eq!(codes(&world.await_lane("api", 0)), [""; 0]);
+    assert_eq!(codes(&world.await_lane("api", Exit::Success)), [""; 0]);
     world.sh("echo 'test ! -e work' >tests/later.sh; commit later");
-    world.run(&["land", "api"]).exits(0);
+    world.run(&["land", "api"]).exits(Exit::Success);
     assert!(text(&world.await_stuck("api")["message"]).contains("with main's configuration of the tests"));
 }
 
@@ -185,12 +185,12 @@ fn a_configuration_does_not_silence_a_test_that_the_target_gains_later() {
 fn a_wish_for_a_review_that_comes_after_a_ship_is_reviewed() {
     let world = World::for_lanes("", "reviewers = ['judge']\nhold = true");
     world.add_lane("api", "touch work; test $TURN = 1 || echo '@state review it drops a table'", &[]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     // Unlike the person's, a peer's task does not amend the ticket.
-    world.run(&["new", "peer", "--policy", "edits"]).exits(0);
-    world.run(&["--from", "peer", "send", "api", "Is it safe?", "--task", "--no-wait"]).exits(0);
+    world.run(&["new", "peer", "--policy", "edits"]).exits(Exit::Success);
+    world.run(&["--from", "peer", "send", "api", "Is it safe?", "--task", "--no-wait"]).exits(Exit::Success);
     world.await_lane_with("api", "/concerns/0/code", "worker.wants_review");
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     let prompts = world.heard_by("judge");
     assert!(prompts.len() == 2 && prompts[1].contains("it drops a table"), "{prompts:?}");
 }

@@ -91,7 +91,7 @@ fn own_files_and_a_stash_that_stay_out_are_listed_and_kept() {
     assert_eq!(world.sh("cd ../home/state/left-out/api-*; cat lib/a; grep fix stash-0.patch"), "draft\n+fix");
 
     world.sh("touch -d '8 days ago' ../home/state/left-out/*");
-    world.run(&["hub", "restart"]).exits(0);
+    world.run(&["hub", "restart"]).exits(Exit::Success);
     eventually("they have expired", || world.sh("ls ../home/state/left-out").is_empty().then_some(()));
 }
 
@@ -124,7 +124,7 @@ fn an_included_file_never_reaches_the_targets_history() {
     world.sh("echo .env >.gitignore; echo .env >.worktreeinclude; commit ignore; echo SECRET >.env");
     world.add_lane("commits", "git add -f .env; git commit -qm oops; echo .env >.lanemux-keep; echo b >b", &[]);
     world.add_lane("stages", "echo build >.gitignore; git add -A", &[]);
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     assert_eq!(world.sh("git log --oneline dev -- .env .lanemux-keep"), "");
 }
 
@@ -161,7 +161,7 @@ fn a_value_that_the_target_has_already_is_no_secret_and_a_false_alarm_can_be_ove
     world.await_landed("public");
     world.add_lane("fixture", "echo '<<<<<<< ours' >fixture", &[]);
     assert!(text(&world.await_stuck("fixture")["hint"]).contains("lanemux land fixture"));
-    world.run(&["land", "fixture"]).exits(0);
+    world.run(&["land", "fixture"]).exits(Exit::Success);
     world.await_landed("fixture");
 }
 
@@ -193,7 +193,7 @@ fn a_repository_inside_the_folder_goes_back_to_the_worker() {
     let nest =
         "git init -q app; echo x >app/x; git -C app add x; git -C app -c user.name=a -c user.email=a@b commit -qm x";
     world.add_lane("api", &format!("if test $TURN = 1; then {nest}; else rm -rf app/.git; fi"), &[]);
-    assert_eq!(world.await_lane("api", 0)["rounds"], 1);
+    assert_eq!(world.await_lane("api", Exit::Success)["rounds"], 1);
     assert_eq!(world.files_on("main"), "README app/x src/lib.rs");
 
     world.add_lane("link", &format!("rm -r app; git add -A; {nest}; git add app 2>/dev/null"), &["--rounds", "0"]);

@@ -94,7 +94,7 @@ fn a_lane_that_cannot_be_signed_is_stuck_until_a_retry() {
     world.add_lane("api", "touch work", &[]);
     assert_eq!(world.await_stuck("api")["code"], "git.sign_failed");
     world.open("unlocked");
-    world.run(&["lane", "retry", "--all"]).exits(0);
+    world.run(&["lane", "retry", "--all"]).exits(Exit::Success);
     world.await_landed("api");
     assert_eq!(world.heard_by("api").len(), 1);
 }

@@ -7,9 +7,9 @@ fn land_together(world: &World, lanes: &[(String, String)], check: &str) {
     for (name, script) in lanes {
         world.add_lane(name, script, &["--check", check, "--hold", "--rounds", "0"]);
     }
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     let names: Vec<_> = lanes.iter().map(|(name, _)| name.as_str()).collect();
-    world.run(&[&["land"], &names[..]].concat()).exits(0);
+    world.run(&[&["land"], &names[..]].concat()).exits(Exit::Success);
 }
 
 fn pair(name: &str, script: &str) -> (String, String) {
@@ -25,7 +25,7 @@ fn a_lane_starts_from_the_tip_once_those_that_it_is_after_have_landed() {
     assert_eq!(world.lane("second")["reason"]["code"], "lane.after");
     assert_eq!(world.lane("third")["reason"]["code"], "lane.no_room");
     world.open("go");
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     assert_eq!(world.files_on("night"), "README first second src/lib.rs third");
     assert_eq!(world.files_on("main"), "README src/lib.rs");
 }
@@ -34,15 +34,15 @@ fn a_lane_starts_from_the_tip_once_those_that_it_is_after_have_landed() {
 fn two_changes_that_pass_alone_and_fail_together_never_both_land() {
     let world = World::for_lanes("", "");
     land_together(&world, &[pair("left", "touch left"), pair("right", "touch right")], "! test -e left -a -e right");
-    let lanes = world.json(&["lane", "wait"], 5);
+    let lanes = world.json(&["lane", "wait"], Exit::NeedsYou);
     assert_eq!(json!([each(&lanes, "name"), each(&lanes, "stage")]), json!([["right", "left"], ["stuck", "landed"]]));
     assert!(text(&lanes[0]["reason"]["message"]).contains("after the merge, the check failed"));
     assert_eq!(world.files_on("main"), "README left src/lib.rs");
 
     world.script("right", "test -e left && mv right beside");
-    world.run(&["lane", "retry", "right"]).exits(0);
-    assert_eq!(world.await_lane("right", 5)["stage"], "ready");
-    world.run(&["land", "right"]).exits(0);
+    world.run(&["lane", "retry", "right"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("right", Exit::NeedsYou)["stage"], "ready");
+    world.run(&["land", "right"]).exits(Exit::Success);
     world.await_landed("right");
     assert_eq!(world.files_on("main"), "README beside left src/lib.rs");
 }
@@ -56,7 +56,7 @@ fn waiting_lanes_are_checked_side_by_side_and_each_lands_as_a_commit_of_its_own(
     land_together(&world, &lanes, &check);
     eventually("three merges are being checked", || (world.counted() == 3).then_some(()));
     world.open("go");
-    let lanes = world.json(&["lane", "wait"], 0);
+    let lanes = world.json(&["lane", "wait"], Exit::Success);
     assert_eq!(world.counted(), 3);
     for lane in lanes.as_array().unwrap() {
         assert_eq!(world.sh(&format!("git diff --name-only {0}^ {0}", text(&lane["commit"]))), lane["name"]);
@@ -69,7 +69,7 @@ fn a_lane_that_fails_for_the_sake_of_one_ahead_is_checked_again_at_no_cost() {
     let lanes =
         [pair("a", "touch a"), pair("b", "touch b; echo b >README"), pair("c", "touch c"), pair("d", "echo d >README")];
     land_together(&world, &lanes, "test ! -e a -o ! -e b");
-    let lanes = world.json(&["lane", "wait"], 5);
+    let lanes = world.json(&["lane", "wait"], Exit::NeedsYou);
     assert_eq!(
         json!([each(&lanes, "name"), each(&lanes, "stage")]),
         json!([["b", "a", "c", "d"], ["stuck", "landed", "landed", "landed"]])
@@ -87,7 +87,7 @@ fn a_conflict_goes_back_with_the_target_merged_in_and_markers_are_never_committe
     world.sh("echo theirs >README; commit theirs");
     world.open("go");
 
-    assert_eq!(world.await_lane("api", 0)["rounds"], 1, "the conflict is free, and the markers are not");
+    assert_eq!(world.await_lane("api", Exit::Success)["rounds"], 1, "the conflict is free, and the markers are not");
     let prompts = world.heard_by("api");
     assert!(prompts[1].contains("have conflicts") && prompts[2].contains("README has a conflict marker in line 1"));
     assert_eq!(world.sh("cat README; git log -p main | grep -c '<<<<<<<' || true"), "both\n0");
@@ -98,14 +98,14 @@ fn a_conflict_goes_back_with_the_target_merged_in_and_markers_are_never_committe
 fn a_target_that_fails_alone_makes_the_lane_stuck_and_says_so() {
     let world = World::for_lanes("", "check = '! test -e broken'");
     world.add_lane("api", "touch work", &["--check", "true", "--hold"]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     world.sh("touch broken; commit broken");
-    world.run(&["land", "api"]).exits(0);
-    assert_eq!(world.await_lane("api", 5)["reason"]["code"], "target.broken");
+    world.run(&["land", "api"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("api", Exit::NeedsYou)["reason"]["code"], "target.broken");
 
     world.sh("git rm -q broken; commit mended");
-    world.run(&["lane", "retry", "--all"]).exits(0);
-    assert_eq!(world.await_lane("api", 0)["stage"], "landed");
+    world.run(&["lane", "retry", "--all"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("api", Exit::Success)["stage"], "landed");
     assert_eq!(world.heard_by("api").len(), 1);
 }
 
@@ -128,12 +128,12 @@ fn a_commit_that_the_target_has_dropped_does_not_come_back() {
     world.sh("echo regret >dropped; commit dropped");
     world.add_lane("plain", "touch work", &["--hold"]);
     world.add_lane("conflicts", "if test $TURN = 1; then echo mine; else echo both; fi >README", &["--hold"]);
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     world.sh("git reset -q --hard HEAD~; echo theirs >README; commit theirs");
-    world.run(&["land", "plain", "conflicts"]).exits(0);
-    assert_eq!(world.await_lane("conflicts", 5)["reason"]["code"], "lane.changed");
-    world.run(&["land", "conflicts"]).exits(0);
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["land", "plain", "conflicts"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("conflicts", Exit::NeedsYou)["reason"]["code"], "lane.changed");
+    world.run(&["land", "conflicts"]).exits(Exit::Success);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     assert_eq!(world.sh("cat README; git log main -- dropped; git log main --grep dropped"), "both");
 }
 
@@ -155,16 +155,16 @@ fn after_a_reboot_or_a_hub_stop_lanes_are_stuck_until_a_retry() {
     world.add_lane("working", "touch working; echo '@wait go'; echo '@done ok'", &["--check", "true"]);
     world.add_lane("checking", "touch checking", &["--check", &behind("go")]);
     world.add_lane("waiting", "touch waiting", &["--check", "true"]);
-    for lose in [World::reboot, |world: &World| drop(world.run(&["hub", "stop"]).exits(0))] {
+    for lose in [World::reboot, |world: &World| drop(world.run(&["hub", "stop"]).exits(Exit::Success))] {
         world.await_listed("working", "state", "running");
         world.await_lane_with("checking", "/stage", "checking");
         lose(&world);
-        let lanes = world.json(&["lane", "wait"], 5);
+        let lanes = world.json(&["lane", "wait"], Exit::NeedsYou);
         assert!(each(&lanes, "reason").iter().all(|reason| reason["code"] == "env.lost"), "{lanes}");
-        world.run(&["lane", "retry", "--all"]).exits(0);
+        world.run(&["lane", "retry", "--all"]).exits(Exit::Success);
     }
     world.open("go");
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     assert_eq!(world.files_on("main"), "README checking src/lib.rs waiting working");
 }
 
@@ -198,7 +198,7 @@ fn fifty_lanes_land_while_the_hub_is_killed_a_hundred_times_and_the_person_commi
     }
     (LANES..100).for_each(|_| kill_hub());
 
-    let lanes = world.json(&["lane", "wait"], 0);
+    let lanes = world.json(&["lane", "wait"], Exit::Success);
     world.sh("git add notes; git commit -qm note --allow-empty");
     assert_eq!(
         world.sh("git log --format=%s main | grep -c note; wc -l <notes; ls f* | wc -l"),

@@ -16,9 +16,9 @@ fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
     let ticket = "# Add `$(touch pwned)` paging\n\nIn pages of 20.";
     world
         .run(&["lane", "add", "paging", ticket, "--check", check, "--reviewer", "judge:large", "--tag", "batch=7"])
-        .exits(0);
+        .exits(Exit::Success);
 
-    let lane = world.await_lane("paging", 0);
+    let lane = world.await_lane("paging", Exit::Success);
     let shown = json!([
         lane["stage"],
         lane["into"],
@@ -41,14 +41,14 @@ fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
     assert_eq!(world.sh("cat $TEST_AGENT_DIR/checks"), "ran\nran", "the baseline, and one check");
     assert!(world.heard_by("paging")[0].contains(check));
     assert!(world.heard_by("judge")[0].contains(&format!("```text\n{ticket}\n```")));
-    assert!(world.run(&["lane", "show", "paging", "--diff"]).exits(0).stdout.contains("+pages"));
+    assert!(world.run(&["lane", "show", "paging", "--diff"]).exits(Exit::Success).stdout.contains("+pages"));
 
     assert_eq!(world.branches(), "main");
     world.await_no_worktrees();
-    assert_eq!(world.json(&["ls"], 0), json!([]));
-    let all = world.json(&["ls", "--all"], 0);
+    assert_eq!(world.json(&["ls"], Exit::Success), json!([]));
+    let all = world.json(&["ls", "--all"], Exit::Success);
     assert_eq!([&all[0]["name"], &all[0]["state"], &all[1]["model"]], ["paging", "stopped", "large"]);
-    assert_eq!(world.error(&["harvest"], 4)["code"], "harvest.nothing");
+    assert_eq!(world.error(&["harvest"], Exit::NotFound)["code"], "harvest.nothing");
     eventually("the person is told", || {
         (world.sh("cat $TEST_AGENT_DIR/notified || true") == "landed paging").then_some(())
     });
@@ -70,7 +70,7 @@ fn a_failed_check_and_a_block_each_go_back_and_cost_a_round() {
     );
     let check = "echo '``` so far'; grep -qv 1 work";
     world.add_lane("api", "echo $TURN >work", &["--check", check, "--reviewer", "judge"]);
-    assert_eq!(world.await_lane("api", 0)["rounds"], 2);
+    assert_eq!(world.await_lane("api", Exit::Success)["rounds"], 2);
     let prompts = world.heard_by("api");
     assert!(
         prompts[1].contains("The check failed (exit status: 1)") && prompts[1].contains("\n``` so far\n````"),
@@ -80,7 +80,7 @@ fn a_failed_check_and_a_block_each_go_back_and_cost_a_round() {
     assert!(prompts[2].contains("````text\nFrom judge:\nThe last page is lost."), "{}", prompts[2]);
     assert!(world.heard_by("judge")[1].contains("The last page is lost."));
     assert_eq!(world.sh("cat work"), "3");
-    let shown = world.run(&["lane", "show", "api"]).exits(0).stdout;
+    let shown = world.run(&["lane", "show", "api"]).exits(Exit::Success).stdout;
     assert!(shown.contains("round 2") && shown.contains("│ The last page is lost."), "{shown}");
 }
 
@@ -92,8 +92,8 @@ fn out_of_rounds_it_is_stuck_with_its_work_and_a_retry_goes_on_with_advice() {
     assert_eq!(world.sh("git show lanemux/api:work"), "2");
     assert_eq!(world.files_on("main"), "README src/lib.rs");
 
-    world.run(&["lane", "retry", "api", "Try three."]).exits(0);
-    world.await_lane("api", 0);
+    world.run(&["lane", "retry", "api", "Try three."]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
     assert!(world.heard_by("api")[2].contains("Try three.") && world.heard_by("api")[2].contains("$ grep -q 3 work"));
 }
 
@@ -102,14 +102,14 @@ fn a_retry_takes_a_fix_by_hand_to_the_gates_and_otherwise_asks_the_worker() {
     let world = World::for_lanes("", "");
     world.add_lane("api", "echo wrong >work", &["--check", "grep -q right work", "--rounds", "0"]);
     assert_eq!(world.await_stuck("api")["code"], "lane.out_of_rounds");
-    world.run(&["lane", "retry", "api"]).exits(0);
+    world.run(&["lane", "retry", "api"]).exits(Exit::Success);
     assert_eq!(world.await_stuck("api")["code"], "lane.out_of_rounds");
     assert!(world.heard_by("api")[1].contains("$ grep -q right work"));
 
     let worktree = world.lane("api")["worktree"]["path"].take();
     world.sh_in(text(&worktree).as_ref(), "echo right >work; git commit -qam Mend");
-    world.run(&["lane", "retry", "api"]).exits(0);
-    world.await_lane("api", 0);
+    world.run(&["lane", "retry", "api"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.sh("cat work"), "right");
     assert_eq!(world.heard_by("api").len(), 2);
 }
@@ -121,7 +121,7 @@ fn a_blocked_tree_that_comes_back_unchanged_is_never_reviewed_again() {
     // The file that the check leaves is no change of the worker's.
     world.add_lane("api", "echo same >work", &["--check", "touch check.log", "--reviewer", "judge"]);
     assert_eq!(world.await_stuck("api")["code"], "review.unchanged");
-    world.run(&["lane", "retry", "api"]).exits(0);
+    world.run(&["lane", "retry", "api"]).exits(Exit::Success);
     assert_eq!(world.await_stuck("api")["code"], "review.unchanged");
     assert_eq!(world.heard_by("judge").len(), 1);
 }
@@ -133,8 +133,8 @@ fn a_reviewer_that_fails_is_asked_once_more() {
     world.add_lane("api", "touch work", &["--reviewer", "judge"]);
     assert_eq!(world.await_stuck("api")["code"], "review.failed");
     assert_eq!(world.heard_by("judge").len(), 2);
-    world.run(&["lane", "retry", "api"]).exits(0);
-    world.await_lane("api", 0);
+    world.run(&["lane", "retry", "api"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.heard_by("api").len(), 1, "the worker had nothing to do");
 }
 
@@ -151,11 +151,11 @@ fn a_question_a_failure_and_a_stop_are_stuck_until_the_person_sends() {
         if name == "stopped" {
             world.await_prompt(name, "Ticket");
             eventually("it has begun", || world.heard_by(name).pop());
-            world.run(&["stop", name]).exits(0);
+            world.run(&["stop", name]).exits(Exit::Success);
         }
         assert_eq!(world.await_stuck(name)["code"], code);
         world.post(name, "go on");
-        world.await_lane(name, 0);
+        world.await_lane(name, Exit::Success);
     }
 }
 
@@ -164,7 +164,7 @@ fn a_worker_that_states_no_outcome_is_asked_once() {
     let world = World::for_lanes("", "");
     world.add_lane("shy", "touch shy; test $TURN = 1 && echo '@say Hm.'", &TRUE);
     world.add_lane("mute", "touch mute; echo '@say Hm.'", &TRUE);
-    assert_eq!(world.await_lane("shy", 0)["rounds"], 0);
+    assert_eq!(world.await_lane("shy", Exit::Success)["rounds"], 0);
     assert_eq!(world.await_stuck("mute")["code"], "worker.no_outcome");
     assert_eq!(world.heard_by("mute").len(), 2);
 }
@@ -183,8 +183,8 @@ fn no_change_a_protected_path_and_a_check_that_cannot_start_are_stuck_at_once() 
         assert_eq!(world.await_stuck(name)["code"], code, "{name}");
         assert_eq!(world.heard_by(name).len(), 1);
     }
-    world.run(&["lane", "retry", "typo", "--check", "true"]).exits(0);
-    world.await_lane("typo", 0);
+    world.run(&["lane", "retry", "typo", "--check", "true"]).exits(Exit::Success);
+    world.await_lane("typo", Exit::Success);
     assert_eq!(world.files_on("main"), "README src/lib.rs work");
 }
 
@@ -221,10 +221,10 @@ fn a_worker_is_parked_while_its_lane_has_no_work_for_it() {
     let world = World::for_lanes("", "");
     world.add_lane("held", "echo $TURN >work", &["--hold"]);
     world.add_lane("asks", "echo '@state question why?'", &["--hold"]);
-    world.run(&["lane", "wait"]).exits(5);
+    world.run(&["lane", "wait"]).exits(Exit::NeedsYou);
     eventually("no agent is alive", || world.processes_named("test-agent").is_empty().then_some(()));
-    world.ask("held", "one more thing", 0);
-    assert_eq!(world.await_lane("held", 0)["stage"], "ready");
+    world.ask("held", "one more thing", Exit::Success);
+    assert_eq!(world.await_lane("held", Exit::Success)["stage"], "ready");
     assert_eq!(world.sh("git show lanemux/held:work"), "2");
 }
 
@@ -233,11 +233,11 @@ fn an_agent_that_takes_over_gets_the_whole_ticket_with_its_amendments_and_terms(
     let world = World::for_lanes("", "");
     let ticket = format!("Paging\n{}The last line.", "More words.\n".repeat(1000));
     world.script("api", "echo '@state question why?'");
-    world.run(&["lane", "add", "api", &ticket, "--check", "test -e paging"]).exits(0);
+    world.run(&["lane", "add", "api", &ticket, "--check", "test -e paging"]).exits(Exit::Success);
     world.await_stuck("api");
-    world.run(&["lane", "retry", "api", "Because of the orders."]).exits(0);
+    world.run(&["lane", "retry", "api", "Because of the orders."]).exits(Exit::Success);
     world.await_stuck("api");
-    world.run(&["handoff", "api", "-m", "test"]).exits(0);
+    world.run(&["handoff", "api", "-m", "test"]).exits(Exit::Success);
     world.post("api", "go on");
     let prompt = world.await_prompt("api", "[handoff]");
     assert!(
@@ -286,9 +286,9 @@ fn the_worker_may_run_exactly_its_check_and_any_other_request_is_the_reason() {
     );
     let lane = world.await_lane_with("api", "/reason/code", "lane.request");
     assert_eq!([&lane["stage"], &lane["reason"]["message"]], ["working", "`api` asks: test -e other"]);
-    assert_eq!(world.json(&["lane", "wait", "--timeout", "0"], 3)[0]["needsPerson"], false);
-    world.run(&["allow", "api"]).exits(0);
-    world.await_lane("api", 0);
+    assert_eq!(world.json(&["lane", "wait", "--timeout", "0"], Exit::Unfinished)[0]["needsPerson"], false);
+    world.run(&["allow", "api"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
 }
 
 #[test]
@@ -296,7 +296,7 @@ fn an_included_file_is_never_committed_even_if_the_worker_stops_ignoring_it() {
     let world = World::for_lanes("", "");
     world.sh("echo .env >.gitignore; echo .env >.worktreeinclude; commit ignore; echo secret >.env");
     world.add_lane("api", "echo other >.gitignore", &["--check", "grep -q secret .env"]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     assert_eq!(world.files_on("main"), ".gitignore .worktreeinclude README src/lib.rs");
     assert!(text(&world.lane("api")["warnings"][0]).contains("stop ignoring .env"));
 }
@@ -305,16 +305,16 @@ fn an_included_file_is_never_committed_even_if_the_worker_stops_ignoring_it() {
 fn a_new_turn_or_commit_returns_a_held_lane_to_work_and_only_then_it_lands() {
     let world = World::for_lanes("", "");
     world.add_lane("api", "echo $TURN >work", &["--hold", "--reviewer", "judge", "--squash"]);
-    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
-    world.ask("api", "one more thing", 0);
-    assert_eq!(world.await_lane("api", 0)["stage"], "ready");
+    assert_eq!(world.await_lane("api", Exit::Success)["stage"], "ready");
+    world.ask("api", "one more thing", Exit::Success);
+    assert_eq!(world.await_lane("api", Exit::Success)["stage"], "ready");
     world.sh_in(text(&world.listed("api")["cwd"]).as_ref(), "touch by-hand; commit 'By hand'");
-    world.run(&["land", "api"]).exits(0);
-    assert_eq!(world.await_lane("api", 5)["reason"]["code"], "lane.changed");
+    world.run(&["land", "api"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("api", Exit::NeedsYou)["reason"]["code"], "lane.changed");
     assert_eq!((world.heard_by("judge").len(), world.files_on("main")), (3, "README src/lib.rs".into()));
 
-    world.run(&["land", "api"]).exits(0);
-    assert_eq!(world.await_lane("api", 0)["stage"], "landed");
+    world.run(&["land", "api"]).exits(Exit::Success);
+    assert_eq!(world.await_lane("api", Exit::Success)["stage"], "landed");
     assert_eq!(world.sh("git log --format=%s main; cat work"), "Ticket api\nstart\n2");
     assert_eq!(world.branches(), "main");
 }
@@ -323,11 +323,11 @@ fn a_new_turn_or_commit_returns_a_held_lane_to_work_and_only_then_it_lands() {
 fn a_worktree_with_more_work_in_it_stays_and_show_says_why() {
     let world = World::for_lanes("", "");
     world.add_lane("api", "touch work", &["--hold"]);
-    world.await_lane("api", 0);
+    world.await_lane("api", Exit::Success);
     let notes = std::path::Path::new(text(&world.listed("api")["cwd"])).join("notes");
     std::fs::write(&notes, "mine").unwrap();
-    world.run(&["land", "api"]).exits(0);
-    world.await_lane("api", 0);
+    world.run(&["land", "api"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
     assert!(notes.exists());
     assert!(
         world.run(&["lane", "show", "api"]).stdout.contains("stay: it has work that is not committed, such as: notes")
@@ -345,10 +345,10 @@ fn a_lane_waits_out_a_usage_limit_and_its_budget_covers_its_reviews() {
             .contains("usage limit, until")
     );
     world.open("plan");
-    world.run(&["resume", "api"]).exits(0);
+    world.run(&["resume", "api"]).exits(Exit::Success);
 
     assert_eq!(world.await_stuck("api")["code"], "budget.exceeded");
-    assert_eq!(world.error(&["lane", "retry", "api"], 1)["code"], "budget.exceeded");
-    world.run(&["lane", "retry", "api", "--budget-tokens", "none"]).exits(0);
-    world.await_lane("api", 0);
+    assert_eq!(world.error(&["lane", "retry", "api"], Exit::Failure)["code"], "budget.exceeded");
+    world.run(&["lane", "retry", "api", "--budget-tokens", "none"]).exits(Exit::Success);
+    world.await_lane("api", Exit::Success);
 }

@@ -36,16 +36,16 @@ fn the_lanes_of_format_2_open_whole_and_land() {
     let world = stored_world();
     assert_eq!(world.await_landed("moved")["commit"], world.sh("git rev-parse main"));
     assert_eq!(world.sh("git status --porcelain; cat moved.bin"), "five");
-    assert!(world.run(&["lane", "show", "landed", "--diff"]).exits(0).stdout.contains("+one"));
+    assert!(world.run(&["lane", "show", "landed", "--diff"]).exits(Exit::Success).stdout.contains("+one"));
     let ready = world.lane("ready");
     assert_eq!([&ready["stage"], &ready["verdicts"][0]["commit"]], ["ready", &world.sh("git rev-parse lanemux/ready")]);
     assert!(each(&ready["history"], "summary").contains(&&json!("demo says SHIP")));
     assert_eq!(world.await_stuck("asks")["code"], "worker.question");
 
-    world.run(&["land", "ready"]).exits(0);
-    world.run(&["lane", "retry", "checking", "--env", "SLOW="]).exits(0);
-    world.run(&["lane", "retry", "--all"]).exits(0);
-    world.run(&["lane", "wait"]).exits(0);
+    world.run(&["land", "ready"]).exits(Exit::Success);
+    world.run(&["lane", "retry", "checking", "--env", "SLOW="]).exits(Exit::Success);
+    world.run(&["lane", "retry", "--all"]).exits(Exit::Success);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
     let files = ".gitattributes README checking.txt draft.txt landed.txt moved.bin queued.txt ready.txt waiting.txt";
     assert_eq!(world.files_on("main"), files);
     assert_eq!(world.lane("ready")["verdicts"].as_array().unwrap().len(), 1, "its SHIP still stands");

@@ -4,7 +4,7 @@ use crate::support::*;
 
 /// Sends as an agent without waiting, and gives the delivery.
 fn tell(world: &World, from: &str, to: &str, rest: &[&str]) -> String {
-    text(&world.json(&[&["--from", from, "send", to, "--no-wait"], rest].concat(), 0)["delivery"]).into()
+    text(&world.json(&[&["--from", from, "send", to, "--no-wait"], rest].concat(), Exit::Success)["delivery"]).into()
 }
 
 #[test]
@@ -12,7 +12,7 @@ fn sends_that_do_not_wait_run_once_each_and_in_order() {
     let world = World::new();
     world.session("api");
     (0..200).for_each(|number| drop(world.post("api", &format!("job {number}"))));
-    world.harvest("api", 8);
+    world.harvest("api", Exit::Unstated);
     let ran: Vec<_> = world.prompts("api").iter().map(|prompt| prompt.lines().next().unwrap().to_owned()).collect();
     assert_eq!(ran, (0..200).map(|number| format!("job {number}")).collect::<Vec<_>>());
 }
@@ -26,7 +26,7 @@ fn twenty_waiting_senders_each_get_their_own_answer() {
     world.await_listed("api", "queued", 20);
     world.open("go");
     for (number, sender) in senders.into_iter().enumerate() {
-        assert_eq!(sender.wait().exits(0).stdout, format!("re: job {number}\n"));
+        assert_eq!(sender.wait().exits(Exit::Success).stdout, format!("re: job {number}\n"));
     }
 }
 
@@ -34,9 +34,9 @@ fn twenty_waiting_senders_each_get_their_own_answer() {
 fn a_repeated_id_runs_nothing_and_other_text_is_refused() {
     let world = World::new();
     world.session("api");
-    let first = world.json(&["send", "api", "--id", "t1", "@done ok"], 0);
-    assert_eq!(world.json(&["send", "api", "--id", "t1", "@done ok"], 0), first);
-    assert_eq!(world.error(&["send", "api", "--id", "t1", "other"], 2)["code"], "usage.id_reused");
+    let first = world.json(&["send", "api", "--id", "t1", "@done ok"], Exit::Success);
+    assert_eq!(world.json(&["send", "api", "--id", "t1", "@done ok"], Exit::Success), first);
+    assert_eq!(world.error(&["send", "api", "--id", "t1", "other"], Exit::Usage)["code"], "usage.id_reused");
     assert_eq!(world.prompts("api").len(), 1);
 }
 
@@ -45,15 +45,15 @@ fn a_timeout_or_an_interrupt_stops_only_the_waiting() {
     let world = World::new();
     world.session("api");
     assert_eq!(
-        world.json(&["send", "api", "--timeout", "10ms", "@wait go\n@done one"], 3)["result"]["status"],
+        world.json(&["send", "api", "--timeout", "10ms", "@wait go\n@done one"], Exit::Unfinished)["result"]["status"],
         "running"
     );
     let second = world.start(&["send", "api", "@done two"]);
     world.await_listed("api", "queued", 1);
     kill(second.pid(), "INT");
-    second.wait().exits(130);
+    second.wait().exits(Exit::Interrupted);
     world.open("go");
-    assert_eq!(world.harvest("api", 0)["summary"], "two");
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "two");
 }
 
 #[test]
@@ -64,14 +64,14 @@ fn the_persons_messages_run_before_agents_and_an_interrupt_before_both() {
     assert_eq!(tell(&world, "peer", "api", &["--task", "third"]), "queued");
     let dropped = world.post("api", "dropped");
     world.post("api", "second");
-    world.run(&["queue", "api", "rm", &dropped]).exits(0);
-    assert_eq!(each(&world.json(&["queue", "api"], 0), "from"), [&Value::Null, &json!("peer")]);
+    world.run(&["queue", "api", "rm", &dropped]).exits(Exit::Success);
+    assert_eq!(each(&world.json(&["queue", "api"], Exit::Success), "from"), [&Value::Null, &json!("peer")]);
 
-    world.run(&["send", "api", "--interrupt", "first"]).exits(0);
+    world.run(&["send", "api", "--interrupt", "first"]).exits(Exit::Success);
     world.await_prompt("api", "[task from agent peer]\nthird");
     assert!(world.prompts("api")[1].starts_with("first") && world.prompts("api")[2].starts_with("second"));
     for message in [running, dropped] {
-        assert_eq!(world.result_of(&message, 1)["status"], "cancelled");
+        assert_eq!(world.result_of(&message, Exit::Failure)["status"], "cancelled");
     }
 }
 
@@ -83,13 +83,13 @@ fn a_steer_and_send_now_join_the_running_turn_and_share_its_result() {
     let queued = world.post("api", "queued first");
     let steer = world.start(&["--json", "send", "api", "--steer", "turn left"]);
     eventually("the steer is in", || world.steers("api").pop());
-    assert_eq!(world.json(&["queue", "api", "now", &queued], 0)["delivery"], "steered");
+    assert_eq!(world.json(&["queue", "api", "now", &queued], Exit::Success)["delivery"], "steered");
     world.open("go");
 
-    let steered = steer.wait().exits(0).json();
+    let steered = steer.wait().exits(Exit::Success).json();
     assert_eq!((text(&steered["delivery"]), text(&steered["result"]["message"])), ("steered", &*task));
     assert_eq!(steered["result"]["reply"], "steered: turn left\nsteered: queued first");
-    assert_eq!(world.harvest("api", 0), steered["result"]);
+    assert_eq!(world.harvest("api", Exit::Success), steered["result"]);
     assert_eq!(world.prompts("api").len(), 1);
 }
 
@@ -100,12 +100,15 @@ fn a_steer_that_cannot_go_in_becomes_a_task_and_steer_only_an_error() {
         [("plain", &[][..], "steer.unsupported"), ("declines", &["--steer=promptRequired"], "steer.no_turn")]
     {
         world.session_with(name, flags);
-        assert_eq!(world.error(&["send", name, "--steer-only", "lost"], 6)["code"], "steer.no_turn");
+        assert_eq!(world.error(&["send", name, "--steer-only", "lost"], Exit::Refused)["code"], "steer.no_turn");
         world.occupy(name, name, "@done ok");
-        assert_eq!(world.error(&["send", name, "--steer-only", "lost"], 6)["code"], code);
-        assert_eq!(world.json(&["send", name, "--steer", "--no-wait", "@done kept"], 0)["delivery"], "queued");
+        assert_eq!(world.error(&["send", name, "--steer-only", "lost"], Exit::Refused)["code"], code);
+        assert_eq!(
+            world.json(&["send", name, "--steer", "--no-wait", "@done kept"], Exit::Success)["delivery"],
+            "queued"
+        );
         world.open(name);
-        assert_eq!(world.harvest(name, 0)["summary"], "kept");
+        assert_eq!(world.harvest(name, Exit::Success)["summary"], "kept");
         assert_eq!(world.prompts(name).len(), 2);
     }
 }
@@ -115,8 +118,8 @@ fn an_agent_that_makes_a_turn_of_a_steer_is_not_steered_again() {
     let world = World::new();
     world.session_with("api", &["--steer=startedNewTurn"]);
     world.occupy("api", "never", "");
-    assert_eq!(world.json(&["send", "api", "--steer", "--no-wait", "one"], 0)["delivery"], "steered");
-    assert_eq!(world.json(&["send", "api", "--steer", "--no-wait", "two"], 0)["delivery"], "queued");
+    assert_eq!(world.json(&["send", "api", "--steer", "--no-wait", "one"], Exit::Success)["delivery"], "steered");
+    assert_eq!(world.json(&["send", "api", "--steer", "--no-wait", "two"], Exit::Success)["delivery"], "queued");
     assert_eq!(world.steers("api"), ["one"]);
 }
 
@@ -125,19 +128,22 @@ fn no_turn_starts_while_a_steer_is_unanswered() {
     let world = World::new();
     world.session_with("api", &["--steer=silent"]);
     let task = world.occupy("api", "go", "@done ok");
-    assert_eq!(world.error(&["send", "api", "--steer", "--timeout", "50ms", "lost in the post"], 3)["code"], "timeout");
+    assert_eq!(
+        world.error(&["send", "api", "--steer", "--timeout", "50ms", "lost in the post"], Exit::Unfinished)["code"],
+        "timeout"
+    );
     world.post("api", "next");
     world.open("go");
-    world.result_of(&task, 0);
+    world.result_of(&task, Exit::Success);
     assert_eq!((world.listed("api")["queued"].as_u64(), world.prompts("api").len()), (Some(1), 1));
 }
 
 #[test]
 fn an_agents_message_is_a_task_only_when_first_or_from_an_ancestor_to_a_quiet_session() {
     let world = World::new();
-    world.run(&["--from", "lead", "new", "api"]).exits(0);
+    world.run(&["--from", "lead", "new", "api"]).exits(Exit::Success);
     assert_eq!(tell(&world, "peer", "api", &["first"]), "started");
-    world.harvest("api", 8);
+    world.harvest("api", Exit::Unstated);
     assert_eq!(tell(&world, "peer", "api", &["--class", "fyi", "second"]), "inbox");
     assert_eq!(tell(&world, "lead", "api", &["@wait never"]), "started");
     assert_eq!(tell(&world, "lead", "api", &["--steer", "while busy"]), "inbox");
@@ -147,8 +153,8 @@ fn an_agents_message_is_a_task_only_when_first_or_from_an_ancestor_to_a_quiet_se
 #[test]
 fn a_peer_may_look_and_send_but_not_control() {
     let world = World::new();
-    world.run(&["--from", "lead", "new", "api", "@ask execute make"]).exits(0);
-    world.harvest("api", 5);
+    world.run(&["--from", "lead", "new", "api", "@ask execute make"]).exits(Exit::Success);
+    world.harvest("api", Exit::NeedsYou);
     let persons = world.post("api", "the person's");
     for command in [
         &["cancel", "api"][..],
@@ -165,13 +171,17 @@ fn a_peer_may_look_and_send_but_not_control() {
         &["queue", "api", "now", &persons],
         &["hub", "stop"],
     ] {
-        assert_eq!(world.error(&[&["--from", "peer"], command].concat(), 6)["code"], "not_permitted", "{command:?}");
+        assert_eq!(
+            world.error(&[&["--from", "peer"], command].concat(), Exit::Refused)["code"],
+            "not_permitted",
+            "{command:?}"
+        );
     }
-    world.error(&["--from", "lead", "queue", "api", "now", &persons], 6);
-    let own = world.json(&["--from", "peer", "send", "api", "--task", "--no-wait", "mine"], 0);
-    world.run(&["--from", "peer", "queue", "api", "rm", text(&own["message"])]).exits(0);
-    world.run(&["--from", "peer", "log", "api"]).exits(0);
-    world.run(&["--from", "lead", "cancel", "api"]).exits(0);
+    world.error(&["--from", "lead", "queue", "api", "now", &persons], Exit::Refused);
+    let own = world.json(&["--from", "peer", "send", "api", "--task", "--no-wait", "mine"], Exit::Success);
+    world.run(&["--from", "peer", "queue", "api", "rm", text(&own["message"])]).exits(Exit::Success);
+    world.run(&["--from", "peer", "log", "api"]).exits(Exit::Success);
+    world.run(&["--from", "lead", "cancel", "api"]).exits(Exit::Success);
 }
 
 #[test]
@@ -182,7 +192,7 @@ fn an_agent_is_known_with_a_scrubbed_environment_and_cannot_take_another_name() 
     let bare = format!("env -i LANEMUX_HOME={} LANEMUX_FROM= {LANEMUX}", world.home().display());
     let script =
         format!("@sh {bare} stop other\n@sh lanemux --from other ls\n@sh {bare} new child '@done from the child'");
-    let reply = world.ask("lead", &script, 0)["reply"].take();
+    let reply = world.ask("lead", &script, Exit::Success)["reply"].take();
     assert_eq!(text(&reply).matches("[exit 6]").count(), 2, "{reply}");
     assert_eq!(world.listed("child")["parent"], "lead");
     eventually("lead hears of its child", || {
@@ -199,7 +209,7 @@ fn a_known_agents_marker_or_another_homes_session_stands_for_from() {
     let new = |name, variables: &[(&str, &str)]| {
         Running::spawn(world.command(&["--json", "new", name]).envs(variables.iter().copied()), b"")
             .wait()
-            .exits(0)
+            .exits(Exit::Success)
             .json()["parent"]
             .take()
     };
@@ -209,7 +219,7 @@ fn a_known_agents_marker_or_another_homes_session_stands_for_from() {
     assert_eq!(world.listed("claude")["transport"], "external");
 
     elsewhere.session("visitor");
-    elsewhere.ask("visitor", &format!("@sh LANEMUX_HOME={} lanemux new d", world.home().display()), 0);
+    elsewhere.ask("visitor", &format!("@sh LANEMUX_HOME={} lanemux new d", world.home().display()), Exit::Success);
     assert_eq!(world.listed("d")["parent"], "visitor");
 }
 
@@ -217,9 +227,9 @@ fn a_known_agents_marker_or_another_homes_session_stands_for_from() {
 fn a_hub_that_an_agent_started_outlives_that_agent() {
     let (world, elsewhere) = (World::new(), World::new());
     elsewhere.session("visitor");
-    elsewhere.ask("visitor", &format!("@sh LANEMUX_HOME={} lanemux new api", world.home().display()), 0);
+    elsewhere.ask("visitor", &format!("@sh LANEMUX_HOME={} lanemux new api", world.home().display()), Exit::Success);
     let (hub, agent) = (world.hub(), world.listed("api")["pid"].as_i64().unwrap());
-    elsewhere.run(&["stop", "visitor"]).exits(0);
+    elsewhere.run(&["stop", "visitor"]).exits(Exit::Success);
     assert!(is_alive(hub) && is_alive(agent));
 }
 
@@ -228,8 +238,13 @@ fn a_wait_that_would_close_a_cycle_is_refused_and_delivers_nothing() {
     let world = World::new();
     world.session("a");
     world.session("b");
-    assert!(text(&world.ask("a", "@sh lanemux send a --task hello", 0)["reply"]).contains("would wait for itself"));
-    let reply = world.ask("a", "@sh lanemux send b --task '@sh lanemux --json send a --task hello'", 0)["reply"].take();
+    assert!(
+        text(&world.ask("a", "@sh lanemux send a --task hello", Exit::Success)["reply"])
+            .contains("would wait for itself")
+    );
+    let reply =
+        world.ask("a", "@sh lanemux send b --task '@sh lanemux --json send a --task hello'", Exit::Success)["reply"]
+            .take();
     assert!(text(&reply).contains(r#""code":"deadlock""#) && text(&reply).contains("[exit 6]"), "{reply}");
     assert_eq!((world.listed("a")["queued"].as_u64(), world.prompts("a").len()), (Some(0), 2));
 }
@@ -239,19 +254,21 @@ fn agents_start_sessions_only_so_deep_and_so_many() {
     let world = World::configured("max_children = 2");
     world.session("s0");
     (1..=4).for_each(|depth| {
-        drop(world.run(&["--from", &format!("s{}", depth - 1), "new", &format!("s{depth}")]).exits(0))
+        drop(world.run(&["--from", &format!("s{}", depth - 1), "new", &format!("s{depth}")]).exits(Exit::Success))
     });
-    assert!(text(&world.error(&["--from", "s4", "new", "s5"], 2)["message"]).contains("4 deep"));
-    world.run(&["--from", "s0", "new", "second"]).exits(0);
-    assert_eq!(world.error(&["--from", "s0", "new", "third"], 2)["code"], "limit.exceeded");
-    world.run(&["stop", "second"]).exits(0);
-    world.run(&["--from", "s0", "new", "third"]).exits(0);
+    assert!(text(&world.error(&["--from", "s4", "new", "s5"], Exit::Usage)["message"]).contains("4 deep"));
+    world.run(&["--from", "s0", "new", "second"]).exits(Exit::Success);
+    assert_eq!(world.error(&["--from", "s0", "new", "third"], Exit::Usage)["code"], "limit.exceeded");
+    world.run(&["stop", "second"]).exits(Exit::Success);
+    world.run(&["--from", "s0", "new", "third"]).exits(Exit::Success);
 }
 
 #[test]
 fn an_outside_agent_is_not_taken_for_a_session_that_has_its_name() {
     let world = World::new();
     world.session("claude");
-    let new = Running::spawn(world.command(&["--json", "new", "api"]).env("CLAUDECODE", "1"), b"").wait().exits(0);
+    let new = Running::spawn(world.command(&["--json", "new", "api"]).env("CLAUDECODE", "1"), b"")
+        .wait()
+        .exits(Exit::Success);
     assert_eq!(new.json()["parent"], "claude.outside");
 }

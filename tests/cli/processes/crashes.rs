@@ -113,9 +113,13 @@ fn send_in_storm(world: &World, name: &str, next: &str, mark: usize) {
     let script = format!("@say {{{mark}}}\n@flood 20\n@sh {pause}\n@flood 20\n@done {mark}");
     match way(mark) {
         Way::Posted | Way::Relayed => drop(world.post(name, &script)),
-        Way::Streamed => assert_eq!(world.run(&["send", name, &script]).exits(0).stdout, whole_reply(mark) + "\n"),
-        Way::Delegated => drop(world.json(&["--from", "boss", "send", name, "--task", "--no-wait", &script], 0)),
-        Way::Mailed => drop(world.json(&["--from", "peer", "send", name, &format!("{{{mark}}}")], 0)),
+        Way::Streamed => {
+            assert_eq!(world.run(&["send", name, &script]).exits(Exit::Success).stdout, whole_reply(mark) + "\n")
+        }
+        Way::Delegated => {
+            drop(world.json(&["--from", "boss", "send", name, "--task", "--no-wait", &script], Exit::Success))
+        }
+        Way::Mailed => drop(world.json(&["--from", "peer", "send", name, &format!("{{{mark}}}")], Exit::Success)),
     }
 }
 
@@ -123,7 +127,7 @@ fn storm(sessions: usize, messages: usize, kills: usize) {
     let (world, began) = (World::configured("wake_limit = 100000"), Instant::now());
     let name = |session: usize| format!("s{}", session % sessions);
     let own_marks = |session: usize| session * messages / sessions..(session + 1) * messages / sessions;
-    (0..sessions).for_each(|session| drop(world.json(&["new", &name(session), "@done"], 0)));
+    (0..sessions).for_each(|session| drop(world.json(&["new", &name(session), "@done"], Exit::Success)));
 
     let killer = Killer::new(kills, messages);
     killer.during(&world, sessions, |session| {
@@ -138,7 +142,7 @@ fn storm(sessions: usize, messages: usize, kills: usize) {
             "boss" => session["unread"].as_u64() >= Some(delegated as u64),
             _ => session["state"] == "idle" && session["queued"] == 0 && session["unread"] == 0,
         };
-        world.json(&["ls"], 0).as_array().unwrap().iter().all(is_done).then_some(())
+        world.json(&["ls"], Exit::Success).as_array().unwrap().iter().all(is_done).then_some(())
     });
 
     for session in 0..sessions {
@@ -155,7 +159,7 @@ fn storm(sessions: usize, messages: usize, kills: usize) {
         each_reply_is_whole(&world.log(&name(session)));
     }
 
-    let reports = world.json(&["inbox", "boss"], 0);
+    let reports = world.json(&["inbox", "boss"], Exit::Success);
     let mut reported: Vec<usize> = Vec::new();
     for result in each(&reports, "result") {
         reported.push(text(&result["summary"]).parse().unwrap());
@@ -211,7 +215,7 @@ fn sessions_come_and_go_while_the_hub_is_killed() {
         for name in (0..rounds).map(|round| format!("s{thread}-{round}")) {
             let step = |arguments: &[&str]| {
                 killer.next_step();
-                world.run(arguments).exits(0).stdout
+                world.run(arguments).exits(Exit::Success).stdout
             };
             step(&["new", &name, "--no-wait", "@say {1}"]);
             world.await_prompt(&name, "{1}");
@@ -222,7 +226,7 @@ fn sessions_come_and_go_while_the_hub_is_killed() {
             assert_eq!((marks(&world.prompts(&name)), calls(&world, &name, "session/new")), (vec![1, 2, 3], 2));
         }
     });
-    assert_eq!(each(&world.json(&["ls", "--all"], 0), "name"), ["anchor"]);
+    assert_eq!(each(&world.json(&["ls", "--all"], Exit::Success), "name"), ["anchor"]);
     eventually("only the anchor's keeper is left", || (world.processes_named(KEEPER).len() == 1).then_some(()));
 }
 
@@ -235,12 +239,12 @@ fn each_steer_goes_in_once_while_the_hub_is_killed() {
     killer.during(&world, 1, |_| {
         for mark in 0..20 {
             killer.next_step();
-            let sent = world.json(&["send", "api", "--steer", "--no-wait", &format!("{{{mark}}}")], 0);
+            let sent = world.json(&["send", "api", "--steer", "--no-wait", &format!("{{{mark}}}")], Exit::Success);
             assert_eq!(sent["delivery"], "steered");
         }
     });
     world.open("go");
-    let reply = text(&world.harvest("api", 0)["reply"]).to_owned();
+    let reply = text(&world.harvest("api", Exit::Success)["reply"]).to_owned();
     assert_eq!((marks(&world.steers("api")), marks(&[reply])), ((0..20).collect(), (0..20).collect()));
 }
 
@@ -270,9 +274,9 @@ fn new_rides_out_a_kill_even_one_that_leaves_no_keeper() {
             kill_at_once(&[HUB, KEEPER, "test-agent"].map(|name| world.processes_named(name)).concat());
         }
         world.open("start");
-        new.wait().exits(0);
+        new.wait().exits(Exit::Success);
         assert_eq!(world.listed("api")["waiting"], Value::Null);
-        assert_eq!(world.harvest("api", 0)["summary"], "{1}");
+        assert_eq!(world.harvest("api", Exit::Success)["summary"], "{1}");
         assert_eq!(marks(&world.prompts("api")), [1]);
         assert_eq!(calls(&world, "api", "initialize"), if keeper_survives { 1 } else { 2 });
     }
@@ -293,10 +297,10 @@ fn rm_rides_out_a_kill_and_a_sender_that_is_slow_to_come_back_is_still_answered(
         kill_hub(&world);
         rm
     });
-    rm.wait().exits(0);
+    rm.wait().exits(Exit::Success);
     assert!(world.listed("api").is_null() && !is_alive(agent));
     kill(send.pid(), "CONT");
-    assert_eq!(send.wait().exits(1).json()["result"]["status"], "cancelled");
+    assert_eq!(send.wait().exits(Exit::Failure).json()["result"]["status"], "cancelled");
 }
 
 #[test]
@@ -310,9 +314,9 @@ fn reset_rides_out_a_kill_and_happens_once() {
         kill_hub(&world);
         reset
     });
-    reset.wait().exits(0);
-    assert_eq!(world.result_of(&old, 1)["status"], "cancelled");
-    assert_eq!(world.ask("api", "@recall", 0)["reply"], "recall:");
+    reset.wait().exits(Exit::Success);
+    assert_eq!(world.result_of(&old, Exit::Failure)["status"], "cancelled");
+    assert_eq!(world.ask("api", "@recall", Exit::Success)["reply"], "recall:");
     assert_eq!(["initialize", "session/new"].map(|method| calls(&world, "api", method)), [1, 2]);
 }
 
@@ -322,14 +326,14 @@ fn a_permission_request_and_its_answer_each_outlive_a_hub() {
     world.session("api");
     let send = world.start(&["send", "api", "--wait-blocked", "@ask execute cargo test"]);
     world.await_listed("api", "state", "blocked");
-    let pending = world.json(&["pending"], 0);
+    let pending = world.json(&["pending"], Exit::Success);
     with_keeper_stopped(&world, || {
         kill_hub(&world);
-        assert_eq!(world.json(&["pending"], 0), pending);
-        world.run(&["allow", "api", text(&pending[0]["id"])]).exits(0);
+        assert_eq!(world.json(&["pending"], Exit::Success), pending);
+        world.run(&["allow", "api", text(&pending[0]["id"])]).exits(Exit::Success);
         kill_hub(&world);
     });
-    assert_eq!(send.wait().exits(0).stdout, "answer: yes\n");
+    assert_eq!(send.wait().exits(Exit::Success).stdout, "answer: yes\n");
     assert_eq!(world.frames("api").iter().filter(|frame| frame["result"]["outcome"].is_object()).count(), 1);
 }
 
@@ -344,7 +348,7 @@ fn a_signal_is_taken_while_there_is_no_hub() {
         eventually("the agent has signalled", || world.project().join("signalled").exists().then_some(()));
         assert_eq!(world.processes_named(HUB), [0; 0]);
     });
-    let result = world.harvest("api", 0);
+    let result = world.harvest("api", Exit::Success);
     assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "unaided"));
 }
 
@@ -366,13 +370,13 @@ fn a_turn_whose_agent_keeper_or_machine_dies_fails_and_holds_the_tasks_behind_it
         let agent = world.listed("api")["pid"].as_i64().unwrap();
         die(&world);
 
-        let result = world.result_of(&cut, 1);
+        let result = world.result_of(&cut, Exit::Failure);
         assert_eq!((text(&result["error"]["code"]), text(&result["reply"])), ("agent.exited", "{0} so far"));
-        behind.iter().for_each(|task| assert_eq!(world.result_of(task, 5)["status"], "held"));
+        behind.iter().for_each(|task| assert_eq!(world.result_of(task, Exit::NeedsYou)["status"], "held"));
         eventually("the old agent is gone", || (!is_alive(agent)).then_some(()));
-        assert_eq!(world.ask("api", "@say {3}", 0)["contextLost"], false);
-        world.run(&["resume", "api"]).exits(0);
-        world.result_of(&behind[1], 8);
+        assert_eq!(world.ask("api", "@say {3}", Exit::Success)["contextLost"], false);
+        world.run(&["resume", "api"]).exits(Exit::Success);
+        world.result_of(&behind[1], Exit::Unstated);
         assert_eq!(marks(&world.prompts("api")), [0, 3, 1, 2]);
         kill_at_once(&world.processes_named("test-agent"));
     }
@@ -383,14 +387,14 @@ fn after_a_reboot_mail_waits_and_ls_says_why_until_a_command_brings_an_environme
     let world = World::new();
     world.session_with("api", &["--resume"]);
     world.occupy("api", "never", "@say {0}");
-    assert_eq!(world.json(&["--from", "peer", "send", "api", "{1}"], 0)["delivery"], "inbox");
+    assert_eq!(world.json(&["--from", "peer", "send", "api", "{1}"], Exit::Success)["delivery"], "inbox");
     world.reboot();
 
     let listed = eventually("ls says why", || Some(world.listed("api")).filter(|api| api["waiting"].is_string()));
     assert!(text(&listed["waiting"]).contains("lanemux resume api"), "{listed}");
     assert_eq!((text(&listed["state"]), text(&listed["status"]), &listed["unread"]), ("stopped", "failed", &json!(1)));
     assert_eq!(marks(&world.prompts("api")), [0]);
-    world.run(&["resume", "api"]).exits(0);
+    world.run(&["resume", "api"]).exits(Exit::Success);
     world.await_prompt("api", "[inbox]");
     assert_eq!(marks(&world.prompts("api")), [0, 1]);
 }

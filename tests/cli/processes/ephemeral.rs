@@ -41,7 +41,7 @@ fn it_uses_the_users_config_and_has_cleaned_up_when_it_returns() {
     let world = world();
     world.open("go");
     for command in [&["run", LINGER][..], &["review", "--focus", LINGER]] {
-        assert!(start(&world, command).wait().exits(0).stdout.contains("VERDICT: SHIP"));
+        assert!(start(&world, command).wait().exits(Exit::Success).stdout.contains("VERDICT: SHIP"));
         assert!(is_clean(&world, &await_agent(&world)));
     }
     assert!(world.home().join("config.toml").exists() && !world.home().join("state").exists());
@@ -50,11 +50,11 @@ fn it_uses_the_users_config_and_has_cleaned_up_when_it_returns() {
 #[test]
 fn a_turn_that_fails_is_blocked_or_times_out_is_not_said_to_be_kept() {
     let world = world();
-    let commands: [(&[&str], i32); 4] = [
-        (&["run", "@exit 3"], 1),
-        (&["run", "@ask execute make"], 5),
-        (&["run", "@wait go", "--timeout", "0"], 3),
-        (&["review", "--focus", "@wait go", "--timeout", "0"], 3),
+    let commands: [(&[&str], Exit); 4] = [
+        (&["run", "@exit 3"], Exit::Failure),
+        (&["run", "@ask execute make"], Exit::NeedsYou),
+        (&["run", "@wait go", "--timeout", "0"], Exit::Unfinished),
+        (&["review", "--focus", "@wait go", "--timeout", "0"], Exit::Unfinished),
     ];
     for (command, code) in commands {
         let said = start(&world, command).wait().exits(code).stderr;
@@ -100,15 +100,15 @@ fn an_interrupt_does_not_claim_that_the_turn_goes_on() {
     let run = start(&world, &["run", LINGER]);
     let agents = await_agent(&world);
     kill(-run.pid(), "INT");
-    assert_eq!(run.wait().exits(130).stderr.trim(), "Interrupted. Its agents are being stopped.");
+    assert_eq!(run.wait().exits(Exit::Interrupted).stderr.trim(), "Interrupted. Its agents are being stopped.");
     await_clean(&world, &agents);
 }
 
 #[test]
 fn it_is_no_way_to_lose_a_worktree_or_to_escape_a_policy() {
     let world = world();
-    start(&world, &["run", "--worktree", "task"]).wait().exits(2);
-    world.run(&["new", "lead", "--policy", "read-only"]).exits(0);
-    let reply = world.ask("lead", "@sh lanemux run --ephemeral --policy all task", 0);
+    start(&world, &["run", "--worktree", "task"]).wait().exits(Exit::Usage);
+    world.run(&["new", "lead", "--policy", "read-only"]).exits(Exit::Success);
+    let reply = world.ask("lead", "@sh lanemux run --ephemeral --policy all task", Exit::Success);
     assert!(text(&reply["reply"]).ends_with("[exit 6]"), "{reply}");
 }

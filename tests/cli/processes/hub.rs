@@ -40,7 +40,7 @@ fn twenty_first_commands_make_one_hub_also_after_a_kill_or_during_a_pause() {
     let world = World::new();
     let twenty = || (0..20).map(|_| world.start(&["ls"])).collect::<Vec<_>>();
     let finish = |commands: Vec<Running>| {
-        commands.into_iter().for_each(|command| drop(command.wait().exits(0)));
+        commands.into_iter().for_each(|command| drop(command.wait().exits(Exit::Success)));
         assert_eq!(world.processes_named("lanemux-hub"), [world.hub()]);
         world.hub()
     };
@@ -52,7 +52,7 @@ fn twenty_first_commands_make_one_hub_also_after_a_kill_or_during_a_pause() {
     let inode = socket(&world).metadata().unwrap().ino();
     kill(second, "STOP");
     let waiting = twenty();
-    assert_eq!(world.error(&["harvest", "--wait", "--timeout", "1ms"], 3)["code"], "timeout");
+    assert_eq!(world.error(&["harvest", "--wait", "--timeout", "1ms"], Exit::Unfinished)["code"], "timeout");
     kill(second, "CONT");
     assert_eq!((finish(waiting), socket(&world).metadata().unwrap().ino()), (second, inode));
 }
@@ -61,7 +61,7 @@ fn twenty_first_commands_make_one_hub_also_after_a_kill_or_during_a_pause() {
 fn status_and_stop_start_no_hub() {
     let world = World::new();
     for action in ["status", "stop"] {
-        assert_eq!(world.json(&["hub", action], 0)["running"], false);
+        assert_eq!(world.json(&["hub", action], Exit::Success)["running"], false);
     }
     assert!(!world.home().join("state").exists());
 }
@@ -77,9 +77,9 @@ fn a_kill_or_a_restart_in_mid_turn_costs_the_waiting_sender_nothing() {
     world.open("a");
     send.await_output("two");
     let second = world.hub();
-    assert!(![first, second].contains(&world.json(&["hub", "restart"], 0)["pid"].as_i64().unwrap()));
+    assert!(![first, second].contains(&world.json(&["hub", "restart"], Exit::Success)["pid"].as_i64().unwrap()));
     world.open("b");
-    assert_eq!(send.wait().exits(0).stdout, "one two three\n");
+    assert_eq!(send.wait().exits(Exit::Success).stdout, "one two three\n");
     assert_eq!(world.prompts("api").len(), 1);
 }
 
@@ -89,7 +89,7 @@ fn the_same_version_installed_again_takes_over_from_a_hub_that_outlived_its_file
     let world = World::new();
     let installed = world.path("lanemux");
     let run_installed =
-        |arguments: &[&str]| Running::spawn(world.program(&installed).args(arguments), b"").wait().exits(0);
+        |arguments: &[&str]| Running::spawn(world.program(&installed).args(arguments), b"").wait().exits(Exit::Success);
     install(&world, &installed);
     run_installed(&["new", "api", "@wait go\n@done ok"]);
     let (hub, agent) = (world.hub(), world.listed("api")["pid"].take());
@@ -100,7 +100,7 @@ fn the_same_version_installed_again_takes_over_from_a_hub_that_outlived_its_file
     run_installed(&["ls"]);
     assert_ne!(world.hub(), hub);
     world.open("go");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
     assert_eq!(world.listed("api")["pid"], agent);
 }
 
@@ -116,7 +116,7 @@ fn a_request_that_claims_a_higher_version_replaces_the_hub_and_a_lower_one_does_
     assert_eq!(speak_as(&world, "99.0.0", json!("somethingNew")), "");
     assert_ne!(world.hub(), hub);
     world.open("go");
-    world.harvest("api", 0);
+    world.harvest("api", Exit::Success);
 }
 
 #[test]
@@ -143,14 +143,14 @@ fn only_the_person_hands_a_hub_over_to_another_program() {
     // The next hub runs this file, which is then replaced. An agent that claims nothing is known by its process.
     let newer = world.path("lanemux");
     install(&world, &newer);
-    world.run(&["hub", "stop"]).exits(0);
-    Running::spawn(world.program(&newer).args(["resume", "api"]), b"").wait().exits(0);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
+    Running::spawn(world.program(&newer).args(["resume", "api"]), b"").wait().exits(Exit::Success);
     let hub = world.hub();
     install(&world, &newer);
     let ls = format!("@sh env -u LANEMUX_SESSION -u LANEMUX_RUN {} ls", newer.display());
-    assert!(text(&world.ask("api", &ls, 0)["reply"]).ends_with("[exit 0]"));
+    assert!(text(&world.ask("api", &ls, Exit::Success)["reply"]).ends_with("[exit 0]"));
     assert_eq!(world.hub(), hub);
-    Running::spawn(world.program(&newer).arg("ls"), b"").wait().exits(0);
+    Running::spawn(world.program(&newer).arg("ls"), b"").wait().exits(Exit::Success);
     assert_ne!(world.hub(), hub);
 }
 
@@ -163,15 +163,15 @@ fn stop_returns_when_nothing_is_left_and_loses_no_message() {
     follower.await_output("@wait never");
     world.post("api", "@done kept");
     let before: Vec<_> = world.processes().into_iter().filter(|(_, name)| name != "lanemux").collect();
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     assert_eq!(before.into_iter().filter(|(pid, _)| is_alive(*pid)).collect::<Vec<_>>(), []);
-    assert_eq!(running.wait().exits(1).json()["result"]["status"], "cancelled");
-    assert!(follower.wait().exits(1).stderr.contains("the hub was stopped"));
-    assert_eq!(world.json(&["hub", "status"], 0)["running"], false);
+    assert_eq!(running.wait().exits(Exit::Failure).json()["result"]["status"], "cancelled");
+    assert!(follower.wait().exits(Exit::Failure).stderr.contains("the hub was stopped"));
+    assert_eq!(world.json(&["hub", "status"], Exit::Success)["running"], false);
 
-    assert_eq!(world.harvest("api", 5)["status"], "held");
-    world.run(&["resume", "api"]).exits(0);
-    assert_eq!(world.harvest("api", 0)["summary"], "kept");
+    assert_eq!(world.harvest("api", Exit::NeedsYou)["status"], "held");
+    world.run(&["resume", "api"]).exits(Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "kept");
 }
 
 #[test]
@@ -179,9 +179,9 @@ fn stop_returns_when_nothing_is_left_and_loses_no_message() {
 fn a_wrapper_that_forwards_no_signals_and_a_child_in_its_own_session_are_ended() {
     let world = World::new();
     let wrapper = format!("trap '' TERM; (setsid sleep 1000 &); {} --stubborn; sleep 1000", AGENT.display());
-    world.run(&["new", "api", "--", "sh", "-c", &wrapper]).exits(0);
+    world.run(&["new", "api", "--", "sh", "-c", &wrapper]).exits(Exit::Success);
     eventually("the child runs", || world.processes_named("sleep").pop());
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     assert!(world.processes().iter().all(|(_, name)| name.starts_with("lanemux-")), "{:?}", world.processes());
 }
 
@@ -189,8 +189,8 @@ fn a_wrapper_that_forwards_no_signals_and_a_child_in_its_own_session_are_ended()
 fn a_stopped_agent_has_time_to_save_its_context_after_its_input_ends() {
     let world = World::new();
     let wrapper = format!("{}; sleep 0.1; : > saved", AGENT.display());
-    world.run(&["new", "api", "--", "sh", "-c", &wrapper]).exits(0);
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["new", "api", "--", "sh", "-c", &wrapper]).exits(Exit::Success);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     assert!(world.project().join("saved").exists());
 }
 
@@ -198,7 +198,7 @@ fn a_stopped_agent_has_time_to_save_its_context_after_its_input_ends() {
 fn frozen_follower(world: &World) -> Running {
     world.session("api");
     let follower = world.start(&["log", "api", "--follow"]);
-    world.ask("api", "hello", 0);
+    world.ask("api", "hello", Exit::Success);
     follower.await_output("re: hello");
     kill(follower.pid(), "STOP");
     follower
@@ -220,7 +220,7 @@ fn a_client_that_stops_reading_or_talks_nonsense_holds_up_nobody() {
         assert!(answer.contains(code), "{answer}");
     }
 
-    assert_eq!(text(&world.ask("api", "@flood 30000", 0)["reply"]).lines().count(), 30_000);
+    assert_eq!(text(&world.ask("api", "@flood 30000", Exit::Success)["reply"]).lines().count(), 30_000);
     kill(follower.pid(), "CONT");
     follower.await_output("chunk 29999\n");
     assert_eq!(follower.stdout().matches("chunk ").count(), 30_000);
@@ -234,7 +234,7 @@ fn the_hub_holds_no_output_for_a_client_that_stops_reading() {
     let heap_after_thinking = |megabytes| {
         let script = format!("@think {}\n@done ok", "x".repeat(500_000));
         for _ in 0..megabytes {
-            Running::spawn(&mut world.command(&["send", "api", "-"]), script.as_bytes()).wait().exits(0);
+            Running::spawn(&mut world.command(&["send", "api", "-"]), script.as_bytes()).wait().exits(Exit::Success);
         }
         status_figure(world.hub(), "RssAnon:") / 1000
     };
@@ -261,15 +261,15 @@ fn a_home_too_deep_for_a_socket_address_works() {
     let deep = world.path(&"deep/".repeat(40));
     let run = |arguments: &[&str]| Running::spawn(world.command(arguments).env("LANEMUX_HOME", &deep), b"").wait();
     let ran = run(&["run", "-m", "demo", "tidy up"]);
-    run(&["hub", "stop"]).exits(0);
-    ran.exits(0);
+    run(&["hub", "stop"]).exits(Exit::Success);
+    ran.exits(Exit::Success);
 }
 
 /// Root passes every file mode, so as root this runs the commands as `nobody`.
 #[test]
 fn a_socket_that_refuses_points_to_the_mcp_tools_and_another_user_is_turned_away() {
     let world = World::new();
-    world.run(&["ls"]).exits(0);
+    world.run(&["ls"]).exits(Exit::Success);
     let (hub, binary, is_root) = (world.hub(), world.path("lanemux"), nix::unistd::geteuid().is_root());
     install(&world, &binary);
     let open = |path: PathBuf, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
@@ -279,11 +279,11 @@ fn a_socket_that_refuses_points_to_the_mcp_tools_and_another_user_is_turned_away
     };
     [world.path(""), world.home(), world.home().join("state")].into_iter().for_each(|folder| open(folder, 0o755));
     open(socket(&world), 0);
-    let refused = visit().exits(1).error();
+    let refused = visit().exits(Exit::Failure).error();
     open(socket(&world), 0o777);
     assert!(refused["code"] == "hub.forbidden" && text(&refused["hint"]).contains("MCP"), "{refused}");
     if is_root {
-        assert!(text(&visit().exits(6).error()["message"]).contains("another user"));
+        assert!(text(&visit().exits(Exit::Refused).error()["message"]).contains("another user"));
     }
     assert_eq!(world.processes_named("lanemux-hub"), [hub]);
 }

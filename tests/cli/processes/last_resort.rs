@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use crate::support::*;
 
 fn agents(world: &World) -> Vec<i64> {
-    each(&world.json(&["ls"], 0), "pid").into_iter().filter_map(Value::as_i64).collect()
+    each(&world.json(&["ls"], Exit::Success), "pid").into_iter().filter_map(Value::as_i64).collect()
 }
 
 fn await_no_processes(world: &World) {
@@ -15,7 +15,7 @@ fn await_no_processes(world: &World) {
 
 fn start_hub_with_64_files(world: &World) {
     let mut limited = world.program("sh");
-    Running::spawn(limited.args(["-c", "ulimit -n 64; exec \"$0\" ls", LANEMUX]), b"").wait().exits(0);
+    Running::spawn(limited.args(["-c", "ulimit -n 64; exec \"$0\" ls", LANEMUX]), b"").wait().exits(Exit::Success);
 }
 
 #[test]
@@ -34,9 +34,9 @@ fn hub_stop_ends_the_agents_of_a_damaged_database() {
     fs::write(&database, &damage).unwrap();
     keepers.iter().for_each(|keeper| kill(*keeper, "CONT"));
 
-    assert_eq!(world.error(&["--from", "other", "hub", "stop"], 1)["code"], "store.damaged");
+    assert_eq!(world.error(&["--from", "other", "hub", "stop"], Exit::Failure)["code"], "store.damaged");
     assert!(agents.iter().all(|agent| is_alive(*agent)));
-    assert!(world.run(&["hub", "stop"]).exits(0).stderr.contains("lanemux.db is damaged"));
+    assert!(world.run(&["hub", "stop"]).exits(Exit::Success).stderr.contains("lanemux.db is damaged"));
     assert!(!agents.iter().any(|agent| is_alive(*agent)));
     await_no_processes(&world);
     assert!(fs::read(&database).unwrap() == damage);
@@ -55,15 +55,15 @@ fn agents_are_stopped_by_a_hub_that_can_write_nothing() {
     let limited = world.program("prlimit").args([&format!("--pid={}", world.hub()), "--fsize=0:"]).status();
     assert!(limited.unwrap().success());
 
-    let error = world.error(&["stop", "api"], 1);
+    let error = world.error(&["stop", "api"], Exit::Failure);
     assert!(text(&error["message"]).contains("`api` is being stopped all the same"), "{error}");
     eventually("that agent is gone", || (!is_alive(api)).then_some(()));
     assert!(is_alive(ui));
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     await_no_processes(&world);
 
-    assert_eq!(world.harvest("api", 1)["error"]["code"], "agent.exited");
-    assert_eq!(world.result_of(&queued, 5)["status"], "held");
+    assert_eq!(world.harvest("api", Exit::Failure)["error"]["code"], "agent.exited");
+    assert_eq!(world.result_of(&queued, Exit::NeedsYou)["status"], "held");
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn an_rm_that_the_store_fails_half_way_says_so_and_is_finished_later() {
     world.await_listed("api", "queued", 0);
     limit("0");
     kill(keeper, "CONT");
-    assert!(text(&rm.wait().exits(1).error()["hint"]).contains("the removal goes on"));
+    assert!(text(&rm.wait().exits(Exit::Failure).error()["hint"]).contains("the removal goes on"));
     limit("unlimited");
     eventually("the session is gone", || world.listed("api").is_null().then_some(()));
 }
@@ -93,12 +93,13 @@ fn an_rm_that_the_store_fails_half_way_says_so_and_is_finished_later() {
 fn a_hub_with_all_the_sessions_that_it_has_files_for_still_lists_and_stops_them() {
     let world = World::new();
     start_hub_with_64_files(&world);
-    let admitted = (0..64).take_while(|number| world.run(&["new", &format!("s{number}")]).code == Some(0)).count();
+    let admitted =
+        (0..64).take_while(|number| world.run(&["new", &format!("s{number}")]).code == Exit::Success.code()).count();
     assert!((2..64).contains(&admitted));
     assert_eq!(agents(&world).len(), admitted);
-    world.run(&["stop", "s0"]).exits(0);
-    world.run(&["resume", "s0"]).exits(0);
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["stop", "s0"]).exits(Exit::Success);
+    world.run(&["resume", "s0"]).exits(Exit::Success);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     await_no_processes(&world);
 }
 
@@ -109,13 +110,13 @@ fn hub_stop_ends_the_agents_of_a_hub_that_lets_no_command_in() {
     let names: Vec<_> = (0..18).map(|number| format!("s{number}")).collect();
     for name in &names {
         world.session(name);
-        world.run(&["stop", name]).exits(0);
+        world.run(&["stop", name]).exits(Exit::Success);
     }
     let resume: Vec<_> = ["resume"].into_iter().chain(names.iter().map(String::as_str)).collect();
-    world.run(&resume).exits(0);
+    world.run(&resume).exits(Exit::Success);
     let crowd: Vec<_> = (0..2).map(|_| UnixStream::connect(world.home().join("state/hub.sock")).unwrap()).collect();
-    assert_eq!(world.error(&["ls"], 2)["code"], "limit.exceeded");
-    world.run(&["hub", "stop"]).exits(0);
+    assert_eq!(world.error(&["ls"], Exit::Usage)["code"], "limit.exceeded");
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     drop(crowd);
     await_no_processes(&world);
 }

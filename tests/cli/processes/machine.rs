@@ -10,7 +10,9 @@ use crate::support::*;
 /// Runs lanemux from a shell that has run `prelude` first.
 fn run_after(world: &World, prelude: &str, arguments: &[&str]) {
     let script = format!("{prelude} && exec \"$@\"");
-    Running::spawn(world.program("sh").args(["-c", &script, "sh", LANEMUX]).args(arguments), b"").wait().exits(0);
+    Running::spawn(world.program("sh").args(["-c", &script, "sh", LANEMUX]).args(arguments), b"")
+        .wait()
+        .exits(Exit::Success);
 }
 
 fn await_line(file: &Path) -> String {
@@ -30,9 +32,9 @@ fn agents_jobs_and_notify_get_their_creators_umask_and_limits() {
     run_after(&world, CREATOR, &["new", "api", "--worktree", "--setup", &show("setup")]);
     assert_eq!(await_line(&world.path("setup")), EXPECTED);
 
-    world.run(&["stop", "api"]).exits(0);
-    world.run(&["hub", "restart"]).exits(0);
-    world.ask("api", &format!("@sh {}", show("resumed")), 0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
+    world.run(&["hub", "restart"]).exits(Exit::Success);
+    world.ask("api", &format!("@sh {}", show("resumed")), Exit::Success);
     assert_eq!(await_line(&world.path("resumed")), EXPECTED);
 
     world.post("api", "@done nobody waits for this");
@@ -48,7 +50,7 @@ fn a_limit_above_the_hubs_hard_limit_does_not_keep_an_agent_from_starting() {
     let world = World::new();
     run_after(&world, "ulimit -n 400 && ulimit -Sn 100", &["ls"]);
     run_after(&world, "ulimit -n 500", &["new", "api"]);
-    world.ask("api", "@sh ulimit -Sn > limit", 0);
+    world.ask("api", "@sh ulimit -Sn > limit", Exit::Success);
     // Only a privileged keeper may raise a hard limit.
     assert!(["400\n", "500\n"].contains(&&*await_line(&world.project().join("limit"))));
 }
@@ -69,7 +71,7 @@ fn a_terminal_agent_does_not_inherit_its_creators_pane() {
     for name in [DROPPED, KEPT, "COLUMNS WEZTERM_UNIX_SOCKET"].join(" ").split_whitespace() {
         new.env(name, "55");
     }
-    Running::spawn(&mut new, b"").wait().exits(0);
+    Running::spawn(&mut new, b"").wait().exits(Exit::Success);
 
     let variables = await_line(&world.project().join("variables"));
     let value = |name: &str| variables.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
@@ -89,8 +91,10 @@ fn a_home_that_is_not_utf8_is_refused_by_name() {
     let others: &[&str] = if cfg!(target_os = "linux") { &["XDG_STATE_HOME", "XDG_CONFIG_HOME"] } else { &[] };
     for variable in ["LANEMUX_HOME", "HOME"].iter().chain(others) {
         let mut command = world.command(&["--json", "hub", "status"]);
-        let error =
-            Running::spawn(command.env_remove("LANEMUX_HOME").env(variable, &folder), b"").wait().exits(2).error();
+        let error = Running::spawn(command.env_remove("LANEMUX_HOME").env(variable, &folder), b"")
+            .wait()
+            .exits(Exit::Usage)
+            .error();
         let message = text(&error["message"]);
         assert!(message.contains(r"caf\xE9") && message.contains("not UTF-8"), "{error}");
         assert!(text(&error["hint"]).contains("LANEMUX_HOME"), "{error}");
@@ -127,12 +131,12 @@ fn a_mistake_in_the_configuration_is_named_in_plain_words() {
         ("// the limit\nwake_limit = 30", "a comment starts with `#`"),
     ] {
         fs::write(world.home().join("config.toml"), source).unwrap();
-        let error = world.error(&["harnesses"], 2);
+        let error = world.error(&["harnesses"], Exit::Usage);
         if !text(&error["message"]).contains(expected) {
             wrong.push(format!("{source:?}: {}", error["message"]));
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
     world.configure("# “Any”\u{a0}text\nnotify = ['say', '“it’s\u{a0}done”']");
-    world.json(&["harnesses"], 0);
+    world.json(&["harnesses"], Exit::Success);
 }

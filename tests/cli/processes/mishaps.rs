@@ -9,14 +9,14 @@ use crate::support::*;
 fn more_clients_than_the_hub_has_files_for_are_refused_and_cost_no_turn() {
     let world = World::new();
     let mut limited = world.program("sh");
-    Running::spawn(limited.args(["-c", &format!("ulimit -n 128; exec {LANEMUX} ls")]), b"").wait().exits(0);
+    Running::spawn(limited.args(["-c", &format!("ulimit -n 128; exec {LANEMUX} ls")]), b"").wait().exits(Exit::Success);
     world.session("api");
     let send = world.start(&["send", "api", "@part begun \n@wait go\n@say ended\n@done ok"]);
     send.await_output("begun");
     let crowd: Vec<_> = (0..128).map(|_| UnixStream::connect(world.home().join("state/hub.sock")).unwrap()).collect();
-    assert_eq!(world.error(&["harvest", "api", "--wait", "--timeout", "20s"], 2)["code"], "limit.exceeded");
+    assert_eq!(world.error(&["harvest", "api", "--wait", "--timeout", "20s"], Exit::Usage)["code"], "limit.exceeded");
     world.open("go");
-    assert_eq!(send.wait().exits(0).stdout, "begun ended\n");
+    assert_eq!(send.wait().exits(Exit::Success).stdout, "begun ended\n");
     drop(crowd);
     eventually("there is room again", || world.run(&["ls"]).stdout.contains("api").then_some(()));
 }
@@ -32,7 +32,7 @@ fn the_hub_of_a_deleted_home_ends_its_agents_and_leaves_the_new_home_alone() {
     let agent = world.listed("new")["pid"].take();
     world.open("go");
     eventually("the old home's processes are gone", || before.iter().all(|(pid, _)| !is_alive(*pid)).then_some(()));
-    world.ask("new", "@done ok", 0);
+    world.ask("new", "@done ok", Exit::Success);
     assert_eq!(world.listed("new")["pid"], agent);
 }
 
@@ -47,7 +47,7 @@ fn hub_stop_ends_an_agent_that_has_lost_both_its_keeper_and_its_hub() {
         kill(victim, "KILL");
         eventually("it is dead", || (!is_alive(victim)).then_some(()));
     }
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     eventually("the agent is gone", || (!is_alive(agent)).then_some(()));
 }
 
@@ -57,11 +57,11 @@ fn stop_ends_an_agent_whose_keeper_is_frozen() {
     world.session("api");
     let (agent, keeper) = (world.listed("api")["pid"].as_i64().unwrap(), world.processes_named("lanemux-keeper")[0]);
     kill(keeper, "STOP");
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     eventually("the agent is gone", || (!is_alive(agent)).then_some(()));
     kill(keeper, "CONT");
     eventually("the keeper is gone", || (!is_alive(keeper)).then_some(()));
-    world.ask("api", "@done ok", 0);
+    world.ask("api", "@done ok", Exit::Success);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_timeout_covers_a_long_message_to_a_frozen_hub() {
     let mut send = Running::spawn(&mut world.command(&["send", "api", "--timeout", "1ms", "-"]), &vec![b'x'; 4 << 20]);
     let sent = send.try_wait();
     kill(hub, "CONT");
-    sent.unwrap().exits(3);
+    sent.unwrap().exits(Exit::Unfinished);
     assert_eq!(world.listed("api")["status"], "none");
 }
 
@@ -83,7 +83,7 @@ fn new_fails_if_its_agent_is_stopped_before_it_is_ready() {
         let world = World::new();
         let new = world.start(&["--json", "new", "api", "a task", "--", AGENT.to_str().unwrap(), "--gate=session/new"]);
         eventually("it is starting", || world.frames("api").into_iter().find(|sent| sent["method"] == "session/new"));
-        world.run(&stop).exits(0);
-        assert_eq!(new.wait().exits(1).error()["code"], "session.stopped");
+        world.run(&stop).exits(Exit::Success);
+        assert_eq!(new.wait().exits(Exit::Failure).error()["code"], "session.stopped");
     }
 }

@@ -6,7 +6,7 @@ use crate::support::*;
 fn review(world: &World) -> (Value, String) {
     let list =
         r"find . -name .git -prune -o -type l -printf '%P -> %l\n' -o -type f -printf '%P: ' -exec tail -n1 {} \;";
-    let report = world.json(&["review", "--focus", &format!("@sh {list} | sort\n@say VERDICT: SHIP")], 0);
+    let report = world.json(&["review", "--focus", &format!("@sh {list} | sort\n@say VERDICT: SHIP")], Exit::Success);
     let files = text(&report["reviews"][0]["reply"]).split_once("[exit 0]").unwrap().0.to_owned();
     (report, files)
 }
@@ -107,7 +107,8 @@ fn every_document_that_the_instructions_lead_to_is_the_bases_and_code_is_not() {
 fn the_gate_names_those_files_and_what_a_reviewer_was_denied() {
     let world = World::with_repository("");
     world.sh("echo new | tee AGENTS.md .mcp.json");
-    let printed = world.run(&["review", "--focus", "@ask execute cargo test\n@say VERDICT: SHIP"]).exits(0).stdout;
+    let printed =
+        world.run(&["review", "--focus", "@ask execute cargo test\n@say VERDICT: SHIP"]).exits(Exit::Success).stdout;
     for part in ["it was denied: cargo test\n", "base's version of: AGENTS.md\n", "did not have: .mcp.json\n"] {
         assert!(printed.contains(part), "{printed}");
     }
@@ -120,6 +121,6 @@ fn a_home_inside_the_checkout_is_refused_for_a_change_to_such_files() {
     let home = world.project().join(".home");
     let run = |arguments: &[&str]| Running::spawn(world.command(arguments).env("LANEMUX_HOME", &home), b"").wait();
     let refused = run(&["--json", "review", "-m", "demo"]);
-    run(&["hub", "stop"]).exits(0);
-    assert_eq!(refused.exits(2).error()["code"], "usage.home_in_checkout");
+    run(&["hub", "stop"]).exits(Exit::Success);
+    assert_eq!(refused.exits(Exit::Usage).error()["code"], "usage.home_in_checkout");
 }

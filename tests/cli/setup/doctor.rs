@@ -31,7 +31,7 @@ fn a_sound_set_up_passes_with_no_prompt_no_download_and_nothing_left() {
     let world = World::new();
     plant(&world, "npx");
     symlink(&*AGENT, world.path("bin/gemini")).unwrap();
-    let findings = doctor(&world, &["--json"]).exits(0).json();
+    let findings = doctor(&world, &["--json"]).exits(Exit::Success).json();
     for check in ["test", "demo", "gemini"] {
         assert!(text(&finding(&findings, check)["detail"]).contains("handshake in"), "{findings}");
     }
@@ -60,7 +60,7 @@ fn each_broken_harness_is_named_with_its_fix_and_nobody_is_notified() {
         argv = ['/bin/sh', '-c', 'echo out of cheese >&2; exit 7']",
     );
     plant(&world, "notifier");
-    let findings = doctor(&world, &["--json"]).exits(1).json();
+    let findings = doctor(&world, &["--json"]).exits(Exit::Failure).json();
     for (check, detail, fix) in
         [("gone", "no-such-agent", "argv"), ("locked", "", "locked login"), ("crashes", "out of cheese", "yourself")]
     {
@@ -75,22 +75,22 @@ fn each_broken_harness_is_named_with_its_fix_and_nobody_is_notified() {
 #[test]
 fn an_agent_that_never_answers_is_given_up_on() {
     let world = World::configured("[harness.mute]\nargv = ['{agent}', '--gate=initialize']");
-    let report = doctor(&world, &["mute", "--timeout", "100ms"]).exits(1).stdout;
+    let report = doctor(&world, &["mute", "--timeout", "100ms"]).exits(Exit::Failure).stdout;
     assert!(report.contains("no handshake within 100ms") && !report.contains("gemini"), "{report}");
 }
 
 #[test]
 fn a_mistake_in_the_configuration_and_a_frozen_hub_are_reported() {
     let world = World::new();
-    world.run(&["ls"]).exits(0);
+    world.run(&["ls"]).exits(Exit::Success);
     let hub = world.hub();
-    assert!(doctor(&world, &["demo"]).exits(0).stdout.contains(&format!("running as process {hub}")));
+    assert!(doctor(&world, &["demo"]).exits(Exit::Success).stdout.contains(&format!("running as process {hub}")));
 
     world.configure("wake_limt = 3");
     kill(hub, "STOP");
     let ran = doctor(&world, &["--json"]);
     kill(hub, "CONT");
-    let findings = ran.exits(1).json();
+    let findings = ran.exits(Exit::Failure).json();
     assert_eq!(finding(&findings, "hub")["detail"], "it does not answer");
     assert!(text(&finding(&findings, "config")["detail"]).contains("config.toml:3: `wake_limt`"), "{findings}");
 }

@@ -28,7 +28,7 @@ fn project() -> World {
 #[track_caller]
 fn shell(world: &World, script: &str) -> Ran {
     let path = format!("{}:{}", Path::new(LANEMUX).parent().unwrap().display(), TOOLS.display());
-    Running::spawn(world.program("sh").args(["-ec", script]).env("PATH", path), b"").wait().exits(0)
+    Running::spawn(world.program("sh").args(["-ec", script]).env("PATH", path), b"").wait().exits(Exit::Success)
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn the_ticket_script_ships_twelve_and_does_nothing_twice() {
     let turns = || {
         assert!(!shell(&world, script).stderr.contains("needs you"));
         assert_eq!(fs::read_dir(&shipped).unwrap().count(), 12);
-        let sessions = world.json(&["ls", "--all"], 0);
+        let sessions = world.json(&["ls", "--all"], Exit::Success);
         let prompts = |name: &Value| world.log(text(name)).iter().filter(|record| record["kind"] == "prompt").count();
         each(&sessions, "name").into_iter().map(prompts).sum::<usize>()
     };
@@ -152,9 +152,9 @@ fn the_reference_has_every_configuration_key() {
 fn the_reference_has_every_field_that_commands_print() {
     let world = World::for_lanes("", "check = 'true'\nreviewers = ['judge']");
     world.add_lane("paging", "touch file", &["--hold"]);
-    world.run(&["new", "api", "-m", "judge", "--worktree", "--budget", "1"]).exits(0);
-    world.run(&["new", "asks", "@think hm\n@edit file\n@form Which? | a | b"]).exits(0);
-    world.harvest("asks", 5);
+    world.run(&["new", "api", "-m", "judge", "--worktree", "--budget", "1"]).exits(Exit::Success);
+    world.run(&["new", "asks", "@think hm\n@edit file\n@form Which? | a | b"]).exits(Exit::Success);
+    world.harvest("asks", Exit::NeedsYou);
     let commands = "lane wait; lane ls; lane show paging; diff paging; harvest paging; review paging -m judge; show api; \
         pending; allow asks; harvest asks --wait; log asks; send api hello; --from lead send asks hello; inbox asks; \
         inbox asks --digest --dry-run; search hello; usage; cancel asks; fork api copy; rm copy; ls; harnesses; \

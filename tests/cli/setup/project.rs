@@ -12,13 +12,13 @@ fn write(world: &World, content: &str) {
 
 /// Starts a session that never waits. Gives what `new` warned of, and the answers to `make`, `cmake` and `git push`.
 fn probe(world: &World, flags: &[&str]) -> (String, String) {
-    let warning = world.run(&[&["new", "probe", "--ask-timeout", "0"], flags].concat()).exits(0).stderr;
-    world.ask("probe", "@run make\n@run cmake\n@run git push\n@done ok", 0);
+    let warning = world.run(&[&["new", "probe", "--ask-timeout", "0"], flags].concat()).exits(Exit::Success).stderr;
+    world.ask("probe", "@run make\n@run cmake\n@run git push\n@done ok", Exit::Success);
     let log = world.log("probe");
     let decided = log.iter().filter(|record| record["kind"] == "permission");
     let answers: Vec<_> =
         decided.map(|one| if one["by"] == "rule" { text(&one["decision"]) } else { "asked" }).collect();
-    world.run(&["rm", "--force", "probe"]).exits(0);
+    world.run(&["rm", "--force", "probe"]).exits(Exit::Success);
     (warning, answers.join(" "))
 }
 
@@ -30,8 +30,8 @@ fn only_deny_rules_apply_until_that_exact_content_is_trusted() {
     assert!(warning.contains("is not trusted"), "{warning}");
     assert_eq!(answers, "asked asked denied");
 
-    assert_eq!(world.error(&["--from", "lead", "trust"], 6)["code"], "not_permitted");
-    assert_eq!(world.json(&["trust"], 0)["trusted"], true);
+    assert_eq!(world.error(&["--from", "lead", "trust"], Exit::Refused)["code"], "not_permitted");
+    assert_eq!(world.json(&["trust"], Exit::Success)["trusted"], true);
     assert_eq!(probe(&world, &[]), (String::new(), "allowed asked denied".into()));
 
     write(&world, "[rules]\nallow = ['make', 'cmake']\n");
@@ -39,7 +39,7 @@ fn only_deny_rules_apply_until_that_exact_content_is_trusted() {
     assert!(warning.contains("has changed"), "{warning}");
     assert_eq!(answers, "allowed asked denied");
 
-    world.run(&["trust", "--revoke"]).exits(0);
+    world.run(&["trust", "--revoke"]).exits(Exit::Success);
     assert_eq!(probe(&world, &[]).1, "asked asked asked");
 }
 
@@ -50,18 +50,18 @@ fn a_trusted_project_beats_config_toml_and_flags_beat_it() {
         &world,
         "default_harness = 'own'\nrules.allow = ['make']\n[harness.own]\nargv = ['{agent}']\npolicy = 'edits'",
     );
-    assert_eq!(world.json(&["new", "before"], 0)["harness"], "test");
-    world.error(&["new", "early", "-m", "own"], 2);
+    assert_eq!(world.json(&["new", "before"], Exit::Success)["harness"], "test");
+    world.error(&["new", "early", "-m", "own"], Exit::Usage);
 
-    world.run(&["trust"]).exits(0);
-    let session = world.json(&["new", "after"], 0);
+    world.run(&["trust"]).exits(Exit::Success);
+    let session = world.json(&["new", "after"], Exit::Success);
     assert_eq!([&session["harness"], &session["policy"]], ["own", "edits"]);
-    assert_eq!(world.json(&["new", "flagged", "--policy", "ask"], 0)["policy"], "ask");
+    assert_eq!(world.json(&["new", "flagged", "--policy", "ask"], Exit::Success)["policy"], "ask");
     assert_eq!(probe(&world, &[]).1, "allowed asked denied");
 
     world.sh("echo more >>README");
     for flags in [&[][..], &["--ephemeral"]] {
-        let review = world.json(&[&["review", "--focus", "\n@say VERDICT: SHIP"], flags].concat(), 0);
+        let review = world.json(&[&["review", "--focus", "\n@say VERDICT: SHIP"], flags].concat(), Exit::Success);
         assert_eq!(review["reviews"][0]["harness"], "own");
     }
 }
@@ -70,13 +70,13 @@ fn a_trusted_project_beats_config_toml_and_flags_beat_it() {
 fn it_is_read_from_the_persons_checkout_and_never_from_a_worktree() {
     let world = World::with_repository("");
     write(&world, RULES);
-    world.run(&["trust"]).exits(0);
+    world.run(&["trust"]).exits(Exit::Success);
     assert_eq!(probe(&world, &["--worktree"]).1, "allowed asked denied");
 
-    let worktree = world.json(&["new", "api", "--worktree"], 0)["cwd"].take();
+    let worktree = world.json(&["new", "api", "--worktree"], Exit::Success)["cwd"].take();
     world.sh_in(text(&worktree).as_ref(), "echo 'not even TOML' >.lanemux.toml");
     assert_eq!(probe(&world, &["--cwd", text(&worktree)]), (String::new(), "allowed asked denied".into()));
-    world.run(&["review", "api", "--focus", "\n@say VERDICT: SHIP"]).exits(0);
+    world.run(&["review", "api", "--focus", "\n@say VERDICT: SHIP"]).exits(Exit::Success);
 }
 
 #[test]
@@ -85,12 +85,12 @@ fn a_mistake_in_it_is_named_and_nothing_starts_or_is_trusted() {
     for (content, named) in [("[rules]\ndeny = ['']", "is empty"), ("notify = ['sh']", "`notify`")] {
         write(&world, content);
         for command in [&["new", "api"][..], &["trust"]] {
-            let error = world.error(command, 2);
+            let error = world.error(command, Exit::Usage);
             let message = text(&error["message"]);
             assert!(message.contains(".lanemux.toml:") && message.contains(named), "{message}");
         }
     }
     world.sh("rm .lanemux.toml; mkfifo .lanemux.toml");
-    assert!(text(&world.error(&["new", "api"], 2)["message"]).contains("named pipe"));
-    assert_eq!(world.json(&["ls"], 0), json!([]));
+    assert!(text(&world.error(&["new", "api"], Exit::Usage)["message"]).contains("named pipe"));
+    assert_eq!(world.json(&["ls"], Exit::Success), json!([]));
 }

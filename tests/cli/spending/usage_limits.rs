@@ -37,19 +37,19 @@ fn by_default_a_limit_fails_one_turn_and_holds_the_tasks_behind_it() {
     let second = world.post("api", &limited_task("two"));
     world.open("start");
 
-    let failed = world.result_of(&first, 1);
+    let failed = world.result_of(&first, Exit::Failure);
     assert_eq!(failed["error"]["usageLimit"]["until"], world.listed("api")["limitedUntil"]);
     assert!(time_of(&failed["error"]["usageLimit"]["until"]) > jiff::Timestamp::now());
-    assert_eq!(world.result_of(&second, 5)["status"], "held");
+    assert_eq!(world.result_of(&second, Exit::NeedsYou)["status"], "held");
     assert_eq!(world.prompts("api").len(), 1);
 
     world.open("plan");
-    let again = world.json(&["retry", "api", "--message", &first], 0);
+    let again = world.json(&["retry", "api", "--message", &first], Exit::Success);
     assert_eq!(again["result"]["summary"], "one");
     assert!(world.listed("api")["limitedUntil"].is_null(), "a success ends the pause");
-    assert_eq!(world.error(&["retry", "api", "--message", &first], 6)["code"], "retry.not_failed");
-    world.run(&["resume", "api"]).exits(0);
-    assert_eq!(world.result_of(&second, 0)["summary"], "two");
+    assert_eq!(world.error(&["retry", "api", "--message", &first], Exit::Refused)["code"], "retry.not_failed");
+    world.run(&["resume", "api"]).exits(Exit::Success);
+    assert_eq!(world.result_of(&second, Exit::Success)["summary"], "two");
 }
 
 #[test]
@@ -78,11 +78,11 @@ fn under_wait_the_turn_goes_on_after_the_pause_and_a_killed_hub_changes_nothing(
     assert!(world.prompts("ui").is_empty());
 
     world.open("plan");
-    world.run(&["resume", "api"]).exits(0);
-    assert!(send.wait().exits(0).stderr.contains("done: one"));
-    harvest.wait().exits(0);
-    assert_eq!(world.result_of(&second, 0)["turn"], 2);
-    assert_eq!(world.result_of(&other, 0)["summary"], "three");
+    world.run(&["resume", "api"]).exits(Exit::Success);
+    assert!(send.wait().exits(Exit::Success).stderr.contains("done: one"));
+    harvest.wait().exits(Exit::Success);
+    assert_eq!(world.result_of(&second, Exit::Success)["turn"], 2);
+    assert_eq!(world.result_of(&other, Exit::Success)["summary"], "three");
     let prompts = world.prompts("api");
     assert!(prompts[1].starts_with("[lanemux] A usage limit cut") && prompts[1].contains("> @done one"));
     assert_eq!(prompts.len(), 3);
@@ -91,19 +91,19 @@ fn under_wait_the_turn_goes_on_after_the_pause_and_a_killed_hub_changes_nothing(
 #[test]
 fn a_pause_ends_by_itself_and_the_task_is_tried_until_the_limit_lifts() {
     let world = World::configured("limit_retry = '50ms'");
-    world.run(&["new", "api", "--on-limit", "wait", &limited_task("one")]).exits(0);
+    world.run(&["new", "api", "--on-limit", "wait", &limited_task("one")]).exits(Exit::Success);
     eventually("it has been tried again", || (world.prompts("api").len() > 2).then_some(()));
     world.open("plan");
-    assert_eq!(world.harvest("api", 0)["turn"], 1);
+    assert_eq!(world.harvest("api", Exit::Success)["turn"], 1);
 }
 
 #[test]
 fn a_turn_that_waits_out_a_pause_can_be_cancelled() {
     let world = World::new();
-    world.run(&["new", "api", "--on-limit", "wait", &limited_task("one")]).exits(0);
+    world.run(&["new", "api", "--on-limit", "wait", &limited_task("one")]).exits(Exit::Success);
     await_pause(&world, "api");
-    world.run(&["cancel", "api"]).exits(0);
-    assert_eq!(world.harvest("api", 1)["status"], "cancelled");
+    world.run(&["cancel", "api"]).exits(Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Failure)["status"], "cancelled");
 }
 
 #[test]
@@ -111,8 +111,8 @@ fn the_pause_lasts_until_the_reset_that_the_agent_gives_or_else_for_limit_retry(
     let world = World::configured("limit_margin = '1m'\nlimit_retry = '1h'");
     let pause_after = |name: &str, script: &str| {
         let command = &["new", name, "--", AGENT.to_str().unwrap(), name];
-        Running::spawn(world.command(command).env("TZ", "Asia/Tokyo"), b"").wait().exits(0);
-        time_of(&world.ask(name, script, 1)["error"]["usageLimit"]["until"]).as_second()
+        Running::spawn(world.command(command).env("TZ", "Asia/Tokyo"), b"").wait().exits(Exit::Success);
+        time_of(&world.ask(name, script, Exit::Failure)["error"]["usageLimit"]["until"]).as_second()
     };
     let reset = in_hours(5);
     let limit = format!("@error {RATE_LIMIT}");
@@ -142,19 +142,23 @@ fn a_limit_that_never_resets_fails_the_turn_even_under_wait() {
     let first = world.occupy("api", "start", billing);
     let second = world.post("api", "@done two");
     world.open("start");
-    let error = &world.result_of(&first, 1)["error"];
+    let error = &world.result_of(&first, Exit::Failure)["error"];
     assert!(text(&error["message"]).contains("does not reset by itself"));
     assert_eq!(error["usageLimit"], json!({ "until": null }));
-    assert_eq!(world.result_of(&second, 5)["status"], "held");
+    assert_eq!(world.result_of(&second, Exit::NeedsYou)["status"], "held");
 }
 
 #[test]
 fn words_about_limits_pause_nothing() {
     let world = World::configured("on_limit = 'wait'");
     world.session("api");
-    world.ask("api", "@say 429 rate_limit: exceeded retry limit, last status: 429. It resets 8pm\n@done ok", 0);
+    world.ask(
+        "api",
+        "@say 429 rate_limit: exceeded retry limit, last status: 429. It resets 8pm\n@done ok",
+        Exit::Success,
+    );
     let error = r#"@error {"code":-32603,"message":"the rate limit test failed"}"#;
-    assert!(world.ask("api", error, 1)["error"]["usageLimit"].is_null());
+    assert!(world.ask("api", error, Exit::Failure)["error"]["usageLimit"].is_null());
     assert!(world.listed("api")["limitedUntil"].is_null());
 }
 
@@ -164,25 +168,25 @@ fn a_user_describes_the_limit_of_a_new_agent_and_its_account() {
         "[harness.own]\nargv = ['{agent}']\naccount = 'test'\nlimit_margin = 0\nsigns = [\
          { means = 'usage-limit', text = '^out of juice' }, { means = 'reset-time', field = 'data.back' }]",
     );
-    world.run(&["new", "api", "-m", "own"]).exits(0);
+    world.run(&["new", "api", "-m", "own"]).exits(Exit::Success);
     world.session("ui");
     let back = in_hours(3);
     let error = json!({ "code": 1, "message": "out of juice", "data": { "back": back } });
-    world.ask("api", &format!("@error {error}"), 1);
+    world.ask("api", &format!("@error {error}"), Exit::Failure);
     assert_eq!(time_of(&world.listed("ui")["limitedUntil"]), back);
 }
 
 #[test]
 fn the_reserve_holds_back_agents_and_not_the_person() {
     let world = World::configured("[harness.kept]\nargv = ['{agent}']\nreserve = 20");
-    world.run(&["--from", "lead", "new", "api", "-m", "kept"]).exits(0);
-    world.ask("api", &(window("allowed_warning", 0.9, in_hours(1)) + "@done low"), 0);
-    let task = world.json(&["--from", "lead", "send", "api", "--task", "--no-wait", "@done later"], 0);
+    world.run(&["--from", "lead", "new", "api", "-m", "kept"]).exits(Exit::Success);
+    world.ask("api", &(window("allowed_warning", 0.9, in_hours(1)) + "@done low"), Exit::Success);
+    let task = world.json(&["--from", "lead", "send", "api", "--task", "--no-wait", "@done later"], Exit::Success);
     assert!(text(&await_pause(&world, "api")["waiting"]).contains("20% is in reserve"));
     assert_eq!(world.prompts("api").len(), 1);
 
-    world.ask("api", &(window("allowed", 0.8, in_hours(1)) + "@done room"), 0);
-    assert_eq!(world.result_of(text(&task["message"]), 0)["summary"], "later");
+    world.ask("api", &(window("allowed", 0.8, in_hours(1)) + "@done room"), Exit::Success);
+    assert_eq!(world.result_of(text(&task["message"]), Exit::Success)["summary"], "later");
 }
 
 #[test]
@@ -197,7 +201,7 @@ fn mistakes_in_the_settings_for_limits_name_their_cause() {
         ("park_after = 'off'", "or as never"),
     ] {
         world.configure(config);
-        let error = world.error(&["new", "api"], 2);
+        let error = world.error(&["new", "api"], Exit::Usage);
         assert!(text(&error["message"]).contains(cause), "{error}");
     }
 }
@@ -214,7 +218,7 @@ fn codex_out_of_credits_never_resets_but_an_offer_to_upgrade_beside_a_reset_does
         world.session(name);
         let data = json!({ "codexErrorInfo": "usageLimitExceeded", "message": words });
         let error = json!({ "code": -32603, "message": "Internal error", "data": data });
-        let limit = world.ask(name, &format!("@error {error}"), 1)["error"]["usageLimit"].take();
+        let limit = world.ask(name, &format!("@error {error}"), Exit::Failure)["error"]["usageLimit"].take();
         assert!(limit.is_object() && limit["until"].is_string() == resets, "{words}: {limit}");
     }
 }
@@ -223,17 +227,17 @@ fn codex_out_of_credits_never_resets_but_an_offer_to_upgrade_beside_a_reset_does
 fn a_limit_of_one_model_pauses_only_the_sessions_that_use_it() {
     let world = World::configured("on_limit = 'wait'\n[harness.rich]\nargv = ['{agent}', '--options']");
     for (name, model) in [("api", "large"), ("ui", "large"), ("docs", "small")] {
-        world.run(&["new", name, "-m", "rich", "--model", model]).exits(0);
+        world.run(&["new", name, "-m", "rich", "--model", model]).exits(Exit::Success);
     }
     let reading =
         window("rejected", 1.0, in_hours(144)).replace(r#""status""#, r#""rateLimitType":"seven_day_opus","status""#);
     world.post("api", &format!("{reading}{}", limited_task("one")));
     assert_eq!(await_pause(&world, "api")["waiting"], "`rich:large` is at its usage limit");
 
-    assert_eq!(world.ask("docs", "@done two", 0)["summary"], "two");
+    assert_eq!(world.ask("docs", "@done two", Exit::Success)["summary"], "two");
     world.post("ui", "@done three");
     await_pause(&world, "ui");
-    world.run(&["set", "ui", "model=small"]).exits(0);
-    assert_eq!(world.harvest("ui", 0)["summary"], "three");
+    world.run(&["set", "ui", "model=small"]).exits(Exit::Success);
+    assert_eq!(world.harvest("ui", Exit::Success)["summary"], "three");
     assert!(time_of(&world.listed("api")["limitedUntil"]) > in_hours(143));
 }

@@ -12,22 +12,22 @@ fn state_bytes(world: &World) -> u64 {
 }
 
 fn space_comes_back_after_rm(world: &World) {
-    world.run(&["new", "kept", "@done ok"]).exits(0);
+    world.run(&["new", "kept", "@done ok"]).exits(Exit::Success);
     // The second round finds the database in the form that the first has left it in.
     for _ in 0..2 {
         world.session("big");
         let thought = format!("@think {}\n", "x".repeat(1 << 20)).repeat(3);
         fs::write(world.project().join("task"), thought + "@done ok").unwrap();
         for _ in 0..2 {
-            world.run(&["send", "big", "-f", "task"]).exits(0);
+            world.run(&["send", "big", "-f", "task"]).exits(Exit::Success);
         }
         assert!(state_bytes(world) > 12 << 20);
         let hub = world.hub();
-        world.run(&["rm", "big"]).exits(0);
+        world.run(&["rm", "big"]).exits(Exit::Success);
         eventually("the space has come back", || (state_bytes(world) < 2 << 20).then_some(()));
         assert_eq!(world.hub(), hub);
     }
-    assert_eq!(world.harvest("kept", 0)["summary"], "ok");
+    assert_eq!(world.harvest("kept", Exit::Success)["summary"], "ok");
 }
 
 #[test]
@@ -47,22 +47,22 @@ fn it_also_comes_back_in_a_database_of_format_1() {
 fn a_live_hub_forgets_the_old_events_of_removed_sessions_and_no_others() {
     let world = World::new();
     for name in ["kept", "gone"] {
-        world.run(&["new", name, "@done ok"]).exits(0);
-        world.harvest(name, 0);
+        world.run(&["new", name, "@done ok"]).exits(Exit::Success);
+        world.harvest(name, Exit::Success);
     }
-    world.run(&["rm", "gone"]).exits(0);
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["rm", "gone"]).exits(Exit::Success);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     let database = world.home().join("state/lanemux.db");
     Connection::open(&database).unwrap().execute("UPDATE events SET at = at - 8 * 24 * 3600 * 1000", []).unwrap();
 
     eventually("a hub has forgotten them without leaving", || {
-        assert_eq!(world.harvest("kept", 0)["summary"], "ok");
+        assert_eq!(world.harvest("kept", Exit::Success)["summary"], "ok");
         kill_at_once(&[world.hub()]);
         let count = "SELECT count(DISTINCT session) FROM events";
         let sessions: i64 = Connection::open(&database).unwrap().query_row(count, [], |row| row.get(0)).unwrap();
         (sessions == 1).then_some(())
     });
-    assert_eq!(world.harvest("kept", 0)["summary"], "ok");
+    assert_eq!(world.harvest("kept", Exit::Success)["summary"], "ok");
 }
 
 fn files_with(world: &World, word: &str) -> String {
@@ -78,22 +78,22 @@ fn when_rm_returns_no_file_has_a_word_of_the_session_but_its_summaries() {
     for round in 1..60 {
         for (name, word) in [("gone", "marmalade"), ("kept", "porridge")] {
             let words = format!("{word}{round} ").repeat(round * round % 211 + 1);
-            world.ask(name, &format!("@think {words}\n@say {words}\n@done summed up"), 0);
+            world.ask(name, &format!("@think {words}\n@say {words}\n@done summed up"), Exit::Success);
         }
     }
-    world.ask("gone", "@ask execute eat marmalade\n@error {\"code\":1,\"message\":\"no marmalade\"}", 5);
-    world.run(&["deny", "gone"]).exits(0);
-    world.harvest("gone", 1);
-    world.run(&["--from", "peer", "send", "gone", "--no-wait", "mail about marmalade"]).exits(0);
-    world.run(&["inbox", "gone", "--digest"]).exits(0);
+    world.ask("gone", "@ask execute eat marmalade\n@error {\"code\":1,\"message\":\"no marmalade\"}", Exit::NeedsYou);
+    world.run(&["deny", "gone"]).exits(Exit::Success);
+    world.harvest("gone", Exit::Failure);
+    world.run(&["--from", "peer", "send", "gone", "--no-wait", "mail about marmalade"]).exits(Exit::Success);
+    world.run(&["inbox", "gone", "--digest"]).exits(Exit::Success);
     world.await_listed("gone", "state", "idle");
-    assert!(!world.json(&["search", "marmalade7"], 0)[0].is_null());
+    assert!(!world.json(&["search", "marmalade7"], Exit::Success)[0].is_null());
     let before = state_bytes(&world);
 
-    world.run(&["rm", "gone"]).exits(0);
+    world.run(&["rm", "gone"]).exits(Exit::Success);
     assert_eq!(files_with(&world, "armalade"), "");
     assert!(state_bytes(&world) < before);
-    assert_eq!(world.json(&["search", "porridge7"], 0)[0]["session"], "kept");
+    assert_eq!(world.json(&["search", "porridge7"], Exit::Success)[0]["session"], "kept");
     let events = world.start(&["events", "--since", "0", "--json"]);
     events.await_output(r#""status":"done","channel":"sentinel","summary":"summed up","reply":null"#);
 }
@@ -101,10 +101,10 @@ fn when_rm_returns_no_file_has_a_word_of_the_session_but_its_summaries() {
 #[test]
 fn a_reply_stays_after_rm_only_until_its_report_has_been_read() {
     let world = World::new();
-    world.run(&["--from", "lead", "new", "child", "@say marmalade"]).exits(0);
+    world.run(&["--from", "lead", "new", "child", "@say marmalade"]).exits(Exit::Success);
     world.await_listed("lead", "unread", 1);
-    world.run(&["rm", "child"]).exits(0);
-    assert_eq!(world.json(&["--from", "lead", "inbox"], 0)[0]["result"]["reply"], "marmalade");
+    world.run(&["rm", "child"]).exits(Exit::Success);
+    assert_eq!(world.json(&["--from", "lead", "inbox"], Exit::Success)[0]["result"]["reply"], "marmalade");
     eventually("the reply is gone", || files_with(&world, "marmalade").is_empty().then_some(()));
 }
 
@@ -113,8 +113,8 @@ fn lane_rm_leaves_no_word_of_the_ticket_but_its_title() {
     let world = World::for_lanes("", "");
     world.script("a", "touch work");
     let ticket = format!("Add paging\n\n{}", "Use marmalade.\n".repeat(300));
-    world.run(&["lane", "add", "a", &ticket, "--check", "true", "--reviewer", "judge"]).exits(0);
-    world.await_lane("a", 0);
-    world.run(&["lane", "rm", "a"]).exits(0);
+    world.run(&["lane", "add", "a", &ticket, "--check", "true", "--reviewer", "judge"]).exits(Exit::Success);
+    world.await_lane("a", Exit::Success);
+    world.run(&["lane", "rm", "a"]).exits(Exit::Success);
     assert_eq!(files_with(&world, "marmalade"), "");
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{PATIENCE, eventually};
+use super::{Exit, PATIENCE, eventually};
 
 /// Dropping it kills the command.
 pub struct Running {
@@ -94,10 +94,10 @@ impl Drop for Running {
 
 impl Ran {
     #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
+    pub fn exits(self, exit: Exit) -> Self {
         assert_eq!(
             self.code,
-            Some(code),
+            exit.code(),
             "{}\nstdout: {:.3000}\nstderr: {:.3000}",
             self.line,
             self.stdout,

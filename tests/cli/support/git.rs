@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Running, World};
+use super::{Exit, Running, World};
 
 impl World {
     /// Its project is a repository whose `main` has one commit, with `README` and `src/lib.rs`.
@@ -26,7 +26,7 @@ impl World {
             commit() { git add -A; git commit -qm "$1"; }"#;
         let mut shell = self.program("sh");
         shell.current_dir(directory).args(["-ec", &format!("{prelude}\n{script}")]);
-        Running::spawn(&mut shell, b"").wait().exits(0).stdout.trim_end().into()
+        Running::spawn(&mut shell, b"").wait().exits(Exit::Success).stdout.trim_end().into()
     }
 
     /// The worktrees that the repository knows of besides the project, and the files that the home has for any.

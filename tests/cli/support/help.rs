@@ -1,6 +1,6 @@
 //! The command line's definition, as its help shows it.
 
-use super::World;
+use super::{Exit, World};
 
 /// A flag, or a positional argument.
 pub struct Argument {
@@ -30,7 +30,7 @@ impl World {
     }
 
     fn commands_within(&self, command: &[&str]) -> Vec<String> {
-        let help = self.run(&[command, &["-h"]].concat()).exits(0).stdout;
+        let help = self.run(&[command, &["-h"]].concat()).exits(Exit::Success).stdout;
         // At the top, commands are grouped under headings of their own.
         let entries = match help.split_once("\nEveryday commands:") {
             Some((_, rest)) => entries_under(&format!(":{}", rest.split("\nOptions:").next().unwrap()), &[":"]),
@@ -43,7 +43,7 @@ impl World {
 
     /// The arguments of a command, or with no command those of `lanemux` itself. Global flags are included.
     pub fn arguments(&self, command: &[&str]) -> Vec<Argument> {
-        let help = self.run(&[command, &["-h"]].concat()).exits(0).stdout;
+        let help = self.run(&[command, &["-h"]].concat()).exits(Exit::Success).stdout;
         let entries = entries_under(&help, &["Arguments:", "ptions:"]);
         entries.iter().map(|entry| parse_argument(entry)).collect()
     }

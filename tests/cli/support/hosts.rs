@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{LANEMUX, World};
+use super::{Exit, LANEMUX, World};
 
 /// It runs its arguments in the other world, unless the file `down` is there. Each link that it carries is noted, and can
 /// be cut as a whole, since lanemux gives a transport a process group of its own.
@@ -31,13 +31,13 @@ impl World {
         let (transport, project) = (other.path("transport"), other.project());
         fs::write(&transport, TRANSPORT).unwrap();
         let flags = ["--binary", LANEMUX, "--cwd", project.to_str().unwrap(), "--", "sh", transport.to_str().unwrap()];
-        self.run(&[&["host", "add", name], &flags[..]].concat()).exits(0);
+        self.run(&[&["host", "add", name], &flags[..]].concat()).exits(Exit::Success);
     }
 
     /// Adds a host whose command is this script, without trying it.
     #[track_caller]
     pub fn add_scripted_host(&self, name: &str, script: &str) {
-        self.run(&["host", "add", name, "--no-check", "--", "sh", "-c", script, "sh"]).exits(0);
+        self.run(&["host", "add", name, "--no-check", "--", "sh", "-c", script, "sh"]).exits(Exit::Success);
     }
 
     /// How many links have been opened to this world.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::{Ran, Running, Value, World, eventually};
+use super::{Exit, Ran, Running, Value, World, eventually};
 
 /// Each turn runs the session's script, with its number in `$TURN`. A worker is done unless that prints something else,
 /// and a reviewer says SHIP.
@@ -47,19 +47,19 @@ impl World {
     #[track_caller]
     pub fn add_lane(&self, name: &str, script: &str, flags: &[&str]) {
         self.script(name, script);
-        self.run(&[&["lane", "add", name, &format!("Ticket {name}")], flags].concat()).exits(0);
+        self.run(&[&["lane", "add", name, &format!("Ticket {name}")], flags].concat()).exits(Exit::Success);
     }
 
     /// Waits for the lane, and gives it.
     #[track_caller]
-    pub fn await_lane(&self, name: &str, code: i32) -> Value {
-        self.json(&["lane", "wait", name], code)[0].take()
+    pub fn await_lane(&self, name: &str, exit: Exit) -> Value {
+        self.json(&["lane", "wait", name], exit)[0].take()
     }
 
     /// The lane with its history.
     #[track_caller]
     pub fn lane(&self, name: &str) -> Value {
-        self.json(&["lane", "show", name], 0)
+        self.json(&["lane", "show", name], Exit::Success)
     }
 
     #[track_caller]
@@ -72,7 +72,7 @@ impl World {
     /// Waits for the lane to be stuck, and gives the reason.
     #[track_caller]
     pub fn await_stuck(&self, name: &str) -> Value {
-        let mut lane = self.await_lane(name, 5);
+        let mut lane = self.await_lane(name, Exit::NeedsYou);
         assert_eq!(lane["stage"], "stuck", "{lane}");
         lane["reason"].take()
     }
@@ -80,7 +80,7 @@ impl World {
     /// Waits for the lane to land, and gives it.
     #[track_caller]
     pub fn await_landed(&self, name: &str) -> Value {
-        let lane = self.await_lane(name, 0);
+        let lane = self.await_lane(name, Exit::Success);
         assert_eq!(lane["stage"], "landed", "{lane}");
         lane
     }
@@ -90,7 +90,7 @@ impl World {
     pub fn add_lane_with(&self, variables: &[(&str, &str)], name: &str, script: &str, flags: &[&str]) -> Ran {
         self.script(name, script);
         let mut add = self.command(&[&["lane", "add", name, &format!("Ticket {name}")], flags].concat());
-        Running::spawn(add.envs(variables.iter().copied()), b"").wait().exits(0)
+        Running::spawn(add.envs(variables.iter().copied()), b"").wait().exits(Exit::Success)
     }
 
     /// The lane's first turn runs `first`, and is over only once the person has run `meanwhile`. Later turns run `later`.

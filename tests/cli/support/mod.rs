@@ -2,6 +2,7 @@
 
 mod command;
 mod editor;
+mod exit;
 mod git;
 mod help;
 mod hosts;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 pub use command::{Ran, Running};
 pub use editor::Editor;
+pub use exit::Exit;
 pub use lanes::{COUNT, behind};
 pub use mcp::McpClient;
 pub use outer::Outer;
@@ -151,38 +153,38 @@ impl World {
 
     /// Runs it with `--json`, and gives its data.
     #[track_caller]
-    pub fn json(&self, arguments: &[&str], code: i32) -> Value {
-        self.run(&[&["--json"], arguments].concat()).exits(code).json()
+    pub fn json(&self, arguments: &[&str], exit: Exit) -> Value {
+        self.run(&[&["--json"], arguments].concat()).exits(exit).json()
     }
 
     /// Runs it with `--json`, and gives its error.
     #[track_caller]
-    pub fn error(&self, arguments: &[&str], code: i32) -> Value {
-        self.run(&[&["--json"], arguments].concat()).exits(code).error()
+    pub fn error(&self, arguments: &[&str], exit: Exit) -> Value {
+        self.run(&[&["--json"], arguments].concat()).exits(exit).error()
     }
 
     /// Starts a session of the default harness.
     #[track_caller]
     pub fn session(&self, name: &str) {
-        self.run(&["new", name]).exits(0);
+        self.run(&["new", name]).exits(Exit::Success);
     }
 
     /// Starts a session of the test agent with exactly these flags.
     #[track_caller]
     pub fn session_with(&self, name: &str, flags: &[&str]) {
-        self.run(&[&["new", name, "--", AGENT.to_str().unwrap()], flags].concat()).exits(0);
+        self.run(&[&["new", name, "--", AGENT.to_str().unwrap()], flags].concat()).exits(Exit::Success);
     }
 
     /// Sends as the person, and gives the result.
     #[track_caller]
-    pub fn ask(&self, name: &str, script: &str, code: i32) -> Value {
-        self.json(&["send", name, script], code)["result"].take()
+    pub fn ask(&self, name: &str, script: &str, exit: Exit) -> Value {
+        self.json(&["send", name, script], exit)["result"].take()
     }
 
     /// Sends as the person without waiting, and gives the message's id.
     #[track_caller]
     pub fn post(&self, name: &str, script: &str) -> String {
-        text(&self.json(&["send", name, "--no-wait", script], 0)["message"]).into()
+        text(&self.json(&["send", name, "--no-wait", script], Exit::Success)["message"]).into()
     }
 
     /// Starts a task that runs until `gate` is opened and then goes on with `rest`. Gives its message's id.
@@ -199,20 +201,20 @@ impl World {
 
     /// Waits for the result of a session's latest task.
     #[track_caller]
-    pub fn harvest(&self, name: &str, code: i32) -> Value {
-        self.json(&["harvest", name, "--wait"], code)[0].take()
+    pub fn harvest(&self, name: &str, exit: Exit) -> Value {
+        self.json(&["harvest", name, "--wait"], exit)[0].take()
     }
 
     /// Waits for the result of one message.
     #[track_caller]
-    pub fn result_of(&self, message: &str, code: i32) -> Value {
-        self.json(&["harvest", "--message", message, "--wait"], code)[0].take()
+    pub fn result_of(&self, message: &str, exit: Exit) -> Value {
+        self.json(&["harvest", "--message", message, "--wait"], exit)[0].take()
     }
 
     /// The session as `ls` shows it, or null.
     #[track_caller]
     pub fn listed(&self, name: &str) -> Value {
-        let all = self.json(&["ls", "--all"], 0);
+        let all = self.json(&["ls", "--all"], Exit::Success);
         all.as_array().unwrap().iter().find(|session| session["name"] == name).cloned().unwrap_or_default()
     }
 
@@ -226,7 +228,7 @@ impl World {
 
     #[track_caller]
     pub fn log(&self, name: &str) -> Vec<Value> {
-        self.run(&["log", name, "--json"]).exits(0).json_lines()
+        self.run(&["log", name, "--json"]).exits(Exit::Success).json_lines()
     }
 
     /// Every frame that the session's agents have received, by their own record.
@@ -266,7 +268,7 @@ impl World {
 
     #[track_caller]
     pub fn hub(&self) -> i64 {
-        eventually("a hub runs", || self.json(&["hub", "status"], 0)["pid"].as_i64())
+        eventually("a hub runs", || self.json(&["hub", "status"], Exit::Success)["pid"].as_i64())
     }
 
     /// Kills every process of this world, as a reboot would.

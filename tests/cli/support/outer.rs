@@ -12,7 +12,7 @@ use nix::libc;
 use nix::pty::{Winsize, openpty};
 use nix::sys::termios::{LocalFlags, tcgetattr};
 
-use super::eventually;
+use super::{Exit, eventually};
 
 /// Dropping it kills the command.
 pub struct Outer {
@@ -109,13 +109,13 @@ impl Outer {
 
     /// The command ends with this code, and leaves the terminal as it found it.
     #[track_caller]
-    pub fn exits(&mut self, code: i32) -> &mut Self {
+    pub fn exits(&mut self, exit: Exit) -> &mut Self {
         let status = eventually("the command ends", || {
             self.receive();
             self.child.try_wait().unwrap()
         });
         self.receive();
-        assert_eq!(status.code(), Some(code));
+        assert_eq!(status.code(), exit.code());
         assert!(tcgetattr(&self.slave).unwrap().local_flags.contains(LocalFlags::ICANON | LocalFlags::ECHO));
         let screen = self.screen.screen();
         assert!(
@@ -126,7 +126,7 @@ impl Outer {
 
     #[track_caller]
     pub fn ends_clean(mut self, last_words: &str) {
-        self.shows(last_words).exits(0);
+        self.shows(last_words).exits(Exit::Success);
     }
 }
 

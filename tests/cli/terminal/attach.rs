@@ -14,7 +14,9 @@ impl Outer {
 #[track_caller]
 fn await_size(world: &World, rows: u16, columns: u16) {
     let size = json!({ "rows": rows, "columns": columns });
-    eventually(&format!("the screen is {size}"), || (world.json(&["peek", "api"], 0)["size"] == size).then_some(()));
+    eventually(&format!("the screen is {size}"), || {
+        (world.json(&["peek", "api"], Exit::Success)["size"] == size).then_some(())
+    });
 }
 
 #[test]
@@ -60,7 +62,7 @@ fn a_read_only_viewer_sees_everything_and_changes_nothing() {
 fn what_scrolled_off_is_in_the_terminals_own_scrollback() {
     let world = started(&[], "");
     let lines: Vec<_> = (1..=60).map(|number| format!("say line {number}.")).collect();
-    world.ask("api", &lines.join(";"), 0);
+    world.ask("api", &lines.join(";"), Exit::Success);
     assert!(!await_screen(&world, "api", "line 60.").contains("  line 1."));
     assert!(world.run(&["peek", "api", "--history"]).stdout.contains("  line 1.\n  line 2.\n"));
 
@@ -95,7 +97,7 @@ fn a_turn_typed_while_the_hub_is_frozen_is_harvested_afterwards() {
 fn attach_returns_when_the_program_ends_and_resumes_it_next_time() {
     let world = started(&[], "");
     let outer = Outer::attach(&world, &[], 24, 80);
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     outer.ends_clean("the program in api has ended");
     Outer::attach(&world, &[], 24, 80).shows("conversation");
 }
@@ -107,5 +109,5 @@ fn a_killed_attach_has_its_modes_switched_off_by_the_keeper() {
     outer.child.kill().unwrap();
     outer.until("the modes are off", |outer| !outer.has_kitty_keys() && !outer.screen.screen().bracketed_paste());
     await_size(&world, 40, 120);
-    assert_eq!(world.error(&["attach", "api"], 2)["hint"], "lanemux peek api");
+    assert_eq!(world.error(&["attach", "api"], Exit::Usage)["hint"], "lanemux peek api");
 }

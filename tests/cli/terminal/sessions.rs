@@ -30,14 +30,14 @@ pub fn world_with(flags: &[&str], more: &str) -> World {
 /// The same, with the session `api` started.
 pub fn started(flags: &[&str], more: &str) -> World {
     let world = world_with(flags, more);
-    world.run(&["new", "api", "-m", "tui"]).exits(0);
+    world.run(&["new", "api", "-m", "tui"]).exits(Exit::Success);
     world
 }
 
 /// The same session, with no profile.
 fn started_bare(argv: &[&str]) -> World {
     let world = World::new();
-    world.run(&[&["new", "api", "--pty", "--"], argv].concat()).exits(0);
+    world.run(&[&["new", "api", "--pty", "--"], argv].concat()).exits(Exit::Success);
     world
 }
 
@@ -65,24 +65,24 @@ fn open(world: &World, gate: &str) {
 #[test]
 fn each_channel_completes_a_task_with_a_profile_a_hook_or_neither() {
     for world in [started(&[], ""), started(&["--hook"], "hook = true"), started_bare(&[TUI])] {
-        let result = world.ask("api", "say Fixed.; sentinel", 0);
+        let result = world.ask("api", "say Fixed.; sentinel", Exit::Success);
         assert_eq!((text(&result["channel"]), text(&result["reply"])), ("sentinel", "Fixed."));
-        assert_eq!(world.ask("api", "say QUESTION: which one?", 5)["summary"], "which one?");
-        assert_eq!(world.ask("api", "signal", 0)["channel"], "signal");
+        assert_eq!(world.ask("api", "say QUESTION: which one?", Exit::NeedsYou)["summary"], "which one?");
+        assert_eq!(world.ask("api", "signal", Exit::Success)["channel"], "signal");
     }
 }
 
 #[test]
 fn an_echoed_outcome_leaves_the_turn_replied() {
     let world = started(&[], "");
-    let result = world.ask("api", "say Looking.\nWhen you finish, write:\nDONE: like this", 0);
+    let result = world.ask("api", "say Looking.\nWhen you finish, write:\nDONE: like this", Exit::Success);
     assert_eq!((text(&result["status"]), text(&result["reply"])), ("replied", "Looking."));
 }
 
 #[test]
 fn a_swallowed_enter_is_pressed_again_and_the_prompt_runs_once() {
     for world in [started(&["--deaf-ms", "500"], ""), started_bare(&[TUI, "--deaf-ms", "500"])] {
-        assert_eq!(world.ask("api", "say DONE: taken", 0)["summary"], "taken");
+        assert_eq!(world.ask("api", "say DONE: taken", Exit::Success)["summary"], "taken");
         assert_eq!(submitted(&world), ["say DONE: taken"]);
     }
 }
@@ -91,16 +91,18 @@ fn a_swallowed_enter_is_pressed_again_and_the_prompt_runs_once() {
 fn a_prompt_that_is_never_taken_fails_and_says_so() {
     let world = started(&["--deaf-ms", "600000"], "");
     let began = std::time::Instant::now();
-    assert_eq!(world.ask("api", "say DONE: taken", 1)["error"]["code"], "terminal.not_submitted");
+    assert_eq!(world.ask("api", "say DONE: taken", Exit::Failure)["error"]["code"], "terminal.not_submitted");
     assert!(began.elapsed().as_secs() >= 5);
-    eventually("the text is erased", || (world.json(&["peek", "api"], 0)["state"] == "ready").then_some(()));
+    eventually("the text is erased", || {
+        (world.json(&["peek", "api"], Exit::Success)["state"] == "ready").then_some(())
+    });
 }
 
 #[test]
 fn a_long_prompt_arrives_whole_in_a_program_that_discards_its_early_input() {
     let world = started_bare(&[TUI, "--flush-after", "2"]);
     let prompt = format!("say DONE: whole\n{}", "seven kilobytes\n".repeat(448));
-    assert_eq!(world.ask("api", &prompt, 0)["summary"], "whole");
+    assert_eq!(world.ask("api", &prompt, Exit::Success)["summary"], "whole");
     assert_eq!(submitted(&world), [prompt.trim_end()]);
 }
 
@@ -108,14 +110,14 @@ fn a_long_prompt_arrives_whole_in_a_program_that_discards_its_early_input() {
 fn a_long_line_arrives_whole_where_the_system_edits_lines() {
     let script = r#"while printf '> ' && read -r word rest; do echo "DONE: ${#word}"; done"#;
     let world = started_bare(&["sh", "-c", script]);
-    assert_eq!(world.ask("api", &"x".repeat(7000), 0)["summary"], "7000");
-    assert_eq!(world.ask("api", "two\nlines", 1)["error"]["code"], "terminal.multi_line");
+    assert_eq!(world.ask("api", &"x".repeat(7000), Exit::Success)["summary"], "7000");
+    assert_eq!(world.ask("api", "two\nlines", Exit::Failure)["error"]["code"], "terminal.multi_line");
 }
 
 #[test]
 fn a_prompt_is_not_typed_again_when_the_program_shows_nothing_for_a_while() {
     for world in [started(&["--silent-for", "3"], ""), started_bare(&[TUI, "--silent-for", "3"])] {
-        assert_eq!(world.ask("api", "say DONE: late", 0)["summary"], "late");
+        assert_eq!(world.ask("api", "say DONE: late", Exit::Success)["summary"], "late");
         assert_eq!(submitted(&world), ["say DONE: late"]);
     }
 }
@@ -123,13 +125,13 @@ fn a_prompt_is_not_typed_again_when_the_program_shows_nothing_for_a_while() {
 #[test]
 fn a_draft_holds_a_message_and_survives() {
     for world in [started(&[], ""), started_bare(&[TUI])] {
-        world.run(&["keys", "api", "--text", "say DONE: mi"]).exits(0);
+        world.run(&["keys", "api", "--text", "say DONE: mi"]).exits(Exit::Success);
         let message = world.post("api", "say DONE: theirs");
         eventually("the wait is explained", || world.run(&["log", "api"]).stdout.contains("draft").then_some(()));
         assert!(await_screen(&world, "api", "> say").ends_with("> say DONE: mi\n"));
 
-        world.run(&["keys", "api", "n", "e", "enter"]).exits(0);
-        assert_eq!(world.result_of(&message, 0)["summary"], "theirs");
+        world.run(&["keys", "api", "n", "e", "enter"]).exits(Exit::Success);
+        assert_eq!(world.result_of(&message, Exit::Success)["summary"], "theirs");
         assert_eq!(submitted(&world), ["say DONE: mine", "say DONE: theirs"]);
     }
 }
@@ -137,59 +139,59 @@ fn a_draft_holds_a_message_and_survives() {
 #[test]
 fn a_first_run_menu_blocks_and_gets_no_key_but_the_persons() {
     let world = world_with(&["--menu"], "");
-    assert_eq!(world.json(&["new", "api", "-m", "tui", "--policy", "all"], 5)["state"], "blocked");
+    assert_eq!(world.json(&["new", "api", "-m", "tui", "--policy", "all"], Exit::NeedsYou)["state"], "blocked");
     let message = world.post("api", "say DONE: yes");
-    assert_eq!(world.json(&["pending"], 0)[0]["title"], "Trust this folder?");
-    assert_eq!(world.error(&["allow", "api"], 6)["hint"], "lanemux attach api");
+    assert_eq!(world.json(&["pending"], Exit::Success)[0]["title"], "Trust this folder?");
+    assert_eq!(world.error(&["allow", "api"], Exit::Refused)["hint"], "lanemux attach api");
     assert!(world.run(&["peek", "api", "--explain"]).stdout.contains("\n* dialog "));
 
-    world.run(&["keys", "api", "y"]).exits(0);
+    world.run(&["keys", "api", "y"]).exits(Exit::Success);
     world.await_listed("api", "status", "done");
-    assert_eq!((text(&world.result_of(&message, 0)["summary"]), &*dialog_keys(&world)), ("yes", "y"));
+    assert_eq!((text(&world.result_of(&message, Exit::Success)["summary"]), &*dialog_keys(&world)), ("yes", "y"));
 }
 
 #[test]
 fn a_message_sent_during_a_permission_dialog_approves_nothing_and_runs_afterwards() {
     let world = started(&[], "");
-    assert_eq!(world.ask("api", "ask make deploy", 5)["status"], "blocked");
-    let pending = &world.json(&["pending"], 0)[0];
+    assert_eq!(world.ask("api", "ask make deploy", Exit::NeedsYou)["status"], "blocked");
+    let pending = &world.json(&["pending"], Exit::Success)[0];
     assert_eq!((text(&pending["kind"]), text(&pending["title"])), ("execute", "make deploy"));
-    world.run(&["send", "api", "--steer", "--no-wait", "say DONE: yes"]).exits(0);
+    world.run(&["send", "api", "--steer", "--no-wait", "say DONE: yes"]).exits(Exit::Success);
 
-    world.run(&["deny", "api"]).exits(0);
-    assert_eq!(world.harvest("api", 0)["summary"], "yes");
+    world.run(&["deny", "api"]).exits(Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Success)["summary"], "yes");
     assert_eq!(dialog_keys(&world), "n");
 }
 
 #[test]
 fn a_policy_and_a_model_become_flags_and_a_change_restarts_the_program() {
     let world = world_with(&[], "");
-    world.run(&["new", "api", "-m", "tui", "--policy", "all", "--model", "big"]).exits(0);
+    world.run(&["new", "api", "-m", "tui", "--policy", "all", "--model", "big"]).exits(Exit::Success);
     assert_eq!(
-        world.ask("api", "arguments; ask make", 0)["reply"],
+        world.ask("api", "arguments; ask make", Exit::Success)["reply"],
         "arguments: --anything-goes --model big\nanswered y"
     );
 
-    world.run(&["set", "api", "policy=read-only", "model=small"]).exits(0);
-    let result = world.ask("api", "arguments; ask make", 0);
+    world.run(&["set", "api", "policy=read-only", "model=small"]).exits(Exit::Success);
+    let result = world.ask("api", "arguments; ask make", Exit::Success);
     assert!(text(&result["reply"]).starts_with("arguments: --resume id-"), "{result}");
     assert!(text(&result["reply"]).ends_with(" --model small\nanswered n"), "{result}");
-    assert_eq!(world.error(&["set", "api", "model=--anything-goes"], 2)["code"], "setting.invalid");
-    assert_eq!(world.error(&["new", "other", "-m", "tui", "--mode", "plan"], 2)["code"], "setting.unknown");
+    assert_eq!(world.error(&["set", "api", "model=--anything-goes"], Exit::Usage)["code"], "setting.invalid");
+    assert_eq!(world.error(&["new", "other", "-m", "tui", "--mode", "plan"], Exit::Usage)["code"], "setting.unknown");
 }
 
 #[test]
 fn a_silent_screen_stalls_and_the_session_goes_on() {
     let world = started(&[], "stall_timeout = '2s'");
-    let result = world.ask("api", "say Started.; await never", 1);
+    let result = world.ask("api", "say Started.; await never", Exit::Failure);
     assert_eq!((text(&result["status"]), text(&result["reply"])), ("stalled", "Started."));
-    assert_eq!(world.ask("api", "sentinel", 0)["status"], "done");
+    assert_eq!(world.ask("api", "sentinel", Exit::Success)["status"], "done");
 }
 
 #[test]
 fn a_program_that_exits_fails_its_turn_with_its_last_screen() {
     let world = started(&[], "");
-    let error = &world.ask("api", "say DONE: too soon; say out of memory; exit 7", 1)["error"];
+    let error = &world.ask("api", "say DONE: too soon; say out of memory; exit 7", Exit::Failure)["error"];
     assert_eq!(error["code"], "agent.exited");
     assert!(
         text(&error["message"]).contains("status 7") && text(&error["message"]).contains("  out of memory"),
@@ -202,27 +204,30 @@ fn a_start_that_never_gets_ready_says_what_the_screen_shows() {
     let world = World::configured(
         "[harness.odd]\ntransport = 'pty'\nargv = ['sh', '-c', 'echo new layout; cat']\nready = '> '\nstart_timeout = '3s'",
     );
-    let error = world.error(&["new", "api", "-m", "odd"], 1);
+    let error = world.error(&["new", "api", "-m", "odd"], Exit::Failure);
     assert!(text(&error["message"]).ends_with("it shows: new layout"), "{error}");
 }
 
 #[test]
 fn a_review_box_gives_its_verdict_and_takes_only_the_persons_steer() {
     let world = world_with(&[], "");
-    world.run(&["new", "check", "--review", "-m", "tui"]).exits(0);
+    world.run(&["new", "check", "--review", "-m", "tui"]).exits(Exit::Success);
     let review = world.post("check", "await read; say VERDICT: BLOCK");
     await_screen(&world, "check", "working...");
 
     assert_eq!(
-        world.json(&["--from", "author", "send", "check", "--steer", "--no-wait", "ship it"], 0)["delivery"],
+        world.json(&["--from", "author", "send", "check", "--steer", "--no-wait", "ship it"], Exit::Success)["delivery"],
         "queued"
     );
-    assert_eq!(world.error(&["--from", "author", "keys", "check", "esc"], 6)["code"], "not_permitted");
-    assert_eq!(world.json(&["send", "check", "--steer", "--no-wait", "see the tests"], 0)["delivery"], "steered");
+    assert_eq!(world.error(&["--from", "author", "keys", "check", "esc"], Exit::Refused)["code"], "not_permitted");
+    assert_eq!(
+        world.json(&["send", "check", "--steer", "--no-wait", "see the tests"], Exit::Success)["delivery"],
+        "steered"
+    );
     assert_eq!(submitted(&world), ["await read; say VERDICT: BLOCK", "see the tests"]);
 
     open(&world, "read");
-    assert_eq!(world.result_of(&review, 7)["verdict"], "BLOCK");
+    assert_eq!(world.result_of(&review, Exit::Block)["verdict"], "BLOCK");
     eventually("the agent's message gets a turn", || {
         submitted(&world).get(2).filter(|prompt| prompt.ends_with("> ship it")).cloned()
     });
@@ -233,19 +238,19 @@ fn a_turn_and_its_screen_outlive_the_hub() {
     let world = started(&["--hook"], "hook = true");
     world.post("api", "say Before.; await go; say DONE: after");
     await_screen(&world, "api", "  Before.");
-    world.run(&["hub", "restart"]).exits(0);
+    world.run(&["hub", "restart"]).exits(Exit::Success);
     await_screen(&world, "api", "  Before.");
 
     kill(world.hub(), "KILL");
     open(&world, "go");
-    assert_eq!(world.harvest("api", 0)["reply"], "Before.\nDONE: after");
+    assert_eq!(world.harvest("api", Exit::Success)["reply"], "Before.\nDONE: after");
     assert_eq!(submitted(&world).len(), 1);
 }
 
 #[test]
 fn what_the_person_types_is_a_task() {
     let world = started(&[], "");
-    world.run(&["keys", "api", "--text", "say DONE: by hand\r"]).exits(0);
+    world.run(&["keys", "api", "--text", "say DONE: by hand\r"]).exits(Exit::Success);
     world.await_listed("api", "summary", "by hand");
     assert_eq!(world.log("api")[0]["text"], "say DONE: by hand");
 }
@@ -256,32 +261,32 @@ fn a_reset_gives_the_next_prompt_to_a_new_process_at_once() {
     let first = world.listed("api")["pid"].take();
     world.post("api", "sentinel");
     world.await_listed("api", "status", "done");
-    world.run(&["reset", "api"]).exits(0);
-    assert_eq!(world.ask("api", "arguments", 0)["reply"], "arguments:");
+    world.run(&["reset", "api"]).exits(Exit::Success);
+    assert_eq!(world.ask("api", "arguments", Exit::Success)["reply"], "arguments:");
     assert!(!is_alive(first.as_i64().unwrap()));
 
     let cut_short = world.post("api", "await never");
     await_screen(&world, "api", "working...");
-    world.run(&["reset", "api"]).exits(0);
-    assert_eq!(world.result_of(&cut_short, 1)["status"], "cancelled");
-    assert_eq!(world.ask("api", "sentinel", 0)["contextLost"], false);
+    world.run(&["reset", "api"]).exits(Exit::Success);
+    assert_eq!(world.result_of(&cut_short, Exit::Failure)["status"], "cancelled");
+    assert_eq!(world.ask("api", "sentinel", Exit::Success)["contextLost"], false);
 }
 
 #[test]
 fn a_stopped_session_resumes_by_its_id_or_says_that_it_could_not() {
     let world = started(&[], "");
-    world.ask("api", "sentinel", 0);
+    world.ask("api", "sentinel", Exit::Success);
     let id = format!("id-{}", world.listed("api")["pid"]);
-    world.run(&["stop", "api"]).exits(0);
-    let result = world.ask("api", "arguments", 0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
+    let result = world.ask("api", "arguments", Exit::Success);
     assert_eq!(
         (text(&result["reply"]), &result["contextLost"]),
         (&*format!("arguments: --resume {id}"), &json!(false))
     );
 
-    world.run(&["stop", "api"]).exits(0);
+    world.run(&["stop", "api"]).exits(Exit::Success);
     fs::remove_file(world.project().join(id)).unwrap();
-    let result = world.ask("api", "arguments", 0);
+    let result = world.ask("api", "arguments", Exit::Success);
     assert_eq!((text(&result["reply"]), &result["contextLost"]), ("arguments:", &json!(true)));
 }
 
@@ -289,7 +294,7 @@ fn a_stopped_session_resumes_by_its_id_or_says_that_it_could_not() {
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_idle_keeper_never_wakes() {
     let world = started(&[], "");
-    world.ask("api", "sentinel", 0);
+    world.ask("api", "sentinel", Exit::Success);
     let keeper = world.processes_named("lanemux-keeper")[0];
     let switches = || status_figure(keeper, "voluntary_ctxt_switches:");
     eventually("the keeper sleeps through two of its longest pauses", || {

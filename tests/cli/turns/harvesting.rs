@@ -17,7 +17,7 @@ fn each_channel_completes_a_task_and_the_first_wins() {
         (format!("@say DONE: by prefix\n@say ```\n@say {SENTINEL}\n@say more"), "prefix", "by prefix\n```"),
         (format!("{signal}\n@say DONE: by prefix\n@say {SENTINEL}"), "signal", "by signal"),
     ] {
-        let result = world.ask("api", &script, 0);
+        let result = world.ask("api", &script, Exit::Success);
         assert_eq!((text(&result["channel"]), text(&result["summary"])), (channel, summary), "{script}");
     }
 }
@@ -33,12 +33,12 @@ fn what_is_fenced_stale_or_only_thought_completes_nothing() {
         "@think DONE: maybe\n@say thinking".into(),
         "@sh lanemux signal done --nonce {previous}".into(),
     ] {
-        let result = world.ask("api", &script, 0);
+        let result = world.ask("api", &script, Exit::Success);
         assert_eq!((&result["status"], &result["channel"]), (&json!("replied"), &Value::Null), "{script}");
-        world.harvest("api", 8);
+        world.harvest("api", Exit::Unstated);
     }
-    world.ask("api", "@done ok", 0);
-    let refused = world.ask("api", "@sh lanemux signal done --nonce {previous}", 0);
+    world.ask("api", "@done ok", Exit::Success);
+    let refused = world.ask("api", "@sh lanemux signal done --nonce {previous}", Exit::Success);
     assert!(text(&refused["reply"]).contains("no running turn has the nonce"));
 }
 
@@ -46,10 +46,10 @@ fn what_is_fenced_stale_or_only_thought_completes_nothing() {
 fn raw_text_and_slash_commands_go_without_a_footer() {
     let world = World::new();
     world.session("api");
-    world.run(&["send", "api", "--raw", "just this"]).exits(0);
-    world.ask("api", "/compact now", 0);
-    world.harvest("api", 0);
-    world.ask("api", "/etc/hosts is wrong", 0);
+    world.run(&["send", "api", "--raw", "just this"]).exits(Exit::Success);
+    world.ask("api", "/compact now", Exit::Success);
+    world.harvest("api", Exit::Success);
+    world.ask("api", "/etc/hosts is wrong", Exit::Success);
     let prompts = world.prompts("api");
     assert_eq!(prompts[..2], ["just this", "/compact now"]);
     assert!(prompts[2].contains("turn nonce"));
@@ -58,7 +58,7 @@ fn raw_text_and_slash_commands_go_without_a_footer() {
 #[test]
 fn every_kind_of_failure_exits_1_with_its_reason() {
     let world = World::configured("[harness.picky]\nargv = ['{agent}']\nerror = '(?m)^API error'");
-    world.run(&["new", "api", "-m", "picky"]).exits(0);
+    world.run(&["new", "api", "-m", "picky"]).exits(Exit::Success);
     for (script, code, reason) in [
         (
             r#"@error {"code":-32603,"message":"Internal error","data":{"details":"HTTP 400"}}"#,
@@ -74,7 +74,7 @@ fn every_kind_of_failure_exits_1_with_its_reason() {
         ("@state failed tests are red", "agent.failed", "tests are red"),
         ("@done ok\n@stderr out of memory\n@exit 3", "agent.exited", "status 3: out of memory"),
     ] {
-        let result = world.ask("api", script, 1);
+        let result = world.ask("api", script, Exit::Failure);
         assert_eq!((text(&result["status"]), text(&result["error"]["code"])), ("failed", code), "{script}");
         assert!(text(&result["error"]["message"]).contains(reason), "{result}");
     }
@@ -84,7 +84,7 @@ fn every_kind_of_failure_exits_1_with_its_reason() {
 fn a_signal_stands_when_the_agent_then_dies() {
     let world = World::new();
     world.session("api");
-    let result = world.ask("api", "@sh lanemux signal done --nonce {nonce} --summary saved\n@exit 1", 0);
+    let result = world.ask("api", "@sh lanemux signal done --nonce {nonce} --summary saved\n@exit 1", Exit::Success);
     assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "saved"));
 }
 
@@ -96,14 +96,14 @@ fn tasks_behind_a_death_are_held_until_resume_while_a_new_one_runs() {
     let second = world.start(&["--json", "send", "api", "@done second"]);
     world.await_listed("api", "queued", 1);
     world.open("die");
-    assert_eq!(world.result_of(&first, 1)["error"]["code"], "agent.exited");
-    let held = second.wait().exits(5).json();
+    assert_eq!(world.result_of(&first, Exit::Failure)["error"]["code"], "agent.exited");
+    let held = second.wait().exits(Exit::NeedsYou).json();
     assert_eq!(held["result"]["status"], "held");
 
-    world.ask("api", "@done third", 0);
-    assert_eq!(each(&world.json(&["queue", "api"], 0), "id"), [&held["message"]]);
-    world.run(&["resume", "api"]).exits(0);
-    assert_eq!(world.result_of(text(&held["message"]), 0)["summary"], "second");
+    world.ask("api", "@done third", Exit::Success);
+    assert_eq!(each(&world.json(&["queue", "api"], Exit::Success), "id"), [&held["message"]]);
+    world.run(&["resume", "api"]).exits(Exit::Success);
+    assert_eq!(world.result_of(text(&held["message"]), Exit::Success)["summary"], "second");
     assert_eq!(world.prompts("api").len(), 3);
 }
 
@@ -112,8 +112,8 @@ fn a_silent_turn_shows_its_silence_and_ends_as_stalled() {
     let world = World::configured("[harness.brief]\nargv = ['{agent}']\nstall_timeout = '1s'");
     world.session("patient");
     world.occupy("patient", "never", "");
-    world.run(&["new", "api", "-m", "brief"]).exits(0);
-    let result = world.ask("api", "@say one chunk\n@wait never", 1);
+    world.run(&["new", "api", "-m", "brief"]).exits(Exit::Success);
+    let result = world.ask("api", "@say one chunk\n@wait never", Exit::Failure);
     assert_eq!((text(&result["status"]), text(&result["error"]["code"])), ("stalled", "turn.stalled"));
     eventually("ls shows the silence", || world.run(&["ls"]).stdout.contains("silent for").then_some(()));
 }
@@ -126,12 +126,12 @@ fn the_stall_clock_stops_while_a_turn_is_blocked_or_waits_on_lanemux() {
         ("waiting", "@sh lanemux inbox --wait\n@done ok"),
         ("silent", "@wait never"),
     ] {
-        world.run(&["new", name, "-m", "brief", script]).exits(0);
+        world.run(&["new", name, "-m", "brief", script]).exits(Exit::Success);
     }
-    assert_eq!(world.harvest("silent", 1)["status"], "stalled");
-    world.run(&["allow", "blocked"]).exits(0);
-    world.run(&["--from", "peer", "send", "waiting", "here you are"]).exits(0);
-    world.run(&["harvest", "blocked", "waiting", "--wait"]).exits(0);
+    assert_eq!(world.harvest("silent", Exit::Failure)["status"], "stalled");
+    world.run(&["allow", "blocked"]).exits(Exit::Success);
+    world.run(&["--from", "peer", "send", "waiting", "here you are"]).exits(Exit::Success);
+    world.run(&["harvest", "blocked", "waiting", "--wait"]).exits(Exit::Success);
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn noise_and_untimely_words_are_kept_but_credited_to_no_turn() {
     world.occupy("api", "go", "@raw Welcome!\n@raw \x1b[2J\n@raw 42\n@invalid\n@say first\n@after DONE: too late");
     world.post("api", "@say second");
     world.open("go");
-    let result = world.harvest("api", 8);
+    let result = world.harvest("api", Exit::Unstated);
     assert_eq!((text(&result["status"]), text(&result["reply"])), ("replied", "second"));
 
     let log = world.log("api");
@@ -165,17 +165,17 @@ fn words_that_cross_the_next_prompt_are_not_its_outcome() {
     let world = World::new();
     world.session("api");
     let call = r#"@update {"sessionUpdate":"tool_call","toolCallId":"t","status":"completed"}"#;
-    world.ask("api", &format!("@say working\n{call}\n@late DONE: first task"), 0);
-    let result = world.ask("api", "@say I could not do it\n@late DONE: second task", 0);
+    world.ask("api", &format!("@say working\n{call}\n@late DONE: first task"), Exit::Success);
+    let result = world.ask("api", "@say I could not do it\n@late DONE: second task", Exit::Success);
     assert_eq!((text(&result["status"]), text(&result["reply"])), ("replied", "I could not do it"));
 
-    let alone = world.ask("api", "@think nothing to say", 0);
+    let alone = world.ask("api", "@think nothing to say", Exit::Success);
     assert_eq!((text(&alone["status"]), text(&alone["reply"])), ("replied", "DONE: second task"));
     assert!(world.run(&["log", "api"]).stdout.contains("may be an earlier turn's"));
 
-    world.ask("api", &say_in("a", "working"), 0);
-    world.ask("api", &say_in("b", "something else"), 0);
-    let result = world.ask("api", &(say_in("c", "DONE: its own") + &say_in("a", "DONE: long ago")), 0);
+    world.ask("api", &say_in("a", "working"), Exit::Success);
+    world.ask("api", &say_in("b", "something else"), Exit::Success);
+    let result = world.ask("api", &(say_in("c", "DONE: its own") + &say_in("a", "DONE: long ago")), Exit::Success);
     assert_eq!((text(&result["summary"]), text(&result["reply"])), ("its own", "DONE: its own"));
 }
 
@@ -183,28 +183,28 @@ fn words_that_cross_the_next_prompt_are_not_its_outcome() {
 fn an_agent_with_one_message_id_states_outcomes_with_the_nonce() {
     let world = World::new();
     world.session("api");
-    world.ask("api", &say_in("same", "hello"), 0);
+    world.ask("api", &say_in("same", "hello"), Exit::Success);
     for (script, status) in [
         (say_in("same", "DONE: whose?"), "replied"),
         (say_in("same", SENTINEL), "done"),
         (say_in("same", "DONE: whose?") + &say_in("fresh", "I could not do it"), "replied"),
     ] {
-        assert_eq!(world.ask("api", &script, 0)["status"], status, "{script}");
+        assert_eq!(world.ask("api", &script, Exit::Success)["status"], status, "{script}");
     }
 }
 
 #[test]
 fn words_that_may_be_late_can_block_but_ship_only_with_the_nonce() {
     let world = World::new();
-    world.run(&["new", "check", "--review"]).exits(0);
-    world.ask("check", &say_in("same", "VERDICT: SHIP"), 0);
+    world.run(&["new", "check", "--review"]).exits(Exit::Success);
+    world.ask("check", &say_in("same", "VERDICT: SHIP"), Exit::Success);
     let sentinel = SENTINEL.replace(r#""summary":"by sentinel""#, r#""verdict":"SHIP""#);
     for (words, code) in [
-        ("VERDICT: SHIP".into(), 1),
-        (format!("VERDICT: SHIP\n{SENTINEL}"), 1),
-        (format!("VERDICT: SHIP\n{SENTINEL}\n```\n{sentinel}"), 1),
-        ("VERDICT: BLOCK".into(), 7),
-        (sentinel, 0),
+        ("VERDICT: SHIP".into(), Exit::Failure),
+        (format!("VERDICT: SHIP\n{SENTINEL}"), Exit::Failure),
+        (format!("VERDICT: SHIP\n{SENTINEL}\n```\n{sentinel}"), Exit::Failure),
+        ("VERDICT: BLOCK".into(), Exit::Block),
+        (sentinel, Exit::Success),
     ] {
         world.ask("check", &say_in("same", &words), code);
     }
@@ -213,16 +213,16 @@ fn words_that_may_be_late_can_block_but_ship_only_with_the_nonce() {
 #[test]
 fn harvest_exits_by_the_gravest_result() {
     let world = World::new();
-    assert_eq!(world.error(&["harvest"], 4)["code"], "harvest.nothing");
+    assert_eq!(world.error(&["harvest"], Exit::NotFound)["code"], "harvest.nothing");
     world.session("none");
-    assert_eq!(world.harvest("none", 3)["status"], "none");
+    assert_eq!(world.harvest("none", Exit::Unfinished)["status"], "none");
     for (name, script, alone, together) in [
-        ("done", "@done ok", 0, 0),
-        ("replied", "hi", 8, 8),
-        ("asks", "@state question eh?", 5, 5),
-        ("failed", "@exit 1", 1, 1),
+        ("done", "@done ok", Exit::Success, Exit::Success),
+        ("replied", "hi", Exit::Unstated, Exit::Unstated),
+        ("asks", "@state question eh?", Exit::NeedsYou, Exit::NeedsYou),
+        ("failed", "@exit 1", Exit::Failure, Exit::Failure),
     ] {
-        world.run(&["new", name, script]).exits(0);
+        world.run(&["new", name, script]).exits(Exit::Success);
         world.harvest(name, alone);
         assert!(!each(&world.json(&["harvest"], together), "session").contains(&&json!("none")));
     }
@@ -233,29 +233,32 @@ fn a_waiting_harvest_keeps_to_the_task_that_it_began_with() {
     let world = World::new();
     world.session("api");
     world.occupy("api", "go", "@done first");
-    assert_eq!(world.json(&["harvest", "api", "--wait", "--timeout", "50ms"], 3)[0]["status"], "running");
-    world.run(&["new", "lead", "@sh until lanemux harvest api --wait; do :; done"]).exits(0);
+    assert_eq!(
+        world.json(&["harvest", "api", "--wait", "--timeout", "50ms"], Exit::Unfinished)[0]["status"],
+        "running"
+    );
+    world.run(&["new", "lead", "@sh until lanemux harvest api --wait; do :; done"]).exits(Exit::Success);
     // Whichever of two opposite waits comes second is a deadlock, so this shows when lead's is there.
     let reverse = ["--json", "--from", "api", "harvest", "lead", "--wait", "--timeout", "10ms"];
-    eventually("lead waits", || (world.run(&reverse).code == Some(6)).then_some(()));
+    eventually("lead waits", || (world.run(&reverse).code == Exit::Refused.code()).then_some(()));
     world.post("api", "@wait never");
     world.open("go");
-    assert!(text(&world.harvest("lead", 8)["reply"]).contains("done: first"));
+    assert!(text(&world.harvest("lead", Exit::Unstated)["reply"]).contains("done: first"));
 }
 
 #[test]
 fn a_loop_over_any_gives_each_result_once_and_then_ends() {
     let world = World::new();
     for name in ["a", "b"] {
-        world.run(&["new", name, &format!("@wait {name}\n@done ok")]).exits(0);
+        world.run(&["new", name, &format!("@wait {name}\n@done ok")]).exits(Exit::Success);
     }
     let mut since = "0".to_owned();
     for name in ["b", "a"] {
         let harvest = world.start(&["--json", "harvest", "--any", "--since", &since]);
         world.open(name);
-        let results = harvest.wait().exits(0).json();
+        let results = harvest.wait().exits(Exit::Success).json();
         assert_eq!(each(&results, "session"), [name]);
         since = results[0]["seq"].to_string();
     }
-    world.error(&["harvest", "--any", "--since", &since], 4);
+    world.error(&["harvest", "--any", "--since", &since], Exit::NotFound);
 }

@@ -21,7 +21,7 @@ fn reading(result: &Value, is_review: bool) -> &str {
 fn every_sample_reads_right_over_acp_however_it_is_chunked() {
     let world = World::new();
     world.session("api");
-    world.run(&["new", "check", "--review"]).exits(0);
+    world.run(&["new", "check", "--review"]).exits(Exit::Success);
     for (sample, chunk_chars) in samples().iter().flat_map(|sample| [(sample, 3), (sample, usize::MAX)]) {
         let is_review = sample["review"] == true;
         let name = if is_review { "check" } else { "api" };
@@ -49,7 +49,7 @@ fn no_sample_gives_a_false_success_on_a_terminal() {
     let check = |name: String, samples: &[Value]| {
         let is_review = samples[0]["review"] == true;
         let flags: &[&str] = if is_review { &["--review"] } else { &[] };
-        world.run(&[&["new", &name, "-m", "tui"], flags].concat()).exits(0);
+        world.run(&[&["new", &name, "-m", "tui"], flags].concat()).exits(Exit::Success);
         for sample in samples {
             std::fs::write(world.project().join(text(&sample["name"])), text(&sample["reply"])).unwrap();
             let task = format!("recite {};", text(&sample["name"]));
@@ -68,11 +68,11 @@ fn no_sample_gives_a_false_success_on_a_terminal() {
 }
 
 /// Has a review box give these replies in turn, and gives the result with how many prompts that took.
-fn review_with(world: &World, scripts: &[&str], code: i32) -> (Value, usize) {
-    let name = format!("check-{}", world.json(&["ls"], 0).as_array().unwrap().len());
-    world.run(&["new", &name, "--review"]).exits(0);
+fn review_with(world: &World, scripts: &[&str], exit: Exit) -> (Value, usize) {
+    let name = format!("check-{}", world.json(&["ls"], Exit::Success).as_array().unwrap().len());
+    world.run(&["new", &name, "--review"]).exits(Exit::Success);
     let later: String = scripts[1..].iter().map(|script| format!("@later {script}\n")).collect();
-    (world.ask(&name, &format!("{later}{}", scripts[0]), code), world.prompts(&name).len())
+    (world.ask(&name, &format!("{later}{}", scripts[0]), exit), world.prompts(&name).len())
 }
 
 const SHIP: &str = "@say VERDICT: SHIP";
@@ -81,17 +81,18 @@ const SHIP_WITH_CONDITION: &str = "@say Approving pending that fix.\\nVERDICT: S
 #[test]
 fn only_a_ship_with_no_other_word_needs_no_question() {
     let world = World::new();
-    let (result, prompts) = review_with(&world, &[SHIP], 0);
+    let (result, prompts) = review_with(&world, &[SHIP], Exit::Success);
     assert_eq!((text(&result["verdict"]), prompts), ("SHIP", 1));
 
-    let (result, prompts) = review_with(&world, &["@say It is fine.\\nVERDICT: SHIP", SHIP], 0);
+    let (result, prompts) = review_with(&world, &["@say It is fine.\\nVERDICT: SHIP", SHIP], Exit::Success);
     assert_eq!((text(&result["verdict"]), prompts), ("SHIP", 2));
     assert!(world.prompts("check-1")[1].contains("Must anything be done before this change merges"));
 }
 
 #[test]
 fn the_answer_decides_and_the_findings_hold_both_replies() {
-    let (result, prompts) = review_with(&World::new(), &[SHIP_WITH_CONDITION, "@say VERDICT: BLOCK, for the lock"], 7);
+    let (result, prompts) =
+        review_with(&World::new(), &[SHIP_WITH_CONDITION, "@say VERDICT: BLOCK, for the lock"], Exit::Block);
     let reply = text(&result["reply"]);
     assert!(reply.starts_with("Approving pending that fix.") && reply.ends_with("for the lock"), "{reply}");
     assert_eq!(prompts, 2);
@@ -100,22 +101,22 @@ fn the_answer_decides_and_the_findings_hold_both_replies() {
 #[test]
 fn an_answer_with_words_beside_its_ship_confirms_nothing() {
     let world = World::new();
-    let (result, prompts) = review_with(&world, &[SHIP_WITH_CONDITION; 4], 1);
+    let (result, prompts) = review_with(&world, &[SHIP_WITH_CONDITION; 4], Exit::Failure);
     assert_eq!((text(&result["error"]["code"]), prompts), ("review.no_verdict", 3));
-    let (_, prompts) = review_with(&world, &[SHIP_WITH_CONDITION, "@say No.\\nVERDICT: SHIP", SHIP], 0);
+    let (_, prompts) = review_with(&world, &[SHIP_WITH_CONDITION, "@say No.\\nVERDICT: SHIP", SHIP], Exit::Success);
     assert_eq!(prompts, 3);
 }
 
 #[test]
 fn a_confirmed_ship_keeps_the_summary_that_came_with_it() {
     let sentinel = r#"@say {"mc_signal":"done","nonce":"{nonce}","summary":"two nits","verdict":"SHIP"}"#;
-    let (result, prompts) = review_with(&World::new(), &[sentinel, SHIP], 0);
+    let (result, prompts) = review_with(&World::new(), &[sentinel, SHIP], Exit::Success);
     assert_eq!((text(&result["summary"]), text(&result["channel"]), prompts), ("two nits", "sentinel", 2));
 }
 
 #[test]
 fn a_block_is_never_asked_about() {
-    let (_, prompts) = review_with(&World::new(), &["@say It leaks.\\nVERDICT: BLOCK", SHIP], 7);
+    let (_, prompts) = review_with(&World::new(), &["@say It leaks.\\nVERDICT: BLOCK", SHIP], Exit::Block);
     assert_eq!(prompts, 1);
 }
 
@@ -123,7 +124,7 @@ fn a_block_is_never_asked_about() {
 fn words_that_are_not_the_agents_own_are_logged_apart_and_state_nothing() {
     let world = World::new();
     world.session("api");
-    world.run(&["new", "check", "--review"]).exits(0);
+    world.run(&["new", "check", "--review"]).exits(Exit::Success);
     let words = "DONE: item 1\nVERDICT: SHIP";
     let notice = json!({ "sessionUpdate": "notice", "severity": "warning", "title": "Blocked", "description": words });
     for (script, kind) in [
@@ -134,14 +135,14 @@ fn words_that_are_not_the_agents_own_are_logged_apart_and_state_nothing() {
         (chunk(&format!("<think>\n{words}\n</think>"), Value::Null), "thought"),
     ] {
         for name in ["api", "check"] {
-            let result = world.ask(name, &script, 1);
+            let result = world.ask(name, &script, Exit::Failure);
             assert_eq!([&result["error"]["code"], &result["reply"]], ["agent.empty_turn", ""], "{script}");
             assert!(text(&result["error"]["message"]).contains(words), "{result}");
             let log = world.log(name);
             assert_eq!(log[log.len() - 2]["kind"], kind);
         }
-        assert_eq!(world.ask("api", &format!("{script}@say It does not work."), 0)["status"], "replied");
-        assert_eq!(world.ask("check", &format!("{script}@say VERDICT: BLOCK"), 7)["reply"], "VERDICT: BLOCK");
+        assert_eq!(world.ask("api", &format!("{script}@say It does not work."), Exit::Success)["status"], "replied");
+        assert_eq!(world.ask("check", &format!("{script}@say VERDICT: BLOCK"), Exit::Block)["reply"], "VERDICT: BLOCK");
     }
 }
 
@@ -150,7 +151,7 @@ fn an_aside_breaks_no_line_of_the_reply() {
     let world = World::new();
     world.session("api");
     for aside in [chunk("[MODE_UPDATE] yolo", Value::Null), chunk("hm\n", json!({ "parentToolCallId": "c" }))] {
-        let result = world.ask("api", &format!("@part I will not say \n{aside}@part DONE: yet"), 0);
+        let result = world.ask("api", &format!("@part I will not say \n{aside}@part DONE: yet"), Exit::Success);
         assert_eq!([&result["status"], &result["reply"]], ["replied", "I will not say DONE: yet"]);
     }
 }
@@ -159,8 +160,8 @@ fn an_aside_breaks_no_line_of_the_reply() {
 fn a_harness_can_name_its_own_signs() {
     let world =
         World::configured("[harness.own]\nargv = ['{agent}']\nsigns = [{ means = 'notice', text = '^Info: ' }]");
-    world.run(&["new", "api", "-m", "own"]).exits(0);
-    let result = world.ask("api", "@say Info: cancelled\\nDONE: no doubt", 1);
+    world.run(&["new", "api", "-m", "own"]).exits(Exit::Success);
+    let result = world.ask("api", "@say Info: cancelled\\nDONE: no doubt", Exit::Failure);
     assert!(text(&result["error"]["message"]).contains("Info: cancelled"), "{result}");
 }
 
@@ -169,20 +170,23 @@ fn words_after_the_last_count_of_tokens_are_a_hooks() {
     let world = World::new();
     world.session("api");
     let count = chunk("", json!({ "usage": { "totalTokens": 7 } }));
-    assert_eq!(world.ask("api", &format!("@say It fails.\n{count}@say DONE: says the hook"), 0)["status"], "replied");
-    assert_eq!(world.ask("api", &format!("@say DONE: it works\n{count}"), 0)["status"], "done");
+    assert_eq!(
+        world.ask("api", &format!("@say It fails.\n{count}@say DONE: says the hook"), Exit::Success)["status"],
+        "replied"
+    );
+    assert_eq!(world.ask("api", &format!("@say DONE: it works\n{count}"), Exit::Success)["status"], "done");
 }
 
 #[test]
 fn a_turn_that_a_denial_cuts_short_is_no_success() {
     let world = World::new();
-    world.run(&["new", "api", "--policy", "read-only"]).exits(0);
+    world.run(&["new", "api", "--policy", "read-only"]).exits(Exit::Success);
     for before in ["", "@say Let me try.", "@done it will work"] {
-        let result = world.ask("api", &format!("{before}\n@quit-if-denied execute make install"), 1);
+        let result = world.ask("api", &format!("{before}\n@quit-if-denied execute make install"), Exit::Failure);
         assert_eq!((text(&result["error"]["code"]), &result["denied"]), ("agent.denied", &json!(["make install"])));
     }
-    assert_eq!(world.ask("api", "@ask execute make\n@done without it", 0)["status"], "done");
+    assert_eq!(world.ask("api", "@ask execute make\n@done without it", Exit::Success)["status"], "done");
 
-    world.run(&["new", "check", "--review"]).exits(0);
-    world.ask("check", "@later @say VERDICT: BLOCK\n@say VERDICT: SHIP\n@quit-if-denied execute make", 7);
+    world.run(&["new", "check", "--review"]).exits(Exit::Success);
+    world.ask("check", "@later @say VERDICT: BLOCK\n@say VERDICT: SHIP\n@quit-if-denied execute make", Exit::Block);
 }

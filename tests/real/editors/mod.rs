@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::support::agents::{Agent, claude, codex};
-use crate::support::{Running, World, text};
+use crate::support::{Exit, Running, World, text};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/editors");
 
@@ -48,24 +48,24 @@ fn the_sdk_prompts_answers_cancels_quits_and_loads() {
     world.kill_hub();
     request.run("touch allowed");
     model.request().say("I made it.");
-    let first = editor.wait().exits(0).json();
+    let first = editor.wait().exits(Exit::Success).json();
     assert!(first["stopReason"] == "end_turn" && text(&first["reply"]).matches("I made it.").count() == 1, "{first}");
     let name = text(&first["sessionId"]);
 
     let editor = sdk(&world, claude(), name, "cancel", "make a second");
     model.request_with("make a second").run("touch cancelled");
-    assert_eq!(editor.wait().exits(0).json()["stopReason"], "cancelled");
+    assert_eq!(editor.wait().exits(Exit::Success).json()["stopReason"], "cancelled");
 
     let editor = sdk(&world, claude(), name, "quit", "make a third");
     model.request_eventually_with("make a third").run("touch unwatched");
-    editor.wait().exits(0);
-    world.run(&["allow", name]).exits(0);
+    editor.wait().exits(Exit::Success);
+    world.run(&["allow", name]).exits(Exit::Success);
     model.request().say("Nobody saw that.");
-    world.harvest(name, 0);
+    world.harvest(name, Exit::Success);
 
     let editor = sdk(&world, claude(), name, "allow", "what is there?");
     model.request_with("what is there?").say("Two files.");
-    let last = editor.wait().exits(0).json();
+    let last = editor.wait().exits(Exit::Success).json();
     let mut history = text(&last["history"]);
     for part in ["make a file", "touch allowed", "I made it.", "make a second", "make a third", "Nobody saw that."] {
         history = history.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing or out of order: {last}")).1;
@@ -82,7 +82,7 @@ fn the_sdk_prompts_answers_cancels_quits_and_loads() {
 fn acpx_prompts_answers_cancels_quits_and_loads() {
     let world = World::new(&[claude()]);
     let model = world.model(claude());
-    acpx(&world, &["sessions", "new"]).wait().exits(0);
+    acpx(&world, &["sessions", "new"]).wait().exits(Exit::Success);
 
     // That left an empty chat, which has gone, so acpx makes another session.
     let prompt = acpx(&world, &["prompt", "make a file"]);
@@ -90,14 +90,14 @@ fn acpx_prompts_answers_cancels_quits_and_loads() {
     world.kill_hub();
     request.run("touch allowed");
     model.request().say("I made it.");
-    assert_eq!(prompt.wait().exits(0).stdout().matches("I made it.").count(), 1);
+    assert_eq!(prompt.wait().exits(Exit::Success).stdout().matches("I made it.").count(), 1);
     assert!(world.project().join("allowed").exists());
     let name = text(&world.json(&["ls"])[0]["name"]).to_owned();
 
     let prompt = acpx(&world, &["prompt", "think for ever"]);
     let _unanswered = model.request_with("think for ever");
-    acpx(&world, &["cancel"]).wait().exits(0);
-    assert!(prompt.wait().exits(0).stdout().contains("cancelled"));
+    acpx(&world, &["cancel"]).wait().exits(Exit::Success);
+    assert!(prompt.wait().exits(Exit::Success).stdout().contains("cancelled"));
 
     let prompt = acpx(&world, &["prompt", "go on alone"]);
     let request = model.request_eventually_with("go on alone");
@@ -105,12 +105,12 @@ fn acpx_prompts_answers_cancels_quits_and_loads() {
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(client as i32), nix::sys::signal::Signal::SIGKILL).unwrap();
     let _ = prompt.wait();
     request.say("Nobody saw that.");
-    world.harvest(&name, 0);
+    world.harvest(&name, Exit::Success);
 
     let prompt = acpx(&world, &["prompt", "what is there?"]);
     model.request_with("Nobody saw that.").say("One file.");
-    assert!(prompt.wait().exits(0).stdout().contains("One file."));
-    acpx(&world, &["sessions", "close"]).wait().exits(0);
+    assert!(prompt.wait().exits(Exit::Success).stdout().contains("One file."));
+    acpx(&world, &["sessions", "close"]).wait().exits(Exit::Success);
 
     assert_eq!(world.json(&["ls"]).as_array().unwrap().len(), 1, "acpx has found its session again");
     assert!(checked_frames(&world).iter().any(|noted| noted["frame"]["method"] == "session/request_permission"));
@@ -127,7 +127,7 @@ fn compacts_after_a_load(agent: Agent) {
     let model = world.model(agent);
     let editor = sdk(&world, agent, "new", "allow", "name a fruit");
     model.request_with("name a fruit").say("A quince, since you ask.");
-    let first = editor.wait().exits(0).json();
+    let first = editor.wait().exits(Exit::Success).json();
     let name = text(&first["sessionId"]);
     world.await_listed(name, |session| session["parked"] == true);
     fs::remove_file(world.home().join("frames.jsonl")).unwrap();
@@ -146,7 +146,7 @@ fn compacts_after_a_load(agent: Agent) {
     // Codex offers no tools when it asks for a summary, so the server answers that by itself, in these words too.
     assert!(request.contains("A test"));
     request.say("A medlar.");
-    editor.wait().exits(0);
+    editor.wait().exits(Exit::Success);
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn codex_compacts_after_a_load() {
 #[test]
 fn claude_without_a_login_has_the_hint_in_the_conversation() {
     let world = World::new(&[claude().logged_out()]);
-    sdk(&world, claude(), "new", "allow", "add paging").wait().exits(1);
+    sdk(&world, claude(), "new", "allow", "add paging").wait().exits(Exit::Failure);
     let words = updates(&world, "agent_message_chunk");
     assert!(words.iter().any(|chunk| text(&chunk["content"]["text"]).contains("claude /login")), "{words:?}");
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::Exit;
 use super::PATIENCE;
 
 #[must_use = "a command's outcome has to be checked"]
@@ -61,8 +62,8 @@ pub struct Output {
 
 impl Output {
     #[track_caller]
-    pub fn exits(&self, code: i32) -> &Self {
-        assert!(self.code == Some(code), "expected exit {code} from {self}");
+    pub fn exits(&self, exit: Exit) -> &Self {
+        assert!(self.code == exit.code(), "expected {exit:?} from {self}");
         self
     }
 

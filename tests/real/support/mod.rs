@@ -2,6 +2,9 @@
 
 pub mod agents;
 mod command;
+#[allow(dead_code, reason = "these tests meet only some of the codes")]
+#[path = "../../cli/support/exit.rs"]
+mod exit;
 mod install;
 mod model;
 mod processes;
@@ -12,6 +15,7 @@ use std::time::Duration;
 
 pub use agents::Agent;
 pub use command::Running;
+pub use exit::Exit;
 pub use model::{Request, TOKENS_PER_REQUEST};
 pub use world::World;
 

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::Exit;
 use super::agents::{Agent, claude, codex, gemini, kimi};
 use super::{PATIENCE, World, text};
 
@@ -38,9 +39,9 @@ impl World {
         if self.run(&[&["new", name, "-m", agent.harness], flags].concat()).json()["state"] == "blocked" {
             let dialog = &self.json(&["pending"])[0];
             assert!(text(&dialog["title"]).to_lowercase().contains("trust"), "{dialog}");
-            self.run(&["allow", name]).exits(6);
+            self.run(&["allow", name]).exits(Exit::Refused);
             let keys: &[_] = if text(&dialog["title"]).contains("No, exit") { &["down", "enter"] } else { &["enter"] };
-            self.run(&[&["keys", name], keys].concat()).exits(0);
+            self.run(&[&["keys", name], keys].concat()).exits(Exit::Success);
         }
         terminal
     }
@@ -55,7 +56,7 @@ impl Terminal<'_> {
     /// Types as the person would, without sending.
     #[track_caller]
     pub fn draft(&self, words: &str) {
-        self.world.run(&["keys", self.name, "--text", words]).exits(0);
+        self.world.run(&["keys", self.name, "--text", words]).exits(Exit::Success);
         self.await_screen(|screen| text(&screen["text"]).contains(words));
     }
 
@@ -63,7 +64,7 @@ impl Terminal<'_> {
     #[track_caller]
     pub fn enter(&self) {
         std::thread::sleep(Duration::from_millis(500));
-        self.world.run(&["keys", self.name, "enter"]).exits(0);
+        self.world.run(&["keys", self.name, "enter"]).exits(Exit::Success);
     }
 
     #[track_caller]

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::Exit;
 use super::agents::Agent;
 use super::command::{Output, Running};
 use super::install::Install;
@@ -122,12 +123,12 @@ impl World {
     /// Runs a command that has to succeed, and returns what it printed.
     #[track_caller]
     pub fn json(&self, args: &[&str]) -> Value {
-        self.run(args).exits(0).json()
+        self.run(args).exits(Exit::Success).json()
     }
 
     #[track_caller]
     pub fn new_session(&self, name: &str, agent: Agent, policy: &str) {
-        self.run(&["new", name, "-m", agent.harness, "--policy", policy]).exits(0);
+        self.run(&["new", name, "-m", agent.harness, "--policy", policy]).exits(Exit::Success);
     }
 
     /// Runs git in the project, and gives its output.
@@ -150,19 +151,19 @@ impl World {
     /// Sends without waiting, which leaves the test free to play the model.
     #[track_caller]
     pub fn send(&self, name: &str, text: &str) {
-        self.run(&["send", name, "--no-wait", text]).exits(0);
+        self.run(&["send", name, "--no-wait", text]).exits(Exit::Success);
     }
 
     /// Sends mail that wakes nobody.
     #[track_caller]
     pub fn mail(&self, name: &str, text: &str) {
-        self.run(&["--from", "peer", "send", name, "--class", "fyi", text]).exits(0);
+        self.run(&["--from", "peer", "send", name, "--class", "fyi", text]).exits(Exit::Success);
     }
 
     /// Waits for the session's result, for which `harvest` has to exit with `code`.
     #[track_caller]
-    pub fn harvest(&self, name: &str, code: i32) -> Value {
-        self.run(&["harvest", name, "--wait"]).exits(code).json()[0].take()
+    pub fn harvest(&self, name: &str, exit: Exit) -> Value {
+        self.run(&["harvest", name, "--wait"]).exits(exit).json()[0].take()
     }
 
     #[track_caller]
@@ -193,7 +194,7 @@ impl Drop for World {
         let stop = self.run(&["hub", "stop"]);
         let leftovers = processes::end_leftovers(self.root.path());
         if !thread::panicking() {
-            stop.exits(0);
+            stop.exits(Exit::Success);
             assert!(leftovers.is_empty(), "`hub stop` left {leftovers:#?}");
         }
     }

@@ -4,7 +4,7 @@ use super::REPLY;
 use crate::support::*;
 
 fn names(world: &World) -> Vec<String> {
-    each(&world.json(&["ls", "--all"], 0), "name").into_iter().map(|name| text(name).into()).collect()
+    each(&world.json(&["ls", "--all"], Exit::Success), "name").into_iter().map(|name| text(name).into()).collect()
 }
 
 #[track_caller]
@@ -32,8 +32,8 @@ fn closed_chats_leave_no_agent_and_only_the_one_with_a_prompt_is_kept() {
     world.await_listed(used, "parked", true);
 
     // It is parked once, and not after each turn that it is given elsewhere.
-    world.ask(used, "@recall", 0);
-    world.ask(used, "again", 0);
+    world.ask(used, "@recall", Exit::Success);
+    world.ask(used, "again", Exit::Success);
     assert_eq!(world.requests(used, "session/resume").len(), 1);
     editor.load(used);
     assert!(editor.words(REPLY).contains("recall: remember this"));
@@ -49,7 +49,7 @@ fn an_editor_that_exits_or_is_killed_has_closed_its_chats() {
         end(editor);
         await_names(&world, &[&used]);
         await_no_agents(&world);
-        world.run(&["rm", &used]).exits(0);
+        world.run(&["rm", &used]).exits(Exit::Success);
     }
 }
 
@@ -72,7 +72,7 @@ fn a_turn_goes_on_when_its_chat_is_closed_even_straight_after_the_prompt() {
     editor.close(&name);
     assert_eq!(editor.response(prompt)["stopReason"], "cancelled");
     world.open("go");
-    assert_eq!(world.harvest(&name, 0)["status"], "replied");
+    assert_eq!(world.harvest(&name, Exit::Success)["status"], "replied");
     world.await_listed(&name, "parked", true);
     editor.call("session/list", json!({}));
     assert_eq!(editor.words(REPLY), "");
@@ -85,7 +85,7 @@ fn a_chat_stays_while_another_editor_has_it_open_or_someone_has_written_to_it() 
     let (mut editor, mut other) = (Editor::start(&world, &[]), Editor::start(&world, &[]));
     let [shared, written_to] = [(); 2].map(|()| editor.new_session());
     other.load(&shared);
-    world.ask(&written_to, "hello", 0);
+    world.ask(&written_to, "hello", Exit::Success);
     editor.close(&shared);
     editor.close(&written_to);
     assert_eq!(names(&world).len(), 2);
@@ -100,12 +100,12 @@ fn an_empty_chat_outlasts_a_hub_and_still_goes_with_its_editor() {
     let name = editor.new_session();
     // The update shows that the editor has reached the new hub.
     let mut change_policy = |policy: &str| {
-        world.run(&["set", &name, &format!("policy={policy}")]).exits(0);
+        world.run(&["set", &name, &format!("policy={policy}")]).exits(Exit::Success);
         editor.await_frame(|frame| frame["params"]["update"]["configOptions"][3]["currentValue"] == policy);
     };
     kill(world.hub(), "KILL");
     change_policy("edits");
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
     change_policy("read-only");
     drop(editor);
     await_names(&world, &[]);

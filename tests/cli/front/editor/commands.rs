@@ -44,16 +44,16 @@ fn what_a_turn_changes_of_them_comes_before_its_response() {
         assert_eq!(editor.updates(USAGE).pop(), Some(&spent));
         assert_eq!(editor.updates(COMMANDS).pop().unwrap()["availableCommands"], json!([listed[0]]));
     }
-    world.run(&["reset", &name]).exits(0);
+    world.run(&["reset", &name]).exits(Exit::Success);
     editor.await_frame(|frame| frame["params"]["update"] == usage(0, 10.0));
 }
 
 #[test]
 fn a_load_brings_both_with_no_agent_running_whoever_made_the_session() {
     let world = World::configured(HARNESS);
-    world.run(&["new", "api", "-m", "able"]).exits(0);
-    world.ask("api", &format!("@update {}\n@done ok", usage(400, 0.5)), 0);
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["new", "api", "-m", "able"]).exits(Exit::Success);
+    world.ask("api", &format!("@update {}\n@done ok", usage(400, 0.5)), Exit::Success);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
 
     let mut editor = Editor::start(&world, &[]);
     for method in ["session/load", "session/load", "session/resume"] {
@@ -64,6 +64,6 @@ fn a_load_brings_both_with_no_agent_running_whoever_made_the_session() {
     }
     assert_eq!(world.listed("api")["state"], "stopped");
 
-    world.run(&["handoff", "api", "-m", "test"]).exits(0);
+    world.run(&["handoff", "api", "-m", "test"]).exits(Exit::Success);
     assert_eq!(editor.await_update(COMMANDS)["availableCommands"], json!([]));
 }

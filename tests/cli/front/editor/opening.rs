@@ -18,17 +18,17 @@ fn a_session_that_no_editor_made_is_as_it_was_after_it_is_opened_and_closed() {
     let world = World::for_lanes(RICH, "");
     world.add_lane("worker", "touch new; echo '@state needs_input which?'", &["--hold"]);
     world.await_stuck("worker");
-    world.run(&["new", "plain", "-m", "rich"]).exits(0);
-    world.run(&["new", "box", "-m", "rich", "--review", "@say VERDICT: BLOCK"]).exits(0);
-    world.harvest("box", 7);
+    world.run(&["new", "plain", "-m", "rich"]).exits(Exit::Success);
+    world.run(&["new", "box", "-m", "rich", "--review", "@say VERDICT: BLOCK"]).exits(Exit::Success);
+    world.harvest("box", Exit::Block);
     world.await_listed("worker", "parked", true);
     let mut editor = Editor::start(&world, &["-m", "rich", "--policy", "all"]);
     let made = editor.new_session();
-    world.run(&["fork", &made, "copy"]).exits(0);
+    world.run(&["fork", &made, "copy"]).exits(Exit::Success);
 
     for name in ["worker", "plain", "box", "copy"] {
         let state = || {
-            let shown = world.json(&["show", name], 0);
+            let shown = world.json(&["show", name], Exit::Success);
             (["pid", "policy", "options", "mcp"].map(|field| shown[field].clone()), world.log(name))
         };
         let before = state();
@@ -49,10 +49,10 @@ fn a_session_that_no_editor_made_is_as_it_was_after_it_is_opened_and_closed() {
 #[test]
 fn a_change_of_its_settings_brings_such_a_session_no_options() {
     let world = World::configured(RICH);
-    world.run(&["new", "plain", "-m", "rich"]).exits(0);
+    world.run(&["new", "plain", "-m", "rich"]).exits(Exit::Success);
     let mut editor = Editor::start(&world, &[]);
     assert_eq!(editor.load("plain"), json!({ "configOptions": [] }));
-    world.run(&["set", "plain", "model=large"]).exits(0);
+    world.run(&["set", "plain", "model=large"]).exits(Exit::Success);
     editor.prompt("plain", "@mode plan");
     assert!(editor.updates("config_option_update").is_empty() && editor.updates("current_mode_update").is_empty());
 }
@@ -64,13 +64,13 @@ fn an_editors_own_session_takes_settings_and_servers_from_any_later_editor() {
     let name = first.new_session();
     first.prompt(&name, "hello");
     first.quit();
-    world.run(&["hub", "stop"]).exits(0);
+    world.run(&["hub", "stop"]).exits(Exit::Success);
 
     let mut editor = Editor::start(&world, &[]);
     let loaded = load_with_a_server(&mut editor, &world, "session/load", &name);
     assert_eq!(each(&loaded["configOptions"], "id"), ["mode", "model", "reasoning", "policy"]);
     assert_eq!(set(&mut editor, &name, "policy", "edits")["configOptions"][3]["currentValue"], "edits");
-    assert_eq!(world.json(&["show", &name], 0)["mcp"], json!(["db"]));
+    assert_eq!(world.json(&["show", &name], Exit::Success)["mcp"], json!(["db"]));
 }
 
 #[test]

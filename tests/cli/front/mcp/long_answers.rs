@@ -62,7 +62,9 @@ impl Outside {
 }
 
 fn mail_lead(world: &World, text: &str) {
-    Running::spawn(&mut world.command(&["--from", "peer", "send", "lead", "-"]), text.as_bytes()).wait().exits(0);
+    Running::spawn(&mut world.command(&["--from", "peer", "send", "lead", "-"]), text.as_bytes())
+        .wait()
+        .exits(Exit::Success);
 }
 
 #[test]
@@ -138,7 +140,7 @@ fn a_digest_is_read_only_with_its_last_part() {
     let world = World::new();
     let mut lead = Outside::as_lead(&world);
     (0..6).for_each(|mail| mail_lead(&world, &awkward_text(&format!("mail {mail}"), 150)));
-    let expected = world.json(&["inbox", "lead", "--digest", "--dry-run"], 0);
+    let expected = world.json(&["inbox", "lead", "--digest", "--dry-run"], Exit::Success);
     let first = lead.call("inbox", json!({ "digest": true }));
     assert_eq!(lead.unread(&world), 6);
     assert_eq!(lead.read_on(first).0, expected);
@@ -157,11 +159,11 @@ fn long_replies_come_whole_and_a_result_that_was_not_read_is_still_reported() {
     let first = lead.call("harvest", json!({ "wait": true }));
     assert_eq!((&first.0[0]["status"], &first.0[0]["summary"]), (&json!("done"), &json!("written")));
     world.await_listed("lead", "unread", 2);
-    assert_eq!(lead.read_on(first).0, world.json(&["harvest", "api", "ui"], 0));
+    assert_eq!(lead.read_on(first).0, world.json(&["harvest", "api", "ui"], Exit::Success));
     assert_eq!(lead.unread(&world), 0);
 
     let (sent, _) = lead.call_whole("send", json!({ "session": "api", "text": "@sh cat report\n@done again" }));
-    assert_eq!(sent["result"]["reply"], world.harvest("api", 0)["reply"]);
+    assert_eq!(sent["result"]["reply"], world.harvest("api", Exit::Success)["reply"]);
     assert!(text(&sent["result"]["reply"]).len() > 3 * ANSWER_BYTES);
 }
 
@@ -169,7 +171,7 @@ fn long_replies_come_whole_and_a_result_that_was_not_read_is_still_reported() {
 fn a_long_list_and_a_long_error_fit() {
     let world = World::new();
     let mut lead = Outside::as_lead(&world);
-    (0..40).for_each(|number| drop(world.run(&["--from", &format!("peer{number}"), "inbox"]).exits(0)));
+    (0..40).for_each(|number| drop(world.run(&["--from", &format!("peer{number}"), "inbox"]).exits(Exit::Success)));
     let first = lead.call("list", json!({}));
     assert!(first.0.as_array().unwrap().len() < 41);
     assert_eq!(lead.read_on(first).0.as_array().unwrap().len(), 41);
@@ -195,7 +197,7 @@ fn a_diff_is_made_once_for_all_its_pages() {
     let folder = std::path::PathBuf::from(text(&api["cwd"]));
     fs::write(folder.join("lines"), awkward_text("line", 3000)).unwrap();
     fs::write(folder.join("one-line"), "\"超\"".repeat(9000)).unwrap();
-    let diff = || world.run(&["diff", "api"]).exits(0).stdout;
+    let diff = || world.run(&["diff", "api"]).exits(Exit::Success).stdout;
     let before = diff();
 
     let first = lead.call("diff", json!({ "session": "api" })).0["diff"].take();
@@ -214,7 +216,7 @@ fn a_log_gives_its_end_and_then_all_of_it() {
     let world = World::new();
     let mut lead = Outside::as_lead(&world);
     world.session("api");
-    world.ask("api", "@flood 9000\n@done flooded", 0);
+    world.ask("api", "@flood 9000\n@done flooded", Exit::Success);
     let (end, advice) = lead.call("log", json!({ "session": "api" }));
     assert!(text(&end["log"]).contains("done: flooded") && text(&advice).contains("the offset 0"), "{advice}");
     let whole = lead.read_from("log", 0);
