@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::driver::RunState;
+use super::agents::driver::RunState;
 use super::{Hub, complain};
 use crate::agent::keeper::protocol::Launch;
 use crate::api::wire::{RunId, SessionId};
@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::core::lane::Lanes;
 use crate::core::session::protocol::Report;
 use crate::core::session::{Effect, Step, WaitId};
-use crate::hub::env_holder::Owner;
+use crate::hub::environments::holder::Owner;
 
 /// What is left to do once a change is stored.
 #[derive(Default)]
@@ -26,18 +26,13 @@ impl Hub {
         self.exit_if_homeless();
         let now = self.now();
         let mut core = self.core.borrow_mut();
-        for id in self.unstored.borrow().keys() {
+        for id in self.agents.unstored.borrow().keys() {
             core.excuse_silence(*id, now);
         }
         let mut step = core.step(&self.store, now);
         let lanes_before = self.lanes.borrow().clone();
         let stored = self.store.begin().and_then(|()| {
-            if !self.clock_set_forward.get().is_zero() {
-                step.follow_clock_forward(self.clock_set_forward.get());
-            }
-            if !self.clock_set_back.get().is_zero() {
-                step.follow_clock_back(self.clock_set_back.get());
-            }
+            self.clock.move_timers(&mut step);
             let value = apply(&mut step)?;
             let aftermath = self.settle(&mut step)?;
             self.store.commit()?;
@@ -50,14 +45,13 @@ impl Hub {
                 step.undo();
                 self.undo_lanes(lanes_before);
                 if error.code.is_of_the_store() && self.store.is_using_reserve() {
-                    self.reserve_failed.send_replace(Some(error.clone()));
+                    self.news.reserve_failed.send_replace(Some(error.clone()));
                 }
                 return Err(error);
             }
         };
         drop(core);
-        self.clock_set_back.take();
-        self.clock_set_forward.take();
+        self.clock.forget_jumps();
         if let Err(error) = self.store.sync() {
             // The change can be neither acknowledged nor undone. The next hub goes by what the disk then holds.
             complain(&error);
@@ -65,7 +59,7 @@ impl Hub {
         }
         self.follow_up_lanes();
         if self.lanes.borrow().version != lanes_before.version {
-            self.touched.send_replace(());
+            self.news.touched.send_replace(());
         }
         self.follow_up(aftermath);
         Ok(value)
@@ -139,15 +133,15 @@ impl Hub {
         for (session, run, launch) in launches {
             self.link(session, run, Some(launch));
         }
-        self.touched.send_if_modified(|()| !touched.is_empty());
+        self.news.touched.send_if_modified(|()| !touched.is_empty());
         for id in touched {
             self.announce_change(id);
         }
         if let Ok(last) = self.store.last_event() {
-            self.events.send_if_modified(|told| std::mem::replace(told, last) != last);
+            self.news.events.send_if_modified(|told| std::mem::replace(told, last) != last);
         }
         self.purge_removed();
-        self.rearm.notify_one();
+        self.news.rearm.notify_one();
     }
 
     fn carry_out(self: &Rc<Self>, effect: Effect) {
@@ -164,7 +158,7 @@ impl Hub {
                 self.run_notify(env.as_deref(), &name, event, &text);
             }
             Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
-            Effect::NamesChanged => self.names_changed.notify_one(),
+            Effect::NamesChanged => self.news.names_changed.notify_one(),
             Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),
             Effect::Survey(id) => {
                 // The brief goes without git's part if this fails.
@@ -181,48 +175,22 @@ impl Hub {
     fn announce_change(&self, id: SessionId) {
         match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
             Ok(Some(run)) => {
-                if let Some(link) = self.links.borrow().get(&run) {
+                if let Some(link) = self.agents.links.borrow().get(&run) {
                     link.posted.notify_one();
                 }
             }
             Ok(None) => {}
             Err(_) => {
-                self.removed.borrow_mut().insert(id);
+                self.removals.waiting.borrow_mut().insert(id);
             }
         }
-        let mut changes = self.changes.borrow_mut();
-        let Some(watchers) = changes.get(&id) else { return };
-        let has_no_watchers = watchers.send(None).is_err();
-        if has_no_watchers {
-            changes.remove(&id);
-        }
+        self.news.tell_watchers(id, None);
     }
 
     pub(super) fn end_wait(&self, id: WaitId) {
         let now = self.now();
         self.core.borrow_mut().end_wait(id, now);
         self.purge_removed();
-        self.rearm.notify_one();
-    }
-
-    fn purge(&self, id: SessionId) -> Result<()> {
-        self.store.begin()?;
-        self.store.purge_session(id)?;
-        self.store.commit()
-    }
-
-    pub(super) fn purge_removed(&self) {
-        // On a disk that is nearly full, the space matters more than a command that has yet to come back.
-        let is_awaited =
-            |id: &SessionId| self.awaited_from_before.borrow().contains(id) && !self.store.is_nearly_full();
-        let is_unwatched = |id: &SessionId| !self.core.borrow().is_watched(*id) && !is_awaited(id);
-        let unwatched: Vec<_> = self.removed.borrow_mut().extract_if(.., is_unwatched).collect();
-        for id in unwatched {
-            if self.store.is_nearly_full() || self.purge(id).is_err() {
-                self.store.rollback();
-                self.unpurged.borrow_mut().insert(id);
-            }
-            self.purged.notify_one();
-        }
+        self.news.rearm.notify_one();
     }
 }

@@ -3,7 +3,6 @@
 //! The host marks mail as read only when the next collection names it as stored, so each message arrives once, wherever
 //! the link or either hub dies.
 
-use std::collections::BTreeMap;
 use std::net::Shutdown;
 use std::rc::Rc;
 use std::time::Duration;
@@ -21,8 +20,6 @@ use crate::config::Config;
 /// The pause after a failure starts at the first of these, and doubles up to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-
-pub type Collectors = BTreeMap<(SessionId, String), Option<Rc<Env>>>;
 
 impl Hub {
     pub(super) fn resume_collectors(self: &Rc<Self>) {
@@ -69,7 +66,7 @@ impl Hub {
             }
         }
         self.collectors.borrow_mut().remove(&(id, host));
-        self.rearm.notify_one();
+        self.news.rearm.notify_one();
     }
 
     async fn collect_once(self: &Rc<Self>, id: SessionId, name: &str) -> Result<()> {
@@ -117,7 +114,7 @@ impl Hub {
 
     /// It looks only after a pause, so that an agent which spends all the time does not keep every collection short.
     async fn until_visitor_changes(&self, id: SessionId, host: &str, sent: &Visitor) {
-        let mut touched = self.touched.subscribe();
+        let mut touched = self.news.touched.subscribe();
         loop {
             sleep(Duration::from_secs(1)).await;
             touched.mark_unchanged();

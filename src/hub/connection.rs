@@ -14,7 +14,7 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::timeout;
 
-use super::lifetime::Stage;
+use super::state::Stage;
 use super::{Hub, complain, requests};
 use crate::agent::launcher;
 use crate::api::wire::{
@@ -59,7 +59,7 @@ pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
     let files_left = platform::files_left_after(&stream);
     let (reader, writer) = stream.into_split();
     let wait = WaitId(CALLS.fetch_add(1, Ordering::Relaxed));
-    hub.clients.send_modify(|clients| *clients += 1);
+    hub.door.clients.send_modify(|clients| *clients += 1);
     let mut call = Connection {
         hub,
         caller: Caller::Person,
@@ -102,8 +102,8 @@ impl Drop for Connection {
         if self.is_waiting.get() {
             self.hub.end_wait(self.wait);
         }
-        self.hub.clients.send_modify(|clients| *clients -= 1);
-        self.hub.rearm.notify_one();
+        self.hub.door.clients.send_modify(|clients| *clients -= 1);
+        self.hub.news.rearm.notify_one();
     }
 }
 
@@ -124,7 +124,7 @@ impl Connection {
         if is_crowded && !shows_or_stops_agents(&request) {
             return Err(crowded());
         }
-        let mut stage = self.hub.stage.subscribe();
+        let mut stage = self.hub.door.stage.subscribe();
         if *stage.borrow() > Stage::Serving {
             let _ = stage.wait_for(|stage| *stage == Stage::Closing).await;
             return Ok(());
@@ -241,7 +241,7 @@ impl Connection {
 
     /// The session whose agent a process runs under. A `--setup` command runs as whoever gave it.
     fn session_above(&self, pid: Pid) -> Option<SessionId> {
-        let links = self.hub.links.borrow();
+        let links = self.hub.agents.links.borrow();
         if links.is_empty() && self.hub.operations.borrow().is_empty() {
             return None;
         }

@@ -5,7 +5,7 @@
 use std::fs::File;
 
 use super::Hub;
-use super::keepers::{Handshake, Socket};
+use super::agents::keepers::{Handshake, Socket};
 use super::operations::Running;
 use crate::agent::keeper::protocol::{FromKeeper, Launch, Mark, ToKeeper};
 use crate::agent::keeper::release::{JOB_MARKER, STOP_TIME, kill_orphans};

@@ -4,21 +4,16 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::Hub;
-use super::admission::project_of;
-use super::lane_env::Detachment;
+use super::agents::configured::project_of;
+use super::environments::detachment::Detachment;
 use super::operations::Begun;
 use crate::api::wire::{Env, SessionId, request_key_at};
 use crate::base::error::{Context, Result};
-use crate::config::Config;
 use crate::core::gates::check_text;
-use crate::core::lane::{Board, Effect, Lane, LaneServices, Records, Room, Settings};
+use crate::core::lane::{Board, Effect, Lane, LaneServices, Records, Settings};
 use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
-use crate::hub::env_holder::Owner;
-
-pub fn room(config: &Config) -> Room {
-    Room { lanes: config.max_lanes.get(), checks: config.max_checks.get() }
-}
+use crate::hub::environments::holder::Owner;
 
 impl LaneServices for Hub {
     fn records(&self) -> &dyn Records {
@@ -114,7 +109,7 @@ impl Hub {
                 Effect::EnvChanged(id) if self.lanes.borrow().envs().contains_key(&id) => {}
                 Effect::EnvChanged(id) => self.forget_env(Owner::Lane(id)),
                 Effect::Notify { lane, env, event, text } => self.run_notify(env.as_deref(), &lane, event, &text),
-                Effect::NamesChanged => self.names_changed.notify_one(),
+                Effect::NamesChanged => self.news.names_changed.notify_one(),
             }
         }
     }

@@ -11,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
+use super::state::Stage;
 use super::{Hub, RETRY_PAUSE, complain, connection};
 use crate::agent::keeper::release::release_all;
 use crate::agent::launcher;
@@ -36,19 +37,9 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// How long the commands that were waiting on the last hub have to come back.
 pub const RETURN_TIME: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub enum Stage {
-    #[default]
-    Serving,
-    /// Agents are being stopped. New commands wait for the next hub.
-    Stopping,
-    /// No agent is left, and commands still waiting are sent away.
-    Closing,
-}
-
 impl Hub {
     pub(super) async fn serve(self: Rc<Self>, operations: Vec<(String, Operation)>) -> Result<()> {
-        let listener = self.listener.try_clone().and_then(UnixListener::from_std).context("listen")?;
+        let listener = self.door.listener.try_clone().and_then(UnixListener::from_std).context("listen")?;
         let mut child_ended = signal(SignalKind::child()).context("watch for children")?;
         let envs_of_operations = self.restore_envs();
         self.adopt_agents()?;
@@ -82,10 +73,10 @@ impl Hub {
     fn adopt_agents(self: &Rc<Self>) -> Result<()> {
         let runs: Vec<_> =
             self.read(|core, _| core.sessions().filter_map(|session| Some((session.id, session.run()?.id))).collect());
-        if !runs.is_empty() || !self.removed.borrow().is_empty() {
-            let mut awaited = self.removed.borrow().clone();
+        if !runs.is_empty() || !self.removals.waiting.borrow().is_empty() {
+            let mut awaited = self.removals.waiting.borrow().clone();
             self.read(|core, _| awaited.extend(core.sessions().map(|session| session.id)));
-            self.awaited_from_before.replace(awaited);
+            self.removals.awaited_from_before.replace(awaited);
             let hub = self.clone();
             spawn_local(async move {
                 sleep(RETURN_TIME).await;
@@ -123,7 +114,7 @@ impl Hub {
     }
 
     fn stop_expecting_returns(&self) {
-        self.awaited_from_before.take();
+        self.removals.awaited_from_before.take();
         self.purge_removed();
     }
 
@@ -133,7 +124,7 @@ impl Hub {
             let lanes_alarm = self.lanes.borrow().next_alarm();
             let alarm =
                 self.read(|core, now| core.next_alarm().into_iter().chain(lanes_alarm).min().map(|at| at.since(now)));
-            if !self.clock_set_back.get().is_zero() || !self.clock_set_forward.get().is_zero() {
+            if self.clock.has_jumped() {
                 if let Err(error) = self.change_with_reserve(|_| Ok(())) {
                     complain(&error);
                     sleep(RETRY_PAUSE).await;
@@ -150,7 +141,7 @@ impl Hub {
                 continue;
             }
             let is_expecting = self.lanes.borrow().has_unfinished() || !self.collectors.borrow().is_empty();
-            let alone = self.has_no_work() && !is_expecting && *self.clients.borrow() == 0;
+            let alone = self.has_no_work() && !is_expecting && *self.door.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
             if idle && self.read(|core, _| core.sessions().any(Session::is_parked)) {
                 platform::release_idle_memory();
@@ -163,7 +154,7 @@ impl Hub {
             };
             tokio::select! {
                 biased;
-                () = self.rearm.notified() => {}
+                () = self.news.rearm.notified() => {}
                 Some(()) = async { clock_watch.as_ref()?.readable().await.ok().map(drop) } => clock_watch = platform::watch_clock(),
                 () = sleep(wait) => if idle {
                     self.leave();
@@ -199,12 +190,12 @@ impl Hub {
     }
 
     fn has_no_work(&self) -> bool {
-        self.links.borrow().is_empty() && self.operations.borrow().is_empty()
+        self.agents.links.borrow().is_empty() && self.operations.borrow().is_empty()
     }
 
     /// Stops every agent, and gives up what is being made. Returns when no keeper is left, whatever the store can take.
     pub(super) async fn stop_all(self: &Rc<Self>) {
-        self.stage.send_replace(Stage::Stopping);
+        self.door.stage.send_replace(Stage::Stopping);
         self.lanes.borrow_mut().lose_envs();
         if let Err(error) = self.stop_all_on_record().await {
             complain(&error);
@@ -225,7 +216,7 @@ impl Hub {
         }
         let all_ended = async {
             while !self.has_no_work() {
-                self.keeper_or_operation_ended.notified().await;
+                self.news.keeper_or_operation_ended.notified().await;
             }
         };
         failures.cut_short(all_ended).await
@@ -233,14 +224,14 @@ impl Hub {
 
     /// The caller's own connection stays open until the process is gone, which is how its client knows.
     pub(super) async fn close(&self) {
-        self.stage.send_replace(Stage::Closing);
-        let _ = timeout(FAREWELL, self.clients.subscribe().wait_for(|clients| *clients <= 1)).await;
+        self.door.stage.send_replace(Stage::Closing);
+        let _ = timeout(FAREWELL, self.door.clients.subscribe().wait_for(|clients| *clients <= 1)).await;
     }
 
     /// A home that was deleted may by now be another hub's, so this one must touch nothing more by name. Its keepers
     /// find their own files gone, and end their agents.
     pub(super) fn exit_if_homeless(&self) {
-        if !platform::is_at(&self.lock, &self.home.lock()) {
+        if !platform::is_at(&self.door.lock, &self.home.lock()) {
             std::process::exit(1);
         }
     }
@@ -257,8 +248,8 @@ impl Hub {
 
     /// Starts a successor on the same lock and socket, and exits. Clients and keepers treat that as any other death.
     pub(super) fn hand_over(&self, binary: &Path, env: &Env) -> Error {
-        let handed = self.lock.try_clone().and_then(|lock| {
-            launcher::spawn_hub(&self.home, binary, env, lock, self.listener.as_fd().try_clone_to_owned()?)
+        let handed = self.door.lock.try_clone().and_then(|lock| {
+            launcher::spawn_hub(&self.home, binary, env, lock, self.door.listener.as_fd().try_clone_to_owned()?)
         });
         match handed.context(format_args!("start {} as the new hub", binary.display())) {
             Ok(()) => std::process::exit(0),

@@ -16,7 +16,7 @@ use crate::api::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, r
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::operation::{Admitted, Happened, Next, Operation, OperationKind, OperationServices};
 use crate::core::session::{Caller, Step};
-use crate::hub::env_holder::Owner;
+use crate::hub::environments::holder::Owner;
 
 /// An operation that is under way.
 pub struct Running {
@@ -200,13 +200,13 @@ impl Hub {
         self.operations.borrow_mut().remove(&running.key);
         self.forget_env(Owner::Operation(running.key.clone()));
         running.news.send_replace(());
-        self.rearm.notify_one();
-        self.keeper_or_operation_ended.notify_waiters();
+        self.news.rearm.notify_one();
+        self.news.keeper_or_operation_ended.notify_waiters();
     }
 
     async fn until_ready(&self, running: &Running) {
         let services = ServicesFor { hub: self, key: &running.key, env: None };
-        let mut touched = self.touched.subscribe();
+        let mut touched = self.news.touched.subscribe();
         while !running.is_abandoned() && !self.read(|core, _| running.operation.borrow().is_ready(core, &services)) {
             tokio::select! {
                 _ = touched.changed() => {}
@@ -223,7 +223,7 @@ impl Hub {
                     running.operation.replace(operation);
                     running.must_give_up.send_replace(false);
                     // Another operation may be waiting for a name that this one has let go of.
-                    self.touched.send_replace(());
+                    self.news.touched.send_replace(());
                     return;
                 }
                 Err(error) => complain(&error),

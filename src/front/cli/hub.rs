@@ -6,7 +6,7 @@ use crate::base::error::{Code, Result};
 use crate::base::platform;
 use crate::client::Client;
 use crate::client::remote::protocol::Chore;
-use crate::hub::env_holder;
+use crate::hub::environments::holder;
 
 /// Look at, restart or stop the background hub
 #[derive(clap::Args)]
@@ -77,7 +77,7 @@ fn stop(client: &Client) -> Result<()> {
         // The hub now has the files of its keepers to spare.
         return stop_through_hub(client);
     }
-    if let Ok((holder, _)) = env_holder::Connection::open(&client.home) {
+    if let Ok((holder, _)) = holder::Connection::open(&client.home) {
         let _ = holder.end();
     }
     output::note(&format!("warning: the agents were stopped without a hub: {error}"));

@@ -281,7 +281,7 @@ impl Process {
         match self {
             Self::Hub(home) => crate::hub::run(home)?,
             Self::Job(home) => return crate::work::job::run(&home),
-            Self::EnvHolder(home) => crate::hub::env_holder::run(&home)?,
+            Self::EnvHolder(home) => crate::hub::environments::holder::run(&home)?,
             Self::Keeper { home, run } => crate::agent::keeper::run(home, run).context("keep the agent")?,
         }
         Ok(0)

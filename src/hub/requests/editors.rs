@@ -10,7 +10,7 @@ use super::{Connection, changed_before};
 use crate::api::wire::{ChatId, EditorView, SessionId};
 use crate::base::error::Result;
 use crate::core::session::{Caller, EDITOR_RETURN_TIME, Session, WaitId};
-use crate::hub::lifetime::Stage;
+use crate::hub::state::Stage;
 use crate::hub::{Hub, complain};
 
 /// Tells the core when it is dropped, which is when the editor's connection has ended.
@@ -41,7 +41,7 @@ impl Drop for Departure {
     fn drop(&mut self) {
         let Self { caller, session, chat, .. } = *self;
         // A hub that is stopping hangs up on editors that are still there.
-        let Some(patience) = self.patience.filter(|_| *self.hub.stage.borrow() == Stage::Serving) else { return };
+        let Some(patience) = self.patience.filter(|_| *self.hub.door.stage.borrow() == Stage::Serving) else { return };
         let hub = self.hub.clone();
         spawn_local(async move {
             sleep(patience).await;
@@ -62,7 +62,7 @@ pub async fn open_chat(call: &mut Connection, name: &str, chat: ChatId) -> Resul
     let id = hub.find(name)?;
     let _departure = Departure::watch(call, id, Some(chat));
     hub.change(|step| step.open_chat(id, chat, call.wait))?;
-    let mut changes = hub.watch(id);
+    let mut changes = hub.news.watch(id);
     let (mut told_view, mut told_revision) = (None, None);
     loop {
         let (view, revision) = hub

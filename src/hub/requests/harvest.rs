@@ -13,7 +13,7 @@ pub async fn harvest(call: &mut Connection, query: Harvest) -> Result<()> {
         None => hub.read(|core, now| core.harvest_targets(&hub.store, call.caller, &query, now))?,
     };
     let result_of = |target| hub.read(|core, _| core.harvest_result(&hub.store, target, &query));
-    let mut events = hub.events.subscribe();
+    let mut events = hub.news.events.subscribe();
     let mut results = targets.iter().map(result_of).collect::<Result<Vec<_>>>()?;
     let mut told = Vec::new();
     let mut told_limits = Vec::new();

@@ -23,7 +23,7 @@ pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
     if marks_read && query.wait {
         hub.change(|step| call.wait_on(step, Awaited::Mail))?;
     }
-    let mut changes = hub.watch(id);
+    let mut changes = hub.news.watch(id);
     let mut given = query.after.is_some();
     let deadline = deadline(query.until);
     loop {

@@ -12,7 +12,7 @@ use crate::core::lane::Settings;
 use crate::core::operation::{Answer, OperationKind};
 use crate::core::session::{Caller, Step};
 use crate::hub::Hub;
-use crate::hub::admission::project_of;
+use crate::hub::agents::configured::project_of;
 
 pub async fn add(call: &mut Connection, new: NewLane) -> Result<()> {
     let hub = call.hub.clone();

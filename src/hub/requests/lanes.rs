@@ -12,7 +12,7 @@ use crate::core::lane::{Lane, Records};
 use crate::core::operation::{OperationKind, Remove};
 use crate::core::session::{Awaited, Caller};
 use crate::hub::Hub;
-use crate::hub::admission::project_of;
+use crate::hub::agents::configured::project_of;
 
 pub async fn serve(call: &mut Connection, request: LaneRequest) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);
@@ -74,7 +74,7 @@ impl Hub {
     }
 
     async fn until_still(&self, lanes: &[Rc<Lane>]) {
-        let mut touched = self.touched.subscribe();
+        let mut touched = self.news.touched.subscribe();
         while !lanes.iter().all(|lane| self.lanes.borrow().is_still(lane.id)) {
             changed_before(&mut touched, None).await;
         }
@@ -83,7 +83,7 @@ impl Hub {
 
 async fn list(call: &mut Connection, watch: bool) -> Result<()> {
     let hub = call.hub.clone();
-    let mut touched = hub.touched.subscribe();
+    let mut touched = hub.news.touched.subscribe();
     let mut lanes = Vec::new();
     let mut version = None;
     let mut told = None;
@@ -112,7 +112,7 @@ async fn wait(call: &mut Connection, names: &[String], until: Option<Time>) -> R
     let mut lanes = awaited_lanes(call, names)?;
     // This stops the caller's stall clock.
     hub.change(|step| call.wait_on(step, Awaited::All(Vec::new())))?;
-    let mut touched = hub.touched.subscribe();
+    let mut touched = hub.news.touched.subscribe();
     let deadline = deadline(until);
     let mut told = BTreeMap::new();
     loop {

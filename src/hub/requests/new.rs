@@ -11,7 +11,7 @@ use crate::base::time::Time;
 use crate::core::job::Original;
 use crate::core::operation::{Admitted, OperationKind, Prepare, Remove};
 use crate::core::session::{Awaited, Caller, Step};
-use crate::hub::admission::agent_env;
+use crate::hub::agents::admission::agent_env;
 
 pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
     let removal = removal_key(call);

@@ -77,7 +77,7 @@ pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<
         if let Some(delivery) = message.delivery() {
             return Ok((message, delivery));
         }
-        if !changed_before(&mut hub.watch(message.session), deadline).await {
+        if !changed_before(&mut hub.news.watch(message.session), deadline).await {
             return Err(Error::new(Code::Timeout, format!("the agent has yet to say whether it takes the steer {id}"))
                 .hint(format!("lanemux harvest --message {id} --wait")));
         }
@@ -87,7 +87,7 @@ pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<
 /// Reports the progress of the message's turn until that ends, or the deadline passes.
 async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage) -> Result<()> {
     let hub = call.hub.clone();
-    let mut changes = hub.watch(message.session);
+    let mut changes = hub.news.watch(message.session);
     let mut reply = None;
     let mut told = None;
     let mut told_limit = None;

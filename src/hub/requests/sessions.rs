@@ -8,7 +8,7 @@ use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Access, McpServers, RuleChange, SessionId, SessionView, State, Transport};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::{Destination, Session, Step};
-use crate::hub::{Hub, launch};
+use crate::hub::{Hub, agents::configured};
 
 /// Applies a change to each named session once, however often it is named.
 fn for_each_session<T>(
@@ -131,7 +131,7 @@ fn destination(hub: &Hub, step: &mut Step, id: SessionId, harness: &str) -> Resu
         profile.expand_home(env);
         profile.command(&hub.harness_env(&profile, env), &spec.cwd, None)?;
     }
-    Ok(launch::destination(&harness, &profile))
+    Ok(configured::destination(&harness, &profile))
 }
 
 pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {

@@ -32,7 +32,7 @@ pub async fn ls(call: &mut Connection, filter: &SessionFilter, as_lines: bool) -
 }
 
 pub async fn list(call: &mut Connection, watch: bool) -> Result<()> {
-    let mut touched = call.hub.touched.subscribe();
+    let mut touched = call.hub.news.touched.subscribe();
     let mut told = None;
     loop {
         let mut views: Vec<_> =
@@ -58,7 +58,7 @@ pub async fn list(call: &mut Connection, watch: bool) -> Result<()> {
 pub async fn log(call: &mut Connection, query: LogQuery) -> Result<()> {
     let hub = call.hub.clone();
     let id = hub.find(&query.name)?;
-    let mut changes = hub.watch(id);
+    let mut changes = hub.news.watch(id);
     let turns = hub.read(|core, _| core.session(id).map(|session| session.turns))?;
     let mut after = match query.last_turns {
         Some(last) if last < turns => hub.store.start_of_turn(id, turns - last + 1)?,
@@ -97,7 +97,7 @@ async fn send_page(call: &mut Connection, records: Vec<Record>, after: &mut Seq)
 }
 
 pub async fn events(call: &mut Connection, since: Option<Seq>) -> Result<()> {
-    let mut events = call.hub.events.subscribe();
+    let mut events = call.hub.news.events.subscribe();
     let mut after = match since {
         Some(since) => since,
         None => call.hub.store.last_event()?,

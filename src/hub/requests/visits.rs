@@ -38,7 +38,7 @@ pub async fn collect(call: &mut Connection, collect: Collect) -> Result<()> {
     let hub = call.hub.clone();
     let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to collect"))?;
     hub.change(|step| step.mark_read(call.caller, &collect.stored))?;
-    let mut changes = hub.watch(id);
+    let mut changes = hub.news.watch(id);
     let mut next_check = Instant::now() + collect.linger.min(Duration::from_secs(3600));
     loop {
         let mail = unread_mail(&hub, id)?;

@@ -10,11 +10,11 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
-use super::{Hub, RETRY_PAUSE};
 use crate::agent::keeper::protocol::{Launch, ToKeeper};
 use crate::api::wire::RunId;
 use crate::base::error::{Context, Result};
 use crate::base::platform;
+use crate::hub::{Hub, RETRY_PAUSE};
 
 pub struct Socket {
     pub frames: Lines<BufReader<OwnedReadHalf>>,
@@ -65,7 +65,7 @@ impl Handshake {
 }
 
 impl Hub {
-    pub(super) fn spawn_keeper(&self, run: RunId, launch: Launch) -> Result<Handshake> {
+    pub fn spawn_keeper(&self, run: RunId, launch: Launch) -> Result<Handshake> {
         let spawn = || {
             File::create(self.home.spool(run))?;
             let listener = platform::listen(&self.home.keeper_socket(run))?;
@@ -80,7 +80,7 @@ impl Hub {
 
     /// Reaches a keeper that an earlier hub started. Only a socket that is missing or refuses shows it to be dead. Any
     /// other failure is this hub's own, and is waited out.
-    pub(super) async fn adopt_keeper(&self, run: RunId) -> Result<Option<Handshake>> {
+    pub async fn adopt_keeper(&self, run: RunId) -> Result<Option<Handshake>> {
         loop {
             match platform::connect(&self.home.keeper_socket(run)) {
                 Ok(stream) => return Ok(Some(Handshake::new(stream, None).context("reach the keeper")?)),
@@ -90,7 +90,7 @@ impl Hub {
         }
     }
 
-    pub(super) fn remove_keeper_files(&self, run: RunId) {
+    pub fn remove_keeper_files(&self, run: RunId) {
         let _ = fs::remove_file(self.home.keeper_socket(run));
         let _ = fs::remove_file(self.home.spool(run));
         let _ = fs::remove_file(self.home.deny_file(run));
@@ -98,11 +98,11 @@ impl Hub {
     }
 
     /// Ends the keepers, and removes the files, of runs that ended just as an earlier hub did.
-    pub(super) fn release_strays(&self) {
+    pub fn release_strays(&self) {
         let Ok(entries) = fs::read_dir(self.home.runs()) else { return };
         for file in entries.flatten().map(|entry| entry.path()) {
             let Some(run) = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok()) else { continue };
-            if self.links.borrow().contains_key(&run) || self.has_job(run) {
+            if self.agents.links.borrow().contains_key(&run) || self.has_job(run) {
                 continue;
             }
             if let Ok(mut keeper) = platform::connect(&file) {

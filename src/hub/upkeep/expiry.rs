@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 
-use super::{Hub, complain};
+use crate::hub::{Hub, complain};
 use crate::work::git;
 
 /// How long files that were left out are kept, and a cache that no check uses.
@@ -17,7 +17,7 @@ fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 impl Hub {
-    pub(super) fn expire_folders(&self) {
+    pub fn expire_folders(&self) {
         let is_old = |path: &PathBuf| {
             let age =
                 path.metadata().and_then(|folder| folder.modified()).ok().and_then(|changed| changed.elapsed().ok());

@@ -1,26 +1,24 @@
 //! Creating a session as today's configuration describes it.
 
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::{Hub, launch};
-use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{Env, NewSession, Policy, Program, Transport, Worktree};
+use super::configured::{self, configured_rules, project_of};
+use crate::api::wire::{Env, NewSession, Policy, Program, Transport};
 use crate::base::error::Result;
-use crate::config::{Config, Profile, Project};
 use crate::core::operation::Admitted;
-use crate::core::session::{Blueprint, Caller, ConfiguredRules, Core, Spec, Step};
+use crate::core::session::{Blueprint, Caller, Spec, Step};
+use crate::hub::Hub;
 use crate::work::runner;
 
 impl Hub {
-    pub(super) fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
+    pub fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
         let admitted = self.admit_anywhere(step, caller, new, env)?;
-        launch::check_directory(&new.cwd)?;
+        configured::check_directory(&new.cwd)?;
         Ok(admitted)
     }
 
     /// Fails as [`Self::admit`] would once the session's directory exists, and creates nothing.
-    pub(super) fn require_admissible(&self, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
+    pub fn require_admissible(&self, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
         self.rehearse(|step| self.admit_anywhere(step, caller, new, env))
     }
 
@@ -47,37 +45,18 @@ impl Hub {
             equipment: new.equipment.clone(),
             is_made_by_editor: new.is_made_by_editor,
         };
-        let profile = launch::profile(&config, &spec, &env)?;
+        let profile = configured::profile(&config, &spec, &env)?;
         spec.transport = profile.transport;
         config.servers_for(&profile, &new.equipment.mcp, &env, &new.cwd)?;
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
         let rules = configured_rules(&config, &profile, &spec);
-        let harness = launch::harness_settings(&config, &spec, &profile)?;
+        let harness = configured::harness_settings(&config, &spec, &profile)?;
         let blueprint = Blueprint { spec, harness, rules, default_policy };
         let session = step.create(caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
         let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);
         let note = [config.warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
         Ok(Admitted { session, first_task, note, existed: false })
-    }
-}
-
-/// The top of the person's checkout for work in this directory. In a session's worktree, that is the session's.
-pub fn project_of(core: &Core, directory: &Path) -> Option<PathBuf> {
-    let holds_it = |worktree: &Worktree| directory.starts_with(&worktree.path);
-    let owner = core.sessions().find(|session| session.spec.worktree.as_ref().is_some_and(holds_it));
-    match owner.and_then(|owner| owner.spec.project.clone()) {
-        Some(project) => Some(project),
-        None => Project::around(directory).map(|project| project.0),
-    }
-}
-
-pub fn configured_rules(config: &Config, profile: &Profile, spec: &Spec) -> ConfiguredRules {
-    let is_review_harness = spec.harness.ends_with(HARNESS_SUFFIX);
-    ConfiguredRules {
-        deny: [&config.rules.deny[..], &profile.rules.deny].concat(),
-        allow: [&config.rules.allow[..], &profile.rules.allow].concat(),
-        allow_in_review: if is_review_harness { profile.rules.allow.clone() } else { Vec::new() },
     }
 }
 

@@ -1,5 +1,8 @@
 //! Keeping the holder's copy of each environment up to date, and taking them back from it at a start.
 
+pub mod detachment;
+pub mod holder;
+
 use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
@@ -8,7 +11,7 @@ use super::{Hub, complain};
 use crate::api::wire::Env;
 use crate::base::error::Context;
 use crate::core::session::Core;
-use crate::hub::env_holder::{Connection, Owner};
+use crate::hub::environments::holder::{Connection, Owner};
 
 impl Hub {
     /// Gives the sessions' and the lanes' environments to their cores, and returns those of operations, by key.

@@ -1,81 +1,22 @@
 //! From a session and today's configuration to a command line, an environment and a driver.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 
-use super::admission::{configured_rules, project_of};
+use super::configured::{check_directory, configured_rules, harness_settings, profile, project_of};
 use super::driver::{Driver, RunState};
-use super::{Hub, limits};
 use crate::agent::acp;
 use crate::agent::keeper::protocol::{Launch, TerminalLaunch};
 use crate::agent::terminal::{self, args, args::Conversation};
-use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{
-    Details, Entry, Env, McpServers, OWN_SERVER, RunId, ServersOf, SessionId, Transport, conceal_servers,
-};
+use crate::api::wire::{Entry, Env, McpServers, OWN_SERVER, RunId, ServersOf, SessionId, Transport, conceal_servers};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
-use crate::config::{self, Config, Profile, Project};
-use crate::core::session::protocol::{EFFORT, Exchange, Piece, Report};
-use crate::core::session::{Destination, HarnessSettings, Inheritance, LimitSettings, Session, Spec, Step};
+use crate::config::{self, Profile};
+use crate::core::session::protocol::{Exchange, Piece, Report};
+use crate::core::session::{Inheritance, Session, Spec, Step};
+use crate::hub::Hub;
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
-
-pub fn profile(config: &Config, spec: &Spec, env: &Env) -> Result<Profile> {
-    if spec.argv.is_empty() {
-        let mut profile = config.resolve(&spec.harness)?;
-        profile.expand_home(env);
-        // What `--env` gave is in `env`, and beats the harness's value.
-        profile.env.retain(|name, _| !spec.equipment.variable_names.contains(name) || env.get(name).is_none());
-        return Ok(profile);
-    }
-    Ok(Profile::one_off(spec.argv.clone(), spec.transport, spec.harness.ends_with(HARNESS_SUFFIX)))
-}
-
-pub fn harness_settings(config: &Config, spec: &Spec, profile: &Profile) -> Result<HarnessSettings> {
-    let options = [("model", &profile.model), (EFFORT, &profile.effort)];
-    Ok(HarnessSettings {
-        never_asks: profile.never_asks,
-        options: options.into_iter().filter_map(|(key, value)| Some((key.into(), value.clone()?))).collect(),
-        instructions: profile.instructions.clone(),
-        stall_timeout: profile.stall_timeout.0,
-        start_timeout: profile.start_timeout.0,
-        footer: profile.footer,
-        error: profile.error.clone().map(String::from),
-        modes: profile.modes.clone(),
-        hides_requests: profile.transport == Transport::Pty && !profile.hook_gives_requests,
-        runs_unasked: profile.runs_unasked.clone(),
-        asks_before: profile.asks_before.clone(),
-        takes_deny_rules: profile.deny_meta.is_some() || profile.deny_file.is_some(),
-        limits: limit_settings(config, spec, profile)?,
-    })
-}
-
-fn limit_settings(config: &Config, spec: &Spec, profile: &Profile) -> Result<LimitSettings> {
-    let default = LimitSettings::default();
-    let (account, fallbacks) = if spec.argv.is_empty() {
-        (profile.account.clone(), config.fallbacks(&spec.harness)?)
-    } else {
-        // All one-off harnesses have one name, and only those that run the same command can share an account.
-        (Some(text::clip(&text::command_line(&spec.argv), 200).into()), Vec::new())
-    };
-    Ok(LimitSettings {
-        account,
-        on_limit: profile.on_limit.or(config.on_limit),
-        margin: profile.limit_margin.or(config.limit_margin).map_or(default.margin, |span| span.0),
-        retry: profile.limit_retry.or(config.limit_retry).map_or(default.retry, |span| span.0),
-        reserve: profile.reserve.map_or(default.reserve, |percentage| percentage.0),
-        fallbacks: fallbacks.iter().map(|(name, profile)| destination(name, profile)).collect(),
-        park_after: profile.park_after.or(config.park_after).map_or(default.park_after, |span| span.0),
-    })
-}
-
-pub fn destination(harness: &str, profile: &Profile) -> Destination {
-    let own_account = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
-    let account = profile.account.as_deref().unwrap_or(own_account).into();
-    Destination { harness: harness.into(), account, transport: profile.transport }
-}
 
 /// The agent's time zone, as a value for `TZ`. The hub's own `TZ` is that of whoever happened to start it.
 fn time_zone(profile: &Profile, env: &Env) -> Option<String> {
@@ -94,13 +35,6 @@ fn editors_servers(spec: &Spec, env: &Env, opening: &mut Exchange) -> McpServers
         opening.report(Report::Record(Piece::whole(None, Entry::Note { text })));
     }
     servers
-}
-
-pub fn check_directory(cwd: &Path) -> Result<()> {
-    if cwd.is_dir() {
-        return Ok(());
-    }
-    Err(Error::new(Code::UsageNoDirectory, format!("the directory {} does not exist", cwd.display())))
 }
 
 fn open_terminal(
@@ -132,41 +66,8 @@ fn open_terminal(
 }
 
 impl Hub {
-    /// Reads `config.toml`, and takes from it what holds for all sessions. Gives it with the project's settings.
-    pub(super) fn configure(&self, step: &mut Step, project: Option<PathBuf>) -> Result<Config> {
-        let mut config = Config::load(&self.home.config)?;
-        step.limit(limits(&self.home, &config));
-        self.notify.borrow_mut().clone_from(&config.notify);
-        self.lanes.borrow_mut().room = super::lanes::room(&config);
-        if let Some(top) = project {
-            config.add_project(&self.home, &Project(top))?;
-        }
-        Ok(config)
-    }
-
-    /// A session as `show` has it. A mistake in the configuration only leaves out what that would have added.
-    pub(super) fn details(&self, name: &str) -> Result<Details> {
-        let (mut details, spec) =
-            self.read(|core, now| core.find(name).map(|found| (core.details(found, now), found.spec.clone())))?;
-        let config = Config::for_project(&self.home, spec.project.clone().map(Project).as_ref());
-        let Ok(profile) = config.and_then(|config| config.resolve(&spec.harness)) else { return Ok(details) };
-        details.agent.mcp.extend(profile.mcp.iter().filter(|name| !spec.equipment.mcp.contains(name)).cloned());
-        let open = match profile.transport {
-            Transport::Pty if profile.open.is_empty() && !profile.resume_args.is_empty() => {
-                [profile.argv, profile.resume_args].concat()
-            }
-            _ => profile.open,
-        };
-        if let Some(id) = details.agent.agent_session.as_ref().filter(|_| !open.is_empty()) {
-            let open: Vec<_> = open.iter().map(|word| word.replace("{id}", id)).collect();
-            let enter = text::command_line(&["cd".into(), spec.cwd.to_string_lossy().into()]);
-            details.agent.open_command = Some(format!("{enter} && {}", text::command_line(&open)));
-        }
-        Ok(details)
-    }
-
     /// The harness's variables, and a PATH on which `lanemux` is this binary.
-    pub(super) fn harness_env(&self, profile: &Profile, env: &Env) -> Env {
+    pub fn harness_env(&self, profile: &Profile, env: &Env) -> Env {
         let mut additions = Env::default();
         for (key, value) in &profile.env {
             additions.set(key, value);
@@ -179,7 +80,7 @@ impl Hub {
         additions
     }
 
-    pub(super) fn prepare_launch(
+    pub fn prepare_launch(
         &self,
         step: &mut Step,
         id: SessionId,

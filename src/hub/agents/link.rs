@@ -8,7 +8,6 @@ use tokio::sync::Notify;
 
 use super::driver::{Loss, RunState};
 use super::keepers::{Handshake, Socket};
-use super::{Hub, RETRY_PAUSE};
 use crate::agent::acp::reveal_servers;
 use crate::agent::keeper::flood::FloodDetector;
 use crate::agent::keeper::protocol::{self, FromKeeper, Launch, ToKeeper};
@@ -18,6 +17,8 @@ use crate::api::wire::{Env, HELD, RunId, SessionId};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::session::protocol::Report;
 use crate::core::session::{Run, Session, Step};
+use crate::hub::state::LinkHandle;
+use crate::hub::{Hub, RETRY_PAUSE};
 
 /// How much output goes into one transaction. Other work gets its turn between two.
 const BATCH_BYTES: u64 = 128 << 10;
@@ -42,12 +43,6 @@ const ACK_BYTES: u64 = 1 << 20;
 /// counts as at least the second figure, for what any transaction writes.
 const RESERVE_BYTES: u64 = 384 << 10;
 const LEAST_BATCH_BYTES: u64 = 32 << 10;
-
-pub struct Handle {
-    pub session: SessionId,
-    /// The outbox may have grown.
-    pub posted: Rc<Notify>,
-}
 
 struct Link {
     hub: Rc<Hub>,
@@ -77,9 +72,9 @@ struct Link {
 impl Hub {
     /// With `launch` this starts a keeper; without, it adopts the one that an earlier hub started. The start is made
     /// here and now: once its command has been answered, only a keeper can carry the environment past the hub's death.
-    pub(super) fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
+    pub fn link(self: &Rc<Self>, session: SessionId, run: RunId, launch: Option<Launch>) {
         let posted = Rc::new(Notify::new());
-        self.links.borrow_mut().insert(run, Handle { session, posted: posted.clone() });
+        self.agents.links.borrow_mut().insert(run, LinkHandle { session, posted: posted.clone() });
         let link = Link {
             hub: self.clone(),
             session,
@@ -120,11 +115,11 @@ impl Link {
             }
             Err(error) => self.give_up(error).await,
         }
-        hub.unstored.borrow_mut().remove(&self.session);
+        hub.agents.unstored.borrow_mut().remove(&self.session);
         hub.remove_keeper_files(run);
-        hub.links.borrow_mut().remove(&run);
-        hub.rearm.notify_one();
-        hub.keeper_or_operation_ended.notify_waiters();
+        hub.agents.links.borrow_mut().remove(&run);
+        hub.news.rearm.notify_one();
+        hub.news.keeper_or_operation_ended.notify_waiters();
     }
 
     /// A spool that was read from its start again would repeat the agent's words, so a failure is never taken for 0.
@@ -326,7 +321,7 @@ impl Link {
         loop {
             let error = match self.try_to_store_output(bytes, &apply) {
                 Ok(value) => {
-                    self.hub.unstored.borrow_mut().remove(&self.session);
+                    self.hub.agents.unstored.borrow_mut().remove(&self.session);
                     return Ok(value);
                 }
                 Err(error) => error,

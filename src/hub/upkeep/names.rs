@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::{Hub, complain};
 use crate::base::error::Context;
+use crate::hub::{Hub, complain};
 
 struct NameFile {
     path: PathBuf,
@@ -32,7 +32,7 @@ impl NameFile {
 }
 
 impl Hub {
-    pub(super) async fn publish_names(self: Rc<Self>) {
+    pub async fn publish_names(self: Rc<Self>) {
         let mut sessions = NameFile::at(self.home.names());
         let mut lanes = NameFile::at(self.home.lane_names());
         loop {
@@ -41,7 +41,7 @@ impl Hub {
                 Ok(names) => lanes.publish(names.iter().map(String::as_str)),
                 Err(error) => complain(&error),
             }
-            self.names_changed.notified().await;
+            self.news.names_changed.notified().await;
         }
     }
 }

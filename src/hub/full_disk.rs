@@ -45,7 +45,7 @@ impl Hub {
     }
 
     pub(super) fn reserve_failures(&self) -> ReserveFailures {
-        ReserveFailures(self.reserve_failed.subscribe())
+        ReserveFailures(self.news.reserve_failed.subscribe())
     }
 
     pub(super) fn is_being_interrupted(&self, id: SessionId) -> bool {
@@ -54,20 +54,18 @@ impl Hub {
 
     /// An agent's output could not be stored. Those who wait on its session are told, rather than left hanging.
     pub(super) fn report_unstored_output(&self, session: SessionId, error: Error) {
-        let known = self.unstored.borrow_mut().insert(session, error.clone());
+        let known = self.agents.unstored.borrow_mut().insert(session, error.clone());
         if known.as_ref() != Some(&error) {
             complain(&error);
-            self.touched.send_replace(());
+            self.news.touched.send_replace(());
         }
-        if let Some(watchers) = self.changes.borrow().get(&session) {
-            watchers.send_replace(Some(error));
-        }
+        self.news.tell_watchers(session, Some(error));
     }
 
     /// The session as the core shows it, and why its output waits if it does.
     pub(super) fn view_of(&self, core: &Core, session: &Session, now: Time) -> SessionView {
         let mut view = core.view(session, now);
-        match self.unstored.borrow().get(&session.id) {
+        match self.agents.unstored.borrow().get(&session.id) {
             Some(error) if error.code == Code::StoreFull => {
                 view.waiting = Some("the disk is full; its output is kept until there is room".into());
             }
