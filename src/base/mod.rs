@@ -5,6 +5,7 @@ pub mod home;
 pub mod ids;
 pub mod keys;
 pub mod logging;
+pub mod lookalikes;
 pub mod panics;
 pub mod path_names;
 pub mod platform;

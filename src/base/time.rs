@@ -2,9 +2,12 @@
 
 use std::fmt;
 use std::ops::{Add, Sub};
+use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+
+use super::lookalikes;
 
 /// Milliseconds since the Unix epoch; RFC 3339 in JSON.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,6 +97,41 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     };
     let number: f64 = number.parse().map_err(|_| invalid())?;
     Duration::try_from_secs_f64(number * seconds_per_unit).map_err(|_| invalid())
+}
+
+/// A duration in a settings file: text like `"10m"`, or a number of seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String"))]
+#[serde(try_from = "toml::Value", into = "String")]
+pub struct Span(pub Duration);
+
+impl FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse_duration(text).map(Self)
+    }
+}
+
+impl TryFrom<toml::Value> for Span {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let Some(text) = value.as_str() else { return value.to_string().parse() };
+        text.parse().map_err(|why| lookalikes::first_in(text).map_or(why, |found| format!("the duration has {found}")))
+    }
+}
+
+impl From<Span> for String {
+    fn from(span: Span) -> Self {
+        format!("{}ms", span.0.as_millis())
+    }
+}
+
+impl From<Span> for Duration {
+    fn from(span: Span) -> Self {
+        span.0
+    }
 }
 
 /// A duration in a single unit: `500ms`, `42s`, `3m`, `5h`, `2d`.

@@ -11,11 +11,12 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Table};
 
-use super::values::{Span, SpanOrNever};
-use super::{Host, LaneDefaults, Profile, mistakes};
-use crate::api::wire::{McpServer, OnLimit, Rules};
+use super::values::SpanOrNever;
+use super::{Host, Profile, mistakes};
+use crate::api::wire::{LaneDefaults, McpServer, OnLimit, Rules};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
+use crate::base::time::Span;
 
 const MAX_BYTES: u64 = 1 << 20;
 

@@ -4,7 +4,6 @@ mod config;
 mod folder_trust;
 mod handover;
 mod hosts;
-mod lane_defaults;
 mod mistakes;
 mod profile;
 mod program;
@@ -26,11 +25,10 @@ use toml::{Table, Value};
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Env, Policy, Transport};
 use crate::base::error::{Code, Error, Result};
-use crate::base::text;
+use crate::base::{lookalikes, text};
 pub use config::Config;
 pub use folder_trust::without_lent_trust;
 pub use hosts::{Host, add_host, remove_host};
-pub use lane_defaults::LaneDefaults;
 pub use profile::Profile;
 pub use program::locate;
 pub use project::{PROJECT_FILE, Project};
@@ -179,7 +177,7 @@ impl Config {
 
     fn unknown(&self, name: &str) -> Error {
         let near = text::near(name, self.names());
-        let guess = match (near.first(), mistakes::lookalike_in(name)) {
+        let guess = match (near.first(), lookalikes::first_in(name)) {
             (_, Some(lookalike)) => format!("; the name has {lookalike}"),
             (Some(near), None) => format!("; did you mean `{near}`?"),
             (None, None) => format!("; there are: {}", Vec::from_iter(self.names()).join(", ")),

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::folder_trust::FolderTrust;
 use super::handover::{DenyFile, DenyMeta};
 use super::sign::Sign;
-use super::values::{Pattern, Percentage, Span, SpanOrNever};
+use super::values::{Pattern, Percentage, SpanOrNever};
 use crate::api::wire::{Effect, OnLimit, Policy, Rules, Transport};
 use crate::base::keys::Key;
+use crate::base::time::Span;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

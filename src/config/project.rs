@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 use toml::{Spanned, Table, Value};
 
 use super::config::{deserialize, mistake, read_source};
-use super::{Config, LaneDefaults, Profile, harness_tables, overlay};
-use crate::api::wire::{McpServer, Rule};
+use super::{Config, Profile, harness_tables, overlay};
+use crate::api::wire::{LaneDefaults, McpServer, Rule};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 

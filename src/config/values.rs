@@ -1,40 +1,12 @@
 //! Configuration values that check themselves as they are read, so that a mistake is reported with its line.
 
-use std::str::FromStr;
 use std::time::Duration;
 
 use regex::Regex;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::mistakes;
 use crate::api::wire::Transport;
-use crate::base::time::parse_duration;
-
-/// A duration: text like `"10m"`, or a number of seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "toml::Value", into = "String")]
-pub struct Span(pub Duration);
-
-impl TryFrom<toml::Value> for Span {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let duration = match value.as_str() {
-            Some(text) => parse_duration(text).map_err(|why| match mistakes::lookalike_in(text) {
-                Some(lookalike) => format!("the duration has {lookalike}"),
-                None => why,
-            })?,
-            None => parse_duration(&value.to_string())?,
-        };
-        Ok(Self(duration))
-    }
-}
-
-impl From<Span> for String {
-    fn from(span: Span) -> Self {
-        format!("{}ms", span.0.as_millis())
-    }
-}
+use crate::base::time::Span;
 
 /// A duration, or `"never"`. Zero means never too.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,15 +73,6 @@ impl From<Pattern> for String {
     fn from(pattern: Pattern) -> Self {
         pattern.0.as_str().into()
     }
-}
-
-/// A number or a text, read as the flag of the same name reads it.
-pub fn like_a_flag<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    let value = toml::Value::deserialize(deserializer)?;
-    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-    text.parse().map(Some).map_err(de::Error::custom)
 }
 
 pub fn runnable_transport<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Transport, D::Error> {

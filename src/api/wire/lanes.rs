@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::str::FromStr;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Env, NewSession, SpendingChange, Usage, Verdict, Worktree, words};
+use super::{Env, LaneFlags, NewSession, RetryFlags, SpendingChange, Usage, Verdict, Worktree, words};
 use crate::base::error::{Code, Error};
 use crate::base::time::Time;
 
@@ -49,47 +47,12 @@ pub enum LaneRequest {
 
 /// What `lane add` was told. `[lane]` in the configuration fills in what is missing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
 pub struct NewLane {
     /// Its name is the lane's.
     pub worker: NewSession,
     pub ticket: String,
-    pub setup: Option<String>,
-    pub check: Option<String>,
-    pub reviewers: Vec<String>,
     pub after: Vec<String>,
-    pub into: Option<String>,
-    pub rounds: Option<u32>,
-    pub protect: Vec<String>,
-    pub hold: bool,
-    pub squash: bool,
-    pub check_timeout: Option<Duration>,
-    pub cache: Vec<String>,
-    pub tests: Vec<String>,
-    pub prove: bool,
-    pub mend: bool,
-    pub max_file_size: Option<u64>,
-    pub hooks: Option<bool>,
-    pub sign: Option<bool>,
-}
-
-/// A number of bytes, as people write it: `500kB`, `10MB`, `1GiB`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FileSize(pub u64);
-
-impl FromStr for FileSize {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let unit = unit.trim().to_lowercase();
-        let unit = unit.strip_suffix('b').unwrap_or(&unit);
-        let (base, prefix) = unit.strip_suffix('i').map_or((1000_f64, unit), |prefix| (1024.0, prefix));
-        match (number.trim().parse::<f64>(), (0..).zip(["", "k", "m", "g"]).find(|(_, known)| *known == prefix)) {
-            (Ok(number), Some((power, _))) if number > 0.0 => Ok(Self((number * base.powi(power)) as u64)),
-            _ => Err(format!("`{}` is no size, such as 500kB or 10MB", crate::base::text::clip(text, 40))),
-        }
-    }
+    pub flags: LaneFlags,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,11 +70,9 @@ pub struct LaneRetry {
     /// `None` stands for every stuck lane that the caller may retry.
     pub name: Option<String>,
     pub advice: Option<String>,
-    pub check: Option<String>,
-    pub reviewers: Option<Vec<String>>,
+    pub flags: RetryFlags,
     pub after: Option<Vec<String>>,
     pub spending: SpendingChange,
-    pub mend: bool,
     /// What `--env` gives.
     pub variables: Env,
 }

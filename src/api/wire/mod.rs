@@ -10,6 +10,7 @@ mod env;
 mod from_host;
 mod given;
 mod hosts;
+mod lane_options;
 mod lanes;
 mod mcp_server;
 mod operations;
@@ -33,6 +34,7 @@ pub use editor::*;
 pub use env::*;
 pub use from_host::*;
 pub use hosts::*;
+pub use lane_options::*;
 pub use lanes::*;
 pub use mcp_server::*;
 pub use operations::*;
@@ -61,6 +63,7 @@ macro_rules! words {
     ) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
         #[derive(clap::ValueEnum)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         $(#[$meta])*
         pub enum $name {
             $($(#[$variant_meta])* #[serde(rename = $word)] #[value(name = $word)] $variant,)+

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::check_text;
 use super::globs::Globs;
+pub use crate::api::wire::TestGlobs;
 
 #[derive(Deserialize)]
 struct Defaults {
@@ -19,16 +20,6 @@ struct Defaults {
 
 static DEFAULTS: LazyLock<Defaults> =
     LazyLock::new(|| toml::from_str(include_str!("test_files.toml")).expect("a test reads this file"));
-
-/// A lane's choice of test files. This shape is stored.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TestGlobs {
-    /// Those of `[lane]`, which take the place of the defaults.
-    pub configured: Option<Vec<String>>,
-    /// Those of `--tests`, which add to either.
-    pub added: Vec<String>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {

@@ -67,7 +67,7 @@ impl Board<'_, '_> {
         for enclosing in self.lanes.open.values().filter(|lane| lane.is_worked_on_by(self.step.core(), caller)) {
             // What lands on that lane's own branch will meet its gates there.
             if enclosing.target.repository() == target.repository() && enclosing.branch() != target.branch {
-                settings.inherit_gates(&enclosing.settings, new.check.is_some());
+                settings.inherit_gates(&enclosing.settings, new.flags.check.is_some());
             }
         }
         if let Some(existing) = self.lanes.existing(self.records, new)? {

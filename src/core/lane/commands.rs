@@ -139,9 +139,7 @@ impl Board<'_, '_> {
     /// Gives the names of the lanes that go on. With no name, it also gives those that stay stuck for want of a variable.
     pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
         let core = self.step.core();
-        let changes_settings = retry.mend
-            || retry.check.is_some()
-            || retry.reviewers.is_some()
+        let changes_settings = retry.flags != Default::default()
             || retry.after.is_some()
             || retry.variables != Env::default()
             || retry.spending != SpendingChange::default();
@@ -201,7 +199,7 @@ impl Board<'_, '_> {
             Phase::Cancelled | Phase::Waiting | Phase::Surveying | Phase::Returning { .. } => (None, None),
             _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
         };
-        if retry.check.is_some() || retry.reviewers.is_some() {
+        if retry.flags.check.is_some() || retry.flags.reviewers.is_some() {
             // It came from a gate that the lane no longer has.
             feedback = None;
         }
@@ -263,13 +261,15 @@ impl Board<'_, '_> {
             self.edit(lane.id).after = self.bind(lane.id, names, &lane.target)?;
         }
         let lane = self.edit(lane.id);
-        if let Some(check) = &retry.check {
-            lane.settings.check = Some(check.clone());
+        if let Some(check) = &retry.flags.check {
+            lane.settings.options.check = Some(check.clone());
             (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
         }
-        lane.settings.mend |= retry.mend;
-        if let Some(reviewers) = retry.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers) {
-            lane.settings.reviewers.clone_from(reviewers);
+        lane.settings.options.mend |= retry.flags.mend.unwrap_or(false);
+        if let Some(reviewers) =
+            retry.flags.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers)
+        {
+            lane.settings.options.reviewers.clone_from(reviewers);
             lane.passed.review = false;
             lane.verdict = None;
             lane.blocked_trees.clear();

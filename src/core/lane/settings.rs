@@ -1,22 +1,20 @@
 //! A lane's settings: its flags over `[lane]`, as far as its caller may choose them. It keeps those that it began with.
 
+use std::ops::Deref;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::{AskTimeout, Cap, NewLane, NewSession, OnLimit, Policy, Program, Rules};
+use crate::api::wire::{
+    AskTimeout, Cap, LaneDefaults, LaneFlags, LaneOptions, NewLane, NewSession, OnLimit, Policy, Program, Rules, joined,
+};
 use crate::base::error::{Code, Error, Result};
-use crate::config::{LaneDefaults, PROJECT_FILE};
-use crate::core::gates::test_files::TestGlobs;
+use crate::config::PROJECT_FILE;
 use crate::core::gates::{check_text, globs};
 use crate::core::job::{Recipe, TestGuard};
 use crate::core::session::{Caller, Step};
 
-const ROUNDS: u32 = 3;
-const CHECK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
-
-const MAX_FILE_SIZE: u64 = 10_000_000;
 
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 const MAX_REVIEWERS: usize = 16;
@@ -27,65 +25,41 @@ const MAX_GLOBS: usize = 256;
 pub struct Settings {
     /// What its worker is created from, less the worktree.
     pub worker: NewSession,
-    pub setup: Option<String>,
-    pub check: Option<String>,
-    /// That of `[lane]`, which its merge has to pass too.
+    /// The check of `[lane]`, which its merge has to pass too.
     pub configured_check: Option<String>,
-    pub check_timeout: Duration,
-    pub reviewers: Vec<String>,
-    pub rounds: u32,
-    pub protect: Vec<String>,
-    pub hold: bool,
-    pub squash: bool,
-    pub cache: Vec<String>,
-    pub tests: TestGlobs,
-    pub prove: bool,
-    pub mend: bool,
-    pub max_file_size: u64,
-    pub hooks: bool,
-    pub sign: bool,
+    #[serde(flatten)]
+    pub options: LaneOptions,
+}
+
+impl Deref for Settings {
+    type Target = LaneOptions;
+
+    fn deref(&self) -> &LaneOptions {
+        &self.options
+    }
 }
 
 impl Settings {
     pub fn resolve(step: &Step, caller: Caller, new: &NewLane, defaults: &LaneDefaults) -> Result<Self> {
         let core = step.core();
         core.require_reach(caller, Policy::Edits, "add a lane")?;
-        match (&new.check, &defaults.check) {
+        match (&new.flags.check, &defaults.check) {
             (Some(check), _) => step.require_may_run(caller, check)?,
             (None, None) => core.require_reach(caller, Policy::All, "add a lane where `[lane]` configures no check")?,
             (None, Some(_)) => {}
         }
-        let configured_size = defaults.max_file_size.map_or(MAX_FILE_SIZE, |size| size.0);
-        let max_file_size = new.max_file_size.unwrap_or(configured_size);
-        let skips = |flag: Option<bool>, key: Option<bool>| flag == Some(false) && key != Some(false);
-        if skips(new.hooks, defaults.hooks)
-            || skips(new.sign, defaults.sign)
-            || max_file_size > configured_size
-            || !new.cache.is_empty()
+        let combine = |flags| LaneOptions::combine(flags, defaults.clone(), caller == Caller::Person);
+        let (mut options, configured) = (combine(new.flags.clone()), combine(LaneFlags::default()));
+        if (configured.hooks && !options.hooks)
+            || (configured.sign && !options.sign)
+            || options.max_file_size > configured.max_file_size
+            || new.flags.cache.as_ref().is_some_and(|cache| !cache.is_empty())
         {
             core.require_reach(caller, Policy::All, "loosen a lane's hooks, signing, file size or clean checkout")?;
         }
-        let protect =
-            joined(&joined(&defaults.protect.clone().unwrap_or_default(), &new.protect), &[PROJECT_FILE.into()]);
-        let settings = Self {
-            worker: worker(new.worker.clone(), defaults, caller, core.reach(caller)),
-            setup: new.setup.clone().or(defaults.setup.clone()),
-            check: new.check.clone().or(defaults.check.clone()),
-            configured_check: defaults.check.clone(),
-            check_timeout: new.check_timeout.or(defaults.check_timeout.map(|span| span.0)).unwrap_or(CHECK_TIMEOUT),
-            reviewers: reviewers(caller, &defaults.reviewers.clone().unwrap_or_default(), &new.reviewers),
-            rounds: new.rounds.or(defaults.rounds).unwrap_or(ROUNDS),
-            protect,
-            hold: new.hold || defaults.hold == Some(true),
-            squash: new.squash || defaults.squash == Some(true),
-            cache: joined(&defaults.cache.clone().unwrap_or_default(), &new.cache),
-            tests: TestGlobs { configured: defaults.tests.clone(), added: new.tests.clone() },
-            prove: new.prove || defaults.prove == Some(true),
-            mend: new.mend || defaults.mend == Some(true),
-            max_file_size,
-            hooks: new.hooks.or(defaults.hooks).unwrap_or(true),
-            sign: new.sign.or(defaults.sign).unwrap_or(true),
-        };
+        options.protect = joined(&options.protect, &[PROJECT_FILE.into()]);
+        let worker = worker(new.worker.clone(), defaults, caller, core.reach(caller));
+        let settings = Self { worker, configured_check: configured.check, options };
         settings.require_valid()?;
         settings.require_valid_globs()?;
         Ok(settings)
@@ -217,13 +191,14 @@ impl Settings {
 
     /// For a lane that another's worker adds, which must be no way around that one's gates.
     pub(super) fn inherit_gates(&mut self, outer: &Self, has_own_check: bool) {
-        self.protect = joined(&self.protect, &outer.protect);
-        self.reviewers = joined(&self.reviewers, &outer.reviewers);
-        self.tests.added = joined(&self.tests.added, &outer.tests.added);
-        self.prove |= outer.prove;
-        self.hold |= outer.hold;
+        let own = &mut self.options;
+        own.protect = joined(&own.protect, &outer.protect);
+        own.reviewers = joined(&own.reviewers, &outer.reviewers);
+        own.tests.added = joined(&own.tests.added, &outer.tests.added);
+        own.prove |= outer.prove;
+        own.hold |= outer.hold;
         if !has_own_check && outer.check.is_some() {
-            self.check.clone_from(&outer.check);
+            own.check.clone_from(&outer.check);
         }
     }
 
@@ -234,16 +209,6 @@ impl Settings {
             self.worker.rules.add.add(&Rules { allow: Vec::new(), deny });
         }
     }
-}
-
-/// The person's flags replace the configured reviewers, and an agent's only add to them.
-fn reviewers(caller: Caller, configured: &[String], flags: &[String]) -> Vec<String> {
-    if caller == Caller::Person && !flags.is_empty() { flags.into() } else { joined(configured, flags) }
-}
-
-/// The first list, and then what it lacks of the second.
-fn joined(first: &[String], second: &[String]) -> Vec<String> {
-    first.iter().chain(second.iter().filter(|one| !first.contains(one))).cloned().collect()
 }
 
 fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {

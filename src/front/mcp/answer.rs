@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -16,10 +17,15 @@ use super::shelf::Shelf;
 use crate::api::display::tool_output::{BYTES, PAGE_BYTES};
 use crate::base::error::{Context, Error, Result};
 use crate::base::text;
-use crate::client::Call;
+use crate::client::{Call, Client};
 
 /// Advice only says what follows from the data, so its end can be left out.
 const ADVICE_BYTES: usize = 2048;
+
+/// The type holds a tool's arguments. Models read its doc comments as the descriptions of the tool and of each argument.
+pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
+    fn call(self, client: &Client) -> Result<Answered>;
+}
 
 pub struct Answered {
     pub data: Value,
@@ -38,19 +44,16 @@ impl Answered {
     }
 }
 
+/// Get a further part of a long answer.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct More {
     answer: u64,
     part: usize,
 }
 
 /// The latest answers that were too long, by their numbers.
-#[derive(Clone, Default)]
-pub struct LongAnswers {
-    shelf: Shelf<u64, LongAnswer>,
-    count: Arc<AtomicU64>,
-}
+static LONG_ANSWERS: Shelf<u64, LongAnswer> = Shelf::new();
+static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
 
 struct LongAnswer {
     number: u64,
@@ -65,10 +68,10 @@ struct Reading {
     to_confirm: Option<Call>,
 }
 
-impl LongAnswers {
+impl Answered {
     /// Gives the answer if it fits, and otherwise its first part.
-    pub fn fit(&self, answer: Answered) -> Answered {
-        let Answered { data, advice, mut to_confirm } = answer;
+    pub fn fit(self) -> Self {
+        let Answered { data, advice, mut to_confirm } = self;
         let advice = advice.map(|advice| text::clip(&advice, ADVICE_BYTES).into_owned());
         let advice_bytes = advice.as_ref().map_or(0, String::len);
         if parts::size(&data, BYTES) + advice_bytes <= BYTES {
@@ -77,17 +80,20 @@ impl LongAnswers {
         // The agent may never ask for the rest, and the hub holds its mail back for as long as a call is open.
         to_confirm.iter_mut().for_each(Call::hang_up);
         let long = Arc::new(LongAnswer {
-            number: self.count.fetch_add(1, Ordering::Relaxed) + 1,
+            number: LAST_NUMBER.fetch_add(1, Ordering::Relaxed) + 1,
             parts: parts::divide(data, PAGE_BYTES - advice_bytes),
             advice,
             reading: Mutex::new(Reading { given: BTreeSet::new(), to_confirm }),
         });
-        self.shelf.put(long.number, long.clone());
+        LONG_ANSWERS.put(long.number, long.clone());
         long.part(1)
     }
+}
 
-    pub fn more(&self, More { answer, part }: More) -> Result<Answered> {
-        let Some(long) = self.shelf.get(&answer) else {
+impl Tool for More {
+    fn call(self, _: &Client) -> Result<Answered> {
+        let Self { answer, part } = self;
+        let Some(long) = LONG_ANSWERS.get(&answer) else {
             return Err(Error::usage(format!("answer {answer} is not kept"))
                 .hint("its mail is still unread: call `inbox`, or `harvest` for a task's result"));
         };

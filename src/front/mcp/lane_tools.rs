@@ -3,56 +3,27 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::Answered;
-use super::tools::{Tool, deadline, directory_for};
+use super::answer::{Answered, Tool};
+use super::tools::{deadline, directory_for};
 use crate::api::wire::{self, AddedLane, LaneRequest, LaneView, Request};
 use crate::base::error::Result;
 use crate::client::Client;
 
+/// Have a ticket done, checked, reviewed and merged. A report comes when it has landed or is stuck.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Add {
     /// Letters, digits and ._-
     name: String,
     /// The ticket. Its first line names the commit, and its worker knows nothing else
     text: String,
-    /// A shell command that must pass (default: as configured)
-    check: Option<String>,
-    /// Further harnesses that must say SHIP
-    #[serde(default)]
-    reviewers: Vec<String>,
     /// Lanes that must land first
     #[serde(default)]
     after: Vec<String>,
-    /// The branch to land on (default: yours)
-    into: Option<String>,
-    /// Globs of paths that it must not change
-    #[serde(default)]
-    protect: Vec<String>,
-    /// Keep it ready until the person lands it
-    #[serde(default)]
-    hold: bool,
-    /// Globs of further test files
-    #[serde(default)]
-    tests: Vec<String>,
-    /// The check must fail on the target with only the change's tests
-    #[serde(default)]
-    prove: bool,
-    /// It is to repair a failing target
-    #[serde(default)]
-    mend: bool,
-    /// Ignored folders to keep between checks
-    #[serde(default)]
-    cache: Vec<String>,
-    /// In bytes, for a new file (default: 10 MB)
-    max_file_size: Option<u64>,
-    /// False skips git's commit hooks
-    hooks: Option<bool>,
-    /// False lands it unsigned
-    sign: Option<bool>,
+    #[serde(flatten)]
+    flags: wire::LaneFlags,
     harness: Option<String>,
     model: Option<String>,
     /// In the repository (default: yours)
@@ -72,30 +43,13 @@ impl Tool for Add {
             env_source: wire::EnvSource::CallingSession,
             ..Default::default()
         };
-        let new = wire::NewLane {
-            worker,
-            ticket: self.text,
-            check: self.check,
-            reviewers: self.reviewers,
-            after: self.after,
-            into: self.into,
-            protect: self.protect,
-            hold: self.hold,
-            tests: self.tests,
-            prove: self.prove,
-            mend: self.mend,
-            cache: self.cache,
-            max_file_size: self.max_file_size,
-            hooks: self.hooks,
-            sign: self.sign,
-            ..Default::default()
-        };
+        let new = wire::NewLane { worker, ticket: self.text, after: self.after, flags: self.flags };
         Answered::new(client.ask::<AddedLane>(Request::Lane(LaneRequest::Add(Box::new(new))))?)
     }
 }
 
+/// Wait until each lane has landed or cannot go on.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Wait {
     /// Default: the lanes that you added
     #[serde(default)]
@@ -115,8 +69,8 @@ impl Tool for Wait {
     }
 }
 
+/// Go on with a stuck or cancelled lane of yours.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Retry {
     lane: String,
     /// For its worker, such as the answer to its question
@@ -130,8 +84,8 @@ impl Tool for Retry {
     }
 }
 
+/// Stop a lane of yours. Its branch and its work stay.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Cancel {
     lane: String,
 }

@@ -1,9 +1,21 @@
 //! Tool schemas that every model provider accepts. Some agents pass them on as they are, and providers reject a list of
 //! types, a `format` that they do not know, and an object with no `properties`.
 
+use rmcp::model::Tool;
+use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-pub fn simplify(schema: &mut Map<String, Value>) {
+/// Describes the tool whose arguments are a `T`.
+pub fn describe<T: JsonSchema>(name: &'static str) -> Tool {
+    let mut schema = std::mem::take(schemars::schema_for!(T).ensure_object());
+    let description = schema.remove("description").unwrap_or_default();
+    schema.remove("title");
+    schema.insert("additionalProperties".into(), false.into());
+    simplify(&mut schema);
+    Tool::new(name, description.as_str().unwrap_or_default().to_owned(), schema)
+}
+
+fn simplify(schema: &mut Map<String, Value>) {
     schema.remove("$schema");
     schema.remove("format");
     // These say nothing that a model needs, and every agent pays for them in each request.

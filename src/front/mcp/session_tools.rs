@@ -1,17 +1,17 @@
 //! The tools with which a coordinator agent has its workers' work reviewed, stops them, and clears up.
 
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::answer::Answered;
-use super::tools::{Tool, deadline, deliver, directory_for};
+use super::answer::{Answered, Tool};
+use super::tools::{deadline, deliver, directory_for};
 use crate::api::wire::{self, Files, Request, SessionView, Verdict, WaitFor};
 use crate::base::error::Result;
 use crate::client::Client;
 
+/// Have a git change reviewed, uncommitted work included. The verdict is SHIP only if every reviewer says so.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Review {
     /// Whose files (default: yours)
     session: Option<String>,
@@ -54,8 +54,8 @@ impl Tool for Review {
     }
 }
 
+/// End the running turn of a session that you started.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Cancel {
     session: String,
 }
@@ -67,8 +67,8 @@ impl Tool for Cancel {
     }
 }
 
+/// Stop the agents of sessions that you started. A later message resumes them.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Stop {
     sessions: Vec<String>,
 }
@@ -79,8 +79,8 @@ impl Tool for Stop {
     }
 }
 
+/// Delete sessions that you started, with their worktrees. Unmerged branches stay.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Remove {
     sessions: Vec<String>,
     /// Even if busy, or with unsaved work
@@ -94,8 +94,8 @@ impl Tool for Remove {
     }
 }
 
+/// Run a session's last task again, if it failed, stalled or was cancelled.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Retry {
     session: String,
     /// Seconds, up to 45

@@ -11,40 +11,27 @@ const LIFE: Duration = Duration::from_secs(3600);
 
 type Entries<K, V> = VecDeque<(K, Arc<V>)>;
 
-/// Its clones share the entries.
-pub struct Shelf<K, V>(Arc<Mutex<Entries<K, V>>>);
+pub struct Shelf<K, V>(Mutex<Entries<K, V>>);
 
-impl<K, V> Clone for Shelf<K, V> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
+impl<K: PartialEq + Send, V: Send + Sync> Shelf<K, V> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(VecDeque::new()))
     }
-}
 
-impl<K, V> Default for Shelf<K, V> {
-    fn default() -> Self {
-        Self(Arc::default())
-    }
-}
-
-impl<K: PartialEq + Send + 'static, V: Send + Sync + 'static> Shelf<K, V> {
     pub fn get(&self, key: &K) -> Option<Arc<V>> {
         self.entries().iter().find(|(own, _)| own == key).map(|(_, value)| value.clone())
     }
 
-    pub fn remove(&self, key: &K) {
-        self.entries().retain(|(own, _)| own != key);
-    }
-
     /// It needs the server's runtime, which takes the entry off again when its life is over.
-    pub fn put(&self, key: K, value: Arc<V>) {
-        self.remove(&key);
-        let (shelf, expiring) = (self.clone(), Arc::downgrade(&value));
+    pub fn put(&'static self, key: K, value: Arc<V>) {
+        let expiring = Arc::downgrade(&value);
         let mut entries = self.entries();
+        entries.retain(|(own, _)| *own != key);
         entries.truncate(ENTRIES - 1);
         entries.push_front((key, value));
         tokio::spawn(async move {
             tokio::time::sleep(LIFE).await;
-            shelf.entries().retain(|(_, value)| Arc::as_ptr(value) != expiring.as_ptr());
+            self.entries().retain(|(_, value)| Arc::as_ptr(value) != expiring.as_ptr());
         });
     }
 

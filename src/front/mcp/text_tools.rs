@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::answer::Answered;
+use super::answer::{Answered, Tool};
 use super::parts;
 use super::shelf::Shelf;
-use super::tools::Tool;
 use crate::api::display::tool_output::PAGE_BYTES;
 use crate::api::display::transcript::Transcript;
 use crate::api::wire::LogQuery;
@@ -20,10 +19,10 @@ use crate::client::{Client, Extent};
 /// What a page's text may take, in `{"diff":…}`.
 const TEXT_BYTES: usize = PAGE_BYTES - 16;
 
-pub type Texts = Shelf<Source, String>;
+static TEXTS: Shelf<Source, String> = Shelf::new();
 
+/// Get what a session has changed, as a patch.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Diff {
     session: String,
     /// Only the files and their sizes
@@ -34,8 +33,8 @@ pub struct Diff {
     offset: usize,
 }
 
+/// Read one turn of a session's transcript.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Log {
     session: String,
     /// Default: the last
@@ -45,28 +44,21 @@ pub struct Log {
 }
 
 #[derive(PartialEq)]
-pub enum Source {
+enum Source {
     Diff { session: String, extent: Extent },
     Log { session: String, turn: Option<u64> },
 }
 
-pub struct Page {
-    texts: Texts,
-    source: Source,
-    /// In bytes. `None` asks for the end.
-    offset: Option<usize>,
-}
-
-impl Diff {
-    pub fn page(self, texts: Texts) -> Page {
+impl Tool for Diff {
+    fn call(self, client: &Client) -> Result<Answered> {
         let extent = if self.stat { Extent::Stat } else { Extent::Patch };
-        Page { texts, source: Source::Diff { session: self.session, extent }, offset: Some(self.offset) }
+        page(client, Source::Diff { session: self.session, extent }, Some(self.offset))
     }
 }
 
-impl Log {
-    pub fn page(self, texts: Texts) -> Page {
-        Page { texts, source: Source::Log { session: self.session, turn: self.turn }, offset: self.offset }
+impl Tool for Log {
+    fn call(self, client: &Client) -> Result<Answered> {
+        page(client, Source::Log { session: self.session, turn: self.turn }, self.offset)
     }
 }
 
@@ -95,41 +87,38 @@ impl Source {
     }
 }
 
-impl Tool for Page {
-    fn call(self, client: &Client) -> Result<Answered> {
-        let Self { texts, source, offset } = self;
-        let field = source.field();
-        let goes_on = offset.is_some_and(|offset| offset > 0);
-        let mut advice = Vec::new();
-        let text = match texts.get(&source) {
-            Some(kept) if goes_on => kept,
-            _ => {
-                let text = Arc::new(source.read(client)?);
-                if goes_on {
-                    advice.push("This was read afresh. If the session has worked on, start again at 0.".into());
-                }
-                texts.put(source, text.clone());
-                text
+/// The offset is in bytes, and `None` asks for the end.
+fn page(client: &Client, source: Source, offset: Option<usize>) -> Result<Answered> {
+    let field = source.field();
+    let goes_on = offset.is_some_and(|offset| offset > 0);
+    let mut advice = Vec::new();
+    let text = match TEXTS.get(&source) {
+        Some(kept) if goes_on => kept,
+        _ => {
+            let text = Arc::new(source.read(client)?);
+            if goes_on {
+                advice.push("This was read afresh. If the session has worked on, start again at 0.".into());
             }
-        };
-
-        let (start, page) = match offset.map(|offset| text.floor_char_boundary(offset)) {
-            Some(start) => (start, parts::head(&text[start..], TEXT_BYTES)),
-            None => {
-                let page = parts::tail(&text, TEXT_BYTES);
-                (text.len() - page.len(), page)
-            }
-        };
-        let end = start + page.len();
-        if end < text.len() {
-            advice.push(format!("There is more: call again with the offset {end}."));
-        } else if offset.is_none() && start > 0 {
-            advice
-                .push(format!("This is only the end, from byte {start}. For all of it, call again with the offset 0."));
+            TEXTS.put(source, text.clone());
+            text
         }
-        Ok(Answered {
-            advice: advice.into_iter().reduce(|all, more| all + " " + &more),
-            ..Answered::new(json!({ field: page }))?
-        })
+    };
+
+    let (start, page) = match offset.map(|offset| text.floor_char_boundary(offset)) {
+        Some(start) => (start, parts::head(&text[start..], TEXT_BYTES)),
+        None => {
+            let page = parts::tail(&text, TEXT_BYTES);
+            (text.len() - page.len(), page)
+        }
+    };
+    let end = start + page.len();
+    if end < text.len() {
+        advice.push(format!("There is more: call again with the offset {end}."));
+    } else if offset.is_none() && start > 0 {
+        advice.push(format!("This is only the end, from byte {start}. For all of it, call again with the offset 0."));
     }
+    Ok(Answered {
+        advice: advice.into_iter().reduce(|all, more| all + " " + &more),
+        ..Answered::new(json!({ field: page }))?
+    })
 }

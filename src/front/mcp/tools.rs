@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use rmcp::schemars::{self, JsonSchema};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::Answered;
+use super::answer::{Answered, Tool};
 use super::parts;
 use crate::api::display::tool_output::PAGE_BYTES;
 use crate::api::wire::{self, Choice, Manner, Pending, Progress, Request, SessionView, Status, TurnResult, WaitFor};
@@ -21,10 +21,6 @@ use crate::core::reply::Stated;
 
 /// Agents give up on a tool call after a minute, and then its answer is lost.
 const LONGEST_WAIT: Duration = Duration::from_secs(45);
-
-pub trait Tool: std::marker::Send + 'static {
-    fn call(self, client: &Client) -> Result<Answered>;
-}
 
 pub fn deadline(seconds: Option<f64>) -> Option<Time> {
     let asked = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
@@ -59,8 +55,8 @@ fn advice(result: &TurnResult) -> Option<String> {
     }
 }
 
+/// State the outcome of your current turn. Call it once your whole task is finished.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Signal {
     /// done, review (ready for one), question or failed
     status: String,
@@ -83,8 +79,8 @@ impl Tool for Signal {
     }
 }
 
+/// Message a session. A task runs as a turn and gives its result; anything else goes to its inbox.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Send {
     session: String,
     text: String,
@@ -133,8 +129,8 @@ pub fn deliver(client: &Client, send: wire::SendMessage) -> Result<Answered> {
     Ok(Answered { advice: sent.result.as_deref().and_then(advice), to_confirm: Some(call), ..Answered::new(&sent)? })
 }
 
+/// Read your unread messages, and the reports on tasks that you gave.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Inbox {
     thread: Option<String>,
     /// One message by its id, read or not
@@ -187,8 +183,8 @@ impl Tool for Inbox {
     }
 }
 
+/// List the sessions, with their states and outcomes.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct List {
     /// Other machines' too. HOST/NAME works as a name
     #[serde(default)]
@@ -207,8 +203,8 @@ impl Tool for List {
     }
 }
 
+/// Start another agent as a session. Its task's result comes to your inbox.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct New {
     /// Letters, digits and ._-
     name: String,
@@ -301,8 +297,8 @@ impl Tool for New {
     }
 }
 
+/// Get each session's latest result.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Harvest {
     /// Default: the sessions that you started
     #[serde(default)]
@@ -341,8 +337,8 @@ impl Tool for Harvest {
     }
 }
 
+/// Answer a permission request or a question of a session that you started.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Answer {
     session: String,
     /// The request's id, like p3

@@ -43,11 +43,11 @@ async fn create(call: &mut Connection, new: &NewLane) -> Result<(bool, Vec<Strin
     let request = TargetRequest {
         cwd: cwd.clone(),
         lane: name.clone(),
-        into: new.into.clone().or(config.lane.into),
+        into: settings.into.clone(),
         enclosing: hub.lanes.borrow().around(cwd).map(|outer| (outer.target.clone(), outer.branch())),
         is_new,
         protect: settings.protect.iter().filter(|glob| *glob != PROJECT_FILE).cloned().collect(),
-        typed: new.protect.clone(),
+        typed: new.flags.protect.clone().unwrap_or_default(),
     };
     let found = run(call, "target", env.clone(), Job::FindTarget(request)).await?.result_of::<TargetRequest>()?;
     settings.worker.cwd = found.cwd;
@@ -74,7 +74,7 @@ fn require_agents(
     env: &Rc<Env>,
 ) -> Result<Option<String>> {
     // Only a set-up that the caller has written is the caller's to answer for.
-    let workplace = Workplace::NewWorktree { base: None, setup: new.setup.clone() };
+    let workplace = Workplace::NewWorktree { base: None, setup: new.flags.setup.clone() };
     let worker = NewSession { workplace, ..settings.worker.clone() };
     let admitted = hub.require_admissible(caller, &worker, env.clone()).map_err(|error| match error.code {
         Code::SessionExists => error.hint("pick another name"),

@@ -161,7 +161,7 @@ async fn retry(call: &mut Connection, retry: &LaneRetry) -> Result<()> {
     let (hub, caller) = (call.hub.clone(), call.caller);
     // An environment from inside a session may have been stripped by its sandbox.
     let env = new::environment_from(call, EnvSource::CallingSession);
-    if let (Some(reviewers), Some(name)) = (&retry.reviewers, &retry.name) {
+    if let (Some(reviewers), Some(name)) = (&retry.flags.reviewers, &retry.name) {
         let cwd = hub.lanes.borrow().find(&hub.store, name)?.settings.worker.cwd.clone();
         let config = hub.rehearse(|step| hub.configure(step, project_of(step.core(), &cwd)))?;
         lane_add::require_reviewers(&hub, &config, reviewers, &cwd, &env)?;

@@ -8,9 +8,10 @@ use super::repository::{CONFIGURED_CHECK, Kind, OWN_CHECK, Repository, SETUP};
 use super::services::{MemoryServices, StoredLane};
 use super::witness::{Story, Witness};
 use super::{Plan, Replies, TICKET, invariants};
-use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, NewLane, NewSession, SendMessage, SessionId, Status};
+use crate::api::wire::{
+    Env, LaneDefaults, LaneFlags, LaneId, LaneRetry, LaneStage, NewLane, NewSession, SendMessage, SessionId, Status,
+};
 use crate::base::error::Result;
-use crate::config::LaneDefaults;
 use crate::core::job::{Job, Target};
 use crate::core::lane::{Board, Effect, Lane, Lanes, Room, Settings};
 use crate::core::operation::OperationKind;
@@ -124,18 +125,21 @@ impl LaneWorld {
 
     pub fn add(&mut self, plan: &Plan) {
         let name = format!("lane{}", self.names.len());
+        let flags = LaneFlags {
+            setup: plan.has_setup.then(|| SETUP.into()),
+            check: plan.has_own_check.then(|| OWN_CHECK.into()),
+            reviewers: Some((0..plan.reviewers).map(|number| format!("reviewer{number}")).collect()),
+            rounds: Some(plan.rounds),
+            hold: Some(plan.hold),
+            mend: Some(plan.mend),
+            hooks: Some(plan.hooks),
+            ..LaneFlags::default()
+        };
         let new = NewLane {
             worker: NewSession { name: name.clone(), ..NewSession::default() },
             ticket: TICKET.into(),
-            setup: plan.has_setup.then(|| SETUP.into()),
-            check: plan.has_own_check.then(|| OWN_CHECK.into()),
-            reviewers: (0..plan.reviewers).map(|number| format!("reviewer{number}")).collect(),
             after: plan.after.map(|which| self.name(which)).into_iter().collect(),
-            rounds: Some(plan.rounds),
-            hold: plan.hold,
-            mend: plan.mend,
-            hooks: Some(plan.hooks),
-            ..NewLane::default()
+            flags,
         };
         let check = plan.has_configured_check.then(|| CONFIGURED_CHECK.into());
         let defaults = LaneDefaults { check, ..LaneDefaults::default() };

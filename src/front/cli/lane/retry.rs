@@ -1,5 +1,5 @@
 use super::add::lane_names;
-use crate::api::wire::{Cap, LaneRequest, LaneRetry, Request, SpendingChange};
+use crate::api::wire::{Cap, LaneRequest, LaneRetry, Request, RetryFlags, SpendingChange};
 use crate::base::error::Result;
 use crate::front::cli::Invocation;
 use crate::front::cli::arguments::{Text, variables};
@@ -20,23 +20,16 @@ pub struct Args {
     #[command(flatten)]
     text: Text,
     /// Every lane that is stuck
-    #[arg(long, conflicts_with_all = ["lane", "after", "reviewers"])]
+    #[arg(long, conflicts_with_all = ["lane", "after", "reviewers", "mend"])]
     all: bool,
-    /// Its new check
-    #[arg(long, value_name = "CMD")]
-    check: Option<String>,
-    /// Its new reviewers; may be repeated
-    #[arg(long = "reviewer", value_name = "HARNESS[:MODEL]")]
-    reviewers: Option<Vec<String>>,
+    #[command(flatten)]
+    flags: RetryFlags,
     /// The lanes that it is to wait for now; '' for none
     #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
     after: Option<Vec<String>>,
     /// A variable for it, which is never stored or shown; may be repeated
     #[arg(long = "env", value_name = "K=V", conflicts_with = "all")]
     variables: Vec<String>,
-    /// Go on even if the target fails its set-up or its check, in order to repair that
-    #[arg(long, conflicts_with = "all")]
-    mend: bool,
     /// Its new budget, in the agent's currency, or none
     #[arg(long, value_name = "AMOUNT")]
     budget: Option<Cap<f64>>,
@@ -50,10 +43,8 @@ impl Args {
         let retry = LaneRetry {
             name: self.lane,
             advice: self.text.read()?,
-            check: self.check,
-            mend: self.mend,
+            flags: self.flags,
             variables: variables(&self.variables)?,
-            reviewers: self.reviewers,
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },
         };
