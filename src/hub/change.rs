@@ -10,7 +10,7 @@ use crate::api::wire::{RunId, SessionId};
 use crate::base::error::Result;
 use crate::core::lane::Lanes;
 use crate::core::session::protocol::Report;
-use crate::core::session::{Effect, Step, WaitId};
+use crate::core::session::{self, Effect, Step, WaitId};
 use crate::hub::environments::holder::Owner;
 
 /// What is left to do once a change is stored.
@@ -89,7 +89,7 @@ impl Hub {
         // A lane has to make a new session its own before that is launched.
         self.advance_lanes(step)?;
         loop {
-            let effects = step.settle()?;
+            let effects = session::settle(step)?;
             if effects.is_empty() && !self.advance_lanes(step)? {
                 self.hold_envs_of_lanes(step);
                 aftermath.touched = step.save()?;
@@ -103,7 +103,7 @@ impl Hub {
                                 state.conclude(&self.store, step, opening)?;
                                 aftermath.launches.push((session, run, launch));
                             }
-                            Err(error) => step.hear(session, run, Report::Exited(error))?,
+                            Err(error) => session::hear(step, session, run, Report::Exited(error))?,
                         }
                     }
                     Effect::Order { run, order } => {
@@ -114,7 +114,12 @@ impl Hub {
                     }
                     Effect::MayPark { session, run } => {
                         let state = self.store.load_run::<RunState>(run)?;
-                        step.park(session, run, state.is_some_and(|state| state.has_background_process(step)))?;
+                        session::park(
+                            step,
+                            session,
+                            run,
+                            state.is_some_and(|state| state.has_background_process(step)),
+                        )?;
                     }
                     Effect::EnvChanged(id) => match step.core().own_env(id) {
                         Some(env) => self.hold_env(step.core(), Owner::Session(id), env.clone()),

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use crate::base::time::Time;
-use crate::core::session::Step;
+use crate::core::session::{self, Step};
 
 /// If the wall clock and the monotonic one part by this much, the machine has slept or its clock has been set.
 const SMALLEST_JUMP: Duration = Duration::from_secs(5);
@@ -44,10 +44,10 @@ impl Clock {
     /// Call [`Self::forget_jumps`] once the step is stored.
     pub fn move_timers(&self, step: &mut Step) {
         if !self.set_forward.get().is_zero() {
-            step.follow_clock_forward(self.set_forward.get());
+            session::follow_clock_forward(step, self.set_forward.get());
         }
         if !self.set_back.get().is_zero() {
-            step.follow_clock_back(self.set_back.get());
+            session::follow_clock_back(step, self.set_back.get());
         }
     }
 

@@ -16,6 +16,7 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::client::remote::protocol::{Ask, Crossing};
 use crate::client::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
 use crate::config::Config;
+use crate::core::session;
 
 /// The pause after a failure starts at the first of these, and doubles up to the second.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -51,7 +52,9 @@ impl Hub {
         let mut pause = FIRST_PAUSE;
         while self.read(|core, _| core.session(id).is_ok_and(|session| session.last_departure(&host).is_some())) {
             let outcome = match self.collect_once(id, &host).await {
-                Err(error) if error.code == Code::HostNotFound => self.change(|step| step.give_up_on_host(id, &host)),
+                Err(error) if error.code == Code::HostNotFound => {
+                    self.change(|step| session::give_up_on_host(step, id, &host))
+                }
                 outcome => outcome,
             };
             match outcome {
@@ -99,7 +102,7 @@ impl Hub {
         };
         match heard {
             Heard::Frame(Frame::Data(collected)) => {
-                self.change(|step| step.take_collected(id, name, departure, collected))
+                self.change(|step| session::take_collected(step, id, name, departure, collected))
             }
             Heard::Frame(Frame::Error(error)) => Err(error),
             _ => Err(Error::new(Code::HostUnreachable, format!("the link to {name} was lost while mail was owed"))),

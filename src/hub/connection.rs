@@ -24,7 +24,7 @@ use crate::api::wire::{
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform;
 use crate::base::text::clip;
-use crate::core::session::{Awaited, Caller, Step, Wait, WaitId};
+use crate::core::session::{self, Awaited, Caller, Step, Wait, WaitId};
 
 /// How long a client may take to say what it wants.
 const REQUEST_TIME: Duration = Duration::from_secs(60);
@@ -231,11 +231,11 @@ impl Connection {
         }
         let inside = pid.and_then(|pid| self.session_above(pid));
         if let (None, Some(visitor)) = (inside, visitor) {
-            return self.hub.change(|step| step.receive_visitor(&visitor)).map(Caller::Agent);
+            return self.hub.change(|step| session::receive_visitor(step, &visitor)).map(Caller::Agent);
         }
         match self.hub.read(|core, _| core.identify(inside, claim))? {
             Ok(caller) => Ok(caller),
-            Err(name) => self.hub.change(|step| step.create_external(&name)).map(Caller::Agent),
+            Err(name) => self.hub.change(|step| session::create_external(step, &name)).map(Caller::Agent),
         }
     }
 

@@ -19,7 +19,7 @@ use crate::api::wire::{Env, SessionId};
 use crate::base::error::{Context, Error, Result};
 use crate::base::platform;
 use crate::core::operation::Operation;
-use crate::core::session::Session;
+use crate::core::session::{self, Session};
 
 /// A hub with no agent, no unfinished lane, no mail to collect, no client and nothing due leaves after this long.
 const IDLE: Duration = Duration::from_secs(600);
@@ -98,7 +98,7 @@ impl Hub {
             core.sessions().filter(has_signal).map(|session| session.id).collect()
         });
         for id in signalled {
-            if let Err(error) = self.change(|step| step.settle_by_signal(id)) {
+            if let Err(error) = self.change(|step| session::settle_by_signal(step, id)) {
                 complain(&error);
             }
         }
@@ -209,7 +209,7 @@ impl Hub {
         let mut failures = self.reserve_failures();
         self.change_with_reserve(|step| {
             let ids: Vec<_> = step.core().sessions().map(|session| session.id).collect();
-            ids.into_iter().try_for_each(|id| step.suspend(id))
+            ids.into_iter().try_for_each(|id| session::suspend(step, id))
         })?;
         for running in self.operations.borrow().values() {
             running.abandon();

@@ -9,7 +9,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
 use crate::core::job::{JobResult, Retired};
 use crate::core::operation::{Answer, Outcome};
-use crate::core::session::Caller;
+use crate::core::session::{self, Caller};
 
 /// What takes a lane out of its phase, whatever that was waiting for.
 enum Interruption {
@@ -119,7 +119,7 @@ impl Board<'_, '_> {
         match interruption {
             Interruption::Cancelled => {
                 if let Some(worker) = self.worker(&lane).map(|worker| worker.id) {
-                    self.step.stop(Caller::Person, worker)?;
+                    session::stop(self.step, Caller::Person, worker)?;
                 }
                 self.edit(id).is_cancelled = false;
                 self.forget_env(id);

@@ -7,7 +7,7 @@ use super::{Board, Effect, Lane, Lanes, wording};
 use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
-use crate::core::session::{Caller, Core, Standing};
+use crate::core::session::{self, Caller, Core, Standing};
 
 impl Lane {
     /// The person may do anything to it, and so may the agent that added it and that one's ancestors.
@@ -226,13 +226,13 @@ impl Board<'_, '_> {
             worker.counts.held > 0 || worker.task.as_ref().is_some_and(|task| task.status.is_success());
         let (worker, has_held) = (worker.id, worker.counts.held > 0);
         if let Some(env) = self.lanes.envs.get(&id).cloned() {
-            self.step.set_env(worker, env);
-            self.step.extend_env(worker, &retry.variables);
+            session::set_env(self.step, worker, env);
+            session::extend_env(self.step, worker, &retry.variables);
         }
-        self.step.change_spending(worker, retry.spending)?;
+        session::change_spending(self.step, worker, retry.spending)?;
         let lane = self.get(id);
         for command in lane.settings.commands() {
-            self.step.grant_command(worker, &command)?;
+            session::grant_command(self.step, worker, &command)?;
         }
         let has_news = feedback.is_some() || advice.is_some();
         // With `--all`, such a lane only gets stuck again, and the others go on.

@@ -38,7 +38,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::job::Job;
 use crate::core::operation::{OperationKind, Outcome};
-use crate::core::session::{Caller, Core, Session, Step};
+use crate::core::session::{self, Caller, Core, Session, Step};
 pub use settings::Settings;
 use shared::Wish;
 pub use shared::{Finding, MEMORY, SharedJob};
@@ -288,7 +288,7 @@ impl Board<'_, '_> {
             self.announce(id)?;
         }
         if let Some(worker) = worker {
-            self.step.park_at_once(worker, !is_worker_needed);
+            session::park_at_once(self.step, worker, !is_worker_needed);
         }
         Ok(())
     }
@@ -304,9 +304,9 @@ impl Board<'_, '_> {
             LaneStage::Ready | LaneStage::Cancelled => (None, Some(Class::Result)),
             _ => (None, None),
         };
-        self.step.emit_lane(lane.worker, view)?;
+        session::emit_lane(self.step, lane.worker, view)?;
         if let (Some(creator), Some(class)) = (lane.creator, class) {
-            self.step.report_lane(creator, &lane.name, class, &news)?;
+            session::report_lane(self.step, creator, &lane.name, class, &news)?;
         }
         if let Some(event) = event {
             let env = self.lanes.envs.get(&id).cloned();

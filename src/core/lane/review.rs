@@ -9,7 +9,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text;
 use crate::base::text::short_id;
 use crate::core::operation::{Gate, OperationKind};
-use crate::core::session::{Caller, Membership, Role};
+use crate::core::session::{self, Caller, Membership, Role};
 
 /// This much of each reviewer's reply is kept and passed on.
 const FINDINGS_BYTES: usize = 32 << 10;
@@ -54,7 +54,12 @@ impl Board<'_, '_> {
             let session = self.step.core().find(&review.target.name)?.id;
             let task = review.target.message.ok_or_else(|| Error::new(Code::ReviewFailed, "a reviewer has no task"))?;
             if let Some(worker) = lane.worker.filter(|_| !lane.reviewers.contains(&session)) {
-                self.step.enlist(session, Membership { lane: lane.id, role: Role::Reviewer { worker } }, None)?;
+                session::enlist(
+                    self.step,
+                    session,
+                    Membership { lane: lane.id, role: Role::Reviewer { worker } },
+                    None,
+                )?;
                 self.edit(lane.id).reviewers.push(session);
             }
             reviews.push(Review { reviewer: review.harness, session, task });
@@ -158,11 +163,11 @@ impl Board<'_, '_> {
         let Phase::Reviewing { reviews, .. } = &lane.phase else { return Ok(()) };
         for review in reviews {
             match self.result_of(review)?.status {
-                Status::Held => self.step.withdraw(Caller::Person, review.session, review.task)?,
+                Status::Held => session::withdraw(self.step, Caller::Person, review.session, review.task)?,
                 status if status.has_ended() => continue,
                 _ => {}
             }
-            self.step.stop(Caller::Person, review.session)?;
+            session::stop(self.step, Caller::Person, review.session)?;
         }
         Ok(())
     }

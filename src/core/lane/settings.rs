@@ -12,7 +12,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::config::PROJECT_FILE;
 use crate::core::gates::{check_text, globs};
 use crate::core::job::{Recipe, TestGuard};
-use crate::core::session::{Caller, Step};
+use crate::core::session::{self, Caller, Step};
 
 const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
 
@@ -44,7 +44,7 @@ impl Settings {
         let core = step.core();
         core.require_reach(caller, Policy::Edits, "add a lane")?;
         match (&new.flags.check, &defaults.check) {
-            (Some(check), _) => step.require_may_run(caller, check)?,
+            (Some(check), _) => session::require_may_run(step, caller, check)?,
             (None, None) => core.require_reach(caller, Policy::All, "add a lane where `[lane]` configures no check")?,
             (None, Some(_)) => {}
         }

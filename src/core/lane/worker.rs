@@ -10,7 +10,7 @@ use crate::base::text;
 use crate::base::text::short_id;
 use crate::core::job::{FolderSetUp, Job, RetireRequest, Retired};
 use crate::core::operation::{Admitted, OperationKind, Prepare};
-use crate::core::session::{Caller, Membership, Role, Session};
+use crate::core::session::{self, Caller, Membership, Role, Session};
 
 /// This much of one message becomes part of the ticket.
 const AMENDMENT_BYTES: usize = 256 << 10;
@@ -36,9 +36,9 @@ impl Board<'_, '_> {
 
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
         let id = lane.id;
-        self.step.enlist(session, Membership { lane: id, role: Role::Worker }, lane.creator)?;
+        session::enlist(self.step, session, Membership { lane: id, role: Role::Worker }, lane.creator)?;
         for command in lane.settings.commands() {
-            self.step.grant_command(session, &command)?;
+            session::grant_command(self.step, session, &command)?;
         }
         let spec = self.step.core().session(session)?.spec.clone();
         let start = spec.worktree.as_ref().map_or("", |worktree| short_id(&worktree.base_commit));
@@ -98,9 +98,9 @@ impl Board<'_, '_> {
         if let Some(worker) = lane.worker {
             // A reboot may have lost the worker's, while the lane was at rest.
             if let Some(env) = self.lanes.envs.get(&id).filter(|_| self.step.core().own_env(worker).is_none()) {
-                self.step.set_env(worker, env.clone());
+                session::set_env(self.step, worker, env.clone());
             }
-            self.step.instruct(worker, &wording::prompt(&lane, text))?;
+            session::instruct(self.step, worker, &wording::prompt(&lane, text))?;
         }
         self.edit(id).dialogue.topic.take_if(|topic| *topic != Topic::Message);
         self.enter(id, Phase::WORKING)
@@ -109,7 +109,7 @@ impl Board<'_, '_> {
     /// For a retry. Whatever the worker has had held runs first.
     pub(super) fn resume_worker(&mut self, lane: &Lane, prompt: Option<&str>) -> Result<()> {
         if let Some(worker) = self.worker(lane).filter(|worker| worker.counts.held > 0).map(|worker| worker.id) {
-            self.step.resume(Caller::Person, worker)?;
+            session::resume(self.step, Caller::Person, worker)?;
         }
         match prompt {
             Some(prompt) => self.instruct(lane.id, prompt),
@@ -136,7 +136,7 @@ impl Board<'_, '_> {
             }
             Status::Replied if self.expects_mail(lane, worker) => return Ok(false),
             Status::Replied if !is_asked_for_outcome => {
-                self.step.instruct(session, &wording::prompt(lane, wording::NO_OUTCOME))?;
+                session::instruct(self.step, session, &wording::prompt(lane, wording::NO_OUTCOME))?;
                 self.enter(lane.id, Phase::Working { is_asked_for_outcome: true })?;
             }
             _ => return Err(why_stuck(&lane.name, self.step.result_of(task)?)),
@@ -195,7 +195,7 @@ impl Board<'_, '_> {
         if let Some(worker) = self.worker(lane).filter(|worker| worker.state() != State::Stopped) {
             let (id, is_stopping) = (worker.id, worker.run().is_some_and(|run| run.is_exiting()));
             if !is_stopping {
-                self.step.stop(Caller::Person, id)?;
+                session::stop(self.step, Caller::Person, id)?;
             }
             return Ok(!is_stopping);
         }
@@ -222,7 +222,7 @@ impl Board<'_, '_> {
     pub(super) fn retired(&mut self, lane: &Lane, retired: Retired) -> Result<()> {
         let id = lane.id;
         if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
-            self.step.retire(worker, matches!(retired, Retired::Gone(_)));
+            session::retire(self.step, worker, matches!(retired, Retired::Gone(_)));
         }
         match retired {
             Retired::Kept(why) => self.record(id, format!("its worktree and branch stay: {why}"), None)?,

@@ -11,7 +11,7 @@ use crate::api::wire::{
 };
 use crate::base::error::Result;
 use crate::core::job::{Frame, Job, JobKind, JobResult, Question, Seat, SnapshotRequest};
-use crate::core::session::{Core, Session, Step};
+use crate::core::session::{self, Core, Session, Step};
 
 /// Its answer is [`Panel`].
 #[derive(Clone, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl Gate {
         }
         if let Some(subject) = question.session.as_ref().and_then(|name| scene.step.core().lookup(name)) {
             let tasks: Vec<_> = panel.reviews.iter().filter_map(|review| review.target.message).collect();
-            scene.step.note_review(subject.id, &tasks)?;
+            session::note_review(scene.step, subject.id, &tasks)?;
         }
         Ok(Move::End { outcome: Ok(Answer::Panel(panel)), surplus })
     }
@@ -82,7 +82,7 @@ fn rejoin(step: &Step, question: &Question, seat: &Seat) -> Result<Option<Review
     if !is_box_for(last, question, seat) {
         return Ok(None);
     }
-    let Some(task) = step.first_task(last.id)? else { return Ok(None) };
+    let Some(task) = session::first_task(step, last.id)? else { return Ok(None) };
     let result = step.result_of(task)?;
     let is_usable = match result.status {
         Status::Queued | Status::Running | Status::Blocked => step.view(last).waiting.is_none(),
@@ -114,7 +114,7 @@ fn start(scene: &mut Scene, request: &GateRequest, question: &Question, seat: &S
     panel.notes.extend(admitted.note.filter(|note| !panel.notes.contains(note)));
     panel.reviews.push(review(seat, &name, admitted.first_task, false));
     for id in superseded {
-        scene.step.remove(scene.caller, id, true)?;
+        session::remove(scene.step, scene.caller, id, true)?;
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::{RunId, SessionId, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::core::job::{Dismantle, Job, JobKind, JobResult, SurveyRequest, TakeBack};
-use crate::core::session::{Caller, Core, Step};
+use crate::core::session::{self, Caller, Core, Step};
 pub use gate::Gate;
 pub use moves::{Admitted, Answer, OperationServices, Outcome};
 use moves::{Move, Scene};
@@ -227,6 +227,6 @@ fn survey(id: SessionId, scene: &mut Scene, result: Option<Result<JobResult>>) -
         let spec = &scene.step.core().session(id)?.spec;
         return Ok(Move::Run(Job::Survey(SurveyRequest { cwd: spec.cwd.clone(), worktree: spec.worktree.clone() })));
     };
-    scene.step.surveyed(id, &result.ok().and_then(SurveyRequest::result_in).unwrap_or_default());
+    session::surveyed(scene.step, id, &result.ok().and_then(SurveyRequest::result_in).unwrap_or_default());
     Ok(Move::end(Ok(Answer::Nothing)))
 }

@@ -7,7 +7,7 @@ use super::moves::{Answer, Move, OperationServices, Scene};
 use crate::api::wire::{Removed, SessionId, State, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::core::job::{Dismantle, Inspect, InspectWithIgnored, Job, JobKind, JobResult, TakeBack};
-use crate::core::session::{Core, Session, Step};
+use crate::core::session::{self, Core, Session, Step};
 
 /// A refusal names this many of the things that would be lost.
 const LISTED: usize = 20;
@@ -163,7 +163,7 @@ impl Remove {
                 continue;
             }
             leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
-            scene.step.remove(scene.caller, leaver.id, self.care != Care::Careful)?;
+            session::remove(scene.step, scene.caller, leaver.id, self.care != Care::Careful)?;
         }
         Ok(())
     }

@@ -3,13 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::path_names::{Names, fold_case};
-
-/// The two things that the bounds have to ask of a file system.
-pub trait Files {
-    /// An absolute path with its links and dots resolved, as far as it exists. `None` if that cannot be told.
-    fn real_path(&self, path: &Path) -> Option<PathBuf>;
-    fn is_present(&self, path: &Path) -> bool;
-}
+use crate::core::files::Files;
 
 #[derive(Clone)]
 pub struct Bounds<'a> {

@@ -9,7 +9,7 @@ pub mod shell;
 mod tests;
 
 use crate::api::wire::{Action, Policy, Rule, ToolKind};
-pub use bounds::{Bounds, Files};
+pub use bounds::Bounds;
 pub use effects::effect_of;
 pub use grant::Grant;
 pub use rules::covers;

@@ -8,7 +8,7 @@ use crate::base::path_names::Names;
 /// `/repo` is a checkout, and `/repo/out` a link to `/etc`.
 struct Fixture;
 
-impl Files for Fixture {
+impl crate::core::files::Files for Fixture {
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         let mut real = PathBuf::new();
         for part in path {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::run::Phase;
-use super::state::Agent;
+use super::process::Agent;
+use super::process::run::Phase;
 use super::{Core, Session, Step};
 use crate::base::time::Time;
 
@@ -19,33 +19,31 @@ impl Core {
     }
 }
 
-impl Step<'_> {
-    /// Moves each agent's timeouts forward with the clock, so that the time in between does not count against it.
-    pub fn follow_clock_forward(&mut self, by: Duration) {
-        let live: Vec<_> = self.core.sessions().filter(|session| session.run().is_some()).map(|live| live.id).collect();
-        for id in live {
-            for time in self.edit(id).agent.timer_times() {
-                *time = *time + by;
-            }
+/// Moves each agent's timeouts forward with the clock, so that the time in between does not count against it.
+pub fn follow_clock_forward(step: &mut Step, by: Duration) {
+    let live: Vec<_> = step.core.sessions().filter(|session| session.run().is_some()).map(|live| live.id).collect();
+    for id in live {
+        for time in step.edit(id).agent.timer_times() {
+            *time = *time + by;
         }
     }
+}
 
-    /// Moves every timer back with the clock, so that each still has as long to run.
-    pub fn follow_clock_back(&mut self, by: Duration) {
-        let ids: Vec<_> = self.core.sessions.keys().copied().collect();
-        for id in ids {
-            for time in self.edit(id).timer_times() {
-                *time = *time - by;
-            }
+/// Moves every timer back with the clock, so that each still has as long to run.
+pub fn follow_clock_back(step: &mut Step, by: Duration) {
+    let ids: Vec<_> = step.core.sessions.keys().copied().collect();
+    for id in ids {
+        for time in step.edit(id).timer_times() {
+            *time = *time - by;
         }
-        for account in self.edit_accounts().values_mut() {
-            if let Some(pause) = &mut account.pause {
-                pause.until = pause.until - by;
-                pause.ends_at = pause.ends_at.map(|at| at - by);
-            }
-            if let Some(window) = &mut account.window {
-                window.expires = window.expires - by;
-            }
+    }
+    for account in step.edit_accounts().values_mut() {
+        if let Some(pause) = &mut account.pause {
+            pause.until = pause.until - by;
+            pause.ends_at = pause.ends_at.map(|at| at - by);
+        }
+        if let Some(window) = &mut account.window {
+            window.expires = window.expires - by;
         }
     }
 }
@@ -109,8 +107,8 @@ mod tests {
             world.now = expected + forward - back;
             world.core.clock_jumped(expected, world.now);
             let followed = world.change(|step| {
-                step.follow_clock_forward(forward);
-                step.follow_clock_back(back);
+                follow_clock_forward(step, forward);
+                follow_clock_back(step, back);
                 Ok(())
             });
             followed.unwrap();

@@ -1,12 +1,16 @@
 //! What the core keeps outside memory. All that a step writes here commits together, or not at all.
 
+use super::Session;
+use super::limits::Accounts;
+use super::mail::kinds::Place;
+use super::mail::message::Message;
 use super::protocol::Piece;
-use super::{Accounts, Files, Message, Place, Session};
 use crate::api::wire::{
     Attachment, Entry, Event, LaneId, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage, words,
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
+use crate::core::files::Files;
 use crate::core::reply::{Nonce, Stated};
 
 words!(Counter { Session = "session", Message = "message", Permission = "permission", Run = "run" });

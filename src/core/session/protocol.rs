@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::api::wire::{Action, Attachment, Choice, ContextSize, Entry, MessageId, Policy, SlashCommand, Takes};
-use crate::base::error::{Code, Error};
+use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::reply::Nonce;
 

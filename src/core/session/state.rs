@@ -1,29 +1,28 @@
-//! A session as the core holds it. These shapes are stored: add, with a default, and never rename.
+//! A session as the core holds it: who it is, and the state of each concern.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::brief::Brief;
-use super::handoff::{FailedHandoff, Handoff};
-use super::message::Counts;
+use super::access::SessionRules;
+use super::handoff::{Brief, FailedHandoff, Handoff};
+use super::is_default;
+use super::lifecycle::{Membership, Spec, Tag};
+use super::mail::{Counts, Waking};
+use super::process::Agent;
+use super::process::context::Context;
+use super::process::run::{Fate, Phase, Rest, Run, Transition, Wake};
 use super::protocol::{Offer, Settings};
-use super::rules::SessionRules;
-use super::run::{Fate, Phase, Run, Transition, Turn, Wake};
-use super::usage_limit::LimitSettings;
+use super::remote::Visit;
+use super::settings::harness::HarnessSettings;
+use super::turns::turn::Turn;
+use super::turns::{LatestTask, Opinion, UnsettledTask};
 use crate::api::review_box::is_review_box;
-use crate::api::wire::*;
-use crate::base::error::{Code, Error};
+use crate::api::wire::{Budget, MessageId, OnLimit, Pending, Policy, SessionId, State, Status, Takes, Usage, Visitor};
+use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::reply::Nonce;
-
-/// A field that most sessions leave at its default is not stored, because a hub reads every session before it answers.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
@@ -32,13 +31,13 @@ pub struct Session {
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<SessionId>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub membership: Option<super::Membership>,
+    pub membership: Option<Membership>,
     /// It stands for this agent of another machine.
     #[serde(default, skip_serializing_if = "is_default")]
     pub visitor: Option<Box<Visitor>>,
     /// By the name of each host on which it has asked for anything.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub visits: BTreeMap<String, super::visits::Visit>,
+    pub visits: BTreeMap<String, Visit>,
     #[serde(rename = "rules")]
     pub harness: HarnessSettings,
     /// What the agent has confirmed, or will be started with. See [`Session::policy_in_force`] too.
@@ -127,178 +126,6 @@ pub struct Session {
     /// The state that `events` last told of, and since when.
     pub published: (State, Time),
     pub updated_at: Time,
-}
-
-/// What is fixed when a session is created.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Spec {
-    pub name: String,
-    pub harness: String,
-    /// The command line of a one-off harness.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub argv: Vec<String>,
-    pub transport: Transport,
-    pub cwd: PathBuf,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub worktree: Option<Worktree>,
-    /// It stops by itself once its work is done.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub single_use: bool,
-    /// The top of the person's checkout, whose `.lanemux.toml` applies.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub project: Option<PathBuf>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub equipment: Equipment,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_made_by_editor: bool,
-}
-
-/// What the core needs to know of a harness, as it was configured when the agent last started.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HarnessSettings {
-    pub stall_timeout: Duration,
-    pub start_timeout: Duration,
-    pub footer: bool,
-    /// A reply that matches this regular expression is a failure.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub error: Option<String>,
-    pub modes: BTreeMap<Policy, String>,
-    /// Its requests do not show what they would run, so no rule can match them.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub hides_requests: bool,
-    /// Words for the commands that it runs unasked, which no deny rule could then stop.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub runs_unasked: Option<String>,
-    /// The widest policy under which it still asks before a command has such an effect.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub asks_before: BTreeMap<crate::api::wire::Effect, Policy>,
-    /// It is handed the deny rules when it starts, and would not ask about all that a later one names.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub takes_deny_rules: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub limits: LimitSettings,
-    /// It asks about nothing, so it can keep no policy but `all`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub never_asks: bool,
-    /// The model and the effort of a session that has not been given its own.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub options: BTreeMap<String, String>,
-    /// They go before the first prompt of each context.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub instructions: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tag {
-    pub value: String,
-    pub expires: Option<Time>,
-}
-
-/// What the agent remembers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Context {
-    /// The agent's own name for it.
-    pub id: Option<String>,
-    /// It has had a prompt, so there is something to resume, or to lose.
-    pub used: bool,
-    /// It was lost, and no sender has been told yet.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub lost: bool,
-    /// The agent's running total of its cost, as it last gave that, and as it was when the agent last exited in order.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cost: Option<f64>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cost_at_orderly_exit: Option<f64>,
-    /// The agent's last process exited when it was asked to resume it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub failed_to_resume: bool,
-    /// The transcript up to this position is from before the last `reset`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub begins_after: Seq,
-    /// While this is set, `id` is of a conversation that is not yet the session's own.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub inheritance: Option<Inheritance>,
-    /// What a fork is told before its first prompt.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub preface: Option<String>,
-    /// It has had its harness's instructions.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_instructed: bool,
-    /// As the agent last gave it.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub size: Option<ContextSize>,
-}
-
-/// How a context that another has begun becomes a session's own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Inheritance {
-    /// The agent has to resume it, or the start fails.
-    Adopted,
-    /// The agent copies it if it can. Otherwise it is given this record of the work so far.
-    Forked { record: String },
-}
-
-/// A task that ended with no outcome, and the nonce with which the agent may yet state one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct UnsettledTask {
-    pub message: MessageId,
-    pub nonce: Nonce,
-    /// What the agent has used outside any turn since, while this was its latest such task.
-    pub later_usage: Option<Usage>,
-    /// The turn that had that nonce: the task's own, or one that continued it.
-    pub turn: u64,
-}
-
-/// One reviewer's part in a review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Opinion {
-    pub review: MessageId,
-    pub verdict: Option<Verdict>,
-}
-
-/// The latest task, as far as `ls` shows it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LatestTask {
-    pub message: MessageId,
-    pub review: bool,
-    pub status: Status,
-    /// It stands at `replied` although a footer asked for an outcome.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub unstated: bool,
-    pub summary: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub verdict: Option<Verdict>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Waking {
-    /// When fresh mail may start a turn.
-    pub at: Time,
-    /// Notices in a row that never reached the model.
-    pub failures: u32,
-    /// When peers lately caused turns.
-    pub by_peers: VecDeque<Time>,
-    pub throttled: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Agent {
-    External,
-    Stopped(Rest),
-    Live(Box<Run>),
-}
-
-/// What it takes to start a stopped agent.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Rest {
-    /// Nothing: it has been asked to start.
-    Wanted,
-    /// A queued message, or mail.
-    Wakeable,
-    /// A queued message. It was stopped on purpose: by `stop`, by the hub's stopping, for removal, or after its one use.
-    Dormant,
-    /// A queued message, or mail. Its process was ended for idling, and it still counts as idle.
-    Parked,
 }
 
 impl Session {
@@ -443,5 +270,10 @@ impl Session {
         let Counts { queued, waking, withheld, .. } = self.counts;
         let has_time_limit = self.is_empty_chat() || self.tags.values().any(|tag| tag.expires.is_some());
         !resting || queued + waking + withheld > 0 || has_time_limit
+    }
+
+    /// It has been removed, and goes as soon as its agent has.
+    pub fn is_leaving(&self) -> bool {
+        self.leaving
     }
 }

@@ -12,6 +12,7 @@ use crate::api::wire::{
     ChatId, Choice, Manner, MessageId, NewSession, Policy, SendMessage, SessionId, State, Status, Verdict, Workplace,
 };
 use crate::base::error::Code;
+use crate::core::session;
 use Caller::{Agent, Person};
 
 const LEAD: SessionId = SessionId(1);
@@ -85,7 +86,7 @@ fn a_repeated_command_brings_the_environment_for_a_start_that_the_hub_died_in() 
     let run = world.agents.pop_first().unwrap().0;
     world.restart();
     world.rouse(Person, id, |_| Ok(())).unwrap();
-    world.change(|step| step.vanished(id, run, failure())).unwrap();
+    world.change(|step| session::vanished(step, id, run, failure())).unwrap();
     assert_eq!(world.session(id).state(), State::Starting);
 }
 
@@ -159,7 +160,7 @@ fn a_blocked_report_about_a_continued_task_goes_when_the_request_is_answered() {
     world.pass(Duration::from_secs(2));
     world.act(WORKER, [Move::Ask("execute")]);
     assert_eq!((world.status(task), world.session(OUTSIDE).counts.unread), (Status::Blocked, 1));
-    world.change(|step| step.answer_request(Person, WORKER, None, Choice::Allow, None)).unwrap();
+    world.change(|step| session::answer_request(step, Person, WORKER, None, Choice::Allow, None)).unwrap();
     assert_eq!(world.session(OUTSIDE).counts.unread, 0);
 }
 
@@ -253,7 +254,7 @@ fn a_steer_that_the_driver_declines_at_once_is_queued_in_the_same_step() {
 #[test]
 fn a_drivers_wish_for_a_new_process_does_not_undo_a_stop() {
     let mut world = World::populated();
-    world.change(|step| step.reset(Person, WORKER)).unwrap();
+    world.change(|step| session::reset(step, Person, WORKER)).unwrap();
     world.stop(Person, WORKER).unwrap();
     world.act(WORKER, [Move::Restart, Move::Die]);
     assert_eq!(world.session(WORKER).state(), State::Stopped);
@@ -314,7 +315,7 @@ fn a_notice_and_a_stall_come_on_time_after_the_clock_is_set_back() {
     world.now = world.now - hour;
     world.core.woke(world.now);
     let followed = world.change(|step| {
-        step.follow_clock_back(hour);
+        session::follow_clock_back(step, hour);
         Ok(())
     });
     followed.unwrap();
@@ -333,7 +334,7 @@ fn an_empty_chat_goes_if_its_editor_does_not_come_back_to_a_new_hub() {
     let [forgotten, reopened, used] = ["forgotten", "reopened", "used"].map(|name| {
         let new = NewSession { name: name.into(), is_made_by_editor: true, ..NewSession::default() };
         let id = world.create(Person, new).unwrap();
-        world.change(|step| step.open_chat(id, ChatId(1), WaitId(1))).unwrap();
+        world.change(|step| session::open_chat(step, id, ChatId(1), WaitId(1))).unwrap();
         id
     });
     let plain = world.child(Person, "plain");
@@ -341,7 +342,7 @@ fn an_empty_chat_goes_if_its_editor_does_not_come_back_to_a_new_hub() {
     world.work();
     world.pass(EDITOR_RETURN_TIME * 2);
     world.reboot();
-    world.change(|step| step.open_chat(reopened, ChatId(1), WaitId(2))).unwrap();
+    world.change(|step| session::open_chat(step, reopened, ChatId(1), WaitId(2))).unwrap();
     let mut left_after = |span| {
         world.pass(span);
         world.work();

@@ -1,6 +1,7 @@
 //! What the core shows of itself. Nothing here changes anything.
 
-use super::message::{Message, Place};
+use super::mail::kinds::Place;
+use super::mail::message::Message;
 use super::protocol::{EFFORT, Offer};
 use super::{Caller, Core, Ledger, Session};
 use crate::api::wire::{

@@ -6,7 +6,7 @@ use super::configured::{self, configured_rules, project_of};
 use crate::api::wire::{Env, NewSession, Policy, Program, Transport};
 use crate::base::error::Result;
 use crate::core::operation::Admitted;
-use crate::core::session::{Blueprint, Caller, Spec, Step};
+use crate::core::session::{self, Blueprint, Caller, Spec, Step};
 use crate::hub::Hub;
 use crate::work::runner;
 
@@ -52,7 +52,7 @@ impl Hub {
         let rules = configured_rules(&config, &profile, &spec);
         let harness = configured::harness_settings(&config, &spec, &profile)?;
         let blueprint = Blueprint { spec, harness, rules, default_policy };
-        let session = step.create(caller, new, blueprint, env.clone())?;
+        let session = session::create(step, caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
         let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);
         let note = [config.warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);

@@ -9,8 +9,8 @@ use crate::agent::{acp, terminal};
 use crate::api::wire::{CallStatus, Entry, RunId, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::{logging, text};
-use crate::core::session::Step;
 use crate::core::session::protocol::{Exchange, Order, Piece, Report};
+use crate::core::session::{self, Step};
 use crate::hub::store::Store;
 
 #[derive(Serialize, Deserialize)]
@@ -156,9 +156,9 @@ impl RunState {
         self.conclude(store, step, out)?;
         store.delete_run(id)?;
         match loss {
-            Loss::BeforeThisHub => step.vanished(session, id, error),
-            Loss::Seen => step.hear(session, id, Report::Exited(error)),
-            Loss::Failed(error) => step.hear(session, id, Report::Exited(error)),
+            Loss::BeforeThisHub => session::vanished(step, session, id, error),
+            Loss::Seen => session::hear(step, session, id, Report::Exited(error)),
+            Loss::Failed(error) => session::hear(step, session, id, Report::Exited(error)),
         }
     }
 
@@ -174,7 +174,7 @@ impl RunState {
             _ => store.save_run(self.id, &self)?,
         }
         for report in out.reports {
-            step.hear(self.session, self.id, report)?;
+            session::hear(step, self.session, self.id, report)?;
         }
         Ok(())
     }

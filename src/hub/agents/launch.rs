@@ -12,7 +12,7 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::config::{self, Profile};
 use crate::core::session::protocol::{Exchange, Piece, Report};
-use crate::core::session::{Inheritance, Session, Spec, Step};
+use crate::core::session::{self, Inheritance, Session, Spec, Step};
 use crate::hub::Hub;
 
 /// What decides the platform's home, for a process that is given no other variables.
@@ -91,7 +91,12 @@ impl Hub {
         let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
         let env = &config::without_lent_trust(env);
         let mut profile = profile(&config, &spec, env)?;
-        step.launched(id, harness_settings(&config, &spec, &profile)?, configured_rules(&config, &profile, &spec))?;
+        session::launched(
+            step,
+            id,
+            harness_settings(&config, &spec, &profile)?,
+            configured_rules(&config, &profile, &spec),
+        )?;
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
         check_directory(&cwd).map_err(|error| Error { code: Code::AgentNoDirectory, ..error })?;

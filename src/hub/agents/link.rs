@@ -16,7 +16,7 @@ use crate::agent::keeper::spool::{self, Source};
 use crate::api::wire::{Env, HELD, RunId, SessionId};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::session::protocol::Report;
-use crate::core::session::{Run, Session, Step};
+use crate::core::session::{self, Run, Session, Step};
 use crate::hub::state::LinkHandle;
 use crate::hub::{Hub, RETRY_PAUSE};
 
@@ -146,7 +146,7 @@ impl Link {
         kill_orphans(&self.hub.home, AGENT_MARKER, self.run);
         self.store_end(|step| {
             self.hub.store.delete_run(self.run)?;
-            step.hear(self.session, self.run, Report::Exited(error.clone()))
+            session::hear(step, self.session, self.run, Report::Exited(error.clone()))
         })
         .await;
     }
@@ -175,7 +175,7 @@ impl Link {
         self.store_end(|step| {
             let Some(state) = hub.store.load_run::<RunState>(self.run)? else { return Ok(()) };
             if let Some(cause) = &self.dropped {
-                step.note_dropped_output(self.session, cause)?;
+                session::note_dropped_output(step, self.session, cause)?;
             }
             state.lose(&hub.store, step, loss.clone())
         })
@@ -233,7 +233,7 @@ impl Link {
                     self.held = Some(env.only_held());
                     let session = self.session;
                     self.store_output(0, |step| {
-                        step.take_keepers_env(session, env.clone());
+                        session::take_keepers_env(step, session, env.clone());
                         Ok(())
                     })
                     .await?;

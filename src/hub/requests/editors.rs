@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use super::{Connection, changed_before};
 use crate::api::wire::{ChatId, EditorView, SessionId};
 use crate::base::error::Result;
-use crate::core::session::{Caller, EDITOR_RETURN_TIME, Session, WaitId};
+use crate::core::session::{self, Caller, EDITOR_RETURN_TIME, Session, WaitId};
 use crate::hub::state::Stage;
 use crate::hub::{Hub, complain};
 
@@ -46,8 +46,10 @@ impl Drop for Departure {
         spawn_local(async move {
             sleep(patience).await;
             let told = hub.change(|step| match chat {
-                None => step.release_from_editors(caller, session),
-                Some((chat, on)) if step.core().is_chat_on(session, chat, on) => step.close_chat(caller, session, chat),
+                None => session::release_from_editors(step, caller, session),
+                Some((chat, on)) if step.core().is_chat_on(session, chat, on) => {
+                    session::close_chat(step, caller, session, chat)
+                }
                 Some(_) => Ok(()),
             });
             if let Err(error) = told {
@@ -61,7 +63,7 @@ pub async fn open_chat(call: &mut Connection, name: &str, chat: ChatId) -> Resul
     let hub = call.hub.clone();
     let id = hub.find(name)?;
     let _departure = Departure::watch(call, id, Some(chat));
-    hub.change(|step| step.open_chat(id, chat, call.wait))?;
+    hub.change(|step| session::open_chat(step, id, chat, call.wait))?;
     let mut changes = hub.news.watch(id);
     let (mut told_view, mut told_revision) = (None, None);
     loop {
@@ -80,7 +82,7 @@ pub async fn open_chat(call: &mut Connection, name: &str, chat: ChatId) -> Resul
 /// If that removes the session, the answer comes when it is gone.
 pub async fn close_chat(call: &mut Connection, name: &str, chat: ChatId) -> Result<()> {
     if let Ok(id) = call.hub.find(name) {
-        call.hub.change(|step| step.close_chat(call.caller, id, chat))?;
+        call.hub.change(|step| session::close_chat(step, call.caller, id, chat))?;
         call.hub.until(id, |session| !session.is_some_and(Session::is_leaving)).await;
     }
     call.reply(()).await

@@ -4,7 +4,7 @@ use super::send::delivered;
 use super::{Connection, PAGE_BYTES, changed_before, deadline};
 use crate::api::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
 use crate::base::error::{Code, Error, Result};
-use crate::core::session::{Awaited, Caller, Core, Ledger, Message, Place, Step};
+use crate::core::session::{self, Awaited, Caller, Core, Ledger, Message, Place, Step};
 
 fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
     match name {
@@ -114,8 +114,8 @@ pub async fn digest(call: &mut Connection, name: Option<String>, thread: Option<
     let id = inbox_owner(call, name.as_deref())?;
     let make = |step: &mut Step| {
         let env = if dry_run { None } else { call.env.as_ref() };
-        step.offer_env(call.caller, id, env)?;
-        step.digest(call.caller, id, thread.as_deref(), dry_run)
+        session::offer_env(step, call.caller, id, env)?;
+        session::digest(step, call.caller, id, thread.as_deref(), dry_run)
     };
     let owns = call.caller == Caller::Agent(id);
     let (digest, carrier) = if owns || dry_run {

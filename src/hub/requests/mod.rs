@@ -24,6 +24,7 @@ use super::connection::Connection;
 use crate::api::wire::{Pending, Request};
 use crate::base::error::{Error, Result};
 use crate::base::time::Time;
+use crate::core::session;
 
 /// The size of a page of a long answer.
 const PAGE_BYTES: usize = 128 << 10;
@@ -64,7 +65,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::VisitedHosts => visits::visited_hosts(call).await,
         Request::Collect(collect) => visits::collect(call, collect).await,
         Request::MarkCopiesRead { host, messages } => {
-            hub.change(|step| step.mark_copies_read(caller, &host, &messages))?;
+            hub.change(|step| session::mark_copies_read(step, caller, &host, &messages))?;
             call.reply(()).await
         }
         Request::Show { name } => call.reply(hub.details(&name)?).await,
@@ -72,7 +73,7 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         Request::CloseChat { name, chat } => editors::close_chat(call, &name, chat).await,
         Request::Equip { name, servers } => sessions::equip(call, &name, &servers).await,
         Request::CancelMessage { name, message } => {
-            call.once(|step| step.cancel_message(caller, step.core().find(&name)?.id, message))?;
+            call.once(|step| session::cancel_message(step, caller, step.core().find(&name)?.id, message))?;
             call.reply(()).await
         }
         Request::Identify => {
@@ -88,30 +89,31 @@ pub async fn serve(call: &mut Connection, request: Request) -> Result<()> {
         }
         Request::Answer { name, id, choice, reason } => {
             let reason = reason.as_deref();
-            let answered =
-                call.once_quoting(&name, |step, asker| step.answer_request(caller, asker, id, choice, reason))?;
+            let answered = call
+                .once_quoting(&name, |step, asker| session::answer_request(step, caller, asker, id, choice, reason))?;
             call.reply(answered).await
         }
         Request::Choose { name, id, choices } => {
-            let answered = call.once_quoting(&name, |step, asker| step.answer_question(caller, asker, id, &choices))?;
+            let answered =
+                call.once_quoting(&name, |step, asker| session::answer_question(step, caller, asker, id, &choices))?;
             call.reply(answered).await
         }
         Request::Withdraw { name, message } => {
-            call.once(|step| step.withdraw(caller, step.core().find(&name)?.id, message))?;
+            call.once(|step| session::withdraw(step, caller, step.core().find(&name)?.id, message))?;
             call.reply(()).await
         }
         Request::MarkRead { messages } => {
-            hub.change(|step| step.mark_read(caller, &messages))?;
+            hub.change(|step| session::mark_read(step, caller, &messages))?;
             hub.erase_read_reports();
             call.reply(()).await
         }
         Request::Signalled { name } => {
-            hub.change(|step| step.settle_by_signal(step.core().find(&name)?.id))?;
+            hub.change(|step| session::settle_by_signal(step, step.core().find(&name)?.id))?;
             call.reply(()).await
         }
         Request::Tag { name, set, remove, ttl } => {
             let id = hub.find(&name)?;
-            call.once(|step| step.tag(caller, id, (&set, ttl), &remove))?;
+            call.once(|step| session::tag(step, caller, id, (&set, ttl), &remove))?;
             call.reply(hub.view(id)?).await
         }
     }

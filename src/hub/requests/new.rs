@@ -10,7 +10,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::job::Original;
 use crate::core::operation::{Admitted, OperationKind, Prepare, Remove};
-use crate::core::session::{Awaited, Caller, Step};
+use crate::core::session::{self, Awaited, Caller, Step};
 use crate::hub::agents::admission::agent_env;
 
 pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
@@ -61,7 +61,7 @@ fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {
     })?;
     if is_repeat {
         // The hub that accepted it may have died with the only copy of the environment.
-        call.hub.change(|step| step.offer_env(call.caller, session, Some(&agent_env(new, env))))?;
+        call.hub.change(|step| session::offer_env(step, call.caller, session, Some(&agent_env(new, env))))?;
     }
     Ok(Admitted { session, first_task, note, existed: false })
 }
@@ -93,7 +93,7 @@ fn session_to_keep(call: &Connection, new: &NewSession) -> Result<Option<Admitte
         existing.require_same_as(new, new.worktree().map(|worktree| worktree.repository.as_path()))?;
         Ok(Some(Admitted {
             session: existing.id,
-            first_task: step.first_task(existing.id)?,
+            first_task: session::first_task(step, existing.id)?,
             note: None,
             existed: true,
         }))
@@ -170,7 +170,7 @@ async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Ad
     operations::begin(call, &key, environment(call, new), |step| {
         call.hub.store.add_receipt(&key, &error)?;
         if let Some(task) = admitted.first_task {
-            step.withdraw_reports_about(task)?;
+            session::withdraw_reports_about(step, task)?;
         }
         Ok(OperationKind::Remove(Remove::after_failed_start(step, admitted.session)?))
     })?;

@@ -5,7 +5,7 @@ use crate::api::wire::{Delivery, MessageId, Progress, SendMessage, State};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::reply::ReplyFilter;
-use crate::core::session::{Awaited, Ledger, Message, Session, Step};
+use crate::core::session::{self, Awaited, Ledger, Message, Session, Step};
 use crate::hub::Hub;
 use crate::hub::store::ReplyCursor;
 
@@ -39,10 +39,10 @@ fn accept(call: &Connection, send: &SendMessage) -> Result<MessageId> {
         Some(id) => id,
         None => call.once(|step| {
             let session = step.core().find(&send.name)?.id;
-            step.offer_env(call.caller, session, call.env.as_ref())?;
+            session::offer_env(step, call.caller, session, call.env.as_ref())?;
             let id = match send.retry {
-                Some(which) => step.retry(call.caller, session, which)?,
-                None => step.send(call.caller, send)?,
+                Some(which) => session::retry(step, call.caller, session, which)?,
+                None => session::send(step, call.caller, send)?,
             };
             // The wait begins in the step that accepts the message, so that a deadlock refuses it whole.
             begin_wait(call, step, send, id)?;
@@ -53,7 +53,7 @@ fn accept(call: &Connection, send: &SendMessage) -> Result<MessageId> {
     if is_repeat {
         let session = call.hub.store.message(id)?.session;
         call.hub.change(|step| {
-            step.offer_env(call.caller, session, call.env.as_ref())?;
+            session::offer_env(step, call.caller, session, call.env.as_ref())?;
             begin_wait(call, step, send, id)
         })?;
     }
@@ -144,8 +144,8 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
 pub async fn send_now(call: &mut Connection, name: &str, message: MessageId) -> Result<()> {
     call.once(|step| {
         let id = step.core().find(name)?.id;
-        step.offer_env(call.caller, id, call.env.as_ref())?;
-        step.send_now(call.caller, id, message)
+        session::offer_env(step, call.caller, id, call.env.as_ref())?;
+        session::send_now(step, call.caller, id, message)
     })?;
     let (_, delivery) = delivered(&call.hub, message, None).await?;
     call.reply(delivery).await

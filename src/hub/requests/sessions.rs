@@ -7,7 +7,7 @@ use super::Connection;
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Access, McpServers, RuleChange, SessionId, SessionView, State, Transport};
 use crate::base::error::{Code, Error, Result};
-use crate::core::session::{Destination, Session, Step};
+use crate::core::session::{self, Destination, Session, Step};
 use crate::hub::{Hub, agents::configured};
 
 /// Applies a change to each named session once, however often it is named.
@@ -46,7 +46,7 @@ pub async fn cancel(call: &mut Connection, name: &str) -> Result<()> {
     let mut failures = call.hub.reserve_failures();
     let turn = call.once(|step| {
         call.hub.store.use_reserve();
-        step.cancel(call.caller, id)
+        session::cancel(step, call.caller, id)
     })?;
     let is_over = |session: Option<&Session>| turn.is_none() || session.and_then(Session::turn_at_work) != turn;
     failures.cut_short(call.hub.until(id, is_over)).await?;
@@ -55,7 +55,7 @@ pub async fn cancel(call: &mut Connection, name: &str) -> Result<()> {
 
 pub async fn reset(call: &mut Connection, name: &str) -> Result<()> {
     let id = call.hub.find(name)?;
-    call.once(|step| step.reset(call.caller, id))?;
+    call.once(|step| session::reset(step, call.caller, id))?;
     let view = settled(&call.hub, id).await?;
     call.reply(view).await
 }
@@ -71,7 +71,7 @@ pub async fn set(
         // If a start that is under way fails, that is not this request's failure.
         let _ = settled(&call.hub, id).await;
     }
-    call.once(|step| step.set(call.caller, id, settings, rules))?;
+    call.once(|step| session::set(step, call.caller, id, settings, rules))?;
     let view = settled(&call.hub, id).await?;
     call.reply(view).await
 }
@@ -83,9 +83,9 @@ pub async fn equip(call: &mut Connection, name: &str, servers: &McpServers) -> R
     }
     call.once(|step| {
         if step.core().session(id)?.belongs_to_editors(step.now()) {
-            step.offer_env(call.caller, id, call.env.as_ref())?;
+            session::offer_env(step, call.caller, id, call.env.as_ref())?;
         }
-        step.equip(call.caller, id, servers, &call.variables)
+        session::equip(step, call.caller, id, servers, &call.variables)
     })?;
     // A start that fails is reported with the next message.
     let _ = settled(&call.hub, id).await;
@@ -100,9 +100,9 @@ pub async fn hand_off(call: &mut Connection, name: &str, harness: &str) -> Resul
         let _ = settled(&hub, id).await;
     }
     let wanted: String = call.once(|step| {
-        step.offer_env(call.caller, id, call.env.as_ref())?;
+        session::offer_env(step, call.caller, id, call.env.as_ref())?;
         let to = destination(&hub, step, id, harness)?;
-        step.hand_off(call.caller, id, to.clone())?;
+        session::hand_off(step, call.caller, id, to.clone())?;
         Ok(to.harness)
     })?;
     hub.until(id, |session| session.is_none_or(|session| session.handoff.is_none() || is_held_up(session))).await;
@@ -147,7 +147,7 @@ async fn stop_on_record(call: &Connection, names: &[String]) -> Result<Vec<Sessi
     let runs = call.once(|step| {
         call.hub.store.use_reserve();
         for_each_session(step, names, |step, id| {
-            step.stop(call.caller, id)?;
+            session::stop(step, call.caller, id)?;
             Ok(step.core().session(id)?.run().map(|run| run.id))
         })
     })?;
@@ -182,15 +182,16 @@ pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
     if let Some(env) = &mut env {
         env.extend(&call.variables);
     }
-    let offer =
-        |step: &mut Step| for_each_session(step, names, |step, id| step.offer_env(call.caller, id, env.as_ref()));
+    let offer = |step: &mut Step| {
+        for_each_session(step, names, |step, id| session::offer_env(step, call.caller, id, env.as_ref()))
+    };
     if call.is_repeat()? {
         call.hub.change(offer)?;
     }
     let ids = call.once(|step| {
-        for_each_session(step, names, |step, id| step.give_variables(call.caller, id, &call.variables))?;
+        for_each_session(step, names, |step, id| session::give_variables(step, call.caller, id, &call.variables))?;
         offer(step)?;
-        for_each_session(step, names, |step, id| step.resume(call.caller, id))
+        for_each_session(step, names, |step, id| session::resume(step, call.caller, id))
     })?;
     let mut views = Vec::new();
     for (id, ()) in ids {
@@ -214,11 +215,11 @@ pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Resu
         }
         match access {
             Access::Look => {}
-            Access::PressKeys => step.require_authority_outside_review(call.caller, id, "press keys in")?,
+            Access::PressKeys => session::require_authority_outside_review(step, call.caller, id, "press keys in")?,
             Access::Type => {
                 step.core().require_person(call.caller, "type in a session")?;
-                step.offer_env(call.caller, id, call.env.as_ref())?;
-                step.start_agent(id)?;
+                session::offer_env(step, call.caller, id, call.env.as_ref())?;
+                session::start_agent(step, id)?;
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::{Connection, PAGE_BYTES, changed_before};
 use crate::api::wire::{Collect, Collected, MessageView, SessionId, Visitor};
 use crate::base::error::{Error, Result};
-use crate::core::session::{Awaited, Caller, Core, Ledger, Place};
+use crate::core::session::{self, Awaited, Caller, Core, Ledger, Place};
 use crate::hub::Hub;
 
 /// Whether more is owed depends on every session, so it is looked at only this often.
@@ -18,7 +18,7 @@ pub async fn depart(call: &mut Connection, host: &str) -> Result<()> {
     let Some(id) = call.caller.session() else { return call.reply(None::<Visitor>).await };
     hub.change(|step| {
         hub.store.name_home()?;
-        step.depart(id, host)?;
+        session::depart(step, id, host)?;
         // This stops the caller's stall clock.
         call.wait_on(step, Awaited::All(Vec::new()))
     })?;
@@ -37,7 +37,7 @@ pub async fn visited_hosts(call: &mut Connection) -> Result<()> {
 pub async fn collect(call: &mut Connection, collect: Collect) -> Result<()> {
     let hub = call.hub.clone();
     let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to collect"))?;
-    hub.change(|step| step.mark_read(call.caller, &collect.stored))?;
+    hub.change(|step| session::mark_read(step, call.caller, &collect.stored))?;
     let mut changes = hub.news.watch(id);
     let mut next_check = Instant::now() + collect.linger.min(Duration::from_secs(3600));
     loop {

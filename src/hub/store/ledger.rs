@@ -6,9 +6,10 @@ use super::{ReplyCursor, Store, json, number, parsed, signed};
 use crate::api::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::time::Time;
+use crate::core::files::Files;
 use crate::core::reply::{Nonce, Stated};
 use crate::core::session::protocol::Piece;
-use crate::core::session::{Accounts, Counter, Files, Ledger, Message, Place, Session};
+use crate::core::session::{Accounts, Counter, Ledger, Message, Place, Session};
 
 const EVENT_COUNTER: &str = "event";
 

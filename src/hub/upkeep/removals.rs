@@ -18,7 +18,7 @@ impl Hub {
         // On a disk that is nearly full, the space matters more than a command that has yet to come back.
         let is_awaited =
             |id: &SessionId| self.removals.awaited_from_before.borrow().contains(id) && !self.store.is_nearly_full();
-        let is_unwatched = |id: &SessionId| !self.core.borrow().is_watched(*id) && !is_awaited(id);
+        let is_unwatched = |id: &SessionId| !self.core.borrow().waits.is_watched(*id) && !is_awaited(id);
         let unwatched: Vec<_> = self.removals.waiting.borrow_mut().extract_if(.., is_unwatched).collect();
         for id in unwatched {
             if self.store.is_nearly_full() || self.purge(id).is_err() {

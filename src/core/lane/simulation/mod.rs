@@ -21,10 +21,10 @@ use proptest::sample::select;
 
 use super::state::Phase;
 use crate::base::error::Code;
-use crate::core::session::Caller;
 use crate::core::session::protocol::{Ending, Resets};
 use crate::core::session::simulation::agent::{Move, Words, failure};
 use crate::core::session::simulation::config;
+use crate::core::session::{self, Caller};
 use operations::Luck;
 use repository::{Kind, Obstacle};
 use world::{Fault, LaneWorld};
@@ -223,11 +223,11 @@ impl LaneWorld {
             Deed::TidyCheckout => self.repository.obstacle = None,
             Deed::Send(which) => self.send(&self.name(which)),
             Deed::Stop(which) => {
-                self.with_worker(&self.name(which), |world, id| world.change(|step| step.stop(person, id)))
+                self.with_worker(&self.name(which), |world, id| world.change(|step| session::stop(step, person, id)))
             }
-            Deed::RemoveWorker(which) => {
-                self.with_worker(&self.name(which), |world, id| world.change(|step| step.remove(person, id, true)))
-            }
+            Deed::RemoveWorker(which) => self.with_worker(&self.name(which), |world, id| {
+                world.change(|step| session::remove(step, person, id, true))
+            }),
             Deed::Cancel(which) => self.cancel(&self.name(which)),
             Deed::Retry { which, has_advice } => self.retry(&self.resting_name(which), has_advice),
             Deed::Land(which) => self.send_to_land(&self.resting_name(which)),

@@ -15,10 +15,10 @@ use crate::base::error::Result;
 use crate::core::job::{Job, Target};
 use crate::core::lane::{Board, Effect, Lane, Lanes, Room, Settings};
 use crate::core::operation::OperationKind;
-use crate::core::session::Caller;
 use crate::core::session::protocol::Ending;
 use crate::core::session::simulation::agent::Move;
 use crate::core::session::simulation::world::{MAX_ROUNDS, World};
+use crate::core::session::{self, Caller};
 
 pub const ROOM: Room = Room { lanes: 3, checks: 2 };
 
@@ -187,8 +187,8 @@ impl LaneWorld {
         let send = SendMessage { name: name.into(), text: text.clone(), ..SendMessage::default() };
         let accept = |board: &mut Board| {
             board.step.core().session(worker)?;
-            board.step.offer_env(Caller::Person, worker, Some(&Env::default()))?;
-            board.step.send(Caller::Person, &send).map(drop)
+            session::offer_env(board.step, Caller::Person, worker, Some(&Env::default()))?;
+            session::send(board.step, Caller::Person, &send).map(drop)
         };
         self.change(accept, |world| world.witness.story(name).amendments.push(text));
     }

@@ -15,9 +15,9 @@ use crate::api::wire::{
     SendMessage, SessionId, SpendingChange, Workplace,
 };
 use crate::base::error::Result;
+use crate::core::session::process::Agent;
 use crate::core::session::protocol::{Ending, Resets, SteerOutcome};
-use crate::core::session::state::Agent;
-use crate::core::session::{Awaited, Caller, Ledger, Place};
+use crate::core::session::{self, Awaited, Caller, Ledger, Place};
 
 const MAX_SESSIONS: usize = 6;
 
@@ -214,7 +214,7 @@ impl World {
         let lead = Caller::Agent(world.create(Caller::Person, new("lead", false)).unwrap());
         world.create(lead, new("worker", false)).unwrap();
         world.create(lead, new("box", true)).unwrap();
-        world.change(|step| step.create_external("outside")).unwrap();
+        world.change(|step| session::create_external(step, "outside")).unwrap();
         world.work();
         world
     }
@@ -260,9 +260,9 @@ impl World {
             Deed::SendNow(which) => self.send_now(caller, id, self.waiting_message(id, which))?,
             Deed::Withdraw(which) => {
                 let message = self.waiting_message(id, which);
-                self.change(|step| step.withdraw(caller, id, message))?;
+                self.change(|step| session::withdraw(step, caller, id, message))?;
             }
-            Deed::Digest => drop(self.rouse(caller, id, |step| step.digest(caller, id, None, false))?),
+            Deed::Digest => drop(self.rouse(caller, id, |step| session::digest(step, caller, id, None, false))?),
             Deed::ReadInbox => self.read_inbox(id)?,
             Deed::AwaitMail | Deed::Harvest { .. } if !self.can_wait(caller) => {}
             Deed::AwaitMail => self.wait(caller, |_| Ok(Awaited::Mail))?,
@@ -274,40 +274,52 @@ impl World {
             }
             Deed::HangUp => self.hang_up(|wait| wait.waiter == caller),
             Deed::Answer(choice) => {
-                self.change(|step| step.answer_request(caller, id, first_request, choice, None))?;
+                self.change(|step| session::answer_request(step, caller, id, first_request, choice, None))?;
             }
             Deed::DenyWithReason => {
-                self.change(|step| step.answer_request(caller, id, first_request, Choice::Deny, Some("not now")))?;
+                self.change(|step| {
+                    session::answer_request(step, caller, id, first_request, Choice::Deny, Some("not now"))
+                })?;
             }
             Deed::Choose => {
-                self.change(|step| step.answer_question(caller, id, first_request, &["1".into()]))?;
+                self.change(|step| session::answer_question(step, caller, id, first_request, &["1".into()]))?;
             }
             Deed::Forbid(is_added) => {
                 let deny = if is_added { vec![PUSH.parse().unwrap()] } else { Vec::new() };
                 let change =
                     RuleChange { clears_deny: true, add: Rules { allow: Vec::new(), deny }, ..RuleChange::default() };
-                self.change(|step| step.set(caller, id, &BTreeMap::new(), &change))?;
+                self.change(|step| session::set(step, caller, id, &BTreeMap::new(), &change))?;
             }
             Deed::AskTimeout(seconds) => {
                 let ask_timeout = Some(AskTimeout::After(Duration::from_secs(seconds)));
                 self.change(|step| {
-                    step.set(caller, id, &BTreeMap::new(), &RuleChange { ask_timeout, ..RuleChange::default() })
+                    session::set(
+                        step,
+                        caller,
+                        id,
+                        &BTreeMap::new(),
+                        &RuleChange { ask_timeout, ..RuleChange::default() },
+                    )
                 })?;
             }
             Deed::Tag(ttl) => {
                 let tags = BTreeMap::from([("review.pr".into(), "1".into())]);
-                self.change(|step| step.tag(caller, id, (&tags, ttl.map(Duration::from_secs)), &[]))?;
+                self.change(|step| session::tag(step, caller, id, (&tags, ttl.map(Duration::from_secs)), &[]))?;
             }
-            Deed::Untag => self.change(|step| step.tag(caller, id, (&BTreeMap::new(), None), &["review.pr".into()]))?,
+            Deed::Untag => {
+                self.change(|step| session::tag(step, caller, id, (&BTreeMap::new(), None), &["review.pr".into()]))?
+            }
             Deed::Set(policy) => self.set_policy(caller, id, policy)?,
-            Deed::Cancel => drop(self.change(|step| step.cancel(caller, id))?),
-            Deed::Reset => self.change(|step| step.reset(caller, id))?,
+            Deed::Cancel => drop(self.change(|step| session::cancel(step, caller, id))?),
+            Deed::Reset => self.change(|step| session::reset(step, caller, id))?,
             Deed::Stop => self.stop(caller, id)?,
             Deed::Resume => self.resume(caller, id)?,
-            Deed::Remove { force } => self.change(|step| step.remove(caller, id, force))?,
+            Deed::Remove { force } => self.change(|step| session::remove(step, caller, id, force))?,
             Deed::Spending(change) => self.change_spending(caller, id, change)?,
             Deed::Retry => self.retry(caller, id)?,
-            Deed::HandOff(harness) => self.rouse(caller, id, |step| step.hand_off(caller, id, destination(harness)))?,
+            Deed::HandOff(harness) => {
+                self.rouse(caller, id, |step| session::hand_off(step, caller, id, destination(harness)))?
+            }
             Deed::MeetLimit(seconds) => {
                 let resets =
                     seconds.map_or(Resets::Unknown, |seconds| Resets::At(self.now + Duration::from_secs(seconds)));

@@ -11,7 +11,7 @@ use crate::api::wire::{
 };
 use crate::base::error::Result;
 use crate::core::session::{
-    Awaited, Blueprint, Caller, Destination, HarnessSettings, Ledger, LimitSettings, Place, Spec, Step,
+    self, Awaited, Blueprint, Caller, Destination, HarnessSettings, Ledger, LimitSettings, Place, Spec, Step,
 };
 
 pub const STALL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -54,7 +54,7 @@ impl World {
         };
         let harness = harness_settings(&spec.harness);
         let blueprint = Blueprint { spec, harness, rules: Default::default(), default_policy: Policy::Ask };
-        let id = self.change(|step| step.create(caller, &new, blueprint, Rc::default()))?;
+        let id = self.change(|step| session::create(step, caller, &new, blueprint, Rc::default()))?;
         self.witness.given_policy(id, self.session(id).settings.policy);
         Ok(id)
     }
@@ -63,7 +63,7 @@ impl World {
     pub fn set_policy(&mut self, caller: Caller, id: SessionId, policy: Policy) -> Result<()> {
         let is_stopped = self.session(id).run().is_none();
         let changes = BTreeMap::from([("policy".into(), policy.to_string())]);
-        self.change(|step| step.set(caller, id, &changes, &RuleChange::default()))?;
+        self.change(|step| session::set(step, caller, id, &changes, &RuleChange::default()))?;
         if is_stopped {
             self.witness.given_policy(id, policy);
         }
@@ -77,8 +77,8 @@ impl World {
             SendMessage { name: session.name().into(), text: self.witness.new_text(caller) + &send.text, ..send };
         let mut accepted = None;
         let mut accept = |step: &mut Step| {
-            step.offer_env(caller, to, Some(&Env::default()))?;
-            let id = *accepted.insert(step.send(caller, &send)?);
+            session::offer_env(step, caller, to, Some(&Env::default()))?;
+            let id = *accepted.insert(session::send(step, caller, &send)?);
             Ok(Awaited::All(vec![(to, id)]))
         };
         let was_dormant = self.witness.dormant.remove(&to);
@@ -97,20 +97,22 @@ impl World {
     pub fn rouse<T>(&mut self, caller: Caller, id: SessionId, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
         self.witness.dormant.remove(&id);
         self.change(|step| {
-            step.offer_env(caller, id, Some(&Env::default()))?;
+            session::offer_env(step, caller, id, Some(&Env::default()))?;
             apply(step)
         })
     }
 
     pub fn resume(&mut self, caller: Caller, id: SessionId) -> Result<()> {
-        self.rouse(caller, id, |step| step.resume(caller, id))
+        self.rouse(caller, id, |step| session::resume(step, caller, id))
     }
 
     pub fn change_spending(&mut self, caller: Caller, id: SessionId, spending: SpendingChange) -> Result<()> {
         for message in self.ledger.tables.borrow().messages.iter().filter(|message| message.is_held_by_budget) {
             self.witness.dormant.remove(&message.session);
         }
-        self.change(|step| step.set(caller, id, &BTreeMap::new(), &RuleChange { spending, ..RuleChange::default() }))
+        self.change(|step| {
+            session::set(step, caller, id, &BTreeMap::new(), &RuleChange { spending, ..RuleChange::default() })
+        })
     }
 
     /// This is the one way in which a text may reach an agent again, and only that of a task which has failed.
@@ -123,7 +125,7 @@ impl World {
         if runs.all(|run| self.status(run.id).is_failure()) {
             self.witness.allow_again(&tags(&text), caller);
         }
-        let retried = self.rouse(caller, id, |step| step.retry(caller, id, Retry::LastEnded));
+        let retried = self.rouse(caller, id, |step| session::retry(step, caller, id, Retry::LastEnded));
         if self.ledger.tables.borrow().messages.len() == messages.len() {
             self.witness.forbid_again(&witness, &tags(&text));
         }
@@ -132,13 +134,13 @@ impl World {
 
     pub fn send_now(&mut self, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
         self.witness.vouched = Some(message);
-        let sent = self.rouse(caller, id, |step| step.send_now(caller, id, message));
+        let sent = self.rouse(caller, id, |step| session::send_now(step, caller, id, message));
         self.witness.vouched = None;
         sent
     }
 
     pub fn stop(&mut self, caller: Caller, id: SessionId) -> Result<()> {
-        self.change(|step| step.stop(caller, id))?;
+        self.change(|step| session::stop(step, caller, id))?;
         self.witness.dormant.extend((caller == Caller::Person).then_some(id));
         Ok(())
     }
@@ -146,7 +148,7 @@ impl World {
     /// What `hub stop` does before it waits for the agents to go.
     pub fn suspend_all(&mut self) -> Result<()> {
         let ids: Vec<_> = self.core.sessions().map(|session| session.id).collect();
-        self.change(|step| ids.iter().try_for_each(|id| step.suspend(*id)))?;
+        self.change(|step| ids.iter().try_for_each(|id| session::suspend(step, *id)))?;
         self.witness.dormant.extend(ids);
         Ok(())
     }
@@ -157,7 +159,7 @@ impl World {
         }
         let unread = [Place::Fresh, Place::Announced].map(|place| self.ledger.messages_in(id, place).unwrap());
         let unread: Vec<_> = unread.iter().flatten().map(|message| message.id).collect();
-        self.change(|step| step.mark_read(Caller::Agent(id), &unread))?;
+        self.change(|step| session::mark_read(step, Caller::Agent(id), &unread))?;
         unread.iter().for_each(|message| self.witness.handed_over(tags(&self.ledger.text(*message).unwrap())));
         Ok(())
     }

@@ -10,11 +10,11 @@ use super::witness::{CONTINUATION, Witness, tags};
 use super::world::{LIMITS, World};
 use crate::api::wire::{Class, Decision, Entry, EventKind, OnLimit, Policy, SessionId, Status, TurnResult, Verdict};
 use crate::core::reply::footer;
-use crate::core::session::message::{Counts, Kind};
+use crate::core::session::mail::{Counts, kinds::Kind};
+use crate::core::session::process::Agent;
+use crate::core::session::process::run::Phase;
 use crate::core::session::protocol::Order;
-use crate::core::session::run::Phase;
-use crate::core::session::state::Agent;
-use crate::core::session::{Core, Ledger, Message, Place, Session, Step};
+use crate::core::session::{self, Core, Ledger, Message, Place, Session, Step};
 
 /// All of the core that a step which fails must leave as it was.
 pub fn snapshot(core: &Core) -> impl PartialEq + use<> {
@@ -183,7 +183,7 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
         && !is_held_back
         && session.run().is_some()
         && session.counts.waking > 0
-        && !world.core.is_reading_mail(session.id)
+        && !world.core.waits.is_reading_mail(session.id)
     {
         assert!(world.core.alarms.contains_key(&session.id), "an idle session will never hear of its mail");
     }
@@ -245,7 +245,7 @@ fn nothing_is_due_before_the_alarm(world: &mut World) {
     let (tables, ids) = (world.ledger.tables.borrow().clone(), Vec::from_iter(world.core.sessions.keys().copied()));
     let mut step = world.core.step(&world.ledger, world.now + (quiet - Duration::from_millis(1)));
     ids.into_iter().for_each(|id| step.touch(id));
-    let effects = step.settle().unwrap();
+    let effects = session::settle(&mut step).unwrap();
     step.undo();
     let after = world.ledger.tables.replace(tables.clone());
     let is_same = after.events.len() == tables.events.len() && after.messages == tables.messages;

@@ -11,9 +11,10 @@ use crate::api::wire::{
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
+use crate::core::files::Files;
 use crate::core::reply::{Nonce, Stated};
 use crate::core::session::protocol::Piece;
-use crate::core::session::{Accounts, Counter, Files, Kind, Ledger, Message, Place, Session};
+use crate::core::session::{Accounts, Counter, Kind, Ledger, Message, Place, Session};
 
 /// What a transaction covers. Rows are shared, so that a copy to roll back to is cheap.
 #[derive(Clone, Default)]

@@ -13,7 +13,7 @@ use super::world::MAX_ROUNDS;
 use crate::api::wire::{RunId, SessionId};
 use crate::base::error::Result;
 use crate::core::session::protocol::{Order, Report};
-use crate::core::session::{Effect, Step};
+use crate::core::session::{self, Effect, Step};
 
 /// A report, with the session and the run that it comes from.
 pub type Heard = (SessionId, RunId, Report);
@@ -32,7 +32,7 @@ impl Outside<'_> {
             if matches!(report, Report::Exited(_)) {
                 self.agents.remove(&run);
             }
-            step.hear(session, run, report)?;
+            session::hear(step, session, run, report)?;
             invariants::no_request_is_allowed_beyond_the_policy(step.core(), self.ledger, self.witness);
         }
         Ok(())
@@ -43,7 +43,7 @@ impl Outside<'_> {
     pub fn settle(&mut self, step: &mut Step) -> Result<Vec<Effect>> {
         let mut after_commit = Vec::new();
         for _ in 0..MAX_ROUNDS {
-            let effects = step.settle()?;
+            let effects = session::settle(step)?;
             if effects.is_empty() {
                 return Ok(after_commit);
             }
@@ -53,17 +53,17 @@ impl Outside<'_> {
                 match effect {
                     Effect::Launch { session, run, .. } => {
                         let harness = harness_settings(&step.core().session(session)?.spec.harness);
-                        step.launched(session, harness, Default::default())?;
+                        session::launched(step, session, harness, Default::default())?;
                         answers.extend(self.launch(session, run));
                     }
                     Effect::Order { run, order } => answers.extend(self.order(step, run, order)),
                     Effect::MayPark { session, run } => {
                         let agent = &self.agents[&run];
                         assert!(agent.can_resume, "an agent that cannot resume is to be parked");
-                        step.park(session, run, agent.has_background_process)?;
+                        session::park(step, session, run, agent.has_background_process)?;
                     }
                     // Every other survey never ends.
-                    Effect::Survey(session) if session.0 % 2 == 0 => step.surveyed(session, "one commit"),
+                    Effect::Survey(session) if session.0 % 2 == 0 => session::surveyed(step, session, "one commit"),
                     later => after_commit.push(later),
                 }
             }

@@ -7,9 +7,9 @@ use super::agent::Words;
 use crate::api::wire::{Entry, MessageId, Policy, RunId, SessionId};
 use crate::base::time::Time;
 use crate::core::reply::footer;
-use crate::core::session::message::Priority;
+use crate::core::session::Priority;
 use crate::core::session::protocol::{Ending, Order, Piece, Report, SteerOutcome};
-use crate::core::session::{Caller, Message, Session, brief};
+use crate::core::session::{Caller, Message, Session, handoff::briefing};
 
 pub type Tag = usize;
 
@@ -21,7 +21,7 @@ pub const CONTINUATION: &str = "A usage limit cut your work short";
 
 /// The brief of a handoff quotes earlier tasks, which is not to send them again.
 fn without_brief(text: String) -> String {
-    match text.split_once(&format!("\n{}\n\n", brief::END)) {
+    match text.split_once(&format!("\n{}\n\n", briefing::END)) {
         Some((_, prompt)) => prompt.into(),
         None => text,
     }

@@ -17,7 +17,7 @@ use crate::base::path_names::Names;
 use crate::base::time::Time;
 use crate::core::reply::Stated;
 use crate::core::session::protocol::Report;
-use crate::core::session::{Awaited, Caller, Core, Effect, Ledger, Limits, Place, Session, Step, Wait, WaitId};
+use crate::core::session::{self, Awaited, Caller, Core, Effect, Ledger, Limits, Place, Session, Step, Wait, WaitId};
 
 pub const LIMITS: Limits = Limits {
     wake_delay: Duration::from_secs(2),
@@ -187,7 +187,7 @@ impl World {
         if self.ledger.signal(nonce, Stated { status: Status::Done, summary: None, verdict: None }) {
             self.witness.signalled(id, run, turn, Words::Done);
         }
-        self.change(|step| step.settle_by_signal(id)).map(drop)
+        self.change(|step| session::settle_by_signal(step, id)).map(drop)
     }
 
     /// Reads the agent's whole spool in one step, and says whether there was anything in it.
@@ -233,7 +233,7 @@ impl World {
         self.replace_hub();
         for id in self.live() {
             self.change(|step| {
-                step.set_env(id, Rc::default());
+                session::set_env(step, id, Rc::default());
                 Ok(())
             })
             .unwrap();
@@ -255,7 +255,7 @@ impl World {
             let Some(run) = self.run_of(id) else { continue };
             self.agents.remove(&run);
             self.witness.reported(id, run, &Report::Exited(failure()));
-            self.change(|step| step.vanished(id, run, failure())).unwrap();
+            self.change(|step| session::vanished(step, id, run, failure())).unwrap();
         }
     }
 
@@ -299,7 +299,7 @@ impl World {
             for message in over {
                 let Some(result) = message.result.and_then(|seq| self.ledger.result(seq).unwrap()) else { continue };
                 let reports = self.core.reports_of(&self.ledger, waiter, message.id, &result).unwrap();
-                let _ = self.change(|step| step.mark_read(waiter, &reports));
+                let _ = self.change(|step| session::mark_read(step, waiter, &reports));
             }
             self.waiters.remove(&id);
             self.core.end_wait(id, self.now);

@@ -1,0 +1,57 @@
+//! Moving a session to another harness. These shapes are stored.
+
+pub mod briefing;
+pub mod switching;
+
+use serde::{Deserialize, Serialize};
+
+use super::access::ConfiguredRules;
+use super::lifecycle::Spec;
+use super::process::context::Context;
+use super::process::run::Rest;
+use super::protocol::{Offer, Settings};
+use super::settings::harness::{Destination, HarnessSettings};
+use crate::base::error::Error;
+use crate::base::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Handoff {
+    to: Destination,
+    /// What the session goes back to if the new agent does not start.
+    rest_on_failure: Rest,
+    /// It is set once the old agent is gone, and the new one is starting.
+    previous: Option<Previous>,
+}
+
+impl Handoff {
+    pub fn has_switched(&self) -> bool {
+        self.previous.is_some()
+    }
+}
+
+/// All of a session that belongs to its harness.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Previous {
+    spec: Spec,
+    harness: HarnessSettings,
+    rules: ConfiguredRules,
+    settings: Settings,
+    offers: Vec<Offer>,
+    context: Context,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedHandoff {
+    pub harness: String,
+    pub error: Error,
+}
+
+/// A brief that is owed to the agent. This shape is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    /// The harness that has done the work so far.
+    pub from: String,
+    /// What git says of that work, once it has been asked. It is empty outside a repository.
+    pub git: Option<String>,
+    pub asked_at: Time,
+}

@@ -1,0 +1,82 @@
+//! What the end of an agent's process means for its turn and its queue.
+
+use super::run::{Fate, Phase, Rest};
+use super::{Agent, kill, parking};
+use crate::api::wire::SessionId;
+use crate::base::error::{Error, Result};
+use crate::core::session::Step;
+use crate::core::session::access::requests;
+use crate::core::session::handoff::switching;
+use crate::core::session::mail::kinds::Kind;
+use crate::core::session::mail::{Counts, holding, inbox};
+use crate::core::session::protocol::Ending;
+use crate::core::session::turns::{ending, results, steering, unsettled};
+
+pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
+    requests::forget(step, id, |_| true)?;
+    kill::settings_refused(step, id, error.clone());
+    let session = step.edit(id);
+    let Agent::Live(run) = std::mem::replace(&mut session.agent, Agent::Stopped(Rest::Wakeable)) else {
+        return Ok(());
+    };
+    let was_resetting = run.is_context_discarded() || matches!(run.phase, Phase::Starting { resetting: true, .. });
+    let (rest, error, is_unexpected) = match run.fate().cloned() {
+        Some(Fate::Rest(rest)) => (rest, error, false),
+        _ if was_resetting => (Rest::Wanted, error, false),
+        Some(Fate::Fail(cause)) => (Rest::Wakeable, cause, true),
+        None => (Rest::Wakeable, error, true),
+    };
+    session.agent = Agent::Stopped(rest);
+    if is_unexpected && session.handoff.as_ref().is_some_and(|handoff| handoff.has_switched()) {
+        return switching::undo(step, id, error, None);
+    }
+    if is_unexpected {
+        step.note(id, &error.message)?;
+    } else {
+        session.context.cost_at_orderly_exit = session.context.cost;
+    }
+    parking::announce(step, id)?;
+    unsettled::settle_by_signal(step, id)?;
+
+    let Counts { queued, waking, .. } = step.get(id).counts;
+    let has_cut_work_short = match run.phase {
+        Phase::Turn(turn) => {
+            let was_cancelled = turn.cancel.is_some();
+            ending::close_turn(step, id, *turn, &Ending::Failed(error.clone()))?;
+            is_unexpected && !was_cancelled
+        }
+        // An agent that dies between being ready and its first turn has failed to start too. Otherwise its work
+        // would have it started without end.
+        Phase::Replaying { .. } | Phase::Idle { .. } | Phase::Awake(_) if run.prompted || queued + waking == 0 => false,
+        _ if is_unexpected => {
+            fail_start(step, id, &error)?;
+            true
+        }
+        _ => false,
+    };
+    for steer in &run.steering {
+        steering::abandon(step, steer, &error)?;
+    }
+    if has_cut_work_short {
+        // The tasks that are queued may depend on the one that was cut short.
+        holding::hold(step, id, |queued| queued.kind == Kind::Task)?;
+    }
+    // A sibling may have been waiting for this one's place among its parent's children.
+    if step.get(id).parent.is_some() {
+        step.touch_stopped_sessions_that_wait();
+    }
+    Ok(())
+}
+
+/// The message that the start was for fails, so that its sender learns why and no start is tried for ever.
+fn fail_start(step: &mut Step, id: SessionId, error: &Error) -> Result<()> {
+    step.edit(id).error = Some(error.clone());
+    inbox::postpone_waking(step, id);
+    match step.ledger.first_queued(id, false)? {
+        Some(mut first) => results::drop_message(step, &mut first, Some(error.clone())),
+        None => {
+            step.notify(id, "failed", &error.message);
+            Ok(())
+        }
+    }
+}
