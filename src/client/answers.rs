@@ -3,9 +3,11 @@
 use std::ops::ControlFlow;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
-use super::{Call, Client};
+use super::{Answers, Call, Client};
 use crate::agent::launcher;
+use crate::api::request;
 use crate::api::wire::*;
 use crate::base::error::{Error, Result};
 use crate::base::time::Time;
@@ -30,21 +32,28 @@ impl Client {
             (Some(host), (None, name)) => format!("{host}/{name}"),
             _ => send.name.clone(),
         };
-        let until = send.until;
-        let mut call = self.open(Request::Send(send))?.until(until);
+        let is_remote = self.host_of(&send.name).is_some();
+        let mut answers = self.open(send)?;
+        if is_remote && answers.request.retry.is_none() {
+            // With this the person can rejoin a message whose link has broken for good.
+            answers.request.id.get_or_insert_with(|| answers.call.key.clone());
+        }
+        if let Some(id) = &answers.request.id {
+            let id = shlex::try_quote(id).unwrap_or_default();
+            answers.call.late_hint =
+                format!("to rejoin the message, and not send a second, run the same command with --id {id}");
+        }
         let mut sent: Option<Sent> = None;
         // A repeated request brings the reply from its start again. These count the bytes of it that `watch` has seen,
         // and those that the present attempt has brought.
         let mut seen: usize = 0;
         let mut brought = 0;
         loop {
-            let mut progress = call.next()?;
+            let mut progress = answers.next()?;
             match &mut progress {
                 Progress::Accepted { message, delivery } => {
                     brought = 0;
-                    if let Request::Send(send) = call.request() {
-                        send.accepted = Some(*message);
-                    }
+                    answers.request.accepted = Some(*message);
                     if sent.is_some() {
                         continue;
                     }
@@ -69,7 +78,7 @@ impl Client {
                 _ => continue,
             };
             if let Some(sent) = sent {
-                return Ok((Sent { result, ..sent }, call));
+                return Ok((Sent { result, ..sent }, answers.call));
             }
         }
     }
@@ -83,7 +92,7 @@ impl Client {
     ) -> Result<Vec<LaneView>> {
         let mut lanes = Vec::new();
         for (_, names) in self.by_machine(&names) {
-            let mut call = self.open(Request::Lane(LaneRequest::Wait { names, until }))?.until(until);
+            let mut call = self.open(request::LaneWait { names, until })?;
             loop {
                 match call.next()? {
                     LaneWaiting::Changed(lane) => changed(&lane),
@@ -100,7 +109,7 @@ impl Client {
         if let Some(name) = &self.claim.session {
             return Some(name.clone());
         }
-        if let Ok(Some(Some(name))) = self.ask_if_running::<Option<String>>(Request::Identify) {
+        if let Ok(Some(Some(name))) = self.ask_if_running(request::Identify) {
             return Some(name);
         }
         self.claim.from.clone()
@@ -118,56 +127,49 @@ impl Client {
         signals.write(&session, nonce, stated)?;
         // A hub that misses this finds the signal when it starts, or when the agent next falls silent.
         if let Ok(Some(stream)) = launcher::try_connect(&self.home) {
-            let call = self.here().open(Request::Signalled { name: session })?;
-            let _ = call.over(stream).until(Some(Time::now())).next::<()>();
+            let call = self.here().open(request::Signalled { name: session })?;
+            let _ = call.over(stream).until(Some(Time::now())).next();
         }
         Ok(())
     }
 
     /// Calls `show` with each page of a transcript. With `follow`, an empty page marks the present.
     pub fn log(&self, query: LogQuery, mut show: impl FnMut(Vec<Record>) -> Result<()>) -> Result<()> {
-        let follow = query.follow;
-        let mut call = self.open(Request::Log(query))?;
-        // The last record that was shown whole, while the past is still being read.
+        let mut answers = self.open(query)?;
+        // The last record that has been shown. A hub that takes over while the past is being read starts it again.
         let mut shown = 0;
         loop {
-            let Some(mut page) = call.next_unless_lost::<Vec<Record>>()? else { continue };
-            let last = page.last().map(|record| record.seq);
-            let is_end = page.is_empty();
-            page.retain(|record| record.seq > shown);
-            shown = shown.max(last.unwrap_or(0));
-            if is_end && !follow {
-                return Ok(());
-            }
-            if is_end || !page.is_empty() {
-                show(page)?;
-            }
-            let Request::Log(query) = call.request() else { return Ok(()) };
-            let is_following = query.follow && query.since.is_some();
-            let reached = if is_end {
-                call.next_unless_lost::<Seq>()?
-            } else if is_following {
-                last
-            } else {
-                None
-            };
-            if let Some(reached) = reached
-                && let Request::Log(query) = call.request()
-            {
-                query.since = Some(reached);
+            match answers.next()? {
+                Page::Reached(position) => answers.request.since = Some(position),
+                Page::Items(page) if page.is_empty() && !answers.request.follow => return Ok(()),
+                Page::Items(mut page) => {
+                    let last = page.last().map(|record| record.seq);
+                    page.retain(|record| record.seq > shown);
+                    shown = shown.max(last.unwrap_or(0));
+                    if last.is_none() || !page.is_empty() {
+                        show(page)?;
+                    }
+                    if let LogQuery { follow: true, since: Some(since), .. } = &mut answers.request {
+                        *since = last.unwrap_or(*since);
+                    }
+                }
             }
         }
     }
+
+    /// The sessions that `Ls` gives, as this machine's hub has written them. Not to parse them makes `ls --json` faster.
+    pub fn sessions_as_json(&self, filter: SessionFilter) -> Result<Box<RawValue>> {
+        let listing: Listing<_> = self.here().open(request::Ls { filter })?.next_as()?;
+        Ok(listing.sessions)
+    }
 }
 
-impl Call {
+impl Answers<InboxQuery> {
     /// The next page of an inbox, or `None` at its end.
     pub fn next_mail(&mut self) -> Result<Option<Vec<MessageView>>> {
-        let page: Vec<MessageView> = self.next()?;
+        let page = self.next()?;
         let Some(last) = page.last() else { return Ok(None) };
-        if let Request::Inbox(query) = self.request() {
-            query.after = Some(last.id);
-        }
+        self.request.after = Some(last.id);
         Ok(Some(page))
     }
 }

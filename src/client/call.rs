@@ -5,10 +5,14 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde::de::DeserializeOwned;
+
 use super::deadline::{Deadline, LATENESS};
 use super::trip::Trip;
-use super::{Client, HangUpGuard, hang_up};
-use crate::api::wire::{Answer, Env, Envelope, Frame, MessageId, Request, SendMessage};
+use super::{Client, HangUpGuard, new_key, paths};
+use crate::agent::launcher;
+use crate::api::request::{self, Effect, Environment, Parts, Request, Row, Who};
+use crate::api::wire::{Env, Envelope, Frame, MessageId, Visitor};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform::{self, HangUpOnInterrupt};
 use crate::base::time::Time;
@@ -19,9 +23,17 @@ use crate::config::Host;
 /// After this many connections in a row that die at once, the hub is not coming back.
 const MAX_QUICK_DEATHS: u32 = 40;
 
+/// How often a client that starts no hub looks for one while there is none.
+const HUB_CHECK: Duration = Duration::from_millis(50);
+
 pub struct Call {
     client: Client,
-    envelope: Envelope,
+    pub(super) key: String,
+    row: Row,
+    /// Nothing is lost by giving up on the request.
+    is_single_look: bool,
+    /// What the person can do if a host does not answer in time.
+    pub(super) late_hint: String,
     way: Way,
     deadline: Option<Deadline>,
     is_undone_by_interrupt: bool,
@@ -30,6 +42,8 @@ pub struct Call {
     pub unread: Vec<MessageId>,
     /// The calls to other machines that are part of the same answer, and are confirmed with this one.
     pub(super) companions: Vec<Call>,
+    /// While this is open, this machine's hub knows that the calling agent is waiting for a host.
+    departure: Option<Box<Call>>,
     guard: Option<Arc<HangUpGuard>>,
 }
 
@@ -42,74 +56,96 @@ enum Way {
     Remote(Box<Trip>),
 }
 
-impl Call {
-    pub(super) fn new(client: &Client, key: String, mut request: Request, host: Option<Host>) -> Self {
-        let needs_env = request.needs_env() && host.is_none();
-        let env = needs_env.then(|| Env::for_child().with_limits(platform::own_limits()));
-        if let (Request::Send(send), Some(_)) = (&mut request, &host)
-            && send.retry.is_none()
-        {
-            // With this the person can rejoin a message whose link has broken for good.
-            send.id.get_or_insert_with(|| key.clone());
+impl Client {
+    /// Asks this machine's hub what the caller is to the host. The person needs no hub here. For as long as the call that
+    /// this gives is kept, the caller counts as waiting.
+    pub(super) fn depart(&self, host: &str) -> Result<(Option<Visitor>, Option<Box<Call>>)> {
+        if !self.may_be_agent() {
+            return Ok((None, None));
         }
-        let envelope = Envelope { build: client.build.clone(), key, claim: client.claim.clone(), env, request };
-        Self {
-            client: Client { host: host.as_ref().map(|host| host.name.clone()), ..client.clone() },
-            envelope,
+        let here = Self { guard: Default::default(), starts_hub: true, ..self.here() };
+        let mut answers = here.open(request::Depart { host: host.into() })?;
+        Ok((answers.next()?, Some(Box::new(answers.call))))
+    }
+
+    /// Sends another machine's request to this one's hub, and gives the connection on which that answers.
+    pub fn pass_on(&self, key: String, mut request: Request) -> Result<UnixStream> {
+        let call = Call::to(self, None, request.row(), request.parts())?;
+        Call { key, deadline: None, ..call }.send_here(request)
+    }
+
+    fn connect_here(&self) -> Result<UnixStream> {
+        loop {
+            self.guard.require_wanted()?;
+            let stream =
+                if self.starts_hub { Some(launcher::connect(&self.home)?) } else { launcher::try_connect(&self.home)? };
+            if let Some(stream) = stream {
+                self.guard.note(&stream)?;
+                return Ok(stream);
+            }
+            std::thread::sleep(HUB_CHECK);
+        }
+    }
+}
+
+impl Call {
+    /// Finds the request's machine, and restates its names and paths for that machine's hub.
+    pub(super) fn new(client: &Client, row: Row, mut parts: Parts) -> Result<Self> {
+        let host = client.route(row.about, &mut parts.names)?;
+        Self::to(client, host, row, parts)
+    }
+
+    fn to(client: &Client, host: Option<Host>, row: Row, mut parts: Parts) -> Result<Self> {
+        if host.is_none() {
+            paths::resolve(&mut parts, client.relaying.as_ref().map(|relaying| relaying.directory.as_path()))?;
+        }
+        Ok(Self {
+            client: client.on(host.as_ref().map(|host| &*host.name)),
+            key: new_key()?,
+            row,
+            is_single_look: row.effect == Effect::Look && !parts.is_watch,
+            late_hint: "run the same command again".into(),
             way: match host {
                 Some(host) => Way::Remote(Box::new(Trip::to(host))),
                 None => Way::Here { reader: None, prepared: None },
             },
-            deadline: None,
+            deadline: parts.deadline.map(|until| Deadline::at(*until)),
             is_undone_by_interrupt: false,
             hang_up: None,
             unread: Vec::new(),
             companions: Vec::new(),
+            departure: None,
             guard: None,
-        }
+        })
     }
 
-    /// Gives up on a hub that has not answered some time after this.
-    pub fn until(self, until: Option<Time>) -> Self {
-        Self { deadline: until.map(Deadline::at), ..self }
+    pub(super) fn set_deadline(&mut self, until: Option<Time>) {
+        self.deadline = until.map(Deadline::at);
     }
 
     /// While this is on, Ctrl-C hangs up, and ends the command only when the hub has taken back what it was making.
-    pub(super) fn undone_by_interrupt(self, is_on: bool) -> Self {
-        Self { is_undone_by_interrupt: is_on, hang_up: None, ..self }
+    pub(super) fn set_undone_by_interrupt(&mut self, is_on: bool) {
+        (self.is_undone_by_interrupt, self.hang_up) = (is_on, None);
     }
 
-    pub(super) fn over(self, stream: UnixStream) -> Self {
-        Self { way: Way::Here { reader: None, prepared: Some(stream) }, ..self }
+    pub(super) fn use_connection(&mut self, stream: UnixStream) {
+        self.way = Way::Here { reader: None, prepared: Some(stream) };
     }
 
     /// Keeps its client's guard from hanging up before the call has been confirmed.
     pub(super) fn keep_guard(&mut self, guard: Arc<HangUpGuard>) {
-        self.client.guard = None;
+        self.client.guard = Default::default();
         self.guard = Some(guard);
     }
 
-    /// The request as it will be repeated, to note in it how far the answer has come.
-    pub fn request(&mut self) -> &mut Request {
-        &mut self.envelope.request
-    }
-
-    pub fn next<T: Answer>(&mut self) -> Result<T> {
-        loop {
-            if let Some(data) = self.next_unless_lost()? {
-                return Ok(data);
-            }
-        }
-    }
-
-    /// Gives `None` when the hub has gone in mid-answer. The next read repeats the request, as it then stands.
-    pub fn next_unless_lost<T: Answer>(&mut self) -> Result<Option<T>> {
+    /// Gives `None` when the hub has gone in mid-answer. `request` is called for each new connection.
+    pub(super) fn next_unless_lost<T: DeserializeOwned>(&mut self, request: &dyn Fn() -> Request) -> Result<Option<T>> {
         let mut quick_deaths = 0;
         let mut unread = Vec::new();
         loop {
             let began = Instant::now();
             let was_answering = self.stream().is_some();
-            let heard = self.hear()?;
+            let heard = self.hear(request)?;
             // An interrupted command must neither repeat its request nor wait on.
             if matches!(heard, Heard::Lost) || !self.is_undone_by_interrupt {
                 platform::exit_if_interrupted();
@@ -140,7 +176,7 @@ impl Call {
                 let log = self.client.home.log();
                 Err(Error::new(Code::HubUnreachable, "the hub keeps exiting").hint(format!("cat {}", log.display())))
             }
-            Way::Remote(trip) if self.envelope.request.is_single_look() => trip.require_tries_left(),
+            Way::Remote(trip) if self.is_single_look => trip.require_tries_left(),
             _ => Ok(()),
         }
     }
@@ -149,17 +185,8 @@ impl Call {
         let Way::Remote(trip) = &self.way else {
             return Error::new(Code::Timeout, "the hub did not answer in time; what was asked may still happen");
         };
-        let host = &trip.host.name;
-        let error =
-            Error::new(Code::Timeout, format!("{host} did not answer in time; what was asked may still happen"));
-        match &self.envelope.request {
-            Request::Send(SendMessage { id: Some(id), .. }) => {
-                let id = shlex::try_quote(id).unwrap_or_default();
-                error.hint(format!("to rejoin the message, and not send a second, run the same command with --id {id}"))
-            }
-            Request::Create(_) => error.hint("run the same command with --if-missing"),
-            _ => error.hint("run the same command again"),
-        }
+        let late = format!("{} did not answer in time; what was asked may still happen", trip.host.name);
+        Error::new(Code::Timeout, late).hint(&self.late_hint)
     }
 
     fn stream(&self) -> Option<&UnixStream> {
@@ -169,9 +196,9 @@ impl Call {
         }
     }
 
-    fn hear<T: Answer>(&mut self) -> Result<Heard<T>> {
+    fn hear<T: DeserializeOwned>(&mut self, request: &dyn Fn() -> Request) -> Result<Heard<T>> {
         if self.stream().is_none() {
-            if !self.connect()? {
+            if !self.connect(request())? {
                 return Ok(Heard::Late);
             }
             if self.is_undone_by_interrupt
@@ -192,39 +219,45 @@ impl Call {
     }
 
     /// Sends the request on a new connection. It gives false if the deadline passes first.
-    fn connect(&mut self) -> Result<bool> {
+    fn connect(&mut self, mut request: Request) -> Result<bool> {
         let Way::Remote(trip) = &mut self.way else {
-            let stream = self.send_here()?;
+            let stream = self.send_here(request)?;
             self.way = Way::Here { reader: Some(BufReader::with_capacity(64 << 10, stream)), prepared: None };
             return Ok(true);
         };
-        let Envelope { key, request, .. } = &mut self.envelope;
-        if !trip.open(&self.client, self.deadline, !request.is_single_look())? {
+        if !trip.open(&self.client, self.deadline, !self.is_single_look)? {
             return Ok(false);
         }
-        let visitor = if request.is_open_to_all() { None } else { trip.depart(&self.client)? };
-        if let Some(deadline) = self.deadline {
-            deadline.restate_in(request, Time::now());
+        let mut visitor = None;
+        if self.row.who == Who::Known {
+            (visitor, self.departure) = self.client.depart(&trip.host.name)?;
         }
-        trip.send(key.clone(), visitor, Ask::Hub(request.clone()))?;
+        if let Some(deadline) = self.deadline {
+            deadline.restate_in(request.parts(), Time::now());
+        }
+        trip.send(self.key.clone(), visitor, Ask::Hub(request))?;
         Ok(true)
     }
 
     /// Sends the request to this machine's hub, and gives the connection.
-    pub(super) fn send_here(&mut self) -> Result<UnixStream> {
+    fn send_here(&mut self, mut request: Request) -> Result<UnixStream> {
         if let Some(deadline) = self.deadline {
-            deadline.restate_in(&mut self.envelope.request, Time::now());
+            deadline.restate_in(request.parts(), Time::now());
         }
-        let line = match &self.client.relaying {
-            Some(relaying) => serde_json::to_vec(&relaying.wrap(&self.envelope)),
-            None => serde_json::to_vec(&self.envelope),
+        let Client { build, claim, relaying, .. } = self.client.clone();
+        let env = (self.row.environment == Environment::WithEnv)
+            .then(|| Env::for_child().with_limits(platform::own_limits()));
+        let envelope = Envelope { build, key: self.key.clone(), claim, env, request };
+        let line = match relaying {
+            Some(relaying) => serde_json::to_vec(&relaying.wrap(envelope)),
+            None => serde_json::to_vec(&envelope),
         };
         let mut line = line.context("write the request")?;
         line.push(b'\n');
         let prepared = if let Way::Here { prepared, .. } = &mut self.way { prepared.take() } else { None };
         let mut stream = match prepared {
             Some(stream) => stream,
-            None => hang_up::connect(&self.client)?,
+            None => self.client.connect_here()?,
         };
         let mut unsent = &line[..];
         while !unsent.is_empty() {
@@ -250,17 +283,17 @@ impl Call {
         if messages.is_empty() {
             return Ok(());
         }
-        let Some(host) = self.client.host.clone() else { return self.client.ask(Request::MarkRead { messages }) };
+        let Some(host) = self.client.host.clone() else { return self.client.ask(request::MarkRead { messages }) };
         // If the link is down by now, the caller merely gets a report of what it knows already.
-        let mark = self.client.open(Request::MarkRead { messages: messages.clone() })?;
-        let _ = mark.until(Some(Time::now())).next::<()>();
-        self.client.here().ask(Request::MarkCopiesRead { host, messages })
+        let mark = self.client.open(request::MarkRead { messages: messages.clone() })?;
+        let _ = mark.until(Some(Time::now())).next();
+        self.client.here().ask(request::MarkCopiesRead { host, messages })
     }
 
     /// Closes its connections, so that no hub takes the caller to be waiting. It can still be confirmed.
     pub fn hang_up(&mut self) {
         self.way = Way::Here { reader: None, prepared: None };
-        self.guard = None;
+        (self.departure, self.guard) = (None, None);
         self.companions.iter_mut().for_each(Self::hang_up);
     }
 
@@ -273,7 +306,7 @@ impl Call {
 }
 
 /// The connection is dropped unless a frame comes.
-fn read_frame<T: Answer>(
+fn read_frame<T: DeserializeOwned>(
     connection: &mut Option<BufReader<UnixStream>>,
     patience: Option<Duration>,
 ) -> Result<Heard<T>> {

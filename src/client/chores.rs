@@ -1,32 +1,25 @@
 //! Having a relay do on its machine what a command would do by itself on this one.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::trip::Trip;
-use super::{Client, new_key};
-use crate::api::wire::{Answer, Frame};
+use super::{Call, Client, new_key};
+use crate::api::request::Who;
+use crate::api::wire::Frame;
 use crate::base::error::{Code, Error, Result};
 use crate::client::remote::Heard;
 use crate::client::remote::protocol::{Ask, Chore};
 use crate::config::Host;
 
-/// An answer that has no session's name in it.
-#[derive(Deserialize)]
-#[serde(transparent)]
-pub struct Json<T>(pub T);
-
-impl<T: DeserializeOwned> Answer for Json<T> {}
-
 impl Client {
     pub fn have_done<T: DeserializeOwned>(&self, host: &str, chore: Chore) -> Result<T> {
         let mut trip = Trip::to(self.find_host(host)?);
         loop {
-            self.begin_chore(&mut trip, &chore)?;
+            let _departure = self.begin_chore(&mut trip, &chore)?;
             match trip.hear(None)? {
-                Heard::Frame(Frame::Data(Json(answer))) => return Ok(answer),
+                Heard::Frame(Frame::Data(answer)) => return Ok(answer),
                 Heard::Frame(Frame::Error(error)) => return Err(error),
-                _ if chore.is_repeatable() => trip.require_tries_left()?,
+                _ if chore.traits().is_repeatable => trip.require_tries_left()?,
                 _ => {
                     return Err(Error::new(
                         Code::Timeout,
@@ -37,10 +30,13 @@ impl Client {
         }
     }
 
-    pub(super) fn begin_chore(&self, trip: &mut Trip, chore: &Chore) -> Result<()> {
+    /// The caller counts as waiting for as long as the call that this gives is kept.
+    pub(super) fn begin_chore(&self, trip: &mut Trip, chore: &Chore) -> Result<Option<Box<Call>>> {
         trip.open(self, None, false)?;
-        let visitor = if chore.needs_standing() { trip.depart(self)? } else { None };
-        trip.send(new_key()?, visitor, Ask::Chore(chore.clone()))
+        let (visitor, departure) =
+            if chore.traits().who == Who::Known { self.depart(&trip.host.name)? } else { (None, None) };
+        trip.send(new_key()?, visitor, Ask::Chore(chore.clone()))?;
+        Ok(departure)
     }
 
     /// Makes a round trip, and gives the version of the host's relay. The host need not be in the configuration.

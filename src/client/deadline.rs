@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::api::wire::Request;
+use crate::api::request::Parts;
 use crate::base::time::Time;
 
 /// How far past a request's own deadline the hub may be with its answer.
@@ -28,8 +28,8 @@ impl Deadline {
     }
 
     /// A request states its limit by the wall clock, which may have been set since the request was last sent.
-    pub fn restate_in(self, request: &mut Request, now: Time) {
-        if let Some(until) = request.deadline_mut() {
+    pub fn restate_in(self, request: Parts, now: Time) {
+        if let Some(until) = request.deadline {
             *until = now + self.time_left();
         }
     }
@@ -38,6 +38,7 @@ impl Deadline {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::request::Ask;
     use crate::api::wire::Harvest;
 
     #[test]
@@ -47,9 +48,9 @@ mod tests {
         let until = Time::now() + limit;
         let deadline = Deadline::at(until);
         for now in [Time::now() - hour, Time::now() + hour] {
-            let mut request = Request::Harvest(Harvest { until: Some(until), ..Harvest::default() });
-            deadline.restate_in(&mut request, now);
-            let Request::Harvest(Harvest { until: Some(restated), .. }) = request else { panic!("it has no limit") };
+            let mut request = Harvest { until: Some(until), ..Harvest::default() };
+            deadline.restate_in(request.parts(), now);
+            let restated = request.until.unwrap();
             assert!((limit / 2..=limit).contains(&restated.since(now)));
         }
     }

@@ -3,7 +3,8 @@
 use std::sync::mpsc::channel;
 
 use super::{Call, Client};
-use crate::api::wire::{Harvest, Harvesting, Request, Status, Target, TurnResult, WaitFor};
+use crate::api::request;
+use crate::api::wire::{Harvest, Harvesting, Status, Target, TurnResult, WaitFor};
 use crate::base::error::{Code, Context, Error, Result};
 
 #[derive(Default)]
@@ -61,7 +62,7 @@ impl Client {
         let mut groups = self.by_machine(&names);
         let is_of_all_children = names.is_empty() && query.message.is_none() && query.since.is_none();
         if is_of_all_children && self.host.is_none() && self.may_be_agent() {
-            let visited: Vec<String> = self.ask(Request::VisitedHosts)?;
+            let visited = self.ask(request::VisitedHosts)?;
             groups.extend(
                 visited.into_iter().filter(|host| self.find_host(host).is_ok()).map(|host| (Some(host), Vec::new())),
             );
@@ -128,22 +129,19 @@ impl Client {
     }
 
     fn harvest_one(&self, query: Harvest, mut waiting: impl FnMut(Harvesting)) -> Outcome {
-        let until = query.until;
-        let mut call = self.open(Request::Harvest(query))?.until(until);
+        let mut answers = self.open(query)?;
         loop {
-            match call.next()? {
+            match answers.next()? {
                 Harvesting::Targets(mut settled) => {
                     // The request has the names as their own machine knows them.
                     for target in &mut settled {
                         target.name = crate::api::wire::split_host(&target.name).1.into();
                     }
-                    if let Request::Harvest(query) = call.request() {
-                        query.targets = Some(settled);
-                    }
+                    answers.request.targets = Some(settled);
                 }
                 Harvesting::Unknown(_) => {}
                 step @ (Harvesting::Waiting(_) | Harvesting::Limited(_)) => waiting(step),
-                Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, call)),
+                Harvesting::Results(targets, results) => return Ok((Harvested { targets, results }, answers.call)),
             }
         }
     }

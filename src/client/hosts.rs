@@ -1,7 +1,8 @@
 //! Which machine a request is for, and asking several.
 
 use super::Client;
-use crate::api::wire::{Answer, LaneRequest, Request, split_host};
+use crate::api::request::{About, Ask, Request};
+use crate::api::wire::split_host;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
 use crate::base::time::Time;
@@ -17,7 +18,7 @@ impl Client {
         self.on(None)
     }
 
-    /// The host that a session's or a lane's name stands on, unless that is this machine.
+    /// The host of the session or the lane with this name. It is `None` for this machine.
     pub fn host_of<'a>(&'a self, name: &'a str) -> Option<&'a str> {
         split_host(name).0.or(self.host.as_deref())
     }
@@ -34,15 +35,14 @@ impl Client {
     }
 
     /// Finds the request's host, and takes that out of its names.
-    pub(super) fn route(&self, request: &mut Request) -> Result<Option<Host>> {
-        let unknown_host = match request {
-            Request::Identify => return Ok(None),
-            // These are the codes for any other name that cannot be, or is not, a session's or a lane's.
-            Request::Create(_) | Request::Lane(LaneRequest::Add(_)) => Code::LimitExceeded,
-            Request::Lane(_) => Code::LaneNotFound,
-            _ => Code::SessionNotFound,
+    pub(super) fn route(&self, about: About, names: &mut [&mut String]) -> Result<Option<Host>> {
+        // A name with an unknown host gets the code of any other name that is not, or cannot be, a session's or a lane's.
+        let unknown_host = match about {
+            About::Caller => return Ok(None),
+            About::NewName => Code::LimitExceeded,
+            About::Lanes => Code::LaneNotFound,
+            About::Sessions | About::Hub => Code::SessionNotFound,
         };
-        let names = request.names_mut();
         let first = names.first().map(|first| first.to_string()).unwrap_or_default();
         let Some(name) = self.host_of(&first) else { return Ok(None) };
         let host = self.find_host(name).map_err(|error| match error.code {
@@ -58,7 +58,7 @@ impl Client {
                 (Some(other), _) if other != host.name => {
                     return Err(Error::usage(format!("`{}` is not on {}", clip(name, 80), host.name)));
                 }
-                (_, bare) => *name = bare.into(),
+                (_, bare) => **name = bare.into(),
             }
         }
         Ok(Some(host))
@@ -81,7 +81,11 @@ impl Client {
     }
 
     /// Makes the request of each machine in turn, about the names that are there. The first failure ends it.
-    pub fn ask_each<T: Answer>(&self, names: &[String], request: impl Fn(Vec<String>) -> Request) -> Result<Vec<T>> {
+    pub fn ask_each<R: Ask + Into<Request>>(
+        &self,
+        names: &[String],
+        request: impl Fn(Vec<String>) -> R,
+    ) -> Result<Vec<R::Answer>> {
         let mut answers = Vec::new();
         let mut done: Vec<String> = Vec::new();
         for (_, names) in self.by_machine(names) {
@@ -98,13 +102,13 @@ impl Client {
     }
 
     /// Asks this machine and every host at once. It gives their answers, and the errors of the hosts that gave none.
-    pub fn ask_all<T: Answer + Send>(&self, request: &Request) -> Result<(Vec<T>, Vec<Error>)> {
+    pub fn ask_all<R: Ask + Into<Request>>(&self, request: &R) -> Result<(Vec<R::Answer>, Vec<Error>)> {
         /// With the time to connect, this keeps a host that has frozen from holding the list up for long.
         const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
         let hosts = self.hosts()?;
         let ask = |host: &Host| {
             let client = Self { tell_person: None, ..self.on(Some(&host.name)) };
-            client.open(request.clone())?.until(Some(Time::now() + PATIENCE)).next::<T>()
+            client.open(request.clone())?.until(Some(Time::now() + PATIENCE)).next()
         };
         std::thread::scope(|scope| {
             let asked: Vec<_> = hosts.iter().map(|host| scope.spawn(move || ask(host))).collect();

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::Client;
+use crate::api::request;
 use crate::api::wire::{
-    Convening, Details, GateRequest, JobOutput, MessageId, NewSession, Panel, Removed, Request, RunId, SessionView,
-    Starting, State, Workplace, split_host,
+    Convening, GateRequest, JobOutput, MessageId, NewSession, Panel, Removed, RunId, SessionView, Starting, State,
+    Workplace, split_host,
 };
 use crate::base::error::Result;
 use crate::base::time::Time;
@@ -38,13 +39,17 @@ impl Client {
     /// `until` is when to stop waiting for the agent. It does not cut the making of a worktree short.
     pub fn new_session(&self, new: NewSession, until: Option<Time>, mut note: impl FnMut(&str)) -> Result<Started> {
         let makes_worktree = matches!(new.workplace, Workplace::NewWorktree { .. });
-        let mut call = self.open(Request::Create(Box::new(new)))?;
-        call = if makes_worktree { call.undone_by_interrupt(true) } else { call.until(until) };
+        let mut answers = self.open(new)?.until(until.filter(|_| !makes_worktree));
+        answers.call.set_undone_by_interrupt(makes_worktree);
+        answers.call.late_hint = "run the same command with --if-missing".into();
         let mut printed = Printed::default();
         loop {
-            match call.next()? {
+            match answers.next()? {
                 Starting::Output(line) => printed.pass_on(line, &mut note),
-                Starting::Prepared => call = call.undone_by_interrupt(false).until(until),
+                Starting::Prepared => {
+                    answers.call.set_undone_by_interrupt(false);
+                    answers.call.set_deadline(until);
+                }
                 Starting::Note(line) => note(&line),
                 Starting::Ready { session, message, created } => {
                     return Ok(Started { session: *session, message, created });
@@ -56,19 +61,18 @@ impl Client {
 
     /// Removes all of the sessions on a machine or none, and then their worktrees.
     pub fn remove(&self, names: &[String], force: bool) -> Result<Vec<Removed>> {
-        let removed =
-            self.ask_each::<Vec<Removed>>(names, |names| Request::Delete { names, force, is_unasked: false })?;
+        let removed = self.ask_each(names, |names| request::Delete { names, force, is_unasked: false })?;
         Ok(removed.concat())
     }
 
     /// It fails if the session's worktree has anything that its agent made, even a file that git ignores.
     pub fn remove_unasked(&self, name: &str) -> Result<Vec<Removed>> {
-        self.ask(Request::Delete { names: vec![name.into()], force: false, is_unasked: true })
+        self.ask(request::Delete { names: vec![name.into()], force: false, is_unasked: true })
     }
 
     /// Returns when every reviewer has the change.
     pub fn convene(&self, request: GateRequest, mut note: impl FnMut(&str)) -> Result<Panel> {
-        let mut call = self.open(Request::Gate(Box::new(request)))?;
+        let mut call = self.open(request)?;
         let mut printed = Printed::default();
         loop {
             match call.next()? {
@@ -86,9 +90,9 @@ impl Client {
             let names = names.iter().map(|name| split_host(name).1.into()).collect();
             return self.have_done(host, Chore::AwaitRetirement { names });
         }
-        let mut call = self.here().open(Request::List { watch: true })?.until(Some(Time::now() + RETIREMENT));
+        let mut call = self.here().open(request::List { watch: true })?.until(Some(Time::now() + RETIREMENT));
         let boxes = loop {
-            let mut boxes: Vec<SessionView> = call.next()?;
+            let mut boxes = call.next()?;
             boxes.retain(|session| names.contains(&session.name) && session.status.has_ended() && session.queued == 0);
             if boxes.iter().all(|session| session.state != State::Idle) {
                 break boxes;
@@ -96,7 +100,7 @@ impl Client {
         };
         for session in boxes {
             if session.state == State::Stopped
-                && let Some(snapshot) = self.ask::<Details>(Request::Show { name: session.name })?.worktree
+                && let Some(snapshot) = self.ask(request::Show { name: session.name })?.worktree
             {
                 git::erase(&snapshot)?;
             }

@@ -2,6 +2,7 @@
 //! broken link by repeating itself.
 
 mod answers;
+mod ask;
 mod call;
 mod chores;
 mod deadline;
@@ -20,17 +21,19 @@ mod trip;
 mod work;
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::sync::Weak;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::agent::launcher;
-use crate::api::wire::{AGENT_MARKERS, Answer, Build, Claim, Request, request_key_at};
-use crate::base::error::{Context, Error, Result};
+use crate::api::wire::{AGENT_MARKERS, Build, Claim, request_key_at};
+use crate::base::error::{Context, Result};
 use crate::base::home::Home;
 use crate::base::platform;
 use crate::base::time::Time;
 pub use answers::Sent;
+pub use ask::Answers;
 pub use call::Call;
+use hang_up::Guarded;
 pub use hang_up::HangUpGuard;
 pub use harnesses::Harness;
 pub use harvest::Harvested;
@@ -50,7 +53,7 @@ pub struct Client {
     /// It is set in a relay.
     relaying: Option<Relaying>,
     build: Build,
-    guard: Option<Weak<HangUpGuard>>,
+    guard: Guarded,
     starts_hub: bool,
 }
 
@@ -95,43 +98,48 @@ impl Client {
 
     pub fn new(home: Home, claim: Claim) -> Result<Self> {
         let build = launcher::this_build()?;
-        Ok(Self { home, claim, host: None, tell_person: None, relaying: None, build, guard: None, starts_hub: true })
+        Ok(Self {
+            home,
+            claim,
+            host: None,
+            tell_person: None,
+            relaying: None,
+            build,
+            guard: Guarded::default(),
+            starts_hub: true,
+        })
     }
 
-    /// Makes a request that has one answer.
-    pub fn ask<T: Answer>(&self, request: Request) -> Result<T> {
-        self.open(request)?.next()
+    /// Gives a client for one call at a time, which fails once the guard is dropped.
+    pub fn with_hang_up_guard(&self) -> (Self, Arc<HangUpGuard>) {
+        let guard = Arc::default();
+        (Self { guard: Guarded(Some(Arc::downgrade(&guard))), ..self.clone() }, guard)
     }
 
-    /// Like [`Self::ask`], but only of this machine's hub, and it starts none.
-    pub fn ask_if_running<T: Answer>(&self, request: Request) -> Result<Option<T>> {
-        let Some(stream) = launcher::try_connect(&self.home)? else { return Ok(None) };
-        let answer = self.here().open(request)?.over(stream).next()?;
-        Ok(Some(answer))
+    /// Gives a client that waits for this machine's hub, and starts none.
+    pub fn starting_no_hub(self) -> Self {
+        Self { starts_hub: false, ..self }
     }
 
-    /// The request goes to the machine that its names say, or else to this client's own.
-    pub fn open(&self, mut request: Request) -> Result<Call> {
-        let host = self.route(&mut request)?;
-        if host.is_none() {
-            paths::resolve(&mut request, self.relaying.as_ref().map(|relaying| relaying.directory.as_path()))?;
+    pub fn for_relay(relaying: Relaying) -> Result<Self> {
+        Ok(Self { relaying: Some(relaying), ..Self::new(Home::find()?, Claim::default())? })
+    }
+
+    /// Whether the command claims no name, and is relayed for no agent.
+    pub fn is_person(&self) -> bool {
+        matches!(self.claim, Claim { session: None, from: None, implied: None })
+            && self.relaying.as_ref().is_none_or(|relaying| relaying.visitor.is_none())
+    }
+
+    /// A path as the caller typed it, for this process.
+    pub fn locate(&self, typed: &Path) -> PathBuf {
+        match &self.relaying {
+            Some(relaying) => relaying.directory.join(paths::expand_home(typed)),
+            None => typed.into(),
         }
-        Ok(Call::new(self, new_key()?, request, host))
     }
 
-    pub fn require_person(&self, doing: &str) -> Result<()> {
-        if self.is_person() && !self.may_be_agent() {
-            return Ok(());
-        }
-        match self.ask::<Option<String>>(Request::Identify)? {
-            Some(agent) => Err(Error::not_permitted(format!(
-                "only the person may {doing}, and this command runs as the agent `{agent}`"
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    /// Whether a hub may take this command for an agent's. To be sure takes a hub.
+    /// Whether a hub might take this command for an agent's. Only the hub can say whether it does.
     pub fn may_be_agent(&self) -> bool {
         let Claim { session, from, implied } = &self.claim;
         session.is_some()

@@ -2,40 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::api::wire::{Files, LaneRequest, NewSession, Request, RuleChange};
+use crate::api::request::Parts;
+use crate::api::wire::{Files, RuleChange};
 use crate::base::error::{Error, Result};
 use crate::config::Project;
 
 /// `base` is where relative paths start, if that is not this process's own directory.
-pub fn resolve(request: &mut Request, base: Option<&Path>) -> Result<()> {
-    match request {
-        Request::Create(new) => resolve_session(new, base),
-        Request::Lane(LaneRequest::Add(lane)) => resolve_session(&mut lane.worker, base),
-        Request::Set { rules, .. } => resolve_added(rules, base),
-        Request::Gate(gate) => {
-            if let Files::Around(directory) = &mut gate.files
-                && directory.is_relative()
-            {
-                *directory = real_directory(directory, base, "work in")?;
-            }
-            if gate.origin.is_none() {
-                let directory = match &gate.files {
-                    Files::Around(directory) | Files::Inside(_, directory) | Files::Repository(directory, _) => {
-                        directory
-                    }
-                    Files::Worktree(worktree) => &worktree.path,
-                };
-                gate.origin = Project::around(directory).map(|project| project.0);
-            }
-            resolve_added(&mut gate.rules, base)
-        }
-        _ => Ok(()),
+pub fn resolve(request: &mut Parts, base: Option<&Path>) -> Result<()> {
+    if let Some(cwd) = &mut request.cwd {
+        **cwd = real_directory(cwd, base, "work in")?;
     }
-}
-
-fn resolve_session(new: &mut NewSession, base: Option<&Path>) -> Result<()> {
-    new.cwd = real_directory(&new.cwd, base, "work in")?;
-    resolve_added(&mut new.rules, base)
+    if let Some(Files::Around(directory)) = &mut request.files
+        && directory.is_relative()
+    {
+        *directory = real_directory(directory, base, "work in")?;
+    }
+    if let (Some(files), Some(origin @ None)) = (&request.files, &mut request.origin) {
+        let directory = match &**files {
+            Files::Around(directory) | Files::Inside(_, directory) | Files::Repository(directory, _) => directory,
+            Files::Worktree(worktree) => &worktree.path,
+        };
+        **origin = Project::around(directory).map(|project| project.0);
+    }
+    request.rules.iter_mut().try_for_each(|rules| resolve_added(rules, base))
 }
 
 fn resolve_added(rules: &mut RuleChange, base: Option<&Path>) -> Result<()> {

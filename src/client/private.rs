@@ -4,7 +4,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::Client;
-use crate::api::wire::{Claim, Details, HubStatus, Policy, Request};
+use crate::api::request;
+use crate::api::wire::{Claim, Details, Policy};
 use crate::base::error::{Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::platform;
@@ -31,7 +32,7 @@ impl PrivateHome {
         let owner = File::create(home.owner()).context("lock the temporary home")?;
         owner.lock().context("lock the temporary home")?;
         let client = Client::new(home, Claim::default())?;
-        client.ask::<HubStatus>(Request::HubStatus)?;
+        client.ask(request::HubStatus)?;
         Ok(Self { root: folder.keep(), client, _owner: owner })
     }
 
@@ -41,8 +42,8 @@ impl PrivateHome {
             return Err(Error::usage("--ephemeral is only for this machine"));
         }
         let is_inside = usual.claim.session.is_some() || platform::boundary_above(nix::unistd::getpid()).is_some();
-        if is_inside && let Some(Some(name)) = usual.ask_if_running::<Option<String>>(Request::Identify)? {
-            let Details { session: own, rules, .. } = usual.ask(Request::Show { name })?;
+        if is_inside && let Some(Some(name)) = usual.ask_if_running(request::Identify)? {
+            let Details { session: own, rules, .. } = usual.ask(request::Show { name })?;
             if !rules.deny.is_empty() {
                 let why = format!("`{}` has deny rules, which a private home would not keep to", own.name);
                 return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
@@ -72,10 +73,10 @@ impl Drop for PrivateHome {
             if !self.client.home.owner().exists() {
                 return;
             }
-            if let Ok(mut call) = self.client.open(Request::Lifeline)
-                && call.next::<()>().is_ok()
+            if let Ok(mut call) = self.client.open(request::Lifeline)
+                && call.next().is_ok()
             {
-                call.finish();
+                call.call.finish();
             }
         }
     }

@@ -22,7 +22,7 @@ impl Client {
     pub(super) fn attach_remote(&self, host: &str, name: &str, read_only: bool) -> Result<Parting> {
         let size = tty::size(std::io::stdin());
         let mut trip = Trip::to(self.find_host(host)?);
-        self.begin_chore(&mut trip, &Chore::Attach { name: name.into(), read_only, size })?;
+        let _departure = self.begin_chore(&mut trip, &Chore::Attach { name: name.into(), read_only, size })?;
         let lost = || {
             Error::new(Code::HostUnreachable, format!("the link to {host} broke; the agent goes on"))
                 .hint(format!("lanemux attach {host}/{name}"))

@@ -18,7 +18,8 @@ use signal_hook::low_level::{pipe, unregister};
 use super::Client;
 use crate::agent::keeper::protocol::{DETACHED, Stroke, ToKeeper, Visit};
 use crate::agent::terminal::{Peek, paint};
-use crate::api::wire::{Access, Request, split_host};
+use crate::api::request;
+use crate::api::wire::{Access, split_host};
 use crate::base::error::{Context, Error, Result};
 use crate::base::platform::{self, tty};
 use crate::client::remote::protocol::Chore;
@@ -74,7 +75,7 @@ impl Client {
     }
 
     fn keeper_socket(&self, name: &str, access: Access) -> Result<PathBuf> {
-        self.ask(Request::Terminal { name: name.into(), access })
+        self.ask(request::Terminal { name: name.into(), access })
     }
 }
 

@@ -4,9 +4,11 @@ use std::io::{self, IsTerminal};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+
+use super::Client;
 use super::deadline::Deadline;
-use super::{Call, Client, hang_up};
-use crate::api::wire::{Answer, Env, Request, Visitor};
+use crate::api::wire::{Env, Visitor};
 use crate::base::error::{Code, Error, Result};
 use crate::base::platform;
 use crate::client::remote::protocol::{Ask, Crossing};
@@ -23,14 +25,12 @@ const MAX_TRIES: u32 = 8;
 pub struct Trip {
     pub host: Host,
     link: Option<HostLink>,
-    /// While this is open, this machine's hub knows that the calling agent is waiting.
-    departure: Option<Call>,
     times_sent: u32,
 }
 
 impl Trip {
     pub fn to(host: Host) -> Self {
-        Self { host, link: None, departure: None, times_sent: 0 }
+        Self { host, link: None, times_sent: 0 }
     }
 
     pub fn stream(&self) -> Option<&UnixStream> {
@@ -49,7 +49,7 @@ impl Trip {
         let prompts = if client.tell_person.is_some() && has_terminal { Prompts::Allowed } else { Prompts::Never };
         let mut pause = FIRST_PAUSE;
         loop {
-            hang_up::require_wanted(client)?;
+            client.guard.require_wanted()?;
             let patience = match deadline {
                 Some(deadline) if is_repeat => deadline.time_until_overdue().min(CONNECT_TIME),
                 _ => CONNECT_TIME,
@@ -59,7 +59,7 @@ impl Trip {
             }
             let error = match HostLink::open(&self.host, &Env::for_child(), prompts, patience) {
                 Ok(link) => {
-                    hang_up::guard(client, link.stream())?;
+                    client.guard.note(link.stream())?;
                     self.link = Some(link);
                     return Ok(true);
                 }
@@ -75,18 +75,6 @@ impl Trip {
         }
     }
 
-    /// Asks this machine's hub what the caller is to the host. The person needs no hub here.
-    pub fn depart(&mut self, client: &Client) -> Result<Option<Visitor>> {
-        if !client.may_be_agent() {
-            return Ok(None);
-        }
-        let here = Client { guard: None, starts_hub: true, ..client.here() };
-        let mut call = here.open(Request::Depart { host: self.host.name.clone() })?;
-        let visitor = call.next()?;
-        self.departure = Some(call);
-        Ok(visitor)
-    }
-
     pub fn send(&mut self, key: String, visitor: Option<Visitor>, ask: Ask) -> Result<()> {
         self.times_sent = self.times_sent.saturating_add(1);
         let Some(link) = &self.link else { return Ok(()) };
@@ -94,7 +82,7 @@ impl Trip {
     }
 
     /// The link is dropped unless a frame comes.
-    pub fn hear<T: Answer>(&mut self, patience: Option<Duration>) -> Result<Heard<T>> {
+    pub fn hear<T: DeserializeOwned>(&mut self, patience: Option<Duration>) -> Result<Heard<T>> {
         let Some(mut link) = self.link.take() else { return Ok(Heard::Lost) };
         let heard = link.hear(patience)?;
         if matches!(heard, Heard::Frame(_)) {

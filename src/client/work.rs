@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::{Client, Harvested};
-use crate::api::wire::{
-    Base64, Details, Files, LaneDetails, LaneRequest, Request, Target, TurnResult, Worktree, split_host,
-};
+use crate::api::request;
+use crate::api::wire::{Base64, Details, Files, Target, TurnResult, Worktree, split_host};
 use crate::base::error::{Code, Error, Result};
 use crate::client::remote::protocol::Chore;
 use crate::core::job::{Change, Checkout};
@@ -68,7 +67,7 @@ impl Client {
     }
 
     fn lane_change(&self, name: &str) -> Result<Option<Change>> {
-        let details: LaneDetails = self.ask(Request::Lane(LaneRequest::Show { name: name.into() }))?;
+        let details = self.ask(request::LaneShow { name: name.into() })?;
         match (&details.worktree, &details.change) {
             (Some(worktree), _) if !details.is_as_pinned() => {
                 Change::measure(Checkout::of(worktree)?, Some(&Base::of(worktree)?), None).map(Some)
@@ -80,7 +79,7 @@ impl Client {
 
     /// The files that a session works on, and the top of the checkout whose settings apply to them.
     pub fn files_of(&self, name: &str) -> Result<(Files, Option<PathBuf>)> {
-        let Details { session, worktree, project, .. } = self.ask(Request::Show { name: name.into() })?;
+        let Details { session, worktree, project, .. } = self.ask(request::Show { name: name.into() })?;
         if !session.cwd.is_absolute() {
             return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
                 .hint("run `lanemux review` in its directory"));

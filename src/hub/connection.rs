@@ -1,6 +1,8 @@
-//! One client: reading its request, finding out who it is, and writing frames back.
+//! One client of the hub: reading its request, finding out who it is, and what a handler uses to answer it.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,31 +14,66 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::time::timeout;
+use tokio::sync::{Mutex, watch};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::state::Stage;
-use super::{Hub, complain, requests};
+use super::{Hub, complain};
 use crate::agent::launcher;
+use crate::api::request::{About, Ask, Effect, Priority, Request, Routed, Who};
 use crate::api::wire::{
-    Build, Claim, Env, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, Request, SessionId, TurnResult, Visitor,
+    Build, Claim, Env, EnvSource, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, SessionId, TurnResult, Visitor,
     version_numbers,
 };
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform;
 use crate::base::text::clip;
+use crate::base::time::Time;
 use crate::core::session::{self, Awaited, Caller, Step, Wait, WaitId};
+
+/// The size of a page of a long answer.
+pub const PAGE_BYTES: usize = 128 << 10;
 
 /// How long a client may take to say what it wants.
 const REQUEST_TIME: Duration = Duration::from_secs(60);
 
-/// Kept from clients, so that a turn's signal and the configuration can always be read.
+/// The hub keeps this many open files for itself, so that it can always read a turn's signal and the configuration.
 const SPARE_FILES: u64 = 32;
 
-/// Commands that show or stop agents are let in until only this many are left, if they ask at once.
+/// Urgent requests may use the spare files until only this many are left, if their clients ask at once.
 const LAST_FILES: u64 = 16;
 const CROWDED_REQUEST_TIME: Duration = Duration::from_secs(2);
 
-/// A request being served.
+/// The handler of a request. It returns the last frame of the answer, and sends any earlier ones with [`Call::tell`].
+pub trait Serve: Ask {
+    async fn serve(self, call: &Call<Self>) -> Result<Self::Answer>;
+}
+
+/// A connection that can send only the answer of the request `R`.
+pub struct Call<R>(Rc<Connection>, PhantomData<R>);
+
+impl<R: Ask> Call<R> {
+    pub async fn answer(connection: &Rc<Connection>, request: R) -> Result<()>
+    where
+        R: Serve,
+    {
+        let call = Self(connection.clone(), PhantomData);
+        call.tell(request.serve(&call).await?).await
+    }
+
+    pub async fn tell(&self, data: impl std::borrow::Borrow<R::Answer>) -> Result<()> {
+        self.write(&Frame::Data(data.borrow())).await
+    }
+}
+
+impl<R> Deref for Call<R> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.0
+    }
+}
+
 pub struct Connection {
     pub hub: Rc<Hub>,
     pub caller: Caller,
@@ -50,51 +87,13 @@ pub struct Connection {
     pub is_relayed: bool,
     pub wait: WaitId,
     is_waiting: Cell<bool>,
-    writer: OwnedWriteHalf,
-}
-
-pub async fn serve(hub: Rc<Hub>, stream: UnixStream) {
-    static CALLS: AtomicU64 = AtomicU64::new(0);
-    let Ok(peer) = stream.peer_cred() else { return };
-    let files_left = platform::files_left_after(&stream);
-    let (reader, writer) = stream.into_split();
-    let wait = WaitId(CALLS.fetch_add(1, Ordering::Relaxed));
-    hub.door.clients.send_modify(|clients| *clients += 1);
-    let mut call = Connection {
-        hub,
-        caller: Caller::Person,
-        env: None,
-        variables: Env::default(),
-        successor: None,
-        key: String::new(),
-        is_relayed: false,
-        wait,
-        is_waiting: false.into(),
-        writer,
-    };
-    let served = if peer.uid() != nix::unistd::geteuid().as_raw() {
-        Err(Error::not_permitted("this hub belongs to another user"))
-    } else if files_left < LAST_FILES {
-        Err(crowded())
-    } else {
-        call.serve(reader, peer.pid().map(Pid::from_raw), files_left < SPARE_FILES).await
-    };
-    if let Err(error) = served {
-        let _ = call.write(&Frame::<()>::Error(error)).await;
-    }
+    reader: Mutex<BufReader<OwnedReadHalf>>,
+    writer: Mutex<OwnedWriteHalf>,
 }
 
 fn crowded() -> Error {
     Error::limit("the hub has as many sessions and waiting commands as it may open files for")
         .hint("stop some sessions or commands, or raise `ulimit -n` for the command that starts the hub")
-}
-
-fn shows_or_stops_agents(request: &Request) -> bool {
-    use Request::*;
-    matches!(
-        request,
-        Ls { .. } | List { watch: false } | HubStatus | HubStop | Stop { .. } | Cancel { .. } | Delete { .. }
-    )
 }
 
 impl Drop for Connection {
@@ -108,55 +107,94 @@ impl Drop for Connection {
 }
 
 impl Connection {
-    async fn serve(&mut self, reader: OwnedReadHalf, pid: Option<Pid>, is_crowded: bool) -> Result<()> {
-        let mut reader = BufReader::new(reader);
+    /// Gives `None` if there is no request to serve. The client has then been told why, or is to ask the next hub.
+    pub async fn accept(hub: Rc<Hub>, stream: UnixStream) -> Option<(Self, Request)> {
+        static CALLS: AtomicU64 = AtomicU64::new(0);
+        let peer = stream.peer_cred().ok()?;
+        let files_left = platform::files_left_after(&stream);
+        let (reader, writer) = stream.into_split();
+        hub.door.clients.send_modify(|clients| *clients += 1);
+        let mut connection = Self {
+            hub,
+            caller: Caller::Person,
+            env: None,
+            variables: Env::default(),
+            successor: None,
+            key: String::new(),
+            is_relayed: false,
+            wait: WaitId(CALLS.fetch_add(1, Ordering::Relaxed)),
+            is_waiting: false.into(),
+            reader: BufReader::new(reader).into(),
+            writer: writer.into(),
+        };
+        let request = if peer.uid() != nix::unistd::geteuid().as_raw() {
+            Err(Error::not_permitted("this hub belongs to another user"))
+        } else if files_left < LAST_FILES {
+            Err(crowded())
+        } else {
+            connection.receive(peer.pid().map(Pid::from_raw), files_left < SPARE_FILES).await
+        };
+        match request {
+            Ok(request) => Some((connection, request?)),
+            Err(error) => {
+                connection.refuse(error).await;
+                None
+            }
+        }
+    }
+
+    async fn receive(&mut self, pid: Option<Pid>, is_crowded: bool) -> Result<Option<Request>> {
         let patience = if is_crowded { CROWDED_REQUEST_TIME } else { REQUEST_TIME };
-        let Some(Envelope { build, key, claim, env, request }) = self.read_request(&mut reader, pid, patience).await?
-        else {
-            return Ok(());
+        let Some(Envelope { build, key, claim, env, request }) = self.read_request(pid, patience).await? else {
+            return Ok(None);
         };
-        // The build that a relay states is one that no hub would yield to. It understands what this one says.
-        self.is_relayed = matches!(request, Request::Relayed(_));
-        let (build, visitor, mut request) = match request {
-            Request::Relayed(relayed) => (self.hub.build.clone(), relayed.visitor, relayed.request),
-            request => (build, None, request),
+        let (is_relayed, visitor, mut request) = match request {
+            Routed::Relayed { visitor, request } => (true, visitor, request),
+            Routed::Direct(request) => (false, None, request),
         };
-        if is_crowded && !shows_or_stops_agents(&request) {
+        let row = request.row();
+        if is_crowded && (row.priority != Priority::Urgent || request.parts().is_watch) {
             return Err(crowded());
         }
         let mut stage = self.hub.door.stage.subscribe();
         if *stage.borrow() > Stage::Serving {
             let _ = stage.wait_for(|stage| *stage == Stage::Closing).await;
-            return Ok(());
+            return Ok(None);
         }
-        if build.supersedes(&self.hub.build) && self.is_from_person(pid, &claim) {
+        if !is_relayed && build.supersedes(&self.hub.build) && self.is_from_person(pid, &claim) {
             self.successor = Some(build.path.clone());
-            if !matches!(request, Request::HubStatus | Request::HubStop | Request::HubRestart) {
+            if row.about != About::Hub {
                 self.yield_to(&build);
             }
         }
-        self.caller = self.identify(pid, &claim, visitor, &request)?;
+        self.caller = self.identify(pid, &claim, visitor, row.who)?;
+        self.is_relayed = is_relayed;
         self.key = key;
-        self.variables = request.take_variables(self.hub.now());
+        self.variables = request.parts().take_variables(self.hub.now());
         self.hub.read(|core, _| core.require_may_give(self.caller, &self.variables))?;
         self.env = env.map(|sent| self.hub.read(|core, _| core.env_for_command(self.caller, sent)));
+        Ok(Some(request))
+    }
 
-        // These two outlive their client, and the hub's closing.
-        let hung_up = async { reader.read(&mut [0]).await };
-        match request {
-            Request::HubStop => return requests::hub::stop(self).await,
-            Request::Lifeline => return requests::hub::lifeline(self, hung_up).await,
-            _ => {}
+    /// Runs the handler until the client hangs up or the hub closes.
+    pub async fn attend(&self, effect: Effect, answered: impl Future<Output = Result<()>>) {
+        let served = if effect == Effect::EndHub { answered.await } else { self.while_wanted(answered).await };
+        if let Err(error) = served {
+            self.refuse(error).await;
         }
+    }
+
+    async fn while_wanted(&self, answered: impl Future<Output = Result<()>>) -> Result<()> {
+        let mut stage = self.hub.door.stage.subscribe();
         let served = async {
-            requests::serve(self, request).await?;
-            // The wait lasts until the client has written out what it was given, and said so.
+            answered.await?;
+            // The caller counts as waiting until it has written out the answer and hung up.
             std::future::pending().await
         };
         let (served, was_interrupted) = tokio::select! {
             biased;
             served = served => (served, false),
-            read = hung_up => (Ok(()), read.is_ok_and(|length| length > 0)),
+            was_interrupted = self.until_hung_up() => (Ok(()), was_interrupted),
             () = async { _ = stage.wait_for(|stage| *stage == Stage::Closing).await } => {
                 return self.write(&Frame::<()>::Closed).await;
             }
@@ -172,12 +210,12 @@ impl Connection {
         served
     }
 
-    async fn read_request(
-        &self,
-        reader: &mut BufReader<OwnedReadHalf>,
-        pid: Option<Pid>,
-        patience: Duration,
-    ) -> Result<Option<Envelope>> {
+    /// Says whether the command was interrupted, in which case it sends one byte before it hangs up.
+    pub async fn until_hung_up(&self) -> bool {
+        self.reader.lock().await.read(&mut [0]).await.is_ok_and(|length| length > 0)
+    }
+
+    async fn read_request(&mut self, pid: Option<Pid>, patience: Duration) -> Result<Option<Envelope<Routed>>> {
         #[derive(Deserialize)]
         struct Sender {
             build: Build,
@@ -185,7 +223,8 @@ impl Connection {
             claim: Claim,
         }
         let mut line = Vec::new();
-        let read = timeout(patience, reader.take(MAX_REQUEST_BYTES as u64).read_until(b'\n', &mut line)).await;
+        let mut reader = self.reader.get_mut().take(MAX_REQUEST_BYTES as u64);
+        let read = timeout(patience, reader.read_until(b'\n', &mut line)).await;
         if line.len() >= MAX_REQUEST_BYTES {
             return Err(Error::limit(format!("a request holds at most {} MiB", MAX_REQUEST_BYTES >> 20)));
         }
@@ -219,14 +258,14 @@ impl Connection {
     }
 
     fn yield_to(&self, build: &Build) {
-        // A client's file may have been swapped again since it started, and then its successor would be no newer.
+        // The file at the client's path may have been replaced since the client started, perhaps by an older build.
         if build.supersedes(&self.hub.build) && launcher::is_unchanged(build) {
             complain(&self.hub.hand_over(&build.path, &Env::for_child()));
         }
     }
 
-    fn identify(&self, pid: Option<Pid>, claim: &Claim, visitor: Option<Visitor>, request: &Request) -> Result<Caller> {
-        if request.is_open_to_all() && claim.from.is_none() {
+    fn identify(&self, pid: Option<Pid>, claim: &Claim, visitor: Option<Visitor>, who: Who) -> Result<Caller> {
+        if who == Who::Anyone && claim.from.is_none() {
             return Ok(Caller::Person);
         }
         let inside = pid.and_then(|pid| self.session_above(pid));
@@ -261,7 +300,15 @@ impl Connection {
         Rc::new(self.env.clone().unwrap_or_default())
     }
 
-    /// Makes a change unless this very request has made it before, and gives what it gave.
+    pub fn env_from(&self, source: EnvSource) -> Rc<Env> {
+        let inherited = match (source, self.caller) {
+            (EnvSource::CallingSession, Caller::Agent(own)) => self.hub.read(|core, _| core.env(own).cloned()),
+            _ => None,
+        };
+        inherited.unwrap_or_else(|| self.client_env())
+    }
+
+    /// Makes a change, and stores what it returns as the request's receipt. A repeat of the request gets that receipt.
     pub fn once<T: Serialize + DeserializeOwned>(&self, apply: impl FnOnce(&mut Step) -> Result<T>) -> Result<T> {
         if let Some(given) = self.hub.store.receipt(&self.key)? {
             return Ok(given);
@@ -274,7 +321,7 @@ impl Connection {
         })
     }
 
-    /// Like [`Self::once`], for a change that gives words of this session. Its receipt goes with the session.
+    /// Like [`Self::once`], for a change whose receipt quotes this session. Removing the session erases the receipt.
     pub fn once_quoting<T: Serialize + DeserializeOwned>(
         &self,
         name: &str,
@@ -301,23 +348,36 @@ impl Connection {
         self.is_waiting.get()
     }
 
-    pub async fn reply(&mut self, data: impl Serialize) -> Result<()> {
-        self.write(&Frame::Data(data)).await
-    }
-
     /// The caller's reports of this result.
     pub fn reports_of(&self, about: MessageId, result: &TurnResult) -> Result<Vec<MessageId>> {
         self.hub.read(|core, _| core.reports_of(&self.hub.store, self.caller, about, result))
     }
 
     /// Has the client confirm these as read, once it has written out the data that follows.
-    pub async fn unread(&mut self, messages: Vec<MessageId>) -> Result<()> {
+    pub async fn unread(&self, messages: Vec<MessageId>) -> Result<()> {
         if messages.is_empty() { Ok(()) } else { self.write(&Frame::<()>::Unread(messages)).await }
     }
 
-    async fn write(&mut self, frame: &Frame<impl Serialize>) -> Result<()> {
+    async fn refuse(&self, error: Error) {
+        let _ = self.write(&Frame::<()>::Error(error)).await;
+    }
+
+    async fn write(&self, frame: &Frame<impl Serialize>) -> Result<()> {
         let mut line = serde_json::to_vec(frame).context("write the answer")?;
         line.push(b'\n');
-        self.writer.write_all(&line).await.context("write the answer")
+        self.writer.lock().await.write_all(&line).await.context("write the answer")
+    }
+}
+
+/// A client's time limit on the monotonic clock, where setting the wall clock cannot move it.
+pub fn deadline(until: Option<Time>) -> Option<Instant> {
+    Instant::now().checked_add(until?.since(Time::now()))
+}
+
+/// Waits for a change, and gives false if the deadline comes first.
+pub async fn changed_before<T>(changes: &mut watch::Receiver<T>, deadline: Option<Instant>) -> bool {
+    match deadline {
+        Some(deadline) => Instant::now() < deadline && timeout_at(deadline, changes.changed()).await.is_ok(),
+        None => changes.changed().await.is_ok(),
     }
 }

@@ -12,7 +12,7 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::state::Stage;
-use super::{Hub, RETRY_PAUSE, complain, connection};
+use super::{Hub, RETRY_PAUSE, complain, requests};
 use crate::agent::keeper::release::release_all;
 use crate::agent::launcher;
 use crate::api::wire::{Env, SessionId};
@@ -49,7 +49,7 @@ impl Hub {
         self.resume_collectors();
         self.release_strays();
         self.sweep_snapshots();
-        spawn_local(super::requests::hub::die_with_owner(self.clone()));
+        spawn_local(requests::hub::die_with_owner(self.clone()));
         spawn_local(self.clone().keep_time());
         spawn_local(self.clone().keep_tidy());
         spawn_local(self.clone().keep_indexed());
@@ -58,7 +58,7 @@ impl Hub {
             tokio::select! {
                 accepted = listener.accept() => match accepted {
                     Ok((stream, _)) => {
-                        spawn_local(connection::serve(self.clone(), stream));
+                        spawn_local(requests::serve(self.clone(), stream));
                         // One that is refused gives its file back before the next is let in.
                         tokio::task::yield_now().await;
                     }

@@ -4,14 +4,11 @@ use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Ink, tone};
+use super::{GAP, Ink, tone};
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{SessionView, State, Status, Usage};
 use crate::base::text::{clip, one_line};
 use crate::base::time::{Time, brief};
-
-/// The number of spaces between two columns.
-pub const GAP: usize = 2;
 
 /// A shorter silence is just a model at work.
 const NOTABLE_SILENCE: Duration = Duration::from_secs(3);

@@ -16,6 +16,9 @@ use crossterm::style::Color;
 use crate::api::wire::{Status, Verdict};
 use crate::base::text::one_line;
 
+/// The number of spaces between two columns.
+pub const GAP: usize = 2;
+
 /// How some text looks. Colours are from the terminal's own palette, which suits its background.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ink {
@@ -45,7 +48,7 @@ pub fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
         table.add_row(row.iter().map(|cell| if cell.is_empty() { "-".into() } else { one_line(cell) }));
     }
     for column in table.column_iter_mut() {
-        column.set_padding((0, columns::GAP as u16));
+        column.set_padding((0, GAP as u16));
     }
     table.trim_fmt()
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, Env, JobOutput, McpServers, MessageId, Policy, RuleChange, SessionView, Transport, Worktree};
+use super::{
+    Attachment, Env, EnvSource, JobOutput, McpServers, MessageId, Policy, RuleChange, SessionView, Transport, Worktree,
+};
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::base::time::Time;
 
@@ -114,16 +116,6 @@ pub enum AnswerWhen {
     Ready { deadline: Option<Time> },
 }
 
-/// Whose environment the agent gets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum EnvSource {
-    #[default]
-    Client,
-    /// For a client whose own is a stripped one, as an MCP server's is.
-    CallingSession,
-}
-
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Starting {
@@ -131,7 +123,7 @@ pub enum Starting {
     Output(JobOutput),
     /// The worktree is made, and the session exists.
     Prepared,
-    Note(String),
+    Note(#[serde(deserialize_with = "super::from_host::hints")] String),
     Ready {
         session: Box<SessionView>,
         message: Option<MessageId>,

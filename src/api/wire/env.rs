@@ -136,3 +136,13 @@ impl fmt::Debug for Env {
         write!(f, "Env({} variables)", self.0.len())
     }
 }
+
+/// Whose environment the agent gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EnvSource {
+    #[default]
+    Client,
+    /// For a client whose own is a stripped one, as an MCP server's is.
+    CallingSession,
+}

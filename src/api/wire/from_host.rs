@@ -1,11 +1,13 @@
 //! Restating another machine's answer for this one, so that every name and every hint in it can be used as it is.
+//!
+//! A field says what it holds, as in `#[serde(deserialize_with = "super::from_host::names")]`. Inside [`read`] such a field is
+//! restated as it is parsed, in whatever answer it is. Anywhere else it is left as it is.
 
-use std::path::PathBuf;
+use std::cell::RefCell;
 
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
+use serde::{Deserialize, Deserializer};
 
-use super::*;
 use crate::base::error::Error;
 use crate::base::text::{clip, one_line};
 
@@ -13,23 +15,47 @@ use crate::base::text::{clip, one_line};
 const HINTED_COMMANDS: &str = "allow answer attach cancel deny diff doctor fork handoff harnesses harvest hub inbox keys land \
     lane log ls new peek pending queue reset resume retry review rm search send set show stop tag trust";
 
-/// An answer of a hub.
-pub trait Answer: DeserializeOwned {
-    /// Turns each `NAME` into `HOST/NAME`, and points each hint at the host.
-    fn mark_host(&mut self, _host: &str) {}
+thread_local! {
+    /// The host whose answer this thread is parsing. Serde has no other way to hand a field a value.
+    static HOST: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-fn mark_name(name: &mut String, host: &str) {
+/// Parses a line that this host has sent.
+pub fn read<T: DeserializeOwned>(host: &str, line: &[u8]) -> serde_json::Result<T> {
+    HOST.set(Some(host.into()));
+    let parsed = serde_json::from_slice(line);
+    HOST.set(None);
+    parsed
+}
+
+/// For a field that names the machine that an answer is from. It is `None` for this machine.
+pub fn host() -> Option<String> {
+    HOST.with_borrow(Clone::clone)
+}
+
+/// For a field with names of sessions or lanes. Each `NAME` becomes `HOST/NAME`.
+pub fn names<'de, D: Deserializer<'de>, T: Deserialize<'de> + Strings>(field: D) -> Result<T, D::Error> {
+    T::deserialize(field).map(|names| restate(names, mark_name))
+}
+
+/// For a field with an error or a text that may suggest commands. Each of those is pointed at the host.
+pub fn hints<'de, D: Deserializer<'de>, T: Deserialize<'de> + Strings>(field: D) -> Result<T, D::Error> {
+    T::deserialize(field).map(|hints| restate(hints, mark_commands))
+}
+
+pub(super) fn restate<T: Strings>(mut value: T, mark: fn(&mut String, &str)) -> T {
+    if let Some(host) = host() {
+        value.strings().into_iter().for_each(|text| mark(text, &host));
+    }
+    value
+}
+
+pub(super) fn mark_name(name: &mut String, host: &str) {
     *name = format!("{host}/{}", one_line(&clip(name, 200)));
 }
 
-fn mark_names<'a>(names: impl IntoIterator<Item = &'a mut String>, host: &str) {
-    for name in names {
-        mark_name(name, host);
-    }
-}
-
-/// Adds `--host` to each command that the text suggests.
+/// Adds `--host` to each command that the text suggests. It has to search, since a hint is plain text in the database and
+/// in what a host of an earlier release sends.
 pub fn mark_commands(text: &mut String, host: &str) {
     let mut parts = text.split("lanemux ");
     let mut marked = parts.next().unwrap_or_default().to_owned();
@@ -44,226 +70,31 @@ pub fn mark_commands(text: &mut String, host: &str) {
     *text = marked;
 }
 
-impl Answer for () {}
-impl Answer for bool {}
-impl Answer for Seq {}
-impl Answer for String {}
-impl Answer for PathBuf {}
-impl Answer for Base64 {}
-impl Answer for Box<RawValue> {}
-impl Answer for Delivery {}
-impl Answer for Digest {}
-impl Answer for EditorView {}
-impl Answer for HubStatus {}
-impl Answer for Record {}
-impl Answer for Visitor {}
+/// A field that holds any number of names, or of texts.
+pub trait Strings {
+    fn strings(&mut self) -> Vec<&mut String>;
+}
 
-impl<T: Answer> Answer for Option<T> {
-    fn mark_host(&mut self, host: &str) {
-        if let Some(answer) = self {
-            answer.mark_host(host);
-        }
+impl Strings for String {
+    fn strings(&mut self) -> Vec<&mut String> {
+        vec![self]
     }
 }
 
-impl<T: Answer> Answer for Vec<T> {
-    fn mark_host(&mut self, host: &str) {
-        for answer in self {
-            answer.mark_host(host);
-        }
+impl<T: Strings> Strings for Option<T> {
+    fn strings(&mut self) -> Vec<&mut String> {
+        self.iter_mut().flat_map(T::strings).collect()
     }
 }
 
-impl<T: Answer> Answer for Listing<T> {
-    fn mark_host(&mut self, host: &str) {
-        self.sessions.mark_host(host);
+impl<T: Strings> Strings for Vec<T> {
+    fn strings(&mut self) -> Vec<&mut String> {
+        self.iter_mut().flat_map(T::strings).collect()
     }
 }
 
-impl Answer for Error {
-    fn mark_host(&mut self, host: &str) {
-        for text in std::iter::once(&mut self.message).chain(&mut self.hint) {
-            mark_commands(text, host);
-        }
-    }
-}
-
-impl Answer for SessionView {
-    fn mark_host(&mut self, host: &str) {
-        self.host = Some(host.into());
-        mark_names(std::iter::once(&mut self.name).chain(&mut self.parent).chain(&mut self.subject), host);
-        if let Some(why) = &mut self.waiting {
-            mark_commands(why, host);
-        }
-    }
-}
-
-impl Answer for Details {
-    fn mark_host(&mut self, host: &str) {
-        self.session.mark_host(host);
-    }
-}
-
-impl Answer for Removed {
-    fn mark_host(&mut self, host: &str) {
-        self.session.mark_host(host);
-        self.error.mark_host(host);
-    }
-}
-
-impl Answer for Hit {
-    fn mark_host(&mut self, host: &str) {
-        mark_name(&mut self.session, host);
-    }
-}
-
-impl Answer for Pending {
-    fn mark_host(&mut self, host: &str) {
-        mark_name(&mut self.session, host);
-    }
-}
-
-impl Answer for TurnResult {
-    fn mark_host(&mut self, host: &str) {
-        mark_name(&mut self.session, host);
-        self.error.mark_host(host);
-        self.request.mark_host(host);
-    }
-}
-
-impl Answer for MessageView {
-    fn mark_host(&mut self, host: &str) {
-        // A message with no thread of its own is in the one named after its sender.
-        if self.from.as_ref() == Some(&self.thread) {
-            mark_name(&mut self.thread, host);
-        }
-        mark_names(&mut self.from, host);
-        self.result.mark_host(host);
-    }
-}
-
-impl Answer for Collected {
-    fn mark_host(&mut self, host: &str) {
-        self.mail.mark_host(host);
-    }
-}
-
-impl Answer for Event {
-    fn mark_host(&mut self, host: &str) {
-        mark_name(&mut self.session, host);
-        self.result.mark_host(host);
-        if let Some(lane) = &mut self.lane {
-            lane.mark_host(host);
-        }
-    }
-}
-
-impl Answer for UsageRow {
-    fn mark_host(&mut self, host: &str) {
-        if let Group::Session(name) = &mut self.group {
-            mark_name(name, host);
-        }
-    }
-}
-
-impl Answer for Progress {
-    fn mark_host(&mut self, host: &str) {
-        match self {
-            Self::Stuck(result) | Self::Ended(Some(result)) => result.mark_host(host),
-            Self::Behind(request) => request.mark_host(host),
-            Self::Limited(limit) => mark_name(&mut limit.session, host),
-            Self::Accepted { .. } | Self::Text(_) | Self::Ended(None) | Self::Unknown(_) => {}
-        }
-    }
-}
-
-impl Answer for Target {
-    fn mark_host(&mut self, host: &str) {
-        mark_name(&mut self.name, host);
-    }
-}
-
-impl Answer for Harvesting {
-    fn mark_host(&mut self, host: &str) {
-        match self {
-            Self::Targets(targets) => targets.mark_host(host),
-            Self::Waiting(names) => mark_names(names, host),
-            Self::Limited(limit) => mark_name(&mut limit.session, host),
-            Self::Results(targets, results) => {
-                targets.mark_host(host);
-                results.mark_host(host);
-            }
-            Self::Unknown(_) => {}
-        }
-    }
-}
-
-impl Answer for Starting {
-    fn mark_host(&mut self, host: &str) {
-        match self {
-            Self::Ready { session, .. } => session.mark_host(host),
-            Self::Note(note) => mark_commands(note, host),
-            Self::Output(_) | Self::Prepared | Self::Unknown(_) => {}
-        }
-    }
-}
-
-impl Answer for Convening {
-    fn mark_host(&mut self, host: &str) {
-        if let Self::Convened(panel) = self {
-            mark_names(panel.reviews.iter_mut().map(|review| &mut review.target.name), host);
-        }
-    }
-}
-
-impl Answer for LaneView {
-    fn mark_host(&mut self, host: &str) {
-        self.host = Some(host.into());
-        mark_names(std::iter::once(&mut self.name).chain(&mut self.after), host);
-        self.reason.mark_host(host);
-    }
-}
-
-impl Answer for AddedLane {
-    fn mark_host(&mut self, host: &str) {
-        self.lane.mark_host(host);
-        for warning in &mut self.warnings {
-            mark_commands(warning, host);
-        }
-    }
-}
-
-impl Answer for LaneDetails {
-    fn mark_host(&mut self, host: &str) {
-        self.lane.mark_host(host);
-    }
-}
-
-impl Answer for LaneWaiting {
-    fn mark_host(&mut self, host: &str) {
-        match self {
-            Self::Changed(lane) => lane.mark_host(host),
-            Self::Over(lanes) => lanes.mark_host(host),
-            Self::Unknown(_) => {}
-        }
-    }
-}
-
-impl Answer for RemovedLanes {
-    fn mark_host(&mut self, host: &str) {
-        self.lanes.mark_host(host);
-        self.sessions.mark_host(host);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_commands_are_pointed_at_the_host() {
-        let mut text = "lanemux has kept it; see `lanemux log api`, then: lanemux rm api".to_owned();
-        mark_commands(&mut text, "big");
-        assert_eq!(text, "lanemux has kept it; see `lanemux --host big log api`, then: lanemux --host big rm api");
+impl Strings for Error {
+    fn strings(&mut self) -> Vec<&mut String> {
+        std::iter::once(&mut self.message).chain(&mut self.hint).collect()
     }
 }

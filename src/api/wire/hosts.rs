@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AskTimeout, Budget, MessageId, MessageView, OnLimit, Policy, Request, Rules, Usage};
+use super::{AskTimeout, Budget, MessageId, MessageView, OnLimit, Policy, Rules, Usage};
 
 /// Splits `HOST/NAME`. A name with no slash has no host.
 pub fn split_host(name: &str) -> (Option<&str>, &str) {
@@ -13,14 +13,6 @@ pub fn split_host(name: &str) -> (Option<&str>, &str) {
         Some((host, name)) => (Some(host), name),
         None => (None, name),
     }
-}
-
-/// A request that a relay passes on for a command on another machine.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Relayed {
-    /// It is `None` for the person.
-    pub visitor: Option<Visitor>,
-    pub request: Request,
 }
 
 /// An agent of another machine, with all that bounds it there.

@@ -12,39 +12,6 @@ use crate::base::time::Time;
 /// A ticket is quoted in several prompts, each of which has to fit in a message.
 pub const MAX_TICKET_BYTES: usize = 1 << 20;
 
-/// Each variant is answered with the `Vec<LaneView>` of the lanes that it is about, unless it names something else.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum LaneRequest {
-    /// [`AddedLane`].
-    Add(Box<NewLane>),
-    /// With `watch`, again after every change.
-    List {
-        watch: bool,
-    },
-    /// [`LaneDetails`].
-    Show {
-        name: String,
-    },
-    /// [`LaneWaiting`], until it is `Over`. No names stand for all of the caller's lanes.
-    Wait {
-        names: Vec<String>,
-        until: Option<Time>,
-    },
-    Retry(Box<LaneRetry>),
-    Cancel {
-        names: Vec<String>,
-    },
-    /// [`RemovedLanes`].
-    Remove {
-        names: Vec<String>,
-        force: bool,
-    },
-    Land {
-        names: Vec<String>,
-    },
-}
-
 /// What `lane add` was told. `[lane]` in the configuration fills in what is missing.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct NewLane {
@@ -61,6 +28,7 @@ pub struct AddedLane {
     pub lane: LaneView,
     /// It is false if the same lane was there already.
     pub created: bool,
+    #[serde(deserialize_with = "super::from_host::hints")]
     pub warnings: Vec<String>,
 }
 
@@ -118,13 +86,15 @@ pub struct GivenVerdict {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LaneView {
+    #[serde(deserialize_with = "super::from_host::names")]
     pub name: String,
     /// It is `None` for a lane of this machine.
-    #[serde(default)]
+    #[serde(skip_deserializing, default = "super::from_host::host")]
     pub host: Option<String>,
     /// The ticket's title, which is by default its first line.
     pub title: String,
     pub stage: LaneStage,
+    #[serde(deserialize_with = "super::from_host::names")]
     pub after: Vec<String>,
     pub into: String,
     pub branch: String,
@@ -143,6 +113,7 @@ pub struct LaneView {
     /// What the target moved to.
     pub commit: Option<String>,
     /// Why it is stuck, or what it waits for.
+    #[serde(default, deserialize_with = "super::from_host::hints")]
     pub reason: Option<Error>,
     /// Only the person can move it on.
     pub needs_person: bool,

@@ -22,6 +22,7 @@ pub struct Removed {
     pub session: SessionView,
     pub kept_branches: Vec<String>,
     /// Why its worktree is still there.
+    #[serde(default, deserialize_with = "super::from_host::hints")]
     pub error: Option<Error>,
 }
 

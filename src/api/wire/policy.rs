@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::words;
+use super::{PermissionId, words};
+use crate::base::time::Time;
 
 words! {
     /// Ordered from the narrowest to the widest.
@@ -143,5 +144,38 @@ impl ToolKind {
 impl std::fmt::Display for ToolKind {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}
+
+/// A permission request, a question, or a dialog in a terminal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub id: PermissionId,
+    #[serde(deserialize_with = "super::from_host::names")]
+    pub session: String,
+    #[serde(flatten)]
+    pub action: Action,
+    /// The labels of the answers that the agent offers.
+    #[serde(default)]
+    pub options: Vec<String>,
+    pub at: Time,
+    /// False for a dialog that only the person can deal with, in the terminal.
+    pub answerable: bool,
+}
+
+impl Pending {
+    pub fn how_to_answer(&self) -> String {
+        let Self { id, session, .. } = self;
+        if !self.answerable {
+            format!("lanemux attach {session}")
+        } else if self.is_question() {
+            format!("lanemux answer {session} {id} CHOICE, or: lanemux deny {session} {id}")
+        } else {
+            format!("lanemux allow {session} {id}, or: lanemux deny {session} {id}")
+        }
+    }
+
+    pub fn is_question(&self) -> bool {
+        self.action.kind == ToolKind::Question
     }
 }

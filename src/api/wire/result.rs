@@ -92,6 +92,7 @@ impl Usage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TurnResult {
+    #[serde(deserialize_with = "super::from_host::names")]
     pub session: String,
     pub message: Option<MessageId>,
     pub turn: Option<u64>,
@@ -103,6 +104,7 @@ pub struct TurnResult {
     #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
     pub context_lost: bool,
+    #[serde(default, deserialize_with = "super::from_host::hints")]
     pub error: Option<Error>,
     /// Whether a footer asked the agent to state an outcome.
     pub outcome_asked: bool,

@@ -1,11 +1,11 @@
-//! Usage limits, budgets, and what has been spent.
+//! Usage limits and budgets.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{TagFilter, Usage, words};
+use super::words;
 use crate::base::time::Time;
 
 words! {
@@ -104,36 +104,10 @@ fn positive_number(text: &str) -> Option<f64> {
 /// Tells a waiting command that a session's work waits for its account.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limited {
+    #[serde(deserialize_with = "super::from_host::names")]
     pub session: String,
     pub why: String,
     pub until: Time,
-}
-
-words!(Grouping { Session = "session", Harness = "harness", Day = "day" });
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct UsageQuery {
-    pub since: Option<Time>,
-    pub tags: Vec<TagFilter>,
-    pub by: Grouping,
-}
-
-/// What one session, harness or day has used. One that has costs in several currencies has a row for each.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct UsageRow {
-    #[serde(flatten)]
-    pub group: Group,
-    #[serde(flatten)]
-    pub usage: Usage,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Group {
-    Session(String),
-    Harness(String),
-    /// A date in UTC.
-    Day(String),
 }
 
 #[cfg(test)]

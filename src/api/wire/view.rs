@@ -1,13 +1,12 @@
-//! What the hub shows of its sessions, messages and requests.
+//! What the hub shows of its sessions and messages.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{
-    Action, Budget, MessageId, OnLimit, PermissionId, Policy, Seq, Status, ToolKind, TurnResult, Usage, Verdict, words,
-};
+use super::from_host::{mark_name, restate};
+use super::{Budget, MessageId, OnLimit, Policy, Status, TurnResult, Usage, Verdict, words};
 use crate::base::time::Time;
 
 words!(open Transport { Acp = "acp", Pty = "pty", External = "external" });
@@ -31,9 +30,10 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionView {
+    #[serde(deserialize_with = "super::from_host::names")]
     pub name: String,
     /// It is `None` for a session of this machine.
-    #[serde(default)]
+    #[serde(skip_deserializing, default = "super::from_host::host")]
     pub host: Option<String>,
     pub harness: String,
     pub transport: Transport,
@@ -53,9 +53,11 @@ pub struct SessionView {
     pub held: usize,
     pub unread: usize,
     /// Why it, or its mail, is waiting.
+    #[serde(default, deserialize_with = "super::from_host::hints")]
     pub waiting: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub cwd: PathBuf,
+    #[serde(default, deserialize_with = "super::from_host::names")]
     pub parent: Option<String>,
     pub pid: Option<u32>,
     #[serde(default, deserialize_with = "super::known_or_none")]
@@ -68,7 +70,7 @@ pub struct SessionView {
     #[serde(default, deserialize_with = "super::known_or_none")]
     pub last_review: Option<Verdict>,
     /// For a reviewer, the session whose work it was given.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "super::from_host::names")]
     pub subject: Option<String>,
     /// When the pause of its account ends.
     #[serde(default)]
@@ -146,6 +148,7 @@ impl TagFilter {
 
 /// A message in an inbox or a queue.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct MessageView {
     pub id: MessageId,
     pub from: Option<String>,
@@ -158,72 +161,21 @@ pub struct MessageView {
     pub held: bool,
 }
 
-/// A permission request, a question, or a dialog in a terminal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pending {
-    pub id: PermissionId,
-    pub session: String,
-    #[serde(flatten)]
-    pub action: Action,
-    /// The labels of the answers that the agent offers.
-    #[serde(default)]
-    pub options: Vec<String>,
-    pub at: Time,
-    /// False for a dialog that only the person can deal with, in the terminal.
-    pub answerable: bool,
+impl Serialize for MessageView {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
 }
 
-impl Pending {
-    pub fn how_to_answer(&self) -> String {
-        let Self { id, session, .. } = self;
-        if !self.answerable {
-            format!("lanemux attach {session}")
-        } else if self.is_question() {
-            format!("lanemux answer {session} {id} CHOICE, or: lanemux deny {session} {id}")
-        } else {
-            format!("lanemux allow {session} {id}, or: lanemux deny {session} {id}")
+/// A message with no thread of its own is in the one named after its sender, so a host's name goes before both.
+impl<'de> Deserialize<'de> for MessageView {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut message = Self::deserialize(deserializer)?;
+        if message.from.as_ref() == Some(&message.thread) {
+            message.thread = restate(message.thread, mark_name);
         }
+        Ok(Self { from: restate(message.from, mark_name), ..message })
     }
-
-    pub fn is_question(&self) -> bool {
-        self.action.kind == ToolKind::Question
-    }
-}
-
-words! {
-    open EventKind {
-        Created = "created",
-        State = "state",
-        Message = "message",
-        Blocked = "blocked",
-        Held = "held",
-        Result = "result",
-        Tagged = "tagged",
-        Throttled = "throttled",
-        Limited = "limited",
-        HandedOff = "handoff",
-        Parked = "parked",
-        Lane = "lane",
-        Removed = "removed",
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Event {
-    pub seq: Seq,
-    pub at: Time,
-    pub session: String,
-    pub event: EventKind,
-    pub state: State,
-    pub message: Option<MessageId>,
-    pub result: Option<TurnResult>,
-    /// When the pause ends that a `limited` event tells of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub limited_until: Option<Time>,
-    /// The lane that a `lane` event tells of, which has reached a new stage.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub lane: Option<Box<super::LaneView>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

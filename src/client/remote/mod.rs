@@ -15,10 +15,10 @@ use std::os::unix::net::UnixStream;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::api::wire::{Answer, Frame};
+use crate::api::wire::{Frame, Strings, from_host};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::config::Host;
@@ -55,16 +55,11 @@ pub enum Heard<T> {
     Late,
 }
 
-#[derive(Deserialize)]
-struct Anything(IgnoredAny);
-
-impl Answer for Anything {}
-
 impl HostLink {
     /// Has the relay answer a request that does nothing. Its greeting shows only that the link carries output.
     pub fn try_round_trip(&mut self, host: &Host) -> Result<()> {
         self.send(&Crossing::new(host, String::new(), None, Ask::Chore(Chore::ReadWork(Vec::new()))))?;
-        match self.hear::<Anything>(Some(CONNECT_TIME))? {
+        match self.hear::<IgnoredAny>(Some(CONNECT_TIME))? {
             Heard::Frame(Frame::Error(error)) if error.code != Code::HostUnreachable => Err(error),
             Heard::Frame(Frame::Data(_)) => Ok(()),
             _ => Err(Failure::NoInput.explain(host)),
@@ -86,7 +81,7 @@ impl HostLink {
         Ok(())
     }
 
-    pub fn hear<T: Answer>(&mut self, patience: Option<Duration>) -> Result<Heard<T>> {
+    pub fn hear<T: DeserializeOwned>(&mut self, patience: Option<Duration>) -> Result<Heard<T>> {
         let began = Instant::now();
         loop {
             let time_left = patience.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
@@ -100,7 +95,7 @@ impl HostLink {
     }
 
     /// It gives `None` for a heartbeat.
-    pub fn hear_line<T: Answer>(&mut self, patience: Duration) -> Result<Option<Heard<T>>> {
+    pub fn hear_line<T: DeserializeOwned>(&mut self, patience: Duration) -> Result<Option<Heard<T>>> {
         let _ = self.stream().set_read_timeout(Some(patience));
         let mut line = Vec::new();
         match (&mut self.reader).take(MAX_FRAME_BYTES).read_until(b'\n', &mut line) {
@@ -119,17 +114,13 @@ impl HostLink {
         !self.reader.buffer().is_empty()
     }
 
-    fn understand<T: Answer>(&self, line: &[u8]) -> Result<Frame<T>> {
-        let mut frame: Frame<T> = serde_json::from_slice(line).map_err(|error| {
+    fn understand<T: DeserializeOwned>(&self, line: &[u8]) -> Result<Frame<T>> {
+        let mut frame: Frame<T> = from_host::read(&self.host, line).map_err(|error| {
             self.misbehaves(format!("what this lanemux cannot read: {}", text::clip(&error.to_string(), 300)))
         })?;
-        match &mut frame {
-            Frame::Data(data) => data.mark_host(&self.host),
-            Frame::Error(error) => {
-                error.mark_host(&self.host);
-                error.message = format!("on {}: {}", self.host, text::clip(&error.message, 64 << 10));
-            }
-            Frame::Unread(_) | Frame::Closed => {}
+        if let Frame::Error(error) = &mut frame {
+            error.strings().into_iter().for_each(|text| from_host::mark_commands(text, &self.host));
+            error.message = format!("on {}: {}", self.host, text::clip(&error.message, 64 << 10));
         }
         Ok(frame)
     }

@@ -10,7 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::keeper::protocol::Stroke;
-use crate::api::wire::{Answer, Base64, Request, Visitor, Worktree};
+use crate::api::request::{Request, Who};
+use crate::api::wire::{Base64, Visitor, Worktree};
 use crate::base::time::Time;
 use crate::base::window_size::Size;
 use crate::config::Host;
@@ -26,14 +27,14 @@ pub const SILENCE: Duration = Duration::from_secs(14);
 /// It holds no environment: the relay uses its own.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Crossing<A = Ask> {
+pub struct Crossing {
     pub key: String,
     /// By the sender's clock. The relay reads the request's times as spans from this, so the clocks need not agree.
     pub sent_at: Time,
     /// The host's `cwd`, which relative paths start from.
     pub cwd: Option<PathBuf>,
     pub visitor: Option<Visitor>,
-    pub ask: A,
+    pub ask: Ask,
 }
 
 impl Crossing {
@@ -98,15 +99,22 @@ pub enum Chore {
     },
 }
 
-impl Chore {
-    /// Whether to do it twice is the same as to do it once.
-    pub fn is_repeatable(&self) -> bool {
-        !matches!(self, Self::PressKeys { .. } | Self::Attach { .. })
-    }
+pub struct ChoreTraits {
+    pub who: Who,
+    /// To do it twice is the same as to do it once.
+    pub is_repeatable: bool,
+}
 
-    /// Whether it matters who asks.
-    pub fn needs_standing(&self) -> bool {
-        matches!(self, Self::PressKeys { .. } | Self::Attach { .. } | Self::HubStop | Self::Trust { .. })
+impl Chore {
+    pub fn traits(&self) -> ChoreTraits {
+        use Chore::*;
+        let (who, is_repeatable) = match self {
+            PressKeys { .. } | Attach { .. } => (Who::Known, false),
+            HubStop | Trust { .. } => (Who::Known, true),
+            ReadWork(_) | LanePatch { .. } | Diff { .. } | Peek { .. } => (Who::Anyone, true),
+            AwaitRetirement { .. } | HubStatus | Doctor { .. } | Harnesses => (Who::Anyone, true),
+        };
+        ChoreTraits { who, is_repeatable }
     }
 }
 
@@ -125,5 +133,3 @@ pub enum Shown {
     /// The program has exited, or was stopped or reset.
     Ended,
 }
-
-impl Answer for Shown {}

@@ -1,5 +1,6 @@
 use super::Invocation;
-use crate::api::wire::{Choice, Pending, PermissionId, Request};
+use crate::api::request;
+use crate::api::wire::{Choice, PermissionId};
 use crate::base::error::Result;
 use crate::base::text::one_line;
 
@@ -35,7 +36,7 @@ pub struct Which {
 
 impl Which {
     pub fn answer(self, cx: &Invocation, choice: Choice, reason: Option<String>) -> Result<u8> {
-        let answered: Pending = cx.client.ask(Request::Answer { name: self.name, id: self.id, choice, reason })?;
+        let answered = cx.client.ask(request::Answer { name: self.name, id: self.id, choice, reason })?;
         let verb = if choice == Choice::Deny { "denied" } else { "allowed" };
         cx.show(&answered, |request| format!("{verb} {}: {}", request.id, one_line(&request.action.title)))?;
         Ok(0)

@@ -1,5 +1,6 @@
 use super::Invocation;
-use crate::api::wire::{Pending, PermissionId, Request};
+use crate::api::request;
+use crate::api::wire::PermissionId;
 use crate::base::error::Result;
 use crate::base::text::one_line;
 
@@ -25,7 +26,7 @@ impl Args {
         if id.is_some() {
             choices.remove(0);
         }
-        let answered: Pending = cx.client.ask(Request::Choose { name: self.name, id, choices })?;
+        let answered = cx.client.ask(request::Choose { name: self.name, id, choices })?;
         cx.show(&answered, |question| format!("answered {}: {}", question.id, one_line(&question.action.title)))?;
         Ok(0)
     }

@@ -1,5 +1,6 @@
 use super::{Invocation, output, top};
-use crate::api::wire::{Details, Request, Transport};
+use crate::api::request;
+use crate::api::wire::{Details, Transport};
 use crate::base::error::{Error, Result};
 use crate::base::platform;
 use crate::client::terminal::Parting;
@@ -22,7 +23,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let name = &self.name;
-        let Details { session, .. } = cx.client.ask(Request::Show { name: name.clone() })?;
+        let Details { session, .. } = cx.client.ask(request::Show { name: name.clone() })?;
         if session.transport != Transport::Pty {
             if !top::has_screen() {
                 return Err(Error::usage("attach needs a terminal").hint(format!("lanemux log {name} --follow")));

@@ -9,7 +9,8 @@ use nix::sys::time::{TimeVal, TimeValLike};
 
 use super::{Invocation, output};
 use crate::api::display::request::details;
-use crate::api::wire::{Choice, Pending, Request};
+use crate::api::request;
+use crate::api::wire::{Choice, Pending};
 use crate::base::error::{Code, Context, Result};
 use crate::base::time::Time;
 
@@ -55,7 +56,11 @@ pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bo
             if choices.len() < action.questions.len() {
                 continue;
             }
-            Request::Choose { name: session.clone(), id: Some(request.id), choices: std::mem::take(&mut choices) }
+            cx.client.ask(request::Choose {
+                name: session.clone(),
+                id: Some(request.id),
+                choices: std::mem::take(&mut choices),
+            })
         } else {
             let Some((choice, reason)) = Choice::from_typed(&line) else {
                 if matches!(&*line.to_lowercase(), "l" | "later") {
@@ -63,9 +68,9 @@ pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bo
                 }
                 continue;
             };
-            Request::Answer { name: session.clone(), id: Some(request.id), choice, reason }
+            cx.client.ask(request::Answer { name: session.clone(), id: Some(request.id), choice, reason })
         };
-        match cx.client.ask::<Pending>(answer) {
+        match answer {
             Err(error) if error.code == Code::Usage => output::note(&error.message),
             Err(error) if error.code != Code::PermissionNotFound => return Err(error),
             _ => return Ok(true),
@@ -84,7 +89,7 @@ fn prompt(request: &Pending, answered: usize) -> String {
 fn read_line(cx: &Invocation, request: &Pending, prompt: &str, until: Option<Time>) -> Result<Input> {
     let _ = write!(io::stderr(), "{prompt}");
     while !has_input() {
-        let open: Vec<Pending> = cx.client.ask(Request::Pending { name: Some(request.session.clone()) })?;
+        let open = cx.client.ask(request::Pending { name: Some(request.session.clone()) })?;
         if open.iter().all(|open| open.id != request.id) {
             output::note("It was answered elsewhere.");
             return Ok(Input::AnsweredElsewhere);

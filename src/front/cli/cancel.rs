@@ -1,5 +1,5 @@
 use super::Invocation;
-use crate::api::wire::Request;
+use crate::api::request;
 use crate::base::error::Result;
 
 /// End the running turn; what is queued runs next
@@ -13,7 +13,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let name = self.name;
-        let cancelled: bool = cx.client.ask(Request::Cancel { name: name.clone() })?;
+        let cancelled = cx.client.ask(request::Cancel { name: name.clone() })?;
         let text =
             if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") };
         cx.show(&serde_json::json!({ "session": name, "cancelled": cancelled }), |_| text)?;

@@ -1,5 +1,6 @@
 use super::{Invocation, output};
-use crate::api::wire::{Event, Request, Seq};
+use crate::api::request;
+use crate::api::wire::{Page, Seq};
 use crate::base::error::Result;
 
 /// Print every change of state as a line of JSON, as it happens
@@ -20,20 +21,20 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let mut call = cx.client.open(Request::Events { since: self.since })?;
+        let mut answers = cx.client.open(request::Events { since: self.since })?;
         loop {
-            let mut reached: Seq = call.next()?;
-            loop {
-                // If the hub is lost, the call sends this request to the next one, which carries on from here.
-                *call.request() = Request::Events { since: Some(reached) };
-                let Some(page) = call.next_unless_lost::<Vec<Event>>()? else { break };
-                let mut lines = String::new();
-                for event in &page {
-                    lines += &output::to_json(event)?;
-                    lines.push('\n');
-                    reached = event.seq;
+            // If the hub is lost, the request goes to the next one, which carries on from `since`.
+            match answers.next()? {
+                Page::Reached(position) => answers.request.since = Some(position),
+                Page::Items(events) => {
+                    let mut lines = String::new();
+                    for event in &events {
+                        lines += &output::to_json(event)?;
+                        lines.push('\n');
+                        answers.request.since = Some(event.seq);
+                    }
+                    output::verbatim(&lines)?;
                 }
-                output::verbatim(&lines)?;
             }
         }
     }

@@ -1,5 +1,5 @@
 use super::Invocation;
-use crate::api::wire::{Request, SessionView};
+use crate::api::request;
 use crate::base::error::Result;
 
 /// Move a session to another harness
@@ -18,7 +18,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let session: SessionView = cx.client.ask(Request::Handoff { name: self.name, harness: self.harness })?;
+        let session = cx.client.ask(request::Handoff { name: self.name, harness: self.harness })?;
         cx.show(&session, |session| format!("{} runs {} now", session.name, session.harness))?;
         Ok(0)
     }

@@ -1,7 +1,8 @@
 use super::{Invocation, output};
 use crate::agent::keeper::release::release_all;
 use crate::agent::launcher;
-use crate::api::wire::{HubStatus, Request};
+use crate::api::request;
+use crate::api::wire::HubStatus;
 use crate::base::error::{Code, Result};
 use crate::base::platform;
 use crate::client::Client;
@@ -31,11 +32,11 @@ impl Args {
         let status = match (self.action, client.host.as_deref()) {
             (Action::Status, Some(host)) => client.have_done(host, Chore::HubStatus)?,
             (Action::Status, None) => {
-                client.ask_if_running(Request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket()))
+                client.ask_if_running(request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket()))
             }
             (Action::Restart, _) => {
                 crate::base::logging::level()?;
-                client.ask(Request::HubRestart)?
+                client.ask(request::HubRestart)?
             }
             (Action::Stop, host) => {
                 let (status, was_running) = match host {
@@ -85,9 +86,9 @@ fn stop(client: &Client) -> Result<()> {
 }
 
 fn stop_through_hub(client: &Client) -> Result<()> {
-    let mut call = client.open(Request::HubStop)?;
+    let mut call = client.open(request::HubStop)?;
     let last: HubStatus = call.next()?;
-    call.finish();
+    call.call.finish();
     if let Some(pid) = last.pid {
         platform::await_exit(pid);
     }

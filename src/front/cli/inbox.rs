@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use super::{Invocation, output};
 use crate::api::display::tool_output;
-use crate::api::wire::{AGENT_MARKERS, Delivery, Digest, InboxQuery, MessageId, MessageView, Request};
+use crate::api::request;
+use crate::api::wire::{AGENT_MARKERS, Delivery, InboxQuery, MessageId, MessageView};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{command_line, count, inert, one_line};
 use crate::base::time::{Time, brief, parse_duration};
@@ -81,8 +82,8 @@ fn is_for_model(cx: &Invocation) -> bool {
 
 /// Prints the first messages that fit a tool's output, or one part of the first if it is too long by itself.
 fn show_page(cx: &Invocation, query: InboxQuery, part: usize) -> Result<()> {
-    let mut call = cx.client.open(Request::Inbox(query.clone()))?.until(query.until);
-    let Some(messages) = call.next_mail()? else {
+    let mut answers = cx.client.open(query.clone())?;
+    let Some(messages) = answers.next_mail()? else {
         output::note(no_messages(&query));
         return Ok(());
     };
@@ -109,13 +110,13 @@ fn show_page(cx: &Invocation, query: InboxQuery, part: usize) -> Result<()> {
     output::verbatim(&page)?;
     let last = messages[shown - 1].id;
     let next = command(cx, &query, &format!("--after {last}"));
-    if shown < messages.len() || call.next_mail()?.is_some() {
+    if shown < messages.len() || answers.next_mail()?.is_some() {
         output::note(&format!("There is more: run `{next}`."));
     } else if part > 1 {
         output::note(&format!("That was its last part. For any later messages, run `{next}`."));
     }
-    call.unread.retain(|id| *id <= last);
-    call.confirm()
+    answers.call.unread.retain(|id| *id <= last);
+    answers.call.confirm()
 }
 
 /// The command that goes on from this one. It always differs from this one, since some agents end a turn in which the model
@@ -137,13 +138,12 @@ fn no_messages(query: &InboxQuery) -> &'static str {
 }
 
 fn list(cx: &Invocation, query: InboxQuery) -> Result<()> {
-    let until = query.until;
     let none = no_messages(&query);
-    let mut call = cx.client.open(Request::Inbox(query))?.until(until);
+    let mut answers = cx.client.open(query)?;
     // The pages are printed as they come, so a JSON array is written piece by piece.
     let (opening, separator) = if cx.json { ("[", ",") } else { ("", "\n") };
     let mut has_shown_any = false;
-    while let Some(page) = call.next_mail()? {
+    while let Some(page) = answers.next_mail()? {
         let mut text = String::new();
         for message in &page {
             text += if has_shown_any { separator } else { opening };
@@ -157,7 +157,7 @@ fn list(cx: &Invocation, query: InboxQuery) -> Result<()> {
     } else if !has_shown_any {
         output::note(none);
     }
-    call.confirm()
+    answers.call.confirm()
 }
 
 fn describe(message: &MessageView) -> String {
@@ -185,13 +185,12 @@ fn digest(cx: &Invocation, query: InboxQuery, dry_run: bool) -> Result<()> {
     // This call stays open until the end, which keeps a notice from taking the mail first.
     let mut waiting_call;
     if query.wait {
-        let until = query.until;
-        waiting_call = cx.client.open(Request::Inbox(query.clone()))?.until(until);
+        waiting_call = cx.client.open(query.clone())?;
         waiting_call.next_mail()?;
     }
-    let mut call = cx.client.open(Request::Digest { name, thread, dry_run })?;
-    let digest: Digest = call.next()?;
-    if is_for_model(cx) && !call.unread.is_empty() && !tool_output::fits(&digest.text) {
+    let mut answers = cx.client.open(request::Digest { name, thread, dry_run })?;
+    let digest = answers.next()?;
+    if is_for_model(cx) && !answers.call.unread.is_empty() && !tool_output::fits(&digest.text) {
         output::note("The digest is too long for your shell. These are its first messages.");
         return show_page(cx, InboxQuery { wait: false, until: None, ..query }, 1);
     }
@@ -202,5 +201,5 @@ fn digest(cx: &Invocation, query: InboxQuery, dry_run: bool) -> Result<()> {
     if digest.messages.is_empty() && !cx.json {
         output::note("No unread messages.");
     }
-    call.confirm()
+    answers.call.confirm()
 }

@@ -1,13 +1,14 @@
 use std::io::IsTerminal;
 
 use comfy_table::{Attribute, Cell, Table, presets};
-use serde_json::value::RawValue;
 
 use super::arguments::tag_filter;
 use super::{Invocation, output};
-use crate::api::display::columns::{self, Column, GAP};
+use crate::api::display::GAP;
+use crate::api::display::columns::{self, Column};
 use crate::api::display::{Ink, has_colour, width};
-use crate::api::wire::{Listing, Request, SessionFilter, SessionView, State, TagFilter};
+use crate::api::request;
+use crate::api::wire::{Listing, SessionFilter, SessionView, State, TagFilter};
 use crate::base::error::Result;
 use crate::base::time::Time;
 
@@ -75,12 +76,11 @@ impl Args {
         // Only this machine's hub is trusted to write what is printed as it is.
         let is_local = !hosts && cx.client.host.is_none();
         if is_local && cx.json {
-            let listing: Listing<Box<RawValue>> = cx.client.ask(Request::Ls { filter, as_lines: false })?;
-            output::json(&listing.sessions)?;
+            output::json(&cx.client.sessions_as_json(filter)?)?;
             return Ok(0);
         }
         let Listing { sessions: text, shown, hidden } = if is_local && !is_terminal {
-            cx.client.ask(Request::Ls { filter, as_lines: true })?
+            cx.client.ask(request::LsLines { filter })?
         } else {
             let Listing { sessions, shown, hidden } = list(cx, filter, hosts)?;
             if cx.json {
@@ -101,12 +101,12 @@ impl Args {
 }
 
 fn list(cx: &Invocation, filter: SessionFilter, of_all_hosts: bool) -> Result<Listing<Vec<SessionView>>> {
-    let request = Request::Ls { filter, as_lines: false };
+    let request = request::Ls { filter };
     if !of_all_hosts {
         return cx.client.ask(request);
     }
     let mut all = Listing { sessions: Vec::new(), shown: 0, hidden: 0 };
-    for listing in cx.ask_all::<Listing<Vec<SessionView>>>(&request)? {
+    for listing in cx.ask_all(&request)? {
         all.shown += listing.sessions.len();
         all.hidden = listing.hidden.saturating_add(all.hidden);
         all.sessions.extend(listing.sessions);

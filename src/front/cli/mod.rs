@@ -55,7 +55,8 @@ mod usage;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::api::wire::{Answer, Choice, Request, RunId, TurnResult};
+use crate::api::request;
+use crate::api::wire::{Choice, RunId, TurnResult};
 use crate::base::error::{Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::platform;
@@ -215,7 +216,7 @@ impl Invocation {
     }
 
     /// Asks this machine and every host. One that gives no answer is a warning.
-    fn ask_all<T: Answer + Send>(&self, request: &Request) -> Result<Vec<T>> {
+    fn ask_all<R: request::Ask + Into<request::Request>>(&self, request: &R) -> Result<Vec<R::Answer>> {
         let (answers, failures) = self.client.ask_all(request)?;
         for failure in &failures {
             output::explain("warning", failure);

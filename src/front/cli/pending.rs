@@ -1,6 +1,7 @@
 use super::{Invocation, output};
 use crate::api::display::request::details;
-use crate::api::wire::{Action, Pending, Request};
+use crate::api::request;
+use crate::api::wire::{Action, Pending};
 use crate::base::error::Result;
 use crate::base::time::{Time, brief};
 
@@ -14,7 +15,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let pending: Vec<Pending> = cx.client.ask(Request::Pending { name: self.name })?;
+        let pending = cx.client.ask(request::Pending { name: self.name })?;
         cx.show(&pending, |pending| pending.iter().map(describe).collect())?;
         if !cx.json {
             match pending.first() {

@@ -1,7 +1,8 @@
 use serde_json::json;
 
 use super::{Invocation, output};
-use crate::api::wire::{Delivery, MessageId, MessageView, Request};
+use crate::api::request;
+use crate::api::wire::{MessageId, MessageView};
 use crate::base::error::Result;
 use crate::base::text::{clip, one_line};
 
@@ -27,12 +28,12 @@ impl Args {
         let name = self.name;
         match (self.action.as_deref(), self.id) {
             (Some("now"), Some(message)) => {
-                let delivery: Delivery = cx.client.ask(Request::SendNow { name, message })?;
+                let delivery = cx.client.ask(request::SendNow { name, message })?;
                 let data = json!({ "message": message, "delivery": delivery, "result": null });
                 cx.show(&data, |_| format!("{message} {delivery}"))?;
             }
             (Some(_), Some(message)) => {
-                cx.client.ask::<()>(Request::Withdraw { name, message })?;
+                cx.client.ask(request::Withdraw { name, message })?;
                 cx.show(&json!({ "message": message, "status": "cancelled" }), |_| format!("{message} withdrawn"))?;
             }
             _ => list(cx, name)?,
@@ -42,10 +43,10 @@ impl Args {
 }
 
 fn list(cx: &Invocation, name: String) -> Result<()> {
-    let mut call = cx.client.open(Request::Queue { name })?;
+    let mut call = cx.client.open(request::Queue { name })?;
     let mut queue: Vec<MessageView> = Vec::new();
     loop {
-        match call.next_unless_lost::<Vec<MessageView>>()? {
+        match call.next_unless_lost()? {
             Some(page) if page.is_empty() => break,
             Some(page) => queue.extend(page),
             // The hub was lost, and the next one sends the queue from its start.

@@ -1,5 +1,5 @@
 use super::Invocation;
-use crate::api::wire::{Request, SessionView};
+use crate::api::request;
 use crate::base::error::Result;
 
 /// Give the agent an empty context
@@ -14,7 +14,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let session: SessionView = cx.client.ask(Request::Reset { name: self.name })?;
+        let session = cx.client.ask(request::Reset { name: self.name })?;
         cx.show(&session, |session| format!("{} has an empty context", session.name))?;
         Ok(0)
     }

@@ -1,5 +1,5 @@
 use super::{Invocation, arguments, stop};
-use crate::api::wire::{Request, SessionView};
+use crate::api::request;
 use crate::base::error::Result;
 
 /// Start a stopped agent again, release the messages that were held, and end a usage limit's pause
@@ -17,8 +17,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let variables = arguments::variables(&self.variables)?;
-        let request = |names| Request::Resume { names, variables: variables.clone() };
-        let sessions = cx.client.ask_each::<Vec<SessionView>>(&self.names, request)?.concat();
+        let request = |names| request::Resume { names, variables: variables.clone() };
+        let sessions = cx.client.ask_each(&self.names, request)?.concat();
         cx.show(&sessions, |sessions| stop::states(sessions))?;
         Ok(0)
     }

@@ -4,9 +4,10 @@ use serde::Serialize;
 
 use super::arguments::{Patience, RuleFlags};
 use super::{Invocation, blocked, harvest, output};
+use crate::api::request;
 use crate::api::wire::{
-    Details, Files, GateRequest, Harvest, Harvesting, Panel, Request, Review, ReviewedChange, Status, TurnResult,
-    Verdict, WaitFor,
+    Details, Files, GateRequest, Harvest, Harvesting, Panel, Review, ReviewedChange, Status, TurnResult, Verdict,
+    WaitFor,
 };
 use crate::base::error::{Context, Result};
 use crate::base::text::one_line;
@@ -201,7 +202,7 @@ impl Subject {
         if let Ok(worktrees) = client.home.worktrees().canonicalize()
             && let Some(name) = first_folder_below(&worktrees, &here)
             && let Ok(Details { worktree: Some(worktree), project, .. }) =
-                client.ask(Request::Show { name: name.clone() })
+                client.ask(request::Show { name: name.clone() })
         {
             return Ok(Self { files: Files::Inside(worktree, here), session: Some(name), project });
         }

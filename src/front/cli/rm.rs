@@ -2,7 +2,8 @@ use serde::Serialize;
 
 use super::selection::Selection;
 use super::{Invocation, output};
-use crate::api::wire::{Removed, Request, SessionView};
+use crate::api::request;
+use crate::api::wire::{Removed, SessionView};
 use crate::base::error::{Code, Result};
 use crate::base::text::count;
 
@@ -61,7 +62,7 @@ impl Args {
     fn remove_all(&self, cx: &Invocation, names: &[String]) -> Result<Vec<Outcome>> {
         let force = self.force;
         let reports = if self.selection.dry_run {
-            cx.client.ask_each::<Vec<Removed>>(names, |names| Request::RehearseDelete { names, force })?.concat()
+            cx.client.ask_each(names, |names| request::RehearseDelete { names, force })?.concat()
         } else {
             cx.client.remove(names, force)?
         };

@@ -1,6 +1,6 @@
 use super::{Invocation, output};
 use crate::api::display;
-use crate::api::wire::{Hit, Request, Search};
+use crate::api::wire::{Hit, Search};
 use crate::base::error::Result;
 use crate::base::time::{Time, brief};
 
@@ -27,7 +27,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let search = Search { text: self.words.join(" "), session: self.name, limit: self.limit };
-        let hits: Vec<Hit> = cx.client.ask(Request::Search(search))?;
+        let hits = cx.client.ask(search)?;
         if hits.is_empty() && !cx.json {
             output::note("No record has all of those words.");
             return Ok(0);

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Invocation;
 use super::arguments::tag_filter;
-use crate::api::wire::{Details, Listing, Request, SessionFilter, SessionView, State, TagFilter};
+use crate::api::request;
+use crate::api::wire::{Details, SessionFilter, SessionView, State, TagFilter};
 use crate::base::error::{Error, Result};
 use crate::base::time::{Time, parse_duration};
 
@@ -45,11 +46,11 @@ impl Selection {
             SessionFilter { all: true, review_box: None, states: self.states.clone(), tags: self.tags.clone() };
         let mut sessions = Vec::new();
         if self.names.is_empty() {
-            let request = Request::Ls { filter: filter.clone(), as_lines: false };
-            sessions = cx.client.ask::<Listing<Vec<SessionView>>>(request)?.sessions;
+            let request = request::Ls { filter: filter.clone() };
+            sessions = cx.client.ask(request)?.sessions;
         }
         for name in &self.names {
-            let Details { session, .. } = cx.client.ask(Request::Show { name: name.clone() })?;
+            let Details { session, .. } = cx.client.ask(request::Show { name: name.clone() })?;
             if sessions.iter().all(|other| other.name != session.name) {
                 sessions.push(session);
             }

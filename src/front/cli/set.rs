@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 
 use super::Invocation;
 use super::arguments::{RuleFlags, key_value};
-use crate::api::wire::{Request, Rule, RuleChange, SessionView};
+use crate::api::request;
+use crate::api::wire::{Rule, RuleChange};
 use crate::base::error::{Error, Result};
 
 /// Change a session's policy, rules, budget, model, mode, or another option that its agent offers
@@ -59,7 +60,7 @@ impl Args {
                 Error::usage("there is nothing to set").hint("give KEY=VALUE or a flag; see `lanemux set --help`")
             );
         }
-        let session: SessionView = cx.client.ask(Request::Set { name: self.name, settings, rules })?;
+        let session = cx.client.ask(request::Set { name: self.name, settings, rules })?;
         cx.show(&session, |session| format!("{} has {changes}", session.name))?;
         Ok(0)
     }

@@ -2,7 +2,8 @@ use serde::Serialize;
 
 use super::Invocation;
 use crate::api::display::columns::{cost_text, tokens_text};
-use crate::api::wire::{AgentDetails, Details, OptionView, Request, Rule, Rules, SessionView, State, Usage, Worktree};
+use crate::api::request;
+use crate::api::wire::{AgentDetails, Details, OptionView, Rule, Rules, SessionView, State, Usage, Worktree};
 use crate::base::error::Result;
 use crate::base::text::one_line;
 
@@ -26,7 +27,7 @@ struct Shown<'a> {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let details: Details = cx.client.ask(Request::Show { name: self.name })?;
+        let details = cx.client.ask(request::Show { name: self.name })?;
         let Details { session, worktree, rules, agent, .. } = &details;
         cx.show(&Shown { session, worktree, rules, agent }, describe)?;
         Ok(0)

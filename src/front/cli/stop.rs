@@ -1,6 +1,7 @@
 use super::selection::Selection;
 use super::{Invocation, output};
-use crate::api::wire::{Request, SessionView, State, Transport};
+use crate::api::request;
+use crate::api::wire::{SessionView, State, Transport};
 use crate::base::error::Result;
 
 /// Stop the agent, and keep the session
@@ -32,7 +33,7 @@ impl Args {
             }
             names = sessions.into_iter().map(|session| session.name).collect();
         }
-        let sessions = cx.client.ask_each::<Vec<SessionView>>(&names, |names| Request::Stop { names })?.concat();
+        let sessions = cx.client.ask_each(&names, |names| request::Stop { names })?.concat();
         cx.show(&sessions, |sessions| states(sessions))?;
         Ok(0)
     }

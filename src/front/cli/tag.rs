@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use super::Invocation;
 use super::arguments::key_value;
-use crate::api::wire::{Details, Request, SessionView};
+use crate::api::request;
+use crate::api::wire::SessionView;
 use crate::base::error::Result;
 use crate::base::text::one_line;
 use crate::base::time::parse_duration;
@@ -34,9 +35,9 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let Self { name, tags, ttl, remove } = self;
         let session: SessionView = if tags.is_empty() && remove.is_empty() {
-            cx.client.ask::<Details>(Request::Show { name })?.session
+            cx.client.ask(request::Show { name })?.session
         } else {
-            cx.client.ask(Request::Tag { name, set: tags.into_iter().collect(), remove, ttl })?
+            cx.client.ask(request::Tag { name, set: tags.into_iter().collect(), remove, ttl })?
         };
         let line = |(key, value): (&String, &String)| one_line(&format!("{key}={value}")) + "\n";
         cx.show(&session, |session| session.tags.iter().map(line).collect())?;

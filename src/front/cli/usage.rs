@@ -5,7 +5,7 @@ use super::arguments::tag_filter;
 use super::{Invocation, output};
 use crate::api::display::columns::cost_text;
 use crate::api::display::table;
-use crate::api::wire::{Group, Grouping, Request, TagFilter, UsageQuery, UsageRow};
+use crate::api::wire::{Group, Grouping, TagFilter, UsageQuery, UsageRow};
 use crate::base::error::Result;
 use crate::base::time::{Time, parse_duration};
 
@@ -32,7 +32,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let query = UsageQuery { since: self.since.map(|span| Time::now() - span), tags: self.tags, by: self.by };
-        let rows: Vec<UsageRow> = cx.client.ask(Request::Usage(query))?;
+        let rows = cx.client.ask(query)?;
         if rows.is_empty() && !cx.json {
             output::note("No agent has reported any such usage.");
         } else {

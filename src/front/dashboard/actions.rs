@@ -1,12 +1,12 @@
 //! What the person can ask of the hub. Each action runs off the screen's thread, and its answer comes back as news.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 use std::sync::mpsc::{Sender, SyncSender, channel};
 
 use super::feeds::{self, News};
 use super::form::Form;
 use crate::api::display::Ink;
+use crate::api::request;
 use crate::api::wire::*;
 use crate::base::error::{Context, Error, Result};
 use crate::base::text::{count, one_line};
@@ -147,11 +147,11 @@ impl Action {
                 delivered(&sent.message.to_string(), sent.delivery, name)
             }
             Self::SendNow { name, message } => {
-                let delivery = client.ask(Request::SendNow { name: name.clone(), message: *message })?;
+                let delivery = client.ask(request::SendNow { name: name.clone(), message: *message })?;
                 delivered(&message.to_string(), delivery, name)
             }
             Self::Answer { name, id, choice, reason } => {
-                let request: Pending = client.ask(Request::Answer {
+                let request = client.ask(request::Answer {
                     name: name.clone(),
                     id: Some(*id),
                     choice: *choice,
@@ -162,12 +162,12 @@ impl Action {
             }
             Self::Choose { name, id, text } => {
                 let choices = text.lines().map(String::from).collect();
-                let question: Pending = client.ask(Request::Choose { name: name.clone(), id: Some(*id), choices })?;
+                let question = client.ask(request::Choose { name: name.clone(), id: Some(*id), choices })?;
                 format!("answered {id}: {}", question.action.title)
             }
             Self::Digest(name) => {
                 let Digest { messages, delivery, .. } =
-                    client.ask(Request::Digest { name: Some(name.clone()), thread: None, dry_run: false })?;
+                    client.ask(request::Digest { name: Some(name.clone()), thread: None, dry_run: false })?;
                 if messages.is_empty() {
                     format!("{name} has no unread mail")
                 } else {
@@ -175,18 +175,15 @@ impl Action {
                 }
             }
             Self::Cancel(name) => {
-                let cancelled: bool = client.ask(Request::Cancel { name: name.clone() })?;
+                let cancelled = client.ask(request::Cancel { name: name.clone() })?;
                 if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") }
             }
             Self::Resume(name) => {
-                client.ask::<Vec<SessionView>>(Request::Resume {
-                    names: vec![name.clone()],
-                    variables: Env::default(),
-                })?;
+                client.ask(request::Resume { names: vec![name.clone()], variables: Env::default() })?;
                 format!("resumed {name}")
             }
             Self::Wake(name) => {
-                client.ask::<PathBuf>(Request::Terminal { name: name.clone(), access: Access::Type })?;
+                client.ask(request::Terminal { name: name.clone(), access: Access::Type })?;
                 format!("{name} is ready to attach")
             }
             Self::New(form) => {
@@ -195,7 +192,7 @@ impl Action {
                 format!("started {}{last_note}", started.insert(new.session.name))
             }
             Self::Stop(name) => {
-                client.ask::<Vec<SessionView>>(Request::Stop { names: vec![name.clone()] })?;
+                client.ask(request::Stop { names: vec![name.clone()] })?;
                 format!("stopped {name}")
             }
             Self::Remove { name, force } => removed(name, client.remove(std::slice::from_ref(name), *force)?)?,
@@ -206,7 +203,7 @@ impl Action {
                 delivered(&format!("the retry, {},", sent.message), sent.delivery, name)
             }
             Self::Handoff { name, harness } => {
-                client.ask::<SessionView>(Request::Handoff { name: name.clone(), harness: harness.clone() })?;
+                client.ask(request::Handoff { name: name.clone(), harness: harness.clone() })?;
                 format!("{name} runs {harness} now")
             }
             Self::Review { name, harness } => {
@@ -218,24 +215,24 @@ impl Action {
             }
             Self::Budget { name, spending } => {
                 let rules = RuleChange { spending: *spending, ..RuleChange::default() };
-                client.ask::<SessionView>(Request::Set { name: name.clone(), settings: Default::default(), rules })?;
+                client.ask(request::Set { name: name.clone(), settings: Default::default(), rules })?;
                 format!("{name} has its new budget")
             }
             Self::Land(name) => {
-                client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Land { names: vec![name.clone()] }))?;
+                client.ask(request::LaneLand { names: vec![name.clone()] })?;
                 format!("sent {name} to the landing queue")
             }
             Self::RetryLane(retry) => {
-                client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Retry(retry.clone())))?;
+                client.ask(LaneRetry::clone(retry))?;
                 format!("retried {}", retry.name.as_deref().unwrap_or_default())
             }
             Self::CancelLane(name) => {
-                client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Cancel { names: vec![name.clone()] }))?;
+                client.ask(request::LaneCancel { names: vec![name.clone()] })?;
                 format!("cancelled {name}")
             }
             Self::RemoveLane { name, force } => {
-                let request = LaneRequest::Remove { names: vec![name.clone()], force: *force };
-                removed(name, client.ask::<RemovedLanes>(Request::Lane(request))?.sessions)?
+                let request = request::LaneRemove { names: vec![name.clone()], force: *force };
+                removed(name, client.ask(request)?.sessions)?
             }
         })
     }

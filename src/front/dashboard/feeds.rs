@@ -6,12 +6,11 @@ use std::time::Duration;
 use super::actions::{Done, Errand};
 use super::page::Content;
 use super::text::patch_text;
-use crate::api::wire::{
-    Answer, LaneDetails, LaneRequest, LaneStage, LaneView, LogQuery, MessageView, Pending, Record, Request,
-    SessionView, State, Transport,
-};
+use crate::api::request;
+use crate::api::request::Ask;
+use crate::api::wire::{LaneStage, LaneView, LogQuery, MessageView, Pending, Record, SessionView, State, Transport};
 use crate::base::error::{Code, Context, Error, Result};
-use crate::client::{Call, Client};
+use crate::client::{Answers, Client};
 
 /// How many of a transcript's latest turns are read.
 const TURNS: u64 = 20;
@@ -68,7 +67,7 @@ fn channel_closed<T>(_: T) -> Error {
 /// Sends a machine's sessions whenever they change. Only the two lists start a hub if none is running.
 pub fn watch_sessions(client: Client, news: SyncSender<News>) -> Result<()> {
     let (mut blocked, mut requests) = (Vec::new(), Vec::new());
-    let call = client.open(Request::List { watch: true })?;
+    let call = client.open(request::List { watch: true })?;
     watch(call, client.host.clone(), news, move |heard: Result<Option<Vec<SessionView>>>| {
         let host = client.host.clone();
         let Ok(Some(sessions)) = heard else { return Some(News::Lost(host, heard.err())) };
@@ -76,7 +75,7 @@ pub fn watch_sessions(client: Client, news: SyncSender<News>) -> Result<()> {
         let now_blocked: Vec<_> = now_blocked.map(|session| (session.name.clone(), session.updated_at)).collect();
         if now_blocked != blocked {
             blocked = now_blocked;
-            requests = client.ask(Request::Pending { name: None }).unwrap_or_default();
+            requests = client.ask(request::Pending { name: None }).unwrap_or_default();
         }
         Some(News::Sessions(host, sessions, requests.clone()))
     })
@@ -84,15 +83,15 @@ pub fn watch_sessions(client: Client, news: SyncSender<News>) -> Result<()> {
 
 /// The feed of sessions tells of a machine that is lost.
 pub fn watch_lanes(client: Client, news: SyncSender<News>) -> Result<()> {
-    let call = client.open(Request::Lane(LaneRequest::List { watch: true }))?;
+    let call = client.open(request::LaneList { watch: true })?;
     watch(call, client.host.clone(), news, move |heard| Some(News::Lanes(client.host.clone(), heard.ok()??)))
 }
 
-fn watch<T: Answer>(
-    mut call: Call,
+fn watch<R: Ask + Into<request::Request> + Send + 'static>(
+    mut call: Answers<R>,
     host: Option<String>,
     news: SyncSender<News>,
-    mut news_in: impl FnMut(Result<Option<T>>) -> Option<News> + Send + 'static,
+    mut news_in: impl FnMut(Result<Option<R::Answer>>) -> Option<News> + Send + 'static,
 ) -> Result<()> {
     spawn(move || {
         loop {
@@ -133,7 +132,7 @@ pub fn transcript(client: &Client, name: String, sender: &DetailSender) -> Resul
 pub fn lane(client: &Client, refreshes: &Receiver<LaneView>, sender: &DetailSender) -> Result<()> {
     while let Ok(next) = refreshes.recv() {
         let lane = refreshes.try_iter().last().unwrap_or(next);
-        let details: LaneDetails = client.ask(Request::Lane(LaneRequest::Show { name: lane.name.clone() }))?;
+        let details = client.ask(request::LaneShow { name: lane.name.clone() })?;
         let is_held =
             matches!(lane.stage, LaneStage::Ready | LaneStage::Stuck) && lane.needs_person && details.is_as_pinned();
         let patch = if is_held { Some(patch_text(&client.lane_patch(&lane.name)?)) } else { None };
@@ -148,8 +147,8 @@ pub fn details(client: &Client, refreshes: &Receiver<SessionView>, sender: &Deta
     loop {
         let session = refreshes.try_iter().last().unwrap_or(next);
         let name = || session.name.clone();
-        let requests = client.ask(Request::Pending { name: Some(name()) })?;
-        let queue = if session.queued > 0 { client.ask(Request::Queue { name: name() })? } else { Vec::new() };
+        let requests = client.ask(request::Pending { name: Some(name()) })?;
+        let queue = if session.queued > 0 { client.ask(request::Queue { name: name() })? } else { Vec::new() };
         sender.send(Detail::Waiting { requests, queue })?;
         next = match session.transport {
             Transport::Pty => watch_screen(client, &session, refreshes, sender)?,

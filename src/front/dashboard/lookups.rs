@@ -6,7 +6,7 @@ use super::form::Choices;
 use super::list::Item;
 use super::page::{Content, Page};
 use super::text::patch_text;
-use crate::api::wire::{Details, Request};
+use crate::api::request;
 use crate::client::{Client, Extent};
 
 impl App {
@@ -47,7 +47,7 @@ impl App {
         let sessions = self.list.sessions().filter(|session| Some(&session.harness) == form.agent.chosen());
         let example = sessions.max_by_key(|session| session.updated_at).map(|session| session.name.clone());
         self.look_up(move |client| {
-            let details = example.and_then(|name| client.ask::<Details>(Request::Show { name }).ok());
+            let details = example.and_then(|name| client.ask(request::Show { name }).ok());
             let options = details.into_iter().flat_map(|details| details.agent.options);
             Found::Models(options.filter(|option| option.key == "model").flat_map(|option| option.choices).collect())
         });

@@ -13,7 +13,8 @@ use super::prompts::{OwnPrompt, PromptNews};
 use super::rpc::{Failure, Output};
 use super::updates::{self, Translator};
 use super::{Errands, News};
-use crate::api::wire::{ChatId, Decision, EditorView, Entry, LogQuery, MessageId, Pending, Record, Request};
+use crate::api::request;
+use crate::api::wire::{ChatId, Decision, EditorView, Entry, LogQuery, MessageId, Pending, Record};
 use crate::base::error::{Context, Error, Result};
 use crate::client::HangUpGuard;
 
@@ -264,6 +265,6 @@ impl Attached {
     }
 
     fn fetch_requests(&self) -> Result<()> {
-        self.fetch(|client, name| Ok(client.ask(Request::Pending { name: Some(name) }).ok().map(SessionNews::Requests)))
+        self.fetch(|client, name| Ok(client.ask(request::Pending { name: Some(name) }).ok().map(SessionNews::Requests)))
     }
 }

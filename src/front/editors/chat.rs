@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::attached::{Attached, SessionNews};
 use super::rpc::Output;
 use super::{News, options};
-use crate::api::wire::{ContextSize, EditorView, Request, SlashCommand};
+use crate::api::request;
+use crate::api::wire::{ContextSize, EditorView, SlashCommand};
 use crate::base::error::{Code, Result};
 use crate::client::{Client, HangUpGuard};
 
@@ -98,7 +99,7 @@ impl Attached {
         let (client, guard) = self.errands.client.clone().starting_no_hub().with_hang_up_guard();
         self.chat.connection = Some(guard);
         let (chat, is_here) = (self.id, client.host_of(&self.name).is_none());
-        let request = Request::OpenChat { name: self.name.clone(), chat };
+        let request = request::OpenChat { name: self.name.clone(), chat };
         self.errands.run(move |errands| {
             let tell = |view| errands.tell(News::Session(chat, SessionNews::View(view)));
             // After `hub stop` it waits for the next hub. On a host, asking again would start one.
@@ -118,7 +119,7 @@ impl Attached {
 }
 
 /// It ends only with an error.
-fn pass_on_views(client: &Client, request: Request, tell: impl Fn(Option<EditorView>)) -> Result<()> {
+fn pass_on_views(client: &Client, request: request::OpenChat, tell: impl Fn(Option<EditorView>)) -> Result<()> {
     let mut call = client.open(request)?;
     loop {
         tell(Some(call.next()?));

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::attached::Attached;
 use super::rpc::Output;
 use super::{News, Server};
-use crate::api::wire::Request;
+use crate::api::request;
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::client::Client;
@@ -44,15 +44,15 @@ impl Server {
 
 impl Attached {
     /// Ends all that is open between the editor and this session.
-    fn leave(mut self, out: &mut Output) -> Request {
+    fn leave(mut self, out: &mut Output) -> request::CloseChat {
         self.permissions.withdraw_all(out);
         self.fail_openings(&closed_while_opening().into(), out);
         self.stop_awaiting_prompts(out);
         self.closing_request()
     }
 
-    fn closing_request(&self) -> Request {
-        Request::CloseChat { name: self.name.clone(), chat: self.id }
+    fn closing_request(&self) -> request::CloseChat {
+        request::CloseChat { name: self.name.clone(), chat: self.id }
     }
 }
 
@@ -60,6 +60,6 @@ pub fn closed_while_opening() -> Error {
     Error::new(Code::Cancelled, "the session was closed while it was being opened")
 }
 
-fn tell_hub(client: &Client, request: Request) -> Result<()> {
+fn tell_hub(client: &Client, request: request::CloseChat) -> Result<()> {
     client.open(request)?.until(Some(Time::now() + PATIENCE)).next()
 }

@@ -10,10 +10,8 @@ use super::habits::Habits;
 use super::requests::{About, List, Open, Prompt, SetMode, SetOption};
 use super::rpc::Failure;
 use super::{News, Server, options};
-use crate::api::wire::{
-    AnswerWhen, ChatId, Details, Listing, NewSession, Request, SendMessage, SessionFilter, SessionView, Transport,
-    check_attachments,
-};
+use crate::api::request;
+use crate::api::wire::{AnswerWhen, ChatId, NewSession, SendMessage, SessionFilter, Transport, check_attachments};
 use crate::base::error::{Context, Error, Result};
 use crate::client::Client;
 
@@ -167,18 +165,18 @@ fn name_for(directory: &Path) -> Result<String> {
 
 /// An editor that names no MCP servers leaves the session with those that it has.
 fn find(client: &Client, name: String, open: &Open) -> Result<()> {
-    let details: Details = client.ask(Request::Show { name: name.clone() })?;
+    let details = client.ask(request::Show { name: name.clone() })?;
     if details.options_for_editors.is_none() || details.session.host.is_some() {
         return Ok(());
     }
     let servers = open.servers()?;
-    if servers.is_empty() { Ok(()) } else { client.ask(Request::Equip { name, servers }) }
+    if servers.is_empty() { Ok(()) } else { client.ask(request::Equip { name, servers }) }
 }
 
 /// A session in a worktree belongs to the project that the worktree was made from, and is listed for that.
 fn list(client: &Client, directory: Option<&Path>) -> Result<Value> {
     let filter = SessionFilter { all: false, review_box: None, states: Vec::new(), tags: Vec::new() };
-    let mut sessions = client.ask::<Listing<Vec<SessionView>>>(Request::Ls { filter, as_lines: false })?.sessions;
+    let mut sessions = client.ask(request::Ls { filter })?.sessions;
     sessions.retain(|session| session.transport != Transport::External);
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
     let real = directory.filter(|_| client.host.is_none()).map(|typed| typed.canonicalize().unwrap_or(typed.into()));
@@ -203,6 +201,6 @@ fn list(client: &Client, directory: Option<&Path>) -> Result<Value> {
 }
 
 fn is_of_project(client: &Client, name: &str, top: &Path) -> bool {
-    let details = client.ask::<Details>(Request::Show { name: name.into() });
+    let details = client.ask(request::Show { name: name.into() });
     details.is_ok_and(|details| details.project.as_deref() == Some(top))
 }

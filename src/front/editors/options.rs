@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::api::wire::{Details, OptionView, Request, SessionView};
+use crate::api::request;
+use crate::api::wire::OptionView;
 use crate::base::error::{Error, Result};
 use crate::client::Client;
 
@@ -46,12 +47,12 @@ pub fn set(client: &Client, name: &str, key: String, value: String) -> Result<Ve
         return Ok(options);
     }
     let settings = [(key, value)].into();
-    client.ask::<SessionView>(Request::Set { name: name.into(), settings, rules: Default::default() })?;
+    client.ask(request::Set { name: name.into(), settings, rules: Default::default() })?;
     changeable(client, name)
 }
 
 fn changeable(client: &Client, name: &str) -> Result<Vec<OptionView>> {
-    client.ask::<Details>(Request::Show { name: name.into() })?.options_for_editors.ok_or_else(|| {
+    client.ask(request::Show { name: name.into() })?.options_for_editors.ok_or_else(|| {
         Error::not_permitted(format!("an editor changes only the sessions that an editor made, and not `{name}`"))
             .hint(format!("lanemux set {name} KEY=VALUE"))
     })

@@ -9,8 +9,10 @@ use super::dialog::{self, Picked};
 use super::habits::Habits;
 use super::rpc::Output;
 use super::updates;
-use crate::api::wire::{Pending, PermissionId, Request};
+use crate::api::request;
+use crate::api::wire::{Pending, PermissionId};
 use crate::base::error::{Code, Result};
+use crate::client::Client;
 
 pub struct Permissions {
     habits: Habits,
@@ -95,9 +97,13 @@ impl Attached {
         let picked = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected");
 
         let (name, id) = (self.name.clone(), waiting.request.id);
-        let answer = match picked.and_then(Picked::from_id) {
-            Some(Picked::Decision(choice)) => Request::Answer { name, id: Some(id), choice, reason: None },
-            Some(Picked::Answer(label)) => Request::Choose { name, id: Some(id), choices: vec![label] },
+        let answer: Box<dyn FnOnce(&Client) -> Result<Pending> + Send> = match picked.and_then(Picked::from_id) {
+            Some(Picked::Decision(choice)) => {
+                Box::new(move |client| client.ask(request::Answer { name, id: Some(id), choice, reason: None }))
+            }
+            Some(Picked::Answer(label)) => {
+                Box::new(move |client| client.ask(request::Choose { name, id: Some(id), choices: vec![label] }))
+            }
             Some(Picked::Offer(index)) => {
                 waiting.ask(&name, *habits, index, out);
                 return Ok(());
@@ -111,7 +117,7 @@ impl Attached {
             }
         };
         self.permissions.settle(id, out);
-        self.fetch(|client, _| match client.ask::<Pending>(answer) {
+        self.fetch(|client, _| match answer(client) {
             Err(error) if error.code != Code::PermissionNotFound => Err(error),
             _ => Ok(None),
         })

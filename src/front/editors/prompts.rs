@@ -8,7 +8,8 @@ use super::News;
 use super::attached::{Attached, History, SessionNews};
 use super::rpc::{Failure, Output};
 use super::updates;
-use crate::api::wire::{MessageId, Progress, Request, SendMessage, Status, TurnResult};
+use crate::api::request;
+use crate::api::wire::{MessageId, Progress, SendMessage, Status, TurnResult};
 use crate::base::error::{Code, Result};
 use crate::base::time::Time;
 
@@ -177,7 +178,7 @@ impl Attached {
     }
 
     fn cancel_message(&self, message: MessageId) -> Result<()> {
-        self.fetch(move |client, name| client.ask::<()>(Request::CancelMessage { name, message }).map(|()| None))
+        self.fetch(move |client, name| client.ask(request::CancelMessage { name, message }).map(|()| None))
     }
 }
 

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use super::answer::{Answered, Tool};
 use super::tools::{deadline, directory_for};
-use crate::api::wire::{self, AddedLane, LaneRequest, LaneView, Request};
+use crate::api::request;
+use crate::api::wire::{self};
 use crate::base::error::Result;
 use crate::client::Client;
 
@@ -44,7 +45,7 @@ impl Tool for Add {
             ..Default::default()
         };
         let new = wire::NewLane { worker, ticket: self.text, after: self.after, flags: self.flags };
-        Answered::new(client.ask::<AddedLane>(Request::Lane(LaneRequest::Add(Box::new(new))))?)
+        Answered::new(client.ask(new)?)
     }
 }
 
@@ -80,7 +81,7 @@ pub struct Retry {
 impl Tool for Retry {
     fn call(self, client: &Client) -> Result<Answered> {
         let retry = wire::LaneRetry { name: Some(self.lane), advice: self.advice, ..Default::default() };
-        Answered::new(client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Retry(Box::new(retry))))?)
+        Answered::new(client.ask(retry)?)
     }
 }
 
@@ -92,6 +93,6 @@ pub struct Cancel {
 
 impl Tool for Cancel {
     fn call(self, client: &Client) -> Result<Answered> {
-        Answered::new(client.ask::<Vec<LaneView>>(Request::Lane(LaneRequest::Cancel { names: vec![self.lane] }))?)
+        Answered::new(client.ask(request::LaneCancel { names: vec![self.lane] })?)
     }
 }

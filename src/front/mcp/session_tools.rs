@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::answer::{Answered, Tool};
 use super::tools::{deadline, deliver, directory_for};
-use crate::api::wire::{self, Files, Request, SessionView, Verdict, WaitFor};
+use crate::api::request;
+use crate::api::wire::{self, Files, Verdict, WaitFor};
 use crate::base::error::Result;
 use crate::client::Client;
 
@@ -62,7 +63,7 @@ pub struct Cancel {
 
 impl Tool for Cancel {
     fn call(self, client: &Client) -> Result<Answered> {
-        let cancelled: bool = client.ask(Request::Cancel { name: self.session.clone() })?;
+        let cancelled = client.ask(request::Cancel { name: self.session.clone() })?;
         Answered::new(json!({ "session": self.session, "cancelled": cancelled }))
     }
 }
@@ -75,7 +76,7 @@ pub struct Stop {
 
 impl Tool for Stop {
     fn call(self, client: &Client) -> Result<Answered> {
-        Answered::new(client.ask_each::<Vec<SessionView>>(&self.sessions, |names| Request::Stop { names })?.concat())
+        Answered::new(client.ask_each(&self.sessions, |names| request::Stop { names })?.concat())
     }
 }
 

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use super::answer::{Answered, Tool};
 use super::parts;
 use crate::api::display::tool_output::PAGE_BYTES;
-use crate::api::wire::{self, Choice, Manner, Pending, Progress, Request, SessionView, Status, TurnResult, WaitFor};
+use crate::api::request;
+use crate::api::wire::{self, Choice, Manner, Pending, Progress, SessionView, Status, TurnResult, WaitFor};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
 use crate::base::time::Time;
@@ -157,9 +158,8 @@ impl Tool for Inbox {
             until: deadline(self.timeout),
             ..Default::default()
         };
-        let until = query.until;
-        let mut call = client.open(Request::Inbox(query))?.until(until);
-        let mut page = match call.next_mail() {
+        let mut answers = client.open(query)?;
+        let mut page = match answers.next_mail() {
             Err(error) if error.code == Code::Timeout => {
                 let advice = Some("No message has come yet. Call `inbox` with wait again, or end your turn.".into());
                 return Ok(Answered { advice, ..Answered::new([(); 0])? });
@@ -167,19 +167,19 @@ impl Tool for Inbox {
             page => page?.unwrap_or_default(),
         };
         if self.digest {
-            let mut call = client.open(Request::Digest { name: None, thread: self.thread, dry_run: false })?;
-            let digest: wire::Digest = call.next()?;
-            return Ok(Answered { to_confirm: Some(call), ..Answered::new(digest)? });
+            let mut answers = client.open(request::Digest { name: None, thread: self.thread, dry_run: false })?;
+            let digest = answers.next()?;
+            return Ok(Answered { to_confirm: Some(answers.call), ..Answered::new(digest)? });
         }
         // The messages that do not fit stay unread. One that is too long by itself is given in parts.
         let count = parts::items_that_fit(&page, PAGE_BYTES).max(1);
-        let has_more = count < page.len() || (!page.is_empty() && call.next_mail()?.is_some());
+        let has_more = count < page.len() || (!page.is_empty() && answers.next_mail()?.is_some());
         page.truncate(count);
         // Each call differs from the last, since some agents end a turn in which the model repeats itself.
         let last = page.last().filter(|_| has_more);
         let advice = last.map(|last| format!("More is unread: call `inbox` again, with after \"{}\".", last.id));
-        call.unread = page.iter().map(|message| message.id).collect();
-        Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(page)? })
+        answers.call.unread = page.iter().map(|message| message.id).collect();
+        Ok(Answered { advice, to_confirm: Some(answers.call), ..Answered::new(page)? })
     }
 }
 
@@ -193,8 +193,8 @@ pub struct List {
 
 impl Tool for List {
     fn call(self, client: &Client) -> Result<Answered> {
-        let request = Request::List { watch: false };
-        let (lists, failures): (Vec<Vec<SessionView>>, _) =
+        let request = request::List { watch: false };
+        let (lists, failures) =
             if self.hosts { client.ask_all(&request)? } else { (vec![client.ask(request)?], Vec::new()) };
         let mut sessions = lists.concat();
         sessions.sort_by_key(SessionView::urgency);
@@ -238,10 +238,10 @@ pub struct New {
 /// Gives the directory of the calling session, or an empty path if the caller is no session. The hub is asked, since an
 /// agent may start its MCP servers anywhere, and with next to no environment.
 fn callers_directory(client: &Client) -> Result<PathBuf> {
-    let Some(name) = client.ask::<Option<String>>(Request::Identify)? else {
+    let Some(name) = client.ask(request::Identify)? else {
         return Ok(PathBuf::new());
     };
-    let details: wire::Details = client.ask(Request::Show { name })?;
+    let details = client.ask(request::Show { name })?;
     Ok(details.session.cwd)
 }
 
@@ -289,7 +289,7 @@ impl Tool for New {
             Ok(started) => Answered::new(started.session),
             Err(error) if error.code == Code::Timeout => {
                 let advice = Some(format!("{name} is still starting, and has its task. Call `harvest` with wait."));
-                let details: wire::Details = client.ask(Request::Show { name })?;
+                let details = client.ask(request::Show { name })?;
                 Ok(Answered { advice, ..Answered::new(details.session)? })
             }
             Err(error) => Err(error),
@@ -355,14 +355,14 @@ impl Tool for Answer {
     fn call(self, client: &Client) -> Result<Answered> {
         let Self { session: name, reason, .. } = self;
         let id = parsed(self.id)?;
-        let request = match (self.allow, self.choice.filter(|choice| !choice.is_empty())) {
+        let answered = match (self.allow, self.choice.filter(|choice| !choice.is_empty())) {
             (None | Some(true), Some(choice)) => {
-                Request::Choose { name, id, choices: choice.lines().map(String::from).collect() }
+                client.ask(request::Choose { name, id, choices: choice.lines().map(String::from).collect() })
             }
-            (Some(true), None) => Request::Answer { name, id, choice: Choice::Allow, reason: None },
-            (Some(false), None) => Request::Answer { name, id, choice: Choice::Deny, reason },
+            (Some(true), None) => client.ask(request::Answer { name, id, choice: Choice::Allow, reason: None }),
+            (Some(false), None) => client.ask(request::Answer { name, id, choice: Choice::Deny, reason }),
             _ => return Err(Error::usage("give allow for a permission request, or choice for a question")),
         };
-        Answered::new(client.ask::<Pending>(request)?)
+        Answered::new(answered?)
     }
 }

@@ -6,14 +6,15 @@ use std::time::Duration;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use super::{Connection, changed_before};
+use crate::api::request;
 use crate::api::wire::{ChatId, EditorView, SessionId};
 use crate::base::error::Result;
 use crate::core::session::{self, Caller, EDITOR_RETURN_TIME, Session, WaitId};
+use crate::hub::connection::{Call, Connection, Serve, changed_before};
 use crate::hub::state::Stage;
 use crate::hub::{Hub, complain};
 
-/// Tells the core when it is dropped, which is when the editor's connection has ended.
+/// Lives as long as an editor's connection. Dropping it tells the core that the editor has gone.
 pub struct Departure {
     hub: Rc<Hub>,
     caller: Caller,
@@ -59,31 +60,36 @@ impl Drop for Departure {
     }
 }
 
-pub async fn open_chat(call: &mut Connection, name: &str, chat: ChatId) -> Result<()> {
-    let hub = call.hub.clone();
-    let id = hub.find(name)?;
-    let _departure = Departure::watch(call, id, Some(chat));
-    hub.change(|step| session::open_chat(step, id, chat, call.wait))?;
-    let mut changes = hub.news.watch(id);
-    let (mut told_view, mut told_revision) = (None, None);
-    loop {
-        let (view, revision) = hub
-            .read(|core, now| core.session(id).map(|session| (session.editor_view(now), session.commands_revision)))?;
-        let has_new_commands = told_revision.replace(revision) != Some(revision);
-        if has_new_commands || told_view.as_ref() != Some(&view) {
-            let commands = if has_new_commands { Some(hub.store.commands(id)?) } else { None };
-            call.reply(EditorView { commands, ..view.clone() }).await?;
-            told_view = Some(view);
+impl Serve for request::OpenChat {
+    async fn serve(self, call: &Call<Self>) -> Result<EditorView> {
+        let hub = call.hub.clone();
+        let id = hub.find(&self.name)?;
+        let _departure = Departure::watch(call, id, Some(self.chat));
+        hub.change(|step| session::open_chat(step, id, self.chat, call.wait))?;
+        let mut changes = hub.news.watch(id);
+        let (mut told_view, mut told_revision) = (None, None);
+        loop {
+            let (view, revision) = hub.read(|core, now| {
+                core.session(id).map(|session| (session.editor_view(now), session.commands_revision))
+            })?;
+            let has_new_commands = told_revision.replace(revision) != Some(revision);
+            if has_new_commands || told_view.as_ref() != Some(&view) {
+                let commands = if has_new_commands { Some(hub.store.commands(id)?) } else { None };
+                call.tell(EditorView { commands, ..view.clone() }).await?;
+                told_view = Some(view);
+            }
+            changed_before(&mut changes, None).await;
         }
-        changed_before(&mut changes, None).await;
     }
 }
 
 /// If that removes the session, the answer comes when it is gone.
-pub async fn close_chat(call: &mut Connection, name: &str, chat: ChatId) -> Result<()> {
-    if let Ok(id) = call.hub.find(name) {
-        call.hub.change(|step| session::close_chat(step, call.caller, id, chat))?;
-        call.hub.until(id, |session| !session.is_some_and(Session::is_leaving)).await;
+impl Serve for request::CloseChat {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        if let Ok(id) = call.hub.find(&self.name) {
+            call.hub.change(|step| session::close_chat(step, call.caller, id, self.chat))?;
+            call.hub.until(id, |session| !session.is_some_and(Session::is_leaving)).await;
+        }
+        Ok(())
     }
-    call.reply(()).await
 }

@@ -1,10 +1,11 @@
 //! Listing a session's mail or queue, and digests.
 
 use super::send::delivered;
-use super::{Connection, PAGE_BYTES, changed_before, deadline};
+use crate::api::request::{self, Ask};
 use crate::api::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::{self, Awaited, Caller, Core, Ledger, Message, Place, Step};
+use crate::hub::connection::{Call, Connection, PAGE_BYTES, Serve, changed_before, deadline};
 
 fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
     match name {
@@ -16,30 +17,32 @@ fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
     }
 }
 
-pub async fn inbox(call: &mut Connection, query: InboxQuery) -> Result<()> {
-    let hub = call.hub.clone();
-    let id = inbox_owner(call, query.name.as_deref())?;
-    let marks_read = call.caller == Caller::Agent(id) && !query.peek;
-    if marks_read && query.wait {
-        hub.change(|step| call.wait_on(step, Awaited::Mail))?;
-    }
-    let mut changes = hub.news.watch(id);
-    let mut given = query.after.is_some();
-    let deadline = deadline(query.until);
-    loop {
-        // Hidden mail stays so until the turn ends, so waiting for it would only hang the review.
-        let hidden =
-            hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))?;
-        if !hidden {
-            let wanted = |message: &Message| query.thread.as_ref().is_none_or(|thread| *thread == message.thread);
-            let ids = mail_ids(call, id, &query)?;
-            given |= send_pages(call, ids, wanted, marks_read).await?;
+impl Serve for InboxQuery {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<MessageView>> {
+        let hub = call.hub.clone();
+        let id = inbox_owner(call, self.name.as_deref())?;
+        let marks_read = call.caller == Caller::Agent(id) && !self.peek;
+        if marks_read && self.wait {
+            hub.change(|step| call.wait_on(step, Awaited::Mail))?;
         }
-        if given || hidden || !query.wait {
-            return call.reply(Vec::<MessageView>::new()).await;
-        }
-        if !changed_before(&mut changes, deadline).await {
-            return Err(Error::new(Code::Timeout, "no message came in time"));
+        let mut changes = hub.news.watch(id);
+        let mut given = self.after.is_some();
+        let deadline = deadline(self.until);
+        loop {
+            // Hidden mail stays so until the turn ends, so waiting for it would only hang the review.
+            let hidden =
+                hub.read(|core, now| core.session(id).map(|session| core.hides_mail(call.caller, session, now)))?;
+            if !hidden {
+                let wanted = |message: &Message| self.thread.as_ref().is_none_or(|thread| *thread == message.thread);
+                let ids = mail_ids(call, id, &self)?;
+                given |= send_pages(call, ids, wanted, marks_read).await?;
+            }
+            if given || hidden || !self.wait {
+                return Ok(Vec::new());
+            }
+            if !changed_before(&mut changes, deadline).await {
+                return Err(Error::new(Code::Timeout, "no message came in time"));
+            }
         }
     }
 }
@@ -67,7 +70,7 @@ fn mail_ids(call: &Connection, id: SessionId, query: &InboxQuery) -> Result<Vec<
 
 /// Sends the wanted messages in pages, and says whether there were any.
 async fn send_pages(
-    call: &mut Connection,
+    call: &Call<impl Ask<Answer = Vec<MessageView>>>,
     ids: Vec<MessageId>,
     wanted: impl Fn(&Message) -> bool,
     marks_read: bool,
@@ -95,40 +98,53 @@ async fn send_pages(
                 let unread = page.iter().filter(|view| !view.read).map(|view| view.id).collect();
                 call.unread(unread).await?;
             }
-            call.reply(page).await?;
+            call.tell(page).await?;
         }
         tokio::task::yield_now().await;
     }
     Ok(given)
 }
 
-pub async fn queue(call: &mut Connection, name: &str) -> Result<()> {
-    let store = &call.hub.store;
-    let id = call.hub.find(name)?;
-    let ids = [store.message_ids(id, Place::Queued)?, store.message_ids(id, Place::Held)?].concat();
-    send_pages(call, ids, Message::is_queued_or_held, false).await?;
-    call.reply(Vec::<MessageView>::new()).await
+impl Serve for request::Queue {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<MessageView>> {
+        let store = &call.hub.store;
+        let id = call.hub.find(&self.name)?;
+        let ids = [store.message_ids(id, Place::Queued)?, store.message_ids(id, Place::Held)?].concat();
+        send_pages(call, ids, Message::is_queued_or_held, false).await?;
+        Ok(Vec::new())
+    }
 }
 
-pub async fn digest(call: &mut Connection, name: Option<String>, thread: Option<String>, dry_run: bool) -> Result<()> {
-    let id = inbox_owner(call, name.as_deref())?;
-    let make = |step: &mut Step| {
-        let env = if dry_run { None } else { call.env.as_ref() };
-        session::offer_env(step, call.caller, id, env)?;
-        session::digest(step, call.caller, id, thread.as_deref(), dry_run)
-    };
-    let owns = call.caller == Caller::Agent(id);
-    let (digest, carrier) = if owns || dry_run {
-        call.hub.change(make)?
-    } else {
-        call.once_quoting(&call.hub.view(id)?.name, |step, _| make(step))?
-    };
-    let delivery = match carrier {
-        Some(carrier) => delivered(&call.hub, carrier, None).await?.1,
-        None => digest.delivery,
-    };
-    if owns && !dry_run {
-        call.unread(digest.messages.clone()).await?;
+impl Serve for request::Digest {
+    async fn serve(self, call: &Call<Self>) -> Result<Digest> {
+        let Self { name, thread, dry_run } = self;
+        let id = inbox_owner(call, name.as_deref())?;
+        let make = |step: &mut Step| {
+            let env = if dry_run { None } else { call.env.as_ref() };
+            session::offer_env(step, call.caller, id, env)?;
+            session::digest(step, call.caller, id, thread.as_deref(), dry_run)
+        };
+        let owns = call.caller == Caller::Agent(id);
+        let (digest, carrier) = if owns || dry_run {
+            call.hub.change(make)?
+        } else {
+            call.once_quoting(&call.hub.view(id)?.name, |step, _| make(step))?
+        };
+        let delivery = match carrier {
+            Some(carrier) => delivered(&call.hub, carrier, None).await?.1,
+            None => digest.delivery,
+        };
+        if owns && !dry_run {
+            call.unread(digest.messages.clone()).await?;
+        }
+        Ok(Digest { delivery, ..digest })
     }
-    call.reply(Digest { delivery, ..digest }).await
+}
+
+impl Serve for request::MarkRead {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        call.hub.change(|step| session::mark_read(step, call.caller, &self.messages))?;
+        call.hub.erase_read_reports();
+        Ok(())
+    }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use super::{Connection, new, operations};
+use super::{new, operations};
 use crate::api::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
 use crate::base::error::{Code, Result};
 use crate::config::{Config, PROJECT_FILE};
@@ -13,19 +13,22 @@ use crate::core::operation::{Answer, OperationKind};
 use crate::core::session::{Caller, Step};
 use crate::hub::Hub;
 use crate::hub::agents::configured::project_of;
+use crate::hub::connection::{Call, Connection, Serve};
 
-pub async fn add(call: &mut Connection, new: NewLane) -> Result<()> {
-    let hub = call.hub.clone();
-    let (created, warnings) = match hub.store.receipt(&call.key)? {
-        Some(earlier) => earlier,
-        None => create(call, &new).await?,
-    };
-    let lane = hub.lane_views(std::slice::from_ref(&new.worker.name))?.remove(0);
-    call.reply(AddedLane { lane, created, warnings }).await
+impl Serve for NewLane {
+    async fn serve(self, call: &Call<Self>) -> Result<AddedLane> {
+        let hub = call.hub.clone();
+        let (created, warnings) = match hub.store.receipt(&call.key)? {
+            Some(earlier) => earlier,
+            None => create(call, &self).await?,
+        };
+        let lane = hub.lane_views(std::slice::from_ref(&self.worker.name))?.remove(0);
+        Ok(AddedLane { lane, created, warnings })
+    }
 }
 
 /// Says whether the lane is new, which it is not if an identical command got there first, and gives the warnings.
-async fn create(call: &mut Connection, new: &NewLane) -> Result<(bool, Vec<String>)> {
+async fn create(call: &Connection, new: &NewLane) -> Result<(bool, Vec<String>)> {
     let (hub, caller) = (call.hub.clone(), call.caller);
     let is_new = hub.lanes.borrow().existing(&hub.store, new)?.is_none();
     let env = new::environment(call, &new.worker);
@@ -102,8 +105,8 @@ pub fn require_reviewers(hub: &Hub, config: &Config, reviewers: &[String], cwd: 
     Ok(())
 }
 
-async fn run(call: &mut Connection, label: &str, env: Rc<Env>, job: Job) -> Result<Answer> {
+async fn run(call: &Connection, label: &str, env: Rc<Env>, job: Job) -> Result<Answer> {
     let key = format!("{}.{label}", call.key);
     operations::begin(call, &key, env, |_| Ok(OperationKind::OneJob(Box::new(job))))?;
-    operations::finish(call, &key, |line| line).await
+    operations::finish_quietly(call, &key).await
 }

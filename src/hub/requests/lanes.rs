@@ -4,38 +4,33 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::streams::LIST_PACE;
-use super::{Connection, changed_before, deadline, lane_add, new, operations};
-use crate::api::wire::{EnvSource, LaneRequest, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
+use super::{lane_add, operations};
+use crate::api::request;
+use crate::api::wire::{EnvSource, LaneDetails, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
 use crate::base::error::{Code, Error, Result};
-use crate::base::time::Time;
 use crate::core::lane::{Lane, Records};
 use crate::core::operation::{OperationKind, Remove};
 use crate::core::session::{Awaited, Caller};
 use crate::hub::Hub;
 use crate::hub::agents::configured::project_of;
+use crate::hub::connection::{Call, Connection, Serve, changed_before, deadline};
 
-pub async fn serve(call: &mut Connection, request: LaneRequest) -> Result<()> {
-    let (hub, caller) = (call.hub.clone(), call.caller);
-    match request {
-        LaneRequest::Add(new) => lane_add::add(call, *new).await,
-        LaneRequest::List { watch } => list(call, watch).await,
-        LaneRequest::Wait { names, until } => wait(call, &names, until).await,
-        LaneRequest::Retry(request) => retry(call, &request).await,
-        LaneRequest::Cancel { names } => cancel(call, &names).await,
-        LaneRequest::Remove { names, force } => remove(call, &names, force).await,
-        LaneRequest::Show { name } => {
-            let lane = hub.lanes.borrow().find(&hub.store, &name)?;
-            let (ticket, history) = (hub.store.ticket(lane.id)?, hub.store.lane_history(lane.id)?);
-            let details = hub.read(|core, _| hub.lanes.borrow().details(&lane, core, ticket, history));
-            call.reply(details).await
-        }
-        LaneRequest::Land { names } => {
-            let env = call.client_env();
-            call.once(|step| {
-                hub.change_lanes(step, |board| names.iter().try_for_each(|name| board.land(caller, name, env.clone())))
-            })?;
-            call.reply(hub.lane_views(&names)?).await
-        }
+impl Serve for request::LaneShow {
+    async fn serve(self, call: &Call<Self>) -> Result<LaneDetails> {
+        let hub = &call.hub;
+        let lane = hub.lanes.borrow().find(&hub.store, &self.name)?;
+        let (ticket, history) = (hub.store.ticket(lane.id)?, hub.store.lane_history(lane.id)?);
+        Ok(hub.read(|core, _| hub.lanes.borrow().details(&lane, core, ticket, history)))
+    }
+}
+
+impl Serve for request::LaneLand {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<LaneView>> {
+        let (hub, caller, env) = (&call.hub, call.caller, call.client_env());
+        call.once(|step| {
+            hub.change_lanes(step, |board| self.names.iter().try_for_each(|name| board.land(caller, name, env.clone())))
+        })?;
+        hub.lane_views(&self.names)
     }
 }
 
@@ -81,59 +76,63 @@ impl Hub {
     }
 }
 
-async fn list(call: &mut Connection, watch: bool) -> Result<()> {
-    let hub = call.hub.clone();
-    let mut touched = hub.news.touched.subscribe();
-    let mut lanes = Vec::new();
-    let mut version = None;
-    let mut told = None;
-    loop {
-        let present = Some(hub.lanes.borrow().version);
-        if version != present {
-            version = present;
-            lanes = hub.store.all_lanes()?;
+impl Serve for request::LaneList {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<LaneView>> {
+        let hub = call.hub.clone();
+        let mut touched = hub.news.touched.subscribe();
+        let mut lanes = Vec::new();
+        let mut version = None;
+        let mut told = None;
+        loop {
+            let present = Some(hub.lanes.borrow().version);
+            if version != present {
+                version = present;
+                lanes = hub.store.all_lanes()?;
+            }
+            let mut views = hub.views_of(&lanes);
+            views.sort_by_key(LaneView::urgency);
+            if !self.watch {
+                return Ok(views);
+            }
+            if told.as_ref() != Some(&views) {
+                call.tell(&views).await?;
+                told = Some(views);
+            }
+            tokio::time::sleep(LIST_PACE).await;
+            changed_before(&mut touched, None).await;
         }
-        let mut views = hub.views_of(&lanes);
-        views.sort_by_key(LaneView::urgency);
-        if told.as_ref() != Some(&views) {
-            call.reply(&views).await?;
-            told = Some(views);
-        }
-        if !watch {
-            return Ok(());
-        }
-        tokio::time::sleep(LIST_PACE).await;
-        changed_before(&mut touched, None).await;
     }
 }
 
-async fn wait(call: &mut Connection, names: &[String], until: Option<Time>) -> Result<()> {
-    let hub = call.hub.clone();
-    let mut lanes = awaited_lanes(call, names)?;
-    // This stops the caller's stall clock.
-    hub.change(|step| call.wait_on(step, Awaited::All(Vec::new())))?;
-    let mut touched = hub.news.touched.subscribe();
-    let deadline = deadline(until);
-    let mut told = BTreeMap::new();
-    loop {
-        hub.refresh(&mut lanes)?;
-        let mut views = hub.views_of(&lanes);
-        let is_tidying = lanes.iter().any(|lane| hub.lanes.borrow().is_tidying_after(lane));
-        let can_go_on = views.iter().any(|view| view.exit_code() == 3);
-        for view in views
-            .iter()
-            .filter(|view| view.exit_code() == 3 || told.contains_key(&view.name))
-            .cloned()
-            .collect::<Vec<_>>()
-        {
-            let news = (view.stage, view.reason.clone());
-            if told.insert(view.name.clone(), news.clone()) != Some(news) {
-                call.reply(LaneWaiting::Changed(Box::new(view))).await?;
+impl Serve for request::LaneWait {
+    async fn serve(self, call: &Call<Self>) -> Result<LaneWaiting> {
+        let hub = call.hub.clone();
+        let mut lanes = awaited_lanes(call, &self.names)?;
+        // This stops the caller's stall clock.
+        hub.change(|step| call.wait_on(step, Awaited::All(Vec::new())))?;
+        let mut touched = hub.news.touched.subscribe();
+        let deadline = deadline(self.until);
+        let mut told = BTreeMap::new();
+        loop {
+            hub.refresh(&mut lanes)?;
+            let mut views = hub.views_of(&lanes);
+            let is_tidying = lanes.iter().any(|lane| hub.lanes.borrow().is_tidying_after(lane));
+            let can_go_on = views.iter().any(|view| view.exit_code() == 3);
+            for view in views
+                .iter()
+                .filter(|view| view.exit_code() == 3 || told.contains_key(&view.name))
+                .cloned()
+                .collect::<Vec<_>>()
+            {
+                let news = (view.stage, view.reason.clone());
+                if told.insert(view.name.clone(), news.clone()) != Some(news) {
+                    call.tell(LaneWaiting::Changed(Box::new(view))).await?;
+                }
             }
-        }
-        if !(can_go_on || is_tidying) || !changed_before(&mut touched, deadline).await {
-            views.sort_by_key(LaneView::urgency);
-            return call.reply(LaneWaiting::Over(views)).await;
+            if !(can_go_on || is_tidying) || !changed_before(&mut touched, deadline).await {
+                views.sort_by_key(LaneView::urgency);
+                return Ok(LaneWaiting::Over(views));
+            }
         }
     }
 }
@@ -157,78 +156,91 @@ fn awaited_lanes(call: &Connection, names: &[String]) -> Result<Vec<Rc<Lane>>> {
     Ok(lanes)
 }
 
-async fn retry(call: &mut Connection, retry: &LaneRetry) -> Result<()> {
-    let (hub, caller) = (call.hub.clone(), call.caller);
-    // An environment from inside a session may have been stripped by its sandbox.
-    let env = new::environment_from(call, EnvSource::CallingSession);
-    if let (Some(reviewers), Some(name)) = (&retry.flags.reviewers, &retry.name) {
-        let cwd = hub.lanes.borrow().find(&hub.store, name)?.settings.worker.cwd.clone();
-        let config = hub.rehearse(|step| hub.configure(step, project_of(step.core(), &cwd)))?;
-        lane_add::require_reviewers(&hub, &config, reviewers, &cwd, &env)?;
-    }
-    let names = call.once(|step| {
-        hub.configure(step, None)?;
-        hub.change_lanes(step, |board| {
-            board.retry(caller, &LaneRetry { variables: call.variables.clone(), ..retry.clone() }, env)
-        })
-    })?;
-    call.reply(hub.lane_views(&names)?).await
-}
-
-async fn cancel(call: &mut Connection, names: &[String]) -> Result<()> {
-    let (hub, caller) = (call.hub.clone(), call.caller);
-    call.once(|step| {
-        hub.store.use_reserve();
-        hub.change_lanes(step, |board| names.iter().try_for_each(|name| board.cancel(caller, name)))
-    })?;
-    let lanes = hub.find_lanes(names)?;
-    hub.until_still(&lanes).await;
-    for id in lanes.iter().flat_map(|lane| hub.read(|core, _| lane.sessions(core))) {
-        hub.until(id, |session| session.and_then(|session| session.run()).is_none_or(|run| !run.is_exiting())).await;
-    }
-    let views = hub.lane_views(names)?;
-    if let Some(late) = views.iter().find(|view| view.stage == LaneStage::Landed) {
-        return Err(Error::new(Code::LaneWrongStage, format!("`{}` landed before it could be cancelled", late.name)));
-    }
-    call.reply(views).await
-}
-
-async fn remove(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
-    let (hub, caller) = (call.hub.clone(), call.caller);
-    if let Some(removed) = hub.store.receipt::<RemovedLanes>(&call.key)? {
-        return call.reply(removed).await;
-    }
-    let mut lanes = hub.find_lanes(names)?;
-    hub.read(|core, _| hub.lanes.borrow().require_removable(core, caller, &lanes, force))?;
-    // Without `force` a lane that is at rest stays as it is, since its worktree may yet refuse the removal.
-    let must_stop = |lane: &&Rc<Lane>| lane.commit.is_none() && (force || !lane.is_at_rest());
-    hub.change(|step| {
-        hub.change_lanes(step, |board| {
-            lanes.iter().filter(must_stop).try_for_each(|lane| board.cancel(caller, &lane.name))
-        })
-    })?;
-    hub.until_still(&lanes).await;
-    hub.refresh(&mut lanes)?;
-    let views = hub.views_of(&lanes);
-
-    let key = format!("{}.sessions", call.key);
-    hub.begin_operation(&key, Caller::Person, call.client_env(), |step| {
-        let core = step.core();
-        let sessions = lanes.iter().flat_map(|lane| lane.sessions(core)).filter_map(|id| core.session(id).ok());
-        let names: Vec<_> = sessions.map(|session| session.name().to_owned()).collect();
-        Ok(OperationKind::Remove(Remove::named(step, &names, force)?))
-    })?;
-    let sessions = operations::finish_removal(call, &key).await.map_err(|mut error| {
-        if error.code == Code::RmNeedsForce {
-            let hint = format!("to keep its commits and lose the rest: lanemux lane rm --force {}", names.join(" "));
-            error.hint = Some(hint);
+impl Serve for LaneRetry {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<LaneView>> {
+        let (hub, caller) = (call.hub.clone(), call.caller);
+        // An environment from inside a session may have been stripped by its sandbox.
+        let env = call.env_from(EnvSource::CallingSession);
+        if let (Some(reviewers), Some(name)) = (&self.flags.reviewers, &self.name) {
+            let cwd = hub.lanes.borrow().find(&hub.store, name)?.settings.worker.cwd.clone();
+            let config = hub.rehearse(|step| hub.configure(step, project_of(step.core(), &cwd)))?;
+            lane_add::require_reviewers(&hub, &config, reviewers, &cwd, &env)?;
         }
-        error
-    })?;
-    let removed = call.once(|step| {
-        hub.change_lanes(step, |board| lanes.iter().try_for_each(|lane| board.forget(lane.id)))?;
-        Ok(RemovedLanes { lanes: views, sessions })
-    })?;
-    hub.erase_removed().await;
-    call.reply(removed).await
+        let names = call.once(|step| {
+            hub.configure(step, None)?;
+            hub.change_lanes(step, |board| {
+                board.retry(caller, &LaneRetry { variables: call.variables.clone(), ..self.clone() }, env)
+            })
+        })?;
+        hub.lane_views(&names)
+    }
+}
+
+impl Serve for request::LaneCancel {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<LaneView>> {
+        let names = &self.names;
+        let (hub, caller) = (call.hub.clone(), call.caller);
+        call.once(|step| {
+            hub.store.use_reserve();
+            hub.change_lanes(step, |board| names.iter().try_for_each(|name| board.cancel(caller, name)))
+        })?;
+        let lanes = hub.find_lanes(names)?;
+        hub.until_still(&lanes).await;
+        for id in lanes.iter().flat_map(|lane| hub.read(|core, _| lane.sessions(core))) {
+            hub.until(id, |session| session.and_then(|session| session.run()).is_none_or(|run| !run.is_exiting()))
+                .await;
+        }
+        let views = hub.lane_views(names)?;
+        if let Some(late) = views.iter().find(|view| view.stage == LaneStage::Landed) {
+            return Err(Error::new(
+                Code::LaneWrongStage,
+                format!("`{}` landed before it could be cancelled", late.name),
+            ));
+        }
+        Ok(views)
+    }
+}
+
+impl Serve for request::LaneRemove {
+    async fn serve(self, call: &Call<Self>) -> Result<RemovedLanes> {
+        let (names, force) = (&self.names, self.force);
+        let (hub, caller) = (call.hub.clone(), call.caller);
+        if let Some(removed) = hub.store.receipt::<RemovedLanes>(&call.key)? {
+            return Ok(removed);
+        }
+        let mut lanes = hub.find_lanes(names)?;
+        hub.read(|core, _| hub.lanes.borrow().require_removable(core, caller, &lanes, force))?;
+        // Without `force` a lane that is at rest stays as it is, since its worktree may yet refuse the removal.
+        let must_stop = |lane: &&Rc<Lane>| lane.commit.is_none() && (force || !lane.is_at_rest());
+        hub.change(|step| {
+            hub.change_lanes(step, |board| {
+                lanes.iter().filter(must_stop).try_for_each(|lane| board.cancel(caller, &lane.name))
+            })
+        })?;
+        hub.until_still(&lanes).await;
+        hub.refresh(&mut lanes)?;
+        let views = hub.views_of(&lanes);
+
+        let key = format!("{}.sessions", call.key);
+        hub.begin_operation(&key, Caller::Person, call.client_env(), |step| {
+            let core = step.core();
+            let sessions = lanes.iter().flat_map(|lane| lane.sessions(core)).filter_map(|id| core.session(id).ok());
+            let names: Vec<_> = sessions.map(|session| session.name().to_owned()).collect();
+            Ok(OperationKind::Remove(Remove::named(step, &names, force)?))
+        })?;
+        let sessions = operations::finish_quietly(call, &key).await.map_err(|mut error| {
+            if error.code == Code::RmNeedsForce {
+                let hint =
+                    format!("to keep its commits and lose the rest: lanemux lane rm --force {}", names.join(" "));
+                error.hint = Some(hint);
+            }
+            error
+        })?;
+        let removed = call.once(|step| {
+            hub.change_lanes(step, |board| lanes.iter().try_for_each(|lane| board.forget(lane.id)))?;
+            Ok(RemovedLanes { lanes: views, sessions })
+        })?;
+        hub.erase_removed().await;
+        Ok(removed)
+    }
 }

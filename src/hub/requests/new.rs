@@ -4,47 +4,53 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::editors::Departure;
-use super::{Connection, operations};
-use crate::api::wire::{AnswerWhen, Beginning, Env, EnvSource, IfExists, NewSession, Starting, State, Workplace};
+use super::operations;
+use crate::api::wire::{AnswerWhen, Beginning, Env, IfExists, NewSession, Removed, Starting, State, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::job::Original;
 use crate::core::operation::{Admitted, OperationKind, Prepare, Remove};
 use crate::core::session::{self, Awaited, Caller, Step};
 use crate::hub::agents::admission::agent_env;
+use crate::hub::connection::{Call, Connection, Serve};
 
-pub async fn create(call: &mut Connection, mut new: NewSession) -> Result<()> {
-    let removal = removal_key(call);
-    if let Some(error) = call.hub.store.receipt::<Error>(&removal)? {
-        // This is a repeat of a request whose agent had failed to start.
-        return finish_removal(call, error).await;
-    }
-    let mut original = None;
-    if let Beginning::Fork(name) = new.beginning.clone() {
-        let id;
-        (id, new) = call.hub.read(|core, _| core.describe_fork(call.caller, &name, new))?;
-        original = Some(Original { worktree: call.hub.read(|core, _| core.session(id).ok()?.spec.worktree.clone()) });
-    }
-    let admitted = match &new.workplace {
-        Workplace::NewWorktree { base, setup } => {
-            let prepare = Prepare::new(new.clone(), base.clone(), setup.clone()).forking(original);
-            create_with_worktree(call, &new, prepare).await?
+impl Serve for NewSession {
+    async fn serve(self, call: &Call<Self>) -> Result<Starting> {
+        let mut new = self;
+        let removal = removal_key(call);
+        if let Some(error) = call.hub.store.receipt::<Error>(&removal)? {
+            // This is a repeat of a request whose agent had failed to start.
+            return Err(finish_removal(call, error).await?);
         }
-        _ => create_in_place(call, &new)?,
-    };
-    let departure = new.is_made_by_editor.then(|| Departure::watch(call, admitted.session, None));
-    if let Some(note) = &admitted.note {
-        call.reply(Starting::Note(note.clone())).await?;
+        let mut original = None;
+        if let Beginning::Fork(name) = new.beginning.clone() {
+            let id;
+            (id, new) = call.hub.read(|core, _| core.describe_fork(call.caller, &name, new))?;
+            original =
+                Some(Original { worktree: call.hub.read(|core, _| core.session(id).ok()?.spec.worktree.clone()) });
+        }
+        let admitted = match &new.workplace {
+            Workplace::NewWorktree { base, setup } => {
+                let prepare = Prepare::new(new.clone(), base.clone(), setup.clone()).forking(original);
+                create_with_worktree(call, &new, prepare).await?
+            }
+            _ => create_in_place(call, &new)?,
+        };
+        let departure = new.is_made_by_editor.then(|| Departure::watch(call, admitted.session, None));
+        if let Some(note) = &admitted.note {
+            call.tell(Starting::Note(note.clone())).await?;
+        }
+        if let AnswerWhen::Ready { deadline } = new.answer_when {
+            await_start(call, &new, &admitted, deadline).await?;
+        }
+        let session = Box::new(call.hub.view(admitted.session)?);
+        call.tell(Starting::Ready { session, message: admitted.first_task, created: !admitted.existed }).await?;
+        if let Some(departure) = departure {
+            departure.call_off();
+        }
+        // The last frame has been sent already, since the departure is called off only if the editor was there to take it.
+        std::future::pending().await
     }
-    if let AnswerWhen::Ready { deadline } = new.answer_when {
-        await_start(call, &new, &admitted, deadline).await?;
-    }
-    let session = Box::new(call.hub.view(admitted.session)?);
-    call.reply(Starting::Ready { session, message: admitted.first_task, created: !admitted.existed }).await?;
-    if let Some(departure) = departure {
-        departure.call_off();
-    }
-    Ok(())
 }
 
 fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {
@@ -66,7 +72,7 @@ fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {
     Ok(Admitted { session, first_task, note, existed: false })
 }
 
-async fn create_with_worktree(call: &mut Connection, new: &NewSession, prepare: Prepare) -> Result<Admitted> {
+async fn create_with_worktree(call: &Call<NewSession>, new: &NewSession, prepare: Prepare) -> Result<Admitted> {
     let hub = call.hub.clone();
     let key = call.key.clone();
     let env = environment(call, new);
@@ -79,7 +85,7 @@ async fn create_with_worktree(call: &mut Connection, new: &NewSession, prepare: 
     if !admitted.existed {
         hub.change(|step| withhold_report(call, step, new, &admitted))?;
     }
-    call.reply(Starting::Prepared).await?;
+    call.tell(Starting::Prepared).await?;
     Ok(admitted)
 }
 
@@ -106,19 +112,11 @@ pub fn environment(call: &Connection, new: &NewSession) -> Rc<Env> {
         Beginning::Fork(original) => call.hub.read(|core, _| core.env(core.lookup(original)?.id).cloned()),
         Beginning::Fresh | Beginning::Adopt(_) => None,
     };
-    let mut env = inherited.unwrap_or_else(|| environment_from(call, new.env_source));
+    let mut env = inherited.unwrap_or_else(|| call.env_from(new.env_source));
     if call.variables != Env::default() {
         Rc::make_mut(&mut env).extend(&call.variables);
     }
     env
-}
-
-pub fn environment_from(call: &Connection, source: EnvSource) -> Rc<Env> {
-    let inherited = match (source, call.caller) {
-        (EnvSource::CallingSession, Caller::Agent(own)) => call.hub.read(|core, _| core.env(own).cloned()),
-        _ => None,
-    };
-    inherited.unwrap_or_else(|| call.client_env())
 }
 
 /// If the start fails, this command says so, and an agent that runs it needs no report of that as well.
@@ -131,12 +129,7 @@ fn withhold_report(call: &Connection, step: &mut Step, new: &NewSession, admitte
     }
 }
 
-async fn await_start(
-    call: &mut Connection,
-    new: &NewSession,
-    admitted: &Admitted,
-    deadline: Option<Time>,
-) -> Result<()> {
+async fn await_start(call: &Connection, new: &NewSession, admitted: &Admitted, deadline: Option<Time>) -> Result<()> {
     let hub = call.hub.clone();
     let id = admitted.session;
     let started = hub
@@ -165,7 +158,7 @@ async fn await_start(
 }
 
 /// Removes the session with its worktree, and then fails with `error`.
-async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Admitted, error: Error) -> Result<()> {
+async fn remove_unstarted(call: &Connection, new: &NewSession, admitted: &Admitted, error: Error) -> Result<()> {
     let key = removal_key(call);
     operations::begin(call, &key, environment(call, new), |step| {
         call.hub.store.add_receipt(&key, &error)?;
@@ -174,16 +167,17 @@ async fn remove_unstarted(call: &mut Connection, new: &NewSession, admitted: &Ad
         }
         Ok(OperationKind::Remove(Remove::after_failed_start(step, admitted.session)?))
     })?;
-    finish_removal(call, error).await
+    Err(finish_removal(call, error).await?)
 }
 
-async fn finish_removal(call: &mut Connection, mut error: Error) -> Result<()> {
+/// Gives `error`, with word of any worktree that is left.
+async fn finish_removal(call: &Connection, mut error: Error) -> Result<Error> {
     let key = removal_key(call);
-    let removed = operations::finish_removal(call, &key).await?;
+    let removed: Vec<Removed> = operations::finish_quietly(call, &key).await?;
     for trouble in removed.iter().filter_map(|one| one.error.as_ref()) {
         error.message += &format!("; its worktree may be left, since {trouble}");
     }
-    Err(error)
+    Ok(error)
 }
 
 /// The key of the operation that removes a session that did not start, and of the receipt that says why it did not.

@@ -2,51 +2,56 @@
 
 use std::rc::Rc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Connection;
-use super::new::environment_from;
+use crate::api::request::{self, Ask};
 use crate::api::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
 use crate::base::error::{Code, Error, Result};
 use crate::core::operation::{Gate, OperationKind, Remove};
 use crate::core::session::Step;
+use crate::hub::connection::{Call, Connection, Serve};
 
-pub async fn remove(call: &mut Connection, names: &[String], force: bool, is_unasked: bool) -> Result<()> {
-    let key = call.key.clone();
-    let mut failures = call.hub.reserve_failures();
-    // An MCP server may have been started with no PATH to find git on.
-    let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
-    let env = environment_from(call, if has_path { EnvSource::Client } else { EnvSource::CallingSession });
-    begin(call, &key, env, |step| {
-        Ok(OperationKind::Remove(Remove::named(step, names, force)?.unasked_if(is_unasked)))
-    })?;
-    let removed = match failures.cut_short(finish_removal(call, &key)).await {
-        Ok(outcome) => outcome?,
-        Err(error) => return Err(error.hint("free some space; the removal goes on once the database can be written")),
-    };
-    if !is_unasked {
-        call.hub.erase_removed().await;
+impl Serve for request::Delete {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<Removed>> {
+        let key = call.key.clone();
+        let mut failures = call.hub.reserve_failures();
+        // An MCP server may have been started with no PATH to find git on.
+        let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
+        let env = call.env_from(if has_path { EnvSource::Client } else { EnvSource::CallingSession });
+        begin(call, &key, env, |step| {
+            Ok(OperationKind::Remove(Remove::named(step, &self.names, self.force)?.unasked_if(self.is_unasked)))
+        })?;
+        let removed = match failures.cut_short(finish_quietly(call, &key)).await {
+            Ok(outcome) => outcome?,
+            Err(error) => {
+                return Err(error.hint("free some space; the removal goes on once the database can be written"));
+            }
+        };
+        if !self.is_unasked {
+            call.hub.erase_removed().await;
+        }
+        Ok(removed)
     }
-    call.reply(removed).await
 }
 
-pub async fn rehearse_removal(call: &mut Connection, names: &[String], force: bool) -> Result<()> {
-    let key = call.key.clone();
-    begin(call, &key, call.client_env(), |step| {
-        Ok(OperationKind::Remove(Remove::named(step, names, force)?.into_rehearsal()))
-    })?;
-    let removed = finish_removal(call, &key).await?;
-    call.reply(removed).await
+impl Serve for request::RehearseDelete {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<Removed>> {
+        let key = call.key.clone();
+        begin(call, &key, call.client_env(), |step| {
+            Ok(OperationKind::Remove(Remove::named(step, &self.names, self.force)?.into_rehearsal()))
+        })?;
+        let removed = finish_quietly(call, &key).await?;
+        Ok(removed)
+    }
 }
 
-pub async fn gate(call: &mut Connection, request: GateRequest) -> Result<()> {
-    let key = call.key.clone();
-    begin(call, &key, environment_from(call, request.env_source), |_| {
-        Ok(OperationKind::Gate(Box::new(Gate::new(request))))
-    })?;
-    let panel = finish(call, &key, Convening::Output).await?;
-    call.reply(Convening::Convened(panel)).await
+impl Serve for GateRequest {
+    async fn serve(self, call: &Call<Self>) -> Result<Convening> {
+        let key = call.key.clone();
+        begin(call, &key, call.env_from(self.env_source), |_| Ok(OperationKind::Gate(Box::new(Gate::new(self)))))?;
+        let panel = finish(call, &key, Convening::Output).await?;
+        Ok(Convening::Convened(panel))
+    }
 }
 
 pub fn begin(
@@ -58,16 +63,24 @@ pub fn begin(
     call.hub.begin_operation(key, call.caller, env, kind)
 }
 
-/// A removal prints nothing.
-pub async fn finish_removal(call: &mut Connection, key: &str) -> Result<Vec<Removed>> {
-    finish(call, key, |line| line).await
+/// Waits for the operation's outcome. The client is sent each line that its jobs print, wrapped in `frame`.
+pub async fn finish<T: DeserializeOwned, R: Ask>(
+    call: &Call<R>,
+    key: &str,
+    frame: fn(JobOutput) -> R::Answer,
+) -> Result<T> {
+    await_outcome(call, key, async |line| call.tell(frame(line)).await).await
 }
 
-/// Waits for the operation's answer. The client is sent each line that its jobs print, wrapped in `frame`.
-pub async fn finish<T: DeserializeOwned, F: Serialize>(
-    call: &mut Connection,
+/// For an operation that has nothing to print.
+pub async fn finish_quietly<T: DeserializeOwned>(call: &Connection, key: &str) -> Result<T> {
+    await_outcome(call, key, async |_| Ok(())).await
+}
+
+async fn await_outcome<T: DeserializeOwned>(
+    call: &Connection,
     key: &str,
-    frame: fn(JobOutput) -> F,
+    print: impl AsyncFn(JobOutput) -> Result<()>,
 ) -> Result<T> {
     let hub = call.hub.clone();
     let running = hub.operations.borrow().get(key).cloned();
@@ -80,7 +93,7 @@ pub async fn finish<T: DeserializeOwned, F: Serialize>(
             let lines = running.output.borrow()[sent..].to_vec();
             sent += lines.len();
             for line in lines {
-                call.reply(frame(line)).await?;
+                print(line).await?;
             }
             if has_ended {
                 break;

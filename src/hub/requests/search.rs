@@ -2,46 +2,48 @@
 
 use regex::RegexBuilder;
 
-use super::Connection;
 use crate::api::wire::{Hit, MAX_HITS, MAX_QUERY_BYTES, Search};
 use crate::base::error::{Error, Result};
 use crate::base::text::{head, one_line, tail};
+use crate::hub::connection::{Call, Serve};
 
 /// An excerpt has this much before the first word that was found, and this much from there on.
 const BYTES_BEFORE: usize = 40;
 const BYTES_AFTER: usize = 120;
 
-pub async fn search(call: &mut Connection, search: &Search) -> Result<()> {
-    let hub = call.hub.clone();
-    if search.text.len() > MAX_QUERY_BYTES || search.limit > MAX_HITS {
-        return Err(Error::limit(format!(
-            "a search has at most {MAX_QUERY_BYTES} bytes of words, and {MAX_HITS} hits"
-        )));
-    }
-    if search.text.trim().is_empty() {
-        return Err(Error::usage("there is nothing to search for"));
-    }
-    let only = search.session.as_deref().map(|name| hub.find(name)).transpose()?;
-    // Only letters and digits are indexed.
-    let words = search.text.split(|c: char| c.is_whitespace() || c.is_control());
-    let words: Vec<_> = words.filter(|word| word.contains(char::is_alphanumeric)).collect();
-    if words.is_empty() {
-        return call.reply(Vec::<Hit>::new()).await;
-    }
-    let end = hub.store.last_row()?;
-    while hub.store.index_some(end)? {
-        tokio::task::yield_now().await;
-    }
+impl Serve for Search {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<Hit>> {
+        let hub = call.hub.clone();
+        if self.text.len() > MAX_QUERY_BYTES || self.limit > MAX_HITS {
+            return Err(Error::limit(format!(
+                "a search has at most {MAX_QUERY_BYTES} bytes of words, and {MAX_HITS} hits"
+            )));
+        }
+        if self.text.trim().is_empty() {
+            return Err(Error::usage("there is nothing to search for"));
+        }
+        let only = self.session.as_deref().map(|name| hub.find(name)).transpose()?;
+        // Only letters and digits are indexed.
+        let words = self.text.split(|c: char| c.is_whitespace() || c.is_control());
+        let words: Vec<_> = words.filter(|word| word.contains(char::is_alphanumeric)).collect();
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        let end = hub.store.last_row()?;
+        while hub.store.index_some(end)? {
+            tokio::task::yield_now().await;
+        }
 
-    let mut hits = Vec::new();
-    let excerpt = excerpter(&words);
-    for (session, record) in hub.store.search(&words, only, search.limit)? {
-        let session = hub.read(|core, _| core.session(session).map(|session| session.name().into()))?;
-        let (kind, text) = record.entry.kind_and_words();
-        let (turn, seq, at) = (record.turn, record.seq, record.at);
-        hits.push(Hit { session, turn, seq, at, kind: kind.into(), excerpt: excerpt(&text) });
+        let mut hits = Vec::new();
+        let excerpt = excerpter(&words);
+        for (session, record) in hub.store.search(&words, only, self.limit)? {
+            let session = hub.read(|core, _| core.session(session).map(|session| session.name().into()))?;
+            let (kind, text) = record.entry.kind_and_words();
+            let (turn, seq, at) = (record.turn, record.seq, record.at);
+            hits.push(Hit { session, turn, seq, at, kind: kind.into(), excerpt: excerpt(&text) });
+        }
+        Ok(hits)
     }
-    call.reply(hits).await
 }
 
 /// The index also finds a word by its letters without their accents. The excerpt is then the record's start.

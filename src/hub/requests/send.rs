@@ -1,34 +1,37 @@
-//! `send` and Send now.
+//! Sending a message and following its turn, and what else can be done to one message.
 
-use super::{Connection, PAGE_BYTES, changed_before, deadline};
+use crate::api::request;
 use crate::api::wire::{Delivery, MessageId, Progress, SendMessage, State};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::reply::ReplyFilter;
 use crate::core::session::{self, Awaited, Ledger, Message, Session, Step};
 use crate::hub::Hub;
+use crate::hub::connection::{Call, Connection, PAGE_BYTES, Serve, changed_before, deadline};
 use crate::hub::store::ReplyCursor;
 
-pub async fn send(call: &mut Connection, send: SendMessage) -> Result<()> {
-    let hub = call.hub.clone();
-    if !send.attachments.is_empty() {
-        // An agent that is starting is about to say what it takes.
-        let has_said = |session: &Session| session.takes.is_some() || session.state() != State::Starting;
-        hub.until(hub.find(&send.name)?, |session| session.is_none_or(has_said)).await;
-    }
-    let id = accept(call, &send)?;
-    let (message, delivery) = delivered(&hub, id, send.until).await?;
-    if message.steer_only && delivery != Delivery::Steered {
-        let result = hub.read(|core, _| core.result_of(&hub.store, &message))?;
-        if let Some(error) = result.error {
-            return Err(error);
+impl Serve for SendMessage {
+    async fn serve(self, call: &Call<Self>) -> Result<Progress> {
+        let hub = call.hub.clone();
+        if !self.attachments.is_empty() {
+            // An agent that is starting is about to say what it takes.
+            let has_said = |session: &Session| session.takes.is_some() || session.state() != State::Starting;
+            hub.until(hub.find(&self.name)?, |session| session.is_none_or(has_said)).await;
         }
+        let id = accept(call, &self)?;
+        let (message, delivery) = delivered(&hub, id, self.until).await?;
+        if message.steer_only && delivery != Delivery::Steered {
+            let result = hub.read(|core, _| core.result_of(&hub.store, &message))?;
+            if let Some(error) = result.error {
+                return Err(error);
+            }
+        }
+        call.tell(Progress::Accepted { message: id, delivery }).await?;
+        if !self.wait || message.is_mail() {
+            return Ok(Progress::Ended(None));
+        }
+        follow(call, message, &self).await
     }
-    call.reply(Progress::Accepted { message: id, delivery }).await?;
-    if !send.wait || message.is_mail() {
-        return call.reply(Progress::Ended(None)).await;
-    }
-    follow(call, message, &send).await
 }
 
 /// Stores the message, unless an earlier attempt at this request has done so. Either way it offers the caller's
@@ -85,7 +88,7 @@ pub async fn delivered(hub: &Hub, id: MessageId, until: Option<Time>) -> Result<
 }
 
 /// Reports the progress of the message's turn until that ends, or the deadline passes.
-async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage) -> Result<()> {
+async fn follow(call: &Call<SendMessage>, mut message: Message, send: &SendMessage) -> Result<Progress> {
     let hub = call.hub.clone();
     let mut changes = hub.news.watch(message.session);
     let mut reply = None;
@@ -101,7 +104,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
                 reply.get_or_insert_with(|| (ReplyCursor::default(), ReplyFilter::new(message.nonce)));
             let text = hub.store.read_reply(message.session, Some(turn), cursor, PAGE_BYTES)?;
             if !text.is_empty() {
-                call.reply(Progress::Text(filter.push(&text))).await?;
+                call.tell(Progress::Text(filter.push(&text))).await?;
                 continue;
             }
         }
@@ -109,7 +112,7 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
             && let Some(result) = hub.store.result(seq)?
         {
             call.unread(call.reports_of(message.id, &result)?).await?;
-            return call.reply(Progress::Ended(Some(Box::new(result)))).await;
+            return Ok(Progress::Ended(Some(Box::new(result))));
         }
 
         let result = hub.read(|core, _| core.result_of(&hub.store, &message))?;
@@ -120,20 +123,20 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
             told = news;
             if result.status.needs_answer() {
                 call.unread(call.reports_of(message.id, &result)?).await?;
-                call.reply(Progress::Stuck(Box::new(result.clone()))).await?;
+                call.tell(Progress::Stuck(Box::new(result.clone()))).await?;
             } else if let Some(request) = ahead {
-                call.reply(Progress::Behind(Box::new(request))).await?;
+                call.tell(Progress::Behind(Box::new(request))).await?;
             }
         }
         let limit = hub.read(|core, _| core.limit_ahead_of(&message));
         if limit != told_limit {
             told_limit.clone_from(&limit);
             if let Some(limit) = limit {
-                call.reply(Progress::Limited(limit)).await?;
+                call.tell(Progress::Limited(limit)).await?;
             }
         }
         if !changed_before(&mut changes, deadline).await {
-            return call.reply(Progress::Ended(Some(Box::new(result)))).await;
+            return Ok(Progress::Ended(Some(Box::new(result))));
         }
         if let Some(error) = changes.borrow().clone() {
             return Err(error);
@@ -141,12 +144,32 @@ async fn follow(call: &mut Connection, mut message: Message, send: &SendMessage)
     }
 }
 
-pub async fn send_now(call: &mut Connection, name: &str, message: MessageId) -> Result<()> {
-    call.once(|step| {
-        let id = step.core().find(name)?.id;
-        session::offer_env(step, call.caller, id, call.env.as_ref())?;
-        session::send_now(step, call.caller, id, message)
-    })?;
-    let (_, delivery) = delivered(&call.hub, message, None).await?;
-    call.reply(delivery).await
+impl Serve for request::SendNow {
+    async fn serve(self, call: &Call<Self>) -> Result<Delivery> {
+        call.once(|step| {
+            let id = step.core().find(&self.name)?.id;
+            session::offer_env(step, call.caller, id, call.env.as_ref())?;
+            session::send_now(step, call.caller, id, self.message)
+        })?;
+        let (_, delivery) = delivered(&call.hub, self.message, None).await?;
+        Ok(delivery)
+    }
+}
+
+impl Serve for request::Withdraw {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        call.once(|step| session::withdraw(step, call.caller, step.core().find(&self.name)?.id, self.message))
+    }
+}
+
+impl Serve for request::CancelMessage {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        call.once(|step| session::cancel_message(step, call.caller, step.core().find(&self.name)?.id, self.message))
+    }
+}
+
+impl Serve for request::Signalled {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        call.hub.change(|step| session::settle_by_signal(step, step.core().find(&self.name)?.id)).map(drop)
+    }
 }

@@ -1,13 +1,14 @@
 //! Requests that change a session's agent. Each answers only when the change has really happened, and one that names
 //! several sessions changes all of them or none.
 
-use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use super::Connection;
+use crate::api::request;
 use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{Access, McpServers, RuleChange, SessionId, SessionView, State, Transport};
+use crate::api::wire::{Access, SessionId, SessionView, State, Transport};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::{self, Destination, Session, Step};
+use crate::hub::connection::{Call, Connection, Serve};
 use crate::hub::{Hub, agents::configured};
 
 /// Applies a change to each named session once, however often it is named.
@@ -41,80 +42,84 @@ async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
     hub.view(id)
 }
 
-pub async fn cancel(call: &mut Connection, name: &str) -> Result<()> {
-    let id = call.hub.find(name)?;
-    let mut failures = call.hub.reserve_failures();
-    let turn = call.once(|step| {
-        call.hub.store.use_reserve();
-        session::cancel(step, call.caller, id)
-    })?;
-    let is_over = |session: Option<&Session>| turn.is_none() || session.and_then(Session::turn_at_work) != turn;
-    failures.cut_short(call.hub.until(id, is_over)).await?;
-    call.reply(turn.is_some()).await
-}
-
-pub async fn reset(call: &mut Connection, name: &str) -> Result<()> {
-    let id = call.hub.find(name)?;
-    call.once(|step| session::reset(step, call.caller, id))?;
-    let view = settled(&call.hub, id).await?;
-    call.reply(view).await
-}
-
-pub async fn set(
-    call: &mut Connection,
-    name: &str,
-    settings: &BTreeMap<String, String>,
-    rules: &RuleChange,
-) -> Result<()> {
-    let id = call.hub.find(name)?;
-    if !call.is_repeat()? {
-        // If a start that is under way fails, that is not this request's failure.
-        let _ = settled(&call.hub, id).await;
+impl Serve for request::Cancel {
+    async fn serve(self, call: &Call<Self>) -> Result<bool> {
+        let id = call.hub.find(&self.name)?;
+        let mut failures = call.hub.reserve_failures();
+        let turn = call.once(|step| {
+            call.hub.store.use_reserve();
+            session::cancel(step, call.caller, id)
+        })?;
+        let is_over = |session: Option<&Session>| turn.is_none() || session.and_then(Session::turn_at_work) != turn;
+        failures.cut_short(call.hub.until(id, is_over)).await?;
+        Ok(turn.is_some())
     }
-    call.once(|step| session::set(step, call.caller, id, settings, rules))?;
-    let view = settled(&call.hub, id).await?;
-    call.reply(view).await
 }
 
-pub async fn equip(call: &mut Connection, name: &str, servers: &McpServers) -> Result<()> {
-    let id = call.hub.find(name)?;
-    for (name, server) in servers {
-        server.check(name)?;
+impl Serve for request::Reset {
+    async fn serve(self, call: &Call<Self>) -> Result<SessionView> {
+        let id = call.hub.find(&self.name)?;
+        call.once(|step| session::reset(step, call.caller, id))?;
+        settled(&call.hub, id).await
     }
-    call.once(|step| {
-        if step.core().session(id)?.belongs_to_editors(step.now()) {
-            session::offer_env(step, call.caller, id, call.env.as_ref())?;
+}
+
+impl Serve for request::Set {
+    async fn serve(self, call: &Call<Self>) -> Result<SessionView> {
+        let id = call.hub.find(&self.name)?;
+        if !call.is_repeat()? {
+            // If a start that is under way fails, that is not this request's failure.
+            let _ = settled(&call.hub, id).await;
         }
-        session::equip(step, call.caller, id, servers, &call.variables)
-    })?;
-    // A start that fails is reported with the next message.
-    let _ = settled(&call.hub, id).await;
-    call.reply(()).await
+        call.once(|step| session::set(step, call.caller, id, &self.settings, &self.rules))?;
+        settled(&call.hub, id).await
+    }
 }
 
-pub async fn hand_off(call: &mut Connection, name: &str, harness: &str) -> Result<()> {
-    let hub = call.hub.clone();
-    let id = hub.find(name)?;
-    if !call.is_repeat()? {
-        // If a start that is under way fails, that is not this request's failure.
-        let _ = settled(&hub, id).await;
+impl Serve for request::Equip {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        let id = call.hub.find(&self.name)?;
+        for (name, server) in &self.servers {
+            server.check(name)?;
+        }
+        call.once(|step| {
+            if step.core().session(id)?.belongs_to_editors(step.now()) {
+                session::offer_env(step, call.caller, id, call.env.as_ref())?;
+            }
+            session::equip(step, call.caller, id, &self.servers, &call.variables)
+        })?;
+        // A start that fails is reported with the next message.
+        let _ = settled(&call.hub, id).await;
+        Ok(())
     }
-    let wanted: String = call.once(|step| {
-        session::offer_env(step, call.caller, id, call.env.as_ref())?;
-        let to = destination(&hub, step, id, harness)?;
-        session::hand_off(step, call.caller, id, to.clone())?;
-        Ok(to.harness)
-    })?;
-    hub.until(id, |session| session.is_none_or(|session| session.handoff.is_none() || is_held_up(session))).await;
-    let view = hub.view(id)?;
-    if view.harness == wanted {
-        return call.reply(view).await;
-    }
-    let failed = hub.read(|core, _| core.session(id).ok()?.failed_handoffs.first().cloned());
-    match failed {
-        Some(failed) => Err(failed.error),
-        None => Err(Error::new(Code::AgentExited, format!("`{name}` has not stayed with `{wanted}`"))
-            .hint(format!("lanemux log {name}"))),
+}
+
+impl Serve for request::Handoff {
+    async fn serve(self, call: &Call<Self>) -> Result<SessionView> {
+        let Self { name, harness } = &self;
+        let hub = call.hub.clone();
+        let id = hub.find(name)?;
+        if !call.is_repeat()? {
+            // If a start that is under way fails, that is not this request's failure.
+            let _ = settled(&hub, id).await;
+        }
+        let wanted: String = call.once(|step| {
+            session::offer_env(step, call.caller, id, call.env.as_ref())?;
+            let to = destination(&hub, step, id, harness)?;
+            session::hand_off(step, call.caller, id, to.clone())?;
+            Ok(to.harness)
+        })?;
+        hub.until(id, |session| session.is_none_or(|session| session.handoff.is_none() || is_held_up(session))).await;
+        let view = hub.view(id)?;
+        if view.harness == wanted {
+            return Ok(view);
+        }
+        let failed = hub.read(|core, _| core.session(id).ok()?.failed_handoffs.first().cloned());
+        match failed {
+            Some(failed) => Err(failed.error),
+            None => Err(Error::new(Code::AgentExited, format!("`{name}` has not stayed with `{wanted}`"))
+                .hint(format!("lanemux log {name}"))),
+        }
     }
 }
 
@@ -134,11 +139,13 @@ fn destination(hub: &Hub, step: &mut Step, id: SessionId, harness: &str) -> Resu
     Ok(configured::destination(&harness, &profile))
 }
 
-pub async fn stop(call: &mut Connection, names: &[String]) -> Result<()> {
-    match stop_on_record(call, names).await {
-        Ok(views) => call.reply(views).await,
-        Err(error) if error.code.is_of_the_store() => Err(stop_unrecorded(call, names, error)?),
-        Err(error) => Err(error),
+impl Serve for request::Stop {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<SessionView>> {
+        match stop_on_record(call, &self.names).await {
+            Ok(views) => Ok(views),
+            Err(error) if error.code.is_of_the_store() => Err(stop_unrecorded(call, &self.names, error)?),
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -177,65 +184,80 @@ fn stop_unrecorded(call: &Connection, names: &[String], mut error: Error) -> Res
     Ok(error)
 }
 
-pub async fn resume(call: &mut Connection, names: &[String]) -> Result<()> {
-    let mut env = call.env.clone();
-    if let Some(env) = &mut env {
-        env.extend(&call.variables);
-    }
-    let offer = |step: &mut Step| {
-        for_each_session(step, names, |step, id| session::offer_env(step, call.caller, id, env.as_ref()))
-    };
-    if call.is_repeat()? {
-        call.hub.change(offer)?;
-    }
-    let ids = call.once(|step| {
-        for_each_session(step, names, |step, id| session::give_variables(step, call.caller, id, &call.variables))?;
-        offer(step)?;
-        for_each_session(step, names, |step, id| session::resume(step, call.caller, id))
-    })?;
-    let mut views = Vec::new();
-    for (id, ()) in ids {
-        let view = settled(&call.hub, id).await?;
-        if view.state == State::Stopped
-            && let Some(why) = &view.waiting
-        {
-            return Err(Error::new(Code::SessionWaiting, format!("`{}` has not started: {why}", view.name)));
+impl Serve for request::Resume {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<SessionView>> {
+        let names = &self.names;
+        let mut env = call.env.clone();
+        if let Some(env) = &mut env {
+            env.extend(&call.variables);
         }
-        views.push(view);
+        let offer = |step: &mut Step| {
+            for_each_session(step, names, |step, id| session::offer_env(step, call.caller, id, env.as_ref()))
+        };
+        if call.is_repeat()? {
+            call.hub.change(offer)?;
+        }
+        let ids = call.once(|step| {
+            for_each_session(step, names, |step, id| session::give_variables(step, call.caller, id, &call.variables))?;
+            offer(step)?;
+            for_each_session(step, names, |step, id| session::resume(step, call.caller, id))
+        })?;
+        let mut views = Vec::new();
+        for (id, ()) in ids {
+            let view = settled(&call.hub, id).await?;
+            if view.state == State::Stopped
+                && let Some(why) = &view.waiting
+            {
+                return Err(Error::new(Code::SessionWaiting, format!("`{}` has not started: {why}", view.name)));
+            }
+            views.push(view);
+        }
+        Ok(views)
     }
-    call.reply(views).await
 }
 
-pub async fn terminal(call: &mut Connection, name: &str, access: Access) -> Result<()> {
-    let hub = call.hub.clone();
-    let id = hub.find(name)?;
-    hub.change(|step| {
-        if step.core().session(id)?.spec.transport != Transport::Pty {
-            return Err(Error::usage(format!("`{name}` has no terminal")).hint(format!("lanemux log {name}")));
-        }
-        match access {
-            Access::Look => {}
-            Access::PressKeys => session::require_authority_outside_review(step, call.caller, id, "press keys in")?,
-            Access::Type => {
-                step.core().require_person(call.caller, "type in a session")?;
-                session::offer_env(step, call.caller, id, call.env.as_ref())?;
-                session::start_agent(step, id)?;
+impl Serve for request::Terminal {
+    async fn serve(self, call: &Call<Self>) -> Result<PathBuf> {
+        let name = &self.name;
+        let hub = call.hub.clone();
+        let id = hub.find(name)?;
+        hub.change(|step| {
+            if step.core().session(id)?.spec.transport != Transport::Pty {
+                return Err(Error::usage(format!("`{name}` has no terminal")).hint(format!("lanemux log {name}")));
             }
-        }
-        Ok(())
-    })?;
-    hub.until(id, |session| session.and_then(Session::run).is_none_or(|run| run.pid.is_some() && !run.is_exiting()))
+            match self.access {
+                Access::Look => {}
+                Access::PressKeys => session::require_authority_outside_review(step, call.caller, id, "press keys in")?,
+                Access::Type => {
+                    step.core().require_person(call.caller, "type in a session")?;
+                    session::offer_env(step, call.caller, id, call.env.as_ref())?;
+                    session::start_agent(step, id)?;
+                }
+            }
+            Ok(())
+        })?;
+        hub.until(id, |session| {
+            session.and_then(Session::run).is_none_or(|run| run.pid.is_some() && !run.is_exiting())
+        })
         .await;
-    let socket = hub.read(|core, _| {
-        let session = core.session(id)?;
-        if let Some(run) = session.run() {
-            return Ok(hub.home.keeper_socket(run.id));
-        }
-        if let Some(error) = &session.error {
-            return Err(error.clone());
-        }
-        let state = if session.is_parked() { "parked" } else { "stopped" };
-        Err(Error::new(Code::SessionStopped, format!("`{name}` is {state}")).hint(format!("lanemux resume {name}")))
-    })?;
-    call.reply(socket).await
+        hub.read(|core, _| {
+            let session = core.session(id)?;
+            if let Some(run) = session.run() {
+                return Ok(hub.home.keeper_socket(run.id));
+            }
+            if let Some(error) = &session.error {
+                return Err(error.clone());
+            }
+            let state = if session.is_parked() { "parked" } else { "stopped" };
+            Err(Error::new(Code::SessionStopped, format!("`{name}` is {state}")).hint(format!("lanemux resume {name}")))
+        })
+    }
+}
+
+impl Serve for request::Tag {
+    async fn serve(self, call: &Call<Self>) -> Result<SessionView> {
+        let id = call.hub.find(&self.name)?;
+        call.once(|step| session::tag(step, call.caller, id, (&self.set, self.ttl), &self.remove))?;
+        call.hub.view(id)
+    }
 }

@@ -4,28 +4,31 @@ use std::collections::BTreeMap;
 
 use crate::api::wire::{Group, Grouping, Usage, UsageQuery, UsageRow};
 use crate::base::error::Result;
-use crate::hub::Hub;
+use crate::hub::connection::{Call, Serve};
 use crate::hub::store::Label;
 
-pub fn report(hub: &Hub, query: &UsageQuery) -> Result<Vec<UsageRow>> {
-    let mut labels = hub.store.labels_of_removed_sessions()?;
-    hub.read(|core, now| labels.extend(core.sessions().map(|session| (session.id, Label::of(session, now)))));
-    labels.retain(|_, label| query.tags.iter().all(|filter| filter.matches(&label.tags)));
+impl Serve for UsageQuery {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<UsageRow>> {
+        let hub = &call.hub;
+        let mut labels = hub.store.labels_of_removed_sessions()?;
+        hub.read(|core, now| labels.extend(core.sessions().map(|session| (session.id, Label::of(session, now)))));
+        labels.retain(|_, label| self.tags.iter().all(|filter| filter.matches(&label.tags)));
 
-    let mut groups: BTreeMap<Group, Vec<Usage>> = BTreeMap::new();
-    for spent in hub.store.spent_since(query.since.unwrap_or_default(), hub.now())? {
-        let Some(label) = labels.get(&spent.session) else { continue };
-        let group = match query.by {
-            Grouping::Session => Group::Session(label.name.clone()),
-            Grouping::Harness => Group::Harness(spent.harness),
-            Grouping::Day => Group::Day(spent.day.timestamp().strftime("%F").to_string()),
+        let mut groups: BTreeMap<Group, Vec<Usage>> = BTreeMap::new();
+        for spent in hub.store.spent_since(self.since.unwrap_or_default(), hub.now())? {
+            let Some(label) = labels.get(&spent.session) else { continue };
+            let group = match self.by {
+                Grouping::Session => Group::Session(label.name.clone()),
+                Grouping::Harness => Group::Harness(spent.harness),
+                Grouping::Day => Group::Day(spent.day.timestamp().strftime("%F").to_string()),
+            };
+            add(groups.entry(group).or_default(), spent.usage);
+        }
+        let rows = |(group, sums): (Group, Vec<Usage>)| {
+            sums.into_iter().map(move |usage| UsageRow { group: group.clone(), usage })
         };
-        add(groups.entry(group).or_default(), spent.usage);
+        Ok(groups.into_iter().flat_map(rows).collect())
     }
-    let rows = |(group, sums): (Group, Vec<Usage>)| {
-        sums.into_iter().map(move |usage| UsageRow { group: group.clone(), usage })
-    };
-    Ok(groups.into_iter().flat_map(rows).collect())
 }
 
 /// Costs in different currencies are never added up. Tokens go to the first sum.

@@ -4,54 +4,66 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Connection, PAGE_BYTES, changed_before};
+use crate::api::request;
 use crate::api::wire::{Collect, Collected, MessageView, SessionId, Visitor};
 use crate::base::error::{Error, Result};
 use crate::core::session::{self, Awaited, Caller, Core, Ledger, Place};
 use crate::hub::Hub;
+use crate::hub::connection::{Call, PAGE_BYTES, Serve, changed_before};
 
 /// Whether more is owed depends on every session, so it is looked at only this often.
 const OWED_CHECK: Duration = Duration::from_secs(10);
 
-pub async fn depart(call: &mut Connection, host: &str) -> Result<()> {
-    let hub = call.hub.clone();
-    let Some(id) = call.caller.session() else { return call.reply(None::<Visitor>).await };
-    hub.change(|step| {
-        hub.store.name_home()?;
-        session::depart(step, id, host)?;
-        // This stops the caller's stall clock.
-        call.wait_on(step, Awaited::All(Vec::new()))
-    })?;
-    hub.keep_collecting(id, host, Some(call.client_env()));
-    call.reply(Some(hub.visitor(id, host)?)).await
+impl Serve for request::Depart {
+    async fn serve(self, call: &Call<Self>) -> Result<Option<Visitor>> {
+        let hub = call.hub.clone();
+        let Some(id) = call.caller.session() else { return Ok(None) };
+        hub.change(|step| {
+            hub.store.name_home()?;
+            session::depart(step, id, &self.host)?;
+            // This stops the caller's stall clock.
+            call.wait_on(step, Awaited::All(Vec::new()))
+        })?;
+        hub.keep_collecting(id, &self.host, Some(call.client_env()));
+        Ok(Some(hub.visitor(id, &self.host)?))
+    }
 }
 
-pub async fn visited_hosts(call: &mut Connection) -> Result<()> {
-    let hosts: Vec<String> = call.hub.read(|core, _| {
-        let own = call.caller.session().and_then(|id| core.session(id).ok());
-        own.iter().flat_map(|own| own.visited_hosts()).map(String::from).collect()
-    });
-    call.reply(hosts).await
+impl Serve for request::VisitedHosts {
+    async fn serve(self, call: &Call<Self>) -> Result<Vec<String>> {
+        Ok(call.hub.read(|core, _| {
+            let own = call.caller.session().and_then(|id| core.session(id).ok());
+            own.iter().flat_map(|own| own.visited_hosts()).map(String::from).collect()
+        }))
+    }
 }
 
-pub async fn collect(call: &mut Connection, collect: Collect) -> Result<()> {
-    let hub = call.hub.clone();
-    let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to collect"))?;
-    hub.change(|step| session::mark_read(step, call.caller, &collect.stored))?;
-    let mut changes = hub.news.watch(id);
-    let mut next_check = Instant::now() + collect.linger.min(Duration::from_secs(3600));
-    loop {
-        let mail = unread_mail(&hub, id)?;
-        let usage = hub.read(|core, _| core.session(id).map(|own| own.total_usage()))?;
-        let mut is_more_owed = true;
-        if next_check <= Instant::now() {
-            is_more_owed = is_owed_mail(&hub, id)?;
-            next_check = Instant::now() + OWED_CHECK;
+impl Serve for request::MarkCopiesRead {
+    async fn serve(self, call: &Call<Self>) -> Result<()> {
+        call.hub.change(|step| session::mark_copies_read(step, call.caller, &self.host, &self.messages))
+    }
+}
+
+impl Serve for Collect {
+    async fn serve(self, call: &Call<Self>) -> Result<Collected> {
+        let hub = call.hub.clone();
+        let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to self"))?;
+        hub.change(|step| session::mark_read(step, call.caller, &self.stored))?;
+        let mut changes = hub.news.watch(id);
+        let mut next_check = Instant::now() + self.linger.min(Duration::from_secs(3600));
+        loop {
+            let mail = unread_mail(&hub, id)?;
+            let usage = hub.read(|core, _| core.session(id).map(|own| own.total_usage()))?;
+            let mut is_more_owed = true;
+            if next_check <= Instant::now() {
+                is_more_owed = is_owed_mail(&hub, id)?;
+                next_check = Instant::now() + OWED_CHECK;
+            }
+            if !mail.is_empty() || !usage.is_about(&self.usage) || !is_more_owed {
+                return Ok(Collected { mail, usage, is_more_owed });
+            }
+            changed_before(&mut changes, Some(next_check)).await;
         }
-        if !mail.is_empty() || !usage.is_about(&collect.usage) || !is_more_owed {
-            return call.reply(Collected { mail, usage, is_more_owed }).await;
-        }
-        changed_before(&mut changes, Some(next_check)).await;
     }
 }
 

@@ -1,7 +1,8 @@
 //! Checking another machine: its link and its version from here, and the rest by its own `doctor`.
 
 use super::{Args, Finding, Health};
-use crate::api::wire::{HubStatus, mark_commands, version_numbers};
+use crate::api::wire::from_host::mark_commands;
+use crate::api::wire::{HubStatus, version_numbers};
 use crate::base::error::{Code, Error};
 use crate::base::text::{clip, one_line};
 use crate::client::Client;

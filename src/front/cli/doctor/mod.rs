@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Invocation, output};
 use crate::agent::launcher;
-use crate::api::wire::{Env, HubStatus, Request, Transport, words};
+use crate::api::request;
+use crate::api::wire::{Env, Transport, words};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{inert, one_line};
 use crate::base::time::{Time, brief, parse_duration};
@@ -176,7 +177,7 @@ fn hub(client: &Client) -> Result<String> {
     if launcher::try_connect(&client.home)?.is_none() {
         return Ok("not running; the first command that needs it starts it".into());
     }
-    let status: HubStatus = client.open(Request::HubStatus)?.until(Some(Time::now())).next().map_err(|error| {
+    let status = client.open(request::HubStatus)?.until(Some(Time::now())).next().map_err(|error| {
         let log = client.home.log();
         let fix = format!("end the lanemux-hub process, which stops no agent; its log is {}", log.display());
         let message = if error.code == Code::Timeout { "it does not answer" } else { &error.message };

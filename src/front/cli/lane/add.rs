@@ -1,4 +1,4 @@
-use crate::api::wire::{AddedLane, LaneFlags, LaneRequest, NewLane, Request};
+use crate::api::wire::{AddedLane, LaneFlags, NewLane};
 use crate::base::error::Result;
 use crate::front::cli::arguments::Text;
 use crate::front::cli::new::Agent;
@@ -34,7 +34,7 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let (ticket, worker) = (self.text.require()?, self.worker.describe(self.new_name)?);
         let new = NewLane { worker, ticket, after: lane_names(self.after), flags: self.flags };
-        let added: AddedLane = cx.client.ask(Request::Lane(LaneRequest::Add(Box::new(new))))?;
+        let added = cx.client.ask(new)?;
         for warning in &added.warnings {
             output::note(warning);
         }

@@ -8,7 +8,8 @@ mod table;
 use std::time::Duration;
 
 use super::{Invocation, output, rm};
-use crate::api::wire::{LaneRequest, LaneView, RemovedLanes, Request, lane_wait_exit_code};
+use crate::api::request;
+use crate::api::wire::{LaneView, lane_wait_exit_code};
 use crate::base::error::Result;
 use crate::base::time::{Time, parse_duration};
 
@@ -87,7 +88,7 @@ pub struct Land {
 
 impl Land {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        change(cx, &self.lanes, |names| LaneRequest::Land { names })
+        change(cx, &self.lanes, |names| request::LaneLand { names })
     }
 }
 
@@ -99,16 +100,16 @@ impl Args {
             Command::Show(args) => args.run(cx),
             Command::Wait { lanes, timeout } => wait(cx, lanes, timeout),
             Command::Retry(args) => args.run(cx),
-            Command::Cancel { lanes } => change(cx, &lanes, |names| LaneRequest::Cancel { names }),
+            Command::Cancel { lanes } => change(cx, &lanes, |names| request::LaneCancel { names }),
             Command::Rm { lanes, force } => remove(cx, lanes, force),
         }
     }
 }
 
 fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<u8> {
-    let request = Request::Lane(LaneRequest::List { watch: false });
+    let request = request::LaneList { watch: false };
     let mut lanes: Vec<LaneView> =
-        if of_all_hosts { cx.ask_all::<Vec<_>>(&request)?.concat() } else { cx.client.ask(request)? };
+        if of_all_hosts { cx.ask_all(&request)?.concat() } else { cx.client.ask(request)? };
     lanes.sort_by_key(LaneView::urgency);
     if lanes.is_empty() && !cx.json {
         output::note("No lanes. Add one with `lanemux lane add NAME \"a ticket\" --check CMD`.");
@@ -129,8 +130,12 @@ fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Resul
     Ok(lane_wait_exit_code(&lanes))
 }
 
-fn change(cx: &Invocation, names: &[String], request: fn(Vec<String>) -> LaneRequest) -> Result<u8> {
-    report(cx, cx.client.ask_each::<Vec<LaneView>>(names, |names| Request::Lane(request(names)))?.concat())
+fn change<R: request::Ask<Answer = Vec<LaneView>> + Into<request::Request>>(
+    cx: &Invocation,
+    names: &[String],
+    request: fn(Vec<String>) -> R,
+) -> Result<u8> {
+    report(cx, cx.client.ask_each(names, request)?.concat())
 }
 
 /// Prints how lanes stand after a change.
@@ -144,9 +149,7 @@ fn report(cx: &Invocation, lanes: Vec<LaneView>) -> Result<u8> {
 
 fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {
     let (mut lanes, mut sessions) = (Vec::new(), Vec::new());
-    for removed in
-        cx.client.ask_each::<RemovedLanes>(&names, |names| Request::Lane(LaneRequest::Remove { names, force }))?
-    {
+    for removed in cx.client.ask_each(&names, |names| request::LaneRemove { names, force })? {
         lanes.extend(removed.lanes);
         sessions.extend(removed.sessions);
     }

@@ -1,5 +1,5 @@
 use super::add::lane_names;
-use crate::api::wire::{Cap, LaneRequest, LaneRetry, Request, RetryFlags, SpendingChange};
+use crate::api::wire::{Cap, LaneRetry, RetryFlags, SpendingChange};
 use crate::base::error::Result;
 use crate::front::cli::Invocation;
 use crate::front::cli::arguments::{Text, variables};
@@ -48,6 +48,6 @@ impl Args {
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },
         };
-        super::report(cx, cx.client.ask(Request::Lane(LaneRequest::Retry(Box::new(retry))))?)
+        super::report(cx, cx.client.ask(retry)?)
     }
 }

@@ -1,5 +1,5 @@
 use crate::api::display::lanes::history;
-use crate::api::wire::{LaneDetails, LaneRequest, Request};
+use crate::api::request;
 use crate::base::error::Result;
 use crate::front::cli::{Invocation, output};
 
@@ -20,7 +20,7 @@ impl Args {
         if self.diff {
             output::patch(cx.json, &cx.client.lane_patch(&self.lane)?)?;
         } else {
-            let details: LaneDetails = cx.client.ask(Request::Lane(LaneRequest::Show { name: self.lane }))?;
+            let details = cx.client.ask(request::LaneShow { name: self.lane })?;
             cx.show(&details, history)?;
         }
         Ok(0)

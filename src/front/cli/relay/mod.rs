@@ -10,7 +10,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{doctor, hub, trust};
-use crate::api::wire::{Base64, Frame, HubStatus, MAX_REQUEST_BYTES, Request};
+use crate::api::request;
+use crate::api::wire::{Base64, Frame, HubStatus, MAX_REQUEST_BYTES};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::time::Time;
 use crate::client::remote::PASS_INPUT_ON;
@@ -68,7 +69,7 @@ fn serve() -> Result<()> {
     let client = Client::for_relay(Relaying::new(visitor, cwd.as_deref()))?;
     match ask {
         Ask::Hub(mut request) => {
-            request.follow_clock(sent_at, Time::now());
+            request.parts().follow_clock(sent_at, Time::now());
             pass_frames(client.pass_on(key, request)?)
         }
         Ask::Chore(chore) => do_chore(&client, chore),
@@ -114,7 +115,7 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
         Chore::PressKeys { name, strokes } => reply(client.press_keys(&name, strokes)?),
         Chore::Attach { name, read_only, size } => attach::serve(client.begin_attach(&name, read_only)?, size),
         Chore::HubStatus => {
-            let status = client.ask_if_running(Request::HubStatus)?;
+            let status = client.ask_if_running(request::HubStatus)?;
             reply(status.unwrap_or_else(|| HubStatus::stopped(client.home.socket())))
         }
         Chore::HubStop => reply(hub::stop_if_running(client)?),

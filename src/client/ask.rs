@@ -1,0 +1,79 @@
+//! Making a request, and reading its answer as the type that the table of requests gives it.
+
+use std::os::unix::net::UnixStream;
+
+use serde::de::DeserializeOwned;
+
+use super::{Call, Client};
+use crate::agent::launcher;
+use crate::api::request::{self, Ask, Request};
+use crate::base::error::{Error, Result};
+use crate::base::time::Time;
+
+/// The frames that answer a request.
+pub struct Answers<R> {
+    /// It is sent again as it then stands if the hub is lost, so a reader notes in it how far the answer has come.
+    pub request: R,
+    pub call: Call,
+}
+
+impl Client {
+    /// Makes a request that is answered with one frame.
+    pub fn ask<R: Ask + Into<Request>>(&self, request: R) -> Result<R::Answer> {
+        self.open(request)?.next()
+    }
+
+    /// Like [`Self::ask`], but only of this machine's hub, and it starts none.
+    pub fn ask_if_running<R: Ask + Into<Request>>(&self, request: R) -> Result<Option<R::Answer>> {
+        let Some(stream) = launcher::try_connect(&self.home)? else { return Ok(None) };
+        self.here().open(request)?.over(stream).next().map(Some)
+    }
+
+    /// The request goes to the machine that its names say, or else to this client's own, when its answer is first read.
+    pub fn open<R: Ask + Into<Request>>(&self, mut request: R) -> Result<Answers<R>> {
+        let call = Call::new(self, R::ROW, request.parts())?;
+        Ok(Answers { request, call })
+    }
+
+    pub fn require_person(&self, doing: &str) -> Result<()> {
+        if self.is_person() && !self.may_be_agent() {
+            return Ok(());
+        }
+        match self.ask(request::Identify)? {
+            Some(agent) => Err(Error::not_permitted(format!(
+                "only the person may {doing}, and this command runs as the agent `{agent}`"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl<R: Ask + Into<Request>> Answers<R> {
+    /// Gives up on a hub that has not answered some time after this. By default that is the request's own deadline.
+    pub fn until(mut self, until: Option<Time>) -> Self {
+        self.call.set_deadline(until);
+        self
+    }
+
+    pub(super) fn over(mut self, stream: UnixStream) -> Self {
+        self.call.use_connection(stream);
+        self
+    }
+
+    pub fn next(&mut self) -> Result<R::Answer> {
+        self.next_as()
+    }
+
+    /// Gives `None` when the hub has gone in mid-answer. The next read repeats the request.
+    pub fn next_unless_lost(&mut self) -> Result<Option<R::Answer>> {
+        self.call.next_unless_lost(&|| self.request.clone().into())
+    }
+
+    pub(super) fn next_as<T: DeserializeOwned>(&mut self) -> Result<T> {
+        loop {
+            if let Some(data) = self.call.next_unless_lost(&|| self.request.clone().into())? {
+                return Ok(data);
+            }
+        }
+    }
+}
