@@ -17,10 +17,9 @@ use super::shell_output::{CallUpdate, STREAM_BYTES, ShellOutput};
 use crate::api::wire::{CallStatus, Edit, Entry, Location, Shell, Tool};
 use crate::base::text::clip;
 use identity::Identity;
-use input::{Input, command_in};
+use input::{Input, TEXT_BYTES, command_in};
 
 const TITLE_BYTES: usize = 4 * 1024;
-const TEXT_BYTES: usize = 64 * 1024;
 
 /// Anything else that an agent calls a kind is `other`.
 const KINDS: [&str; 10] =

@@ -3,125 +3,35 @@
 //! A [`Connection`] is plain data with no I/O. It is stored with every change that it causes, so the next hub takes
 //! the conversation up in mid-sentence. What agents send is read leniently: one odd field never costs a whole frame.
 
-mod apply;
 mod call;
-mod commands;
-mod drift;
-mod form;
 mod frame;
-mod inheritance;
-mod late;
-mod limit;
-mod login;
-mod modes;
-mod offers;
-mod permission;
-mod prompt;
-mod question;
-mod replay;
-mod resume;
-mod servers;
-mod setup;
+mod opening;
+mod requests;
+mod settings;
 mod shell_output;
-mod signs;
 #[cfg(test)]
 mod tests;
-mod updates;
-mod usage;
-mod waiting;
-mod wake;
-mod words;
+mod turn;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::agent::provider_limit::Reset;
-use crate::api::wire::{Entry, McpServers, MessageId, Policy};
+use crate::api::wire::{Entry, MessageId};
 use crate::base::error::{Error, Result};
 use crate::base::text;
-use crate::config::Sign;
-use crate::config::values::Pattern;
 use crate::core::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
 use frame::Frame;
-pub use servers::reveal_servers;
-pub use updates::Tracked;
+use opening::Opening;
+pub use opening::servers::reveal_servers;
+pub use opening::{OwnServer, Resumption, Setup};
+pub use turn::{ToolCallStore, Tracked};
 
 /// After this many lines that are not protocol, no more are logged until the next prompt.
 const MAX_STRAY_LINES: u32 = 100;
-
-/// What is fixed for the life of one agent process.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Setup {
-    pub cwd: PathBuf,
-    pub mcp_server: OwnServer,
-    pub approval_forms: bool,
-    /// The harness's own modes for the policies, if it has any, and then other agents' to fall back on.
-    pub modes: BTreeMap<Policy, String>,
-    pub known_modes: Vec<BTreeMap<Policy, String>>,
-    pub login: Option<String>,
-    /// The context to resume.
-    pub resume: Option<String>,
-    /// The agent's running total of its cost, if it resumes that context.
-    #[serde(default)]
-    pub cost_when_resumed: f64,
-    /// The harness's signs, apart from those that the built-ins have.
-    #[serde(default)]
-    pub signs: Vec<Sign>,
-    #[serde(default)]
-    pub counts_last_request_only: bool,
-    /// The agent may ask questions with forms under the policy `all` too.
-    #[serde(default)]
-    pub questions: bool,
-    /// The harness's modes that run commands unasked, apart from those that the built-ins name.
-    #[serde(default)]
-    pub unasked_modes: Vec<String>,
-    /// The directories that the session may work in besides `cwd`.
-    #[serde(default)]
-    pub added_directories: Vec<PathBuf>,
-    #[serde(default)]
-    pub auth_method: Option<String>,
-    /// The agent's time zone, as a value for `TZ`.
-    #[serde(default)]
-    pub zone: Option<String>,
-    /// The session cannot do without these.
-    #[serde(default, skip_serializing_if = "McpServers::is_empty")]
-    pub servers: McpServers,
-    /// An editor gives all of its servers to every agent, so one of these that the agent cannot use is left out.
-    #[serde(default, skip_serializing_if = "McpServers::is_empty")]
-    pub editors_servers: McpServers,
-    #[serde(default)]
-    pub resume_as: Resumption,
-    #[serde(default)]
-    pub exit_line: Option<Pattern>,
-}
-
-/// What the context in [`Setup::resume`] is to the session.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Resumption {
-    #[default]
-    Own,
-    /// The start fails if the agent does not know it.
-    Adopted,
-    /// It is another session's, so it must be copied, or else left alone.
-    Copy,
-}
-
-impl Setup {
-    /// Under `all` there may be nobody to answer, and a script would wait for ever.
-    fn takes_questions(&self, policy: Policy) -> bool {
-        self.questions || policy != Policy::All
-    }
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct OwnServer {
-    pub command: PathBuf,
-    pub env: BTreeMap<String, String>,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Connection {
@@ -133,52 +43,47 @@ pub struct Connection {
     #[serde(skip)]
     session_meta: Option<Value>,
     offers: Vec<Offer>,
-    can: setup::Capabilities,
+    can: opening::Capabilities,
     session: Option<String>,
     last_request: u64,
     /// Our requests that have no response yet.
-    awaited: BTreeMap<u64, Purpose>,
-    prompt: Option<prompt::Flight>,
+    awaited: BTreeMap<u64, Awaited>,
+    prompt: Option<turn::Flight>,
     /// The agent's permission requests, by their JSON-RPC id.
-    permissions: BTreeMap<String, waiting::Waiting>,
-    stream: updates::Stream,
+    permissions: BTreeMap<String, requests::Waiting>,
+    stream: turn::Stream,
     stray_lines: u32,
     /// How often the agent has failed to resume the context for a reason that may pass.
     #[serde(default)]
     failed_resumes: u32,
     #[serde(default)]
-    wake: wake::Wakefulness,
+    wake: turn::Wakefulness,
     /// A form that is no approval is put to someone. Otherwise it is declined.
     #[serde(default)]
     takes_questions: bool,
     #[serde(default)]
-    mode_watch: drift::ModeWatch,
+    mode_watch: settings::ModeWatch,
     /// The agent has said that its plan is spent until then.
     #[serde(default)]
     announced_reset: Option<Reset>,
 }
 
+/// What one of our requests has asked for.
 #[derive(Debug, Serialize, Deserialize)]
-enum Purpose {
+enum Awaited {
     Initialize,
     /// The agent has refused to open a session in this way, for want of a login.
     Authenticate {
-        opening: setup::Opening,
+        opening: Opening,
         refusal: Error,
     },
-    Open(setup::Opening),
-    Apply(apply::Applying),
+    Open(Opening),
+    Apply(settings::Applying),
     Close,
     /// For the error that says which conversations could be adopted.
     List,
     Prompt,
     Steer(MessageId),
-}
-
-/// Where tool calls are kept between updates. They can be large and many, so they are not part of the connection.
-pub trait ToolCallStore {
-    fn load(&self, id: &str) -> Result<Option<Tracked>>;
-    fn save(&self, id: &str, call: &Tracked) -> Result<()>;
 }
 
 impl Connection {
@@ -227,9 +132,9 @@ impl Connection {
             Order::Reset(settings) => {
                 self.opening_settings = Some(settings);
                 self.setup.resume_as = Resumption::Own;
-                self.open_session(setup::Opening::New, out);
+                self.open_session(Opening::New, out);
             }
-            Order::ResumeAgain => self.open_session(setup::Opening::Resume, out),
+            Order::ResumeAgain => self.open_session(Opening::Resume, out),
             Order::Configure(settings) => self.begin_applying(settings, None, out),
             Order::Kill => {}
         }
@@ -288,20 +193,20 @@ impl Connection {
                 let raw_error = result.as_ref().err().cloned().unwrap_or_default();
                 let result = result.map_err(|error| frame::failure(&error, self.setup.login.as_deref()));
                 match id.as_u64().and_then(|id| self.awaited.remove(&id)) {
-                    Some(Purpose::Initialize) => self.initialized(result, out),
-                    Some(Purpose::Authenticate { opening, refusal }) => match result {
+                    Some(Awaited::Initialize) => self.initialized(result, out),
+                    Some(Awaited::Authenticate { opening, refusal }) => match result {
                         Ok(_) => self.open_session(opening, out),
                         Err(_) => out.report(Report::Refused(refusal)),
                     },
-                    Some(Purpose::Open(opening)) => match result {
+                    Some(Awaited::Open(opening)) => match result {
                         Ok(result) => self.opened(opening, &result, out),
                         Err(error) => self.failed_to_open(opening, raw_error["code"].as_i64(), error, out),
                     },
-                    Some(Purpose::Apply(applying)) => self.applied(applying, result, out),
-                    Some(Purpose::List) => self.refuse_adoption(result.ok().as_ref(), out),
-                    Some(Purpose::Prompt) => self.prompt_ended(result, &raw_error, calls, out)?,
-                    Some(Purpose::Steer(message)) => prompt::steer_answered(message, &result, out),
-                    Some(Purpose::Close) | None => {}
+                    Some(Awaited::Apply(applying)) => self.applied(applying, result, out),
+                    Some(Awaited::List) => self.refuse_adoption(result.ok().as_ref(), out),
+                    Some(Awaited::Prompt) => self.prompt_ended(result, &raw_error, calls, out)?,
+                    Some(Awaited::Steer(message)) => Self::steer_answered(message, &result, out),
+                    Some(Awaited::Close) | None => {}
                 }
             }
         }
@@ -325,9 +230,9 @@ impl Connection {
     }
 
     /// Sends a request, and gives the number of the input that carries it.
-    fn request(&mut self, method: &str, params: Value, purpose: Purpose, out: &mut Exchange) -> u64 {
+    fn request(&mut self, method: &str, params: Value, awaited: Awaited, out: &mut Exchange) -> u64 {
         self.last_request += 1;
-        self.awaited.insert(self.last_request, purpose);
+        self.awaited.insert(self.last_request, awaited);
         out.send(json!({ "jsonrpc": "2.0", "id": self.last_request, "method": method, "params": params }).to_string())
     }
 }

@@ -7,7 +7,7 @@ use agent_client_protocol_schema::v1 as schema;
 use proptest::prelude::*;
 
 use super::*;
-use crate::api::wire::Choice;
+use crate::api::wire::{Choice, Policy};
 use crate::core::reply::Nonce;
 use crate::core::session::protocol::{Ask, Ending};
 

@@ -4,13 +4,19 @@ use std::num::NonZeroU16;
 
 use vt100::capture::{BasicFormattedCaptureState, RowContents};
 
-use super::screen::Modes;
-
 /// When the history reaches twice this size, its older half is dropped. A longer reply loses its start.
 const HISTORY_BYTES: usize = 1 << 20;
 
 /// A program that pushes more keyboard modes than this never pops them.
 const KEYBOARD_DEPTH: usize = 16;
+
+/// The input modes that `vt100` does not follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Modes {
+    pub kitty_keys: u16,
+    pub modify_other_keys: u16,
+    pub focus_events: bool,
+}
 
 #[derive(Default)]
 pub struct ParserState {

@@ -10,6 +10,7 @@ use regex::bytes::Regex;
 use vt100::capture::BasicFormattedCaptureRange;
 
 use super::flood;
+pub use super::parser_state::Modes;
 use super::parser_state::{ParserState, apply};
 use super::transcript::Transcript;
 use crate::base::panics;
@@ -36,14 +37,6 @@ impl Size {
 /// A place in the history, which stays valid as the history is trimmed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mark(u64);
-
-/// The input modes that `vt100` does not follow.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Modes {
-    pub kitty_keys: u16,
-    pub modify_other_keys: u16,
-    pub focus_events: bool,
-}
 
 pub struct Screen {
     parser: vt100::Parser<ParserState>,

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{STREAM_BYTES, TEXT_BYTES};
+use crate::agent::acp::shell_output::STREAM_BYTES;
 use crate::base::text::{self, clip};
 
+pub const TEXT_BYTES: usize = 64 * 1024;
 const MAX_ITEMS: usize = 256;
 const ITEM_BYTES: usize = 4 * 1024;
 

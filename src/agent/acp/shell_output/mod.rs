@@ -15,10 +15,8 @@ use serde_json::Value;
 
 use crate::api::wire::CallStatus;
 use raw::RawOutput;
+pub use stream::STREAM_BYTES;
 use stream::Stream;
-
-/// Only the newest this many bytes of a stream are kept.
-pub const STREAM_BYTES: usize = 256 * 1024;
 
 /// The parts of one update that can hold output.
 pub struct CallUpdate<'a> {

@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{STREAM_BYTES, echo};
+use super::echo;
 use crate::base::text::tail;
+
+/// Only the newest this many bytes of a stream are kept.
+pub const STREAM_BYTES: usize = 256 * 1024;
 
 /// There is room for the agent's trailer, so that it displaces no output.
 const KEPT_BYTES: usize = STREAM_BYTES + 1024;

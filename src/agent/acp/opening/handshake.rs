@@ -1,9 +1,9 @@
 //! From a process that has just started to one that can be prompted: the handshake, and a session.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Connection, Purpose, Resumption};
+use super::{Capabilities, Opening, Resumption};
+use crate::agent::acp::{Awaited, Connection};
 use crate::api::wire::Takes;
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::protocol::{Exchange, Report};
@@ -11,36 +11,8 @@ use crate::core::session::protocol::{Exchange, Report};
 /// Agents that accept version 2 lose steering with it.
 const PROTOCOL_VERSION: u64 = 1;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Capabilities {
-    pub steer: bool,
-    pub resume: bool,
-    pub load: bool,
-    close: bool,
-    #[serde(default)]
-    add_directories: bool,
-    #[serde(default)]
-    fork: bool,
-    #[serde(default)]
-    pub list: bool,
-    #[serde(default)]
-    pub takes: Takes,
-    /// The method of `authenticate` that needs no person, until it has been tried.
-    #[serde(default)]
-    pub login_method: Option<String>,
-}
-
-/// The ways to get a session, from the best to the last resort.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Opening {
-    Fork,
-    Resume,
-    Load,
-    New,
-}
-
 impl Connection {
-    pub(super) fn initialize(&mut self, out: &mut Exchange) {
+    pub fn initialize(&mut self, out: &mut Exchange) {
         let mut capabilities = json!({ "session": { "notices": {} }, "_meta": { "terminal_output": true } });
         if self.takes_questions || self.setup.approval_forms {
             capabilities["elicitation"] = json!({ "form": {} });
@@ -50,15 +22,15 @@ impl Connection {
             "clientCapabilities": capabilities,
             "clientInfo": { "name": "lanemux", "version": env!("CARGO_PKG_VERSION") },
         });
-        self.await_step("initialize", params, Purpose::Initialize, out);
+        self.await_step("initialize", params, Awaited::Initialize, out);
     }
 
-    pub(super) fn await_step(&mut self, method: &str, params: Value, purpose: Purpose, out: &mut Exchange) {
+    pub fn await_step(&mut self, method: &str, params: Value, purpose: Awaited, out: &mut Exchange) {
         out.report(Report::Awaiting(format!("its answer to `{method}`")));
         self.request(method, params, purpose, out);
     }
 
-    pub(super) fn initialized(&mut self, result: Result<Value>, out: &mut Exchange) {
+    pub fn initialized(&mut self, result: Result<Value>, out: &mut Exchange) {
         let result = match result {
             Ok(result) => result,
             Err(error) => return out.report(Report::Refused(during("initialize", error))),
@@ -95,7 +67,7 @@ impl Connection {
     }
 
     /// Opens a session in the way `best`, or else in the next best way that the agent supports.
-    pub(super) fn open_session(&mut self, best: Opening, out: &mut Exchange) {
+    pub fn open_session(&mut self, best: Opening, out: &mut Exchange) {
         let is_copy = self.setup.resume_as == Resumption::Copy && self.setup.resume.is_some();
         let (opening, method) = match best {
             Opening::Fork | Opening::Resume if is_copy && self.can.fork => (Opening::Fork, "session/fork"),
@@ -110,7 +82,7 @@ impl Connection {
         let params = self.opening_params(opening);
         self.stream.replaying = opening != Opening::New;
         self.stream.load = (opening == Opening::Load).then(Default::default);
-        self.await_step(method, params, Purpose::Open(opening), out);
+        self.await_step(method, params, Awaited::Open(opening), out);
     }
 
     fn opening_params(&self, opening: Opening) -> Value {
@@ -128,7 +100,7 @@ impl Connection {
         params
     }
 
-    pub(super) fn opened(&mut self, opening: Opening, result: &Value, out: &mut Exchange) {
+    pub fn opened(&mut self, opening: Opening, result: &Value, out: &mut Exchange) {
         if opening == Opening::Fork {
             return self.forked(result, out);
         }
@@ -151,7 +123,7 @@ impl Connection {
             // A new session may count its messages from the start.
             self.stream.ids = Default::default();
             if self.can.close {
-                self.request("session/close", json!({ "sessionId": old }), Purpose::Close, out);
+                self.request("session/close", json!({ "sessionId": old }), Awaited::Close, out);
             }
         }
         self.loaded(out);
@@ -165,6 +137,6 @@ impl Connection {
     }
 }
 
-pub(super) fn during(step: &str, error: Error) -> Error {
+pub fn during(step: &str, error: Error) -> Error {
     Error { message: format!("{} (at {step})", error.message), ..error }
 }

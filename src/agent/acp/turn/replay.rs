@@ -4,35 +4,19 @@
 //! prompt waits for a pause, which keeps the history out of its reply. A pause proves nothing, though: unless the agent
 //! kept to the protocol, that prompt's turn is in doubt as well.
 
-use serde::{Deserialize, Serialize};
-
-use super::Connection;
+use super::Part;
+use crate::agent::acp::Connection;
 use crate::core::session::protocol::{Exchange, Report};
 
-/// The progress of a `session/load`. It is kept from that request until a prompt has finished normally.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Load {
-    answered: bool,
-    /// The history came as far as a reply to its last prompt, and none of it came after the response.
-    pub is_whole: bool,
-}
-
-/// A piece of history.
-pub enum Part {
-    Prompt,
-    Reply,
-    Other,
-}
-
 impl Connection {
-    pub(super) fn loaded(&mut self, out: &mut Exchange) {
+    pub fn loaded(&mut self, out: &mut Exchange) {
         if let Some(load) = &mut self.stream.load {
             load.answered = true;
             out.report(Report::Replaying);
         }
     }
 
-    pub(super) fn replayed(&mut self, part: Part, out: &mut Exchange) {
+    pub fn replayed(&mut self, part: Part, out: &mut Exchange) {
         let Some(load) = &mut self.stream.load else { return };
         load.is_whole = match part {
             _ if load.answered => false,
@@ -46,7 +30,7 @@ impl Connection {
     }
 
     /// Words of the user's are history, unless they echo the prompt in flight.
-    pub(super) fn user_said(&mut self, text: &str, out: &mut Exchange) {
+    pub fn user_said(&mut self, text: &str, out: &mut Exchange) {
         let nonce = self.prompt.as_ref().and_then(|flight| flight.nonce);
         if nonce.is_none_or(|nonce| !text.contains(&nonce.to_string())) {
             self.replayed(Part::Prompt, out);

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::Connection;
-use super::setup::Opening;
+use crate::agent::acp::Connection;
+use crate::agent::acp::opening::Opening;
 use crate::core::session::protocol::Offer;
 
 impl Connection {
     /// Takes the offers in the response that opened a session. One that resumed a session may name none.
-    pub(super) fn take_opening_offers(&mut self, result: &Value, opening: Opening) {
+    pub fn take_opening_offers(&mut self, result: &Value, opening: Opening) {
         let mut offers = offers_in(result);
         if opening == Opening::New {
             for offer in offers.iter_mut().filter(|offer| offer.key == "mode") {
@@ -22,7 +22,7 @@ impl Connection {
     }
 
     /// Takes in a new list of config options, if this holds one.
-    pub(super) fn note_offers(&mut self, holder: &Value) {
+    pub fn note_offers(&mut self, holder: &Value) {
         let mut newer = offers_in(holder);
         if newer.is_empty() {
             return;
@@ -32,7 +32,7 @@ impl Connection {
         self.offers.extend(newer);
     }
 
-    pub(super) fn note_current(&mut self, key: &str, value: &str) {
+    pub fn note_current(&mut self, key: &str, value: &str) {
         for offer in self.offers.iter_mut().filter(|offer| offer.key == key) {
             offer.current = value.into();
         }

@@ -2,53 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Connection;
-use super::question::{self, Field};
+use super::{Waiting, question};
+use crate::agent::acp::Connection;
 use crate::api::wire::{Action, Choice, Entry};
 use crate::core::session::protocol::{Ask, Exchange, Piece, Report};
 
-/// How a request that waits is to be answered.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Waiting {
-    /// With one of these options' ids, by kind.
-    Options(BTreeMap<String, String>),
-    /// The same, for the approval of a plan by this tool call.
-    Plan { options: BTreeMap<String, String>, call: String },
-    /// A question, with the label and the option's id of each answer. Only a rejection is taken from `options`.
-    Choices { answers: Vec<(String, String)>, options: BTreeMap<String, String> },
-    /// A list of questions. With the id of the option that submits them, the answers go beside the outcome.
-    Listed(BTreeMap<String, String>),
-    /// An approval form, whose one field is `Approve` or `Deny`.
-    Form,
-    /// An approval form that is accepted with this content.
-    Confirmation(Value),
-    /// A form of questions.
-    Fields(Vec<Field>),
-}
-
 impl Connection {
-    pub(super) fn ask(
-        &mut self,
-        id: &Value,
-        waiting: Waiting,
-        action: Action,
-        options: Vec<String>,
-        out: &mut Exchange,
-    ) {
+    pub fn ask(&mut self, id: &Value, waiting: Waiting, action: Action, options: Vec<String>, out: &mut Exchange) {
         let request = id.to_string();
         self.permissions.insert(request.clone(), waiting);
         out.report(Report::Asked(Ask { request, action, options, answerable: true }));
     }
 
-    pub(super) fn allow_unasked(&mut self, id: &Value, waiting: Waiting, out: &mut Exchange) {
+    pub fn allow_unasked(&mut self, id: &Value, waiting: Waiting, out: &mut Exchange) {
         self.permissions.insert(id.to_string(), waiting);
         self.answer_permission(&id.to_string(), Some(Choice::Allow), out);
     }
 
-    pub(super) fn answer_permission(&mut self, request: &str, choice: Option<Choice>, out: &mut Exchange) {
+    pub fn answer_permission(&mut self, request: &str, choice: Option<Choice>, out: &mut Exchange) {
         let Some(waiting) = self.permissions.remove(request) else { return };
         let is_allowed = matches!(choice, Some(Choice::Allow | Choice::AllowAlways));
         let is_denied = choice == Some(Choice::Deny);
@@ -87,7 +60,7 @@ impl Connection {
         outcome(option)
     }
 
-    pub(super) fn answer_question(&mut self, request: &str, answers: &[Vec<String>], out: &mut Exchange) {
+    pub fn answer_question(&mut self, request: &str, answers: &[Vec<String>], out: &mut Exchange) {
         let result = match self.permissions.get(request) {
             Some(Waiting::Fields(fields)) => accepted(question::fill_in(fields, answers)),
             Some(Waiting::Choices { answers: offered, .. }) => {
@@ -106,7 +79,7 @@ impl Connection {
         respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
     }
 
-    pub(super) fn withdrawn(&mut self, id: &Value, out: &mut Exchange) {
+    pub fn withdrawn(&mut self, id: &Value, out: &mut Exchange) {
         let request = id.to_string();
         if self.permissions.contains_key(&request) {
             self.answer_permission(&request, None, out);

@@ -3,10 +3,8 @@
 //! Either the words are late, or the agent reuses its ids, and nothing in the frame tells which. So they are held. If
 //! the turn also has a message with a new id, they were late. If not, they become the reply, and the turn is in doubt.
 
-use serde::{Deserialize, Serialize};
-
-use super::Connection;
-use super::replay::Part;
+use super::{Ids, Part};
+use crate::agent::acp::Connection;
 use crate::api::wire::Entry;
 use crate::base::text;
 use crate::core::session::protocol::{Exchange, Piece, Report};
@@ -16,26 +14,6 @@ const MAX_IDS: usize = 16;
 
 /// Words are not held past this size.
 const MAX_HELD_BYTES: usize = 64 << 10;
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Ids {
-    /// The ids that were first seen before the latest prompt.
-    earlier: Vec<String>,
-    /// The ids that were first seen since then.
-    fresh: Vec<String>,
-    /// Words that are held until it is known which turn they belong to.
-    #[serde(rename = "doubtful")]
-    held: String,
-    /// The id of the last of the held words.
-    #[serde(rename = "previous_id")]
-    held_id: Option<String>,
-    /// The agent's latest reply had an earlier id, so the next such reply is streamed rather than held. It still puts
-    /// its turn in doubt.
-    repeats_ids: bool,
-    /// The id of the latest words that came during a turn.
-    spoken_in_turn: Option<String>,
-}
 
 impl Ids {
     pub fn begin_turn(&mut self) {
@@ -63,7 +41,7 @@ impl Ids {
 }
 
 impl Connection {
-    pub(super) fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+    pub fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
         if text.is_empty() {
             return;
         }
@@ -108,7 +86,7 @@ impl Connection {
     }
 
     /// Records the held words: as the turn's reply if they may be that and it has no other, or else outside any turn.
-    pub(super) fn release_held(&mut self, may_be_the_reply: bool, out: &mut Exchange) {
+    pub fn release_held(&mut self, may_be_the_reply: bool, out: &mut Exchange) {
         let id = self.stream.ids.held_id.take();
         let text = std::mem::take(&mut self.stream.ids.held);
         if text.is_empty() {

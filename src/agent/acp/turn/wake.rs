@@ -1,27 +1,13 @@
 //! Telling when an agent works with no prompt in flight. ACP has no way to say so, so this goes by the profiles' signs,
 //! and by new words and tool calls between turns.
 
-use std::collections::BTreeSet;
-
-use serde::{Deserialize, Serialize};
-
-use super::Connection;
+use super::Wakefulness;
+use crate::agent::acp::Connection;
 use crate::config::Meaning;
 use crate::core::session::protocol::{Exchange, Report};
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Wakefulness {
-    /// The agent has said that it is busy, and has not taken that back.
-    says_busy: bool,
-    /// The open tool calls that no prompt caused.
-    pub open_calls: BTreeSet<String>,
-    /// The agent has done something outside a turn that has not yet been reported to the core.
-    #[serde(skip)]
-    pub has_unreported_work: bool,
-}
-
 impl Connection {
-    pub(super) fn follow_work(&mut self, meaning: Meaning, out: &mut Exchange) {
+    pub fn follow_work(&mut self, meaning: Meaning, out: &mut Exchange) {
         let is_in_turn = self.turn().is_some();
         match meaning {
             Meaning::Busy => {
@@ -49,7 +35,7 @@ impl Connection {
         }
     }
 
-    pub(super) fn report_wake(&mut self, out: &mut Exchange) {
+    pub fn report_wake(&mut self, out: &mut Exchange) {
         if std::mem::take(&mut self.wake.has_unreported_work) && !self.stream.replaying {
             out.report(Report::Awake { is_surely_busy: self.wake.says_busy || !self.wake.open_calls.is_empty() });
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Connection;
+use crate::agent::acp::Connection;
 use crate::agent::provider_limit::{LimitReader, Reset};
 use crate::base::error::Error;
 use crate::base::time::Time;
@@ -15,7 +15,7 @@ impl Connection {
     }
 
     /// Takes a reading of the plan's window from a request or notification, if it has one.
-    pub(super) fn follow_limit(&mut self, method: &str, params: &Value, out: &mut Exchange) {
+    pub fn follow_limit(&mut self, method: &str, params: &Value, out: &mut Exchange) {
         let reset = self.limit_reader(out.now).announced_reset(method, params);
         if reset.is_some() {
             // A window that still has room says nothing about when a passing 429 is over.
@@ -29,7 +29,7 @@ impl Connection {
     }
 
     /// `body` is the JSON-RPC error of the prompt, or null if the agent has only flagged a failure.
-    pub(super) fn failed_or_limited(&mut self, error: Error, body: &Value, now: Time) -> Ending {
+    pub fn failed_or_limited(&mut self, error: Error, body: &Value, now: Time) -> Ending {
         let announced = self.announced_reset.take();
         self.limit_reader(now).ending(error, "session/prompt", body, announced)
     }

@@ -1,10 +1,9 @@
 //! Chunks of text: whose they are, and which message each continues.
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Connection;
-use super::updates::Stream;
+use super::{MessageStart, OpenMessage, Stream};
+use crate::agent::acp::Connection;
 use crate::api::wire::Entry;
 use crate::base::text;
 use crate::config::Meaning;
@@ -12,22 +11,6 @@ use crate::core::reply::thinking::{Split, ThinkingSplitter};
 use crate::core::session::protocol::{Exchange, Piece, Report};
 
 const MAX_NOTICE_BYTES: usize = 64 << 10;
-
-/// A message that more chunks may continue.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct OpenMessage {
-    strand: u32,
-    id: Option<String>,
-    turn: Option<u64>,
-}
-
-/// The start of one of the agent's messages, while it is or may become a `<think>` block.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct MessageStart {
-    id: Option<String>,
-    turn: Option<u64>,
-    splitter: ThinkingSplitter,
-}
 
 /// A chunk with no id continues whatever message is open.
 fn is_same_message(open_id: Option<&str>, open_turn: Option<u64>, id: Option<&str>, turn: Option<u64>) -> bool {
@@ -48,7 +31,7 @@ impl MessageStart {
 
 impl Connection {
     /// Takes an `agent_message_chunk`, which agents also use for words that are not their own.
-    pub(super) fn message_chunk(
+    pub fn message_chunk(
         &mut self,
         text: String,
         id: Option<&str>,
@@ -70,7 +53,7 @@ impl Connection {
         }
     }
 
-    pub(super) fn notice(&mut self, words: &str, turn: Option<u64>, out: &mut Exchange) {
+    pub fn notice(&mut self, words: &str, turn: Option<u64>, out: &mut Exchange) {
         if turn.is_some()
             && let Some(flight) = &mut self.prompt
         {

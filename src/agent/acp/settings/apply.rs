@@ -1,33 +1,17 @@
 //! Applying settings to a session. They go one at a time, since the choice of a model can change what else is offered.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Applying;
 use super::modes::PLAN;
-use super::setup::{Opening, during};
-use super::{Connection, Purpose};
+use crate::agent::acp::opening::Opening;
+use crate::agent::acp::opening::handshake::during;
+use crate::agent::acp::{Awaited, Connection};
 use crate::base::error::{Error, Result};
 use crate::core::session::protocol::{EFFORT, Exchange, Offer, Report, Settings};
 
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Applying {
-    /// Keys and values. The last is next, or in flight.
-    left: Vec<(String, String)>,
-    /// `None` for a change to a session that is already open.
-    opening: Option<Opening>,
-    /// The earlier values of what has been changed so far.
-    #[serde(default)]
-    undo: Vec<(String, String)>,
-    /// The agent has refused a setting, and `left` now puts the others back.
-    #[serde(default)]
-    refusal: Option<Error>,
-    /// What is being applied.
-    #[serde(default)]
-    settings: Option<Settings>,
-}
-
 impl Connection {
-    pub(super) fn begin_applying(&mut self, settings: Settings, opening: Option<Opening>, out: &mut Exchange) {
+    pub fn begin_applying(&mut self, settings: Settings, opening: Option<Opening>, out: &mut Exchange) {
         let mut wanted = settings.options.clone();
         match self.mode_for(&settings, out) {
             Ok(mode) => wanted.extend(mode.map(|mode| ("mode".into(), mode))),
@@ -62,7 +46,7 @@ impl Connection {
                 None => ("session/set_model", json!({ "modelId": value })),
             };
             params["sessionId"] = json!(self.session);
-            return self.await_step(method, params, Purpose::Apply(applying), out);
+            return self.await_step(method, params, Awaited::Apply(applying), out);
         }
 
         if let Some(settings) = applying.settings
@@ -83,7 +67,7 @@ impl Connection {
         }
     }
 
-    pub(super) fn applied(&mut self, mut applying: Applying, result: Result<Value>, out: &mut Exchange) {
+    pub fn applied(&mut self, mut applying: Applying, result: Result<Value>, out: &mut Exchange) {
         let (key, value) = applying.left.last().cloned().unwrap_or_default();
         let result = match result {
             Ok(result) => result,

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::setup::Opening;
-use super::{Connection, Purpose, Resumption};
+use super::{Opening, Resumption};
+use crate::agent::acp::{Awaited, Connection};
 use crate::base::error::{Code, Error};
 use crate::base::text::{clip, one_line};
 use crate::core::session::protocol::{Exchange, Report};
@@ -13,7 +13,7 @@ const LISTED: usize = 20;
 
 impl Connection {
     /// Some agents only copy the conversation, and wait to be asked to open the copy. Asking does the others no harm.
-    pub(super) fn forked(&mut self, result: &Value, out: &mut Exchange) {
+    pub fn forked(&mut self, result: &Value, out: &mut Exchange) {
         let copy = result["sessionId"].as_str().filter(|copy| Some(*copy) != self.setup.resume.as_deref());
         self.setup.resume = copy.map(String::from);
         self.setup.resume_as = Resumption::Own;
@@ -21,14 +21,14 @@ impl Connection {
     }
 
     /// The agent has not taken up the conversation that it was to adopt.
-    pub(super) fn give_up_adoption(&mut self, out: &mut Exchange) {
+    pub fn give_up_adoption(&mut self, out: &mut Exchange) {
         if !self.can.list {
             return self.refuse_adoption(None, out);
         }
-        self.await_step("session/list", json!({ "cwd": self.setup.cwd.to_string_lossy() }), Purpose::List, out);
+        self.await_step("session/list", json!({ "cwd": self.setup.cwd.to_string_lossy() }), Awaited::List, out);
     }
 
-    pub(super) fn refuse_adoption(&self, listing: Option<&Value>, out: &mut Exchange) {
+    pub fn refuse_adoption(&self, listing: Option<&Value>, out: &mut Exchange) {
         let wanted = clip(self.setup.resume.as_deref().unwrap_or_default(), 200);
         let mut why = format!("the agent knows no conversation `{wanted}` in {}", self.setup.cwd.display());
         match listing.and_then(|listing| listing["sessions"].as_array()) {

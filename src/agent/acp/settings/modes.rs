@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Connection;
+use crate::agent::acp::Connection;
 use crate::api::wire::{Entry, Policy};
 use crate::base::error::{Code, Error, Result};
 use crate::config;
@@ -14,12 +14,12 @@ pub const PLAN: &str = "plan";
 const WIDEST_FIRST: [Policy; 4] = [Policy::All, Policy::Edits, Policy::Ask, Policy::ReadOnly];
 
 impl Connection {
-    pub(super) fn mode_offer(&self) -> Option<&Offer> {
+    pub fn mode_offer(&self) -> Option<&Offer> {
         self.offers.iter().find(|offer| offer.key == "mode")
     }
 
     /// `None` leaves the agent in the mode that it is in.
-    pub(super) fn mode_for(&self, settings: &Settings, out: &mut Exchange) -> Result<Option<String>> {
+    pub fn mode_for(&self, settings: &Settings, out: &mut Exchange) -> Result<Option<String>> {
         let picked = settings.options.get("mode");
         let Some(offer) = self.mode_offer() else { return Ok(picked.cloned()) };
         match picked {

@@ -1,52 +1,17 @@
 //! `session/update`: words, tool calls and plans, each credited to the turn that caused it or to none.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::call::ToolCall;
-use super::late::Ids;
-use super::replay::{Load, Part};
-use super::words::{MessageStart, OpenMessage};
-use super::{Connection, ToolCallStore};
+use super::{Part, Stream, ToolCallStore, Tracked};
+use crate::agent::acp::Connection;
+use crate::agent::acp::call::ToolCall;
 use crate::api::wire::{CallStatus, Entry, Shell};
 use crate::base::error::Result;
 use crate::core::session::protocol::{Exchange, Piece, Report};
 
 /// Past this many calls left open, the oldest are no longer closed by a cancel.
 const MAX_OPEN_CALLS: usize = 1024;
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Stream {
-    /// An earlier context is being taken up, so what comes before the next prompt is history.
-    pub replaying: bool,
-    #[serde(default)]
-    pub load: Option<Load>,
-    /// The number of the latest strand. A strand is one message or tool call, which several records may continue.
-    pub strands: u32,
-    pub reply: Option<OpenMessage>,
-    pub thought: Option<OpenMessage>,
-    #[serde(default)]
-    pub subagent: Option<OpenMessage>,
-    #[serde(default)]
-    pub message_start: Option<MessageStart>,
-    #[serde(flatten)]
-    pub ids: Ids,
-    open_calls: Vec<String>,
-    /// The context's running total of its cost, as far as the core has been told of it.
-    pub cost_before: f64,
-    /// Calls whose updates are being gathered, so that a burst of them makes one record.
-    #[serde(skip)]
-    changed: Vec<(String, Tracked)>,
-}
-
-/// A tool call, and its place in the transcript.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Tracked {
-    pub(super) call: ToolCall,
-    turn: Option<u64>,
-    strand: u32,
-    recorded: bool,
-}
 
 impl Stream {
     pub fn begin_turn(&mut self, out: &mut Exchange) {
@@ -79,19 +44,19 @@ impl Stream {
 
 impl Connection {
     /// The running turn, if this frame is about its session.
-    pub(super) fn turn_of(&self, params: &Value) -> Option<u64> {
+    pub fn turn_of(&self, params: &Value) -> Option<u64> {
         self.turn_in(params["sessionId"].as_str())
     }
 
-    pub(super) fn turn_in(&self, session: Option<&str>) -> Option<u64> {
+    pub fn turn_in(&self, session: Option<&str>) -> Option<u64> {
         if self.is_own_session(session) { self.turn() } else { None }
     }
 
-    pub(super) fn is_own_session(&self, session: Option<&str>) -> bool {
+    pub fn is_own_session(&self, session: Option<&str>) -> bool {
         session.is_none_or(|id| self.session.as_deref() == Some(id))
     }
 
-    pub(super) fn update(&mut self, params: &Value, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+    pub fn update(&mut self, params: &Value, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         let update = &params["update"];
         let turn = self.turn_of(params);
         let kind = update["sessionUpdate"].as_str().unwrap_or_default();
@@ -160,7 +125,7 @@ impl Connection {
     }
 
     /// Applies an update to its call. A late one corrects the record in the turn that the call began in.
-    pub(super) fn track(
+    pub fn track(
         &mut self,
         update: &Value,
         turn: Option<u64>,
@@ -187,7 +152,7 @@ impl Connection {
     }
 
     /// Records and stores each call that has changed.
-    pub(super) fn flush_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+    pub fn flush_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
             let continues = tracked.recorded;
             tracked.recorded = true;
@@ -215,7 +180,7 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) fn cancel_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
+    pub fn cancel_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         for id in std::mem::take(&mut self.stream.open_calls) {
             if let Some(mut tracked) = calls.load(&id)? {
                 tracked.call.cancel();

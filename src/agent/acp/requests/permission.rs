@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::call::{ToolCall, content};
-use super::waiting::Waiting;
-use super::{Connection, ToolCallStore, question};
+use super::{Waiting, question};
+use crate::agent::acp::call::{ToolCall, content};
+use crate::agent::acp::{Connection, ToolCallStore};
 use crate::api::wire::{Action, Question, ToolKind};
 use crate::base::error::Result;
 use crate::base::text;
@@ -19,13 +19,7 @@ const MAX_LABEL_BYTES: usize = 1024;
 const MAX_TEXT_BYTES: usize = 60 << 10;
 
 impl Connection {
-    pub(super) fn asked(
-        &mut self,
-        id: &Value,
-        params: &Value,
-        calls: &dyn ToolCallStore,
-        out: &mut Exchange,
-    ) -> Result<()> {
+    pub fn asked(&mut self, id: &Value, params: &Value, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         let request = &params["toolCall"];
         let marked = self.signs().first_meaning(&[Meaning::Command, Meaning::PlanApproval], METHOD, params, "");
         // A request may lack the title or kind that its tool call has, or come before that call.

@@ -1,64 +1,22 @@
 //! A prompt in flight: sending, steering and cancelling it, and reading how it ended.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Connection, Purpose, ToolCallStore};
+use super::{Flight, ToolCallStore};
+use crate::agent::acp::{Awaited, Connection};
 use crate::api::wire::{Attached, Attachment, MessageId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::reply::Nonce;
 use crate::core::session::protocol::{Content, Ending, Exchange, Report, SteerOutcome};
 
-/// What is known about the prompt that has been sent and has no response yet.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Flight {
-    turn: u64,
-    /// The input that carries the prompt. Until the keeper writes it, no output is this turn's.
-    unwritten: Option<u64>,
-    cancelled: bool,
-    /// The turn has failed, whatever its response will say.
-    failure: Option<Error>,
-    /// The agent has flagged an error, and gives the reason as ordinary words.
-    pub flagged: bool,
-    /// The end of the reply so far, which is the reason for a flagged error.
-    pub last_words: String,
-    #[serde(default)]
-    pub nonce: Option<Nonce>,
-    /// Its reply has a message with an id that no earlier turn used.
-    #[serde(default)]
-    pub has_new_id: bool,
-    /// Its reply has words with an id that an earlier turn used.
-    #[serde(default)]
-    pub doubted: bool,
-    #[serde(default)]
-    pub last_notice: String,
-    /// The agent has marked the end of its answer, although the response has yet to come.
-    #[serde(default)]
-    pub is_answered: bool,
-    #[serde(default)]
-    pub has_called_tools: bool,
-    /// The sum of the counts that came with its model requests.
-    #[serde(default)]
-    pub tokens: Option<u64>,
-    /// Words have come since the last such count.
-    #[serde(default)]
-    pub has_uncounted_words: bool,
-    /// The size of the context at each of its model requests that a tool call has followed, added up.
-    #[serde(default)]
-    pub earlier_contexts: u64,
-    /// The size of the context as it was last given, unless a tool call has followed.
-    #[serde(default)]
-    pub latest_context: u64,
-}
-
 impl Connection {
     /// The turn that output now belongs to.
-    pub(super) fn turn(&self) -> Option<u64> {
+    pub fn turn(&self) -> Option<u64> {
         let flight = self.prompt.as_ref()?;
         if flight.unwritten.is_none() { Some(flight.turn) } else { None }
     }
 
-    pub(super) fn send_prompt(
+    pub fn send_prompt(
         &mut self,
         turn: u64,
         mut content: Content,
@@ -70,7 +28,7 @@ impl Connection {
             content.text += &format!("\n\n{footer}");
         }
         let params = json!({ "sessionId": self.session, "prompt": self.blocks(&content) });
-        let input = self.request("session/prompt", params, Purpose::Prompt, out);
+        let input = self.request("session/prompt", params, Awaited::Prompt, out);
         self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
         self.stray_lines = 0;
         self.mode_watch.begin_turn();
@@ -116,16 +74,16 @@ impl Connection {
         }
     }
 
-    pub(super) fn send_steer(&mut self, message: MessageId, content: &Content, out: &mut Exchange) {
+    pub fn send_steer(&mut self, message: MessageId, content: &Content, out: &mut Exchange) {
         let params = json!({
             "sessionId": self.session,
             "prompt": self.blocks(content),
             "_meta": { "steering": { "idleBehavior": "promptRequired" } },
         });
-        self.request("_session/steering", params, Purpose::Steer(message), out);
+        self.request("_session/steering", params, Awaited::Steer(message), out);
     }
 
-    pub(super) fn send_cancel(&mut self, out: &mut Exchange) {
+    pub fn send_cancel(&mut self, out: &mut Exchange) {
         if let Some(flight) = &mut self.prompt {
             flight.cancelled = true;
         }
@@ -139,7 +97,7 @@ impl Connection {
         let is_response = !ends.contains("\"method\"") && (ends.contains("\"result\"") || ends.contains("\"error\""));
         match self.prompt.as_mut().filter(|flight| flight.unwritten.is_none()) {
             Some(_) if is_response => {
-                self.awaited.retain(|_, purpose| !matches!(purpose, Purpose::Prompt));
+                self.awaited.retain(|_, purpose| !matches!(purpose, Awaited::Prompt));
                 return self.prompt_ended(Err(error), &Value::Null, calls, out);
             }
             Some(flight) => {
@@ -151,7 +109,7 @@ impl Connection {
         Ok(())
     }
 
-    pub(super) fn prompt_ended(
+    pub fn prompt_ended(
         &mut self,
         result: Result<Value>,
         raw_error: &Value,
@@ -182,6 +140,16 @@ impl Connection {
         out.report(Report::Ended { turn, ending });
         Ok(())
     }
+
+    /// An answer that is not understood may still have been acted on, so the steer must not be sent again.
+    pub fn steer_answered(message: MessageId, result: &Result<Value>, out: &mut Exchange) {
+        let outcome = match result.as_ref().map(|result| result["outcome"].as_str()) {
+            Ok(Some("injected")) => SteerOutcome::Taken,
+            Ok(Some("promptRequired" | "failed")) | Err(_) => SteerOutcome::Declined,
+            Ok(_) => SteerOutcome::OwnTurn,
+        };
+        out.report(Report::Steered { message, outcome });
+    }
 }
 
 fn ending(flight: Flight, result: Result<Value>) -> Ending {
@@ -210,14 +178,4 @@ fn ending(flight: Flight, result: Result<Value>) -> Ending {
             &format!("the agent ended its turn with the stop reason {}", result["stopReason"]),
         ),
     }
-}
-
-/// An answer that is not understood may still have been acted on, so the steer must not be sent again.
-pub fn steer_answered(message: MessageId, result: &Result<Value>, out: &mut Exchange) {
-    let outcome = match result.as_ref().map(|result| result["outcome"].as_str()) {
-        Ok(Some("injected")) => SteerOutcome::Taken,
-        Ok(Some("promptRequired" | "failed")) | Err(_) => SteerOutcome::Declined,
-        Ok(_) => SteerOutcome::OwnTurn,
-    };
-    out.report(Report::Steered { message, outcome });
 }

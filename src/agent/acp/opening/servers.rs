@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Connection, OwnServer};
+use super::OwnServer;
+use crate::agent::acp::Connection;
 use crate::api::wire::{Entry, Env, McpServer, McpServers, OWN_SERVER};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::protocol::{Exchange, Piece, Report};
@@ -18,7 +19,7 @@ impl OwnServer {
 
 impl Connection {
     /// Call it once the agent has said what it can do.
-    pub(super) fn sort_out_servers(&mut self, takes_http: bool, out: &mut Exchange) -> Result<()> {
+    pub fn sort_out_servers(&mut self, takes_http: bool, out: &mut Exchange) -> Result<()> {
         let is_unusable = |server: &McpServer| server.url.is_some() && !takes_http;
         if let Some((name, _)) = self.setup.servers.iter().find(|(_, server)| is_unusable(server)) {
             let why = format!("the agent takes no MCP server over HTTP, as `{name}` is");
@@ -36,7 +37,7 @@ impl Connection {
     }
 
     /// lanemux's own comes first.
-    pub(super) fn server_list(&self) -> Vec<Value> {
+    pub fn server_list(&self) -> Vec<Value> {
         let own = McpServers::from([(OWN_SERVER.into(), self.setup.mcp_server.to_server())]);
         let mut list = Vec::new();
         for (name, McpServer { command, args, env, url, headers }) in own.iter().chain(&self.setup.servers) {

@@ -1,26 +1,12 @@
 //! Noticing that the agent has left the mode that it was put in.
 
-use serde::{Deserialize, Serialize};
-
+use super::ModeWatch;
 use super::modes::PLAN;
-use super::{Connection, Purpose};
+use crate::agent::acp::{Awaited, Connection};
 use crate::core::session::protocol::{Exchange, Report};
 
 /// An agent that leaves a mode as soon as it is put in it would otherwise be put back for ever.
 const MAX_DRIFTS: u32 = 8;
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ModeWatch {
-    /// The agent's mode when its settings were last applied.
-    mode: Option<String>,
-    /// The keys of the options that were set to plan mode by hand.
-    planning: Vec<String>,
-    /// The tool call whose plan has been approved, until the agent has left plan mode.
-    approved_plan: Option<String>,
-    /// How many drifts have been reported since the last prompt.
-    drifts: u32,
-}
 
 impl ModeWatch {
     pub fn begin_turn(&mut self) {
@@ -34,15 +20,15 @@ impl ModeWatch {
 
 impl Connection {
     /// The agent has confirmed its settings. `planning` has the keys that they set to plan mode.
-    pub(super) fn watch_mode(&mut self, planning: Vec<String>) {
+    pub fn watch_mode(&mut self, planning: Vec<String>) {
         self.mode_watch.mode = self.mode_offer().map(|offer| offer.current.clone());
         self.mode_watch.planning = planning;
     }
 
     /// The agent has said what its options are now.
-    pub(super) fn options_changed(&mut self, out: &mut Exchange) {
+    pub fn options_changed(&mut self, out: &mut Exchange) {
         out.report(Report::Offers(self.offers.clone()));
-        if self.awaited.values().any(|purpose| matches!(purpose, Purpose::Apply(_) | Purpose::Open(_))) {
+        if self.awaited.values().any(|purpose| matches!(purpose, Awaited::Apply(_) | Awaited::Open(_))) {
             return;
         }
         let watch = &self.mode_watch;
@@ -57,7 +43,7 @@ impl Connection {
     }
 
     /// Some agents leave plan mode without a word, when the call that had the plan approved ends.
-    pub(super) fn call_ended(&mut self, id: &str, out: &mut Exchange) {
+    pub fn call_ended(&mut self, id: &str, out: &mut Exchange) {
         if self.mode_watch.approved_plan.as_deref() == Some(id) {
             self.report_drift(out);
         }

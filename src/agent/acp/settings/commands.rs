@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Connection;
+use crate::agent::acp::Connection;
 use crate::api::wire::SlashCommand;
 use crate::base::text::clip;
 use crate::core::session::protocol::{Exchange, Report};
@@ -14,7 +14,7 @@ const MAX_TEXT_BYTES: usize = 256;
 
 impl Connection {
     /// Some agents list their commands before their answer has said what the session is called.
-    pub(super) fn report_commands(&self, params: &Value, out: &mut Exchange) {
+    pub fn report_commands(&self, params: &Value, out: &mut Exchange) {
         let Some(listed) = params["update"]["availableCommands"].as_array() else { return };
         if self.session.is_none() || self.is_own_session(params["sessionId"].as_str()) {
             out.report(Report::Commands(listed.iter().filter_map(command).take(MAX_COMMANDS).collect()));

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::setup::Opening;
-use super::{Connection, Purpose};
+use super::Opening;
+use crate::agent::acp::{Awaited, Connection};
 use crate::base::error::Error;
 use crate::core::session::protocol::{Exchange, Report};
 
 impl Connection {
     /// Picks the harness's own method, else one that says it uses a login which already exists. Any other might open
     /// a browser, wait for a person, or replace the login that the person chose.
-    pub(super) fn silent_login_method(&self, methods: &Value) -> Option<String> {
+    pub fn silent_login_method(&self, methods: &Value) -> Option<String> {
         if self.setup.auth_method.is_some() {
             return self.setup.auth_method.clone();
         }
@@ -22,10 +22,10 @@ impl Connection {
     }
 
     /// Reports the refusal, unless there is a method left to try first.
-    pub(super) fn authenticate_or_refuse(&mut self, opening: Opening, refusal: Error, out: &mut Exchange) {
+    pub fn authenticate_or_refuse(&mut self, opening: Opening, refusal: Error, out: &mut Exchange) {
         match self.can.login_method.take() {
             Some(method) => {
-                let purpose = Purpose::Authenticate { opening, refusal };
+                let purpose = Awaited::Authenticate { opening, refusal };
                 self.await_step("authenticate", json!({ "methodId": method }), purpose, out);
             }
             None => out.report(Report::Refused(refusal)),

@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::Connection;
-use super::setup::{Opening, during};
+use super::Opening;
+use super::handshake::during;
+use crate::agent::acp::Connection;
 use crate::api::wire::Entry;
 use crate::base::error::{Code, Error};
 use crate::config::Meaning;
@@ -20,7 +21,7 @@ const METHOD_NOT_FOUND: i64 = -32601;
 const INVALID_PARAMS: i64 = -32602;
 
 impl Connection {
-    pub(super) fn failed_to_open(&mut self, opening: Opening, code: Option<i64>, error: Error, out: &mut Exchange) {
+    pub fn failed_to_open(&mut self, opening: Opening, code: Option<i64>, error: Error, out: &mut Exchange) {
         let (method, next) = match opening {
             Opening::Fork => ("session/fork", Some(Opening::New)),
             Opening::Resume => ("session/resume", Some(Opening::Load)),

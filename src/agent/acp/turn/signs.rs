@@ -2,28 +2,29 @@
 
 use serde_json::Value;
 
-use super::{Connection, ToolCallStore};
+use super::ToolCallStore;
+use crate::agent::acp::Connection;
 use crate::base::error::Result;
 use crate::config::{Meaning, Signs};
 use crate::core::session::protocol::{Exchange, Report};
 
 impl Connection {
-    pub(super) fn signs(&self) -> Signs<'_> {
+    pub fn signs(&self) -> Signs<'_> {
         Signs(&self.setup.signs)
     }
 
     /// The list that the frame has in the field of the first sign with this meaning.
-    pub(super) fn marked_list<'a>(&self, meaning: Meaning, method: &str, body: &'a Value) -> Option<&'a [Value]> {
+    pub fn marked_list<'a>(&self, meaning: Meaning, method: &str, body: &'a Value) -> Option<&'a [Value]> {
         self.signs().values(meaning, method, body).into_iter().find_map(Value::as_array).map(Vec::as_slice)
     }
 
     /// The sum of the numbers that the frame has in the fields with this meaning.
-    pub(super) fn count(&self, meaning: Meaning, method: &str, body: &Value) -> Option<u64> {
+    pub fn count(&self, meaning: Meaning, method: &str, body: &Value) -> Option<u64> {
         self.signs().values(meaning, method, body).into_iter().filter_map(Value::as_u64).reduce(u64::saturating_add)
     }
 
     /// Acts on what a request or notification says about the agent's work. Signs about words are read in `words.rs`.
-    pub(super) fn follow_signs(
+    pub fn follow_signs(
         &mut self,
         method: &str,
         params: &Value,

@@ -5,10 +5,11 @@
 
 use serde_json::{Value, json};
 
-use super::call::ToolCall;
 use super::permission::action_unless_own;
-use super::waiting::{Waiting, respond};
-use super::{Connection, ToolCallStore, question};
+use super::waiting::respond;
+use super::{Waiting, question};
+use crate::agent::acp::call::ToolCall;
+use crate::agent::acp::{Connection, ToolCallStore};
 use crate::api::wire::{Action, Entry};
 use crate::base::error::Result;
 use crate::base::text;
@@ -16,7 +17,7 @@ use crate::config::Meaning;
 use crate::core::session::protocol::{Exchange, Piece, Report};
 
 impl Connection {
-    pub(super) fn shown_form(
+    pub fn shown_form(
         &mut self,
         id: &Value,
         params: &Value,

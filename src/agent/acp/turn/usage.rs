@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use super::Connection;
-use super::prompt::Flight;
+use super::Flight;
+use crate::agent::acp::Connection;
 use crate::config::Meaning;
 use crate::core::session::protocol::{Exchange, Report, Spending};
 
 impl Connection {
     /// A `usage_update` gives the context's running total.
-    pub(super) fn report_cost(&mut self, cost: &Value, out: &mut Exchange) {
+    pub fn report_cost(&mut self, cost: &Value, out: &mut Exchange) {
         let Some(total) = cost["amount"].as_f64() else { return };
         let Some(currency) = cost["currency"].as_str() else { return };
         if total < 0.0 || self.stream.replaying {
@@ -24,7 +24,7 @@ impl Connection {
 
     /// Takes the tokens of one model request. During a turn they are only added up, since the prompt's response may
     /// give a total too.
-    pub(super) fn count_tokens(&mut self, tokens: u64, out: &mut Exchange) {
+    pub fn count_tokens(&mut self, tokens: u64, out: &mut Exchange) {
         match &mut self.prompt {
             Some(flight) => {
                 flight.tokens = Some(flight.tokens.unwrap_or(0).saturating_add(tokens));
@@ -39,7 +39,7 @@ impl Connection {
     }
 
     /// A `usage_update` gives the size of the context, all of which a model request has just used.
-    pub(super) fn count_context(&mut self, used: &Value, out: &mut Exchange) {
+    pub fn count_context(&mut self, used: &Value, out: &mut Exchange) {
         if self.turn().is_some()
             && let Some(flight) = &mut self.prompt
             && let Some(used) = used.as_u64()
@@ -50,7 +50,7 @@ impl Connection {
     }
 
     /// Reports the tokens of the prompt that is ending. `result` is its response, or null if it has none.
-    pub(super) fn report_tokens(&self, result: &Value, out: &mut Exchange) {
+    pub fn report_tokens(&self, result: &Value, out: &mut Exchange) {
         let Some(flight) = &self.prompt else { return };
         if self.setup.counts_last_request_only && flight.has_called_tools {
             out.report(Report::Spent(Spending::UncountedTokens));
@@ -65,7 +65,7 @@ impl Connection {
 
 impl Flight {
     /// A tool call has ended, so the next size of the context is that of another model request.
-    pub(super) fn end_model_request(&mut self) {
+    pub fn end_model_request(&mut self) {
         self.earlier_contexts = self.earlier_contexts.saturating_add(std::mem::take(&mut self.latest_context));
     }
 
