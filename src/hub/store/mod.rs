@@ -12,6 +12,7 @@ mod operations;
 mod reserve;
 mod runs;
 mod search;
+mod sessions;
 #[cfg(test)]
 mod tests;
 mod tidying;
@@ -22,16 +23,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::api::wire::{SessionId, SlashCommand};
 use crate::base::error::{Code, Context, Error, Result};
-use crate::core::session::{Accounts, Session};
 use crate::work::signals::Signals;
 pub use transcript::ReplyCursor;
 pub use usage::Label;
@@ -40,13 +37,19 @@ pub struct Store {
     db: Connection,
     path: PathBuf,
     /// A database in memory has none. They come after `db`, so that they are closed after it.
-    files: Option<reserve::Files>,
+    files: Option<Files>,
     page_bytes: u64,
     must_sync: Cell<bool>,
     uses_reserve: Cell<bool>,
     /// The counters that this transaction has advanced.
     counters: RefCell<BTreeMap<&'static str, u64>>,
     pub signals: Signals,
+}
+
+struct Files {
+    /// This is never closed while the connection is open, since that would release SQLite's lock on the file.
+    database: File,
+    log: File,
 }
 
 impl Store {
@@ -68,7 +71,7 @@ impl Store {
             let log = open(&wal_of(path)).context("open the database's write-ahead log")?;
             // The last hub may have died between a commit and its sync, and this one will acknowledge that commit.
             log.sync_data().context("sync the database's write-ahead log")?;
-            store.files = Some(reserve::Files { database: open(path).context("open the database")?, log });
+            store.files = Some(Files { database: open(path).context("open the database")?, log });
             store.page_bytes = store.pragma("page_size")?;
             // A hub must start on a full disk too, with whatever reserve the last one has left.
             let _ = store.fill_reserve();
@@ -123,49 +126,6 @@ impl Store {
         // SQLite has often rolled back by itself, and then this has nothing to do.
         let _ = self.run("ROLLBACK", []);
         self.shorten_log_if_crowding();
-    }
-
-    pub fn sessions(&self) -> Result<Vec<Rc<Session>>> {
-        let sql = "SELECT sessions.body, rules.body FROM sessions LEFT JOIN rules ON rules.session = sessions.id
-                   WHERE sessions.body IS NOT NULL";
-        self.all(sql, [], |row| {
-            let mut session: Session = parsed(row, 0)?;
-            if row.get_ref(1)? != ValueRef::Null {
-                session.rules = parsed(row, 1)?;
-            }
-            Ok(Rc::new(session))
-        })
-    }
-
-    pub fn accounts(&self) -> Result<Accounts> {
-        let accounts = self.all("SELECT name, body FROM accounts", [], |row| Ok((row.get(0)?, parsed(row, 1)?)))?;
-        Ok(accounts.into_iter().collect())
-    }
-
-    pub fn removed_sessions(&self) -> Result<Vec<SessionId>> {
-        self.all("SELECT id FROM sessions WHERE body IS NULL", [], |row| number(row, 0).map(SessionId))
-    }
-
-    pub fn purge_session(&self, id: SessionId) -> Result<()> {
-        self.delete_records(id, i64::MAX)?;
-        let statements = [
-            "DELETE FROM attachments WHERE message IN (SELECT id FROM messages WHERE session = ?)",
-            "DELETE FROM texts WHERE message IN (SELECT id FROM messages WHERE session = ?)",
-            "DELETE FROM messages WHERE session = ?",
-            "DELETE FROM rules WHERE session = ?",
-            "DELETE FROM commands WHERE session = ?",
-            "DELETE FROM receipts WHERE key IN (SELECT key FROM quoting_receipts WHERE session = ?)",
-            "DELETE FROM quoting_receipts WHERE session = ?",
-            "DELETE FROM sessions WHERE id = ?",
-        ];
-        for sql in statements {
-            self.run(sql, [id.0 as i64])?;
-        }
-        self.count_up(erasing::PURGES)
-    }
-
-    pub fn commands(&self, session: SessionId) -> Result<Vec<SlashCommand>> {
-        Ok(self.one_json("SELECT body FROM commands WHERE session = ?", [signed(session.0)])?.unwrap_or_default())
     }
 
     pub fn receipt<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {

@@ -26,12 +26,6 @@ const AMPLE_BYTES: u64 = 8 << 20;
 /// The write-ahead log is cut back to this length whenever it starts again.
 pub(super) const LOG_LIMIT: u64 = 16 << 20;
 
-pub(super) struct Files {
-    /// This is never closed while the connection is open, since that would release SQLite's lock on the file.
-    pub database: File,
-    pub log: File,
-}
-
 impl Store {
     /// Lets the present transaction write into the reserve. Call it before anything that can fail.
     pub fn use_reserve(&self) {

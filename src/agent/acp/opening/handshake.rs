@@ -25,7 +25,13 @@ impl Connection {
         self.await_step("initialize", params, Awaited::Initialize, out);
     }
 
-    pub fn await_step(&mut self, method: &str, params: Value, purpose: Awaited, out: &mut Exchange) {
+    pub(in crate::agent::acp) fn await_step(
+        &mut self,
+        method: &str,
+        params: Value,
+        purpose: Awaited,
+        out: &mut Exchange,
+    ) {
         out.report(Report::Awaiting(format!("its answer to `{method}`")));
         self.request(method, params, purpose, out);
     }
