@@ -6,7 +6,7 @@ use std::fs::File;
 
 use super::Hub;
 use super::agents::keepers::{Handshake, Socket};
-use super::operations::Running;
+use super::running::Running;
 use crate::agent::keeper::protocol::{FromKeeper, Launch, Mark, ToKeeper};
 use crate::agent::keeper::release::{JOB_MARKER, STOP_TIME, kill_orphans};
 use crate::agent::keeper::spool::{self, Source, Spooled};

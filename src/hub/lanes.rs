@@ -6,12 +6,13 @@ use std::rc::Rc;
 use super::Hub;
 use super::agents::configured::project_of;
 use super::environments::detachment::Detachment;
-use super::operations::Begun;
+use super::operations::ServicesFor;
+use super::running::Running;
 use crate::api::wire::{Env, SessionId, request_key_at};
 use crate::base::error::{Context, Result};
 use crate::core::gates::check_text;
 use crate::core::lane::{Board, Effect, Lane, LaneServices, Records, Settings};
-use crate::core::operation::{OperationKind, Outcome};
+use crate::core::operation::{Operation, OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
 use crate::hub::environments::holder::Owner;
 
@@ -24,11 +25,12 @@ impl LaneServices for Hub {
         // A lane's sessions are made with the person's authority, since whoever added it was checked then.
         let author = if matches!(kind, OperationKind::Prepare(_)) { Caller::Person } else { caller };
         let key = request_key_at(step.now(), getrandom::u64().context("get random bytes")?);
-        let mut operation = self.first_move(step, &key, author, env.as_ref(), kind)?;
+        let services = ServicesFor { hub: self, key: &key, env: env.as_ref() };
+        let mut operation = Operation::begin(step, &services, author, kind)?;
         operation.is_unattended = true;
         operation.caller_of_jobs = Some(caller);
         self.store.save_operation(&key, &operation)?;
-        self.begun_by_lanes.borrow_mut().push(Begun { key: key.clone(), operation, env });
+        self.begun_by_lanes.borrow_mut().push(Running::new(&key, operation, env));
         Ok(key)
     }
 
@@ -86,18 +88,16 @@ impl Hub {
                 self.hold_env(step.core(), Owner::Lane(*id), env.clone());
             }
         }
-        for Begun { key, env, .. } in &*self.begun_by_lanes.borrow() {
-            if let Some(env) = env {
-                self.hold_env(step.core(), Owner::Operation(key.clone()), env.clone());
+        for running in &*self.begun_by_lanes.borrow() {
+            if let Some(env) = &running.env {
+                self.hold_env(step.core(), Owner::Operation(running.key.clone()), env.clone());
             }
         }
     }
 
     /// Carries out what the lanes have decided in a change that is now stored.
     pub(super) fn follow_up_lanes(self: &Rc<Self>) {
-        for Begun { key, operation, env } in self.begun_by_lanes.take() {
-            self.take_up(&key, operation, env);
-        }
+        self.begun_by_lanes.take().into_iter().for_each(|running| self.take_up(running));
         let effects = std::mem::take(&mut self.lanes.borrow_mut().effects);
         for effect in effects {
             match effect {

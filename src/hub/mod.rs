@@ -18,6 +18,7 @@ mod notify;
 mod opening;
 mod operations;
 mod requests;
+mod running;
 mod snapshots;
 mod state;
 mod store;
@@ -51,10 +52,10 @@ pub struct Hub {
     core: RefCell<Core>,
     lanes: RefCell<Lanes>,
     /// The operations that lanes have begun in the change that is under way.
-    begun_by_lanes: RefCell<Vec<operations::Begun>>,
+    begun_by_lanes: RefCell<Vec<Rc<running::Running>>>,
     agents: Agents,
     /// By the key of the request that began each.
-    operations: RefCell<BTreeMap<String, Rc<operations::Running>>>,
+    operations: RefCell<BTreeMap<String, Rc<running::Running>>>,
     collectors: RefCell<Collectors>,
     env_holder: RefCell<Option<environments::holder::Connection>>,
     removals: Removals,

@@ -1,85 +1,27 @@
-//! Driving operations. Each has one coroutine, which waits for what the operation needs next, and stores its next move.
+//! Driving operations. For each, the hub waits for what the operation needs next, and stores its next move.
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::de::IgnoredAny;
-use tokio::sync::watch;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
 use super::job::JobLink;
 use super::lifetime::RETURN_TIME;
+use super::running::Running;
 use super::{Hub, RETRY_PAUSE, complain};
-use crate::api::wire::{Env, JobOutput, NewSession, RunId, SessionId, Worktree, request_key_at};
+use crate::api::wire::{Env, NewSession, RunId, SessionId, Worktree, request_key_at};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::operation::{Admitted, Happened, Next, Operation, OperationKind, OperationServices};
 use crate::core::session::{Caller, Step};
 use crate::hub::environments::holder::Owner;
 
-/// An operation that is under way.
-pub struct Running {
-    /// The key of the request that began it.
-    key: String,
-    /// As it was last stored.
-    pub operation: RefCell<Operation>,
-    /// That of the command that began it, unless a reboot has lost it.
-    pub env: Option<Rc<Env>>,
-    /// What its jobs have printed.
-    pub output: RefCell<Vec<JobOutput>>,
-    /// Fires for each line of output, and when the operation has ended.
-    pub news: watch::Sender<()>,
-    /// How many connections wait for it. `requests::operations` counts each one in and out. There can be two, because a
-    /// command whose link broke may be back before its old connection has closed.
-    pub commands: Cell<usize>,
-    /// Its next move is to give up. That move clears this, so that the job which takes things back is not stopped too.
-    must_give_up: watch::Sender<bool>,
-}
-
-impl Running {
-    fn abandon_unless_command_returns(self: Rc<Self>) {
-        spawn_local(async move {
-            sleep(RETURN_TIME).await;
-            if self.commands.get() == 0 {
-                self.abandon();
-            }
-        });
-    }
-
-    pub fn print(&self, line: JobOutput) {
-        self.output.borrow_mut().push(line);
-        self.news.send_replace(());
-    }
-
-    /// Does nothing to an operation that has to run to its end.
-    pub fn abandon(&self) {
-        if self.operation.borrow().can_be_abandoned() {
-            self.must_give_up.send_replace(true);
-        }
-    }
-
-    pub fn is_abandoned(&self) -> bool {
-        *self.must_give_up.borrow()
-    }
-
-    pub async fn until_abandoned(&self) {
-        let _ = self.must_give_up.subscribe().wait_for(|must| *must).await;
-    }
-}
-
-/// An operation that is to be taken up once the change that began it is stored.
-pub struct Begun {
-    pub key: String,
-    pub operation: Operation,
-    pub env: Option<Rc<Env>>,
-}
-
 /// The hub, as one operation sees it.
-struct ServicesFor<'a> {
-    hub: &'a Hub,
-    key: &'a str,
-    env: Option<&'a Rc<Env>>,
+pub struct ServicesFor<'a> {
+    pub hub: &'a Hub,
+    pub key: &'a str,
+    pub env: Option<&'a Rc<Env>>,
 }
 
 impl OperationServices for ServicesFor<'_> {
@@ -97,6 +39,13 @@ impl OperationServices for ServicesFor<'_> {
     }
 }
 
+async fn abandon_unless_command_returns(running: Rc<Running>) {
+    sleep(RETURN_TIME).await;
+    if running.commands.get() == 0 {
+        running.abandon();
+    }
+}
+
 impl Hub {
     /// Does nothing if this key has begun one already.
     pub(super) fn begin_operation(
@@ -111,26 +60,15 @@ impl Hub {
         }
         let operation = self.change(|step| {
             let kind = kind(step)?;
-            let operation = self.first_move(step, key, caller, Some(&env), kind)?;
+            let operation = Operation::begin(step, &ServicesFor { hub: self, key, env: Some(&env) }, caller, kind)?;
             self.store.save_operation(key, &operation)?;
             if !matches!(operation.next, Next::Ended(_)) {
                 self.hold_env(step.core(), Owner::Operation(key.into()), env.clone());
             }
             Ok(operation)
         })?;
-        self.take_up(key, operation, Some(env));
+        self.take_up(Running::new(key, operation, Some(env)));
         Ok(())
-    }
-
-    pub(super) fn first_move(
-        &self,
-        step: &mut Step,
-        key: &str,
-        caller: Caller,
-        env: Option<&Rc<Env>>,
-        kind: OperationKind,
-    ) -> Result<Operation> {
-        Operation::begin(step, &ServicesFor { hub: self, key, env }, caller, kind)
     }
 
     pub(super) fn begin_survey(self: &Rc<Self>, id: SessionId) -> Result<()> {
@@ -151,12 +89,13 @@ impl Hub {
     ) {
         for (key, operation) in stored {
             let needs_its_command = operation.needs_its_command();
-            let running = self.take_up(&key, operation, envs.remove(&key));
+            let running = Running::new(&key, operation, envs.remove(&key));
+            self.take_up(running.clone());
             if running.env.is_none() {
                 // No agent may be started in an environment that its creator did not give it.
                 running.abandon();
             } else if needs_its_command {
-                running.abandon_unless_command_returns();
+                spawn_local(abandon_unless_command_returns(running));
             }
         }
         for ended in envs.into_keys() {
@@ -164,19 +103,9 @@ impl Hub {
         }
     }
 
-    pub(super) fn take_up(self: &Rc<Self>, key: &str, operation: Operation, env: Option<Rc<Env>>) -> Rc<Running> {
-        let running = Rc::new(Running {
-            key: key.into(),
-            operation: RefCell::new(operation),
-            env,
-            output: RefCell::default(),
-            news: watch::Sender::default(),
-            commands: Cell::new(0),
-            must_give_up: watch::Sender::default(),
-        });
-        self.operations.borrow_mut().insert(key.into(), running.clone());
-        spawn_local(self.clone().drive(running.clone()));
-        running
+    pub(super) fn take_up(self: &Rc<Self>, running: Rc<Running>) {
+        self.operations.borrow_mut().insert(running.key.clone(), running.clone());
+        spawn_local(self.clone().drive(running));
     }
 
     async fn drive(self: Rc<Self>, running: Rc<Running>) {
@@ -274,7 +203,7 @@ impl Hub {
             && running.operation.borrow().needs_its_command()
         {
             running.commands.set(running.commands.get().saturating_sub(1));
-            running.clone().abandon_unless_command_returns();
+            spawn_local(abandon_unless_command_returns(running.clone()));
         }
     }
 

@@ -1,25 +1,32 @@
 //! The agent that a keeper holds, on whichever transport.
 
 use std::io;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::poll::PollFd;
+use nix::unistd::Pid;
 
 use super::pipes::Pipes;
 use super::protocol::{Mark, TerminalLaunch};
 use super::pty::Pty;
 use super::ready::Ready;
 use super::spool::Writer;
-use super::tree::Tree;
 use crate::base::home::Home;
+use crate::work::runner::{Ending, Invocation, Tree, reap};
 use crate::work::signals::Signals;
 
 /// Once a stream is closed, an agent gets this long to exit by itself. Its own status is then the one reported, and
 /// some write out their context only when their input ends.
 const TIME_TO_EXIT: Duration = Duration::from_secs(1);
 
+/// The time between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(3);
+
 pub struct HeldProcess {
+    root: Pid,
+    ending: Option<Ending>,
+    /// The rest of the tree is left running if the root succeeds.
+    spares_leftovers: bool,
     tree: Tree,
     streams: Streams,
 }
@@ -31,22 +38,23 @@ enum Streams {
 
 impl HeldProcess {
     pub fn spawn(
-        mut command: Command,
+        invocation: &Invocation,
         terminal: Option<TerminalLaunch>,
         spares_leftovers: bool,
         home: &Home,
     ) -> io::Result<(Self, u32)> {
         let (streams, pid) = match terminal {
             None => {
-                let (pipes, pid) = Pipes::spawn(&mut command)?;
+                let (pipes, pid) = Pipes::spawn(&mut invocation.command())?;
                 (Streams::Pipes(pipes), pid)
             }
             Some(terminal) => {
-                let (pty, pid) = Pty::spawn(command, terminal, Signals::of(home))?;
+                let (pty, pid) = Pty::spawn(invocation.command(), terminal, Signals::of(home))?;
                 (Streams::Pty(Box::new(pty)), pid)
             }
         };
-        Ok((Self { tree: Tree::new(pid, spares_leftovers), streams }, pid))
+        let root = Pid::from_raw(pid as i32);
+        Ok((Self { root, ending: None, spares_leftovers, tree: Tree::below(root, GRACE), streams }, pid))
     }
 
     pub fn pty(&mut self) -> Option<&mut Pty> {
@@ -111,10 +119,20 @@ impl HeldProcess {
         if is_cut_off {
             self.tree.end_in(TIME_TO_EXIT);
         }
-        let Some(how) = self.tree.tend() else { return Some(self) };
+        if let Some(ending) = reap(self.root) {
+            self.ending = Some(ending);
+            self.tree.end_in(Duration::ZERO);
+        }
+        let succeeded = self.ending.is_some_and(Ending::is_success);
+        let is_gone = (succeeded && self.spares_leftovers) || self.tree.tend();
+        let how = match self.ending.filter(|_| is_gone) {
+            Some(Ending::Exited(code)) => format!("exited with status {code}"),
+            Some(Ending::Killed(signal)) => format!("was killed by {signal}"),
+            Some(Ending::TimedOut(_)) | None => return Some(self),
+        };
         let stderr = match self.streams {
             Streams::Pipes(pipes) => pipes.finish(spool),
-            Streams::Pty(pty) => pty.finish(self.tree.succeeded, spool),
+            Streams::Pty(pty) => pty.finish(succeeded, spool),
         };
         spool.mark(&Mark::Exited { how, stderr });
         None

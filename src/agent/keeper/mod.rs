@@ -14,13 +14,12 @@ mod pty;
 mod ready;
 pub mod release;
 pub mod spool;
-mod tree;
 mod viewer;
 
+use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags};
@@ -32,6 +31,7 @@ use crate::api::wire::{Env, RunId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::platform;
+use crate::work::runner::Invocation;
 use agent::HeldProcess;
 use peer::Peer;
 use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION, Visit};
@@ -215,19 +215,13 @@ impl Keeper {
     }
 
     fn launch(&mut self, Launch { argv, cwd, env, additions, terminal, spares_leftovers }: Launch) {
-        let mut command = Command::new(argv.first().map_or("", String::as_str));
-        command.args(argv.iter().skip(1)).current_dir(cwd).env_clear();
-        for (name, value) in env.iter() {
-            if terminal.is_none() || !name.to_str().is_some_and(describes_terminal) {
-                command.env(name, value);
-            }
-        }
-        command.envs(additions.iter());
-        if let Some(limits) = env.limits() {
-            platform::apply_limits(&mut command, limits);
-        }
+        let mut invocation = Invocation::new(argv);
+        (invocation.folder, invocation.env) = (cwd, Some(env.clone()));
+        let is_outdated = |name: &&OsStr| terminal.is_some() && name.to_str().is_some_and(describes_terminal);
+        invocation = env.iter().map(|(name, _)| name).filter(is_outdated).fold(invocation, Invocation::unset);
+        invocation = additions.iter().fold(invocation, |invocation, (name, value)| invocation.set(name, value));
         self.env = Some(env);
-        match HeldProcess::spawn(command, terminal, spares_leftovers, &self.home) {
+        match HeldProcess::spawn(&invocation, terminal, spares_leftovers, &self.home) {
             Ok((agent, pid)) => {
                 self.spool.mark(&Mark::Spawned { pid });
                 self.agent = Some(agent);

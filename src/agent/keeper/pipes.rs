@@ -12,6 +12,7 @@ use super::flood::FloodDetector;
 use super::protocol::Mark;
 use super::spool::Writer;
 use crate::base::platform;
+use crate::work::runner::Tail;
 
 pub const MAX_LINE_BYTES: usize = 64 << 20;
 
@@ -37,7 +38,7 @@ pub struct Pipes {
     line: Vec<u8>,
     /// The start of the current line, once that is too long.
     oversize: Option<Vec<u8>>,
-    stderr_tail: Vec<u8>,
+    stderr_tail: Tail,
     flood: FloodDetector,
     /// How long to sleep before the next read.
     pause: Option<Duration>,
@@ -56,7 +57,7 @@ impl Pipes {
             written: None,
             line: Vec::new(),
             oversize: None,
-            stderr_tail: Vec::new(),
+            stderr_tail: Tail::default(),
             flood: FloodDetector::new(FLOOD_PAUSE),
             pause: None,
         };
@@ -91,8 +92,7 @@ impl Pipes {
 
     /// Reads before it writes, so that late output of one turn is spooled ahead of the next one's prompt.
     pub fn pump(&mut self, spool: &mut Writer, reading: bool) {
-        read_some(&mut self.stderr, &mut self.stderr_tail);
-        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(KEPT_BYTES));
+        self.stderr_tail.add(&read_some(&mut self.stderr), KEPT_BYTES);
         if reading {
             self.read(spool);
         }
@@ -128,8 +128,7 @@ impl Pipes {
         {
             std::thread::sleep(pause);
         }
-        let mut fresh = Vec::new();
-        read_some(&mut self.stdout, &mut fresh);
+        let fresh = read_some(&mut self.stdout);
         if !fresh.is_empty() {
             let pause = self.flood.after_read(Instant::now());
             if fresh.len() < GATHERED_BYTES {
@@ -188,16 +187,18 @@ impl Pipes {
         for _ in 0..16 {
             self.pump(spool, true);
         }
-        String::from_utf8_lossy(&self.stderr_tail).trim().into()
+        self.stderr_tail.text().trim().into()
     }
 }
 
 /// Reads what is there, and drops the pipe at its end.
-fn read_some(pipe: &mut Option<impl Read>, into: &mut Vec<u8>) {
-    let Some(reader) = pipe else { return };
-    match reader.take(READ_BYTES).read_to_end(into) {
+fn read_some(pipe: &mut Option<impl Read>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let Some(reader) = pipe else { return bytes };
+    match reader.take(READ_BYTES).read_to_end(&mut bytes) {
         Err(error) if error.kind() == ErrorKind::WouldBlock => {}
         Ok(read) if read as u64 == READ_BYTES => {}
         _ => *pipe = None,
     }
+    bytes
 }

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
-
 use super::protocol::ToKeeper;
 use crate::api::wire::RunId;
 use crate::base::home::Home;
 use crate::base::platform;
+use crate::work::runner::Tree;
 
 /// A keeper that was told to stop and takes longer than this is frozen, and what it holds is killed without it.
 pub const STOP_TIME: Duration = Duration::from_secs(12);
@@ -44,8 +43,6 @@ pub fn release_all(home: &Home) {
 }
 
 /// Kills what a dead keeper held. Each such process has the run's marker in `variable`.
-pub fn kill_orphans(home: &Home, variable: &str, run: RunId) {
-    for orphan in platform::marked(variable, &home.run_marker(run)) {
-        let _ = kill(orphan, Signal::SIGKILL);
-    }
+pub fn kill_orphans(home: &Home, variable: &'static str, run: RunId) {
+    Tree::marked(variable, home.run_marker(run)).tend();
 }

@@ -17,6 +17,7 @@ use super::{HostLink, Prompts, is_timeout};
 use crate::api::wire::Env;
 use crate::base::{platform, text};
 use crate::config::Host;
+use crate::work::runner::Tail;
 
 /// How long a transport that has hung up has to exit, and to say why.
 const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
@@ -123,29 +124,26 @@ fn spawn(argv: &[String], env: &Env, prompts: Prompts) -> io::Result<(UnixStream
 
 /// The end of what a transport has written to stderr.
 struct LastWords {
-    bytes: Arc<Mutex<Vec<u8>>>,
+    bytes: Arc<Mutex<Tail>>,
     reader: Option<JoinHandle<()>>,
 }
 
 impl LastWords {
     fn collect(stderr: Option<ChildStderr>) -> Self {
-        let bytes = Arc::<Mutex<Vec<u8>>>::default();
+        let bytes = Arc::<Mutex<Tail>>::default();
         let shared = bytes.clone();
         let read = move || {
             let Some(mut stderr) = stderr else { return };
             let mut buffer = [0; LAST_WORDS_BYTES];
             while let Ok(length @ 1..) = stderr.read(&mut buffer) {
-                let mut kept = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                kept.extend(&buffer[..length]);
-                let excess = kept.len().saturating_sub(LAST_WORDS_BYTES);
-                kept.drain(..excess);
+                shared.lock().unwrap_or_else(PoisonError::into_inner).add(&buffer[..length], LAST_WORDS_BYTES);
             }
         };
         Self { bytes, reader: std::thread::Builder::new().spawn(read).ok() }
     }
 
     fn so_far(&self) -> String {
-        String::from_utf8_lossy(&self.bytes.lock().unwrap_or_else(PoisonError::into_inner)).into()
+        self.bytes.lock().unwrap_or_else(PoisonError::into_inner).text()
     }
 
     fn when_ended(&self) -> String {

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use serde_json::value::RawValue;
+
 use toml_edit::{DocumentMut, Item};
 
-/// `host` with the `sections` of `donor`. It is `None` if either cannot be read.
-pub fn transplant(path: &str, sections: &[String], donor: &str, host: &str) -> Option<String> {
+/// `receiver` with the `sections` of `donor`. It is `None` if either cannot be read.
+pub fn transplant(path: &str, sections: &[String], donor: &str, receiver: &str) -> Option<String> {
     let one = if path.ends_with(".toml") { transplant_toml } else { transplant_json };
-    let [donor, bare] = [donor, host].map(|text| text.trim_start_matches('\u{feff}'));
-    let result = sections.iter().try_fold(bare.to_owned(), |host, section| one(section, donor, &host))?;
-    Some(if result == bare { host.into() } else { result })
+    let [donor, bare] = [donor, receiver].map(|text| text.trim_start_matches('\u{feff}'));
+    let result = sections.iter().try_fold(bare.to_owned(), |receiver, section| one(section, donor, &receiver))?;
+    Some(if result == bare { receiver.into() } else { result })
 }
 
 /// What an absent manifest counts as.
@@ -19,39 +20,39 @@ pub fn empty(path: &str) -> &'static str {
     if path.ends_with(".toml") { "" } else { "{}" }
 }
 
-fn transplant_json(section: &str, donor: &str, host: &str) -> Option<String> {
-    let [given, present] = [donor, host].map(|text| serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok());
+fn transplant_json(section: &str, donor: &str, receiver: &str) -> Option<String> {
+    let [given, present] = [donor, receiver].map(|text| serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok());
     let (given, present) = (given?.get(section).map(|raw| raw.get()), present?);
     let value = |text: Option<&str>| text.and_then(|text| serde_json::from_str::<Value>(text).ok());
     let own = present.get(section).map(|raw| raw.get());
     if value(given) == value(own) {
-        return Some(host.into());
+        return Some(receiver.into());
     }
     let given = given.unwrap_or("{}");
     Some(match own {
         Some(own) => {
-            let start = own.as_ptr().addr() - host.as_ptr().addr();
-            [&host[..start], given, &host[start + own.len()..]].concat()
+            let start = own.as_ptr().addr() - receiver.as_ptr().addr();
+            [&receiver[..start], given, &receiver[start + own.len()..]].concat()
         }
         None => {
-            host.replacen('{', &format!("{{\"{section}\": {given}{}", if present.is_empty() { "" } else { "," }), 1)
+            receiver.replacen('{', &format!("{{\"{section}\": {given}{}", if present.is_empty() { "" } else { "," }), 1)
         }
     })
 }
 
-fn transplant_toml(section: &str, donor: &str, host: &str) -> Option<String> {
+fn transplant_toml(section: &str, donor: &str, receiver: &str) -> Option<String> {
     let value_in = |text: &str| {
         let whole = toml::Value::Table(text.parse().ok()?);
         Some(section.split('.').try_fold(&whole, |table, key| table.get(key)).cloned())
     };
-    if value_in(donor)? == value_in(host)? {
-        return Some(host.into());
+    if value_in(donor)? == value_in(receiver)? {
+        return Some(receiver.into());
     }
-    let (donor, mut host) = (donor.parse::<DocumentMut>().ok()?, host.parse::<DocumentMut>().ok()?);
+    let (donor, mut receiver) = (donor.parse::<DocumentMut>().ok()?, receiver.parse::<DocumentMut>().ok()?);
     let given = section.split('.').try_fold(donor.as_item(), |table, key| table.get(key));
     let mut keys: Vec<_> = section.split('.').collect();
     let last = keys.pop()?;
-    let mut table = host.as_item_mut();
+    let mut table = receiver.as_item_mut();
     for key in keys {
         table = table.as_table_like_mut()?.entry(key).or_insert_with(toml_edit::table);
     }
@@ -60,22 +61,22 @@ fn transplant_toml(section: &str, donor: &str, host: &str) -> Option<String> {
         Some(given) => table.insert(last, Item::clone(given)),
         None => table.remove(last),
     };
-    Some(host.to_string())
+    Some(receiver.to_string())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn with(path: &str, section: &str, donor: &str, host: &str) -> String {
-        transplant(path, &[section.into()], donor, host).unwrap()
+    fn with(path: &str, section: &str, donor: &str, receiver: &str) -> String {
+        transplant(path, &[section.into()], donor, receiver).unwrap()
     }
 
     #[test]
     fn json_keeps_its_order_and_its_new_dependency() {
         let donor = r#"{"scripts": {"test": "jest"}}"#;
-        let host = r#"{"z": 1, "scripts": {"test": "true"}, "dependencies": {"a": "1"}}"#;
-        assert_eq!(with("package.json", "scripts", donor, host), host.replace("true", "jest"));
+        let receiver = r#"{"z": 1, "scripts": {"test": "true"}, "dependencies": {"a": "1"}}"#;
+        assert_eq!(with("package.json", "scripts", donor, receiver), receiver.replace("true", "jest"));
         assert_eq!(with("package.json", "scripts", donor, r#"{"a": 1}"#), r#"{"scripts": {"test": "jest"},"a": 1}"#);
         assert_eq!(with("package.json", "scripts", "{}", donor), r#"{"scripts": {}}"#);
         assert_eq!(transplant("package.json", &["scripts".into()], donor, "{"), None);

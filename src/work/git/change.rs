@@ -82,10 +82,7 @@ impl Base {
         worktree: Option<&Worktree>,
         rev: Option<&str>,
     ) -> Result<Option<String>> {
-        let head = match rev {
-            Some(rev) => Some(checkout.commit(rev)?),
-            None => checkout.head()?,
-        };
+        let head = checkout.commit_or_head(rev)?;
         let (Some(branch), Some(head)) = (&self.branch, head) else { return Ok(None) };
         let Some(lead) = upstream::lead(&checkout.root, branch, &head, worktree)? else { return Ok(None) };
         let note = format!("{branch} is behind {0}, so the commits that came from {0} are not reviewed", lead.name);
@@ -122,14 +119,8 @@ impl Base {
 impl Change {
     /// Measures from `base` up to the commit `rev`. With no `rev`, it measures up to the files as they are.
     pub fn measure(checkout: Checkout, base: Option<&Base>, rev: Option<&str>) -> Result<Self> {
-        let head = match rev {
-            Some(rev) => Some(checkout.commit(rev)?),
-            None => checkout.head()?,
-        };
-        let base = match base {
-            Some(base) => Some(base.fork_point(&checkout, head.as_deref())?),
-            None => None,
-        };
+        let head = checkout.commit_or_head(rev)?;
+        let base = base.map(|base| base.fork_point(&checkout, head.as_deref())).transpose()?;
         let committed = checkout.tree_of(head.as_deref())?;
         let (tree, left_out) = match rev {
             Some(_) => (committed.clone(), Vec::new()),
@@ -164,16 +155,8 @@ impl Change {
             return Ok(head.clone());
         }
         let arguments = ["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &self.tree];
-        let mut commit = git(&self.checkout.root, &arguments);
-        if let Some(head) = &self.head {
-            commit = commit.args(["-p", head]);
-        }
-        for role in ["AUTHOR", "COMMITTER"] {
-            for (field, value) in [("NAME", "lanemux"), ("EMAIL", "lanemux@localhost"), ("DATE", "@0 +0000")] {
-                commit = commit.env(&format!("GIT_{role}_{field}"), value);
-            }
-        }
-        commit.text()
+        let commit = git(&self.checkout.root, &arguments).args(self.head.iter().flat_map(|head| ["-p", head]));
+        commit.by_lanemux().env("GIT_AUTHOR_DATE", "@0 +0000").env("GIT_COMMITTER_DATE", "@0 +0000").text()
     }
 
     pub fn patch(&self) -> Result<Vec<u8>> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::entries::{self, Difference};
 use super::names::find_commit;
-use super::{Git, git, git_if_trusted, git_with, names, tree, trust};
+use super::{Git, git, git_if_trusted, git_with, names, trust};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Checkout;
@@ -111,6 +111,10 @@ impl Checkout {
         })
     }
 
+    pub(super) fn commit_or_head(&self, name: Option<&str>) -> Result<Option<String>> {
+        name.map_or_else(|| self.head(), |name| self.commit(name).map(Some))
+    }
+
     /// `None` before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
         find_commit(&self.root, "HEAD")
@@ -159,14 +163,14 @@ impl Checkout {
         if staged.is_empty() {
             return Ok(None);
         }
-        let mut files = tree::list(&self.root, working)?;
+        let mut files = entries::list_tree(&self.root, working)?;
         for Difference { path, after, .. } in staged {
             match after {
-                Some(entry) => files.insert(path, entry.into()),
+                Some(entry) => files.insert(path, entry),
                 None => files.remove(&path),
             };
         }
-        Ok(Some(tree::store(&self.root, &files)?).filter(|staged| staged != working))
+        Ok(Some(entries::store_tree(&self.root, files)?).filter(|staged| staged != working))
     }
 
     /// Submodules with edits or untracked files, and nested repositories: what no tree of this repository can hold.

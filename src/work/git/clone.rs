@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::config::{self, Config, Setting};
-use super::{filters, git, tips};
+use super::{filters, folder, git, tips};
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::core::gates::secrets::without_logins;
@@ -139,10 +139,6 @@ pub fn own_commits(clone: &Worktree, with_stash: bool) -> Result<Vec<String>> {
 
 /// The worktrees that were made from this clone, and that would lose their repository with it.
 pub fn dependants(clone: &Worktree) -> Vec<PathBuf> {
-    let records = fs::read_dir(clone.path.join(".git/worktrees")).into_iter().flatten().flatten();
-    let links = records.filter_map(|record| fs::read_to_string(record.path().join("gitdir")).ok());
-    links
-        .filter_map(|link| Some(Path::new(link.trim_end()).parent()?.to_owned()))
-        .filter(|path| path.exists())
-        .collect()
+    let worktrees = folder::records(&clone.path.join(".git")).filter_map(|record| folder::worktree_of(&record));
+    worktrees.filter(|path| path.exists()).collect()
 }

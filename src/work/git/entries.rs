@@ -1,12 +1,15 @@
-//! Git's raw listing of what differs between two states of a repository.
+//! The entries of trees and indexes: listing them, comparing them and replacing them, with no working files.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::git;
-use crate::base::error::Result;
+use super::{Git, git, git_with};
+use crate::base::error::{Context, Result};
+use crate::core::gates::by_products::ByProducts;
 
+/// A file, a symbolic link or a submodule.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
     pub mode: String,
@@ -17,6 +20,19 @@ impl Entry {
     pub fn is_submodule(&self) -> bool {
         self.mode == "160000"
     }
+
+    pub fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    /// A file's content, or a link's target.
+    pub fn read(&self, checkout: &Path) -> Result<Vec<u8>> {
+        git(checkout, &["cat-file", "blob", &self.object]).bytes()
+    }
 }
 
 /// A side is `None` where the path is absent.
@@ -24,6 +40,17 @@ pub struct Difference {
     pub path: PathBuf,
     pub before: Option<Entry>,
     pub after: Option<Entry>,
+}
+
+impl Difference {
+    /// Whether the set-up or the check creates this file, or rewrites it in this way.
+    pub fn is_by_product(&self, by_products: &ByProducts) -> bool {
+        let path = self.path.to_string_lossy();
+        match &self.before {
+            None => by_products.has_created(&path),
+            Some(_) => by_products.has_written(&path, self.after.as_ref().map(|after| &*after.object)),
+        }
+    }
 }
 
 /// `command` is `diff-tree` or `diff-index`, with its arguments.
@@ -45,4 +72,43 @@ pub fn differences(directory: &Path, command: &str, arguments: &[&str]) -> Resul
         found.push(Difference { path: OsStr::from_bytes(path).into(), before: entry(0), after: entry(1) });
     }
     Ok(found)
+}
+
+/// A path with its new entry, or with none if it is to go.
+pub type Replacement = (PathBuf, Option<Entry>);
+
+impl Git {
+    /// For `update-index`. `id_length` is that of any object's id.
+    pub(super) fn replace_entries(self, replacements: &[Replacement], id_length: usize) -> Result<()> {
+        let mut info = Vec::new();
+        let absent = Entry { mode: "0".into(), object: "0".repeat(id_length) };
+        // A file that goes may be in the place of a folder that comes.
+        for comes in [false, true] {
+            for (path, entry) in replacements.iter().filter(|(_, entry)| entry.is_some() == comes) {
+                let Entry { mode, object } = entry.as_ref().unwrap_or(&absent);
+                info.extend([format!("{mode} {object}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+            }
+        }
+        self.args(["-z", "--index-info"]).feed(&info)?.run()
+    }
+}
+
+pub type Tree = BTreeMap<PathBuf, Entry>;
+
+pub fn list_tree(checkout: &Path, tree: &str) -> Result<Tree> {
+    let rows = git(checkout, &["ls-tree", "-r", "-z", "--full-tree", tree]).rows()?;
+    Ok(rows.into_iter().map(|([mode, _, object], path)| (path, Entry { mode, object })).collect())
+}
+
+/// Stores a tree with exactly these entries, and gives its id.
+pub fn store_tree(checkout: &Path, tree: Tree) -> Result<String> {
+    let scratch = tempfile::tempdir().context("create a temporary folder")?;
+    let on_new_index = |arguments| {
+        let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreCase=false"];
+        git_with(checkout, &settings, arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
+    };
+    let entries = Vec::from_iter(tree.into_iter().map(|(path, entry)| (path, Some(entry))));
+    on_new_index(&["update-index"]).replace_entries(&entries, 0)?;
+    // A partial clone would otherwise fetch each file that it lacks, one at a time.
+    on_new_index(&["write-tree", "--missing-ok"]).text()
 }

@@ -98,15 +98,22 @@ pub(super) fn repository_of(worktree: &Path) -> Option<PathBuf> {
     record.ancestors().nth(2)?.canonicalize().ok()
 }
 
-/// Where git keeps this worktree's HEAD and index. It is found even when the worktree has vanished.
+/// A record is the folder in which git keeps one linked worktree's HEAD and index.
+pub(super) fn records(repository: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// The worktree that a record is of, whether or not that still exists.
+pub(super) fn worktree_of(record: &Path) -> Option<PathBuf> {
+    let link = fs::read_to_string(record.join("gitdir")).ok()?;
+    record.join(link.trim_end_matches('\n')).parent().map(PathBuf::from)
+}
+
+/// It is found even when the worktree has vanished.
 pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
-    let own = worktree.join(".git");
-    let mut records = fs::read_dir(repository.join("worktrees")).ok()?.flatten().map(|entry| entry.path());
-    records.find(|record| {
-        let Ok(link) = fs::read_to_string(record.join("gitdir")) else { return false };
-        let link = record.join(link.trim_end_matches('\n'));
-        without_dots(&link) == own || link.canonicalize().is_ok_and(|real| real == own)
-    })
+    let is_own =
+        |place: PathBuf| without_dots(&place) == worktree || place.canonicalize().is_ok_and(|real| real == worktree);
+    records(repository).find(|record| worktree_of(record).is_some_and(is_own))
 }
 
 /// Resolves `..` in a path that may not exist. With `worktree.useRelativePaths`, git's records hold such paths.
@@ -149,4 +156,39 @@ pub(super) fn prepare(home: &Home, folder: &Path) -> Result<PathBuf> {
     home.create()?;
     let real = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
     real.context(format_args!("create {}", folder.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Makes a repository's git directory, a linked worktree and its record, as far as erasing looks at them.
+    fn linked(top: &Path, name: &str) -> (PathBuf, PathBuf) {
+        let (worktree, record) = (top.join(name), top.join("repository/worktrees").join(name));
+        fs::create_dir_all(&worktree).and_then(|()| fs::create_dir_all(&record)).unwrap();
+        fs::write(worktree.join(".git"), format!("gitdir: {}\n", record.display())).unwrap();
+        fs::write(record.join("gitdir"), format!("{}/.git\n", worktree.display())).unwrap();
+        fs::write(record.join("HEAD"), "").unwrap();
+        (worktree, record)
+    }
+
+    #[test]
+    fn a_record_that_a_killed_process_has_half_deleted_goes_with_its_worktree() {
+        let top = tempfile::tempdir().unwrap();
+        let (worktree, record) = linked(&top.path().canonicalize().unwrap(), "snapshot");
+        fs::remove_file(record.join("gitdir")).unwrap();
+        erase_unclaimed(&worktree).unwrap();
+        assert!(!worktree.exists() && !record.exists());
+    }
+
+    #[test]
+    fn a_worktree_that_names_the_record_of_another_does_not_take_that_along() {
+        let top = tempfile::tempdir().unwrap();
+        let real = top.path().canonicalize().unwrap();
+        let ((worktree, record), (other, others_record)) = (linked(&real, "snapshot"), linked(&real, "other"));
+        fs::remove_dir_all(record).unwrap();
+        fs::copy(other.join(".git"), worktree.join(".git")).unwrap();
+        erase_unclaimed(&worktree).unwrap();
+        assert!(!worktree.exists() && others_record.exists());
+    }
 }

@@ -6,7 +6,7 @@ mod change;
 mod checkout;
 pub mod clone;
 pub mod config;
-mod entries;
+pub mod entries;
 mod filters;
 mod folder;
 pub mod include;
@@ -15,7 +15,6 @@ mod names;
 mod output;
 mod snapshot;
 mod tips;
-pub mod tree;
 mod trust;
 mod unsaved;
 mod upstream;
@@ -23,14 +22,15 @@ mod work;
 pub mod worktree;
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
-use crate::work::runner::LOCATION_VARIABLES;
+use crate::work::runner::{Invocation, LOCATION_VARIABLES};
 pub use change::Base;
 pub use checkout::copy_index;
 pub use folder::{erase, erase_unclaimed, remove_all, require_unlocked};
@@ -63,7 +63,8 @@ fn is_override(key: &str, value: &str) -> bool {
 
 /// One run of `git`.
 struct Git {
-    command: Command,
+    invocation: Invocation,
+    input: Option<File>,
     verb: String,
 }
 
@@ -86,52 +87,53 @@ fn git_with(directory: &Path, settings: &[&str], arguments: &[&str]) -> Git {
 
 /// Git finds the repository around `directory`, and refuses it wherever it would refuse the user.
 fn git_if_trusted(directory: &Path, settings: &[&str], arguments: &[&str]) -> Git {
-    let mut command = Command::new("git");
-    command.arg("-C").arg(directory).stdin(Stdio::null());
-    for setting in SETTINGS.iter().chain(settings) {
-        command.args(["-c", setting]);
-    }
-    command.args(arguments);
+    let mut argv = vec!["git".as_ref(), "-C".as_ref(), directory.as_os_str()];
+    argv.extend(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting]).map(OsStr::new));
     // Without these, `status` would rewrite the index, and a commit could be shown as something that it is not.
-    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_REPLACE_OBJECTS", "1");
-    for variable in LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES) {
-        command.env_remove(variable);
-    }
-    Git { command, verb: arguments.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().into() }
+    let invocation = Invocation::new(argv).set("GIT_OPTIONAL_LOCKS", "0").set("GIT_NO_REPLACE_OBJECTS", "1");
+    let invocation = LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES).fold(invocation, Invocation::unset);
+    let verb = arguments.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().into();
+    Git { invocation, input: None, verb }.args(arguments)
 }
 
 impl Git {
     fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(arguments);
+        self.invocation.argv.extend(arguments.into_iter().map(|word| word.as_ref().into()));
         self
     }
 
-    fn env(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
-        self.command.env(variable, value);
-        self
+    fn env(self, variable: &str, value: impl AsRef<OsStr>) -> Self {
+        Self { invocation: self.invocation.set(variable, value), ..self }
+    }
+
+    /// For a commit that never lands, and so needs no identity of the person's.
+    fn by_lanemux(self) -> Self {
+        let git = self.env("GIT_AUTHOR_NAME", "lanemux").env("GIT_AUTHOR_EMAIL", "lanemux@localhost");
+        git.env("GIT_COMMITTER_NAME", "lanemux").env("GIT_COMMITTER_EMAIL", "lanemux@localhost")
     }
 
     /// Gives it this as its input.
-    fn feed(mut self, input: &[u8]) -> Result<Self> {
+    fn feed(self, input: &[u8]) -> Result<Self> {
         let mut file = tempfile::tempfile().context("create a temporary file")?;
         file.write_all(input).and_then(|()| file.rewind()).context("write a temporary file")?;
-        self.command.stdin(file);
-        Ok(self)
+        Ok(Self { input: Some(file), ..self })
     }
 
     /// Runs it, and then `next` on its output, which may be too large for memory.
-    fn pipe_to(mut self, mut next: Self) -> Result<()> {
+    fn pipe_to(mut self, next: Self) -> Result<()> {
         let mut file = tempfile::tempfile().context("create a temporary file")?;
-        self.command.stdout(file.try_clone().context("open a temporary file")?);
-        self.run()?;
+        let output = self.output(file.try_clone().context("open a temporary file")?.into())?;
+        if !output.status.success() {
+            return Err(self.failure(&output));
+        }
         file.rewind().context("read a temporary file")?;
-        next.command.stdin(file);
-        next.run()
+        Self { input: Some(file), ..next }.run()
     }
 
-    fn output(&mut self) -> Result<Output> {
+    fn output(&mut self, stdout: Stdio) -> Result<Output> {
         let missing = |error| Error::new(Code::GitMissing, format!("cannot run git: {error}")).hint("put git on PATH");
-        self.command.output().map_err(missing)
+        let stdin = self.input.take().map_or(Stdio::null(), Stdio::from);
+        self.invocation.command().stdin(stdin).stdout(stdout).output().map_err(missing)
     }
 
     fn failure(&self, output: &Output) -> Error {
@@ -141,13 +143,12 @@ impl Git {
     }
 
     fn bytes(mut self) -> Result<Vec<u8>> {
-        let output = self.output()?;
+        let output = self.output(Stdio::piped())?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
     }
 
     fn run(self) -> Result<()> {
-        self.bytes()?;
-        Ok(())
+        self.bytes().map(drop)
     }
 
     fn text(self) -> Result<String> {
@@ -163,6 +164,16 @@ impl Git {
         Ok(split_paths(&self.bytes()?))
     }
 
+    /// For a listing that was given `-z`, in which each entry is `N` words, a tab and a path.
+    fn rows<const N: usize>(self) -> Result<Vec<([String; N], PathBuf)>> {
+        let read = |line: &[u8]| {
+            let tab = memchr::memchr(b'\t', line)?;
+            let words = Vec::from_iter(str::from_utf8(&line[..tab]).ok()?.split(' ').map(String::from));
+            Some((words.try_into().ok()?, OsStr::from_bytes(&line[tab + 1..]).into()))
+        };
+        Ok(self.bytes()?.split(|byte| *byte == 0).filter_map(read).collect())
+    }
+
     fn path(self) -> Result<PathBuf> {
         let bytes = self.bytes()?;
         Ok(OsStr::from_bytes(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into())
@@ -170,7 +181,7 @@ impl Git {
 
     /// For a question that git answers with the status 1 when the answer is no.
     fn answer(mut self) -> Result<Option<String>> {
-        let output = self.output()?;
+        let output = self.output(Stdio::piped())?;
         match output.status.code() {
             Some(0) => Ok(Some(trimmed(&output.stdout))),
             Some(1) => Ok(None),
@@ -186,6 +197,17 @@ fn split_paths(listing: &[u8]) -> Vec<PathBuf> {
 
 fn is_ancestor(directory: &Path, ancestor: &str, commit: &str) -> Result<bool> {
     Ok(git(directory, &["merge-base", "--is-ancestor", ancestor, commit]).answer()?.is_some())
+}
+
+/// The commit and the subject of each entry of a reflog, the latest first.
+fn reflog(directory: &Path, name: &str) -> Result<Vec<(String, String)>> {
+    let entries =
+        git(directory, &["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"]).lines()?;
+    Ok(entries
+        .iter()
+        .filter_map(|entry| entry.split_once(' '))
+        .map(|(id, subject)| (id.into(), subject.into()))
+        .collect())
 }
 
 /// Paths as text, for a message or a prompt.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::names::find_commit;
-use super::{Git, folder, git};
+use super::{Git, folder, git, reflog};
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 
@@ -21,12 +21,10 @@ pub(super) fn of(worktree: &Worktree) -> Result<Option<Vec<String>>> {
 }
 
 fn left_behind(repository: &Path, head: &str) -> Result<Vec<String>> {
-    let reflog = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", head, "--"];
-    let reflog = git(repository, &reflog).lines()?;
-    let entries: Vec<_> = reflog.iter().map(|entry| entry.split_once(' ').unwrap_or((entry, ""))).collect();
+    let entries = reflog(repository, head)?;
     let mut left = Vec::new();
     // The reflog has the latest entry first, so each step started from the commit of the entry after it.
-    for (&(_, step), &(from, _)) in entries.iter().zip(entries.iter().skip(1)) {
+    for ((_, step), (from, _)) in entries.iter().zip(entries.iter().skip(1)) {
         let left_detached_head = step.starts_with(&format!("checkout: moving from {from} to "));
         // Unlike a checkout, these steps do not say whether HEAD was detached.
         let is_jump =

@@ -3,10 +3,9 @@
 //! `safe.directory` names the user's checkout, and not the worktrees that lanemux adds to it. So a worktree is trusted
 //! as long as its repository is.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::git_if_trusted;
+use super::{folder, git_if_trusted};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error, Result};
 
@@ -22,7 +21,8 @@ pub(super) fn require(worktree: &Worktree) -> Result<()> {
         Err(error) if error.code == Code::GitFailed => Some(error),
         Err(error) => return Err(error),
     };
-    for place in other_places(repository) {
+    let linked = folder::records(repository).filter_map(|record| folder::worktree_of(&record));
+    for place in repository.ancestors().take(2).map(PathBuf::from).chain(linked) {
         if open(&place).is_ok_and(|common| is_same(&place.join(common), repository)) {
             return Ok(());
         }
@@ -39,14 +39,4 @@ pub(super) fn require(worktree: &Worktree) -> Result<()> {
 
 fn is_same(found: &Path, repository: &Path) -> bool {
     found.canonicalize().is_ok_and(|found| found == repository)
-}
-
-fn other_places(repository: &Path) -> Vec<PathBuf> {
-    let mut places: Vec<PathBuf> = repository.ancestors().take(2).map(PathBuf::from).collect();
-    for record in fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten() {
-        if let Ok(link) = fs::read_to_string(record.path().join("gitdir")) {
-            places.extend(record.path().join(link.trim_end_matches('\n')).parent().map(PathBuf::from));
-        }
-    }
-    places
 }

@@ -1,8 +1,6 @@
 //! What a worktree holds that is found nowhere else.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::worktree::tip;
@@ -18,10 +16,8 @@ pub fn unsaved(worktree: &Worktree) -> Vec<String> {
     if !worktree.path.exists() && !worktree.repository.exists() {
         return Vec::new();
     }
-    match commits_and_contents(worktree, branch) {
-        Ok(found) => found,
-        Err(error) => vec![format!("whatever is in {}: {error}", worktree.path.display())],
-    }
+    let unknown = |error| vec![format!("whatever is in {}: {error}", worktree.path.display())];
+    commits_and_contents(worktree, branch).unwrap_or_else(unknown)
 }
 
 fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
@@ -148,24 +144,16 @@ impl Search {
 
 /// Submodules, and repositories that were added as if they were files.
 pub(super) fn gitlinks(root: &Path) -> Result<Vec<PathBuf>> {
-    let index = git(root, &["ls-files", "-z", "--stage"]).bytes()?;
-    let links = index.split(|byte| *byte == 0).filter(|entry| entry.starts_with(b"160000 "));
-    let paths = links.filter_map(|entry| entry.splitn(2, |byte| *byte == b'\t').nth(1));
-    Ok(paths.map(|path| OsStr::from_bytes(path).into()).collect())
+    let index = git(root, &["ls-files", "-z", "--stage"]).rows()?;
+    Ok(index.into_iter().filter(|([mode, _, _], _)| mode == "160000").map(|(_, path)| path).collect())
 }
 
 /// Edits to files marked `assume-unchanged` or `skip-worktree`, which `git status` does not look for.
 fn overlooked_edits(root: &Path) -> Result<Vec<PathBuf>> {
-    let index = git(root, &["ls-files", "-z", "-v", "--stage"]).bytes()?;
-    let mut found = Vec::new();
-    for line in index.split(|byte| *byte == 0).filter(|line| !matches!(line.first(), Some(b'H' | b'M'))) {
-        let Some(tab) = line.iter().position(|byte| *byte == b'\t') else { continue };
-        let entry = String::from_utf8_lossy(&line[..tab]);
-        let path = Path::new(OsStr::from_bytes(&line[tab + 1..]));
-        let is_same = || git(root, &["hash-object", "--"]).args([path]).text().is_ok_and(|hash| entry.contains(&hash));
-        if root.join(path).is_file() && !is_same() {
-            found.push(path.into());
-        }
-    }
-    Ok(found)
+    let is_edited = |([tag, _, object, _], path): &([String; 4], PathBuf)| {
+        let is_same = || git(root, &["hash-object", "--"]).args([path]).text().is_ok_and(|hash| hash == *object);
+        !matches!(&**tag, "H" | "M") && root.join(path).is_file() && !is_same()
+    };
+    let index = git(root, &["ls-files", "-z", "-v", "--stage"]).rows()?;
+    Ok(index.into_iter().filter(is_edited).map(|(_, path)| path).collect())
 }

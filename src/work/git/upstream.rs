@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::git;
 use super::names::find_ref;
 use super::work::made_a_commit;
+use super::{git, reflog};
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 
@@ -56,14 +56,8 @@ fn was_any_made_here(root: &Path, head: &str, commits: &BTreeSet<String>, is_ses
         logs.push("HEAD".into());
     }
     for log in logs {
-        let reflog = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", &log, "--"];
-        for entry in git(root, &reflog).lines()? {
-            if let Some((commit, action)) = entry.split_once(' ')
-                && made_a_commit(action)
-                && commits.contains(commit)
-            {
-                return Ok(true);
-            }
+        if reflog(root, &log)?.iter().any(|(commit, action)| made_a_commit(action) && commits.contains(commit)) {
+            return Ok(true);
         }
     }
     Ok(false)

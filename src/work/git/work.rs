@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Base, git};
+use super::{Base, git, reflog};
 use crate::api::wire::Worktree;
 use crate::base::error::{Error, Result};
 use crate::core::job::{Change, Checkout};
@@ -44,10 +44,10 @@ impl Work {
     /// `None` for a review's snapshot.
     pub fn of(worktree: &Worktree) -> Option<Self> {
         let branch = worktree.branch.as_ref()?;
-        match Self::read(worktree) {
-            Ok(work) => Some(work),
-            Err(git_error) => Some(Self::Unreadable { branch: Some(branch.clone()), git_error }),
-        }
+        Some(
+            Self::read(worktree)
+                .unwrap_or_else(|git_error| Self::Unreadable { branch: Some(branch.clone()), git_error }),
+        )
     }
 
     fn read(worktree: &Worktree) -> Result<Self> {
@@ -99,12 +99,11 @@ pub fn survey(cwd: &Path, worktree: Option<&Worktree>) -> Result<String> {
 
 /// Only the reflog tells a branch whose commits were merged from one that has merely caught up with its base.
 fn has_commits_of_its_own(worktree: &Worktree) -> Result<bool> {
-    let reflog = ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"];
     let since_start = ["rev-list", "HEAD", "--not", &worktree.base_commit, "--"];
     let since_start: BTreeSet<_> = git(&worktree.path, &since_start).lines()?.into_iter().collect();
-    let entries = git(&worktree.path, &reflog).lines()?;
-    let mut entries = entries.iter().filter_map(|entry| entry.split_once(' '));
-    Ok(entries.any(|(commit, action)| made_a_commit(action) && since_start.contains(commit)))
+    Ok(reflog(&worktree.path, "HEAD")?
+        .iter()
+        .any(|(commit, action)| made_a_commit(action) && since_start.contains(commit)))
 }
 
 /// Whether a reflog entry with this subject stands for a new commit.

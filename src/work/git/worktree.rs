@@ -76,12 +76,8 @@ pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
     }
     if worktree.is_clone {
         let target = (worktree.base.trim_start_matches("refs/heads/"), &**base_commit);
-        clone::make(
-            source,
-            &Config::of(&source.root)?,
-            path,
-            Start { target, commit: base_commit, branch: Some(branch) },
-        )?;
+        let start = Start { target, commit: base_commit, branch: Some(branch) };
+        clone::make(source, &Config::of(&source.root)?, path, start)?;
     } else {
         folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
     }
@@ -140,13 +136,11 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
 
 /// Fetches the commits that only a clone has, its stash too, and gives their tips. The branch moves on to the one that continues it.
 fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
-    let exists = clone.path.join(".git").exists();
-    let own = if exists { clone::own_commits(clone, false).unwrap_or_default() } else { Vec::new() };
-    let stashes = if exists {
-        git(&clone.path, &["stash", "list", "--format=%H"]).lines().unwrap_or_default()
-    } else {
-        Vec::new()
-    };
+    if !clone.path.join(".git").exists() {
+        return Ok(Vec::new());
+    }
+    let own = clone::own_commits(clone, false).unwrap_or_default();
+    let stashes = git(&clone.path, &["stash", "list", "--format=%H"]).lines().unwrap_or_default();
     stashes.iter().try_for_each(|stash| clone::import(&clone.repository, &clone.path, stash))?;
     if own.is_empty() {
         return Ok(stashes);
@@ -177,7 +171,11 @@ pub(super) fn tip(repository: &Path, branch: &str) -> Result<Option<String>> {
     find_ref(repository, &format!("refs/heads/{branch}"))
 }
 
-/// In turn, because deleting the last branch in `lanemux/` deletes the folders that this one is being written to.
+pub(super) fn branch_has(repository: &Path, branch: &str, commit: &str) -> Result<bool> {
+    tip(repository, branch)?.map_or(Ok(false), |tip| is_ancestor(repository, commit, &tip))
+}
+
+/// It takes the repository's lock, because deleting the last branch in `lanemux/` deletes the folder that this one goes in.
 pub(super) fn create_branch(repository: &Path, branch: &str, commit: &str) -> Result<()> {
     let _turn = folder::take_turn(repository);
     git_with(repository, &[folder::WITH_REFLOG], &["branch", "--no-track", branch, commit]).run()

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::cache::Cache;
@@ -18,7 +17,7 @@ use crate::work::git::lane::hooks::{COMMIT_MSG, Hooks, PRE_COMMIT, Staged};
 use crate::work::git::lane::secrets::KnownSecrets;
 use crate::work::git::lane::status::{AddedFiles, Status};
 use crate::work::git::{self, include};
-use crate::work::runner::{self, Output, Runner, strict_shell};
+use crate::work::runner::{self, Invocation, Output, Runner};
 
 /// A checkout is on a branch, since hooks and builds often ask for its name.
 const BRANCH: &str = "lanemux-check";
@@ -57,8 +56,9 @@ pub fn clear(home: &Home, ClearCheckout { target, slot }: &ClearCheckout) -> Res
 /// Runs the set-up in a worker's folder. What it starts in the background goes on, and what its last run started is ended.
 pub fn set_up(folder: &Worktree, target: &Target, command: &str, timeout: Duration) -> Result<Option<CheckFailure>> {
     runner::kill_leftovers(&folder.path);
-    let mut runner = Runner::new(&folder.path, Some(timeout));
-    let failure = run(&mut runner, Stage::SetUp, command, strict_shell(command))?;
+    let mut runner = Runner::default();
+    let invocation = Invocation::strict_shell(command).within(&folder.path, Some(timeout));
+    let failure = run(&mut runner, Stage::SetUp, command, &invocation)?;
     runner.leave_running();
     let Some(failure) = failure else { return Ok(None) };
     Ok(Some(CheckFailure { output: KnownSecrets::of(target)?.mask(&failure.output, &folder.base_commit), ..failure }))
@@ -83,8 +83,7 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
     slot.cache.lend(&slot.checkout, &recipe.cache).context("bring in the cache")?;
     let included = include::copy(&source, &slot.checkout)?;
 
-    let runner = Runner::new(&slot.checkout, Some(recipe.timeout));
-    let mut run = Run { request, checkout: &slot.checkout, runner, checked: Checked::default() };
+    let mut run = Run { request, checkout: &slot.checkout, runner: Runner::default(), checked: Checked::default() };
     run.all(hooks)?;
     let Run { runner, mut checked, .. } = run;
     drop(runner);
@@ -107,7 +106,7 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
 struct Run<'a> {
     request: &'a CheckRequest,
     checkout: &'a Path,
-    runner: Runner<'a>,
+    runner: Runner,
     checked: Checked,
 }
 
@@ -116,7 +115,7 @@ impl Run<'_> {
     fn all(&mut self, mut hooks: Hooks) -> Result<()> {
         let recipe = &self.request.recipe;
         if let Some(setup) = &recipe.setup {
-            self.checked.failure = self.one(Stage::SetUp, setup, vec![strict_shell(setup)])?;
+            self.checked.failure = self.one(Stage::SetUp, setup, vec![Invocation::strict_shell(setup)])?;
             if self.checked.failure.is_some() {
                 return Ok(());
             }
@@ -129,7 +128,7 @@ impl Run<'_> {
         let added = AddedFiles::note(target.repository(), self.checkout, onto, rev)?;
         for check in &recipe.checks {
             if self.checked.failure.is_none() && self.checked.rewrite.is_none() {
-                self.checked.failure = self.one(Stage::Check, check, vec![strict_shell(check)])?;
+                self.checked.failure = self.one(Stage::Check, check, vec![Invocation::strict_shell(check)])?;
             }
         }
         self.checked.overwritten = added.written_since();
@@ -162,9 +161,10 @@ impl Run<'_> {
     }
 
     /// Gives `None` if all of the commands succeed.
-    fn one(&mut self, stage: Stage, name: &str, commands: Vec<Command>) -> Result<Option<CheckFailure>> {
+    fn one(&mut self, stage: Stage, name: &str, commands: Vec<Invocation>) -> Result<Option<CheckFailure>> {
         for command in commands {
-            if let Some(failure) = run(&mut self.runner, stage, name, command)? {
+            let command = command.within(self.checkout, Some(self.request.recipe.timeout));
+            if let Some(failure) = run(&mut self.runner, stage, name, &command)? {
                 return Ok(Some(failure));
             }
         }
@@ -173,7 +173,7 @@ impl Run<'_> {
 }
 
 /// Gives `None` if the command succeeds. `name` is what a person knows it by.
-fn run(runner: &mut Runner, stage: Stage, name: &str, command: Command) -> Result<Option<CheckFailure>> {
+fn run(runner: &mut Runner, stage: Stage, name: &str, command: &Invocation) -> Result<Option<CheckFailure>> {
     let mut output = Output::kept();
     let ending = runner.run(command, &mut output).context(format_args!("run {}", stage.in_words()))?;
     Ok((!ending.is_success()).then(|| CheckFailure {

@@ -22,7 +22,7 @@ use crate::core::job::{
 };
 use crate::work::git::lane::{catch_up, combine, landing, notes, pin, retire, target};
 use crate::work::git::{self, worktree};
-use crate::work::runner::{self, Output, Runner};
+use crate::work::runner::{self, Invocation, Output, Runner};
 
 /// A line that a job prints.
 #[derive(Serialize, Deserialize)]
@@ -155,8 +155,9 @@ fn set_up_for_worker(command: &str, worktree: &Worktree, terms: &FolderSetUp) ->
 
 /// The `--setup` of a session. What it starts in the background goes on.
 fn set_up(command: &str, worktree: &Path) -> Result<()> {
-    let mut runner = Runner::new(worktree, None);
-    let ending = runner.run(runner::program("/bin/sh", &["-c", command]), &mut Output::shown(print));
+    let mut runner = Runner::default();
+    let ending =
+        runner.run(&Invocation::new(["/bin/sh", "-c", command]).within(worktree, None), &mut Output::shown(print));
     runner.leave_running();
     match ending.context("run the --setup command")? {
         ending if ending.is_success() => Ok(()),

@@ -1,7 +1,5 @@
 //! From a request for a review to the exact question, and the names of the boxes that would answer it.
 
-use sha2::{Digest, Sha256};
-
 use super::shield::Shield;
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Env, Files, GateRequest, ReviewedChange, RuleChange, Worktree};
@@ -9,6 +7,7 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::text::short_id;
 use crate::config::{Config, Project};
+use crate::core::gates::digest;
 use crate::core::job::{Brief, Change, Checkout, Question, Seat};
 use crate::work::git::{self, Base};
 
@@ -146,8 +145,7 @@ fn stem(
     let material = (&change.checkout.repository, &change.base, trees, &brief.focus, &brief.background);
     let question =
         serde_json::to_vec(&(GATE_VERSION, material, harness, model, namesakes, profile, rules, &config.rules.deny));
-    let digest = Sha256::digest(question.context("describe the review")?);
-    let digest: String = digest[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digest = digest(question.context("describe the review")?);
     let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
-    Ok(format!("review-{label}-{digest}"))
+    Ok(format!("review-{label}-{}", &digest[..16]))
 }

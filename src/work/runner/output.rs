@@ -9,6 +9,26 @@ const LAST_BYTES: usize = 24 << 10;
 /// Empty lines are bounded too.
 const FIRST_LINES: usize = 20_000;
 
+/// The last bytes of a stream.
+#[derive(Default)]
+pub struct Tail {
+    bytes: VecDeque<u8>,
+    left_out: usize,
+}
+
+impl Tail {
+    pub fn add(&mut self, bytes: &[u8], most: usize) {
+        self.bytes.extend(bytes);
+        let excess = self.bytes.len().saturating_sub(most);
+        self.left_out += self.bytes.drain(..excess).len();
+    }
+
+    pub fn text(&mut self) -> String {
+        String::from_utf8_lossy(self.bytes.make_contiguous()).into()
+    }
+}
+
+#[derive(Default)]
 pub struct Output {
     /// Without it, the lines are kept for [`Self::text`].
     show: Option<fn(&str)>,
@@ -16,8 +36,7 @@ pub struct Output {
     bytes_left: usize,
     lines_left: usize,
     unfinished_line: Vec<u8>,
-    last: VecDeque<u8>,
-    left_out: usize,
+    last: Tail,
 }
 
 fn is_between_words(byte: &u8) -> bool {
@@ -26,15 +45,7 @@ fn is_between_words(byte: &u8) -> bool {
 
 impl Output {
     pub fn kept() -> Self {
-        Self {
-            show: None,
-            kept: String::new(),
-            bytes_left: KEPT_FIRST_BYTES,
-            lines_left: FIRST_LINES,
-            unfinished_line: Vec::new(),
-            last: VecDeque::new(),
-            left_out: 0,
-        }
+        Self { bytes_left: KEPT_FIRST_BYTES, lines_left: FIRST_LINES, ..Self::default() }
     }
 
     /// Each line of the start is shown as it comes.
@@ -59,19 +70,17 @@ impl Output {
                 self.emit(&line);
             }
         }
-        self.last.extend(bytes);
-        let excess = self.last.len().saturating_sub(LAST_BYTES);
-        self.last.drain(..excess);
-        self.left_out += excess;
+        self.last.add(bytes, LAST_BYTES);
     }
 
     pub(super) fn finish(&mut self) {
         let mut rest = std::mem::take(&mut self.unfinished_line);
-        let mut last = Vec::from(std::mem::take(&mut self.last));
-        if self.left_out > 0 {
+        let Tail { bytes, left_out } = std::mem::take(&mut self.last);
+        let mut last = Vec::from(bytes);
+        if left_out > 0 {
             let end = rest.iter().rposition(is_between_words).unwrap_or(0);
             let start = last.iter().position(is_between_words).map_or(last.len() / 2, |at| at + 1);
-            let left_out = self.left_out + rest.drain(end..).len() + last.drain(..start).len();
+            let left_out = left_out + rest.drain(end..).len() + last.drain(..start).len();
             if !rest.is_empty() {
                 rest.push(b'\n');
             }

@@ -1,4 +1,4 @@
-//! Committing what a worker has left in its folder, less what is no part of its change.
+//! A worker's folder, opened so that its work can be committed.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -6,20 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::notes::made_in;
-use super::objects::{Replacement, index_info, nul_separated};
-use super::sorting::{Sorted, is_by_product, nested_repository};
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::base::text;
 use crate::core::gates::by_products::{ByProducts, folders_above};
 use crate::core::job::{Checkout, Folder, KEEP_FILE};
-use crate::work::git::entries::{Difference, Entry, differences};
-use crate::work::git::{git, git_with, include, is_ancestor};
+use crate::work::git::entries::{Difference, Entry};
+use crate::work::git::{git, include, is_ancestor};
 
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
-/// A folder that is being worked on.
 pub(super) struct Collector {
     pub checkout: Checkout,
     pub own_git_directory: PathBuf,
@@ -103,23 +100,6 @@ impl Collector {
         self.own_git_directory.join("MERGE_HEAD").exists()
     }
 
-    /// Commits the work, and gives HEAD.
-    pub fn commit_work(&self, sorted: &Sorted, message: &str) -> Result<String> {
-        let stage = |arguments: &[&str]| git_with(self.root(), &["core.safecrlf=false"], arguments);
-        if !sorted.work.is_empty() {
-            stage(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
-                .feed(&nul_separated(&sorted.work))?
-                .run()?;
-        }
-        if !sorted.forced.is_empty() {
-            let add =
-                ["--literal-pathspecs", "add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
-            stage(&add).feed(&nul_separated(&sorted.forced))?.run()?;
-        }
-        let has_news = sorted.has_staged || !sorted.work.is_empty() || !sorted.forced.is_empty() || self.is_merging();
-        if has_news { self.commit_index(message) } else { self.head() }
-    }
-
     /// Gives HEAD, which stays if there is nothing to commit.
     pub fn commit_index(&self, message: &str) -> Result<String> {
         let merged = fs::read_to_string(self.own_git_directory.join("MERGE_HEAD")).unwrap_or_default();
@@ -148,45 +128,6 @@ impl Collector {
         self.commit_index("Take back the commit that the lane started from")
     }
 
-    /// Takes out of the change since `fork` what is no part of it, and leaves the files as they are. Gives the new HEAD,
-    /// and the by-products that were in it. `earlier` are the target's commits that the folder had before `fork`.
-    pub fn leave_out(&self, head: String, fork: &str, earlier: &[&str]) -> Result<(String, Vec<String>)> {
-        let mut undone: Vec<Replacement> = Vec::new();
-        let mut committed = Vec::new();
-        let changes = differences(self.root(), "diff-tree", &[fork, &head])?;
-        let added = changes.iter().filter(|change| change.before.is_none());
-        let doubtful =
-            self.doubtful_among(&Vec::from_iter(added.map(|change| change.path.to_string_lossy().into())))?;
-        for change in changes {
-            let name = change.path.to_string_lossy().into_owned();
-            let is_by_product = is_by_product(&self.by_products, &change) || doubtful.contains(&name);
-            let is_private = change.before.is_none() && self.is_private(&change.path);
-            if is_private || self.is_stale_submodule(&change, earlier) {
-                undone.push((change.path, change.before));
-            } else if is_by_product && !self.is_kept(&name) {
-                committed.push(name);
-                undone.push((change.path, change.before));
-            }
-        }
-        if undone.is_empty() {
-            return Ok((head, committed));
-        }
-        git(self.root(), &["update-index", "-z", "--index-info"]).feed(&index_info(&undone, head.len()))?.run()?;
-        Ok((self.commit_index("Leave out what is no part of the change")?, self.in_brief(committed)))
-    }
-
-    /// A merge moves a submodule in the index and not on the disk, so committing everything moves it back.
-    fn is_stale_submodule(&self, change: &Difference, earlier: &[&str]) -> bool {
-        let Some(link) = change.after.as_ref().filter(|after| after.is_submodule()) else { return false };
-        earlier.iter().any(|commit| {
-            let name = [commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat();
-            let had = git(self.root(), &["rev-parse", "--quiet", "--verify"])
-                .args([std::ffi::OsStr::from_bytes(&name)])
-                .text();
-            had.is_ok_and(|had| had == link.object)
-        })
-    }
-
     /// Why a submodule of this change would be of no use to anybody else.
     pub fn unusable_submodule(&self, changes: &[Difference], head: &str) -> Result<Option<String>> {
         for change in changes {
@@ -209,6 +150,13 @@ impl Collector {
         }
         Ok(None)
     }
+}
+
+pub(super) fn nested_repository(folder: &Path) -> String {
+    format!(
+        "{} is a git repository of its own, so its files would not land; remove its .git, or make it a submodule",
+        folder.display()
+    )
 }
 
 fn locks_in(folder: &Path, is_deep: bool) -> Vec<PathBuf> {

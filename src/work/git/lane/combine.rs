@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::inspect::changed_paths;
 use super::merge::three_way;
-use super::objects::{self, Replacement, scratch_commit, tree_with};
+use super::objects::{self, scratch_commit, tree_with};
 use crate::base::error::Result;
 use crate::core::gates::manifests;
 use crate::core::gates::test_files::{Role, TestFiles};
 use crate::core::job::{Candidate, CombineRequest, Combined, Rev, TestGuard};
-use crate::work::git::entries::{Difference, Entry, differences};
+use crate::work::git::entries::{Difference, Entry, Replacement, differences};
 use crate::work::git::names::find_commit;
 use crate::work::git::shown;
 use crate::work::git::worktree::tip;
@@ -114,9 +114,9 @@ pub(super) fn with_old_sections(
     let contents = objects::contents(repository, before.into_iter().chain([after]).map(|entry| &*entry.object))?;
     let text =
         |entry: &Entry| String::from_utf8_lossy(contents.get(&entry.object).map_or(&[], Vec::as_slice)).into_owned();
-    let (donor, host) = (before.map_or(manifests::empty(&path).into(), text), text(after));
-    let entry = match manifests::transplant(&path, sections, &donor, &host) {
-        Some(result) if result == host => return Ok(None),
+    let (donor, receiver) = (before.map_or(manifests::empty(&path).into(), text), text(after));
+    let entry = match manifests::transplant(&path, sections, &donor, &receiver) {
+        Some(result) if result == receiver => return Ok(None),
         Some(result) => {
             Some(Entry { mode: after.mode.clone(), object: objects::write_blob(repository, result.as_bytes())? })
         }

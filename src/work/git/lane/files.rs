@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::objects::{index_info, nul_separated};
+use super::objects::nul_separated;
 use super::obstacles::{Obstacle, Plan, Stamp, Way, in_the_way, stamp_at};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Checkout;
 use crate::work::git::entries::{Difference, Entry, differences};
-use crate::work::git::worktree::tip;
-use crate::work::git::{Git, copy_index, folder, git, is_ancestor};
+use crate::work::git::worktree::branch_has;
+use crate::work::git::{Git, copy_index, folder, git};
 
 /// The folder for the new files, the old ones and the journal.
 const STAGING: &str = ".lanemux-landing";
@@ -199,7 +199,7 @@ impl Update {
     /// Brings the new index up to date, and writes the new files to the staging folder.
     fn stage(&self, plan: &Plan, commit: &str) -> Result<()> {
         let entries: Vec<_> = plan.changes.iter().map(|change| (change.path.clone(), change.after.clone())).collect();
-        self.on_new_index(&["update-index", "-z", "--index-info"]).feed(&index_info(&entries, commit.len()))?.run()?;
+        self.on_new_index(&["update-index"]).replace_entries(&entries, commit.len())?;
         let coming = || plan.changes.iter().filter_map(|change| Some((&change.path, change.after.as_ref()?)));
         if !plan.absent.is_empty() {
             let absent = coming().map(|(path, _)| path).filter(|path| plan.absent.contains(*path));
@@ -248,17 +248,13 @@ impl Update {
     }
 
     fn recover(&self) -> Result<()> {
-        let Some(Journal { branch, to, .. }) = self.journal() else {
-            self.clear();
-            return Ok(());
-        };
-        if tip(&self.root, &branch)?.map_or(Ok(false), |tip| is_ancestor(&self.root, &to, &tip))?
-            && self.has_new_index()
-        {
-            self.clear();
-            return Ok(());
+        match self.journal() {
+            Some(Journal { branch, to, .. }) if branch_has(&self.root, &branch, &to)? && self.has_new_index() => {
+                self.clear()
+            }
+            _ => self.undo()?,
         }
-        self.put_back()
+        Ok(())
     }
 
     fn has_new_index(&self) -> bool {
@@ -274,12 +270,8 @@ impl Update {
         }
     }
 
-    pub fn undo(self) -> Result<()> {
-        self.put_back()
-    }
-
     /// A file that somebody has written since stays. So does one that they have committed, after deleting the lock.
-    fn put_back(&self) -> Result<()> {
+    pub fn undo(&self) -> Result<()> {
         let Some(journal) = self.journal() else {
             self.clear();
             return Ok(());

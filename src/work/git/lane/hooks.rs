@@ -2,10 +2,9 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::combine::with_old_sections;
-use super::objects::{Replacement, index_info, nul_separated, scratch_commit, tree_with};
+use super::objects::{nul_separated, scratch_commit, tree_with};
 use super::status::Status;
 use crate::base::error::Result;
 use crate::core::gates::by_products::ByProducts;
@@ -14,9 +13,9 @@ use crate::core::gates::globs::Globs;
 use crate::core::gates::test_files::{hook_sections, hook_settings};
 use crate::core::job::{Checkout, Rev};
 use crate::work::git::config::Config;
-use crate::work::git::entries::differences;
+use crate::work::git::entries::{Replacement, differences};
 use crate::work::git::{clone, git, git_with};
-use crate::work::runner::program;
+use crate::work::runner::Invocation;
 
 pub const PRE_COMMIT: &str = "pre-commit";
 pub const COMMIT_MSG: &str = "commit-msg";
@@ -95,11 +94,9 @@ impl Hooks {
     }
 
     /// A shell starts each, since git also runs a script that has no `#!` line.
-    pub fn commands(&self, event: &str, arguments: &[&str]) -> Vec<Command> {
+    pub fn commands(&self, event: &str, arguments: &[&str]) -> Vec<Invocation> {
         let shell = |script: &str, name: &str| {
-            let mut command = program("/bin/sh", &[&["-c", script, name], arguments].concat());
-            command.env("GIT_EDITOR", ":");
-            command
+            Invocation::new([&["/bin/sh", "-c", script, name], arguments].concat()).set("GIT_EDITOR", ":")
         };
         let configured = self.configured.iter().filter(|(own, _)| own == event);
         let mut commands: Vec<_> = configured.map(|(_, script)| shell(&format!("{script} \"$@\""), event)).collect();
@@ -169,19 +166,9 @@ impl<'a> Staged<'a> {
         stage.feed(&nul_separated(&edited))?.run()?;
 
         let mut changes = differences(self.checkout, "diff-index", &["--cached", &self.tree])?;
-        let unstaged: Vec<Replacement> = changes
-            .extract_if(.., |change| {
-                let path = change.path.to_string_lossy();
-                match change.before {
-                    None => by_products.has_created(&path),
-                    Some(_) => by_products.has_written(&path, change.after.as_ref().map(|after| &*after.object)),
-                }
-            })
-            .map(|change| (change.path, change.before))
-            .collect();
-        git(self.checkout, &["update-index", "-z", "--index-info"])
-            .feed(&index_info(&unstaged, self.tree.len()))?
-            .run()?;
+        let unstaged = changes.extract_if(.., |change| change.is_by_product(&by_products));
+        let unstaged = Vec::from_iter(unstaged.map(|change| (change.path, change.before)));
+        git(self.checkout, &["update-index"]).replace_entries(&unstaged, self.tree.len())?;
         if changes.is_empty() {
             return Ok(None);
         }

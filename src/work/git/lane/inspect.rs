@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::secrets::KnownSecrets;
-use super::sorting::is_by_product;
 use super::{lfs, objects};
 use crate::base::error::Result;
 use crate::base::text::size;
@@ -24,6 +23,8 @@ pub(super) struct Inspector<'a> {
     pub request: &'a PinRequest,
     pub pin: &'a Pin,
     pub changes: &'a [Difference],
+    /// What each of the request's merges changed in the lane's tree.
+    pub brought: Vec<Vec<Difference>>,
     pub secrets: &'a KnownSecrets,
     /// The files in which a merge of the worker's own has had conflicts.
     pub conflicted: Vec<String>,
@@ -57,7 +58,7 @@ impl Inspector<'_> {
 
     fn kept(&self) -> Vec<String> {
         let by_products = &self.request.folder.by_products;
-        let kept = self.changes.iter().filter(|change| is_by_product(by_products, change));
+        let kept = self.changes.iter().filter(|change| change.is_by_product(by_products));
         kept.map(|change| change.path.to_string_lossy().into()).collect()
     }
 
@@ -68,13 +69,10 @@ impl Inspector<'_> {
         let taken = merges.iter().rposition(|merge| merge.tip == self.pin.fork).map_or(0, |last| last + 1);
         let changed: BTreeSet<_> = self.changes.iter().map(|change| &change.path).collect();
         let mut found = BTreeSet::new();
-        for merge in &merges[..taken] {
-            let since = |tree: &str| -> Result<BTreeSet<PathBuf>> {
-                Ok(changed_paths(self.repository(), &merge.before, tree, &[])?.into_iter().collect())
-            };
-            let (mut at_stake, touched) = (since(&merge.merged)?, since(&self.pin.tree)?);
-            at_stake.extend(merge.conflicted.iter().map(PathBuf::from));
-            found.extend(at_stake.into_iter().filter(|path| changed.contains(path) && !touched.contains(path)));
+        for (merge, brought) in merges[..taken].iter().zip(&self.brought) {
+            let touched = BTreeSet::from_iter(changed_paths(self.repository(), &merge.before, &self.pin.tree, &[])?);
+            let at_stake = brought.iter().map(|one| one.path.clone()).chain(merge.conflicted.iter().map(PathBuf::from));
+            found.extend(at_stake.filter(|path| changed.contains(path) && !touched.contains(path)));
             found.extend(self.edited_from_one_side(merge)?);
         }
         Ok(shown(&Vec::from_iter(found)))
@@ -108,12 +106,8 @@ impl Inspector<'_> {
         for file in &files {
             let (bytes, most) = (size_of(file.after), self.request.max_file_size);
             if file.is_new && bytes as u64 > most {
-                flaws.push(format!(
-                    "{} is a new file of {}, and the limit is {}",
-                    file.path,
-                    size(bytes as u64),
-                    size(most)
-                ));
+                let (own, most) = (size(bytes as u64), size(most));
+                flaws.push(format!("{} is a new file of {own}, and the limit is {most}", file.path));
             }
             let bytes = bytes + file.earlier.iter().map(|id| size_of(id)).sum::<usize>();
             if bytes <= READ_BYTES {
@@ -134,11 +128,11 @@ impl Inspector<'_> {
         let had: BTreeSet<_> = self.changes.iter().filter_map(|change| blob(&change.before)).collect();
         let mut conflicts: BTreeMap<String, Vec<String>> =
             self.conflicted.iter().map(|path| (path.clone(), Vec::new())).collect();
-        for merge in &self.request.merges {
+        for (merge, brought) in self.request.merges.iter().zip(&self.brought) {
             for path in &merge.conflicted {
                 conflicts.entry(path.clone()).or_default();
             }
-            for change in differences(self.repository(), "diff-tree", &[&merge.before, &merge.merged])? {
+            for change in brought {
                 if let Some(versions) = conflicts.get_mut(&*change.path.to_string_lossy()) {
                     versions.extend(blob(&change.before));
                 }

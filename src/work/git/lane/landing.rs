@@ -18,7 +18,7 @@ use crate::base::text;
 use crate::core::job::{Candidate, Checkout, Delivery, FollowRequest, LandRequest, Landing, Target};
 use crate::work::git::config::Config;
 use crate::work::git::entries::differences;
-use crate::work::git::worktree::tip;
+use crate::work::git::worktree::branch_has;
 use crate::work::git::{folder, git, is_ancestor};
 use crate::work::runner::{Output, Runner};
 
@@ -49,10 +49,8 @@ pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
     let (target, record) = (&request.candidate.target, record_of(home, request.lane));
     let earlier: Option<Made> = fs::read(&record).ok().and_then(|text| serde_json::from_slice(&text).ok());
     if let Some(Made { from, to, .. }) = &earlier {
-        let has_moved = |tip: &str| is_ancestor(target.repository(), to, tip);
         let still_exists = git(target.repository(), &["cat-file", "-e", to]).answer()?.is_some();
-        let has_moved =
-            still_exists && tip(target.repository(), &target.branch)?.map_or(Ok(false), |tip| has_moved(&tip))?;
+        let has_moved = still_exists && branch_has(target.repository(), &target.branch, to)?;
         let _turn = folder::take_turn(target.repository());
         let recovered = all_checkouts(target, None).and_then(|all| all.iter().try_for_each(files::recover));
         if has_moved {
@@ -126,8 +124,10 @@ fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) ->
     if !signs {
         return commit.text();
     }
-    let (mut runner, mut output) = (Runner::new(root, Some(SIGNING_TIME)), Output::kept());
-    let ending = runner.run(commit.command, &mut output).context("run git")?;
+    let (mut runner, mut output) = (Runner::default(), Output::kept());
+    let mut signing = commit.invocation.set("PWD", root);
+    (signing.folder, signing.timeout) = (root.into(), Some(SIGNING_TIME));
+    let ending = runner.run(&signing, &mut output).context("run git")?;
     let said = output.text();
     if ending.is_success() {
         // A signing agent that git has started serves the next commit too.
@@ -159,10 +159,7 @@ fn advance(target: &Target, branch: &str, from: &str, to: &str) -> Result<Result
     };
     let mut result: Result<(), Obstacle> = update_all();
     // Git may have been killed after it moved the branch. If even this fails, the next run finds out.
-    if result.is_err()
-        && tip(repository, branch)?.map_or(Ok(false), |tip| is_ancestor(repository, to, &tip))?
-        && !is_ancestor(repository, to, from)?
-    {
+    if result.is_err() && branch_has(repository, branch, to)? && !is_ancestor(repository, to, from)? {
         result = Ok(());
     }
     for update in updates {
@@ -206,8 +203,7 @@ pub fn obstacle_for(candidate: &Candidate) -> Result<Option<Error>> {
 
 /// During a rebase the branch looks free, and `git rebase --abort` would erase the landing.
 fn require_unclaimed(repository: &Path, branch: &str) -> Result<()> {
-    let records = fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten();
-    for directory in records.map(|record| record.path()).chain([repository.to_owned()]) {
+    for directory in folder::records(repository).chain([repository.to_owned()]) {
         for (file, command) in CLAIMS {
             let named = fs::read_to_string(directory.join(file)).unwrap_or_default();
             if named.lines().any(|name| name.strip_prefix("refs/heads/").unwrap_or(name) == branch) {

@@ -2,11 +2,10 @@
 //! that the target has dropped stay out.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::objects::{Scratch, index_info, nul_separated};
+use super::objects::{Scratch, nul_separated};
 use crate::base::error::{Context, Result};
 use crate::work::git::config::Config;
 use crate::work::git::entries::Entry;
@@ -46,7 +45,12 @@ pub fn three_way(repository: &Path, base: &str, ours: Side, theirs: Side) -> Res
         return Ok(Merge { tree: scratch.write_tree()?, conflicts: BTreeMap::new() });
     }
 
-    let conflicts = read_conflicts(&scratch.git(&[], &["ls-files", "-z", "--unmerged"]).bytes()?);
+    let mut conflicts: BTreeMap<PathBuf, Versions> = BTreeMap::new();
+    for ([mode, object, stage], path) in scratch.git(&[], &["ls-files", "-z", "--unmerged"]).rows()? {
+        if let Ok(stage @ 1..=3) = stage.parse::<usize>() {
+            conflicts.entry(path).or_default()[stage - 1] = Some(Entry { mode, object });
+        }
+    }
     let one_side = |(path, [_, ours, theirs]): (&PathBuf, &Versions)| (path.clone(), ours.clone().or(theirs.clone()));
     scratch.replace(&Vec::from_iter(conflicts.iter().map(one_side)))?;
     let written =
@@ -56,22 +60,6 @@ pub fn three_way(repository: &Path, base: &str, ours: Side, theirs: Side) -> Res
         .feed(&nul_separated(written))?
         .run()?;
     Ok(Merge { tree: scratch.write_tree()?, conflicts })
-}
-
-/// Reads entries of the form `MODE ID STAGE<tab>PATH`.
-fn read_conflicts(listing: &[u8]) -> BTreeMap<PathBuf, Versions> {
-    let mut conflicts: BTreeMap<PathBuf, Versions> = BTreeMap::new();
-    for line in listing.split(|byte| *byte == 0) {
-        let Some(tab) = memchr::memchr(b'\t', line) else { continue };
-        let header = String::from_utf8_lossy(&line[..tab]);
-        if let [mode, object, stage] = header.split(' ').collect::<Vec<_>>()[..]
-            && let Ok(stage @ 1..=3) = stage.parse::<usize>()
-        {
-            let versions = conflicts.entry(OsStr::from_bytes(&line[tab + 1..]).into()).or_default();
-            versions[stage - 1] = Some(Entry { mode: mode.into(), object: object.into() });
-        }
-    }
-    conflicts
 }
 
 impl Merge {
@@ -96,14 +84,14 @@ impl Merge {
         if self.conflicts.is_empty() {
             return Ok(());
         }
-        let mut info =
-            index_info(&Vec::from_iter(self.conflicts.keys().map(|path| (path.clone(), None))), self.tree.len());
+        let merged = Vec::from_iter(self.conflicts.keys().map(|path| (path.clone(), None)));
+        git(folder, &["update-index"]).replace_entries(&merged, self.tree.len())?;
+        let mut info = Vec::new();
         for (path, versions) in &self.conflicts {
             for (stage, entry) in (1..).zip(versions) {
                 let Some(Entry { mode, object }) = entry else { continue };
-                info.extend(
-                    [format!("{mode} {object} {stage}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat(),
-                );
+                let header = format!("{mode} {object} {stage}\t");
+                info.extend([header.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
             }
         }
         git(folder, &["update-index", "-z", "--index-info"]).feed(&info)?.run()

@@ -7,12 +7,11 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::collect::Collector;
 use super::status::Status;
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::core::gates::by_products::ByProducts;
-use crate::core::job::Folder;
+use crate::core::job::{Checkout, Folder};
 use crate::work::git::include;
 
 /// This file has what the folder's own set-up has made.
@@ -21,19 +20,17 @@ const MADE_FILE: &str = "lanemux-made";
 /// This file has the paths that have had conflicts in merges that the worker began.
 const CONFLICTED_FILE: &str = "lanemux-conflicted";
 
-impl Collector {
-    /// The paths that have had conflicts in merges that lanemux did not begin.
-    pub fn conflicted(&self) -> Vec<String> {
-        read(&self.own_git_directory.join(CONFLICTED_FILE))
-    }
+/// The paths that have had conflicts in merges that lanemux did not begin.
+pub(super) fn conflicted(own_git_directory: &Path) -> Vec<String> {
+    read(&own_git_directory.join(CONFLICTED_FILE))
+}
 
-    pub fn note_conflicts(&self, paths: Vec<String>) -> Result<()> {
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let all = BTreeSet::from_iter(self.conflicted().into_iter().chain(paths));
-        write(&self.own_git_directory.join(CONFLICTED_FILE), &all, "note the conflicts")
+pub(super) fn note_conflicts(own_git_directory: &Path, paths: Vec<String>) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
     }
+    let all = BTreeSet::from_iter(conflicted(own_git_directory).into_iter().chain(paths));
+    write(&own_git_directory.join(CONFLICTED_FILE), &all, "note the conflicts")
 }
 
 pub(super) fn made_in(own_git_directory: &Path) -> ByProducts {
@@ -50,11 +47,13 @@ pub fn note_first_set_up(worktree: &Worktree) -> Result<()> {
 
 /// Notes how a later set-up has rewritten the files that it always rewrites. Anything else may be due to the change.
 pub fn note_later_set_up(folder: &Folder) -> Result<()> {
-    let collector = Collector::open(folder)?;
-    let mut made = made_in(&collector.own_git_directory);
-    let edits = Status::of(collector.root(), None)?.edited.into_iter().map(|(_, edit)| edit);
-    made.rewritten.extend(edits.filter(|edit| collector.by_products.excuses(edit)));
-    note(&collector.own_git_directory, &made)
+    let checkout = Checkout::of(&folder.worktree)?;
+    let own_git_directory = checkout.own_git_directory()?;
+    let mut made = made_in(&own_git_directory);
+    let mut edits = Vec::from_iter(Status::of(&checkout.root, None)?.edited.into_iter().map(|(_, edit)| edit));
+    edits.retain(|edit| folder.by_products.excuses(edit) || made.excuses(edit));
+    made.rewritten.extend(edits);
+    note(&own_git_directory, &made)
 }
 
 fn note(own_git_directory: &Path, made: &ByProducts) -> Result<()> {

@@ -8,11 +8,8 @@ use tempfile::TempDir;
 
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Rev;
-use crate::work::git::entries::Entry;
+use crate::work::git::entries::Replacement;
 use crate::work::git::{Git, git, git_with};
-
-/// A path with its new entry, or with none if it is to go.
-pub type Replacement = (PathBuf, Option<Entry>);
 
 pub fn tree_of(repository: &Path, commit: &str) -> Result<String> {
     git(repository, &["rev-parse", &format!("{commit}^{{tree}}")]).text()
@@ -20,27 +17,8 @@ pub fn tree_of(repository: &Path, commit: &str) -> Result<String> {
 
 /// A commit that only carries a tree from one step to the next. It never lands.
 pub fn scratch_commit(repository: &Path, tree: String, parent: &str) -> Result<Rev> {
-    let mut commit = git(repository, &["commit-tree", "--no-gpg-sign", "-m", "A lane's change", "-p", parent, &tree]);
-    for role in ["AUTHOR", "COMMITTER"] {
-        commit =
-            commit.env(&format!("GIT_{role}_NAME"), "lanemux").env(&format!("GIT_{role}_EMAIL"), "lanemux@localhost");
-    }
-    Ok(Rev { commit: commit.text()?, tree })
-}
-
-/// The input of `git update-index -z --index-info` that makes these replacements. `id_length` is that of any object's id.
-pub fn index_info(replacements: &[Replacement], id_length: usize) -> Vec<u8> {
-    let mut info = Vec::new();
-    // A file that goes may be in the place of a folder that comes.
-    for comes in [false, true] {
-        for (path, entry) in replacements.iter().filter(|(_, entry)| entry.is_some() == comes) {
-            let entry = entry
-                .as_ref()
-                .map_or(format!("0 {}", "0".repeat(id_length)), |one| format!("{} {}", one.mode, one.object));
-            info.extend([entry.as_bytes(), b"\t", path.as_os_str().as_bytes(), b"\0"].concat());
-        }
-    }
-    info
+    let commit = git(repository, &["commit-tree", "--no-gpg-sign", "-m", "A lane's change", "-p", parent, &tree]);
+    Ok(Rev { commit: commit.by_lanemux().text()?, tree })
 }
 
 /// Paths as git reads them with `-z`.
@@ -78,7 +56,7 @@ impl<'a> Scratch<'a> {
     }
 
     pub fn replace(&self, replacements: &[Replacement]) -> Result<()> {
-        self.git(&[], &["update-index", "-z", "--index-info"]).feed(&index_info(replacements, self.id_length))?.run()
+        self.git(&[], &["update-index"]).replace_entries(replacements, self.id_length)
     }
 
     pub fn write_tree(&self) -> Result<String> {

@@ -1,7 +1,6 @@
 //! Whether a change can be put in one of the person's checkouts without overwriting anything that is not committed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -105,18 +104,11 @@ impl<'a> Way<'a> {
 
     /// Each path's entry, and whether a sparse checkout leaves it out.
     fn read_index(&self) -> Result<BTreeMap<PathBuf, (Option<Entry>, bool)>> {
-        let listing = git(self.root, &["ls-files", "-z", "-t", "--stage"]).bytes()?;
-        let read = |line: &[u8]| {
-            let tab = memchr::memchr(b'\t', line)?;
-            let [tag, mode, object, stage] = str::from_utf8(&line[..tab]).ok()?.split(' ').collect::<Vec<_>>()[..]
-            else {
-                return None;
-            };
+        let read = |([tag, mode, object, stage], path): ([String; 4], PathBuf)| {
             // An entry that has a conflict is equal to no other.
-            let entry = Entry { mode: if stage == "0" { mode } else { stage }.into(), object: object.into() };
-            Some((OsStr::from_bytes(&line[tab + 1..]).into(), (Some(entry), tag == "S")))
+            (path, (Some(Entry { mode: if stage == "0" { mode } else { stage }, object }), tag == "S"))
         };
-        Ok(listing.split(|byte| *byte == 0).filter_map(read).collect())
+        Ok(git(self.root, &["ls-files", "-z", "-t", "--stage"]).rows()?.into_iter().map(read).collect())
     }
 
     /// A new file needs its own place, and a folder in the place of each of its ancestors.

@@ -6,7 +6,7 @@ use super::fork::History;
 use super::inspect::Inspector;
 use super::merge::three_way;
 use super::secrets::KnownSecrets;
-use super::{landing, lfs, objects};
+use super::{landing, lfs, notes, objects};
 use crate::base::error::Result;
 use crate::core::job::{LeftOut, Pin, PinRequest, Pinning, Work};
 use crate::work::git::entries::differences;
@@ -28,7 +28,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     if let Some(why) = sorted.obstacle {
         return unfinished(why);
     }
-    collector.note_conflicts(shown(&sorted.unmerged))?;
+    notes::note_conflicts(&collector.own_git_directory, shown(&sorted.unmerged))?;
     let secrets = KnownSecrets::of(target)?;
     let message = secrets.mask(&request.message, &worktree.base_commit);
     let mut head = collector.commit_work(&sorted, message.lines().next().unwrap_or_default())?;
@@ -46,7 +46,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
         [&*worktree.base_commit].into_iter().chain(request.merges.iter().map(|merge| &*merge.tip)).collect();
     let history = History::of(&worktree.path, &head, &given)?;
     let fork = history.fork(target)?;
-    collector.note_conflicts(history.merged_by_others()?)?;
+    notes::note_conflicts(&collector.own_git_directory, history.merged_by_others()?)?;
     let is_on_target = fork == head && !given.contains(&&*head);
     given.retain(|commit| *commit != fork);
     let head = collector.descend_from(head, &fork)?;
@@ -73,8 +73,12 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
         return unfinished(why);
     }
     let pin = Pin { tree: objects::tree_of(repository, &commit)?, commit, fork };
-    let conflicted = collector.conflicted();
-    let inspection = Inspector { request, pin: &pin, changes: &changes, secrets: &secrets, conflicted }.inspect()?;
+    let conflicted = notes::conflicted(&collector.own_git_directory);
+    let brought =
+        request.merges.iter().map(|merge| differences(repository, "diff-tree", &[&merge.before, &merge.merged]));
+    let brought = brought.collect::<Result<_>>()?;
+    let inspection =
+        Inspector { request, pin: &pin, changes: &changes, brought, secrets: &secrets, conflicted }.inspect()?;
     Ok(Pinning { work: Work::Pinned { pin, inspection, message }, left_out })
 }
 

@@ -1,17 +1,18 @@
-//! Sorting the files of a worker's folder into its work and what is left out.
+//! Sorting the files of a worker's folder into its work and what is left out, and committing only the work.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::collect::Collector;
+use super::collect::{Collector, nested_repository};
+use super::objects::nul_separated;
 use super::status::{Status, ignored_at};
 use crate::base::error::Result;
-use crate::core::gates::by_products::{ByProducts, Kinship, folders_above};
+use crate::core::gates::by_products::{Kinship, folders_above};
 use crate::core::job::{KEEP_FILE, LeftOut};
-use crate::work::git::entries::Difference;
-use crate::work::git::{git, shown, unsaved};
+use crate::work::git::entries::{Difference, Replacement, differences};
+use crate::work::git::{git, git_with, shown, unsaved};
 
 /// The files by which caches and Python's environments are known.
 const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
@@ -81,8 +82,64 @@ impl Collector {
         Ok(sorted)
     }
 
+    /// Commits the work, and gives HEAD.
+    pub fn commit_work(&self, sorted: &Sorted, message: &str) -> Result<String> {
+        let stage = |arguments: &[&str]| git_with(self.root(), &["core.safecrlf=false"], arguments);
+        if !sorted.work.is_empty() {
+            stage(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
+                .feed(&nul_separated(&sorted.work))?
+                .run()?;
+        }
+        if !sorted.forced.is_empty() {
+            let add =
+                ["--literal-pathspecs", "add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
+            stage(&add).feed(&nul_separated(&sorted.forced))?.run()?;
+        }
+        let has_news = sorted.has_staged || !sorted.work.is_empty() || !sorted.forced.is_empty() || self.is_merging();
+        if has_news { self.commit_index(message) } else { self.head() }
+    }
+
+    /// Takes out of the change since `fork` what is no part of it, and leaves the files as they are. Gives the new HEAD,
+    /// and the by-products that were in it. `earlier` are the target's commits that the folder had before `fork`.
+    pub fn leave_out(&self, head: String, fork: &str, earlier: &[&str]) -> Result<(String, Vec<String>)> {
+        let mut undone: Vec<Replacement> = Vec::new();
+        let mut committed = Vec::new();
+        let changes = differences(self.root(), "diff-tree", &[fork, &head])?;
+        let added = changes.iter().filter(|change| change.before.is_none());
+        let doubtful =
+            self.doubtful_among(&Vec::from_iter(added.map(|change| change.path.to_string_lossy().into())))?;
+        for change in changes {
+            let name = change.path.to_string_lossy().into_owned();
+            let is_by_product = change.is_by_product(&self.by_products) || doubtful.contains(&name);
+            let is_private = change.before.is_none() && self.is_private(&change.path);
+            if is_private || self.is_stale_submodule(&change, earlier) {
+                undone.push((change.path, change.before));
+            } else if is_by_product && !self.is_kept(&name) {
+                committed.push(name);
+                undone.push((change.path, change.before));
+            }
+        }
+        if undone.is_empty() {
+            return Ok((head, committed));
+        }
+        git(self.root(), &["update-index"]).replace_entries(&undone, head.len())?;
+        Ok((self.commit_index("Leave out what is no part of the change")?, self.in_brief(committed)))
+    }
+
+    /// A merge moves a submodule in the index and not on the disk, so committing everything moves it back.
+    fn is_stale_submodule(&self, change: &Difference, earlier: &[&str]) -> bool {
+        let Some(link) = change.after.as_ref().filter(|after| after.is_submodule()) else { return false };
+        earlier.iter().any(|commit| {
+            let name = [commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat();
+            let had = git(self.root(), &["rev-parse", "--quiet", "--verify"])
+                .args([std::ffi::OsStr::from_bytes(&name)])
+                .text();
+            had.is_ok_and(|had| had == link.object)
+        })
+    }
+
     /// Those of these new paths that the baseline has not created, and that look like its by-products all the same.
-    pub fn doubtful_among(&self, paths: &[String]) -> Result<BTreeSet<String>> {
+    fn doubtful_among(&self, paths: &[String]) -> Result<BTreeSet<String>> {
         let kinship = self.by_products.kinship();
         let of_kind = |wanted| paths.iter().filter(|path| kinship(path) == wanted).cloned().collect::<Vec<_>>();
         // The rule may have exceptions, and the worker may have changed the files that have it.
@@ -142,7 +199,7 @@ impl Collector {
     }
 
     /// A folder that is a by-product as a whole stands for its files. So does one of the baseline's that has many of them.
-    pub fn in_brief(&self, paths: Vec<String>) -> Vec<String> {
+    fn in_brief(&self, paths: Vec<String>) -> Vec<String> {
         let is_crowded =
             |folder: &&String| paths.iter().filter(|path| path.starts_with(*folder)).count() > NAMED_IN_A_FOLDER;
         let crowded: BTreeSet<_> = self.by_products.folders.iter().filter(is_crowded).map(String::as_str).collect();
@@ -158,20 +215,4 @@ impl Collector {
         let is_marked = |folder: &str| FOLDER_MARKS.iter().any(|mark| self.root().join(folder).join(mark).is_file());
         folders_above(path).any(is_marked)
     }
-}
-
-/// Whether the set-up or the check creates this file, or rewrites it in this way.
-pub(super) fn is_by_product(by_products: &ByProducts, change: &Difference) -> bool {
-    let path = change.path.to_string_lossy();
-    match &change.before {
-        None => by_products.has_created(&path),
-        Some(_) => by_products.has_written(&path, change.after.as_ref().map(|after| &*after.object)),
-    }
-}
-
-pub(super) fn nested_repository(folder: &Path) -> String {
-    format!(
-        "{} is a git repository of its own, so its files would not land; remove its .git, or make it a submodule",
-        folder.display()
-    )
 }

@@ -9,36 +9,30 @@ mod referenced;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use super::references::is_document;
 use crate::base::error::Result;
 use crate::base::path_names::{Names, fold_case};
 use crate::config::AgentFiles;
 use crate::core::job::Change;
-use crate::work::git::tree::{self, Tree, TreeEntry};
+use crate::work::git::entries::{Entry, Tree, list_tree, store_tree};
 use referenced::Referenced;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Shield {
     /// The tree to check out.
-    #[serde(skip)]
     pub tree: String,
     /// Instructions that the change adds, edits or deletes, and that the reviewer has as the base has them.
     pub from_base: Vec<String>,
     /// Settings that the change adds or edits, and that the reviewer does not have.
     pub withheld: Vec<String>,
     /// The folder differs from the change, if only by lacking settings that the change does not touch.
-    #[serde(skip)]
     pub has_effect: bool,
 }
 
 impl Shield {
     pub fn build(change: &Change, files: &AgentFiles) -> Result<Self> {
         let checkout = &change.checkout.root;
-        let base = tree::list(checkout, &change.base_tree)?;
-        let changed = tree::list(checkout, &change.tree)?;
+        let base = list_tree(checkout, &change.base_tree)?;
+        let changed = list_tree(checkout, &change.tree)?;
         let classifier = Classifier::new(checkout, &base, files)?;
 
         let mut shielded = Tree::new();
@@ -48,7 +42,7 @@ impl Shield {
         for path in paths {
             let old = base.get(path);
             let new = changed.get(path);
-            let is_link = old.is_some_and(TreeEntry::is_link) || new.is_some_and(TreeEntry::is_link);
+            let is_link = old.is_some_and(Entry::is_link) || new.is_some_and(Entry::is_link);
             let entry = match classifier.treatment(path, is_link) {
                 Treatment::AsChanged => new,
                 Treatment::AsInBase => {
@@ -75,7 +69,7 @@ impl Shield {
         }
 
         let has_effect = shielded != changed;
-        let tree = if has_effect { tree::store(checkout, &shielded)? } else { change.tree.clone() };
+        let tree = if has_effect { store_tree(checkout, shielded)? } else { change.tree.clone() };
         Ok(Self { tree, from_base, withheld, has_effect })
     }
 }

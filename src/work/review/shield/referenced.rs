@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::error::Result;
 use crate::base::path_names::{Names, fold_case};
-use crate::work::git::tree::Tree;
+use crate::work::git::entries::Tree;
 use crate::work::review::references::{Reference, references};
 
 /// The system gives up on a path after this many symbolic links.
