@@ -83,7 +83,7 @@ pub fn erase_unclaimed(path: &Path) -> Result<()> {
 
 pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()> {
     if let Some(repository) = repository
-        && let Some(record) = record_of(repository, path)
+        && let Some(record) = record_of(repository, path).or_else(|| half_deleted_record(repository, path))
     {
         let _turn = take_turn(repository);
         remove_all(&record).context(format_args!("delete {}", record.display()))?;
@@ -91,11 +91,21 @@ pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()>
     remove_all(path).context(format_args!("delete {}", path.display()))
 }
 
-pub(super) fn repository_of(worktree: &Path) -> Option<PathBuf> {
+/// A process that was killed while it deleted the record may have left it without the file that names its worktree. The
+/// worktree is deleted last, so its `.git` still names the record. An agent can write that, so no whole record counts.
+fn half_deleted_record(repository: &Path, worktree: &Path) -> Option<PathBuf> {
+    let record = repository.join("worktrees").join(named_record(worktree)?.file_name()?);
+    worktree_of(&record).is_none().then_some(record)
+}
+
+fn named_record(worktree: &Path) -> Option<PathBuf> {
     let link = fs::read_to_string(worktree.join(".git")).ok()?;
-    let record = worktree.join(link.strip_prefix("gitdir: ")?.trim_end_matches('\n'));
+    Some(worktree.join(link.strip_prefix("gitdir: ")?.trim_end_matches('\n')))
+}
+
+pub(super) fn repository_of(worktree: &Path) -> Option<PathBuf> {
     // The record is `REPOSITORY/worktrees/NAME`.
-    record.ancestors().nth(2)?.canonicalize().ok()
+    named_record(worktree)?.ancestors().nth(2)?.canonicalize().ok()
 }
 
 /// A record is the folder in which git keeps one linked worktree's HEAD and index.
