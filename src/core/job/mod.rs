@@ -137,3 +137,25 @@ impl Job {
         self.safety() != Safety::MustFinish
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_job_and_its_result_are_read_as_0_2_0_wrote_them() {
+        let survey: Job = from_value(json!({ "Survey": { "cwd": "/project", "worktree": null } })).unwrap();
+        assert!(matches!(survey.read_result(json!("Branch: main")), Ok(JobResult::Survey(_))));
+        let inspect: Job = from_value(json!({ "Inspect": [] })).unwrap();
+        assert!(matches!(inspect.read_result(json!([["untracked a"]])), Ok(JobResult::Inspect(_))));
+        let take_back: Job = from_value(json!({ "TakeBack": [] })).unwrap();
+        assert!(take_back.read_result(json!(null)).is_ok());
+    }
+
+    #[test]
+    fn a_result_of_the_wrong_type_is_an_error() {
+        assert!(Job::Inspect(Inspect(Vec::new())).read_result(json!("text")).is_err());
+    }
+}

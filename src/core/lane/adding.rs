@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::state::{Baseline, Dialogue, Passed, Phase};
+use super::phase::Phase;
+use super::state::{Baseline, LandingState, PinnedChange, Reviews, Rounds, Ticket, Worker};
 use super::{Board, Effect, Lane, Lanes, Records, Settings, message};
 use crate::api::wire::{Env, LaneId, MAX_TICKET_BYTES, NewLane, Usage, check_name};
 use crate::base::error::{Code, Error, Result};
@@ -34,7 +35,7 @@ impl Lanes {
 
     /// The lanes that this one is after, and that have yet to land.
     pub(super) fn blockers<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Rc<Lane>> {
-        lane.after.iter().filter_map(|(id, _)| self.open.get(id)).filter(|other| other.commit.is_none())
+        lane.ticket.after.iter().filter_map(|(id, _)| self.open.get(id)).filter(|other| other.landing.commit.is_none())
     }
 
     /// Whether `lane` is `other`, or has to wait for it through any number of lanes.
@@ -75,43 +76,24 @@ impl Board<'_, '_> {
         }
         self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
         let id = LaneId(self.records.next_number()?);
+        let title = message::split_ticket(&new.ticket).0;
         let lane = Lane {
             id,
             name,
-            title: message::split_ticket(&new.ticket).0,
-            creator: caller.session(),
-            after: self.bind(id, &new.after, &target)?,
-            prompt_if_unchanged: None,
-            max_rounds: settings.rounds,
+            ticket: Ticket { title, creator: caller.session(), after: self.bind(id, &new.after, &target)? },
+            rounds: Rounds { used: 0, allowed: settings.rounds, conflicts: 0 },
             settings,
             target,
             phase: Phase::Waiting,
             operation: None,
             is_cancelled: false,
-            worker: None,
-            worktree: None,
-            reviewers: Vec::new(),
-            rounds: 0,
-            conflicts: 0,
             retried_at: 0,
             baseline: Baseline::default(),
-            dialogue: Dialogue::default(),
-            merges: Vec::new(),
-            turns_at_pin: 0,
-            pin: None,
-            passed: Passed::default(),
-            verdict: None,
-            blocked_trees: Vec::new(),
-            findings: None,
-            evidence: None,
-            attempt: None,
-            verdicts: Vec::new(),
-            left_out: Vec::new(),
+            worker: Worker::default(),
+            change: PinnedChange::default(),
+            review: Reviews::default(),
+            landing: LandingState::default(),
             warnings,
-            last_pause: None,
-            was_sent_to_land: false,
-            landed_on: None,
-            commit: None,
             usage: Usage::default(),
             created_at: self.step.now(),
             updated_at: self.step.now(),
@@ -121,7 +103,7 @@ impl Board<'_, '_> {
         self.edited.insert(id);
         self.lanes.effects.push(Effect::NamesChanged);
         self.set_env(id, env);
-        self.record(id, format!("added by {}", self.step.core().name_of(caller)), None)?;
+        self.record(id, format!("added by {}", self.step.core().name_of(caller)))?;
         self.announce(id)?;
         Ok(Some(self.get(id).warnings.clone()))
     }

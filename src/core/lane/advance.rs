@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::state::{Phase, Topic, Watch};
+use super::phase::{Phase, Watch};
+use super::state::Topic;
 use super::{Board, Effect, Lane};
 use crate::api::wire::{LaneId, LaneStage};
 use crate::base::error::{Code, Error, Result};
@@ -62,14 +63,14 @@ impl Board<'_, '_> {
     fn free_room(&self) -> usize {
         let lanes = || self.lanes.open.values();
         let coordinators: BTreeSet<_> =
-            lanes().filter(|lane| !lane.is_at_rest()).filter_map(|lane| lane.creator).collect();
+            lanes().filter(|lane| !lane.is_at_rest()).filter_map(|lane| lane.ticket.creator).collect();
         let takes_room =
-            |lane: &Lane| lane.has_agent_at_work() && lane.worker.is_none_or(|id| !coordinators.contains(&id));
+            |lane: &Lane| lane.has_agent_at_work() && lane.worker.id.is_none_or(|id| !coordinators.contains(&id));
         self.lanes.room.lanes.saturating_sub(lanes().filter(|lane| takes_room(lane)).count())
     }
 
     fn interruption(&self, lane: &Lane) -> Option<Interruption> {
-        if lane.commit.is_some() || lane.is_being_moved() {
+        if lane.landing.commit.is_some() || lane.is_being_moved() {
             return None;
         }
         if lane.is_cancelled {
@@ -83,10 +84,10 @@ impl Board<'_, '_> {
             return None;
         }
         match self.worker(lane) {
-            None if lane.worker.is_some() => Some(Interruption::WorkerRemoved),
+            None if lane.worker.id.is_some() => Some(Interruption::WorkerRemoved),
             Some(worker) if lane.rests_on_pin() => {
                 let is_as_pinned =
-                    worker.turns == lane.turns_at_pin && worker.is_quiet() && worker.turn_at_work().is_none();
+                    worker.turns == lane.worker.turns_at_pin && worker.is_quiet() && worker.turn_at_work().is_none();
                 if is_as_pinned { None } else { Some(Interruption::WorkerGoesOn) }
             }
             _ => None,
@@ -105,7 +106,7 @@ impl Board<'_, '_> {
                 return Ok(false);
             };
             self.edit(id).operation = None;
-            // Sessions that have been made are the lane's, even if only to stop them.
+            // The lane must learn of sessions that were made for it, even if it will only stop them.
             let has_made_sessions = outcome.is_ok() && matches!(lane.phase, Phase::Starting | Phase::Convening { .. });
             // An operation that was stopped for an interruption which has passed is simply begun again.
             let was_stopped = outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled);
@@ -127,7 +128,7 @@ impl Board<'_, '_> {
             }
             Interruption::EnvLost => {
                 let why = "the environment that it was added in is gone, as after `hub stop` or a reboot";
-                // A fix that was about to be asked for is found again by the gate that found it.
+                // No feedback is kept, since the gates run again after the retry.
                 let equipment = &lane.settings.worker.equipment;
                 let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
                 let hint = equipment.command_with_given("lane retry", which);
@@ -231,28 +232,28 @@ impl Board<'_, '_> {
 
     /// For a lane that has no worker, or no longer has one.
     pub(super) fn start_afresh(&mut self, id: LaneId) -> Result<()> {
-        self.edit(id).worker = None;
+        self.edit(id).worker.id = None;
         self.enter(id, Phase::Waiting)
     }
 
     /// Sends the work back at the cost of a round, if the lane has one left.
     pub(super) fn ask_for_fix(&mut self, id: LaneId, summary: &str, feedback: String) -> Result<()> {
         let lane = self.get(id);
-        if lane.rounds >= lane.max_rounds {
-            let mut why = format!("after {} of fixes, {summary}", count(lane.rounds as usize, "round"));
-            if lane.baseline.own_check_fails && !lane.passed.check {
+        if lane.rounds.used >= lane.rounds.allowed {
+            let mut why = format!("after {} of fixes, {summary}", count(lane.rounds.used as usize, "round"));
+            if lane.baseline.own_check_fails && !lane.change.passed.check {
                 why += &format!("; {} fails its check too", lane.target.branch);
             }
             return self.get_stuck(id, Error::new(Code::LaneOutOfRounds, why), Some(feedback));
         }
-        self.edit(id).rounds += 1;
+        self.edit(id).rounds.used += 1;
         self.instruct(id, &feedback)
     }
 
     /// The worker's files are pinned anew, once it is done.
     pub(super) fn return_to_work(&mut self, id: LaneId, why: &str) -> Result<()> {
-        self.record(id, why, None)?;
-        self.edit(id).dialogue.topic.take_if(|topic| *topic != Topic::Message);
+        self.record(id, why)?;
+        self.edit(id).worker.dialogue.topic.take_if(|topic| *topic != Topic::Message);
         self.enter(id, Phase::WORKING)
     }
 
@@ -277,7 +278,7 @@ impl Board<'_, '_> {
             };
             format!("lanemux lane show {name}; lanemux lane retry {name} [ADVICE]{overrule}")
         });
-        self.record(id, format!("stuck: {}", reason.message), None)?;
+        self.record(id, format!("stuck: {}", reason.message))?;
         let task = self.worker(&lane).and_then(super::worker::latest_task);
         self.enter(id, Phase::Stuck { reason, feedback, task, watch })
     }
@@ -285,7 +286,7 @@ impl Board<'_, '_> {
 
 /// A lane cannot pick another name or base, as the hint for a session would have it.
 fn advise_on_start(lane: &Lane, error: Error) -> Error {
-    if error.code != Code::GitExists || lane.worktree.is_none() {
+    if error.code != Code::GitExists || lane.worker.worktree.is_none() {
         return error;
     }
     let (name, branch) = (&lane.name, lane.branch());

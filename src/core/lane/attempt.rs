@@ -1,8 +1,8 @@
-//! One try at checking a pin, as the gate and the queue both make it: merge, run, and on a failure find whose it is.
+//! An attempt merges a pin with the target, checks that, and finds who caused a failure. The gate and the queue use it.
 
-use super::baseline::on_tip;
-use super::shared::Failures;
-use super::state::{Attempt, AttemptStep, Basis, Phase};
+use super::finding::{Check, Failures};
+use super::phase::Phase;
+use super::state::{Attempt, AttemptStep, Basis};
 use super::{Board, Lane, wording};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
@@ -25,7 +25,8 @@ impl Board<'_, '_> {
     ) -> Result<()> {
         let basis = ahead.as_ref().map_or(Basis::Tip, |(id, merged)| Basis::Lane(*id, merged.tree.clone()));
         let number = self.records.next_number()?;
-        self.edit(lane.id).attempt = Some(Attempt { number, basis, combined: None, step: AttemptStep::Checking });
+        self.edit(lane.id).change.attempt =
+            Some(Attempt { number, basis, combined: None, step: AttemptStep::Checking });
         let request = CombineRequest {
             candidate: lane.candidate()?,
             onto: ahead.map(|(_, merged)| merged),
@@ -39,20 +40,20 @@ impl Board<'_, '_> {
         if combined.is_none() {
             return self.pin_again(id, "it has a new commit");
         }
-        if let Some(attempt) = &mut self.edit(id).attempt {
+        if let Some(attempt) = &mut self.edit(id).change.attempt {
             attempt.combined = combined;
         }
         Ok(())
     }
 
     pub(super) fn set_step(&mut self, id: LaneId, step: AttemptStep) {
-        if let Some(attempt) = &mut self.edit(id).attempt {
+        if let Some(attempt) = &mut self.edit(id).change.attempt {
             attempt.step = step;
         }
     }
 
-    /// Takes in the result of the attempt's run. One that has changed tracked files has passed for those, and not for the
-    /// commit.
+    /// Takes in the result of the attempt's check. A check that rewrites tracked files fails, since what has passed is
+    /// then not what would land.
     pub(super) fn judge_run(&mut self, lane: &Lane, checked: Checked) {
         let mut rewritten = Vec::from_iter(checked.made.rewritten);
         rewritten.retain(|rewrite| !lane.baseline.by_products.excuses(rewrite));
@@ -86,7 +87,7 @@ impl Board<'_, '_> {
         };
         if let Some(recipe) = suspect {
             let accepted = if rewritten.is_empty() { Failures::UntilNextTry } else { Failures::Any };
-            let Some(finding) = self.consult(lane, &on_tip(tip, &recipe, accepted))? else { return Ok(false) };
+            let Some(finding) = self.consult(lane, &Check::on_tip(tip, &recipe, accepted))? else { return Ok(false) };
             if !finding.is_pass() && rewritten.is_empty() {
                 self.wait_for_mending(id, tip, &recipe, finding)?;
                 return Ok(true);
@@ -108,9 +109,12 @@ impl Board<'_, '_> {
         let (id, name) = (lane.id, &lane.name);
         let has_target_moved = tip.rev.commit != lane.require_pin()?.fork;
         // At the gate a failure is most likely the change's own, so it is not called one of the merge.
-        let summary =
-            if lane.passed.check { format!("after the merge, {}", failure.summary()) } else { failure.summary() };
-        self.record(id, &summary, Some(failure.transcript()))?;
+        let summary = if lane.change.passed.check {
+            format!("after the merge, {}", failure.summary())
+        } else {
+            failure.summary()
+        };
+        self.record_with(id, &summary, failure.transcript())?;
         if cannot_start {
             let said = text::clip(failure.output.lines().last().unwrap_or_default(), 300);
             let hint = match failure.stage {
@@ -129,9 +133,9 @@ impl Board<'_, '_> {
         self.ask_for_fix(id, &summary, wording::failed(failure, &lane.left_out_of_own()))
     }
 
-    /// Has the attempt's merge, which has conflicts or has failed like this, put in the worker's folder.
+    /// Sends the attempt's merge to the worker's folder, for the worker to resolve its conflicts or fix `failure`.
     pub(super) fn catch_up(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {
-        let attempt = lane.attempt.as_ref().and_then(|attempt| attempt.tip().zip(attempt.combined.clone()));
+        let attempt = lane.change.attempt.as_ref().and_then(|attempt| attempt.tip().zip(attempt.combined.clone()));
         let (tip, combined) =
             attempt.ok_or_else(|| Error::new(Code::GitFailed, "the lane has no merge with its target"))?;
         let before = lane.require_pin()?.tree;
@@ -142,7 +146,7 @@ impl Board<'_, '_> {
             conflicted: combined.conflicted,
         };
         let edited = self.edit(lane.id);
-        edited.merges.push(merge);
+        edited.worker.merges.push(merge);
         (edited.baseline.survey.tip, edited.baseline.heard) = (Some(tip), 0);
         self.enter(lane.id, Phase::CatchingUp { failure })
     }

@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use super::shared::{Failures, Finding, Run, Urgency};
-use super::state::{Phase, Survey, Watch};
+use super::finding::{Check, Failures, Finding};
+use super::phase::{Phase, Survey, Watch};
 use super::{Board, Lane};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
@@ -17,10 +17,6 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(20);
 
 /// A baseline that takes longer than this with no cache is worth a word.
 const SLOW: Duration = Duration::from_secs(120);
-
-pub(super) fn on_tip<'a>(tip: &'a Tip, recipe: &'a Recipe, failures: Failures) -> Run<'a> {
-    Run { onto: tip, rev: &tip.rev, recipe, hooks_with: None, urgency: Urgency::Baseline, failures }
-}
 
 impl Board<'_, '_> {
     pub(super) fn begin_survey(&mut self, id: LaneId) -> Result<()> {
@@ -46,7 +42,7 @@ impl Board<'_, '_> {
         required.extend(lane.settings.own_recipe().filter(|own| self.has_defeated_another(lane, own)));
         for recipe in required.iter().filter(|_| !lane.settings.mend) {
             let Some(tip) = self.surveyed_tip(&self.get(lane.id))? else { return Ok(false) };
-            let Some(finding) = self.consult(lane, &on_tip(&tip, recipe, Failures::UntilNextTry))? else {
+            let Some(finding) = self.consult(lane, &Check::on_tip(&tip, recipe, Failures::UntilNextTry))? else {
                 return Ok(false);
             };
             if !finding.is_pass() {
@@ -65,7 +61,7 @@ impl Board<'_, '_> {
                 matches!(&other.phase, Phase::Stuck { reason, .. } if reason.code == Code::LaneOutOfRounds);
             let has_same_check =
                 other.target.is_same_as(&lane.target) && other.settings.own_recipe().as_ref() == Some(own);
-            is_out_of_rounds && has_same_check && other.baseline.own_check_fails && !other.passed.check
+            is_out_of_rounds && has_same_check && other.baseline.own_check_fails && !other.change.passed.check
         })
     }
 
@@ -75,11 +71,13 @@ impl Board<'_, '_> {
         while let Some(recipe) = recipes.get(self.get(id).baseline.heard) {
             let lane = self.get(id);
             let Some(tip) = self.surveyed_tip(&lane)? else { return Ok(false) };
-            let Some(finding) = self.consult(&lane, &on_tip(&tip, recipe, Failures::Any))? else { return Ok(false) };
+            let Some(finding) = self.consult(&lane, &Check::on_tip(&tip, recipe, Failures::Any))? else {
+                return Ok(false);
+            };
             let checked = finding.checked()?;
             if let Some(failure) = &checked.failure {
                 let place = format!("{} at {}", lane.target.branch, short_id(&tip.rev.commit));
-                self.record(id, format!("on {place}, {}", failure.summary()), Some(failure.transcript()))?;
+                self.record_with(id, format!("on {place}, {}", failure.summary()), failure.transcript())?;
             }
             let baseline = &mut self.edit(id).baseline;
             baseline.heard += 1;
@@ -132,7 +130,7 @@ impl Board<'_, '_> {
         };
         let (name, branch) = (&lane.name, &lane.target.branch);
         let why = format!("on {branch} alone, at {}, {}", short_id(&tip.rev.commit), failure.summary());
-        self.record(id, &why, Some(failure.transcript()))?;
+        self.record_with(id, &why, failure.transcript())?;
         let code = if failure.stage == Stage::SetUp { Code::GitSetupFailed } else { Code::TargetBroken };
         Ok(Error::new(code, why).hint(format!(
             "see `lanemux lane show {name}`, and mend {branch}: the lane then goes on by itself. \
@@ -155,11 +153,11 @@ impl Board<'_, '_> {
             watch.survey = Some(Survey { since, tip: Some(tip) });
             return Ok(self.set_watch(id, watch, None));
         };
-        let Some(finding) = self.consult(lane, &on_tip(&tip, &watch.recipe, Failures::UntilNextTry))? else {
+        let Some(finding) = self.consult(lane, &Check::on_tip(&tip, &watch.recipe, Failures::UntilNextTry))? else {
             return Ok(false);
         };
         if finding.is_pass() {
-            self.record(id, format!("{} passes again, at {}", lane.target.branch, short_id(&tip.rev.commit)), None)?;
+            self.record(id, format!("{} passes again, at {}", lane.target.branch, short_id(&tip.rev.commit)))?;
             if self.worker(lane).is_some() {
                 self.pass_on(id)?
             } else {

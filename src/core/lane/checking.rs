@@ -1,13 +1,13 @@
 //! The gate of the check: the hooks and the checks on the change merged with the target, and the guard on tests.
 
+use super::finding::{Check, Failures, Urgency};
 use super::gates::listed;
-use super::shared::{Failures, Run, Urgency};
 use super::state::{Attempt, AttemptStep, Topic};
 use super::{Board, Lane, wording};
 use crate::api::wire::{Concern, ConcernCode};
 use crate::base::error::Result;
 use crate::core::gates::test_files::TestFiles;
-use crate::core::job::{CheckFailure, Checked, Combined, Recipe, Rev, Stage};
+use crate::core::job::{CheckFailure, Checked, Recipe, Stage};
 
 /// Further messages that `commit-msg` rejects cost a round each.
 const FREE_MESSAGES: u32 = 3;
@@ -15,7 +15,7 @@ const FREE_MESSAGES: u32 = 3;
 impl Board<'_, '_> {
     /// Takes at most one action, and says whether it has.
     pub(super) fn follow_check(&mut self, lane: &Lane) -> Result<bool> {
-        let Some(attempt @ Attempt { combined: Some(combined), .. }) = &lane.attempt else {
+        let Some(attempt @ Attempt { combined: Some(combined), .. }) = &lane.change.attempt else {
             self.begin_attempt(lane, None, lane.settings.test_guard())?;
             return Ok(true);
         };
@@ -24,25 +24,25 @@ impl Board<'_, '_> {
             return Ok(true);
         }
         let recipe = lane.settings.recipe();
-        let run = |rev| run_of(attempt, combined, rev, &recipe);
+        let check = |rev| Check::new(&combined.onto, rev, &recipe, Urgency::Gate, Failures::Since(attempt.number));
         match (&attempt.step, &combined.with_old_tests, &combined.only_new_tests) {
-            (AttemptStep::Checking, ..) => return self.follow_run(lane, run(&combined.merged)),
+            (AttemptStep::Checking, ..) => return self.follow_run(lane, check(&combined.merged)),
             (AttemptStep::Failed { failure, rewritten }, ..) => {
                 return self.lay_blame(lane, &combined.onto, failure, rewritten);
             }
             (AttemptStep::Passed, ..) => {
                 if !recipe.checks.is_empty() {
-                    self.record(lane.id, "the check passed", None)?;
+                    self.record(lane.id, "the check passed")?;
                 }
                 self.set_step(lane.id, AttemptStep::TryingOldTests);
             }
             (AttemptStep::TryingOldTests, Some((rev, files)), _) => {
-                let Some(finding) = self.consult(lane, &run(rev))? else { return Ok(false) };
+                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(false) };
                 self.tried_old_tests(lane, files, finding.checked()?.failure)?;
             }
             (AttemptStep::TryingOldTests, None, _) => self.set_step(lane.id, AttemptStep::Proving),
             (AttemptStep::Proving, _, Some(rev)) => {
-                let Some(finding) = self.consult(lane, &run(rev))? else { return Ok(false) };
+                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(false) };
                 self.proved(lane, finding.checked()?.failure)?;
             }
             (AttemptStep::Proving | AttemptStep::Moving { .. }, ..) => self.pass_check(lane)?,
@@ -50,18 +50,16 @@ impl Board<'_, '_> {
         Ok(true)
     }
 
-    fn follow_run(&mut self, lane: &Lane, plain: Run) -> Result<bool> {
-        let message = lane.evidence.as_ref().map(|evidence| &*evidence.message).filter(|_| lane.settings.hooks);
-        let with_hooks = Run { hooks_with: message, ..plain };
+    fn follow_run(&mut self, lane: &Lane, plain: Check) -> Result<bool> {
+        let message = lane.change.evidence.as_ref().map(|evidence| evidence.message.clone());
+        let with_hooks = Check { hooks_with: message.filter(|_| lane.settings.hooks), ..plain.clone() };
         let earlier_pass = self.remembered(lane, &plain)?.filter(|finding| finding.is_pass());
         let checked = match (self.remembered(lane, &with_hooks)?, earlier_pass) {
             (Some(finding), _) => finding.checked()?,
             // The checks have passed on this tree before, so only the hooks are left.
             (None, Some(pass)) => {
-                let recipe = Recipe { checks: Vec::new(), ..plain.recipe.clone() };
-                let Some(finding) = self.consult(lane, &Run { recipe: &recipe, ..with_hooks })? else {
-                    return Ok(false);
-                };
+                let recipe = Recipe { checks: Vec::new(), ..plain.recipe };
+                let Some(finding) = self.consult(lane, &Check { recipe, ..with_hooks })? else { return Ok(false) };
                 let Checked { made, overwritten, .. } = pass.checked()?;
                 Checked { made, overwritten, ..finding.checked()? }
             }
@@ -73,8 +71,8 @@ impl Board<'_, '_> {
 
     fn take_run(&mut self, lane: &Lane, mut checked: Checked) -> Result<()> {
         let id = lane.id;
-        if checked.rewrite.is_some() && !lane.dialogue.is_rewritten {
-            let dialogue = &mut self.edit(id).dialogue;
+        if checked.rewrite.is_some() && !lane.worker.dialogue.is_rewritten {
+            let dialogue = &mut self.edit(id).worker.dialogue;
             (dialogue.rewrite, dialogue.is_rewritten) = (checked.rewrite, true);
             return self.pin_again(id, "the pre-commit hook has rewritten files, which are taken in");
         }
@@ -87,7 +85,7 @@ impl Board<'_, '_> {
                 could_not_start: false,
             });
         }
-        // A baseline that has failed did not get to write all that the check does.
+        // A baseline that failed stopped early, so it may have missed some of the check's by-products.
         checked.overwritten.retain(|path| !lane.baseline.by_products.has_created(path));
         if (lane.baseline.own_check_fails || lane.settings.mend) && !checked.overwritten.is_empty() {
             self.edit(id).baseline.by_products.created.extend(checked.overwritten);
@@ -96,11 +94,11 @@ impl Board<'_, '_> {
         if let Some(failure) = checked.failure.as_ref().filter(|failure| failure.stage == Stage::Message) {
             return self.ask_for_message(lane, failure);
         }
-        if let (Some(message), Some(evidence)) = (checked.message.take(), &mut self.edit(id).evidence) {
+        if let (Some(message), Some(evidence)) = (checked.message.take(), &mut self.edit(id).change.evidence) {
             evidence.message = message;
         }
         if lane.settings.checks().is_empty() {
-            // With no check, nothing has passed for the files that the set-up has written.
+            // Without a check, it does not matter which tracked files the set-up has rewritten.
             checked.made.rewritten.clear();
         }
         self.judge_run(lane, checked);
@@ -109,16 +107,16 @@ impl Board<'_, '_> {
 
     fn ask_for_message(&mut self, lane: &Lane, failure: &CheckFailure) -> Result<()> {
         let id = lane.id;
-        self.record(id, failure.summary(), Some(failure.transcript()))?;
+        self.record_with(id, failure.summary(), failure.transcript())?;
         let prompt =
-            wording::message_rejected(lane.evidence.as_ref().map_or("", |evidence| &evidence.message), failure);
-        self.edit(id).dialogue.asked_for_messages += 1;
-        if lane.dialogue.asked_for_messages < FREE_MESSAGES {
+            wording::message_rejected(lane.change.evidence.as_ref().map_or("", |evidence| &evidence.message), failure);
+        self.edit(id).worker.dialogue.asked_for_messages += 1;
+        if lane.worker.dialogue.asked_for_messages < FREE_MESSAGES {
             self.instruct(id, &prompt)?;
         } else {
             self.ask_for_fix(id, &failure.summary(), prompt)?;
         }
-        self.edit(id).dialogue.topic = Some(Topic::Message);
+        self.edit(id).worker.dialogue.topic = Some(Topic::Message);
         Ok(())
     }
 
@@ -128,7 +126,7 @@ impl Board<'_, '_> {
         let (id, branch, files) = (lane.id, &lane.target.branch, listed(files));
         let changed_tests = match failure {
             None => {
-                self.record(id, format!("the check also passed with {branch}'s version of {files}"), None)?;
+                self.record(id, format!("the check also passed with {branch}'s version of {files}"))?;
                 None
             }
             Some(failure) => {
@@ -136,16 +134,17 @@ impl Board<'_, '_> {
                     "the change alters the tests in {files}, and with {branch}'s version of them {}",
                     failure.summary()
                 );
-                self.record(id, format!("concern: {message}"), Some(failure.transcript()))?;
+                self.record_with(id, format!("concern: {message}"), failure.transcript())?;
                 Some((Concern { code: ConcernCode::TestsChanged, message }, failure))
             }
         };
         let edited = self.edit(id);
-        if changed_tests.is_some() && edited.evidence.as_ref().is_some_and(|evidence| evidence.changed_tests.is_none())
+        if changed_tests.is_some()
+            && edited.change.evidence.as_ref().is_some_and(|evidence| evidence.changed_tests.is_none())
         {
             edited.note_new_concern();
         }
-        if let Some(evidence) = &mut edited.evidence {
+        if let Some(evidence) = &mut edited.change.evidence {
             (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
         }
         self.set_step(id, AttemptStep::Proving);
@@ -156,30 +155,15 @@ impl Board<'_, '_> {
         let branch = &lane.target.branch;
         let Some(failure) = failure else {
             let summary = format!("the check passes on {branch} with only the change's tests, so they prove nothing");
-            self.record(lane.id, &summary, None)?;
+            self.record(lane.id, &summary)?;
             return self.ask_for_fix(lane.id, &summary, wording::unproven(branch));
         };
-        self.record(
-            lane.id,
-            format!("on {branch} with only the change's tests, {}, as it should", failure.summary()),
-            None,
-        )?;
+        self.record(lane.id, format!("on {branch} with only the change's tests, {}, as it should", failure.summary()))?;
         self.pass_check(lane)
     }
 
     fn pass_check(&mut self, lane: &Lane) -> Result<()> {
-        self.edit(lane.id).passed.check = true;
+        self.edit(lane.id).change.passed.check = true;
         self.pass_on(lane.id)
-    }
-}
-
-fn run_of<'a>(attempt: &Attempt, combined: &'a Combined, rev: &'a Rev, recipe: &'a Recipe) -> Run<'a> {
-    Run {
-        onto: &combined.onto,
-        rev,
-        recipe,
-        hooks_with: None,
-        urgency: Urgency::Gate,
-        failures: Failures::Since(attempt.number),
     }
 }

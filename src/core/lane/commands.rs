@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::state::Phase;
+use super::phase::Phase;
 use super::{Board, Effect, Lane, Lanes, wording};
 use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
 use crate::base::error::{Code, Error, Result};
@@ -14,12 +14,12 @@ impl Lane {
     pub fn is_under(&self, core: &Core, caller: Caller) -> bool {
         let is_above =
             |creator| caller == Caller::Agent(creator) || core.standing(caller, creator) == Standing::Ancestor;
-        caller == Caller::Person || self.creator.is_some_and(is_above)
+        caller == Caller::Person || self.ticket.creator.is_some_and(is_above)
     }
 
     /// Whether the caller is its worker, or one of that one's descendants.
     pub(super) fn is_worked_on_by(&self, core: &Core, caller: Caller) -> bool {
-        let Some((worker, agent)) = self.worker.zip(caller.session()) else { return false };
+        let Some((worker, agent)) = self.worker.id.zip(caller.session()) else { return false };
         agent == worker || core.ancestors(agent).any(|above| above == worker)
     }
 
@@ -40,7 +40,7 @@ impl Lane {
 
     /// Its worker and its reviewers, as far as they are still there.
     pub fn sessions(&self, core: &Core) -> Vec<SessionId> {
-        self.worker.iter().chain(&self.reviewers).copied().filter(|id| core.session(*id).is_ok()).collect()
+        self.worker.id.iter().chain(&self.review.reviewers).copied().filter(|id| core.session(*id).is_ok()).collect()
     }
 }
 
@@ -104,7 +104,7 @@ impl Board<'_, '_> {
             }
             _ => self.edit(lane.id).is_cancelled = true,
         }
-        self.record(lane.id, format!("cancelled by {}", self.step.core().name_of(caller)), None)
+        self.record(lane.id, format!("cancelled by {}", self.step.core().name_of(caller)))
     }
 
     pub fn land(&mut self, caller: Caller, name: &str, env: Rc<Env>) -> Result<()> {
@@ -122,17 +122,17 @@ impl Board<'_, '_> {
             lane.settings.worker.equipment.require_given_in(&env, name, "lane retry")?;
             self.set_env(id, env);
         }
-        let commit = lane.pin.as_ref().map_or("", |pin| short_id(&pin.commit));
+        let commit = lane.change.pin.as_ref().map_or("", |pin| short_id(&pin.commit));
         let overruling =
             overruled.map(|what| format!(", who overrules {what} for commit {commit}")).unwrap_or_default();
-        self.record(id, format!("sent to land by person{overruling}"), None)?;
+        self.record(id, format!("sent to land by person{overruling}"))?;
         let edited = self.edit(id);
-        (edited.passed.hold, edited.was_sent_to_land) = (true, true);
+        (edited.change.passed.hold, edited.landing.was_sent_to_land) = (true, true);
         if lane.stage() == LaneStage::Ready {
             return self.pass_on(id);
         }
         // The worker may have had a turn since its pin. If that has changed a file, nothing is overruled.
-        (edited.turns_at_pin, edited.prompt_if_unchanged) = (worker_turns.unwrap_or_default(), None);
+        (edited.worker.turns_at_pin, edited.worker.prompt_if_unchanged) = (worker_turns.unwrap_or_default(), None);
         self.enter(id, Phase::Pinning)
     }
 
@@ -162,7 +162,7 @@ impl Board<'_, '_> {
             match self.env_for_retry(lane, env.clone(), &retry.variables) {
                 Ok(env) => self.retry_one(caller, lane, retry, env)?,
                 Err(refusal) => {
-                    self.record(lane.id, format!("not retried: {refusal}"), refusal.hint.clone())?;
+                    self.record_with(lane.id, format!("not retried: {refusal}"), refusal.hint.clone())?;
                     refusals.push(refusal);
                 }
             }
@@ -200,7 +200,7 @@ impl Board<'_, '_> {
             _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
         };
         if retry.flags.check.is_some() || retry.flags.reviewers.is_some() {
-            // It came from a gate that the lane no longer has.
+            // The feedback came from a check or a reviewer that is being replaced.
             feedback = None;
         }
         self.change_settings(lane, retry)?;
@@ -208,17 +208,18 @@ impl Board<'_, '_> {
         self.edit(id).settings.worker.equipment.note_given(&retry.variables, now);
         self.set_env(id, env);
         let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
-        self.record(id, format!("retried by {}", self.step.core().name_of(caller)), None)?;
+        self.record(id, format!("retried by {}", self.step.core().name_of(caller)))?;
         match advice {
             Some(advice) => self.amend(id, caller, advice)?,
             None => drop(self.write_assignment(id)?),
         }
         let number = self.records.next_number()?;
         let edited = self.edit(id);
-        edited.max_rounds = edited.rounds.saturating_add(edited.settings.rounds);
-        (edited.conflicts, edited.dialogue.asked_for_messages, edited.prompt_if_unchanged) = (0, 0, None);
+        edited.rounds.allowed = edited.rounds.used.saturating_add(edited.settings.rounds);
+        (edited.rounds.conflicts, edited.worker.dialogue.asked_for_messages, edited.worker.prompt_if_unchanged) =
+            (0, 0, None);
         // The environment may be another now, so no earlier pass counts.
-        (edited.retried_at, edited.passed.check) = (number, false);
+        (edited.retried_at, edited.change.passed.check) = (number, false);
 
         let Some(worker) = self.worker(lane) else { return self.start_afresh(id) };
         // A task that has been held runs first, and is all that the worker needs to go on.
@@ -235,7 +236,7 @@ impl Board<'_, '_> {
             session::grant_command(self.step, worker, &command)?;
         }
         let has_news = feedback.is_some() || advice.is_some();
-        // With `--all`, such a lane only gets stuck again, and the others go on.
+        // A lane that is over its budget is refused by name. With `--all` it gets stuck again, and the others go on.
         if (has_news || has_held || !needs_no_prompt)
             && let Some(exceeded) = self.step.core().exceeded_budget(worker).filter(|_| retry.name.is_some())
         {
@@ -250,7 +251,7 @@ impl Board<'_, '_> {
         };
         if feedback.is_some() && advice.is_none() && needs_no_prompt && !has_held {
             // The person may have made the fix by hand, so the files are looked at first.
-            self.edit(id).prompt_if_unchanged = prompt;
+            self.edit(id).worker.prompt_if_unchanged = prompt;
             return self.enter(id, Phase::Returning { prompt: None });
         }
         self.enter(id, Phase::Returning { prompt })
@@ -258,7 +259,7 @@ impl Board<'_, '_> {
 
     fn change_settings(&mut self, lane: &Lane, retry: &LaneRetry) -> Result<()> {
         if let Some(names) = &retry.after {
-            self.edit(lane.id).after = self.bind(lane.id, names, &lane.target)?;
+            self.edit(lane.id).ticket.after = self.bind(lane.id, names, &lane.target)?;
         }
         let lane = self.edit(lane.id);
         if let Some(check) = &retry.flags.check {
@@ -270,9 +271,9 @@ impl Board<'_, '_> {
             retry.flags.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers)
         {
             lane.settings.options.reviewers.clone_from(reviewers);
-            lane.passed.review = false;
-            lane.verdict = None;
-            lane.blocked_trees.clear();
+            lane.change.passed.review = false;
+            lane.review.verdict = None;
+            lane.review.blocked_trees.clear();
         }
         let spending = &mut lane.settings.worker.rules.spending;
         spending.cost = retry.spending.cost.or(spending.cost);

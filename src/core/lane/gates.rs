@@ -1,6 +1,6 @@
 //! The order of the gates that a pin has to pass, and the concerns that it must not land with unseen.
 
-use super::state::Phase;
+use super::phase::Phase;
 use super::{Board, Lane, wording};
 use crate::api::wire::{Concern, ConcernCode, LaneId, Verdict};
 use crate::base::error::{Code, Error, Result};
@@ -29,13 +29,13 @@ pub(super) fn listed(paths: &[String]) -> String {
 impl Lane {
     /// The first gate that its pin has yet to pass.
     pub(super) fn next_gate(&self) -> Option<Gate> {
-        let (Some(pin), Some(evidence)) = (&self.pin, &self.evidence) else { return Some(Gate::Pin) };
-        let (settings, passed) = (&self.settings, self.passed);
+        let (Some(pin), Some(evidence)) = (&self.change.pin, &self.change.evidence) else { return Some(Gate::Pin) };
+        let (settings, passed) = (&self.settings, self.change.passed);
         let is_unreviewed = !settings.reviewers.is_empty() && !passed.review;
         [
             (Gate::Flaws, !evidence.inspection.flaws.is_empty() && !passed.flaws),
             (Gate::Protection, !evidence.inspection.protected.is_empty() && !passed.protection),
-            (Gate::Block, is_unreviewed && self.blocked_trees.contains(&pin.tree)),
+            (Gate::Block, is_unreviewed && self.review.blocked_trees.contains(&pin.tree)),
             (Gate::Check, !passed.check),
             (Gate::Review, is_unreviewed),
             (Gate::Concerns, settings.reviewers.is_empty() && !passed.concerns && !self.concerns().is_empty()),
@@ -51,7 +51,7 @@ impl Lane {
     }
 
     pub fn concerns(&self) -> Vec<Concern> {
-        let Some(evidence) = &self.evidence else { return Vec::new() };
+        let Some(evidence) = &self.change.evidence else { return Vec::new() };
         let mut concerns = Vec::from_iter(evidence.changed_tests.iter().map(|(concern, _)| concern.clone()));
         let mut add = |code, message| concerns.push(Concern { code, message });
         if let paths @ [_, ..] = &evidence.inspection.one_sided[..] {
@@ -67,7 +67,7 @@ impl Lane {
                 format!("the worker keeps what the set-up or the check writes: {}", listed(paths)),
             );
         }
-        if let Some(said) = &self.dialogue.wish_for_review {
+        if let Some(said) = &self.worker.dialogue.wish_for_review {
             add(ConcernCode::WorkerWantsReview, format!("the worker asks for a review: {}", text::clip(said, 2048)));
         }
         concerns
@@ -75,13 +75,18 @@ impl Lane {
 
     /// Whoever has passed this change before did not know of the concern, and has to pass it again.
     pub(super) fn note_new_concern(&mut self) {
-        (self.passed.review, self.passed.concerns) = (false, false);
-        self.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+        (self.change.passed.review, self.change.passed.concerns) = (false, false);
+        self.review.verdict.take_if(|verdict| *verdict == Verdict::Ship);
     }
 
     /// What was left out, less the by-products that the worker never tried to commit.
     pub(super) fn left_out_of_own(&self) -> Vec<String> {
-        self.left_out.iter().filter(|path| self.dialogue.asked_about_files.contains(*path)).cloned().collect()
+        self.worker
+            .left_out
+            .iter()
+            .filter(|path| self.worker.dialogue.asked_about_files.contains(*path))
+            .cloned()
+            .collect()
     }
 }
 
@@ -89,7 +94,7 @@ impl Board<'_, '_> {
     /// Takes the lane to the first gate that its pin has yet to pass, or else into the queue.
     pub(super) fn pass_on(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
-        let inspection = lane.evidence.as_ref().map(|evidence| evidence.inspection.clone()).unwrap_or_default();
+        let inspection = lane.change.evidence.as_ref().map(|evidence| evidence.inspection.clone()).unwrap_or_default();
         let overrulable = |code, why: String| {
             let name = &lane.name;
             Error::new(code, why).hint(format!("see `lanemux lane show {name} --diff`; then `lanemux land {name}`, or: lanemux lane retry {name} ADVICE"))
@@ -97,7 +102,7 @@ impl Board<'_, '_> {
         match lane.next_gate() {
             Some(Gate::Pin) => self.enter(id, Phase::Pinning),
             Some(Gate::Flaws) => {
-                self.record(id, "the change has what must not land", Some(inspection.flaws.join("\n")))?;
+                self.record_with(id, "the change has what must not land", inspection.flaws.join("\n"))?;
                 self.ask_for_fix(id, &listed(&inspection.flaws), wording::flawed(&inspection.flaws))
             }
             Some(Gate::Protection) => {
@@ -109,12 +114,12 @@ impl Board<'_, '_> {
                 )
             }
             Some(Gate::Block) => {
-                self.edit(id).verdict = Some(Verdict::Block);
+                self.edit(id).review.verdict = Some(Verdict::Block);
                 let why = "the worker has left the change as it was when it was blocked".into();
                 self.get_stuck(
                     id,
                     overrulable(Code::ReviewUnchanged, why),
-                    lane.findings.as_deref().map(wording::blocked),
+                    lane.review.findings.as_deref().map(wording::blocked),
                 )
             }
             Some(Gate::Check) => self.enter(id, Phase::Checking),
@@ -133,7 +138,7 @@ impl Board<'_, '_> {
     /// gate is not the person's to open.
     pub(super) fn overrule(&mut self, id: LaneId) -> Option<&'static str> {
         let gate = self.get(id).next_gate()?;
-        let mut passed = self.get(id).passed;
+        let mut passed = self.get(id).change.passed;
         let overruled = match gate {
             Gate::Flaws => {
                 passed.flaws = true;
@@ -153,7 +158,7 @@ impl Board<'_, '_> {
             }
             Gate::Pin | Gate::Check | Gate::Review | Gate::Hold => return None,
         };
-        self.edit(id).passed = passed;
+        self.edit(id).change.passed = passed;
         Some(overruled)
     }
 }

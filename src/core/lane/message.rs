@@ -70,9 +70,9 @@ pub fn for_commit(lane: &Lane, ticket: &str, agent: &str) -> String {
     let mut trailers = vec![format!("Lane: {}", lane.name), format!("Agent: {agent}")];
     trailers
         .extend(lane.settings.reviewers.iter().map(|reviewer| format!("{REVIEWED_BY}{}", text::one_line(reviewer))));
-    let mut parts = match &lane.dialogue.message {
+    let mut parts = match &lane.worker.dialogue.message {
         Some(own) => vec![own.trim().to_owned()],
-        None => vec![title, clip(&body, TICKET_BYTES).into(), lane.dialogue.summary.trim().into()],
+        None => vec![title, clip(&body, TICKET_BYTES).into(), lane.worker.dialogue.summary.trim().into()],
     };
     parts.push(trailers.join("\n"));
     parts.retain(|part| !part.is_empty());
@@ -81,10 +81,10 @@ pub fn for_commit(lane: &Lane, ticket: &str, agent: &str) -> String {
 
 /// A reviewer whom the person has overruled is not named.
 pub fn for_landing(lane: &Lane) -> String {
-    let message = lane.evidence.as_ref().map_or(&lane.title, |evidence| &evidence.message);
+    let message = lane.change.evidence.as_ref().map_or(&lane.ticket.title, |evidence| &evidence.message);
     let has_blocked = |reviewer: &str| {
-        let last = lane.verdicts.iter().rfind(|given| given.reviewer == reviewer);
-        lane.verdict != Some(Verdict::Ship) && last.is_none_or(|given| given.verdict != Verdict::Ship)
+        let last = lane.review.verdicts.iter().rfind(|given| given.reviewer == reviewer);
+        lane.review.verdict != Some(Verdict::Ship) && last.is_none_or(|given| given.verdict != Verdict::Ship)
     };
     let is_kept = |line: &&str| {
         !line

@@ -1,11 +1,20 @@
-//! The second core: lanes, each of which takes one ticket to a merged commit.
+//! Lanes. A lane takes one ticket to a commit on a branch, its *target*. Its life, with the file for each step:
 //!
-//! Like the sessions' core it touches no file, process or clock, and it moves within a [`Step`] of that core, so that both
-//! are stored in one transaction. Whatever is slow is an [`OperationKind`], whose outcome the [`LaneServices`] keeps. A lane has at most
-//! one operation of its own at a time, and never changes its phase while that runs. Checks are shared among lanes.
+//! 1. It is added, and waits for the lanes that it is after, and for room (`adding.rs`, `advance.rs`).
+//! 2. Its set-up and checks run on the target as that is. This is the *baseline* (`baseline.rs`).
+//! 3. An agent, the *worker*, does the ticket in a clone of its own (`worker.rs`).
+//! 4. The worker's files become one commit, the *pin* (`pinning.rs`).
+//! 5. The pin passes the *gates* in order (`gates.rs`). Among them are the check, on the pin merged with the target
+//!    (`checking.rs`, `attempt.rs`), the review (`review.rs`), and with `--hold` the person's `land`.
+//! 6. It joins the target's queue, is checked on top of the lanes ahead, and the target moves to it (`queue.rs`).
+//! 7. The worker is stopped, and its clone is removed (`worker.rs`).
 //!
-//! Commands only record what is wanted. `advance.rs` decides what a lane does next, `gates.rs` has the order of its gates,
-//! and `queue.rs` decides what lands.
+//! A failed check, a conflict or a BLOCK sends the lane back to step 3, and a changed pin passes every gate again. A lane
+//! that cannot go on is *stuck*, until it is retried (`commands.rs`), its worker goes on, or its target is mended.
+//!
+//! Lanes touch no file, process or clock. They move within a [`Step`] of the sessions' core, so that both are stored in
+//! one transaction. Commands only record what is wanted, and `advance.rs` then does what is due. Whatever is slow is an
+//! operation. A lane has at most one of its own, and keeps its phase while that runs. Checks are shared (`shared.rs`).
 
 mod adding;
 mod advance;
@@ -13,8 +22,10 @@ mod attempt;
 mod baseline;
 mod checking;
 mod commands;
+mod finding;
 mod gates;
 mod message;
+mod phase;
 mod pinning;
 mod queue;
 mod review;
@@ -31,25 +42,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::api::wire::{Class, Env, LaneId, LaneRecord, LaneStage, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::job::Job;
 use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{self, Caller, Core, Session, Step};
+use finding::Wish;
+pub use finding::{Finding, MEMORY, SharedJob};
+use phase::Phase;
 pub use settings::Settings;
-use shared::Wish;
-pub use shared::{Finding, MEMORY, SharedJob};
-pub use state::Lane;
-use state::Phase;
+pub use state::{Amendment, Lane};
 
+/// What lanes need from the hub.
 pub trait LaneServices {
     fn records(&self) -> &dyn Records;
     /// Gives the operation's key. Whatever its jobs run has the standing of `caller`.
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, kind: OperationKind) -> Result<String>;
-    /// Gives it once, if the operation has ended.
+    /// Gives the outcome of an operation that has ended, and forgets it.
     fn take_outcome(&self, key: &str) -> Result<Option<Outcome>>;
     /// The environment without what leads back to the person's checkout, and a warning that says what that was.
     fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
@@ -75,13 +85,6 @@ pub trait Records {
     fn save_finding(&self, key: &str, finding: &Finding) -> Result<()>;
 }
 
-/// Advice, an answer or a message for the worker, which has become part of the ticket. This shape is stored.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Amendment {
-    pub by: String,
-    pub text: String,
-}
-
 /// What is left for the hub to do.
 #[derive(Clone)]
 pub enum Effect {
@@ -99,14 +102,14 @@ pub enum Effect {
 }
 
 /// How many lanes may have an agent at work, and how many checks may run.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Room {
     pub lanes: usize,
     pub checks: usize,
 }
 
 /// A copy is cheap, and is how a step is undone.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Lanes {
     /// Those that have landed and been tidied up are only in the records.
     open: BTreeMap<LaneId, Rc<Lane>>,
@@ -125,15 +128,7 @@ pub struct Lanes {
 impl Lanes {
     pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, room: Room) -> Self {
         let open = open.into_iter().map(|lane| (lane.id, Rc::new(lane))).collect();
-        Self {
-            open,
-            shared,
-            without_room: BTreeSet::new(),
-            envs: BTreeMap::new(),
-            room,
-            effects: Vec::new(),
-            version: 0,
-        }
+        Self { open, shared, room, ..Self::default() }
     }
 
     /// Makes a change, lets every lane do what it then can, and stores that. After an error it must be undone.
@@ -159,6 +154,18 @@ impl Lanes {
         Ok(value)
     }
 
+    pub fn find(&self, records: &dyn Records, name: &str) -> Result<Rc<Lane>> {
+        if let Some(lane) = self.open.values().find(|lane| lane.name == name) {
+            return Ok(lane.clone());
+        }
+        records.find_lane(name)?.map(Rc::new).ok_or_else(|| {
+            let near = crate::base::text::near(name, self.open.values().map(|lane| &*lane.name));
+            let guess = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            Error::new(Code::LaneNotFound, format!("there is no lane `{}`{guess}", crate::base::text::clip(name, 80)))
+                .hint("lanemux lane ls")
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.open.is_empty() && self.shared.is_empty()
     }
@@ -169,7 +176,7 @@ impl Lanes {
 
     /// Whether a lane that this agent added may yet land.
     pub fn has_unfinished_of(&self, creator: SessionId) -> bool {
-        self.open.values().any(|lane| lane.creator == Some(creator) && !matches!(lane.phase, Phase::Cancelled))
+        self.open.values().any(|lane| lane.ticket.creator == Some(creator) && !matches!(lane.phase, Phase::Cancelled))
     }
 
     pub fn next_alarm(&self) -> Option<Time> {
@@ -242,7 +249,7 @@ impl Board<'_, '_> {
 
     /// A check is the worker's code, so a job never has more standing than the worker, or than the lane's creator.
     fn begin_job(&mut self, lane: &Lane, job: Job) -> Result<String> {
-        let caller = lane.worker.or(lane.creator).map_or(Caller::Person, Caller::Agent);
+        let caller = lane.worker.id.or(lane.ticket.creator).map_or(Caller::Person, Caller::Agent);
         self.services.begin(
             self.step,
             caller,
@@ -267,9 +274,14 @@ impl Board<'_, '_> {
         }
     }
 
-    fn record(&mut self, id: LaneId, summary: impl Into<String>, detail: Option<String>) -> Result<()> {
-        let record = LaneRecord { at: self.step.now(), round: self.get(id).rounds, summary: summary.into(), detail };
-        self.records.add_to_history(id, &record)
+    /// Adds a line to the lane's history.
+    fn record(&self, id: LaneId, summary: impl Into<String>) -> Result<()> {
+        self.record_with(id, summary, None)
+    }
+
+    fn record_with(&self, id: LaneId, summary: impl Into<String>, detail: impl Into<Option<String>>) -> Result<()> {
+        let (at, round) = (self.step.now(), self.get(id).rounds.used);
+        self.records.add_to_history(id, &LaneRecord { at, round, summary: summary.into(), detail: detail.into() })
     }
 
     fn enter(&mut self, id: LaneId, phase: Phase) -> Result<()> {
@@ -277,9 +289,9 @@ impl Board<'_, '_> {
         let usage = self.worker(&self.get(id)).map(Session::total_usage);
         let lane = self.edit(id);
         let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
-        (lane.phase, lane.attempt) = (phase, None);
+        (lane.phase, lane.change.attempt) = (phase, None);
         let is_worker_needed = !matches!(lane.stage(), LaneStage::Ready | LaneStage::Landing | LaneStage::Stuck);
-        let worker = lane.worker;
+        let worker = lane.worker.id;
         if let Some(usage) = usage {
             lane.usage = usage;
         }
@@ -304,8 +316,8 @@ impl Board<'_, '_> {
             LaneStage::Ready | LaneStage::Cancelled => (None, Some(Class::Result)),
             _ => (None, None),
         };
-        session::emit_lane(self.step, lane.worker, view)?;
-        if let (Some(creator), Some(class)) = (lane.creator, class) {
+        session::emit_lane(self.step, lane.worker.id, view)?;
+        if let (Some(creator), Some(class)) = (lane.ticket.creator, class) {
             session::report_lane(self.step, creator, &lane.name, class, &news)?;
         }
         if let Some(event) = event {
@@ -330,19 +342,5 @@ impl Board<'_, '_> {
             self.lanes.version += 1;
         }
         Ok(())
-    }
-}
-
-impl Lanes {
-    pub fn find(&self, records: &dyn Records, name: &str) -> Result<Rc<Lane>> {
-        if let Some(lane) = self.open.values().find(|lane| lane.name == name) {
-            return Ok(lane.clone());
-        }
-        records.find_lane(name)?.map(Rc::new).ok_or_else(|| {
-            let near = crate::base::text::near(name, self.open.values().map(|lane| &*lane.name));
-            let guess = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-            Error::new(Code::LaneNotFound, format!("there is no lane `{}`{guess}", crate::base::text::clip(name, 80)))
-                .hint("lanemux lane ls")
-        })
     }
 }

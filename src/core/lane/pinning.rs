@@ -1,6 +1,7 @@
 //! Pinning the worker's work as one commit, and merging the target into its folder.
 
-use super::state::{Evidence, Passed, Phase, Topic};
+use super::phase::Phase;
+use super::state::{Evidence, Passed, Topic};
 use super::{Board, Lane, message, wording};
 use crate::api::wire::{LaneId, Verdict};
 use crate::base::error::{Code, Error, Result};
@@ -29,8 +30,8 @@ impl Board<'_, '_> {
         let request = PinRequest {
             folder: lane.folder()?,
             target: lane.target.clone(),
-            merges: lane.merges.clone(),
-            rewrite: lane.dialogue.rewrite.clone(),
+            merges: lane.worker.merges.clone(),
+            rewrite: lane.worker.dialogue.rewrite.clone(),
             message: message::for_commit(&lane, &self.records.ticket(id)?, &agent),
             protect: lane.settings.protect.clone(),
             max_file_size: lane.settings.max_file_size,
@@ -40,9 +41,9 @@ impl Board<'_, '_> {
     }
 
     pub(super) fn pin_again(&mut self, id: LaneId, why: &str) -> Result<()> {
-        self.record(id, why, None)?;
-        self.edit(id).dialogue.pins_again += 1;
-        if self.get(id).dialogue.pins_again > MAX_PINS_AGAIN {
+        self.record(id, why)?;
+        self.edit(id).worker.dialogue.pins_again += 1;
+        if self.get(id).worker.dialogue.pins_again > MAX_PINS_AGAIN {
             return Err(Error::new(
                 Code::GitFailed,
                 "its folder or its branch keeps changing, though its worker is idle",
@@ -53,26 +54,26 @@ impl Board<'_, '_> {
 
     pub(super) fn pinned(&mut self, lane: &Lane, Pinning { work, left_out }: Pinning) -> Result<()> {
         let id = lane.id;
-        self.edit(id).dialogue.rewrite = None;
-        if let Some(prompt) = self.edit(id).prompt_if_unchanged.take() {
-            let is_new = |pin: &Pin| lane.pin.as_ref().is_none_or(|old| !old.is_same_change(pin));
+        self.edit(id).worker.dialogue.rewrite = None;
+        if let Some(prompt) = self.edit(id).worker.prompt_if_unchanged.take() {
+            let is_new = |pin: &Pin| lane.change.pin.as_ref().is_none_or(|old| !old.is_same_change(pin));
             if !matches!(&work, Work::Pinned { pin, .. } if is_new(pin)) {
                 return self.instruct(id, &prompt);
             }
-            // The retry checks the person's fix first. If that fails, the worker still gets the retry's turn.
-            self.edit(id).max_rounds = lane.max_rounds.saturating_add(1);
+            // The person's own fix is tried first. If it fails, that must not use up the worker's rounds.
+            self.edit(id).rounds.allowed = lane.rounds.allowed.saturating_add(1);
         }
         let is_change = matches!(work, Work::Pinned { .. });
         match work {
             Work::Pinned { pin, inspection, message } => self.adopt_pin(id, pin, inspection, message)?,
-            Work::Unchanged => self.edit(id).evidence = None,
+            Work::Unchanged => self.edit(id).change.evidence = None,
             Work::Unfinished(why) => {
-                self.edit(id).evidence = None;
-                self.record(id, &why, None)?;
+                self.edit(id).change.evidence = None;
+                self.record(id, &why)?;
                 return self.ask_for_fix(id, &why, wording::unfinished(&why));
             }
             Work::OnTarget => {
-                self.edit(id).evidence = None;
+                self.edit(id).change.evidence = None;
                 let (name, branch) = (&lane.name, &lane.target.branch);
                 let why = format!(
                     "its commits are on {branch} already, and lanemux did not land them, so no gate has seen them"
@@ -87,16 +88,16 @@ impl Board<'_, '_> {
         let lane = self.get(id);
         if !is_change {
             let reason = Error::new(Code::LaneNoChange, "the worker says that it is done, and has changed nothing");
-            return self.get_stuck(id, reason, Some(wording::no_change(&lane.left_out)));
+            return self.get_stuck(id, reason, Some(wording::no_change(&lane.worker.left_out)));
         }
-        match lane.evidence.as_ref().map(|evidence| &evidence.inspection) {
+        match lane.change.evidence.as_ref().map(|evidence| &evidence.inspection) {
             Some(Inspection { one_sided, flaws, .. })
                 if !one_sided.is_empty()
                     && flaws.is_empty()
-                    && lane.dialogue.asked_about_merges < lane.merges.len() =>
+                    && lane.worker.dialogue.asked_about_merges < lane.worker.merges.len() =>
             {
-                self.edit(id).dialogue.asked_about_merges = lane.merges.len();
-                self.record(id, format!("the merge drops {}'s side", lane.target.branch), Some(one_sided.join("\n")))?;
+                self.edit(id).worker.dialogue.asked_about_merges = lane.worker.merges.len();
+                self.record_with(id, format!("the merge drops {}'s side", lane.target.branch), one_sided.join("\n"))?;
                 self.ask(id, Topic::Merge, &wording::one_sided(&lane.target.branch, one_sided))
             }
             _ => self.pass_on(id),
@@ -106,29 +107,29 @@ impl Board<'_, '_> {
     fn adopt_pin(&mut self, id: LaneId, pin: Pin, inspection: Inspection, message: String) -> Result<()> {
         let lane = self.edit(id);
         let summary = format!("the work is commit {}", short_id(&pin.commit));
-        let old = lane.pin.replace(pin.clone());
+        let old = lane.change.pin.replace(pin.clone());
         if old.as_ref().is_none_or(|old| !old.is_same_change(&pin)) {
-            (lane.passed, lane.evidence) = (Passed::default(), None);
+            (lane.change.passed, lane.change.evidence) = (Passed::default(), None);
             // A SHIP does not cover new work, and a BLOCK stands until the next review.
-            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+            lane.review.verdict.take_if(|verdict| *verdict == Verdict::Ship);
         }
-        match &mut lane.evidence {
+        match &mut lane.change.evidence {
             Some(evidence) => {
                 evidence.inspection = inspection;
-                // One that has passed has been through the hook.
-                if !lane.passed.check {
+                // If the check has passed, `commit-msg` has accepted or edited the old message, so that one stays.
+                if !lane.change.passed.check {
                     evidence.message = message;
                 }
             }
             None => {
-                lane.evidence = Some(Evidence { inspection, message, ..Evidence::default() });
-                lane.passed.check = false;
+                lane.change.evidence = Some(Evidence { inspection, message, ..Evidence::default() });
+                lane.change.passed.check = false;
             }
         }
-        if old == Some(pin) { Ok(()) } else { self.record(id, summary, None) }
+        if old == Some(pin) { Ok(()) } else { self.record(id, summary) }
     }
 
-    /// The worker hears of each thing once. Says whether it has been asked now.
+    /// Asks the worker about left-out files that it has not been asked about before. Says whether there were any.
     fn ask_about_left_out(&mut self, id: LaneId, left_out: LeftOut) -> Result<bool> {
         if let Some(file) = left_out.exposed.first() {
             self.warn(
@@ -141,30 +142,30 @@ impl Board<'_, '_> {
         let lane = self.edit(id);
         let mut doubtful = [&left_out.committed[..], &left_out.own, &left_out.stashes].concat();
         doubtful.truncate(LISTED);
-        lane.left_out.clone_from(&doubtful);
-        lane.left_out.extend(
+        lane.worker.left_out.clone_from(&doubtful);
+        lane.worker.left_out.extend(
             left_out.others.iter().filter(|path| !doubtful.contains(path)).take(LISTED - doubtful.len()).cloned(),
         );
-        let has_news = doubtful.iter().any(|one| !lane.dialogue.asked_about_files.contains(one));
-        lane.dialogue.asked_about_files.extend(doubtful.clone());
-        // The answer may itself leave a new file, and the person's `land` is for the commit as it is.
-        if !has_news || lane.dialogue.topic == Some(Topic::LeftOut) || lane.passed.hold {
+        let has_news = doubtful.iter().any(|one| !lane.worker.dialogue.asked_about_files.contains(one));
+        lane.worker.dialogue.asked_about_files.extend(doubtful.clone());
+        // Asking twice in a row could go on for ever. And after `land` the person wants the commit as it is.
+        if !has_news || lane.worker.dialogue.topic == Some(Topic::LeftOut) || lane.change.passed.hold {
             return Ok(false);
         }
-        self.record(id, "the worker is asked about what would be left out", Some(doubtful.join("\n")))?;
+        self.record_with(id, "the worker is asked about what would be left out", doubtful.join("\n"))?;
         self.ask(id, Topic::LeftOut, &wording::left_out(&left_out))?;
         Ok(true)
     }
 
-    /// A turn that costs no round, and whose summary does not describe the change.
+    /// Gives the worker a turn that costs no round. Its summary stays out of the commit's message.
     fn ask(&mut self, id: LaneId, topic: Topic, prompt: &str) -> Result<()> {
         self.instruct(id, prompt)?;
-        self.edit(id).dialogue.topic = Some(topic);
+        self.edit(id).worker.dialogue.topic = Some(topic);
         Ok(())
     }
 
     pub(super) fn begin_catching_up(&mut self, lane: &Lane) -> Result<()> {
-        let Some(merge) = lane.merges.last() else { return self.enter(lane.id, Phase::Pinning) };
+        let Some(merge) = lane.worker.merges.last() else { return self.enter(lane.id, Phase::Pinning) };
         let request = CatchUpRequest {
             folder: lane.folder()?,
             target: lane.target.clone(),
@@ -185,20 +186,20 @@ impl Board<'_, '_> {
         let Some(caught_up) = caught_up else { return self.pin_again(id, "its folder has new work") };
         let feedback = wording::merged_in(branch, &caught_up, failure, &lane.left_out_of_own());
         let fault = match failure {
-            Some(failure) if lane.passed.check => Some(format!("after the merge, {}", failure.summary())),
+            Some(failure) if lane.change.passed.check => Some(format!("after the merge, {}", failure.summary())),
             Some(failure) => Some(failure.summary()),
             None if caught_up.conflicts.is_empty() => {
                 return self.pin_again(id, "the conflict is gone, and the target is merged in");
             }
             None => {
                 let summary = format!("it conflicts with {branch} in {}", count(caught_up.conflicts.len(), "file"));
-                self.record(id, &summary, Some(caught_up.conflicts.join("\n")))?;
-                self.edit(id).conflicts += 1;
-                (lane.conflicts >= FREE_CONFLICTS).then_some(summary)
+                self.record_with(id, &summary, caught_up.conflicts.join("\n"))?;
+                self.edit(id).rounds.conflicts += 1;
+                (lane.rounds.conflicts >= FREE_CONFLICTS).then_some(summary)
             }
         };
         // The folder no longer holds the pin, so the person cannot overrule anything for that.
-        self.edit(id).evidence = None;
+        self.edit(id).change.evidence = None;
         self.enter(id, Phase::SettingUp { feedback, fault })
     }
 

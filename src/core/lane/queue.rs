@@ -6,9 +6,9 @@
 
 use std::time::Duration;
 
-use super::baseline::on_tip;
-use super::shared::{Failures, Run, Urgency};
-use super::state::{Attempt, AttemptStep, Basis, Pause, Phase};
+use super::finding::{Check, Failures, Urgency};
+use super::phase::{Pause, Phase};
+use super::state::{Attempt, AttemptStep, Basis};
 use super::{Board, Lane, Lanes, message};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
@@ -42,7 +42,7 @@ impl Lanes {
 impl Board<'_, '_> {
     pub(super) fn enqueue(&mut self, lane: &Lane) -> Result<()> {
         if self.lanes.blockers(lane).next().is_some() {
-            // A retry has put it after a lane, and the person's message has taken it on before that one landed.
+            // `lane retry --after` made it wait, but a message to its worker has brought it here early.
             return self.enter(lane.id, Phase::Returning { prompt: None });
         }
         let place = self.records.next_number()?;
@@ -58,10 +58,10 @@ impl Board<'_, '_> {
                 return Ok(true);
             }
             let lane = self.get(id);
-            let Some(Attempt { combined: Some(combined), step, .. }) = &lane.attempt else { break };
+            let Some(Attempt { combined: Some(combined), step, .. }) = &lane.change.attempt else { break };
             match step {
                 _ if !combined.conflicted.is_empty() => continue,
-                // It may only have failed for the sake of one that is ahead, or of the target, and so would the next.
+                // The cause may be the target or a lane ahead, and then the lanes behind would fail too.
                 AttemptStep::Failed { .. } if position == 0 || unpassed > 0 => break,
                 AttemptStep::Failed { .. } => continue,
                 AttemptStep::Checking => unpassed += 1,
@@ -85,9 +85,10 @@ impl Board<'_, '_> {
             (Basis::Tip | Basis::Landed(_), None) => true,
             _ => false,
         };
-        let Some(attempt @ Attempt { combined: Some(combined), .. }) = lane.attempt.as_ref().filter(is_on_right_basis)
+        let Some(attempt @ Attempt { combined: Some(combined), .. }) =
+            lane.change.attempt.as_ref().filter(is_on_right_basis)
         else {
-            let is_guarded = lane.evidence.as_ref().is_some_and(|evidence| evidence.reconfigures_tests);
+            let is_guarded = lane.change.evidence.as_ref().is_some_and(|evidence| evidence.reconfigures_tests);
             self.begin_attempt(&lane, ahead.cloned(), lane.settings.test_guard().filter(|_| is_guarded))?;
             return Ok(true);
         };
@@ -108,13 +109,11 @@ impl Board<'_, '_> {
             return Ok(true);
         }
         let urgency = if position == 0 { Urgency::Landing } else { Urgency::Speculation(position) };
-        let failures = Failures::Since(attempt.number);
-        let run =
-            Run { onto: &combined.onto, rev: &combined.merged, recipe: &recipe, hooks_with: None, urgency, failures };
-        let Some(finding) = self.consult(lane, &run)? else { return Ok(false) };
+        let check = |rev| Check::new(&combined.onto, rev, &recipe, urgency, Failures::Since(attempt.number));
+        let Some(finding) = self.consult(lane, &check(&combined.merged))? else { return Ok(false) };
         let mut checked = finding.checked()?;
         if let Some((rev, _)) = combined.with_old_tests.as_ref().filter(|_| checked.failure.is_none()) {
-            let Some(finding) = self.consult(lane, &Run { rev, ..run })? else { return Ok(false) };
+            let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(false) };
             checked.failure = finding.checked()?.failure.map(|failure| CheckFailure {
                 ending: format!("{} with {}'s configuration of the tests", failure.ending, lane.target.branch),
                 ..failure
@@ -127,12 +126,12 @@ impl Board<'_, '_> {
     /// A lane need not spend a check on a target that is known to be broken.
     pub(super) fn leave_if_target_is_broken(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
-        let Some(tip) = lane.attempt.as_ref().and_then(Attempt::tip).filter(|_| !lane.settings.mend) else {
+        let Some(tip) = lane.change.attempt.as_ref().and_then(Attempt::tip).filter(|_| !lane.settings.mend) else {
             return Ok(());
         };
         let own = lane.settings.own_recipe().filter(|_| !lane.baseline.own_check_fails);
         for recipe in lane.settings.required_recipe().into_iter().chain(own) {
-            if let Some(finding) = self.remembered(&lane, &on_tip(&tip, &recipe, Failures::UntilNextTry))?
+            if let Some(finding) = self.remembered(&lane, &Check::on_tip(&tip, &recipe, Failures::UntilNextTry))?
                 && !finding.is_pass()
             {
                 return self.wait_for_mending(id, &tip, &recipe, finding);
@@ -161,7 +160,7 @@ impl Board<'_, '_> {
 
     /// The job has failed without saying whether the target has moved, so it is tried again.
     pub(super) fn lost_move(&mut self, lane: &Lane, error: Error) -> Result<()> {
-        match lane.attempt {
+        match lane.change.attempt {
             Some(Attempt { step: AttemptStep::Moving { losses }, .. }) if losses < MAX_LOSSES => {
                 self.set_step(lane.id, AttemptStep::Moving { losses: losses + 1 });
                 self.pause(lane, error)
@@ -189,27 +188,27 @@ impl Board<'_, '_> {
 
     fn landed(&mut self, lane: &Lane, from: Option<String>, commit: String) -> Result<()> {
         let id = lane.id;
-        if let Some(combined) = lane.attempt.as_ref().and_then(|attempt| attempt.combined.as_ref()) {
+        if let Some(combined) = lane.change.attempt.as_ref().and_then(|attempt| attempt.combined.as_ref()) {
             let basis = Basis::Lane(id, combined.merged.tree.clone());
-            let is_on_it = |other: &Lane| other.attempt.as_ref().is_some_and(|attempt| attempt.basis == basis);
+            let is_on_it = |other: &Lane| other.change.attempt.as_ref().is_some_and(|attempt| attempt.basis == basis);
             for other in Vec::from_iter(self.lanes.open.values().filter(|other| is_on_it(other)).map(|other| other.id))
             {
-                if let Some(attempt) = &mut self.edit(other).attempt {
+                if let Some(attempt) = &mut self.edit(other).change.attempt {
                     attempt.basis = Basis::Landed(commit.clone());
                 }
             }
         }
         let how = if from.is_some() { "" } else { ": its change was there already" };
-        self.record(id, format!("landed on {} as {}{how}", lane.target.branch, short_id(&commit)), None)?;
+        self.record(id, format!("landed on {} as {}{how}", lane.target.branch, short_id(&commit)))?;
         let edited = self.edit(id);
-        (edited.commit, edited.landed_on, edited.is_cancelled) = (Some(commit), from, false);
+        (edited.landing.commit, edited.landing.landed_on, edited.is_cancelled) = (Some(commit), from, false);
         self.enter(id, Phase::Retiring)
     }
 
     fn next_pause(&mut self, lane: &Lane, obstacle: Error) -> Result<Pause> {
-        let earlier = lane.phase.pause().or(lane.last_pause.as_ref());
+        let earlier = lane.phase.pause().or(lane.landing.last_pause.as_ref());
         if earlier.is_none_or(|pause| pause.obstacle != obstacle) {
-            self.record(lane.id, format!("it waits: {obstacle}"), None)?;
+            self.record(lane.id, format!("it waits: {obstacle}"))?;
         }
         let tries = earlier.map_or(0, |pause| pause.tries.saturating_add(1));
         let until = self.step.now() + LONGEST_PAUSE.min(FIRST_PAUSE * (1 << tries.min(10)));
@@ -226,7 +225,7 @@ impl Board<'_, '_> {
 
     pub(super) fn step_aside(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
         let pause = self.next_pause(lane, obstacle)?;
-        self.edit(lane.id).last_pause = Some(pause.clone());
+        self.edit(lane.id).landing.last_pause = Some(pause.clone());
         self.enter(lane.id, Phase::Aside(pause))
     }
 
@@ -244,7 +243,7 @@ impl Board<'_, '_> {
         true
     }
 
-    /// For a lane that waits outside the queue. Says whether it has begun to look.
+    /// Looks whether the obstacle is gone, for a lane that waits outside the queue. Says whether it has begun to.
     pub(super) fn look_at_obstacle(&mut self, lane: &Lane) -> Result<bool> {
         if !self.is_pause_over(lane) {
             return Ok(false);

@@ -1,6 +1,6 @@
 //! A lane's review, which is the gate of `lanemux review` on its pin.
 
-use super::state::{Phase, Review};
+use super::phase::{Phase, Review};
 use super::{Board, Lane, wording};
 use crate::api::wire::{
     Files, GateRequest, GivenVerdict, Panel, RuleChange, Rules, SpendingChange, Status, TurnResult, Verdict,
@@ -16,7 +16,7 @@ const FINDINGS_BYTES: usize = 32 << 10;
 
 impl Board<'_, '_> {
     pub(super) fn convene(&mut self, lane: &Lane) -> Result<()> {
-        if let Some(exceeded) = lane.worker.and_then(|worker| self.step.core().exceeded_budget(worker)) {
+        if let Some(exceeded) = lane.worker.id.and_then(|worker| self.step.core().exceeded_budget(worker)) {
             return Err(exceeded.hint(wording::raise_budget(&lane.name)));
         }
         let pin = lane.require_pin()?;
@@ -53,14 +53,10 @@ impl Board<'_, '_> {
         for review in panel.reviews {
             let session = self.step.core().find(&review.target.name)?.id;
             let task = review.target.message.ok_or_else(|| Error::new(Code::ReviewFailed, "a reviewer has no task"))?;
-            if let Some(worker) = lane.worker.filter(|_| !lane.reviewers.contains(&session)) {
-                session::enlist(
-                    self.step,
-                    session,
-                    Membership { lane: lane.id, role: Role::Reviewer { worker } },
-                    None,
-                )?;
-                self.edit(lane.id).reviewers.push(session);
+            if let Some(worker) = lane.worker.id.filter(|_| !lane.review.reviewers.contains(&session)) {
+                let membership = Membership { lane: lane.id, role: Role::Reviewer { worker } };
+                session::enlist(self.step, session, membership, None)?;
+                self.edit(lane.id).review.reviewers.push(session);
             }
             reviews.push(Review { reviewer: review.harness, session, task });
         }
@@ -87,7 +83,7 @@ impl Board<'_, '_> {
             let Some(verdict) = result.verdict else {
                 let error =
                     result.error.unwrap_or_else(|| Error::new(Code::ReviewFailed, format!("it is {}", result.status)));
-                self.record(
+                self.record_with(
                     lane.id,
                     format!("{reviewer} gave no verdict: {error}"),
                     Some(said.clone()).filter(|said| !said.is_empty()),
@@ -95,9 +91,9 @@ impl Board<'_, '_> {
                 if error.code == Code::ReviewNoVerdict {
                     // Its words may be an objection, which the next reviewer must not miss.
                     let earlier =
-                        self.edit(lane.id).findings.take().map(|earlier| earlier + "\n\n").unwrap_or_default();
+                        self.edit(lane.id).review.findings.take().map(|earlier| earlier + "\n\n").unwrap_or_default();
                     let findings = format!("{earlier}From {reviewer}, which gave no verdict:\n{said}");
-                    self.edit(lane.id).findings = Some(text::tail(&findings, 2 * FINDINGS_BYTES).into());
+                    self.edit(lane.id).review.findings = Some(text::tail(&findings, 2 * FINDINGS_BYTES).into());
                 }
                 trouble = Some((reviewer, error));
                 continue;
@@ -105,9 +101,9 @@ impl Board<'_, '_> {
             if verdict == Verdict::Block {
                 findings.push(format!("From {reviewer}:\n{said}"));
             }
-            self.record(lane.id, format!("{reviewer} says {verdict} to commit {}", short_id(&commit)), Some(said))?;
+            self.record_with(lane.id, format!("{reviewer} says {verdict} to commit {}", short_id(&commit)), said)?;
             let given = GivenVerdict { reviewer: reviewer.clone(), verdict, commit: commit.clone() };
-            self.edit(lane.id).verdicts.push(given);
+            self.edit(lane.id).review.verdicts.push(given);
         }
         self.dismiss_reviewers(lane)?;
 
@@ -115,8 +111,8 @@ impl Board<'_, '_> {
             (Some(Verdict::Block), _) => self.blocked(lane, findings.join("\n\n"))?,
             (Some(Verdict::Ship), _) => {
                 let edited = self.edit(lane.id);
-                edited.verdict = Some(Verdict::Ship);
-                edited.passed.review = true;
+                edited.review.verdict = Some(Verdict::Ship);
+                edited.change.passed.review = true;
                 self.pass_on(lane.id)?;
             }
             (None, Some((_, error))) if error.code == Code::BudgetExceeded => {
@@ -135,9 +131,9 @@ impl Board<'_, '_> {
         let feedback = wording::blocked(&findings);
         let tree = lane.require_pin()?.tree;
         let edited = self.edit(lane.id);
-        edited.verdict = Some(Verdict::Block);
-        edited.blocked_trees.push(tree);
-        edited.findings = Some(findings);
+        edited.review.verdict = Some(Verdict::Block);
+        edited.review.blocked_trees.push(tree);
+        edited.review.findings = Some(findings);
         self.ask_for_fix(lane.id, "the review still blocks", feedback)
     }
 

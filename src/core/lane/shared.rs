@@ -5,129 +5,32 @@
 //! counts as a wish. A job runs for as long as some lane wishes for it.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::state::Survey;
+use super::finding::{Check, Failures, Finding, MEMORY, SharedJob, Urgency, Wish};
+use super::phase::Survey;
 use super::{Board, Effect, Lane};
-use crate::api::wire::LaneId;
 use crate::base::error::{Code, Result};
-use crate::base::time::Time;
 use crate::core::gates::digest;
-use crate::core::job::{CheckRequest, Checked, ClearCheckout, HookRun, Job, JobResult, Look, Recipe, Rev, Target, Tip};
+use crate::core::job::{CheckRequest, ClearCheckout, HookRun, Job, JobResult, Look, Recipe, Tip};
 use crate::core::operation::{Answer, OperationKind, Outcome};
 use crate::core::session::Caller;
 
-/// How long any finding is remembered.
-pub const MEMORY: Duration = Duration::from_secs(24 * 3600);
-
-/// The minutes after which a baseline that keeps failing is run again. The last repeats.
-const RETRY_MINUTES: [u64; 4] = [1, 5, 15, 60];
-
-/// These shapes are stored: add, with a default, and never rename.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct SharedJob {
-    #[serde(rename = "errand")]
-    pub operation: String,
-    /// It is taken from the same series as the lanes' own numbers, when the job begins.
-    number: u64,
-    /// A check's target and its slot, which it holds until its checkout is gone.
-    pub slot: Option<(Target, usize)>,
-    /// The keys of the parts of a check, each of which has passed if the whole has.
-    parts: Vec<String>,
-    /// Nobody wants what it finds: it has been told to stop, or is only clearing up.
-    pub is_unwanted: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Finding {
-    number: u64,
-    pub at: Time,
-    /// How many jobs of this key have failed in a row. It is 0 for a pass.
-    failures: usize,
-    outcome: Outcome,
-}
-
-impl Finding {
-    pub fn is_pass(&self) -> bool {
-        self.failures == 0
-    }
-
-    /// When a baseline that has failed is due to run again.
-    pub fn next_try(&self) -> Time {
-        self.at + Duration::from_secs(60 * RETRY_MINUTES[self.failures.clamp(1, RETRY_MINUTES.len()) - 1])
-    }
-
-    pub fn checked(self) -> Result<Checked> {
-        self.outcome?.result_of::<CheckRequest>()
-    }
-}
-
-/// Checks get room in this order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Urgency {
-    Baseline,
-    Landing,
-    Gate,
-    /// With the lane's position in its queue. It comes last, since it may turn out to be wasted.
-    Speculation(usize),
-}
-
-/// Which failures count. A pass counts for a day, unless the lane has been retried since.
-#[derive(Clone, Copy)]
-pub(super) enum Failures {
-    /// Those of jobs that began after this number was taken.
-    Since(u64),
-    UntilNextTry,
-    /// Like passes, except where the job itself broke.
-    Any,
-}
-
-/// A check that a lane asks for.
-pub(super) struct Run<'a> {
-    /// The target, or the lanes ahead.
-    pub onto: &'a Tip,
-    pub rev: &'a Rev,
-    pub recipe: &'a Recipe,
-    /// With this message for the commit, the hooks judge the change too.
-    pub hooks_with: Option<&'a str>,
-    pub urgency: Urgency,
-    pub failures: Failures,
-}
-
-pub(super) struct Wish {
-    key: String,
-    lane: LaneId,
-    /// It is `None` for a look at the target.
-    check: Option<WishedCheck>,
-}
-
-struct WishedCheck {
-    urgency: Urgency,
-    onto: Tip,
-    rev: Rev,
-    recipe: Recipe,
-    hooks_with: Option<String>,
-}
-
-fn key_with_hooks(plain: String, onto: &Tip, message: Option<&str>) -> String {
-    message.map_or(plain.clone(), |message| digest(format!("{plain} {} {message}", onto.rev.tree)))
-}
-
 impl Board<'_, '_> {
-    fn key_of(&self, lane: &Lane, included: &str, tree: &str, recipe: &Recipe, checks: &[String]) -> String {
+    fn key_of(&self, lane: &Lane, Check { onto, rev, recipe, .. }: &Check, checks: &[String]) -> String {
         let env = self.lanes.envs.get(&lane.id);
         let with_value =
             |name: &String| (name.clone(), env.and_then(|env| env.get(name)).map(|value| value.to_string_lossy()));
         let given: Vec<_> = lane.settings.worker.equipment.variable_names.iter().map(with_value).collect();
         let Recipe { setup, cache, .. } = recipe;
-        digest(serde_json::json!([lane.target.repository(), tree, included, setup, checks, cache, given]).to_string())
+        digest(json!([lane.target.repository(), rev.tree, onto.included, setup, checks, cache, given]).to_string())
     }
 
-    fn key_of_run(&self, lane: &Lane, run: &Run) -> String {
-        let plain = self.key_of(lane, &run.onto.included, &run.rev.tree, run.recipe, &run.recipe.checks);
-        key_with_hooks(plain, run.onto, run.hooks_with)
+    fn key_of_check(&self, lane: &Lane, check: &Check) -> String {
+        let plain = self.key_of(lane, check, &check.recipe.checks);
+        let Some(message) = &check.hooks_with else { return plain };
+        digest(format!("{plain} {} {message}", check.onto.rev.tree))
     }
 
     pub(super) fn new_survey(&self) -> Result<Survey> {
@@ -136,7 +39,7 @@ impl Board<'_, '_> {
 
     /// Gives the target's tip, once a look that is late enough has found it.
     pub(super) fn look(&mut self, lane: &Lane, since: u64) -> Result<Option<Tip>> {
-        let key = digest(serde_json::json!([lane.target.origin(), lane.target.branch]).to_string());
+        let key = digest(json!([lane.target.origin(), lane.target.branch]).to_string());
         match self.stored(&key)?.filter(|finding| finding.number >= since.max(lane.retried_at)) {
             Some(finding) => finding.outcome?.result_of::<Look>().map(Some),
             None => {
@@ -146,36 +49,32 @@ impl Board<'_, '_> {
         }
     }
 
-    /// Gives the run's finding, once there is one.
-    pub(super) fn consult(&mut self, lane: &Lane, run: &Run) -> Result<Option<Finding>> {
-        let found = self.remembered(lane, run)?;
+    /// Gives the check's finding, once there is one.
+    pub(super) fn consult(&mut self, lane: &Lane, check: &Check) -> Result<Option<Finding>> {
+        let found = self.remembered(lane, check)?;
         if found.is_none() {
-            let Run { onto, rev, recipe, hooks_with, urgency, .. } = *run;
-            let hooks_with = hooks_with.map(String::from);
-            let check =
-                WishedCheck { urgency, onto: onto.clone(), rev: rev.clone(), recipe: recipe.clone(), hooks_with };
-            self.wishes.push(Wish { key: self.key_of_run(lane, run), lane: lane.id, check: Some(check) });
+            self.wishes.push(Wish { key: self.key_of_check(lane, check), lane: lane.id, check: Some(check.clone()) });
         }
         Ok(found)
     }
 
-    /// Like [`Self::consult`], and wishes for nothing.
-    pub(super) fn remembered(&self, lane: &Lane, run: &Run) -> Result<Option<Finding>> {
+    /// Like [`Self::consult`], but starts no job if there is no finding.
+    pub(super) fn remembered(&self, lane: &Lane, check: &Check) -> Result<Option<Finding>> {
         let now = self.step.now();
         let counts = |finding: &Finding| {
             let is_recent = finding.number >= lane.retried_at && finding.at <= now && now < finding.at + MEMORY;
             is_recent
-                && match run.failures {
+                && match check.failures {
                     _ if finding.is_pass() => true,
                     Failures::Since(number) => finding.number >= number,
                     Failures::Any if finding.outcome.is_ok() => true,
                     Failures::Any | Failures::UntilNextTry => now < finding.next_try(),
                 }
         };
-        Ok(self.stored(&self.key_of_run(lane, run))?.filter(counts))
+        Ok(self.stored(&self.key_of_check(lane, check))?.filter(counts))
     }
 
-    /// A job that is running would replace it, so whoever asks then waits for that one.
+    /// While a job is finding it again, the stored finding is out of date, and lanes wait for the new one.
     fn stored(&self, key: &str) -> Result<Option<Finding>> {
         if self.lanes.shared.get(key).is_some_and(|job| !job.is_unwanted) {
             return Ok(None);
@@ -190,14 +89,12 @@ impl Board<'_, '_> {
             let Some(outcome) = self.services.take_outcome(&job.operation)? else { continue };
             has_any = true;
             self.set_shared(&key, None);
-            // No job has the number 0, except one that clears up.
+            // A check that broke off has left its checkout. The job that removes it has the number 0, and no finding.
             if let Some((target, slot)) = job.slot.clone().filter(|_| outcome.is_err() && job.number > 0) {
                 let clearing = OperationKind::OneJob(Box::new(Job::ClearCheckout(ClearCheckout { target, slot })));
                 let operation = self.services.begin(self.step, Caller::Person, None, clearing)?;
-                self.set_shared(
-                    &operation.clone(),
-                    Some(SharedJob { operation, number: 0, is_unwanted: true, ..job.clone() }),
-                );
+                let clearing = SharedJob { operation: operation.clone(), number: 0, is_unwanted: true, ..job.clone() };
+                self.set_shared(&operation, Some(clearing));
             }
             if job.number > 0 && !outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
                 self.remember(&key, &job, outcome)?;
@@ -258,21 +155,16 @@ impl Board<'_, '_> {
     fn begin_shared(&mut self, Wish { key, lane, check }: Wish, slot: usize) -> Result<()> {
         let lane = self.get(lane);
         let target = lane.target.clone();
-        let mut job = SharedJob {
-            operation: String::new(),
-            number: self.records.next_number()?,
-            slot: None,
-            parts: Vec::new(),
-            is_unwanted: false,
-        };
-        let wanted = match check {
+        let (number, mut parts) = (self.records.next_number()?, Vec::new());
+        let held_slot = check.is_some().then(|| (target.clone(), slot));
+        let job = match check {
             None => Job::Look(Look(target)),
-            Some(WishedCheck { urgency, onto, rev, recipe, hooks_with }) => {
-                let parts = [&[], &recipe.checks[..]].into_iter().chain(recipe.checks.chunks(1));
-                job.parts =
-                    parts.map(|checks| self.key_of(&lane, &onto.included, &rev.tree, &recipe, checks)).collect();
-                job.parts.dedup();
-                job.slot = Some((target.clone(), slot));
+            Some(check) => {
+                let checks = &check.recipe.checks[..];
+                let subsets = [&[], checks].into_iter().chain(checks.chunks(1));
+                parts.extend(subsets.map(|subset| self.key_of(&lane, &check, subset)));
+                parts.dedup();
+                let Check { onto, rev, recipe, hooks_with, urgency, .. } = check;
                 let hooks = match hooks_with {
                     Some(message) => HookRun::OnChange { message, by_products: lane.baseline.by_products.clone() },
                     None if urgency == Urgency::Baseline && lane.settings.hooks => HookRun::OnTarget,
@@ -281,8 +173,8 @@ impl Board<'_, '_> {
                 Job::Check(CheckRequest { target, onto: onto.rev, rev, recipe, hooks, slot })
             }
         };
-        job.operation = self.begin_job(&lane, wanted)?;
-        self.set_shared(&key, Some(job));
+        let operation = self.begin_job(&lane, job)?;
+        self.set_shared(&key, Some(SharedJob { operation, number, slot: held_slot, parts, is_unwanted: false }));
         Ok(())
     }
 

@@ -1,36 +1,26 @@
-//! A lane as it is stored: add, with a default, and never rename.
+//! A lane, with a part for each of its concerns. It is stored as one flat object: add, with a default, and never rename.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use crate::api::wire::{
-    Concern, GivenVerdict, LaneId, LaneStage, MessageId, SessionId, Status, Usage, Verdict, Worktree,
-};
+use super::phase::{Pause, Phase, Survey};
+use crate::api::wire::{Concern, GivenVerdict, LaneId, LaneStage, SessionId, Usage, Verdict, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::gates::by_products::{ByProducts, Rewrite};
-use crate::core::job::{
-    BRANCHES, Candidate, CheckFailure, Combined, Folder, Inspection, MergeIn, Pin, Recipe, Target, Tip,
-};
+use crate::core::job::{BRANCHES, Candidate, CheckFailure, Combined, Folder, Inspection, MergeIn, Pin, Target, Tip};
 use crate::core::session::{Core, Session};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lane {
     pub id: LaneId,
     pub name: String,
-    /// The ticket's title. The records have the whole of it.
-    pub title: String,
-    /// The agent that added it.
-    pub creator: Option<SessionId>,
     pub settings: Settings,
     pub target: Target,
-    /// The lanes that have to land before it starts.
-    pub after: Vec<(LaneId, String)>,
-    /// After a retry without advice, the worker gets this only if nobody has mended its files meanwhile.
-    #[serde(default)]
-    pub prompt_if_unchanged: Option<String>,
+    #[serde(flatten)]
+    pub ticket: Ticket,
 
     pub phase: Phase,
     /// The key of the operation that its phase is waiting for.
@@ -38,71 +28,118 @@ pub struct Lane {
     pub operation: Option<String>,
     /// Someone has cancelled it, which takes effect once it has no operation.
     pub is_cancelled: bool,
-    pub worker: Option<SessionId>,
-    pub worktree: Option<Worktree>,
-    pub reviewers: Vec<SessionId>,
-
-    /// How many fixes have been asked for, and how many may be.
-    pub rounds: u32,
-    pub max_rounds: u32,
-    /// How many conflicts it has had since it started, or was last retried.
-    pub conflicts: u32,
-    /// It uses no finding with a lower number, since it has been retried after that one.
+    /// The number that was taken at its last retry. Findings with a lower one are too old for it.
     #[serde(default)]
     pub retried_at: u64,
 
     #[serde(default)]
     pub baseline: Baseline,
-    #[serde(default)]
-    pub dialogue: Dialogue,
-    #[serde(default)]
-    pub merges: Vec<MergeIn>,
+    #[serde(flatten)]
+    pub worker: Worker,
+    #[serde(flatten)]
+    pub rounds: Rounds,
+    #[serde(flatten)]
+    pub change: PinnedChange,
+    #[serde(flatten)]
+    pub review: Reviews,
+    #[serde(flatten)]
+    pub landing: LandingState,
 
-    /// How many turns the worker had had when its files were last pinned.
-    pub turns_at_pin: u64,
-    pub pin: Option<Pin>,
-    /// What is known of the pin, and the gates that it has passed. A new pin starts without either.
-    #[serde(default)]
-    pub evidence: Option<Evidence>,
-    pub passed: Passed,
-    /// The check of the pin that is under way, at the gate or in the queue.
-    #[serde(default)]
-    pub attempt: Option<Attempt>,
-    pub verdict: Option<Verdict>,
-    #[serde(default)]
-    pub verdicts: Vec<GivenVerdict>,
-    /// No reviewer is asked about these trees again, until the ticket is amended.
-    pub blocked_trees: Vec<String>,
-    /// Those of the last review that blocked.
-    pub findings: Option<String>,
-    #[serde(default)]
-    pub left_out: Vec<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
-    /// Why it last stepped aside. If that happens again, it waits longer.
-    #[serde(default)]
-    pub last_pause: Option<Pause>,
-    /// The person has run `land`, for this pin or an earlier one.
-    #[serde(default)]
-    pub was_sent_to_land: bool,
-
-    /// What the target moved to, and from.
-    pub commit: Option<String>,
-    #[serde(default)]
-    pub landed_on: Option<String>,
     /// As it was at its last change of phase. The worker has the present figure.
     pub usage: Usage,
     pub created_at: Time,
     pub updated_at: Time,
 }
 
-/// What the lane's commands do on the target itself.
+/// What was asked for, and by whom. The records have the ticket's whole text.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ticket {
+    pub title: String,
+    /// The agent that added the lane.
+    pub creator: Option<SessionId>,
+    /// The lanes that have to land before this one starts.
+    pub after: Vec<(LaneId, String)>,
+}
+
+/// Advice, an answer or a message for the worker, which has become part of the ticket.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Amendment {
+    pub by: String,
+    pub text: String,
+}
+
+/// The agent that does the work, and its folder.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Worker {
+    #[serde(rename = "worker")]
+    pub id: Option<SessionId>,
+    pub worktree: Option<Worktree>,
+    pub dialogue: Dialogue,
+    pub merges: Vec<MergeIn>,
+    /// How many turns it had had when its files were last pinned.
+    pub turns_at_pin: u64,
+    /// What is in its folder, and not in its pin.
+    pub left_out: Vec<String>,
+    /// After a retry without advice, it gets this only if nobody has mended its files meanwhile.
+    pub prompt_if_unchanged: Option<String>,
+}
+
+/// A round is one time that the work is sent back for a fix.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Rounds {
+    #[serde(rename = "rounds")]
+    pub used: u32,
+    #[serde(rename = "max_rounds")]
+    pub allowed: u32,
+    /// How many conflicts the lane has had since it started, or was last retried. The first few cost no round.
+    pub conflicts: u32,
+}
+
+/// The worker's work as one commit, and how far that has got. A new change starts with nothing passed.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PinnedChange {
+    pub pin: Option<Pin>,
+    pub evidence: Option<Evidence>,
+    pub passed: Passed,
+    /// The check that is under way, at the gate or in the queue.
+    pub attempt: Option<Attempt>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reviews {
+    pub reviewers: Vec<SessionId>,
+    pub verdict: Option<Verdict>,
+    pub verdicts: Vec<GivenVerdict>,
+    /// No reviewer is asked about these trees again, until the ticket is amended.
+    pub blocked_trees: Vec<String>,
+    /// What the last review that blocked has said.
+    pub findings: Option<String>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LandingState {
+    /// Why the lane last left the queue to wait. If that happens again, it waits longer.
+    pub last_pause: Option<Pause>,
+    /// The person has run `land`, for this pin or an earlier one.
+    pub was_sent_to_land: bool,
+    /// What the target moved to, and from.
+    pub commit: Option<String>,
+    pub landed_on: Option<String>,
+}
+
+/// What the lane's set-up and checks do on the target itself.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Baseline {
     /// The tip that the worker's folder was last given.
     pub survey: Survey,
-    /// How many of the lane's baseline recipes have been heard of for that tip.
+    /// How many of the lane's baseline recipes have a result for that tip.
     pub heard: usize,
     /// The lane's own check fails there, as it may if the ticket is to make it pass.
     pub own_check_fails: bool,
@@ -110,15 +147,7 @@ pub struct Baseline {
     pub by_products: ByProducts,
 }
 
-/// A look at the target.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Survey {
-    /// No finding with a lower number will do.
-    pub since: u64,
-    pub tip: Option<Tip>,
-}
-
-/// What the worker has said, and what it has been asked at no cost.
+/// What the worker has said, and the questions that it has been asked without spending a round.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Dialogue {
@@ -148,6 +177,7 @@ pub enum Topic {
     Message,
 }
 
+/// What is known of a pin.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub inspection: Inspection,
@@ -160,7 +190,7 @@ pub struct Evidence {
     pub reconfigures_tests: bool,
 }
 
-/// The first three are passed only where the person has overruled them.
+/// The gates that a pin has passed. The first three are set only where the person has overruled them.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Passed {
@@ -211,140 +241,6 @@ pub enum AttemptStep {
     },
 }
 
-/// In the order of a lane that goes well, and then the detours and the ends.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Phase {
-    /// It waits for the lanes that it is after, and for room.
-    Waiting,
-    /// It has room, and waits for the baseline.
-    Surveying,
-    /// Its folder and its worker are being made.
-    Starting,
-    /// The worker has a task.
-    Working {
-        is_asked_for_outcome: bool,
-    },
-    /// What the worker has left is being committed.
-    Pinning,
-    /// Its check runs, or waits for room.
-    Checking,
-    /// Its reviewers are being started.
-    Convening {
-        is_second_try: bool,
-    },
-    Reviewing {
-        reviews: Vec<Review>,
-        is_second_try: bool,
-    },
-    /// `--hold` keeps it until `land`.
-    Ready,
-    /// It is in its target's queue, which runs in the order of `place`.
-    Queued {
-        place: u64,
-        /// The target has moved under it, so it is no use checking others on top of it yet.
-        was_outrun: bool,
-        pause: Option<Pause>,
-    },
-    /// It has landed, and its worker and its folder are being tidied away.
-    Retiring,
-    Landed,
-
-    /// It has left the queue to the others, since an edit of the person's is in its way.
-    Aside(Pause),
-    /// The last of its merges has conflicts, or has failed like this. Once there is room, that goes into its folder.
-    CatchingUp {
-        failure: Option<CheckFailure>,
-    },
-    /// The set-up runs again after a merge, and then the worker gets `feedback`. `fault` is what costs a round.
-    SettingUp {
-        feedback: String,
-        fault: Option<String>,
-    },
-    /// It has been retried. Once there is room the worker gets this prompt, or its files are pinned as they are.
-    Returning {
-        prompt: Option<String>,
-    },
-    /// Format 2 stored it while it was making this move, in which the branch went before the files.
-    Following {
-        from: String,
-        to: String,
-        pause: Option<Pause>,
-    },
-
-    Stuck {
-        reason: Error,
-        /// What the worker would have been told, had it been allowed another round.
-        feedback: Option<String>,
-        /// The worker's latest task at the time. Any other, or another result for this one, takes the lane on.
-        task: Option<(MessageId, Status)>,
-        #[serde(default)]
-        watch: Option<Watch>,
-    },
-    Cancelled,
-}
-
-/// A wait before something that was in the way is looked at again.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Pause {
-    pub obstacle: Error,
-    pub tries: u32,
-    /// It is `None` once the wait is over.
-    pub until: Option<Time>,
-}
-
-/// A stuck lane's wait for this recipe to pass on the target.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Watch {
-    pub recipe: Recipe,
-    /// The commit on which it has last failed.
-    pub failed_on: String,
-    pub next_look: Time,
-    /// It is set from then until the baseline has ended.
-    pub survey: Option<Survey>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Review {
-    pub reviewer: String,
-    pub session: SessionId,
-    pub task: MessageId,
-}
-
-impl Phase {
-    pub const WORKING: Self = Self::Working { is_asked_for_outcome: false };
-
-    pub fn stage(&self) -> LaneStage {
-        match self {
-            Self::Waiting | Self::Surveying | Self::Returning { .. } => LaneStage::Waiting,
-            Self::Starting | Self::Working { .. } | Self::CatchingUp { .. } | Self::SettingUp { .. } => {
-                LaneStage::Working
-            }
-            Self::Pinning | Self::Checking => LaneStage::Checking,
-            Self::Convening { .. } | Self::Reviewing { .. } => LaneStage::Reviewing,
-            Self::Ready => LaneStage::Ready,
-            Self::Queued { .. } | Self::Aside(_) | Self::Following { .. } => LaneStage::Landing,
-            Self::Retiring | Self::Landed => LaneStage::Landed,
-            Self::Stuck { .. } => LaneStage::Stuck,
-            Self::Cancelled => LaneStage::Cancelled,
-        }
-    }
-
-    pub(super) fn pause(&self) -> Option<&Pause> {
-        match self {
-            Self::Queued { pause, .. } | Self::Following { pause, .. } => pause.as_ref(),
-            Self::Aside(pause) => Some(pause),
-            _ => None,
-        }
-    }
-
-    pub(super) fn alarm(&self) -> Option<Time> {
-        match self {
-            Self::Stuck { watch: Some(Watch { next_look, survey: None, .. }), .. } => Some(*next_look),
-            _ => self.pause()?.until,
-        }
-    }
-}
-
 impl Attempt {
     /// What it is on top of, once that is the target.
     pub fn tip(&self) -> Option<Tip> {
@@ -379,7 +275,7 @@ impl Lane {
 
     /// Whether the target may have moved for it already. Nothing can take it out of its phase then.
     pub fn is_being_moved(&self) -> bool {
-        let is_moving = matches!(self.attempt, Some(Attempt { step: AttemptStep::Moving { .. }, .. }));
+        let is_moving = matches!(self.change.attempt, Some(Attempt { step: AttemptStep::Moving { .. }, .. }));
         is_moving || matches!(self.phase, Phase::Following { .. })
     }
 
@@ -404,7 +300,7 @@ impl Lane {
 
     /// Every phase after `Starting` has one.
     pub(super) fn require_worktree(&self) -> Result<Worktree> {
-        self.worktree.clone().ok_or_else(|| Error::new(Code::GitNoWorktree, "the lane has no worktree"))
+        self.worker.worktree.clone().ok_or_else(|| Error::new(Code::GitNoWorktree, "the lane has no worktree"))
     }
 
     pub(super) fn folder(&self) -> Result<Folder> {
@@ -413,7 +309,7 @@ impl Lane {
 
     /// Every phase that rests on a pin has one.
     pub(super) fn require_pin(&self) -> Result<Pin> {
-        self.pin.clone().ok_or_else(|| Error::new(Code::LaneNoChange, "the lane has no commit"))
+        self.change.pin.clone().ok_or_else(|| Error::new(Code::LaneNoChange, "the lane has no commit"))
     }
 
     pub(super) fn candidate(&self) -> Result<Candidate> {
@@ -421,6 +317,6 @@ impl Lane {
     }
 
     pub(super) fn worker_in<'a>(&self, core: &'a Core) -> Option<&'a Session> {
-        core.session(self.worker?).ok().filter(|worker| !worker.is_leaving())
+        core.session(self.worker.id?).ok().filter(|worker| !worker.is_leaving())
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::state::Phase;
+use super::phase::Phase;
 use super::{Lane, Lanes};
 use crate::api::wire::{AskTimeout, LaneChange, LaneDetails, LaneId, LaneRecord, LaneView, SessionId};
 use crate::base::error::{Code, Error};
@@ -32,8 +32,11 @@ impl Lanes {
     pub fn details(&self, lane: &Lane, core: &Core, ticket: String, history: Vec<LaneRecord>) -> LaneDetails {
         let repository = lane.target.repository().to_owned();
         // A landed lane's own commits go with its branch.
-        let ends =
-            lane.landed_on.clone().zip(lane.commit.clone()).or(lane.pin.clone().map(|pin| (pin.fork, pin.commit)));
+        let ends = lane.landing.landed_on.clone().zip(lane.landing.commit.clone()).or(lane
+            .change
+            .pin
+            .clone()
+            .map(|pin| (pin.fork, pin.commit)));
         LaneDetails {
             lane: self.view(lane, core),
             ticket,
@@ -47,31 +50,31 @@ impl Lanes {
     }
 
     pub fn worked_on_by(&self, worker: SessionId) -> Option<&Rc<Lane>> {
-        self.open.values().find(|lane| lane.worker == Some(worker))
+        self.open.values().find(|lane| lane.worker.id == Some(worker))
     }
 
     /// The lane whose worker's folder has this directory in it.
     pub fn around(&self, directory: &Path) -> Option<&Rc<Lane>> {
-        self.open
-            .values()
-            .find(|lane| lane.worktree.as_ref().is_some_and(|own| own.is_clone && directory.starts_with(&own.path)))
+        self.open.values().find(|lane| {
+            lane.worker.worktree.as_ref().is_some_and(|own| own.is_clone && directory.starts_with(&own.path))
+        })
     }
 
     fn view_given(&self, lane: &Lane, core: &Core, halted: &BTreeSet<LaneId>) -> LaneView {
         LaneView {
             name: lane.name.clone(),
             host: None,
-            title: lane.title.clone(),
+            title: lane.ticket.title.clone(),
             stage: lane.stage(),
-            after: lane.after.iter().map(|(_, name)| name.clone()).collect(),
+            after: lane.ticket.after.iter().map(|(_, name)| name.clone()).collect(),
             into: lane.target.branch.clone(),
             branch: lane.branch(),
-            rounds: lane.rounds,
-            verdict: lane.verdict,
-            verdicts: lane.verdicts.clone(),
+            rounds: lane.rounds.used,
+            verdict: lane.review.verdict,
+            verdicts: lane.review.verdicts.clone(),
             concerns: lane.concerns(),
-            left_out: lane.left_out.clone(),
-            commit: lane.commit.clone(),
+            left_out: lane.worker.left_out.clone(),
+            commit: lane.landing.commit.clone(),
             reason: self.reason(lane, core, halted),
             needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
             usage: lane.worker_in(core).map_or(lane.usage.clone(), Session::total_usage),
@@ -89,8 +92,9 @@ impl Lanes {
         let mut halted = BTreeSet::new();
         loop {
             let known = halted.len();
-            for lane in self.open.values().filter(|lane| lane.commit.is_none()) {
-                let is_behind_halted = is_gated(lane) && self.blockers(lane).any(|other| halted.contains(&other.id));
+            for lane in self.open.values().filter(|lane| lane.landing.commit.is_none()) {
+                let is_behind_halted =
+                    waits_to_start(lane) && self.blockers(lane).any(|other| halted.contains(&other.id));
                 if lane.is_at_rest() || is_behind_halted || sessions_at_work(lane, core).iter().any(waits_for_ever) {
                     halted.insert(lane.id);
                 }
@@ -103,8 +107,11 @@ impl Lanes {
 
     /// A lane that this one's worker has added, and that can go on without the person and without this one.
     pub(super) fn inner_lane_under_way(&self, lane: &Lane, core: &Core) -> Option<&Rc<Lane>> {
-        let mut inner =
-            self.open.values().filter(|other| other.creator.is_some() && other.creator == lane.worker).peekable();
+        let mut inner = self
+            .open
+            .values()
+            .filter(|other| other.ticket.creator.is_some() && other.ticket.creator == lane.worker.id)
+            .peekable();
         inner.peek()?;
         let halted = self.halted(core);
         inner.find(|other| !other.is_at_rest() && !halted.contains(&other.id) && !self.waits_for(other.id, lane.id))
@@ -125,11 +132,11 @@ impl Lanes {
         };
         match &lane.phase {
             Phase::Stuck { reason, .. } => Some(reason.clone()),
-            _ if is_gated(lane) => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
+            _ if waits_to_start(lane) => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
                 Some(other) => Some(waits_for(lane, other, halted.contains(&other.id))),
                 None => no_room("lanes at work", "max_lanes", self.room.lanes),
             },
-            Phase::Ready if lane.was_sent_to_land => {
+            Phase::Ready if lane.landing.was_sent_to_land => {
                 let why = "it has a new commit or a new concern since `land`, and waits for another";
                 Some(
                     Error::new(Code::LaneChanged, why)
@@ -148,8 +155,8 @@ impl Lanes {
     }
 }
 
-/// Whether its next move needs room, and the lanes that it is after.
-fn is_gated(lane: &Lane) -> bool {
+/// Whether it can go on only when there is room, and the lanes that it is after have landed.
+fn waits_to_start(lane: &Lane) -> bool {
     lane.operation.is_none()
         && matches!(lane.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
 }

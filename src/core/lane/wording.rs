@@ -229,7 +229,7 @@ pub fn for_reviewers(lane: &Lane, ticket: &str, amendments: &[Amendment]) -> Str
     parts.extend(latest(amendments).map(|Amendment { by, text }| {
         format!("This was added to the ticket by {by}. Where it differs from the ticket or from a finding, it counts.\n\n{}", block(text))
     }));
-    if let Some(findings) = &lane.findings {
+    if let Some(findings) = &lane.review.findings {
         parts.push(format!(
             "An earlier review found this. See whether it is settled.\n\n{}\n\n{MATERIAL}",
             block(findings)
@@ -239,7 +239,7 @@ pub fn for_reviewers(lane: &Lane, ticket: &str, amendments: &[Amendment]) -> Str
     if !concerns.is_empty() {
         let mut lines: Vec<_> =
             concerns.iter().map(|concern| format!("{}: {}", concern.code, concern.message)).collect();
-        let changed_tests = lane.evidence.as_ref().and_then(|evidence| evidence.changed_tests.as_ref());
+        let changed_tests = lane.change.evidence.as_ref().and_then(|evidence| evidence.changed_tests.as_ref());
         lines.extend(changed_tests.map(|(_, failure)| format!("\nWith the old tests:\n{}", failure.transcript())));
         parts.push(format!(
             "lanemux has these concerns about the change. Each may be right for this ticket, and your SHIP says that all \

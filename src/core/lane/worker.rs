@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::state::{Dialogue, Phase, Topic};
+use super::phase::Phase;
+use super::state::{Dialogue, Topic};
 use super::{Amendment, Board, Lane, wording};
 use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
@@ -25,7 +26,7 @@ impl Board<'_, '_> {
         let workplace = Workplace::NewWorktree { base: base.clone(), setup: setup.clone() };
         let prepare = Prepare::new(NewSession { workplace, ..lane.settings.worker.clone() }, base, setup);
         let env = self.lanes.envs.get(&lane.id).cloned();
-        let creator = lane.creator.map_or(Caller::Person, Caller::Agent);
+        let creator = lane.ticket.creator.map_or(Caller::Person, Caller::Agent);
         let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
         let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
         let key =
@@ -36,17 +37,18 @@ impl Board<'_, '_> {
 
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
         let id = lane.id;
-        session::enlist(self.step, session, Membership { lane: id, role: Role::Worker }, lane.creator)?;
+        session::enlist(self.step, session, Membership { lane: id, role: Role::Worker }, lane.ticket.creator)?;
         for command in lane.settings.commands() {
             session::grant_command(self.step, session, &command)?;
         }
         let spec = self.step.core().session(session)?.spec.clone();
         let start = spec.worktree.as_ref().map_or("", |worktree| short_id(&worktree.base_commit));
-        self.record(id, format!("{} starts from {start}", spec.harness), note)?;
+        self.record_with(id, format!("{} starts from {start}", spec.harness), note)?;
         let edited = self.edit(id);
-        edited.worker = Some(session);
-        edited.worktree = spec.worktree;
-        (edited.pin, edited.evidence, edited.merges, edited.dialogue) = (None, None, Vec::new(), Dialogue::default());
+        let worker = &mut edited.worker;
+        (worker.id, worker.worktree) = (Some(session), spec.worktree);
+        (worker.merges, worker.dialogue) = (Vec::new(), Dialogue::default());
+        (edited.change.pin, edited.change.evidence) = (None, None);
         let assignment = self.write_assignment(id)?;
         self.instruct(id, &assignment)
     }
@@ -75,34 +77,34 @@ impl Board<'_, '_> {
             Caller::Person => "the person".into(),
             Caller::Agent(_) => format!("the agent `{}`, which is in charge of it", self.step.core().name_of(caller)),
         };
-        self.record(
+        self.record_with(
             id,
             format!("{} amends the ticket", self.step.core().name_of(caller)),
-            Some(text::clip(text, 32 << 10).into()),
+            text::clip(text, 32 << 10).into_owned(),
         )?;
         self.records.add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
         self.write_assignment(id)?;
         let lane = self.edit(id);
-        if lane.commit.is_none() {
-            lane.blocked_trees.clear();
-            lane.passed.review = false;
+        if lane.landing.commit.is_none() {
+            lane.review.blocked_trees.clear();
+            lane.change.passed.review = false;
             // A move that is under way may still land the change, on the SHIP that it has.
             let may_still_land = lane.is_being_moved();
-            lane.verdict.take_if(|verdict| *verdict == Verdict::Ship && !may_still_land);
+            lane.review.verdict.take_if(|verdict| *verdict == Verdict::Ship && !may_still_land);
         }
         Ok(())
     }
 
     pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
         let lane = self.get(id);
-        if let Some(worker) = lane.worker {
+        if let Some(worker) = lane.worker.id {
             // A reboot may have lost the worker's, while the lane was at rest.
             if let Some(env) = self.lanes.envs.get(&id).filter(|_| self.step.core().own_env(worker).is_none()) {
                 session::set_env(self.step, worker, env.clone());
             }
             session::instruct(self.step, worker, &wording::prompt(&lane, text))?;
         }
-        self.edit(id).dialogue.topic.take_if(|topic| *topic != Topic::Message);
+        self.edit(id).worker.dialogue.topic.take_if(|topic| *topic != Topic::Message);
         self.enter(id, Phase::WORKING)
     }
 
@@ -127,7 +129,7 @@ impl Board<'_, '_> {
         match status {
             Status::Done | Status::Review => {
                 let summary = worker.task.as_ref().and_then(|task| task.summary.clone()).unwrap_or_default();
-                self.record(lane.id, format!("the worker is done: {}", text::one_line(&summary)), None)?;
+                self.record(lane.id, format!("the worker is done: {}", text::one_line(&summary)))?;
                 if let Some(warning) = self.step.result_of(task)?.warning {
                     self.warn(lane.id, warning);
                 }
@@ -146,14 +148,14 @@ impl Board<'_, '_> {
 
     fn hear_summary(&mut self, id: LaneId, summary: String, status: Status, turns: u64) {
         let lane = self.edit(id);
-        let is_new_turn = std::mem::replace(&mut lane.turns_at_pin, turns) != turns;
+        let is_new_turn = std::mem::replace(&mut lane.worker.turns_at_pin, turns) != turns;
         if status == Status::Review {
-            lane.dialogue.wish_for_review = Some(summary.clone());
+            lane.worker.dialogue.wish_for_review = Some(summary.clone());
             if is_new_turn {
                 lane.note_new_concern();
             }
         }
-        let dialogue = &mut lane.dialogue;
+        let dialogue = &mut lane.worker.dialogue;
         (dialogue.is_rewritten, dialogue.pins_again) = (false, 0);
         match dialogue.topic {
             _ if !is_new_turn => {}
@@ -182,7 +184,7 @@ impl Board<'_, '_> {
         }
         if !self.lanes.envs.contains_key(&lane.id) {
             // The command that woke the worker has given it an environment.
-            let Some(env) = lane.worker.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
+            let Some(env) = lane.worker.id.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
                 return Ok(false);
             };
             self.set_env(lane.id, env);
@@ -225,22 +227,21 @@ impl Board<'_, '_> {
             session::retire(self.step, worker, matches!(retired, Retired::Gone(_)));
         }
         match retired {
-            Retired::Kept(why) => self.record(id, format!("its worktree and branch stay: {why}"), None)?,
+            Retired::Kept(why) => self.record(id, format!("its worktree and branch stay: {why}"))?,
             Retired::Gone(shelf) => {
-                self.edit(id).worktree = None;
+                self.edit(id).worker.worktree = None;
                 if let Some(shelf) = shelf {
                     self.record(
                         id,
                         format!("its own files that were left out stay for 7 days in {}", shelf.display()),
-                        None,
                     )?;
                 }
             }
         }
         // Lists of lanes read every landed one, so what only the work needed goes.
         let edited = self.edit(id);
-        (edited.baseline, edited.merges) = (Default::default(), Vec::new());
-        if let Some(evidence) = &mut edited.evidence {
+        (edited.baseline, edited.worker.merges) = (Default::default(), Vec::new());
+        if let Some(evidence) = &mut edited.change.evidence {
             evidence.message.clear();
         }
         self.forget_env(id);

@@ -140,12 +140,12 @@ impl Serve for request::LaneWait {
 fn awaited_lanes(call: &Connection, names: &[String]) -> Result<Vec<Rc<Lane>>> {
     let hub = &call.hub;
     let mut lanes = hub.find_lanes(names)?;
-    if let Some(own) = lanes.iter().find(|lane| lane.worker.is_some() && lane.worker == call.caller.session()) {
+    if let Some(own) = lanes.iter().find(|lane| lane.worker.id.is_some() && lane.worker.id == call.caller.session()) {
         return Err(Error::new(Code::Deadlock, format!("`{}` would wait for its own lane", own.name)));
     }
     if names.is_empty() {
         lanes = hub.store.all_lanes()?;
-        lanes.retain(|lane| call.caller == Caller::Person || lane.creator == call.caller.session());
+        lanes.retain(|lane| call.caller == Caller::Person || lane.ticket.creator == call.caller.session());
     }
     if lanes.is_empty() {
         let why = if call.caller == Caller::Person { "there is no lane" } else { "you have added no lane" };
@@ -211,7 +211,7 @@ impl Serve for request::LaneRemove {
         let mut lanes = hub.find_lanes(names)?;
         hub.read(|core, _| hub.lanes.borrow().require_removable(core, caller, &lanes, force))?;
         // Without `force` a lane that is at rest stays as it is, since its worktree may yet refuse the removal.
-        let must_stop = |lane: &&Rc<Lane>| lane.commit.is_none() && (force || !lane.is_at_rest());
+        let must_stop = |lane: &&Rc<Lane>| lane.landing.commit.is_none() && (force || !lane.is_at_rest());
         hub.change(|step| {
             hub.change_lanes(step, |board| {
                 lanes.iter().filter(must_stop).try_for_each(|lane| board.cancel(caller, &lane.name))

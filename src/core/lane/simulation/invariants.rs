@@ -10,7 +10,8 @@ use super::world::{LaneWorld, ROOM};
 use crate::api::wire::{ConcernCode, LaneStage, Verdict};
 use crate::base::error::Code;
 use crate::core::job::{HookRun, Job, LandRequest, Pin, Rev};
-use crate::core::lane::state::{Attempt, AttemptStep, Phase, Watch};
+use crate::core::lane::phase::{Phase, Watch};
+use crate::core::lane::state::{Attempt, AttemptStep};
 use crate::core::lane::{Lane, Lanes, MEMORY};
 use crate::core::operation::OperationKind;
 use crate::core::session::Ledger;
@@ -48,7 +49,7 @@ fn concerns(world: &LaneWorld, lane: &Lane, pin: &Pin) -> Vec<ConcernCode> {
 /// What a `land` would let through now, if it is accepted: the hold, and the first thing that stands in the pin's way.
 pub fn overruled_by_land(world: &LaneWorld, lane: &Lane) -> Vec<(Pin, Overruled)> {
     let is_waiting = matches!(lane.stage(), LaneStage::Ready | LaneStage::Stuck);
-    let Some(pin) = lane.pin.as_ref().filter(|_| is_waiting) else { return Vec::new() };
+    let Some(pin) = lane.change.pin.as_ref().filter(|_| is_waiting) else { return Vec::new() };
     let story = &world.witness.stories[&lane.name];
     let mut overruled = vec![Overruled::Hold];
     if has_flaws(world, pin) && !story.is_overruled(pin, Overruled::Flaws) {
@@ -68,9 +69,12 @@ pub fn overruled_by_land(world: &LaneWorld, lane: &Lane) -> Vec<(Pin, Overruled)
 pub fn it_may_land(world: &LaneWorld, name: &str, LandRequest { candidate, delivery, .. }: &LandRequest) {
     let (lane, story, pin) = (world.open_lane(name).unwrap(), &world.witness.stories[name], &candidate.pin);
     let (settings, repository) = (&lane.settings, &world.repository);
-    assert!(story.moved.is_none() && lane.commit.is_none(), "{name} lands twice");
+    assert!(story.moved.is_none() && lane.landing.commit.is_none(), "{name} lands twice");
     let has_landed = |other: &String| world.witness.stories[other].has_landed();
-    assert!(lane.after.iter().all(|(_, other)| has_landed(other)), "{name} lands before a lane that it is after");
+    assert!(
+        lane.ticket.after.iter().all(|(_, other)| has_landed(other)),
+        "{name} lands before a lane that it is after"
+    );
 
     let (merged, conflicted) = repository.merge_pin(pin, &repository.tip().commit);
     assert!(conflicted.is_empty(), "{name} lands with a conflict");
@@ -122,7 +126,7 @@ pub fn check_the_change(world: &LaneWorld, before: &Lanes, last_number: u64) {
         let Some(new) = world.lanes.get(old.id) else { continue };
         let is_out_of_rounds =
             matches!(&new.phase, Phase::Stuck { reason, .. } if reason.code == Code::LaneOutOfRounds);
-        if new.rounds > old.rounds || new.merges.len() > old.merges.len() || is_out_of_rounds {
+        if new.rounds.used > old.rounds.used || new.worker.merges.len() > old.worker.merges.len() || is_out_of_rounds {
             it_is_to_blame(world, new);
         }
     }
@@ -155,7 +159,7 @@ fn it_is_to_blame(world: &LaneWorld, lane: &Lane) {
     let tips: Vec<_> = world.repository.tips[*first_tip..].iter().cloned().chain(landings).collect();
     let onto = &merge.onto.rev.tree;
     assert!(tips.iter().any(|tip| tip.tree == *onto), "{name} goes back for the sake of a lane that has not landed");
-    if let (Phase::CatchingUp { .. }, Some(merge_in)) = (&lane.phase, lane.merges.last()) {
+    if let (Phase::CatchingUp { .. }, Some(merge_in)) = (&lane.phase, lane.worker.merges.last()) {
         let is_real = tips.iter().any(|tip| tip.commit == merge_in.tip && tip.tree == *onto);
         assert!(is_real, "{name} is given a commit that is not the target's");
     }
@@ -204,10 +208,14 @@ pub fn check(world: &LaneWorld) {
             assert!(stored.is_closed && story.has_landed(), "{name} is closed, and has not landed");
             continue;
         };
-        assert!(lane.commit.is_none() || story.has_landed(), "{name} is wrong about having landed");
+        assert!(lane.landing.commit.is_none() || story.has_landed(), "{name} is wrong about having landed");
         if let Some((_, to)) = &story.moved {
-            let may_not_know = lane.commit.is_none() && (lane.is_being_moved() || story.lost_moves > MAX_LOST_MOVES);
-            assert!(may_not_know || lane.commit.as_ref() == Some(to), "{name} does not know that it has landed");
+            let may_not_know =
+                lane.landing.commit.is_none() && (lane.is_being_moved() || story.lost_moves > MAX_LOST_MOVES);
+            assert!(
+                may_not_know || lane.landing.commit.as_ref() == Some(to),
+                "{name} does not know that it has landed"
+            );
         }
         let has_operation = lane.operation.as_ref().is_some_and(|key| tables.is_running(key));
         assert!(has_operation || has_cause_to_wait(world, lane), "{name} could go on, and is idle: {}", stored.json);
@@ -225,7 +233,7 @@ fn awaits_check<'a>(world: &LaneWorld, revs: impl IntoIterator<Item = &'a Rev>) 
 }
 
 fn awaits_attempt(world: &LaneWorld, lane: &Lane) -> bool {
-    let Some(Attempt { combined: Some(combined), step, .. }) = &lane.attempt else { return false };
+    let Some(Attempt { combined: Some(combined), step, .. }) = &lane.change.attempt else { return false };
     match step {
         AttemptStep::Checking => awaits_check(world, [&combined.merged]),
         AttemptStep::Failed { .. } => awaits_check(world, [&combined.onto.rev]),
@@ -253,7 +261,7 @@ fn has_cause_to_wait(world: &LaneWorld, lane: &Lane) -> bool {
             at_work >= ROOM.lanes || world.lanes.blockers(lane).next().is_some()
         }
         Phase::Surveying | Phase::Pinning => awaits_baseline(lane.baseline.survey.tip.as_ref().map(|tip| &tip.rev)),
-        Phase::Working { .. } => lane.worker.is_some_and(is_busy),
+        Phase::Working { .. } => lane.worker.id.is_some_and(is_busy),
         Phase::Checking => awaits_attempt(world, lane),
         Phase::Reviewing { reviews, .. } => reviews.iter().any(|review| is_busy(review.session)),
         Phase::Queued { .. } => has_alarm || awaits_lanes_ahead(world, lane) || awaits_attempt(world, lane),
@@ -271,7 +279,7 @@ fn awaits_lanes_ahead(world: &LaneWorld, lane: &Lane) -> bool {
     let (mut top, mut unpassed) = (None, 0);
     for id in world.lanes.queues().concat().into_iter().take_while(|id| *id != lane.id) {
         let other = world.lanes.get(id).unwrap();
-        let Some(Attempt { combined: Some(combined), step, .. }) = &other.attempt else { return true };
+        let Some(Attempt { combined: Some(combined), step, .. }) = &other.change.attempt else { return true };
         let was_outrun = matches!(other.phase, Phase::Queued { was_outrun: true, .. });
         if was_outrun || !combined.conflicted.is_empty() || matches!(step, AttemptStep::Failed { .. }) {
             return true;
@@ -280,7 +288,7 @@ fn awaits_lanes_ahead(world: &LaneWorld, lane: &Lane) -> bool {
         top = Some(&combined.merged.tree);
     }
     let Some(top) = top else { return false };
-    let is_done = matches!(&lane.attempt, Some(Attempt { combined: Some(combined), step, .. })
+    let is_done = matches!(&lane.change.attempt, Some(Attempt { combined: Some(combined), step, .. })
         if combined.onto.rev.tree == *top && !(combined.conflicted.is_empty() && matches!(step, AttemptStep::Checking)));
     is_done || unpassed >= ROOM.checks
 }

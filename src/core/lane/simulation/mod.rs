@@ -19,7 +19,7 @@ use proptest::bool::weighted;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::state::Phase;
+use super::phase::Phase;
 use crate::base::error::Code;
 use crate::core::session::protocol::{Ending, Resets};
 use crate::core::session::simulation::agent::{Move, Words, failure};

@@ -182,7 +182,7 @@ impl LaneWorld {
 
     /// The person's message to a worker, which amends its ticket.
     pub fn send(&mut self, name: &str) {
-        let Some(worker) = self.open_lane(name).and_then(|lane| lane.worker) else { return };
+        let Some(worker) = self.open_lane(name).and_then(|lane| lane.worker.id) else { return };
         let text = format!("This is message {}.", self.sessions.serial());
         let send = SendMessage { name: name.into(), text: text.clone(), ..SendMessage::default() };
         let accept = |board: &mut Board| {
@@ -203,7 +203,7 @@ impl LaneWorld {
     pub fn drop_tip(&mut self) {
         let tip = self.repository.tip().commit;
         let has_made_tip = |lane: &Lane| self.witness.stories[&lane.name].moved.iter().any(|(_, to)| *to == tip);
-        if !self.lanes.open().any(|lane| lane.commit.is_none() && has_made_tip(lane)) {
+        if !self.lanes.open().any(|lane| lane.landing.commit.is_none() && has_made_tip(lane)) {
             self.repository.drop_tip();
         }
     }

@@ -1,0 +1,150 @@
+//! The phases of a lane. They are stored: add, with a default, and never rename.
+
+use serde::{Deserialize, Serialize};
+
+use crate::api::wire::{LaneStage, MessageId, SessionId, Status};
+use crate::base::error::Error;
+use crate::base::time::Time;
+use crate::core::job::{CheckFailure, Recipe, Tip};
+
+/// In the order of a lane that goes well, and then the detours and the ends.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Phase {
+    /// It waits for the lanes that it is after, and for room.
+    Waiting,
+    /// It has room, and waits for the baseline.
+    Surveying,
+    /// Its folder and its worker are being made.
+    Starting,
+    /// The worker has a task.
+    Working {
+        is_asked_for_outcome: bool,
+    },
+    /// What the worker has left is being committed.
+    Pinning,
+    /// Its check runs, or waits for room.
+    Checking,
+    /// Its reviewers are being started.
+    Convening {
+        is_second_try: bool,
+    },
+    Reviewing {
+        reviews: Vec<Review>,
+        is_second_try: bool,
+    },
+    /// `--hold` keeps it until `land`.
+    Ready,
+    /// It is in its target's queue, which runs in the order of `place`.
+    Queued {
+        place: u64,
+        /// The target has moved under it, so it is no use checking others on top of it yet.
+        was_outrun: bool,
+        pause: Option<Pause>,
+    },
+    /// It has landed, and its worker and its folder are being tidied away.
+    Retiring,
+    Landed,
+
+    /// It has left the queue to the others, since an edit of the person's is in its way.
+    Aside(Pause),
+    /// Its merge with the target has conflicts, or has had `failure`. Once there is room, the merge goes into its folder.
+    CatchingUp {
+        failure: Option<CheckFailure>,
+    },
+    /// The set-up runs again after a merge, and then the worker gets `feedback`. `fault` is what costs a round.
+    SettingUp {
+        feedback: String,
+        fault: Option<String>,
+    },
+    /// It has been retried. Once there is room the worker gets this prompt, or its files are pinned as they are.
+    Returning {
+        prompt: Option<String>,
+    },
+    /// Only from a home of format 2, which moved the branch before the files. The files have yet to follow.
+    Following {
+        from: String,
+        to: String,
+        pause: Option<Pause>,
+    },
+
+    Stuck {
+        reason: Error,
+        /// What the worker would have been told, had it been allowed another round.
+        feedback: Option<String>,
+        /// The worker's latest task at the time. Any other, or another result for this one, takes the lane on.
+        task: Option<(MessageId, Status)>,
+        #[serde(default)]
+        watch: Option<Watch>,
+    },
+    Cancelled,
+}
+
+/// A wait before something that was in the way is looked at again.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pause {
+    pub obstacle: Error,
+    pub tries: u32,
+    /// It is `None` once the wait is over.
+    pub until: Option<Time>,
+}
+
+/// A stuck lane's wait for this recipe to pass on the target.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Watch {
+    pub recipe: Recipe,
+    /// The commit on which it has last failed.
+    pub failed_on: String,
+    pub next_look: Time,
+    /// It is set while the target is being looked at and checked.
+    pub survey: Option<Survey>,
+}
+
+/// A look at the target.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Survey {
+    /// No finding with a lower number will do.
+    pub since: u64,
+    pub tip: Option<Tip>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub reviewer: String,
+    pub session: SessionId,
+    pub task: MessageId,
+}
+
+impl Phase {
+    pub const WORKING: Self = Self::Working { is_asked_for_outcome: false };
+
+    pub fn stage(&self) -> LaneStage {
+        match self {
+            Self::Waiting | Self::Surveying | Self::Returning { .. } => LaneStage::Waiting,
+            Self::Starting | Self::Working { .. } | Self::CatchingUp { .. } | Self::SettingUp { .. } => {
+                LaneStage::Working
+            }
+            Self::Pinning | Self::Checking => LaneStage::Checking,
+            Self::Convening { .. } | Self::Reviewing { .. } => LaneStage::Reviewing,
+            Self::Ready => LaneStage::Ready,
+            Self::Queued { .. } | Self::Aside(_) | Self::Following { .. } => LaneStage::Landing,
+            Self::Retiring | Self::Landed => LaneStage::Landed,
+            Self::Stuck { .. } => LaneStage::Stuck,
+            Self::Cancelled => LaneStage::Cancelled,
+        }
+    }
+
+    pub(super) fn pause(&self) -> Option<&Pause> {
+        match self {
+            Self::Queued { pause, .. } | Self::Following { pause, .. } => pause.as_ref(),
+            Self::Aside(pause) => Some(pause),
+            _ => None,
+        }
+    }
+
+    pub(super) fn alarm(&self) -> Option<Time> {
+        match self {
+            Self::Stuck { watch: Some(Watch { next_look, survey: None, .. }), .. } => Some(*next_look),
+            _ => self.pause()?.until,
+        }
+    }
+}
