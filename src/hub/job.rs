@@ -23,7 +23,12 @@ pub struct JobLink<'a> {
     run: RunId,
     job: &'a Job,
     socket: Option<Socket>,
-    /// How far the spool has been read, and what it has held so far.
+    read: Progress,
+}
+
+/// How far the spool has been read, and what it has held so far.
+#[derive(Default)]
+struct Progress {
     offset: u64,
     lines_printed: usize,
     has_spawned: bool,
@@ -34,18 +39,7 @@ pub struct JobLink<'a> {
 
 impl<'a> JobLink<'a> {
     pub fn new(hub: &'a Hub, running: &'a Running, next: &'a JobRun) -> Self {
-        Self {
-            hub,
-            running,
-            run: next.run,
-            job: &next.job,
-            socket: None,
-            offset: 0,
-            lines_printed: 0,
-            has_spawned: false,
-            result: None,
-            exit: None,
-        }
+        Self { hub, running, run: next.run, job: &next.job, socket: None, read: Progress::default() }
     }
 
     /// Returns when the job has ended. Call [`Self::release`] once what it gives has been stored.
@@ -60,11 +54,11 @@ impl<'a> JobLink<'a> {
             () = overdue => Ok(()),
         };
         self.hub.exit_if_homeless();
-        if self.exit.is_none() {
+        if self.read.exit.is_none() {
             self.socket = None;
             kill_orphans(&self.hub.home, JOB_MARKER, self.run);
         }
-        match (self.result.take(), followed, &self.exit) {
+        match (self.read.result.take(), followed, &self.read.exit) {
             (Some(result), _, _) => result,
             (None, Err(error), _) => Happened::JobLost(error.message),
             (None, Ok(()), Some(how)) => Happened::JobLost(format!("its process {how}")),
@@ -87,7 +81,7 @@ impl<'a> JobLink<'a> {
             self.read_spool()?;
         }
         // Either the job is new, or the hub that stored it died before it could start it.
-        if !self.has_spawned && self.exit.is_none() && !self.running.is_abandoned() {
+        if !self.read.has_spawned && self.read.exit.is_none() && !self.running.is_abandoned() {
             let handshake = self.hub.spawn_keeper(self.run, self.launch())?;
             self.follow(handshake).await?;
         }
@@ -117,7 +111,7 @@ impl<'a> JobLink<'a> {
         let line = serde_json::to_string(self.job).context("write the job")?;
         socket.tell(&ToKeeper::Input { seq: 1, line }).await?;
         let mut is_stopping = false;
-        while self.exit.is_none() {
+        while self.read.exit.is_none() {
             tokio::select! {
                 frame = socket.frames.next_line() => {
                     self.hub.exit_if_homeless();
@@ -145,14 +139,14 @@ impl<'a> JobLink<'a> {
     fn read_records(&mut self, source: &impl Source) -> Result<()> {
         let doing = "read the job's output";
         let end = source.end().context(doing)?;
-        let (records, offset) = spool::read(source, self.offset, end, end).context(doing)?;
-        self.offset = offset;
+        let (records, offset) = spool::read(source, self.read.offset, end, end).context(doing)?;
+        self.read.offset = offset;
         for record in records {
             match record {
                 Spooled::Lines(lines) => self.read_lines(&lines),
-                Spooled::Mark(Mark::Spawned { .. }) => self.has_spawned = true,
-                Spooled::Mark(Mark::Exited { how, stderr }) if stderr.is_empty() => self.exit = Some(how),
-                Spooled::Mark(Mark::Exited { how, stderr }) => self.exit = Some(format!("{how}: {stderr}")),
+                Spooled::Mark(Mark::Spawned { .. }) => self.read.has_spawned = true,
+                Spooled::Mark(Mark::Exited { how, stderr }) if stderr.is_empty() => self.read.exit = Some(how),
+                Spooled::Mark(Mark::Exited { how, stderr }) => self.read.exit = Some(format!("{how}: {stderr}")),
                 Spooled::Mark(Mark::Writing { .. } | Mark::Oversize { .. }) => {}
             }
         }
@@ -163,11 +157,11 @@ impl<'a> JobLink<'a> {
         for line in lines.split(|byte| *byte == b'\n') {
             match serde_json::from_slice(line) {
                 Ok(Said::Output(text)) => {
-                    self.running.print(JobOutput { position: (self.run, self.lines_printed), text });
-                    self.lines_printed += 1;
+                    self.running.print(JobOutput { position: (self.run, self.read.lines_printed), text });
+                    self.read.lines_printed += 1;
                 }
                 Ok(Said::Result(json)) => {
-                    self.result = Some(Happened::JobEnded(json.and_then(|json| self.job.read_result(json))))
+                    self.read.result = Some(Happened::JobEnded(json.and_then(|json| self.job.read_result(json))))
                 }
                 // A job that is killed may leave half a line.
                 Err(_) => {}

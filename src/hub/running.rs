@@ -22,7 +22,7 @@ pub struct Running {
     /// How many connections wait for it. `requests::operations` counts each one in and out. There can be two, because a
     /// command whose link broke may be back before its old connection has closed.
     pub commands: Cell<usize>,
-    /// Its next move is to give up. That move clears this, so that the job which takes things back is not stopped too.
+    /// It is set when the operation is abandoned. The next move clears it, so the job that cleans up is not stopped too.
     pub must_give_up: watch::Sender<bool>,
 }
 

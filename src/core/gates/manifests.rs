@@ -1,4 +1,4 @@
-//! Giving one version of a manifest the test sections of another. The rest stays byte for byte, since a check may lint it.
+//! Copying the test sections of one version of a manifest into another. The rest stays as it is, since a check may lint it.
 
 use std::collections::BTreeMap;
 

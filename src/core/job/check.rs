@@ -20,7 +20,7 @@ pub struct Recipe {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckRequest {
     pub target: Target,
-    /// What the checkout has as the target, and what it has checked out.
+    /// The commit that the checkout has for the target's branch, and then the commit that is checked.
     pub onto: Rev,
     pub rev: Rev,
     pub recipe: Recipe,
@@ -93,6 +93,10 @@ impl Stage {
 }
 
 impl CheckFailure {
+    pub fn new(stage: Stage, command: &str, ending: &str) -> Self {
+        Self { stage, command: command.into(), ending: ending.into(), output: String::new(), could_not_start: false }
+    }
+
     /// `the check failed (exit status: 1)`
     pub fn summary(&self) -> String {
         format!("{} {}", self.stage.in_words(), self.ending)

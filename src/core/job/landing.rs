@@ -8,7 +8,7 @@ use crate::api::wire::Worktree;
 use crate::base::error::Error;
 use crate::core::gates::test_files::TestGlobs;
 
-/// A pinned change, and the places that must still be at its commit.
+/// A pinned change. It is current while the lane's branch and folder are still at the pin's commit.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Candidate {
     pub target: Target,

@@ -208,11 +208,9 @@ impl Board<'_, '_> {
             Phase::Aside(_) | Phase::Following { .. } => return self.look_at_obstacle(&lane),
             Phase::Retiring => return self.retire(&lane),
             Phase::Stuck { task, watch, .. } => {
-                let has_gone_on = self.go_on_if_worker_has(&lane, *task)?;
-                return watch
-                    .clone()
-                    .filter(|_| !has_gone_on)
-                    .map_or(Ok(has_gone_on), |watch| self.watch_target(&lane, watch));
+                if !self.go_on_if_worker_has(&lane, *task)? {
+                    return watch.clone().map_or(Ok(false), |watch| self.watch_target(&lane, watch));
+                }
             }
             Phase::Ready | Phase::Queued { .. } | Phase::Landed | Phase::Cancelled => return Ok(false),
         }

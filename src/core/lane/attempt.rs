@@ -108,12 +108,7 @@ impl Board<'_, '_> {
     fn send_back(&mut self, lane: &Lane, tip: &Tip, failure: &CheckFailure, cannot_start: bool) -> Result<()> {
         let (id, name) = (lane.id, &lane.name);
         let has_target_moved = tip.rev.commit != lane.require_pin()?.fork;
-        // At the gate a failure is most likely the change's own, so it is not called one of the merge.
-        let summary = if lane.change.passed.check {
-            format!("after the merge, {}", failure.summary())
-        } else {
-            failure.summary()
-        };
+        let summary = lane.describe(failure);
         self.record_with(id, &summary, failure.transcript())?;
         if cannot_start {
             let said = text::clip(failure.output.lines().last().unwrap_or_default(), 300);
@@ -155,15 +150,8 @@ impl Board<'_, '_> {
 fn failure_for_rewriting(lane: &Lane, rewritten: &[Rewrite]) -> CheckFailure {
     let Recipe { setup, checks, .. } = lane.settings.recipe();
     let paths: Vec<_> = rewritten.iter().take(LISTED_FILES).map(|rewrite| &*rewrite.path).collect();
-    CheckFailure {
-        stage: Stage::Check,
-        command: Vec::from_iter(setup.into_iter().chain(checks)).join("\n$ "),
-        ending: "changed tracked files".into(),
-        output: format!(
-            "{}\n(Each has to be as these commands leave it, or else as it is on {}.)",
-            paths.join("\n"),
-            lane.target.branch
-        ),
-        could_not_start: false,
-    }
+    let command = Vec::from_iter(setup.into_iter().chain(checks)).join("\n$ ");
+    let (paths, branch) = (paths.join("\n"), &lane.target.branch);
+    let output = format!("{paths}\n(Each has to be as these commands leave it, or else as it is on {branch}.)");
+    CheckFailure { output, ..CheckFailure::new(Stage::Check, &command, "changed tracked files") }
 }

@@ -77,13 +77,8 @@ impl Board<'_, '_> {
             return self.pin_again(id, "the pre-commit hook has rewritten files, which are taken in");
         }
         if checked.rewrite.is_some() {
-            checked.failure.get_or_insert_with(|| CheckFailure {
-                stage: Stage::Hook,
-                command: "pre-commit".into(),
-                ending: "rewrites the files each time that it runs".into(),
-                output: String::new(),
-                could_not_start: false,
-            });
+            let ending = "rewrites the files each time that it runs";
+            checked.failure.get_or_insert(CheckFailure::new(Stage::Hook, "pre-commit", ending));
         }
         // A baseline that failed stopped early, so it may have missed some of the check's by-products.
         checked.overwritten.retain(|path| !lane.baseline.by_products.has_created(path));
@@ -139,13 +134,12 @@ impl Board<'_, '_> {
             }
         };
         let edited = self.edit(id);
-        if changed_tests.is_some()
-            && edited.change.evidence.as_ref().is_some_and(|evidence| evidence.changed_tests.is_none())
-        {
-            edited.note_new_concern();
-        }
         if let Some(evidence) = &mut edited.change.evidence {
+            let is_new_concern = changed_tests.is_some() && evidence.changed_tests.is_none();
             (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
+            if is_new_concern {
+                edited.note_new_concern();
+            }
         }
         self.set_step(id, AttemptStep::Proving);
         Ok(())

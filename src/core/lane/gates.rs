@@ -5,6 +5,7 @@ use super::{Board, Lane, wording};
 use crate::api::wire::{Concern, ConcernCode, LaneId, Verdict};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
+use crate::core::job::CheckFailure;
 
 /// In their order.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,16 +57,12 @@ impl Lane {
         let mut add = |code, message| concerns.push(Concern { code, message });
         if let paths @ [_, ..] = &evidence.inspection.one_sided[..] {
             let branch = &self.target.branch;
-            add(
-                ConcernCode::ConflictOneSided,
-                format!("the merge with {branch} drops what {branch} did to {}", listed(paths)),
-            );
+            let message = format!("the merge with {branch} drops what {branch} did to {}", listed(paths));
+            add(ConcernCode::ConflictOneSided, message);
         }
         if let paths @ [_, ..] = &evidence.inspection.kept[..] {
-            add(
-                ConcernCode::ByProductKept,
-                format!("the worker keeps what the set-up or the check writes: {}", listed(paths)),
-            );
+            let message = format!("the worker keeps what the set-up or the check writes: {}", listed(paths));
+            add(ConcernCode::ByProductKept, message);
         }
         if let Some(said) = &self.worker.dialogue.wish_for_review {
             add(ConcernCode::WorkerWantsReview, format!("the worker asks for a review: {}", text::clip(said, 2048)));
@@ -77,6 +74,11 @@ impl Lane {
     pub(super) fn note_new_concern(&mut self) {
         (self.change.passed.review, self.change.passed.concerns) = (false, false);
         self.review.verdict.take_if(|verdict| *verdict == Verdict::Ship);
+    }
+
+    /// At the gate a failure is most likely the change's own, so only a later one is put down to the merge.
+    pub(super) fn describe(&self, failure: &CheckFailure) -> String {
+        format!("{}{}", if self.change.passed.check { "after the merge, " } else { "" }, failure.summary())
     }
 
     /// What was left out, less the by-products that the worker never tried to commit.
@@ -95,10 +97,6 @@ impl Board<'_, '_> {
     pub(super) fn pass_on(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
         let inspection = lane.change.evidence.as_ref().map(|evidence| evidence.inspection.clone()).unwrap_or_default();
-        let overrulable = |code, why: String| {
-            let name = &lane.name;
-            Error::new(code, why).hint(format!("see `lanemux lane show {name} --diff`; then `lanemux land {name}`, or: lanemux lane retry {name} ADVICE"))
-        };
         match lane.next_gate() {
             Some(Gate::Pin) => self.enter(id, Phase::Pinning),
             Some(Gate::Flaws) => {
@@ -107,18 +105,15 @@ impl Board<'_, '_> {
             }
             Some(Gate::Protection) => {
                 let why = format!("the change touches what is protected: {}", listed(&inspection.protected));
-                self.get_stuck(
-                    id,
-                    overrulable(Code::LaneProtectedPath, why),
-                    Some(wording::protected(&inspection.protected)),
-                )
+                self.ask_person(&lane, Code::LaneProtectedPath, why, Some(wording::protected(&inspection.protected)))
             }
             Some(Gate::Block) => {
                 self.edit(id).review.verdict = Some(Verdict::Block);
                 let why = "the worker has left the change as it was when it was blocked".into();
-                self.get_stuck(
-                    id,
-                    overrulable(Code::ReviewUnchanged, why),
+                self.ask_person(
+                    &lane,
+                    Code::ReviewUnchanged,
+                    why,
                     lane.review.findings.as_deref().map(wording::blocked),
                 )
             }
@@ -127,38 +122,35 @@ impl Board<'_, '_> {
             Some(Gate::Concerns) if !lane.settings.hold => {
                 let concerns: Vec<_> = lane.concerns().into_iter().map(|concern| concern.message).collect();
                 let why = format!("it has no reviewer, and {}", concerns.join("; "));
-                self.get_stuck(id, overrulable(Code::LaneNeedsReview, why), None)
+                self.ask_person(&lane, Code::LaneNeedsReview, why, None)
             }
             Some(Gate::Concerns | Gate::Hold) => self.enter(id, Phase::Ready),
             None => self.enqueue(&lane),
         }
     }
 
+    /// Makes the lane stuck at a gate that the person may open.
+    fn ask_person(&mut self, lane: &Lane, code: Code, why: String, feedback: Option<String>) -> Result<()> {
+        let name = &lane.name;
+        let hint = format!(
+            "see `lanemux lane show {name} --diff`; then `lanemux land {name}`, or: lanemux lane retry {name} ADVICE"
+        );
+        self.get_stuck(lane.id, Error::new(code, why).hint(hint), feedback)
+    }
+
     /// Lets the pin through the gate that it stands at, for the person's `land`. Gives what was overruled, or `None` if that
     /// gate is not the person's to open.
     pub(super) fn overrule(&mut self, id: LaneId) -> Option<&'static str> {
         let gate = self.get(id).next_gate()?;
-        let mut passed = self.get(id).change.passed;
-        let overruled = match gate {
-            Gate::Flaws => {
-                passed.flaws = true;
-                "the finding of a marker, a secret or a large file"
-            }
-            Gate::Protection => {
-                passed.protection = true;
-                "the protection of its paths"
-            }
-            Gate::Block => {
-                passed.review = true;
-                "the BLOCK"
-            }
-            Gate::Concerns => {
-                passed.concerns = true;
-                "its concerns"
-            }
+        let passed = &mut self.edit(id).change.passed;
+        let (is_passed, overruled) = match gate {
+            Gate::Flaws => (&mut passed.flaws, "the finding of a marker, a secret or a large file"),
+            Gate::Protection => (&mut passed.protection, "the protection of its paths"),
+            Gate::Block => (&mut passed.review, "the BLOCK"),
+            Gate::Concerns => (&mut passed.concerns, "its concerns"),
             Gate::Pin | Gate::Check | Gate::Review | Gate::Hold => return None,
         };
-        self.edit(id).change.passed = passed;
+        *is_passed = true;
         Some(overruled)
     }
 }

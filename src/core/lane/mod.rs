@@ -263,6 +263,12 @@ impl Board<'_, '_> {
         Ok(())
     }
 
+    fn begin_operation(&mut self, id: LaneId, caller: Caller, kind: OperationKind) -> Result<()> {
+        let env = self.lanes.envs.get(&id).cloned();
+        self.edit(id).operation = Some(self.services.begin(self.step, caller, env, kind)?);
+        Ok(())
+    }
+
     /// A time that is further off than the `longest` wait was set before the clock was set back.
     fn is_due(&self, at: Time, longest: Duration) -> bool {
         at <= self.step.now() || self.step.now() + longest < at

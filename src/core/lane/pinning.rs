@@ -90,18 +90,15 @@ impl Board<'_, '_> {
             let reason = Error::new(Code::LaneNoChange, "the worker says that it is done, and has changed nothing");
             return self.get_stuck(id, reason, Some(wording::no_change(&lane.worker.left_out)));
         }
-        match lane.change.evidence.as_ref().map(|evidence| &evidence.inspection) {
-            Some(Inspection { one_sided, flaws, .. })
-                if !one_sided.is_empty()
-                    && flaws.is_empty()
-                    && lane.worker.dialogue.asked_about_merges < lane.worker.merges.len() =>
-            {
-                self.edit(id).worker.dialogue.asked_about_merges = lane.worker.merges.len();
-                self.record_with(id, format!("the merge drops {}'s side", lane.target.branch), one_sided.join("\n"))?;
-                self.ask(id, Topic::Merge, &wording::one_sided(&lane.target.branch, one_sided))
-            }
-            _ => self.pass_on(id),
+        let merges = lane.worker.merges.len();
+        let inspection = lane.change.evidence.as_ref().map(|evidence| evidence.inspection.clone()).unwrap_or_default();
+        let Inspection { one_sided, flaws, .. } = inspection;
+        if one_sided.is_empty() || !flaws.is_empty() || lane.worker.dialogue.asked_about_merges >= merges {
+            return self.pass_on(id);
         }
+        self.edit(id).worker.dialogue.asked_about_merges = merges;
+        self.record_with(id, format!("the merge drops {}'s side", lane.target.branch), one_sided.join("\n"))?;
+        self.ask(id, Topic::Merge, &wording::one_sided(&lane.target.branch, &one_sided))
     }
 
     fn adopt_pin(&mut self, id: LaneId, pin: Pin, inspection: Inspection, message: String) -> Result<()> {
@@ -186,8 +183,7 @@ impl Board<'_, '_> {
         let Some(caught_up) = caught_up else { return self.pin_again(id, "its folder has new work") };
         let feedback = wording::merged_in(branch, &caught_up, failure, &lane.left_out_of_own());
         let fault = match failure {
-            Some(failure) if lane.change.passed.check => Some(format!("after the merge, {}", failure.summary())),
-            Some(failure) => Some(failure.summary()),
+            Some(failure) => Some(lane.describe(failure)),
             None if caught_up.conflicts.is_empty() => {
                 return self.pin_again(id, "the conflict is gone, and the target is merged in");
             }
@@ -212,11 +208,8 @@ impl Board<'_, '_> {
     /// The set-up may fail only because of the conflicts, so the worker is told, and goes on.
     pub(super) fn was_set_up(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {
         let Phase::SettingUp { feedback, fault } = &lane.phase else { return Ok(()) };
-        let feedback = [feedback.clone()]
-            .into_iter()
-            .chain(failure.as_ref().map(wording::set_up_failed))
-            .collect::<Vec<_>>()
-            .join("\n\n");
+        let feedback =
+            failure.map_or(feedback.clone(), |failure| format!("{feedback}\n\n{}", wording::set_up_failed(&failure)));
         match fault {
             Some(summary) => self.ask_for_fix(lane.id, summary, feedback),
             None => self.ask(lane.id, Topic::Merge, &feedback),

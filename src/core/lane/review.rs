@@ -6,8 +6,7 @@ use crate::api::wire::{
     Files, GateRequest, GivenVerdict, Panel, RuleChange, Rules, SpendingChange, Status, TurnResult, Verdict,
 };
 use crate::base::error::{Code, Error, Result};
-use crate::base::text;
-use crate::base::text::short_id;
+use crate::base::text::{self, short_id};
 use crate::core::operation::{Gate, OperationKind};
 use crate::core::session::{self, Caller, Membership, Role};
 
@@ -41,11 +40,7 @@ impl Board<'_, '_> {
             origin: self.worker(lane).and_then(|worker| worker.spec.project.clone()),
             background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
         };
-        let env = self.lanes.envs.get(&lane.id).cloned();
-        let key =
-            self.services.begin(self.step, Caller::Person, env, OperationKind::Gate(Box::new(Gate::new(request))))?;
-        self.edit(lane.id).operation = Some(key);
-        Ok(())
+        self.begin_operation(lane.id, Caller::Person, OperationKind::Gate(Box::new(Gate::new(request))))
     }
 
     pub(super) fn convened(&mut self, lane: &Lane, panel: Panel, is_second_try: bool) -> Result<()> {

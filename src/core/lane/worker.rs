@@ -7,8 +7,7 @@ use super::state::{Dialogue, Topic};
 use super::{Amendment, Board, Lane, wording};
 use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
-use crate::base::text;
-use crate::base::text::short_id;
+use crate::base::text::{self, short_id};
 use crate::core::job::{FolderSetUp, Job, RetireRequest, Retired};
 use crate::core::operation::{Admitted, OperationKind, Prepare};
 use crate::core::session::{self, Caller, Membership, Role, Session};
@@ -25,14 +24,10 @@ impl Board<'_, '_> {
         let (base, setup) = (Some(lane.target.full_name()), lane.settings.setup.clone());
         let workplace = Workplace::NewWorktree { base: base.clone(), setup: setup.clone() };
         let prepare = Prepare::new(NewSession { workplace, ..lane.settings.worker.clone() }, base, setup);
-        let env = self.lanes.envs.get(&lane.id).cloned();
         let creator = lane.ticket.creator.map_or(Caller::Person, Caller::Agent);
         let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
         let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
-        let key =
-            self.services.begin(self.step, creator, env, OperationKind::Prepare(Box::new(prepare.for_lane(set_up))))?;
-        self.edit(lane.id).operation = Some(key);
-        Ok(())
+        self.begin_operation(lane.id, creator, OperationKind::Prepare(Box::new(prepare.for_lane(set_up))))
     }
 
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
@@ -73,15 +68,12 @@ impl Board<'_, '_> {
 
     /// No earlier verdict was for the ticket as it now stands, so the same change may be reviewed again.
     pub(super) fn amend(&mut self, id: LaneId, caller: Caller, text: &str) -> Result<()> {
+        let name = self.step.core().name_of(caller);
         let by = match caller {
             Caller::Person => "the person".into(),
-            Caller::Agent(_) => format!("the agent `{}`, which is in charge of it", self.step.core().name_of(caller)),
+            Caller::Agent(_) => format!("the agent `{name}`, which is in charge of it"),
         };
-        self.record_with(
-            id,
-            format!("{} amends the ticket", self.step.core().name_of(caller)),
-            text::clip(text, 32 << 10).into_owned(),
-        )?;
+        self.record_with(id, format!("{name} amends the ticket"), text::clip(text, 32 << 10).into_owned())?;
         self.records.add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
         self.write_assignment(id)?;
         let lane = self.edit(id);

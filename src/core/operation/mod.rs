@@ -41,7 +41,7 @@ pub struct Operation {
     /// A lane has begun it, so no command waits for it.
     #[serde(default)]
     pub is_unattended: bool,
-    /// Whose standing the commands have that its jobs run, if not that of `caller`.
+    /// The commands that its jobs run act with this caller's authority, if not with that of `caller`.
     #[serde(default)]
     pub caller_of_jobs: Option<Caller>,
 }
@@ -213,7 +213,7 @@ impl Operation {
     }
 }
 
-/// An error says what could not be taken back. A success leaves only snapshots, which the hub's next sweep erases.
+/// If taking back has failed, the operation's error says so. One that succeeded leaves only snapshots, which get swept.
 fn after_taking_back(worktrees: &[Worktree], mut outcome: Outcome, result: Option<Result<JobResult>>) -> Move {
     if let (Err(error), Some(Err(trouble)), Some(left)) = (&mut outcome, result, worktrees.first()) {
         error.message += &format!("; {} may be left, since {trouble}", left.path.display());

@@ -15,7 +15,7 @@ pub(super) struct Scene<'a, 'step> {
 
 /// What an operation needs to know, or to have done, that lies outside the core.
 pub trait OperationServices {
-    /// Creates a session as today's configuration describes it.
+    /// Creates a session as the present configuration describes it.
     fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession) -> Result<Admitted>;
     /// Whether another operation is working on the worktree of this name.
     fn is_claimed(&self, name: &str) -> bool;

@@ -38,7 +38,7 @@ impl Base {
     /// a merge would bring that back, so it must count as part of the change.
     pub fn of(worktree: &Worktree) -> Result<Self> {
         let Worktree { repository, base, base_commit, .. } = worktree;
-        // Earlier versions stored a short name.
+        // A worktree of an older home has a short name.
         let folders: &[_] = if base.starts_with("refs/") { &[""] } else { &["refs/heads/", "refs/remotes/", "refs/"] };
         for full_name in folders.iter().map(|folder| format!("{folder}{base}")) {
             // Only a branch is followed as it moves.

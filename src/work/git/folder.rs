@@ -23,20 +23,10 @@ pub(super) fn take_turn(folder: &Path) -> Option<File> {
     Some(file)
 }
 
-/// Which files a new worktree gets when its source is a sparse checkout.
-pub(super) enum Extent {
-    AsSource,
-    Whole,
-}
-
 /// `target` is a branch, or `--detach` and a commit. The folder gets the files of `tree`, and no others even briefly.
 /// Git is run in `source`, because it copies that worktree's own settings and sparse patterns to the new one.
-pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, extent: Extent) -> Result<()> {
-    let repository = &source.repository;
-    let settings: &[_] = match extent {
-        Extent::AsSource => &[WITH_REFLOG],
-        Extent::Whole => &[WITH_REFLOG, "core.sparseCheckout=false"],
-    };
+pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, settings: &[&str]) -> Result<()> {
+    let (repository, settings) = (&source.repository, &[&[WITH_REFLOG], settings].concat());
     let turn = take_turn(repository);
     let arguments = ["worktree", "add", "--quiet", "--no-checkout"];
     git_with(&source.root, settings, &arguments).args([path]).args(target).run()?;

@@ -74,7 +74,7 @@ pub fn warnings(source: &Checkout) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-/// It changes when a file is added to the list or written. It is of the files' times, since it is stored and they are secret.
+/// It changes when an included file is added or written. It is stored, so it hashes times and not secret contents.
 pub(super) fn digest(source: &Checkout) -> Result<String> {
     let top = source.top();
     let describe = |path: PathBuf| {

@@ -24,10 +24,10 @@ pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Workt
     })
 }
 
-/// The snapshot's HEAD is `commit`, and its folder gets the files of `tree`. It replaces what an earlier attempt left.
+/// The snapshot's HEAD is `commit`, and its folder gets all files of `tree`. It replaces what an earlier attempt left.
 pub fn take_snapshot(source: &Checkout, snapshot: &Worktree, commit: &str, tree: &str) -> Result<()> {
     folder::erase(snapshot)?;
-    folder::add(source, &snapshot.path, &["--detach", commit], tree, folder::Extent::Whole)
+    folder::add(source, &snapshot.path, &["--detach", commit], tree, &["core.sparseCheckout=false"])
 }
 
 /// Erases every one, waiting for any that is being erased already.

@@ -31,7 +31,7 @@ pub(super) fn require(worktree: &Worktree) -> Result<()> {
         Some(error) => {
             Err(Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", worktree.path.display())))
         }
-        // The worktree is gone, or is now another repository's. Git's answer for the git directory decides.
+        // The worktree is gone, or belongs to another repository. Git's answer for the git directory decides.
         None if repository.exists() => open(repository).map(drop),
         None => Ok(()),
     }

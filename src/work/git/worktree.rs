@@ -79,7 +79,7 @@ pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
         let start = Start { target, commit: base_commit, branch: Some(branch) };
         clone::make(source, &Config::of(&source.root)?, path, start)?;
     } else {
-        folder::add(source, path, &[branch], "HEAD", folder::Extent::AsSource)?;
+        folder::add(source, path, &[branch], "HEAD", &[])?;
     }
     include::copy(source, path).map(drop)
 }

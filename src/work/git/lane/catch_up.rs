@@ -52,10 +52,9 @@ pub fn release_trees(worktree: &Worktree) -> Result<()> {
     let deletions =
         git(&worktree.repository, &["for-each-ref", "--format=delete %(refname)", &kept_trees(worktree)]).bytes()?;
     if deletions.is_empty() {
-        Ok(())
-    } else {
-        git(&worktree.repository, &["update-ref", "--stdin"]).feed(&deletions)?.run()
+        return Ok(());
     }
+    git(&worktree.repository, &["update-ref", "--stdin"]).feed(&deletions)?.run()
 }
 
 fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Result<CaughtUp> {

@@ -119,7 +119,7 @@ impl Collector {
         Ok(commit)
     }
 
-    /// Gives a HEAD that has `fork` in its history, so that any tool finds the same change.
+    /// Merges `fork` in if the worker has rewritten it away, so that git finds the same change as lanemux. Gives HEAD.
     pub fn descend_from(&self, head: String, fork: &str) -> Result<String> {
         if is_ancestor(self.root(), fork, &head)? {
             return Ok(head);

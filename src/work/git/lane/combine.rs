@@ -44,7 +44,8 @@ pub fn combine(request: &CombineRequest) -> Result<Option<Combined>> {
     tip.rev = onto.clone().unwrap_or(tip.rev);
     let (tree, mut conflicted) = candidate.merge_onto(&tip.rev, &target.branch)?;
     if conflicted.is_empty() && tip.rev.commit != candidate.pin.fork {
-        // An edit follows a file that the target has moved to a protected place. A pin of the merge finds that.
+        // If the target has moved a file to a protected place, the merge edits it there. Calling that a conflict gets
+        // the merge pinned, and so inspected.
         let mut reached = changed_paths(repository, &tip.rev.tree, &tree, protect)?;
         if !reached.is_empty() {
             let known = changed_paths(repository, &candidate.pin.fork, &candidate.pin.tree, protect)?;

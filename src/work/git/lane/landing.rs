@@ -32,7 +32,7 @@ const CLAIMS: [(&str, &str); 4] = [
     ("BISECT_START", "bisect"),
 ];
 
-/// The commit that was last made for a lane. It is written before the target moves, so a repeat knows it for its own.
+/// The commit that was last made for a lane. It is noted before the target moves, so a repeated job can recognise it.
 #[derive(Serialize, Deserialize)]
 struct Made {
     delivery: Delivery,

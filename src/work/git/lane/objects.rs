@@ -11,10 +11,6 @@ use crate::core::job::Rev;
 use crate::work::git::entries::Replacement;
 use crate::work::git::{Git, git, git_with};
 
-pub fn tree_of(repository: &Path, commit: &str) -> Result<String> {
-    git(repository, &["rev-parse", &format!("{commit}^{{tree}}")]).text()
-}
-
 /// A commit that only carries a tree from one step to the next. It never lands.
 pub fn scratch_commit(repository: &Path, tree: String, parent: &str) -> Result<Rev> {
     let commit = git(repository, &["commit-tree", "--no-gpg-sign", "-m", "A lane's change", "-p", parent, &tree]);

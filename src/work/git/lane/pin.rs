@@ -6,7 +6,7 @@ use super::fork::History;
 use super::inspect::Inspector;
 use super::merge::three_way;
 use super::secrets::KnownSecrets;
-use super::{landing, lfs, notes, objects};
+use super::{landing, lfs, notes};
 use crate::base::error::Result;
 use crate::core::job::{LeftOut, Pin, PinRequest, Pinning, Work};
 use crate::work::git::entries::differences;
@@ -72,7 +72,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     if let Some(why) = lfs::import(repository, &collector.checkout.repository, &changes)? {
         return unfinished(why);
     }
-    let pin = Pin { tree: objects::tree_of(repository, &commit)?, commit, fork };
+    let pin = Pin { tree: target.source().tree_of(Some(&commit))?, commit, fork };
     let conflicted = notes::conflicted(&collector.own_git_directory);
     let brought =
         request.merges.iter().map(|merge| differences(repository, "diff-tree", &[&merge.before, &merge.merged]));

@@ -13,6 +13,7 @@ use crate::work::git::{git, include};
 /// A larger included file is data, and no list of settings.
 const SETTINGS_BYTES: u64 = 256 << 10;
 
+#[derive(Default)]
 pub struct KnownSecrets {
     repository: PathBuf,
     secrets: Secrets,
@@ -24,12 +25,7 @@ pub struct KnownSecrets {
 
 impl KnownSecrets {
     pub fn of(target: &Target) -> Result<Self> {
-        let mut known = Self {
-            repository: target.repository().into(),
-            secrets: Secrets::default(),
-            files: BTreeMap::new(),
-            is_public: RefCell::default(),
-        };
+        let mut known = Self { repository: target.repository().into(), ..Self::default() };
         for (name, value) in std::env::vars_os() {
             known.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
         }

@@ -198,7 +198,7 @@ impl Collector {
         })
     }
 
-    /// A folder that is a by-product as a whole stands for its files. So does one of the baseline's that has many of them.
+    /// Shortens a list of paths: a folder that is a by-product, or holds many, is named instead of its files.
     fn in_brief(&self, paths: Vec<String>) -> Vec<String> {
         let is_crowded =
             |folder: &&String| paths.iter().filter(|path| path.starts_with(*folder)).count() > NAMED_IN_A_FOLDER;
