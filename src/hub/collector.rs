@@ -1,4 +1,4 @@
-//! Collecting the mail that other machines owe to agents of this one. `session/visits.rs` has the rules.
+//! Collecting the mail that other machines owe to agents of this one. `session/remote/outgoing.rs` has the rules.
 //!
 //! The host marks mail as read only when the next collection names it as stored, so each message arrives once, wherever
 //! the link or either hub dies.
@@ -27,7 +27,7 @@ impl Hub {
         let mut owed = Vec::new();
         self.read(|core, _| {
             for session in core.sessions() {
-                owed.extend(session.owing_hosts().map(|host| (session.id, host.to_owned())));
+                owed.extend(session.remote.owing_hosts().map(|host| (session.id, host.to_owned())));
             }
         });
         for (id, host) in owed {
@@ -50,7 +50,8 @@ impl Hub {
 
     async fn collect(self: Rc<Self>, id: SessionId, host: String) {
         let mut pause = FIRST_PAUSE;
-        while self.read(|core, _| core.session(id).is_ok_and(|session| session.last_departure(&host).is_some())) {
+        while self.read(|core, _| core.session(id).is_ok_and(|session| session.remote.last_departure(&host).is_some()))
+        {
             let outcome = match self.collect_once(id, &host).await {
                 Err(error) if error.code == Code::HostNotFound => {
                     self.change(|step| session::give_up_on_host(step, id, &host))
@@ -82,7 +83,7 @@ impl Hub {
         let visitor = self.visitor(id, name)?;
         let next = self.read(|core, now| {
             let session = core.session(id).ok()?;
-            session.last_departure(name).zip(session.next_collection(name, now))
+            session.remote.last_departure(name).zip(session.remote.next_collection(name, now))
         });
         let Some((departure, collect)) = next else { return Ok(()) };
         let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);

@@ -49,7 +49,7 @@ impl Hub {
     }
 
     pub(super) fn is_being_interrupted(&self, id: SessionId) -> bool {
-        self.read(|core, _| core.session(id).is_ok_and(Session::is_being_interrupted))
+        self.read(|core, _| core.session(id).is_ok_and(|session| session.process.is_being_interrupted()))
     }
 
     /// An agent's output could not be stored. Those who wait on its session are told, rather than left hanging.

@@ -93,7 +93,7 @@ impl Hub {
     fn take_late_signals(self: &Rc<Self>) {
         let signalled: Vec<_> = self.read(|core, _| {
             let has_signal = |session: &&Session| {
-                session.unsettled.iter().any(|task| self.store.signals.has_arrived(session.name(), task.nonce))
+                session.turns.unsettled.iter().any(|task| self.store.signals.has_arrived(session.name(), task.nonce))
             };
             core.sessions().filter(has_signal).map(|session| session.id).collect()
         });
@@ -143,7 +143,7 @@ impl Hub {
             let is_expecting = self.lanes.borrow().has_unfinished() || !self.collectors.borrow().is_empty();
             let alone = self.has_no_work() && !is_expecting && *self.door.clients.borrow() == 0;
             let idle = alone && alarm.is_none_or(|wait| wait > HORIZON);
-            if idle && self.read(|core, _| core.sessions().any(Session::is_parked)) {
+            if idle && self.read(|core, _| core.sessions().any(|session| session.process.is_parked())) {
                 platform::release_idle_memory();
             }
             let wait = match alarm {

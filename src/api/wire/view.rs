@@ -15,12 +15,14 @@ words!(open Delivery { Started = "started", Queued = "queued", Steered = "steere
 
 words! {
     /// Ordered from the most urgent to the least.
+    #[derive(Default)]
     open Class {
         /// The sender cannot go on
         Block = "block",
         /// The sender needs an answer
         Question = "question",
         /// Work is finished
+        #[default]
         Result = "result",
         /// Wakes nobody; goes with the next notice
         Fyi = "fyi",

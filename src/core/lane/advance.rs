@@ -87,7 +87,7 @@ impl Board<'_, '_> {
             None if lane.worker.id.is_some() => Some(Interruption::WorkerRemoved),
             Some(worker) if lane.rests_on_pin() => {
                 let is_as_pinned =
-                    worker.turns == lane.worker.turns_at_pin && worker.is_quiet() && worker.turn_at_work().is_none();
+                    worker.turns.count == lane.worker.turns_at_pin && worker.is_quiet() && worker.turn_at_work().is_none();
                 if is_as_pinned { None } else { Some(Interruption::WorkerGoesOn) }
             }
             _ => None,

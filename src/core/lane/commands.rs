@@ -111,7 +111,7 @@ impl Board<'_, '_> {
         self.step.core().require_person(caller, "land a lane")?;
         let lane = self.find(name)?;
         let id = lane.id;
-        let worker_turns = self.worker(&lane).filter(|worker| worker.is_quiet()).map(|worker| worker.turns);
+        let worker_turns = self.worker(&lane).filter(|worker| worker.is_quiet()).map(|worker| worker.turns.count);
         let overruled = match (lane.stage(), worker_turns) {
             (LaneStage::Landing | LaneStage::Landed, _) => return Ok(()),
             (LaneStage::Ready, _) => self.overrule(id),
@@ -224,8 +224,8 @@ impl Board<'_, '_> {
         let Some(worker) = self.worker(lane) else { return self.start_afresh(id) };
         // A task that has been held runs first, and is all that the worker needs to go on.
         let needs_no_prompt =
-            worker.counts.held > 0 || worker.task.as_ref().is_some_and(|task| task.status.is_success());
-        let (worker, has_held) = (worker.id, worker.counts.held > 0);
+            worker.mail.counts.held > 0 || worker.turns.task.as_ref().is_some_and(|task| task.status.is_success());
+        let (worker, has_held) = (worker.id, worker.mail.counts.held > 0);
         if let Some(env) = self.lanes.envs.get(&id).cloned() {
             session::set_env(self.step, worker, env);
             session::extend_env(self.step, worker, &retry.variables);

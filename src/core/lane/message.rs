@@ -60,7 +60,7 @@ fn title_in(front_matter: &[&str]) -> Option<String> {
 
 /// Its harness, with its model if one was chosen.
 pub fn agent_of(worker: &Session) -> String {
-    let model = worker.settings.options.get("model").map(|model| format!(":{model}"));
+    let model = worker.settings.confirmed.options.get("model").map(|model| format!(":{model}"));
     text::one_line(&format!("{}{}", worker.spec.harness, model.unwrap_or_default()))
 }
 

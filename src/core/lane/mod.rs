@@ -292,7 +292,7 @@ impl Board<'_, '_> {
 
     fn enter(&mut self, id: LaneId, phase: Phase) -> Result<()> {
         let now = self.step.now();
-        let usage = self.worker(&self.get(id)).map(Session::total_usage);
+        let usage = self.worker(&self.get(id)).map(|worker| worker.spending.total());
         let lane = self.edit(id);
         let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
         (lane.phase, lane.change.attempt) = (phase, None);

@@ -134,7 +134,7 @@ impl Board<'_, '_> {
 
     fn is_under_way(&self, review: &Review) -> bool {
         let Ok(session) = self.step.core().session(review.session) else { return false };
-        match &session.task {
+        match &session.turns.task {
             Some(task) if task.message == review.task => matches!(task.status, Status::Queued | Status::Running),
             // Someone has given it another task, behind its own.
             _ => !session.is_quiet(),

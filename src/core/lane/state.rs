@@ -317,6 +317,6 @@ impl Lane {
     }
 
     pub(super) fn worker_in<'a>(&self, core: &'a Core) -> Option<&'a Session> {
-        core.session(self.worker.id?).ok().filter(|worker| !worker.is_leaving())
+        core.session(self.worker.id?).ok().filter(|worker| !worker.process.leaving)
     }
 }

@@ -77,7 +77,7 @@ impl Lanes {
             commit: lane.landing.commit.clone(),
             reason: self.reason(lane, core, halted),
             needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
-            usage: lane.worker_in(core).map_or(lane.usage.clone(), Session::total_usage),
+            usage: lane.worker_in(core).map_or(lane.usage.clone(), |worker| worker.spending.total()),
             tags: lane.settings.worker.tags.clone(),
             created_at: lane.created_at,
             updated_at: lane.updated_at,
@@ -87,7 +87,10 @@ impl Lanes {
     /// The lanes that will not land unless the person does something, for their own sake or that of one which they are after.
     fn halted(&self, core: &Core) -> BTreeSet<LaneId> {
         let waits_for_ever = |session: &&Session| {
-            session.requests().any(|request| !request.answerable || session.rules.ask_timeout == AskTimeout::Never)
+            session
+                .process
+                .requests()
+                .any(|request| !request.answerable || session.rules.ask_timeout == AskTimeout::Never)
         };
         let mut halted = BTreeSet::new();
         loop {
@@ -181,10 +184,10 @@ fn waits_for(lane: &Lane, other: &Lane, is_halted: bool) -> Error {
 
 fn delay_of(session: &Session) -> Option<Error> {
     let name = session.name();
-    if let Some(request) = session.requests().next() {
+    if let Some(request) = session.process.requests().next() {
         let why = format!("`{name}` asks: {}", crate::base::text::clip(&request.action.title, 500));
         return Some(Error::new(Code::LaneRequest, why).hint(request.how_to_answer()));
     }
-    let until = session.limited_until.map(|until| format!(", until {until}")).unwrap_or_default();
+    let until = session.limit.until.map(|until| format!(", until {until}")).unwrap_or_default();
     Some(Error::new(Code::SessionWaiting, format!("{}{until}", session.waiting.as_ref()?)))
 }

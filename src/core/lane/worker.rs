@@ -16,7 +16,7 @@ use crate::core::session::{self, Caller, Membership, Role, Session};
 const AMENDMENT_BYTES: usize = 256 << 10;
 
 pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
-    worker.task.as_ref().map(|task| (task.message, task.status))
+    worker.turns.task.as_ref().map(|task| (task.message, task.status))
 }
 
 impl Board<'_, '_> {
@@ -102,7 +102,7 @@ impl Board<'_, '_> {
 
     /// For a retry. Whatever the worker has had held runs first.
     pub(super) fn resume_worker(&mut self, lane: &Lane, prompt: Option<&str>) -> Result<()> {
-        if let Some(worker) = self.worker(lane).filter(|worker| worker.counts.held > 0).map(|worker| worker.id) {
+        if let Some(worker) = self.worker(lane).filter(|worker| worker.mail.counts.held > 0).map(|worker| worker.id) {
             session::resume(self.step, Caller::Person, worker)?;
         }
         match prompt {
@@ -117,10 +117,10 @@ impl Board<'_, '_> {
             return Ok(false);
         }
         let Some((task, status)) = latest_task(worker) else { return Ok(false) };
-        let (session, turns) = (worker.id, worker.turns);
+        let (session, turns) = (worker.id, worker.turns.count);
         match status {
             Status::Done | Status::Review => {
-                let summary = worker.task.as_ref().and_then(|task| task.summary.clone()).unwrap_or_default();
+                let summary = worker.turns.task.as_ref().and_then(|task| task.summary.clone()).unwrap_or_default();
                 self.record(lane.id, format!("the worker is done: {}", text::one_line(&summary)))?;
                 if let Some(warning) = self.step.result_of(task)?.warning {
                     self.warn(lane.id, warning);
@@ -162,8 +162,8 @@ impl Board<'_, '_> {
     /// A worker that has handed work on ends its turn without an outcome, and states one when the reports have come.
     fn expects_mail(&self, lane: &Lane, worker: &Session) -> bool {
         let has_lanes_under_way = self.lanes.inner_lane_under_way(lane, self.step.core()).is_some();
-        let can_be_woken = worker.state() != State::Stopped && worker.over_budget.is_none();
-        let has_mail = worker.counts.waking + worker.counts.withheld > 0;
+        let can_be_woken = worker.state() != State::Stopped && worker.spending.over_budget.is_none();
+        let has_mail = worker.mail.counts.waking + worker.mail.counts.withheld > 0;
         can_be_woken && (has_mail || has_lanes_under_way || self.step.core().has_busy_children(worker.id))
     }
 

@@ -162,7 +162,7 @@ impl Remove {
                 leaver.finish(Ok(Vec::new()));
                 continue;
             }
-            leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.is_leaving();
+            leaver.has_earlier_remover = scene.step.core().session(leaver.id)?.process.leaving;
             session::remove(scene.step, scene.caller, leaver.id, self.care != Care::Careful)?;
         }
         Ok(())

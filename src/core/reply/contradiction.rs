@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::line::{Line, Voice};
 use super::markdown::{from_first_word, is_heading, without_quotations};
-use super::parts::{Line, Voice};
 use super::prefix::{is_denial, is_tally};
 use crate::base::text::head;
 

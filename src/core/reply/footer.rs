@@ -34,7 +34,8 @@ pub fn question() -> String {
     format!("{MARK} One question on your review. {QUESTION}")
 }
 
-/// Asks again, after an answer whose SHIP did not count. The nonce serves an agent whose plain words are in doubt.
+/// Asks again, after an answer whose SHIP did not count. With the nonce, an agent can answer even if its plain words
+/// might be another turn's.
 pub fn repeated_question(nonce: Option<Nonce>) -> String {
     let by_sentinel = nonce.map(|nonce| {
         format!(

@@ -1,6 +1,7 @@
 //! Which outcome a reply states. A success stands only if nothing after it says otherwise.
 
-use super::parts::{Line, Part, Voice};
+use super::line::{Line, Voice};
+use super::parts::Part;
 use super::{Occasion, Stated, contradiction, prefix};
 use crate::api::wire::{Channel, Status};
 

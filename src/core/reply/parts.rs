@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::fences::{Fences, after_list_marker};
+use super::line::{Line, Voice};
 use super::markdown::{self, indent};
 use super::prefix::Prefix;
 use super::remnant::Remnant;
@@ -21,32 +22,6 @@ pub enum Part<'a> {
     Line(Line<'a>),
     /// A `</think>` that nothing opened. Some models leave the opening tag out, so all before it may be thought.
     EndOfThinking,
-}
-
-pub struct Line<'a> {
-    pub source: &'a str,
-    /// The reply after this line.
-    pub rest: &'a str,
-    pub voice: Voice,
-    /// It has no `>`, but stands directly under a quoted line, so Markdown shows it as part of the quote.
-    pub continues_quote: bool,
-    /// The line without its Markdown.
-    pub text: Cow<'a, str>,
-    pub prefix: Option<Prefix<'a>>,
-    /// What the line adds to a sentinel of this turn that does not count.
-    pub remnant: Option<Remnant>,
-    /// It says that the work is not done.
-    pub is_contradiction: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Voice {
-    /// The agent says it.
-    Own,
-    /// The agent shows it: it is fenced, indented as code, or in a `<think>` block that could not be skipped.
-    Shown,
-    /// Somebody else said it.
-    Quoted,
 }
 
 pub struct Parts<'a> {

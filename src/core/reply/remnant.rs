@@ -1,4 +1,4 @@
-//! What can be made out of a statement with this turn's nonce that does not count as one.
+//! Reading a statement that has this turn's nonce, but is not a valid sentinel.
 //!
 //! It may be a sentinel that is garbled, fenced or quoted, or a call of `signal` that was written out and never made.
 //! It completes nothing, but it can still speak against a success.

@@ -51,7 +51,8 @@ pub fn parse(text: &str, nonce: Nonce) -> Parsed<'_> {
         return Parsed::Other;
     }
     let Some(stated) = fields.into_stated() else { return Parsed::Other };
-    // So is a bare success if a sentence goes on after it. The words after a verdict are the verdict reader's to judge.
+    // A success with no verdict is also only talked about if a sentence goes on after it. Words that follow a verdict
+    // are left for `verdict.rs` to judge.
     let sentence_goes_on = after.starts_with(|c: char| c.is_lowercase() || c == ',');
     if sentence_goes_on && stated.status.is_success() && stated.verdict.is_none() {
         return Parsed::Other;

@@ -3,8 +3,9 @@
 //! No list of phrases could find every condition or doubt beside a SHIP. So such a reply gives no verdict, and the
 //! reviewer is asked [`super::footer::question`].
 
+use super::line::{Line, Voice};
 use super::markdown::{has_words, is_decoration};
-use super::parts::{Line, Part, Voice};
+use super::parts::Part;
 use super::verdict_line::{Says, classify};
 use super::{Nonce, Occasion, Stated};
 use crate::api::wire::{Status, Verdict};
@@ -112,7 +113,7 @@ impl VerdictReader {
     }
 }
 
-/// Whether the text has any word or mark that it does not take to say SHIP.
+/// Whether the text has any word or mark besides those that spell a SHIP.
 fn says_more(text: &str, nonce: Option<Nonce>) -> bool {
     let is_known_mark = |c: char| is_decoration(c) || SHIP_MARKS.contains(c);
     let is_known_word = |word: &str| {

@@ -13,22 +13,22 @@ use super::handoff::{briefing, switching};
 use super::lifecycle::{editors, stopping, tags};
 use super::limits::accounts;
 use super::limits::pauses::{self, Clearance};
-use super::mail::kinds::{Kind, Place};
-use super::mail::{notices, reports};
-use super::process::run::{Fate, Phase, Rest, Run, Transition};
-use super::process::{Agent, PATIENCE, env, kill, parking, start};
+use super::mail::{Kind, Place, notices, reports};
+use super::process::{Agent, Fate, PATIENCE, Phase, Rest, Run, Transition, env, kill, parking, start};
 use super::protocol::Order;
 use super::settings::changes;
 use super::spending::budget;
 use super::turns::next::{self, NextTurn};
-use super::turns::turn::Cancel;
-use super::turns::{cancelling, denials, results, steering, wake};
+use super::turns::{Cancel, cancelling, denials, results, steering, wake};
 use super::{Effect, Step};
 use crate::api::wire::{EventKind, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::{Time, brief};
 
-/// Lets every touched session do what it now can. Call it until it gives no effects, then [`Self::save`].
+/// An agent that replays its history is prompted once it has paused for this long, or has gone on for `PATIENCE`.
+const REPLAY_PAUSE: Duration = Duration::from_millis(250);
+
+/// Lets every touched session do what it now can. Call it until it gives no effects, then [`Step::save`].
 pub fn settle(step: &mut Step) -> Result<Vec<Effect>> {
     while let Some(&id) = step.to_advance.first() {
         advance(step, id)?;
@@ -36,9 +36,6 @@ pub fn settle(step: &mut Step) -> Result<Vec<Effect>> {
     }
     Ok(std::mem::take(&mut step.effects))
 }
-
-/// An agent that replays its history is prompted once it has paused for this long, or has gone on for `PATIENCE`.
-const REPLAY_PAUSE: Duration = Duration::from_millis(250);
 
 fn advance(step: &mut Step, id: SessionId) -> Result<()> {
     loop {
@@ -49,7 +46,7 @@ fn advance(step: &mut Step, id: SessionId) -> Result<()> {
         }
         let session = step.edit(id);
         session.waiting = None;
-        session.limited_until = None;
+        session.limit.until = None;
         tags::expire(step, id)?;
         reports::release(step, id)?;
         accounts::end_pause_when_due(step, id);
@@ -75,15 +72,15 @@ fn act(step: &mut Step, id: SessionId) -> Result<bool> {
         return Ok(true);
     }
     let session = step.get(id);
-    match &session.agent {
+    match &session.process.agent {
         Agent::Live(_) => act_live(step, id),
-        Agent::External | Agent::Stopped(_) if session.leaving => {
+        Agent::External | Agent::Stopped(_) if session.process.leaving => {
             retire_if_single_use(step, id);
             stopping::delete(step, id)?;
             Ok(true)
         }
         Agent::External => Ok(false),
-        Agent::Stopped(_) if session.is_used_up() && session.counts.held > 0 => {
+        Agent::Stopped(_) if session.is_used_up() && session.mail.counts.held > 0 => {
             // The session cannot be resumed, so nothing could release them.
             results::drop_all(step, id, Place::Held)?;
             Ok(true)
@@ -97,7 +94,7 @@ fn act(step: &mut Step, id: SessionId) -> Result<bool> {
 }
 
 fn act_live(step: &mut Step, id: SessionId) -> Result<bool> {
-    if step.get(id).run().is_none_or(Run::is_exiting) {
+    if !step.get(id).process.can_go_on() {
         return Ok(false);
     }
     if changes::restore_settings(step, id) || requests::deny_overdue(step, id)? {
@@ -130,7 +127,7 @@ fn retire_if_single_use(step: &mut Step, id: SessionId) {
     if !session.spec.single_use {
         return;
     }
-    session.agent = Agent::Stopped(Rest::Dormant);
+    session.process.agent = Agent::Stopped(Rest::Dormant);
     if let Some(snapshot) = session.spec.worktree.clone() {
         step.effects.push(Effect::Retired(snapshot));
     }
@@ -138,14 +135,16 @@ fn retire_if_single_use(step: &mut Step, id: SessionId) {
 }
 
 fn act_stopped(step: &mut Step, id: SessionId, rest: Rest) -> Result<bool> {
-    if rest != Rest::Wanted && step.get(id).handoff.is_some() {
+    if rest != Rest::Wanted && step.get(id).handoffs.current.is_some() {
         switching::undo(step, id, Error::new(Code::SessionStopped, "the session was stopped"), Some(rest))?;
         return Ok(true);
     }
     let is_needed = match rest {
         Rest::Wanted => true,
         Rest::Wakeable | Rest::Parked => next::choose(step, id)?.is_some(),
-        Rest::Dormant => step.get(id).counts.queued > 0 && matches!(next::choose(step, id)?, Some(NextTurn::Queued(_))),
+        Rest::Dormant => {
+            step.get(id).mail.counts.queued > 0 && matches!(next::choose(step, id)?, Some(NextTurn::Queued(_)))
+        }
     };
     if !is_needed {
         return Ok(false);
@@ -165,7 +164,7 @@ fn act_stopped(step: &mut Step, id: SessionId, rest: Rest) -> Result<bool> {
 }
 
 fn act_starting(step: &mut Step, id: SessionId, since: Time, awaiting: Option<String>) -> Result<bool> {
-    let limit = step.get(id).harness.start_timeout;
+    let limit = step.get(id).settings.harness.start_timeout;
     if !step.is_overdue(id, since, limit) {
         return Ok(false);
     }
@@ -179,7 +178,7 @@ fn act_retrying(step: &mut Step, id: SessionId, at: Time) -> bool {
     if !step.is_due(id, at) {
         return false;
     }
-    if let Some(Run { phase: Phase::Starting { retry_at, .. }, .. }) = step.edit(id).run_mut() {
+    if let Some(Run { phase: Phase::Starting { retry_at, .. }, .. }) = step.run_mut(id) {
         *retry_at = None;
     }
     step.order(id, Order::ResumeAgain);
@@ -204,17 +203,16 @@ fn act_unanswered(step: &mut Step, id: SessionId, since: Time) -> bool {
 
 fn begin_reset(step: &mut Step, id: SessionId) {
     let now = step.now;
-    if let Some(run) = step.edit(id).run_mut() {
+    if let Some(run) = step.run_mut(id) {
         run.phase = Phase::starting(now, true);
         run.transition = None;
     }
-    step.order(id, Order::Reset(step.get(id).settings.clone()));
+    step.order(id, Order::Reset(step.get(id).settings.confirmed.clone()));
 }
 
 fn act_idle(step: &mut Step, id: SessionId) -> Result<bool> {
     let session = step.get(id);
-    let has_served_its_use =
-        session.spec.single_use && session.task.as_ref().is_some_and(|task| task.status.has_ended());
+    let has_served_its_use = session.spec.single_use && session.turns.has_task_ended();
     let Some(next) = next::choose(step, id)? else {
         if has_served_its_use {
             kill::kill(step, id, Fate::Rest(Rest::Dormant));
@@ -235,8 +233,8 @@ fn act_idle(step: &mut Step, id: SessionId) -> Result<bool> {
 
 fn act_in_turn(step: &mut Step, id: SessionId, is_blocked: bool) -> Result<bool> {
     let is_review_box = step.is_review_box(id);
-    let stall_timeout = step.get(id).harness.stall_timeout;
-    let Some(turn) = step.edit(id).turn_mut() else { return Ok(false) };
+    let stall_timeout = step.get(id).settings.harness.stall_timeout;
+    let Some(turn) = step.turn_mut(id) else { return Ok(false) };
     // A tag can make the session a review box in the middle of a task.
     if is_review_box && turn.kind == Kind::Task {
         turn.review = true;
@@ -254,7 +252,7 @@ fn act_in_turn(step: &mut Step, id: SessionId, is_blocked: bool) -> Result<bool>
     if denials::steer_explanations(step, id)? {
         return Ok(true);
     }
-    if step.get(id).counts.waking > 0 && steering::can_steer_notice(step, id) {
+    if step.get(id).mail.counts.waking > 0 && steering::can_steer_notice(step, id) {
         notices::steer(step, id)?;
         return Ok(true);
     }

@@ -1,10 +1,12 @@
-//! Keeping timers right when the wall clock jumps. One that is set forward looks like a machine that has slept.
+//! Keeping timers right when the wall clock jumps, or the hub cannot listen. A clock that is set forward looks like a
+//! machine that has slept.
 
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::process::Agent;
-use super::process::run::Phase;
+use super::process::{Agent, Phase};
 use super::{Core, Session, Step};
+use crate::api::wire::SessionId;
 use crate::base::time::Time;
 
 impl Core {
@@ -17,13 +19,22 @@ impl Core {
     pub fn clock_jumped(&mut self, expected: Time, now: Time) {
         self.woke(self.watched_from + now.since(expected) - expected.since(now));
     }
+
+    /// The hub has output from the agent that it cannot store yet, so the agent's silence counts from now. The time that
+    /// it has to obey a cancel runs on. This is no step, and stores nothing.
+    pub fn excuse_silence(&mut self, id: SessionId, now: Time) {
+        let Some(run) = self.sessions.get_mut(&id).and_then(|own| Rc::make_mut(own).process.run_mut()) else { return };
+        *run.phase.silent_since() = now;
+        if let Phase::Replaying { heard_at, .. } = &mut run.phase {
+            *heard_at = now;
+        }
+    }
 }
 
 /// Moves each agent's timeouts forward with the clock, so that the time in between does not count against it.
 pub fn follow_clock_forward(step: &mut Step, by: Duration) {
-    let live: Vec<_> = step.core.sessions().filter(|session| session.run().is_some()).map(|live| live.id).collect();
-    for id in live {
-        for time in step.edit(id).agent.timer_times() {
+    for id in step.core.ids_where(|session| session.run().is_some()) {
+        for time in step.edit(id).process.agent.timer_times() {
             *time = *time + by;
         }
     }
@@ -31,8 +42,7 @@ pub fn follow_clock_forward(step: &mut Step, by: Duration) {
 
 /// Moves every timer back with the clock, so that each still has as long to run.
 pub fn follow_clock_back(step: &mut Step, by: Duration) {
-    let ids: Vec<_> = step.core.sessions.keys().copied().collect();
-    for id in ids {
+    for id in step.core.ids_where(|_| true) {
         for time in step.edit(id).timer_times() {
             *time = *time - by;
         }
@@ -51,11 +61,11 @@ pub fn follow_clock_back(step: &mut Step, by: Duration) {
 impl Session {
     /// Every instant that a timer counts from or runs until.
     fn timer_times(&mut self) -> Vec<&mut Time> {
-        let mut times = vec![&mut self.updated_at, &mut self.published.1, &mut self.waking.at];
-        times.extend(&mut self.waking.by_peers);
-        times.extend(self.brief.as_mut().map(|brief| &mut brief.asked_at));
+        let mut times = vec![&mut self.updated_at, &mut self.published.1, &mut self.mail.waking.at];
+        times.extend(&mut self.mail.waking.by_peers);
+        times.extend(self.handoffs.brief.as_mut().map(|brief| &mut brief.asked_at));
         times.extend(self.tags.values_mut().filter_map(|tag| tag.expires.as_mut()));
-        times.extend(self.agent.timer_times());
+        times.extend(self.process.agent.timer_times());
         times
     }
 }
@@ -88,7 +98,7 @@ impl Agent {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::wire::{SendMessage, SessionId, Status};
+    use crate::api::wire::{SendMessage, Status};
     use crate::core::session::Caller;
     use crate::core::session::simulation::commands::STALL_TIMEOUT;
     use crate::core::session::simulation::world::World;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::limits::Accounts;
+use super::process::{Phase, Run};
 use super::waits::{Wait, WaitId, Waits};
 use super::{Caller, Session};
 use crate::api::wire::{ChatId, Env, SessionId};
@@ -65,6 +66,11 @@ impl Core {
         self.sessions.values().map(Rc::as_ref)
     }
 
+    /// The ids of the sessions that pass the test, for a caller that goes on to change them.
+    pub(super) fn ids_where(&self, test: impl Fn(&Session) -> bool) -> Vec<SessionId> {
+        self.sessions().filter(|session| test(session)).map(|session| session.id).collect()
+    }
+
     pub fn session_count(&self) -> usize {
         self.sessions.len()
     }
@@ -102,8 +108,7 @@ impl Core {
 
     /// The session, and all of its descendants.
     pub(super) fn family(&self, id: SessionId) -> Vec<SessionId> {
-        let is_member = |other: &SessionId| *other == id || self.ancestors(*other).any(|above| above == id);
-        self.sessions.keys().copied().filter(is_member).collect()
+        self.ids_where(|other| self.lineage(other.id).any(|above| above.id == id))
     }
 
     pub fn next_alarm(&self) -> Option<Time> {
@@ -125,15 +130,12 @@ impl Core {
         self.watched_from = now;
     }
 
-    /// The waiter's session is due at once, to route what was withheld for the command and to restart its stall clock.
+    /// The waiter's stall timeout starts again. Its session is due at once, to deliver the reports that were withheld.
     pub fn end_wait(&mut self, id: WaitId, now: Time) {
         let Some(Wait { waiter: Caller::Agent(waiter), .. }) = self.waits.0.remove(&id) else { return };
         let Some(session) = self.sessions.get_mut(&waiter).map(Rc::make_mut) else { return };
-        if let Some(turn) = session.turn_mut() {
-            turn.heard_at = now;
-        }
-        if let Some(wake) = session.wake_mut() {
-            wake.heard_at = now;
+        if let Some(Run { phase: phase @ (Phase::Turn(_) | Phase::Awake(_)), .. }) = session.process.run_mut() {
+            *phase.silent_since() = now;
         }
         self.alarms.insert(waiter, now);
     }

@@ -118,7 +118,8 @@ impl Core {
             return Ok(result.status.has_ended());
         }
         let message = ledger.message(id)?;
-        let has_request = self.session(message.session).is_ok_and(|session| session.requests().next().is_some());
+        let has_request =
+            self.session(message.session).is_ok_and(|session| session.process.requests().next().is_some());
         Ok(message.result == Some(seq) && !has_request)
     }
 
@@ -140,7 +141,7 @@ impl Core {
 fn is_harvested_unnamed(session: &Session, caller: Caller) -> bool {
     match caller {
         _ if session.spec.single_use || session.is_retired() => false,
-        Caller::Person => session.task.is_some(),
+        Caller::Person => session.turns.task.is_some(),
         Caller::Agent(parent) => session.parent == Some(parent),
     }
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 use super::Step;
 use super::access::requests;
 use super::limits::accounts;
-use super::process::run::{Fate, Phase, Rest};
-use super::process::{Agent, exit, kill, start};
+use super::process::{Agent, Fate, Phase, Rest, exit, kill, start};
 use super::protocol::{Piece, Report};
 use super::settings::changes;
 use super::spending::usage;
@@ -24,7 +23,7 @@ pub fn hear(step: &mut Step, id: SessionId, from: RunId, report: Report) -> Resu
     }
     let now = step.now;
     let session = step.edit(id);
-    let Agent::Live(run) = &mut session.agent else { return Ok(()) };
+    let Agent::Live(run) = &mut session.process.agent else { return Ok(()) };
     match report {
         Report::Spawned { pid } => run.pid = Some(pid),
         Report::Awaiting(step) => {
@@ -49,17 +48,17 @@ pub fn hear(step: &mut Step, id: SessionId, from: RunId, report: Report) -> Resu
             }
         }
         Report::Resumable => run.can_resume = true,
-        Report::Takes(takes) => session.takes = Some(takes),
+        Report::Takes(takes) => session.settings.takes = Some(takes),
         Report::Attached(is_attached) => {
             run.is_attached = is_attached;
-            // Time under someone's eyes is not idle time.
+            // The agent does not count as idle while someone is attached to its terminal.
             if let Phase::Idle { since } = &mut run.phase {
                 *since = now;
             }
         }
         Report::Timer(has_timer) => run.has_timer = has_timer,
         Report::Window { fraction_used, resets } => accounts::read_window(step, id, fraction_used, resets),
-        Report::Offers(offers) => session.offers = offers,
+        Report::Offers(offers) => session.settings.offers = offers,
         Report::Commands(commands) => start::replace_commands(step, id, &commands)?,
         Report::ContextSize(size) => {
             if !run.is_context_discarded() {
@@ -100,7 +99,7 @@ pub fn vanished(step: &mut Step, id: SessionId, from: RunId, error: Error) -> Re
     let run = step.core.sessions.get(&id).and_then(|session| session.run());
     let was_starting =
         run.is_some_and(|run| run.id == from && !run.is_exiting() && matches!(run.phase, Phase::Starting { .. }));
-    if was_starting && let Some(run) = step.edit(id).run_mut() {
+    if was_starting && let Some(run) = step.run_mut(id) {
         run.set_fate(Fate::Rest(Rest::Wanted));
     }
     hear(step, id, from, Report::Exited(error))
@@ -109,7 +108,7 @@ pub fn vanished(step: &mut Step, id: SessionId, from: RunId, error: Error) -> Re
 fn record(step: &mut Step, id: SessionId, piece: &Piece) -> Result<()> {
     let now = step.now;
     let seq = step.ledger.add_record(id, step.get(id).run().map(|run| run.id), now, piece)?;
-    let Some(run) = step.edit(id).run_mut() else { return Ok(()) };
+    let Some(run) = step.run_mut(id) else { return Ok(()) };
     match &mut run.phase {
         Phase::Turn(turn) if piece.turn == Some(turn.number) => {
             turn.hear(piece, seq, now);
@@ -121,4 +120,9 @@ fn record(step: &mut Step, id: SessionId, piece: &Piece) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+pub fn note_dropped_output(step: &mut Step, id: SessionId, cause: &Error) -> Result<()> {
+    step.core.session(id)?;
+    step.note(id, format!("the agent was stopped, and the rest of its output was dropped: {cause}"))
 }

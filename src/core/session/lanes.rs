@@ -3,9 +3,7 @@
 //! A lane creates its worker and its reviewers with the person's authority, since whoever added it was checked then.
 
 use super::lifecycle::{Membership, Role};
-use super::mail::kinds::{Kind, Place, Priority};
-use super::mail::message::{Message, Sender};
-use super::mail::queue;
+use super::mail::{Kind, Message, Place, Priority, Sender, queue};
 use super::process::env;
 use super::{Caller, Core, Session, Step};
 use crate::api::wire::{Class, Event, EventKind, LaneId, LaneView, MessageId, SessionId, State};
@@ -17,7 +15,7 @@ impl Session {
         self.membership.is_some_and(|own| own.role == Role::RetiredWorker) && self.state() == State::Stopped
     }
 
-    /// Its lane tells the person how its work has ended, so it need not.
+    /// Such a session sends no notification when its work ends, because its lane does.
     pub(super) fn is_in_open_lane(&self) -> bool {
         self.membership.is_some_and(|own| own.role != Role::RetiredWorker)
     }
@@ -37,12 +35,18 @@ pub fn enlist(step: &mut Step, id: SessionId, membership: Membership, parent: Op
     let session = step.edit(id);
     session.membership = Some(membership);
     session.parent = parent;
-    queue::for_each_in(step, id, Place::Queued, |step, message| {
-        step.edit(id).counts.tally(message, -1);
-        message.is_from_lane = true;
-        step.edit(id).counts.tally(message, 1);
-        step.ledger.save_message(message)
-    })
+    queue::for_each_in(
+        step,
+        id,
+        Place::Queued,
+        |_| true,
+        |step, message| {
+            step.edit(id).mail.counts.tally(message, -1);
+            message.is_from_lane = true;
+            step.edit(id).mail.counts.tally(message, 1);
+            step.ledger.save_message(message)
+        },
+    )
 }
 
 /// Gives a session a task from its lane. It runs after the person's own messages, and nobody gets a report of it.
@@ -50,7 +54,7 @@ pub fn instruct(step: &mut Step, id: SessionId, text: &str) -> Result<MessageId>
     step.core.session(id)?;
     let task =
         Message { is_from_lane: true, priority: Priority::Agents, ..queue::compose(step, id, Kind::Task, None, text)? };
-    step.edit(id).written_to = true;
+    step.edit(id).mail.written_to = true;
     Ok(queue::accept(step, task, text, None)?.id)
 }
 
@@ -58,9 +62,9 @@ fn lane_worked_on(step: &Step, id: SessionId) -> Option<LaneId> {
     step.get(id).membership.filter(|own| own.role == Role::Worker).map(|own| own.lane)
 }
 
-/// The ticket and its terms, for a worker whose agent starts with an empty context after another has had a turn.
+/// The ticket and its terms, if a worker's agent has to be told them again because its context is empty.
 pub(super) fn assignment_owed(step: &Step, id: SessionId, prompt: &str) -> Result<Option<String>> {
-    let is_new_agent = step.get(id).turns > 0 && !step.get(id).context.used;
+    let is_new_agent = step.get(id).turns.count > 0 && !step.get(id).context.used;
     let Some(lane) = lane_worked_on(step, id).filter(|_| is_new_agent) else { return Ok(None) };
     Ok(step.ledger.assignment(lane)?.filter(|assignment| !prompt.contains(assignment)))
 }

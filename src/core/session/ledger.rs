@@ -2,8 +2,7 @@
 
 use super::Session;
 use super::limits::Accounts;
-use super::mail::kinds::Place;
-use super::mail::message::Message;
+use super::mail::{Message, Place};
 use super::protocol::Piece;
 use crate::api::wire::{
     Attachment, Entry, Event, LaneId, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage, words,

@@ -121,7 +121,7 @@ pub enum Report {
     },
     /// The work that the agent woke for has ended. During a prompt, all that it has said so far may belong to that.
     WakeEnded,
-    Spent(Spending),
+    Spent(Used),
     Ended {
         turn: u64,
         ending: Ending,
@@ -132,7 +132,7 @@ pub enum Report {
 
 /// What the agent has used since its last such report.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Spending {
+pub enum Used {
     Tokens(u64),
     /// The least that the prompt in flight has used in all. It is no part of any sum, since `Tokens` follows at its end.
     TokensSoFar(u64),
@@ -213,6 +213,12 @@ pub struct Settings {
     /// The session has deny rules, so its agent must not be in a mode that runs commands unasked outside a sandbox.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub must_ask: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { policy: Policy::Ask, options: BTreeMap::new(), must_ask: false }
+    }
 }
 
 /// An option that an agent offers.

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use super::core::Limits;
 use super::limits::Accounts;
-use super::process::run::Phase;
+use super::process::{Phase, Run};
 use super::protocol::{Order, Piece};
+use super::turns::Turn;
 use super::waits::{Wait, WaitId};
 use super::{Caller, Core, Counter, Ledger, Session};
 use crate::api::wire::{
@@ -21,7 +22,7 @@ use crate::core::reply::Nonce;
 
 #[derive(Debug)]
 pub enum Effect {
-    /// Start the session's agent. Answered by [`Step::launched`] and then reports, or by a report that it exited.
+    /// Start the session's agent. Answered by `launched` and then reports, or by a report that it exited.
     Launch {
         session: SessionId,
         run: RunId,
@@ -50,12 +51,12 @@ pub enum Effect {
     NamesChanged,
     /// The session has a new environment of its own, or no longer has one.
     EnvChanged(SessionId),
-    /// The agent has been idle for long enough. Answered by [`Step::park`], in the same step.
+    /// The agent has been idle for long enough. Answered by `park`, in the same step.
     MayPark {
         session: SessionId,
         run: RunId,
     },
-    /// Ask git what has been done in the session's directory. Answered by [`Step::surveyed`], or never.
+    /// Ask git what has been done in the session's directory. Answered by `surveyed`, or never.
     Survey(SessionId),
 }
 
@@ -109,7 +110,7 @@ impl Step<'_> {
         self.core.limits = limits;
     }
 
-    /// Marks these sessions to be advanced, because time has passed.
+    /// Marks these sessions to be advanced, because time has passed or something that they wait for has changed.
     pub fn tick(&mut self, due: &[SessionId]) {
         for id in due {
             self.touch(*id);
@@ -194,10 +195,7 @@ impl Step<'_> {
 
     /// Call this after a change that a stopped session may have been waiting for.
     pub(super) fn touch_stopped_sessions_that_wait(&mut self) {
-        let waiting = self.core.sessions().filter(|session| session.run().is_none() && session.waiting.is_some());
-        for id in waiting.map(|session| session.id).collect::<Vec<_>>() {
-            self.touch(id);
-        }
+        self.tick(&self.core.ids_where(|session| session.run().is_none() && session.waiting.is_some()));
     }
 
     /// Ids from outside are checked with [`Core::session`] before they reach this or [`Self::edit`].
@@ -210,6 +208,14 @@ impl Step<'_> {
         Rc::make_mut(self.core.sessions.get_mut(&id).expect("ids are checked where they enter a step"))
     }
 
+    pub(super) fn run_mut(&mut self, id: SessionId) -> Option<&mut Run> {
+        self.edit(id).process.run_mut()
+    }
+
+    pub(super) fn turn_mut(&mut self, id: SessionId) -> Option<&mut Turn> {
+        self.edit(id).process.turn_mut()
+    }
+
     pub(super) fn edit_accounts(&mut self) -> &mut Accounts {
         self.accounts_before.get_or_insert_with(|| self.core.accounts.clone());
         &mut self.core.accounts
@@ -220,7 +226,7 @@ impl Step<'_> {
     }
 
     pub(super) fn set_phase(&mut self, id: SessionId, phase: Phase) {
-        if let Some(run) = self.edit(id).run_mut() {
+        if let Some(run) = self.run_mut(id) {
             run.phase = phase;
         }
     }
@@ -251,8 +257,8 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn emit(&mut self, id: SessionId, event: EventKind, message: Option<MessageId>) -> Result<Seq> {
-        self.emit_with(id, event, message, None)
+    pub(super) fn emit(&mut self, id: SessionId, event: EventKind, message: Option<MessageId>) -> Result<()> {
+        self.emit_with(id, event, message, None).map(drop)
     }
 
     pub(super) fn emit_with(
@@ -267,7 +273,7 @@ impl Step<'_> {
         session.updated_at = at;
         let name = session.spec.name.clone();
         let state = session.state();
-        let limited_until = if event == EventKind::Limited { session.announced_pause } else { None };
+        let limited_until = if event == EventKind::Limited { session.limit.announced_until } else { None };
         self.ledger.add_event(
             id,
             Event { seq: 0, at, session: name, event, state, message, result, limited_until, lane: None },
@@ -302,7 +308,7 @@ impl Step<'_> {
         Nonce(self.core.seed as u32)
     }
 
-    /// Waits are not stored or undone: whoever begins one ends it, whatever became of the step.
+    /// Waits are not stored or undone. Whoever begins one must end it, even if the step fails.
     pub fn begin_wait(&mut self, id: WaitId, wait: Wait) -> Result<()> {
         if let Caller::Agent(waiter) = wait.waiter
             && let Some(other) = self.core.waits.obstacle(self.ledger, &wait, waiter)?

@@ -159,9 +159,9 @@ fn a_blocked_report_about_a_continued_task_goes_when_the_request_is_answered() {
     world.tell(Agent(BOX), WORKER, Manner::Plain);
     world.pass(Duration::from_secs(2));
     world.act(WORKER, [Move::Ask("execute")]);
-    assert_eq!((world.status(task), world.session(OUTSIDE).counts.unread), (Status::Blocked, 1));
+    assert_eq!((world.status(task), world.session(OUTSIDE).mail.counts.unread), (Status::Blocked, 1));
     world.change(|step| session::answer_request(step, Person, WORKER, None, Choice::Allow, None)).unwrap();
-    assert_eq!(world.session(OUTSIDE).counts.unread, 0);
+    assert_eq!(world.session(OUTSIDE).mail.counts.unread, 0);
 }
 
 #[test]
@@ -170,9 +170,9 @@ fn a_held_report_goes_when_the_person_sends_the_task_now() {
     world.task(Person, WORKER);
     let task = world.task(Agent(OUTSIDE), WORKER);
     world.act(WORKER, [Move::Die]);
-    assert_eq!((world.status(task), world.session(OUTSIDE).counts.unread), (Status::Held, 1));
+    assert_eq!((world.status(task), world.session(OUTSIDE).mail.counts.unread), (Status::Held, 1));
     world.send_now(Person, WORKER, task).unwrap();
-    assert_eq!(world.session(OUTSIDE).counts.unread, 0);
+    assert_eq!(world.session(OUTSIDE).mail.counts.unread, 0);
 }
 
 #[test]
@@ -209,7 +209,7 @@ fn a_boxs_conversation_never_becomes_a_review() {
     world.act(BOX, [Move::Proceed, Move::Proceed]);
     assert_eq!([talk, steer, review].map(|id| world.status(id)), [Status::Replied, Status::Replied, Status::Running]);
     world.conclude(BOX, Words::Block);
-    assert_eq!(world.session(BOX).task.as_ref().unwrap().verdict, Some(Verdict::Block));
+    assert_eq!(world.session(BOX).turns.task.as_ref().unwrap().verdict, Some(Verdict::Block));
 }
 
 #[test]
@@ -218,10 +218,10 @@ fn a_refused_setting_is_not_held_against_a_later_resume_or_stop() {
         let mut world = World::populated();
         world.set_policy(Person, WORKER, Policy::All).unwrap();
         world.act(WORKER, [Move::Refuse]);
-        assert!(world.session(WORKER).error.is_some());
+        assert!(world.session(WORKER).process.error.is_some());
         if stops { world.stop(Person, WORKER) } else { world.resume(Person, WORKER) }.unwrap();
         world.work();
-        assert_eq!(world.session(WORKER).error, None);
+        assert_eq!(world.session(WORKER).process.error, None);
     }
 }
 

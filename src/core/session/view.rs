@@ -1,7 +1,6 @@
 //! What the core shows of itself. Nothing here changes anything.
 
-use super::mail::kinds::Place;
-use super::mail::message::Message;
+use super::mail::{Message, Place};
 use super::protocol::{EFFORT, Offer};
 use super::{Caller, Core, Ledger, Session};
 use crate::api::wire::{
@@ -16,19 +15,20 @@ impl Core {
         let task = session.harvestable(now);
         let option = |key: &str| {
             let offered = session
+                .settings
                 .offers
                 .iter()
                 .find(|offer| offer.key == key && !offer.current.is_empty())
                 .map(|offer| &offer.current);
-            let chosen = session.settings.options.get(key);
+            let chosen = session.settings.confirmed.options.get(key);
             let shown = if session.run().is_none() { chosen.or(offered) } else { offered.or(chosen) };
             shown.cloned()
         };
         let is_run_by_lanemux = session.policy().is_some();
         let paused_until =
             self.pause_of(session).map(|(_, pause)| pause.until).filter(|until| is_run_by_lanemux && *until > now);
-        let has_met_pause = paused_until.is_some() && paused_until == session.announced_pause;
-        let waiting = match (&session.waiting, session.failed_start()) {
+        let has_met_pause = paused_until.is_some() && paused_until == session.limit.announced_until;
+        let waiting = match (&session.waiting, session.process.failed_start()) {
             (Some(why), _) => Some(why.clone()),
             (None, Some(error)) => Some(error.to_string()),
             (None, None) if has_met_pause && state == State::Idle => Some(self.pause_wording(session)),
@@ -49,10 +49,10 @@ impl Core {
             verdict: task.and_then(|task| task.verdict),
             updated_at: session.updated_at,
             since: session.published.1,
-            heard_at: session.turn().map(|turn| turn.heard_at).or(session.wake().map(|wake| wake.heard_at)),
-            queued: session.counts.queued_or_held(),
-            held: session.counts.held,
-            unread: session.counts.unread,
+            heard_at: session.turn().map(|turn| turn.heard_at).or(session.process.wake().map(|wake| wake.heard_at)),
+            queued: session.mail.counts.queued_or_held(),
+            held: session.mail.counts.held,
+            unread: session.mail.counts.unread,
             waiting,
             tags: session.live_tags(now),
             cwd: session.spec.cwd.clone(),
@@ -62,13 +62,13 @@ impl Core {
             model: option("model"),
             mode: option("mode"),
             branch: session.spec.worktree.as_ref().and_then(|worktree| worktree.branch.clone()),
-            usage: session.usage.clone(),
-            last_review: session.last_verdict(),
-            subject: session.subject.clone(),
-            limited_until: session.limited_until.or(paused_until),
+            usage: session.spending.usage.clone(),
+            last_review: session.reviews.last_verdict(),
+            subject: session.reviews.subject.clone(),
+            limited_until: session.limit.until.or(paused_until),
             on_limit: if is_run_by_lanemux { Some(session.on_limit()) } else { None },
-            budget: if session.budget == Budget::default() { None } else { Some(session.budget) },
-            parked: session.is_parked(),
+            budget: if session.spending.budget == Budget::default() { None } else { Some(session.spending.budget) },
+            parked: session.process.is_parked(),
         }
     }
 
@@ -86,36 +86,24 @@ impl Core {
     /// The message's result, or how it stands until it has one.
     pub fn result_of(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
         let session = self.session(message.session);
-        let request = match &session {
-            Ok(session) => request_blocking(session, message).cloned(),
-            Err(_) => None,
-        };
+        let request = session.as_ref().ok().and_then(|session| request_blocking(session, message)).cloned();
         if message.result.is_some() && request.is_none() {
             return self.stored_result(ledger, message);
         }
-        let status = match message.place {
-            _ if request.is_some() => Status::Blocked,
-            Place::Queued => Status::Queued,
-            Place::Held => Status::Held,
-            Place::Running | Place::Steering | Place::Joined => Status::Running,
-            _ => Status::None,
-        };
+        let status = if request.is_some() { Status::Blocked } else { message.open_status().unwrap_or(Status::None) };
         let session = session?;
         Ok(TurnResult {
             turn: message.turn,
             request,
             error: if status == Status::Held { self.exceeded_budget(session.id) } else { None },
-            limited_until: if status == Status::Queued { session.limited_until } else { None },
+            limited_until: if status == Status::Queued { session.limit.until } else { None },
             ..TurnResult::new(session.name(), Some(message.id), status)
         })
     }
 
     /// The result of a message that has one.
     pub(super) fn stored_result(&self, ledger: &dyn Ledger, message: &Message) -> Result<TurnResult> {
-        let stored = match message.result {
-            Some(seq) => ledger.result(seq)?,
-            None => None,
-        };
+        let stored = message.result.map(|seq| ledger.result(seq)).transpose()?.flatten();
         stored.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the result of {} is missing", message.id)))
     }
 
@@ -124,7 +112,7 @@ impl Core {
         if message.place != Place::Queued {
             return None;
         }
-        self.sessions.get(&message.session)?.requests().next().cloned()
+        self.sessions.get(&message.session)?.process.requests().next().cloned()
     }
 
     pub fn message_view(ledger: &dyn Ledger, message: &Message) -> Result<MessageView> {
@@ -162,7 +150,7 @@ impl Core {
             let told = report.about.is_some_and(|about| !about.ended || Some(about.result) <= result.seq);
             // A visitor's report counts as read once its own hub has a copy, which may well be unread.
             let may_be_unread =
-                report.place != Place::Read || self.session(reader).is_ok_and(|own| own.visitor.is_some());
+                report.place != Place::Read || self.session(reader).is_ok_and(|own| own.remote.visitor.is_some());
             report.session == reader && may_be_unread && told
         });
         Ok(reports.map(|report| report.id).collect())
@@ -171,12 +159,12 @@ impl Core {
 
 pub(super) fn option_views(session: &Session) -> Vec<OptionView> {
     let option = |offer: &Offer| {
-        let chosen = &session.settings.options;
+        let chosen = &session.settings.confirmed.options;
         let chosen = chosen.get(&offer.key).or(chosen.get(EFFORT).filter(|_| offer.is_effort));
         let value = chosen.filter(|_| session.run().is_none()).unwrap_or(&offer.current).clone();
         OptionView { key: offer.key.clone(), value, choices: offer.choices.clone(), is_effort: offer.is_effort }
     };
-    session.offers.iter().map(option).collect()
+    session.settings.offers.iter().map(option).collect()
 }
 
 /// The hub adds what only the configuration knows.
@@ -188,7 +176,7 @@ fn agent_details(session: &Session) -> AgentDetails {
         options: option_views(session),
         mcp: equipment.mcp.iter().chain(equipment.editors_servers.keys()).cloned().collect(),
         env: equipment.variable_names.clone(),
-        add_dirs: session.add_dirs().into(),
+        add_dirs: session.rules.add_dirs.clone(),
     }
 }
 
@@ -198,5 +186,5 @@ fn request_blocking<'a>(session: &'a Session, message: &Message) -> Option<&'a P
     let turn = session.turn()?;
     let has_joined = turn.joined.iter().any(|(joined, _)| *joined == message.id);
     let is_in_turn = turn.message == message.id || turn.continues == Some(message.id) || has_joined;
-    if is_in_turn { session.requests().next() } else { None }
+    if is_in_turn { session.process.requests().next() } else { None }
 }

@@ -1,9 +1,11 @@
-//! The commands that are waiting right now. They stop a stall clock, keep a report from repeating a result, and must
-//! not form a cycle.
+//! The commands that are waiting right now, such as `send` and `harvest`.
+//!
+//! An agent that is in such a command has not stalled, and needs no report of the result that the command will print.
+//! Agents must not wait for each other in a circle.
 
 use std::collections::BTreeMap;
 
-use super::mail::kinds::Place;
+use super::mail::Place;
 use super::{Caller, Ledger};
 use crate::api::wire::{MessageId, SessionId};
 use crate::base::error::Result;

@@ -54,7 +54,7 @@ impl Hub {
         let blueprint = Blueprint { spec, harness, rules, default_policy };
         let session = session::create(step, caller, new, blueprint, env.clone())?;
         let (_, note) = profile.command(&self.harness_env(&profile, &env), &new.cwd, None)?;
-        let first_task = step.core().session(session)?.task.as_ref().map(|task| task.message);
+        let first_task = step.core().session(session)?.turns.task.as_ref().map(|task| task.message);
         let note = [config.warning, note].into_iter().flatten().reduce(|first, second| first + "\n" + &second);
         Ok(Admitted { session, first_task, note, existed: false })
     }

@@ -56,12 +56,12 @@ fn open_terminal(
             Conversation::New(&new_id)
         }
     };
-    argv.extend(args::arguments(profile, &session.settings, &conversation)?);
+    argv.extend(args::arguments(profile, &session.settings.confirmed, &conversation)?);
     opening.report(Report::Awaiting("a screen that is ready".into()));
     if !profile.resume_args.is_empty() {
         opening.report(Report::Resumable);
     }
-    let driver = terminal::Driver::new(profile, &session.settings, &conversation, time_zone(profile, env));
+    let driver = terminal::Driver::new(profile, &session.settings.confirmed, &conversation, time_zone(profile, env));
     Ok(Driver::Terminal(Box::new(driver)))
 }
 
@@ -111,7 +111,7 @@ impl Hub {
         profile.hand_over_deny_meta(&deny_rules);
         let deny_file = self.home.deny_file(run);
         let deny_text = profile.hand_over_deny_file(&deny_rules, &deny_file);
-        profile.hand_over_directories(session.add_dirs());
+        profile.hand_over_directories(&session.rules.add_dirs);
         let mut additions = self.harness_env(&profile, env);
         if let (Some(trust), Some(worktree)) = (&profile.folder_trust, &session.spec.worktree)
             && !is_in_snapshot
@@ -208,7 +208,7 @@ impl Hub {
             modes: profile.modes,
             unasked_modes: profile.unasked_modes,
             questions: profile.questions,
-            added_directories: session.add_dirs().into(),
+            added_directories: session.rules.add_dirs.clone(),
             auth_method: profile.auth_method,
             zone,
             known_modes: config::known_modes(),
@@ -218,6 +218,11 @@ impl Hub {
             cost_when_resumed: session.cost_when_resumed(profile.saves_cost_at_exit),
             resume: if session.context.used { session.context.id.clone() } else { None },
         };
-        Driver::Acp(Box::new(acp::Connection::open(setup, session.settings.clone(), session.offers.clone(), opening)))
+        Driver::Acp(Box::new(acp::Connection::open(
+            setup,
+            session.settings.confirmed.clone(),
+            session.settings.offers.clone(),
+            opening,
+        )))
     }
 }

@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use crate::api::request;
 use crate::api::wire::{ChatId, EditorView, SessionId};
 use crate::base::error::Result;
-use crate::core::session::{self, Caller, EDITOR_RETURN_TIME, Session, WaitId};
+use crate::core::session::{self, Caller, EDITOR_RETURN_TIME, WaitId};
 use crate::hub::connection::{Call, Connection, Serve, changed_before};
 use crate::hub::state::Stage;
 use crate::hub::{Hub, complain};
@@ -70,7 +70,7 @@ impl Serve for request::OpenChat {
         let (mut told_view, mut told_revision) = (None, None);
         loop {
             let (view, revision) = hub.read(|core, now| {
-                core.session(id).map(|session| (session.editor_view(now), session.commands_revision))
+                core.session(id).map(|session| (session.editor_view(now), session.settings.commands_revision))
             })?;
             let has_new_commands = told_revision.replace(revision) != Some(revision);
             if has_new_commands || told_view.as_ref() != Some(&view) {
@@ -88,7 +88,7 @@ impl Serve for request::CloseChat {
     async fn serve(self, call: &Call<Self>) -> Result<()> {
         if let Ok(id) = call.hub.find(&self.name) {
             call.hub.change(|step| session::close_chat(step, call.caller, id, self.chat))?;
-            call.hub.until(id, |session| !session.is_some_and(Session::is_leaving)).await;
+            call.hub.until(id, |session| !session.is_some_and(|session| session.process.leaving)).await;
         }
         Ok(())
     }

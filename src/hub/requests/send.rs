@@ -15,7 +15,7 @@ impl Serve for SendMessage {
         let hub = call.hub.clone();
         if !self.attachments.is_empty() {
             // An agent that is starting is about to say what it takes.
-            let has_said = |session: &Session| session.takes.is_some() || session.state() != State::Starting;
+            let has_said = |session: &Session| session.settings.takes.is_some() || session.state() != State::Starting;
             hub.until(hub.find(&self.name)?, |session| session.is_none_or(has_said)).await;
         }
         let id = accept(call, &self)?;

@@ -29,13 +29,13 @@ fn for_each_session<T>(
 
 /// It shows a dialog that only the person can deal with.
 fn is_held_up(session: &Session) -> bool {
-    session.requests().any(|request| !request.answerable)
+    session.process.requests().any(|request| !request.answerable)
 }
 
 /// Waits for a start, reset or change of settings, and fails as that did. A dialog may hold it up for good.
 async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
     hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || is_held_up(session))).await;
-    let error = hub.read(|core, _| core.session(id).map(|session| session.error.clone()))?;
+    let error = hub.read(|core, _| core.session(id).map(|session| session.process.error.clone()))?;
     if let Some(error) = error {
         return Err(error);
     }
@@ -109,12 +109,15 @@ impl Serve for request::Handoff {
             session::hand_off(step, call.caller, id, to.clone())?;
             Ok(to.harness)
         })?;
-        hub.until(id, |session| session.is_none_or(|session| session.handoff.is_none() || is_held_up(session))).await;
+        hub.until(id, |session| {
+            session.is_none_or(|session| session.handoffs.current.is_none() || is_held_up(session))
+        })
+        .await;
         let view = hub.view(id)?;
         if view.harness == wanted {
             return Ok(view);
         }
-        let failed = hub.read(|core, _| core.session(id).ok()?.failed_handoffs.first().cloned());
+        let failed = hub.read(|core, _| core.session(id).ok()?.handoffs.failed.first().cloned());
         match failed {
             Some(failed) => Err(failed.error),
             None => Err(Error::new(Code::AgentExited, format!("`{name}` has not stayed with `{wanted}`"))
@@ -245,10 +248,10 @@ impl Serve for request::Terminal {
             if let Some(run) = session.run() {
                 return Ok(hub.home.keeper_socket(run.id));
             }
-            if let Some(error) = &session.error {
+            if let Some(error) = &session.process.error {
                 return Err(error.clone());
             }
-            let state = if session.is_parked() { "parked" } else { "stopped" };
+            let state = if session.process.is_parked() { "parked" } else { "stopped" };
             Err(Error::new(Code::SessionStopped, format!("`{name}` is {state}")).hint(format!("lanemux resume {name}")))
         })
     }

@@ -83,7 +83,7 @@ impl Serve for LogQuery {
         let hub = call.hub.clone();
         let id = hub.find(&self.name)?;
         let mut changes = hub.news.watch(id);
-        let turns = hub.read(|core, _| core.session(id).map(|session| session.turns))?;
+        let turns = hub.read(|core, _| core.session(id).map(|session| session.turns.count))?;
         let mut after = match self.last_turns {
             Some(last) if last < turns => hub.store.start_of_turn(id, turns - last + 1)?,
             _ => 0,

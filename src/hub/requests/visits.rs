@@ -33,7 +33,7 @@ impl Serve for request::VisitedHosts {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<String>> {
         Ok(call.hub.read(|core, _| {
             let own = call.caller.session().and_then(|id| core.session(id).ok());
-            own.iter().flat_map(|own| own.visited_hosts()).map(String::from).collect()
+            own.iter().flat_map(|own| own.remote.visited_hosts()).map(String::from).collect()
         }))
     }
 }
@@ -53,7 +53,7 @@ impl Serve for Collect {
         let mut next_check = Instant::now() + self.linger.min(Duration::from_secs(3600));
         loop {
             let mail = unread_mail(&hub, id)?;
-            let usage = hub.read(|core, _| core.session(id).map(|own| own.total_usage()))?;
+            let usage = hub.read(|core, _| core.session(id).map(|own| own.spending.total()))?;
             let mut is_more_owed = true;
             if next_check <= Instant::now() {
                 is_more_owed = is_owed_mail(&hub, id)?;

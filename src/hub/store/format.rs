@@ -88,8 +88,40 @@ mod tests {
     }
 
     #[test]
+    fn a_session_of_format_2_keeps_each_field_under_its_concern() {
+        let (at, error) = ("2026-01-01T00:00:00.001Z", json!(Error::usage("no")));
+        let usage = json!({ "tokens": 5, "cost": 0.1, "currency": "USD" });
+        let fields = [
+            ("leaving", "/process/leaving", json!(true)),
+            ("error", "/process/error", error.clone()),
+            ("commands_revision", "/settings/commands_revision", json!(3)),
+            ("turns", "/turns/count", json!(7)),
+            ("cut_short", "/turns/cut_short", json!(["m9"])),
+            ("last_review", "/reviews/last", json!([{ "review": "m2", "verdict": null }])),
+            ("descendants_usage", "/spending/descendants_usage", usage),
+            ("budget", "/spending/budget", json!({ "cost": 2.5, "tokens": null })),
+            ("limited_until", "/limit/until", json!(at)),
+            ("announced_pause", "/limit/announced_until", json!(at)),
+            ("on_limit", "/limit/choice", json!("wait")),
+            ("failed_handoffs", "/handoffs/failed", json!([{ "harness": "other", "error": error }])),
+            ("waiting", "/waiting", json!("for a test")),
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lanemux.db");
+        std::fs::write(&path, include_bytes!("../../../tests/formats/2.db")).unwrap();
+        for (field, _, value) in &fields {
+            let update = "UPDATE sessions SET body = json_set(body, '$.' || ?, json(?))";
+            rusqlite::Connection::open(&path).unwrap().execute(update, (field, value.to_string())).unwrap();
+        }
+        let session = json!(Store::open(&path, Signals(folder.path().into())).unwrap().sessions().unwrap()[0]);
+        for (field, place, value) in &fields {
+            assert_eq!(session.pointer(place), Some(value), "{field}");
+        }
+    }
+
+    #[test]
     fn a_run_of_format_1_goes_on_with_what_was_being_done_to_it() {
-        let transition = |fields| migrated(fields)["agent"]["Live"]["transition"].take();
+        let transition = |fields| migrated(fields)["process"]["agent"]["Live"]["transition"].take();
         assert_eq!(transition(json!({})), Value::Null);
         assert_eq!(transition(json!({ "stale": true })), "AwaitingReset");
         assert_eq!(
@@ -98,10 +130,10 @@ mod tests {
         );
 
         let changing = migrated(json!({ "reverting_to": { "policy": "ask", "options": {} } }));
-        assert_eq!(changing["settings"]["policy"], "ask");
-        assert_eq!(changing["agent"]["Live"]["transition"]["Configuring"]["wanted"]["policy"], "all");
+        assert_eq!(changing["settings"]["confirmed"]["policy"], "ask");
+        assert_eq!(changing["process"]["agent"]["Live"]["transition"]["Configuring"]["wanted"]["policy"], "all");
 
         let replaying = migrated(json!({ "replayed_at": "2026-01-01T00:00:01Z" }));
-        assert!(replaying["agent"]["Live"]["phase"]["Replaying"].is_object());
+        assert!(replaying["process"]["agent"]["Live"]["phase"]["Replaying"].is_object());
     }
 }

@@ -9,16 +9,14 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::Store;
-use crate::api::wire::{
-    Class, Entry, Event, EventKind, MessageId, RunId, SessionId, State, Status, TurnResult, Verdict,
-};
+use crate::api::wire::{Entry, Event, EventKind, MessageId, RunId, SessionId, State, Status, TurnResult, Verdict};
 use crate::base::error::Result;
 use crate::base::time::Time;
 use crate::core::reply::{Nonce, Stated};
 use crate::core::session::protocol::Piece;
 use crate::core::session::simulation::ledger::Memory;
 use crate::core::session::simulation::world::World;
-use crate::core::session::{About, Counter, Kind, Ledger, Message, Place, Priority, Sender, Session};
+use crate::core::session::{About, Counter, Ledger, Message, Place, Priority, Sender, Session};
 use crate::work::signals::Signals;
 
 const NAME: &str = "api";
@@ -146,39 +144,18 @@ impl Subject for Store {
 }
 
 fn blank_message(id: MessageId, session: SessionId) -> Message {
-    Message {
-        id,
-        session,
-        kind: Kind::Task,
-        place: Place::Queued,
-        priority: Priority::Person,
-        from: None,
-        class: Class::Result,
-        thread: "person".into(),
-        at: Time(1),
-        bytes: 0,
-        fingerprint: u64::MAX,
-        raw: false,
-        has_attachments: false,
-        review: false,
-        steer_only: false,
-        about: None,
-        carrier: None,
-        turn: None,
-        nonce: None,
-        result: None,
-        cut_short: None,
-        is_held_by_budget: false,
-        is_from_lane: false,
-        result_elsewhere: None,
-    }
+    Message { id, session, thread: "person".into(), at: Time(1), fingerprint: u64::MAX, ..Message::default() }
 }
 
 /// Makes the call, and gives the ledger's answer.
 fn perform(ledger: &impl Subject, call: Call, template: &Session) -> Result<Value> {
     Ok(match call {
         Call::NextId(counter) => json!(ledger.next_id(counter)?),
-        Call::SaveSession { id, turns } => json!(ledger.save_session(&Session { id, turns, ..template.clone() })?),
+        Call::SaveSession { id, turns } => {
+            let mut session = Session { id, ..template.clone() };
+            session.turns.count = turns;
+            json!(ledger.save_session(&session)?)
+        }
         Call::RemoveSession(id) => json!(ledger.remove_session(id)?),
         Call::AddMessage { session, place, priority, ancestor, about, key } => {
             if let Some(key) = key

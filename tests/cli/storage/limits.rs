@@ -130,7 +130,7 @@ fn a_session_holds_100_000_waiting_or_unread_messages() {
             json_set(body, '$.id', 'm' || ids.id) FROM ids, messages WHERE messages.id = 1;
         INSERT INTO texts SELECT id, 'hello' FROM messages WHERE id > 1;
         UPDATE counters SET value = 99999 WHERE name = 'message';
-        UPDATE sessions SET body = json_set(body, '$.counts.unread', 99999, '$.counts.waking', 99999) WHERE id = 1;";
+        UPDATE sessions SET body = json_set(body, '$.mail.counts.unread', 99999, '$.mail.counts.waking', 99999) WHERE id = 1;";
     rusqlite::Connection::open(world.home().join("state/lanemux.db")).unwrap().execute_batch(copies).unwrap();
 
     let send = || Running::spawn(&mut limited(&world, "--from api send lead last"), b"").wait();

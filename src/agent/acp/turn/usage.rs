@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Flight;
 use crate::agent::acp::Connection;
 use crate::config::Meaning;
-use crate::core::session::protocol::{Exchange, Report, Spending};
+use crate::core::session::protocol::{Exchange, Report, Used};
 
 impl Connection {
     /// A `usage_update` gives the context's running total.
@@ -19,7 +19,7 @@ impl Connection {
         // A total that has gone down has been counted from zero again.
         let amount = if total >= before { total - before } else { total };
         self.report_wake(out);
-        out.report(Report::Spent(Spending::Cost { amount, currency: currency.into(), total }));
+        out.report(Report::Spent(Used::Cost { amount, currency: currency.into(), total }));
     }
 
     /// Takes the tokens of one model request. During a turn they are only added up, since the prompt's response may
@@ -33,7 +33,7 @@ impl Connection {
             }
             None => {
                 self.report_wake(out);
-                out.report(Report::Spent(Spending::Tokens(tokens)));
+                out.report(Report::Spent(Used::Tokens(tokens)));
             }
         }
     }
@@ -53,12 +53,12 @@ impl Connection {
     pub fn report_tokens(&self, result: &Value, out: &mut Exchange) {
         let Some(flight) = &self.prompt else { return };
         if self.setup.counts_last_request_only && flight.has_called_tools {
-            out.report(Report::Spent(Spending::UncountedTokens));
+            out.report(Report::Spent(Used::UncountedTokens));
             return;
         }
         let total = result["usage"]["totalTokens"].as_u64().max(self.count(Meaning::TurnTokens, "", result));
         if let Some(tokens) = total.or(flight.tokens) {
-            out.report(Report::Spent(Spending::Tokens(tokens)));
+            out.report(Report::Spent(Used::Tokens(tokens)));
         }
     }
 }
@@ -72,6 +72,6 @@ impl Flight {
     /// Most agents count a turn's tokens only at its end, which would be too late for a budget.
     fn report_tokens_so_far(&self, out: &mut Exchange) {
         let tokens = self.tokens.unwrap_or(self.earlier_contexts.saturating_add(self.latest_context));
-        out.report(Report::Spent(Spending::TokensSoFar(tokens)));
+        out.report(Report::Spent(Used::TokensSoFar(tokens)));
     }
 }

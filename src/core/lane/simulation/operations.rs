@@ -107,7 +107,7 @@ impl LaneWorld {
                 ..NewSession::default()
             };
             let id = self.sessions.create(Caller::Person, new)?;
-            let task = self.sessions.session(id).task.as_ref().unwrap().message;
+            let task = self.sessions.session(id).turns.task.as_ref().unwrap().message;
             self.witness.story(request.session.as_ref().unwrap()).reviews.push(AskedReview {
                 reviewer: harness.clone(),
                 task,

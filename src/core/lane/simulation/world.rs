@@ -104,7 +104,7 @@ impl LaneWorld {
             if !lane.is_being_moved() {
                 story.timely_amendments = story.amendments.len();
             }
-            let task = lane.worker_in(&self.sessions.core).and_then(|worker| worker.task.as_ref());
+            let task = lane.worker_in(&self.sessions.core).and_then(|worker| worker.turns.task.as_ref());
             story.wants_review |=
                 lane.stage() == LaneStage::Checking && task.is_some_and(|task| task.status == Status::Review);
         }
@@ -239,7 +239,7 @@ impl LaneWorld {
                 self.sessions.play(id, Move::Proceed);
             } else {
                 let words = if session.spec.single_use { verdict } else { outcome };
-                if fixes && session.turns > 1 {
+                if fixes && session.turns.count > 1 {
                     self.repository.edit(session.name(), Kind::Sound);
                 }
                 self.sessions.play(id, Move::Say(words));

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 
 use super::thinking::ThinkingSplitter;
 use super::*;
+use crate::api::wire::Status;
 
 const NONCE: Nonce = Nonce(0x0a1b_2c3d);
 const TURN: Occasion = Occasion { nonce: Some(NONCE), is_doubted: false };

@@ -101,7 +101,8 @@ fn request_to_answer(step: &Step, caller: Caller, id: SessionId, which: Option<P
     step.core.require_authority(caller, id, "answer the requests of")?;
     let session = step.get(id);
     let name = session.name();
-    let matching: Vec<_> = session.requests().filter(|open| which.is_none_or(|which| which == open.id)).collect();
+    let matching: Vec<_> =
+        session.process.requests().filter(|open| which.is_none_or(|which| which == open.id)).collect();
     match matching[..] {
         [one] if one.answerable => Ok(one.clone()),
         [one] => Err(Error::not_permitted(format!("`{name}` shows a dialog that only the person can deal with"))

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use super::{Caller, Standing};
 use crate::api::wire::{Claim, Policy, SessionId};
 use crate::base::error::{Error, Result};
-use crate::core::session::mail::message::Sender;
+use crate::core::session::mail::Sender;
 use crate::core::session::process::Agent;
 use crate::core::session::protocol::{EFFORT, Offer};
-use crate::core::session::settings::harness::HarnessSettings;
+use crate::core::session::settings::HarnessSettings;
 use crate::core::session::{Core, Session, Step};
 
 impl Session {
     /// The policy that bounds what it may ask of others. Nothing bounds an agent that no lanemux runs.
     pub fn bounding_policy(&self) -> Option<Policy> {
-        match &self.visitor {
+        match &self.remote.visitor {
             Some(visitor) => visitor.policy,
             None => self.policy(),
         }
@@ -152,7 +152,7 @@ pub fn require_authority_outside_review(step: &Step, caller: Caller, id: Session
 
 pub fn agent_session<'s>(step: &'s Step, id: SessionId) -> Result<&'s Session> {
     let session = step.core.session(id)?;
-    if session.agent == Agent::External {
+    if session.process.agent == Agent::External {
         return Err(Error::usage(format!("`{}` is external: lanemux runs no agent for it", session.name())));
     }
     Ok(session)

@@ -4,14 +4,13 @@
 use crate::api::wire::{Policy, Rule, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::policy::effect_of;
-use crate::core::session::process::kill;
-use crate::core::session::process::run::{Fate, Rest};
+use crate::core::session::process::{Fate, Rest, kill};
 use crate::core::session::protocol::Settings;
 use crate::core::session::{Session, Step};
 
 impl Session {
     pub fn require_can_keep(&self, policy: Policy) -> Result<()> {
-        if !self.harness.never_asks || policy == Policy::All {
+        if !self.settings.harness.never_asks || policy == Policy::All {
             return Ok(());
         }
         let why = format!("`{}` never asks for permission, so it cannot keep the policy `{policy}`", self.spec.harness);
@@ -24,21 +23,21 @@ impl Session {
         }
         let harness = &self.spec.harness;
         let refusal = |why: String, hint: &str| Err(Error::new(Code::SettingInvalid, why).hint(hint));
-        if self.harness.never_asks {
+        if self.settings.harness.never_asks {
             let why = format!("`{harness}` never asks for permission, so it cannot keep deny rules");
             return refusal(why, "use another harness, or no deny rules");
         }
-        if self.harness.hides_requests {
+        if self.settings.harness.hides_requests {
             let why = format!(
                 "`{harness}` cannot keep deny rules: no hook tells lanemux what its terminal's dialogs would run"
             );
             return refusal(why, "run the agent over ACP, or without deny rules");
         }
-        let Some(unasked) = &self.harness.runs_unasked else { return Ok(()) };
+        let Some(unasked) = &self.settings.harness.runs_unasked else { return Ok(()) };
         // A mode that was chosen by hand may be as wide as any.
         let policy = if settings.options.contains_key("mode") { Policy::All } else { settings.policy };
         for rule in rules.iter().filter(|rule| matches!(rule, Rule::Command(_))) {
-            let hint = match effect_of(rule).and_then(|effect| self.harness.asks_before.get(&effect)) {
+            let hint = match effect_of(rule).and_then(|effect| self.settings.harness.asks_before.get(&effect)) {
                 Some(widest) if policy <= *widest => continue,
                 Some(widest) => {
                     format!("it holds with --policy {widest} and no --mode; or use another harness, or drop the rule")
@@ -60,10 +59,10 @@ pub fn impose(step: &mut Step, id: SessionId) {
     if session.run().is_none() {
         return;
     }
-    match session.require_can_keep_deny_rules(&step.core.deny_rules(id), &session.settings) {
+    match session.require_can_keep_deny_rules(&step.core.deny_rules(id), &session.settings.confirmed) {
         Err(error) => kill::kill(step, id, Fate::Fail(error)),
-        Ok(()) if session.harness.takes_deny_rules => {
-            step.edit(id).run_mut().into_iter().for_each(|run| run.lacks_deny_rules = true);
+        Ok(()) if session.settings.harness.takes_deny_rules => {
+            step.run_mut(id).into_iter().for_each(|run| run.lacks_deny_rules = true);
         }
         Ok(()) => {}
     }

@@ -46,7 +46,7 @@ pub struct SessionRules {
     pub grants: Vec<Grant>,
     pub add_dirs: Vec<PathBuf>,
     pub ask_timeout: AskTimeout,
-    /// The agent that created it may not edit in its directory, so `edits` does not reach there for it either.
+    /// The session's creator may not edit in the session's directory, so the policy `edits` allows no edit there.
     pub is_guest: bool,
 }
 

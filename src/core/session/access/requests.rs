@@ -12,9 +12,9 @@ use crate::base::time::brief;
 use crate::core::policy::{Basis, Ruling};
 use crate::core::session::limits::accounts;
 use crate::core::session::mail::{reports, wording};
-use crate::core::session::process::run::{Phase, Request};
+use crate::core::session::process::Request;
 use crate::core::session::protocol::{Ask, Order};
-use crate::core::session::turns::turn::Explanation;
+use crate::core::session::turns::{Explanation, Turn};
 use crate::core::session::{Counter, Step};
 
 /// An agent that asks for more than this at once is refused the rest.
@@ -57,7 +57,7 @@ pub fn asked(step: &mut Step, id: SessionId, ask: Ask) -> Result<()> {
     if ask.answerable {
         let is_ending =
             session.run().is_some_and(|run| run.is_exiting() || run.turn().is_some_and(|turn| turn.cancel.is_some()));
-        if is_ending || session.requests().count() >= MAX_OPEN_REQUESTS {
+        if is_ending || session.process.requests().count() >= MAX_OPEN_REQUESTS {
             return withdraw_one(step, id, request);
         }
         if let Some((choice, by)) = answer_unasked(step, id, &request.pending) {
@@ -67,7 +67,7 @@ pub fn asked(step: &mut Step, id: SessionId, ask: Ask) -> Result<()> {
 
     log(step, id, record(&request.pending, Decision::Asked))?;
     step.notify(id, "blocked", &request.pending.action.title);
-    if let Some(run) = step.edit(id).run_mut() {
+    if let Some(run) = step.run_mut(id) {
         run.requests.push(request);
     }
     announce_blocked(step, id)
@@ -90,18 +90,15 @@ fn answer_unasked(step: &Step, id: SessionId, pending: &Pending) -> Option<(Choi
 }
 
 fn announce_blocked(step: &mut Step, id: SessionId) -> Result<()> {
-    match step.get(id).turn().map(|turn| turn.continues.unwrap_or(turn.message)) {
+    match step.get(id).turn().map(Turn::task) {
         Some(message) => reports::announce_blocked_or_held(step, &step.ledger.message(message)?, EventKind::Blocked),
-        None => {
-            step.emit(id, EventKind::Blocked, None)?;
-            Ok(())
-        }
+        None => step.emit(id, EventKind::Blocked, None),
     }
 }
 
 /// Lets a new policy or new rules answer the requests that the old ones left open.
 pub fn reconsider(step: &mut Step, id: SessionId) -> Result<()> {
-    let open = step.get(id).requests();
+    let open = step.get(id).process.requests();
     let answers: Vec<_> = open.filter_map(|pending| Some((pending.id, answer_unasked(step, id, pending)?))).collect();
     let taken = take(step, id, |open| answers.iter().any(|(answered, _)| *answered == open.pending.id))?;
     for (request, (_, (choice, by))) in taken.into_iter().zip(answers) {
@@ -114,7 +111,7 @@ pub fn reconsider(step: &mut Step, id: SessionId) -> Result<()> {
 pub fn deny_overdue(step: &mut Step, id: SessionId) -> Result<bool> {
     let session = step.get(id);
     let AskTimeout::After(limit) = session.rules.ask_timeout else { return Ok(false) };
-    let Some(&Pending { id: oldest, at, .. }) = session.requests().find(|open| open.answerable) else {
+    let Some(&Pending { id: oldest, at, .. }) = session.process.requests().find(|open| open.answerable) else {
         return Ok(false);
     };
     if !step.is_due(id, at + limit) {
@@ -150,23 +147,16 @@ pub fn forget(step: &mut Step, id: SessionId, which: impl Fn(&Request) -> bool) 
 /// Timeouts start again when a request goes, since the wait was not the agent's doing.
 pub(super) fn take(step: &mut Step, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<Vec<Request>> {
     let now = step.now;
-    let Some(run) = step.edit(id).run_mut() else { return Ok(Vec::new()) };
+    let Some(run) = step.run_mut(id) else { return Ok(Vec::new()) };
     let taken: Vec<_> = run.requests.extract_if(.., |request| which(request)).collect();
     if taken.is_empty() {
         return Ok(taken);
     }
-    match &mut run.phase {
-        Phase::Awake(wake) => wake.heard_at = now,
-        Phase::Starting { since, .. } | Phase::Replaying { since, .. } | Phase::Idle { since } => *since = now,
-        Phase::Turn(turn) => {
-            turn.heard_at = now;
-            let message = turn.continues.unwrap_or(turn.message);
-            if run.requests.is_empty() {
-                reports::retract(step, message)?;
-            } else {
-                announce_blocked(step, id)?;
-            }
-        }
+    *run.phase.silent_since() = now;
+    match run.turn().map(Turn::task) {
+        Some(task) if run.requests.is_empty() => reports::retract(step, task)?,
+        Some(_) => announce_blocked(step, id)?,
+        None => {}
     }
     Ok(taken)
 }
@@ -174,7 +164,7 @@ pub(super) fn take(step: &mut Step, id: SessionId, which: impl Fn(&Request) -> b
 /// The agent is only ever told "once". Its own "always" would write settings that other sessions read.
 pub(super) fn decide(step: &mut Step, id: SessionId, request: Request, choice: Choice, by: Decider) -> Result<()> {
     let is_denied = choice == Choice::Deny;
-    if is_denied && let Some(turn) = step.edit(id).turn_mut() {
+    if is_denied && let Some(turn) = step.turn_mut(id) {
         turn.denied |= !matches!(by, Decider::Someone { .. });
         turn.note_denial(by.explanation(&request.pending));
         if turn.denials.len() < MAX_LISTED_DENIALS {

@@ -1,6 +1,5 @@
 //! Changing a session's rules, and making the change hold for its open requests and its descendants.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::{Caller, ConfiguredRules, SessionRules, deny_rules, permits, requests};
@@ -8,12 +7,6 @@ use crate::api::wire::{Policy, Rule, RuleChange, Rules, SessionId};
 use crate::base::error::Result;
 use crate::core::policy::Grant;
 use crate::core::session::{Session, Step};
-
-impl Session {
-    pub fn add_dirs(&self) -> &[PathBuf] {
-        &self.rules.add_dirs
-    }
-}
 
 /// Gives a session that is being created what it takes from its creator, and what was asked for it.
 pub fn give_first(step: &mut Step, caller: Caller, id: SessionId, change: &RuleChange) -> Result<()> {
@@ -49,8 +42,8 @@ pub fn take_configured(step: &mut Step, id: SessionId, mut configured: Configure
         spread(step, id)?;
     }
     let must_ask = step.core.has_deny_rules(id);
-    step.edit(id).settings.must_ask = must_ask;
-    step.get(id).require_can_keep_deny_rules(&step.core.deny_rules(id), &step.get(id).settings)
+    step.edit(id).settings.confirmed.must_ask = must_ask;
+    step.get(id).require_can_keep_deny_rules(&step.core.deny_rules(id), &step.get(id).settings.confirmed)
 }
 
 /// A session's rules have changed. They answer its open requests, and its deny rules hold for its descendants.

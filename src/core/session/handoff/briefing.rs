@@ -27,10 +27,10 @@ const FIRST_RECORDS: usize = 50;
 
 pub const END: &str = "[end of handoff]";
 
-/// Answers [`Effect::Survey`](super::Effect::Survey).
+/// Answers `Effect::Survey`.
 pub fn surveyed(step: &mut Step, id: SessionId, git: &str) {
     if step.core.session(id).is_ok()
-        && let Some(brief) = &mut step.edit(id).brief
+        && let Some(brief) = &mut step.edit(id).handoffs.brief
     {
         brief.git = Some(text::head(git, GIT_BYTES).into());
     }
@@ -38,7 +38,7 @@ pub fn surveyed(step: &mut Step, id: SessionId, git: &str) {
 
 /// Returns whether the next turn must wait for git's part of the brief. If so, it sets the alarm and says why.
 pub fn wait_for_survey(step: &mut Step, id: SessionId) -> bool {
-    let Some(Brief { git: None, asked_at, .. }) = step.get(id).brief else { return false };
+    let Some(Brief { git: None, asked_at, .. }) = step.get(id).handoffs.brief else { return false };
     if step.is_due(id, asked_at + GIT_PATIENCE) {
         return false;
     }
@@ -46,19 +46,19 @@ pub fn wait_for_survey(step: &mut Step, id: SessionId) -> bool {
     true
 }
 
-/// Puts before a prompt whatever the agent is still owed: its harness's instructions, a fork's preface, a handoff's
+/// Puts before a prompt whatever the agent has yet to be told: its harness's instructions, a fork's preface, a handoff's
 /// brief, a lane's ticket. Call it before that prompt is in the transcript.
 pub fn put_before(step: &mut Step, id: SessionId, prompt: String) -> Result<String> {
     let session = step.edit(id);
     let mut parts = Vec::new();
-    if let Some(instructions) = &session.harness.instructions
+    if let Some(instructions) = &session.settings.harness.instructions
         && !session.context.is_instructed
     {
         session.context.is_instructed = true;
         parts.push(format!("[instructions for this whole session]\n{}\n[end of instructions]", instructions.trim()));
     }
     parts.extend(session.context.preface.take());
-    if let Some(brief) = session.brief.take() {
+    if let Some(brief) = session.handoffs.brief.take() {
         parts.push(write_brief(step, id, brief)?);
     }
     parts.extend(lanes::assignment_owed(step, id, &prompt)?);

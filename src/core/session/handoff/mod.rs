@@ -7,12 +7,27 @@ use serde::{Deserialize, Serialize};
 
 use super::access::ConfiguredRules;
 use super::lifecycle::Spec;
-use super::process::context::Context;
-use super::process::run::Rest;
+use super::process::{Context, Rest};
 use super::protocol::{Offer, Settings};
-use super::settings::harness::{Destination, HarnessSettings};
+use super::settings::{Destination, HarnessSettings};
 use crate::base::error::Error;
 use crate::base::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Handoffs {
+    pub current: Option<Box<Handoff>>,
+    /// Those that have failed since the last prompt. No fallback is tried twice.
+    pub failed: Vec<FailedHandoff>,
+    pub brief: Option<Brief>,
+}
+
+impl Handoffs {
+    /// The old agent is gone, and the new one is starting.
+    pub fn has_switched(&self) -> bool {
+        self.current.as_ref().is_some_and(|handoff| handoff.previous.is_some())
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Handoff {
@@ -21,12 +36,6 @@ pub struct Handoff {
     rest_on_failure: Rest,
     /// It is set once the old agent is gone, and the new one is starting.
     previous: Option<Previous>,
-}
-
-impl Handoff {
-    pub fn has_switched(&self) -> bool {
-        self.previous.is_some()
-    }
 }
 
 /// All of a session that belongs to its harness.
@@ -46,7 +55,7 @@ pub struct FailedHandoff {
     pub error: Error,
 }
 
-/// A brief that is owed to the agent. This shape is stored.
+/// What the new agent's first prompt has to tell it of the old one's work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Brief {
     /// The harness that has done the work so far.

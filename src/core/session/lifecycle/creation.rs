@@ -6,17 +6,15 @@ use std::rc::Rc;
 use super::{Spec, inheritance, tags};
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{
-    Beginning, Depth, Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, State, Transport,
-    check_name,
+    Beginning, Depth, Env, EventKind, MessageId, NewSession, Policy, SendMessage, SessionId, Transport, check_name,
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
 use crate::core::session::access::{ConfiguredRules, permits, rules};
 use crate::core::session::mail::routing;
-use crate::core::session::process::Agent;
-use crate::core::session::process::run::Rest;
+use crate::core::session::process::{Agent, Process, Rest};
 use crate::core::session::protocol::Settings;
-use crate::core::session::settings::harness::HarnessSettings;
+use crate::core::session::settings::HarnessSettings;
 use crate::core::session::spending::budget;
 use crate::core::session::{Caller, Core, Counter, Effect, Session, Step};
 
@@ -48,7 +46,7 @@ pub fn create(
     step.core.require_reach(caller, policy, &format!("start a session with the policy `{policy}`"))?;
     // What an option can do is known only from an agent that has run, as a fork's original has.
     let offers = match &new.beginning {
-        Beginning::Fork(original) => &step.core.find(original)?.offers[..],
+        Beginning::Fork(original) => &step.core.find(original)?.settings.offers[..],
         Beginning::Fresh | Beginning::Adopt(_) => &[],
     };
     step.core.require_reach_for(caller, &new.settings, &harness, offers)?;
@@ -82,9 +80,9 @@ pub fn create(
     let on_limit = parent.and_then(Session::on_limit_for_children);
     let session = step.edit(id);
     session.parent = caller.session();
-    session.on_limit = on_limit;
-    session.harness = harness;
-    session.settings = Settings { policy, options: new.settings.clone(), must_ask: false };
+    session.limit.choice = on_limit;
+    session.settings.harness = harness;
+    session.settings.confirmed = Settings { policy, options: new.settings.clone(), must_ask: false };
     rules::give_first(step, caller, id, &new.rules)?;
     budget::change_spending(step, id, new.rules.spending)?;
     rules::take_configured(step, id, rules)?;
@@ -134,52 +132,28 @@ pub fn insert_external(step: &mut Step, name: &str) -> Result<SessionId> {
 fn insert(step: &mut Step, spec: Spec, agent: Agent) -> Result<SessionId> {
     let name = spec.name.clone();
     let id = SessionId(step.ledger.next_id(Counter::Session)?);
-    let mut session = Session {
+    let process = Process { agent, error: None, leaving: false, parks_at_once: false };
+    let session = Session {
         id,
         spec,
         parent: None,
         membership: None,
-        visitor: None,
-        visits: Default::default(),
-        harness: HarnessSettings::default(),
-        settings: Settings { policy: Policy::Ask, options: Default::default(), must_ask: false },
-        rules: Rc::default(),
-        offers: Vec::new(),
-        commands_revision: 0,
-        takes: None,
         tags: Default::default(),
-        agent,
+        published: (process.state(), step.now),
+        process,
         context: Default::default(),
-        turns: 0,
-        task: None,
-        unsettled: Vec::new(),
-        last_review: Vec::new(),
-        subject: None,
-        counts: Default::default(),
-        waking: Default::default(),
-        written_to: false,
-        unsteerable: false,
-        leaving: false,
-        error: None,
+        settings: Default::default(),
+        rules: Default::default(),
+        mail: Default::default(),
+        turns: Default::default(),
+        reviews: Default::default(),
+        spending: Default::default(),
+        limit: Default::default(),
+        handoffs: Default::default(),
+        remote: Default::default(),
         waiting: None,
-        limited_until: None,
-        announced_pause: None,
-        on_limit: None,
-        cut_short: Vec::new(),
-        handoff: None,
-        failed_handoffs: Vec::new(),
-        brief: None,
-        usage: None,
-        descendants_usage: None,
-        budget: Default::default(),
-        over_budget: None,
-        has_told_of_budget: false,
-        is_warned_of_cost: false,
-        parks_at_once: false,
-        published: (State::Stopped, step.now),
         updated_at: step.now,
     };
-    session.published.0 = session.state();
     step.touch(id);
     step.effects.push(Effect::NamesChanged);
     step.core.names.insert(name, id);
@@ -209,7 +183,9 @@ impl Core {
     fn require_room_for_child(&self, parent: SessionId) -> Result<()> {
         let name = self.session(parent)?.name();
         let max_children = self.limits.max_children;
-        if self.sessions().filter(|child| child.parent == Some(parent) && child.is_live()).count() >= max_children {
+        if self.sessions().filter(|child| child.parent == Some(parent) && child.process.is_live()).count()
+            >= max_children
+        {
             let many = format!("`{name}` has {max_children} live children, which is the limit (max_children)");
             return Err(Error::limit(many).hint("stop or remove those that are done"));
         }
@@ -220,7 +196,7 @@ impl Core {
     pub fn require_room_to_start(&self, id: SessionId) -> Result<()> {
         let session = self.session(id)?;
         match session.parent {
-            Some(parent) if !session.is_live() => self.require_room_for_child(parent),
+            Some(parent) if !session.process.is_live() => self.require_room_for_child(parent),
             _ => Ok(()),
         }
     }

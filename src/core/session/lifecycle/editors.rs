@@ -23,7 +23,7 @@ impl Session {
 
     /// An editor made it, and nobody has sent it anything.
     pub fn is_empty_chat(&self) -> bool {
-        self.spec.is_made_by_editor && !self.written_to && !self.leaving
+        self.spec.is_made_by_editor && !self.mail.written_to && !self.process.leaving
     }
 
     /// The agent's options and the policy, if an editor may change them.
@@ -46,8 +46,8 @@ impl Session {
             options: self.options_for_editors(now).unwrap_or_default(),
             commands: None,
             context: self.context.size,
-            cost: self.usage.as_ref().and_then(|usage| usage.cost.zip(usage.currency.clone())),
-            last_ended_turn: self.turn().map_or(self.turns, |turn| turn.number.saturating_sub(1)),
+            cost: self.spending.usage.as_ref().and_then(|usage| usage.cost.zip(usage.currency.clone())),
+            last_ended_turn: self.turn().map_or(self.turns.count, |turn| turn.number.saturating_sub(1)),
         }
     }
 }
@@ -92,7 +92,7 @@ pub fn release_from_editors(step: &mut Step, caller: Caller, id: SessionId) -> R
     Ok(())
 }
 
-/// Removes an empty chat whose editor went while no hub could see that. Says whether it has.
+/// Removes an empty chat whose editor closed while no hub was running. Returns whether it has.
 pub fn remove_forgotten_chat(step: &mut Step, id: SessionId) -> Result<bool> {
     let session = step.get(id);
     let is_unattended = session.is_empty_chat() && !step.core.has_open_chat(id);

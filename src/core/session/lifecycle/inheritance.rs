@@ -4,7 +4,7 @@ use crate::api::wire::{Beginning, Budget, Cap, NewSession, Program, RuleChange, 
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
 use crate::core::session::handoff::briefing;
-use crate::core::session::process::context::{Context, Inheritance};
+use crate::core::session::process::{Context, Inheritance};
 use crate::core::session::{Caller, Core, Step};
 
 const MAX_ID_BYTES: usize = 1024;
@@ -23,9 +23,9 @@ impl Core {
             return Err(Error::usage(format!("`{original}` was made by `lanemux review`, for one verdict")));
         }
         let spec = &session.spec;
-        let Budget { cost, tokens } = session.budget;
+        let Budget { cost, tokens } = session.spending.budget;
         let spending =
-            SpendingChange { on_limit: session.on_limit, cost: cost.map(Cap::At), tokens: tokens.map(Cap::At) };
+            SpendingChange { on_limit: session.limit.choice, cost: cost.map(Cap::At), tokens: tokens.map(Cap::At) };
         let fork = NewSession {
             program: Program::from_arguments(
                 Some(spec.harness.clone()),
@@ -45,7 +45,7 @@ impl Core {
                 spending,
                 ..RuleChange::default()
             },
-            settings: session.settings.options.clone(),
+            settings: session.settings.confirmed.options.clone(),
             equipment: spec.equipment.clone(),
             ..new
         };

@@ -5,13 +5,9 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
 use crate::core::session::access::{authority, requests, rules};
 use crate::core::session::limits::accounts;
-use crate::core::session::mail::holding;
-use crate::core::session::mail::kinds::Place;
-use crate::core::session::process::context::Context;
-use crate::core::session::process::run::{Fate, Rest};
-use crate::core::session::process::{Agent, env, kill, start};
-use crate::core::session::turns::turn::Cancel;
-use crate::core::session::turns::{cancelling, results, unsettled};
+use crate::core::session::mail::{Place, holding};
+use crate::core::session::process::{Agent, Context, Fate, Rest, env, kill, start};
+use crate::core::session::turns::{Cancel, cancelling, results, unsettled};
 use crate::core::session::{Caller, Core, Effect, Step};
 
 /// Cancels the running turn and what is queued. Held tasks stay held.
@@ -28,14 +24,14 @@ pub fn suspend(step: &mut Step, id: SessionId) -> Result<()> {
 }
 
 fn halt(step: &mut Step, id: SessionId, rest: Rest) -> Result<()> {
-    let rest = if step.get(id).is_dormant() { Rest::Dormant } else { rest };
+    let rest = if step.get(id).process.is_dormant() { Rest::Dormant } else { rest };
     results::drop_all(step, id, Place::Queued)?;
     redirect_declined_steers(step, id, Place::Ended);
     cancelling::cancel_turn(step, id, Cancel::Asked)?;
     let session = step.edit(id);
-    match &mut session.agent {
+    match &mut session.process.agent {
         Agent::Stopped(resting) => *resting = rest,
-        Agent::Live(_) | Agent::External => session.error = None,
+        Agent::Live(_) | Agent::External => session.process.error = None,
     }
     kill::kill(step, id, Fate::Rest(rest));
     Ok(())
@@ -43,7 +39,7 @@ fn halt(step: &mut Step, id: SessionId, rest: Rest) -> Result<()> {
 
 /// A steer that the dying agent still declines must not land in the queue, and start it again.
 fn redirect_declined_steers(step: &mut Step, id: SessionId, to: Place) {
-    let Some(run) = step.edit(id).run_mut() else { return };
+    let Some(run) = step.run_mut(id) else { return };
     for steer in &mut run.steering {
         if steer.back == Place::Queued {
             steer.back = to;
@@ -62,7 +58,7 @@ pub fn resume(step: &mut Step, caller: Caller, id: SessionId) -> Result<()> {
     if caller == Caller::Person {
         accounts::forget_window(step, id);
     }
-    step.edit(id).over_budget = None;
+    step.edit(id).spending.over_budget = None;
     holding::release_held(step, id, |_| true)
 }
 
@@ -75,12 +71,12 @@ pub fn reset(step: &mut Step, caller: Caller, id: SessionId) -> Result<()> {
     let begins_after = step.ledger.before_last_records(id, 0)?;
     let session = step.edit(id);
     session.context = Context { begins_after, ..Context::default() };
-    session.brief = None;
-    session.error = None;
-    if let Some(run) = session.run_mut() {
+    session.handoffs.brief = None;
+    session.process.error = None;
+    if let Some(run) = session.process.run_mut() {
         run.discard_context();
     }
-    if let Some(task) = &mut session.task {
+    if let Some(task) = &mut session.turns.task {
         task.unstated = false;
     }
     requests::withdraw(step, id, |request| request.pending.answerable)?;
@@ -89,7 +85,7 @@ pub fn reset(step: &mut Step, caller: Caller, id: SessionId) -> Result<()> {
 
 pub fn remove(step: &mut Step, caller: Caller, id: SessionId, force: bool) -> Result<()> {
     step.core.require_removable(caller, id, force)?;
-    step.edit(id).leaving = true;
+    step.edit(id).process.leaving = true;
     halt(step, id, Rest::Dormant)
 }
 
@@ -99,15 +95,14 @@ pub fn delete(step: &mut Step, id: SessionId) -> Result<()> {
     results::drop_all(step, id, Place::Held)?;
     unsettled::close_all(step, id)?;
     step.emit(id, EventKind::Removed, None)?;
-    if step.get(id).usage.is_some() {
+    if step.get(id).spending.usage.is_some() {
         step.ledger.keep_label(step.get(id), step.now)?;
     }
     let Some(session) = step.core.sessions.remove(&id) else { return Ok(()) };
     step.effects.push(Effect::NamesChanged);
     step.core.names.remove(session.name());
     env::forget(step, id);
-    let orphans: Vec<_> = step.core.sessions().filter(|child| child.parent == Some(id)).map(|child| child.id).collect();
-    for child in orphans {
+    for child in step.core.ids_where(|child| child.parent == Some(id)) {
         step.edit(child).parent = session.parent;
         rules::bequeath_deny_rules(step, &session, child);
     }
@@ -117,16 +112,16 @@ pub fn delete(step: &mut Step, id: SessionId) -> Result<()> {
 impl Core {
     pub fn require_removable(&self, caller: Caller, id: SessionId, force: bool) -> Result<()> {
         let session = self.session(id)?;
-        let removes_itself = session.agent == Agent::External && caller == Caller::Agent(id);
+        let removes_itself = session.process.agent == Agent::External && caller == Caller::Agent(id);
         if !removes_itself {
             self.require_authority(caller, id, "remove")?;
         }
         if force {
             return Ok(());
         }
-        let busy = match session.counts.queued_or_held() {
+        let busy = match session.mail.counts.queued_or_held() {
             _ if session.turn().is_some() => "is in the middle of a turn".into(),
-            _ if session.wake().is_some() => "is at work".into(),
+            _ if session.process.wake().is_some() => "is at work".into(),
             0 => return Ok(()),
             waiting => format!("has {} waiting", count(waiting, "message")),
         };

@@ -23,8 +23,7 @@ pub fn tag(
     authority::require_authority_outside_review(step, caller, id, "tag")?;
     step.edit(id).tags.retain(|key, _| !remove.contains(key));
     add(step, id, set, ttl)?;
-    step.emit(id, EventKind::Tagged, None)?;
-    Ok(())
+    step.emit(id, EventKind::Tagged, None)
 }
 
 pub(super) fn add(step: &mut Step, id: SessionId, set: &BTreeMap<String, String>, ttl: Option<Duration>) -> Result<()> {

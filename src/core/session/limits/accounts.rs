@@ -30,13 +30,13 @@ impl Session {
     pub fn account(&self) -> &str {
         let harness = &self.spec.harness;
         let own = harness.strip_suffix(crate::api::review_box::HARNESS_SUFFIX).unwrap_or(harness);
-        self.harness.limits.account.as_deref().unwrap_or(own)
+        self.settings.harness.limits.account.as_deref().unwrap_or(own)
     }
 
-    /// Two names of one model are two accounts, and each then meets the limit once.
+    /// A model that goes by two names counts as two accounts, and each is paused only when it has met the limit itself.
     fn account_of_model(&self) -> String {
-        let offered = self.offers.iter().find(|offer| offer.key == "model").map(|offer| &offer.current);
-        let model = self.settings.options.get("model").or(offered).map_or("default", String::as_str);
+        let offered = self.settings.offers.iter().find(|offer| offer.key == "model").map(|offer| &offer.current);
+        let model = self.settings.confirmed.options.get("model").or(offered).map_or("default", String::as_str);
         format!("{}:{model}", self.account())
     }
 
@@ -85,13 +85,8 @@ fn change_account(step: &mut Step, name: String, change: impl FnOnce(&mut Accoun
     if account == before {
         return;
     }
-    let is_affected = |session: &&Session| {
-        (session.waiting.is_some() || session.turn().is_some()) && session.accounts().contains(&name)
-    };
-    let affected: Vec<_> = step.core.sessions().filter(is_affected).map(|session| session.id).collect();
-    for session in affected {
-        step.touch(session);
-    }
+    let may_care = |session: &Session| session.waiting.is_some() || session.turn().is_some();
+    step.tick(&step.core.ids_where(|session| may_care(session) && session.accounts().contains(&name)));
     if account == Account::default() {
         step.edit_accounts().remove(&name);
     } else {
@@ -103,7 +98,7 @@ fn change_account(step: &mut Step, name: String, change: impl FnOnce(&mut Accoun
 pub(super) fn pause(step: &mut Step, id: SessionId, resets: Resets) -> (Time, bool) {
     let now = step.now;
     let session = step.get(id);
-    let settings = &session.harness.limits;
+    let settings = &session.settings.harness.limits;
     let name = session.account_for(resets);
     let known = step.core.paused_until(&name, now);
     let retries = step.core.accounts.get(&name).map_or(0, |account| account.retries);
@@ -174,7 +169,7 @@ pub fn watch_try(step: &mut Step, id: SessionId, entry: &Entry) {
     }
 }
 
-/// A turn that began before the pause says nothing about it.
+/// Ends the pause, unless the session's turn began before it. Such a turn does not show that the limit has lifted.
 pub fn model_answered(step: &mut Step, id: SessionId) {
     change_accounts(step, id, |account| {
         if account.pause.as_ref().is_none_or(|pause| pause.trying.contains(&id)) {
@@ -206,7 +201,7 @@ pub fn end_pause_when_due(step: &mut Step, id: SessionId) {
 }
 
 pub fn read_window(step: &mut Step, id: SessionId, fraction_used: f64, resets: Resets) {
-    let expires = plausible_reset(step, resets).unwrap_or(step.now + step.get(id).harness.limits.retry);
+    let expires = plausible_reset(step, resets).unwrap_or(step.now + step.get(id).settings.harness.limits.retry);
     // Rounding keeps a reading of 0.8 from leaving a hair under 20 percent.
     let percent_left = ((1.0 - fraction_used).clamp(0.0, 1.0) * 1e6).round() / 1e4;
     change_account(step, step.get(id).account_for(resets), |account| {

@@ -7,8 +7,19 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::SessionId;
+use crate::api::wire::{OnLimit, SessionId};
 use crate::base::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UsageLimitState {
+    /// When the pause or the reserve ends that the session's work waits for.
+    pub until: Option<Time>,
+    /// The end of the last such wait that `events` has told of.
+    pub announced_until: Option<Time>,
+    /// What `--on-limit` has chosen. It is `None` where the harness decides.
+    pub choice: Option<OnLimit>,
+}
 
 /// This shape is stored: add, with a default, and never rename.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

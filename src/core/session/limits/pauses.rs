@@ -8,11 +8,9 @@ use crate::api::wire::{EventKind, Limited, OnLimit, Seq, SessionId, TurnResult};
 use crate::base::error::{Error, Result, UsageLimit};
 use crate::base::time::{Time, brief};
 use crate::core::session::handoff::switching;
-use crate::core::session::mail::kinds::{Kind, Place, Priority};
-use crate::core::session::mail::message::{CutShort, Message};
-use crate::core::session::mail::queue;
+use crate::core::session::mail::{CutShort, Kind, Message, Place, Priority, queue};
 use crate::core::session::protocol::{Ending, Resets};
-use crate::core::session::turns::turn::Turn;
+use crate::core::session::turns::Turn;
 use crate::core::session::{Core, Effect, Session, Step};
 
 /// Whether an idle agent may be given its next work.
@@ -26,14 +24,15 @@ pub enum Clearance {
 impl Session {
     /// A harness with a fallback waits by default, since falling back is what it does in place of waiting.
     pub fn on_limit(&self) -> OnLimit {
-        let settings = &self.harness.limits;
+        let settings = &self.settings.harness.limits;
         let default = if settings.fallbacks.is_empty() { OnLimit::Fail } else { OnLimit::Wait };
-        self.on_limit.or(settings.on_limit).unwrap_or(default)
+        self.limit.choice.or(settings.on_limit).unwrap_or(default)
     }
 
     /// It is `None` where nothing has been chosen for this session, which leaves the choice to the child's harness.
     pub fn on_limit_for_children(&self) -> Option<OnLimit> {
-        let is_chosen = self.on_limit.or(self.harness.limits.on_limit).is_some() || self.on_limit() == OnLimit::Wait;
+        let is_chosen =
+            self.limit.choice.or(self.settings.harness.limits.on_limit).is_some() || self.on_limit() == OnLimit::Wait;
         if is_chosen { Some(self.on_limit()) } else { None }
     }
 }
@@ -45,7 +44,7 @@ impl Core {
             return None;
         }
         let session = self.sessions.get(&message.session)?;
-        Some(Limited { session: session.name().into(), why: session.waiting.clone()?, until: session.limited_until? })
+        Some(Limited { session: session.name().into(), why: session.waiting.clone()?, until: session.limit.until? })
     }
 
     pub fn pause_wording(&self, session: &Session) -> String {
@@ -78,19 +77,18 @@ pub fn meet_limit(step: &mut Step, id: SessionId, mut error: Error, resets: Rese
 }
 
 fn announce(step: &mut Step, id: SessionId, until: Time) -> Result<()> {
-    if step.get(id).announced_pause == Some(until) {
+    if step.get(id).limit.announced_until == Some(until) {
         return Ok(());
     }
-    step.edit(id).announced_pause = Some(until);
-    step.emit(id, EventKind::Limited, None)?;
-    Ok(())
+    step.edit(id).limit.announced_until = Some(until);
+    step.emit(id, EventKind::Limited, None)
 }
 
 /// Whether a turn with this result stays open, to go on after the pause.
 pub fn waits_out_limit(step: &Step, id: SessionId, turn: &Turn, result: &TurnResult) -> bool {
     let will_reset = result.error.as_ref().and_then(|error| error.usage_limit?.until).is_some();
     let session = step.get(id);
-    let can_go_on = !turn.is_command && session.run().is_some_and(|run| !run.is_exiting());
+    let can_go_on = !turn.is_command && session.process.can_go_on();
     will_reset && can_go_on && session.on_limit() == OnLimit::Wait
 }
 
@@ -101,7 +99,7 @@ pub fn set_turn_aside(step: &mut Step, id: SessionId, turn: Turn, progress: Seq)
     let mut message = step.ledger.message(turn.message)?;
     message.priority = Priority::Interrupt;
     message.cut_short = Some(Box::new(CutShort { turn, progress }));
-    step.edit(id).cut_short.push(message.id);
+    step.edit(id).turns.cut_short.push(message.id);
     queue::place(step, &mut message, Place::Queued)
 }
 
@@ -134,14 +132,14 @@ pub fn clearance(step: &mut Step, id: SessionId, queued: Option<&Message>) -> Re
         }
     }
 
-    let reserve = session.harness.limits.reserve;
+    let reserve = session.settings.harness.limits.reserve;
     let is_low = |window: &&Window| window.percent_left < reserve.into() && window.expires > step.now;
     let low = step
         .core
         .accounts_of(session)
         .find_map(|(name, account)| Some((name, account.window.as_ref().filter(is_low)?)));
     match low {
-        _ if is_persons || session.counts.persons > 0 => Ok(Clearance::Go),
+        _ if is_persons || session.mail.counts.persons > 0 => Ok(Clearance::Go),
         Some((account, window)) => {
             let left = window.percent_left.floor();
             let why = format!("`{account}` has {left}% of its usage limit left, and {reserve}% is in reserve");
@@ -155,7 +153,7 @@ fn wait_until(step: &mut Step, id: SessionId, until: Time, why: String) -> Resul
     step.set_alarm(id, until);
     let session = step.edit(id);
     session.waiting = Some(why);
-    session.limited_until = Some(until);
+    session.limit.until = Some(until);
     announce(step, id, until)?;
     Ok(Clearance::Wait)
 }

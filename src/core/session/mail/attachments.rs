@@ -1,7 +1,6 @@
 //! Which attachments a session takes. One that its agent does not take is refused, and never dropped in silence.
 
-use super::kinds::Kind;
-use super::message::Message;
+use super::{Kind, Message};
 use crate::api::wire::{Attachment, SessionId, Takes, Transport};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
@@ -9,9 +8,9 @@ use crate::core::session::protocol::Content;
 use crate::core::session::{Session, Step};
 
 impl Session {
-    /// An agent that has yet to say what it takes is given the benefit of the doubt, until its message is due.
+    /// This passes if the agent has yet to say what it takes. The message is checked again when its turn comes.
     fn require_takes(&self, attachments: &[Attachment]) -> Result<()> {
-        let takes = if self.spec.transport == Transport::Acp { self.takes } else { Some(Takes::default()) };
+        let takes = if self.spec.transport == Transport::Acp { self.settings.takes } else { Some(Takes::default()) };
         for attachment in attachments {
             if let Some(kind) = takes.and_then(|takes| attachment.kind_refused_by(takes)) {
                 let (name, harness, uri) = (self.name(), &self.spec.harness, clip(&attachment.uri, 200));
@@ -48,7 +47,7 @@ pub fn refusal(step: &Step, message: &Message) -> Result<Option<Error>> {
 
 /// A new session's first task was accepted before its agent had said what it takes.
 pub fn refusal_of_first_task(step: &Step, id: SessionId) -> Result<Option<Error>> {
-    if step.get(id).turns > 0 || step.get(id).handoff.is_some() {
+    if step.get(id).turns.count > 0 || step.get(id).handoffs.current.is_some() {
         return Ok(None);
     }
     match step.ledger.first_queued(id, false)? {

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::kinds::{Kind, Place};
-use super::message::Message;
-use super::queue;
 use super::wording::{self, WHOSE_WORDS};
+use super::{Kind, Message, Place, queue};
 use crate::api::wire::{Class, Delivery, Digest, MessageId, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, count};
@@ -134,7 +132,7 @@ pub fn digest(
     messages.sort();
     let digest = Digest { text, messages, delivery: Delivery::Printed };
 
-    let delivers = step.core.standing(caller, id) != Standing::Peer && session.agent != Agent::External;
+    let delivers = step.core.standing(caller, id) != Standing::Peer && session.process.agent != Agent::External;
     if dry_run || !delivers || covered.is_empty() {
         return Ok((digest, None));
     }

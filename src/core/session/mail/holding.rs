@@ -1,8 +1,6 @@
 //! Holding queued messages back, releasing them, and withdrawing one that waits.
 
-use super::kinds::Place;
-use super::message::Message;
-use super::{queue, reports};
+use super::{Message, Place, queue, reports};
 use crate::api::wire::{Delivery, EventKind, MessageId, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::access::authority;
@@ -11,12 +9,7 @@ use crate::core::session::{Caller, Step};
 
 /// Keeps queued messages from running until `resume`.
 pub fn hold(step: &mut Step, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-    queue::for_each_in(
-        step,
-        id,
-        Place::Queued,
-        |step, message| if which(message) { hold_message(step, message) } else { Ok(()) },
-    )
+    queue::for_each_in(step, id, Place::Queued, which, hold_message)
 }
 
 pub fn hold_message(step: &mut Step, message: &mut Message) -> Result<()> {
@@ -25,10 +18,7 @@ pub fn hold_message(step: &mut Step, message: &mut Message) -> Result<()> {
 }
 
 pub fn release_held(step: &mut Step, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-    queue::for_each_in(step, id, Place::Held, |step, held| {
-        if !which(held) {
-            return Ok(());
-        }
+    queue::for_each_in(step, id, Place::Held, which, |step, held| {
         reports::retract(step, held.id)?;
         queue::place(step, held, Place::Queued)
     })

@@ -1,16 +1,9 @@
 //! Which mail counts as read. Mail whose notice never reached the model becomes unread again.
 
-use std::time::Duration;
-
-use super::kinds::{Kind, Place};
-use super::message::Message;
-use super::queue;
-use crate::api::wire::{MessageId, SessionId};
+use super::{Kind, Message, Place, queue};
+use crate::api::wire::MessageId;
 use crate::base::error::Result;
 use crate::core::session::{Caller, Step};
-
-/// The pause after a notice that never reached the model. It doubles each time, up to about twenty minutes.
-const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
 /// The turn that a message was part of has ended. If that was a notice or digest that the model never got, it
 /// announced nothing.
@@ -19,11 +12,12 @@ pub fn settle_notice(step: &mut Step, message: &Message, has_reached_model: bool
         return Ok(());
     }
     if has_reached_model {
-        step.edit(message.session).waking.failures = 0;
+        step.edit(message.session).mail.waking.failures = 0;
         return Ok(());
     }
     recall_mail(step, message)?;
-    postpone_waking(step, message.session);
+    let now = step.now;
+    step.edit(message.session).mail.waking.postpone(now);
     Ok(())
 }
 
@@ -34,13 +28,6 @@ pub fn recall_mail(step: &mut Step, carrier: &Message) -> Result<()> {
         queue::place(step, &mut mail, Place::Fresh)?;
     }
     Ok(())
-}
-
-pub fn postpone_waking(step: &mut Step, id: SessionId) {
-    let now = step.now;
-    let waking = &mut step.edit(id).waking;
-    waking.at = now + RETRY_PAUSE * (1 << waking.failures.min(8));
-    waking.failures = waking.failures.saturating_add(1);
 }
 
 /// Marks messages as read once the caller has printed them. Ids that are not its own mail or reports change

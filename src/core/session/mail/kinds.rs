@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::words;
 
 words! {
+    #[derive(Default)]
     Kind {
         /// A turn with an outcome to harvest
+        #[default]
         Task = "task",
         /// An agent's words for a turn, which never change what is harvested
         Talk = "talk",
@@ -17,7 +19,9 @@ words! {
 }
 
 words! {
+    #[derive(Default)]
     Place {
+        #[default]
         Queued = "queued",
         Held = "held",
         Running = "running",
@@ -37,11 +41,12 @@ words! {
 }
 
 /// A queue runs in this order, and within a priority in order of arrival.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Priority {
     Interrupt = 0,
     Person = 1,
     Digest = 2,
+    #[default]
     Agents = 3,
 }

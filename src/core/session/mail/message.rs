@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::kinds::{Kind, Place, Priority};
-use crate::api::wire::{Class, Delivery, MessageId, Seq, SessionId, TurnResult};
+use crate::api::wire::{Class, Delivery, MessageId, Seq, SessionId, Status, TurnResult};
 use crate::base::time::Time;
 use crate::core::reply::Nonce;
-use crate::core::session::turns::turn::Turn;
+use crate::core::session::turns::Turn;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub id: MessageId,
     pub session: SessionId,
@@ -71,7 +71,7 @@ pub struct About {
 }
 
 impl Message {
-    /// Only a task or a talk can be asked this. A notice and a digest have no sender either, whoever caused them.
+    /// Ask this only of a task or a talk. It is also true of a notice and a digest, since those have no sender.
     pub fn is_from_person(&self) -> bool {
         self.from.is_none() && !self.is_from_lane
     }
@@ -95,6 +95,16 @@ impl Message {
 
     pub fn is_queued_or_held(&self) -> bool {
         matches!(self.place, Place::Queued | Place::Held)
+    }
+
+    /// How it stands while it waits or runs.
+    pub fn open_status(&self) -> Option<Status> {
+        match self.place {
+            Place::Queued => Some(Status::Queued),
+            Place::Held => Some(Status::Held),
+            Place::Running | Place::Steering | Place::Joined => Some(Status::Running),
+            _ => None,
+        }
     }
 
     /// `None` until the agent has answered a steer.

@@ -4,8 +4,8 @@ pub mod attachments;
 pub mod digest;
 pub mod holding;
 pub mod inbox;
-pub mod kinds;
-pub mod message;
+mod kinds;
+mod message;
 pub mod notices;
 pub mod queue;
 pub mod reports;
@@ -14,17 +14,34 @@ pub mod routing;
 pub mod wording;
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
 use crate::api::wire::Class;
 use crate::base::time::Time;
-use kinds::{Kind, Place};
-use message::Message;
+pub use kinds::{Kind, Place, Priority};
+pub use message::{About, CutShort, Message, Sender};
 
 /// A session may have this many waiting and unread messages. Reports are exempt, because nobody could be told that one
 /// was refused.
 pub const MAX_BACKLOG: usize = 100_000;
+
+/// The pause after a notice that never reached the model. It doubles each time, up to about twenty minutes.
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
+
+/// What a session remembers of its messages. The messages themselves are in the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mailbox {
+    #[serde(skip_serializing_if = "is_default")]
+    pub counts: Counts,
+    #[serde(skip_serializing_if = "is_default")]
+    pub waking: Waking,
+    /// Whether anyone has sent it a message yet.
+    pub written_to: bool,
+}
 
 /// How many of a session's messages are where, so that no decision has to read its queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -74,4 +91,12 @@ pub struct Waking {
     /// When peers lately caused turns.
     pub by_peers: VecDeque<Time>,
     pub throttled: bool,
+}
+
+impl Waking {
+    /// A notice has not reached the model, so the next one waits.
+    pub fn postpone(&mut self, now: Time) {
+        self.at = now + RETRY_PAUSE * (1 << self.failures.min(8));
+        self.failures = self.failures.saturating_add(1);
+    }
 }

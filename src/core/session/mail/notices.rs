@@ -1,8 +1,6 @@
 //! Notices: the prompts and steers that tell an agent of its new mail.
 
-use super::kinds::{Kind, Place};
-use super::message::Message;
-use super::{queue, wording};
+use super::{Kind, Message, Place, queue, wording};
 use crate::api::wire::{MessageId, SessionId, Status};
 use crate::base::error::Result;
 use crate::core::session::Step;
@@ -24,7 +22,7 @@ pub fn begin(step: &mut Step, id: SessionId) -> Result<()> {
 
 /// The latest task, if this mail may be what it was waiting for.
 pub fn task_continued_by(step: &Step, id: SessionId, mail: &[Message]) -> Result<Option<MessageId>> {
-    let Some(task) = &step.get(id).task else { return Ok(None) };
+    let Some(task) = &step.get(id).turns.task else { return Ok(None) };
     if task.review || step.is_review_box(id) {
         return Ok(None);
     }

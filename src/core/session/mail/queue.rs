@@ -1,8 +1,7 @@
 //! Accepting a message, and moving it from place to place.
 
-use super::kinds::{Kind, Place, Priority};
-use super::message::{Message, Sender};
-use crate::api::wire::{Class, EventKind, MessageId, SessionId, Status};
+use super::{Kind, Message, Place, Priority, Sender};
+use crate::api::wire::{EventKind, MessageId, SessionId};
 use crate::base::error::Result;
 use crate::core::session::step::fingerprint;
 use crate::core::session::turns::LatestTask;
@@ -19,25 +18,13 @@ pub fn compose(step: &Step, session: SessionId, kind: Kind, from: Option<Sender>
             Kind::Task if from.is_none() => Priority::Person,
             _ => Priority::Agents,
         },
-        class: Class::Result,
         thread: from.as_ref().map_or("person", |sender| &sender.name).into(),
         from,
         at: step.now,
         bytes: text.len(),
         fingerprint: fingerprint(text),
-        raw: false,
         review: kind == Kind::Task && step.is_review_box(session),
-        steer_only: false,
-        about: None,
-        carrier: None,
-        turn: None,
-        nonce: None,
-        result: None,
-        cut_short: None,
-        is_held_by_budget: false,
-        is_from_lane: false,
-        result_elsewhere: None,
-        has_attachments: false,
+        ..Message::default()
     })
 }
 
@@ -52,7 +39,7 @@ pub fn accept(step: &mut Step, message: Message, text: &str, key: Option<&str>) 
 
 /// This is the only way that a stored message changes place, so the counts cannot drift.
 pub fn place(step: &mut Step, message: &mut Message, place: Place) -> Result<()> {
-    step.edit(message.session).counts.tally(message, -1);
+    step.edit(message.session).mail.counts.tally(message, -1);
     message.place = place;
     message.is_held_by_budget &= place == Place::Held;
     count_arrival(step, message);
@@ -63,27 +50,21 @@ pub fn place(step: &mut Step, message: &mut Message, place: Place) -> Result<()>
 fn count_arrival(step: &mut Step, message: &Message) {
     let due = step.now + step.core.limits.wake_delay;
     let session = step.edit(message.session);
-    let had_waking_mail = session.counts.waking > 0;
-    session.counts.tally(message, 1);
-    if !had_waking_mail && session.counts.waking > 0 {
-        session.waking.at = due;
+    let had_waking_mail = session.mail.counts.waking > 0;
+    session.mail.counts.tally(message, 1);
+    if !had_waking_mail && session.mail.counts.waking > 0 {
+        session.mail.waking.at = due;
     }
 
-    let status = match message.place {
-        Place::Queued => Status::Queued,
-        Place::Held => Status::Held,
-        Place::Running | Place::Steering | Place::Joined => Status::Running,
-        _ => return,
-    };
+    let Some(status) = message.open_status() else { return };
     // A steer becomes a task only if it has to wait for a turn of its own.
     let is_task = message.kind == Kind::Task && (message.is_queued_or_held() || message.place == Place::Running);
-    match &mut session.task {
+    match &mut session.turns.task {
         Some(task) if task.message == message.id => task.status = status,
         Some(task) if task.message > message.id => {}
         task if is_task => {
-            let review = message.review;
-            *task =
-                Some(LatestTask { message: message.id, review, status, unstated: false, summary: None, verdict: None });
+            let Message { id, review, .. } = *message;
+            *task = Some(LatestTask { message: id, review, status, unstated: false, summary: None, verdict: None });
         }
         _ => {}
     }
@@ -94,11 +75,12 @@ pub fn for_each_in(
     step: &mut Step,
     id: SessionId,
     place: Place,
+    which: impl Fn(&Message) -> bool,
     apply: impl Fn(&mut Step, &mut Message) -> Result<()>,
 ) -> Result<()> {
     for listed in step.ledger.messages_in(id, place)? {
         let mut message = step.ledger.message(listed.id)?;
-        if message.place == place {
+        if message.place == place && which(&message) {
             apply(step, &mut message)?;
         }
     }

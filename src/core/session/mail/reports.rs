@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use super::kinds::{Kind, Place};
-use super::message::{About, Message};
-use super::{inbox, queue, wording};
+use super::{About, Kind, Message, Place, inbox, queue, wording};
 use crate::api::wire::{Class, EventKind, MessageId, SessionId, Status, TurnResult};
 use crate::base::error::Result;
 use crate::core::session::process::Agent;
@@ -66,11 +64,12 @@ pub fn withdraw_reports_about(step: &mut Step, task: MessageId) -> Result<()> {
 
 /// Puts in the inbox each withheld report that no waiting command is about to hand over.
 pub fn release(step: &mut Step, id: SessionId) -> Result<()> {
-    if step.get(id).counts.withheld == 0 {
+    if step.get(id).mail.counts.withheld == 0 {
         return Ok(());
     }
     // A review box takes a report as a turn of its own instead, unless that would start an agent that was stopped.
-    let gets_own_turn = step.is_review_box(id) && step.get(id).agent != Agent::External && !step.get(id).is_dormant();
+    let gets_own_turn =
+        step.is_review_box(id) && step.get(id).process.agent != Agent::External && !step.get(id).process.is_dormant();
     for mut report in step.ledger.messages_in(id, Place::Withheld)? {
         if let Some(about) = report.about
             && wait_for_collector(step, id, about.message)?
@@ -87,8 +86,8 @@ pub fn release(step: &mut Step, id: SessionId) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether a command may still collect this message's result. One that was waiting when the last hub died
-/// may not be back yet, so this sets the alarm for when it is given up.
+/// Returns whether a command may still collect this message's result. A command that was waiting when the last hub died
+/// may not have reconnected yet, so it gets a little time, and this sets the alarm for the end of that.
 fn wait_for_collector(step: &mut Step, id: SessionId, message: MessageId) -> Result<bool> {
     if step.core.waits.awaits(id, message) {
         return Ok(true);

@@ -1,8 +1,6 @@
 //! Running a task again, as a new message.
 
-use super::kinds::Kind;
-use super::message::Message;
-use super::routing;
+use super::{Kind, Message, routing};
 use crate::api::wire::{MessageId, Retry, SendMessage, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::{Caller, Step};

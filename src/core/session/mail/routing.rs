@@ -1,15 +1,13 @@
 //! Where a message goes.
 
-use super::kinds::{Kind, Place, Priority};
-use super::{MAX_BACKLOG, attachments, holding, queue, reports, wording};
+use super::{Kind, MAX_BACKLOG, Place, Priority, attachments, holding, queue, reports, wording};
 use crate::api::wire::Manner::{self, Interrupt, Plain, Steer, SteerOnly};
 use crate::api::wire::{MAX_MESSAGE_BYTES, MessageId, SendMessage, SessionId, check_attachments, message_too_long};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::access::Standing::{self, Ancestor, Peer, Person};
 use crate::core::session::access::{authority, permits};
 use crate::core::session::process::Agent;
-use crate::core::session::turns::turn::Cancel;
-use crate::core::session::turns::{cancelling, steering};
+use crate::core::session::turns::{Cancel, cancelling, steering};
 use crate::core::session::{Caller, Step, lanes};
 
 const MAX_LABEL_BYTES: usize = 256;
@@ -90,11 +88,11 @@ pub fn send(step: &mut Step, caller: Caller, send: &SendMessage) -> Result<Messa
     if let Some(first) = repeat_of(step, id, send)? {
         return Ok(first);
     }
-    if session.leaving {
+    if session.process.leaving {
         return Err(Error::new(Code::SessionNotFound, format!("`{}` is being removed", send.name)));
     }
     session.require_not_used_up()?;
-    if session.counts.queued_or_held() + session.counts.unread >= MAX_BACKLOG {
+    if session.mail.counts.queued_or_held() + session.mail.counts.unread >= MAX_BACKLOG {
         let full = format!("`{}` has {MAX_BACKLOG} messages waiting or unread, which is the limit", send.name);
         return Err(Error::limit(full).hint(format!("lanemux queue {0}; lanemux inbox {0}", send.name)));
     }
@@ -129,9 +127,9 @@ pub fn send(step: &mut Step, caller: Caller, send: &SendMessage) -> Result<Messa
         message.priority = Priority::Interrupt;
     }
     let session = step.edit(id);
-    session.written_to = true;
+    session.mail.written_to = true;
     if caller == Caller::Person {
-        session.waking.by_peers.clear();
+        session.mail.waking.by_peers.clear();
     }
 
     let steers = route == Route::SteerOnly || (route == Route::Steer && steering::check(step, id, false).is_ok());
@@ -159,22 +157,22 @@ fn repeat_of(step: &Step, id: SessionId, send: &SendMessage) -> Result<Option<Me
 /// The route, and whether the text goes to the agent bare.
 fn choose_route(step: &Step, caller: Caller, id: SessionId, send: &SendMessage) -> Result<(Route, bool)> {
     let session = step.get(id);
-    if session.agent == Agent::External {
+    if session.process.agent == Agent::External {
         return Ok((Route::Inbox, false));
     }
     let sender = step.core.standing(caller, id);
     let command = wording::is_slash_command(&send.text);
-    // Quoting makes a peer's slash harmless, so that is refused only where it would start a task.
+    // A peer's message is quoted, so its slash runs no command. It is refused only if it would start a task.
     let raw = send.raw || (command && sender != Peer);
     let rules_reach = if sender == Peer { permits::require_rules_reach_peer(step, caller, id) } else { Ok(()) };
-    let within_reach = session.settings.policy <= step.core.reach(caller) && rules_reach.is_ok();
+    let within_reach = session.settings.confirmed.policy <= step.core.reach(caller) && rules_reach.is_ok();
     let route = route(Case {
         sender,
         manner: send.manner,
         task: send.task || raw,
         review_box: step.is_review_box(id),
         within_reach,
-        opening: !session.written_to || (sender == Ancestor && session.is_quiet()),
+        opening: !session.mail.written_to || (sender == Ancestor && session.is_quiet()),
     });
     if route == Route::SteerOnly {
         steering::check(step, id, sender != Person)?;
@@ -186,7 +184,7 @@ fn choose_route(step: &Step, caller: Caller, id: SessionId, send: &SendMessage) 
         return Err(step.core.lack_of_authority(caller, session.name(), "interrupt"));
     }
     if raw || matches!(route, Route::Task | Route::Interrupt) {
-        let policy = session.settings.policy;
+        let policy = session.settings.confirmed.policy;
         step.core.require_reach(caller, policy, &format!("give a task to `{}`, which has `{policy}`", send.name))?;
         rules_reach?;
     }
@@ -197,7 +195,7 @@ fn choose_route(step: &Step, caller: Caller, id: SessionId, send: &SendMessage) 
 pub fn send_now(step: &mut Step, caller: Caller, id: SessionId, message: MessageId) -> Result<()> {
     step.core.require_person(caller, "use Send now")?;
     let mut message = holding::waiting_message(step, id, message)?;
-    step.edit(id).waking.by_peers.clear();
+    step.edit(id).mail.waking.by_peers.clear();
     reports::retract(step, message.id)?;
     // A review needs a verdict, which a turn that is mere conversation does not give.
     let suits_turn = !message.review || step.get(id).turn().is_some_and(|turn| turn.review);

@@ -4,8 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use super::kinds::Kind;
-use super::message::Message;
+use super::{Kind, Message};
 use crate::api::wire::{MessageId, Status, TurnResult};
 use crate::base::error::Result;
 use crate::base::text::{self, count};

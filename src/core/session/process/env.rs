@@ -115,7 +115,7 @@ pub fn offer_env(step: &mut Step, caller: Caller, id: SessionId, env: Option<&En
         Caller::Agent(agent) => step.core.session(agent).is_ok_and(|agent| agent.policy().is_none()),
     };
     // A hub that died in a start may have taken the environment with it. If a keeper has that, it will prevail.
-    let is_down = matches!(session.state(), State::Stopped | State::Starting) || session.is_parked();
+    let is_down = matches!(session.state(), State::Stopped | State::Starting) || session.process.is_parked();
     if is_from_outside && is_down && !session.is_used_up() && step.core.env(id).is_none() {
         session.spec.equipment.require_given_in(env, session.name(), "resume")?;
         replace_lost(step, id, Rc::new(env.clone()), "the command that woke it")?;

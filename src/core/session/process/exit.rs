@@ -1,22 +1,20 @@
 //! What the end of an agent's process means for its turn and its queue.
 
-use super::run::{Fate, Phase, Rest};
-use super::{Agent, kill, parking};
-use crate::api::wire::SessionId;
+use super::{Agent, Fate, Phase, Rest};
+use crate::api::wire::{EventKind, SessionId};
 use crate::base::error::{Error, Result};
 use crate::core::session::Step;
 use crate::core::session::access::requests;
 use crate::core::session::handoff::switching;
-use crate::core::session::mail::kinds::Kind;
-use crate::core::session::mail::{Counts, holding, inbox};
+use crate::core::session::mail::{Counts, Kind, holding};
 use crate::core::session::protocol::Ending;
 use crate::core::session::turns::{ending, results, steering, unsettled};
 
 pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
     requests::forget(step, id, |_| true)?;
-    kill::settings_refused(step, id, error.clone());
+    step.edit(id).process.abandon_settings(error.clone());
     let session = step.edit(id);
-    let Agent::Live(run) = std::mem::replace(&mut session.agent, Agent::Stopped(Rest::Wakeable)) else {
+    let Agent::Live(run) = std::mem::replace(&mut session.process.agent, Agent::Stopped(Rest::Wakeable)) else {
         return Ok(());
     };
     let was_resetting = run.is_context_discarded() || matches!(run.phase, Phase::Starting { resetting: true, .. });
@@ -26,8 +24,8 @@ pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
         Some(Fate::Fail(cause)) => (Rest::Wakeable, cause, true),
         None => (Rest::Wakeable, error, true),
     };
-    session.agent = Agent::Stopped(rest);
-    if is_unexpected && session.handoff.as_ref().is_some_and(|handoff| handoff.has_switched()) {
+    session.process.agent = Agent::Stopped(rest);
+    if is_unexpected && session.handoffs.has_switched() {
         return switching::undo(step, id, error, None);
     }
     if is_unexpected {
@@ -35,10 +33,12 @@ pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
     } else {
         session.context.cost_at_orderly_exit = session.context.cost;
     }
-    parking::announce(step, id)?;
+    if step.get(id).process.is_parked() {
+        step.emit(id, EventKind::Parked, None)?;
+    }
     unsettled::settle_by_signal(step, id)?;
 
-    let Counts { queued, waking, .. } = step.get(id).counts;
+    let Counts { queued, waking, .. } = step.get(id).mail.counts;
     let has_cut_work_short = match run.phase {
         Phase::Turn(turn) => {
             let was_cancelled = turn.cancel.is_some();
@@ -70,8 +70,10 @@ pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
 
 /// The message that the start was for fails, so that its sender learns why and no start is tried for ever.
 fn fail_start(step: &mut Step, id: SessionId, error: &Error) -> Result<()> {
-    step.edit(id).error = Some(error.clone());
-    inbox::postpone_waking(step, id);
+    let now = step.now;
+    let session = step.edit(id);
+    session.process.error = Some(error.clone());
+    session.mail.waking.postpone(now);
     match step.ledger.first_queued(id, false)? {
         Some(mut first) => results::drop_message(step, &mut first, Some(error.clone())),
         None => {

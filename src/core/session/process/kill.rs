@@ -1,6 +1,6 @@
 //! Telling an agent's process to end, because it is not wanted or because it will not do.
 
-use super::run::{Fate, Phase, Rest, Run, Transition};
+use super::{Fate, Phase, Rest, Transition};
 use crate::api::wire::SessionId;
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::Step;
@@ -12,8 +12,8 @@ pub fn kill(step: &mut Step, id: SessionId, fate: Fate) {
         Fate::Fail(error) => error.clone(),
         Fate::Rest(_) => Error::new(Code::AgentExited, "the agent was stopped before it confirmed the settings"),
     };
-    settings_refused(step, id, error);
-    let Some(run) = step.edit(id).run_mut() else { return };
+    step.edit(id).process.abandon_settings(error);
+    let Some(run) = step.run_mut(id) else { return };
     let was_exiting = run.is_exiting();
     run.set_fate(fate);
     if !was_exiting {
@@ -23,7 +23,7 @@ pub fn kill(step: &mut Step, id: SessionId, fate: Fate) {
 
 pub fn restart(step: &mut Step, id: SessionId, could_not_resume: bool) {
     let session = step.edit(id);
-    if session.run().is_none_or(Run::is_exiting) {
+    if !session.process.can_go_on() {
         return;
     }
     if could_not_resume {
@@ -48,15 +48,7 @@ pub fn refused(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
         _ if matches!(run.transition, Some(Transition::Configuring { rules: None, .. })) => {
             kill(step, id, Fate::Fail(error))
         }
-        _ => settings_refused(step, id, error),
+        _ => step.edit(id).process.abandon_settings(error),
     }
     Ok(())
-}
-
-/// Gives up the change of settings that is under way, if there is one.
-pub(super) fn settings_refused(step: &mut Step, id: SessionId, error: Error) {
-    let session = step.edit(id);
-    if let Some((_, Some(_))) = session.run_mut().and_then(|run| run.end_configuring()) {
-        session.error = Some(error);
-    }
 }

@@ -5,41 +5,34 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::{MessageId, Pending, RuleChange, RunId, Seq};
 use crate::base::error::Error;
 use crate::base::time::Time;
-use crate::core::session::mail::kinds::Place;
+use crate::core::session::mail::Place;
 use crate::core::session::protocol::Settings;
-use crate::core::session::turns::turn::Turn;
+use crate::core::session::turns::Turn;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Run {
     pub id: RunId,
     pub pid: Option<u32>,
     /// What the agent is doing.
     pub phase: Phase,
     /// What lanemux has begun to do to it.
-    #[serde(default)]
     pub transition: Option<Transition>,
     /// It takes a message into a running turn.
     pub steers: bool,
     /// A later process could take up its context.
-    #[serde(default)]
     pub can_resume: bool,
     /// Someone is looking at its terminal.
-    #[serde(default)]
     pub is_attached: bool,
     /// It has set a timer that will wake it.
-    #[serde(default)]
     pub has_timer: bool,
     /// It has been given a turn.
-    #[serde(default)]
     pub prompted: bool,
     /// The agent has changed its mode by itself, and has yet to be given its settings again.
-    #[serde(default)]
     pub has_drifted: bool,
     /// The session has got deny rules since this process was handed them.
-    #[serde(default)]
     pub lacks_deny_rules: bool,
     /// The transcript has words after this position that belong to no turn, and have not been read for a sentinel.
-    #[serde(default)]
     pub stray_words_after: Option<Seq>,
     /// Steers that have no answer yet.
     pub steering: Vec<Steer>,
@@ -73,9 +66,24 @@ pub enum Phase {
     Turn(Box<Turn>),
 }
 
+impl Default for Phase {
+    fn default() -> Self {
+        Self::starting(Time::default(), false)
+    }
+}
+
 impl Phase {
     pub fn starting(since: Time, resetting: bool) -> Self {
         Self::Starting { since, awaiting: None, resetting, retry_at: None, replays: false }
+    }
+
+    /// The time from which the agent's silence counts.
+    pub fn silent_since(&mut self) -> &mut Time {
+        match self {
+            Self::Starting { since, .. } | Self::Replaying { since, .. } | Self::Idle { since } => since,
+            Self::Awake(wake) => &mut wake.heard_at,
+            Self::Turn(turn) => &mut turn.heard_at,
+        }
     }
 }
 

@@ -2,24 +2,22 @@
 
 use std::rc::Rc;
 
-use super::context::Context;
-use super::run::{Fate, Phase, Rest, Run};
-use super::{Agent, env, kill, parking};
-use crate::api::wire::{Env, RunId, SessionId, SlashCommand};
+use super::{Agent, Context, Fate, Phase, Rest, Run, env, kill, parking};
+use crate::api::wire::{Env, SessionId, SlashCommand};
 use crate::base::error::Result;
 use crate::core::session::access::{ConfiguredRules, rules};
 use crate::core::session::handoff::switching;
 use crate::core::session::lifecycle::inheritance;
 use crate::core::session::mail::attachments;
-use crate::core::session::settings::harness::HarnessSettings;
-use crate::core::session::{Counter, Effect, Step};
+use crate::core::session::settings::HarnessSettings;
+use crate::core::session::{Effect, Step};
 
 /// Starts the agent if it is stopped, without releasing anything.
 pub fn start_agent(step: &mut Step, id: SessionId) -> Result<()> {
     step.core.require_room_to_start(id)?;
     let session = step.edit(id);
-    session.error = None;
-    match &mut session.agent {
+    session.process.error = None;
+    match &mut session.process.agent {
         Agent::Stopped(rest) => *rest = Rest::Wanted,
         Agent::Live(run) if matches!(run.fate(), Some(Fate::Rest(_))) => run.set_fate(Fate::Rest(Rest::Wanted)),
         Agent::Live(_) | Agent::External => {}
@@ -32,33 +30,18 @@ pub fn launch(step: &mut Step, id: SessionId, env: Rc<Env>) -> Result<()> {
         env::replace_lost(step, id, env.clone(), "an ancestor")?;
     }
     switching::switch_harness(step, id);
-    if step.get(id).handoff.is_some() {
+    if step.get(id).handoffs.current.is_some() {
         replace_commands(step, id, &[])?;
     }
     if step.get(id).belongs_to_editors(step.now) {
-        // Its editor's closing was meant for the last agent.
+        // Closing the chat parked the last agent. This one is started for new work, and gets the usual idle time.
         parking::park_at_once(step, id, false);
     }
-    let run = RunId(step.ledger.next_id(Counter::Run)?);
+    let run = step.new_run_id()?;
     let phase = Phase::starting(step.now, false);
     let session = step.edit(id);
-    session.error = None;
-    session.agent = Agent::Live(Box::new(Run {
-        id: run,
-        pid: None,
-        phase,
-        transition: None,
-        steers: false,
-        can_resume: false,
-        is_attached: false,
-        has_timer: false,
-        prompted: false,
-        has_drifted: false,
-        lacks_deny_rules: false,
-        stray_words_after: None,
-        steering: Vec::new(),
-        requests: Vec::new(),
-    }));
+    session.process.error = None;
+    session.process.agent = Agent::Live(Box::new(Run { id: run, phase, ..Run::default() }));
     step.effects.push(Effect::Launch { session: id, run, env });
     Ok(())
 }
@@ -67,10 +50,10 @@ pub fn launch(step: &mut Step, id: SessionId, env: Rc<Env>) -> Result<()> {
 pub fn launched(step: &mut Step, id: SessionId, harness: HarnessSettings, rules: ConfiguredRules) -> Result<()> {
     let session = step.edit(id);
     for (key, value) in &harness.options {
-        session.settings.options.entry(key.clone()).or_insert_with(|| value.clone());
+        session.settings.confirmed.options.entry(key.clone()).or_insert_with(|| value.clone());
     }
-    session.harness = harness;
-    session.require_can_keep(session.settings.policy)?;
+    session.settings.harness = harness;
+    session.require_can_keep(session.settings.confirmed.policy)?;
     rules::take_configured(step, id, rules)
 }
 
@@ -81,7 +64,7 @@ pub fn ready(step: &mut Step, id: SessionId, steers: bool, resumed: bool) -> Res
         return kill::refused(step, id, error);
     }
     let session = step.edit(id);
-    let Some(run) = session.run_mut() else { return Ok(()) };
+    let Some(run) = session.process.run_mut() else { return Ok(()) };
     run.phase = if replays { Phase::Replaying { since: now, heard_at: now } } else { Phase::Idle { since: now } };
     run.steers = steers;
     session.context.failed_to_resume = false;
@@ -94,6 +77,6 @@ pub fn ready(step: &mut Step, id: SessionId, steers: bool, resumed: bool) -> Res
 }
 
 pub fn replace_commands(step: &mut Step, id: SessionId, commands: &[SlashCommand]) -> Result<()> {
-    step.edit(id).commands_revision += 1;
+    step.edit(id).settings.commands_revision += 1;
     step.ledger.save_commands(id, commands)
 }

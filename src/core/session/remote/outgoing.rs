@@ -1,48 +1,20 @@
-//! An agent's work on other machines: what it is there, and the mail and the spending that come back from there.
-
-use std::time::Duration;
+//! An agent of this machine asks for something on a host. This tells the host what the agent may do, and takes in the
+//! mail and the spending that come back.
 
 use crate::api::wire::{
-    Budget, Class, Collect, Collected, Depth, MAX_MESSAGE_BYTES, MessageId, MessageView, SessionId, Usage, Visitor,
+    Budget, Class, Collected, Depth, MAX_MESSAGE_BYTES, MessageId, MessageView, SessionId, Usage, Visitor,
 };
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::base::time::Time;
-use crate::core::session::mail::kinds::{Kind, Place};
-use crate::core::session::mail::message::{Message, Sender};
-use crate::core::session::mail::{MAX_BACKLOG, inbox, queue, wording};
+use crate::core::session::mail::{Kind, MAX_BACKLOG, Message, Place, Sender, inbox, queue, wording};
 use crate::core::session::{Caller, Core, Session, Step};
-
-/// How long a request may take from leaving this machine to reaching the other's hub.
-const TRAVEL_TIME: Duration = Duration::from_secs(60);
-
-impl Session {
-    pub fn visited_hosts(&self) -> impl Iterator<Item = &str> {
-        self.visits.keys().map(String::as_str)
-    }
-
-    /// The hosts that may have mail for it.
-    pub fn owing_hosts(&self) -> impl Iterator<Item = &str> {
-        self.visits.iter().filter(|(_, visit)| visit.last_departure.is_some()).map(|(host, _)| host.as_str())
-    }
-
-    /// What to ask the host next, unless it owes nothing.
-    pub fn next_collection(&self, host: &str, now: Time) -> Option<Collect> {
-        let visit = self.visits.get(host)?;
-        let linger = (visit.last_departure? + TRAVEL_TIME).since(now).min(TRAVEL_TIME);
-        Some(Collect { stored: visit.stored.clone(), usage: visit.usage.clone(), linger })
-    }
-
-    pub fn last_departure(&self, host: &str) -> Option<Time> {
-        self.visits.get(host)?.last_departure
-    }
-}
 
 impl Core {
     /// How many ancestors the session has and may have, with those on other machines.
     pub fn depth(&self, id: SessionId) -> Depth {
         let mut depth = Depth { ancestors: self.ancestors(id).count(), limit: self.limits.max_depth };
-        if let Some(visitor) = self.lineage(id).find_map(|session| session.visitor.as_ref()) {
+        if let Some(visitor) = self.lineage(id).find_map(|session| session.remote.visitor.as_ref()) {
             depth.ancestors = depth.ancestors.saturating_add(visitor.depth.ancestors);
             depth.limit = depth.limit.min(visitor.depth.limit);
         }
@@ -67,15 +39,15 @@ impl Core {
 
     /// The least that is left of the budgets that cover the session, and what it has spent on the host already.
     fn budget_on(&self, session: &Session, host: &str) -> Budget {
-        let there = session.visits.get(host).map(|visit| visit.usage.clone()).unwrap_or_default();
+        let there = session.remote.visits.get(host).map(|visit| visit.usage.clone()).unwrap_or_default();
         let mut budget = Budget::default();
         for holder in self.budget_holders(session.id) {
-            let spent = holder.total_usage();
-            if let Some(most) = holder.budget.cost {
+            let spent = holder.spending.total();
+            if let Some(most) = holder.spending.budget.cost {
                 let share = (most - spent.cost.unwrap_or(0.0) + there.cost.unwrap_or(0.0)).max(0.0);
                 budget.cost = Some(budget.cost.map_or(share, |other| other.min(share)));
             }
-            if let Some(most) = holder.budget.tokens {
+            if let Some(most) = holder.spending.budget.tokens {
                 let share = most.saturating_add(there.tokens.unwrap_or(0)).saturating_sub(spent.tokens.unwrap_or(0));
                 budget.tokens = Some(budget.tokens.map_or(share, |other| other.min(share)));
             }
@@ -88,18 +60,18 @@ impl Core {
 pub fn depart(step: &mut Step, id: SessionId, host: &str) -> Result<()> {
     step.core.session(id)?;
     let now = step.now;
-    step.edit(id).visits.entry(host.into()).or_default().last_departure = Some(now);
+    step.edit(id).remote.visits.entry(host.into()).or_default().last_departure = Some(now);
     Ok(())
 }
 
 /// Takes in a host's answer to a collection that began after the departure at `departure`.
 pub fn take_collected(step: &mut Step, id: SessionId, host: &str, departure: Time, collected: Collected) -> Result<()> {
     let session = step.core.session(id)?;
-    if session.counts.queued_or_held() + session.counts.unread + collected.mail.len() > MAX_BACKLOG {
+    if session.mail.counts.queued_or_held() + session.mail.counts.unread + collected.mail.len() > MAX_BACKLOG {
         return Err(Error::limit(format!("`{}` has no room for more mail", session.name())));
     }
     let is_settled = !collected.is_more_owed && collected.mail.is_empty();
-    let visit = step.edit(id).visits.entry(host.into()).or_default();
+    let visit = step.edit(id).remote.visits.entry(host.into()).or_default();
     if is_settled && visit.last_departure == Some(departure) {
         visit.last_departure = None;
     }
@@ -107,7 +79,7 @@ pub fn take_collected(step: &mut Step, id: SessionId, host: &str, departure: Tim
     let before = std::mem::replace(&mut visit.usage, collected.usage.clone());
     if let Some(more) = growth(&before, &collected.usage) {
         for holder in step.core.budget_holders(id).map(|holder| holder.id).collect::<Vec<_>>() {
-            step.edit(holder).descendants_usage.get_or_insert_default().add(&more);
+            step.edit(holder).spending.descendants_usage.get_or_insert_default().add(&more);
         }
     }
     for mail in collected.mail {
@@ -153,7 +125,7 @@ pub fn mark_copies_read(step: &mut Step, caller: Caller, host: &str, originals: 
 /// For a host that is no longer in the configuration.
 pub fn give_up_on_host(step: &mut Step, id: SessionId, host: &str) -> Result<()> {
     step.core.session(id)?;
-    step.edit(id).visits.remove(host);
+    step.edit(id).remote.visits.remove(host);
     step.note(id, format!("`{host}` is no longer a host, so no more reports are collected from it"))
 }
 

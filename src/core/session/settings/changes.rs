@@ -9,8 +9,7 @@ use std::rc::Rc;
 use crate::api::wire::{Env, McpServers, Policy, RuleChange, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::access::{authority, deny_rules, permits, requests, rules};
-use crate::core::session::process::run::{Fate, Phase, Rest, Run, Transition};
-use crate::core::session::process::{env, kill};
+use crate::core::session::process::{Fate, Phase, Rest, Run, Transition, env, kill};
 use crate::core::session::protocol::{EFFORT, Offer, Order, Settings};
 use crate::core::session::spending::budget;
 use crate::core::session::{Caller, Session, Step};
@@ -33,7 +32,7 @@ pub fn set(
     step.get(id).require_can_keep_deny_rules(&Vec::from_iter(&deny_rules), &wanted)?;
     step.note(id, format!("{} set {}", step.core.name_of(caller), rules.describe_with(changes)))?;
 
-    step.edit(id).error = None;
+    step.edit(id).process.error = None;
     if step.get(id).run().is_none() {
         return adopt_settings(step, id, wanted, rules);
     }
@@ -67,7 +66,7 @@ pub fn equip(step: &mut Step, caller: Caller, id: SessionId, servers: &McpServer
 
 fn configure(step: &mut Step, id: SessionId, wanted: Settings, rules: Option<Box<RuleChange>>) {
     let now = step.now;
-    let Some(run) = step.edit(id).run_mut() else { return };
+    let Some(run) = step.run_mut(id) else { return };
     run.transition = Some(Transition::Configuring { wanted: wanted.clone(), then_reset: false, rules });
     // The agent's time to answer counts from now.
     if let Phase::Idle { since } = &mut run.phase {
@@ -81,12 +80,13 @@ fn configure(step: &mut Step, id: SessionId, wanted: Settings, rules: Option<Box
 pub fn restore_settings(step: &mut Step, id: SessionId) -> bool {
     let must_ask = step.core.has_deny_rules(id);
     let session = step.get(id);
-    let is_in_line = session.settings.must_ask == must_ask && session.run().is_some_and(|run| !run.has_drifted);
+    let is_in_line =
+        session.settings.confirmed.must_ask == must_ask && session.run().is_some_and(|run| !run.has_drifted);
     if is_in_line || session.is_changing() {
         return false;
     }
-    let wanted = Settings { must_ask, ..session.settings.clone() };
-    if let Some(run) = step.edit(id).run_mut() {
+    let wanted = Settings { must_ask, ..session.settings.confirmed.clone() };
+    if let Some(run) = step.run_mut(id) {
         run.has_drifted = false;
     }
     configure(step, id, wanted, None);
@@ -95,8 +95,8 @@ pub fn restore_settings(step: &mut Step, id: SessionId) -> bool {
 
 pub fn drifted(step: &mut Step, id: SessionId, ended: &[String]) {
     let session = step.edit(id);
-    session.settings.options.retain(|key, _| !ended.contains(key));
-    if let Some(run) = session.run_mut() {
+    session.settings.confirmed.options.retain(|key, _| !ended.contains(key));
+    if let Some(run) = session.process.run_mut() {
         run.has_drifted = true;
     }
 }
@@ -108,7 +108,7 @@ fn checked_settings(
     session: &Session,
     changes: &BTreeMap<String, String>,
 ) -> Result<Settings> {
-    let mut wanted = session.settings.clone();
+    let mut wanted = session.settings.confirmed.clone();
     let mut options = changes.clone();
     if let Some(word) = options.remove("policy") {
         let policy: Policy = word.parse().map_err(|why| Error::new(Code::SettingInvalid, why))?;
@@ -121,13 +121,13 @@ fn checked_settings(
         }
     }
     for (key, value) in &options {
-        let offer = Offer::find(&session.offers, key, value)?;
+        let offer = Offer::find(&session.settings.offers, key, value)?;
         // The effort has two keys, and an earlier value under the other must not be applied over this one.
         if offer.is_effort {
             wanted.options.retain(|earlier, _| earlier != EFFORT && *earlier != offer.key);
         }
     }
-    step.core.require_reach_for(caller, &options, &session.harness, &session.offers)?;
+    step.core.require_reach_for(caller, &options, &session.settings.harness, &session.settings.offers)?;
     if session.is_changing() {
         let busy = format!("`{}` is still starting, or being changed", session.name());
         return Err(Error::new(Code::SessionBusy, busy).hint("try again"));
@@ -137,7 +137,7 @@ fn checked_settings(
 }
 
 pub fn settings_confirmed(step: &mut Step, id: SessionId) -> Result<()> {
-    match step.edit(id).run_mut().and_then(|run| run.end_configuring()) {
+    match step.run_mut(id).and_then(|run| run.end_configuring()) {
         Some((wanted, rules)) => adopt_settings(step, id, wanted, &rules.unwrap_or_default()),
         None => Ok(()),
     }
@@ -145,11 +145,11 @@ pub fn settings_confirmed(step: &mut Step, id: SessionId) -> Result<()> {
 
 fn adopt_settings(step: &mut Step, id: SessionId, wanted: Settings, rules: &RuleChange) -> Result<()> {
     let session = step.edit(id);
-    let ends_grants = wanted.policy < session.settings.policy || rules.clears_allow;
+    let ends_grants = wanted.policy < session.settings.confirmed.policy || rules.clears_allow;
     if ends_grants && !session.rules.grants.is_empty() {
         Rc::make_mut(&mut session.rules).grants.clear();
     }
-    session.settings = wanted;
+    session.settings.confirmed = wanted;
     budget::change_spending(step, id, rules.spending)?;
     if *rules == RuleChange::default() {
         return requests::reconsider(step, id);
@@ -163,8 +163,9 @@ fn adopt_settings(step: &mut Step, id: SessionId, wanted: Settings, rules: &Rule
 
 /// Without a mode for the policy, the agent goes back to the one that it opened in. Release 0.1.0 did not record that.
 fn require_mode_to_return_to(session: &Session, policy: Policy) -> Result<()> {
-    let has_opening_mode = session.offers.iter().any(|offer| offer.key == "mode" && offer.opened_with.is_some());
-    if has_opening_mode || session.harness.modes.contains_key(&policy) {
+    let has_opening_mode =
+        session.settings.offers.iter().any(|offer| offer.key == "mode" && offer.opened_with.is_some());
+    if has_opening_mode || session.settings.harness.modes.contains_key(&policy) {
         return Ok(());
     }
     let name = session.name();

@@ -75,7 +75,7 @@ enum Deed {
     Remove {
         force: bool,
     },
-    Spending(SpendingChange),
+    Used(SpendingChange),
     Retry,
     HandOff(&'static str),
     /// Its turn meets a usage limit that resets in so many seconds, or at an unknown time.
@@ -181,7 +181,7 @@ fn deed() -> impl Strategy<Value = Deed> {
         2 => (weighted(0.3), weighted(0.7), weighted(0.2), policy(), select(&HARNESSES[..]))
             .prop_map(|(review, task, single_use, policy, harness)| Deed::New { review, task, single_use, policy, harness }),
         5 => select(&[None, Some(2), Some(100)][..]).prop_map(Deed::MeetLimit),
-        4 => spending().prop_map(Deed::Spending),
+        4 => spending().prop_map(Deed::Used),
         2 => Just(Deed::Retry),
         2 => select(&HARNESSES[..]).prop_map(Deed::HandOff),
         3 => (0..3usize).prop_map(Deed::SendNow),
@@ -232,7 +232,7 @@ impl World {
     }
 
     fn apply(&mut self, caller: Caller, id: SessionId, next: SessionId, deed: Deed) -> Result<()> {
-        let first_request = self.session(id).requests().next().map(|request| request.id);
+        let first_request = self.session(id).process.requests().next().map(|request| request.id);
         match deed {
             Deed::New { .. } if self.core.sessions.len() >= MAX_SESSIONS => {}
             Deed::New { review, task, single_use, policy, harness } => {
@@ -267,7 +267,7 @@ impl World {
             Deed::AwaitMail | Deed::Harvest { .. } if !self.can_wait(caller) => {}
             Deed::AwaitMail => self.wait(caller, |_| Ok(Awaited::Mail))?,
             Deed::Harvest { any } => {
-                let task = |id| Some((id, self.session(id).task.as_ref()?.message));
+                let task = |id| Some((id, self.session(id).turns.task.as_ref()?.message));
                 let tasks: Vec<_> = [id, next].into_iter().filter_map(task).collect();
                 let on = if any && !tasks.is_empty() { Awaited::Any(tasks) } else { Awaited::All(tasks) };
                 self.wait(caller, |_| Ok(on))?;
@@ -315,7 +315,7 @@ impl World {
             Deed::Stop => self.stop(caller, id)?,
             Deed::Resume => self.resume(caller, id)?,
             Deed::Remove { force } => self.change(|step| session::remove(step, caller, id, force))?,
-            Deed::Spending(change) => self.change_spending(caller, id, change)?,
+            Deed::Used(change) => self.change_spending(caller, id, change)?,
             Deed::Retry => self.retry(caller, id)?,
             Deed::HandOff(harness) => {
                 self.rouse(caller, id, |step| session::hand_off(step, caller, id, destination(harness)))?
@@ -355,7 +355,7 @@ impl World {
     /// An agent that lanemux runs gives its commands from inside a turn.
     fn can_wait(&self, caller: Caller) -> bool {
         caller.session().is_none_or(|id| {
-            self.session(id).agent == Agent::External
+            self.session(id).process.agent == Agent::External
                 || self.run_of(id).is_some_and(|run| self.agents[&run].turn.is_some())
         })
     }

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use crate::api::wire::{Action, Entry, MessageId, Question, SessionId, ToolKind};
 use crate::base::error::{Code, Error};
 use crate::core::reply::Nonce;
-use crate::core::session::protocol::{Ask, Ending, Order, Piece, Report, Resets, Spending, SteerOutcome};
+use crate::core::session::protocol::{Ask, Ending, Order, Piece, Report, Resets, SteerOutcome, Used};
 
 /// The command that the simulation's deny rule is for.
 pub const PUSH: &str = "git push";
@@ -191,7 +191,7 @@ impl Agent {
             }
             Move::Ask(kind) => self.ask(kind, true),
             Move::Drift => self.spool.push(Report::Drifted { ended: Vec::new() }),
-            Move::Spend(tokens) => self.spool.push(Report::Spent(Spending::Tokens(tokens))),
+            Move::Spend(tokens) => self.spool.push(Report::Spent(Used::Tokens(tokens))),
             Move::RunLow => self.spool.push(Report::Window { fraction_used: 0.9, resets: Resets::Unknown }),
             Move::StartBackgroundProcess => self.has_background_process = true,
             Move::Dialog => self.ask("other", false),

@@ -55,7 +55,7 @@ impl World {
         let harness = harness_settings(&spec.harness);
         let blueprint = Blueprint { spec, harness, rules: Default::default(), default_policy: Policy::Ask };
         let id = self.change(|step| session::create(step, caller, &new, blueprint, Rc::default()))?;
-        self.witness.given_policy(id, self.session(id).settings.policy);
+        self.witness.given_policy(id, self.session(id).settings.confirmed.policy);
         Ok(id)
     }
 

@@ -10,9 +10,9 @@ use super::witness::{CONTINUATION, Witness, tags};
 use super::world::{LIMITS, World};
 use crate::api::wire::{Class, Decision, Entry, EventKind, OnLimit, Policy, SessionId, Status, TurnResult, Verdict};
 use crate::core::reply::footer;
-use crate::core::session::mail::{Counts, kinds::Kind};
+use crate::core::session::mail::{Counts, Kind};
 use crate::core::session::process::Agent;
-use crate::core::session::process::run::Phase;
+use crate::core::session::process::Phase;
 use crate::core::session::protocol::Order;
 use crate::core::session::{self, Core, Ledger, Message, Place, Session, Step};
 
@@ -53,9 +53,9 @@ pub fn check(world: &mut World) {
 /// When the agent was last heard counts from a hub's start anyway, so it need not be.
 fn it_is_stored(world: &World, session: &Session) {
     let mut stored = Session::clone(&world.ledger.tables.borrow().sessions[&session.id]);
-    stored.turn_mut().zip(session.turn()).into_iter().for_each(|(stored, turn)| stored.heard_at = turn.heard_at);
-    if let Some((stored, wake)) = stored.wake_mut().zip(session.wake()) {
-        stored.heard_at = wake.heard_at;
+    let heard_at = session.turn().map(|turn| turn.heard_at).or(session.process.wake().map(|wake| wake.heard_at));
+    if let Some((stored, heard_at)) = stored.process.run_mut().zip(heard_at) {
+        *stored.phase.silent_since() = heard_at;
     }
     assert_eq!(stored, *session, "the ledger lags behind the core");
 }
@@ -63,7 +63,10 @@ fn it_is_stored(world: &World, session: &Session) {
 /// Half of "a refused command granted nothing". Whether the core or the agent refuses a `set`, the old policy stays.
 fn a_refused_policy_is_not_kept(world: &World, session: &Session) {
     let Some(policies) = world.witness.policies.get(&session.id) else { return };
-    assert_eq!(session.settings.policy, policies.confirmed, "the policy is not the one that was last confirmed");
+    assert_eq!(
+        session.settings.confirmed.policy, policies.confirmed,
+        "the policy is not the one that was last confirmed"
+    );
     assert_eq!(session.policy(), Some(policies.in_force()), "the wrong policy is in force");
 }
 
@@ -105,22 +108,30 @@ fn deny_rules_are_kept(world: &World, session: &Session) {
     if !world.core.has_deny_rules(session.id) {
         return;
     }
-    assert!(session.requests().all(|open| open.action.title != PUSH), "a request that a rule denies is left open");
+    assert!(
+        session.process.requests().all(|open| open.action.title != PUSH),
+        "a request that a rule denies is left open"
+    );
     let is_settled = session.run().is_some() && !session.is_changing();
-    assert!(!is_settled || session.settings.must_ask, "an agent with deny rules may be in a mode that does not ask");
+    assert!(
+        !is_settled || session.settings.confirmed.must_ask,
+        "an agent with deny rules may be in a mode that does not ask"
+    );
 }
 
 fn counts_match_the_ledger(session: &Session, own: &[&Message]) {
     let mut counted = Counts::default();
     own.iter().for_each(|message| counted.tally(message, 1));
-    assert_eq!(session.counts, counted, "the counts have drifted from the ledger");
+    assert_eq!(session.mail.counts, counted, "the counts have drifted from the ledger");
 }
 
 fn each_message_in_flight_is_held_by_the_run(session: &Session, own: &[&Message]) {
     let (turn, steers) = (session.turn(), session.run().map_or(&[][..], |run| &run.steering));
     let set_aside: Vec<_> = own.iter().filter(|message| message.cut_short.is_some()).collect();
-    assert!(set_aside.iter().all(|message| message.is_queued_or_held() && session.cut_short.contains(&message.id)));
-    assert_eq!(set_aside.len(), session.cut_short.len());
+    assert!(
+        set_aside.iter().all(|message| message.is_queued_or_held() && session.turns.cut_short.contains(&message.id))
+    );
+    assert_eq!(set_aside.len(), session.turns.cut_short.len());
     let open_turns = set_aside.iter().map(|message| &message.cut_short.as_ref().unwrap().turn).chain(turn);
     for (place, mut held) in [
         (Place::Running, turn.iter().map(|turn| turn.message).collect::<Vec<_>>()),
@@ -135,9 +146,17 @@ fn each_message_in_flight_is_held_by_the_run(session: &Session, own: &[&Message]
 
 fn no_turn_goes_on_past_a_budget(world: &World, session: &Session) {
     let spent = |holder: &Session| -> u64 {
-        [&holder.usage, &holder.descendants_usage].into_iter().flatten().filter_map(|usage| usage.tokens).sum()
+        [&holder.spending.usage, &holder.spending.descendants_usage]
+            .into_iter()
+            .flatten()
+            .filter_map(|usage| usage.tokens)
+            .sum()
     };
-    if world.core.lineage(session.id).any(|holder| holder.budget.tokens.is_some_and(|most| spent(holder) > most)) {
+    if world
+        .core
+        .lineage(session.id)
+        .any(|holder| holder.spending.budget.tokens.is_some_and(|most| spent(holder) > most))
+    {
         let is_exiting = session.run().is_some_and(|run| run.is_exiting());
         assert!(is_exiting || session.turn().is_none_or(|turn| turn.cancel.is_some()), "a turn runs past a budget");
     }
@@ -159,7 +178,7 @@ pub fn no_work_begins_in_a_pause(step: &Step, session: &Session, order: &Order) 
 }
 
 fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
-    let is_free = match &session.agent {
+    let is_free = match &session.process.agent {
         Agent::External => false,
         Agent::Stopped(_) => world.core.env(session.id).is_some(),
         Agent::Live(run) => {
@@ -167,13 +186,13 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
             matches!(run.phase, Phase::Idle { .. }) && !session.is_changing() && !is_asking
         }
     };
-    let is_throttled = session.waking.by_peers.len() >= LIMITS.wake_limit;
+    let is_throttled = session.mail.waking.by_peers.len() >= LIMITS.wake_limit;
     let account = world.core.accounts.get(session.account());
     let is_limited = account.is_some_and(|account| {
         account.pause.is_some() || account.window.as_ref().is_some_and(|window| window.expires > world.now)
     });
-    let is_held_back =
-        session.waiting.is_some() && (is_limited || session.brief.is_some() || session.over_budget.is_some());
+    let is_held_back = session.waiting.is_some()
+        && (is_limited || session.handoffs.brief.is_some() || session.spending.over_budget.is_some());
     for message in own.iter().filter(|message| message.place == Place::Queued) {
         let has_reason = is_held_back || (is_throttled && message.is_from_peer());
         assert!(!is_free || has_reason, "an idle session leaves {} waiting", message.id);
@@ -182,7 +201,7 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
     if is_free
         && !is_held_back
         && session.run().is_some()
-        && session.counts.waking > 0
+        && session.mail.counts.waking > 0
         && !world.core.waits.is_reading_mail(session.id)
     {
         assert!(world.core.alarms.contains_key(&session.id), "an idle session will never hear of its mail");
@@ -226,7 +245,8 @@ fn the_fate_is_earned(world: &World, message: &Message, earlier: Option<TurnResu
         assert!(stated.contains(&Words::Ship), "{id} has a SHIP that its agent did not state");
         assert!(world.witness.finished.contains(&turn), "{id} has a SHIP from a turn that did not end well");
     }
-    let is_latest_task = world.core.session(message.session).is_ok_and(|own| own.task.iter().any(|t| t.message == id));
+    let is_latest_task =
+        world.core.session(message.session).is_ok_and(|own| own.turns.task.iter().any(|t| t.message == id));
     if message.review && (is_latest_task || message.carrier.is_none()) && result.exit_code() == 0 {
         assert_eq!(result.verdict, Some(Verdict::Ship), "the review {id} passes with no SHIP");
     }
@@ -275,7 +295,7 @@ pub fn check_the_end(world: &World) {
             Place::Fresh | Place::Withheld if session.is_none() => {}
             Place::Fresh if message.class == Class::Fyi => {}
             // Nobody can be woken in these.
-            Place::Fresh if session.is_some_and(|own| own.agent == Agent::External || own.spec.single_use) => {}
+            Place::Fresh if session.is_some_and(|own| own.process.agent == Agent::External || own.spec.single_use) => {}
             place => panic!("{id} has no fate: it is still {place}"),
         }
     }

@@ -44,7 +44,7 @@ impl World {
     /// Whatever is wrong with its agents, a world that is left alone does no more than its messages call for.
     fn leave_alone(&mut self) {
         self.hang_up(|wait| matches!(wait.on, Awaited::Mail));
-        let owed = |session: &super::Session| TRIES_PER_HOUR + 2 * (session.counts.queued + 1);
+        let owed = |session: &super::Session| TRIES_PER_HOUR + 2 * (session.mail.counts.queued + 1);
         let allowed = self.witness.launches + self.core.sessions().map(owed).sum::<usize>();
         self.run_for(HOUR);
         assert!(self.witness.launches <= allowed, "the core spins: it keeps starting agents");
@@ -56,7 +56,7 @@ impl World {
         self.drivers.clear();
         self.run_for(HOUR);
         for id in Vec::from_iter(self.core.sessions.keys().copied()) {
-            if self.session(id).budget.tokens.is_some() {
+            if self.session(id).spending.budget.tokens.is_some() {
                 let no_budget = SpendingChange { tokens: Some(Cap::None), ..SpendingChange::default() };
                 self.change_spending(Caller::Person, id, no_budget).unwrap();
                 self.work();

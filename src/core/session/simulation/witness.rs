@@ -153,18 +153,21 @@ impl Witness {
                     let is_first = running
                         .as_ref()
                         .is_some_and(|own| matches!(own.priority, Priority::Interrupt | Priority::Person));
-                    assert!(is_first || session.counts.persons == 0, "a message ran ahead of the person's");
+                    assert!(is_first || session.mail.counts.persons == 0, "a message ran ahead of the person's");
                 }
                 text
             }
             Order::Steer { content, message } => {
                 let text = content.to_text();
-                assert!(line.turn.is_some() && session.requests().next().is_none(), "no turn could take this steer");
+                assert!(
+                    line.turn.is_some() && session.process.requests().next().is_none(),
+                    "no turn could take this steer"
+                );
                 let is_persons =
                     !is_notice(&text) && tags(&text).iter().any(|tag| self.senders[*tag] == Caller::Person);
                 if !is_persons && self.vouched != Some(*message) {
                     assert!(!session.is_review_box(now), "another agent's words went into a review box's turn");
-                    assert_eq!(session.counts.persons, 0, "an agent steered ahead of the person");
+                    assert_eq!(session.mail.counts.persons, 0, "an agent steered ahead of the person");
                 }
                 text
             }

@@ -1,13 +1,11 @@
 //! Cancelling a turn, whether it runs or waits for a usage limit to reset.
 
-use super::results;
-use super::turn::Cancel;
+use super::{Cancel, results};
 use crate::api::wire::{MessageId, SessionId};
 use crate::base::error::Result;
 use crate::core::session::access::requests;
-use crate::core::session::mail::holding;
-use crate::core::session::mail::kinds::Place;
-use crate::core::session::process::run::Phase;
+use crate::core::session::mail::{Place, holding};
+use crate::core::session::process::Phase;
 use crate::core::session::protocol::Order;
 use crate::core::session::{Caller, Step};
 
@@ -35,7 +33,7 @@ pub fn cancel_turn(step: &mut Step, id: SessionId, why: Cancel) -> Result<()> {
         cancel_cut_short_turns(step, id)?;
     }
     let now = step.now;
-    match step.edit(id).run_mut().map(|run| &mut run.phase) {
+    match step.run_mut(id).map(|run| &mut run.phase) {
         Some(Phase::Turn(turn)) if turn.cancel.is_none() => turn.cancel = Some((why, now)),
         Some(Phase::Awake(wake)) if wake.cancelled_at.is_none() => wake.cancelled_at = Some(now),
         _ => return Ok(()),
@@ -47,7 +45,7 @@ pub fn cancel_turn(step: &mut Step, id: SessionId, why: Cancel) -> Result<()> {
 /// A turn that waits out a pause is cancelled like one that runs. Gives its number.
 fn cancel_cut_short_turns(step: &mut Step, id: SessionId) -> Result<Option<u64>> {
     let mut cancelled = None;
-    for message in step.get(id).cut_short.clone() {
+    for message in step.get(id).turns.cut_short.clone() {
         let mut message = step.ledger.message(message)?;
         if message.place == Place::Queued {
             cancelled = message.turn;

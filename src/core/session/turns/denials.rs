@@ -4,17 +4,13 @@
 //! it goes in a further prompt of the same turn.
 
 use super::judge::Judgement;
-use super::prompts::LANEMUX;
-use super::steering;
-use super::turn::{Explanation, Turn};
-use crate::api::wire::{Entry, Prompt, SessionId, Status, Verdict};
+use super::{Explanation, Turn, prompts, steering};
+use crate::api::wire::{SessionId, Status, Verdict};
 use crate::base::error::Result;
 use crate::core::reply::footer::{self, MARK};
 use crate::core::session::Step;
-use crate::core::session::mail::kinds::{Kind, Place, Priority};
-use crate::core::session::mail::message::Message;
-use crate::core::session::mail::queue;
-use crate::core::session::process::run::Phase;
+use crate::core::session::mail::{Kind, Message, Place, Priority, queue};
+use crate::core::session::process::Phase;
 use crate::core::session::protocol::{Ending, Order};
 
 /// A turn is prompted again this many times at most, so that a stubborn agent cannot go on for ever.
@@ -74,7 +70,7 @@ pub fn steer_explanations(step: &mut Step, id: SessionId) -> Result<bool> {
     let text = wording(new);
     let notice = Message { place: Place::Steering, ..queue::compose(step, id, Kind::Notice, None, &text)? };
     let notice = queue::accept(step, notice, &text, None)?;
-    for explanation in step.edit(id).turn_mut().into_iter().flat_map(|turn| &mut turn.explanations) {
+    for explanation in step.turn_mut(id).into_iter().flat_map(|turn| &mut turn.explanations) {
         explanation.steer.get_or_insert(notice.id);
     }
     steering::steer(step, &notice, Place::Ended)?;
@@ -84,10 +80,7 @@ pub fn steer_explanations(step: &mut Step, id: SessionId) -> Result<bool> {
 /// An agent that stops at a denial drops what was steered in just then, so this repeats that too.
 pub(super) fn follow_up(step: &mut Step, id: SessionId, mut turn: Turn) -> Result<()> {
     let text = wording(&std::mem::take(&mut turn.explanations));
-    let record =
-        Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone(), attachments: Vec::new() };
-    let prompted = step.log(id, Some(turn.number), Entry::Prompt(record))?;
-    turn.prompt_again(prompted, step.now);
+    prompts::record_further_prompt(step, id, &mut turn, text.clone())?;
     turn.follow_ups += 1;
     let footer = turn.nonce.map(if turn.review { footer::for_review } else { footer::for_task });
     let order = Order::Prompt { turn: turn.number, content: text.into(), footer, nonce: turn.nonce };
@@ -100,7 +93,7 @@ pub(super) fn follow_up(step: &mut Step, id: SessionId, mut turn: Turn) -> Resul
 pub(super) fn queue_untold_reasons(step: &mut Step, id: SessionId, turn: &Turn) -> Result<()> {
     let reasons: Vec<_> = turn.untold_explanations().filter(|one| one.is_reason).collect();
     let session = step.get(id);
-    let will_go_on = !session.spec.single_use && session.run().is_some_and(|run| !run.is_exiting());
+    let will_go_on = !session.spec.single_use && session.process.can_go_on();
     if reasons.is_empty() || turn.cancel.is_some() || !will_go_on {
         return Ok(());
     }

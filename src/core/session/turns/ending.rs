@@ -1,16 +1,14 @@
 //! What follows the end of a prompt: the turn's result, a further prompt, or a wait for a usage limit.
 
 use super::judge::{self, Judgement};
-use super::turn::Turn;
-use super::{UnsettledTask, denials, prompts, results, unsettled};
+use super::{Turn, UnsettledTask, denials, prompts, results, unsettled};
 use crate::api::wire::{Entry, Seq, SessionId, TurnResult};
 use crate::base::error::{Code, Result};
 use crate::core::reply::ReplyFilter;
 use crate::core::session::access::requests;
 use crate::core::session::limits::pauses;
-use crate::core::session::mail::holding;
-use crate::core::session::mail::kinds::Kind;
-use crate::core::session::process::run::Phase;
+use crate::core::session::mail::{Kind, holding};
+use crate::core::session::process::Phase;
 use crate::core::session::protocol::Ending;
 use crate::core::session::spending::budget;
 use crate::core::session::{Effect, Step};
@@ -25,7 +23,7 @@ pub fn ended(step: &mut Step, id: SessionId, number: u64, ending: Ending) -> Res
         other => other,
     };
     let since = step.now;
-    let Some(run) = step.edit(id).run_mut() else { return Ok(()) };
+    let Some(run) = step.run_mut(id) else { return Ok(()) };
     let Phase::Turn(turn) = std::mem::replace(&mut run.phase, Phase::Idle { since }) else { return Ok(()) };
     close_turn(step, id, *turn, &ending)
 }
@@ -54,7 +52,7 @@ pub fn close_turn(step: &mut Step, id: SessionId, mut turn: Turn, ending: &Endin
     }
     let has_failed = matches!(&judgement, Judgement::Over(result) if result.error.is_some());
     pauses::note_end_of_try(step, id, &turn, ending, has_failed);
-    let can_go_on = step.get(id).run().is_some_and(|run| !run.is_exiting());
+    let can_go_on = step.get(id).process.can_go_on();
     let needs_follow_up = can_go_on && turn.needs_follow_up(ending, &judgement);
     let mut result = match judgement {
         Judgement::Over(result) if !needs_follow_up => result,
@@ -77,7 +75,7 @@ pub fn close_turn(step: &mut Step, id: SessionId, mut turn: Turn, ending: &Endin
         let reopen = result.is_unstated();
         step.effects.push(Effect::SignalRead { session: name, nonce, reopen });
         if reopen {
-            let message = turn.continues.unwrap_or(turn.message);
+            let message = turn.task();
             unsettled::keep_open(step, id, UnsettledTask { message, nonce, later_usage: None, turn: turn.number })?;
         }
     }
@@ -93,7 +91,7 @@ pub fn close_turn(step: &mut Step, id: SessionId, mut turn: Turn, ending: &Endin
     let mut message = step.ledger.message(turn.message)?;
     results::conclude_turn(step, &mut message, turn, *result, progress)?;
     if has_failed_at_limit && message.kind == Kind::Task {
-        // Each would only fail in its turn.
+        // Each of the queued tasks would fail at the same limit.
         holding::hold(step, id, |queued| queued.kind == Kind::Task)?;
     }
     Ok(())

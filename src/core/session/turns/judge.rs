@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::turn::{Aside, AsideSource, Cancel, Turn, Unconfirmed};
+use super::{Aside, AsideSource, Cancel, Turn, Unconfirmed};
 use crate::api::wire::{Channel, Status, TurnResult, Usage, Verdict};
 use crate::base::error::{Code, Error};
 use crate::base::{text, time};
@@ -81,7 +81,7 @@ pub(super) fn judge(session: &Session, turn: &Turn, ending: &Ending, reply: &str
             None => decided(Verdict::Ship, stated),
         },
         (_, Some(trouble)) if !trouble.is_denial => troubled(trouble),
-        _ if may_ask && session.run().is_some_and(|run| !run.is_exiting()) => {
+        _ if may_ask && session.process.can_go_on() => {
             let TurnResult { channel, summary, .. } = stated;
             Judgement::Question(reading.has_ship.then_some(Unconfirmed { channel, summary }))
         }
@@ -111,7 +111,8 @@ fn over_budget(
             return *result;
         }
     }
-    let error = session.over_budget.clone().unwrap_or(Error::new(Code::BudgetExceeded, "the budget was exceeded"));
+    let error =
+        session.spending.over_budget.clone().unwrap_or(Error::new(Code::BudgetExceeded, "the budget was exceeded"));
     TurnResult { status: Status::Cancelled, error: Some(error), ..blank }
 }
 
@@ -135,7 +136,7 @@ pub(super) fn has_ignored_outcome(turn: &Turn, reply: &str, judgement: &Judgemen
 
 fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_signalled: bool) -> Option<Trouble> {
     if turn.cancel.is_some() {
-        let why = format!("the agent showed nothing new for {}", time::brief(session.harness.stall_timeout));
+        let why = format!("the agent showed nothing new for {}", time::brief(session.settings.harness.stall_timeout));
         return Some(Trouble { status: Status::Stalled, ..Trouble::failure(Error::new(Code::TurnStalled, why)) });
     }
     match ending {
@@ -155,7 +156,7 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
     if is_empty && !turn.is_answering {
         return silence(turn).map(Trouble::failure);
     }
-    let pattern = Regex::new(session.harness.error.as_ref()?).ok()?;
+    let pattern = Regex::new(session.settings.harness.error.as_ref()?).ok()?;
     let words = reply[pattern.find(reply)?.start()..].trim();
     Some(Trouble::failure(Error::new(Code::AgentError, text::clip(words, 2048))))
 }

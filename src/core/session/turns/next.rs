@@ -6,9 +6,7 @@ use super::{prompts, results};
 use crate::api::wire::{EventKind, SessionId};
 use crate::base::error::Result;
 use crate::core::session::Step;
-use crate::core::session::mail::kinds::Kind;
-use crate::core::session::mail::message::Message;
-use crate::core::session::mail::{attachments, notices};
+use crate::core::session::mail::{Kind, Message, attachments, notices};
 
 /// The span over which `wake_limit` counts.
 const WAKE_WINDOW: Duration = Duration::from_secs(600);
@@ -29,13 +27,13 @@ pub fn choose(step: &mut Step, id: SessionId) -> Result<Option<NextTurn>> {
     let now = step.now;
     let limit = step.core.limits.wake_limit;
     let session = step.edit(id);
-    session.waking.by_peers.retain(|at| *at + WAKE_WINDOW > now);
-    let shuts_out_peers = session.waking.by_peers.len() >= limit;
+    session.mail.waking.by_peers.retain(|at| *at + WAKE_WINDOW > now);
+    let shuts_out_peers = session.mail.waking.by_peers.len() >= limit;
     if !shuts_out_peers {
-        session.waking.throttled = false;
+        session.mail.waking.throttled = false;
     }
-    let counts = session.counts.clone();
-    let notice_due_at = session.waking.at;
+    let counts = session.mail.counts.clone();
+    let notice_due_at = session.mail.waking.at;
 
     if counts.queued > 0
         && let Some(message) = step.ledger.first_queued(id, shuts_out_peers)?
@@ -58,11 +56,11 @@ pub fn choose(step: &mut Step, id: SessionId) -> Result<Option<NextTurn>> {
 fn throttle(step: &mut Step, id: SessionId) -> Result<()> {
     let limit = step.core.limits.wake_limit;
     let why = format!("other agents caused {limit} turns in 10 minutes (wake_limit); write to it to go on");
-    if let Some(&oldest) = step.get(id).waking.by_peers.front() {
+    if let Some(&oldest) = step.get(id).mail.waking.by_peers.front() {
         step.set_alarm(id, oldest + WAKE_WINDOW);
     }
-    if !step.get(id).waking.throttled {
-        step.edit(id).waking.throttled = true;
+    if !step.get(id).mail.waking.throttled {
+        step.edit(id).mail.waking.throttled = true;
         step.emit(id, EventKind::Throttled, None)?;
         step.notify(id, "throttled", &why);
     }
@@ -88,14 +86,14 @@ pub fn begin(step: &mut Step, id: SessionId, next: NextTurn) -> Result<()> {
             message.is_from_peer()
         }
         NextTurn::Notice => {
-            let has_mail_from_above = step.get(id).counts.waking_from_above > 0;
+            let has_mail_from_above = step.get(id).mail.counts.waking_from_above > 0;
             notices::begin(step, id)?;
             !has_mail_from_above
         }
     };
     if is_by_peer {
         let now = step.now;
-        step.edit(id).waking.by_peers.push_back(now);
+        step.edit(id).mail.waking.by_peers.push_back(now);
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Beginning a turn, and prompting the agent again within one.
 
-use super::turn::{Turn, Unconfirmed};
+use super::{Turn, Unconfirmed};
 use crate::api::wire::{Entry, MessageId, Prompt, Rule, SessionId};
 use crate::base::error::Result;
 use crate::base::text;
@@ -8,17 +8,15 @@ use crate::core::reply::footer::{self, MARK};
 use crate::core::session::Step;
 use crate::core::session::handoff::briefing;
 use crate::core::session::limits::accounts;
-use crate::core::session::mail::kinds::{Kind, Place};
-use crate::core::session::mail::message::Message;
-use crate::core::session::mail::{attachments, queue, wording};
-use crate::core::session::process::run::Phase;
+use crate::core::session::mail::{Kind, Message, Place, attachments, queue, wording};
+use crate::core::session::process::Phase;
 use crate::core::session::protocol::{Content, Order};
 
 /// A task's footer names this many deny rules.
 const MAX_LISTED_RULES: usize = 20;
 
 /// The sender of lanemux's own prompts, in a transcript.
-pub(super) const LANEMUX: &str = "lanemux";
+const LANEMUX: &str = "lanemux";
 
 pub(super) fn prompt_record(step: &Step, message: &Message) -> Result<Prompt> {
     let from = match message.sender_name() {
@@ -56,8 +54,8 @@ pub fn typed(step: &mut Step, id: SessionId, text: String) -> Result<()> {
     let message = Message { raw: true, ..queue::compose(step, id, Kind::Task, None, &text)? };
     let mut message = queue::accept(step, message, &text, None)?;
     let session = step.edit(id);
-    session.written_to = true;
-    session.waking.by_peers.clear();
+    session.mail.written_to = true;
+    session.mail.waking.by_peers.clear();
     let turn = open_turn(step, &mut message, None)?;
     step.order(id, Order::Prompt { turn: turn.number, content: Content::default(), footer: None, nonce: None });
     Ok(())
@@ -67,12 +65,12 @@ fn open_turn(step: &mut Step, message: &mut Message, continues: Option<MessageId
     let id = message.session;
     let now = step.now;
     let is_task = message.kind == Kind::Task;
-    let wants_footer = step.get(id).harness.footer && !message.raw && (is_task || continues.is_some());
+    let wants_footer = step.get(id).settings.harness.footer && !message.raw && (is_task || continues.is_some());
     let nonce = if wants_footer { Some(step.nonce()) } else { None };
     if let Some(nonce) = nonce {
         step.ledger.open_signal(step.get(id).name(), nonce)?;
     }
-    let number = step.get(id).turns + 1;
+    let number = step.get(id).turns.count + 1;
     let record = prompt_record(step, message)?;
     let is_command = message.raw && wording::is_slash_command(&record.text);
     let prompted = step.log(id, Some(number), Entry::Prompt(record))?;
@@ -91,31 +89,11 @@ fn open_turn(step: &mut Step, message: &mut Message, continues: Option<MessageId
         continues,
         context_lost: session.context.lost,
         prompted,
-        heard: 0,
-        acted: 0,
         heard_at: now,
-        questions: 0,
-        is_answering: false,
-        unconfirmed: None,
-        first_prompted: None,
-        tokens_so_far: 0,
-        doubted: false,
-        wake_ended: None,
-        denied: false,
-        denials: Vec::new(),
-        is_silent_since_denial: false,
-        explanations: Vec::new(),
-        is_last_denial_explained: false,
-        follow_ups: 0,
-        aside: None,
         is_command,
-        has_uncounted_tokens: false,
-        declines: false,
-        joined: Vec::new(),
-        cancel: None,
-        usage: None,
+        ..Turn::default()
     };
-    session.turns = number;
+    session.turns.count = number;
     enter_turn(step, id, turn.clone());
     Ok(turn)
 }
@@ -124,13 +102,13 @@ fn open_turn(step: &mut Step, message: &mut Message, continues: Option<MessageId
 fn enter_turn(step: &mut Step, id: SessionId, turn: Turn) {
     let asks_the_model = !turn.is_command;
     let session = step.edit(id);
-    session.forget_ship();
-    session.failed_handoffs.clear();
+    session.reviews.forget_ship();
+    session.handoffs.failed.clear();
     session.context.used = true;
     if turn.kind == Kind::Task {
         session.context.lost = false;
     }
-    if let Some(run) = session.run_mut() {
+    if let Some(run) = session.process.run_mut() {
         run.phase = Phase::Turn(Box::new(turn));
         run.prompted = true;
     }
@@ -156,9 +134,7 @@ pub(super) fn continue_turn(step: &mut Step, message: &mut Message, mut turn: Tu
 
     let briefed = briefing::put_before(step, id, text.clone())?;
     let content = attachments::content(step, message, briefed)?;
-    let record = Prompt { message: message.id, from: Some(LANEMUX.into()), text, attachments: Vec::new() };
-    let prompted = step.log(id, Some(turn.number), Entry::Prompt(record))?;
-    turn.prompt_again(prompted, step.now);
+    record_further_prompt(step, id, &mut turn, text)?;
     turn.questions = 0;
     turn.context_lost |= step.get(id).context.lost;
     queue::place(step, message, Place::Running)?;
@@ -171,10 +147,7 @@ pub(super) fn continue_turn(step: &mut Step, message: &mut Message, mut turn: Tu
 /// The question is part of the same turn, so nothing that is queued can come between.
 pub(super) fn ask_for_verdict(step: &mut Step, id: SessionId, mut turn: Turn, ship: Option<Unconfirmed>) -> Result<()> {
     let text = if turn.questions == 0 { footer::question() } else { footer::repeated_question(turn.nonce) };
-    let record =
-        Prompt { message: turn.message, from: Some(LANEMUX.into()), text: text.clone(), attachments: Vec::new() };
-    let prompted = step.log(id, Some(turn.number), Entry::Prompt(record))?;
-    turn.prompt_again(prompted, step.now);
+    record_further_prompt(step, id, &mut turn, text.clone())?;
     turn.questions += 1;
     turn.is_answering = true;
     turn.unconfirmed = turn.unconfirmed.or(ship);
@@ -197,4 +170,12 @@ fn warning_of_deny_rules(step: &Step, id: SessionId) -> String {
     }
     let listed: Vec<_> = listed.iter().map(|rule| format!("`{}`", text::clip(&rule.to_string(), 120))).collect();
     format!(" The person's deny rules forbid these, in any form: {}.", listed.join(", "))
+}
+
+/// Puts a prompt of lanemux's own in the transcript, as more of this turn.
+pub(super) fn record_further_prompt(step: &mut Step, id: SessionId, turn: &mut Turn, text: String) -> Result<()> {
+    let record = Prompt { message: turn.message, from: Some(LANEMUX.into()), text, attachments: Vec::new() };
+    let prompted = step.log(id, Some(turn.number), Entry::Prompt(record))?;
+    turn.prompt_again(prompted, step.now);
+    Ok(())
 }

@@ -1,14 +1,11 @@
 //! Giving each message its one result, and telling everyone who should know.
 
-use super::turn::Turn;
-use super::verdicts;
+use super::{Turn, verdicts};
 use crate::api::wire::{Ended, Entry, EventKind, MessageId, Seq, SessionId, Status, TurnResult};
 use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::core::reply::Nonce;
-use crate::core::session::mail::kinds::{Kind, Place};
-use crate::core::session::mail::message::{CutShort, Message};
-use crate::core::session::mail::{inbox, queue, reports};
+use crate::core::session::mail::{CutShort, Kind, Message, Place, inbox, queue, reports};
 use crate::core::session::{Effect, Step};
 
 /// `ls` gives this much of a summary; `harvest` gives it whole.
@@ -25,7 +22,7 @@ pub(super) fn conclude_turn(
 ) -> Result<()> {
     let id = message.session;
     step.log(id, Some(turn.number), Entry::Result(ended_record(&result)))?;
-    if let Some(task) = step.edit(id).task.as_mut().filter(|task| task.message == turn.message) {
+    if let Some(task) = step.edit(id).turns.task.as_mut().filter(|task| task.message == turn.message) {
         task.review = turn.review;
     }
 
@@ -77,7 +74,7 @@ pub(super) fn conclude(step: &mut Step, message: &mut Message, mut result: TurnR
 pub(super) fn assign(step: &mut Step, message: &mut Message, result: &TurnResult) -> Result<()> {
     message.result = result.seq;
     queue::place(step, message, Place::Ended)?;
-    if let Some(task) = step.edit(message.session).task.as_mut().filter(|task| task.message == message.id) {
+    if let Some(task) = step.edit(message.session).turns.task.as_mut().filter(|task| task.message == message.id) {
         task.status = result.status;
         task.unstated = result.is_unstated();
         task.summary = result.summary.as_deref().map(|summary| text::clip(summary, SUMMARY_BYTES).into());
@@ -87,7 +84,7 @@ pub(super) fn assign(step: &mut Step, message: &mut Message, result: &TurnResult
     reports::send(step, message, result)
 }
 
-/// Ends a message that no turn will run.
+/// Ends a message that no turn will run: as `failed` if there is an error, and otherwise as `cancelled`.
 pub fn drop_message(step: &mut Step, message: &mut Message, error: Option<Error>) -> Result<()> {
     let status = if error.is_some() { Status::Failed } else { Status::Cancelled };
     let result = TurnResult { error, ..TurnResult::new(step.get(message.session).name(), Some(message.id), status) };
@@ -101,19 +98,19 @@ pub fn drop_message(step: &mut Step, message: &mut Message, error: Option<Error>
 }
 
 pub fn drop_all(step: &mut Step, id: SessionId, place: Place) -> Result<()> {
-    queue::for_each_in(step, id, place, |step, message| drop_message(step, message, None))
+    queue::for_each_in(step, id, place, |_| true, |step, message| drop_message(step, message, None))
 }
 
 /// Takes back the turn that the message was set aside with, if it was.
 pub(super) fn take_cut_short(step: &mut Step, message: &mut Message) -> Option<CutShort> {
     let cut_short = message.cut_short.take()?;
-    step.edit(message.session).cut_short.retain(|other| *other != message.id);
+    step.edit(message.session).turns.cut_short.retain(|other| *other != message.id);
     Some(*cut_short)
 }
 
 /// Closes every nonce of the task. It has several if later turns have continued it.
 pub(super) fn stop_awaiting_outcome(step: &mut Step, id: SessionId, message: MessageId) {
-    for task in step.get(id).unsettled.clone() {
+    for task in step.get(id).turns.unsettled.clone() {
         if task.message == message {
             close_nonce(step, id, task.nonce);
         }
@@ -122,7 +119,7 @@ pub(super) fn stop_awaiting_outcome(step: &mut Step, id: SessionId, message: Mes
 
 pub(super) fn close_nonce(step: &mut Step, id: SessionId, nonce: Nonce) {
     let session = step.edit(id);
-    session.unsettled.retain(|task| task.nonce != nonce);
+    session.turns.unsettled.retain(|task| task.nonce != nonce);
     let session = session.name().to_owned();
     step.effects.push(Effect::SignalRead { session, nonce, reopen: false });
 }

@@ -4,10 +4,8 @@ use super::{prompts, results};
 use crate::api::wire::{Entry, MessageId, SessionId, Status, TurnResult};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::Step;
-use crate::core::session::mail::kinds::{Kind, Place};
-use crate::core::session::mail::message::Message;
-use crate::core::session::mail::{attachments, holding, inbox, queue, wording};
-use crate::core::session::process::run::Steer;
+use crate::core::session::mail::{Kind, Message, Place, attachments, holding, inbox, queue, wording};
+use crate::core::session::process::Steer;
 use crate::core::session::protocol::{Order, SteerOutcome};
 
 pub fn can_steer_notice(step: &Step, id: SessionId) -> bool {
@@ -30,9 +28,9 @@ pub fn check(step: &Step, id: SessionId, by_agent: bool) -> Result<()> {
     let running = session.run().filter(|run| !run.is_exiting() && run.turn().is_some_and(|turn| turn.cancel.is_none()));
     match running {
         None => refuse(Code::SteerNoTurn, "has no running turn to steer"),
-        Some(run) if !run.steers || session.unsteerable => refuse(Code::SteerUnsupported, "cannot be steered"),
+        Some(run) if !run.steers || session.turns.unsteerable => refuse(Code::SteerUnsupported, "cannot be steered"),
         Some(run) if !run.requests.is_empty() => refuse(Code::SteerBlocked, "is blocked on a permission request"),
-        Some(_) if by_agent && session.counts.persons > 0 => {
+        Some(_) if by_agent && session.mail.counts.persons > 0 => {
             refuse(Code::SteerPersonWaiting, "has a message from the person waiting, which goes first")
         }
         Some(_) => Ok(()),
@@ -42,7 +40,7 @@ pub fn check(step: &Step, id: SessionId, by_agent: bool) -> Result<()> {
 /// `back` is where the message goes if the agent declines it.
 pub fn steer(step: &mut Step, message: &Message, back: Place) -> Result<()> {
     let text = wording::for_agent(message, step.ledger.text(message.id)?);
-    if let Some(run) = step.edit(message.session).run_mut()
+    if let Some(run) = step.run_mut(message.session)
         && let Some(turn) = run.turn()
     {
         run.steering.push(Steer { message: message.id, into: turn.message, back });
@@ -55,7 +53,7 @@ pub fn steer(step: &mut Step, message: &Message, back: Place) -> Result<()> {
 }
 
 pub fn steered(step: &mut Step, id: SessionId, message: MessageId, outcome: SteerOutcome) -> Result<()> {
-    let Some(run) = step.edit(id).run_mut() else { return Ok(()) };
+    let Some(run) = step.run_mut(id) else { return Ok(()) };
     let Some(position) = run.steering.iter().position(|steer| steer.message == message) else { return Ok(()) };
     let steer = run.steering.remove(position);
     let mut message = step.ledger.message(message)?;
@@ -63,7 +61,7 @@ pub fn steered(step: &mut Step, id: SessionId, message: MessageId, outcome: Stee
         SteerOutcome::Taken => join(step, message, steer.into),
         SteerOutcome::Declined => put_back(step, message, &steer),
         SteerOutcome::OwnTurn => {
-            step.edit(id).unsteerable = true;
+            step.edit(id).turns.unsteerable = true;
             step.log(id, None, Entry::Steer(prompts::prompt_record(step, &message)?))?;
             message.carrier = Some(steer.into);
             let why = "the agent took it as a turn of its own, whose end cannot be told";
@@ -88,7 +86,7 @@ fn join(step: &mut Step, mut message: Message, into: MessageId) -> Result<()> {
         step.ledger.save_message(&host)?;
         return queue::place(step, &mut message, Place::Joined);
     }
-    match step.edit(id).turn_mut().filter(|turn| turn.message == into) {
+    match step.turn_mut(id).filter(|turn| turn.message == into) {
         Some(turn) => {
             turn.joined.push((message.id, at));
             queue::place(step, &mut message, Place::Joined)
@@ -120,7 +118,7 @@ pub fn abandon(step: &mut Step, steer: &Steer, error: &Error) -> Result<()> {
 fn put_back(step: &mut Step, mut message: Message, steer: &Steer) -> Result<()> {
     let id = message.session;
     if message.kind == Kind::Notice {
-        if let Some(turn) = step.edit(id).turn_mut() {
+        if let Some(turn) = step.turn_mut(id) {
             turn.declines = true;
         }
         inbox::recall_mail(step, &message)?;

@@ -6,14 +6,15 @@ use crate::api::wire::{Channel, Entry, MessageId, Seq, Usage};
 use crate::base::text;
 use crate::base::time::Time;
 use crate::core::reply::Nonce;
-use crate::core::session::mail::kinds::Kind;
+use crate::core::session::mail::Kind;
 use crate::core::session::protocol::Piece;
 
 /// An error quotes this much of words that were not the agent's own.
 const ASIDE_BYTES: usize = 1024;
 
 /// The prompt in flight.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Turn {
     pub number: u64,
     pub message: MessageId,
@@ -23,57 +24,44 @@ pub struct Turn {
     /// The task whose outcome this notice's turn may state.
     pub continues: Option<MessageId>,
     pub context_lost: bool,
-    /// Positions in the transcript: its latest prompt; the agent's latest record; and
-    /// its latest that is more than words.
+    /// The position in the transcript of its latest prompt.
     pub prompted: Seq,
+    /// The position of the agent's latest record.
     pub heard: Seq,
+    /// The position of the agent's latest tool call, shell command or plan.
     pub acted: Seq,
     pub heard_at: Time,
     /// How often this review has been asked the question on its verdict.
-    #[serde(default)]
     pub questions: u8,
     /// Its latest prompt is that question.
-    #[serde(default)]
     pub is_answering: bool,
     /// What came with the SHIP that the question is to confirm.
-    #[serde(default)]
     pub unconfirmed: Option<Unconfirmed>,
     /// The position of its first prompt, once it has had another.
-    #[serde(default)]
     pub first_prompted: Option<Seq>,
-    /// The tokens that the prompt in flight is known to have used, before its end gives their count.
-    #[serde(default)]
+    /// The tokens that the running prompt has used so far. Their full count comes when it ends.
     pub tokens_so_far: u64,
     /// Its reply since `prompted` may hold an earlier turn's words.
-    #[serde(default)]
     pub doubted: bool,
     /// What it said up to this position may belong to work that the agent had woken for before the prompt.
-    #[serde(default)]
     pub wake_ended: Option<Seq>,
     /// It has been denied something with nobody being asked.
     pub denied: bool,
     /// The titles of the first requests that anyone denied it.
-    #[serde(default)]
     pub denials: Vec<String>,
     /// It has neither said anything nor begun another tool call since it was last denied something.
-    #[serde(default)]
     pub is_silent_since_denial: bool,
     /// Why it was denied things since its last prompt, and whether its last denial is among those.
-    #[serde(default)]
     pub explanations: Vec<Explanation>,
-    #[serde(default)]
     pub is_last_denial_explained: bool,
     /// How often it has been prompted again to explain a denial.
-    #[serde(default)]
     pub follow_ups: u8,
-    /// The start of its latest words that are not the agent's own, or else of a thought. An error may quote them.
-    #[serde(default)]
+    /// The start of the latest thing that a hook or a subagent said, or else of a thought. If the turn ends with no
+    /// reply, its error quotes this.
     pub aside: Option<Aside>,
     /// It runs a slash command, whose output an adapter may give as a notice.
-    #[serde(default)]
     pub is_command: bool,
     /// The agent has used tokens in it that it gave no count of.
-    #[serde(default)]
     pub has_uncounted_tokens: bool,
     /// It has declined a notice, so the next one waits for its end.
     pub declines: bool,
@@ -121,6 +109,11 @@ pub enum Cancel {
 }
 
 impl Turn {
+    /// The message whose outcome the turn may state: the task that it continues, or else its own.
+    pub fn task(&self) -> MessageId {
+        self.continues.unwrap_or(self.message)
+    }
+
     /// The answer to a further prompt, which is at this position in the transcript, is judged apart from what came before.
     pub fn prompt_again(&mut self, prompted: Seq, now: Time) {
         self.first_prompted.get_or_insert(self.prompted);

@@ -6,7 +6,6 @@ use crate::api::wire::{Channel, Entry, SessionId};
 use crate::base::error::Result;
 use crate::core::reply::{self, Nonce, Occasion, ReplyFilter, Stated};
 use crate::core::session::Step;
-use crate::core::session::protocol::Piece;
 
 /// A session keeps this many nonces open. Past it, the oldest task stays `replied`.
 const MAX_UNSETTLED: usize = 8;
@@ -18,16 +17,16 @@ pub(super) fn keep_open(step: &mut Step, id: SessionId, task: UnsettledTask) -> 
         results::close_nonce(step, id, task.nonce);
         return Ok(());
     }
-    step.edit(id).unsettled.push(task);
-    if step.get(id).unsettled.len() > MAX_UNSETTLED {
-        take_signal_and_close(step, id, step.get(id).unsettled[0].nonce, "")?;
+    step.edit(id).turns.unsettled.push(task);
+    if step.get(id).turns.unsettled.len() > MAX_UNSETTLED {
+        take_signal_and_close(step, id, step.get(id).turns.unsettled[0].nonce, "")?;
     }
     Ok(())
 }
 
 /// Closes every nonce, because the agent is losing the context in which it knew them.
 pub fn close_all(step: &mut Step, id: SessionId) -> Result<()> {
-    while let Some(task) = step.get(id).unsettled.first() {
+    while let Some(task) = step.get(id).turns.unsettled.first() {
         take_signal_and_close(step, id, task.nonce, "")?;
     }
     Ok(())
@@ -36,7 +35,7 @@ pub fn close_all(step: &mut Step, id: SessionId) -> Result<()> {
 /// Takes in the signals that have come for unsettled tasks, and says whether there were any. While the agent is
 /// awake they are left until it has finished, so that the result has all that it said and spent.
 pub fn settle_by_signal(step: &mut Step, id: SessionId) -> Result<bool> {
-    if step.core.session(id)?.wake().is_some() {
+    if step.core.session(id)?.process.wake().is_some() {
         return Ok(false);
     }
     take_signals(step, id, "")
@@ -44,9 +43,9 @@ pub fn settle_by_signal(step: &mut Step, id: SessionId) -> Result<bool> {
 
 /// Reads what the agent has said outside any turn since that was last done.
 pub(super) fn read_stray_words(step: &mut Step, id: SessionId) -> Result<()> {
-    let after = step.edit(id).run_mut().and_then(|run| run.stray_words_after.take());
+    let after = step.run_mut(id).and_then(|run| run.stray_words_after.take());
     let words = match after {
-        Some(after) if !step.get(id).unsettled.is_empty() => step.ledger.reply(id, None, after)?,
+        Some(after) if !step.get(id).turns.unsettled.is_empty() => step.ledger.reply(id, None, after)?,
         _ => String::new(),
     };
     take_signals(step, id, &words)?;
@@ -72,7 +71,7 @@ pub(super) fn settle_by_sentinel(step: &mut Step, id: SessionId, words: &str, ad
 }
 
 fn unsettled_nonces(step: &Step, id: SessionId) -> Vec<Nonce> {
-    step.get(id).unsettled.iter().map(|task| task.nonce).collect()
+    step.get(id).turns.unsettled.iter().map(|task| task.nonce).collect()
 }
 
 fn take_signals(step: &mut Step, id: SessionId, added_reply: &str) -> Result<bool> {
@@ -84,7 +83,7 @@ fn take_signals(step: &mut Step, id: SessionId, added_reply: &str) -> Result<boo
         }
     }
     // The running turn's words may be about that task too.
-    if has_settled && let Some(turn) = step.edit(id).turn_mut() {
+    if has_settled && let Some(turn) = step.turn_mut(id) {
         turn.doubted = true;
     }
     Ok(has_settled)
@@ -108,7 +107,7 @@ fn settle_task(
     stated: Stated,
     added_reply: &str,
 ) -> Result<()> {
-    let unsettled = &step.get(id).unsettled;
+    let unsettled = &step.get(id).turns.unsettled;
     let Some(task) = unsettled.iter().find(|task| task.nonce == nonce) else { return Ok(()) };
     let mut message = step.ledger.message(task.message)?;
     let mut result = step.core.stored_result(step.ledger, &message)?;
@@ -123,8 +122,7 @@ fn settle_task(
     }
 
     results::stop_awaiting_outcome(step, id, message.id);
-    let record = Piece::whole(result.turn, Entry::Result(results::ended_record(&result)));
-    step.ledger.add_record(id, None, step.now, &record)?;
+    step.log(id, result.turn, Entry::Result(results::ended_record(&result)))?;
     results::conclude(step, &mut message, result)?;
     Ok(())
 }

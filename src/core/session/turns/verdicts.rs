@@ -3,7 +3,7 @@
 use super::Opinion;
 use crate::api::wire::{MessageId, SessionId, Verdict};
 use crate::base::error::Result;
-use crate::core::session::mail::message::Message;
+use crate::core::session::mail::Message;
 use crate::core::session::{Session, Step};
 
 /// Records that these reviews, which may have ended already, are about the work of the session `id`.
@@ -15,10 +15,10 @@ pub fn note_review(step: &mut Step, id: SessionId, reviews: &[MessageId]) -> Res
         let verdict = step.core.result_of(step.ledger, &message)?.verdict;
         opinions.push(Opinion { review, verdict });
         if step.core.session(message.session).is_ok() {
-            step.edit(message.session).subject = Some(subject.clone());
+            step.edit(message.session).reviews.subject = Some(subject.clone());
         }
     }
-    step.edit(id).last_review = opinions;
+    step.edit(id).reviews.last = opinions;
     Ok(())
 }
 
@@ -27,26 +27,12 @@ pub(super) fn note_verdict(step: &mut Step, review: &Message, verdict: Option<Ve
     if verdict.is_none() {
         return;
     }
-    let is_about = |session: &&Session| session.last_review.iter().any(|opinion| opinion.review == review.id);
-    let subjects: Vec<_> = step.core.sessions().filter(is_about).map(|session| session.id).collect();
-    for subject in subjects {
-        for opinion in &mut step.edit(subject).last_review {
+    let is_about = |session: &Session| session.reviews.last.iter().any(|opinion| opinion.review == review.id);
+    for subject in step.core.ids_where(is_about) {
+        for opinion in &mut step.edit(subject).reviews.last {
             if opinion.review == review.id {
                 opinion.verdict = verdict;
             }
-        }
-    }
-}
-
-impl Session {
-    pub fn last_verdict(&self) -> Option<Verdict> {
-        Verdict::of_panel(self.last_review.iter().map(|opinion| opinion.verdict))
-    }
-
-    /// The agent is going on with its work, which a SHIP then no longer covers. A BLOCK stands until the next review.
-    pub fn forget_ship(&mut self) {
-        if self.last_verdict() != Some(Verdict::Block) {
-            self.last_review.clear();
         }
     }
 }

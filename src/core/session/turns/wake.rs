@@ -5,14 +5,12 @@
 
 use std::time::Duration;
 
-use super::turn::Cancel;
-use super::{cancelling, unsettled};
+use super::{Cancel, cancelling, unsettled};
 use crate::api::wire::SessionId;
 use crate::base::error::Result;
 use crate::base::time::{Time, brief};
 use crate::core::session::Step;
-use crate::core::session::process::PATIENCE;
-use crate::core::session::process::run::{Phase, Wake};
+use crate::core::session::process::{PATIENCE, Phase, Wake};
 
 /// An agent that gives no other sign of having finished has done so when it has been silent for this long.
 const WAKE_SILENCE: Duration = Duration::from_secs(5);
@@ -23,7 +21,7 @@ const STRAY_WORDS_PAUSE: Duration = Duration::from_secs(1);
 pub fn began(step: &mut Step, id: SessionId, is_surely_busy: bool) {
     let now = step.now;
     let session = step.edit(id);
-    let Some(run) = session.run_mut() else { return };
+    let Some(run) = session.process.run_mut() else { return };
     // What an agent says before its first prompt is a greeting, or history.
     if !run.prompted || run.is_exiting() {
         return;
@@ -34,14 +32,15 @@ pub fn began(step: &mut Step, id: SessionId, is_surely_busy: bool) {
         _ => return,
     };
     run.phase = Phase::Awake(Wake { heard_at: now, is_surely_busy, cancelled_at });
-    session.forget_ship();
+    session.reviews.forget_ship();
 }
 
 pub fn ended(step: &mut Step, id: SessionId) -> Result<()> {
     let now = step.now;
-    let Some(run) = step.edit(id).run_mut() else { return Ok(()) };
+    let Some(run) = step.run_mut(id) else { return Ok(()) };
     match &mut run.phase {
-        // With nothing said since the prompt, no words are in doubt. The last turn's own sign of rest may come this late.
+        // The agent has said nothing since the prompt, so no words can be mistaken for its answer. This happens when
+        // its report that the last turn is over arrives after the next prompt.
         Phase::Turn(turn) if turn.heard <= turn.prompted => {}
         Phase::Turn(turn) => turn.wake_ended = Some(turn.heard),
         Phase::Awake(wake) => {
@@ -60,8 +59,8 @@ pub fn ended(step: &mut Step, id: SessionId) -> Result<()> {
 /// Says whether it did anything.
 pub fn act_awake(step: &mut Step, id: SessionId, is_blocked: bool) -> Result<bool> {
     let session = step.get(id);
-    let stall_timeout = session.harness.stall_timeout;
-    let Some(wake) = session.wake().cloned() else { return Ok(false) };
+    let stall_timeout = session.settings.harness.stall_timeout;
+    let Some(wake) = session.process.wake().cloned() else { return Ok(false) };
     let is_over = match wake.cancelled_at {
         Some(cancelled_at) => step.is_overdue(id, cancelled_at, PATIENCE),
         None if is_blocked || step.core.waits.is_in_waiting_command(id) => false,
@@ -84,7 +83,7 @@ pub fn act_awake(step: &mut Step, id: SessionId, is_blocked: bool) -> Result<boo
 pub fn read_stray_words_after_pause(step: &mut Step, id: SessionId, idle_since: Time) -> Result<bool> {
     let session = step.get(id);
     let has_words = session.run().is_some_and(|run| run.stray_words_after.is_some());
-    if !has_words || session.unsettled.is_empty() || !step.is_due(id, idle_since + STRAY_WORDS_PAUSE) {
+    if !has_words || session.turns.unsettled.is_empty() || !step.is_due(id, idle_since + STRAY_WORDS_PAUSE) {
         return Ok(false);
     }
     unsettled::read_stray_words(step, id)?;

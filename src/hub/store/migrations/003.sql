@@ -69,3 +69,28 @@ INSERT INTO counters SELECT column1, 1 FROM (VALUES ('purges'), ('must_rewrite')
 -- The index is made again, since text without spaces is now split into its letters.
 INSERT INTO search (search) VALUES ('delete-all');
 DELETE FROM counters WHERE name = 'indexed';
+
+-- A session's fields are grouped by concern.
+WITH moves (field, concern, name) AS (VALUES
+    ('rules', 'settings', 'harness'), ('settings', 'settings', 'confirmed'), ('offers', 'settings', 'offers'),
+    ('commands_revision', 'settings', 'commands_revision'), ('takes', 'settings', 'takes'),
+    ('agent', 'process', 'agent'), ('error', 'process', 'error'), ('leaving', 'process', 'leaving'),
+    ('parks_at_once', 'process', 'parks_at_once'),
+    ('turns', 'turns', 'count'), ('task', 'turns', 'task'), ('unsettled', 'turns', 'unsettled'),
+    ('cut_short', 'turns', 'cut_short'), ('unsteerable', 'turns', 'unsteerable'),
+    ('last_review', 'reviews', 'last'), ('subject', 'reviews', 'subject'),
+    ('counts', 'mail', 'counts'), ('waking', 'mail', 'waking'), ('written_to', 'mail', 'written_to'),
+    ('usage', 'spending', 'usage'), ('descendants_usage', 'spending', 'descendants_usage'),
+    ('budget', 'spending', 'budget'), ('over_budget', 'spending', 'over_budget'),
+    ('has_told_of_budget', 'spending', 'has_told_of_budget'), ('is_warned_of_cost', 'spending', 'is_warned_of_cost'),
+    ('limited_until', 'limit', 'until'), ('announced_pause', 'limit', 'announced_until'),
+    ('on_limit', 'limit', 'choice'),
+    ('handoff', 'handoffs', 'current'), ('failed_handoffs', 'handoffs', 'failed'), ('brief', 'handoffs', 'brief'),
+    ('visitor', 'remote', 'visitor'), ('visits', 'remote', 'visits'))
+UPDATE sessions SET body = (
+    SELECT json_group_object(key, json(value)) FROM (
+        SELECT key, sessions.body -> key AS value FROM json_each(sessions.body) WHERE key NOT IN (SELECT field FROM moves)
+        UNION ALL
+        SELECT concern, json_group_object(name, sessions.body -> field) FROM moves
+        WHERE sessions.body -> field IS NOT NULL GROUP BY concern)
+) WHERE body IS NOT NULL;
