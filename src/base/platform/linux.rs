@@ -13,7 +13,7 @@ use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
 use nix::unistd::Pid;
 
-use super::Process;
+use super::process::Process;
 
 /// Runs this very build, even after the file has been replaced.
 pub fn own_executable() -> PathBuf {
@@ -96,31 +96,13 @@ pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result
     Ok(fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, offset(present.len())?, offset(missing)?)?)
 }
 
-/// SQLite calls this to rank search results, and it is all that `libm.so` would be loaded for by every command.
-#[unsafe(no_mangle)]
-extern "C" fn log(number: f64) -> f64 {
-    libm::log(number)
-}
-
-/// Gives back the heap's free pages, and unmaps the program's code, which the next use maps again from the page cache.
+/// Gives the heap's free pages back to the system.
 pub fn release_idle_memory() {
     // SAFETY: this call has no precondition.
     #[cfg(target_env = "gnu")]
     unsafe {
         nix::libc::malloc_trim(0)
     };
-
-    // The linker defines these two. Between them lie the program's headers, its code and, with some linkers, its constants.
-    unsafe extern "C" {
-        static __executable_start: u8;
-        static etext: u8;
-    }
-    const LARGEST_PAGE: usize = 64 << 10;
-    let start = (&raw const __executable_start).cast_mut();
-    let length = (&raw const etext).addr() - start.addr();
-    // SAFETY: the range is mapped from the program's file and never written, so it reads the same afterwards. It ends
-    // on a whole page, short of the data that follows.
-    unsafe { nix::libc::madvise(start.cast(), length - length % LARGEST_PAGE, nix::libc::MADV_DONTNEED) };
 }
 
 /// A socket's address holds about a hundred bytes, which a deep home passes.

@@ -15,7 +15,7 @@ use nix::libc;
 use nix::unistd::Pid;
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::Process;
+use super::process::Process;
 
 /// The system gives the path that the process was started by, which may be the link that a hub keeps for agents.
 static OWN_EXECUTABLE: LazyLock<PathBuf> = LazyLock::new(|| super::executable_path().unwrap_or("lanemux".into()));

@@ -2,6 +2,7 @@
 
 mod interrupt;
 mod limits;
+mod process;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
@@ -25,28 +26,11 @@ use tokio::io::unix::AsyncFd;
 
 pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use limits::{apply_limits, own_limits};
+pub use process::{ENV_HOLDER_NAME, HUB_NAME, KEEPER_NAME};
 pub use system::{
     adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, peer_uid,
     process, release_idle_memory,
 };
-
-/// The names of the kinds of process at which ancestry, and a tree being killed, end.
-pub const HUB_NAME: &str = "lanemux-hub";
-pub const KEEPER_NAME: &str = "lanemux-keeper";
-pub const ENV_HOLDER_NAME: &str = "lanemux-env";
-const BOUNDARY_NAMES: [&str; 3] = [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME];
-
-pub struct Process {
-    pub name: String,
-    pub parent: Pid,
-    pub zombie: bool,
-}
-
-impl Process {
-    pub fn is_boundary(&self) -> bool {
-        BOUNDARY_NAMES.contains(&self.name.as_str())
-    }
-}
 
 /// The file that this process was started from, with no symbolic link in its path.
 pub fn executable_path() -> io::Result<PathBuf> {
