@@ -3,6 +3,7 @@
 pub mod error;
 pub mod home;
 pub mod ids;
+pub mod json_rpc;
 pub mod keys;
 pub mod logging;
 pub mod lookalikes;
@@ -10,5 +11,6 @@ pub mod panics;
 pub mod path_names;
 pub mod platform;
 pub mod text;
+pub mod threads;
 pub mod time;
 pub mod window_size;

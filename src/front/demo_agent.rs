@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
+use crate::base::json_rpc::{self, Frame};
 use crate::base::text::{clip, one_line};
 use crate::core::reply::footer::{self, MARK};
 
@@ -13,7 +14,7 @@ use crate::core::reply::footer::{self, MARK};
 const SLOW: Duration = Duration::from_secs(2);
 
 struct DemoAgent {
-    frames: Receiver<Value>,
+    frames: Receiver<Frame>,
     calls: u64,
     /// The text that it last wrote, and the file.
     written: Option<(String, String)>,
@@ -29,51 +30,47 @@ pub fn run() -> io::Result<()> {
     std::thread::Builder::new().spawn(move || read_frames(&sender))?;
     let mut agent = DemoAgent { frames, calls: 0, written: None, is_careless: false };
     while let Ok(frame) = agent.frames.recv() {
-        if frame.get("id").is_none() {
-            continue;
-        }
-        let result = match frame["method"].as_str() {
-            None => continue,
-            Some("initialize") => json!({
+        let Frame::Request { id, method, params } = frame else { continue };
+        let result = match &*method {
+            "initialize" => json!({
                 "protocolVersion": 1,
                 "agentInfo": { "name": "lanemux-demo", "version": env!("CARGO_PKG_VERSION") },
                 "agentCapabilities": { "sessionCapabilities": { "resume": {} } },
                 "_meta": { "steering": { "supported": true } },
             }),
-            Some("session/new") => json!({ "sessionId": "demo" }),
-            Some("session/prompt") => match agent.turn(words(&frame)) {
+            "session/new" => json!({ "sessionId": "demo" }),
+            "session/prompt" => match agent.turn(words(&params)) {
                 Ok(()) => json!({ "stopReason": "end_turn" }),
                 Err(Cancelled) => json!({ "stopReason": "cancelled" }),
             },
-            Some("_session/steering") => json!({ "outcome": "promptRequired" }),
-            Some(_) => json!({}),
+            "_session/steering" => json!({ "outcome": "promptRequired" }),
+            _ => json!({}),
         };
-        write(json!({ "id": frame["id"], "result": result }));
+        write(json_rpc::response(&id, result));
     }
     Ok(())
 }
 
-fn read_frames(sender: &Sender<Value>) {
+fn read_frames(sender: &Sender<Frame>) {
     for line in io::stdin().lines().map_while(Result::ok) {
-        let Ok(frame) = serde_json::from_str(&line) else { continue };
+        let Some(frame) = serde_json::from_str(&line).ok().and_then(Frame::from_object) else { continue };
         if sender.send(frame).is_err() {
             return;
         }
     }
 }
 
-fn words(frame: &Value) -> &str {
-    frame["params"]["prompt"][0]["text"].as_str().unwrap_or_default()
+fn words(params: &Value) -> &str {
+    params["prompt"][0]["text"].as_str().unwrap_or_default()
 }
 
-fn write(mut frame: Value) {
-    frame["jsonrpc"] = json!("2.0");
+fn write(frame: String) {
     // A client that has gone is noticed on stdin.
     let _ = writeln!(io::stdout(), "{frame}");
 }
 
 fn update(update: Value) {
-    write(json!({ "method": "session/update", "params": { "sessionId": "demo", "update": update } }));
+    write(json_rpc::notification("session/update", json!({ "sessionId": "demo", "update": update })));
 }
 
 fn say(line: &str) {
@@ -116,7 +113,7 @@ fn is_plain_name(file: &str) -> bool {
 
 impl DemoAgent {
     fn turn(&mut self, prompt: &str) -> Result<(), Cancelled> {
-        // Only its SHIP is ever asked about, and the answer may have no other words.
+        // lanemux asks a reviewer to confirm a SHIP, and takes no other words in the answer.
         if footer::is_question(prompt) {
             say("VERDICT: SHIP");
             return Ok(());
@@ -169,8 +166,8 @@ impl DemoAgent {
         call["toolCallId"] = json!(id);
         let options = ["allow_once", "reject_once"].map(|kind| json!({ "optionId": kind, "name": kind, "kind": kind }));
         let params = json!({ "sessionId": "demo", "toolCall": call, "options": options });
-        write(json!({ "id": id, "method": "session/request_permission", "params": params }));
-        Ok((id, self.listen(None)?["result"]["outcome"]["optionId"] == "allow_once"))
+        write(json_rpc::request(&id, "session/request_permission", params));
+        Ok((id, self.listen(None)?["outcome"]["optionId"] == "allow_once"))
     }
 
     /// Gives the turn's status and summary.
@@ -207,13 +204,15 @@ impl DemoAgent {
                 },
                 None => self.frames.recv().map_err(|_| Cancelled)?,
             };
-            match frame["method"].as_str() {
-                Some("session/cancel") => return Err(Cancelled),
-                Some("_session/steering") => {
-                    write(json!({ "id": frame["id"], "result": { "outcome": "injected" } }));
-                    say(&format!("Steered: {}", clip(&one_line(words(&frame)), 60)));
+            match frame {
+                Frame::Notification { method, .. } if method == "session/cancel" => return Err(Cancelled),
+                Frame::Request { id, method, params } if method == "_session/steering" => {
+                    write(json_rpc::response(&id, json!({ "outcome": "injected" })));
+                    say(&format!("Steered: {}", clip(&one_line(words(&params)), 60)));
                 }
-                None if until.is_none() && frame["id"] == format!("call-{}", self.calls) => return Ok(frame),
+                Frame::Response { id, result } if until.is_none() && id == format!("call-{}", self.calls) => {
+                    return Ok(result.unwrap_or_default());
+                }
                 _ => {}
             }
         }

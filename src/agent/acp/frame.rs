@@ -1,4 +1,4 @@
-//! JSON-RPC frames, as agents really write them.
+//! Reading JSON-RPC frames as agents really write them.
 
 use std::sync::LazyLock;
 
@@ -8,32 +8,19 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::base::error::{Code, Error};
+use crate::base::json_rpc::Frame;
 use crate::base::text;
-
-#[derive(Debug, PartialEq)]
-pub enum Frame {
-    Request { id: Value, method: String, params: Value },
-    Notification { method: String, params: Value },
-    Response { id: Value, result: Result<Value, Value> },
-}
 
 /// `None` for a line that is no frame. A banner or escape sequence with no newline after it may precede one.
 pub fn parse(line: &str) -> Option<Frame> {
     let json = &line[line.find('{')?..];
     let parsed = serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)));
     let Value::Object(mut fields) = parsed.ok()? else { return None };
-    let mut take = |key| fields.get_mut(key).map(Value::take);
-    let id = take("id").filter(|id| !id.is_null());
-    let params = take("params").unwrap_or_default();
-    match (id, take("method")) {
-        (Some(id), Some(Value::String(method))) => Some(Frame::Request { id, method, params }),
-        (None, Some(Value::String(method))) => Some(Frame::Notification { method, params }),
-        (Some(id), None) => match take("error").filter(|error| !error.is_null()) {
-            Some(error) => Some(Frame::Response { id, result: Err(error) }),
-            None => Some(Frame::Response { id, result: Ok(take("result")?) }),
-        },
-        _ => None,
+    // Some agents give a notification a null id.
+    if fields.get("id").is_some_and(Value::is_null) {
+        fields.remove("id");
     }
+    Frame::from_object(fields)
 }
 
 #[derive(Deserialize)]

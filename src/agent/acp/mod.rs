@@ -22,9 +22,9 @@ use serde_json::{Value, json};
 use crate::agent::provider_limit::Reset;
 use crate::api::wire::{Entry, MessageId};
 use crate::base::error::{Error, Result};
+use crate::base::json_rpc::{self, Frame};
 use crate::base::text;
 use crate::core::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
-use frame::Frame;
 use opening::Opening;
 pub use opening::servers::reveal_servers;
 pub use opening::{OwnServer, Resumption, Setup};
@@ -186,8 +186,9 @@ impl Connection {
                 self.shown_form(&id, &params, calls, out)?;
             }
             Frame::Request { id, method, .. } => {
-                let error = json!({ "code": -32601, "message": format!("Method not found: {method}") });
-                out.send(json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string());
+                let error =
+                    json!({ "code": json_rpc::METHOD_NOT_FOUND, "message": format!("Method not found: {method}") });
+                out.send(json_rpc::error_response(&id, error));
             }
             Frame::Response { id, result } => {
                 let raw_error = result.as_ref().err().cloned().unwrap_or_default();
@@ -233,6 +234,6 @@ impl Connection {
     fn request(&mut self, method: &str, params: Value, awaited: Awaited, out: &mut Exchange) -> u64 {
         self.last_request += 1;
         self.awaited.insert(self.last_request, awaited);
-        out.send(json!({ "jsonrpc": "2.0", "id": self.last_request, "method": method, "params": params }).to_string())
+        out.send(json_rpc::request(self.last_request, method, params))
     }
 }

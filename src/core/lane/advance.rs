@@ -86,8 +86,9 @@ impl Board<'_, '_> {
         match self.worker(lane) {
             None if lane.worker.id.is_some() => Some(Interruption::WorkerRemoved),
             Some(worker) if lane.rests_on_pin() => {
-                let is_as_pinned =
-                    worker.turns.count == lane.worker.turns_at_pin && worker.is_quiet() && worker.turn_at_work().is_none();
+                let is_as_pinned = worker.turns.count == lane.worker.turns_at_pin
+                    && worker.is_quiet()
+                    && worker.turn_at_work().is_none();
                 if is_as_pinned { None } else { Some(Interruption::WorkerGoesOn) }
             }
             _ => None,

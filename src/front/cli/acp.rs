@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::wire::{NewSession, Policy, Program};
 use crate::base::error::Result;
 
@@ -12,7 +12,7 @@ use crate::base::error::Result;
 )]
 pub struct Args {
     /// The agent to run; see `lanemux harnesses`
-    #[arg(short = 'm', long)]
+    #[arg(short = 'm', long, add = candidates::harnesses())]
     harness: Option<String>,
     /// How to answer the agent's permission requests before the editor is asked [default: ask]
     #[arg(long)]

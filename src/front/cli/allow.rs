@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::api::wire::{Choice, PermissionId};
 use crate::base::error::Result;
@@ -29,6 +29,7 @@ pub struct Deny {
 #[derive(clap::Args)]
 pub struct Which {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The request, if it has more than one
     id: Option<PermissionId>,

@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::api::wire::PermissionId;
 use crate::base::error::Result;
@@ -12,6 +12,7 @@ use crate::base::text::one_line;
 #[command(after_help = "Examples:\n  lanemux answer api 2\n  lanemux answer api p3 \"Keep it\"")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The request's id if the session has more than one, and then the choices
     #[arg(value_name = "CHOICE", required = true)]

@@ -113,10 +113,10 @@ pub struct RuleFlags {
     /// Deny a request, or decline a question, that nobody has answered by then; 0 never waits [default: never; 10m for a lane]
     #[arg(long, value_name = "DURATION", help_heading = PERMISSIONS)]
     ask_timeout: Option<AskTimeout>,
-    /// What becomes of a turn that meets a usage limit [default: its parent's, or fail; wait for a lane]
+    /// What a turn does when it reaches a usage limit [default: its parent's, or fail; wait for a lane]
     #[arg(long, value_name = "WHAT", help_heading = SPENDING)]
     on_limit: Option<OnLimit>,
-    /// The most that it and its descendants may cost, in the agent's currency, or none
+    /// The most that the session and those it starts may cost, in the agent's currency, or none
     #[arg(long, value_name = "AMOUNT", help_heading = SPENDING)]
     budget: Option<Cap<f64>>,
     /// The most tokens that they may use, such as 500k or 2M, or none

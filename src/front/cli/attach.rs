@@ -1,4 +1,4 @@
-use super::{Invocation, output, top};
+use super::{Invocation, candidates, output, top};
 use crate::api::request;
 use crate::api::wire::{Details, Transport};
 use crate::base::error::{Error, Result};
@@ -14,6 +14,7 @@ use crate::front::dashboard::View;
 #[command(after_help = "Examples:\n  lanemux attach api\n  lanemux attach api --read-only")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// Watch without typing
     #[arg(long)]

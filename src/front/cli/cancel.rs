@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::base::error::Result;
 
@@ -7,6 +7,7 @@ use crate::base::error::Result;
 #[command(after_help = "Examples:\n  lanemux cancel api")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
 }
 

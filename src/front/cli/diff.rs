@@ -1,4 +1,4 @@
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::base::error::Result;
 use crate::client::Extent;
 
@@ -10,6 +10,7 @@ use crate::client::Extent;
 #[command(after_help = "Examples:\n  lanemux diff api --stat\n  lanemux diff api | git apply")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// Only the files, and how much of each has changed
     #[arg(long)]

@@ -1,5 +1,5 @@
 use super::arguments::Text;
-use super::{Invocation, new};
+use super::{Invocation, candidates, new};
 use crate::api::wire::{AnswerWhen, Beginning, NewSession, Workplace};
 use crate::base::error::{Code, Result};
 
@@ -11,6 +11,7 @@ use crate::base::error::{Code, Result};
 #[command(after_help = "Examples:\n  lanemux fork api api-2 --worktree \"try it with a cursor in place of an offset\"")]
 pub struct Args {
     /// The session to copy
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The name of the copy
     #[arg(value_name = "NEW")]

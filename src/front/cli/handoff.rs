@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::base::error::Result;
 
@@ -10,9 +10,10 @@ use crate::base::error::Result;
 #[command(after_help = "Examples:\n  lanemux handoff api -m codex && lanemux send api \"go on\"")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The harness that takes over
-    #[arg(short = 'm', long, value_name = "HARNESS")]
+    #[arg(short = 'm', long, value_name = "HARNESS", add = candidates::harnesses())]
     harness: String,
 }
 

@@ -1,5 +1,5 @@
 use super::arguments::{Patience, tag_filter};
-use super::{Invocation, blocked, output};
+use super::{Invocation, blocked, candidates, output};
 use crate::api::display::tone;
 use crate::api::wire::{Harvest, Harvesting, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
 use crate::base::error::Result;
@@ -9,7 +9,8 @@ use crate::work::git::Work;
 
 /// Print the result of each session's latest task
 ///
-/// Asking again gives it again. Without names: your children, or for the person every session that has had a task.
+/// A result stays, so you can ask for it again. With no names, an agent gets the sessions that it started, and a person
+/// gets every session that has had a task.
 /// For a session with a worktree it adds the branch, its commits and a diffstat.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -19,7 +20,7 @@ Examples:
   lanemux harvest --tag batch=7 --wait --timeout 20m")]
 pub struct Args {
     /// The sessions
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", add = candidates::sessions())]
     names: Vec<String>,
     /// Wait until all have ended, or one needs an answer
     #[arg(long)]
@@ -30,7 +31,7 @@ pub struct Args {
     /// Only results with a later `seq`, for a loop over --any
     #[arg(long, value_name = "SEQ")]
     since: Option<Seq>,
-    /// Wait on through `replied`, until an outcome is stated
+    /// Keep waiting until the agent states an outcome, even after a turn that only `replied`
     #[arg(long)]
     stated: bool,
     /// Only sessions with this tag; may be repeated

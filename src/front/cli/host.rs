@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::display::table;
 use crate::base::error::{Error, Result};
 use crate::base::text::command_line;
@@ -36,7 +36,7 @@ enum Command {
     #[command(after_help = "Examples:\n  lanemux host rm big")]
     Rm {
         /// The host
-        #[arg(value_name = "HOST")]
+        #[arg(value_name = "HOST", add = candidates::hosts())]
         host_name: String,
     },
 }

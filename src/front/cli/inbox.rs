@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::display::tool_output;
 use crate::api::request;
 use crate::api::wire::{AGENT_MARKERS, Delivery, InboxQuery, MessageId, MessageView};
@@ -21,6 +21,7 @@ Examples:
   lanemux inbox lead --message m13")]
 pub struct Args {
     /// The session [default: the caller]
+    #[arg(add = candidates::sessions())]
     name: Option<String>,
     /// Only this thread
     #[arg(long)]
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "N", requires = "message")]
     part: Option<NonZeroUsize>,
     /// Only the messages after this one
-    #[arg(long, value_name = "ID", conflicts_with_all = ["message", "digest", "wait", "timeout"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["message", "digest", "wait", "timeout"], add = candidates::lanes())]
     after: Option<MessageId>,
     /// Messages that have been read, too
     #[arg(long)]
@@ -46,7 +47,7 @@ pub struct Args {
     /// Stop waiting after this long
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
-    /// Fold them into one text: printed for their owner, sent as one prompt by the person or an ancestor
+    /// Join them into one text. Their owner gets it printed; the person or an ancestor sends it as a prompt
     #[arg(long, conflicts_with_all = ["all", "message"])]
     digest: bool,
     /// Print the digest, and change nothing

@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::agent::keeper::protocol::Stroke;
 use crate::base::error::{Error, Result};
 
@@ -9,6 +9,7 @@ use crate::base::error::{Error, Result};
 #[command(after_help = "Examples:\n  lanemux keys api down enter\n  lanemux keys api --text ABCD-1234")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// One character, or enter, esc, tab, shift-tab, space, backspace, delete, insert, up, down, left, right, home,
     /// end, pageup, pagedown, f1 to f12, ctrl-X or alt-X

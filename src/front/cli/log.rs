@@ -1,6 +1,6 @@
 use crossterm::style::Stylize;
 
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::display::transcript::Transcript;
 use crate::api::display::{self, Ink};
 use crate::api::wire::{LogQuery, Seq};
@@ -15,6 +15,7 @@ Examples:
   lanemux log api --json | jq 'select(.kind == \"shell\")'")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// Go on printing as it grows
     #[arg(short, long)]

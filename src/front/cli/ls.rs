@@ -46,6 +46,7 @@ pub struct Args {
     quiet: bool,
 }
 
+/// On a narrow terminal each of these columns shrinks, in this order, to the width given.
 const CONCESSIONS: &[(Column, usize)] = {
     use Column::*;
     &[

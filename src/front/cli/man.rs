@@ -1,10 +1,10 @@
 use std::io::{self, Write};
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use super::{Cli, output};
+use super::output;
 use crate::base::error::{Context, Result};
 
 /// Print the man page, which has every command
@@ -16,23 +16,22 @@ Examples:
 pub struct Args {}
 
 impl Args {
-    pub fn run(self) -> Result<u8> {
-        output::text(&page().context("write the man page")?)?;
+    pub fn run(self, root: Command) -> Result<u8> {
+        output::text(&page(&root).context("write the man page")?)?;
         Ok(0)
     }
 }
 
-fn page() -> io::Result<String> {
-    let root = Cli::command();
+fn page(root: &Command) -> io::Result<String> {
     let man = Man::new(root.clone()).title("LANEMUX");
     let mut page = Vec::new();
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     man.render_options_section(&mut page)?;
-    examples(&root, &mut page)?;
+    examples(root, &mut page)?;
     page.write_all(b".SH COMMANDS\n")?;
-    describe_commands(&root, "lanemux", &mut page)?;
+    describe_commands(root, "lanemux", &mut page)?;
     Ok(String::from_utf8_lossy(&page).into())
 }
 

@@ -8,6 +8,7 @@ mod attach;
 mod attachments;
 mod blocked;
 mod cancel;
+mod candidates;
 mod completions;
 mod demo;
 mod diff;
@@ -22,6 +23,7 @@ mod hook;
 mod host;
 mod hub;
 mod inbox;
+mod invocation;
 mod keys;
 mod lane;
 mod log;
@@ -55,12 +57,12 @@ mod usage;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::api::request;
-use crate::api::wire::{Choice, RunId, TurnResult};
+use crate::api::wire::{Choice, RunId};
 use crate::base::error::{Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::platform;
-use crate::client::{Client, PrivateHome};
+use crate::client::Client;
+pub use invocation::Invocation;
 
 /// Run many coding agents as named sessions, and collect results you can trust
 #[derive(Parser)]
@@ -100,10 +102,10 @@ struct Globals {
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
     /// Act as this agent, for one that lanemux did not start [env: LANEMUX_FROM]
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options")]
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Global options", add = candidates::sessions())]
     from: Option<String>,
     /// Run it on this other machine; see `lanemux host --help`
-    #[arg(long, global = true, value_name = "HOST", help_heading = "Global options")]
+    #[arg(long, global = true, value_name = "HOST", help_heading = "Global options", add = candidates::hosts())]
     host: Option<String>,
 }
 
@@ -192,44 +194,6 @@ enum Command {
     Hook(hook::Args),
 }
 
-/// What every command is given.
-pub struct Invocation {
-    pub json: bool,
-    pub client: Client,
-    /// The client's home ends with this command.
-    is_ephemeral: bool,
-}
-
-impl Invocation {
-    /// Gives a copy that talks to the hub of the private home, if there is one.
-    fn within(&self, private: Option<&PrivateHome>) -> Self {
-        let client = private.map_or(&self.client, |home| &home.client).clone();
-        Self { json: self.json, client, is_ephemeral: private.is_some() }
-    }
-
-    /// Says what to type next, unless that is a command for a session which is about to go.
-    fn advise(&self, result: &TurnResult) {
-        let hint = result.error.as_ref().and_then(|error| error.hint.as_ref());
-        if !self.is_ephemeral || hint.is_some_and(|hint| !hint.contains(&result.session)) {
-            output::advise(result);
-        }
-    }
-
-    /// Asks this machine and every host. One that gives no answer is a warning.
-    fn ask_all<R: request::Ask + Into<request::Request>>(&self, request: &R) -> Result<Vec<R::Answer>> {
-        let (answers, failures) = self.client.ask_all(request)?;
-        for failure in &failures {
-            output::explain("warning", failure);
-        }
-        Ok(answers)
-    }
-
-    /// Prints `data` as JSON, or else the lines that `text` makes of it.
-    fn show<T: serde::Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
-        if self.json { output::json(data) } else { output::lines(&text(data)) }
-    }
-}
-
 /// Gives the exit code.
 pub fn main() -> u8 {
     let Cli { command, globals } = match parse_arguments() {
@@ -296,8 +260,8 @@ impl Command {
             Self::DemoAgent => crate::front::demo_agent::run().context("talk to the client").map(|()| 0),
             Self::Hook(args) => args.run(),
             Self::Completions(args) => args.run(),
-            Self::Complete(query) => query.run(),
-            Self::Man(args) => args.run(),
+            Self::Complete(query) => query.run(Cli::command()),
+            Self::Man(args) => args.run(Cli::command()),
             Self::Quick(Quick::Relay(args)) => args.run(),
             Self::Demo(_) | Self::Signal(_) | Self::Host(_) if host.is_some() => {
                 Err(Error::usage("this command is only for this machine").hint("leave out --host"))

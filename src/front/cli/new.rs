@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use super::arguments::{RuleFlags, Text, key_value, variables};
 use super::attachments::Attachments;
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::wire::{
     AnswerWhen, Beginning, Equipment, IfExists, MessageId, NewSession, Policy, Program, SessionView, State, Workplace,
 };
@@ -26,7 +26,7 @@ pub struct Args {
     text: Text,
     #[command(flatten)]
     attachments: Attachments,
-    /// Go on with a conversation that was begun outside lanemux, by the agent's own id for it
+    /// Continue a conversation that began outside lanemux; ID is the agent's own id for it
     #[arg(long, value_name = "ID")]
     adopt: Option<String>,
     /// Return without waiting for the agent to be ready
@@ -42,7 +42,7 @@ pub struct Args {
 /// What `new` and `run` can say about a session.
 #[derive(clap::Args)]
 pub struct Session {
-    /// Make it a review box: it gives a verdict, and no agent can derail it
+    /// Make it a review box: a reviewer that gives a verdict, and that other agents cannot interrupt
     #[arg(long)]
     review: bool,
     /// Work on a new branch, lanemux/NAME, in a git worktree of its own
@@ -61,7 +61,7 @@ pub struct Session {
 const WHERE: &str = "Directory options";
 const AGENT: &str = "Agent options";
 
-/// What `lane add` can say about its worker too.
+/// The flags that describe an agent. `new`, `run` and `lane add` share them.
 #[derive(clap::Args)]
 pub struct Agent {
     /// A tag; may be repeated
@@ -71,15 +71,15 @@ pub struct Agent {
     #[arg(long, value_name = "DIR", help_heading = WHERE)]
     cwd: Option<PathBuf>,
     /// The agent to run; see `lanemux harnesses`
-    #[arg(short = 'm', long, conflicts_with = "argv", help_heading = AGENT)]
+    #[arg(short = 'm', long, conflicts_with = "argv", help_heading = AGENT, add = candidates::harnesses())]
     harness: Option<String>,
-    /// One of the models that the agent offers
+    /// The model; `lanemux show` lists those that an agent offers
     #[arg(long, help_heading = AGENT)]
     model: Option<String>,
-    /// How hard its model thinks, as one of the levels that it offers
+    /// Reasoning effort, such as low or high
     #[arg(long, value_name = "LEVEL", help_heading = AGENT)]
     effort: Option<String>,
-    /// One of its modes, in place of the one that the policy picks
+    /// The agent's own mode, such as plan [default: the one that goes with the policy]
     #[arg(long, help_heading = AGENT)]
     mode: Option<String>,
     /// Any other option that it offers, as `lanemux show` lists them; may be repeated

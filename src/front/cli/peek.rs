@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::agent::terminal::Peek;
 use crate::base::error::Result;
 use crate::base::text;
@@ -8,6 +8,7 @@ use crate::base::text;
 #[command(after_help = "Examples:\n  lanemux peek api\n  lanemux peek api --explain")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// Start with what has scrolled off the screen
     #[arg(long)]

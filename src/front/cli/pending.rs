@@ -1,4 +1,4 @@
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::display::request::details;
 use crate::api::request;
 use crate::api::wire::{Action, Pending};
@@ -10,6 +10,7 @@ use crate::base::time::{Time, brief};
 #[command(after_help = "Examples:\n  lanemux pending\n  lanemux allow api p3")]
 pub struct Args {
     /// Only this session's
+    #[arg(add = candidates::sessions())]
     name: Option<String>,
 }
 

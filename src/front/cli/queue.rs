@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::request;
 use crate::api::wire::{MessageId, MessageView};
 use crate::base::error::Result;
@@ -15,6 +15,7 @@ Examples:
   lanemux queue api rm m12")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// `now` puts a message into the running turn, or first in line; `rm` withdraws it
     #[arg(value_parser = ["now", "rm"], requires = "id")]

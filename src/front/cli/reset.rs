@@ -1,4 +1,4 @@
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::base::error::Result;
 
@@ -9,6 +9,7 @@ use crate::base::error::Result;
 #[command(after_help = "Examples:\n  lanemux reset api && lanemux send api -f next-ticket.md")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
 }
 

@@ -1,4 +1,4 @@
-use super::{Invocation, arguments, stop};
+use super::{Invocation, arguments, candidates, stop};
 use crate::api::request;
 use crate::base::error::Result;
 
@@ -7,7 +7,7 @@ use crate::base::error::Result;
 #[command(after_help = "Examples:\n  lanemux resume api ui")]
 pub struct Args {
     /// The sessions
-    #[arg(value_name = "NAME", required = true)]
+    #[arg(value_name = "NAME", required = true, add = candidates::sessions())]
     names: Vec<String>,
     /// A variable for a stopped agent, which is never stored or shown; may be repeated
     #[arg(long = "env", value_name = "K=V")]

@@ -1,5 +1,5 @@
 use super::arguments::Patience;
-use super::{Invocation, send};
+use super::{Invocation, candidates, send};
 use crate::api::wire::{MessageId, Retry, SendMessage};
 use crate::base::error::Result;
 
@@ -10,6 +10,7 @@ use crate::base::error::Result;
 #[command(after_help = "Examples:\n  lanemux retry api\n  lanemux retry api --message m12 --no-wait")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The task [default: the last one that ended]
     #[arg(long, value_name = "ID")]

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::arguments::{Patience, RuleFlags};
-use super::{Invocation, blocked, harvest, output};
+use super::{Invocation, blocked, candidates, harvest, output};
 use crate::api::request;
 use crate::api::wire::{
     Details, Files, GateRequest, Harvest, Harvesting, Panel, Review, ReviewedChange, Status, TurnResult, Verdict,
@@ -19,7 +19,7 @@ use crate::config::Config;
 ///
 /// The change is all that was done since the merge base, committed or not. The exit code is 0 only if every reviewer
 /// says SHIP, 7 if any says BLOCK, 3 if one has not finished, and otherwise 1. A review outlives this command: run it
-/// again to wait on, or to get the stored verdict.
+/// again to keep waiting, or to get the stored verdict.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -28,6 +28,7 @@ Examples:
   lanemux review --rev HEAD -m codex -m claude && git push")]
 pub struct Args {
     /// Review this session's files [default: the current checkout]
+    #[arg(add = candidates::sessions())]
     name: Option<String>,
     /// What to compare with [default: the session's base, else origin/HEAD, main or master]
     #[arg(long, value_name = "REF")]
@@ -36,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "REF")]
     rev: Option<String>,
     /// A reviewer, as HARNESS or HARNESS:MODEL; may be repeated. See `lanemux harnesses`
-    #[arg(short = 'm', long = "harness", value_name = "HARNESS")]
+    #[arg(short = 'm', long = "harness", value_name = "HARNESS", add = candidates::harnesses())]
     harnesses: Vec<String>,
     /// What the reviewers should look at most
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

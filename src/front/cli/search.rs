@@ -1,4 +1,4 @@
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::api::display;
 use crate::api::wire::{Hit, Search};
 use crate::base::error::Result;
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(value_name = "TEXT", required = true)]
     words: Vec<String>,
     /// Only in this session
-    #[arg(long = "session", value_name = "NAME")]
+    #[arg(long = "session", value_name = "NAME", add = candidates::sessions())]
     name: Option<String>,
     /// The most records to print, up to 1000
     #[arg(long, value_name = "N", default_value_t = 50)]

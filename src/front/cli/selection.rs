@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Invocation;
 use super::arguments::tag_filter;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::api::wire::{Details, SessionFilter, SessionView, State, TagFilter};
 use crate::base::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::base::time::{Time, parse_duration};
 #[derive(clap::Args)]
 pub struct Selection {
     /// The sessions [default: all that the filters match]
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", add = candidates::sessions())]
     pub names: Vec<String>,
     /// Only sessions with this tag; may be repeated
     #[arg(long = "tag", value_name = "K[=V]", value_parser = tag_filter)]

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 
 use super::arguments::{Patience, Text};
 use super::attachments::Attachments;
-use super::{Invocation, blocked, output};
+use super::{Invocation, blocked, candidates, output};
 use crate::api::wire::{Class, Delivery, Manner, Progress, SendMessage, TurnResult};
 use crate::base::error::Result;
 use crate::client::Sent;
@@ -17,6 +17,7 @@ Examples:
   git diff | lanemux send check - --no-wait")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     #[command(flatten)]
     text: Text,

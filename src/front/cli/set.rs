@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
-use super::Invocation;
 use super::arguments::{RuleFlags, key_value};
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::api::wire::{Rule, RuleChange};
 use crate::base::error::{Error, Result};
@@ -19,6 +19,7 @@ Examples:
   lanemux set api --allow \"cargo test\" --remove-rule \"git push\"")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The settings
     #[arg(value_name = "KEY=VALUE", value_parser = key_value)]

@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use super::Invocation;
+use super::{Invocation, candidates};
 use crate::api::display::columns::{cost_text, tokens_text};
 use crate::api::request;
 use crate::api::wire::{AgentDetails, Details, OptionView, Rule, Rules, SessionView, State, Usage, Worktree};
@@ -12,6 +12,7 @@ use crate::base::text::one_line;
 #[command(after_help = "Examples:\n  lanemux show api\n  lanemux show api --json | jq -r .agentSession")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
 }
 

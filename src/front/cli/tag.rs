@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use super::Invocation;
 use super::arguments::key_value;
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::api::wire::SessionView;
 use crate::base::error::Result;
@@ -19,6 +19,7 @@ Examples:
   lanemux tag api --rm ticket")]
 pub struct Args {
     /// The session
+    #[arg(add = candidates::sessions())]
     name: String,
     /// The tags to set
     #[arg(value_name = "K=V", value_parser = key_value)]

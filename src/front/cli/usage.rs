@@ -18,7 +18,7 @@ Examples:
   lanemux usage --since 12h
   lanemux usage --by day --tag batch=7")]
 pub struct Args {
-    /// Only what was used in this last span; past eight days it counts from the start of a day
+    /// Only the usage of the last DURATION; beyond eight days, whole days count
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     since: Option<Duration>,
     /// Only sessions with this tag; may be repeated

@@ -1,14 +1,12 @@
 //! What the person can ask of the hub. Each action runs off the screen's thread, and its answer comes back as news.
 
 use std::ops::ControlFlow;
-use std::sync::mpsc::{Sender, SyncSender, channel};
 
-use super::feeds::{self, News};
 use super::form::Form;
 use crate::api::display::Ink;
 use crate::api::request;
 use crate::api::wire::*;
-use crate::base::error::{Context, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::text::{count, one_line};
 use crate::client::Client;
 
@@ -68,9 +66,10 @@ pub enum Action {
     },
 }
 
-pub struct Errand {
+/// An action that the person has asked for.
+pub struct Asked {
     pub action: Action,
-    /// How many keys had been pressed when it began. Its outcome may change the view only until there is another.
+    /// How many keys had been pressed when it began. Once the person presses another, its outcome leaves the view alone.
     pub key_count: u64,
 }
 
@@ -94,45 +93,10 @@ impl From<Error> for Notice {
     }
 }
 
-pub struct Actions {
-    client: Client,
-    news: SyncSender<News>,
-    /// One thread sends the plain messages, to keep their order. Every other action has a thread of its own.
-    messages: Sender<Errand>,
-    pub unanswered: usize,
-}
-
-impl Actions {
-    pub fn new(client: Client, news: SyncSender<News>) -> Result<Self> {
-        let (messages, waiting) = channel::<Errand>();
-        let sender_client = client.clone();
-        let sender_news = news.clone();
-        feeds::spawn(move || {
-            for errand in waiting {
-                errand.perform_and_report(&sender_client, &sender_news);
-            }
-        })?;
-        Ok(Self { client, news, messages, unanswered: 0 })
-    }
-
-    pub fn start(&mut self, errand: Errand) -> Result<()> {
-        if matches!(errand.action, Action::Send { manner: Manner::Plain, .. }) {
-            self.messages.send(errand).context("send the message")?;
-        } else {
-            let client = self.client.clone();
-            let news = self.news.clone();
-            feeds::spawn(move || errand.perform_and_report(&client, &news))?;
-        }
-        self.unanswered += 1;
-        Ok(())
-    }
-}
-
-impl Errand {
-    fn perform_and_report(self, client: &Client, news: &SyncSender<News>) {
+impl Asked {
+    pub fn perform(&self, client: &Client) -> Result<Done> {
         let mut started = None;
-        let answer = self.action.perform(client, &mut started).map(|line| Done { line: one_line(&line), started });
-        let _ = news.send(News::Answered(self, answer));
+        self.action.perform(client, &mut started).map(|line| Done { line: one_line(&line), started })
     }
 }
 

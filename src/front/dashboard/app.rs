@@ -6,14 +6,14 @@ use std::sync::mpsc::SyncSender;
 
 use crossterm::event::KeyCode;
 
-use super::actions::{Action, Actions, Done, Errand, Notice};
-use super::editor::Editor;
-use super::feeds::{self, DetailSender, News};
+use super::actions::{Action, Asked, Done, Notice};
+use super::feeds::{self, Actions, DetailSender, News};
 use super::focus::{Focus, SessionFocus};
 use super::form::{Choices, Form};
 use super::keys::holding::Holding;
 use super::list::{Item, List, Machine, Tab};
 use super::page::{Content, Page};
+use super::text_field::TextField;
 use super::tty;
 use super::viewport::Viewport;
 use crate::api::display::Ink;
@@ -85,12 +85,12 @@ pub struct App {
     pub home: View,
     pub zoom: Option<Zoom>,
     pub prompt: Option<Prompt>,
-    pub editor: Editor,
-    /// The words being searched for. They have an editor of their own, so that a draft is kept.
-    pub search: Option<Editor>,
-    /// While the chat goes through earlier messages: those, then the draft, and which of them is in the editor.
+    pub draft: TextField,
+    /// The words being searched for. They have a text field of their own, so that a draft is kept.
+    pub search: Option<TextField>,
+    /// While the chat goes through earlier messages: those, then the draft, and which of them is in the text field.
     pub recalling: Option<Choices>,
-    /// By session, the text of messages that could not be sent. It comes back when an empty editor is next open for that session.
+    /// By session, the text of messages that could not be sent. It comes back when an empty text field is next open for that session.
     unsent: BTreeMap<String, Vec<String>>,
     pub notice: Option<Notice>,
     /// The last frame had no room for anything, so no key acts on what it would have shown.
@@ -141,7 +141,7 @@ impl App {
             view,
             zoom: None,
             prompt: None,
-            editor: Editor::default(),
+            draft: TextField::default(),
             search: None,
             recalling: None,
             unsent: BTreeMap::new(),
@@ -184,7 +184,7 @@ impl App {
             }
             News::Found(number, found) if number == self.lookup_number => self.take_found(found),
             News::Found(..) => {}
-            News::Answered(errand, answer) => self.answered(errand, answer),
+            News::Answered(asked, answer) => self.answered(asked, answer),
             News::Fatal(error) => return Err(error),
         }
         Ok(())
@@ -193,7 +193,7 @@ impl App {
     fn rearrange(&mut self) {
         // A focus whose feed has failed is dropped, so that the next frame opens it again.
         self.focus.take_if(|focus| focus.is_lost());
-        // Within these stages, a lane's story goes on with its sessions, while its own row stays the same.
+        // In these stages a lane's history grows as its sessions work, although the lane's own row does not change.
         if let Some(Focus::Lane(focus)) = &self.focus
             && matches!(focus.lane.stage, LaneStage::Working | LaneStage::Reviewing)
         {
@@ -231,7 +231,7 @@ impl App {
         self.zoom.as_mut().filter(|_| self.view == View::List)?.page.as_mut()
     }
 
-    /// That of the text which the keys scroll and search.
+    /// The viewport that the keys scroll and search.
     pub fn viewport(&mut self) -> Option<&mut Viewport> {
         if self.page().is_some() {
             return self.page().map(|page| &mut page.viewport);
@@ -260,7 +260,7 @@ impl App {
                 return Err(gone);
             }
             self.view = View::List;
-            self.editor.clear();
+            self.draft.clear();
             self.notice = Some(gone.into());
             return self.refocus();
         }
@@ -282,24 +282,24 @@ impl App {
             (View::Chat { name, read_only: false }, _) | (View::List, Some(Prompt::Message { name, .. })) => name,
             _ => return,
         };
-        if self.editor.is_empty()
+        if self.draft.is_empty()
             && let Some(texts) = self.unsent.remove(name)
         {
-            self.editor.insert(&texts.join("\n"));
+            self.draft.insert(&texts.join("\n"));
             // What was meant as a message stays one, whatever the agent is asking now.
             self.answering = None;
         }
     }
 
     pub fn act(&mut self, action: Action) {
-        self.notice = self.actions.start(Errand { action, key_count: self.key_count }).err().map(Notice::from);
+        self.notice = self.actions.start(Asked { action, key_count: self.key_count }).err().map(Notice::from);
     }
 
     pub fn say(&mut self, line: impl Into<String>) {
         self.notice = Some(Notice { text: line.into(), ink: Ink::Plain });
     }
 
-    fn answered(&mut self, Errand { action, key_count }: Errand, answer: Result<Done>) {
+    fn answered(&mut self, Asked { action, key_count }: Asked, answer: Result<Done>) {
         self.actions.unanswered -= 1;
         let is_awaited = key_count == self.key_count;
         match answer {
@@ -327,7 +327,7 @@ impl App {
 
     /// What the person had typed comes back, so that it can be corrected.
     fn failed(&mut self, action: Action, error: Error, is_awaited: bool) {
-        let is_free = self.editor.is_empty() && self.prompt.is_none();
+        let is_free = self.draft.is_empty() && self.prompt.is_none();
         let is_in_list = is_free && self.view == View::List;
         let needs_force = error.code == Code::RmNeedsForce && is_in_list && is_awaited;
         let insist = |action| Prompt::Confirm {
@@ -345,18 +345,18 @@ impl App {
             }
             Action::Choose { name, id, text } if is_free && !self.chats_with_other_than(&name) => {
                 self.prompt = Some(Prompt::Answer { name, id }).filter(|_| is_in_list);
-                self.editor.insert(&text);
+                self.draft.insert(&text);
             }
             Action::Answer { name, id, reason: Some(reason), .. } if is_in_list => {
                 self.prompt = Some(Prompt::Reason { name, id });
-                self.editor.insert(&reason);
+                self.draft.insert(&reason);
             }
             Action::Answer { name, reason: Some(reason), .. } if is_free && !self.chats_with_other_than(&name) => {
-                self.editor.insert(&format!("n: {reason}"));
+                self.draft.insert(&format!("n: {reason}"));
             }
             Action::RetryLane(retry) if is_in_list && retry.advice.is_some() => {
                 self.prompt = retry.name.map(Prompt::Advice);
-                self.editor.insert(&retry.advice.unwrap_or_default());
+                self.draft.insert(&retry.advice.unwrap_or_default());
             }
             Action::New(form) if is_in_list => self.prompt = Some(Prompt::Form(form)),
             Action::Remove { name, .. } if needs_force => {

@@ -1,15 +1,18 @@
-//! The threads that listen to the hub, and the news that they bring.
+//! The threads that talk to the hub, and the news that they bring.
 
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel};
 use std::time::Duration;
 
-use super::actions::{Done, Errand};
+use super::actions::{Action, Asked, Done};
 use super::page::Content;
 use super::text::patch_text;
 use crate::api::request;
 use crate::api::request::Ask;
-use crate::api::wire::{LaneStage, LaneView, LogQuery, MessageView, Pending, Record, SessionView, State, Transport};
+use crate::api::wire::{
+    LaneStage, LaneView, LogQuery, Manner, MessageView, Pending, Record, SessionView, State, Transport,
+};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::threads;
 use crate::client::{Answers, Client};
 
 /// How many of a transcript's latest turns are read.
@@ -27,14 +30,14 @@ const HOST_RETRY: Duration = Duration::from_secs(5);
 pub enum News {
     /// The next key is read once the sender is dropped.
     Input(crossterm::event::Event, Sender<()>),
-    /// Those of a host, or with `None` of this machine, with what they ask.
+    /// A machine's sessions, and their open requests. The host is `None` for this machine.
     Sessions(Option<String>, Vec<SessionView>, Vec<Pending>),
     Lanes(Option<String>, Vec<LaneView>),
     /// The machine's hub has gone or cannot be reached, for this reason if one is known.
     Lost(Option<String>, Option<Error>),
     /// A detail for the focus with this number. That focus may have been replaced by now.
     Focus(u64, Detail),
-    Answered(Errand, Result<Done>),
+    Answered(Asked, Result<Done>),
     /// What was looked up for the page or the choices with this number, which may have been closed by now.
     Found(u64, Found),
     Fatal(Error),
@@ -54,9 +57,38 @@ pub enum Detail {
     Lost(Error),
 }
 
-pub fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    std::thread::Builder::new().spawn(work).context("start a thread")?;
-    Ok(())
+/// Performs the person's actions off the screen's thread.
+pub struct Actions {
+    client: Client,
+    news: SyncSender<News>,
+    /// One thread sends the plain messages, to keep their order. Every other action has a thread of its own.
+    messages: Sender<Asked>,
+    pub unanswered: usize,
+}
+
+impl Actions {
+    pub fn new(client: Client, news: SyncSender<News>) -> Result<Self> {
+        let (messages, waiting) = channel();
+        let actions = Self { client: client.clone(), news: news.clone(), messages, unanswered: 0 };
+        threads::spawn(move || waiting.into_iter().for_each(|asked| perform(asked, &client, &news)))?;
+        Ok(actions)
+    }
+
+    pub fn start(&mut self, asked: Asked) -> Result<()> {
+        if matches!(asked.action, Action::Send { manner: Manner::Plain, .. }) {
+            self.messages.send(asked).context("send the message")?;
+        } else {
+            let (client, news) = (self.client.clone(), self.news.clone());
+            threads::spawn(move || perform(asked, &client, &news))?;
+        }
+        self.unanswered += 1;
+        Ok(())
+    }
+}
+
+fn perform(asked: Asked, client: &Client, news: &SyncSender<News>) {
+    let answer = asked.perform(client);
+    let _ = news.send(News::Answered(asked, answer));
 }
 
 /// The error that ends a feed when the other end of its channel has been dropped.
@@ -81,7 +113,7 @@ pub fn watch_sessions(client: Client, news: SyncSender<News>) -> Result<()> {
     })
 }
 
-/// The feed of sessions tells of a machine that is lost.
+/// Sends a machine's lanes whenever they change. If the machine is lost, `watch_sessions` reports that.
 pub fn watch_lanes(client: Client, news: SyncSender<News>) -> Result<()> {
     let call = client.open(request::LaneList { watch: true })?;
     watch(call, client.host.clone(), news, move |heard| Some(News::Lanes(client.host.clone(), heard.ok()??)))
@@ -93,7 +125,7 @@ fn watch<R: Ask + Into<request::Request> + Send + 'static>(
     news: SyncSender<News>,
     mut news_in: impl FnMut(Result<Option<R::Answer>>) -> Option<News> + Send + 'static,
 ) -> Result<()> {
-    spawn(move || {
+    threads::spawn(move || {
         loop {
             let heard = match call.next_unless_lost() {
                 Err(error) if host.is_none() => return drop(news.send(News::Fatal(error))),
@@ -128,7 +160,7 @@ pub fn transcript(client: &Client, name: String, sender: &DetailSender) -> Resul
     client.log(query, |records| sender.send(Detail::Records(records)))
 }
 
-/// Fetches the lane's story each time that `refreshes` brings the lane.
+/// Fetches the lane's details each time that `refreshes` brings the lane.
 pub fn lane(client: &Client, refreshes: &Receiver<LaneView>, sender: &DetailSender) -> Result<()> {
     while let Ok(next) = refreshes.recv() {
         let lane = refreshes.try_iter().last().unwrap_or(next);

@@ -11,6 +11,7 @@ use super::viewport::Viewport;
 use crate::api::wire::{Entry, LaneView, MessageView, Pending, SessionView};
 use crate::base::error::{Error, Result};
 use crate::base::text::inert;
+use crate::base::threads;
 use crate::client::{Client, HangUpGuard};
 
 pub enum Focus {
@@ -65,7 +66,7 @@ impl Focus {
 pub struct LaneFocus {
     pub lane: LaneView,
     pub page: Page,
-    /// Sending the lane here has `feeds::lane` fetch its story again.
+    /// Sending the lane here has `feeds::lane` fetch its details again.
     refreshes: Sender<LaneView>,
     _guard: Arc<HangUpGuard>,
 }
@@ -170,7 +171,7 @@ fn start_feed(
 ) -> Result<Arc<HangUpGuard>> {
     let (client, guard) = client.clone().starting_no_hub().with_hang_up_guard();
     let sender = sender.clone();
-    feeds::spawn(move || {
+    threads::spawn(move || {
         if let Err(error) = feed(&client, &sender) {
             let _ = sender.send(Detail::Lost(error));
         }

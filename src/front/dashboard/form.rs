@@ -2,7 +2,7 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
-use super::editor::Editor;
+use super::text_field::TextField;
 use crate::api::wire::{AnswerWhen, NewSession, Policy, Program, Workplace, check_name};
 use crate::base::error::Result;
 
@@ -58,28 +58,28 @@ impl Field {
 #[derive(Clone)]
 pub struct Form {
     pub field: Field,
-    pub name: Editor,
+    pub name: TextField,
     /// It is empty until the harnesses have been looked up.
     pub agent: Choices,
     /// An agent says what its models are only once it runs, so one that is not among the choices can be typed.
     pub model: Choices,
-    pub typed_model: Editor,
+    pub typed_model: TextField,
     pub policy: Choices,
     pub worktree: Choices,
-    pub task: Editor,
+    pub task: TextField,
 }
 
 impl Form {
     pub fn new() -> Self {
         Self {
             field: Field::Name,
-            name: Editor::default(),
+            name: TextField::default(),
             agent: Choices::default(),
             model: Choices::of([DEFAULT]),
-            typed_model: Editor::default(),
+            typed_model: TextField::default(),
             policy: Choices::of(std::iter::once(DEFAULT).chain(POLICIES.map(Policy::word))),
             worktree: Choices::of(["no", "yes"]),
-            task: Editor::default(),
+            task: TextField::default(),
         }
     }
 
@@ -87,7 +87,7 @@ impl Form {
         self.field = Field::ALL[(self.field as usize).saturating_add_signed(fields).min(Field::ALL.len() - 1)];
     }
 
-    pub fn editor(&mut self) -> Option<&mut Editor> {
+    pub fn text_field(&mut self) -> Option<&mut TextField> {
         match self.field {
             Field::Name => Some(&mut self.name),
             Field::Model => Some(&mut self.typed_model),

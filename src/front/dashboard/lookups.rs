@@ -1,19 +1,20 @@
 //! What is read for a page or a row of choices. Each opens at once, and is filled when the news comes.
 
 use super::app::{App, Prompt, Zoom};
-use super::feeds::{self, Found, News};
+use super::feeds::{Found, News};
 use super::form::Choices;
 use super::list::Item;
 use super::page::{Content, Page};
 use super::text::patch_text;
 use crate::api::request;
+use crate::base::threads;
 use crate::client::{Client, Extent};
 
 impl App {
     fn look_up(&mut self, look: impl FnOnce(&Client) -> Found + Send + 'static) {
         self.lookup_number += 1;
         let (number, client, news) = (self.lookup_number, self.client.clone(), self.news.clone());
-        if let Err(error) = feeds::spawn(move || drop(news.send(News::Found(number, look(&client))))) {
+        if let Err(error) = threads::spawn(move || drop(news.send(News::Found(number, look(&client))))) {
             self.notice = Some(error.into());
         }
     }
@@ -40,7 +41,7 @@ impl App {
         });
     }
 
-    /// The form's agent has told its models only if a session has run it.
+    /// An agent lists its models only once it runs, so they are taken from the latest session of the form's harness.
     pub fn find_models(&mut self) {
         let Some(Prompt::Form(form)) = &mut self.prompt else { return };
         form.offer_models(Vec::new());

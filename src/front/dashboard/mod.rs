@@ -6,7 +6,6 @@
 mod actions;
 mod app;
 mod draw;
-mod editor;
 mod feeds;
 mod focus;
 mod form;
@@ -16,6 +15,7 @@ mod lookups;
 mod page;
 mod scrollback;
 mod text;
+mod text_field;
 mod tree;
 mod tty;
 mod viewport;

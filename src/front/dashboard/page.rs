@@ -1,4 +1,4 @@
-//! A text that is read from its top: a lane's story, a diff, or a request that is too long for its box.
+//! A text that is read from its top: a lane's history, a diff, or a request that is too long for its box.
 
 use super::text::{self, Row, Shape};
 use super::viewport::{Viewport, Window};

@@ -6,42 +6,25 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::chat::Chat;
+use super::chat::{self, Chat};
 use super::habits::Habits;
+use super::news::{Background, History, Link, SessionNews};
 use super::permissions::Permissions;
-use super::prompts::{OwnPrompt, PromptNews};
+use super::prompts::{self, Prompts};
 use super::rpc::{Failure, Output};
 use super::updates::{self, Translator};
-use super::{Errands, News};
 use crate::api::request;
-use crate::api::wire::{ChatId, Decision, EditorView, Entry, LogQuery, MessageId, Pending, Record};
+use crate::api::wire::{ChatId, Decision, Entry, LogQuery, MessageId, Record, SendMessage};
 use crate::base::error::{Context, Error, Result};
 use crate::client::HangUpGuard;
 
 const STILL_RUNNING: &str = "this turn is still running; its requests and its reply come with your next prompt";
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum History {
-    Shown,
-    Skipped,
-}
-
-pub enum SessionNews {
-    /// From the follower with this number. An empty page marks the present, and an error the follower's end.
-    Page(u64, Result<Vec<Record>>),
-    Prompt(Value, PromptNews),
-    Requests(Vec<Pending>),
-    /// `None` says that the chat's connection has ended.
-    View(Option<EditorView>),
-    RepeatCommands,
-    /// Something that the editor asked for with a notification or a response has failed.
-    Failed(Error),
-}
-
-pub(super) struct Follower {
+/// The thread that reads the session's transcript as it grows.
+struct Follower {
     history: History,
     has_caught_up: bool,
-    /// No words of the agent's have followed the last prompt of the history that it has shown.
+    /// The history that it has shown ends with a prompt that has no reply.
     ends_with_prompt: bool,
     _guard: Arc<HangUpGuard>,
 }
@@ -53,35 +36,31 @@ pub struct Opening {
 }
 
 pub struct Attached {
-    pub(super) id: ChatId,
-    pub(super) name: String,
-    pub(super) errands: Errands,
+    pub link: Link,
     habits: Habits,
-    pub(super) follower: Option<Follower>,
+    follower: Option<Follower>,
     follower_count: u64,
-    pub(super) chat: Chat,
+    pub chat: Chat,
     /// They are answered when the follower has caught up, and the chat has had its first view.
     openings: Vec<Opening>,
     /// The editor's `session/close`, until it is carried out.
-    pub(super) closing: Option<Value>,
+    pub closing: Option<Value>,
     /// What lanemux had to say when it made the session. Some editors would drop it before their first prompt.
-    pub(super) warnings: Vec<String>,
+    pub warnings: Vec<String>,
     /// Records wait here while a prompt is on its way, since it is not yet known which of them echoes that.
     unshown: VecDeque<Record>,
     translator: Translator,
-    pub(super) prompts: Vec<OwnPrompt>,
-    pub(super) permissions: Permissions,
+    pub prompts: Prompts,
+    pub permissions: Permissions,
     /// The message of the turn that the editor is being shown, and the last turn whose end it has been shown.
-    pub(super) running: Option<MessageId>,
-    pub(super) last_ended_turn: u64,
+    running: Option<MessageId>,
+    last_ended_turn: u64,
 }
 
 impl Attached {
-    pub fn new(name: String, errands: Errands, habits: Habits) -> Result<Self> {
+    pub fn new(name: String, background: Background, habits: Habits) -> Result<Self> {
         Ok(Self {
-            id: ChatId(getrandom::u64().context("get random bytes")?),
-            name,
-            errands,
+            link: Link { chat: ChatId(getrandom::u64().context("get random bytes")?), name, background },
             habits,
             follower: None,
             follower_count: 0,
@@ -91,7 +70,7 @@ impl Attached {
             warnings: Vec::new(),
             unshown: VecDeque::new(),
             translator: Translator::default(),
-            prompts: Vec::new(),
+            prompts: Prompts::default(),
             permissions: Permissions::new(habits),
             running: None,
             last_ended_turn: 0,
@@ -99,52 +78,70 @@ impl Attached {
     }
 
     pub fn is_open_as(&self, name: &str) -> bool {
-        self.name == name && self.closing.is_none()
+        self.link.name == name && self.closing.is_none()
     }
 
     pub fn open(&mut self, opening: Opening, history: History) -> Result<()> {
         self.openings.push(opening);
-        self.open_chat()?;
+        self.chat.open(&self.link)?;
         self.follow(history)
     }
 
-    pub(super) fn has_caught_up(&self) -> bool {
+    fn has_caught_up(&self) -> bool {
         self.follower.as_ref().is_some_and(|follower| follower.has_caught_up)
     }
 
     /// Replaces any earlier follower. The last turn is always read, to know whether it is still running.
-    pub(super) fn follow(&mut self, history: History) -> Result<()> {
-        let (client, guard) = self.errands.client.with_hang_up_guard();
+    fn follow(&mut self, history: History) -> Result<()> {
+        let (client, guard) = self.link.client().with_hang_up_guard();
         self.follower = Some(Follower { history, has_caught_up: false, ends_with_prompt: false, _guard: guard });
         self.follower_count += 1;
         self.unshown.clear();
         self.translator = Translator::default();
         self.last_ended_turn = 0;
 
-        let (chat, name, number) = (self.id, self.name.clone(), self.follower_count);
+        let (name, number) = (self.link.name.clone(), self.follower_count);
         let last_turns = if history == History::Skipped { Some(1) } else { None };
-        self.errands.run(move |errands| {
-            let tell = |page| errands.tell(News::Session(chat, SessionNews::Page(number, page)));
+        self.link.run(move |link| {
+            let tell = |page| link.tell(SessionNews::Page(number, page));
             let query = LogQuery { name, last_turns, follow: true, ..LogQuery::default() };
             let followed = client.log(query, |records| {
                 tell(Ok(records));
                 Ok(())
             });
             tell(followed.map(|()| Vec::new()));
+            Ok(())
         })
     }
 
-    /// Asks the hub on another thread.
-    pub(super) fn fetch(
-        &self,
-        ask: impl FnOnce(&crate::client::Client, String) -> Result<Option<SessionNews>> + Send + 'static,
-    ) -> Result<()> {
-        let (chat, name) = (self.id, self.name.clone());
-        self.errands.run(move |errands| {
-            if let Some(news) = ask(&errands.client, name).unwrap_or_else(|error| Some(SessionNews::Failed(error))) {
-                errands.tell(News::Session(chat, news));
-            }
-        })
+    pub fn prompt(&mut self, id: Value, send: SendMessage, out: &mut Output) -> Result<()> {
+        self.chat.open(&self.link)?;
+        if self.follower.is_none() {
+            self.follow(History::Skipped)?;
+        }
+        for warning in std::mem::take(&mut self.warnings) {
+            out.update(&self.link.name, updates::remark(&warning));
+        }
+        self.permissions.ask_again(&self.link.name, out);
+        self.prompts.add(id, send);
+        self.send_next_prompt()
+    }
+
+    fn send_next_prompt(&mut self) -> Result<()> {
+        if self.has_caught_up() { self.prompts.send_next(&self.link) } else { Ok(()) }
+    }
+
+    fn answer_ended_prompts(&mut self, out: &mut Output) {
+        let is_shown = |turn| self.follower.is_none() || (turn <= self.last_ended_turn && !self.chat.is_behind(turn));
+        self.prompts.answer_ended(&self.link, is_shown, out);
+    }
+
+    /// Cancels the editor's prompt with this id, or all of its prompts. If it has none, the turn that it watches ends.
+    pub fn cancel(&mut self, only: Option<&Value>, out: &mut Output) -> Result<()> {
+        match self.running {
+            Some(watched) if self.prompts.is_empty() && only.is_none() => prompts::cancel_message(&self.link, watched),
+            _ => self.prompts.cancel(&self.link, only, out),
+        }
     }
 
     pub fn hear(&mut self, news: SessionNews, out: &mut Output) -> Result<()> {
@@ -152,11 +149,11 @@ impl Attached {
             SessionNews::Page(number, _) if number != self.follower_count => {}
             SessionNews::Page(_, Ok(records)) => self.take_page(records, out)?,
             SessionNews::Page(_, Err(error)) => self.lose_follower(error, out),
-            SessionNews::Prompt(id, news) => self.hear_of_prompt(&id, news, out)?,
-            SessionNews::Requests(requests) => self.permissions.ask(&self.name, requests, out),
+            SessionNews::Prompt(id, news) => self.prompts.hear(&self.link, &id, news, out)?,
+            SessionNews::Requests(requests) => self.permissions.ask(&self.link.name, requests, out),
             SessionNews::View(view) => self.chat.hear(view),
             SessionNews::RepeatCommands => self.chat.forget_shown_commands(),
-            SessionNews::Failed(error) => out.update(&self.name, updates::remark(&updates::with_hint(&error))),
+            SessionNews::Failed(error) => out.update(&self.link.name, updates::remark(&updates::with_hint(&error))),
         }
         if !self.openings.is_empty() {
             if !self.has_caught_up() || self.chat.is_behind(0) {
@@ -164,8 +161,8 @@ impl Attached {
             }
             self.answer_openings(out)?;
         }
-        self.chat.show_changes(&self.name, out);
-        while !self.has_prompt_on_its_way()
+        self.chat.show_changes(&self.link.name, out);
+        while !self.prompts.has_one_on_its_way()
             && let Some(record) = self.unshown.pop_front()
         {
             self.show(record, out)?;
@@ -179,16 +176,16 @@ impl Attached {
         for Opening { request, is_new } in std::mem::take(&mut self.openings) {
             let mut response = self.chat.opening_response();
             if is_new {
-                response["sessionId"] = self.name.clone().into();
-                self.repeat_commands_soon()?;
+                response["sessionId"] = self.link.name.clone().into();
+                chat::repeat_commands_soon(&self.link)?;
             }
             out.respond(&request, Ok(response));
         }
-        self.permissions.ask_again(&self.name, out);
+        self.permissions.ask_again(&self.link.name, out);
         self.fetch_requests()
     }
 
-    pub(super) fn fail_openings(&mut self, failure: &Failure, out: &mut Output) {
+    pub fn fail_openings(&mut self, failure: &Failure, out: &mut Output) {
         for opening in std::mem::take(&mut self.openings) {
             out.respond(&opening.request, Err(failure.clone()));
         }
@@ -204,7 +201,7 @@ impl Attached {
             follower.has_caught_up = true;
             if follower.ends_with_prompt && self.habits.resends_last_prompt {
                 let why = if self.running.is_some() { STILL_RUNNING } else { "this turn had no reply" };
-                out.update(&self.name, updates::remark(why));
+                out.update(&self.link.name, updates::remark(why));
             }
             return if self.openings.is_empty() { self.fetch_requests() } else { Ok(()) };
         }
@@ -215,7 +212,7 @@ impl Attached {
         if let Some(follower) = self.follower.as_mut().filter(|follower| follower.history == History::Shown) {
             for update in updates {
                 follower.ends_with_prompt = updates::is_from_user(&update).unwrap_or(follower.ends_with_prompt);
-                out.update(&self.name, update);
+                out.update(&self.link.name, update);
             }
         }
         Ok(())
@@ -228,7 +225,7 @@ impl Attached {
         self.permissions.withdraw_all(out);
         let failure = Failure::from(error);
         self.fail_openings(&failure, out);
-        self.fail_unsent_prompts(&failure, out);
+        self.prompts.fail_unsent(&failure, out);
     }
 
     /// Keeps track of what is running and what is waiting, whether or not the record is shown.
@@ -249,8 +246,8 @@ impl Attached {
     fn show(&mut self, record: Record, out: &mut Output) -> Result<()> {
         self.note(&record, out);
         let is_own = match &record.entry {
-            Entry::Prompt(prompt) => self.is_own(prompt.message),
-            Entry::Result(ended) => ended.message.is_some_and(|message| self.is_own(message)),
+            Entry::Prompt(prompt) => self.prompts.is_own(prompt.message),
+            Entry::Result(ended) => ended.message.is_some_and(|message| self.prompts.is_own(message)),
             _ => false,
         };
         if matches!(&record.entry, Entry::Permission(request) if request.decision == Decision::Asked) {
@@ -259,12 +256,17 @@ impl Attached {
         // The editor shows its own prompt by itself, and is told of the result in the response.
         let updates = if is_own { self.translator.finish_reply() } else { self.translator.translate(record) };
         for update in updates {
-            out.update(&self.name, update);
+            out.update(&self.link.name, update);
         }
         Ok(())
     }
 
     fn fetch_requests(&self) -> Result<()> {
-        self.fetch(|client, name| Ok(client.ask(request::Pending { name: Some(name) }).ok().map(SessionNews::Requests)))
+        self.link.run(|link| {
+            if let Ok(requests) = link.client().ask(request::Pending { name: Some(link.name.clone()) }) {
+                link.tell(SessionNews::Requests(requests));
+            }
+            Ok(())
+        })
     }
 }

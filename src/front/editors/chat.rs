@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::attached::{Attached, SessionNews};
+use super::news::{Link, SessionNews};
+use super::options;
 use super::rpc::Output;
-use super::{News, options};
 use crate::api::request;
 use crate::api::wire::{ContextSize, EditorView, SlashCommand};
 use crate::base::error::{Code, Result};
@@ -29,7 +29,22 @@ pub struct Chat {
 }
 
 impl Chat {
-    /// Whether a view is still to come that has all of this turn. Any view has all of the turn 0.
+    pub fn open(&mut self, link: &Link) -> Result<()> {
+        if self.connection.is_some() {
+            return Ok(());
+        }
+        let (client, guard) = link.client().clone().starting_no_hub().with_hang_up_guard();
+        self.connection = Some(guard);
+        let is_here = client.host_of(&link.name).is_none();
+        link.run(move |link| {
+            // After `hub stop` it waits for the next hub. On a host, asking again would start one.
+            while pass_on_views(&client, link).is_err_and(|end| is_here && end.code == Code::HubStopped) {}
+            link.tell(SessionNews::View(None));
+            Ok(())
+        })
+    }
+
+    /// Whether the hub has yet to send a view from after the end of this turn. For turn 0, any view will do.
     pub fn is_behind(&self, turn: u64) -> bool {
         self.connection.is_some() && (!self.has_heard || self.latest.last_ended_turn < turn)
     }
@@ -91,37 +106,18 @@ fn command(SlashCommand { name, description, hint }: &SlashCommand) -> Value {
     json!({ "name": name, "description": description, "input": hint.as_ref().map(|hint| json!({ "hint": hint })) })
 }
 
-impl Attached {
-    pub(super) fn open_chat(&mut self) -> Result<()> {
-        if self.chat.connection.is_some() {
-            return Ok(());
-        }
-        let (client, guard) = self.errands.client.clone().starting_no_hub().with_hang_up_guard();
-        self.chat.connection = Some(guard);
-        let (chat, is_here) = (self.id, client.host_of(&self.name).is_none());
-        let request = request::OpenChat { name: self.name.clone(), chat };
-        self.errands.run(move |errands| {
-            let tell = |view| errands.tell(News::Session(chat, SessionNews::View(view)));
-            // After `hub stop` it waits for the next hub. On a host, asking again would start one.
-            while pass_on_views(&client, request.clone(), tell)
-                .is_err_and(|end| is_here && end.code == Code::HubStopped)
-            {}
-            tell(None);
-        })
-    }
-
-    pub(super) fn repeat_commands_soon(&self) -> Result<()> {
-        self.fetch(|_, _| {
-            std::thread::sleep(REPEAT_AFTER);
-            Ok(Some(SessionNews::RepeatCommands))
-        })
-    }
+pub fn repeat_commands_soon(link: &Link) -> Result<()> {
+    link.run(|link| {
+        std::thread::sleep(REPEAT_AFTER);
+        link.tell(SessionNews::RepeatCommands);
+        Ok(())
+    })
 }
 
 /// It ends only with an error.
-fn pass_on_views(client: &Client, request: request::OpenChat, tell: impl Fn(Option<EditorView>)) -> Result<()> {
-    let mut call = client.open(request)?;
+fn pass_on_views(client: &Client, link: &Link) -> Result<()> {
+    let mut call = client.open(request::OpenChat { name: link.name.clone(), chat: link.chat })?;
     loop {
-        tell(Some(call.next()?));
+        link.tell(SessionNews::View(Some(call.next()?)));
     }
 }

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::Server;
 use super::attached::Attached;
+use super::news::News;
 use super::rpc::Output;
-use super::{News, Server};
 use crate::api::request;
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
@@ -18,13 +19,12 @@ const PATIENCE: Duration = Duration::from_secs(5);
 impl Server {
     /// A session is closed once every prompt that came before has reached the hub, which then knows that it is not empty.
     pub(super) fn finish_closings(&mut self) -> Result<()> {
-        let is_due = |session: &mut Attached| session.closing.is_some() && session.has_delivered_prompts();
+        let is_due = |session: &mut Attached| session.closing.is_some() && session.prompts.are_all_accepted();
         for mut session in self.sessions.extract_if(.., is_due) {
             let Some(id) = session.closing.take() else { continue };
             let request = session.leave(&mut self.out);
-            self.errands.run(move |errands| {
-                let closed = tell_hub(&errands.client, request).map(|()| json!({}));
-                errands.tell(News::Answered(id, closed.map_err(Into::into)));
+            self.background.run(move |thread| {
+                News::Answered(id, tell_hub(&thread.client, request).map(|()| json!({})).map_err(Into::into))
             })?;
         }
         Ok(())
@@ -32,9 +32,9 @@ impl Server {
 
     /// This machine's hub sees the connections end. Another's could not tell that from a broken link.
     pub(super) fn close_sessions_on_hosts(self) {
-        let client = &self.errands.client;
+        let client = &self.background.client;
         std::thread::scope(|scope| {
-            for session in self.sessions.iter().filter(|session| client.host_of(&session.name).is_some()) {
+            for session in self.sessions.iter().filter(|session| client.host_of(&session.link.name).is_some()) {
                 let request = session.closing_request();
                 let _ = std::thread::Builder::new().spawn_scoped(scope, || tell_hub(client, request));
             }
@@ -47,12 +47,12 @@ impl Attached {
     fn leave(mut self, out: &mut Output) -> request::CloseChat {
         self.permissions.withdraw_all(out);
         self.fail_openings(&closed_while_opening().into(), out);
-        self.stop_awaiting_prompts(out);
+        self.prompts.stop_awaiting(out);
         self.closing_request()
     }
 
     fn closing_request(&self) -> request::CloseChat {
-        request::CloseChat { name: self.name.clone(), chat: self.id }
+        request::CloseChat { name: self.link.name.clone(), chat: self.link.chat }
     }
 }
 

@@ -4,24 +4,20 @@ use std::path::Path;
 
 use serde_json::{Value, from_value, json};
 
-use super::attached::{History, Opening};
+use super::attached::Opening;
 use super::closing::closed_while_opening;
 use super::habits::Habits;
+use super::news::{History, News, Opened};
 use super::requests::{About, List, Open, Prompt, SetMode, SetOption};
 use super::rpc::Failure;
-use super::{News, Server, options};
+use super::{Server, options};
 use crate::api::request;
-use crate::api::wire::{AnswerWhen, ChatId, NewSession, SendMessage, SessionFilter, Transport, check_attachments};
+use crate::api::wire::{AnswerWhen, NewSession, SendMessage, SessionFilter, Transport, check_attachments};
 use crate::base::error::{Context, Error, Result};
 use crate::client::Client;
 
 /// The only version that lanemux speaks. An editor that asks for another is told this one, and decides.
 const PROTOCOL_VERSION: u16 = 1;
-
-pub enum Opened {
-    Made { name: String, warnings: Vec<String> },
-    Found { chat: ChatId, history: History },
-}
 
 impl Server {
     pub(super) fn serve_request(&mut self, id: &Value, method: &str, params: Value) -> Result<(), Failure> {
@@ -37,7 +33,7 @@ impl Server {
             "session/load" | "session/resume" => {
                 let (About { session_id }, open) = (from_value(params.clone())?, from_value(params)?);
                 let history = if method == "session/load" { History::Shown } else { History::Skipped };
-                let chat = self.session(&session_id)?.0.id;
+                let chat = self.session(&session_id)?.0.link.chat;
                 self.open(id, move |client| find(client, session_id, &open).map(|()| Opened::Found { chat, history }))?;
             }
             "session/close" => {
@@ -91,18 +87,15 @@ impl Server {
 
     fn answer_later(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Value> + Send + 'static) -> Result<()> {
         let id = id.clone();
-        self.errands.run(move |errands| errands.tell(News::Answered(id, work(&errands.client).map_err(Failure::from))))
+        self.background.run(move |thread| News::Answered(id, work(&thread.client).map_err(Failure::from)))
     }
 
     fn open(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Opened> + Send + 'static) -> Result<()> {
         let id = id.clone();
-        self.errands.run(move |errands| {
-            let opened = work(&errands.client).map_err(Failure::from);
-            errands.tell(News::Opened(id, opened))
-        })
+        self.background.run(move |thread| News::Opened(id, work(&thread.client).map_err(Failure::from)))
     }
 
-    /// The response follows the history.
+    /// The editor is shown the session's history first, and then gets the response to its request.
     pub(super) fn attach(&mut self, request: Value, opened: Opened) -> Result<()> {
         match opened {
             Opened::Made { name, warnings } => {
@@ -110,7 +103,8 @@ impl Server {
                 session.warnings = warnings;
                 session.open(Opening { request, is_new: true }, History::Skipped)
             }
-            Opened::Found { chat, history } => match self.sessions.iter_mut().find(|session| session.id == chat) {
+            Opened::Found { chat, history } => match self.sessions.iter_mut().find(|session| session.link.chat == chat)
+            {
                 Some(session) => session.open(Opening { request, is_new: false }, history),
                 None => {
                     self.out.respond(&request, Err(closed_while_opening().into()));

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::attached::Attached;
 use super::dialog::{self, Picked};
 use super::habits::Habits;
+use super::news::Link;
 use super::rpc::Output;
 use super::updates;
 use crate::api::request;
@@ -83,20 +83,24 @@ impl Permissions {
             waiting.withdraw(out);
         }
     }
-}
 
-impl Attached {
     /// An editor that dismisses the dialog, or fails it, leaves the request open for others.
-    pub fn take_answer(&mut self, dialog: &Value, result: &Value, out: &mut Output) -> Result<()> {
-        let awaits_turn = self.awaits_turn();
-        let Permissions { habits, waiting, .. } = &mut self.permissions;
+    pub fn take_answer(
+        &mut self,
+        link: &Link,
+        dialog: &Value,
+        result: &Value,
+        awaits_turn: bool,
+        out: &mut Output,
+    ) -> Result<()> {
+        let Self { habits, waiting, .. } = self;
         let is_it = |it: &&mut Waiting| it.dialog.iter().chain(&it.withdrawn_dialogs).any(|id| id == dialog);
         let Some(waiting) = waiting.values_mut().find(is_it) else { return Ok(()) };
         let was_latest = waiting.dialog.take_if(|id| id == dialog).is_some();
         let outcome = &result["outcome"];
         let picked = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected");
 
-        let (name, id) = (self.name.clone(), waiting.request.id);
+        let (name, id) = (link.name.clone(), waiting.request.id);
         let answer: Box<dyn FnOnce(&Client) -> Result<Pending> + Send> = match picked.and_then(Picked::from_id) {
             Some(Picked::Decision(choice)) => {
                 Box::new(move |client| client.ask(request::Answer { name, id: Some(id), choice, reason: None }))
@@ -116,10 +120,10 @@ impl Attached {
                 return Ok(());
             }
         };
-        self.permissions.settle(id, out);
-        self.fetch(|client, _| match answer(client) {
+        self.settle(id, out);
+        link.run(|link| match answer(link.client()) {
             Err(error) if error.code != Code::PermissionNotFound => Err(error),
-            _ => Ok(None),
+            _ => Ok(()),
         })
     }
 }

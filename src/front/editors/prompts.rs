@@ -4,8 +4,7 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
-use super::News;
-use super::attached::{Attached, History, SessionNews};
+use super::news::{Link, PromptNews, SessionNews};
 use super::rpc::{Failure, Output};
 use super::updates;
 use crate::api::request;
@@ -15,7 +14,10 @@ use crate::base::time::Time;
 
 const CONTEXT_LOST: &str = "the agent could not resume, so it has answered without the conversation before this prompt";
 
-pub struct OwnPrompt {
+#[derive(Default)]
+pub struct Prompts(Vec<OwnPrompt>);
+
+struct OwnPrompt {
     id: Value,
     stage: Stage,
     is_cancelled: bool,
@@ -29,14 +31,6 @@ enum Stage {
     Ended(MessageId, Box<TurnResult>),
 }
 
-pub enum PromptNews {
-    Accepted(MessageId),
-    /// Why it does not run yet.
-    Delayed(String),
-    /// Mail has no result.
-    Ended(Result<Option<Box<TurnResult>>>),
-}
-
 impl OwnPrompt {
     fn message(&self) -> Option<MessageId> {
         match self.stage {
@@ -46,51 +40,46 @@ impl OwnPrompt {
     }
 }
 
-impl Attached {
-    pub fn accepted_prompts(&self) -> usize {
-        self.prompts.iter().filter(|prompt| prompt.message().is_some()).count()
+impl Prompts {
+    pub fn accepted(&self) -> usize {
+        self.0.iter().filter(|prompt| prompt.message().is_some()).count()
     }
 
-    pub(super) fn has_delivered_prompts(&self) -> bool {
-        self.accepted_prompts() == self.prompts.len()
+    pub fn are_all_accepted(&self) -> bool {
+        self.accepted() == self.0.len()
     }
 
     /// Whether the editor is waiting for a prompt that it has not cancelled.
-    pub(super) fn awaits_turn(&self) -> bool {
-        self.prompts.iter().any(|prompt| !prompt.is_cancelled)
+    pub fn awaits_turn(&self) -> bool {
+        self.0.iter().any(|prompt| !prompt.is_cancelled)
     }
 
-    pub(super) fn has_prompt_on_its_way(&self) -> bool {
-        self.prompts.iter().any(|prompt| matches!(prompt.stage, Stage::OnItsWay))
+    pub fn has_one_on_its_way(&self) -> bool {
+        self.0.iter().any(|prompt| matches!(prompt.stage, Stage::OnItsWay))
     }
 
-    pub(super) fn is_own(&self, message: MessageId) -> bool {
-        self.prompts.iter().any(|prompt| prompt.message() == Some(message))
+    pub fn is_own(&self, message: MessageId) -> bool {
+        self.0.iter().any(|prompt| prompt.message() == Some(message))
     }
 
-    pub fn prompt(&mut self, id: Value, send: SendMessage, out: &mut Output) -> Result<()> {
-        self.open_chat()?;
-        if self.follower.is_none() {
-            self.follow(History::Skipped)?;
-        }
-        for warning in std::mem::take(&mut self.warnings) {
-            out.update(&self.name, updates::remark(&warning));
-        }
-        self.permissions.ask_again(&self.name, out);
-        self.prompts.push(OwnPrompt { id, stage: Stage::Unsent(Box::new(send)), is_cancelled: false });
-        self.send_next_prompt()
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    pub(super) fn send_next_prompt(&mut self) -> Result<()> {
-        if self.has_prompt_on_its_way() || !self.has_caught_up() {
+    pub fn add(&mut self, id: Value, send: SendMessage) {
+        self.0.push(OwnPrompt { id, stage: Stage::Unsent(Box::new(send)), is_cancelled: false });
+    }
+
+    pub fn send_next(&mut self, link: &Link) -> Result<()> {
+        if self.has_one_on_its_way() {
             return Ok(());
         }
-        let Some(prompt) = self.prompts.iter_mut().find(|prompt| prompt.message().is_none()) else { return Ok(()) };
+        let Some(prompt) = self.0.iter_mut().find(|prompt| prompt.message().is_none()) else { return Ok(()) };
         let Stage::Unsent(send) = std::mem::replace(&mut prompt.stage, Stage::OnItsWay) else { return Ok(()) };
-        let (id, chat) = (prompt.id.clone(), self.id);
-        self.errands.run(move |errands| {
-            let tell = |news| errands.tell(News::Session(chat, SessionNews::Prompt(id.clone(), news)));
-            let sent = errands.client.send(*send, |progress| {
+        let id = prompt.id.clone();
+        link.run(move |link| {
+            let tell = |news| link.tell(SessionNews::Prompt(id.clone(), news));
+            let sent = link.client().send(*send, |progress| {
                 if let Some(news) = news_in(progress) {
                     tell(news);
                 }
@@ -104,82 +93,75 @@ impl Attached {
                 }
                 Err(error) => tell(PromptNews::Ended(Err(error))),
             }
+            Ok(())
         })
     }
 
-    pub(super) fn hear_of_prompt(&mut self, id: &Value, news: PromptNews, out: &mut Output) -> Result<()> {
+    pub fn hear(&mut self, link: &Link, id: &Value, news: PromptNews, out: &mut Output) -> Result<()> {
         let is_it =
             |prompt: &OwnPrompt| prompt.id == *id && matches!(prompt.stage, Stage::OnItsWay | Stage::Accepted(_));
-        let Some(index) = self.prompts.iter().position(is_it) else { return Ok(()) };
-        let prompt = &mut self.prompts[index];
+        let Some(index) = self.0.iter().position(is_it) else { return Ok(()) };
+        let prompt = &mut self.0[index];
         match (news, prompt.message()) {
             (PromptNews::Accepted(message), _) => {
                 prompt.stage = Stage::Accepted(message);
                 if prompt.is_cancelled {
-                    self.cancel_message(message)?;
+                    cancel_message(link, message)?;
                 }
             }
-            (PromptNews::Delayed(why), _) => out.update(&self.name, updates::remark(&why)),
+            (PromptNews::Delayed(why), _) => out.update(&link.name, updates::remark(&why)),
             (PromptNews::Ended(Ok(Some(result))), Some(message)) => prompt.stage = Stage::Ended(message, result),
             (PromptNews::Ended(outcome), _) => {
-                self.prompts.remove(index);
-                respond(&self.name, id, outcome.map(|_| stop("end_turn")), out);
+                self.0.remove(index);
+                respond(&link.name, id, outcome.map(|_| stop("end_turn")), out);
             }
         }
         Ok(())
     }
 
-    pub(super) fn answer_ended_prompts(&mut self, out: &mut Output) {
-        let is_shown = |result: &TurnResult| {
-            let turn = result.turn.unwrap_or_default();
-            self.follower.is_none() || (turn <= self.last_ended_turn && !self.chat.is_behind(turn))
-        };
-        let is_due = |prompt: &mut OwnPrompt| matches!(&prompt.stage, Stage::Ended(_, result) if is_shown(result));
-        for prompt in self.prompts.extract_if(.., is_due) {
+    /// Answers each prompt whose turn has ended, once `is_shown` says that the editor has seen all of that turn.
+    pub fn answer_ended(&mut self, link: &Link, is_shown: impl Fn(u64) -> bool, out: &mut Output) {
+        let is_due = |prompt: &mut OwnPrompt| matches!(&prompt.stage, Stage::Ended(_, result) if is_shown(result.turn.unwrap_or_default()));
+        for prompt in self.0.extract_if(.., is_due) {
             if let Stage::Ended(_, result) = prompt.stage {
                 if result.context_lost {
-                    out.update(&self.name, updates::remark(CONTEXT_LOST));
+                    out.update(&link.name, updates::remark(CONTEXT_LOST));
                 }
                 let response = if prompt.is_cancelled { Ok(stop("cancelled")) } else { response_to(*result) };
-                respond(&self.name, &prompt.id, response, out);
+                respond(&link.name, &prompt.id, response, out);
             }
         }
     }
 
-    /// Their turns go on.
-    pub(super) fn stop_awaiting_prompts(&mut self, out: &mut Output) {
-        for prompt in self.prompts.drain(..) {
+    /// Tells the editor that its prompts are cancelled. Their turns go on.
+    pub fn stop_awaiting(&mut self, out: &mut Output) {
+        for prompt in self.0.drain(..) {
             out.respond(&prompt.id, Ok(stop("cancelled")));
         }
     }
 
-    pub(super) fn fail_unsent_prompts(&mut self, failure: &Failure, out: &mut Output) {
-        for prompt in self.prompts.extract_if(.., |prompt| matches!(prompt.stage, Stage::Unsent(_))) {
+    pub fn fail_unsent(&mut self, failure: &Failure, out: &mut Output) {
+        for prompt in self.0.extract_if(.., |prompt| matches!(prompt.stage, Stage::Unsent(_))) {
             out.respond(&prompt.id, Err(failure.clone()));
         }
     }
 
-    /// Cancels the editor's prompt with this id, or all of its prompts. If it has none, that is the turn it is watching.
-    pub fn cancel(&mut self, only: Option<&Value>, out: &mut Output) -> Result<()> {
+    /// Cancels the prompt with this id, or all of them.
+    pub fn cancel(&mut self, link: &Link, only: Option<&Value>, out: &mut Output) -> Result<()> {
         let mut messages = Vec::new();
-        if self.prompts.is_empty() && only.is_none() {
-            messages.extend(self.running);
-        }
-        for prompt in self.prompts.iter_mut().filter(|prompt| only.is_none_or(|id| *id == prompt.id)) {
+        for prompt in self.0.iter_mut().filter(|prompt| only.is_none_or(|id| *id == prompt.id)) {
             prompt.is_cancelled = true;
             messages.extend(prompt.message());
         }
-        for prompt in
-            self.prompts.extract_if(.., |prompt| prompt.is_cancelled && matches!(prompt.stage, Stage::Unsent(_)))
-        {
+        for prompt in self.0.extract_if(.., |prompt| prompt.is_cancelled && matches!(prompt.stage, Stage::Unsent(_))) {
             out.respond(&prompt.id, Ok(stop("cancelled")));
         }
-        messages.into_iter().try_for_each(|message| self.cancel_message(message))
+        messages.into_iter().try_for_each(|message| cancel_message(link, message))
     }
+}
 
-    fn cancel_message(&self, message: MessageId) -> Result<()> {
-        self.fetch(move |client, name| client.ask(request::CancelMessage { name, message }).map(|()| None))
-    }
+pub fn cancel_message(link: &Link, message: MessageId) -> Result<()> {
+    link.run(move |link| link.client().ask(request::CancelMessage { name: link.name.clone(), message }))
 }
 
 fn news_in(progress: &Progress) -> Option<PromptNews> {

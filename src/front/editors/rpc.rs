@@ -1,40 +1,25 @@
-//! JSON-RPC on stdio, one frame to a line.
+//! The editor's frames on stdio. They are read strictly, since an editor expects an error for a bad one.
 
 use std::io::{self, BufRead, Read, Write};
 
 use serde_json::{Value, json};
 
 use crate::base::error::{Code, Error};
+use crate::base::json_rpc::{self, Frame, METHOD_NOT_FOUND};
 
 const MAX_FRAME_BYTES: u64 = 64 << 20;
 
 const PARSE_ERROR: i32 = -32700;
 const INVALID_REQUEST: i32 = -32600;
-const METHOD_NOT_FOUND: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
 const INTERNAL_ERROR: i32 = -32603;
 const AUTH_REQUIRED: i32 = -32000;
 const RESOURCE_NOT_FOUND: i32 = -32002;
 
-pub enum Frame {
-    Request {
-        id: Value,
-        method: String,
-        params: Value,
-    },
-    Notification {
-        method: String,
-        params: Value,
-    },
-    /// `result` is null for an error.
-    Response {
-        id: Value,
-        result: Value,
-    },
-    Malformed {
-        id: Value,
-        failure: Failure,
-    },
+/// A line that is no frame, with the id to refuse it under.
+pub struct Malformed {
+    pub id: Value,
+    pub failure: Failure,
 }
 
 #[derive(Clone)]
@@ -74,7 +59,7 @@ impl From<serde_json::Error> for Failure {
 }
 
 /// Returns when the input ends.
-pub fn read_frames(mut take: impl FnMut(Frame)) {
+pub fn read_frames(mut take: impl FnMut(Result<Frame, Malformed>)) {
     let mut input = io::stdin().lock();
     loop {
         let mut line = Vec::new();
@@ -90,29 +75,25 @@ pub fn read_frames(mut take: impl FnMut(Frame)) {
     }
 }
 
-fn malformed(id: Value, code: i32, why: impl Into<String>) -> Frame {
-    Frame::Malformed { id, failure: Failure::new(code, why) }
+fn malformed(id: Value, code: i32, why: impl Into<String>) -> Result<Frame, Malformed> {
+    Err(Malformed { id, failure: Failure::new(code, why) })
 }
 
-fn parse(line: &[u8]) -> Frame {
+fn parse(line: &[u8]) -> Result<Frame, Malformed> {
     let mut fields = match serde_json::from_slice(line) {
         Ok(Value::Object(fields)) => fields,
         Ok(_) => return malformed(Value::Null, INVALID_REQUEST, "Invalid request: a frame is a JSON object"),
         Err(error) => return malformed(Value::Null, PARSE_ERROR, format!("Parse error: {error}")),
     };
-    let id = fields.remove("id");
-    if id.as_ref().is_some_and(|id| !id.is_string() && !id.is_number() && !id.is_null()) {
+    let id = fields.get("id").cloned().unwrap_or_default();
+    if !id.is_string() && !id.is_number() && !id.is_null() {
         return malformed(Value::Null, INVALID_REQUEST, "Invalid request: an id is a string or a number");
     }
-    let params = fields.remove("params").unwrap_or_else(|| json!({}));
-    let is_json_rpc = fields.get("jsonrpc").is_some_and(|version| version == "2.0");
-    match (id, fields.remove("method")) {
-        (Some(id), Some(Value::String(method))) if is_json_rpc => Frame::Request { id, method, params },
-        (None, Some(Value::String(method))) if is_json_rpc => Frame::Notification { method, params },
-        (Some(id), None) if fields.contains_key("result") || fields.contains_key("error") => {
-            Frame::Response { id, result: fields.remove("result").unwrap_or_default() }
-        }
-        (id, _) => malformed(id.unwrap_or_default(), INVALID_REQUEST, "Invalid request: it is not JSON-RPC 2.0"),
+    fields.entry("params").or_insert_with(|| json!({}));
+    let has_version = fields.get("jsonrpc").is_some_and(|version| version == "2.0");
+    match Frame::from_object(fields) {
+        Some(frame) if has_version || matches!(frame, Frame::Response { .. }) => Ok(frame),
+        _ => malformed(id, INVALID_REQUEST, "Invalid request: it is not JSON-RPC 2.0"),
     }
 }
 
@@ -126,27 +107,25 @@ pub struct Output {
 }
 
 impl Output {
-    fn write(&mut self, mut frame: Value) {
-        // JSON-RPC wants the id even where it is null.
-        frame.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(leave_out_absent_fields);
-        frame["jsonrpc"] = "2.0".into();
-        self.lines += &format!("{frame}\n");
+    fn write(&mut self, frame: String) {
+        self.lines.extend([&frame, "\n"]);
     }
 
     pub fn respond(&mut self, id: &Value, answer: Result<Value, Failure>) {
         self.unanswered = self.unanswered.saturating_sub(1);
         match answer {
-            Ok(result) => self.write(json!({ "id": id, "result": result })),
+            Ok(result) => self.write(json_rpc::response(id, without_nulls(result))),
             Err(failure) => self.refuse(id, failure),
         }
     }
 
     pub fn refuse(&mut self, id: &Value, Failure { code, message, cause }: Failure) {
-        self.write(json!({ "id": id, "error": { "code": code, "message": message, "data": cause } }));
+        let error = json!({ "code": code, "message": message, "data": cause });
+        self.write(json_rpc::error_response(id, without_nulls(error)));
     }
 
     pub fn notify(&mut self, method: &str, params: Value) {
-        self.write(json!({ "method": method, "params": params }));
+        self.write(json_rpc::notification(method, without_nulls(params)));
     }
 
     pub fn update(&mut self, session: &str, update: Value) {
@@ -156,7 +135,7 @@ impl Output {
     /// Gives the request's id.
     pub fn request(&mut self, method: &str, params: Value) -> Value {
         self.last_request += 1;
-        self.write(json!({ "id": self.last_request, "method": method, "params": params }));
+        self.write(json_rpc::request(self.last_request, method, without_nulls(params)));
         self.last_request.into()
     }
 
@@ -167,13 +146,13 @@ impl Output {
 }
 
 /// The protocol allows null for an absent field, but an editor may take that for a value: in Lua it is not `nil`.
-fn leave_out_absent_fields(value: &mut Value) {
+fn without_nulls(value: Value) -> Value {
     match value {
         Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(leave_out_absent_fields);
+            let present = fields.into_iter().filter(|(_, field)| !field.is_null());
+            present.map(|(name, field)| (name, without_nulls(field))).collect()
         }
-        Value::Array(items) => items.iter_mut().for_each(leave_out_absent_fields),
-        _ => {}
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
     }
 }

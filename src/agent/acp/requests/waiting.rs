@@ -100,5 +100,5 @@ fn accepted(content: Value) -> Value {
 }
 
 pub fn respond(id: &Value, result: Value, out: &mut Exchange) {
-    out.send(json!({ "jsonrpc": "2.0", "id": id, "result": result }).to_string());
+    out.send(crate::base::json_rpc::response(id, result));
 }

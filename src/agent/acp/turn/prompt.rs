@@ -88,7 +88,7 @@ impl Connection {
             flight.cancelled = true;
         }
         let params = json!({ "sessionId": self.session });
-        out.send(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": params }).to_string());
+        out.send(crate::base::json_rpc::notification("session/cancel", params));
     }
 
     /// A frame was too large to keep. Its ends show whether it was the response, which would then never come.

@@ -14,7 +14,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 impl Args {
     pub(super) fn examine_host(&self, client: &Client, host: &Host) -> Vec<Finding> {
         let mut client = client.clone();
-        // What cannot log in unattended cannot collect reports or feed the dashboard either.
+        // No password is asked for, since reports and the dashboard need a link that opens unattended.
         client.tell_person = None;
         let name = &host.name;
         let version = match client.try_host(host) {
@@ -38,7 +38,7 @@ impl Args {
         let own: Vec<Finding> =
             client.have_done(name, chore).unwrap_or_else(|error| vec![Finding::of("doctor", Err(error))]);
         for mut finding in own {
-            // Most harnesses are missing on most machines, and that is said once, for this one.
+            // Most harnesses are missing on most machines, so only this machine lists the missing ones.
             if finding.status == Health::Absent && !matches!(&*finding.check, "git" | "default") {
                 continue;
             }

@@ -8,7 +8,7 @@ use crossterm::style::Color;
 use nix::unistd::{AccessFlags, access};
 use serde::{Deserialize, Serialize};
 
-use super::{Invocation, output};
+use super::{Invocation, candidates, output};
 use crate::agent::launcher;
 use crate::api::request;
 use crate::api::wire::{Env, Transport, words};
@@ -27,7 +27,7 @@ use handshake::TrialHome;
 #[command(after_help = "Examples:\n  lanemux doctor\n  lanemux doctor codex --timeout 2m")]
 pub struct Args {
     /// Check only these harnesses, and fail if one is not installed
-    #[arg(value_name = "HARNESS")]
+    #[arg(value_name = "HARNESS", add = candidates::harnesses())]
     pub harnesses: Vec<String>,
     /// How long an agent may take over its handshake
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "30s")]

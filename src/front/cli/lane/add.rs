@@ -2,7 +2,7 @@ use crate::api::wire::{AddedLane, LaneFlags, NewLane};
 use crate::base::error::Result;
 use crate::front::cli::arguments::Text;
 use crate::front::cli::new::Agent;
-use crate::front::cli::{Invocation, output};
+use crate::front::cli::{Invocation, candidates, output};
 
 /// Add a lane with TEXT as its ticket, and return
 ///
@@ -10,6 +10,7 @@ use crate::front::cli::{Invocation, output};
 /// fixes, and lands once its merge has passed. A lane needs a check, a reviewer or --hold. `[lane]` in the configuration
 /// gives defaults for the flags. The same name, ticket and gates again change nothing.
 #[derive(clap::Args)]
+#[command(mut_arg("reviewers", |flag| flag.add(candidates::harnesses())))]
 #[command(after_help = "\
 Examples:
   lanemux lane add paging -f tickets/1.md --check 'cargo test' --reviewer codex
@@ -22,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     text: Text,
     /// Start only when these lanes have landed
-    #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
+    #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',', add = candidates::lanes())]
     after: Vec<String>,
     #[command(flatten)]
     flags: LaneFlags,
@@ -39,7 +40,7 @@ impl Args {
             output::note(warning);
         }
         cx.show(&added, |AddedLane { lane, created, .. }| match created {
-            true => format!("{}; its target is {}", super::standing(lane), lane.into),
+            true => format!("{}; its target is {}", super::printing::standing(lane), lane.into),
             false => format!("{} already exists, and is {}", lane.name, lane.stage),
         })?;
         Ok(0)

@@ -1,13 +1,13 @@
 //! `lane` and `land`.
 
 mod add;
+mod printing;
 mod retry;
 mod show;
-mod table;
 
 use std::time::Duration;
 
-use super::{Invocation, output, rm};
+use super::{Invocation, candidates, output, rm};
 use crate::api::request;
 use crate::api::wire::{LaneView, lane_wait_exit_code};
 use crate::base::error::Result;
@@ -42,11 +42,11 @@ pub enum Command {
     /// Wait until each lane has landed, or cannot go on
     ///
     /// It exits 0 if all are landed or ready, 1 if one is cancelled, 5 if only you can move one on, and 3 on --timeout.
-    /// After `land`, a lane that is ready again counts as one that only you can move on.
+    /// A lane that you sent to `land`, and that came back as ready, gives 5.
     #[command(after_help = "Examples:\n  lanemux lane wait\n  lanemux lane wait paging docs --timeout 2h")]
     Wait {
         /// The lanes [default: all; for an agent, those that it added]
-        #[arg(value_name = "NAME")]
+        #[arg(value_name = "NAME", add = candidates::lanes())]
         lanes: Vec<String>,
         /// Stop waiting after this long; the lanes go on
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
@@ -57,7 +57,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  lanemux lane cancel paging")]
     Cancel {
         /// The lanes
-        #[arg(value_name = "NAME", required = true)]
+        #[arg(value_name = "NAME", required = true, add = candidates::lanes())]
         lanes: Vec<String>,
     },
     /// Forget a lane, with its worker, its reviewers and its worktree
@@ -66,7 +66,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  lanemux lane rm paging\n  lanemux lane rm --force docs")]
     Rm {
         /// The lanes
-        #[arg(value_name = "NAME", required = true)]
+        #[arg(value_name = "NAME", required = true, add = candidates::lanes())]
         lanes: Vec<String>,
         /// Cancel it first, and lose what is uncommitted; a branch with unmerged commits is kept
         #[arg(short, long)]
@@ -82,7 +82,7 @@ pub enum Command {
 #[command(after_help = "Examples:\n  lanemux land paging && lanemux lane wait paging")]
 pub struct Land {
     /// The lanes
-    #[arg(value_name = "NAME", required = true)]
+    #[arg(value_name = "NAME", required = true, add = candidates::lanes())]
     lanes: Vec<String>,
 }
 
@@ -115,7 +115,7 @@ fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<u8> {
         output::note("No lanes. Add one with `lanemux lane add NAME \"a ticket\" --check CMD`.");
         return Ok(0);
     }
-    table::print(cx, &lanes)?;
+    printing::table(cx, &lanes)?;
     Ok(0)
 }
 
@@ -123,10 +123,10 @@ fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Resul
     let until = timeout.map(|timeout| Time::now() + timeout);
     let lanes = cx.client.await_lanes(names, until, |lane| {
         if !cx.json {
-            output::note(&standing(lane));
+            output::note(&printing::standing(lane));
         }
     })?;
-    table::print(cx, &lanes)?;
+    printing::table(cx, &lanes)?;
     Ok(lane_wait_exit_code(&lanes))
 }
 
@@ -135,16 +135,7 @@ fn change<R: request::Ask<Answer = Vec<LaneView>> + Into<request::Request>>(
     names: &[String],
     request: fn(Vec<String>) -> R,
 ) -> Result<u8> {
-    report(cx, cx.client.ask_each(names, request)?.concat())
-}
-
-/// Prints how lanes stand after a change.
-fn report(cx: &Invocation, lanes: Vec<LaneView>) -> Result<u8> {
-    if lanes.is_empty() && !cx.json {
-        output::note("No lane is stuck.");
-    }
-    cx.show(&lanes, |lanes| lanes.iter().map(|lane| standing(lane) + "\n").collect())?;
-    Ok(0)
+    printing::report(cx, cx.client.ask_each(names, request)?.concat())
 }
 
 fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {
@@ -158,12 +149,4 @@ fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {
         rm::explain(session);
     }
     Ok(u8::from(sessions.iter().any(|session| session.error.is_some())))
-}
-
-/// `docs is waiting: it is after `paging`, which is working`
-fn standing(lane: &LaneView) -> String {
-    match &lane.reason {
-        Some(reason) => format!("{} is {}: {}", lane.name, lane.stage, crate::base::text::one_line(&reason.message)),
-        None => format!("{} is {}", lane.name, lane.stage),
-    }
 }

@@ -1,13 +1,14 @@
 use super::add::lane_names;
 use crate::api::wire::{Cap, LaneRetry, RetryFlags, SpendingChange};
 use crate::base::error::Result;
-use crate::front::cli::Invocation;
 use crate::front::cli::arguments::{Text, variables};
+use crate::front::cli::{Invocation, candidates};
 
-/// Take a stuck or cancelled lane on, with fresh rounds and TEXT as advice for its worker
+/// Restart a stuck or cancelled lane, with fresh rounds and TEXT as advice for its worker
 ///
-/// It goes on in this command's environment. Only the person may change its settings.
+/// The lane takes this command's environment. Only the person may change its settings.
 #[derive(clap::Args)]
+#[command(mut_arg("reviewers", |flag| flag.add(candidates::harnesses())))]
 #[command(after_help = "\
 Examples:
   lanemux lane retry paging 'keep the old parameter, and deprecate it'
@@ -15,7 +16,7 @@ Examples:
   lanemux lane retry --all")]
 pub struct Args {
     /// The lane
-    #[arg(value_name = "NAME", required_unless_present = "all")]
+    #[arg(value_name = "NAME", required_unless_present = "all", add = candidates::lanes())]
     lane: Option<String>,
     #[command(flatten)]
     text: Text,
@@ -24,8 +25,8 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     flags: RetryFlags,
-    /// The lanes that it is to wait for now; '' for none
-    #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',')]
+    /// The lanes that must land before it, in place of the earlier ones; '' for none
+    #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',', add = candidates::lanes())]
     after: Option<Vec<String>>,
     /// A variable for it, which is never stored or shown; may be repeated
     #[arg(long = "env", value_name = "K=V", conflicts_with = "all")]
@@ -48,6 +49,6 @@ impl Args {
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },
         };
-        super::report(cx, cx.client.ask(retry)?)
+        super::printing::report(cx, cx.client.ask(retry)?)
     }
 }

@@ -1,14 +1,14 @@
 use crate::api::display::lanes::history;
 use crate::api::request;
 use crate::base::error::Result;
-use crate::front::cli::{Invocation, output};
+use crate::front::cli::{Invocation, candidates, output};
 
 /// Print a lane's history: each round, check output, finding and commit
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux lane show paging\n  lanemux lane show paging --diff")]
 pub struct Args {
     /// The lane
-    #[arg(value_name = "NAME")]
+    #[arg(value_name = "NAME", add = candidates::lanes())]
     lane: String,
     /// Print its change instead, uncommitted work included
     #[arg(long)]

@@ -5,11 +5,12 @@ use std::io::{self, BufRead, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 
-use super::{reply, spawn};
+use super::link::reply;
 use crate::agent::keeper::protocol::DETACHED;
 use crate::api::wire::Base64;
 use crate::base::error::{Context, Result};
 use crate::base::platform::{self, tty};
+use crate::base::threads;
 use crate::base::window_size::Size;
 use crate::client::remote::protocol::{Shown, Typed};
 
@@ -23,11 +24,11 @@ pub fn serve(mut keeper: UnixStream, size: Size) -> Result<()> {
     };
     let (mut output, input, _lent, to_keeper) = prepare().context("lend a terminal")?;
     reply(Shown::Output(Base64(Vec::new())))?;
-    spawn(move || {
+    threads::spawn(move || {
         let _ = pass_input(input, &to_keeper);
         let _ = to_keeper.shutdown(Shutdown::Both);
     })?;
-    spawn(move || {
+    threads::spawn(move || {
         let mut bytes = vec![0; 64 << 10];
         while let Ok(length @ 1..) = output.read(&mut bytes)
             && reply(Shown::Output(Base64(bytes[..length].into()))).is_ok()

@@ -1,22 +1,24 @@
 //! `lanemux relay`: this machine's end of a link. It serves one request, and `remote/protocol.rs` says how.
 
 mod attach;
+mod link;
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 
-use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{doctor, hub, trust};
 use crate::api::request;
 use crate::api::wire::{Base64, Frame, HubStatus, MAX_REQUEST_BYTES};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::threads;
 use crate::base::time::Time;
 use crate::client::remote::PASS_INPUT_ON;
 use crate::client::remote::protocol::{Ask, Chore, Crossing, GREETING, HEARTBEAT};
 use crate::client::{Client, Extent, Relaying, read_work};
+use link::{reply, write_frame, write_line};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -33,7 +35,7 @@ impl Args {
     pub fn run(self) -> Result<u8> {
         // A login script may have left its last line open.
         write_line(format!("\n{GREETING}{VERSION}\n").as_bytes())?;
-        spawn(|| {
+        threads::spawn(|| {
             loop {
                 std::thread::sleep(HEARTBEAT);
                 if write_line(b"\n").is_err() {
@@ -79,7 +81,7 @@ fn serve() -> Result<()> {
 /// Returns when the hub hangs up, which it does once the command has.
 fn pass_frames(hub: UnixStream) -> Result<()> {
     let mut to_hub = hub.try_clone().context("reach the hub")?;
-    spawn(move || {
+    threads::spawn(move || {
         // The command sends nothing more, except one byte if it is interrupted.
         let mut byte = [0];
         if io::stdin().read_exact(&mut byte).is_ok() {
@@ -123,25 +125,4 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
         Chore::Harnesses => reply(client.harnesses()?),
         Chore::Trust { directory, revoke } => reply(trust::decide(client, &directory, revoke)?),
     }
-}
-
-fn reply(data: impl Serialize) -> Result<()> {
-    write_frame(&Frame::Data(data))
-}
-
-fn write_frame(frame: &Frame<impl Serialize>) -> Result<()> {
-    let mut line = serde_json::to_vec(frame).context("write the answer")?;
-    line.push(b'\n');
-    write_line(&line)
-}
-
-/// Each line is written under the lock, so that no heartbeat falls inside one.
-fn write_line(line: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(line).and_then(|()| stdout.flush()).context("write to the link")
-}
-
-fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
-    std::thread::Builder::new().spawn(work).context("start a thread")?;
-    Ok(())
 }

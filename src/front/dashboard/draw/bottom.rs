@@ -4,16 +4,16 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{lines, rule, take_bottom, take_top};
+use super::pieces::{lines, rule, take_bottom, take_top};
 use crate::api::display::{Ink, width};
 use crate::api::wire::Manner;
 use crate::base::text::{count, one_line};
 use crate::front::dashboard::actions::Notice;
 use crate::front::dashboard::app::{App, Prompt, View};
-use crate::front::dashboard::editor::Editor;
 use crate::front::dashboard::form::{Choices, Field, Form};
 use crate::front::dashboard::keys::help;
 use crate::front::dashboard::text::{Row, span, wrapped};
+use crate::front::dashboard::text_field::TextField;
 
 /// The width of a form's labels, with the mark before them.
 const LABEL: u16 = 12;
@@ -88,8 +88,8 @@ pub fn prompt(frame: &mut Frame, area: &mut Rect, app: &App) {
         (_, Some(Prompt::Budget(item))) => format!("Budget of {}: a cost such as 5, 2M tokens, or none", item.name()),
         (_, Some(Prompt::Filter)) => "Filter by name".into(),
     };
-    let rows = app.editor.layout(usize::from(area.width) - 2).rows.len().min(usize::from(area.height / 3).max(1));
-    field(frame, take_bottom(area, rows), "› ", &app.editor, !app.shows_help);
+    let rows = app.draft.layout(usize::from(area.width) - 2).rows.len().min(usize::from(area.height / 3).max(1));
+    field(frame, take_bottom(area, rows), "› ", &app.draft, !app.shows_help);
     heading(frame, take_bottom(area, 1), &label);
 }
 
@@ -98,9 +98,9 @@ fn heading(frame: &mut Frame, area: Rect, label: &str) {
 }
 
 /// Draws as much of the text as there is room for, ending at the cursor's row if that would be hidden.
-fn field(frame: &mut Frame, area: Rect, margin: &str, editor: &Editor, has_cursor: bool) {
+fn field(frame: &mut Frame, area: Rect, margin: &str, typed: &TextField, has_cursor: bool) {
     let indent = margin.chars().count();
-    let layout = editor.layout(usize::from(area.width) - indent);
+    let layout = typed.layout(usize::from(area.width) - indent);
     let (cursor_row, cursor_column) = layout.cursor;
     let hidden_rows = (cursor_row + 1).saturating_sub(area.height.into());
     let mut rows = Vec::new();

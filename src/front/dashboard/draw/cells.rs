@@ -12,7 +12,8 @@ pub type Cell = (String, Ink);
 /// More than any terminal's row can show.
 const CELL_BYTES: usize = 1024;
 
-/// The pane shows the selected session's harness, and a branch is named after its session.
+/// On a narrow terminal each of these columns shrinks, in this order, to the width given. The branch and the harness go
+/// early, since the pane shows them for the selected session.
 const SESSION_CONCESSIONS: &[(&str, usize)] = &[
     ("BRANCH", 0),
     ("SUMMARY", 40),

@@ -7,9 +7,8 @@ use ratatui::text::Line;
 use unicode_width::UnicodeWidthStr;
 
 use super::cells::{self, Cell};
-use super::{lines, push_fact};
-use crate::api::display::GAP;
-use crate::api::display::columns::{self};
+use super::pieces::{lines, push_fact};
+use crate::api::display::{GAP, columns};
 use crate::api::display::{Ink, width};
 use crate::base::text::count;
 use crate::base::time::Time;

@@ -4,17 +4,19 @@ mod bottom;
 mod cells;
 mod list;
 mod pane;
+mod pieces;
 
 use ratatui::Frame;
 use ratatui::layout::{Margin, Rect};
-use ratatui::text::{Line, Span};
-use ratatui::widgets::{Block, Borders, Clear, Paragraph};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, Borders, Clear};
 
 use super::app::{App, Prompt, View};
 use super::keys::help;
 use super::text::{span, style, wrapped};
 use crate::api::display::{Ink, width};
 use crate::base::time::Time;
+use pieces::{lines, take_bottom, take_top};
 
 /// From this width on, the pane is beside the list rather than under it.
 const WIDE: u16 = 150;
@@ -41,7 +43,7 @@ pub fn screen(frame: &mut Frame, app: &mut App) {
     if !has_form {
         pane::draw(frame, area, app, now);
     }
-    // These two say what the pane has just found and shown.
+    // The search line and the hints come last, since they depend on what the pane has drawn.
     if let Some(area) = search {
         bottom::search(frame, area, app);
     }
@@ -71,40 +73,6 @@ fn list_view(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) -> Rec
         list::draw(frame, take_top(&mut area, rows), list, now);
         area
     }
-}
-
-fn lines(frame: &mut Frame, area: Rect, lines: Vec<Line>) {
-    frame.render_widget(Paragraph::new(lines), area);
-}
-
-/// Cuts up to `rows` rows off the top of `area`, and returns them.
-fn take_top(area: &mut Rect, rows: usize) -> Rect {
-    let cut = Rect { height: rows.min(area.height.into()) as u16, ..*area };
-    area.y = cut.bottom();
-    area.height -= cut.height;
-    cut
-}
-
-/// Cuts up to `rows` rows off the bottom of `area`, and returns them.
-fn take_bottom(area: &mut Rect, rows: usize) -> Rect {
-    let height = rows.min(area.height.into()) as u16;
-    area.height -= height;
-    Rect { y: area.bottom(), height, ..*area }
-}
-
-/// A line of `stroke` across `area`, with a title in it.
-fn rule(frame: &mut Frame, area: Rect, stroke: &str, title: Vec<Span>) {
-    let gap = if title.is_empty() { "" } else { " " };
-    let mut line = Line::from(span(stroke.repeat(2) + gap, Ink::Faint));
-    line.extend(title);
-    line.push_span(span(format!("{gap}{}", stroke.repeat(area.width.into())), Ink::Faint));
-    frame.render_widget(line, area);
-}
-
-/// Adds `text` to a heading, with a dot before it.
-fn push_fact(heading: &mut Vec<Span<'static>>, text: String, ink: Ink) {
-    heading.push(span(" · ", Ink::Faint));
-    heading.push(span(text, ink));
 }
 
 fn all_keys(frame: &mut Frame, keys: &[(&str, &str)]) {

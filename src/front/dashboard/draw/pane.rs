@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Block;
 
 use super::cells::stage_ink;
-use super::{lines, push_fact, rule, take_bottom, take_top};
+use super::pieces::{lines, push_fact, rule, take_bottom, take_top};
 use crate::api::display::columns::{self, Column, usage_text};
 use crate::api::display::{Ink, width};
 use crate::api::wire::{LaneView, Pending, SessionView};

@@ -6,14 +6,14 @@ use super::{chord, is_plain_enter};
 use crate::api::wire::{Choice, Manner};
 use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::App;
-use crate::front::dashboard::editor::Editor;
 use crate::front::dashboard::form::Choices;
+use crate::front::dashboard::text_field::TextField;
 use crate::front::dashboard::viewport::Viewport;
 
 impl App {
     pub(super) fn chat_key(&mut self, key: KeyEvent, name: String, read_only: bool) {
         use KeyCode::*;
-        let is_empty = self.editor.is_empty();
+        let is_empty = self.draft.is_empty();
         let scrolls = read_only || !key.modifiers.is_empty();
         let recalling = self.recalling.take();
         match chord(key) {
@@ -28,19 +28,19 @@ impl App {
             _ if read_only => {}
             (Up, _) if recalling.is_some() || is_empty => self.recall(recalling, -1),
             (Down, _) if recalling.is_some() => self.recall(recalling, 1),
-            (Char('c'), true) => self.editor.clear(),
+            (Char('c'), true) => self.draft.clear(),
             (Char('x'), true) => self.act(Action::Cancel(name)),
             (Char('s'), true) if is_empty => self.send_now(name),
             (Char('s'), true) => {
-                let text = self.editor.take();
+                let text = self.draft.take();
                 self.send(name, text, Manner::Steer);
             }
             _ if is_plain_enter(key) => self.answer_or_send(name),
-            _ => self.editor.press(key),
+            _ => self.draft.press(key),
         }
     }
 
-    /// Puts an earlier or a later message of the person's in the editor. After the latest, the editor is empty again.
+    /// Puts an earlier or a later message of the person's in the text field. After the latest, the text field is empty again.
     fn recall(&mut self, recalling: Option<Choices>, step: isize) {
         let mut messages = recalling.unwrap_or_else(|| {
             let mut labels = Vec::new();
@@ -53,7 +53,7 @@ impl App {
             Choices { index: labels.len() - 1, labels }
         });
         messages.index = messages.index.saturating_add_signed(step).min(messages.labels.len() - 1);
-        self.editor = Editor::holding(&messages.labels[messages.index]);
+        self.draft = TextField::holding(&messages.labels[messages.index]);
         // What was once a message stays one, whatever the agent is asking now.
         self.answering = None;
         self.recalling = Some(messages);
@@ -62,7 +62,7 @@ impl App {
     /// A draft such as `y` answers the request that was showing when it was begun, and any draft answers a question.
     /// Otherwise it is a message.
     fn answer_or_send(&mut self, name: String) {
-        let text = self.editor.take();
+        let text = self.draft.take();
         match (&self.answering, Choice::from_typed(&text)) {
             (Some(request), _) if request.is_question() && !text.trim().is_empty() => {
                 self.act(Action::Choose { name, id: request.id, text });
@@ -75,7 +75,7 @@ impl App {
     }
 
     fn detach(&mut self) {
-        self.editor.clear();
+        self.draft.clear();
         self.is_done = self.view == self.home;
         self.view = self.home.clone();
     }

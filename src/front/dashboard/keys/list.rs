@@ -6,10 +6,10 @@ use super::{chord, is_escape};
 use crate::api::wire::{Choice, LaneStage, LaneView, Manner, Pending, SessionView, State};
 use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::{App, Prompt, Zoom};
-use crate::front::dashboard::editor::Editor;
 use crate::front::dashboard::form::{Choices, Form};
 use crate::front::dashboard::list::{Item, Tab};
 use crate::front::dashboard::page::{Content, Page};
+use crate::front::dashboard::text_field::TextField;
 use crate::front::dashboard::viewport::Viewport;
 
 impl App {
@@ -66,13 +66,13 @@ impl App {
             (Char(' '), false) => self.move_view(|view| view.turn_page(1)),
             (Char('g'), false) => self.move_view(Viewport::go_to_start),
             (Char('G'), false) => self.move_view(Viewport::go_to_end),
-            (Char('/'), false) => self.search = Some(Editor::default()),
+            (Char('/'), false) => self.search = Some(TextField::default()),
             _ => return false,
         }
         true
     }
 
-    /// What has been settled leaves the list of needs once the selection leaves it.
+    /// An item that no longer needs the person stays in the first list while it is selected, and goes when it is not.
     fn select(&mut self, index: usize) {
         let was_settled = self.list.entries.get(self.list.selected).is_some_and(|entry| !entry.needs_person);
         self.list.selected = index;

@@ -12,7 +12,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::actions::Action;
 use super::app::{App, Prompt, View};
-use super::editor::Editor;
+use super::text_field::TextField;
 use super::viewport::{Direction, Viewport};
 use crate::api::wire::Manner;
 
@@ -31,32 +31,32 @@ fn is_escape(key: KeyEvent) -> bool {
 
 impl App {
     pub fn input(&mut self, event: Event) {
-        if self.editor.is_empty() {
+        if self.draft.is_empty() {
             self.answering = self.shown_request.clone().filter(|request| request.answerable);
         }
-        let searched = self.search.as_ref().map(Editor::text);
+        let searched = self.search.as_ref().map(TextField::text);
         match event {
-            Event::Paste(text) => self.typing().into_iter().for_each(|editor| editor.insert(&text)),
+            Event::Paste(text) => self.typing().into_iter().for_each(|field| field.insert(&text)),
             Event::Key(key) if key.kind != KeyEventKind::Release => self.key(key),
             _ => {}
         }
-        let words = self.search.as_ref().map(Editor::text);
+        let words = self.search.as_ref().map(TextField::text);
         if words != searched {
             self.move_view(|view| view.search(&words.unwrap_or_default()));
         }
         if matches!(self.prompt, Some(Prompt::Filter)) {
-            self.list.filter = self.editor.text().trim().into();
+            self.list.filter = self.draft.text().trim().into();
             self.list.arrange();
         }
     }
 
-    /// The editor that has the cursor.
-    fn typing(&mut self) -> Option<&mut Editor> {
+    /// The text field that has the cursor.
+    fn typing(&mut self) -> Option<&mut TextField> {
         match (&mut self.search, &mut self.prompt, &self.view) {
             (Some(words), ..) => Some(words),
-            (_, Some(Prompt::Form(form)), _) => form.editor(),
+            (_, Some(Prompt::Form(form)), _) => form.text_field(),
             (_, Some(Prompt::Confirm { .. } | Prompt::Handoff(..) | Prompt::Review(..)), _) => None,
-            (_, Some(_), _) | (_, _, View::Chat { read_only: false, .. }) => Some(&mut self.editor),
+            (_, Some(_), _) | (_, _, View::Chat { read_only: false, .. }) => Some(&mut self.draft),
             _ => None,
         }
     }
@@ -76,7 +76,7 @@ impl App {
             ((KeyCode::PageDown, _), _) => self.move_view(|view| view.turn_page(1)),
             ((KeyCode::Char('o'), true), _) => self.move_view(|view| view.is_unfolded = !view.is_unfolded),
             _ if self.search.is_some() => self.search_key(key),
-            ((KeyCode::Char('f'), true), _) if self.prompt.is_none() => self.search = Some(Editor::default()),
+            ((KeyCode::Char('f'), true), _) if self.prompt.is_none() => self.search = Some(TextField::default()),
             (_, View::Chat { name, read_only }) => self.chat_key(key, name, read_only),
             (_, View::List) => match self.prompt.take() {
                 Some(prompt) => self.prompt_key(key, prompt),

@@ -14,7 +14,7 @@ impl App {
     /// The prompt has been taken out of `self`, and is put back if it goes on.
     pub(super) fn prompt_key(&mut self, key: KeyEvent, mut prompt: Prompt) {
         if is_escape(key) {
-            self.editor.clear();
+            self.draft.clear();
             if matches!(prompt, Prompt::Filter) {
                 self.list.filter.clear();
                 self.list.arrange();
@@ -31,13 +31,13 @@ impl App {
             Prompt::Form(form) => return self.form_key(key, form),
             _ if is_plain_enter(key) => return self.submit(prompt),
             Prompt::Handoff(_, ref mut choices) | Prompt::Review(_, ref mut choices) => choices.press(key.code),
-            _ => self.editor.press(key),
+            _ => self.draft.press(key),
         }
         self.prompt = Some(prompt);
     }
 
     fn submit(&mut self, prompt: Prompt) {
-        let typed = self.editor.take();
+        let typed = self.draft.take();
         let words = Some(typed.trim().to_owned()).filter(|words| !words.is_empty());
         match (prompt, words) {
             (Prompt::Message { name, manner }, _) => self.send(name, typed, manner),
@@ -51,7 +51,7 @@ impl App {
             (Prompt::Budget(item), Some(amount)) => match budget(&amount) {
                 Ok(spending) => self.act(raise_budget(&item, spending)),
                 Err(error) => {
-                    self.editor.insert(&typed);
+                    self.draft.insert(&typed);
                     self.prompt = Some(Prompt::Budget(item));
                     self.notice = Some(error.into());
                 }

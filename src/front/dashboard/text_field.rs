@@ -8,7 +8,7 @@ use crate::base::text::{head, inert, tail};
 
 /// The text is held in two parts, before and after the cursor.
 #[derive(Clone, Default)]
-pub struct Editor {
+pub struct TextField {
     before: String,
     after: String,
 }
@@ -19,15 +19,15 @@ pub struct Layout {
     pub cursor: (usize, usize),
 }
 
-impl Editor {
+impl TextField {
     pub fn is_empty(&self) -> bool {
         self.before.is_empty() && self.after.is_empty()
     }
 
     pub fn holding(text: &str) -> Self {
-        let mut editor = Self::default();
-        editor.insert(text);
-        editor
+        let mut field = Self::default();
+        field.insert(text);
+        field
     }
 
     pub fn is_on_first_line(&self) -> bool {
@@ -174,16 +174,16 @@ mod tests {
 
     #[test]
     fn the_cursor_moves_by_whole_characters_and_keeps_its_place_between_lines() {
-        let mut editor = Editor::default();
-        editor.insert("日本語\r\nxe\u{301}y");
+        let mut field = TextField::default();
+        field.insert("日本語\r\nxe\u{301}y");
         for code in [KeyCode::Left, KeyCode::Backspace, KeyCode::Up, KeyCode::Char('!')] {
-            editor.press(code.into());
+            field.press(code.into());
         }
-        let Layout { rows, cursor } = editor.layout(6);
+        let Layout { rows, cursor } = field.layout(6);
         assert_eq!((rows, cursor), (vec!["日!本".into(), "語".into(), "xy".into()], (0, 3)));
         for code in [KeyCode::Down, KeyCode::Char('z')] {
-            editor.press(code.into());
+            field.press(code.into());
         }
-        assert_eq!(editor.take(), "日!本語\nxyz");
+        assert_eq!(field.take(), "日!本語\nxyz");
     }
 }

@@ -1,4 +1,4 @@
-//! A list of lanes, as `lane ls` and `lane wait` print it.
+//! How the lane commands print lanes: as a table, or one sentence for each.
 
 use std::io::IsTerminal;
 
@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::base::time::Time;
 use crate::front::cli::{Invocation, output};
 
-pub fn print(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
+pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
     if cx.json {
         return output::json(&lanes);
     }
@@ -33,4 +33,21 @@ pub fn print(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Prints how lanes stand after a change.
+pub fn report(cx: &Invocation, lanes: Vec<LaneView>) -> Result<u8> {
+    if lanes.is_empty() && !cx.json {
+        output::note("No lane is stuck.");
+    }
+    cx.show(&lanes, |lanes| lanes.iter().map(|lane| standing(lane) + "\n").collect())?;
+    Ok(0)
+}
+
+/// `docs is waiting: it is after `paging`, which is working`
+pub fn standing(lane: &LaneView) -> String {
+    match &lane.reason {
+        Some(reason) => format!("{} is {}: {}", lane.name, lane.stage, crate::base::text::one_line(&reason.message)),
+        None => format!("{} is {}", lane.name, lane.stage),
+    }
 }
