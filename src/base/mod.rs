@@ -10,6 +10,8 @@ pub mod lookalikes;
 pub mod panics;
 pub mod path_names;
 pub mod platform;
+#[cfg(test)]
+pub mod tests;
 pub mod text;
 pub mod threads;
 pub mod time;

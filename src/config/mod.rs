@@ -1,266 +1,34 @@
-//! Harnesses: the built-in profiles, and the user's changes to them.
+//! Configuration: the user's `config.toml`, a project's `.lanemux.toml`, and the built-in harnesses.
+//!
+//! A harness is a named way to run an agent. Its profile holds all that lanemux knows about that agent.
 
-mod config;
+mod built_in;
+mod deny_rules;
 mod folder_trust;
 mod handover;
-mod hosts;
+mod harnesses;
+mod host;
+mod host_list;
 mod mistakes;
 mod profile;
 mod program;
-mod project;
+mod project_file;
+mod reading;
 mod servers;
 mod sign;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+mod user_file;
 pub mod values;
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::LazyLock;
-
-use serde::de::DeserializeOwned;
-use toml::{Table, Value};
-
-use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{Env, Policy, Transport};
-use crate::base::error::{Code, Error, Result};
-use crate::base::{lookalikes, text};
-pub use config::Config;
+pub use built_in::{known_modes, known_unasked_modes};
 pub use folder_trust::without_lent_trust;
-pub use hosts::{Host, add_host, remove_host};
+pub use host::Host;
+pub use host_list::{add_host, remove_host};
 pub use profile::Profile;
 pub use program::locate;
-pub use project::{PROJECT_FILE, Project};
-pub use sign::{Meaning, Sign, Signs};
+pub use project_file::{PROJECT_FILE, Project};
+pub use sign::{Meaning, Sign, Signs, known_signs};
 pub use snapshot::AgentFiles;
-
-const DEMO: &str = "demo";
-
-/// They are stored with each session.
-const MAX_INSTRUCTION_BYTES: usize = 64 << 10;
-
-static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
-    harness_tables(concat!(include_str!("acp.toml"), include_str!("terminal.toml")))
-        .expect("a test reads the built-ins")
-});
-
-fn harness_tables(source: &str) -> Result<Table, toml::de::Error> {
-    let mut document: Table = source.parse()?;
-    match document.remove("harness") {
-        Some(tables) => tables.try_into(),
-        None => Ok(Table::new()),
-    }
-}
-
-impl Config {
-    /// The harnesses' names, with the built-ins first. Each also exists with `-review-box` after it.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        BUILT_IN.keys().chain(self.tables.keys().filter(|name| !BUILT_IN.contains_key(*name))).map(String::as_str)
-    }
-
-    /// Builds a profile from layers. Each harness that it extends comes before it, with a built-in's keys under the user's.
-    /// For a review box, the user's tables for review boxes go over all of those.
-    pub fn resolve(&self, name: &str) -> Result<Profile> {
-        let base = name.strip_suffix(HARNESS_SUFFIX);
-        let lineage = self.lineage(name)?;
-        let mut layers = Vec::new();
-        let mut review_layers = Vec::new();
-        for ancestor in &lineage {
-            layers.extend(BUILT_IN.get(*ancestor).into_iter().chain(self.tables.get(*ancestor)));
-            if base.is_some() {
-                review_layers.extend(self.tables.get(&format!("{ancestor}{HARNESS_SUFFIX}")));
-            }
-        }
-        if layers.is_empty() && review_layers.is_empty() {
-            return Err(self.unknown(name));
-        }
-        let mut merged = Table::new();
-        for layer in layers.iter().chain(&review_layers).filter_map(|layer| layer.as_table()) {
-            overlay(&mut merged, layer);
-        }
-        let invalid = |why: &str| Error::new(Code::ConfigInvalid, format!("the harness `{name}` {why}"));
-        let mut profile: Profile = merged.try_into().map_err(|error: toml::de::Error| invalid(error.message()))?;
-        if profile.argv.first().is_none_or(String::is_empty) {
-            return Err(invalid("needs `argv`, the command line that starts it"));
-        }
-        if profile.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES) {
-            return Err(invalid("has more than 64 KiB of `instructions`"));
-        }
-        // A preset runs the same agent as the harness that it extends, and so meets the same usage limits.
-        if let [root, _, ..] = lineage[..] {
-            profile.account.get_or_insert_with(|| root.into());
-            let is_inherited = self.tables.get(name).is_none_or(|own| own.get("fallback").is_none());
-            profile.fallback.take_if(|fallback| is_inherited && fallback == name);
-        }
-        // A policy or an allow rule meant for workers must not carry over to their reviewers.
-        let sets_own_policy = review_layers.iter().any(|own| own.get("policy").is_some());
-        if base.is_some() && !sets_own_policy {
-            profile.policy = Some(Policy::ReadOnly);
-        }
-        let sets_own_allow =
-            review_layers.iter().any(|own| own.get("rules").is_some_and(|rules| rules.get("allow").is_some()));
-        if base.is_some() && !sets_own_allow {
-            profile.rules.allow.clear();
-        }
-        // A verdict is that of the harness that was asked for it.
-        if base.is_some() {
-            profile.fallback = None;
-        }
-        Ok(profile)
-    }
-
-    /// The harnesses that this one extends, from the farthest, and then itself. None has the suffix of a review box.
-    fn lineage<'a>(&'a self, name: &'a str) -> Result<Vec<&'a str>> {
-        let invalid = |why: String| Error::new(Code::ConfigInvalid, why);
-        let extended_by = |name: &str| self.tables.get(name)?.get("extends")?.as_str();
-        let mut current = name.strip_suffix(HARNESS_SUFFIX).unwrap_or(name);
-        if current != name && extended_by(name).is_some() {
-            return Err(invalid(format!("`{name}` has the keys of `{current}`, so it cannot have `extends`")));
-        }
-        let mut lineage = vec![current];
-        while let Some(parent) = extended_by(current) {
-            if lineage.contains(&parent) {
-                return Err(invalid(format!(
-                    "`extends` goes in a circle: {} extends {parent}",
-                    lineage.join(" extends ")
-                )));
-            }
-            if parent.ends_with(HARNESS_SUFFIX) || self.names().all(|known| known != parent) {
-                let (parent, known) = (text::clip(parent, 80), Vec::from_iter(self.names()).join(", "));
-                return Err(invalid(format!("`{current}` extends `{parent}`, which is not one of: {known}")));
-            }
-            lineage.push(parent);
-            current = parent;
-        }
-        lineage.reverse();
-        Ok(lineage)
-    }
-
-    /// Reads `HARNESS` or `HARNESS:MODEL`. An exact harness name wins, and a model's name may have colons of its own.
-    pub fn reviewer(&self, written: &str) -> Result<(String, Option<String>)> {
-        let splits = written.match_indices(':').map(|(at, _)| (&written[..at], Some(&written[at + 1..])));
-        for (harness, model) in std::iter::once((written, None)).chain(splits) {
-            let harness = harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness);
-            match self.resolve(&format!("{harness}{HARNESS_SUFFIX}")) {
-                Ok(_) if model == Some("") => return Err(Error::usage(format!("`{written}` names no model"))),
-                Ok(_) => return Ok((harness.into(), model.map(String::from))),
-                Err(error) if error.code == Code::ConfigUnknownHarness => {}
-                Err(error) => return Err(error),
-            }
-        }
-        let harness = written.split(':').next().unwrap_or_default();
-        Err(self.unknown(harness.strip_suffix(HARNESS_SUFFIX).unwrap_or(harness)))
-    }
-
-    /// The harness's fallback, that one's fallback, and so on. It fails if this harness or any of those has a mistake.
-    pub fn fallbacks(&self, name: &str) -> Result<Vec<(String, Profile)>> {
-        let mut names = vec![name.to_owned()];
-        let mut chain = Vec::new();
-        let mut next = self.resolve(name)?.fallback;
-        while let Some(fallback) = next {
-            let invalid = |why: String| Error::new(Code::ConfigInvalid, why);
-            let is_circle = names.contains(&fallback);
-            names.push(fallback.clone());
-            if is_circle {
-                return Err(invalid(format!("the fallbacks go in a circle: {}", names.join(" to "))));
-            }
-            if fallback.ends_with(HARNESS_SUFFIX) {
-                return Err(invalid(format!("`{fallback}` is a review box, which cannot be a fallback")));
-            }
-            let profile = self.resolve(&fallback).map_err(|error| invalid(format!("in its `fallback`, {error}")))?;
-            next = profile.fallback.clone();
-            chain.push((fallback, profile));
-        }
-        Ok(chain)
-    }
-
-    fn unknown(&self, name: &str) -> Error {
-        let near = text::near(name, self.names());
-        let guess = match (near.first(), lookalikes::first_in(name)) {
-            (_, Some(lookalike)) => format!("; the name has {lookalike}"),
-            (Some(near), None) => format!("; did you mean `{near}`?"),
-            (None, None) => format!("; there are: {}", Vec::from_iter(self.names()).join(", ")),
-        };
-        Error::new(Code::ConfigUnknownHarness, format!("there is no harness `{}`{guess}", text::clip(name, 80)))
-            .hint("lanemux harnesses")
-    }
-
-    /// `default_harness`, else the first built-in that is installed. The scripted agent is never picked unasked.
-    pub fn default_name(&self, env: &Env, cwd: &Path) -> Result<String> {
-        if let Some(name) = &self.default_harness {
-            return Ok(name.get_ref().clone());
-        }
-        match BUILT_IN.keys().find(|name| *name != DEMO && self.is_installed(name, env, cwd)) {
-            Some(name) => Ok(name.clone()),
-            None => Err(Error::new(Code::ConfigNoHarness, "no harness was named, and no known agent is on PATH")
-                .hint("see `lanemux harnesses`, or try the scripted agent with `-m demo`")),
-        }
-    }
-
-    /// Whether the harness's program, or the agent that it wraps, can be found.
-    fn is_installed(&self, name: &str, env: &Env, cwd: &Path) -> bool {
-        let Ok(profile) = self.resolve(name) else { return false };
-        let mut programs = profile.argv.iter().take(1).chain(&profile.wraps);
-        programs.any(|program| locate(program, env, cwd).is_some())
-    }
-}
-
-/// How each built-in maps policies to modes. An agent with no map of its own gets the first that fits what it offers.
-pub fn known_modes() -> Vec<BTreeMap<Policy, String>> {
-    built_in_values("modes")
-}
-
-/// The modes in which a built-in runs commands unasked outside a sandbox.
-pub fn known_unasked_modes() -> &'static [String] {
-    static MODES: LazyLock<Vec<String>> = LazyLock::new(|| built_in_values::<Vec<String>>("unasked_modes").concat());
-    &MODES
-}
-
-/// The signs of all the built-ins. Each is particular to its vendor, and people run the same agents under other names.
-pub fn known_signs() -> &'static [Sign] {
-    static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| built_in_values::<Vec<Sign>>("signs").concat());
-    &SIGNS
-}
-
-/// What each built-in that has this key gives for it.
-fn built_in_values<T: DeserializeOwned>(key: &str) -> Vec<T> {
-    BUILT_IN.values().filter_map(|profile| profile.get(key)?.clone().try_into().ok()).collect()
-}
-
-/// Tables such as `env` gain keys, and deny rules add up. Every other value is replaced.
-fn overlay(base: &mut Table, layer: &Table) {
-    // What the built-in says about obtaining its program does not hold for another program.
-    if let Some(program) = program_of(layer)
-        && program_of(base) != Some(program)
-    {
-        base.retain(|key, _| !matches!(key, "npx" | "wraps" | "install"));
-    }
-    for (key, value) in layer {
-        match (base.get_mut(key), value) {
-            (Some(old), Value::Table(new)) if key == "rules" => {
-                let deny = [&*old, value].into_iter().filter_map(|rules| rules.get("deny")?.as_array()).flatten();
-                let deny = Value::Array(deny.cloned().collect());
-                if let Value::Table(old) = old {
-                    old.extend(new.clone());
-                    old.insert("deny".into(), deny);
-                }
-            }
-            (Some(Value::Table(old)), Value::Table(new)) => old.extend(new.clone()),
-            _ => {
-                base.insert(key.clone(), value.clone());
-            }
-        }
-    }
-}
-
-fn program_of(profile: &Table) -> Option<&Value> {
-    profile.get("argv")?.get(0)
-}
-
-impl Profile {
-    pub fn one_off(argv: Vec<String>, transport: Transport, review: bool) -> Self {
-        let policy = if review { Some(Policy::ReadOnly) } else { None };
-        Self { argv, transport, policy, ..Self::default() }
-    }
-}
+pub use user_file::Config;

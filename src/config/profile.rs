@@ -4,187 +4,195 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
+use super::deny_rules::{DenyFile, DenyMeta};
 use super::folder_trust::FolderTrust;
-use super::handover::{DenyFile, DenyMeta};
 use super::sign::Sign;
 use super::values::{Pattern, Percentage, SpanOrNever};
 use crate::api::wire::{Effect, OnLimit, Policy, Rules, Transport};
 use crate::base::keys::Key;
 use crate::base::time::Span;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The doc comments of the keys are their reference in `docs/configuration.md` and `docs/terminal.md`.
+#[derive(Clone, Debug, SmartDefault, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Profile {
-    /// The harness whose keys this one has, where it gives none of its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    // The keys that any harness may want.
+    /// Another harness, whose keys this one has unless it gives its own. They share an account.
     pub extends: Option<String>,
-    /// What a session has unless it is given its own.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub effort: Option<String>,
-    /// The names of `[mcp.NAME]` tables.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub mcp: Vec<String>,
-    /// They go before the first prompt of each context.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instructions: Option<String>,
-
+    /// The command line.
+    pub argv: Vec<String>,
+    /// A table of variables.
+    pub env: BTreeMap<String, String>,
+    /// Or `pty`, which has [more keys](terminal.md#writing-a-profile).
+    #[default(Transport::Acp)]
     #[serde(deserialize_with = "super::values::runnable_transport")]
     pub transport: Transport,
-    pub argv: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    /// For each variable that holds a JSON object of settings, the fields that are added unless it has them.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub env_fields: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
+    /// The model, unless a flag names another. [default: the agent's own]
+    pub model: Option<String>,
+    /// The reasoning effort, unless a flag gives another. [default: the agent's own]
+    pub effort: Option<String>,
+    /// A list of names from `[mcp.NAME]`.
+    pub mcp: Vec<String>,
+    /// Text of up to 64 KiB that goes before the first prompt of each context.
+    pub instructions: Option<String>,
+    /// Its sessions' [policy](permissions.md#policies). [default: `ask`]
     pub policy: Option<Policy>,
-    /// Added to the configuration's own `[rules]`.
-    #[serde(skip_serializing_if = "Rules::is_empty")]
+    /// `rules.allow` and `rules.deny` are added to the top-level rules.
     pub rules: Rules,
+    /// A turn that shows nothing for this long is cancelled.
+    #[default(Span(Duration::from_secs(30 * 60)))]
     pub stall_timeout: Span,
+    /// The time that it has to get ready.
+    #[default(Span(Duration::from_secs(2 * 60)))]
     pub start_timeout: Span,
+    /// Whether tasks ask it to state an outcome.
+    #[default(true)]
     pub footer: bool,
-    /// A reply that matches is a failure.
-    pub error: Option<Pattern>,
-    /// The command that installs the agent.
-    pub install: Option<String>,
-    /// The command that logs it in.
-    pub login: Option<String>,
-    /// The command line that opens a conversation in the agent's own interface. `{id}` stands for its id.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub open: Vec<String>,
-
-    /// The harnesses that name the same account pause together. The default is the harness's own name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub account: Option<String>,
-    /// The harness that takes a session over, in place of its waiting for a usage limit.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub fallback: Option<String>,
-    /// How much of the plan's window is kept for the person.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reserve: Option<Percentage>,
-    /// These four override the configuration's own.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// [default: the top-level key]
     pub on_limit: Option<OnLimit>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// [default: the top-level key]
     pub limit_margin: Option<Span>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// [default: the top-level key]
     pub limit_retry: Option<Span>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// [default: the top-level key]
     pub park_after: Option<SpanOrNever>,
+    /// Harnesses that name the same account pause together at a [usage limit](limits.md). [default: the harness's name]
+    pub account: Option<String>,
+    /// The harness that takes a session over, so that it need not wait for a usage limit.
+    pub fallback: Option<String>,
+    /// The percentage of the plan's window that is kept for the person.
+    pub reserve: Option<Percentage>,
 
-    /// The npm package of an ACP adapter, to run through `npx` when it is not installed.
-    pub npx: Option<String>,
-    /// The program that the adapter wraps. Finding it on PATH shows that the person uses this agent.
-    pub wraps: Option<String>,
-    /// The agent's mode for each policy.
+    // How one agent behaves.
+    /// For an agent that reads settings as a JSON object from a variable, `env_fields.VARIABLE` has fields to add to
+    /// it. Those that it already has stay.
+    pub env_fields: BTreeMap<String, serde_json::Map<String, serde_json::Value>>,
+    /// [Its mode for each policy](#modes).
     pub modes: BTreeMap<Policy, String>,
-    /// Its modes that run commands unasked outside a sandbox. The built-in harnesses' lists hold for every agent.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unasked_modes: Vec<String>,
-    /// The agent may ask questions with forms under the policy `all` too.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub questions: bool,
-    /// Sent as `_meta` whenever an ACP session is opened.
+    /// A regular expression. A reply that matches is a failure.
+    pub error: Option<Pattern>,
+    /// A regular expression for the words that it adds to a command's output, with the exit code as the first group.
+    pub exit_line: Option<Pattern>,
+    /// It asks for no permission, so it is refused any deny rule, and any policy but `all`.
+    pub never_asks: bool,
+    /// It starts no MCP server, so it is refused `--mcp`.
+    pub ignores_mcp: bool,
+    /// Added to `argv` if it takes MCP servers only from a file like `.mcp.json`, which `{file}` stands for. Values are
+    /// written there as `${VARIABLE}`, for the agent to expand.
+    pub mcp_args: Vec<String>,
+    /// The command line that opens a conversation in its own interface, for `show`. `{id}` stands for the conversation.
+    pub open: Vec<String>,
+    /// The command to suggest for installing it.
+    pub install: Option<String>,
+    /// The command to suggest for logging in.
+    pub login: Option<String>,
+    /// The adapter's package, to run through `npx` when it is not installed.
+    pub npx: Option<String>,
+    /// The program that the adapter wraps. Its presence makes this harness the default.
+    pub wraps: Option<String>,
+    /// Sent as `_meta` when a session opens.
     pub session_meta: Option<serde_json::Value>,
-    /// The agent asks about some of its tools with a form, and not with a permission request.
+    /// Its modes that run commands unasked outside a sandbox. The built-ins' lists hold for every agent.
+    pub unasked_modes: Vec<String>,
+    /// The agent asks for permission with Approve/Deny forms, so it is offered forms under every policy.
     pub approval_forms: bool,
-    /// How to make it ask about what a deny rule names.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The agent may ask questions with forms under `all` too.
+    pub questions: bool,
+    /// How to [hand it the deny rules](#handing-over-deny-rules) in `session_meta`.
     pub deny_meta: Option<DenyMeta>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// How to hand it the deny rules in a file.
     pub deny_file: Option<DenyFile>,
     /// Words for the commands that it runs unasked in every mode. It is refused deny rules for commands, but for those
     /// that `asks_before` covers.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub runs_unasked: Option<String>,
-    /// The widest policy under which it asks before a command has such an effect.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    /// The widest policy under which it asks before a command that needs the network or writes, as in `{ network =
+    /// "all", writing = "ask" }`.
     pub asks_before: BTreeMap<Effect, Policy>,
-    /// Added to `argv` for each `--add-dir`, which `{dir}` stands for, if the protocol cannot tell the agent of it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Added to `argv` for each `--add-dir`, which `{dir}` stands for. An agent that takes ACP's
+    /// `additionalDirectories` needs none.
     pub add_dir_args: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// `files` says where it lists its trusted folders, in Gemini's format; the first whose leading `$VARIABLE` is set
+    /// counts. `variable` is set to `true` in a worktree of a trusted repository, and never in a review's snapshot.
     pub folder_trust: Option<FolderTrust>,
-    /// The method of ACP's `authenticate` that takes up its saved login.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// The method of ACP's `authenticate` to try once, if it will not open a session without a login. The default is
+    /// one whose name or description says `cached`, `existing`, `saved` or `stored`.
     pub auth_method: Option<String>,
-    /// How its frames mark what ACP has no field for. The built-in harnesses' signs hold for every agent.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub signs: Vec<Sign>,
-    /// The tokens that it reports for a turn are only those of the turn's last model request.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    /// The tokens that it reports for a turn are only the last model request's.
     pub counts_last_request_only: bool,
-    /// It saves its running total of the cost only when it exits in order.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    /// After a kill, its running total of the cost goes back to that of its last orderly exit.
     pub saves_cost_at_exit: bool,
-    /// It asks for no permission, so it can keep no policy but `all`, and no deny rule.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub never_asks: bool,
-    /// It starts none of the MCP servers that it is given.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub ignores_mcp: bool,
-    /// Added to `argv` if it starts no MCP server that ACP names. `{file}` stands for a file like `.mcp.json`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub mcp_args: Vec<String>,
-    /// The words that it adds to a command's output, with the exit code as the first group.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub exit_line: Option<Pattern>,
-
-    /// The files and folders in a project that instruct it. A reviewer gets the base's version of them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// The files and folders in a project that instruct it. [A
+    /// reviewer](git.md#the-change-cannot-configure-its-reviewer) gets the base's version. A name that starts with `/`
+    /// matches only at the top.
     pub instruction_files: Vec<String>,
-    /// The files and folders that give it settings, hooks, plugins or MCP servers. A reviewer gets none of them.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Likewise those that give it settings, hooks, plugins or MCP servers. A reviewer gets none of them.
     pub settings_files: Vec<String>,
-    /// Added to `argv` and to `session_meta` in a review's snapshot. `{empty}` stands for an empty folder.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Added to `argv` for `lanemux review`. `{empty}` stands for an empty folder.
     pub snapshot_args: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Added to `session_meta` in the same way.
     pub snapshot_meta: Option<serde_json::Value>,
+    /// [How its frames mark](#signs) what ACP has no field for.
+    pub signs: Vec<Sign>,
 
-    /// Patterns over a terminal's visible screen.
+    // How to drive a program in a terminal. The patterns are matched against its visible screen.
+    /// The program takes input. [default: a settled screen]
     pub ready: Option<Pattern>,
+    /// The program is in a turn.
     pub busy: Option<Pattern>,
+    /// A dialog for the person. A group `text` marks what `pending` shows; otherwise that is the rows around the match.
     pub dialog: Option<Pattern>,
-    /// The input box, with what is typed in it as the group `text`. Nothing from there down is part of a reply.
-    pub input: Option<Pattern>,
-    /// The dialogs that `allow`, `deny` and a policy can answer. The first that matches counts.
+    /// Dialogs that can be answered; the first match counts. Each has `pattern`, the `kind` that a policy judges
+    /// (`read`, `edit`, `execute`, …), and the keys `allow` and `deny`. `always` is accepted, and never pressed. The
+    /// pattern may have the groups below.
     pub permission: Vec<Permission>,
-    /// Its first group is the id that `resume_args` takes.
-    pub context: Option<Pattern>,
-    /// A resumed program is not ready until it has shown this, on the screen or above it.
-    pub resumed: Option<Pattern>,
-    /// Rows that are never part of a reply.
+    /// The input box, with its contents as the group `text`. Faint contents count as a hint. With it, drafts and
+    /// submissions are seen; without it, they are inferred from keys and the cursor.
+    pub input: Option<Pattern>,
+    /// Patterns for single rows that are never part of a reply. With `bullet`, such a row also ends its message.
     pub chrome: Vec<Pattern>,
-    /// What starts each of the agent's messages. Only those rows, and the indented ones under them, are the reply.
+    /// What starts each of the agent's messages. Only that row and the indented ones under it are the reply. A message
+    /// whose first row has faint words or is all italic is a tool call or a thought, and is left out.
     pub bullet: Option<Pattern>,
-    /// The column at which the program wraps text, if that is not the edge of the screen.
+    /// The column at which the program wraps text. [default: the screen's width]
     pub wrap_at: Option<usize>,
-
-    /// The program runs `lanemux hook` when a turn ends.
+    /// Its first group is the conversation's id.
+    pub context: Option<Pattern>,
+    /// A resumed program is not ready until it has shown this, such as its earlier replies.
+    pub resumed: Option<Pattern>,
+    /// The program runs `lanemux hook` when a turn ends, with JSON on stdin or as the last argument:
+    /// `last_assistant_message`, and optionally `session_id` and `error`.
     pub hook: bool,
-    /// It also runs `lanemux hook` with the input of each permission request, so rules can judge its dialogs.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    /// The program runs `lanemux hook` for each permission request, with `"hook_event_name": "PermissionRequest"`,
+    /// `tool_name`, `tool_input` and `cwd`. lanemux reads `command`, `url`, `file_path` or `notebook_path` from the
+    /// input, and takes a name `mcp__SERVER__TOOL` for an MCP tool.
     pub hook_gives_requests: bool,
-    /// Enter during a turn puts the text into that turn.
+    /// Enter during a turn puts the text into that turn. Needs `busy`.
     pub steers: bool,
     /// The program is not ready until it has switched bracketed paste on.
     pub bracketed_paste: bool,
-    /// Nothing is typed for this long after the start, when many programs throw their input away.
+    /// Nothing is typed this soon after the start, when programs often discard their input.
+    #[default(Span(Duration::from_secs(3)))]
     pub warm_up: Span,
-    /// Typed before a long paste, for a program that would not take the paste alone for the person's words.
+    /// Words typed before a paste of 4 lines or 800 bytes and more.
     pub paste_lead: Option<String>,
+    /// The keys that end a turn.
+    #[default(vec![Key::control(b'c')])]
     pub cancel_keys: Vec<Key>,
-    /// The keys that empty an input box which has text in it.
+    /// The keys that empty the input box.
+    #[default(vec![Key::control(b'u')])]
     pub clear_keys: Vec<Key>,
-
-    /// Added to `argv` in this order. `{id}` stands for the conversation's id, and `{model}` for the model.
+    /// Arguments for a resumed conversation. `{id}` is its id.
     pub resume_args: Vec<String>,
+    /// Arguments for a new conversation. `{id}` is an id that lanemux makes up.
     pub new_args: Vec<String>,
+    /// Arguments for every start.
     pub run_args: Vec<String>,
+    /// `policy_args.POLICY` has the arguments for that policy.
     pub policy_args: BTreeMap<Policy, Vec<String>>,
+    /// Arguments for `--model`; `{model}` is its value.
     pub model_args: Vec<String>,
 }
 
@@ -202,87 +210,12 @@ pub struct Permission {
 }
 
 impl Profile {
+    pub fn one_off(argv: Vec<String>, transport: Transport, review: bool) -> Self {
+        let policy = if review { Some(Policy::ReadOnly) } else { None };
+        Self { argv, transport, policy, ..Self::default() }
+    }
+
     pub fn is_chrome(&self, row: &str) -> bool {
         self.chrome.iter().any(|chrome| chrome.0.is_match(row) || chrome.0.is_match(row.trim_end()))
-    }
-}
-
-impl Default for Profile {
-    fn default() -> Self {
-        Self {
-            extends: None,
-            model: None,
-            effort: None,
-            mcp: Vec::new(),
-            instructions: None,
-            transport: Transport::Acp,
-            argv: Vec::new(),
-            env: BTreeMap::new(),
-            env_fields: BTreeMap::new(),
-            policy: None,
-            rules: Rules::default(),
-            stall_timeout: Span(Duration::from_secs(30 * 60)),
-            start_timeout: Span(Duration::from_secs(2 * 60)),
-            footer: true,
-            error: None,
-            install: None,
-            login: None,
-            open: Vec::new(),
-            account: None,
-            fallback: None,
-            reserve: None,
-            on_limit: None,
-            limit_margin: None,
-            limit_retry: None,
-            park_after: None,
-            npx: None,
-            wraps: None,
-            modes: BTreeMap::new(),
-            unasked_modes: Vec::new(),
-            questions: false,
-            session_meta: None,
-            approval_forms: false,
-            deny_meta: None,
-            deny_file: None,
-            runs_unasked: None,
-            asks_before: BTreeMap::new(),
-            add_dir_args: Vec::new(),
-            folder_trust: None,
-            auth_method: None,
-            signs: Vec::new(),
-            counts_last_request_only: false,
-            saves_cost_at_exit: false,
-            never_asks: false,
-            ignores_mcp: false,
-            mcp_args: Vec::new(),
-            exit_line: None,
-            instruction_files: Vec::new(),
-            settings_files: Vec::new(),
-            snapshot_args: Vec::new(),
-            snapshot_meta: None,
-            ready: None,
-            busy: None,
-            dialog: None,
-            input: None,
-            permission: Vec::new(),
-            context: None,
-            resumed: None,
-            chrome: Vec::new(),
-            bullet: None,
-            wrap_at: None,
-            hook: false,
-            hook_gives_requests: false,
-            steers: false,
-            bracketed_paste: false,
-            warm_up: Span(Duration::from_secs(3)),
-            paste_lead: None,
-            cancel_keys: vec![Key::control(b'c')],
-            clear_keys: vec![Key::control(b'u')],
-            resume_args: Vec::new(),
-            new_args: Vec::new(),
-            run_args: Vec::new(),
-            policy_args: BTreeMap::new(),
-            model_args: Vec::new(),
-        }
     }
 }

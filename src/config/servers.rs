@@ -4,22 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Map, json};
-use toml::Spanned;
 
-use super::config::mistake;
 use super::program::with_home;
 use super::{Config, Profile, locate};
-use crate::api::wire::{Env, McpServer, McpServers, Transport, check_name};
+use crate::api::wire::{Env, McpServer, McpServers, Transport};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
-
-pub(super) fn check(servers: &BTreeMap<Spanned<String>, McpServer>, source: &str, path: &Path) -> Result<()> {
-    for (name, server) in servers {
-        let checked = check_name(name.get_ref()).and_then(|()| server.check(name.get_ref()));
-        checked.map_err(|error| mistake(path, source, name.span().start, &error.message))?;
-    }
-    Ok(())
-}
 
 impl Profile {
     pub fn takes_mcp_servers(&self) -> bool {

@@ -1,8 +1,11 @@
 //! Signs: the marks in an ACP agent's frames that say something which the protocol has no field for.
 
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::built_in::built_in_values;
 use super::values::Pattern;
 
 /// A frame has the sign if it meets every condition that is given.
@@ -20,11 +23,12 @@ pub struct Sign {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Meaning {
-    /// The chunk's words are the adapter's, or a hook's.
+    /// The chunk's words are the adapter's or a hook's, and not the agent's own.
     Notice,
-    /// The chunk's words are a subagent's.
+    /// The chunk's words are a subagent's, and not the agent's own.
     Subagent,
     /// The agent has begun to work.
     Busy,
@@ -32,37 +36,40 @@ pub enum Meaning {
     Idle,
     /// The model has finished its answer to the prompt.
     PromptAnswered,
-    /// The model has finished what it woke for by itself.
+    /// The model has finished [work that it woke for](harvesting.md#work-after-the-turn).
     WakeEnded,
-    /// The field counts the tokens that were used since the last such frame.
+    /// `field` has the tokens of one model request.
     Tokens,
-    /// The field, in the response to a prompt, counts the turn's tokens. The protocol's own count is used if it is higher.
+    /// `field`, in the response to a prompt, has the tokens of the whole turn. The protocol's own count is used if it
+    /// is higher.
     TurnTokens,
-    /// The error may be the agent's way to say that it does not know a session.
+    /// The error, if it lasts, means that the agent does not know the context.
     UnknownSession,
     /// The chunk is a notice whose last word is the mode that the agent is now in.
     ModeChanged,
-    /// The permission request is for a shell command. If it has no input, its title is the exact command.
+    /// The permission request is for a shell command. If it has no input, its title is the exact command, and rules may
+    /// judge that.
     Command,
     /// The permission request is for the approval of a plan.
     PlanApproval,
-    /// Among the options of its kind, this is the one to choose. The field is one of the option's own.
+    /// Among the options of its kind, this is the one to choose. `field` is one of the option's own.
     PreferredOption,
-    /// The field of the permission request is a list of questions.
+    /// The permission request has a list of questions in `field`.
     Questions,
     /// The form asks whether a tool may be called.
     ToolApproval,
-    /// The error is a usage limit. In any other frame, it says that the frame's reset time is that of a limit.
+    /// The error is a [usage limit](limits.md). In a frame that is no error, it says that the frame's `reset-time` is a
+    /// limit's.
     UsageLimit,
     /// The error is a limit that does not reset by itself. It counts before `usage-limit`.
     LastingLimit,
     /// The limit that the error or the frame tells of is only that of the session's model.
     ModelLimit,
-    /// The field says when the plan's window resets, in seconds since the epoch or in words.
+    /// `field` says when the plan's window resets, in seconds since the epoch or in words.
     ResetTime,
-    /// The field is the fraction of the plan's window that has been used, from 0 to 1.
+    /// `field` is the fraction of the plan's window that has been used, from 0 to 1.
     WindowUsed,
-    /// The agent has set a timer that will wake it.
+    /// The agent has set a timer that will wake it, so it is not parked.
     Timer,
 }
 
@@ -92,13 +99,19 @@ impl Sign {
     }
 }
 
+/// The signs of all the built-ins. Each is particular to its vendor, and people run the same agents under other names.
+pub fn known_signs() -> &'static [Sign] {
+    static SIGNS: LazyLock<Vec<Sign>> = LazyLock::new(|| built_in_values::<Vec<Sign>>("signs").concat());
+    &SIGNS
+}
+
 /// A harness's own signs. Those of the built-ins are looked for after them.
 #[derive(Clone, Copy)]
 pub struct Signs<'s>(pub &'s [Sign]);
 
 impl<'s> Signs<'s> {
     fn all(self) -> impl Iterator<Item = &'s Sign> {
-        self.0.iter().chain(super::known_signs())
+        self.0.iter().chain(known_signs())
     }
 
     /// The meaning of the first sign that the frame has, among the signs with these meanings.

@@ -6,7 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Config, Profile, built_in_values};
+use super::built_in::built_in_values;
+use super::{Config, Profile};
 use crate::base::error::Result;
 
 /// The names of the files and folders that any agent loads from a project. One agent may read another's.

@@ -12,12 +12,18 @@ pub const OWN_SERVER: &str = "lanemux";
 
 /// It has either `command` or `url`. This shape is stored: add, with a default, and never rename.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
+    /// The program to start.
     pub command: Option<String>,
+    /// Its arguments.
     pub args: Vec<String>,
+    /// A table of variables for it.
     pub env: BTreeMap<String, String>,
+    /// In place of a program, the address of a server over HTTP. The agent has to support that.
     pub url: Option<String>,
+    /// A table of headers for that server.
     pub headers: BTreeMap<String, String>,
 }
 

@@ -15,6 +15,7 @@ use crate::base::time::{brief, parse_duration};
 const MAX_RULE_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Rules {
     pub allow: Vec<Rule>,
@@ -22,10 +23,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn is_empty(&self) -> bool {
-        self.allow.is_empty() && self.deny.is_empty()
-    }
-
     /// Adds those of `more` that it does not have yet.
     pub fn add(&mut self, more: &Self) {
         for (own, more) in [(&mut self.allow, &more.allow), (&mut self.deny, &more.deny)] {

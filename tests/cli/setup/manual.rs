@@ -127,28 +127,6 @@ fn mentions(pages: &[&str], word: &str) -> bool {
 }
 
 #[test]
-fn the_reference_has_every_configuration_key() {
-    let field =
-        Regex::new(r"(?m)^(    #\[serde\(skip(?:_deserializing)?\)\]\n)?    (?:pub(?:\(super\))? )?([a-z_]+): ")
-            .unwrap();
-    for (file, name) in [
-        ("harness/config.rs", "Config"),
-        ("harness/profile.rs", "Profile"),
-        ("harness/lane_defaults.rs", "LaneDefaults"),
-        ("harness/hosts.rs", "Host"),
-        ("wire/mcp_server.rs", "McpServer"),
-    ] {
-        let source = fs::read_to_string(Path::new(ROOT).join("src").join(file)).unwrap();
-        let fields = source.split_once(&format!("pub struct {name} {{")).unwrap().1.split("\n}").next().unwrap();
-        let keys: Vec<_> = field.captures_iter(fields).filter(|found| found.get(1).is_none()).collect();
-        assert!(keys.len() >= 3, "{name}");
-        for key in keys {
-            assert!(mentions(&["configuration.md", "terminal.md"], &key[2]), "{name}: {}", &key[2]);
-        }
-    }
-}
-
-#[test]
 fn the_reference_has_every_field_that_commands_print() {
     let world = World::for_lanes("", "check = 'true'\nreviewers = ['judge']");
     world.add_lane("paging", "touch file", &["--hold"]);

@@ -1,62 +1,15 @@
-//! `[host.NAME]` in `config.toml`: another machine, and the edits that `host add` and `host rm` make.
+//! The hosts in `config.toml`, and the edits that `host add` and `host rm` make.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use toml_edit::{Array, DocumentMut, Item, RawString, Table, value};
 
-use super::Config;
-use super::config::read_source;
-use crate::api::wire::check_name;
+use super::reading::read_source;
+use super::{Config, Host};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Host {
-    /// It is the key of the host's table.
-    #[serde(skip_deserializing)]
-    pub name: String,
-    /// What gives a pipe to a program there. If the file has none, it is `ssh NAME`.
-    pub command: Vec<String>,
-    /// The program there, if it is not `lanemux` on the PATH.
-    pub binary: Option<String>,
-    /// Where commands work there, if not in the home directory.
-    pub cwd: Option<PathBuf>,
-}
-
-impl Host {
-    /// Fills in the default command.
-    pub fn called(mut self, name: &str) -> Self {
-        if self.command.is_empty() {
-            self.command = vec!["ssh".into(), name.into()];
-        }
-        Self { name: name.into(), ..self }
-    }
-
-    pub fn binary(&self) -> &str {
-        self.binary.as_deref().unwrap_or("lanemux")
-    }
-
-    pub fn check(&self) -> Result<()> {
-        if check_name(&self.name).is_err() {
-            return Err(Error::usage(format!(
-                "`{}` cannot be a host's name: that is 1 to 64 letters, digits, `.`, `_` or `-`, the first a letter or digit",
-                text::clip(&self.name, 80)
-            ))
-            .hint("give it a short name, and its address in the command: lanemux host add big -- ssh me@big.example.com"));
-        }
-        if self.command.first().is_none_or(String::is_empty) {
-            return Err(Error::usage("a host's `command` starts with a program"));
-        }
-        if self.binary().is_empty() || self.binary().starts_with('-') {
-            return Err(Error::usage("a host's `binary` is a program's name or path"));
-        }
-        Ok(())
-    }
-}
 
 impl Config {
     pub fn hosts(&self) -> Vec<Host> {

@@ -1,8 +1,13 @@
+mod reference;
+
+use std::path::Path;
 use std::time::Duration;
 
 use proptest::prelude::*;
 
 use super::*;
+use crate::api::wire::Policy;
+use crate::base::error::Result;
 
 fn parse(source: &str) -> Result<Config> {
     Config::parse(source, Path::new("config.toml"))

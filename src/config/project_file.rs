@@ -10,8 +10,11 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use toml::{Spanned, Table, Value};
 
-use super::config::{deserialize, mistake, read_source};
-use super::{Config, Profile, harness_tables, overlay};
+use super::built_in::harness_tables;
+use super::harnesses::overlay;
+use super::reading::{deserialize, mistake, read_source};
+use super::user_file::check_servers;
+use super::{Config, Profile};
 use crate::api::wire::{LaneDefaults, McpServer, Rule};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
@@ -173,7 +176,7 @@ impl Config {
             self.rules.allow = allow;
         }
         self.lane = settings.lane.unwrap_or_default().over(self.lane.clone());
-        super::servers::check(&settings.mcp, source, file)?;
+        check_servers(&settings.mcp, source, file)?;
         self.mcp.extend(settings.mcp);
         let tables = harness_tables(source).map_err(|error| Error::new(Code::ConfigInvalid, error.message()))?;
         for (name, table) in tables {
