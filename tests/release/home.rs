@@ -87,7 +87,7 @@ fn a_worktree_session_can_be_harvested_and_removed() {
 
 /// The release's reviewers could be instructed by the change that they reviewed, so their SHIP no longer counts.
 #[test]
-fn stored_verdicts_stay_readable_and_a_stored_ship_is_not_reused() {
+fn stored_verdicts_of_0_1_stay_readable_and_a_stored_ship_is_not_reused() {
     let mut world = released_world();
     world.sh("git checkout -qb work; echo paging >a; commit paging");
     let review = |world: &World, verdict: &str, code| {

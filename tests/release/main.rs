@@ -1,8 +1,10 @@
-//! This build against the real 0.1.0 release: its homes, its hub, its keepers and its clients.
+//! This build against a real release: its homes, its hub and its keepers.
 //!
-//! Run it with `tests/release/run`, which builds the release and names it in `LANEMUX_RELEASE`.
+//! Run it with `tests/release/run`, which builds each release in turn and names it in `LANEMUX_RELEASE`.
 
 mod home;
+mod lanes;
+mod leftovers;
 mod mid_turn;
 #[allow(dead_code, unused_imports, reason = "these tests need only a part of what tests/cli does")]
 #[path = "../cli/support/mod.rs"]
@@ -20,7 +22,8 @@ fn release_binary() -> PathBuf {
 /// A world whose commands run the release.
 fn released_world() -> World {
     let world = World::for_build(&release_binary());
-    assert_eq!(world.run(&["--version"]).exits(Exit::Success).stdout, "lanemux 0.1.0\n");
+    let version = std::env::var("LANEMUX_RELEASE_VERSION").unwrap();
+    assert_eq!(world.run(&["--version"]).exits(Exit::Success).stdout, format!("lanemux {version}\n"));
     world
 }
 
