@@ -274,7 +274,7 @@ impl Call {
         Ok(stream)
     }
 
-    /// Marks as read the mail and reports that the answer so far stands for. Call it once that is written out.
+    /// Marks as read the mail and the reports that the answer has covered so far. Call it once that has been written out.
     pub fn confirm(&mut self) -> Result<()> {
         for companion in &mut self.companions {
             companion.confirm()?;

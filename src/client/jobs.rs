@@ -1,12 +1,12 @@
-//! The requests that the hub may need jobs for. Each passes on what those print, once, however many hubs send it.
+//! The requests for which the hub may run jobs. Each line that a job prints is passed on once, even if a new hub repeats it.
 
 use std::time::Duration;
 
 use super::Client;
 use crate::api::request;
 use crate::api::wire::{
-    Convening, GateRequest, JobOutput, MessageId, NewSession, Panel, Removed, RunId, SessionView, Starting, State,
-    Workplace, split_host,
+    Convening, GateRequest, JobOutput, NewSession, Panel, Removed, RunId, Started, Starting, State, Workplace,
+    split_host,
 };
 use crate::base::error::Result;
 use crate::base::time::Time;
@@ -15,12 +15,6 @@ use crate::work::git;
 
 /// How long a command waits for agents that have given their verdicts to exit.
 const RETIREMENT: Duration = Duration::from_secs(5);
-
-pub struct Started {
-    pub session: SessionView,
-    pub message: Option<MessageId>,
-    pub created: bool,
-}
 
 /// The position of the last line that has been passed on.
 #[derive(Default)]
@@ -51,9 +45,7 @@ impl Client {
                     answers.call.set_deadline(until);
                 }
                 Starting::Note(line) => note(&line),
-                Starting::Ready { session, message, created } => {
-                    return Ok(Started { session: *session, message, created });
-                }
+                Starting::Ready(started) => return Ok(*started),
                 Starting::Unknown(_) => {}
             }
         }

@@ -37,7 +37,6 @@ use hang_up::Guarded;
 pub use hang_up::HangUpGuard;
 pub use harnesses::Harness;
 pub use harvest::Harvested;
-pub use jobs::Started;
 pub use private::PrivateHome;
 pub use relaying::Relaying;
 pub use work::{Extent, ResultWithWork, read_work};

@@ -36,7 +36,7 @@ impl PrivateHome {
         Ok(Self { root: folder.keep(), client, _owner: owner })
     }
 
-    /// For `--ephemeral`. Its command is the person there, so an agent that is bound by a policy may not have one.
+    /// For `--ephemeral`. A command counts as the person in its private home, so an agent that a policy limits is refused.
     pub fn in_place_of(usual: &Client) -> Result<Self> {
         if usual.host.is_some() {
             return Err(Error::usage("--ephemeral is only for this machine"));

@@ -41,8 +41,8 @@ impl Trip {
         self.link.as_mut()
     }
 
-    /// Opens a link. If the request may have arrived before, and `insists`, it tries until the deadline, and then gives
-    /// false.
+    /// Opens a link. With `insists`, and if the request has been sent before, it keeps trying. It gives false if the deadline
+    /// passes first.
     pub fn open(&mut self, client: &Client, deadline: Option<Deadline>, insists: bool) -> Result<bool> {
         let is_repeat = self.times_sent > 0;
         let has_terminal = io::stdin().is_terminal() && io::stderr().is_terminal();

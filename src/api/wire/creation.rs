@@ -65,7 +65,7 @@ pub struct Equipment {
     pub editors_servers: McpServers,
     /// The names of the variables that `--env` gave.
     pub variable_names: Vec<String>,
-    /// By name, for those and for the ones that it has from its parent's `--env`.
+    /// A digest of the value of each of those variables, and of each that it has from its parent's `--env`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub variable_digests: BTreeMap<String, String>,
 }
@@ -103,7 +103,7 @@ pub enum Workplace {
 pub enum IfExists {
     #[default]
     Fail,
-    /// It is the answer, if it is the session that would have been made.
+    /// The existing session is kept, if it is like the one that was asked for.
     Keep,
 }
 
@@ -124,14 +124,17 @@ pub enum Starting {
     /// The worktree is made, and the session exists.
     Prepared,
     Note(#[serde(deserialize_with = "super::from_host::hints")] String),
-    Ready {
-        session: Box<SessionView>,
-        message: Option<MessageId>,
-        created: bool,
-    },
+    Ready(Box<Started>),
     /// A step that a newer hub tells of. A client passes over it.
     #[serde(untagged)]
     Unknown(serde_json::Value),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub session: SessionView,
+    pub message: Option<MessageId>,
+    pub created: bool,
 }
 
 impl NewSession {

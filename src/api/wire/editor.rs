@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::OptionView;
 
-/// Stands for one editor's having one session open, over however many connections. The editor picks it at random.
+/// Identifies a chat: one session that is open in one editor. The editor picks it at random, and keeps it if it reconnects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ChatId(pub u64);
 
@@ -13,7 +13,7 @@ pub struct ChatId(pub u64);
 pub struct EditorView {
     /// The settings that an editor may change.
     pub options: Vec<OptionView>,
-    /// It is `None` where they are as in the view before.
+    /// It is `None` if the commands have not changed since the last view.
     pub commands: Option<Vec<SlashCommand>>,
     pub context: Option<ContextSize>,
     /// What the session has cost so far, and in which currency.

@@ -143,6 +143,6 @@ impl fmt::Debug for Env {
 pub enum EnvSource {
     #[default]
     Client,
-    /// For a client whose own is a stripped one, as an MCP server's is.
+    /// For a client whose own environment has been stripped, as agents do to an MCP server's.
     CallingSession,
 }

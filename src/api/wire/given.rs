@@ -21,7 +21,7 @@ impl Equipment {
         }
     }
 
-    /// A child must not be resumed with another value of what it got from its parent either.
+    /// Records the variables that a child has from its parent's `--env`, so that it is never resumed with other values.
     pub fn inherit_given(&mut self, parent: &Self, env: &Env) {
         for (name, digest) in parent.variable_digests.iter().filter(|(name, _)| parent.has_given_value(name, env)) {
             self.variable_digests.entry(name.clone()).or_insert_with(|| digest.clone());

@@ -15,7 +15,7 @@ pub fn split_host(name: &str) -> (Option<&str>, &str) {
     }
 }
 
-/// An agent of another machine, with all that bounds it there.
+/// An agent of another machine, with the limits that apply to it there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Visitor {
@@ -49,11 +49,11 @@ pub struct Collect {
     pub stored: Vec<MessageId>,
     /// The usage of the last answer.
     pub usage: Usage,
-    /// A request of the visitor's may be on its way, so it is too early to say that nothing is owed until this has passed.
+    /// The host waits this long before it says that no more mail is owed, since a request of the visitor's may be on its way.
     pub linger: Duration,
 }
 
-/// It comes when there is mail, when the usage has changed, or when nothing more is owed.
+/// The host answers when there is mail, when the usage has changed, or when nothing more is owed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Collected {

@@ -68,7 +68,7 @@ words! {
     }
 }
 
-/// Something that may be right, and that must not land unseen.
+/// Something in a change that may be right, but that a reviewer or the person must see before the change lands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Concern {
     pub code: ConcernCode,
@@ -139,7 +139,7 @@ impl LaneView {
     pub fn exit_code(&self) -> u8 {
         match self.stage {
             LaneStage::Landed => 0,
-            // One that has come back since `land` has a reason.
+            // A lane that is ready again after `land` has a reason, and counts as one of the cases below.
             LaneStage::Ready if self.reason.is_none() => 0,
             LaneStage::Cancelled => 1,
             _ if self.needs_person => 5,
@@ -182,7 +182,7 @@ pub struct LaneDetails {
 }
 
 impl LaneDetails {
-    /// Whether `change` is what counts, and not the worker's files as they are.
+    /// Whether the lane's diff is that of the pinned commit in `change`, and not that of the worker's present files.
     pub fn is_as_pinned(&self) -> bool {
         let is_judged = |reason: &Error| {
             matches!(reason.code, Code::LaneNeedsReview | Code::LaneProtectedPath | Code::ReviewUnchanged)

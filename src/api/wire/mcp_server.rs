@@ -27,7 +27,7 @@ pub struct McpServer {
     pub headers: BTreeMap<String, String>,
 }
 
-/// By name.
+/// MCP servers by their names.
 pub type McpServers = BTreeMap<String, McpServer>;
 
 /// Agents join a server's name to its tools' names, so another server with such a name could pass for lanemux's.

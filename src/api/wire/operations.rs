@@ -123,7 +123,7 @@ pub struct ReviewedChange {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Review {
     pub harness: String,
-    /// The box, and the task that it was made for. Nothing else that it is told can give the verdict.
+    /// The review box and its first task. Only the result of that task gives the verdict.
     pub target: Target,
     /// An earlier command asked for it.
     pub reused: bool,

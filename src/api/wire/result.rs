@@ -7,6 +7,7 @@ use crate::base::error::Error;
 use crate::base::time::Time;
 
 words! {
+    #[derive(Default)]
     open Status {
         Done = "done",
         Review = "review",
@@ -19,6 +20,7 @@ words! {
         Running = "running",
         Blocked = "blocked",
         Held = "held",
+        #[default]
         None = "none",
     }
 }
@@ -89,7 +91,7 @@ impl Usage {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TurnResult {
     #[serde(deserialize_with = "super::from_host::names")]
@@ -124,25 +126,7 @@ pub struct TurnResult {
 
 impl TurnResult {
     pub fn new(session: &str, message: Option<MessageId>, status: Status) -> Self {
-        Self {
-            session: session.into(),
-            message,
-            turn: None,
-            seq: None,
-            status,
-            channel: None,
-            summary: None,
-            reply: None,
-            verdict: None,
-            context_lost: false,
-            error: None,
-            outcome_asked: false,
-            request: None,
-            usage: None,
-            denied: Vec::new(),
-            limited_until: None,
-            warning: None,
-        }
+        Self { session: session.into(), message, status, ..Self::default() }
     }
 
     /// The agent was asked for an outcome, and has only replied so far.

@@ -54,7 +54,7 @@ pub struct SessionView {
     pub queued: usize,
     pub held: usize,
     pub unread: usize,
-    /// Why it, or its mail, is waiting.
+    /// Why the session, or its mail, is waiting.
     #[serde(default, deserialize_with = "super::from_host::hints")]
     pub waiting: Option<String>,
     pub tags: BTreeMap<String, String>,

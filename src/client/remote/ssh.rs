@@ -111,8 +111,8 @@ impl<'a> Ssh<'a> {
         format!("{:08x}-", hash(&self.host.command) as u32)
     }
 
-    /// An older ssh refuses to start with an option that it does not know, and so has no such setting to undo. This
-    /// says whether that is what it complained of.
+    /// An older ssh refuses to start with an option that it does not know. If its last words name one of lanemux's options,
+    /// this leaves that out of the next attempt, and gives true.
     pub fn leave_out_rejected_option(&mut self, said: &str) -> bool {
         let (said, before) = (said.to_lowercase(), self.plain_pipe.len());
         self.plain_pipe.retain(|option| {

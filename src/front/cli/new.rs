@@ -5,10 +5,10 @@ use super::arguments::{RuleFlags, Text, key_value, variables};
 use super::attachments::Attachments;
 use super::{Invocation, candidates, output};
 use crate::api::wire::{
-    AnswerWhen, Beginning, Equipment, IfExists, MessageId, NewSession, Policy, Program, SessionView, State, Workplace,
+    AnswerWhen, Beginning, Equipment, IfExists, MessageId, NewSession, Policy, Program, SessionView, Started, State,
+    Workplace,
 };
 use crate::base::error::{Error, Result};
-use crate::client::Started;
 
 /// Start a session, with TEXT as its first task
 #[derive(clap::Args)]

@@ -5,6 +5,7 @@ use crate::api::request::{self, Ask};
 use crate::api::wire::{Digest, InboxQuery, MessageId, MessageView, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::{self, Awaited, Caller, Core, Ledger, Message, Place, Step};
+use crate::hub::Hub;
 use crate::hub::connection::{Call, Connection, PAGE_BYTES, Serve, changed_before, deadline};
 
 fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
@@ -68,6 +69,28 @@ fn mail_ids(call: &Connection, id: SessionId, query: &InboxQuery) -> Result<Vec<
     Ok(ids)
 }
 
+/// Takes ids until the wanted messages among them fill a page.
+pub fn next_page(
+    hub: &Hub,
+    ids: &mut impl Iterator<Item = MessageId>,
+    wanted: impl Fn(&Message) -> bool,
+) -> Result<Vec<MessageView>> {
+    let mut page = Vec::new();
+    let mut bytes = 0;
+    while bytes < PAGE_BYTES
+        && let Some(id) = ids.next()
+    {
+        bytes += 256;
+        if let Some(message) = hub.store.find_message(id)?.filter(&wanted) {
+            let view = Core::message_view(&hub.store, &message)?;
+            let reply = view.result.as_ref().and_then(|result| result.reply.as_ref());
+            bytes += message.bytes + reply.map_or(0, String::len);
+            page.push(view);
+        }
+    }
+    Ok(page)
+}
+
 /// Sends the wanted messages in pages, and says whether there were any.
 async fn send_pages(
     call: &Call<impl Ask<Answer = Vec<MessageView>>>,
@@ -75,23 +98,10 @@ async fn send_pages(
     wanted: impl Fn(&Message) -> bool,
     marks_read: bool,
 ) -> Result<bool> {
-    let hub = call.hub.clone();
     let mut ids = ids.into_iter().peekable();
     let mut given = false;
     while ids.peek().is_some() {
-        let mut page = Vec::new();
-        let mut bytes = 0;
-        while bytes < PAGE_BYTES
-            && let Some(id) = ids.next()
-        {
-            bytes += 256;
-            if let Some(message) = hub.store.find_message(id)?.filter(&wanted) {
-                let view = Core::message_view(&hub.store, &message)?;
-                let reply = view.result.as_ref().and_then(|result| result.reply.as_ref());
-                bytes += message.bytes + reply.map_or(0, String::len);
-                page.push(view);
-            }
-        }
+        let page = next_page(&call.hub, &mut ids, &wanted)?;
         if !page.is_empty() {
             given = true;
             if marks_read {

@@ -76,7 +76,7 @@ fn require_agents(
     (new, settings): (&NewLane, &Settings),
     env: &Rc<Env>,
 ) -> Result<Option<String>> {
-    // Only a set-up that the caller has written is the caller's to answer for.
+    // The caller needs the right to run a set-up that it has given, but not one from the configuration.
     let workplace = Workplace::NewWorktree { base: None, setup: new.flags.setup.clone() };
     let worker = NewSession { workplace, ..settings.worker.clone() };
     let admitted = hub.require_admissible(caller, &worker, env.clone()).map_err(|error| match error.code {
@@ -107,6 +107,6 @@ pub fn require_reviewers(hub: &Hub, config: &Config, reviewers: &[String], cwd: 
 
 async fn run(call: &Connection, label: &str, env: Rc<Env>, job: Job) -> Result<Answer> {
     let key = format!("{}.{label}", call.key);
-    operations::begin(call, &key, env, |_| Ok(OperationKind::OneJob(Box::new(job))))?;
+    call.hub.begin_operation(&key, call.caller, env, |_| Ok(OperationKind::OneJob(Box::new(job))))?;
     operations::finish_quietly(call, &key).await
 }

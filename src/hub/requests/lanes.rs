@@ -210,7 +210,7 @@ impl Serve for request::LaneRemove {
         }
         let mut lanes = hub.find_lanes(names)?;
         hub.read(|core, _| hub.lanes.borrow().require_removable(core, caller, &lanes, force))?;
-        // Without `force` a lane that is at rest stays as it is, since its worktree may yet refuse the removal.
+        // Without `force` the removal may still be refused for unsaved work, so a lane that is at rest is not cancelled.
         let must_stop = |lane: &&Rc<Lane>| lane.landing.commit.is_none() && (force || !lane.is_at_rest());
         hub.change(|step| {
             hub.change_lanes(step, |board| {

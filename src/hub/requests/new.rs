@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::editors::Departure;
 use super::operations;
-use crate::api::wire::{AnswerWhen, Beginning, Env, IfExists, NewSession, Removed, Starting, State, Workplace};
+use crate::api::wire::{
+    AnswerWhen, Beginning, Env, IfExists, NewSession, Removed, Started, Starting, State, Workplace,
+};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::job::Original;
@@ -43,12 +45,13 @@ impl Serve for NewSession {
         if let AnswerWhen::Ready { deadline } = new.answer_when {
             await_start(call, &new, &admitted, deadline).await?;
         }
-        let session = Box::new(call.hub.view(admitted.session)?);
-        call.tell(Starting::Ready { session, message: admitted.first_task, created: !admitted.existed }).await?;
+        let session = call.hub.view(admitted.session)?;
+        let started = Started { session, message: admitted.first_task, created: !admitted.existed };
+        call.tell(Starting::Ready(Box::new(started))).await?;
         if let Some(departure) = departure {
             departure.call_off();
         }
-        // The last frame has been sent already, since the departure is called off only if the editor was there to take it.
+        // The last frame was sent above, and is not returned: if sending it fails, the departure must still be reported.
         std::future::pending().await
     }
 }
@@ -59,7 +62,7 @@ fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {
     if !is_repeat && let Some(kept) = session_to_keep(call, new)? {
         return Ok(kept);
     }
-    // The receipt is a tuple, as it is in format 1.
+    // The receipt is stored as a tuple, and one that an earlier release has stored must still be read.
     let (session, first_task, note) = call.once(|step| {
         let admitted = call.hub.admit(step, call.caller, new, env.clone())?;
         withhold_report(call, step, new, &admitted)?;
@@ -74,14 +77,14 @@ fn create_in_place(call: &Connection, new: &NewSession) -> Result<Admitted> {
 
 async fn create_with_worktree(call: &Call<NewSession>, new: &NewSession, prepare: Prepare) -> Result<Admitted> {
     let hub = call.hub.clone();
-    let key = call.key.clone();
+    let key = &call.key;
     let env = environment(call, new);
     let may_keep = new.if_exists == IfExists::Keep && hub.find(&new.name).is_ok();
-    if !may_keep && !hub.has_begun(&key)? {
+    if !may_keep && !hub.has_begun(key)? {
         hub.require_admissible(call.caller, new, env.clone())?;
     }
-    operations::begin(call, &key, env, |_| Ok(OperationKind::Prepare(Box::new(prepare))))?;
-    let admitted: Admitted = operations::finish(call, &key, Starting::Output).await?;
+    call.hub.begin_operation(key, call.caller, env, |_| Ok(OperationKind::Prepare(Box::new(prepare))))?;
+    let admitted: Admitted = operations::finish(call, key, Starting::Output).await?;
     if !admitted.existed {
         hub.change(|step| withhold_report(call, step, new, &admitted))?;
     }
@@ -142,12 +145,9 @@ async fn await_start(call: &Connection, new: &NewSession, admitted: &Admitted, d
     if admitted.existed || has_worked {
         return Ok(());
     }
-    if let Some(error) = failure {
+    let lateness = is_late.then(|| Error::new(Code::Timeout, "the agent was not ready in time"));
+    if let Some(error) = failure.or(lateness) {
         return remove_unstarted(call, new, admitted, error).await;
-    }
-    if is_late {
-        return remove_unstarted(call, new, admitted, Error::new(Code::Timeout, "the agent was not ready in time"))
-            .await;
     }
     if hub.view(id)?.state == State::Stopped {
         let name = &new.name;
@@ -160,7 +160,7 @@ async fn await_start(call: &Connection, new: &NewSession, admitted: &Admitted, d
 /// Removes the session with its worktree, and then fails with `error`.
 async fn remove_unstarted(call: &Connection, new: &NewSession, admitted: &Admitted, error: Error) -> Result<()> {
     let key = removal_key(call);
-    operations::begin(call, &key, environment(call, new), |step| {
+    call.hub.begin_operation(&key, call.caller, environment(call, new), |step| {
         call.hub.store.add_receipt(&key, &error)?;
         if let Some(task) = admitted.first_task {
             session::withdraw_reports_about(step, task)?;

@@ -1,32 +1,24 @@
 //! The requests that are operations. Each begins one, or finds the one that it began before, and waits for its end.
 
-use std::rc::Rc;
-
 use serde::de::DeserializeOwned;
 
 use crate::api::request::{self, Ask};
-use crate::api::wire::{Convening, Env, EnvSource, GateRequest, JobOutput, Removed};
+use crate::api::wire::{Convening, EnvSource, GateRequest, JobOutput, Removed};
 use crate::base::error::{Code, Error, Result};
 use crate::core::operation::{Gate, OperationKind, Remove};
-use crate::core::session::Step;
 use crate::hub::connection::{Call, Connection, Serve};
 
 impl Serve for request::Delete {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<Removed>> {
-        let key = call.key.clone();
         let mut failures = call.hub.reserve_failures();
         // An MCP server may have been started with no PATH to find git on.
         let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
         let env = call.env_from(if has_path { EnvSource::Client } else { EnvSource::CallingSession });
-        begin(call, &key, env, |step| {
+        call.hub.begin_operation(&call.key, call.caller, env, |step| {
             Ok(OperationKind::Remove(Remove::named(step, &self.names, self.force)?.unasked_if(self.is_unasked)))
         })?;
-        let removed = match failures.cut_short(finish_quietly(call, &key)).await {
-            Ok(outcome) => outcome?,
-            Err(error) => {
-                return Err(error.hint("free some space; the removal goes on once the database can be written"));
-            }
-        };
+        let hint = "free some space; the removal goes on once the database can be written";
+        let removed = failures.cut_short(finish_quietly(call, &call.key)).await.map_err(|error| error.hint(hint))??;
         if !self.is_unasked {
             call.hub.erase_removed().await;
         }
@@ -36,31 +28,20 @@ impl Serve for request::Delete {
 
 impl Serve for request::RehearseDelete {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<Removed>> {
-        let key = call.key.clone();
-        begin(call, &key, call.client_env(), |step| {
+        call.hub.begin_operation(&call.key, call.caller, call.client_env(), |step| {
             Ok(OperationKind::Remove(Remove::named(step, &self.names, self.force)?.into_rehearsal()))
         })?;
-        let removed = finish_quietly(call, &key).await?;
-        Ok(removed)
+        finish_quietly(call, &call.key).await
     }
 }
 
 impl Serve for GateRequest {
     async fn serve(self, call: &Call<Self>) -> Result<Convening> {
-        let key = call.key.clone();
-        begin(call, &key, call.env_from(self.env_source), |_| Ok(OperationKind::Gate(Box::new(Gate::new(self)))))?;
-        let panel = finish(call, &key, Convening::Output).await?;
-        Ok(Convening::Convened(panel))
+        call.hub.begin_operation(&call.key, call.caller, call.env_from(self.env_source), |_| {
+            Ok(OperationKind::Gate(Box::new(Gate::new(self))))
+        })?;
+        finish(call, &call.key, Convening::Output).await.map(Convening::Convened)
     }
-}
-
-pub fn begin(
-    call: &Connection,
-    key: &str,
-    env: Rc<Env>,
-    kind: impl FnOnce(&mut Step) -> Result<OperationKind>,
-) -> Result<()> {
-    call.hub.begin_operation(key, call.caller, env, kind)
 }
 
 /// Waits for the operation's outcome. The client is sent each line that its jobs print, wrapped in `frame`.

@@ -27,16 +27,15 @@ fn for_each_session<T>(
     Ok(done)
 }
 
-/// It shows a dialog that only the person can deal with.
+/// Whether the agent shows a dialog that only the person can deal with.
 fn is_held_up(session: &Session) -> bool {
     session.process.requests().any(|request| !request.answerable)
 }
 
-/// Waits for a start, reset or change of settings, and fails as that did. A dialog may hold it up for good.
+/// Waits until a start, reset or change of settings is over, or a dialog holds it up. It fails if that has failed.
 async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
     hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || is_held_up(session))).await;
-    let error = hub.read(|core, _| core.session(id).map(|session| session.process.error.clone()))?;
-    if let Some(error) = error {
+    if let Some(error) = hub.read(|core, _| core.session(id).map(|session| session.process.error.clone()))? {
         return Err(error);
     }
     hub.view(id)
@@ -145,9 +144,8 @@ fn destination(hub: &Hub, step: &mut Step, id: SessionId, harness: &str) -> Resu
 impl Serve for request::Stop {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<SessionView>> {
         match stop_on_record(call, &self.names).await {
-            Ok(views) => Ok(views),
             Err(error) if error.code.is_of_the_store() => Err(stop_unrecorded(call, &self.names, error)?),
-            Err(error) => Err(error),
+            outcome => outcome,
         }
     }
 }

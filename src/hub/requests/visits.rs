@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::inbox::next_page;
 use crate::api::request;
-use crate::api::wire::{Collect, Collected, MessageView, SessionId, Visitor};
+use crate::api::wire::{Collect, Collected, SessionId, Visitor};
 use crate::base::error::{Error, Result};
-use crate::core::session::{self, Awaited, Caller, Core, Ledger, Place};
+use crate::core::session::{self, Awaited, Caller, Place};
 use crate::hub::Hub;
-use crate::hub::connection::{Call, PAGE_BYTES, Serve, changed_before};
+use crate::hub::connection::{Call, Serve, changed_before};
 
-/// Whether more is owed depends on every session, so it is looked at only this often.
+/// To find out whether a visitor can expect more mail means looking at every session, so that is done only this often.
 const OWED_CHECK: Duration = Duration::from_secs(10);
 
 impl Serve for request::Depart {
@@ -52,7 +53,9 @@ impl Serve for Collect {
         let mut changes = hub.news.watch(id);
         let mut next_check = Instant::now() + self.linger.min(Duration::from_secs(3600));
         loop {
-            let mail = unread_mail(&hub, id)?;
+            let mut unread = hub.store.message_ids(id, Place::Fresh)?;
+            unread.sort();
+            let mail = next_page(&hub, &mut unread.into_iter(), |_| true)?;
             let usage = hub.read(|core, _| core.session(id).map(|own| own.spending.total()))?;
             let mut is_more_owed = true;
             if next_check <= Instant::now() {
@@ -65,24 +68,6 @@ impl Serve for Collect {
             changed_before(&mut changes, Some(next_check)).await;
         }
     }
-}
-
-/// One page of it, the oldest first.
-fn unread_mail(hub: &Hub, id: SessionId) -> Result<Vec<MessageView>> {
-    let mut ids = hub.store.message_ids(id, Place::Fresh)?;
-    ids.sort();
-    let mut page = Vec::new();
-    let mut bytes = 0;
-    for id in ids {
-        let view = Core::message_view(&hub.store, &hub.store.message(id)?)?;
-        let reply = view.result.as_ref().and_then(|result| result.reply.as_ref());
-        bytes += 256 + view.text.len() + reply.map_or(0, String::len);
-        page.push(view);
-        if bytes >= PAGE_BYTES {
-            break;
-        }
-    }
-    Ok(page)
 }
 
 fn is_owed_mail(hub: &Hub, id: SessionId) -> Result<bool> {
