@@ -118,6 +118,9 @@ fn completion_cases(world: &World) -> Vec<(String, Vec<String>)> {
 
 /// Runs a shell whose `driver` prints a line of candidates for each command line that it is given.
 fn check_completion(shell: &str, driver: &str, more_cases: &[(&str, &str)]) {
+    if !TOOLS.join(shell).exists() {
+        return skip_for_lack_of(shell);
+    }
     let world = World::new();
     world.session("api");
     let mut cases = completion_cases(&world);
@@ -143,17 +146,13 @@ fn bash_completes_every_command_flag_and_value() {
 }
 
 #[test]
-fn zsh_completes_every_command_flag_and_value_if_it_is_installed() {
-    if TOOLS.join("zsh").exists() {
-        check_completion("zsh", ZSH_DRIVER, &[("lanemux new x --policy=e", "--policy=edits")]);
-    }
+fn zsh_completes_every_command_flag_and_value() {
+    check_completion("zsh", ZSH_DRIVER, &[("lanemux new x --policy=e", "--policy=edits")]);
 }
 
 #[test]
-fn fish_completes_every_command_flag_and_value_if_it_is_installed() {
-    if TOOLS.join("fish").exists() {
-        check_completion("fish", FISH_DRIVER, &[("lanemux new x --policy=e", "--policy=edits")]);
-    }
+fn fish_completes_every_command_flag_and_value() {
+    check_completion("fish", FISH_DRIVER, &[("lanemux new x --policy=e", "--policy=edits")]);
 }
 
 #[test]

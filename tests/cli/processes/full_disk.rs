@@ -1,7 +1,7 @@
 //! A home on a real small disk that fills up: a tmpfs, in a mount namespace of the test's own.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
@@ -30,7 +30,6 @@ fn on_small_disk(config: &str) -> Option<World> {
 }
 
 fn run_in_namespace() {
-    let test = std::thread::current().name().expect("a test's thread has its name").to_owned();
     // The test's own temporary folder cannot be deleted while its disk is mounted, so this one holds it.
     let scratch = tempfile::tempdir().unwrap();
     let can_mount = |flags: &&str| {
@@ -38,14 +37,11 @@ fn run_in_namespace() {
         tried.is_ok_and(|tried| tried.status.success())
     };
     let Some(flags) = ["-m", "-rm"].into_iter().find(can_mount) else {
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        let notice = format!("{test} is skipped: `unshare` cannot make a mount namespace here\n");
-        io::stderr().write_all(notice.as_bytes()).unwrap();
-        return;
+        return skip_for_lack_of("`unshare`, and the right to make a mount namespace");
     };
     assert!(AGENT.exists());
     let mut again = Command::new("unshare");
-    again.arg(flags).arg(std::env::current_exe().unwrap()).args(["--exact", &test]);
+    again.arg(flags).arg(std::env::current_exe().unwrap()).args(["--exact", &test_name()]);
     let ran = again.env(INSIDE, "1").env("TMPDIR", scratch.path()).output().unwrap();
     let said = String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
     assert!(ran.status.success() && said.contains(" 1 passed;"), "{said}");

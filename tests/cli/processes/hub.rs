@@ -265,25 +265,49 @@ fn a_home_too_deep_for_a_socket_address_works() {
     ran.exits(Exit::Success);
 }
 
-/// Root passes every file mode, so as root this runs the commands as `nobody`.
-#[test]
-fn a_socket_that_refuses_points_to_the_mcp_tools_and_another_user_is_turned_away() {
+/// A world with a running hub, whose folders and copy of lanemux are open to every user.
+fn open_to_all() -> World {
     let world = World::new();
     world.run(&["ls"]).exits(Exit::Success);
-    let (hub, binary, is_root) = (world.hub(), world.path("lanemux"), nix::unistd::geteuid().is_root());
-    install(&world, &binary);
-    let open = |path: PathBuf, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
-    let visit = || {
-        let mut command = world.program(&binary);
-        Running::spawn(if is_root { command.uid(65534) } else { &mut command }.args(["ls", "--json"]), b"").wait()
-    };
-    [world.path(""), world.home(), world.home().join("state")].into_iter().for_each(|folder| open(folder, 0o755));
-    open(socket(&world), 0);
-    let refused = visit().exits(Exit::Failure).error();
-    open(socket(&world), 0o777);
-    assert!(refused["code"] == "hub.forbidden" && text(&refused["hint"]).contains("MCP"), "{refused}");
-    if is_root {
-        assert!(text(&visit().exits(Exit::Refused).error()["message"]).contains("another user"));
+    install(&world, &world.path("lanemux"));
+    for folder in [world.path(""), world.home(), world.home().join("state")] {
+        set_mode(folder, 0o755);
     }
+    world
+}
+
+fn set_mode(path: PathBuf, mode: u32) {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+}
+
+/// Runs `ls`. Root passes every file mode, so as root this runs it as `nobody`.
+fn list_without_privilege(world: &World) -> Ran {
+    let mut command = world.program(world.path("lanemux"));
+    if nix::unistd::geteuid().is_root() {
+        command.uid(65534);
+    }
+    Running::spawn(command.args(["ls", "--json"]), b"").wait()
+}
+
+#[test]
+fn a_socket_that_refuses_points_to_the_mcp_tools() {
+    let world = open_to_all();
+    let hub = world.hub();
+    set_mode(socket(&world), 0);
+    let refused = list_without_privilege(&world).exits(Exit::Failure).error();
+    set_mode(socket(&world), 0o777);
+    assert!(refused["code"] == "hub.forbidden" && text(&refused["hint"]).contains("MCP"), "{refused}");
+    assert_eq!(world.processes_named("lanemux-hub"), [hub]);
+}
+
+#[test]
+fn another_user_is_turned_away() {
+    if !nix::unistd::geteuid().is_root() {
+        return skip_for_lack_of("root, to act as another user");
+    }
+    let world = open_to_all();
+    let hub = world.hub();
+    set_mode(socket(&world), 0o777);
+    assert!(text(&list_without_privilege(&world).exits(Exit::Refused).error()["message"]).contains("another user"));
     assert_eq!(world.processes_named("lanemux-hub"), [hub]);
 }

@@ -11,6 +11,7 @@ mod mcp;
 mod outer;
 mod processes;
 mod release;
+mod skip;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,7 @@ pub use mcp::McpClient;
 pub use outer::Outer;
 pub use processes::{is_alive, kill, kill_at_once, status_figure};
 pub use serde_json::{Value, json};
+pub use skip::{skip_for_lack_of, test_name};
 use tempfile::TempDir;
 
 pub const LANEMUX: &str = env!("CARGO_BIN_EXE_lanemux");
@@ -56,8 +58,12 @@ pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
     fs::create_dir_all(&tools).unwrap();
     for name in NAMES.split_whitespace() {
         let mut candidates = std::env::split_paths(concat!("/usr/bin:/bin:", env!("PATH"))).map(|dir| dir.join(name));
+        let link = tools.join(name);
+        if link.is_symlink() && !link.exists() {
+            let _ = fs::remove_file(&link);
+        }
         // It fails where an earlier run has made the link.
-        let _ = candidates.find(|tool| tool.exists()).map(|tool| std::os::unix::fs::symlink(tool, tools.join(name)));
+        let _ = candidates.find(|tool| tool.exists()).map(|tool| std::os::unix::fs::symlink(tool, link));
     }
     tools
 });
