@@ -77,7 +77,6 @@ fn src_has_only_the_nine_folders() {
 }
 
 #[test]
-#[ignore = "the code does not keep this rule yet"]
 fn a_folder_imports_only_from_those_above_it() {
     let rank = |module: &[String]| FOLDERS.iter().position(|folder| module.first().is_some_and(|top| top == folder));
     let mut breaches = Vec::new();
@@ -93,7 +92,6 @@ fn a_folder_imports_only_from_those_above_it() {
 }
 
 #[test]
-#[ignore = "the code does not keep this rule yet"]
 fn no_two_files_import_each_other() {
     let imports = imports();
     let mutual = imports.iter().filter(|(from, to)| *from < to && imports.contains(&(to, (*from).clone())));
@@ -127,7 +125,6 @@ fn no_file_has_text_that_is_forbidden_there() {
 }
 
 #[test]
-#[ignore = "the code does not keep this rule yet"]
 fn no_file_has_an_import_that_is_forbidden_there() {
     let imports = imports();
     let mut breaches = Vec::new();
