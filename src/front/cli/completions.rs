@@ -68,11 +68,11 @@ impl Query {
         let mut text = String::new();
         for candidate in found.unwrap_or_default().iter().filter(|candidate| !candidate.is_hide_set()) {
             let value = candidate.get_value().to_string_lossy();
-            if value.ends_with(FILES) {
+            if value.ends_with(FILES) && value.starts_with('-') == word.starts_with('-') {
                 return output::lines(FILES).map(|()| 0);
             }
             // Flags are offered only once the person has begun one.
-            if word.starts_with("--") || !value.starts_with('-') {
+            if value.starts_with('-') == word.starts_with("--") {
                 let help = candidate.get_help().map(ToString::to_string).unwrap_or_default();
                 text += format!("{value}\t{}", one_line(&help)).trim_end();
                 text.push('\n');
