@@ -34,6 +34,12 @@ macro_rules! id {
             }
         }
 
+        impl rusqlite::ToSql for $name {
+            fn to_sql(&self, target: rusqlite::types::Assign) -> rusqlite::Result<()> {
+                i64::try_from(self.0).unwrap_or(i64::MAX).to_sql(target)
+            }
+        }
+
         impl TryFrom<String> for $name {
             type Error = String;
 

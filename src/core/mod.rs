@@ -1,5 +1,6 @@
 //! The rules, with no I/O. They are handed events and the time, and say what is to be done.
 
+pub mod environments;
 pub mod files;
 pub mod gates;
 pub mod job;

@@ -4,14 +4,13 @@
 use std::rc::Rc;
 
 use super::agents::driver::RunState;
-use super::{Hub, complain};
+use super::{Hub, complain_of};
 use crate::agent::keeper::protocol::Launch;
 use crate::api::wire::{RunId, SessionId};
 use crate::base::error::Result;
 use crate::core::lane::Lanes;
 use crate::core::session::protocol::Report;
 use crate::core::session::{self, Effect, Step, WaitId};
-use crate::hub::environments::holder::Owner;
 
 /// What is left to do once a change is stored.
 #[derive(Default)]
@@ -41,9 +40,7 @@ impl Hub {
         let (value, aftermath) = match stored {
             Ok(stored) => stored,
             Err(error) => {
-                self.store.rollback();
-                step.undo();
-                self.undo_lanes(lanes_before);
+                self.undo(step, lanes_before);
                 if error.code.is_of_the_store() && self.store.is_using_reserve() {
                     self.news.reserve_failed.send_replace(Some(error.clone()));
                 }
@@ -52,12 +49,13 @@ impl Hub {
         };
         drop(core);
         self.clock.forget_jumps();
-        if let Err(error) = self.store.sync() {
+        if complain_of(self.store.sync()).is_none() {
             // The change can be neither acknowledged nor undone. The next hub goes by what the disk then holds.
-            complain(&error);
+
             std::process::exit(1);
         }
-        self.follow_up_lanes();
+        self.forget_envs(&self.core.borrow().envs);
+        self.begun.take().into_iter().for_each(|running| self.take_up(running));
         if self.lanes.borrow().version != lanes_before.version {
             self.news.touched.send_replace(());
         }
@@ -72,15 +70,15 @@ impl Hub {
         let mut step = core.step(&self.store, now);
         let lanes_before = self.lanes.borrow().clone();
         let outcome = self.store.begin().and_then(|()| apply(&mut step));
-        self.store.rollback();
-        step.undo();
-        self.undo_lanes(lanes_before);
+        self.undo(step, lanes_before);
         outcome
     }
 
-    fn undo_lanes(&self, before: Lanes) {
-        self.lanes.replace(before);
-        self.begun_by_lanes.take();
+    fn undo(&self, step: Step, lanes_before: Lanes) {
+        self.store.rollback();
+        step.undo();
+        self.lanes.replace(lanes_before);
+        self.begun.take();
     }
 
     /// A driver may answer an order at once, so this goes round until neither core has anything more to say.
@@ -90,8 +88,8 @@ impl Hub {
         self.advance_lanes(step)?;
         loop {
             let effects = session::settle(step)?;
-            if effects.is_empty() && !self.advance_lanes(step)? {
-                self.hold_envs_of_lanes(step);
+            if effects.is_empty() && !self.advance_lanes(step)? && !step.has_effects() {
+                self.hold_envs(&step.core().envs);
                 aftermath.touched = step.save()?;
                 return Ok(aftermath);
             }
@@ -114,17 +112,10 @@ impl Hub {
                     }
                     Effect::MayPark { session, run } => {
                         let state = self.store.load_run::<RunState>(run)?;
-                        session::park(
-                            step,
-                            session,
-                            run,
-                            state.is_some_and(|state| state.has_background_process(step)),
-                        )?;
+                        let has_background_process = state.is_some_and(|state| state.has_background_process(step));
+                        session::park(step, session, run, has_background_process)?;
                     }
-                    Effect::EnvChanged(id) => match step.core().own_env(id) {
-                        Some(env) => self.hold_env(step.core(), Owner::Session(id), env.clone()),
-                        None => aftermath.effects.push(effect),
-                    },
+
                     later => aftermath.effects.push(later),
                 }
             }
@@ -158,18 +149,15 @@ impl Hub {
                     let _ = self.store.signals.open(&session, nonce);
                 }
             }
-            Effect::Notify { session, name, event, text } => {
-                let env = self.read(|core, _| core.env(session).cloned());
-                self.run_notify(env.as_deref(), &name, event, &text);
-            }
+            Effect::Notify { name, env, event, text } => self.run_notify(env.as_deref(), &name, event, &text),
             Effect::Retired(snapshot) => self.erase_snapshot(snapshot),
             Effect::NamesChanged => self.news.names_changed.notify_one(),
-            Effect::EnvChanged(id) => self.forget_env(Owner::Session(id)),
+            Effect::Abandon(key) => {
+                self.operations.borrow().get(&key).into_iter().for_each(|running| running.abandon())
+            }
             Effect::Survey(id) => {
                 // The brief goes without git's part if this fails.
-                if let Err(error) = self.begin_survey(id) {
-                    complain(&error);
-                }
+                complain_of(self.begin_survey(id));
             }
             // `settle` has dealt with these inside the transaction.
             Effect::Launch { .. } | Effect::Order { .. } | Effect::MayPark { .. } => {}
@@ -178,7 +166,7 @@ impl Hub {
 
     /// Wakes the link to the session's keeper and the requests that watch it. A removed one is noted for purging.
     fn announce_change(&self, id: SessionId) {
-        match self.read(|core, _| core.session(id).map(|session| session.run().map(|run| run.id))) {
+        match self.read_session(id, |session| session.run().map(|run| run.id)) {
             Ok(Some(run)) => {
                 if let Some(link) = self.agents.links.borrow().get(&run) {
                     link.posted.notify_one();

@@ -24,14 +24,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
 impl Hub {
     pub(super) fn resume_collectors(self: &Rc<Self>) {
-        let mut owed = Vec::new();
-        self.read(|core, _| {
-            for session in core.sessions() {
-                owed.extend(session.remote.owing_hosts().map(|host| (session.id, host.to_owned())));
-            }
-        });
-        for (id, host) in owed {
-            self.keep_collecting(id, &host, None);
+        for session in self.core.borrow().sessions() {
+            session.remote.owing_hosts().for_each(|host| self.keep_collecting(session.id, host, None));
         }
     }
 

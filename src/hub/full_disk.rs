@@ -22,12 +22,7 @@ pub struct ReserveFailures(watch::Receiver<Option<Error>>);
 impl ReserveFailures {
     /// Waits for `work`, unless such a failure comes first, since `work` may then never end.
     pub async fn cut_short<T>(&mut self, work: impl Future<Output = T>) -> Result<T> {
-        let failure = async {
-            if self.0.changed().await.is_err() {
-                return None;
-            }
-            self.0.borrow().clone()
-        };
+        let failure = async { self.0.changed().await.ok().and_then(|()| self.0.borrow().clone()) };
         tokio::select! {
             biased;
             value = work => Ok(value),

@@ -109,7 +109,7 @@ impl<'a> JobLink<'a> {
         let mut socket = handshake.complete().await?;
         // A keeper drops an input that it has had before, so the job is given once, however many hubs send it.
         let line = serde_json::to_string(self.job).context("write the job")?;
-        socket.tell(&ToKeeper::Input { seq: 1, line }).await?;
+        socket.tell(&ToKeeper::Input { seq: 1, line }).await;
         let mut is_stopping = false;
         while self.read.exit.is_none() {
             tokio::select! {
@@ -123,7 +123,7 @@ impl<'a> JobLink<'a> {
                 }
                 () = self.running.until_abandoned(), if !is_stopping => {
                     is_stopping = true;
-                    socket.tell(&ToKeeper::Stop).await?;
+                    socket.tell(&ToKeeper::Stop).await;
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! What the hub does for the lanes: it runs their operations, and holds their environments.
+//! What the hub does for the lanes: it runs their operations, and detaches their environments.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -7,14 +7,12 @@ use super::Hub;
 use super::agents::configured::project_of;
 use super::environments::detachment::Detachment;
 use super::operations::ServicesFor;
-use super::running::Running;
 use crate::api::wire::{Env, SessionId, request_key_at};
 use crate::base::error::{Context, Result};
 use crate::core::gates::check_text;
-use crate::core::lane::{Board, Effect, Lane, LaneServices, Records, Settings};
+use crate::core::lane::{Board, Lane, LaneServices, Records, Settings};
 use crate::core::operation::{Operation, OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
-use crate::hub::environments::holder::Owner;
 
 impl LaneServices for Hub {
     fn records(&self) -> &dyn Records {
@@ -29,8 +27,7 @@ impl LaneServices for Hub {
         let mut operation = Operation::begin(step, &services, author, kind)?;
         operation.is_unattended = true;
         operation.caller_of_jobs = Some(caller);
-        self.store.save_operation(&key, &operation)?;
-        self.begun_by_lanes.borrow_mut().push(Running::new(&key, operation, env));
+        self.store_new_operation(step, &key, operation, env)?;
         Ok(key)
     }
 
@@ -76,41 +73,5 @@ impl Hub {
         let before = self.lanes.borrow().version;
         self.change_lanes(step, |_| Ok(()))?;
         Ok(self.lanes.borrow().version != before)
-    }
-
-    /// This comes before the commit, as it does for any environment.
-    pub(super) fn hold_envs_of_lanes(&self, step: &Step) {
-        let lanes = self.lanes.borrow();
-        for effect in &lanes.effects {
-            if let Effect::EnvChanged(id) = effect
-                && let Some(env) = lanes.envs().get(id)
-            {
-                self.hold_env(step.core(), Owner::Lane(*id), env.clone());
-            }
-        }
-        for running in &*self.begun_by_lanes.borrow() {
-            if let Some(env) = &running.env {
-                self.hold_env(step.core(), Owner::Operation(running.key.clone()), env.clone());
-            }
-        }
-    }
-
-    /// Carries out what the lanes have decided in a change that is now stored.
-    pub(super) fn follow_up_lanes(self: &Rc<Self>) {
-        self.begun_by_lanes.take().into_iter().for_each(|running| self.take_up(running));
-        let effects = std::mem::take(&mut self.lanes.borrow_mut().effects);
-        for effect in effects {
-            match effect {
-                Effect::Abandon(key) => {
-                    if let Some(running) = self.operations.borrow().get(&key) {
-                        running.abandon();
-                    }
-                }
-                Effect::EnvChanged(id) if self.lanes.borrow().envs().contains_key(&id) => {}
-                Effect::EnvChanged(id) => self.forget_env(Owner::Lane(id)),
-                Effect::Notify { lane, env, event, text } => self.run_notify(env.as_deref(), &lane, event, &text),
-                Effect::NamesChanged => self.news.names_changed.notify_one(),
-            }
-        }
     }
 }

@@ -12,12 +12,13 @@ use tokio::task::spawn_local;
 use tokio::time::{sleep, timeout};
 
 use super::state::Stage;
-use super::{Hub, RETRY_PAUSE, complain, requests};
+use super::{Hub, RETRY_PAUSE, complain_of, requests};
 use crate::agent::keeper::release::release_all;
 use crate::agent::launcher;
 use crate::api::wire::{Env, SessionId};
 use crate::base::error::{Context, Error, Result};
 use crate::base::platform;
+use crate::core::environments::Owner;
 use crate::core::operation::Operation;
 use crate::core::session::{self, Session};
 
@@ -41,9 +42,9 @@ impl Hub {
     pub(super) async fn serve(self: Rc<Self>, operations: Vec<(String, Operation)>) -> Result<()> {
         let listener = self.door.listener.try_clone().and_then(UnixListener::from_std).context("listen")?;
         let mut child_ended = signal(SignalKind::child()).context("watch for children")?;
-        let envs_of_operations = self.restore_envs();
+        self.restore_envs(|key| operations.iter().any(|(running, _)| running == key));
         self.adopt_agents()?;
-        self.resume_operations(operations, envs_of_operations);
+        self.resume_operations(operations);
         self.take_late_signals();
         self.resume_lanes();
         self.resume_collectors();
@@ -98,18 +99,14 @@ impl Hub {
             core.sessions().filter(has_signal).map(|session| session.id).collect()
         });
         for id in signalled {
-            if let Err(error) = self.change(|step| session::settle_by_signal(step, id)) {
-                complain(&error);
-            }
+            complain_of(self.change(|step| session::settle_by_signal(step, id)));
         }
     }
 
     /// A reboot may have lost their environments. If this fails, the next change sees to them.
     fn resume_lanes(self: &Rc<Self>) {
-        if !self.lanes.borrow().is_empty()
-            && let Err(error) = self.change(|_| Ok(()))
-        {
-            complain(&error);
+        if !self.lanes.borrow().is_empty() {
+            complain_of(self.change(|_| Ok(())));
         }
     }
 
@@ -125,8 +122,7 @@ impl Hub {
             let alarm =
                 self.read(|core, now| core.next_alarm().into_iter().chain(lanes_alarm).min().map(|at| at.since(now)));
             if self.clock.has_jumped() {
-                if let Err(error) = self.change_with_reserve(|_| Ok(())) {
-                    complain(&error);
+                if complain_of(self.change_with_reserve(|_| Ok(()))).is_none() {
                     sleep(RETRY_PAUSE).await;
                 }
                 continue;
@@ -181,8 +177,7 @@ impl Hub {
             return;
         }
         for id in due {
-            if let Err(error) = advance(&[id]) {
-                complain(&error);
+            if complain_of(advance(&[id])).is_none() {
                 let retry_at = self.now() + RETRY_PAUSE;
                 self.core.borrow_mut().postpone(id, retry_at);
             }
@@ -196,9 +191,9 @@ impl Hub {
     /// Stops every agent, and gives up what is being made. Returns when no keeper is left, whatever the store can take.
     pub(super) async fn stop_all(self: &Rc<Self>) {
         self.door.stage.send_replace(Stage::Stopping);
-        self.lanes.borrow_mut().lose_envs();
-        if let Err(error) = self.stop_all_on_record().await {
-            complain(&error);
+        // Each lane then waits for `lane retry`, as after a reboot.
+        self.core.borrow_mut().envs.all.retain(|owner, _| !matches!(owner, Owner::Lane(_)));
+        if complain_of(self.stop_all_on_record().await).is_none() {
             // This blocks, so that nothing is started meanwhile. The next hub reads in the spools how each agent ended.
             release_all(&self.home);
         }
@@ -240,9 +235,7 @@ impl Hub {
         self.exit_if_homeless();
         let _ = std::fs::remove_file(self.home.socket());
         self.stop_expecting_returns();
-        if let Err(error) = self.store.empty_log() {
-            complain(&error);
-        }
+        complain_of(self.store.empty_log());
         std::process::exit(0)
     }
 

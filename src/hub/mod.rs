@@ -51,8 +51,8 @@ pub struct Hub {
     store: Store,
     core: RefCell<Core>,
     lanes: RefCell<Lanes>,
-    /// The operations that lanes have begun in the change that is under way.
-    begun_by_lanes: RefCell<Vec<Rc<running::Running>>>,
+    /// The operations that the change under way has begun. They are taken up once it is stored.
+    begun: RefCell<Vec<Rc<running::Running>>>,
     agents: Agents,
     /// By the key of the request that began each.
     operations: RefCell<BTreeMap<String, Rc<running::Running>>>,
@@ -81,6 +81,10 @@ impl Hub {
         look(&self.core.borrow(), now)
     }
 
+    fn read_session<T>(&self, id: SessionId, look: impl FnOnce(&Session) -> T) -> Result<T> {
+        self.read(|core, _| core.session(id).map(look))
+    }
+
     fn find(&self, name: &str) -> Result<SessionId> {
         self.read(|core, _| core.find(name).map(|session| session.id))
     }
@@ -99,4 +103,8 @@ impl Hub {
 /// For what went wrong with nobody waiting to be told.
 fn complain(error: &Error) {
     tracing::error!("{}: {error}", error.code);
+}
+
+fn complain_of<T>(outcome: Result<T>) -> Option<T> {
+    outcome.inspect_err(complain).ok()
 }

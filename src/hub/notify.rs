@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use super::{Hub, complain};
+use super::{Hub, complain_of};
 use crate::api::wire::Env;
 use crate::base::error::Context;
 use crate::base::{platform, text};
@@ -20,8 +20,6 @@ impl Hub {
             .set("LANEMUX_EVENT_TEXT", &*text::inert(&text::clip(text, 4096)));
         invocation.env = env.cloned();
         let started = platform::own_session(invocation.command().stdin(Stdio::null()).stdout(Stdio::null())).spawn();
-        if let Err(error) = started.context(format_args!("run the notify command `{program}`")) {
-            complain(&error);
-        }
+        complain_of(started.context(format_args!("run the notify command `{program}`")));
     }
 }

@@ -81,7 +81,7 @@ impl Hub {
             clock: Clock::new(core.clock_set_back_since_last_change(Time::now())),
             core: RefCell::new(core),
             lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.shared_jobs()?, room(&config))),
-            begun_by_lanes: RefCell::default(),
+            begun: RefCell::default(),
             notify: RefCell::new(config.notify),
             agents: Agents::default(),
             operations: RefCell::default(),

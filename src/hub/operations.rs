@@ -1,6 +1,5 @@
 //! Driving operations. For each, the hub waits for what the operation needs next, and stores its next move.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::de::IgnoredAny;
@@ -10,12 +9,12 @@ use tokio::time::sleep;
 use super::job::JobLink;
 use super::lifetime::RETURN_TIME;
 use super::running::Running;
-use super::{Hub, RETRY_PAUSE, complain};
+use super::{Hub, RETRY_PAUSE, complain_of};
 use crate::api::wire::{Env, NewSession, RunId, SessionId, Worktree, request_key_at};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::core::environments::Owner;
 use crate::core::operation::{Admitted, Happened, Next, Operation, OperationKind, OperationServices};
 use crate::core::session::{Caller, Step};
-use crate::hub::environments::holder::Owner;
 
 /// The hub, as one operation sees it.
 pub struct ServicesFor<'a> {
@@ -58,16 +57,25 @@ impl Hub {
         if self.has_begun(key)? {
             return Ok(());
         }
-        let operation = self.change(|step| {
+        self.change(|step| {
             let kind = kind(step)?;
             let operation = Operation::begin(step, &ServicesFor { hub: self, key, env: Some(&env) }, caller, kind)?;
-            self.store.save_operation(key, &operation)?;
-            if !matches!(operation.next, Next::Ended(_)) {
-                self.hold_env(step.core(), Owner::Operation(key.into()), env.clone());
-            }
-            Ok(operation)
-        })?;
-        self.take_up(Running::new(key, operation, Some(env)));
+            self.store_new_operation(step, key, operation, Some(env))
+        })
+    }
+
+    pub(super) fn store_new_operation(
+        &self,
+        step: &mut Step,
+        key: &str,
+        new: Operation,
+        env: Option<Rc<Env>>,
+    ) -> Result<()> {
+        if !matches!(new.next, Next::Ended(_)) {
+            step.put_env(Owner::Operation(key.into()), env.clone());
+        }
+        self.store.save_operation(key, &new)?;
+        self.begun.borrow_mut().push(Running::new(key, new, env));
         Ok(())
     }
 
@@ -81,15 +89,12 @@ impl Hub {
         Ok(self.operations.borrow().contains_key(key) || self.store.outcome::<IgnoredAny>(key)?.is_some())
     }
 
-    /// Takes up the operations that the last hub left. `envs` has their environments, by key.
-    pub(super) fn resume_operations(
-        self: &Rc<Self>,
-        stored: Vec<(String, Operation)>,
-        mut envs: BTreeMap<String, Rc<Env>>,
-    ) {
+    /// Takes up the operations that the last hub left.
+    pub(super) fn resume_operations(self: &Rc<Self>, stored: Vec<(String, Operation)>) {
         for (key, operation) in stored {
             let needs_its_command = operation.needs_its_command();
-            let running = Running::new(&key, operation, envs.remove(&key));
+            let env = self.read(|core, _| core.envs.all.get(&Owner::Operation(key.clone())).cloned());
+            let running = Running::new(&key, operation, env);
             self.take_up(running.clone());
             if running.env.is_none() {
                 // No agent may be started in an environment that its creator did not give it.
@@ -97,9 +102,6 @@ impl Hub {
             } else if needs_its_command {
                 spawn_local(abandon_unless_command_returns(running));
             }
-        }
-        for ended in envs.into_keys() {
-            self.forget_env(Owner::Operation(ended));
         }
     }
 
@@ -127,7 +129,6 @@ impl Hub {
             }
         }
         self.operations.borrow_mut().remove(&running.key);
-        self.forget_env(Owner::Operation(running.key.clone()));
         running.news.send_replace(());
         self.news.rearm.notify_one();
         self.news.keeper_or_operation_ended.notify_waiters();
@@ -146,19 +147,16 @@ impl Hub {
 
     /// A move that the store cannot take is offered again until it can, since the job before it has been done.
     async fn store_move(self: &Rc<Self>, running: &Running, happened: Happened) {
-        loop {
-            match self.make_move(running, happened.clone()) {
-                Ok(operation) => {
-                    running.operation.replace(operation);
-                    running.must_give_up.send_replace(false);
-                    // Another operation may be waiting for a name that this one has let go of.
-                    self.news.touched.send_replace(());
-                    return;
-                }
-                Err(error) => complain(&error),
+        let operation = loop {
+            match complain_of(self.make_move(running, happened.clone())) {
+                Some(operation) => break operation,
+                None => sleep(RETRY_PAUSE).await,
             }
-            sleep(RETRY_PAUSE).await;
-        }
+        };
+        running.operation.replace(operation);
+        running.must_give_up.send_replace(false);
+        // Another operation may be waiting for a name that this one has let go of.
+        self.news.touched.send_replace(());
     }
 
     fn make_move(self: &Rc<Self>, running: &Running, happened: Happened) -> Result<Operation> {
@@ -192,6 +190,9 @@ impl Hub {
         let mut operation = running.operation.borrow().clone();
         self.change(|step| {
             apply(&mut operation, step)?;
+            if matches!(operation.next, Next::Ended(_)) {
+                step.put_env(Owner::Operation(running.key.clone()), None);
+            }
             self.store.save_operation(&running.key, &operation)
         })?;
         Ok(operation)
@@ -218,10 +219,6 @@ impl Hub {
         while self.operations.borrow().contains_key(key) {
             let _ = news.changed().await;
         }
-    }
-
-    pub(super) fn has_job(&self, run: RunId) -> bool {
-        self.caller_of_job(run).is_some()
     }
 
     /// Whose command a process under this keeper is part of, if the keeper holds a job.

@@ -2,14 +2,14 @@
 
 use tokio::task::spawn_blocking;
 
-use super::{Hub, complain};
+use super::{Hub, complain_of};
 use crate::api::wire::Worktree;
 use crate::work::git;
 
 impl Hub {
     pub(super) fn erase_snapshot(&self, snapshot: Worktree) {
         if snapshot.path.exists() {
-            spawn_blocking(move || git::erase(&snapshot).unwrap_or_else(|error| complain(&error)));
+            spawn_blocking(move || complain_of(git::erase(&snapshot)));
             self.sweep_snapshots();
         }
     }
@@ -26,7 +26,7 @@ impl Hub {
             strays.retain(|stray| !running.operation.borrow().has_snapshot(&stray.path));
         }
         for stray in strays {
-            spawn_blocking(move || stray.erase().unwrap_or_else(|error| complain(&error)));
+            spawn_blocking(move || complain_of(stray.erase()));
         }
     }
 }

@@ -24,7 +24,6 @@ pub struct Details {
     #[serde(default)]
     pub rules: Rules,
     /// The top of the person's checkout, whose `.lanemux.toml` applies.
-    #[serde(default)]
     pub project: Option<PathBuf>,
     /// The settings that an editor may change. It is `None` for a session that editors only look at and write to.
     #[serde(default, rename = "optionsForEditors")]

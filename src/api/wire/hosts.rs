@@ -30,7 +30,6 @@ pub struct Visitor {
     /// The most that its descendants on this machine may spend, from first to last.
     pub budget: Budget,
     /// The directory that counts as its own on this machine. The relay sets it, from the host's `cwd`.
-    #[serde(default)]
     pub directory: Option<PathBuf>,
 }
 

@@ -43,7 +43,6 @@ pub struct GateRequest {
     #[serde(default)]
     pub rules: RuleChange,
     /// The directory whose `.lanemux.toml` applies.
-    #[serde(default)]
     pub origin: Option<PathBuf>,
     /// What a lane tells its reviewers besides the diff: the ticket, and earlier findings.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -9,8 +9,11 @@ use super::from_host::{mark_name, restate};
 use super::{Budget, MessageId, OnLimit, Policy, Status, TurnResult, Usage, Verdict, words};
 use crate::base::time::Time;
 
-words!(open Transport { Acp = "acp", Pty = "pty", External = "external" });
-words!(open State { Starting = "starting", Idle = "idle", Running = "running", Blocked = "blocked", Stopped = "stopped" });
+words!(#[derive(Default)] open Transport { #[default] Acp = "acp", Pty = "pty", External = "external" });
+words! {
+    #[derive(Default)]
+    open State { Starting = "starting", Idle = "idle", Running = "running", Blocked = "blocked", #[default] Stopped = "stopped" }
+}
 words!(open Delivery { Started = "started", Queued = "queued", Steered = "steered", Inbox = "inbox", Printed = "printed" });
 
 words! {
@@ -75,11 +78,9 @@ pub struct SessionView {
     #[serde(default, deserialize_with = "super::from_host::names")]
     pub subject: Option<String>,
     /// When the pause of its account ends.
-    #[serde(default)]
     pub limited_until: Option<Time>,
     #[serde(default, deserialize_with = "super::known_or_none")]
     pub on_limit: Option<OnLimit>,
-    #[serde(default)]
     pub budget: Option<Budget>,
     /// It is idle with no process, and its next message resumes it.
     #[serde(default)]

@@ -5,11 +5,12 @@ use std::rc::Rc;
 
 use super::phase::Phase;
 use super::state::{Baseline, LandingState, PinnedChange, Reviews, Rounds, Ticket, Worker};
-use super::{Board, Effect, Lane, Lanes, Records, Settings, message};
+use super::{Board, Lane, Lanes, Records, Settings, message};
 use crate::api::wire::{Env, LaneId, MAX_TICKET_BYTES, NewLane, Usage, check_name};
 use crate::base::error::{Code, Error, Result};
 use crate::core::job::Target;
 use crate::core::session::Caller;
+use crate::core::session::Effect;
 
 impl Lanes {
     /// Checks what needs neither git nor the configuration. Gives the lane, if this very one is there already.
@@ -101,7 +102,7 @@ impl Board<'_, '_> {
         self.records.add_lane(&lane, &new.ticket)?;
         self.lanes.open.insert(id, Rc::new(lane));
         self.edited.insert(id);
-        self.lanes.effects.push(Effect::NamesChanged);
+        self.step.effects.push(Effect::NamesChanged);
         self.set_env(id, env);
         self.record(id, format!("added by {}", self.step.core().name_of(caller)))?;
         self.announce(id)?;

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use super::phase::{Phase, Watch};
 use super::state::Topic;
-use super::{Board, Effect, Lane};
+use super::{Board, Lane};
 use crate::api::wire::{LaneId, LaneStage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
+use crate::core::environments::Owner;
 use crate::core::job::{JobResult, Retired};
 use crate::core::operation::{Answer, Outcome};
+use crate::core::session::Effect;
 use crate::core::session::{self, Caller};
 
 /// What takes a lane out of its phase, whatever that was waiting for.
@@ -77,7 +79,7 @@ impl Board<'_, '_> {
             return Some(Interruption::Cancelled);
         }
         let needs_env = !lane.is_at_rest() || matches!(lane.phase, Phase::Stuck { watch: Some(_), .. });
-        if needs_env && !self.lanes.envs.contains_key(&lane.id) {
+        if needs_env && self.env(lane.id).is_none() {
             return Some(Interruption::EnvLost);
         }
         if matches!(lane.stage(), LaneStage::Stuck | LaneStage::Cancelled) {
@@ -102,7 +104,7 @@ impl Board<'_, '_> {
         if let Some(key) = &lane.operation {
             let Some(outcome) = self.services.take_outcome(key)? else {
                 if interruption.is_some() {
-                    self.lanes.effects.push(Effect::Abandon(key.clone()));
+                    self.step.effects.push(Effect::Abandon(key.clone()));
                 }
                 return Ok(false);
             };
@@ -124,7 +126,7 @@ impl Board<'_, '_> {
                     session::stop(self.step, Caller::Person, worker)?;
                 }
                 self.edit(id).is_cancelled = false;
-                self.forget_env(id);
+                self.step.put_env(Owner::Lane(id), None);
                 self.enter(id, Phase::Cancelled)?;
             }
             Interruption::EnvLost => {

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use super::phase::Phase;
-use super::{Board, Effect, Lane, Lanes, wording};
+use super::{Board, Lane, Lanes, wording};
 use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
+use crate::core::environments::Owner;
+use crate::core::session::Effect;
 use crate::core::session::{self, Caller, Core, Standing};
 
 impl Lane {
@@ -118,7 +120,7 @@ impl Board<'_, '_> {
             (LaneStage::Stuck, Some(_)) if lane.can_be_overruled() => self.overrule(id),
             _ => return Err(lane.wrong_stage("ready, or stuck on something that you may overrule, can be landed")),
         };
-        if !self.lanes.envs.contains_key(&id) {
+        if self.env(id).is_none() {
             lane.settings.worker.equipment.require_given_in(&env, name, "lane retry")?;
             self.set_env(id, env);
         }
@@ -176,9 +178,9 @@ impl Board<'_, '_> {
     /// What `--env` gave the lane stays, unless `given` has new values for it.
     fn env_for_retry(&self, lane: &Lane, mut env: Rc<Env>, given: &Env) -> Result<Rc<Env>> {
         let mut equipment = lane.settings.worker.equipment.clone();
-        let earlier = self.lanes.envs.get(&lane.id);
+        let earlier = self.env(lane.id);
         for name in &equipment.variable_names {
-            if let Some(value) = earlier.and_then(|earlier| earlier.get(name)) {
+            if let Some(value) = earlier.as_ref().and_then(|earlier| earlier.get(name)) {
                 Rc::make_mut(&mut env).set(name, value);
             }
         }
@@ -226,7 +228,7 @@ impl Board<'_, '_> {
         let needs_no_prompt =
             worker.mail.counts.held > 0 || worker.turns.task.as_ref().is_some_and(|task| task.status.is_success());
         let (worker, has_held) = (worker.id, worker.mail.counts.held > 0);
-        if let Some(env) = self.lanes.envs.get(&id).cloned() {
+        if let Some(env) = self.env(id) {
             session::set_env(self.step, worker, env);
             session::extend_env(self.step, worker, &retry.variables);
         }
@@ -288,8 +290,8 @@ impl Board<'_, '_> {
         }
         self.lanes.open.remove(&id);
         self.edited.insert(id);
-        self.forget_env(id);
-        self.lanes.effects.push(Effect::NamesChanged);
+        self.step.put_env(Owner::Lane(id), None);
+        self.step.effects.push(Effect::NamesChanged);
         self.records.delete_lane(id)
     }
 }

@@ -45,9 +45,10 @@ use std::time::Duration;
 use crate::api::wire::{Class, Env, LaneId, LaneRecord, LaneStage, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
+use crate::core::environments::Owner;
 use crate::core::job::Job;
 use crate::core::operation::{OperationKind, Outcome};
-use crate::core::session::{self, Caller, Core, Session, Step};
+use crate::core::session::{self, Caller, Core, Effect, Session, Step};
 use finding::Wish;
 pub use finding::{Finding, MEMORY, SharedJob};
 use phase::Phase;
@@ -85,22 +86,6 @@ pub trait Records {
     fn save_finding(&self, key: &str, finding: &Finding) -> Result<()>;
 }
 
-/// What is left for the hub to do.
-#[derive(Clone)]
-pub enum Effect {
-    /// Stop the operation of this key, if it can be stopped. Its outcome still comes.
-    Abandon(String),
-    /// The lane has a new environment, or no longer has one.
-    EnvChanged(LaneId),
-    Notify {
-        lane: String,
-        env: Option<Rc<Env>>,
-        event: &'static str,
-        text: String,
-    },
-    NamesChanged,
-}
-
 /// How many lanes may have an agent at work, and how many checks may run.
 #[derive(Clone, Copy, Default)]
 pub struct Room {
@@ -117,10 +102,8 @@ pub struct Lanes {
     shared: BTreeMap<String, SharedJob>,
     /// The lanes whose check waits for another to end.
     without_room: BTreeSet<LaneId>,
-    /// They are never stored.
-    envs: BTreeMap<LaneId, Rc<Env>>,
+
     pub room: Room,
-    pub effects: Vec<Effect>,
     /// It grows with every change, for those who watch.
     pub version: u64,
 }
@@ -182,24 +165,6 @@ impl Lanes {
     pub fn next_alarm(&self) -> Option<Time> {
         self.open.values().filter_map(|lane| lane.phase.alarm()).min()
     }
-
-    pub fn envs(&self) -> &BTreeMap<LaneId, Rc<Env>> {
-        &self.envs
-    }
-
-    /// Gives a lane its environment back while a hub starts, and says whether there is such a lane.
-    pub fn restore_env(&mut self, id: LaneId, env: Rc<Env>) -> bool {
-        let exists = self.open.contains_key(&id);
-        if exists {
-            self.envs.insert(id, env);
-        }
-        exists
-    }
-
-    /// For `hub stop`, after which each lane waits for `lane retry`, as after a reboot.
-    pub fn lose_envs(&mut self) {
-        self.envs.clear();
-    }
 }
 
 /// The lanes during one change.
@@ -237,25 +202,18 @@ impl Board<'_, '_> {
 
     fn set_env(&mut self, id: LaneId, env: Rc<Env>) {
         let (env, warnings) = self.services.detach(self.step.core(), &self.get(id), env);
-        self.lanes.envs.insert(id, env);
-        self.lanes.effects.push(Effect::EnvChanged(id));
+        self.step.put_env(Owner::Lane(id), Some(env));
         warnings.into_iter().for_each(|warning| self.warn(id, warning));
     }
 
-    fn forget_env(&mut self, id: LaneId) {
-        self.lanes.envs.remove(&id);
-        self.lanes.effects.push(Effect::EnvChanged(id));
+    fn env(&self, id: LaneId) -> Option<Rc<Env>> {
+        self.step.core().envs.all.get(&Owner::Lane(id)).cloned()
     }
 
     /// A check is the worker's code, so a job never has more standing than the worker, or than the lane's creator.
     fn begin_job(&mut self, lane: &Lane, job: Job) -> Result<String> {
         let caller = lane.worker.id.or(lane.ticket.creator).map_or(Caller::Person, Caller::Agent);
-        self.services.begin(
-            self.step,
-            caller,
-            self.lanes.envs.get(&lane.id).cloned(),
-            OperationKind::OneJob(Box::new(job)),
-        )
+        self.services.begin(self.step, caller, self.env(lane.id), OperationKind::OneJob(Box::new(job)))
     }
 
     fn run(&mut self, lane: &Lane, job: Job) -> Result<()> {
@@ -264,7 +222,7 @@ impl Board<'_, '_> {
     }
 
     fn begin_operation(&mut self, id: LaneId, caller: Caller, kind: OperationKind) -> Result<()> {
-        let env = self.lanes.envs.get(&id).cloned();
+        let env = self.env(id);
         self.edit(id).operation = Some(self.services.begin(self.step, caller, env, kind)?);
         Ok(())
     }
@@ -327,8 +285,8 @@ impl Board<'_, '_> {
             session::report_lane(self.step, creator, &lane.name, class, &news)?;
         }
         if let Some(event) = event {
-            let env = self.lanes.envs.get(&id).cloned();
-            self.lanes.effects.push(Effect::Notify { lane: lane.name.clone(), env, event, text: news });
+            let env = self.env(id);
+            self.step.effects.push(Effect::Notify { name: lane.name.clone(), env, event, text: news });
         }
         Ok(())
     }

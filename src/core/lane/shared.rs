@@ -10,18 +10,20 @@ use serde_json::json;
 
 use super::finding::{Check, Failures, Finding, MEMORY, SharedJob, Urgency, Wish};
 use super::phase::Survey;
-use super::{Board, Effect, Lane};
+use super::{Board, Lane};
 use crate::base::error::{Code, Result};
 use crate::core::gates::digest;
 use crate::core::job::{CheckRequest, ClearCheckout, HookRun, Job, JobResult, Look, Recipe, Tip};
 use crate::core::operation::{Answer, OperationKind, Outcome};
 use crate::core::session::Caller;
+use crate::core::session::Effect;
 
 impl Board<'_, '_> {
     fn key_of(&self, lane: &Lane, Check { onto, rev, recipe, .. }: &Check, checks: &[String]) -> String {
-        let env = self.lanes.envs.get(&lane.id);
-        let with_value =
-            |name: &String| (name.clone(), env.and_then(|env| env.get(name)).map(|value| value.to_string_lossy()));
+        let env = self.env(lane.id);
+        let with_value = |name: &String| {
+            (name.clone(), env.as_ref().and_then(|env| env.get(name)).map(|value| value.to_string_lossy()))
+        };
         let given: Vec<_> = lane.settings.worker.equipment.variable_names.iter().map(with_value).collect();
         let Recipe { setup, cache, .. } = recipe;
         digest(json!([lane.target.repository(), rev.tree, onto.included, setup, checks, cache, given]).to_string())
@@ -128,7 +130,7 @@ impl Board<'_, '_> {
         let mut wishes = std::mem::take(&mut self.wishes);
         for (key, job) in self.lanes.shared.clone() {
             if job.is_unwanted || wishes.iter().all(|wish| wish.key != key) {
-                self.lanes.effects.push(Effect::Abandon(job.operation.clone()));
+                self.step.effects.push(Effect::Abandon(job.operation.clone()));
                 if !job.is_unwanted {
                     self.set_shared(&key, Some(SharedJob { is_unwanted: true, ..job }));
                 }

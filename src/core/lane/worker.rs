@@ -8,6 +8,7 @@ use super::{Amendment, Board, Lane, wording};
 use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, short_id};
+use crate::core::environments::Owner;
 use crate::core::job::{FolderSetUp, Job, RetireRequest, Retired};
 use crate::core::operation::{Admitted, OperationKind, Prepare};
 use crate::core::session::{self, Caller, Membership, Role, Session};
@@ -91,8 +92,8 @@ impl Board<'_, '_> {
         let lane = self.get(id);
         if let Some(worker) = lane.worker.id {
             // A reboot may have lost the worker's, while the lane was at rest.
-            if let Some(env) = self.lanes.envs.get(&id).filter(|_| self.step.core().own_env(worker).is_none()) {
-                session::set_env(self.step, worker, env.clone());
+            if let Some(env) = self.env(id).filter(|_| self.step.core().own_env(worker).is_none()) {
+                session::set_env(self.step, worker, env);
             }
             session::instruct(self.step, worker, &wording::prompt(&lane, text))?;
         }
@@ -174,7 +175,7 @@ impl Board<'_, '_> {
         if Some(latest) == task || !is_going_on {
             return Ok(false);
         }
-        if !self.lanes.envs.contains_key(&lane.id) {
+        if self.env(lane.id).is_none() {
             // The command that woke the worker has given it an environment.
             let Some(env) = lane.worker.id.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
                 return Ok(false);
@@ -236,7 +237,7 @@ impl Board<'_, '_> {
         if let Some(evidence) = &mut edited.change.evidence {
             evidence.message.clear();
         }
-        self.forget_env(id);
+        self.step.put_env(Owner::Lane(id), None);
         self.enter(id, Phase::Landed)
     }
 }

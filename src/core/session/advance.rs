@@ -14,7 +14,7 @@ use super::lifecycle::{editors, stopping, tags};
 use super::limits::accounts;
 use super::limits::pauses::{self, Clearance};
 use super::mail::{Kind, Place, notices, reports};
-use super::process::{Agent, Fate, PATIENCE, Phase, Rest, Run, Transition, env, kill, parking, start};
+use super::process::{Agent, Fate, PATIENCE, Phase, Rest, Run, Transition, kill, parking, start};
 use super::protocol::Order;
 use super::settings::changes;
 use super::spending::budget;
@@ -24,6 +24,7 @@ use super::{Effect, Step};
 use crate::api::wire::{EventKind, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::{Time, brief};
+use crate::core::environments::Owner;
 
 /// An agent that replays its history is prompted once it has paused for this long, or has gone on for `PATIENCE`.
 const REPLAY_PAUSE: Duration = Duration::from_millis(250);
@@ -131,7 +132,7 @@ fn retire_if_single_use(step: &mut Step, id: SessionId) {
     if let Some(snapshot) = session.spec.worktree.clone() {
         step.effects.push(Effect::Retired(snapshot));
     }
-    env::forget(step, id);
+    step.put_env(Owner::Session(id), None);
 }
 
 fn act_stopped(step: &mut Step, id: SessionId, rest: Rest) -> Result<bool> {

@@ -9,11 +9,12 @@ use super::limits::Accounts;
 use super::process::{Phase, Run};
 use super::waits::{Wait, WaitId, Waits};
 use super::{Caller, Session};
-use crate::api::wire::{ChatId, Env, SessionId};
+use crate::api::wire::{ChatId, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::path_names::Names;
 use crate::base::text;
 use crate::base::time::Time;
+use crate::core::environments::Environments;
 
 /// The parts of the configuration that hold for all sessions.
 #[derive(Clone, Debug)]
@@ -33,7 +34,7 @@ pub struct Core {
     /// By name. Most have nothing to remember, and are left out.
     pub(super) accounts: Accounts,
     pub(super) names: BTreeMap<String, SessionId>,
-    pub(super) envs: BTreeMap<SessionId, Rc<Env>>,
+    pub envs: Environments,
     pub waits: Waits,
     /// The chats that editors have open, each with its latest connection.
     pub(super) chats: BTreeMap<(SessionId, ChatId), WaitId>,
@@ -53,7 +54,7 @@ impl Core {
             alarms: sessions.iter().filter(|session| session.may_act()).map(|session| (session.id, now)).collect(),
             sessions: sessions.into_iter().map(|session| (session.id, session)).collect(),
             accounts,
-            envs: BTreeMap::new(),
+            envs: Environments::default(),
             waits: Waits::default(),
             chats: BTreeMap::new(),
             watched_from: now,

@@ -92,10 +92,8 @@ impl Core {
             };
             return Err(Error::new(Code::HarvestNothing, format!("nothing to harvest: {why}")).hint("lanemux ls"));
         }
-        Ok(sessions
-            .into_iter()
-            .map(|session| target(session, session.harvestable(now).map(|task| task.message)))
-            .collect())
+        let latest_task = |session: &Session| target(session, session.harvestable(now).map(|task| task.message));
+        Ok(sessions.into_iter().map(latest_task).collect())
     }
 
     /// `named` are the sessions that the command names besides. The message has to be to each.

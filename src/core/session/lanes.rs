@@ -4,10 +4,10 @@
 
 use super::lifecycle::{Membership, Role};
 use super::mail::{Kind, Message, Place, Priority, Sender, queue};
-use super::process::env;
 use super::{Caller, Core, Session, Step};
 use crate::api::wire::{Class, Event, EventKind, LaneId, LaneView, MessageId, SessionId, State};
 use crate::base::error::Result;
+use crate::core::environments::Owner;
 
 impl Session {
     /// The worker of a lane that has landed, unless someone has started it again.
@@ -35,18 +35,12 @@ pub fn enlist(step: &mut Step, id: SessionId, membership: Membership, parent: Op
     let session = step.edit(id);
     session.membership = Some(membership);
     session.parent = parent;
-    queue::for_each_in(
-        step,
-        id,
-        Place::Queued,
-        |_| true,
-        |step, message| {
-            step.edit(id).mail.counts.tally(message, -1);
-            message.is_from_lane = true;
-            step.edit(id).mail.counts.tally(message, 1);
-            step.ledger.save_message(message)
-        },
-    )
+    queue::for_each_in(step, id, Place::Queued, |step, message| {
+        step.edit(id).mail.counts.tally(message, -1);
+        message.is_from_lane = true;
+        step.edit(id).mail.counts.tally(message, 1);
+        step.ledger.save_message(message)
+    })
 }
 
 /// Gives a session a task from its lane. It runs after the person's own messages, and nobody gets a report of it.
@@ -84,7 +78,7 @@ pub fn retire(step: &mut Step, id: SessionId, is_worktree_gone: bool) {
     }
     if is_worktree_gone {
         session.spec.worktree = None;
-        env::forget(step, id);
+        step.put_env(Owner::Session(id), None);
     }
 }
 

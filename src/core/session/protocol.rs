@@ -249,10 +249,8 @@ impl Offer {
         let by_category = || offers.iter().find(|offer| key == EFFORT && offer.is_effort);
         let Some(offer) = offers.iter().find(|offer| offer.key == key).or_else(by_category) else {
             let keys: Vec<_> = offers.iter().map(|offer| &*offer.key).chain(["policy"]).collect();
-            return Err(Error::new(
-                Code::SettingUnknown,
-                format!("the agent has no `{key}`; it has: {}", keys.join(", ")),
-            ));
+            let why = format!("the agent has no `{key}`; it has: {}", keys.join(", "));
+            return Err(Error::new(Code::SettingUnknown, why));
         };
         if offer.choices.is_empty() || offer.choices.iter().any(|choice| choice == value) {
             return Ok(offer);

@@ -24,7 +24,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::reply::Nonce;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: SessionId,
     pub spec: Spec,

@@ -18,6 +18,7 @@ use crate::api::wire::{
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
 use crate::base::time::Time;
+use crate::core::environments::Owner;
 use crate::core::reply::Nonce;
 
 #[derive(Debug)]
@@ -38,24 +39,24 @@ pub enum Effect {
         nonce: Nonce,
         reopen: bool,
     },
-    /// Something that the person would want to hear of.
+    /// Something that the person would want to hear of the session or the lane of this name, which has `env`.
     Notify {
-        session: SessionId,
         name: String,
+        env: Option<Rc<Env>>,
         event: &'static str,
         text: String,
     },
     /// A single-use session has stopped, and no longer needs its worktree.
     Retired(Worktree),
-    /// A session has been created or removed.
+    /// A session or a lane has been created or removed.
     NamesChanged,
-    /// The session has a new environment of its own, or no longer has one.
-    EnvChanged(SessionId),
     /// The agent has been idle for long enough. Answered by `park`, in the same step.
     MayPark {
         session: SessionId,
         run: RunId,
     },
+    /// Stop the operation of this key, if it can be stopped. Its outcome still comes.
+    Abandon(String),
     /// Ask git what has been done in the session's directory. Answered by `surveyed`, or never.
     Survey(SessionId),
 }
@@ -65,7 +66,6 @@ struct Prior {
     /// Shared with the core until the step edits it.
     session: Option<Rc<Session>>,
     alarm: Option<Time>,
-    env: Option<Rc<Env>>,
 }
 
 /// One change to the core. After any error it must be undone.
@@ -77,12 +77,13 @@ pub struct Step<'a> {
     /// It is set once the step has changed an account.
     accounts_before: Option<Accounts>,
     pub(super) to_advance: BTreeSet<SessionId>,
-    pub(super) effects: Vec<Effect>,
+    pub(in crate::core) effects: Vec<Effect>,
     pub(super) words_for_workers: Vec<(LaneId, Caller, String)>,
 }
 
 impl Core {
     pub fn step<'a>(&'a mut self, ledger: &'a dyn Ledger, now: Time) -> Step<'a> {
+        self.envs.begin_step();
         Step {
             core: self,
             ledger,
@@ -110,6 +111,11 @@ impl Step<'_> {
         self.core.limits = limits;
     }
 
+    /// `None` takes the owner's environment away.
+    pub fn put_env(&mut self, owner: Owner, env: Option<Rc<Env>>) {
+        self.core.envs.set(owner, env);
+    }
+
     /// Marks these sessions to be advanced, because time has passed or something that they wait for has changed.
     pub fn tick(&mut self, due: &[SessionId]) {
         for id in due {
@@ -124,6 +130,10 @@ impl Step<'_> {
 
     pub fn view(&self, session: &Session) -> SessionView {
         self.core.view(session, self.now)
+    }
+
+    pub fn has_effects(&self) -> bool {
+        !self.effects.is_empty()
     }
 
     /// An id for a keeper.
@@ -158,6 +168,7 @@ impl Step<'_> {
 
     pub fn undo(self) {
         let Core { sessions, accounts, names, alarms, envs, .. } = self.core;
+        envs.undo_step();
         if let Some(before) = self.accounts_before {
             *accounts = before;
         }
@@ -166,30 +177,22 @@ impl Step<'_> {
                 names.remove(&session.spec.name);
             }
             alarms.remove(id);
-            envs.remove(id);
         }
-        for (id, Prior { session, alarm, env }) in self.before {
+        for (id, Prior { session, alarm }) in self.before {
             if let Some(session) = session {
                 names.insert(session.spec.name.clone(), id);
                 sessions.insert(id, session);
             }
-            if let Some(at) = alarm {
-                alarms.insert(id, at);
-            }
-            if let Some(env) = env {
-                envs.insert(id, env);
-            }
+            alarms.extend(alarm.map(|at| (id, at)));
         }
     }
 
     /// Call this before any change to a session, so that the change can be undone and the session is advanced.
     pub(super) fn touch(&mut self, id: SessionId) {
-        let Core { sessions, alarms, envs, .. } = &self.core;
-        self.before.entry(id).or_insert_with(|| Prior {
-            session: sessions.get(&id).cloned(),
-            alarm: alarms.get(&id).copied(),
-            env: envs.get(&id).cloned(),
-        });
+        let Core { sessions, alarms, .. } = &self.core;
+        self.before
+            .entry(id)
+            .or_insert_with(|| Prior { session: sessions.get(&id).cloned(), alarm: alarms.get(&id).copied() });
         self.to_advance.insert(id);
     }
 
@@ -274,22 +277,16 @@ impl Step<'_> {
         let name = session.spec.name.clone();
         let state = session.state();
         let limited_until = if event == EventKind::Limited { session.limit.announced_until } else { None };
-        self.ledger.add_event(
-            id,
-            Event { seq: 0, at, session: name, event, state, message, result, limited_until, lane: None },
-        )
+        let event = Event { seq: 0, at, session: name, event, state, message, result, limited_until, lane: None };
+        self.ledger.add_event(id, event)
     }
 
     pub(super) fn notify(&mut self, session: SessionId, event: &'static str, text: &str) {
         if self.get(session).is_in_open_lane() && matches!(event, "finished" | "failed" | "question" | "budget") {
             return;
         }
-        self.effects.push(Effect::Notify {
-            session,
-            name: self.get(session).name().into(),
-            event,
-            text: text::clip(text, 4096).into(),
-        });
+        let (name, env) = (self.get(session).name().into(), self.core.env(session).cloned());
+        self.effects.push(Effect::Notify { name, env, event, text: text::clip(text, 4096).into() });
     }
 
     pub(super) fn log(&mut self, id: SessionId, turn: Option<u64>, entry: Entry) -> Result<Seq> {
@@ -299,8 +296,7 @@ impl Step<'_> {
 
     pub(super) fn note(&mut self, id: SessionId, text: impl Into<String>) -> Result<()> {
         let turn = self.get(id).turn().map(|turn| turn.number);
-        self.log(id, turn, Entry::Note { text: text.into() })?;
-        Ok(())
+        self.log(id, turn, Entry::Note { text: text.into() }).map(drop)
     }
 
     pub(super) fn nonce(&mut self) -> Nonce {

@@ -14,12 +14,8 @@ impl Core {
         let state = session.state();
         let task = session.harvestable(now);
         let option = |key: &str| {
-            let offered = session
-                .settings
-                .offers
-                .iter()
-                .find(|offer| offer.key == key && !offer.current.is_empty())
-                .map(|offer| &offer.current);
+            let offer = session.settings.offers.iter().find(|offer| offer.key == key && !offer.current.is_empty());
+            let offered = offer.map(|offer| &offer.current);
             let chosen = session.settings.confirmed.options.get(key);
             let shown = if session.run().is_none() { chosen.or(offered) } else { offered.or(chosen) };
             shown.cloned()

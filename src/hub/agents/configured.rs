@@ -98,10 +98,7 @@ pub fn check_directory(cwd: &Path) -> Result<()> {
 pub fn project_of(core: &Core, directory: &Path) -> Option<PathBuf> {
     let holds_it = |worktree: &Worktree| directory.starts_with(&worktree.path);
     let owner = core.sessions().find(|session| session.spec.worktree.as_ref().is_some_and(holds_it));
-    match owner.and_then(|owner| owner.spec.project.clone()) {
-        Some(project) => Some(project),
-        None => Project::around(directory).map(|project| project.0),
-    }
+    owner.and_then(|owner| owner.spec.project.clone()).or_else(|| Some(Project::around(directory)?.0))
 }
 
 pub fn configured_rules(config: &Config, profile: &Profile, spec: &Spec) -> ConfiguredRules {

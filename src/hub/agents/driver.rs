@@ -30,7 +30,6 @@ pub struct RunState {
     /// The number of the last frame posted to the keeper.
     pub posted: u64,
     /// The ids of the agent's processes at the first prompt of its context.
-    #[serde(default)]
     pub own_processes: Option<Vec<i32>>,
     pub driver: Driver,
 }
@@ -61,10 +60,8 @@ impl RunState {
     }
 
     pub fn has_background_process(&self, step: &Step) -> bool {
-        match (self.pid(step), &self.own_processes) {
-            (Some(agent), Some(own)) => background::has_background_process(agent, own),
-            _ => false,
-        }
+        let known = self.pid(step).zip(self.own_processes.as_ref());
+        known.is_some_and(|(agent, own)| background::has_background_process(agent, own))
     }
 
     pub fn order(mut self, store: &Store, step: &mut Step, order: Order) -> Result<()> {
@@ -103,11 +100,10 @@ impl RunState {
             connection.set_session_meta(store.load_session_meta(self.id)?);
         }
         for record in records {
-            if let Spooled::Mark(Mark::Writing { seq }) = record {
-                store.delivered(self.id, *seq)?;
-            }
-            if let Spooled::Lines(lines) = record {
-                self.log_received(lines);
+            match record {
+                Spooled::Mark(Mark::Writing { seq }) => store.delivered(self.id, *seq)?,
+                Spooled::Lines(lines) => self.log_received(lines),
+                Spooled::Mark(_) => {}
             }
             match (record, &mut self.driver) {
                 (Spooled::Lines(lines), Driver::Acp(connection)) => connection.read(lines, &calls, &mut out)?,
@@ -146,8 +142,7 @@ impl RunState {
     /// The keeper is gone, and its spool does not say what became of the agent.
     pub fn lose(mut self, store: &Store, step: &mut Step, loss: Loss) -> Result<()> {
         let mut out = self.exchange(step);
-        let id = self.id;
-        let session = self.session;
+        let Self { id, session, .. } = self;
         if let Driver::Acp(connection) = &mut self.driver {
             connection.closed(&StoredCalls { store, run: id }, &mut out)?;
         }

@@ -27,16 +27,14 @@ impl Socket {
         let _ = self.writer.write_all((frame + "\n").as_bytes()).await;
     }
 
-    pub async fn tell(&mut self, frame: &ToKeeper) -> Result<()> {
-        self.send(serde_json::to_string(frame).context("write to the keeper")?).await;
-        Ok(())
+    pub async fn tell(&mut self, frame: &ToKeeper) {
+        self.send(serde_json::json!(frame).to_string()).await
     }
 
     /// Tells the keeper to exit, and returns when it has.
-    pub async fn release(mut self) -> Result<()> {
-        self.tell(&ToKeeper::Release).await?;
+    pub async fn release(mut self) {
+        self.tell(&ToKeeper::Release).await;
         while let Ok(Some(_)) = self.frames.next_line().await {}
-        Ok(())
     }
 }
 
@@ -102,7 +100,7 @@ impl Hub {
         let Ok(entries) = fs::read_dir(self.home.runs()) else { return };
         for file in entries.flatten().map(|entry| entry.path()) {
             let Some(run) = file.file_stem().and_then(|stem| stem.to_str()?.parse().ok()) else { continue };
-            if self.agents.links.borrow().contains_key(&run) || self.has_job(run) {
+            if self.agents.links.borrow().contains_key(&run) || self.caller_of_job(run).is_some() {
                 continue;
             }
             if let Ok(mut keeper) = platform::connect(&file) {

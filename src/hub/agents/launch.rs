@@ -91,12 +91,8 @@ impl Hub {
         let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
         let env = &config::without_lent_trust(env);
         let mut profile = profile(&config, &spec, env)?;
-        session::launched(
-            step,
-            id,
-            harness_settings(&config, &spec, &profile)?,
-            configured_rules(&config, &profile, &spec),
-        )?;
+        let harness = harness_settings(&config, &spec, &profile)?;
+        session::launched(step, id, harness, configured_rules(&config, &profile, &spec))?;
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
         check_directory(&cwd).map_err(|error| Error { code: Code::AgentNoDirectory, ..error })?;
@@ -164,20 +160,14 @@ impl Hub {
     /// The variables by which a command finds this home, and shows itself to be this session's.
     fn identity(&self, session: &Session, run: RunId) -> Vec<(&'static str, OsString)> {
         let mut identity = vec![("LANEMUX_SESSION", session.name().into()), ("LANEMUX_RUN", self.home.run_marker(run))];
-        if let Some(root) = self.home.root() {
-            identity.push(("LANEMUX_HOME", root.into()));
-        }
+        identity.extend(self.home.root().map(|root| ("LANEMUX_HOME", root.into())));
         identity
     }
 
     fn own_server(&self, env: &Env, mut identity: Vec<(&str, OsString)>) -> acp::OwnServer {
         // Some agents pass an MCP server nothing but what is listed for it.
         if self.home.root().is_none() {
-            for key in HOME_VARIABLES {
-                if let Some(value) = env.get(key) {
-                    identity.push((key, value.into()));
-                }
-            }
+            identity.extend(HOME_VARIABLES.into_iter().filter_map(|key| Some((key, env.get(key)?.into()))));
         }
         let env = identity.into_iter().map(|(key, value)| (key.into(), value.to_string_lossy().into())).collect();
         acp::OwnServer { command: self.home.binary(), env }
@@ -218,11 +208,7 @@ impl Hub {
             cost_when_resumed: session.cost_when_resumed(profile.saves_cost_at_exit),
             resume: if session.context.used { session.context.id.clone() } else { None },
         };
-        Driver::Acp(Box::new(acp::Connection::open(
-            setup,
-            session.settings.confirmed.clone(),
-            session.settings.offers.clone(),
-            opening,
-        )))
+        let (settings, offers) = (session.settings.confirmed.clone(), session.settings.offers.clone());
+        Driver::Acp(Box::new(acp::Connection::open(setup, settings, offers, opening)))
     }
 }

@@ -200,7 +200,7 @@ impl Link {
         self.socket = Some(handshake.complete().await?);
         let served = self.serve().await;
         if let Some(socket) = self.socket.take() {
-            socket.release().await?;
+            socket.release().await;
         }
         served
     }
@@ -223,10 +223,8 @@ impl Link {
             let Ok(Some(line)) = line else { break };
             match serde_json::from_slice(line.as_bytes()) {
                 Ok(FromKeeper::Hello { version, .. }) if version > protocol::VERSION => {
-                    return Err(Error::new(
-                        Code::AgentExited,
-                        "the agent's keeper is from a newer lanemux than this hub",
-                    ));
+                    let why = "the agent's keeper is from a newer lanemux than this hub";
+                    return Err(Error::new(Code::AgentExited, why));
                 }
                 Ok(FromKeeper::Hello { env, .. }) => {
                     has_answered = true;
@@ -241,13 +239,13 @@ impl Link {
                 Ok(FromKeeper::Spooled(_)) => self.read_spool().await?,
                 Ok(FromKeeper::Unwritten(unwritten)) => {
                     self.read_records(&unwritten).await?;
-                    self.acknowledge().await?;
+                    self.acknowledge().await;
                 }
                 Err(_) => {}
             }
             if self.offset >= self.acknowledged + ACK_BYTES {
                 tokio::task::spawn_blocking(self.hub.store.sync_ahead());
-                self.acknowledge().await?;
+                self.acknowledge().await;
             }
         }
         Ok(has_answered)
@@ -268,23 +266,18 @@ impl Link {
         Ok(())
     }
 
-    async fn acknowledge(&mut self) -> Result<()> {
-        let Some(socket) = &mut self.socket else { return Ok(()) };
+    async fn acknowledge(&mut self) {
+        let Some(socket) = &mut self.socket else { return };
         self.acknowledged = self.offset;
         socket.tell(&ToKeeper::Ack(self.offset)).await
     }
 
-    fn open_spool(&mut self) -> std::io::Result<Rc<File>> {
-        if let Some(spool) = &self.spool {
-            return Ok(spool.clone());
-        }
-        let spool = Rc::new(File::open(self.hub.home.spool(self.run))?);
-        self.spool = Some(spool.clone());
-        Ok(spool)
-    }
-
     async fn read_spool(&mut self) -> Result<()> {
-        let spool = self.open_spool().context("read the agent's output")?;
+        let spool = match self.spool.clone() {
+            Some(spool) => spool,
+            None => Rc::new(File::open(self.hub.home.spool(self.run)).context("read the agent's output")?),
+        };
+        self.spool = Some(spool.clone());
         self.read_records(&*spool).await
     }
 
@@ -304,7 +297,8 @@ impl Link {
                 None => Ok(0),
             };
             let rewritten_bytes = self.store_output(offset - self.offset, take_in).await?;
-            self.rest_until = rest_after(rewritten_bytes).map(|rest| tokio::time::Instant::now() + rest);
+            let rest = LONGEST_REST.min(REST_PER_BYTE * rewritten_bytes.try_into().unwrap_or(u32::MAX));
+            self.rest_until = (rewritten_bytes >= UNPACED_BYTES).then(|| tokio::time::Instant::now() + rest);
             self.batch_bytes = if rewritten_bytes as u64 > BATCH_BYTES { BUILD_LOG_BATCH_BYTES } else { BATCH_BYTES };
             self.offset = offset;
             match self.flood.after_read(Instant::now()) {
@@ -364,11 +358,4 @@ impl Link {
 fn with_held_values(frame: String, held: &Env) -> String {
     let Ok(ToKeeper::Input { seq, line }) = serde_json::from_str(&frame) else { return frame };
     serde_json::json!(ToKeeper::Input { seq, line: reveal_servers(line, held) }).to_string()
-}
-
-fn rest_after(rewritten_bytes: usize) -> Option<Duration> {
-    if rewritten_bytes < UNPACED_BYTES {
-        return None;
-    }
-    Some(LONGEST_REST.min(REST_PER_BYTE * rewritten_bytes.try_into().unwrap_or(u32::MAX)))
 }

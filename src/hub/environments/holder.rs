@@ -17,23 +17,16 @@ use anyhow::Context;
 use nix::poll::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::{Env, LaneId, SessionId};
+use crate::api::wire::Env;
 use crate::base::home::Home;
 use crate::base::platform;
+use crate::core::environments::Owner;
 
 /// How often a holder with no hub looks whether its home is still there.
 const HOME_CHECK_MILLIS: u16 = 5000;
 
 /// How long a hub waits for a holder before it goes on without.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Owner {
-    Session(SessionId),
-    /// An operation, by its key.
-    Operation(String),
-    Lane(LaneId),
-}
 
 #[derive(Serialize, Deserialize)]
 enum Instruction {
@@ -139,10 +132,10 @@ impl Connection {
     }
 
     /// With no environment, the owner is forgotten.
-    pub fn set(&self, owner: Owner, env: Option<Rc<Env>>) -> io::Result<()> {
+    pub fn set(&self, owner: &Owner, env: Option<&Rc<Env>>) -> io::Result<()> {
         match env {
-            Some(env) => write_line(&self.0, &Instruction::Put(owner, env)),
-            None => write_line(&self.0, &Instruction::Forget(owner)),
+            Some(env) => write_line(&self.0, &Instruction::Put(owner.clone(), env.clone())),
+            None => write_line(&self.0, &Instruction::Forget(owner.clone())),
         }
     }
 

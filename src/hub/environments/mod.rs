@@ -1,89 +1,58 @@
-//! Keeping the holder's copy of each environment up to date, and taking them back from it at a start.
+//! Keeping the holder's copy of the core's environments up to date, and taking them back from it at a start.
 
 pub mod detachment;
 pub mod holder;
 
-use std::collections::BTreeMap;
 use std::io;
-use std::rc::Rc;
 
-use super::{Hub, complain};
-use crate::api::wire::Env;
+use super::{Hub, complain_of};
 use crate::base::error::Context;
-use crate::core::session::Core;
-use crate::hub::environments::holder::{Connection, Owner};
+use crate::core::environments::{Environments, Owner};
+use holder::Connection;
 
 impl Hub {
-    /// Gives the sessions' and the lanes' environments to their cores, and returns those of operations, by key.
-    pub(super) fn restore_envs(&self) -> BTreeMap<String, Rc<Env>> {
-        let mut of_operations = BTreeMap::new();
-        let Ok((holder, held)) = Connection::open(&self.home) else {
-            let _ = std::fs::remove_file(self.home.env_socket());
-            return of_operations;
-        };
+    /// The holder may still have environments of owners that went just as the last hub died. It is told to forget them.
+    pub(super) fn restore_envs(&self, is_running: impl Fn(&str) -> bool) {
+        let Ok((holder, held)) = Connection::open(&self.home) else { return self.end_env_holder() };
+        self.env_holder.replace(Some(holder));
+        let mut core = self.core.borrow_mut();
         for (env, owners) in held {
             for owner in owners {
-                match &owner {
-                    Owner::Operation(key) => {
-                        of_operations.insert(key.clone(), env.clone());
-                    }
-                    Owner::Lane(id) => {
-                        if !self.lanes.borrow_mut().restore_env(*id, env.clone()) {
-                            let _ = holder.set(owner, None);
-                        }
-                    }
-                    Owner::Session(id) => {
-                        if !self.core.borrow_mut().restore_env(*id, env.clone()) {
-                            let _ = holder.set(owner, None);
-                        }
-                    }
-                }
+                let exists = match &owner {
+                    Owner::Session(id) => core.session(*id).is_ok(),
+                    Owner::Lane(id) => self.lanes.borrow().get(*id).is_some(),
+                    Owner::Operation(key) => is_running(key),
+                };
+                core.envs.set(owner, exists.then(|| env.clone()));
             }
         }
-        self.env_holder.replace(Some(holder));
-        of_operations
+        self.forget_envs(&core.envs);
     }
 
-    /// This comes before the commit of whatever needs the environment, so that the next hub never finds one without the
-    /// other. A failure is only logged, since this hub has its own copy.
-    pub(super) fn hold_env(&self, core: &Core, owner: Owner, env: Rc<Env>) {
+    /// Gives the holder a step's new environments. This comes before the commit, so that the next hub never finds an
+    /// owner without its environment. A failure is only logged, since this hub has its own copy.
+    pub(super) fn hold_envs(&self, envs: &Environments) {
         let mut holder = self.env_holder.borrow_mut();
-        if holder.as_ref().is_some_and(|holder| holder.set(owner.clone(), Some(env.clone())).is_ok()) {
-            return;
-        }
-        *holder = None;
-        match self.start_env_holder(core, owner, env).context("start the process that holds environments") {
-            Ok(started) => *holder = Some(started),
-            Err(error) => complain(&error),
+        let mut new = envs.changes().filter(|(_, env)| env.is_some());
+        if !new.all(|(owner, env)| holder.as_ref().is_some_and(|holder| holder.set(owner, env).is_ok())) {
+            *holder = complain_of(self.start_env_holder(envs).context("start the process that holds environments"));
         }
     }
 
-    pub(super) fn forget_env(&self, owner: Owner) {
-        if let Some(holder) = &*self.env_holder.borrow() {
+    /// Tells the holder which environments a step has dropped. This comes after the commit.
+    pub(super) fn forget_envs(&self, envs: &Environments) {
+        for (owner, _) in envs.changes().filter(|(_, env)| env.is_none()) {
+            if envs.all.is_empty() {
+                return self.end_env_holder();
+            }
             // If the holder is gone, it has forgotten too.
-            let _ = holder.set(owner, None);
-        }
-        if self.operations.borrow().is_empty()
-            && self.lanes.borrow().envs().is_empty()
-            && self.core.borrow().own_envs().next().is_none()
-        {
-            self.end_env_holder();
+            let _ = self.env_holder.borrow().as_ref().map(|holder| holder.set(owner, None));
         }
     }
 
-    /// The new holder is given this environment, and all others that the hub has.
-    fn start_env_holder(&self, core: &Core, owner: Owner, env: Rc<Env>) -> io::Result<Connection> {
+    fn start_env_holder(&self, envs: &Environments) -> io::Result<Connection> {
         let holder = Connection::start(&self.home)?;
-        holder.set(owner, Some(env))?;
-        for (id, env) in core.own_envs() {
-            holder.set(Owner::Session(id), Some(env.clone()))?;
-        }
-        for (id, env) in self.lanes.borrow().envs() {
-            holder.set(Owner::Lane(*id), Some(env.clone()))?;
-        }
-        for (key, running) in self.operations.borrow().iter() {
-            holder.set(Owner::Operation(key.clone()), running.env.clone())?;
-        }
+        envs.all.iter().try_for_each(|(owner, env)| holder.set(owner, Some(env)))?;
         Ok(holder)
     }
 

@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::core::session::{self, Caller, EDITOR_RETURN_TIME, WaitId};
 use crate::hub::connection::{Call, Connection, Serve, changed_before};
 use crate::hub::state::Stage;
-use crate::hub::{Hub, complain};
+use crate::hub::{Hub, complain_of};
 
 /// Lives as long as an editor's connection. Dropping it tells the core that the editor has gone.
 pub struct Departure {
@@ -53,9 +53,7 @@ impl Drop for Departure {
                 }
                 Some(_) => Ok(()),
             });
-            if let Err(error) = told {
-                complain(&error);
-            }
+            complain_of(told);
         });
     }
 }

@@ -9,12 +9,11 @@ use crate::hub::Hub;
 use crate::hub::connection::{Call, Connection, PAGE_BYTES, Serve, changed_before, deadline};
 
 fn inbox_owner(call: &Connection, name: Option<&str>) -> Result<SessionId> {
-    match name {
-        Some(name) => call.hub.find(name),
-        None => call.caller.session().ok_or_else(|| {
-            Error::usage("the person has no inbox, so name a session")
-                .hint("lanemux inbox NAME, or for an agent: --from NAME")
-        }),
+    match (name, call.caller) {
+        (Some(name), _) => call.hub.find(name),
+        (None, Caller::Agent(own)) => Ok(own),
+        (None, Caller::Person) => Err(Error::usage("the person has no inbox, so name a session")
+            .hint("lanemux inbox NAME, or for an agent: --from NAME")),
     }
 }
 

@@ -92,14 +92,8 @@ pub fn require_reviewers(hub: &Hub, config: &Config, reviewers: &[String], cwd: 
     for reviewer in reviewers {
         let (harness, _) = config.reviewer(reviewer)?;
         // The name is only for the rehearsal.
-        let name = "reviewer-of-a-lane".into();
-        let new = NewSession {
-            name,
-            program: Program::Harness(harness),
-            is_review_box: true,
-            cwd: cwd.into(),
-            ..NewSession::default()
-        };
+        let (name, program) = ("reviewer-of-a-lane".into(), Program::Harness(harness));
+        let new = NewSession { name, program, is_review_box: true, cwd: cwd.into(), ..NewSession::default() };
         hub.require_admissible(Caller::Person, &new, env.clone())?;
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::streams::LIST_PACE;
+use super::streams::answer_with_list;
 use super::{lane_add, operations};
 use crate::api::request;
 use crate::api::wire::{EnvSource, LaneDetails, LaneRetry, LaneStage, LaneView, LaneWaiting, RemovedLanes};
@@ -11,6 +11,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::core::lane::{Lane, Records};
 use crate::core::operation::{OperationKind, Remove};
 use crate::core::session::{Awaited, Caller};
+use crate::core::session::{Run, Session};
 use crate::hub::Hub;
 use crate::hub::agents::configured::project_of;
 use crate::hub::connection::{Call, Connection, Serve, changed_before, deadline};
@@ -78,29 +79,18 @@ impl Hub {
 
 impl Serve for request::LaneList {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<LaneView>> {
-        let hub = call.hub.clone();
-        let mut touched = hub.news.touched.subscribe();
-        let mut lanes = Vec::new();
-        let mut version = None;
-        let mut told = None;
-        loop {
-            let present = Some(hub.lanes.borrow().version);
-            if version != present {
-                version = present;
+        let hub = &call.hub;
+        let (mut lanes, mut version) = (Vec::new(), None);
+        answer_with_list(call, self.watch, || {
+            let present = hub.lanes.borrow().version;
+            if version.replace(present) != Some(present) {
                 lanes = hub.store.all_lanes()?;
             }
             let mut views = hub.views_of(&lanes);
             views.sort_by_key(LaneView::urgency);
-            if !self.watch {
-                return Ok(views);
-            }
-            if told.as_ref() != Some(&views) {
-                call.tell(&views).await?;
-                told = Some(views);
-            }
-            tokio::time::sleep(LIST_PACE).await;
-            changed_before(&mut touched, None).await;
-        }
+            Ok(views)
+        })
+        .await
     }
 }
 
@@ -118,15 +108,11 @@ impl Serve for request::LaneWait {
             let mut views = hub.views_of(&lanes);
             let is_tidying = lanes.iter().any(|lane| hub.lanes.borrow().is_tidying_after(lane));
             let can_go_on = views.iter().any(|view| view.exit_code() == 3);
-            for view in views
-                .iter()
-                .filter(|view| view.exit_code() == 3 || told.contains_key(&view.name))
-                .cloned()
-                .collect::<Vec<_>>()
-            {
+            for view in &views {
+                let is_followed = view.exit_code() == 3 || told.contains_key(&view.name);
                 let news = (view.stage, view.reason.clone());
-                if told.insert(view.name.clone(), news.clone()) != Some(news) {
-                    call.tell(LaneWaiting::Changed(Box::new(view))).await?;
+                if is_followed && told.insert(view.name.clone(), news.clone()) != Some(news) {
+                    call.tell(LaneWaiting::Changed(Box::new(view.clone()))).await?;
                 }
             }
             if !(can_go_on || is_tidying) || !changed_before(&mut touched, deadline).await {
@@ -187,15 +173,12 @@ impl Serve for request::LaneCancel {
         let lanes = hub.find_lanes(names)?;
         hub.until_still(&lanes).await;
         for id in lanes.iter().flat_map(|lane| hub.read(|core, _| lane.sessions(core))) {
-            hub.until(id, |session| session.and_then(|session| session.run()).is_none_or(|run| !run.is_exiting()))
-                .await;
+            hub.until(id, |session| !session.and_then(Session::run).is_some_and(Run::is_exiting)).await;
         }
         let views = hub.lane_views(names)?;
         if let Some(late) = views.iter().find(|view| view.stage == LaneStage::Landed) {
-            return Err(Error::new(
-                Code::LaneWrongStage,
-                format!("`{}` landed before it could be cancelled", late.name),
-            ));
+            let why = format!("`{}` landed before it could be cancelled", late.name);
+            return Err(Error::new(Code::LaneWrongStage, why));
         }
         Ok(views)
     }
@@ -228,14 +211,10 @@ impl Serve for request::LaneRemove {
             let names: Vec<_> = sessions.map(|session| session.name().to_owned()).collect();
             Ok(OperationKind::Remove(Remove::named(step, &names, force)?))
         })?;
-        let sessions = operations::finish_quietly(call, &key).await.map_err(|mut error| {
-            if error.code == Code::RmNeedsForce {
-                let hint =
-                    format!("to keep its commits and lose the rest: lanemux lane rm --force {}", names.join(" "));
-                error.hint = Some(hint);
-            }
-            error
-        })?;
+        let hint = format!("to keep its commits and lose the rest: lanemux lane rm --force {}", names.join(" "));
+        let removal = operations::finish_quietly(call, &key).await;
+        let sessions =
+            removal.map_err(|error| if error.code == Code::RmNeedsForce { error.hint(hint) } else { error })?;
         let removed = call.once(|step| {
             hub.change_lanes(step, |board| lanes.iter().try_for_each(|lane| board.forget(lane.id)))?;
             Ok(RemovedLanes { lanes: views, sessions })

@@ -100,12 +100,8 @@ fn session_to_keep(call: &Connection, new: &NewSession) -> Result<Option<Admitte
     call.hub.rehearse(|step| {
         let Some(existing) = step.core().lookup(&new.name) else { return Ok(None) };
         existing.require_same_as(new, new.worktree().map(|worktree| worktree.repository.as_path()))?;
-        Ok(Some(Admitted {
-            session: existing.id,
-            first_task: session::first_task(step, existing.id)?,
-            note: None,
-            existed: true,
-        }))
+        let first_task = session::first_task(step, existing.id)?;
+        Ok(Some(Admitted { session: existing.id, first_task, note: None, existed: true }))
     })
 }
 
@@ -139,7 +135,7 @@ async fn await_start(call: &Connection, new: &NewSession, admitted: &Admitted, d
         .until(id, |session| session.is_none_or(|session| !session.is_changing() || session.state() == State::Blocked));
     let time_left = deadline.map_or(Duration::MAX, |deadline| deadline.since(hub.now()));
     let is_late = tokio::time::timeout(time_left, started).await.is_err();
-    let failure = hub.read(|core, _| core.session(id).map(|session| session.process.failed_start().cloned()))?;
+    let failure = hub.read_session(id, |session| session.process.failed_start().cloned())?;
     // A request that is repeated long afterwards may find a session that has worked since, and must leave it alone.
     let has_worked = hub.read(|core, _| core.session(id).is_ok_and(|session| session.turns.count > 0));
     if admitted.existed || has_worked {

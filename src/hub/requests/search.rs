@@ -37,7 +37,7 @@ impl Serve for Search {
         let mut hits = Vec::new();
         let excerpt = excerpter(&words);
         for (session, record) in hub.store.search(&words, only, self.limit)? {
-            let session = hub.read(|core, _| core.session(session).map(|session| session.name().into()))?;
+            let session = hub.read_session(session, |session| session.name().into())?;
             let (kind, text) = record.entry.kind_and_words();
             let (turn, seq, at) = (record.turn, record.seq, record.at);
             hits.push(Hit { session, turn, seq, at, kind: kind.into(), excerpt: excerpt(&text) });

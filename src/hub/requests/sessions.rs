@@ -7,7 +7,7 @@ use crate::api::request;
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Access, SessionId, SessionView, State, Transport};
 use crate::base::error::{Code, Error, Result};
-use crate::core::session::{self, Destination, Session, Step};
+use crate::core::session::{self, Destination, Run, Session, Step};
 use crate::hub::connection::{Call, Connection, Serve};
 use crate::hub::{Hub, agents::configured};
 
@@ -35,7 +35,7 @@ fn is_held_up(session: &Session) -> bool {
 /// Waits until a start, reset or change of settings is over, or a dialog holds it up. It fails if that has failed.
 async fn settled(hub: &Hub, id: SessionId) -> Result<SessionView> {
     hub.until(id, |session| session.is_none_or(|session| !session.is_changing() || is_held_up(session))).await;
-    if let Some(error) = hub.read(|core, _| core.session(id).map(|session| session.process.error.clone()))? {
+    if let Some(error) = hub.read_session(id, |session| session.process.error.clone())? {
         return Err(error);
     }
     hub.view(id)
@@ -108,20 +108,15 @@ impl Serve for request::Handoff {
             session::hand_off(step, call.caller, id, to.clone())?;
             Ok(to.harness)
         })?;
-        hub.until(id, |session| {
-            session.is_none_or(|session| session.handoffs.current.is_none() || is_held_up(session))
-        })
-        .await;
+        let is_over = |session: &Session| session.handoffs.current.is_none() || is_held_up(session);
+        hub.until(id, |session| session.is_none_or(is_over)).await;
         let view = hub.view(id)?;
         if view.harness == wanted {
             return Ok(view);
         }
         let failed = hub.read(|core, _| core.session(id).ok()?.handoffs.failed.first().cloned());
-        match failed {
-            Some(failed) => Err(failed.error),
-            None => Err(Error::new(Code::AgentExited, format!("`{name}` has not stayed with `{wanted}`"))
-                .hint(format!("lanemux log {name}"))),
-        }
+        let error = Error::new(Code::AgentExited, format!("`{name}` has not stayed with `{wanted}`"));
+        Err(failed.map_or(error.hint(format!("lanemux log {name}")), |failed| failed.error))
     }
 }
 
@@ -237,10 +232,8 @@ impl Serve for request::Terminal {
             }
             Ok(())
         })?;
-        hub.until(id, |session| {
-            session.and_then(Session::run).is_none_or(|run| run.pid.is_some() && !run.is_exiting())
-        })
-        .await;
+        let has_terminal = |run: &Run| run.pid.is_some() && !run.is_exiting();
+        hub.until(id, |session| session.and_then(Session::run).is_none_or(has_terminal)).await;
         hub.read(|core, _| {
             let session = core.session(id)?;
             if let Some(run) = session.run() {

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use crate::api::display::columns;
-use crate::api::request;
+use crate::api::request::{self, Ask};
 use crate::api::wire::{Details, Event, Listing, LogQuery, Page, Record, Seq, SessionFilter, SessionView};
 use crate::base::error::Result;
 use crate::core::session::Session;
 use crate::hub::connection::{Call, Connection, PAGE_BYTES, Serve, changed_before};
 
 /// A watched list is sent no more often than this.
-pub const LIST_PACE: Duration = Duration::from_millis(50);
+const LIST_PACE: Duration = Duration::from_millis(50);
 
 impl Serve for request::Show {
     async fn serve(self, call: &Call<Self>) -> Result<Details> {
@@ -53,28 +53,39 @@ fn listing(call: &Connection, filter: &SessionFilter) -> Listing<Vec<SessionView
 
 impl Serve for request::List {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<SessionView>> {
-        let mut touched = call.hub.news.touched.subscribe();
-        let mut told = None;
-        loop {
-            let mut views: Vec<_> = call
-                .hub
-                .read(|core, now| core.sessions().map(|session| call.hub.view_of(core, session, now)).collect());
-            if !self.watch {
-                return Ok(views);
+        let hub = &call.hub;
+        answer_with_list(call, self.watch, || {
+            let mut views: Vec<_> =
+                hub.read(|core, now| core.sessions().map(|one| hub.view_of(core, one, now)).collect());
+            // A watcher gets the time rounded down to the second, or every chunk of a reply would be a change.
+            for at in views.iter_mut().filter(|_| self.watch).flat_map(|view| &mut view.heard_at) {
+                at.0 -= at.0 % 1000;
             }
-            // The time is rounded down to the second, or every chunk of a reply would be a change.
-            for view in &mut views {
-                if let Some(at) = &mut view.heard_at {
-                    at.0 -= at.0 % 1000;
-                }
-            }
-            if told.as_ref() != Some(&views) {
-                call.tell(&views).await?;
-                told = Some(views);
-            }
-            tokio::time::sleep(LIST_PACE).await;
-            changed_before(&mut touched, None).await;
+            Ok(views)
+        })
+        .await
+    }
+}
+
+/// Gives the list. For a request that watches, it instead sends the list now and after each change.
+pub async fn answer_with_list<R: Ask<Answer: PartialEq>>(
+    call: &Call<R>,
+    watch: bool,
+    mut list: impl FnMut() -> Result<R::Answer>,
+) -> Result<R::Answer> {
+    let mut touched = call.hub.news.touched.subscribe();
+    let mut told = None;
+    loop {
+        let views = list()?;
+        if !watch {
+            return Ok(views);
         }
+        if told.as_ref() != Some(&views) {
+            call.tell(&views).await?;
+            told = Some(views);
+        }
+        tokio::time::sleep(LIST_PACE).await;
+        changed_before(&mut touched, None).await;
     }
 }
 
@@ -83,7 +94,8 @@ impl Serve for LogQuery {
         let hub = call.hub.clone();
         let id = hub.find(&self.name)?;
         let mut changes = hub.news.watch(id);
-        let turns = hub.read(|core, _| core.session(id).map(|session| session.turns.count))?;
+        let seq = |record: &Record| record.seq;
+        let turns = hub.read_session(id, |session| session.turns.count)?;
         let mut after = match self.last_turns {
             Some(last) if last < turns => hub.store.start_of_turn(id, turns - last + 1)?,
             _ => 0,
@@ -93,7 +105,8 @@ impl Serve for LogQuery {
         // A follower that gives its position has lost a hub, and has been sent the past already.
         if !(self.follow && self.since.is_some()) {
             let end = if self.follow { hub.store.last_record(id)? } else { Seq::MAX };
-            while send_page(call, hub.store.records(id, self.turn, (after, end), PAGE_BYTES)?, &mut after).await? {}
+            while send_page(call, hub.store.records(id, self.turn, (after, end), PAGE_BYTES)?, seq, &mut after).await? {
+            }
             after = end;
         }
         if !self.follow {
@@ -102,21 +115,24 @@ impl Serve for LogQuery {
         call.tell(Page::Items(Vec::new())).await?;
         call.tell(Page::Reached(after)).await?;
         loop {
-            while send_page(call, hub.store.pieces(id, self.turn, after, PAGE_BYTES)?, &mut after).await? {}
+            while send_page(call, hub.store.pieces(id, self.turn, after, PAGE_BYTES)?, seq, &mut after).await? {}
             // The stream ends with an error once the session has been removed.
-            if let Some(error) = hub.read(|core, _| core.session(id).err()) {
-                return Err(error);
-            }
+            hub.read_session(id, |_| ())?;
             changed_before(&mut changes, None).await;
         }
     }
 }
 
-/// Sends the records and moves `after` past them. It says whether there were any.
-async fn send_page(call: &Call<LogQuery>, records: Vec<Record>, after: &mut Seq) -> Result<bool> {
-    let Some(last) = records.last() else { return Ok(false) };
-    *after = last.seq;
-    call.tell(Page::Items(records)).await?;
+/// Sends the items and moves `after` past them. It says whether there were any.
+async fn send_page<T>(
+    call: &Call<impl Ask<Answer = Page<T>>>,
+    items: Vec<T>,
+    seq: fn(&T) -> Seq,
+    after: &mut Seq,
+) -> Result<bool> {
+    let Some(last) = items.last() else { return Ok(false) };
+    *after = seq(last);
+    call.tell(Page::Items(items)).await?;
     tokio::task::yield_now().await;
     Ok(true)
 }
@@ -131,15 +147,8 @@ impl Serve for request::Events {
         call.tell(Page::Reached(after)).await?;
         loop {
             let page = call.hub.store.events(after, PAGE_BYTES)?;
-            match page.last() {
-                Some(last) => {
-                    after = last.seq;
-                    call.tell(Page::Items(page)).await?;
-                    tokio::task::yield_now().await;
-                }
-                None => {
-                    changed_before(&mut events, None).await;
-                }
+            if !send_page(call, page, |event| event.seq, &mut after).await? {
+                changed_before(&mut events, None).await;
             }
         }
     }

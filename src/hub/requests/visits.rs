@@ -48,7 +48,7 @@ impl Serve for request::MarkCopiesRead {
 impl Serve for Collect {
     async fn serve(self, call: &Call<Self>) -> Result<Collected> {
         let hub = call.hub.clone();
-        let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to self"))?;
+        let id = call.caller.session().ok_or_else(|| Error::usage("the person has no mail to collect"))?;
         hub.change(|step| session::mark_read(step, call.caller, &self.stored))?;
         let mut changes = hub.news.watch(id);
         let mut next_check = Instant::now() + self.linger.min(Duration::from_secs(3600));
@@ -56,7 +56,7 @@ impl Serve for Collect {
             let mut unread = hub.store.message_ids(id, Place::Fresh)?;
             unread.sort();
             let mail = next_page(&hub, &mut unread.into_iter(), |_| true)?;
-            let usage = hub.read(|core, _| core.session(id).map(|own| own.spending.total()))?;
+            let usage = hub.read_session(id, |own| own.spending.total())?;
             let mut is_more_owed = true;
             if next_check <= Instant::now() {
                 is_more_owed = is_owed_mail(&hub, id)?;

@@ -19,7 +19,7 @@ const SUMMARY_BYTES: usize = 1024;
 
 impl Store {
     pub fn tie_receipt(&self, key: &str, session: SessionId) -> Result<()> {
-        self.run("INSERT OR IGNORE INTO quoting_receipts VALUES (?, ?)", (signed(session.0), key))
+        self.run("INSERT OR IGNORE INTO quoting_receipts VALUES (?, ?)", (session, key))
     }
 
     pub(super) fn count_up(&self, counter: &str) -> Result<()> {
@@ -67,7 +67,7 @@ impl Store {
             self.count_up(PURGES)?;
             let reports = "UPDATE texts SET text = ? WHERE message IN
                            (SELECT id FROM messages WHERE about = ? AND body ->> '$.about.result' = ?)";
-            self.run(reports, (report_of(result), event.message.map(|id| signed(id.0)), signed(seq)))?;
+            self.run(reports, (report_of(result), event.message, signed(seq)))?;
         }
         self.run("UPDATE events SET body = ?, is_stripped = 1 WHERE seq = ?", (json(&event)?, signed(seq)))
     }

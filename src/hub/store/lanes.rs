@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::{Store, json, parsed, signed};
+use super::{Store, json, parsed};
 use crate::api::wire::{LaneId, LaneRecord};
 use crate::base::error::{Code, Error, Result};
 use crate::core::lane::{Amendment, Finding, Lane, MEMORY, Records, SharedJob};
@@ -14,28 +14,20 @@ impl Records for Store {
     }
 
     fn add_lane(&self, lane: &Lane, ticket: &str) -> Result<()> {
-        self.run("INSERT INTO tickets VALUES (?, ?)", (signed(lane.id.0), ticket))?;
-        self.run("INSERT INTO lanes VALUES (?, ?, 1, ?)", (signed(lane.id.0), &lane.name, json(lane)?))
+        self.run("INSERT INTO tickets VALUES (?, ?)", (lane.id, ticket))?;
+        self.run("INSERT INTO lanes VALUES (?, ?, 1, ?)", (lane.id, &lane.name, json(lane)?))
     }
 
     fn save_lane(&self, lane: &Lane) -> Result<()> {
         self.must_sync.set(true);
-        self.run(
-            "UPDATE lanes SET is_open = ?, body = ? WHERE id = ?",
-            (!lane.is_closed(), json(lane)?, signed(lane.id.0)),
-        )
+        self.run("UPDATE lanes SET is_open = ?, body = ? WHERE id = ?", (!lane.is_closed(), json(lane)?, lane.id))
     }
 
     fn delete_lane(&self, id: LaneId) -> Result<()> {
         self.must_sync.set(true);
-        for sql in [
-            "DELETE FROM lanes WHERE id = ?",
-            "DELETE FROM tickets WHERE lane = ?",
-            "DELETE FROM lane_history WHERE lane = ?",
-            "DELETE FROM amendments WHERE lane = ?",
-            "DELETE FROM assignments WHERE lane = ?",
-        ] {
-            self.run(sql, [signed(id.0)])?;
+        self.run("DELETE FROM lanes WHERE id = ?", [id])?;
+        for table in ["tickets", "lane_history", "amendments", "assignments"] {
+            self.run(&format!("DELETE FROM {table} WHERE lane = ?"), [id])?;
         }
         self.count_up(super::erasing::PURGES)
     }
@@ -45,24 +37,24 @@ impl Records for Store {
     }
 
     fn ticket(&self, id: LaneId) -> Result<String> {
-        let ticket = self.one("SELECT text FROM tickets WHERE lane = ?", [signed(id.0)], |row| row.get(0))?;
+        let ticket = self.one("SELECT text FROM tickets WHERE lane = ?", [id], |row| row.get(0))?;
         ticket.ok_or_else(|| Error::new(Code::StoreDamaged, "the ticket of a lane is missing"))
     }
 
     fn add_to_history(&self, id: LaneId, record: &LaneRecord) -> Result<()> {
-        self.run("INSERT INTO lane_history VALUES (NULL, ?, ?)", (signed(id.0), json(record)?))
+        self.run("INSERT INTO lane_history VALUES (NULL, ?, ?)", (id, json(record)?))
     }
 
     fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()> {
-        self.run("INSERT INTO amendments VALUES (NULL, ?, ?)", (signed(id.0), json(amendment)?))
+        self.run("INSERT INTO amendments VALUES (NULL, ?, ?)", (id, json(amendment)?))
     }
 
     fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>> {
-        self.all_json("SELECT body FROM amendments WHERE lane = ? ORDER BY seq", [signed(id.0)])
+        self.all_json("SELECT body FROM amendments WHERE lane = ? ORDER BY seq", [id])
     }
 
     fn save_assignment(&self, id: LaneId, text: &str) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO assignments VALUES (?, ?)", (signed(id.0), text))
+        self.run("INSERT OR REPLACE INTO assignments VALUES (?, ?)", (id, text))
     }
 
     fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()> {
@@ -98,7 +90,7 @@ impl Store {
     }
 
     pub fn lane_history(&self, id: LaneId) -> Result<Vec<LaneRecord>> {
-        self.all_json("SELECT body FROM lane_history WHERE lane = ? ORDER BY seq", [signed(id.0)])
+        self.all_json("SELECT body FROM lane_history WHERE lane = ? ORDER BY seq", [id])
     }
 
     pub fn shared_jobs(&self) -> Result<BTreeMap<String, SharedJob>> {

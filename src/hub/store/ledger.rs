@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Label;
 use super::{ReplyCursor, Store, json, number, parsed, signed};
 use crate::api::wire::{Attachment, Entry, Event, MessageId, RunId, Seq, SessionId, SlashCommand, TurnResult, Usage};
 use crate::base::error::{Code, Context, Error, Result};
@@ -29,19 +30,19 @@ impl Ledger for Store {
     }
 
     fn save_session(&self, session: &Session) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?)", (signed(session.id.0), json(session)?))
+        self.run("INSERT OR REPLACE INTO sessions VALUES (?, ?)", (session.id, json(session)?))
     }
 
     fn save_rules(&self, session: &Session) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (signed(session.id.0), json(&session.rules)?))
+        self.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (session.id, json(&session.rules)?))
     }
 
     fn save_commands(&self, session: SessionId, commands: &[SlashCommand]) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO commands VALUES (?, ?)", (signed(session.0), json(&commands)?))
+        self.run("INSERT OR REPLACE INTO commands VALUES (?, ?)", (session, json(&commands)?))
     }
 
     fn remove_session(&self, id: SessionId) -> Result<()> {
-        self.run("INSERT OR REPLACE INTO sessions VALUES (?, NULL)", [signed(id.0)])
+        self.run("INSERT OR REPLACE INTO sessions VALUES (?, NULL)", [id])
     }
 
     fn save_accounts(&self, accounts: &Accounts) -> Result<()> {
@@ -57,80 +58,77 @@ impl Ledger for Store {
     }
 
     fn keep_label(&self, session: &Session, at: Time) -> Result<()> {
-        self.write_label(session, at)
+        self.run("INSERT OR REPLACE INTO usage_labels VALUES (?, ?)", (session.id, json(&Label::of(session, at))?))
     }
 
     fn add_message(&self, message: &Message, text: &str, key: Option<&str>) -> Result<()> {
         self.must_sync.set(true);
-        let id = signed(message.id.0);
-        let session = signed(message.session.0);
-        let place = message.place.word();
-        let priority = message.priority as u8;
-        let about = message.about.map(|about| signed(about.message.0));
-        let row = (id, session, place, priority, message.is_from_peer(), about, key, json(message)?);
+        let Message { id, session, place, priority, .. } = *message;
+        let about = message.about.map(|about| about.message);
+        let row = (id, session, place.word(), priority as u8, message.is_from_peer(), about, key, json(message)?);
         self.run("INSERT INTO messages VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?)", row)?;
         self.run("INSERT INTO texts VALUES (?, ?)", (id, text))
     }
 
     fn save_message(&self, message: &Message) -> Result<()> {
         self.must_sync.set(true);
-        let carrier = message.carrier.map(|carrier| signed(carrier.0));
-        let row = (message.place.word(), message.priority as u8, carrier, json(message)?, signed(message.id.0));
+
+        let row = (message.place.word(), message.priority as u8, message.carrier, json(message)?, message.id);
         self.run("UPDATE messages SET place = ?, lane = ?, carrier = ?, body = ? WHERE id = ?", row)
     }
 
     fn find_message(&self, id: MessageId) -> Result<Option<Message>> {
-        self.one_json("SELECT body FROM messages WHERE id = ?", [signed(id.0)])
+        self.one_json("SELECT body FROM messages WHERE id = ?", [id])
     }
 
     fn message_with_key(&self, session: SessionId, key: &str) -> Result<Option<Message>> {
-        self.one_json("SELECT body FROM messages WHERE session = ? AND key = ?", (signed(session.0), key))
+        self.one_json("SELECT body FROM messages WHERE session = ? AND key = ?", (session, key))
     }
 
     fn text(&self, id: MessageId) -> Result<String> {
-        let text = self.one("SELECT text FROM texts WHERE message = ?", [signed(id.0)], |row| row.get(0))?;
+        let text = self.one("SELECT text FROM texts WHERE message = ?", [id], |row| row.get(0))?;
         text.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the text of {id} is missing")))
     }
 
     fn assignment(&self, lane: crate::api::wire::LaneId) -> Result<Option<String>> {
-        self.one("SELECT text FROM assignments WHERE lane = ?", [signed(lane.0)], |row| row.get(0))
+        self.one("SELECT text FROM assignments WHERE lane = ?", [lane], |row| row.get(0))
     }
 
     fn add_attachments(&self, id: MessageId, attachments: &[Attachment]) -> Result<()> {
-        self.run("INSERT INTO attachments VALUES (?, ?)", (signed(id.0), json(&attachments)?))
+        self.run("INSERT INTO attachments VALUES (?, ?)", (id, json(&attachments)?))
     }
 
     fn attachments(&self, message: &Message) -> Result<Vec<Attachment>> {
         if !message.has_attachments {
             return Ok(Vec::new());
         }
-        let stored = self.one_json("SELECT body FROM attachments WHERE message = ?", [signed(message.id.0)])?;
+        let stored = self.one_json("SELECT body FROM attachments WHERE message = ?", [message.id])?;
         stored.ok_or_else(|| Error::new(Code::StoreDamaged, format!("the attachments of {} are missing", message.id)))
     }
 
     fn messages_in(&self, session: SessionId, place: Place) -> Result<Vec<Message>> {
         let sql = "SELECT body FROM messages WHERE session = ? AND place = ? ORDER BY lane, id";
-        self.all_json(sql, (signed(session.0), place.word()))
+        self.all_json(sql, (session, place.word()))
     }
 
     fn first_queued(&self, session: SessionId, skip_peers: bool) -> Result<Option<Message>> {
         let sql = "SELECT body FROM messages WHERE session = ? AND place = 'queued' AND NOT (from_peer AND ?)
                    ORDER BY lane, id LIMIT 1";
-        self.one_json(sql, (signed(session.0), skip_peers))
+        self.one_json(sql, (session, skip_peers))
     }
 
     fn last_ended_task(&self, session: SessionId) -> Result<Option<Message>> {
         let sql = "SELECT body FROM messages WHERE session = ? AND place = 'ended' AND carrier IS NULL
                    AND body ->> '$.kind' = 'task' ORDER BY body ->> '$.result' DESC, id DESC LIMIT 1";
-        self.one_json(sql, [signed(session.0)])
+        self.one_json(sql, [session])
     }
 
     fn reports_about(&self, message: MessageId) -> Result<Vec<Message>> {
-        self.all_json("SELECT body FROM messages WHERE about = ?", [signed(message.0)])
+        self.all_json("SELECT body FROM messages WHERE about = ?", [message])
     }
 
     fn carried_by(&self, message: MessageId) -> Result<Vec<Message>> {
-        self.all_json("SELECT body FROM messages WHERE carrier = ?", [signed(message.0)])
+        self.all_json("SELECT body FROM messages WHERE carrier = ?", [message])
     }
 
     fn add_event(&self, session: SessionId, mut event: Event) -> Result<Seq> {
@@ -138,7 +136,7 @@ impl Ledger for Store {
         if let Some(result) = &mut event.result {
             result.seq = Some(event.seq);
         }
-        let row = (signed(event.seq), signed(session.0), event.at.0, json(&event)?);
+        let row = (signed(event.seq), session, event.at.0, json(&event)?);
         self.run("INSERT INTO events VALUES (?, ?, ?, ?, 0)", row)?;
         Ok(event.seq)
     }
@@ -153,7 +151,7 @@ impl Ledger for Store {
     }
 
     fn reply(&self, session: SessionId, turn: Option<u64>, after: Seq) -> Result<String> {
-        self.read_reply(session, turn, &mut ReplyCursor::after(after), usize::MAX)
+        self.read_reply(session, turn, &mut ReplyCursor { after, mid_line: false }, usize::MAX)
     }
 
     fn next_record(&self, session: SessionId, after: Seq) -> Result<Option<(Seq, Entry)>> {
@@ -163,7 +161,7 @@ impl Ledger for Store {
 
     fn before_last_records(&self, session: SessionId, count: usize) -> Result<Seq> {
         let sql = "SELECT seq FROM log WHERE session = ? AND NOT continues ORDER BY seq DESC LIMIT 1 OFFSET ?";
-        Ok(self.one(sql, (signed(session.0), signed(count as u64)), |row| number(row, 0))?.unwrap_or(0))
+        self.one_number(sql, (session, signed(count as u64)))
     }
 
     fn open_signal(&self, session: &str, nonce: Nonce) -> Result<()> {
@@ -183,7 +181,7 @@ impl Store {
     /// Lists the messages in the order in which they would run.
     pub fn message_ids(&self, session: SessionId, place: Place) -> Result<Vec<MessageId>> {
         let sql = "SELECT id FROM messages WHERE session = ? AND place = ? ORDER BY lane, id";
-        self.all(sql, (signed(session.0), place.word()), |row| number(row, 0).map(MessageId))
+        self.all(sql, (session, place.word()), |row| number(row, 0).map(MessageId))
     }
 
     pub fn last_event(&self) -> Result<Seq> {

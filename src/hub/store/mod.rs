@@ -128,6 +128,12 @@ impl Store {
         self.shorten_log_if_crowding();
     }
 
+    /// Runs `work` as one transaction, for a change that is no step of the core.
+    pub fn transaction<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.begin()?;
+        work().and_then(|value| self.commit().map(|()| value)).inspect_err(|_| self.rollback())
+    }
+
     pub fn receipt<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         self.one_json("SELECT body FROM receipts WHERE key = ?", [key])
     }
@@ -139,21 +145,17 @@ impl Store {
 
     fn next(&self, counter: &'static str) -> Result<u64> {
         let advanced = self.counters.borrow().get(counter).copied();
-        let last = match advanced {
-            Some(last) => last,
-            None => self.counter(counter)?,
-        };
-        let next = last + 1;
+        let next = advanced.map_or_else(|| self.counter(counter), Ok)? + 1;
         self.counters.borrow_mut().insert(counter, next);
         Ok(next)
     }
 
     fn counter(&self, name: &str) -> Result<u64> {
-        Ok(self.one("SELECT value FROM counters WHERE name = ?", [name], |row| number(row, 0))?.unwrap_or(0))
+        self.one_number("SELECT value FROM counters WHERE name = ?", [name])
     }
 
     fn pragma(&self, name: &str) -> Result<u64> {
-        Ok(self.one(&format!("PRAGMA {name}"), [], |row| number(row, 0))?.unwrap_or(0))
+        self.one_number(&format!("PRAGMA {name}"), [])
     }
 
     fn check<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
@@ -166,8 +168,7 @@ impl Store {
 
     fn run(&self, sql: &str, params: impl Params) -> Result<()> {
         let mut statement = self.check(self.db.prepare_cached(sql))?;
-        self.check(statement.execute(params))?;
-        Ok(())
+        self.check(statement.execute(params)).map(drop)
     }
 
     fn one<T>(
@@ -178,6 +179,11 @@ impl Store {
     ) -> Result<Option<T>> {
         let mut statement = self.check(self.db.prepare_cached(sql))?;
         self.check(statement.query_row(params, read).optional())
+    }
+
+    /// The first column of the first row, or 0 if there is no row.
+    fn one_number(&self, sql: &str, params: impl Params) -> Result<u64> {
+        Ok(self.one(sql, params, |row| number(row, 0))?.unwrap_or(0))
     }
 
     fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {

@@ -43,13 +43,10 @@ impl Store {
 
     /// Runs `work` as one transaction that may write into the reserve.
     pub(super) fn with_reserve<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.begin()?;
-        self.use_reserve();
-        let stored = work().and_then(|value| self.commit().map(|()| value));
-        if stored.is_err() {
-            self.rollback();
-        }
-        stored
+        self.transaction(|| {
+            self.use_reserve();
+            work()
+        })
     }
 
     pub fn is_nearly_full(&self) -> bool {

@@ -34,7 +34,7 @@ impl Store {
     }
 
     pub fn last_row(&self) -> Result<Seq> {
-        Ok(self.one("SELECT coalesce(max(seq), 0) FROM log", [], |row| number(row, 0))?.unwrap_or(0))
+        self.one_number("SELECT coalesce(max(seq), 0) FROM log", [])
     }
 
     /// Indexes the next rows up to `end`, and says whether there may be more.
@@ -48,12 +48,8 @@ impl Store {
         let range = (signed(self.counter(INDEXED)?), signed(end), ROWS_PER_STEP);
         let pieces = self.page(sql, range, BYTES_PER_STEP, read, |piece| piece.bytes)?;
         let Some(last) = pieces.last() else { return Ok(false) };
-        self.begin()?;
-        let stored = self.index(&pieces).and_then(|()| self.set_indexed(last.seq)).and_then(|()| self.commit());
-        if stored.is_err() {
-            self.rollback();
-        }
-        stored.map(|()| true)
+        self.transaction(|| self.index(&pieces).and_then(|()| self.set_indexed(last.seq)))?;
+        Ok(true)
     }
 
     fn index(&self, pieces: &[Piece]) -> Result<()> {
@@ -77,7 +73,7 @@ impl Store {
         }
         let first = "SELECT seq FROM log WHERE session = ? AND seq < ? AND strand = ? AND NOT continues
                      ORDER BY seq DESC LIMIT 1";
-        self.one(first, (signed(piece.session.0), signed(piece.seq), strand), |row| number(row, 0))
+        self.one(first, (piece.session, signed(piece.seq), strand), |row| number(row, 0))
     }
 
     fn whole_record(&self, session: SessionId, first: Seq) -> Result<Option<Record>> {
@@ -92,14 +88,11 @@ impl Store {
     pub(super) fn delete_records(&self, session: SessionId, rows: i64) -> Result<bool> {
         let indexed = self.counter(INDEXED)?;
         let first_rows = "SELECT seq FROM log WHERE session = ?1 AND seq <= ?2 ORDER BY seq LIMIT ?3";
-        self.run(
-            &format!("DELETE FROM search WHERE rowid IN ({first_rows})"),
-            (signed(session.0), signed(indexed), rows),
-        )?;
+        self.run(&format!("DELETE FROM search WHERE rowid IN ({first_rows})"), (session, signed(indexed), rows))?;
         if self.db.changes() > 0 {
             self.count_up(DELETED_FROM_INDEX)?;
         }
-        self.run(&format!("DELETE FROM log WHERE seq IN ({first_rows})"), (signed(session.0), i64::MAX, rows))?;
+        self.run(&format!("DELETE FROM log WHERE seq IN ({first_rows})"), (session, i64::MAX, rows))?;
         let has_deleted = self.db.changes() > 0;
         // SQLite gives the numbers of the last rows out again.
         let last = self.last_row()?;
@@ -126,7 +119,7 @@ impl Store {
                    CROSS JOIN sessions ON sessions.id = log.session
                    WHERE search MATCH ?1 AND (?2 IS NULL OR log.session = ?2) AND sessions.body IS NOT NULL
                    ORDER BY search.rowid DESC LIMIT ?3";
-        let params = (query.join(" "), only.map(|id| signed(id.0)), signed(limit as u64));
+        let params = (query.join(" "), only, signed(limit as u64));
         let mut found = Vec::new();
         for (session, seq) in self.all(sql, params, |row| Ok((SessionId(number(row, 0)?), number(row, 1)?)))? {
             found.extend(self.whole_record(session, seq)?.map(|record| (session, record)));

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rusqlite::types::ValueRef;
 
-use super::{Store, erasing, number, parsed, signed};
+use super::{Store, erasing, number, parsed};
 use crate::api::wire::{SessionId, SlashCommand};
 use crate::base::error::Result;
 use crate::core::session::{Accounts, Session};
@@ -44,12 +44,12 @@ impl Store {
             "DELETE FROM sessions WHERE id = ?",
         ];
         for sql in statements {
-            self.run(sql, [id.0 as i64])?;
+            self.run(sql, [id])?;
         }
         self.count_up(erasing::PURGES)
     }
 
     pub fn commands(&self, session: SessionId) -> Result<Vec<SlashCommand>> {
-        Ok(self.one_json("SELECT body FROM commands WHERE session = ?", [signed(session.0)])?.unwrap_or_default())
+        Ok(self.one_json("SELECT body FROM commands WHERE session = ?", [session])?.unwrap_or_default())
     }
 }

@@ -30,19 +30,17 @@ impl Store {
     /// Says whether there may be more.
     pub fn expire_some_receipts(&self, now: Time) -> Result<bool> {
         let sql = "DELETE FROM receipts WHERE key IN (SELECT key FROM receipts WHERE key < ? LIMIT ?)";
-        self.with_reserve(|| {
-            self.run(sql, (request_key_at(now - RETENTION, 0), ROWS_PER_STEP))?;
-            Ok(self.db.changes() > 0)
-        })
+        self.delete_some(sql, (request_key_at(now - RETENTION, 0), ROWS_PER_STEP))
     }
 
     /// Says whether there may be more. The sums by day are kept for good.
     pub fn expire_some_usage(&self, now: Time) -> Result<bool> {
         let sql = "DELETE FROM usage_moments WHERE at IN (SELECT at FROM usage_moments WHERE at < ? LIMIT ?)";
-        self.with_reserve(|| {
-            self.run(sql, ((now - EXACT_SPAN).0, ROWS_PER_STEP))?;
-            Ok(self.db.changes() > 0)
-        })
+        self.delete_some(sql, ((now - EXACT_SPAN).0, ROWS_PER_STEP))
+    }
+
+    fn delete_some(&self, sql: &str, params: impl rusqlite::Params) -> Result<bool> {
+        self.with_reserve(|| self.run(sql, params).map(|()| self.db.changes() > 0))
     }
 
     /// Looks at the next events after this position. Gives the position that it has reached, if later ones may be old too.
@@ -50,10 +48,7 @@ impl Store {
         let before = (now - RETENTION).0;
         let sql = "SELECT seq, at FROM events WHERE seq > ? ORDER BY seq LIMIT 1";
         let next = self.one(sql, [signed(after)], |row| Ok((number(row, 0)?, row.get::<_, i64>(1)?)))?;
-        let first = match next {
-            Some((first, at)) if at < before => first,
-            _ => return Ok(None),
-        };
+        let Some((first, _)) = next.filter(|(_, at)| *at < before) else { return Ok(None) };
         let last = first + u64::from(ROWS_PER_STEP);
         let sql = "DELETE FROM events WHERE seq BETWEEN ? AND ? AND at < ? AND session NOT IN (SELECT id FROM sessions)
              AND seq NOT IN (SELECT body ->> '$.about.result' FROM messages WHERE about IS NOT NULL)";
@@ -77,7 +72,7 @@ impl Store {
                 return Ok(true);
             }
             for sql in statements {
-                self.run(sql, (signed(id.0), PURGED_ROWS_PER_STEP))?;
+                self.run(sql, (id, PURGED_ROWS_PER_STEP))?;
                 if self.db.changes() > 0 {
                     // A database that has outgrown its file cannot be checkpointed until it has shrunk.
                     self.vacuum_some()?;

@@ -11,14 +11,8 @@ use crate::core::session::protocol::Piece;
 /// How far a turn's reply has been read.
 #[derive(Default)]
 pub struct ReplyCursor {
-    after: Seq,
-    mid_line: bool,
-}
-
-impl ReplyCursor {
-    pub fn after(after: Seq) -> Self {
-        Self { after, mid_line: false }
-    }
+    pub after: Seq,
+    pub mid_line: bool,
 }
 
 struct Stored {
@@ -54,7 +48,7 @@ impl Store {
             }
         };
         let strand = run.zip(piece.strand).map(|(run, strand)| signed(run.0 << 32 | u64::from(strand)));
-        let row = (signed(session.0), piece.turn.map(signed), at.0, kind, strand, piece.continues, body);
+        let row = (session, piece.turn.map(signed), at.0, kind, strand, piece.continues, body);
         self.run("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)?;
         let seq = self.db.last_insert_rowid();
         if piece.continues && kind == "json" {
@@ -73,7 +67,7 @@ impl Store {
     ) -> Result<String> {
         let sql = "SELECT seq, continues, body FROM log WHERE session = ? AND turn IS ? AND seq > ? AND kind = 'reply' ORDER BY seq";
         let read = |row: &Row| Ok((number(row, 0)?, row.get::<_, bool>(1)?, row.get::<_, String>(2)?));
-        let place = (signed(session.0), turn.map(signed), signed(cursor.after));
+        let place = (session, turn.map(signed), signed(cursor.after));
         let mut reply = String::new();
         for (seq, continues, text) in self.page(sql, place, bytes, read, |(.., text)| text.len())? {
             if cursor.mid_line && !continues {
@@ -87,13 +81,13 @@ impl Store {
 
     pub fn last_record(&self, session: SessionId) -> Result<Seq> {
         let sql = "SELECT seq FROM log WHERE session = ? ORDER BY seq DESC LIMIT 1";
-        Ok(self.one(sql, [signed(session.0)], |row| number(row, 0))?.unwrap_or(0))
+        self.one_number(sql, [session])
     }
 
     /// The position just before the first record of this turn or a later one.
     pub fn start_of_turn(&self, session: SessionId, turn: u64) -> Result<Seq> {
         let sql = "SELECT seq - 1 FROM log WHERE session = ? AND turn >= ? ORDER BY turn, seq LIMIT 1";
-        Ok(self.one(sql, (signed(session.0), signed(turn)), |row| number(row, 0))?.unwrap_or(0))
+        self.one_number(sql, (session, signed(turn)))
     }
 
     /// Reads about `bytes` of the records after `after`, without joining their pieces.
@@ -140,7 +134,7 @@ impl Store {
         let sql = format!(
             "{COLUMNS} WHERE session = ?1 AND {turn_is} AND seq > ?3 AND seq <= ?4 {extra_condition} ORDER BY seq"
         );
-        let params = (signed(session.0), turn.map(signed), signed(range.0), signed(range.1));
+        let params = (session, turn.map(signed), signed(range.0), signed(range.1));
         self.page(&sql, params, bytes, stored, |row| row.bytes)
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, json, number, parsed, signed};
+use super::{Store, number, parsed};
 use crate::api::wire::{SessionId, Usage};
 use crate::base::error::Result;
 use crate::base::time::Time;
@@ -51,15 +51,10 @@ impl Store {
                 let sql = format!(
                     "INSERT INTO {table} VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET amount = amount + excluded.amount"
                 );
-                self.run(&sql, (when, signed(session.id.0), &session.spec.harness, currency, amount))?;
+                self.run(&sql, (when, session.id, &session.spec.harness, currency, amount))?;
             }
         }
         Ok(())
-    }
-
-    pub(super) fn write_label(&self, session: &Session, at: Time) -> Result<()> {
-        let row = (signed(session.id.0), json(&Label::of(session, at))?);
-        self.run("INSERT OR REPLACE INTO usage_labels VALUES (?, ?)", row)
     }
 
     pub fn labels_of_removed_sessions(&self) -> Result<BTreeMap<SessionId, Label>> {

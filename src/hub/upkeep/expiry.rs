@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 
-use crate::hub::{Hub, complain};
+use crate::hub::{Hub, complain_of};
 use crate::work::git;
 
 /// How long files that were left out are kept, and a cache that no check uses.
@@ -30,7 +30,7 @@ impl Hub {
         // A home of format 2 has the worktrees in which its queues made their merges.
         let landings = entries_of(&self.home.state.join("landings"));
         for folder in kept.iter().flat_map(|folder| entries_of(folder)).filter(is_old).chain(landings) {
-            spawn_blocking(move || git::erase_unclaimed(&folder).unwrap_or_else(|error| complain(&error)));
+            spawn_blocking(move || complain_of(git::erase_unclaimed(&folder)));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::base::error::Context;
-use crate::hub::{Hub, complain};
+use crate::hub::{Hub, complain_of};
 
 struct NameFile {
     path: PathBuf,
@@ -24,9 +24,7 @@ impl NameFile {
         }
         let draft = self.path.with_extension("new");
         let written = std::fs::write(&draft, &names).and_then(|()| std::fs::rename(draft, &self.path));
-        if let Err(error) = written.context("list the names for completion") {
-            complain(&error);
-        }
+        complain_of(written.context("list the names for completion"));
         self.published = names;
     }
 }
@@ -37,9 +35,8 @@ impl Hub {
         let mut lanes = NameFile::at(self.home.lane_names());
         loop {
             self.read(|core, _| sessions.publish(core.sessions().map(|session| session.name())));
-            match self.store.lane_names() {
-                Ok(names) => lanes.publish(names.iter().map(String::as_str)),
-                Err(error) => complain(&error),
+            if let Some(names) = complain_of(self.store.lane_names()) {
+                lanes.publish(names.iter().map(String::as_str));
             }
             self.news.names_changed.notified().await;
         }

@@ -5,15 +5,9 @@ use tokio::task::yield_now;
 use crate::api::wire::SessionId;
 use crate::base::error::Result;
 use crate::hub::state::LinkHandle;
-use crate::hub::{Hub, complain};
+use crate::hub::{Hub, complain_of};
 
 impl Hub {
-    fn purge(&self, id: SessionId) -> Result<()> {
-        self.store.begin()?;
-        self.store.purge_session(id)?;
-        self.store.commit()
-    }
-
     pub fn purge_removed(&self) {
         // On a disk that is nearly full, the space matters more than a command that has yet to come back.
         let is_awaited =
@@ -21,8 +15,7 @@ impl Hub {
         let is_unwatched = |id: &SessionId| !self.core.borrow().waits.is_watched(*id) && !is_awaited(id);
         let unwatched: Vec<_> = self.removals.waiting.borrow_mut().extract_if(.., is_unwatched).collect();
         for id in unwatched {
-            if self.store.is_nearly_full() || self.purge(id).is_err() {
-                self.store.rollback();
+            if self.store.is_nearly_full() || self.store.transaction(|| self.store.purge_session(id)).is_err() {
                 self.removals.unpurged.borrow_mut().insert(id);
             }
             self.removals.purged.notify_one();
@@ -41,9 +34,7 @@ impl Hub {
             }
             ended.await;
         }
-        if let Err(error) = self.erase().await {
-            complain(&error);
-        }
+        complain_of(self.erase().await);
     }
 
     /// A removed session's result stays whole only until its report is read.

@@ -7,7 +7,7 @@ use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use crate::base::error::Result;
-use crate::hub::{Hub, complain};
+use crate::hub::{Hub, complain_of};
 
 /// How often to look for what has expired, if no session is removed meanwhile.
 const INTERVAL: Duration = Duration::from_secs(3600);
@@ -24,9 +24,7 @@ impl Hub {
     pub async fn keep_tidy(self: Rc<Self>) {
         loop {
             self.expire_folders();
-            if let Err(error) = self.tidy().await {
-                complain(&error);
-            }
+            complain_of(self.tidy().await);
             let _ = timeout(INTERVAL, self.removals.purged.notified()).await;
         }
     }
@@ -35,9 +33,7 @@ impl Hub {
         let mut events = self.news.events.subscribe();
         loop {
             // On a disk that is full, this is tried again after a later event.
-            if let Err(error) = self.index_backlog().await {
-                complain(&error);
-            }
+            complain_of(self.index_backlog().await);
             let _ = events.changed().await;
         }
     }

@@ -12,8 +12,9 @@ use crate::api::wire::{
     Env, LaneDefaults, LaneFlags, LaneId, LaneRetry, LaneStage, NewLane, NewSession, SendMessage, SessionId, Status,
 };
 use crate::base::error::Result;
+use crate::core::environments::Owner;
 use crate::core::job::{Job, Target};
-use crate::core::lane::{Board, Effect, Lane, Lanes, Room, Settings};
+use crate::core::lane::{Board, Lane, Lanes, Room, Settings};
 use crate::core::operation::OperationKind;
 use crate::core::session::protocol::Ending;
 use crate::core::session::simulation::agent::Move;
@@ -87,11 +88,7 @@ impl LaneWorld {
             self.services.tables.replace(tables_before);
             return false;
         }
-        for effect in std::mem::take(&mut self.lanes.effects) {
-            if let Effect::Abandon(key) = effect {
-                self.abandoned.insert(key.parse().unwrap());
-            }
-        }
+        self.abandoned.extend(self.sessions.abandoned.drain(..).map(|key| key.parse::<u64>().unwrap()));
         note(self);
         self.watch_lanes();
         invariants::check_the_change(self, &lanes_before, tables_before.last_number);
@@ -251,7 +248,7 @@ impl LaneWorld {
 
     /// A new hub knows only what was stored. The environments outlast a hub, but not a reboot.
     pub fn replace_hub(&mut self, is_reboot: bool) {
-        let (envs, tables) = (self.lanes.envs().clone(), self.services.tables.borrow().clone());
+        let (envs, tables) = (self.envs_of_lanes(), self.services.tables.borrow().clone());
         let open = tables.lanes.values().filter(|lane| !lane.is_closed);
         let open = open.map(|lane| serde_json::from_str(&lane.json).unwrap()).collect();
         self.lanes = Lanes::restore(open, serde_json::from_str(tables.shared_jobs()).unwrap(), ROOM);
@@ -260,8 +257,10 @@ impl LaneWorld {
             return self.sessions.reboot();
         }
         self.sessions.restart();
-        for (id, env) in envs {
-            self.lanes.restore_env(id, env);
-        }
+        self.sessions.core.envs.all.extend(envs);
+    }
+
+    pub fn envs_of_lanes(&self) -> Vec<(Owner, Rc<Env>)> {
+        self.sessions.core.envs.all.clone().into_iter().filter(|(owner, _)| matches!(owner, Owner::Lane(_))).collect()
     }
 }

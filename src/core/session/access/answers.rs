@@ -45,12 +45,8 @@ pub fn answer_request(
         requests::decide(step, id, request, choice, by)?;
     }
     if let Some(reason) = reason {
-        lanes::note_words_for(
-            step,
-            id,
-            caller,
-            &format!("A request of the worker's was denied, with this reason: {reason}"),
-        );
+        let words = format!("A request of the worker's was denied, with this reason: {reason}");
+        lanes::note_words_for(step, id, caller, &words);
     }
     if choice == Choice::AllowAlways {
         grant(step, id, &pending)?;

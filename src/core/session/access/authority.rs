@@ -12,6 +12,13 @@ use crate::core::session::settings::HarnessSettings;
 use crate::core::session::{Core, Session, Step};
 
 impl Session {
+    pub fn require_own_agent(&self) -> Result<&Self> {
+        if self.process.agent == Agent::External {
+            return Err(Error::usage(format!("`{}` is external: lanemux runs no agent for it", self.name())));
+        }
+        Ok(self)
+    }
+
     /// The policy that bounds what it may ask of others. Nothing bounds an agent that no lanemux runs.
     pub fn bounding_policy(&self) -> Option<Policy> {
         match &self.remote.visitor {
@@ -123,10 +130,7 @@ impl Core {
         for (key, value) in options {
             let needed = match &**key {
                 "model" | EFFORT => Policy::ReadOnly,
-                "mode" => match harness.modes.iter().find(|(_, mode)| *mode == value) {
-                    Some((policy, _)) => *policy,
-                    None => Policy::All,
-                },
+                "mode" => harness.modes.iter().find(|(_, mode)| *mode == value).map_or(Policy::All, |(own, _)| *own),
                 _ if offers.iter().any(|offer| offer.key == *key && offer.harmless) => Policy::ReadOnly,
                 _ => Policy::All,
             };
@@ -148,12 +152,4 @@ pub fn require_authority_outside_review(step: &Step, caller: Caller, id: Session
     Err(Error::not_permitted(format!("only the person may {doing} `{name}` while it is reviewing"))
         .hint(format!("lanemux harvest {name} --wait"))
         .for_review_box())
-}
-
-pub fn agent_session<'s>(step: &'s Step, id: SessionId) -> Result<&'s Session> {
-    let session = step.core.session(id)?;
-    if session.process.agent == Agent::External {
-        return Err(Error::usage(format!("`{}` is external: lanemux runs no agent for it", session.name())));
-    }
-    Ok(session)
 }

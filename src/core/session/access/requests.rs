@@ -178,8 +178,7 @@ pub(super) fn decide(step: &mut Step, id: SessionId, request: Request, choice: C
 }
 
 pub(super) fn log(step: &mut Step, id: SessionId, record: Permission) -> Result<()> {
-    step.log(id, step.get(id).turn().map(|turn| turn.number), Entry::Permission(record))?;
-    Ok(())
+    step.log(id, step.get(id).turn().map(|turn| turn.number), Entry::Permission(record)).map(drop)
 }
 
 pub(super) fn record(pending: &Pending, decision: Decision) -> Permission {

@@ -26,7 +26,7 @@ impl Session {
 
 pub fn hand_off(step: &mut Step, caller: Caller, id: SessionId, to: Destination) -> Result<()> {
     authority::require_authority_outside_review(step, caller, id, "hand off")?;
-    let session = authority::agent_session(step, id)?;
+    let session = step.core.session(id)?.require_own_agent()?;
     let name = session.name();
     let policy = session.settings.confirmed.policy;
     step.core.require_reach(caller, policy, &format!("hand off `{name}`, which has `{policy}`"))?;

@@ -10,6 +10,7 @@ use crate::api::wire::{
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
+use crate::core::environments::Owner;
 use crate::core::session::access::{ConfiguredRules, permits, rules};
 use crate::core::session::mail::routing;
 use crate::core::session::process::{Agent, Process, Rest};
@@ -74,8 +75,7 @@ pub fn create(
     let first_task_key = if spec.single_use { Some(FIRST_TASK_KEY.into()) } else { None };
     step.core.require_name_free(&spec.name)?;
     let id = insert(step, spec, Agent::Stopped(Rest::Wanted))?;
-    step.core.envs.insert(id, env);
-    step.effects.push(Effect::EnvChanged(id));
+    step.put_env(Owner::Session(id), Some(env));
     let parent = caller.session().map(|parent| step.get(parent));
     let on_limit = parent.and_then(Session::on_limit_for_children);
     let session = step.edit(id);
@@ -91,11 +91,8 @@ pub fn create(
     inheritance::inherit_context(step, id, &new.beginning)?;
     if let Some(text) = new.text.clone() {
         let (name, attachments) = (new.name.clone(), new.attachments.clone());
-        routing::send(
-            step,
-            caller,
-            &SendMessage { name, text, attachments, task: true, id: first_task_key, ..SendMessage::default() },
-        )?;
+        let task = SendMessage { name, text, attachments, task: true, id: first_task_key, ..SendMessage::default() };
+        routing::send(step, caller, &task)?;
     }
     Ok(id)
 }
@@ -114,46 +111,17 @@ pub fn create_external(step: &mut Step, name: &str) -> Result<SessionId> {
 }
 
 pub fn insert_external(step: &mut Step, name: &str) -> Result<SessionId> {
-    let spec = Spec {
-        name: name.into(),
-        harness: Transport::External.to_string(),
-        argv: Vec::new(),
-        transport: Transport::External,
-        cwd: Default::default(),
-        worktree: None,
-        single_use: false,
-        project: None,
-        equipment: Default::default(),
-        is_made_by_editor: false,
-    };
+    let transport = Transport::External;
+    let spec = Spec { name: name.into(), harness: transport.to_string(), transport, ..Spec::default() };
     insert(step, spec, Agent::External)
 }
 
 fn insert(step: &mut Step, spec: Spec, agent: Agent) -> Result<SessionId> {
     let name = spec.name.clone();
     let id = SessionId(step.ledger.next_id(Counter::Session)?);
-    let process = Process { agent, error: None, leaving: false, parks_at_once: false };
-    let session = Session {
-        id,
-        spec,
-        parent: None,
-        membership: None,
-        tags: Default::default(),
-        published: (process.state(), step.now),
-        process,
-        context: Default::default(),
-        settings: Default::default(),
-        rules: Default::default(),
-        mail: Default::default(),
-        turns: Default::default(),
-        reviews: Default::default(),
-        spending: Default::default(),
-        limit: Default::default(),
-        handoffs: Default::default(),
-        remote: Default::default(),
-        waiting: None,
-        updated_at: step.now,
-    };
+    let process = Process { agent, ..Process::default() };
+    let published = (process.state(), step.now);
+    let session = Session { id, spec, process, published, updated_at: step.now, ..Session::default() };
     step.touch(id);
     step.effects.push(Effect::NamesChanged);
     step.core.names.insert(name, id);

@@ -16,9 +16,7 @@ impl Core {
         if caller != Caller::Agent(session.id) {
             self.require_authority(caller, session.id, "fork")?;
         }
-        if session.policy().is_none() {
-            return Err(Error::usage(format!("`{original}` is external: lanemux runs no agent for it")));
-        }
+        session.require_own_agent()?;
         if session.spec.single_use {
             return Err(Error::usage(format!("`{original}` was made by `lanemux review`, for one verdict")));
         }
@@ -26,12 +24,9 @@ impl Core {
         let Budget { cost, tokens } = session.spending.budget;
         let spending =
             SpendingChange { on_limit: session.limit.choice, cost: cost.map(Cap::At), tokens: tokens.map(Cap::At) };
+        let is_terminal = spec.transport == Transport::Pty;
         let fork = NewSession {
-            program: Program::from_arguments(
-                Some(spec.harness.clone()),
-                spec.argv.clone(),
-                spec.transport == Transport::Pty,
-            ),
+            program: Program::from_arguments(Some(spec.harness.clone()), spec.argv.clone(), is_terminal),
             is_review_box: spec.harness.ends_with(crate::api::review_box::HARNESS_SUFFIX),
             cwd: spec.cwd.clone(),
             policy: Some(session.policy_in_force()),

@@ -15,7 +15,7 @@ use crate::api::wire::{Equipment, LaneId, SessionId, Transport, Worktree};
 use crate::base::time::Time;
 
 /// What is fixed when a session is created.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
     pub name: String,
     pub harness: String,

@@ -3,10 +3,11 @@
 use crate::api::wire::{EventKind, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
+use crate::core::environments::Owner;
 use crate::core::session::access::{authority, requests, rules};
 use crate::core::session::limits::accounts;
 use crate::core::session::mail::{Place, holding};
-use crate::core::session::process::{Agent, Context, Fate, Rest, env, kill, start};
+use crate::core::session::process::{Agent, Context, Fate, Rest, kill, start};
 use crate::core::session::turns::{Cancel, cancelling, results, unsettled};
 use crate::core::session::{Caller, Core, Effect, Step};
 
@@ -65,7 +66,7 @@ pub fn resume(step: &mut Step, caller: Caller, id: SessionId) -> Result<()> {
 /// Discards the context at once. `advance` tells the agent when its turn has ended.
 pub fn reset(step: &mut Step, caller: Caller, id: SessionId) -> Result<()> {
     authority::require_authority_outside_review(step, caller, id, "reset")?;
-    authority::agent_session(step, id)?.require_no_handoff()?;
+    step.core.session(id)?.require_own_agent()?.require_no_handoff()?;
     cancelling::cancel_turn(step, id, Cancel::Asked)?;
     unsettled::close_all(step, id)?;
     let begins_after = step.ledger.before_last_records(id, 0)?;
@@ -101,7 +102,7 @@ pub fn delete(step: &mut Step, id: SessionId) -> Result<()> {
     let Some(session) = step.core.sessions.remove(&id) else { return Ok(()) };
     step.effects.push(Effect::NamesChanged);
     step.core.names.remove(session.name());
-    env::forget(step, id);
+    step.put_env(Owner::Session(id), None);
     for child in step.core.ids_where(|child| child.parent == Some(id)) {
         step.edit(child).parent = session.parent;
         rules::bequeath_deny_rules(step, &session, child);

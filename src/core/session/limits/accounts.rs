@@ -77,6 +77,10 @@ fn change_accounts(step: &mut Step, id: SessionId, change: impl Fn(&mut Account)
     }
 }
 
+fn change_pauses(step: &mut Step, id: SessionId, change: impl Fn(&mut Pause)) {
+    change_accounts(step, id, |account| account.pause.iter_mut().for_each(&change));
+}
+
 /// The sessions that may be affected are advanced.
 fn change_account(step: &mut Step, name: String, change: impl FnOnce(&mut Account)) {
     let before = step.core.accounts.get(&name).cloned().unwrap_or_default();
@@ -125,18 +129,13 @@ fn plausible_reset(step: &Step, resets: Resets) -> Option<Time> {
 /// For `resume`. One session still goes first.
 pub fn cut_pause_short(step: &mut Step, id: SessionId) {
     let now = step.now;
-    change_accounts(step, id, |account| {
-        if let Some(pause) = &mut account.pause {
-            pause.until = pause.until.min(now);
-        }
-    });
+    change_pauses(step, id, |pause| pause.until = pause.until.min(now));
 }
 
 /// The session has been given a prompt for its model.
 pub fn begin_try(step: &mut Step, id: SessionId) {
     let now = step.now;
-    change_accounts(step, id, |account| {
-        let Some(pause) = &mut account.pause else { return };
+    change_pauses(step, id, |pause| {
         pause.trying.push(id);
         if pause.until <= now {
             pause.ends_at.get_or_insert(now + FIRST_TRY_TIME);
@@ -159,11 +158,7 @@ pub fn watch_try(step: &mut Step, id: SessionId, entry: &Entry) {
         }
         Entry::Reply { .. } => {
             let soon = step.now + WORDS_GRACE;
-            change_accounts(step, id, |account| {
-                if let Some(pause) = &mut account.pause {
-                    pause.ends_at = Some(pause.ends_at.map_or(soon, |at| at.min(soon)));
-                }
-            });
+            change_pauses(step, id, |pause| pause.ends_at = Some(pause.ends_at.map_or(soon, |at| at.min(soon))));
         }
         _ => {}
     }
@@ -181,8 +176,7 @@ pub fn model_answered(step: &mut Step, id: SessionId) {
 
 /// The session's turn has ended without showing anything about the limit, so another may go first.
 pub(super) fn end_try(step: &mut Step, id: SessionId) {
-    change_accounts(step, id, |account| {
-        let Some(pause) = &mut account.pause else { return };
+    change_pauses(step, id, |pause| {
         pause.trying.retain(|other| *other != id);
         if pause.trying.is_empty() {
             pause.ends_at = None;

@@ -14,11 +14,8 @@ impl Session {
         for attachment in attachments {
             if let Some(kind) = takes.and_then(|takes| attachment.kind_refused_by(takes)) {
                 let (name, harness, uri) = (self.name(), &self.spec.harness, clip(&attachment.uri, 200));
-                return Err(Error::new(
-                    Code::AttachmentRefused,
-                    format!("`{name}` ({harness}) takes no {kind}, such as {uri}"),
-                )
-                .hint("tell the agent the file's path instead"));
+                let why = format!("`{name}` ({harness}) takes no {kind}, such as {uri}");
+                return Err(Error::new(Code::AttachmentRefused, why).hint("tell the agent the file's path instead"));
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::core::session::{Caller, Step};
 
 /// Keeps queued messages from running until `resume`.
 pub fn hold(step: &mut Step, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-    queue::for_each_in(step, id, Place::Queued, which, hold_message)
+    queue::for_each_in(step, id, Place::Queued, |step, one| if which(one) { hold_message(step, one) } else { Ok(()) })
 }
 
 pub fn hold_message(step: &mut Step, message: &mut Message) -> Result<()> {
@@ -18,7 +18,10 @@ pub fn hold_message(step: &mut Step, message: &mut Message) -> Result<()> {
 }
 
 pub fn release_held(step: &mut Step, id: SessionId, which: impl Fn(&Message) -> bool) -> Result<()> {
-    queue::for_each_in(step, id, Place::Held, which, |step, held| {
+    queue::for_each_in(step, id, Place::Held, |step, held| {
+        if !which(held) {
+            return Ok(());
+        }
         reports::retract(step, held.id)?;
         queue::place(step, held, Place::Queued)
     })

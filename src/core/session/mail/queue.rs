@@ -75,12 +75,12 @@ pub fn for_each_in(
     step: &mut Step,
     id: SessionId,
     place: Place,
-    which: impl Fn(&Message) -> bool,
+
     apply: impl Fn(&mut Step, &mut Message) -> Result<()>,
 ) -> Result<()> {
     for listed in step.ledger.messages_in(id, place)? {
         let mut message = step.ledger.message(listed.id)?;
-        if message.place == place && which(&message) {
+        if message.place == place {
             apply(step, &mut message)?;
         }
     }

@@ -30,11 +30,8 @@ pub fn retry(step: &mut Step, caller: Caller, id: SessionId, which: Retry) -> Re
     let text = step.ledger.text(task.id)?;
     let key = Some(retry_key(task.id));
     let attachments = step.ledger.attachments(&task)?;
-    routing::send(
-        step,
-        caller,
-        &SendMessage { name, text, attachments, task: true, raw: task.raw, id: key, ..SendMessage::default() },
-    )
+    let again = SendMessage { name, text, attachments, task: true, raw: task.raw, id: key, ..SendMessage::default() };
+    routing::send(step, caller, &again)
 }
 
 fn task_to_retry(step: &Step, id: SessionId, which: Retry) -> Result<Message> {

@@ -117,12 +117,8 @@ pub fn send(step: &mut Step, caller: Caller, send: &SendMessage) -> Result<Messa
         lanes::note_words_for(step, id, caller, &send.text);
     }
     message.steer_only = route == Route::SteerOnly;
-    if let Some(class) = send.class {
-        message.class = class;
-    }
-    if let Some(thread) = &send.thread {
-        message.thread = thread.clone();
-    }
+    message.class = send.class.unwrap_or_default();
+    message.thread = send.thread.clone().unwrap_or(message.thread);
     if route == Route::Interrupt {
         message.priority = Priority::Interrupt;
     }

@@ -4,14 +4,15 @@ use std::rc::Rc;
 
 use crate::api::wire::{Env, Policy, SessionId, State};
 use crate::base::error::{Code, Error, Result};
-use crate::core::session::{Caller, Core, Effect, Step};
+use crate::core::environments::Owner;
+use crate::core::session::{Caller, Core, Step};
 
 impl Core {
     /// The session's own environment, else that of its nearest ancestor that has one with what `--env` gave the session.
     pub fn env(&self, id: SessionId) -> Option<&Rc<Env>> {
         let equipment = &self.sessions.get(&id)?.spec.equipment;
-        let mut inherited = self.ancestors(id).filter_map(|ancestor| self.envs.get(&ancestor));
-        self.envs.get(&id).or_else(|| inherited.find(|env| equipment.lost_in(env).is_empty()))
+        let mut inherited = self.ancestors(id).filter_map(|ancestor| self.own_env(ancestor));
+        self.own_env(id).or_else(|| inherited.find(|env| equipment.lost_in(env).is_empty()))
     }
 
     /// The environment for what a command has lanemux run. `PATH` and many other variables choose what code runs, so an
@@ -27,39 +28,22 @@ impl Core {
 
     pub fn require_may_give(&self, caller: Caller, variables: &Env) -> Result<()> {
         let Some((name, _)) = variables.iter().next() else { return Ok(()) };
-        self.require_reach(
-            caller,
-            Policy::All,
-            &format!("set {}, since a variable can choose what code runs", name.display()),
-        )
-    }
-
-    pub fn own_envs(&self) -> impl Iterator<Item = (SessionId, &Rc<Env>)> {
-        self.envs.iter().map(|(id, env)| (*id, env))
+        let doing = format!("set {}, since a variable can choose what code runs", name.display());
+        self.require_reach(caller, Policy::All, &doing)
     }
 
     pub fn own_env(&self, id: SessionId) -> Option<&Rc<Env>> {
-        self.envs.get(&id)
-    }
-
-    /// Gives a session its environment back while a hub starts, and says whether there is such a session.
-    pub fn restore_env(&mut self, id: SessionId, env: Rc<Env>) -> bool {
-        let exists = self.sessions.contains_key(&id);
-        if exists {
-            self.envs.insert(id, env);
-        }
-        exists
+        self.envs.all.get(&Owner::Session(id))
     }
 }
 
 /// Gives a session its own environment, as its creator or its keeper has it.
 pub fn set_env(step: &mut Step, id: SessionId, env: Rc<Env>) {
-    if !step.core.sessions.contains_key(&id) || step.core.envs.get(&id) == Some(&env) {
+    if !step.core.sessions.contains_key(&id) || step.core.own_env(id) == Some(&env) {
         return;
     }
     step.touch(id);
-    step.core.envs.insert(id, env);
-    step.effects.push(Effect::EnvChanged(id));
+    step.put_env(Owner::Session(id), Some(env));
     // Its descendants may have been waiting for one.
     step.touch_stopped_sessions_that_wait();
 }
@@ -96,12 +80,6 @@ pub fn extend_env(step: &mut Step, id: SessionId, more: &Env) {
     if let Some(mut env) = step.core.own_env(id).cloned() {
         Rc::make_mut(&mut env).extend(more);
         set_env(step, id, env);
-    }
-}
-
-pub fn forget(step: &mut Step, id: SessionId) {
-    if step.core.envs.remove(&id).is_some() {
-        step.effects.push(Effect::EnvChanged(id));
     }
 }
 

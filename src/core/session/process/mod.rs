@@ -22,7 +22,7 @@ pub use run::{Fate, Phase, Request, Rest, Run, Steer, Transition, Wake};
 /// An agent that ignores a cancel, a steer or a setting for this long is killed.
 pub const PATIENCE: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     pub agent: Agent,
     /// Why the latest start or change of settings failed.
@@ -36,8 +36,9 @@ pub struct Process {
     pub parks_at_once: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Agent {
+    #[default]
     External,
     Stopped(Rest),
     Live(Box<Run>),

@@ -48,7 +48,6 @@ pub enum Phase {
         /// The process has been running, and is opening an empty context.
         resetting: bool,
         /// When to try again to resume the context.
-        #[serde(default)]
         retry_at: Option<Time>,
         /// The agent has begun to replay its history, or may be about to.
         #[serde(default)]

@@ -22,7 +22,7 @@ pub fn set(
     rules: &RuleChange,
 ) -> Result<()> {
     authority::require_authority_outside_review(step, caller, id, "change the settings of")?;
-    let mut wanted = checked_settings(step, caller, authority::agent_session(step, id)?, changes)?;
+    let mut wanted = checked_settings(step, caller, step.core.session(id)?.require_own_agent()?, changes)?;
     permits::require_may_change_rules(step, caller, id, rules)?;
     if step.get(id).is_in_open_lane() && (rules.spending.cost.is_some() || rules.spending.tokens.is_some()) {
         step.core.require_person(caller, "change a lane's budget")?;
@@ -43,7 +43,7 @@ pub fn set(
 /// An agent hears of MCP servers only when it opens a session, so one that is idle is restarted for them.
 /// `held` has the values of their placeholders.
 pub fn equip(step: &mut Step, caller: Caller, id: SessionId, servers: &McpServers, held: &Env) -> Result<()> {
-    let session = authority::agent_session(step, id)?;
+    let session = step.core.session(id)?.require_own_agent()?;
     let has_them = session.spec.equipment.editors_servers == *servers
         && step.core.own_env(id).is_some_and(|env| env.includes(held));
     if !session.belongs_to_editors(step.now) || has_them {

@@ -18,7 +18,7 @@ use crate::core::session::{self, Core, Ledger, Message, Place, Session, Step};
 
 /// All of the core that a step which fails must leave as it was.
 pub fn snapshot(core: &Core) -> impl PartialEq + use<> {
-    let envs: Vec<_> = core.envs.iter().map(|(id, env)| (*id, Rc::as_ptr(env))).collect();
+    let envs: Vec<_> = core.envs.all.iter().map(|(owner, env)| (owner.clone(), Rc::as_ptr(env))).collect();
     (core.sessions.clone(), core.accounts.clone(), core.names.clone(), core.alarms.clone(), envs)
 }
 

@@ -32,6 +32,8 @@ pub const LIMITS: Limits = Limits {
 pub const MAX_ROUNDS: usize = 1000;
 
 pub struct World {
+    /// The keys of the operations that lanes have given up.
+    pub abandoned: Vec<String>,
     pub core: Core,
     pub ledger: Memory,
     pub now: Time,
@@ -59,6 +61,7 @@ impl World {
             tempers: BTreeMap::new(),
             drivers: BTreeMap::new(),
             waiters: BTreeMap::new(),
+            abandoned: Vec::new(),
             witness: Witness::default(),
             fates: BTreeMap::new(),
             fault: None,
@@ -106,8 +109,10 @@ impl World {
         match stored {
             Ok((value, effects)) => {
                 for effect in effects {
-                    if let Effect::SignalRead { nonce, reopen, .. } = effect {
-                        self.ledger.discard_signal(nonce, reopen);
+                    match effect {
+                        Effect::SignalRead { nonce, reopen, .. } => self.ledger.discard_signal(nonce, reopen),
+                        Effect::Abandon(key) => self.abandoned.push(key),
+                        _ => {}
                     }
                 }
                 Ok(value)

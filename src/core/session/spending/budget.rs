@@ -1,5 +1,6 @@
 //! Budgets. A session's covers its own spending and that of all its descendants, removed ones included.
 
+use crate::api::wire::Cap;
 use crate::api::wire::{Entry, SessionId, SpendingChange};
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::lifecycle::Role;
@@ -39,15 +40,10 @@ impl Core {
 
 pub fn change_spending(step: &mut Step, id: SessionId, change: SpendingChange) -> Result<()> {
     let session = step.edit(id);
-    if change.on_limit.is_some() {
-        session.limit.choice = change.on_limit;
-    }
-    if let Some(cost) = change.cost {
-        session.spending.budget.cost = cost.amount();
-    }
-    if let Some(tokens) = change.tokens {
-        session.spending.budget.tokens = tokens.amount();
-    }
+    session.limit.choice = change.on_limit.or(session.limit.choice);
+    let budget = &mut session.spending.budget;
+    budget.cost = change.cost.map_or(budget.cost, Cap::amount);
+    budget.tokens = change.tokens.map_or(budget.tokens, Cap::amount);
     if change.cost.is_none() && change.tokens.is_none() {
         return Ok(());
     }
@@ -77,16 +73,10 @@ pub fn enforce(step: &mut Step, id: SessionId) -> Result<bool> {
 
     cancelling::cancel_turn(step, id, Cancel::OverBudget)?;
     let has_queued = step.get(id).mail.counts.queued > 0;
-    queue::for_each_in(
-        step,
-        id,
-        Place::Queued,
-        |_| true,
-        |step, message| {
-            message.is_held_by_budget = true;
-            holding::hold_message(step, message)
-        },
-    )?;
+    queue::for_each_in(step, id, Place::Queued, |step, message| {
+        message.is_held_by_budget = true;
+        holding::hold_message(step, message)
+    })?;
     let session = step.edit(id);
     if is_own || session.mail.counts.held + session.mail.counts.waking > 0 {
         session.waiting = Some(error.message);

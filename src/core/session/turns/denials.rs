@@ -83,9 +83,8 @@ pub(super) fn follow_up(step: &mut Step, id: SessionId, mut turn: Turn) -> Resul
     prompts::record_further_prompt(step, id, &mut turn, text.clone())?;
     turn.follow_ups += 1;
     let footer = turn.nonce.map(if turn.review { footer::for_review } else { footer::for_task });
-    let order = Order::Prompt { turn: turn.number, content: text.into(), footer, nonce: turn.nonce };
+    step.order(id, Order::Prompt { turn: turn.number, content: text.into(), footer, nonce: turn.nonce });
     step.set_phase(id, Phase::Turn(Box::new(turn)));
-    step.order(id, order);
     Ok(())
 }
 

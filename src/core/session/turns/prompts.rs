@@ -151,9 +151,8 @@ pub(super) fn ask_for_verdict(step: &mut Step, id: SessionId, mut turn: Turn, sh
     turn.questions += 1;
     turn.is_answering = true;
     turn.unconfirmed = turn.unconfirmed.or(ship);
-    let order = Order::Prompt { turn: turn.number, content: text.into(), footer: None, nonce: turn.nonce };
+    step.order(id, Order::Prompt { turn: turn.number, content: text.into(), footer: None, nonce: turn.nonce });
     step.set_phase(id, Phase::Turn(Box::new(turn)));
-    step.order(id, order);
     Ok(())
 }
 

@@ -37,8 +37,7 @@ pub(super) fn conclude_turn(
     match turn.continues {
         Some(task) if result.channel.is_some() && is_open_to_outcome(step, task)? => {
             stop_awaiting_outcome(step, id, task);
-            conclude(step, &mut step.ledger.message(task)?, result)?;
-            Ok(())
+            conclude(step, &mut step.ledger.message(task)?, result).map(drop)
         }
         Some(task) => reports::retract(step, task),
         None => Ok(()),
@@ -98,7 +97,7 @@ pub fn drop_message(step: &mut Step, message: &mut Message, error: Option<Error>
 }
 
 pub fn drop_all(step: &mut Step, id: SessionId, place: Place) -> Result<()> {
-    queue::for_each_in(step, id, place, |_| true, |step, message| drop_message(step, message, None))
+    queue::for_each_in(step, id, place, |step, message| drop_message(step, message, None))
 }
 
 /// Takes back the turn that the message was set aside with, if it was.
@@ -125,14 +124,6 @@ pub(super) fn close_nonce(step: &mut Step, id: SessionId, nonce: Nonce) {
 }
 
 pub(super) fn ended_record(result: &TurnResult) -> Ended {
-    let TurnResult { message, status, channel, verdict, .. } = *result;
-    Ended {
-        message,
-        status,
-        channel,
-        summary: result.summary.clone(),
-        verdict,
-        error: result.error.clone(),
-        usage: result.usage.clone(),
-    }
+    let TurnResult { message, status, channel, verdict, ref summary, ref error, ref usage, .. } = *result;
+    Ended { message, status, channel, summary: summary.clone(), verdict, error: error.clone(), usage: usage.clone() }
 }

@@ -45,10 +45,8 @@ pub fn steer(step: &mut Step, message: &Message, back: Place) -> Result<()> {
     {
         run.steering.push(Steer { message: message.id, into: turn.message, back });
     }
-    step.order(
-        message.session,
-        Order::Steer { message: message.id, content: attachments::content(step, message, text)? },
-    );
+    let content = attachments::content(step, message, text)?;
+    step.order(message.session, Order::Steer { message: message.id, content });
     Ok(())
 }
 
