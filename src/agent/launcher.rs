@@ -97,10 +97,7 @@ fn open_log(home: &Home) -> io::Result<File> {
 }
 
 pub fn spawn_hub(home: &Home, binary: &Path, env: &Env, lock: OwnedFd, listener: OwnedFd) -> io::Result<()> {
-    let log = match open_log(home) {
-        Ok(log) => Stdio::from(log),
-        Err(_) => Stdio::null(),
-    };
+    let log = open_log(home).map_or_else(|_| Stdio::null(), Stdio::from);
     let mut hub = Command::new(binary);
     hub.arg0(platform::HUB_NAME).arg("hub-process").args(home.arguments());
     hub.env_clear().envs(env.iter()).current_dir("/");

@@ -1,4 +1,4 @@
-//! Where a home keeps its things.
+//! The paths of a home: the folder with lanemux's state, and the configuration file.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File};
@@ -16,7 +16,7 @@ const MACOS_WORKSHOP: &str = ".local/state/lanemux";
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Home {
-    /// Mode 0700, which is all that guards what is inside.
+    /// This folder has mode 0700, which alone keeps other users out of it.
     #[arg(long)]
     pub state: PathBuf,
     #[arg(long)]
@@ -144,7 +144,7 @@ impl Home {
         self.workshop().join("caches")
     }
 
-    /// The files of landed lanes' workers that did not land.
+    /// Keeps the files that a lane's worker made and that were not part of the commit that landed.
     pub fn left_out(&self) -> PathBuf {
         self.state.join("left-out")
     }

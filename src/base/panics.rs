@@ -1,4 +1,4 @@
-//! A panic ends the whole process: every part is built to be killed, and none to carry on half done.
+//! A panic ends the whole process: every process can recover from being killed, but not from a change left half done.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -21,7 +21,7 @@ pub fn make_fatal() {
     }));
 }
 
-/// The exception, for a library that panics on some input and can be used afterwards. `None` if it did.
+/// Runs a library that panics on some input and can still be used afterwards. Gives `None` if it panicked.
 pub fn survive<T>(work: impl FnOnce() -> T) -> Option<T> {
     let was_expected = IS_EXPECTED.replace(true);
     let done = panic::catch_unwind(AssertUnwindSafe(work));

@@ -15,10 +15,7 @@ pub static BUILT_IN: LazyLock<Table> = LazyLock::new(|| {
 
 pub fn harness_tables(source: &str) -> Result<Table, toml::de::Error> {
     let mut document: Table = source.parse()?;
-    match document.remove("harness") {
-        Some(tables) => tables.try_into(),
-        None => Ok(Table::new()),
-    }
+    document.remove("harness").map_or(Ok(Table::new()), toml::Value::try_into)
 }
 
 /// How each built-in maps policies to modes. An agent with no map of its own gets the first that fits what it offers.

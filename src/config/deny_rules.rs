@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::api::wire::Rule;
 
-/// How to write deny rules into `session_meta`, as the agent's own rules for what it asks about.
+/// How to write deny rules into `session_meta`, as rules of the agent's own that make it ask first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DenyMeta {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::wire::Env;
 
-/// Names the variable that lanemux has set. What an agent starts inherits both, and may run in another folder.
+/// Holds the name of the variable that lanemux has set, so that it can be unset for a session that the agent starts.
 const LENT: &str = "LANEMUX_LENT_TRUST";
 
 const MAX_LIST_BYTES: u64 = 1 << 20;
@@ -35,7 +35,7 @@ impl FolderTrust {
         }
     }
 
-    /// The entry for the nearest folder decides, and a refusal beats another entry for the same one.
+    /// The entry for the nearest folder above decides. If that folder has several entries, a refusal wins.
     fn trusts(&self, folder: &Path, env: &Env) -> bool {
         let (Ok(folder), Some(list)) = (folder.canonicalize(), self.read_list(env)) else { return false };
         let mut verdicts = Vec::new();
@@ -72,8 +72,6 @@ pub fn without_lent_trust(env: &Env) -> Env {
 
 fn with_variable(file: &str, env: &Env) -> Option<PathBuf> {
     let Some(named) = file.strip_prefix('$') else { return Some(file.into()) };
-    match named.split_once('/') {
-        Some((variable, rest)) => Some(Path::new(env.get(variable)?).join(rest)),
-        None => Some(env.get(named)?.into()),
-    }
+    let Some((variable, rest)) = named.split_once('/') else { return Some(env.get(named)?.into()) };
+    Some(Path::new(env.get(variable)?).join(rest))
 }

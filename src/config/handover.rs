@@ -27,7 +27,7 @@ impl Profile {
         Some(text)
     }
 
-    /// Each vendor reads only its own part of `_meta`, so a harness with no way of its own gets the built-ins'.
+    /// A harness without `deny_meta` gets that of every built-in. Each agent reads only its own part of them.
     pub fn hand_over_deny_meta(&mut self, rules: &[&Rule]) {
         if rules.is_empty() {
             return;

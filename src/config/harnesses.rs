@@ -5,6 +5,7 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::built_in::BUILT_IN;
+use super::reading::invalid;
 use super::{Config, Profile, locate};
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Env, Policy};
@@ -25,13 +26,13 @@ impl Config {
     /// Builds a profile from layers. Each harness that it extends comes before it, with a built-in's keys under the user's.
     /// For a review box, the user's tables for review boxes go over all of those.
     pub fn resolve(&self, name: &str) -> Result<Profile> {
-        let base = name.strip_suffix(HARNESS_SUFFIX);
+        let is_review_box = name.ends_with(HARNESS_SUFFIX);
         let lineage = self.lineage(name)?;
         let mut layers = Vec::new();
         let mut review_layers = Vec::new();
         for ancestor in &lineage {
             layers.extend(BUILT_IN.get(*ancestor).into_iter().chain(self.tables.get(*ancestor)));
-            if base.is_some() {
+            if is_review_box {
                 review_layers.extend(self.tables.get(&format!("{ancestor}{HARNESS_SUFFIX}")));
             }
         }
@@ -42,13 +43,13 @@ impl Config {
         for layer in layers.iter().chain(&review_layers).filter_map(|layer| layer.as_table()) {
             overlay(&mut merged, layer);
         }
-        let invalid = |why: &str| Error::new(Code::ConfigInvalid, format!("the harness `{name}` {why}"));
-        let mut profile: Profile = merged.try_into().map_err(|error: toml::de::Error| invalid(error.message()))?;
+        let unusable = |why: &str| invalid(format!("the harness `{name}` {why}"));
+        let mut profile: Profile = merged.try_into().map_err(|error: toml::de::Error| unusable(error.message()))?;
         if profile.argv.first().is_none_or(String::is_empty) {
-            return Err(invalid("needs `argv`, the command line that starts it"));
+            return Err(unusable("needs `argv`, the command line that starts it"));
         }
         if profile.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTION_BYTES) {
-            return Err(invalid("has more than 64 KiB of `instructions`"));
+            return Err(unusable("has more than 64 KiB of `instructions`"));
         }
         // A preset runs the same agent as the harness that it extends, and so meets the same usage limits.
         if let [root, _, ..] = lineage[..] {
@@ -56,18 +57,15 @@ impl Config {
             let is_inherited = self.tables.get(name).is_none_or(|own| own.get("fallback").is_none());
             profile.fallback.take_if(|fallback| is_inherited && fallback == name);
         }
-        // A policy or an allow rule meant for workers must not carry over to their reviewers.
-        let sets_own_policy = review_layers.iter().any(|own| own.get("policy").is_some());
-        if base.is_some() && !sets_own_policy {
-            profile.policy = Some(Policy::ReadOnly);
-        }
-        let sets_own_allow =
-            review_layers.iter().any(|own| own.get("rules").is_some_and(|rules| rules.get("allow").is_some()));
-        if base.is_some() && !sets_own_allow {
-            profile.rules.allow.clear();
-        }
-        // Another harness must not give a verdict in the name of the one that was asked.
-        if base.is_some() {
+        if is_review_box {
+            // A policy or an allow rule meant for workers must not carry over to their reviewers.
+            if review_layers.iter().all(|own| own.get("policy").is_none()) {
+                profile.policy = Some(Policy::ReadOnly);
+            }
+            if review_layers.iter().all(|own| own.get("rules").and_then(|rules| rules.get("allow")).is_none()) {
+                profile.rules.allow.clear();
+            }
+            // Another harness must not give a verdict in the name of the one that was asked.
             profile.fallback = None;
         }
         Ok(profile)
@@ -75,7 +73,6 @@ impl Config {
 
     /// The harnesses that this one extends, from the farthest, and then itself. None has the suffix of a review box.
     fn lineage<'a>(&'a self, name: &'a str) -> Result<Vec<&'a str>> {
-        let invalid = |why: String| Error::new(Code::ConfigInvalid, why);
         let extended_by = |name: &str| self.tables.get(name)?.get("extends")?.as_str();
         let mut current = name.strip_suffix(HARNESS_SUFFIX).unwrap_or(name);
         if current != name && extended_by(name).is_some() {
@@ -84,10 +81,8 @@ impl Config {
         let mut lineage = vec![current];
         while let Some(parent) = extended_by(current) {
             if lineage.contains(&parent) {
-                return Err(invalid(format!(
-                    "`extends` goes in a circle: {} extends {parent}",
-                    lineage.join(" extends ")
-                )));
+                let circle = lineage.join(" extends ");
+                return Err(invalid(format!("`extends` goes in a circle: {circle} extends {parent}")));
             }
             if parent.ends_with(HARNESS_SUFFIX) || self.names().all(|known| known != parent) {
                 let (parent, known) = (text::clip(parent, 80), Vec::from_iter(self.names()).join(", "));
@@ -122,7 +117,6 @@ impl Config {
         let mut chain = Vec::new();
         let mut next = self.resolve(name)?.fallback;
         while let Some(fallback) = next {
-            let invalid = |why: String| Error::new(Code::ConfigInvalid, why);
             let is_circle = names.contains(&fallback);
             names.push(fallback.clone());
             if is_circle {
@@ -149,7 +143,7 @@ impl Config {
             .hint("lanemux harnesses")
     }
 
-    /// `default_harness`, else the first built-in that is installed. The scripted agent is never picked unasked.
+    /// `default_harness`, else the first built-in that is installed. The scripted agent `demo` is never the default.
     pub fn default_name(&self, env: &Env, cwd: &Path) -> Result<String> {
         if let Some(name) = &self.default_harness {
             return Ok(name.get_ref().clone());
@@ -179,18 +173,14 @@ pub fn overlay(base: &mut Table, layer: &Table) {
     }
     for (key, value) in layer {
         match (base.get_mut(key), value) {
-            (Some(old), Value::Table(new)) if key == "rules" => {
-                let deny = [&*old, value].into_iter().filter_map(|rules| rules.get("deny")?.as_array()).flatten();
+            (Some(Value::Table(old)), Value::Table(new)) if key == "rules" => {
+                let deny = [&*old, new].into_iter().filter_map(|rules| rules.get("deny")?.as_array()).flatten();
                 let deny = Value::Array(deny.cloned().collect());
-                if let Value::Table(old) = old {
-                    old.extend(new.clone());
-                    old.insert("deny".into(), deny);
-                }
+                old.extend(new.clone());
+                old.insert("deny".into(), deny);
             }
             (Some(Value::Table(old)), Value::Table(new)) => old.extend(new.clone()),
-            _ => {
-                base.insert(key.clone(), value.clone());
-            }
+            _ => _ = base.insert(key.clone(), value.clone()),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The hosts in `config.toml`, and the edits that `host add` and `host rm` make.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
 
 use toml_edit::{Array, DocumentMut, Item, RawString, Table, value};
@@ -9,7 +8,7 @@ use toml_edit::{Array, DocumentMut, Item, RawString, Table, value};
 use super::reading::read_source;
 use super::{Config, Host};
 use crate::base::error::{Code, Context, Error, Result};
-use crate::base::text;
+use crate::base::{platform, text};
 
 impl Config {
     pub fn hosts(&self) -> Vec<Host> {
@@ -27,17 +26,14 @@ impl Config {
             .hint("lanemux host add --help"))
     }
 
-    /// Says whether the very same host is there already. Another of its name is an error.
+    /// Whether this host is there already. It is an error if a host of that name has other settings.
     pub fn has_host(&self, host: &Host) -> Result<bool> {
-        match self.host(&host.name) {
-            Ok(known) if known == *host => Ok(true),
-            Ok(_) => Err(Error::new(
-                Code::HostExists,
-                format!("there is already a host `{}`, with other settings", host.name),
-            )
-            .hint(format!("lanemux host rm {}", host.name))),
-            Err(_) => Ok(false),
+        let Ok(known) = self.host(&host.name) else { return Ok(false) };
+        if known == *host {
+            return Ok(true);
         }
+        let why = format!("there is already a host `{}`, with other settings", host.name);
+        Err(Error::new(Code::HostExists, why).hint(format!("lanemux host rm {}", host.name)))
     }
 }
 
@@ -120,7 +116,7 @@ fn visit_tables(parent: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
     }
 }
 
-/// The file is replaced in one step, and only by one that can be read. A link to it stays a link.
+/// Changes the file under a lock. It is replaced in one step, and only if the result is valid. A link stays a link.
 fn edit(path: &Path, change: impl FnOnce(&Config, &mut DocumentMut) -> Result<()>) -> Result<()> {
     let writing = format!("write {}", path.display());
     let real = path.canonicalize().unwrap_or_else(|_| path.into());
@@ -135,15 +131,5 @@ fn edit(path: &Path, change: impl FnOnce(&Config, &mut DocumentMut) -> Result<()
     let edited = document.to_string();
     Config::parse(&edited, path)?;
 
-    let replace = || -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(edited.as_bytes())?;
-        if let Ok(old) = real.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.as_file().sync_all()?;
-        draft.persist(&real)?;
-        Ok(())
-    };
-    replace().context(&writing)
+    platform::replace_file(&real, edited.as_bytes()).context(&writing)
 }

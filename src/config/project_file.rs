@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -12,12 +11,13 @@ use toml::{Spanned, Table, Value};
 
 use super::built_in::harness_tables;
 use super::harnesses::overlay;
-use super::reading::{deserialize, mistake, read_source};
+use super::reading::{deserialize, invalid, mistake_at, read_source};
 use super::user_file::check_servers;
 use super::{Config, Profile};
 use crate::api::wire::{LaneDefaults, McpServer, Rule};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
+use crate::base::platform;
 
 pub const PROJECT_FILE: &str = ".lanemux.toml";
 
@@ -39,7 +39,7 @@ struct ProjectRules {
     deny: Vec<Rule>,
 }
 
-/// The top of one of the person's checkouts.
+/// The top folder of one of the person's checkouts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Project(pub PathBuf);
 
@@ -73,15 +73,8 @@ impl Project {
         };
         Config::load(&home.config)?.add_trusted(&source, &file)?;
         home.create()?;
-        let keep = || {
-            fs::create_dir_all(home.trusted())?;
-            let mut draft = tempfile::NamedTempFile::new_in(home.trusted())?;
-            draft.write_all(source.as_bytes())?;
-            draft.as_file().sync_all()?;
-            draft.persist(self.trusted_copy(home))?;
-            std::io::Result::Ok(())
-        };
-        keep().context(format_args!("remember {}", file.display()))?;
+        let keep = |()| platform::replace_file(&self.trusted_copy(home), source.as_bytes());
+        fs::create_dir_all(home.trusted()).and_then(keep).context(format_args!("remember {}", file.display()))?;
         Ok(source)
     }
 
@@ -122,17 +115,13 @@ impl Config {
         let file = project.file();
         let present = read_source(&file)?;
         let trusted = read_source(&project.trusted_copy(home))?;
-        if let Some(source) = &trusted {
-            self.add_trusted(source, &file)?;
-        }
+        let trusted_lane = trusted.as_ref().map(|source| self.add_trusted(source, &file)).transpose()?;
         if present == trusted {
             return Ok(());
         }
-        let shown = file.display();
+        let warning = |what: &str| Some(format!("warning: {} {what}", file.display()));
         let Some(source) = present else {
-            self.warning = Some(format!(
-                "warning: {shown} is gone, and what was trusted stays in force; `lanemux trust --revoke` ends that"
-            ));
+            self.warning = warning("is gone, and what was trusted stays in force; `lanemux trust --revoke` ends that");
             return Ok(());
         };
         let settings: ProjectSettings = deserialize(&source, &file)?;
@@ -141,44 +130,38 @@ impl Config {
             || settings.lane.is_some()
             || !settings.mcp.is_empty()
             || !settings.harness.is_empty();
-        let trusted_lane = trusted
-            .as_ref()
-            .map(|source| deserialize::<ProjectSettings>(source, &file))
-            .transpose()?
-            .and_then(|own| own.lane);
         if settings.lane.is_some_and(|lane| lane != trusted_lane.unwrap_or_default()) {
             self.untrusted_lane_settings = Some(file.clone());
         }
         self.rules.deny.extend(settings.rules.deny);
         if trusted.is_some() {
-            self.warning = Some(format!(
-                "warning: {shown} has changed, and what was trusted stays in force; read it, then run `lanemux trust`"
-            ));
+            self.warning =
+                warning("has changed, and what was trusted stays in force; read it, then run `lanemux trust`");
         } else if needs_trust {
-            self.warning = Some(format!(
-                "warning: {shown} is not trusted, so only its deny rules apply; read it, then run `lanemux trust`"
-            ));
+            self.warning = warning("is not trusted, so only its deny rules apply; read it, then run `lanemux trust`");
         }
         Ok(())
     }
 
-    /// A lane would otherwise land without the gates that the project has.
+    /// Fails if the project has `[lane]` settings that are not trusted, since a lane would land without their gates.
     pub fn require_lane_settings_trusted(&self) -> Result<()> {
         let Some(file) = &self.untrusted_lane_settings else { return Ok(()) };
         Err(Error::new(Code::ConfigUntrusted, format!("{} has [lane] settings that are not trusted", file.display()))
             .hint("read it, then run `lanemux trust`"))
     }
 
-    fn add_trusted(&mut self, source: &str, file: &Path) -> Result<()> {
+    /// Applies all of a project's settings, and gives its own `[lane]` table.
+    fn add_trusted(&mut self, source: &str, file: &Path) -> Result<LaneDefaults> {
         let settings: ProjectSettings = deserialize(source, file)?;
         self.rules.deny.extend(settings.rules.deny);
         if let Some(allow) = settings.rules.allow {
             self.rules.allow = allow;
         }
-        self.lane = settings.lane.unwrap_or_default().over(self.lane.clone());
+        let lane = settings.lane.unwrap_or_default();
+        self.lane = lane.clone().over(self.lane.clone());
         check_servers(&settings.mcp, source, file)?;
         self.mcp.extend(settings.mcp);
-        let tables = harness_tables(source).map_err(|error| Error::new(Code::ConfigInvalid, error.message()))?;
+        let tables = harness_tables(source).map_err(|error| invalid(error.message()))?;
         for (name, table) in tables {
             if let Value::Table(own) = self.tables.entry(name).or_insert_with(|| Table::new().into())
                 && let Value::Table(table) = table
@@ -187,11 +170,9 @@ impl Config {
             }
         }
         for name in settings.harness.keys().chain(&settings.default_harness) {
-            self.fallbacks(name.get_ref()).map_err(|error| mistake(file, source, name.span().start, &error.message))?;
+            self.fallbacks(name.get_ref()).map_err(mistake_at(name, source, file))?;
         }
-        if settings.default_harness.is_some() {
-            self.default_harness = settings.default_harness;
-        }
-        Ok(())
+        self.default_harness = settings.default_harness.or(self.default_harness.take());
+        Ok(lane)
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use toml::Table;
+use toml::{Spanned, Table};
 
 use super::mistakes;
 use crate::base::error::{Code, Error, Result};
@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// The text of a settings file, if there is such a file.
 pub fn read_source(path: &Path) -> Result<Option<String>> {
-    let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", path.display()));
+    let unreadable = |why: String| invalid(format!("{}: {why}", path.display()));
     // Opening a named pipe would wait for a writer, and the hub with it.
     if path.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
         return Err(unreadable("a named pipe, and not a file".into()));
@@ -30,18 +30,22 @@ pub fn read_source(path: &Path) -> Result<Option<String>> {
 }
 
 pub fn deserialize<T: DeserializeOwned>(source: &str, path: &Path) -> Result<T> {
-    let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
-    if let Err(error) = source.parse::<Table>() {
-        let cause = mistakes::wrong_syntax(source, start(&error));
-        return Err(mistake(
-            path,
-            source,
-            start(&error),
-            &cause.unwrap_or_else(|| mistakes::wrong_value(error.message())),
-        ));
-    }
-    toml::from_str(source)
-        .map_err(|error| mistake(path, source, start(&error), &mistakes::wrong_value(error.message())))
+    let explain = |error: toml::de::Error, is_syntax: bool| {
+        let start = error.span().map_or(0, |span| span.start);
+        let cause = if is_syntax { mistakes::wrong_syntax(source, start) } else { None };
+        mistake(path, source, start, &cause.unwrap_or_else(|| mistakes::wrong_value(error.message())))
+    };
+    source.parse::<Table>().map_err(|error| explain(error, true))?;
+    toml::from_str(source).map_err(|error| explain(error, false))
+}
+
+pub fn invalid(why: impl Into<String>) -> Error {
+    Error::new(Code::ConfigInvalid, why)
+}
+
+/// Turns the error of a check into a mistake on the line where `name` stands.
+pub fn mistake_at(name: &Spanned<String>, source: &str, path: &Path) -> impl FnOnce(Error) -> Error {
+    move |error| mistake(path, source, name.span().start, &error.message)
 }
 
 /// Names the file, the line, and the key that the line belongs to.
@@ -51,7 +55,7 @@ pub fn mistake(path: &Path, source: &str, offset: usize, why: &str) -> Error {
     let lines: Vec<_> = source.lines().take(number).collect();
     let key = lines.into_iter().rev().take_while(|line| !mistakes::is_code_fence(line)).find_map(key_on_line);
     let key = key.map(|key| format!(" `{}`:", text::clip(key, 80))).unwrap_or_default();
-    Error::new(Code::ConfigInvalid, format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
+    invalid(format!("{}:{number}:{key} {}", path.display(), text::clip(why.trim(), 600)))
 }
 
 /// The key that a line sets, or the table that it opens.

@@ -17,7 +17,7 @@ impl Profile {
     }
 
     /// The arguments that point the agent at `file`, and the text that has to be there when it starts. Of two servers with
-    /// one name, the later counts. A value that `held` has is not written, but named as a variable of `additions`.
+    /// one name, the later counts. A secret from `held` is put in `additions`, and the text names its variable.
     pub fn hand_over_servers<'a>(
         &self,
         servers: impl Iterator<Item = (&'a String, &'a McpServer)>,
@@ -71,16 +71,14 @@ impl Config {
     }
 
     fn server(&self, name: &str) -> Result<&McpServer> {
-        if let Some((_, server)) = self.mcp.iter().find(|(defined, _)| defined.get_ref() == name) {
+        if let Some(server) = self.mcp.get(name) {
             return Ok(server);
         }
         let defined: Vec<_> = self.mcp.keys().map(|name| name.get_ref().as_str()).collect();
         let defined = if defined.is_empty() { "none".into() } else { defined.join(", ") };
         let name = clip(name, 80);
-        Err(Error::new(
-            Code::ConfigUnknownServer,
-            format!("there is no MCP server `{name}`; the configuration has: {defined}"),
-        )
-        .hint(format!("define it in config.toml, as [mcp.{name}] with a `command`")))
+        let why = format!("there is no MCP server `{name}`; the configuration has: {defined}");
+        let hint = format!("define it in config.toml, as [mcp.{name}] with a `command`");
+        Err(Error::new(Code::ConfigUnknownServer, why).hint(hint))
     }
 }

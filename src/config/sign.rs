@@ -91,11 +91,7 @@ impl Sign {
 
     /// What the frame has in the sign's field.
     pub fn values<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
-        let mut found = Vec::new();
-        if let Some(field) = &self.field {
-            collect(body, field, &mut found);
-        }
-        found
+        self.field.as_ref().map(|field| values_at(body, field)).unwrap_or_default()
     }
 }
 
@@ -131,21 +127,12 @@ impl<'s> Signs<'s> {
     }
 }
 
-/// Adds to `found` each value that the dotted `path` leads to from `value`.
-fn collect<'a>(value: &'a Value, path: &str, found: &mut Vec<&'a Value>) {
-    if value.is_null() {
-        return;
-    }
-    let (key, rest) = path.split_once('.').unwrap_or((path, ""));
-    if key.is_empty() {
-        found.push(value);
-    } else if key == "*"
-        && let Value::Array(items) = value
-    {
-        for item in items {
-            collect(item, rest, found);
-        }
-    } else {
-        collect(&value[key], rest, found);
+/// Each value that the dotted `path` leads to from `value`.
+fn values_at<'a>(value: &'a Value, path: &str) -> Vec<&'a Value> {
+    match (value, path.split_once('.').unwrap_or((path, ""))) {
+        (Value::Null, _) => Vec::new(),
+        (_, ("", _)) => vec![value],
+        (Value::Array(items), ("*", rest)) => items.iter().flat_map(|item| values_at(item, rest)).collect(),
+        (_, (key, rest)) => values_at(&value[key], rest),
     }
 }

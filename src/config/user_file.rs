@@ -10,7 +10,7 @@ use smart_default::SmartDefault;
 use toml::{Spanned, Table};
 
 use super::built_in::harness_tables;
-use super::reading::{deserialize, mistake, read_source};
+use super::reading::{deserialize, mistake, mistake_at, read_source};
 use super::values::SpanOrNever;
 use super::{Host, Profile};
 use crate::api::wire::{LaneDefaults, McpServer, OnLimit, Rules, check_name};
@@ -76,24 +76,18 @@ pub struct Config {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        match read_source(path)? {
-            Some(source) => Self::parse(&source, path),
-            None => Ok(Self::default()),
-        }
+        read_source(path)?.map_or_else(|| Ok(Self::default()), |source| Self::parse(&source, path))
     }
 
     pub(super) fn parse(source: &str, path: &Path) -> Result<Self> {
         let mut config: Self = deserialize(source, path)?;
         config.tables = harness_tables(source).map_err(|error| mistake(path, source, 0, error.message()))?;
         for name in config.harness.keys().chain(&config.default_harness) {
-            config
-                .fallbacks(name.get_ref())
-                .map_err(|error| mistake(path, source, name.span().start, &error.message))?;
+            config.fallbacks(name.get_ref()).map_err(mistake_at(name, source, path))?;
         }
         check_servers(&config.mcp, source, path)?;
         for (name, host) in &config.host {
-            let checked = host.clone().called(name.get_ref()).check();
-            checked.map_err(|error| mistake(path, source, name.span().start, &error.message))?;
+            host.clone().called(name.get_ref()).check().map_err(mistake_at(name, source, path))?;
         }
         Ok(config)
     }
@@ -102,7 +96,7 @@ impl Config {
 pub(super) fn check_servers(servers: &BTreeMap<Spanned<String>, McpServer>, source: &str, path: &Path) -> Result<()> {
     for (name, server) in servers {
         let checked = check_name(name.get_ref()).and_then(|()| server.check(name.get_ref()));
-        checked.map_err(|error| mistake(path, source, name.span().start, &error.message))?;
+        checked.map_err(mistake_at(name, source, path))?;
     }
     Ok(())
 }

@@ -13,8 +13,8 @@ pub mod tests;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::shell_output::{CallUpdate, STREAM_BYTES, ShellOutput};
-use crate::api::wire::{CallStatus, Edit, Entry, Location, Shell, Tool};
+use super::shell_output::{STREAM_BYTES, ShellOutput};
+use crate::api::wire::{CallStatus, Edit, Entry, Location, Tool};
 use crate::base::text::clip;
 use identity::Identity;
 use input::{Input, TEXT_BYTES, command_in};
@@ -57,13 +57,7 @@ impl ToolCall {
                 blocks.clear();
             }
             let command = self.input.command.as_deref().unwrap_or(&self.title);
-            self.output.update(&CallUpdate {
-                command,
-                meta: &update["_meta"],
-                raw: &update["rawOutput"],
-                content: &blocks,
-                is_last: end.is_some(),
-            });
+            self.output.update(update, command, &blocks, end.is_some());
         }
         if !self.is_shell() {
             self.take_result(update, &blocks);
@@ -93,33 +87,19 @@ impl ToolCall {
 
     pub fn entry(&self, id: &str) -> Entry {
         let id = id.to_owned();
-        if !self.is_shell() {
-            return Entry::Tool(Tool {
-                id,
-                title: self.title(),
-                tool_kind: self.kind().to_owned(),
-                status: self.status,
-                text: self.text.clone(),
-                diff: self.diff.clone(),
-                edits: self.edits.clone(),
-                locations: self.locations.clone(),
-                arguments: Some(self.input.shown.clone()).filter(|shown| shown.starts_with('{')),
-            });
+        if self.is_shell() {
+            return Entry::Shell(self.output.entry(id, self.title(), self.status));
         }
-        let command = self.title();
-        let output = self.output.finish(&command, self.status);
-        let status = match (self.status, output.exit_code) {
-            (CallStatus::Completed, Some(code)) if code != 0 => CallStatus::Failed,
-            (status, _) => status,
-        };
-        Entry::Shell(Shell {
+        Entry::Tool(Tool {
             id,
-            command,
-            stdout: output.stdout,
-            stderr: output.stderr,
-            exit_code: output.exit_code,
-            status,
-            truncated: output.truncated,
+            title: self.title(),
+            tool_kind: self.kind().to_owned(),
+            status: self.status,
+            text: self.text.clone(),
+            diff: self.diff.clone(),
+            edits: self.edits.clone(),
+            locations: self.locations.clone(),
+            arguments: Some(self.input.shown.clone()).filter(|shown| shown.starts_with('{')),
         })
     }
 
@@ -128,7 +108,7 @@ impl ToolCall {
         self.input.shown = clip(words, TEXT_BYTES).into();
     }
 
-    /// Notes that the call acts on more than it is known to.
+    /// Notes that the call may act on things that its arguments do not show.
     pub fn mark_partial(&mut self) {
         self.input.is_partial = true;
     }
@@ -163,8 +143,8 @@ impl ToolCall {
     /// Takes the fields that say what the call is: its tool, kind, command, paths and title.
     fn describe(&mut self, update: &Value) {
         self.identity.update(update);
-        // Some agents ask to leave their directory before they ask about the edit that would. They name its file, and
-        // the folder that holds it.
+        // Before an edit outside their directory, some agents first ask for access to the folder of its file. That
+        // request is still judged as the edit.
         let arguments = &update["rawInput"];
         let is_before_edit = self.kind() == "edit" && arguments["filepath"].is_string();
         let folder_of_edit = arguments["parentDir"].as_str().filter(|_| is_before_edit);
@@ -230,7 +210,7 @@ impl ToolCall {
     }
 }
 
-/// How the update says that the call ended. No update reopens a call.
+/// The final status in an update, if it has one. Any other status is ignored, so that no update reopens a call.
 fn end_status(update: &Value) -> Option<CallStatus> {
     match update["status"].as_str() {
         Some("completed") => Some(CallStatus::Completed),

@@ -1,8 +1,6 @@
 //! Reading JSON-RPC frames as agents really write them.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -60,12 +58,9 @@ pub fn reply_chunk(line: &str) -> Option<Chunk<'_>> {
 
 /// JavaScript writes half of a character that it has cut in two as an escape, which is not valid in JSON text.
 fn without_lone_surrogates(json: &str) -> String {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
-            .expect("a test uses it")
-    });
+    let escape = regex!(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})");
     let mend = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".into() } else { found[0].to_owned() };
-    ESCAPE.replace_all(json, mend).into()
+    escape.replace_all(json, mend).into()
 }
 
 /// A JSON-RPC error in words. The reason is sometimes only in its `data`.
@@ -90,9 +85,6 @@ pub fn failure(error: &Value, login: Option<&str>) -> Error {
 }
 
 /// A string as it is, and any other value as JSON.
-fn as_text(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
+pub fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }

@@ -1,7 +1,7 @@
 //! The client side of the Agent Client Protocol, version 1.
 //!
-//! A [`Connection`] is plain data with no I/O. It is stored with every change that it causes, so the next hub takes
-//! the conversation up in mid-sentence. What agents send is read leniently: one odd field never costs a whole frame.
+//! A [`Connection`] is plain data with no I/O. It is stored with every change that it causes, so a new hub can
+//! continue from any frame. What agents send is read leniently: one odd field never costs a whole frame.
 
 mod call;
 mod frame;
@@ -20,11 +20,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::agent::provider_limit::Reset;
-use crate::api::wire::{Entry, MessageId};
+use crate::api::wire::MessageId;
 use crate::base::error::{Error, Result};
 use crate::base::json_rpc::{self, Frame};
 use crate::base::text;
-use crate::core::session::protocol::{Exchange, Offer, Order, Piece, Report, Settings};
+use crate::core::session::protocol::{Exchange, Offer, Order, Report, Settings};
 use opening::Opening;
 pub use opening::servers::reveal_servers;
 pub use opening::{OwnServer, Resumption, Setup};
@@ -33,7 +33,7 @@ pub use turn::{ToolCallStore, Tracked};
 /// After this many lines that are not protocol, no more are logged until the next prompt.
 const MAX_STRAY_LINES: u32 = 100;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Connection {
     setup: Setup,
     /// What the core ordered for the session that is being opened. It is taken when that has opened.
@@ -58,13 +58,12 @@ pub struct Connection {
     failed_resumes: u32,
     #[serde(default)]
     wake: turn::Wakefulness,
-    /// A form that is no approval is put to someone. Otherwise it is declined.
+    /// Whether a form with questions is passed on for an answer. If not, it is declined.
     #[serde(default)]
     takes_questions: bool,
     #[serde(default)]
     mode_watch: settings::ModeWatch,
-    /// The agent has said that its plan is spent until then.
-    #[serde(default)]
+    /// When the usage limit resets, if the agent has said that the limit is reached.
     announced_reset: Option<Reset>,
 }
 
@@ -72,7 +71,7 @@ pub struct Connection {
 #[derive(Debug, Serialize, Deserialize)]
 enum Awaited {
     Initialize,
-    /// The agent has refused to open a session in this way, for want of a login.
+    /// A login, after the agent refused this `opening` without one.
     Authenticate {
         opening: Opening,
         refusal: Error,
@@ -80,7 +79,7 @@ enum Awaited {
     Open(Opening),
     Apply(settings::Applying),
     Close,
-    /// For the error that says which conversations could be adopted.
+    /// The agent's conversations, for an error that lists those which could be adopted.
     List,
     Prompt,
     Steer(MessageId),
@@ -89,25 +88,9 @@ enum Awaited {
 impl Connection {
     /// `offers` are those of the agent's last run, for a resume whose response names none.
     pub fn open(setup: Setup, settings: Settings, offers: Vec<Offer>, out: &mut Exchange) -> Self {
-        let mut connection = Self {
-            takes_questions: setup.takes_questions(settings.policy),
-            mode_watch: Default::default(),
-            setup,
-            opening_settings: Some(settings),
-            session_meta: None,
-            offers,
-            can: Default::default(),
-            session: None,
-            last_request: 0,
-            awaited: BTreeMap::new(),
-            prompt: None,
-            permissions: BTreeMap::new(),
-            stream: Default::default(),
-            stray_lines: 0,
-            failed_resumes: 0,
-            announced_reset: None,
-            wake: Default::default(),
-        };
+        let takes_questions = setup.takes_questions(settings.policy);
+        let mut connection =
+            Self { setup, opening_settings: Some(settings), offers, takes_questions, ..Self::default() };
         connection.initialize(out);
         connection
     }
@@ -124,7 +107,10 @@ impl Connection {
 
     pub fn order(&mut self, order: Order, out: &mut Exchange) {
         match order {
-            Order::Prompt { turn, content, footer, nonce } => self.send_prompt(turn, content, footer, nonce, out),
+            Order::Prompt { turn, mut content, footer, nonce } => {
+                content.text.extend(footer.map(|footer| format!("\n\n{footer}")));
+                self.send_prompt(turn, &content, nonce, out);
+            }
             Order::Steer { message, content } => self.send_steer(message, &content, out),
             Order::Cancel => self.send_cancel(out),
             Order::Answer { request, choice } => self.answer_permission(&request, choice, out),
@@ -149,8 +135,8 @@ impl Connection {
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
             if let Some(chunk) = frame::reply_chunk(line) {
                 self.flush_calls(calls, out)?;
-                let turn = self.turn_in(Some(chunk.session_id));
-                self.message_chunk(chunk.update.content.text, chunk.update.message_id, turn, &Value::Null, out);
+                let origin = turn::Origin { id: chunk.update.message_id, turn: self.turn_in(Some(chunk.session_id)) };
+                self.message_chunk(chunk.update.content.text, origin, &Value::Null, out);
                 continue;
             }
             match frame::parse(line) {
@@ -179,22 +165,23 @@ impl Connection {
                 self.withdrawn(&params["requestId"], out)
             }
             Frame::Notification { .. } => {}
-            Frame::Request { id, method, params } if method == "session/request_permission" => {
-                self.asked(&id, &params, calls, out)?;
-            }
-            Frame::Request { id, method, params } if method == "elicitation/create" => {
-                self.shown_form(&id, &params, calls, out)?;
-            }
-            Frame::Request { id, method, .. } => {
-                let error =
-                    json!({ "code": json_rpc::METHOD_NOT_FOUND, "message": format!("Method not found: {method}") });
-                out.send(json_rpc::error_response(&id, error));
-            }
+            Frame::Request { id, method, params } => match method.as_str() {
+                "session/request_permission" => self.asked(&id, &params, calls, out)?,
+                "elicitation/create" => self.shown_form(&id, &params, calls, out)?,
+                _ => {
+                    let message = format!("Method not found: {method}");
+                    let error = json!({ "code": json_rpc::METHOD_NOT_FOUND, "message": message });
+                    out.send(json_rpc::error_response(&id, error));
+                }
+            },
             Frame::Response { id, result } => {
                 let raw_error = result.as_ref().err().cloned().unwrap_or_default();
                 let result = result.map_err(|error| frame::failure(&error, self.setup.login.as_deref()));
                 match id.as_u64().and_then(|id| self.awaited.remove(&id)) {
-                    Some(Awaited::Initialize) => self.initialized(result, out),
+                    Some(Awaited::Initialize) => match self.take_capabilities(result, out) {
+                        Ok(()) => self.open_session(Opening::Resume, out),
+                        Err(error) => out.report(Report::Refused(error)),
+                    },
                     Some(Awaited::Authenticate { opening, refusal }) => match result {
                         Ok(_) => self.open_session(opening, out),
                         Err(_) => out.report(Report::Refused(refusal)),
@@ -226,8 +213,14 @@ impl Connection {
         self.stray_lines = self.stray_lines.saturating_add(1);
         if self.stray_lines <= MAX_STRAY_LINES {
             let text = format!("the agent printed something that is not protocol: {}", text::clip(line, 512));
-            out.report(Report::Record(Piece::whole(self.turn(), Entry::Note { text })));
+            out.note(self.turn(), text);
         }
+    }
+
+    /// Sends a request, and tells the core that the session waits for its answer.
+    fn await_step(&mut self, method: &str, params: Value, awaited: Awaited, out: &mut Exchange) {
+        out.report(Report::Awaiting(format!("its answer to `{method}`")));
+        self.request(method, params, awaited, out);
     }
 
     /// Sends a request, and gives the number of the input that carries it.

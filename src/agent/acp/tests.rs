@@ -7,9 +7,9 @@ use agent_client_protocol_schema::v1 as schema;
 use proptest::prelude::*;
 
 use super::*;
-use crate::api::wire::{Choice, Policy};
+use crate::api::wire::{Choice, Entry, Policy};
 use crate::core::reply::Nonce;
-use crate::core::session::protocol::{Ask, Ending};
+use crate::core::session::protocol::{Ask, Ending, Piece};
 
 #[derive(Default)]
 struct Memory(RefCell<BTreeMap<String, String>>);

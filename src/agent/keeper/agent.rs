@@ -44,10 +44,7 @@ impl HeldProcess {
         home: &Home,
     ) -> io::Result<(Self, u32)> {
         let (streams, pid) = match terminal {
-            None => {
-                let (pipes, pid) = Pipes::spawn(&mut invocation.command())?;
-                (Streams::Pipes(pipes), pid)
-            }
+            None => Pipes::spawn(&mut invocation.command()).map(|(pipes, pid)| (Streams::Pipes(pipes), pid))?,
             Some(terminal) => {
                 let (pty, pid) = Pty::spawn(invocation.command(), terminal, Signals::of(home))?;
                 (Streams::Pty(Box::new(pty)), pid)
@@ -73,11 +70,8 @@ impl HeldProcess {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let own = match &self.streams {
-            Streams::Pipes(_) => None,
-            Streams::Pty(pty) => pty.deadline(),
-        };
-        own.into_iter().chain(self.tree.deadline()).min()
+        let Streams::Pty(pty) = &self.streams else { return self.tree.deadline() };
+        pty.pilot.deadline().into_iter().chain(self.tree.deadline()).min()
     }
 
     pub fn push(&mut self, seq: u64, line: String, spool: &mut Writer) {

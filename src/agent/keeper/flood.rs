@@ -5,21 +5,21 @@ use std::time::{Duration, Instant};
 /// How many reads in quick succession make a flood. A short reply is over before that, and is never delayed.
 const READS: u32 = 16;
 
+#[derive(Default)]
 pub struct FloodDetector {
     pause: Duration,
     reads: u32,
-    last_read: Instant,
+    last_read: Option<Instant>,
 }
 
 impl FloodDetector {
     pub fn new(pause: Duration) -> Self {
-        Self { pause, reads: 0, last_read: Instant::now() }
+        Self { pause, reads: 0, last_read: Some(Instant::now()) }
     }
 
     /// Counts a read made `now`. In a flood, returns how long a reader who has caught up should pause.
     pub fn after_read(&mut self, now: Instant) -> Option<Duration> {
-        let is_quick = now - self.last_read < 4 * self.pause;
-        self.last_read = now;
+        let is_quick = self.last_read.replace(now).is_some_and(|last| now - last < 4 * self.pause);
         self.reads = if is_quick { self.reads.saturating_add(1) } else { 0 };
         if self.reads > READS { Some(self.pause) } else { None }
     }

@@ -18,11 +18,9 @@ mod viewer;
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use crate::agent::launcher;
@@ -35,10 +33,10 @@ use crate::work::runner::Invocation;
 use agent::HeldProcess;
 use peer::Peer;
 use protocol::{FromKeeper, Launch, Mark, ToKeeper, VERSION, Visit};
-use ready::Ready;
+use ready::{Ready, interest};
 use viewer::Viewer;
 
-/// With this much unread in the spool, the agent has to wait: for a hub that is behind, and for one that is gone.
+/// The agent's output is not read while the spool has this much that no hub has stored. More is allowed with no hub.
 const BACKLOG_WITH_HUB: u64 = 8 << 20;
 const BACKLOG_ALONE: u64 = 256 << 20;
 
@@ -60,7 +58,7 @@ struct Keeper {
     env: Option<Env>,
     agent: Option<HeldProcess>,
     last_input: u64,
-    /// No hub is to hear more, so exit once the agent is gone.
+    /// The keeper exits once the agent is gone, without waiting for a hub.
     released: bool,
     /// This is set only while there is no hub.
     revival: Option<Revival>,
@@ -114,24 +112,15 @@ fn signal_pipe(signals: &[i32]) -> io::Result<UnixStream> {
     Ok(reader)
 }
 
-/// Empties a signal's pipe, and says whether the signal had arrived.
-fn take_signal(mut pipe: &UnixStream, ready: &Ready) -> bool {
-    ready.has(pipe) && pipe.read(&mut [0; 64]).is_ok()
-}
-
 impl Keeper {
-    fn has_hub(&self) -> bool {
-        self.peers.iter().any(|peer| peer.is_hub)
-    }
-
     fn has_room(&self) -> bool {
-        let limit = if self.has_hub() { BACKLOG_WITH_HUB } else { BACKLOG_ALONE };
+        let limit = if self.peers.iter().any(|peer| peer.is_hub) { BACKLOG_WITH_HUB } else { BACKLOG_ALONE };
         !self.spool.is_stuck() && self.spool.backlog() < limit
     }
 
     fn sleep(&self) -> Ready {
-        let own = [self.listener.as_fd(), self.child_ended.as_fd(), self.terminated.as_fd()];
-        let mut interests: Vec<_> = own.into_iter().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let mut interests = vec![interest(&self.listener, false)];
+        interests.extend([&self.child_ended, &self.terminated].map(|pipe| interest(pipe, false)));
         interests.extend(self.peers.iter().map(Peer::interest));
         if let Some(agent) = &self.agent {
             interests.extend(agent.interests(self.has_room()));
@@ -200,18 +189,17 @@ impl Keeper {
         let Some(pty) = self.agent.as_mut().and_then(HeldProcess::pty) else {
             return peer.send(&Result::<()>::Err(Error::new(Code::SessionStopped, "the session's program has ended")));
         };
+        let mut answer: Result<()> = Ok(());
         match visit {
             Visit::Peek { history } => return peer.send(&Result::<_>::Ok(pty.peek(history))),
             Visit::Keys(strokes) => pty.press(&strokes),
-            Visit::Hook(payload) => pty.hook(&payload),
+            Visit::Hook(payload) => pty.pilot.hook(&payload, Instant::now()),
             Visit::Attach { read_only } => match peer.hand_over() {
-                Ok(socket) => pty.attach(Viewer::new(socket, read_only)),
-                Err(error) => {
-                    return peer.send(&Result::<()>::Err(Error::new(Code::Io, format!("cannot attach: {error}"))));
-                }
+                Ok(socket) => pty.viewers.push(Viewer::new(socket, read_only)),
+                Err(error) => answer = Err(Error::new(Code::Io, format!("cannot attach: {error}"))),
             },
         }
-        peer.send(&Result::<_>::Ok(()));
+        peer.send(&answer);
     }
 
     fn launch(&mut self, Launch { argv, cwd, env, additions, terminal, spares_leftovers }: Launch) {
@@ -244,18 +232,17 @@ impl Keeper {
     }
 
     fn hear_signals(&mut self, ready: &Ready) {
-        if take_signal(&self.terminated, ready) {
+        let take_signal = |mut pipe: &UnixStream| ready.has(pipe) && pipe.read(&mut [0; 64]).is_ok();
+        // This signal only has to end the sleep. The child is reaped when the agent is tended.
+        take_signal(&self.child_ended);
+        if take_signal(&self.terminated) {
             self.release();
         }
-        // This signal only has to end the sleep. The child is reaped when the agent is tended.
-        take_signal(&self.child_ended, ready);
     }
 
     fn tend_agent(&mut self, ready: &Ready) {
         let has_room = self.has_room();
-        if let Some(agent) = self.agent.take() {
-            self.agent = agent.tend(&mut self.spool, has_room, ready);
-        }
+        self.agent = self.agent.take().and_then(|agent| agent.tend(&mut self.spool, has_room, ready));
         self.spool.flush();
     }
 

@@ -1,12 +1,13 @@
 //! A connection to the keeper. It never blocks, so a slow peer cannot hold the keeper up.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use nix::poll::{PollFd, PollFlags};
+use nix::poll::PollFd;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use super::ready::interest;
 
 pub struct Peer {
     stream: UnixStream,
@@ -23,8 +24,7 @@ impl Peer {
     }
 
     pub fn interest(&self) -> PollFd<'_> {
-        let writing = if self.is_flushed() { PollFlags::empty() } else { PollFlags::POLLOUT };
-        PollFd::new(self.stream.as_fd(), PollFlags::POLLIN | writing)
+        interest(&self.stream, !self.is_flushed())
     }
 
     /// The frames that have arrived whole. One that this build does not know is skipped.

@@ -1,7 +1,7 @@
 //! An agent that speaks in lines on its standard streams.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use nix::poll::{PollFd, PollFlags};
 
 use super::flood::FloodDetector;
 use super::protocol::Mark;
+use super::ready::{interest, read_some};
 use super::spool::Writer;
 use crate::base::platform;
 use crate::work::runner::Tail;
@@ -22,12 +23,13 @@ const KEPT_BYTES: usize = 2048;
 /// The most that is read at once, so that a flood does not keep the keeper from its other duties.
 const READ_BYTES: u64 = 128 << 10;
 
-/// Too short for an agent that writes line by line to fill its pipe.
+/// The pause between reads in a flood. An agent that writes line by line cannot fill its pipe in this time.
 const FLOOD_PAUSE: Duration = Duration::from_micros(500);
 
 /// An agent that has written this much since the last read gains nothing from a pause, and might be held up by one.
 const GATHERED_BYTES: usize = 32 << 10;
 
+#[derive(Default)]
 pub struct Pipes {
     stdin: Option<ChildStdin>,
     stdout: Option<ChildStdout>,
@@ -49,40 +51,18 @@ impl Pipes {
     pub fn spawn(command: &mut Command) -> io::Result<(Self, u32)> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = platform::own_session(command).spawn()?;
-        let pipes = Self {
-            stdin: child.stdin.take(),
-            stdout: child.stdout.take(),
-            stderr: child.stderr.take(),
-            input: VecDeque::new(),
-            written: None,
-            line: Vec::new(),
-            oversize: None,
-            stderr_tail: Tail::default(),
-            flood: FloodDetector::new(FLOOD_PAUSE),
-            pause: None,
-        };
-        let ends = [
-            pipes.stdin.as_ref().map(AsFd::as_fd),
-            pipes.stdout.as_ref().map(AsFd::as_fd),
-            pipes.stderr.as_ref().map(AsFd::as_fd),
-        ];
-        for end in ends.into_iter().flatten() {
-            platform::set_nonblocking(end)?;
-        }
-        Ok((pipes, child.id()))
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        stdin.iter().try_for_each(platform::set_nonblocking)?;
+        stdout.iter().try_for_each(platform::set_nonblocking)?;
+        stderr.iter().try_for_each(platform::set_nonblocking)?;
+        Ok((Self { stdin, stdout, stderr, flood: FloodDetector::new(FLOOD_PAUSE), ..Self::default() }, child.id()))
     }
 
     pub fn interests(&self, reading: bool) -> impl Iterator<Item = PollFd<'_>> {
-        let stdin = match &self.stdin {
-            Some(pipe) if !self.input.is_empty() => Some(PollFd::new(pipe.as_fd(), PollFlags::POLLOUT)),
-            _ => None,
-        };
-        let stdout = match &self.stdout {
-            Some(pipe) if reading => Some(PollFd::new(pipe.as_fd(), PollFlags::POLLIN)),
-            _ => None,
-        };
-        let stderr = self.stderr.as_ref().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN));
-        [stdin, stdout, stderr].into_iter().flatten()
+        let stdin = self.stdin.iter().filter(|_| !self.input.is_empty());
+        let stdin = stdin.map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLOUT));
+        let stdout = self.stdout.iter().filter(move |_| reading).map(|pipe| interest(pipe, false));
+        stdin.chain(stdout).chain(self.stderr.iter().map(|pipe| interest(pipe, false)))
     }
 
     pub fn push(&mut self, seq: u64, line: String) {
@@ -92,7 +72,7 @@ impl Pipes {
 
     /// Reads before it writes, so that late output of one turn is spooled ahead of the next one's prompt.
     pub fn pump(&mut self, spool: &mut Writer, reading: bool) {
-        self.stderr_tail.add(&read_some(&mut self.stderr), KEPT_BYTES);
+        self.stderr_tail.add(&read_some(&mut self.stderr, READ_BYTES), KEPT_BYTES);
         if reading {
             self.read(spool);
         }
@@ -106,8 +86,7 @@ impl Pipes {
             fresh.push(b'\n');
         }
         let Some(first) = fresh.iter().position(|byte| *byte == b'\n') else {
-            self.extend_line(&fresh);
-            return;
+            return self.extend_line(&fresh);
         };
         self.extend_line(&fresh[..first]);
         let mut lines = std::mem::take(&mut self.line);
@@ -128,7 +107,7 @@ impl Pipes {
         {
             std::thread::sleep(pause);
         }
-        let fresh = read_some(&mut self.stdout);
+        let fresh = read_some(&mut self.stdout, READ_BYTES);
         if !fresh.is_empty() {
             let pause = self.flood.after_read(Instant::now());
             if fresh.len() < GATHERED_BYTES {
@@ -159,10 +138,7 @@ impl Pipes {
             match stdin.write(&bytes[*written..]) {
                 Ok(more) => *written += more,
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return,
-                Err(_) => {
-                    self.hang_up();
-                    return;
-                }
+                Err(_) => return self.hang_up(),
             }
             if *written == bytes.len() {
                 self.input.pop_front();
@@ -189,16 +165,4 @@ impl Pipes {
         }
         self.stderr_tail.text().trim().into()
     }
-}
-
-/// Reads what is there, and drops the pipe at its end.
-fn read_some(pipe: &mut Option<impl Read>) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    let Some(reader) = pipe else { return bytes };
-    match reader.take(READ_BYTES).read_to_end(&mut bytes) {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-        Ok(read) if read as u64 == READ_BYTES => {}
-        _ => *pipe = None,
-    }
-    bytes
 }

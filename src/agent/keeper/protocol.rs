@@ -14,7 +14,7 @@ pub const VERSION: u32 = 1;
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ToKeeper {
-    /// A hub's first words. The one that started the keeper says what to run.
+    /// The first frame from a hub. The hub that started the keeper also says what to run.
     Adopt(Option<Box<Launch>>),
     /// A line for the agent. A number that has been seen before is dropped, so a hub may always send again.
     Input { seq: u64, line: String },
@@ -109,7 +109,7 @@ pub enum Mark {
     Oversize {
         ends: String,
     },
-    /// The tree is gone; always the last record. `how` completes a sentence about the command.
+    /// The process tree is gone. This is always the last record. `how` is a phrase such as `exited with status 1`.
     Exited {
         how: String,
         stderr: String,

@@ -2,16 +2,15 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, Read, Write};
 use std::process::Command;
 use std::time::Instant;
 
-use nix::poll::{PollFd, PollFlags};
+use nix::poll::PollFd;
 use nix::sys::termios::{LocalFlags, SpecialCharacterIndices, tcgetattr};
 
 use super::protocol::{Stroke, TerminalLaunch};
-use super::ready::Ready;
+use super::ready::{Ready, interest, read_some};
 use super::spool::Writer;
 use super::viewer::Viewer;
 use crate::agent::terminal::screen::Size;
@@ -37,9 +36,9 @@ const FINAL_SCREEN_BYTES: usize = 1000;
 
 pub struct Pty {
     master: Option<File>,
-    pilot: Pilot,
+    pub pilot: Pilot,
     input: VecDeque<u8>,
-    viewers: Vec<Viewer>,
+    pub viewers: Vec<Viewer>,
     session: String,
     signals: Signals,
 }
@@ -55,13 +54,8 @@ impl Pty {
     }
 
     pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
-        let writing = if self.input.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
-        let master = self.master.iter().map(move |master| PollFd::new(master.as_fd(), PollFlags::POLLIN | writing));
+        let master = self.master.iter().map(|master| interest(master, !self.input.is_empty()));
         master.chain(self.viewers.iter().flat_map(Viewer::interests))
-    }
-
-    pub fn deadline(&self) -> Option<Instant> {
-        self.pilot.deadline()
     }
 
     /// A command that this build does not know is a newer hub's, and is skipped.
@@ -72,12 +66,8 @@ impl Pty {
         }
     }
 
-    pub fn hook(&mut self, payload: &str) {
-        self.pilot.hook(payload, Instant::now());
-    }
-
     pub fn press(&mut self, strokes: &[Stroke]) {
-        let application_cursor = self.pilot.screen().cells().application_cursor();
+        let application_cursor = self.pilot.screen.cells().application_cursor();
         let bytes = strokes.iter().flat_map(|stroke| match stroke {
             Stroke::Key(key) => key.bytes(application_cursor),
             Stroke::Text(text) => text.clone().into(),
@@ -90,10 +80,6 @@ impl Pty {
         self.pilot.peek(history)
     }
 
-    pub fn attach(&mut self, viewer: Viewer) {
-        self.viewers.push(viewer);
-    }
-
     /// Moves keys, output and events along. Output is read before the pilot looks, so it never acts on an old screen.
     pub fn pump(&mut self, spool: &mut Writer, ready: &Ready) {
         for viewer in &mut self.viewers {
@@ -103,7 +89,7 @@ impl Pty {
             }
         }
         self.perform_actions(spool);
-        self.viewers.retain(Viewer::is_attached);
+        self.viewers.retain(|viewer| viewer.is_attached);
         self.pilot.set_watched(!self.viewers.is_empty());
         self.fit_to_viewers();
 
@@ -112,7 +98,7 @@ impl Pty {
             self.read();
         }
         // A frame that the program never finishes is shown all the same, when the pilot next looks.
-        if is_due || !self.pilot.screen().is_mid_frame() {
+        if is_due || !self.pilot.screen.is_mid_frame() {
             self.paint_viewers();
         }
         if is_due {
@@ -124,7 +110,7 @@ impl Pty {
 
     fn paint_viewers(&mut self) {
         for viewer in &mut self.viewers {
-            viewer.paint(self.pilot.screen());
+            viewer.paint(&self.pilot.screen);
         }
     }
 
@@ -139,7 +125,7 @@ impl Pty {
         let smaller = |a: Size, b: Size| Size { rows: a.rows.min(b.rows), columns: a.columns.min(b.columns) };
         let size =
             self.viewers.iter().filter_map(Viewer::wanted_size).reduce(smaller).unwrap_or(Size::DETACHED).bounded();
-        if size != self.pilot.screen().size()
+        if size != self.pilot.screen.size()
             && let Some(master) = &self.master
         {
             self.pilot.resize(size, Instant::now());
@@ -157,13 +143,7 @@ impl Pty {
     }
 
     fn read(&mut self) {
-        let Some(master) = &self.master else { return };
-        let mut output = Vec::new();
-        match master.take(READ_BYTES).read_to_end(&mut output) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            Ok(read) if read as u64 == READ_BYTES => {}
-            _ => self.hang_up(),
-        }
+        let output = read_some(&mut self.master, READ_BYTES);
         if !output.is_empty() {
             self.pilot.output(&output, Instant::now());
         }
@@ -206,8 +186,8 @@ impl Pty {
     }
 }
 
-/// While the system does a program's line editing, it drops what does not fit its line buffer. The end-of-file
-/// character, anywhere but at the start of a line, only hands the buffer over.
+/// Splits long lines with the end-of-file character. While the system does a program's line editing, it drops what does
+/// not fit its line buffer. In the middle of a line, that character only passes the buffer on to the program.
 fn fit_line_buffer(input: Vec<u8>, master: &File) -> Vec<u8> {
     if input.len() <= LINE_BYTES {
         return input;

@@ -3,13 +3,12 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
-use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use nix::poll::{PollFd, PollFlags};
+use nix::poll::PollFd;
 
 use super::protocol::DETACHED;
-use super::ready::Ready;
+use super::ready::{Ready, interest};
 use crate::agent::terminal::paint::{self, Painter};
 use crate::agent::terminal::screen::{Screen, Size};
 use crate::base::keys::{self, Press};
@@ -25,7 +24,7 @@ pub struct Viewer {
     terminal: Option<(File, Painter)>,
     /// What the terminal has not taken yet of the last frame.
     unwritten: Vec<u8>,
-    is_attached: bool,
+    pub is_attached: bool,
 }
 
 impl Viewer {
@@ -33,20 +32,14 @@ impl Viewer {
         Self { socket, read_only, terminal: None, unwritten: Vec::new(), is_attached: true }
     }
 
-    pub fn is_attached(&self) -> bool {
-        self.is_attached
-    }
-
     pub fn wanted_size(&self) -> Option<Size> {
         let (_, painter) = self.terminal.as_ref()?;
-        if self.read_only { None } else { Some(painter.size()) }
+        if self.read_only { None } else { Some(painter.size) }
     }
 
     pub fn interests(&self) -> impl Iterator<Item = PollFd<'_>> {
-        let writing = if self.unwritten.is_empty() { PollFlags::empty() } else { PollFlags::POLLOUT };
-        let terminal =
-            self.terminal.iter().map(move |(file, _)| PollFd::new(file.as_fd(), PollFlags::POLLIN | writing));
-        terminal.chain([PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)])
+        let terminal = self.terminal.iter().map(|(file, _)| interest(file, !self.unwritten.is_empty()));
+        terminal.chain([interest(&self.socket, false)])
     }
 
     /// The keys that are for the program.

@@ -1,12 +1,11 @@
 //! Reading when a limit resets from an error's words, such as `resets 8pm (Europe/Berlin)` or `try again in 2 hours`.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::civil::{self, Date};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use crate::base::time::Time;
 
@@ -16,28 +15,10 @@ const JUST_PASSED: Duration = Duration::from_secs(15 * 60);
 
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-static LEAD: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\b(?:resets?|try again|retry)(?:\s+(?:at|on|in|after))?[\s:|]+"));
-
-static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?x) ^
-        (?: (?<month>[a-z]{3}) [a-z]* \.? \s+ (?<day>[0-9]{1,2}) (?:st|nd|rd|th)? ,? \s+ (?: (?<year>[0-9]{4}) ,? \s+ )? (?:at\s+)? )?
-        (?<hour>[0-9]{1,2}) (?: : (?<minute>[0-9]{2}) (?: : (?<second>[0-9]{2}) )? )? (?: \s* (?<half>[ap]) \.? m \b \.? )?
-        (?: \s* \( (?<zone>[^()]+) \) | \s+ (?<utc>utc|gmt) \b )?",
-    )
-});
-
-static DURATION_PART: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:,|\s|and)*(?<number>[0-9]+(?:\.[0-9]+)?)\s*(?<unit>[a-z]+)"));
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i){source}")).expect("the tests use each pattern")
-}
-
 /// The first reset time in a message. `zone` is for a time that names none.
 pub fn find(message: &str, zone: &TimeZone, now: Time) -> Option<Time> {
-    LEAD.find_iter(message).find_map(|lead| parse(&message[lead.end()..], zone, now))
+    let lead = regex!(r"(?i)\b(?:resets?|try again|retry)(?:\s+(?:at|on|in|after))?[\s:|]+");
+    lead.find_iter(message).find_map(|lead| parse(&message[lead.end()..], zone, now))
 }
 
 /// The time that the text starts with.
@@ -54,7 +35,7 @@ pub fn parse(text: &str, zone: &TimeZone, now: Time) -> Option<Time> {
     {
         return from_epoch(seconds as f64);
     }
-    clock_time(&CLOCK.captures(text)?, zone, now)
+    clock_time(text, zone, now)
 }
 
 pub fn from_epoch(seconds: f64) -> Option<Time> {
@@ -64,7 +45,8 @@ pub fn from_epoch(seconds: f64) -> Option<Time> {
 /// Reads `34.5s`, `1h2m` or `2 days 3 hours`.
 fn duration(mut text: &str) -> Option<Duration> {
     let mut seconds = None;
-    while let Some(part) = DURATION_PART.captures(text) {
+    let amount = regex!(r"(?i)^(?:,|\s|and)*(?<number>[0-9]+(?:\.[0-9]+)?)\s*(?<unit>[a-z]+)");
+    while let Some(part) = amount.captures(text) {
         let unit = match &*part["unit"].to_lowercase() {
             "ms" => 0.001,
             "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
@@ -79,13 +61,21 @@ fn duration(mut text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds?).ok()
 }
 
-fn clock_time(found: &Captures, own_zone: &TimeZone, now: Time) -> Option<Time> {
+/// Reads a time of day, which may have a date before it and a zone after it.
+fn clock_time(text: &str, own_zone: &TimeZone, now: Time) -> Option<Time> {
+    let clock = regex!(
+        r"(?xi) ^
+        (?: (?<month>[a-z]{3}) [a-z]* \.? \s+ (?<day>[0-9]{1,2}) (?:st|nd|rd|th)? ,? \s+ (?: (?<year>[0-9]{4}) ,? \s+ )? (?:at\s+)? )?
+        (?<hour>[0-9]{1,2}) (?: : (?<minute>[0-9]{2}) (?: : (?<second>[0-9]{2}) )? )? (?: \s* (?<half>[ap]) \.? m \b \.? )?
+        (?: \s* \( (?<zone>[^()]+) \) | \s+ (?<utc>utc|gmt) \b )?"
+    );
+    let found = clock.captures(text)?;
     let zone = match (found.name("zone"), found.name("utc")) {
         (Some(name), _) => TimeZone::get(name.as_str()).ok()?,
         (None, Some(_)) => TimeZone::UTC,
         (None, None) => own_zone.clone(),
     };
-    let time = time_of_day(found)?;
+    let time = time_of_day(&found)?;
     let today = now.timestamp().to_zoned_datetime(zone.clone()).date();
     let candidates = match found.name("month") {
         None => [today.yesterday().ok(), Some(today), today.tomorrow().ok()],

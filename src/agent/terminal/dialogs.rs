@@ -79,7 +79,8 @@ impl Dialogs {
         self.requests.find(&ToolKind::from_word(&permission.kind), dialog.subject.as_ref())
     }
 
-    /// Whether the dialog was announced without its request, which has come since. Rules get another look then.
+    /// Whether the dialog was announced without its request, which has come since. It is then announced again,
+    /// so that rules can judge the request.
     fn has_late_request(&self, profile: &Profile) -> bool {
         let is_open = matches!(self.shown, Some((_, Stage::Announced { answerable: true })));
         is_open && self.request.is_none() && self.matched(profile).is_some()
@@ -95,14 +96,11 @@ impl Dialogs {
             (Some(request), _) if request.action.command.is_some() => (ToolKind::Execute, Some(request.action.clone())),
             (Some(request), _) => (kind, Some(request.action.clone())),
             (None, Some(path)) => (kind, Some(Action { paths: vec![path.into()], ..Action::default() })),
+            (None, None) if !profile.hook_gives_requests => (kind, None),
             // A deny rule might apply to it. It counts as a command that cannot be read, which no policy then allows.
-            (None, None) if profile.hook_gives_requests && matches!(kind, ToolKind::Other | ToolKind::Fetch) => {
-                (ToolKind::Execute, None)
-            }
+            (None, None) if matches!(kind, ToolKind::Other | ToolKind::Fetch) => (ToolKind::Execute, None),
             // A program asks about a read only if that leaves its folders, and this one's path is not known.
-            (None, None) if kind.reads_files() && profile.hook_gives_requests => {
-                (kind, Some(Action { truncated: true, ..Action::default() }))
-            }
+            (None, None) if kind.reads_files() => (kind, Some(Action { truncated: true, ..Action::default() })),
             (None, None) => (kind, None),
         };
         let (kind, title) = (kind.to_string(), dialog.title.clone());

@@ -21,7 +21,7 @@ pub struct Draft {
     line: String,
     /// When the person last pressed something that may have put text into the box.
     touched: Option<Instant>,
-    pasting: bool,
+    pub pasting: bool,
     echo: Echo,
 }
 
@@ -39,10 +39,6 @@ enum Echo {
 impl Draft {
     pub fn exists(&self) -> bool {
         self.touched.is_some()
-    }
-
-    pub fn is_pasting(&self) -> bool {
-        self.pasting
     }
 
     /// Gives the line, if this press sends one.
@@ -74,11 +70,8 @@ impl Draft {
                 self.touched = Some(now);
                 self.echo = Echo::Unseen;
             }
-            Press::Char(_) | Press::Other => {
-                if has_box && self.touched.is_none() {
-                    self.touched = Some(now);
-                }
-            }
+            Press::Char(_) | Press::Other if has_box => self.touched = self.touched.or(Some(now)),
+            Press::Char(_) | Press::Other => {}
         }
         None
     }
@@ -104,9 +97,7 @@ impl Draft {
     pub fn output(&mut self, now: Instant) {
         if self.echo == Echo::Unread {
             self.echo = Echo::Unseen;
-            if self.exists() {
-                self.touched = Some(now);
-            }
+            self.touched = self.touched.and(Some(now));
         }
     }
 

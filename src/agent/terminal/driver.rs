@@ -17,7 +17,7 @@ use crate::core::reply::thinking::ThinkingSplitter;
 use crate::core::session::protocol::{Ask, Ending, Exchange, Offer, Order, Piece, Report, Settings, SteerOutcome};
 
 /// Stored with the run, so that another hub can go on where this one was.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Driver {
     profile: StoredProfile,
     /// The arguments that the settings gave for this run.
@@ -30,10 +30,8 @@ pub struct Driver {
     /// What the pilot has said since the person began a turn, while the core has yet to give that turn a number.
     held: Option<VecDeque<Event>>,
     /// The program's time zone, as a value for `TZ`.
-    #[serde(default)]
     zone: Option<String>,
     /// The kind of error that a hook has given for the turn that is ending.
-    #[serde(default)]
     hook_error: Option<String>,
 }
 
@@ -70,21 +68,14 @@ impl Driver {
             },
             profile: StoredProfile { policy_args, model_args, steers, signs },
             zone,
-            hook_error: None,
-            is_up: false,
-            turn: None,
-            held: None,
+            ..Self::default()
         }
     }
 
     pub fn order(&mut self, order: Order, out: &mut Exchange) {
         let is_prompt = matches!(order, Order::Prompt { .. });
         let command = self.translate(order, &mut out.reports);
-        if let Some(command) = command
-            && let Ok(line) = serde_json::to_string(&command)
-        {
-            out.lines.push(line);
-        }
+        out.lines.extend(command.and_then(|command| serde_json::to_string(&command).ok()));
         if is_prompt {
             self.release_held_events(out);
         }
@@ -154,20 +145,11 @@ impl Driver {
         if let Some(held) = &mut self.held {
             return held.push_back(event);
         }
-        let number = self.turn.map(|turn| turn.number);
         let reports = &mut out.reports;
         match event {
             Event::Ready => {
                 self.is_up = true;
-                let model = Offer {
-                    key: "model".into(),
-                    current: String::new(),
-                    opened_with: None,
-                    choices: Vec::new(),
-                    harmless: true,
-                    is_effort: false,
-                    id: None,
-                };
+                let model = Offer { key: "model".into(), harmless: true, ..Offer::default() };
                 let offers = if self.profile.model_args.is_empty() { Vec::new() } else { vec![model] };
                 reports.push(Report::Offers(offers));
                 reports.push(Report::Ready { steers: self.profile.steers, resumed: self.resumed });
@@ -183,7 +165,7 @@ impl Driver {
                 }
                 reports.push(Report::Typed(text));
             }
-            Event::Note(text) => reports.push(Report::Record(Piece::whole(number, Entry::Note { text }))),
+            Event::Note(text) => out.note(self.turn.map(|turn| turn.number), text),
             Event::Dialog { id, kind, title, answerable, input } => {
                 let input = input.map(|input| *input).unwrap_or_default();
                 let title = input.command.as_ref().map_or(title, |command| text::clip(command, TITLE_BYTES).into());
@@ -202,7 +184,7 @@ impl Driver {
         }
     }
 
-    /// What the person started while a prompt was on its way has no turn in the core, and is only logged.
+    /// If the person started a turn while a prompt was on its way, the core has no such turn. Its reply is only logged.
     fn ended(&mut self, number_in_pilot: Option<u64>, reply: String, end: End, now: Time, reports: &mut Vec<Report>) {
         let number = self.turn.take_if(|turn| turn.number_in_pilot() == number_in_pilot).map(|turn| turn.number);
         if !reply.is_empty() {

@@ -1,5 +1,7 @@
 //! Recognising typed text after a program has wrapped, indented and framed it.
 
+use crate::base::text::{head, tail};
+
 /// Enough of a prompt's end to take in the nonce of any footer.
 const TAIL_BYTES: usize = 400;
 
@@ -23,8 +25,8 @@ impl Fingerprint {
     pub fn of(text: &str) -> Self {
         let letters = letters_and_digits(text);
         Self {
-            head: crate::base::text::head(&letters, SHORT_BYTES).into(),
-            tail: crate::base::text::tail(&letters, TAIL_BYTES).into(),
+            head: head(&letters, SHORT_BYTES).into(),
+            tail: tail(&letters, TAIL_BYTES).into(),
             length: letters.len(),
         }
     }
@@ -47,7 +49,7 @@ impl Fingerprint {
     pub fn ends_last_row(&self, text: &str) -> bool {
         text.rsplit('\n').next().is_some_and(|row| row.contains(char::is_alphanumeric))
             && !self.tail.is_empty()
-            && letters_and_digits(text).ends_with(crate::base::text::tail(&self.tail, SHORT_BYTES))
+            && letters_and_digits(text).ends_with(tail(&self.tail, SHORT_BYTES))
     }
 
     /// The index of the line with which the first copy of the text starts.
@@ -55,13 +57,11 @@ impl Fingerprint {
         let lines: Vec<_> = lines.collect();
         let end = *self.copies(lines.iter().copied()).first()?;
         let mut length = 0;
-        for index in (0..=end).rev() {
-            length += letters_and_digits(lines[index]).len();
-            if length >= self.length {
-                return Some(index);
-            }
-        }
-        Some(0)
+        let completes_copy = |line: &&str| {
+            length += letters_and_digits(line).len();
+            length >= self.length
+        };
+        Some(lines[..=end].iter().rposition(completes_copy).unwrap_or(0))
     }
 
     /// The index of each line with which a copy of the text ends.

@@ -1,14 +1,14 @@
 //! What an agent's hooks say, read by shape, and whether it is about the prompt in flight.
 //!
 //! One shape announces a prompt with an id and later ends the turn of that id. The other only ends a turn, and lists
-//! the messages that led to it. A hook with neither id nor list is taken on trust only while no other is due.
+//! the messages that led to it. A hook with neither id nor list is accepted only if no earlier turn's is still expected.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::fingerprint::Fingerprint;
 
-/// A turn keeps no more hooks than this in doubt.
+/// A turn keeps at most this many hooks that it cannot yet tell to be its own.
 const MAX_DOUBTED: usize = 16;
 
 #[derive(Debug, Default, Deserialize)]
@@ -72,7 +72,7 @@ impl Hooks {
         self.has_next_turn |= !steers;
     }
 
-    /// How many hooks may come after this turn, given how many were owed before it.
+    /// How many hooks may still come after this turn, given how many were expected `before` it.
     pub fn owed(&self, before: usize, awaits_own: bool) -> usize {
         (before + self.entered + usize::from(awaits_own && !self.has_accepted_end)).saturating_sub(self.doubted.len())
     }

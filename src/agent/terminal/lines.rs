@@ -13,7 +13,7 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    /// Its text, if it could be part of an echo.
+    /// Its text if it is outside every message, as an echo is, and otherwise nothing.
     pub fn outside(&self) -> &'a str {
         if self.role == Role::Outside { self.text } else { "" }
     }

@@ -89,17 +89,8 @@ impl Page {
         Self { trimmed: rows.iter().map(|row| row.trim_end()).collect::<Vec<_>>().join("\n"), spaced: rows.join("\n") }
     }
 
-    /// The lowest match, since what is current is at the bottom.
-    fn find(&self, pattern: &Pattern) -> Option<Found<'_>> {
-        self.find_where(pattern, |_| true)
-    }
-
-    /// The lowest match that is not part of the echo of a prompt.
-    fn find_unechoed(&self, pattern: &Pattern, profile: &Profile, typed: &str) -> Option<Found<'_>> {
-        self.find_where(pattern, |found| !found.is_echo(profile, typed))
-    }
-
-    fn find_where(&self, pattern: &Pattern, counts: impl Fn(&Found) -> bool) -> Option<Found<'_>> {
+    /// The lowest match that counts, since what is current is at the bottom.
+    fn find(&self, pattern: &Pattern, counts: impl Fn(&Found) -> bool) -> Option<Found<'_>> {
         [&self.trimmed, &self.spaced]
             .into_iter()
             .find_map(|page| pattern.0.captures_iter(page).map(|groups| Found { page, groups }).filter(&counts).last())
@@ -181,12 +172,13 @@ impl Look {
     /// `typed` has the letters and digits of what was recently typed for the program.
     pub fn at(screen: &Screen, profile: &Profile, typed: &str) -> Self {
         let page = Page::of(screen);
-        let find = |pattern: &Option<Pattern>| page.find(pattern.as_ref()?);
-        let find_unechoed = |pattern: &Option<Pattern>| page.find_unechoed(pattern.as_ref()?, profile, typed);
+        let is_unechoed = |found: &Found| !found.is_echo(profile, typed);
+        let find = |pattern: &Option<Pattern>| page.find(pattern.as_ref()?, |_| true);
+        let find_unechoed = |pattern: &Option<Pattern>| page.find(pattern.as_ref()?, is_unechoed);
         let busy = find_unechoed(&profile.busy);
         let input = find(&profile.input);
         let permission = profile.permission.iter().enumerate().find_map(|(index, permission)| {
-            let found = page.find_unechoed(&permission.pattern, profile, typed)?;
+            let found = page.find(&permission.pattern, is_unechoed)?;
             let times_asked = found.page.matches(&found.groups[0]).count();
             Some((found.permission_dialog(index), times_asked))
         });
@@ -218,7 +210,8 @@ impl Look {
 
     /// A cheaper look, for a sign that may show for only a moment.
     pub fn is_busy(screen: &Screen, profile: &Profile, typed: &str) -> bool {
-        profile.busy.as_ref().is_some_and(|busy| Page::of(screen).find_unechoed(busy, profile, typed).is_some())
+        let Some(busy) = &profile.busy else { return false };
+        Page::of(screen).find(busy, |found| !found.is_echo(profile, typed)).is_some()
     }
 
     /// The profile's patterns, in the order in which they decide.
@@ -232,7 +225,7 @@ impl Look {
             ("input", &profile.input),
         ];
         let finding = |(key, pattern): (&str, Option<&Pattern>)| {
-            let matched = page.find(pattern?).map(|found| found.groups[0].to_owned());
+            let matched = page.find(pattern?, |_| true).map(|found| found.groups[0].to_owned());
             Some(Finding { key: key.into(), pattern: pattern?.0.as_str().into(), matched })
         };
         permissions.chain(others.map(|(key, pattern)| (key, pattern.as_ref()))).filter_map(finding).collect()
@@ -242,7 +235,7 @@ impl Look {
         self.input.as_ref().is_some_and(|typed| !typed.is_empty())
     }
 
-    /// Whether the program shows anything here that it did not show there.
+    /// Whether the two looks differ in anything but the parts of the screen that move by themselves.
     pub fn differs(&self, other: &Self) -> bool {
         (self.content_hash, self.busy, self.ready, &self.input, &self.dialog)
             != (other.content_hash, other.busy, other.ready, &other.input, &other.dialog)

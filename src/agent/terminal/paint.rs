@@ -22,8 +22,9 @@ pub fn restore() -> String {
 }
 
 /// What one viewer's terminal shows.
+#[derive(Default)]
 pub struct Painter {
-    size: Size,
+    pub size: Size,
     takes_input: bool,
     /// Shown over the top right corner.
     hint: Option<String>,
@@ -39,21 +40,7 @@ pub struct Painter {
 
 impl Painter {
     pub fn new(size: Size, takes_input: bool, hint: String) -> Self {
-        Self {
-            size,
-            takes_input,
-            hint: Some(hint),
-            is_new: true,
-            version: None,
-            history: Mark::default(),
-            rows: Vec::new(),
-            cursor: String::new(),
-            modes: String::new(),
-        }
-    }
-
-    pub fn size(&self) -> Size {
-        self.size
+        Self { size, takes_input, hint: Some(hint), is_new: true, ..Self::default() }
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -71,7 +58,7 @@ impl Painter {
     /// The output that brings the terminal up to date. It is empty if nothing has changed.
     pub fn frame(&mut self, screen: &Screen) -> String {
         let mut frame = String::new();
-        let shown = self.version.replace(screen.version());
+        let shown = self.version.replace(screen.version);
         if shown == self.version {
             return frame;
         }

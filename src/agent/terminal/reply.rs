@@ -20,7 +20,8 @@ const GLYPHS: [char; 6] = ['●', '⏺', '✦', '◆', '∙', '•'];
 /// Programs keep up to this many columns free at the right.
 const MARGIN: usize = 4;
 
-/// What the screen showed just before a prompt was typed, which is what its reply is told apart from.
+/// What the screen showed just before a prompt was typed. The reply is found by comparing the screen with this.
+#[derive(Default)]
 pub struct Anchor {
     mark: Mark,
     prompt: Fingerprint,
@@ -64,13 +65,12 @@ impl Anchor {
             nonce,
             is_question,
             prompt_lines,
-            steer_lines: HashSet::new(),
-            next: None,
             earlier_text: EarlierText::new(&history.text, shown_lines.iter().map(|line| line.text)),
             earlier_message: last_message(&lines(&history, profile)).iter().map(|line| line.text.into()).collect(),
             earlier_bottom: bottom.iter().map(|row| row.trim().into()).collect(),
-            times_erased: screen.times_erased(),
+            times_erased: screen.times_erased,
             columns: screen.size().columns.into(),
+            ..Self::default()
         }
     }
 
@@ -120,7 +120,7 @@ impl Anchor {
 
     /// The module `unechoed` gives the reasons for these rules.
     fn reply_without_echo(&self, lines: &[Line], screen: &Screen, profile: &Profile) -> String {
-        let is_unerased = screen.times_erased() == self.times_erased;
+        let is_unerased = screen.times_erased == self.times_erased;
         let may_repeat = |line| (self.is_question && is_unerased) || is_safe_to_repeat(line);
         let with_repeats_from = |start: usize| {
             let mut kept = Vec::new();
@@ -144,13 +144,13 @@ impl Anchor {
         }
     }
 
-    /// If the person has entered another prompt, the reply up to its echo. Without both echoes that is nothing.
+    /// If the person has entered another prompt, the reply up to its echo. It is empty unless both prompts' echoes show.
     pub fn reply_before_next(&self, screen: &Screen, profile: &Profile, worked: bool) -> Option<String> {
-        let next = self.next.as_ref()?;
+        self.next.as_ref()?;
         let transcript = screen.transcript(self.mark);
         let lines = lines(&transcript, profile);
         let under = self.echo(&lines, profile, worked).map_or(&[][..], |echo| &lines[echo + 1..]);
-        let ours: Vec<_> = under[..next.first_start(under.iter().map(Line::outside)).unwrap_or(0)].iter().collect();
+        let ours: Vec<_> = under[..self.next_echo(under).unwrap_or(0)].iter().collect();
         Some(self.markdown(&ours, screen, profile))
     }
 

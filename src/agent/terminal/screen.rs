@@ -4,9 +4,8 @@
 //! is small, bounded in bytes, and can be replayed to a viewer as it is.
 
 use std::num::NonZeroU16;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 use vt100::capture::BasicFormattedCaptureRange;
 
 use super::flood;
@@ -40,21 +39,19 @@ pub struct Mark(u64);
 
 pub struct Screen {
     parser: vt100::Parser<ParserState>,
-    version: u64,
+    /// Rises with anything that may have changed the screen.
+    pub version: u64,
     /// What the latest version added at the cursor, if it did nothing else.
     echo: Option<String>,
-    times_erased: u64,
+    /// Rises whenever the program erases the whole screen, as it does before it repaints its history.
+    pub times_erased: u64,
 }
 
 impl Screen {
     pub fn new(size: Size) -> Self {
         let [rows, columns] = size.lengths();
-        Self {
-            parser: vt100::Parser::new_with_callbacks(rows, columns, 0, ParserState::default()),
-            version: 0,
-            echo: None,
-            times_erased: 0,
-        }
+        let parser = vt100::Parser::new_with_callbacks(rows, columns, 0, ParserState::default());
+        Self { parser, version: 0, echo: None, times_erased: 0 }
     }
 
     /// Takes the program's output, and adds the answers to its queries to `answers`.
@@ -106,7 +103,7 @@ impl Screen {
         self.process(lead.as_bytes());
         let before = self.mark();
         self.process(probe.as_bytes());
-        // `vt100` does not tell of a scroll region or an unfinished sequence, but one line's effect does.
+        // `vt100` does not expose a scroll region or an unfinished sequence, so one line is fed to see how it scrolls.
         let row_above = self.cells().rows(0, u16::MAX).nth(page - 2).filter(|row| !row.is_empty());
         let scrolls_plainly = self.mark() > before
             && usize::from(self.cells().cursor_position().0) == page - 1
@@ -142,19 +139,9 @@ impl Screen {
         }
     }
 
-    /// Rises with anything that may have changed the screen.
-    pub fn version(&self) -> u64 {
-        self.version
-    }
-
     /// If all that has happened since that version is some text printed at the cursor, that text.
     pub fn echo_since(&self, version: u64) -> Option<&str> {
         if self.version == version + 1 { self.echo.as_deref() } else { None }
-    }
-
-    /// Rises whenever the program erases the whole screen, as it does before it repaints its history.
-    pub fn times_erased(&self) -> u64 {
-        self.times_erased
     }
 
     pub fn size(&self) -> Size {
@@ -210,7 +197,5 @@ impl Screen {
 
 /// `vt100` has no callback for this. A sequence that is split between two reads is missed.
 fn erases_screen(output: &[u8]) -> bool {
-    static ERASE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b(?:c|\[2J|\[(?:1;1)?H\x1b\[0?J)").expect("a test uses it"));
-    ERASE.is_match(output)
+    regex!(r"\x1b(?:c|\[2J|\[(?:1;1)?H\x1b\[0?J)").is_match(output)
 }

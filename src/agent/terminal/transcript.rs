@@ -1,4 +1,4 @@
-//! Rows with their colour codes, as plain text and the little of their style that says something.
+//! Turning rows with colour codes into plain text, and noting which of them are faint or italic.
 
 use std::collections::BTreeSet;
 

@@ -29,12 +29,13 @@ mod quiet_time {
 /// A program that is still busy this long after the cancel keys gets them again.
 const CANCEL_AGAIN: Duration = Duration::from_secs(3);
 
+#[derive(Default)]
 pub struct ScreenTurn {
     /// `None` if the person started it.
     pub number: Option<u64>,
     pub anchor: Anchor,
     pub hooks: Hooks,
-    nonce: Option<Nonce>,
+    pub nonce: Option<Nonce>,
     has_footer: bool,
     is_command: bool,
     steered: bool,
@@ -48,8 +49,9 @@ pub struct ScreenTurn {
     pub interrupted: Option<Instant>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Cancel {
+    #[default]
     No,
     Wanted,
     Pressed(Instant),
@@ -66,12 +68,7 @@ impl ScreenTurn {
             nonce,
             has_footer: prompt.is_some_and(|prompt| prompt.footer.is_some()),
             is_command: typed.starts_with('/'),
-            steered: false,
-            cancel: Cancel::No,
-            content_hash: None,
-            worked: false,
-            signalled: false,
-            interrupted: None,
+            ..Self::default()
         }
     }
 
@@ -86,11 +83,7 @@ impl ScreenTurn {
         }
     }
 
-    pub fn awaited_signal(&self) -> Option<Nonce> {
-        if self.signalled { None } else { self.nonce }
-    }
-
-    /// If the turn was just ending, the program runs the text as a new one, which is then waited for as part of this.
+    /// If the turn was just ending, the program runs the steer as a new turn, which counts as part of this one.
     pub fn steer(&mut self, typed: &str) {
         self.anchor.steer(typed);
         self.hooks.steer(typed);
@@ -189,27 +182,26 @@ impl ScreenTurn {
             let has_signs = profile.busy.is_some() || (profile.ready.is_some() && look.ready);
             return if has_signs || quiet >= quiet_time::WITHOUT_STATEMENT { Some(End::Finished) } else { None };
         }
-        let when_idle_for =
-            |needed: Duration, end: &dyn Fn() -> End| if look.ready && quiet >= needed { Some(end()) } else { None };
-        let finished = || End::Finished;
-        let cancelled = || End::Cancelled;
-        let no_turn_end =
-            || self.failure(Code::TerminalNoTurnEnd, "went idle without ending its turn", screen, profile);
-        let no_reply = || self.failure(Code::TerminalNoReply, "went idle without a reply", screen, profile);
+        let when_idle_for = |needed: Duration, end: End| (look.ready && quiet >= needed).then_some(end);
+        let fail_after = |needed: Duration, code: Code, what: &str| {
+            (look.ready && quiet >= needed).then(|| self.failure(code, what, screen, profile))
+        };
         match self.cancel {
-            Cancel::Pressed(_) => when_idle_for(Duration::ZERO, &cancelled),
-            Cancel::Wanted => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &cancelled),
-            Cancel::No if self.interrupted.is_some() => when_idle_for(quiet_time::WITHOUT_STATEMENT, &cancelled),
-            Cancel::No if self.is_command => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &finished),
-            Cancel::No if awaits_hook && self.signalled => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &finished),
-            Cancel::No if awaits_hook => when_idle_for(quiet_time::WITHOUT_HOOK, &no_turn_end),
-            Cancel::No if self.worked && reply.is_empty() => when_idle_for(quiet_time::WITHOUT_EVIDENCE, &no_reply),
-            Cancel::No if self.worked => when_idle_for(quiet_time::WITHOUT_STATEMENT, &finished),
-            // No outcome was asked for, so none is worth waiting for.
-            Cancel::No if !self.has_footer && !reply.is_empty() => {
-                when_idle_for(quiet_time::WITHOUT_EVIDENCE, &finished)
+            Cancel::Pressed(_) => when_idle_for(Duration::ZERO, End::Cancelled),
+            Cancel::Wanted => when_idle_for(quiet_time::WITHOUT_EVIDENCE, End::Cancelled),
+            _ if self.interrupted.is_some() => when_idle_for(quiet_time::WITHOUT_STATEMENT, End::Cancelled),
+            _ if self.is_command => when_idle_for(quiet_time::WITHOUT_EVIDENCE, End::Finished),
+            _ if awaits_hook && self.signalled => when_idle_for(quiet_time::WITHOUT_EVIDENCE, End::Finished),
+            _ if awaits_hook => {
+                fail_after(quiet_time::WITHOUT_HOOK, Code::TerminalNoTurnEnd, "went idle without ending its turn")
             }
-            Cancel::No => None,
+            _ if self.worked && reply.is_empty() => {
+                fail_after(quiet_time::WITHOUT_EVIDENCE, Code::TerminalNoReply, "went idle without a reply")
+            }
+            _ if self.worked => when_idle_for(quiet_time::WITHOUT_STATEMENT, End::Finished),
+            // No outcome was asked for, so none is worth waiting for.
+            _ if !self.has_footer && !reply.is_empty() => when_idle_for(quiet_time::WITHOUT_EVIDENCE, End::Finished),
+            _ => None,
         }
     }
 
@@ -226,7 +218,7 @@ impl ScreenTurn {
     pub fn reply(&self, screen: &Screen, profile: &Profile) -> String {
         let all = self.anchor.reply(screen, profile, self.worked);
         let Some(own) = self.anchor.reply_before_next(screen, profile, self.worked) else { return all };
-        // Past the person's next prompt, only the nonce tells whose an outcome is.
+        // An outcome after the echo of the person's next prompt is this turn's only if it has the nonce.
         let has_nonce = matches!(self.read(&all).outcome, Some((Channel::Sentinel, _)));
         if has_nonce && !self.is_stated(&own) { all } else { own }
     }

@@ -40,9 +40,8 @@ impl Paste {
         let message = if bracketed { message.trim() } else { &join_framing_lines(message.trim()) };
         if !bracketed && message.contains('\n') {
             let why = "the program has no bracketed paste, so it would take each line of the message for a prompt";
-            return Err(
-                Error::new(Code::TerminalMultiLine, why).hint("send one line, such as the path of a file to read")
-            );
+            let hint = "send one line, such as the path of a file to read";
+            return Err(Error::new(Code::TerminalMultiLine, why).hint(hint));
         }
         let mut text =
             footer.map_or(message.into(), |footer| [message, footer].join(if bracketed { "\n\n" } else { " " }));
@@ -110,7 +109,7 @@ impl Typing {
         let waited = now - self.since;
         let Some(last_enter) = self.last_enter else {
             if self.has_box && !look.has_input() {
-                return if echoed() { Step::Submitted } else { self.wait_or_fail(waited) };
+                return if echoed() { Step::Submitted } else { wait_or_fail(waited) };
             }
             self.shown = moved;
             if waited < BEFORE_ENTER || ((!moved || quiet < BEFORE_ENTER) && waited < RETRY) {
@@ -127,7 +126,7 @@ impl Typing {
             None => self.shown,
         };
         match in_box {
-            true if waited >= ENTER_TIMEOUT => Step::Failed(not_submitted("the program ignored Enter for", waited)),
+            true if waited >= ENTER_TIMEOUT => not_submitted("the program ignored Enter for", waited),
             true if now >= last_enter + RETRY => {
                 self.last_enter = Some(now);
                 Step::Enter
@@ -135,20 +134,16 @@ impl Typing {
             true => Step::Wait,
             // A box may be missing only because it is being repainted.
             false if moved && (!self.has_box || look.input.is_some() || quiet >= BEFORE_ENTER) => Step::Submitted,
-            false => self.wait_or_fail(waited),
-        }
-    }
-
-    fn wait_or_fail(&self, waited: Duration) -> Step {
-        if waited < ECHO_TIMEOUT {
-            Step::Wait
-        } else {
-            Step::Failed(not_submitted("the program showed no sign of it for", waited))
+            false => wait_or_fail(waited),
         }
     }
 }
 
-fn not_submitted(why: &str, waited: Duration) -> Error {
+fn wait_or_fail(waited: Duration) -> Step {
+    if waited < ECHO_TIMEOUT { Step::Wait } else { not_submitted("the program showed no sign of it for", waited) }
+}
+
+fn not_submitted(why: &str, waited: Duration) -> Step {
     let message = format!("the message was typed but not submitted: {why} {}", crate::base::time::brief(waited));
-    Error::new(Code::TerminalNotSubmitted, message)
+    Step::Failed(Error::new(Code::TerminalNotSubmitted, message))
 }

@@ -1,11 +1,12 @@
 //! Finding the reply of a program that does not echo its prompt.
 //!
-//! A line that was not there before the prompt is part of the reply. A line that was is either repainted history or
-//! something that the agent says again, such as `VERDICT: BLOCK` or the marker of a code fence. History must state
-//! nothing, and yet leaving a line out must not turn a reply into a success. So a repeated line is kept where it is
-//! known to follow the history, and wherever else the reply would be a success without it. A repeated success is kept
-//! only in the answer to the question on a verdict. History that is printed again there brings the review's other words
-//! with it, so it confirms nothing.
+//! A line that was not there before the prompt is part of the reply. A line that was there is either repainted history
+//! or something that the agent says again, such as `VERDICT: BLOCK` or the marker of a code fence. Keeping history could
+//! give the reply an old outcome, and dropping a repeated line could turn the reply into a success.
+//!
+//! So a repeated line is kept where it is known to follow the history, and wherever the reply would be a success
+//! without it. A repeated success is kept only when a reviewer is asked to confirm its SHIP. That is safe, because
+//! repainted history also brings back the review's other words, and a SHIP beside other words does not count.
 
 use std::collections::HashSet;
 
@@ -16,6 +17,7 @@ use crate::core::reply;
 const REMEMBERED_LINES: usize = 5000;
 
 /// What the program had shown before the prompt was typed. All lines are trimmed.
+#[derive(Default)]
 pub struct EarlierText {
     lines: HashSet<String>,
     /// The lines that were on the screen above the input, without the blank ones.
@@ -49,10 +51,7 @@ impl EarlierText {
     /// Where the reply is taken to start if no copy shows: at the first new line, or at a fence that opens above it.
     pub fn start_of_new_text(lines: &[&str], is_new: impl Fn(&str) -> bool) -> usize {
         let first_new = lines.iter().position(|line| !line.trim().is_empty() && is_new(line)).unwrap_or(lines.len());
-        match lines[..first_new].last() {
-            Some(above) if is_fence(above) => first_new - 1,
-            _ => first_new,
-        }
+        if lines[..first_new].last().is_some_and(|above| is_fence(above)) { first_new - 1 } else { first_new }
     }
 }
 

@@ -2,9 +2,8 @@
 //! sentence, and a sentinel arrives in pieces, without the characters that were rendered as Markdown.
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
@@ -58,21 +57,20 @@ fn continues(line: &str, above: &Row, row: &Row, edge: &RangeInclusive<usize>) -
     if text.is_empty() || above.text.is_empty() || row.opens_message || is_fence(text) || is_fence(above.text) {
         return false;
     }
-    if SENTINEL_START.is_match(line) && !line.contains("\"}") && !line.ends_with('}') {
+    if starts_sentinel(line) && !line.contains("\"}") && !line.ends_with('}') {
         return true;
     }
     let word = text.split(' ').next().unwrap_or_default();
     // A line longer than the screen was wrapped by the terminal, so this program leaves that to the terminal.
     let had_no_room = above.end + 1 + word.width() > *edge.start() && above.end.max(row.end) <= *edge.end();
-    // A sentinel's first word is so long that it would rarely have had room, and to miss a BLOCK is the worse mistake.
+    // After the end of a sentence, a sentinel or a BLOCK keeps its own line, even if the row above was full.
     let stands_alone = above.text.ends_with(['.', '!', '?', '}'])
-        && (SENTINEL_START.is_match(text)
-            || reply::read(text, Occasion::default(), None).verdict == Some(Verdict::Block));
-    let follows_sentinel = SENTINEL_START.is_match(line) && line.ends_with('}');
+        && (starts_sentinel(text) || reply::read(text, Occasion::default(), None).verdict == Some(Verdict::Block));
+    let follows_sentinel = starts_sentinel(line) && line.ends_with('}');
     had_no_room && !stands_alone && !follows_sentinel && !starts_item(word) && !may_take_back(text)
 }
 
-/// Joined to the row above, such a row would leave a success standing. On a line of its own, it cannot state one.
+/// Whether the row may take a success back. Such a row keeps its own line, since joining it could hide that.
 fn may_take_back(text: &str) -> bool {
     // A row that starts in lower case is the rest of a sentence, unless it has a label.
     let may_start_line = !text.starts_with(char::is_lowercase) || text.contains(':');
@@ -97,25 +95,22 @@ fn breaks_a_compound(text: &str) -> bool {
     text.strip_suffix(['/', '-']).is_some_and(|rest| rest.ends_with(char::is_alphanumeric))
 }
 
-fn regex(source: &str) -> Regex {
-    Regex::new(source).expect("the replay tests use every pattern here")
+/// The underscore may be missing, since a renderer of Markdown may take it for emphasis.
+fn starts_sentinel(line: &str) -> bool {
+    regex!(r#"^ {0,3}\{ *"(mc_?signal|nonce)" *:"#).is_match(line)
 }
-
-/// Markdown may take the underscore for emphasis.
-static SENTINEL_START: LazyLock<Regex> = LazyLock::new(|| regex(r#"^ {0,3}\{ *"(mc_?signal|nonce)" *:"#));
 
 /// Rebuilds a sentinel that wrapping or rendering has damaged. Its summary stays as the screen shows it.
 fn repair(line: &str) -> Option<String> {
-    static FIELD: LazyLock<Regex> = LazyLock::new(|| regex(r#""(mc_?signal|nonce|verdict)" *: *"([\w ]*)""#));
-    static SUMMARY: LazyLock<Regex> =
-        LazyLock::new(|| regex(r#""summary" *: *"(.*?)"( *, *"(mc_?signal|nonce|verdict)" *: *"[\w ]*")* *\}$"#));
-    if !SENTINEL_START.is_match(line) || !line.ends_with('}') {
+    if !starts_sentinel(line) || !line.ends_with('}') {
         return None;
     }
-    let summary = SUMMARY.captures(line).and_then(|found| found.get(1));
+    let field_pattern = regex!(r#""(mc_?signal|nonce|verdict)" *: *"([\w ]*)""#);
+    let summary_pattern = regex!(r#""summary" *: *"(.*?)"( *, *"(mc_?signal|nonce|verdict)" *: *"[\w ]*")* *\}$"#);
+    let summary = summary_pattern.captures(line).and_then(|found| found.get(1));
     let outside = summary.map_or(line.into(), |summary| [&line[..summary.start()], &line[summary.end()..]].concat());
     let field = |name: &str| {
-        let found = FIELD.captures_iter(&outside).find(|found| found[1].replace('_', "") == name)?;
+        let found = field_pattern.captures_iter(&outside).find(|found| found[1].replace('_', "") == name)?;
         Some(found[2].replace(' ', ""))
     };
     let status = field("mcsignal")?;

@@ -178,7 +178,7 @@ impl Display for Code {
 }
 
 impl Code {
-    /// The database could not be read or written, which says nothing of what was asked.
+    /// Whether the database could not be read or written. The request itself may have been valid.
     pub fn is_of_the_store(&self) -> bool {
         matches!(self, Self::StoreDamaged | Self::StoreFailed | Self::StoreFull)
     }

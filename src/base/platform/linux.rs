@@ -1,3 +1,5 @@
+//! Linux, where processes are read from `/proc`.
+
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
@@ -89,7 +91,7 @@ pub fn free_range(file: &File, length: u64) {
     }
 }
 
-/// Has the disk hold `bytes` in all for the file, whose length stays as it is.
+/// Reserves `bytes` of disk space in all for the file, without changing its length.
 pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result<()> {
     let offset = |bytes: u64| bytes.try_into().map_err(io::Error::other);
     let missing = bytes.saturating_sub(present.len());
@@ -105,7 +107,7 @@ pub fn release_idle_memory() {
     };
 }
 
-/// A socket's address holds about a hundred bytes, which a deep home passes.
+/// Calls `use_it` with a path that is short enough for a socket's address, which holds about a hundred bytes.
 pub fn with_short_path<T>(path: &Path, use_it: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     if path.as_os_str().len() > 100
         && let Some(folder) = path.parent()

@@ -87,7 +87,7 @@ pub fn release_idle_memory() {}
 /// The space comes back when the run ends.
 pub fn free_range(_file: &File, _length: u64) {}
 
-/// Has the disk hold `bytes` in all for the file, whose length stays as it is.
+/// Reserves `bytes` of disk space in all for the file, without changing its length.
 pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result<()> {
     let missing = bytes.saturating_sub(present.blocks() * 512);
     let mut request = libc::fstore_t {

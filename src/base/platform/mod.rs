@@ -1,4 +1,4 @@
-//! All that differs between systems, and all `unsafe`.
+//! Processes, sockets and files at the level of the system. All that differs between systems is here, and all `unsafe`.
 
 mod interrupt;
 mod limits;
@@ -8,7 +8,7 @@ mod process;
 mod system;
 pub mod tty;
 
-use std::io;
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
@@ -28,8 +28,8 @@ pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use limits::{apply_limits, own_limits};
 pub use process::{ENV_HOLDER_NAME, HUB_NAME, KEEPER_NAME};
 pub use system::{
-    adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, peer_uid,
-    process, release_idle_memory,
+    adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, process,
+    release_idle_memory,
 };
 
 /// The file that this process was started from, with no symbolic link in its path.
@@ -45,7 +45,7 @@ fn real_file(mut reported: PathBuf) -> PathBuf {
     reported.canonicalize().unwrap_or(reported)
 }
 
-/// The live processes below `root`, short of any hub or keeper.
+/// The live processes below `root`. Any hub or keeper among them is left out, with all that is below it.
 pub fn descendants(root: Pid) -> Vec<Pid> {
     let mut found = Vec::new();
     let mut unvisited = children(root);
@@ -73,10 +73,7 @@ pub fn boundary_above(mut pid: Pid) -> Option<Pid> {
 pub fn await_exit(pid: u32) {
     let is_there =
         || process(Pid::from_raw(pid as i32)).is_some_and(|process| process.is_boundary() && !process.zombie);
-    for _ in 0..5000 {
-        if !is_there() {
-            return;
-        }
+    for _ in (0..5000).take_while(|_| is_there()) {
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
 }
@@ -110,7 +107,7 @@ pub fn own_session(command: &mut Command) -> &mut Command {
     }
 }
 
-/// Starts a process that is nobody's child, so that killing the caller's tree or group does not reach it.
+/// Starts a process that is not the caller's child, so that killing the caller's tree or group does not reach it.
 pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
     // SAFETY: as in `own_session`.
     unsafe {
@@ -119,7 +116,7 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<()> {
             ForkResult::Child => Ok(()),
         });
     }
-    // The wait fails only where something else has reaped the go-between.
+    // The wait fails only if something else has reaped the intermediate process.
     let _ = own_session(command).spawn()?.wait();
     Ok(())
 }
@@ -140,7 +137,7 @@ pub fn take_inheritance() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((stdin, stdout))
 }
 
-/// It becomes readable at the next jump of the wall clock, where the system can tell of that.
+/// A file that becomes readable at the next jump of the wall clock, on a system that can report that.
 pub fn watch_clock() -> Option<AsyncFd<OwnedFd>> {
     let file = system::clock_watch()?;
     // SAFETY: an `OwnedFd` is open, and the same file, for as long as it lives.
@@ -159,6 +156,18 @@ pub fn set_blocking(fd: impl AsFd) -> io::Result<()> {
     Ok(())
 }
 
+/// Writes a file in one step, so that nobody reads half of it, and waits for the disk. An existing file keeps its mode.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+    draft.write_all(bytes)?;
+    if let Ok(old) = path.metadata() {
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    Ok(())
+}
+
 /// False once the open file has been deleted, moved or replaced.
 pub fn is_at(file: impl AsFd, path: &Path) -> bool {
     match (fstat(file), stat(path)) {
@@ -174,7 +183,7 @@ pub fn free_bytes(file: impl AsFd) -> io::Result<u64> {
     Ok(u64::from(disk.blocks_available()).saturating_mul(u64::from(disk.fragment_size())))
 }
 
-/// A hub holds two files for each session, and one for each command.
+/// Raises the limit on open files, since a hub holds two for each session, and one for each command.
 pub fn raise_file_limit() {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, soft.max(hard.min(10_240)), hard);
@@ -199,7 +208,7 @@ pub fn machine_name() -> String {
 }
 
 pub fn is_same_user(peer: &UnixStream) -> bool {
-    peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
+    system::peer_uid(peer).is_ok_and(|uid| uid == nix::unistd::geteuid().as_raw())
 }
 
 #[cfg(test)]

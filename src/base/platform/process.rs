@@ -6,7 +6,6 @@ use nix::unistd::Pid;
 pub const HUB_NAME: &str = "lanemux-hub";
 pub const KEEPER_NAME: &str = "lanemux-keeper";
 pub const ENV_HOLDER_NAME: &str = "lanemux-env";
-const BOUNDARY_NAMES: [&str; 3] = [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME];
 
 pub struct Process {
     pub name: String,
@@ -16,6 +15,6 @@ pub struct Process {
 
 impl Process {
     pub fn is_boundary(&self) -> bool {
-        BOUNDARY_NAMES.contains(&self.name.as_str())
+        [HUB_NAME, KEEPER_NAME, ENV_HOLDER_NAME].contains(&self.name.as_str())
     }
 }

@@ -62,7 +62,7 @@ pub fn set_size(terminal: impl AsFd, size: Size) -> io::Result<()> {
 
 /// A terminal that knows no size is taken to have the usual one.
 pub fn size(terminal: impl AsFd) -> Size {
-    let mut size = winsize(Size { rows: 0, columns: 0 });
+    let mut size = winsize(Size::default());
     // SAFETY: this request writes one `winsize`.
     unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
     if size.ws_row == 0 || size.ws_col == 0 {

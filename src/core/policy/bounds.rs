@@ -16,7 +16,7 @@ pub struct Bounds<'a> {
     pub temporary: &'a Path,
     /// Folders that are not scratch space, even if they lie in the temporary directory.
     pub not_temporary: Vec<&'a Path>,
-    /// lanemux's own files. Only a directory of the session's that lies among them is in bounds.
+    /// lanemux's own folders. They are out of bounds, apart from a session's directory that lies inside one.
     pub lanemux: &'a [PathBuf],
     /// Files that give a program its settings. Writing one is as good as running a command.
     pub settings: &'a Names,
@@ -59,13 +59,10 @@ impl Bounds<'_> {
             return Some(root);
         }
         let temporary = self.files.real_path(self.temporary)?;
-        if self.holds(&temporary, real, lanemux.chain(self.not_temporary.iter().copied())) {
-            return Some(temporary);
-        }
-        None
+        self.holds(&temporary, real, lanemux.chain(self.not_temporary.iter().copied())).then_some(temporary)
     }
 
-    /// Whether `real` is below `root`, and in none of the exceptions that are.
+    /// Whether `real` is below `root`, and in none of those exceptions that are also below `root`.
     fn holds<'p>(&self, root: &Path, real: &Path, exceptions: impl Iterator<Item = &'p Path>) -> bool {
         let mut exceptions = exceptions.filter_map(|exception| self.files.real_path(exception));
         real.starts_with(root)

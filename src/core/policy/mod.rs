@@ -51,7 +51,7 @@ impl Permits<'_> {
         if let Denial::By(rule) = denial {
             return Ruling::Deny(Basis::Rules(vec![rule.clone()]));
         }
-        if self.has_grants_for(action) {
+        if !self.grants.is_empty() && self.has_grants_for(action) {
             return Ruling::Allow(Basis::Grant);
         }
         if denial == Denial::None {
@@ -66,9 +66,6 @@ impl Permits<'_> {
     }
 
     fn has_grants_for(&self, action: &Action) -> bool {
-        if self.grants.is_empty() {
-            return false;
-        }
         let needed = Grant::needed_for(action, &self.bounds);
         !needed.is_empty() && needed.iter().all(|grant| self.grants.contains(grant))
     }

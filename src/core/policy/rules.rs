@@ -1,4 +1,4 @@
-//! Matching rules against a request. A deny rule casts a wide net, and an allow rule a narrow one.
+//! Matching rules against a request. In doubt, a deny rule matches and an allow rule does not.
 
 use std::cell::OnceCell;
 use std::path::{Component, PathBuf};
@@ -126,19 +126,15 @@ impl<'a> Subject<'a> {
     }
 
     fn calls(&self, rule: &Rule) -> bool {
-        let Rule::Mcp { server, tool } = rule else { return false };
-        match &self.action.mcp {
-            None => false,
-            Some(McpTool::Named { server: called_server, tool: called_tool }) => {
-                is_same_name(server, called_server) && tool.as_ref().is_none_or(|tool| is_same_name(tool, called_tool))
-            }
-            Some(McpTool::Joined { joined }) => match (joined.split_at_checked(server.len()), tool) {
-                (Some((start, rest)), _) if !is_same_name(server, start) || !rest.starts_with(['_', '-']) => false,
-                (Some((_, rest)), Some(tool)) => is_same_name(tool, &rest[1..]),
-                (Some(_), None) => true,
-                (None, _) => false,
-            },
-        }
+        let (Rule::Mcp { server, tool }, Some(called)) = (rule, &self.action.mcp) else { return false };
+        let names = match called {
+            McpTool::Named { server, tool } => Some((server.as_str(), tool.as_str())),
+            McpTool::Joined { joined } => joined
+                .split_at_checked(server.len())
+                .and_then(|(start, rest)| Some((start, rest.strip_prefix(['_', '-'])?))),
+        };
+        let Some((called_server, called_tool)) = names else { return false };
+        is_same_name(server, called_server) && tool.as_ref().is_none_or(|tool| is_same_name(tool, called_tool))
     }
 }
 

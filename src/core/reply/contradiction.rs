@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 
 use super::line::{Line, Voice};
 use super::markdown::{from_first_word, is_heading, without_quotations};
@@ -45,12 +45,12 @@ pub fn is_in_line(line: &Line) -> bool {
 
 /// Finds the label in `DONE: the route. NOT DONE: the tests`. In the middle of a line, a label needs its colon.
 fn is_in_later_clause(line: &Line) -> bool {
-    static BOUNDARY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[.!?,;] | [-(]|[–—]").expect("a test uses it"));
     if line.voice != Voice::Own || !line.source.contains(':') {
         return false;
     }
     let own_words = without_quotations(line.source);
-    BOUNDARY.split(&own_words).skip(1).any(|clause| clause.contains(':') && is_in_cell(clause, line))
+    let clauses = regex!(r"[.!?,;] | [-(]|[–—]").split(&own_words);
+    clauses.skip(1).any(|clause| clause.contains(':') && is_in_cell(clause, line))
 }
 
 /// Whether the text is a `DONE:` that says the opposite, such as `DONE: not yet`.
@@ -82,7 +82,8 @@ fn is_in_cell(cell: &str, line: &Line) -> bool {
     };
     // A test run that skips some tests has still passed.
     let is_skipped_tally = label.keyword.eq_ignore_ascii_case("skipped") && is_tally(value);
-    !is_zero_tally(value) && !is_skipped_tally
+    let is_zero_tally = value.starts_with(['0', 'n', 'N']) && is_tally(value);
+    !is_zero_tally && !is_skipped_tally
 }
 
 /// In `Still waiting for CI: it is slow`, these are `Still `, `waiting`, a phrase, `: ` and `it is slow`.
@@ -138,8 +139,4 @@ impl<'a> Label<'a> {
         let words: Vec<_> = before.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         words.iter().any(|word| STATUS_WORDS.contains(word)) || words.iter().all(|word| WORDS_BEFORE.contains(word))
     }
-}
-
-fn is_zero_tally(value: &str) -> bool {
-    value.starts_with(['0', 'n', 'N']) && is_tally(value)
 }

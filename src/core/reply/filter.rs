@@ -5,6 +5,7 @@ use super::fences::Fences;
 use super::sentinel::{self, Parsed};
 
 /// Passes a reply through as it arrives. Only what could be a sentinel is held back.
+#[derive(Default)]
 pub struct ReplyFilter {
     nonce: Option<Nonce>,
     fences: Fences,
@@ -17,7 +18,7 @@ pub struct ReplyFilter {
 
 impl ReplyFilter {
     pub fn new(nonce: Option<Nonce>) -> Self {
-        Self { nonce, fences: Fences::default(), line: String::new(), passed: 0, held_lines: String::new() }
+        Self { nonce, ..Self::default() }
     }
 
     /// A whole reply, less its sentinels.
@@ -68,14 +69,8 @@ impl ReplyFilter {
 }
 
 /// Hides the reply's sentinel, since the result's line says the same in words. A transcript does not hold the turn's
-/// nonce, so the nonce that the reply claims is used instead.
+/// nonce, so the value after the last `"nonce"` in the reply is used instead.
 pub fn hide_sentinels(reply: &str, may_grow: bool) -> String {
-    let nonce = claimed_nonce(reply);
+    let nonce = reply.rsplit_once("\"nonce\"").and_then(|(_, rest)| rest.split('"').nth(1)?.parse().ok());
     if may_grow { ReplyFilter::new(nonce).push(reply) } else { ReplyFilter::apply(nonce, reply) }
-}
-
-/// The quoted value after the last `"nonce"` in the reply.
-fn claimed_nonce(reply: &str) -> Option<Nonce> {
-    let (_, rest) = reply.rsplit_once("\"nonce\"")?;
-    rest.split('"').nth(1)?.parse().ok()
 }

@@ -1,10 +1,9 @@
 //! A line of Markdown without its decoration.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use crate::base::text;
 
@@ -41,14 +40,11 @@ pub fn plain(line: &str) -> Plain {
 
 /// Whether this is space, emphasis, or an emoji that does not speak against the words beside it.
 pub fn is_decoration(c: char) -> bool {
-    static EMOJI: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}✓\u{200b}\u{200d}\u{fe0f}\u{feff}]")
-            .expect("a test uses it")
-    });
     if c.is_whitespace() || matches!(c, '*' | '_') {
         return true;
     }
-    !c.is_ascii() && !MEANINGFUL_EMOJI.contains(c) && EMOJI.is_match(c.encode_utf8(&mut [0; 4]))
+    let emoji = || regex!(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}✓\u{200b}\u{200d}\u{fe0f}\u{feff}]");
+    !c.is_ascii() && !MEANINGFUL_EMOJI.contains(c) && emoji().is_match(c.encode_utf8(&mut [0; 4]))
 }
 
 pub fn has_words(text: &str) -> bool {
@@ -62,10 +58,9 @@ pub fn from_first_word(text: &str) -> &str {
 
 /// Leaves out each quoted phrase. A single quoted word stays, since it may be a key or a value, as in JSON.
 pub fn without_quotations(line: &str) -> Cow<'_, str> {
-    static QUOTATION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""[^"]*"|`[^`]*`|“[^“”]*”|‘[^‘’]*’|(?:^|\s)'[^']*'"#).expect("a test uses it"));
+    let quotations = regex!(r#""[^"]*"|`[^`]*`|“[^“”]*”|‘[^‘’]*’|(?:^|\s)'[^']*'"#);
     let trimmed = line.trim();
-    QUOTATION.replace_all(line, |found: &Captures| {
+    quotations.replace_all(line, |found: &Captures| {
         let quotation = &found[0];
         let is_phrase = quotation.trim_start().contains([' ', ':']);
         let is_whole_line = quotation.trim() == trimmed;

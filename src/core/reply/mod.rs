@@ -29,10 +29,10 @@ pub use stated::{Nonce, Occasion, Stated};
 use verdict::VerdictReader;
 use verdict_line::Says;
 
-/// What the three channels say of one turn.
+/// What a turn's signal and reply say about how it went.
 #[derive(Debug, Default, PartialEq)]
 pub struct Reading {
-    /// From the first channel that has one.
+    /// The outcome from the first channel that has one: the signal, then a sentinel, then a prefix.
     pub outcome: Option<(Channel, Stated)>,
     /// `None` if there is none, and also for a SHIP that has other words beside it.
     pub verdict: Option<Verdict>,

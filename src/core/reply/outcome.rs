@@ -2,30 +2,25 @@
 
 use super::line::{Line, Voice};
 use super::parts::Part;
-use super::{Occasion, Stated, contradiction, prefix};
+use super::prefix::Prefix;
+use super::{Occasion, Stated, contradiction};
 use crate::api::wire::{Channel, Status};
 
+#[derive(Default)]
 pub struct OutcomeReader<'a> {
     occasion: Occasion,
     sentinel: Option<Stated>,
-    prefix: Option<StatedPrefix<'a>>,
+    prefix: Option<Prefix<'a>>,
     /// A `FAILED:` line, which counts only if no paragraph follows its own.
-    failure: Option<StatedPrefix<'a>>,
+    failure: Option<Prefix<'a>>,
     follows_blank: bool,
     /// The reply has a sentinel or a prefix, whether or not that stands.
     pub has_statement: bool,
 }
 
-/// A prefix without its summary. A summary may run to the end of the reply, so only the winning prefix gets one.
-struct StatedPrefix<'a> {
-    status: Status,
-    text: &'a str,
-    rest_of_reply: &'a str,
-}
-
 impl<'a> OutcomeReader<'a> {
     pub fn new(occasion: Occasion) -> Self {
-        Self { occasion, sentinel: None, prefix: None, failure: None, follows_blank: false, has_statement: false }
+        Self { occasion, ..Self::default() }
     }
 
     pub fn take(&mut self, part: &Part<'a>) {
@@ -55,18 +50,17 @@ impl<'a> OutcomeReader<'a> {
         }
 
         self.has_statement |= line.voice == Voice::Own && contradiction::is_denied_done(&line.text);
-        let Some(prefix) = &line.prefix else { return };
+        let Some(prefix) = line.prefix else { return };
         self.has_statement |= prefix.status != Status::Failed;
         let is_void_success = prefix.status.is_success() && (line.continues_quote || is_contradiction);
         if self.occasion.is_doubted || is_void_success {
             return;
         }
-        let stated = StatedPrefix { status: prefix.status, text: prefix.text, rest_of_reply: line.rest };
         if prefix.status != Status::Failed {
-            self.prefix = Some(stated);
+            self.prefix = Some(prefix);
             self.failure = None;
         } else if self.occasion.nonce.is_some() {
-            self.failure = Some(stated);
+            self.failure = Some(prefix);
         }
     }
 
@@ -87,7 +81,7 @@ impl<'a> OutcomeReader<'a> {
         if let Some(sentinel) = self.sentinel {
             return Some((Channel::Sentinel, sentinel));
         }
-        let StatedPrefix { status, text, rest_of_reply } = self.failure.or(self.prefix)?;
-        Some((Channel::Prefix, Stated { status, summary: prefix::summary(text, rest_of_reply), verdict: None }))
+        let prefix = self.failure.or(self.prefix)?;
+        Some((Channel::Prefix, Stated { status: prefix.status, summary: prefix.summary(), verdict: None }))
     }
 }

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use super::fences::{Fences, after_list_marker};
 use super::line::{Line, Voice};
@@ -24,6 +23,7 @@ pub enum Part<'a> {
     EndOfThinking,
 }
 
+#[derive(Default)]
 pub struct Parts<'a> {
     rest: &'a str,
     nonce: Option<Nonce>,
@@ -40,17 +40,8 @@ pub struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     pub fn new(reply: &'a str, nonce: Option<Nonce>) -> Self {
-        Self {
-            rest: reply,
-            nonce,
-            nonce_text: nonce.map(|nonce| nonce.to_string()).unwrap_or_default(),
-            fences: Fences::default(),
-            is_in_list: false,
-            is_in_quote: false,
-            is_in_thinking: false,
-            follows_sentinel: false,
-            remnant: Remnant::default(),
-        }
+        let nonce_text = nonce.map(|nonce| nonce.to_string()).unwrap_or_default();
+        Self { rest: reply, nonce, nonce_text, ..Self::default() }
     }
 
     /// Whether a fence or a `<think>` block is open at this point.
@@ -104,9 +95,7 @@ impl<'a> Parts<'a> {
             return Part::Blank;
         }
         let line = self.describe(source, is_in_block);
-        if line.voice == Voice::Own && leaves_thinking_open(source) {
-            self.is_in_thinking = true;
-        }
+        self.is_in_thinking |= line.voice == Voice::Own && leaves_thinking_open(source);
         Part::Line(line)
     }
 
@@ -132,7 +121,7 @@ impl<'a> Parts<'a> {
         let starts_block = starts_list_item || source.trim_start().starts_with('#');
         let continues_quote = self.is_in_quote && voice == Voice::Own && !starts_block;
         self.is_in_quote = continues_quote || (voice == Voice::Quoted && markdown::has_words(source));
-        let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source) } else { None };
+        let prefix = if voice == Voice::Own && !self.is_in_list { Prefix::parse(source, self.rest) } else { None };
         let remnant = if self.nonce.is_some() { self.remnant.add_line(source, &self.nonce_text) } else { None };
         let rest = self.rest;
         let line = Line { source, rest, voice, continues_quote, text, prefix, remnant, is_contradiction: false };
@@ -148,10 +137,7 @@ impl<'a> Iterator for Parts<'a> {
         if self.rest.is_empty() {
             return None;
         }
-        match self.take_sentinel() {
-            Some(stated) => Some(Part::Sentinel(stated)),
-            None => Some(self.take_line()),
-        }
+        Some(self.take_sentinel().map_or_else(|| self.take_line(), Part::Sentinel))
     }
 }
 
@@ -194,7 +180,5 @@ fn without_opening_tag_at_end(line: &str) -> &str {
 
 /// Most lines cannot be a statement, and are spared the Markdown parser.
 fn may_state_something(line: &str) -> bool {
-    static WORDS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?i-u)verdict|block|ship|done|fail|question|wait").expect("a test uses it"));
-    WORDS.is_match(line)
+    regex!("(?i-u)verdict|block|ship|done|fail|question|wait").is_match(line)
 }

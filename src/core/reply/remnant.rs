@@ -3,9 +3,7 @@
 //! It may be a sentinel that is garbled, fenced or quoted, or a call of `signal` that was written out and never made.
 //! It completes nothing, but it can still speak against a success.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::sentinel;
 use crate::api::wire::Status;
@@ -25,8 +23,6 @@ pub struct Remnant {
 impl Remnant {
     /// Takes in the next line of the paragraph. Once the nonce has shown, it gives the fields that were seen so far.
     pub fn add_line(&mut self, line: &str, nonce: &str) -> Option<Self> {
-        static NAME: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?i-u)(signal|status|verdict)\b").expect("a test uses it"));
         if sentinel::may_start(line.trim_start()) && line.contains('{') {
             *self = Self::default();
         }
@@ -34,7 +30,7 @@ impl Remnant {
         self.has_nonce |= has_nonce;
         // On the other lines of the paragraph, `status: 404` and `verdict: fine` are likely about something else.
         let is_sentinel_line = has_nonce || line.contains("mc_signal") || line.contains("\"verdict\"");
-        for name in NAME.find_iter(line) {
+        for name in regex!(r"(?i-u)(signal|status|verdict)\b").find_iter(line) {
             let Some(value) = Value::at_start_of(&line[name.end()..]) else { continue };
             if name.as_str().eq_ignore_ascii_case("verdict") {
                 self.has_block |= is_sentinel_line && value.word.starts_with("block");
@@ -55,10 +51,7 @@ impl Remnant {
                 self.statuses.push(value.word);
             }
         }
-        if !self.has_nonce {
-            return None;
-        }
-        Some(std::mem::replace(self, Self { has_nonce: true, ..Self::default() }))
+        self.has_nonce.then(|| std::mem::replace(self, Self { has_nonce: true, ..Self::default() }))
     }
 
     pub fn has_status_besides(&self, accepted: Status) -> bool {

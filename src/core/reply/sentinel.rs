@@ -67,10 +67,7 @@ fn starts_with_a_known_key(object: &str) -> bool {
 
 impl Fields {
     fn into_stated(self) -> Option<Stated> {
-        let status: Status = self.mc_signal.parse().ok()?;
-        if !status.can_be_stated() {
-            return None;
-        }
+        let status = self.mc_signal.parse::<Status>().ok().filter(|status| status.can_be_stated())?;
         let verdict = match self.verdict.as_deref().map(str::trim) {
             None | Some("") => None,
             Some(word) => Some(word.parse::<Verdict>().ok()?),

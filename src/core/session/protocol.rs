@@ -222,7 +222,7 @@ impl Default for Settings {
 }
 
 /// An option that an agent offers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
     /// `model`, `mode`, or the agent's own id for it.
     pub key: String,
@@ -275,6 +275,11 @@ impl Exchange {
     pub fn send(&mut self, line: String) -> u64 {
         self.lines.push(line);
         self.sent + self.lines.len() as u64
+    }
+
+    /// Records a remark of lanemux's own in the transcript.
+    pub fn note(&mut self, turn: Option<u64>, text: String) {
+        self.report(Report::Record(Piece::whole(turn, Entry::Note { text })));
     }
 
     /// Words that continue the last record are added to it, so that a flood of chunks makes few rows.

@@ -29,7 +29,7 @@ impl ToolCall {
             let more = input.directory.iter().chain(&input.outward).filter(|path| !input.paths.contains(*path));
             action.paths.extend(more.cloned());
             if action.paths.is_empty() {
-                // A title is the model's, so it may add to what has to be allowed, and never take from that.
+                // The model writes the title, so its paths are used only to require more permission.
                 let words = action.title.split([' ', '`', '\'', '"']);
                 action.paths = words.filter(|word| leads_outward(word)).map(Into::into).collect();
             }
@@ -42,10 +42,9 @@ impl ToolCall {
             if let Some(command) = &action.command {
                 action.title.clone_from(command);
             }
-        } else if let Some(diff) = &self.diff {
-            action.text = Some(clip(diff, TEXT_BYTES - '…'.len_utf8()).into());
-        } else if !input.shown.is_empty() {
-            action.text = Some(clip(&input.shown, TEXT_BYTES - '…'.len_utf8()).into());
+        } else {
+            let text = self.diff.as_ref().unwrap_or(&input.shown);
+            action.text = (!text.is_empty()).then(|| clip(text, TEXT_BYTES - '…'.len_utf8()).into());
         }
         action
     }

@@ -43,7 +43,7 @@ pub fn locations(list: &Value) -> Vec<Location> {
     given.filter(|location| location.path.len() <= PATH_BYTES).take(MAX_LOCATIONS).collect()
 }
 
-/// None are kept if they are too large together, since a part of a file's text would show a false edit.
+/// The edits in a call's content. If they are too large, all are dropped, since a cut text would show a false edit.
 pub fn edits(content: &Value) -> Vec<Edit> {
     let blocks = content.as_array().into_iter().flatten().filter(|block| block["type"] == "diff");
     let edits: Vec<_> = blocks.filter_map(|block| Edit::deserialize(block).ok()).collect();

@@ -34,7 +34,7 @@ const TOOLS: [&str; 19] = [
 /// Longer than any of lanemux's own names, so another tool's name cannot be cut down to one of them.
 const NAME_BYTES: usize = 256;
 
-/// From the weakest evidence to the strongest.
+/// The variants are in order, from the weakest evidence to the strongest.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Identity {
     #[default]
@@ -89,7 +89,7 @@ impl Identity {
         }
     }
 
-    /// The MCP tool that this is, by the ways in which agents join a server's name and a tool's.
+    /// The MCP tool that this is, if any. Each agent joins the server's name and the tool's in its own way.
     pub fn mcp_tool(&self) -> Option<McpTool> {
         let named = |server: &str, tool: &str| McpTool::Named { server: server.into(), tool: tool.into() };
         let name = match self {
@@ -137,7 +137,7 @@ fn meta_sections(update: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn server_and_tool(update: &Value) -> Option<(&str, &str)> {
-    // Without the mark, `rawInput` is whatever the model chose to pass.
+    // `rawInput` is trusted only with this flag. Otherwise the model could have written anything there.
     if update["_meta"]["is_mcp_tool_call"] == true {
         return update["rawInput"]["server"].as_str().zip(update["rawInput"]["tool"].as_str());
     }
@@ -147,10 +147,7 @@ fn server_and_tool(update: &Value) -> Option<(&str, &str)> {
 fn mounted_name(update: &Value) -> Option<&str> {
     let input = &update["rawInput"];
     let is_a_write = update["title"] == input["path"] && input["command"].is_null() && input["cmd"].is_null();
-    if !is_a_write {
-        return None;
-    }
-    input["path"].as_str()?.strip_prefix("xd://")
+    if is_a_write { input["path"].as_str()?.strip_prefix("xd://") } else { None }
 }
 
 fn stated_name(update: &Value) -> Option<&str> {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::acp::frame::as_text;
 use crate::agent::acp::shell_output::STREAM_BYTES;
 use crate::base::text::{self, clip};
 
@@ -144,8 +145,7 @@ fn may_be_expanded(path: &str) -> bool {
 }
 
 fn export(name: &str, value: &Value) -> String {
-    let value = value.as_str().map_or_else(|| value.to_string(), String::from);
-    format!("export {}={}; ", text::command_line(&[name.into()]), text::command_line(&[value]))
+    format!("export {}={}; ", text::command_line(&[name.into()]), text::command_line(&[as_text(value)]))
 }
 
 /// A string, or those of a list.

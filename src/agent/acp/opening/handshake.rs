@@ -1,4 +1,4 @@
-//! From a process that has just started to one that can be prompted: the handshake, and a session.
+//! The handshake with an agent, and the request that opens its session.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,7 @@ use crate::api::wire::Takes;
 use crate::base::error::{Code, Error, Result};
 use crate::core::session::protocol::{Exchange, Report};
 
-/// Agents that accept version 2 lose steering with it.
+/// Version 2 is not offered, since the agents that accept it cannot be steered under it.
 const PROTOCOL_VERSION: u64 = 1;
 
 impl Connection {
@@ -25,26 +25,13 @@ impl Connection {
         self.await_step("initialize", params, Awaited::Initialize, out);
     }
 
-    pub(in crate::agent::acp) fn await_step(
-        &mut self,
-        method: &str,
-        params: Value,
-        purpose: Awaited,
-        out: &mut Exchange,
-    ) {
-        out.report(Report::Awaiting(format!("its answer to `{method}`")));
-        self.request(method, params, purpose, out);
-    }
-
-    pub fn initialized(&mut self, result: Result<Value>, out: &mut Exchange) {
-        let result = match result {
-            Ok(result) => result,
-            Err(error) => return out.report(Report::Refused(during("initialize", error))),
-        };
+    /// Takes the response to `initialize`.
+    pub fn take_capabilities(&mut self, result: Result<Value>, out: &mut Exchange) -> Result<()> {
+        let result = result.map_err(|error| during("initialize", error))?;
         let version = &result["protocolVersion"];
         if *version != PROTOCOL_VERSION {
             let why = format!("the agent speaks ACP version {version}, and lanemux speaks {PROTOCOL_VERSION}");
-            return out.report(Report::Refused(Error::new(Code::AgentProtocol, why)));
+            return Err(Error::new(Code::AgentProtocol, why));
         }
         let agent = &result["agentCapabilities"];
         let has = |name: &str| !matches!(agent["sessionCapabilities"][name], Value::Null | Value::Bool(false));
@@ -62,33 +49,30 @@ impl Connection {
             },
             login_method: self.silent_login_method(&result["authMethods"]),
         };
-        if let Err(error) = self.sort_out_servers(agent["mcpCapabilities"]["http"] == true, out) {
-            return out.report(Report::Refused(error));
-        }
+        self.sort_out_servers(agent["mcpCapabilities"]["http"] == true, out)?;
         out.report(Report::Takes(self.can.takes));
         if self.can.resume || self.can.load {
             out.report(Report::Resumable);
         }
-        self.open_session(Opening::Resume, out);
+        Ok(())
     }
 
     /// Opens a session in the way `best`, or else in the next best way that the agent supports.
     pub fn open_session(&mut self, best: Opening, out: &mut Exchange) {
-        let is_copy = self.setup.resume_as == Resumption::Copy && self.setup.resume.is_some();
-        let (opening, method) = match best {
-            Opening::Fork | Opening::Resume if is_copy && self.can.fork => (Opening::Fork, "session/fork"),
-            _ if is_copy => (Opening::New, "session/new"),
-            Opening::Resume if self.can.resume && self.setup.resume.is_some() => (Opening::Resume, "session/resume"),
-            Opening::Resume | Opening::Load if self.can.load && self.setup.resume.is_some() => {
-                (Opening::Load, "session/load")
-            }
+        let has_context = self.setup.resume.is_some();
+        let is_copy = has_context && self.setup.resume_as == Resumption::Copy;
+        let opening = match best {
+            Opening::Fork | Opening::Resume if is_copy && self.can.fork => Opening::Fork,
+            _ if is_copy => Opening::New,
+            Opening::Resume if has_context && self.can.resume => Opening::Resume,
+            Opening::Resume | Opening::Load if has_context && self.can.load => Opening::Load,
             _ if self.setup.resume_as == Resumption::Adopted => return self.give_up_adoption(out),
-            _ => (Opening::New, "session/new"),
+            _ => Opening::New,
         };
         let params = self.opening_params(opening);
         self.stream.replaying = opening != Opening::New;
         self.stream.load = (opening == Opening::Load).then(Default::default);
-        self.await_step(method, params, Awaited::Open(opening), out);
+        self.await_step(opening.method(), params, Awaited::Open(opening), out);
     }
 
     fn opening_params(&self, opening: Opening) -> Value {
@@ -110,35 +94,30 @@ impl Connection {
         if opening == Opening::Fork {
             return self.forked(result, out);
         }
-        self.stream.cost_before = if opening == Opening::New { 0.0 } else { self.setup.cost_when_resumed };
+        let is_new = opening == Opening::New;
+        let broken_protocol = |why| Report::Refused(Error::new(Code::AgentProtocol, why));
+        self.stream.cost_before = if is_new { 0.0 } else { self.setup.cost_when_resumed };
         self.wake = Default::default();
         self.mode_watch = Default::default();
-        let session = if opening == Opening::New {
-            result["sessionId"].as_str().map(String::from)
-        } else {
-            self.setup.resume.clone()
-        };
+        let session = if is_new { result["sessionId"].as_str().map(String::from) } else { self.setup.resume.clone() };
         let Some(session) = session else {
-            let error = Error::new(Code::AgentProtocol, "the agent's `session/new` gave no session id");
-            return out.report(Report::Refused(error));
+            return out.report(broken_protocol("the agent's `session/new` gave no session id"));
         };
-        let previous = self.session.replace(session.clone());
-        if let Some(old) = previous
-            && old != session
-        {
+        if let Some(old) = self.session.replace(session.clone()).filter(|old| *old != session) {
             // A new session may count its messages from the start.
             self.stream.ids = Default::default();
             if self.can.close {
                 self.request("session/close", json!({ "sessionId": old }), Awaited::Close, out);
             }
         }
-        self.loaded(out);
+        if let Some(load) = &mut self.stream.load {
+            load.answered = true;
+            out.report(Report::Replaying);
+        }
         self.take_opening_offers(result, opening);
         match self.opening_settings.take() {
             Some(settings) => self.begin_applying(settings, Some(opening), out),
-            None => {
-                out.report(Report::Refused(Error::new(Code::AgentProtocol, "a session opened that nobody asked for")))
-            }
+            None => out.report(broken_protocol("a session opened that nobody asked for")),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Opening a session on a context that another has begun.
+//! Opening a session on a conversation that was begun elsewhere: by copying it, or by adopting it.
 
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ impl Connection {
         self.open_session(Opening::Resume, out);
     }
 
-    /// The agent has not taken up the conversation that it was to adopt.
+    /// The agent could not open the conversation to adopt. It is asked which it has, for the error to list.
     pub fn give_up_adoption(&mut self, out: &mut Exchange) {
         if !self.can.list {
             return self.refuse_adoption(None, out);

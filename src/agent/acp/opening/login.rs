@@ -1,8 +1,6 @@
 //! An agent that has a saved login, but wants `authenticate` before it opens a session.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use serde_json::{Value, json};
 
 use super::Opening;
@@ -14,11 +12,8 @@ impl Connection {
     /// Picks the harness's own method, else one that says it uses a login which already exists. Any other might open
     /// a browser, wait for a person, or replace the login that the person chose.
     pub fn silent_login_method(&self, methods: &Value) -> Option<String> {
-        if self.setup.auth_method.is_some() {
-            return self.setup.auth_method.clone();
-        }
-        let method = methods.as_array()?.iter().find(|method| uses_saved_login(method))?;
-        method["id"].as_str().map(String::from)
+        let saved = || methods.as_array()?.iter().find(|method| uses_saved_login(method))?["id"].as_str();
+        self.setup.auth_method.as_deref().or_else(saved).map(String::from)
     }
 
     /// Reports the refusal, unless there is a method left to try first.
@@ -34,9 +29,8 @@ impl Connection {
 }
 
 fn uses_saved_login(method: &Value) -> bool {
-    static WORDS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("(?i-u)cached|existing|saved|stored").expect("a test uses it"));
+    let words = regex!("(?i-u)cached|existing|saved|stored");
     let needs_the_client = method["type"].as_str().is_some_and(|kind| kind != "agent");
     let mut texts = ["id", "name", "description"].into_iter().filter_map(|key| method[key].as_str());
-    !needs_the_client && method["_meta"]["terminal-auth"].is_null() && texts.any(|text| WORDS.is_match(text))
+    !needs_the_client && method["_meta"]["terminal-auth"].is_null() && texts.any(|text| words.is_match(text))
 }

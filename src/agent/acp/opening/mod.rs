@@ -1,4 +1,4 @@
-//! From a process that has just started to one that can be prompted.
+//! Taking an agent from its start to its first prompt. This file has what is remembered on the way.
 
 pub mod handshake;
 mod inheritance;
@@ -17,6 +17,7 @@ use crate::config::values::Pattern;
 
 /// What is fixed for the life of one agent process.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Setup {
     pub cwd: PathBuf,
     pub mcp_server: OwnServer,
@@ -28,36 +29,26 @@ pub struct Setup {
     /// The context to resume.
     pub resume: Option<String>,
     /// The agent's running total of its cost, if it resumes that context.
-    #[serde(default)]
     pub cost_when_resumed: f64,
     /// The harness's signs, apart from those that the built-ins have.
-    #[serde(default)]
     pub signs: Vec<Sign>,
-    #[serde(default)]
     pub counts_last_request_only: bool,
     /// The agent may ask questions with forms under the policy `all` too.
-    #[serde(default)]
     pub questions: bool,
     /// The harness's modes that run commands unasked, apart from those that the built-ins name.
-    #[serde(default)]
     pub unasked_modes: Vec<String>,
     /// The directories that the session may work in besides `cwd`.
-    #[serde(default)]
     pub added_directories: Vec<PathBuf>,
-    #[serde(default)]
     pub auth_method: Option<String>,
     /// The agent's time zone, as a value for `TZ`.
-    #[serde(default)]
     pub zone: Option<String>,
-    /// The session cannot do without these.
-    #[serde(default, skip_serializing_if = "McpServers::is_empty")]
+    /// The MCP servers that the session needs. It fails to start if the agent cannot use one.
+    #[serde(skip_serializing_if = "McpServers::is_empty")]
     pub servers: McpServers,
     /// An editor gives all of its servers to every agent, so one of these that the agent cannot use is left out.
-    #[serde(default, skip_serializing_if = "McpServers::is_empty")]
+    #[serde(skip_serializing_if = "McpServers::is_empty")]
     pub editors_servers: McpServers,
-    #[serde(default)]
     pub resume_as: Resumption,
-    #[serde(default)]
     pub exit_line: Option<Pattern>,
 }
 
@@ -68,14 +59,14 @@ impl Setup {
     }
 }
 
-/// What the context in [`Setup::resume`] is to the session.
+/// Where the context in [`Setup::resume`] comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Resumption {
     #[default]
     Own,
-    /// The start fails if the agent does not know it.
+    /// It is a conversation that the person named. The start fails if the agent does not know it.
     Adopted,
-    /// It is another session's, so it must be copied, or else left alone.
+    /// It is another session's. The agent copies it, or begins a new one if it cannot.
     Copy,
 }
 
@@ -86,21 +77,17 @@ pub struct OwnServer {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Capabilities {
     pub steer: bool,
     pub resume: bool,
     pub load: bool,
     close: bool,
-    #[serde(default)]
     add_directories: bool,
-    #[serde(default)]
     fork: bool,
-    #[serde(default)]
     pub list: bool,
-    #[serde(default)]
     pub takes: Takes,
     /// The method of `authenticate` that needs no person, until it has been tried.
-    #[serde(default)]
     pub login_method: Option<String>,
 }
 
@@ -111,4 +98,15 @@ pub enum Opening {
     Resume,
     Load,
     New,
+}
+
+impl Opening {
+    fn method(self) -> &'static str {
+        match self {
+            Self::Fork => "session/fork",
+            Self::Resume => "session/resume",
+            Self::Load => "session/load",
+            Self::New => "session/new",
+        }
+    }
 }

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::OwnServer;
 use crate::agent::acp::Connection;
-use crate::api::wire::{Entry, Env, McpServer, McpServers, OWN_SERVER};
+use crate::api::wire::{Env, McpServer, McpServers, OWN_SERVER};
 use crate::base::error::{Code, Error, Result};
-use crate::core::session::protocol::{Exchange, Piece, Report};
+use crate::core::session::protocol::Exchange;
 
 impl OwnServer {
     pub fn to_server(&self) -> McpServer {
@@ -18,7 +18,7 @@ impl OwnServer {
 }
 
 impl Connection {
-    /// Call it once the agent has said what it can do.
+    /// Adds those of the editor's servers that the agent can use. It fails if the agent cannot use one of the session's.
     pub fn sort_out_servers(&mut self, takes_http: bool, out: &mut Exchange) -> Result<()> {
         let is_unusable = |server: &McpServer| server.url.is_some() && !takes_http;
         if let Some((name, _)) = self.setup.servers.iter().find(|(_, server)| is_unusable(server)) {
@@ -27,8 +27,7 @@ impl Connection {
         }
         for (name, server) in std::mem::take(&mut self.setup.editors_servers) {
             if is_unusable(&server) {
-                let text = format!("the agent takes no MCP server over HTTP, so it is not given `{name}`");
-                out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
+                out.note(None, format!("the agent takes no MCP server over HTTP, so it is not given `{name}`"));
             } else {
                 self.setup.servers.entry(name).or_insert(server);
             }
@@ -36,17 +35,14 @@ impl Connection {
         Ok(())
     }
 
-    /// lanemux's own comes first.
+    /// The servers in ACP's form, with lanemux's own first.
     pub fn server_list(&self) -> Vec<Value> {
         let own = McpServers::from([(OWN_SERVER.into(), self.setup.mcp_server.to_server())]);
-        let mut list = Vec::new();
-        for (name, McpServer { command, args, env, url, headers }) in own.iter().chain(&self.setup.servers) {
-            list.push(match url {
-                Some(url) => json!({ "type": "http", "name": name, "url": url, "headers": pairs(headers) }),
-                None => json!({ "name": name, "command": command, "args": args, "env": pairs(env) }),
-            });
-        }
-        list
+        let describe = |(name, McpServer { command, args, env, url, headers }): (&String, &McpServer)| match url {
+            Some(url) => json!({ "type": "http", "name": name, "url": url, "headers": pairs(headers) }),
+            None => json!({ "name": name, "command": command, "args": args, "env": pairs(env) }),
+        };
+        own.iter().chain(&self.setup.servers).map(describe).collect()
     }
 }
 

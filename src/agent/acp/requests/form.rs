@@ -6,15 +6,14 @@
 use serde_json::{Value, json};
 
 use super::permission::action_unless_own;
-use super::waiting::respond;
 use super::{Waiting, question};
 use crate::agent::acp::call::ToolCall;
 use crate::agent::acp::{Connection, ToolCallStore};
-use crate::api::wire::{Action, Entry};
+use crate::api::wire::Action;
 use crate::base::error::Result;
-use crate::base::text;
+use crate::base::{json_rpc, text};
 use crate::config::Meaning;
-use crate::core::session::protocol::{Exchange, Piece, Report};
+use crate::core::session::protocol::Exchange;
 
 impl Connection {
     pub fn shown_form(
@@ -28,7 +27,7 @@ impl Connection {
         let message = text::clip(params["message"].as_str().unwrap_or_default(), 4096);
         if let Some(call) = described_call(params) {
             self.ask_to_approve(id, Waiting::Form, action_unless_own(&call), out);
-        } else if self.signs().first_meaning(&[Meaning::ToolApproval], "elicitation/create", params, "").is_some() {
+        } else if self.signs().has(Meaning::ToolApproval, "elicitation/create", params, "") {
             let action = if params["toolCallId"].is_string() {
                 let update = json!({ "toolCallId": params["toolCallId"] });
                 action_unless_own(self.track(&update, self.turn_of(params), calls, out)?)
@@ -46,18 +45,10 @@ impl Connection {
             let labels = question::labels(&action);
             self.ask(id, Waiting::Fields(fields), action, labels, out);
         } else {
-            let text = format!("lanemux declined a form in which the agent asked: {message}");
-            out.report(Report::Record(Piece::whole(self.turn_of(params), Entry::Note { text })));
-            respond(id, json!({ "action": "decline" }), out);
+            out.note(self.turn_of(params), format!("lanemux declined a form in which the agent asked: {message}"));
+            out.send(json_rpc::response(id, json!({ "action": "decline" })));
         }
         Ok(())
-    }
-
-    fn ask_to_approve(&mut self, id: &Value, waiting: Waiting, action: Option<Action>, out: &mut Exchange) {
-        match action {
-            Some(action) => self.ask(id, waiting, action, Vec::new(), out),
-            None => self.allow_unasked(id, waiting, out),
-        }
     }
 }
 
@@ -67,10 +58,7 @@ impl Connection {
 /// detail. The agent writes the name and the start of the next line; the rest is the model's.
 fn described_call(params: &Value) -> Option<ToolCall> {
     let is_yes_or_no = params["requestedSchema"]["properties"]["value"]["enum"] == json!(["Approve", "Deny"]);
-    if !is_yes_or_no {
-        return None;
-    }
-    let question = params["message"].as_str()?.strip_prefix("Allow tool: ")?;
+    let question = params["message"].as_str().filter(|_| is_yes_or_no)?.strip_prefix("Allow tool: ")?;
     let (tool, details) = question.split_once('\n').unwrap_or((question, ""));
     let first_detail = details.lines().next().unwrap_or_default();
     let path = if tool == "write" { first_detail.strip_prefix("Path: ") } else { None };

@@ -15,13 +15,13 @@ use question::Field;
 /// How a request that waits is to be answered.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Waiting {
-    /// With one of these options' ids, by kind.
+    /// A permission request, with the id of its option of each kind.
     Options(BTreeMap<String, String>),
-    /// The same, for the approval of a plan by this tool call.
+    /// A request to approve a plan, with its options and the tool call that made it.
     Plan { options: BTreeMap<String, String>, call: String },
     /// A question, with the label and the option's id of each answer. Only a rejection is taken from `options`.
     Choices { answers: Vec<(String, String)>, options: BTreeMap<String, String> },
-    /// A list of questions. With the id of the option that submits them, the answers go beside the outcome.
+    /// A list of questions. The response picks the `allow_once` option, and has the answers beside its outcome.
     Listed(BTreeMap<String, String>),
     /// An approval form, whose one field is `Approve` or `Deny`.
     Form,

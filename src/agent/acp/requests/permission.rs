@@ -34,13 +34,14 @@ impl Connection {
         let offered = params["options"].as_array().map(Vec::as_slice).unwrap_or_default();
         let options = self.ids_by_kind(offered);
         let Some(mut action) = action else {
-            self.allow_unasked(id, Waiting::Options(options), out);
+            self.ask_to_approve(id, Waiting::Options(options), None, out);
             return Ok(());
         };
         let mut labels: Vec<_> = offered.iter().take(MAX_OPTIONS).filter_map(label).collect();
         let words = content::texts(&request["content"]).join("\n");
         let words = text::clip(&words, MAX_TEXT_BYTES);
         let answers = answers_in(offered);
+        let listed = self.signs().values(Meaning::Questions, METHOD, params).into_iter().find_map(Value::as_array);
 
         let waiting = if marked == Some(Meaning::PlanApproval) || action.kind == ToolKind::SwitchMode {
             action.kind = ToolKind::SwitchMode;
@@ -48,7 +49,7 @@ impl Connection {
                 action.text = Some(words.into());
             }
             Waiting::Plan { options, call: request["toolCallId"].as_str().unwrap_or_default().into() }
-        } else if let Some(asked) = self.marked_list(Meaning::Questions, METHOD, params).and_then(question::read_list) {
+        } else if let Some(asked) = listed.and_then(|listed| question::read_list(listed)) {
             labels = question::labels(&asked);
             action = Action { tool: action.tool, ..asked };
             Waiting::Listed(options)
@@ -71,9 +72,7 @@ impl Connection {
         let mut ids = BTreeMap::new();
         for option in options {
             let (Some(kind), Some(id)) = (option["kind"].as_str(), option["optionId"].as_str()) else { continue };
-            if !ids.contains_key(kind)
-                || self.signs().first_meaning(&[Meaning::PreferredOption], METHOD, option, "").is_some()
-            {
+            if !ids.contains_key(kind) || self.signs().has(Meaning::PreferredOption, METHOD, option, "") {
                 ids.insert(kind.to_owned(), id.to_owned());
             }
         }
@@ -86,7 +85,7 @@ pub fn action_unless_own(call: &ToolCall) -> Option<Action> {
     if call.is_own_tool() { None } else { Some(call.action()) }
 }
 
-/// Several ways to say yes to a command, an edit or a tool are no question.
+/// Only such a request can be a question. For a command, an edit or a tool, several options are ways to approve it.
 fn acts_on_nothing(action: &Action) -> bool {
     matches!(action.kind, ToolKind::Other | ToolKind::Think) && action.mcp.is_none() && action.paths.is_empty()
 }

@@ -1,8 +1,11 @@
 //! Questions that come as a form (`elicitation/create`), and the content that answers them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use crate::agent::acp::frame::as_text;
 use crate::api::wire::{Action, Question, ToolKind};
 use crate::base::text::{self, clip};
 
@@ -93,7 +96,7 @@ pub fn labels(action: &Action) -> Vec<String> {
     action.questions.iter().flat_map(|question| question.options.clone()).collect()
 }
 
-/// `text` is all that there is to read about the questions.
+/// The action that asks these questions. `text` is their full wording, with any descriptions.
 pub fn action(questions: Vec<Question>, text: &str) -> Action {
     let texts: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
     Action {
@@ -131,38 +134,28 @@ pub fn fill_in(fields: &[Field], answers: &[Vec<String>]) -> Value {
 }
 
 fn fields_of(properties: &Map<String, Value>) -> Vec<Field> {
-    let mut fields = Vec::new();
-    let mut others = Vec::new();
-    for (key, property) in properties {
-        match question_completed_by(key, properties) {
-            Some(question) => others.push((question, key)),
-            None => fields.push(Field {
-                key: key.clone(),
-                choices: choices(property),
-                is_list: property["type"] == "array",
-                is_number: property["type"] == "number" || property["type"] == "integer",
-                other_key: None,
-            }),
-        }
-    }
-    for (question, key) in others {
-        if let Some(field) = fields.iter_mut().find(|field| field.key == question) {
-            field.other_key = Some(key.clone());
-        }
-    }
-    fields
+    let others: BTreeMap<_, _> =
+        properties.keys().filter_map(|key| Some((question_completed_by(key, properties)?, key))).collect();
+    let field = |(key, property): (&String, &Value)| Field {
+        key: key.clone(),
+        choices: choices(property),
+        is_list: property["type"] == "array",
+        is_number: property["type"] == "number" || property["type"] == "integer",
+        other_key: others.get(key.as_str()).copied().cloned(),
+    };
+    properties.iter().filter(|(key, _)| question_completed_by(key, properties).is_none()).map(field).collect()
 }
 
 /// The key of the question for which this text field is the "other" answer. Its `_meta` or its own key says so.
 fn question_completed_by<'a>(key: &'a str, properties: &'a Map<String, Value>) -> Option<&'a str> {
     let property = &properties[key];
-    if has_choices(property) {
+    if !listed_choices(property).is_empty() {
         return None;
     }
     let mut sections = property["_meta"].as_object().into_iter().flat_map(Map::values);
     let stated = sections.find_map(|section| section["questionId"].as_str());
     let question = stated.or_else(|| ["__other", "_other", "_custom"].iter().find_map(|end| key.strip_suffix(end)))?;
-    if has_choices(properties.get(question)?) { Some(question) } else { None }
+    if listed_choices(properties.get(question)?).is_empty() { None } else { Some(question) }
 }
 
 /// Agents put the question in the title, the description or the form's message, and a short heading in another of them.
@@ -174,10 +167,6 @@ fn wording<'a>(key: &'a str, property: &'a Value, message: &'a str) -> &'a str {
         _ if title.is_empty() => key,
         _ => title,
     }
-}
-
-fn has_choices(property: &Value) -> bool {
-    !listed_choices(property).is_empty()
 }
 
 fn choices(property: &Value) -> Vec<(String, Value)> {
@@ -195,6 +184,5 @@ fn listed_choices(property: &Value) -> &[Value] {
 }
 
 fn label(choice: &Value) -> String {
-    let value = choice.get("const").unwrap_or(choice);
-    choice["title"].as_str().or(value.as_str()).map_or_else(|| value.to_string(), String::from)
+    choice["title"].as_str().map_or_else(|| as_text(choice.get("const").unwrap_or(choice)), String::from)
 }

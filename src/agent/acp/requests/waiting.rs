@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{Waiting, question};
 use crate::agent::acp::Connection;
-use crate::api::wire::{Action, Choice, Entry};
-use crate::core::session::protocol::{Ask, Exchange, Piece, Report};
+use crate::api::wire::{Action, Choice};
+use crate::core::session::protocol::{Ask, Exchange, Report};
 
 impl Connection {
     pub fn ask(&mut self, id: &Value, waiting: Waiting, action: Action, options: Vec<String>, out: &mut Exchange) {
@@ -16,7 +16,11 @@ impl Connection {
         out.report(Report::Asked(Ask { request, action, options, answerable: true }));
     }
 
-    pub fn allow_unasked(&mut self, id: &Value, waiting: Waiting, out: &mut Exchange) {
+    /// Asks for the approval of `action`. Without one, the call is to lanemux's own tool, and is allowed at once.
+    pub fn ask_to_approve(&mut self, id: &Value, waiting: Waiting, action: Option<Action>, out: &mut Exchange) {
+        if let Some(action) = action {
+            return self.ask(id, waiting, action, Vec::new(), out);
+        }
         self.permissions.insert(id.to_string(), waiting);
         self.answer_permission(&id.to_string(), Some(Choice::Allow), out);
     }
@@ -29,7 +33,7 @@ impl Connection {
             Waiting::Options(options) if is_allowed => self.allow_once(&options, out),
             Waiting::Plan { options, call } if is_allowed => {
                 if options.contains_key("allow_once") {
-                    self.mode_watch.approve_plan(call);
+                    self.mode_watch.approved_plan = Some(call);
                 }
                 self.allow_once(&options, out)
             }
@@ -47,7 +51,7 @@ impl Connection {
                 json!({ "action": if is_denied { "decline" } else { "cancel" } })
             }
         };
-        respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
+        respond(request, result, out);
     }
 
     /// The agent's own "always" writes settings that other sessions read, or changes its mode, so it is never chosen.
@@ -55,7 +59,7 @@ impl Connection {
         let option = options.get("allow_once");
         if option.is_none() {
             let text = "the agent offered no way to allow its request just once, so lanemux cancelled it".into();
-            out.report(Report::Record(Piece::whole(self.turn(), Entry::Note { text })));
+            out.note(self.turn(), text);
         }
         outcome(option)
     }
@@ -76,7 +80,7 @@ impl Connection {
             _ => return self.answer_permission(request, None, out),
         };
         self.permissions.remove(request);
-        respond(&serde_json::from_str(request).unwrap_or_default(), result, out);
+        respond(request, result, out);
     }
 
     pub fn withdrawn(&mut self, id: &Value, out: &mut Exchange) {
@@ -99,6 +103,7 @@ fn accepted(content: Value) -> Value {
     json!({ "action": "accept", "content": content })
 }
 
-pub fn respond(id: &Value, result: Value, out: &mut Exchange) {
-    out.send(crate::base::json_rpc::response(id, result));
+/// `request` is the JSON-RPC id, as JSON text.
+fn respond(request: &str, result: Value, out: &mut Exchange) {
+    out.send(crate::base::json_rpc::response(&serde_json::from_str(request).unwrap_or_default(), result));
 }

@@ -54,7 +54,8 @@ impl Connection {
         {
             self.takes_questions = self.setup.takes_questions(settings.policy);
             let planning = settings.options.into_iter().filter(|(_, value)| value == PLAN);
-            self.watch_mode(planning.map(|(key, _)| key).collect());
+            self.mode_watch.planning = planning.map(|(key, _)| key).collect();
+            self.mode_watch.mode = self.mode_offer().map(|offer| offer.current.clone());
         }
         out.report(Report::Offers(self.offers.clone()));
         match (applying.refusal, applying.opening, self.session.clone()) {

@@ -1,6 +1,5 @@
 //! Noticing that the agent has left the mode that it was put in.
 
-use super::ModeWatch;
 use super::modes::PLAN;
 use crate::agent::acp::{Awaited, Connection};
 use crate::core::session::protocol::{Exchange, Report};
@@ -8,23 +7,7 @@ use crate::core::session::protocol::{Exchange, Report};
 /// An agent that leaves a mode as soon as it is put in it would otherwise be put back for ever.
 const MAX_DRIFTS: u32 = 8;
 
-impl ModeWatch {
-    pub fn begin_turn(&mut self) {
-        self.drifts = 0;
-    }
-
-    pub fn approve_plan(&mut self, call: String) {
-        self.approved_plan = Some(call);
-    }
-}
-
 impl Connection {
-    /// The agent has confirmed its settings. `planning` has the keys that they set to plan mode.
-    pub fn watch_mode(&mut self, planning: Vec<String>) {
-        self.mode_watch.mode = self.mode_offer().map(|offer| offer.current.clone());
-        self.mode_watch.planning = planning;
-    }
-
     /// The agent has said what its options are now.
     pub fn options_changed(&mut self, out: &mut Exchange) {
         out.report(Report::Offers(self.offers.clone()));
@@ -42,7 +25,7 @@ impl Connection {
         }
     }
 
-    /// Some agents leave plan mode without a word, when the call that had the plan approved ends.
+    /// Some agents leave plan mode without saying so, at the end of the call whose plan was approved.
     pub fn call_ended(&mut self, id: &str, out: &mut Exchange) {
         if self.mode_watch.approved_plan.as_deref() == Some(id) {
             self.report_drift(out);

@@ -14,7 +14,7 @@ use crate::core::session::protocol::Settings;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Applying {
-    /// Keys and values. The last is next, or in flight.
+    /// The keys and values that remain to be set. The last is the one that is being set.
     left: Vec<(String, String)>,
     /// `None` for a change to a session that is already open.
     opening: Option<Opening>,
@@ -22,10 +22,8 @@ pub struct Applying {
     #[serde(default)]
     undo: Vec<(String, String)>,
     /// The agent has refused a setting, and `left` now puts the others back.
-    #[serde(default)]
     refusal: Option<Error>,
     /// What is being applied.
-    #[serde(default)]
     settings: Option<Settings>,
 }
 
@@ -37,7 +35,7 @@ pub struct ModeWatch {
     /// The keys of the options that were set to plan mode by hand.
     planning: Vec<String>,
     /// The tool call whose plan has been approved, until the agent has left plan mode.
-    approved_plan: Option<String>,
+    pub approved_plan: Option<String>,
     /// How many drifts have been reported since the last prompt.
-    drifts: u32,
+    pub drifts: u32,
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::agent::acp::Connection;
-use crate::api::wire::{Entry, Policy};
+use crate::api::wire::Policy;
 use crate::base::error::{Code, Error, Result};
 use crate::config;
-use crate::core::session::protocol::{Exchange, Offer, Piece, Report, Settings};
+use crate::core::session::protocol::{Exchange, Offer, Settings};
 
 /// What agents call the mode in which they only plan.
 pub const PLAN: &str = "plan";
@@ -28,7 +28,7 @@ impl Connection {
             Some(picked) if settings.must_ask && offer.choices.contains(picked) && !self.is_known_to_ask(picked) => {
                 let mode = self.widest_asking_mode(offer, settings.policy)?;
                 let text = format!("deny rules would not hold in the mode `{picked}`, so the agent is in `{mode}`");
-                out.report(Report::Record(Piece::whole(None, Entry::Note { text })));
+                out.note(None, text);
                 Ok(Some(mode))
             }
             Some(picked) => Ok(Some(picked.clone())),

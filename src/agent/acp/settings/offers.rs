@@ -79,11 +79,9 @@ fn offers_in(result: &Value) -> Vec<Offer> {
             offers.push(Offer {
                 key: key.into(),
                 current: current.into(),
-                opened_with: None,
                 choices: texts(items(&holder[list]).iter(), id),
                 harmless: key == "model",
-                is_effort: false,
-                id: None,
+                ..Offer::default()
             });
         }
     }

@@ -1,9 +1,8 @@
 //! The `$ COMMAND` line that some agents put before a command's output.
 
 use std::iter;
-use std::sync::LazyLock;
 
-use regex::{Regex, escape};
+use regex::{Regex, escape, regex};
 
 const PROMPT: &str = "$ ";
 
@@ -31,7 +30,7 @@ pub fn count(text: &str, command: &str) -> usize {
     iter::successors(strip(text, command), |rest| strip(rest, command)).take(8).count()
 }
 
-/// Whether more text could still make an echo of `text`.
+/// Whether `text` is the start of an echo that has not arrived in full.
 pub fn is_partial(text: &str, command: &str) -> bool {
     let command = bare(command);
     match text.strip_prefix(PROMPT) {
@@ -60,12 +59,11 @@ fn after_verbatim<'a>(text: &'a str, command: &str) -> Option<&'a str> {
 
 /// Matches an echo in which relative paths were made absolute, under directories that we do not know.
 fn after_rewritten<'a>(text: &'a str, command: &str) -> Option<&'a str> {
-    static PIECE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?<word>[^\s'"=<>;&|()]+)|(?<break>\r?\n)|(?s:.)"#).expect("a fixed pattern"));
     if command.len() > LONGEST_REWRITTEN {
         return None;
     }
-    let pieces = PIECE.captures_iter(command).map(|piece| match (piece.name("word"), piece.name("break")) {
+    let splitter = regex!(r#"(?<word>[^\s'"=<>;&|()]+)|(?<break>\r?\n)|(?s:.)"#);
+    let pieces = splitter.captures_iter(command).map(|piece| match (piece.name("word"), piece.name("break")) {
         (Some(word), _) => word_or_absolute_path(word.as_str()),
         (_, Some(_)) => r"\r?\n".to_owned(),
         _ => escape(&piece[0]),

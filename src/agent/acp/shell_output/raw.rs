@@ -23,24 +23,18 @@ impl<'a> RawOutput<'a> {
         {
             return tagged;
         }
-        let stdout = match STDOUT.iter().find_map(|path| raw.pointer(path)?.as_str()) {
-            Some(text) => Some(Cow::from(text)),
-            None => text_blocks(raw.get("content").unwrap_or(raw)).map(Cow::from),
-        };
+        let plain = STDOUT.iter().find_map(|path| raw.pointer(path)?.as_str()).map(Cow::from);
         Self {
-            stdout,
+            stdout: plain.or_else(|| text_blocks(raw.get("content").unwrap_or(raw)).map(Cow::from)),
             stderr: raw["stderr"].as_str(),
             exit_code,
             truncated: raw["truncated"] == true || raw["metadata"]["truncated"] == true,
         }
     }
 
-    /// `<return-code>`, `<output>` and `<stderr>` in one text, in any order.
+    /// Reads a text that has `<return-code>`, `<output>` and `<stderr>`, in any order.
     fn from_tags(text: &'a str) -> Option<Self> {
-        let (stdout, outside) = match tag(text, "output") {
-            Some((body, outside)) => (Some(body), outside),
-            None => (None, [text, ""]),
-        };
+        let (stdout, outside) = tag(text, "output").map_or((None, [text, ""]), |(body, outside)| (Some(body), outside));
         let beside_stdout = |name| outside.into_iter().find_map(|part| Some(tag(part, name)?.0));
         let exit_code = beside_stdout("return-code")?.trim().parse().ok()?;
         let stderr = beside_stdout("stderr");

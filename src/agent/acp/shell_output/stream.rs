@@ -8,7 +8,7 @@ use crate::base::text::tail;
 /// Only the newest this many bytes of a stream are kept.
 pub const STREAM_BYTES: usize = 256 * 1024;
 
-/// There is room for the agent's trailer, so that it displaces no output.
+/// A little more is collected, so that the words which an agent appends do not push any output out.
 const KEPT_BYTES: usize = STREAM_BYTES + 1024;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl Stream {
 
     pub fn append(&mut self, delta: &str, command: &str) {
         self.text.push_str(delta);
-        // The echo has to go before a cut makes it unrecognisable.
+        // The echo is removed first, since it could not be recognised after a cut.
         if self.text.len() > KEPT_BYTES {
             let was_cut = self.cut;
             *self = Self::without_echo(self.text(command));

@@ -20,20 +20,10 @@ const COLUMNS: usize = 80;
 /// The output itself, and the exit code that the agent wrote beside it. Words that contradict the `stated` code, or
 /// the call's status, are the command's own.
 pub fn unwrap(text: &str, stated: Option<i64>, status: CallStatus) -> (&str, Option<i64>) {
-    let agrees = |code| stated.is_none_or(|stated| stated == code);
+    let agrees = |&(_, code): &(&str, i64)| stated.is_none_or(|stated| stated == code);
     let has_failed = status == CallStatus::Failed || stated.is_some_and(|code| code != 0);
-    let (text, code) = if let Some((output, code)) = exit_sentence(text)
-        && agrees(code)
-    {
-        (output, Some(code))
-    } else if let Some((output, code)) = exit_line(text)
-        && has_failed
-        && agrees(code)
-    {
-        (output, Some(code))
-    } else {
-        (text, None)
-    };
+    let found = exit_sentence(text).filter(agrees).or(exit_line(text).filter(|found| has_failed && agrees(found)));
+    let (text, code) = found.map_or((text, None), |(output, code)| (output, Some(code)));
     let text = before_wall_time(text).unwrap_or(text);
     (if PLACEHOLDERS.contains(&text) { "" } else { text }, code)
 }
@@ -57,11 +47,7 @@ fn before_wall_time(text: &str) -> Option<&str> {
 }
 
 /// The inside of a code block that makes up the whole text.
-pub fn without_fence(text: &str) -> &str {
-    fenced_body(text).unwrap_or(text)
-}
-
-fn fenced_body(text: &str) -> Option<&str> {
+pub fn fenced_body(text: &str) -> Option<&str> {
     let (opening, rest) = text.split_once('\n')?;
     let fence = opening.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
     let is_fence = fence.len() >= 3 && fence.bytes().all(|byte| byte == b'`');

@@ -3,7 +3,7 @@
 //! Either the words are late, or the agent reuses its ids, and nothing in the frame tells which. So they are held. If
 //! the turn also has a message with a new id, they were late. If not, they become the reply, and the turn is in doubt.
 
-use super::{Ids, Part};
+use super::{Ids, Origin, Part};
 use crate::agent::acp::Connection;
 use crate::api::wire::Entry;
 use crate::base::text;
@@ -41,15 +41,14 @@ impl Ids {
 }
 
 impl Connection {
-    pub fn reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+    pub fn reply(&mut self, text: String, origin @ Origin { id, turn }: Origin, out: &mut Exchange) {
         if text.is_empty() {
             return;
         }
         let continues_last_turn = id.is_some() && self.stream.ids.spoken_in_turn.as_deref() == id;
         let is_earlier = id.is_some_and(|id| self.stream.ids.note(id));
         if self.stream.replaying {
-            self.replayed(Part::Reply, out);
-            return;
+            return self.replayed(Part::Reply, out);
         }
         if turn.is_some()
             && let Some(flight) = &mut self.prompt
@@ -79,10 +78,8 @@ impl Connection {
             self.release_held(false, out);
         }
         // The rest of a message that began in the last turn is only late. It is not new work.
-        if turn.is_none() && !continues_last_turn {
-            self.wake.has_unreported_work = true;
-        }
-        self.stream.record_reply(text, id, turn, out);
+        self.wake.has_unreported_work |= turn.is_none() && !continues_last_turn;
+        self.stream.record_reply(text, origin, out);
     }
 
     /// Records the held words: as the turn's reply if they may be that and it has no other, or else outside any turn.
@@ -96,7 +93,7 @@ impl Connection {
             Some(flight) if may_be_the_reply && !flight.has_new_id => {
                 flight.doubted = true;
                 self.stream.ids.repeats_ids = true;
-                self.stream.record_reply(text, id.as_deref(), self.turn(), out);
+                self.stream.record_reply(text, Origin { id: id.as_deref(), turn: self.turn() }, out);
             }
             // They get a record of their own, so that they do not break into a line of the turn's reply.
             _ => out.report(Report::Record(Piece::whole(None, Entry::Reply { text }))),

@@ -1,4 +1,4 @@
-//! What an agent says of its provider's usage limit, before and when it meets that.
+//! Following what an agent says about its provider's usage limit.
 
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ impl Connection {
     pub fn follow_limit(&mut self, method: &str, params: &Value, out: &mut Exchange) {
         let reset = self.limit_reader(out.now).announced_reset(method, params);
         if reset.is_some() {
-            // A window that still has room says nothing about when a passing 429 is over.
+            // While the window has room, its reset time does not say when a temporary error such as a 429 will end.
             let is_spent = self.signs().has(Meaning::UsageLimit, method, params, "");
             self.announced_reset = if is_spent { reset } else { None };
         }

@@ -1,4 +1,4 @@
-//! A prompt, and all that the agent streams, within a turn or outside one. This file has what is remembered of that.
+//! Prompts, and all that the agent streams, within a turn or outside one. This file has the state that is kept for them.
 
 mod late;
 mod limit;
@@ -21,6 +21,7 @@ use crate::core::reply::thinking::ThinkingSplitter;
 
 /// What is known about the prompt that has been sent and has no response yet.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Flight {
     turn: u64,
     /// The input that carries the prompt. Until the keeper writes it, no output is this turn's.
@@ -32,48 +33,36 @@ pub struct Flight {
     pub flagged: bool,
     /// The end of the reply so far, which is the reason for a flagged error.
     pub last_words: String,
-    #[serde(default)]
     pub nonce: Option<Nonce>,
     /// Its reply has a message with an id that no earlier turn used.
-    #[serde(default)]
     pub has_new_id: bool,
     /// Its reply has words with an id that an earlier turn used.
-    #[serde(default)]
     pub doubted: bool,
-    #[serde(default)]
     pub last_notice: String,
     /// The agent has marked the end of its answer, although the response has yet to come.
-    #[serde(default)]
     pub is_answered: bool,
-    #[serde(default)]
     pub has_called_tools: bool,
     /// The sum of the counts that came with its model requests.
-    #[serde(default)]
     pub tokens: Option<u64>,
     /// Words have come since the last such count.
-    #[serde(default)]
     pub has_uncounted_words: bool,
-    /// The size of the context at each of its model requests that a tool call has followed, added up.
-    #[serde(default)]
+    /// The sum of the context's sizes at the turn's earlier model requests. Each ended with a tool call.
     pub earlier_contexts: u64,
-    /// The size of the context as it was last given, unless a tool call has followed.
-    #[serde(default)]
+    /// The context's size at the current model request, or zero if that has not been given yet.
     pub latest_context: u64,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Stream {
     /// An earlier context is being taken up, so what comes before the next prompt is history.
     pub replaying: bool,
-    #[serde(default)]
     pub load: Option<Load>,
     /// The number of the latest strand. A strand is one message or tool call, which several records may continue.
     pub strands: u32,
     pub reply: Option<OpenMessage>,
     pub thought: Option<OpenMessage>,
-    #[serde(default)]
     pub subagent: Option<OpenMessage>,
-    #[serde(default)]
     pub message_start: Option<MessageStart>,
     #[serde(flatten)]
     pub ids: Ids,
@@ -100,6 +89,13 @@ pub trait ToolCallStore {
     fn save(&self, id: &str, call: &Tracked) -> Result<()>;
 }
 
+/// Where a chunk of text belongs: the id of its message, and the turn in which it came.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    pub id: Option<&'a str>,
+    pub turn: Option<u64>,
+}
+
 /// A message that more chunks may continue.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct OpenMessage {
@@ -116,6 +112,7 @@ pub struct MessageStart {
     splitter: ThinkingSplitter,
 }
 
+/// The message ids that have been seen, by which `late.rs` tells late words from new ones.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ids {
@@ -139,7 +136,7 @@ pub struct Ids {
 /// The progress of a `session/load`. It is kept from that request until a prompt has finished normally.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Load {
-    answered: bool,
+    pub answered: bool,
     /// The history came as far as a reply to its last prompt, and none of it came after the response.
     pub is_whole: bool,
 }

@@ -16,22 +16,17 @@ impl Connection {
         if flight.unwritten.is_none() { Some(flight.turn) } else { None }
     }
 
-    pub fn send_prompt(
-        &mut self,
-        turn: u64,
-        mut content: Content,
-        footer: Option<String>,
-        nonce: Option<Nonce>,
-        out: &mut Exchange,
-    ) {
-        if let Some(footer) = footer {
-            content.text += &format!("\n\n{footer}");
-        }
-        let params = json!({ "sessionId": self.session, "prompt": self.blocks(&content) });
+    /// The prompt in flight, once the keeper has written it.
+    pub fn written_prompt(&mut self) -> Option<&mut Flight> {
+        self.prompt.as_mut().filter(|flight| flight.unwritten.is_none())
+    }
+
+    pub fn send_prompt(&mut self, turn: u64, content: &Content, nonce: Option<Nonce>, out: &mut Exchange) {
+        let params = json!({ "sessionId": self.session, "prompt": self.blocks(content) });
         let input = self.request("session/prompt", params, Awaited::Prompt, out);
         self.prompt = Some(Flight { turn, nonce, unwritten: Some(input), ..Flight::default() });
         self.stray_lines = 0;
-        self.mode_watch.begin_turn();
+        self.mode_watch.drifts = 0;
     }
 
     fn blocks(&self, content: &Content) -> Vec<Value> {
@@ -52,7 +47,7 @@ impl Connection {
                     blocks.push(json!({ "type": "resource", "resource": resource }));
                 }
                 Attached::Text(_) => blocks.push(json!({ "type": "text", "text": attachment.to_text() })),
-                // Some agents pass over such bytes without a word, and can then still open the file.
+                // Some agents silently ignore such bytes. The link lets them open the file anyway.
                 Attached::Binary { media_type, bytes } => {
                     let resource = json!({ "uri": uri, "mimeType": media_type, "blob": bytes });
                     blocks.extend([json!({ "type": "resource", "resource": resource }), link(uri)]);
@@ -69,7 +64,9 @@ impl Connection {
             && flight.unwritten == Some(input)
         {
             flight.unwritten = None;
-            self.stream.begin_turn(out);
+            self.stream.replaying = false;
+            self.stream.ids.begin_turn();
+            self.stream.end_message(out);
             self.wake.open_calls.clear();
         }
     }
@@ -95,7 +92,7 @@ impl Connection {
     pub fn oversize(&mut self, ends: &str, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         let error = Error::limit("the agent sent a frame larger than the limit of 64 MiB");
         let is_response = !ends.contains("\"method\"") && (ends.contains("\"result\"") || ends.contains("\"error\""));
-        match self.prompt.as_mut().filter(|flight| flight.unwritten.is_none()) {
+        match self.written_prompt() {
             Some(_) if is_response => {
                 self.awaited.retain(|_, purpose| !matches!(purpose, Awaited::Prompt));
                 return self.prompt_ended(Err(error), &Value::Null, calls, out);
@@ -127,10 +124,7 @@ impl Connection {
         if flight.doubted || ends_in_foreign_words || may_hold_history {
             out.report(Report::Doubted);
         }
-        let ending = match ending(flight, result) {
-            Ending::Failed(error) => self.failed_or_limited(error, raw_error, out.now),
-            other => other,
-        };
+        let ending = ending(flight, result).unwrap_or_else(|error| self.failed_or_limited(error, raw_error, out.now));
         if ending == Ending::Finished {
             self.stream.load = None;
         }
@@ -152,30 +146,22 @@ impl Connection {
     }
 }
 
-fn ending(flight: Flight, result: Result<Value>) -> Ending {
-    let failed = |code, why: &str| Ending::Failed(Error::new(code, why));
-    if let Some(error) = flight.failure {
-        return Ending::Failed(error);
-    }
-    let result = match result {
-        Ok(result) => result,
-        Err(error) => return Ending::Failed(error),
-    };
-    match result["stopReason"].as_str() {
-        Some("cancelled") => Ending::Cancelled,
+fn ending(flight: Flight, result: Result<Value>) -> Result<Ending> {
+    let result = flight.failure.map_or(result, Err)?;
+    let stop_reason = &result["stopReason"];
+    let (code, why) = match stop_reason.as_str() {
+        Some("cancelled") => return Ok(Ending::Cancelled),
         _ if flight.flagged => {
             let reason = if flight.last_words.trim().is_empty() { &flight.last_notice } else { &flight.last_words };
             let message = format!("the agent reported an error: {}", reason.trim());
-            failed(Code::AgentError, message.trim_end_matches([':', ' ']))
+            (Code::AgentError, message.trim_end_matches([':', ' ']).to_owned())
         }
-        Some("end_turn") => Ending::Finished,
-        Some("refusal") => failed(Code::AgentRefused, "the agent refused (stop reason `refusal`)"),
+        Some("end_turn") => return Ok(Ending::Finished),
+        Some("refusal") => (Code::AgentRefused, "the agent refused (stop reason `refusal`)".into()),
         Some(limit @ ("max_tokens" | "max_turn_requests")) => {
-            failed(Code::AgentCutOff, &format!("the agent was cut off at `{limit}`"))
+            (Code::AgentCutOff, format!("the agent was cut off at `{limit}`"))
         }
-        _ => failed(
-            Code::AgentProtocol,
-            &format!("the agent ended its turn with the stop reason {}", result["stopReason"]),
-        ),
-    }
+        _ => (Code::AgentProtocol, format!("the agent ended its turn with the stop reason {stop_reason}")),
+    };
+    Err(Error::new(code, why))
 }

@@ -9,13 +9,6 @@ use crate::agent::acp::Connection;
 use crate::core::session::protocol::{Exchange, Report};
 
 impl Connection {
-    pub fn loaded(&mut self, out: &mut Exchange) {
-        if let Some(load) = &mut self.stream.load {
-            load.answered = true;
-            out.report(Report::Replaying);
-        }
-    }
-
     pub fn replayed(&mut self, part: Part, out: &mut Exchange) {
         let Some(load) = &mut self.stream.load else { return };
         load.is_whole = match part {

@@ -13,11 +13,6 @@ impl Connection {
         Signs(&self.setup.signs)
     }
 
-    /// The list that the frame has in the field of the first sign with this meaning.
-    pub fn marked_list<'a>(&self, meaning: Meaning, method: &str, body: &'a Value) -> Option<&'a [Value]> {
-        self.signs().values(meaning, method, body).into_iter().find_map(Value::as_array).map(Vec::as_slice)
-    }
-
     /// The sum of the numbers that the frame has in the fields with this meaning.
     pub fn count(&self, meaning: Meaning, method: &str, body: &Value) -> Option<u64> {
         self.signs().values(meaning, method, body).into_iter().filter_map(Value::as_u64).reduce(u64::saturating_add)

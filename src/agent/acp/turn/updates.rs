@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Part, Stream, ToolCallStore, Tracked};
+use super::{Origin, Part, Stream, ToolCallStore, Tracked};
 use crate::agent::acp::Connection;
 use crate::agent::acp::call::ToolCall;
 use crate::api::wire::{CallStatus, Entry, Shell};
@@ -14,12 +14,6 @@ use crate::core::session::protocol::{Exchange, Piece, Report};
 const MAX_OPEN_CALLS: usize = 1024;
 
 impl Stream {
-    pub fn begin_turn(&mut self, out: &mut Exchange) {
-        self.replaying = false;
-        self.ids.begin_turn();
-        self.end_message(out);
-    }
-
     /// The index in `changed` of the call that `update` is about. If it is not there yet, it is loaded or created.
     fn changed_call(&mut self, update: &Value, turn: Option<u64>, calls: &dyn ToolCallStore) -> Result<usize> {
         let id = update["toolCallId"].as_str().unwrap_or_default();
@@ -30,15 +24,13 @@ impl Stream {
         let is_update = update["sessionUpdate"] == "tool_call_update";
         let tracked = match calls.load(id)? {
             Some(known) if is_update || known.turn == turn => known,
-            _ => Tracked { call: ToolCall::default(), turn, strand: self.next_strand(), recorded: false },
+            _ => {
+                self.strands = self.strands.wrapping_add(1);
+                Tracked { call: ToolCall::default(), turn, strand: self.strands, recorded: false }
+            }
         };
         self.changed.push((id.into(), tracked));
         Ok(self.changed.len() - 1)
-    }
-
-    fn next_strand(&mut self) -> u32 {
-        self.strands = self.strands.wrapping_add(1);
-        self.strands
     }
 }
 
@@ -65,27 +57,25 @@ impl Connection {
             return Ok(());
         }
         self.flush_calls(calls, out)?;
-        let id = update["messageId"].as_str();
+        let origin = Origin { id: update["messageId"].as_str(), turn };
         match kind {
             "agent_thought_chunk" | "plan" | "tool_call" | "tool_call_update" if self.stream.replaying => {
                 self.replayed(Part::Other, out)
             }
             "user_message_chunk" => self.user_said(&words(&update["content"]), out),
-            "agent_message_chunk" => self.message_chunk(words(&update["content"]), id, turn, params, out),
+            "agent_message_chunk" => self.message_chunk(words(&update["content"]), origin, params, out),
             "notice" if !self.stream.replaying => {
                 let parts = ["title", "description"].map(|key| update[key].as_str().unwrap_or_default());
                 self.notice(&parts.join("\n"), turn, out);
             }
             "agent_thought_chunk" => {
                 let text = words(&update["content"]);
-                if let Some(id) = id {
+                if let Some(id) = origin.id {
                     self.stream.ids.note(id);
                 }
                 if !text.is_empty() {
-                    if turn.is_none() {
-                        self.wake.has_unreported_work = true;
-                    }
-                    self.stream.record_chunk(Entry::Thought { text }, id, turn, out);
+                    self.wake.has_unreported_work |= turn.is_none();
+                    self.stream.record_chunk(Entry::Thought { text }, origin, out);
                 }
             }
             "plan" => {
@@ -115,9 +105,9 @@ impl Connection {
                 }
                 self.options_changed(out);
             }
-            "session_info_update" if self.turn().is_some() && flags_system_error(update) => {
-                if let Some(flight) = &mut self.prompt {
-                    flight.flagged = true;
+            "session_info_update" => {
+                if let Some(flight) = self.written_prompt() {
+                    flight.flagged |= flags_system_error(update);
                 }
             }
             _ => {}
@@ -140,7 +130,9 @@ impl Connection {
                 (Some(flight), Some(_)) => {
                     flight.has_called_tools = true;
                     if update["status"] == "completed" || update["status"] == "failed" {
-                        flight.end_model_request();
+                        // The next size of the context will be that of another model request.
+                        let latest = std::mem::take(&mut flight.latest_context);
+                        flight.earlier_contexts = flight.earlier_contexts.saturating_add(latest);
                     }
                 }
                 _ => self.wake.has_unreported_work = true,
@@ -154,8 +146,7 @@ impl Connection {
     /// Records and stores each call that has changed.
     pub fn flush_calls(&mut self, calls: &dyn ToolCallStore, out: &mut Exchange) -> Result<()> {
         for (id, mut tracked) in std::mem::take(&mut self.stream.changed) {
-            let continues = tracked.recorded;
-            tracked.recorded = true;
+            let continues = std::mem::replace(&mut tracked.recorded, true);
             let mut entry = tracked.call.entry(&id);
             if let (Entry::Shell(shell), Some(exit_line)) = (&mut entry, &self.setup.exit_line) {
                 take_exit_line(shell, &exit_line.0);
@@ -213,7 +204,7 @@ fn words(content: &Value) -> String {
     }
 }
 
-/// `_meta.VENDOR.threadStatus.type`, which comes with an `end_turn` as if all were well.
+/// Whether `_meta.VENDOR.threadStatus.type` flags an error. Such a turn still ends with a plain `end_turn`.
 fn flags_system_error(update: &Value) -> bool {
     let mut vendors = update["_meta"].as_object().into_iter().flat_map(|meta| meta.values());
     vendors.any(|vendor| vendor["threadStatus"]["type"] == "systemError")

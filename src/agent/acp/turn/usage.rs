@@ -40,10 +40,7 @@ impl Connection {
 
     /// A `usage_update` gives the size of the context, all of which a model request has just used.
     pub fn count_context(&mut self, used: &Value, out: &mut Exchange) {
-        if self.turn().is_some()
-            && let Some(flight) = &mut self.prompt
-            && let Some(used) = used.as_u64()
-        {
+        if let (Some(flight), Some(used)) = (self.written_prompt(), used.as_u64()) {
             flight.latest_context = used;
             flight.report_tokens_so_far(out);
         }
@@ -53,8 +50,7 @@ impl Connection {
     pub fn report_tokens(&self, result: &Value, out: &mut Exchange) {
         let Some(flight) = &self.prompt else { return };
         if self.setup.counts_last_request_only && flight.has_called_tools {
-            out.report(Report::Spent(Used::UncountedTokens));
-            return;
+            return out.report(Report::Spent(Used::UncountedTokens));
         }
         let total = result["usage"]["totalTokens"].as_u64().max(self.count(Meaning::TurnTokens, "", result));
         if let Some(tokens) = total.or(flight.tokens) {
@@ -64,11 +60,6 @@ impl Connection {
 }
 
 impl Flight {
-    /// A tool call has ended, so the next size of the context is that of another model request.
-    pub fn end_model_request(&mut self) {
-        self.earlier_contexts = self.earlier_contexts.saturating_add(std::mem::take(&mut self.latest_context));
-    }
-
     /// Most agents count a turn's tokens only at its end, which would be too late for a budget.
     fn report_tokens_so_far(&self, out: &mut Exchange) {
         let tokens = self.tokens.unwrap_or(self.earlier_contexts.saturating_add(self.latest_context));

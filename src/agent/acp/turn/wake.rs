@@ -12,12 +12,10 @@ impl Connection {
         match meaning {
             Meaning::Busy => {
                 self.wake.says_busy = true;
-                if !is_in_turn {
-                    self.wake.has_unreported_work = true;
-                }
+                self.wake.has_unreported_work |= !is_in_turn;
             }
             Meaning::PromptAnswered => {
-                if is_in_turn && let Some(flight) = &mut self.prompt {
+                if let Some(flight) = self.written_prompt() {
                     flight.is_answered = true;
                 }
             }

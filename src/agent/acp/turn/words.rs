@@ -2,54 +2,37 @@
 
 use serde_json::Value;
 
-use super::{MessageStart, OpenMessage, Stream};
+use super::{MessageStart, OpenMessage, Origin, Stream};
 use crate::agent::acp::Connection;
 use crate::api::wire::Entry;
 use crate::base::text;
 use crate::config::Meaning;
-use crate::core::reply::thinking::{Split, ThinkingSplitter};
+use crate::core::reply::thinking::Split;
 use crate::core::session::protocol::{Exchange, Piece, Report};
 
 const MAX_NOTICE_BYTES: usize = 64 << 10;
 
-/// A chunk with no id continues whatever message is open.
-fn is_same_message(open_id: Option<&str>, open_turn: Option<u64>, id: Option<&str>, turn: Option<u64>) -> bool {
-    open_turn == turn && (id.is_none() || open_id == id)
-}
-
-impl OpenMessage {
-    fn is_continued_by(&self, id: Option<&str>, turn: Option<u64>) -> bool {
-        is_same_message(self.id.as_deref(), self.turn, id, turn)
-    }
-}
-
-impl MessageStart {
-    fn is_continued_by(&self, id: Option<&str>, turn: Option<u64>) -> bool {
-        is_same_message(self.id.as_deref(), self.turn, id, turn)
+impl Origin<'_> {
+    /// Whether the chunk belongs to the open message that has this id and turn. A chunk with no id continues any.
+    fn continues(self, id: &Option<String>, turn: Option<u64>) -> bool {
+        self.turn == turn && (self.id.is_none() || self.id == id.as_deref())
     }
 }
 
 impl Connection {
     /// Takes an `agent_message_chunk`, which agents also use for words that are not their own.
-    pub fn message_chunk(
-        &mut self,
-        text: String,
-        id: Option<&str>,
-        turn: Option<u64>,
-        params: &Value,
-        out: &mut Exchange,
-    ) {
+    pub fn message_chunk(&mut self, text: String, origin: Origin, params: &Value, out: &mut Exchange) {
         let not_its_own = [Meaning::Notice, Meaning::Subagent, Meaning::ModeChanged];
         match self.signs().first_meaning(&not_its_own, "session/update", params, &text) {
-            None => self.reply(text, id, turn, out),
+            None => self.reply(text, origin, out),
             Some(_) if text.is_empty() || self.stream.replaying => {}
-            Some(Meaning::Subagent) => self.stream.record_chunk(Entry::Subagent { text }, id, turn, out),
+            Some(Meaning::Subagent) => self.stream.record_chunk(Entry::Subagent { text }, origin, out),
             Some(Meaning::ModeChanged) => {
-                self.notice(&text, turn, out);
+                self.notice(&text, origin.turn, out);
                 self.note_current("mode", text::head(text.split_whitespace().last().unwrap_or_default(), 256));
                 self.options_changed(out);
             }
-            Some(_) => self.notice(&text, turn, out),
+            Some(_) => self.notice(&text, origin.turn, out),
         }
     }
 
@@ -66,20 +49,19 @@ impl Connection {
 
 impl Stream {
     /// Records the agent's own words. A `<think>` block at the start of a message is recorded as a thought.
-    pub fn record_reply(&mut self, text: String, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
-        if self.reply.as_ref().is_some_and(|open| open.is_continued_by(id, turn)) {
-            self.record_chunk(Entry::Reply { text }, id, turn, out);
-            return;
+    pub fn record_reply(&mut self, text: String, origin: Origin, out: &mut Exchange) {
+        if self.reply.as_ref().is_some_and(|open| origin.continues(&open.id, open.turn)) {
+            return self.record_chunk(Entry::Reply { text }, origin, out);
         }
-        if self.message_start.as_ref().is_some_and(|start| !start.is_continued_by(id, turn)) {
+        if self.message_start.as_ref().is_some_and(|start| !origin.continues(&start.id, start.turn)) {
             self.end_message_start(out);
         }
         self.reply = None;
-        let new = || MessageStart { id: id.map(String::from), turn, splitter: ThinkingSplitter::default() };
+        let new = || MessageStart { id: origin.id.map(String::from), turn: origin.turn, splitter: Default::default() };
         let mut start = self.message_start.take().unwrap_or_else(new);
         let split = start.splitter.push(&text);
         let is_past_start = !split.reply.is_empty();
-        self.record_split(split, start.id.as_deref(), turn, out);
+        self.record_split(split, Origin { id: start.id.as_deref(), ..origin }, out);
         if !is_past_start {
             self.message_start = Some(start);
         }
@@ -88,7 +70,7 @@ impl Stream {
     /// Records whatever was held back as the possible start of a tag.
     pub fn end_message_start(&mut self, out: &mut Exchange) {
         if let Some(MessageStart { id, turn, splitter }) = self.message_start.take() {
-            self.record_split(splitter.finish(), id.as_deref(), turn, out);
+            self.record_split(splitter.finish(), Origin { id: id.as_deref(), turn }, out);
         }
     }
 
@@ -100,24 +82,18 @@ impl Stream {
         self.subagent = None;
     }
 
-    fn record_split(
-        &mut self,
-        Split { thought, reply }: Split,
-        id: Option<&str>,
-        turn: Option<u64>,
-        out: &mut Exchange,
-    ) {
+    fn record_split(&mut self, Split { thought, reply }: Split, origin: Origin, out: &mut Exchange) {
         if !thought.is_empty() {
-            self.record_chunk(Entry::Thought { text: thought }, id, turn, out);
+            self.record_chunk(Entry::Thought { text: thought }, origin, out);
         }
         if !reply.is_empty() {
-            self.record_chunk(Entry::Reply { text: reply }, id, turn, out);
+            self.record_chunk(Entry::Reply { text: reply }, origin, out);
         }
     }
 
     /// Records a chunk of a reply, a thought or a subagent's words. Each kind has its own open message, so that a
     /// chunk of one breaks no line of another.
-    pub fn record_chunk(&mut self, entry: Entry, id: Option<&str>, turn: Option<u64>, out: &mut Exchange) {
+    pub fn record_chunk(&mut self, entry: Entry, origin @ Origin { id, turn }: Origin, out: &mut Exchange) {
         let new_strand = self.strands.wrapping_add(1);
         let open = match entry {
             Entry::Reply { .. } => {
@@ -128,7 +104,7 @@ impl Stream {
             _ => &mut self.thought,
         };
         let (strand, continues) = match open {
-            Some(message) if message.is_continued_by(id, turn) => (message.strand, true),
+            Some(message) if origin.continues(&message.id, message.turn) => (message.strand, true),
             _ => {
                 *open = Some(OpenMessage { strand: new_strand, id: id.map(String::from), turn });
                 self.strands = new_strand;

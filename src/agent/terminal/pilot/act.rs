@@ -1,4 +1,4 @@
-//! What the pilot does after a look: each step that is due, in an order in which one makes way for the next.
+//! What the pilot does after each look at the screen: it finishes what is under way, and then starts what waits.
 
 use std::mem::take;
 use std::time::{Duration, Instant};
@@ -8,7 +8,6 @@ use crate::agent::terminal::fingerprint::letters_and_digits;
 use crate::agent::terminal::protocol::{End, Event};
 use crate::agent::terminal::turn::ScreenTurn;
 use crate::agent::terminal::typing::{Paste, Step, Typing};
-use crate::base::error::Error;
 use crate::base::text;
 
 /// The time between two looks while the screen is unchanged and the pilot waits for something.
@@ -24,7 +23,7 @@ const SETTLED_WITHOUT_PATTERN: Duration = Duration::from_millis(500);
 /// A program that prints nothing at all counts as up after this long.
 const SILENT_START: Duration = Duration::from_secs(3);
 
-/// What the person entered was no prompt, if the program has not got busy after this long.
+/// If the program is not busy this long after the person entered a line, that line was not a prompt.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// This much typed text is remembered, which is more than a screen can show.
@@ -117,7 +116,7 @@ impl Pilot {
             return self.show_activity(now);
         }
         let Some(Waiting { prompt, .. }) = self.waiting.take() else { return };
-        match self.paste(&prompt.text, prompt.footer.as_deref()) {
+        match Paste::new(&prompt.text, prompt.footer.as_deref(), self.screen.cells().bracketed_paste(), &self.profile) {
             Ok(paste) => {
                 self.turn = Some(ScreenTurn::new(Some(&prompt), &paste.text, &self.screen, &self.profile));
                 self.start_typing(paste, Purpose::Prompt, now);
@@ -128,7 +127,7 @@ impl Pilot {
         }
     }
 
-    /// A steer waits for the prompt before it, and is declined for anything else in its way.
+    /// A steer waits until the program has begun on its prompt. If it cannot be typed then, it is declined.
     fn start_steer(&mut self, now: Instant) {
         while self.typing.is_none() {
             let is_running = self.turn.as_ref().is_some_and(|turn| turn.number.is_some() && turn.takes_steers());
@@ -138,7 +137,7 @@ impl Pilot {
             let Some((message, text)) = self.steers.pop_front() else { return };
             let is_free = self.look.dialog.is_none() && !self.look.has_input() && !self.draft.exists();
             let has_box = self.profile.input.is_none() || self.look.input.is_some();
-            match self.paste(&text, None) {
+            match Paste::new(&text, None, self.screen.cells().bracketed_paste(), &self.profile) {
                 Ok(paste) if self.profile.steers && is_running && is_free && has_box && self.look.busy => {
                     let purpose = Purpose::Steer(message, paste.text.clone());
                     self.start_typing(paste, purpose, now);
@@ -146,10 +145,6 @@ impl Pilot {
                 _ => self.emit(Event::Steered { message, taken: false }),
             }
         }
-    }
-
-    fn paste(&self, text: &str, footer: Option<&str>) -> Result<Paste, Error> {
-        Paste::new(text, footer, self.screen.cells().bracketed_paste(), &self.profile)
     }
 
     fn start_typing(&mut self, paste: Paste, purpose: Purpose, now: Instant) {
@@ -239,7 +234,7 @@ impl Pilot {
 
     pub(super) fn end_turn(&mut self, reply: String, end: End) {
         if let Some(turn) = self.turn.take() {
-            self.dialogs.requests.clear();
+            self.dialogs.requests = Default::default();
             self.owed_hooks = turn.hooks.owed(self.owed_hooks, turn.awaits_hook(&self.profile));
             if let Some(kind) = turn.hooks.error_kind {
                 self.emit(Event::HookError(kind));

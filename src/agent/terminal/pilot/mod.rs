@@ -50,7 +50,7 @@ pub struct Peek {
 
 pub struct Pilot {
     profile: Profile,
-    screen: Screen,
+    pub screen: Screen,
     actions: Actions,
     started: Instant,
     deadline: Option<Instant>,
@@ -78,7 +78,7 @@ pub struct Pilot {
     draft: Draft,
     /// Keys that the person pressed while lanemux was typing. They are sent afterwards, so the two texts do not mix.
     held_keys: Vec<u8>,
-    /// What the person entered, until it shows whether that was a prompt.
+    /// A line that the person entered, until it is clear whether the program took it as a prompt.
     entered: Option<(String, ScreenTurn)>,
 }
 
@@ -90,6 +90,7 @@ struct Waiting {
     explained: bool,
 }
 
+/// What the text that is being typed is.
 enum Purpose {
     Prompt,
     Steer(MessageId, String),
@@ -132,11 +133,7 @@ impl Pilot {
         }
     }
 
-    pub fn screen(&self) -> &Screen {
-        &self.screen
-    }
-
-    /// When to call [`Self::tick`]. An idle pilot has none.
+    /// When to call [`Self::tick`]. It is `None` while the pilot is idle.
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
     }
@@ -147,7 +144,7 @@ impl Pilot {
 
     /// The nonce of a signal file that would end the turn.
     pub fn awaited_signal(&self) -> Option<Nonce> {
-        self.turn.as_ref()?.awaited_signal()
+        self.turn.as_ref().filter(|turn| !turn.signalled)?.nonce
     }
 
     pub fn signalled(&mut self) {
@@ -245,7 +242,7 @@ impl Pilot {
             if let (Press::Char('\x1b' | '\x03'), Some(turn)) = (press, &mut self.turn) {
                 turn.interrupted = Some(now);
             }
-            if press == Press::Char('\r') && !self.draft.is_pasting() {
+            if press == Press::Char('\r') && !self.draft.pasting {
                 self.observe(now);
             }
             if self.look.dialog.is_some() {

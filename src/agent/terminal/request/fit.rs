@@ -37,11 +37,8 @@ fn spellings(request: &Request, kind: &ToolKind) -> Vec<String> {
         ToolKind::Fetch => action.urls.iter().flat_map(|url| [url.clone(), format!("{url}/")]).collect(),
         _ => {
             let Some(path) = action.paths.first() else { return Vec::new() };
-            let mut spellings = vec![path.to_string_lossy().into_owned()];
-            if let Some(cwd) = &request.cwd {
-                spellings.push(relative(path, cwd).to_string_lossy().into_owned());
-            }
-            spellings
+            let paths = [Some(path.clone()), request.cwd.as_ref().map(|cwd| relative(path, cwd))];
+            paths.iter().flatten().map(|path| path.to_string_lossy().into()).collect()
         }
     }
 }

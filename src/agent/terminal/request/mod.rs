@@ -56,10 +56,6 @@ impl Requests {
         self.waiting.retain(|(_, expiry)| expiry.is_none_or(|expiry| now < expiry));
     }
 
-    pub fn clear(&mut self) {
-        self.waiting.clear();
-    }
-
     pub fn find(&self, kind: &ToolKind, subject: Option<&Subject>) -> Option<Matched> {
         let fit_of = |(request, _): &(Request, _)| fit::of(request, kind, subject?);
         let mut fits: Vec<Option<Fit>> = self.waiting.iter().map(fit_of).collect();
@@ -74,7 +70,7 @@ impl Requests {
         if all_agree { Some(Matched { indices, fit }) } else { None }
     }
 
-    /// Removes one of the matched requests. Where their details differ, nobody can tell whose are on the screen.
+    /// Removes one of the matched requests. Details that differ are erased, since any could be the one shown.
     pub fn take(&mut self, matched: &Matched) -> Option<Request> {
         let last = *matched.indices.last()?;
         let action = |index: usize| &self.waiting[index].0.action;

@@ -79,7 +79,7 @@ impl Request {
     }
 }
 
-/// An edit as lines that go and come, and any other input as JSON.
+/// An edit as removed and added lines, and any other input as JSON.
 fn details(input: &Value, action: &Action) -> String {
     let new = ["new_string", "content", "new_source"].into_iter().find_map(|key| input[key].as_str());
     let Some(new) = new.filter(|_| !action.paths.is_empty()) else { return input.to_string() };

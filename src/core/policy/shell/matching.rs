@@ -20,7 +20,7 @@ const GIT_OPTIONS_WITH_VALUE: [&str; 9] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Match {
-    /// The rule's words are there to see.
+    /// The command has the rule's words literally.
     Spelled,
     /// Computed words may turn out to be the rule's.
     Possible,
@@ -99,7 +99,7 @@ fn could_be_option(word: &Word) -> bool {
         || (start.is_empty() && !is_glob && !word.text.starts_with('~') && !word.known_end().contains('/'))
 }
 
-/// Whether the word after this option is its value: each answer that may be right.
+/// Whether the word after this option is its value. Where that is not known, it gives both answers.
 fn value_choices(option: &str, is_option_of_git: bool) -> &'static [bool] {
     if is_option_of_git {
         if GIT_OPTIONS_WITH_VALUE.contains(&option) { &[true] } else { &[false] }
@@ -131,10 +131,7 @@ fn has_word(program: &str, arguments: &[Word], wanted: &str, how: Match) -> bool
 
 /// `--output=file` spells the flag `--output`.
 fn spells(text: &str, wanted: &str) -> bool {
-    match text.strip_prefix(wanted) {
-        Some(rest) => rest.is_empty() || (wanted.starts_with("--") && rest.starts_with('=')),
-        None => false,
-    }
+    text.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || (wanted.starts_with("--") && rest.starts_with('=')))
 }
 
 /// Whether `wanted` is a few short flags, such as `-rf`, that are all given in some order, such as `-f -vr`.

@@ -16,7 +16,7 @@ mod wrappers;
 
 use matching::Match;
 pub use plain::Plain;
-use script::{MAX_BYTES, Script, Unreadable};
+use script::{MAX_BYTES, Unreadable};
 use search::Found;
 
 #[derive(Debug)]
@@ -26,13 +26,22 @@ pub struct Reading {
 }
 
 pub fn read(line: &str) -> Reading {
-    let Ok(script) = parse_line(line) else {
-        return Reading { found: Found::unreadable(), plain: None };
+    try_read(line).unwrap_or(Reading { found: Found { is_uncertain: true, ..Found::default() }, plain: None })
+}
+
+fn try_read(line: &str) -> Result<Reading, Unreadable> {
+    if line.len() > MAX_BYTES {
+        return Err(Unreadable);
+    }
+    let outer = parser::parse(line, 0)?;
+    let (script, wrapper) = match shells::own_wrapper(&outer) {
+        // Agents put `bash -lc` around every command, so a rule against `bash` must not match that.
+        Some(own) => (shells::parse_for(own.shell, own.script, 0)?, (!own.is_login).then(|| own.words.to_vec())),
+        None => (outer, None),
     };
-    let plain = plain::of(&script.inner);
-    let found = search::commands(script.inner, script.wrapper);
-    let plain = if found.is_uncertain { None } else { plain };
-    Reading { found, plain }
+    let plain = plain::of(&script);
+    let found = search::commands(script, wrapper);
+    Ok(Reading { plain: plain.filter(|_| !found.is_uncertain), found })
 }
 
 impl Reading {
@@ -59,26 +68,7 @@ impl Reading {
     fn has(&self, rule: &[String], how: Match) -> bool {
         let Some((path, wanted)) = rule.split_first() else { return false };
         let program = word::program_name(path);
-        let Some(runs) = self.found.arguments_by_program.get(program.as_ref()) else { return false };
+        let Some(runs) = self.found.arguments_by_program.get(&program) else { return false };
         runs.iter().any(|arguments| matching::matches(&program, arguments, wanted, how))
     }
-}
-
-/// A line with the agent's own wrapper, if it has one, taken off.
-struct Line {
-    inner: Script,
-    /// The wrapper's words, if deny rules should see them too.
-    wrapper: Option<Vec<word::Word>>,
-}
-
-fn parse_line(line: &str) -> Result<Line, Unreadable> {
-    if line.len() > MAX_BYTES {
-        return Err(Unreadable);
-    }
-    let script = parser::parse(line, 0)?;
-    let Some(wrapper) = shells::own_wrapper(&script) else { return Ok(Line { inner: script, wrapper: None }) };
-    let inner = shells::parse_for(wrapper.shell, wrapper.script, 0)?;
-    // Agents put `bash -lc` around every command, so a rule against `bash` must not take that for the model's choice.
-    let words = if wrapper.is_login { None } else { Some(wrapper.words.to_vec()) };
-    Ok(Line { inner, wrapper: words })
 }

@@ -21,12 +21,6 @@ pub struct Found {
     pub is_uncertain: bool,
 }
 
-impl Found {
-    pub fn unreadable() -> Self {
-        Self { is_uncertain: true, ..Self::default() }
-    }
-}
-
 /// `wrapper` is a command to record without following it.
 pub fn commands(script: Script, wrapper: Option<Vec<Word>>) -> Found {
     let mut search = Search { found: Found::default(), bytes_left: MAX_BYTES_READ_AGAIN };
@@ -168,9 +162,7 @@ fn hides_a_command(program: &str, arguments: &[Word]) -> bool {
         "hash" => has_option('p') || arguments.iter().any(|word| word.text.contains('=')),
         "compgen" | "mapfile" | "readarray" => has_option('C') || has_option('W'),
         "parallel" => true,
-        "printf" if arguments.first().is_some_and(|format| format.is_literal() && !format.text.starts_with('-')) => {
-            false
-        }
+        "printf" if arguments.first().and_then(Word::as_literal).is_some_and(|text| !text.starts_with('-')) => false,
         "git" => arguments.windows(2).any(|pair| {
             pair[0].text == "-c" && pair[1].text.get(..6).is_some_and(|key| key.eq_ignore_ascii_case("alias."))
         }),

@@ -6,7 +6,7 @@ use super::word::{Spread, Word};
 
 const BASH_LIKE: [&str; 5] = ["bash", "rbash", "zsh", "ksh", "mksh"];
 const POSIX_ONLY: [&str; 4] = ["sh", "dash", "ash", "hush"];
-/// Their syntax is another, so reading their scripts finds commands but proves nothing.
+/// These have another syntax. Their scripts are searched for commands, but some may be missed.
 const FOREIGN: [&str; 3] = ["fish", "csh", "tcsh"];
 const SYSTEM_FOLDERS: [&str; 5] =
     ["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin", "/run/current-system/sw/bin"];
@@ -18,9 +18,7 @@ pub fn is_shell(program: &str) -> bool {
 /// Parses a script that the named shell will run.
 pub fn parse_for(shell: &str, text: &str, depth: usize) -> Result<Script, Unreadable> {
     let mut script = parser::parse(text, depth)?;
-    if FOREIGN.contains(&shell) || (POSIX_ONLY.contains(&shell) && script.needs_bash) {
-        script.is_uncertain = true;
-    }
+    script.is_uncertain |= FOREIGN.contains(&shell) || (POSIX_ONLY.contains(&shell) && script.needs_bash);
     Ok(script)
 }
 

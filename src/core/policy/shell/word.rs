@@ -1,6 +1,5 @@
 //! One word of a command, and how much of it is known before the shell runs.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 #[derive(Clone, Debug, Default)]
@@ -34,9 +33,7 @@ impl Word {
 
     /// Any words at all, such as those that `xargs` appends.
     pub fn unknown() -> Self {
-        let mut word = Self::default();
-        word.push_computed(UNKNOWN, Spread::Split);
-        word
+        Self { computed: Some(0..UNKNOWN.len()), spread: Spread::Split, ..Self::literal(UNKNOWN) }
     }
 
     pub fn push_computed(&mut self, spelling: &str, spread: Spread) {
@@ -46,10 +43,8 @@ impl Word {
     }
 
     pub fn mark_computed(&mut self, part: Range<usize>, spread: Spread) {
-        self.computed = Some(match self.computed.take() {
-            Some(earlier) => earlier.start.min(part.start)..earlier.end.max(part.end),
-            None => part,
-        });
+        let earlier = self.computed.take().unwrap_or(part.clone());
+        self.computed = Some(earlier.start.min(part.start)..earlier.end.max(part.end));
         self.spread = self.spread.max(spread);
     }
 
@@ -63,18 +58,12 @@ impl Word {
 
     /// The text before its first computed part.
     pub fn known_start(&self) -> &str {
-        match &self.computed {
-            Some(computed) => &self.text[..computed.start],
-            None => &self.text,
-        }
+        self.computed.as_ref().map_or(&self.text, |computed| &self.text[..computed.start])
     }
 
     /// The text after its last computed part.
     pub fn known_end(&self) -> &str {
-        match &self.computed {
-            Some(computed) => &self.text[computed.end..],
-            None => &self.text,
-        }
+        self.computed.as_ref().map_or(&self.text, |computed| &self.text[computed.end..])
     }
 
     /// Whether the first word that the shell makes of it could be `wanted`.
@@ -86,12 +75,9 @@ impl Word {
     }
 
     /// The program that it names, unless that is computed. Only the folder is computed in `~/bin/git`.
-    pub fn program(&self) -> Option<Cow<'_, str>> {
-        if self.is_literal() || (self.spread == Spread::One && self.known_end().contains('/')) {
-            Some(program_name(&self.text))
-        } else {
-            None
-        }
+    pub fn program(&self) -> Option<String> {
+        let is_known = self.is_literal() || (self.spread == Spread::One && self.known_end().contains('/'));
+        is_known.then(|| program_name(&self.text))
     }
 
     /// Bash runs the substitution in a quoted `a[$(command)]` when it takes that text for a variable or a number.
@@ -120,13 +106,8 @@ impl Word {
 }
 
 /// The last part of a path, in lower case because some file systems ignore case.
-pub fn program_name(path: &str) -> Cow<'_, str> {
-    let name = path.rsplit('/').next().unwrap_or(path);
-    if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-        Cow::Owned(name.to_ascii_lowercase())
-    } else {
-        Cow::Borrowed(name)
-    }
+pub fn program_name(path: &str) -> String {
+    path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase()
 }
 
 pub fn is_name_character(character: char) -> bool {

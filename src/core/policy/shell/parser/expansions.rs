@@ -37,9 +37,8 @@ impl Parser<'_, '_> {
             Some(special) if SPECIAL_PARAMETERS.contains(special) => {
                 self.cursor.take();
                 // In `$$(`, shells disagree on which dollar sign the bracket belongs to.
-                if special == '$' && matches!(self.cursor.peek(), Some('(' | '{' | '[' | '\'')) {
-                    self.script.is_uncertain = true;
-                }
+                self.script.is_uncertain |=
+                    special == '$' && matches!(self.cursor.peek(), Some('(' | '{' | '[' | '\''));
                 word.push_computed(&format!("${special}"), if special == '@' { Spread::Split } else { spread });
             }
             Some(first) if is_name_character(first) => {
@@ -56,9 +55,7 @@ impl Parser<'_, '_> {
             _ => return word.text.push('$'),
         }
         // In zsh this begins a subscript, which is arithmetic and can assign.
-        if self.cursor.peek() == Some('[') {
-            self.script.is_intricate = true;
-        }
+        self.script.is_intricate |= self.cursor.peek() == Some('[');
     }
 
     pub(super) fn backquoted(&mut self, word: &mut Word, quoting: Quoting) -> Parsed {
@@ -70,10 +67,7 @@ impl Parser<'_, '_> {
                     let escaped = self.cursor.take_raw().ok_or(Unreadable)?;
                     // Shells differ on whether this backslash stays.
                     self.script.is_uncertain |= escaped == '"' && quoting == Quoting::Enclosed;
-                    if !quoting.escapes(escaped) {
-                        script.push('\\');
-                    }
-                    script.push(escaped);
+                    quoting.push_escaped(escaped, &mut script);
                 }
                 character => script.push(character),
             }
@@ -112,9 +106,7 @@ impl Parser<'_, '_> {
             let character = self.cursor.take().ok_or(Unreadable)?;
             match character {
                 '}' => break,
-                '\\' => {
-                    self.cursor.take_raw();
-                }
+                '\\' => _ = self.cursor.take_raw(),
                 // Whether a single quote quotes depends on the operator and the shell. Without these it cannot matter.
                 '\'' => require(!self.single_quoted()?.contains(['$', '`', '"', '}', '\\']))?,
                 '<' | '>' if self.cursor.skip("(") => self.substitution()?,
@@ -132,12 +124,11 @@ impl Parser<'_, '_> {
     fn inner_character(&mut self, character: char, quoting: Quoting) -> Parsed {
         let mut nested = Word::default();
         match character {
-            '"' => self.quoted_text(&mut nested, Quoting::Double)?,
-            '$' => self.dollar(&mut nested, quoting)?,
-            '`' => self.backquoted(&mut nested, quoting)?,
-            _ => {}
+            '"' => self.quoted_text(&mut nested, Quoting::Double),
+            '$' => self.dollar(&mut nested, quoting),
+            '`' => self.backquoted(&mut nested, quoting),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

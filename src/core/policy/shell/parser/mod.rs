@@ -1,7 +1,7 @@
 //! Parses a script in one pass, with bounded nesting and no backtracking.
 //!
-//! It is no library's parser, because a model writes the text and a wrong reading allows a forbidden command. Those of
-//! `brush-parser` recurse without limit and backtrack exponentially, and `tree-sitter-bash` guesses its way past errors.
+//! No library is used, because a model writes the text and a wrong reading allows a forbidden command. `brush-parser`
+//! recurses without limit and backtracks exponentially, and `tree-sitter-bash` guesses its way past errors.
 
 mod commands;
 mod cursor;
@@ -32,7 +32,7 @@ struct Parser<'a, 'script> {
     cursor: Cursor<'a>,
     depth: usize,
     script: &'script mut Script,
-    /// Those whose text begins after the next newline.
+    /// The here-documents whose text begins after the next newline.
     here_documents: Vec<HereDocument>,
     is_in_substitution: bool,
 }
@@ -55,9 +55,12 @@ enum Quoting {
 }
 
 impl Quoting {
-    /// Whether a backslash before this character is dropped, inside quotes or backquotes.
-    fn escapes(self, character: char) -> bool {
-        matches!(character, '$' | '`' | '\\') || (character == '"' && self == Self::Double)
+    /// Adds a character that is escaped inside quotes or backquotes, with its backslash unless the shell drops that.
+    fn push_escaped(self, character: char, text: &mut String) {
+        if !(matches!(character, '$' | '`' | '\\') || (character == '"' && self == Self::Double)) {
+            text.push('\\');
+        }
+        text.push(character);
     }
 }
 

@@ -91,13 +91,7 @@ impl Parser<'_, '_> {
             match (self.cursor.take(), quoting) {
                 (Some('"'), Quoting::Double) | (None, Quoting::Enclosed) => return Ok(()),
                 (None, _) => return Err(Unreadable),
-                (Some('\\'), _) => {
-                    let escaped = self.cursor.take_raw().ok_or(Unreadable)?;
-                    if !quoting.escapes(escaped) {
-                        word.text.push('\\');
-                    }
-                    word.text.push(escaped);
-                }
+                (Some('\\'), _) => quoting.push_escaped(self.cursor.take_raw().ok_or(Unreadable)?, &mut word.text),
                 (Some('$'), _) => self.dollar(word, quoting)?,
                 (Some('`'), _) => self.backquoted(word, quoting)?,
                 (Some(character), _) => word.text.push(character),
