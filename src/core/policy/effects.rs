@@ -11,9 +11,9 @@ const NETWORK: &str = "\
 const WRITING: &str = "\
     rm, rmdir, unlink, shred, truncate, mv, cp, ln, mkdir, touch, chmod, chown, sudo, git add, git rm, git mv, \
     git commit, git merge, git rebase, git reset, git restore, git checkout, git switch, git clean, git revert, \
-    git cherry-pick, git filter-branch, git stash drop, git stash clear, git branch -d, git branch -D, git update- \
-    ref, npm install, pnpm install, yarn add, pip install, uv add, cargo add, cargo install, terraform apply, \
-    terraform destroy";
+    git cherry-pick, git filter-branch, git stash drop, git stash clear, git branch -d, git branch -D, \
+    git update-ref, npm install, pnpm install, yarn add, pip install, uv add, cargo add, cargo install, \
+    terraform apply, terraform destroy";
 
 /// What every command that the rule matches needs to do its work. It is `None` if that is not known.
 pub fn effect_of(rule: &Rule) -> Option<Effect> {

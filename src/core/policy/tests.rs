@@ -224,3 +224,9 @@ fn a_malformed_rule_is_named_and_a_sound_one_survives_storing() {
         assert_eq!(rule.to_string().parse(), Ok(rule));
     }
 }
+
+#[test]
+fn updating_a_ref_is_known_to_write() {
+    let rule = Rule::Command(vec!["git".into(), "update-ref".into()]);
+    assert_eq!(effect_of(&rule), Some(crate::api::wire::Effect::Writing));
+}
