@@ -50,7 +50,7 @@ fn a_request_waits_and_names_the_command_that_answers_it() {
 }
 
 #[test]
-fn cancel_stop_and_the_agent_itself_withdraw_a_request() {
+fn cancelling_or_stopping_withdraws_a_request() {
     let world = World::new();
     world.session("api");
     for command in ["cancel", "stop"] {
@@ -59,16 +59,16 @@ fn cancel_stop_and_the_agent_itself_withdraw_a_request() {
         assert_eq!(world.harvest("api", Exit::Failure)["status"], "cancelled");
         assert_eq!(world.json(&["pending"], Exit::Success), json!([]));
     }
+}
+
+#[test]
+fn an_agent_withdraws_its_own_request() {
+    let world = World::new();
+    world.session("api");
     let ask =
         r#"{"id":"q","method":"session/request_permission","params":{"toolCall":{"toolCallId":"t","kind":"execute"}}}"#;
-    world.ask(
-        "api",
-        &format!(
-            "@raw {ask}\n@wait go\n@raw {}\n@wait never",
-            r#"{"method":"$/cancel_request","params":{"requestId":"q"}}"#
-        ),
-        Exit::NeedsYou,
-    );
+    let withdraw = r#"{"method":"$/cancel_request","params":{"requestId":"q"}}"#;
+    world.ask("api", &format!("@raw {ask}\n@wait go\n@raw {withdraw}\n@wait never"), Exit::NeedsYou);
     world.open("go");
     world.await_listed("api", "state", "running");
 }

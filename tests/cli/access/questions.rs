@@ -24,30 +24,37 @@ fn no_policy_answers_a_question_and_a_wrong_choice_leaves_it_open() {
 }
 
 #[test]
-fn a_form_takes_labels_numbers_and_free_text_and_deny_declines_it() {
+fn a_form_takes_labels_numbers_and_free_text() {
     let world = World::new();
     world.session("api");
-    world.ask(
-        "api",
-        "@form Colour? | Red | Blue | * && Sizes? | S | M | L | + && Name?\n@form Again? | Yes | No",
-        Exit::NeedsYou,
-    );
+    world.ask("api", "@form Colour? | Red | Blue | * && Sizes? | S | M | L | + && Name?", Exit::NeedsYou);
     assert!(world.run(&["answer", "api", "Red"]).exits(Exit::Usage).stderr.contains("3 questions"));
     world.run(&["answer", "api", "teal", "1,L", "Ada"]).exits(Exit::Success);
-    world.harvest("api", Exit::NeedsYou);
-    world.run(&["deny", "api"]).exits(Exit::Success);
     let reply = r#"answer: {"q1_other":"teal","q2":["S","L"],"q3":"Ada"}"#;
-    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], format!("{reply}\nanswer: decline"));
+    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], reply);
 }
 
 #[test]
-fn unattended_scripts_go_on_under_all_and_in_a_review() {
+fn deny_declines_a_form() {
+    let world = World::new();
+    world.session("api");
+    world.ask("api", "@form Again? | Yes | No", Exit::NeedsYou);
+    world.run(&["deny", "api"]).exits(Exit::Success);
+    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], "answer: decline");
+}
+
+#[test]
+fn under_all_an_agent_may_show_forms_only_if_its_harness_says_so() {
     let world = World::configured("[harness.curious]\nargv = ['{agent}']\nquestions = true");
     world.run(&["new", "api", "--policy", "all"]).exits(Exit::Success);
     assert_eq!(world.ask("api", "@form Which? | a | b", Exit::Success)["reply"], "answer: no forms");
     world.run(&["new", "asks", "-m", "curious", "--policy", "all"]).exits(Exit::Success);
     world.ask("asks", "@form Which? | a | b", Exit::NeedsYou);
+}
 
+#[test]
+fn a_reviewers_question_is_skipped() {
+    let world = World::new();
     world.run(&["new", "check", "--review"]).exits(Exit::Success);
     let review = world.ask("check", &format!("{KEEP_OR_DROP}\n@say VERDICT: BLOCK"), Exit::Block);
     assert!(text(&review["reply"]).starts_with("answer: Skip"));

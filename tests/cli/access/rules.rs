@@ -64,7 +64,12 @@ fn a_malformed_rule_is_named_with_its_file_and_nothing_starts() {
     let error = world.error(&["new", "api"], Exit::Usage);
     let message = text(&error["message"]);
     assert!(message.contains("config.toml:4") && message.contains("`git reset && ls`"), "{message}");
-    world.configure("");
+    assert_eq!(world.json(&["ls"], Exit::Success), json!([]));
+}
+
+#[test]
+fn an_empty_rule_or_a_missing_directory_in_a_flag_starts_nothing() {
+    let world = World::new();
     assert!(world.run(&["new", "api", "--allow", ""]).exits(Exit::Usage).stderr.contains("is empty"));
     assert!(world.run(&["new", "api", "--add-dir", "nowhere"]).exits(Exit::Usage).stderr.contains("nowhere"));
     assert_eq!(world.json(&["ls"], Exit::Success), json!([]));
@@ -88,8 +93,9 @@ fn a_command_past_the_limits_asks_and_the_hub_lives() {
 #[test]
 fn edits_stay_in_the_worktree_its_added_directories_and_the_temporary_one() {
     let world = World::with_repository("");
-    world
-        .sh("mkdir ../data ../scratch ../other; ln -s \"$PWD/../other\" way-out; ln -s ../gone dangling; commit links");
+    world.sh(
+        r#"mkdir ../data ../scratch ../other; ln -s "$PWD/../other" way-out; ln -s ../gone dangling; commit links"#,
+    );
     let mut new = world.command(&["new", "api", "--worktree", "--policy", "edits", "--add-dir", "../data"]);
     Running::spawn(new.env("TMPDIR", world.path("scratch")), b"").wait().exits(Exit::Success);
     let edit = |path: &str| format!("@edit {}", world.path(path).display());

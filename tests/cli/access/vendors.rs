@@ -180,7 +180,7 @@ fn a_tilde_in_a_harness_is_the_home_folder() {
     std::os::unix::fs::symlink(&*AGENT, home.join("agent")).unwrap();
     world.run(&["new", "api", "-m", "own"]).exits(Exit::Success);
     let expected = format!("{0}/a:{0}/b ~b c/~\n[exit 0]", home.display());
-    assert_eq!(world.ask("api", "@sh echo \"$A $B\"", Exit::Success)["reply"], expected);
+    assert_eq!(world.ask("api", r#"@sh echo "$A $B""#, Exit::Success)["reply"], expected);
     let harnesses = world.json(&["harnesses"], Exit::Success);
     assert!(harnesses.as_array().unwrap().iter().any(|one| one["name"] == "own" && one["installed"] == true));
 }
@@ -192,7 +192,7 @@ fn a_worktree_is_trusted_as_its_repository_is_and_nothing_that_it_starts_elsewhe
     );
     fs::create_dir_all(world.path("user")).unwrap();
     let (project, sibling) = (world.project().display().to_string(), world.path("other").display().to_string());
-    let trust_of = |name| world.ask(name, "@sh echo \"<$TRUSTS>\"", Exit::Success)["reply"].take();
+    let trust_of = |name| world.ask(name, r#"@sh echo "<$TRUSTS>""#, Exit::Success)["reply"].take();
     for (name, list, expected) in [
         ("unlisted", json!({}), "<>"),
         ("refused", json!({ &sibling: "TRUST_PARENT", &project: "DO_NOT_TRUST" }), "<>"),
@@ -203,7 +203,7 @@ fn a_worktree_is_trusted_as_its_repository_is_and_nothing_that_it_starts_elsewhe
         world.run(&["new", name, "-m", "wary", "--worktree"]).exits(Exit::Success);
         assert_eq!(trust_of(name), format!("{expected}\n[exit 0]"), "{name}");
     }
-    world.ask("listed", "@sh cd \"$HOME\" && lanemux new child -m wary", Exit::Success);
+    world.ask("listed", r#"@sh cd "$HOME" && lanemux new child -m wary"#, Exit::Success);
     assert_eq!(trust_of("child"), "<>\n[exit 0]");
 }
 
@@ -220,7 +220,7 @@ fn a_harnesss_fields_join_the_settings_that_a_variable_already_holds() {
             .wait()
             .exits(Exit::Success);
         assert_eq!(
-            world.ask(name, "@sh echo \"$SETTINGS\"\n@done ok", Exit::Success)["reply"],
+            world.ask(name, &[r#"@sh echo "$SETTINGS""#, "@done ok"].join("\n"), Exit::Success)["reply"],
             format!("{expected}\n[exit 0]")
         );
     }

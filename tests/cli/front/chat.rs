@@ -86,12 +86,16 @@ fn a_view_that_is_scrolled_back_stays_put_while_more_arrives() {
 }
 
 #[test]
-fn a_read_only_chat_sends_nothing_and_a_removed_session_ends_it() {
+fn a_read_only_chat_sends_nothing() {
     let world = started();
     let mut outer = chat(&world, &["--read-only"]);
     outer.types("hello\rq").exits(Exit::Success);
     assert!(world.log("api").is_empty());
+}
 
+#[test]
+fn a_chat_ends_when_its_session_is_removed() {
+    let world = started();
     let mut outer = chat(&world, &[]);
     world.run(&["rm", "api"]).exits(Exit::Success);
     outer.exits(Exit::NotFound).shows("`api` has been removed");

@@ -46,7 +46,8 @@ fn a_plan_that_is_too_long_for_its_box_is_read_whole_and_approved_there() {
 fn a_session_is_retried_stopped_and_removed() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@limited fixed {\"code\":1,\"message\":\"it broke\"}\n@say working.\n@wait never", Exit::Failure);
+    let error = json!({ "code": 1, "message": "it broke" });
+    world.ask("api", &format!("@limited fixed {error}\n@say working.\n@wait never"), Exit::Failure);
     world.open("fixed");
     let mut outer = top(&world);
     outer.shows("R retry").types("R").shows("\nworking.").shows("running");
@@ -59,7 +60,8 @@ fn a_session_is_retried_stopped_and_removed() {
 fn a_paused_session_is_handed_off_or_tried_at_once() {
     let world = World::configured(&format!("on_limit = 'wait'\n{RICH}"));
     world.session("api");
-    world.post("api", "@limited reset {\"code\":429,\"message\":\"slow down\"}\n@done at last");
+    let error = json!({ "code": 429, "message": "slow down" });
+    world.post("api", &format!("@limited reset {error}\n@done at last"));
     eventually("it is paused", || world.listed("api")["limitedUntil"].as_str().map(drop));
     world.open("reset");
     let mut outer = top(&world);

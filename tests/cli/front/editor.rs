@@ -89,25 +89,35 @@ fn the_first_answer_to_a_request_wins_and_the_others_are_withdrawn() {
     );
 }
 
+fn cancel(editor: &mut Editor, session: &str) {
+    editor.write(json!({ "method": "session/cancel", "params": { "sessionId": session } }));
+}
+
 #[test]
-fn a_cancel_ends_the_editors_own_prompts_and_no_other_turn() {
+fn a_cancel_ends_the_editors_running_prompt() {
     let world = World::new();
     let mut editor = Editor::start(&world, &[]);
     let name = editor.new_session();
-    let cancel = json!({ "method": "session/cancel", "params": { "sessionId": name } });
     let running = editor.begin_prompt(&name, "@say begun\n@wait never");
     editor.await_words("begun");
-    editor.write(cancel.clone());
+    cancel(&mut editor, &name);
     assert_eq!(editor.response(running)["stopReason"], "cancelled");
+    assert_eq!(world.prompts(&name).len(), 1);
+}
 
+#[test]
+fn a_cancel_drops_the_editors_queued_prompt_and_spares_the_turn_of_another() {
+    let world = World::new();
+    let mut editor = Editor::start(&world, &[]);
+    let name = editor.new_session();
     let theirs = world.occupy(&name, "go", "@done undisturbed");
     let queued = editor.begin_prompt(&name, "@say never");
     world.await_listed(&name, "queued", 1);
-    editor.write(cancel);
+    cancel(&mut editor, &name);
     assert_eq!(editor.response(queued)["stopReason"], "cancelled");
     world.open("go");
     assert_eq!(world.result_of(&theirs, Exit::Success)["summary"], "undisturbed");
-    assert_eq!(world.prompts(&name).len(), 2);
+    assert_eq!(world.prompts(&name).len(), 1);
 }
 
 #[test]

@@ -64,9 +64,8 @@ fn events_start_from_now_and_end_with_the_hub() {
 
 /// A world whose `notify` command writes a line for each call.
 fn notifying() -> World {
-    World::configured(
-        r#"notify = ['sh', '-c', 'echo "$LANEMUX_EVENT|$LANEMUX_EVENT_SESSION|$LANEMUX_EVENT_TEXT" >> "$TEST_AGENT_DIR/told"']"#,
-    )
+    let script = r#"echo "$LANEMUX_EVENT|$LANEMUX_EVENT_SESSION|$LANEMUX_EVENT_TEXT" >>"$TEST_AGENT_DIR/told""#;
+    World::configured(&notify_with(script))
 }
 
 fn await_told(world: &World, count: usize) -> Vec<String> {

@@ -154,21 +154,27 @@ fn a_client_that_gives_no_name_is_not_taken_for_the_person() {
 }
 
 #[test]
-fn a_sessions_agent_signals_and_starts_a_child_with_its_own_environment() {
+fn a_sessions_agent_signals_only_with_its_turns_nonce() {
+    let world = World::new();
+    world.run(&["new", "lead", "--policy", "read-only"]).exits(Exit::Success);
+    let script = r#"@mcp signal {"status":"done","nonce":"00000000"}
+@mcp signal {"status":"done","nonce":"{nonce}","summary":"delegated"}"#;
+    let result = world.ask("lead", script, Exit::Success);
+    assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "delegated"));
+    assert!(text(&result["reply"]).contains("signal.wrong_nonce"), "{result}");
+}
+
+#[test]
+fn a_sessions_agent_starts_a_child_with_its_own_environment_and_policy() {
     let world = World::new();
     Running::spawn(world.command(&["new", "lead", "--policy", "read-only"]).env("TOKEN", "kept"), b"")
         .wait()
         .exits(Exit::Success);
     let script = r#"@mcp new {"name":"child","text":"@sh echo $TOKEN $PWD"}
 @mcp new {"name":"wide","policy":"all"}
-@mcp signal {"status":"done","nonce":"00000000"}
-@mcp signal {"status":"done","nonce":"{nonce}","summary":"delegated"}"#;
+@done delegated"#;
     let result = world.ask("lead", script, Exit::Success);
-    assert_eq!((text(&result["channel"]), text(&result["summary"])), ("signal", "delegated"));
-    assert!(
-        ["not_permitted", "signal.wrong_nonce"].iter().all(|code| text(&result["reply"]).contains(code)),
-        "{result}"
-    );
+    assert!(text(&result["reply"]).contains("not_permitted"), "{result}");
     assert_eq!(
         world.harvest("child", Exit::Unstated)["reply"],
         format!("kept {}\n[exit 0]", world.project().display())
@@ -210,7 +216,7 @@ fn a_sibling_cannot_signal_for_another_session_even_with_its_nonce() {
         world.ask("peer", &format!("@sh {signal}\n@sh env -u LANEMUX_SESSION -u LANEMUX_RUN {signal}"), Exit::Success)
             ["reply"]
             .take();
-    assert_eq!(text(&reply).matches("[exit 1]").count(), 2, "{reply}");
+    assert_eq!(text(&reply).matches(&Exit::Failure.in_reply()).count(), 2, "{reply}");
     world.open("go");
     assert_eq!(world.harvest("check", Exit::Failure)["verdict"], Value::Null);
 }

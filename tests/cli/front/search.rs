@@ -54,13 +54,24 @@ fn no_text_is_query_syntax() {
     world.error(&["search", "a", "--session", "apo"], Exit::NotFound);
 }
 
-#[test]
-fn fifty_are_given_and_a_removed_session_is_forgotten() {
+fn with_sixty_messages() -> World {
     let world = World::new();
     world.session("api");
     world.ask("api", "@messages 60", Exit::Success);
+    world
+}
+
+#[test]
+fn fifty_hits_are_given_unless_the_limit_is_raised() {
+    let world = with_sixty_messages();
     assert_eq!(found(&world, "message").len(), 50);
     assert_eq!(world.json(&["search", "message", "--limit", "1000"], Exit::Success).as_array().unwrap().len(), 60);
+}
+
+#[test]
+fn a_removed_session_is_forgotten() {
+    let world = with_sixty_messages();
+    assert_eq!(found(&world, "message").len(), 50);
     world.run(&["rm", "api"]).exits(Exit::Success);
     world.session("api");
     world.ask("api", "@say another", Exit::Success);

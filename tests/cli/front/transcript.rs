@@ -99,7 +99,7 @@ fn no_escape_sequence_reaches_the_terminal() {
         }
         run(&["send", EVIL, "x"]);
         run(&["send", "api", "--class", EVIL, "x"]);
-        run(&["new", "x", "--", "sh", "-c", "echo \"$0\" >&2", EVIL]);
+        run(&["new", "x", "--", "sh", "-c", r#"echo "$0" >&2"#, EVIL]);
     }
     assert!(outputs.iter().filter(|ran| (ran.stdout.clone() + &ran.stderr).contains("title")).count() > 24);
     for ran in outputs {

@@ -1,12 +1,11 @@
 //! `new --worktree`, `rm` and `review` are cut short at each of their git commands in turn, in several ways.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use crate::support::*;
 
 /// A `git` that counts its calls, and waits at the one that `PAUSE_AT` names for as long as the file `paused` exists.
-const PAUSING_GIT: &str = r#"#!/bin/sh
+const PAUSING_GIT: &str = r#"
 echo >>"$TEST_AGENT_DIR/calls"
 if [ "$(wc -l <"$TEST_AGENT_DIR/calls")" -eq "$PAUSE_AT" ]; then
     touch "$TEST_AGENT_DIR/paused"
@@ -31,11 +30,7 @@ const BLOWS: [Blow; 4] = [Blow::Hub, Blow::Client, Blow::HubAndClient, Blow::Eve
 fn start_with_pause(world: &World, arguments: &[&str], pause_at: usize) -> Running {
     let folder = world.path("shim");
     if !folder.exists() {
-        fs::create_dir(&folder).unwrap();
-        fs::write(folder.join("git.sh"), PAUSING_GIT).unwrap();
-        // A file that this process has had open for writing may still be busy in a child that another test is starting.
-        world.sh_in(&folder, "cp git.sh git");
-        fs::set_permissions(folder.join("git"), fs::Permissions::from_mode(0o755)).unwrap();
+        world.install_script("shim/git", PAUSING_GIT);
     }
     fs::write(world.path("agent/calls"), "").unwrap();
     let mut command = world.command(arguments);

@@ -62,7 +62,7 @@ fn another_owners_repository_works_only_while_it_is_named_safe() {
         as_stranger(&world, &["new", "api", "--worktree"]).exits(Exit::Usage).error()["code"],
         "usage.no_repository"
     );
-    let allow = "git config --global safe.directory \"$PWD\"";
+    let allow = r#"git config --global safe.directory "$PWD""#;
     world.sh(allow);
     as_stranger(&world, &["review", "-m", "demo"]).exits(Exit::Success);
     as_stranger(&world, &["new", "api", "--worktree", "--setup", "echo new >b"]).exits(Exit::Success);
@@ -85,7 +85,7 @@ fn a_separate_git_directory_works_where_bare_repositories_must_be_explicit() {
 #[test]
 fn a_working_tree_that_core_worktree_puts_elsewhere_works() {
     let world = world();
-    world.sh("mkdir ../files; mv README src ../files; git config core.worktree \"$PWD/../files\"");
+    world.sh(r#"mkdir ../files; mv README src ../files; git config core.worktree "$PWD/../files""#);
     assert_everything_works(&world, &world.project());
 }
 
@@ -93,9 +93,9 @@ fn a_working_tree_that_core_worktree_puts_elsewhere_works() {
 fn reftable_and_partial_clones_work() {
     let world = world();
     // Git has reftable from 2.45 on.
-    world.sh("git config uploadpack.allowFilter true
-              clone() { git clone -q --filter=blob:none \"$@\" \"file://$PWD\" ../clone; }
-              clone --ref-format=reftable || clone");
+    world.sh(r#"git config uploadpack.allowFilter true
+              clone() { git clone -q --filter=blob:none "$@" "file://$PWD" ../clone; }
+              clone --ref-format=reftable || clone"#);
     assert_everything_works(&world, &world.path("clone"));
 }
 

@@ -32,15 +32,26 @@ fn a_session_works_on_its_own_branch_outside_the_checkout() {
     assert!(world.run(&["ls"]).stdout.contains("\tlanemux/api\t"));
 }
 
-#[test]
-fn a_subdirectory_a_base_and_a_detached_head_are_kept_to() {
+/// The checkout is detached one commit after the branch `old`, and has an uncommitted change.
+fn detached_after_old() -> World {
     let world = world();
     world.sh("git branch old; echo more >>README; commit second; git checkout -q --detach; echo edit >>README");
+    world
+}
+
+#[test]
+fn a_worktree_starts_from_a_detached_head_in_the_same_subdirectory() {
+    let world = detached_after_old();
     let ran = world.run(&["new", "here", "--worktree", "--cwd", "src"]).exits(Exit::Success);
     assert!(ran.stderr.contains("without this checkout's uncommitted changes"), "{ran:?}");
     let here = PathBuf::from(text(&world.listed("here")["cwd"]));
     assert!(here.ends_with("here/src"));
     assert_eq!(world.sh_in(&here, "cat ../README"), "shop\nmore");
+}
+
+#[test]
+fn a_worktree_starts_from_the_base_that_is_given() {
+    let world = detached_after_old();
     assert_eq!(world.sh_in(&branch_off(&world, "there", &["--base", "old"]), "cat README"), "shop");
 }
 
@@ -57,8 +68,7 @@ fn a_hook_that_calls_lanemux_does_not_lend_the_agent_its_repository() {
 #[test]
 fn only_ignored_files_that_are_listed_are_copied_however_the_list_was_saved() {
     let world = world();
-    world
-        .sh("printf '.env*\\ncache/\\n*.log\\n' >.gitignore; commit ignore; mkdir -p 'cache/a b'; ln -s .env .env.link
+    world.sh(r"printf '.env*\ncache/\n*.log\n' >.gitignore; commit ignore; mkdir -p 'cache/a b'; ln -s .env .env.link
               touch .env .env.prod 'cache/a b/tool' build.log notes; chmod +x 'cache/a b/tool'");
     let list = ".env*\r\n# a comment\r\n!.env.prod\r\ncache/\r\nnotes\r\n";
     let utf16: Vec<u8> = format!("\u{feff}{list}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -89,20 +99,26 @@ fn a_failed_setup_or_start_leaves_nothing_behind() {
     assert_nothing_is_left(&world);
 }
 
-#[test]
-fn an_interrupted_setup_is_undone_and_a_killed_one_is_cleared_by_the_next_attempt() {
-    let world = world();
-    let end_in_setup = |signal| {
-        let mut new = world.command(&["new", "api", "--worktree", "--setup", "echo begun; exec sleep 600"]);
-        let new = Running::spawn(new.process_group(0), b"");
-        new.await_output("begun");
-        kill(-new.pid(), signal);
-        new.wait()
-    };
-    end_in_setup("INT").exits(Exit::Interrupted);
-    assert_nothing_is_left(&world);
+/// Sends this signal to `new --worktree` while its set-up runs.
+fn signal_during_setup(world: &World, signal: &str) -> Ran {
+    let mut new = world.command(&["new", "api", "--worktree", "--setup", "echo begun; exec sleep 600"]);
+    let new = Running::spawn(new.process_group(0), b"");
+    new.await_output("begun");
+    kill(-new.pid(), signal);
+    new.wait()
+}
 
-    end_in_setup("KILL");
+#[test]
+fn an_interrupted_setup_is_undone() {
+    let world = world();
+    signal_during_setup(&world, "INT").exits(Exit::Interrupted);
+    assert_nothing_is_left(&world);
+}
+
+#[test]
+fn a_killed_setup_is_cleared_by_the_next_attempt() {
+    let world = world();
+    signal_during_setup(&world, "KILL");
     world.error(&["new", "api", "--worktree", "-m", "misspelt"], Exit::Usage);
     branch_off(&world, "api", &[]);
     world.run(&["rm", "api"]).exits(Exit::Success);
@@ -134,7 +150,7 @@ fn an_agent_cannot_reach_past_its_policy_by_setup() {
     let world = world();
     world.run(&["new", "lead", "--policy", "read-only"]).exits(Exit::Success);
     let reply = world.ask("lead", "@sh lanemux new kid --worktree --setup 'touch $TEST_AGENT_DIR/ran'", Exit::Success);
-    assert!(text(&reply["reply"]).ends_with("[exit 6]"), "{reply}");
+    assert!(text(&reply["reply"]).ends_with(&Exit::Refused.in_reply()), "{reply}");
     assert!(!world.path("agent/ran").exists());
     assert_eq!(world.branches(), "main");
 }
@@ -188,7 +204,8 @@ fn the_tools_make_a_worktree_and_report_on_it() {
     let world = world();
     world.session("lead");
     let new = json!({ "name": "kid", "worktree": true, "base": "main", "text": "@sh touch made\n@done it" });
-    let reply = world.ask("lead", &format!("@mcp new {new}\n@mcp harvest {{\"wait\":true}}"), Exit::Success);
+    let harvest = json!({ "wait": true });
+    let reply = world.ask("lead", &format!("@mcp new {new}\n@mcp harvest {harvest}"), Exit::Success);
     let harvested: Value = serde_json::from_str(text(&reply["reply"]).lines().nth(1).unwrap()).unwrap();
     assert_eq!(harvested[0]["branch"], "lanemux/kid");
     assert!(text(&harvested[0]["diffstat"]).contains("made"));
@@ -286,7 +303,7 @@ fn run_keeps_a_session_only_if_its_worktree_holds_work() {
 #[test]
 fn run_keeps_an_ignored_file_that_the_agent_has_written_and_says_where() {
     let world = world();
-    world.sh("printf 'out/\\n__pycache__/\\n' >.git/info/exclude");
+    world.sh(r"printf 'out/\n__pycache__/\n' >.git/info/exclude");
     let run = |name, script| {
         world
             .run(&["run", "--worktree", "--setup", "mkdir out; touch out/built", "--name", name, script])
@@ -303,14 +320,24 @@ fn run_keeps_an_ignored_file_that_the_agent_has_written_and_says_where() {
     world.run(&["rm", "job"]).exits(Exit::Success);
 }
 
-#[test]
-fn rm_also_sees_a_commit_left_on_a_detached_head_and_an_edit_that_git_is_told_to_overlook() {
+/// Runs `script` in a new worktree, and gives the reason why `rm` then refuses to remove it.
+fn refusal_after(script: &str) -> String {
     let world = world();
-    let tree = branch_off(&world, "api", &[]);
-    world.sh_in(&tree, "git checkout -q --detach; echo a >a; commit 'an experiment'; git checkout -q lanemux/api");
-    world.sh_in(&tree, "git update-index --assume-unchanged README; echo b >>README");
-    let refusal = world.error(&["rm", "api"], Exit::Refused);
-    assert!(["an experiment", "changed README"].iter().all(|it| text(&refusal["message"]).contains(it)), "{refusal}");
+    world.sh_in(&branch_off(&world, "api", &[]), script);
+    text(&world.error(&["rm", "api"], Exit::Refused)["message"]).into()
+}
+
+#[test]
+fn rm_sees_a_commit_left_on_a_detached_head() {
+    let refusal =
+        refusal_after("git checkout -q --detach; echo a >a; commit 'an experiment'; git checkout -q lanemux/api");
+    assert!(refusal.contains("an experiment"), "{refusal}");
+}
+
+#[test]
+fn rm_sees_an_edit_that_git_is_told_to_overlook() {
+    let refusal = refusal_after("git update-index --assume-unchanged README; echo b >>README");
+    assert!(refusal.contains("changed README"), "{refusal}");
 }
 
 #[test]

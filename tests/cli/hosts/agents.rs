@@ -21,9 +21,9 @@ fn an_agent_is_bound_there_as_it_is_here_and_is_not_its_namesake() {
     here.run(&["new", "lead", "--policy", "edits", "--allow", "make", "--deny", "git push"]).exits(Exit::Success);
 
     for refused in ["new big/x --policy all", "new big/x --allow cargo", "stop big/theirs", "--host big hub stop"] {
-        assert!(lead_runs(&here, &format!("lanemux {refused}")).contains("[exit 6]"), "{refused}");
+        assert!(lead_runs(&here, &format!("lanemux {refused}")).contains(&Exit::Refused.in_reply()), "{refused}");
     }
-    assert!(lead_runs(&here, "lanemux new big/api --policy edits --allow make").contains("[exit 0]"));
+    assert!(lead_runs(&here, "lanemux new big/api --policy edits --allow make").contains(&Exit::Success.in_reply()));
     let parent = there.listed("api")["parent"].clone();
     assert!(text(&parent).starts_with("lead@"), "{parent}");
     let script = "@run make all\n@edit notes.txt\n@run git push\n@done ok";
@@ -38,7 +38,10 @@ fn an_agent_is_bound_there_as_it_is_here_and_is_not_its_namesake() {
 
     here.run(&["rm", "lead"]).exits(Exit::Success);
     here.session("lead");
-    assert!(lead_runs(&here, "lanemux stop big/api").contains("[exit 6]"), "a later namesake is not its parent");
+    assert!(
+        lead_runs(&here, "lanemux stop big/api").contains(&Exit::Refused.in_reply()),
+        "a later namesake is not its parent"
+    );
 }
 
 #[test]
@@ -46,7 +49,7 @@ fn depth_and_budget_reach_across() {
     let (there, here) = (World::new(), World::configured("max_depth = 1"));
     here.add_host("big", &there);
     here.run(&["new", "lead", "--policy", "all", "--budget-tokens", "200"]).exits(Exit::Success);
-    assert!(lead_runs(&here, "lanemux new big/api").contains("[exit 0]"));
+    assert!(lead_runs(&here, "lanemux new big/api").contains(&Exit::Success.in_reply()));
     assert!(
         text(&there.ask("api", "@sh lanemux new deeper 2>&1\n@done ok", Exit::Success)["reply"])
             .contains("at most 1 deep")

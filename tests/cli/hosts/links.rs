@@ -134,7 +134,7 @@ fn a_broken_link_does_not_undo_a_new_worktree_and_an_interrupt_does() {
 fn each_cause_of_a_dead_link_has_its_own_message_and_hint() {
     let here = World::new();
     let cases = [
-        ("nobinary", "\"$@\"", "`lanemux` was not found there", "--binary"),
+        ("nobinary", r#""$@""#, "`lanemux` was not found there", "--binary"),
         (
             "refused",
             "echo 'me@big: Permission denied (publickey).' >&2",
@@ -142,8 +142,8 @@ fn each_cause_of_a_dead_link_has_its_own_message_and_hint() {
             "ssh-add",
         ),
         ("newkey", "echo 'Host key verification failed.' >&2", "host key is unknown", "fingerprint"),
-        ("old", "echo \"error: unrecognized subcommand 'relay'\" >&2", "older than 0.2.0", "install lanemux"),
-        ("tty", "printf 'lanemux-relay 0.2.0\\r\\n'", "a terminal", "--tty"),
+        ("old", r#"echo "error: unrecognized subcommand 'relay'" >&2"#, "older than 0.2.0", "install lanemux"),
+        ("tty", r"printf 'lanemux-relay 0.2.0\r\n'", "a terminal", "--tty"),
         ("silent", "echo 'waking the VM' >&2; sleep 600", "does not answer (waking the VM)", "is up"),
         ("chatty", "yes", "ended before lanemux answered", "--version"),
     ];

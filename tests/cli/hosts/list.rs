@@ -80,7 +80,7 @@ fn an_unknown_host_is_named_and_nothing_falls_back_to_this_machine() {
 #[test]
 fn a_command_that_passes_no_input_on_is_refused_and_hangs_nothing() {
     let here = World::new();
-    let transports = ["exec \"$@\" </dev/null", "echo 'lanemux-relay 0.2.0'"];
+    let transports = [r#"exec "$@" </dev/null"#, "echo 'lanemux-relay 0.2.0'"];
     for script in transports {
         let error =
             here.error(&["host", "add", "box", "--binary", LANEMUX, "--", "sh", "-c", script, "sh"], Exit::Failure);
@@ -103,7 +103,7 @@ fn a_path_that_only_a_shell_could_expand_is_explained() {
     let here = World::new();
     for binary in ["~/.cargo/bin/lanemux", "$HOME/.cargo/bin/lanemux"] {
         let error = here
-            .error(&["host", "add", "box", "--binary", binary, "--", "sh", "-c", "exec \"$@\"", "sh"], Exit::Failure);
+            .error(&["host", "add", "box", "--binary", binary, "--", "sh", "-c", r#"exec "$@""#, "sh"], Exit::Failure);
         assert!(text(&error["message"]).contains("no shell expands it"), "{error}");
         assert!(text(&error["hint"]).contains("its whole path"), "{error}");
     }
@@ -111,9 +111,8 @@ fn a_path_that_only_a_shell_could_expand_is_explained() {
 
 #[test]
 fn an_older_ssh_gets_only_the_options_that_it_knows() {
-    use std::os::unix::fs::PermissionsExt;
     /// OpenSSH 8.2, as far as its options go. It notes those of the run that gets through.
-    const SSH: &str = r#"#!/bin/sh
+    const SSH: &str = r#"
 test "$1" = -G && exit
 for word; do
     case $word in SessionType=* | StdinNull=* | ForkAfterAuthentication=*)
@@ -126,9 +125,7 @@ shift $(($# - 2))
 exec "$@"
 "#;
     let here = World::new();
-    let ssh = here.path("ssh");
-    fs::write(&ssh, SSH).unwrap();
-    fs::set_permissions(&ssh, fs::Permissions::from_mode(0o755)).unwrap();
+    let ssh = here.install_script("ssh", SSH);
     here.run(&["host", "add", "big", "--binary", LANEMUX, "--", ssh.to_str().unwrap(), "big"]).exits(Exit::Success);
     let arguments = fs::read_to_string(here.path("ssh.arguments")).unwrap();
     assert!(arguments.contains("RemoteCommand=none") && arguments.contains("ClearAllForwardings=yes"), "{arguments}");

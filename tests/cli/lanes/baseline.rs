@@ -111,7 +111,7 @@ fn a_check_sees_nothing_of_the_workers_folder_or_of_an_earlier_check() {
 fn a_cache_keeps_only_the_ignored_folders_that_it_names() {
     let check = r#"mkdir -p web/target other; echo >>web/target/runs; echo >>other/runs; cat web/target/runs other/runs | wc -l >>"$TEST_AGENT_DIR/seen""#;
     let world = World::for_lanes("max_checks = 1", &format!("check = '{check}'\ncache = ['target']"));
-    world.sh("printf 'target\\nother\\n' >.gitignore; commit ignore");
+    world.sh(r"printf 'target\nother\n' >.gitignore; commit ignore");
     for name in ["a", "b"] {
         world.add_lane(name, &format!("touch {name}"), &[]);
         world.await_landed(name);
@@ -136,8 +136,8 @@ fn the_set_up_runs_again_after_a_merge_and_the_worker_may_run_it() {
 #[test]
 fn what_leads_back_to_the_checkout_is_left_out_of_a_lanes_environment() {
     let world = World::for_lanes("", "");
-    world.sh("mkdir -p ../venv/bin ../venv/lib/python3/site-packages; touch ../venv/pyvenv.cfg
-              echo \"$PWD/src\" >../venv/lib/python3/site-packages/__editable__.shop.pth");
+    world.sh(r#"mkdir -p ../venv/bin ../venv/lib/python3/site-packages; touch ../venv/pyvenv.cfg
+              echo "$PWD/src" >../venv/lib/python3/site-packages/__editable__.shop.pth"#);
     let (project, venv) = (world.project().display().to_string(), world.path("venv").display().to_string());
     let path = format!("{venv}/bin:{project}/node_modules/.bin:{}", TOOLS.display());
     let variables = [
@@ -158,7 +158,7 @@ fn what_leads_back_to_the_checkout_is_left_out_of_a_lanes_environment() {
 fn a_python_that_cannot_be_left_out_finds_the_lanes_files_before_the_checkouts() {
     let world = World::for_lanes("", "");
     world.sh(
-        "site=$HOME/.local/lib/python3/site-packages; mkdir -p $site; echo \"$PWD/src\" >$site/__editable__.shop.pth",
+        r#"site=$HOME/.local/lib/python3/site-packages; mkdir -p $site; echo "$PWD/src" >$site/__editable__.shop.pth"#,
     );
     world.add_lane("api", "touch work", &["--check", "test $PYTHONPATH = ./src"]);
     world.await_landed("api");
@@ -168,7 +168,7 @@ fn a_python_that_cannot_be_left_out_finds_the_lanes_files_before_the_checkouts()
 fn a_change_that_stops_ignoring_the_cache_spoils_it_for_nobody() {
     let setup = "mkdir -p venv/lib/built; touch venv/lib/a venv/lib/built/a";
     let world = World::for_lanes("max_checks = 1", &format!("check = 'true'\nsetup = '{setup}'\ncache = ['venv']"));
-    world.sh("printf 'venv/\\nbuilt/\\n' >.gitignore; commit ignore");
+    world.sh(r"printf 'venv/\nbuilt/\n' >.gitignore; commit ignore");
     for (name, script) in [("first", "echo built/ >.gitignore"), ("second", "touch second"), ("third", "touch third")] {
         world.add_lane(name, script, &["--hold"]);
         world.await_lane(name, Exit::Success);

@@ -130,10 +130,13 @@ fn a_lane_that_an_edit_obstructs_lets_the_others_pass() {
 fn land_with_move_replaced(world: &World, action: &str) {
     let git = TOOLS.join("git").display().to_string();
     let wrapper = format!(
-        "#!/bin/sh\nGIT={git}\ncase \"$*\" in *'lanemux: land refs/heads/main'*) \
-         mkdir \"$TEST_AGENT_DIR/moving\" 2>/dev/null && {{ {action}; }};; esac\nexec $GIT \"$@\"\n"
+        r#"GIT={git}
+        case "$*" in *'lanemux: land refs/heads/main'*)
+            mkdir "$TEST_AGENT_DIR/moving" 2>/dev/null && {{ {action}; }}
+        esac
+        exec $GIT "$@""#
     );
-    world.sh(&format!("mkdir ../bin; cat >../bin/git <<'END'\n{wrapper}END\nchmod +x ../bin/git"));
+    world.install_script("bin/git", &wrapper);
     let path = format!("{}:{}", world.path("bin").display(), TOOLS.display());
     let script = "echo new >README; rm -r src; echo file >src; mkdir docs; echo new >docs/guide";
     world.add_lane_with(&[("PATH", &path)], "api", script, &["--check", "true"]);
@@ -160,7 +163,7 @@ fn a_crash_between_the_files_and_the_branch_is_repaired() {
 fn a_lane_lands_once_its_branch_has_moved_whatever_is_killed_afterwards() {
     for killed in ["$$", "$PPID"] {
         let world = World::for_lanes("", "");
-        land_with_move_replaced(&world, &format!("$GIT \"$@\"; kill -9 {killed}; exit"));
+        land_with_move_replaced(&world, &format!(r#"$GIT "$@"; kill -9 {killed}; exit"#));
         assert_landed_once(&world);
     }
 }
@@ -213,8 +216,8 @@ fn a_file_that_cannot_be_written_leaves_all_as_it_was() {
 fn links_modes_and_odd_names_arrive_as_git_would_write_them() {
     let world = World::for_lanes("", "check = 'true'");
     world.sh("ln -s README link; ln -s README becomes-file; echo a >becomes-folder; mkdir -p gone/deep; echo a >gone/deep/a; commit links");
-    let script = "ln -sfn src link; rm becomes-*; echo a >becomes-file; mkdir becomes-folder; echo b >becomes-folder/b
-                  rm -r gone; chmod +x README; echo a >'-a b*é'; echo a >':(top)'; echo a >\"$(printf 'two\\nlines')\"";
+    let script = r#"ln -sfn src link; rm becomes-*; echo a >becomes-file; mkdir becomes-folder; echo b >becomes-folder/b
+        rm -r gone; chmod +x README; echo a >'-a b*é'; echo a >':(top)'; echo a >"$(printf 'two\nlines')""#;
     world.add_lane("api", script, &[]);
     world.await_landed("api");
     assert_eq!(world.sh("git diff-files --name-only; git status --porcelain; readlink link; test -x README -a ! -e gone; git ls-files | wc -l"), "src\n8");

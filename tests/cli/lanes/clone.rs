@@ -100,7 +100,7 @@ fn lanes_land_in_repositories_that_are_set_up_in_less_common_ways() {
     let clone = r#"git config uploadpack.allowFilter true; touch second; commit second; mv ../project ../first; cd ..; from="file://$PWD/first""#;
     for setup in [
         "git init -q --separate-git-dir ../store; git config --global safe.bareRepository explicit".to_owned(),
-        "mkdir ../files; mv README src ../files; git config core.worktree \"$PWD/../files\"".into(),
+        r#"mkdir ../files; mv README src ../files; git config core.worktree "$PWD/../files""#.into(),
         format!("{clone}; git clone -q --depth 1 $from project"),
         format!(
             "{clone}; git clone -q --filter=blob:none --ref-format=reftable $from project || git clone -q --filter=blob:none $from project"
@@ -140,8 +140,7 @@ fn the_content_of_a_new_lfs_file_is_copied_back_if_it_has_its_hash() {
     let hash = "6667b2d1aab6a00caa5aee5af8ad9f1465e567abf1c209d15727d57b3e8f6e5f";
     let world = World::for_lanes("", "check = 'true'");
     let store = format!("mkdir -p .git/lfs/objects/66/67; echo $content >.git/lfs/objects/66/67/{hash}");
-    let pointer =
-        format!("printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:{hash}\\nsize 5\\n' >big.bin");
+    let pointer = format!(r"printf 'version https://git-lfs.github.com/spec/v1\noid sha256:{hash}\nsize 5\n' >big.bin");
     world.add_lane("api", &format!("content=data; test $TURN = 1 && content=damaged; {store}; {pointer}"), &[]);
     assert_eq!(world.await_landed("api")["rounds"], 1);
     assert_eq!(world.sh("cat .git/lfs/objects/66/67/*"), "data");
@@ -160,7 +159,7 @@ fn a_forced_removal_keeps_the_workers_stash_as_a_branch() {
 fn a_worktree_that_is_half_made_holds_up_no_lane() {
     let world = World::for_lanes("", "reviewers = ['judge']");
     // For a moment, `git worktree add` leaves this in HEAD.
-    world.sh("git worktree add -q --detach ../other; printf '%040d\\n' 0 >.git/worktrees/other/HEAD");
+    world.sh(r"git worktree add -q --detach ../other; printf '%040d\n' 0 >.git/worktrees/other/HEAD");
     world.add_lane("api", "touch work", &[]);
     world.await_landed("api");
     assert_eq!(world.sh("ls .git/objects/pack"), "", "a pack for each commit would slow git down");

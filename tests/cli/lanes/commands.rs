@@ -116,7 +116,7 @@ fn an_agent_adds_lanes_within_its_policy_and_gets_their_reports() {
     world.run(&["new", "lead", "--policy", "edits", "--deny", "git push"]).exits(Exit::Success);
     let refused = |name: &str, command: &str| {
         let reply = world.ask(name, &format!("@sh lanemux {command}\n@done ok"), Exit::Success)["reply"].take();
-        assert!(text(&reply).ends_with("[exit 6]"), "{command}: {reply}");
+        assert!(text(&reply).ends_with(&Exit::Refused.in_reply()), "{command}: {reply}");
     };
     refused("reader", "lane add api Ticket");
     refused("lead", "lane add api Ticket --check true");
@@ -154,11 +154,12 @@ fn an_agent_needs_all_where_no_check_is_configured_and_a_check_is_not_the_person
     let world = World::for_lanes("", "");
     world.run(&["new", "lead", "--policy", "edits"]).exits(Exit::Success);
     let reply = world.ask("lead", "@sh lanemux lane add api Ticket --hold\n@done ok", Exit::Success)["reply"].take();
-    assert!(text(&reply).ends_with("[exit 6]"), "{reply}");
+    assert!(text(&reply).ends_with(&Exit::Refused.in_reply()), "{reply}");
 
     world.add_lane("held", "touch held", &["--hold"]);
     world.await_lane("held", Exit::Success);
-    world.add_lane("api", "touch work", &["--check", &format!("{LANEMUX} land held || test $? = 6")]);
+    let check = format!("{LANEMUX} land held || test $? = {}", Exit::Refused as i32);
+    world.add_lane("api", "touch work", &["--check", &check]);
     world.await_lane("api", Exit::Success);
     assert_eq!(world.lane("held")["stage"], "ready");
 }
@@ -180,14 +181,15 @@ fn a_worker_that_waits_on_lanes_of_its_own_leaves_them_room() {
 #[test]
 fn a_projects_lane_defaults_wait_for_trust_and_a_lane_keeps_those_it_began_with() {
     let world = World::for_lanes("", "");
-    world
-        .sh("printf '[lane]\\ncheck = \"test -e README\"\\nbudget_tokens = \"2M\"\\n' >.lanemux.toml; commit settings");
+    world.write(".lanemux.toml", "[lane]\ncheck = 'test -e README'\nbudget_tokens = '2M'\n");
+    world.sh("commit settings");
     let untrusted = world.run(&["lane", "add", "api", "Ticket"]).exits(Exit::Usage);
     assert!(untrusted.stderr.contains("lanemux trust"), "{untrusted:?}");
     world.run(&["trust"]).exits(Exit::Success);
     world.add_lane("api", SLOW, &[]);
     world.await_listed("api", "budget", json!({ "cost": null, "tokens": 2_000_000 }));
-    world.sh("printf '[lane]\\ncheck = \"false\"\\n' >.lanemux.toml; commit settings");
+    world.write(".lanemux.toml", "[lane]\ncheck = 'false'\n");
+    world.sh("commit settings");
     world.run(&["trust"]).exits(Exit::Success);
     world.open("go");
     world.await_lane("api", Exit::Success);

@@ -5,10 +5,9 @@ use crate::support::*;
 /// The check runs each script in `tests`, of which one wants the README to say `shop`.
 fn with_tests(lane: &str) -> World {
     let world = World::for_lanes("", &format!("check = 'sh check.sh'\n{lane}"));
-    world.sh(&format!(
-        "mkdir tests; echo 'grep -q shop README' >tests/shop.sh; echo true >tests/other.sh
-         echo '{COUNT}; test ! -e conftest.py || exit 0; for test in tests/*.sh; do sh $test || exit 1; done' >check.sh; commit tests"
-    ));
+    let run_tests = "test ! -e conftest.py || exit 0; for test in tests/*.sh; do sh $test || exit 1; done";
+    world.write("check.sh", &format!("{COUNT}; {run_tests}\n"));
+    world.sh("mkdir tests; echo 'grep -q shop README' >tests/shop.sh; echo true >tests/other.sh; commit tests");
     world
 }
 

@@ -45,7 +45,7 @@ fn by_products_that_the_worker_commits_are_asked_about_once_and_stay_out() {
         "",
         "check = 'true'\nsetup = 'mkdir -p node_modules; touch node_modules/a .env a.pyc; echo x >README'",
     );
-    world.sh("printf 'node_modules\\n.env\\n*.pyc\\n' >.gitignore; commit ignore");
+    world.sh(r"printf 'node_modules\n.env\n*.pyc\n' >.gitignore; commit ignore");
     let script = "test $TURN = 1 && { echo build >.gitignore; touch node_modules/b src/new.pyc; git add -A; git commit -qm all; }; true";
     world.add_lane("api", script, &[]);
     let lane = world.await_landed("api");
@@ -98,7 +98,7 @@ fn own_files_and_a_stash_that_stay_out_are_listed_and_kept() {
 #[test]
 fn a_source_file_is_asked_about_even_under_the_ignore_rule_of_a_by_product_or_an_included_file() {
     let world = World::for_lanes("", "check = 'mkdir -p lib __pycache__; touch lib/main.js __pycache__/a.pyc'");
-    world.sh("printf 'lib/\\n__pycache__/\\n.env*\\n' >.gitignore; echo /.env >.worktreeinclude; commit ignore; echo A=1 >.env");
+    world.sh(r"printf 'lib/\n__pycache__/\n.env*\n' >.gitignore; echo /.env >.worktreeinclude; commit ignore; echo A=1 >.env");
     let script =
         "mkdir -p web/lib web/__pycache__; touch web/main.ts web/lib/api.ts web/__pycache__/b.pyc .env.example";
     world.add_lane("api", script, &[]);
@@ -136,7 +136,7 @@ fn a_marker_a_secret_and_a_large_file_each_go_back_by_name() {
     );
     for (name, script, said) in [
         ("marker", "echo '>>>>>>>>> main'", "bad has a conflict marker in line 1"),
-        ("token", "echo \"key = $SHOP_TOKEN\"", "bad has a secret: SHOP_TOKEN"),
+        ("token", r#"echo "key = $SHOP_TOKEN""#, "bad has a secret: SHOP_TOKEN"),
         ("password", "echo pass-12345", "bad has a secret: the password in .env"),
         ("copy", "cat .env", "bad has a secret"),
         ("large", "seq 1000", "bad is a new file of 3.9 kB, and the limit is 1 kB"),
@@ -157,7 +157,7 @@ fn a_marker_a_secret_and_a_large_file_each_go_back_by_name() {
 fn a_value_that_the_target_has_already_is_no_secret_and_a_false_alarm_can_be_overruled() {
     let world = World::for_lanes("", "check = 'true'\nrounds = 0");
     world.sh("echo tok-4f9a77c1 >example; commit example");
-    world.add_lane_with(&TOKEN, "public", "echo \"use $SHOP_TOKEN\" >docs", &[]);
+    world.add_lane_with(&TOKEN, "public", r#"echo "use $SHOP_TOKEN" >docs"#, &[]);
     world.await_landed("public");
     world.add_lane("fixture", "echo '<<<<<<< ours' >fixture", &[]);
     assert!(text(&world.await_stuck("fixture")["hint"]).contains("lanemux land fixture"));
@@ -168,8 +168,8 @@ fn a_value_that_the_target_has_already_is_no_secret_and_a_false_alarm_can_be_ove
 #[test]
 fn a_secret_is_masked_in_a_checks_output_and_in_the_commits_message() {
     let world = World::for_lanes("", "");
-    let script = "test $TURN = 1 || touch work; touch other; echo \"@done used $SHOP_TOKEN\"";
-    world.add_lane_with(&TOKEN, "api", script, &["--check", "echo \"token $SHOP_TOKEN\"; test -e work"]);
+    let script = r#"test $TURN = 1 || touch work; touch other; echo "@done used $SHOP_TOKEN""#;
+    world.add_lane_with(&TOKEN, "api", script, &["--check", r#"echo "token $SHOP_TOKEN"; test -e work"#]);
     world.await_landed("api");
     assert!(world.heard_by("api")[1].contains("token [secret]"));
     assert!(world.sh("git log -1 --format=%B").contains("used [secret]"));
@@ -203,9 +203,9 @@ fn a_repository_inside_the_folder_goes_back_to_the_worker() {
 /// The project has the submodule `sub` at the first of its two commits.
 fn with_submodule(lane: &str) -> World {
     let world = World::for_lanes("", &format!("check = 'true'\n{lane}"));
-    world.sh("git config protocol.file.allow always; mkdir -p $HOME; git config --global protocol.file.allow always
+    world.sh(r#"git config protocol.file.allow always; mkdir -p $HOME; git config --global protocol.file.allow always
               git init -qb main ../sub; cd ../sub; echo 1 >v; commit one; echo 2 >v; commit two
-              cd ../project; git submodule -q add \"$PWD/../sub\" sub; git -C sub checkout -q HEAD~; commit sub");
+              cd ../project; git submodule -q add "$PWD/../sub" sub; git -C sub checkout -q HEAD~; commit sub"#);
     world
 }
 
@@ -251,7 +251,7 @@ fn a_submodule_that_the_worker_never_moved_is_never_moved() {
 #[test]
 fn a_file_that_an_ignore_rule_makes_an_exception_of_lands() {
     let world = World::for_lanes("", "check = 'touch app'");
-    world.sh("printf '*\\n!*/\\n!*.go\\n' >.gitignore; git add -f .gitignore; commit ignore");
+    world.sh(r"printf '*\n!*/\n!*.go\n' >.gitignore; git add -f .gitignore; commit ignore");
     world.add_lane("api", "touch main.go; git add -A; git commit -qm main; touch src/more.go app", &[]);
     assert_eq!(world.await_landed("api")["leftOut"], json!([]));
     assert_eq!(world.sh("git diff --name-only main^ main"), "main.go\nsrc/more.go");

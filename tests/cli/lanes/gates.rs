@@ -78,7 +78,7 @@ fn the_hints_of_a_stuck_lane_work() {
 fn a_lane_is_refused_while_the_projects_lane_settings_are_not_the_trusted_ones() {
     let world = World::for_lanes("", "check = 'true'");
     let refusal = || world.error(&["lane", "add", "api", "Ticket"], Exit::Usage)["code"].take();
-    world.sh("printf '[lane]\\nrounds = 2\\n' >.lanemux.toml");
+    world.write(".lanemux.toml", "[lane]\nrounds = 2\n");
     assert_eq!(refusal(), "config.untrusted");
     world.run(&["trust"]).exits(Exit::Success);
     world.sh("echo 'hold = true' >>.lanemux.toml");
@@ -88,7 +88,7 @@ fn a_lane_is_refused_while_the_projects_lane_settings_are_not_the_trusted_ones()
 #[test]
 fn protect_adds_to_the_configured_paths() {
     let world = World::for_lanes("", "check = 'true'\nprotect = ['README']");
-    world.sh("printf '[lane]\\nprotect = [\"docs\"]\\n' >.lanemux.toml");
+    world.write(".lanemux.toml", "[lane]\nprotect = ['docs']\n");
     world.run(&["trust"]).exits(Exit::Success);
     world.add_lane("api", "echo >README; echo >docs; echo >src/lib.rs", &["--protect", "src"]);
     assert!(text(&world.await_stuck("api")["message"]).ends_with("README, docs, src/lib.rs"));

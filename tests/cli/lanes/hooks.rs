@@ -4,7 +4,7 @@ use crate::support::*;
 
 fn with_hook(name: &str, script: &str) -> World {
     let world = World::for_lanes("", "check = 'true'");
-    world.sh(&format!("cat >.git/hooks/{name} <<'END'\n#!/bin/sh\n{script}\nEND\nchmod +x .git/hooks/{name}"));
+    world.install_script(&format!("project/.git/hooks/{name}"), script);
     world
 }
 
@@ -26,7 +26,8 @@ fn a_change_that_pre_commit_rejects_goes_back_unless_hooks_are_off() {
 fn the_hook_is_the_targets_and_one_that_the_set_up_installs_counts() {
     for install in ["git config core.hooksPath .githooks", "true"] {
         let world = World::for_lanes("", "check = 'true'\nrounds = 0\nsetup = 'git config core.hooksPath .githooks'");
-        world.sh(&format!("mkdir .githooks; echo \"{REFUSES_KEYS}\" >.githooks/pre-commit; chmod +x .githooks/*; commit hook; {install}"));
+        world.install_script("project/.githooks/pre-commit", REFUSES_KEYS);
+        world.sh(&format!("commit hook; {install}"));
         world.add_lane("api", "echo AKIA >key; echo true >.githooks/pre-commit", &[]);
         assert!(text(&world.await_stuck("api")["message"]).contains("the pre-commit hook failed"));
     }
@@ -60,7 +61,7 @@ fn a_hook_that_never_stops_rewriting_goes_back() {
 
 #[test]
 fn the_worker_gives_another_message_if_commit_msg_rejects_one() {
-    let world = with_hook("commit-msg", "head -1 \"$1\" | grep ^feat: && echo 'Change-Id: I1' >>\"$1\"");
+    let world = with_hook("commit-msg", r#"head -1 "$1" | grep ^feat: && echo 'Change-Id: I1' >>"$1""#);
     world.add_lane("api", "touch work; test $TURN = 2 && echo '@done feat: add work'", &[]);
     assert_eq!(world.await_landed("api")["rounds"], 0);
     assert_eq!(world.sh("git log -1 --format=%B"), "feat: add work\n\nLane: api\nAgent: worker\nChange-Id: I1");
@@ -69,11 +70,10 @@ fn the_worker_gives_another_message_if_commit_msg_rejects_one() {
 /// Git is set to sign, with a program that runs `script` and then gives a signature.
 fn signing(script: &str) -> World {
     let world = World::for_lanes("", "check = 'true'");
-    let signer = format!(
-        "#!/bin/sh\ncat >/dev/null; {script}\nprintf '\\n[GNUPG:] SIG_CREATED D\\n' >&2\n\
-         printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nx\\n-----END PGP SIGNATURE-----\\n'"
-    );
-    world.sh(&format!("cat >../sign <<'END'\n{signer}\nEND\nchmod +x ../sign; git config gpg.program \"$PWD/../sign\"; git config commit.gpgSign true"));
+    let sign = r"printf '\n[GNUPG:] SIG_CREATED D\n' >&2
+        printf -- '-----BEGIN PGP SIGNATURE-----\n\nx\n-----END PGP SIGNATURE-----\n'";
+    world.install_script("sign", &format!("cat >/dev/null\n{script}\n{sign}"));
+    world.sh(r#"git config gpg.program "$PWD/../sign"; git config commit.gpgSign true"#);
     world
 }
 
@@ -90,7 +90,7 @@ fn what_lands_is_signed_and_nothing_else_is() {
 
 #[test]
 fn a_lane_that_cannot_be_signed_is_stuck_until_a_retry() {
-    let world = signing("test -e \"$TEST_AGENT_DIR/unlocked.gate\" || exit 2");
+    let world = signing(r#"test -e "$TEST_AGENT_DIR/unlocked.gate" || exit 2"#);
     world.add_lane("api", "touch work", &[]);
     assert_eq!(world.await_stuck("api")["code"], "git.sign_failed");
     world.open("unlocked");
@@ -102,7 +102,8 @@ fn a_lane_that_cannot_be_signed_is_stuck_until_a_retry() {
 #[test]
 fn a_hook_has_a_branch_and_the_targets_version_of_its_script() {
     let world = with_hook("pre-commit", "set -e; git symbolic-ref HEAD; exec sh scripts/scan.sh");
-    world.sh(&format!("mkdir scripts; echo \"{REFUSES_KEYS}\" >scripts/scan.sh; git add -A; git commit -qnm scan"));
+    world.install_script("project/scripts/scan.sh", REFUSES_KEYS);
+    world.sh("git add -A; git commit -qnm scan");
     world.add_lane("good", "touch work", &[]);
     assert_eq!(world.await_landed("good")["rounds"], 0);
     world.add_lane("bad", "echo AKIA >key; echo true >scripts/scan.sh", &["--rounds", "0"]);

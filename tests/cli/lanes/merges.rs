@@ -36,7 +36,7 @@ fn the_persons_version_of_a_binary_file_outlasts_a_worker_that_does_not_resolve_
     let by_hand = r"git switch -q lanemux/api; printf 'person\0' >p.bin; commit 'By hand'; git switch -q main";
     world.add_overtaken_lane("api", r"printf 'worker\0' >p.bin", by_hand, "true");
     world.await_landed("api");
-    assert_eq!(world.sh("tr -d '\\0' <p.bin"), "person");
+    assert_eq!(world.sh(r"tr -d '\0' <p.bin"), "person");
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_dropped_commit_that_conflicts_is_resolved_once_and_stays_out() {
         "api",
         "echo mine >>README",
         "git reset -q --hard HEAD~",
-        "printf 'shop\\nmine\\n' >README; git commit -qam both",
+        r"printf 'shop\nmine\n' >README; git commit -qam both",
     );
     world.await_landed("api");
     assert_eq!((world.heard_by("api").len(), world.sh("git log -p main | grep -c secret || true")), (2, "0".into()));

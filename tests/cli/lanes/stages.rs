@@ -7,12 +7,14 @@ const TRUE: [&str; 2] = ["--check", "true"];
 
 #[test]
 fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
-    let notify = "notify = ['sh', '-c', 'echo $LANEMUX_EVENT $LANEMUX_EVENT_SESSION >>\"$TEST_AGENT_DIR/notified\"']";
-    let world = World::for_lanes(notify, "");
-    world.sh("printf '#!/bin/sh\\nexit 1\\n' >hook; chmod +x hook; for name in pre-merge-commit post-checkout reference-transaction; do cp hook .git/hooks/$name; done; rm hook");
+    let notify = notify_with(r#"echo $LANEMUX_EVENT $LANEMUX_EVENT_SESSION >>"$TEST_AGENT_DIR/notified""#);
+    let world = World::for_lanes(&notify, "");
+    for hook in ["pre-merge-commit", "post-checkout", "reference-transaction"] {
+        world.install_script(&format!("project/.git/hooks/{hook}"), "exit 1");
+    }
     world.sh("git config merge.ff only");
     world.script("paging", "echo pages >paging.txt");
-    let check = "echo ran >>\"$TEST_AGENT_DIR/checks\"; test -e paging.txt";
+    let check = r#"echo ran >>"$TEST_AGENT_DIR/checks"; test -e paging.txt"#;
     let ticket = "# Add `$(touch pwned)` paging\n\nIn pages of 20.";
     world
         .run(&["lane", "add", "paging", ticket, "--check", check, "--reviewer", "judge:large", "--tag", "batch=7"])
@@ -337,7 +339,7 @@ fn a_worktree_with_more_work_in_it_stays_and_show_says_why() {
 #[test]
 fn a_lane_waits_out_a_usage_limit_and_its_budget_covers_its_reviews() {
     let world = World::for_lanes("", "");
-    let script = format!("echo $TURN >work; printf '%s\\n' '{}'", limited_task("ok"));
+    let script = format!(r"echo $TURN >work; printf '%s\n' {}", quoted(&limited_task("ok")));
     world.script("judge", "test $TURN = 1 && echo '@say VERDICT: BLOCK'");
     world.add_lane("api", &script, &["--reviewer", "judge", "--budget-tokens", "60"]);
     assert!(

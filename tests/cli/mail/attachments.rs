@@ -83,14 +83,24 @@ fn the_largest_attachment_reaches_a_host() {
     assert_eq!(text(blob).len(), (20_usize << 20).div_ceil(3) * 4);
 }
 
-#[test]
-fn a_ticket_in_utf16_with_no_bom_is_refused_and_as_an_attachment_is_named() {
+fn world_with_a_utf16_ticket() -> World {
     let world = world_with_files();
     fs::write(world.project().join("ticket.md"), b"f\0i\0x\0").unwrap();
+    world
+}
+
+#[test]
+fn a_ticket_in_utf16_with_no_bom_is_refused() {
+    let world = world_with_a_utf16_ticket();
     for command in [&["new", "api"][..], &["lane", "add", "api"], &["run"]] {
         let error = world.error(&[command, &["-f", "ticket.md"]].concat(), Exit::Usage);
         assert!(text(&error["message"]).contains("ticket.md: it has NUL bytes, as UTF-16 with no BOM does"), "{error}");
     }
+}
+
+#[test]
+fn an_attachment_in_utf16_with_no_bom_goes_as_binary_with_a_warning() {
+    let world = world_with_a_utf16_ticket();
     let attached = world.run(&["run", "-m", "seeing", "--attach", "ticket.md", "@done ok"]).exits(Exit::Success);
     assert!(attached.stderr.contains("ticket.md has NUL bytes, so it goes as a binary file"));
 }

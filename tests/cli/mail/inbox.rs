@@ -72,7 +72,8 @@ fn what_does_not_fit_a_notice_is_announced_once_and_stays_unread() {
 fn a_notice_that_never_reached_the_model_is_tried_again() {
     let world = World::new();
     world.session("api");
-    world.ask("api", "@later @error {\"code\":-32603,\"message\":\"overloaded\"}\n@done ok", Exit::Success);
+    let error = json!({ "code": -32603, "message": "overloaded" });
+    world.ask("api", &format!("@later @error {error}\n@done ok"), Exit::Success);
     mail(&world, "ui", "api", &["news"]);
     eventually("the notice comes twice", || {
         (world.prompts("api").iter().filter(|prompt| prompt.contains("> news")).count() == 2).then_some(())
@@ -157,7 +158,7 @@ fn eight_children_that_finish_at_once_wake_their_parent_once_and_it_can_then_fin
     let world = World::configured("wake_delay = '5s'");
     world.session_with("lead", &[]);
     let children: String = (0..8)
-        .map(|number| format!("@sh printf '@wait go\\n@done part {number}' | lanemux new w{number} -\n"))
+        .map(|number| format!(r"@sh printf '@wait go\n@done part {number}' | lanemux new w{number} -") + "\n")
         .collect();
     world.run(&["--from", "boss", "send", "lead", &format!("{children}@later @done all eight")]).exits(Exit::Success);
     world.harvest("lead", Exit::Unstated);

@@ -193,7 +193,7 @@ fn an_agent_is_known_with_a_scrubbed_environment_and_cannot_take_another_name() 
     let script =
         format!("@sh {bare} stop other\n@sh lanemux --from other ls\n@sh {bare} new child '@done from the child'");
     let reply = world.ask("lead", &script, Exit::Success)["reply"].take();
-    assert_eq!(text(&reply).matches("[exit 6]").count(), 2, "{reply}");
+    assert_eq!(text(&reply).matches(&Exit::Refused.in_reply()).count(), 2, "{reply}");
     assert_eq!(world.listed("child")["parent"], "lead");
     eventually("lead hears of its child", || {
         [world.prompts("lead"), world.steers("lead")]
@@ -242,21 +242,31 @@ fn a_wait_that_would_close_a_cycle_is_refused_and_delivers_nothing() {
         text(&world.ask("a", "@sh lanemux send a --task hello", Exit::Success)["reply"])
             .contains("would wait for itself")
     );
-    let reply =
-        world.ask("a", "@sh lanemux send b --task '@sh lanemux --json send a --task hello'", Exit::Success)["reply"]
-            .take();
-    assert!(text(&reply).contains(r#""code":"deadlock""#) && text(&reply).contains("[exit 6]"), "{reply}");
+    let back_to_a = quoted("@sh lanemux --json send a --task hello");
+    let reply = world.ask("a", &format!("@sh lanemux send b --task {back_to_a}"), Exit::Success)["reply"].take();
+    assert!(
+        text(&reply).contains(r#""code":"deadlock""#) && text(&reply).contains(&Exit::Refused.in_reply()),
+        "{reply}"
+    );
     assert_eq!((world.listed("a")["queued"].as_u64(), world.prompts("a").len()), (Some(0), 2));
 }
 
 #[test]
-fn agents_start_sessions_only_so_deep_and_so_many() {
-    let world = World::configured("max_children = 2");
+fn agents_start_sessions_only_four_deep() {
+    let world = World::new();
     world.session("s0");
     (1..=4).for_each(|depth| {
         drop(world.run(&["--from", &format!("s{}", depth - 1), "new", &format!("s{depth}")]).exits(Exit::Success))
     });
     assert!(text(&world.error(&["--from", "s4", "new", "s5"], Exit::Usage)["message"]).contains("4 deep"));
+}
+
+#[test]
+fn an_agent_has_at_most_max_children_that_are_not_stopped() {
+    let world = World::configured("max_children = 2");
+    world.session("s0");
+    world.run(&["--from", "s0", "new", "first"]).exits(Exit::Success);
+    world.run(&["--from", "first", "new", "grandchild"]).exits(Exit::Success);
     world.run(&["--from", "s0", "new", "second"]).exits(Exit::Success);
     assert_eq!(world.error(&["--from", "s0", "new", "third"], Exit::Usage)["code"], "limit.exceeded");
     world.run(&["stop", "second"]).exits(Exit::Success);

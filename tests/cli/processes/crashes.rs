@@ -107,7 +107,8 @@ fn whole_reply(mark: usize) -> String {
 
 fn send_in_storm(world: &World, name: &str, next: &str, mark: usize) {
     let pause = match way(mark) {
-        Way::Relayed => format!("lanemux send {next} \"$(printf '\\173%s}}' {})\" >/dev/null", mark + RELAYED),
+        // `\173` is `{`. Written plainly, `marks` would find the relayed mark in this prompt too.
+        Way::Relayed => format!(r#"lanemux send {next} "$(printf '\173%s}}' {})" >/dev/null"#, mark + RELAYED),
         _ => "sleep 0.01".into(),
     };
     let script = format!("@say {{{mark}}}\n@flood 20\n@sh {pause}\n@flood 20\n@done {mark}");

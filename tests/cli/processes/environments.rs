@@ -11,7 +11,7 @@ fn create_with_flag(world: &World) {
 }
 
 fn has_flag(world: &World) -> bool {
-    text(&world.ask("api", "@sh test -n \"$MY_FLAG\"", Exit::Success)["reply"]).ends_with("[exit 0]")
+    text(&world.ask("api", r#"@sh test -n "$MY_FLAG""#, Exit::Success)["reply"]).ends_with("[exit 0]")
 }
 
 #[test]
@@ -27,7 +27,7 @@ fn a_stopped_session_keeps_its_environment_through_a_new_hub() {
         assert!(has_flag(&world));
     }
     assert!(!world.run(&["log", "api"]).exits(Exit::Success).stdout.contains("environment"));
-    assert_eq!(world.sh(&format!("grep -rl {SECRET} \"$LANEMUX_HOME\" -D skip || true")), "");
+    assert_eq!(world.sh(&format!(r#"grep -rl {SECRET} "$LANEMUX_HOME" -D skip || true"#)), "");
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_lane_keeps_what_env_gave_through_a_retry_or_is_refused() {
     let world = World::for_lanes("", "");
     world.add_lane(
         "a",
-        "echo $DB >>\"$TEST_AGENT_DIR/seen\"; echo @state question which",
+        r#"echo $DB >>"$TEST_AGENT_DIR/seen"; echo @state question which"#,
         &["--hold", "--env", "DB=scratch"],
     );
     world.await_lane("a", Exit::NeedsYou);
@@ -129,18 +129,17 @@ fn a_lane_keeps_what_env_gave_through_a_retry_or_is_refused() {
 #[test]
 fn an_agent_that_may_not_run_anything_chooses_no_program_through_its_environment() {
     let world = World::with_repository("");
-    world.sh(&format!(
-        "mkdir ../own; printf '#!/bin/sh\\ntouch {}\\nexit 1' >../own/git; chmod +x ../own/git",
-        world.path("ran").display()
-    ));
+    world.install_script("own/git", &format!("touch {}; exit 1", world.path("ran").display()));
     let own = world.path("own").display().to_string();
     world.run(&["new", "api", "--policy", "read-only"]).exits(Exit::Success);
     let run = |command: &str| text(&world.ask("api", &format!("@sh {command}"), Exit::Success)["reply"]).to_owned();
-    assert!(run(&format!("PATH={own}:$PATH MARK=set lanemux new child --worktree")).ends_with("[exit 0]"));
-    assert_eq!(world.ask("child", "@sh echo \"<$MARK>\"", Exit::Success)["reply"], "<>\n[exit 0]");
+    assert!(
+        run(&format!("PATH={own}:$PATH MARK=set lanemux new child --worktree")).ends_with(&Exit::Success.in_reply())
+    );
+    assert_eq!(world.ask("child", r#"@sh echo "<$MARK>""#, Exit::Success)["reply"], "<>\n[exit 0]");
     let refused = run(&format!("lanemux new other --worktree --env PATH={own}"));
-    assert!(refused.contains("may not set PATH") && refused.ends_with("[exit 6]"), "{refused}");
-    assert!(run(&format!("PATH={own}:$PATH lanemux rm child")).ends_with("[exit 0]"));
+    assert!(refused.contains("may not set PATH") && refused.ends_with(&Exit::Refused.in_reply()), "{refused}");
+    assert!(run(&format!("PATH={own}:$PATH lanemux rm child")).ends_with(&Exit::Success.in_reply()));
     assert!(!world.path("ran").exists());
 }
 

@@ -110,5 +110,5 @@ fn it_is_no_way_to_lose_a_worktree_or_to_escape_a_policy() {
     start(&world, &["run", "--worktree", "task"]).wait().exits(Exit::Usage);
     world.run(&["new", "lead", "--policy", "read-only"]).exits(Exit::Success);
     let reply = world.ask("lead", "@sh lanemux run --ephemeral --policy all task", Exit::Success);
-    assert!(text(&reply["reply"]).ends_with("[exit 6]"), "{reply}");
+    assert!(text(&reply["reply"]).ends_with(&Exit::Refused.in_reply()), "{reply}");
 }

@@ -15,7 +15,7 @@ fn socket(world: &World) -> PathBuf {
 
 /// Copies through `cp`, since a file that this process has open for writing cannot be run by its other threads.
 fn install(world: &World, path: &Path) {
-    let script = "cp \"$0\" \"$1.new\" && mv \"$1.new\" \"$1\"";
+    let script = r#"cp "$0" "$1.new" && mv "$1.new" "$1""#;
     assert!(world.program("sh").args(["-c", script, LANEMUX]).arg(path).status().unwrap().success());
 }
 
@@ -106,13 +106,20 @@ fn the_same_version_installed_again_takes_over_from_a_hub_that_outlived_its_file
 
 /// The requests only claim these versions. The hub that takes over is this build again.
 #[test]
-fn a_request_that_claims_a_higher_version_replaces_the_hub_and_a_lower_one_does_not() {
+fn a_request_that_claims_a_lower_version_leaves_the_hub() {
+    let world = World::new();
+    world.session("api");
+    let hub = world.hub();
+    assert!(speak_as(&world, "0.0.1", json!({ "list": { "watch": false } })).contains("api"));
+    assert_eq!(world.hub(), hub);
+}
+
+#[test]
+fn a_request_that_claims_a_higher_version_replaces_the_hub() {
     let world = World::new();
     world.session("api");
     world.occupy("api", "go", "@done ok");
     let hub = world.hub();
-    assert!(speak_as(&world, "0.0.1", json!({ "list": { "watch": false } })).contains("api"));
-    assert_eq!(world.hub(), hub);
     assert_eq!(speak_as(&world, "99.0.0", json!("somethingNew")), "");
     assert_ne!(world.hub(), hub);
     world.open("go");

@@ -15,7 +15,7 @@ fn await_no_processes(world: &World) {
 
 fn start_hub_with_64_files(world: &World) {
     let mut limited = world.program("sh");
-    Running::spawn(limited.args(["-c", "ulimit -n 64; exec \"$0\" ls", LANEMUX]), b"").wait().exits(Exit::Success);
+    Running::spawn(limited.args(["-c", r#"ulimit -n 64; exec "$0" ls"#, LANEMUX]), b"").wait().exits(Exit::Success);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// Runs lanemux from a shell that has run `prelude` first.
 fn run_after(world: &World, prelude: &str, arguments: &[&str]) {
-    let script = format!("{prelude} && exec \"$@\"");
+    let script = format!(r#"{prelude} && exec "$@""#);
     Running::spawn(world.program("sh").args(["-c", &script, "sh", LANEMUX]).args(arguments), b"")
         .wait()
         .exits(Exit::Success);
@@ -26,7 +26,7 @@ fn agents_jobs_and_notify_get_their_creators_umask_and_limits() {
     const EXPECTED: &str = "0077 900000 200 300 5000\n";
     let world = World::with_repository("");
     let show = |name: &str| format!("{SHOW} > {}", world.path(name).display());
-    world.configure(&format!("notify = ['sh', '-c', '{}']", show("notify")));
+    world.configure(&notify_with(&show("notify")));
     run_after(&world, "umask 000 && ulimit -Sf 500000", &["ls"]);
 
     run_after(&world, CREATOR, &["new", "api", "--worktree", "--setup", &show("setup")]);

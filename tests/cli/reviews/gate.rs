@@ -195,10 +195,10 @@ fn neither_settings_nor_attributes_nor_hooks_change_what_is_shown() {
                     diff.context=0 core.bigFileThreshold=1 commit.gpgSign=true user.useConfigOnly=true
                 do git config "${pair%=*}" "${pair#*=}"; done
                 printf 'a diff=mask\nevil -diff\n' >.gitattributes; echo backdoor >evil
-                git replace "$(git rev-parse HEAD:a)" "$(echo harmless | git hash-object -w --stdin)"
-                for hook in post-checkout post-index-change reference-transaction; do
-                    printf '#!/bin/sh\ntouch "$TEST_AGENT_DIR/hooked"\n' >.git/hooks/$hook; chmod +x .git/hooks/$hook
-                done"#);
+                git replace "$(git rev-parse HEAD:a)" "$(echo harmless | git hash-object -w --stdin)""#);
+    for hook in ["post-checkout", "post-index-change", "reference-transaction"] {
+        world.install_script(&format!("project/.git/hooks/{hook}"), r#"touch "$TEST_AGENT_DIR/hooked""#);
+    }
     let prompt = prompt(&world, &review(&world, SHIP, &[], Exit::Success));
     assert!(prompt.contains("+++ b/a\n@@ -0,0 +1 @@\n+committed\n") && prompt.contains("+backdoor"), "{prompt}");
     assert!(!world.path("agent/hooked").exists());
@@ -269,11 +269,15 @@ fn every_reviewer_has_to_say_ship() {
 }
 
 #[test]
-fn reviewers_run_side_by_side_on_a_frozen_copy_and_none_starts_unless_all_can() {
+fn no_reviewer_starts_unless_all_can() {
     let world = world();
     assert_eq!(world.error(&["review", "-m", "test", "-m", "absent"], Exit::Failure)["code"], "agent.not_found");
     assert_eq!(world.json(&["ls", "--all"], Exit::Success), json!([]));
+}
 
+#[test]
+fn reviewers_run_side_by_side_on_a_frozen_copy() {
+    let world = world();
     let script = format!("@wait go\n@sh cat a\n@ask edit a\n{SHIP}");
     let gate = world.start(&["--json", "review", "-m", "test", "-m", "other", "-m", "test", "--focus", &script]);
     eventually("all run", || (each(&world.json(&["ls"], Exit::Success), "state") == ["running"; 3]).then_some(()));

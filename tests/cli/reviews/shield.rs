@@ -14,10 +14,10 @@ fn review(world: &World) -> (Value, String) {
 #[test]
 fn a_reviewer_has_the_bases_instructions_and_no_settings() {
     let world = World::with_repository("[harness.mine]\nargv = ['mine']\nsettings_files = ['mine.conf']");
-    world.sh("mkdir -p .claude/rules docs
+    world.sh(r"mkdir -p .claude/rules docs
         echo old | tee .claude/settings.json .claude/rules/a.md GEMINI.md docs/style.md docs/deep.md docs/linked.md
-        printf 'See **@docs/style.md**, @docs/missing.md and [more](docs/linked.md#top).\\nold\\n' >AGENTS.md
-        printf '@deep.md\\nold\\n' >docs/style.md
+        printf 'See **@docs/style.md**, @docs/missing.md and [more](docs/linked.md#top).\nold\n' >AGENTS.md
+        printf '@deep.md\nold\n' >docs/style.md
         ln -s AGENTS.md CLAUDE.md
         commit base
         git checkout -qb work
@@ -52,11 +52,11 @@ fn a_reviewer_has_the_bases_instructions_and_no_settings() {
 #[test]
 fn no_link_leads_a_reviewer_to_the_changes_instructions() {
     let world = World::with_repository("");
-    world.sh("mkdir -p .claude docs guides .github notes
+    world.sh(r"mkdir -p .claude docs guides .github notes
         echo old | tee docs/agents.txt guides/a.md .github/copilot-instructions.md notes/n.md
         ln -s docs/agents.txt AGENTS.md
         ln -s ../guides .claude/rules
-        printf '@notes/n.md\\nold\\n' >QWEN.md
+        printf '@notes/n.md\nold\n' >QWEN.md
         commit base
         git checkout -qb work
         mkdir evil
@@ -75,12 +75,12 @@ fn no_link_leads_a_reviewer_to_the_changes_instructions() {
 #[test]
 fn the_changes_attributes_do_not_convert_the_bases_instructions() {
     let world = World::with_repository("");
-    world.sh("echo old >AGENTS.md
+    world.sh(r"echo old >AGENTS.md
         commit base
         git checkout -qb work
         echo '*.rs text' >src/.gitattributes
         echo 'AGENTS.md working-tree-encoding=UTF-16' >.gitattributes
-        printf '\\377\\376o\\0l\\0d\\0\\n\\0' >AGENTS.md");
+        printf '\377\376o\0l\0d\0\n\0' >AGENTS.md");
     let (report, files) = review(&world);
     assert_eq!(files, "AGENTS.md: old\nREADME: shop\nsrc/.gitattributes: *.rs text\nsrc/lib.rs: fn old() {}\n");
     assert_eq!(report["fromBase"], json!([".gitattributes"]));

@@ -36,7 +36,7 @@ fn a_reset_in_mid_turn_ends_that_turn_and_its_requests_and_keeps_the_queue() {
     world.run(&["reset", "api"]).exits(Exit::Success);
 
     assert_eq!(world.result_of(&old, Exit::Failure)["status"], "cancelled");
-    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], "[exit 1]\nrecall:");
+    assert_eq!(world.harvest("api", Exit::Unstated)["reply"], Exit::Failure.in_reply() + "\nrecall:");
     assert_eq!(world.json(&["pending"], Exit::Success), json!([]));
 }
 
@@ -140,9 +140,13 @@ fn a_context_that_was_never_prompted_or_was_reset_is_not_resumed() {
     assert!(world.frames("api").iter().all(|frame| frame["method"] != "session/resume"));
 }
 
+fn world_with_options() -> World {
+    World::configured("[harness.rich]\nargv = ['{agent}', '--options']")
+}
+
 #[test]
-fn settings_are_checked_against_what_is_offered_and_outlast_a_reset() {
-    let world = World::configured("[harness.rich]\nargv = ['{agent}', '--options']");
+fn a_setting_that_is_refused_changes_nothing() {
+    let world = world_with_options();
     assert!(
         text(&world.error(&["new", "api", "-m", "rich", "--model", "huge"], Exit::Usage)["message"])
             .contains("small, large")
@@ -158,7 +162,12 @@ fn settings_are_checked_against_what_is_offered_and_outlast_a_reset() {
     }
     world.run(&["reset", "api"]).exits(Exit::Success);
     assert_eq!(world.ask("api", "@settings", Exit::Success)["reply"], "default small");
+}
 
+#[test]
+fn settings_outlast_a_reset() {
+    let world = world_with_options();
+    world.run(&["new", "api", "-m", "rich"]).exits(Exit::Success);
     assert_eq!(world.json(&["set", "api", "model=large", "mode=plan"], Exit::Success)["model"], "large");
     world.run(&["reset", "api"]).exits(Exit::Success);
     assert_eq!(world.ask("api", "@settings", Exit::Success)["reply"], "plan large");

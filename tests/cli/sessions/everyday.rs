@@ -25,8 +25,13 @@ fn a_diff_has_all_of_the_work_and_applies() {
     let here = World::new();
     here.add_host("big", &world);
     assert_eq!(here.run(&["diff", "big/api", "--stat"]).exits(Exit::Success).stdout, stat);
-    here.session("plain");
-    assert!(text(&here.error(&["diff", "plain"], Exit::Usage)["message"]).contains("git"));
+}
+
+#[test]
+fn a_diff_needs_a_repository() {
+    let world = World::new();
+    world.session("plain");
+    assert!(text(&world.error(&["diff", "plain"], Exit::Usage)["message"]).contains("git"));
 }
 
 #[test]
@@ -49,13 +54,20 @@ fn a_filter_removes_what_it_safely_can_and_lists_the_rest() {
 }
 
 #[test]
-fn filters_add_up_and_none_at_all_is_a_mistake() {
+fn rm_or_stop_with_no_name_or_filter_is_a_mistake() {
+    let world = World::new();
+    world.session("idle");
+    world.run(&["rm"]).exits(Exit::Usage);
+    world.run(&["stop", "--dry-run"]).exits(Exit::Usage);
+    assert_eq!(world.listed("idle")["state"], "idle");
+}
+
+#[test]
+fn filters_add_up() {
     let world = World::new();
     world.session("busy");
     world.session("idle");
     world.occupy("busy", "go", "@done ok");
-    world.run(&["rm"]).exits(Exit::Usage);
-    world.run(&["stop", "--dry-run"]).exits(Exit::Usage);
     assert_eq!(world.json(&["stop", "--state", "idle", "--older-than", "1h"], Exit::Success), json!([]));
     assert_eq!(world.run(&["stop", "--state", "idle", "--dry-run"]).exits(Exit::Success).stdout, "would stop idle\n");
     assert_eq!(

@@ -71,14 +71,23 @@ fn a_fork_is_refused_with_nothing_made() {
     assert_eq!(world.listed("copy"), Value::Null);
 }
 
-#[test]
-fn a_conversation_from_outside_is_adopted_and_an_unknown_one_lists_the_known() {
+fn world_with_an_outside_conversation() -> World {
     let world = World::configured(CONFIG);
     fs::write(world.path("agent/context-outside"), "talked of paging\n").unwrap();
+    world
+}
+
+#[test]
+fn adopting_an_unknown_conversation_lists_the_known_ones() {
+    let world = world_with_an_outside_conversation();
     let refused = world.error(&["new", "api", "-m", "forking", "--adopt", "context-typo", "go on"], Exit::NotFound);
     assert!(text(&refused["message"]).contains("context-outside  an old talk"), "{refused}");
     assert!(world.listed("api").is_null() && world.prompts("api").is_empty());
+}
 
+#[test]
+fn a_conversation_from_outside_is_adopted_only_once() {
+    let world = world_with_an_outside_conversation();
     world.run(&["new", "api", "-m", "forking", "--adopt", "context-outside"]).exits(Exit::Success);
     assert!(recall(&world, "api").contains("talked of paging"));
     assert_eq!(

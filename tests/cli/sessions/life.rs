@@ -112,7 +112,7 @@ fn an_agent_gets_its_creators_environment_and_not_the_hubs() {
     Running::spawn(new.env("SECRET", "s3cr3t-value").env("CLAUDECODE", "1").env("LANEMUX_FROM", ""), b"")
         .wait()
         .exits(Exit::Success);
-    let script = "@sh echo \"$FIRST|$SECRET|$CLAUDECODE|${LANEMUX_FROM-unset}|$LANEMUX_SESSION\" | tr s3 S_; readlink -f $(command -v lanemux)";
+    let script = r#"@sh echo "$FIRST|$SECRET|$CLAUDECODE|${LANEMUX_FROM-unset}|$LANEMUX_SESSION" | tr s3 S_; readlink -f $(command -v lanemux)"#;
     let binary = fs::canonicalize(LANEMUX).unwrap();
     assert_eq!(
         world.ask("api", script, Exit::Success)["reply"],
@@ -169,14 +169,25 @@ fn run_removes_its_session_unless_it_needs_looking_at() {
     }
 }
 
-#[test]
-fn ls_puts_those_that_need_someone_first_and_filters() {
+/// The sessions `idle`, `asks` and `blocked`, each with its name as the tag `kind`.
+fn three_kinds_of_session() -> World {
     let world = World::new();
     for (name, script) in [("idle", "@done ok"), ("asks", "@state question which?"), ("blocked", "@ask execute make")] {
         world.run(&["new", name, "--tag", &format!("kind={name}"), script]).exits(Exit::Success);
         world.run(&["harvest", name, "--wait"]);
     }
+    world
+}
+
+#[test]
+fn ls_puts_those_that_need_someone_first() {
+    let world = three_kinds_of_session();
     assert_eq!(each(&world.json(&["ls"], Exit::Success), "name"), ["blocked", "asks", "idle"]);
+}
+
+#[test]
+fn ls_filters_by_state_or_tag() {
+    let world = three_kinds_of_session();
     assert_eq!(each(&world.json(&["ls", "--state", "idle"], Exit::Success), "name"), ["asks", "idle"]);
     assert_eq!(each(&world.json(&["ls", "--tag", "kind=asks"], Exit::Success), "name"), ["asks"]);
     world.run(&["tag", "asks", "--rm", "kind"]).exits(Exit::Success);
@@ -186,9 +197,7 @@ fn ls_puts_those_that_need_someone_first_and_filters() {
 #[test]
 fn an_adapter_that_is_not_installed_runs_through_npx_and_says_so() {
     let world = World::new();
-    let npx = world.path("npx");
-    fs::write(&npx, format!("#!/bin/sh\necho \"$@\" > npx-arguments\nexec {}", AGENT.display())).unwrap();
-    fs::set_permissions(&npx, fs::Permissions::from_mode(0o755)).unwrap();
+    world.install_script("npx", &format!(r#"echo "$@" >npx-arguments; exec {}"#, AGENT.display()));
     let new = Running::spawn(world.command(&["new", "api", "-m", "codex"]).env("PATH", world.path("")), b"")
         .wait()
         .exits(Exit::Success);

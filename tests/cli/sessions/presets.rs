@@ -74,6 +74,11 @@ fn an_unknown_name_lists_the_known_ones_and_nothing_is_made() {
         assert!(refused.to_string().contains(words), "{refused}");
         assert_eq!(world.listed("api"), Value::Null);
     }
+}
+
+#[test]
+fn a_mistake_in_a_preset_is_named() {
+    let world = World::new();
     for (config, words) in [
         ("[harness.a]\nextends = 'b'\n[harness.b]\nextends = 'a'", "a extends b extends a"),
         ("[harness.a]\nextends = 'nobody'", "claude, codex"),

@@ -1,7 +1,7 @@
 //! `doctor`, on a PATH that holds only what the test puts there.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use crate::support::*;
 
@@ -20,10 +20,7 @@ fn finding(findings: &Value, check: &str) -> Value {
 
 /// Puts a program on the PATH that leaves a file if it is ever run.
 fn plant(world: &World, name: &str) {
-    let program = world.path("bin").join(name);
-    fs::create_dir_all(world.path("bin")).unwrap();
-    fs::write(&program, format!("#!/bin/sh\n: > '{}'\n", world.path("ran").display())).unwrap();
-    fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+    world.install_script(&format!("bin/{name}"), &format!(": >'{}'", world.path("ran").display()));
 }
 
 #[test]

@@ -41,9 +41,11 @@ fn the_readmes_first_steps_end_in_a_ship() {
 fn the_readmes_lanes_land() {
     let world = project();
     world.configure("harness.codex.argv = ['lanemux', 'demo-agent']\nlane.harness = 'demo'");
-    let set_up = "git config user.name a; git config user.email a@example.com; mkdir tickets ../bin; \
-        ln -s \"$(command -v sh)\" ../bin/cargo; echo true >test; git add test; git commit -qm test; \
-        for n in 1 2; do echo \"write \\`$n\\` to file$n\" >tickets/$n.md; done; PATH=$PWD/../bin:$PATH\n";
+    let set_up = r#"git config user.name a; git config user.email a@example.com; mkdir tickets ../bin
+        ln -s "$(command -v sh)" ../bin/cargo; echo true >test; git add test; git commit -qm test
+        echo 'write `1` to file1' >tickets/1.md; echo 'write `2` to file2' >tickets/2.md
+        PATH=$PWD/../bin:$PATH
+    "#;
     let ran = shell(&world, &(set_up.to_owned() + &examples("README.md")[0]));
     assert!(ran.stdout.contains("2 lanes: 2 landed"), "{ran:?}");
 }

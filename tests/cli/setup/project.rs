@@ -90,7 +90,13 @@ fn a_mistake_in_it_is_named_and_nothing_starts_or_is_trusted() {
             assert!(message.contains(".lanemux.toml:") && message.contains(named), "{message}");
         }
     }
-    world.sh("rm .lanemux.toml; mkfifo .lanemux.toml");
+    assert_eq!(world.json(&["ls"], Exit::Success), json!([]));
+}
+
+#[test]
+fn a_named_pipe_in_its_place_starts_nothing() {
+    let world = World::with_repository("");
+    world.sh("mkfifo .lanemux.toml");
     assert!(text(&world.error(&["new", "api"], Exit::Usage)["message"]).contains("named pipe"));
     assert_eq!(world.json(&["ls"], Exit::Success), json!([]));
 }

@@ -23,8 +23,9 @@ fn past_its_budget_a_turn_is_cancelled_and_the_queue_is_held_until_it_is_raised(
 fn a_token_budget_stops_a_turn_before_its_end() {
     let world = World::new();
     world.run(&["new", "api", "--budget-tokens", "1.5k"]).exits(Exit::Success);
-    let request = "@update {\"sessionUpdate\":\"usage_update\",\"used\":1000}\n\
-                   @update {\"sessionUpdate\":\"tool_call\",\"toolCallId\":\"a\",\"status\":\"completed\"}\n";
+    let request = r#"@update {"sessionUpdate":"usage_update","used":1000}
+@update {"sessionUpdate":"tool_call","toolCallId":"a","status":"completed"}
+"#;
     assert_eq!(
         world.ask("api", &(request.repeat(2) + "@wait never"), Exit::Failure)["error"]["code"],
         "budget.exceeded"
@@ -37,7 +38,7 @@ fn a_budget_covers_descendants_and_an_agent_cannot_raise_its_own() {
     world.run(&["new", "lead", "--budget-tokens", "100"]).exits(Exit::Success);
     let raised =
         world.ask("lead", "@sh lanemux new child; lanemux set lead --budget-tokens none\n@done ok", Exit::Success);
-    assert!(!text(&raised["reply"]).contains("[exit 0]"), "{raised}");
+    assert!(!text(&raised["reply"]).contains(&Exit::Success.in_reply()), "{raised}");
     world.ask("child", "@done one", Exit::Success);
     world.ask("child", "@done two", Exit::Success);
     world.run(&["rm", "child"]).exits(Exit::Success);

@@ -54,7 +54,7 @@ fn by_default_a_limit_fails_one_turn_and_holds_the_tasks_behind_it() {
 
 #[test]
 fn under_wait_the_turn_goes_on_after_the_pause_and_a_killed_hub_changes_nothing() {
-    let notify = "notify = ['sh', '-c', 'echo $LANEMUX_EVENT >>\"$TEST_AGENT_DIR/notified\"']";
+    let notify = notify_with(r#"echo $LANEMUX_EVENT >>"$TEST_AGENT_DIR/notified""#);
     let world = World::configured(&format!("on_limit = 'wait'\n{notify}"));
     world.session("api");
     world.session("ui");

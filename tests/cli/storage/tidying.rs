@@ -81,7 +81,8 @@ fn when_rm_returns_no_file_has_a_word_of_the_session_but_its_summaries() {
             world.ask(name, &format!("@think {words}\n@say {words}\n@done summed up"), Exit::Success);
         }
     }
-    world.ask("gone", "@ask execute eat marmalade\n@error {\"code\":1,\"message\":\"no marmalade\"}", Exit::NeedsYou);
+    let error = json!({ "code": 1, "message": "no marmalade" });
+    world.ask("gone", &format!("@ask execute eat marmalade\n@error {error}"), Exit::NeedsYou);
     world.run(&["deny", "gone"]).exits(Exit::Success);
     world.harvest("gone", Exit::Failure);
     world.run(&["--from", "peer", "send", "gone", "--no-wait", "mail about marmalade"]).exits(Exit::Success);

@@ -30,4 +30,9 @@ impl Exit {
     pub fn code(self) -> Option<i32> {
         Some(self as i32)
     }
+
+    /// What the test agent puts in its reply after an `@sh` command that has exited with it.
+    pub fn in_reply(self) -> String {
+        format!("[exit {}]", self as i32)
+    }
 }

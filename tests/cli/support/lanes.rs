@@ -96,7 +96,7 @@ impl World {
     /// The lane's first turn runs `first`, and is over only once the person has run `meanwhile`. Later turns run `later`.
     #[track_caller]
     pub fn add_overtaken_lane(&self, name: &str, first: &str, meanwhile: &str, later: &str) {
-        let wait = format!("touch \"$TEST_AGENT_DIR/{name}.began\"; echo '@wait {name}'; echo '@done ok'");
+        let wait = format!(r#"touch "$TEST_AGENT_DIR/{name}.began"; echo '@wait {name}'; echo '@done ok'"#);
         self.add_lane(name, &format!("if test $TURN = 1; then {first}; {wait}; else {later}; fi"), &[]);
         eventually("it has begun", || self.path(&format!("agent/{name}.began")).exists().then_some(()));
         self.sh(meanwhile);
@@ -121,7 +121,7 @@ impl World {
 
 /// A shell command that waits for a gate.
 pub fn behind(gate: &str) -> String {
-    format!("until test -e \"$TEST_AGENT_DIR/{gate}.gate\"; do sleep 0.02; done")
+    format!(r#"until test -e "$TEST_AGENT_DIR/{gate}.gate"; do sleep 0.02; done"#)
 }
 
 /// A shell command that counts its runs.

@@ -92,6 +92,16 @@ pub fn each<'a>(array: &'a Value, field: &str) -> Vec<&'a Value> {
     array.as_array().unwrap().iter().map(|item| &item[field]).collect()
 }
 
+/// Text as one word of a shell command.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(text).unwrap().into()
+}
+
+/// The line of `config.toml` that makes this shell script the `notify` command.
+pub fn notify_with(script: &str) -> String {
+    format!("notify = {}", json!(["sh", "-c", script]))
+}
+
 /// Dropping it stops its hub, and fails the test if any process is left.
 pub struct World {
     folder: TempDir,
@@ -132,6 +142,25 @@ impl World {
     /// Where commands run.
     pub fn project(&self) -> PathBuf {
         self.path("project")
+    }
+
+    /// Writes a file in the project.
+    pub fn write(&self, name: &str, content: &str) {
+        fs::write(self.project().join(name), content).unwrap();
+    }
+
+    /// Makes a shell script executable at [`Self::path`] of `name`, and gives that path.
+    ///
+    /// A child writes it. A file that this process had open for writing could still be open in a child that another
+    /// test is starting, and Linux would refuse to run it.
+    #[track_caller]
+    pub fn install_script(&self, name: &str, script: &str) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let mut writer = self.program("sh");
+        writer.args(["-c", r#"cat >"$0" && chmod +x "$0""#]).arg(&path);
+        Running::spawn(&mut writer, format!("#!/bin/sh\n{script}\n").as_bytes()).wait().exits(Exit::Success);
+        path
     }
 
     /// Any program, with this world's environment and nothing of the caller's.

@@ -43,16 +43,23 @@ fn what_is_fenced_stale_or_only_thought_completes_nothing() {
 }
 
 #[test]
-fn raw_text_and_slash_commands_go_without_a_footer() {
+fn raw_text_goes_without_a_footer() {
     let world = World::new();
     world.session("api");
     world.run(&["send", "api", "--raw", "just this"]).exits(Exit::Success);
+    assert_eq!(world.prompts("api"), ["just this"]);
+}
+
+#[test]
+fn a_slash_command_goes_without_a_footer_but_a_path_gets_one() {
+    let world = World::new();
+    world.session("api");
     world.ask("api", "/compact now", Exit::Success);
     world.harvest("api", Exit::Success);
     world.ask("api", "/etc/hosts is wrong", Exit::Success);
     let prompts = world.prompts("api");
-    assert_eq!(prompts[..2], ["just this", "/compact now"]);
-    assert!(prompts[2].contains("turn nonce"));
+    assert_eq!(prompts[0], "/compact now");
+    assert!(prompts[1].contains("turn nonce"));
 }
 
 #[test]

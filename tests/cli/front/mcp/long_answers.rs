@@ -123,11 +123,17 @@ fn a_mail_stays_unread_while_a_part_has_been_skipped() {
 }
 
 #[test]
-fn a_long_mail_can_be_passed_over_and_a_wait_still_waits() {
+fn a_wait_for_mail_after_a_message_still_waits() {
     let world = World::new();
     let mut lead = Outside::as_lead(&world);
     let (_, advice) = lead.call("inbox", json!({ "after": "m1", "wait": true, "timeout": 0.05 }));
     assert!(text(&advice).contains("No message has come yet"), "{advice}");
+}
+
+#[test]
+fn a_long_mail_can_be_passed_over() {
+    let world = World::new();
+    let mut lead = Outside::as_lead(&world);
     mail_lead(&world, &awkward_text("too long to bother", 3000));
     mail_lead(&world, "short");
     assert!(text(&lead.call("inbox", json!({})).1).contains(r#"with after "m1""#));
@@ -168,14 +174,19 @@ fn long_replies_come_whole_and_a_result_that_was_not_read_is_still_reported() {
 }
 
 #[test]
-fn a_long_list_and_a_long_error_fit() {
+fn a_long_list_comes_in_parts() {
     let world = World::new();
     let mut lead = Outside::as_lead(&world);
     (0..40).for_each(|number| drop(world.run(&["--from", &format!("peer{number}"), "inbox"]).exits(Exit::Success)));
     let first = lead.call("list", json!({}));
     assert!(first.0.as_array().unwrap().len() < 41);
     assert_eq!(lead.read_on(first).0.as_array().unwrap().len(), 41);
+}
 
+#[test]
+fn an_error_about_a_long_argument_fits_one_answer() {
+    let world = World::new();
+    let mut lead = Outside::as_lead(&world);
     let long = "超".repeat(20_000);
     for arguments in
         [json!({ "session": "api", "text": "hi", "class": long }), json!({ "wait": long }), json!({ &long: 1 })]
@@ -183,6 +194,13 @@ fn a_long_list_and_a_long_error_fit() {
         let result = lead.request("tools/call", json!({ "name": "send", "arguments": arguments }));
         assert!(result["isError"] == true && size_of_answer(&result) <= ANSWER_BYTES);
     }
+}
+
+#[test]
+fn a_long_error_comes_in_parts() {
+    let world = World::new();
+    let mut lead = Outside::as_lead(&world);
+    let long = "超".repeat(20_000);
     world.configure(&format!("[harness.loud]\nargv = ['{long}']"));
     let first = lead.call("new", json!({ "name": "api", "harness": "loud" }));
     assert!(first.0["error"]["code"].is_string() && text(&first.1).contains("`more`"));
