@@ -33,6 +33,7 @@ pub struct Details {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 pub struct AgentDetails {
     /// The agent's own id for its conversation.
@@ -40,8 +41,9 @@ pub struct AgentDetails {
     /// The shell command that opens that conversation in the agent's own interface.
     pub open_command: Option<String>,
     pub options: Vec<OptionView>,
-    /// The names of its MCP servers, and of the variables that `--env` gave it.
+    /// The names of its MCP servers.
     pub mcp: Vec<String>,
+    /// The names of the variables that `--env` gave it.
     pub env: Vec<String>,
     pub add_dirs: Vec<PathBuf>,
 }

@@ -84,6 +84,7 @@ pub struct GivenVerdict {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct LaneView {
     #[serde(deserialize_with = "super::from_host::names")]
@@ -91,7 +92,7 @@ pub struct LaneView {
     /// It is `None` for a lane of this machine.
     #[serde(skip_deserializing, default = "super::from_host::host")]
     pub host: Option<String>,
-    /// The ticket's title, which is by default its first line.
+    /// The ticket's first line, or the title in its front matter.
     pub title: String,
     pub stage: LaneStage,
     #[serde(deserialize_with = "super::from_host::names")]
@@ -107,10 +108,10 @@ pub struct LaneView {
     pub verdicts: Vec<GivenVerdict>,
     #[serde(default)]
     pub concerns: Vec<Concern>,
-    /// What is in the worker's folder, and not in its change.
+    /// Up to 100 paths and stashes that are in the worker's clone, and not in its change.
     #[serde(default)]
     pub left_out: Vec<String>,
-    /// What the target moved to.
+    /// What the target moved to, for this lane alone.
     pub commit: Option<String>,
     /// Why it is stuck, or what it waits for.
     #[serde(default, deserialize_with = "super::from_host::hints")]
@@ -165,6 +166,7 @@ pub enum LaneWaiting {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct LaneDetails {
     #[serde(flatten)]
@@ -173,10 +175,11 @@ pub struct LaneDetails {
     pub checks: Vec<String>,
     pub reviewers: Vec<String>,
     pub history: Vec<LaneRecord>,
-    /// The worker's, while it has one.
+    /// The worker's folder, while it has one.
     pub worktree: Option<Worktree>,
     /// The commit that was last put to the check, or what has landed.
     pub change: Option<LaneChange>,
+    /// Those of `lane add`, and any since.
     #[serde(default)]
     pub warnings: Vec<String>,
 }

@@ -106,12 +106,15 @@ pub struct Panel {
 
 /// What `review --json` says of the change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct ReviewedChange {
+    /// The merge base. It is `None`, as `head` is, in a repository with no commits.
     pub base: Option<String>,
     pub head: Option<String>,
+    /// Uncommitted work is included.
     pub dirty: bool,
-    /// The commit that reviewers have checked out.
+    /// The commit that the reviewers saw. It is `head` unless the change is dirty.
     pub snapshot: String,
     /// Instructions that the change touches, and that reviewers have as the base has them.
     pub from_base: Vec<String>,

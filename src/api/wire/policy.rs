@@ -53,10 +53,12 @@ impl Choice {
 
 /// What an agent asks to be allowed to do.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 pub struct Action {
+    /// An ACP tool kind, such as `read`, `edit` or `fetch`, or else `question`.
     pub kind: ToolKind,
-    /// What to show the person. The model may have written it.
+    /// What to show the person. The model may have written it, so go by the next fields.
     pub title: String,
     /// The tool's name, where the agent gives it. An MCP tool is `SERVER/TOOL` where the agent gives those apart.
     pub tool: Option<String>,
@@ -149,6 +151,7 @@ impl std::fmt::Display for ToolKind {
 
 /// A permission request, a question, or a dialog in a terminal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Pending {
     pub id: PermissionId,
     #[serde(deserialize_with = "super::from_host::names")]

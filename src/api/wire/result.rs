@@ -67,6 +67,7 @@ impl Verdict {
 
 /// What an agent reports having spent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Usage {
     pub tokens: Option<u64>,
@@ -92,19 +93,24 @@ impl Usage {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct TurnResult {
     #[serde(deserialize_with = "super::from_host::names")]
     pub session: String,
     pub message: Option<MessageId>,
     pub turn: Option<u64>,
+    /// It rises across all sessions, and is `None` until there is a result.
     pub seq: Option<Seq>,
     pub status: Status,
+    /// How the agent stated its outcome.
     pub channel: Option<Channel>,
     pub summary: Option<String>,
+    /// All that the agent said in the turn, less the sentinel.
     pub reply: Option<String>,
     #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
+    /// The agent could not resume, and began afresh.
     pub context_lost: bool,
     #[serde(default, deserialize_with = "super::from_host::hints")]
     pub error: Option<Error>,
@@ -113,7 +119,7 @@ pub struct TurnResult {
     /// The request that a `blocked` turn waits on.
     pub request: Option<Pending>,
     pub usage: Option<Usage>,
-    /// The titles of the first requests that the turn was denied.
+    /// The titles of the first 20 requests that the turn was denied.
     #[serde(default)]
     pub denied: Vec<String>,
     /// When the pause ends that a `queued` message waits for.

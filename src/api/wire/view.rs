@@ -33,6 +33,7 @@ words! {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct SessionView {
     #[serde(deserialize_with = "super::from_host::names")]
@@ -41,9 +42,11 @@ pub struct SessionView {
     #[serde(skip_deserializing, default = "super::from_host::host")]
     pub host: Option<String>,
     pub harness: String,
+    /// `external` is an inbox with no agent.
     pub transport: Transport,
     pub state: State,
     pub review_box: bool,
+    /// That of its latest task, as are `summary` and `verdict`.
     pub status: Status,
     pub summary: Option<String>,
     #[serde(default, deserialize_with = "super::known_or_none")]
@@ -151,14 +154,17 @@ impl TagFilter {
 
 /// A message in an inbox or a queue.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(remote = "Self")]
 pub struct MessageView {
     pub id: MessageId,
+    /// It is `None` for the person.
     pub from: Option<String>,
     pub class: Class,
     pub thread: String,
     pub text: String,
     pub at: Time,
+    /// In a report, the result that it tells of.
     pub result: Option<TurnResult>,
     pub read: bool,
     pub held: bool,

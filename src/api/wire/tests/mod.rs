@@ -1,3 +1,5 @@
+mod reference;
+
 use serde_json::{from_value, json};
 
 use super::*;
