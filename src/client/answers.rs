@@ -106,13 +106,8 @@ impl Client {
 
     /// Gives the caller's name: the one in its environment, else the one that a running hub knows, else `--from`.
     fn own_name(&self) -> Option<String> {
-        if let Some(name) = &self.claim.session {
-            return Some(name.clone());
-        }
-        if let Ok(Some(Some(name))) = self.ask_if_running(request::Identify) {
-            return Some(name);
-        }
-        self.claim.from.clone()
+        let known_to_hub = || self.ask_if_running(request::Identify).ok().flatten().flatten();
+        self.claim.session.clone().or_else(known_to_hub).or_else(|| self.claim.from.clone())
     }
 
     /// Writes the signal file of one of the caller's turns. It needs no hub.

@@ -4,6 +4,7 @@ use std::os::unix::net::UnixStream;
 
 use serde::de::DeserializeOwned;
 
+use super::deadline::Deadline;
 use super::{Call, Client};
 use crate::agent::launcher;
 use crate::api::request::{self, Ask, Request};
@@ -31,7 +32,9 @@ impl Client {
 
     /// The request goes to the machine that its names say, or else to this client's own, when its answer is first read.
     pub fn open<R: Ask + Into<Request>>(&self, mut request: R) -> Result<Answers<R>> {
-        let call = Call::new(self, R::ROW, request.parts())?;
+        let mut parts = request.parts();
+        let host = self.route(R::ROW.about, &mut parts.names)?;
+        let call = Call::to(self, host, R::ROW, parts)?;
         Ok(Answers { request, call })
     }
 
@@ -39,24 +42,20 @@ impl Client {
         if self.is_person() && !self.may_be_agent() {
             return Ok(());
         }
-        match self.ask(request::Identify)? {
-            Some(agent) => Err(Error::not_permitted(format!(
-                "only the person may {doing}, and this command runs as the agent `{agent}`"
-            ))),
-            None => Ok(()),
-        }
+        let Some(agent) = self.ask(request::Identify)? else { return Ok(()) };
+        Err(Error::not_permitted(format!("only the person may {doing}, and this command runs as the agent `{agent}`")))
     }
 }
 
 impl<R: Ask + Into<Request>> Answers<R> {
     /// Gives up on a hub that has not answered some time after this. By default that is the request's own deadline.
     pub fn until(mut self, until: Option<Time>) -> Self {
-        self.call.set_deadline(until);
+        self.call.deadline = until.map(Deadline::at);
         self
     }
 
     pub(super) fn over(mut self, stream: UnixStream) -> Self {
-        self.call.use_connection(stream);
+        self.call.prepared = Some(stream);
         self
     }
 

@@ -16,8 +16,8 @@ use crate::api::wire::{Env, Envelope, Frame, MessageId, Visitor};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform::{self, HangUpOnInterrupt};
 use crate::base::time::Time;
-use crate::client::remote::Heard;
 use crate::client::remote::protocol::Ask;
+use crate::client::remote::{Heard, HostLink, is_timeout};
 use crate::config::Host;
 
 /// After this many connections in a row that die at once, the hub is not coming back.
@@ -35,7 +35,9 @@ pub struct Call {
     /// What the person can do if a host does not answer in time.
     pub(super) late_hint: String,
     way: Way,
-    deadline: Option<Deadline>,
+    /// A connection to use for the first try, in place of a new one.
+    pub(super) prepared: Option<UnixStream>,
+    pub(super) deadline: Option<Deadline>,
     is_undone_by_interrupt: bool,
     hang_up: Option<HangUpOnInterrupt>,
     /// What [`Self::confirm`] will mark as read.
@@ -48,19 +50,16 @@ pub struct Call {
 }
 
 enum Way {
-    /// `prepared` is a connection on which the request has yet to be sent.
-    Here {
-        reader: Option<BufReader<UnixStream>>,
-        prepared: Option<UnixStream>,
-    },
+    /// The connection to this machine's hub, once the request has been sent on it.
+    Here(Option<BufReader<UnixStream>>),
     Remote(Box<Trip>),
 }
 
 impl Client {
     /// Asks this machine's hub what the caller is to the host. The person needs no hub here. For as long as the call that
     /// this gives is kept, the caller counts as waiting.
-    pub(super) fn depart(&self, host: &str) -> Result<(Option<Visitor>, Option<Box<Call>>)> {
-        if !self.may_be_agent() {
+    pub(super) fn depart(&self, host: &str, who: Who) -> Result<(Option<Visitor>, Option<Box<Call>>)> {
+        if who == Who::Anyone || !self.may_be_agent() {
             return Ok((None, None));
         }
         let here = Self { guard: Default::default(), starts_hub: true, ..self.here() };
@@ -89,13 +88,8 @@ impl Client {
 }
 
 impl Call {
-    /// Finds the request's machine, and restates its names and paths for that machine's hub.
-    pub(super) fn new(client: &Client, row: Row, mut parts: Parts) -> Result<Self> {
-        let host = client.route(row.about, &mut parts.names)?;
-        Self::to(client, host, row, parts)
-    }
-
-    fn to(client: &Client, host: Option<Host>, row: Row, mut parts: Parts) -> Result<Self> {
+    /// `host` is the machine that the request goes to. For this machine, its paths are made real here.
+    pub(super) fn to(client: &Client, host: Option<Host>, row: Row, mut parts: Parts) -> Result<Self> {
         if host.is_none() {
             paths::resolve(&mut parts, client.relaying.as_ref().map(|relaying| relaying.directory.as_path()))?;
         }
@@ -105,10 +99,8 @@ impl Call {
             row,
             is_single_look: row.effect == Effect::Look && !parts.is_watch,
             late_hint: "run the same command again".into(),
-            way: match host {
-                Some(host) => Way::Remote(Box::new(Trip::to(host))),
-                None => Way::Here { reader: None, prepared: None },
-            },
+            way: host.map_or(Way::Here(None), |host| Way::Remote(Box::new(Trip::to(host)))),
+            prepared: None,
             deadline: parts.deadline.map(|until| Deadline::at(*until)),
             is_undone_by_interrupt: false,
             hang_up: None,
@@ -119,17 +111,9 @@ impl Call {
         })
     }
 
-    pub(super) fn set_deadline(&mut self, until: Option<Time>) {
-        self.deadline = until.map(Deadline::at);
-    }
-
     /// While this is on, Ctrl-C hangs up, and ends the command only when the hub has taken back what it was making.
     pub(super) fn set_undone_by_interrupt(&mut self, is_on: bool) {
         (self.is_undone_by_interrupt, self.hang_up) = (is_on, None);
-    }
-
-    pub(super) fn use_connection(&mut self, stream: UnixStream) {
-        self.way = Way::Here { reader: None, prepared: Some(stream) };
     }
 
     /// Keeps its client's guard from hanging up before the call has been confirmed.
@@ -172,7 +156,7 @@ impl Call {
     /// A request that may have changed another machine is never given up before its deadline.
     fn require_hope(&self, quick_deaths: u32) -> Result<()> {
         match &self.way {
-            Way::Here { .. } if quick_deaths > MAX_QUICK_DEATHS => {
+            Way::Here(_) if quick_deaths > MAX_QUICK_DEATHS => {
                 let log = self.client.home.log();
                 Err(Error::new(Code::HubUnreachable, "the hub keeps exiting").hint(format!("cat {}", log.display())))
             }
@@ -191,8 +175,8 @@ impl Call {
 
     fn stream(&self) -> Option<&UnixStream> {
         match &self.way {
-            Way::Here { reader, .. } => reader.as_ref().map(BufReader::get_ref),
-            Way::Remote(trip) => trip.stream(),
+            Way::Here(reader) => reader.as_ref().map(BufReader::get_ref),
+            Way::Remote(trip) => trip.link.as_ref().map(HostLink::stream),
         }
     }
 
@@ -209,7 +193,7 @@ impl Call {
         }
         let patience = self.patience();
         match &mut self.way {
-            Way::Here { reader, .. } => read_frame(reader, patience),
+            Way::Here(reader) => read_frame(reader, patience),
             Way::Remote(trip) => trip.hear(patience),
         }
     }
@@ -222,16 +206,14 @@ impl Call {
     fn connect(&mut self, mut request: Request) -> Result<bool> {
         let Way::Remote(trip) = &mut self.way else {
             let stream = self.send_here(request)?;
-            self.way = Way::Here { reader: Some(BufReader::with_capacity(64 << 10, stream)), prepared: None };
+            self.way = Way::Here(Some(BufReader::with_capacity(64 << 10, stream)));
             return Ok(true);
         };
         if !trip.open(&self.client, self.deadline, !self.is_single_look)? {
             return Ok(false);
         }
-        let mut visitor = None;
-        if self.row.who == Who::Known {
-            (visitor, self.departure) = self.client.depart(&trip.host.name)?;
-        }
+        let (visitor, departure) = self.client.depart(&trip.host.name, self.row.who)?;
+        self.departure = departure;
         if let Some(deadline) = self.deadline {
             deadline.restate_in(request.parts(), Time::now());
         }
@@ -254,11 +236,7 @@ impl Call {
         };
         let mut line = line.context("write the request")?;
         line.push(b'\n');
-        let prepared = if let Way::Here { prepared, .. } = &mut self.way { prepared.take() } else { None };
-        let mut stream = match prepared {
-            Some(stream) => stream,
-            None => self.client.connect_here()?,
-        };
+        let mut stream = self.prepared.take().map_or_else(|| self.client.connect_here(), Ok)?;
         let mut unsent = &line[..];
         while !unsent.is_empty() {
             if let Some(patience) = self.patience() {
@@ -292,14 +270,14 @@ impl Call {
 
     /// Closes its connections, so that no hub takes the caller to be waiting. It can still be confirmed.
     pub fn hang_up(&mut self) {
-        self.way = Way::Here { reader: None, prepared: None };
+        self.way = Way::Here(None);
         (self.departure, self.guard) = (None, None);
         self.companions.iter_mut().for_each(Self::hang_up);
     }
 
     /// Says that nothing more is wanted, and waits for this machine's hub to hang up.
     pub fn finish(mut self) {
-        let Way::Here { reader: Some(reader), .. } = &mut self.way else { return };
+        let Way::Here(Some(reader)) = &mut self.way else { return };
         let _ = reader.get_ref().shutdown(std::net::Shutdown::Write);
         while reader.skip_until(b'\n').is_ok_and(|read| read > 0) {}
     }
@@ -316,7 +294,7 @@ fn read_frame<T: DeserializeOwned>(
     }
     let mut line = Vec::new();
     match reader.read_until(b'\n', &mut line) {
-        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => Ok(Heard::Late),
+        Err(error) if is_timeout(&error) => Ok(Heard::Late),
         Ok(_) if line.ends_with(b"\n") => {
             *connection = Some(reader);
             serde_json::from_slice(&line).map(Heard::Frame).context("understand the hub")

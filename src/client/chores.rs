@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::trip::Trip;
 use super::{Call, Client, new_key};
-use crate::api::request::Who;
+
 use crate::api::wire::Frame;
 use crate::base::error::{Code, Error, Result};
 use crate::client::remote::Heard;
@@ -14,17 +14,16 @@ use crate::config::Host;
 impl Client {
     pub fn have_done<T: DeserializeOwned>(&self, host: &str, chore: Chore) -> Result<T> {
         let mut trip = Trip::to(self.find_host(host)?);
+        let (_, is_repeatable) = chore.who_and_is_repeatable();
         loop {
             let _departure = self.begin_chore(&mut trip, &chore)?;
             match trip.hear(None)? {
                 Heard::Frame(Frame::Data(answer)) => return Ok(answer),
                 Heard::Frame(Frame::Error(error)) => return Err(error),
-                _ if chore.traits().is_repeatable => trip.require_tries_left()?,
+                _ if is_repeatable => trip.require_tries_left()?,
                 _ => {
-                    return Err(Error::new(
-                        Code::Timeout,
-                        format!("the link to {host} broke; what was asked may have happened"),
-                    ));
+                    let broken = format!("the link to {host} broke; what was asked may have happened");
+                    return Err(Error::new(Code::Timeout, broken));
                 }
             }
         }
@@ -33,8 +32,8 @@ impl Client {
     /// The caller counts as waiting for as long as the call that this gives is kept.
     pub(super) fn begin_chore(&self, trip: &mut Trip, chore: &Chore) -> Result<Option<Box<Call>>> {
         trip.open(self, None, false)?;
-        let (visitor, departure) =
-            if chore.traits().who == Who::Known { self.depart(&trip.host.name)? } else { (None, None) };
+        let (who, _) = chore.who_and_is_repeatable();
+        let (visitor, departure) = self.depart(&trip.host.name, who)?;
         trip.send(new_key()?, visitor, Ask::Chore(chore.clone()))?;
         Ok(departure)
     }
@@ -43,7 +42,7 @@ impl Client {
     pub fn try_host(&self, host: &Host) -> Result<String> {
         let mut trip = Trip::to(host.clone());
         trip.open(self, None, false)?;
-        let Some(link) = trip.link() else { return Ok(String::new()) };
+        let Some(link) = &mut trip.link else { return Ok(String::new()) };
         link.try_round_trip(host)?;
         Ok(link.version.clone())
     }

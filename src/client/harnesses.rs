@@ -19,7 +19,10 @@ pub struct Harness {
     /// It is not installed, but can be run through `npx`.
     pub npx: bool,
     pub default: bool,
-    install: Option<String>,
+    pub install: Option<String>,
+    /// Where its program is, in words for `doctor`. It is not sent to other machines.
+    #[serde(skip)]
+    pub location: Option<String>,
 }
 
 impl Client {
@@ -40,22 +43,19 @@ impl Client {
 }
 
 impl Harness {
-    fn examine(name: &str, profile: Profile, env: &Env, default: bool) -> Self {
+    pub fn examine(name: &str, profile: Profile, env: &Env, default: bool) -> Self {
         let here = Path::new(".");
         let mut env = env.clone();
         for (key, value) in &profile.env {
             env.set(key, value);
         }
-        let installed = profile.argv[0] == "lanemux" || locate(&profile.argv[0], &env, here).is_some();
+        let location = match &*profile.argv[0] {
+            "lanemux" => Some("built in".into()),
+            program => locate(program, &env, here).map(|path| path.display().to_string()),
+        };
+        let installed = location.is_some();
         let npx = !installed && profile.command(&env, here, None).is_ok();
-        Self {
-            name: name.into(),
-            transport: profile.transport,
-            argv: profile.argv,
-            installed,
-            npx,
-            default,
-            install: profile.install,
-        }
+        let Profile { transport, argv, install, .. } = profile;
+        Self { name: name.into(), transport, argv, installed, npx, default, install, location }
     }
 }

@@ -14,12 +14,8 @@ pub struct Harvested {
     pub results: Vec<TurnResult>,
 }
 
-/// One machine's share of a harvest.
-#[derive(Clone)]
-struct Share {
-    host: Option<String>,
-    query: Harvest,
-}
+/// One machine's share of a harvest: a client of that machine, and the query about its sessions.
+type Share = (Client, Harvest);
 
 type Outcome = Result<(Harvested, Call)>;
 
@@ -28,27 +24,34 @@ enum News {
     Over(usize, Box<Outcome>),
 }
 
+/// What a harvest waits for, given its options `any` and `wait`.
+pub fn wait_for(any: bool, wait: bool) -> WaitFor {
+    match (any, wait) {
+        (true, _) => WaitFor::Any,
+        (false, true) => WaitFor::All,
+        (false, false) => WaitFor::Nothing,
+    }
+}
+
 impl Client {
     /// `waiting` sees whose results are still to come, and the pauses that they wait for. The call is to be confirmed
     /// afterwards.
     pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&Harvesting)) -> Outcome {
         let shares = self.shares_of(&query)?;
-        if let [Share { host, query }] = &shares[..] {
-            return self.on(host.as_deref()).harvest_one(query.clone(), |step| waiting(&step));
+        if let [(client, query)] = &shares[..] {
+            return client.harvest_one(query.clone(), |step| waiting(&step));
         }
         if query.since.is_some() || query.message.is_some() {
-            return Err(Error::usage(
-                "each machine numbers its own results and messages, so name sessions of only one",
-            ));
+            let why = "each machine numbers its own results and messages, so name sessions of only one";
+            return Err(Error::usage(why));
         }
-        let mut outcomes = self.await_shares(&shares, query.wait, waiting)?;
+        let mut outcomes = await_shares(&shares, &query, waiting)?;
         if query.wait == WaitFor::Any && outcomes.iter().flatten().any(has_result_ready) {
             outcomes.retain(|outcome| outcome.as_ref().is_some_and(has_result_ready));
         } else {
             // The wait has been cut short, and how the others stand is part of the answer.
-            for (outcome, share) in outcomes.iter_mut().zip(shares).filter(|(outcome, _)| outcome.is_none()) {
-                let look = Harvest { wait: WaitFor::Nothing, ..share.query };
-                *outcome = Some(self.on(share.host.as_deref()).harvest_one(look, |_| {}));
+            for (outcome, (client, query)) in outcomes.iter_mut().zip(shares) {
+                outcome.get_or_insert_with(|| client.harvest_one(Harvest { wait: WaitFor::Nothing, ..query }, |_| {}));
             }
         }
         merge(outcomes.into_iter().flatten().collect(), &query.names)
@@ -73,59 +76,9 @@ impl Client {
             if let Some(targets) = &mut query.targets {
                 targets.retain(|target| names.contains(&target.name));
             }
-            shares.push(Share { host, query });
+            shares.push((self.on(host.as_deref()), query));
         }
         Ok(shares)
-    }
-
-    /// Waits on all machines at once, until one has an answer that ends the whole wait. The others are then `None`.
-    fn await_shares(
-        &self,
-        shares: &[Share],
-        wait: WaitFor,
-        mut waiting: impl FnMut(&Harvesting),
-    ) -> Result<Vec<Option<Outcome>>> {
-        let (sender, news) = channel();
-        let mut guards = Vec::new();
-        for (index, Share { host, query }) in shares.iter().cloned().enumerate() {
-            let (client, guard) = self.on(host.as_deref()).with_hang_up_guard();
-            guards.push(guard);
-            let sender = sender.clone();
-            let harvest = move || {
-                let outcome = client.harvest_one(query, |step| _ = sender.send(News::Step(step)));
-                let _ = sender.send(News::Over(index, Box::new(outcome)));
-            };
-            std::thread::Builder::new().spawn(harvest).context("start a thread")?;
-        }
-        drop(sender);
-        let mut outcomes: Vec<_> = shares.iter().map(|_| None).collect();
-        for item in news {
-            let (index, mut outcome) = match item {
-                News::Step(step) => {
-                    waiting(&step);
-                    continue;
-                }
-                News::Over(index, outcome) => (index, *outcome),
-            };
-            let ends_wait = match &mut outcome {
-                Ok((harvested, call)) => {
-                    call.keep_guard(guards[index].clone());
-                    let is_awaited_by_caller = |result: &TurnResult| match result.status {
-                        Status::Blocked | Status::Held => !shares[index].query.wait_blocked,
-                        status => status.needs_answer(),
-                    };
-                    harvested.results.iter().any(is_awaited_by_caller)
-                }
-                Err(error) if error.code == Code::HarvestNothing => false,
-                Err(error) => return Err(error.clone()),
-            };
-            let has_enough = wait == WaitFor::Any && has_result_ready(&outcome);
-            outcomes[index] = Some(outcome);
-            if wait != WaitFor::Nothing && (ends_wait || has_enough) {
-                break;
-            }
-        }
-        Ok(outcomes)
     }
 
     fn harvest_one(&self, query: Harvest, mut waiting: impl FnMut(Harvesting)) -> Outcome {
@@ -172,4 +125,54 @@ fn merge(outcomes: Vec<Outcome>, names: &[String]) -> Outcome {
     pairs.sort_by_key(|(target, _)| names.iter().position(|name| *name == target.name));
     let (targets, results) = pairs.into_iter().unzip();
     Ok((Harvested { targets, results }, call))
+}
+
+/// Waits on all machines at once, until one has an answer that ends the whole wait. The others are then `None`.
+fn await_shares(
+    shares: &[Share],
+    whole: &Harvest,
+    mut waiting: impl FnMut(&Harvesting),
+) -> Result<Vec<Option<Outcome>>> {
+    let Harvest { wait, wait_blocked, .. } = *whole;
+    let (sender, news) = channel();
+    let mut guards = Vec::new();
+    for (index, (client, query)) in shares.iter().cloned().enumerate() {
+        let (client, guard) = client.with_hang_up_guard();
+        guards.push(guard);
+        let sender = sender.clone();
+        let harvest = move || {
+            let outcome = client.harvest_one(query, |step| _ = sender.send(News::Step(step)));
+            let _ = sender.send(News::Over(index, Box::new(outcome)));
+        };
+        std::thread::Builder::new().spawn(harvest).context("start a thread")?;
+    }
+    drop(sender);
+    let mut outcomes: Vec<_> = shares.iter().map(|_| None).collect();
+    for item in news {
+        let (index, mut outcome) = match item {
+            News::Step(step) => {
+                waiting(&step);
+                continue;
+            }
+            News::Over(index, outcome) => (index, *outcome),
+        };
+        let ends_wait = match &mut outcome {
+            Ok((harvested, call)) => {
+                call.keep_guard(guards[index].clone());
+                let is_awaited_by_caller = |result: &TurnResult| match result.status {
+                    Status::Blocked | Status::Held => !wait_blocked,
+                    status => status.needs_answer(),
+                };
+                harvested.results.iter().any(is_awaited_by_caller)
+            }
+            Err(error) if error.code == Code::HarvestNothing => false,
+            Err(error) => return Err(error.clone()),
+        };
+        let has_enough = wait == WaitFor::Any && has_result_ready(&outcome);
+        outcomes[index] = Some(outcome);
+        if wait != WaitFor::Nothing && (ends_wait || has_enough) {
+            break;
+        }
+    }
+    Ok(outcomes)
 }

@@ -16,16 +16,11 @@ use crate::work::git;
 /// How long a command waits for agents that have given their verdicts to exit.
 const RETIREMENT: Duration = Duration::from_secs(5);
 
-/// The position of the last line that has been passed on.
-#[derive(Default)]
-struct Printed(Option<(RunId, usize)>);
-
-impl Printed {
-    fn pass_on(&mut self, line: JobOutput, mut note: impl FnMut(&str)) {
-        if Some(line.position) > self.0 {
-            self.0 = Some(line.position);
-            note(&line.text);
-        }
+/// Passes a line on to `note` unless it has been already. `last` is the position of the last line that was.
+fn pass_on(line: JobOutput, last: &mut Option<(RunId, usize)>, mut note: impl FnMut(&str)) {
+    if Some(line.position) > *last {
+        *last = Some(line.position);
+        note(&line.text);
     }
 }
 
@@ -36,13 +31,13 @@ impl Client {
         let mut answers = self.open(new)?.until(until.filter(|_| !makes_worktree));
         answers.call.set_undone_by_interrupt(makes_worktree);
         answers.call.late_hint = "run the same command with --if-missing".into();
-        let mut printed = Printed::default();
+        let mut printed = None;
         loop {
             match answers.next()? {
-                Starting::Output(line) => printed.pass_on(line, &mut note),
+                Starting::Output(line) => pass_on(line, &mut printed, &mut note),
                 Starting::Prepared => {
                     answers.call.set_undone_by_interrupt(false);
-                    answers.call.set_deadline(until);
+                    answers = answers.until(until);
                 }
                 Starting::Note(line) => note(&line),
                 Starting::Ready(started) => return Ok(*started),
@@ -57,18 +52,13 @@ impl Client {
         Ok(removed.concat())
     }
 
-    /// It fails if the session's worktree has anything that its agent made, even a file that git ignores.
-    pub fn remove_unasked(&self, name: &str) -> Result<Vec<Removed>> {
-        self.ask(request::Delete { names: vec![name.into()], force: false, is_unasked: true })
-    }
-
     /// Returns when every reviewer has the change.
     pub fn convene(&self, request: GateRequest, mut note: impl FnMut(&str)) -> Result<Panel> {
         let mut call = self.open(request)?;
-        let mut printed = Printed::default();
+        let mut printed = None;
         loop {
             match call.next()? {
-                Convening::Output(line) => printed.pass_on(line, &mut note),
+                Convening::Output(line) => pass_on(line, &mut printed, &mut note),
                 Convening::Convened(panel) => return Ok(*panel),
                 Convening::Unknown(_) => {}
             }

@@ -30,16 +30,16 @@ use crate::base::error::{Context, Result};
 use crate::base::home::Home;
 use crate::base::platform;
 use crate::base::time::Time;
-pub use answers::Sent;
+
 pub use ask::Answers;
 pub use call::Call;
 use hang_up::Guarded;
 pub use hang_up::HangUpGuard;
 pub use harnesses::Harness;
-pub use harvest::Harvested;
+pub use harvest::{Harvested, wait_for};
 pub use private::PrivateHome;
 pub use relaying::Relaying;
-pub use work::{Extent, ResultWithWork, read_work};
+pub use work::{ResultWithWork, read_work};
 
 #[derive(Clone)]
 pub struct Client {
@@ -59,16 +59,10 @@ pub struct Client {
 /// Works out who is calling from this process's environment. `from` is the `--from` flag.
 fn claim_from_env(home: &Home, from: Option<String>) -> Claim {
     let mut session = non_empty_variable("LANEMUX_SESSION");
-    let mut implied = None;
-    if is_run_of_another_home(home) {
-        // That name belongs to no session of this home.
-        implied = session.take();
-    }
-    if implied.is_none()
-        && let Some((_, name)) = AGENT_MARKERS.iter().find(|(marker, _)| non_empty_variable(marker).is_some())
-    {
-        implied = Some((*name).into());
-    }
+    // The name of a session of another home means nothing here, except that the caller is an agent.
+    let foreign = session.take_if(|_| is_run_of_another_home(home));
+    let marked = AGENT_MARKERS.iter().find(|(marker, _)| non_empty_variable(marker).is_some());
+    let implied = foreign.or(marked.map(|(_, name)| (*name).into()));
     match from.or_else(|| std::env::var("LANEMUX_FROM").ok()) {
         // An empty name says that this is the person, whatever the markers show.
         Some(name) if name.is_empty() => Claim { session, from: None, implied: None },
@@ -126,8 +120,7 @@ impl Client {
 
     /// Whether the command claims no name, and is relayed for no agent.
     pub fn is_person(&self) -> bool {
-        matches!(self.claim, Claim { session: None, from: None, implied: None })
-            && self.relaying.as_ref().is_none_or(|relaying| relaying.visitor.is_none())
+        !self.claims_name() && self.relaying.as_ref().is_none_or(|relaying| relaying.visitor.is_none())
     }
 
     /// A path as the caller typed it, for this process.
@@ -140,11 +133,11 @@ impl Client {
 
     /// Whether a hub might take this command for an agent's. Only the hub can say whether it does.
     pub fn may_be_agent(&self) -> bool {
-        let Claim { session, from, implied } = &self.claim;
-        session.is_some()
-            || from.is_some()
-            || implied.is_some()
-            || platform::boundary_above(nix::unistd::getpid()).is_some()
+        self.claims_name() || platform::boundary_above(nix::unistd::getpid()).is_some()
+    }
+
+    fn claims_name(&self) -> bool {
+        !matches!(self.claim, Claim { session: None, from: None, implied: None })
     }
 }
 

@@ -14,7 +14,7 @@ use crate::base::platform;
 const ATTEMPTS: usize = 3;
 
 pub struct PrivateHome {
-    root: PathBuf,
+    pub root: PathBuf,
     pub client: Client,
     /// Whichever hub runs when this lock is released ends everything.
     _owner: File,
@@ -44,14 +44,12 @@ impl PrivateHome {
         let is_inside = usual.claim.session.is_some() || platform::boundary_above(nix::unistd::getpid()).is_some();
         if is_inside && let Some(Some(name)) = usual.ask_if_running(request::Identify)? {
             let Details { session: own, rules, .. } = usual.ask(request::Show { name })?;
-            if !rules.deny.is_empty() {
-                let why = format!("`{}` has deny rules, which a private home would not keep to", own.name);
-                return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
-            }
-            if let Some(policy) = own.policy
-                && policy < Policy::All
-            {
-                let why = format!("`{}` has the policy `{policy}`, which a private home would not keep to", own.name);
+            let limit = match own.policy {
+                _ if !rules.deny.is_empty() => Some("deny rules".into()),
+                policy => policy.filter(|policy| *policy < Policy::All).map(|policy| format!("the policy `{policy}`")),
+            };
+            if let Some(limit) = limit {
+                let why = format!("`{}` has {limit}, which a private home would not keep to", own.name);
                 return Err(Error::not_permitted(why).hint("leave out --ephemeral"));
             }
         }
@@ -59,10 +57,6 @@ impl PrivateHome {
         std::os::unix::fs::symlink(usual.home.trusted(), private.client.home.trusted())
             .context("link the trusted project settings")?;
         Ok(private)
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
     }
 }
 

@@ -27,7 +27,7 @@ impl Client {
             Error::new(Code::HostUnreachable, format!("the link to {host} broke; the agent goes on"))
                 .hint(format!("lanemux attach {host}/{name}"))
         };
-        let link = trip.link().ok_or_else(lost)?;
+        let link = trip.link.as_mut().ok_or_else(lost)?;
         // The terminal is taken only once the host has agreed, so that a refusal leaves the screen as it was.
         let mut heard = Some(link.hear(None)?);
         if let Some(Heard::Frame(Frame::Error(error))) = heard {

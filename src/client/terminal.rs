@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -41,18 +41,14 @@ impl Client {
         if let Some(host) = self.host_of(name) {
             return self.have_done(host, Chore::Peek { name: split_host(name).1.into(), history });
         }
-        let socket = self.keeper_socket(name, Access::Look)?;
-        let (peek, _) = visit(&socket, Visit::Peek { history })?;
-        Ok(peek)
+        Ok(self.visit_keeper(name, Access::Look, Visit::Peek { history })?.0)
     }
 
     pub fn press_keys(&self, name: &str, strokes: Vec<Stroke>) -> Result<()> {
         if let Some(host) = self.host_of(name) {
             return self.have_done(host, Chore::PressKeys { name: split_host(name).1.into(), strokes });
         }
-        let socket = self.keeper_socket(name, Access::PressKeys)?;
-        visit::<()>(&socket, Visit::Keys(strokes))?;
-        Ok(())
+        Ok(self.visit_keeper(name, Access::PressKeys, Visit::Keys(strokes))?.0)
     }
 
     /// Lends this process's terminal to the session. It must not be in raw mode, and comes back as it was.
@@ -69,13 +65,13 @@ impl Client {
 
     /// Gives the connection to a keeper of this machine, which now expects a terminal.
     pub fn begin_attach(&self, name: &str, read_only: bool) -> Result<UnixStream> {
-        let socket = self.keeper_socket(name, if read_only { Access::Look } else { Access::Type })?;
-        let ((), keeper) = visit(&socket, Visit::Attach { read_only })?;
-        Ok(keeper)
+        let access = if read_only { Access::Look } else { Access::Type };
+        Ok(self.visit_keeper::<()>(name, access, Visit::Attach { read_only })?.1)
     }
 
-    fn keeper_socket(&self, name: &str, access: Access) -> Result<PathBuf> {
-        self.ask(request::Terminal { name: name.into(), access })
+    /// Asks the hub for `access` to the session's terminal, and then makes a request of its keeper.
+    fn visit_keeper<T: DeserializeOwned>(&self, name: &str, access: Access, request: Visit) -> Result<(T, UnixStream)> {
+        visit(&self.ask(request::Terminal { name: name.into(), access })?, request)
     }
 }
 

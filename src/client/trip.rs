@@ -1,7 +1,7 @@
 //! A request's way to another machine, over as many links as that takes.
 
 use std::io::{self, IsTerminal};
-use std::os::unix::net::UnixStream;
+
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -24,21 +24,13 @@ const MAX_TRIES: u32 = 8;
 
 pub struct Trip {
     pub host: Host,
-    link: Option<HostLink>,
+    pub link: Option<HostLink>,
     times_sent: u32,
 }
 
 impl Trip {
     pub fn to(host: Host) -> Self {
         Self { host, link: None, times_sent: 0 }
-    }
-
-    pub fn stream(&self) -> Option<&UnixStream> {
-        self.link.as_ref().map(HostLink::stream)
-    }
-
-    pub fn link(&mut self) -> Option<&mut HostLink> {
-        self.link.as_mut()
     }
 
     /// Opens a link. With `insists`, and if the request has been sent before, it keeps trying. It gives false if the deadline

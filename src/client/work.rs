@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Client, Harvested};
 use crate::api::request;
-use crate::api::wire::{Base64, Details, Files, Target, TurnResult, Worktree, split_host};
+use crate::api::wire::{Base64, Details, Files, GateRequest, Target, TurnResult, Worktree, split_host};
 use crate::base::error::{Code, Error, Result};
 use crate::client::remote::protocol::Chore;
 use crate::core::job::{Change, Checkout};
@@ -18,13 +18,6 @@ pub struct ResultWithWork<'a> {
     pub result: &'a TurnResult,
     #[serde(flatten)]
     pub work: Option<Work>,
-}
-
-/// How much of a change to show.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
-    Patch,
-    Stat,
 }
 
 /// A diffstat names this many files.
@@ -78,7 +71,7 @@ impl Client {
     }
 
     /// The files that a session works on, and the top of the checkout whose settings apply to them.
-    pub fn files_of(&self, name: &str) -> Result<(Files, Option<PathBuf>)> {
+    fn files_of(&self, name: &str) -> Result<(Files, Option<PathBuf>)> {
         let Details { session, worktree, project, .. } = self.ask(request::Show { name: name.into() })?;
         if !session.cwd.is_absolute() {
             return Err(Error::usage(format!("lanemux did not start `{name}`, and does not know where it works"))
@@ -87,20 +80,23 @@ impl Client {
         Ok((worktree.map_or(Files::Around(session.cwd), Files::Worktree), project))
     }
 
-    /// What a session has changed. The worker of a lane that has landed has no files any more, and has what landed.
-    pub fn diff(&self, name: &str, extent: Extent) -> Result<Vec<u8>> {
+    /// A request to have a session's files reviewed.
+    pub fn review_of(&self, name: &str, reviewers: Vec<String>) -> Result<GateRequest> {
+        let (files, origin) = self.files_of(name)?;
+        Ok(GateRequest::plain(files, Some(name.into()), origin, reviewers))
+    }
+
+    /// What a session has changed, as a patch or as a diffstat. For the worker of a landed lane, that is what landed.
+    pub fn diff(&self, name: &str, is_stat: bool) -> Result<Vec<u8>> {
         if let Some(host) = self.host_of(name) {
-            let chore = Chore::Diff { name: split_host(name).1.into(), is_stat: extent == Extent::Stat };
+            let chore = Chore::Diff { name: split_host(name).1.into(), is_stat };
             return self.have_done(host, chore).map(|Base64(diff)| diff);
         }
         let change = match (self.files_of(name)?.0, self.lane_change(name)) {
             (Files::Worktree(_), Ok(Some(change))) => change,
             (files, _) => measure(&files)?,
         };
-        match extent {
-            Extent::Patch => change.patch(),
-            Extent::Stat => change.stat(STAT_FILES).map(String::into_bytes),
-        }
+        if is_stat { change.stat(STAT_FILES).map(String::into_bytes) } else { change.patch() }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::base::time::{Time, brief};
 const NOTABLE_SILENCE: Duration = Duration::from_secs(3);
 
 /// More than any terminal's row can show.
-const CELL_BYTES: usize = 1024;
+pub const CELL_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Column {
@@ -61,13 +61,10 @@ impl Column {
             Self::Mail => number(session.unread),
             Self::Branch => session.branch.clone(),
             Self::Usage => session.usage.as_ref().and_then(usage_text),
-            Self::Summary => match delay(session, now) {
-                Some(delay) => Some(delay),
-                None if session.parked => {
-                    Some(format!("[parked] {}", clip(session.summary.as_deref().unwrap_or_default(), CELL_BYTES)))
-                }
-                None => session.summary.as_ref().map(|summary| clip(summary, CELL_BYTES).into()),
-            },
+            Self::Summary => delay(session, now).or_else(|| {
+                let summary = clip(session.summary.as_deref().unwrap_or_default(), CELL_BYTES);
+                Some(if session.parked { format!("[parked] {summary}") } else { summary.into() })
+            }),
         };
         let text = text.unwrap_or_default();
         // Most cells are one plain word, which `one_line` would only copy.
@@ -80,8 +77,8 @@ impl Column {
             (Self::State, State::Blocked) => Ink::WAITING,
             (Self::State, State::Running | State::Starting) => Ink::ACTIVE,
             (Self::State, State::Stopped) | (Self::Harness | Self::For | Self::Branch | Self::Usage, _) => Ink::Faint,
-            (Self::Task, _) => Ink::Colour(tone(session.status, session.verdict)),
-            (Self::Review, _) if session.last_review.is_some() => Ink::Colour(tone(Status::Done, session.last_review)),
+            (Self::Task, _) => tone(session.status, session.verdict),
+            (Self::Review, _) if session.last_review.is_some() => tone(Status::Done, session.last_review),
             _ => Ink::Plain,
         }
     }
@@ -100,13 +97,8 @@ pub fn delay(session: &SessionView, now: Time) -> Option<String> {
     if session.held > 0 {
         return Some(format!("{} held until `lanemux resume {}`", session.held, session.name));
     }
-    if session.state == State::Running {
-        let silence = now.since(session.heard_at?);
-        if silence >= NOTABLE_SILENCE {
-            return Some(format!("silent for {}", brief(silence)));
-        }
-    }
-    None
+    let silence = now.since(session.heard_at?);
+    (session.state == State::Running && silence >= NOTABLE_SILENCE).then(|| format!("silent for {}", brief(silence)))
 }
 
 /// The cost where the agent gives one, or else the tokens.
@@ -154,21 +146,18 @@ pub fn lines(sessions: &[&SessionView], now: Time) -> String {
     lines
 }
 
-/// A cell for each of [`Column::ALL`].
-pub type Cells = [String; 11];
-
-pub fn cells(session: &SessionView, now: Time) -> Cells {
-    Column::ALL.map(|column| column.text(session, now))
+/// A session's text and ink for each of [`Column::ALL`].
+pub fn cells(session: &SessionView, now: Time) -> [(String, Ink); 11] {
+    Column::ALL.map(|column| (column.text(session, now), column.ink(session)))
 }
 
-/// The columns to show, with their widths. Those that no row fills are left out.
-pub fn fit(rows: &[Cells], room: usize, concessions: &[(Column, usize)]) -> Vec<(Column, usize)> {
-    let wanted = Column::ALL.map(|column| match rows.iter().map(|row| row[column as usize].width()).max() {
-        None | Some(0) => 0,
-        Some(widest) => widest.max(column.heading().len()),
-    });
-    let concessions: Vec<_> = concessions.iter().map(|&(column, least)| (column as usize, least)).collect();
-    Column::ALL.into_iter().zip(narrow(&wanted, room, &concessions)).filter(|(_, width)| *width > 0).collect()
+/// Widens each column to fit its cell of one row, and its heading. A column that no row fills keeps the width 0.
+pub fn widen(widths: &mut [usize], cells: &[(String, Ink)], headings: &[String]) {
+    for ((width, (text, _)), heading) in widths.iter_mut().zip(cells).zip(headings) {
+        if !text.is_empty() {
+            *width = text.width().max(heading.len()).max(*width);
+        }
+    }
 }
 
 /// Makes `concessions` in order until the widths fit. Each narrows the column with some index as far as some width, or at 0

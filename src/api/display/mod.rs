@@ -10,10 +10,12 @@ pub mod transcript;
 pub mod width;
 
 use std::io::{self, IsTerminal};
+use std::sync::LazyLock;
 
-use crossterm::style::Color;
+use crossterm::style::{Color, Stylize};
 
 use crate::api::wire::{Status, Verdict};
+use crate::base::error::Error;
 use crate::base::text::one_line;
 
 /// The number of spaces between two columns.
@@ -33,11 +35,27 @@ impl Ink {
     pub const BAD: Self = Self::Colour(Color::DarkRed);
     pub const WAITING: Self = Self::Colour(Color::DarkYellow);
     pub const ACTIVE: Self = Self::Colour(Color::DarkCyan);
+
+    /// Adds the escape sequences for this ink, if stdout takes colour.
+    pub fn paint(self, text: String) -> String {
+        match self {
+            Self::Bold if *HAS_COLOUR => text.bold().to_string(),
+            Self::Faint if *HAS_COLOUR => text.dim().to_string(),
+            Self::Colour(colour) if *HAS_COLOUR => text.with(colour).to_string(),
+            _ => text,
+        }
+    }
 }
 
-pub fn has_colour() -> bool {
+/// Whether stdout takes colour.
+pub static HAS_COLOUR: LazyLock<bool> = LazyLock::new(|| {
     let unset = |name| std::env::var_os(name).is_none_or(|value| value.is_empty());
     io::stdout().is_terminal() && unset("NO_COLOR") && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+});
+
+/// An error's message, followed by its hint.
+pub fn with_hint(error: &Error) -> String {
+    error.hint.as_ref().map_or_else(|| error.to_string(), |hint| format!("{error} (hint: {hint})"))
 }
 
 /// Rows with their cells lined up, and a dash in each empty one.
@@ -69,12 +87,12 @@ pub fn diff_ink(line: &str) -> Ink {
 }
 
 /// The colour of a result.
-pub fn tone(status: Status, verdict: Option<Verdict>) -> Color {
+pub fn tone(status: Status, verdict: Option<Verdict>) -> Ink {
     match status {
-        _ if status.is_failure() || verdict == Some(Verdict::Block) => Color::DarkRed,
-        _ if status.needs_answer() => Color::DarkYellow,
-        Status::Done | Status::Review => Color::DarkGreen,
-        Status::Running | Status::Queued => Color::DarkCyan,
-        _ => Color::Reset,
+        _ if status.is_failure() || verdict == Some(Verdict::Block) => Ink::BAD,
+        _ if status.needs_answer() => Ink::WAITING,
+        Status::Done | Status::Review => Ink::GOOD,
+        Status::Running | Status::Queued => Ink::ACTIVE,
+        _ => Ink::Colour(Color::Reset),
     }
 }

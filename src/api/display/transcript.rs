@@ -29,9 +29,10 @@ impl Transcript {
         let running = self.running.take();
         match &record.entry {
             Entry::Reply { text } => self.words(text, Ink::Plain, record.continues),
-            Entry::Thought { text } if record.continues => self.words(text, Ink::Faint, true),
+            Entry::Thought { text } | Entry::Subagent { text } if record.continues => {
+                self.words(text, Ink::Faint, true)
+            }
             Entry::Thought { text } => self.words(&format!("(thinking) {text}"), Ink::Faint, false),
-            Entry::Subagent { text } if record.continues => self.words(text, Ink::Faint, true),
             Entry::Subagent { text } => self.words(&format!("(subagent) {text}"), Ink::Faint, false),
             Entry::Notice { text } => self.block("! ", text, Ink::WAITING),
             Entry::Prompt(prompt) => {
@@ -45,11 +46,7 @@ impl Transcript {
             Entry::Shell(shell) => self.shell(shell, running),
             Entry::Tool(call) if record.continues && call.status == CallStatus::Running => {}
             Entry::Tool(call) => self.tool(call),
-            Entry::Plan { entries } => {
-                for entry in entries {
-                    self.step(entry);
-                }
-            }
+            Entry::Plan { entries } => entries.iter().for_each(|entry| self.step(entry)),
             Entry::Permission(request) => {
                 let mut by = request.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
                 if let Some(which) = request.rule.as_ref().or(request.policy.as_ref()) {
@@ -159,7 +156,7 @@ impl Transcript {
         let said = ended.error.as_ref().map(|error| &error.message).or(ended.summary.as_ref());
         let said = said.map(|said| format!(": {}", one_line(said))).unwrap_or_default();
         let usage_text = ended.usage.as_ref().map(|usage| format!(" ({})", usage_text(usage))).unwrap_or_default();
-        self.line(&format!("= {word}{said}{usage_text}"), Ink::Colour(tone(ended.status, ended.verdict)));
+        self.line(&format!("= {word}{said}{usage_text}"), tone(ended.status, ended.verdict));
     }
 }
 
@@ -184,13 +181,7 @@ fn output_to_show(shell: &Shell) -> String {
 }
 
 fn usage_text(usage: &Usage) -> String {
-    let mut parts = Vec::new();
-    if let Some(tokens) = usage.tokens {
-        parts.push(format!("{tokens} tokens"));
-    }
-    if let Some(cost) = usage.cost {
-        let currency = one_line(usage.currency.as_deref().unwrap_or_default());
-        parts.push(format!("{cost:.4} {currency}"));
-    }
-    parts.join(", ")
+    let tokens = usage.tokens.map(|tokens| format!("{tokens} tokens"));
+    let cost = usage.cost.map(|cost| format!("{cost:.4} {}", one_line(usage.currency.as_deref().unwrap_or_default())));
+    Vec::from_iter(tokens.into_iter().chain(cost)).join(", ")
 }

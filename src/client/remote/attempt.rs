@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::diagnosis::Failure;
+use super::diagnosis::{Cause, Failure};
 use super::protocol::GREETING;
 use super::{HostLink, Prompts, is_timeout};
 use crate::api::wire::Env;
@@ -26,7 +26,8 @@ const LAST_WORDS_BYTES: usize = 2048;
 /// The most that a login script may print before the greeting.
 const MAX_NOISE_BYTES: usize = 1 << 20;
 
-pub struct Attempt {
+pub struct Attempt<'a> {
+    host: &'a Host,
     link: HostLink,
     prompts: Prompts,
     last_words: LastWords,
@@ -43,13 +44,14 @@ pub enum State {
     Ended,
 }
 
-impl Attempt {
-    pub fn start(host: &Host, argv: &[String], env: &Env, prompts: Prompts) -> Result<Self, Failure> {
-        let (stream, mut transport) = spawn(argv, env, prompts).map_err(Failure::CannotRun)?;
+impl<'a> Attempt<'a> {
+    pub fn start(host: &'a Host, argv: &[String], env: &Env, prompts: Prompts) -> Result<Self, Failure> {
+        let (stream, mut transport) = spawn(argv, env, prompts)
+            .map_err(|error| Failure { cause: Cause::NoTransport, said: error.to_string() })?;
         let last_words = LastWords::collect(transport.stderr.take());
         let reader = BufReader::with_capacity(64 << 10, stream);
         let link = HostLink { host: host.name.clone(), version: String::new(), reader, transport };
-        Ok(Self { link, prompts, last_words, noise: Vec::new(), line_start: 0, state: State::Waiting })
+        Ok(Self { host, link, prompts, last_words, noise: Vec::new(), line_start: 0, state: State::Waiting })
     }
 
     /// Waits until the relay greets, the transport ends, or the time has come.
@@ -88,15 +90,18 @@ impl Attempt {
     /// Gives the link if the relay greets in time, and otherwise ends the transport.
     pub fn finish(mut self, until: Instant) -> Result<HostLink, Failure> {
         let failure = match self.wait(until) {
-            State::Greeted if self.link.version.ends_with('\r') => Failure::HasTerminal,
+            State::Greeted if self.link.version.ends_with('\r') => {
+                Failure { cause: Cause::HasTerminal, said: String::new() }
+            }
             State::Greeted => return Ok(self.link),
-            State::Waiting => Failure::Silent(self.last_words.so_far()),
-            State::Ended => match self.last_words.when_ended() {
-                said if said.trim().is_empty() => {
-                    Failure::Ended(text::tail(&String::from_utf8_lossy(&self.noise), LAST_WORDS_BYTES).into())
+            State::Waiting => Failure { cause: Cause::NoAnswer, said: self.last_words.so_far() },
+            State::Ended => {
+                let mut said = self.last_words.when_ended();
+                if said.trim().is_empty() {
+                    said = text::tail(&String::from_utf8_lossy(&self.noise), LAST_WORDS_BYTES).into();
                 }
-                said => Failure::Ended(said),
-            },
+                Failure { cause: Cause::of(&said, self.host), said }
+            }
         };
         self.abandon();
         Err(failure)

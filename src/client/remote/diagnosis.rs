@@ -1,7 +1,5 @@
 //! Why a link could not be opened, from the transport's last words, and what to do about it.
 
-use std::io;
-
 use crate::base::error::{Code, Error};
 use crate::base::text::{self, command_line};
 use crate::config::Host;
@@ -9,21 +7,18 @@ use crate::config::Host;
 /// What to change in a host's command that carries output but no input.
 pub const PASS_INPUT_ON: &str = "give `docker exec` or `kubectl exec` the flag -i, or take -n, -f or -N from ssh";
 
-/// The strings are the transport's last words.
-pub enum Failure {
-    CannotRun(io::Error),
-    Silent(String),
-    Ended(String),
-    /// The relay's output has passed through a terminal, which would alter the requests too.
-    HasTerminal,
-    /// The relay has greeted, but no request reaches it.
-    NoInput,
+pub struct Failure {
+    pub cause: Cause,
+    /// The end of what the transport printed, or why it could not be run.
+    pub said: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     NoTransport,
+    /// The relay's output has passed through a terminal, which would alter the requests too.
     HasTerminal,
+    /// The relay has greeted, but no request reaches it.
     NoInput,
     NoAnswer,
     LoginRefused,
@@ -40,24 +35,10 @@ impl Cause {
     pub fn needs_person(self) -> bool {
         matches!(self, Self::LoginRefused | Self::UnknownHostKey)
     }
-}
 
-impl Failure {
-    pub fn last_words(&self) -> &str {
-        match self {
-            Self::Silent(said) | Self::Ended(said) => said,
-            Self::CannotRun(_) | Self::HasTerminal | Self::NoInput => "",
-        }
-    }
-
-    pub fn cause(&self, host: &Host) -> Cause {
-        let said = match self {
-            Self::CannotRun(_) => return Cause::NoTransport,
-            Self::HasTerminal => return Cause::HasTerminal,
-            Self::NoInput => return Cause::NoInput,
-            Self::Silent(_) => return Cause::NoAnswer,
-            Self::Ended(said) => said.to_lowercase(),
-        };
+    /// Works out why a transport has ended from what it printed.
+    pub fn of(said: &str, host: &Host) -> Self {
+        let said = said.to_lowercase();
         let has = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         // A login script may have failed to find something else, so the line has to name the binary.
         let binary = host.binary().rsplit('/').next().unwrap_or_default().to_lowercase();
@@ -84,11 +65,13 @@ impl Failure {
             Cause::Unknown
         }
     }
+}
 
+impl Failure {
     pub fn explain(&self, host: &Host) -> Error {
         let Host { name, command, .. } = host;
         let (binary, transport) = (host.binary(), command_line(command));
-        let (why, hint) = match self.cause(host) {
+        let (why, hint) = match self.cause {
             Cause::NoTransport => (
                 format!("`{}` cannot be run", command[0]),
                 format!("install it, or correct `command` under [host.{name}] in config.toml"),
@@ -130,10 +113,7 @@ impl Failure {
                 ("its command ended before lanemux answered".into(), format!("try: {transport} {binary} --version"))
             }
         };
-        let said = match self {
-            Self::CannotRun(error) => error.to_string(),
-            _ => last_lines(self.last_words()),
-        };
+        let said = last_lines(&self.said);
         let said = if said.is_empty() { said } else { format!(" ({said})") };
         Error::new(Code::HostUnreachable, format!("cannot reach {name}: {why}{said}")).hint(hint)
     }
@@ -163,7 +143,7 @@ mod tests {
             ("the input device is not a TTY", Cause::HasTerminal),
             ("error: unrecognized subcommand 'relay'", Cause::NoRelay),
         ] {
-            assert_eq!(Failure::Ended(said.into()).cause(&host), cause, "{said}");
+            assert_eq!(Cause::of(said, &host), cause, "{said}");
         }
     }
 
@@ -175,7 +155,7 @@ mod tests {
             ("~/bin/lanemux", "sh: 1: /home/me/bin/lanemux: not found", Cause::NoBinary),
         ] {
             let host = Host { binary: Some(binary.into()), ..Host::default() }.called("big");
-            assert_eq!(Failure::Ended(said.into()).cause(&host), cause, "{said}");
+            assert_eq!(Cause::of(said, &host), cause, "{said}");
         }
     }
 }

@@ -22,8 +22,8 @@ use crate::api::wire::{Frame, Strings, from_host};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::config::Host;
-use diagnosis::Failure;
 pub use diagnosis::PASS_INPUT_ON;
+use diagnosis::{Cause, Failure};
 use protocol::{Ask, Chore, Crossing, SILENCE};
 
 /// A command says within 15 seconds that a host is unreachable.
@@ -62,7 +62,7 @@ impl HostLink {
         match self.hear::<IgnoredAny>(Some(CONNECT_TIME))? {
             Heard::Frame(Frame::Error(error)) if error.code != Code::HostUnreachable => Err(error),
             Heard::Frame(Frame::Data(_)) => Ok(()),
-            _ => Err(Failure::NoInput.explain(host)),
+            _ => Err(Failure { cause: Cause::NoInput, said: String::new() }.explain(host)),
         }
     }
 
@@ -145,6 +145,6 @@ impl Drop for HostLink {
     }
 }
 
-fn is_timeout(error: &io::Error) -> bool {
+pub fn is_timeout(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
 }

@@ -36,10 +36,10 @@ impl HostLink {
                 Ok(link) => return Ok(link),
                 Err(failure) => failure,
             };
-            if opening.ssh.as_mut().is_some_and(|ssh| ssh.leave_out_rejected_option(failure.last_words())) {
+            if opening.ssh.as_mut().is_some_and(|ssh| ssh.leave_out_rejected_option(&failure.said)) {
                 continue;
             }
-            match (failure.cause(host), pauses.next()) {
+            match (failure.cause, pauses.next()) {
                 (cause, _) if cause.needs_person() && prompts == Prompts::Allowed => {
                     return opening.attended().map_err(|failure| failure.explain(host));
                 }
@@ -51,7 +51,7 @@ impl HostLink {
 }
 
 impl Opening<'_> {
-    fn start(&self, prompts: Prompts, sharing: Sharing) -> Result<Attempt, Failure> {
+    fn start(&self, prompts: Prompts, sharing: Sharing) -> Result<Attempt<'_>, Failure> {
         let argv = match &self.ssh {
             Some(ssh) => ssh.command_line(prompts, sharing),
             None => [&self.host.command[..], &[self.host.binary().into(), "relay".into()]].concat(),
@@ -67,9 +67,9 @@ impl Opening<'_> {
     /// To tell which, a new connection is tried beside it. The shared one may have taken a password and may carry other
     /// links, so it is dropped only if the new one gets through and it does not.
     fn unattended(&self, until: Instant) -> Result<HostLink, Failure> {
-        let masters = self.ssh.as_ref().and_then(Ssh::masters);
+        let masters = self.ssh.as_ref().and_then(|ssh| Some((ssh, ssh.masters()?)));
         let mut shared = self.start(Prompts::Never, Sharing::Shared)?;
-        let Some(masters) = masters else { return shared.finish(until) };
+        let Some((ssh, masters)) = masters else { return shared.finish(until) };
         let head_start = until.saturating_duration_since(Instant::now()) / 4;
         if shared.wait(Instant::now() + head_start) != State::Waiting {
             return shared.finish(until);
@@ -87,8 +87,8 @@ impl Opening<'_> {
             return shared.finish(until);
         }
         shared.abandon();
-        if outcome.as_ref().err().is_none_or(|failure| failure.cause(self.host).needs_person()) {
-            masters.drop_own();
+        if outcome.as_ref().err().is_none_or(|failure| failure.cause.needs_person()) {
+            ssh.end_masters(masters);
         }
         outcome
     }

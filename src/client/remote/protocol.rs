@@ -99,22 +99,16 @@ pub enum Chore {
     },
 }
 
-pub struct ChoreTraits {
-    pub who: Who,
-    /// To do it twice is the same as to do it once.
-    pub is_repeatable: bool,
-}
-
 impl Chore {
-    pub fn traits(&self) -> ChoreTraits {
+    /// Whether the host needs to know who asks, and whether doing the chore twice is the same as doing it once.
+    pub fn who_and_is_repeatable(&self) -> (Who, bool) {
         use Chore::*;
-        let (who, is_repeatable) = match self {
+        match self {
             PressKeys { .. } | Attach { .. } => (Who::Known, false),
             HubStop | Trust { .. } => (Who::Known, true),
             ReadWork(_) | LanePatch { .. } | Diff { .. } | Peek { .. } => (Who::Anyone, true),
             AwaitRetirement { .. } | HubStatus | Doctor { .. } | Harnesses => (Who::Anyone, true),
-        };
-        ChoreTraits { who, is_repeatable }
+        }
     }
 }
 

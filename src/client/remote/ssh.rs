@@ -50,12 +50,8 @@ pub struct Ssh<'a> {
     plain_pipe: Vec<&'static str>,
 }
 
-/// The processes that hold a host's shared connections.
-pub struct Masters<'a> {
-    ssh: &'a Ssh<'a>,
-    /// The sockets of those that lanemux started, each with the time when it was made.
-    own: Vec<(PathBuf, SystemTime)>,
-}
+/// The sockets of the shared connections that lanemux has started to a host, each with the time when it was made.
+pub type Masters = Vec<(PathBuf, SystemTime)>;
 
 impl<'a> Ssh<'a> {
     pub fn of(host: &'a Host, env: &'a Env) -> Option<Self> {
@@ -123,25 +119,23 @@ impl<'a> Ssh<'a> {
     }
 
     /// It gives `None` if there is no connection to the host that a link could join.
-    pub fn masters(&self) -> Option<Masters<'_>> {
+    pub fn masters(&self) -> Option<Masters> {
         if let Some(users) = self.setting("controlpath") {
-            return Path::new(users).exists().then_some(Masters { ssh: self, own: Vec::new() });
+            return Path::new(users).exists().then_some(Vec::new());
         }
         let prefix = self.socket_prefix();
         let files = fs::read_dir(self.folder.as_ref()?).ok()?.flatten();
         let sockets = files.filter(|file| file.file_name().to_string_lossy().starts_with(&prefix));
         let own: Vec<_> = sockets.filter_map(|socket| Some((socket.path(), modified(&socket.path())?))).collect();
-        if own.is_empty() { None } else { Some(Masters { ssh: self, own }) }
+        if own.is_empty() { None } else { Some(own) }
     }
-}
 
-impl Masters<'_> {
     /// Ends the masters that lanemux started. One that another command has put in their place since is left alone.
-    pub fn drop_own(self) {
-        for (socket, made) in self.own {
+    pub fn end_masters(&self, masters: Masters) {
+        for (socket, made) in masters {
             let is_same = || modified(&socket) == Some(made);
             if is_same() {
-                let mut exit = ssh_program(self.ssh.host, self.ssh.env);
+                let mut exit = ssh_program(self.host, self.env);
                 exit.args(["-F", "/dev/null", "-O", "exit", "-S"]).arg(&socket).arg("host").stdout(Stdio::null());
                 let _ = run_briefly(&mut exit, EXIT_TIME);
             }

@@ -20,12 +20,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let program = Program::harness_or_default(self.harness);
         crate::front::editors::serve(
             cx.client.clone(),
             NewSession { program, policy: self.policy, ..NewSession::default() },
-        )?;
-        Ok(0)
+        )
     }
 }

@@ -36,10 +36,9 @@ pub struct Which {
 }
 
 impl Which {
-    pub fn answer(self, cx: &Invocation, choice: Choice, reason: Option<String>) -> Result<u8> {
+    pub fn answer(self, cx: &Invocation, choice: Choice, reason: Option<String>) -> Result<()> {
         let answered = cx.client.ask(request::Answer { name: self.name, id: self.id, choice, reason })?;
         let verb = if choice == Choice::Deny { "denied" } else { "allowed" };
-        cx.show(&answered, |request| format!("{verb} {}: {}", request.id, one_line(&request.action.title)))?;
-        Ok(0)
+        cx.show(&answered, |request| format!("{verb} {}: {}", request.id, one_line(&request.action.title)))
     }
 }

@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let mut choices = self.words;
         let id =
             choices.first().filter(|first| first.starts_with('p')).and_then(|first| first.parse::<PermissionId>().ok());
@@ -28,7 +28,6 @@ impl Args {
             choices.remove(0);
         }
         let answered = cx.client.ask(request::Choose { name: self.name, id, choices })?;
-        cx.show(&answered, |question| format!("answered {}: {}", question.id, one_line(&question.action.title)))?;
-        Ok(0)
+        cx.show(&answered, |question| format!("answered {}: {}", question.id, one_line(&question.action.title)))
     }
 }

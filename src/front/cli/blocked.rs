@@ -1,6 +1,7 @@
 //! Asking the person at the terminal to settle a request or a question that a waiting command has run into.
 
 use std::io::{self, IsTerminal, Write};
+use std::ops::ControlFlow;
 use std::os::fd::AsFd;
 
 use nix::sys::select::{FdSet, select};
@@ -16,13 +17,6 @@ use crate::base::time::Time;
 
 /// How often to check whether someone else has answered the request.
 const RECHECK_MILLIS: i64 = 300;
-
-enum Input {
-    Line(String),
-    AnsweredElsewhere,
-    /// The input has ended, or the command's time is up.
-    None,
-}
 
 /// Returns whether the request has been dealt with. It has not if there is nobody to ask, or they leave it open.
 pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bool> {
@@ -44,9 +38,8 @@ pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bo
     let mut choices = Vec::new();
     loop {
         let line = match read_line(cx, request, &prompt(request, choices.len()), until)? {
-            Input::Line(line) => line,
-            Input::AnsweredElsewhere => return Ok(true),
-            Input::None => return Ok(false),
+            ControlFlow::Continue(line) => line,
+            ControlFlow::Break(is_answered) => return Ok(is_answered),
         };
         let answer = if request.is_question() {
             if line.is_empty() {
@@ -56,11 +49,8 @@ pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bo
             if choices.len() < action.questions.len() {
                 continue;
             }
-            cx.client.ask(request::Choose {
-                name: session.clone(),
-                id: Some(request.id),
-                choices: std::mem::take(&mut choices),
-            })
+            let choices = std::mem::take(&mut choices);
+            cx.client.ask(request::Choose { name: session.clone(), id: Some(request.id), choices })
         } else {
             let Some((choice, reason)) = Choice::from_typed(&line) else {
                 if matches!(&*line.to_lowercase(), "l" | "later") {
@@ -86,24 +76,28 @@ fn prompt(request: &Pending, answered: usize) -> String {
     }
 }
 
-fn read_line(cx: &Invocation, request: &Pending, prompt: &str, until: Option<Time>) -> Result<Input> {
+/// Gives the line that the person types. If none comes, it breaks with whether someone else has answered the request.
+fn read_line(
+    cx: &Invocation,
+    request: &Pending,
+    prompt: &str,
+    until: Option<Time>,
+) -> Result<ControlFlow<bool, String>> {
     let _ = write!(io::stderr(), "{prompt}");
     while !has_input() {
         let open = cx.client.ask(request::Pending { name: Some(request.session.clone()) })?;
         if open.iter().all(|open| open.id != request.id) {
             output::note("It was answered elsewhere.");
-            return Ok(Input::AnsweredElsewhere);
+            return Ok(ControlFlow::Break(true));
         }
         if until.is_some_and(|until| until < Time::now()) {
             output::note("");
-            return Ok(Input::None);
+            return Ok(ControlFlow::Break(false));
         }
     }
     let mut line = String::new();
-    if io::stdin().read_line(&mut line).context("read the answer")? == 0 {
-        return Ok(Input::None);
-    }
-    Ok(Input::Line(line.trim().into()))
+    let length = io::stdin().read_line(&mut line).context("read the answer")?;
+    Ok(if length == 0 { ControlFlow::Break(false) } else { ControlFlow::Continue(line.trim().into()) })
 }
 
 /// Waits a moment for input. It uses `select`, since on macOS `poll` fails on `/dev/tty`.

@@ -12,12 +12,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let name = self.name;
         let cancelled = cx.client.ask(request::Cancel { name: name.clone() })?;
         let text =
             if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") };
-        cx.show(&serde_json::json!({ "session": name, "cancelled": cancelled }), |_| text)?;
-        Ok(0)
+        cx.show(&serde_json::json!({ "session": name, "cancelled": cancelled }), |_| text)
     }
 }

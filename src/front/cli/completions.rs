@@ -33,13 +33,12 @@ enum Shell {
 }
 
 impl Args {
-    pub fn run(self) -> Result<u8> {
+    pub fn run(self) -> Result<()> {
         output::text(match self.shell {
             Shell::Bash => include_str!("../../../completions/lanemux.bash"),
             Shell::Zsh => include_str!("../../../completions/_lanemux"),
             Shell::Fish => include_str!("../../../completions/lanemux.fish"),
-        })?;
-        Ok(0)
+        })
     }
 }
 
@@ -52,12 +51,12 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn run(self, root: Command) -> Result<u8> {
+    pub fn run(self, root: Command) -> Result<()> {
         let mut before = self.words;
         // A lone dash stands for the long flags.
         let word = before.pop().map_or(String::new(), |word| if word == "-" { "--".into() } else { word });
         if before.iter().any(|earlier| earlier == "--") {
-            return output::lines(FILES).map(|()| 0);
+            return output::lines(FILES);
         }
         // bash makes three words of `--flag=value`.
         before.retain(|earlier| earlier != "=");
@@ -69,7 +68,7 @@ impl Query {
         for candidate in found.unwrap_or_default().iter().filter(|candidate| !candidate.is_hide_set()) {
             let value = candidate.get_value().to_string_lossy();
             if value.ends_with(FILES) && value.starts_with('-') == word.starts_with('-') {
-                return output::lines(FILES).map(|()| 0);
+                return output::lines(FILES);
             }
             // Flags are offered only once the person has begun one.
             if value.starts_with('-') == word.starts_with("--") {
@@ -78,8 +77,7 @@ impl Query {
                 text.push('\n');
             }
         }
-        output::text(&text)?;
-        Ok(0)
+        output::text(&text)
     }
 }
 

@@ -2,9 +2,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crossterm::style::Color;
-
 use super::output::{self, paint};
+use crate::api::display::Ink;
 use crate::api::wire::Env;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform;
@@ -90,21 +89,20 @@ const TOUR: [(&str, &[(&str, i32)]); 6] = [
 ];
 
 impl Args {
-    pub fn run(self) -> Result<u8> {
+    pub fn run(self) -> Result<()> {
         let home = PrivateHome::create(None)?;
         let repository = scratch_repository(&home)?;
         output::lines(
             "This tour runs the real hub in a temporary home, on a scratch repository. Its agent is scripted:\nno model is called, and no file of yours is changed.",
         )?;
         for (heading, commands) in TOUR {
-            output::verbatim(&format!("\n{}\n", paint(&format!("# {heading}"), None)))?;
+            output::verbatim(&format!("\n{}\n", paint(&format!("# {heading}"), Ink::Bold)))?;
             for (line, exit_code) in commands {
                 perform(&home, &repository, line, *exit_code)?;
             }
         }
         drop(home);
-        output::lines("\nThe temporary home is gone. With a real agent: lanemux new api -m claude \"a task\"")?;
-        Ok(0)
+        output::lines("\nThe temporary home is gone. With a real agent: lanemux new api -m claude \"a task\"")
     }
 }
 
@@ -140,9 +138,9 @@ fn command_in(repository: &Path, program: impl AsRef<OsStr>) -> Command {
 
 fn perform(home: &PrivateHome, repository: &Path, line: &str, expected: i32) -> Result<()> {
     let arguments = shlex::split(line).unwrap_or_default();
-    output::verbatim(&format!("\n{}\n", paint(&format!("$ lanemux {line}"), Some(Color::DarkCyan))))?;
+    output::verbatim(&format!("\n{}\n", paint(&format!("$ lanemux {line}"), Ink::ACTIVE)))?;
     let mut command = command_in(repository, platform::own_executable());
-    command.args(&arguments).env("LANEMUX_HOME", home.root());
+    command.args(&arguments).env("LANEMUX_HOME", &home.root);
     match command.status().context("run lanemux")?.code() {
         Some(0) if expected == 0 => Ok(()),
         Some(code) if code == expected => output::lines(&format!("(exit {code})")),

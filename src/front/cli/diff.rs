@@ -1,6 +1,5 @@
 use super::{Invocation, candidates, output};
 use crate::base::error::Result;
-use crate::client::Extent;
 
 /// Print what a session has changed, uncommitted work included
 ///
@@ -18,12 +17,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let diff = cx.client.diff(&self.name, if self.stat { Extent::Stat } else { Extent::Patch })?;
-        if diff.is_empty() && !cx.json {
-            output::note(&format!("{} has changed nothing", self.name));
+    pub fn run(self, cx: &Invocation) -> Result<()> {
+        let diff = cx.client.diff(&self.name, self.stat)?;
+        if diff.is_empty() {
+            cx.note(&format!("{} has changed nothing", self.name));
         }
-        output::patch(cx.json, &diff)?;
-        Ok(0)
+        output::patch(cx.json, &diff)
     }
 }

@@ -20,20 +20,15 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let mut answers = cx.client.open(request::Events { since: self.since })?;
         loop {
             // If the hub is lost, the request goes to the next one, which carries on from `since`.
             match answers.next()? {
                 Page::Reached(position) => answers.request.since = Some(position),
                 Page::Items(events) => {
-                    let mut lines = String::new();
-                    for event in &events {
-                        lines += &output::to_json(event)?;
-                        lines.push('\n');
-                        answers.request.since = Some(event.seq);
-                    }
-                    output::verbatim(&lines)?;
+                    answers.request.since = events.last().map(|event| event.seq).or(answers.request.since);
+                    output::json_lines(&events)?;
                 }
             }
         }

@@ -40,10 +40,8 @@ impl Args {
             answer_when: AnswerWhen::Ready { deadline: None },
             ..NewSession::default()
         };
-        match new::start_and_report(cx, fork) {
-            // The usual hint names a flag that only `new` has.
-            Err(error) if error.code == Code::SessionExists => Err(error.hint(advice)),
-            outcome => outcome,
-        }
+        // The usual hint names a flag that only `new` has.
+        new::start_and_report(cx, fork)
+            .map_err(|error| if error.code == Code::SessionExists { error.hint(advice) } else { error })
     }
 }

@@ -9,9 +9,8 @@ Examples:
 pub struct Args {}
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let text = include_str!("guide.md");
-        cx.show(&serde_json::json!({ "text": text }), |_| text.into())?;
-        Ok(0)
+        cx.show(&serde_json::json!({ "text": text }), |_| text.into())
     }
 }

@@ -18,9 +18,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let session = cx.client.ask(request::Handoff { name: self.name, harness: self.harness })?;
-        cx.show(&session, |session| format!("{} runs {} now", session.name, session.harness))?;
-        Ok(0)
+        cx.show(&session, |session| format!("{} runs {} now", session.name, session.harness))
     }
 }

@@ -11,14 +11,13 @@ use crate::client::Harness;
 pub struct Args {}
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let (harnesses, warning) = cx.client.harnesses()?;
         if let Some(warning) = &warning {
             output::note(warning);
         }
         let width = harnesses.iter().map(|harness| harness.name.len()).max().unwrap_or(0).min(80);
-        cx.show(&harnesses, |harnesses| harnesses.iter().map(|harness| line(harness, width)).collect())?;
-        Ok(0)
+        cx.show(&harnesses, |harnesses| harnesses.iter().map(|harness| line(harness, width)).collect())
     }
 }
 

@@ -1,10 +1,10 @@
 use super::arguments::{Patience, tag_filter};
 use super::{Invocation, blocked, candidates, output};
-use crate::api::display::tone;
+use crate::api::display::{Ink, tone};
 use crate::api::wire::{Harvest, Harvesting, MessageId, Seq, TagFilter, TurnResult, WaitFor, harvest_exit_code};
 use crate::base::error::Result;
 use crate::base::text::{count, inert, short_id};
-use crate::client::{Harvested, ResultWithWork};
+use crate::client::{Harvested, ResultWithWork, wait_for};
 use crate::work::git::Work;
 
 /// Print the result of each session's latest task
@@ -48,13 +48,7 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let Self { names, tags, message, since, stated, patience, .. } = self;
         let waits = self.wait || stated || patience.wait_blocked || patience.timeout.is_some();
-        let wait = if self.any {
-            WaitFor::Any
-        } else if waits {
-            WaitFor::All
-        } else {
-            WaitFor::Nothing
-        };
+        let wait = wait_for(self.any, waits);
         let wait_blocked = patience.wait_blocked;
         let until = patience.until();
         let may_ask = wait != WaitFor::Nothing && !wait_blocked;
@@ -103,10 +97,10 @@ fn print(cx: &Invocation, harvested: &Harvested) -> Result<()> {
 }
 
 pub fn describe(heading: &str, result: &TurnResult) -> String {
-    let outcome = output::paint(&output::outcome(result), Some(tone(result.status, result.verdict)));
+    let outcome = output::paint(&output::outcome(result), tone(result.status, result.verdict));
     let reply = result.reply.as_deref().unwrap_or_default().trim_start_matches('\n');
     let reply: String = inert(reply).lines().map(|line| format!("  {line}").trim_end().to_owned() + "\n").collect();
-    format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), None))
+    format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), Ink::Bold))
 }
 
 /// The text starts at the margin, where no line of a reply can, so an agent cannot forge it.

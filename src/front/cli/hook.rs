@@ -18,15 +18,15 @@ pub struct Args {
 impl Args {
     /// An agent takes a hook's output for context and some exit codes for a veto, so this prints nothing and fails
     /// only with 1.
-    pub fn run(self) -> Result<u8> {
+    pub fn run(self) -> Result<()> {
         let Some(socket) = std::env::var_os("LANEMUX_RUN").and_then(|marker| Home::keeper_of(&marker)) else {
-            return Ok(0);
+            return Ok(());
         };
         let mut payload = self.payload.unwrap_or_default();
         if payload.is_empty() {
             std::io::stdin().take(MAX_BYTES).read_to_string(&mut payload).context("read the hook's payload")?;
         }
         visit::<()>(&socket, Visit::Hook(payload))?;
-        Ok(0)
+        Ok(())
     }
 }

@@ -75,18 +75,17 @@ struct Added {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         match self.command {
-            Command::Add(add) => add.run(cx)?,
-            Command::Ls => list(cx)?,
+            Command::Add(add) => add.run(cx),
+            Command::Ls => list(cx),
             Command::Rm { host_name } => {
                 cx.client.require_person("remove a host")?;
                 let host = cx.client.find_host(&host_name)?;
                 remove_host(&cx.client.home.config, &host_name)?;
-                cx.show(&host, |host| format!("removed {}; its agents go on", host.name))?;
+                cx.show(&host, |host| format!("removed {}; its agents go on", host.name))
             }
         }
-        Ok(0)
     }
 }
 
@@ -99,9 +98,7 @@ impl Add {
         Config::load(&cx.client.home.config)?.has_host(&host)?;
         let mut version = None;
         if !no_check {
-            output::progress(&format!("trying {host_name}…"));
-            let tried = cx.client.try_host(&host);
-            output::progress("");
+            let tried = output::during(&format!("trying {host_name}…"), || cx.client.try_host(&host));
             version = Some(tried.map_err(|error| Error { message: format!("{error}, so it is not added"), ..error })?);
         }
         add_host(&cx.client.home.config, &host)?;
@@ -114,13 +111,9 @@ impl Add {
 
 fn list(cx: &Invocation) -> Result<()> {
     let hosts = cx.client.hosts()?;
-    if hosts.is_empty() && !cx.json {
-        output::note("No hosts. Add one with `lanemux host add HOST`.");
-        return Ok(());
-    }
-    cx.show(&hosts, |hosts| {
+    cx.show_list(&hosts, "No hosts. Add one with `lanemux host add HOST`.", || {
         let mut rows = vec![["HOST", "COMMAND", "BINARY", "CWD"].map(String::from)];
-        for host in hosts {
+        for host in &hosts {
             let cwd = host.cwd.as_ref().map(|cwd| cwd.display().to_string()).unwrap_or_default();
             rows.push([host.name.clone(), command_line(&host.command), host.binary().into(), cwd]);
         }

@@ -27,37 +27,38 @@ enum Action {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let client = &cx.client;
-        let status = match (self.action, client.host.as_deref()) {
-            (Action::Status, Some(host)) => client.have_done(host, Chore::HubStatus)?,
-            (Action::Status, None) => {
-                client.ask_if_running(request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket()))
-            }
-            (Action::Restart, _) => {
+        match self.action {
+            Action::Status => cx.show(&status(client)?, describe),
+            Action::Restart => {
                 crate::base::logging::level()?;
-                client.ask(request::HubRestart)?
+                cx.show(&client.ask(request::HubRestart)?, describe)
             }
-            (Action::Stop, host) => {
-                let (status, was_running) = match host {
-                    Some(host) => client.have_done(host, Chore::HubStop)?,
-                    None => stop_if_running(client)?,
-                };
-                if was_running {
-                    cx.show(&status, |_| "stopped the hub and its agents".into())?;
-                    return Ok(0);
-                }
-                status
+            Action::Stop => {
+                let (status, was_running) = stop_if_running(client)?;
+                cx.show(
+                    &status,
+                    |status| if was_running { "stopped the hub and its agents".into() } else { describe(status) },
+                )
             }
-        };
-        cx.show(&status, describe)?;
-        Ok(0)
+        }
     }
+}
+
+pub fn status(client: &Client) -> Result<HubStatus> {
+    if let Some(host) = &client.host {
+        return client.have_done(host, Chore::HubStatus);
+    }
+    Ok(client.ask_if_running(request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket())))
 }
 
 /// Also says whether there was anything to stop.
 pub fn stop_if_running(client: &Client) -> Result<(HubStatus, bool)> {
-    // A process with no hub must not outlive this command either, and it takes a hub to end it.
+    if let Some(host) = &client.host {
+        return client.have_done(host, Chore::HubStop);
+    }
+    // Agents may be running although no hub is. A hub is then started in order to stop them.
     let is_running = launcher::try_connect(&client.home)?.is_some() || launcher::may_have_processes(&client.home);
     if is_running {
         stop(client)?;

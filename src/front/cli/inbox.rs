@@ -56,7 +56,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let Self { name, thread, message, after, all, peek, .. } = self;
         let until = self.timeout.map(|timeout| Time::now() + timeout);
         let query = InboxQuery { name, thread, message, after, all, peek, wait: self.wait || until.is_some(), until };
@@ -70,8 +70,7 @@ impl Args {
         if cx.json && !self.digest && outcome.as_ref().is_err_and(|error| error.code == Code::Timeout) {
             output::verbatim("[]\n")?;
         }
-        outcome?;
-        Ok(0)
+        outcome
     }
 }
 
@@ -199,8 +198,8 @@ fn digest(cx: &Invocation, query: InboxQuery, dry_run: bool) -> Result<()> {
         Delivery::Printed => digest.text.clone(),
         delivery => format!("a digest of {} {delivery}", count(digest.messages.len(), "message")),
     })?;
-    if digest.messages.is_empty() && !cx.json {
-        output::note("No unread messages.");
+    if digest.messages.is_empty() {
+        cx.note("No unread messages.");
     }
     answers.call.confirm()
 }

@@ -9,21 +9,30 @@ use crate::client::{Client, PrivateHome};
 pub struct Invocation {
     pub json: bool,
     pub client: Client,
-    /// The client's home ends with this command.
-    pub is_ephemeral: bool,
+    /// With `--ephemeral`, the home that the client talks to. It is deleted when this is dropped.
+    pub private_home: Option<PrivateHome>,
 }
 
 impl Invocation {
-    /// Gives a copy that talks to the hub of the private home, if there is one.
-    pub fn within(&self, private: Option<&PrivateHome>) -> Self {
-        let client = private.map_or(&self.client, |home| &home.client).clone();
-        Self { json: self.json, client, is_ephemeral: private.is_some() }
+    /// Gives a copy for a command about the session `name`. If `is_ephemeral`, the copy talks to a new private home.
+    pub fn for_session(&self, name: &str, is_ephemeral: bool) -> Result<Self> {
+        let usual = self.client.on(self.client.host_of(name));
+        let private_home = is_ephemeral.then(|| PrivateHome::in_place_of(&usual)).transpose()?;
+        let client = private_home.as_ref().map_or(&self.client, |home| &home.client).clone();
+        Ok(Self { json: self.json, client, private_home })
+    }
+
+    /// Writes a line to stderr, unless `--json` is given.
+    pub fn note(&self, line: &str) {
+        if !self.json {
+            output::note(line);
+        }
     }
 
     /// Says what to type next, unless that is a command for a session which is about to go.
     pub fn advise(&self, result: &TurnResult) {
         let hint = result.error.as_ref().and_then(|error| error.hint.as_ref());
-        if !self.is_ephemeral || hint.is_some_and(|hint| !hint.contains(&result.session)) {
+        if self.private_home.is_none() || hint.is_some_and(|hint| !hint.contains(&result.session)) {
             output::advise(result);
         }
     }
@@ -40,5 +49,18 @@ impl Invocation {
     /// Prints `data` as JSON, or else the lines that `text` makes of it.
     pub fn show<T: serde::Serialize>(&self, data: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         if self.json { output::json(data) } else { output::lines(&text(data)) }
+    }
+
+    /// Like [`Self::show`], but an empty list is not printed as text: the note `if_empty` is.
+    pub fn show_list<T: serde::Serialize>(
+        &self,
+        items: &[T],
+        if_empty: &str,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
+        if items.is_empty() {
+            self.note(if_empty);
+        }
+        self.show(&items, |items| if items.is_empty() { String::new() } else { text() })
     }
 }

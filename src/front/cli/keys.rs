@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let unknown = |why| Error::usage(why).hint(format!("to type text: lanemux keys {} --text TEXT", self.name));
         let mut strokes = Vec::new();
         for key in &self.keys {
@@ -29,7 +29,6 @@ impl Args {
             strokes.push(stroke);
         }
         cx.client.press_keys(&self.name, strokes)?;
-        cx.show(&serde_json::json!({ "session": self.name, "keys": self.keys }), |_| String::new())?;
-        Ok(0)
+        cx.show(&serde_json::json!({ "session": self.name, "keys": self.keys }), |_| String::new())
     }
 }

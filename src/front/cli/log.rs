@@ -1,8 +1,6 @@
-use crossterm::style::Stylize;
-
 use super::{Invocation, candidates, output};
 use crate::api::display::transcript::Transcript;
-use crate::api::display::{self, Ink};
+
 use crate::api::wire::{LogQuery, Seq};
 use crate::base::error::Result;
 
@@ -29,30 +27,19 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let Self { name, follow, turn, since } = self;
         let mut transcript = Transcript::default();
-        let has_colour = display::has_colour();
-        let inked = |(text, ink): (String, Ink)| match ink {
-            Ink::Bold if has_colour => text.bold().to_string(),
-            Ink::Faint if has_colour => text.dim().to_string(),
-            Ink::Colour(colour) if has_colour => text.with(colour).to_string(),
-            _ => text,
-        };
         cx.client.log(LogQuery { name, since, turn, last_turns: None, follow }, |records| {
-            let mut text = String::new();
-            for record in &records {
-                if cx.json {
-                    text += &(output::to_json(record)? + "\n");
-                } else {
-                    text.extend(transcript.add(record).into_iter().map(inked));
-                }
+            if cx.json {
+                return output::json_lines(&records);
             }
-            output::verbatim(&text)
+            let runs = records.iter().flat_map(|record| transcript.add(record));
+            output::verbatim(&runs.map(|(text, ink)| ink.paint(text)).collect::<String>())
         })?;
         if transcript.is_mid_line() {
             output::verbatim("\n")?;
         }
-        Ok(0)
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use super::arguments::tag_filter;
 use super::{Invocation, output};
 use crate::api::display::GAP;
 use crate::api::display::columns::{self, Column};
-use crate::api::display::{Ink, has_colour, width};
+use crate::api::display::{HAS_COLOUR, Ink, width};
 use crate::api::request;
 use crate::api::wire::{Listing, SessionFilter, SessionView, State, TagFilter};
 use crate::base::error::Result;
@@ -47,46 +47,40 @@ pub struct Args {
 }
 
 /// On a narrow terminal each of these columns shrinks, in this order, to the width given.
-const CONCESSIONS: &[(Column, usize)] = {
-    use Column::*;
-    &[
-        (Summary, 24),
-        (Usage, 0),
-        (Branch, 14),
-        (Harness, 0),
-        (Branch, 0),
-        (Summary, 14),
-        (For, 0),
-        (Summary, 0),
-        (Review, 6),
-        (Name, 8),
-    ]
-};
+const CONCESSIONS: [(Column, usize); 10] = [
+    (Column::Summary, 24),
+    (Column::Usage, 0),
+    (Column::Branch, 14),
+    (Column::Harness, 0),
+    (Column::Branch, 0),
+    (Column::Summary, 14),
+    (Column::For, 0),
+    (Column::Summary, 0),
+    (Column::Review, 6),
+    (Column::Name, 8),
+];
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let Self { all, review, no_review, states, tags, hosts, quiet } = self;
         let review_box = if review || no_review { Some(review) } else { None };
         let filter = SessionFilter { all, review_box, states, tags };
         if quiet {
             let names: Vec<_> = list(cx, filter, hosts)?.sessions.into_iter().map(|session| session.name).collect();
-            cx.show(&names, |names| names.join("\n"))?;
-            return Ok(0);
+            return cx.show(&names, |names| names.join("\n"));
         }
         let is_terminal = std::io::stdout().is_terminal();
         // Only this machine's hub is trusted to write what is printed as it is.
         let is_local = !hosts && cx.client.host.is_none();
         if is_local && cx.json {
-            output::json(&cx.client.sessions_as_json(filter)?)?;
-            return Ok(0);
+            return output::json(&cx.client.sessions_as_json(filter)?);
         }
         let Listing { sessions: text, shown, hidden } = if is_local && !is_terminal {
             cx.client.ask(request::LsLines { filter })?
         } else {
             let Listing { sessions, shown, hidden } = list(cx, filter, hosts)?;
             if cx.json {
-                output::json(&sessions)?;
-                return Ok(0);
+                return output::json(&sessions);
             }
             let text =
                 if is_terminal { table(&sessions) } else { columns::lines(&Vec::from_iter(&sessions), Time::now()) };
@@ -97,7 +91,7 @@ impl Args {
             (0, _) => output::note("No session matches. `lanemux ls --all` lists every one."),
             _ => output::verbatim(&text)?,
         }
-        Ok(0)
+        Ok(())
     }
 }
 
@@ -120,13 +114,16 @@ fn table(sessions: &[SessionView]) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING);
     let room = table.width().filter(|width| *width > 0).map_or(80, usize::from);
+    let headings = Column::ALL.map(Column::heading);
     let rows: Vec<_> = sessions.iter().map(|session| columns::cells(session, Time::now())).collect();
-    let shown = columns::fit(&rows, room, CONCESSIONS);
-    table.set_header(shown.iter().map(|(column, _)| cell(column.heading(), Ink::Faint)));
-    for (session, row) in sessions.iter().zip(&rows) {
-        let fitted =
-            |&(column, room): &(Column, usize)| cell(width::clip(&row[column as usize], room), column.ink(session));
-        table.add_row(shown.iter().map(fitted));
+    let mut widths = [0; Column::ALL.len()];
+    for row in &rows {
+        columns::widen(&mut widths, row, &headings);
+    }
+    let widths = columns::narrow(&widths, room, &CONCESSIONS.map(|(column, least)| (column as usize, least)));
+    for row in [headings.map(|heading| (heading, Ink::Faint))].into_iter().chain(rows) {
+        let shown = row.into_iter().zip(&widths).filter(|(_, room)| **room > 0);
+        table.add_row(shown.map(|((text, ink), room)| cell(width::clip(&text, *room), ink)));
     }
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((if index == 0 { 0 } else { GAP as u16 }, 0));
@@ -135,16 +132,15 @@ fn table(sessions: &[SessionView]) -> String {
 }
 
 fn cell(text: String, ink: Ink) -> Cell {
-    use crossterm::style::Color::{DarkCyan, DarkGreen, DarkRed, DarkYellow};
     let cell = Cell::new(text);
     match ink {
-        _ if !has_colour() => cell,
+        _ if !*HAS_COLOUR => cell,
         Ink::Bold => cell.add_attribute(Attribute::Bold),
         Ink::Faint => cell.add_attribute(Attribute::Dim),
-        Ink::Colour(DarkRed) => cell.fg(comfy_table::Color::DarkRed),
-        Ink::Colour(DarkGreen) => cell.fg(comfy_table::Color::DarkGreen),
-        Ink::Colour(DarkYellow) => cell.fg(comfy_table::Color::DarkYellow),
-        Ink::Colour(DarkCyan) => cell.fg(comfy_table::Color::DarkCyan),
+        Ink::BAD => cell.fg(comfy_table::Color::DarkRed),
+        Ink::GOOD => cell.fg(comfy_table::Color::DarkGreen),
+        Ink::WAITING => cell.fg(comfy_table::Color::DarkYellow),
+        Ink::ACTIVE => cell.fg(comfy_table::Color::DarkCyan),
         _ => cell,
     }
 }

@@ -16,9 +16,8 @@ Examples:
 pub struct Args {}
 
 impl Args {
-    pub fn run(self, root: Command) -> Result<u8> {
-        output::text(&page(&root).context("write the man page")?)?;
-        Ok(0)
+    pub fn run(self, root: Command) -> Result<()> {
+        output::text(&page(&root).context("write the man page")?)
     }
 }
 

@@ -204,7 +204,7 @@ pub fn main() -> u8 {
     let command = match command {
         Some(command) => command,
         None if !json && top::has_screen() => Command::Top(top::Args {}),
-        None => return print_help(),
+        None => return u8::from(output::text(&full_command_line().render_help().to_string()).is_err()),
     };
     command.run(globals).unwrap_or_else(|error| output::failure(&error, json))
 }
@@ -212,16 +212,12 @@ pub fn main() -> u8 {
 fn parse_arguments() -> std::result::Result<Cli, clap::Error> {
     match QuickCli::try_parse() {
         Ok(QuickCli { command, globals }) => Ok(Cli { command: Some(Command::Quick(command)), globals }),
-        Err(_) => Cli::from_arg_matches(&overview::with_grouped_commands(Cli::command()).try_get_matches()?),
+        Err(_) => Cli::from_arg_matches(&full_command_line().try_get_matches()?),
     }
 }
 
-/// Gives the exit code.
-fn print_help() -> u8 {
-    match output::text(&overview::with_grouped_commands(Cli::command()).render_help().to_string()) {
-        Ok(()) => 0,
-        Err(_) => 1,
-    }
+fn full_command_line() -> clap::Command {
+    overview::with_grouped_commands(Cli::command())
 }
 
 /// Gives the exit code. Clap also reports `--help` and `--version` as errors.
@@ -254,17 +250,18 @@ impl Process {
 }
 
 impl Command {
+    /// Gives the exit code. The commands that need no client are run here.
     fn run(self, Globals { json, from, host }: Globals) -> Result<u8> {
         match self {
-            Self::Quick(Quick::Process(process)) => process.run(),
-            Self::DemoAgent => crate::front::demo_agent::run().context("talk to the client").map(|()| 0),
-            Self::Hook(args) => args.run(),
-            Self::Completions(args) => args.run(),
-            Self::Complete(query) => query.run(Cli::command()),
-            Self::Man(args) => args.run(Cli::command()),
-            Self::Quick(Quick::Relay(args)) => args.run(),
+            Self::Quick(Quick::Process(process)) => return process.run(),
+            Self::DemoAgent => crate::front::demo_agent::run().context("talk to the client")?,
+            Self::Hook(args) => args.run()?,
+            Self::Completions(args) => args.run()?,
+            Self::Complete(query) => query.run(Cli::command())?,
+            Self::Man(args) => args.run(Cli::command())?,
+            Self::Quick(Quick::Relay(args)) => args.run()?,
             Self::Demo(_) | Self::Signal(_) | Self::Host(_) if host.is_some() => {
-                Err(Error::usage("this command is only for this machine").hint("leave out --host"))
+                return Err(Error::usage("this command is only for this machine").hint("leave out --host"));
             }
             command => {
                 let mut client = Client::from_env(from)?;
@@ -272,85 +269,84 @@ impl Command {
                 if !json && !matches!(command, Self::Quick(Quick::Mcp) | Self::Acp(_)) {
                     client.tell_person = Some(output::note);
                 }
-                command.run_as_client(&Invocation { json, client, is_ephemeral: false })
+                return command.run_as_client(&Invocation { json, client, private_home: None });
             }
         }
+        Ok(0)
     }
 
-    /// Decides what Ctrl-C does during this command.
-    fn set_up_interrupt(&self, cx: &Invocation) {
-        match self {
+    /// What to print when Ctrl-C ends this command. It is `None` for the commands that must first restore the terminal.
+    fn interrupt_message(&self, json: bool) -> Option<&'static str> {
+        Some(match self {
+            Self::Top(_) | Self::Attach(_) => return None,
+            _ if json => "",
             Self::Run(run::Args { ephemeral: true, .. }) | Self::Review(review::Args { ephemeral: true, .. }) => {
-                platform::exit_on_interrupt(if cx.json {
-                    ""
-                } else {
-                    "\nInterrupted. Its agents are being stopped.\n"
-                });
+                "\nInterrupted. Its agents are being stopped.\n"
             }
-            Self::Quick(Quick::Send(_) | Quick::Harvest(_)) | Self::Run(_) | Self::Review(_) | Self::Retry(_)
-                if !cx.json =>
-            {
-                platform::exit_on_interrupt("\nInterrupted. The turn goes on: see `lanemux ls`.\n");
+            Self::Quick(Quick::Send(_) | Quick::Harvest(_)) | Self::Run(_) | Self::Review(_) | Self::Retry(_) => {
+                "\nInterrupted. The turn goes on: see `lanemux ls`.\n"
             }
-            Self::Lane(lane::Args { command: lane::Command::Wait { .. } }) if !cx.json => {
-                platform::exit_on_interrupt("\nInterrupted. The lanes go on: see `lanemux lane ls`.\n");
+            Self::Lane(lane::Args { command: lane::Command::Wait { .. } }) => {
+                "\nInterrupted. The lanes go on: see `lanemux lane ls`.\n"
             }
-            // These commands must restore the terminal before they exit.
-            Self::Top(_) | Self::Attach(_) => {}
-            _ => platform::exit_on_interrupt(""),
-        }
+            _ => "",
+        })
     }
 
+    /// Gives the exit code. The commands that `return` choose their own, and the others exit with 0 unless they fail.
     fn run_as_client(self, cx: &Invocation) -> Result<u8> {
-        self.set_up_interrupt(cx);
-        match self {
-            Self::Lane(args) => args.run(cx),
-            Self::Land(args) => args.run(cx),
-            Self::New(args) => args.run(cx),
-            Self::Quick(Quick::Ls(args)) => args.run(cx),
-            Self::Quick(Quick::Send(args)) => args.run(cx),
-            Self::Quick(Quick::Harvest(args)) => args.run(cx),
-            Self::Quick(Quick::Inbox(args)) => args.run(cx),
-            Self::Run(args) => args.run(cx),
-            Self::Review(args) => args.run(cx),
-            Self::Log(args) => args.run(cx),
-            Self::Show(args) => args.run(cx),
-            Self::Diff(args) => args.run(cx),
-            Self::Search(args) => args.run(cx),
-            Self::Fork(args) => args.run(cx),
-            Self::Acp(args) => args.run(cx),
-            Self::Queue(args) => args.run(cx),
-            Self::Pending(args) => args.run(cx),
-            Self::Allow(args) if args.always => args.request.answer(cx, Choice::AllowAlways, None),
-            Self::Allow(args) => args.request.answer(cx, Choice::Allow, None),
-            Self::Deny(args) => args.request.answer(cx, Choice::Deny, args.reason),
-            Self::Answer(args) => args.run(cx),
-            Self::Cancel(args) => args.run(cx),
-            Self::Reset(args) => args.run(cx),
-            Self::Stop(args) => args.run(cx),
-            Self::Resume(args) => args.run(cx),
-            Self::Retry(args) => args.run(cx),
-            Self::Handoff(args) => args.run(cx),
-            Self::Usage(args) => args.run(cx),
-            Self::Rm(args) => args.run(cx),
-            Self::Tag(args) => args.run(cx),
-            Self::Set(args) => args.run(cx),
-            Self::Trust(args) => args.run(cx),
-            Self::Signal(args) => args.run(cx),
-            Self::Attach(args) => args.run(cx),
-            Self::Peek(args) => args.run(cx),
-            Self::Keys(args) => args.run(cx),
-            Self::Quick(Quick::Mcp) => crate::front::mcp::serve(cx.client.clone()).map(|()| 0),
-            Self::Top(args) => args.run(cx),
-            Self::Events(args) => args.run(cx),
-            Self::Doctor(args) => args.run(cx),
-            Self::Hub(args) => args.run(cx),
-            Self::Host(args) => args.run(cx),
-            Self::Demo(args) => args.run(),
-            Self::Harnesses(args) => args.run(cx),
-            Self::Guide(args) => args.run(cx),
-            Self::Completions(_) | Self::Complete(_) | Self::Man(_) => Ok(0),
-            Self::Quick(Quick::Process(_) | Quick::Relay(_)) | Self::DemoAgent | Self::Hook(_) => Ok(0),
+        if let Some(message) = self.interrupt_message(cx.json) {
+            platform::exit_on_interrupt(message);
         }
+        match self {
+            Self::Quick(Quick::Send(args)) => return args.run(cx),
+            Self::Quick(Quick::Harvest(args)) => return args.run(cx),
+            Self::Lane(args) => return args.run(cx),
+            Self::New(args) => return args.run(cx),
+            Self::Run(args) => return args.run(cx),
+            Self::Review(args) => return args.run(cx),
+            Self::Fork(args) => return args.run(cx),
+            Self::Retry(args) => return args.run(cx),
+            Self::Rm(args) => return args.run(cx),
+            Self::Attach(args) => return args.run(cx),
+            Self::Top(args) => return args.run(cx),
+            Self::Doctor(args) => return args.run(cx),
+            Self::Quick(Quick::Ls(args)) => args.run(cx)?,
+            Self::Quick(Quick::Inbox(args)) => args.run(cx)?,
+            Self::Quick(Quick::Mcp) => crate::front::mcp::serve(cx.client.clone())?,
+            Self::Land(args) => args.run(cx)?,
+            Self::Log(args) => args.run(cx)?,
+            Self::Show(args) => args.run(cx)?,
+            Self::Diff(args) => args.run(cx)?,
+            Self::Search(args) => args.run(cx)?,
+            Self::Acp(args) => args.run(cx)?,
+            Self::Queue(args) => args.run(cx)?,
+            Self::Pending(args) => args.run(cx)?,
+            Self::Answer(args) => args.run(cx)?,
+            Self::Cancel(args) => args.run(cx)?,
+            Self::Reset(args) => args.run(cx)?,
+            Self::Stop(args) => args.run(cx)?,
+            Self::Resume(args) => args.run(cx)?,
+            Self::Handoff(args) => args.run(cx)?,
+            Self::Usage(args) => args.run(cx)?,
+            Self::Tag(args) => args.run(cx)?,
+            Self::Set(args) => args.run(cx)?,
+            Self::Trust(args) => args.run(cx)?,
+            Self::Signal(args) => args.run(cx)?,
+            Self::Peek(args) => args.run(cx)?,
+            Self::Keys(args) => args.run(cx)?,
+            Self::Events(args) => args.run(cx)?,
+            Self::Hub(args) => args.run(cx)?,
+            Self::Host(args) => args.run(cx)?,
+            Self::Harnesses(args) => args.run(cx)?,
+            Self::Guide(args) => args.run(cx)?,
+            Self::Allow(args) if args.always => args.request.answer(cx, Choice::AllowAlways, None)?,
+            Self::Allow(args) => args.request.answer(cx, Choice::Allow, None)?,
+            Self::Deny(args) => args.request.answer(cx, Choice::Deny, args.reason)?,
+            Self::Demo(args) => args.run()?,
+            Self::Completions(_) | Self::Complete(_) | Self::Man(_) => {}
+            Self::Quick(Quick::Process(_) | Quick::Relay(_)) | Self::DemoAgent | Self::Hook(_) => {}
+        }
+        Ok(0)
     }
 }

@@ -121,11 +121,8 @@ impl Agent {
         if settings.contains_key("policy") {
             return Err(Error::usage("the policy is no option of the agent's").hint("give it with --policy"));
         }
-        for (key, value) in [("model", self.model), ("effort", self.effort), ("mode", self.mode)] {
-            if let Some(value) = value {
-                settings.insert(key.into(), value);
-            }
-        }
+        let named = [("model", self.model), ("effort", self.effort), ("mode", self.mode)];
+        settings.extend(named.into_iter().filter_map(|(key, value)| Some((key.into(), value?))));
         Ok(NewSession {
             name,
             program: Program::from_arguments(self.harness, self.argv, self.pty),
@@ -142,10 +139,7 @@ impl Agent {
 }
 
 pub fn start(cx: &Invocation, new: NewSession) -> Result<Started> {
-    output::progress(&format!("starting {}…", new.name));
-    let started = cx.client.new_session(new, None, output::note);
-    output::progress("");
-    started
+    output::during(&format!("starting {}…", new.name), || cx.client.new_session(new, None, output::note))
 }
 
 impl Args {
@@ -183,10 +177,8 @@ pub fn start_and_report(cx: &Invocation, new: NewSession) -> Result<u8> {
         Some(task) => format!("{name} ({harness}) has its task, {task}"),
         None => format!("{name} ({harness}) is {state}"),
     })?;
-    if let Some(branch) = &session.branch
-        && !cx.json
-    {
-        output::note(&format!("it works on {branch}, in {}", session.cwd.display()));
+    if let Some(branch) = &session.branch {
+        cx.note(&format!("it works on {branch}, in {}", session.cwd.display()));
     }
     // Blocked before it could take a task, by a dialog such as the one that asks for trust.
     if created && *state == State::Blocked && session.heard_at.is_none() {

@@ -2,10 +2,9 @@
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use crossterm::style::{Color, Stylize};
 use serde::Serialize;
 
-use crate::api::display::has_colour;
+use crate::api::display::Ink;
 use crate::api::wire::{Limited, Status, TurnResult, Verdict, split_host};
 use crate::base::error::{Context, Error, Result};
 use crate::base::text::{self, acts_on_terminal, inert};
@@ -40,6 +39,11 @@ pub fn json(data: &impl Serialize) -> Result<()> {
     verbatim(&(to_json(data)? + "\n"))
 }
 
+/// Prints each item as a line of JSON, all in one write.
+pub fn json_lines(items: &[impl Serialize]) -> Result<()> {
+    verbatim(&items.iter().map(|item| Ok(to_json(item)? + "\n")).collect::<Result<String>>()?)
+}
+
 /// A pipe gets a patch's very bytes, so that `git apply` takes them.
 pub fn patch(as_json: bool, patch: &[u8]) -> Result<()> {
     if as_json {
@@ -57,15 +61,8 @@ pub fn to_json(data: &impl Serialize) -> Result<String> {
     if !json.contains(acts_on_terminal) {
         return Ok(json);
     }
-    let mut escaped = String::new();
-    for c in json.chars() {
-        if acts_on_terminal(c) {
-            escaped += &format!("\\u{:04x}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    Ok(escaped)
+    let escape = |c| if acts_on_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    Ok(json.chars().map(escape).collect())
 }
 
 /// A line of progress or advice, on stderr.
@@ -76,12 +73,21 @@ pub fn note(line: &str) {
 /// A line on a terminal's stderr that the next one replaces.
 pub fn progress(line: &str) {
     if io::stderr().is_terminal() {
-        let width = match crossterm::terminal::size() {
-            Ok((columns, _)) if columns > 2 => usize::from(columns),
-            _ => 80,
-        };
+        let width = terminal_width().filter(|width| *width > 2).unwrap_or(80);
         let _ = write!(io::stderr(), "{}{}", clear_line(), text::clip(&text::one_line(line), width - 2));
     }
+}
+
+/// Shows a line of progress for as long as `work` runs.
+pub fn during<T>(line: &str, work: impl FnOnce() -> T) -> T {
+    progress(line);
+    let outcome = work();
+    progress("");
+    outcome
+}
+
+pub fn terminal_width() -> Option<usize> {
+    crossterm::terminal::size().ok().map(|(columns, _)| columns.into()).filter(|columns| *columns > 0)
 }
 
 fn clear_line() -> &'static str {
@@ -104,14 +110,9 @@ pub fn explain(label: &str, error: &Error) {
     }
 }
 
-/// `text` made safe for [`verbatim`], in colour where stdout takes it. Without a colour it is bold.
-pub fn paint(text: &str, colour: Option<Color>) -> String {
-    let text = inert(text);
-    match colour {
-        _ if !has_colour() => text.into(),
-        Some(colour) => text.with(colour).to_string(),
-        None => text.bold().to_string(),
-    }
+/// Makes `text` safe for [`verbatim`], and styles it if stdout takes colour.
+pub fn paint(text: &str, ink: Ink) -> String {
+    ink.paint(inert(text).into())
 }
 
 /// `done: paging added`, `BLOCK`, or `failed: ` and why.
@@ -127,6 +128,7 @@ pub fn outcome(result: &TurnResult) -> String {
     }
 }
 
+/// Says that a session waits for a usage limit to end.
 pub fn note_pause(Limited { session, why, until }: &Limited) {
     note(&format!("{session} waits until {}: {why}", until.local(Time::now())));
 }

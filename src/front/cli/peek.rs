@@ -19,10 +19,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let peek = cx.client.peek(&self.name, self.history)?;
-        cx.show(&peek, |peek| if self.explain { explained(peek) } else { peek.text.clone() })?;
-        Ok(0)
+        cx.show(&peek, |peek| if self.explain { explained(peek) } else { peek.text.clone() })
     }
 }
 

@@ -1,4 +1,4 @@
-use super::{Invocation, candidates, output};
+use super::{Invocation, candidates};
 use crate::api::display::request::details;
 use crate::api::request;
 use crate::api::wire::{Action, Pending};
@@ -15,16 +15,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let pending = cx.client.ask(request::Pending { name: self.name })?;
-        cx.show(&pending, |pending| pending.iter().map(describe).collect())?;
-        if !cx.json {
-            match pending.first() {
-                Some(first) => output::note(&format!("hint: {}", first.how_to_answer())),
-                None => output::note("Nothing is waiting for an answer."),
-            }
+        cx.show_list(&pending, "Nothing is waiting for an answer.", || pending.iter().map(describe).collect())?;
+        if let Some(first) = pending.first() {
+            cx.note(&format!("hint: {}", first.how_to_answer()));
         }
-        Ok(0)
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{Invocation, candidates, output};
+use super::{Invocation, candidates};
 use crate::api::request;
 use crate::api::wire::{MessageId, MessageView};
 use crate::base::error::Result;
@@ -25,21 +25,20 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let name = self.name;
         match (self.action.as_deref(), self.id) {
             (Some("now"), Some(message)) => {
                 let delivery = cx.client.ask(request::SendNow { name, message })?;
                 let data = json!({ "message": message, "delivery": delivery, "result": null });
-                cx.show(&data, |_| format!("{message} {delivery}"))?;
+                cx.show(&data, |_| format!("{message} {delivery}"))
             }
             (Some(_), Some(message)) => {
                 cx.client.ask(request::Withdraw { name, message })?;
-                cx.show(&json!({ "message": message, "status": "cancelled" }), |_| format!("{message} withdrawn"))?;
+                cx.show(&json!({ "message": message, "status": "cancelled" }), |_| format!("{message} withdrawn"))
             }
-            _ => list(cx, name)?,
+            _ => list(cx, name),
         }
-        Ok(0)
     }
 }
 
@@ -54,13 +53,10 @@ fn list(cx: &Invocation, name: String) -> Result<()> {
             None => queue.clear(),
         }
     }
-    if queue.is_empty() && !cx.json {
-        output::note("Nothing is waiting.");
-    }
     let line = |message: &MessageView| {
         let from = message.from.as_deref().unwrap_or("person");
         let place = if message.held { "held" } else { "queued" };
         format!("{}\t{place}\t{from}\t{}\n", message.id, one_line(&clip(&message.text, 200)))
     };
-    cx.show(&queue, |queue| queue.iter().map(line).collect())
+    cx.show_list(&queue, "Nothing is waiting.", || queue.iter().map(line).collect())
 }

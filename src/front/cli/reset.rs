@@ -14,9 +14,8 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let session = cx.client.ask(request::Reset { name: self.name })?;
-        cx.show(&session, |session| format!("{} has an empty context", session.name))?;
-        Ok(0)
+        cx.show(&session, |session| format!("{} has an empty context", session.name))
     }
 }

@@ -15,11 +15,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let variables = arguments::variables(&self.variables)?;
         let request = |names| request::Resume { names, variables: variables.clone() };
         let sessions = cx.client.ask_each(&self.names, request)?.concat();
-        cx.show(&sessions, |sessions| stop::states(sessions))?;
-        Ok(0)
+        cx.show(&sessions, |sessions| stop::states(sessions))
     }
 }

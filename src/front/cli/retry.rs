@@ -26,6 +26,6 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let retry = Some(self.message.map_or(Retry::LastEnded, Retry::Message));
         let message = SendMessage { name: self.name, retry, task: true, wait: !self.no_wait, ..SendMessage::default() };
-        Ok(send::deliver(cx, message, self.patience)?.exit_code())
+        send::deliver(cx, message, self.patience)
     }
 }

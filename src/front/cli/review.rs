@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use crate::api::wire::{
 use crate::base::error::{Context, Result};
 use crate::base::text::one_line;
 use crate::base::time::Time;
-use crate::client::{Call, Client, PrivateHome};
+use crate::client::{Call, Client};
 use crate::config::Config;
 
 /// Have one or several agents review a git change, and exit by the verdict
@@ -73,32 +73,20 @@ struct Finding<'a> {
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         let until = self.patience.until();
-        let Subject { files, session, project } = match &self.name {
-            Some(name) => Subject::named(&cx.client, name)?,
-            None => Subject::here(&cx.client)?,
-        };
-        let mut private = None;
-        if self.ephemeral {
-            // A mistake in the file is reported by its own path, and not by that of the private home's link to it.
-            Config::load(&cx.client.home.config)?;
-            private = Some(PrivateHome::in_place_of(
-                &cx.client.on(cx.client.host_of(self.name.as_deref().unwrap_or_default())),
-            )?);
-        }
-        let cx = &cx.within(private.as_ref());
-
         let request = GateRequest {
             base: self.base.clone(),
             rev: self.rev.clone(),
             focus: self.focus.clone(),
             fresh: self.fresh,
             rules: self.rules.change(),
-            ..GateRequest::plain(files, session, project, self.harnesses.clone())
+            ..self.subject(&cx.client)?
         };
-        output::progress("preparing the review…");
-        let panel = cx.client.convene(request, output::note);
-        output::progress("");
-        let panel = panel?;
+        if self.ephemeral {
+            // Loading the file here reports a mistake in it by its real path, and not by the private home's link to it.
+            Config::load(&cx.client.home.config)?;
+        }
+        let cx = &cx.for_session(self.name.as_deref().unwrap_or_default(), self.ephemeral)?;
+        let panel = output::during("preparing the review…", || cx.client.convene(request, output::note))?;
         announce(cx, &panel);
 
         let (findings, mut calls) = self.collect(cx, &panel.reviews, until)?;
@@ -114,7 +102,27 @@ impl Args {
         Ok(report.exit_code())
     }
 
-    /// The calls are to be confirmed once the findings are written out.
+    /// Gives a request to review the named session's files, or else those around the current directory.
+    fn subject(&self, client: &Client) -> Result<GateRequest> {
+        let reviewers = self.harnesses.clone();
+        if let Some(name) = &self.name {
+            return client.review_of(name, reviewers);
+        }
+        if client.host.is_some() {
+            return Ok(GateRequest::plain(Files::Around(".".into()), None, None, reviewers));
+        }
+        let here = std::env::current_dir().context("find the current directory")?;
+        if let Ok(worktrees) = client.home.worktrees().canonicalize()
+            && let Some(name) = first_folder_below(&worktrees, &here)
+            && let Ok(Details { worktree: Some(worktree), project, .. }) =
+                client.ask(request::Show { name: name.clone() })
+        {
+            return Ok(GateRequest::plain(Files::Inside(worktree, here), Some(name), project, reviewers));
+        }
+        Ok(GateRequest::plain(Files::Around(here), None, None, reviewers))
+    }
+
+    /// Waits for each reviewer's result. The caller confirms the calls once it has printed the findings.
     fn collect<'a>(
         &self,
         cx: &Invocation,
@@ -169,45 +177,13 @@ impl Args {
             }
             match result.status {
                 Status::Queued | Status::Running if !self.ephemeral => {
-                    output::note(&format!(
-                        "hint: {} goes on; run this again, without --fresh, to wait",
-                        result.session
-                    ));
+                    let name = &result.session;
+                    output::note(&format!("hint: {name} goes on; run this again, without --fresh, to wait"));
                 }
                 _ => cx.advise(result),
             }
         }
         Ok(())
-    }
-}
-
-/// What is to be reviewed.
-struct Subject {
-    files: Files,
-    /// The session whose files those are.
-    session: Option<String>,
-    project: Option<PathBuf>,
-}
-
-impl Subject {
-    fn named(client: &Client, name: &str) -> Result<Self> {
-        let (files, project) = client.files_of(name)?;
-        Ok(Self { files, session: Some(name.into()), project })
-    }
-
-    fn here(client: &Client) -> Result<Self> {
-        if client.host.is_some() {
-            return Ok(Self { files: Files::Around(".".into()), session: None, project: None });
-        }
-        let here = std::env::current_dir().context("find the current directory")?;
-        if let Ok(worktrees) = client.home.worktrees().canonicalize()
-            && let Some(name) = first_folder_below(&worktrees, &here)
-            && let Ok(Details { worktree: Some(worktree), project, .. }) =
-                client.ask(request::Show { name: name.clone() })
-        {
-            return Ok(Self { files: Files::Inside(worktree, here), session: Some(name), project });
-        }
-        Ok(Self { files: Files::Around(here), session: None, project: None })
     }
 }
 
@@ -219,15 +195,12 @@ fn announce(cx: &Invocation, panel: &Panel) {
     for note in &panel.notes {
         output::note(note);
     }
-    if cx.json {
-        return;
-    }
-    output::note(&panel.summary);
+    cx.note(&panel.summary);
     for Review { harness, target, reused } in &panel.reviews {
         if *reused {
-            output::note(&format!("{harness} was already asked, in {}; --fresh asks again", target.name));
+            cx.note(&format!("{harness} was already asked, in {}; --fresh asks again", target.name));
         } else {
-            output::note(&format!("{harness} is reviewing, in {}", target.name));
+            cx.note(&format!("{harness} is reviewing, in {}", target.name));
         }
     }
 }
@@ -254,7 +227,7 @@ impl GateResult<'_> {
             Some(verdict) => (verdict.word(), Status::Done),
             None => ("no verdict", Status::Failed),
         };
-        let verdict = output::paint(word, Some(crate::api::display::tone(status, self.verdict)));
+        let verdict = output::paint(word, crate::api::display::tone(status, self.verdict));
         let mut findings = String::new();
         for finding in &self.reviews {
             findings += &harvest::describe(finding.harness, &finding.result);

@@ -44,14 +44,9 @@ impl Args {
         } else {
             self.remove_all(cx, &self.selection.names)?
         };
-        cx.show(&outcomes, |outcomes| outcomes.iter().map(|outcome| self.line(outcome)).collect())?;
-        if !cx.json {
-            if outcomes.is_empty() {
-                output::note("No session matches.");
-            }
-            for outcome in outcomes.iter().filter(|outcome| outcome.removed) {
-                explain(&outcome.report);
-            }
+        cx.show_list(&outcomes, "No session matches.", || outcomes.iter().map(|outcome| self.line(outcome)).collect())?;
+        for outcome in outcomes.iter().filter(|outcome| outcome.removed && !cx.json) {
+            explain(&outcome.report);
         }
         if outcomes.iter().any(|outcome| !outcome.removed) {
             return Ok(REFUSED);

@@ -1,10 +1,10 @@
 use super::arguments::{Patience, Text};
 use super::attachments::Attachments;
 use super::{Invocation, new, output, rm, send};
+use crate::api::request;
 use crate::api::wire::{AnswerWhen, NewSession, SendMessage};
 use crate::base::error::{Context, Result};
 use crate::base::time::Time;
-use crate::client::PrivateHome;
 
 /// Run one task in a session of its own, and remove that afterwards
 ///
@@ -43,14 +43,10 @@ impl Args {
         let until = self.patience.until();
         let session =
             NewSession { answer_when: AnswerWhen::Ready { deadline: until }, ..self.session.describe(name.clone())? };
-        let private = if self.ephemeral {
-            Some(PrivateHome::in_place_of(&cx.client.on(cx.client.host_of(&name)))?)
-        } else {
-            None
-        };
-        let cx = &cx.within(private.as_ref());
+        let cx = &cx.for_session(&name, self.ephemeral)?;
         let name = new::start(cx, session)?.session.name;
-        let remove = || cx.client.remove_unasked(&name);
+        // This fails if the session's worktree has anything that its agent made, even a file that git ignores.
+        let remove = || cx.client.ask(request::Delete { names: vec![name.clone()], force: false, is_unasked: true });
 
         let task = SendMessage {
             name: name.clone(),
@@ -62,13 +58,7 @@ impl Args {
             ..SendMessage::default()
         };
         let patience = Patience { timeout: until.map(|until| until.since(Time::now())), ..self.patience };
-        let code = match send::deliver(cx, task, patience) {
-            Ok(delivered) => delivered.exit_code(),
-            Err(error) => {
-                let _ = remove();
-                return Err(error);
-            }
-        };
+        let code = send::deliver(cx, task, patience).inspect_err(|_| _ = remove())?;
         if self.ephemeral {
             if matches!(code, 3 | 5) {
                 output::note(&format!("with --ephemeral, {name} ends here: it can be neither answered nor waited for"));
@@ -78,9 +68,7 @@ impl Args {
         if matches!(code, 0 | 7) {
             match remove() {
                 Ok(removed) => {
-                    for one in &removed {
-                        rm::explain(one);
-                    }
+                    removed.iter().for_each(rm::explain);
                     return Ok(code);
                 }
                 Err(refusal) => output::note(&refusal.message),

@@ -1,4 +1,4 @@
-use super::{Invocation, candidates, output};
+use super::{Invocation, candidates};
 use crate::api::display;
 use crate::api::wire::{Hit, Search};
 use crate::base::error::Result;
@@ -25,15 +25,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let search = Search { text: self.words.join(" "), session: self.name, limit: self.limit };
         let hits = cx.client.ask(search)?;
-        if hits.is_empty() && !cx.json {
-            output::note("No record has all of those words.");
-            return Ok(0);
-        }
-        cx.show(&hits, |hits| display::table(&Vec::from_iter(hits.iter().map(row))))?;
-        Ok(0)
+        cx.show_list(&hits, "No record has all of those words.", || {
+            display::table(&Vec::from_iter(hits.iter().map(row)))
+        })
     }
 }
 

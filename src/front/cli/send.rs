@@ -5,7 +5,6 @@ use super::attachments::Attachments;
 use super::{Invocation, blocked, candidates, output};
 use crate::api::wire::{Class, Delivery, Manner, Progress, SendMessage, TurnResult};
 use crate::base::error::Result;
-use crate::client::Sent;
 
 /// Deliver a message, stream the reply, and exit by the result
 #[derive(clap::Args)]
@@ -81,18 +80,12 @@ impl Args {
             wait,
             ..SendMessage::default()
         };
-        Ok(deliver(cx, send, self.patience)?.exit_code())
+        deliver(cx, send, self.patience)
     }
 }
 
-impl Sent {
-    pub fn exit_code(&self) -> u8 {
-        self.result.as_deref().map_or(0, TurnResult::exit_code)
-    }
-}
-
-/// Sends, and prints the reply and the result.
-pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result<Sent> {
+/// Sends a message, prints the reply and the result, and gives the exit code.
+pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result<u8> {
     let name = send.name.clone();
     let until = patience.until();
     let waits = send.wait;
@@ -108,14 +101,8 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
                 if patience.wait_blocked {
                     output::note(&format!("{name} is {}", output::outcome(result)));
                     output::advise(result);
-                } else {
-                    let is_answered = match &result.request {
-                        Some(request) => blocked::ask(cx, request, until)?,
-                        None => false,
-                    };
-                    if !is_answered {
-                        return Ok(ControlFlow::Break(()));
-                    }
+                } else if !result.request.as_ref().map_or(Ok(false), |request| blocked::ask(cx, request, until))? {
+                    return Ok(ControlFlow::Break(()));
                 }
             }
             Progress::Behind(request) => {
@@ -152,7 +139,7 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
         cx.advise(result);
     }
     call.confirm()?;
-    Ok(sent)
+    Ok(sent.result.as_deref().map_or(0, TurnResult::exit_code))
 }
 
 /// Prints a reply as it streams. Blank space is held back until words follow, since a result's reply ends without any.

@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let mut rules = RuleChange { remove: self.remove, ..self.rules.change() };
         let mut settings = BTreeMap::new();
         for (key, value) in self.settings {
@@ -62,8 +62,7 @@ impl Args {
             );
         }
         let session = cx.client.ask(request::Set { name: self.name, settings, rules })?;
-        cx.show(&session, |session| format!("{} has {changes}", session.name))?;
-        Ok(0)
+        cx.show(&session, |session| format!("{} has {changes}", session.name))
     }
 }
 

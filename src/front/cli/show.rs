@@ -27,11 +27,10 @@ struct Shown<'a> {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let details = cx.client.ask(request::Show { name: self.name })?;
         let Details { session, worktree, rules, agent, .. } = &details;
-        cx.show(&Shown { session, worktree, rules, agent }, describe)?;
-        Ok(0)
+        cx.show(&Shown { session, worktree, rules, agent }, describe)
     }
 }
 

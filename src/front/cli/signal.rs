@@ -29,10 +29,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let stated = Stated { status: self.status, summary: self.summary, verdict: self.verdict };
         cx.client.signal(self.nonce, &stated)?;
-        cx.show(&stated, |stated| format!("signalled {}", stated.status))?;
-        Ok(0)
+        cx.show(&stated, |stated| format!("signalled {}", stated.status))
     }
 }

@@ -1,5 +1,5 @@
+use super::Invocation;
 use super::selection::Selection;
-use super::{Invocation, output};
 use crate::api::request;
 use crate::api::wire::{SessionView, State, Transport};
 use crate::base::error::Result;
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let selection = self.selection;
         selection.require_names_or_filter()?;
         let mut names = selection.names.clone();
@@ -23,19 +23,15 @@ impl Args {
             let mut sessions = selection.sessions(cx)?;
             let has_nothing_to_stop = |session: &SessionView| session.state == State::Stopped && session.queued == 0;
             sessions.retain(|session| session.transport != Transport::External && !has_nothing_to_stop(session));
-            if sessions.is_empty() && !cx.json {
-                output::note("There is no such session to stop.");
-            }
             if selection.dry_run || sessions.is_empty() {
                 let line = |session: &SessionView| format!("would stop {}\n", session.name);
-                cx.show(&sessions, |sessions| sessions.iter().map(line).collect())?;
-                return Ok(0);
+                return cx
+                    .show_list(&sessions, "There is no such session to stop.", || sessions.iter().map(line).collect());
             }
             names = sessions.into_iter().map(|session| session.name).collect();
         }
         let sessions = cx.client.ask_each(&names, |names| request::Stop { names })?.concat();
-        cx.show(&sessions, |sessions| states(sessions))?;
-        Ok(0)
+        cx.show(&sessions, |sessions| states(sessions))
     }
 }
 

@@ -33,7 +33,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let Self { name, tags, ttl, remove } = self;
         let session: SessionView = if tags.is_empty() && remove.is_empty() {
             cx.client.ask(request::Show { name })?.session
@@ -41,7 +41,6 @@ impl Args {
             cx.client.ask(request::Tag { name, set: tags.into_iter().collect(), remove, ttl })?
         };
         let line = |(key, value): (&String, &String)| one_line(&format!("{key}={value}")) + "\n";
-        cx.show(&session, |session| session.tags.iter().map(line).collect())?;
-        Ok(0)
+        cx.show(&session, |session| session.tags.iter().map(line).collect())
     }
 }

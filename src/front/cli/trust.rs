@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Invocation, output};
+use super::Invocation;
 use crate::base::error::{Code, Error, Result};
 use crate::client::Client;
 use crate::client::remote::protocol::Chore;
@@ -32,7 +32,7 @@ pub struct Decided {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let (directory, revoke) = (self.directory.unwrap_or_else(|| ".".into()), self.revoke);
         let Decided { path, content, was_trusted } = match &cx.client.host {
             Some(host) => cx.client.have_done(host, Chore::Trust { directory, revoke })?,
@@ -43,13 +43,11 @@ impl Args {
             None if was_trusted => "is no longer trusted",
             None => "was not trusted",
         };
-        if let Some(content) = content.filter(|_| !cx.json) {
-            output::note(content.trim_end());
+        if let Some(content) = content {
+            cx.note(content.trim_end());
         }
-        cx.show(&json!({ "path": path.to_string_lossy(), "trusted": !revoke }), |_| {
-            format!("{} {said}", path.display())
-        })?;
-        Ok(0)
+        let data = json!({ "path": path.to_string_lossy(), "trusted": !revoke });
+        cx.show(&data, |_| format!("{} {said}", path.display()))
     }
 }
 

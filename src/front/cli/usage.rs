@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::Invocation;
 use super::arguments::tag_filter;
-use super::{Invocation, output};
 use crate::api::display::columns::cost_text;
 use crate::api::display::table;
 use crate::api::wire::{Group, Grouping, TagFilter, UsageQuery, UsageRow};
@@ -30,15 +30,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let query = UsageQuery { since: self.since.map(|span| Time::now() - span), tags: self.tags, by: self.by };
         let rows = cx.client.ask(query)?;
-        if rows.is_empty() && !cx.json {
-            output::note("No agent has reported any such usage.");
-        } else {
-            cx.show(&rows, |rows| describe(self.by, rows))?;
-        }
-        Ok(0)
+        cx.show_list(&rows, "No agent has reported any such usage.", || describe(self.by, &rows))
     }
 }
 

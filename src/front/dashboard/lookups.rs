@@ -8,7 +8,7 @@ use super::page::{Content, Page};
 use super::text::patch_text;
 use crate::api::request;
 use crate::base::threads;
-use crate::client::{Client, Extent};
+use crate::client::Client;
 
 impl App {
     fn look_up(&mut self, look: impl FnOnce(&Client) -> Found + Send + 'static) {
@@ -23,7 +23,7 @@ impl App {
         let (name, is_lane) = (item.name().to_owned(), matches!(item, Item::Lane(_)));
         self.zoom = Some(Zoom { item, page: Some(Page::default()) });
         self.look_up(move |client| {
-            let patch = if is_lane { client.lane_patch(&name) } else { client.diff(&name, Extent::Patch) };
+            let patch = if is_lane { client.lane_patch(&name) } else { client.diff(&name, false) };
             Found::Page(patch.map_or_else(Content::Failed, |patch| Content::Diff(patch_text(&patch))))
         });
     }

@@ -59,13 +59,9 @@ struct LongAnswer {
     number: u64,
     parts: Vec<Value>,
     advice: Option<String>,
-    reading: Mutex<Reading>,
-}
-
-struct Reading {
     /// The numbers of the parts that have been given.
-    given: BTreeSet<usize>,
-    to_confirm: Option<Call>,
+    given: Mutex<BTreeSet<usize>>,
+    to_confirm: Mutex<Option<Call>>,
 }
 
 impl Answered {
@@ -83,7 +79,8 @@ impl Answered {
             number: LAST_NUMBER.fetch_add(1, Ordering::Relaxed) + 1,
             parts: parts::divide(data, PAGE_BYTES - advice_bytes),
             advice,
-            reading: Mutex::new(Reading { given: BTreeSet::new(), to_confirm }),
+            given: Mutex::default(),
+            to_confirm: Mutex::new(to_confirm),
         });
         LONG_ANSWERS.put(long.number, long.clone());
         long.part(1)
@@ -109,9 +106,10 @@ impl LongAnswer {
     fn part(&self, part: usize) -> Answered {
         let (answer, count) = (self.number, self.parts.len());
         let data = self.parts[part - 1].clone();
-        let mut reading = self.reading.lock().unwrap_or_else(PoisonError::into_inner);
-        reading.given.insert(part);
-        let to_confirm = if reading.given.len() == count { reading.to_confirm.take() } else { None };
+        let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        given.insert(part);
+        let to_confirm =
+            self.to_confirm.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| given.len() == count);
         if part == count {
             return Answered { data, advice: self.advice.clone(), to_confirm };
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::answer::{Answered, Tool};
 use super::tools::{deadline, directory_for};
 use crate::api::request;
-use crate::api::wire::{self};
+use crate::api::wire;
 use crate::base::error::Result;
 use crate::client::Client;
 
@@ -62,10 +62,8 @@ pub struct Wait {
 impl Tool for Wait {
     fn call(self, client: &Client) -> Result<Answered> {
         let lanes = client.await_lanes(self.lanes, deadline(self.timeout), |_| {})?;
-        let advice = match wire::lane_wait_exit_code(&lanes) {
-            3 => Some("Some are under way. Call `lane_wait` again, or end your turn: a report comes for each.".into()),
-            _ => None,
-        };
+        let advice = (wire::lane_wait_exit_code(&lanes) == 3)
+            .then(|| "Some are under way. Call `lane_wait` again, or end your turn: a report comes for each.".into());
         Ok(Answered { advice, ..Answered::new(lanes)? })
     }
 }

@@ -79,8 +79,7 @@ pub fn serve(mut client: Client) -> Result<()> {
     });
     // A tool that is still waiting has no client left to answer, so this does not wait for it.
     runtime.shutdown_background();
-    served?;
-    Ok(())
+    served.map(drop)
 }
 
 fn route<T: Tool>(name: &'static str) -> ToolRoute<Server> {
@@ -109,7 +108,7 @@ async fn call<T: Tool>(context: ToolCallContext<'_, Server>) -> CallToolResult {
     if let Some(call) = answer.to_confirm
         && !request.ct.is_cancelled()
     {
-        server.unconfirmed.add(request.id.clone(), call);
+        server.unconfirmed.calls().insert(request.id.clone(), call);
     }
     // The data is only text, since an agent may give its model structured content as well as the text, or in its place.
     let mut result =

@@ -29,26 +29,21 @@ pub struct Review {
 impl Tool for Review {
     fn call(self, client: &Client) -> Result<Answered> {
         let until = deadline(self.timeout);
-        let (files, origin) = match &self.session {
-            Some(name) => client.files_of(name)?,
-            None => (Files::Around(directory_for(client, "", None)?), None),
+        let subject = match &self.session {
+            Some(name) => client.review_of(name, self.reviewers)?,
+            None => {
+                wire::GateRequest::plain(Files::Around(directory_for(client, "", None)?), None, None, self.reviewers)
+            }
         };
-        let request = wire::GateRequest {
-            base: self.base,
-            focus: self.focus,
-            env_source: wire::EnvSource::CallingSession,
-            ..wire::GateRequest::plain(files, self.session, origin, self.reviewers)
-        };
+        let env_source = wire::EnvSource::CallingSession;
+        let request = wire::GateRequest { base: self.base, focus: self.focus, env_source, ..subject };
         let panel = client.convene(request, |_| {})?;
         let targets = Some(panel.reviews.into_iter().map(|review| review.target).collect());
         let (harvested, call) =
             client.harvest(wire::Harvest { targets, wait: WaitFor::All, until, ..Default::default() }, |_| {})?;
         let reviews = harvested.results;
-        let advice = if reviews.iter().all(|result| result.status.has_ended()) {
-            None
-        } else {
-            Some("Not every reviewer has finished. The same call again waits on.".into())
-        };
+        let is_unfinished = reviews.iter().any(|result| !result.status.has_ended());
+        let advice = is_unfinished.then(|| "Not every reviewer has finished. The same call again waits on.".into());
         let verdict = Verdict::of_panel(reviews.iter().map(|result| result.verdict));
         let data = json!({ "verdict": verdict, "reviews": reviews });
         Ok(Answered { advice, to_confirm: Some(call), ..Answered::new(data)? })
@@ -106,9 +101,7 @@ pub struct Retry {
 impl Tool for Retry {
     fn call(self, client: &Client) -> Result<Answered> {
         let (retry, until) = (Some(wire::Retry::LastEnded), deadline(self.timeout));
-        deliver(
-            client,
-            wire::SendMessage { name: self.session, retry, task: true, wait: true, until, ..Default::default() },
-        )
+        let send = wire::SendMessage { name: self.session, retry, task: true, wait: true, until, ..Default::default() };
+        deliver(client, send)
     }
 }

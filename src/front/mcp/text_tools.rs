@@ -14,12 +14,13 @@ use crate::api::display::tool_output::PAGE_BYTES;
 use crate::api::display::transcript::Transcript;
 use crate::api::wire::LogQuery;
 use crate::base::error::Result;
-use crate::client::{Client, Extent};
+use crate::client::Client;
 
 /// What a page's text may take, in `{"diff":…}`.
 const TEXT_BYTES: usize = PAGE_BYTES - 16;
 
-static TEXTS: Shelf<Source, String> = Shelf::new();
+/// Each text is kept under the name of its field and the arguments that chose it.
+static TEXTS: Shelf<(&str, String), String> = Shelf::new();
 
 /// Get what a session has changed, as a patch.
 #[derive(Deserialize, JsonSchema)]
@@ -43,59 +44,42 @@ pub struct Log {
     offset: Option<usize>,
 }
 
-#[derive(PartialEq)]
-enum Source {
-    Diff { session: String, extent: Extent },
-    Log { session: String, turn: Option<u64> },
-}
-
 impl Tool for Diff {
     fn call(self, client: &Client) -> Result<Answered> {
-        let extent = if self.stat { Extent::Stat } else { Extent::Patch };
-        page(client, Source::Diff { session: self.session, extent }, Some(self.offset))
+        let read = || Ok(String::from_utf8_lossy(&client.diff(&self.session, self.stat)?).into());
+        page("diff", format!("{} {}", self.stat, self.session), Some(self.offset), read)
     }
 }
 
 impl Tool for Log {
     fn call(self, client: &Client) -> Result<Answered> {
-        page(client, Source::Log { session: self.session, turn: self.turn }, self.offset)
+        let Self { session: name, turn, offset } = self;
+        page("log", format!("{turn:?} {name}"), offset, || {
+            let query = LogQuery { name, turn, last_turns: turn.is_none().then_some(1), ..Default::default() };
+            let (mut transcript, mut log) = (Transcript::default(), String::new());
+            client.log(query, |records| {
+                log.extend(records.iter().flat_map(|record| transcript.add(record)).map(|(text, _)| text));
+                Ok(())
+            })?;
+            Ok(log)
+        })
     }
 }
 
-impl Source {
-    fn field(&self) -> &'static str {
-        match self {
-            Self::Diff { .. } => "diff",
-            Self::Log { .. } => "log",
-        }
-    }
-
-    fn read(&self, client: &Client) -> Result<String> {
-        match self {
-            Self::Diff { session, extent } => Ok(String::from_utf8_lossy(&client.diff(session, *extent)?).into()),
-            Self::Log { session, turn } => {
-                let last_turns = if turn.is_none() { Some(1) } else { None };
-                let query = LogQuery { name: session.clone(), turn: *turn, last_turns, ..Default::default() };
-                let (mut transcript, mut log) = (Transcript::default(), String::new());
-                client.log(query, |records| {
-                    log.extend(records.iter().flat_map(|record| transcript.add(record)).map(|(text, _)| text));
-                    Ok(())
-                })?;
-                Ok(log)
-            }
-        }
-    }
-}
-
-/// The offset is in bytes, and `None` asks for the end.
-fn page(client: &Client, source: Source, offset: Option<usize>) -> Result<Answered> {
-    let field = source.field();
+/// Answers with one page of the text that `read` gives. The offset is in bytes, and `None` asks for the end.
+fn page(
+    field: &'static str,
+    key: String,
+    offset: Option<usize>,
+    read: impl FnOnce() -> Result<String>,
+) -> Result<Answered> {
+    let source = (field, key);
     let goes_on = offset.is_some_and(|offset| offset > 0);
-    let mut advice = Vec::new();
+    let mut advice: Vec<String> = Vec::new();
     let text = match TEXTS.get(&source) {
         Some(kept) if goes_on => kept,
         _ => {
-            let text = Arc::new(source.read(client)?);
+            let text = Arc::new(read()?);
             if goes_on {
                 advice.push("This was read afresh. If the session has worked on, start again at 0.".into());
             }
@@ -117,8 +101,6 @@ fn page(client: &Client, source: Source, offset: Option<usize>) -> Result<Answer
     } else if offset.is_none() && start > 0 {
         advice.push(format!("This is only the end, from byte {start}. For all of it, call again with the offset 0."));
     }
-    Ok(Answered {
-        advice: advice.into_iter().reduce(|all, more| all + " " + &more),
-        ..Answered::new(json!({ field: page }))?
-    })
+    let advice = (!advice.is_empty()).then(|| advice.join(" "));
+    Ok(Answered { advice, ..Answered::new(json!({ field: page }))? })
 }

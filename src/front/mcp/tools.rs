@@ -13,11 +13,11 @@ use super::answer::{Answered, Tool};
 use super::parts;
 use crate::api::display::tool_output::PAGE_BYTES;
 use crate::api::request;
-use crate::api::wire::{self, Choice, Manner, Pending, Progress, SessionView, Status, TurnResult, WaitFor};
+use crate::api::wire::{self, Choice, Manner, Pending, Progress, SessionView, Status, TurnResult};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
 use crate::base::time::Time;
-use crate::client::Client;
+use crate::client::{Client, wait_for};
 use crate::core::reply::Stated;
 
 /// Agents give up on a tool call after a minute, and then its answer is lost.
@@ -131,7 +131,8 @@ pub fn deliver(client: &Client, send: wire::SendMessage) -> Result<Answered> {
 }
 
 /// Read your unread messages, and the reports on tasks that you gave.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Inbox {
     thread: Option<String>,
     /// One message by its id, read or not
@@ -139,9 +140,7 @@ pub struct Inbox {
     /// Only those after this id, unless waiting
     after: Option<String>,
     /// Fold them into one text
-    #[serde(default)]
     digest: bool,
-    #[serde(default)]
     wait: bool,
     /// Seconds, up to 45
     timeout: Option<f64>,
@@ -235,23 +234,16 @@ pub struct New {
     tags: BTreeMap<String, String>,
 }
 
-/// Gives the directory of the calling session, or an empty path if the caller is no session. The hub is asked, since an
-/// agent may start its MCP servers anywhere, and with next to no environment.
-fn callers_directory(client: &Client) -> Result<PathBuf> {
-    let Some(name) = client.ask(request::Identify)? else {
-        return Ok(PathBuf::new());
-    };
-    let details = client.ask(request::Show { name })?;
-    Ok(details.session.cwd)
-}
-
-/// The directory for a session of this name. On this machine, a relative one starts from the caller's own.
+/// The directory for a new session of this name. On this machine, a relative one starts from the calling session's own.
+/// The hub is asked for that, since an agent may start its MCP servers anywhere, and with next to no environment.
 pub fn directory_for(client: &Client, name: &str, given: Option<PathBuf>) -> Result<PathBuf> {
     let given = given.unwrap_or_else(|| ".".into());
-    if client.host_of(name).is_some() {
-        return Ok(given);
+    if client.host_of(name).is_none()
+        && let Some(caller) = client.ask(request::Identify)?
+    {
+        return Ok(client.ask(request::Show { name: caller })?.session.cwd.join(given));
     }
-    Ok(callers_directory(client)?.join(given))
+    Ok(given)
 }
 
 impl Tool for New {
@@ -298,18 +290,16 @@ impl Tool for New {
 }
 
 /// Get each session's latest result.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Harvest {
     /// Default: the sessions that you started
-    #[serde(default)]
     sessions: Vec<String>,
     /// This message's result, not the latest
     message: Option<String>,
     /// Wait until all have ended, or one needs an answer
-    #[serde(default)]
     wait: bool,
     /// Wait until one has ended
-    #[serde(default)]
     any: bool,
     /// Only results with a later seq
     since: Option<u64>,
@@ -319,13 +309,7 @@ pub struct Harvest {
 
 impl Tool for Harvest {
     fn call(self, client: &Client) -> Result<Answered> {
-        let wait = if self.any {
-            WaitFor::Any
-        } else if self.wait {
-            WaitFor::All
-        } else {
-            WaitFor::Nothing
-        };
+        let wait = wait_for(self.any, self.wait);
         let message = parsed(self.message)?;
         let until = deadline(self.timeout);
         let query =

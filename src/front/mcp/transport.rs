@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rmcp::RoleServer;
 use rmcp::model::{JsonRpcMessage, RequestId};
@@ -22,18 +22,14 @@ pub struct Unconfirmed {
 }
 
 impl Unconfirmed {
-    pub fn add(&self, request: RequestId, call: Call) {
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner).insert(request, call);
+    pub fn calls(&self) -> MutexGuard<'_, HashMap<RequestId, Call>> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits until no response is being written. The agent's next call can arrive before the mail in the last response
     /// is marked read, and must not be given that mail again.
     pub async fn settled(&self) {
         drop(self.writing.lock().await);
-    }
-
-    fn take(&self, request: &RequestId) -> Option<Call> {
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner).remove(request)
     }
 }
 
@@ -53,7 +49,7 @@ impl Transport<RoleServer> for Confirming {
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleServer>) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let call = match &message {
-            JsonRpcMessage::Response(response) => self.unconfirmed.take(&response.id),
+            JsonRpcMessage::Response(response) => self.unconfirmed.calls().remove(&response.id),
             _ => None,
         };
         let written = self.stdio.send(message);

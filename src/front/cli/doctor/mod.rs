@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 
 use super::{Invocation, candidates, output};
 use crate::agent::launcher;
+use crate::api::display::Ink;
 use crate::api::request;
-use crate::api::wire::{Env, Transport, words};
+use crate::api::wire::{Env, words};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{inert, one_line};
-use crate::base::time::{Time, brief, parse_duration};
-use crate::client::Client;
-use crate::config::{Config, Profile, locate};
-use handshake::TrialHome;
+use crate::base::time::{Time, parse_duration};
+use crate::client::{Client, Harness, PrivateHome};
+use crate::config::{Config, locate};
 
 /// Check the set-up, and say how to fix what is wrong
 ///
@@ -60,10 +60,7 @@ impl Finding {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        output::progress("starting the agents that are installed…");
-        let findings = self.examine_all(&cx.client);
-        output::progress("");
-        let findings = findings?;
+        let findings = output::during("starting the agents that are installed…", || self.examine_all(&cx.client))?;
         if cx.json {
             output::json(&findings)?;
         } else {
@@ -113,21 +110,27 @@ impl Args {
     fn harnesses(&self, config: &Config, path: &Path, env: &Env) -> Result<Vec<Finding>> {
         let named = self.harnesses.iter().map(String::as_str);
         let names: Vec<_> = if self.harnesses.is_empty() { config.names().collect() } else { named.collect() };
-        let profiles = names.iter().map(|name| config.resolve(name)).collect::<Result<Vec<_>>>()?;
-        let trial = &TrialHome::create(path)?;
+        let examine = |name: &&str| Ok(Harness::examine(name, config.resolve(name)?, env, false));
+        let harnesses = names.iter().map(examine).collect::<Result<Vec<_>>>()?;
+        let trial = &handshake::trial_home(path)?;
         Ok(std::thread::scope(|scope| {
-            let mut checks = Vec::new();
-            for (number, (name, profile)) in names.iter().zip(&profiles).enumerate() {
-                checks.push(scope.spawn(move || match installed(profile, env) {
-                    Ok(found) => Finding::of(name, self.try_to_start(trial, number, name, profile, found)),
-                    Err(Missing { error, npx_would_fetch }) => {
-                        let finding = Finding::of(name, Err(error));
-                        if npx_would_fetch || !self.is_wanted(config, name) { finding.optional() } else { finding }
-                    }
-                }));
-            }
+            let start = |(number, harness)| scope.spawn(move || self.examine_harness(config, trial, number, harness));
+            let checks: Vec<_> = harnesses.iter().enumerate().map(start).collect();
             checks.into_iter().filter_map(|check| check.join().ok()).collect()
         }))
+    }
+
+    fn examine_harness(&self, config: &Config, trial: &PrivateHome, number: usize, harness: &Harness) -> Finding {
+        let Harness { name, argv, npx, .. } = harness;
+        if let Some(location) = &harness.location {
+            let outcome = handshake::try_to_start(trial, number, harness, self.timeout);
+            return Finding::of(name, outcome.map(|outcome| format!("{location}{outcome}")));
+        }
+        let fallback = if *npx { ", so `new` would fetch it with npx" } else { "" };
+        let fix = harness.install.as_deref().unwrap_or("install it, or correct `argv` in config.toml");
+        let missing = Error::new(Code::NotFound, format!("{} not found{fallback}", argv[0])).hint(fix);
+        let finding = Finding::of(name, Err(missing));
+        if *npx || !self.is_wanted(config, name) { finding.optional() } else { finding }
     }
 
     /// Whether the person has named this harness: on the command line, as the default, or by defining it.
@@ -135,27 +138,6 @@ impl Args {
         let is_default = config.default_harness.as_ref().is_some_and(|default| default.get_ref() == name);
         let is_built_in = Config::default().resolve(name).is_ok();
         is_default || !self.harnesses.is_empty() || !is_built_in
-    }
-
-    /// `found` says where the agent's program is. This adds how its handshake went, if it has one.
-    fn try_to_start(
-        &self,
-        trial: &TrialHome,
-        number: usize,
-        name: &str,
-        profile: &Profile,
-        found: String,
-    ) -> Result<String> {
-        if profile.transport == Transport::Pty {
-            return Ok(found);
-        }
-        // A relative path would lead elsewhere from the temporary home.
-        let program = &profile.argv[0];
-        if program.contains('/') && !program.starts_with('/') {
-            return Ok(format!("{found}; not started, since its path is relative"));
-        }
-        let took = trial.handshake(number, name, profile, self.timeout)?;
-        Ok(format!("{found}; handshake in {}", brief(took)))
     }
 }
 
@@ -193,32 +175,6 @@ fn program(name: &str, env: &Env, fix: &str) -> Result<String> {
     }
 }
 
-/// A harness whose program is not installed.
-struct Missing {
-    error: Error,
-    npx_would_fetch: bool,
-}
-
-/// Says where the harness's program is.
-fn installed(profile: &Profile, env: &Env) -> Result<String, Missing> {
-    let name = &profile.argv[0];
-    if name == "lanemux" {
-        return Ok("built in".into());
-    }
-    let mut env = env.clone();
-    for (key, value) in &profile.env {
-        env.set(key, value);
-    }
-    let fix = profile.install.as_deref().unwrap_or("install it, or correct `argv` in config.toml");
-    program(name, &env, fix).map_err(|mut error| {
-        let npx_would_fetch = profile.command(&env, Path::new("."), None).is_ok();
-        if npx_would_fetch {
-            error.message = format!("{error}, so `new` would fetch it with npx");
-        }
-        Missing { error, npx_would_fetch }
-    })
-}
-
 fn report(findings: &[Finding]) -> String {
     let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
     findings.iter().map(|finding| describe(finding, width)).collect()
@@ -226,10 +182,10 @@ fn report(findings: &[Finding]) -> String {
 
 /// `width` is that of the column of checks.
 fn describe(Finding { check, status, detail, fix }: &Finding, width: usize) -> String {
-    let colour = match status {
-        Health::Ok => Color::DarkGreen,
-        Health::Absent => Color::Reset,
-        Health::Failed => Color::DarkRed,
+    let ink = match status {
+        Health::Ok => Ink::GOOD,
+        Health::Absent => Ink::Colour(Color::Reset),
+        Health::Failed => Ink::BAD,
     };
     let fix = match fix {
         Some(fix) if *status == Health::Failed => format!("\n{}fix: {}", " ".repeat(width + 10), one_line(fix)),
@@ -237,5 +193,5 @@ fn describe(Finding { check, status, detail, fix }: &Finding, width: usize) -> S
         None => String::new(),
     };
     let rest = format!("  {check:width$}  {}{fix}\n", one_line(detail));
-    output::paint(&format!("{status:6}"), Some(colour)) + &inert(&rest)
+    output::paint(&format!("{status:6}"), ink) + &inert(&rest)
 }

@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         let (ticket, worker) = (self.text.require()?, self.worker.describe(self.new_name)?);
         let new = NewLane { worker, ticket, after: lane_names(self.after), flags: self.flags };
         let added = cx.client.ask(new)?;
@@ -42,8 +42,7 @@ impl Args {
         cx.show(&added, |AddedLane { lane, created, .. }| match created {
             true => format!("{}; its target is {}", super::printing::standing(lane), lane.into),
             false => format!("{} already exists, and is {}", lane.name, lane.stage),
-        })?;
-        Ok(0)
+        })
     }
 }
 

@@ -87,55 +87,45 @@ pub struct Land {
 }
 
 impl Land {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
-        change(cx, &self.lanes, |names| request::LaneLand { names })
+    pub fn run(self, cx: &Invocation) -> Result<()> {
+        printing::report(cx, cx.client.ask_each(&self.lanes, |names| request::LaneLand { names })?.concat())
     }
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         match self.command {
-            Command::Add(args) => args.run(cx),
-            Command::Ls { hosts } => ls(cx, hosts),
-            Command::Show(args) => args.run(cx),
-            Command::Wait { lanes, timeout } => wait(cx, lanes, timeout),
-            Command::Retry(args) => args.run(cx),
-            Command::Cancel { lanes } => change(cx, &lanes, |names| request::LaneCancel { names }),
-            Command::Rm { lanes, force } => remove(cx, lanes, force),
+            Command::Add(args) => args.run(cx)?,
+            Command::Ls { hosts } => ls(cx, hosts)?,
+            Command::Show(args) => args.run(cx)?,
+            Command::Wait { lanes, timeout } => return wait(cx, lanes, timeout),
+            Command::Retry(args) => args.run(cx)?,
+            Command::Cancel { lanes } => {
+                printing::report(cx, cx.client.ask_each(&lanes, |names| request::LaneCancel { names })?.concat())?
+            }
+            Command::Rm { lanes, force } => return remove(cx, lanes, force),
         }
+        Ok(0)
     }
 }
 
-fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<u8> {
+fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<()> {
     let request = request::LaneList { watch: false };
     let mut lanes: Vec<LaneView> =
         if of_all_hosts { cx.ask_all(&request)?.concat() } else { cx.client.ask(request)? };
     lanes.sort_by_key(LaneView::urgency);
     if lanes.is_empty() && !cx.json {
         output::note("No lanes. Add one with `lanemux lane add NAME \"a ticket\" --check CMD`.");
-        return Ok(0);
+        return Ok(());
     }
-    printing::table(cx, &lanes)?;
-    Ok(0)
+    printing::table(cx, &lanes)
 }
 
 fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Result<u8> {
     let until = timeout.map(|timeout| Time::now() + timeout);
-    let lanes = cx.client.await_lanes(names, until, |lane| {
-        if !cx.json {
-            output::note(&printing::standing(lane));
-        }
-    })?;
+    let lanes = cx.client.await_lanes(names, until, |lane| cx.note(&printing::standing(lane)))?;
     printing::table(cx, &lanes)?;
     Ok(lane_wait_exit_code(&lanes))
-}
-
-fn change<R: request::Ask<Answer = Vec<LaneView>> + Into<request::Request>>(
-    cx: &Invocation,
-    names: &[String],
-    request: fn(Vec<String>) -> R,
-) -> Result<u8> {
-    printing::report(cx, cx.client.ask_each(names, request)?.concat())
 }
 
 fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {

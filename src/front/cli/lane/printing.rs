@@ -15,10 +15,7 @@ pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
     let now = Time::now();
     let mut rows = vec![lanes::HEADINGS.map(String::from)];
     rows.extend(lanes.iter().map(|lane| lanes::cells(lane, now)));
-    let width = match crossterm::terminal::size() {
-        Ok((columns, _)) if columns > 0 && std::io::stdout().is_terminal() => usize::from(columns),
-        _ => usize::MAX,
-    };
+    let width = output::terminal_width().filter(|_| std::io::stdout().is_terminal()).unwrap_or(usize::MAX);
     for line in display::table(&rows).lines() {
         output::lines(&display::width::clip(line, width))?;
     }
@@ -36,12 +33,8 @@ pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
 }
 
 /// Prints how lanes stand after a change.
-pub fn report(cx: &Invocation, lanes: Vec<LaneView>) -> Result<u8> {
-    if lanes.is_empty() && !cx.json {
-        output::note("No lane is stuck.");
-    }
-    cx.show(&lanes, |lanes| lanes.iter().map(|lane| standing(lane) + "\n").collect())?;
-    Ok(0)
+pub fn report(cx: &Invocation, lanes: Vec<LaneView>) -> Result<()> {
+    cx.show_list(&lanes, "No lane is stuck.", || lanes.iter().map(|lane| standing(lane) + "\n").collect())
 }
 
 /// `docs is waiting: it is after `paging`, which is working`

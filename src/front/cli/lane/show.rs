@@ -16,13 +16,10 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<u8> {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
         if self.diff {
-            output::patch(cx.json, &cx.client.lane_patch(&self.lane)?)?;
-        } else {
-            let details = cx.client.ask(request::LaneShow { name: self.lane })?;
-            cx.show(&details, history)?;
+            return output::patch(cx.json, &cx.client.lane_patch(&self.lane)?);
         }
-        Ok(0)
+        cx.show(&cx.client.ask(request::LaneShow { name: self.lane })?, history)
     }
 }

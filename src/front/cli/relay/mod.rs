@@ -10,14 +10,14 @@ use std::os::unix::net::UnixStream;
 use serde_json::value::RawValue;
 
 use super::{doctor, hub, trust};
-use crate::api::request;
-use crate::api::wire::{Base64, Frame, HubStatus, MAX_REQUEST_BYTES};
+
+use crate::api::wire::{Base64, Frame, MAX_REQUEST_BYTES};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::threads;
 use crate::base::time::Time;
 use crate::client::remote::PASS_INPUT_ON;
 use crate::client::remote::protocol::{Ask, Chore, Crossing, GREETING, HEARTBEAT};
-use crate::client::{Client, Extent, Relaying, read_work};
+use crate::client::{Client, Relaying, read_work};
 use link::{reply, write_frame, write_line};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -32,7 +32,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct Args {}
 
 impl Args {
-    pub fn run(self) -> Result<u8> {
+    pub fn run(self) -> Result<()> {
         // A login script may have left its last line open.
         write_line(format!("\n{GREETING}{VERSION}\n").as_bytes())?;
         threads::spawn(|| {
@@ -46,7 +46,7 @@ impl Args {
         if let Err(error) = serve() {
             write_frame(&Frame::<()>::Error(error))?;
         }
-        Ok(0)
+        Ok(())
     }
 }
 
@@ -109,17 +109,12 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
     match chore {
         Chore::ReadWork(worktrees) => reply(read_work(&worktrees)),
         Chore::LanePatch { name } => reply(Base64(client.lane_patch(&name)?)),
-        Chore::Diff { name, is_stat } => {
-            reply(Base64(client.diff(&name, if is_stat { Extent::Stat } else { Extent::Patch })?))
-        }
+        Chore::Diff { name, is_stat } => reply(Base64(client.diff(&name, is_stat)?)),
         Chore::AwaitRetirement { names } => reply(client.await_retirement(&names)?),
         Chore::Peek { name, history } => reply(client.peek(&name, history)?),
         Chore::PressKeys { name, strokes } => reply(client.press_keys(&name, strokes)?),
         Chore::Attach { name, read_only, size } => attach::serve(client.begin_attach(&name, read_only)?, size),
-        Chore::HubStatus => {
-            let status = client.ask_if_running(request::HubStatus)?;
-            reply(status.unwrap_or_else(|| HubStatus::stopped(client.home.socket())))
-        }
+        Chore::HubStatus => reply(hub::status(client)?),
         Chore::HubStop => reply(hub::stop_if_running(client)?),
         Chore::Doctor { harnesses, timeout } => reply(doctor::Args { harnesses, timeout }.examine_machine(client)?),
         Chore::Harnesses => reply(client.harnesses()?),

@@ -1,6 +1,6 @@
 //! The columns of each list, and what an item shows in them.
 
-use crate::api::display::columns::{self, Column, age, usage_text};
+use crate::api::display::columns::{self, CELL_BYTES, Column, age, usage_text};
 use crate::api::display::{Ink, lanes, tone};
 use crate::api::wire::{LaneStage, LaneView, SessionView, State, Status, Verdict};
 use crate::base::text::{clip, one_line};
@@ -8,9 +8,6 @@ use crate::base::time::Time;
 use crate::front::dashboard::list::{Entry, Item, List, Tab};
 
 pub type Cell = (String, Ink);
-
-/// More than any terminal's row can show.
-const CELL_BYTES: usize = 1024;
 
 /// On a narrow terminal each of these columns shrinks, in this order, to the width given. The branch and the harness go
 /// early, since the pane shows them for the selected session.
@@ -59,7 +56,7 @@ pub fn cells(list: &List, entry: &Entry, now: Time) -> Vec<Cell> {
         (_, Tab::Needs) => need_cells(list, entry, now),
         (Item::Lane(lane), _) => lane_cells(lane, now),
         (Item::Session(session), _) => {
-            let mut cells = Column::ALL.map(|column| (column.text(session, now), column.ink(session)));
+            let mut cells = columns::cells(session, now);
             cells[Column::For as usize].0 = clock(session.since, now);
             cells.into()
         }
@@ -91,7 +88,7 @@ fn lane_cells(lane: &LaneView, now: Time) -> Vec<Cell> {
         (name, Ink::Plain),
         (stage, stage_ink(lane.stage)),
         (rounds, Ink::Plain),
-        (verdict, Ink::Colour(tone(Status::Done, lane.verdict))),
+        (verdict, tone(Status::Done, lane.verdict)),
         (format!("{time:4}"), Ink::Faint),
         (usage_text(&lane.usage).map(|spent| one_line(&spent)).unwrap_or_default(), Ink::Faint),
         (reason_or_ticket(lane), if lane.reason.is_some() { Ink::Plain } else { Ink::Faint }),
@@ -134,6 +131,6 @@ fn need_of(session: &SessionView) -> (&'static str, Ink) {
     } else if !session.status.is_failure() && [session.verdict, session.last_review].contains(&Some(Verdict::Block)) {
         ("BLOCK", Ink::BAD)
     } else {
-        (session.status.word(), Ink::Colour(tone(session.status, None)))
+        (session.status.word(), tone(session.status, None))
     }
 }

@@ -4,7 +4,6 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
-use unicode_width::UnicodeWidthStr;
 
 use super::cells::{self, Cell};
 use super::pieces::{lines, push_fact};
@@ -77,13 +76,13 @@ pub fn draw(frame: &mut Frame, area: Rect, list: &mut List, now: Time) {
     let mut widths = list.widths.take().unwrap_or_else(|| {
         let mut widths = vec![0; headings.len()];
         for entry in &list.entries {
-            widen(&mut widths, &cells::cells(list, entry, now), &headings);
+            columns::widen(&mut widths, &cells::cells(list, entry, now), &headings);
         }
         widths
     });
     // A cell may have changed with the time.
     for (_, cells) in &rows {
-        widen(&mut widths, cells, &headings);
+        columns::widen(&mut widths, cells, &headings);
     }
     let shown = columns::narrow(&widths, usize::from(area.width) - MARGIN - 1, &cells::concessions(list.tab));
     list.widths = Some(widths);
@@ -101,15 +100,6 @@ pub fn draw(frame: &mut Frame, area: Rect, list: &mut List, now: Time) {
         });
     }
     lines(frame, area, table);
-}
-
-/// A column that no row fills keeps the width 0, and is left out.
-fn widen(widths: &mut [usize], cells: &[Cell], headings: &[String]) {
-    for ((width, (text, _)), heading) in widths.iter_mut().zip(cells).zip(headings) {
-        if !text.is_empty() {
-            *width = text.width().max(heading.len()).max(*width);
-        }
-    }
 }
 
 fn row((marks, ink): Cell, cells: impl Iterator<Item = Cell>, widths: &[usize]) -> Row {

@@ -5,14 +5,12 @@ pub mod lane;
 mod markdown;
 pub mod record;
 
-use std::sync::LazyLock;
-
 use ratatui::backend::FromCrossterm;
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 
 use crate::api::display::request::details;
-use crate::api::display::{Ink, diff_ink, has_colour, width};
+use crate::api::display::{HAS_COLOUR, Ink, diff_ink, width};
 use crate::api::wire::Action;
 use crate::base::text::{clip, count, inert};
 
@@ -36,7 +34,6 @@ pub struct Shape {
 }
 
 pub fn style(ink: Ink) -> Style {
-    static HAS_COLOUR: LazyLock<bool> = LazyLock::new(has_colour);
     match ink {
         Ink::Bold => Style::new().bold(),
         Ink::Faint => Style::new().dim(),
