@@ -1,7 +1,7 @@
 //! The agent behind the `demo` harness: it speaks ACP, follows a few fixed rules, and says that it is scripted.
 
 use std::io::{self, Write};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -27,7 +27,10 @@ struct Cancelled;
 
 pub fn run() -> io::Result<()> {
     let (sender, frames) = channel();
-    std::thread::Builder::new().spawn(move || read_frames(&sender))?;
+    std::thread::Builder::new().spawn(move || {
+        let objects = io::stdin().lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok());
+        objects.filter_map(Frame::from_object).try_for_each(|frame| sender.send(frame).ok())
+    })?;
     let mut agent = DemoAgent { frames, calls: 0, written: None, is_careless: false };
     while let Ok(frame) = agent.frames.recv() {
         let Frame::Request { id, method, params } = frame else { continue };
@@ -49,15 +52,6 @@ pub fn run() -> io::Result<()> {
         write(json_rpc::response(&id, result));
     }
     Ok(())
-}
-
-fn read_frames(sender: &Sender<Frame>) {
-    for line in io::stdin().lines().map_while(Result::ok) {
-        let Some(frame) = serde_json::from_str(&line).ok().and_then(Frame::from_object) else { continue };
-        if sender.send(frame).is_err() {
-            return;
-        }
-    }
 }
 
 fn words(params: &Value) -> &str {

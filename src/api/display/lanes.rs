@@ -65,28 +65,35 @@ pub fn evidence(details: &LaneDetails) -> Vec<(&'static str, String)> {
     fields
 }
 
+/// How a lane is set up, as names and values.
+pub fn settings(LaneDetails { lane, checks, reviewers, .. }: &LaneDetails) -> Vec<(&'static str, String)> {
+    vec![
+        ("branch", format!("{}, into {}", lane.branch, lane.into)),
+        ("after", lane.after.join(", ")),
+        ("check", checks.join(", then ")),
+        ("reviewers", reviewers.join(", ")),
+    ]
+}
+
+/// A name and its value as one line. A field with no value has none.
+pub fn field_line((name, value): &(&str, String)) -> Option<String> {
+    (!value.is_empty()).then(|| format!("{name:<10} {}", one_line(value)))
+}
+
 /// What agents and checks have written is indented, so none of it can pass for a line of lanemux's own.
 pub fn history(details: &LaneDetails) -> String {
-    let LaneDetails { lane, checks, reviewers, worktree, .. } = details;
-    let mut lines = vec![format!("{} is {}: {}", lane.name, lane.stage, lane.title)];
-    let mut field = |name: &str, value: String| {
-        if !value.is_empty() {
-            lines.push(format!("{name:<10} {}", one_line(&value)));
-        }
-    };
-    field("branch", format!("{}, into {}", lane.branch, lane.into));
-    field("worktree", worktree.as_ref().map(|worktree| worktree.path.display().to_string()).unwrap_or_default());
-    field("after", lane.after.join(", "));
-    field("check", checks.join(", then "));
-    field("reviewers", reviewers.join(", "));
-    field("used", usage_text(&lane.usage).unwrap_or_default());
-    for (name, value) in evidence(details) {
-        field(name, value);
-    }
+    let lane = &details.lane;
+    let mut fields = settings(details);
+    let worktree = details.worktree.as_ref().map(|worktree| worktree.path.display().to_string());
+    fields.insert(1, ("worktree", worktree.unwrap_or_default()));
+    fields.push(("used", usage_text(&lane.usage).unwrap_or_default()));
+    fields.extend(evidence(details));
     if let Some(reason) = &lane.reason {
-        field("reason", format!("{}: {}", reason.code, reason.message));
-        field("hint", reason.hint.clone().unwrap_or_default());
+        fields.push(("reason", format!("{}: {}", reason.code, reason.message)));
+        fields.push(("hint", reason.hint.clone().unwrap_or_default()));
     }
+    let mut lines = vec![format!("{} is {}: {}", lane.name, lane.stage, lane.title)];
+    lines.extend(fields.iter().filter_map(field_line));
     let mut round = None;
     for record in &details.history {
         if round != Some(record.round) {

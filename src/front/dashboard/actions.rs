@@ -3,24 +3,21 @@
 use std::ops::ControlFlow;
 
 use super::form::Form;
-use crate::api::display::Ink;
-use crate::api::request;
+use super::list::Item;
+use crate::api::display::{Ink, with_hint};
+use crate::api::request::{self, Ask, Request};
 use crate::api::wire::*;
 use crate::base::error::{Error, Result};
 use crate::base::text::{count, one_line};
 use crate::client::Client;
 
-#[derive(Clone)]
 pub enum Action {
     Send {
         name: String,
         text: String,
         manner: Manner,
     },
-    SendNow {
-        name: String,
-        message: MessageId,
-    },
+    SendNow(request::SendNow),
     Answer {
         name: String,
         id: PermissionId,
@@ -35,36 +32,24 @@ pub enum Action {
     },
     Digest(String),
     Cancel(String),
-    Resume(String),
-    /// Has a terminal session's program running, so that attaching need not wait.
+    /// Starts a terminal session's program if need be, so that attaching does not have to wait.
     Wake(String),
     New(Box<Form>),
-    Stop(String),
     Remove {
-        name: String,
+        item: Item,
         force: bool,
     },
     Retry(String),
-    Handoff {
-        name: String,
-        harness: String,
-    },
     Review {
         name: String,
         harness: String,
     },
-    Budget {
-        name: String,
-        spending: SpendingChange,
-    },
-    Land(String),
     RetryLane(Box<LaneRetry>),
-    CancelLane(String),
-    RemoveLane {
-        name: String,
-        force: bool,
-    },
+    /// Any other request, with the line to show when it has succeeded. See [`Action::request`].
+    Other(Box<Asking>, String),
 }
+
+type Asking = dyn Fn(&Client) -> Result<()> + Send;
 
 /// An action that the person has asked for.
 pub struct Asked {
@@ -88,41 +73,31 @@ pub struct Notice {
 
 impl From<Error> for Notice {
     fn from(error: Error) -> Self {
-        let hint = error.hint.map(|hint| format!(" (hint: {hint})")).unwrap_or_default();
-        Self { text: one_line(&format!("{}{hint}", error.message)), ink: Ink::BAD }
-    }
-}
-
-impl Asked {
-    pub fn perform(&self, client: &Client) -> Result<Done> {
-        let mut started = None;
-        self.action.perform(client, &mut started).map(|line| Done { line: one_line(&line), started })
+        Self { text: one_line(&with_hint(&error)), ink: Ink::BAD }
     }
 }
 
 impl Action {
-    /// Returns a line that tells the person what happened.
-    fn perform(&self, client: &Client, started: &mut Option<String>) -> Result<String> {
-        Ok(match self {
+    /// Makes a request whose answer is not needed. `done` tells the person that it has succeeded.
+    pub fn request<R: Ask + Into<Request> + Send + 'static>(request: R, done: String) -> Self {
+        Self::Other(Box::new(move |client| client.ask(request.clone()).map(drop)), done)
+    }
+
+    pub fn perform(&self, client: &Client) -> Result<Done> {
+        let mut started = None;
+        let line = match self {
             Self::Send { name, text, manner } => {
                 let send =
                     SendMessage { name: name.clone(), text: text.clone(), manner: *manner, ..SendMessage::default() };
                 let (sent, _) = client.send(send, |_| Ok(ControlFlow::Continue(())))?;
                 delivered(&sent.message.to_string(), sent.delivery, name)
             }
-            Self::SendNow { name, message } => {
-                let delivery = client.ask(request::SendNow { name: name.clone(), message: *message })?;
-                delivered(&message.to_string(), delivery, name)
-            }
+            Self::SendNow(send) => delivered(&send.message.to_string(), client.ask(send.clone())?, &send.name),
             Self::Answer { name, id, choice, reason } => {
-                let request = client.ask(request::Answer {
-                    name: name.clone(),
-                    id: Some(*id),
-                    choice: *choice,
-                    reason: reason.clone(),
-                })?;
+                let answer =
+                    request::Answer { name: name.clone(), id: Some(*id), choice: *choice, reason: reason.clone() };
                 let verb = if *choice == Choice::Deny { "denied" } else { "allowed" };
-                format!("{verb} {id}: {}", request.action.title)
+                format!("{verb} {id}: {}", client.ask(answer)?.action.title)
             }
             Self::Choose { name, id, text } => {
                 let choices = text.lines().map(String::from).collect();
@@ -130,21 +105,15 @@ impl Action {
                 format!("answered {id}: {}", question.action.title)
             }
             Self::Digest(name) => {
-                let Digest { messages, delivery, .. } =
-                    client.ask(request::Digest { name: Some(name.clone()), thread: None, dry_run: false })?;
-                if messages.is_empty() {
-                    format!("{name} has no unread mail")
-                } else {
-                    delivered(&format!("a digest of {}", count(messages.len(), "message")), delivery, name)
+                let digest = client.ask(request::Digest { name: Some(name.clone()), thread: None, dry_run: false })?;
+                match digest.messages.len() {
+                    0 => format!("{name} has no unread mail"),
+                    number => delivered(&format!("a digest of {}", count(number, "message")), digest.delivery, name),
                 }
             }
             Self::Cancel(name) => {
                 let cancelled = client.ask(request::Cancel { name: name.clone() })?;
                 if cancelled { format!("cancelled the turn of {name}") } else { format!("{name} has no running turn") }
-            }
-            Self::Resume(name) => {
-                client.ask(request::Resume { names: vec![name.clone()], variables: Env::default() })?;
-                format!("resumed {name}")
             }
             Self::Wake(name) => {
                 client.ask(request::Terminal { name: name.clone(), access: Access::Type })?;
@@ -155,55 +124,35 @@ impl Action {
                 let new = client.new_session(form.session()?, None, |note| last_note = format!("; {note}"))?;
                 format!("started {}{last_note}", started.insert(new.session.name))
             }
-            Self::Stop(name) => {
-                client.ask(request::Stop { names: vec![name.clone()] })?;
-                format!("stopped {name}")
-            }
-            Self::Remove { name, force } => removed(name, client.remove(std::slice::from_ref(name), *force)?)?,
+            Self::Remove { item, force } => remove(client, item, *force)?,
             Self::Retry(name) => {
                 let retry = Some(Retry::LastEnded);
                 let send = SendMessage { name: name.clone(), retry, task: true, ..SendMessage::default() };
                 let (sent, _) = client.send(send, |_| Ok(ControlFlow::Continue(())))?;
                 delivered(&format!("the retry, {},", sent.message), sent.delivery, name)
             }
-            Self::Handoff { name, harness } => {
-                client.ask(request::Handoff { name: name.clone(), harness: harness.clone() })?;
-                format!("{name} runs {harness} now")
-            }
             Self::Review { name, harness } => {
-                let (files, origin) = client.files_of(name)?;
-                let request = GateRequest::plain(files, Some(name.clone()), origin, vec![harness.clone()]);
-                let panel = client.convene(request, |_| {})?;
-                *started = panel.reviews.into_iter().next().map(|review| review.target.name);
+                let panel = client.convene(client.review_of(name, vec![harness.clone()])?, |_| {})?;
+                started = panel.reviews.into_iter().next().map(|review| review.target.name);
                 format!("{harness} has the work of {name} to review")
-            }
-            Self::Budget { name, spending } => {
-                let rules = RuleChange { spending: *spending, ..RuleChange::default() };
-                client.ask(request::Set { name: name.clone(), settings: Default::default(), rules })?;
-                format!("{name} has its new budget")
-            }
-            Self::Land(name) => {
-                client.ask(request::LaneLand { names: vec![name.clone()] })?;
-                format!("sent {name} to the landing queue")
             }
             Self::RetryLane(retry) => {
                 client.ask(LaneRetry::clone(retry))?;
                 format!("retried {}", retry.name.as_deref().unwrap_or_default())
             }
-            Self::CancelLane(name) => {
-                client.ask(request::LaneCancel { names: vec![name.clone()] })?;
-                format!("cancelled {name}")
-            }
-            Self::RemoveLane { name, force } => {
-                let request = request::LaneRemove { names: vec![name.clone()], force: *force };
-                removed(name, client.ask(request)?.sessions)?
-            }
-        })
+            Self::Other(ask, done) => ask(client).map(|()| done.clone())?,
+        };
+        Ok(Done { line: one_line(&line), started })
     }
 }
 
-fn removed(name: &str, sessions: Vec<Removed>) -> Result<String> {
-    let mut line = format!("removed {name}");
+fn remove(client: &Client, item: &Item, force: bool) -> Result<String> {
+    let names = vec![item.name().to_owned()];
+    let sessions = match item {
+        Item::Session(_) => client.remove(&names, force)?,
+        Item::Lane(_) => client.ask(request::LaneRemove { names, force })?.sessions,
+    };
+    let mut line = format!("removed {}", item.name());
     for session in sessions {
         if let Some(error) = session.error {
             return Err(Error { message: format!("{line}, but its worktree is left: {error}"), ..error });

@@ -1,14 +1,14 @@
 //! What the screen shows, and how news changes it.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
-use std::sync::mpsc::SyncSender;
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, SyncSender};
 
 use crossterm::event::KeyCode;
 
 use super::actions::{Action, Asked, Done, Notice};
-use super::feeds::{self, Actions, DetailSender, News};
-use super::focus::{Focus, SessionFocus};
+use super::feeds::{self, DetailSender, News};
+use super::focus::{Details, Focus};
 use super::form::{Choices, Form};
 use super::keys::holding::Holding;
 use super::list::{Item, List, Machine, Tab};
@@ -35,7 +35,6 @@ pub struct Zoom {
 }
 
 /// What the list view is asking the person.
-#[derive(Clone)]
 pub enum Prompt {
     Message {
         name: String,
@@ -70,7 +69,10 @@ pub enum Prompt {
 pub struct App {
     pub client: Client,
     pub news: SyncSender<News>,
-    pub actions: Actions,
+    /// The thread that sends the plain messages, which keeps them in order.
+    messages: Sender<Asked>,
+    /// How many actions the hub has yet to answer.
+    pub unanswered: usize,
 
     pub list: List,
     /// The dashboard chooses the first list to show, unless the person is quicker.
@@ -129,7 +131,8 @@ impl App {
         }
         let machines = hosts.into_iter().map(|host| (host, Machine::default())).collect();
         Ok(Self {
-            actions: Actions::new(client.clone(), news.clone())?,
+            messages: feeds::start_performer(client.clone(), news.clone())?,
+            unanswered: 0,
             client,
             news,
             list: List { machines, ..List::default() },
@@ -163,13 +166,13 @@ impl App {
             News::Input(event, _receipt) => self.input(event),
             News::Sessions(host, sessions, requests) => {
                 let machine = self.list.machines.entry(host).or_default();
-                let sessions = Some(sessions.into_iter().map(Rc::new).collect());
+                let sessions = Some(sessions.into_iter().map(Arc::new).collect());
                 *machine =
                     Machine { sessions, lanes: machine.lanes.take(), requests, is_connected: true, trouble: None };
                 self.rearrange();
             }
             News::Lanes(host, lanes) => {
-                self.list.machines.entry(host).or_default().lanes = Some(lanes.into_iter().map(Rc::new).collect());
+                self.list.machines.entry(host).or_default().lanes = Some(lanes.into_iter().map(Arc::new).collect());
                 self.rearrange();
             }
             News::Lost(host, trouble) => {
@@ -184,7 +187,14 @@ impl App {
             }
             News::Found(number, found) if number == self.lookup_number => self.take_found(found),
             News::Found(..) => {}
-            News::Answered(asked, answer) => self.answered(asked, answer),
+            News::Answered(Asked { action, key_count }, answer) => {
+                self.unanswered -= 1;
+                let is_awaited = key_count == self.key_count;
+                match answer {
+                    Ok(done) => self.succeeded(action, done, is_awaited),
+                    Err(error) => self.failed(action, error, is_awaited),
+                }
+            }
             News::Fatal(error) => return Err(error),
         }
         Ok(())
@@ -192,10 +202,10 @@ impl App {
 
     fn rearrange(&mut self) {
         // A focus whose feed has failed is dropped, so that the next frame opens it again.
-        self.focus.take_if(|focus| focus.is_lost());
+        self.focus.take_if(|focus| focus.details.lost.is_some());
         // In these stages a lane's history grows as its sessions work, although the lane's own row does not change.
-        if let Some(Focus::Lane(focus)) = &self.focus
-            && matches!(focus.lane.stage, LaneStage::Working | LaneStage::Reviewing)
+        if let Some(focus @ Focus { item: Item::Lane(lane), .. }) = &self.focus
+            && matches!(lane.stage, LaneStage::Working | LaneStage::Reviewing)
         {
             focus.refresh();
         }
@@ -219,11 +229,9 @@ impl App {
         }
     }
 
-    pub fn session_focus(&self) -> Option<&SessionFocus> {
-        match &self.focus {
-            Some(Focus::Session(focus)) => Some(focus),
-            _ => None,
-        }
+    /// What is known of the item in the pane, if it has this name.
+    pub fn details_of(&self, name: &str) -> Option<&Details> {
+        self.focus.as_ref().filter(|focus| focus.item.name() == name).map(|focus| &focus.details)
     }
 
     /// The page that is in place of the list and the pane.
@@ -243,10 +251,12 @@ impl App {
     /// down the list does not open a focus on every item on the way.
     pub fn refocus(&mut self) -> Result<()> {
         if let Some(item) = self.current() {
-            if !self.focus.as_mut().is_some_and(|focus| focus.update(&item)) {
+            if let Some(focus) = self.focus.as_mut().filter(|focus| focus.item.is(&item)) {
+                focus.update(item);
+            } else {
                 self.focus_number += 1;
                 let sender = DetailSender { focus_number: self.focus_number, news: self.news.clone() };
-                self.focus = Some(Focus::open(&self.client, &item, &sender)?);
+                self.focus = Some(Focus::open(&self.client, item, &sender)?);
             }
             self.close_settled_request();
             self.bring_back_unsent();
@@ -270,8 +280,8 @@ impl App {
 
     fn close_settled_request(&mut self) {
         let Some(Zoom { page: Some(page), .. }) = &self.zoom else { return };
-        if let Content::Request(request) = page.content()
-            && self.session_focus().is_none_or(|focus| !focus.requests.contains(request))
+        if let Content::Request(request) = &page.content
+            && self.details_of(&request.session).is_none_or(|details| !details.requests.contains(request))
         {
             self.zoom = None;
         }
@@ -291,21 +301,20 @@ impl App {
         }
     }
 
+    /// Starts an action. All but a plain message get a thread of their own, so that none holds another up.
     pub fn act(&mut self, action: Action) {
-        self.notice = self.actions.start(Asked { action, key_count: self.key_count }).err().map(Notice::from);
+        let performer = match action {
+            Action::Send { manner: Manner::Plain, .. } => Ok(self.messages.clone()),
+            _ => feeds::start_performer(self.client.clone(), self.news.clone()),
+        };
+        let asked = Asked { action, key_count: self.key_count };
+        let started = performer.map(|performer| performer.send(asked));
+        self.unanswered += usize::from(started.is_ok());
+        self.notice = started.err().map(Notice::from);
     }
 
     pub fn say(&mut self, line: impl Into<String>) {
         self.notice = Some(Notice { text: line.into(), ink: Ink::Plain });
-    }
-
-    fn answered(&mut self, Asked { action, key_count }: Asked, answer: Result<Done>) {
-        self.actions.unanswered -= 1;
-        let is_awaited = key_count == self.key_count;
-        match answer {
-            Ok(done) => self.succeeded(action, done, is_awaited),
-            Err(error) => self.failed(action, error, is_awaited),
-        }
     }
 
     fn succeeded(&mut self, action: Action, Done { line, started }: Done, is_awaited: bool) {
@@ -329,13 +338,6 @@ impl App {
     fn failed(&mut self, action: Action, error: Error, is_awaited: bool) {
         let is_free = self.draft.is_empty() && self.prompt.is_none();
         let is_in_list = is_free && self.view == View::List;
-        let needs_force = error.code == Code::RmNeedsForce && is_in_list && is_awaited;
-        let insist = |action| Prompt::Confirm {
-            question: format!("Removing it loses any changes that are not committed. {error}."),
-            key: KeyCode::Char('F'),
-            verb: "remove it anyway",
-            action,
-        };
         match action {
             Action::Send { name, text, manner } => {
                 self.unsent.entry(name.clone()).or_default().push(text);
@@ -359,12 +361,11 @@ impl App {
                 self.draft.insert(&retry.advice.unwrap_or_default());
             }
             Action::New(form) if is_in_list => self.prompt = Some(Prompt::Form(form)),
-            Action::Remove { name, .. } if needs_force => {
-                self.prompt = Some(insist(Action::Remove { name, force: true }));
-                return;
-            }
-            Action::RemoveLane { name, .. } if needs_force => {
-                self.prompt = Some(insist(Action::RemoveLane { name, force: true }));
+            Action::Remove { item, .. } if error.code == Code::RmNeedsForce && is_in_list && is_awaited => {
+                let question = format!("Removing it loses any changes that are not committed. {error}.");
+                let action = Action::Remove { item, force: true };
+                self.prompt =
+                    Some(Prompt::Confirm { question, key: KeyCode::Char('F'), verb: "remove it anyway", action });
                 return;
             }
             _ => {}

@@ -3,15 +3,14 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel};
 use std::time::Duration;
 
-use super::actions::{Action, Asked, Done};
+use super::actions::{Asked, Done};
+use super::list::Item;
 use super::page::Content;
 use super::text::patch_text;
 use crate::api::request;
 use crate::api::request::Ask;
-use crate::api::wire::{
-    LaneStage, LaneView, LogQuery, Manner, MessageView, Pending, Record, SessionView, State, Transport,
-};
-use crate::base::error::{Code, Context, Error, Result};
+use crate::api::wire::{LaneStage, LaneView, LogQuery, MessageView, Pending, Record, SessionView, State, Transport};
+use crate::base::error::{Code, Error, Result};
 use crate::base::threads;
 use crate::client::{Answers, Client};
 
@@ -57,38 +56,16 @@ pub enum Detail {
     Lost(Error),
 }
 
-/// Performs the person's actions off the screen's thread.
-pub struct Actions {
-    client: Client,
-    news: SyncSender<News>,
-    /// One thread sends the plain messages, to keep their order. Every other action has a thread of its own.
-    messages: Sender<Asked>,
-    pub unanswered: usize,
-}
-
-impl Actions {
-    pub fn new(client: Client, news: SyncSender<News>) -> Result<Self> {
-        let (messages, waiting) = channel();
-        let actions = Self { client: client.clone(), news: news.clone(), messages, unanswered: 0 };
-        threads::spawn(move || waiting.into_iter().for_each(|asked| perform(asked, &client, &news)))?;
-        Ok(actions)
-    }
-
-    pub fn start(&mut self, asked: Asked) -> Result<()> {
-        if matches!(asked.action, Action::Send { manner: Manner::Plain, .. }) {
-            self.messages.send(asked).context("send the message")?;
-        } else {
-            let (client, news) = (self.client.clone(), self.news.clone());
-            threads::spawn(move || perform(asked, &client, &news))?;
+/// Starts a thread that performs the actions sent to it, one after another.
+pub fn start_performer(client: Client, news: SyncSender<News>) -> Result<Sender<Asked>> {
+    let (actions, waiting) = channel::<Asked>();
+    threads::spawn(move || {
+        for asked in waiting {
+            let answer = asked.action.perform(&client);
+            let _ = news.send(News::Answered(asked, answer));
         }
-        self.unanswered += 1;
-        Ok(())
-    }
-}
-
-fn perform(asked: Asked, client: &Client, news: &SyncSender<News>) {
-    let answer = asked.perform(client);
-    let _ = news.send(News::Answered(asked, answer));
+    })?;
+    Ok(actions)
 }
 
 /// The error that ends a feed when the other end of its channel has been dropped.
@@ -160,32 +137,35 @@ pub fn transcript(client: &Client, name: String, sender: &DetailSender) -> Resul
     client.log(query, |records| sender.send(Detail::Records(records)))
 }
 
-/// Fetches the lane's details each time that `refreshes` brings the lane.
-pub fn lane(client: &Client, refreshes: &Receiver<LaneView>, sender: &DetailSender) -> Result<()> {
-    while let Ok(next) = refreshes.recv() {
-        let lane = refreshes.try_iter().last().unwrap_or(next);
-        let details = client.ask(request::LaneShow { name: lane.name.clone() })?;
-        let is_held =
-            matches!(lane.stage, LaneStage::Ready | LaneStage::Stuck) && lane.needs_person && details.is_as_pinned();
-        let patch = if is_held { Some(patch_text(&client.lane_patch(&lane.name)?)) } else { None };
-        sender.send(Detail::Lane(Content::Lane(Box::new(details), patch)))?;
-    }
-    Ok(())
-}
-
-/// Fetches the session's requests, queue and screen, and does so again each time that `refreshes` brings the session.
-pub fn details(client: &Client, refreshes: &Receiver<SessionView>, sender: &DetailSender) -> Result<()> {
+/// Fetches an item's details, and does so again each time that `refreshes` brings the item.
+pub fn details(client: &Client, refreshes: &Receiver<Item>, sender: &DetailSender) -> Result<()> {
     let mut next = refreshes.recv().map_err(channel_closed)?;
     loop {
-        let session = refreshes.try_iter().last().unwrap_or(next);
-        let name = || session.name.clone();
-        let requests = client.ask(request::Pending { name: Some(name()) })?;
-        let queue = if session.queued > 0 { client.ask(request::Queue { name: name() })? } else { Vec::new() };
-        sender.send(Detail::Waiting { requests, queue })?;
-        next = match session.transport {
-            Transport::Pty => watch_screen(client, &session, refreshes, sender)?,
+        let item = refreshes.try_iter().last().unwrap_or(next);
+        sender.send(fetch(client, &item)?)?;
+        next = match item {
+            Item::Session(session) if session.transport == Transport::Pty => {
+                watch_screen(client, &session, refreshes, sender)?
+            }
             _ => refreshes.recv().map_err(channel_closed)?,
         };
+    }
+}
+
+fn fetch(client: &Client, item: &Item) -> Result<Detail> {
+    let name = item.name().to_owned();
+    match item {
+        Item::Session(session) => {
+            let requests = client.ask(request::Pending { name: Some(name.clone()) })?;
+            let queue = if session.queued > 0 { client.ask(request::Queue { name })? } else { Vec::new() };
+            Ok(Detail::Waiting { requests, queue })
+        }
+        Item::Lane(lane) => {
+            let details = client.ask(request::LaneShow { name })?;
+            let is_held = matches!(lane.stage, LaneStage::Ready | LaneStage::Stuck) && lane.needs_person;
+            let patch = (is_held && details.is_as_pinned()).then(|| client.lane_patch(&lane.name)).transpose()?;
+            Ok(Detail::Lane(Content::Lane(Box::new(details), patch.as_deref().map(patch_text))))
+        }
     }
 }
 
@@ -193,9 +173,9 @@ pub fn details(client: &Client, refreshes: &Receiver<SessionView>, sender: &Deta
 fn watch_screen(
     client: &Client,
     session: &SessionView,
-    refreshes: &Receiver<SessionView>,
+    refreshes: &Receiver<Item>,
     sender: &DetailSender,
-) -> Result<SessionView> {
+) -> Result<Item> {
     let mut shown = None;
     let mut unchanged_polls = 0;
     while unchanged_polls < MAX_UNCHANGED_POLLS || matches!(session.state, State::Running | State::Starting) {

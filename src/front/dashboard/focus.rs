@@ -8,91 +8,24 @@ use super::list::Item;
 use super::page::{Content, Page};
 use super::scrollback::Scrollback;
 use super::viewport::Viewport;
-use crate::api::wire::{Entry, LaneView, MessageView, Pending, SessionView};
+use crate::api::wire::{Entry, MessageView, Pending};
 use crate::base::error::{Error, Result};
 use crate::base::text::inert;
 use crate::base::threads;
 use crate::client::{Client, HangUpGuard};
 
-pub enum Focus {
-    Session(Box<SessionFocus>),
-    Lane(Box<LaneFocus>),
+pub struct Focus {
+    pub item: Item,
+    pub details: Details,
+    /// Sending the item here makes `feeds::details` fetch its details again.
+    refreshes: Sender<Item>,
+    _guards: Vec<Arc<HangUpGuard>>,
 }
 
-impl Focus {
-    pub fn open(client: &Client, item: &Item, sender: &DetailSender) -> Result<Self> {
-        Ok(match item {
-            Item::Session(session) => Self::Session(Box::new(SessionFocus::open(client, session, sender)?)),
-            Item::Lane(lane) => Self::Lane(Box::new(LaneFocus::open(client, lane, sender)?)),
-        })
-    }
-
-    /// Takes in the item's latest form. It is false if the item is another.
-    pub fn update(&mut self, item: &Item) -> bool {
-        match (self, item) {
-            (Self::Session(focus), Item::Session(session)) if focus.session.name == session.name => {
-                focus.update(session)
-            }
-            (Self::Lane(focus), Item::Lane(lane)) if focus.lane.name == lane.name => focus.update(lane),
-            _ => return false,
-        }
-        true
-    }
-
-    pub fn hear(&mut self, detail: Detail) {
-        match (self, detail) {
-            (Self::Session(focus), detail) => focus.hear(detail),
-            (Self::Lane(focus), Detail::Lane(content)) => focus.page.fill(content),
-            (Self::Lane(focus), Detail::Lost(error)) => focus.page.fill(Content::Failed(error)),
-            (Self::Lane(_), _) => {}
-        }
-    }
-
-    pub fn is_lost(&self) -> bool {
-        match self {
-            Self::Session(focus) => focus.lost.is_some(),
-            Self::Lane(focus) => matches!(focus.page.content(), Content::Failed(_)),
-        }
-    }
-
-    pub fn viewport(&mut self) -> &mut Viewport {
-        match self {
-            Self::Session(focus) => &mut focus.scrollback.viewport,
-            Self::Lane(focus) => &mut focus.page.viewport,
-        }
-    }
-}
-
-pub struct LaneFocus {
-    pub lane: LaneView,
+/// What the feeds have brought. A lane fills only `page`, and a session all the rest.
+#[derive(Default)]
+pub struct Details {
     pub page: Page,
-    /// Sending the lane here has `feeds::lane` fetch its details again.
-    refreshes: Sender<LaneView>,
-    _guard: Arc<HangUpGuard>,
-}
-
-impl LaneFocus {
-    fn open(client: &Client, lane: &LaneView, sender: &DetailSender) -> Result<Self> {
-        let (refreshes, receiver) = channel();
-        let guard = start_feed(client, sender, move |client, sender| feeds::lane(client, &receiver, sender))?;
-        let _ = refreshes.send(lane.clone());
-        Ok(Self { lane: lane.clone(), page: Page::default(), refreshes, _guard: guard })
-    }
-
-    fn update(&mut self, lane: &LaneView) {
-        if self.lane != *lane {
-            self.lane = lane.clone();
-            self.refresh();
-        }
-    }
-
-    pub fn refresh(&self) {
-        let _ = self.refreshes.send(self.lane.clone());
-    }
-}
-
-pub struct SessionFocus {
-    pub session: SessionView,
     pub scrollback: Scrollback,
     /// The screen of a live terminal session, which is shown in place of the transcript.
     pub screen: Option<String>,
@@ -101,43 +34,38 @@ pub struct SessionFocus {
     pub queue: Vec<MessageView>,
     /// Why one of the feeds ended.
     pub lost: Option<Error>,
-    /// Sending the session here has `feeds::details` fetch everything again.
-    refreshes: Sender<SessionView>,
-    _guards: [Arc<HangUpGuard>; 2],
 }
 
-impl SessionFocus {
-    fn open(client: &Client, session: &SessionView, sender: &DetailSender) -> Result<Self> {
+impl Focus {
+    pub fn open(client: &Client, item: Item, sender: &DetailSender) -> Result<Self> {
         let (refreshes, receiver) = channel();
-        let name = session.name.clone();
-        let guards = [
-            start_feed(client, sender, move |client, sender| feeds::transcript(client, name, sender))?,
-            start_feed(client, sender, move |client, sender| feeds::details(client, &receiver, sender))?,
-        ];
-        let focus = Self {
-            session: session.clone(),
-            scrollback: Scrollback::new(),
-            screen: None,
-            requests: Vec::new(),
-            queue: Vec::new(),
-            lost: None,
-            refreshes,
-            _guards: guards,
-        };
-        focus.refresh();
-        Ok(focus)
+        let mut guards =
+            vec![start_feed(client, sender, move |client, sender| feeds::details(client, &receiver, sender))?];
+        if let Item::Session(session) = &item {
+            let name = session.name.clone();
+            guards.push(start_feed(client, sender, move |client, sender| feeds::transcript(client, name, sender))?);
+        }
+        let _ = refreshes.send(item.clone());
+        Ok(Self { item, details: Details::default(), refreshes, _guards: guards })
     }
 
-    fn update(&mut self, session: &SessionView) {
+    /// Takes in the item's latest form, and fetches its details again if it has changed.
+    pub fn update(&mut self, item: Item) {
         // `heard_at` changes all through a turn, and a change in it alone calls for no refresh.
-        self.session.heard_at = session.heard_at;
-        if self.session != *session {
-            self.session = session.clone();
+        if let (Item::Session(old), Item::Session(new)) = (&mut self.item, &item) {
+            Arc::make_mut(old).heard_at = new.heard_at;
+        }
+        if self.item != item {
+            self.item = item;
             self.refresh();
         }
     }
 
-    fn hear(&mut self, detail: Detail) {
+    pub fn refresh(&self) {
+        let _ = self.refreshes.send(self.item.clone());
+    }
+
+    pub fn hear(&mut self, detail: Detail) {
         match detail {
             Detail::Records(records) => {
                 // One of several requests can come or go with no change in the list.
@@ -145,21 +73,27 @@ impl SessionFocus {
                     self.refresh();
                 }
                 for record in records {
-                    self.scrollback.add(record);
+                    self.details.scrollback.add(record);
                 }
             }
             Detail::Waiting { requests, queue } => {
-                self.requests = requests;
-                self.queue = queue;
+                self.details.requests = requests;
+                self.details.queue = queue;
             }
-            Detail::Screen(screen) => self.screen = screen.map(|screen| inert(&screen).into()),
-            Detail::Lane(_) => {}
-            Detail::Lost(error) => self.lost = Some(error),
+            Detail::Screen(screen) => self.details.screen = screen.map(|screen| inert(&screen).into()),
+            Detail::Lane(content) => self.details.page.fill(content),
+            Detail::Lost(error) => {
+                self.details.page.fill(Content::Failed(error.clone()));
+                self.details.lost = Some(error);
+            }
         }
     }
 
-    fn refresh(&self) {
-        let _ = self.refreshes.send(self.session.clone());
+    pub fn viewport(&mut self) -> &mut Viewport {
+        match self.item {
+            Item::Session(_) => &mut self.details.scrollback.viewport,
+            Item::Lane(_) => &mut self.details.page.viewport,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The form for a new session, and the rows of choices that it is made of.
 
 use crossterm::event::{KeyCode, KeyEvent};
+use smart_default::SmartDefault;
 
 use super::text_field::TextField;
 use crate::api::wire::{AnswerWhen, NewSession, Policy, Program, Workplace, check_name};
@@ -55,34 +56,25 @@ impl Field {
     pub const ALL: [Self; 6] = [Self::Name, Self::Agent, Self::Model, Self::Policy, Self::Worktree, Self::Task];
 }
 
-#[derive(Clone)]
+#[derive(SmartDefault)]
 pub struct Form {
+    #[default(Field::Name)]
     pub field: Field,
     pub name: TextField,
     /// It is empty until the harnesses have been looked up.
     pub agent: Choices,
     /// An agent says what its models are only once it runs, so one that is not among the choices can be typed.
+    #[default(Choices::of([DEFAULT]))]
     pub model: Choices,
     pub typed_model: TextField,
+    #[default(Choices::of(std::iter::once(DEFAULT).chain(POLICIES.map(Policy::word))))]
     pub policy: Choices,
+    #[default(Choices::of(["no", "yes"]))]
     pub worktree: Choices,
     pub task: TextField,
 }
 
 impl Form {
-    pub fn new() -> Self {
-        Self {
-            field: Field::Name,
-            name: TextField::default(),
-            agent: Choices::default(),
-            model: Choices::of([DEFAULT]),
-            typed_model: TextField::default(),
-            policy: Choices::of(std::iter::once(DEFAULT).chain(POLICIES.map(Policy::word))),
-            worktree: Choices::of(["no", "yes"]),
-            task: TextField::default(),
-        }
-    }
-
     pub fn step(&mut self, fields: isize) {
         self.field = Field::ALL[(self.field as usize).saturating_add_signed(fields).min(Field::ALL.len() - 1)];
     }

@@ -1,7 +1,7 @@
 //! The three lists: what each of them holds, and which of its rows is selected.
 
 use std::collections::{BTreeMap, HashSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::tree;
 use crate::api::wire::{LaneStage, LaneView, Pending, SessionView, State};
@@ -23,8 +23,8 @@ impl Tab {
 #[derive(Default)]
 pub struct Machine {
     /// Each is `None` until the hub has first answered.
-    pub sessions: Option<Vec<Rc<SessionView>>>,
-    pub lanes: Option<Vec<Rc<LaneView>>>,
+    pub sessions: Option<Vec<Arc<SessionView>>>,
+    pub lanes: Option<Vec<Arc<LaneView>>>,
     /// What its blocked sessions ask.
     pub requests: Vec<Pending>,
     pub is_connected: bool,
@@ -32,10 +32,10 @@ pub struct Machine {
     pub trouble: Option<Error>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Item {
-    Session(Rc<SessionView>),
-    Lane(Rc<LaneView>),
+    Session(Arc<SessionView>),
+    Lane(Arc<LaneView>),
 }
 
 impl Item {
@@ -79,15 +79,15 @@ pub struct List {
 }
 
 impl List {
-    pub fn sessions(&self) -> impl Iterator<Item = &Rc<SessionView>> {
+    pub fn sessions(&self) -> impl Iterator<Item = &Arc<SessionView>> {
         self.machines.values().flat_map(|machine| machine.sessions.iter().flatten())
     }
 
-    pub fn lanes(&self) -> impl Iterator<Item = &Rc<LaneView>> {
+    pub fn lanes(&self) -> impl Iterator<Item = &Arc<LaneView>> {
         self.machines.values().flat_map(|machine| machine.lanes.iter().flatten())
     }
 
-    pub fn session(&self, name: &str) -> Option<&Rc<SessionView>> {
+    pub fn session(&self, name: &str) -> Option<&Arc<SessionView>> {
         self.sessions().find(|session| session.name == name)
     }
 
@@ -168,7 +168,7 @@ impl List {
     fn lane_entries(&self) -> Vec<Entry> {
         let mut lanes: Vec<_> = self.lanes().filter(|lane| self.matches_filter(&lane.name)).collect();
         lanes.sort_by_key(|lane| lane.urgency());
-        let entry = |lane: &Rc<LaneView>| Entry {
+        let entry = |lane: &Arc<LaneView>| Entry {
             needs_person: lane.needs_person && matches!(lane.stage, LaneStage::Stuck | LaneStage::Ready),
             item: Item::Lane(lane.clone()),
             prefix: String::new(),
@@ -186,13 +186,13 @@ impl List {
             let is_held_up = session.state == State::Blocked || session.limited_until.is_some();
             session.needs_someone() && (is_held_up || !(is_in_lane(session) || is_finished(session)))
         };
-        let is_shown = |session: &&Rc<SessionView>| {
-            let is_selected = selected.is_some_and(|item| item.is(&Item::Session(Rc::clone(session))));
+        let is_shown = |session: &&Arc<SessionView>| {
+            let is_selected = selected.is_some_and(|item| item.is(&Item::Session(Arc::clone(session))));
             self.matches_filter(&session.name)
                 && (!is_finished(session) || !self.filter.is_empty() || is_selected || needs_person(session))
         };
         let nodes = tree::arrange(&Vec::from_iter(self.sessions().filter(is_shown)));
-        let entry = |tree::Node { session, prefix }| Entry {
+        let entry = |(session, prefix): tree::Node| Entry {
             needs_person: needs_person(&session),
             item: Item::Session(session),
             prefix: if self.tab == Tab::Sessions { prefix } else { String::new() },

@@ -57,7 +57,7 @@ impl App {
     pub fn take_found(&mut self, found: Found) {
         match (found, &mut self.prompt) {
             (Found::Page(content), _) => {
-                if let Some(page) = self.page().filter(|page| matches!(page.content(), Content::Awaited)) {
+                if let Some(page) = self.page().filter(|page| matches!(page.content, Content::Awaited)) {
                     page.fill(content);
                 }
             }

@@ -71,7 +71,7 @@ pub fn run(client: &Client, view: View) -> Result<Vec<String>> {
         }
     }
     drop(tty);
-    Ok(await_answers(&news, app.actions.unanswered))
+    Ok(await_answers(&news, app.unanswered))
 }
 
 fn await_answers(news: &Receiver<News>, mut unanswered: usize) -> Vec<String> {

@@ -20,7 +20,8 @@ pub enum Content {
 
 #[derive(Default)]
 pub struct Page {
-    content: Content,
+    /// Change it only with [`Self::fill`], which drops the rows that were made of it.
+    pub content: Content,
     /// The content's rows, and the shape that they were made for.
     rows: Option<(Shape, Vec<Row>)>,
     pub viewport: Viewport,
@@ -29,10 +30,6 @@ pub struct Page {
 impl Page {
     pub fn of(content: Content) -> Self {
         Self { content, ..Self::default() }
-    }
-
-    pub fn content(&self) -> &Content {
-        &self.content
     }
 
     pub fn fill(&mut self, content: Content) {

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use smart_default::SmartDefault;
+
 use super::text::{Row, Shape, record};
 use super::viewport::{Viewport, Window};
 use crate::api::wire::{Entry, Record};
@@ -14,9 +16,11 @@ const MAX_RECORDS: usize = 2_000;
 /// Only this much of the end of a long text is kept, since it is wrapped again each time that it grows.
 const TEXT_BYTES: usize = 64 << 10;
 
+#[derive(SmartDefault)]
 pub struct Scrollback {
     blocks: VecDeque<Block>,
     shape: Shape,
+    #[default(Viewport::following_end())]
     pub viewport: Viewport,
 }
 
@@ -27,12 +31,10 @@ struct Block {
 }
 
 impl Scrollback {
-    pub fn new() -> Self {
-        Self { blocks: VecDeque::new(), shape: Shape::default(), viewport: Viewport::following_end() }
-    }
-
     pub fn add(&mut self, record: Record) {
-        let index = match self.continued_block(&record) {
+        let is_continued = |block: &Block| is_same_item(&block.record.entry, &record.entry);
+        let continued = if record.continues { self.blocks.iter().rposition(is_continued) } else { None };
+        let index = match continued {
             Some(index) => {
                 self.blocks[index].record.entry.continue_with(record.entry);
                 index
@@ -46,14 +48,6 @@ impl Scrollback {
         } else if let Entry::Prompt(prompt) | Entry::Steer(prompt) = &mut block.record.entry {
             shorten(&mut prompt.text);
         }
-    }
-
-    /// The index of the block that `record` continues, if there is one.
-    fn continued_block(&self, record: &Record) -> Option<usize> {
-        if !record.continues {
-            return None;
-        }
-        self.blocks.iter().rposition(|block| is_same_item(&block.record.entry, &record.entry))
     }
 
     /// Returns the new block's index.

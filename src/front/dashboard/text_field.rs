@@ -119,53 +119,33 @@ impl TextField {
     /// Breaks the text into rows. If it is long, only the part that could be on the screen with the cursor is used.
     pub fn layout(&self, columns: usize) -> Layout {
         const NEAR_BYTES: usize = 16 << 10;
-        let mut rows = RowBuilder { columns, ..RowBuilder::default() };
-        rows.push_text(tail(&self.before, NEAR_BYTES));
+        let mut rows = vec![String::new()];
+        let mut used = add_text(&mut rows, 0, tail(&self.before, NEAR_BYTES), columns);
         // The cursor needs a column too.
-        rows.make_room(1);
-        let cursor = (rows.finished.len(), rows.used);
-        rows.push_text(head(&self.after, NEAR_BYTES));
-        rows.end_row();
-        Layout { rows: rows.finished, cursor }
+        if used >= columns {
+            used = add_text(&mut rows, used, "\n", columns);
+        }
+        let cursor = (rows.len() - 1, used);
+        add_text(&mut rows, used, head(&self.after, NEAR_BYTES), columns);
+        Layout { rows, cursor }
     }
 }
 
-#[derive(Default)]
-struct RowBuilder {
-    columns: usize,
-    finished: Vec<String>,
-    current: String,
-    /// The width of `current`.
-    used: usize,
-}
-
-impl RowBuilder {
-    fn push_text(&mut self, text: &str) {
-        for grapheme in text.graphemes(true) {
-            match grapheme {
-                "\n" => self.end_row(),
-                "\t" => self.push("    "),
-                _ => self.push(grapheme),
+/// Adds `text` to the last row, which is `used` columns wide, and to as many new rows as it takes. Gives the width of the
+/// row that is then last.
+fn add_text(rows: &mut Vec<String>, mut used: usize, text: &str, columns: usize) -> usize {
+    for grapheme in text.graphemes(true) {
+        let piece = if grapheme == "\t" { "    " } else { grapheme.trim_end_matches('\n') };
+        match rows.last_mut() {
+            Some(row) if grapheme != "\n" && used + piece.width() <= columns => row.push_str(piece),
+            _ => {
+                rows.push(piece.into());
+                used = 0;
             }
         }
+        used += piece.width();
     }
-
-    fn push(&mut self, piece: &str) {
-        self.make_room(piece.width());
-        self.current += piece;
-        self.used += piece.width();
-    }
-
-    fn make_room(&mut self, width: usize) {
-        if self.used + width > self.columns {
-            self.end_row();
-        }
-    }
-
-    fn end_row(&mut self) {
-        self.finished.push(std::mem::take(&mut self.current));
-        self.used = 0;
-    }
+    used
 }
 
 #[cfg(test)]

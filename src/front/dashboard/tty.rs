@@ -1,9 +1,6 @@
 //! Taking over the terminal, and giving it back however the program ends: by a key, an error, a signal or a panic.
 
-use std::io::{self, BufWriter, Read, Stdout, Write};
-use std::os::unix::net::UnixStream;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::io::{self, BufWriter, Stdout, Write};
 use std::sync::mpsc::{SyncSender, channel};
 use std::thread::Builder;
 use std::time::Instant;
@@ -16,6 +13,7 @@ use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlt
 use ratatui::backend::CrosstermBackend;
 use ratatui::{Frame, Terminal};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::iterator::Signals;
 
 use super::feeds::News;
 use crate::base::error::Context;
@@ -83,14 +81,9 @@ fn leave() {
 fn read_keys(news: &SyncSender<News>) {
     loop {
         let (receipt, handled) = channel();
-        let item = match event::read().context("read the keyboard") {
-            Ok(event) => News::Input(event, receipt),
-            Err(error) => {
-                let _ = news.send(News::Fatal(error));
-                return;
-            }
-        };
-        if news.send(item).is_err() {
+        let event = event::read().context("read the keyboard");
+        let has_failed = event.is_err();
+        if news.send(event.map_or_else(News::Fatal, |event| News::Input(event, receipt))).is_err() || has_failed {
             return;
         }
         let _ = handled.recv();
@@ -103,21 +96,15 @@ pub fn interrupt_reader() {
 }
 
 fn leave_on_signals() -> io::Result<()> {
-    let (mut woken, waker) = UnixStream::pair()?;
-    let caught = Arc::new(AtomicUsize::new(0));
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
-        signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
-        signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
-    }
+    let mut signals = Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     let wait = move || {
-        if woken.read_exact(&mut [0]).is_ok() {
+        if let Some(signal) = signals.forever().next() {
             // The lock is held until the process exits, so that no frame can be drawn after this.
             let mut stdout = io::stdout().lock();
             leave();
             let _ = stdout.flush();
-            std::process::exit(128 + caught.load(Ordering::SeqCst) as i32);
+            std::process::exit(128 + signal);
         }
     };
-    Builder::new().spawn(wait)?;
-    Ok(())
+    Builder::new().spawn(wait).map(drop)
 }

@@ -100,13 +100,9 @@ impl Viewport {
     /// Goes to the newest match in a transcript, and to the first in any other text. No words end the search.
     pub fn search(&mut self, words: &str) {
         let pattern = RegexBuilder::new(&regex::escape(words)).case_insensitive(true).build();
-        let first_move = if self.follows_end { Direction::Up } else { Direction::Down };
-        self.search = pattern.ok().filter(|_| !words.is_empty()).map(|words| Search {
-            words,
-            found: None,
-            moves: vec![first_move],
-            tally: (0, 0),
-        });
+        let new = |words| Search { words, found: None, moves: Vec::new(), tally: (0, 0) };
+        self.search = pattern.ok().filter(|_| !words.is_empty()).map(new);
+        self.next_match(None);
         // What is folded has to be found too.
         self.is_unfolded |= self.search.is_some();
     }

@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::chat::{self, Chat};
 use super::habits::Habits;
-use super::news::{Background, History, Link, SessionNews};
+use super::news::{Background, Link, SessionNews};
 use super::permissions::Permissions;
 use super::prompts::{self, Prompts};
 use super::rpc::{Failure, Output};
 use super::updates::{self, Translator};
+use crate::api::display::with_hint;
 use crate::api::request;
 use crate::api::wire::{ChatId, Decision, Entry, LogQuery, MessageId, Record, SendMessage};
 use crate::base::error::{Context, Error, Result};
@@ -22,7 +23,7 @@ const STILL_RUNNING: &str = "this turn is still running; its requests and its re
 
 /// The thread that reads the session's transcript as it grows.
 struct Follower {
-    history: History,
+    shows_history: bool,
     has_caught_up: bool,
     /// The history that it has shown ends with a prompt that has no reply.
     ends_with_prompt: bool,
@@ -37,7 +38,6 @@ pub struct Opening {
 
 pub struct Attached {
     pub link: Link,
-    habits: Habits,
     follower: Option<Follower>,
     follower_count: u64,
     pub chat: Chat,
@@ -60,8 +60,7 @@ pub struct Attached {
 impl Attached {
     pub fn new(name: String, background: Background, habits: Habits) -> Result<Self> {
         Ok(Self {
-            link: Link { chat: ChatId(getrandom::u64().context("get random bytes")?), name, background },
-            habits,
+            link: Link { chat: ChatId(getrandom::u64().context("get random bytes")?), name, habits, background },
             follower: None,
             follower_count: 0,
             chat: Chat::default(),
@@ -71,7 +70,7 @@ impl Attached {
             unshown: VecDeque::new(),
             translator: Translator::default(),
             prompts: Prompts::default(),
-            permissions: Permissions::new(habits),
+            permissions: Permissions::default(),
             running: None,
             last_ended_turn: 0,
         })
@@ -81,10 +80,10 @@ impl Attached {
         self.link.name == name && self.closing.is_none()
     }
 
-    pub fn open(&mut self, opening: Opening, history: History) -> Result<()> {
+    pub fn open(&mut self, opening: Opening, shows_history: bool) -> Result<()> {
         self.openings.push(opening);
         self.chat.open(&self.link)?;
-        self.follow(history)
+        self.follow(shows_history)
     }
 
     fn has_caught_up(&self) -> bool {
@@ -92,16 +91,16 @@ impl Attached {
     }
 
     /// Replaces any earlier follower. The last turn is always read, to know whether it is still running.
-    fn follow(&mut self, history: History) -> Result<()> {
+    fn follow(&mut self, shows_history: bool) -> Result<()> {
         let (client, guard) = self.link.client().with_hang_up_guard();
-        self.follower = Some(Follower { history, has_caught_up: false, ends_with_prompt: false, _guard: guard });
+        self.follower = Some(Follower { shows_history, has_caught_up: false, ends_with_prompt: false, _guard: guard });
         self.follower_count += 1;
         self.unshown.clear();
         self.translator = Translator::default();
         self.last_ended_turn = 0;
 
         let (name, number) = (self.link.name.clone(), self.follower_count);
-        let last_turns = if history == History::Skipped { Some(1) } else { None };
+        let last_turns = if shows_history { None } else { Some(1) };
         self.link.run(move |link| {
             let tell = |page| link.tell(SessionNews::Page(number, page));
             let query = LogQuery { name, last_turns, follow: true, ..LogQuery::default() };
@@ -117,12 +116,12 @@ impl Attached {
     pub fn prompt(&mut self, id: Value, send: SendMessage, out: &mut Output) -> Result<()> {
         self.chat.open(&self.link)?;
         if self.follower.is_none() {
-            self.follow(History::Skipped)?;
+            self.follow(false)?;
         }
         for warning in std::mem::take(&mut self.warnings) {
             out.update(&self.link.name, updates::remark(&warning));
         }
-        self.permissions.ask_again(&self.link.name, out);
+        self.permissions.ask_again(&self.link, out);
         self.prompts.add(id, send);
         self.send_next_prompt()
     }
@@ -150,10 +149,10 @@ impl Attached {
             SessionNews::Page(_, Ok(records)) => self.take_page(records, out)?,
             SessionNews::Page(_, Err(error)) => self.lose_follower(error, out),
             SessionNews::Prompt(id, news) => self.prompts.hear(&self.link, &id, news, out)?,
-            SessionNews::Requests(requests) => self.permissions.ask(&self.link.name, requests, out),
+            SessionNews::Requests(requests) => self.permissions.ask(&self.link, requests, out),
             SessionNews::View(view) => self.chat.hear(view),
             SessionNews::RepeatCommands => self.chat.forget_shown_commands(),
-            SessionNews::Failed(error) => out.update(&self.link.name, updates::remark(&updates::with_hint(&error))),
+            SessionNews::Failed(error) => out.update(&self.link.name, updates::remark(&with_hint(&error))),
         }
         if !self.openings.is_empty() {
             if !self.has_caught_up() || self.chat.is_behind(0) {
@@ -181,7 +180,7 @@ impl Attached {
             }
             out.respond(&request, Ok(response));
         }
-        self.permissions.ask_again(&self.link.name, out);
+        self.permissions.ask_again(&self.link, out);
         self.fetch_requests()
     }
 
@@ -199,7 +198,7 @@ impl Attached {
         }
         if records.is_empty() {
             follower.has_caught_up = true;
-            if follower.ends_with_prompt && self.habits.resends_last_prompt {
+            if follower.ends_with_prompt && self.link.habits.resends_last_prompt {
                 let why = if self.running.is_some() { STILL_RUNNING } else { "this turn had no reply" };
                 out.update(&self.link.name, updates::remark(why));
             }
@@ -209,7 +208,7 @@ impl Attached {
             self.note(record, out);
         }
         let updates = records.into_iter().flat_map(|record| self.translator.translate(record)).collect::<Vec<_>>();
-        if let Some(follower) = self.follower.as_mut().filter(|follower| follower.history == History::Shown) {
+        if let Some(follower) = self.follower.as_mut().filter(|follower| follower.shows_history) {
             for update in updates {
                 follower.ends_with_prompt = updates::is_from_user(&update).unwrap_or(follower.ends_with_prompt);
                 out.update(&self.link.name, update);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Server;
 use super::attached::Attached;
-use super::news::News;
+use super::news::Outcome;
 use super::rpc::Output;
 use crate::api::request;
 use crate::base::error::{Code, Error, Result};
@@ -23,9 +23,7 @@ impl Server {
         for mut session in self.sessions.extract_if(.., is_due) {
             let Some(id) = session.closing.take() else { continue };
             let request = session.leave(&mut self.out);
-            self.background.run(move |thread| {
-                News::Answered(id, tell_hub(&thread.client, request).map(|()| json!({})).map_err(Into::into))
-            })?;
+            self.background.serve(&id, |client| tell_hub(client, request).map(|()| Outcome::Response(json!({}))))?;
         }
         Ok(())
     }

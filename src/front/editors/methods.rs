@@ -7,7 +7,7 @@ use serde_json::{Value, from_value, json};
 use super::attached::Opening;
 use super::closing::closed_while_opening;
 use super::habits::Habits;
-use super::news::{History, News, Opened};
+use super::news::Outcome;
 use super::requests::{About, List, Open, Prompt, SetMode, SetOption};
 use super::rpc::Failure;
 use super::{Server, options};
@@ -28,13 +28,13 @@ impl Server {
             }
             "session/new" => {
                 let (open, template) = (from_value(params)?, self.template.clone());
-                self.open(id, move |client| create(client, &open, template))?;
+                self.background.serve(id, move |client| create(client, open, template))?;
             }
             "session/load" | "session/resume" => {
                 let (About { session_id }, open) = (from_value(params.clone())?, from_value(params)?);
-                let history = if method == "session/load" { History::Shown } else { History::Skipped };
-                let chat = self.session(&session_id)?.0.link.chat;
-                self.open(id, move |client| find(client, session_id, &open).map(|()| Opened::Found { chat, history }))?;
+                let shows_history = method == "session/load";
+                let found = Outcome::Found { chat: self.session(&session_id)?.0.link.chat, shows_history };
+                self.background.serve(id, move |client| find(client, session_id, open).map(|()| found))?;
             }
             "session/close" => {
                 let About { session_id } = from_value(params)?;
@@ -42,7 +42,7 @@ impl Server {
             }
             "session/list" => {
                 let List { cwd } = from_value(params)?;
-                self.answer_later(id, move |client| list(client, cwd.as_deref()))?;
+                self.background.serve(id, move |client| list(client, cwd.as_deref()).map(Outcome::Response))?;
             }
             "session/prompt" => {
                 let mut prompt: Prompt = from_value(params)?;
@@ -54,15 +54,15 @@ impl Server {
             }
             "session/set_mode" => {
                 let SetMode { session_id, mode_id } = from_value(params)?;
-                self.answer_later(id, move |client| {
-                    options::set(client, &session_id, "mode".into(), mode_id).map(|_| json!({}))
+                self.background.serve(id, move |client| {
+                    options::set(client, &session_id, "mode".into(), mode_id).map(|_| Outcome::Response(json!({})))
                 })?;
             }
             "session/set_config_option" => {
                 let SetOption { session_id, config_id, value } = from_value(params)?;
-                self.answer_later(id, move |client| {
+                self.background.serve(id, move |client| {
                     let options = options::set(client, &session_id, config_id, value)?;
-                    Ok(json!({ "configOptions": options::config_options(&options) }))
+                    Ok(Outcome::Response(json!({ "configOptions": options::config_options(&options) })))
                 })?;
             }
             _ => return Err(Failure::unknown_method(method)),
@@ -85,33 +85,21 @@ impl Server {
         }
     }
 
-    fn answer_later(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Value> + Send + 'static) -> Result<()> {
-        let id = id.clone();
-        self.background.run(move |thread| News::Answered(id, work(&thread.client).map_err(Failure::from)))
-    }
-
-    fn open(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Opened> + Send + 'static) -> Result<()> {
-        let id = id.clone();
-        self.background.run(move |thread| News::Opened(id, work(&thread.client).map_err(Failure::from)))
-    }
-
-    /// The editor is shown the session's history first, and then gets the response to its request.
-    pub(super) fn attach(&mut self, request: Value, opened: Opened) -> Result<()> {
-        match opened {
-            Opened::Made { name, warnings } => {
+    /// A request that opens a session gets its response only after the editor has been shown the session's history.
+    pub(super) fn finish(&mut self, request: Value, outcome: Outcome) -> Result<()> {
+        match outcome {
+            Outcome::Response(response) => self.out.respond(&request, Ok(response)),
+            Outcome::Made { name, warnings } => {
                 let (session, _) = self.session(&name)?;
                 session.warnings = warnings;
-                session.open(Opening { request, is_new: true }, History::Skipped)
+                session.open(Opening { request, is_new: true }, false)?;
             }
-            Opened::Found { chat, history } => match self.sessions.iter_mut().find(|session| session.link.chat == chat)
-            {
-                Some(session) => session.open(Opening { request, is_new: false }, history),
-                None => {
-                    self.out.respond(&request, Err(closed_while_opening().into()));
-                    Ok(())
-                }
+            Outcome::Found { chat, shows_history } => match self.sessions.iter_mut().find(|it| it.link.chat == chat) {
+                Some(session) => session.open(Opening { request, is_new: false }, shows_history)?,
+                None => self.out.respond(&request, Err(closed_while_opening().into())),
             },
         }
+        Ok(())
     }
 }
 
@@ -131,7 +119,7 @@ fn capabilities() -> Value {
 }
 
 /// The editor's directory and its servers' programs are of this machine, so a session on a host gets neither.
-fn create(client: &Client, open: &Open, mut new: NewSession) -> Result<Opened> {
+fn create(client: &Client, open: Open, mut new: NewSession) -> Result<Outcome> {
     if !open.cwd.is_absolute() {
         return Err(Error::usage("`cwd` must be an absolute path"));
     }
@@ -146,7 +134,7 @@ fn create(client: &Client, open: &Open, mut new: NewSession) -> Result<Opened> {
     }
     let mut warnings = Vec::new();
     let name = client.new_session(new, None, |note| warnings.push(note.into()))?.session.name;
-    Ok(Opened::Made { name, warnings })
+    Ok(Outcome::Made { name, warnings })
 }
 
 /// `shop-3fa29c`, for the directory `shop`.
@@ -158,7 +146,7 @@ fn name_for(directory: &Path) -> Result<String> {
 }
 
 /// An editor that names no MCP servers leaves the session with those that it has.
-fn find(client: &Client, name: String, open: &Open) -> Result<()> {
+fn find(client: &Client, name: String, open: Open) -> Result<()> {
     let details = client.ask(request::Show { name: name.clone() })?;
     if details.options_for_editors.is_none() || details.session.host.is_some() {
         return Ok(());

@@ -22,11 +22,12 @@ use std::sync::mpsc::sync_channel;
 use crate::api::wire::NewSession;
 use crate::base::error::Result;
 use crate::base::json_rpc::Frame;
+use crate::base::threads;
 use crate::client::Client;
 use attached::Attached;
 use habits::Habits;
 use news::{Background, News};
-use rpc::{Malformed, Output};
+use rpc::Output;
 
 /// With this much news unread, the other threads wait, and the hub holds the rest for them.
 const BACKLOG: usize = 16;
@@ -46,9 +47,10 @@ struct Server {
 pub fn serve(client: Client, template: NewSession) -> Result<()> {
     let (sender, news) = sync_channel(BACKLOG);
     let background = Background { client, news: sender };
-    background.run(|background| {
-        rpc::read_frames(|frame| background.tell(News::Frame(frame)));
-        News::InputEnded
+    let reader = background.clone();
+    threads::spawn(move || {
+        rpc::read_frames(|frame| reader.tell(News::Frame(frame)));
+        reader.tell(News::InputEnded);
     })?;
     let (out, habits) = (Output::default(), Habits::default());
     let mut server = Server { background, out, template, habits, sessions: Vec::new(), has_input_ended: false };
@@ -87,11 +89,10 @@ impl Server {
                     session.permissions.take_answer(&session.link, &id, &result, awaits_turn, &mut self.out)?;
                 }
             }
-            News::Frame(Err(Malformed { id, failure })) => self.out.refuse(&id, failure),
+            News::Frame(Err((id, failure))) => self.out.refuse(&id, failure),
             News::InputEnded => self.has_input_ended = true,
-            News::Answered(id, answer) => self.out.respond(&id, answer),
-            News::Opened(id, Ok(opened)) => self.attach(id, opened)?,
-            News::Opened(id, Err(failure)) => self.out.respond(&id, Err(failure)),
+            News::Finished(id, Ok(outcome)) => self.finish(id, outcome)?,
+            News::Finished(id, Err(error)) => self.out.respond(&id, Err(error.into())),
             News::Session(chat, news) => {
                 if let Some(session) = self.sessions.iter_mut().find(|session| session.link.chat == chat) {
                     session.hear(news, &mut self.out)?;
@@ -103,13 +104,11 @@ impl Server {
 
     /// Gives the session of this name, attaching it if need be. The output comes along, since both borrow `self`.
     fn session(&mut self, name: &str) -> Result<(&mut Attached, &mut Output)> {
-        let index = match self.sessions.iter().position(|session| session.is_open_as(name)) {
-            Some(index) => index,
-            None => {
-                self.sessions.push(Attached::new(name.into(), self.background.clone(), self.habits)?);
-                self.sessions.len() - 1
-            }
-        };
+        let found = self.sessions.iter().position(|session| session.is_open_as(name));
+        if found.is_none() {
+            self.sessions.push(Attached::new(name.into(), self.background.clone(), self.habits)?);
+        }
+        let index = found.unwrap_or(self.sessions.len() - 1);
         Ok((&mut self.sessions[index], &mut self.out))
     }
 }

@@ -4,7 +4,8 @@ use std::sync::mpsc::SyncSender;
 
 use serde_json::Value;
 
-use super::rpc::{Failure, Malformed};
+use super::habits::Habits;
+use super::rpc::Malformed;
 use crate::api::wire::{ChatId, EditorView, MessageId, Pending, Record, TurnResult};
 use crate::base::error::{Error, Result};
 use crate::base::json_rpc::Frame;
@@ -14,22 +15,23 @@ use crate::client::Client;
 pub enum News {
     Frame(Result<Frame, Malformed>),
     InputEnded,
-    /// The answer to one of the editor's requests that needs nothing more.
-    Answered(Value, Result<Value, Failure>),
-    /// The editor's request has made or found a session, which is to be followed from now on.
-    Opened(Value, Result<Opened, Failure>),
+    /// The hub has done what the editor's request with this id asked for.
+    Finished(Value, Result<Outcome>),
     Session(ChatId, SessionNews),
 }
 
-pub enum Opened {
-    Made { name: String, warnings: Vec<String> },
-    Found { chat: ChatId, history: History },
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum History {
-    Shown,
-    Skipped,
+pub enum Outcome {
+    /// The response to a request that needs nothing more.
+    Response(Value),
+    /// A session has been made or found, and is to be followed from now on.
+    Made {
+        name: String,
+        warnings: Vec<String>,
+    },
+    Found {
+        chat: ChatId,
+        shows_history: bool,
+    },
 }
 
 pub enum SessionNews {
@@ -60,10 +62,10 @@ pub struct Background {
 }
 
 impl Background {
-    /// Runs `work` on a thread of its own, and sends the news that it ends with.
-    pub fn run(&self, work: impl FnOnce(&Self) -> News + Send + 'static) -> Result<()> {
-        let own = self.clone();
-        threads::spawn(move || own.tell(work(&own)))
+    /// Runs `work` on a thread of its own, for the editor's request with this id.
+    pub fn serve(&self, id: &Value, work: impl FnOnce(&Client) -> Result<Outcome> + Send + 'static) -> Result<()> {
+        let (own, id) = (self.clone(), id.clone());
+        threads::spawn(move || own.tell(News::Finished(id, work(&own.client))))
     }
 
     /// Sending can fail only when the process is about to end.
@@ -77,6 +79,7 @@ impl Background {
 pub struct Link {
     pub chat: ChatId,
     pub name: String,
+    pub habits: Habits,
     pub background: Background,
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::dialog::{self, Picked};
-use super::habits::Habits;
+
 use super::news::Link;
 use super::rpc::Output;
 use super::updates;
@@ -14,8 +14,8 @@ use crate::api::wire::{Pending, PermissionId};
 use crate::base::error::{Code, Result};
 use crate::client::Client;
 
+#[derive(Default)]
 pub struct Permissions {
-    habits: Habits,
     waiting: BTreeMap<PermissionId, Waiting>,
     /// A list of requests may be out of date by the time that it comes, so none of these is asked again.
     settled: BTreeSet<PermissionId>,
@@ -30,13 +30,13 @@ struct Waiting {
 }
 
 impl Waiting {
-    fn ask(&mut self, session: &str, habits: Habits, offered: usize, out: &mut Output) {
+    fn ask(&mut self, link: &Link, offered: usize, out: &mut Output) {
         self.withdraw(out);
         if let Some(remark) = dialog::remark(&self.request) {
-            out.update(session, remark);
+            out.update(&link.name, remark);
         }
         if self.request.answerable {
-            let params = dialog::params(session, &self.request, habits, offered);
+            let params = dialog::params(&link.name, &self.request, link.habits, offered);
             self.dialog = Some(out.request("session/request_permission", params));
         }
     }
@@ -50,24 +50,20 @@ impl Waiting {
 }
 
 impl Permissions {
-    pub fn new(habits: Habits) -> Self {
-        Self { habits, waiting: BTreeMap::new(), settled: BTreeSet::new() }
-    }
-
-    pub fn ask(&mut self, session: &str, requests: Vec<Pending>, out: &mut Output) {
+    pub fn ask(&mut self, link: &Link, requests: Vec<Pending>, out: &mut Output) {
         for request in requests {
             if !self.settled.contains(&request.id) && !self.waiting.contains_key(&request.id) {
                 let mut waiting = Waiting { request, dialog: None, withdrawn_dialogs: Vec::new() };
-                waiting.ask(session, self.habits, 0, out);
+                waiting.ask(link, 0, out);
                 self.waiting.insert(waiting.request.id, waiting);
             }
         }
     }
 
     /// Some editors drop whatever comes while they have no prompt in flight, and nothing says which.
-    pub fn ask_again(&mut self, session: &str, out: &mut Output) {
+    pub fn ask_again(&mut self, link: &Link, out: &mut Output) {
         for waiting in self.waiting.values_mut() {
-            waiting.ask(session, self.habits, 0, out);
+            waiting.ask(link, 0, out);
         }
     }
 
@@ -93,9 +89,8 @@ impl Permissions {
         awaits_turn: bool,
         out: &mut Output,
     ) -> Result<()> {
-        let Self { habits, waiting, .. } = self;
         let is_it = |it: &&mut Waiting| it.dialog.iter().chain(&it.withdrawn_dialogs).any(|id| id == dialog);
-        let Some(waiting) = waiting.values_mut().find(is_it) else { return Ok(()) };
+        let Some(waiting) = self.waiting.values_mut().find(is_it) else { return Ok(()) };
         let was_latest = waiting.dialog.take_if(|id| id == dialog).is_some();
         let outcome = &result["outcome"];
         let picked = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected");
@@ -109,7 +104,7 @@ impl Permissions {
                 Box::new(move |client| client.ask(request::Choose { name, id: Some(id), choices: vec![label] }))
             }
             Some(Picked::Offer(index)) => {
-                waiting.ask(&name, *habits, index, out);
+                waiting.ask(link, index, out);
                 return Ok(());
             }
             None => {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::news::{Link, PromptNews, SessionNews};
 use super::rpc::{Failure, Output};
 use super::updates;
+use crate::api::display::with_hint;
 use crate::api::request;
 use crate::api::wire::{MessageId, Progress, SendMessage, Status, TurnResult};
 use crate::base::error::{Code, Result};
@@ -80,15 +81,13 @@ impl Prompts {
         link.run(move |link| {
             let tell = |news| link.tell(SessionNews::Prompt(id.clone(), news));
             let sent = link.client().send(*send, |progress| {
-                if let Some(news) = news_in(progress) {
-                    tell(news);
-                }
+                news_in(progress).into_iter().for_each(tell);
                 Ok(ControlFlow::Continue(()))
             });
             match sent {
                 Ok((sent, mut call)) => {
                     tell(PromptNews::Ended(Ok(sent.result)));
-                    // If this fails, a calling agent merely gets a report of what it knows already.
+                    // If this fails, the worst outcome is that a calling agent is told of the result a second time.
                     let _ = call.confirm();
                 }
                 Err(error) => tell(PromptNews::Ended(Err(error))),
@@ -171,7 +170,7 @@ fn news_in(progress: &Progress) -> Option<PromptNews> {
             Some(PromptNews::Delayed(format!("this waits until {}: {}", limit.until.local(Time::now()), limit.why)))
         }
         Progress::Stuck(result) if result.status == Status::Held => Some(PromptNews::Delayed(match &result.error {
-            Some(error) => format!("this is held: {}", updates::with_hint(error)),
+            Some(error) => format!("this is held: {}", with_hint(error)),
             None => format!("this is held until you run `lanemux resume {}`", result.session),
         })),
         _ => None,
@@ -186,7 +185,7 @@ fn stop(reason: &str) -> Value {
 /// has the error too.
 fn respond(session: &str, prompt: &Value, response: Result<Value>, out: &mut Output) {
     if let Err(error) = &response {
-        out.update(session, updates::remark(&updates::with_hint(error)));
+        out.update(session, updates::remark(&with_hint(error)));
     }
     out.respond(prompt, response.map_err(Failure::from));
 }

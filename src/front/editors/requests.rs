@@ -1,6 +1,5 @@
 //! The parameters of the editor's requests, and what they are in lanemux's terms.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -42,29 +41,20 @@ struct Pair {
 
 impl Open {
     /// If the editor is set up with `lanemux mcp`, that is left out, since every agent has it already.
-    pub fn servers(&self) -> Result<McpServers> {
-        let map = |pairs: &[Pair]| -> BTreeMap<_, _> {
-            pairs.iter().map(|pair| (pair.name.clone(), pair.value.clone())).collect()
-        };
+    pub fn servers(self) -> Result<McpServers> {
+        let map = |pairs: Vec<Pair>| pairs.into_iter().map(|pair| (pair.name, pair.value)).collect();
         let mut servers = McpServers::new();
-        for Server { name, transport, command, args, env, url, headers } in &self.mcp_servers {
-            if is_reserved_server_name(name) {
+        for Server { name, transport, command, args, env, url, headers } in self.mcp_servers {
+            if is_reserved_server_name(&name) {
                 continue;
             }
-            if let Some(other) = transport.as_deref().filter(|transport| !matches!(*transport, "stdio" | "http")) {
-                return Err(Error::usage(format!(
-                    "the MCP server `{name}` has the type `{other}`, and not stdio or http"
-                )));
+            if let Some(other) = transport.filter(|transport| transport != "stdio" && transport != "http") {
+                let why = format!("the MCP server `{name}` has the type `{other}`, and not stdio or http");
+                return Err(Error::usage(why));
             }
-            let server = McpServer {
-                command: command.clone(),
-                args: args.clone(),
-                env: map(env),
-                url: url.clone(),
-                headers: map(headers),
-            };
-            server.check(name)?;
-            servers.insert(name.clone(), server);
+            let server = McpServer { command, args, env: map(env), url, headers: map(headers) };
+            server.check(&name)?;
+            servers.insert(name, server);
         }
         Ok(servers)
     }

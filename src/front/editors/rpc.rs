@@ -4,6 +4,7 @@ use std::io::{self, BufRead, Read, Write};
 
 use serde_json::{Value, json};
 
+use crate::api::display::with_hint;
 use crate::base::error::{Code, Error};
 use crate::base::json_rpc::{self, Frame, METHOD_NOT_FOUND};
 
@@ -16,11 +17,8 @@ const INTERNAL_ERROR: i32 = -32603;
 const AUTH_REQUIRED: i32 = -32000;
 const RESOURCE_NOT_FOUND: i32 = -32002;
 
-/// A line that is no frame, with the id to refuse it under.
-pub struct Malformed {
-    pub id: Value,
-    pub failure: Failure,
-}
+/// Why a line is no frame, and the id under which to say so.
+pub type Malformed = (Value, Failure);
 
 #[derive(Clone)]
 pub struct Failure {
@@ -48,7 +46,7 @@ impl From<Error> for Failure {
             4 => RESOURCE_NOT_FOUND,
             _ => INTERNAL_ERROR,
         };
-        Self { code, message: super::updates::with_hint(&error), cause: Some(Box::new(error)) }
+        Self { code, message: with_hint(&error), cause: Some(Box::new(error)) }
     }
 }
 
@@ -76,7 +74,7 @@ pub fn read_frames(mut take: impl FnMut(Result<Frame, Malformed>)) {
 }
 
 fn malformed(id: Value, code: i32, why: impl Into<String>) -> Result<Frame, Malformed> {
-    Err(Malformed { id, failure: Failure::new(code, why) })
+    Err((id, Failure::new(code, why)))
 }
 
 fn parse(line: &[u8]) -> Result<Frame, Malformed> {

@@ -1,11 +1,11 @@
-//! A transcript's records as `session/update`s.
+//! A transcript's records as `session/update`s. A field that is null here is left out when the update is written.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::api::display::with_hint;
 use crate::api::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool};
-use crate::base::error::Error;
 use crate::base::text;
 use crate::core::reply::hide_sentinels;
 
@@ -40,8 +40,8 @@ impl Translator {
                 return updates;
             }
             Entry::Prompt(prompt) | Entry::Steer(prompt) => user_message(prompt, seq),
-            Entry::Thought { text } | Entry::Subagent { text } => chunk("agent_thought_chunk", &text),
-            Entry::Notice { text } => chunk("agent_message_chunk", &format!("\n\n{text}\n\n")),
+            Entry::Thought { text } | Entry::Subagent { text } => chunk("agent_thought_chunk", None, &text),
+            Entry::Notice { text } => chunk("agent_message_chunk", None, &format!("\n\n{text}\n\n")),
             Entry::Tool(tool) => self.call(&tool.id.clone(), continues, tool_fields(tool)),
             Entry::Shell(shell) => self.call(&shell.id.clone(), continues, shell_fields(shell)),
             Entry::Plan { entries } => {
@@ -95,12 +95,7 @@ impl Translator {
     }
 
     fn reply_chunk(&self, text: &str) -> Option<Value> {
-        if text.is_empty() {
-            return None;
-        }
-        let mut update = chunk("agent_message_chunk", text);
-        update["messageId"] = self.message.clone().into();
-        Some(update)
+        (!text.is_empty()).then(|| chunk("agent_message_chunk", Some(&self.message), text))
     }
 
     fn call(&mut self, id: &str, continues: bool, mut fields: Value) -> Value {
@@ -111,13 +106,13 @@ impl Translator {
     }
 }
 
-fn chunk(kind: &str, text: &str) -> Value {
-    json!({ "sessionUpdate": kind, "content": { "type": "text", "text": text } })
+fn chunk(kind: &str, message: Option<&str>, text: &str) -> Value {
+    json!({ "sessionUpdate": kind, "messageId": message, "content": { "type": "text", "text": text } })
 }
 
 /// Words of lanemux's own, which ACP has no other place for.
 pub fn remark(text: &str) -> Value {
-    chunk("agent_message_chunk", &format!("\n\n[lanemux] {text}\n\n"))
+    chunk("agent_message_chunk", None, &format!("\n\n[lanemux] {text}\n\n"))
 }
 
 /// It is `None` for an update that is no part of a message.
@@ -129,18 +124,12 @@ pub fn is_from_user(update: &Value) -> Option<bool> {
     }
 }
 
-pub fn with_hint(error: &Error) -> String {
-    error.hint.as_ref().map_or_else(|| error.to_string(), |hint| format!("{error} (hint: {hint})"))
-}
-
 fn user_message(Prompt { from, text, attachments, .. }: Prompt, seq: u64) -> Value {
     let mut text = from.map(|sender| format!("[from {sender}]\n")).unwrap_or_default() + &text;
     for uri in attachments {
         text += &format!("\n[attached: {uri}]");
     }
-    let mut update = chunk("user_message_chunk", &text);
-    update["messageId"] = format!("p{seq}").into();
-    update
+    chunk("user_message_chunk", Some(&format!("p{seq}")), &text)
 }
 
 pub fn text_content(text: &str) -> Value {
@@ -172,34 +161,28 @@ fn tool_fields(tool: Tool) -> Value {
     if !tool.text.is_empty() {
         content.push(text_content(&tool.text));
     }
-    let mut fields = json!({
+    json!({
         "title": tool.title,
         "kind": tool_kind(&tool.tool_kind),
         "status": status(tool.status),
         "content": content,
         "locations": tool.locations,
-    });
-    if let Some(Ok(arguments)) = tool.arguments.as_deref().map(serde_json::from_str::<Value>) {
-        fields["rawInput"] = arguments;
-    }
-    fields
+        "rawInput": tool.arguments.and_then(|arguments| serde_json::from_str::<Value>(&arguments).ok()),
+    })
 }
 
 fn shell_fields(shell: Shell) -> Value {
     let output = [shell.stdout.trim_end(), shell.stderr.trim_end()].join("\n");
     let output = text::inert(output.trim_matches('\n'));
     let content = if output.is_empty() { Vec::new() } else { vec![text_content(&text::fenced("", &output))] };
-    let mut fields = json!({
+    json!({
         "title": shell.command,
         "kind": "execute",
         "status": status(shell.status),
         "content": content,
         "rawInput": { "command": shell.command },
-    });
-    if let Some(code) = shell.exit_code {
-        fields["rawOutput"] = json!({ "exitCode": code });
-    }
-    fields
+        "rawOutput": shell.exit_code.map(|code| json!({ "exitCode": code })),
+    })
 }
 
 /// An editor may refuse a whole plan for one word that the protocol does not have.

@@ -26,7 +26,7 @@ pub fn notice(frame: &mut Frame, area: &mut Rect, app: &App) {
         }
         Some(Notice { text, ink: Ink::Plain }) => vec![width::clip(text, columns).into()],
         Some(Notice { text, ink }) => wrapped(text, *ink, columns),
-        None if app.actions.unanswered > 0 => wrapped("asking the hub…", Ink::Faint, columns),
+        None if app.unanswered > 0 => wrapped("asking the hub…", Ink::Faint, columns),
         None => Vec::new(),
     };
     lines(frame, take_bottom(area, notice.len().clamp(1, 3)), notice);

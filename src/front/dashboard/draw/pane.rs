@@ -14,24 +14,28 @@ use crate::api::wire::{LaneView, Pending, SessionView};
 use crate::base::text::{clip, count, one_line};
 use crate::base::time::Time;
 use crate::front::dashboard::app::{App, View, Zoom};
-use crate::front::dashboard::focus::{Focus, SessionFocus};
+use crate::front::dashboard::focus::{Details, Focus};
+use crate::front::dashboard::list::Item;
 use crate::front::dashboard::page::{Content, Page};
-use crate::front::dashboard::text::{self, span, style, wrapped};
+use crate::front::dashboard::text::{self, Row, span, style, wrapped};
 use crate::front::dashboard::viewport::Window;
 
 const QUEUE_ROWS: usize = 3;
 
 pub fn draw(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) {
-    let Some(focus) = &mut app.focus else { return };
-    let title = match focus {
-        Focus::Session(focus) => session_title(&focus.session, now),
-        Focus::Lane(focus) => lane_title(&focus.lane),
+    let Some(Focus { item, details, .. }) = &mut app.focus else { return };
+    let title = match item {
+        Item::Session(session) => session_title(session, now),
+        Item::Lane(lane) => lane_title(lane),
     };
     rule(frame, take_top(&mut area, 1), "━", title);
-    let shown_request = match (&mut app.zoom, focus) {
+    let shown_request = match (&mut app.zoom, item) {
         (Some(Zoom { page: Some(page), .. }), _) if app.view == View::List => draw_page(frame, area, page),
-        (_, Focus::Lane(focus)) => draw_page(frame, area, &mut focus.page),
-        (_, Focus::Session(focus)) => draw_session(frame, area, focus, &app.view, now),
+        (_, Item::Lane(_)) => draw_page(frame, area, &mut details.page),
+        (_, Item::Session(session)) => {
+            let remarks = remarks(session, details, now, area.width.into());
+            draw_session(frame, area, details, remarks, &app.view)
+        }
     };
     app.shown_request = shown_request.filter(|_| !app.shows_help);
 }
@@ -39,7 +43,7 @@ pub fn draw(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) {
 /// Gives the request that the page is, if it is one.
 fn draw_page(frame: &mut Frame, mut area: Rect, page: &mut Page) -> Option<Pending> {
     let mut shown = None;
-    if let Content::Request(request) = page.content() {
+    if let Content::Request(request) = &page.content {
         rule(frame, take_bottom(&mut area, 1), "─", vec![span(answer_keys(request, &View::List).trim(), Ink::Plain)]);
         shown = Some(Pending::clone(request));
     }
@@ -51,22 +55,22 @@ fn draw_page(frame: &mut Frame, mut area: Rect, page: &mut Page) -> Option<Pendi
 fn draw_session(
     frame: &mut Frame,
     mut area: Rect,
-    focus: &mut SessionFocus,
+    details: &mut Details,
+    remarks: Vec<Row>,
     view: &View,
-    now: Time,
 ) -> Option<Pending> {
-    let request = focus.requests.first();
-    let shown = request.filter(|request| request_box(frame, &mut area, request, focus.requests.len(), view)).cloned();
-    let remarks = remarks(focus, now, area.width.into());
+    let request = details.requests.first();
+    let shown = request.filter(|request| request_box(frame, &mut area, request, details.requests.len(), view)).cloned();
+
     let room = usize::from(area.height / 2);
     lines(frame, take_bottom(&mut area, remarks.len().min(room)), remarks);
 
     let height = usize::from(area.height);
-    if let Some(screen) = &focus.screen {
+    if let Some(screen) = &details.screen {
         let rows: Vec<_> = screen.trim_end().lines().map(Line::raw).collect();
         lines(frame, area, rows[rows.len().saturating_sub(height)..].to_vec());
     } else {
-        draw_window(frame, area, focus.scrollback.window(area.width.into(), height), "End");
+        draw_window(frame, area, details.scrollback.window(area.width.into(), height), "End");
     }
     shown
 }
@@ -114,10 +118,8 @@ fn session_title(session: &SessionView, now: Time) -> Vec<Span<'static>> {
 
 fn title(name: String, facts: impl IntoIterator<Item = (String, Ink)>) -> Vec<Span<'static>> {
     let mut title = vec![span(name, Ink::Bold)];
-    for (fact, ink) in facts {
-        if !fact.is_empty() {
-            push_fact(&mut title, fact, ink);
-        }
+    for (fact, ink) in facts.into_iter().filter(|(fact, _)| !fact.is_empty()) {
+        push_fact(&mut title, fact, ink);
     }
     title
 }
@@ -151,16 +153,15 @@ fn request_box(frame: &mut Frame, area: &mut Rect, request: &Pending, open: usiz
 }
 
 /// The lines under the transcript: why the session is delayed, what is queued for it, and its unread mail.
-fn remarks(focus: &SessionFocus, now: Time, columns: usize) -> Vec<Line<'static>> {
-    let session = &focus.session;
-    let trouble = match &focus.lost {
+fn remarks(session: &SessionView, details: &Details, now: Time, columns: usize) -> Vec<Row> {
+    let trouble = match &details.lost {
         Some(error) => one_line(&error.message),
         None => columns::delay(session, now).unwrap_or_default(),
     };
     let mut rows = wrapped(&trouble, Ink::WAITING, columns);
 
     let faint_row = |text: &str| Line::from(span(width::clip(text, columns), Ink::Faint));
-    for message in focus.queue.iter().take(QUEUE_ROWS) {
+    for message in details.queue.iter().take(QUEUE_ROWS) {
         let place = if message.held { "held" } else { "queued" };
         let from = message.from.as_ref().map(|from| format!(" from {from}")).unwrap_or_default();
         let text = one_line(&clip(&message.text, 1024));

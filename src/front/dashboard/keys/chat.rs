@@ -6,6 +6,7 @@ use super::{chord, is_plain_enter};
 use crate::api::wire::{Choice, Manner};
 use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::App;
+use crate::front::dashboard::focus::Focus;
 use crate::front::dashboard::form::Choices;
 use crate::front::dashboard::text_field::TextField;
 use crate::front::dashboard::viewport::Viewport;
@@ -44,9 +45,9 @@ impl App {
     fn recall(&mut self, recalling: Option<Choices>, step: isize) {
         let mut messages = recalling.unwrap_or_else(|| {
             let mut labels = Vec::new();
-            if let Some(focus) = self.session_focus() {
-                let queued = focus.queue.iter().filter(|message| message.from.is_none());
-                labels.extend(focus.scrollback.own_messages().chain(queued.map(|message| &message.text)).cloned());
+            if let Some(Focus { details, .. }) = &self.focus {
+                let queued = details.queue.iter().filter(|message| message.from.is_none());
+                labels.extend(details.scrollback.own_messages().chain(queued.map(|message| &message.text)).cloned());
             }
             labels.dedup();
             labels.push(String::new());

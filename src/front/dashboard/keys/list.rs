@@ -3,10 +3,11 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{chord, is_escape};
-use crate::api::wire::{Choice, LaneStage, LaneView, Manner, Pending, SessionView, State};
+use crate::api::request;
+use crate::api::wire::{Choice, Env, LaneStage, LaneView, Manner, Pending, SessionView, State};
 use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::{App, Prompt, Zoom};
-use crate::front::dashboard::form::{Choices, Form};
+use crate::front::dashboard::form::Choices;
 use crate::front::dashboard::list::{Item, Tab};
 use crate::front::dashboard::page::{Content, Page};
 use crate::front::dashboard::text_field::TextField;
@@ -22,6 +23,7 @@ impl App {
             ((KeyCode::Home, _), _) => self.move_view(Viewport::go_to_start),
             ((KeyCode::Char('D'), false), Some(item)) => self.show_diff(item),
             ((KeyCode::Char('B'), false), Some(item)) => self.prompt = Some(Prompt::Budget(item)),
+            ((KeyCode::Char('X'), false), Some(item)) => self.confirm_removal(item),
             ((KeyCode::Char('v'), false), Some(item)) => self.zoom_in(item),
             ((code, false), Some(Item::Session(session))) => self.session_key(code, &session),
             ((KeyCode::Enter, _), Some(lane)) => self.zoom_in(lane),
@@ -49,7 +51,7 @@ impl App {
                 self.list.filter.clear();
                 self.list.arrange();
             }
-            (Char('c'), false) => self.choose_harness("", Prompt::Form(Box::new(Form::new()))),
+            (Char('c'), false) => self.choose_harness("", Prompt::Form(Box::default())),
             _ => return false,
         }
         true
@@ -101,9 +103,18 @@ impl App {
         self.prompt = Some(Prompt::Confirm { question, key: KeyCode::Enter, verb, action });
     }
 
+    fn confirm_removal(&mut self, item: Item) {
+        let question = match &item {
+            Item::Session(session) => format!("Remove {}, with its transcript?", session.name),
+            Item::Lane(lane) => format!("Remove the lane {}, with its history and its worktree?", lane.name),
+        };
+        self.confirm("remove it", question, Action::Remove { item, force: false });
+    }
+
     fn session_key(&mut self, code: KeyCode, session: &SessionView) {
         use KeyCode::*;
         let name = session.name.clone();
+        let stop = || Action::request(request::Stop { names: vec![name.clone()] }, format!("stopped {name}"));
         let has_turn = matches!(session.state, State::Running | State::Blocked);
         match code {
             Enter => self.attach(session),
@@ -111,7 +122,10 @@ impl App {
             Char('s') => self.prompt = Some(Prompt::Message { name, manner: Manner::Steer }),
             Char('!') => self.send_now(name),
             Char('d') => self.act(Action::Digest(name)),
-            Char('r') => self.act(Action::Resume(name)),
+            Char('r') => {
+                let resume = request::Resume { names: vec![name.clone()], variables: Env::default() };
+                self.act(Action::request(resume, format!("resumed {name}")));
+            }
             Char('R') => self.act(Action::Retry(name)),
             Char('H') => self.choose_harness(&session.name, Prompt::Handoff(name, Choices::default())),
             Char('V') => self.choose_harness(&session.name, Prompt::Review(name, Choices::default())),
@@ -121,13 +135,9 @@ impl App {
             Char('x') => self.say(format!("{name} has no running turn")),
             Char('S') if has_turn || session.queued > 0 => {
                 let question = format!("Stop {name}? Its turn and its queued messages are cancelled.");
-                self.confirm("stop it", question, Action::Stop(name));
+                self.confirm("stop it", question, stop());
             }
-            Char('S') => self.act(Action::Stop(name)),
-            Char('X') => {
-                let question = format!("Remove {name}, with its transcript?");
-                self.confirm("remove it", question, Action::Remove { name, force: false });
-            }
+            Char('S') => self.act(stop()),
             Char(key @ ('y' | 'Y' | 'a' | 'A' | 'n' | 'N' | '1'..='9')) => {
                 let is_held = self.holding.is_held;
                 match self.shown_request.take_if(|request| request.session == name && !is_held) {
@@ -164,13 +174,15 @@ impl App {
     fn lane_key(&mut self, code: KeyCode, lane: &LaneView) {
         use KeyCode::*;
         let (name, stage) = (lane.name.clone(), lane.stage);
+        let names = vec![name.clone()];
+        let land = |names| Action::request(request::LaneLand { names }, format!("sent {name} to the landing queue"));
         match code {
             Char('L') if stage == LaneStage::Ready => {
-                self.confirm("land it", format!("Land {name} on {}?", lane.into), Action::Land(name));
+                self.confirm("land it", format!("Land {name} on {}?", lane.into), land(names));
             }
             Char('L') if stage == LaneStage::Stuck => {
                 let question = format!("Overrule what {name} is stuck on, and land it on {}?", lane.into);
-                self.confirm("overrule it", question, Action::Land(name));
+                self.confirm("overrule it", question, land(names));
             }
             Char('L') => self.say(format!("{name} is {stage}, and only a lane that is ready or stuck can be landed")),
             Char('R') if matches!(stage, LaneStage::Stuck | LaneStage::Cancelled) => {
@@ -179,11 +191,8 @@ impl App {
             Char('R') => self.say(format!("{name} is {stage}, and only a stuck or cancelled lane can be retried")),
             Char('x') => {
                 let question = format!("Cancel the lane {name}? Its branch and its work stay.");
-                self.confirm("cancel it", question, Action::CancelLane(name));
-            }
-            Char('X') => {
-                let question = format!("Remove the lane {name}, with its history and its worktree?");
-                self.confirm("remove it", question, Action::RemoveLane { name, force: false });
+                let cancel = Action::request(request::LaneCancel { names }, format!("cancelled {name}"));
+                self.confirm("cancel it", question, cancel);
             }
             Char('w') => match self.list.session(&name).cloned() {
                 Some(worker) => self.attach(&worker),

@@ -14,6 +14,7 @@ use super::actions::Action;
 use super::app::{App, Prompt, View};
 use super::text_field::TextField;
 use super::viewport::{Direction, Viewport};
+use crate::api::request;
 use crate::api::wire::Manner;
 
 /// A key, with whether Ctrl was held.
@@ -109,10 +110,8 @@ impl App {
     }
 
     fn send_now(&mut self, name: String) {
-        let first =
-            self.session_focus().filter(|focus| focus.session.name == name).and_then(|focus| focus.queue.first());
-        match first.map(|message| message.id) {
-            Some(message) => self.act(Action::SendNow { name, message }),
+        match self.details_of(&name).and_then(|details| details.queue.first()).map(|message| message.id) {
+            Some(message) => self.act(Action::SendNow(request::SendNow { name, message })),
             None => self.say(format!("nothing is queued for {name}")),
         }
     }

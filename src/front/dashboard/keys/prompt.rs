@@ -3,7 +3,8 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{chord, is_escape, is_plain_enter};
-use crate::api::wire::{Cap, Choice, LaneRetry, LaneStage, SpendingChange};
+use crate::api::request;
+use crate::api::wire::{Cap, Choice, LaneRetry, LaneStage, RuleChange, SpendingChange};
 use crate::base::error::{Code, Error, Result};
 use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::{App, Prompt};
@@ -29,6 +30,8 @@ impl App {
                 return;
             }
             Prompt::Form(form) => return self.form_key(key, form),
+            // There is nothing to choose until the harnesses have been looked up.
+            Prompt::Handoff(_, ref choices) | Prompt::Review(_, ref choices) if choices.chosen().is_none() => {}
             _ if is_plain_enter(key) => return self.submit(prompt),
             Prompt::Handoff(_, ref mut choices) | Prompt::Review(_, ref mut choices) => choices.press(key.code),
             _ => self.draft.press(key),
@@ -56,14 +59,14 @@ impl App {
                     self.notice = Some(error.into());
                 }
             },
-            (Prompt::Handoff(name, choices), _) => match choices.chosen().cloned() {
-                Some(harness) => self.act(Action::Handoff { name, harness }),
-                None => self.prompt = Some(Prompt::Handoff(name, choices)),
-            },
-            (Prompt::Review(name, choices), _) => match choices.chosen().cloned() {
-                Some(harness) => self.act(Action::Review { name, harness }),
-                None => self.prompt = Some(Prompt::Review(name, choices)),
-            },
+            (Prompt::Handoff(name, mut choices), _) => {
+                let harness = choices.labels.remove(choices.index);
+                let done = format!("{name} runs {harness} now");
+                self.act(Action::request(request::Handoff { name, harness }, done));
+            }
+            (Prompt::Review(name, mut choices), _) => {
+                self.act(Action::Review { name, harness: choices.labels.remove(choices.index) })
+            }
             _ => {}
         }
     }
@@ -125,6 +128,10 @@ fn raise_budget(item: &Item, spending: SpendingChange) -> Action {
         Item::Lane(lane) if matches!(lane.stage, LaneStage::Stuck | LaneStage::Waiting) => {
             Action::RetryLane(Box::new(LaneRetry { name: Some(name), spending, ..LaneRetry::default() }))
         }
-        _ => Action::Budget { name, spending },
+        _ => {
+            let (done, rules) =
+                (format!("{name} has its new budget"), RuleChange { spending, ..RuleChange::default() });
+            Action::request(request::Set { name, settings: Default::default(), rules }, done)
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Row, Shape, diff, folded, markdown, span, wrapped};
 use crate::api::display::Ink;
-use crate::api::display::lanes::evidence;
+use crate::api::display::lanes::{evidence, field_line, settings};
 use crate::api::wire::{LaneDetails, LaneRecord, LaneStage};
 use crate::base::text::one_line;
 
@@ -15,9 +15,9 @@ pub fn rows(details: &LaneDetails, patch: Option<&str>, shape: Shape) -> Vec<Row
         rows.extend(folded(wrapped(&reason.message, ink, shape.columns), shape));
         rows.extend(wrapped(reason.hint.as_deref().unwrap_or_default(), Ink::Faint, shape.columns));
     }
-    for (name, value) in evidence(details) {
-        let ink = if name == "concern" { Ink::WAITING } else { Ink::Plain };
-        rows.extend(folded(wrapped(&format!("{name:<10} {}", one_line(&value)), ink, shape.columns), shape));
+    for field @ (name, _) in &evidence(details) {
+        let ink = if *name == "concern" { Ink::WAITING } else { Ink::Plain };
+        rows.extend(folded(wrapped(&field_line(field).unwrap_or_default(), ink, shape.columns), shape));
     }
     if let Some(patch) = patch {
         rows.extend(diff(patch, shape.columns));
@@ -29,15 +29,8 @@ pub fn rows(details: &LaneDetails, patch: Option<&str>, shape: Shape) -> Vec<Row
         rows.extend(event(record, shape));
     }
     rows.push(Row::default());
-    for (name, value) in [
-        ("branch", format!("{}, into {}", lane.branch, lane.into)),
-        ("after", lane.after.join(", ")),
-        ("check", details.checks.join(", then ")),
-        ("reviewers", details.reviewers.join(", ")),
-    ] {
-        if !value.is_empty() {
-            rows.extend(wrapped(&format!("{name:<10} {}", one_line(&value)), Ink::Faint, shape.columns));
-        }
+    for line in settings(details).iter().filter_map(field_line) {
+        rows.extend(wrapped(&line, Ink::Faint, shape.columns));
     }
     rows.extend([Row::default(), span("Ticket", Ink::Bold).into()]);
     rows.extend(folded(markdown::rows(&details.ticket, shape.columns), shape));
