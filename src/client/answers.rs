@@ -22,7 +22,8 @@ pub struct Sent {
 }
 
 impl Client {
-    /// `watch` sees each step once, and may stop the wait at a stuck one. The call is to be confirmed afterwards.
+    /// Sends a message and waits for its result. `watch` sees each step once, and can end the wait if the message is
+    /// stuck. The caller confirms the call once it has shown the result.
     pub fn send(
         &self,
         send: SendMessage,
@@ -35,7 +36,7 @@ impl Client {
         let is_remote = self.host_of(&send.name).is_some();
         let mut answers = self.open(send)?;
         if is_remote && answers.request.retry.is_none() {
-            // With this the person can rejoin a message whose link has broken for good.
+            // An id lets the person wait for this message again with `--id`, if the link breaks for good.
             answers.request.id.get_or_insert_with(|| answers.call.key.clone());
         }
         if let Some(id) = &answers.request.id {
@@ -44,8 +45,8 @@ impl Client {
                 format!("to rejoin the message, and not send a second, run the same command with --id {id}");
         }
         let mut sent: Option<Sent> = None;
-        // A repeated request brings the reply from its start again. These count the bytes of it that `watch` has seen,
-        // and those that the present attempt has brought.
+        // After a reconnection the hub sends the reply from its start. `seen` counts the bytes that `watch` has been
+        // given, and `brought` those that have come on the present connection.
         let mut seen: usize = 0;
         let mut brought = 0;
         loop {
@@ -116,7 +117,7 @@ impl Client {
             return Err(Error::limit("a summary holds at most 4 MiB of text"));
         }
         let signals = Signals::of(&self.home);
-        // Only where nothing says who is asking does the nonce alone find the turn.
+        // If the caller's name is unknown, the session is looked up by the nonce.
         let session = self.own_name().or_else(|| signals.owner(nonce));
         let session = session.filter(|name| check_name(name).is_ok()).ok_or_else(|| wrong_nonce(nonce))?;
         signals.write(&session, nonce, stated)?;
@@ -152,7 +153,7 @@ impl Client {
         }
     }
 
-    /// The sessions that `Ls` gives, as this machine's hub has written them. Not to parse them makes `ls --json` faster.
+    /// Gives the sessions of `Ls` as the local hub's own JSON. Leaving it unparsed makes `ls --json` faster.
     pub fn sessions_as_json(&self, filter: SessionFilter) -> Result<Box<RawValue>> {
         let listing: Listing<_> = self.here().open(request::Ls { filter })?.next_as()?;
         Ok(listing.sessions)

@@ -13,7 +13,8 @@ use crate::base::time::Time;
 
 /// The frames that answer a request.
 pub struct Answers<R> {
-    /// It is sent again as it then stands if the hub is lost, so a reader notes in it how far the answer has come.
+    /// The request is sent again if the hub is lost. A reader updates it, so that the answer resumes where it broke
+    /// off.
     pub request: R,
     pub call: Call,
 }
@@ -30,7 +31,8 @@ impl Client {
         self.here().open(request)?.over(stream).next().map(Some)
     }
 
-    /// The request goes to the machine that its names say, or else to this client's own, when its answer is first read.
+    /// Prepares a request, which is sent when its answer is first read. It goes to the host in its names, if they have
+    /// one, and otherwise to this client's machine.
     pub fn open<R: Ask + Into<Request>>(&self, mut request: R) -> Result<Answers<R>> {
         let mut parts = request.parts();
         let host = self.route(R::ROW.about, &mut parts.names)?;
@@ -48,7 +50,7 @@ impl Client {
 }
 
 impl<R: Ask + Into<Request>> Answers<R> {
-    /// Gives up on a hub that has not answered some time after this. By default that is the request's own deadline.
+    /// Sets the deadline, in place of the request's own. The call fails if the hub has not answered shortly after it.
     pub fn until(mut self, until: Option<Time>) -> Self {
         self.call.deadline = until.map(Deadline::at);
         self

@@ -30,7 +30,7 @@ pub struct Call {
     client: Client,
     pub(super) key: String,
     row: Row,
-    /// Nothing is lost by giving up on the request.
+    /// The request changes nothing and watches nothing, so it is safe to give up on it.
     is_single_look: bool,
     /// What the person can do if a host does not answer in time.
     pub(super) late_hint: String,
@@ -56,8 +56,8 @@ enum Way {
 }
 
 impl Client {
-    /// Asks this machine's hub what the caller is to the host. The person needs no hub here. For as long as the call that
-    /// this gives is kept, the caller counts as waiting.
+    /// Asks the local hub how to introduce a calling agent to the host. That hub counts the agent as waiting until the
+    /// returned call is dropped. Nothing is asked for the person, or if the request is the same for anyone.
     pub(super) fn depart(&self, host: &str, who: Who) -> Result<(Option<Visitor>, Option<Box<Call>>)> {
         if who == Who::Anyone || !self.may_be_agent() {
             return Ok((None, None));
@@ -111,12 +111,12 @@ impl Call {
         })
     }
 
-    /// While this is on, Ctrl-C hangs up, and ends the command only when the hub has taken back what it was making.
+    /// While this is on, Ctrl-C hangs up, and the command exits only when the hub has undone its half-finished work.
     pub(super) fn set_undone_by_interrupt(&mut self, is_on: bool) {
         (self.is_undone_by_interrupt, self.hang_up) = (is_on, None);
     }
 
-    /// Keeps its client's guard from hanging up before the call has been confirmed.
+    /// Takes over the client's guard, so that the connection stays open until the call has been confirmed.
     pub(super) fn keep_guard(&mut self, guard: Arc<HangUpGuard>) {
         self.client.guard = Default::default();
         self.guard = Some(guard);
@@ -153,7 +153,7 @@ impl Call {
         }
     }
 
-    /// A request that may have changed another machine is never given up before its deadline.
+    /// Fails if it is time to stop reconnecting. A request that may have changed a host is repeated until its deadline.
     fn require_hope(&self, quick_deaths: u32) -> Result<()> {
         match &self.way {
             Way::Here(_) if quick_deaths > MAX_QUICK_DEATHS => {
@@ -245,7 +245,7 @@ impl Call {
             match stream.write(unsent) {
                 Ok(written) => unsent = &unsent[written..],
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                // The hub has said why, died, or is frozen, and reading shows which.
+                // The hub has refused the request, died or frozen. Reading the answer will show which.
                 Err(_) => break,
             }
         }
@@ -262,7 +262,7 @@ impl Call {
             return Ok(());
         }
         let Some(host) = self.client.host.clone() else { return self.client.ask(request::MarkRead { messages }) };
-        // If the link is down by now, the caller merely gets a report of what it knows already.
+        // If this fails, the worst outcome is that the caller gets a report of a result that it has already seen.
         let mark = self.client.open(request::MarkRead { messages: messages.clone() })?;
         let _ = mark.until(Some(Time::now())).next();
         self.client.here().ask(request::MarkCopiesRead { host, messages })
@@ -283,7 +283,7 @@ impl Call {
     }
 }
 
-/// The connection is dropped unless a frame comes.
+/// Reads one frame from the local hub. If none comes, it closes the connection.
 fn read_frame<T: DeserializeOwned>(
     connection: &mut Option<BufReader<UnixStream>>,
     patience: Option<Duration>,

@@ -1,4 +1,4 @@
-//! Having a relay do on its machine what a command would do by itself on this one.
+//! Chores: work that a command does by itself for a local session, and asks a host's relay to do for a remote one.
 
 use serde::de::DeserializeOwned;
 
@@ -29,7 +29,7 @@ impl Client {
         }
     }
 
-    /// The caller counts as waiting for as long as the call that this gives is kept.
+    /// Sends the chore. The local hub counts a calling agent as waiting until the returned call is dropped.
     pub(super) fn begin_chore(&self, trip: &mut Trip, chore: &Chore) -> Result<Option<Box<Call>>> {
         trip.open(self, None, false)?;
         let (who, _) = chore.who_and_is_repeatable();

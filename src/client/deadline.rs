@@ -27,7 +27,7 @@ impl Deadline {
         self.span.saturating_add(LATENESS).saturating_sub(self.set_at.elapsed())
     }
 
-    /// A request states its limit by the wall clock, which may have been set since the request was last sent.
+    /// Rewrites the request's deadline, which is a wall-clock time, in case the clock was set since it was last sent.
     pub fn restate_in(self, request: Parts, now: Time) {
         if let Some(until) = request.deadline {
             *until = now + self.time_left();

@@ -34,8 +34,8 @@ pub fn wait_for(any: bool, wait: bool) -> WaitFor {
 }
 
 impl Client {
-    /// `waiting` sees whose results are still to come, and the pauses that they wait for. The call is to be confirmed
-    /// afterwards.
+    /// Collects results. `waiting` is told which sessions are still awaited, and of any usage limit that pauses them.
+    /// The caller confirms the call once it has shown the results.
     pub fn harvest(&self, query: Harvest, mut waiting: impl FnMut(&Harvesting)) -> Outcome {
         let shares = self.shares_of(&query)?;
         if let [(client, query)] = &shares[..] {
@@ -49,7 +49,7 @@ impl Client {
         if query.wait == WaitFor::Any && outcomes.iter().flatten().any(has_result_ready) {
             outcomes.retain(|outcome| outcome.as_ref().is_some_and(has_result_ready));
         } else {
-            // The wait has been cut short, and how the others stand is part of the answer.
+            // One machine has ended the wait early, so the others are asked how their sessions stand.
             for (outcome, (client, query)) in outcomes.iter_mut().zip(shares) {
                 outcome.get_or_insert_with(|| client.harvest_one(Harvest { wait: WaitFor::Nothing, ..query }, |_| {}));
             }
@@ -105,7 +105,8 @@ fn has_result_ready(outcome: &Outcome) -> bool {
     outcome.as_ref().is_ok_and(|(harvested, _)| harvested.results.iter().any(is_ready))
 }
 
-/// A machine with nothing to harvest is no failure, unless all are so. The results come in the order of `names`.
+/// Joins the machines' results, in the order of `names`. "Nothing to harvest" is an error only if every machine says
+/// it.
 fn merge(outcomes: Vec<Outcome>, names: &[String]) -> Outcome {
     let mut pairs = Vec::new();
     let mut calls = Vec::new();

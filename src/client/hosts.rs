@@ -9,7 +9,7 @@ use crate::base::time::Time;
 use crate::config::{Config, Host};
 
 impl Client {
-    /// Gives a client whose own machine is this host, or with `None` this machine.
+    /// Gives a client that sends requests to this host by default, or with `None` to this machine.
     pub fn on(&self, host: Option<&str>) -> Self {
         Self { host: host.map(String::from), ..self.clone() }
     }
@@ -36,7 +36,7 @@ impl Client {
 
     /// Finds the request's host, and takes that out of its names.
     pub(super) fn route(&self, about: About, names: &mut [&mut String]) -> Result<Option<Host>> {
-        // A name with an unknown host gets the code of any other name that is not, or cannot be, a session's or a lane's.
+        // An unknown host in `HOST/NAME` gets the same error code as any other bad name in that request.
         let unknown_host = match about {
             About::Caller => return Ok(None),
             About::NewName => Code::LimitExceeded,
@@ -64,7 +64,7 @@ impl Client {
         Ok(Some(host))
     }
 
-    /// Groups names by their machines, in the order in which those first appear. No names stand for this client's own.
+    /// Groups names by machine, in order of first appearance. An empty list gives one group, for this client's machine.
     pub fn by_machine(&self, names: &[String]) -> Vec<(Option<String>, Vec<String>)> {
         let mut groups: Vec<(Option<String>, Vec<String>)> = Vec::new();
         for name in names {
@@ -103,7 +103,7 @@ impl Client {
 
     /// Asks this machine and every host at once. It gives their answers, and the errors of the hosts that gave none.
     pub fn ask_all<R: Ask + Into<Request>>(&self, request: &R) -> Result<(Vec<R::Answer>, Vec<Error>)> {
-        /// With the time to connect, this keeps a host that has frozen from holding the list up for long.
+        /// A frozen host holds the list up for at most this long, plus the time to connect.
         const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
         let hosts = self.hosts()?;
         let ask = |host: &Host| {

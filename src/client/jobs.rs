@@ -65,8 +65,8 @@ impl Client {
         }
     }
 
-    /// Returns when the boxes of ended reviews have stopped and their snapshots are gone. The hub sees to both anyway;
-    /// this is for the script that looks straight away.
+    /// Waits until the review boxes of ended reviews have stopped, and erases their snapshots. The hub does both
+    /// anyway, but a script may look as soon as the command exits.
     pub fn await_retirement(&self, names: &[String]) -> Result<()> {
         if let Some(host) = names.first().and_then(|name| self.host_of(name)) {
             let names = names.iter().map(|name| split_host(name).1.into()).collect();

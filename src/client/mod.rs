@@ -49,7 +49,7 @@ pub struct Client {
     pub host: Option<String>,
     /// Tells the person of a lost link. It is `None` where no person is watching, and then no password is asked for.
     pub tell_person: Option<fn(&str)>,
-    /// It is set in a relay.
+    /// In a relay, what is known of the remote command that it acts for.
     relaying: Option<Relaying>,
     build: Build,
     guard: Guarded,
@@ -123,7 +123,7 @@ impl Client {
         !self.claims_name() && self.relaying.as_ref().is_none_or(|relaying| relaying.visitor.is_none())
     }
 
-    /// A path as the caller typed it, for this process.
+    /// Turns a path that the caller typed into one that this process can open.
     pub fn locate(&self, typed: &Path) -> PathBuf {
         match &self.relaying {
             Some(relaying) => relaying.directory.join(paths::expand_home(typed)),

@@ -1,4 +1,4 @@
-//! The paths in a request are as the person typed them, until a client on the hub's own machine makes them real.
+//! Resolving a request's paths. They stay as the person typed them until they reach a client on the hub's machine.
 
 use std::path::{Path, PathBuf};
 
@@ -55,7 +55,7 @@ fn real_directory(typed: &Path, base: Option<&Path>, purpose: &str) -> Result<Pa
     Ok(real)
 }
 
-/// A path for another machine meets no shell there, so its `~` is expanded here.
+/// Expands a leading `~`. No shell on this machine has seen a path that came through a relay.
 pub fn expand_home(path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),

@@ -1,4 +1,4 @@
-//! A home of one command's own, whose processes and files all go when that command does, even by SIGKILL.
+//! A temporary home for one command. Its processes and files are removed when the command ends, even by SIGKILL.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ const ATTEMPTS: usize = 3;
 pub struct PrivateHome {
     pub root: PathBuf,
     pub client: Client,
-    /// Whichever hub runs when this lock is released ends everything.
+    /// A lock that is held while the command lives. When it is released, the home's hub stops everything.
     _owner: File,
 }
 
@@ -60,7 +60,7 @@ impl PrivateHome {
     }
 }
 
-/// Returns when nothing is left.
+/// Waits until the hub has stopped everything and deleted the home.
 impl Drop for PrivateHome {
     fn drop(&mut self) {
         for _ in 0..ATTEMPTS {

@@ -15,7 +15,7 @@ pub struct Relaying {
 }
 
 impl Relaying {
-    /// `cwd` is the host's key of that name.
+    /// `cwd` is the setting of that name under `[host.NAME]` on the calling machine.
     pub fn new(mut visitor: Option<Visitor>, cwd: Option<&Path>) -> Self {
         let home = std::env::home_dir().unwrap_or_else(|| "/".into());
         let directory = cwd.map_or_else(|| home.clone(), |cwd| home.join(paths::expand_home(cwd)));
@@ -26,8 +26,8 @@ impl Relaying {
         Self { visitor, directory }
     }
 
-    /// Marks the request as relayed, and states a build that no hub hands over to. Only the person's requests about the hub
-    /// go as they are, so that `hub restart` starts the relay's build.
+    /// Marks the request as relayed, and gives it version 0, so that the hub is never replaced by the relay's build.
+    /// The person's requests about the hub itself are left alone, so that `hub restart` does start that build.
     pub(super) fn wrap(&self, envelope: Envelope<Request>) -> Envelope<Routed> {
         let Envelope { build, key, claim, env, request } = envelope;
         if request.row().about == About::Hub && self.visitor.is_none() {

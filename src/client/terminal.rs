@@ -1,4 +1,4 @@
-//! A session's terminal. The hub says who may do what, and all else is between this process and the keeper.
+//! Reaching a terminal session. The hub grants access, and then this process talks to the keeper directly.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Write};
@@ -100,7 +100,8 @@ pub(super) struct LentTerminal {
 
 impl LentTerminal {
     pub fn new() -> io::Result<Self> {
-        // Opened anew, its flags are not those of the shell's copy, which matters if this process is killed.
+        // The terminal is opened afresh, so that the shell's descriptor does not stay non-blocking if this process is
+        // killed.
         let reopen = |path| File::options().read(true).write(true).custom_flags(OFlag::O_NOCTTY.bits()).open(path).ok();
         let terminal = match nix::unistd::ttyname(io::stdin()).ok().and_then(reopen) {
             Some(terminal) => terminal,

@@ -1,4 +1,4 @@
-//! A request's way to another machine, over as many links as that takes.
+//! Carrying one request to a host, and opening a new link whenever one breaks.
 
 use std::io::{self, IsTerminal};
 
@@ -73,7 +73,7 @@ impl Trip {
         link.send(&Crossing::new(&self.host, key, visitor, ask))
     }
 
-    /// The link is dropped unless a frame comes.
+    /// Reads one frame. If none comes, it closes the link.
     pub fn hear<T: DeserializeOwned>(&mut self, patience: Option<Duration>) -> Result<Heard<T>> {
         let Some(mut link) = self.link.take() else { return Ok(Heard::Lost) };
         let heard = link.hear(patience)?;

@@ -1,4 +1,4 @@
-//! What git says of a session's or a lane's files. It only reads, so it runs in the command that asked, or in its relay.
+//! Reading a session's or a lane's files with git. Nothing is changed, so this runs in the command or its relay.
 
 use std::path::PathBuf;
 

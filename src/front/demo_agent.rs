@@ -72,7 +72,7 @@ fn say(line: &str) {
     update(json!({ "sessionUpdate": "agent_message_chunk", "content": content }));
 }
 
-/// Of a prompt that has a diff, it reads only that.
+/// Gives a verdict on the prompt's diff, or on the whole prompt if it has no diff.
 fn review(text: &str) {
     let text = text.split_once("```diff\n").map_or(text, |(_, diff)| diff);
     let is_unfinished = text.lines().any(|line| line.contains("TODO") && !line.starts_with('-'));

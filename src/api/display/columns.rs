@@ -10,10 +10,10 @@ use crate::api::wire::{SessionView, State, Status, Usage};
 use crate::base::text::{clip, one_line};
 use crate::base::time::{Time, brief};
 
-/// A shorter silence is just a model at work.
+/// A running agent that has said nothing for this long is shown as silent.
 const NOTABLE_SILENCE: Duration = Duration::from_secs(3);
 
-/// More than any terminal's row can show.
+/// A cell's text is cut to this length, which is more than any terminal's row can show.
 pub const CELL_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -160,8 +160,8 @@ pub fn widen(widths: &mut [usize], cells: &[(String, Ink)], headings: &[String])
     }
 }
 
-/// Makes `concessions` in order until the widths fit. Each narrows the column with some index as far as some width, or at 0
-/// drops it.
+/// Shrinks the `wanted` widths until they fit in `room`, by applying `concessions` in order. Each is a column's index
+/// and the least width that it may shrink to, where 0 drops the column.
 pub fn narrow(wanted: &[usize], room: usize, concessions: &[(usize, usize)]) -> Vec<usize> {
     let taken = |widths: &[usize]| widths.iter().filter(|width| **width > 0).map(|width| width + GAP).sum::<usize>();
     let mut widths = wanted.to_vec();

@@ -7,12 +7,12 @@
 /// The most that one answer holds, with all its texts together.
 pub const BYTES: usize = 9_800;
 
-/// What the data may take, if a sentence or two on how to get the rest comes with it.
+/// The room for data, which leaves some for a sentence or two on how to get the rest.
 pub const PAGE_BYTES: usize = BYTES - 200;
 
 const PAGE_LINES: usize = 1_900;
 
-/// This binds only a shell command's output.
+/// The limit on one line, which applies only to a shell command's output.
 const LINE_BYTES: usize = 760;
 
 /// Whether a command that prints this reaches the model whole.

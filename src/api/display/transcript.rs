@@ -6,7 +6,7 @@ use super::{Ink, tone};
 use crate::api::wire::{CallStatus, Ended, Entry, PlanEntry, Prompt, Record, Shell, Tool, Usage, Verdict};
 use crate::base::text::{inert, one_line};
 
-/// Turns records into text as they come, only ever adding to what it has given.
+/// Turns records into text as they come. It only appends, and never changes text that it has already given.
 #[derive(Default)]
 pub struct Transcript {
     /// The text for the current record, in pieces of one ink each. No line is split between two of them.
@@ -130,7 +130,7 @@ impl Transcript {
         for line in call.diff.iter().flat_map(|diff| diff.lines()) {
             self.line(&format!("  {line}"), super::diff_ink(line));
         }
-        // The title of any other call says what it works on.
+        // Arguments are shown only for these kinds of call. For the others, the title says what the call works on.
         if let Some(arguments) = &call.arguments
             && call.diff.is_none()
             && matches!(&*call.tool_kind, "other" | "execute")
@@ -160,7 +160,7 @@ impl Transcript {
     }
 }
 
-/// A line for each argument. What is no JSON object, because it was cut off, stays as it is.
+/// Gives a line for each argument. Arguments that were cut off are not valid JSON, and are shown as they are.
 fn arguments_text(arguments: &str) -> String {
     let Ok(Value::Object(fields)) = serde_json::from_str(arguments) else { return arguments.into() };
     let line = |(name, value): (String, Value)| match value {

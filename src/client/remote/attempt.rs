@@ -19,7 +19,7 @@ use crate::base::{platform, text};
 use crate::config::Host;
 use crate::work::runner::Tail;
 
-/// How long a transport that has hung up has to exit, and to say why.
+/// How long to wait for the rest of a transport's stderr after it has closed the link.
 const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
 const LAST_WORDS_BYTES: usize = 2048;
 
@@ -107,7 +107,8 @@ impl<'a> Attempt<'a> {
         Err(failure)
     }
 
-    /// A transport that never got through may have helpers that will not see the link close.
+    /// Kills the transport's process group, since its helpers, such as a proxy, may not notice that the link has
+    /// closed.
     pub fn abandon(mut self) {
         if self.prompts == Prompts::Never && self.link.is_running() {
             let _ = killpg(Pid::from_raw(self.link.transport.id() as i32), Signal::SIGKILL);
@@ -121,7 +122,7 @@ fn spawn(argv: &[String], env: &Env, prompts: Prompts) -> io::Result<(UnixStream
     command.args(&argv[1..]).env_clear().envs(env.iter());
     command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
     if prompts == Prompts::Never {
-        // In a session of its own it has no terminal to ask at.
+        // In a new session it has no controlling terminal, so it cannot ask for a password.
         platform::own_session(&mut command);
     }
     Ok((ours, command.spawn()?))

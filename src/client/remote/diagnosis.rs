@@ -1,4 +1,4 @@
-//! Why a link could not be opened, from the transport's last words, and what to do about it.
+//! Working out why a link could not be opened, from what the transport printed, and what to do about it.
 
 use crate::base::error::{Code, Error};
 use crate::base::text::{self, command_line};

@@ -41,7 +41,7 @@ pub enum Prompts {
 /// Dropping it ends the transport.
 pub struct HostLink {
     host: String,
-    /// The relay's.
+    /// The version of lanemux on the host.
     pub version: String,
     reader: BufReader<UnixStream>,
     transport: Child,
@@ -70,7 +70,7 @@ impl HostLink {
         self.reader.get_ref()
     }
 
-    /// A failure to write shows when the answer is read.
+    /// Sends one line. A failure to write is not reported here, but when the answer is read.
     pub fn send(&self, message: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_vec(message).context("write the request")?;
         line.push(b'\n');
@@ -94,7 +94,7 @@ impl HostLink {
         }
     }
 
-    /// It gives `None` for a heartbeat.
+    /// Reads one line, and gives `None` if that is a heartbeat.
     pub fn hear_line<T: DeserializeOwned>(&mut self, patience: Duration) -> Result<Option<Heard<T>>> {
         let _ = self.stream().set_read_timeout(Some(patience));
         let mut line = Vec::new();
@@ -129,7 +129,7 @@ impl HostLink {
         Error::new(Code::HostProtocol, format!("{} sent {sent}", self.host)).hint("lanemux doctor")
     }
 
-    /// A hub reaps all of its children, and after that the process id may be another's.
+    /// Check this before sending a signal: a hub reaps all of its children, after which the process id may be reused.
     fn is_running(&mut self) -> bool {
         matches!(self.transport.try_wait(), Ok(None))
     }

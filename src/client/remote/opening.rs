@@ -16,13 +16,13 @@ const PROMPT_TIME: Duration = Duration::from_secs(180);
 /// A link that breaks for no known reason before the greeting is tried again after each of these pauses.
 const RETRY_PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_millis(50), Duration::from_millis(200)];
 
-/// How long one of two attempts is listened to, before the other is.
+/// While two attempts run side by side, each is polled for this long in turn.
 const TURN: Duration = Duration::from_millis(10);
 
 struct Opening<'a> {
     host: &'a Host,
     env: &'a Env,
-    /// It is `None` for any other transport.
+    /// It is `None` if the host's command is not ssh.
     ssh: Option<Ssh<'a>>,
 }
 

@@ -24,12 +24,12 @@ pub const HEARTBEAT: Duration = Duration::from_secs(4);
 /// A link that has carried nothing for this long is dead.
 pub const SILENCE: Duration = Duration::from_secs(14);
 
-/// It holds no environment: the relay uses its own.
+/// A request to a relay. It carries no environment, since the relay uses its own.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Crossing {
     pub key: String,
-    /// By the sender's clock. The relay reads the request's times as spans from this, so the clocks need not agree.
+    /// The time on the sender's clock. The relay shifts the request's times by its own, so the clocks need not agree.
     pub sent_at: Time,
     /// The host's `cwd`, which relative paths start from.
     pub cwd: Option<PathBuf>,
@@ -50,7 +50,7 @@ pub enum Ask {
     Chore(Chore),
 }
 
-/// What a command does by itself on its own machine, and so has the relay do on another. Each variant names its answer.
+/// Work that a relay does for a command without a hub's request for it. The comment on a variant names its answer.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Chore {
@@ -77,7 +77,7 @@ pub enum Chore {
         name: String,
         strokes: Vec<Stroke>,
     },
-    /// [`Shown`], until that is a parting. Meanwhile the command sends [`Typed`].
+    /// A stream of [`Shown`], which ends with `Detached` or `Ended`. Meanwhile the command sends [`Typed`].
     Attach {
         name: String,
         read_only: bool,
@@ -87,7 +87,7 @@ pub enum Chore {
     HubStatus,
     /// `HubStatus`, and whether there was anything to stop.
     HubStop,
-    /// What the command of that name shows, like the next two.
+    /// The data that `lanemux doctor` shows. The next two likewise give the data of their commands.
     Doctor {
         harnesses: Vec<String>,
         timeout: Duration,

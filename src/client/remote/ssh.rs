@@ -17,10 +17,10 @@ use crate::config::Host;
 /// Asking ssh for its settings takes about as long as a whole command, so the answer is kept for this long.
 const SETTINGS_LIFE: Duration = Duration::from_secs(60);
 
-/// `Match exec` in its configuration can run anything, which must not hold up the command.
+/// The time limit for `ssh -G`, since `Match exec` in the user's configuration can run any command.
 const SETTINGS_TIME: Duration = Duration::from_secs(2);
 
-/// A master answers at once, whatever has become of its connection, unless it is frozen.
+/// The time limit for telling a master to exit. It answers at once, even with a dead connection, unless it is frozen.
 const EXIT_TIME: Duration = Duration::from_millis(500);
 
 /// The user's settings for a host are for logging in there. These undo the ones that would run something other than the
@@ -152,7 +152,8 @@ fn for_remote_shell(path: &str) -> String {
     format!("{home}{}", shlex::try_quote(rest).unwrap_or_default())
 }
 
-/// A socket's path holds about a hundred bytes, which a home's own folder or macOS's temporary one may use up.
+/// Gives a private folder in `/tmp` for the control sockets. A socket's path holds only about a hundred bytes, which a
+/// folder in the home or in macOS's temporary directory may exceed.
 fn private_folder() -> Option<PathBuf> {
     let user = nix::unistd::geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/lanemux-{user}"));

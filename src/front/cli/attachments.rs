@@ -54,7 +54,7 @@ fn read(path: &Path) -> Result<Attachment> {
     Ok(Attachment { uri: format!("file://{}", whole_path.display()), content })
 }
 
-/// A file's name may be wrong about it, so only its bytes count. Text that cannot be decoded is refused.
+/// Decides a file's kind by its bytes, since its name may mislead. Text that cannot be decoded is refused.
 fn classify(bytes: Vec<u8>) -> Result<Attached> {
     let kind = infer::get(&bytes).filter(|kind| kind.matcher_type() != MatcherType::Text);
     Ok(match (kind.map(|kind| kind.mime_type()), text::decode(&bytes)) {

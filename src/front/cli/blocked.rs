@@ -18,7 +18,7 @@ use crate::base::time::Time;
 /// How often to check whether someone else has answered the request.
 const RECHECK_MILLIS: i64 = 300;
 
-/// Returns whether the request has been dealt with. It has not if there is nobody to ask, or they leave it open.
+/// Gives true once the request is answered, and false if nobody is at the terminal or they leave it for later.
 pub fn ask(cx: &Invocation, request: &Pending, until: Option<Time>) -> Result<bool> {
     if cx.json || !request.answerable || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Ok(false);

@@ -106,7 +106,7 @@ impl Args {
     }
 }
 
-/// It lies in the home's state, so it goes with that however this command ends.
+/// Makes the repository inside the temporary home, so that it is deleted however this command ends.
 fn scratch_repository(home: &PrivateHome) -> Result<PathBuf> {
     let repository = home.client.home.state.join("shop");
     std::fs::create_dir(&repository).context("create a scratch repository")?;
@@ -124,7 +124,7 @@ fn scratch_repository(home: &PrivateHome) -> Result<PathBuf> {
     Ok(repository)
 }
 
-/// The tour does not depend on the person's git settings, nor on their having any.
+/// Prepares a command that ignores the person's git settings, and works even if they have none.
 fn command_in(repository: &Path, program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.current_dir(repository).stdin(Stdio::null());

@@ -21,7 +21,7 @@ impl Args {
     }
 }
 
-/// `width` is that of the column of names.
+/// Formats one harness. `width` is the width of the column of names.
 fn line(harness: &Harness, width: usize) -> String {
     let state = if harness.installed {
         "installed"

@@ -103,7 +103,7 @@ pub fn describe(heading: &str, result: &TurnResult) -> String {
     format!("{} {outcome}\n{reply}", output::paint(&format!("{heading}:"), Ink::Bold))
 }
 
-/// The text starts at the margin, where no line of a reply can, so an agent cannot forge it.
+/// Describes a worktree. Replies are indented and this text is not, so an agent cannot forge it.
 fn describe_work(work: &Work) -> String {
     let text = match work {
         Work::Unreadable { git_error, .. } => format!("git: {git_error}\n"),

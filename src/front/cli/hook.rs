@@ -5,7 +5,7 @@ use crate::base::error::{Context, Result};
 use crate::base::home::Home;
 use crate::client::terminal::visit;
 
-/// As much as one frame from an agent.
+/// A payload may be as large as one frame from an agent.
 const MAX_BYTES: u64 = 64 << 20;
 
 /// For a terminal agent's hooks: hand a payload to this session's keeper

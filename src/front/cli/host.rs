@@ -70,7 +70,7 @@ struct Add {
 struct Added {
     #[serde(flatten)]
     host: Host,
-    /// That of its lanemux, if the link was tried.
+    /// The version of lanemux on the host, if the link was tried.
     version: Option<String>,
 }
 

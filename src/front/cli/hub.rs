@@ -53,7 +53,7 @@ pub fn status(client: &Client) -> Result<HubStatus> {
     Ok(client.ask_if_running(request::HubStatus)?.unwrap_or_else(|| HubStatus::stopped(client.home.socket())))
 }
 
-/// Also says whether there was anything to stop.
+/// Stops the hub and its agents. Gives its status afterwards, and whether anything was running.
 pub fn stop_if_running(client: &Client) -> Result<(HubStatus, bool)> {
     if let Some(host) = &client.host {
         return client.have_done(host, Chore::HubStop);
@@ -66,7 +66,7 @@ pub fn stop_if_running(client: &Client) -> Result<(HubStatus, bool)> {
     Ok((HubStatus::stopped(client.home.socket()), is_running))
 }
 
-/// Where no hub can start, or the one that runs has no file left for this command, the keepers are told directly.
+/// If no hub can start, or the hub has run out of file descriptors, this tells the keepers to stop directly.
 fn stop(client: &Client) -> Result<()> {
     let Err(error) = stop_through_hub(client) else { return Ok(()) };
     // Only a hub can tell which agents another agent may stop.
@@ -76,7 +76,7 @@ fn stop(client: &Client) -> Result<()> {
     }
     release_all(&client.home);
     if error.code == Code::LimitExceeded {
-        // The hub now has the files of its keepers to spare.
+        // The keepers' connections have closed, so the hub has file descriptors to spare.
         return stop_through_hub(client);
     }
     if let Ok((holder, _)) = holder::Connection::open(&client.home) {

@@ -119,8 +119,8 @@ fn show_page(cx: &Invocation, query: InboxQuery, part: usize) -> Result<()> {
     answers.call.confirm()
 }
 
-/// The command that goes on from this one. It always differs from this one, since some agents end a turn in which the model
-/// repeats itself.
+/// The command that prints the next page. It always differs from this one, since some agents end a turn in which the
+/// model repeats itself.
 fn command(cx: &Invocation, query: &InboxQuery, position: &str) -> String {
     let mut words = vec!["lanemux".to_owned(), "inbox".into()];
     words.extend(query.name.clone());
@@ -164,7 +164,7 @@ fn describe(message: &MessageView) -> String {
     quote(message, &format!(", {} ago", brief(Time::now().since(message.at))))
 }
 
-/// A message in several parts has no age, which would move the breaks from one command to the next.
+/// A message that takes several parts is shown without its age, which would move the breaks between two commands.
 fn describe_in_parts(message: &MessageView) -> Vec<String> {
     let parts = tool_output::pages(&inert(&describe(message)));
     if parts.len() == 1 { parts } else { tool_output::pages(&inert(&quote(message, ""))) }
@@ -182,7 +182,7 @@ fn quote(message: &MessageView, age: &str) -> String {
 fn digest(cx: &Invocation, query: InboxQuery, dry_run: bool) -> Result<()> {
     let name = query.name.clone();
     let thread = query.thread.clone();
-    // This call stays open until the end, which keeps a notice from taking the mail first.
+    // While this call is open, the hub does not deliver the mail as a notice before the digest can take it.
     let mut waiting_call;
     if query.wait {
         waiting_call = cx.client.open(query.clone())?;

@@ -29,7 +29,8 @@ impl Invocation {
         }
     }
 
-    /// Says what to type next, unless that is a command for a session which is about to go.
+    /// Prints the hint for a result. With `--ephemeral`, a hint that names the session is left out, since that is
+    /// deleted.
     pub fn advise(&self, result: &TurnResult) {
         let hint = result.error.as_ref().and_then(|error| error.hint.as_ref());
         if self.private_home.is_none() || hint.is_some_and(|hint| !hint.contains(&result.session)) {
@@ -37,7 +38,7 @@ impl Invocation {
         }
     }
 
-    /// Asks this machine and every host. One that gives no answer is a warning.
+    /// Asks this machine and every host, and prints a warning for each host that does not answer.
     pub fn ask_all<R: Ask + Into<Request>>(&self, request: &R) -> Result<Vec<R::Answer>> {
         let (answers, failures) = self.client.ask_all(request)?;
         for failure in &failures {

@@ -70,7 +70,8 @@ impl Args {
             return cx.show(&names, |names| names.join("\n"));
         }
         let is_terminal = std::io::stdout().is_terminal();
-        // Only this machine's hub is trusted to write what is printed as it is.
+        // The local hub can format the output itself. A host is not trusted to, since its text would be printed
+        // unchecked.
         let is_local = !hosts && cx.client.host.is_none();
         if is_local && cx.json {
             return output::json(&cx.client.sessions_as_json(filter)?);

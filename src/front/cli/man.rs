@@ -43,7 +43,7 @@ fn describe_commands(parent: &Command, parent_name: &str, page: &mut Vec<u8>) ->
         man.render_description_section(&mut sections)?;
         man.render_options_section(&mut sections)?;
         examples(command, &mut sections)?;
-        // What would be the sections of a page of its own are paragraphs here.
+        // All commands share one page, so each section heading of a command becomes a paragraph break.
         writeln!(page, ".SS \"{name}\"")?;
         for line in String::from_utf8_lossy(&sections).lines() {
             writeln!(page, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;

@@ -86,7 +86,7 @@ pub struct Cli {
     globals: Globals,
 }
 
-/// The commands that are started most often, alone. Defining all the others would take longer than running these, and
+/// A parser for only the commands that run most often. Building the full one would take longer than running these, and
 /// would leave half a megabyte of heap in every keeper.
 #[derive(Parser)]
 struct QuickCli {
@@ -229,7 +229,7 @@ fn report_parse_error(error: &clap::Error) -> u8 {
     }
     let text = error.to_string();
     if !wants_json {
-        // It quotes the argument, which may be an agent's text.
+        // Clap quotes the bad argument, which may be an agent's text, so the message is made safe for a terminal.
         output::note(text.trim_end());
         return 2;
     }

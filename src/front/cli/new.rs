@@ -180,7 +180,7 @@ pub fn start_and_report(cx: &Invocation, new: NewSession) -> Result<u8> {
     if let Some(branch) = &session.branch {
         cx.note(&format!("it works on {branch}, in {}", session.cwd.display()));
     }
-    // Blocked before it could take a task, by a dialog such as the one that asks for trust.
+    // The agent is blocked before its first task, for example by a dialog that asks whether to trust the folder.
     if created && *state == State::Blocked && session.heard_at.is_none() {
         output::note(&format!("{name} needs an answer before it can work\nhint: lanemux pending {name}"));
         return Ok(5);

@@ -13,7 +13,7 @@ use crate::base::time::Time;
 /// What a shell reports for a process that SIGPIPE ended.
 pub const BROKEN_PIPE: i32 = 141;
 
-/// For text that lanemux has already made safe, and perhaps coloured.
+/// Prints text that lanemux has already made safe for a terminal, and perhaps coloured.
 pub fn verbatim(text: &str) -> Result<()> {
     write_bytes(text.as_bytes())
 }
@@ -44,7 +44,7 @@ pub fn json_lines(items: &[impl Serialize]) -> Result<()> {
     verbatim(&items.iter().map(|item| Ok(to_json(item)? + "\n")).collect::<Result<String>>()?)
 }
 
-/// A pipe gets a patch's very bytes, so that `git apply` takes them.
+/// Prints a patch. A pipe gets its exact bytes, so that `git apply` accepts it.
 pub fn patch(as_json: bool, patch: &[u8]) -> Result<()> {
     if as_json {
         json(&serde_json::json!({ "diff": String::from_utf8_lossy(patch) }))
@@ -55,7 +55,7 @@ pub fn patch(as_json: bool, patch: &[u8]) -> Result<()> {
     }
 }
 
-/// JSON escapes the C0 controls, but a terminal obeys some others too.
+/// Gives JSON that is safe to print. JSON itself escapes only the C0 controls, and a terminal obeys some others too.
 pub fn to_json(data: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string(data).context("write JSON")?;
     if !json.contains(acts_on_terminal) {

@@ -205,7 +205,7 @@ fn announce(cx: &Invocation, panel: &Panel) {
     }
 }
 
-/// These lines start at the margin, where no line of a reply can.
+/// Lists the denied requests. Replies are indented and these lines are not, so a reviewer cannot forge them.
 fn denials(result: &TurnResult) -> String {
     result.denied.iter().map(|title| format!("it was denied: {}\n", one_line(title))).collect()
 }

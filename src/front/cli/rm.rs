@@ -32,7 +32,7 @@ pub struct Args {
 struct Outcome {
     #[serde(flatten)]
     report: Removed,
-    /// In a dry run, whether it would be. If not, the report's error says why.
+    /// Whether the session was removed, or in a dry run would be. If not, the report's error says why.
     removed: bool,
 }
 
@@ -64,7 +64,8 @@ impl Args {
         Ok(reports.into_iter().map(|report| Outcome { report, removed: true }).collect())
     }
 
-    /// They are tried together first, since a session may be removable only with another that works in its worktree.
+    /// Removes what can be removed. It first tries all at once, since sessions that share a worktree can only go
+    /// together.
     fn remove_each(&self, cx: &Invocation, sessions: Vec<SessionView>) -> Result<Vec<Outcome>> {
         let names: Vec<_> = sessions.iter().map(|session| session.name.clone()).collect();
         let is_one_machine = cx.client.by_machine(&names).len() == 1;
@@ -99,7 +100,7 @@ impl Args {
     }
 }
 
-/// Says what is left of a session.
+/// Reports the branches that were kept, and any error in deleting the session's worktree.
 pub fn explain(Removed { kept_branches, error, .. }: &Removed) {
     for branch in kept_branches {
         output::note(&format!("the branch {branch} is kept; delete it with `git branch -D {branch}`"));

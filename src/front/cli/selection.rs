@@ -33,7 +33,7 @@ impl Selection {
         !self.tags.is_empty() || !self.states.is_empty() || self.older_than.is_some()
     }
 
-    /// With neither, a script whose list of names came out empty would act on everything.
+    /// Refuses an empty selection. Otherwise a script whose list of names came out empty would act on every session.
     pub fn require_names_or_filter(&self) -> Result<()> {
         if self.names.is_empty() && !self.has_filter() {
             return Err(Error::usage("no session is named").hint("give NAME, or --tag, --state or --older-than"));

@@ -142,7 +142,8 @@ pub fn deliver(cx: &Invocation, send: SendMessage, patience: Patience) -> Result
     Ok(sent.result.as_deref().map_or(0, TurnResult::exit_code))
 }
 
-/// Prints a reply as it streams. Blank space is held back until words follow, since a result's reply ends without any.
+/// Prints a reply as it streams. White space is held back until words follow, since the final reply has none at its
+/// end.
 #[derive(Default)]
 struct Reply {
     /// How many bytes of the reply have been printed.

@@ -26,7 +26,7 @@ pub struct Args {
 #[derive(Serialize, Deserialize)]
 pub struct Decided {
     path: PathBuf,
-    /// What is now trusted.
+    /// The text of the file that is trusted, or `None` after `--revoke`.
     content: Option<String>,
     was_trusted: bool,
 }

@@ -75,7 +75,7 @@ pub struct App {
     pub unanswered: usize,
 
     pub list: List,
-    /// The dashboard chooses the first list to show, unless the person is quicker.
+    /// Whether a list has been chosen. The dashboard picks the most urgent one, unless a key is pressed first.
     pub has_chosen_tab: bool,
     pub focus: Option<Focus>,
     /// The numbers of the present focus and the latest look-up. News that has another number is out of date.
@@ -90,9 +90,10 @@ pub struct App {
     pub draft: TextField,
     /// The words being searched for. They have a text field of their own, so that a draft is kept.
     pub search: Option<TextField>,
-    /// While the chat goes through earlier messages: those, then the draft, and which of them is in the text field.
+    /// While the person scrolls through earlier messages: those messages, an empty draft, and which one is being shown.
     pub recalling: Option<Choices>,
-    /// By session, the text of messages that could not be sent. It comes back when an empty text field is next open for that session.
+    /// The messages that could not be sent, by session. They return to the text field when it is next empty for that
+    /// session.
     unsent: BTreeMap<String, Vec<String>>,
     pub notice: Option<Notice>,
     /// The last frame had no room for anything, so no key acts on what it would have shown.
@@ -296,7 +297,7 @@ impl App {
             && let Some(texts) = self.unsent.remove(name)
         {
             self.draft.insert(&texts.join("\n"));
-            // What was meant as a message stays one, whatever the agent is asking now.
+            // This text was typed as a message, so it must not be taken as the answer to an open request.
             self.answering = None;
         }
     }

@@ -46,7 +46,8 @@ impl Item {
         }
     }
 
-    /// A lane and its worker have the same name.
+    /// Whether both are the same session or the same lane. The name is not enough, since a lane shares it with its
+    /// worker.
     pub fn is(&self, other: &Self) -> bool {
         std::mem::discriminant(self) == std::mem::discriminant(other) && self.name() == other.name()
     }
@@ -143,13 +144,13 @@ impl List {
         }
     }
 
-    /// What has just been settled stays in its place while it is selected. So the person sees what comes of it, and a
-    /// second key cannot hit something else.
+    /// Gives the entries that need the person. One that has just been settled stays in place while it is selected, so
+    /// that the person sees the outcome, and a second key press cannot hit another entry.
     fn needs(&self, mut all: Vec<Entry>, selected: Option<&Item>) -> Vec<Entry> {
         let is_settled = |entry: &Entry| !entry.needs_person && selected.is_some_and(|item| item.is(&entry.item));
         let settled = all.iter().position(is_settled).map(|index| all.remove(index));
         all.retain(|entry| entry.needs_person);
-        // An agent that is blocked is waiting at this moment, and may not wait for long.
+        // Blocked agents come before lanes, since their requests may time out.
         all.sort_by_key(|entry| match &entry.item {
             Item::Session(session) => 2 * session.urgency(),
             Item::Lane(_) => 1,
@@ -164,7 +165,8 @@ impl List {
         self.filter.is_empty() || name.to_lowercase().contains(&self.filter.to_lowercase())
     }
 
-    /// A lane that waits for another, or for an answer to its worker, is moved on by seeing to that.
+    /// Only a stuck or ready lane is marked as needing the person. If a lane waits on another, or on a request of its
+    /// worker's, that one is marked instead.
     fn lane_entries(&self) -> Vec<Entry> {
         let mut lanes: Vec<_> = self.lanes().filter(|lane| self.matches_filter(&lane.name)).collect();
         lanes.sort_by_key(|lane| lane.urgency());
@@ -176,7 +178,7 @@ impl List {
         lanes.into_iter().map(entry).collect()
     }
 
-    /// A lane deals with whatever its worker and reviewers say, and only a request or a pause of theirs is for the person.
+    /// A lane handles the results of its worker and reviewers, so those need the person only when blocked or paused.
     fn session_entries(&self, selected: Option<&Item>) -> Vec<Entry> {
         let lanes: HashSet<_> = self.lanes().map(|lane| &lane.name).collect();
         let is_in_lane = |session: &SessionView| lanes.contains(session.subject.as_ref().unwrap_or(&session.name));

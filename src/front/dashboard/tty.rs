@@ -90,7 +90,7 @@ fn read_keys(news: &SyncSender<News>) {
     }
 }
 
-/// Has the key reader send news, by letting it think that the terminal was resized.
+/// Wakes the key reader with a false resize signal, so that it sends news and pauses.
 pub fn interrupt_reader() {
     let _ = signal_hook::low_level::raise(SIGWINCH);
 }

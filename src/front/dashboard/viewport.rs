@@ -27,9 +27,9 @@ struct Search {
     words: Regex,
     /// The row of the match that the view is at.
     found: Option<usize>,
-    /// The moves that the next frame makes, which is when the rows are known.
+    /// Moves that wait for the next frame, since the rows are known only while drawing.
     moves: Vec<Direction>,
-    /// The place of that row among those that match, and how many they are.
+    /// The number of that row among the rows that match, and how many match.
     tally: (usize, usize),
 }
 
@@ -97,7 +97,7 @@ impl Viewport {
         }
     }
 
-    /// Goes to the newest match in a transcript, and to the first in any other text. No words end the search.
+    /// Goes to the newest match in a transcript, and to the first in any other text. Empty `words` end the search.
     pub fn search(&mut self, words: &str) {
         let pattern = RegexBuilder::new(&regex::escape(words)).case_insensitive(true).build();
         let new = |words| Search { words, found: None, moves: Vec::new(), tally: (0, 0) };

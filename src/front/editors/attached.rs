@@ -41,13 +41,13 @@ pub struct Attached {
     follower: Option<Follower>,
     follower_count: u64,
     pub chat: Chat,
-    /// They are answered when the follower has caught up, and the chat has had its first view.
+    /// The requests to open the session. They are answered once the history is read and the hub has sent a first view.
     openings: Vec<Opening>,
     /// The editor's `session/close`, until it is carried out.
     pub closing: Option<Value>,
-    /// What lanemux had to say when it made the session. Some editors would drop it before their first prompt.
+    /// Warnings from creating the session. They wait for the first prompt, since some editors would drop them earlier.
     pub warnings: Vec<String>,
-    /// Records wait here while a prompt is on its way, since it is not yet known which of them echoes that.
+    /// Records wait here until the hub has accepted a prompt, since only its id tells which record is the editor's own.
     unshown: VecDeque<Record>,
     translator: Translator,
     pub prompts: Prompts,

@@ -24,7 +24,7 @@ pub struct Chat {
     connection: Option<Arc<HangUpGuard>>,
     has_heard: bool,
     latest: EditorView,
-    /// As the editor last had it.
+    /// The view that the editor was last sent.
     shown: EditorView,
 }
 
@@ -58,7 +58,8 @@ impl Chat {
         }
     }
 
-    /// The response to a request that opens the session. The editor then knows nothing of it but that.
+    /// Gives the response to a request that opens the session, and notes that the editor has been shown only the
+    /// options.
     pub fn opening_response(&mut self) -> Value {
         let options = &self.latest.options;
         self.shown = EditorView { options: options.clone(), ..EditorView::default() };
@@ -114,7 +115,7 @@ pub fn repeat_commands_soon(link: &Link) -> Result<()> {
     })
 }
 
-/// It ends only with an error.
+/// Forwards each view from the hub, until the connection fails.
 fn pass_on_views(client: &Client, link: &Link) -> Result<()> {
     let mut call = client.open(request::OpenChat { name: link.name.clone(), chat: link.chat })?;
     loop {

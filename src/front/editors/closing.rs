@@ -13,11 +13,11 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::client::Client;
 
-/// A hub that has not answered by then finds out later, from the end of the chat's connection.
+/// How long to wait for the hub. If it does not answer, it learns of the closing when the chat's connection ends.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Server {
-    /// A session is closed once every prompt that came before has reached the hub, which then knows that it is not empty.
+    /// Closes the sessions whose prompts have all reached the hub. Any sooner, the hub might take a session for unused.
     pub(super) fn finish_closings(&mut self) -> Result<()> {
         let is_due = |session: &mut Attached| session.closing.is_some() && session.prompts.are_all_accepted();
         for mut session in self.sessions.extract_if(.., is_due) {
@@ -28,7 +28,8 @@ impl Server {
         Ok(())
     }
 
-    /// This machine's hub sees the connections end. Another's could not tell that from a broken link.
+    /// Tells hosts that the editor has exited. The local hub sees its connections end, but to a host that looks like a
+    /// broken link.
     pub(super) fn close_sessions_on_hosts(self) {
         let client = &self.background.client;
         std::thread::scope(|scope| {

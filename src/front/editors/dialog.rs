@@ -7,11 +7,11 @@ use super::updates;
 use crate::api::display::request::details;
 use crate::api::wire::{Choice, Pending};
 
-/// An option's id says all that it means.
+/// The option that the person has picked. It is encoded whole in the option's id, so nothing has to be remembered.
 pub enum Picked {
     Decision(Choice),
     Answer(String),
-    /// Neither: the question is to be asked again, offering the choice with this index.
+    /// The question is to be asked again, offering the choice with this index.
     Offer(usize),
 }
 
@@ -44,7 +44,7 @@ fn choices(request: &Pending) -> &[String] {
     if let [only] = &request.action.questions[..] { &only.options } else { &[] }
 }
 
-/// What the conversation has to say of a request, if its dialog cannot take the answer.
+/// If a dialog cannot take the answer to this request, gives a remark that says how to answer it.
 pub fn remark(request: &Pending) -> Option<Value> {
     if request.answerable && !(request.is_question() && choices(request).is_empty()) {
         return None;
@@ -86,7 +86,7 @@ pub fn params(session: &str, request: &Pending, habits: Habits, offered: usize) 
     json!({ "sessionId": session, "toolCall": tool_call(request, &title), "options": options })
 }
 
-/// If the editor has been shown the call, it keeps what it has of it, such as its diffs.
+/// Describes the call. If the editor already has its diffs, the content is left out, so that they are not replaced.
 fn tool_call(request: &Pending, title: &str) -> Value {
     let action = &request.action;
     let id = action.call.clone().unwrap_or(request.id.to_string());

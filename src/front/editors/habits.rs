@@ -2,8 +2,8 @@
 
 #[derive(Clone, Copy, Default)]
 pub struct Habits {
-    /// Of a request it shows only the title, and it has one key for each kind of option, with a label of its own. So of
-    /// several options of one kind, only one can be picked.
+    /// The editor shows only a request's title, and binds one key to each kind of option. So of several options of one
+    /// kind, only one can be picked.
     pub has_key_for_each_kind: bool,
     /// If a loaded conversation ends with a prompt, it takes that for a draft, and sends it again with the next one.
     pub resends_last_prompt: bool,

@@ -103,7 +103,7 @@ impl Server {
     }
 }
 
-/// What the session's own agent does not take is refused when it is sent.
+/// These are the same for every agent. Content that a session's agent cannot take is refused when it is sent.
 fn capabilities() -> Value {
     json!({
         "protocolVersion": PROTOCOL_VERSION,
@@ -118,7 +118,7 @@ fn capabilities() -> Value {
     })
 }
 
-/// The editor's directory and its servers' programs are of this machine, so a session on a host gets neither.
+/// Creates a session. One on a host gets neither the editor's directory nor its MCP servers, since both are local.
 fn create(client: &Client, open: Open, mut new: NewSession) -> Result<Outcome> {
     if !open.cwd.is_absolute() {
         return Err(Error::usage("`cwd` must be an absolute path"));
@@ -145,7 +145,7 @@ fn name_for(directory: &Path) -> Result<String> {
     Ok(format!("{stem}-{:06x}", getrandom::u32().context("get random bytes")? >> 8))
 }
 
-/// An editor that names no MCP servers leaves the session with those that it has.
+/// Checks that the session exists. If an editor made it, it takes the MCP servers that this editor names, if any.
 fn find(client: &Client, name: String, open: Open) -> Result<()> {
     let details = client.ask(request::Show { name: name.clone() })?;
     if details.options_for_editors.is_none() || details.session.host.is_some() {

@@ -35,10 +35,10 @@ const BACKLOG: usize = 16;
 struct Server {
     background: Background,
     out: Output,
-    /// What `session/new` makes, but for its name and directory.
+    /// The settings for `session/new`, which adds a name and a directory.
     template: NewSession,
     habits: Habits,
-    /// Two have the same name only if one is being closed.
+    /// The open sessions. Two have the same name only if one is being closed.
     sessions: Vec<Attached>,
     has_input_ended: bool,
 }

@@ -50,7 +50,7 @@ pub enum PromptNews {
     Accepted(MessageId),
     /// Why it does not run yet.
     Delayed(String),
-    /// Mail has no result.
+    /// The result is `None` if the message went to the inbox as mail.
     Ended(Result<Option<Box<TurnResult>>>),
 }
 

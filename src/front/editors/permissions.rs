@@ -17,7 +17,7 @@ use crate::client::Client;
 #[derive(Default)]
 pub struct Permissions {
     waiting: BTreeMap<PermissionId, Waiting>,
-    /// A list of requests may be out of date by the time that it comes, so none of these is asked again.
+    /// Requests that have been answered. A list from the hub may be out of date, and these must not be asked again.
     settled: BTreeSet<PermissionId>,
 }
 
@@ -60,7 +60,7 @@ impl Permissions {
         }
     }
 
-    /// Some editors drop whatever comes while they have no prompt in flight, and nothing says which.
+    /// Shows every open request again, since some editors silently drop what comes while they have no prompt running.
     pub fn ask_again(&mut self, link: &Link, out: &mut Output) {
         for waiting in self.waiting.values_mut() {
             waiting.ask(link, 0, out);

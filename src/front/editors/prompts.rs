@@ -24,7 +24,7 @@ struct OwnPrompt {
     is_cancelled: bool,
 }
 
-/// Only one prompt is on its way at a time, so that they are queued in their order.
+/// How far a prompt has come. Only one is sent at a time, so that the hub queues them in order.
 enum Stage {
     Unsent(Box<SendMessage>),
     OnItsWay,
@@ -181,8 +181,8 @@ fn stop(reason: &str) -> Value {
     json!({ "stopReason": reason })
 }
 
-/// An editor may put words of its own in the place of an error's, as Zed does for a missing login. So the conversation
-/// has the error too.
+/// Answers a prompt. An error is also written into the conversation, since an editor may replace its text, as Zed does
+/// for a missing login.
 fn respond(session: &str, prompt: &Value, response: Result<Value>, out: &mut Output) {
     if let Err(error) = &response {
         out.update(session, updates::remark(&with_hint(error)));

@@ -110,12 +110,12 @@ fn chunk(kind: &str, message: Option<&str>, text: &str) -> Value {
     json!({ "sessionUpdate": kind, "messageId": message, "content": { "type": "text", "text": text } })
 }
 
-/// Words of lanemux's own, which ACP has no other place for.
+/// A note from lanemux itself. ACP has no update for that, so it goes out as a marked message of the agent's.
 pub fn remark(text: &str) -> Value {
     chunk("agent_message_chunk", None, &format!("\n\n[lanemux] {text}\n\n"))
 }
 
-/// It is `None` for an update that is no part of a message.
+/// Whether the update is part of the user's message or the agent's. It is `None` if it is neither.
 pub fn is_from_user(update: &Value) -> Option<bool> {
     match update["sessionUpdate"].as_str()? {
         "user_message_chunk" => Some(true),
@@ -185,7 +185,7 @@ fn shell_fields(shell: Shell) -> Value {
     })
 }
 
-/// An editor may refuse a whole plan for one word that the protocol does not have.
+/// Unknown words are replaced with defaults, since an editor may refuse a whole plan for one of them.
 fn step(entry: &PlanEntry) -> Value {
     let status = Some(&*entry.status).filter(|status| matches!(*status, "in_progress" | "completed"));
     let priority = entry.priority.as_deref().filter(|priority| matches!(*priority, "high" | "low"));

@@ -19,7 +19,7 @@ use crate::base::error::{Context, Error, Result};
 use crate::base::text;
 use crate::client::{Call, Client};
 
-/// Advice only says what follows from the data, so its end can be left out.
+/// Advice is cut to this length. Nothing is lost, since it only restates what follows from the data.
 const ADVICE_BYTES: usize = 2048;
 
 /// The type holds a tool's arguments. Models read its doc comments as the descriptions of the tool and of each argument.

@@ -27,7 +27,7 @@ use crate::client::Client;
 use answer::{Answered, Tool};
 use transport::{Confirming, Unconfirmed};
 
-/// The name of an outside client that gives none. It is an agent all the same, and must not pass for the person.
+/// The name for a client that gives none. Any MCP client is an agent, and must not be taken for the person.
 const NAMELESS: &str = "mcp";
 
 /// Gemini's name as an MCP client. Where an answer has no structured content, it makes that from the first text, and then

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::display::tool_output::break_before;
 
-/// Any number fits in this, and so does some of any string. No value is given less room.
+/// The least room that a value is given. Any number fits in it, and so does the start of any string.
 const LEAST_ROOM: usize = 32;
 
 /// Nothing is cut at a longer pointer, so that a later part has room for its content.
@@ -96,7 +96,7 @@ fn can_share(fields: &Map<String, Value>, at: &str, room: usize) -> bool {
         && size_of_keys(fields, room) + fields.len() * LEAST_ROOM <= room
 }
 
-/// With the braces, colons and commas.
+/// The bytes that an object's keys take, with its braces, colons and commas.
 fn size_of_keys(fields: &Map<String, Value>, room: usize) -> usize {
     fields.keys().map(|key| size(key, room) + 2).sum::<usize>() + 1
 }

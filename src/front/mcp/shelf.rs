@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-/// A new entry pushes the oldest of this many off.
+/// The most entries that are kept. A further one pushes out the oldest.
 const ENTRIES: usize = 16;
 
 const LIFE: Duration = Duration::from_secs(3600);
@@ -22,7 +22,7 @@ impl<K: PartialEq + Send, V: Send + Sync> Shelf<K, V> {
         self.entries().iter().find(|(own, _)| own == key).map(|(_, value)| value.clone())
     }
 
-    /// It needs the server's runtime, which takes the entry off again when its life is over.
+    /// Adds an entry. Call it inside the server's runtime, where a task removes the entry after [`LIFE`].
     pub fn put(&'static self, key: K, value: Arc<V>) {
         let expiring = Arc::downgrade(&value);
         let mut entries = self.entries();

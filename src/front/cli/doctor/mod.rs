@@ -70,7 +70,7 @@ impl Args {
         Ok(u8::from(has_failed))
     }
 
-    /// Harnesses that are named are looked for on one machine only.
+    /// Checks this machine and every host. If harnesses are named, or `--host` is given, it checks only one machine.
     fn examine_all(&self, client: &Client) -> Result<Vec<Finding>> {
         if let Some(host) = &client.host {
             return Ok(self.examine_host(client, &client.find_host(host)?));
@@ -180,7 +180,7 @@ fn report(findings: &[Finding]) -> String {
     findings.iter().map(|finding| describe(finding, width)).collect()
 }
 
-/// `width` is that of the column of checks.
+/// Formats one finding. `width` is the width of the column that names the checks.
 fn describe(Finding { check, status, detail, fix }: &Finding, width: usize) -> String {
     let ink = match status {
         Health::Ok => Ink::GOOD,

@@ -46,7 +46,7 @@ impl Args {
     }
 }
 
-/// People put spaces after commas, and an empty list stands for no lanes.
+/// Trims the names and drops empty ones, so that `a, b` means two lanes and `''` means none.
 pub fn lane_names(listed: Vec<String>) -> Vec<String> {
     listed.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).map(String::from).collect()
 }

@@ -1,4 +1,4 @@
-//! A keeper draws on a terminal of its own machine, so the relay makes one, and carries its bytes over the link.
+//! Attaching through a relay. A keeper needs a local terminal, so the relay opens one and copies its bytes to the link.
 
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};

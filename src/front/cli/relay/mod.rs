@@ -33,7 +33,7 @@ pub struct Args {}
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        // A login script may have left its last line open.
+        // The greeting starts with a newline, in case a login script has printed an unfinished line.
         write_line(format!("\n{GREETING}{VERSION}\n").as_bytes())?;
         threads::spawn(|| {
             loop {
@@ -78,7 +78,7 @@ fn serve() -> Result<()> {
     }
 }
 
-/// Returns when the hub hangs up, which it does once the command has.
+/// Copies the hub's frames to the link until the hub hangs up, which it does after the remote command has hung up.
 fn pass_frames(hub: UnixStream) -> Result<()> {
     let mut to_hub = hub.try_clone().context("reach the hub")?;
     threads::spawn(move || {

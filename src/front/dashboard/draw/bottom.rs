@@ -32,7 +32,7 @@ pub fn notice(frame: &mut Frame, area: &mut Rect, app: &App) {
     lines(frame, take_bottom(area, notice.len().clamp(1, 3)), notice);
 }
 
-/// Where they do not all fit, hints are left out from the end. The last stays, since it leads to the rest.
+/// Draws the key hints, dropping some from the end if they do not fit. The last always stays, as it is often `? keys`.
 pub fn hints(frame: &mut Frame, area: Rect, app: &App) {
     const GAP: &str = "  ";
     let hints = help::hints(app);

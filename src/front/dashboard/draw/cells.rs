@@ -67,7 +67,7 @@ pub fn cells(list: &List, entry: &Entry, now: Time) -> Vec<Cell> {
     cells
 }
 
-/// A clock that gains a digit must not move the columns.
+/// The time since `since`, padded so that the columns do not move when it gains a digit.
 fn clock(since: Time, now: Time) -> String {
     format!("{:4}", age(now.since(since)))
 }

@@ -40,7 +40,7 @@ pub fn draw(frame: &mut Frame, mut area: Rect, app: &mut App, now: Time) {
     app.shown_request = shown_request.filter(|_| !app.shows_help);
 }
 
-/// Gives the request that the page is, if it is one.
+/// Draws a page. If it shows a request, this gives that request.
 fn draw_page(frame: &mut Frame, mut area: Rect, page: &mut Page) -> Option<Pending> {
     let mut shown = None;
     if let Content::Request(request) = &page.content {
@@ -51,7 +51,7 @@ fn draw_page(frame: &mut Frame, mut area: Rect, page: &mut Page) -> Option<Pendi
     shown
 }
 
-/// Gives the request that it has shown.
+/// Draws a session's transcript or screen, the remarks, and its first request. Gives the request if it was shown.
 fn draw_session(
     frame: &mut Frame,
     mut area: Rect,

@@ -55,7 +55,7 @@ impl App {
         });
         messages.index = messages.index.saturating_add_signed(step).min(messages.labels.len() - 1);
         self.draft = TextField::holding(&messages.labels[messages.index]);
-        // What was once a message stays one, whatever the agent is asking now.
+        // A recalled message must not be taken as the answer to an open request.
         self.answering = None;
         self.recalling = Some(messages);
     }

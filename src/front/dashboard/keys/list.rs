@@ -98,7 +98,8 @@ impl App {
         self.zoom = Some(Zoom { item, page: request.map(|request| Page::of(Content::Request(Box::new(request)))) });
     }
 
-    /// The key that confirms is not the one that asked, so that a key which is held down destroys nothing.
+    /// Asks the person to confirm with Enter. That differs from the key that asked, so holding a key down destroys
+    /// nothing.
     fn confirm(&mut self, verb: &'static str, question: String, action: Action) {
         self.prompt = Some(Prompt::Confirm { question, key: KeyCode::Enter, verb, action });
     }

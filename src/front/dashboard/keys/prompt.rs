@@ -109,7 +109,7 @@ impl App {
     }
 }
 
-/// A bare number is a cost.
+/// Reads a budget: a cost such as `5`, a count such as `2M tokens`, or `none`.
 fn budget(typed: &str) -> Result<SpendingChange> {
     let mut change = SpendingChange::default();
     match typed.strip_suffix("tokens") {
@@ -120,8 +120,7 @@ fn budget(typed: &str) -> Result<SpendingChange> {
     Ok(change)
 }
 
-/// A lane that is stuck goes on with its new budget, and one that waits has no worker yet. Any other has the budget of
-/// its worker.
+/// A stuck or waiting lane gets its budget through a retry. For any other item, the session's budget is changed.
 fn raise_budget(item: &Item, spending: SpendingChange) -> Action {
     let name = item.name().to_owned();
     match item {

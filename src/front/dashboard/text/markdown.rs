@@ -138,7 +138,7 @@ impl Writer {
         self.margins.push(margin.into());
     }
 
-    /// Without colour, only its marks can set code apart.
+    /// Inline code is coloured. If there is no colour, it keeps its backticks.
     fn push_code(&mut self, code: &str) {
         match style(Ink::ACTIVE) {
             look if look == Style::new() => self.push(&format!("`{code}`"), look),

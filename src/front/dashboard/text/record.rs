@@ -6,7 +6,7 @@ use crate::api::display::transcript::Transcript;
 use crate::api::wire::{Entry, Record};
 use crate::core::reply::{footer, hide_sentinels};
 
-/// A reply is what the person has come to read, so it is never folded.
+/// Gives a record's rows. Long output is folded, but a reply never is.
 pub fn rows(record: &Record, shape: Shape, may_grow: bool) -> Vec<Row> {
     match &record.entry {
         Entry::Reply { text } => markdown::rows(&hide_sentinels(text, may_grow), shape.columns),
