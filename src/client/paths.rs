@@ -31,10 +31,8 @@ fn resolve_added(rules: &mut RuleChange, base: Option<&Path>) -> Result<()> {
     for directory in &mut rules.add_dirs {
         let real = real_directory(directory, base, "add the directory")?;
         if !real.is_dir() {
-            return Err(Error::usage(format!(
-                "cannot add the directory {}: it is not a directory",
-                directory.display()
-            )));
+            let why = format!("cannot add the directory {}: it is not a directory", directory.display());
+            return Err(Error::usage(why));
         }
         *directory = real;
     }

@@ -37,10 +37,8 @@ impl Args {
             }
             Action::Stop => {
                 let (status, was_running) = stop_if_running(client)?;
-                cx.show(
-                    &status,
-                    |status| if was_running { "stopped the hub and its agents".into() } else { describe(status) },
-                )
+                let text = if was_running { "stopped the hub and its agents".into() } else { describe(&status) };
+                cx.show(&status, |_| text)
             }
         }
     }

@@ -55,14 +55,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
-        let manner = if self.steer {
-            Manner::Steer
-        } else if self.steer_only {
-            Manner::SteerOnly
-        } else if self.interrupt {
-            Manner::Interrupt
-        } else {
-            Manner::Plain
+        let manner = match self {
+            Self { steer: true, .. } => Manner::Steer,
+            Self { steer_only: true, .. } => Manner::SteerOnly,
+            Self { interrupt: true, .. } => Manner::Interrupt,
+            _ => Manner::Plain,
         };
         let Self { name, task, class, thread, raw, id, .. } = self;
         let (text, attachments) = (self.text.require()?, self.attachments.read()?);

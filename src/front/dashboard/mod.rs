@@ -81,9 +81,7 @@ fn await_answers(news: &Receiver<News>, mut unanswered: usize) -> Vec<String> {
         match news.recv_timeout(until.saturating_duration_since(Instant::now())) {
             Ok(News::Answered(_, answer)) => {
                 unanswered -= 1;
-                if let Err(error) = answer {
-                    failures.push(error.message);
-                }
+                failures.extend(answer.err().map(|error| error.message));
             }
             Ok(_) => {}
             Err(_) => {

@@ -24,12 +24,6 @@ impl TextField {
         self.before.is_empty() && self.after.is_empty()
     }
 
-    pub fn holding(text: &str) -> Self {
-        let mut field = Self::default();
-        field.insert(text);
-        field
-    }
-
     pub fn is_on_first_line(&self) -> bool {
         !self.before.contains('\n')
     }
@@ -69,8 +63,8 @@ impl TextField {
             (Char('w'), true, _) | (Backspace, _, true) => self.before.truncate(word_start),
             (Backspace, ..) | (Char('h'), true, _) => self.before.truncate(previous),
             (Char('u'), true, _) => self.before.truncate(line_start),
-            (Delete, ..) | (Char('d'), true, _) => self.delete_forward(next),
-            (Char('k'), true, _) => self.delete_forward(line_end),
+            (Delete, ..) | (Char('d'), true, _) => self.after.replace_range(..next, ""),
+            (Char('k'), true, _) => self.after.replace_range(..line_end, ""),
             (Left, false, false) | (Char('b'), true, _) => self.back_to(previous),
             (Right, false, false) | (Char('f'), true, _) => self.forward(next),
             (Left | Char('b'), ..) => self.back_to(word_start),
@@ -98,10 +92,6 @@ impl TextField {
 
     fn forward(&mut self, bytes: usize) {
         self.before.extend(self.after.drain(..bytes));
-    }
-
-    fn delete_forward(&mut self, bytes: usize) {
-        self.after.drain(..bytes);
     }
 
     /// How many graphemes there are between the start of the line and the cursor.

@@ -128,11 +128,9 @@ impl Search {
         }
         let matching: Vec<_> = (0..rows.len()).filter(|index| self.words.is_match(&rows[*index].to_string())).collect();
         for direction in std::mem::take(&mut self.moves) {
-            let next = match (direction, self.found) {
-                (Direction::Up, Some(found)) => matching.iter().rfind(|row| **row < found).or(matching.last()),
-                (Direction::Down, Some(found)) => matching.iter().find(|row| **row > found).or(matching.first()),
-                (Direction::Up, None) => matching.last(),
-                (Direction::Down, None) => matching.first(),
+            let next = match direction {
+                Direction::Up => matching.iter().rfind(|row| Some(**row) < self.found).or(matching.last()),
+                Direction::Down => matching.iter().find(|row| Some(**row) > self.found).or(matching.first()),
             };
             self.found = next.copied();
         }

@@ -6,12 +6,11 @@ use serde_json::json;
 
 use super::Server;
 use super::attached::Attached;
-use super::news::Outcome;
+use super::news::{Link, Outcome};
 use super::rpc::Output;
 use crate::api::request;
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::client::Client;
 
 /// How long to wait for the hub. If it does not answer, it learns of the closing when the chat's connection ends.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -22,8 +21,8 @@ impl Server {
         let is_due = |session: &mut Attached| session.closing.is_some() && session.prompts.are_all_accepted();
         for mut session in self.sessions.extract_if(.., is_due) {
             let Some(id) = session.closing.take() else { continue };
-            let request = session.leave(&mut self.out);
-            self.background.serve(&id, |client| tell_hub(client, request).map(|()| Outcome::Response(json!({}))))?;
+            let link = session.leave(&mut self.out);
+            self.background.serve(&id, move |_| tell_hub(&link).map(|()| Outcome::Response(json!({}))))?;
         }
         Ok(())
     }
@@ -34,8 +33,7 @@ impl Server {
         let client = &self.background.client;
         std::thread::scope(|scope| {
             for session in self.sessions.iter().filter(|session| client.host_of(&session.link.name).is_some()) {
-                let request = session.closing_request();
-                let _ = std::thread::Builder::new().spawn_scoped(scope, || tell_hub(client, request));
+                let _ = std::thread::Builder::new().spawn_scoped(scope, || tell_hub(&session.link));
             }
         });
     }
@@ -43,15 +41,11 @@ impl Server {
 
 impl Attached {
     /// Ends all that is open between the editor and this session.
-    fn leave(mut self, out: &mut Output) -> request::CloseChat {
+    fn leave(mut self, out: &mut Output) -> Link {
         self.permissions.withdraw_all(out);
         self.fail_openings(&closed_while_opening().into(), out);
         self.prompts.stop_awaiting(out);
-        self.closing_request()
-    }
-
-    fn closing_request(&self) -> request::CloseChat {
-        request::CloseChat { name: self.link.name.clone(), chat: self.link.chat }
+        self.link
     }
 }
 
@@ -59,6 +53,7 @@ pub fn closed_while_opening() -> Error {
     Error::new(Code::Cancelled, "the session was closed while it was being opened")
 }
 
-fn tell_hub(client: &Client, request: request::CloseChat) -> Result<()> {
-    client.open(request)?.until(Some(Time::now() + PATIENCE)).next()
+fn tell_hub(link: &Link) -> Result<()> {
+    let request = request::CloseChat { name: link.name.clone(), chat: link.chat };
+    link.client().open(request)?.until(Some(Time::now() + PATIENCE)).next()
 }

@@ -38,10 +38,6 @@ impl Answered {
     pub fn new(data: impl Serialize) -> Result<Self> {
         Ok(Self { data: serde_json::to_value(data).context("write JSON")?, advice: None, to_confirm: None })
     }
-
-    pub fn of_error(error: &Error) -> Self {
-        Self { data: serde_json::json!({ "error": error }), advice: None, to_confirm: None }
-    }
 }
 
 /// Get a further part of a long answer.

@@ -103,7 +103,8 @@ async fn call<T: Tool>(context: ToolCallContext<'_, Server>) -> CallToolResult {
     let outcome = outcome.unwrap_or_else(|error| Err(Error::new(Code::Io, error.to_string())));
 
     let make = if outcome.is_ok() { CallToolResult::success } else { CallToolResult::error };
-    let answer = outcome.unwrap_or_else(|error| Answered::of_error(&error)).fit();
+    let of_error = |error| Answered { data: serde_json::json!({ "error": error }), advice: None, to_confirm: None };
+    let answer = outcome.unwrap_or_else(of_error).fit();
     // The client drops the answer to a call that it has cancelled, so that mail is still unread.
     if let Some(call) = answer.to_confirm
         && !request.ct.is_cancelled()

@@ -64,7 +64,8 @@ impl Args {
         if cx.json {
             output::json(&findings)?;
         } else {
-            output::verbatim(&report(&findings))?;
+            let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
+            output::verbatim(&findings.iter().map(|finding| describe(finding, width)).collect::<String>())?;
         }
         let has_failed = findings.iter().any(|finding| finding.status == Health::Failed);
         Ok(u8::from(has_failed))
@@ -173,11 +174,6 @@ fn program(name: &str, env: &Env, fix: &str) -> Result<String> {
         Some(path) => Ok(path.display().to_string()),
         None => Err(Error::new(Code::NotFound, format!("{name} not found")).hint(fix)),
     }
-}
-
-fn report(findings: &[Finding]) -> String {
-    let width = findings.iter().map(|finding| finding.check.len()).max().unwrap_or(0);
-    findings.iter().map(|finding| describe(finding, width)).collect()
 }
 
 /// Formats one finding. `width` is the width of the column that names the checks.

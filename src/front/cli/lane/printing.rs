@@ -21,12 +21,9 @@ pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
     }
     output::lines(&lanes::totals(lanes))?;
     for lane in lanes.iter().filter(|lane| lane.needs_person) {
-        match lane.reason.as_ref().and_then(|reason| reason.hint.as_ref()) {
-            Some(hint) => output::note(&format!("hint for {}: {hint}", lane.name)),
-            None if lane.stage == LaneStage::Ready => {
-                output::note(&format!("hint for {0}: lanemux land {0}", lane.name))
-            }
-            None => {}
+        let land = (lane.stage == LaneStage::Ready).then(|| format!("lanemux land {}", lane.name));
+        if let Some(hint) = lane.reason.as_ref().and_then(|reason| reason.hint.clone()).or(land) {
+            output::note(&format!("hint for {}: {hint}", lane.name));
         }
     }
     Ok(())

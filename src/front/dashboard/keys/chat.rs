@@ -8,7 +8,7 @@ use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::App;
 use crate::front::dashboard::focus::Focus;
 use crate::front::dashboard::form::Choices;
-use crate::front::dashboard::text_field::TextField;
+
 use crate::front::dashboard::viewport::Viewport;
 
 impl App {
@@ -54,7 +54,8 @@ impl App {
             Choices { index: labels.len() - 1, labels }
         });
         messages.index = messages.index.saturating_add_signed(step).min(messages.labels.len() - 1);
-        self.draft = TextField::holding(&messages.labels[messages.index]);
+        self.draft.clear();
+        self.draft.insert(&messages.labels[messages.index]);
         // A recalled message must not be taken as the answer to an open request.
         self.answering = None;
         self.recalling = Some(messages);
