@@ -48,7 +48,7 @@ impl Client {
         if let Some(host) = self.host_of(name) {
             return self.have_done(host, Chore::PressKeys { name: split_host(name).1.into(), strokes });
         }
-        Ok(self.visit_keeper(name, Access::PressKeys, Visit::Keys(strokes))?.0)
+        self.visit_keeper(name, Access::PressKeys, Visit::Keys(strokes)).map(|((), _)| ())
     }
 
     /// Lends this process's terminal to the session. It must not be in raw mode, and comes back as it was.

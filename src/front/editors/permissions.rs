@@ -9,10 +9,9 @@ use super::dialog::{self, Picked};
 use super::news::Link;
 use super::rpc::Output;
 use super::updates;
-use crate::api::request;
+use crate::api::request::{self, Ask, Request};
 use crate::api::wire::{Pending, PermissionId};
 use crate::base::error::{Code, Result};
-use crate::client::Client;
 
 #[derive(Default)]
 pub struct Permissions {
@@ -96,29 +95,30 @@ impl Permissions {
         let picked = outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected");
 
         let (name, id) = (link.name.clone(), waiting.request.id);
-        let answer: Box<dyn FnOnce(&Client) -> Result<Pending> + Send> = match picked.and_then(Picked::from_id) {
+        match picked.and_then(Picked::from_id) {
             Some(Picked::Decision(choice)) => {
-                Box::new(move |client| client.ask(request::Answer { name, id: Some(id), choice, reason: None }))
+                self.settle(id, out);
+                send_answer(link, request::Answer { name, id: Some(id), choice, reason: None })?;
             }
             Some(Picked::Answer(label)) => {
-                Box::new(move |client| client.ask(request::Choose { name, id: Some(id), choices: vec![label] }))
+                self.settle(id, out);
+                send_answer(link, request::Choose { name, id: Some(id), choices: vec![label] })?;
             }
-            Some(Picked::Offer(index)) => {
-                waiting.ask(link, index, out);
-                return Ok(());
+            Some(Picked::Offer(index)) => waiting.ask(link, index, out),
+            None if was_latest && awaits_turn => {
+                let how = waiting.request.how_to_answer();
+                out.update(&name, updates::remark(&format!("the agent is still waiting. To answer: {how}")));
             }
-            None => {
-                if was_latest && awaits_turn {
-                    let how = waiting.request.how_to_answer();
-                    out.update(&name, updates::remark(&format!("the agent is still waiting. To answer: {how}")));
-                }
-                return Ok(());
-            }
-        };
-        self.settle(id, out);
-        link.run(|link| match answer(link.client()) {
-            Err(error) if error.code != Code::PermissionNotFound => Err(error),
-            _ => Ok(()),
-        })
+            None => {}
+        }
+        Ok(())
     }
+}
+
+/// It is no error if someone else has answered first.
+fn send_answer(link: &Link, answer: impl Ask + Into<Request> + Send + 'static) -> Result<()> {
+    link.run(|link| match link.client().ask(answer) {
+        Err(error) if error.code != Code::PermissionNotFound => Err(error),
+        _ => Ok(()),
+    })
 }
