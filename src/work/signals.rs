@@ -5,9 +5,10 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
+use super::{read_json, write_json};
 use crate::api::wire::Verdict;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
@@ -54,19 +55,12 @@ impl Signals {
             if stated.verdict == Some(Verdict::Block) {
                 fs::File::create(self.slot(session, nonce).join(BLOCK_FILE))?;
             }
-            let mut draft = tempfile::NamedTempFile::new_in(self.slot(session, nonce))?;
-            draft.write_all(&serde_json::to_vec(stated)?)?;
-            draft.as_file().sync_data()?;
-            draft.persist(self.file(session, nonce))?;
-            Ok(())
+            write_json(&self.file(session, nonce), stated)
         };
+        let hint = "from a sandbox, call the `signal` tool of the lanemux MCP server, or write the sentinel line";
         match write() {
             Err(error) if error.kind() == ErrorKind::NotFound => Err(wrong_nonce(nonce)),
-            written => written.context("write the signal").map_err(|error| {
-                error.hint(
-                    "from a sandbox, call the `signal` tool of the lanemux MCP server, or write the sentinel line",
-                )
-            }),
+            written => written.context("write the signal").map_err(|error| error.hint(hint)),
         }
     }
 
@@ -80,7 +74,7 @@ impl Signals {
         let claimed = self.claimed(session, nonce);
         // This fails when an earlier claim was cut short, and then that claim is the one to read.
         let _ = fs::rename(self.slot(session, nonce), &claimed);
-        let mut stated: Stated = serde_json::from_slice(&fs::read(claimed.join(FILE)).ok()?).ok()?;
+        let mut stated: Stated = read_json(&claimed.join(FILE))?;
         if claimed.join(BLOCK_FILE).exists() {
             stated.verdict = Some(Verdict::Block);
         }

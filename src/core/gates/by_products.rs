@@ -9,13 +9,13 @@ use super::globs::Globs;
 /// The ends of the names of files that merges, patches, editors and shells leave behind.
 const LITTER: [&str; 6] = [".orig", ".rej", ".swp", "~", "nohup.out", ".DS_Store"];
 
-/// Paths are from the repository's top, and that of a folder ends in a slash. This shape is stored.
+/// What a baseline has written. Paths start at the repository's top, and a folder's ends in a slash. This is stored.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ByProducts {
     /// New files, and new folders with all that they may come to hold.
     pub created: BTreeSet<String>,
-    /// New folders that git does not ignore. `created` has their files, since a worker may put its own beside those.
+    /// New folders that git does not ignore. Their files are listed in `created`, since a worker may add its own there.
     pub folders: BTreeSet<String>,
     /// The ignore rules that cover what was created, by the folder of the file that has them.
     pub rules: BTreeMap<String, BTreeSet<String>>,
@@ -26,12 +26,12 @@ pub struct ByProducts {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Rewrite {
     pub path: String,
-    /// The ids of its contents. For a submodule they are commits. There is none afterwards if it is gone, or a link.
+    /// The file's object id, or a submodule's commit. `after` is `None` if the file was deleted, or is a link.
     pub before: String,
     pub after: Option<String>,
 }
 
-/// What a path that the target does not track has to do with the by-products.
+/// How an untracked path is related to the by-products.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kinship {
     /// The baseline created it.
@@ -63,14 +63,14 @@ impl ByProducts {
         self.rewritten.iter().any(|own| own.path == path && own.after.as_deref() == content)
     }
 
-    /// Whether a check may do this to a change: the result is the baseline's, or the file is the one that the baseline
-    /// rewrites. A file that gets a timestamp differs each time.
+    /// Whether a check may rewrite a file in this way: its result or its starting point is the same as in the baseline.
+    /// The second case covers a file that gets a timestamp.
     pub fn excuses(&self, rewrite: &Rewrite) -> bool {
         let is_alike = |own: &Rewrite| own.after == rewrite.after || own.before == rewrite.before;
         self.rewritten.iter().any(|own| own.path == rewrite.path && is_alike(own))
     }
 
-    /// Gives a function that sorts paths.
+    /// Gives a function that tells the kinship of a path.
     pub fn kinship(&self) -> impl Fn(&str) -> Kinship {
         let rules: Vec<_> = self.rules.iter().map(|(folder, patterns)| (folder, Globs::new(patterns))).collect();
         let shapes: BTreeSet<_> = self.created.iter().map(|path| shape_of(path)).collect();

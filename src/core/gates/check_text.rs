@@ -96,10 +96,7 @@ pub fn pitfalls(script: &str) -> Vec<&'static str> {
 fn stops_reading_early(words: &[String]) -> bool {
     let is_quiet =
         |word: &String| word == "--quiet" || (word.starts_with('-') && !word.starts_with("--") && word.contains('q'));
-    match words.split_first() {
-        Some((command, flags)) => command == "head" || (command == "grep" && flags.iter().any(is_quiet)),
-        None => false,
-    }
+    matches!(words, [command, flags @ ..] if command == "head" || (command == "grep" && flags.iter().any(is_quiet)))
 }
 
 /// Whether a set-up installs the project into whichever Python environment is active, as a link to its own folder.

@@ -17,13 +17,13 @@ impl Globs {
         Self(builder.build().unwrap_or_else(|_| Gitignore::empty()))
     }
 
-    /// `path` is from the repository's top. That of a folder ends in a slash.
+    /// `path` starts at the repository's top. A folder's path ends in a slash.
     pub fn covers(&self, path: &str) -> bool {
         self.0.matched_path_or_any_parents(path.trim_matches('/'), path.ends_with('/')).is_ignore()
     }
 }
 
-/// Why no path can be meant by this pattern, whatever the repository holds.
+/// Says why this pattern is invalid, whatever the repository holds.
 pub fn mistake_in(pattern: &str) -> Option<&'static str> {
     let parts = || pattern.split('/');
     if parts().all(|part| matches!(part.trim(), "" | ".")) || parts().any(|part| part == "..") {

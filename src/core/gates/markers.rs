@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 /// Git's markers have this length unless `conflict-marker-size` gives another.
 const USUAL_LENGTH: usize = 7;
 
-/// A line that is one sign, repeated, and perhaps a label.
+/// A line that repeats one of the signs of a conflict marker, and may end in a label.
 struct Marker<'a> {
     number: usize,
     line: &'a [u8],
@@ -33,7 +33,7 @@ pub fn first_added(earlier: &[&[u8]], after: &[u8], has_conflicted: bool) -> Opt
         _ => true,
     });
     let lengths_of = |sign| added.iter().filter(move |other| other.sign == sign).map(|other| other.length);
-    // Short ones are also prompts and quotations, so they count only as a whole set.
+    // Short markers also occur as prompts and quotations, so they count only if all three kinds are there.
     let is_in_a_set = |length| b"<=>".iter().all(|sign| lengths_of(*sign).any(|other| other == length));
     let counts = |marker: &&Marker| match marker.sign {
         b'=' => has_conflicted && marker.length >= USUAL_LENGTH && !is_underline(after, marker),

@@ -11,7 +11,7 @@ pub mod test_files;
 
 use sha2::{Digest, Sha256};
 
-/// A name for some bytes that no other bytes have.
+/// A short hash, which serves as a key for these bytes.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(bytes)[..16])
 }

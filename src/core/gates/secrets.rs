@@ -1,4 +1,4 @@
-//! Known secrets: the values that a lane's environment and its included files give away by their names.
+//! Known secrets: the values in a lane's environment and included files whose names suggest a secret.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -68,7 +68,7 @@ impl Secrets {
         self.0.iter().filter(|(value, _)| occurs(value)).map(|(value, name)| (&**value, &**name)).collect()
     }
 
-    /// `is_public` tells a value that is no secret after all.
+    /// Replaces each secret in `text` with a mask, except for the values that `is_public` accepts.
     pub fn mask(&self, text: &str, is_public: impl Fn(&str) -> bool) -> String {
         let mut values: Vec<_> = self.found_in(text.as_bytes()).into_iter().map(|(value, _)| value).collect();
         // One value may be a part of another.

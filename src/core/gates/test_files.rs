@@ -10,23 +10,23 @@ use super::globs::Globs;
 pub use crate::api::wire::TestGlobs;
 
 #[derive(Deserialize)]
-struct Defaults {
+pub struct Defaults {
     tests: Vec<String>,
     runners: Vec<String>,
-    hook_settings: Vec<String>,
-    hook_sections: Vec<String>,
+    pub hook_settings: Vec<String>,
+    pub hook_sections: Vec<String>,
     manifests: BTreeMap<String, Vec<String>>,
 }
 
-static DEFAULTS: LazyLock<Defaults> =
+pub static DEFAULTS: LazyLock<Defaults> =
     LazyLock::new(|| toml::from_str(include_str!("test_files.toml")).expect("a test reads this file"));
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Test,
-    /// It decides which tests run, and how.
+    /// The file decides which tests run, and how.
     Runner,
-    /// Only these sections of it do.
+    /// The file is a manifest, and only these sections of it decide which tests run.
     Manifest(&'static [String]),
 }
 
@@ -70,14 +70,6 @@ impl TestFiles {
         }
         (is_listed || self.scripts.iter().any(|script| script == path)).then_some(Role::Test)
     }
-}
-
-pub fn hook_sections() -> &'static [String] {
-    &DEFAULTS.hook_sections
-}
-
-pub fn hook_settings() -> &'static [String] {
-    &DEFAULTS.hook_settings
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ pub struct Recipe {
     pub setup: Option<String>,
     pub checks: Vec<String>,
     pub cache: Vec<String>,
-    /// For each command.
+    /// The time limit of each command.
     pub timeout: Duration,
 }
 
@@ -25,7 +25,7 @@ pub struct CheckRequest {
     pub rev: Rev,
     pub recipe: Recipe,
     pub hooks: HookRun,
-    /// No other check that is running has this number.
+    /// The number of the place to run in. No two checks use the same one at a time.
     pub slot: usize,
 }
 
@@ -47,16 +47,14 @@ pub struct Checked {
     /// All that the commands have written.
     pub made: ByProducts,
     /// The files that the change adds, and that a check has written, whether or not that has changed them.
-    #[serde(default)]
     pub overwritten: Vec<String>,
-    /// What `pre-commit` has rewritten, as the commits before and after. No check has run then.
+    /// What `pre-commit` has rewritten, as the commits before and after. If this is set, no check has run.
     pub rewrite: Option<(String, String)>,
     /// The message, if `commit-msg` has edited it.
     pub message: Option<String>,
     /// How `pre-commit` has failed with nothing staged, which does not fail the run.
     pub hook_failure: Option<CheckFailure>,
     /// The folders that the cache would keep, if git ignored them.
-    #[serde(default)]
     pub uncached: Vec<String>,
     pub took: Duration,
 }
@@ -66,7 +64,7 @@ pub struct CheckFailure {
     #[serde(default)]
     pub stage: Stage,
     pub command: String,
-    /// How it ended, as the end of "the check …".
+    /// How the command ended, worded to follow "the check".
     pub ending: String,
     pub output: String,
     pub could_not_start: bool,

@@ -26,7 +26,7 @@ pub struct PinRequest {
     pub merges: Vec<MergeIn>,
     /// What a hook has rewritten, as the commits before and after.
     pub rewrite: Option<(String, String)>,
-    /// For the commit that lands. Its first line also names the commit of what was left uncommitted.
+    /// The message of the commit that lands. Its first line is also the message for the worker's uncommitted files.
     pub message: String,
     /// Globs of the paths that must not change.
     pub protect: Vec<String>,
@@ -41,7 +41,7 @@ pub struct Pinning {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Work {
-    /// `message` is the request's, with no known secret in it.
+    /// `message` is the request's message, with known secrets masked.
     Pinned {
         pin: Pin,
         inspection: Inspection,
@@ -50,7 +50,7 @@ pub enum Work {
     Unchanged,
     /// Somebody has put the worker's commits on the target, past the gates.
     OnTarget,
-    /// The worker has to put something right first, which this says.
+    /// The worker has to fix something before its work can be committed. The text says what.
     Unfinished(String),
 }
 
@@ -76,7 +76,7 @@ pub struct Inspection {
     pub protected: Vec<String>,
     /// The by-products that the change has.
     pub kept: Vec<String>,
-    /// The paths in which it undoes what a merge of the target brought.
+    /// The paths in which the change undoes what a merge of the target brought.
     pub one_sided: Vec<String>,
 }
 
@@ -102,7 +102,7 @@ pub struct LeftOut {
     pub stashes: Vec<String>,
     /// By-products that git does not ignore, and that were never committed.
     pub others: Vec<String>,
-    /// Included files that the change no longer has git ignore.
+    /// Included files, such as `.env`, that git would stop ignoring after this change.
     pub exposed: Vec<String>,
 }
 

@@ -19,11 +19,11 @@ pub struct Candidate {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CombineRequest {
     pub candidate: Candidate,
-    /// By default it is the target's tip.
+    /// The commit to merge onto. By default it is the target's tip.
     pub onto: Option<Rev>,
     /// Globs of the paths that must not change.
     pub protect: Vec<String>,
-    /// With this, the trees that guard the tests are made too.
+    /// If this is set, the job also makes `with_old_tests` and `only_new_tests` of [`Combined`].
     pub guard: Option<TestGuard>,
 }
 
@@ -37,10 +37,10 @@ pub struct TestGuard {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Combined {
     pub onto: Tip,
-    /// If there are conflicts, its tree has them in it.
+    /// The merge. If there are conflicts, its files have conflict markers.
     pub merged: Rev,
     pub conflicted: Vec<String>,
-    /// The merge with the target's version of the tests, where that differs by more than new tests, and the files that do.
+    /// The merge with the target's tests put back, and the files put back. It is `None` if the change only adds tests.
     pub with_old_tests: Option<(Rev, Vec<String>)>,
     /// For `--prove`: the target with only the change's tests.
     pub only_new_tests: Option<Rev>,
@@ -58,13 +58,13 @@ pub struct Delivery {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LandRequest {
-    /// It tells this lane from every other that the home has had.
+    /// The lane's number, which no other lane of this home has had.
     pub lane: u64,
     pub candidate: Candidate,
     pub delivery: Delivery,
 }
 
-/// If the job fails instead of giving this, it is not known whether the target has moved.
+/// How a landing has ended. If the job fails instead, it is not known whether the target has moved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Landing {
     Moved {
@@ -79,14 +79,11 @@ pub enum Landing {
     Stale,
     /// A file of the person's is in the way of this change.
     EditInTheWay(Error),
-    /// Something is in the way of any change.
+    /// Something blocks every landing for the moment, such as a rebase in the person's checkout.
     Busy(Error),
     /// Nothing has moved, and trying again would not help.
     Refused(Error),
 }
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct FindObstacle(pub Candidate);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FollowRequest {

@@ -1,8 +1,8 @@
 //! Jobs. A job is one slow step, such as a run of git or of a check, which runs in a process of its own.
 //!
 //! This folder says what each kind of job is given, and what it gives. `work/job` carries jobs out, and an operation
-//! (`core/operation`) decides which one runs next. To add a kind, give it a type for its request and a row in the table
-//! below. The compiler then asks for its arm in `work/job`.
+//! (`core/operation`) decides which one runs next. To add a kind, add a row to the table below. The compiler then asks
+//! for its arm in `work/job`.
 //!
 //! All of these shapes are stored: add fields with a default, and never rename.
 
@@ -15,6 +15,7 @@ mod worktree;
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::wire::{GateRequest, Worktree};
 use crate::base::error::{Context, Error, Result};
 pub use check::*;
 pub use folder::*;
@@ -23,15 +24,7 @@ pub use review::*;
 pub use target::*;
 pub use worktree::*;
 
-/// Ties a job's request to the type of its result.
-pub trait JobKind {
-    type Result: Serialize;
-
-    /// Gives `None` for the result of another kind of job.
-    fn result_in(result: JobResult) -> Option<Self::Result>;
-}
-
-/// What may be done to a job half way.
+/// Whether a running job may be stopped, and whether it is run again after it was killed.
 #[derive(PartialEq)]
 enum Safety {
     /// It may be stopped. If it is killed, it is run again.
@@ -56,13 +49,15 @@ macro_rules! jobs {
             $($name($result),)*
         }
 
-        $(impl JobKind for $request {
-            type Result = $result;
-
-            fn result_in(result: JobResult) -> Option<$result> {
-                if let JobResult::$name(own) = result { Some(own) } else { None }
-            }
-        })*
+        impl JobResult {
+/// The bare value, which is what a job's process prints.
+pub fn into_json(self) -> Result<serde_json::Value> {
+match self {
+$(Self::$name(value) => serde_json::to_value(value),)*
+}
+.context("write the job's result")
+}
+}
 
         impl Job {
             /// Reads the result that this job's process has printed.
@@ -73,7 +68,7 @@ macro_rules! jobs {
                 .context("understand a job's result")
             }
 
-            /// What it does, as the end of "cannot …".
+            /// What the job does, worded to follow "cannot".
             pub fn action(&self) -> &'static str {
                 match self {
                     $(Self::$name(_) => $action,)*
@@ -94,22 +89,22 @@ jobs! {
     /// Makes the planned worktree, and runs the `setup` command in it.
     Build(BuildRequest) -> (), RunsOnce, "make the worktree";
     /// Deletes worktrees or snapshots that no agent has worked in, however much of them has been made.
-    TakeBack(TakeBack) -> (), MustFinish, "remove the worktree";
+    TakeBack(Vec<Worktree>) -> (), MustFinish, "remove the worktree";
     /// Lists, for each worktree, the work that is found nowhere else.
-    Inspect(Inspect) -> Vec<Vec<String>>, Stoppable, "look for unsaved work";
-    /// Does the same, and makes the ignored files that agents have written count as such work from then on.
-    InspectWithIgnored(InspectWithIgnored) -> Vec<Vec<String>>, Stoppable, "look for unsaved work";
+    Inspect(Vec<Worktree>) -> Vec<Vec<String>>, Stoppable, "look for unsaved work";
+    /// Like `Inspect`, but from then on the ignored files that agents have written also count as unsaved work.
+    InspectWithIgnored(Vec<Worktree>) -> Vec<Vec<String>>, Stoppable, "look for unsaved work";
     /// Removes a session's worktree. Gives the branches that are kept for their commits.
-    Dismantle(Dismantle) -> Vec<String>, MustFinish, "remove the worktree";
+    Dismantle(Worktree) -> Vec<String>, MustFinish, "remove the worktree";
     /// Describes the commits and the changed files in a directory, for a handoff.
     Survey(SurveyRequest) -> String, Stoppable, "survey the work so far";
 
-    Frame(Frame) -> Question, Stoppable, "prepare the review";
+    Frame(GateRequest) -> Question, Stoppable, "prepare the review";
     TakeSnapshots(SnapshotRequest) -> (), Stoppable, "prepare the review";
 
     FindTarget(TargetRequest) -> FoundTarget, Stoppable, "prepare the lane's target";
-    CreateTarget(CreateTarget) -> (), MustFinish, "prepare the lane's target";
-    Look(Look) -> Tip, Stoppable, "look at the target";
+    CreateTarget(FoundTarget) -> (), MustFinish, "prepare the lane's target";
+    Look(Target) -> Tip, Stoppable, "look at the target";
     Pin(PinRequest) -> Pinning, MustFinish, "commit the worker's files";
     /// Gives `None` if the lane has a commit that came after its pin.
     Combine(CombineRequest) -> Option<Combined>, Stoppable, "merge the change";
@@ -122,8 +117,8 @@ jobs! {
     SetUp(SetUpRequest) -> Option<CheckFailure>, Stoppable, "run the set-up";
     Land(LandRequest) -> Landing, MustFinish, "move the target";
     /// Says which file of the person's is in the way of this change, if any is.
-    FindObstacle(FindObstacle) -> Option<Error>, Stoppable, "look at the target";
-    /// Gives the target's checkouts the files of a move that the branch has made.
+    FindObstacle(Candidate) -> Option<Error>, Stoppable, "look at the target";
+    /// Updates the files of the target's checkouts, after the branch has moved without them.
     Follow(FollowRequest) -> Landing, MustFinish, "move the target";
     Retire(RetireRequest) -> Retired, MustFinish, "remove the folder";
 }
@@ -156,6 +151,6 @@ mod tests {
 
     #[test]
     fn a_result_of_the_wrong_type_is_an_error() {
-        assert!(Job::Inspect(Inspect(Vec::new())).read_result(json!("text")).is_err());
+        assert!(Job::Inspect(Vec::new()).read_result(json!("text")).is_err());
     }
 }

@@ -3,10 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::target::Checkout;
-use crate::api::wire::{GateRequest, ReviewedChange, Worktree};
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Frame(pub GateRequest);
+use crate::api::wire::{ReviewedChange, Worktree};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Question {
@@ -14,7 +11,7 @@ pub struct Question {
     pub change: ReviewedChange,
     /// A line that tells the person what is being reviewed.
     pub summary: String,
-    /// The session whose work it is about.
+    /// The session whose work is reviewed.
     pub session: Option<String>,
     pub seats: Vec<Seat>,
 }
@@ -23,9 +20,8 @@ pub struct Question {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seat {
     pub harness: String,
-    #[serde(default)]
     pub model: Option<String>,
-    /// The name of the first box to have this question. Later ones add `.2`, `.3` and so on.
+    /// The name of the first review box that is asked this question. Later ones add `.2`, `.3` and so on.
     pub stem: String,
     /// Where a new box would work.
     pub snapshot: Worktree,
@@ -36,10 +32,9 @@ pub struct Brief {
     pub change: Change,
     /// The commit that reviewers have checked out.
     pub commit: String,
-    /// The files that they find in their folder, which are those of the change with the base's instructions for agents.
+    /// The files that reviewers get: those of the change, but with the base's instructions for agents.
     pub tree: String,
     pub focus: Option<String>,
-    #[serde(default)]
     pub background: Option<String>,
     pub prompt: String,
     /// The name of the file that holds a long diff.
@@ -53,13 +48,12 @@ pub struct Change {
     pub base: Option<String>,
     pub head: Option<String>,
     pub tree: String,
-    /// The tree is not that of `head`.
+    /// Whether `tree` has uncommitted work, and so differs from the tree of `head`.
     pub dirty: bool,
     /// Submodules whose uncommitted work is left out.
     pub left_out: Vec<String>,
     pub base_tree: String,
     /// The tree with the staged versions of files, if any differ from the files as they are.
-    #[serde(default)]
     pub staged_tree: Option<String>,
 }
 

@@ -31,7 +31,7 @@ impl Target {
         &self.source.repository
     }
 
-    /// Where the lane was added, though that may be gone by now.
+    /// The checkout in which the lane was added. It may have been deleted since.
     pub fn origin(&self) -> &Path {
         &self.source.root
     }
@@ -64,11 +64,11 @@ pub struct Tip {
 pub struct TargetRequest {
     pub cwd: PathBuf,
     pub lane: String,
-    /// By default it is what is checked out.
+    /// The branch to land on. By default it is the one that is checked out.
     pub into: Option<String>,
     /// The lane whose folder `cwd` is in, as its target and its branch.
     pub enclosing: Option<(Target, String)>,
-    /// Whether no lane has the name, so that no branch or folder may have it either.
+    /// Whether the lane's name is new. The job then fails if a branch or a folder has that name.
     pub is_new: bool,
     /// The patterns of protected paths, and those among them that were typed in `cwd`.
     pub protect: Vec<String>,
@@ -81,16 +81,7 @@ pub struct FoundTarget {
     pub target: Target,
     /// The commit to make the branch at, if it is new.
     pub start: Option<String>,
-    /// The place in the target's checkout that stands for the request's `cwd`.
+    /// The directory in the target's checkout that corresponds to the request's `cwd`.
     pub cwd: PathBuf,
     pub warnings: Vec<String>,
 }
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct CreateTarget {
-    pub target: Target,
-    pub start: String,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Look(pub Target);

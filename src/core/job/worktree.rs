@@ -18,11 +18,10 @@ pub struct PlanRequest {
     pub base: Option<String>,
     /// No session has the name, so the job fails if the planned folder or branch exists.
     pub is_name_free: bool,
-    #[serde(default)]
     pub original: Option<Original>,
 }
 
-/// The session that a worktree is being made for a fork of.
+/// The session that is being forked.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Original {
     pub worktree: Option<Worktree>,
@@ -33,10 +32,9 @@ pub struct Original {
 pub struct Plan {
     pub source: Checkout,
     pub worktree: Worktree,
-    /// Where in it the agent will work.
+    /// The directory within the worktree in which the agent will work.
     pub cwd: PathBuf,
-    /// The tree of the files that it is to have, where they are not those of its commit.
-    #[serde(default)]
+    /// For a fork, the tree of the original's files, uncommitted ones included.
     pub files: Option<String>,
 }
 
@@ -44,7 +42,6 @@ pub struct Plan {
 pub struct BuildRequest {
     pub plan: Plan,
     pub setup: Option<String>,
-    #[serde(default)]
     pub for_lane: Option<FolderSetUp>,
 }
 
@@ -53,21 +50,9 @@ pub struct BuildRequest {
 pub struct FolderSetUp {
     pub target: Target,
     pub timeout: Duration,
-    /// The ticket may be to mend the set-up.
+    /// Whether the lane goes on if the set-up fails, as it must if its ticket is to mend the set-up.
     pub may_fail: bool,
 }
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct TakeBack(pub Vec<Worktree>);
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Inspect(pub Vec<Worktree>);
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct InspectWithIgnored(pub Vec<Worktree>);
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Dismantle(pub Worktree);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SurveyRequest {

@@ -13,7 +13,7 @@ use crate::core::session::Caller;
 use crate::core::session::Effect;
 
 impl Lanes {
-    /// Checks what needs neither git nor the configuration. Gives the lane, if this very one is there already.
+    /// Checks the name and the ticket. Gives the lane that has both already, if there is one.
     pub fn existing(&self, records: &dyn Records, new: &NewLane) -> Result<Option<Rc<Lane>>> {
         let name = &new.worker.name;
         check_name(name)?;
@@ -25,10 +25,7 @@ impl Lanes {
         }
         match self.find(records, name) {
             Ok(lane) if records.ticket(lane.id)? == new.ticket => Ok(Some(lane)),
-            Ok(_) => {
-                Err(Error::new(Code::LaneExists, format!("there is already a lane `{name}`, with another ticket"))
-                    .hint(format!("pick another name, or: lanemux lane rm {name}")))
-            }
+            Ok(_) => Err(name_is_taken(name, "with another ticket")),
             Err(error) if error.code == Code::LaneNotFound => Ok(None),
             Err(error) => Err(error),
         }
@@ -55,7 +52,7 @@ impl Lanes {
 }
 
 impl Board<'_, '_> {
-    /// Gives the warnings about the new lane, `warnings` among them, or `None` if this very lane is there already.
+    /// Adds a lane, and gives its warnings, `warnings` among them. Gives `None` if the same lane is there already.
     pub fn add(
         &mut self,
         caller: Caller,
@@ -67,7 +64,7 @@ impl Board<'_, '_> {
         let name = new.worker.name.clone();
         settings.inherit_deny_rules(self.step, caller);
         for enclosing in self.lanes.open.values().filter(|lane| lane.is_worked_on_by(self.step.core(), caller)) {
-            // What lands on that lane's own branch will meet its gates there.
+            // A lane that lands on the enclosing lane's own branch meets that lane's gates later, so it inherits none.
             if enclosing.target.repository() == target.repository() && enclosing.branch() != target.branch {
                 settings.inherit_gates(&enclosing.settings, new.flags.check.is_some());
             }
@@ -119,10 +116,8 @@ impl Board<'_, '_> {
                 return Err(Error::usage(format!("`{name}` lands elsewhere: on {branch} of {repository}")));
             }
             if self.lanes.waits_for(other.id, id) {
-                return Err(Error::new(
-                    Code::Deadlock,
-                    format!("`{name}` cannot land first, since it waits for this lane"),
-                ));
+                let why = format!("`{name}` cannot land first, since it waits for this lane");
+                return Err(Error::new(Code::Deadlock, why));
             }
             if !after.iter().any(|(bound, _)| *bound == other.id) {
                 after.push((other.id, name.clone()));
@@ -132,7 +127,7 @@ impl Board<'_, '_> {
     }
 }
 
-/// Adding a lane again must not seem to give it a place or a gate that it does not have.
+/// Refuses to add a lane again with another target or other gates, since those would not take effect.
 fn require_same(existing: &Lane, settings: &Settings, target: &Target) -> Result<()> {
     let difference = if existing.target.repository() != target.repository() {
         format!("in the repository {}", existing.target.repository().display())
@@ -143,7 +138,10 @@ fn require_same(existing: &Lane, settings: &Settings, target: &Target) -> Result
     } else {
         return Ok(());
     };
-    let name = &existing.name;
-    Err(Error::new(Code::LaneExists, format!("there is already a lane `{name}`, {difference}"))
-        .hint(format!("pick another name, or: lanemux lane rm {name}")))
+    Err(name_is_taken(&existing.name, &difference))
+}
+
+fn name_is_taken(name: &str, difference: &str) -> Error {
+    Error::new(Code::LaneExists, format!("there is already a lane `{name}`, {difference}"))
+        .hint(format!("pick another name, or: lanemux lane rm {name}"))
 }

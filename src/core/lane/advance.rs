@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::phase::{Phase, Watch};
+use super::phase::Phase;
 use super::state::Topic;
+use super::worker::{is_idle, latest_task};
 use super::{Board, Lane};
 use crate::api::wire::{LaneId, LaneStage};
 use crate::base::error::{Code, Error, Result};
@@ -14,7 +15,7 @@ use crate::core::operation::{Answer, Outcome};
 use crate::core::session::Effect;
 use crate::core::session::{self, Caller};
 
-/// What takes a lane out of its phase, whatever that was waiting for.
+/// An event that ends a lane's phase, whatever the phase was waiting for.
 enum Interruption {
     Cancelled,
     EnvLost,
@@ -28,34 +29,33 @@ impl Board<'_, '_> {
         self.take_amendments()?;
         loop {
             self.wishes.clear();
-            let mut has_moved = self.take_findings()?;
+            let before = self.moves;
+            self.take_findings()?;
             // No lane acts until every interruption has been seen.
-            for id in Vec::from_iter(self.lanes.open.keys().copied()) {
-                has_moved |= self.guarded(id, |board| board.take_news(id))?;
-            }
-            if has_moved {
+            self.for_each_lane(Self::take_news)?;
+            if self.moves > before {
                 continue;
             }
             for queue in self.lanes.queues() {
-                has_moved |= self.advance_queue(&queue)?;
+                self.advance_queue(&queue)?;
             }
             let mut room = self.free_room();
-            for id in Vec::from_iter(self.lanes.open.keys().copied()) {
-                has_moved |= self.guarded(id, |board| board.act(id, &mut room))?;
-            }
-            if !has_moved {
+            self.for_each_lane(|board, id| board.act(id, &mut room))?;
+            if self.moves == before {
                 return self.serve_wishes();
             }
         }
     }
 
-    /// One lane's trouble makes that lane stuck, and fails no step.
-    pub(super) fn guarded(&mut self, id: LaneId, apply: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
+    fn for_each_lane(&mut self, mut apply: impl FnMut(&mut Self, LaneId) -> Result<()>) -> Result<()> {
+        let ids = Vec::from_iter(self.lanes.open.keys().copied());
+        ids.into_iter().try_for_each(|id| self.guarded(id, |board| apply(board, id)))
+    }
+
+    /// An error from `apply` makes this lane stuck, and the others go on. Only an error of the store fails the step.
+    pub(super) fn guarded(&mut self, id: LaneId, apply: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match apply(self) {
-            Err(error) if !error.code.is_of_the_store() => {
-                self.get_stuck(id, error, None)?;
-                Ok(true)
-            }
+            Err(error) if !error.code.is_of_the_store() => self.get_stuck(id, error, None),
             applied => applied,
         }
     }
@@ -88,17 +88,15 @@ impl Board<'_, '_> {
         match self.worker(lane) {
             None if lane.worker.id.is_some() => Some(Interruption::WorkerRemoved),
             Some(worker) if lane.rests_on_pin() => {
-                let is_as_pinned = worker.turns.count == lane.worker.turns_at_pin
-                    && worker.is_quiet()
-                    && worker.turn_at_work().is_none();
-                if is_as_pinned { None } else { Some(Interruption::WorkerGoesOn) }
+                let is_as_pinned = worker.turns.count == lane.worker.turns_at_pin && is_idle(worker);
+                (!is_as_pinned).then_some(Interruption::WorkerGoesOn)
             }
             _ => None,
         }
     }
 
-    /// Takes in the outcome of the lane's operation, or else an interruption. Says whether there was either.
-    fn take_news(&mut self, id: LaneId) -> Result<bool> {
+    /// Handles the outcome of the lane's operation, or else an interruption.
+    fn take_news(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
         let interruption = self.interruption(&lane);
         if let Some(key) = &lane.operation {
@@ -106,19 +104,18 @@ impl Board<'_, '_> {
                 if interruption.is_some() {
                     self.step.effects.push(Effect::Abandon(key.clone()));
                 }
-                return Ok(false);
+                return Ok(());
             };
             self.edit(id).operation = None;
             // The lane must learn of sessions that were made for it, even if it will only stop them.
             let has_made_sessions = outcome.is_ok() && matches!(lane.phase, Phase::Starting | Phase::Convening { .. });
-            // An operation that was stopped for an interruption which has passed is simply begun again.
+            // If an operation was stopped for an interruption that is over, the lane begins it again.
             let was_stopped = outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled);
             if has_made_sessions || lane.is_being_moved() || (interruption.is_none() && !was_stopped) {
-                self.take_outcome(&lane, outcome)?;
-                return Ok(true);
+                return self.take_outcome(&lane, outcome);
             }
         }
-        let Some(interruption) = interruption else { return Ok(lane.operation.is_some()) };
+        let Some(interruption) = interruption else { return Ok(()) };
         self.dismiss_reviewers(&lane)?;
         match interruption {
             Interruption::Cancelled => {
@@ -127,7 +124,7 @@ impl Board<'_, '_> {
                 }
                 self.edit(id).is_cancelled = false;
                 self.step.put_env(Owner::Lane(id), None);
-                self.enter(id, Phase::Cancelled)?;
+                self.enter(id, Phase::Cancelled)
             }
             Interruption::EnvLost => {
                 let why = "the environment that it was added in is gone, as after `hub stop` or a reboot";
@@ -135,14 +132,13 @@ impl Board<'_, '_> {
                 let equipment = &lane.settings.worker.equipment;
                 let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
                 let hint = equipment.command_with_given("lane retry", which);
-                self.get_stuck(id, Error::new(Code::EnvLost, why).hint(hint), None)?;
+                self.get_stuck(id, Error::new(Code::EnvLost, why).hint(hint), None)
             }
             Interruption::WorkerRemoved => {
-                self.get_stuck(id, Error::new(Code::WorkerRemoved, "its worker has been removed"), None)?
+                self.get_stuck(id, Error::new(Code::WorkerRemoved, "its worker has been removed"), None)
             }
-            Interruption::WorkerGoesOn => self.return_to_work(id, "the worker has gone on")?,
+            Interruption::WorkerGoesOn => self.return_to_work(id, "the worker has gone on"),
         }
-        Ok(true)
     }
 
     fn take_outcome(&mut self, lane: &Lane, outcome: Outcome) -> Result<()> {
@@ -163,10 +159,10 @@ impl Board<'_, '_> {
     fn take_result(&mut self, lane: &Lane, result: JobResult) -> Result<()> {
         match (result, &lane.phase) {
             (JobResult::Pin(pinning), _) => self.pinned(lane, pinning),
-            (JobResult::Combine(combined), Phase::Checking) => self.combined(lane.id, combined),
-            (JobResult::Combine(combined), _) => {
-                self.combined(lane.id, combined)?;
-                self.leave_if_target_is_broken(lane.id)
+            (JobResult::Combine(None), _) => self.pin_again(lane.id, "it has a new commit"),
+            (JobResult::Combine(combined), phase) => {
+                self.attempt_of(lane.id)?.combined = combined;
+                if matches!(phase, Phase::Checking) { Ok(()) } else { self.leave_if_target_is_broken(lane.id) }
             }
             (JobResult::CatchUp(merge), Phase::CatchingUp { failure }) => self.caught_up(lane, merge, failure.as_ref()),
             (JobResult::SetUp(failure), _) => self.was_set_up(lane, failure),
@@ -178,60 +174,46 @@ impl Board<'_, '_> {
         }
     }
 
-    /// Takes at most one action, and says whether it has.
-    fn act(&mut self, id: LaneId, room: &mut usize) -> Result<bool> {
+    /// Takes the next action of the lane's phase, if one is due. `room` is how many more lanes may start.
+    fn act(&mut self, id: LaneId, room: &mut usize) -> Result<()> {
         let lane = self.get(id);
         if lane.operation.is_some() || self.interruption(&lane).is_some() {
-            return Ok(false);
+            return Ok(());
+        }
+        if lane.needs_room() {
+            if *room == 0 || self.lanes.blockers(&lane).next().is_some() {
+                return Ok(());
+            }
+            *room -= 1;
         }
         match &lane.phase {
-            Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. } => {
-                if *room == 0 || self.lanes.blockers(&lane).next().is_some() {
-                    return Ok(false);
-                }
-                *room -= 1;
-                self.take_room(&lane)?;
-            }
-            Phase::Surveying => return self.await_baseline(&lane),
-            Phase::Starting => self.start_worker(&lane)?,
+            Phase::Waiting => self.begin_survey(id),
+            Phase::Returning { prompt } => self.resume_worker(&lane, prompt.as_deref()),
+            Phase::CatchingUp { .. } => self.begin_catching_up(&lane),
+            Phase::Surveying => self.await_baseline(&lane),
+            Phase::Starting => self.start_worker(&lane),
             Phase::Working { is_asked_for_outcome } => {
-                // The baseline runs beside the worker. If it breaks, the lane hears of that at its pin.
-                if let Err(error) = self.follow_baseline(id)
-                    && error.code.is_of_the_store()
-                {
-                    return Err(error);
-                }
-                return self.follow_worker(&lane, *is_asked_for_outcome);
-            }
-            Phase::Pinning => return self.pin(id),
-            Phase::Checking => return self.follow_check(&lane),
-            Phase::Convening { .. } => self.convene(&lane)?,
-            Phase::Reviewing { reviews, is_second_try } => return self.follow_reviews(&lane, reviews, *is_second_try),
-            Phase::SettingUp { .. } => self.set_up_again(&lane)?,
-            Phase::Aside(_) | Phase::Following { .. } => return self.look_at_obstacle(&lane),
-            Phase::Retiring => return self.retire(&lane),
-            Phase::Stuck { task, watch, .. } => {
-                if !self.go_on_if_worker_has(&lane, *task)? {
-                    return watch.clone().map_or(Ok(false), |watch| self.watch_target(&lane, watch));
+                // The baseline runs while the worker works. If its job fails, the lane gets that error when it is
+                // pinned.
+                match self.follow_baseline(id) {
+                    Err(error) if error.code.is_of_the_store() => Err(error),
+                    _ => self.follow_worker(&lane, *is_asked_for_outcome),
                 }
             }
-            Phase::Ready | Phase::Queued { .. } | Phase::Landed | Phase::Cancelled => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn take_room(&mut self, lane: &Lane) -> Result<()> {
-        match &lane.phase {
-            Phase::Returning { prompt } => self.resume_worker(lane, prompt.as_deref()),
-            Phase::CatchingUp { .. } => self.begin_catching_up(lane),
-            _ => {
-                self.begin_survey(lane.id)?;
-                self.enter(lane.id, Phase::Surveying)
-            }
+            Phase::Pinning => self.pin(id),
+            Phase::Checking => self.follow_check(&lane),
+            Phase::Convening { .. } => self.convene(&lane),
+            Phase::Reviewing { reviews, is_second_try } => self.follow_reviews(&lane, reviews, *is_second_try),
+            Phase::SettingUp { .. } => self.set_up_again(&lane),
+            Phase::Aside(_) | Phase::Following { .. } => self.look_at_obstacle(&lane),
+            Phase::Retiring => self.retire(&lane),
+            Phase::Stuck { task, .. } if self.go_on_if_worker_has(&lane, *task)? => Ok(()),
+            Phase::Stuck { watch, .. } => watch.clone().map_or(Ok(()), |watch| self.watch_target(&lane, watch)),
+            Phase::Ready | Phase::Queued { .. } | Phase::Landed | Phase::Cancelled => Ok(()),
         }
     }
 
-    /// For a lane that has no worker, or no longer has one.
+    /// Starts the lane from the beginning, with a new worker.
     pub(super) fn start_afresh(&mut self, id: LaneId) -> Result<()> {
         self.edit(id).worker.id = None;
         self.enter(id, Phase::Waiting)
@@ -251,41 +233,28 @@ impl Board<'_, '_> {
         self.instruct(id, &feedback)
     }
 
-    /// The worker's files are pinned anew, once it is done.
+    /// Goes back to waiting for the worker, whose files are pinned again when it is done.
     pub(super) fn return_to_work(&mut self, id: LaneId, why: &str) -> Result<()> {
         self.record(id, why)?;
         self.edit(id).worker.dialogue.topic.take_if(|topic| *topic != Topic::Message);
         self.enter(id, Phase::WORKING)
     }
 
-    pub(super) fn get_stuck(&mut self, id: LaneId, reason: Error, feedback: Option<String>) -> Result<()> {
-        self.enter_stuck(id, reason, feedback, None)
-    }
-
-    pub(super) fn enter_stuck(
-        &mut self,
-        id: LaneId,
-        mut reason: Error,
-        feedback: Option<String>,
-        watch: Option<Watch>,
-    ) -> Result<()> {
+    pub(super) fn get_stuck(&mut self, id: LaneId, mut reason: Error, feedback: Option<String>) -> Result<()> {
         let lane = self.get(id);
         let name = &lane.name;
-        reason.hint.get_or_insert_with(|| {
-            let overrule = if lane.can_be_overruled() {
-                format!("; or, to overrule that: lanemux land {name}")
-            } else {
-                String::new()
-            };
-            format!("lanemux lane show {name}; lanemux lane retry {name} [ADVICE]{overrule}")
-        });
+        let mut hint = format!("lanemux lane show {name}; lanemux lane retry {name} [ADVICE]");
+        if lane.can_be_overruled() {
+            hint += &format!("; or, to overrule that: lanemux land {name}");
+        }
+        reason.hint.get_or_insert(hint);
         self.record(id, format!("stuck: {}", reason.message))?;
-        let task = self.worker(&lane).and_then(super::worker::latest_task);
-        self.enter(id, Phase::Stuck { reason, feedback, task, watch })
+        let task = self.worker(&lane).and_then(latest_task);
+        self.enter(id, Phase::Stuck { reason, feedback, task, watch: None })
     }
 }
 
-/// A lane cannot pick another name or base, as the hint for a session would have it.
+/// Replaces the hint for a branch that exists, since a lane cannot pick another name or base as a session can.
 fn advise_on_start(lane: &Lane, error: Error) -> Error {
     if error.code != Code::GitExists || lane.worker.worktree.is_none() {
         return error;

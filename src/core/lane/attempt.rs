@@ -36,25 +36,17 @@ impl Board<'_, '_> {
         self.run(lane, Job::Combine(request))
     }
 
-    pub(super) fn combined(&mut self, id: LaneId, combined: Option<Combined>) -> Result<()> {
-        if combined.is_none() {
-            return self.pin_again(id, "it has a new commit");
-        }
-        if let Some(attempt) = &mut self.edit(id).change.attempt {
-            attempt.combined = combined;
-        }
-        Ok(())
+    pub(super) fn attempt_of(&mut self, id: LaneId) -> Result<&mut Attempt> {
+        self.edit(id).change.attempt.as_mut().ok_or_else(no_merge)
     }
 
-    pub(super) fn set_step(&mut self, id: LaneId, step: AttemptStep) {
-        if let Some(attempt) = &mut self.edit(id).change.attempt {
-            attempt.step = step;
-        }
+    pub(super) fn set_step(&mut self, id: LaneId, step: AttemptStep) -> Result<()> {
+        self.attempt_of(id).map(|attempt| attempt.step = step)
     }
 
     /// Takes in the result of the attempt's check. A check that rewrites tracked files fails, since what has passed is
     /// then not what would land.
-    pub(super) fn judge_run(&mut self, lane: &Lane, checked: Checked) {
+    pub(super) fn judge_run(&mut self, lane: &Lane, checked: Checked) -> Result<()> {
         let mut rewritten = Vec::from_iter(checked.made.rewritten);
         rewritten.retain(|rewrite| !lane.baseline.by_products.excuses(rewrite));
         let step = match checked.failure {
@@ -62,18 +54,18 @@ impl Board<'_, '_> {
             None if rewritten.is_empty() => AttemptStep::Passed,
             None => AttemptStep::Failed { failure: failure_for_rewriting(lane, &rewritten), rewritten },
         };
-        self.set_step(lane.id, step);
+        self.set_step(lane.id, step)
     }
 
-    /// For an attempt on the target's tip that has failed. If the target fails alone too, the lane waits for that to be
-    /// mended, and otherwise the failure goes to the worker. Says whether the lane has moved.
+    /// Finds out who caused the failure of an attempt on the target's tip. If the target fails alone too, the lane
+    /// waits until it is mended. Otherwise the failure goes to the worker.
     pub(super) fn lay_blame(
         &mut self,
         lane: &Lane,
         tip: &Tip,
         failure: &CheckFailure,
         rewritten: &[Rewrite],
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let id = lane.id;
         let settings = &lane.settings;
         let is_own_check =
@@ -87,22 +79,19 @@ impl Board<'_, '_> {
         };
         if let Some(recipe) = suspect {
             let accepted = if rewritten.is_empty() { Failures::UntilNextTry } else { Failures::Any };
-            let Some(finding) = self.consult(lane, &Check::on_tip(tip, &recipe, accepted))? else { return Ok(false) };
+            let Some(finding) = self.consult(lane, &Check::on_tip(tip, &recipe, accepted))? else { return Ok(()) };
             if !finding.is_pass() && rewritten.is_empty() {
-                self.wait_for_mending(id, tip, &recipe, finding)?;
-                return Ok(true);
+                return self.wait_for_mending(id, tip, &recipe, finding);
             }
             self.learn_from(id, finding.checked()?);
             let by_products = &self.get(id).baseline.by_products;
             if !rewritten.is_empty() && rewritten.iter().all(|rewrite| by_products.excuses(rewrite)) {
-                self.set_step(id, AttemptStep::Passed);
-                return Ok(true);
+                return self.set_step(id, AttemptStep::Passed);
             }
         }
         // A command that could start on the target has been broken by the change.
         let never_started = if is_own_check { lane.baseline.own_check_fails } else { failure.stage == Stage::Hook };
-        self.send_back(lane, tip, failure, failure.could_not_start && never_started)?;
-        Ok(true)
+        self.send_back(lane, tip, failure, failure.could_not_start && never_started)
     }
 
     fn send_back(&mut self, lane: &Lane, tip: &Tip, failure: &CheckFailure, cannot_start: bool) -> Result<()> {
@@ -116,11 +105,8 @@ impl Board<'_, '_> {
                 Stage::Check => format!("lanemux lane retry {name} --check CMD"),
                 _ => format!("install what it needs, then: lanemux lane retry {name}"),
             };
-            return Err(Error::new(
-                Code::CheckCannotStart,
-                format!("{} cannot start: {said}", failure.stage.in_words()),
-            )
-            .hint(hint));
+            let why = format!("{} cannot start: {said}", failure.stage.in_words());
+            return Err(Error::new(Code::CheckCannotStart, why).hint(hint));
         }
         if has_target_moved {
             return self.catch_up(lane, Some(failure.clone()));
@@ -131,20 +117,18 @@ impl Board<'_, '_> {
     /// Sends the attempt's merge to the worker's folder, for the worker to resolve its conflicts or fix `failure`.
     pub(super) fn catch_up(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {
         let attempt = lane.change.attempt.as_ref().and_then(|attempt| attempt.tip().zip(attempt.combined.clone()));
-        let (tip, combined) =
-            attempt.ok_or_else(|| Error::new(Code::GitFailed, "the lane has no merge with its target"))?;
+        let (tip, Combined { merged, conflicted, .. }) = attempt.ok_or_else(no_merge)?;
         let before = lane.require_pin()?.tree;
-        let merge = MergeIn {
-            tip: tip.rev.commit.clone(),
-            before,
-            merged: combined.merged.tree,
-            conflicted: combined.conflicted,
-        };
+        let merge = MergeIn { tip: tip.rev.commit.clone(), before, merged: merged.tree, conflicted };
         let edited = self.edit(lane.id);
         edited.worker.merges.push(merge);
         (edited.baseline.survey.tip, edited.baseline.heard) = (Some(tip), 0);
         self.enter(lane.id, Phase::CatchingUp { failure })
     }
+}
+
+fn no_merge() -> Error {
+    Error::new(Code::GitFailed, "the lane has no merge with its target")
 }
 
 fn failure_for_rewriting(lane: &Lane, rewritten: &[Rewrite]) -> CheckFailure {

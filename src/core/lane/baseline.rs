@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::finding::{Check, Failures, Finding};
-use super::phase::{Phase, Survey, Watch};
+use super::phase::{Phase, Watch};
 use super::{Board, Lane};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
@@ -15,43 +15,39 @@ use crate::core::job::{Checked, Recipe, Stage, Tip};
 /// How often a lane that waits for its target to be mended looks whether that has moved.
 const LOOK_INTERVAL: Duration = Duration::from_secs(20);
 
-/// A baseline that takes longer than this with no cache is worth a word.
+/// If a baseline with no cache takes longer than this, the person is advised to use one.
 const SLOW: Duration = Duration::from_secs(120);
 
 impl Board<'_, '_> {
     pub(super) fn begin_survey(&mut self, id: LaneId) -> Result<()> {
-        let survey = self.new_survey()?;
-        let baseline = &mut self.edit(id).baseline;
-        (baseline.survey, baseline.heard) = (survey, 0);
-        Ok(())
+        self.edit(id).baseline.survey = self.new_survey()?;
+        self.edit(id).baseline.heard = 0;
+        self.enter(id, Phase::Surveying)
     }
 
-    /// Gives the tip that the lane's baseline is of, once that is known.
-    fn surveyed_tip(&mut self, lane: &Lane) -> Result<Option<Tip>> {
-        if lane.baseline.survey.tip.is_none()
-            && let Some(tip) = self.look(lane, lane.baseline.survey.since)?
-        {
-            self.edit(lane.id).baseline.survey.tip = Some(tip);
+    /// Gives the tip that the lane starts from, and what this recipe does there, once both are known.
+    fn baseline_of(&mut self, id: LaneId, recipe: &Recipe, failures: Failures) -> Result<Option<(Tip, Finding)>> {
+        let lane = self.get(id);
+        let Some(tip) = self.look(&lane, &lane.baseline.survey)? else { return Ok(None) };
+        if lane.baseline.survey.tip.is_none() {
+            self.edit(id).baseline.survey.tip = Some(tip.clone());
         }
-        Ok(self.get(lane.id).baseline.survey.tip.clone())
+        Ok(self.consult(&lane, &Check::on_tip(&tip, recipe, failures))?.map(|finding| (tip, finding)))
     }
 
-    /// Starts the lane once the target has passed what it must. Says whether the lane has moved.
-    pub(super) fn await_baseline(&mut self, lane: &Lane) -> Result<bool> {
+    /// Starts the lane once the target has passed the checks that are required of it.
+    pub(super) fn await_baseline(&mut self, lane: &Lane) -> Result<()> {
         let mut required = Vec::from_iter(lane.settings.required_recipe());
         required.extend(lane.settings.own_recipe().filter(|own| self.has_defeated_another(lane, own)));
         for recipe in required.iter().filter(|_| !lane.settings.mend) {
-            let Some(tip) = self.surveyed_tip(&self.get(lane.id))? else { return Ok(false) };
-            let Some(finding) = self.consult(lane, &Check::on_tip(&tip, recipe, Failures::UntilNextTry))? else {
-                return Ok(false);
+            let Some((tip, finding)) = self.baseline_of(lane.id, recipe, Failures::UntilNextTry)? else {
+                return Ok(());
             };
             if !finding.is_pass() {
-                self.wait_for_mending(lane.id, &tip, recipe, finding)?;
-                return Ok(true);
+                return self.wait_for_mending(lane.id, &tip, recipe, finding);
             }
         }
-        self.enter(lane.id, Phase::Starting)?;
-        Ok(true)
+        self.enter(lane.id, Phase::Starting)
     }
 
     /// Whether a lane has run out of rounds on this check, which fails on the target too.
@@ -65,15 +61,13 @@ impl Board<'_, '_> {
         })
     }
 
-    /// Takes in each baseline that has ended, whether it has passed or not. Says whether all have.
+    /// Records the result of each baseline that has ended, passed or not. Says whether all have ended.
     pub(super) fn follow_baseline(&mut self, id: LaneId) -> Result<bool> {
-        let recipes = self.get(id).settings.baseline_recipes();
+        let settings = &self.get(id).settings;
+        let recipes = Vec::from_iter(settings.required_recipe().into_iter().chain(settings.own_recipe()));
         while let Some(recipe) = recipes.get(self.get(id).baseline.heard) {
             let lane = self.get(id);
-            let Some(tip) = self.surveyed_tip(&lane)? else { return Ok(false) };
-            let Some(finding) = self.consult(&lane, &Check::on_tip(&tip, recipe, Failures::Any))? else {
-                return Ok(false);
-            };
+            let Some((tip, finding)) = self.baseline_of(id, recipe, Failures::Any)? else { return Ok(false) };
             let checked = finding.checked()?;
             if let Some(failure) = &checked.failure {
                 let place = format!("{} at {}", lane.target.branch, short_id(&tip.rev.commit));
@@ -97,12 +91,8 @@ impl Board<'_, '_> {
                 .min_by_key(|path| (path.matches('/').count(), path.starts_with('.')))
                 .map_or("FOLDER", |path| path.trim_end_matches('/'));
             let took = brief(baseline.took);
-            self.warn(
-                id,
-                format!(
-                    "warning: the baseline took {took} with no cache; `--cache {folder}` would keep that between checks"
-                ),
-            );
+            let advice = format!("`--cache {folder}` would keep that between checks");
+            self.warn(id, format!("warning: the baseline took {took} with no cache; {advice}"));
         }
         if let Some(folder) = baseline.uncached.first() {
             self.warn(id, format!("warning: {folder} is not cached, since git does not ignore it"));
@@ -117,8 +107,9 @@ impl Board<'_, '_> {
     pub(super) fn wait_for_mending(&mut self, id: LaneId, tip: &Tip, recipe: &Recipe, finding: Finding) -> Result<()> {
         let next_look = finding.next_try().min(self.step.now() + LOOK_INTERVAL);
         let reason = self.blame_target(id, tip, finding)?;
+        self.get_stuck(id, reason, None)?;
         let watch = Watch { recipe: recipe.clone(), failed_on: tip.rev.commit.clone(), next_look, survey: None };
-        self.enter_stuck(id, reason, None, Some(watch))
+        self.set_watch(id, watch, None)
     }
 
     /// Records the failure, and gives it as a reason for being stuck.
@@ -138,44 +129,36 @@ impl Board<'_, '_> {
         )))
     }
 
-    /// Takes a stuck lane on once its target passes. Says whether the lane has moved.
-    pub(super) fn watch_target(&mut self, lane: &Lane, mut watch: Watch) -> Result<bool> {
+    /// Checks the target from time to time for a stuck lane, and resumes the lane once the target passes.
+    pub(super) fn watch_target(&mut self, lane: &Lane, mut watch: Watch) -> Result<()> {
         let id = lane.id;
-        let Some(Survey { since, tip }) = watch.survey.clone() else {
+        let Some(survey) = &mut watch.survey else {
             if !self.is_due(watch.next_look, LOOK_INTERVAL) {
-                return Ok(false);
+                return Ok(());
             }
-            watch.survey = Some(self.new_survey()?);
-            return Ok(self.set_watch(id, watch, None));
+            return self.set_watch(id, Watch { survey: Some(self.new_survey()?), ..watch }, None);
         };
-        let Some(tip) = tip else {
-            let Some(tip) = self.look(lane, since)? else { return Ok(false) };
-            watch.survey = Some(Survey { since, tip: Some(tip) });
-            return Ok(self.set_watch(id, watch, None));
-        };
-        let Some(finding) = self.consult(lane, &Check::on_tip(&tip, &watch.recipe, Failures::UntilNextTry))? else {
-            return Ok(false);
-        };
+        let Some(tip) = self.look(lane, survey)? else { return Ok(()) };
+        if survey.tip.replace(tip.clone()).is_none() {
+            return self.set_watch(id, watch, None);
+        }
+        let check = Check::on_tip(&tip, &watch.recipe, Failures::UntilNextTry);
+        let Some(finding) = self.consult(lane, &check)? else { return Ok(()) };
         if finding.is_pass() {
             self.record(id, format!("{} passes again, at {}", lane.target.branch, short_id(&tip.rev.commit)))?;
-            if self.worker(lane).is_some() {
-                self.pass_on(id)?
-            } else {
-                self.start_afresh(id)?
-            }
-            return Ok(true);
+            return if self.worker(lane).is_some() { self.pass_on(id) } else { self.start_afresh(id) };
         }
         (watch.next_look, watch.survey) = (finding.next_try().min(self.step.now() + LOOK_INTERVAL), None);
         let reason = if watch.failed_on == tip.rev.commit { None } else { Some(self.blame_target(id, &tip, finding)?) };
-        Ok(self.set_watch(id, Watch { failed_on: tip.rev.commit, ..watch }, reason))
+        self.set_watch(id, Watch { failed_on: tip.rev.commit, ..watch }, reason)
     }
 
-    /// The person has been told that the lane is stuck, and is not told again.
-    fn set_watch(&mut self, id: LaneId, new_watch: Watch, new_reason: Option<Error>) -> bool {
+    /// Updates a stuck lane without entering its phase again, so the person is not notified again.
+    fn set_watch(&mut self, id: LaneId, new_watch: Watch, new_reason: Option<Error>) -> Result<()> {
         if let Phase::Stuck { watch, reason, .. } = &mut self.edit(id).phase {
             *watch = Some(new_watch);
             *reason = new_reason.unwrap_or(reason.clone());
         }
-        true
+        Ok(())
     }
 }

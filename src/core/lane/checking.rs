@@ -9,48 +9,45 @@ use crate::base::error::Result;
 use crate::core::gates::test_files::TestFiles;
 use crate::core::job::{CheckFailure, Checked, Recipe, Stage};
 
-/// Further messages that `commit-msg` rejects cost a round each.
+/// The worker may offer this many messages to `commit-msg` for free. Each further one costs a round.
 const FREE_MESSAGES: u32 = 3;
 
 impl Board<'_, '_> {
-    /// Takes at most one action, and says whether it has.
-    pub(super) fn follow_check(&mut self, lane: &Lane) -> Result<bool> {
+    /// Takes the next step of the lane's attempt, if one is due.
+    pub(super) fn follow_check(&mut self, lane: &Lane) -> Result<()> {
         let Some(attempt @ Attempt { combined: Some(combined), .. }) = &lane.change.attempt else {
-            self.begin_attempt(lane, None, lane.settings.test_guard())?;
-            return Ok(true);
+            return self.begin_attempt(lane, None, lane.settings.test_guard());
         };
         if !combined.conflicted.is_empty() {
-            self.catch_up(lane, None)?;
-            return Ok(true);
+            return self.catch_up(lane, None);
         }
         let recipe = lane.settings.recipe();
         let check = |rev| Check::new(&combined.onto, rev, &recipe, Urgency::Gate, Failures::Since(attempt.number));
         match (&attempt.step, &combined.with_old_tests, &combined.only_new_tests) {
-            (AttemptStep::Checking, ..) => return self.follow_run(lane, check(&combined.merged)),
+            (AttemptStep::Checking, ..) => self.follow_run(lane, check(&combined.merged)),
             (AttemptStep::Failed { failure, rewritten }, ..) => {
-                return self.lay_blame(lane, &combined.onto, failure, rewritten);
+                self.lay_blame(lane, &combined.onto, failure, rewritten)
             }
             (AttemptStep::Passed, ..) => {
                 if !recipe.checks.is_empty() {
                     self.record(lane.id, "the check passed")?;
                 }
-                self.set_step(lane.id, AttemptStep::TryingOldTests);
+                self.set_step(lane.id, AttemptStep::TryingOldTests)
             }
             (AttemptStep::TryingOldTests, Some((rev, files)), _) => {
-                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(false) };
-                self.tried_old_tests(lane, files, finding.checked()?.failure)?;
+                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(()) };
+                self.tried_old_tests(lane, files, finding.checked()?.failure)
             }
             (AttemptStep::TryingOldTests, None, _) => self.set_step(lane.id, AttemptStep::Proving),
             (AttemptStep::Proving, _, Some(rev)) => {
-                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(false) };
-                self.proved(lane, finding.checked()?.failure)?;
+                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(()) };
+                self.proved(lane, finding.checked()?.failure)
             }
-            (AttemptStep::Proving | AttemptStep::Moving { .. }, ..) => self.pass_check(lane)?,
+            (AttemptStep::Proving | AttemptStep::Moving { .. }, ..) => self.pass_check(lane),
         }
-        Ok(true)
     }
 
-    fn follow_run(&mut self, lane: &Lane, plain: Check) -> Result<bool> {
+    fn follow_run(&mut self, lane: &Lane, plain: Check) -> Result<()> {
         let message = lane.change.evidence.as_ref().map(|evidence| evidence.message.clone());
         let with_hooks = Check { hooks_with: message.filter(|_| lane.settings.hooks), ..plain.clone() };
         let earlier_pass = self.remembered(lane, &plain)?.filter(|finding| finding.is_pass());
@@ -59,14 +56,13 @@ impl Board<'_, '_> {
             // The checks have passed on this tree before, so only the hooks are left.
             (None, Some(pass)) => {
                 let recipe = Recipe { checks: Vec::new(), ..plain.recipe };
-                let Some(finding) = self.consult(lane, &Check { recipe, ..with_hooks })? else { return Ok(false) };
+                let Some(finding) = self.consult(lane, &Check { recipe, ..with_hooks })? else { return Ok(()) };
                 let Checked { made, overwritten, .. } = pass.checked()?;
                 Checked { made, overwritten, ..finding.checked()? }
             }
-            (None, None) => return self.consult(lane, &with_hooks).map(|_| false),
+            (None, None) => return self.consult(lane, &with_hooks).map(drop),
         };
-        self.take_run(lane, checked)?;
-        Ok(true)
+        self.take_run(lane, checked)
     }
 
     fn take_run(&mut self, lane: &Lane, mut checked: Checked) -> Result<()> {
@@ -96,8 +92,7 @@ impl Board<'_, '_> {
             // Without a check, it does not matter which tracked files the set-up has rewritten.
             checked.made.rewritten.clear();
         }
-        self.judge_run(lane, checked);
-        Ok(())
+        self.judge_run(lane, checked)
     }
 
     fn ask_for_message(&mut self, lane: &Lane, failure: &CheckFailure) -> Result<()> {
@@ -107,10 +102,9 @@ impl Board<'_, '_> {
             wording::message_rejected(lane.change.evidence.as_ref().map_or("", |evidence| &evidence.message), failure);
         self.edit(id).worker.dialogue.asked_for_messages += 1;
         if lane.worker.dialogue.asked_for_messages < FREE_MESSAGES {
-            self.instruct(id, &prompt)?;
-        } else {
-            self.ask_for_fix(id, &failure.summary(), prompt)?;
+            return self.ask(id, Topic::Message, &prompt);
         }
+        self.ask_for_fix(id, &failure.summary(), prompt)?;
         self.edit(id).worker.dialogue.topic = Some(Topic::Message);
         Ok(())
     }
@@ -119,20 +113,18 @@ impl Board<'_, '_> {
         let known = TestFiles::new(&lane.settings.tests, &lane.settings.checks());
         let reconfigures_tests = failure.is_none() && files.iter().any(|file| known.decides_which_run(file));
         let (id, branch, files) = (lane.id, &lane.target.branch, listed(files));
-        let changed_tests = match failure {
-            None => {
-                self.record(id, format!("the check also passed with {branch}'s version of {files}"))?;
-                None
+        let changed_tests = failure.map(|failure| {
+            let summary = failure.summary();
+            let message =
+                format!("the change alters the tests in {files}, and with {branch}'s version of them {summary}");
+            (Concern { code: ConcernCode::TestsChanged, message }, failure)
+        });
+        match &changed_tests {
+            Some((concern, failure)) => {
+                self.record_with(id, format!("concern: {}", concern.message), failure.transcript())?
             }
-            Some(failure) => {
-                let message = format!(
-                    "the change alters the tests in {files}, and with {branch}'s version of them {}",
-                    failure.summary()
-                );
-                self.record_with(id, format!("concern: {message}"), failure.transcript())?;
-                Some((Concern { code: ConcernCode::TestsChanged, message }, failure))
-            }
-        };
+            None => self.record(id, format!("the check also passed with {branch}'s version of {files}"))?,
+        }
         let edited = self.edit(id);
         if let Some(evidence) = &mut edited.change.evidence {
             let is_new_concern = changed_tests.is_some() && evidence.changed_tests.is_none();
@@ -141,8 +133,7 @@ impl Board<'_, '_> {
                 edited.note_new_concern();
             }
         }
-        self.set_step(id, AttemptStep::Proving);
-        Ok(())
+        self.set_step(id, AttemptStep::Proving)
     }
 
     fn proved(&mut self, lane: &Lane, failure: Option<CheckFailure>) -> Result<()> {

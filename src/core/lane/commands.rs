@@ -12,14 +12,14 @@ use crate::core::session::Effect;
 use crate::core::session::{self, Caller, Core, Standing};
 
 impl Lane {
-    /// The person may do anything to it, and so may the agent that added it and that one's ancestors.
+    /// Whether the caller controls the lane. The person does, and so do the agent that added it and its ancestors.
     pub fn is_under(&self, core: &Core, caller: Caller) -> bool {
         let is_above =
             |creator| caller == Caller::Agent(creator) || core.standing(caller, creator) == Standing::Ancestor;
         caller == Caller::Person || self.ticket.creator.is_some_and(is_above)
     }
 
-    /// Whether the caller is its worker, or one of that one's descendants.
+    /// Whether the caller is the lane's worker, or a descendant of the worker.
     pub(super) fn is_worked_on_by(&self, core: &Core, caller: Caller) -> bool {
         let Some((worker, agent)) = self.worker.id.zip(caller.session()) else { return false };
         agent == worker || core.ancestors(agent).any(|above| above == worker)
@@ -40,14 +40,14 @@ impl Lane {
             .hint(format!("lanemux lane show {}", self.name))
     }
 
-    /// Its worker and its reviewers, as far as they are still there.
+    /// The lane's worker and reviewers, except for those that have been removed.
     pub fn sessions(&self, core: &Core) -> Vec<SessionId> {
         self.worker.id.iter().chain(&self.review.reviewers).copied().filter(|id| core.session(*id).is_ok()).collect()
     }
 }
 
 impl Lanes {
-    /// Fails unless these lanes can be forgotten together. Whether their worktrees hold unsaved work is for `rm` to say.
+    /// Fails unless these lanes can be removed together. Unsaved work in their folders is looked for later, by `rm`.
     pub fn require_removable(&self, core: &Core, caller: Caller, leavers: &[Rc<Lane>], force: bool) -> Result<()> {
         for lane in leavers {
             let name = &lane.name;
@@ -69,7 +69,7 @@ impl Lanes {
         Ok(())
     }
 
-    /// Whether it has come to rest with nothing running, or is gone.
+    /// Whether the lane is at rest or removed, and no unwanted check is still running.
     pub fn is_still(&self, id: LaneId) -> bool {
         self.is_resting(id) && !self.is_stopping_jobs()
     }
@@ -90,7 +90,7 @@ impl Lanes {
 }
 
 impl Board<'_, '_> {
-    /// If the target is being moved for it just now, it lands all the same.
+    /// Cancels a lane. If the target is being moved for it at this moment, it lands all the same.
     pub fn cancel(&mut self, caller: Caller, name: &str) -> Result<()> {
         let lane = self.find(name)?;
         lane.require_authority(self.step.core(), caller, "cancel")?;
@@ -98,10 +98,8 @@ impl Board<'_, '_> {
             LaneStage::Landed => return Err(lane.wrong_stage("unfinished can be cancelled")),
             LaneStage::Cancelled => return Ok(()),
             _ if matches!(lane.phase, Phase::Following { pause: Some(_), .. }) => {
-                let moved = format!(
-                    "{} has moved for `{name}` already, and only its files have yet to follow",
-                    lane.target.branch
-                );
+                let branch = &lane.target.branch;
+                let moved = format!("{branch} has moved for `{name}` already, and only its files have yet to follow");
                 return Err(Error::new(Code::LaneWrongStage, moved).hint(format!("lanemux lane show {name}")));
             }
             _ => self.edit(lane.id).is_cancelled = true,
@@ -138,7 +136,8 @@ impl Board<'_, '_> {
         self.enter(id, Phase::Pinning)
     }
 
-    /// Gives the names of the lanes that go on. With no name, it also gives those that stay stuck for want of a variable.
+    /// Retries the named lane, or else every stuck one, and gives their names. A lane that lacks one of its variables
+    /// stays stuck, and the call fails only if all do.
     pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
         let core = self.step.core();
         let changes_settings = retry.flags != Default::default()
@@ -175,7 +174,7 @@ impl Board<'_, '_> {
         Ok(lanes.iter().map(|lane| lane.name.clone()).collect())
     }
 
-    /// What `--env` gave the lane stays, unless `given` has new values for it.
+    /// The environment for a retry. The variables from `--env` keep their values, unless `given` has new ones.
     fn env_for_retry(&self, lane: &Lane, mut env: Rc<Env>, given: &Env) -> Result<Rc<Env>> {
         let mut equipment = lane.settings.worker.equipment.clone();
         let earlier = self.env(lane.id);
@@ -220,14 +219,14 @@ impl Board<'_, '_> {
         edited.rounds.allowed = edited.rounds.used.saturating_add(edited.settings.rounds);
         (edited.rounds.conflicts, edited.worker.dialogue.asked_for_messages, edited.worker.prompt_if_unchanged) =
             (0, 0, None);
-        // The environment may be another now, so no earlier pass counts.
+        // The retry may have changed the environment, so no earlier pass of the check counts.
         (edited.retried_at, edited.change.passed.check) = (number, false);
 
         let Some(worker) = self.worker(lane) else { return self.start_afresh(id) };
-        // A task that has been held runs first, and is all that the worker needs to go on.
-        let needs_no_prompt =
-            worker.mail.counts.held > 0 || worker.turns.task.as_ref().is_some_and(|task| task.status.is_success());
-        let (worker, has_held) = (worker.id, worker.mail.counts.held > 0);
+        // A held task runs first, so the worker needs no other prompt to go on.
+        let has_held = worker.mail.counts.held > 0;
+        let needs_no_prompt = has_held || worker.turns.task.as_ref().is_some_and(|task| task.status.is_success());
+        let worker = worker.id;
         if let Some(env) = self.env(id) {
             session::set_env(self.step, worker, env);
             session::extend_env(self.step, worker, &retry.variables);
@@ -238,11 +237,12 @@ impl Board<'_, '_> {
             session::grant_command(self.step, worker, &command)?;
         }
         let has_news = feedback.is_some() || advice.is_some();
-        // A lane that is over its budget is refused by name. With `--all` it gets stuck again, and the others go on.
+        // Retrying one lane that is over its budget is an error. With `--all` it gets stuck again, and the others go
+        // on.
         if (has_news || has_held || !needs_no_prompt)
             && let Some(exceeded) = self.step.core().exceeded_budget(worker).filter(|_| retry.name.is_some())
         {
-            return Err(exceeded.hint(wording::raise_budget(&lane.name)));
+            return Err(wording::over_budget(&lane.name, exceeded));
         }
         let prompt = match &lane.phase {
             Phase::Returning { prompt: Some(earlier) } => {
@@ -269,10 +269,8 @@ impl Board<'_, '_> {
             (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
         }
         lane.settings.options.mend |= retry.flags.mend.unwrap_or(false);
-        if let Some(reviewers) =
-            retry.flags.reviewers.as_ref().filter(|reviewers| **reviewers != lane.settings.reviewers)
-        {
-            lane.settings.options.reviewers.clone_from(reviewers);
+        if let Some(reviewers) = retry.flags.reviewers.clone().filter(|new| *new != lane.settings.reviewers) {
+            lane.settings.options.reviewers = reviewers;
             lane.change.passed.review = false;
             lane.review.verdict = None;
             lane.review.blocked_trees.clear();
@@ -283,7 +281,7 @@ impl Board<'_, '_> {
         lane.settings.require_valid()
     }
 
-    /// Call it once the lane is still, and its sessions have been removed.
+    /// Deletes the lane. It must be at rest, and its sessions must have been removed.
     pub fn forget(&mut self, id: LaneId) -> Result<()> {
         if let Some(lane) = self.lanes.open.get(&id).filter(|_| !self.lanes.is_resting(id)) {
             return Err(lane.wrong_stage("at rest can be removed"));

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::LaneId;
 use crate::base::error::Result;
 use crate::base::time::Time;
-use crate::core::job::{CheckRequest, Checked, Recipe, Rev, Target, Tip};
-use crate::core::operation::Outcome;
+use crate::core::job::{Checked, JobResult, Recipe, Rev, Target, Tip};
+use crate::core::operation::{Answer, Outcome};
 
 /// How long any finding is remembered.
 pub const MEMORY: Duration = Duration::from_secs(24 * 3600);
@@ -16,18 +16,18 @@ pub const MEMORY: Duration = Duration::from_secs(24 * 3600);
 /// The minutes after which a baseline that keeps failing is run again. The last repeats.
 const RETRY_MINUTES: [u64; 4] = [1, 5, 15, 60];
 
-/// A job that is finding something for the lanes. It and [`Finding`] are stored: add, with a default, and never rename.
+/// A running job whose result will be a [`Finding`]. Both are stored: add fields with a default, and never rename.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SharedJob {
     #[serde(rename = "errand")]
     pub operation: String,
-    /// It is taken from `Records::next_number` when the job begins, so it tells which of two things came first.
+    /// A number from `Records::next_number`, taken when the job began. It orders the job among retries and attempts.
     pub(super) number: u64,
     /// A check's target and its slot, which it holds until its checkout is gone.
     pub slot: Option<(Target, usize)>,
-    /// The keys of the parts of a check, each of which has passed if the whole has.
+    /// The keys of the set-up alone, and of each check alone. If the whole job passes, each of these has passed too.
     pub(super) parts: Vec<String>,
-    /// Nobody wants what it finds: it has been told to stop, or is only clearing up.
+    /// No lane needs the result: the job has been told to stop, or only removes a checkout.
     pub is_unwanted: bool,
 }
 
@@ -51,21 +51,29 @@ impl Finding {
     }
 
     pub fn checked(self) -> Result<Checked> {
-        self.outcome?.result_of::<CheckRequest>()
+        if let Answer::Job(JobResult::Check(checked)) = self.outcome? {
+            Ok(checked)
+        } else {
+            Err(Answer::of_another_kind())
+        }
+    }
+
+    pub fn tip(self) -> Result<Tip> {
+        if let Answer::Job(JobResult::Look(tip)) = self.outcome? { Ok(tip) } else { Err(Answer::of_another_kind()) }
     }
 }
 
-/// Checks get room in this order.
+/// When there is no room for all checks, they start in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
     Baseline,
     Landing,
     Gate,
-    /// With the lane's position in its queue. It comes last, since it may turn out to be wasted.
+    /// A check on top of lanes that have yet to land, with its position in the queue. It may turn out to be wasted.
     Speculation(usize),
 }
 
-/// Which failures count. A pass counts for a day, unless the lane has been retried since.
+/// Which stored failures a lane accepts as its answer. It accepts a pass for a day, unless it was retried since.
 #[derive(Clone, Copy)]
 pub(super) enum Failures {
     /// Those of jobs that began after this number was taken.
@@ -79,11 +87,11 @@ pub(super) enum Failures {
 /// A check that a lane asks for.
 #[derive(Clone)]
 pub(super) struct Check {
-    /// The target, or the lanes ahead.
+    /// What the change is merged onto: the target's tip, or the merge of the lanes ahead.
     pub onto: Tip,
     pub rev: Rev,
     pub recipe: Recipe,
-    /// With this message for the commit, the hooks judge the change too.
+    /// If this commit message is set, the hooks run too.
     pub hooks_with: Option<String>,
     pub urgency: Urgency,
     pub failures: Failures,
@@ -99,7 +107,7 @@ impl Check {
     }
 }
 
-/// A lane has asked for the finding of this key, and there is none yet.
+/// A lane's request for a finding that is not stored yet.
 pub(super) struct Wish {
     pub key: String,
     pub lane: LaneId,

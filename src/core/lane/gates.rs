@@ -7,10 +7,10 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text;
 use crate::core::job::CheckFailure;
 
-/// In their order.
+/// The gates, in the order in which a change meets them.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Gate {
-    /// It has no pin that has been inspected.
+    /// The lane has no pin that has been inspected.
     Pin,
     /// A conflict marker, a secret or a large file.
     Flaws,
@@ -28,7 +28,7 @@ pub(super) fn listed(paths: &[String]) -> String {
 }
 
 impl Lane {
-    /// The first gate that its pin has yet to pass.
+    /// The first gate that the pin has yet to pass.
     pub(super) fn next_gate(&self) -> Option<Gate> {
         let (Some(pin), Some(evidence)) = (&self.change.pin, &self.change.evidence) else { return Some(Gate::Pin) };
         let (settings, passed) = (&self.settings, self.change.passed);
@@ -46,7 +46,7 @@ impl Lane {
         .find_map(|(gate, is_closed)| is_closed.then_some(gate))
     }
 
-    /// Whether the gate that its pin stands at is one that the person may open.
+    /// Whether the person may let the pin through its next gate with `land`.
     pub(super) fn can_be_overruled(&self) -> bool {
         matches!(self.next_gate(), Some(Gate::Flaws | Gate::Protection | Gate::Block | Gate::Concerns))
     }
@@ -70,25 +70,21 @@ impl Lane {
         concerns
     }
 
-    /// Whoever has passed this change before did not know of the concern, and has to pass it again.
+    /// Withdraws any approval of the change, since it was given before the new concern was known.
     pub(super) fn note_new_concern(&mut self) {
         (self.change.passed.review, self.change.passed.concerns) = (false, false);
         self.review.verdict.take_if(|verdict| *verdict == Verdict::Ship);
     }
 
-    /// At the gate a failure is most likely the change's own, so only a later one is put down to the merge.
+    /// Summarises a failure. If the check has passed before, the summary blames the merge with the target.
     pub(super) fn describe(&self, failure: &CheckFailure) -> String {
         format!("{}{}", if self.change.passed.check { "after the merge, " } else { "" }, failure.summary())
     }
 
-    /// What was left out, less the by-products that the worker never tried to commit.
+    /// The left-out files that may be the worker's own. By-products that it never committed are not among them.
     pub(super) fn left_out_of_own(&self) -> Vec<String> {
-        self.worker
-            .left_out
-            .iter()
-            .filter(|path| self.worker.dialogue.asked_about_files.contains(*path))
-            .cloned()
-            .collect()
+        let asked_about = &self.worker.dialogue.asked_about_files;
+        self.worker.left_out.iter().filter(|path| asked_about.contains(*path)).cloned().collect()
     }
 }
 
@@ -110,12 +106,8 @@ impl Board<'_, '_> {
             Some(Gate::Block) => {
                 self.edit(id).review.verdict = Some(Verdict::Block);
                 let why = "the worker has left the change as it was when it was blocked".into();
-                self.ask_person(
-                    &lane,
-                    Code::ReviewUnchanged,
-                    why,
-                    lane.review.findings.as_deref().map(wording::blocked),
-                )
+                let feedback = lane.review.findings.as_deref().map(wording::blocked);
+                self.ask_person(&lane, Code::ReviewUnchanged, why, feedback)
             }
             Some(Gate::Check) => self.enter(id, Phase::Checking),
             Some(Gate::Review) => self.enter(id, Phase::Convening { is_second_try: false }),

@@ -58,13 +58,13 @@ fn title_in(front_matter: &[&str]) -> Option<String> {
     Some(title).filter(|title| !title.trim().is_empty())
 }
 
-/// Its harness, with its model if one was chosen.
+/// The worker's harness, with its model if one was chosen.
 pub fn agent_of(worker: &Session) -> String {
     let model = worker.settings.confirmed.options.get("model").map(|model| format!(":{model}"));
     text::one_line(&format!("{}{}", worker.spec.harness, model.unwrap_or_default()))
 }
 
-/// It names every reviewer, since the `commit-msg` hook sees it before they have had their say.
+/// The commit message. It names every reviewer, since the `commit-msg` hook sees it before the review.
 pub fn for_commit(lane: &Lane, ticket: &str, agent: &str) -> String {
     let (title, body) = split_ticket(ticket);
     let mut trailers = vec![format!("Lane: {}", lane.name), format!("Agent: {agent}")];
@@ -79,7 +79,7 @@ pub fn for_commit(lane: &Lane, ticket: &str, agent: &str) -> String {
     inert(&parts.join("\n\n")).into()
 }
 
-/// A reviewer whom the person has overruled is not named.
+/// The commit message, without the trailers of reviewers whom the person has overruled.
 pub fn for_landing(lane: &Lane) -> String {
     let message = lane.change.evidence.as_ref().map_or(&lane.ticket.title, |evidence| &evidence.message);
     let has_blocked = |reviewer: &str| {

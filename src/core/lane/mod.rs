@@ -66,9 +66,9 @@ pub trait LaneServices {
     fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
 }
 
-/// What is kept outside memory. It commits with the step.
+/// The lanes' part of the store. Its writes are committed with the step.
 pub trait Records {
-    /// A number that is higher than any that it has given before.
+    /// Gives a number that is higher than all earlier ones.
     fn next_number(&self) -> Result<u64>;
     fn add_lane(&self, lane: &Lane, ticket: &str) -> Result<()>;
     fn save_lane(&self, lane: &Lane) -> Result<()>;
@@ -78,11 +78,11 @@ pub trait Records {
     fn add_to_history(&self, id: LaneId, record: &LaneRecord) -> Result<()>;
     fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()>;
     fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>>;
-    /// Keeps what the sessions' core tells any agent that takes the lane over.
+    /// Stores the text that an agent is given if it takes the lane over.
     fn save_assignment(&self, id: LaneId, text: &str) -> Result<()>;
     fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()>;
     fn finding(&self, key: &str) -> Result<Option<Finding>>;
-    /// It may be dropped once it is older than [`MEMORY`].
+    /// The store may drop a finding once it is older than [`MEMORY`].
     fn save_finding(&self, key: &str, finding: &Finding) -> Result<()>;
 }
 
@@ -93,18 +93,18 @@ pub struct Room {
     pub checks: usize,
 }
 
-/// A copy is cheap, and is how a step is undone.
+/// All open lanes. A copy is cheap, and the hub undoes a step by going back to one.
 #[derive(Clone, Default)]
 pub struct Lanes {
-    /// Those that have landed and been tidied up are only in the records.
+    /// A lane that has landed and been tidied up leaves this map, and stays in the records.
     open: BTreeMap<LaneId, Rc<Lane>>,
-    /// By the key of what each will find.
+    /// The shared jobs that are running, by the key of the finding that each will give.
     shared: BTreeMap<String, SharedJob>,
     /// The lanes whose check waits for another to end.
     without_room: BTreeSet<LaneId>,
 
     pub room: Room,
-    /// It grows with every change, for those who watch.
+    /// This grows with every change, so that a watcher can tell when to look again.
     pub version: u64,
 }
 
@@ -114,7 +114,7 @@ impl Lanes {
         Self { open, shared, room, ..Self::default() }
     }
 
-    /// Makes a change, lets every lane do what it then can, and stores that. After an error it must be undone.
+    /// Applies a change, advances every lane, and stores the result. After an error the caller must undo the step.
     pub fn change<T>(
         &mut self,
         step: &mut Step,
@@ -127,6 +127,7 @@ impl Lanes {
             services,
             records: services.records(),
             edited: BTreeSet::new(),
+            moves: 0,
             is_shared_edited: false,
             has_news: false,
             wishes: Vec::new(),
@@ -174,21 +175,24 @@ pub struct Board<'a, 'step> {
     services: &'a dyn LaneServices,
     records: &'a dyn Records,
     edited: BTreeSet<LaneId>,
+    /// How many edits the lanes have had. They are advanced until a whole pass over them adds none.
+    moves: usize,
     is_shared_edited: bool,
-    /// Something has changed that is shown and not stored.
+    /// Whether something has changed that views show and the store does not hold.
     has_news: bool,
-    /// What the lanes have wished for in this pass over them.
+    /// The findings that lanes have asked for in the present pass, and that are not stored yet.
     wishes: Vec<Wish>,
 }
 
 impl Board<'_, '_> {
-    /// Names from outside are looked up with [`Self::find`] before their ids reach this or [`Self::edit`].
+    /// Panics unless the lane is open, as [`Self::edit`] does. Look names from outside up with [`Self::find`] first.
     fn get(&self, id: LaneId) -> Rc<Lane> {
         self.lanes.open[&id].clone()
     }
 
     fn edit(&mut self, id: LaneId) -> &mut Lane {
         self.edited.insert(id);
+        self.moves += 1;
         Rc::make_mut(self.lanes.open.get_mut(&id).expect("ids are checked where they enter a change"))
     }
 
@@ -210,7 +214,7 @@ impl Board<'_, '_> {
         self.step.core().envs.all.get(&Owner::Lane(id)).cloned()
     }
 
-    /// A check is the worker's code, so a job never has more standing than the worker, or than the lane's creator.
+    /// A check runs the worker's code, so a job has only the authority of the worker, or else of the lane's creator.
     fn begin_job(&mut self, lane: &Lane, job: Job) -> Result<String> {
         let caller = lane.worker.id.or(lane.ticket.creator).map_or(Caller::Person, Caller::Agent);
         self.services.begin(self.step, caller, self.env(lane.id), OperationKind::OneJob(Box::new(job)))
@@ -227,7 +231,7 @@ impl Board<'_, '_> {
         Ok(())
     }
 
-    /// A time that is further off than the `longest` wait was set before the clock was set back.
+    /// Whether `at` has come. A time more than `longest` away counts too, since the clock must have been set back.
     fn is_due(&self, at: Time, longest: Duration) -> bool {
         at <= self.step.now() || self.step.now() + longest < at
     }
@@ -250,15 +254,13 @@ impl Board<'_, '_> {
 
     fn enter(&mut self, id: LaneId, phase: Phase) -> Result<()> {
         let now = self.step.now();
-        let usage = self.worker(&self.get(id)).map(|worker| worker.spending.total());
+        let usage = self.get(id).present_usage(self.step.core());
         let lane = self.edit(id);
         let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
         (lane.phase, lane.change.attempt) = (phase, None);
         let is_worker_needed = !matches!(lane.stage(), LaneStage::Ready | LaneStage::Landing | LaneStage::Stuck);
         let worker = lane.worker.id;
-        if let Some(usage) = usage {
-            lane.usage = usage;
-        }
+        lane.usage = usage;
         if is_new_stage {
             lane.updated_at = now;
             self.announce(id)?;
@@ -269,7 +271,7 @@ impl Board<'_, '_> {
         Ok(())
     }
 
-    /// Tells the events of the lane's stage. If that is an end, it also tells the person, and the agent that added it.
+    /// Emits an event for the lane's new stage. If the lane has come to rest, its creator and the person are told too.
     fn announce(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
         let view = self.lanes.view(&lane, self.step.core());

@@ -7,12 +7,12 @@ use crate::base::error::Error;
 use crate::base::time::Time;
 use crate::core::job::{CheckFailure, Recipe, Tip};
 
-/// In the order of a lane that goes well, and then the detours and the ends.
+/// The phases of a lane that goes well come first, in their order. Then come the detours, and the ends.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Phase {
-    /// It waits for the lanes that it is after, and for room.
+    /// The lane waits for the lanes that it is after, and for room.
     Waiting,
-    /// It has room, and waits for the baseline.
+    /// The lane has room, and waits for the baseline.
     Surveying,
     /// Its folder and its worker are being made.
     Starting,
@@ -32,12 +32,12 @@ pub enum Phase {
         reviews: Vec<Review>,
         is_second_try: bool,
     },
-    /// `--hold` keeps it until `land`.
+    /// The change has passed its gates, and `--hold` keeps it until the person runs `land`.
     Ready,
     /// It is in its target's queue, which runs in the order of `place`.
     Queued {
         place: u64,
-        /// The target has moved under it, so it is no use checking others on top of it yet.
+        /// The target moved while the lane was being checked, so no other lane is checked on top of it yet.
         was_outrun: bool,
         pause: Option<Pause>,
     },
@@ -51,7 +51,7 @@ pub enum Phase {
     CatchingUp {
         failure: Option<CheckFailure>,
     },
-    /// The set-up runs again after a merge, and then the worker gets `feedback`. `fault` is what costs a round.
+    /// The set-up runs again after a merge. Then the worker gets `feedback`, which costs a round if `fault` is set.
     SettingUp {
         feedback: String,
         fault: Option<String>,
@@ -60,7 +60,7 @@ pub enum Phase {
     Returning {
         prompt: Option<String>,
     },
-    /// Only from a home of format 2, which moved the branch before the files. The files have yet to follow.
+    /// The branch has moved, and the checkouts' files have yet to follow. Only the migration from format 2 sets this.
     Following {
         from: String,
         to: String,
@@ -71,15 +71,14 @@ pub enum Phase {
         reason: Error,
         /// What the worker would have been told, had it been allowed another round.
         feedback: Option<String>,
-        /// The worker's latest task at the time. Any other, or another result for this one, takes the lane on.
+        /// The worker's latest task when the lane got stuck. The lane resumes if that task or its status changes.
         task: Option<(MessageId, Status)>,
-        #[serde(default)]
         watch: Option<Watch>,
     },
     Cancelled,
 }
 
-/// A wait before something that was in the way is looked at again.
+/// A wait for an obstacle to go away. The lane tries again when it is over.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pause {
     pub obstacle: Error,
@@ -99,10 +98,10 @@ pub struct Watch {
     pub survey: Option<Survey>,
 }
 
-/// A look at the target.
+/// A look at where the target's tip is.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Survey {
-    /// No finding with a lower number will do.
+    /// A finding with a lower number is too old for this look.
     pub since: u64,
     pub tip: Option<Tip>,
 }

@@ -1,7 +1,7 @@
 //! Pinning the worker's work as one commit, and merging the target into its folder.
 
 use super::phase::Phase;
-use super::state::{Evidence, Passed, Topic};
+use super::state::{Passed, Topic};
 use super::{Board, Lane, message, wording};
 use crate::api::wire::{LaneId, Verdict};
 use crate::base::error::{Code, Error, Result};
@@ -10,20 +10,20 @@ use crate::core::job::{
     CatchUpRequest, CaughtUp, CheckFailure, Inspection, Job, LeftOut, Pin, PinRequest, Pinning, SetUpRequest, Work,
 };
 
-/// Further conflicts cost a round each.
+/// The worker resolves this many conflicts for free. Each further one costs a round.
 const FREE_CONFLICTS: u32 = 5;
 
-/// A process that goes on writing in the folder would otherwise have it pinned for ever.
+/// This bounds repeated pins, which a process that keeps writing in the folder would cause for ever.
 const MAX_PINS_AGAIN: u32 = 20;
 
 /// A lane lists this many of the things that were left out.
 const LISTED: usize = 100;
 
 impl Board<'_, '_> {
-    /// The pin waits for the baseline, which says what the by-products are. Says whether it has begun.
-    pub(super) fn pin(&mut self, id: LaneId) -> Result<bool> {
+    /// Begins the job that pins the work, once the baseline has shown which files are by-products.
+    pub(super) fn pin(&mut self, id: LaneId) -> Result<()> {
         if !self.follow_baseline(id)? {
-            return Ok(false);
+            return Ok(());
         }
         let lane = self.get(id);
         let agent = self.worker(&lane).map(message::agent_of).unwrap_or_default();
@@ -36,18 +36,15 @@ impl Board<'_, '_> {
             protect: lane.settings.protect.clone(),
             max_file_size: lane.settings.max_file_size,
         };
-        self.run(&lane, Job::Pin(request))?;
-        Ok(true)
+        self.run(&lane, Job::Pin(request))
     }
 
     pub(super) fn pin_again(&mut self, id: LaneId, why: &str) -> Result<()> {
         self.record(id, why)?;
         self.edit(id).worker.dialogue.pins_again += 1;
         if self.get(id).worker.dialogue.pins_again > MAX_PINS_AGAIN {
-            return Err(Error::new(
-                Code::GitFailed,
-                "its folder or its branch keeps changing, though its worker is idle",
-            ));
+            let why = "its folder or its branch keeps changing, though its worker is idle";
+            return Err(Error::new(Code::GitFailed, why));
         }
         self.enter(id, Phase::Pinning)
     }
@@ -64,16 +61,15 @@ impl Board<'_, '_> {
             self.edit(id).rounds.allowed = lane.rounds.allowed.saturating_add(1);
         }
         let is_change = matches!(work, Work::Pinned { .. });
+        self.edit(id).change.evidence.take_if(|_| !is_change);
         match work {
             Work::Pinned { pin, inspection, message } => self.adopt_pin(id, pin, inspection, message)?,
-            Work::Unchanged => self.edit(id).change.evidence = None,
+            Work::Unchanged => {}
             Work::Unfinished(why) => {
-                self.edit(id).change.evidence = None;
                 self.record(id, &why)?;
                 return self.ask_for_fix(id, &why, wording::unfinished(&why));
             }
             Work::OnTarget => {
-                self.edit(id).change.evidence = None;
                 let (name, branch) = (&lane.name, &lane.target.branch);
                 let why = format!(
                     "its commits are on {branch} already, and lanemux did not land them, so no gate has seen them"
@@ -110,18 +106,12 @@ impl Board<'_, '_> {
             // A SHIP does not cover new work, and a BLOCK stands until the next review.
             lane.review.verdict.take_if(|verdict| *verdict == Verdict::Ship);
         }
-        match &mut lane.change.evidence {
-            Some(evidence) => {
-                evidence.inspection = inspection;
-                // If the check has passed, `commit-msg` has accepted or edited the old message, so that one stays.
-                if !lane.change.passed.check {
-                    evidence.message = message;
-                }
-            }
-            None => {
-                lane.change.evidence = Some(Evidence { inspection, message, ..Evidence::default() });
-                lane.change.passed.check = false;
-            }
+        lane.change.passed.check &= lane.change.evidence.is_some();
+        let evidence = lane.change.evidence.get_or_insert_default();
+        evidence.inspection = inspection;
+        // If the check has passed, `commit-msg` has accepted or edited the old message, so that one stays.
+        if !lane.change.passed.check {
+            evidence.message = message;
         }
         if old == Some(pin) { Ok(()) } else { self.record(id, summary) }
     }
@@ -129,20 +119,14 @@ impl Board<'_, '_> {
     /// Asks the worker about left-out files that it has not been asked about before. Says whether there were any.
     fn ask_about_left_out(&mut self, id: LaneId, left_out: LeftOut) -> Result<bool> {
         if let Some(file) = left_out.exposed.first() {
-            self.warn(
-                id,
-                format!(
-                    "warning: the change has git stop ignoring {file}, which is private; take care not to commit yours"
-                ),
-            );
+            let advice = "take care not to commit yours";
+            self.warn(id, format!("warning: the change has git stop ignoring {file}, which is private; {advice}"));
         }
         let lane = self.edit(id);
         let mut doubtful = [&left_out.committed[..], &left_out.own, &left_out.stashes].concat();
         doubtful.truncate(LISTED);
-        lane.worker.left_out.clone_from(&doubtful);
-        lane.worker.left_out.extend(
-            left_out.others.iter().filter(|path| !doubtful.contains(path)).take(LISTED - doubtful.len()).cloned(),
-        );
+        let others = left_out.others.iter().filter(|path| !doubtful.contains(path));
+        lane.worker.left_out = doubtful.iter().chain(others).take(LISTED).cloned().collect();
         let has_news = doubtful.iter().any(|one| !lane.worker.dialogue.asked_about_files.contains(one));
         lane.worker.dialogue.asked_about_files.extend(doubtful.clone());
         // Asking twice in a row could go on for ever. And after `land` the person wants the commit as it is.
@@ -155,7 +139,7 @@ impl Board<'_, '_> {
     }
 
     /// Gives the worker a turn that costs no round. Its summary stays out of the commit's message.
-    fn ask(&mut self, id: LaneId, topic: Topic, prompt: &str) -> Result<()> {
+    pub(super) fn ask(&mut self, id: LaneId, topic: Topic, prompt: &str) -> Result<()> {
         self.instruct(id, prompt)?;
         self.edit(id).worker.dialogue.topic = Some(topic);
         Ok(())
@@ -163,13 +147,8 @@ impl Board<'_, '_> {
 
     pub(super) fn begin_catching_up(&mut self, lane: &Lane) -> Result<()> {
         let Some(merge) = lane.worker.merges.last() else { return self.enter(lane.id, Phase::Pinning) };
-        let request = CatchUpRequest {
-            folder: lane.folder()?,
-            target: lane.target.clone(),
-            pin: lane.require_pin()?,
-            tip: merge.tip.clone(),
-        };
-        self.run(lane, Job::CatchUp(request))
+        let (folder, target, pin) = (lane.folder()?, lane.target.clone(), lane.require_pin()?);
+        self.run(lane, Job::CatchUp(CatchUpRequest { folder, target, pin, tip: merge.tip.clone() }))
     }
 
     /// `caught_up` is `None` if nothing was merged, because the folder has new work.
@@ -194,7 +173,7 @@ impl Board<'_, '_> {
                 (lane.rounds.conflicts >= FREE_CONFLICTS).then_some(summary)
             }
         };
-        // The folder no longer holds the pin, so the person cannot overrule anything for that.
+        // The folder has moved on from the pin, so the person can no longer overrule a gate for that pin.
         self.edit(id).change.evidence = None;
         self.enter(id, Phase::SettingUp { feedback, fault })
     }

@@ -13,13 +13,13 @@ use super::{Board, Lane, Lanes, message};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
-use crate::core::job::{CheckFailure, Combined, Delivery, FindObstacle, FollowRequest, Job, LandRequest, Landing, Rev};
+use crate::core::job::{CheckFailure, Combined, Delivery, FollowRequest, Job, LandRequest, Landing, Rev};
 
-/// The pause before a move that something is in the way of is tried again. It doubles up to the longest.
+/// The pause before a blocked landing is tried again. It doubles each time, up to the longest.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
-/// After this many moves that have broken off, the lane is stuck. A retry still finds out whether the target has moved.
+/// The lane is stuck after this many landing jobs have failed. A retry still finds out whether the target has moved.
 const MAX_LOSSES: u32 = 5;
 
 impl Lanes {
@@ -49,13 +49,15 @@ impl Board<'_, '_> {
         self.enter(lane.id, Phase::Queued { place, was_outrun: false, pause: None })
     }
 
-    /// Takes at most one action, and says whether it has.
-    pub(super) fn advance_queue(&mut self, queue: &[LaneId]) -> Result<bool> {
+    /// Takes the first action that is due in this queue, from the front.
+    pub(super) fn advance_queue(&mut self, queue: &[LaneId]) -> Result<()> {
+        let before = self.moves;
         let mut ahead: Option<(LaneId, Rev)> = None;
         let mut unpassed = 0;
         for (position, &id) in queue.iter().enumerate() {
-            if self.guarded(id, |board| board.advance_in_queue(id, position, ahead.as_ref()))? {
-                return Ok(true);
+            self.guarded(id, |board| board.advance_in_queue(id, position, ahead.as_ref()))?;
+            if self.moves > before {
+                break;
             }
             let lane = self.get(id);
             let Some(Attempt { combined: Some(combined), step, .. }) = &lane.change.attempt else { break };
@@ -72,13 +74,13 @@ impl Board<'_, '_> {
                 break;
             }
         }
-        Ok(false)
+        Ok(())
     }
 
-    fn advance_in_queue(&mut self, id: LaneId, position: usize, ahead: Option<&(LaneId, Rev)>) -> Result<bool> {
+    fn advance_in_queue(&mut self, id: LaneId, position: usize, ahead: Option<&(LaneId, Rev)>) -> Result<()> {
         let lane = self.get(id);
         if lane.operation.is_some() {
-            return Ok(false);
+            return Ok(());
         }
         let is_on_right_basis = |attempt: &&Attempt| match (&attempt.basis, ahead) {
             (Basis::Lane(other, tree), Some((expected, merged))) => other == expected && *tree == merged.tree,
@@ -89,41 +91,38 @@ impl Board<'_, '_> {
             lane.change.attempt.as_ref().filter(is_on_right_basis)
         else {
             let is_guarded = lane.change.evidence.as_ref().is_some_and(|evidence| evidence.reconfigures_tests);
-            self.begin_attempt(&lane, ahead.cloned(), lane.settings.test_guard().filter(|_| is_guarded))?;
-            return Ok(true);
+            return self.begin_attempt(&lane, ahead.cloned(), lane.settings.test_guard().filter(|_| is_guarded));
         };
         match (&attempt.step, attempt.tip()) {
-            (_, None) if !combined.conflicted.is_empty() => Ok(false),
-            (_, Some(_)) if !combined.conflicted.is_empty() => self.catch_up(&lane, None).map(|()| true),
+            (_, None) if !combined.conflicted.is_empty() => Ok(()),
+            (_, Some(_)) if !combined.conflicted.is_empty() => self.catch_up(&lane, None),
             (AttemptStep::Checking, _) => self.follow_merge(&lane, attempt, combined, position),
-            (_, None) => Ok(false),
+            (_, None) => Ok(()),
             (AttemptStep::Failed { failure, rewritten }, Some(tip)) => self.lay_blame(&lane, &tip, failure, rewritten),
             (_, Some(_)) => self.move_target(&lane, attempt, combined),
         }
     }
 
-    fn follow_merge(&mut self, lane: &Lane, attempt: &Attempt, combined: &Combined, position: usize) -> Result<bool> {
+    fn follow_merge(&mut self, lane: &Lane, attempt: &Attempt, combined: &Combined, position: usize) -> Result<()> {
         let recipe = lane.settings.recipe();
         if recipe.checks.is_empty() || combined.merged.tree == combined.onto.rev.tree {
-            self.set_step(lane.id, AttemptStep::Passed);
-            return Ok(true);
+            return self.set_step(lane.id, AttemptStep::Passed);
         }
         let urgency = if position == 0 { Urgency::Landing } else { Urgency::Speculation(position) };
         let check = |rev| Check::new(&combined.onto, rev, &recipe, urgency, Failures::Since(attempt.number));
-        let Some(finding) = self.consult(lane, &check(&combined.merged))? else { return Ok(false) };
+        let Some(finding) = self.consult(lane, &check(&combined.merged))? else { return Ok(()) };
         let mut checked = finding.checked()?;
         if let Some((rev, _)) = combined.with_old_tests.as_ref().filter(|_| checked.failure.is_none()) {
-            let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(false) };
+            let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(()) };
             checked.failure = finding.checked()?.failure.map(|failure| CheckFailure {
                 ending: format!("{} with {}'s configuration of the tests", failure.ending, lane.target.branch),
                 ..failure
             });
         }
-        self.judge_run(lane, checked);
-        Ok(true)
+        self.judge_run(lane, checked)
     }
 
-    /// A lane need not spend a check on a target that is known to be broken.
+    /// Makes the lane wait if the target is already known to be broken, which saves a check.
     pub(super) fn leave_if_target_is_broken(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
         let Some(tip) = lane.change.attempt.as_ref().and_then(Attempt::tip).filter(|_| !lane.settings.mend) else {
@@ -140,12 +139,12 @@ impl Board<'_, '_> {
         Ok(())
     }
 
-    fn move_target(&mut self, lane: &Lane, attempt: &Attempt, combined: &Combined) -> Result<bool> {
+    fn move_target(&mut self, lane: &Lane, attempt: &Attempt, combined: &Combined) -> Result<()> {
         if !self.is_pause_over(lane) {
-            return Ok(false);
+            return Ok(());
         }
         if !matches!(attempt.step, AttemptStep::Moving { .. }) {
-            self.set_step(lane.id, AttemptStep::Moving { losses: 0 });
+            self.set_step(lane.id, AttemptStep::Moving { losses: 0 })?;
         }
         let delivery = Delivery {
             onto: combined.onto.rev.tree.clone(),
@@ -154,15 +153,14 @@ impl Board<'_, '_> {
             squash: lane.settings.squash,
             sign: lane.settings.sign,
         };
-        self.run(lane, Job::Land(LandRequest { lane: lane.id.0, candidate: lane.candidate()?, delivery }))?;
-        Ok(true)
+        self.run(lane, Job::Land(LandRequest { lane: lane.id.0, candidate: lane.candidate()?, delivery }))
     }
 
     /// The job has failed without saying whether the target has moved, so it is tried again.
     pub(super) fn lost_move(&mut self, lane: &Lane, error: Error) -> Result<()> {
         match lane.change.attempt {
             Some(Attempt { step: AttemptStep::Moving { losses }, .. }) if losses < MAX_LOSSES => {
-                self.set_step(lane.id, AttemptStep::Moving { losses: losses + 1 });
+                self.set_step(lane.id, AttemptStep::Moving { losses: losses + 1 })?;
                 self.pause(lane, error)
             }
             _ => Err(error),
@@ -171,7 +169,10 @@ impl Board<'_, '_> {
 
     pub(super) fn moved(&mut self, lane: &Lane, landing: Landing) -> Result<()> {
         let id = lane.id;
-        self.set_step(id, AttemptStep::Passed);
+        // A lane in the phase `Following` has no attempt.
+        if lane.change.attempt.is_some() {
+            self.set_step(id, AttemptStep::Passed)?;
+        }
         match landing {
             Landing::Moved { from, to } => self.landed(lane, Some(from), to),
             Landing::AlreadyThere(tip) => self.landed(lane, None, tip),
@@ -191,11 +192,9 @@ impl Board<'_, '_> {
         if let Some(combined) = lane.change.attempt.as_ref().and_then(|attempt| attempt.combined.as_ref()) {
             let basis = Basis::Lane(id, combined.merged.tree.clone());
             let is_on_it = |other: &Lane| other.change.attempt.as_ref().is_some_and(|attempt| attempt.basis == basis);
-            for other in Vec::from_iter(self.lanes.open.values().filter(|other| is_on_it(other)).map(|other| other.id))
-            {
-                if let Some(attempt) = &mut self.edit(other).change.attempt {
-                    attempt.basis = Basis::Landed(commit.clone());
-                }
+            let behind = Vec::from_iter(self.lanes.open.values().filter(|other| is_on_it(other)).map(|other| other.id));
+            for other in behind {
+                self.attempt_of(other)?.basis = Basis::Landed(commit.clone());
             }
         }
         let how = if from.is_some() { "" } else { ": its change was there already" };
@@ -243,16 +242,15 @@ impl Board<'_, '_> {
         true
     }
 
-    /// Looks whether the obstacle is gone, for a lane that waits outside the queue. Says whether it has begun to.
-    pub(super) fn look_at_obstacle(&mut self, lane: &Lane) -> Result<bool> {
+    /// For a lane that waits outside the queue, looks whether its obstacle is gone once the pause is over.
+    pub(super) fn look_at_obstacle(&mut self, lane: &Lane) -> Result<()> {
         if !self.is_pause_over(lane) {
-            return Ok(false);
+            return Ok(());
         }
         let job = match lane.phase.clone() {
             Phase::Following { from, to, .. } => Job::Follow(FollowRequest { target: lane.target.clone(), from, to }),
-            _ => Job::FindObstacle(FindObstacle(lane.candidate()?)),
+            _ => Job::FindObstacle(lane.candidate()?),
         };
-        self.run(lane, job)?;
-        Ok(true)
+        self.run(lane, job)
     }
 }

@@ -7,6 +7,7 @@ use crate::api::wire::{
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, short_id};
+use crate::core::job::Pin;
 use crate::core::operation::{Gate, OperationKind};
 use crate::core::session::{self, Caller, Membership, Role};
 
@@ -16,29 +17,25 @@ const FINDINGS_BYTES: usize = 32 << 10;
 impl Board<'_, '_> {
     pub(super) fn convene(&mut self, lane: &Lane) -> Result<()> {
         if let Some(exceeded) = lane.worker.id.and_then(|worker| self.step.core().exceeded_budget(worker)) {
-            return Err(exceeded.hint(wording::raise_budget(&lane.name)));
+            return Err(wording::over_budget(&lane.name, exceeded));
         }
         let pin = lane.require_pin()?;
         let workers = &lane.settings.worker.rules;
         let (ticket, amendments) = (self.records.ticket(lane.id)?, self.records.amendments(lane.id)?);
+        let files = Files::Repository(lane.target.origin().into(), lane.target.repository().into());
+        let origin = self.worker(lane).and_then(|worker| worker.spec.project.clone());
+        // The review is not `fresh`, so a second try does not ask again those who have answered the same question.
         let request = GateRequest {
-            env_source: Default::default(),
-            files: Files::Repository(lane.target.origin().into(), lane.target.repository().into()),
-            session: Some(lane.name.clone()),
             base: Some(pin.fork),
             rev: Some(pin.commit),
-            focus: None,
-            harnesses: lane.settings.reviewers.clone(),
-            // On a second try, the reviewers that gave a verdict are not asked again, unless there are new findings.
-            fresh: false,
             rules: RuleChange {
                 add: Rules { allow: Vec::new(), deny: workers.add.deny.clone() },
                 ask_timeout: workers.ask_timeout,
                 spending: SpendingChange { on_limit: workers.spending.on_limit, ..SpendingChange::default() },
                 ..RuleChange::default()
             },
-            origin: self.worker(lane).and_then(|worker| worker.spec.project.clone()),
             background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
+            ..GateRequest::plain(files, Some(lane.name.clone()), origin, lane.settings.reviewers.clone())
         };
         self.begin_operation(lane.id, Caller::Person, OperationKind::Gate(Box::new(Gate::new(request))))
     }
@@ -58,15 +55,15 @@ impl Board<'_, '_> {
         self.enter(lane.id, Phase::Reviewing { reviews, is_second_try })
     }
 
-    /// It waits for all of the reviewers, so that one round of fixes has all of their findings.
-    pub(super) fn follow_reviews(&mut self, lane: &Lane, reviews: &[Review], is_second_try: bool) -> Result<bool> {
+    /// Acts on the verdicts once every reviewer is done, so that one round of fixes has all of their findings.
+    pub(super) fn follow_reviews(&mut self, lane: &Lane, reviews: &[Review], is_second_try: bool) -> Result<()> {
         if reviews.iter().any(|review| self.is_under_way(review)) {
-            return Ok(false);
+            return Ok(());
         }
         let mut verdicts = Vec::new();
         let mut findings = Vec::new();
         let mut trouble = None;
-        let commit = lane.require_pin()?.commit;
+        let Pin { commit, tree, .. } = lane.require_pin()?;
         for review in reviews {
             let reviewer = &review.reviewer;
             let result = self.result_of(review)?;
@@ -78,11 +75,8 @@ impl Board<'_, '_> {
             let Some(verdict) = result.verdict else {
                 let error =
                     result.error.unwrap_or_else(|| Error::new(Code::ReviewFailed, format!("it is {}", result.status)));
-                self.record_with(
-                    lane.id,
-                    format!("{reviewer} gave no verdict: {error}"),
-                    Some(said.clone()).filter(|said| !said.is_empty()),
-                )?;
+                let detail = Some(said.clone()).filter(|said| !said.is_empty());
+                self.record_with(lane.id, format!("{reviewer} gave no verdict: {error}"), detail)?;
                 if error.code == Code::ReviewNoVerdict {
                     // Its words may be an objection, which the next reviewer must not miss.
                     let earlier =
@@ -103,40 +97,36 @@ impl Board<'_, '_> {
         self.dismiss_reviewers(lane)?;
 
         match (Verdict::of_panel(verdicts.into_iter()), trouble) {
-            (Some(Verdict::Block), _) => self.blocked(lane, findings.join("\n\n"))?,
+            (Some(Verdict::Block), _) => {
+                let findings = findings.join("\n\n");
+                let review = &mut self.edit(lane.id).review;
+                review.verdict = Some(Verdict::Block);
+                review.blocked_trees.push(tree);
+                review.findings = Some(findings.clone());
+                self.ask_for_fix(lane.id, "the review still blocks", wording::blocked(&findings))
+            }
             (Some(Verdict::Ship), _) => {
                 let edited = self.edit(lane.id);
                 edited.review.verdict = Some(Verdict::Ship);
                 edited.change.passed.review = true;
-                self.pass_on(lane.id)?;
+                self.pass_on(lane.id)
             }
             (None, Some((_, error))) if error.code == Code::BudgetExceeded => {
-                return Err(error.hint(wording::raise_budget(&lane.name)));
+                Err(wording::over_budget(&lane.name, error))
             }
             (None, Some((reviewer, error))) if is_second_try => {
                 let why = format!("the reviewer {reviewer} has failed twice: {error}");
-                return Err(Error { hint: error.hint, ..Error::new(Code::ReviewFailed, why) });
+                Err(Error { hint: error.hint, ..Error::new(Code::ReviewFailed, why) })
             }
-            (None, _) => self.enter(lane.id, Phase::Convening { is_second_try: true })?,
+            (None, _) => self.enter(lane.id, Phase::Convening { is_second_try: true }),
         }
-        Ok(true)
-    }
-
-    fn blocked(&mut self, lane: &Lane, findings: String) -> Result<()> {
-        let feedback = wording::blocked(&findings);
-        let tree = lane.require_pin()?.tree;
-        let edited = self.edit(lane.id);
-        edited.review.verdict = Some(Verdict::Block);
-        edited.review.blocked_trees.push(tree);
-        edited.review.findings = Some(findings);
-        self.ask_for_fix(lane.id, "the review still blocks", feedback)
     }
 
     fn is_under_way(&self, review: &Review) -> bool {
         let Ok(session) = self.step.core().session(review.session) else { return false };
         match &session.turns.task {
             Some(task) if task.message == review.task => matches!(task.status, Status::Queued | Status::Running),
-            // Someone has given it another task, behind its own.
+            // The reviewer has been given another task since the review.
             _ => !session.is_quiet(),
         }
     }
@@ -149,7 +139,7 @@ impl Board<'_, '_> {
         self.step.result_of(review.task)
     }
 
-    /// Ends the reviews that have no result, since nobody will read one.
+    /// Stops the reviewers that have not finished, since nobody will read their results.
     pub(super) fn dismiss_reviewers(&mut self, lane: &Lane) -> Result<()> {
         let Phase::Reviewing { reviews, .. } = &lane.phase else { return Ok(()) };
         for review in reviews {

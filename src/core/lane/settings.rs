@@ -1,4 +1,4 @@
-//! A lane's settings: its flags over `[lane]`, as far as its caller may choose them. It keeps those that it began with.
+//! A lane's settings, which are its flags applied over `[lane]`. Later edits of the configuration do not change them.
 
 use std::ops::Deref;
 use std::time::Duration;
@@ -23,9 +23,9 @@ const MAX_GLOBS: usize = 256;
 /// This shape is stored: add, with a default, and never rename.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
-    /// What its worker is created from, less the worktree.
+    /// The request that creates the worker, without its worktree.
     pub worker: NewSession,
-    /// The check of `[lane]`, which its merge has to pass too.
+    /// The check from `[lane]`. The change has to pass it even if `--check` gives another.
     pub configured_check: Option<String>,
     #[serde(flatten)]
     pub options: LaneOptions,
@@ -92,7 +92,7 @@ impl Settings {
         Ok(())
     }
 
-    /// Whether a protected pattern matches anything is for git to say.
+    /// Checks the patterns' syntax. A job checks later whether the protected ones match any file.
     fn require_valid_globs(&self) -> Result<()> {
         let others: Vec<_> =
             self.cache.iter().chain(self.tests.configured.iter().flatten()).chain(&self.tests.added).collect();
@@ -103,33 +103,26 @@ impl Settings {
             self.protect.iter().chain(others.iter().copied()).find_map(|glob| Some((glob, globs::mistake_in(glob)?)));
         let foreign =
             others.iter().filter(|glob| glob.contains([',', '\\']) && !glob.contains('{') || glob.starts_with('~'));
-        match mistaken.or_else(|| foreign.copied().find_map(|glob| Some((glob, globs::foreign_syntax_in(glob)?)))) {
-            Some((glob, why)) => {
-                Err(Error::usage(format!("the pattern `{}` {why}", crate::base::text::clip(glob, 200)))
-                    .hint("write it from the repository's top, like tests or '*.lock'"))
-            }
-            None => Ok(()),
-        }
+        let foreign = foreign.copied().find_map(|glob| Some((glob, globs::foreign_syntax_in(glob)?)));
+        let Some((glob, why)) = mistaken.or(foreign) else { return Ok(()) };
+        Err(Error::usage(format!("the pattern `{}` {why}", crate::base::text::clip(glob, 200)))
+            .hint("write it from the repository's top, like tests or '*.lock'"))
     }
 
     /// What the person should know before the lane runs.
     pub fn warnings(&self) -> Vec<String> {
-        let scripts = self
-            .setup
-            .iter()
-            .map(|setup| ("set-up", setup.clone()))
-            .chain(self.checks().into_iter().map(|check| ("check", check)));
-        let of_script = |(what, script): (&'static str, String)| {
-            check_text::pitfalls(&script).into_iter().map(move |pitfall| format!("warning: the {what} {pitfall}"))
+        let of_script = |what: &'static str, script: &str| {
+            check_text::pitfalls(script).into_iter().map(move |pitfall| format!("warning: the {what} {pitfall}"))
         };
-        let no_check = self
-            .check
-            .is_none()
-            .then(|| "warning: this lane has no check, so nothing is run before its change lands".into());
-        scripts.flat_map(of_script).chain(no_check).collect()
+        let mut warnings: Vec<_> = self.setup.iter().flat_map(|setup| of_script("set-up", setup)).collect();
+        warnings.extend(self.checks().iter().flat_map(|check| of_script("check", check)));
+        if self.check.is_none() {
+            warnings.push("warning: this lane has no check, so nothing is run before its change lands".into());
+        }
+        warnings
     }
 
-    /// The key of a gate that is not the same in both.
+    /// The configuration key of the first gate that differs between the two.
     pub(super) fn differing_gate(&self, other: &Self) -> Option<&'static str> {
         let as_set = |list: &[String]| list.iter().cloned().collect::<std::collections::BTreeSet<_>>();
         [
@@ -148,7 +141,7 @@ impl Settings {
         .find_map(|(key, is_same)| (!is_same).then_some(key))
     }
 
-    /// What its merge has to pass.
+    /// The commands that the change has to pass, once it is merged with the target.
     pub fn checks(&self) -> Vec<String> {
         let mut checks: Vec<_> = self.check.iter().chain(&self.configured_check).cloned().collect();
         checks.dedup();
@@ -164,7 +157,7 @@ impl Settings {
         Recipe { setup: self.setup.clone(), checks, cache: self.cache.clone(), timeout: self.check_timeout }
     }
 
-    /// What its change has to pass.
+    /// The set-up with all of the checks.
     pub(super) fn recipe(&self) -> Recipe {
         self.recipe_for(self.checks())
     }
@@ -175,7 +168,7 @@ impl Settings {
         (recipe.setup.is_some() || !recipe.checks.is_empty()).then_some(recipe)
     }
 
-    /// A check of the lane's own, which may fail on the target.
+    /// The set-up with the check from `--check`. Unlike the configured check, it may fail on the target.
     pub(super) fn own_recipe(&self) -> Option<Recipe> {
         let own = self.check.clone().filter(|own| self.configured_check.as_ref() != Some(own))?;
         Some(self.recipe_for(vec![own]))
@@ -185,11 +178,7 @@ impl Settings {
         self.check.as_ref().map(|_| TestGuard { globs: self.tests.clone(), checks: self.checks(), prove: self.prove })
     }
 
-    pub(super) fn baseline_recipes(&self) -> Vec<Recipe> {
-        self.required_recipe().into_iter().chain(self.own_recipe()).collect()
-    }
-
-    /// For a lane that another's worker adds, which must be no way around that one's gates.
+    /// Adds the gates of the lane whose worker adds this one, so that the worker cannot use it to avoid them.
     pub(super) fn inherit_gates(&mut self, outer: &Self, has_own_check: bool) {
         let own = &mut self.options;
         own.protect = joined(&own.protect, &outer.protect);
@@ -202,7 +191,7 @@ impl Settings {
         }
     }
 
-    /// Its creator's deny rules go on holding for its sessions, also if that agent is removed.
+    /// Copies the creator's deny rules, so that they hold for the lane's sessions even after the creator is removed.
     pub(super) fn inherit_deny_rules(&mut self, step: &Step, creator: Caller) {
         if let Caller::Agent(creator) = creator {
             let deny = step.core().deny_rules(creator).into_iter().cloned().collect();
@@ -212,7 +201,7 @@ impl Settings {
 }
 
 fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {
-    // The configured model is one of the configured harness's.
+    // The configured model belongs to the configured harness, so it applies only with that harness.
     if matches!(new.program, Program::DefaultHarness) {
         new.program = Program::harness_or_default(defaults.harness.clone());
         if let Some(model) = &defaults.model {

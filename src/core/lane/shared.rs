@@ -1,10 +1,10 @@
 //! Jobs that lanes share: looks at a target, and checks. What one finds is kept under a key, so that no tree is checked
 //! twice for the same commands.
 //!
-//! A lane does not begin such a job. Each time that it is advanced it asks for the finding, and while there is none that
-//! counts as a wish. A job runs for as long as some lane wishes for it.
+//! A lane does not begin such a job itself. It asks for the finding each time that it is advanced. If there is none,
+//! the request is noted as a *wish*. A job runs for as long as some lane wishes for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use super::phase::Survey;
 use super::{Board, Lane};
 use crate::base::error::{Code, Result};
 use crate::core::gates::digest;
-use crate::core::job::{CheckRequest, ClearCheckout, HookRun, Job, JobResult, Look, Recipe, Tip};
+use crate::core::job::{CheckRequest, ClearCheckout, HookRun, Job, JobResult, Recipe, Tip};
 use crate::core::operation::{Answer, OperationKind, Outcome};
 use crate::core::session::Caller;
 use crate::core::session::Effect;
@@ -39,16 +39,17 @@ impl Board<'_, '_> {
         Ok(Survey { since: self.records.next_number()?, tip: None })
     }
 
-    /// Gives the target's tip, once a look that is late enough has found it.
-    pub(super) fn look(&mut self, lane: &Lane, since: u64) -> Result<Option<Tip>> {
-        let key = digest(json!([lane.target.origin(), lane.target.branch]).to_string());
-        match self.stored(&key)?.filter(|finding| finding.number >= since.max(lane.retried_at)) {
-            Some(finding) => finding.outcome?.result_of::<Look>().map(Some),
-            None => {
-                self.wishes.push(Wish { key, lane: lane.id, check: None });
-                Ok(None)
-            }
+    /// Gives the survey's tip. If that is not known yet, it asks for a look that began after the survey did.
+    pub(super) fn look(&mut self, lane: &Lane, survey: &Survey) -> Result<Option<Tip>> {
+        if survey.tip.is_some() {
+            return Ok(survey.tip.clone());
         }
+        let key = digest(json!([lane.target.origin(), lane.target.branch]).to_string());
+        let found = self.stored(&key)?.filter(|finding| finding.number >= survey.since.max(lane.retried_at));
+        if found.is_none() {
+            self.wishes.push(Wish { key, lane: lane.id, check: None });
+        }
+        found.map(Finding::tip).transpose()
     }
 
     /// Gives the check's finding, once there is one.
@@ -84,25 +85,24 @@ impl Board<'_, '_> {
         self.records.finding(key)
     }
 
-    /// Keeps what the jobs that have ended have found. Says whether there were any.
-    pub(super) fn take_findings(&mut self) -> Result<bool> {
-        let mut has_any = false;
+    /// Stores the result of each shared job that has ended.
+    pub(super) fn take_findings(&mut self) -> Result<()> {
         for (key, job) in self.lanes.shared.clone() {
             let Some(outcome) = self.services.take_outcome(&job.operation)? else { continue };
-            has_any = true;
-            self.set_shared(&key, None);
+            self.moves += 1;
+            self.edit_shared().remove(&key);
             // A check that broke off has left its checkout. The job that removes it has the number 0, and no finding.
             if let Some((target, slot)) = job.slot.clone().filter(|_| outcome.is_err() && job.number > 0) {
                 let clearing = OperationKind::OneJob(Box::new(Job::ClearCheckout(ClearCheckout { target, slot })));
                 let operation = self.services.begin(self.step, Caller::Person, None, clearing)?;
                 let clearing = SharedJob { operation: operation.clone(), number: 0, is_unwanted: true, ..job.clone() };
-                self.set_shared(&operation, Some(clearing));
+                self.edit_shared().insert(operation, clearing);
             }
             if job.number > 0 && !outcome.as_ref().is_err_and(|error| error.code == Code::Cancelled) {
                 self.remember(&key, &job, outcome)?;
             }
         }
-        Ok(has_any)
+        Ok(())
     }
 
     fn remember(&mut self, key: &str, job: &SharedJob, outcome: Outcome) -> Result<()> {
@@ -132,7 +132,7 @@ impl Board<'_, '_> {
             if job.is_unwanted || wishes.iter().all(|wish| wish.key != key) {
                 self.step.effects.push(Effect::Abandon(job.operation.clone()));
                 if !job.is_unwanted {
-                    self.set_shared(&key, Some(SharedJob { is_unwanted: true, ..job }));
+                    self.edit_shared().insert(key, SharedJob { is_unwanted: true, ..job });
                 }
             }
         }
@@ -160,7 +160,7 @@ impl Board<'_, '_> {
         let (number, mut parts) = (self.records.next_number()?, Vec::new());
         let held_slot = check.is_some().then(|| (target.clone(), slot));
         let job = match check {
-            None => Job::Look(Look(target)),
+            None => Job::Look(target),
             Some(check) => {
                 let checks = &check.recipe.checks[..];
                 let subsets = [&[], checks].into_iter().chain(checks.chunks(1));
@@ -176,15 +176,12 @@ impl Board<'_, '_> {
             }
         };
         let operation = self.begin_job(&lane, job)?;
-        self.set_shared(&key, Some(SharedJob { operation, number, slot: held_slot, parts, is_unwanted: false }));
+        self.edit_shared().insert(key, SharedJob { operation, number, slot: held_slot, parts, is_unwanted: false });
         Ok(())
     }
 
-    fn set_shared(&mut self, key: &str, job: Option<SharedJob>) {
+    fn edit_shared(&mut self) -> &mut BTreeMap<String, SharedJob> {
         self.is_shared_edited = true;
-        match job {
-            Some(job) => self.lanes.shared.insert(key.into(), job),
-            None => self.lanes.shared.remove(key),
-        };
+        &mut self.lanes.shared
     }
 }

@@ -26,9 +26,9 @@ pub struct Lane {
     /// The key of the operation that its phase is waiting for.
     #[serde(rename = "errand")]
     pub operation: Option<String>,
-    /// Someone has cancelled it, which takes effect once it has no operation.
+    /// Someone has cancelled the lane. That takes effect once its operation has ended.
     pub is_cancelled: bool,
-    /// The number that was taken at its last retry. Findings with a lower one are too old for it.
+    /// The number from `Records::next_number` at the last retry. Findings with a lower one are too old for this lane.
     #[serde(default)]
     pub retried_at: u64,
 
@@ -47,7 +47,7 @@ pub struct Lane {
 
     #[serde(default)]
     pub warnings: Vec<String>,
-    /// As it was at its last change of phase. The worker has the present figure.
+    /// The worker's usage at the last change of phase. See [`Lane::present_usage`].
     pub usage: Usage,
     pub created_at: Time,
     pub updated_at: Time,
@@ -79,11 +79,11 @@ pub struct Worker {
     pub worktree: Option<Worktree>,
     pub dialogue: Dialogue,
     pub merges: Vec<MergeIn>,
-    /// How many turns it had had when its files were last pinned.
+    /// The worker's count of turns when its files were last pinned.
     pub turns_at_pin: u64,
-    /// What is in its folder, and not in its pin.
+    /// The files that are in the worker's folder, and not in its pin.
     pub left_out: Vec<String>,
-    /// After a retry without advice, it gets this only if nobody has mended its files meanwhile.
+    /// The prompt of a retry without advice. The worker gets it only if the person has not changed the files.
     pub prompt_if_unchanged: Option<String>,
 }
 
@@ -143,7 +143,7 @@ pub struct Baseline {
     pub heard: usize,
     /// The lane's own check fails there, as it may if the ticket is to make it pass.
     pub own_check_fails: bool,
-    /// Those of every tip so far.
+    /// The by-products of every tip that the lane has had a baseline of.
     pub by_products: ByProducts,
 }
 
@@ -151,15 +151,15 @@ pub struct Baseline {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Dialogue {
-    /// What its present turn is an answer to, if that is not work on the ticket.
+    /// The question that the worker's present turn answers. It is `None` for work on the ticket.
     pub topic: Option<Topic>,
     pub summary: String,
     /// The commit message that it has given after `commit-msg` rejected one.
     pub message: Option<String>,
-    /// Its summary in a turn whose outcome was `review`.
+    /// The worker's summary from a turn whose outcome was `review`.
     pub wish_for_review: Option<String>,
     pub asked_about_files: BTreeSet<String>,
-    /// How many merges there had been when it was last told that it had dropped the target's side.
+    /// The count of merges when the worker was last told that it had dropped the target's side.
     pub asked_about_merges: usize,
     pub asked_for_messages: u32,
     /// What `pre-commit` has rewritten, as two commits, until a pin has taken it in.
@@ -181,12 +181,11 @@ pub enum Topic {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub inspection: Inspection,
-    /// For the commit that lands.
+    /// The message of the commit that lands.
     pub message: String,
     /// How the check fails with the target's version of the tests.
     pub changed_tests: Option<(Concern, CheckFailure)>,
-    /// The change alters which tests run, to no effect so far. It may yet silence a test that the target gains.
-    #[serde(default)]
+    /// The change alters which tests run. That hides no failure yet, but may hide one in a test that the target gains.
     pub reconfigures_tests: bool,
 }
 
@@ -206,7 +205,7 @@ pub struct Passed {
 /// One try at checking the pin, merged with the target or with the lanes ahead.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attempt {
-    /// No failure with a lower number counts.
+    /// A stored failure with a lower number is from before this attempt, and is ignored.
     pub number: u64,
     pub basis: Basis,
     pub combined: Option<Combined>,
@@ -217,9 +216,9 @@ pub struct Attempt {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Basis {
     Tip,
-    /// This tree of a lane that is ahead in the queue.
+    /// The merged tree of a lane that is ahead in the queue.
     Lane(LaneId, String),
-    /// Such a lane, which has since landed as this commit.
+    /// A lane that was ahead in the queue, and has since landed as this commit.
     Landed(String),
 }
 
@@ -235,14 +234,14 @@ pub enum AttemptStep {
     /// At the gate, the check runs with the target's tests, and then for `--prove`.
     TryingOldTests,
     Proving,
-    /// In the queue, the target is being moved. This many tries have ended with no word on whether it has.
+    /// In the queue, the target is being moved. `losses` counts the jobs that failed without saying whether it has.
     Moving {
         losses: u32,
     },
 }
 
 impl Attempt {
-    /// What it is on top of, once that is the target.
+    /// The target's tip that the attempt builds on. It is `None` while that is a lane which has yet to land.
     pub fn tip(&self) -> Option<Tip> {
         let mut tip = self.combined.as_ref()?.onto.clone();
         match &self.basis {
@@ -263,17 +262,17 @@ impl Lane {
         format!("{BRANCHES}{}", self.name)
     }
 
-    /// Nothing more can happen to it, except its removal.
+    /// Whether the lane has landed and been tidied up, so that it can only be removed.
     pub fn is_closed(&self) -> bool {
         matches!(self.phase, Phase::Landed)
     }
 
-    /// It does nothing until someone tells it to, or mends the target.
+    /// Whether the lane does nothing until someone gives it a command, or mends the target.
     pub fn is_at_rest(&self) -> bool {
         matches!(self.phase, Phase::Ready | Phase::Stuck { .. } | Phase::Cancelled | Phase::Landed)
     }
 
-    /// Whether the target may have moved for it already. Nothing can take it out of its phase then.
+    /// Whether the target may have moved for this lane already. The lane cannot be interrupted then.
     pub fn is_being_moved(&self) -> bool {
         let is_moving = matches!(self.change.attempt, Some(Attempt { step: AttemptStep::Moving { .. }, .. }));
         is_moving || matches!(self.phase, Phase::Following { .. })
@@ -289,7 +288,17 @@ impl Lane {
         }
     }
 
-    /// Whether its phase takes the worker's files to be those of its pin.
+    /// Whether the lane can go on only when there is room, and when the lanes that it is after have landed.
+    pub(super) fn needs_room(&self) -> bool {
+        self.operation.is_none()
+            && matches!(self.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
+    }
+
+    pub(super) fn present_usage(&self, core: &Core) -> Usage {
+        self.worker_in(core).map_or(self.usage.clone(), |worker| worker.spending.total())
+    }
+
+    /// Whether the phase assumes that the worker's files are still those of the pin.
     pub(super) fn rests_on_pin(&self) -> bool {
         matches!(self.phase, Phase::CatchingUp { .. })
             || matches!(
@@ -298,7 +307,7 @@ impl Lane {
             )
     }
 
-    /// Every phase after `Starting` has one.
+    /// The lane has a worktree in every phase after `Starting`.
     pub(super) fn require_worktree(&self) -> Result<Worktree> {
         self.worker.worktree.clone().ok_or_else(|| Error::new(Code::GitNoWorktree, "the lane has no worktree"))
     }
@@ -307,7 +316,7 @@ impl Lane {
         Ok(Folder { worktree: self.require_worktree()?, by_products: self.baseline.by_products.clone() })
     }
 
-    /// Every phase that rests on a pin has one.
+    /// The lane has a pin whenever [`Self::rests_on_pin`] holds.
     pub(super) fn require_pin(&self) -> Result<Pin> {
         self.change.pin.clone().ok_or_else(|| Error::new(Code::LaneNoChange, "the lane has no commit"))
     }

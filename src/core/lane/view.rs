@@ -1,4 +1,4 @@
-//! What lanes show of themselves. Nothing here changes anything.
+//! The read-only views of lanes, with the reason why each is waiting.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -31,12 +31,9 @@ impl Lanes {
 
     pub fn details(&self, lane: &Lane, core: &Core, ticket: String, history: Vec<LaneRecord>) -> LaneDetails {
         let repository = lane.target.repository().to_owned();
-        // A landed lane's own commits go with its branch.
-        let ends = lane.landing.landed_on.clone().zip(lane.landing.commit.clone()).or(lane
-            .change
-            .pin
-            .clone()
-            .map(|pin| (pin.fork, pin.commit)));
+        // A landed lane's branch is deleted, so its change is shown from the target's commits.
+        let landed = lane.landing.landed_on.clone().zip(lane.landing.commit.clone());
+        let ends = landed.or(lane.change.pin.clone().map(|pin| (pin.fork, pin.commit)));
         LaneDetails {
             lane: self.view(lane, core),
             ticket,
@@ -77,27 +74,24 @@ impl Lanes {
             commit: lane.landing.commit.clone(),
             reason: self.reason(lane, core, halted),
             needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
-            usage: lane.worker_in(core).map_or(lane.usage.clone(), |worker| worker.spending.total()),
+            usage: lane.present_usage(core),
             tags: lane.settings.worker.tags.clone(),
             created_at: lane.created_at,
             updated_at: lane.updated_at,
         }
     }
 
-    /// The lanes that will not land unless the person does something, for their own sake or that of one which they are after.
+    /// The lanes that cannot land until the person acts, and the lanes that wait for those.
     fn halted(&self, core: &Core) -> BTreeSet<LaneId> {
         let waits_for_ever = |session: &&Session| {
-            session
-                .process
-                .requests()
-                .any(|request| !request.answerable || session.rules.ask_timeout == AskTimeout::Never)
+            let has_no_timeout = session.rules.ask_timeout == AskTimeout::Never;
+            session.process.requests().any(|request| !request.answerable || has_no_timeout)
         };
         let mut halted = BTreeSet::new();
         loop {
             let known = halted.len();
             for lane in self.open.values().filter(|lane| lane.landing.commit.is_none()) {
-                let is_behind_halted =
-                    waits_to_start(lane) && self.blockers(lane).any(|other| halted.contains(&other.id));
+                let is_behind_halted = lane.needs_room() && self.blockers(lane).any(|other| halted.contains(&other.id));
                 if lane.is_at_rest() || is_behind_halted || sessions_at_work(lane, core).iter().any(waits_for_ever) {
                     halted.insert(lane.id);
                 }
@@ -108,19 +102,16 @@ impl Lanes {
         }
     }
 
-    /// A lane that this one's worker has added, and that can go on without the person and without this one.
+    /// A lane that this lane's worker has added, and that needs neither the person nor this lane to go on.
     pub(super) fn inner_lane_under_way(&self, lane: &Lane, core: &Core) -> Option<&Rc<Lane>> {
-        let mut inner = self
-            .open
-            .values()
-            .filter(|other| other.ticket.creator.is_some() && other.ticket.creator == lane.worker.id)
-            .peekable();
+        let worker = lane.worker.id?;
+        let mut inner = self.open.values().filter(|other| other.ticket.creator == Some(worker)).peekable();
         inner.peek()?;
         let halted = self.halted(core);
         inner.find(|other| !other.is_at_rest() && !halted.contains(&other.id) && !self.waits_for(other.id, lane.id))
     }
 
-    /// What keeps this lane from moving its target. What holds up the first of a queue holds up all.
+    /// What keeps this lane from moving its target. An obstacle to the first lane of a queue blocks the whole queue.
     fn obstacle_for<'a>(&'a self, lane: &'a Lane) -> Option<&'a Error> {
         let holds_it_up =
             |other: &&Rc<Lane>| matches!(other.phase, Phase::Queued { .. }) && other.target.is_same_as(&lane.target);
@@ -135,16 +126,14 @@ impl Lanes {
         };
         match &lane.phase {
             Phase::Stuck { reason, .. } => Some(reason.clone()),
-            _ if waits_to_start(lane) => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
+            _ if lane.needs_room() => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
                 Some(other) => Some(waits_for(lane, other, halted.contains(&other.id))),
                 None => no_room("lanes at work", "max_lanes", self.room.lanes),
             },
             Phase::Ready if lane.landing.was_sent_to_land => {
                 let why = "it has a new commit or a new concern since `land`, and waits for another";
-                Some(
-                    Error::new(Code::LaneChanged, why)
-                        .hint(format!("lanemux lane show {0}; lanemux land {0}", lane.name)),
-                )
+                let hint = format!("lanemux lane show {0}; lanemux land {0}", lane.name);
+                Some(Error::new(Code::LaneChanged, why).hint(hint))
             }
             Phase::Queued { .. } | Phase::Aside(_) | Phase::Following { .. } => self.obstacle_for(lane).cloned(),
             Phase::Surveying | Phase::Pinning | Phase::Checking if self.without_room.contains(&lane.id) => {
@@ -156,12 +145,6 @@ impl Lanes {
             _ => sessions_at_work(lane, core).into_iter().find_map(delay_of),
         }
     }
-}
-
-/// Whether it can go on only when there is room, and the lanes that it is after have landed.
-fn waits_to_start(lane: &Lane) -> bool {
-    lane.operation.is_none()
-        && matches!(lane.phase, Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. })
 }
 
 fn sessions_at_work<'a>(lane: &Lane, core: &'a Core) -> Vec<&'a Session> {

@@ -1,4 +1,4 @@
-//! What a lane says to its agents. Whatever a check, a reviewer or a file's name contributes is fenced, as material.
+//! What a lane says to its agents. Text from checks, reviewers and file names is fenced, so it cannot pass for orders.
 
 use super::{Amendment, Lane};
 use crate::api::wire::{LaneStage, LaneView};
@@ -95,21 +95,15 @@ pub fn retry(
     parts.join("\n\n")
 }
 
-fn how_to_keep() -> String {
-    format!(
-        "If the ticket needs one of them, write its path on a line of the file {KEEP_FILE} at the top of the clone."
-    )
+/// Introduces a list of left-out files, and says how the worker can keep one.
+fn keepable(introduction: &str, files: &[String]) -> Option<String> {
+    let how = format!("write its path on a line of the file {KEEP_FILE} at the top of the clone");
+    (!files.is_empty())
+        .then(|| format!("{introduction}. If the ticket needs one of them, {how}.\n{}", file_list(files)))
 }
 
 fn reminder_of(left_out: &[String]) -> String {
-    if left_out.is_empty() {
-        return String::new();
-    }
-    format!(
-        "\n\nThese are in your folder, and were left out of your change. {}\n{}",
-        how_to_keep(),
-        file_list(left_out)
-    )
+    keepable("\n\nThese are in your folder, and were left out of your change", left_out).unwrap_or_default()
 }
 
 pub fn no_change(left_out: &[String]) -> String {
@@ -118,17 +112,8 @@ pub fn no_change(left_out: &[String]) -> String {
 
 pub fn left_out(LeftOut { committed, own, stashes, .. }: &LeftOut) -> String {
     let mut parts = vec!["Some of what is in your folder would be left out of your change.".to_owned()];
-    if !committed.is_empty() {
-        parts.push(format!(
-            "You committed these, which the set-up or the check writes. {}\n{}",
-            how_to_keep(),
-            file_list(committed)
-        ));
-    }
-    if !own.is_empty() {
-        let why = "Git ignores these, or they look like what tools leave behind";
-        parts.push(format!("{why}. {}\n{}", how_to_keep(), file_list(own)));
-    }
+    parts.extend(keepable("You committed these, which the set-up or the check writes", committed));
+    parts.extend(keepable("Git ignores these, or they look like what tools leave behind", own));
     if !stashes.is_empty() {
         parts.push(format!(
             "Your stash or your other branches have these. If the ticket needs one, apply it.\n{}",
@@ -150,11 +135,8 @@ pub fn failed(failure: &CheckFailure, left_out: &[String]) -> String {
 }
 
 pub fn set_up_failed(failure: &CheckFailure) -> String {
-    format!(
-        "In your folder {}. Run it again once you have mended the cause.\n{}",
-        failure.summary(),
-        block(&failure.transcript())
-    )
+    let (summary, output) = (failure.summary(), block(&failure.transcript()));
+    format!("In your folder {summary}. Run it again once you have mended the cause.\n{output}")
 }
 
 pub fn message_rejected(message: &str, failure: &CheckFailure) -> String {
@@ -250,11 +232,11 @@ pub fn for_reviewers(lane: &Lane, ticket: &str, amendments: &[Amendment]) -> Str
     parts.join("\n\n")
 }
 
-pub fn raise_budget(name: &str) -> String {
-    format!("raise it: lanemux lane retry {name} --budget AMOUNT, or --budget-tokens COUNT")
+pub fn over_budget(name: &str, exceeded: Error) -> Error {
+    exceeded.hint(format!("raise it: lanemux lane retry {name} --budget AMOUNT, or --budget-tokens COUNT"))
 }
 
-/// For a notification, and for the agent that added the lane.
+/// The lane's stage in a sentence, for a notification and for the agent that added the lane.
 pub fn news(lane: &LaneView) -> String {
     let name = &lane.name;
     match (lane.stage, &lane.commit, &lane.reason) {

@@ -20,15 +20,20 @@ pub(super) fn latest_task(worker: &Session) -> Option<(MessageId, Status)> {
     worker.turns.task.as_ref().map(|task| (task.message, task.status))
 }
 
+pub(super) fn is_idle(worker: &Session) -> bool {
+    worker.is_quiet() && worker.turn_at_work().is_none()
+}
+
 impl Board<'_, '_> {
     pub(super) fn start_worker(&mut self, lane: &Lane) -> Result<()> {
-        let (base, setup) = (Some(lane.target.full_name()), lane.settings.setup.clone());
-        let workplace = Workplace::NewWorktree { base: base.clone(), setup: setup.clone() };
-        let prepare = Prepare::new(NewSession { workplace, ..lane.settings.worker.clone() }, base, setup);
+        let workplace =
+            Workplace::NewWorktree { base: Some(lane.target.full_name()), setup: lane.settings.setup.clone() };
+        let new = NewSession { workplace, ..lane.settings.worker.clone() };
         let creator = lane.ticket.creator.map_or(Caller::Person, Caller::Agent);
         let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
         let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
-        self.begin_operation(lane.id, creator, OperationKind::Prepare(Box::new(prepare.for_lane(set_up))))
+        let prepare = Prepare::new(new, None, Some(set_up));
+        self.begin_operation(lane.id, creator, OperationKind::Prepare(Box::new(prepare)))
     }
 
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
@@ -67,7 +72,7 @@ impl Board<'_, '_> {
         Ok(())
     }
 
-    /// No earlier verdict was for the ticket as it now stands, so the same change may be reviewed again.
+    /// Adds to the ticket. Earlier verdicts were given for the old ticket, so the same change may be reviewed again.
     pub(super) fn amend(&mut self, id: LaneId, caller: Caller, text: &str) -> Result<()> {
         let name = self.step.core().name_of(caller);
         let by = match caller {
@@ -91,7 +96,7 @@ impl Board<'_, '_> {
     pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
         let lane = self.get(id);
         if let Some(worker) = lane.worker.id {
-            // A reboot may have lost the worker's, while the lane was at rest.
+            // The worker may have lost its environment in a reboot, while the lane was at rest.
             if let Some(env) = self.env(id).filter(|_| self.step.core().own_env(worker).is_none()) {
                 session::set_env(self.step, worker, env);
             }
@@ -101,7 +106,7 @@ impl Board<'_, '_> {
         self.enter(id, Phase::WORKING)
     }
 
-    /// For a retry. Whatever the worker has had held runs first.
+    /// Resumes the worker after a retry. Any tasks that were held for it run first.
     pub(super) fn resume_worker(&mut self, lane: &Lane, prompt: Option<&str>) -> Result<()> {
         if let Some(worker) = self.worker(lane).filter(|worker| worker.mail.counts.held > 0).map(|worker| worker.id) {
             session::resume(self.step, Caller::Person, worker)?;
@@ -112,12 +117,9 @@ impl Board<'_, '_> {
         }
     }
 
-    pub(super) fn follow_worker(&mut self, lane: &Lane, is_asked_for_outcome: bool) -> Result<bool> {
-        let Some(worker) = self.worker(lane) else { return Ok(false) };
-        if !worker.is_quiet() || worker.turn_at_work().is_some() {
-            return Ok(false);
-        }
-        let Some((task, status)) = latest_task(worker) else { return Ok(false) };
+    pub(super) fn follow_worker(&mut self, lane: &Lane, is_asked_for_outcome: bool) -> Result<()> {
+        let Some(worker) = self.worker(lane).filter(|worker| is_idle(worker)) else { return Ok(()) };
+        let Some((task, status)) = latest_task(worker) else { return Ok(()) };
         let (session, turns) = (worker.id, worker.turns.count);
         match status {
             Status::Done | Status::Review => {
@@ -127,16 +129,15 @@ impl Board<'_, '_> {
                     self.warn(lane.id, warning);
                 }
                 self.hear_summary(lane.id, summary, status, turns);
-                self.enter(lane.id, Phase::Pinning)?;
+                self.enter(lane.id, Phase::Pinning)
             }
-            Status::Replied if self.expects_mail(lane, worker) => return Ok(false),
+            Status::Replied if self.expects_mail(lane, worker) => Ok(()),
             Status::Replied if !is_asked_for_outcome => {
                 session::instruct(self.step, session, &wording::prompt(lane, wording::NO_OUTCOME))?;
-                self.enter(lane.id, Phase::Working { is_asked_for_outcome: true })?;
+                self.enter(lane.id, Phase::Working { is_asked_for_outcome: true })
             }
-            _ => return Err(why_stuck(&lane.name, self.step.result_of(task)?)),
+            _ => Err(why_stuck(&lane.name, self.step.result_of(task)?)),
         }
-        Ok(true)
     }
 
     fn hear_summary(&mut self, id: LaneId, summary: String, status: Status, turns: u64) {
@@ -160,7 +161,7 @@ impl Board<'_, '_> {
         }
     }
 
-    /// A worker that has handed work on ends its turn without an outcome, and states one when the reports have come.
+    /// Whether the worker waits for lanes or agents that it has started. It states its outcome after their reports.
     fn expects_mail(&self, lane: &Lane, worker: &Session) -> bool {
         let has_lanes_under_way = self.lanes.inner_lane_under_way(lane, self.step.core()).is_some();
         let can_be_woken = worker.state() != State::Stopped && worker.spending.over_budget.is_none();
@@ -186,13 +187,14 @@ impl Board<'_, '_> {
         Ok(true)
     }
 
-    pub(super) fn retire(&mut self, lane: &Lane) -> Result<bool> {
+    pub(super) fn retire(&mut self, lane: &Lane) -> Result<()> {
         if let Some(worker) = self.worker(lane).filter(|worker| worker.state() != State::Stopped) {
-            let (id, is_stopping) = (worker.id, worker.run().is_some_and(|run| run.is_exiting()));
-            if !is_stopping {
+            if !worker.run().is_some_and(|run| run.is_exiting()) {
+                let id = worker.id;
                 session::stop(self.step, Caller::Person, id)?;
+                self.moves += 1;
             }
-            return Ok(!is_stopping);
+            return Ok(());
         }
         let worktree = lane.require_worktree()?;
         let is_guest = |other: &&Session| other.state() != State::Stopped && other.spec.cwd.starts_with(&worktree.path);
@@ -202,16 +204,14 @@ impl Board<'_, '_> {
         let inner =
             self.lanes.open.values().find(is_inner).map(|inner| format!("the lane `{}` lands there", inner.name));
         match guest.or(inner) {
-            Some(why) => self.retired(lane, Retired::Kept(why))?,
-            // Whoever has removed the worker has seen to its folder.
-            None if self.worker(lane).is_none() => self.retired(lane, Retired::Gone(None))?,
+            Some(why) => self.retired(lane, Retired::Kept(why)),
+            // The worker has been removed, and that has dealt with its folder too.
+            None if self.worker(lane).is_none() => self.retired(lane, Retired::Gone(None)),
             None => {
-                let request =
-                    RetireRequest { lane: lane.id.0, folder: lane.folder()?, pinned: lane.require_pin()?.commit };
-                self.run(lane, Job::Retire(request))?;
+                let (folder, pinned) = (lane.folder()?, lane.require_pin()?.commit);
+                self.run(lane, Job::Retire(RetireRequest { lane: lane.id.0, folder, pinned }))
             }
         }
-        Ok(true)
     }
 
     pub(super) fn retired(&mut self, lane: &Lane, retired: Retired) -> Result<()> {
@@ -224,14 +224,12 @@ impl Board<'_, '_> {
             Retired::Gone(shelf) => {
                 self.edit(id).worker.worktree = None;
                 if let Some(shelf) = shelf {
-                    self.record(
-                        id,
-                        format!("its own files that were left out stay for 7 days in {}", shelf.display()),
-                    )?;
+                    let shelf = shelf.display();
+                    self.record(id, format!("its own files that were left out stay for 7 days in {shelf}"))?;
                 }
             }
         }
-        // Lists of lanes read every landed one, so what only the work needed goes.
+        // `lane ls` reads every landed lane, so the data that only the work needed is dropped.
         let edited = self.edit(id);
         (edited.baseline, edited.worker.merges) = (Default::default(), Vec::new());
         if let Some(evidence) = &mut edited.change.evidence {
@@ -242,12 +240,12 @@ impl Board<'_, '_> {
     }
 }
 
-/// For a worker whose latest task has ended without success, or is held.
+/// The reason for being stuck, when the worker's latest task is held or has ended without success.
 fn why_stuck(name: &str, result: TurnResult) -> Error {
     let said = result.summary.as_ref().or(result.error.as_ref().map(|error| &error.message)).or(result.reply.as_ref());
     let said = text::clip(said.map_or("", String::as_str), 2048).into_owned();
     match (result.status, result.error) {
-        (_, Some(error)) if error.code == Code::BudgetExceeded => error.hint(wording::raise_budget(name)),
+        (_, Some(error)) if error.code == Code::BudgetExceeded => wording::over_budget(name, error),
         (Status::Question, _) => Error::new(Code::WorkerQuestion, format!("the worker asks: {said}"))
             .hint(format!("lanemux send {name} ANSWER")),
         (Status::Cancelled, _) => Error::new(Code::WorkerStopped, "the worker's task was cancelled"),

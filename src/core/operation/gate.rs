@@ -10,10 +10,10 @@ use crate::api::wire::{
     GateRequest, MessageId, NewSession, Panel, Program, Review, State, Status, Target, Workplace, Worktree,
 };
 use crate::base::error::Result;
-use crate::core::job::{Frame, Job, JobKind, JobResult, Question, Seat, SnapshotRequest};
+use crate::core::job::{Job, JobResult, Question, Seat, SnapshotRequest};
 use crate::core::session::{self, Core, Session, Step};
 
-/// Its answer is [`Panel`].
+/// The operation that starts a panel of reviewers. Its answer is [`Panel`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Gate {
     pub request: GateRequest,
@@ -30,9 +30,9 @@ impl Gate {
 
     /// `result` is that of the last job, if there has been one.
     pub(super) fn advance(&mut self, scene: &mut Scene, result: Option<Result<JobResult>>) -> Result<Move> {
-        let framed = result.transpose()?.and_then(Frame::result_in);
+        let framed = if let Some(JobResult::Frame(question)) = result.transpose()? { Some(question) } else { None };
         let Some(question) = self.question.take().or(framed) else {
-            return Ok(Move::Run(Job::Frame(Frame(self.request.clone()))));
+            return Ok(Move::Run(Job::Frame(self.request.clone())));
         };
         let chosen = self.convene(scene, &question)?;
         self.question = Some(question);
@@ -76,7 +76,7 @@ impl Gate {
     }
 }
 
-/// The last review of this question, if it has a verdict or may yet have one. A failure is never an answer.
+/// The last review of this question, if it has a verdict or may yet get one. A failed review is never reused.
 fn rejoin(step: &Step, question: &Question, seat: &Seat) -> Result<Option<Review>> {
     let Some((_, last)) = attempts(step.core(), seat).pop() else { return Ok(None) };
     if !is_box_for(last, question, seat) {
@@ -101,7 +101,7 @@ fn start(scene: &mut Scene, request: &GateRequest, question: &Question, seat: &S
     };
     let mut superseded = Vec::new();
     for (_, old) in earlier {
-        // One that is another agent's stays, and does no harm.
+        // A box that belongs to another agent is left alone.
         let may_remove = core.require_removable(scene.caller, old.id, true).is_ok();
         if old.state() == State::Stopped && is_box_for(old, question, seat) && may_remove {
             superseded.push(old.id);
@@ -149,12 +149,6 @@ fn new_box(question: &Question, seat: &Seat, name: &str) -> NewSession {
 }
 
 fn review(seat: &Seat, name: &str, task: Option<MessageId>, reused: bool) -> Review {
-    Review {
-        harness: match &seat.model {
-            Some(model) => format!("{}:{model}", seat.harness),
-            None => seat.harness.clone(),
-        },
-        target: Target { name: name.into(), message: task, worktree: None },
-        reused,
-    }
+    let harness = seat.model.as_ref().map_or(seat.harness.clone(), |model| format!("{}:{model}", seat.harness));
+    Review { harness, target: Target { name: name.into(), message: task, worktree: None }, reused }
 }

@@ -10,7 +10,10 @@
 //!
 //! These shapes are stored: add, with a default, and never rename.
 
+#![allow(clippy::large_enum_variant, reason = "there are few operations, and each is stored at every move")]
+
 mod gate;
+
 mod moves;
 mod prepare;
 mod remove;
@@ -21,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::wire::{RunId, SessionId, Worktree};
 use crate::base::error::{Code, Error, Result};
-use crate::core::job::{Dismantle, Job, JobKind, JobResult, SurveyRequest, TakeBack};
+use crate::core::job::{Job, JobResult, SurveyRequest};
 use crate::core::session::{self, Caller, Core, Step};
 pub use gate::Gate;
 pub use moves::{Admitted, Answer, OperationServices, Outcome};
@@ -38,11 +41,10 @@ pub struct Operation {
     #[serde(rename = "purpose")]
     kind: OperationKind,
     pub next: Next,
-    /// A lane has begun it, so no command waits for it.
+    /// Whether a lane has begun the operation, so that no command waits for it.
     #[serde(default)]
     pub is_unattended: bool,
-    /// The commands that its jobs run act with this caller's authority, if not with that of `caller`.
-    #[serde(default)]
+    /// If this is set, the commands that the jobs run have this caller's authority instead of that of `caller`.
     pub caller_of_jobs: Option<Caller>,
 }
 
@@ -53,10 +55,10 @@ pub enum OperationKind {
     Gate(Box<Gate>),
     /// Asks git what has been done in this session's directory, for the brief of a handoff.
     Survey(SessionId),
-    /// Its answer is the job's result.
+    /// Runs one job. Its answer is the job's result.
     #[serde(rename = "ForLane")]
     OneJob(Box<Job>),
-    /// The outcome is settled, and a job is deleting the worktrees or snapshots that no session has come to have.
+    /// The outcome is settled, and a job is deleting the worktrees or snapshots that no session uses.
     TakeBack {
         worktrees: Vec<Worktree>,
         outcome: Outcome,
@@ -85,7 +87,7 @@ pub struct JobRun {
 /// What an operation was waiting for.
 #[derive(Clone)]
 pub enum Happened {
-    /// It can go on without a job's result, as it can at its beginning.
+    /// The operation can go on without a job's result, as it can at its beginning.
     Ready,
     JobEnded(Result<JobResult>),
     /// The job ended without a result, for this reason.
@@ -134,7 +136,7 @@ impl Operation {
         self.apply(step, chosen)
     }
 
-    /// Ends it with this error, once what it has made is taken back. No job of it may be running.
+    /// Ends the operation with this error, after deleting what it has made. None of its jobs may be running.
     pub fn fail(&mut self, step: &mut Step, error: Error) -> Result<()> {
         let surplus = match &self.kind {
             OperationKind::Prepare(prepare) => prepare.to_take_back(),
@@ -144,15 +146,15 @@ impl Operation {
         self.apply(step, Move::End { outcome: Err(error), surplus })
     }
 
-    /// Like [`Self::fail`], for one that has stood still since a reboot. The person may have gone on in its worktree by
-    /// hand, so commits that are found there are kept.
+    /// Like [`Self::fail`], for an operation that a reboot has cut short. The person may have worked in its worktree
+    /// since, so any commits there are kept.
     pub fn fail_after_reboot(&mut self, step: &mut Step, error: Error) -> Result<()> {
         self.fail(step, error)?;
         if let Next::Job(next) = &mut self.next
-            && let Job::TakeBack(TakeBack(worktrees)) = &next.job
+            && let Job::TakeBack(worktrees) = &next.job
             && let [worktree] = &worktrees[..]
         {
-            next.job = Job::Dismantle(Dismantle(worktree.clone()));
+            next.job = Job::Dismantle(worktree.clone());
         }
         Ok(())
     }
@@ -165,7 +167,7 @@ impl Operation {
             Move::End { outcome, surplus } if surplus.is_empty() => Next::Ended(outcome),
             Move::End { outcome, surplus } => {
                 self.kind = OperationKind::TakeBack { worktrees: surplus.clone(), outcome };
-                run(Job::TakeBack(TakeBack(surplus)))?
+                run(Job::TakeBack(surplus))?
             }
         };
         Ok(())
@@ -175,7 +177,7 @@ impl Operation {
     pub fn is_ready(&self, core: &Core, services: &dyn OperationServices) -> bool {
         match &self.kind {
             OperationKind::Prepare(prepare) => prepare.is_ready(services),
-            OperationKind::Remove(remove) => remove.is_ready(core, services),
+            OperationKind::Remove(remove) => remove.next_gone(core, services).is_some(),
             _ => true,
         }
     }
@@ -213,7 +215,8 @@ impl Operation {
     }
 }
 
-/// If taking back has failed, the operation's error says so. One that succeeded leaves only snapshots, which get swept.
+/// Adds a failure to delete to the operation's error. A successful operation leaves only snapshots, which the hub
+/// sweeps.
 fn after_taking_back(worktrees: &[Worktree], mut outcome: Outcome, result: Option<Result<JobResult>>) -> Move {
     if let (Err(error), Some(Err(trouble)), Some(left)) = (&mut outcome, result, worktrees.first()) {
         error.message += &format!("; {} may be left, since {trouble}", left.path.display());
@@ -227,6 +230,7 @@ fn survey(id: SessionId, scene: &mut Scene, result: Option<Result<JobResult>>) -
         let spec = &scene.step.core().session(id)?.spec;
         return Ok(Move::Run(Job::Survey(SurveyRequest { cwd: spec.cwd.clone(), worktree: spec.worktree.clone() })));
     };
-    session::surveyed(scene.step, id, &result.ok().and_then(SurveyRequest::result_in).unwrap_or_default());
+    let work = if let Ok(JobResult::Survey(work)) = result { work } else { String::new() };
+    session::surveyed(scene.step, id, &work);
     Ok(Move::end(Ok(Answer::Nothing)))
 }

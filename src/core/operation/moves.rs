@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::wire::{MessageId, NewSession, Panel, Removed, SessionId, Worktree};
 use crate::base::error::{Code, Error, Result};
-use crate::core::job::{Job, JobKind, JobResult};
+use crate::core::job::{Job, JobResult};
 use crate::core::session::{Caller, Step};
 
 pub(super) struct Scene<'a, 'step> {
@@ -27,7 +27,7 @@ pub trait OperationServices {
 pub struct Admitted {
     pub session: SessionId,
     pub first_task: Option<MessageId>,
-    /// A line for the person about how it is run.
+    /// A note for the person about how the session is run.
     pub note: Option<String>,
     #[serde(default)]
     pub existed: bool,
@@ -36,7 +36,7 @@ pub struct Admitted {
 pub(super) enum Move {
     Run(Job),
     Wait,
-    /// It is over, once the worktrees or snapshots in `surplus` have been taken back.
+    /// The operation ends, once the unused worktrees or snapshots in `surplus` have been deleted.
     End {
         outcome: Outcome,
         surplus: Vec<Worktree>,
@@ -52,7 +52,7 @@ impl Move {
 /// How an operation has ended.
 pub type Outcome = Result<Answer>;
 
-/// It is stored as the bare value, which a waiting command reads as the type that it expects.
+/// An operation's result. It is stored untagged, and the waiting command reads it as the type that it expects.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Answer {
@@ -64,9 +64,7 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// For an operation that was one job of the kind `J`.
-    pub fn result_of<J: JobKind>(self) -> Result<J::Result> {
-        let own = if let Self::Job(result) = self { J::result_in(result) } else { None };
-        own.ok_or_else(|| Error::new(Code::Io, "an operation has given the result of another kind of job"))
+    pub fn of_another_kind() -> Error {
+        Error::new(Code::Io, "an operation has given the result of another kind of job")
     }
 }

@@ -7,16 +7,14 @@ use crate::api::wire::{IfExists, NewSession, Workplace, Worktree};
 use crate::base::error::{Code, Result};
 use crate::core::job::{BuildRequest, FolderSetUp, Job, JobResult, Original, Plan, PlanRequest};
 
-/// Its answer is [`Admitted`].
+/// The operation that creates a session in a new worktree. Its answer is [`Admitted`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Prepare {
     pub new: NewSession,
     base: Option<String>,
     setup: Option<String>,
-    #[serde(default)]
     original: Option<Original>,
-    /// With this, the worktree is a private clone.
-    #[serde(default)]
+    /// If this is set, the worktree is a lane's private clone.
     for_lane: Option<FolderSetUp>,
     stage: Stage,
 }
@@ -32,16 +30,12 @@ enum Stage {
 }
 
 impl Prepare {
-    pub fn new(new: NewSession, base: Option<String>, setup: Option<String>) -> Self {
-        Self { new, base, setup, original: None, for_lane: None, stage: Stage::Waiting }
-    }
-
-    pub fn forking(self, original: Option<Original>) -> Self {
-        Self { original, ..self }
-    }
-
-    pub fn for_lane(self, set_up: FolderSetUp) -> Self {
-        Self { for_lane: Some(set_up), ..self }
+    pub fn new(new: NewSession, original: Option<Original>, for_lane: Option<FolderSetUp>) -> Self {
+        let (base, setup) = match new.workplace.clone() {
+            Workplace::NewWorktree { base, setup } => (base, setup),
+            _ => (None, None),
+        };
+        Self { new, base, setup, original, for_lane, stage: Stage::Waiting }
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.

@@ -6,31 +6,31 @@ use serde::{Deserialize, Serialize};
 use super::moves::{Answer, Move, OperationServices, Scene};
 use crate::api::wire::{Removed, SessionId, State, Worktree};
 use crate::base::error::{Code, Error, Result};
-use crate::core::job::{Dismantle, Inspect, InspectWithIgnored, Job, JobKind, JobResult, TakeBack};
+use crate::core::job::{Job, JobResult};
 use crate::core::session::{self, Core, Session, Step};
 
 /// A refusal names this many of the things that would be lost.
 const LISTED: usize = 20;
 
-/// Its answer is `Vec<Removed>`.
+/// The operation that removes sessions. Its answer is `Vec<Removed>`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Remove {
     care: Care,
     leavers: Vec<Leaver>,
     stage: Stage,
-    /// It ends where the sessions would be removed.
+    /// A rehearsal only checks that the sessions could be removed.
     #[serde(default)]
-    is_rehearsal: bool,
-    /// Nobody has asked for it, so ignored files that an agent has written count as work too.
+    pub is_rehearsal: bool,
+    /// The removal is automatic, so the ignored files that an agent has written count as unsaved work too.
     #[serde(default)]
-    is_unasked: bool,
+    pub is_unasked: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Care {
-    /// It refuses to lose any work.
+    /// The removal fails if it would lose any work.
     Careful,
-    /// It keeps commits, and loses the rest.
+    /// Commits are kept on branches, and all other work is lost.
     Forced,
     /// The session's agent never started, so its branch goes too.
     AfterFailedStart,
@@ -47,7 +47,7 @@ struct Leaver {
     report: Removed,
 }
 
-/// A number is a place in `leavers`.
+/// Each number is an index into `leavers`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Stage {
     Starting,
@@ -55,7 +55,7 @@ enum Stage {
     Inspecting,
     /// It waits for one more session to be gone.
     Waiting,
-    /// A job is looking again, since the agent had until now to write.
+    /// A job is looking for unsaved work again, since the agent could write until it was gone.
     InspectingAgain(usize),
     Dismantling(usize),
     TakingBack(usize),
@@ -81,20 +81,8 @@ impl Remove {
         Self { care, leavers, stage: Stage::Starting, is_rehearsal: false, is_unasked: false }
     }
 
-    pub fn into_rehearsal(self) -> Self {
-        Self { is_rehearsal: true, ..self }
-    }
-
-    pub fn unasked_if(self, is_unasked: bool) -> Self {
-        Self { is_unasked, ..self }
-    }
-
     fn inspection(&self, worktrees: Vec<Worktree>) -> Job {
-        if self.is_unasked {
-            Job::InspectWithIgnored(InspectWithIgnored(worktrees))
-        } else {
-            Job::Inspect(Inspect(worktrees))
-        }
+        if self.is_unasked { Job::InspectWithIgnored(worktrees) } else { Job::Inspect(worktrees) }
     }
 
     /// `result` is that of the job that the stage has run, if it has run one.
@@ -120,14 +108,15 @@ impl Remove {
                 let worktree = self.leavers[at].worktree.clone().unwrap_or_default();
                 let Some(late) = late.concat().pop() else {
                     self.stage = Stage::Dismantling(at);
-                    return Ok(Move::Run(Job::Dismantle(Dismantle(worktree))));
+                    return Ok(Move::Run(Job::Dismantle(worktree)));
                 };
                 let path = worktree.path.display();
                 let why = format!("the worktree {path} is kept, since it has just got new work: {late}");
                 self.leavers[at].finish(Err(Error::new(Code::GitKept, why)));
             }
             (Stage::InspectingAgain(at) | Stage::Dismantling(at) | Stage::TakingBack(at), Some(result)) => {
-                self.leavers[at].finish(result.map(|result| Dismantle::result_in(result).unwrap_or_default()));
+                let kept_branches = |result| if let JobResult::Dismantle(kept) = result { kept } else { Vec::new() };
+                self.leavers[at].finish(result.map(kept_branches));
             }
             _ => {}
         }
@@ -145,11 +134,8 @@ impl Remove {
                     && self.leavers.iter().all(|leaver| leaver.id != other.id)
             };
             if let Some(guest) = core.sessions().find(is_guest).map(Session::name) {
-                return Err(Error::new(
-                    Code::RmNeedsForce,
-                    format!("`{guest}` is running in the worktree of `{name}`"),
-                )
-                .hint(format!("lanemux rm {name} {guest}")));
+                let why = format!("`{guest}` is running in the worktree of `{name}`");
+                return Err(Error::new(Code::RmNeedsForce, why).hint(format!("lanemux rm {name} {guest}")));
             }
         }
         Ok(())
@@ -177,7 +163,7 @@ impl Remove {
                 continue;
             };
             if leaver.has_earlier_remover {
-                // If a session has the name again, the folder is that one's.
+                // If a new session has taken the name, the folder belongs to that session.
                 let is_kept = scene.services.exists(&worktree) && scene.step.core().lookup(leaver.name()).is_none();
                 let kept = format!("the worktree {} was kept by an earlier `rm`", worktree.path.display());
                 leaver.finish(if is_kept { Err(Error::new(Code::GitKept, kept)) } else { Ok(Vec::new()) });
@@ -185,8 +171,8 @@ impl Remove {
             }
             let (stage, job) = match self.care {
                 Care::Careful => (Stage::InspectingAgain(place), self.inspection(vec![worktree])),
-                Care::Forced => (Stage::Dismantling(place), Job::Dismantle(Dismantle(worktree))),
-                Care::AfterFailedStart => (Stage::TakingBack(place), Job::TakeBack(TakeBack(vec![worktree]))),
+                Care::Forced => (Stage::Dismantling(place), Job::Dismantle(worktree)),
+                Care::AfterFailedStart => (Stage::TakingBack(place), Job::TakeBack(vec![worktree])),
             };
             self.stage = stage;
             return Move::Run(job);
@@ -198,15 +184,11 @@ impl Remove {
         Move::Wait
     }
 
-    fn next_gone(&self, core: &Core, services: &dyn OperationServices) -> Option<usize> {
+    pub(super) fn next_gone(&self, core: &Core, services: &dyn OperationServices) -> Option<usize> {
         self.leavers.iter().position(|leaver| {
             let is_another_at_work = leaver.has_earlier_remover && services.is_claimed(leaver.name());
             !leaver.is_done && core.session(leaver.id).is_err() && !is_another_at_work
         })
-    }
-
-    pub(super) fn is_ready(&self, core: &Core, services: &dyn OperationServices) -> bool {
-        self.next_gone(core, services).is_some()
     }
 
     pub(super) fn claims(&self, name: &str) -> bool {
@@ -219,13 +201,8 @@ impl Remove {
 impl Leaver {
     fn new(step: &Step, session: &Session) -> Self {
         let report = Removed { session: step.view(session), kept_branches: Vec::new(), error: None };
-        Self {
-            id: session.id,
-            worktree: session.spec.worktree.clone(),
-            has_earlier_remover: false,
-            is_done: false,
-            report,
-        }
+        let worktree = session.spec.worktree.clone();
+        Self { id: session.id, worktree, has_earlier_remover: false, is_done: false, report }
     }
 
     fn name(&self) -> &str {

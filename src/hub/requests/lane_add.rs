@@ -7,7 +7,7 @@ use super::{new, operations};
 use crate::api::wire::{AddedLane, Env, NewLane, NewSession, Program, Workplace};
 use crate::base::error::{Code, Result};
 use crate::config::{Config, PROJECT_FILE};
-use crate::core::job::{CreateTarget, Job, TargetRequest};
+use crate::core::job::{Job, JobResult, TargetRequest};
 use crate::core::lane::Settings;
 use crate::core::operation::{Answer, OperationKind};
 use crate::core::session::{Caller, Step};
@@ -52,18 +52,16 @@ async fn create(call: &Connection, new: &NewLane) -> Result<(bool, Vec<String>)>
         protect: settings.protect.iter().filter(|glob| *glob != PROJECT_FILE).cloned().collect(),
         typed: new.flags.protect.clone().unwrap_or_default(),
     };
-    let found = run(call, "target", env.clone(), Job::FindTarget(request)).await?.result_of::<TargetRequest>()?;
-    settings.worker.cwd = found.cwd;
-    warnings.extend(found.warnings);
+    let answer = run(call, "target", env.clone(), Job::FindTarget(request)).await?;
+    let Answer::Job(JobResult::FindTarget(found)) = answer else { return Err(Answer::of_another_kind()) };
+    settings.worker.cwd = found.cwd.clone();
+    warnings.extend(found.warnings.clone());
     let add = |step: &mut Step| {
         let place = (found.target.clone(), warnings.clone());
         hub.change_lanes(step, |board| board.add(caller, new, settings.clone(), place, env.clone()))
     };
-    if let Some(start) = found.start.clone()
-        && hub.rehearse(add)?.is_some()
-    {
-        run(call, "branch", env.clone(), Job::CreateTarget(CreateTarget { target: found.target.clone(), start }))
-            .await?;
+    if found.start.is_some() && hub.rehearse(add)?.is_some() {
+        run(call, "branch", env.clone(), Job::CreateTarget(found.clone())).await?;
     }
     call.once(|step| add(step).map(|warnings| (warnings.is_some(), warnings.unwrap_or_default())))
 }

@@ -32,8 +32,8 @@ impl Serve for NewSession {
                 Some(Original { worktree: call.hub.read(|core, _| core.session(id).ok()?.spec.worktree.clone()) });
         }
         let admitted = match &new.workplace {
-            Workplace::NewWorktree { base, setup } => {
-                let prepare = Prepare::new(new.clone(), base.clone(), setup.clone()).forking(original);
+            Workplace::NewWorktree { .. } => {
+                let prepare = Prepare::new(new.clone(), original, None);
                 create_with_worktree(call, &new, prepare).await?
             }
             _ => create_in_place(call, &new)?,

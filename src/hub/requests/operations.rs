@@ -15,7 +15,9 @@ impl Serve for request::Delete {
         let has_path = call.env.as_ref().is_some_and(|env| env.get("PATH").is_some());
         let env = call.env_from(if has_path { EnvSource::Client } else { EnvSource::CallingSession });
         call.hub.begin_operation(&call.key, call.caller, env, |step| {
-            Ok(OperationKind::Remove(Remove::named(step, &self.names, self.force)?.unasked_if(self.is_unasked)))
+            let mut remove = Remove::named(step, &self.names, self.force)?;
+            remove.is_unasked = self.is_unasked;
+            Ok(OperationKind::Remove(remove))
         })?;
         let hint = "free some space; the removal goes on once the database can be written";
         let removed = failures.cut_short(finish_quietly(call, &call.key)).await.map_err(|error| error.hint(hint))??;
@@ -29,7 +31,9 @@ impl Serve for request::Delete {
 impl Serve for request::RehearseDelete {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<Removed>> {
         call.hub.begin_operation(&call.key, call.caller, call.client_env(), |step| {
-            Ok(OperationKind::Remove(Remove::named(step, &self.names, self.force)?.into_rehearsal()))
+            let mut remove = Remove::named(step, &self.names, self.force)?;
+            remove.is_rehearsal = true;
+            Ok(OperationKind::Remove(remove))
         })?;
         finish_quietly(call, &call.key).await
     }

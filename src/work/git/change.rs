@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use super::entries::{Difference, Scratch, differences, list_tree, store_tree};
 use super::names::find_ref;
-use super::{git, git_with, upstream};
+use super::{git, upstream};
 use crate::api::wire::Worktree;
-use crate::base::error::{Code, Context, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
 use crate::core::job::{Change, Checkout};
 
@@ -24,7 +25,7 @@ pub struct Base {
     pub name: String,
     /// Whatever any of these commits holds is not part of the change.
     pub(super) commits: Vec<String>,
-    /// The local branch that it is, unless the person named it for this review.
+    /// The base's name if it is a local branch. It is `None` for a base that the person has named.
     branch: Option<String>,
 }
 
@@ -59,7 +60,7 @@ impl Base {
         Ok(base)
     }
 
-    /// `None` in a repository with no commits, where everything is new.
+    /// The first of [`USUAL_BASES`] that exists. It is `None` in a repository with no commits, where everything is new.
     pub fn usual(checkout: &Checkout) -> Result<Option<Self>> {
         for (folder, name) in USUAL_BASES {
             if let Some(commit) = find_ref(&checkout.root, &format!("{folder}{name}"))? {
@@ -84,10 +85,10 @@ impl Base {
     ) -> Result<Option<String>> {
         let head = checkout.commit_or_head(rev)?;
         let (Some(branch), Some(head)) = (&self.branch, head) else { return Ok(None) };
-        let Some(lead) = upstream::lead(&checkout.root, branch, &head, worktree)? else { return Ok(None) };
-        let note = format!("{branch} is behind {0}, so the commits that came from {0} are not reviewed", lead.name);
-        self.name = lead.name;
-        self.commits.push(lead.fork);
+        let Some((name, fork)) = upstream::lead(&checkout.root, branch, &head, worktree)? else { return Ok(None) };
+        let note = format!("{branch} is behind {name}, so the commits that came from {name} are not reviewed");
+        self.name = name;
+        self.commits.push(fork);
         Ok(Some(note))
     }
 
@@ -132,8 +133,21 @@ impl Change {
 
     /// `git commit` records what is staged, so where that differs from a file as it is, both are part of the change.
     pub fn with_staged(self) -> Result<Self> {
-        let committed = self.checkout.tree_of(self.head.as_deref())?;
-        Ok(Self { staged_tree: self.checkout.write_staged_tree(&committed, &self.tree)?, ..self })
+        let (root, committed) = (&self.checkout.root, self.checkout.tree_of(self.head.as_deref())?);
+        let staged =
+            differences(root, "diff-index", &["--cached", "--ita-invisible-in-index", "--diff-filter=u", &committed])?;
+        if staged.is_empty() {
+            return Ok(self);
+        }
+        let mut files = list_tree(root, &self.tree)?;
+        for Difference { path, after, .. } in staged {
+            match after {
+                Some(entry) => files.insert(path, entry),
+                None => files.remove(&path),
+            };
+        }
+        let staged_tree = Some(store_tree(&self.checkout.repository, files)?).filter(|staged| *staged != self.tree);
+        Ok(Self { staged_tree, ..self })
     }
 
     /// The change between two commits of a repository.
@@ -149,9 +163,7 @@ impl Change {
 
     /// A commit that holds the tree. The same work always gives the same one, and no branch points to it.
     pub fn commit(&self) -> Result<String> {
-        if !self.dirty
-            && let Some(head) = &self.head
-        {
+        if let Some(head) = self.head.as_ref().filter(|_| !self.dirty) {
             return Ok(head.clone());
         }
         let arguments = ["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &self.tree];
@@ -163,7 +175,7 @@ impl Change {
         self.diff(&["--patch"])
     }
 
-    /// From the files as they are to their staged versions.
+    /// The diff from the working files to their staged versions.
     pub fn staged_patch(&self) -> Result<Option<Vec<u8>>> {
         let Some(staged) = self.staged_tree.clone() else { return Ok(None) };
         Self { base_tree: self.tree.clone(), tree: staged, ..self.clone() }.patch().map(Some)
@@ -181,13 +193,10 @@ impl Change {
         let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
         let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
         // Before 2.40 git has no GIT_ATTR_SOURCE, so it is also given no files and no index to find attributes in.
-        let empty = tempfile::tempdir().context("create a temporary folder")?;
-        git_with(empty.path(), &settings, &plain)
+        Scratch::empty(&self.checkout.repository)?
+            .git(&settings, &plain)
             .args(format)
             .args([&self.base_tree, &self.tree, "--"])
-            .env("GIT_DIR", &self.checkout.repository)
-            .env("GIT_WORK_TREE", empty.path())
-            .env("GIT_INDEX_FILE", empty.path().join("index"))
             .env("GIT_ATTR_SOURCE", self.checkout.tree_of(None)?)
             .bytes()
     }

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use super::entries::{self, Difference};
 use super::names::find_commit;
 use super::{Git, git, git_if_trusted, git_with, names, trust};
 use crate::api::wire::Worktree;
@@ -16,7 +15,7 @@ use crate::core::job::Checkout;
 const UNFINISHED: [(&str, &str); 4] =
     [("rebase-apply/applying", "am"), ("rebase-apply", "rebase"), ("rebase-merge", "rebase"), ("MERGE_HEAD", "merge")];
 
-/// The same for the marks that are refs, and so are not files in a reftable repository.
+/// The same for the marks that are refs, which a reftable repository does not keep as files.
 const UNFINISHED_REFS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
 
 impl Checkout {
@@ -32,9 +31,7 @@ impl Checkout {
     /// `ask` prepares a `git rev-parse` in `directory`.
     fn find(directory: &Path, ask: impl Fn(&str) -> Git) -> Result<Self> {
         let common = ask("--git-common-dir").path().map_err(|error| match error.code {
-            Code::GitFailed => {
-                Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", directory.display()))
-            }
+            Code::GitFailed => trust::unusable(directory, error),
             _ => error,
         })?;
         let repository = directory.join(common).canonicalize().context("find the repository")?;
@@ -74,10 +71,8 @@ impl Checkout {
 
     pub(super) fn command_in_progress(&self) -> Result<Option<&'static str>> {
         let own = self.own_git_directory()?;
-        for (mark, command) in UNFINISHED {
-            if own.join(mark).exists() {
-                return Ok(Some(command));
-            }
+        if let Some((_, command)) = UNFINISHED.iter().find(|(mark, _)| own.join(mark).exists()) {
+            return Ok(Some(command));
         }
         for (mark, command) in UNFINISHED_REFS {
             if find_commit(&self.root, mark)?.is_some() {
@@ -149,28 +144,10 @@ impl Checkout {
         let index = scratch.path().join("index");
         let original = self.root.join(git(&self.root, &["rev-parse", "--git-path", "index"]).path()?);
         copy_index(&original, &index).context("copy git's index")?;
-        let settings = ["core.splitIndex=false", "core.safecrlf=false", "add.ignoreErrors=false"];
+        let settings = ["core.splitIndex=false", "add.ignoreErrors=false"];
         let on_copy = |arguments| git_with(&self.root, &settings, arguments).env("GIT_INDEX_FILE", &index);
         on_copy(&["add", "--all", "--sparse"]).run()?;
         on_copy(&["write-tree"]).text()
-    }
-
-    /// The tree `working` with the staged version of each path whose index entry is not that of the tree `committed`.
-    /// It is `None` if no staged version differs from the file as it is.
-    pub(super) fn write_staged_tree(&self, committed: &str, working: &str) -> Result<Option<String>> {
-        let staged = ["--cached", "--ita-invisible-in-index", "--diff-filter=u", committed];
-        let staged = entries::differences(&self.root, "diff-index", &staged)?;
-        if staged.is_empty() {
-            return Ok(None);
-        }
-        let mut files = entries::list_tree(&self.root, working)?;
-        for Difference { path, after, .. } in staged {
-            match after {
-                Some(entry) => files.insert(path, entry),
-                None => files.remove(&path),
-            };
-        }
-        Ok(Some(entries::store_tree(&self.root, files)?).filter(|staged| staged != working))
     }
 
     /// Submodules with edits or untracked files, and nested repositories: what no tree of this repository can hold.
@@ -192,7 +169,7 @@ fn dirty_submodule(line: &str) -> Option<&str> {
     }
 }
 
-/// The copy keeps the index's time, by which git knows the files that may have changed in the instant it was written.
+/// Copies an index with its time, which git needs to notice files that changed just as the index was written.
 pub fn copy_index(from: &Path, to: &Path) -> io::Result<()> {
     let mut original = match File::open(from) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::config::{self, Config, Setting};
-use super::{filters, folder, git, tips};
+use super::{check_out, filters, folder, git, tips};
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::core::gates::secrets::without_logins;
@@ -21,7 +21,7 @@ const COPIED_OF_CORE: &str = "attributesfile autocrlf checkroundtripencoding eol
 const COPIED_OF_REMOTES: [&str; 4] = ["url", "fetch", "promisor", "partialclonefilter"];
 const COPIED_FILES: [&str; 3] = ["info/exclude", "info/attributes", "shallow"];
 
-/// A worker's commits never land as they are, so nobody is asked to sign them. Packing would outlive a command.
+/// A worker's commits never land as they are, so they are not signed. Packing is off, since it runs in the background.
 const OWN_SETTINGS: [(&str, &str); 5] = [
     ("commit.gpgSign", "false"),
     ("tag.gpgSign", "false"),
@@ -30,17 +30,12 @@ const OWN_SETTINGS: [(&str, &str); 5] = [
     ("core.logAllRefUpdates", "true"),
 ];
 
-/// What a new clone starts from.
-pub struct Start<'a> {
-    /// The target's name, and the commit that the clone has for it.
-    pub target: (&'a str, &'a str),
-    pub commit: &'a str,
-    /// HEAD is detached without one.
-    pub branch: Option<&'a str>,
-}
+/// A branch's name, and its commit.
+type Branch<'a> = (&'a str, &'a str);
 
-/// `config` is that of `source`. Nothing may be at `path` yet.
-pub fn make(source: &Checkout, config: &Config, path: &Path, start: Start) -> Result<()> {
+/// Makes a clone at `path`, where nothing may be yet, with `own` checked out. `config` is that of `source`.
+pub fn make(source: &Checkout, config: &Config, path: &Path, target: Branch, own: Branch) -> Result<()> {
+    let (branch, commit) = own;
     fs::create_dir_all(path).context(format_args!("create {}", path.display()))?;
     let format = format!("--object-format={}", config.get("extensions.objectformat").unwrap_or("sha1"));
     git(path, &["init", "--quiet", "--template=", &format]).env("GIT_DEFAULT_REF_FORMAT", "files").run()?;
@@ -50,8 +45,12 @@ pub fn make(source: &Checkout, config: &Config, path: &Path, start: Start) -> Re
         Some(true) => Some(source.own_git_directory()?.join("info/sparse-checkout")),
         _ => None,
     };
-    let refs = refs(source, &start)?;
-    let head = start.branch.map_or(start.commit.into(), |branch| format!("ref: refs/heads/{branch}"));
+    // The clone gets the tags, the target as each remote has it, the target itself, and its own branch.
+    let wanted = ["refs/tags", &format!("refs/remotes/*/{}", target.0)];
+    let mut refs = git(&source.root, &["for-each-ref", "--format=%(objectname) %(refname)"]).args(wanted).bytes()?;
+    for (branch, commit) in [target, (branch, commit)] {
+        refs.extend(format!("{commit} refs/heads/{branch}\n").bytes());
+    }
     let write = || {
         for folder in ["info", "hooks"] {
             fs::create_dir_all(own.join(folder))?;
@@ -59,7 +58,7 @@ pub fn make(source: &Checkout, config: &Config, path: &Path, start: Start) -> Re
         let objects = source.repository.join("objects");
         fs::write(own.join("objects/info/alternates"), [objects.as_os_str().as_bytes(), b"\n"].concat())?;
         fs::write(own.join("packed-refs"), refs)?;
-        fs::write(own.join("HEAD"), head + "\n")?;
+        fs::write(own.join("HEAD"), format!("ref: refs/heads/{branch}\n"))?;
         fs::File::options().append(true).open(own.join("config"))?.write_all(settings(source, config).as_bytes())?;
         let copies = COPIED_FILES.map(|name| (source.repository.join(name), name));
         for (from, name) in copies.into_iter().chain(sparse_patterns.map(|from| (from, "info/sparse-checkout"))) {
@@ -72,18 +71,7 @@ pub fn make(source: &Checkout, config: &Config, path: &Path, start: Start) -> Re
     };
     write().context(format_args!("prepare {}", own.display()))?;
     filters::share_keys(source, config, &own)?;
-    git(path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", start.commit]).run()
-}
-
-/// The text of `packed-refs`: the tags, the target on each remote, the target, and the clone's own branch.
-fn refs(source: &Checkout, start: &Start) -> Result<Vec<u8>> {
-    let (target, tip) = start.target;
-    let wanted = ["refs/tags", &format!("refs/remotes/*/{target}")];
-    let mut refs = git(&source.root, &["for-each-ref", "--format=%(objectname) %(refname)"]).args(wanted).bytes()?;
-    for (branch, commit) in [(target, tip)].into_iter().chain(start.branch.map(|branch| (branch, start.commit))) {
-        refs.extend(format!("{commit} refs/heads/{branch}\n").bytes());
-    }
-    Ok(refs)
+    check_out(path, &[commit]).run()
 }
 
 fn settings(source: &Checkout, config: &Config) -> String {
@@ -110,12 +98,12 @@ fn is_copied(setting: &Setting) -> bool {
     }
 }
 
-/// Brings a clone's idea of the target up to date.
+/// Updates the clone's copies of the target's branch.
 pub fn update_target(clone: &Worktree, target: &str, tip: &str) -> Result<()> {
     let format = "--format=update %(refname) %(objectname)";
     let mut updates = git(&clone.repository, &["for-each-ref", format, &format!("refs/remotes/*/{target}")]).bytes()?;
     updates.extend(format!("update refs/heads/{target} {tip}\n").bytes());
-    git(&clone.path, &["update-ref", "--stdin"]).feed(&updates)?.run()
+    git(&clone.path, &["update-ref", "--stdin"]).feed(&updates).run()
 }
 
 /// Copies a commit's objects from a clone to the repository, checking each. No ref changes.
@@ -123,22 +111,18 @@ pub fn update_target(clone: &Worktree, target: &str, tip: &str) -> Result<()> {
 /// `git fetch` would fail while any worktree of the repository is being added, and would leave a pack each time.
 pub fn import(repository: &Path, clone: &Path, commit: &str) -> Result<()> {
     let lacking = git(clone, &["rev-list", "--objects", commit, "--not", "--alternate-refs", "--"]).bytes()?;
-    let pack = git(clone, &["pack-objects", "--quiet", "--stdout", "--window=0"]).feed(&lacking)?;
+    let pack = git(clone, &["pack-objects", "--quiet", "--stdout", "--window=0"]).feed(&lacking);
     pack.pipe_to(git(repository, &["unpack-objects", "-q", "--strict"]))
 }
 
 /// The commits that only this clone has, as an id and a subject each. A stash counts if `with_stash`.
 pub fn own_commits(clone: &Worktree, with_stash: bool) -> Result<Vec<String>> {
-    let list = tips::rev_list(
-        &clone.path,
-        &["--oneline", "--ignore-missing", "--exclude=refs/tags/*", "--exclude=refs/remotes/*"],
-    );
-    let list = list.args((!with_stash).then_some("--exclude=refs/stash"));
+    let options = ["--oneline", "--ignore-missing", "--exclude=refs/tags/*", "--exclude=refs/remotes/*"];
+    let list = tips::rev_list(&clone.path, &options).args((!with_stash).then_some("--exclude=refs/stash"));
     list.args(["--all", "--not", "--alternate-refs", &clone.base_commit, "--"]).lines()
 }
 
 /// The worktrees that were made from this clone, and that would lose their repository with it.
 pub fn dependants(clone: &Worktree) -> Vec<PathBuf> {
-    let worktrees = folder::records(&clone.path.join(".git")).filter_map(|record| folder::worktree_of(&record));
-    worktrees.filter(|path| path.exists()).collect()
+    folder::linked_worktrees(&clone.path.join(".git")).filter(|path| path.exists()).collect()
 }

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use super::git;
+use super::{SETTINGS, git};
 use crate::base::error::Result;
 
 pub struct Setting {
     /// Such as `global`, `local` or `worktree`.
     pub scope: String,
-    /// Its first and its last part are in lower case.
+    /// Git gives the key's section and its last part in lower case.
     pub key: String,
     pub value: String,
 }
 
-/// In git's order, in which the last value of a key counts. lanemux's own overrides are not among them.
+/// The settings in git's order, in which the last value of a key counts. lanemux's own overrides are left out.
 pub struct Config(pub Vec<Setting>);
 
 impl Config {
@@ -24,7 +24,7 @@ impl Config {
         let mut settings = Vec::new();
         while let (Some(scope), Some(entry)) = (fields.next(), fields.next()) {
             let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-            if scope != "command" || !super::is_override(key, value) {
+            if scope != "command" || !SETTINGS.iter().any(|own| own.eq_ignore_ascii_case(&format!("{key}={value}"))) {
                 settings.push(Setting { scope: scope.into(), key: key.into(), value: value.into() });
             }
         }
@@ -57,7 +57,7 @@ pub fn split_key(key: &str) -> (&str, Option<&str>, &str) {
     }
 }
 
-/// One key as a configuration file has it.
+/// One setting, in the syntax of a configuration file.
 pub fn as_text(key: &str, value: &str) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
     let (section, name, last) = split_key(key);

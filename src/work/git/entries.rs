@@ -35,7 +35,7 @@ impl Entry {
     }
 }
 
-/// A side is `None` where the path is absent.
+/// A path that differs between two trees. `before` or `after` is `None` where the path is absent.
 pub struct Difference {
     pub path: PathBuf,
     pub before: Option<Entry>,
@@ -43,6 +43,15 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// The new entry, if it is a file or a link.
+    pub fn new_blob(&self) -> Option<&Entry> {
+        self.after.as_ref().filter(|after| !after.is_submodule())
+    }
+
+    pub fn new_submodule(&self) -> Option<&Entry> {
+        self.after.as_ref().filter(|after| after.is_submodule())
+    }
+
     /// Whether the set-up or the check creates this file, or rewrites it in this way.
     pub fn is_by_product(&self, by_products: &ByProducts) -> bool {
         let path = self.path.to_string_lossy();
@@ -55,10 +64,8 @@ impl Difference {
 
 /// `command` is `diff-tree` or `diff-index`, with its arguments.
 pub fn differences(directory: &Path, command: &str, arguments: &[&str]) -> Result<Vec<Difference>> {
-    let listing = git(directory, &[command, "-r", "-z", "--no-renames", "--ignore-submodules=none"])
-        .args(arguments)
-        .args(["--"])
-        .bytes()?;
+    let diff = git(directory, &[command, "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
+    let listing = diff.args(arguments).args(["--"]).bytes()?;
     let mut fields = listing.split(|byte| *byte == 0);
     let mut found = Vec::new();
     while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
@@ -74,22 +81,27 @@ pub fn differences(directory: &Path, command: &str, arguments: &[&str]) -> Resul
     Ok(found)
 }
 
+/// The differences between two trees, or between the trees of two commits.
+pub fn between(directory: &Path, before: &str, after: &str) -> Result<Vec<Difference>> {
+    differences(directory, "diff-tree", &[before, after])
+}
+
 /// A path with its new entry, or with none if it is to go.
 pub type Replacement = (PathBuf, Option<Entry>);
 
 impl Git {
-    /// For `update-index`. `id_length` is that of any object's id.
+    /// Completes and runs an `update-index` command. `id_length` is the length of the repository's object ids.
     pub(super) fn replace_entries(self, replacements: &[Replacement], id_length: usize) -> Result<()> {
         let mut info = Vec::new();
         let absent = Entry { mode: "0".into(), object: "0".repeat(id_length) };
-        // A file that goes may be in the place of a folder that comes.
+        // Deletions come first, since a deleted file may be in the place of a new folder.
         for comes in [false, true] {
             for (path, entry) in replacements.iter().filter(|(_, entry)| entry.is_some() == comes) {
                 let Entry { mode, object } = entry.as_ref().unwrap_or(&absent);
                 info.extend([format!("{mode} {object}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
             }
         }
-        self.args(["-z", "--index-info"]).feed(&info)?.run()
+        self.args(["-z", "--index-info"]).feed(&info).run()
     }
 }
 
@@ -101,14 +113,56 @@ pub fn list_tree(checkout: &Path, tree: &str) -> Result<Tree> {
 }
 
 /// Stores a tree with exactly these entries, and gives its id.
-pub fn store_tree(checkout: &Path, tree: Tree) -> Result<String> {
-    let scratch = tempfile::tempdir().context("create a temporary folder")?;
-    let on_new_index = |arguments| {
-        let settings = ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreCase=false"];
-        git_with(checkout, &settings, arguments).env("GIT_INDEX_FILE", scratch.path().join("index"))
-    };
-    let entries = Vec::from_iter(tree.into_iter().map(|(path, entry)| (path, Some(entry))));
-    on_new_index(&["update-index"]).replace_entries(&entries, 0)?;
-    // A partial clone would otherwise fetch each file that it lacks, one at a time.
-    on_new_index(&["write-tree", "--missing-ok"]).text()
+pub fn store_tree(repository: &Path, tree: Tree) -> Result<String> {
+    let scratch = Scratch::empty(repository)?;
+    scratch.replace(&Vec::from_iter(tree.into_iter().map(|(path, entry)| (path, Some(entry)))))?;
+    scratch.write_tree()
+}
+
+pub fn tree_with(repository: &Path, tree: &str, replacements: &[Replacement]) -> Result<String> {
+    let scratch = Scratch::holding(repository, tree)?;
+    scratch.replace(replacements)?;
+    scratch.write_tree()
+}
+
+/// A temporary index with an empty working folder, for building a tree.
+pub(super) struct Scratch<'a> {
+    repository: &'a Path,
+    folder: tempfile::TempDir,
+    id_length: usize,
+}
+
+impl<'a> Scratch<'a> {
+    pub fn empty(repository: &'a Path) -> Result<Self> {
+        let folder = tempfile::tempdir().context("create a temporary folder")?;
+        std::fs::create_dir(folder.path().join("files")).context("create a temporary folder")?;
+        Ok(Self { repository, folder, id_length: 0 })
+    }
+
+    pub fn holding(repository: &'a Path, tree: &str) -> Result<Self> {
+        let scratch = Self { id_length: tree.len(), ..Self::empty(repository)? };
+        scratch.git(&[], &["read-tree", tree]).run()?;
+        Ok(scratch)
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.folder.path().join("files")
+    }
+
+    pub fn git(&self, settings: &[&str], arguments: &[&str]) -> Git {
+        let plain = ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreCase=false"];
+        git_with(&self.files(), &[&plain, settings].concat(), arguments)
+            .env("GIT_DIR", self.repository)
+            .env("GIT_WORK_TREE", self.files())
+            .env("GIT_INDEX_FILE", self.folder.path().join("index"))
+    }
+
+    pub fn replace(&self, replacements: &[Replacement]) -> Result<()> {
+        self.git(&[], &["update-index"]).replace_entries(replacements, self.id_length)
+    }
+
+    pub fn write_tree(&self) -> Result<String> {
+        // A partial clone would otherwise fetch each file that it lacks, one at a time.
+        self.git(&[], &["write-tree", "--missing-ok"]).text()
+    }
 }

@@ -41,14 +41,8 @@ pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, s
 
 /// Fails if `git worktree lock` protects a session's worktree. One `--force` does not override that for git either.
 pub fn require_unlocked(worktree: &Worktree) -> Result<()> {
-    if worktree.branch.is_none() {
-        return Ok(());
-    }
-    let Some(record) = record_of(&worktree.repository, &worktree.path) else { return Ok(()) };
-    let lock = record.join("locked");
-    if !lock.exists() {
-        return Ok(());
-    }
+    let record = worktree.branch.as_ref().and_then(|_| record_of(&worktree.repository, &worktree.path));
+    let Some(lock) = record.map(|record| record.join("locked")).filter(|lock| lock.exists()) else { return Ok(()) };
     let path = worktree.path.display();
     let mut why = format!("the worktree {path} is locked");
     let reason = fs::read_to_string(lock).unwrap_or_default();
@@ -103,13 +97,22 @@ pub(super) fn records(repository: &Path) -> impl Iterator<Item = PathBuf> + use<
     fs::read_dir(repository.join("worktrees")).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+pub(super) fn linked_worktrees(repository: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    records(repository).filter_map(|record| worktree_of(&record))
+}
+
+/// The worktree's own git directory: its record, or for a clone its `.git`. This runs no git.
+pub(super) fn git_directory_of(repository: &Path, worktree: &Path) -> PathBuf {
+    record_of(repository, worktree).unwrap_or(worktree.join(".git"))
+}
+
 /// The worktree that a record is of, whether or not that still exists.
 pub(super) fn worktree_of(record: &Path) -> Option<PathBuf> {
     let link = fs::read_to_string(record.join("gitdir")).ok()?;
     record.join(link.trim_end_matches('\n')).parent().map(PathBuf::from)
 }
 
-/// It is found even when the worktree has vanished.
+/// The record of this worktree. It is found even if the worktree has been deleted.
 pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
     let is_own =
         |place: PathBuf| without_dots(&place) == worktree || place.canonicalize().is_ok_and(|real| real == worktree);

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{folder, git, split_paths};
+use super::{folder, git, join_paths, split_paths};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::core::gates;
@@ -74,15 +73,12 @@ pub fn warnings(source: &Checkout) -> Result<Vec<String>> {
     Ok(warnings)
 }
 
-/// It changes when an included file is added or written. It is stored, so it hashes times and not secret contents.
+/// A digest that changes when an included file is added or written. It is stored, so it hashes times, not contents.
 pub(super) fn digest(source: &Checkout) -> Result<String> {
     let top = source.top();
     let describe = |path: PathBuf| {
-        let file = top
-            .join(&path)
-            .metadata()
-            .ok()
-            .map(|file| (file.len(), file.modified().ok(), file.ctime(), file.ctime_nsec()));
+        let stamp = |file: fs::Metadata| (file.len(), file.modified().ok(), file.ctime(), file.ctime_nsec());
+        let file = top.join(&path).metadata().ok().map(stamp);
         format!("{path:?} {file:?}\n")
     };
     Ok(gates::digest(list(source)?.into_iter().map(describe).collect::<String>()))
@@ -91,20 +87,18 @@ pub(super) fn digest(source: &Checkout) -> Result<String> {
 /// Gives the paths that it has copied.
 pub fn copy(source: &Checkout, worktree: &Path) -> Result<Vec<PathBuf>> {
     let (top, files) = (source.top(), list(source)?);
-    let mut noted = Vec::new();
     for file in &files {
-        noted.extend([file.as_os_str().as_bytes(), b"\0"].concat());
         // The base may track a link where the checkout has a folder, and nothing may be written through it.
         if file.ancestors().all(|above| !worktree.join(above).is_symlink()) {
             copy_entry(&top.join(file), &worktree.join(file)).context(format_args!("copy {}", file.display()))?;
         }
     }
-    let own_git_directory = folder::record_of(&source.repository, worktree).unwrap_or(worktree.join(".git"));
-    fs::write(own_git_directory.join(COPIED_LIST), noted).context("note the files that were copied")?;
+    let own_git_directory = folder::git_directory_of(&source.repository, worktree);
+    fs::write(own_git_directory.join(COPIED_LIST), join_paths(&files)).context("note the files that were copied")?;
     Ok(files)
 }
 
-/// What the base tracks is left as it is. Git lists a folder only where that is a repository of its own.
+/// Copies a file, a link or a folder, unless the base has one there. Git lists a folder only if it is a repository.
 fn copy_entry(from: &Path, to: &Path) -> io::Result<()> {
     if to.symlink_metadata().is_ok() {
         return Ok(());

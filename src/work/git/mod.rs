@@ -22,7 +22,6 @@ mod work;
 pub mod worktree;
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -45,7 +44,7 @@ const DISTORTING_VARIABLES: [&str; 4] =
 
 /// From git 2.54 on, a hook may also be named in the configuration, where `core.hooksPath` does not stop it. The events
 /// are those that the commands used here can raise.
-const SETTINGS: [&str; 8] = [
+const SETTINGS: [&str; 9] = [
     "core.hooksPath=/dev/null",
     "hook.reference-transaction.enabled=false",
     "hook.post-index-change.enabled=false",
@@ -53,18 +52,14 @@ const SETTINGS: [&str; 8] = [
     "hook.pre-auto-gc.enabled=false",
     "core.fsmonitor=false",
     "core.quotePath=false",
+    "core.safecrlf=false",
     "color.ui=never",
 ];
-
-/// Whether this is one of the settings that lanemux gives every run of git.
-fn is_override(key: &str, value: &str) -> bool {
-    SETTINGS.iter().any(|own| own.eq_ignore_ascii_case(&format!("{key}={value}")))
-}
 
 /// One run of `git`.
 struct Git {
     invocation: Invocation,
-    input: Option<File>,
+    input: Vec<u8>,
     verb: String,
 }
 
@@ -93,7 +88,7 @@ fn git_if_trusted(directory: &Path, settings: &[&str], arguments: &[&str]) -> Gi
     let invocation = Invocation::new(argv).set("GIT_OPTIONAL_LOCKS", "0").set("GIT_NO_REPLACE_OBJECTS", "1");
     let invocation = LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES).fold(invocation, Invocation::unset);
     let verb = arguments.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().into();
-    Git { invocation, input: None, verb }.args(arguments)
+    Git { invocation, input: Vec::new(), verb }.args(arguments)
 }
 
 impl Git {
@@ -112,39 +107,49 @@ impl Git {
         git.env("GIT_COMMITTER_NAME", "lanemux").env("GIT_COMMITTER_EMAIL", "lanemux@localhost")
     }
 
-    /// Gives it this as its input.
-    fn feed(self, input: &[u8]) -> Result<Self> {
-        let mut file = tempfile::tempfile().context("create a temporary file")?;
-        file.write_all(input).and_then(|()| file.rewind()).context("write a temporary file")?;
-        Ok(Self { input: Some(file), ..self })
+    fn feed(self, input: &[u8]) -> Self {
+        Self { input: input.into(), ..self }
     }
 
-    /// Runs it, and then `next` on its output, which may be too large for memory.
-    fn pipe_to(mut self, next: Self) -> Result<()> {
+    /// Gives these paths as the input. The arguments must ask for that, as `-z --stdin` does.
+    fn feed_paths<'a>(self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        Self { input: join_paths(paths), ..self }
+    }
+
+    /// Runs this command, and then `next` on its output, which may be too large for memory.
+    fn pipe_to(self, next: Self) -> Result<()> {
         let mut file = tempfile::tempfile().context("create a temporary file")?;
-        let output = self.output(file.try_clone().context("open a temporary file")?.into())?;
-        if !output.status.success() {
-            return Err(self.failure(&output));
-        }
+        self.accept(self.output(file.try_clone().context("open a temporary file")?.into())?)?;
         file.rewind().context("read a temporary file")?;
-        Self { input: Some(file), ..next }.run()
+        next.accept(next.output_from(file.into(), Stdio::piped())?).map(drop)
     }
 
-    fn output(&mut self, stdout: Stdio) -> Result<Output> {
+    fn output(&self, stdout: Stdio) -> Result<Output> {
+        if self.input.is_empty() {
+            return self.output_from(Stdio::null(), stdout);
+        }
+        let mut file = tempfile::tempfile().context("create a temporary file")?;
+        file.write_all(&self.input).and_then(|()| file.rewind()).context("write a temporary file")?;
+        self.output_from(file.into(), stdout)
+    }
+
+    fn output_from(&self, stdin: Stdio, stdout: Stdio) -> Result<Output> {
         let missing = |error| Error::new(Code::GitMissing, format!("cannot run git: {error}")).hint("put git on PATH");
-        let stdin = self.input.take().map_or(Stdio::null(), Stdio::from);
         self.invocation.command().stdin(stdin).stdout(stdout).output().map_err(missing)
     }
 
-    fn failure(&self, output: &Output) -> Error {
+    /// Gives what git has printed, or its failure as an error.
+    fn accept(&self, output: Output) -> Result<Vec<u8>> {
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
         let said = String::from_utf8_lossy(&output.stderr);
         let why = if said.trim().is_empty() { output.status.to_string() } else { said.trim().replace("fatal: ", "") };
-        Error::new(Code::GitFailed, format!("git {}: {}", self.verb, text::tail(&why, 2048)))
+        Err(Error::new(Code::GitFailed, format!("git {}: {}", self.verb, text::tail(&why, 2048))))
     }
 
-    fn bytes(mut self) -> Result<Vec<u8>> {
-        let output = self.output(Stdio::piped())?;
-        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(&output)) }
+    fn bytes(self) -> Result<Vec<u8>> {
+        self.accept(self.output(Stdio::piped())?)
     }
 
     fn run(self) -> Result<()> {
@@ -180,14 +185,19 @@ impl Git {
     }
 
     /// For a question that git answers with the status 1 when the answer is no.
-    fn answer(mut self) -> Result<Option<String>> {
+    fn answer(self) -> Result<Option<String>> {
         let output = self.output(Stdio::piped())?;
-        match output.status.code() {
-            Some(0) => Ok(Some(trimmed(&output.stdout))),
-            Some(1) => Ok(None),
-            _ => Err(self.failure(&output)),
-        }
+        if output.status.code() == Some(1) { Ok(None) } else { self.accept(output).map(|bytes| Some(trimmed(&bytes))) }
     }
+}
+
+/// Makes the index and the files those of the last of `trees`, whatever edits they have.
+fn check_out(folder: &Path, trees: &[&str]) -> Git {
+    git(folder, &["read-tree", "--reset", "-u", "--no-recurse-submodules"]).args(trees)
+}
+
+fn join_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
 }
 
 fn split_paths(listing: &[u8]) -> Vec<PathBuf> {
@@ -201,18 +211,14 @@ fn is_ancestor(directory: &Path, ancestor: &str, commit: &str) -> Result<bool> {
 
 /// The commit and the subject of each entry of a reflog, the latest first.
 fn reflog(directory: &Path, name: &str) -> Result<Vec<(String, String)>> {
-    let entries =
-        git(directory, &["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"]).lines()?;
-    Ok(entries
-        .iter()
-        .filter_map(|entry| entry.split_once(' '))
-        .map(|(id, subject)| (id.into(), subject.into()))
-        .collect())
+    let log =
+        git(directory, &["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", name, "--"]).text()?;
+    Ok(log.lines().filter_map(|entry| entry.split_once(' ')).map(|(id, subject)| (id.into(), subject.into())).collect())
 }
 
 /// Paths as text, for a message or a prompt.
-fn shown(paths: &[PathBuf]) -> Vec<String> {
-    paths.iter().map(|path| path.to_string_lossy().into()).collect()
+fn shown<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+    paths.into_iter().map(|path| path.to_string_lossy().into()).collect()
 }
 
 fn trimmed(output: &[u8]) -> String {

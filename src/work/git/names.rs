@@ -27,10 +27,8 @@ pub(super) fn find_ref(directory: &Path, full_name: &str) -> Result<Option<Strin
 /// shows that it is ambiguous.
 pub(super) fn require_one_meaning(directory: &Path, name: &str) -> Result<()> {
     let resolve = ["rev-parse", "--verify", "--end-of-options", name];
-    let said = git_with(directory, &["core.warnAmbiguousRefs=true"], &resolve)
-        .env("LC_ALL", "C")
-        .output(Stdio::null())?
-        .stderr;
+    let resolve = git_with(directory, &["core.warnAmbiguousRefs=true"], &resolve).env("LC_ALL", "C");
+    let said = resolve.output(Stdio::null())?.stderr;
     if String::from_utf8_lossy(&said).contains("' is ambiguous") {
         return Err(Error::new(Code::UsageAmbiguous, format!("`{name}` has more than one meaning in this repository"))
             .hint("see `git show-ref`, and say which: refs/heads/NAME, refs/remotes/NAME or refs/tags/NAME"));

@@ -11,14 +11,14 @@ use crate::base::error::{Context, Result};
 /// A file in the worktree's git directory, which is written when the set-up has ended.
 const READY: &str = "lanemux-ready";
 
-/// With this file beside it, every `rm` counts such files as work, since the person has been told that they are kept.
+/// If this file is beside it, every `rm` counts those ignored files as work, since the person was told they are kept.
 const GUARDED: &str = "lanemux-has-output";
 
 /// Merely running a Python project writes these.
 const CACHES: [&str; 4] = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"];
 
 fn mark(worktree: &Worktree, name: &str) -> PathBuf {
-    folder::record_of(&worktree.repository, &worktree.path).unwrap_or(worktree.path.join(".git")).join(name)
+    folder::git_directory_of(&worktree.repository, &worktree.path).join(name)
 }
 
 pub fn note_ready(worktree: &Worktree) -> Result<()> {
@@ -29,12 +29,12 @@ pub fn guard_output(worktree: &Worktree) -> Result<()> {
     fs::write(mark(worktree, GUARDED), "").context("note that the worktree's ignored files are to be kept")
 }
 
-/// If they are guarded, a line for each ignored file that has been written since the worktree was ready.
+/// A line for each ignored file that was written after the set-up, if [`guard_output`] has been called.
 pub(super) fn guarded_output(worktree: &Worktree) -> Result<Vec<String>> {
     if !worktree.path.exists() || !mark(worktree, GUARDED).exists() {
         return Ok(Vec::new());
     }
-    // A copy or an archive can set the time of modification, but not this one.
+    // This uses the inode's change time, since a copy or an archive can set the time of modification.
     let changed_at = |path: &Path| path.symlink_metadata().ok().map(|file| (file.ctime(), file.ctime_nsec()));
     let ready_at = changed_at(&mark(worktree, READY));
     let ignored = git(&worktree.path, &["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]).paths()?;

@@ -14,14 +14,8 @@ pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Workt
     let name = format!("review-{:012x}", getrandom::u64().context("get random bytes")? >> 16);
     let path = folder::prepare(home, &home.snapshots())?.join(name);
     let base = change.base.clone().unwrap_or(commit.into());
-    Ok(Worktree {
-        repository: change.checkout.repository.clone(),
-        path,
-        branch: None,
-        base: base.clone(),
-        base_commit: base,
-        is_clone: false,
-    })
+    let repository = change.checkout.repository.clone();
+    Ok(Worktree { repository, path, base: base.clone(), base_commit: base, ..Worktree::default() })
 }
 
 /// The snapshot's HEAD is `commit`, and its folder gets all files of `tree`. It replaces what an earlier attempt left.
@@ -30,7 +24,7 @@ pub fn take_snapshot(source: &Checkout, snapshot: &Worktree, commit: &str, tree:
     folder::add(source, &snapshot.path, &["--detach", commit], tree, &["core.sparseCheckout=false"])
 }
 
-/// Erases every one, waiting for any that is being erased already.
+/// Erases every snapshot, and waits for any that another process is erasing.
 pub fn erase_snapshots(home: &Home) {
     for path in all(home) {
         let _ = folder::erase_unclaimed(&path);
@@ -53,7 +47,7 @@ impl Unclaimed {
     }
 }
 
-/// It never waits.
+/// The snapshots that can be locked without waiting.
 pub fn unclaimed_snapshots(home: &Home) -> Vec<Unclaimed> {
     let lock = |path: PathBuf| {
         File::open(&path).ok().filter(|folder| folder.try_lock().is_ok()).map(|_lock| Unclaimed { path, _lock })

@@ -7,9 +7,9 @@ use super::{Git, folder, git, reflog};
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 
-/// Its HEAD, then each commit that HEAD has left with no branch on it, the latest first. They come from the
-/// repository's record, which outlives a worktree that was deleted by hand. `None` if HEAD is on a branch with no
-/// commit yet, since git then shows no reflog.
+/// The worktree's HEAD, then each commit that HEAD has left with no branch on it, the latest first. They are read from
+/// the repository's record, which outlives a worktree that was deleted by hand. Gives `None` if HEAD is on a branch
+/// with no commit yet, since git then shows no reflog.
 pub(super) fn of(worktree: &Worktree) -> Result<Option<Vec<String>>> {
     let repository = &worktree.repository;
     let Some(record) = folder::record_of(repository, &worktree.path) else { return Ok(Some(Vec::new())) };
@@ -29,15 +29,12 @@ fn left_behind(repository: &Path, head: &str) -> Result<Vec<String>> {
         // Unlike a checkout, these steps do not say whether HEAD was detached.
         let is_jump =
             (step.starts_with("rebase") && step.contains(": checkout ")) || step.starts_with("commit (initial)");
-        if left_detached_head || (is_jump && !was_on_a_branch(repository, from)?) {
+        let branch_logs = rev_list(repository, &["--walk-reflogs", "--branches", "--"]);
+        if left_detached_head || (is_jump && !branch_logs.text()?.contains(from)) {
             left.push(from.into());
         }
     }
     Ok(left)
-}
-
-fn was_on_a_branch(repository: &Path, commit: &str) -> Result<bool> {
-    Ok(rev_list(repository, &["--walk-reflogs", "--branches", "--"]).text()?.contains(commit))
 }
 
 /// The commits that `tips` lead to, and no tag or branch other than `branch` does. Each is an id and a subject.

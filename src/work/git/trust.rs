@@ -21,20 +21,21 @@ pub(super) fn require(worktree: &Worktree) -> Result<()> {
         Err(error) if error.code == Code::GitFailed => Some(error),
         Err(error) => return Err(error),
     };
-    let linked = folder::records(repository).filter_map(|record| folder::worktree_of(&record));
-    for place in repository.ancestors().take(2).map(PathBuf::from).chain(linked) {
+    for place in repository.ancestors().take(2).map(PathBuf::from).chain(folder::linked_worktrees(repository)) {
         if open(&place).is_ok_and(|common| is_same(&place.join(common), repository)) {
             return Ok(());
         }
     }
     match refusal.filter(|_| worktree.path.exists()) {
-        Some(error) => {
-            Err(Error::new(Code::UsageNoRepository, format!("cannot use {}: {error}", worktree.path.display())))
-        }
+        Some(error) => Err(unusable(&worktree.path, error)),
         // The worktree is gone, or belongs to another repository. Git's answer for the git directory decides.
         None if repository.exists() => open(repository).map(drop),
         None => Ok(()),
     }
+}
+
+pub(super) fn unusable(directory: &Path, refusal: Error) -> Error {
+    Error::new(Code::UsageNoRepository, format!("cannot use {}: {refusal}", directory.display()))
 }
 
 fn is_same(found: &Path, repository: &Path) -> bool {

@@ -27,40 +27,27 @@ fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>
         found.extend(clone::own_commits(worktree, true)?.iter().map(|commit| format!("commit {commit}")));
         found.extend(clone::dependants(worktree).iter().map(|path| format!("the repository of {}", path.display())));
     }
-    found.extend(contents(worktree)?);
+    let mut search = Search::default();
+    if worktree.path.exists() {
+        search.checkout(&Checkout::of(worktree)?.root, "", Some(&worktree.base_commit))?;
+    }
+    found.extend(search.finish_with_modules_of(worktree)?);
     found.extend(output::guarded_output(worktree)?);
     Ok(found)
 }
 
 fn commits(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
     let mut range = tips::of(worktree)?.ok_or_else(|| Error::new(Code::GitFailed, "its HEAD names no commit"))?;
-    if let Some(tip) = tip(&worktree.repository, branch)? {
-        range.push(tip);
-    }
+    range.extend(tip(&worktree.repository, branch)?);
     range.push(format!("^{}", worktree.base_commit));
     let range: Vec<_> = range.iter().map(String::as_str).collect();
     let commits = tips::only_in(&worktree.repository, &range, Some(branch))?;
     Ok(commits.iter().map(|commit| format!("commit {commit}")).collect())
 }
 
-fn contents(worktree: &Worktree) -> Result<Vec<String>> {
-    let mut search = Search::default();
-    if worktree.path.exists() {
-        search.checkout(&Checkout::of(worktree)?.root, "", Some(&worktree.base_commit))?;
-    }
-    search.stored_clones(&modules_of(worktree), "")?;
-    Ok(search.found)
-}
-
 /// The commits that were made in the worktree's submodules, and that no remote has.
 pub(super) fn commits_in_submodules(worktree: &Worktree) -> Result<Vec<String>> {
-    let mut search = Search::default();
-    search.stored_clones(&modules_of(worktree), "")?;
-    Ok(search.found)
-}
-
-fn modules_of(worktree: &Worktree) -> PathBuf {
-    folder::record_of(&worktree.repository, &worktree.path).unwrap_or(worktree.path.join(".git")).join("modules")
+    Search::default().finish_with_modules_of(worktree)
 }
 
 /// A search through a worktree's files and the repositories within it, which are deleted with it. Each `prefix` is a
@@ -73,6 +60,11 @@ struct Search {
 }
 
 impl Search {
+    fn finish_with_modules_of(mut self, worktree: &Worktree) -> Result<Vec<String>> {
+        self.stored_clones(&folder::git_directory_of(&worktree.repository, &worktree.path).join("modules"), "")?;
+        Ok(self.found)
+    }
+
     /// `start` is the commit that the worktree's base has for this checkout.
     fn checkout(&mut self, root: &Path, prefix: &str, start: Option<&str>) -> Result<()> {
         let status = ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
@@ -85,12 +77,9 @@ impl Search {
         }
         self.found.extend(overlooked_edits(root)?.iter().map(|path| format!("changed {prefix}{}", path.display())));
         for link in gitlinks(root)? {
-            let pinned = match start {
-                Some(start) => {
-                    git(root, &["rev-parse", "--quiet", "--verify", &format!("{start}:{}", link.display())]).answer()?
-                }
-                None => None,
-            };
+            let link_at =
+                |start| git(root, &["rev-parse", "--quiet", "--verify", &format!("{start}:{}", link.display())]);
+            let pinned = start.map_or(Ok(None), |start| link_at(start).answer())?;
             self.gitlink(&root.join(&link), &format!("{prefix}{}", link.display()), pinned.as_deref())?;
         }
         Ok(())

@@ -7,21 +7,18 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::names::find_ref;
-use super::work::made_a_commit;
 use super::{git, reflog};
 use crate::api::wire::Worktree;
 use crate::base::error::Result;
 
-/// How far a change has followed its base's upstream.
-pub(super) struct Lead {
-    /// Such as `origin/main`.
-    pub name: String,
-    /// The newest commit of the upstream that the change has.
-    pub fork: String,
-}
-
-/// `None` unless `head` has commits of the upstream that `branch` lacks, and all of them came from elsewhere.
-pub(super) fn lead(root: &Path, branch: &str, head: &str, worktree: Option<&Worktree>) -> Result<Option<Lead>> {
+/// Gives the upstream's name, such as `origin/main`, and its newest commit that `head` has. Gives `None` unless `head`
+/// has commits of the upstream that `branch` lacks, and all of them came from elsewhere.
+pub(super) fn lead(
+    root: &Path,
+    branch: &str,
+    head: &str,
+    worktree: Option<&Worktree>,
+) -> Result<Option<(String, String)>> {
     let local = format!("refs/heads/{branch}");
     let mut upstream = git(root, &["for-each-ref", "--format=%(upstream)", &local]).text()?;
     if upstream.is_empty() {
@@ -46,7 +43,7 @@ pub(super) fn lead(root: &Path, branch: &str, head: &str, worktree: Option<&Work
     if never_had.len() != landed.len() || was_any_made_here(root, head, &landed, worktree.is_some())? {
         return Ok(None);
     }
-    Ok(Some(Lead { name: name.into(), fork }))
+    Ok(Some((name.into(), fork)))
 }
 
 /// A commit that was made for this change stays part of it, even if it has been pushed to the upstream.
@@ -56,9 +53,20 @@ fn was_any_made_here(root: &Path, head: &str, commits: &BTreeSet<String>, is_ses
         logs.push("HEAD".into());
     }
     for log in logs {
-        if reflog(root, &log)?.iter().any(|(commit, action)| made_a_commit(action) && commits.contains(commit)) {
+        if has_made_any(root, &log, commits)? {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// Whether the reflog of this name records that one of `commits` was made, and not merely fetched or merged.
+pub(super) fn has_made_any(root: &Path, log: &str, commits: &BTreeSet<String>) -> Result<bool> {
+    let verbs = ["commit", "cherry-pick", "revert", "am"];
+    let rebase_steps = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
+    let makes_a_commit = |subject: &str| {
+        let action = subject.split(':').next().unwrap_or_default();
+        verbs.iter().any(|verb| action.starts_with(verb)) || rebase_steps.iter().any(|step| action.ends_with(step))
+    };
+    Ok(reflog(root, log)?.iter().any(|(commit, subject)| makes_a_commit(subject) && commits.contains(commit)))
 }

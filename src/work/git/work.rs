@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Base, git, reflog};
+use super::{Base, git, upstream};
 use crate::api::wire::Worktree;
 use crate::base::error::{Error, Result};
 use crate::core::job::{Change, Checkout};
@@ -43,11 +43,8 @@ pub struct Commit {
 impl Work {
     /// `None` for a review's snapshot.
     pub fn of(worktree: &Worktree) -> Option<Self> {
-        let branch = worktree.branch.as_ref()?;
-        Some(
-            Self::read(worktree)
-                .unwrap_or_else(|git_error| Self::Unreadable { branch: Some(branch.clone()), git_error }),
-        )
+        let branch = Some(worktree.branch.clone()?);
+        Some(Self::read(worktree).unwrap_or_else(|git_error| Self::Unreadable { branch, git_error }))
     }
 
     fn read(worktree: &Worktree) -> Result<Self> {
@@ -87,7 +84,7 @@ pub fn survey(cwd: &Path, worktree: Option<&Worktree>) -> Result<String> {
         }
         lines.extend(log.args(["--"]).lines()?);
     }
-    let head = if checkout.head()?.is_some() { Some(Base::named(&checkout, "HEAD")?) } else { None };
+    let head = checkout.head()?.map(|_| Base::named(&checkout, "HEAD")).transpose()?;
     let uncommitted = Change::measure(checkout, head.as_ref(), None)?.stat(40)?;
     if uncommitted.is_empty() {
         lines.push("Nothing is uncommitted.".into());
@@ -99,17 +96,6 @@ pub fn survey(cwd: &Path, worktree: Option<&Worktree>) -> Result<String> {
 
 /// Only the reflog tells a branch whose commits were merged from one that has merely caught up with its base.
 fn has_commits_of_its_own(worktree: &Worktree) -> Result<bool> {
-    let since_start = ["rev-list", "HEAD", "--not", &worktree.base_commit, "--"];
-    let since_start: BTreeSet<_> = git(&worktree.path, &since_start).lines()?.into_iter().collect();
-    Ok(reflog(&worktree.path, "HEAD")?
-        .iter()
-        .any(|(commit, action)| made_a_commit(action) && since_start.contains(commit)))
-}
-
-/// Whether a reflog entry with this subject stands for a new commit.
-pub(super) fn made_a_commit(subject: &str) -> bool {
-    let action = subject.split(':').next().unwrap_or_default();
-    let verbs = ["commit", "cherry-pick", "revert", "am"];
-    let rebase_steps = ["(pick)", "(continue)", "(reword)", "(squash)", "(fixup)"];
-    verbs.iter().any(|verb| action.starts_with(verb)) || rebase_steps.iter().any(|step| action.ends_with(step))
+    let since_start = git(&worktree.path, &["rev-list", "HEAD", "--not", &worktree.base_commit, "--"]).lines()?;
+    upstream::has_made_any(&worktree.path, "HEAD", &BTreeSet::from_iter(since_start))
 }

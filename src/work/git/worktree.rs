@@ -2,18 +2,24 @@
 
 use std::path::Path;
 
-use super::clone::{self, Start};
 use super::config::Config;
 use super::lane::catch_up::release_trees;
 use super::names::find_ref;
-use super::{Base, folder, git, git_with, include, is_ancestor, tips, trust};
+use super::{Base, check_out, clone, folder, git, git_with, include, is_ancestor, tips, trust};
 use crate::api::wire::{Worktree, check_name};
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::text::short_id;
 use crate::core::job::{BRANCHES, Checkout};
 
-/// What would be made for a session of this name. Nothing is, yet.
+impl Worktree {
+    /// Only a review's snapshot has no branch, and its name is then empty.
+    pub(super) fn branch_name(&self) -> &str {
+        self.branch.as_deref().unwrap_or_default()
+    }
+}
+
+/// Plans the branch and the worktree for a session of this name, without making either.
 pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> Result<Worktree> {
     check_name(name)?;
     let branch = format!("{BRANCHES}{name}");
@@ -27,37 +33,30 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
     }
     let base = base.unwrap_or("HEAD");
     let base_commit = source.commit(base)?;
-    // In full, so that no later tag can stand in for it. What means something else tomorrow, like `HEAD~2`, is pinned.
+    // The base is stored by its full name, so no later tag can replace it. A name like `HEAD~2` is stored as its
+    // commit.
     let full_name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base];
     let full_name = git(&source.root, &full_name).text()?;
     let base = if full_name.starts_with("refs/") { full_name } else { base_commit.clone() };
     let path = folder::prepare(home, &home.worktrees())?.join(name);
-    Ok(Worktree {
-        repository: source.repository.clone(),
-        path,
-        branch: Some(branch),
-        base,
-        base_commit,
-        is_clone: false,
-    })
+    let repository = source.repository.clone();
+    Ok(Worktree { repository, path, branch: Some(branch), base, base_commit, is_clone: false })
 }
 
 /// Fails if the planned folder or branch exists. Call it only when no session has the name.
 pub fn require_vacant(worktree: &Worktree) -> Result<()> {
     let path = &worktree.path;
     if path.symlink_metadata().is_ok() {
-        return Err(Error::new(
-            Code::GitExists,
-            format!("{} is left from an earlier attempt or session", path.display()),
-        )
-        .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
+        let why = format!("{} is left from an earlier attempt or session", path.display());
+        return Err(Error::new(Code::GitExists, why)
+            .hint("pick another name, or save what you need from it and run `git worktree remove --force` on it"));
     }
     folder::require_unlocked(worktree)?;
     require_no_branch(worktree)
 }
 
 fn require_no_branch(worktree: &Worktree) -> Result<()> {
-    let branch = worktree.branch.as_deref().unwrap_or_default();
+    let branch = worktree.branch_name();
     if tip(&worktree.repository, branch)?.is_none() {
         return Ok(());
     }
@@ -69,15 +68,14 @@ fn require_no_branch(worktree: &Worktree) -> Result<()> {
 /// been made. After any other failure, call [`take_back`].
 pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
     let Worktree { repository, path, base_commit, .. } = worktree;
-    let branch = worktree.branch.as_deref().unwrap_or_default();
+    let branch = worktree.branch_name();
     if let Err(error) = create_branch(repository, branch, base_commit) {
         require_no_branch(worktree)?;
         return Err(error);
     }
     if worktree.is_clone {
         let target = (worktree.base.trim_start_matches("refs/heads/"), &**base_commit);
-        let start = Start { target, commit: base_commit, branch: Some(branch) };
-        clone::make(source, &Config::of(&source.root)?, path, start)?;
+        clone::make(source, &Config::of(&source.root)?, path, target, (branch, base_commit))?;
     } else {
         folder::add(source, path, &[branch], "HEAD", &[])?;
     }
@@ -86,7 +84,7 @@ pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
 
 /// Gives a new worktree the files of this tree, as changes that are not staged.
 pub fn write_uncommitted(worktree: &Worktree, tree: &str) -> Result<()> {
-    git(&worktree.path, &["read-tree", "--reset", "-u", "--no-recurse-submodules", tree]).run()?;
+    check_out(&worktree.path, &[tree]).run()?;
     git(&worktree.path, &["reset", "--quiet"]).run()
 }
 
@@ -105,12 +103,8 @@ pub fn take_back(worktree: &Worktree) -> Result<()> {
 /// Removes a session's worktree, whatever files it holds. Gives the branches that are kept for their commits.
 pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     let repository = &worktree.repository;
-    let branch = match &worktree.branch {
-        Some(branch) if repository.exists() => branch,
-        _ => {
-            folder::erase(worktree)?;
-            return Ok(Vec::new());
-        }
+    let Some(branch) = worktree.branch.as_ref().filter(|_| repository.exists()) else {
+        return folder::erase(worktree).map(|()| Vec::new());
     };
     folder::require_unlocked(worktree)?;
     trust::require(worktree)?;
@@ -134,7 +128,8 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     Ok(kept)
 }
 
-/// Fetches the commits that only a clone has, its stash too, and gives their tips. The branch moves on to the one that continues it.
+/// Imports the commits and stashes that only a clone has, and gives their tips. The branch moves to a tip that extends
+/// it.
 fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
     if !clone.path.join(".git").exists() {
         return Ok(Vec::new());
@@ -159,7 +154,7 @@ fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
     Ok([tips, stashes].concat())
 }
 
-/// Into its base or one of the person's branches. Being pushed, or in another session's branch, is not enough.
+/// Whether the tip is merged into the base or a branch of the person's. A remote or a session's branch does not count.
 fn is_merged(worktree: &Worktree, branch: &str, tip: &str) -> Result<bool> {
     let others = ["--max-count=1", tip, "--not", &format!("--exclude={BRANCHES}*"), "--branches"];
     let unmerged = tips::rev_list(&worktree.repository, &others).args(Base::then_and_now(worktree)?.commits);

@@ -11,15 +11,11 @@ use crate::work::git::remove_all;
 
 /// Each folder is kept in `files/`, under its path in the checkout. `list` names them, and `lent` is there while they
 /// are in a checkout.
-pub struct Cache(PathBuf);
+pub struct Cache(pub PathBuf);
 
 impl Cache {
-    pub fn at(folder: PathBuf) -> Self {
-        Self(folder)
-    }
-
     fn listed(&self, list: &str) -> Vec<String> {
-        serde_json::from_slice(&fs::read(self.0.join(list)).unwrap_or_default()).unwrap_or_default()
+        crate::work::read_json(&self.0.join(list)).unwrap_or_default()
     }
 
     fn write(&self, list: &str, folders: &[String]) -> io::Result<()> {
@@ -31,7 +27,7 @@ impl Cache {
         self.0.join("files").join(folder.trim_end_matches('/'))
     }
 
-    /// A folder stays out if the commit has something in its place.
+    /// Moves the cached folders into a checkout, except where the commit has something in their place.
     pub fn lend(&self, checkout: &Path, globs: &[String]) -> io::Result<()> {
         if globs.is_empty() {
             return Ok(());
@@ -65,10 +61,8 @@ impl Cache {
         // Git names an ignored folder, and not those within it.
         for inner in patterns.iter().map(|pattern| format!("{}/", pattern.trim_start_matches("./").trim_matches('/'))) {
             let is_in_ignored = folders_above(&inner).any(|above| ignored.iter().any(|path| path == above));
-            if is_in_ignored
-                && !folders_above(&inner).any(|above| chosen.contains(above))
-                && checkout.join(&inner).is_dir()
-            {
+            let is_chosen = folders_above(&inner).any(|above| chosen.contains(above));
+            if is_in_ignored && !is_chosen && checkout.join(&inner).is_dir() {
                 chosen.insert(inner);
             }
         }
@@ -76,7 +70,7 @@ impl Cache {
         Ok(Vec::from_iter(refused))
     }
 
-    /// A cache that cannot be kept costs only time, so this does not fail.
+    /// Moves the lent folders back out of a checkout. Errors are ignored, since a lost cache costs only time.
     pub fn take_back(&self, checkout: &Path) {
         if !self.0.join("lent").exists() {
             return;

@@ -11,7 +11,7 @@ use crate::base::error::{Context, Result};
 use crate::base::home::Home;
 use crate::core::gates::digest;
 use crate::core::job::{CheckFailure, CheckRequest, Checked, ClearCheckout, HookRun, Stage, Target};
-use crate::work::git::clone::{self, Start};
+use crate::work::git::clone;
 use crate::work::git::config::Config;
 use crate::work::git::lane::hooks::{COMMIT_MSG, Hooks, PRE_COMMIT, Staged};
 use crate::work::git::lane::secrets::KnownSecrets;
@@ -36,7 +36,7 @@ impl Slot {
         let folder = checks.context("create a folder for checks")?.join(&name);
         // Some tools name what they build after the folder, so it has the name of the person's.
         let checkout = folder.join(target.source().top().file_name().unwrap_or("checkout".as_ref()));
-        Ok(Self { folder, checkout, cache: Cache::at(home.caches().join(name)) })
+        Ok(Self { folder, checkout, cache: Cache(home.caches().join(name)) })
     }
 
     fn clear(&self) -> Result<()> {
@@ -75,8 +75,7 @@ pub fn check(home: &Home, request: &CheckRequest) -> Result<Checked> {
     }
 
     slot.clear()?;
-    let start = Start { target: (&target.branch, &onto.commit), commit: &rev.commit, branch: Some(BRANCH) };
-    clone::make(&source, &config, &slot.checkout, start)?;
+    clone::make(&source, &config, &slot.checkout, (&target.branch, &onto.commit), (BRANCH, &rev.commit))?;
     // What has changed is measured against this copy, whatever the commands do with git.
     let index = slot.checkout.join(".git/lanemux-index");
     git::copy_index(&slot.checkout.join(".git/index"), &index).context("copy git's index")?;
@@ -111,7 +110,7 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// It ends at the first failure, and where a hook rewrites the change.
+    /// Runs the set-up, the hooks and the checks. It stops at the first failure, or when a hook rewrites the change.
     fn all(&mut self, mut hooks: Hooks) -> Result<()> {
         let recipe = &self.request.recipe;
         if let Some(setup) = &recipe.setup {
@@ -172,15 +171,14 @@ impl Run<'_> {
     }
 }
 
-/// Gives `None` if the command succeeds. `name` is what a person knows it by.
+/// Gives `None` if the command succeeds. `name` is how a failure names the command.
 fn run(runner: &mut Runner, stage: Stage, name: &str, command: &Invocation) -> Result<Option<CheckFailure>> {
     let mut output = Output::kept();
     let ending = runner.run(command, &mut output).context(format_args!("run {}", stage.in_words()))?;
+    let failure = CheckFailure::new(stage, name, &ending.in_words());
     Ok((!ending.is_success()).then(|| CheckFailure {
-        stage,
-        command: name.into(),
-        ending: ending.in_words(),
         output: output.text(),
         could_not_start: ending.could_not_start(),
+        ..failure
     }))
 }

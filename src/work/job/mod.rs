@@ -17,8 +17,8 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
 use crate::core::job::{
-    BuildRequest, Checkout, Dismantle, FindObstacle, FolderSetUp, Frame, Inspect, InspectWithIgnored, Job, JobKind,
-    Look, Original, Plan, PlanRequest, Question, SetUpRequest, SnapshotRequest, TakeBack,
+    BuildRequest, Checkout, FolderSetUp, Job, JobResult, Original, Plan, PlanRequest, Question, SetUpRequest,
+    SnapshotRequest,
 };
 use crate::work::git::lane::{catch_up, combine, landing, notes, pin, retire, target};
 use crate::work::git::{self, worktree};
@@ -29,7 +29,7 @@ use crate::work::runner::{self, Invocation, Output, Runner};
 pub enum Said {
     /// A line for the person.
     Output(String),
-    /// Its last line, which [`Job::read_result`] reads.
+    /// The job's last line, which [`Job::read_result`] reads.
     Result(Result<Value>),
 }
 
@@ -43,61 +43,53 @@ pub fn run(home: &Home) -> Result<u8> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         std::process::exit(1);
     });
-    let result = perform(home, job);
+    let result = perform(home, &job).and_then(JobResult::into_json);
     let code = if result.is_ok() { 0 } else { 1 };
     say(&Said::Result(result));
     Ok(code)
 }
 
-fn perform(home: &Home, job: Job) -> Result<Value> {
+fn perform(home: &Home, job: &Job) -> Result<JobResult> {
     match job {
-        Job::Plan(job) => as_json(job, |request| plan(home, request)),
-        Job::Build(job) => as_json(job, build),
-        Job::TakeBack(job) => as_json(job, |TakeBack(worktrees)| worktrees.iter().try_for_each(take_back)),
-        Job::Inspect(job) => as_json(job, |Inspect(worktrees)| inspect(worktrees)),
-        Job::InspectWithIgnored(job) => as_json(job, |InspectWithIgnored(worktrees)| {
+        Job::Plan(request) => plan(home, request).map(JobResult::Plan),
+        Job::Build(request) => build(request).map(JobResult::Build),
+        Job::TakeBack(worktrees) => worktrees.iter().try_for_each(take_back).map(JobResult::TakeBack),
+        Job::Inspect(worktrees) => inspect(worktrees).map(JobResult::Inspect),
+        Job::InspectWithIgnored(worktrees) => {
             worktrees.iter().filter(|worktree| worktree.path.exists()).try_for_each(git::guard_output)?;
-            inspect(worktrees)
-        }),
-        Job::Dismantle(job) => as_json(job, |Dismantle(worktree)| {
+            inspect(worktrees).map(JobResult::InspectWithIgnored)
+        }
+        Job::Dismantle(worktree) => {
             if worktree.is_clone {
                 runner::kill_leftovers(&worktree.path);
             }
-            worktree::remove(worktree)
-        }),
-        Job::Survey(job) => as_json(job, |request| git::survey(&request.cwd, request.worktree.as_ref())),
-        Job::Frame(job) => as_json(job, |Frame(request)| Question::frame(home, request, print)),
-        Job::TakeSnapshots(job) => as_json(job, |SnapshotRequest { brief, snapshots }| {
-            snapshots.iter().try_for_each(|snapshot| {
-                git::take_snapshot(&brief.change.checkout, snapshot, &brief.commit, &brief.tree)?;
-                brief.attach_to(&snapshot.path)
-            })
-        }),
-        Job::FindTarget(job) => as_json(job, |request| target::find(home, request)),
-        Job::CreateTarget(job) => as_json(job, target::create),
-        Job::Look(job) => as_json(job, |Look(target)| target.look()),
-        Job::Pin(job) => as_json(job, pin::pin),
-        Job::Combine(job) => as_json(job, combine::combine),
-        Job::Check(job) => as_json(job, |request| check::check(home, request)),
-        Job::ClearCheckout(job) => as_json(job, |request| check::clear(home, request)),
-        Job::CatchUp(job) => as_json(job, catch_up::catch_up),
-        Job::SetUp(job) => as_json(job, |SetUpRequest { folder, target, command, timeout }| {
+            worktree::remove(worktree).map(JobResult::Dismantle)
+        }
+        Job::Survey(request) => git::survey(&request.cwd, request.worktree.as_ref()).map(JobResult::Survey),
+        Job::Frame(request) => Question::frame(home, request, print).map(JobResult::Frame),
+        Job::TakeSnapshots(SnapshotRequest { brief, snapshots }) => {
+            snapshots.iter().try_for_each(|snapshot| brief.take_snapshot(snapshot)).map(JobResult::TakeSnapshots)
+        }
+        Job::FindTarget(request) => target::find(home, request).map(JobResult::FindTarget),
+        Job::CreateTarget(request) => target::create(request).map(JobResult::CreateTarget),
+        Job::Look(target) => target.look().map(JobResult::Look),
+        Job::Pin(request) => pin::pin(request).map(JobResult::Pin),
+        Job::Combine(request) => combine::combine(request).map(JobResult::Combine),
+        Job::Check(request) => check::check(home, request).map(JobResult::Check),
+        Job::ClearCheckout(request) => check::clear(home, request).map(JobResult::ClearCheckout),
+        Job::CatchUp(request) => catch_up::catch_up(request).map(JobResult::CatchUp),
+        Job::SetUp(SetUpRequest { folder, target, command, timeout }) => {
             let failure = check::set_up(&folder.worktree, target, command, *timeout)?;
-            notes::note_later_set_up(folder).map(|()| failure)
-        }),
-        Job::Land(job) => as_json(job, |request| landing::land(home, request)),
-        Job::FindObstacle(job) => as_json(job, |FindObstacle(candidate)| landing::obstacle_for(candidate)),
-        Job::Follow(job) => as_json(job, landing::follow),
-        Job::Retire(job) => as_json(job, |request| {
+            notes::note_later_set_up(folder).map(|()| JobResult::SetUp(failure))
+        }
+        Job::Land(request) => landing::land(home, request).map(JobResult::Land),
+        Job::FindObstacle(candidate) => landing::obstacle_for(candidate).map(JobResult::FindObstacle),
+        Job::Follow(request) => landing::follow(request).map(JobResult::Follow),
+        Job::Retire(request) => {
             runner::kill_leftovers(&request.folder.worktree.path);
-            retire::retire(home, request)
-        }),
+            retire::retire(home, request).map(JobResult::Retire)
+        }
     }
-}
-
-/// It compiles only if `work` gives the type that the table of jobs has for this request.
-fn as_json<J: JobKind>(request: J, work: impl FnOnce(&J) -> Result<J::Result>) -> Result<Value> {
-    serde_json::to_value(work(&request)?).context("write the job's result")
 }
 
 fn take_back(worktree: &Worktree) -> Result<()> {
@@ -159,19 +151,16 @@ fn set_up(command: &str, worktree: &Path) -> Result<()> {
     let ending =
         runner.run(&Invocation::new(["/bin/sh", "-c", command]).within(worktree, None), &mut Output::shown(print));
     runner.leave_running();
-    match ending.context("run the --setup command")? {
-        ending if ending.is_success() => Ok(()),
-        ending => {
-            Err(Error::new(Code::GitSetupFailed, format!("the --setup command {}: {command}", ending.in_words())))
-        }
-    }
+    let ending = ending.context("run the --setup command")?;
+    let failure = || Error::new(Code::GitSetupFailed, format!("the --setup command {}: {command}", ending.in_words()));
+    if ending.is_success() { Ok(()) } else { Err(failure()) }
 }
 
 fn print(line: &str) {
     say(&Said::Output(line.into()));
 }
 
-/// It can fail only if the keeper is gone, which ends this process.
+/// Prints a line. That can fail only if the keeper is gone, which ends this process anyway.
 fn say(said: &Said) {
     let _ = writeln!(io::stdout(), "{}", serde_json::json!(said));
 }

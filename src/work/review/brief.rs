@@ -2,12 +2,13 @@
 
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::Path;
 
 use super::shield::Shield;
+use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::base::text::{acts_on_terminal, fenced, short_id};
 use crate::core::job::{Brief, Change};
+use crate::work::git;
 
 /// A longer diff goes in a file, to leave the model room for the code around it.
 const INLINE_BYTES: usize = 96 << 10;
@@ -57,7 +58,7 @@ impl Brief {
         if is_escaped {
             parts.push("The diff shows control characters as \\u{N}, and bytes that are not UTF-8 as \\xNN.".into());
         }
-        // No tree can hold a file that is named after its own id.
+        // The name has the tree's id in it, so no file of the change can have the same name.
         let file = (diff.len() > INLINE_BYTES).then(|| format!("lanemux-review-{}.txt", short_id(&change.tree)));
         parts.push(match &file {
             None => fenced("diff", &diff),
@@ -70,23 +71,16 @@ impl Brief {
             ),
         });
         parts.push(CAUTION.into());
-        let tree = shield.tree.clone();
-        Ok(Self {
-            commit: change.commit()?,
-            change,
-            tree,
-            focus,
-            background,
-            prompt: parts.join("\n\n"),
-            attachment: file,
-        })
+        let (commit, tree) = (change.commit()?, shield.tree.clone());
+        Ok(Self { commit, change, tree, focus, background, prompt: parts.join("\n\n"), attachment: file })
     }
 
-    /// The file goes in the snapshot, since some agents may read nothing outside their directory.
-    pub(in crate::work) fn attach_to(&self, snapshot: &Path) -> Result<()> {
+    /// Checks the change out for one reviewer. A long diff goes there too, since some agents read nothing outside.
+    pub(in crate::work) fn take_snapshot(&self, snapshot: &Worktree) -> Result<()> {
+        git::take_snapshot(&self.change.checkout, snapshot, &self.commit, &self.tree)?;
         let Some(name) = &self.attachment else { return Ok(()) };
         let (diff, _) = legible(&whole_patch(&self.change)?);
-        let file = std::fs::File::create_new(snapshot.join(name));
+        let file = std::fs::File::create_new(snapshot.path.join(name));
         file.and_then(|mut file| file.write_all(diff.as_bytes())).context("write the diff to a file")
     }
 }

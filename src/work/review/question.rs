@@ -2,7 +2,7 @@
 
 use super::shield::Shield;
 use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{Env, Files, GateRequest, ReviewedChange, RuleChange, Worktree};
+use crate::api::wire::{Env, Files, GateRequest, ReviewedChange, Worktree};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::text::short_id;
@@ -95,57 +95,38 @@ fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
     Ok(format!("reviewing the change since {since}{dirty}: {}", parts.join("; ")))
 }
 
-/// Agents also look for instructions and settings in the folders above their own.
+/// Refuses a review whose snapshot would lie within the checkout, since agents load files from the folders above
+/// theirs.
 fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result<()> {
     let state = home.state.canonicalize().unwrap_or(home.state.clone());
-    match shield.from_base.iter().chain(&shield.withheld).next() {
-        Some(file) if state.starts_with(change.checkout.top()) => Err(Error::new(
-            Code::UsageHomeInCheckout,
-            format!(
-                "the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout"
-            ),
-        )
-        .hint("add --ephemeral, or set LANEMUX_HOME to a folder outside it")),
-        _ => Ok(()),
-    }
+    let touched = shield.from_base.iter().chain(&shield.withheld).next();
+    let Some(file) = touched.filter(|_| state.starts_with(change.checkout.top())) else { return Ok(()) };
+    let why =
+        format!("the change touches {file}, which a reviewer would load, since lanemux's home is inside this checkout");
+    Err(Error::new(Code::UsageHomeInCheckout, why).hint("add --ephemeral, or set LANEMUX_HOME to a folder outside it"))
 }
 
-/// One for each time that a harness is named, or one for the default harness.
+/// Makes a seat for each harness that is named, or else one for the default harness.
 fn seats(home: &Home, config: &Config, brief: &Brief, request: &GateRequest) -> Result<Vec<Seat>> {
     let mut harnesses = request.harnesses.clone();
     if harnesses.is_empty() {
         harnesses.push(config.default_name(&Env::for_child(), &brief.change.checkout.top())?);
     }
+    let change = &brief.change;
+    let trees = (&change.tree, &change.staged_tree, &brief.tree);
+    let material = (&change.checkout.repository, &change.base, trees, &brief.focus, &brief.background);
     let mut seats: Vec<Seat> = Vec::new();
     for reviewer in &harnesses {
         let (harness, model) = config.reviewer(reviewer)?;
         let namesakes = seats.iter().filter(|other| other.harness == harness && other.model == model).count();
-        seats.push(Seat {
-            stem: stem(config, (&harness, &model), namesakes, brief, &request.rules)?,
-            snapshot: git::plan_snapshot(home, &brief.change, &brief.commit)?,
-            harness,
-            model,
-        });
+        // The harness and the rules count as they are today, so that another model behind the same name is asked anew.
+        let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"))?;
+        let question =
+            (GATE_VERSION, material, &harness, &model, namesakes, profile, &request.rules, &config.rules.deny);
+        let digest = digest(serde_json::to_vec(&question).context("describe the review")?);
+        let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
+        let stem = format!("review-{label}-{}", &digest[..16]);
+        seats.push(Seat { stem, snapshot: git::plan_snapshot(home, change, &brief.commit)?, harness, model });
     }
     Ok(seats)
-}
-
-/// The harness and the rules count as they are today, so that another model behind the same name is asked anew.
-/// `namesakes` is how many earlier seats have the same harness and model.
-fn stem(
-    config: &Config,
-    (harness, model): (&str, &Option<String>),
-    namesakes: usize,
-    brief: &Brief,
-    rules: &RuleChange,
-) -> Result<String> {
-    let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"))?;
-    let change = &brief.change;
-    let trees = (&change.tree, &change.staged_tree, &brief.tree);
-    let material = (&change.checkout.repository, &change.base, trees, &brief.focus, &brief.background);
-    let question =
-        serde_json::to_vec(&(GATE_VERSION, material, harness, model, namesakes, profile, rules, &config.rules.deny));
-    let digest = digest(question.context("describe the review")?);
-    let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
-    Ok(format!("review-{label}-{}", &digest[..16]))
 }

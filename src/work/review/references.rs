@@ -2,30 +2,23 @@
 
 use std::path::Path;
 
+use percent_encoding::percent_decode_str;
 use pulldown_cmark::{Event, Parser, Tag};
 
-#[derive(PartialEq)]
-pub enum Reference {
-    /// A path that starts from the folder of the file that names it.
-    FromFile(String),
-    /// A path that starts from the top of the repository, as the link `[a](/docs/a.md)` does.
-    FromTop(String),
-}
-
-/// Every `@path` that the text imports, and every document that it links to.
-pub fn references(text: &str) -> Vec<Reference> {
+/// Every `@path` that the text imports, and every document that it links to. A path that starts with a slash
+/// starts at the repository's top, and any other at the folder of the file that has the text.
+pub fn references(text: &str) -> Vec<String> {
     let mut found = Vec::new();
     for (at, _) in text.match_indices('@') {
         let is_email_address = text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
-        if !is_email_address {
-            found.extend(import_paths(&text[at + 1..]).map(Reference::FromFile));
+        // Unlike a link, an import of an absolute path leads out of the repository.
+        if !is_email_address && !text[at..].starts_with("@/") {
+            found.extend(import_paths(&text[at + 1..]));
         }
     }
     for event in Parser::new(text) {
-        if let Event::Start(Tag::Link { dest_url, .. }) = event
-            && let Some(document) = linked_document(&dest_url)
-        {
-            found.push(document);
+        if let Event::Start(Tag::Link { dest_url, .. }) = event {
+            found.extend(linked_document(&dest_url));
         }
     }
     found.dedup();
@@ -46,34 +39,11 @@ fn import_paths(text: &str) -> impl Iterator<Item = String> {
     paths.into_iter().filter(|path| !path.is_empty()).map(|path| path.replace("\\ ", " "))
 }
 
-fn linked_document(url: &str) -> Option<Reference> {
-    let path = percent_decode(until(url, |c| matches!(c, '#' | '?')));
+fn linked_document(url: &str) -> Option<String> {
+    let path = percent_decode_str(until(url, |c| matches!(c, '#' | '?'))).decode_utf8_lossy().into_owned();
     let is_elsewhere = path.contains("://") || path.starts_with("//");
-    if is_elsewhere || !(is_document(Path::new(&path)) || is_document_without_extension(Path::new(&path))) {
-        return None;
-    }
-    Some(match path.strip_prefix('/') {
-        Some(from_top) => Reference::FromTop(from_top.into()),
-        None => Reference::FromFile(path),
-    })
-}
-
-fn percent_decode(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut decoded = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => {
-                decoded.push(byte);
-                decoded.extend(piece[2..].bytes());
-            }
-            None => {
-                decoded.push(b'%');
-                decoded.extend(piece.bytes());
-            }
-        }
-    }
-    String::from_utf8_lossy(&decoded).into_owned()
+    let is_prose = is_document(Path::new(&path)) || is_document_without_extension(Path::new(&path));
+    (is_prose && !is_elsewhere).then_some(path)
 }
 
 fn until(text: &str, is_end: impl Fn(char) -> bool) -> &str {

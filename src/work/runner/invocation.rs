@@ -16,9 +16,9 @@ pub struct Invocation {
     pub argv: Vec<OsString>,
     /// If it is empty, the program starts where this process is.
     pub folder: PathBuf,
-    /// Without it, the program gets this process's environment.
+    /// If this is `None`, the program gets this process's environment.
     pub env: Option<Env>,
-    /// What is set on top of that, in order. A name with no value is removed.
+    /// Variables to set on top of that environment, in order. A name with no value is removed.
     changes: Vec<(OsString, Option<OsString>)>,
     pub timeout: Option<Duration>,
 }
@@ -56,7 +56,7 @@ impl Invocation {
         self
     }
 
-    /// The caller connects the streams, and keeps the timeout.
+    /// The command to spawn. The caller connects its streams, and enforces the timeout.
     pub fn command(&self) -> Command {
         let mut command = Command::new(self.argv.first().cloned().unwrap_or_default());
         command.args(self.argv.iter().skip(1));

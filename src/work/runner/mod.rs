@@ -36,7 +36,7 @@ const READ_BYTES: usize = 1 << 20;
 pub struct Runner(Option<Tree>);
 
 impl Runner {
-    /// What the commands have started goes on, until [`kill_leftovers`].
+    /// Leaves the commands' background processes running. [`kill_leftovers`] ends them later.
     pub fn leave_running(mut self) {
         self.0 = None;
     }

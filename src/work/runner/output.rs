@@ -6,7 +6,7 @@ const SHOWN_FIRST_BYTES: usize = 1 << 20;
 const KEPT_FIRST_BYTES: usize = 8 << 10;
 const LAST_BYTES: usize = 24 << 10;
 
-/// Empty lines are bounded too.
+/// The start is also bounded in lines, since a flood of empty ones has few bytes.
 const FIRST_LINES: usize = 20_000;
 
 /// The last bytes of a stream.
@@ -30,7 +30,7 @@ impl Tail {
 
 #[derive(Default)]
 pub struct Output {
-    /// Without it, the lines are kept for [`Self::text`].
+    /// Shows each line. If this is `None`, the lines are kept for [`Self::text`].
     show: Option<fn(&str)>,
     kept: String,
     bytes_left: usize,

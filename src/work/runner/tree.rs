@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 use crate::base::platform;
 use crate::base::time::brief;
 
-/// Processes that are not this one's own children give no signal when they go.
+/// How often to look for survivors, since only this process's own children send it a signal when they end.
 const RECHECK: Duration = Duration::from_millis(10);
 
 /// A process that outlives SIGKILL by this long is one that this user may not kill, and is not waited for.
@@ -60,7 +60,7 @@ pub fn reap(awaited: Pid) -> Option<Ending> {
 /// Some processes that are ended together. By default they are all of those below this one, and get no SIGTERM.
 #[derive(Default)]
 pub struct Tree {
-    /// With this, they are those that have this variable and value instead.
+    /// If this is set, the tree is instead every process whose environment has this variable and value.
     marker: Option<(&'static str, OsString)>,
     /// Where orphans cannot be adopted, their process groups are the only trace of them.
     pub groups: Vec<Pid>,
@@ -112,7 +112,7 @@ impl Tree {
         left.is_empty() || overdue >= self.grace + KILL_PATIENCE
     }
 
-    /// Returns when it has been ended.
+    /// Ends the tree, and waits until its processes are gone.
     pub fn end(mut self) {
         self.end_in(Duration::ZERO);
         while !self.tend() {

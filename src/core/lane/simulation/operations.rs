@@ -137,7 +137,7 @@ impl LaneWorld {
                 JobResult::SetUp((luck == Luck::Bad).then(|| failure(Stage::SetUp, &request.command)))
             }
             Job::Land(request) => JobResult::Land(self.land(request, luck)),
-            Job::FindObstacle(request) => JobResult::FindObstacle(self.find_obstacle(&request.0)),
+            Job::FindObstacle(request) => JobResult::FindObstacle(self.find_obstacle(request)),
             Job::Retire(request) => {
                 match self.repository.is_current(owner(&request.folder.worktree), &request.pinned) {
                     true => JobResult::Retire(Retired::Gone(None)),

@@ -22,8 +22,7 @@ pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
         return Ok(None);
     }
     // An earlier run of this may have begun the merge.
-    let merging = std::fs::read_to_string(collector.own_git_directory.join("MERGE_HEAD")).unwrap_or_default();
-    if merging.trim() != tip {
+    if collector.merging().trim() != tip {
         let sorted = collector.sort()?;
         // A merge leaves a submodule's files as they are, and an earlier one may have left them behind.
         let has_edits = sorted.work.iter().any(|path| !worktree.path.join(path).join(".git").exists());
@@ -32,10 +31,10 @@ pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
         }
     }
     let merge = three_way(repository, &pin.fork, (&pin.commit, "HEAD"), (tip, &target.branch))?;
-    // The folder only borrows these trees, and the lane may rest for longer than `git gc` waits.
+    // These refs keep `git gc` from deleting the trees, which the clone only borrows, while the lane is at rest.
     let trees = BTreeSet::from([&pin.tree, &merge.tree]);
     let keep: String = trees.iter().map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree))).collect();
-    git(repository, &["update-ref", "--stdin"]).feed(keep.as_bytes())?.run()?;
+    git(repository, &["update-ref", "--stdin"]).feed(keep.as_bytes()).run()?;
     if worktree.is_clone {
         clone::update_target(worktree, &target.branch, tip)?;
     }
@@ -54,7 +53,7 @@ pub fn release_trees(worktree: &Worktree) -> Result<()> {
     if deletions.is_empty() {
         return Ok(());
     }
-    git(&worktree.repository, &["update-ref", "--stdin"]).feed(&deletions)?.run()
+    git(&worktree.repository, &["update-ref", "--stdin"]).feed(&deletions).run()
 }
 
 fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Result<CaughtUp> {
@@ -63,10 +62,8 @@ fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Resul
     }
     let paths: Vec<&PathBuf> = merge.conflicts.keys().take(200).collect();
     let diff = |flags: &[&str], before: &str, after: &str| {
-        git(repository, &["--literal-pathspecs", "diff-tree", "-r"])
-            .args(flags)
-            .args([before, after, "--"])
-            .args(&paths)
+        let diff = git(repository, &["--literal-pathspecs", "diff-tree", "-r"]).args(flags);
+        diff.args([before, after, "--"]).args(&paths)
     };
     let with_markers = diff(&["-z", "--name-only", "-G^<<<"], &request.pin.tree, &merge.tree).paths()?;
     let line = |(path, [base, ours, theirs]): (&PathBuf, &Versions)| {

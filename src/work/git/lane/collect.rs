@@ -45,10 +45,6 @@ impl Collector {
         &self.checkout.root
     }
 
-    fn branch(&self) -> String {
-        format!("refs/heads/{}", self.worktree.branch.as_deref().unwrap_or_default())
-    }
-
     pub fn is_private(&self, path: &Path) -> bool {
         path == Path::new(KEEP_FILE) || self.included.iter().any(|included| path.starts_with(included))
     }
@@ -67,17 +63,17 @@ impl Collector {
         if self.checkout.branch()? == self.worktree.branch {
             return Ok(None);
         }
-        // In its own clone a worker may have gone on in another branch, which is as good if that has all of its work.
-        let has_all_work = is_ancestor(self.root(), &self.branch(), "HEAD").unwrap_or(false);
-        if self.worktree.is_clone && has_all_work {
-            git(self.root(), &["update-ref", &self.branch(), "HEAD"]).run()?;
-            git(self.root(), &["symbolic-ref", "HEAD", &self.branch()]).run()?;
+        // A worker may have switched to another branch of its clone. That is accepted if the branch has all of its
+        // work.
+        let branch = self.worktree.branch_name();
+        let full_name = format!("refs/heads/{branch}");
+        if self.worktree.is_clone && is_ancestor(self.root(), &full_name, "HEAD").unwrap_or(false) {
+            git(self.root(), &["update-ref", &full_name, "HEAD"]).run()?;
+            git(self.root(), &["symbolic-ref", "HEAD", &full_name]).run()?;
             return Ok(None);
         }
-        let branch = self.worktree.branch.as_deref().unwrap_or_default();
-        Ok(Some(format!(
-            "the branch {branch} is no longer checked out; `git switch {branch}`, and bring your work there"
-        )))
+        let advice = format!("`git switch {branch}`, and bring your work there");
+        Ok(Some(format!("the branch {branch} is no longer checked out; {advice}")))
     }
 
     fn remove_stale_locks(&self) {
@@ -100,9 +96,14 @@ impl Collector {
         self.own_git_directory.join("MERGE_HEAD").exists()
     }
 
-    /// Gives HEAD, which stays if there is nothing to commit.
+    /// The commits of the merge that is in progress, one on each line.
+    pub fn merging(&self) -> String {
+        fs::read_to_string(self.own_git_directory.join("MERGE_HEAD")).unwrap_or_default()
+    }
+
+    /// Commits the index, unless there is nothing to commit. Gives HEAD.
     pub fn commit_index(&self, message: &str) -> Result<String> {
-        let merged = fs::read_to_string(self.own_git_directory.join("MERGE_HEAD")).unwrap_or_default();
+        let merged = self.merging();
         let tree = git(self.root(), &["write-tree"]).text()?;
         let present = git(self.root(), &["rev-parse", "HEAD", "HEAD^{tree}"]).lines()?;
         let head = present.first().cloned().unwrap_or_default();
@@ -128,24 +129,20 @@ impl Collector {
         self.commit_index("Take back the commit that the lane started from")
     }
 
-    /// Why a submodule of this change would be of no use to anybody else.
+    /// Says why nobody else could check out a submodule of this change, if that is so.
     pub fn unusable_submodule(&self, changes: &[Difference], head: &str) -> Result<Option<String>> {
         for change in changes {
-            let Some(Entry { object, .. }) = change.after.as_ref().filter(|after| after.is_submodule()) else {
-                continue;
-            };
+            let Some(Entry { object, .. }) = change.new_submodule() else { continue };
+            let path = change.path.display();
             let list = ["config", "--blob", &format!("{head}:.gitmodules"), "--get-regexp", r"\.path$"];
             let declared = git(self.root(), &list).lines().unwrap_or_default();
-            if !declared.iter().any(|line| line.ends_with(&format!(".path {}", change.path.display()))) {
+            if !declared.iter().any(|line| line.ends_with(&format!(".path {path}"))) {
                 return Ok(Some(nested_repository(&change.path)));
             }
             let submodule = self.root().join(&change.path);
             let unpushed = ["rev-list", "--max-count=1", "--ignore-missing", object, "--not", "--remotes", "--"];
             if submodule.join(".git").exists() && !git(&submodule, &unpushed).text()?.is_empty() {
-                return Ok(Some(format!(
-                    "the submodule {} is at a commit that its remote lacks",
-                    change.path.display()
-                )));
+                return Ok(Some(format!("the submodule {path} is at a commit that its remote lacks")));
             }
         }
         Ok(None)

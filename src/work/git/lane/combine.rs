@@ -4,32 +4,32 @@ use std::path::Path;
 
 use super::inspect::changed_paths;
 use super::merge::three_way;
-use super::objects::{self, scratch_commit, tree_with};
+use super::objects::{self, scratch_commit};
 use crate::base::error::Result;
 use crate::core::gates::manifests;
 use crate::core::gates::test_files::{Role, TestFiles};
 use crate::core::job::{Candidate, CombineRequest, Combined, Rev, TestGuard};
-use crate::work::git::entries::{Difference, Entry, Replacement, differences};
+use crate::work::git::entries::{Difference, Entry, Replacement, between, tree_with};
 use crate::work::git::names::find_commit;
-use crate::work::git::shown;
 use crate::work::git::worktree::tip;
+use crate::work::git::{git, shown};
 
 impl Candidate {
     /// Whether nobody has made a commit since the pin, on the lane's branch or in its folder.
     pub(super) fn is_current(&self) -> Result<bool> {
-        let branch_tip = tip(self.target.repository(), self.worktree.branch.as_deref().unwrap_or_default())?;
+        let branch_tip = tip(self.target.repository(), self.worktree.branch_name())?;
         let has_folder = self.worktree.path.join(".git").exists();
         let head = if has_folder { find_commit(&self.worktree.path, "HEAD")? } else { None };
         Ok([branch_tip, head].iter().flatten().all(|commit| *commit == self.pin.commit))
     }
 
-    pub(super) fn merge_onto(&self, onto: &Rev, name: &str) -> Result<(String, Vec<String>)> {
+    pub(super) fn merge_onto(&self, onto: &Rev) -> Result<(String, Vec<String>)> {
         if onto.commit == self.pin.fork {
             return Ok((self.pin.tree.clone(), Vec::new()));
         }
-        let merge =
-            three_way(self.target.repository(), &self.pin.fork, (&self.pin.commit, "HEAD"), (&onto.commit, name))?;
-        Ok((merge.tree.clone(), merge.conflicted()))
+        let (ours, theirs) = ((&*self.pin.commit, "HEAD"), (&*onto.commit, &*self.target.branch));
+        three_way(self.target.repository(), &self.pin.fork, ours, theirs)
+            .map(|merge| (merge.tree, shown(merge.conflicts.keys())))
     }
 }
 
@@ -42,7 +42,7 @@ pub fn combine(request: &CombineRequest) -> Result<Option<Combined>> {
     }
     let mut tip = target.look()?;
     tip.rev = onto.clone().unwrap_or(tip.rev);
-    let (tree, mut conflicted) = candidate.merge_onto(&tip.rev, &target.branch)?;
+    let (tree, mut conflicted) = candidate.merge_onto(&tip.rev)?;
     if conflicted.is_empty() && tip.rev.commit != candidate.pin.fork {
         // If the target has moved a file to a protected place, the merge edits it there. Calling that a conflict gets
         // the merge pinned, and so inspected.
@@ -66,17 +66,17 @@ fn add_test_trees(repository: &Path, guard: &TestGuard, combined: &mut Combined)
     let files = TestFiles::new(&guard.globs, &guard.checks);
     let scripts = objects::blobs_behind(repository, &onto.tree, files.scripts())?;
     let (mut restored, mut new_tests, mut brought) = (Vec::new(), Vec::new(), Vec::new());
-    for change in differences(repository, "diff-tree", &[&onto.tree, &merged.tree])? {
+    for change in between(repository, &onto.tree, &merged.tree)? {
         let path = change.path.to_string_lossy().into_owned();
         let is_linked_script = change.before.as_ref().is_some_and(|before| scripts.contains(&before.object));
         match files.role_of(&path).or(is_linked_script.then_some(Role::Test)) {
             None => continue,
-            // A manifest that comes or goes with its package changes no test that stays.
+            // Only the sections about tests are put back, so that new dependencies stay.
             Some(Role::Manifest(sections)) => {
                 restored.extend(with_old_sections(repository, &change, sections)?);
                 continue;
             }
-            // A new test may need a helper that is restored, so it goes too, unless the check asks for it by name.
+            // A new test is left out too, since it may need a file that is put back. It stays if the check names it.
             Some(Role::Test) if change.before.is_none() => {
                 if !guard.checks.iter().any(|check| check.contains(path.rsplit('/').next().unwrap_or_default())) {
                     new_tests.push((change.path.clone(), None));
@@ -90,7 +90,7 @@ fn add_test_trees(repository: &Path, guard: &TestGuard, combined: &mut Combined)
         scratch_commit(repository, tree_with(repository, &base.tree, replacements)?, &onto.commit)
     };
     if !restored.is_empty() {
-        let paths = shown(&Vec::from_iter(restored.iter().map(|(path, _)| path.clone())));
+        let paths = shown(restored.iter().map(|(path, _)| path));
         combined.with_old_tests = Some((commit(merged, &[restored, new_tests].concat())?, paths));
     }
     if guard.prove {
@@ -105,7 +105,7 @@ pub(super) fn with_old_sections(
     change: &Difference,
     sections: &[String],
 ) -> Result<Option<Replacement>> {
-    let Some(after) = change.after.as_ref().filter(|after| !after.is_submodule()) else { return Ok(None) };
+    let Some(after) = change.new_blob() else { return Ok(None) };
     let before = change.before.as_ref().filter(|before| !before.is_submodule());
     let path = change.path.to_string_lossy();
     // A new package's scripts are its own, and a new manifest at the top may configure the tests that were there.
@@ -119,7 +119,8 @@ pub(super) fn with_old_sections(
     let entry = match manifests::transplant(&path, sections, &donor, &receiver) {
         Some(result) if result == receiver => return Ok(None),
         Some(result) => {
-            Some(Entry { mode: after.mode.clone(), object: objects::write_blob(repository, result.as_bytes())? })
+            let store = git(repository, &["hash-object", "-w", "--no-filters", "--stdin"]).feed(result.as_bytes());
+            Some(Entry { mode: after.mode.clone(), object: store.text()? })
         }
         None => change.before.clone(),
     };

@@ -13,11 +13,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::objects::nul_separated;
 use super::obstacles::{Obstacle, Plan, Stamp, Way, in_the_way, stamp_at};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Checkout;
-use crate::work::git::entries::{Difference, Entry, differences};
+use crate::work::git::entries::{Difference, between};
 use crate::work::git::worktree::branch_has;
 use crate::work::git::{Git, copy_index, folder, git};
 
@@ -53,41 +52,22 @@ pub struct Update {
     staging: PathBuf,
 }
 
-/// Puts a checkout right in which an update was cut short.
-pub fn recover(checkout: &Checkout) -> Result<()> {
-    Update::at(checkout)?.recover()
-}
-
 impl Update {
-    fn at(checkout: &Checkout) -> Result<Self> {
+    pub fn at(checkout: &Checkout) -> Result<Self> {
         let (top, own_git_directory) = (checkout.top(), checkout.own_git_directory()?);
         let device = |path: &Path| path.metadata().map(|folder| folder.dev()).ok();
         let staging = if device(&top) == device(&own_git_directory) { &own_git_directory } else { &top }.join(STAGING);
         Ok(Self { root: checkout.root.clone(), top, own_git_directory, staging })
     }
 
-    /// Gives `None` if the checkout has another branch. After a failure, all is as it was.
-    pub fn apply(checkout: &Checkout, branch: &str, from: &str, to: &str) -> Result<Option<Self>, Obstacle> {
-        Self::begin(checkout, branch, from, to, |_| differences(&checkout.root, "diff-tree", &[from, to]))
-    }
-
-    /// Like [`Self::apply`] for a branch that has moved already. A path that a later commit has changed is left alone.
-    pub fn catch_up(checkout: &Checkout, branch: &str, from: &str, to: &str) -> Result<Option<Self>, Obstacle> {
-        Self::begin(checkout, branch, from, to, |update| {
-            let later: BTreeSet<_> =
-                differences(&update.root, "diff-tree", &[to, "HEAD"])?.into_iter().map(|one| one.path).collect();
-            let mut changes = differences(&update.root, "diff-tree", &[from, to])?;
-            changes.retain(|change| !later.contains(&change.path));
-            Ok(changes)
-        })
-    }
-
-    fn begin(
+    /// Gives `None` if the checkout has another branch. After a failure, all is as it was. If the branch `has_moved`
+    /// already, a path that a later commit has changed is left alone.
+    pub fn apply(
         checkout: &Checkout,
         branch: &str,
         from: &str,
         to: &str,
-        changes: impl FnOnce(&Self) -> Result<Vec<Difference>>,
+        has_moved: bool,
     ) -> Result<Option<Self>, Obstacle> {
         let has_branch = || checkout.branch().map(|own| own.as_deref() == Some(branch));
         if !has_branch()? {
@@ -95,7 +75,11 @@ impl Update {
         }
         let update = Self::at(checkout)?;
         update.recover()?;
-        let changes = changes(&update)?;
+        let mut changes = between(&update.root, from, to)?;
+        if has_moved {
+            let later: BTreeSet<_> = between(&update.root, to, "HEAD")?.into_iter().map(|one| one.path).collect();
+            changes.retain(|change| !later.contains(&change.path));
+        }
         if let Some(command) = checkout.command_in_progress()? {
             let why = format!("`git {command}` is in progress in {}", update.top.display());
             return Err(Error::new(Code::TargetBusy, why).hint("finish it, or abort it").into());
@@ -107,9 +91,8 @@ impl Update {
             }
             let journal = Journal { branch: branch.into(), from: from.into(), to: to.into(), steps: Vec::new() };
             // What fails from here on may be due to one of this change's files, and need not hold up other lanes.
-            update
-                .replace(Way::through(checkout).plan(changes)?, journal)
-                .map_err(|(Obstacle::Edit(error) | Obstacle::Other(error))| Obstacle::Edit(error))
+            let plan = Way::through(checkout).plan(changes)?;
+            update.replace(plan, journal).map_err(|obstacle| Obstacle::Edit(obstacle.into_error()))
         };
         match replace() {
             Ok(()) => Ok(Some(update)),
@@ -126,7 +109,7 @@ impl Update {
         is_small && fs::read(self.lock_file()).is_ok_and(|text| text == LOCK_TEXT.as_bytes())
     }
 
-    /// The lock appears with its text, so that no lock of the person's is ever taken for lanemux's.
+    /// Takes `index.lock`. The file appears with its text, so a lock of the person's is never mistaken for lanemux's.
     fn lock(&self) -> Result<()> {
         let doing = || format!("lock {}", self.lock_file().display());
         let mut draft = tempfile::NamedTempFile::new_in(&self.own_git_directory).context(doing())?;
@@ -165,7 +148,7 @@ impl Update {
             .map_err(|error| Error { message: format!("cannot {}: {error}", cannot()), ..error })?;
 
         let staged = |path: &Path| self.staging.join("new").join(path);
-        // A file that goes may be in the place of a folder that comes.
+        // Deletions come first, since a deleted file may be in the place of a new folder.
         let mut changes: Vec<_> = plan.changes.iter().collect();
         changes.sort_by_key(|change| change.after.is_some());
         for Difference { path, after, .. } in &changes {
@@ -180,18 +163,18 @@ impl Update {
         write_journal().context(cannot())?;
         for (number, (step, change)) in journal.steps.iter().zip(changes).enumerate() {
             let (path, file) = (Path::new(&step.path), self.top.join(&step.path));
-            // A file that goes may have been seen under this name too, as on a disk that ignores case.
+            // On a disk that ignores case, a file that is being deleted may be found under this name too.
             let is_leaving =
                 |seen: Stamp| journal.steps.iter().any(|other| other.new.is_none() && other.old == Some(seen));
             let present = stamp_at(&file);
             if present != step.old && !present.is_some_and(is_leaving) {
                 return Err(in_the_way(&file));
             }
-            let is_submodule = change.after.as_ref().is_some_and(Entry::is_submodule) && !plan.absent.contains(path);
+            let is_submodule = change.new_submodule().is_some() && !plan.absent.contains(path);
             self.take_step(number, step, &staged(path), is_submodule)
                 .context(format_args!("replace {}", file.display()))?;
         }
-        // It fails for other files that have edits.
+        // The result is ignored, since this fails whenever an unrelated file has edits.
         let _ = self.on_new_index(&["update-index", "-q", "--unmerged", "--refresh"]).run();
         Ok(fs::rename(new_index, index).context(cannot())?)
     }
@@ -203,14 +186,12 @@ impl Update {
         let coming = || plan.changes.iter().filter_map(|change| Some((&change.path, change.after.as_ref()?)));
         if !plan.absent.is_empty() {
             let absent = coming().map(|(path, _)| path).filter(|path| plan.absent.contains(*path));
-            self.on_new_index(&["update-index", "--skip-worktree", "-z", "--stdin"])
-                .feed(&nul_separated(absent))?
-                .run()?;
+            self.on_new_index(&["update-index", "--skip-worktree", "-z", "--stdin"]).feed_paths(absent).run()?;
         }
         let files = coming().filter(|(path, after)| !after.is_submodule() && !plan.absent.contains(*path));
         let prefix = format!("--prefix={}/", self.staging.join("new").display());
         let write = self.on_new_index(&["checkout-index", "--force", &prefix, "-z", "--stdin"]);
-        write.feed(&nul_separated(files.map(|(path, _)| path)))?.run()
+        write.feed_paths(files.map(|(path, _)| path)).run()
     }
 
     fn old_file(&self, number: usize) -> PathBuf {
@@ -244,10 +225,11 @@ impl Update {
     }
 
     fn journal(&self) -> Option<Journal> {
-        serde_json::from_slice(&fs::read(self.staging.join("journal")).ok()?).ok()
+        crate::work::read_json(&self.staging.join("journal"))
     }
 
-    fn recover(&self) -> Result<()> {
+    /// Finishes or undoes an update that was cut short.
+    pub fn recover(&self) -> Result<()> {
         match self.journal() {
             Some(Journal { branch, to, .. }) if branch_has(&self.root, &branch, &to)? && self.has_new_index() => {
                 self.clear()
@@ -261,7 +243,7 @@ impl Update {
         !self.own_git_directory.join("lanemux-index").exists()
     }
 
-    /// Call it once the branch has moved. Nothing can fail the landing any more.
+    /// Completes the update once the branch has moved. No error here can fail the landing.
     pub fn finish(self) {
         self.clear();
         if self.own_git_directory.join("info/sparse-checkout").exists() {
@@ -270,7 +252,7 @@ impl Update {
         }
     }
 
-    /// A file that somebody has written since stays. So does one that they have committed, after deleting the lock.
+    /// Puts the old files back, except for those that the person has written or committed since.
     pub fn undo(&self) -> Result<()> {
         let Some(journal) = self.journal() else {
             self.clear();
@@ -279,7 +261,7 @@ impl Update {
         let cannot = || format!("put back the files in {}", self.top.display());
         let mut steps: Vec<_> = journal.steps.iter().enumerate().rev().collect();
         if !self.holds_lock() {
-            let since = differences(&self.root, "diff-tree", &[&journal.from, "HEAD"])?;
+            let since = between(&self.root, &journal.from, "HEAD")?;
             let committed: BTreeSet<_> = since.iter().map(|change| change.path.as_os_str()).collect();
             steps.retain(|(_, step)| !committed.contains(&*step.path));
         }
@@ -302,7 +284,7 @@ impl Update {
             let paths: Vec<PathBuf> = steps.iter().map(|(_, step)| step.path.clone().into()).collect();
             let reset =
                 ["--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", "HEAD"];
-            git(&self.root, &reset).feed(&nul_separated(&paths))?.run()?;
+            git(&self.root, &reset).feed_paths(&paths).run()?;
         }
         self.clear();
         Ok(())
@@ -320,7 +302,7 @@ impl Update {
     }
 }
 
-/// A second name for the file, or a copy on a disk that has no such names. A file that is absent stays so.
+/// Makes a hard link to the file, or a copy on a disk that has no links. A missing file is no error.
 fn keep_copy(file: &Path, copy: &Path) -> io::Result<()> {
     match fs::hard_link(file, copy) {
         Err(error) if error.kind() != ErrorKind::NotFound => fs::copy(file, copy).map(drop),
@@ -328,7 +310,7 @@ fn keep_copy(file: &Path, copy: &Path) -> io::Result<()> {
     }
 }
 
-/// Folders that hold no file give way.
+/// Renames a file into place. A folder that is there is removed, if it holds no files.
 fn place(from: &Path, to: &Path) -> io::Result<()> {
     if to.symlink_metadata().is_ok_and(|file| file.is_dir()) {
         remove_empty_folders(to)?;

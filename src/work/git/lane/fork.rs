@@ -67,9 +67,8 @@ impl<'a> History<'a> {
     pub fn merged_by_others(&self) -> Result<Vec<String>> {
         let mut paths = Vec::new();
         for (commit, _) in self.merges.iter().filter(|(_, merged)| !self.given.contains(&&**merged)) {
-            paths.extend(
-                git(self.folder, &["diff-tree", "-c", "-r", "-z", "--no-commit-id", "--name-only", commit]).paths()?,
-            );
+            let combined_diff = ["diff-tree", "-c", "-r", "-z", "--no-commit-id", "--name-only", commit];
+            paths.extend(git(self.folder, &combined_diff).paths()?);
         }
         Ok(shown(&paths))
     }

@@ -4,26 +4,27 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::combine::with_old_sections;
-use super::objects::{nul_separated, scratch_commit, tree_with};
+use super::objects::scratch_commit;
 use super::status::Status;
 use crate::base::error::Result;
 use crate::core::gates::by_products::ByProducts;
 use crate::core::gates::check_text;
 use crate::core::gates::globs::Globs;
-use crate::core::gates::test_files::{hook_sections, hook_settings};
+use crate::core::gates::test_files::DEFAULTS;
 use crate::core::job::{Checkout, Rev};
 use crate::work::git::config::Config;
-use crate::work::git::entries::{Replacement, differences};
-use crate::work::git::{clone, git, git_with};
+use crate::work::git::entries::{Difference, Replacement, between, differences, tree_with};
+use crate::work::git::{check_out, clone, git};
 use crate::work::runner::Invocation;
 
 pub const PRE_COMMIT: &str = "pre-commit";
 pub const COMMIT_MSG: &str = "commit-msg";
 
+#[derive(Default)]
 pub struct Hooks {
     /// Where a hook is looked for, in order.
     folders: Vec<PathBuf>,
-    /// Those of the folders that lie in the checkout, from its top.
+    /// The hook folders that lie within the checkout, as paths from its top.
     tracked: Vec<PathBuf>,
     /// The event and the shell command of each hook that git's configuration names.
     configured: Vec<(String, String)>,
@@ -36,11 +37,7 @@ impl Hooks {
         let configured = config.named("hook", "event").filter(|(name, event)| is_enabled(name) && is_enabled(event));
         let with_command =
             |(name, event): (&str, &str)| Some((event.into(), config.get(&format!("hook.{name}.command"))?.into()));
-        let mut hooks = Self {
-            folders: Vec::new(),
-            tracked: Vec::new(),
-            configured: configured.filter_map(with_command).collect(),
-        };
+        let mut hooks = Self { configured: configured.filter_map(with_command).collect(), ..Self::default() };
         if let Some(relative) = hooks.add_folder(config, checkout, &source.repository) {
             // A tool may have made the folder in the person's checkout alone.
             hooks.folders.push(source.top().join(relative));
@@ -93,7 +90,7 @@ impl Hooks {
         [PRE_COMMIT, COMMIT_MSG].iter().any(|event| !self.commands(event, &[]).is_empty())
     }
 
-    /// A shell starts each, since git also runs a script that has no `#!` line.
+    /// The commands of this event's hooks. Each runs in a shell, since git also runs a script that has no `#!` line.
     pub fn commands(&self, event: &str, arguments: &[&str]) -> Vec<Invocation> {
         let shell = |script: &str, name: &str| {
             Invocation::new([&["/bin/sh", "-c", script, name], arguments].concat()).set("GIT_EDITOR", ":")
@@ -125,29 +122,26 @@ impl<'a> Staged<'a> {
         onto: &'a Rev,
         merged: &'a Rev,
     ) -> Result<Self> {
-        let settings = Globs::new(hook_settings());
+        let settings = Globs::new(&DEFAULTS.hook_settings);
         let is_hook_file = |path: &Path| {
             settings.covers(&path.to_string_lossy()) || hooks.tracked.iter().any(|folder| path.starts_with(folder))
         };
-        let changes = differences(repository, "diff-tree", &[&onto.tree, &merged.tree])?;
+        let changes = between(repository, &onto.tree, &merged.tree)?;
         let mut tree = merged.tree.clone();
         let mut restore = |restored: Vec<Replacement>| {
             if restored.is_empty() {
                 return Ok(());
             }
             let next = tree_with(repository, &tree, &restored)?;
-            switch(checkout, &std::mem::replace(&mut tree, next), &tree)
+            check_out(checkout, &[&std::mem::replace(&mut tree, next), &tree]).run()
         };
         let as_before = |is_wanted: &dyn Fn(&Path) -> bool| -> Vec<Replacement> {
-            changes
-                .iter()
-                .filter(|one| is_wanted(&one.path))
-                .map(|one| (one.path.clone(), one.before.clone()))
-                .collect()
+            let old_version = |change: &Difference| (change.path.clone(), change.before.clone());
+            changes.iter().filter(|change| is_wanted(&change.path)).map(old_version).collect()
         };
         let mut settings = as_before(&is_hook_file);
         if let Some(manifest) = changes.iter().find(|one| one.path == Path::new("package.json")) {
-            settings.extend(with_old_sections(repository, manifest, hook_sections())?);
+            settings.extend(with_old_sections(repository, manifest, &DEFAULTS.hook_sections)?);
         }
         restore(settings)?;
         let scripts = hooks.scripts();
@@ -161,9 +155,9 @@ impl<'a> Staged<'a> {
     pub fn rewrite(&self, by_products: &ByProducts) -> Result<Option<(String, String)>> {
         let mut by_products = by_products.clone();
         by_products.extend(self.before.clone());
-        let edited = Status::of(self.checkout, None)?.edited.into_iter().map(|(path, _)| path).collect::<Vec<_>>();
-        let stage = git_with(self.checkout, &["core.safecrlf=false"], &["update-index", "--remove", "-z", "--stdin"]);
-        stage.feed(&nul_separated(&edited))?.run()?;
+        let edited = Status::of(self.checkout, None)?.edited;
+        let stage = git(self.checkout, &["update-index", "--remove", "-z", "--stdin"]);
+        stage.feed_paths(edited.iter().map(|(path, _)| path)).run()?;
 
         let mut changes = differences(self.checkout, "diff-index", &["--cached", &self.tree])?;
         let unstaged = changes.extract_if(.., |change| change.is_by_product(&by_products));
@@ -178,15 +172,11 @@ impl<'a> Staged<'a> {
         Ok(Some((before, after)))
     }
 
-    /// Gives the checkout the merge again, for the check.
+    /// Restores the merge's own hook files and moves HEAD to the merge, for the check.
     pub fn commit(self) -> Result<()> {
         if self.tree != self.merged.tree {
-            switch(self.checkout, &self.tree, &self.merged.tree)?;
+            check_out(self.checkout, &[&self.tree, &self.merged.tree]).run()?;
         }
         git(self.checkout, &["update-ref", "HEAD", &self.merged.commit]).run()
     }
-}
-
-fn switch(checkout: &Path, from: &str, to: &str) -> Result<()> {
-    git(checkout, &["read-tree", "--reset", "-u", "--no-recurse-submodules", from, to]).run()
 }

@@ -10,7 +10,7 @@ use crate::base::text::size;
 use crate::core::gates::markers;
 use crate::core::gates::sides::keeps_only_ours;
 use crate::core::job::{Inspection, MergeIn, Pin, PinRequest};
-use crate::work::git::entries::{Difference, Entry, differences};
+use crate::work::git::entries::{Difference, Entry, between};
 use crate::work::git::{git, shown};
 
 /// Files are read in lots of about this size, and a single larger one is not read.
@@ -46,20 +46,12 @@ impl Inspector<'_> {
     }
 
     pub fn inspect(&self) -> Result<Inspection> {
-        let mut lists = [self.flaws()?, self.protected()?, self.kept(), self.one_sided()?];
+        let protected = changed_paths(self.repository(), &self.pin.fork, &self.pin.commit, &self.request.protect)?;
+        let kept = self.changes.iter().filter(|change| change.is_by_product(&self.request.folder.by_products));
+        let mut lists = [self.flaws()?, shown(&protected), shown(kept.map(|change| &change.path)), self.one_sided()?];
         lists.iter_mut().for_each(|list| list.truncate(LISTED));
         let [flaws, protected, kept, one_sided] = lists;
         Ok(Inspection { flaws, protected, kept, one_sided })
-    }
-
-    fn protected(&self) -> Result<Vec<String>> {
-        Ok(shown(&changed_paths(self.repository(), &self.pin.fork, &self.pin.commit, &self.request.protect)?))
-    }
-
-    fn kept(&self) -> Vec<String> {
-        let by_products = &self.request.folder.by_products;
-        let kept = self.changes.iter().filter(|change| change.is_by_product(by_products));
-        kept.map(|change| change.path.to_string_lossy().into()).collect()
     }
 
     /// The paths that a merge had to change, and that are as they were before it, or have nothing of the target's side.
@@ -75,12 +67,12 @@ impl Inspector<'_> {
             found.extend(at_stake.filter(|path| changed.contains(path) && !touched.contains(path)));
             found.extend(self.edited_from_one_side(merge)?);
         }
-        Ok(shown(&Vec::from_iter(found)))
+        Ok(shown(&found))
     }
 
     fn edited_from_one_side(&self, merge: &MergeIn) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
-        for sides in differences(self.repository(), "diff-tree", &[&merge.before, &merge.tip])? {
+        for sides in between(self.repository(), &merge.before, &merge.tip)? {
             if merge.conflicted.iter().any(|path| sides.path == Path::new(path))
                 && let Some(change) = self.changes.iter().find(|change| change.path == sides.path)
                 && let [Some(ours), Some(theirs), Some(result)] = [&sides.before, &sides.after, &change.after].map(blob)
@@ -123,11 +115,10 @@ impl Inspector<'_> {
         Ok(flaws)
     }
 
-    /// A file that has only moved is not among them.
+    /// The files that the change adds or edits. A file that has only moved is not among them.
     fn files(&self) -> Result<Vec<File<'_>>> {
         let had: BTreeSet<_> = self.changes.iter().filter_map(|change| blob(&change.before)).collect();
-        let mut conflicts: BTreeMap<String, Vec<String>> =
-            self.conflicted.iter().map(|path| (path.clone(), Vec::new())).collect();
+        let mut conflicts = BTreeMap::from_iter(self.conflicted.iter().map(|path| (path.clone(), Vec::new())));
         for (merge, brought) in self.request.merges.iter().zip(&self.brought) {
             for path in &merge.conflicted {
                 conflicts.entry(path.clone()).or_default();
@@ -140,11 +131,7 @@ impl Inspector<'_> {
         }
         let mut files = Vec::new();
         for change in self.changes {
-            let Some(after) =
-                change.after.as_ref().filter(|after| !after.is_submodule() && !had.contains(&after.object))
-            else {
-                continue;
-            };
+            let Some(after) = change.new_blob().filter(|after| !had.contains(&after.object)) else { continue };
             let path = change.path.to_string_lossy().into_owned();
             let before_conflicts = conflicts.remove(&path);
             let has_conflicted = before_conflicts.is_some();
@@ -165,9 +152,8 @@ impl Inspector<'_> {
                 flaws.push(format!("{path} has a conflict marker in line {line}"));
             }
             let in_lfs = lfs::content_of(self.repository(), content(after), READ_BYTES as u64);
-            if let Some(secret) =
-                self.secrets.first_in(in_lfs.as_deref().unwrap_or(content(after)), after, &self.pin.fork)
-            {
+            let whole = in_lfs.as_deref().unwrap_or(content(after));
+            if let Some(secret) = self.secrets.first_in(whole, after, &self.pin.fork) {
                 flaws.push(format!("{path} has a secret: {secret}"));
             }
         }
@@ -183,15 +169,13 @@ fn blob(entry: &Option<Entry>) -> Option<String> {
 /// The paths that differ between two trees, and that match one of `globs` if there are any. A file that was moved
 /// shows under both of its names.
 pub(super) fn changed_paths(repository: &Path, before: &str, after: &str, globs: &[String]) -> Result<Vec<PathBuf>> {
-    let changed = git(
-        repository,
-        &["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--name-only", before, after, "--"],
-    );
-    changed.args(globs.iter().flat_map(|glob| pathspecs(glob))).paths()
+    let diff =
+        ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--name-only", before, after, "--"];
+    git(repository, &diff).args(globs.iter().flat_map(|glob| pathspecs(glob))).paths()
 }
 
-/// In the first form `*` matches slashes too, so `*.lock` holds at any depth. In the others `**/` may match nothing, and
-/// the last covers what is in a folder that a wildcard has matched.
+/// Git's pathspecs for one glob. In the first, `*` matches slashes too, so `*.lock` holds at any depth. In the others
+/// `**/` may match nothing, and the last covers what is in a folder that a wildcard has matched.
 fn pathspecs(glob: &str) -> [String; 3] {
     let glob = glob.trim_start_matches("./").trim_start_matches('/');
     [

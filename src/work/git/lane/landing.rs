@@ -10,17 +10,18 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, Update};
+use super::files::Update;
 use super::obstacles::{Obstacle, Way};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
 use crate::core::job::{Candidate, Checkout, Delivery, FollowRequest, LandRequest, Landing, Target};
 use crate::work::git::config::Config;
-use crate::work::git::entries::differences;
+use crate::work::git::entries::between;
 use crate::work::git::worktree::branch_has;
 use crate::work::git::{folder, git, is_ancestor};
 use crate::work::runner::{Output, Runner};
+use crate::work::{read_json, write_json};
 
 const SIGNING_TIME: Duration = Duration::from_secs(30);
 
@@ -44,15 +45,16 @@ pub(super) fn record_of(home: &Home, lane: u64) -> PathBuf {
     home.moves().join(lane.to_string())
 }
 
-/// It is safe to repeat, wherever it was cut short.
+/// Lands a change. It is safe to run again, wherever an earlier run was cut short.
 pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
     let (target, record) = (&request.candidate.target, record_of(home, request.lane));
-    let earlier: Option<Made> = fs::read(&record).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    let earlier: Option<Made> = read_json(&record);
     if let Some(Made { from, to, .. }) = &earlier {
         let still_exists = git(target.repository(), &["cat-file", "-e", to]).answer()?.is_some();
         let has_moved = still_exists && branch_has(target.repository(), &target.branch, to)?;
         let _turn = folder::take_turn(target.repository());
-        let recovered = all_checkouts(target, None).and_then(|all| all.iter().try_for_each(files::recover));
+        let recovered =
+            all_checkouts(target, None).and_then(|all| all.iter().try_for_each(|one| Update::at(one)?.recover()));
         if has_moved {
             return Ok(Landing::Moved { from: from.clone(), to: to.clone() });
         }
@@ -72,7 +74,7 @@ pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
     })
 }
 
-/// Makes the commit, unless there is a reason not to.
+/// Makes the commit that lands, or gives the reason why none is needed or possible.
 fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Result<Result<Made, Landing>> {
     let LandRequest { candidate, delivery, .. } = request;
     let target = &candidate.target;
@@ -103,15 +105,9 @@ fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Resul
         make(&delivery.message, &[&tip.commit, &make(&lines.join("\n"), &[&tip.commit])?])?
     };
     let made = Made { delivery: delivery.clone(), from: tip.commit, to };
-    let write = || {
-        let folder = record.parent().unwrap_or(record);
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(&serde_json::to_vec(&made)?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(record).map(drop).map_err(std::io::Error::from)
-    };
-    write().context("note the commit that is about to land")?;
+    fs::create_dir_all(record.parent().unwrap_or(record))
+        .and_then(|()| write_json(record, &made))
+        .context("note the commit that is about to land")?;
     Ok(Ok(made))
 }
 
@@ -140,8 +136,7 @@ fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) ->
 
 /// Moves a lane's own branch, which the person may have checked out too.
 pub(super) fn move_branch(target: &Target, branch: &str, from: &str, to: &str) -> Result<()> {
-    advance(target, branch, from, to)?
-        .map_err(|(Obstacle::Edit(error) | Obstacle::Other(error))| Error { hint: None, ..error })
+    advance(target, branch, from, to)?.map_err(|obstacle| Error { hint: None, ..obstacle.into_error() })
 }
 
 /// Replaces the files and the index of each checkout, and moves the branch last. With the branch moved first, a commit of
@@ -153,7 +148,7 @@ fn advance(target: &Target, branch: &str, from: &str, to: &str) -> Result<Result
     let mut update_all = || {
         require_unclaimed(repository, branch)?;
         for checkout in all_checkouts(target, Some(branch))? {
-            updates.extend(Update::apply(&checkout, branch, from, to)?);
+            updates.extend(Update::apply(&checkout, branch, from, to, false)?);
         }
         Ok(git(repository, &["update-ref", "-m", "lanemux: land", &format!("refs/heads/{branch}"), to, from]).run()?)
     };
@@ -175,9 +170,9 @@ pub fn follow(FollowRequest { target, from, to }: &FollowRequest) -> Result<Land
     }
     let _turn = folder::take_turn(target.repository());
     for checkout in all_checkouts(target, Some(&target.branch))? {
-        match Update::catch_up(&checkout, &target.branch, from, to) {
+        match Update::apply(&checkout, &target.branch, from, to, true) {
             Ok(update) => update.into_iter().for_each(Update::finish),
-            Err(Obstacle::Edit(error) | Obstacle::Other(error)) => return Ok(Landing::Busy(error)),
+            Err(obstacle) => return Ok(Landing::Busy(obstacle.into_error())),
         }
     }
     Ok(Landing::Moved { from: from.into(), to: to.into() })
@@ -186,14 +181,13 @@ pub fn follow(FollowRequest { target, from, to }: &FollowRequest) -> Result<Land
 /// The file of the person's that would be overwritten if the candidate landed now.
 pub fn obstacle_for(candidate: &Candidate) -> Result<Option<Error>> {
     let (target, tip) = (&candidate.target, candidate.target.tip()?);
-    let (tree, conflicted) = candidate.merge_onto(&tip, &target.branch)?;
+    let (tree, conflicted) = candidate.merge_onto(&tip)?;
     if !conflicted.is_empty() || !candidate.is_current()? {
         return Ok(None);
     }
     for checkout in all_checkouts(target, Some(&target.branch))? {
         if checkout.branch()?.as_ref() == Some(&target.branch)
-            && let Err(Obstacle::Edit(error)) =
-                Way::through(&checkout).plan(differences(&checkout.root, "diff-tree", &[&tip.tree, &tree])?)
+            && let Err(Obstacle::Edit(error)) = Way::through(&checkout).plan(between(&checkout.root, &tip.tree, &tree)?)
         {
             return Ok(Some(error));
         }
@@ -223,10 +217,8 @@ fn all_checkouts(target: &Target, branch: Option<&str>) -> Result<Vec<Checkout>>
     for entry in listing.split("\n\n") {
         let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name));
         let is_wanted = branch.is_none() || field("branch refs/heads/") == branch;
-        let path = field("worktree ")
-            .map(Path::new)
-            .filter(|path| is_wanted && path.exists() && *path != found[0].root && *path != target.repository());
-        if let Some(path) = path {
+        let Some(path) = field("worktree ").map(Path::new) else { continue };
+        if is_wanted && path.exists() && path != found[0].root && path != target.repository() {
             let checkout = Checkout::around(path)?;
             if found.iter().all(|other| other.root != checkout.root) {
                 found.push(checkout);

@@ -19,9 +19,7 @@ pub fn import(repository: &Path, clone: &Path, changes: &[Difference]) -> Result
     if repository == clone || !clone.join("lfs/objects").exists() {
         return Ok(None);
     }
-    let blobs = || {
-        changes.iter().filter_map(|change| Some((change, change.after.as_ref().filter(|after| !after.is_submodule())?)))
-    };
+    let blobs = || changes.iter().filter_map(|change| Some((change, change.new_blob()?)));
     let sizes = objects::sizes(repository, blobs().map(|(_, after)| &*after.object))?;
     let small = sizes.iter().filter(|(_, size)| **size < POINTER_BYTES).map(|(id, _)| id.as_str());
     let pointers = objects::contents(repository, small)?;
@@ -35,7 +33,7 @@ pub fn import(repository: &Path, clone: &Path, changes: &[Difference]) -> Result
     Ok(None)
 }
 
-/// What this blob stands for, if it is a pointer to a file of at most `most` bytes that the repository has.
+/// The content that an LFS pointer stands for, if the repository has it and it is at most `most` bytes long.
 pub fn content_of(repository: &Path, blob: &[u8], most: u64) -> Option<Vec<u8>> {
     let file = stored_at(repository, Some(blob).filter(|blob| blob.len() < POINTER_BYTES).and_then(hash_in)?);
     (file.metadata().ok()?.len() <= most).then(|| fs::read(file).ok())?

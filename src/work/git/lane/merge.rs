@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::objects::{Scratch, nul_separated};
 use crate::base::error::{Context, Result};
 use crate::work::git::config::Config;
-use crate::work::git::entries::Entry;
-use crate::work::git::{git, git_with, shown};
+use crate::work::git::entries::{Entry, Scratch};
+use crate::work::git::{check_out, git};
 
 /// A commit, and the name that conflict markers give it.
 pub type Side<'a> = (&'a str, &'a str);
@@ -18,7 +17,7 @@ pub type Side<'a> = (&'a str, &'a str);
 pub type Versions = [Option<Entry>; 3];
 
 pub struct Merge {
-    /// A file that has a conflict is in it as git would leave it for a person, with markers where it can have them.
+    /// The merged files. One with a conflict has markers if it can, as after `git merge`.
     pub tree: String,
     pub conflicts: BTreeMap<PathBuf, Versions>,
 }
@@ -55,18 +54,11 @@ pub fn three_way(repository: &Path, base: &str, ours: Side, theirs: Side) -> Res
     scratch.replace(&Vec::from_iter(conflicts.iter().map(one_side)))?;
     let written =
         conflicts.keys().filter(|path| scratch.files().join(path).symlink_metadata().is_ok_and(|file| file.is_file()));
-    scratch
-        .git(&settings, &["update-index", "--add", "--replace", "-z", "--stdin"])
-        .feed(&nul_separated(written))?
-        .run()?;
+    scratch.git(&settings, &["update-index", "--add", "--replace", "-z", "--stdin"]).feed_paths(written).run()?;
     Ok(Merge { tree: scratch.write_tree()?, conflicts })
 }
 
 impl Merge {
-    pub fn conflicted(&self) -> Vec<String> {
-        shown(&Vec::from_iter(self.conflicts.keys().cloned()))
-    }
-
     /// Puts the merge in a folder whose HEAD is our side, as `git merge --no-commit` would. `parent` is their commit, if
     /// it is to be a parent of the next commit. Edits to the files that the merge changes are overwritten.
     pub fn put_in(&self, folder: &Path, own_git_directory: &Path, parent: Option<Side>) -> Result<()> {
@@ -79,8 +71,7 @@ impl Merge {
                 std::fs::write(own_git_directory.join(file), text).context("begin the merge")?;
             }
         }
-        let update = ["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD", &self.tree];
-        git_with(folder, &["core.safecrlf=false"], &update).run()?;
+        check_out(folder, &["HEAD", &self.tree]).run()?;
         if self.conflicts.is_empty() {
             return Ok(());
         }
@@ -94,6 +85,6 @@ impl Merge {
                 info.extend([header.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
             }
         }
-        git(folder, &["update-index", "-z", "--index-info"]).feed(&info)?.run()
+        git(folder, &["update-index", "-z", "--index-info"]).feed(&info).run()
     }
 }

@@ -1,15 +1,11 @@
 //! Reading and writing blobs, trees and commits, with no working files.
 
 use std::collections::BTreeMap;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
-use crate::base::error::{Code, Context, Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::core::job::Rev;
-use crate::work::git::entries::Replacement;
-use crate::work::git::{Git, git, git_with};
+use crate::work::git::git;
 
 /// A commit that only carries a tree from one step to the next. It never lands.
 pub fn scratch_commit(repository: &Path, tree: String, parent: &str) -> Result<Rev> {
@@ -17,63 +13,13 @@ pub fn scratch_commit(repository: &Path, tree: String, parent: &str) -> Result<R
     Ok(Rev { commit: commit.by_lanemux().text()?, tree })
 }
 
-/// Paths as git reads them with `-z`.
-pub fn nul_separated<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
-    paths.into_iter().flat_map(|path| [path.as_os_str().as_bytes(), b"\0"].concat()).collect()
-}
-
-/// An index and an empty working folder of their own, for building a tree.
-pub struct Scratch<'a> {
-    repository: &'a Path,
-    folder: TempDir,
-    id_length: usize,
-}
-
-impl<'a> Scratch<'a> {
-    pub fn holding(repository: &'a Path, tree: &str) -> Result<Self> {
-        let folder = tempfile::tempdir().context("create a temporary folder")?;
-        let scratch = Self { repository, folder, id_length: tree.len() };
-        std::fs::create_dir(scratch.files()).context("create a temporary folder")?;
-        scratch.git(&[], &["read-tree", tree]).run()?;
-        Ok(scratch)
-    }
-
-    pub fn files(&self) -> PathBuf {
-        self.folder.path().join("files")
-    }
-
-    pub(in crate::work::git) fn git(&self, settings: &[&str], arguments: &[&str]) -> Git {
-        let plain =
-            ["core.splitIndex=false", "core.sparseCheckout=false", "core.ignoreCase=false", "core.safecrlf=false"];
-        git_with(&self.files(), &[&plain, settings].concat(), arguments)
-            .env("GIT_DIR", self.repository)
-            .env("GIT_WORK_TREE", self.files())
-            .env("GIT_INDEX_FILE", self.folder.path().join("index"))
-    }
-
-    pub fn replace(&self, replacements: &[Replacement]) -> Result<()> {
-        self.git(&[], &["update-index"]).replace_entries(replacements, self.id_length)
-    }
-
-    pub fn write_tree(&self) -> Result<String> {
-        // A partial clone would otherwise fetch each file that it lacks, one at a time.
-        self.git(&[], &["write-tree", "--missing-ok"]).text()
-    }
-}
-
-pub fn tree_with(repository: &Path, tree: &str, replacements: &[Replacement]) -> Result<String> {
-    let scratch = Scratch::holding(repository, tree)?;
-    scratch.replace(replacements)?;
-    scratch.write_tree()
-}
-
-pub fn write_blob(repository: &Path, content: &[u8]) -> Result<String> {
-    git(repository, &["hash-object", "-w", "--no-filters", "--stdin"]).feed(content)?.text()
-}
-
-fn cat_file<'a>(repository: &Path, how: &str, ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<u8>> {
+fn cat_file<'a>(repository: &Path, how: &[&str], ids: impl IntoIterator<Item = &'a str>) -> Result<Vec<u8>> {
     let input: String = ids.into_iter().flat_map(|id| [id, "\n"]).collect();
-    if input.is_empty() { Ok(Vec::new()) } else { git(repository, &["cat-file", how]).feed(input.as_bytes())?.bytes() }
+    if input.is_empty() {
+        Ok(Vec::new())
+    } else {
+        git(repository, &["cat-file"]).args(how).feed(input.as_bytes()).bytes()
+    }
 }
 
 /// Reads `ID TYPE SIZE`.
@@ -86,21 +32,18 @@ fn id_and_size(header: &[u8]) -> Result<(String, usize)> {
 
 /// The ids of the files that these paths of a tree lead to, through any symbolic links.
 pub fn blobs_behind(repository: &Path, tree: &str, paths: &[String]) -> Result<Vec<String>> {
-    if paths.is_empty() {
-        return Ok(Vec::new());
-    }
-    let input: String = paths.iter().map(|path| format!("{tree}:{path}\n")).collect();
-    let found = git(repository, &["cat-file", "--batch-check", "--follow-symlinks"]).feed(input.as_bytes())?.lines()?;
-    Ok(found.iter().filter_map(|line| Some(line.split_once(" blob ")?.0.into())).collect())
+    let names: Vec<_> = paths.iter().map(|path| format!("{tree}:{path}")).collect();
+    let found = cat_file(repository, &["--batch-check", "--follow-symlinks"], names.iter().map(String::as_str))?;
+    Ok(String::from_utf8_lossy(&found).lines().filter_map(|line| Some(line.split_once(" blob ")?.0.into())).collect())
 }
 
 pub fn sizes<'a>(repository: &Path, ids: impl IntoIterator<Item = &'a str>) -> Result<BTreeMap<String, usize>> {
-    let listing = cat_file(repository, "--batch-check", ids)?;
+    let listing = cat_file(repository, &["--batch-check"], ids)?;
     listing.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).map(id_and_size).collect()
 }
 
 pub fn contents<'a>(repository: &Path, ids: impl IntoIterator<Item = &'a str>) -> Result<BTreeMap<String, Vec<u8>>> {
-    let listing = cat_file(repository, "--batch", ids)?;
+    let listing = cat_file(repository, &["--batch"], ids)?;
     let mut found = BTreeMap::new();
     let mut rest = &listing[..];
     while let Some(end) = memchr::memchr(b'\n', rest) {
@@ -115,7 +58,7 @@ pub fn contents<'a>(repository: &Path, ids: impl IntoIterator<Item = &'a str>) -
 pub fn hash_files(root: &Path, paths: &[&PathBuf], raw: bool) -> Result<Vec<String>> {
     let mut ids = Vec::new();
     for some in paths.chunks(500) {
-        let hash = git_with(root, &["core.safecrlf=false"], &["hash-object"]).args(raw.then_some("--no-filters"));
+        let hash = git(root, &["hash-object"]).args(raw.then_some("--no-filters"));
         ids.extend(hash.args(["--"]).args(some).lines()?);
     }
     Ok(ids)

@@ -19,13 +19,20 @@ pub enum Obstacle {
     Other(Error),
 }
 
+impl Obstacle {
+    pub fn into_error(self) -> Error {
+        let (Self::Edit(error) | Self::Other(error)) = self;
+        error
+    }
+}
+
 impl From<Error> for Obstacle {
     fn from(error: Error) -> Self {
         Self::Other(Error { code: Code::TargetBusy, ..error })
     }
 }
 
-/// It changes whenever a file is written or replaced, and stays when it is renamed.
+/// A file's inode, size and time. It changes whenever the file is written or replaced, but not when it is renamed.
 pub type Stamp = (u64, u64, i64, i64);
 
 fn stamp(file: &Metadata) -> Stamp {
@@ -39,7 +46,7 @@ pub fn stamp_at(path: &Path) -> Option<Stamp> {
 /// What an update has to do, once nothing is known to be in its way.
 pub struct Plan {
     pub changes: Vec<Difference>,
-    /// How the files that will be replaced were before they were compared.
+    /// The stamp of each file that will be replaced, from before its content was compared.
     pub stamps: BTreeMap<PathBuf, Stamp>,
     /// The paths that a sparse checkout leaves out.
     pub absent: BTreeSet<PathBuf>,
@@ -47,9 +54,8 @@ pub struct Plan {
 
 pub fn in_the_way(file: &Path) -> Obstacle {
     let why = format!("landing would overwrite {}, which is not committed", file.display());
-    Obstacle::Edit(
-        Error::new(Code::TargetBusy, why).hint("commit it, or move it away; the lane then goes on by itself"),
-    )
+    let hint = "commit it, or move it away; the lane then goes on by itself";
+    Obstacle::Edit(Error::new(Code::TargetBusy, why).hint(hint))
 }
 
 pub struct Way<'a> {
@@ -68,7 +74,7 @@ impl<'a> Way<'a> {
 
     /// Each file is compared by its content, since git may have been told to overlook its edits.
     pub fn plan(&self, changes: Vec<Difference>) -> Result<Plan, Obstacle> {
-        let mut plan = Plan { changes: Vec::new(), stamps: BTreeMap::new(), absent: BTreeSet::new() };
+        let mut absent = BTreeSet::new();
         let index = self.read_index()?;
         let mut present = Vec::new();
         let mut newcomers = Vec::new();
@@ -78,7 +84,7 @@ impl<'a> Way<'a> {
             match self.top.join(&change.path).symlink_metadata() {
                 _ if indexed != change.before && indexed != change.after => return Err(self.in_the_way(&change.path)),
                 _ if change.before.is_none() && indexed.is_none() => newcomers.push(change),
-                Err(_) if is_skipped => drop(plan.absent.insert(change.path.clone())),
+                Err(_) if is_skipped => drop(absent.insert(change.path.clone())),
                 Err(_) if change.after.is_none() || is_submodule(&indexed) => {}
                 Ok(file) if file.is_dir() && is_submodule(&indexed) && change.after.is_some() => {
                     self.require_room_for(change, &BTreeSet::new(), &index)?;
@@ -98,8 +104,8 @@ impl<'a> Way<'a> {
             }
         }
         self.require_known_contents(&present)?;
-        plan.stamps = present.iter().map(|(change, file)| (change.path.clone(), stamp(file))).collect();
-        Ok(Plan { changes, ..plan })
+        let stamps = present.iter().map(|(change, file)| (change.path.clone(), stamp(file))).collect();
+        Ok(Plan { changes, stamps, absent })
     }
 
     /// Each path's entry, and whether a sparse checkout leaves it out.
@@ -127,7 +133,7 @@ impl<'a> Way<'a> {
                 _ => {}
             }
         }
-        if change.after.as_ref().is_some_and(Entry::is_submodule) {
+        if change.new_submodule().is_some() {
             return Ok(());
         }
         self.first_staying_in(&change.path, leaving).map_or(Ok(()), |file| Err(self.in_the_way(&file)))
@@ -145,12 +151,8 @@ impl<'a> Way<'a> {
     /// Fails unless each file is its old version, or already its new one.
     fn require_known_contents(&self, present: &[(&Difference, Metadata)]) -> Result<(), Obstacle> {
         let version = |change: &Difference, id: &str| {
-            [&change.before, &change.after]
-                .into_iter()
-                .flatten()
-                .filter(|side| side.object == id)
-                .map(|side| side.mode.clone())
-                .collect::<Vec<_>>()
+            let sides = [&change.before, &change.after].into_iter().flatten();
+            Vec::from_iter(sides.filter(|side| side.object == id).map(|side| side.mode.clone()))
         };
         let (mut unknown, others): (Vec<_>, Vec<_>) = present.iter().partition(|(_, file)| file.is_file());
         for raw in [false, true] {
@@ -171,7 +173,7 @@ impl<'a> Way<'a> {
         }
         for one @ (change, _) in others {
             let destination = fs::read_link(self.top.join(&change.path)).unwrap_or_default();
-            let id = git(self.root, &["hash-object", "--stdin"]).feed(destination.as_os_str().as_bytes())?.text()?;
+            let id = git(self.root, &["hash-object", "--stdin"]).feed(destination.as_os_str().as_bytes()).text()?;
             if version(change, &id).is_empty() {
                 unknown.push(one);
             }

@@ -1,6 +1,8 @@
 //! Pinning a worker's work: one commit on the lane's branch in the person's repository, which is then what gets checked,
 //! reviewed and landed.
 
+use std::path::Path;
+
 use super::collect::Collector;
 use super::fork::History;
 use super::inspect::Inspector;
@@ -9,7 +11,7 @@ use super::secrets::KnownSecrets;
 use super::{landing, lfs, notes};
 use crate::base::error::Result;
 use crate::core::job::{LeftOut, Pin, PinRequest, Pinning, Work};
-use crate::work::git::entries::differences;
+use crate::work::git::entries::between;
 use crate::work::git::worktree::{create_branch, tip};
 use crate::work::git::{clone, git, is_ancestor, shown};
 
@@ -33,10 +35,18 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     let message = secrets.mask(&request.message, &worktree.base_commit);
     let mut head = collector.commit_work(&sorted, message.lines().next().unwrap_or_default())?;
 
-    let branch = worktree.branch.as_deref().unwrap_or_default();
+    let branch = worktree.branch_name();
     let branch_tip = tip(repository, branch)?;
-    for addition in additions(request, branch_tip.as_deref(), &head)? {
-        match take_in(&collector, request, &head, &addition)? {
+    let persons_work = match &branch_tip {
+        Some(tip) if worktree.is_clone && *tip != head => {
+            let imported = git(&worktree.path, &["rev-parse", "--quiet", "--verify", IMPORTED]).answer()?;
+            Some((imported.unwrap_or(worktree.base_commit.clone()), tip.clone())).filter(|(from, to)| from != to)
+        }
+        _ => None,
+    };
+    for (commits, is_on_branch) in [(&persons_work, true), (&request.rewrite, false)] {
+        let Some(commits) = commits else { continue };
+        match take_in(&collector, repository, &head, commits, is_on_branch)? {
             Ok(merged) => head = merged,
             Err(why) => return unfinished(why),
         }
@@ -62,7 +72,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
         git(&worktree.path, &["update-ref", IMPORTED, &commit]).run()?;
     }
 
-    let changes = differences(repository, "diff-tree", &[&fork, &commit])?;
+    let changes = between(repository, &fork, &commit)?;
     if changes.is_empty() {
         return Ok(Pinning { work: if is_on_target { Work::OnTarget } else { Work::Unchanged }, left_out });
     }
@@ -74,58 +84,34 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     }
     let pin = Pin { tree: target.source().tree_of(Some(&commit))?, commit, fork };
     let conflicted = notes::conflicted(&collector.own_git_directory);
-    let brought =
-        request.merges.iter().map(|merge| differences(repository, "diff-tree", &[&merge.before, &merge.merged]));
+    let brought = request.merges.iter().map(|merge| between(repository, &merge.before, &merge.merged));
     let brought = brought.collect::<Result<_>>()?;
     let inspection =
         Inspector { request, pin: &pin, changes: &changes, brought, secrets: &secrets, conflicted }.inspect()?;
     Ok(Pinning { work: Work::Pinned { pin, inspection, message }, left_out })
 }
 
-/// A change that was made outside the worker's folder, and belongs to its work.
-struct Addition {
-    from: String,
-    to: String,
-    /// What it is, as the subject of a sentence.
-    name: String,
-    is_on_branch: bool,
-}
-
-fn additions(request: &PinRequest, branch_tip: Option<&str>, head: &str) -> Result<Vec<Addition>> {
-    let worktree = &request.folder.worktree;
-    let mut additions = Vec::new();
-    if let Some(to) = branch_tip.filter(|tip| worktree.is_clone && *tip != head) {
-        let imported = git(&worktree.path, &["rev-parse", "--quiet", "--verify", IMPORTED]).answer()?;
-        let from = imported.unwrap_or(worktree.base_commit.clone());
-        if from != to {
-            let name = format!("the person's work on {}", worktree.branch.as_deref().unwrap_or_default());
-            additions.push(Addition { from, to: to.into(), name, is_on_branch: true });
-        }
-    }
-    if let Some((from, to)) = request.rewrite.clone() {
-        additions.push(Addition { from, to, name: "what the pre-commit hook rewrote".into(), is_on_branch: false });
-    }
-    Ok(additions)
-}
-
-/// Gives the new HEAD, or else what the worker has to resolve. Taking the same addition in twice changes nothing.
+/// Merges in a change that was made outside the worker's folder: the person's commits on the lane's branch, or else what
+/// a hook has rewritten. Gives the new HEAD, or what the worker has to resolve. Doing it twice changes nothing.
 fn take_in(
     collector: &Collector,
-    request: &PinRequest,
+    repository: &Path,
     head: &str,
-    addition: &Addition,
+    (from, to): &(String, String),
+    is_on_branch: bool,
 ) -> Result<Result<String, String>> {
-    let Addition { from, to, name, is_on_branch } = addition;
-    let (repository, path) = (request.target.repository(), &request.folder.worktree.path);
-    if *is_on_branch && is_ancestor(path, to, head)? && is_ancestor(path, from, to)? {
+    let (path, branch) = (&collector.worktree.path, collector.worktree.branch_name());
+    let name =
+        if is_on_branch { &format!("the person's work on {branch}") } else { "what the pre-commit hook rewrote" };
+    if is_on_branch && is_ancestor(path, to, head)? && is_ancestor(path, from, to)? {
         return Ok(Ok(head.into()));
     }
     clone::import(repository, path, head)?;
     // A file that cannot have markers gets the first side's version, and the person has the last word.
     let merge = three_way(repository, from, (to, name), (head, "your work"))?;
-    let is_fast_forward = *is_on_branch && from == head;
-    merge.put_in(path, &collector.own_git_directory, (*is_on_branch && !is_fast_forward).then_some((to, name)))?;
-    if *is_on_branch {
+    let is_fast_forward = is_on_branch && from == head;
+    merge.put_in(path, &collector.own_git_directory, (is_on_branch && !is_fast_forward).then_some((to, name)))?;
+    if is_on_branch {
         if is_fast_forward {
             git(path, &["update-ref", "HEAD", to]).run()?;
         }
@@ -134,8 +120,7 @@ fn take_in(
     if merge.conflicts.is_empty() {
         return collector.commit_index(&format!("Take in {name}")).map(Ok);
     }
-    Ok(Err(format!(
-        "{name} conflicts with yours; keep what both meant, also where a file has no markers, in {}",
-        crate::base::text::clip(&merge.conflicted().join(", "), 2000)
-    )))
+    let files = shown(merge.conflicts.keys()).join(", ");
+    let files = crate::base::text::clip(&files, 2000);
+    Ok(Err(format!("{name} conflicts with yours; keep what both meant, also where a file has no markers, in {files}")))
 }

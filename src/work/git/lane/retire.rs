@@ -16,9 +16,7 @@ pub fn retire(home: &Home, request: &RetireRequest) -> Result<Retired> {
     let _ = fs::remove_file(landing::record_of(home, request.lane));
     let name = worktree.path.file_name().unwrap_or_default().display();
     let shelf = home.left_out().join(format!("{name}-{}", request.lane));
-    if tip(&worktree.repository, worktree.branch.as_deref().unwrap_or_default())?
-        .is_some_and(|tip| tip != request.pinned)
-    {
+    if tip(&worktree.repository, worktree.branch_name())?.is_some_and(|tip| tip != request.pinned) {
         return Ok(Retired::Kept("it has a commit that did not land".into()));
     }
     if worktree.path.exists() {
@@ -54,16 +52,8 @@ fn shelve(collector: &Collector, own: &[PathBuf], shelf: &Path) -> Result<()> {
             .context(doing)?;
     }
     for number in 0..collector.stashes()?.len() {
-        let show = [
-            "stash",
-            "show",
-            "--patch",
-            "--binary",
-            "--include-untracked",
-            "--no-ext-diff",
-            &format!("stash@{{{number}}}"),
-        ];
-        let patch = git(root, &show).bytes()?;
+        let show = ["stash", "show", "--patch", "--binary", "--include-untracked", "--no-ext-diff"];
+        let patch = git(root, &show).args([format!("stash@{{{number}}}")]).bytes()?;
         fs::create_dir_all(shelf)
             .and_then(|()| fs::write(shelf.join(format!("stash-{number}.patch")), patch))
             .context(doing)?;

@@ -10,7 +10,7 @@ use crate::core::gates::secrets::Secrets;
 use crate::core::job::Target;
 use crate::work::git::{git, include};
 
-/// A larger included file is data, and no list of settings.
+/// An included file that is larger than this is taken for data, and is not searched for secrets.
 const SETTINGS_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
@@ -46,14 +46,11 @@ impl KnownSecrets {
         Ok(known)
     }
 
-    /// `commit` is the target's. The value goes through a file, since anybody can read a command line.
+    /// Whether the target's `commit` has this value. It goes to git's input, since anybody can read a command line.
     fn is_public(&self, value: &str, commit: &str) -> bool {
         *self.is_public.borrow_mut().entry(value.into()).or_insert_with(|| {
-            let search = git(
-                &self.repository,
-                &["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-", commit],
-            );
-            search.feed(value.as_bytes()).and_then(|search| search.run()).is_ok()
+            let search = ["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-", commit];
+            git(&self.repository, &search).feed(value.as_bytes()).run().is_ok()
         })
     }
 
@@ -63,9 +60,8 @@ impl KnownSecrets {
 
     /// Says which secret this blob holds, without giving it away.
     pub(super) fn first_in(&self, content: &[u8], blob: &str, commit: &str) -> Option<String> {
-        if let Some((_, name)) =
-            self.secrets.found_in(content).into_iter().find(|(value, _)| !self.is_public(value, commit))
-        {
+        let found = self.secrets.found_in(content);
+        if let Some(&(_, name)) = found.iter().find(|(value, _)| !self.is_public(value, commit)) {
             return Some(name.into());
         }
         let original = self.files.get(content)?;

@@ -1,23 +1,23 @@
 //! Sorting the files of a worker's folder into its work and what is left out, and committing only the work.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::collect::{Collector, nested_repository};
-use super::objects::nul_separated;
 use super::status::{Status, ignored_at};
 use crate::base::error::Result;
 use crate::core::gates::by_products::{Kinship, folders_above};
 use crate::core::job::{KEEP_FILE, LeftOut};
-use crate::work::git::entries::{Difference, Replacement, differences};
-use crate::work::git::{git, git_with, shown, unsaved};
+use crate::work::git::entries::{Difference, Replacement, between};
+use crate::work::git::{git, shown, unsaved};
 
 /// The files by which caches and Python's environments are known.
 const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-/// A folder of the baseline's with more files left out than this is named in their place.
+/// If a folder that the baseline creates has more left-out files than this, only the folder is named.
 const NAMED_IN_A_FOLDER: usize = 10;
 
 /// A folder's uncommitted files, sorted.
@@ -84,16 +84,14 @@ impl Collector {
 
     /// Commits the work, and gives HEAD.
     pub fn commit_work(&self, sorted: &Sorted, message: &str) -> Result<String> {
-        let stage = |arguments: &[&str]| git_with(self.root(), &["core.safecrlf=false"], arguments);
         if !sorted.work.is_empty() {
-            stage(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
-                .feed(&nul_separated(&sorted.work))?
-                .run()?;
+            let stage = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+            git(self.root(), &stage).feed_paths(&sorted.work).run()?;
         }
         if !sorted.forced.is_empty() {
             let add =
                 ["--literal-pathspecs", "add", "--force", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"];
-            stage(&add).feed(&nul_separated(&sorted.forced))?.run()?;
+            git(self.root(), &add).feed_paths(&sorted.forced).run()?;
         }
         let has_news = sorted.has_staged || !sorted.work.is_empty() || !sorted.forced.is_empty() || self.is_merging();
         if has_news { self.commit_index(message) } else { self.head() }
@@ -104,10 +102,9 @@ impl Collector {
     pub fn leave_out(&self, head: String, fork: &str, earlier: &[&str]) -> Result<(String, Vec<String>)> {
         let mut undone: Vec<Replacement> = Vec::new();
         let mut committed = Vec::new();
-        let changes = differences(self.root(), "diff-tree", &[fork, &head])?;
+        let changes = between(self.root(), fork, &head)?;
         let added = changes.iter().filter(|change| change.before.is_none());
-        let doubtful =
-            self.doubtful_among(&Vec::from_iter(added.map(|change| change.path.to_string_lossy().into())))?;
+        let doubtful = self.doubtful_among(&shown(added.map(|change| &change.path)))?;
         for change in changes {
             let name = change.path.to_string_lossy().into_owned();
             let is_by_product = change.is_by_product(&self.by_products) || doubtful.contains(&name);
@@ -128,21 +125,19 @@ impl Collector {
 
     /// A merge moves a submodule in the index and not on the disk, so committing everything moves it back.
     fn is_stale_submodule(&self, change: &Difference, earlier: &[&str]) -> bool {
-        let Some(link) = change.after.as_ref().filter(|after| after.is_submodule()) else { return false };
+        let Some(link) = change.new_submodule() else { return false };
         earlier.iter().any(|commit| {
             let name = [commit.as_bytes(), b":", change.path.as_os_str().as_bytes()].concat();
-            let had = git(self.root(), &["rev-parse", "--quiet", "--verify"])
-                .args([std::ffi::OsStr::from_bytes(&name)])
-                .text();
-            had.is_ok_and(|had| had == link.object)
+            let had = git(self.root(), &["rev-parse", "--quiet", "--verify"]).args([OsStr::from_bytes(&name)]);
+            had.text().is_ok_and(|had| had == link.object)
         })
     }
 
-    /// Those of these new paths that the baseline has not created, and that look like its by-products all the same.
+    /// The new paths that look like by-products, although the baseline has not created them.
     fn doubtful_among(&self, paths: &[String]) -> Result<BTreeSet<String>> {
         let kinship = self.by_products.kinship();
         let of_kind = |wanted| paths.iter().filter(|path| kinship(path) == wanted).cloned().collect::<Vec<_>>();
-        // The rule may have exceptions, and the worker may have changed the files that have it.
+        // Git is asked about the base's rules, since a rule may have exceptions, and the worker may have edited it.
         let mut doubtful =
             ignored_at(&self.checkout.repository, &self.worktree.base_commit, &of_kind(Kinship::SameRule))?;
         doubtful.extend(of_kind(Kinship::Alike));
@@ -162,7 +157,7 @@ impl Collector {
         !own.is_empty() && folder.parent().is_some_and(|around| !own.is_disjoint(&kinds_in(around)))
     }
 
-    /// Git sees no file in the folder of a submodule that is not checked out.
+    /// A file from the folder of each submodule that is not checked out. Git's status does not show those.
     fn files_in_absent_submodules(&self) -> Result<Vec<String>> {
         if !self.root().join(".gitmodules").exists() {
             return Ok(Vec::new());
@@ -174,7 +169,8 @@ impl Collector {
         Ok(shown(&Vec::from_iter(absent.filter_map(first_in))))
     }
 
-    /// Each entry of the stash, as its name and its subject. A linked worktree's stash is the person's.
+    /// Each entry of a clone's stash, as its name and subject. A linked worktree shares the person's stash, so it has
+    /// none.
     pub fn stashes(&self) -> Result<Vec<String>> {
         if !self.worktree.is_clone || !self.own_git_directory.join("logs/refs/stash").exists() {
             return Ok(Vec::new());
@@ -183,19 +179,13 @@ impl Collector {
     }
 
     pub fn left_out(&self, sorted: &Sorted, committed: Vec<String>) -> Result<LeftOut> {
-        let others = self.in_brief(sorted.others.clone());
+        let (own, others) = (self.in_brief(shown(&sorted.own)), self.in_brief(sorted.others.clone()));
         let mut stashes = self.stashes()?;
         if self.worktree.is_clone {
             let elsewhere = ["rev-list", "--oneline", "--branches", "--not", "HEAD", "--alternate-refs", "--"];
             stashes.extend(git(self.root(), &elsewhere).lines()?.iter().map(|commit| format!("commit {commit}")));
         }
-        Ok(LeftOut {
-            committed,
-            own: self.in_brief(shown(&sorted.own)),
-            stashes,
-            others,
-            exposed: sorted.exposed.clone(),
-        })
+        Ok(LeftOut { committed, own, stashes, others, exposed: sorted.exposed.clone() })
     }
 
     /// Shortens a list of paths: a folder that is a by-product, or holds many, is named instead of its files.

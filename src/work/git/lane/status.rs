@@ -1,21 +1,21 @@
 //! How a folder's files differ from its index, and the by-products that this amounts to after a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::objects::{Scratch, hash_files, nul_separated};
+use super::objects::hash_files;
 use crate::base::error::Result;
 use crate::core::gates::by_products::{ByProducts, Rewrite};
 use crate::core::job::Rev;
-use crate::work::git::entries::differences;
+use crate::work::git::entries::{Scratch, between};
 use crate::work::git::names::find_commit;
 use crate::work::git::{Git, git, git_with, shown};
 
-/// Of more new files than this, the by-products name only the folders.
+/// If there are more new files than this, the by-products name only their folders.
 const LISTED_FILES: usize = 2000;
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ struct Suspect {
 
 /// `index` stands in for the folder's own.
 fn on_index(root: &Path, index: Option<&Path>, arguments: &[&str]) -> Git {
-    let command = git_with(root, &["core.safecrlf=false", "core.untrackedCache=false"], arguments);
+    let command = git_with(root, &["core.untrackedCache=false"], arguments);
     index.into_iter().fold(command, |command, index| command.env("GIT_INDEX_FILE", index))
 }
 
@@ -101,7 +101,7 @@ impl Status {
         self.ignored.retain(|path| has_other_file(root, path, included));
     }
 
-    /// All that differs, taken as the work of commands that have run in a fresh checkout.
+    /// Takes every difference for a by-product, which is right after commands have run in a fresh checkout.
     pub fn into_by_products(self, root: &Path, index: Option<&Path>) -> Result<ByProducts> {
         let mut made = ByProducts::default();
         made.rewritten.extend(self.edited.into_iter().map(|(_, edit)| edit));
@@ -116,9 +116,7 @@ impl Status {
                 made.created.extend(shown(&self.untracked));
             }
         }
-        for (folder, pattern) in rules_for(root, &self.ignored)? {
-            made.rules.entry(folder).or_default().insert(pattern);
-        }
+        made.rules = rules_for(root, &self.ignored)?;
         Ok(made)
     }
 }
@@ -134,7 +132,7 @@ fn has_other_file(root: &Path, path: &Path, included: &[PathBuf]) -> bool {
     }
 }
 
-/// A file that was committed with CRLF before `.gitattributes` said `text` looks edited to git for ever.
+/// Drops the files that only look edited, as one does that was committed with CRLF before it was marked as `text`.
 fn really_edited(root: &Path, suspects: Vec<Suspect>) -> Result<Vec<(PathBuf, Rewrite)>> {
     let files: Vec<_> = suspects.iter().filter(|one| one.is_plain_file).map(|one| &one.path).collect();
     let mut ids = hash_files(root, &files, true)?.into_iter().zip(hash_files(root, &files, false)?);
@@ -148,20 +146,21 @@ fn really_edited(root: &Path, suspects: Vec<Suspect>) -> Result<Vec<(PathBuf, Re
     Ok(edited)
 }
 
-/// The rule that ignores each of these paths, with the folder that it is relative to.
-fn rules_for(root: &Path, ignored: &[PathBuf]) -> Result<Vec<(String, String)>> {
+/// The rules that ignore these paths, by the folder that each rule is relative to.
+fn rules_for(root: &Path, ignored: &[PathBuf]) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let mut rules: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     if ignored.is_empty() {
-        return Ok(Vec::new());
+        return Ok(rules);
     }
     let paths: Vec<_> = ignored.iter().map(|path| Path::new(".").join(path.components().as_path())).collect();
-    let ask = git(root, &["check-ignore", "--no-index", "--verbose", "-z", "--stdin"]).feed(&nul_separated(&paths))?;
+    let ask = git(root, &["check-ignore", "--no-index", "--verbose", "-z", "--stdin"]).feed_paths(&paths);
     let listing = ask.answer()?.unwrap_or_default();
     let fields: Vec<_> = listing.split('\0').collect();
-    let rule = |[source, _line, pattern, _path]: &[&str; 4]| {
+    for [source, _line, pattern, _path] in fields.as_chunks().0 {
         let folder = source.strip_suffix(".gitignore").filter(|folder| !folder.starts_with('/'));
-        (folder.unwrap_or_default().to_owned(), (*pattern).to_owned())
-    };
-    Ok(fields.as_chunks().0.iter().map(rule).collect())
+        rules.entry(folder.unwrap_or_default().into()).or_default().insert((*pattern).into());
+    }
+    Ok(rules)
 }
 
 /// Those of these paths that git ignores by the `.gitignore` files of this commit.
@@ -171,10 +170,9 @@ pub fn ignored_at(repository: &Path, commit: &str, paths: &[String]) -> Result<B
     }
     let scratch = Scratch::holding(repository, commit)?;
     let lists = scratch.git(&[], &["ls-files", "-z", ":(glob)**/.gitignore"]).bytes()?;
-    scratch.git(&[], &["checkout-index", "-z", "--stdin"]).feed(&lists)?.run()?;
+    scratch.git(&[], &["checkout-index", "-z", "--stdin"]).feed(&lists).run()?;
     let input: String = paths.iter().map(|path| format!("./{path}\0")).collect();
-    let ignored =
-        scratch.git(&[], &["check-ignore", "--no-index", "-z", "--stdin"]).feed(input.as_bytes())?.answer()?;
+    let ignored = scratch.git(&[], &["check-ignore", "--no-index", "-z", "--stdin"]).feed(input.as_bytes()).answer()?;
     Ok(ignored.unwrap_or_default().split('\0').filter_map(|path| path.strip_prefix("./")).map(String::from).collect())
 }
 
@@ -186,10 +184,9 @@ fn written_at(file: &Path) -> Option<SystemTime> {
 }
 
 impl AddedFiles {
-    /// It sets each file's time back a little, so that even a write in the same tick of the clock shows.
+    /// Notes each file's time, after setting it back a little so that even a write in the same tick of the clock shows.
     pub fn note(repository: &Path, checkout: &Path, onto: &Rev, rev: &Rev) -> Result<Self> {
-        let changes =
-            if onto == rev { Vec::new() } else { differences(repository, "diff-tree", &[&onto.tree, &rev.tree])? };
+        let changes = if onto == rev { Vec::new() } else { between(repository, &onto.tree, &rev.tree)? };
         let note = |path: PathBuf| {
             let file = checkout.join(&path);
             let _ = written_at(&file).map(|time| File::open(&file)?.set_modified(time - Duration::from_millis(20)));

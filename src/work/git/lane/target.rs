@@ -7,7 +7,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
 use crate::core::gates::globs;
-use crate::core::job::{BRANCHES, Checkout, CreateTarget, FoundTarget, Rev, Target, TargetRequest, Tip};
+use crate::core::job::{BRANCHES, Checkout, FoundTarget, Rev, Target, TargetRequest, Tip};
 use crate::work::git::config::Config;
 use crate::work::git::names::find_ref;
 use crate::work::git::worktree::{self, create_branch, tip};
@@ -35,7 +35,7 @@ impl Target {
     }
 }
 
-/// Checks all that git would need for the lane, and makes nothing.
+/// Finds a new lane's target, and checks that git has all that the lane needs. It makes nothing.
 pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
     let here = Checkout::around(&request.cwd)?;
     let within = request.cwd.strip_prefix(here.top()).unwrap_or(Path::new("")).to_owned();
@@ -83,7 +83,7 @@ fn require_identity(source: &Checkout) -> Result<()> {
     Ok(())
 }
 
-/// A new branch starts from what is checked out, which is not what somebody who names a remote's branch means.
+/// Refuses a remote branch's name as a new target, since the new branch would start from HEAD and not from the remote.
 fn require_not_remote(target: &Target) -> Result<()> {
     let named = &target.branch;
     let bare = named.trim_start_matches("refs/").trim_start_matches("remotes/");
@@ -93,10 +93,9 @@ fn require_not_remote(target: &Target) -> Result<()> {
             None if find_ref(target.repository(), &format!("refs/remotes/{remote}/{named}"))?.is_some() => named,
             None => continue,
         };
-        return Err(Error::usage(format!(
-            "`{named}` is a branch of the remote {remote}, and a lane lands on a local one"
-        ))
-        .hint(format!("use --into {local}; if you have no such branch: git branch {local} {remote}/{local}")));
+        let why = format!("`{named}` is a branch of the remote {remote}, and a lane lands on a local one");
+        let hint = format!("use --into {local}; if you have no such branch: git branch {local} {remote}/{local}");
+        return Err(Error::usage(why).hint(hint));
     }
     match find_ref(target.repository(), &format!("refs/remotes/{bare}"))? {
         Some(_) => Err(Error::usage(format!("`{named}` is a remote branch, and a lane lands on a local one"))),
@@ -121,10 +120,8 @@ fn vet_protection(repository: &Path, commit: &str, request: &TargetRequest, with
             (true, true, _) => warnings
                 .push(format!("warning: `{glob}` is protected at the repository's top, and `{from_here}` is not")),
             (false, true, _) => {
-                return Err(Error::usage(format!(
-                    "`{glob}` protects nothing, since a pattern starts at the repository's top"
-                ))
-                .hint(format!("--protect '{from_here}'")));
+                let why = format!("`{glob}` protects nothing, since a pattern starts at the repository's top");
+                return Err(Error::usage(why).hint(format!("--protect '{from_here}'")));
             }
             (false, false, Some(why)) => return Err(Error::usage(format!("`{glob}` protects nothing: it {why}"))),
             (false, false, None) => warnings.push(format!("warning: the protected `{glob}` matches no file so far")),
@@ -133,8 +130,9 @@ fn vet_protection(repository: &Path, commit: &str, request: &TargetRequest, with
     Ok(warnings)
 }
 
-/// Another lane may just have made it, which is as good.
-pub fn create(CreateTarget { target, start }: &CreateTarget) -> Result<()> {
+/// Creates the target's branch. It is no error if another lane has just created it.
+pub fn create(FoundTarget { target, start, .. }: &FoundTarget) -> Result<()> {
+    let Some(start) = start else { return Ok(()) };
     let created = create_branch(target.repository(), &target.branch, start);
     if tip(target.repository(), &target.branch)?.is_some() { Ok(()) } else { created }
 }

@@ -43,24 +43,15 @@ impl Shield {
             let old = base.get(path);
             let new = changed.get(path);
             let is_link = old.is_some_and(Entry::is_link) || new.is_some_and(Entry::is_link);
-            let entry = match classifier.treatment(path, is_link) {
-                Treatment::AsChanged => new,
-                Treatment::AsInBase => {
-                    if old != new {
-                        from_base.push(path.display().to_string());
-                    }
-                    old
-                }
-                Treatment::Absent => {
-                    if old != new && new.is_some() {
-                        withheld.push(path.display().to_string());
-                    }
-                    None
-                }
+            let (entry, noted_in) = match classifier.treatment(path, is_link) {
+                Treatment::AsChanged => (new, None),
+                Treatment::AsInBase => (old, Some(&mut from_base)),
+                Treatment::Absent => (None, new.map(|_| &mut withheld)),
             };
-            if let Some(entry) = entry {
-                shielded.insert(path.clone(), entry.clone());
+            if let Some(list) = noted_in.filter(|_| old != new) {
+                list.push(path.display().to_string());
             }
+            shielded.extend(entry.map(|entry| (path.clone(), entry.clone())));
         }
         for obstacle in obstacles(&shielded, &changed) {
             if shielded.remove(&obstacle).is_some() {
@@ -69,7 +60,7 @@ impl Shield {
         }
 
         let has_effect = shielded != changed;
-        let tree = if has_effect { store_tree(checkout, shielded)? } else { change.tree.clone() };
+        let tree = if has_effect { store_tree(&change.checkout.repository, shielded)? } else { change.tree.clone() };
         Ok(Self { tree, from_base, withheld, has_effect })
     }
 }

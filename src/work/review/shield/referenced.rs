@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::error::Result;
 use crate::base::path_names::{Names, fold_case};
-use crate::work::git::entries::Tree;
-use crate::work::review::references::{Reference, references};
+use crate::work::git::entries::{Entry, Tree};
+use crate::work::review::references::references;
 
 /// The system gives up on a path after this many symbolic links.
 const MAX_LINKS: usize = 40;
@@ -24,23 +24,18 @@ pub struct Referenced {
 
 impl Referenced {
     pub fn find(checkout: &Path, base: &Tree, instructions: &Names) -> Result<Self> {
-        let mut unread = Vec::new();
-        for (path, entry) in base {
+        let is_instruction = |(path, entry): &(&PathBuf, &Entry)| {
             let folded = fold_case(path);
-            if instructions.covers(&folded) || (entry.is_link() && instructions.leads_through(&folded)) {
-                unread.push(path.clone());
-            }
-        }
-        let mut seen: BTreeSet<PathBuf> = unread.iter().cloned().collect();
-        let mut search = Search { checkout, base, referenced: Self::default() };
+            instructions.covers(&folded) || (entry.is_link() && instructions.leads_through(&folded))
+        };
+        let mut unread: Vec<_> = base.iter().filter(is_instruction).map(|(path, _)| path.clone()).collect();
+        let mut seen = BTreeSet::from_iter(unread.clone());
+        let mut referenced = Self::default();
         while let Some(path) = unread.pop() {
-            for found in search.read(&path)? {
-                if seen.insert(found.clone()) {
-                    unread.push(found);
-                }
-            }
+            let found = referenced.read(checkout, base, &path)?;
+            unread.extend(found.into_iter().filter(|path| seen.insert(path.clone())));
         }
-        Ok(search.referenced)
+        Ok(referenced)
     }
 
     pub fn contains(&self, path: &Path) -> bool {
@@ -54,35 +49,26 @@ impl Referenced {
         };
         has_path_below(&self.files) || has_path_below(&self.folders)
     }
-}
 
-struct Search<'a> {
-    checkout: &'a Path,
-    base: &'a Tree,
-    referenced: Referenced,
-}
-
-impl Search<'_> {
     /// Notes what one file refers to, and gives those of the files that the base has, to be read in turn.
-    fn read(&mut self, path: &Path) -> Result<Vec<PathBuf>> {
-        let base = self.base;
+    fn read(&mut self, checkout: &Path, base: &Tree, path: &Path) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
-        let Some(real) = self.resolve(path)? else { return Ok(found) };
+        let Some(real) = self.resolve(checkout, base, path)? else { return Ok(found) };
         if base.get(path).is_some_and(|entry| entry.is_link()) && !real.as_os_str().is_empty() {
-            self.referenced.folders.insert(fold_case(&real));
+            self.folders.insert(fold_case(&real));
             found.extend(base.keys().filter(|below| below.starts_with(&real)).cloned());
         }
         let Some(entry) = base.get(&real).filter(|entry| entry.is_file()) else { return Ok(found) };
-        let text = String::from_utf8_lossy(&entry.read(self.checkout)?).into_owned();
+        let text = String::from_utf8_lossy(&entry.read(checkout)?).into_owned();
         for reference in references(&text) {
-            let targets = match reference {
-                Reference::FromTop(target) => vec![target.into()],
+            let targets = match reference.strip_prefix('/') {
+                Some(target) => vec![target.into()],
                 // Agents differ on whether the imports of a symbolic link start from the link or from its target.
-                Reference::FromFile(target) => vec![path.with_file_name(&target), real.with_file_name(&target)],
+                None => vec![path.with_file_name(&reference), real.with_file_name(&reference)],
             };
             for target in targets {
-                let Some(target) = self.resolve(&target)? else { continue };
-                self.referenced.files.insert(fold_case(&target));
+                let Some(target) = self.resolve(checkout, base, &target)? else { continue };
+                self.files.insert(fold_case(&target));
                 if base.contains_key(&target) {
                     found.push(target);
                 }
@@ -92,7 +78,7 @@ impl Search<'_> {
     }
 
     /// Where a path leads in the base, or `None` if that is outside it. Each link on the way stays as it is there.
-    fn resolve(&mut self, path: &Path) -> Result<Option<PathBuf>> {
+    fn resolve(&mut self, checkout: &Path, base: &Tree, path: &Path) -> Result<Option<PathBuf>> {
         let mut path = path.to_owned();
         'restart: for _ in 0..MAX_LINKS {
             let mut real = PathBuf::new();
@@ -104,10 +90,10 @@ impl Search<'_> {
                     Component::ParentDir if real.pop() => {}
                     _ => return Ok(None),
                 }
-                if let Some(link) = self.base.get(&real).filter(|entry| entry.is_link()) {
-                    self.referenced.files.insert(fold_case(&real));
+                if let Some(link) = base.get(&real).filter(|entry| entry.is_link()) {
+                    self.files.insert(fold_case(&real));
                     real.pop();
-                    path = real.join(OsStr::from_bytes(&link.read(self.checkout)?)).join(components.as_path());
+                    path = real.join(OsStr::from_bytes(&link.read(checkout)?)).join(components.as_path());
                     continue 'restart;
                 }
             }
