@@ -89,6 +89,7 @@ impl Hub {
         loop {
             let effects = session::settle(step)?;
             if effects.is_empty() && !self.advance_lanes(step)? && !step.has_effects() {
+                aftermath.effects.extend(step.take_effects());
                 self.hold_envs(&step.core().envs);
                 aftermath.touched = step.save()?;
                 return Ok(aftermath);

@@ -133,7 +133,12 @@ impl Step<'_> {
     }
 
     pub fn has_effects(&self) -> bool {
-        !self.effects.is_empty()
+        // Lanes ask again for an operation to be abandoned each time that they are advanced, so that is no news.
+        self.effects.iter().any(|effect| !matches!(effect, Effect::Abandon(_)))
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
     }
 
     /// An id for a keeper.
