@@ -106,6 +106,7 @@ macro_rules! requests {
 
         /// Any one of the requests.
         #[derive(Clone, Debug)]
+        #[allow(clippy::enum_variant_names, reason = "a variant has the name of its request's type")]
         pub enum $any {
             $($name(Box<$name>),)+
         }

@@ -41,7 +41,7 @@ pub static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
     let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let sources = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/agent")).unwrap();
     if sources.map(|source| modified(&source.unwrap().path())).max().flatten() > modified(&agent) {
-        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        let profile = if cfg!(debug_assertions) { "test" } else { "release" };
         let build =
             Command::new(env!("CARGO")).args(["build", "-q", "--example", "test-agent", "--profile", profile]).status();
         assert!(build.unwrap().success());
