@@ -19,7 +19,7 @@ use crate::config::Host;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
-/// How often something that changes nothing is sent, before its host counts as unreachable.
+/// How many times something that changes nothing is sent, before its host counts as unreachable.
 const MAX_TRIES: u32 = 8;
 
 pub struct Trip {

@@ -60,6 +60,6 @@ pub struct Removals {
     pub purged: Notify,
     /// Held while the words of purged sessions are being erased.
     pub erasing: Mutex<()>,
-    /// Unread reports keep some results of removed sessions whole.
+    /// Some results of removed sessions cannot be erased until the reports on them are read.
     pub has_lent_results: Cell<bool>,
 }

@@ -1,4 +1,7 @@
 //! The options of `lane add`. Each is declared once, in the table at the end of this file.
+//!
+//! The compiler then asks whether the option is a gate (`core/lane/settings.rs`), and what `lane retry` does with its flag,
+//! if it takes one (`core/lane/commands.rs`).
 
 use std::fmt::Display;
 use std::str::FromStr;

@@ -2,7 +2,7 @@
 //!
 //! This folder says what each kind of job is given, and what it gives. `work/job` carries jobs out, and an operation
 //! (`core/operation`) decides which one runs next. To add a kind, add a row to the table below. The compiler then asks
-//! for its arm in `work/job`.
+//! for its arm in `work/job`, and for what a lane does with its result, in `take_result` of `core/lane/advance.rs`.
 //!
 //! All of these shapes are stored: add fields with a default, and never rename.
 
@@ -50,14 +50,14 @@ macro_rules! jobs {
         }
 
         impl JobResult {
-/// The bare value, which is what a job's process prints.
-pub fn into_json(self) -> Result<serde_json::Value> {
-match self {
-$(Self::$name(value) => serde_json::to_value(value),)*
-}
-.context("write the job's result")
-}
-}
+            /// The bare value, which is what a job's process prints.
+            pub fn into_json(self) -> Result<serde_json::Value> {
+                match self {
+                    $(Self::$name(value) => serde_json::to_value(value),)*
+                }
+                .context("write the job's result")
+            }
+        }
 
         impl Job {
             /// Reads the result that this job's process has printed.
@@ -92,7 +92,8 @@ jobs! {
     TakeBack(Vec<Worktree>) -> (), MustFinish, "remove the worktree";
     /// Lists, for each worktree, the work that is found nowhere else.
     Inspect(Vec<Worktree>) -> Vec<Vec<String>>, Stoppable, "look for unsaved work";
-    /// Like `Inspect`, but from then on the ignored files that agents have written also count as unsaved work.
+    /// Like `Inspect`, and counts the ignored files that agents have written. It marks the worktree, so that every later
+    /// `rm` counts them too.
     InspectWithIgnored(Vec<Worktree>) -> Vec<Vec<String>>, Stoppable, "look for unsaved work";
     /// Removes a session's worktree. Gives the branches that are kept for their commits.
     Dismantle(Worktree) -> Vec<String>, MustFinish, "remove the worktree";

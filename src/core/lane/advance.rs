@@ -170,7 +170,25 @@ impl Board<'_, '_> {
             (JobResult::FindObstacle(Some(obstacle)), _) => self.step_aside(lane, obstacle),
             (JobResult::FindObstacle(None), _) => self.enqueue(lane),
             (JobResult::Retire(retired), _) => self.retired(lane, retired),
-            _ => Ok(()),
+            // The results of the other jobs are shared between lanes, or are not for a lane in this phase.
+            (
+                JobResult::CatchUp(_)
+                | JobResult::Look(_)
+                | JobResult::Check(_)
+                | JobResult::ClearCheckout(())
+                | JobResult::FindTarget(_)
+                | JobResult::CreateTarget(())
+                | JobResult::Plan(_)
+                | JobResult::Build(())
+                | JobResult::TakeBack(())
+                | JobResult::Inspect(_)
+                | JobResult::InspectWithIgnored(_)
+                | JobResult::Dismantle(_)
+                | JobResult::Survey(_)
+                | JobResult::Frame(_)
+                | JobResult::TakeSnapshots(()),
+                _,
+            ) => Ok(()),
         }
     }
 

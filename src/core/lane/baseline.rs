@@ -20,7 +20,7 @@ const SLOW: Duration = Duration::from_secs(120);
 
 impl Board<'_, '_> {
     pub(super) fn begin_survey(&mut self, id: LaneId) -> Result<()> {
-        self.edit(id).baseline.survey = self.new_survey()?;
+        self.edit(id).baseline.survey = self.new_lookup()?;
         self.edit(id).baseline.heard = 0;
         self.enter(id, Phase::Surveying)
     }
@@ -136,7 +136,7 @@ impl Board<'_, '_> {
             if !self.is_due(watch.next_look, LOOK_INTERVAL) {
                 return Ok(());
             }
-            return self.set_watch(id, Watch { survey: Some(self.new_survey()?), ..watch }, None);
+            return self.set_watch(id, Watch { survey: Some(self.new_lookup()?), ..watch }, None);
         };
         let Some(tip) = self.look(lane, survey)? else { return Ok(()) };
         if survey.tip.replace(tip.clone()).is_none() {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::phase::Phase;
 use super::{Board, Lane, Lanes, wording};
-use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, SessionId, SpendingChange};
+use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, RetryFlags, SessionId, SpendingChange};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
 use crate::core::environments::Owner;
@@ -263,13 +263,14 @@ impl Board<'_, '_> {
         if let Some(names) = &retry.after {
             self.edit(lane.id).ticket.after = self.bind(lane.id, names, &lane.target)?;
         }
+        let RetryFlags { check, reviewers, mend } = retry.flags.clone();
         let lane = self.edit(lane.id);
-        if let Some(check) = &retry.flags.check {
-            lane.settings.options.check = Some(check.clone());
+        if check.is_some() {
+            lane.settings.options.check = check;
             (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
         }
-        lane.settings.options.mend |= retry.flags.mend.unwrap_or(false);
-        if let Some(reviewers) = retry.flags.reviewers.clone().filter(|new| *new != lane.settings.reviewers) {
+        lane.settings.options.mend |= mend.unwrap_or(false);
+        if let Some(reviewers) = reviewers.filter(|new| *new != lane.settings.reviewers) {
             lane.settings.options.reviewers = reviewers;
             lane.change.passed.review = false;
             lane.review.verdict = None;

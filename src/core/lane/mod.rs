@@ -1,7 +1,8 @@
 //! Lanes. A lane takes one ticket to a commit on a branch, its *target*. Its life, with the file for each step:
 //!
 //! 1. It is added, and waits for the lanes that it is after, and for room (`adding.rs`, `advance.rs`).
-//! 2. Its set-up and checks run on the target as that is. This is the *baseline* (`baseline.rs`).
+//! 2. Its set-up and the configured check have to pass on the target as that is. This is the *baseline* (`baseline.rs`).
+//!    A check of its own is tried there too, while the next step goes on.
 //! 3. An agent, the *worker*, does the ticket in a clone of its own (`worker.rs`).
 //! 4. The worker's files become one commit, the *pin* (`pinning.rs`).
 //! 5. The pin passes the *gates* in order (`gates.rs`). Among them are the check, on the pin merged with the target

@@ -39,14 +39,14 @@ pub enum Phase {
         place: u64,
         /// The target moved while the lane was being checked, so no other lane is checked on top of it yet.
         was_outrun: bool,
-        pause: Option<Pause>,
+        pause: Option<Backoff>,
     },
     /// It has landed, and its worker and its folder are being tidied away.
     Retiring,
     Landed,
 
     /// It has left the queue to the others, since an edit of the person's is in its way.
-    Aside(Pause),
+    Aside(Backoff),
     /// Its merge with the target has conflicts, or has had `failure`. Once there is room, the merge goes into its folder.
     CatchingUp {
         failure: Option<CheckFailure>,
@@ -64,7 +64,7 @@ pub enum Phase {
     Following {
         from: String,
         to: String,
-        pause: Option<Pause>,
+        pause: Option<Backoff>,
     },
 
     Stuck {
@@ -80,7 +80,7 @@ pub enum Phase {
 
 /// A wait for an obstacle to go away. The lane tries again when it is over.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Pause {
+pub struct Backoff {
     pub obstacle: Error,
     pub tries: u32,
     /// It is `None` once the wait is over.
@@ -95,12 +95,12 @@ pub struct Watch {
     pub failed_on: String,
     pub next_look: Time,
     /// It is set while the target is being looked at and checked.
-    pub survey: Option<Survey>,
+    pub survey: Option<TipLookup>,
 }
 
 /// A look at where the target's tip is.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Survey {
+pub struct TipLookup {
     /// A finding with a lower number is too old for this look.
     pub since: u64,
     pub tip: Option<Tip>,
@@ -132,7 +132,7 @@ impl Phase {
         }
     }
 
-    pub(super) fn pause(&self) -> Option<&Pause> {
+    pub(super) fn pause(&self) -> Option<&Backoff> {
         match self {
             Self::Queued { pause, .. } | Self::Following { pause, .. } => pause.as_ref(),
             Self::Aside(pause) => Some(pause),

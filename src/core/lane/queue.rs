@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use super::finding::{Check, Failures, Urgency};
-use super::phase::{Pause, Phase};
+use super::phase::{Backoff, Phase};
 use super::state::{Attempt, AttemptStep, Basis};
 use super::{Board, Lane, Lanes, message};
 use crate::api::wire::LaneId;
@@ -204,14 +204,14 @@ impl Board<'_, '_> {
         self.enter(id, Phase::Retiring)
     }
 
-    fn next_pause(&mut self, lane: &Lane, obstacle: Error) -> Result<Pause> {
+    fn next_pause(&mut self, lane: &Lane, obstacle: Error) -> Result<Backoff> {
         let earlier = lane.phase.pause().or(lane.landing.last_pause.as_ref());
         if earlier.is_none_or(|pause| pause.obstacle != obstacle) {
             self.record(lane.id, format!("it waits: {obstacle}"))?;
         }
         let tries = earlier.map_or(0, |pause| pause.tries.saturating_add(1));
         let until = self.step.now() + LONGEST_PAUSE.min(FIRST_PAUSE * (1 << tries.min(10)));
-        Ok(Pause { obstacle: Error { code: Code::TargetBusy, ..obstacle }, tries, until: Some(until) })
+        Ok(Backoff { obstacle: Error { code: Code::TargetBusy, ..obstacle }, tries, until: Some(until) })
     }
 
     fn pause(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {

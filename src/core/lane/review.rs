@@ -8,7 +8,7 @@ use crate::api::wire::{
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, short_id};
 use crate::core::job::Pin;
-use crate::core::operation::{Gate, OperationKind};
+use crate::core::operation::{ConvenePanel, OperationKind};
 use crate::core::session::{self, Caller, Membership, Role};
 
 /// This much of each reviewer's reply is kept and passed on.
@@ -37,7 +37,7 @@ impl Board<'_, '_> {
             background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
             ..GateRequest::plain(files, Some(lane.name.clone()), origin, lane.settings.reviewers.clone())
         };
-        self.begin_operation(lane.id, Caller::Person, OperationKind::Gate(Box::new(Gate::new(request))))
+        self.begin_operation(lane.id, Caller::Person, OperationKind::Gate(Box::new(ConvenePanel::new(request))))
     }
 
     pub(super) fn convened(&mut self, lane: &Lane, panel: Panel, is_second_try: bool) -> Result<()> {

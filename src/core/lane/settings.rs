@@ -50,11 +50,7 @@ impl Settings {
         }
         let combine = |flags| LaneOptions::combine(flags, defaults.clone(), caller == Caller::Person);
         let (mut options, configured) = (combine(new.flags.clone()), combine(LaneFlags::default()));
-        if (configured.hooks && !options.hooks)
-            || (configured.sign && !options.sign)
-            || options.max_file_size > configured.max_file_size
-            || new.flags.cache.as_ref().is_some_and(|cache| !cache.is_empty())
-        {
+        if is_looser(&options, &configured) || new.flags.cache.as_ref().is_some_and(|cache| !cache.is_empty()) {
             core.require_reach(caller, Policy::All, "loosen a lane's hooks, signing, file size or clean checkout")?;
         }
         options.protect = joined(&options.protect, &[PROJECT_FILE.into()]);
@@ -124,18 +120,38 @@ impl Settings {
 
     /// The configuration key of the first gate that differs between the two.
     pub(super) fn differing_gate(&self, other: &Self) -> Option<&'static str> {
+        // Every option is named, so that whoever adds one has to say whether it is a gate. If it is, then `inherit_gates`
+        // and `is_looser` need to know of it too.
+        let LaneOptions {
+            check: _,
+            setup,
+            reviewers,
+            protect,
+            hold,
+            tests,
+            prove,
+            hooks,
+            sign,
+            max_file_size,
+            check_timeout: _,
+            into: _,
+            rounds: _,
+            squash: _,
+            cache: _,
+            mend: _,
+        } = &self.options;
         let as_set = |list: &[String]| list.iter().cloned().collect::<std::collections::BTreeSet<_>>();
         [
             ("check", self.checks() == other.checks()),
-            ("setup", self.setup == other.setup),
-            ("reviewers", as_set(&self.reviewers) == as_set(&other.reviewers)),
-            ("protect", as_set(&self.protect) == as_set(&other.protect)),
-            ("hold", self.hold == other.hold),
-            ("tests", self.tests == other.tests),
-            ("prove", self.prove == other.prove),
-            ("hooks", self.hooks == other.hooks),
-            ("sign", self.sign == other.sign),
-            ("max_file_size", self.max_file_size == other.max_file_size),
+            ("setup", *setup == other.setup),
+            ("reviewers", as_set(reviewers) == as_set(&other.reviewers)),
+            ("protect", as_set(protect) == as_set(&other.protect)),
+            ("hold", *hold == other.hold),
+            ("tests", *tests == other.tests),
+            ("prove", *prove == other.prove),
+            ("hooks", *hooks == other.hooks),
+            ("sign", *sign == other.sign),
+            ("max_file_size", *max_file_size == other.max_file_size),
         ]
         .into_iter()
         .find_map(|(key, is_same)| (!is_same).then_some(key))
@@ -198,6 +214,13 @@ impl Settings {
             self.worker.rules.add.add(&Rules { allow: Vec::new(), deny });
         }
     }
+}
+
+/// Whether the flags have weakened a gate of `[lane]`. Flags can only add to the gates that are not named here.
+fn is_looser(options: &LaneOptions, configured: &LaneOptions) -> bool {
+    (configured.hooks && !options.hooks)
+        || (configured.sign && !options.sign)
+        || options.max_file_size > configured.max_file_size
 }
 
 fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {

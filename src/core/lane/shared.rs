@@ -1,5 +1,5 @@
-//! Jobs that lanes share: looks at a target, and checks. What one finds is kept under a key, so that no tree is checked
-//! twice for the same commands.
+//! Jobs that lanes share: looks at a target, and checks. What one finds is kept under a key, so that other lanes can use
+//! it while it is recent.
 //!
 //! A lane does not begin such a job itself. It asks for the finding each time that it is advanced. If there is none,
 //! the request is noted as a *wish*. A job runs for as long as some lane wishes for it.
@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::json;
 
 use super::finding::{Check, Failures, Finding, MEMORY, SharedJob, Urgency, Wish};
-use super::phase::Survey;
+use super::phase::TipLookup;
 use super::{Board, Lane};
 use crate::base::error::{Code, Result};
 use crate::core::gates::digest;
@@ -35,12 +35,12 @@ impl Board<'_, '_> {
         digest(format!("{plain} {} {message}", check.onto.rev.tree))
     }
 
-    pub(super) fn new_survey(&self) -> Result<Survey> {
-        Ok(Survey { since: self.records.next_number()?, tip: None })
+    pub(super) fn new_lookup(&self) -> Result<TipLookup> {
+        Ok(TipLookup { since: self.records.next_number()?, tip: None })
     }
 
     /// Gives the survey's tip. If that is not known yet, it asks for a look that began after the survey did.
-    pub(super) fn look(&mut self, lane: &Lane, survey: &Survey) -> Result<Option<Tip>> {
+    pub(super) fn look(&mut self, lane: &Lane, survey: &TipLookup) -> Result<Option<Tip>> {
         if survey.tip.is_some() {
             return Ok(survey.tip.clone());
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
-use super::phase::{Pause, Phase, Survey};
+use super::phase::{Backoff, Phase, TipLookup};
 use crate::api::wire::{Concern, GivenVerdict, LaneId, LaneStage, SessionId, Usage, Verdict, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
@@ -125,7 +125,7 @@ pub struct Reviews {
 #[serde(default)]
 pub struct LandingState {
     /// Why the lane last left the queue to wait. If that happens again, it waits longer.
-    pub last_pause: Option<Pause>,
+    pub last_pause: Option<Backoff>,
     /// The person has run `land`, for this pin or an earlier one.
     pub was_sent_to_land: bool,
     /// What the target moved to, and from.
@@ -138,7 +138,7 @@ pub struct LandingState {
 #[serde(default)]
 pub struct Baseline {
     /// The tip that the worker's folder was last given.
-    pub survey: Survey,
+    pub survey: TipLookup,
     /// How many of the lane's baseline recipes have a result for that tip.
     pub heard: usize,
     /// The lane's own check fails there, as it may if the ticket is to make it pass.

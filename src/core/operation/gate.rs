@@ -15,7 +15,7 @@ use crate::core::session::{self, Core, Session, Step};
 
 /// The operation that starts a panel of reviewers. Its answer is [`Panel`].
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Gate {
+pub struct ConvenePanel {
     pub request: GateRequest,
     /// It is `None` until the first job has ended.
     question: Option<Question>,
@@ -23,7 +23,7 @@ pub struct Gate {
     pub(super) snapshots: Vec<Worktree>,
 }
 
-impl Gate {
+impl ConvenePanel {
     pub fn new(request: GateRequest) -> Self {
         Self { request, question: None, snapshots: Vec::new() }
     }

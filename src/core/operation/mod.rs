@@ -26,7 +26,7 @@ use crate::api::wire::{RunId, SessionId, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::core::job::{Job, JobResult, SurveyRequest};
 use crate::core::session::{self, Caller, Core, Step};
-pub use gate::Gate;
+pub use gate::ConvenePanel;
 pub use moves::{Admitted, Answer, OperationServices, Outcome};
 use moves::{Move, Scene};
 pub use prepare::Prepare;
@@ -52,7 +52,7 @@ pub struct Operation {
 pub enum OperationKind {
     Prepare(Box<Prepare>),
     Remove(Remove),
-    Gate(Box<Gate>),
+    Gate(Box<ConvenePanel>),
     /// Asks git what has been done in this session's directory, for the brief of a handoff.
     Survey(SessionId),
     /// Runs one job. Its answer is the job's result.

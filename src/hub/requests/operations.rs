@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use crate::api::request::{self, Ask};
 use crate::api::wire::{Convening, EnvSource, GateRequest, JobOutput, Removed};
 use crate::base::error::{Code, Error, Result};
-use crate::core::operation::{Gate, OperationKind, Remove};
+use crate::core::operation::{ConvenePanel, OperationKind, Remove};
 use crate::hub::connection::{Call, Connection, Serve};
 
 impl Serve for request::Delete {
@@ -42,7 +42,7 @@ impl Serve for request::RehearseDelete {
 impl Serve for GateRequest {
     async fn serve(self, call: &Call<Self>) -> Result<Convening> {
         call.hub.begin_operation(&call.key, call.caller, call.env_from(self.env_source), |_| {
-            Ok(OperationKind::Gate(Box::new(Gate::new(self))))
+            Ok(OperationKind::Gate(Box::new(ConvenePanel::new(self))))
         })?;
         finish(call, &call.key, Convening::Output).await.map(Convening::Convened)
     }

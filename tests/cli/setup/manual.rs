@@ -124,7 +124,7 @@ fn the_tutorial_prints_what_it_says() {
 }
 
 fn mentions(pages: &[&str], word: &str) -> bool {
-    let quoted = Regex::new(&format!(r#"[`"\[]{word}[`".\]]"#)).unwrap();
+    let quoted = Regex::new(&format!(r#"[`"\[]{word}[`".\]]|`\{{(\w+, )*{word}(, \w+)*\}}`"#)).unwrap();
     pages.iter().any(|page| quoted.is_match(&fs::read_to_string(Path::new(ROOT).join("docs").join(page)).unwrap()))
 }
 

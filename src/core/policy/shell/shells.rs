@@ -23,14 +23,14 @@ pub fn parse_for(shell: &str, text: &str, depth: usize) -> Result<Script, Unread
 }
 
 /// A line that is nothing but `bash -lc SCRIPT` or the like.
-pub struct OwnWrapper<'a> {
+pub struct AgentsWrapper<'a> {
     pub words: &'a [Word],
     pub shell: &'a str,
     pub is_login: bool,
     pub script: &'a str,
 }
 
-pub fn own_wrapper(line: &Script) -> Option<OwnWrapper<'_>> {
+pub fn own_wrapper(line: &Script) -> Option<AgentsWrapper<'_>> {
     let [command] = line.commands.as_slice() else { return None };
     let has_more = !command.assignments.is_empty() || command.input.is_some() || !line.files.is_empty();
     if has_more || line.is_intricate || line.is_uncertain {
@@ -50,7 +50,7 @@ pub fn own_wrapper(line: &Script) -> Option<OwnWrapper<'_>> {
     if !matches!(shell, "bash" | "zsh" | "sh" | "dash") || script.starts_with(['-', '+']) {
         return None;
     }
-    Some(OwnWrapper { words: &command.words, shell, is_login, script })
+    Some(AgentsWrapper { words: &command.words, shell, is_login, script })
 }
 
 pub enum Source<'a> {

@@ -21,13 +21,13 @@ pub struct HarnessSettings {
     /// Its requests do not show what they would run, so no rule can match them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hides_requests: bool,
-    /// Words for the commands that it runs unasked, which no deny rule could then stop.
+    /// A phrase that describes the commands that it runs unasked, which no deny rule could then stop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs_unasked: Option<String>,
     /// The widest policy under which it still asks before a command has such an effect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub asks_before: BTreeMap<crate::api::wire::Effect, Policy>,
-    /// It is handed the deny rules when it starts, and would not ask about all that a later one names.
+    /// It gets the deny rules only when it starts, so a rule that is added later might not be enforced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_deny_rules: bool,
     #[serde(default, skip_serializing_if = "is_default")]
