@@ -9,8 +9,9 @@ fn released_world_for_lanes() -> World {
     world
 }
 
+/// The migration ends that release's jobs, as the changelog says.
 #[test]
-fn a_lane_whose_check_is_running_lands_on_that_check() {
+fn a_lane_whose_check_is_running_is_checked_again_and_lands() {
     let mut world = released_world_for_lanes();
     // The baseline has no file `a`, so only the check of the change is counted and held.
     let check = format!("if test -e a; then {COUNT}; {}; fi", behind("pass"));
@@ -22,7 +23,7 @@ fn a_lane_whose_check_is_running_lands_on_that_check() {
     world.open("pass");
     assert_eq!(world.await_landed("api")["verdict"], "SHIP");
     assert_eq!(world.sh("git show main:a"), "paging");
-    assert_eq!((world.counted(), world.heard_by("api").len()), (1, 1));
+    assert_eq!((world.counted(), world.heard_by("api").len()), (2, 1));
 }
 
 #[test]
