@@ -14,7 +14,13 @@ use crate::base::ids::RunId;
 const MACOS_STATE: &str = "Library/Application Support/lanemux";
 const MACOS_WORKSHOP: &str = ".local/state/lanemux";
 
-#[derive(Clone, Debug, clap::Args)]
+/// The link in a confined folder's record that leads to the top of the person's checkout.
+pub const LINK_TO_CHECKOUT: &str = "checkout";
+
+/// The `LANEMUX_HOME` of every sandbox. It has only a socket, which leads to the hub by way of a gate.
+pub const SANDBOX_ROOT: &str = "/run/lanemux";
+
+#[derive(Clone, Debug, clap::Args, serde::Serialize, serde::Deserialize)]
 pub struct Home {
     /// This folder has mode 0700, which alone keeps other users out of it.
     #[arg(long)]
@@ -42,6 +48,14 @@ impl Home {
     /// State gets a folder of its own, so that a directory that the person already has keeps its mode.
     pub fn at(root: &Path) -> Self {
         Self { state: root.join("state"), config: root.join("config.toml") }
+    }
+
+    pub fn in_sandbox() -> Self {
+        Self::at(Path::new(SANDBOX_ROOT))
+    }
+
+    pub fn is_in_sandbox(&self) -> bool {
+        self.root() == Some(Path::new(SANDBOX_ROOT))
     }
 
     /// The `LANEMUX_HOME` that gives this home, unless it is the platform's.
@@ -142,6 +156,30 @@ impl Home {
     /// What `--cache` keeps between checks.
     pub fn caches(&self) -> PathBuf {
         self.workshop().join("caches")
+    }
+
+    /// A file for each repository, which names the hosts that its sandboxes may reach.
+    pub fn remembered_hosts(&self) -> PathBuf {
+        self.state.join("sandbox-hosts")
+    }
+
+    /// The folder with the login that `lanemux login` has made for the sandboxes of this account.
+    pub fn login(&self, account: &str) -> PathBuf {
+        self.state.join("logins").join(account.replace(['/', '.'], "+"))
+    }
+
+    /// Where it is recorded that this worktree or snapshot is confined. It is `None` for a path that can be neither.
+    pub fn enclosure_of(folder: &Path) -> Option<PathBuf> {
+        let around = folder.parent()?;
+        let kind = around.file_name().filter(|kind| *kind == "worktrees" || *kind == "snapshots")?;
+        Some(around.with_file_name("sandboxes").join(kind).join(folder.file_name()?))
+    }
+
+    /// The confined folder that has this path in it, and its record. The outermost counts, since an agent could imitate a
+    /// home within its folder.
+    pub fn enclosure_around(path: &Path) -> Option<(&Path, PathBuf)> {
+        let with_record = |folder| Some((folder, Self::enclosure_of(folder)?));
+        path.ancestors().filter_map(with_record).filter(|(_, record)| record.exists()).last()
     }
 
     /// Keeps the files that a lane's worker made and that were not part of the commit that landed.

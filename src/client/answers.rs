@@ -116,6 +116,10 @@ impl Client {
         if stated.summary.as_ref().is_some_and(|summary| summary.len() > MAX_MESSAGE_BYTES) {
             return Err(Error::limit("a summary holds at most 4 MiB of text"));
         }
+        if self.home.is_in_sandbox() {
+            let Stated { status, summary, verdict } = stated.clone();
+            return self.ask(request::Signal { nonce: nonce.0, status, summary, verdict });
+        }
         let signals = Signals::of(&self.home);
         // If the caller's name is unknown, the session is looked up by the nonce.
         let session = self.own_name().or_else(|| signals.owner(nonce));

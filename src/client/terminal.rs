@@ -21,7 +21,7 @@ use crate::agent::terminal::{Peek, paint};
 use crate::api::request;
 use crate::api::wire::{Access, split_host};
 use crate::base::error::{Context, Error, Result};
-use crate::base::platform::{self, tty};
+use crate::base::platform::{self};
 use crate::client::remote::protocol::Chore;
 
 /// A keeper answers at once, unless it has been stopped or is another build's that does not know the request.
@@ -116,7 +116,7 @@ impl LentTerminal {
     }
 
     fn wait_until_returned(self, mut keeper: &UnixStream) -> io::Result<Parting> {
-        tty::send(keeper, &self.terminal)?;
+        platform::send_file(keeper, &self.terminal)?;
         let mut parting = Parting::Ended;
         loop {
             let mut interests = [keeper, &self.resized].map(|socket| PollFd::new(socket.as_fd(), PollFlags::POLLIN));

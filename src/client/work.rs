@@ -6,11 +6,13 @@ use serde::Serialize;
 
 use super::{Client, Harvested};
 use crate::api::request;
+use crate::api::wire::LaneDetails;
 use crate::api::wire::{Base64, Details, Files, GateRequest, Target, TurnResult, Worktree, split_host};
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::client::remote::protocol::Chore;
-use crate::core::job::{Change, Checkout};
-use crate::work::git::{Base, Work};
+use crate::core::job::Change;
+use crate::work::git::Work;
+use crate::work::git::{self, DiffStyle};
 
 #[derive(Serialize)]
 pub struct ResultWithWork<'a> {
@@ -19,9 +21,6 @@ pub struct ResultWithWork<'a> {
     #[serde(flatten)]
     pub work: Option<Work>,
 }
-
-/// A diffstat names this many files.
-const STAT_FILES: usize = 10_000;
 
 pub fn read_work(worktrees: &[Option<Worktree>]) -> Vec<Option<Work>> {
     worktrees.iter().map(|worktree| worktree.as_ref().and_then(Work::of)).collect()
@@ -56,16 +55,18 @@ impl Client {
             let Base64(patch) = self.have_done(host, Chore::LanePatch { name: split_host(name).1.into() })?;
             return Ok(patch);
         }
-        self.lane_change(name)?.map_or(Ok(Vec::new()), |change| change.patch())
+        Ok(self.lane_diff(&self.ask(request::LaneShow { name: name.into() })?, false)?.unwrap_or_default())
     }
 
-    fn lane_change(&self, name: &str) -> Result<Option<Change>> {
-        let details = self.ask(request::LaneShow { name: name.into() })?;
+    fn lane_diff(&self, details: &LaneDetails, is_stat: bool) -> Result<Option<Vec<u8>>> {
+        let style = DiffStyle { is_stat, follows_upstream: false };
         match (&details.worktree, &details.change) {
             (Some(worktree), _) if !details.is_as_pinned() => {
-                Change::measure(Checkout::of(worktree)?, Some(&Base::of(worktree)?), None).map(Some)
+                git::diff(&worktree.path, Some(worktree), style).map(Some)
             }
-            (_, Some(change)) => Change::between(&change.repository, &change.base, &change.head).map(Some),
+            (_, Some(change)) => {
+                style.show(&Change::between(&change.repository, &change.base, &change.head)?).map(Some)
+            }
             _ => Ok(None),
         }
     }
@@ -92,28 +93,20 @@ impl Client {
             let chore = Chore::Diff { name: split_host(name).1.into(), is_stat };
             return self.have_done(host, chore).map(|Base64(diff)| diff);
         }
-        let change = match (self.files_of(name)?.0, self.lane_change(name)) {
-            (Files::Worktree(_), Ok(Some(change))) => change,
-            (files, _) => measure(&files)?,
-        };
-        if is_stat { change.stat(STAT_FILES).map(String::into_bytes) } else { change.patch() }
-    }
-}
-
-fn measure(files: &Files) -> Result<Change> {
-    let (checkout, worktree) = match files {
-        Files::Worktree(worktree) => (Checkout::of(worktree)?, Some(worktree)),
-        Files::Around(directory) | Files::Inside(_, directory) | Files::Repository(directory, _) => {
-            (Checkout::around(directory)?, None)
+        let style = DiffStyle { is_stat, follows_upstream: true };
+        match self.files_of(name)?.0 {
+            // The person's branches are absent in a sandbox, and the clone has a copy of its base.
+            Files::Worktree(worktree) if self.home.is_in_sandbox() => git::diff(&worktree.path, None, style),
+            Files::Worktree(worktree) => {
+                let lane = self.ask(request::LaneShow { name: name.into() });
+                match lane.and_then(|details| self.lane_diff(&details, is_stat)) {
+                    Ok(Some(diff)) => Ok(diff),
+                    _ => git::diff(&worktree.path, Some(&worktree), style),
+                }
+            }
+            Files::Around(directory) | Files::Inside(_, directory) | Files::Repository(directory, _) => {
+                git::diff(&directory, None, style)
+            }
         }
-    };
-    let mut base = match worktree.map_or_else(|| Base::usual(&checkout), |worktree| Base::of(worktree).map(Some)) {
-        // With no branch to compare with, what is not committed can still be shown.
-        Err(error) if error.code == Code::UsageNoBase => Some(Base::named(&checkout, "HEAD")?),
-        base => base?,
-    };
-    if let Some(base) = &mut base {
-        base.follow_upstream(&checkout, worktree, None)?;
     }
-    Change::measure(checkout, base.as_ref(), None)
 }

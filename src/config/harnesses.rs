@@ -165,11 +165,11 @@ impl Config {
 
 /// Tables such as `env` gain keys, and deny rules add up. Every other value is replaced.
 pub fn overlay(base: &mut Table, layer: &Table) {
-    // What the built-in says about obtaining its program does not hold for another program.
+    // What the built-in says about obtaining or confining its program does not hold for another program.
     if let Some(program) = program_of(layer)
         && program_of(base) != Some(program)
     {
-        base.retain(|key, _| !matches!(key, "npx" | "wraps" | "install"));
+        base.retain(|key, _| !matches!(key, "npx" | "wraps" | "install" | "sandbox"));
     }
     for (key, value) in layer {
         match (base.get_mut(key), value) {

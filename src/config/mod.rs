@@ -3,6 +3,7 @@
 //! A harness is a named way to run an agent. Its profile holds all that lanemux knows about that agent.
 
 mod built_in;
+mod confining;
 mod deny_rules;
 mod folder_trust;
 mod handover;
@@ -14,6 +15,7 @@ mod profile;
 mod program;
 mod project_file;
 mod reading;
+mod sandbox;
 mod servers;
 mod sign;
 mod snapshot;
@@ -29,6 +31,7 @@ pub use host_list::{add_host, remove_host};
 pub use profile::Profile;
 pub use program::locate;
 pub use project_file::{PROJECT_FILE, Project};
+pub use sandbox::{AgentSandbox, HomePath, HostPattern, Port, SandboxSettings};
 pub use sign::{Meaning, Sign, Signs, known_signs};
 pub use snapshot::AgentFiles;
 pub use user_file::Config;

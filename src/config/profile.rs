@@ -8,6 +8,7 @@ use smart_default::SmartDefault;
 
 use super::deny_rules::{DenyFile, DenyMeta};
 use super::folder_trust::FolderTrust;
+use super::sandbox::AgentSandbox;
 use super::sign::Sign;
 use super::values::{Pattern, Percentage, SpanOrNever};
 use crate::api::wire::{Effect, OnLimit, Policy, Rules, Transport};
@@ -65,6 +66,10 @@ pub struct Profile {
     pub fallback: Option<String>,
     /// The percentage of the plan's window that is kept for the person.
     pub reserve: Option<Percentage>,
+    /// [What it needs in the sandbox](#what-an-agent-needs-in-the-sandbox). Without this table it cannot be confined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<DenyFile>"))]
+    pub sandbox: Option<AgentSandbox>,
 
     // How one agent behaves.
     /// For an agent that reads settings as a JSON object from a variable, `env_fields.VARIABLE` has fields to add to

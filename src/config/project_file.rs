@@ -12,11 +12,12 @@ use toml::{Spanned, Table, Value};
 use super::built_in::harness_tables;
 use super::harnesses::overlay;
 use super::reading::{deserialize, invalid, mistake_at, read_source};
+use super::sandbox::SandboxSettings;
 use super::user_file::check_servers;
 use super::{Config, Profile};
 use crate::api::wire::{LaneDefaults, McpServer, Rule};
 use crate::base::error::{Code, Context, Error, Result};
-use crate::base::home::Home;
+use crate::base::home::{Home, LINK_TO_CHECKOUT};
 use crate::base::platform;
 
 pub const PROJECT_FILE: &str = ".lanemux.toml";
@@ -28,6 +29,7 @@ struct ProjectSettings {
     default_harness: Option<Spanned<String>>,
     rules: ProjectRules,
     lane: Option<LaneDefaults>,
+    sandbox: Option<SandboxSettings>,
     harness: BTreeMap<Spanned<String>, Profile>,
     mcp: BTreeMap<Spanned<String>, McpServer>,
 }
@@ -47,7 +49,12 @@ impl Project {
     /// The checkout around a directory. An agent writes the files of its worktree or snapshot, so for one of those this
     /// is the repository's main checkout.
     pub fn around(directory: &Path) -> Option<Self> {
-        let directory = directory.canonicalize().ok()?;
+        let real = directory.canonicalize().ok()?;
+        // No file or link of a confined agent's is believed.
+        if let Some((_, record)) = Home::enclosure_around(directory).or_else(|| Home::enclosure_around(&real)) {
+            return record.join(LINK_TO_CHECKOUT).read_link().ok().map(Self);
+        }
+        let directory = real;
         if let Some(worktree) = directory.ancestors().find(|above| Home::is_worktree_of_any(above)) {
             return main_checkout(worktree).map(Self);
         }
@@ -128,6 +135,7 @@ impl Config {
         let needs_trust = settings.default_harness.is_some()
             || settings.rules.allow.is_some()
             || settings.lane.is_some()
+            || settings.sandbox.is_some()
             || !settings.mcp.is_empty()
             || !settings.harness.is_empty();
         if settings.lane.is_some_and(|lane| lane != trusted_lane.unwrap_or_default()) {
@@ -159,6 +167,7 @@ impl Config {
         }
         let lane = settings.lane.unwrap_or_default();
         self.lane = lane.clone().over(self.lane.clone());
+        self.sandbox.add(settings.sandbox.unwrap_or_default());
         check_servers(&settings.mcp, source, file)?;
         self.mcp.extend(settings.mcp);
         let tables = harness_tables(source).map_err(|error| invalid(error.message()))?;

@@ -45,7 +45,7 @@ impl Profile {
     }
 }
 
-fn merge(target: &mut Value, addition: &Value, empty: &str) {
+pub(super) fn merge(target: &mut Value, addition: &Value, empty: &str) {
     match addition {
         Value::Object(fields) => {
             if !target.is_object() {

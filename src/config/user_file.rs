@@ -11,6 +11,7 @@ use toml::{Spanned, Table};
 
 use super::built_in::harness_tables;
 use super::reading::{deserialize, mistake, mistake_at, read_source};
+use super::sandbox::SandboxSettings;
 use super::values::SpanOrNever;
 use super::{Host, Profile};
 use crate::api::wire::{LaneDefaults, McpServer, OnLimit, Rules, check_name};
@@ -57,6 +58,8 @@ pub struct Config {
     pub park_after: Option<SpanOrNever>,
 
     pub lane: LaneDefaults,
+    #[cfg_attr(test, schemars(skip))]
+    pub sandbox: SandboxSettings,
     #[cfg_attr(test, schemars(skip))]
     pub(super) host: BTreeMap<Spanned<String>, Host>,
     #[cfg_attr(test, schemars(skip))]

@@ -8,4 +8,5 @@ pub mod lane;
 pub mod operation;
 pub mod policy;
 pub mod reply;
+pub mod sandbox;
 pub mod session;

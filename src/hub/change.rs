@@ -156,6 +156,7 @@ impl Hub {
             Effect::Abandon(key) => {
                 self.operations.borrow().get(&key).into_iter().for_each(|running| running.abandon())
             }
+            Effect::Export(id) => _ = complain_of(self.begin_export(id)),
             Effect::Survey(id) => {
                 // The brief goes without git's part if this fails.
                 complain_of(self.begin_survey(id));

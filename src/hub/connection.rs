@@ -21,6 +21,7 @@ use super::state::Stage;
 use super::{Hub, complain};
 use crate::agent::launcher;
 use crate::api::request::{About, Ask, Effect, Priority, Request, Routed, Who};
+use crate::api::wire::RunId;
 use crate::api::wire::{
     Build, Claim, Env, EnvSource, Envelope, Frame, MAX_REQUEST_BYTES, MessageId, SessionId, TurnResult, Visitor,
     version_numbers,
@@ -29,6 +30,7 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::base::platform;
 use crate::base::text::clip;
 use crate::base::time::Time;
+use crate::core::session::Session;
 use crate::core::session::{self, Awaited, Caller, Step, Wait, WaitId};
 
 /// The size of a page of a long answer.
@@ -148,7 +150,12 @@ impl Connection {
         let Some(Envelope { build, key, claim, env, request }) = self.read_request(pid, patience).await? else {
             return Ok(None);
         };
+        let mut confined_run = None;
         let (is_relayed, visitor, mut request) = match request {
+            Routed::Confined { run, request } => {
+                confined_run = Some(run);
+                (false, None, request)
+            }
             Routed::Relayed { visitor, request } => (true, visitor, request),
             Routed::Direct(request) => (false, None, request),
         };
@@ -161,13 +168,22 @@ impl Connection {
             let _ = stage.wait_for(|stage| *stage == Stage::Closing).await;
             return Ok(None);
         }
-        if !is_relayed && build.supersedes(&self.hub.build) && self.is_from_person(pid, &claim) {
+        if !is_relayed
+            && confined_run.is_none()
+            && build.supersedes(&self.hub.build)
+            && self.is_from_person(pid, &claim)
+        {
             self.successor = Some(build.path.clone());
             if row.about != About::Hub {
                 self.yield_to(&build);
             }
         }
-        self.caller = self.identify(pid, &claim, visitor, row.who)?;
+        self.caller = match confined_run {
+            Some(run) => self.admit_from_sandbox(run, &mut request)?,
+            None => self.identify(pid, &claim, visitor, row.who)?,
+        };
+        // A sandbox sends no environment, and gets that of its session.
+        let env = env.or(confined_run.map(|_| Env::default()));
         self.is_relayed = is_relayed;
         self.key = key;
         self.variables = request.parts().take_variables(self.hub.now());
@@ -262,6 +278,16 @@ impl Connection {
         if build.supersedes(&self.hub.build) && launcher::is_unchanged(build) {
             complain(&self.hub.hand_over(&build.path, &Env::for_child()));
         }
+    }
+
+    fn admit_from_sandbox(&self, run: RunId, request: &mut Request) -> Result<Caller> {
+        self.hub.read(|core, _| {
+            let is_its =
+                |session: &&Session| session.spec.is_confined && session.run().is_some_and(|own| own.id == run);
+            let own =
+                core.sessions().find(is_its).ok_or_else(|| Error::not_permitted("this sandbox's run is over"))?.id;
+            core.require_safe_from_inside(&self.hub.store, own, request).map(|()| Caller::Agent(own))
+        })
     }
 
     fn identify(&self, pid: Option<Pid>, claim: &Claim, visitor: Option<Visitor>, who: Who) -> Result<Caller> {

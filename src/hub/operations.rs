@@ -16,6 +16,9 @@ use crate::core::environments::Owner;
 use crate::core::operation::{Admitted, Happened, Next, Operation, OperationKind, OperationServices};
 use crate::core::session::{Caller, Step};
 
+/// A result waits this long at most for its commits, since an agent can make git hang in its folder.
+const EXPORT_TIME: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// The hub, as one operation sees it.
 pub struct ServicesFor<'a> {
     pub hub: &'a Hub,
@@ -83,6 +86,31 @@ impl Hub {
         let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
         let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
         self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(OperationKind::Survey(id)))
+    }
+
+    /// If this fails, the commits come out after the next turn, or with `rm`.
+    pub(super) fn begin_export(self: &Rc<Self>, id: SessionId) -> Result<()> {
+        let clone = self.read_session(id, |session| session.spec.worktree.clone())?;
+        let Some(clone) = clone.filter(|clone| clone.branch.is_some()) else { return Ok(()) };
+        let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
+        let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
+        self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(OperationKind::Export(id, clone)))
+    }
+
+    /// A script may merge a confined session's branch as soon as it has the turn's result.
+    pub(super) async fn until_exported(&self, name: &str) {
+        let Ok(id) = self.find(name) else { return };
+        let is_export = |running: &&Rc<Running>| running.operation.borrow().is_export_of(id);
+        let exports: Vec<_> = self.operations.borrow().values().filter(is_export).cloned().collect();
+        for running in exports {
+            let mut news = running.news.subscribe();
+            let ended = async {
+                while self.operations.borrow().contains_key(&running.key) {
+                    let _ = news.changed().await;
+                }
+            };
+            let _ = tokio::time::timeout(EXPORT_TIME, ended).await;
+        }
     }
 
     pub(super) fn has_begun(&self, key: &str) -> Result<bool> {

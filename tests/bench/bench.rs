@@ -12,6 +12,7 @@ mod hosts;
 mod lab;
 mod lanes;
 mod reading;
+mod sandbox;
 mod scale;
 #[allow(dead_code, reason = "the benchmark never takes the server down")]
 #[path = "../ssh/server.rs"]
@@ -19,7 +20,7 @@ mod server;
 mod streams;
 mod viewer;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -27,6 +28,7 @@ const PARTS: [(&str, fn()); 10] = [
     ("footprint", footprint::run),
     ("scale", scale::run),
     ("lanes", lanes::run),
+    ("sandbox", sandbox::run),
     ("hosts", hosts::run),
     ("editor", editor::run),
     ("dashboard", dashboard::run),

@@ -5,7 +5,7 @@ use std::fs;
 use crate::cases;
 use crate::project::{Cost, Kind, Project, assert_has};
 
-const CARGO: Kind = Kind {
+pub const CARGO: Kind = Kind {
     functions: include_str!("cargo.sh"),
     setup: None,
     check: "cargo test --locked",

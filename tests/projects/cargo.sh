@@ -55,3 +55,21 @@ break_price() {
 weaken_test() {
     replace '== 6' '> 0' tests/price.rs
 }
+
+# Usage: publish FOLDER URL
+# It moves the dependencies to a registry, whose files are in the folder.
+publish() {
+    mkdir -p "$1/3/t" "$1/mo/ne" .cargo
+    echo "{\"dl\": \"$2/{crate}.crate\"}" >"$1/config.json"
+    for entry in mo/ne/money 3/t/tax; do
+        package=${entry##*/}
+        mv "$HOME/crates/$package" "$HOME/crates/$package-1.0.0"
+        tar -czf "$1/$package.crate" -C "$HOME/crates" "$package-1.0.0"
+        sum=$(python3 -c 'import hashlib, sys; print(hashlib.sha256(sys.stdin.buffer.read()).hexdigest())' <"$1/$package.crate")
+        printf '{"name": "%s", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "%s"}\n' "$package" "$sum" >"$1/$entry"
+    done
+    rm "$HOME/.cargo/config.toml"
+    printf 'source.crates-io.replace-with = "mock"\nsource.mock.registry = "sparse+%s/"\n' "$2" >.cargo/config.toml
+    rm Cargo.lock
+    cargo generate-lockfile
+}

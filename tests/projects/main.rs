@@ -4,6 +4,7 @@
 
 mod cargo;
 mod cases;
+mod confined;
 mod npm;
 mod project;
 mod python;

@@ -3,7 +3,7 @@
 use crate::cases;
 use crate::project::{Cost, Kind, Project, assert_has};
 
-const NPM: Kind = Kind {
+pub const NPM: Kind = Kind {
     functions: include_str!("npm.sh"),
     setup: Some("npm ci"),
     check: "npm test",

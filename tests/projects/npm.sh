@@ -59,7 +59,7 @@ END
 }
 
 add_dependency() {
-    npm install "./vendor/$1.tgz"
+    if test -e "vendor/$1.tgz"; then npm install "./vendor/$1.tgz"; else npm install "$1"; fi
 }
 
 break_price() {
@@ -68,4 +68,14 @@ break_price() {
 
 weaken_test() {
     replace '=== 6' '> 0' test/price.test.js
+}
+
+# Usage: publish FOLDER URL
+# It moves a dependency to a registry, whose files are in the folder.
+publish() {
+    mv vendor/tax.tgz "$1"
+    version="{\"name\": \"tax\", \"version\": \"1.0.0\", \"dist\": {\"tarball\": \"$2/tax.tgz\"}}"
+    echo "{\"name\": \"tax\", \"dist-tags\": {\"latest\": \"1.0.0\"}, \"versions\": {\"1.0.0\": $version}}" >"$1/tax"
+    rm "$HOME/.npmrc"
+    printf '%s\n' "registry=$2" audit=false fund=false >.npmrc
 }

@@ -16,7 +16,8 @@ commit() { git add -A; git commit -qm "$1"; }
 /// A kind of project, and how its lanes are configured.
 #[derive(Clone, Copy)]
 pub struct Kind {
-    /// A shell script that defines `make_project`, `write_feature`, `add_dependency`, `break_price` and `weaken_test`.
+    /// A shell script that defines `make_project`, `write_feature`, `add_dependency`, `break_price`, `weaken_test`
+    /// and `publish`.
     pub functions: &'static str,
     pub setup: Option<&'static str>,
     pub check: &'static str,
@@ -33,6 +34,8 @@ pub struct Project {
     kind: Kind,
     /// The Python environment that is active in the person's shell.
     pub virtual_env: Option<PathBuf>,
+    /// More folders on its PATH.
+    pub more_tools: Vec<PathBuf>,
 }
 
 fn tools() -> PathBuf {
@@ -57,17 +60,17 @@ impl Project {
         let setup = kind.setup.map(|setup| format!("setup = {setup:?}")).unwrap_or_default();
         let world = World::for_lanes("", &format!("{setup}\ncheck = {:?}", kind.check));
         fs::create_dir_all(world.path("user")).unwrap();
-        let project = Self { world, kind, virtual_env: None };
+        let project = Self { world, kind, virtual_env: None, more_tools: Vec::new() };
         project.sh(&format!("rm -r src\nmake_project\n{adjustment}\ngit add -A\ngit commit -q --amend -m Start"));
         project
     }
 
     /// A program as the person's shell would start it.
-    fn program(&self, program: impl AsRef<OsStr>) -> Command {
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = self.world.program(program);
         let folders =
             self.virtual_env.iter().map(|prefix| prefix.join("bin")).chain([tools().join("bin"), TOOLS.clone()]);
-        command.env("PATH", std::env::join_paths(folders).unwrap());
+        command.env("PATH", std::env::join_paths(folders.chain(self.more_tools.iter().cloned())).unwrap());
         command.envs(self.virtual_env.iter().map(|prefix| ("VIRTUAL_ENV", prefix)));
         command
     }

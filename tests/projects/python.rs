@@ -3,7 +3,7 @@
 use crate::cases;
 use crate::project::{Cost, Kind, Project, assert_has};
 
-const PYTHON: Kind = Kind {
+pub const PYTHON: Kind = Kind {
     functions: include_str!("python.sh"),
     setup: Some("uv sync --locked"),
     check: ".venv/bin/pytest -q",

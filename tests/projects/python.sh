@@ -67,3 +67,12 @@ break_price() {
 weaken_test() {
     replace '== 6' '> 0' tests/test_price.py
 }
+
+# Usage: publish FOLDER URL
+# It moves the dependencies to a registry, whose files are in the folder.
+publish() {
+    mv wheels/* "$1"
+    replace 'offline = true' 'offline = false' pyproject.toml
+    replace '"wheels"' "\"$(echo "$2" | sed 's|/|\\/|g')\"" pyproject.toml
+    uv lock
+}

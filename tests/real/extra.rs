@@ -150,3 +150,10 @@ mod terminal {
     test_with!(gemini_tui => a_review_box_is_denied_an_edit_and_gives_its_verdict);
     test_with!(gemini_tui => a_cancel_and_a_model_error_leave_the_session_usable);
 }
+
+mod confined {
+    use crate::sandbox::*;
+
+    test_with!(gemini => a_worker_runs_thirty_everyday_commands_unasked_and_is_reviewed);
+    test_with!(gemini => it_survives_a_killed_hub_resumes_after_parking_and_hears_from_a_child);
+}

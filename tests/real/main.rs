@@ -30,6 +30,7 @@ mod questions;
 mod results;
 mod reviews;
 mod rules;
+mod sandbox;
 mod shell;
 mod steering;
 mod support;

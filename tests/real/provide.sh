@@ -52,11 +52,13 @@ provide_packages() {
     echo "$stamp" >"$target/stamp"
 }
 
-provide_openssh() {
-    [[ -x $install/openssh/bin/sshd ]] && return
-    command -v micromamba >/dev/null || fail "micromamba is needed, to install OpenSSH with"
-    rm -rf "$install/openssh"
-    micromamba create --yes --quiet --prefix "$install/openssh" --override-channels --channel conda-forge openssh
+# Usage: provide_program PACKAGE PROGRAM
+# Installs a package of conda-forge in a folder of its name.
+provide_program() {
+    [[ -x $install/$1/bin/$2 ]] && return
+    command -v micromamba >/dev/null || fail "micromamba is needed, to install $1 with"
+    rm -rf "${install:?}/$1"
+    micromamba create --yes --quiet --prefix "$install/$1" --override-channels --channel conda-forge "$1"
 }
 
 # Usage: executable NAME CARGO_ARGUMENT...

@@ -12,6 +12,7 @@ use super::ready::{Ready, interest};
 use crate::agent::terminal::paint::{self, Painter};
 use crate::agent::terminal::screen::{Screen, Size};
 use crate::base::keys::{self, Press};
+use crate::base::platform;
 use crate::base::platform::tty;
 
 /// Ctrl-]
@@ -77,7 +78,7 @@ impl Viewer {
     }
 
     fn read_socket(&mut self) {
-        match tty::receive(&self.socket) {
+        match platform::receive_file(&self.socket) {
             Ok(Some(file)) => {
                 let hint = if self.read_only { "read-only, q detaches" } else { "Ctrl-] detaches" };
                 let painter = Painter::new(tty::size(&file), !self.read_only, hint.into());

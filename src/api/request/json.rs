@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::parts::Parts;
 use super::row::Ask;
 use super::table::{Request, with_request};
+use crate::api::wire::RunId;
 use crate::api::wire::Visitor;
 
 /// A request as it reaches a hub.
@@ -21,6 +22,8 @@ use crate::api::wire::Visitor;
 pub enum Routed {
     /// A relay passes it on for a command on another machine. There is no visitor if that command is the person's.
     Relayed { visitor: Option<Visitor>, request: Request },
+    /// The process that holds the sandbox of this run passes it on from inside.
+    Confined { run: RunId, request: Request },
     #[serde(untagged)]
     Direct(Request),
 }
@@ -79,6 +82,12 @@ impl<'de> Deserialize<'de> for Request {
 impl<'de> Deserialize<'de> for Routed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut json = Value::deserialize(deserializer)?;
+        if let Some(request) = json.pointer_mut("/confined/request").map(Value::take) {
+            let run = serde_json::from_value(json["confined"]["run"].take());
+            return run
+                .and_then(|run| Ok(Self::Confined { run, request: Request::from_json(request)? }))
+                .map_err(de::Error::custom);
+        }
         let routed = match json.pointer_mut("/relayed/request").map(Value::take) {
             Some(request) => serde_json::from_value(json["relayed"]["visitor"].take())
                 .and_then(|visitor| Ok(Self::Relayed { visitor, request: Request::from_json(request)? })),

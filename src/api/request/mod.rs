@@ -9,5 +9,5 @@ mod tests;
 
 pub use json::Routed;
 pub use parts::Parts;
-pub use row::{About, Ask, Effect, Environment, Priority, Row, Who};
+pub use row::{About, Ask, Effect, Environment, Inside, Priority, Row, Who};
 pub use table::*;

@@ -23,6 +23,7 @@ pub struct Row {
     pub effect: Effect,
     pub environment: Environment,
     pub priority: Priority,
+    pub inside: Inside,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,11 +72,21 @@ pub enum Priority {
     Normal,
 }
 
+/// Whether a confined agent may ask for it. `core/session/access/confinement.rs` has the rules.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Inside {
+    Refused,
+    /// It may name only the agent itself and its descendants, and its answer tells of nobody else.
+    OwnFamily,
+    /// It may name the agent's ancestors too.
+    AlsoAncestors,
+}
+
 /// Defines each request's type, its [`Ask`], the enum of all of them, and `with_request!`.
 macro_rules! requests {
     (enum $any:ident; $(
         $(#[doc = $doc:literal])* $name:ident $({ $($fields:tt)* })? = $word:literal -> $answer:ty:
-        $about:ident, $who:ident, $effect:ident, $environment:ident, $priority:ident,
+        $about:ident, $who:ident, $effect:ident, $environment:ident, $priority:ident, $inside:ident,
         [$($part:ident($($field:ident).*)),*];
     )+) => {
         $(
@@ -90,6 +101,7 @@ macro_rules! requests {
                     effect: Effect::$effect,
                     environment: Environment::$environment,
                     priority: Priority::$priority,
+                    inside: Inside::$inside,
                 };
 
                 fn parts(&mut self) -> Parts<'_> {

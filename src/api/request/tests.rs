@@ -18,6 +18,19 @@ fn only_three_requests_change_anything_for_a_caller_that_is_not_looked_for() {
     assert_eq!(open, ["signalled", "hubRestart", "lifeline"]);
 }
 
+/// A request may be listed here only if `core/session/access/confinement.rs` vets all that it can name.
+#[test]
+fn a_request_is_refused_in_a_sandbox_unless_it_is_listed_here() {
+    let words =
+        |inside| Vec::from_iter(Request::TABLE.iter().filter(|row| row.inside == inside).map(|row| row.word)).join(" ");
+    assert_eq!(words(Inside::AlsoAncestors), "send");
+    assert_eq!(
+        words(Inside::OwnFamily),
+        "create delete stop resume reset tag list ls ls.lines show log identify harvest queue withdraw cancel cancelMessage \
+         signal hostRefused inbox digest markRead pending answer choose visitedHosts"
+    );
+}
+
 #[test]
 fn requests_keep_the_json_of_release_0_2() {
     let filter = json!({ "all": false, "review_box": null, "states": [], "tags": [] });

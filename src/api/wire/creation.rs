@@ -23,6 +23,8 @@ pub struct NewSession {
     pub is_made_by_editor: bool,
     pub cwd: PathBuf,
     pub workplace: Workplace,
+    /// Its new worktree is to be confined. A session in a folder that is confined already needs no such word.
+    pub sandbox: bool,
     pub policy: Option<Policy>,
     pub rules: RuleChange,
     /// The directory whose `.lanemux.toml` applies, where `cwd` has become a worktree or a snapshot of that.

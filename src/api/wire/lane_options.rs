@@ -164,6 +164,8 @@ pub struct TestGlobs {
     pub added: Vec<String>,
 }
 
+super::words!(#[derive(Default)] SandboxChoice { #[default] WhereItWorks = "auto", Required = "true", Off = "false" });
+
 /// A number of bytes, as people write it: `500kB`, `10MB`, `1GiB`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
@@ -267,6 +269,13 @@ lane_options! {
         flag(num_args = 0, default_missing_value = "true"),
         mcp(description = "It is to repair a failing target"),
         retry("Go on even if the target fails its set-up or its check, in order to repair that");
+
+        /// Confine its worker, its reviewers and its checks, or refuse the lane
+        /// It is `true`, `false`, or `"auto"` for [wherever that works](sandbox.md). [default: `"auto"`]
+        sandbox: SandboxChoice, sources(project_replaces, flag_replaces),
+        flag(num_args = 0, default_missing_value = "true"),
+        key(deserialize_with = "like_a_flag"),
+        mcp(skip);
 
         /// The largest new file that may land outside Git LFS
         /// Write it like `"500kB"` or `"1GiB"`.

@@ -39,6 +39,7 @@ pub struct LaneRetry {
     pub name: Option<String>,
     pub advice: Option<String>,
     pub flags: RetryFlags,
+    pub leaves_sandbox: bool,
     pub after: Option<Vec<String>>,
     pub spending: SpendingChange,
     /// What `--env` gives.
@@ -118,6 +119,9 @@ pub struct LaneView {
     pub reason: Option<Error>,
     /// Only the person can move it on.
     pub needs_person: bool,
+    /// Its worker, its reviewers and its checks are confined.
+    #[serde(default)]
+    pub sandbox: bool,
     pub usage: Usage,
     pub tags: BTreeMap<String, String>,
     pub created_at: Time,

@@ -40,6 +40,9 @@ pub struct GateRequest {
     pub harnesses: Vec<String>,
     /// Ask again, even if there is a review of this very change.
     pub fresh: bool,
+    /// The reviewers are confined.
+    #[serde(default)]
+    pub sandbox: bool,
     #[serde(default)]
     pub rules: RuleChange,
     /// The directory whose `.lanemux.toml` applies.
@@ -62,6 +65,7 @@ impl GateRequest {
             focus: None,
             harnesses,
             fresh: false,
+            sandbox: false,
             rules: RuleChange::default(),
             origin,
             background: None,

@@ -88,6 +88,9 @@ pub struct SessionView {
     /// It is idle with no process, and its next message resumes it.
     #[serde(default)]
     pub parked: bool,
+    /// Its agent is confined.
+    #[serde(default)]
+    pub sandbox: bool,
 }
 
 impl SessionView {

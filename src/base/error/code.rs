@@ -161,6 +161,7 @@ codes! {
     HubProtocol = "hub.protocol" => 1,
     HubStopped = "hub.stopped" => 1,
     HubUnreachable = "hub.unreachable" => 1,
+    SandboxUnavailable = "sandbox.unavailable" => 1,
     StoreDamaged = "store.damaged" => 1,
     StoreFailed = "store.failed" => 1,
     StoreFull = "store.full" => 1,

@@ -1,7 +1,9 @@
 //! Processes, sockets and files at the level of the system. All that differs between systems is here, and all `unsafe`.
 
+mod confinement;
 mod interrupt;
 mod limits;
+mod passing;
 mod process;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -24,8 +26,10 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+pub use confinement::restrict_this_process;
 pub use interrupt::{HangUpOnInterrupt, exit_if_interrupted, exit_on_interrupt};
 pub use limits::{apply_limits, own_limits};
+pub use passing::{receive_file, send_file};
 pub use process::{ENV_HOLDER_NAME, HUB_NAME, KEEPER_NAME};
 pub use system::{
     adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, process,
@@ -129,12 +133,29 @@ pub fn take_inheritance() -> io::Result<(OwnedFd, OwnedFd)> {
         // SAFETY: nothing in this process owns these yet.
         unsafe { nix::libc::close(fd) };
     }
+    give_up_streams()
+}
+
+/// Puts the null device in the place of stdin and stdout, and gives what was there.
+pub fn give_up_streams() -> io::Result<(OwnedFd, OwnedFd)> {
     let stdin = io::stdin().as_fd().try_clone_to_owned()?;
     let stdout = io::stdout().as_fd().try_clone_to_owned()?;
     let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
     nix::unistd::dup2_stdin(&null)?;
     nix::unistd::dup2_stdout(&null)?;
     Ok((stdin, stdout))
+}
+
+/// Ignores SIGTERM, here and in the programs that this process starts without [`own_session`].
+pub fn ignore_termination() -> io::Result<()> {
+    // SAFETY: no handler is installed.
+    unsafe { signal(Signal::SIGTERM, SigHandler::SigIgn) }?;
+    Ok(())
+}
+
+/// On Linux, a thread that waits for a connection then fails with `InvalidInput`.
+pub fn stop_listening(listener: &impl AsRawFd) {
+    let _ = nix::sys::socket::shutdown(listener.as_raw_fd(), nix::sys::socket::Shutdown::Both);
 }
 
 /// A file that becomes readable at the next jump of the wall clock, on a system that can report that.

@@ -1,9 +1,8 @@
-//! Terminals: starting a program in a new one, their sizes, and passing one to another process.
+//! Terminals: starting a program in a new one, and their sizes.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
-use std::os::unix::net::UnixStream;
+use std::io::{self};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -11,7 +10,6 @@ use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::pty::{OpenptyResult, Winsize, openpty};
-use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use nix::sys::termios::{InputFlags, SetArg, tcgetattr, tcsetattr};
 
 use crate::base::window_size::Size;
@@ -70,30 +68,4 @@ pub fn size(terminal: impl AsFd) -> Size {
     } else {
         Size { rows: size.ws_row, columns: size.ws_col }
     }
-}
-
-pub fn send(socket: &UnixStream, terminal: &File) -> io::Result<()> {
-    let rights = [ControlMessage::ScmRights(&[terminal.as_raw_fd()])];
-    sendmsg::<()>(socket.as_raw_fd(), &[IoSlice::new(b"T")], &rights, MsgFlags::empty(), None)?;
-    Ok(())
-}
-
-/// Reads a few bytes, and gives the terminal if one came with them.
-pub fn receive(socket: &UnixStream) -> io::Result<Option<File>> {
-    let mut bytes = [0; 64];
-    let mut space = nix::cmsg_space!(RawFd);
-    let mut buffers = [IoSliceMut::new(&mut bytes)];
-    let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), MsgFlags::empty())?;
-    if message.bytes == 0 {
-        return Err(ErrorKind::UnexpectedEof.into());
-    }
-    let Some(ControlMessageOwned::ScmRights(files)) = message.cmsgs()?.next() else { return Ok(None) };
-    // SAFETY: the system has just opened these for this process.
-    let files: Vec<_> = files.into_iter().map(|fd| unsafe { File::from_raw_fd(fd) }).collect();
-    let terminal = files.into_iter().next();
-    // The keeper starts hubs, which must not hold it open.
-    if let Some(terminal) = &terminal {
-        fcntl(terminal, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-    }
-    Ok(terminal)
 }

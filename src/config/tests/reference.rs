@@ -13,6 +13,7 @@ use crate::base::time::{brief, parse_duration};
 use crate::config::deny_rules::{DenyFile, DenyMeta};
 use crate::config::folder_trust::FolderTrust;
 use crate::config::profile::Permission;
+use crate::config::sandbox::{AgentSandbox, HomePath, HostPattern, ListedPath, Port, SandboxSettings, VariableName};
 use crate::config::values::{Pattern, Percentage, SpanOrNever};
 use crate::config::{Config, Host, Meaning, Profile, Sign};
 
@@ -20,13 +21,18 @@ called! {
     DenyFile => "table",
     DenyMeta => "table",
     FolderTrust => "table",
+    HomePath => "path",
+    HostPattern => "host",
     Key => "key",
+    ListedPath => "path",
     Pattern => "pattern",
     Percentage => "number",
     Permission => "table",
+    Port => "number",
     Rule => "rule",
     Sign => "table",
     SpanOrNever => "duration",
+    VariableName => "name",
 }
 
 struct Row {
@@ -88,6 +94,8 @@ fn the_reference_of_the_configuration_is_not_stale() {
     let tables = [
         ("top-level keys", table_of(&keys::<Config>())),
         ("lane keys", table_of(&keys::<LaneDefaults>())),
+        ("sandbox keys", table_of(&keys::<SandboxSettings>())),
+        ("agent sandbox keys", table_of(&keys::<AgentSandbox>())),
         ("mcp keys", table_of(&keys::<McpServer>())),
         ("host keys", table_of(&keys::<Host>())),
         ("harness keys", table_of(&profile[..behaviour])),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::target::Confinement;
 use super::target::{Rev, Target};
 use crate::core::gates::by_products::ByProducts;
 
@@ -15,6 +16,8 @@ pub struct Recipe {
     pub cache: Vec<String>,
     /// The time limit of each command.
     pub timeout: Duration,
+    /// It is `None` if the commands run with all of the person's rights.
+    pub sandbox: Option<Box<Confinement>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,7 +62,7 @@ pub struct Checked {
     pub took: Duration,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CheckFailure {
     #[serde(default)]
     pub stage: Stage,
@@ -68,6 +71,9 @@ pub struct CheckFailure {
     pub ending: String,
     pub output: String,
     pub could_not_start: bool,
+    /// The hosts that the sandbox has kept the run from.
+    #[serde(default)]
+    pub refused_hosts: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,7 +98,7 @@ impl Stage {
 
 impl CheckFailure {
     pub fn new(stage: Stage, command: &str, ending: &str) -> Self {
-        Self { stage, command: command.into(), ending: ending.into(), output: String::new(), could_not_start: false }
+        Self { stage, command: command.into(), ending: ending.into(), ..Self::default() }
     }
 
     /// `the check failed (exit status: 1)`
@@ -102,7 +108,14 @@ impl CheckFailure {
 
     /// The command and what it printed.
     pub fn transcript(&self) -> String {
-        format!("$ {}\n{}", self.command, if self.output.is_empty() { "(no output)" } else { &self.output })
+        let output = if self.output.is_empty() { "(no output)" } else { &self.output };
+        let refusal = self.refusal().map(|refusal| format!("\n[lanemux: {refusal}]")).unwrap_or_default();
+        format!("$ {}\n{output}{refusal}", self.command)
+    }
+
+    /// Names the hosts that were refused, with the setting that would allow them.
+    pub fn refusal(&self) -> Option<String> {
+        (!self.refused_hosts.is_empty()).then(|| refusal_of(&self.refused_hosts))
     }
 }
 
@@ -110,4 +123,11 @@ impl CheckFailure {
 pub struct ClearCheckout {
     pub target: Target,
     pub slot: usize,
+}
+
+pub fn refusal_of(hosts: &[String]) -> String {
+    format!(
+        "the sandbox refused {}; the person can allow that with `hosts = {hosts:?}` under [sandbox]",
+        hosts.join(", ")
+    )
 }

@@ -99,6 +99,8 @@ jobs! {
     Dismantle(Worktree) -> Vec<String>, MustFinish, "remove the worktree";
     /// Describes the commits and the changed files in a directory, for a handoff.
     Survey(SurveyRequest) -> String, Stoppable, "survey the work so far";
+    /// Brings the commits of a confined session to its branch in the person's repository.
+    Export(Worktree) -> (), MustFinish, "update the session's branch";
 
     Frame(GateRequest) -> Question, Stoppable, "prepare the review";
     TakeSnapshots(SnapshotRequest) -> (), Stoppable, "prepare the review";

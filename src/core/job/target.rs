@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::wire::NewSession;
+use crate::base::error::Error;
+
 /// A working tree of a repository.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Checkout {
@@ -73,6 +76,8 @@ pub struct TargetRequest {
     /// The patterns of protected paths, and those among them that were typed in `cwd`.
     pub protect: Vec<String>,
     pub typed: Vec<String>,
+    /// If this is set, the job finds out whether the lane can be confined.
+    pub sandbox: Option<Confinement>,
 }
 
 /// A target for a lane that is about to be added.
@@ -84,4 +89,20 @@ pub struct FoundTarget {
     /// The directory in the target's checkout that corresponds to the request's `cwd`.
     pub cwd: PathBuf,
     pub warnings: Vec<String>,
+    pub cannot_be_confined: Option<Error>,
+}
+
+/// What a lane or a session gives its sandbox, besides what `[sandbox]` does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Confinement {
+    /// The names of the variables that `--env` gave.
+    pub variables: Vec<String>,
+    /// The folders of `--add-dir`.
+    pub writable: Vec<PathBuf>,
+}
+
+impl Confinement {
+    pub fn of(new: &NewSession) -> Self {
+        Self { variables: new.equipment.variable_names.clone(), writable: new.rules.add_dirs.clone() }
+    }
 }

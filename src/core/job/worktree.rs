@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::target::Confinement;
 use super::target::{Checkout, Target};
 use crate::api::wire::Worktree;
 
@@ -19,6 +20,8 @@ pub struct PlanRequest {
     /// No session has the name, so the job fails if the planned folder or branch exists.
     pub is_name_free: bool,
     pub original: Option<Original>,
+    /// If this is set, the job fails unless the worktree could be confined.
+    pub sandbox: Option<Confinement>,
 }
 
 /// The session that is being forked.
@@ -43,6 +46,7 @@ pub struct BuildRequest {
     pub plan: Plan,
     pub setup: Option<String>,
     pub for_lane: Option<FolderSetUp>,
+    pub sandbox: Option<Confinement>,
 }
 
 /// How a worker's new folder is set up, where that differs from a session's worktree.

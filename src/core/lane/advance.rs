@@ -185,6 +185,7 @@ impl Board<'_, '_> {
                 | JobResult::InspectWithIgnored(_)
                 | JobResult::Dismantle(_)
                 | JobResult::Survey(_)
+                | JobResult::Export(())
                 | JobResult::Frame(_)
                 | JobResult::TakeSnapshots(()),
                 _,

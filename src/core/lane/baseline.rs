@@ -9,6 +9,7 @@ use super::{Board, Lane};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
+use crate::base::text::{self, one_line};
 use crate::base::time::brief;
 use crate::core::job::{Checked, Recipe, Stage, Tip};
 
@@ -120,12 +121,22 @@ impl Board<'_, '_> {
             Err(error) => return Ok(error),
         };
         let (name, branch) = (&lane.name, &lane.target.branch);
-        let why = format!("on {branch} alone, at {}, {}", short_id(&tip.rev.commit), failure.summary());
+        let mut why = format!("on {branch} alone, at {}, {}", short_id(&tip.rev.commit), failure.summary());
+        let mut other_cure = String::new();
+        // The target may be sound, and lack only something that the sandbox keeps out.
+        if lane.settings.is_confined() {
+            let last_words = one_line(text::tail(failure.output.trim_end().lines().last().unwrap_or_default(), 200));
+            let cause = failure.refusal().or((!last_words.is_empty()).then_some(last_words));
+            why += &cause.map(|cause| format!(": {cause}")).unwrap_or_default();
+            other_cure = ". If the sandbox is at fault, list what it lacks under [sandbox] and retry, or: \
+                lanemux lane retry --all --no-sandbox"
+                .into();
+        }
         self.record_with(id, &why, failure.transcript())?;
         let code = if failure.stage == Stage::SetUp { Code::GitSetupFailed } else { Code::TargetBroken };
         Ok(Error::new(code, why).hint(format!(
             "see `lanemux lane show {name}`, and mend {branch}: the lane then goes on by itself. \
-             If its ticket is to mend that: lanemux lane retry {name} --mend"
+             If its ticket is to mend that: lanemux lane retry {name} --mend{other_cure}"
         )))
     }
 

@@ -141,6 +141,7 @@ impl Board<'_, '_> {
     pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
         let core = self.step.core();
         let changes_settings = retry.flags != Default::default()
+            || retry.leaves_sandbox
             || retry.after.is_some()
             || retry.variables != Env::default()
             || retry.spending != SpendingChange::default();
@@ -269,6 +270,7 @@ impl Board<'_, '_> {
             lane.settings.options.check = check;
             (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
         }
+        lane.settings.worker.sandbox &= !retry.leaves_sandbox;
         lane.settings.options.mend |= mend.unwrap_or(false);
         if let Some(reviewers) = reviewers.filter(|new| *new != lane.settings.reviewers) {
             lane.settings.options.reviewers = reviewers;

@@ -34,6 +34,7 @@ impl Board<'_, '_> {
                 spending: SpendingChange { on_limit: workers.spending.on_limit, ..SpendingChange::default() },
                 ..RuleChange::default()
             },
+            sandbox: lane.settings.is_confined(),
             background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
             ..GateRequest::plain(files, Some(lane.name.clone()), origin, lane.settings.reviewers.clone())
         };

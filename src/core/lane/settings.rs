@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::api::wire::SandboxChoice;
 use crate::api::wire::{
     AskTimeout, Cap, LaneDefaults, LaneFlags, LaneOptions, NewLane, NewSession, OnLimit, Policy, Program, Rules, joined,
 };
 use crate::base::error::{Code, Error, Result};
 use crate::config::PROJECT_FILE;
 use crate::core::gates::{check_text, globs};
-use crate::core::job::{Recipe, TestGuard};
+use crate::core::job::{Confinement, Recipe, TestGuard};
 use crate::core::session::{self, Caller, Step};
 
 const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
@@ -53,8 +54,12 @@ impl Settings {
         if is_looser(&options, &configured) || new.flags.cache.as_ref().is_some_and(|cache| !cache.is_empty()) {
             core.require_reach(caller, Policy::All, "loosen a lane's hooks, signing, file size or clean checkout")?;
         }
+        if new.flags.sandbox.is_some_and(|flag| flag != SandboxChoice::Required && flag != configured.sandbox) {
+            core.require_person(caller, "add a lane without the sandbox")?;
+        }
         options.protect = joined(&options.protect, &[PROJECT_FILE.into()]);
-        let worker = worker(new.worker.clone(), defaults, caller, core.reach(caller));
+        // Whether it can be confined is found out later.
+        let worker = NewSession { sandbox: false, ..worker(new.worker.clone(), defaults, caller, core.reach(caller)) };
         let settings = Self { worker, configured_check: configured.check, options };
         settings.require_valid()?;
         settings.require_valid_globs()?;
@@ -133,6 +138,7 @@ impl Settings {
             hooks,
             sign,
             max_file_size,
+            sandbox,
             check_timeout: _,
             into: _,
             rounds: _,
@@ -149,6 +155,7 @@ impl Settings {
             ("hold", *hold == other.hold),
             ("tests", *tests == other.tests),
             ("prove", *prove == other.prove),
+            ("sandbox", *sandbox == other.sandbox),
             ("hooks", *hooks == other.hooks),
             ("sign", *sign == other.sign),
             ("max_file_size", *max_file_size == other.max_file_size),
@@ -170,7 +177,18 @@ impl Settings {
     }
 
     fn recipe_for(&self, checks: Vec<String>) -> Recipe {
-        Recipe { setup: self.setup.clone(), checks, cache: self.cache.clone(), timeout: self.check_timeout }
+        Recipe {
+            setup: self.setup.clone(),
+            checks,
+            cache: self.cache.clone(),
+            timeout: self.check_timeout,
+            sandbox: self.is_confined().then(|| Box::new(Confinement::of(&self.worker))),
+        }
+    }
+
+    /// Whether its next worker, reviewer or check is confined.
+    pub fn is_confined(&self) -> bool {
+        self.worker.sandbox
     }
 
     /// The set-up with all of the checks.

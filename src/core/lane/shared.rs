@@ -25,8 +25,11 @@ impl Board<'_, '_> {
             (name.clone(), env.as_ref().and_then(|env| env.get(name)).map(|value| value.to_string_lossy()))
         };
         let given: Vec<_> = lane.settings.worker.equipment.variable_names.iter().map(with_value).collect();
-        let Recipe { setup, cache, .. } = recipe;
-        digest(json!([lane.target.repository(), rev.tree, onto.included, setup, checks, cache, given]).to_string())
+        let Recipe { setup, cache, sandbox, .. } = recipe;
+        digest(
+            json!([lane.target.repository(), rev.tree, onto.included, setup, checks, cache, sandbox, given])
+                .to_string(),
+        )
     }
 
     fn key_of_check(&self, lane: &Lane, check: &Check) -> String {

@@ -74,6 +74,7 @@ impl Lanes {
             commit: lane.landing.commit.clone(),
             reason: self.reason(lane, core, halted),
             needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
+            sandbox: lane.settings.is_confined(),
             usage: lane.present_usage(core),
             tags: lane.settings.worker.tags.clone(),
             created_at: lane.created_at,

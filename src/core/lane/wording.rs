@@ -61,13 +61,18 @@ fn terms(lane: &Lane) -> String {
     if settings.prove {
         terms += " Add a test, in a file of tests and not in a source file, that fails without your change.";
     }
-    if let Some(setup) = &settings.setup {
+    let mut exactly = ", exactly as it is";
+    if settings.is_confined() {
+        exactly = "";
         terms +=
-            &format!("\n\nThis set-up has run. You may run it again, exactly as it is:\n{}", text::fenced("sh", setup));
+            " You are in a sandbox, so you may run any command. Only the clone lasts, and few hosts can be reached.";
+    }
+    if let Some(setup) = &settings.setup {
+        terms += &format!("\n\nThis set-up has run. You may run it again{exactly}:\n{}", text::fenced("sh", setup));
     }
     for check in settings.checks() {
         let command = text::fenced("sh", &check);
-        terms += &format!("\n\nThis has to pass at the top of the clone. You may run it, exactly as it is:\n{command}");
+        terms += &format!("\n\nThis has to pass at the top of the clone. You may run it{exactly}:\n{command}");
     }
     terms
 }

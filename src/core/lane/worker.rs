@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::phase::Phase;
 use super::state::{Dialogue, Topic};
 use super::{Amendment, Board, Lane, wording};
+use crate::api::wire::SessionId;
 use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, short_id};
@@ -36,6 +37,14 @@ impl Board<'_, '_> {
         self.begin_operation(lane.id, creator, OperationKind::Prepare(Box::new(prepare)))
     }
 
+    /// Adds to the history of the lane that this session is a worker or a reviewer of, if there is one.
+    pub fn note_of_session(&self, session: SessionId, words: &str) -> Result<()> {
+        // What an agent tries as it starts, such as looking for updates, is no part of the lane's work.
+        let membership =
+            Some(self.step.core().session(session)?).filter(|own| own.turn().is_some()).and_then(|own| own.membership);
+        membership.filter(|own| self.lanes.get(own.lane).is_some()).map_or(Ok(()), |own| self.record(own.lane, words))
+    }
+
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
         let id = lane.id;
         session::enlist(self.step, session, Membership { lane: id, role: Role::Worker }, lane.ticket.creator)?;
@@ -44,7 +53,8 @@ impl Board<'_, '_> {
         }
         let spec = self.step.core().session(session)?.spec.clone();
         let start = spec.worktree.as_ref().map_or("", |worktree| short_id(&worktree.base_commit));
-        self.record_with(id, format!("{} starts from {start}", spec.harness), note)?;
+        let place = if spec.is_confined { ", in the sandbox" } else { "" };
+        self.record_with(id, format!("{} starts from {start}{place}", spec.harness), note)?;
         let edited = self.edit(id);
         let worker = &mut edited.worker;
         (worker.id, worker.worktree) = (Some(session), spec.worktree);

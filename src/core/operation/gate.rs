@@ -140,6 +140,7 @@ fn new_box(question: &Question, seat: &Seat, name: &str) -> NewSession {
         name: name.into(),
         program: Program::Harness(seat.harness.clone()),
         is_review_box: true,
+        sandbox: seat.snapshot.is_clone,
         settings: seat.model.iter().map(|model| ("model".into(), model.clone())).collect(),
         cwd: seat.snapshot.path.clone(),
         workplace: Workplace::Snapshot(seat.snapshot.clone()),

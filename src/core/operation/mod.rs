@@ -55,6 +55,8 @@ pub enum OperationKind {
     Gate(Box<ConvenePanel>),
     /// Asks git what has been done in this session's directory, for the brief of a handoff.
     Survey(SessionId),
+    /// Brings the commits of this confined session's clone to its branch.
+    Export(SessionId, Worktree),
     /// Runs one job. Its answer is the job's result.
     #[serde(rename = "ForLane")]
     OneJob(Box<Job>),
@@ -127,6 +129,10 @@ impl Operation {
             OperationKind::Remove(remove) => remove.advance(scene, result)?,
             OperationKind::Gate(gate) => gate.advance(scene, result)?,
             OperationKind::Survey(id) => survey(*id, scene, result)?,
+            OperationKind::Export(id, clone) => match result {
+                None => Move::Run(Job::Export(clone.clone())),
+                Some(result) => Move::end(session::exported(scene.step, *id, result.err()).map(|()| Answer::Nothing)),
+            },
             OperationKind::OneJob(job) => match result {
                 None => Move::Run(Job::clone(job)),
                 Some(result) => Move::end(result.map(Answer::Job)),
@@ -187,6 +193,10 @@ impl Operation {
         !self.removes_things() && !matches!(&self.next, Next::Job(next) if !next.job.can_be_abandoned())
     }
 
+    pub fn is_export_of(&self, session: SessionId) -> bool {
+        matches!(self.kind, OperationKind::Export(id, _) if id == session)
+    }
+
     pub fn removes_things(&self) -> bool {
         matches!(self.kind, OperationKind::Remove(_) | OperationKind::TakeBack { .. })
     }
@@ -204,7 +214,10 @@ impl Operation {
         match &self.kind {
             OperationKind::Prepare(prepare) => prepare.claims(name),
             OperationKind::Remove(remove) => remove.claims(name),
-            OperationKind::Gate(_) | OperationKind::Survey(_) | OperationKind::OneJob(_) => false,
+            OperationKind::Gate(_)
+            | OperationKind::Survey(_)
+            | OperationKind::Export(..)
+            | OperationKind::OneJob(_) => false,
             OperationKind::TakeBack { worktrees, .. } => worktrees.iter().any(|worktree| worktree.path.ends_with(name)),
         }
     }

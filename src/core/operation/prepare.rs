@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::moves::{Admitted, Answer, Move, OperationServices, Scene};
 use crate::api::wire::{IfExists, NewSession, Workplace, Worktree};
 use crate::base::error::{Code, Result};
+use crate::core::job::Confinement;
 use crate::core::job::{BuildRequest, FolderSetUp, Job, JobResult, Original, Plan, PlanRequest};
 
 /// The operation that creates a session in a new worktree. Its answer is [`Admitted`].
@@ -61,7 +62,20 @@ impl Prepare {
         let is_name_free = scene.step.core().lookup(name).is_none();
         self.stage = Stage::Planning { is_name_free };
         let (base, original) = (self.base.clone(), self.original.clone());
-        Move::Run(Job::Plan(PlanRequest { name: name.clone(), cwd: cwd.clone(), base, is_name_free, original }))
+        // A lane has tried the sandbox when it was added.
+        let sandbox = self.confinement().filter(|_| self.for_lane.is_none());
+        Move::Run(Job::Plan(PlanRequest {
+            name: name.clone(),
+            cwd: cwd.clone(),
+            base,
+            is_name_free,
+            original,
+            sandbox,
+        }))
+    }
+
+    fn confinement(&self) -> Option<Confinement> {
+        self.new.sandbox.then(|| Confinement::of(&self.new))
     }
 
     fn build(&mut self, scene: &Scene, mut plan: Plan, was_name_free: bool) -> Result<Move> {
@@ -78,9 +92,14 @@ impl Prepare {
             // The session of this name has been removed meanwhile, and its worktree may still be there.
             return Ok(self.plan(scene));
         }
-        plan.worktree.is_clone = self.for_lane.is_some();
+        plan.worktree.is_clone = self.for_lane.is_some() || self.new.sandbox;
         self.stage = Stage::Building(Box::new(plan.clone()));
-        Ok(Move::Run(Job::Build(BuildRequest { plan, setup: self.setup.clone(), for_lane: self.for_lane.clone() })))
+        Ok(Move::Run(Job::Build(BuildRequest {
+            plan,
+            setup: self.setup.clone(),
+            for_lane: self.for_lane.clone(),
+            sandbox: self.confinement(),
+        })))
     }
 
     fn create_session(&self, scene: &mut Scene, plan: Plan) -> Result<Move> {

@@ -72,10 +72,6 @@ impl Core {
         self.sessions().filter(|session| test(session)).map(|session| session.id).collect()
     }
 
-    pub fn session_count(&self) -> usize {
-        self.sessions.len()
-    }
-
     pub fn session(&self, id: SessionId) -> Result<&Session> {
         self.sessions
             .get(&id)

@@ -76,6 +76,7 @@ impl Core {
     ) -> Result<Vec<Target>> {
         let mut sessions = query.names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
         if let Some(message) = query.message {
+            self.require_visible(caller, ledger.message(message)?.session)?;
             return Ok(vec![self.message_target(ledger, message, &sessions)?]);
         }
         if query.names.is_empty() {

@@ -53,6 +53,7 @@ mod waits;
 pub use self::core::{Core, Limits};
 pub use access::answers::{answer_question, answer_request};
 pub use access::authority::require_authority_outside_review;
+pub use access::confinement::{exported, note_refused_host};
 pub use access::permits::require_may_run;
 pub use access::rules::grant_command;
 pub use access::{Caller, ConfiguredRules, Standing};

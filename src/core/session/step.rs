@@ -59,6 +59,8 @@ pub enum Effect {
     Abandon(String),
     /// Ask git what has been done in the session's directory. Answered by `surveyed`, or never.
     Survey(SessionId),
+    /// A confined session's turn is over, so its commits are to be brought to its branch.
+    Export(SessionId),
 }
 
 /// All that the core held of a session before a step touched it.

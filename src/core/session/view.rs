@@ -65,6 +65,7 @@ impl Core {
             on_limit: if is_run_by_lanemux { Some(session.on_limit()) } else { None },
             budget: if session.spending.budget == Budget::default() { None } else { Some(session.spending.budget) },
             parked: session.process.is_parked(),
+            sandbox: session.spec.is_confined,
         }
     }
 

@@ -27,6 +27,7 @@ mod invocation;
 mod keys;
 mod lane;
 mod log;
+mod login;
 mod ls;
 mod man;
 mod new;
@@ -130,6 +131,15 @@ enum Process {
     Hub(Home),
     #[command(name = "job-process", hide = true)]
     Job(Home),
+    #[command(name = "sandbox-process", hide = true)]
+    Sandbox,
+    #[command(name = "confine-process", hide = true)]
+    Confine {
+        #[command(flatten)]
+        home: Home,
+        run: RunId,
+        agent: String,
+    },
     #[command(name = "env-process", hide = true)]
     EnvHolder(Home),
     #[command(name = "keeper-process", hide = true)]
@@ -170,6 +180,7 @@ enum Command {
     Tag(tag::Args),
     Set(set::Args),
     Trust(trust::Args),
+    Login(login::Args),
     Signal(signal::Args),
     Attach(attach::Args),
     Peek(peek::Args),
@@ -242,6 +253,8 @@ impl Process {
         match self {
             Self::Hub(home) => crate::hub::run(home)?,
             Self::Job(home) => return crate::work::job::run(&home),
+            Self::Sandbox => crate::work::job::run_in_sandbox()?,
+            Self::Confine { home, run, agent } => return crate::agent::confined::run(home, run, &agent),
             Self::EnvHolder(home) => crate::hub::environments::holder::run(&home)?,
             Self::Keeper { home, run } => crate::agent::keeper::run(home, run).context("keep the agent")?,
         }
@@ -260,7 +273,7 @@ impl Command {
             Self::Complete(query) => query.run(Cli::command())?,
             Self::Man(args) => args.run(Cli::command())?,
             Self::Quick(Quick::Relay(args)) => args.run()?,
-            Self::Demo(_) | Self::Signal(_) | Self::Host(_) if host.is_some() => {
+            Self::Demo(_) | Self::Signal(_) | Self::Host(_) | Self::Login(_) if host.is_some() => {
                 return Err(Error::usage("this command is only for this machine").hint("leave out --host"));
             }
             command => {
@@ -332,6 +345,7 @@ impl Command {
             Self::Tag(args) => args.run(cx)?,
             Self::Set(args) => args.run(cx)?,
             Self::Trust(args) => args.run(cx)?,
+            Self::Login(args) => args.run(cx)?,
             Self::Signal(args) => args.run(cx)?,
             Self::Peek(args) => args.run(cx)?,
             Self::Keys(args) => args.run(cx)?,

@@ -41,18 +41,25 @@ pub struct Args {
 
 /// What `new` and `run` can say about a session.
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("own_folder").multiple(true))]
 pub struct Session {
     /// Make it a review box: a reviewer that gives a verdict, and that other agents cannot interrupt
     #[arg(long)]
     review: bool,
     /// Work on a new branch, lanemux/NAME, in a git worktree of its own
-    #[arg(long, help_heading = WHERE)]
+    #[arg(long, group = "own_folder", help_heading = WHERE)]
     worktree: bool,
+    /// Like --worktree, in a sandbox where the agent may run anything unasked
+    #[arg(long, group = "own_folder", overrides_with = "no_sandbox", help_heading = WHERE)]
+    sandbox: bool,
+    /// Undo an earlier --sandbox
+    #[arg(long, help_heading = WHERE)]
+    no_sandbox: bool,
     /// Where that branch starts [default: what is checked out]
-    #[arg(long, value_name = "REF", requires = "worktree", help_heading = WHERE)]
+    #[arg(long, value_name = "REF", requires = "own_folder", help_heading = WHERE)]
     base: Option<String>,
     /// A shell command to run in the worktree before the agent starts
-    #[arg(long, value_name = "CMD", requires = "worktree", help_heading = WHERE)]
+    #[arg(long, value_name = "CMD", requires = "own_folder", help_heading = WHERE)]
     setup: Option<String>,
     #[command(flatten)]
     agent: Agent,
@@ -106,12 +113,12 @@ pub struct Agent {
 
 impl Session {
     pub fn describe(self, name: String) -> Result<NewSession> {
-        let workplace = if self.worktree {
+        let workplace = if self.worktree || self.sandbox {
             Workplace::NewWorktree { base: self.base, setup: self.setup }
         } else {
             Workplace::Directory
         };
-        Ok(NewSession { is_review_box: self.review, workplace, ..self.agent.describe(name)? })
+        Ok(NewSession { is_review_box: self.review, workplace, sandbox: self.sandbox, ..self.agent.describe(name)? })
     }
 }
 

@@ -45,6 +45,12 @@ pub struct Args {
     /// Ask again, even if there is a verdict for this very change
     #[arg(long)]
     fresh: bool,
+    /// Confine the reviewers
+    #[arg(long, overrides_with = "no_sandbox")]
+    sandbox: bool,
+    /// Undo an earlier --sandbox
+    #[arg(long)]
+    no_sandbox: bool,
     #[command(flatten)]
     rules: RuleFlags,
     /// For CI: use a private home, whose processes all end with this command
@@ -78,6 +84,7 @@ impl Args {
             rev: self.rev.clone(),
             focus: self.focus.clone(),
             fresh: self.fresh,
+            sandbox: self.sandbox,
             rules: self.rules.change(),
             ..self.subject(&cx.client)?
         };

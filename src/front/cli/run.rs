@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long)]
     raw: bool,
     /// For CI: use a private home, whose processes all end with this command
-    #[arg(long, conflicts_with = "worktree")]
+    #[arg(long, conflicts_with = "own_folder")]
     pub ephemeral: bool,
     #[command(flatten)]
     patience: Patience,

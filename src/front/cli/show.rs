@@ -53,6 +53,7 @@ fn describe(Shown { session, rules, agent, .. }: &Shown) -> String {
         ("directory", session.cwd.display().to_string()),
         ("also in", Vec::from_iter(agent.add_dirs.iter().map(|directory| directory.to_string_lossy())).join(", ")),
         ("branch", session.branch.clone().unwrap_or_default()),
+        ("sandbox", if session.sandbox { "it is confined".into() } else { String::new() }),
         ("policy", session.policy.map(|policy| policy.to_string()).unwrap_or_default()),
         ("allow", listed(&rules.allow)),
         ("deny", listed(&rules.deny)),

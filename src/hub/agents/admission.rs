@@ -9,6 +9,7 @@ use crate::core::operation::Admitted;
 use crate::core::session::{self, Blueprint, Caller, Spec, Step};
 use crate::hub::Hub;
 use crate::work::runner;
+use crate::work::sandbox::Enclosure;
 
 impl Hub {
     pub fn admit(&self, step: &mut Step, caller: Caller, new: &NewSession, env: Rc<Env>) -> Result<Admitted> {
@@ -30,6 +31,7 @@ impl Hub {
             Some(name) => name.into(),
             None => config.default_name(&env, &new.cwd)?,
         };
+        let enclosure = Enclosure::around(&new.cwd);
         let mut spec = Spec {
             name: new.name.clone(),
             harness: new.harness_named(&harness),
@@ -44,12 +46,18 @@ impl Hub {
             project,
             equipment: new.equipment.clone(),
             is_made_by_editor: new.is_made_by_editor,
+            is_confined: new.sandbox || enclosure.is_some(),
+            enclosure: enclosure.and_then(|enclosure| enclosure.id()),
         };
         let profile = configured::profile(&config, &spec, &env)?;
         spec.transport = profile.transport;
         config.servers_for(&profile, &new.equipment.mcp, &env, &new.cwd)?;
         let default_policy = profile.policy.unwrap_or(Policy::Ask);
         let rules = configured_rules(&config, &profile, &spec);
+        let has_deny_rules = !rules.deny.is_empty()
+            || !new.rules.add.deny.is_empty()
+            || caller.session().is_some_and(|parent| step.core().has_deny_rules(parent));
+        self.require_confinable(&spec, &profile, &env, has_deny_rules)?;
         let harness = configured::harness_settings(&config, &spec, &profile)?;
         let blueprint = Blueprint { spec, harness, rules, default_policy };
         let session = session::create(step, caller, new, blueprint, env.clone())?;

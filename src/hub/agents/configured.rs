@@ -8,6 +8,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::path_names::Names;
 use crate::base::text;
+use crate::config::AgentSandbox;
 use crate::config::{Config, PROJECT_FILE, Profile, Project};
 use crate::core::lane::Room;
 use crate::core::session::protocol::EFFORT;
@@ -36,6 +37,9 @@ pub fn profile(config: &Config, spec: &Spec, env: &Env) -> Result<Profile> {
     if spec.argv.is_empty() {
         let mut profile = config.resolve(&spec.harness)?;
         profile.expand_home(env);
+        if spec.is_confined {
+            profile.confine();
+        }
         // What `--env` gave is in `env`, and beats the harness's value.
         profile.env.retain(|name, _| !spec.equipment.variable_names.contains(name) || env.get(name).is_none());
         return Ok(profile);
@@ -123,6 +127,20 @@ impl Hub {
         Ok(config)
     }
 
+    /// Gives what a confined session's agent needs inside, or why it cannot run there. Any other session needs nothing.
+    pub fn require_confinable(
+        &self,
+        spec: &Spec,
+        profile: &Profile,
+        env: &Env,
+        has_deny_rules: bool,
+    ) -> Result<Option<AgentSandbox>> {
+        let needs = spec
+            .is_confined
+            .then(|| profile.require_confinable(&spec.harness, &self.home, env, has_deny_rules).cloned());
+        needs.transpose()
+    }
+
     /// A session as `show` has it. A mistake in the configuration only leaves out what that would have added.
     pub fn details(&self, name: &str) -> Result<Details> {
         let (mut details, spec) =
@@ -136,7 +154,7 @@ impl Hub {
             }
             _ => profile.open,
         };
-        if let Some(id) = details.agent.agent_session.as_ref().filter(|_| !open.is_empty()) {
+        if let Some(id) = details.agent.agent_session.as_ref().filter(|_| !open.is_empty() && !spec.is_confined) {
             let open: Vec<_> = open.iter().map(|word| word.replace("{id}", id)).collect();
             let enter = text::command_line(&["cd".into(), spec.cwd.to_string_lossy().into()]);
             details.agent.open_command = Some(format!("{enter} && {}", text::command_line(&open)));

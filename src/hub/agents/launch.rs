@@ -1,19 +1,23 @@
 //! From a session and today's configuration to a command line, an environment and a driver.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use super::configured::{check_directory, configured_rules, harness_settings, profile, project_of};
+use super::confining::Needs;
 use super::driver::{Driver, RunState};
 use crate::agent::acp;
 use crate::agent::keeper::protocol::{Launch, TerminalLaunch};
 use crate::agent::terminal::{self, args, args::Conversation};
 use crate::api::wire::{Entry, Env, McpServers, OWN_SERVER, RunId, ServersOf, SessionId, Transport, conceal_servers};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::home::SANDBOX_ROOT;
 use crate::base::text;
 use crate::config::{self, Profile};
 use crate::core::session::protocol::{Exchange, Piece, Report};
 use crate::core::session::{self, Inheritance, Session, Spec, Step};
 use crate::hub::Hub;
+use crate::work::sandbox::Enclosure;
 
 /// What decides the platform's home, for a process that is given no other variables.
 const HOME_VARIABLES: [&str; 3] = ["HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
@@ -91,11 +95,16 @@ impl Hub {
         let config = self.configure(step, spec.project.clone().or_else(|| project_of(step.core(), &spec.cwd)))?;
         let env = &config::without_lent_trust(env);
         let mut profile = profile(&config, &spec, env)?;
+        let needs = self.require_confinable(&spec, &profile, env, step.core().has_deny_rules(id))?;
         let harness = harness_settings(&config, &spec, &profile)?;
         session::launched(step, id, harness, configured_rules(&config, &profile, &spec))?;
         let session = step.core().session(id)?;
         let cwd = session.spec.cwd.clone();
         check_directory(&cwd).map_err(|error| Error { code: Code::AgentNoDirectory, ..error })?;
+        if Enclosure::around(&cwd).map(|enclosure| enclosure.id()) != spec.is_confined.then_some(spec.enclosure) {
+            let why = format!("{} has been removed, and is now another session's", cwd.display());
+            return Err(Error::new(Code::AgentNoDirectory, why).hint(format!("lanemux rm {}", spec.name)));
+        }
 
         let is_in_snapshot = session.spec.worktree.as_ref().is_some_and(|worktree| worktree.branch.is_none());
         let empty = if is_in_snapshot { Some(self.home.empty_folder()) } else { None };
@@ -125,6 +134,8 @@ impl Hub {
         let mut opening = Exchange::default();
         let editors_servers = editors_servers(&spec, env, &mut opening);
         let mut servers = config.servers_for(&profile, &spec.equipment.mcp, env, &cwd)?;
+        let login = profile.shared_login(&spec.harness, &self.home);
+        let needs = needs.map(|of_profile| Needs { of_profile, login, servers: servers.clone() });
         let mut env = env.clone();
         env.extend(&conceal_servers(&mut servers, ServersOf::Configuration));
         let session_meta = profile.session_meta.take();
@@ -154,13 +165,19 @@ impl Hub {
             self.store.save_session_meta(run, &meta)?;
         }
         let state = RunState { id: run, session: id, command, offset: 0, posted: 0, own_processes: None, driver };
-        Ok((Launch { argv, cwd, env, additions, terminal, spares_leftovers: false }, state, opening))
+        let launch = Launch { argv, cwd, env, additions, terminal, spares_leftovers: false };
+        let launch = match needs {
+            Some(needs) => self.confine(session, run, launch, needs)?,
+            None => launch,
+        };
+        Ok((launch, state, opening))
     }
 
     /// The variables by which a command finds this home, and shows itself to be this session's.
     fn identity(&self, session: &Session, run: RunId) -> Vec<(&'static str, OsString)> {
         let mut identity = vec![("LANEMUX_SESSION", session.name().into()), ("LANEMUX_RUN", self.home.run_marker(run))];
-        identity.extend(self.home.root().map(|root| ("LANEMUX_HOME", root.into())));
+        let root = if session.spec.is_confined { Some(Path::new(SANDBOX_ROOT)) } else { self.home.root() };
+        identity.extend(root.map(|root| ("LANEMUX_HOME", root.into())));
         identity
     }
 

@@ -3,6 +3,7 @@
 pub mod admission;
 mod background;
 pub mod configured;
+mod confining;
 pub mod driver;
 pub mod keepers;
 mod launch;

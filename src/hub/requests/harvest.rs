@@ -13,6 +13,9 @@ impl Serve for Harvest {
             Some(targets) => targets,
             None => hub.read(|core, now| core.harvest_targets(&hub.store, call.caller, &self, now))?,
         };
+        for task in targets.iter().filter_map(|target| target.message) {
+            hub.read(|core, _| core.require_visible(call.caller, hub.store.message(task)?.session))?;
+        }
         let result_of = |target| hub.read(|core, _| core.harvest_result(&hub.store, target, &self));
         let mut events = hub.news.events.subscribe();
         let mut results = targets.iter().map(result_of).collect::<Result<Vec<_>>>()?;
@@ -49,6 +52,9 @@ impl Serve for Harvest {
         }
 
         let shown = select(targets.clone(), results, &self)?;
+        for (target, _) in shown.iter().filter(|(target, _)| target.worktree.as_ref().is_some_and(|own| own.is_clone)) {
+            hub.until_exported(&target.name).await;
+        }
         let mut reports = Vec::new();
         for (target, result) in &shown {
             if let Some(task) = target.message {

@@ -148,9 +148,10 @@ impl Serve for LaneRetry {
         // An environment from inside a session may have been stripped by its sandbox.
         let env = call.env_from(EnvSource::CallingSession);
         if let (Some(reviewers), Some(name)) = (&self.flags.reviewers, &self.name) {
-            let cwd = hub.lanes.borrow().find(&hub.store, name)?.settings.worker.cwd.clone();
-            let config = hub.rehearse(|step| hub.configure(step, project_of(step.core(), &cwd)))?;
-            lane_add::require_reviewers(&hub, &config, reviewers, &cwd, &env)?;
+            let mut settings = hub.lanes.borrow().find(&hub.store, name)?.settings.clone();
+            settings.worker.sandbox &= !self.leaves_sandbox;
+            let config = hub.rehearse(|step| hub.configure(step, project_of(step.core(), &settings.worker.cwd)))?;
+            lane_add::require_reviewers(&hub, &config, reviewers, &settings, &env)?;
         }
         let names = call.once(|step| {
             hub.configure(step, None)?;

@@ -12,6 +12,7 @@ mod lanes;
 mod new;
 mod operations;
 mod permissions;
+mod sandbox;
 mod search;
 mod send;
 mod sessions;

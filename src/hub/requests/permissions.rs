@@ -11,6 +11,7 @@ impl Serve for request::Pending {
         let only = self.name.map(|name| call.hub.find(&name)).transpose()?;
         let mut pending: Vec<_> = call.hub.read(|core, _| {
             let sessions = core.sessions().filter(|session| only.is_none_or(|id| id == session.id));
+            let sessions = sessions.filter(|session| core.is_visible_to(call.caller, session.id));
             sessions.flat_map(|session| session.process.requests().cloned()).collect()
         });
         pending.sort_by_key(|request| request.id);

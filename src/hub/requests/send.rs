@@ -111,6 +111,7 @@ async fn follow(call: &Call<SendMessage>, mut message: Message, send: &SendMessa
         if let Some(seq) = message.result
             && let Some(result) = hub.store.result(seq)?
         {
+            hub.until_exported(&send.name).await;
             call.unread(call.reports_of(message.id, &result)?).await?;
             return Ok(Progress::Ended(Some(Box::new(result))));
         }

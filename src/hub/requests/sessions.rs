@@ -7,6 +7,7 @@ use crate::api::request;
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Access, SessionId, SessionView, State, Transport};
 use crate::base::error::{Code, Error, Result};
+use crate::core::session::Spec;
 use crate::core::session::{self, Destination, Run, Session, Step};
 use crate::hub::connection::{Call, Connection, Serve};
 use crate::hub::{Hub, agents::configured};
@@ -128,9 +129,15 @@ fn destination(hub: &Hub, step: &mut Step, id: SessionId, harness: &str) -> Resu
         (false, true) => return Err(Error::usage(format!("`{}` is no review box, and `{harness}` is one", spec.name))),
         _ => harness.into(),
     };
-    let mut profile = hub.configure(step, spec.project)?.resolve(&harness)?;
+    let mut profile = hub.configure(step, spec.project.clone())?.resolve(&harness)?;
     if let Some(env) = step.core().env(id) {
         profile.expand_home(env);
+        hub.require_confinable(
+            &Spec { harness: harness.clone(), ..spec.clone() },
+            &profile,
+            env,
+            step.core().has_deny_rules(id),
+        )?;
         profile.command(&hub.harness_env(&profile, env), &spec.cwd, None)?;
     }
     Ok(configured::destination(&harness, &profile))

@@ -42,9 +42,10 @@ fn listing(call: &Connection, filter: &SessionFilter) -> Listing<Vec<SessionView
     // After a month of lanes most sessions are ones that only `--all` shows, so no view is made of those.
     let is_past = |session: &Session| session.is_retired() || (session.spec.single_use && session.run().is_none());
     let (mut sessions, total) = call.hub.read(|core, _| {
-        let candidates = core.sessions().filter(|session| filter.all || !is_past(session));
+        let visible = || core.sessions().filter(|session| core.is_visible_to(call.caller, session.id));
+        let candidates = visible().filter(|session| filter.all || !is_past(session));
         let views: Vec<_> = candidates.map(|session| call.hub.view_of(core, session, now)).collect();
-        (views, core.session_count())
+        (views, visible().count())
     });
     sessions.retain(|session| filter.matches(session));
     sessions.sort_by_cached_key(SessionView::urgency);
@@ -55,8 +56,10 @@ impl Serve for request::List {
     async fn serve(self, call: &Call<Self>) -> Result<Vec<SessionView>> {
         let hub = &call.hub;
         answer_with_list(call, self.watch, || {
-            let mut views: Vec<_> =
-                hub.read(|core, now| core.sessions().map(|one| hub.view_of(core, one, now)).collect());
+            let mut views: Vec<_> = hub.read(|core, now| {
+                let visible = core.sessions().filter(|session| core.is_visible_to(call.caller, session.id));
+                visible.map(|one| hub.view_of(core, one, now)).collect()
+            });
             // A watcher gets the time rounded down to the second, or every chunk of a reply would be a change.
             for at in views.iter_mut().filter(|_| self.watch).flat_map(|view| &mut view.heard_at) {
                 at.0 -= at.0 % 1000;

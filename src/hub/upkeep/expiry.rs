@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use tokio::task::spawn_blocking;
 
+use crate::base::error::Context;
 use crate::hub::{Hub, complain_of};
-use crate::work::git;
+use crate::work::{git, remove_all};
 
 /// How long files that were left out are kept, and a cache that no check uses.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -27,9 +28,14 @@ impl Hub {
             let _ = fs::remove_file(record);
         }
         let kept = [self.home.left_out(), self.home.caches()];
+        // What agents have written there must not be taken for a worktree.
+        for folder in kept.iter().flat_map(|folder| entries_of(folder)).filter(is_old) {
+            spawn_blocking(move || {
+                complain_of(remove_all(&folder).context(format_args!("delete {}", folder.display())))
+            });
+        }
         // A home of format 2 has the worktrees in which its queues made their merges.
-        let landings = entries_of(&self.home.state.join("landings"));
-        for folder in kept.iter().flat_map(|folder| entries_of(folder)).filter(is_old).chain(landings) {
+        for folder in entries_of(&self.home.state.join("landings")) {
             spawn_blocking(move || complain_of(git::erase_unclaimed(&folder)));
         }
     }

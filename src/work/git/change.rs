@@ -21,6 +21,7 @@ const USUAL_BASES: [(&str, &str); 5] = [
 ];
 
 /// What a change is measured from.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Base {
     pub name: String,
     /// Whatever any of these commits holds is not part of the change.

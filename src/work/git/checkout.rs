@@ -55,6 +55,15 @@ impl Checkout {
         git(&self.root, &["rev-parse", "--show-toplevel"]).path().unwrap_or_else(|_| self.root.clone())
     }
 
+    /// The folders that hold the repository's objects: its own, those that it borrows from, and that of Git LFS.
+    pub fn object_stores(&self) -> Vec<PathBuf> {
+        let borrows = self.repository.join("objects/info/alternates").exists();
+        let counts =
+            borrows.then(|| git(&self.repository, &["count-objects", "-v"]).lines().ok()).flatten().unwrap_or_default();
+        let borrowed = counts.iter().filter_map(|line| line.strip_prefix("alternate: ")).map(PathBuf::from);
+        ["objects", "lfs/objects"].map(|store| self.repository.join(store)).into_iter().chain(borrowed).collect()
+    }
+
     /// The git directory of this working tree alone.
     pub(super) fn own_git_directory(&self) -> Result<PathBuf> {
         git(&self.root, &["rev-parse", "--absolute-git-dir"]).path()
@@ -90,7 +99,10 @@ impl Checkout {
         if !worktree.path.join(".git").exists() {
             return Err(gone());
         }
-        trust::require(worktree)?;
+        // A clone is a repository of lanemux's own.
+        if !worktree.is_clone {
+            trust::require(worktree)?;
+        }
         let checkout = Self::find(&worktree.path, |question| git(&worktree.path, &["rev-parse", question]))?;
         if checkout.root != worktree.path {
             return Err(gone());

@@ -6,12 +6,17 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::Git;
 use super::config::{self, Config, Setting};
 use super::{check_out, filters, folder, git, tips};
 use crate::api::wire::Worktree;
+use crate::base::error::{Code, Error};
 use crate::base::error::{Context, Result};
+use crate::base::home::Home;
 use crate::core::gates::secrets::without_logins;
 use crate::core::job::Checkout;
+use crate::core::job::Confinement;
+use crate::work::sandbox::{Terms, Visit};
 
 /// The sections and the keys of the repository's own settings that a clone gets. Others may hold a credential, or
 /// lead back to the repository.
@@ -98,28 +103,90 @@ fn is_copied(setting: &Setting) -> bool {
     }
 }
 
-/// Updates the clone's copies of the target's branch.
-pub fn update_target(clone: &Worktree, target: &str, tip: &str) -> Result<()> {
+/// Prepares a new clone for the sandbox, where the person's home is absent. The clone gets their global settings too.
+pub fn terms_for_sandbox(
+    home: &Home,
+    source: &Checkout,
+    config: &Config,
+    clone: &Path,
+    confinement: &Confinement,
+) -> Result<Terms> {
+    let is_global = |setting: &&Setting| matches!(&*setting.scope, "system" | "global");
+    let as_local =
+        |setting: &Setting| Setting { scope: "local".into(), key: setting.key.clone(), value: setting.value.clone() };
+    let global = Config(config.0.iter().filter(is_global).map(as_local).collect());
+    let own = clone.join(".git/config");
+    let mut text = settings(source, &global) + &fs::read_to_string(&own).context("read the clone's settings")?;
+    let mut for_git = [source.object_stores(), filters::keys(source, config)?].concat();
+    for (key, usual_name) in [("core.excludesfile", "ignore"), ("core.attributesfile", "attributes")] {
+        let usual = || Some(directories::BaseDirs::new()?.config_dir().join("git").join(usual_name));
+        if let Some(file) = config.path(key).or_else(usual).filter(|file| file.is_absolute() && file.is_file()) {
+            text += &config::as_text(key, &file.to_string_lossy());
+            for_git.push(file);
+        }
+    }
+    fs::write(own, text).context("write the clone's settings")?;
+    Ok(Terms { home: home.clone(), source: source.clone(), confinement: confinement.clone(), for_git })
+}
+
+/// The input for `git update-ref --stdin` that brings a clone's copies of the target's branch up to date.
+pub fn updates_of_target(repository: &Path, target: &str, tip: &str) -> Result<String> {
     let format = "--format=update %(refname) %(objectname)";
-    let mut updates = git(&clone.repository, &["for-each-ref", format, &format!("refs/remotes/*/{target}")]).bytes()?;
-    updates.extend(format!("update refs/heads/{target} {tip}\n").bytes());
-    git(&clone.path, &["update-ref", "--stdin"]).feed(&updates).run()
+    let mut updates = git(repository, &["for-each-ref", format, &format!("refs/remotes/*/{target}")]).lines()?;
+    updates.push(format!("update refs/heads/{target} {tip}\n"));
+    Ok(updates.join("\n"))
+}
+
+/// The tips of all of the repository's refs, as input that makes `git rev-list --stdin` leave out what they lead to.
+pub fn known_tips(repository: &Path) -> Result<String> {
+    git(repository, &["for-each-ref", "--format=^%(objectname)"]).text()
+}
+
+/// A `rev-list` in a clone, of what the repository lacks. `known` is from [`known_tips`].
+pub(super) fn list_unknown(clone: &Path, known: &str) -> Git {
+    tips::rev_list(clone, &["--ignore-missing", "--stdin"]).feed(known.as_bytes())
 }
 
 /// Copies a commit's objects from a clone to the repository, checking each. No ref changes.
 ///
 /// `git fetch` would fail while any worktree of the repository is being added, and would leave a pack each time.
-pub fn import(repository: &Path, clone: &Path, commit: &str) -> Result<()> {
-    let lacking = git(clone, &["rev-list", "--objects", commit, "--not", "--alternate-refs", "--"]).bytes()?;
-    let pack = git(clone, &["pack-objects", "--quiet", "--stdout", "--window=0"]).feed(&lacking);
-    pack.pipe_to(git(repository, &["unpack-objects", "-q", "--strict"]))
+pub fn import(visit: &mut Visit, clone: &Worktree, commit: &str) -> Result<()> {
+    require_id(commit)?;
+    let pack = visit.fetch(write_pack, (clone.path.clone(), commit.into(), known_tips(&clone.repository)?))?;
+    git(&clone.repository, &["unpack-objects", "-q", "--strict"]).read_from(pack)
+}
+
+pub(super) fn write_pack(((clone, commit, known), file): ((PathBuf, String, String), PathBuf)) -> Result<()> {
+    let lacking = list_unknown(&clone, &known).args(["--objects", &commit, "--"]).bytes()?;
+    git(&clone, &["pack-objects", "--quiet", "--stdout", "--window=0"]).feed(&lacking).write_to(&file)
+}
+
+/// What a confined folder gives for an object's id could be any text, such as an option or the name of a branch.
+pub fn require_id(id: &str) -> Result<()> {
+    if matches!(id.len(), 40 | 64) && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return Ok(());
+    }
+    Err(Error::new(Code::GitFailed, "git in the sandbox has named no commit"))
+}
+
+/// The objects of a commit, less those of the `known` commits and trees, as a pack.
+pub fn pack(clone: &Path, commit: &str, known: &[&str]) -> Result<Vec<u8>> {
+    let wanted = format!("{commit}\n--not\n{}\n", known.join("\n"));
+    git(clone, &["pack-objects", "--quiet", "--stdout", "--revs", "--window=0"]).feed(wanted.as_bytes()).bytes()
+}
+
+/// Stores the objects of a pack, checking each.
+pub fn unpack(repository: &Path, pack: &[u8]) -> Result<()> {
+    git(repository, &["unpack-objects", "-q", "--strict"]).feed(pack).run()
 }
 
 /// The commits that only this clone has, as an id and a subject each. A stash counts if `with_stash`.
-pub fn own_commits(clone: &Worktree, with_stash: bool) -> Result<Vec<String>> {
-    let options = ["--oneline", "--ignore-missing", "--exclude=refs/tags/*", "--exclude=refs/remotes/*"];
-    let list = tips::rev_list(&clone.path, &options).args((!with_stash).then_some("--exclude=refs/stash"));
-    list.args(["--all", "--not", "--alternate-refs", &clone.base_commit, "--"]).lines()
+pub fn own_commits(clone: &Worktree, known: &str, with_stash: bool) -> Result<Vec<String>> {
+    let list =
+        list_unknown(&clone.path, known).args(["--oneline", "--exclude=refs/tags/*", "--exclude=refs/remotes/*"]);
+    list.args((!with_stash).then_some("--exclude=refs/stash"))
+        .args(["--all", "--not", &clone.base_commit, "--"])
+        .lines()
 }
 
 /// The worktrees that were made from this clone, and that would lose their repository with it.

@@ -1,6 +1,6 @@
 //! Git's configuration as it holds in one checkout, read in one go.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{SETTINGS, git};
 use crate::base::error::Result;
@@ -33,6 +33,12 @@ impl Config {
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().rfind(|setting| setting.key == key).map(|setting| &*setting.value)
+    }
+
+    /// A value that is a path, with the home folder in place of a leading `~`.
+    pub fn path(&self, key: &str) -> Option<PathBuf> {
+        let path = self.get(key)?;
+        Some(path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest)))
     }
 
     pub fn flag(&self, key: &str) -> Option<bool> {

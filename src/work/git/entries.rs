@@ -10,7 +10,7 @@ use crate::base::error::{Context, Result};
 use crate::core::gates::by_products::ByProducts;
 
 /// A file, a symbolic link or a submodule.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Entry {
     pub mode: String,
     pub object: String,

@@ -1,9 +1,7 @@
 //! A worktree's folder and git's record of it: adding both, and erasing both.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::config::Config;
 use super::{filters, git_with};
@@ -11,6 +9,8 @@ use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::core::job::Checkout;
+use crate::work::sandbox::Enclosure;
+use crate::work::{remove_all, without_dots};
 
 /// `rm` finds stray commits by the reflogs. Git goes on writing one that exists, whatever the user has configured.
 pub(super) const WITH_REFLOG: &str = "core.logAllRefUpdates=true";
@@ -72,7 +72,7 @@ pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()>
         let _turn = take_turn(repository);
         remove_all(&record).context(format_args!("delete {}", record.display()))?;
     }
-    remove_all(path).context(format_args!("delete {}", path.display()))
+    remove_all(path).and_then(|()| Enclosure::erase(path)).context(format_args!("delete {}", path.display()))
 }
 
 /// A process that was killed while it deleted the record may have left it without the file that names its worktree. The
@@ -83,6 +83,9 @@ fn half_deleted_record(repository: &Path, worktree: &Path) -> Option<PathBuf> {
 }
 
 fn named_record(worktree: &Path) -> Option<PathBuf> {
+    if Enclosure::around(worktree).is_some() {
+        return None;
+    }
     let link = fs::read_to_string(worktree.join(".git")).ok()?;
     Some(worktree.join(link.strip_prefix("gitdir: ")?.trim_end_matches('\n')))
 }
@@ -114,44 +117,10 @@ pub(super) fn worktree_of(record: &Path) -> Option<PathBuf> {
 
 /// The record of this worktree. It is found even if the worktree has been deleted.
 pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
+    // With `worktree.useRelativePaths`, git's records hold paths with `..` in them.
     let is_own =
         |place: PathBuf| without_dots(&place) == worktree || place.canonicalize().is_ok_and(|real| real == worktree);
     records(repository).find(|record| worktree_of(record).is_some_and(is_own))
-}
-
-/// Resolves `..` in a path that may not exist. With `worktree.useRelativePaths`, git's records hold such paths.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
-}
-
-pub fn remove_all(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        // Some package managers leave their folders read-only.
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            make_writable(path)?;
-            fs::remove_dir_all(path)
-        }
-        removed => removed,
-    }
-}
-
-fn make_writable(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
-    for entry in fs::read_dir(folder)?.flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            make_writable(&entry.path())?;
-        }
-    }
-    Ok(())
 }
 
 /// Creates one of the home's folders for worktrees, and gives its real path.

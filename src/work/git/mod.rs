@@ -1,12 +1,15 @@
 //! Git, by way of the `git` program. It can be slow, so it runs in a job or in the command that asked, never in the hub.
 //!
 //! A directory alone decides which repository is meant, and no hook runs: lanemux may itself be running in one.
+//! In the folder of a confined agent it runs only as part of an errand, in the sandbox. Anything else is refused there.
 
 mod change;
 mod checkout;
 pub mod clone;
 pub mod config;
 pub mod entries;
+pub mod errands;
+pub mod export;
 mod filters;
 mod folder;
 pub mod include;
@@ -22,6 +25,7 @@ mod work;
 pub mod worktree;
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -30,13 +34,14 @@ use std::process::{Output, Stdio};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::work::runner::{Invocation, LOCATION_VARIABLES};
+use crate::work::sandbox::Enclosure;
 pub use change::Base;
 pub use checkout::copy_index;
-pub use folder::{erase, erase_unclaimed, remove_all, require_unlocked};
+pub use folder::{erase, erase_unclaimed, require_unlocked};
 pub use output::{guard_output, note_ready};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
 pub use unsaved::unsaved;
-pub use work::{Work, survey};
+pub use work::{DiffStyle, Work, diff, survey};
 
 /// These would change what a diff shows.
 const DISTORTING_VARIABLES: [&str; 4] =
@@ -59,6 +64,7 @@ const SETTINGS: [&str; 9] = [
 /// One run of `git`.
 struct Git {
     invocation: Invocation,
+    directory: PathBuf,
     input: Vec<u8>,
     verb: String,
 }
@@ -88,7 +94,7 @@ fn git_if_trusted(directory: &Path, settings: &[&str], arguments: &[&str]) -> Gi
     let invocation = Invocation::new(argv).set("GIT_OPTIONAL_LOCKS", "0").set("GIT_NO_REPLACE_OBJECTS", "1");
     let invocation = LOCATION_VARIABLES.iter().chain(&DISTORTING_VARIABLES).fold(invocation, Invocation::unset);
     let verb = arguments.iter().copied().find(|word| !word.starts_with('-')).unwrap_or_default().into();
-    Git { invocation, input: Vec::new(), verb }.args(arguments)
+    Git { invocation, directory: directory.into(), input: Vec::new(), verb }.args(arguments)
 }
 
 impl Git {
@@ -116,12 +122,13 @@ impl Git {
         Self { input: join_paths(paths), ..self }
     }
 
-    /// Runs this command, and then `next` on its output, which may be too large for memory.
-    fn pipe_to(self, next: Self) -> Result<()> {
-        let mut file = tempfile::tempfile().context("create a temporary file")?;
-        self.accept(self.output(file.try_clone().context("open a temporary file")?.into())?)?;
-        file.rewind().context("read a temporary file")?;
-        next.accept(next.output_from(file.into(), Stdio::piped())?).map(drop)
+    /// For output that may be too large for memory.
+    fn write_to(self, path: &Path) -> Result<()> {
+        self.accept(self.output(File::create(path).context("open a temporary file")?.into())?).map(drop)
+    }
+
+    fn read_from(self, file: File) -> Result<()> {
+        self.accept(self.output_from(file.into(), Stdio::piped())?).map(drop)
     }
 
     fn output(&self, stdout: Stdio) -> Result<Output> {
@@ -134,6 +141,11 @@ impl Git {
     }
 
     fn output_from(&self, stdin: Stdio, stdout: Stdio) -> Result<Output> {
+        if let Some(Enclosure { folder, .. }) = Enclosure::around(&self.directory) {
+            let why =
+                format!("{} is a confined agent's, so lanemux runs no git there outside the sandbox", folder.display());
+            return Err(Error::not_permitted(why).hint("run this in your own checkout, on the session's branch"));
+        }
         let missing = |error| Error::new(Code::GitMissing, format!("cannot run git: {error}")).hint("put git on PATH");
         self.invocation.command().stdin(stdin).stdout(stdout).output().map_err(missing)
     }

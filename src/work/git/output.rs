@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{folder, git};
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
+use crate::work::sandbox::Visit;
 
 /// A file in the worktree's git directory, which is written when the set-up has ended.
 const READY: &str = "lanemux-ready";
@@ -26,7 +27,11 @@ pub fn note_ready(worktree: &Worktree) -> Result<()> {
 }
 
 pub fn guard_output(worktree: &Worktree) -> Result<()> {
-    fs::write(mark(worktree, GUARDED), "").context("note that the worktree's ignored files are to be kept")
+    Visit::to(&worktree.path)?.ask(write_guard, worktree.clone())
+}
+
+pub(super) fn write_guard(worktree: Worktree) -> Result<()> {
+    fs::write(mark(&worktree, GUARDED), "").context("note that the worktree's ignored files are to be kept")
 }
 
 /// A line for each ignored file that was written after the set-up, if [`guard_output`] has been called.

@@ -1,9 +1,11 @@
-//! A throwaway worktree for one reviewer. Its folder is locked while it is being erased.
+//! A throwaway worktree for one reviewer, or a private clone for one that is confined. Its folder is locked while it is being erased.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
 
+use super::config::Config;
 use super::folder;
+use super::{check_out, clone};
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::base::home::Home;
@@ -21,6 +23,12 @@ pub fn plan_snapshot(home: &Home, change: &Change, commit: &str) -> Result<Workt
 /// The snapshot's HEAD is `commit`, and its folder gets all files of `tree`. It replaces what an earlier attempt left.
 pub fn take_snapshot(source: &Checkout, snapshot: &Worktree, commit: &str, tree: &str) -> Result<()> {
     folder::erase(snapshot)?;
+    if snapshot.is_clone {
+        let mut config = Config::of(&source.root)?;
+        config.0.retain(|setting| !setting.key.starts_with("core.sparse"));
+        clone::make(source, &config, &snapshot.path, ("base", &snapshot.base_commit), ("review", commit))?;
+        return check_out(&snapshot.path, &[commit, tree]).run();
+    }
     folder::add(source, &snapshot.path, &["--detach", commit], tree, &["core.sparseCheckout=false"])
 }
 

@@ -15,8 +15,8 @@ pub(super) fn require(worktree: &Worktree) -> Result<()> {
     // The git directory is named here on purpose, which is all that `safe.bareRepository=explicit` asks for.
     let open =
         |place: &Path| git_if_trusted(place, &["safe.bareRepository=all"], &["rev-parse", "--git-common-dir"]).path();
-    let refusal = match open(&worktree.path) {
-        Ok(common) if is_same(&worktree.path.join(&common), repository) => return Ok(()),
+    let refusal = match (!worktree.is_clone).then(|| open(&worktree.path)).transpose() {
+        Ok(Some(common)) if is_same(&worktree.path.join(&common), repository) => return Ok(()),
         Ok(_) => None,
         Err(error) if error.code == Code::GitFailed => Some(error),
         Err(error) => return Err(error),

@@ -8,6 +8,7 @@ use super::{clone, folder, git, output, tips, trust};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Checkout;
+use crate::work::sandbox::Visit;
 
 /// A line for each commit and each file. Ignored files count only where they are guarded, and nothing in a review's
 /// snapshot does. Whatever cannot be examined is reported as unsaved.
@@ -23,8 +24,15 @@ pub fn unsaved(worktree: &Worktree) -> Vec<String> {
 fn commits_and_contents(worktree: &Worktree, branch: &str) -> Result<Vec<String>> {
     trust::require(worktree)?;
     let mut found = commits(worktree, branch)?;
+    let known = if worktree.is_clone { clone::known_tips(&worktree.repository)? } else { String::new() };
+    found.extend(Visit::to(&worktree.path)?.ask(find_in_folder, (worktree.clone(), known))?);
+    Ok(found)
+}
+
+pub(super) fn find_in_folder((worktree, known): (Worktree, String)) -> Result<Vec<String>> {
+    let (worktree, mut found) = (&worktree, Vec::new());
     if worktree.is_clone && worktree.path.exists() {
-        found.extend(clone::own_commits(worktree, true)?.iter().map(|commit| format!("commit {commit}")));
+        found.extend(clone::own_commits(worktree, &known, true)?.iter().map(|commit| format!("commit {commit}")));
         found.extend(clone::dependants(worktree).iter().map(|path| format!("the repository of {}", path.display())));
     }
     let mut search = Search::default();

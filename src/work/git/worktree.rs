@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::config::Config;
+use super::export;
 use super::lane::catch_up::release_trees;
 use super::names::find_ref;
 use super::{Base, check_out, clone, folder, git, git_with, include, is_ancestor, tips, trust};
@@ -109,7 +110,7 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
     folder::require_unlocked(worktree)?;
     trust::require(worktree)?;
     let mut kept = Vec::new();
-    let tips = if worktree.is_clone { import_tips(worktree, branch)? } else { tips::of(worktree)?.unwrap_or_default() };
+    let tips = if worktree.is_clone { export::import_tips(worktree)? } else { tips::of(worktree)?.unwrap_or_default() };
     for commit in tips {
         if !tips::only_in(repository, &[&commit], None)?.is_empty() {
             let rescue = format!("{branch}-{}", short_id(&commit));
@@ -126,32 +127,6 @@ pub fn remove(worktree: &Worktree) -> Result<Vec<String>> {
         kept.push(branch.clone());
     }
     Ok(kept)
-}
-
-/// Imports the commits and stashes that only a clone has, and gives their tips. The branch moves to a tip that extends
-/// it.
-fn import_tips(clone: &Worktree, branch: &str) -> Result<Vec<String>> {
-    if !clone.path.join(".git").exists() {
-        return Ok(Vec::new());
-    }
-    let own = clone::own_commits(clone, false).unwrap_or_default();
-    let stashes = git(&clone.path, &["stash", "list", "--format=%H"]).lines().unwrap_or_default();
-    stashes.iter().try_for_each(|stash| clone::import(&clone.repository, &clone.path, stash))?;
-    if own.is_empty() {
-        return Ok(stashes);
-    }
-    let ids = own.iter().filter_map(|line| line.split(' ').next());
-    let tips = git(&clone.path, &["merge-base", "--independent"]).args(ids).lines()?;
-    for commit in &tips {
-        clone::import(&clone.repository, &clone.path, commit)?;
-        if let Some(before) = tip(&clone.repository, branch)?
-            && is_ancestor(&clone.repository, &before, commit)?
-        {
-            // Git refuses if the person has the branch checked out, and the commit then gets a branch of its own.
-            let _ = git(&clone.repository, &["branch", "--force", "--no-track", branch, commit]).run();
-        }
-    }
-    Ok([tips, stashes].concat())
 }
 
 /// Whether the tip is merged into the base or a branch of the person's. A remote or a session's branch does not count.

@@ -5,6 +5,8 @@
 
 mod cache;
 mod check;
+mod commands;
+mod set_up;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -13,16 +15,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::api::wire::Worktree;
-use crate::base::error::{Code, Context, Error, Result};
+use crate::base::error::{Code, Context, Result};
 use crate::base::home::Home;
-use crate::base::text;
+use crate::core::job::Confinement;
 use crate::core::job::{
-    BuildRequest, Checkout, FolderSetUp, Job, JobResult, Original, Plan, PlanRequest, Question, SetUpRequest,
-    SnapshotRequest,
+    Checkout, FoundTarget, Job, JobResult, Original, Plan, PlanRequest, Question, SnapshotRequest, TargetRequest,
 };
-use crate::work::git::lane::{catch_up, combine, landing, notes, pin, retire, target};
+use crate::work::git::lane::{catch_up, combine, landing, pin, retire, target};
 use crate::work::git::{self, worktree};
-use crate::work::runner::{self, Invocation, Output, Runner};
+use crate::work::runner::{self};
+use crate::work::sandbox;
+use crate::work::sandbox::inside::Errand;
 
 /// A line that a job prints.
 #[derive(Serialize, Deserialize)]
@@ -49,10 +52,24 @@ pub fn run(home: &Home) -> Result<u8> {
     Ok(code)
 }
 
+/// The first process of a sandbox.
+pub fn run_in_sandbox() -> Result<()> {
+    let mut errands = vec![
+        Errand::new(commands::carry_out),
+        Errand::new(sandbox::agent::run_inside),
+        Errand::new(set_up::run_command),
+        Errand::new(set_up::note_first),
+        Errand::new(set_up::note_later),
+        Errand::new(set_up::note_ready),
+    ];
+    errands.extend(git::errands::all());
+    sandbox::inside::serve(&errands)
+}
+
 fn perform(home: &Home, job: &Job) -> Result<JobResult> {
     match job {
         Job::Plan(request) => plan(home, request).map(JobResult::Plan),
-        Job::Build(request) => build(request).map(JobResult::Build),
+        Job::Build(request) => set_up::build(home, request, print).map(JobResult::Build),
         Job::TakeBack(worktrees) => worktrees.iter().try_for_each(take_back).map(JobResult::TakeBack),
         Job::Inspect(worktrees) => inspect(worktrees).map(JobResult::Inspect),
         Job::InspectWithIgnored(worktrees) => {
@@ -67,10 +84,9 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         }
         Job::Survey(request) => git::survey(&request.cwd, request.worktree.as_ref()).map(JobResult::Survey),
         Job::Frame(request) => Question::frame(home, request, print).map(JobResult::Frame),
-        Job::TakeSnapshots(SnapshotRequest { brief, snapshots }) => {
-            snapshots.iter().try_for_each(|snapshot| brief.take_snapshot(snapshot)).map(JobResult::TakeSnapshots)
-        }
-        Job::FindTarget(request) => target::find(home, request).map(JobResult::FindTarget),
+        Job::Export(clone) => git::export::update_branch(clone).map(JobResult::Export),
+        Job::TakeSnapshots(request) => take_snapshots(home, request).map(JobResult::TakeSnapshots),
+        Job::FindTarget(request) => find_target(home, request).map(JobResult::FindTarget),
         Job::CreateTarget(request) => target::create(request).map(JobResult::CreateTarget),
         Job::Look(target) => target.look().map(JobResult::Look),
         Job::Pin(request) => pin::pin(request).map(JobResult::Pin),
@@ -78,10 +94,7 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         Job::Check(request) => check::check(home, request).map(JobResult::Check),
         Job::ClearCheckout(request) => check::clear(home, request).map(JobResult::ClearCheckout),
         Job::CatchUp(request) => catch_up::catch_up(request).map(JobResult::CatchUp),
-        Job::SetUp(SetUpRequest { folder, target, command, timeout }) => {
-            let failure = check::set_up(&folder.worktree, target, command, *timeout)?;
-            notes::note_later_set_up(folder).map(|()| JobResult::SetUp(failure))
-        }
+        Job::SetUp(request) => set_up::run_again(request).map(JobResult::SetUp),
         Job::Land(request) => landing::land(home, request).map(JobResult::Land),
         Job::FindObstacle(candidate) => landing::obstacle_for(candidate).map(JobResult::FindObstacle),
         Job::Follow(request) => landing::follow(request).map(JobResult::Follow),
@@ -90,6 +103,27 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
             retire::retire(home, request).map(JobResult::Retire)
         }
     }
+}
+
+fn find_target(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
+    let mut found = target::find(home, request)?;
+    let tried =
+        request.sandbox.as_ref().map(|confinement| sandbox::require_usable(home, &found.target.source(), confinement));
+    match tried {
+        Some(Err(error)) if error.code == Code::SandboxUnavailable => found.cannot_be_confined = Some(error),
+        tried => tried.unwrap_or(Ok(()))?,
+    }
+    Ok(found)
+}
+
+fn take_snapshots(home: &Home, SnapshotRequest { brief, snapshots }: &SnapshotRequest) -> Result<()> {
+    for snapshot in snapshots {
+        brief.take_snapshot(snapshot)?;
+        if snapshot.is_clone {
+            set_up::enclose(home, &brief.change.checkout, snapshot, &Confinement::default())?;
+        }
+    }
+    Ok(())
 }
 
 fn take_back(worktree: &Worktree) -> Result<()> {
@@ -103,9 +137,10 @@ fn inspect(worktrees: &[Worktree]) -> Result<Vec<Vec<String>>> {
 }
 
 /// A fork starts from its original's files as they are, and its work is measured from the same base.
-fn plan(home: &Home, PlanRequest { name, cwd, base, is_name_free, original }: &PlanRequest) -> Result<Plan> {
+fn plan(home: &Home, PlanRequest { name, cwd, base, is_name_free, original, sandbox }: &PlanRequest) -> Result<Plan> {
     let base = if original.is_some() { Some("HEAD") } else { base.as_deref() };
     let source = Checkout::around(cwd)?;
+    sandbox.iter().try_for_each(|confinement| sandbox::require_usable(home, &source, confinement))?;
     let mut worktree = worktree::plan(home, &source, name, base)?;
     if *is_name_free {
         worktree::require_vacant(&worktree)?;
@@ -119,41 +154,6 @@ fn plan(home: &Home, PlanRequest { name, cwd, base, is_name_free, original }: &P
     let files = original.as_ref().map(|_| source.write_working_tree()).transpose()?;
     let within = cwd.strip_prefix(source.top()).unwrap_or(Path::new(""));
     Ok(Plan { cwd: worktree.path.iter().chain(within).collect(), source, worktree, files })
-}
-
-fn build(BuildRequest { plan, setup, for_lane }: &BuildRequest) -> Result<()> {
-    worktree::build(&plan.source, &plan.worktree)?;
-    if for_lane.is_none() {
-        git::include::warnings(&plan.source)?.iter().for_each(|warning| print(warning));
-    }
-    if let Some(tree) = &plan.files {
-        worktree::write_uncommitted(&plan.worktree, tree)?;
-    }
-    match (setup, for_lane) {
-        (Some(command), Some(terms)) => set_up_for_worker(command, &plan.worktree, terms)?,
-        (Some(command), None) => set_up(command, &plan.worktree.path)?,
-        (None, _) => {}
-    }
-    git::note_ready(&plan.worktree)?;
-    std::fs::create_dir_all(&plan.cwd).context(format_args!("create {}", plan.cwd.display()))
-}
-
-fn set_up_for_worker(command: &str, worktree: &Worktree, terms: &FolderSetUp) -> Result<()> {
-    let failure = check::set_up(worktree, &terms.target, command, terms.timeout)?;
-    let Some(failure) = failure.filter(|_| !terms.may_fail) else { return notes::note_first_set_up(worktree) };
-    let said = text::tail(failure.output.trim_end(), 2048);
-    Err(Error::new(Code::GitSetupFailed, format!("the set-up {} in the worker's folder: {said}", failure.ending)))
-}
-
-/// The `--setup` of a session. What it starts in the background goes on.
-fn set_up(command: &str, worktree: &Path) -> Result<()> {
-    let mut runner = Runner::default();
-    let ending =
-        runner.run(&Invocation::new(["/bin/sh", "-c", command]).within(worktree, None), &mut Output::shown(print));
-    runner.leave_running();
-    let ending = ending.context("run the --setup command")?;
-    let failure = || Error::new(Code::GitSetupFailed, format!("the --setup command {}: {command}", ending.in_words()));
-    if ending.is_success() { Ok(()) } else { Err(failure()) }
 }
 
 fn print(line: &str) {

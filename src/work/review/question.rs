@@ -8,8 +8,10 @@ use crate::base::home::Home;
 use crate::base::text::short_id;
 use crate::config::{Config, Project};
 use crate::core::gates::digest;
+use crate::core::job::Confinement;
 use crate::core::job::{Brief, Change, Checkout, Question, Seat};
 use crate::work::git::{self, Base};
+use crate::work::sandbox::{self, Enclosure};
 
 /// Raised whenever a verdict that an earlier release stored can no longer be trusted.
 const GATE_VERSION: u32 = 3;
@@ -18,9 +20,13 @@ impl Question {
     /// `warn` is given lines about work that the review cannot cover.
     pub(in crate::work) fn frame(home: &Home, request: &GateRequest, mut warn: impl FnMut(&str)) -> Result<Self> {
         let config = Config::for_project(home, request.origin.clone().map(Project).as_ref())?;
-        let (checkout, worktree) = locate(&request.files)?;
-        if request.rev.is_none() {
+        let Subject { checkout, worktree, rev, head_below } = locate(request)?;
+        if rev.is_none() {
             checkout.require_nothing_in_progress()?;
+        }
+        if request.sandbox {
+            let confinement = Confinement { variables: Vec::new(), writable: request.rules.add_dirs.clone() };
+            sandbox::require_usable(home, &checkout, &confinement)?;
         }
         let mut base = match (&request.base, worktree) {
             (Some(name), _) => Some(Base::named(&checkout, name)?),
@@ -28,12 +34,16 @@ impl Question {
             (None, None) => Base::usual(&checkout)?,
         };
         if let Some(base) = &mut base
-            && let Some(note) = base.follow_upstream(&checkout, worktree, request.rev.as_deref())?
+            && let Some(note) = base.follow_upstream(&checkout, worktree, rev.as_deref())?
         {
             warn(&note);
         }
-        let mut change = Change::measure(checkout, base.as_ref(), request.rev.as_deref())?;
-        if request.rev.is_none() {
+        let mut change = Change::measure(checkout, base.as_ref(), rev.as_deref())?;
+        if head_below.is_some() {
+            head_below.as_deref().map(git::clone::require_id).transpose()?;
+            (change.head, change.dirty) = (head_below, true);
+        }
+        if rev.is_none() {
             change = change.with_staged()?;
         }
         if let Some(base) = &base {
@@ -63,8 +73,32 @@ impl Question {
     }
 }
 
-/// Gives the checkout to review, and the session's worktree if that is what it is.
-fn locate(files: &Files) -> Result<(Checkout, Option<&Worktree>)> {
+/// The files to review.
+struct Subject<'a> {
+    checkout: Checkout,
+    /// The session's worktree, if that is what they are.
+    worktree: Option<&'a Worktree>,
+    rev: Option<String>,
+    /// If `rev` only carries uncommitted work out of a confined folder, that folder's HEAD.
+    head_below: Option<String>,
+}
+
+/// A confined agent's files are brought to the person's repository as a commit, and reviewed there.
+fn locate(request: &GateRequest) -> Result<Subject<'_>> {
+    let (path, worktree) = match &request.files {
+        Files::Around(directory) | Files::Repository(directory, _) => (directory, None),
+        Files::Worktree(worktree) | Files::Inside(worktree, _) => (&worktree.path, Some(worktree)),
+    };
+    let Some(enclosure) = Enclosure::around(path) else {
+        let (checkout, worktree) = locate_unconfined(&request.files)?;
+        return Ok(Subject { checkout, worktree, rev: request.rev.clone(), head_below: None });
+    };
+    let Checkout { root, repository } = enclosure.terms()?.source;
+    let (commit, head_below) = git::export::import_files(&enclosure.folder, &repository, request.rev.as_deref())?;
+    Ok(Subject { checkout: Checkout::or_repository(&root, &repository), worktree, rev: Some(commit), head_below })
+}
+
+fn locate_unconfined(files: &Files) -> Result<(Checkout, Option<&Worktree>)> {
     match files {
         Files::Around(directory) => Ok((Checkout::around(directory)?, None)),
         Files::Repository(root, repository) => Ok((Checkout::or_repository(root, repository), None)),
@@ -123,10 +157,13 @@ fn seats(home: &Home, config: &Config, brief: &Brief, request: &GateRequest) -> 
         let profile = config.resolve(&format!("{harness}{HARNESS_SUFFIX}"))?;
         let question =
             (GATE_VERSION, material, &harness, &model, namesakes, profile, &request.rules, &config.rules.deny);
-        let digest = digest(serde_json::to_vec(&question).context("describe the review")?);
+        let mut described = serde_json::to_vec(&question).context("describe the review")?;
+        described.extend(request.sandbox.then_some(b'+'));
+        let digest = digest(described);
         let label: String = harness.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(24).collect();
         let stem = format!("review-{label}-{}", &digest[..16]);
-        seats.push(Seat { stem, snapshot: git::plan_snapshot(home, change, &brief.commit)?, harness, model });
+        let snapshot = Worktree { is_clone: request.sandbox, ..git::plan_snapshot(home, change, &brief.commit)? };
+        seats.push(Seat { stem, snapshot, harness, model });
     }
     Ok(seats)
 }

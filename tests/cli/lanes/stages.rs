@@ -300,7 +300,7 @@ fn an_included_file_is_never_committed_even_if_the_worker_stops_ignoring_it() {
     world.add_lane("api", "echo other >.gitignore", &["--check", "grep -q secret .env"]);
     world.await_lane("api", Exit::Success);
     assert_eq!(world.files_on("main"), ".gitignore .worktreeinclude README src/lib.rs");
-    assert!(text(&world.lane("api")["warnings"][0]).contains("stop ignoring .env"));
+    assert!(world.lane("api")["warnings"].to_string().contains("stop ignoring .env"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One test's own home, project folder, hub and model servers.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -20,6 +21,7 @@ pub struct World {
     pub install: Install,
     models: Vec<Model>,
     root: TempDir,
+    path: OsString,
 }
 
 impl World {
@@ -27,7 +29,8 @@ impl World {
     pub fn new(agents: &[Agent]) -> Self {
         // A sandbox lets its agent write anywhere in `/tmp`, so nothing there would be outside it.
         let root = TempDir::with_prefix_in("lanemux-real-", "/var/tmp").unwrap();
-        let mut world = Self { install: Install::find(), models: Vec::new(), root };
+        let install = Install::find();
+        let mut world = Self { path: install.path(), install, models: Vec::new(), root };
         for folder in [world.home(), world.project()] {
             fs::create_dir(folder).unwrap();
         }
@@ -42,6 +45,13 @@ impl World {
             world.models.push(model);
         }
         world
+    }
+
+    /// Puts bubblewrap on the PATH.
+    pub fn provide_bubblewrap(&mut self) {
+        let folder = self.folder("tools");
+        std::os::unix::fs::symlink(self.install.root().join("bubblewrap/bin/bwrap"), folder.join("bwrap")).unwrap();
+        self.path.extend([":".as_ref(), folder.as_os_str()]);
     }
 
     pub fn model(&self, agent: Agent) -> &Model {
@@ -99,7 +109,7 @@ impl World {
         command
             .current_dir(self.project())
             .env_clear()
-            .env("PATH", self.install.path())
+            .env("PATH", &self.path)
             .env("HOME", self.home())
             .env("LANG", "C.UTF-8")
             .env("LANEMUX_HOME", self.root.path().join("lanemux"));

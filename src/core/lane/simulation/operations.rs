@@ -34,13 +34,7 @@ fn owner(worktree: &Worktree) -> &str {
 }
 
 fn failure(stage: Stage, command: &str) -> CheckFailure {
-    CheckFailure {
-        stage,
-        command: command.into(),
-        ending: "failed".into(),
-        output: String::new(),
-        could_not_start: false,
-    }
+    CheckFailure::new(stage, command, "failed")
 }
 
 fn tip_at(rev: Rev) -> Tip {

@@ -1,4 +1,5 @@
-//! Who is asking, and what they may do. This guards against accidents among one user's processes, not against attack.
+//! Who is asking, and what they may do. This guards against accidents among one user's processes.
+//! `confinement.rs` has the rules that also hold against attack.
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,7 @@
 
 pub mod answers;
 pub mod authority;
+pub mod confinement;
 pub mod deny_rules;
 pub mod permits;
 pub mod questions;

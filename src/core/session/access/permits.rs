@@ -117,6 +117,9 @@ pub(super) fn require_may_allow(step: &Step, caller: Caller, id: SessionId, acti
 
 /// An agent may not have a peer do what it may not do itself.
 pub fn require_rules_reach_peer(step: &Step, caller: Caller, id: SessionId) -> Result<()> {
+    if step.core.confined(caller).is_some() {
+        return Err(Error::not_permitted("an agent in a sandbox may give tasks only to those that it has started"));
+    }
     let Some(own) = of_caller(step, caller) else { return Ok(()) };
     let peer = of_session(step, id);
     let can_act = peer.policy > Policy::ReadOnly || !peer.allow.is_empty() || !peer.grants.is_empty();

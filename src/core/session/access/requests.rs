@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::permits;
+use crate::api::wire::Policy;
 use crate::api::wire::{
     Action, AskTimeout, Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, SessionId,
 };
@@ -29,6 +30,8 @@ const MAX_DENIAL_BYTES: usize = 256;
 /// Who or what has decided a request.
 pub enum Decider {
     Permits(Basis),
+    /// A confined agent can harm nothing, so it may do all that no deny rule or `read-only` policy forbids.
+    Sandbox,
     Timeout(Duration),
     /// Nobody answers a reviewer's question, since the answer could steer its verdict.
     ReviewBox,
@@ -78,7 +81,13 @@ fn answer_unasked(step: &Step, id: SessionId, pending: &Pending) -> Option<(Choi
     if !pending.answerable {
         return None;
     }
-    match permits::of_session(step, id).judge(&pending.action) {
+    let mut permits = permits::of_session(step, id);
+    let is_left_to_sandbox = step.get(id).spec.is_confined && permits.policy != Policy::ReadOnly;
+    if is_left_to_sandbox {
+        permits.policy = Policy::All;
+    }
+    match permits.judge(&pending.action) {
+        Ruling::Allow(_) if is_left_to_sandbox => Some((Choice::Allow, Decider::Sandbox)),
         Ruling::Allow(basis) => Some((Choice::Allow, Decider::Permits(basis))),
         Ruling::Deny(basis) => Some((Choice::Deny, Decider::Permits(basis))),
         Ruling::Ask if pending.is_question() && step.is_review_box(id) => Some((Choice::Deny, Decider::ReviewBox)),
@@ -207,6 +216,7 @@ impl Decider {
                 Permission { by: by("rule"), rule: Some(rules.join(", ")), ..record }
             }
             Self::Permits(Basis::Grant) => Permission { by: by("rule"), rule: by("allow --always"), ..record },
+            Self::Sandbox => Permission { by: by("sandbox"), ..record },
             Self::Timeout(_) => Permission { by: by("timeout"), ..record },
             Self::ReviewBox => {
                 Permission { by: by("policy"), said: by("a reviewer's questions are declined"), ..record }
@@ -221,7 +231,7 @@ impl Decider {
         let (what, verb) = if pending.is_question() { ("question", "declined") } else { ("request", "denied") };
         let why = match self {
             Self::Permits(Basis::Rules(rules)) => format!("by the deny rule `{}`.", rules.first()?),
-            Self::Permits(_) | Self::Someone { reason: None, .. } => return None,
+            Self::Permits(_) | Self::Sandbox | Self::Someone { reason: None, .. } => return None,
             Self::Timeout(limit) if limit.is_zero() => "because nobody is there to answer.".into(),
             Self::Timeout(limit) => format!("because nobody answered within {}.", brief(*limit)),
             Self::ReviewBox => "because a reviewer decides by itself.".into(),

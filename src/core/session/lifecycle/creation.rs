@@ -43,6 +43,9 @@ pub fn create(
         // It may have been removed while the worktree was being made.
         step.core.session(parent)?;
     }
+    if step.core.confined(caller).is_some_and(|parent| step.get(parent).spec.enclosure != spec.enclosure) {
+        return Err(Error::not_permitted("the sessions that a confined agent starts have to work in its own folder"));
+    }
     let policy = new.policy.unwrap_or(default_policy.min(step.core.reach(caller)));
     step.core.require_reach(caller, policy, &format!("start a session with the policy `{policy}`"))?;
     // What an option can do is known only from an agent that has run, as a fork's original has.
@@ -182,6 +185,8 @@ impl Session {
             format!("with the harness `{harness}`")
         } else if *single_use != new.is_single_use() {
             format!("`lanemux review` {} it", if *single_use { "made" } else { "did not make" })
+        } else if new.sandbox && !self.spec.is_confined {
+            "with no sandbox".into()
         } else if own_repository != repository || (worktree.is_none() && *cwd != new.cwd) {
             format!("in {}", cwd.display())
         } else {

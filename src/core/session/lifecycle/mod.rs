@@ -36,6 +36,12 @@ pub struct Spec {
     pub equipment: Equipment,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_made_by_editor: bool,
+    /// Its agent runs in the sandbox, as every agent does whose directory is in an enclosed folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_confined: bool,
+    /// The id of that folder's enclosure. A later folder at the same path has another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub enclosure: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

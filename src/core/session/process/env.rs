@@ -20,7 +20,7 @@ impl Core {
     pub fn env_for_command(&self, caller: Caller, sent: Env) -> Env {
         let is_bounded =
             |id: &SessionId| self.sessions.get(id).and_then(|own| own.policy()).is_some_and(|own| own < Policy::All);
-        match caller.session().filter(is_bounded) {
+        match caller.session().filter(is_bounded).or(self.confined(caller)) {
             Some(id) => self.env(id).map(|env| Env::clone(env)).unwrap_or_default(),
             None => sent,
         }
@@ -29,6 +29,9 @@ impl Core {
     pub fn require_may_give(&self, caller: Caller, variables: &Env) -> Result<()> {
         let Some((name, _)) = variables.iter().next() else { return Ok(()) };
         let doing = format!("set {}, since a variable can choose what code runs", name.display());
+        if self.confined(caller).is_some() {
+            return Err(Error::not_permitted(format!("an agent in a sandbox may not {doing}")));
+        }
         self.require_reach(caller, Policy::All, &doing)
     }
 

@@ -114,6 +114,11 @@ fn checked_settings(
         let policy: Policy = word.parse().map_err(|why| Error::new(Code::SettingInvalid, why))?;
         step.core.require_reach(caller, policy, &format!("give a session the policy `{policy}`"))?;
         session.require_can_keep(policy)?;
+        let crosses_read_only = (policy == Policy::ReadOnly) != (wanted.policy == Policy::ReadOnly);
+        if crosses_read_only && session.spec.is_confined && session.run().is_some() {
+            let why = "whether a sandbox can write its folder is settled when its agent starts";
+            return Err(Error::new(Code::SessionBusy, why).hint(format!("lanemux stop {}", session.name())));
+        }
         wanted.policy = policy;
         // A mode that was chosen under the old policy might be wider than the new one.
         if wanted.options.remove("mode").is_some() && !options.contains_key("mode") {

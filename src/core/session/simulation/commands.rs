@@ -50,6 +50,8 @@ impl World {
             worktree: if new.is_single_use() { None } else { new.worktree().cloned() },
             single_use: new.is_single_use(),
             project: None,
+            is_confined: false,
+            enclosure: None,
             is_made_by_editor: new.is_made_by_editor,
         };
         let harness = harness_settings(&spec.harness);

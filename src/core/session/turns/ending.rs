@@ -88,6 +88,11 @@ pub fn close_turn(step: &mut Step, id: SessionId, mut turn: Turn, ending: &Endin
         result.warning = budget::warn_of_missing_cost(step, id, &turn)?;
     }
     let has_failed_at_limit = result.error.as_ref().is_some_and(|error| error.usage_limit.is_some());
+    let session = step.get(id);
+    // A lane brings its worker's commits out when it pins them.
+    if session.spec.is_confined && session.membership.is_none() {
+        step.effects.push(Effect::Export(id));
+    }
     let mut message = step.ledger.message(turn.message)?;
     results::conclude_turn(step, &mut message, turn, *result, progress)?;
     if has_failed_at_limit && message.kind == Kind::Task {

@@ -12,12 +12,15 @@ use super::{Invocation, candidates, output};
 use crate::agent::launcher;
 use crate::api::display::Ink;
 use crate::api::request;
+use crate::api::wire::SandboxChoice;
 use crate::api::wire::{Env, words};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{inert, one_line};
 use crate::base::time::{Time, parse_duration};
 use crate::client::{Client, Harness, PrivateHome};
 use crate::config::{Config, locate};
+use crate::core::job::{Checkout, Confinement};
+use crate::work::sandbox;
 
 /// Check the set-up, and say how to fix what is wrong
 ///
@@ -101,6 +104,7 @@ impl Args {
                 let fix = "install it, or change `notify` in config.toml";
                 findings.push(Finding::of("notify", program(name, &env, fix)));
             }
+            findings.push(try_sandbox(client, config));
             findings.push(Finding::of("default", default_harness(config, &env)).optional());
             findings.extend(self.harnesses(config, path, &env)?);
         }
@@ -140,6 +144,18 @@ impl Args {
         let is_built_in = Config::default().resolve(name).is_ok();
         is_default || !self.harnesses.is_empty() || !is_built_in
     }
+}
+
+/// In a checkout, this also checks the paths of `[sandbox]`.
+fn try_sandbox(client: &Client, config: &Config) -> Finding {
+    let here = client.locate(Path::new(".")).canonicalize().ok().and_then(|here| Checkout::around(&here).ok());
+    let tried = sandbox::try_out().and_then(|bwrap| {
+        here.iter().try_for_each(|source| sandbox::require_usable(&client.home, source, &Confinement::default()))?;
+        Ok(bwrap.display().to_string())
+    });
+    let is_mistake = tried.as_ref().is_err_and(|error| error.code == Code::ConfigInvalid);
+    let finding = Finding::of("sandbox", tried);
+    if is_mistake || config.lane.sandbox == Some(SandboxChoice::Required) { finding } else { finding.optional() }
 }
 
 fn default_harness(config: &Config, env: &Env) -> Result<String> {

@@ -1,3 +1,4 @@
+use crate::api::wire::SandboxChoice;
 use crate::api::wire::{AddedLane, LaneFlags, NewLane};
 use crate::base::error::Result;
 use crate::front::cli::arguments::Text;
@@ -27,12 +28,16 @@ pub struct Args {
     after: Vec<String>,
     #[command(flatten)]
     flags: LaneFlags,
+    /// Confine nothing
+    #[arg(long, conflicts_with = "sandbox")]
+    no_sandbox: bool,
     #[command(flatten)]
     worker: Agent,
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<()> {
+    pub fn run(mut self, cx: &Invocation) -> Result<()> {
+        self.flags.sandbox = self.no_sandbox.then_some(SandboxChoice::Off).or(self.flags.sandbox);
         let (ticket, worker) = (self.text.require()?, self.worker.describe(self.new_name)?);
         let new = NewLane { worker, ticket, after: lane_names(self.after), flags: self.flags };
         let added = cx.client.ask(new)?;

@@ -25,6 +25,9 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     flags: RetryFlags,
+    /// Confine nothing from now on, but a worker that has started
+    #[arg(long)]
+    no_sandbox: bool,
     /// The lanes that must land before it, in place of the earlier ones; '' for none
     #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',', add = candidates::lanes())]
     after: Option<Vec<String>>,
@@ -43,6 +46,7 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<()> {
         let retry = LaneRetry {
             name: self.lane,
+            leaves_sandbox: self.no_sandbox,
             advice: self.text.read()?,
             flags: self.flags,
             variables: variables(&self.variables)?,

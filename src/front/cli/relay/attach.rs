@@ -18,7 +18,7 @@ pub fn serve(mut keeper: UnixStream, size: Size) -> Result<()> {
     let prepare = || -> io::Result<_> {
         let (master, lent) = tty::open_raw(size)?;
         platform::set_nonblocking(&lent)?;
-        tty::send(&keeper, &lent)?;
+        platform::send_file(&keeper, &lent)?;
         keeper.set_read_timeout(None)?;
         Ok((master.try_clone()?, master, lent, keeper.try_clone()?))
     };

@@ -10,6 +10,7 @@ use crate::base::error::Result;
 use crate::base::text;
 use crate::core::job::{CatchUpRequest, CaughtUp};
 use crate::work::git::{clone, git};
+use crate::work::sandbox::Visit;
 
 const PATCH_BYTES: usize = 16 << 10;
 
@@ -17,7 +18,23 @@ const PATCH_BYTES: usize = 16 << 10;
 pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
     let CatchUpRequest { folder, target, pin, tip } = request;
     let (worktree, repository) = (&folder.worktree, target.repository());
-    let collector = Collector::open(folder)?;
+    let mut visit = Visit::to(&worktree.path)?;
+    let Some(collector) = visit.ask(open_unless_changed, request.clone())? else { return Ok(None) };
+    let merge = three_way(repository, &pin.fork, (&pin.commit, "HEAD"), (tip, &target.branch))?;
+    // These refs keep `git gc` from deleting the trees, which the clone only borrows, while the lane is at rest.
+    let trees = BTreeSet::from([&pin.tree, &merge.tree]);
+    let keep: String = trees.iter().map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree))).collect();
+    git(repository, &["update-ref", "--stdin"]).feed(keep.as_bytes()).run()?;
+    let updates = worktree.is_clone.then(|| clone::updates_of_target(repository, &target.branch, tip)).transpose()?;
+    visit.ask(begin_merge, (collector, merge.clone(), updates, (tip.clone(), target.branch.clone())))?;
+    describe(repository, &merge, request).map(Some)
+}
+
+/// Gives `None` if the folder has work that came after the pin.
+pub(super) fn open_unless_changed(
+    CatchUpRequest { folder, pin, tip, .. }: CatchUpRequest,
+) -> Result<Option<Collector>> {
+    let collector = Collector::open(&folder)?;
     if collector.prepare()?.is_some() || collector.head()? != pin.commit {
         return Ok(None);
     }
@@ -25,21 +42,22 @@ pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
     if collector.merging().trim() != tip {
         let sorted = collector.sort()?;
         // A merge leaves a submodule's files as they are, and an earlier one may have left them behind.
-        let has_edits = sorted.work.iter().any(|path| !worktree.path.join(path).join(".git").exists());
+        let has_edits = sorted.work.iter().any(|path| !collector.root().join(path).join(".git").exists());
         if collector.is_merging() || sorted.has_staged || has_edits {
             return Ok(None);
         }
     }
-    let merge = three_way(repository, &pin.fork, (&pin.commit, "HEAD"), (tip, &target.branch))?;
-    // These refs keep `git gc` from deleting the trees, which the clone only borrows, while the lane is at rest.
-    let trees = BTreeSet::from([&pin.tree, &merge.tree]);
-    let keep: String = trees.iter().map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree))).collect();
-    git(repository, &["update-ref", "--stdin"]).feed(keep.as_bytes()).run()?;
-    if worktree.is_clone {
-        clone::update_target(worktree, &target.branch, tip)?;
+    Ok(Some(collector))
+}
+
+/// `updates` are for the clone's copies of the target.
+pub(super) fn begin_merge(
+    (collector, merge, updates, (tip, target)): (Collector, Merge, Option<String>, (String, String)),
+) -> Result<()> {
+    if let Some(updates) = updates {
+        git(collector.root(), &["update-ref", "--stdin"]).feed(updates.as_bytes()).run()?;
     }
-    merge.put_in(&worktree.path, &collector.own_git_directory, Some((tip, &target.branch)))?;
-    describe(repository, &merge, request).map(Some)
+    merge.put_in(collector.root(), &collector.own_git_directory, Some((&tip, &target)))
 }
 
 fn kept_trees(worktree: &Worktree) -> String {

@@ -17,6 +17,8 @@ use crate::work::git::{git, include, is_ancestor};
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
+/// Outside an errand it is only handed on. Its paths are a confined folder's word, and must not be opened there.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Collector {
     pub checkout: Checkout,
     pub own_git_directory: PathBuf,

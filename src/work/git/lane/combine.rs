@@ -1,6 +1,6 @@
 //! Combining a change with the target, or with the lanes ahead of it, into the trees that get checked.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::inspect::changed_paths;
 use super::merge::three_way;
@@ -13,13 +13,15 @@ use crate::work::git::entries::{Difference, Entry, Replacement, between, tree_wi
 use crate::work::git::names::find_commit;
 use crate::work::git::worktree::tip;
 use crate::work::git::{git, shown};
+use crate::work::sandbox::Visit;
 
 impl Candidate {
     /// Whether nobody has made a commit since the pin, on the lane's branch or in its folder.
     pub(super) fn is_current(&self) -> Result<bool> {
         let branch_tip = tip(self.target.repository(), self.worktree.branch_name())?;
         let has_folder = self.worktree.path.join(".git").exists();
-        let head = if has_folder { find_commit(&self.worktree.path, "HEAD")? } else { None };
+        let head =
+            if has_folder { Visit::to(&self.worktree.path)?.ask(head_of, self.worktree.path.clone())? } else { None };
         Ok([branch_tip, head].iter().flatten().all(|commit| *commit == self.pin.commit))
     }
 
@@ -31,6 +33,10 @@ impl Candidate {
         three_way(self.target.repository(), &self.pin.fork, ours, theirs)
             .map(|merge| (merge.tree, shown(merge.conflicts.keys())))
     }
+}
+
+pub(super) fn head_of(folder: PathBuf) -> Result<Option<String>> {
+    find_commit(&folder, "HEAD")
 }
 
 /// Gives `None` if the candidate has a commit that came after its pin.

@@ -18,7 +18,7 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Checkout;
 use crate::work::git::entries::{Difference, between};
 use crate::work::git::worktree::branch_has;
-use crate::work::git::{Git, copy_index, folder, git};
+use crate::work::git::{Git, copy_index, git};
 
 /// The folder for the new files, the old ones and the journal.
 const STAGING: &str = ".lanemux-landing";
@@ -298,7 +298,7 @@ impl Update {
         if self.holds_lock() {
             let _ = fs::remove_file(self.lock_file());
         }
-        let _ = folder::remove_all(&self.staging);
+        let _ = crate::work::remove_all(&self.staging);
     }
 }
 

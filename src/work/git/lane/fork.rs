@@ -11,9 +11,9 @@ use crate::work::git::{git, is_ancestor, shown};
 /// How far back the target's reflog is searched for a commit that somebody has merged into the lane.
 const REFLOG_ENTRIES: &str = "--max-count=1000";
 
-/// The history of a worker's folder.
+/// The history of a worker's commit, read in the person's repository.
 pub struct History<'a> {
-    folder: &'a Path,
+    repository: &'a Path,
     head: &'a str,
     /// The target's commits that lanemux has put in the folder, in order. The first is the one that it started from.
     given: &'a [&'a str],
@@ -22,25 +22,27 @@ pub struct History<'a> {
 }
 
 impl<'a> History<'a> {
-    pub fn of(folder: &'a Path, head: &'a str, given: &'a [&'a str]) -> Result<Self> {
+    pub fn of(repository: &'a Path, head: &'a str, given: &'a [&'a str]) -> Result<Self> {
         let list = ["rev-list", "--merges", "--parents", "--topo-order", "--reverse", head, "--not"];
-        let lines = git(folder, &list).args(given).args(["--"]).lines()?;
+        let lines = git(repository, &list).args(given).args(["--"]).lines()?;
         let read = |line: &String| {
             let mut ids = line.split(' ').map(String::from);
             ids.next().zip(ids.nth(1))
         };
-        Ok(Self { folder, head, given, merges: lines.iter().filter_map(read).collect() })
+        Ok(Self { repository, head, given, merges: lines.iter().filter_map(read).collect() })
     }
 
     pub fn fork(&self, target: &Target) -> Result<String> {
-        let (folder, head) = (self.folder, self.head);
+        let (repository, head) = (self.repository, self.head);
         let mut fork = self.given[0].to_owned();
         for (_, merged) in &self.merges {
-            if self.given.contains(&&**merged) || (was_tip_of(target, merged)? && is_ancestor(folder, &fork, merged)?) {
+            if self.given.contains(&&**merged)
+                || (was_tip_of(target, merged)? && is_ancestor(repository, &fork, merged)?)
+            {
                 fork.clone_from(merged);
             }
         }
-        let bases = git(folder, &["merge-base", "--all", head, &target.tip()?.commit]).args(self.given).answer()?;
+        let bases = git(repository, &["merge-base", "--all", head, &target.tip()?.commit]).args(self.given).answer()?;
         let bases: Vec<_> = bases.iter().flat_map(|bases| bases.lines()).collect();
         if bases.contains(&&*fork) {
             return Ok(fork);
@@ -48,15 +50,15 @@ impl<'a> History<'a> {
         for base in &bases {
             // The worker has rebased onto a later commit. One that was given before `fork` has been dropped since.
             let is_dropped = self.given.iter().take_while(|given| **given != fork).any(|given| given == base);
-            if !is_dropped && is_ancestor(folder, &fork, base)? {
+            if !is_dropped && is_ancestor(repository, &fork, base)? {
                 return Ok((*base).into());
             }
         }
         // The worker may have amended the commit that it was given, or gone back to an earlier one. Its change is the
         // smaller of the two differences.
-        let size_from = |commit: &str| changed_paths(folder, commit, head, &[]).map(|paths| paths.len());
+        let size_from = |commit: &str| changed_paths(repository, commit, head, &[]).map(|paths| paths.len());
         match bases.first() {
-            Some(base) if !is_ancestor(folder, &fork, head)? && size_from(base)? < size_from(&fork)? => {
+            Some(base) if !is_ancestor(repository, &fork, head)? && size_from(base)? < size_from(&fork)? => {
                 Ok((*base).into())
             }
             _ => Ok(fork),
@@ -68,7 +70,7 @@ impl<'a> History<'a> {
         let mut paths = Vec::new();
         for (commit, _) in self.merges.iter().filter(|(_, merged)| !self.given.contains(&&**merged)) {
             let combined_diff = ["diff-tree", "-c", "-r", "-z", "--no-commit-id", "--name-only", commit];
-            paths.extend(git(self.folder, &combined_diff).paths()?);
+            paths.extend(git(self.repository, &combined_diff).paths()?);
         }
         Ok(shown(&paths))
     }

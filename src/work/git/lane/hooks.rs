@@ -3,6 +3,8 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use super::combine::with_old_sections;
 use super::objects::scratch_commit;
 use super::status::Status;
@@ -14,13 +16,14 @@ use crate::core::gates::test_files::DEFAULTS;
 use crate::core::job::{Checkout, Rev};
 use crate::work::git::config::Config;
 use crate::work::git::entries::{Difference, Replacement, between, differences, tree_with};
-use crate::work::git::{check_out, clone, git};
+use crate::work::git::{check_out, git};
 use crate::work::runner::Invocation;
+use crate::work::without_dots;
 
 pub const PRE_COMMIT: &str = "pre-commit";
 pub const COMMIT_MSG: &str = "commit-msg";
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Hooks {
     /// Where a hook is looked for, in order.
     folders: Vec<PathBuf>,
@@ -53,12 +56,7 @@ impl Hooks {
 
     /// Gives the folder if it is relative to a checkout's top.
     fn add_folder(&mut self, config: &Config, checkout: &Path, repository: &Path) -> Option<PathBuf> {
-        let folder = match config.get("core.hookspath") {
-            Some(path) => {
-                path.strip_prefix("~/").zip(std::env::home_dir()).map_or(path.into(), |(rest, home)| home.join(rest))
-            }
-            None => repository.join("hooks"),
-        };
+        let folder = config.path("core.hookspath").unwrap_or_else(|| repository.join("hooks"));
         self.folders.push(checkout.join(&folder));
         let relative = folder.is_relative().then(|| folder.strip_prefix("./").unwrap_or(&folder).to_owned());
         self.tracked.extend(relative.clone());
@@ -71,11 +69,28 @@ impl Hooks {
         self.folders.iter().map(|folder| folder.join(event)).find(is_executable)
     }
 
-    /// The paths in the checkout that the hooks run as scripts. Husky's hooks pass on to the folder above their own.
-    fn scripts(&self) -> Vec<String> {
+    /// The hooks' files. Husky's hooks pass on to the folder above their own, so a file of the same name there counts too.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
         let files = [PRE_COMMIT, COMMIT_MSG].into_iter().filter_map(|event| Some((self.file_for(event)?, event)));
-        let files = files.flat_map(|(file, event)| [file.with_file_name("..").join(event), file]);
-        let texts = files
+        files.flat_map(|(file, event)| [without_dots(&file.with_file_name("..").join(event)), file])
+    }
+
+    /// What a sandbox has to have of the person's files for the hooks to run. Without it they would be passed over.
+    pub fn needed_outside(&self, checkout: &Path) -> Vec<PathBuf> {
+        // The files are looked up in each folder, since the set-up may yet change which of them the checkout has.
+        let folders = self.folders.iter().filter(|folder| !folder.starts_with(checkout));
+        let each = folders.map(|folder| Self { folders: vec![folder.clone()], ..Self::default() });
+        let files: Vec<_> =
+            each.flat_map(|hooks| Vec::from_iter(hooks.files())).filter(|file| file.is_file()).collect();
+        let link_targets = files.iter().filter_map(|file| file.canonicalize().ok());
+        let folders = self.folders.iter().filter(|folder| files.iter().any(|file| file.starts_with(folder))).cloned();
+        folders.chain(link_targets).chain(files.clone()).collect()
+    }
+
+    /// The paths in the checkout that the hooks run as scripts.
+    fn scripts(&self) -> Vec<String> {
+        let texts = self
+            .files()
             .filter_map(|file| std::fs::read_to_string(file).ok())
             .chain(self.configured.iter().map(|(_, script)| script.clone()));
         texts.flat_map(|text| check_text::scripts(&text.replace("$(git rev-parse --show-toplevel)", "."))).collect()
@@ -105,7 +120,6 @@ impl Hooks {
 /// A check's checkout with HEAD at the target and the change staged, as just before a commit.
 pub struct Staged<'a> {
     checkout: &'a Path,
-    repository: &'a Path,
     onto: &'a Rev,
     merged: &'a Rev,
     /// The merge, with the target's hook files.
@@ -115,13 +129,8 @@ pub struct Staged<'a> {
 }
 
 impl<'a> Staged<'a> {
-    pub fn new(
-        repository: &'a Path,
-        checkout: &'a Path,
-        hooks: &Hooks,
-        onto: &'a Rev,
-        merged: &'a Rev,
-    ) -> Result<Self> {
+    pub fn new(checkout: &'a Path, hooks: &Hooks, onto: &'a Rev, merged: &'a Rev) -> Result<Self> {
+        let repository = &checkout.join(".git");
         let settings = Globs::new(&DEFAULTS.hook_settings);
         let is_hook_file = |path: &Path| {
             settings.covers(&path.to_string_lossy()) || hooks.tracked.iter().any(|folder| path.starts_with(folder))
@@ -148,10 +157,10 @@ impl<'a> Staged<'a> {
         restore(as_before(&|path| scripts.iter().any(|script| path == Path::new(script))))?;
         git(checkout, &["update-ref", "HEAD", &onto.commit]).run()?;
         let before = Status::of(checkout, None)?.into_by_products(checkout, None)?;
-        Ok(Self { checkout, repository, onto, merged, tree, before })
+        Ok(Self { checkout, onto, merged, tree, before })
     }
 
-    /// What the hook has rewritten or staged, as two commits of the repository. `by_products` are no part of that.
+    /// What the hook has rewritten or staged, as two commits of the checkout. `by_products` are no part of that.
     pub fn rewrite(&self, by_products: &ByProducts) -> Result<Option<(String, String)>> {
         let mut by_products = by_products.clone();
         by_products.extend(self.before.clone());
@@ -166,9 +175,8 @@ impl<'a> Staged<'a> {
         if changes.is_empty() {
             return Ok(None);
         }
-        let before = scratch_commit(self.repository, self.tree.clone(), &self.onto.commit)?.commit;
+        let before = scratch_commit(self.checkout, self.tree.clone(), &self.onto.commit)?.commit;
         let after = scratch_commit(self.checkout, git(self.checkout, &["write-tree"]).text()?, &before)?.commit;
-        clone::import(self.repository, self.checkout, &after)?;
         Ok(Some((before, after)))
     }
 

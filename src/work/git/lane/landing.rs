@@ -23,6 +23,7 @@ use crate::work::git::{folder, git, is_ancestor};
 use crate::work::runner::{Output, Runner};
 use crate::work::{read_json, write_json};
 
+pub const REFLOG_MESSAGE: &str = "lanemux: land";
 const SIGNING_TIME: Duration = Duration::from_secs(30);
 
 /// The files in a git directory that name a branch which an unfinished command will move, or go back to.
@@ -134,8 +135,8 @@ fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) ->
     Err(Error::new(Code::GitSignFailed, why).hint("unlock or mend your signing key, then: lanemux lane retry --all"))
 }
 
-/// Moves a lane's own branch, which the person may have checked out too.
-pub(super) fn move_branch(target: &Target, branch: &str, from: &str, to: &str) -> Result<()> {
+/// Moves a lane's or a session's own branch, which the person may have checked out too.
+pub fn move_branch(target: &Target, branch: &str, from: &str, to: &str) -> Result<()> {
     advance(target, branch, from, to)?.map_err(|obstacle| Error { hint: None, ..obstacle.into_error() })
 }
 
@@ -150,7 +151,7 @@ fn advance(target: &Target, branch: &str, from: &str, to: &str) -> Result<Result
         for checkout in all_checkouts(target, Some(branch))? {
             updates.extend(Update::apply(&checkout, branch, from, to, false)?);
         }
-        Ok(git(repository, &["update-ref", "-m", "lanemux: land", &format!("refs/heads/{branch}"), to, from]).run()?)
+        Ok(git(repository, &["update-ref", "-m", REFLOG_MESSAGE, &format!("refs/heads/{branch}"), to, from]).run()?)
     };
     let mut result: Result<(), Obstacle> = update_all();
     // Git may have been killed after it moved the branch. If even this fails, the next run finds out.

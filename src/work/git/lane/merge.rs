@@ -16,6 +16,7 @@ pub type Side<'a> = (&'a str, &'a str);
 /// A path's entry in the base, on our side and on theirs.
 pub type Versions = [Option<Entry>; 3];
 
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Merge {
     /// The merged files. One with a conflict has markers if it can, as after `git merge`.
     pub tree: String,

@@ -1,11 +1,12 @@
 //! Git for lanes. Only a commit leaves a worker's folder, and everything after that is judged from commits.
 //!
-//! `collect.rs`, `sorting.rs`, `notes.rs`, `status.rs` and `retire.rs` read a folder that a worker or a check has written.
-//! The other files work in the person's repository.
+//! `collect.rs`, `commit.rs`, `sorting.rs`, `notes.rs`, `status.rs` and the errands below read a folder that a worker or a
+//! check has written. All else works in the person's repository.
 
 pub mod catch_up;
 mod collect;
 pub mod combine;
+mod commit;
 mod files;
 mod fork;
 pub mod hooks;
@@ -22,3 +23,19 @@ pub mod secrets;
 mod sorting;
 pub mod status;
 pub mod target;
+
+use crate::work::sandbox::inside::Errand;
+
+pub(super) fn errands() -> Vec<Errand> {
+    vec![
+        Errand::new(catch_up::open_unless_changed),
+        Errand::new(catch_up::begin_merge),
+        Errand::new(combine::head_of),
+        Errand::new(commit::commit_work),
+        Errand::new(commit::take_in),
+        Errand::new(commit::finish),
+        Errand::new(commit::conclude),
+        Errand::new(lfs::copy_out),
+        Errand::new(retire::shelve_unless_unsaved),
+    ]
+}

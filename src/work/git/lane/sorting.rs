@@ -11,6 +11,7 @@ use super::status::{Status, ignored_at};
 use crate::base::error::Result;
 use crate::core::gates::by_products::{Kinship, folders_above};
 use crate::core::job::{KEEP_FILE, LeftOut};
+use crate::work::git::clone;
 use crate::work::git::entries::{Difference, Replacement, between};
 use crate::work::git::{git, shown, unsaved};
 
@@ -178,14 +179,15 @@ impl Collector {
         git(self.root(), &["stash", "list"]).lines()
     }
 
-    pub fn left_out(&self, sorted: &Sorted, committed: Vec<String>) -> Result<LeftOut> {
+    pub fn left_out(&self, sorted: &Sorted, known: &str) -> Result<LeftOut> {
         let (own, others) = (self.in_brief(shown(&sorted.own)), self.in_brief(sorted.others.clone()));
         let mut stashes = self.stashes()?;
         if self.worktree.is_clone {
-            let elsewhere = ["rev-list", "--oneline", "--branches", "--not", "HEAD", "--alternate-refs", "--"];
-            stashes.extend(git(self.root(), &elsewhere).lines()?.iter().map(|commit| format!("commit {commit}")));
+            let elsewhere =
+                clone::list_unknown(self.root(), known).args(["--oneline", "--branches", "--not", "HEAD", "--"]);
+            stashes.extend(elsewhere.lines()?.iter().map(|commit| format!("commit {commit}")));
         }
-        Ok(LeftOut { committed, own, stashes, others, exposed: sorted.exposed.clone() })
+        Ok(LeftOut { committed: Vec::new(), own, stashes, others, exposed: sorted.exposed.clone() })
     }
 
     /// Shortens a list of paths: a folder that is a by-product, or holds many, is named instead of its files.

@@ -185,8 +185,8 @@ fn written_at(file: &Path) -> Option<SystemTime> {
 
 impl AddedFiles {
     /// Notes each file's time, after setting it back a little so that even a write in the same tick of the clock shows.
-    pub fn note(repository: &Path, checkout: &Path, onto: &Rev, rev: &Rev) -> Result<Self> {
-        let changes = if onto == rev { Vec::new() } else { between(repository, &onto.tree, &rev.tree)? };
+    pub fn note(checkout: &Path, onto: &Rev, rev: &Rev) -> Result<Self> {
+        let changes = if onto == rev { Vec::new() } else { between(checkout, &onto.tree, &rev.tree)? };
         let note = |path: PathBuf| {
             let file = checkout.join(&path);
             let _ = written_at(&file).map(|time| File::open(&file)?.set_modified(time - Duration::from_millis(20)));

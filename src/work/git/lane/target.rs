@@ -30,6 +30,11 @@ impl Target {
         })
     }
 
+    /// Whether the target has this commit, which is then the person's code. A lane's own branch is a worker's.
+    pub(in crate::work) fn has_landed(&self, commit: &str) -> Result<bool> {
+        Ok(!self.branch.starts_with(BRANCHES) && worktree::branch_has(self.repository(), &self.branch, commit)?)
+    }
+
     pub(in crate::work) fn look(&self) -> Result<Tip> {
         Ok(Tip { included: include::digest(&self.source())?, rev: self.tip()? })
     }
@@ -70,7 +75,7 @@ pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
         warnings = include::warnings(&target.source)?;
         warnings.extend(vet_protection(target.repository(), &planned.base_commit, request, &within)?);
     }
-    Ok(FoundTarget { target, start: (!exists).then_some(planned.base_commit), cwd, warnings })
+    Ok(FoundTarget { target, start: (!exists).then_some(planned.base_commit), cwd, warnings, cannot_be_confined: None })
 }
 
 fn require_identity(source: &Checkout) -> Result<()> {
