@@ -69,7 +69,7 @@ fn download(lab: &Lab) {
         let script = format!("@sh bash -c 'exec 3<>/dev/tcp/127.0.0.1/{to}; {request}; wc -c <&3'");
         let began = std::time::Instant::now();
         let result = lab.json(&["send", name, &format!("{script}\n@done ok")]);
-        assert!(result["reply"].as_str().unwrap().contains(&(DOWNLOAD_MIB << 20).to_string()), "{result}");
+        assert!(result["result"]["reply"].as_str().unwrap().contains(&(DOWNLOAD_MIB << 20).to_string()), "{result}");
         began.elapsed()
     };
     let times = medians(5, || fetch("confined", "'${HTTP_PROXY##*:}'"), || fetch("free", &port.to_string()));

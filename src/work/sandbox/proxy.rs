@@ -19,6 +19,8 @@ use crate::core::sandbox::hosts::{Admission, Destination, Reach, is_public_host}
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
+/// With the usual 8 KiB, a download spends most of its time in system calls.
+const DOWNLOAD_BUFFER_BYTES: usize = 256 << 10;
 const MAX_HEADERS: usize = 128;
 /// How long a client may take over the head of its request, and a server over taking a connection.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -173,10 +175,13 @@ impl Proxy {
         addresses: &[SocketAddr],
     ) -> io::Result<BufReader<TcpStream>> {
         let hop = self.upstream.hop_to(&destination.host, plain.is_none());
-        let mut server = BufReader::new(match hop {
-            Some(hop) => connect_to_any(&resolve(&hop.destination))?,
-            None => connect_to_any(addresses)?,
-        });
+        let mut server = BufReader::with_capacity(
+            DOWNLOAD_BUFFER_BYTES,
+            match hop {
+                Some(hop) => connect_to_any(&resolve(&hop.destination))?,
+                None => connect_to_any(addresses)?,
+            },
+        );
         let login = hop.map_or("", |hop| &hop.authorization);
         if let Some(PlainRequest { method, authority, path, headers, .. }) = plain {
             let origin = if hop.is_some() { format!("http://{destination}") } else { String::new() };
@@ -299,7 +304,7 @@ fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
 
 fn pass_to_port(client: &TcpStream, port: u16) -> io::Result<()> {
     let server = connect_to_any(&[(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()])?;
-    relay(BufReader::new(client), u64::MAX, BufReader::new(server))
+    relay(BufReader::new(client), u64::MAX, BufReader::with_capacity(DOWNLOAD_BUFFER_BYTES, server))
 }
 
 /// Copies both ways, until the server has finished. At most `most_bytes` of the client's are passed on.
