@@ -2,9 +2,10 @@
 
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
-use std::sync::{Mutex, PoisonError, Weak};
+use std::sync::{Mutex, Weak};
 
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::threads::lock;
 
 /// Holds a copy of a client's latest connection. Dropping the guard hangs up.
 #[derive(Default)]
@@ -23,7 +24,7 @@ impl Guarded {
     pub fn note(&self, stream: &UnixStream) -> Result<()> {
         let Some(guard) = &self.0 else { return Ok(()) };
         let guard = guard.upgrade().ok_or_else(unwanted)?;
-        *guard.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(stream.try_clone().context("reach the hub")?);
+        *lock(&guard.0) = Some(stream.try_clone().context("reach the hub")?);
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use toml_edit::{Array, DocumentMut, Item, RawString, Table, value};
 use super::reading::read_source;
 use super::{Config, Host};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::platform::real_or_given;
 use crate::base::{platform, text};
 
 impl Config {
@@ -119,7 +120,7 @@ fn visit_tables(parent: &mut Table, visit: &mut dyn FnMut(&mut Table)) {
 /// Changes the file under a lock. It is replaced in one step, and only if the result is valid. A link stays a link.
 fn edit(path: &Path, change: impl FnOnce(&Config, &mut DocumentMut) -> Result<()>) -> Result<()> {
     let writing = format!("write {}", path.display());
-    let real = path.canonicalize().unwrap_or_else(|_| path.into());
+    let real = real_or_given(path);
     let folder = real.parent().unwrap_or(Path::new("."));
     let lock = fs::create_dir_all(folder).and_then(|()| File::open(folder)).context(&writing)?;
     lock.lock().context(&writing)?;

@@ -11,7 +11,7 @@ use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::sleep;
 
 use super::{Hub, complain};
-use crate::api::wire::{Collected, Env, Frame, SessionId, Visitor, request_key_at};
+use crate::api::wire::{Collected, Env, Frame, SessionId, Visitor};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::client::remote::protocol::{Ask, Crossing};
 use crate::client::remote::{CONNECT_TIME, Heard, HostLink, Prompts};
@@ -80,7 +80,7 @@ impl Hub {
             session.remote.last_departure(name).zip(session.remote.next_collection(name, now))
         });
         let Some((departure, collect)) = next else { return Ok(()) };
-        let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
+        let key = Self::new_key(self.now())?;
         let crossing = Crossing::new(&host, key, Some(visitor.clone()), Ask::Hub(collect.into()));
         let stream = link.stream().try_clone().context("keep the link")?;
         let answered = spawn_blocking(move || {

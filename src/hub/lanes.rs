@@ -7,8 +7,8 @@ use super::Hub;
 use super::agents::configured::project_of;
 use super::environments::detachment::Detachment;
 use super::operations::ServicesFor;
-use crate::api::wire::{Env, SessionId, request_key_at};
-use crate::base::error::{Context, Result};
+use crate::api::wire::{Env, SessionId};
+use crate::base::error::Result;
 use crate::core::gates::check_text;
 use crate::core::lane::{Board, Lane, LaneServices, Records, Settings};
 use crate::core::operation::{Operation, OperationKind, Outcome};
@@ -22,7 +22,7 @@ impl LaneServices for Hub {
     fn begin(&self, step: &mut Step, caller: Caller, env: Option<Rc<Env>>, kind: OperationKind) -> Result<String> {
         // A lane's sessions are made with the person's authority, since whoever added it was checked then.
         let author = if matches!(kind, OperationKind::Prepare(_)) { Caller::Person } else { caller };
-        let key = request_key_at(step.now(), getrandom::u64().context("get random bytes")?);
+        let key = Self::new_key(step.now())?;
         let services = ServicesFor { hub: self, key: &key, env: env.as_ref() };
         let mut operation = Operation::begin(step, &services, author, kind)?;
         operation.is_unattended = true;

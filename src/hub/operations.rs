@@ -12,6 +12,7 @@ use super::running::Running;
 use super::{Hub, RETRY_PAUSE, complain_of};
 use crate::api::wire::{Env, NewSession, RunId, SessionId, Worktree, request_key_at};
 use crate::base::error::{Code, Context, Error, Result};
+use crate::base::time::Time;
 use crate::core::environments::Owner;
 use crate::core::operation::{Admitted, Happened, Next, Operation, OperationKind, OperationServices};
 use crate::core::session::{Caller, Step};
@@ -82,8 +83,13 @@ impl Hub {
         Ok(())
     }
 
+    /// A key for what the hub begins by itself, with no request behind it.
+    pub(super) fn new_key(at: Time) -> Result<String> {
+        Ok(request_key_at(at, getrandom::u64().context("get random bytes")?))
+    }
+
     pub(super) fn begin_survey(self: &Rc<Self>, id: SessionId) -> Result<()> {
-        let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
+        let key = Self::new_key(self.now())?;
         let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
         self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(OperationKind::Survey(id)))
     }
@@ -92,7 +98,7 @@ impl Hub {
     pub(super) fn begin_export(self: &Rc<Self>, id: SessionId) -> Result<()> {
         let clone = self.read_session(id, |session| session.spec.worktree.clone())?;
         let Some(clone) = clone.filter(|clone| clone.branch.is_some()) else { return Ok(()) };
-        let key = request_key_at(self.now(), getrandom::u64().context("get random bytes")?);
+        let key = Self::new_key(self.now())?;
         let env = self.read(|core, _| core.env(id).cloned()).unwrap_or_default();
         self.begin_operation(&key, Caller::Agent(id), env, |_| Ok(OperationKind::Export(id, clone)))
     }

@@ -46,7 +46,12 @@ fn real_file(mut reported: PathBuf) -> PathBuf {
     if let Some(original) = reported.to_str().and_then(|path| path.strip_suffix(" (deleted)")) {
         reported = original.into();
     }
-    reported.canonicalize().unwrap_or(reported)
+    real_or_given(&reported)
+}
+
+/// The path with its links resolved, or as it was given if that fails, as it does for a missing file.
+pub fn real_or_given(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 /// The live processes below `root`. Any hub or keeper among them is left out, with all that is below it.

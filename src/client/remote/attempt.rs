@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, ChildStderr, Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,7 @@ use super::diagnosis::{Cause, Failure};
 use super::protocol::GREETING;
 use super::{HostLink, Prompts, is_timeout};
 use crate::api::wire::Env;
+use crate::base::threads::lock;
 use crate::base::{platform, text};
 use crate::config::Host;
 use crate::work::runner::Tail;
@@ -142,14 +143,14 @@ impl LastWords {
             let Some(mut stderr) = stderr else { return };
             let mut buffer = [0; LAST_WORDS_BYTES];
             while let Ok(length @ 1..) = stderr.read(&mut buffer) {
-                shared.lock().unwrap_or_else(PoisonError::into_inner).add(&buffer[..length], LAST_WORDS_BYTES);
+                lock(&shared).add(&buffer[..length], LAST_WORDS_BYTES);
             }
         };
         Self { bytes, reader: std::thread::Builder::new().spawn(read).ok() }
     }
 
     fn so_far(&self) -> String {
-        self.bytes.lock().unwrap_or_else(PoisonError::into_inner).text()
+        lock(&self.bytes).text()
     }
 
     fn when_ended(&self) -> String {

@@ -31,6 +31,10 @@ const NOT_PUBLIC: [([u8; 4], u32); 15] = [
 /// A name that ends in one of these labels means something only on a local network.
 const LOCAL_DOMAINS: [&str; 8] = ["arpa", "corp", "home", "internal", "lan", "local", "localdomain", "localhost"];
 
+pub fn is_well_formed(host: &str) -> bool {
+    is_plain_host(host) && host.len() <= MAX_HOST_BYTES
+}
+
 /// Where a client wants to go.
 #[derive(Debug, PartialEq)]
 pub struct Destination {
@@ -51,7 +55,7 @@ impl Destination {
             return Some(Self { host: address.to_string(), port });
         }
         let host = host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase();
-        (is_plain_host(&host) && host.len() <= MAX_HOST_BYTES).then_some(Self { host, port })
+        is_well_formed(&host).then_some(Self { host, port })
     }
 }
 

@@ -14,6 +14,7 @@ use super::{Server, options};
 use crate::api::request;
 use crate::api::wire::{AnswerWhen, NewSession, SendMessage, SessionFilter, Transport, check_attachments};
 use crate::base::error::{Context, Error, Result};
+use crate::base::platform::real_or_given;
 use crate::client::Client;
 
 /// The only version that lanemux speaks. An editor that asks for another is told this one, and decides.
@@ -161,7 +162,7 @@ fn list(client: &Client, directory: Option<&Path>) -> Result<Value> {
     let mut sessions = client.ask(request::Ls { filter })?.sessions;
     sessions.retain(|session| session.transport != Transport::External);
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
-    let real = directory.filter(|_| client.host.is_none()).map(|typed| typed.canonicalize().unwrap_or(typed.into()));
+    let real = directory.filter(|_| client.host.is_none()).map(real_or_given);
 
     let mut listed = Vec::new();
     for session in sessions {

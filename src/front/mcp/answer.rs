@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -17,6 +17,7 @@ use super::shelf::Shelf;
 use crate::api::display::tool_output::{BYTES, PAGE_BYTES};
 use crate::base::error::{Context, Error, Result};
 use crate::base::text;
+use crate::base::threads::lock;
 use crate::client::{Call, Client};
 
 /// Advice is cut to this length. Nothing is lost, since it only restates what follows from the data.
@@ -102,10 +103,9 @@ impl LongAnswer {
     fn part(&self, part: usize) -> Answered {
         let (answer, count) = (self.number, self.parts.len());
         let data = self.parts[part - 1].clone();
-        let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut given = lock(&self.given);
         given.insert(part);
-        let to_confirm =
-            self.to_confirm.lock().unwrap_or_else(PoisonError::into_inner).take_if(|_| given.len() == count);
+        let to_confirm = lock(&self.to_confirm).take_if(|_| given.len() == count);
         if part == count {
             return Answered { data, advice: self.advice.clone(), to_confirm };
         }

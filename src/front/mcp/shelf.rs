@@ -1,8 +1,10 @@
 //! What the server keeps in memory while an agent reads it a page at a time.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
+
+use crate::base::threads::lock;
 
 /// The most entries that are kept. A further one pushes out the oldest.
 const ENTRIES: usize = 16;
@@ -36,6 +38,6 @@ impl<K: PartialEq + Send, V: Send + Sync> Shelf<K, V> {
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries<K, V>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rmcp::RoleServer;
 use rmcp::model::{JsonRpcMessage, RequestId};
@@ -11,6 +11,7 @@ use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::io::{Stdin, Stdout};
 
+use crate::base::threads::lock;
 use crate::client::Call;
 
 /// The calls to the hub that hold mail, each under the MCP request whose response has yet to be written.
@@ -23,7 +24,7 @@ pub struct Unconfirmed {
 
 impl Unconfirmed {
     pub fn calls(&self) -> MutexGuard<'_, HashMap<RequestId, Call>> {
-        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.calls)
     }
 
     /// Waits until no response is being written. The agent's next call can arrive before the mail in the last response

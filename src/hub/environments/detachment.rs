@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::api::wire::Env;
+use crate::base::platform::real_or_given;
 
 /// Variables that name the active Python environment, and those that only make sense with one.
 const ENVIRONMENT_VARIABLES: [&str; 3] = ["VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT"];
@@ -33,7 +34,7 @@ impl Detachment<'_> {
     /// Gives the lane's environment, and warnings that say what was left out.
     pub fn apply(&self, env: &Env) -> (Env, Vec<String>) {
         // A repository of dotfiles holds all of a person's tools.
-        if env.get("HOME").is_some_and(|home| real(Path::new(home)).starts_with(self.checkout)) {
+        if env.get("HOME").is_some_and(|home| real_or_given(Path::new(home)).starts_with(self.checkout)) {
             return (env.clone(), Vec::new());
         }
         let (virtual_ones, others): (Vec<_>, Vec<_>) =
@@ -44,7 +45,7 @@ impl Detachment<'_> {
         let dropped: Vec<_> = virtual_ones.into_iter().filter(must_go).collect();
         let leads_back = |entry: &PathBuf| {
             entry.is_absolute()
-                && (self.is_inside(entry) || dropped.iter().any(|prefix| real(entry).starts_with(prefix)))
+                && (self.is_inside(entry) || dropped.iter().any(|prefix| real_or_given(entry).starts_with(prefix)))
         };
 
         let mut detached = env.without(&HISTORY);
@@ -113,8 +114,8 @@ impl Detachment<'_> {
     }
 
     fn is_inside(&self, path: &Path) -> bool {
-        let path = real(path);
-        path.starts_with(self.checkout) && !path.starts_with(real(self.state))
+        let path = real_or_given(path);
+        path.starts_with(self.checkout) && !path.starts_with(real_or_given(self.state))
     }
 
     /// The folders of the checkout that this Python imports from, as paths from its top.
@@ -126,7 +127,7 @@ impl Detachment<'_> {
             let depth = usize::from(file.extension().is_some_and(|extension| extension == "py"));
             let paths = text.split(['\'', '"', '\r', '\n']).map(Path::new).filter(|path| path.is_absolute());
             let root_of = |path: &Path| {
-                let inner = real(path).strip_prefix(self.checkout).ok()?.to_owned();
+                let inner = real_or_given(path).strip_prefix(self.checkout).ok()?.to_owned();
                 Some(Path::new(".").join(inner.ancestors().nth(depth).unwrap_or(&inner)))
             };
             paths.filter_map(root_of).collect::<Vec<_>>()
@@ -154,10 +155,6 @@ fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or(path.into())
-}
-
 fn is_virtual(prefix: &Path) -> bool {
     let is_named_conda_environment = prefix.join("conda-meta").is_dir() && !prefix.join("condabin").exists();
     prefix.join("pyvenv.cfg").is_file() || is_named_conda_environment
@@ -172,5 +169,5 @@ fn python_prefixes(env: &Env) -> Vec<PathBuf> {
     let direct = named.chain(on_path).chain(of_user).filter(|prefix| prefix.is_absolute());
     // pyenv's programs lead on to one of its versions.
     let all = direct.flat_map(|prefix| entries_of(&prefix.join("versions")).chain([prefix]));
-    BTreeSet::from_iter(all.map(|prefix| real(&prefix))).into_iter().collect()
+    BTreeSet::from_iter(all.map(|prefix| real_or_given(&prefix))).into_iter().collect()
 }

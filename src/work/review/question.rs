@@ -5,6 +5,7 @@ use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::{Env, Files, GateRequest, ReviewedChange, Worktree};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
+use crate::base::platform::real_or_given;
 use crate::base::text::short_id;
 use crate::config::{Config, Project};
 use crate::core::gates::digest;
@@ -132,7 +133,7 @@ fn summarise(change: &Change, base: Option<&Base>) -> Result<String> {
 /// Refuses a review whose snapshot would lie within the checkout, since agents load files from the folders above
 /// theirs.
 fn require_home_outside(home: &Home, change: &Change, shield: &Shield) -> Result<()> {
-    let state = home.state.canonicalize().unwrap_or(home.state.clone());
+    let state = real_or_given(&home.state);
     let touched = shield.from_base.iter().chain(&shield.withheld).next();
     let Some(file) = touched.filter(|_| state.starts_with(change.checkout.top())) else { return Ok(()) };
     let why =

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 
+use crate::base::platform::real_or_given;
 use crate::core::sandbox::paths::Access;
 
 /// `/run` and `/var` are not among these, since a read-only mount does not keep anyone from connecting to a socket on it.
@@ -93,7 +94,7 @@ impl Mounts {
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {
-        let real = path.canonicalize().unwrap_or(path.into());
+        let real = real_or_given(path);
         let holds_it = |(place, mount): (&PathBuf, &Mount)| matches!(mount, Mount::Opened(own, Access::Write) if path.starts_with(place) || real.starts_with(own));
         self.0.iter().any(holds_it)
     }

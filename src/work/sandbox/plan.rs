@@ -12,6 +12,7 @@ use super::installations;
 use super::mounts::Mounts;
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::{Home, SANDBOX_ROOT};
+use crate::base::platform::real_or_given;
 use crate::config::{Config, Project, SandboxSettings};
 use crate::core::gates::digest;
 use crate::core::job::{Checkout, Confinement};
@@ -56,10 +57,6 @@ pub struct Sandbox {
     pub is_of_target: bool,
 }
 
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or(path.into())
-}
-
 impl Sandbox {
     /// Reads `[sandbox]` as it is now, and fails if that opens what it must not. It makes nothing.
     pub fn plan(Terms { home, source, confinement, for_git }: &Terms) -> Result<Self> {
@@ -67,13 +64,13 @@ impl Sandbox {
         let user_home = std::env::home_dir().filter(|folder| folder.is_absolute() && folder.parent().is_some());
         let user_home = user_home.unwrap_or_else(|| "/home/lanemux".into());
         let private = PrivatePaths {
-            home: real(&user_home),
+            home: real_or_given(&user_home),
             programs: std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
                 .filter(|folder| folder.is_absolute())
-                .map(|folder| real(&folder))
+                .map(|folder| real_or_given(&folder))
                 .collect(),
-            checkout: vec![real(&top), real(&source.repository)],
-            lanemux: [&home.state, &home.workshop(), &home.config].map(|path| real(path)).into(),
+            checkout: vec![real_or_given(&top), real_or_given(&source.repository)],
+            lanemux: [&home.state, &home.workshop(), &home.config].map(|path| real_or_given(path)).into(),
         };
         let mut mounts = Mounts::of_system();
         mounts.hide_within_system(private.checkout.iter().chain(&private.lanemux));
@@ -112,7 +109,7 @@ impl Sandbox {
     }
 
     fn open_listed(&mut self, path: &Path, access: Access) -> Result<(), String> {
-        if let Some(what) = self.private.objection(&real(path), access) {
+        if let Some(what) = self.private.objection(&real_or_given(path), access) {
             return Err(format!("the sandbox cannot have {}, since that would open {what}", path.display()));
         }
         if access == Access::Write && !path.exists() {

@@ -9,12 +9,13 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs, UdpSocket};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::upstream::Upstream;
 use crate::base::platform;
+use crate::base::threads::lock;
 use crate::core::sandbox::hosts::{Admission, Destination, Reach, is_public_host};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -198,10 +199,6 @@ impl Proxy {
         }
         Ok(server)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One of the [`MAX_CONNECTIONS`], which is free again when this is dropped.

@@ -8,8 +8,9 @@ use super::{Caller, Standing};
 use crate::api::request::{Inside, Request};
 use crate::api::review_box::HARNESS_SUFFIX;
 use crate::api::wire::Program;
-use crate::api::wire::{Beginning, Equipment, Manner, NewSession, SendMessage, SessionId, Workplace, is_plain_host};
+use crate::api::wire::{Beginning, Equipment, Manner, NewSession, SendMessage, SessionId, Workplace};
 use crate::base::error::{Error, Result};
+use crate::core::sandbox::hosts;
 use crate::core::session::{Core, Ledger, Step};
 
 fn refusal(what: &str) -> Error {
@@ -60,7 +61,7 @@ impl Core {
                     _ => Ok(()),
                 }
             }
-            Request::HostRefused(refused) if refused.host.len() > 253 || !is_plain_host(&refused.host) => {
+            Request::HostRefused(refused) if !hosts::is_well_formed(&refused.host) => {
                 Err(Error::usage("that is no host"))
             }
             _ => Ok(()),
