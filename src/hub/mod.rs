@@ -53,6 +53,8 @@ pub struct Hub {
     lanes: RefCell<Lanes>,
     /// The operations that the change under way has begun. They are taken up once it is stored.
     begun: RefCell<Vec<Rc<running::Running>>>,
+    /// The operations that the last hub left. They are kept for a while, so that their commands get all their output.
+    resumed: RefCell<Vec<Rc<running::Running>>>,
     agents: Agents,
     /// By the key of the request that began each.
     operations: RefCell<BTreeMap<String, Rc<running::Running>>>,

@@ -82,6 +82,7 @@ impl Hub {
             core: RefCell::new(core),
             lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.shared_jobs()?, room(&config))),
             begun: RefCell::default(),
+            resumed: RefCell::default(),
             notify: RefCell::new(config.notify),
             agents: Agents::default(),
             operations: RefCell::default(),

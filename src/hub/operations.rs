@@ -130,6 +130,7 @@ impl Hub {
             let env = self.read(|core, _| core.envs.all.get(&Owner::Operation(key.clone())).cloned());
             let running = Running::new(&key, operation, env);
             self.take_up(running.clone());
+            self.resumed.borrow_mut().push(running.clone());
             if running.env.is_none() {
                 // No agent may be started in an environment that its creator did not give it.
                 running.abandon();
@@ -137,6 +138,19 @@ impl Hub {
                 spawn_local(abandon_unless_command_returns(running));
             }
         }
+        if !self.resumed.borrow().is_empty() {
+            let hub = self.clone();
+            spawn_local(async move {
+                sleep(RETURN_TIME).await;
+                hub.resumed.take();
+            });
+        }
+    }
+
+    /// The operation of this key. One that the last hub left may have ended before its command is back.
+    pub(super) fn operation_to_follow(&self, key: &str) -> Option<Rc<Running>> {
+        let resumed = || self.resumed.borrow().iter().find(|running| running.key == key).cloned();
+        self.operations.borrow().get(key).cloned().or_else(resumed)
     }
 
     pub(super) fn take_up(self: &Rc<Self>, running: Rc<Running>) {

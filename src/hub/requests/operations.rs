@@ -68,8 +68,7 @@ async fn await_outcome<T: DeserializeOwned>(
     print: impl AsyncFn(JobOutput) -> Result<()>,
 ) -> Result<T> {
     let hub = call.hub.clone();
-    let running = hub.operations.borrow().get(key).cloned();
-    if let Some(running) = running {
+    if let Some(running) = hub.operation_to_follow(key) {
         running.commands.set(running.commands.get() + 1);
         let mut news = running.news.subscribe();
         let mut sent = 0;
