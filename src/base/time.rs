@@ -5,6 +5,8 @@ use std::ops::{Add, Sub};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use jiff::civil::{self, DateTime};
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 
 use super::lookalikes;
@@ -28,16 +30,21 @@ impl Time {
 
     /// For a person at this machine: `20:02 CET (in 2h)`, with the weekday if it is not today.
     pub fn local(self, now: Self) -> String {
-        let zone = jiff::tz::TimeZone::system();
+        let zone = TimeZone::system();
         let (then, today) =
             (self.timestamp().to_zoned_datetime(zone.clone()), now.timestamp().to_zoned_datetime(zone).date());
         let format = if then.date() == today { "%H:%M %Z" } else { "%a %H:%M %Z" };
         format!("{} (in {})", then.strftime(format), brief(self.since(now)))
     }
 
+    /// At this machine: `Fri 1 Jan 20:02`.
+    pub fn day_and_time(self) -> String {
+        self.timestamp().to_zoned_datetime(TimeZone::system()).strftime("%a %-d %b %H:%M").to_string()
+    }
+
     /// At this machine: `20:02:11`.
     pub fn time_of_day(self) -> String {
-        self.timestamp().to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%T").to_string()
+        self.timestamp().to_zoned_datetime(TimeZone::system()).strftime("%T").to_string()
     }
 
     pub fn timestamp(self) -> jiff::Timestamp {
@@ -97,6 +104,29 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     };
     let number: f64 = number.parse().map_err(|_| invalid())?;
     Duration::try_from_secs_f64(number * seconds_per_unit).map_err(|_| invalid())
+}
+
+/// Reads the next `07:30` or `7am` in this zone, a date with a time, or a duration from now that has a unit.
+pub fn parse_moment(text: &str, now: Time, zone: &TimeZone) -> Result<Time, String> {
+    let of_stamp = |stamp: jiff::Timestamp| Time(stamp.as_millisecond());
+    let in_zone = |time: DateTime| zone.to_timestamp(time).ok().map(of_stamp);
+    let words = text.trim().to_uppercase().replace(' ', "");
+    let next = |time: civil::Time| {
+        let today = now.timestamp().to_zoned_datetime(zone.clone()).date();
+        [today, today.tomorrow().ok()?]
+            .into_iter()
+            .filter_map(|day| in_zone(day.to_datetime(time)))
+            .find(|at| *at > now)
+    };
+    let time_of_day =
+        ["%H:%M", "%I:%M%p", "%I%p"].into_iter().find_map(|format| civil::Time::strptime(format, &words).ok());
+    let later = || parse_duration(text).ok().filter(|_| text.ends_with(char::is_alphabetic)).map(|span| now + span);
+    let dated = || text.parse().ok().map(of_stamp).or_else(|| in_zone(text.parse().ok()?));
+    match time_of_day.and_then(next).or_else(later).or_else(dated) {
+        Some(at) if at < now => Err(format!("`{text}` is in the past")),
+        Some(at) => Ok(at),
+        None => Err(format!("`{text}` is not a time; write it like 07:30, 7am, '2027-03-01 07:30' or 8h")),
+    }
 }
 
 /// A duration in a settings file: text like `"10m"`, or a number of seconds.
@@ -159,6 +189,24 @@ mod tests {
         for text in ["", "s", "-1", "1w", "1e9", "1.2.3", "1 s", &"9".repeat(400)] {
             assert!(parse_duration(text).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_time_of_day_is_its_next_one_in_the_zone() {
+        let (now, zone) = (Time(0) + Duration::from_secs(20 * 3600), TimeZone::fixed(jiff::tz::offset(2)));
+        let hours = |text| parse_moment(text, now, &zone).map(|at| at.since(now).as_secs_f64() / 3600.0);
+        for (text, expected) in [
+            ("23:30", 1.5),
+            ("7:00", 9.0),
+            ("7 am", 9.0),
+            ("10:00pm", 24.0),
+            ("90m", 1.5),
+            ("1970-01-02 01:00", 3.0),
+            ("1970-01-02T00:00Z", 4.0),
+        ] {
+            assert_eq!(hours(text), Ok(expected), "{text}");
+        }
+        assert!(["7", "25:00", "soon", "", "1970-01-01 01:00"].into_iter().all(|text| hours(text).is_err()));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Reading a session's or a lane's files with git. Nothing is changed, so this runs in the command or its relay.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -9,7 +10,8 @@ use crate::api::request;
 use crate::api::wire::LaneDetails;
 use crate::api::wire::{Base64, Details, Files, GateRequest, Target, TurnResult, Worktree, split_host};
 use crate::base::error::{Error, Result};
-use crate::client::remote::protocol::Chore;
+use crate::base::text;
+use crate::client::remote::protocol::{Chore, WantedPatch};
 use crate::core::job::Change;
 use crate::work::git::Work;
 use crate::work::git::{self, DiffStyle};
@@ -58,10 +60,34 @@ impl Client {
         Ok(self.lane_diff(&self.ask(request::LaneShow { name: name.into() })?, false)?.unwrap_or_default())
     }
 
+    /// The change of each of these lanes of this client's machine, cut to `most` bytes, or why it cannot be read.
+    pub fn lane_patches(&self, lanes: Vec<WantedPatch>, most: usize) -> Result<Vec<Result<String>>> {
+        if let Some(host) = &self.host {
+            return self.have_done(host, Chore::LanePatches { lanes, most });
+        }
+        let cut = |patch: Vec<u8>| text::clip(&String::from_utf8_lossy(&patch), most).into_owned();
+        // One run of git reads all the pinned changes of a repository. Any that it leaves is then read alone.
+        let mut read = BTreeMap::new();
+        let pinned = Vec::from_iter(lanes.iter().filter_map(|lane| Some((&lane.name, lane.pinned.as_ref()?))));
+        for repository in BTreeSet::from_iter(pinned.iter().map(|(_, change)| &change.repository)) {
+            let own = pinned.iter().filter(|(_, change)| change.repository == *repository);
+            let (names, pairs): (Vec<_>, Vec<_>) =
+                own.map(|(name, change)| (*name, (&*change.base, &*change.head))).unzip();
+            read.extend(names.into_iter().zip(git::patches(repository, &pairs).unwrap_or_default()));
+        }
+        let patch = |lane: &WantedPatch| {
+            read.remove(&lane.name)
+                .filter(|patch| !patch.is_empty())
+                .map_or_else(|| self.lane_patch(&lane.name), Ok)
+                .map(cut)
+        };
+        Ok(lanes.iter().map(patch).collect())
+    }
+
     fn lane_diff(&self, details: &LaneDetails, is_stat: bool) -> Result<Option<Vec<u8>>> {
         let style = DiffStyle { is_stat, follows_upstream: false };
         match (&details.worktree, &details.change) {
-            (Some(worktree), _) if !details.is_as_pinned() => {
+            (Some(worktree), _) if !details.lane.is_as_pinned() => {
                 git::diff(&worktree.path, Some(worktree), style).map(Some)
             }
             (_, Some(change)) => {

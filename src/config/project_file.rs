@@ -159,7 +159,7 @@ impl Config {
     }
 
     /// Applies all of a project's settings, and gives its own `[lane]` table.
-    fn add_trusted(&mut self, source: &str, file: &Path) -> Result<LaneDefaults> {
+    pub fn add_trusted(&mut self, source: &str, file: &Path) -> Result<LaneDefaults> {
         let settings: ProjectSettings = deserialize(source, file)?;
         self.rules.deny.extend(settings.rules.deny);
         if let Some(allow) = settings.rules.allow {

@@ -63,6 +63,9 @@ pub enum Meaning {
     UsageLimit,
     /// The error is a limit that does not reset by itself. It counts before `usage-limit`.
     LastingLimit,
+    /// The error is an [outage](limits.md#outages) of the provider. With no `field`, it is also looked for in a reply that
+    /// the harness's `error` matches.
+    Outage,
     /// The limit that the error or the frame tells of is only that of the session's model.
     ModelLimit,
     /// `field` says when the plan's window resets, in seconds since the epoch or in words.
@@ -118,6 +121,12 @@ impl<'s> Signs<'s> {
 
     pub fn has(self, meaning: Meaning, method: &str, body: &Value, words: &str) -> bool {
         self.first_meaning(&[meaning], method, body, words).is_some()
+    }
+
+    /// The regular expressions of the signs with this meaning that go by words alone.
+    pub fn patterns(self, meaning: Meaning) -> Vec<String> {
+        let signs = self.all().filter(|sign| sign.means == meaning && sign.method.is_none() && sign.field.is_none());
+        signs.filter_map(|sign| sign.text.clone().map(String::from)).collect()
     }
 
     /// What the frame has in the fields with this meaning.

@@ -14,7 +14,7 @@ use super::reading::{deserialize, mistake, mistake_at, read_source};
 use super::sandbox::SandboxSettings;
 use super::values::SpanOrNever;
 use super::{Host, Profile};
-use crate::api::wire::{LaneDefaults, McpServer, OnLimit, Rules, check_name};
+use crate::api::wire::{Cap, LaneDefaults, McpServer, OnLimit, Rules, check_name};
 use crate::base::error::Result;
 use crate::base::time::Span;
 
@@ -36,6 +36,20 @@ pub struct Config {
     /// How many checks run at once, those of baselines and landing queues included.
     #[default(NonZeroUsize::new(2).unwrap())]
     pub max_checks: NonZeroUsize,
+    /// The most that all lanes may cost in any 24 hours. They are then [paused](lanes.md#pausing).
+    #[serde(deserialize_with = "crate::api::wire::like_a_flag")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub daily_budget: Option<Cap<f64>>,
+    /// The most tokens that they may use in any 24 hours.
+    #[serde(deserialize_with = "crate::api::wire::like_a_flag")]
+    #[cfg_attr(test, schemars(with = "String"))]
+    pub daily_budget_tokens: Option<Cap<u64>>,
+    /// A shell line that prints as `env -0` does, from which lanes get their variables [after a reboot](overnight.md#reboots).
+    /// [default: it asks your interactive login shell]
+    pub env_command: Option<String>,
+    /// Keep the machine from sleeping while lanes work.
+    #[default(true)]
+    pub keep_awake: bool,
     /// How deep agents may start agents.
     #[default(4)]
     pub max_depth: usize,

@@ -7,6 +7,8 @@ pub mod job;
 pub mod lane;
 pub mod operation;
 pub mod policy;
+pub mod proposal;
 pub mod reply;
 pub mod sandbox;
 pub mod session;
+pub mod ticket;

@@ -58,6 +58,7 @@ impl Hub {
         self.begun.take().into_iter().for_each(|running| self.take_up(running));
         if self.lanes.borrow().version != lanes_before.version {
             self.news.touched.send_replace(());
+            self.keep_awake_while_lanes_work();
         }
         self.follow_up(aftermath);
         Ok(value)

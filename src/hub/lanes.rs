@@ -1,18 +1,30 @@
-//! What the hub does for the lanes: it runs their operations, and detaches their environments.
+//! What the hub does for the lanes: it runs their operations, and sees to their environments and their ports.
 
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, TcpListener};
+use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Hub;
+use tokio::task::{spawn_blocking, spawn_local};
+use tokio::time::sleep;
+
 use super::agents::configured::project_of;
 use super::environments::detachment::Detachment;
 use super::operations::ServicesFor;
+use super::{Hub, RETRY_PAUSE, complain_of};
 use crate::api::wire::{Env, SessionId};
-use crate::base::error::Result;
+use crate::base::error::{Context, Result};
+use crate::config::Config;
 use crate::core::gates::check_text;
-use crate::core::lane::{Board, Lane, LaneServices, Records, Settings};
+use crate::core::lane::{Board, Lane, LaneServices, PORTS, Records, Settings, with_identity};
 use crate::core::operation::{Operation, OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
+use crate::work::login_env;
+
+/// These lie below the ports that Linux and macOS give to outgoing connections.
+const PORT_RANGE: Range<u16> = 20_000..32_000;
 
 impl LaneServices for Hub {
     fn records(&self) -> &dyn Records {
@@ -40,6 +52,20 @@ impl LaneServices for Hub {
         let (detached, warnings) = self.detachment(&checkout, &lane.settings).apply(&env);
         (Rc::new(detached), warnings)
     }
+
+    /// It starts at a random place, so that the hubs of other homes and users are unlikely to pick the same ports.
+    fn free_ports(&self, taken: &BTreeSet<u16>) -> Option<u16> {
+        let firsts = PORT_RANGE.step_by(PORTS.into());
+        let start = getrandom::u32().unwrap_or_default() as usize % firsts.len();
+        // A machine with no loopback has no collisions either.
+        let is_free = |port| {
+            TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                .err()
+                .is_none_or(|error| error.kind() != ErrorKind::AddrInUse)
+        };
+        let mut candidates = firsts.clone().skip(start).chain(firsts.take(start));
+        candidates.find(|first| !taken.contains(first) && (*first..first + PORTS).all(is_free))
+    }
 }
 
 impl Hub {
@@ -55,9 +81,32 @@ impl Hub {
     /// The environment for an agent that is about to be launched. A worker may have been given a new one by a message.
     pub(super) fn env_for_launch(&self, core: &Core, id: SessionId, env: Rc<Env>) -> Rc<Env> {
         match self.lanes.borrow().worked_on_by(id) {
-            Some(lane) => self.detach(core, lane, env).0,
+            Some(lane) => Rc::new(with_identity(&self.detach(core, lane, env).0, &lane.name, lane.worker.port)),
             None => env,
         }
+    }
+
+    /// For a new hub, before its first change. After a reboot, the lanes are offered what `env_command` gives.
+    pub(super) fn recover_envs_of_lanes(self: &Rc<Self>) {
+        if !self.read(|core, _| self.lanes.borrow_mut().begin_recovery(core)) {
+            return;
+        }
+        let hub = self.clone();
+        spawn_local(async move {
+            let offer = hub.run_env_command(Env::for_child()).await;
+            let give = |board: &mut Board| {
+                board.offer_env(offer.clone());
+                Ok(())
+            };
+            while complain_of(hub.change(|step| hub.change_lanes(step, give))).is_none() {
+                sleep(RETRY_PAUSE).await;
+            }
+        });
+    }
+
+    pub(super) async fn run_env_command(&self, env: Env) -> Result<Env> {
+        let command = Config::load(&self.home.config)?.env_command;
+        spawn_blocking(move || login_env::read(command.as_deref(), env)).await.context("run env_command")?
     }
 
     /// Call it within a change or a rehearsal, which undo it with the step.

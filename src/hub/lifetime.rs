@@ -43,6 +43,7 @@ impl Hub {
         let listener = self.door.listener.try_clone().and_then(UnixListener::from_std).context("listen")?;
         let mut child_ended = signal(SignalKind::child()).context("watch for children")?;
         self.restore_envs(|key| operations.iter().any(|(running, _)| running == key));
+        self.recover_envs_of_lanes();
         self.adopt_agents()?;
         self.resume_operations(operations);
         self.take_late_signals();
@@ -103,10 +104,11 @@ impl Hub {
         }
     }
 
-    /// A reboot may have lost their environments. If this fails, the next change sees to them.
+    /// If this fails, the next change sees to them.
     fn resume_lanes(self: &Rc<Self>) {
         if !self.lanes.borrow().is_empty() {
             complain_of(self.change(|_| Ok(())));
+            self.keep_awake_while_lanes_work();
         }
     }
 
@@ -191,7 +193,8 @@ impl Hub {
     /// Stops every agent, and gives up what is being made. Returns when no keeper is left, whatever the store can take.
     pub(super) async fn stop_all(self: &Rc<Self>) {
         self.door.stage.send_replace(Stage::Stopping);
-        // Each lane then waits for `lane retry`, as after a reboot.
+        // Each lane then waits for `lane retry`.
+        self.lanes.borrow_mut().end_recovery();
         self.core.borrow_mut().envs.all.retain(|owner, _| !matches!(owner, Owner::Lane(_)));
         if complain_of(self.stop_all_on_record().await).is_none() {
             // This blocks, so that nothing is started meanwhile. The next hub reads in the spools how each agent ended.

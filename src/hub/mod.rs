@@ -23,6 +23,7 @@ mod snapshots;
 mod state;
 mod store;
 mod upkeep;
+mod wakefulness;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -40,6 +41,7 @@ use news::News;
 pub use opening::run;
 use state::{Agents, Collectors, Door, Removals};
 use store::Store;
+pub use store::may_have_waiting_lanes;
 
 /// The pause before something is tried again that the store or the system could not do.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -65,6 +67,7 @@ pub struct Hub {
     clock: Clock,
     /// The `notify` command of `config.toml`.
     notify: RefCell<Vec<String>>,
+    wakefulness: wakefulness::Wakefulness,
 }
 
 impl Hub {

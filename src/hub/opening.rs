@@ -80,10 +80,16 @@ impl Hub {
             },
             clock: Clock::new(core.clock_set_back_since_last_change(Time::now())),
             core: RefCell::new(core),
-            lanes: RefCell::new(Lanes::restore(store.open_lanes()?, store.shared_jobs()?, room(&config))),
+            lanes: RefCell::new(Lanes::restore(
+                store.open_lanes()?,
+                store.shared_jobs()?,
+                store.pause_of_lanes()?,
+                room(&config),
+            )),
             begun: RefCell::default(),
             resumed: RefCell::default(),
             notify: RefCell::new(config.notify),
+            wakefulness: Default::default(),
             agents: Agents::default(),
             operations: RefCell::default(),
             collectors: RefCell::default(),
@@ -92,6 +98,7 @@ impl Hub {
             build,
             store,
         };
+        hub.wakefulness.is_wanted.set(config.keep_awake);
         Ok((hub, operations))
     }
 }

@@ -258,10 +258,16 @@ impl Hub {
 
     /// For a command that has gone away. Returns when what it had begun to make has been taken back.
     pub(super) async fn abandon_operation_of(&self, key: &str) {
-        let Some(running) = self.operations.borrow().get(key).cloned() else { return };
-        if !running.operation.borrow().needs_its_command() {
-            return;
+        let needs_command =
+            self.operations.borrow().get(key).is_some_and(|running| running.operation.borrow().needs_its_command());
+        if needs_command {
+            self.stop_operation(key).await;
         }
+    }
+
+    /// Returns when the operation has ended.
+    pub(super) async fn stop_operation(&self, key: &str) {
+        let Some(running) = self.operations.borrow().get(key).cloned() else { return };
         running.abandon();
         let mut news = running.news.subscribe();
         while self.operations.borrow().contains_key(key) {

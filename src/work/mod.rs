@@ -2,6 +2,7 @@
 
 pub mod git;
 pub mod job;
+pub mod login_env;
 pub mod review;
 pub mod runner;
 pub mod sandbox;

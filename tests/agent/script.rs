@@ -55,9 +55,9 @@ fn text_of(request: &Value) -> &str {
     request["params"]["prompt"][0]["text"].as_str().unwrap()
 }
 
-/// A prompt that asks it to go on after a usage limit has it run the quoted script again. Any other stays as it is.
+/// A prompt that asks it to go on after a limit, an outage or a reboot has it run the quoted script again. Any other stays as it is.
 fn resumed_task(prompt: &str) -> String {
-    match prompt.split_once("[lanemux] A usage limit cut your work short.") {
+    match prompt.split_once(" cut your work short.") {
         Some((_, rest)) => rest.replace("\n> ", "\n"),
         None => prompt.into(),
     }

@@ -137,3 +137,34 @@ pub fn a_token_budget_stops_a_turn_that_keeps_calling_tools(agent: Agent) {
     assert!((3..=5).contains(&requests), "the model was asked {requests} times");
     assert_eq!(world.harvest("api", Exit::Failure)["error"]["code"], "budget.exceeded");
 }
+
+test_with!(claude, codex => a_task_waits_out_an_overloaded_provider);
+pub fn a_task_waits_out_an_overloaded_provider(agent: Agent) {
+    waits_out_an_outage(agent, Some(if agent.harness == "claude" { 529 } else { 503 }));
+}
+
+test_with!(claude, codex => a_task_waits_out_a_server_error);
+pub fn a_task_waits_out_a_server_error(agent: Agent) {
+    waits_out_an_outage(agent, Some(500));
+}
+
+test_with!(claude, codex => a_task_waits_out_a_lost_network);
+pub fn a_task_waits_out_a_lost_network(agent: Agent) {
+    waits_out_an_outage(agent, None);
+}
+
+fn waits_out_an_outage(agent: Agent, status: Option<u16>) {
+    let world = World::new(&[agent]);
+    // Claude would otherwise try for minutes by itself.
+    world.configure("on_limit = 'wait'\nlimit_retry = '100ms'\n[harness.claude]\nenv.CLAUDE_CODE_MAX_RETRIES = '1'");
+    world.new_session("api", agent, "ask");
+    world.model(agent).answer_until_over(world.start(&["send", "api", "add paging"]), |request, _| {
+        if request.contains("An outage of your provider cut your work short") {
+            request.finish("It is built.", "paging")
+        } else {
+            request.fail(status)
+        }
+    });
+    let result = &world.run(&["harvest", "api"]).json()[0];
+    assert_eq!(json!([result["status"], result["turn"]]), json!(["done", 1]), "{result}");
+}

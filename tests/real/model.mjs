@@ -3,7 +3,7 @@
 // It prints its URL, then one line per request: {id, body}. The request stays
 // open until a line {id, reply} arrives on stdin, `reply` being an aimock
 // response. aimock renders that in whichever API the agent speaks. A reply
-// {limit} is sent as it is, as the body of an HTTP 429.
+// {failure, status} is sent as it is, and {hangUp} ends the connection.
 import { once } from "node:events";
 import http from "node:http";
 import { createRequire } from "node:module";
@@ -41,9 +41,10 @@ const server = http.createServer(async (request, response) => {
   if (!body || /count_?tokens/i.test(request.url)) return response.writeHead(404).end();
 
   const reply = await chooseReply(id, JSON.parse(body));
-  if (reply.limit) {
-    response.writeHead(429, { "content-type": "application/json", "x-should-retry": "false" });
-    return response.end(JSON.stringify(reply.limit));
+  if (reply.hangUp) return request.socket.destroy();
+  if (reply.failure) {
+    response.writeHead(reply.status, { "content-type": "application/json", "x-should-retry": "false" });
+    return response.end(JSON.stringify(reply.failure));
   }
   renderer.addFixture({ match: { context: id }, response: reply });
   const rendered = await fetch(renderer.url + request.url, {

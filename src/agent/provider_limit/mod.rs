@@ -1,4 +1,4 @@
-//! Telling a provider's usage limit from any other failure, for both drivers. Only errors and metadata come here, and
+//! Telling a provider's usage limit or outage from any other failure, for both drivers. Only errors and metadata come here, and
 //! never the words of a reply.
 
 mod reset_time;
@@ -44,7 +44,8 @@ impl LimitReader<'_> {
             return Ending::Limited(error, Resets::Never);
         }
         if !self.signs.has(Meaning::UsageLimit, method, body, &error.message) {
-            return Ending::Failed(error);
+            let is_outage = self.signs.has(Meaning::Outage, method, body, &error.message);
+            return if is_outage { Ending::Outage(error) } else { Ending::Failed(error) };
         }
         let at = self
             .marked_reset(method, body)

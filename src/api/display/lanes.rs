@@ -27,13 +27,13 @@ pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
             (None, Some(concern)) if lane.stage == LaneStage::Ready => {
                 one_line(&format!("concern: {}", concern.message))
             }
-            (None, _) => String::new(),
+            (None, _) => lane.reverted_by.as_ref().map(|revert| format!("reverted by {revert}")).unwrap_or_default(),
         },
     ]
 }
 
 /// `3 lanes: 2 landed, 1 stuck; $4.20, 1.2M tokens`
-pub fn totals(lanes: &[LaneView]) -> String {
+pub fn totals<'a>(lanes: impl IntoIterator<Item = &'a LaneView>) -> String {
     let mut stages = BTreeMap::new();
     let mut costs = BTreeMap::new();
     let mut tokens = Usage::default();
@@ -44,10 +44,11 @@ pub fn totals(lanes: &[LaneView]) -> String {
             *costs.entry(lane.usage.currency.as_deref().unwrap_or_default()).or_insert(0.0) += cost;
         }
     }
+    let all = stages.values().sum();
     let stages: Vec<_> = stages.iter().map(|(stage, number)| format!("{number} {stage}")).collect();
     let mut spent: Vec<_> = costs.into_iter().map(|(currency, cost)| cost_text(cost, currency)).collect();
     spent.extend(usage_text(&tokens));
-    let totals = format!("{}: {}; {}", count(lanes.len(), "lane"), stages.join(", "), spent.join(", "));
+    let totals = format!("{}: {}; {}", count(all, "lane"), stages.join(", "), spent.join(", "));
     one_line(totals.trim_end_matches([';', ' ']))
 }
 
@@ -60,6 +61,8 @@ pub fn evidence(details: &LaneDetails) -> Vec<(&'static str, String)> {
         format!("{} by {}, for commit {}", given.verdict, given.reviewer, head(&given.commit, 10))
     };
     fields.extend(lane.verdicts.iter().map(|given| ("verdict", verdict(given))));
+    fields.extend(lane.flaky.then(|| ("flaky", "its check has failed, and then passed twice".into())));
+    fields.extend(lane.reverted_by.iter().map(|revert| ("reverted", format!("by {revert}"))));
     fields.extend((!lane.left_out.is_empty()).then(|| ("left out", lane.left_out.join(", "))));
     fields.extend(details.warnings.iter().map(|warning| ("warning", warning.trim_start_matches("warning: ").into())));
     fields
@@ -70,6 +73,7 @@ pub fn settings(LaneDetails { lane, checks, reviewers, .. }: &LaneDetails) -> Ve
     vec![
         ("branch", format!("{}, into {}", lane.branch, lane.into)),
         ("after", lane.after.join(", ")),
+        ("priority", if lane.priority == 0 { String::new() } else { lane.priority.to_string() }),
         ("check", checks.join(", then ")),
         ("reviewers", reviewers.join(", ")),
     ]

@@ -4,6 +4,7 @@
 
 pub mod columns;
 pub mod lanes;
+pub mod report;
 pub mod request;
 pub mod tool_output;
 pub mod transcript;

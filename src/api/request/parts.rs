@@ -16,6 +16,8 @@ pub struct Parts<'a> {
     pub deadline: Option<&'a mut Time>,
     /// How far back it looks.
     since: Option<&'a mut Time>,
+    /// When it is to take effect.
+    later: Option<&'a mut Time>,
     /// It asks to be told of later changes too, so it is more than a look.
     pub is_watch: bool,
     /// What `--env` gave.
@@ -42,6 +44,14 @@ impl<'a> Parts<'a> {
 
     pub(super) fn since(self, since: &'a mut Option<Time>) -> Self {
         Self { since: since.as_mut(), ..self }
+    }
+
+    pub(super) fn later(self, at: &'a mut Option<Time>) -> Self {
+        Self { later: at.as_mut(), ..self }
+    }
+
+    pub(super) fn cwd(self, cwd: &'a mut PathBuf) -> Self {
+        Self { cwd: Some(cwd), ..self }
     }
 
     pub(super) fn watch(self, is_watch: &mut bool) -> Self {
@@ -95,7 +105,7 @@ impl<'a> Parts<'a> {
 
     /// Restates the request's times for a clock that shows `now` where the sender's showed `sent_at`.
     pub fn follow_clock(self, sent_at: Time, now: Time) {
-        if let Some(until) = self.deadline {
+        for until in self.deadline.into_iter().chain(self.later) {
             *until = now + until.since(sent_at);
         }
         if let Some(since) = self.since {

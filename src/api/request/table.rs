@@ -142,6 +142,22 @@ requests! {
 
     NewLane = "lane.add" -> AddedLane:
         NewName, Known, Change, WithEnv, Normal, Refused, [new_session(worker), names(after)];
+    LaneImport = "lane.import" -> Imported:
+        Lanes, Known, Change, WithEnv, Normal, Refused, [new_session(common.worker), names(common.after)];
+    LaneRehearse = "lane.rehearse" -> Rehearsal:
+        Lanes, Known, Change, WithEnv, Normal, Refused, [new_session(lane.worker)];
+    LaneSet = "lane.set" -> AddedLane:
+        Lanes, Known, Change, WithEnv, Normal, Refused, [names(name), names(after), cwd(cwd)];
+    /// `reason` goes into the commit's message.
+    LaneRevert { name: String, reason: Option<String>, variables: Env } = "lane.revert" -> AddedLane:
+        Lanes, Known, Change, WithEnv, Normal, Refused, [names(name), variables(variables)];
+    /// With no time, the pause begins at once.
+    LanePause { at: Option<Time> } = "lane.pause" -> LanesPause:
+        Lanes, Known, Change, NoEnv, Urgent, Refused, [later(at)];
+    LaneResume {} = "lane.resume" -> LanesPause:
+        Lanes, Known, Change, NoEnv, Normal, Refused, [];
+    LaneReport { since: Option<Time> } = "lane.report" -> Report:
+        Lanes, Anyone, Look, NoEnv, Normal, Refused, [since(since)];
     /// With `watch`, it is answered again after every change.
     LaneList { watch: bool } = "lane.list" -> Vec<LaneView>:
         Lanes, Anyone, Look, NoEnv, Normal, Refused, [watch(watch)];

@@ -24,9 +24,15 @@ const LIMITS: &str = "LANEMUX_LIMITS";
 /// A pair whose name starts with this is not a variable either. It holds a secret, whose stored placeholder is that name.
 pub const HELD: &str = "LANEMUX_HELD_";
 
+/// A lane's worker, set-ups and checks have its name in the first, and the first of their ten ports in the second.
+pub const LANE_VARIABLE: &str = "LANEMUX_LANE";
+pub const PORT_VARIABLE: &str = "LANEMUX_PORT";
+
 /// Other variables that describe the calling agent, and would mislead one that it starts.
-const CALLER_ONLY: [&str; 9] = [
+const CALLER_ONLY: [&str; 11] = [
     LIMITS,
+    LANE_VARIABLE,
+    PORT_VARIABLE,
     "LANEMUX_FROM",
     "LANEMUX_SETUP",
     "LANEMUX_JOB",
@@ -69,8 +75,7 @@ impl Env {
     /// This process's environment, less what marks it as an agent's.
     pub fn for_child() -> Self {
         let marks = AGENT_MARKERS.iter().map(|(variable, _)| variable).chain(&CALLER_ONLY);
-        let kept = std::env::vars_os().filter(|(key, _)| !marks.clone().any(|mark| key == mark));
-        Self(kept.map(|(key, value)| (Bytes::new(key), Bytes::new(value))).collect())
+        std::env::vars_os().filter(|(key, _)| !marks.clone().any(|mark| key == mark)).collect()
     }
 
     /// Adds the umask and resource limits that a process started in this environment is to have.
@@ -127,6 +132,12 @@ impl Env {
     pub fn iter(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
         let variables = self.0.iter().filter(|(name, _)| name.os() != LIMITS && !name.is_placeholder());
         variables.map(|(name, value)| (name.os(), value.os()))
+    }
+}
+
+impl FromIterator<(OsString, OsString)> for Env {
+    fn from_iter<I: IntoIterator<Item = (OsString, OsString)>>(variables: I) -> Self {
+        Self(variables.into_iter().map(|(name, value)| (Bytes::new(name), Bytes::new(value))).collect())
     }
 }
 

@@ -13,7 +13,7 @@ use crate::base::text::{clip, one_line};
 
 /// The commands that a hub's hints name. In any other place the word `lanemux` is the subject of a sentence.
 const HINTED_COMMANDS: &str = "allow answer attach cancel deny diff doctor fork handoff harnesses harvest hub inbox keys land \
-    lane log ls new peek pending queue reset resume retry review rm search send set show stop tag trust";
+    init lane log ls new peek pending queue reset resume retry review rm search send set show stop tag trust";
 
 thread_local! {
     /// The host whose answer this thread is parsing. Serde has no other way to hand a field a value.

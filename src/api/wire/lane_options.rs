@@ -148,7 +148,9 @@ pub fn joined(first: &[String], second: &[String]) -> Vec<String> {
 }
 
 /// Reads a key's number or text as the flag of the same name reads it.
-fn like_a_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<Option<T>, D::Error> {
+pub fn like_a_flag<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
     let value = toml::Value::deserialize(deserializer)?;
     let text = value.as_str().map_or_else(|| value.to_string(), String::from);
     text.parse().map(Some).map_err(de::Error::custom)
@@ -207,6 +209,12 @@ lane_options! {
         flag(value_name = "DURATION"),
         mcp(skip);
 
+        /// How often a failed check runs again; it has passed if it then passes twice in a row
+        /// See [flaky checks](what-lands.md#flaky-checks).
+        check_retries: u32, default("1"), sources(project_replaces, flag_replaces),
+        flag(value_name = "N"),
+        mcp(description = "Reruns of a failed check (default: 1)");
+
         /// A list of `HARNESS` or `HARNESS:MODEL`
         /// All have to say SHIP.
         reviewers: Vec<String>, sources(project_replaces, person_replaces_and_agent_adds),
@@ -224,6 +232,11 @@ lane_options! {
         rounds: u32, default("3"), sources(project_replaces, flag_replaces),
         flag(value_name = "N"),
         mcp(skip);
+
+        /// A lane with a higher one starts first, and so do the lanes that it is after
+        priority: i32, default("0"), sources(project_replaces, flag_replaces),
+        flag(value_name = "N", allow_negative_numbers = true),
+        mcp(description = "Higher starts first (default: 0)");
 
         /// A list of paths that a change must not touch, from the repository's top
         /// `*` matches slashes too. `config.toml`, `.lanemux.toml` and `--protect` add up.
@@ -245,6 +258,12 @@ lane_options! {
         setup: String => Option<String>, sources(project_replaces, flag_replaces),
         flag(value_name = "CMD"),
         mcp(skip);
+
+        /// A shell command that runs in the worker's clone, and in the checkout of each check, before that goes
+        /// See [ports and teardown](what-lands.md#ports-and-teardown).
+        teardown: String => Option<String>, sources(project_replaces, flag_replaces),
+        flag(value_name = "CMD"),
+        mcp(description = "A shell command that undoes the set-up");
 
         /// A list of ignored folders to [keep between checks](what-lands.md#the-cache)
         /// `--cache` adds to it.

@@ -46,6 +46,56 @@ pub struct LaneRetry {
     pub variables: Env,
 }
 
+/// What `lane set` changes. `None` leaves a setting as it is.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LaneSet {
+    pub name: String,
+    pub ticket: Option<String>,
+    pub priority: Option<i32>,
+    pub after: Option<Vec<String>>,
+    pub hold: Option<bool>,
+    pub gates: GateChange,
+    /// Where the patterns were typed.
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
+#[serde(default)]
+#[command(about = None, long_about = None)]
+pub struct GateChange {
+    /// Its new check; that of [lane] still runs too
+    #[arg(long, value_name = "CMD")]
+    pub check: Option<String>,
+    /// Its new set-up
+    #[arg(long, value_name = "CMD")]
+    pub setup: Option<String>,
+    /// Its new reviewers; may be repeated, and '' is none
+    #[arg(long = "reviewer", value_name = "HARNESS[:MODEL]")]
+    pub reviewers: Option<Vec<String>>,
+    /// More paths that the change must not touch; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub protect: Vec<String>,
+    /// More paths that are tests; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub tests: Vec<String>,
+    /// The check must also fail on the target with only the change's tests; --prove=false ends that
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub prove: Option<bool>,
+}
+
+/// Whether new lanes and rounds may start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct LanesPause {
+    /// Why none starts now: `lane.paused` or `budget.daily`.
+    #[serde(default, deserialize_with = "super::from_host::hints")]
+    pub reason: Option<Error>,
+    /// When the pause of `lane pause --at` will begin.
+    pub pauses_at: Option<Time>,
+}
+
 words! {
     open LaneStage {
         Waiting = "waiting",
@@ -57,6 +107,13 @@ words! {
         Landed = "landed",
         Stuck = "stuck",
         Cancelled = "cancelled",
+    }
+}
+
+impl LaneStage {
+    /// Whether a lane in this stage is getting on.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Working | Self::Checking | Self::Reviewing | Self::Landing)
     }
 }
 
@@ -102,6 +159,8 @@ pub struct LaneView {
     pub branch: String,
     /// How many fixes have been asked for.
     pub rounds: u32,
+    #[serde(default)]
+    pub priority: i32,
     #[serde(default, deserialize_with = "super::known_or_none")]
     pub verdict: Option<Verdict>,
     /// Every one that a reviewer has given, in order.
@@ -114,6 +173,12 @@ pub struct LaneView {
     pub left_out: Vec<String>,
     /// What the target moved to, for this lane alone.
     pub commit: Option<String>,
+    /// A check of its change has failed, and has then passed twice in a row.
+    #[serde(default)]
+    pub flaky: bool,
+    /// The lane that has landed to undo it.
+    #[serde(default, deserialize_with = "super::from_host::names")]
+    pub reverted_by: Option<String>,
     /// Why it is stuck, or what it waits for.
     #[serde(default, deserialize_with = "super::from_host::hints")]
     pub reason: Option<Error>,
@@ -139,6 +204,16 @@ impl LaneView {
             LaneStage::Cancelled => 5,
             _ => 2,
         }
+    }
+
+    /// Whether the lane's diff is that of its pinned commit, and not that of the worker's present files.
+    pub fn is_as_pinned(&self) -> bool {
+        let is_judged = |reason: &Error| {
+            matches!(reason.code, Code::LaneNeedsReview | Code::LaneProtectedPath | Code::ReviewUnchanged)
+        };
+        let is_past_check =
+            matches!(self.stage, LaneStage::Reviewing | LaneStage::Ready | LaneStage::Landing | LaneStage::Landed);
+        is_past_check || self.reason.as_ref().is_some_and(is_judged)
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -186,18 +261,6 @@ pub struct LaneDetails {
     /// Those of `lane add`, and any since.
     #[serde(default)]
     pub warnings: Vec<String>,
-}
-
-impl LaneDetails {
-    /// Whether the lane's diff is that of the pinned commit in `change`, and not that of the worker's present files.
-    pub fn is_as_pinned(&self) -> bool {
-        let is_judged = |reason: &Error| {
-            matches!(reason.code, Code::LaneNeedsReview | Code::LaneProtectedPath | Code::ReviewUnchanged)
-        };
-        let is_past_check =
-            matches!(self.lane.stage, LaneStage::Reviewing | LaneStage::Ready | LaneStage::Landing | LaneStage::Landed);
-        is_past_check || self.lane.reason.as_ref().is_some_and(is_judged)
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! A host may run a newer lanemux than its client, so whatever a client reads has a fallback for unknown words.
 
 mod attachment;
+mod backlog;
 mod bytes;
 mod creation;
 mod details;
@@ -20,6 +21,7 @@ mod operations;
 mod policy;
 mod queries;
 mod record;
+mod report;
 mod result;
 mod rules;
 mod spending;
@@ -29,6 +31,7 @@ mod view;
 
 pub use crate::base::ids::*;
 pub use attachment::*;
+pub use backlog::*;
 pub use bytes::*;
 pub use creation::*;
 pub use details::*;
@@ -45,6 +48,7 @@ pub use operations::*;
 pub use policy::*;
 pub use queries::*;
 pub use record::*;
+pub use report::*;
 pub use result::*;
 pub use rules::*;
 pub use spending::*;

@@ -118,7 +118,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for PageVisitor<T> {
     }
 }
 
-words!(Grouping { Session = "session", Harness = "harness", Day = "day" });
+words!(Grouping { Session = "session", Harness = "harness", Day = "day", Lane = "lane" });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UsageQuery {
@@ -127,7 +127,7 @@ pub struct UsageQuery {
     pub by: Grouping,
 }
 
-/// What one session, harness or day has used. One that has costs in several currencies has a row for each.
+/// What one session, harness, day or lane has used. One that has costs in several currencies has a row for each.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UsageRow {
     #[serde(flatten)]
@@ -143,4 +143,6 @@ pub enum Group {
     Harness(String),
     /// A date in UTC.
     Day(String),
+    /// A lane's worker and reviewers, with the sessions that those have started.
+    Lane(#[serde(deserialize_with = "super::from_host::names")] String),
 }

@@ -15,6 +15,8 @@ macro_rules! codes {
         }
 
         impl Code {
+            pub const WORDS: &[&str] = &[$($word,)+];
+
             pub fn word(&self) -> &str {
                 match self {
                     $(Self::$variant => $word,)+
@@ -45,6 +47,8 @@ codes! {
     UsageNoGate = "usage.no_gate" => 2,
     UsageNoIdentity = "usage.no_identity" => 2,
     UsageNoRepository = "usage.no_repository" => 2,
+    UsageNoProject = "usage.no_project" => 2,
+    UsageTickets = "usage.tickets" => 2,
     UsageRequest = "usage.request" => 2,
     AttachmentRefused = "attachment.refused" => 2,
     ConfigInvalid = "config.invalid" => 2,
@@ -111,6 +115,7 @@ codes! {
     SessionBusy = "session.busy" => 1,
     LaneExists = "lane.exists" => 1,
     SessionExists = "session.exists" => 1,
+    ConfigExists = "config.exists" => 1,
     HostExists = "host.exists" => 1,
     SessionSpent = "session.spent" => 1,
     SessionStopped = "session.stopped" => 1,
@@ -120,6 +125,7 @@ codes! {
 
     // Why a lane is stuck.
     CheckCannotStart = "check.cannot_start" => 1,
+    LaneNoPort = "lane.no_port" => 1,
     EnvLost = "env.lost" => 1,
     LaneBypassed = "lane.bypassed" => 1,
     LaneNeedsReview = "lane.needs_review" => 1,
@@ -137,10 +143,13 @@ codes! {
     WorkerStopped = "worker.stopped" => 1,
 
     // What a lane waits for.
+    EnvWaiting = "env.waiting" => 1,
+    BudgetDaily = "budget.daily" => 1,
     LaneAfter = "lane.after" => 1,
     LaneBaseline = "lane.baseline" => 1,
     LaneChanged = "lane.changed" => 1,
     LaneNoRoom = "lane.no_room" => 1,
+    LanePaused = "lane.paused" => 1,
     LaneRequest = "lane.request" => 1,
     TargetBusy = "target.busy" => 1,
 
@@ -162,6 +171,7 @@ codes! {
     HubStopped = "hub.stopped" => 1,
     HubUnreachable = "hub.unreachable" => 1,
     SandboxUnavailable = "sandbox.unavailable" => 1,
+    ServiceFailed = "service.failed" => 1,
     StoreDamaged = "store.damaged" => 1,
     StoreFailed = "store.failed" => 1,
     StoreFull = "store.full" => 1,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::keeper::protocol::Stroke;
 use crate::api::request::{Request, Who};
-use crate::api::wire::{Base64, Visitor, Worktree};
+use crate::api::wire::{Base64, LaneChange, Visitor, Worktree};
 use crate::base::time::Time;
 use crate::base::window_size::Size;
 use crate::config::Host;
@@ -60,6 +60,11 @@ pub enum Chore {
     LanePatch {
         name: String,
     },
+    /// `Vec<Result<String>>`, one for each.
+    LanePatches {
+        lanes: Vec<WantedPatch>,
+        most: usize,
+    },
     /// [`Base64`].
     Diff {
         name: String,
@@ -97,6 +102,22 @@ pub enum Chore {
         directory: PathBuf,
         revoke: bool,
     },
+    /// What `init` finds in the repository around this directory.
+    Propose {
+        directory: PathBuf,
+    },
+    /// Writes and trusts its `.lanemux.toml`, and gives that file's path.
+    WriteProjectFile {
+        directory: PathBuf,
+        text: String,
+    },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WantedPatch {
+    pub name: String,
+    /// The lane's change, if that is a commit and not the worker's present files.
+    pub pinned: Option<LaneChange>,
 }
 
 impl Chore {
@@ -104,9 +125,11 @@ impl Chore {
     pub fn who_and_is_repeatable(&self) -> (Who, bool) {
         use Chore::*;
         match self {
-            PressKeys { .. } | Attach { .. } => (Who::Known, false),
+            PressKeys { .. } | Attach { .. } | WriteProjectFile { .. } => (Who::Known, false),
             HubStop | Trust { .. } => (Who::Known, true),
-            ReadWork(_) | LanePatch { .. } | Diff { .. } | Peek { .. } => (Who::Anyone, true),
+            ReadWork(_) | LanePatch { .. } | LanePatches { .. } | Diff { .. } | Peek { .. } | Propose { .. } => {
+                (Who::Anyone, true)
+            }
             AwaitRetirement { .. } | HubStatus | Doctor { .. } | Harnesses => (Who::Anyone, true),
         }
     }

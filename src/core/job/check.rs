@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::target::Confinement;
 use super::target::{Rev, Target};
+use crate::base::time::Time;
 use crate::core::gates::by_products::ByProducts;
 
 /// How a tree is checked.
@@ -13,6 +14,11 @@ use crate::core::gates::by_products::ByProducts;
 pub struct Recipe {
     pub setup: Option<String>,
     pub checks: Vec<String>,
+    #[serde(default)]
+    pub teardown: Option<String>,
+    /// How often a run that has failed may be repeated.
+    #[serde(default)]
+    pub retries: u32,
     pub cache: Vec<String>,
     /// The time limit of each command.
     pub timeout: Duration,
@@ -31,6 +37,9 @@ pub struct CheckRequest {
     /// The number of the place to run in. No two checks use the same one at a time.
     pub slot: usize,
 }
+
+/// A slot from this number on is used only once, by a rehearsal, and keeps no cache.
+pub const FIRST_TRIAL_SLOT: usize = 1 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum HookRun {
@@ -60,6 +69,36 @@ pub struct Checked {
     /// The folders that the cache would keep, if git ignored them.
     pub uncached: Vec<String>,
     pub took: Duration,
+    /// How long each command has taken, in order.
+    #[serde(default)]
+    pub timings: Vec<(Stage, Duration)>,
+    /// How an earlier run has failed, if this one passed all the same.
+    #[serde(default)]
+    pub flake: Option<Flake>,
+    /// This does not fail the run either.
+    #[serde(default)]
+    pub teardown_failure: Option<CheckFailure>,
+}
+
+impl Checked {
+    /// How its commands have failed, whether or not that fails the run.
+    pub fn failures_mut(&mut self) -> impl Iterator<Item = &mut CheckFailure> {
+        [&mut self.failure, &mut self.hook_failure, &mut self.teardown_failure].into_iter().flatten()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Flake {
+    /// This tells it from other flakes, since several lanes may hear of one.
+    pub at: Time,
+    pub failure: CheckFailure,
+}
+
+/// What undoes a set-up.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Teardown {
+    pub command: String,
+    pub timeout: Duration,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +110,8 @@ pub struct CheckFailure {
     pub ending: String,
     pub output: String,
     pub could_not_start: bool,
+    #[serde(default)]
+    pub has_timed_out: bool,
     /// The hosts that the sandbox has kept the run from.
     #[serde(default)]
     pub refused_hosts: Vec<String>,
@@ -83,6 +124,7 @@ pub enum Stage {
     Message,
     #[default]
     Check,
+    Teardown,
 }
 
 impl Stage {
@@ -92,6 +134,7 @@ impl Stage {
             Self::Hook => "the pre-commit hook",
             Self::Message => "the commit-msg hook",
             Self::Check => "the check",
+            Self::Teardown => "the teardown",
         }
     }
 }

@@ -135,8 +135,19 @@ pub struct SetUpRequest {
 pub struct RetireRequest {
     pub lane: u64,
     pub folder: Folder,
+    #[serde(default)]
+    pub target: Target,
     /// The commit that has landed.
     pub pinned: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RevertRequest {
+    pub folder: Folder,
+    pub target: Target,
+    /// The change to undo, as the commits before and after it.
+    pub from: String,
+    pub to: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -108,6 +108,10 @@ jobs! {
     FindTarget(TargetRequest) -> FoundTarget, Stoppable, "prepare the lane's target";
     CreateTarget(FoundTarget) -> (), MustFinish, "prepare the lane's target";
     Look(Target) -> Tip, Stoppable, "look at the target";
+    /// Signs a commit that nothing refers to. Says whether git is set to sign.
+    TrySigning(Target) -> bool, Stoppable, "try signing a commit";
+    /// Undoes a change in a worker's folder, and commits nothing. Gives the paths that have conflicts.
+    Revert(RevertRequest) -> Vec<String>, MustFinish, "undo the change";
     Pin(PinRequest) -> Pinning, MustFinish, "commit the worker's files";
     /// Gives `None` if the lane has a commit that came after its pin.
     Combine(CombineRequest) -> Option<Combined>, Stoppable, "merge the change";
@@ -123,7 +127,8 @@ jobs! {
     FindObstacle(Candidate) -> Option<Error>, Stoppable, "look at the target";
     /// Updates the files of the target's checkouts, after the branch has moved without them.
     Follow(FollowRequest) -> Landing, MustFinish, "move the target";
-    Retire(RetireRequest) -> Retired, MustFinish, "remove the folder";
+    /// Also says how the teardown has failed, if it has.
+    Retire(RetireRequest) -> (Retired, Option<CheckFailure>), MustFinish, "remove the folder";
 }
 
 impl Job {

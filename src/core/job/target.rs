@@ -63,7 +63,7 @@ pub struct Tip {
     pub included: String,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TargetRequest {
     pub cwd: PathBuf,
     pub lane: String,
@@ -73,6 +73,9 @@ pub struct TargetRequest {
     pub enclosing: Option<(Target, String)>,
     /// Whether the lane's name is new. The job then fails if a branch or a folder has that name.
     pub is_new: bool,
+    /// The names of further new lanes.
+    #[serde(default)]
+    pub others: Vec<String>,
     /// The patterns of protected paths, and those among them that were typed in `cwd`.
     pub protect: Vec<String>,
     pub typed: Vec<String>,
@@ -86,10 +89,16 @@ pub struct FoundTarget {
     pub target: Target,
     /// The commit to make the branch at, if it is new.
     pub start: Option<String>,
+    /// The branch that it would then start from.
+    #[serde(default)]
+    pub start_branch: Option<String>,
     /// The directory in the target's checkout that corresponds to the request's `cwd`.
     pub cwd: PathBuf,
     pub warnings: Vec<String>,
     pub cannot_be_confined: Option<Error>,
+    /// Those of the further names that a branch or a folder has already.
+    #[serde(default)]
+    pub occupied: Vec<String>,
 }
 
 /// What a lane or a session gives its sandbox, besides what `[sandbox]` does.

@@ -56,6 +56,8 @@ pub struct FolderSetUp {
     pub timeout: Duration,
     /// Whether the lane goes on if the set-up fails, as it must if its ticket is to mend the set-up.
     pub may_fail: bool,
+    #[serde(default)]
+    pub teardown: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,29 +5,33 @@ use std::rc::Rc;
 
 use super::phase::Phase;
 use super::state::{Baseline, LandingState, PinnedChange, Reviews, Rounds, Ticket, Worker};
-use super::{Board, Lane, Lanes, Records, Settings, message};
+use super::{Board, Lane, Lanes, Records, Settings};
 use crate::api::wire::{Env, LaneId, MAX_TICKET_BYTES, NewLane, Usage, check_name};
 use crate::base::error::{Code, Error, Result};
 use crate::core::job::Target;
 use crate::core::session::Caller;
 use crate::core::session::Effect;
+use crate::core::ticket::split_ticket;
+
+pub(super) fn require_valid_ticket(ticket: &str) -> Result<()> {
+    if ticket.trim().is_empty() {
+        return Err(Error::usage("the ticket is empty"));
+    }
+    if ticket.len() > MAX_TICKET_BYTES {
+        return Err(Error::limit("a ticket holds at most 1 MiB of text"));
+    }
+    Ok(())
+}
 
 impl Lanes {
     /// Checks the name and the ticket. Gives the lane that has both already, if there is one.
     pub fn existing(&self, records: &dyn Records, new: &NewLane) -> Result<Option<Rc<Lane>>> {
         let name = &new.worker.name;
         check_name(name)?;
-        if new.ticket.trim().is_empty() {
-            return Err(Error::usage("the ticket is empty"));
-        }
-        if new.ticket.len() > MAX_TICKET_BYTES {
-            return Err(Error::limit("a ticket holds at most 1 MiB of text"));
-        }
-        match self.find(records, name) {
-            Ok(lane) if records.ticket(lane.id)? == new.ticket => Ok(Some(lane)),
-            Ok(_) => Err(name_is_taken(name, "with another ticket")),
-            Err(error) if error.code == Code::LaneNotFound => Ok(None),
-            Err(error) => Err(error),
+        require_valid_ticket(&new.ticket)?;
+        match self.lookup(records, name)? {
+            Some(lane) if records.ticket(lane.id)? != new.ticket => Err(name_is_taken(name, "with another ticket")),
+            found => Ok(found),
         }
     }
 
@@ -61,7 +65,15 @@ impl Board<'_, '_> {
         (target, warnings): (Target, Vec<String>),
         env: Rc<Env>,
     ) -> Result<Option<Vec<String>>> {
-        let name = new.worker.name.clone();
+        self.inherit(caller, new, &mut settings, &target);
+        let Some(id) = self.insert(caller, new, settings, (target, warnings))? else { return Ok(None) };
+        self.set_env(id, env)?;
+        self.announce(id, self.lanes.view(&self.get(id), self.step.core()))?;
+        Ok(Some(self.get(id).warnings.clone()))
+    }
+
+    /// Adds what a lane takes over from the agent that adds it.
+    pub(super) fn inherit(&self, caller: Caller, new: &NewLane, settings: &mut Settings, target: &Target) {
         settings.inherit_deny_rules(self.step, caller);
         for enclosing in self.lanes.open.values().filter(|lane| lane.is_worked_on_by(self.step.core(), caller)) {
             // A lane that lands on the enclosing lane's own branch meets that lane's gates later, so it inherits none.
@@ -69,22 +81,35 @@ impl Board<'_, '_> {
                 settings.inherit_gates(&enclosing.settings, new.flags.check.is_some());
             }
         }
+    }
+
+    /// Stores the lane, which has yet to get its environment and be announced. Gives `None` if it is there already.
+    pub(super) fn insert(
+        &mut self,
+        caller: Caller,
+        new: &NewLane,
+        settings: Settings,
+        (target, warnings): (Target, Vec<String>),
+    ) -> Result<Option<LaneId>> {
+        let name = new.worker.name.clone();
         if let Some(existing) = self.lanes.existing(self.records, new)? {
             return require_same(&existing, &settings, &target).map(|()| None);
         }
         self.step.core().require_name_free(&name).map_err(|error| error.hint("pick another name"))?;
         let id = LaneId(self.records.next_number()?);
-        let title = message::split_ticket(&new.ticket).0;
+        let (title, after) = (split_ticket(&new.ticket).0, self.bind(id, &new.after, &target)?);
         let lane = Lane {
             id,
             name,
-            ticket: Ticket { title, creator: caller.session(), after: self.bind(id, &new.after, &target)? },
+            ticket: Ticket { title, creator: caller.session(), after, is_unread: false, revert: None },
             rounds: Rounds { used: 0, allowed: settings.rounds, conflicts: 0 },
             settings,
             target,
             phase: Phase::Waiting,
             operation: None,
             is_cancelled: false,
+            has_new_terms: false,
+            last_flake: None,
             retried_at: 0,
             baseline: Baseline::default(),
             worker: Worker::default(),
@@ -100,10 +125,8 @@ impl Board<'_, '_> {
         self.lanes.open.insert(id, Rc::new(lane));
         self.edited.insert(id);
         self.step.effects.push(Effect::NamesChanged);
-        self.set_env(id, env);
         self.record(id, format!("added by {}", self.step.core().name_of(caller)))?;
-        self.announce(id)?;
-        Ok(Some(self.get(id).warnings.clone()))
+        Ok(Some(id))
     }
 
     /// Finds the lanes that `--after` names for the lane `id`.
@@ -115,7 +138,7 @@ impl Board<'_, '_> {
                 let (branch, repository) = (&other.target.branch, other.target.repository().display());
                 return Err(Error::usage(format!("`{name}` lands elsewhere: on {branch} of {repository}")));
             }
-            if self.lanes.waits_for(other.id, id) {
+            if self.lanes.get(id).is_some() && self.lanes.waits_for(other.id, id) {
                 let why = format!("`{name}` cannot land first, since it waits for this lane");
                 return Err(Error::new(Code::Deadlock, why));
             }

@@ -1,54 +1,61 @@
 //! What a lane does next, given only its own state, its sessions' and the outcome of its operation.
 
-use std::collections::BTreeSet;
-
 use super::phase::Phase;
+use super::places::Vacancies;
 use super::state::Topic;
 use super::worker::{is_idle, latest_task};
 use super::{Board, Lane};
 use crate::api::wire::{LaneId, LaneStage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
-use crate::core::environments::Owner;
 use crate::core::job::{JobResult, Retired};
 use crate::core::operation::{Answer, Outcome};
 use crate::core::session::Effect;
 use crate::core::session::{self, Caller};
 
 /// An event that ends a lane's phase, whatever the phase was waiting for.
-enum Interruption {
+pub(super) enum Interruption {
     Cancelled,
+    /// A reboot has taken its environment, which it may yet get back.
+    Reboot,
     EnvLost,
     WorkerRemoved,
     /// The worker has had a turn since its files were pinned, or is about to.
     WorkerGoesOn,
+    /// `lane set` has changed what its pin has to pass.
+    NewTerms,
 }
 
 impl Board<'_, '_> {
     pub(super) fn advance_all(&mut self) -> Result<()> {
         self.take_amendments()?;
+        self.take_denials()?;
+        self.update_pause()?;
         loop {
             self.wishes.clear();
             let before = self.moves;
             self.take_findings()?;
             // No lane acts until every interruption has been seen.
-            self.for_each_lane(Self::take_news)?;
+            self.for_each_lane(Vec::from_iter(self.lanes.open.keys().copied()), Self::take_news)?;
             if self.moves > before {
                 continue;
             }
             for queue in self.lanes.queues() {
                 self.advance_queue(&queue)?;
             }
-            let mut room = self.free_room();
-            self.for_each_lane(|board, id| board.act(id, &mut room))?;
+            let mut vacancies = self.vacancies();
+            self.for_each_lane(self.lanes.by_priority(), |board, id| board.act(id, &mut vacancies))?;
             if self.moves == before {
                 return self.serve_wishes();
             }
         }
     }
 
-    fn for_each_lane(&mut self, mut apply: impl FnMut(&mut Self, LaneId) -> Result<()>) -> Result<()> {
-        let ids = Vec::from_iter(self.lanes.open.keys().copied());
+    fn for_each_lane(
+        &mut self,
+        ids: Vec<LaneId>,
+        mut apply: impl FnMut(&mut Self, LaneId) -> Result<()>,
+    ) -> Result<()> {
         ids.into_iter().try_for_each(|id| self.guarded(id, |board| apply(board, id)))
     }
 
@@ -60,27 +67,19 @@ impl Board<'_, '_> {
         }
     }
 
-    /// How many more lanes may start. A worker can add lanes. While it waits for them it frees its place, or they could
-    /// never start.
-    fn free_room(&self) -> usize {
-        let lanes = || self.lanes.open.values();
-        let coordinators: BTreeSet<_> =
-            lanes().filter(|lane| !lane.is_at_rest()).filter_map(|lane| lane.ticket.creator).collect();
-        let takes_room =
-            |lane: &Lane| lane.has_agent_at_work() && lane.worker.id.is_none_or(|id| !coordinators.contains(&id));
-        self.lanes.room.lanes.saturating_sub(lanes().filter(|lane| takes_room(lane)).count())
-    }
-
-    fn interruption(&self, lane: &Lane) -> Option<Interruption> {
+    pub(super) fn interruption(&self, lane: &Lane) -> Option<Interruption> {
         if lane.landing.commit.is_some() || lane.is_being_moved() {
             return None;
         }
         if lane.is_cancelled {
             return Some(Interruption::Cancelled);
         }
-        let needs_env = !lane.is_at_rest() || matches!(lane.phase, Phase::Stuck { watch: Some(_), .. });
-        if needs_env && self.env(lane.id).is_none() {
-            return Some(Interruption::EnvLost);
+        if lane.needs_env() && self.env(lane.id).is_none() {
+            return Some(if self.lanes.recovery.awaits(lane.id) {
+                Interruption::Reboot
+            } else {
+                Interruption::EnvLost
+            });
         }
         if matches!(lane.stage(), LaneStage::Stuck | LaneStage::Cancelled) {
             return None;
@@ -89,7 +88,9 @@ impl Board<'_, '_> {
             None if lane.worker.id.is_some() => Some(Interruption::WorkerRemoved),
             Some(worker) if lane.rests_on_pin() => {
                 let is_as_pinned = worker.turns.count == lane.worker.turns_at_pin && is_idle(worker);
-                (!is_as_pinned).then_some(Interruption::WorkerGoesOn)
+                (!is_as_pinned)
+                    .then_some(Interruption::WorkerGoesOn)
+                    .or(lane.has_new_terms.then_some(Interruption::NewTerms))
             }
             _ => None,
         }
@@ -116,24 +117,21 @@ impl Board<'_, '_> {
             }
         }
         let Some(interruption) = interruption else { return Ok(()) };
-        self.dismiss_reviewers(&lane)?;
+        if !matches!(interruption, Interruption::Reboot) {
+            self.dismiss_reviewers(&lane)?;
+        }
         match interruption {
             Interruption::Cancelled => {
                 if let Some(worker) = self.worker(&lane).map(|worker| worker.id) {
                     session::stop(self.step, Caller::Person, worker)?;
                 }
                 self.edit(id).is_cancelled = false;
-                self.step.put_env(Owner::Lane(id), None);
+                self.drop_env(id)?;
                 self.enter(id, Phase::Cancelled)
             }
-            Interruption::EnvLost => {
-                let why = "the environment that it was added in is gone, as after `hub stop` or a reboot";
-                // No feedback is kept, since the gates run again after the retry.
-                let equipment = &lane.settings.worker.equipment;
-                let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
-                let hint = equipment.command_with_given("lane retry", which);
-                self.get_stuck(id, Error::new(Code::EnvLost, why).hint(hint), None)
-            }
+            Interruption::Reboot => self.recover(&lane),
+            Interruption::EnvLost => self.lose_env(&lane, "as after `hub stop` or a reboot"),
+            Interruption::NewTerms => self.enter(id, Phase::Pinning),
             Interruption::WorkerRemoved => {
                 self.get_stuck(id, Error::new(Code::WorkerRemoved, "its worker has been removed"), None)
             }
@@ -169,12 +167,17 @@ impl Board<'_, '_> {
             (JobResult::Land(landing) | JobResult::Follow(landing), _) => self.moved(lane, landing),
             (JobResult::FindObstacle(Some(obstacle)), _) => self.step_aside(lane, obstacle),
             (JobResult::FindObstacle(None), _) => self.enqueue(lane),
-            (JobResult::Retire(retired), _) => self.retired(lane, retired),
+            (JobResult::Revert(conflicts), _) => self.reverted(lane, &conflicts),
+            (JobResult::Retire((retired, teardown)), _) => {
+                self.note_teardown(lane.id, teardown.as_ref())?;
+                self.retired(lane, retired)
+            }
             // The results of the other jobs are shared between lanes, or are not for a lane in this phase.
             (
                 JobResult::CatchUp(_)
                 | JobResult::Look(_)
                 | JobResult::Check(_)
+                | JobResult::TrySigning(_)
                 | JobResult::ClearCheckout(())
                 | JobResult::FindTarget(_)
                 | JobResult::CreateTarget(())
@@ -193,17 +196,14 @@ impl Board<'_, '_> {
         }
     }
 
-    /// Takes the next action of the lane's phase, if one is due. `room` is how many more lanes may start.
-    fn act(&mut self, id: LaneId, room: &mut usize) -> Result<()> {
+    /// Takes the next action of the lane's phase, if one is due.
+    fn act(&mut self, id: LaneId, vacancies: &mut Vacancies) -> Result<()> {
         let lane = self.get(id);
         if lane.operation.is_some() || self.interruption(&lane).is_some() {
             return Ok(());
         }
-        if lane.needs_room() {
-            if *room == 0 || self.lanes.blockers(&lane).next().is_some() {
-                return Ok(());
-            }
-            *room -= 1;
+        if lane.needs_room() && !self.take_place(&lane, vacancies)? {
+            return Ok(());
         }
         match &lane.phase {
             Phase::Waiting => self.begin_survey(id),
@@ -211,7 +211,9 @@ impl Board<'_, '_> {
             Phase::CatchingUp { .. } => self.begin_catching_up(&lane),
             Phase::Surveying => self.await_baseline(&lane),
             Phase::Starting => self.start_worker(&lane),
+            Phase::Reverting => self.begin_reverting(&lane),
             Phase::Working { is_asked_for_outcome } => {
+                self.follow_workers_place(&lane, vacancies);
                 // The baseline runs while the worker works. If its job fails, the lane gets that error when it is
                 // pinned.
                 match self.follow_baseline(id) {
@@ -249,6 +251,9 @@ impl Board<'_, '_> {
             return self.get_stuck(id, Error::new(Code::LaneOutOfRounds, why), Some(feedback));
         }
         self.edit(id).rounds.used += 1;
+        if self.is_paused()? {
+            return self.enter(id, Phase::Returning { prompt: Some(feedback) });
+        }
         self.instruct(id, &feedback)
     }
 

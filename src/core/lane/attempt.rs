@@ -47,6 +47,7 @@ impl Board<'_, '_> {
     /// Takes in the result of the attempt's check. A check that rewrites tracked files fails, since what has passed is
     /// then not what would land.
     pub(super) fn judge_run(&mut self, lane: &Lane, checked: Checked) -> Result<()> {
+        self.note_run(lane.id, &checked, true)?;
         let mut rewritten = Vec::from_iter(checked.made.rewritten);
         rewritten.retain(|rewrite| !lane.baseline.by_products.excuses(rewrite));
         let step = match checked.failure {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::finding::{Check, Failures, Finding};
 use super::phase::{Phase, Watch};
-use super::{Board, Lane};
+use super::{Board, Lane, Settings};
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
@@ -18,6 +18,26 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(20);
 
 /// If a baseline with no cache takes longer than this, the person is advised to use one.
 const SLOW: Duration = Duration::from_secs(120);
+
+/// What a baseline on this branch shows that the person should know, although it keeps no lane from starting.
+pub(super) fn warnings_of(baseline: &Checked, settings: &Settings, branch: &str) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if baseline.took > SLOW && settings.cache.is_empty() {
+        let folders = baseline.made.created.iter().filter(|path| path.ends_with('/'));
+        let folder = folders
+            .min_by_key(|path| (path.matches('/').count(), path.starts_with('.')))
+            .map_or("FOLDER", |path| path.trim_end_matches('/'));
+        let advice = format!("`--cache {folder}` would keep that between checks");
+        warnings.push(format!("warning: the baseline took {} with no cache; {advice}", brief(baseline.took)));
+    }
+    if let Some(folder) = baseline.uncached.first() {
+        warnings.push(format!("warning: {folder} is not cached, since git does not ignore it"));
+    }
+    if let Some(failure) = &baseline.hook_failure {
+        warnings.push(format!("warning: {} on {branch} with nothing staged", failure.summary()));
+    }
+    warnings
+}
 
 impl Board<'_, '_> {
     pub(super) fn begin_survey(&mut self, id: LaneId) -> Result<()> {
@@ -48,7 +68,8 @@ impl Board<'_, '_> {
                 return self.wait_for_mending(lane.id, &tip, recipe, finding);
             }
         }
-        self.enter(lane.id, Phase::Starting)
+        let next = if self.is_paused()? { Phase::Waiting } else { Phase::Starting };
+        self.enter(lane.id, next)
     }
 
     /// Whether a lane has run out of rounds on this check, which fails on the target too.
@@ -70,6 +91,7 @@ impl Board<'_, '_> {
             let lane = self.get(id);
             let Some((tip, finding)) = self.baseline_of(id, recipe, Failures::Any)? else { return Ok(false) };
             let checked = finding.checked()?;
+            self.note_run(id, &checked, false)?;
             if let Some(failure) = &checked.failure {
                 let place = format!("{} at {}", lane.target.branch, short_id(&tip.rev.commit));
                 self.record_with(id, format!("on {place}, {}", failure.summary()), failure.transcript())?;
@@ -86,20 +108,8 @@ impl Board<'_, '_> {
 
     pub(super) fn learn_from(&mut self, id: LaneId, baseline: Checked) {
         let lane = self.get(id);
-        if baseline.took > SLOW && lane.settings.cache.is_empty() {
-            let folders = baseline.made.created.iter().filter(|path| path.ends_with('/'));
-            let folder = folders
-                .min_by_key(|path| (path.matches('/').count(), path.starts_with('.')))
-                .map_or("FOLDER", |path| path.trim_end_matches('/'));
-            let took = brief(baseline.took);
-            let advice = format!("`--cache {folder}` would keep that between checks");
-            self.warn(id, format!("warning: the baseline took {took} with no cache; {advice}"));
-        }
-        if let Some(folder) = baseline.uncached.first() {
-            self.warn(id, format!("warning: {folder} is not cached, since git does not ignore it"));
-        }
-        if let Some(failure) = &baseline.hook_failure {
-            self.warn(id, format!("warning: {} on {} with nothing staged", failure.summary(), lane.target.branch));
+        for warning in warnings_of(&baseline, &lane.settings, &lane.target.branch) {
+            self.warn(id, warning);
         }
         self.edit(id).baseline.by_products.extend(baseline.made);
     }
@@ -132,6 +142,7 @@ impl Board<'_, '_> {
                 lanemux lane retry --all --no-sandbox"
                 .into();
         }
+        self.note_refused_hosts(id, &failure)?;
         self.record_with(id, &why, failure.transcript())?;
         let code = if failure.stage == Stage::SetUp { Code::GitSetupFailed } else { Code::TargetBroken };
         Ok(Error::new(code, why).hint(format!(
@@ -157,11 +168,15 @@ impl Board<'_, '_> {
         let Some(finding) = self.consult(lane, &check)? else { return Ok(()) };
         if finding.is_pass() {
             self.record(id, format!("{} passes again, at {}", lane.target.branch, short_id(&tip.rev.commit)))?;
-            return if self.worker(lane).is_some() { self.pass_on(id) } else { self.start_afresh(id) };
+            return self.stop_watching(lane);
         }
         (watch.next_look, watch.survey) = (finding.next_try().min(self.step.now() + LOOK_INTERVAL), None);
         let reason = if watch.failed_on == tip.rev.commit { None } else { Some(self.blame_target(id, &tip, finding)?) };
         self.set_watch(id, Watch { failed_on: tip.rev.commit, ..watch }, reason)
+    }
+
+    pub(super) fn stop_watching(&mut self, lane: &Lane) -> Result<()> {
+        if self.worker(lane).is_some() { self.pass_on(lane.id) } else { self.start_afresh(lane.id) }
     }
 
     /// Updates a stuck lane without entering its phase again, so the person is not notified again.

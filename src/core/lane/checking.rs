@@ -16,7 +16,7 @@ impl Board<'_, '_> {
     /// Takes the next step of the lane's attempt, if one is due.
     pub(super) fn follow_check(&mut self, lane: &Lane) -> Result<()> {
         let Some(attempt @ Attempt { combined: Some(combined), .. }) = &lane.change.attempt else {
-            return self.begin_attempt(lane, None, lane.settings.test_guard());
+            return self.begin_attempt(lane, None, lane.test_guard());
         };
         if !combined.conflicted.is_empty() {
             return self.catch_up(lane, None);
@@ -35,12 +35,12 @@ impl Board<'_, '_> {
                 self.set_step(lane.id, AttemptStep::TryingOldTests)
             }
             (AttemptStep::TryingOldTests, Some((rev, files)), _) => {
-                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(()) };
+                let Some(finding) = self.consult(lane, &check(rev).without_retries())? else { return Ok(()) };
                 self.tried_old_tests(lane, files, finding.checked()?.failure)
             }
             (AttemptStep::TryingOldTests, None, _) => self.set_step(lane.id, AttemptStep::Proving),
             (AttemptStep::Proving, _, Some(rev)) => {
-                let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(()) };
+                let Some(finding) = self.consult(lane, &check(rev).without_retries())? else { return Ok(()) };
                 self.proved(lane, finding.checked()?.failure)
             }
             (AttemptStep::Proving | AttemptStep::Moving { .. }, ..) => self.pass_check(lane),
@@ -128,6 +128,7 @@ impl Board<'_, '_> {
         let edited = self.edit(id);
         if let Some(evidence) = &mut edited.change.evidence {
             let is_new_concern = changed_tests.is_some() && evidence.changed_tests.is_none();
+            evidence.has_kept_old_tests = changed_tests.is_none();
             (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
             if is_new_concern {
                 edited.note_new_concern();

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use super::phase::Phase;
 use super::{Board, Lane, Lanes, wording};
-use crate::api::wire::{Env, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, RetryFlags, SessionId, SpendingChange};
+use crate::api::wire::{
+    Env, GateChange, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, RetryFlags, SessionId, SpendingChange,
+};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::short_id;
-use crate::core::environments::Owner;
 use crate::core::session::Effect;
 use crate::core::session::{self, Caller, Core, Standing};
 
@@ -25,7 +26,7 @@ impl Lane {
         agent == worker || core.ancestors(agent).any(|above| above == worker)
     }
 
-    fn require_authority(&self, core: &Core, caller: Caller, doing: &str) -> Result<()> {
+    pub(super) fn require_authority(&self, core: &Core, caller: Caller, doing: &str) -> Result<()> {
         if self.is_under(core, caller) {
             return Ok(());
         }
@@ -35,7 +36,7 @@ impl Lane {
         )))
     }
 
-    fn wrong_stage(&self, wanted: &str) -> Error {
+    pub(super) fn wrong_stage(&self, wanted: &str) -> Error {
         Error::new(Code::LaneWrongStage, format!("`{}` is {}; only a lane that is {wanted}", self.name, self.stage()))
             .hint(format!("lanemux lane show {}", self.name))
     }
@@ -120,7 +121,7 @@ impl Board<'_, '_> {
         };
         if self.env(id).is_none() {
             lane.settings.worker.equipment.require_given_in(&env, name, "lane retry")?;
-            self.set_env(id, env);
+            self.set_env(id, env)?;
         }
         let commit = lane.change.pin.as_ref().map_or("", |pin| short_id(&pin.commit));
         let overruling =
@@ -208,7 +209,7 @@ impl Board<'_, '_> {
         self.change_settings(lane, retry)?;
         let now = self.step.now();
         self.edit(id).settings.worker.equipment.note_given(&retry.variables, now);
-        self.set_env(id, env);
+        self.set_env(id, env)?;
         let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
         self.record(id, format!("retried by {}", self.step.core().name_of(caller)))?;
         match advice {
@@ -226,13 +227,15 @@ impl Board<'_, '_> {
         let Some(worker) = self.worker(lane) else { return self.start_afresh(id) };
         // A held task runs first, so the worker needs no other prompt to go on.
         let has_held = worker.mail.counts.held > 0;
-        let needs_no_prompt = has_held || worker.turns.task.as_ref().is_some_and(|task| task.status.is_success());
+        let is_done = worker.turns.task.as_ref().map_or(lane.ticket.revert.is_some(), |task| task.status.is_success());
+        let needs_no_prompt = has_held || is_done;
         let worker = worker.id;
         if let Some(env) = self.env(id) {
             session::set_env(self.step, worker, env);
             session::extend_env(self.step, worker, &retry.variables);
         }
         session::change_spending(self.step, worker, retry.spending)?;
+        session::attend(self.step, worker);
         let lane = self.get(id);
         for command in lane.settings.commands() {
             session::grant_command(self.step, worker, &command)?;
@@ -250,13 +253,18 @@ impl Board<'_, '_> {
                 Some([earlier, advice.unwrap_or_default()].join("\n\n").trim_end().into())
             }
             _ if needs_no_prompt && !has_news => None,
-            _ => Some(wording::retry(&lane, &self.records.ticket(id)?, reason, feedback.as_deref(), advice)),
+            _ => {
+                let (ticket, allowed) = (self.records.ticket(id)?, self.allow_rules(&lane));
+                Some(wording::retry(&lane, &ticket, reason, feedback.as_deref(), advice, &allowed))
+            }
         };
         if feedback.is_some() && advice.is_none() && needs_no_prompt && !has_held {
             // The person may have made the fix by hand, so the files are looked at first.
             self.edit(id).worker.prompt_if_unchanged = prompt;
             return self.enter(id, Phase::Returning { prompt: None });
         }
+        // A retry's prompt has the ticket as it is now.
+        self.edit(id).ticket.is_unread &= prompt.is_none() || matches!(lane.phase, Phase::Returning { .. });
         self.enter(id, Phase::Returning { prompt })
     }
 
@@ -266,18 +274,9 @@ impl Board<'_, '_> {
         }
         let RetryFlags { check, reviewers, mend } = retry.flags.clone();
         let lane = self.edit(lane.id);
-        if check.is_some() {
-            lane.settings.options.check = check;
-            (lane.baseline.heard, lane.baseline.own_check_fails) = (0, false);
-        }
+        lane.change_gates(&GateChange { check, reviewers, ..GateChange::default() });
         lane.settings.worker.sandbox &= !retry.leaves_sandbox;
         lane.settings.options.mend |= mend.unwrap_or(false);
-        if let Some(reviewers) = reviewers.filter(|new| *new != lane.settings.reviewers) {
-            lane.settings.options.reviewers = reviewers;
-            lane.change.passed.review = false;
-            lane.review.verdict = None;
-            lane.review.blocked_trees.clear();
-        }
         let spending = &mut lane.settings.worker.rules.spending;
         spending.cost = retry.spending.cost.or(spending.cost);
         spending.tokens = retry.spending.tokens.or(spending.tokens);
@@ -291,7 +290,7 @@ impl Board<'_, '_> {
         }
         self.lanes.open.remove(&id);
         self.edited.insert(id);
-        self.step.put_env(Owner::Lane(id), None);
+        self.drop_env(id)?;
         self.step.effects.push(Effect::NamesChanged);
         self.records.delete_lane(id)
     }

@@ -25,6 +25,9 @@ pub struct SharedJob {
     pub(super) number: u64,
     /// A check's target and its slot, which it holds until its checkout is gone.
     pub slot: Option<(Target, usize)>,
+    /// The lane that began a check, and the first of the check's ten ports.
+    #[serde(default)]
+    pub(super) ports: Option<(LaneId, u16)>,
     /// The keys of the set-up alone, and of each check alone. If the whole job passes, each of these has passed too.
     pub(super) parts: Vec<String>,
     /// No lane needs the result: the job has been told to stop, or only removes a checkout.
@@ -43,6 +46,10 @@ pub struct Finding {
 impl Finding {
     pub fn is_pass(&self) -> bool {
         self.failures == 0
+    }
+
+    pub(super) fn is_flaky(&self) -> bool {
+        matches!(&self.outcome, Ok(Answer::Job(JobResult::Check(checked))) if checked.flake.is_some())
     }
 
     /// When a baseline that has failed is due to run again.
@@ -100,6 +107,12 @@ pub(super) struct Check {
 impl Check {
     pub fn new(onto: &Tip, rev: &Rev, recipe: &Recipe, urgency: Urgency, failures: Failures) -> Self {
         Self { onto: onto.clone(), rev: rev.clone(), recipe: recipe.clone(), hooks_with: None, urgency, failures }
+    }
+
+    /// For a run whose failure is an answer, and no fault.
+    pub fn without_retries(mut self) -> Self {
+        self.recipe.retries = 0;
+        self
     }
 
     pub fn on_tip(tip: &Tip, recipe: &Recipe, failures: Failures) -> Self {

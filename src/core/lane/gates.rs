@@ -52,7 +52,9 @@ impl Lane {
     }
 
     pub fn concerns(&self) -> Vec<Concern> {
-        let Some(evidence) = &self.change.evidence else { return Vec::new() };
+        let Some(evidence) = self.change.evidence.as_ref().filter(|_| self.ticket.revert.is_none()) else {
+            return Vec::new();
+        };
         let mut concerns = Vec::from_iter(evidence.changed_tests.iter().map(|(concern, _)| concern.clone()));
         let mut add = |code, message| concerns.push(Concern { code, message });
         if let paths @ [_, ..] = &evidence.inspection.one_sided[..] {

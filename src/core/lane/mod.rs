@@ -1,6 +1,6 @@
 //! Lanes. A lane takes one ticket to a commit on a branch, its *target*. Its life, with the file for each step:
 //!
-//! 1. It is added, and waits for the lanes that it is after, and for room (`adding.rs`, `advance.rs`).
+//! 1. It is added, and waits for the lanes that it is after, and for a place (`adding.rs`, `places.rs`, `pause.rs`).
 //! 2. Its set-up and the configured check have to pass on the target as that is. This is the *baseline* (`baseline.rs`).
 //!    A check of its own is tried there too, while the next step goes on.
 //! 3. An agent, the *worker*, does the ticket in a clone of its own (`worker.rs`).
@@ -20,15 +20,25 @@
 mod adding;
 mod advance;
 mod attempt;
+mod backlog;
 mod baseline;
+mod changing;
 mod checking;
 mod commands;
+mod environment;
+mod facts;
 mod finding;
+mod fingerprint;
 mod gates;
 mod message;
+mod pause;
 mod phase;
 mod pinning;
+mod places;
 mod queue;
+mod rehearsal;
+mod report;
+mod revert;
 mod review;
 mod settings;
 mod shared;
@@ -43,16 +53,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::api::wire::{Class, Env, LaneId, LaneRecord, LaneStage, SessionId};
+use crate::api::wire::{Class, Env, LaneId, LaneRecord, LaneStage, LaneView, SessionId, Usage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::core::environments::Owner;
 use crate::core::job::Job;
 use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{self, Caller, Core, Effect, Session, Step};
+pub use backlog::Backlog;
+use environment::Recovery;
+pub use environment::{PORTS, with_identity};
+pub use facts::Fact;
 use finding::Wish;
 pub use finding::{Finding, MEMORY, SharedJob};
+pub use fingerprint::Fingerprint;
+use pause::Overspending;
+pub use pause::Pause;
 use phase::Phase;
+pub use places::Room;
+pub use rehearsal::steps_of_baseline;
 pub use settings::Settings;
 pub use state::{Amendment, Lane};
 
@@ -65,6 +83,8 @@ pub trait LaneServices {
     fn take_outcome(&self, key: &str) -> Result<Option<Outcome>>;
     /// The environment without what leads back to the person's checkout, and a warning that says what that was.
     fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
+    /// The first of ten ports that no program listens on. None of the ten that start at one of `taken` is among them.
+    fn free_ports(&self, taken: &BTreeSet<u16>) -> Option<u16>;
 }
 
 /// The lanes' part of the store. Its writes are committed with the step.
@@ -76,22 +96,23 @@ pub trait Records {
     fn delete_lane(&self, id: LaneId) -> Result<()>;
     fn find_lane(&self, name: &str) -> Result<Option<Lane>>;
     fn ticket(&self, id: LaneId) -> Result<String>;
+    fn replace_ticket(&self, id: LaneId, ticket: &str) -> Result<()>;
     fn add_to_history(&self, id: LaneId, record: &LaneRecord) -> Result<()>;
     fn add_amendment(&self, id: LaneId, amendment: &Amendment) -> Result<()>;
     fn amendments(&self, id: LaneId) -> Result<Vec<Amendment>>;
     /// Stores the text that an agent is given if it takes the lane over.
     fn save_assignment(&self, id: LaneId, text: &str) -> Result<()>;
+    fn add_fact(&self, id: LaneId, at: Time, fact: &Fact) -> Result<()>;
+    /// `None` deletes the lane's.
+    fn save_fingerprint(&self, id: LaneId, fingerprint: Option<&Fingerprint>) -> Result<()>;
+    fn fingerprint(&self, id: LaneId) -> Result<Option<Fingerprint>>;
+    fn save_pause(&self, pause: Option<Pause>) -> Result<()>;
+    /// What all lanes have used after this time, the latest first.
+    fn spending_since(&self, since: Time) -> Result<Vec<(Time, Usage)>>;
     fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()>;
     fn finding(&self, key: &str) -> Result<Option<Finding>>;
     /// The store may drop a finding once it is older than [`MEMORY`].
     fn save_finding(&self, key: &str, finding: &Finding) -> Result<()>;
-}
-
-/// How many lanes may have an agent at work, and how many checks may run.
-#[derive(Clone, Copy, Default)]
-pub struct Room {
-    pub lanes: usize,
-    pub checks: usize,
 }
 
 /// All open lanes. A copy is cheap, and the hub undoes a step by going back to one.
@@ -103,6 +124,10 @@ pub struct Lanes {
     shared: BTreeMap<String, SharedJob>,
     /// The lanes whose check waits for another to end.
     without_room: BTreeSet<LaneId>,
+    pause: Option<Pause>,
+    /// It is worked out when a lane is about to start, and is not stored.
+    overspending: Option<Overspending>,
+    recovery: Recovery,
 
     pub room: Room,
     /// This grows with every change, so that a watcher can tell when to look again.
@@ -110,9 +135,9 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, room: Room) -> Self {
+    pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, pause: Option<Pause>, room: Room) -> Self {
         let open = open.into_iter().map(|lane| (lane.id, Rc::new(lane))).collect();
-        Self { open, shared, room, ..Self::default() }
+        Self { open, shared, pause, room, ..Self::default() }
     }
 
     /// Applies a change, advances every lane, and stores the result. After an error the caller must undo the step.
@@ -139,11 +164,15 @@ impl Lanes {
         Ok(value)
     }
 
-    pub fn find(&self, records: &dyn Records, name: &str) -> Result<Rc<Lane>> {
-        if let Some(lane) = self.open.values().find(|lane| lane.name == name) {
-            return Ok(lane.clone());
+    fn lookup(&self, records: &dyn Records, name: &str) -> Result<Option<Rc<Lane>>> {
+        match self.open.values().find(|lane| lane.name == name) {
+            Some(lane) => Ok(Some(lane.clone())),
+            None => Ok(records.find_lane(name)?.map(Rc::new)),
         }
-        records.find_lane(name)?.map(Rc::new).ok_or_else(|| {
+    }
+
+    pub fn find(&self, records: &dyn Records, name: &str) -> Result<Rc<Lane>> {
+        self.lookup(records, name)?.ok_or_else(|| {
             let near = crate::base::text::near(name, self.open.values().map(|lane| &*lane.name));
             let guess = near.first().map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
             Error::new(Code::LaneNotFound, format!("there is no lane `{}`{guess}", crate::base::text::clip(name, 80)))
@@ -165,7 +194,7 @@ impl Lanes {
     }
 
     pub fn next_alarm(&self) -> Option<Time> {
-        self.open.values().filter_map(|lane| lane.phase.alarm()).min()
+        self.open.values().filter_map(|lane| lane.phase.alarm()).chain(self.next_change_of_pause()).min()
     }
 }
 
@@ -205,29 +234,19 @@ impl Board<'_, '_> {
         lane.worker_in(self.step.core())
     }
 
-    fn set_env(&mut self, id: LaneId, env: Rc<Env>) {
-        let (env, warnings) = self.services.detach(self.step.core(), &self.get(id), env);
-        self.step.put_env(Owner::Lane(id), Some(env));
-        warnings.into_iter().for_each(|warning| self.warn(id, warning));
-    }
-
-    fn env(&self, id: LaneId) -> Option<Rc<Env>> {
-        self.step.core().envs.all.get(&Owner::Lane(id)).cloned()
-    }
-
-    /// A check runs the worker's code, so a job has only the authority of the worker, or else of the lane's creator.
-    fn begin_job(&mut self, lane: &Lane, job: Job) -> Result<String> {
-        let caller = lane.worker.id.or(lane.ticket.creator).map_or(Caller::Person, Caller::Agent);
-        self.services.begin(self.step, caller, self.env(lane.id), OperationKind::OneJob(Box::new(job)))
+    /// `port` is the first of the job's ten ports.
+    fn begin_job(&mut self, lane: &Lane, port: Option<u16>, job: Job) -> Result<String> {
+        let env = self.env_of_run(lane, port);
+        self.services.begin(self.step, lane.caller_of_jobs(), env, OperationKind::OneJob(Box::new(job)))
     }
 
     fn run(&mut self, lane: &Lane, job: Job) -> Result<()> {
-        self.edit(lane.id).operation = Some(self.begin_job(lane, job)?);
+        self.edit(lane.id).operation = Some(self.begin_job(lane, lane.worker.port, job)?);
         Ok(())
     }
 
-    fn begin_operation(&mut self, id: LaneId, caller: Caller, kind: OperationKind) -> Result<()> {
-        let env = self.env(id);
+    fn begin_operation(&mut self, id: LaneId, caller: Caller, port: Option<u16>, kind: OperationKind) -> Result<()> {
+        let env = self.env_of_run(&self.get(id), port);
         self.edit(id).operation = Some(self.services.begin(self.step, caller, env, kind)?);
         Ok(())
     }
@@ -258,24 +277,23 @@ impl Board<'_, '_> {
         let usage = self.get(id).present_usage(self.step.core());
         let lane = self.edit(id);
         let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
-        (lane.phase, lane.change.attempt) = (phase, None);
-        let is_worker_needed = !matches!(lane.stage(), LaneStage::Ready | LaneStage::Landing | LaneStage::Stuck);
-        let worker = lane.worker.id;
-        lane.usage = usage;
+        // New terms matter only to a pin that was made before them.
+        lane.has_new_terms &= !matches!(phase, Phase::Pinning);
+        (lane.phase, lane.change.attempt, lane.usage) = (phase, None, usage);
         if is_new_stage {
             lane.updated_at = now;
-            self.announce(id)?;
         }
-        if let Some(worker) = worker {
-            session::park_at_once(self.step, worker, !is_worker_needed);
+        self.rest_or_wake_worker(&self.get(id));
+        if is_new_stage {
+            self.announce(id, self.lanes.view(&self.get(id), self.step.core()))?;
         }
         Ok(())
     }
 
     /// Emits an event for the lane's new stage. If the lane has come to rest, its creator and the person are told too.
-    fn announce(&mut self, id: LaneId) -> Result<()> {
+    fn announce(&mut self, id: LaneId, view: LaneView) -> Result<()> {
         let lane = self.get(id);
-        let view = self.lanes.view(&lane, self.step.core());
+        self.note(id, &Fact::Stage(view.stage))?;
         let news = wording::news(&view);
         let (event, class) = match view.stage {
             LaneStage::Landed => (Some("landed"), Some(Class::Result)),

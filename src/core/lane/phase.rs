@@ -45,6 +45,8 @@ pub enum Phase {
     Retiring,
     Landed,
 
+    /// It is a revert, and the change is being undone in its folder.
+    Reverting,
     /// It has left the queue to the others, since an edit of the person's is in its way.
     Aside(Backoff),
     /// Its merge with the target has conflicts, or has had `failure`. Once there is room, the merge goes into its folder.
@@ -56,7 +58,7 @@ pub enum Phase {
         feedback: String,
         fault: Option<String>,
     },
-    /// It has been retried. Once there is room the worker gets this prompt, or its files are pinned as they are.
+    /// It has been retried, or a pause has kept it from a round. Once there is room the worker gets this prompt, or its files are pinned as they are.
     Returning {
         prompt: Option<String>,
     },
@@ -119,9 +121,11 @@ impl Phase {
     pub fn stage(&self) -> LaneStage {
         match self {
             Self::Waiting | Self::Surveying | Self::Returning { .. } => LaneStage::Waiting,
-            Self::Starting | Self::Working { .. } | Self::CatchingUp { .. } | Self::SettingUp { .. } => {
-                LaneStage::Working
-            }
+            Self::Starting
+            | Self::Reverting
+            | Self::Working { .. }
+            | Self::CatchingUp { .. }
+            | Self::SettingUp { .. } => LaneStage::Working,
             Self::Pinning | Self::Checking => LaneStage::Checking,
             Self::Convening { .. } | Self::Reviewing { .. } => LaneStage::Reviewing,
             Self::Ready => LaneStage::Ready,

@@ -22,17 +22,25 @@ const LISTED: usize = 100;
 impl Board<'_, '_> {
     /// Begins the job that pins the work, once the baseline has shown which files are by-products.
     pub(super) fn pin(&mut self, id: LaneId) -> Result<()> {
+        if self.get(id).ticket.is_unread {
+            let prompt = wording::new_ticket(&self.write_assignment(id)?);
+            self.edit(id).ticket.is_unread = false;
+            return self.enter(id, Phase::Returning { prompt: Some(prompt) });
+        }
         if !self.follow_baseline(id)? {
             return Ok(());
         }
+        let agent = self.worker(&self.get(id)).filter(|worker| worker.turns.count > 0).map(message::agent_of);
+        if agent.is_some() {
+            self.give_revert_its_reviewers(id);
+        }
         let lane = self.get(id);
-        let agent = self.worker(&lane).map(message::agent_of).unwrap_or_default();
         let request = PinRequest {
             folder: lane.folder()?,
             target: lane.target.clone(),
             merges: lane.worker.merges.clone(),
             rewrite: lane.worker.dialogue.rewrite.clone(),
-            message: message::for_commit(&lane, &self.records.ticket(id)?, &agent),
+            message: message::for_commit(&lane, &self.records.ticket(id)?, agent.as_deref()),
             protect: lane.settings.protect.clone(),
             max_file_size: lane.settings.max_file_size,
         };
@@ -83,7 +91,11 @@ impl Board<'_, '_> {
         }
         let lane = self.get(id);
         if !is_change {
-            let reason = Error::new(Code::LaneNoChange, "the worker says that it is done, and has changed nothing");
+            let why = match lane.ticket.revert {
+                Some(_) => "the target no longer has that change, so there is nothing to undo",
+                None => "the worker says that it is done, and has changed nothing",
+            };
+            let reason = Error::new(Code::LaneNoChange, why);
             return self.get_stuck(id, reason, Some(wording::no_change(&lane.worker.left_out)));
         }
         let merges = lane.worker.merges.len();

@@ -79,7 +79,7 @@ impl Board<'_, '_> {
 
     fn advance_in_queue(&mut self, id: LaneId, position: usize, ahead: Option<&(LaneId, Rev)>) -> Result<()> {
         let lane = self.get(id);
-        if lane.operation.is_some() {
+        if lane.operation.is_some() || self.interruption(&lane).is_some() {
             return Ok(());
         }
         let is_on_right_basis = |attempt: &&Attempt| match (&attempt.basis, ahead) {
@@ -91,7 +91,7 @@ impl Board<'_, '_> {
             lane.change.attempt.as_ref().filter(is_on_right_basis)
         else {
             let is_guarded = lane.change.evidence.as_ref().is_some_and(|evidence| evidence.reconfigures_tests);
-            return self.begin_attempt(&lane, ahead.cloned(), lane.settings.test_guard().filter(|_| is_guarded));
+            return self.begin_attempt(&lane, ahead.cloned(), lane.test_guard().filter(|_| is_guarded));
         };
         match (&attempt.step, attempt.tip()) {
             (_, None) if !combined.conflicted.is_empty() => Ok(()),
@@ -113,7 +113,7 @@ impl Board<'_, '_> {
         let Some(finding) = self.consult(lane, &check(&combined.merged))? else { return Ok(()) };
         let mut checked = finding.checked()?;
         if let Some((rev, _)) = combined.with_old_tests.as_ref().filter(|_| checked.failure.is_none()) {
-            let Some(finding) = self.consult(lane, &check(rev))? else { return Ok(()) };
+            let Some(finding) = self.consult(lane, &check(rev).without_retries())? else { return Ok(()) };
             checked.failure = finding.checked()?.failure.map(|failure| CheckFailure {
                 ending: format!("{} with {}'s configuration of the tests", failure.ending, lane.target.branch),
                 ..failure
@@ -201,6 +201,7 @@ impl Board<'_, '_> {
         self.record(id, format!("landed on {} as {}{how}", lane.target.branch, short_id(&commit)))?;
         let edited = self.edit(id);
         (edited.landing.commit, edited.landing.landed_on, edited.is_cancelled) = (Some(commit), from, false);
+        self.mark_reverted(lane)?;
         self.enter(id, Phase::Retiring)
     }
 

@@ -38,7 +38,7 @@ impl Board<'_, '_> {
             background: Some(wording::for_reviewers(lane, &ticket, &amendments)),
             ..GateRequest::plain(files, Some(lane.name.clone()), origin, lane.settings.reviewers.clone())
         };
-        self.begin_operation(lane.id, Caller::Person, OperationKind::Gate(Box::new(ConvenePanel::new(request))))
+        self.begin_operation(lane.id, Caller::Person, None, OperationKind::Gate(Box::new(ConvenePanel::new(request))))
     }
 
     pub(super) fn convened(&mut self, lane: &Lane, panel: Panel, is_second_try: bool) -> Result<()> {
@@ -91,6 +91,7 @@ impl Board<'_, '_> {
             if verdict == Verdict::Block {
                 findings.push(format!("From {reviewer}:\n{said}"));
             }
+            self.note_review(lane.id, reviewer, verdict, &said)?;
             self.record_with(lane.id, format!("{reviewer} says {verdict} to commit {}", short_id(&commit)), said)?;
             let given = GivenVerdict { reviewer: reviewer.clone(), verdict, commit: commit.clone() };
             self.edit(lane.id).review.verdicts.push(given);

@@ -19,6 +19,7 @@ const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
 
 const MAX_COMMAND_BYTES: usize = 64 << 10;
 const MAX_REVIEWERS: usize = 16;
+const MAX_CHECK_RETRIES: u32 = 10;
 const MAX_GLOBS: usize = 256;
 
 /// This shape is stored: add, with a default, and never rename.
@@ -49,10 +50,17 @@ impl Settings {
             (None, None) => core.require_reach(caller, Policy::All, "add a lane where `[lane]` configures no check")?,
             (None, Some(_)) => {}
         }
+        if let Some(teardown) = &new.flags.teardown {
+            session::require_may_run(step, caller, teardown)?;
+        }
         let combine = |flags| LaneOptions::combine(flags, defaults.clone(), caller == Caller::Person);
         let (mut options, configured) = (combine(new.flags.clone()), combine(LaneFlags::default()));
         if is_looser(&options, &configured) || new.flags.cache.as_ref().is_some_and(|cache| !cache.is_empty()) {
-            core.require_reach(caller, Policy::All, "loosen a lane's hooks, signing, file size or clean checkout")?;
+            core.require_reach(
+                caller,
+                Policy::All,
+                "loosen a lane's hooks, signing, file size, reruns or clean checkout",
+            )?;
         }
         if new.flags.sandbox.is_some_and(|flag| flag != SandboxChoice::Required && flag != configured.sandbox) {
             core.require_person(caller, "add a lane without the sandbox")?;
@@ -71,18 +79,23 @@ impl Settings {
             return Err(Error::new(Code::UsageNoGate, "a lane needs a check, a reviewer or --hold")
                 .hint("add --check CMD or --reviewer HARNESS, or set them under [lane] in the configuration"));
         }
-        for command in [&self.check, &self.configured_check, &self.setup].into_iter().flatten() {
+        for command in [&self.check, &self.configured_check, &self.setup, &self.teardown].into_iter().flatten() {
             if command.trim().is_empty() {
-                return Err(Error::usage("a check or a set-up is empty").hint(
+                return Err(Error::usage("a check, a set-up or a teardown is empty").hint(
                     "give it a command, or leave it out: see --check, --setup, and [lane] in the configuration",
                 ));
             }
             if command.contains('\0') || command.len() > MAX_COMMAND_BYTES {
-                return Err(Error::usage("a check or a set-up has to be a shell command of at most 64 KiB"));
+                return Err(Error::usage(
+                    "a check, a set-up or a teardown has to be a shell command of at most 64 KiB",
+                ));
             }
         }
         if self.check_timeout.is_zero() {
             return Err(Error::usage("a check's timeout has to be longer than zero"));
+        }
+        if self.check_retries > MAX_CHECK_RETRIES {
+            return Err(Error::limit(format!("a failed check runs again at most {MAX_CHECK_RETRIES} times")));
         }
         if self.prove && self.check.is_none() {
             return Err(Error::usage("--prove needs a check").hint("add --check CMD"));
@@ -94,7 +107,7 @@ impl Settings {
     }
 
     /// Checks the patterns' syntax. A job checks later whether the protected ones match any file.
-    fn require_valid_globs(&self) -> Result<()> {
+    pub(super) fn require_valid_globs(&self) -> Result<()> {
         let others: Vec<_> =
             self.cache.iter().chain(self.tests.configured.iter().flatten()).chain(&self.tests.added).collect();
         if self.protect.len() + others.len() > MAX_GLOBS {
@@ -140,6 +153,9 @@ impl Settings {
             max_file_size,
             sandbox,
             check_timeout: _,
+            check_retries: _,
+            priority: _,
+            teardown: _,
             into: _,
             rounds: _,
             squash: _,
@@ -180,6 +196,8 @@ impl Settings {
         Recipe {
             setup: self.setup.clone(),
             checks,
+            teardown: self.teardown.clone(),
+            retries: self.check_retries,
             cache: self.cache.clone(),
             timeout: self.check_timeout,
             sandbox: self.is_confined().then(|| Box::new(Confinement::of(&self.worker))),
@@ -192,7 +210,7 @@ impl Settings {
     }
 
     /// The set-up with all of the checks.
-    pub(super) fn recipe(&self) -> Recipe {
+    pub fn recipe(&self) -> Recipe {
         self.recipe_for(self.checks())
     }
 
@@ -239,6 +257,7 @@ fn is_looser(options: &LaneOptions, configured: &LaneOptions) -> bool {
     (configured.hooks && !options.hooks)
         || (configured.sign && !options.sign)
         || options.max_file_size > configured.max_file_size
+        || options.check_retries > configured.check_retries
 }
 
 fn worker(mut new: NewSession, defaults: &LaneDefaults, caller: Caller, reach: Policy) -> NewSession {

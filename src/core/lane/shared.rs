@@ -71,7 +71,7 @@ impl Board<'_, '_> {
             let is_recent = finding.number >= lane.retried_at && finding.at <= now && now < finding.at + MEMORY;
             is_recent
                 && match check.failures {
-                    _ if finding.is_pass() => true,
+                    _ if finding.is_pass() => lane.settings.check_retries > 0 || !finding.is_flaky(),
                     Failures::Since(number) => finding.number >= number,
                     Failures::Any if finding.outcome.is_ok() => true,
                     Failures::Any | Failures::UntilNextTry => now < finding.next_try(),
@@ -97,7 +97,11 @@ impl Board<'_, '_> {
             // A check that broke off has left its checkout. The job that removes it has the number 0, and no finding.
             if let Some((target, slot)) = job.slot.clone().filter(|_| outcome.is_err() && job.number > 0) {
                 let clearing = OperationKind::OneJob(Box::new(Job::ClearCheckout(ClearCheckout { target, slot })));
-                let operation = self.services.begin(self.step, Caller::Person, None, clearing)?;
+                // A teardown may be owed, which runs the worker's code.
+                let lane = job.ports.and_then(|(lane, _)| self.lanes.get(lane));
+                let (caller, env) =
+                    lane.map_or((Caller::Person, None), |lane| (lane.caller_of_jobs(), self.env(lane.id)));
+                let operation = self.services.begin(self.step, caller, env, clearing)?;
                 let clearing = SharedJob { operation: operation.clone(), number: 0, is_unwanted: true, ..job.clone() };
                 self.edit_shared().insert(operation, clearing);
             }
@@ -162,6 +166,7 @@ impl Board<'_, '_> {
         let target = lane.target.clone();
         let (number, mut parts) = (self.records.next_number()?, Vec::new());
         let held_slot = check.is_some().then(|| (target.clone(), slot));
+        let port = check.is_some().then(|| self.free_ports()).flatten();
         let job = match check {
             None => Job::Look(target),
             Some(check) => {
@@ -178,8 +183,10 @@ impl Board<'_, '_> {
                 Job::Check(CheckRequest { target, onto: onto.rev, rev, recipe, hooks, slot })
             }
         };
-        let operation = self.begin_job(&lane, job)?;
-        self.edit_shared().insert(key, SharedJob { operation, number, slot: held_slot, parts, is_unwanted: false });
+        let operation = self.begin_job(&lane, port, job)?;
+        let ports = port.map(|port| (lane.id, port));
+        self.edit_shared()
+            .insert(key, SharedJob { operation, number, slot: held_slot, ports, parts, is_unwanted: false });
         Ok(())
     }
 

@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::phase::{Backoff, Phase, TipLookup};
-use crate::api::wire::{Concern, GivenVerdict, LaneId, LaneStage, SessionId, Usage, Verdict, Worktree};
+use crate::api::wire::{Concern, GivenVerdict, LaneChange, LaneId, LaneStage, SessionId, Usage, Verdict, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
 use crate::core::gates::by_products::{ByProducts, Rewrite};
-use crate::core::job::{BRANCHES, Candidate, CheckFailure, Combined, Folder, Inspection, MergeIn, Pin, Target, Tip};
-use crate::core::session::{Core, Session};
+use crate::core::job::{
+    BRANCHES, Candidate, CheckFailure, Combined, Folder, Inspection, MergeIn, Pin, Target, TestGuard, Tip,
+};
+use crate::core::session::{Caller, Core, Session};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lane {
@@ -28,6 +30,12 @@ pub struct Lane {
     pub operation: Option<String>,
     /// Someone has cancelled the lane. That takes effect once its operation has ended.
     pub is_cancelled: bool,
+    /// `lane set` has changed what its pin has to pass. That too takes effect once its operation has ended.
+    #[serde(default)]
+    pub has_new_terms: bool,
+    /// When a check of its change last failed and then passed.
+    #[serde(default)]
+    pub last_flake: Option<Time>,
     /// The number from `Records::next_number` at the last retry. Findings with a lower one are too old for this lane.
     #[serde(default)]
     pub retried_at: u64,
@@ -61,6 +69,24 @@ pub struct Ticket {
     pub creator: Option<SessionId>,
     /// The lanes that have to land before this one starts.
     pub after: Vec<(LaneId, String)>,
+    /// The text has been replaced since the worker was given it.
+    #[serde(default)]
+    pub is_unread: bool,
+    #[serde(default)]
+    pub revert: Option<Revert>,
+}
+
+/// The ticket of a lane that undoes another.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Revert {
+    pub lane: (LaneId, String),
+    /// That lane's change, as the commits before and after it.
+    pub from: String,
+    pub to: String,
+    /// That lane's reviewers. They are asked only if an agent has had a hand in the revert.
+    pub reviewers: Vec<String>,
+    /// The change has been undone in the worker's folder.
+    pub is_applied: bool,
 }
 
 /// Advice, an answer or a message for the worker, which has become part of the ticket.
@@ -77,6 +103,10 @@ pub struct Worker {
     #[serde(rename = "worker")]
     pub id: Option<SessionId>,
     pub worktree: Option<Worktree>,
+    /// The first of the ten ports of its folder.
+    pub port: Option<u16>,
+    /// How many denials have been noted for the report.
+    pub denials: u32,
     pub dialogue: Dialogue,
     pub merges: Vec<MergeIn>,
     /// The worker's count of turns when its files were last pinned.
@@ -131,6 +161,7 @@ pub struct LandingState {
     /// What the target moved to, and from.
     pub commit: Option<String>,
     pub landed_on: Option<String>,
+    pub reverted_by: Option<String>,
 }
 
 /// What the lane's set-up and checks do on the target itself.
@@ -187,6 +218,9 @@ pub struct Evidence {
     pub changed_tests: Option<(Concern, CheckFailure)>,
     /// The change alters which tests run. That hides no failure yet, but may hide one in a test that the target gains.
     pub reconfigures_tests: bool,
+    /// The change alters tests, and the check has passed with the target's version of them too.
+    #[serde(default)]
+    pub has_kept_old_tests: bool,
 }
 
 /// The gates that a pin has passed. The first three are set only where the person has overruled them.
@@ -286,6 +320,28 @@ impl Lane {
             Phase::CatchingUp { .. } => self.operation.is_some(),
             _ => matches!(self.stage(), LaneStage::Working | LaneStage::Checking | LaneStage::Reviewing),
         }
+    }
+
+    /// A check runs the worker's code, so a job has only the authority of the worker, or else of the lane's creator.
+    pub(super) fn caller_of_jobs(&self) -> Caller {
+        self.worker.id.or(self.ticket.creator).map_or(Caller::Person, Caller::Agent)
+    }
+
+    /// Whether it can go on by itself, and so has a use for its environment.
+    pub fn needs_env(&self) -> bool {
+        !self.is_at_rest() || matches!(self.phase, Phase::Stuck { watch: Some(_), .. })
+    }
+
+    /// The commits between which its change lies. A landed lane's branch is deleted, so those are then the target's.
+    pub(super) fn ends_of_change(&self) -> Option<LaneChange> {
+        let landed = self.landing.landed_on.clone().zip(self.landing.commit.clone());
+        let (base, head) = landed.or(self.change.pin.clone().map(|pin| (pin.fork, pin.commit)))?;
+        Some(LaneChange { repository: self.target.repository().into(), base, head })
+    }
+
+    /// A revert takes tests out with the change that they came with, so nothing guards them.
+    pub(super) fn test_guard(&self) -> Option<TestGuard> {
+        self.settings.test_guard().filter(|_| self.ticket.revert.is_none())
     }
 
     /// Whether the lane can go on only when there is room, and when the lanes that it is after have landed.

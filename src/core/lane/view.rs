@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::phase::Phase;
 use super::{Lane, Lanes};
-use crate::api::wire::{AskTimeout, LaneChange, LaneDetails, LaneId, LaneRecord, LaneView, SessionId};
+use crate::api::wire::{AskTimeout, LaneDetails, LaneId, LaneRecord, LaneView, SessionId};
 use crate::base::error::{Code, Error};
 use crate::core::session::{Core, Session};
 
@@ -30,10 +30,6 @@ impl Lanes {
     }
 
     pub fn details(&self, lane: &Lane, core: &Core, ticket: String, history: Vec<LaneRecord>) -> LaneDetails {
-        let repository = lane.target.repository().to_owned();
-        // A landed lane's branch is deleted, so its change is shown from the target's commits.
-        let landed = lane.landing.landed_on.clone().zip(lane.landing.commit.clone());
-        let ends = landed.or(lane.change.pin.clone().map(|pin| (pin.fork, pin.commit)));
         LaneDetails {
             lane: self.view(lane, core),
             ticket,
@@ -41,9 +37,17 @@ impl Lanes {
             reviewers: lane.settings.reviewers.clone(),
             history,
             worktree: lane.worker_in(core).and_then(|worker| worker.spec.worktree.clone()),
-            change: ends.map(|(base, head)| LaneChange { repository, base, head }),
+            change: lane.ends_of_change(),
             warnings: lane.warnings.clone(),
         }
+    }
+
+    /// Whether any lane can get on without the person, now or after a wait.
+    pub fn are_at_work(&self, core: &Core) -> bool {
+        let halted = self.halted(core);
+        self.open
+            .values()
+            .any(|lane| !halted.contains(&lane.id) || matches!(lane.phase, Phase::Stuck { watch: Some(_), .. }))
     }
 
     pub fn worked_on_by(&self, worker: SessionId) -> Option<&Rc<Lane>> {
@@ -67,11 +71,14 @@ impl Lanes {
             into: lane.target.branch.clone(),
             branch: lane.branch(),
             rounds: lane.rounds.used,
+            priority: lane.settings.priority,
             verdict: lane.review.verdict,
             verdicts: lane.review.verdicts.clone(),
             concerns: lane.concerns(),
             left_out: lane.worker.left_out.clone(),
             commit: lane.landing.commit.clone(),
+            flaky: lane.last_flake.is_some(),
+            reverted_by: lane.landing.reverted_by.clone(),
             reason: self.reason(lane, core, halted),
             needs_person: halted.contains(&lane.id) && !matches!(lane.phase, Phase::Cancelled),
             sandbox: lane.settings.is_confined(),
@@ -92,8 +99,9 @@ impl Lanes {
         loop {
             let known = halted.len();
             for lane in self.open.values().filter(|lane| lane.landing.commit.is_none()) {
-                let is_behind_halted = lane.needs_room() && self.blockers(lane).any(|other| halted.contains(&other.id));
-                if lane.is_at_rest() || is_behind_halted || sessions_at_work(lane, core).iter().any(waits_for_ever) {
+                let is_kept_back = lane.needs_room()
+                    && (self.is_paused_by_person() || self.blockers(lane).any(|other| halted.contains(&other.id)));
+                if lane.is_at_rest() || is_kept_back || sessions_at_work(lane, core).iter().any(waits_for_ever) {
                     halted.insert(lane.id);
                 }
             }
@@ -127,10 +135,17 @@ impl Lanes {
         };
         match &lane.phase {
             Phase::Stuck { reason, .. } => Some(reason.clone()),
+            _ if self.recovery.awaits(lane.id) => {
+                Some(Error::new(Code::EnvWaiting, "the machine has restarted, and it waits for env_command"))
+            }
+            _ if lane.needs_room() && self.is_paused_by_person() => self.pause_view().reason,
             _ if lane.needs_room() => match self.blockers(lane).max_by_key(|other| halted.contains(&other.id)) {
                 Some(other) => Some(waits_for(lane, other, halted.contains(&other.id))),
-                None => no_room("lanes at work", "max_lanes", self.room.lanes),
+                None => self.pause_view().reason.or_else(|| no_room("lanes at work", "max_lanes", self.room.lanes)),
             },
+            Phase::Working { .. } if lane.worker_in(core).is_some_and(waits_for_place) => {
+                no_room("lanes at work", "max_lanes", self.room.lanes)
+            }
             Phase::Ready if lane.landing.was_sent_to_land => {
                 let why = "it has a new commit or a new concern since `land`, and waits for another";
                 let hint = format!("lanemux lane show {0}; lanemux land {0}", lane.name);
@@ -158,12 +173,16 @@ fn sessions_at_work<'a>(lane: &Lane, core: &'a Core) -> Vec<&'a Session> {
     }
 }
 
+fn waits_for_place(worker: &Session) -> bool {
+    worker.process.lacks_place && worker.process.requests().next().is_none()
+}
+
 fn waits_for(lane: &Lane, other: &Lane, is_halted: bool) -> Error {
     let reason = Error::new(Code::LaneAfter, format!("it is after `{}`, which is {}", other.name, other.stage()));
     if !is_halted {
         return reason;
     }
-    reason.hint(format!("see to `{}`, or go on without it: lanemux lane retry {} --after ''", other.name, lane.name))
+    reason.hint(format!("see to `{}`, or go on without it: lanemux lane set {} --after ''", other.name, lane.name))
 }
 
 fn delay_of(session: &Session) -> Option<Error> {

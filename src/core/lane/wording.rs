@@ -1,7 +1,7 @@
 //! What a lane says to its agents. Text from checks, reviewers and file names is fenced, so it cannot pass for orders.
 
 use super::{Amendment, Lane};
-use crate::api::wire::{LaneStage, LaneView};
+use crate::api::wire::{LaneStage, LaneView, Policy, Rule};
 use crate::base::error::{Code, Error};
 use crate::base::text::{self, clip, inert, short_id};
 use crate::core::job::{CaughtUp, CheckFailure, KEEP_FILE, LeftOut, Stage};
@@ -32,10 +32,10 @@ pub fn prompt(lane: &Lane, text: &str) -> String {
 }
 
 /// All that an agent needs to work on the lane.
-pub fn assignment(lane: &Lane, ticket: &str, amendments: &[Amendment]) -> String {
+pub fn assignment(lane: &Lane, ticket: &str, amendments: &[Amendment], allowed: &[Rule]) -> String {
     let mut parts = vec![ticket.trim_end().to_owned()];
     parts.extend(latest(amendments).map(|one| format!("[added to the ticket by {}]\n{}", one.by, one.text)));
-    parts.push(terms(lane));
+    parts.push(terms(lane, allowed));
     parts.join("\n\n")
 }
 
@@ -48,7 +48,8 @@ fn latest(amendments: &[Amendment]) -> impl Iterator<Item = &Amendment> {
     amendments[amendments.len() - fitting.count()..].iter()
 }
 
-fn terms(lane: &Lane) -> String {
+/// `allowed` are the worker's allow rules.
+fn terms(lane: &Lane, allowed: &[Rule]) -> String {
     let settings = &lane.settings;
     let mut terms = format!(
         "[how this lands] You work in a clone of your own. When you are done, lanemux commits what you have left \
@@ -74,7 +75,37 @@ fn terms(lane: &Lane) -> String {
         let command = text::fenced("sh", &check);
         terms += &format!("\n\nThis has to pass at the top of the clone. You may run it{exactly}:\n{command}");
     }
+    if !settings.is_confined() && settings.worker.policy != Some(Policy::All) {
+        terms += &format!("\n\n{}", rules(settings.worker.policy, allowed));
+    }
     terms
+}
+
+/// Outside the sandbox, a worker that does not know what it may run spends the night on denied requests.
+fn rules(policy: Option<Policy>, allowed: &[Rule]) -> String {
+    let mut rules = String::from(
+        "You may put a command that you may run under `timeout`, beside `echo`, or before pipes into head, tail, grep, wc or sort.",
+    );
+    if policy == Some(Policy::Edits) {
+        rules += " You may run mkdir, touch, cp and mv within the clone.";
+    }
+    if !allowed.is_empty() {
+        let list = Vec::from_iter(allowed.iter().map(Rule::to_string));
+        rules += &format!(" You may also use what starts with one of these:\n{}\n", file_list(&list));
+    }
+    rules + " Anything else needs the person, who may be away, so use your own tools to read and edit files."
+}
+
+pub fn new_ticket(assignment: &str) -> String {
+    format!("Your ticket has been replaced with what follows. Keep the work that still fits it.\n\n{assignment}")
+}
+
+pub fn revert_conflicts(files: &[String]) -> String {
+    format!(
+        "lanemux has undone the change in your clone, and these files have conflicts. Edit each so that it loses that \
+         change, and keeps what came after it:\n{}",
+        file_list(files)
+    )
 }
 
 pub fn retry(
@@ -83,6 +114,7 @@ pub fn retry(
     reason: Option<&Error>,
     feedback: Option<&str>,
     advice: Option<&str>,
+    allowed: &[Rule],
 ) -> String {
     let mut parts = vec!["Go on with your ticket from where the work stands. Keep the work that is done.".into()];
     match (feedback, reason) {
@@ -96,7 +128,7 @@ pub fn retry(
     }
     parts.extend(advice.map(String::from));
     parts.push(format!("This is the ticket:\n{}", block(ticket)));
-    parts.push(terms(lane));
+    parts.push(terms(lane, allowed));
     parts.join("\n\n")
 }
 

@@ -5,11 +5,9 @@ use std::rc::Rc;
 use super::phase::Phase;
 use super::state::{Dialogue, Topic};
 use super::{Amendment, Board, Lane, wording};
-use crate::api::wire::SessionId;
-use crate::api::wire::{LaneId, MessageId, NewSession, State, Status, TurnResult, Verdict, Workplace};
+use crate::api::wire::{LaneId, MessageId, NewSession, Rule, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, short_id};
-use crate::core::environments::Owner;
 use crate::core::job::{FolderSetUp, Job, RetireRequest, Retired};
 use crate::core::operation::{Admitted, OperationKind, Prepare};
 use crate::core::session::{self, Caller, Membership, Role, Session};
@@ -32,17 +30,13 @@ impl Board<'_, '_> {
         let new = NewSession { workplace, ..lane.settings.worker.clone() };
         let creator = lane.ticket.creator.map_or(Caller::Person, Caller::Agent);
         let (target, timeout) = (lane.target.clone(), lane.settings.check_timeout);
-        let set_up = FolderSetUp { target, timeout, may_fail: lane.settings.mend };
+        let set_up =
+            FolderSetUp { target, timeout, may_fail: lane.settings.mend, teardown: lane.settings.teardown.clone() };
         let prepare = Prepare::new(new, None, Some(set_up));
-        self.begin_operation(lane.id, creator, OperationKind::Prepare(Box::new(prepare)))
-    }
-
-    /// Adds to the history of the lane that this session is a worker or a reviewer of, if there is one.
-    pub fn note_of_session(&self, session: SessionId, words: &str) -> Result<()> {
-        // What an agent tries as it starts, such as looking for updates, is no part of the lane's work.
-        let membership =
-            Some(self.step.core().session(session)?).filter(|own| own.turn().is_some()).and_then(|own| own.membership);
-        membership.filter(|own| self.lanes.get(own.lane).is_some()).map_or(Ok(()), |own| self.record(own.lane, words))
+        let no_port = || Error::new(Code::LaneNoPort, "the other lanes and programs have taken all of lanemux's ports");
+        let port = lane.worker.port.or_else(|| self.free_ports()).ok_or_else(no_port)?;
+        self.edit(lane.id).worker.port = Some(port);
+        self.begin_operation(lane.id, creator, Some(port), OperationKind::Prepare(Box::new(prepare)))
     }
 
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
@@ -60,16 +54,25 @@ impl Board<'_, '_> {
         (worker.id, worker.worktree) = (Some(session), spec.worktree);
         (worker.merges, worker.dialogue) = (Vec::new(), Dialogue::default());
         (edited.change.pin, edited.change.evidence) = (None, None);
+        edited.ticket.is_unread = false;
         let assignment = self.write_assignment(id)?;
+        if lane.ticket.revert.is_some() {
+            return self.begin_without_agent(id, session);
+        }
         self.instruct(id, &assignment)
     }
 
     /// Gives the ticket with its amendments and its terms, and keeps that for any agent that takes the lane over.
     pub(super) fn write_assignment(&mut self, id: LaneId) -> Result<String> {
         let (lane, records) = (self.get(id), self.records);
-        let assignment = wording::assignment(&lane, &records.ticket(id)?, &records.amendments(id)?);
+        let assignment =
+            wording::assignment(&lane, &records.ticket(id)?, &records.amendments(id)?, &self.allow_rules(&lane));
         records.save_assignment(id, &wording::prompt(&lane, &assignment))?;
         Ok(assignment)
+    }
+
+    pub(super) fn allow_rules(&self, lane: &Lane) -> Vec<Rule> {
+        self.worker(lane).map(|worker| self.step.core().rules_in_force(worker, false).allow).unwrap_or_default()
     }
 
     /// What the person, or the ticket's author, has said to a worker in this step becomes part of its ticket.
@@ -92,6 +95,11 @@ impl Board<'_, '_> {
         self.record_with(id, format!("{name} amends the ticket"), text::clip(text, 32 << 10).into_owned())?;
         self.records.add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
         self.write_assignment(id)?;
+        self.end_verdicts(id);
+        Ok(())
+    }
+
+    pub(super) fn end_verdicts(&mut self, id: LaneId) {
         let lane = self.edit(id);
         if lane.landing.commit.is_none() {
             lane.review.blocked_trees.clear();
@@ -100,7 +108,6 @@ impl Board<'_, '_> {
             let may_still_land = lane.is_being_moved();
             lane.review.verdict.take_if(|verdict| *verdict == Verdict::Ship && !may_still_land);
         }
-        Ok(())
     }
 
     pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
@@ -110,7 +117,10 @@ impl Board<'_, '_> {
             if let Some(env) = self.env(id).filter(|_| self.step.core().own_env(worker).is_none()) {
                 session::set_env(self.step, worker, env);
             }
-            session::instruct(self.step, worker, &wording::prompt(&lane, text))?;
+            // The worker of a revert has had no task until now, so it has yet to be told its ticket.
+            let is_first = lane.ticket.revert.is_some() && self.worker(&lane).and_then(latest_task).is_none();
+            let text = if is_first { format!("{}\n\n{text}", self.write_assignment(id)?) } else { text.into() };
+            session::instruct(self.step, worker, &wording::prompt(&lane, &text))?;
         }
         self.edit(id).worker.dialogue.topic.take_if(|topic| *topic != Topic::Message);
         self.enter(id, Phase::WORKING)
@@ -129,7 +139,7 @@ impl Board<'_, '_> {
 
     pub(super) fn follow_worker(&mut self, lane: &Lane, is_asked_for_outcome: bool) -> Result<()> {
         let Some(worker) = self.worker(lane).filter(|worker| is_idle(worker)) else { return Ok(()) };
-        let Some((task, status)) = latest_task(worker) else { return Ok(()) };
+        let Some((task, status)) = latest_task(worker) else { return self.go_on_without_agent(lane) };
         let (session, turns) = (worker.id, worker.turns.count);
         match status {
             Status::Done | Status::Review => {
@@ -191,7 +201,7 @@ impl Board<'_, '_> {
             let Some(env) = lane.worker.id.and_then(|worker| self.step.core().own_env(worker)).cloned() else {
                 return Ok(false);
             };
-            self.set_env(lane.id, env);
+            self.set_env(lane.id, env)?;
         }
         self.return_to_work(lane.id, "the worker has gone on")?;
         Ok(true)
@@ -219,7 +229,10 @@ impl Board<'_, '_> {
             None if self.worker(lane).is_none() => self.retired(lane, Retired::Gone(None)),
             None => {
                 let (folder, pinned) = (lane.folder()?, lane.require_pin()?.commit);
-                self.run(lane, Job::Retire(RetireRequest { lane: lane.id.0, folder, pinned }))
+                self.run(
+                    lane,
+                    Job::Retire(RetireRequest { lane: lane.id.0, folder, target: lane.target.clone(), pinned }),
+                )
             }
         }
     }
@@ -245,7 +258,7 @@ impl Board<'_, '_> {
         if let Some(evidence) = &mut edited.change.evidence {
             evidence.message.clear();
         }
-        self.step.put_env(Owner::Lane(id), None);
+        self.drop_env(id)?;
         self.enter(id, Phase::Landed)
     }
 }

@@ -1,14 +1,16 @@
 //! What a session may do without asking. Deny rules come first, then allow rules, and last the policy.
 
 mod bounds;
+mod commands;
 mod effects;
+mod file_commands;
 mod grant;
 mod rules;
 pub mod shell;
 #[cfg(test)]
 mod tests;
 
-use crate::api::wire::{Action, Policy, Rule, ToolKind};
+use crate::api::wire::{Action, McpTool, Policy, Rule, ToolKind};
 pub use bounds::Bounds;
 pub use effects::effect_of;
 pub use grant::Grant;
@@ -55,14 +57,45 @@ impl Permits<'_> {
             return Ruling::Allow(Basis::Grant);
         }
         if denial == Denial::None {
-            if let Some(rules) = subject.allowance(&self.allow, &self.bounds) {
-                return Ruling::Allow(Basis::Rules(rules));
+            if let Some(basis) = self.allowance(action, &subject) {
+                return Ruling::Allow(basis);
             }
             if self.policy >= self.narrowest_policy_allowing(action) {
                 return Ruling::Allow(Basis::Policy(self.policy));
             }
         }
         if self.policy == Policy::ReadOnly { Ruling::Deny(Basis::Policy(self.policy)) } else { Ruling::Ask }
+    }
+
+    fn allowance(&self, action: &Action, subject: &Subject) -> Option<Basis> {
+        if action.truncated || (self.policy == Policy::All && self.allow.is_empty()) {
+            return None;
+        }
+        match subject.reading().filter(|_| action.mcp.is_none()) {
+            Some(reading) => self.allow_line(action, reading.plain()),
+            None => subject.allowance(&self.allow).map(Basis::Rules),
+        }
+    }
+
+    /// The allow rules that would let the session do this unasked. There are none if no rules could.
+    pub fn lacking_rules(&self, action: &Action) -> Vec<String> {
+        let subject = Subject::new(action);
+        let rules = match (&action.mcp, subject.reading()) {
+            (Some(McpTool::Named { server, tool }), _) => {
+                vec![Rule::Mcp { server: server.clone(), tool: Some(tool.clone()) }]
+            }
+            (Some(McpTool::Joined { .. }), _) => Vec::new(),
+            (None, Some(reading)) => reading.plain().map(|plain| self.rules_for_the_rest(plain)).unwrap_or_default(),
+            (None, None) => subject.fetches().unwrap_or_default(),
+        };
+        let widened = Permits {
+            allow: self.allow.iter().copied().chain(&rules).collect(),
+            deny: self.deny.clone(),
+            bounds: self.bounds.clone(),
+            ..*self
+        };
+        let would_help = matches!(widened.judge(action), Ruling::Allow(_));
+        rules.iter().filter(|_| would_help).map(Rule::to_string).collect()
     }
 
     fn has_grants_for(&self, action: &Action) -> bool {

@@ -1,14 +1,9 @@
 //! Matching rules against a request. In doubt, a deny rule matches and an allow rule does not.
 
 use std::cell::OnceCell;
-use std::path::{Component, PathBuf};
 
-use super::Bounds;
-use super::shell::{self, Plain, Reading};
+use super::shell::{self, Reading};
 use crate::api::wire::{Action, McpTool, Rule, ToolKind, is_plain_host};
-
-/// Each `cd` doubles the places where a later part of the command might run.
-const MAX_CHANGES_OF_DIRECTORY: usize = 6;
 
 /// A request, as rules see it. Its command is read when a rule first needs that.
 pub struct Subject<'a> {
@@ -31,7 +26,7 @@ impl<'a> Subject<'a> {
         Self { action, reading: OnceCell::new(), hosts: action.urls.iter().map(|url| host_of(url)).collect() }
     }
 
-    fn reading(&self) -> Option<&Reading> {
+    pub fn reading(&self) -> Option<&Reading> {
         let command = self.action.command.as_ref()?;
         Some(self.reading.get_or_init(|| shell::read(command)))
     }
@@ -70,26 +65,15 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// The rules that together allow all of the request.
-    pub fn allowance(&self, allow: &[&Rule], bounds: &Bounds) -> Option<Vec<Rule>> {
-        if allow.is_empty() || self.action.truncated {
-            return None;
-        }
+    /// The rules that together allow all of a request that runs no command.
+    pub fn allowance(&self, allow: &[&Rule]) -> Option<Vec<Rule>> {
         if self.action.mcp.is_some() {
             let is_for_it = |rule: &&&Rule| self.calls(rule) && !self.may_call_another_server(rule);
             return allow.iter().find(is_for_it).map(|rule| vec![Rule::clone(rule)]);
         }
-        let needed: Vec<Rule> = match self.reading() {
-            Some(reading) => {
-                let plain = reading.plain().filter(|plain| self.stays_within(plain, bounds))?;
-                plain.commands.iter().cloned().map(Rule::Command).collect()
-            }
-            None if self.action.kind.changes_files() || self.action.kind == ToolKind::Execute => return None,
-            None => self.hosts.iter().map(|host| host.clone().map(Rule::Fetch)).collect::<Option<_>>()?,
-        };
         let mut used = Vec::new();
-        for part in &needed {
-            let rule = *allow.iter().find(|rule| covers(rule, part))?;
+        for part in self.fetches()? {
+            let rule = *allow.iter().find(|rule| covers(rule, &part))?;
             if !used.contains(rule) {
                 used.push(rule.clone());
             }
@@ -97,22 +81,12 @@ impl<'a> Subject<'a> {
         if used.is_empty() { None } else { Some(used) }
     }
 
-    /// Whether the command runs and redirects only in the session's directories, whichever of its `cd`s take effect.
-    fn stays_within(&self, plain: &Plain, bounds: &Bounds) -> bool {
-        // A shell resolves the dots in a `cd` before its links, and the file system does so after.
-        let goes_up = |directory: &PathBuf| directory.components().any(|part| part == Component::ParentDir);
-        if plain.directories.len() > MAX_CHANGES_OF_DIRECTORY || plain.directories.iter().any(goes_up) {
-            return false;
+    /// A rule for each host that the request names, if fetching is all that it does.
+    pub fn fetches(&self) -> Option<Vec<Rule>> {
+        if self.action.kind.changes_files() || self.action.kind == ToolKind::Execute {
+            return None;
         }
-        let mut places = vec![self.action.directory.clone().unwrap_or_else(|| bounds.cwd.into())];
-        for directory in &plain.directories {
-            let reached: Vec<_> = places.iter().map(|place| place.join(directory)).collect();
-            places.extend(reached);
-        }
-        places.iter().all(|place| {
-            (place == bounds.cwd || bounds.contains(place))
-                && plain.redirected.iter().all(|file| bounds.may_write(&place.join(file)))
-        })
+        self.hosts.iter().map(|host| host.clone().map(Rule::Fetch)).collect()
     }
 
     /// Under a rule for all of `db`, the name `db_admin_drop` may as well be the tool `drop` of a server `db_admin`.

@@ -1,7 +1,7 @@
 //! Which variables a confined command gets.
 
 /// The locale, the person's name, and what says where tools are installed and which version to run. None of these holds a secret.
-const PASSED: &str = "HOME LANG LANGUAGE LOGNAME PATH TERM TZ USER \
+const PASSED: &str = "HOME LANEMUX_LANE LANEMUX_PORT LANG LANGUAGE LOGNAME PATH TERM TZ USER \
     EMAIL GIT_AUTHOR_EMAIL GIT_AUTHOR_NAME GIT_COMMITTER_EMAIL GIT_COMMITTER_NAME \
     GOROOT JAVA_HOME PIP_REQUIRE_VIRTUALENV PYENV_ROOT PYENV_VERSION PYTHONPATH RUSTUP_HOME RUSTUP_TOOLCHAIN";
 

@@ -101,7 +101,12 @@ fn act_live(step: &mut Step, id: SessionId) -> Result<bool> {
     if changes::restore_settings(step, id) || requests::deny_overdue(step, id)? {
         return Ok(true);
     }
+    requests::release_answers(step, id);
     let Some(run) = step.get(id).run() else { return Ok(false) };
+    if !run.held_answers.is_empty() && !step.get(id).process.is_being_interrupted() {
+        step.edit(id).waiting = Some(next::NO_PLACE.into());
+        return Ok(false);
+    }
     let is_blocked = !run.requests.is_empty();
     let owes_an_answer = !run.steering.is_empty() || matches!(run.transition, Some(Transition::Configuring { .. }));
     let awaits_reset = run.transition == Some(Transition::AwaitingReset);

@@ -3,7 +3,7 @@
 //! A lane creates its worker and its reviewers with the person's authority, since whoever added it was checked then.
 
 use super::lifecycle::{Membership, Role};
-use super::mail::{Kind, Message, Place, Priority, Sender, queue};
+use super::mail::{Kind, Message, Place, Priority, Sender, holding, queue};
 use super::{Caller, Core, Session, Step};
 use crate::api::wire::{Class, Event, EventKind, LaneId, LaneView, MessageId, SessionId, State};
 use crate::base::error::Result;
@@ -15,6 +15,10 @@ impl Session {
         self.membership.is_some_and(|own| own.role == Role::RetiredWorker) && self.state() == State::Stopped
     }
 
+    pub(super) fn lane_worked_on(&self) -> Option<LaneId> {
+        self.membership.filter(|own| own.role == Role::Worker).map(|own| own.lane)
+    }
+
     /// Such a session sends no notification when its work ends, because its lane does.
     pub(super) fn is_in_open_lane(&self) -> bool {
         self.membership.is_some_and(|own| own.role != Role::RetiredWorker)
@@ -22,6 +26,13 @@ impl Session {
 }
 
 impl Core {
+    /// The name of the lane that pays for the session: as its worker, as a reviewer, or as a descendant of either.
+    pub(super) fn paying_lane(&self, id: SessionId) -> Option<&str> {
+        let is_worker =
+            |holder: &&Session| holder.membership.is_some_and(|own| !matches!(own.role, Role::Reviewer { .. }));
+        self.budget_holders(id).find(is_worker).map(Session::name)
+    }
+
     /// Whether the session has children that will yet report to it.
     pub fn has_busy_children(&self, id: SessionId) -> bool {
         self.sessions().any(|child| child.parent == Some(id) && child.membership.is_none() && !child.is_quiet())
@@ -52,20 +63,34 @@ pub fn instruct(step: &mut Step, id: SessionId, text: &str) -> Result<MessageId>
     Ok(queue::accept(step, task, text, None)?.id)
 }
 
-fn lane_worked_on(step: &Step, id: SessionId) -> Option<LaneId> {
-    step.get(id).membership.filter(|own| own.role == Role::Worker).map(|own| own.lane)
+/// Says whether the worker's lane has a place among `max_lanes`.
+pub fn set_place(step: &mut Step, id: SessionId, has_place: bool) {
+    if step.core.session(id).is_ok_and(|session| session.process.lacks_place == has_place) {
+        step.edit(id).process.lacks_place = !has_place;
+    }
+}
+
+/// Somebody has seen to the worker, so its next request is worth waiting for.
+pub fn attend(step: &mut Step, id: SessionId) {
+    step.edit(id).process.is_unattended = false;
+}
+
+/// Keeps what is queued for the session from running until it is resumed.
+pub fn hold_queue(step: &mut Step, id: SessionId) -> Result<()> {
+    holding::hold(step, id, |_| true)
 }
 
 /// The ticket and its terms, if a worker's agent has to be told them again because its context is empty.
 pub(super) fn assignment_owed(step: &Step, id: SessionId, prompt: &str) -> Result<Option<String>> {
     let is_new_agent = step.get(id).turns.count > 0 && !step.get(id).context.used;
-    let Some(lane) = lane_worked_on(step, id).filter(|_| is_new_agent) else { return Ok(None) };
+    let Some(lane) = step.get(id).lane_worked_on().filter(|_| is_new_agent) else { return Ok(None) };
     Ok(step.ledger.assignment(lane)?.filter(|assignment| !prompt.contains(assignment)))
 }
 
 /// Notes a message or an answer, if it is for a lane's worker.
 pub(super) fn note_words_for(step: &mut Step, id: SessionId, caller: Caller, text: &str) {
-    if let Some(lane) = lane_worked_on(step, id) {
+    if let Some(lane) = step.get(id).lane_worked_on() {
+        attend(step, id);
         step.words_for_workers.push((lane, caller, text.into()));
     }
 }

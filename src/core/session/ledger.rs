@@ -27,7 +27,7 @@ pub trait Ledger: Files {
     fn save_accounts(&self, accounts: &Accounts) -> Result<()>;
 
     /// Keeps what the session has just used, for `lanemux usage`.
-    fn add_usage(&self, session: &Session, at: Time, usage: &Usage) -> Result<()>;
+    fn add_usage(&self, session: &Session, lane: Option<&str>, at: Time, usage: &Usage) -> Result<()>;
     /// Keeps the name and the tags of a session that is being removed, for the same.
     fn keep_label(&self, session: &Session, at: Time) -> Result<()>;
 

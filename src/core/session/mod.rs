@@ -62,7 +62,7 @@ pub use clock::{follow_clock_back, follow_clock_forward};
 pub use handoff::briefing::surveyed;
 pub use handoff::switching::hand_off;
 pub use hearing::{hear, note_dropped_output, vanished};
-pub use lanes::{emit_lane, enlist, instruct, report_lane, retire};
+pub use lanes::{attend, emit_lane, enlist, hold_queue, instruct, report_lane, retire, set_place};
 pub use ledger::{Counter, Ledger};
 pub use lifecycle::creation::{Blueprint, create, create_external, first_task};
 pub use lifecycle::editors::{EDITOR_RETURN_TIME, close_chat, open_chat, release_from_editors};

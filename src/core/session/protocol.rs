@@ -192,6 +192,8 @@ pub enum Ending {
     Failed(Error),
     /// It has failed at the provider's usage limit.
     Limited(Error, Resets),
+    /// The provider has failed in a way that passes: it is overloaded, or cannot be reached.
+    Outage(Error),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

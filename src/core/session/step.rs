@@ -13,7 +13,7 @@ use super::turns::Turn;
 use super::waits::{Wait, WaitId};
 use super::{Caller, Core, Counter, Ledger, Session};
 use crate::api::wire::{
-    Entry, Env, Event, EventKind, LaneId, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree,
+    Denial, Entry, Env, Event, EventKind, LaneId, MessageId, RunId, Seq, SessionId, SessionView, TurnResult, Worktree,
 };
 use crate::base::error::{Code, Error, Result};
 use crate::base::text;
@@ -81,6 +81,7 @@ pub struct Step<'a> {
     pub(super) to_advance: BTreeSet<SessionId>,
     pub(in crate::core) effects: Vec<Effect>,
     pub(super) words_for_workers: Vec<(LaneId, Caller, String)>,
+    pub(in crate::core) denials_of_workers: Vec<(LaneId, Denial)>,
 }
 
 impl Core {
@@ -95,6 +96,7 @@ impl Core {
             to_advance: BTreeSet::new(),
             effects: Vec::new(),
             words_for_workers: Vec::new(),
+            denials_of_workers: Vec::new(),
         }
     }
 }

@@ -16,6 +16,9 @@ use crate::base::error::{Error, Result};
 use crate::base::text;
 use crate::base::time::{Time, parse_duration};
 
+/// UTF-16 may take two bytes for each byte of UTF-8, and two more for its BOM.
+const MAX_ENCODED_BYTES: usize = 2 * MAX_MESSAGE_BYTES + 2;
+
 #[derive(clap::Args)]
 pub struct Text {
     /// The text, or - to read it from stdin
@@ -30,8 +33,8 @@ impl Text {
         let mut parts = Vec::new();
         if let Some(text) = &self.text {
             parts.push(match text.as_bytes() {
-                b"-" => read_text("stdin", std::io::stdin())?,
-                bytes => read_text("the text", bytes)?,
+                b"-" => read_file("-".as_ref())?,
+                bytes => decode("the text", bytes)?,
             });
         }
         if let Some(path) = &self.file {
@@ -60,24 +63,24 @@ fn unreadable(source: &str, why: impl Display) -> Error {
     Error::usage(format!("cannot read {source}: {why}"))
 }
 
-fn read_file(path: &Path) -> Result<String> {
-    if path.as_os_str() == "-" {
-        return read_text("stdin", std::io::stdin());
-    }
-    let source = path.display().to_string();
-    let file = File::open(path).map_err(|error| unreadable(&source, error))?;
-    read_text(&source, file)
+/// Reads a file, or stdin for `-`. It gives more than `most` bytes only if there are more.
+pub fn read_bytes(path: &Path, most: usize) -> std::io::Result<Vec<u8>> {
+    let reader: Box<dyn Read> =
+        if path.as_os_str() == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    reader.take(most as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
-fn read_text(source: &str, reader: impl Read) -> Result<String> {
-    // UTF-16 may take two bytes for each byte of UTF-8, and two more for its BOM.
-    let most = 2 * MAX_MESSAGE_BYTES + 2;
-    let mut bytes = Vec::new();
-    reader.take(most as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(source, error))?;
-    if bytes.len() > most {
+fn read_file(path: &Path) -> Result<String> {
+    let source = if path.as_os_str() == "-" { "stdin".into() } else { path.display().to_string() };
+    decode(&source, &read_bytes(path, MAX_ENCODED_BYTES).map_err(|error| unreadable(&source, error))?)
+}
+
+fn decode(source: &str, bytes: &[u8]) -> Result<String> {
+    if bytes.len() > MAX_ENCODED_BYTES {
         return Err(too_long());
     }
-    text::decode(&bytes).map_err(|error| unreadable(source, error))
+    text::decode(bytes).map_err(|error| unreadable(source, error))
 }
 
 #[derive(Clone, Copy, clap::Args)]

@@ -23,6 +23,7 @@ mod hook;
 mod host;
 mod hub;
 mod inbox;
+mod init;
 mod invocation;
 mod keys;
 mod lane;
@@ -46,6 +47,7 @@ mod run;
 mod search;
 mod selection;
 mod send;
+mod service;
 mod set;
 mod show;
 mod signal;
@@ -179,6 +181,8 @@ enum Command {
     Rm(rm::Args),
     Tag(tag::Args),
     Set(set::Args),
+    Init(init::Args),
+    Service(service::Args),
     Trust(trust::Args),
     Login(login::Args),
     Signal(signal::Args),
@@ -273,7 +277,7 @@ impl Command {
             Self::Complete(query) => query.run(Cli::command())?,
             Self::Man(args) => args.run(Cli::command())?,
             Self::Quick(Quick::Relay(args)) => args.run()?,
-            Self::Demo(_) | Self::Signal(_) | Self::Host(_) | Self::Login(_) if host.is_some() => {
+            Self::Demo(_) | Self::Signal(_) | Self::Host(_) | Self::Login(_) | Self::Service(_) if host.is_some() => {
                 return Err(Error::usage("this command is only for this machine").hint("leave out --host"));
             }
             command => {
@@ -324,6 +328,8 @@ impl Command {
             Self::Attach(args) => return args.run(cx),
             Self::Top(args) => return args.run(cx),
             Self::Doctor(args) => return args.run(cx),
+            Self::Init(args) => return args.run(cx),
+            Self::Service(args) => args.run(cx)?,
             Self::Quick(Quick::Ls(args)) => args.run(cx)?,
             Self::Quick(Quick::Inbox(args)) => args.run(cx)?,
             Self::Quick(Quick::Mcp) => crate::front::mcp::serve(cx.client.clone())?,

@@ -10,7 +10,7 @@ const GROUPS: [(&str, &str); 8] = [
     ("Changing a session", "cancel stop resume retry rm set tag reset fork handoff"),
     ("Taking over an agent", "attach peek keys"),
     ("For editors, agents and other machines", "acp mcp signal guide host relay"),
-    ("Setting up", "demo doctor harnesses trust login"),
+    ("Setting up", "demo init doctor harnesses trust login service"),
     ("lanemux itself", "hub completions man"),
 ];
 

@@ -53,13 +53,16 @@ impl Args {
 
 pub fn decide(client: &Client, directory: &Path, revoke: bool) -> Result<Decided> {
     client.require_person("decide what is trusted")?;
-    let directory = client.locate(directory);
-    let Some(project) = Project::around(&directory) else {
-        return Err(Error::new(Code::UsageNoRepository, format!("{} is in no git checkout", directory.display())));
-    };
+    let project = project_around(client, directory)?;
     let path = project.file();
     if revoke {
         return Ok(Decided { path, content: None, was_trusted: project.distrust(&client.home)? });
     }
     Ok(Decided { path, content: Some(project.trust(&client.home)?), was_trusted: false })
+}
+
+pub fn project_around(client: &Client, directory: &Path) -> Result<Project> {
+    let directory = client.locate(directory);
+    let outside = || Error::new(Code::UsageNoRepository, format!("{} is in no git checkout", directory.display()));
+    Project::around(&directory).ok_or_else(outside)
 }

@@ -15,7 +15,7 @@ use crate::base::time::{Time, parse_duration};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  lanemux usage --since 12h
+  lanemux usage --since 12h --by lane
   lanemux usage --by day --tag batch=7")]
 pub struct Args {
     /// Only the usage of the last DURATION; beyond eight days, whole days count
@@ -42,7 +42,7 @@ fn describe(by: Grouping, rows: &[UsageRow]) -> String {
     let mut all_tokens = None;
     let mut all_costs = BTreeMap::new();
     for UsageRow { group, usage } in rows {
-        let (Group::Session(name) | Group::Harness(name) | Group::Day(name)) = group;
+        let (Group::Session(name) | Group::Harness(name) | Group::Day(name) | Group::Lane(name)) = group;
         let currency = usage.currency.as_deref().unwrap_or_default();
         let cost = usage.cost.map(|cost| cost_text(cost, currency));
         cells.push([name.clone(), tokens_text(usage.tokens), cost.unwrap_or_default()]);

@@ -7,8 +7,9 @@ use super::list::Item;
 use crate::api::display::{Ink, with_hint};
 use crate::api::request::{self, Ask, Request};
 use crate::api::wire::*;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::text::{count, one_line};
+use crate::base::time::Time;
 use crate::client::Client;
 
 pub enum Action {
@@ -45,6 +46,7 @@ pub enum Action {
         harness: String,
     },
     RetryLane(Box<LaneRetry>),
+    TogglePause,
     /// Any other request, with the line to show when it has succeeded. See [`Action::request`].
     Other(Box<Asking>, String),
 }
@@ -118,6 +120,22 @@ impl Action {
             Self::Wake(name) => {
                 client.ask(request::Terminal { name: name.clone(), access: Access::Type })?;
                 format!("{name} is ready to attach")
+            }
+            Self::New(form) if form.is_lane => {
+                let AddedLane { lane, warnings, .. } = client.ask(form.lane()?)?;
+                let warnings = String::from_iter(warnings.iter().map(|warning| format!("; {warning}")));
+                format!("added the lane {}{warnings}", lane.name)
+            }
+            Self::TogglePause => {
+                let pause = client.ask(request::LaneReport { since: Some(Time::now()) })?.pause;
+                if pause.reason.is_some_and(|reason| reason.code == Code::LanePaused) {
+                    client
+                        .ask(request::LaneResume)?
+                        .reason
+                        .map_or("the lanes go on".into(), |reason| with_hint(&reason))
+                } else {
+                    client.ask(request::LanePause { at: None }).map(|_| "the lanes are paused".into())?
+                }
             }
             Self::New(form) => {
                 let mut last_note = String::new();

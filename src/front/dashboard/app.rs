@@ -325,6 +325,7 @@ impl App {
                 return tty::interrupt_reader();
             }
             Action::Review { .. } if is_awaited => self.wants_chat = started,
+            Action::New(form) if is_awaited && form.is_lane => self.list.switch_to(Tab::Lanes),
             Action::New(_) if is_awaited => {
                 self.list.expected = started;
                 self.list.switch_to(Tab::Sessions);

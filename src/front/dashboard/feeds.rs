@@ -163,7 +163,7 @@ fn fetch(client: &Client, item: &Item) -> Result<Detail> {
         Item::Lane(lane) => {
             let details = client.ask(request::LaneShow { name })?;
             let is_held = matches!(lane.stage, LaneStage::Ready | LaneStage::Stuck) && lane.needs_person;
-            let patch = (is_held && details.is_as_pinned()).then(|| client.lane_patch(&lane.name)).transpose()?;
+            let patch = (is_held && details.lane.is_as_pinned()).then(|| client.lane_patch(&lane.name)).transpose()?;
             Ok(Detail::Lane(Content::Lane(Box::new(details), patch.as_deref().map(patch_text))))
         }
     }

@@ -1,10 +1,10 @@
-//! The form for a new session, and the rows of choices that it is made of.
+//! The form for a new session or lane, and the rows of choices that it is made of.
 
 use crossterm::event::{KeyCode, KeyEvent};
 use smart_default::SmartDefault;
 
 use super::text_field::TextField;
-use crate::api::wire::{AnswerWhen, NewSession, Policy, Program, Workplace, check_name};
+use crate::api::wire::{AnswerWhen, LaneFlags, NewLane, NewSession, Policy, Program, Workplace, check_name};
 use crate::base::error::Result;
 
 /// The first choice of a field that can be left to the configuration.
@@ -49,15 +49,17 @@ pub enum Field {
     Model,
     Policy,
     Worktree,
+    Check,
+    Reviewer,
+    After,
+    Hold,
+    /// A session's first task, or a lane's ticket.
     Task,
-}
-
-impl Field {
-    pub const ALL: [Self; 6] = [Self::Name, Self::Agent, Self::Model, Self::Policy, Self::Worktree, Self::Task];
 }
 
 #[derive(SmartDefault)]
 pub struct Form {
+    pub is_lane: bool,
     #[default(Field::Name)]
     pub field: Field,
     pub name: TextField,
@@ -71,12 +73,29 @@ pub struct Form {
     pub policy: Choices,
     #[default(Choices::of(["no", "yes"]))]
     pub worktree: Choices,
+    pub check: TextField,
+    #[default(Choices::of([DEFAULT]))]
+    pub reviewer: Choices,
+    pub after: TextField,
+    #[default(Choices::of(["no", "yes"]))]
+    pub hold: Choices,
     pub task: TextField,
 }
 
 impl Form {
-    pub fn step(&mut self, fields: isize) {
-        self.field = Field::ALL[(self.field as usize).saturating_add_signed(fields).min(Field::ALL.len() - 1)];
+    pub fn fields(&self) -> &'static [Field] {
+        use Field::*;
+        if self.is_lane {
+            &[Name, Agent, Model, Check, Reviewer, After, Hold, Task]
+        } else {
+            &[Name, Agent, Model, Policy, Worktree, Task]
+        }
+    }
+
+    pub fn step(&mut self, steps: isize) {
+        let fields = self.fields();
+        let present = fields.iter().position(|field| *field == self.field).unwrap_or_default();
+        self.field = fields[present.saturating_add_signed(steps).min(fields.len() - 1)];
     }
 
     pub fn text_field(&mut self) -> Option<&mut TextField> {
@@ -84,7 +103,9 @@ impl Form {
             Field::Name => Some(&mut self.name),
             Field::Model => Some(&mut self.typed_model),
             Field::Task => Some(&mut self.task),
-            Field::Agent | Field::Policy | Field::Worktree => None,
+            Field::Check => Some(&mut self.check),
+            Field::After => Some(&mut self.after),
+            Field::Agent | Field::Policy | Field::Worktree | Field::Reviewer | Field::Hold => None,
         }
     }
 
@@ -97,12 +118,42 @@ impl Form {
             Field::Model => self.typed_model.press(key),
             Field::Policy => self.policy.press(key.code),
             Field::Worktree => self.worktree.press(key.code),
+            Field::Check => self.check.press(key),
+            Field::Reviewer => self.reviewer.press(key.code),
+            Field::After => self.after.press(key),
+            Field::Hold => self.hold.press(key.code),
             Field::Task => self.task.press(key),
         }
     }
 
     pub fn offer_models(&mut self, models: Vec<String>) {
         self.model = Choices::of(std::iter::once(DEFAULT.into()).chain(models));
+    }
+
+    /// For a lane, the first choice leaves the agent to `[lane]`.
+    pub fn offer_agents(&mut self, agents: Choices) {
+        self.reviewer = Choices::of(std::iter::once(DEFAULT.into()).chain(agents.labels.clone()));
+        self.agent = if self.is_lane { self.reviewer.clone() } else { agents };
+    }
+
+    pub fn harness(&self) -> Option<&String> {
+        self.agent.chosen().filter(|_| !self.is_lane || self.agent.index > 0)
+    }
+
+    pub fn lane(&self) -> Result<NewLane> {
+        let worker = NewSession { text: None, answer_when: AnswerWhen::Created, ..self.session()? };
+        let flags = LaneFlags {
+            check: Some(self.check.text().trim().to_owned()).filter(|check| !check.is_empty()),
+            reviewers: self
+                .reviewer
+                .chosen()
+                .filter(|_| self.reviewer.index > 0)
+                .map(|reviewer| vec![reviewer.clone()]),
+            hold: (self.hold.index == 1).then_some(true),
+            ..LaneFlags::default()
+        };
+        let after = self.after.text().replace(',', " ").split_whitespace().map(String::from).collect();
+        Ok(NewLane { worker, ticket: self.task.text(), after, flags })
     }
 
     pub fn session(&self) -> Result<NewSession> {
@@ -113,7 +164,7 @@ impl Form {
         let in_worktree = Workplace::NewWorktree { base: None, setup: None };
         Ok(NewSession {
             name,
-            program: Program::harness_or_default(self.agent.chosen().cloned()),
+            program: Program::harness_or_default(self.harness().cloned()),
             settings: model.map(|model| ("model".into(), model)).into_iter().collect(),
             policy: self.policy.index.checked_sub(1).map(|index| POLICIES[index]),
             workplace: if self.worktree.index == 1 { in_worktree } else { Workplace::Directory },

@@ -45,7 +45,7 @@ impl App {
     pub fn find_models(&mut self) {
         let Some(Prompt::Form(form)) = &mut self.prompt else { return };
         form.offer_models(Vec::new());
-        let sessions = self.list.sessions().filter(|session| Some(&session.harness) == form.agent.chosen());
+        let sessions = self.list.sessions().filter(|session| Some(&session.harness) == form.harness());
         let example = sessions.max_by_key(|session| session.updated_at).map(|session| session.name.clone());
         self.look_up(move |client| {
             let details = example.and_then(|name| client.ask(request::Show { name }).ok());
@@ -68,7 +68,7 @@ impl App {
             }
             (Found::Harnesses(Ok(names)), Some(Prompt::Review(_, choices))) => *choices = Choices::of(names),
             (Found::Harnesses(Ok(names)), Some(Prompt::Form(form))) => {
-                form.agent = Choices::of(names);
+                form.offer_agents(Choices::of(names));
                 self.find_models();
             }
             (Found::Models(models), Some(Prompt::Form(form))) => form.offer_models(models),

@@ -68,6 +68,25 @@ impl Tool for Wait {
     }
 }
 
+/// Change a lane of yours that has not landed.
+#[derive(Deserialize, JsonSchema)]
+pub struct Set {
+    lane: String,
+    /// Its new ticket
+    text: Option<String>,
+    priority: Option<i32>,
+    /// Replaces the lanes that must land first
+    after: Option<Vec<String>>,
+}
+
+impl Tool for Set {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let Self { lane: name, text: ticket, priority, after } = self;
+        let set = wire::LaneSet { name, ticket, priority, after, cwd: "/".into(), ..Default::default() };
+        Answered::new(client.ask(set)?.lane)
+    }
+}
+
 /// Go on with a stuck or cancelled lane of yours.
 #[derive(Deserialize, JsonSchema)]
 pub struct Retry {

@@ -2,6 +2,7 @@
 //! only its own size, and belongs to the same text even if the session has worked on.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,8 +13,12 @@ use super::parts;
 use super::shelf::Shelf;
 use crate::api::display::tool_output::PAGE_BYTES;
 use crate::api::display::transcript::Transcript;
+use crate::api::display::{lanes, report};
+use crate::api::request;
 use crate::api::wire::LogQuery;
 use crate::base::error::Result;
+use crate::base::text::fenced;
+use crate::base::time::Time;
 use crate::client::Client;
 
 /// What a page's text may take, in `{"diff":…}`.
@@ -42,6 +47,48 @@ pub struct Log {
     turn: Option<u64>,
     /// Default: its last page
     offset: Option<usize>,
+}
+
+/// Read a lane's ticket and history: rounds, check output, findings and concerns.
+#[derive(Deserialize, JsonSchema)]
+pub struct LaneShow {
+    lane: String,
+    /// Its change instead, as a patch
+    #[serde(default)]
+    diff: bool,
+    /// Where the last page ended
+    #[serde(default)]
+    offset: usize,
+}
+
+/// Read what the lanes of the last 24 hours need, and what has landed on what evidence.
+#[derive(Deserialize, JsonSchema)]
+pub struct LaneReport {
+    /// Where the last page ended
+    #[serde(default)]
+    offset: usize,
+}
+
+impl Tool for LaneShow {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let Self { lane: name, diff, offset } = self;
+        page("lane", format!("{diff} {name}"), Some(offset), || {
+            if diff {
+                return Ok(String::from_utf8_lossy(&client.lane_patch(&name)?).into());
+            }
+            let details = client.ask(request::LaneShow { name })?;
+            Ok(format!("{}\n\nticket:\n{}", lanes::history(&details), fenced("text", &details.ticket)))
+        })
+    }
+}
+
+impl Tool for LaneReport {
+    fn call(self, client: &Client) -> Result<Answered> {
+        let since = Some(Time::now() - Duration::from_secs(24 * 3600));
+        page("report", String::new(), Some(self.offset), || {
+            Ok(report::text(&client.ask(request::LaneReport { since })?))
+        })
+    }
 }
 
 impl Tool for Diff {

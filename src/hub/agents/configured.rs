@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use crate::api::review_box::HARNESS_SUFFIX;
-use crate::api::wire::{Details, Env, Transport, Worktree};
+use crate::api::wire::{Budget, Cap, Details, Env, Transport, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::path_names::Names;
 use crate::base::text;
 use crate::config::AgentSandbox;
-use crate::config::{Config, PROJECT_FILE, Profile, Project};
+use crate::config::{Config, Meaning, PROJECT_FILE, Profile, Project, Signs};
 use crate::core::lane::Room;
 use crate::core::session::protocol::EFFORT;
 use crate::core::session::{ConfiguredRules, Core, Destination, HarnessSettings, LimitSettings, Limits, Spec, Step};
@@ -30,7 +30,8 @@ pub fn limits(home: &Home, config: &Config) -> Limits {
 }
 
 pub fn room(config: &Config) -> Room {
-    Room { lanes: config.max_lanes.get(), checks: config.max_checks.get() }
+    let (cost, tokens) = (config.daily_budget.and_then(Cap::amount), config.daily_budget_tokens.and_then(Cap::amount));
+    Room { lanes: config.max_lanes.get(), checks: config.max_checks.get(), daily_budget: Budget { cost, tokens } }
 }
 
 pub fn profile(config: &Config, spec: &Spec, env: &Env) -> Result<Profile> {
@@ -57,6 +58,7 @@ pub fn harness_settings(config: &Config, spec: &Spec, profile: &Profile) -> Resu
         start_timeout: profile.start_timeout.0,
         footer: profile.footer,
         error: profile.error.clone().map(String::from),
+        outages: profile.error.iter().flat_map(|_| Signs(&profile.signs).patterns(Meaning::Outage)).collect(),
         modes: profile.modes.clone(),
         hides_requests: profile.transport == Transport::Pty && !profile.hook_gives_requests,
         runs_unasked: profile.runs_unasked.clone(),
@@ -120,6 +122,7 @@ impl Hub {
         let mut config = Config::load(&self.home.config)?;
         step.limit(limits(&self.home, &config));
         self.notify.borrow_mut().clone_from(&config.notify);
+        self.wakefulness.is_wanted.set(config.keep_awake);
         self.lanes.borrow_mut().room = room(&config);
         if let Some(top) = project {
             config.add_project(&self.home, &Project(top))?;

@@ -7,7 +7,6 @@ mod editors;
 mod harvest;
 pub mod hub;
 mod inbox;
-mod lane_add;
 mod lanes;
 mod new;
 mod operations;

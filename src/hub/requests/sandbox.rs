@@ -29,8 +29,8 @@ impl Serve for request::HostRefused {
     async fn serve(self, call: &Call<Self>) -> Result<()> {
         let own = confined_caller(call)?;
         call.hub.change(|step| {
-            let words = session::note_refused_host(step, own, &self.host)?;
-            call.hub.change_lanes(step, |board| board.note_of_session(own, &words))
+            session::note_refused_host(step, own, &self.host)?;
+            call.hub.change_lanes(step, |board| board.note_refused_host(own, &self.host))
         })
     }
 }

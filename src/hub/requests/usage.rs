@@ -13,6 +13,7 @@ impl Serve for UsageQuery {
         let mut labels = hub.store.labels_of_removed_sessions()?;
         hub.read(|core, now| labels.extend(core.sessions().map(|session| (session.id, Label::of(session, now)))));
         labels.retain(|_, label| self.tags.iter().all(|filter| filter.matches(&label.tags)));
+        let lanes = if self.by == Grouping::Lane { hub.store.paying_lanes()? } else { BTreeMap::new() };
 
         let mut groups: BTreeMap<Group, Vec<Usage>> = BTreeMap::new();
         for spent in hub.store.spent_since(self.since.unwrap_or_default(), hub.now())? {
@@ -21,6 +22,10 @@ impl Serve for UsageQuery {
                 Grouping::Session => Group::Session(label.name.clone()),
                 Grouping::Harness => Group::Harness(spent.harness),
                 Grouping::Day => Group::Day(spent.day.timestamp().strftime("%F").to_string()),
+                Grouping::Lane => match lanes.get(&spent.session) {
+                    Some(lane) => Group::Lane(lane.clone()),
+                    None => continue,
+                },
             };
             add(groups.entry(group).or_default(), spent.usage);
         }

@@ -53,8 +53,8 @@ impl Ledger for Store {
         Ok(())
     }
 
-    fn add_usage(&self, session: &Session, at: Time, usage: &Usage) -> Result<()> {
-        self.write_usage(session, at, usage)
+    fn add_usage(&self, session: &Session, lane: Option<&str>, at: Time, usage: &Usage) -> Result<()> {
+        self.write_usage(session, lane, at, usage)
     }
 
     fn keep_label(&self, session: &Session, at: Time) -> Result<()> {

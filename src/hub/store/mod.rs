@@ -30,6 +30,7 @@ use serde::de::DeserializeOwned;
 
 use crate::base::error::{Code, Context, Error, Result};
 use crate::work::signals::Signals;
+pub use lanes::may_have_waiting_lanes;
 pub use transcript::ReplyCursor;
 pub use usage::Label;
 

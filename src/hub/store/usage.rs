@@ -43,7 +43,10 @@ impl Label {
 }
 
 impl Store {
-    pub(super) fn write_usage(&self, session: &Session, at: Time, usage: &Usage) -> Result<()> {
+    pub(super) fn write_usage(&self, session: &Session, lane: Option<&str>, at: Time, usage: &Usage) -> Result<()> {
+        if let Some(lane) = lane {
+            self.run("INSERT OR IGNORE INTO usage_lanes VALUES (?, ?)", (session.id, lane))?;
+        }
         let currency = usage.currency.as_deref().filter(|name| !name.is_empty()).unwrap_or(UNNAMED_CURRENCY);
         for (currency, amount) in [("", usage.tokens.map(|tokens| tokens as f64)), (currency, usage.cost)] {
             let Some(amount) = amount else { continue };
@@ -62,6 +65,19 @@ impl Store {
         Ok(self.all("SELECT session, body FROM usage_labels", [], read)?.into_iter().collect())
     }
 
+    /// The name of the lane that has paid for each session, where one has.
+    pub fn paying_lanes(&self) -> Result<BTreeMap<SessionId, String>> {
+        let read = |row: &Row| Ok((SessionId(number(row, 0)?), row.get(1)?));
+        Ok(self.all("SELECT session, lane FROM usage_lanes", [], read)?.into_iter().collect())
+    }
+
+    /// The latest comes first.
+    pub(super) fn moments_of_lanes(&self, since: Time) -> Result<Vec<(Time, Usage)>> {
+        let sql = "SELECT at, session, harness, currency, amount FROM usage_moments JOIN usage_lanes USING (session)
+                   WHERE at > ? ORDER BY at DESC";
+        self.all(sql, [since.0], |row| Ok((Time(row.get(0)?), usage_in(row)?)))
+    }
+
     pub fn spent_since(&self, since: Time, now: Time) -> Result<Vec<Spent>> {
         let days = "SELECT day, session, harness, currency, amount FROM usage_days WHERE day >= ?";
         let first_day = since.0 / DAY_MILLIS;
@@ -77,13 +93,15 @@ impl Store {
 }
 
 fn spent(row: &Row) -> rusqlite::Result<Spent> {
-    let currency: String = row.get(3)?;
-    let amount: f64 = row.get(4)?;
-    let usage = if currency.is_empty() {
+    let day = Time(row.get::<_, i64>(0)? * DAY_MILLIS);
+    Ok(Spent { day, session: SessionId(number(row, 1)?), harness: row.get(2)?, usage: usage_in(row)? })
+}
+
+fn usage_in(row: &Row) -> rusqlite::Result<Usage> {
+    let (currency, amount): (String, f64) = (row.get(3)?, row.get(4)?);
+    Ok(if currency.is_empty() {
         Usage { tokens: Some(amount as u64), ..Usage::default() }
     } else {
         Usage { tokens: None, cost: Some(amount), currency: Some(currency) }
-    };
-    let day = Time(row.get::<_, i64>(0)? * DAY_MILLIS);
-    Ok(Spent { day, session: SessionId(number(row, 1)?), harness: row.get(2)?, usage })
+    })
 }

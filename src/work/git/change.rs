@@ -188,17 +188,33 @@ impl Change {
         Ok(String::from_utf8_lossy(&stat).into())
     }
 
-    /// Plumbing ignores the user's diff settings. Attributes are set aside too, or a change could mark its own files
-    /// as binary.
     fn diff(&self, format: &[&str]) -> Result<Vec<u8>> {
-        let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
-        let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
-        // Before 2.40 git has no GIT_ATTR_SOURCE, so it is also given no files and no index to find attributes in.
-        Scratch::empty(&self.checkout.repository)?
-            .git(&settings, &plain)
-            .args(format)
-            .args([&self.base_tree, &self.tree, "--"])
-            .env("GIT_ATTR_SOURCE", self.checkout.tree_of(None)?)
-            .bytes()
+        plain_diff(&self.checkout, &[format, &[&self.base_tree, &self.tree, "--"]].concat(), b"")
     }
+}
+
+/// The patch between each pair of commits, from one run of git. It fails if the repository lacks one of them.
+pub fn patches(repository: &Path, pairs: &[(&str, &str)]) -> Result<Vec<Vec<u8>>> {
+    let checkout = Checkout { root: repository.into(), repository: repository.into() };
+    // Git copies a line that names no commit, and no line of a patch can be this one.
+    const DIVIDER: &str = "next patch\n";
+    let input: String = pairs.iter().map(|(base, head)| format!("{DIVIDER}{head} {base}\n")).collect();
+    let output = plain_diff(&checkout, &["--patch", "--no-commit-id", "--stdin"], input.as_bytes())?;
+    let mut patches: Vec<Vec<u8>> = Vec::new();
+    for line in output.split_inclusive(|byte| *byte == b'\n') {
+        match patches.last_mut() {
+            Some(patch) if line != DIVIDER.as_bytes() => patch.extend(line),
+            _ => patches.push(Vec::new()),
+        }
+    }
+    Ok(patches)
+}
+
+/// Plumbing ignores the user's diff settings. Attributes are set aside too, or a change could mark its own files as binary.
+fn plain_diff(checkout: &Checkout, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
+    let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
+    // Before 2.40 git has no GIT_ATTR_SOURCE, so it is also given no files and no index to find attributes in.
+    let scratch = Scratch::empty(&checkout.repository)?;
+    scratch.git(&settings, &plain).args(arguments).env("GIT_ATTR_SOURCE", checkout.tree_of(None)?).feed(input).bytes()
 }

@@ -35,7 +35,7 @@ use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::work::runner::{Invocation, LOCATION_VARIABLES};
 use crate::work::sandbox::Enclosure;
-pub use change::Base;
+pub use change::{Base, patches};
 pub use checkout::copy_index;
 pub use folder::{erase, erase_unclaimed, require_unlocked};
 pub use output::{guard_output, note_ready};

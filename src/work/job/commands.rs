@@ -5,6 +5,7 @@
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +16,7 @@ use crate::core::job::{CheckFailure, CheckRequest, Checked, HookRun, Stage};
 use crate::work::git::lane::hooks::{COMMIT_MSG, Hooks, PRE_COMMIT, Staged};
 use crate::work::git::lane::status::{AddedFiles, Status};
 use crate::work::git::{self, clone};
-use crate::work::runner::{Invocation, Output, Runner};
+use crate::work::runner::{Ending, Invocation, Output, Runner};
 
 /// A checkout that is ready, and what to run in it.
 #[derive(Serialize, Deserialize)]
@@ -45,7 +46,8 @@ pub fn carry_out(Order { request, checkout, hooks, included }: Order) -> Result<
         Run { request: &request, checkout: &checkout, runner: Runner::default(), checked: Checked::default() };
     run.all(hooks)?;
     let Run { runner, mut checked, .. } = run;
-    drop(runner);
+    // A teardown may need what the set-up has started, and what it deletes is no part of the result.
+    let to_tear_down = request.recipe.teardown.as_ref().zip(Some(runner));
 
     let mut status = Status::of(&checkout, Some(&index))?;
     status.overlook(&checkout, &Vec::from_iter(included.into_iter().map(PathBuf::from)));
@@ -54,6 +56,12 @@ pub fn carry_out(Order { request, checkout, hooks, included }: Order) -> Result<
     let pack =
         |(_, after): &(String, String)| clone::pack(&checkout, after, &[&request.onto.commit, &request.rev.tree]);
     let rewritten = checked.rewrite.as_ref().map(pack).transpose()?.map(Base64);
+    if let Some((teardown, mut runner)) = to_tear_down {
+        let invocation = Invocation::strict_shell(teardown).within(&checkout, Some(request.recipe.timeout));
+        let began = Instant::now();
+        checked.teardown_failure = self::run(&mut runner, Stage::Teardown, teardown, &invocation)?;
+        checked.timings.push((Stage::Teardown, began.elapsed()));
+    }
     Ok(Report { checked, to_cache, rewritten })
 }
 
@@ -118,8 +126,11 @@ impl Run<'_> {
     fn one(&mut self, stage: Stage, name: &str, commands: Vec<Invocation>) -> Result<Option<CheckFailure>> {
         for command in commands {
             let command = command.within(self.checkout, Some(self.request.recipe.timeout));
-            if let Some(failure) = run(&mut self.runner, stage, name, &command)? {
-                return Ok(Some(failure));
+            let began = Instant::now();
+            let failure = run(&mut self.runner, stage, name, &command)?;
+            self.checked.timings.push((stage, began.elapsed()));
+            if failure.is_some() {
+                return Ok(failure);
             }
         }
         Ok(None)
@@ -134,6 +145,7 @@ pub fn run(runner: &mut Runner, stage: Stage, name: &str, command: &Invocation) 
     Ok((!ending.is_success()).then(|| CheckFailure {
         output: output.text(),
         could_not_start: ending.could_not_start(),
+        has_timed_out: matches!(ending, Ending::TimedOut(_)),
         ..failure
     }))
 }

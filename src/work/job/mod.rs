@@ -7,6 +7,7 @@ mod cache;
 mod check;
 mod commands;
 mod set_up;
+mod teardown;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -21,9 +22,9 @@ use crate::core::job::Confinement;
 use crate::core::job::{
     Checkout, FoundTarget, Job, JobResult, Original, Plan, PlanRequest, Question, SnapshotRequest, TargetRequest,
 };
-use crate::work::git::lane::{catch_up, combine, landing, pin, retire, target};
+use crate::work::git::lane::secrets::KnownSecrets;
+use crate::work::git::lane::{catch_up, combine, landing, pin, retire, revert, target};
 use crate::work::git::{self, worktree};
-use crate::work::runner::{self};
 use crate::work::sandbox;
 use crate::work::sandbox::inside::Errand;
 
@@ -61,6 +62,8 @@ pub fn run_in_sandbox() -> Result<()> {
         Errand::new(set_up::note_first),
         Errand::new(set_up::note_later),
         Errand::new(set_up::note_ready),
+        Errand::new(teardown::run),
+        Errand::new(teardown::run_noted),
     ];
     errands.extend(git::errands::all());
     sandbox::inside::serve(&errands)
@@ -78,7 +81,7 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         }
         Job::Dismantle(worktree) => {
             if worktree.is_clone {
-                runner::kill_leftovers(&worktree.path);
+                teardown::undo_set_up(worktree);
             }
             worktree::remove(worktree).map(JobResult::Dismantle)
         }
@@ -89,6 +92,8 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         Job::FindTarget(request) => find_target(home, request).map(JobResult::FindTarget),
         Job::CreateTarget(request) => target::create(request).map(JobResult::CreateTarget),
         Job::Look(target) => target.look().map(JobResult::Look),
+        Job::TrySigning(target) => landing::try_signing(target).map(JobResult::TrySigning),
+        Job::Revert(request) => revert::revert(request).map(JobResult::Revert),
         Job::Pin(request) => pin::pin(request).map(JobResult::Pin),
         Job::Combine(request) => combine::combine(request).map(JobResult::Combine),
         Job::Check(request) => check::check(home, request).map(JobResult::Check),
@@ -99,8 +104,12 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         Job::FindObstacle(candidate) => landing::obstacle_for(candidate).map(JobResult::FindObstacle),
         Job::Follow(request) => landing::follow(request).map(JobResult::Follow),
         Job::Retire(request) => {
-            runner::kill_leftovers(&request.folder.worktree.path);
-            retire::retire(home, request).map(JobResult::Retire)
+            let worktree = &request.folder.worktree;
+            let mut failure = teardown::undo_set_up(worktree);
+            if let Some(failure) = &mut failure {
+                failure.output = KnownSecrets::of(&request.target)?.mask(&failure.output, &worktree.base_commit);
+            }
+            retire::retire(home, request).map(|retired| JobResult::Retire((retired, failure)))
         }
     }
 }
@@ -127,7 +136,7 @@ fn take_snapshots(home: &Home, SnapshotRequest { brief, snapshots }: &SnapshotRe
 }
 
 fn take_back(worktree: &Worktree) -> Result<()> {
-    runner::kill_leftovers(&worktree.path);
+    teardown::undo_set_up(worktree);
     worktree::take_back(worktree)
 }
 

@@ -6,13 +6,15 @@ use std::time::Duration;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::commands;
+use super::{commands, teardown};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::{platform, text};
 use crate::core::job::BRANCHES;
-use crate::core::job::{BuildRequest, CheckFailure, Checkout, Confinement, Folder, SetUpRequest, Stage, Target};
+use crate::core::job::{
+    BuildRequest, CheckFailure, Checkout, Confinement, Folder, FolderSetUp, SetUpRequest, Stage, Target, Teardown,
+};
 use crate::work::git::config::Config;
 use crate::work::git::lane::notes;
 use crate::work::git::lane::secrets::KnownSecrets;
@@ -36,6 +38,9 @@ pub fn build(
     }
     if let Some(tree) = &plan.files {
         worktree::write_uncommitted(worktree, tree)?;
+    }
+    if let Some(FolderSetUp { teardown: Some(command), timeout, .. }) = for_lane {
+        teardown::note_in_clone(&worktree.path, Teardown { command: command.clone(), timeout: *timeout })?;
     }
     let ready = (worktree.clone(), plan.cwd.clone());
     let enclose = || sandbox.iter().try_for_each(|confinement| enclose(home, &plan.source, worktree, confinement));

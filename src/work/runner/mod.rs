@@ -14,6 +14,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::base::platform;
@@ -41,7 +42,7 @@ impl Runner {
         self.0 = None;
     }
 
-    /// If the command fails, all that this runner has started is killed.
+    /// If the command fails, its process group is killed. What earlier commands have started goes on, for a teardown to use.
     pub fn run(&mut self, invocation: &Invocation, output: &mut Output) -> io::Result<Ending> {
         platform::adopt_orphans();
         let (mut pipe, writer) = io::pipe()?;
@@ -73,7 +74,7 @@ impl Runner {
             }
         };
         if !ending.is_success() {
-            self.kill_all();
+            let _ = killpg(child, Signal::SIGKILL);
         }
         if !read_available(&mut pipe, output)? && ending.is_success() {
             discard_the_rest(pipe)?;
@@ -81,15 +82,11 @@ impl Runner {
         output.finish();
         Ok(ending)
     }
-
-    fn kill_all(&mut self) {
-        self.0.take().into_iter().for_each(Tree::end);
-    }
 }
 
 impl Drop for Runner {
     fn drop(&mut self) {
-        self.kill_all();
+        self.0.take().into_iter().for_each(Tree::end);
     }
 }
 

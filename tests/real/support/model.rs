@@ -205,12 +205,19 @@ impl Request<'_> {
         self.answer(json!({ "status": 400, "error": error }));
     }
 
+    /// Answers this request as a provider that is down does: with this status, or with none by hanging up.
+    pub fn fail(self, status: Option<u16>) {
+        let kind = if status == Some(529) { "overloaded_error" } else { "api_error" };
+        let failure = json!({ "type": "error", "error": { "type": kind, "code": status, "message": "Try again" } });
+        self.answer(json!({ "hangUp": status.is_none(), "status": status, "failure": failure }));
+    }
+
     /// Answers this request with HTTP 429, as a provider does when the plan is spent. Only Codex reads `resets_at`.
     pub fn limit(self, resets_at: Option<i64>) {
         let kind =
             if self.model.agent.harness.starts_with("codex") { "usage_limit_reached" } else { "rate_limit_error" };
         let error = json!({ "type": kind, "message": "The usage limit has been reached", "resets_at": resets_at });
-        self.answer(json!({ "limit": { "type": "error", "error": error } }));
+        self.answer(json!({ "status": 429, "failure": { "type": "error", "error": error } }));
     }
 
     pub fn call(self, choose: impl FnOnce(Tools) -> ToolCall) {

@@ -250,23 +250,31 @@ fn has_cause_to_wait(world: &LaneWorld, lane: &Lane) -> bool {
         Some(tip) => awaits_check(world, [tip]),
         None => world.services.tables.borrow().jobs().any(|job| matches!(job, Job::Look(_))),
     };
+    let has_place = |lane: &&Lane| {
+        !matches!(lane.phase, Phase::Working { .. })
+            || lane.worker_in(core).is_none_or(|worker| !worker.process.lacks_place)
+    };
+    let is_full =
+        world.lanes.open().map(|other| &**other).filter(|other| other.has_agent_at_work()).filter(has_place).count()
+            >= ROOM.lanes;
     match &lane.phase {
+        _ if world.lanes.recovery.awaits(lane.id) => true,
         Phase::Stuck { watch: Some(Watch { survey: Some(survey), .. }), .. } => {
             awaits_baseline(survey.tip.as_ref().map(|tip| &tip.rev))
         }
         Phase::Stuck { watch: Some(_), .. } | Phase::Aside(_) => has_alarm,
         Phase::Ready | Phase::Stuck { .. } | Phase::Cancelled => true,
         Phase::Waiting | Phase::Returning { .. } | Phase::CatchingUp { .. } => {
-            let at_work = world.lanes.open().filter(|other| other.has_agent_at_work()).count();
-            at_work >= ROOM.lanes || world.lanes.blockers(lane).next().is_some()
+            is_full || world.lanes.is_paused_by_person() || world.lanes.blockers(lane).next().is_some()
         }
         Phase::Surveying | Phase::Pinning => awaits_baseline(lane.baseline.survey.tip.as_ref().map(|tip| &tip.rev)),
-        Phase::Working { .. } => lane.worker.id.is_some_and(is_busy),
+        Phase::Working { .. } => lane.worker.id.is_some_and(is_busy) && (is_full || has_place(&lane)),
         Phase::Checking => awaits_attempt(world, lane),
         Phase::Reviewing { reviews, .. } => reviews.iter().any(|review| is_busy(review.session)),
         Phase::Queued { .. } => has_alarm || awaits_lanes_ahead(world, lane) || awaits_attempt(world, lane),
         Phase::Retiring => lane.worker_in(core).is_some_and(|worker| worker.run().is_some_and(|run| run.is_exiting())),
         Phase::Starting
+        | Phase::Reverting
         | Phase::Convening { .. }
         | Phase::SettingUp { .. }
         | Phase::Following { .. }

@@ -1,5 +1,5 @@
 //! Lanes under random histories: verdicts, check results, conflicts, concerns, broken targets, usage limits, the person's
-//! commits and commands, lost jobs, store faults and hub kills. They run on the sessions' simulated world, with a model of
+//! commits and commands, lost jobs, store faults, pauses, hub kills and reboots. They run on the sessions' simulated world, with a model of
 //! git in place of jobs. For a long run:
 //!
 //! ```sh
@@ -95,8 +95,13 @@ enum Deed {
     },
     Land(usize),
     Pass(u64),
+    /// `lane set`, which releases the hold too.
+    Prioritise(usize, i32),
+    SetPause(bool),
     KillHub,
     Reboot,
+    /// `env_command` ends, and says whether it has worked.
+    OfferEnv(bool),
 }
 
 fn any_one() -> impl Strategy<Value = usize> {
@@ -179,7 +184,10 @@ fn deed() -> impl Strategy<Value = Deed> {
         10 => any_one().prop_map(Deed::Land),
         6 => select(&[1, 1, 20, 20, 20, 60, 300, 25 * 3600][..]).prop_map(Deed::Pass),
         4 => Just(Deed::KillHub),
-        1 => Just(Deed::Reboot),
+        2 => Just(Deed::Reboot),
+        8 => weighted(0.7).prop_map(Deed::OfferEnv),
+        3 => (any_one(), -1..2).prop_map(|(which, priority)| Deed::Prioritise(which, priority)),
+        4 => weighted(0.3).prop_map(Deed::SetPause),
     ]
 }
 
@@ -232,6 +240,9 @@ impl LaneWorld {
             Deed::Retry { which, has_advice } => self.retry(&self.resting_name(which), has_advice),
             Deed::Land(which) => self.send_to_land(&self.resting_name(which)),
             Deed::Pass(seconds) => self.sessions.pass(Duration::from_secs(seconds)),
+            Deed::Prioritise(which, priority) => self.prioritise(&self.name(which), priority),
+            Deed::SetPause(is_paused) => self.set_pause(is_paused),
+            Deed::OfferEnv(works) => self.offer_env(works),
             Deed::KillHub => self.replace_hub(false),
             Deed::Reboot => self.replace_hub(true),
         }
@@ -242,6 +253,8 @@ impl LaneWorld {
     /// for the target has to go on by itself.
     fn finish(&mut self) {
         (self.repository.obstacle, self.fault) = (None, None);
+        self.undergo(Deed::SetPause(false), None);
+        self.undergo(Deed::OfferEnv(true), None);
         for _ in 0..400 {
             if self.lanes.is_empty() {
                 return;

@@ -134,8 +134,8 @@ impl LaneWorld {
             Job::FindObstacle(request) => JobResult::FindObstacle(self.find_obstacle(request)),
             Job::Retire(request) => {
                 match self.repository.is_current(owner(&request.folder.worktree), &request.pinned) {
-                    true => JobResult::Retire(Retired::Gone(None)),
-                    false => JobResult::Retire(Retired::Kept("it has a commit that did not land".into())),
+                    true => JobResult::Retire((Retired::Gone(None), None)),
+                    false => JobResult::Retire((Retired::Kept("it has a commit that did not land".into()), None)),
                 }
             }
             Job::ClearCheckout(_) => JobResult::ClearCheckout(()),

@@ -1,13 +1,14 @@
 //! The records, and the operations that are under way. A copy is how they are rolled back.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::api::wire::{Env, LaneId, LaneRecord};
+use crate::api::wire::{Env, LaneId, LaneRecord, Usage};
 use crate::base::error::{Code, Error, Result};
+use crate::base::time::Time;
 use crate::core::job::Job;
-use crate::core::lane::{Amendment, Finding, Lane, LaneServices, Records, SharedJob};
+use crate::core::lane::{Amendment, Fact, Finding, Fingerprint, Lane, LaneServices, Pause, Records, SharedJob};
 use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
 
@@ -28,6 +29,8 @@ pub struct Tables {
     shared_jobs: Option<Rc<str>>,
     findings: BTreeMap<Rc<str>, Rc<Finding>>,
     amendments: Vec<(LaneId, Rc<Amendment>)>,
+    fingerprints: BTreeMap<LaneId, Option<Fingerprint>>,
+    pub pause: Option<Pause>,
     /// An operation's key is its number.
     pub operations: BTreeMap<u64, Rc<OperationKind>>,
     pub outcomes: BTreeMap<u64, Rc<Outcome>>,
@@ -95,6 +98,10 @@ impl LaneServices for MemoryServices {
     fn detach(&self, _: &Core, _: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
         (env, Vec::new())
     }
+
+    fn free_ports(&self, taken: &BTreeSet<u16>) -> Option<u16> {
+        (0..).find(|first| !taken.contains(first))
+    }
 }
 
 impl Records for MemoryServices {
@@ -145,6 +152,32 @@ impl Records for MemoryServices {
 
     fn save_assignment(&self, _: LaneId, _: &str) -> Result<()> {
         self.call().map(drop)
+    }
+
+    fn replace_ticket(&self, _: LaneId, _: &str) -> Result<()> {
+        self.call().map(drop)
+    }
+
+    fn add_fact(&self, _: LaneId, _: Time, _: &Fact) -> Result<()> {
+        self.call().map(drop)
+    }
+
+    fn save_fingerprint(&self, id: LaneId, fingerprint: Option<&Fingerprint>) -> Result<()> {
+        self.call()?.fingerprints.insert(id, fingerprint.cloned());
+        Ok(())
+    }
+
+    fn fingerprint(&self, id: LaneId) -> Result<Option<Fingerprint>> {
+        Ok(self.call()?.fingerprints.get(&id).cloned().flatten())
+    }
+
+    fn save_pause(&self, pause: Option<Pause>) -> Result<()> {
+        self.call()?.pause = pause;
+        Ok(())
+    }
+
+    fn spending_since(&self, _: Time) -> Result<Vec<(Time, Usage)>> {
+        self.call().map(|_| Vec::new())
     }
 
     fn save_shared_jobs(&self, jobs: &BTreeMap<String, SharedJob>) -> Result<()> {

@@ -114,7 +114,7 @@ impl Witness {
                 self.sure_passes.remove(&subject);
             }
             // Each part has passed with the whole, which is how a landing's check is the new tip's baseline.
-            None => {
+            None | Some(Stage::Teardown) => {
                 for part in [&[], &checks[..]].into_iter().chain(checks.chunks(1)) {
                     let part = (tree.clone(), setup.clone(), part.to_vec());
                     let latest = self.passes.entry(part.clone()).or_default();

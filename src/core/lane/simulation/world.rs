@@ -9,7 +9,8 @@ use super::services::{MemoryServices, StoredLane};
 use super::witness::{Story, Witness};
 use super::{Plan, Replies, TICKET, invariants};
 use crate::api::wire::{
-    Env, LaneDefaults, LaneFlags, LaneId, LaneRetry, LaneStage, NewLane, NewSession, SendMessage, SessionId, Status,
+    Budget, Env, LaneDefaults, LaneFlags, LaneId, LaneRetry, LaneSet, LaneStage, NewLane, NewSession, SendMessage,
+    SessionId, Status,
 };
 use crate::base::error::Result;
 use crate::core::environments::Owner;
@@ -17,11 +18,11 @@ use crate::core::job::{Job, Target};
 use crate::core::lane::{Board, Lane, Lanes, Room, Settings};
 use crate::core::operation::OperationKind;
 use crate::core::session::protocol::Ending;
-use crate::core::session::simulation::agent::Move;
+use crate::core::session::simulation::agent::{Move, failure};
 use crate::core::session::simulation::world::{MAX_ROUNDS, World};
 use crate::core::session::{self, Caller};
 
-pub const ROOM: Room = Room { lanes: 3, checks: 2 };
+pub const ROOM: Room = Room { lanes: 3, checks: 2, daily_budget: Budget { cost: None, tokens: None } };
 
 /// The call that fails in the next change of the lanes.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +49,7 @@ impl LaneWorld {
     pub fn new() -> Self {
         Self {
             sessions: World::new(),
-            lanes: Lanes::restore(Vec::new(), BTreeMap::new(), ROOM),
+            lanes: Lanes::restore(Vec::new(), BTreeMap::new(), None, ROOM),
             services: MemoryServices::default(),
             repository: Repository::new(),
             witness: Witness::default(),
@@ -169,6 +170,24 @@ impl LaneWorld {
         );
     }
 
+    pub fn prioritise(&mut self, name: &str, priority: i32) {
+        let set = LaneSet { name: name.into(), priority: Some(priority), hold: Some(false), ..LaneSet::default() };
+        self.change(|board| board.set(Caller::Person, &set), |_| {});
+    }
+
+    pub fn set_pause(&mut self, is_paused: bool) {
+        let person = Caller::Person;
+        self.change(|board| if is_paused { board.pause_all(person, None) } else { board.resume_all(person) }, |_| {});
+    }
+
+    pub fn offer_env(&mut self, works: bool) {
+        let offer = |board: &mut Board| {
+            board.offer_env(if works { Ok(Env::default()) } else { Err(failure()) });
+            Ok(())
+        };
+        self.change(offer, |_| {});
+    }
+
     pub fn send_to_land(&mut self, name: &str) {
         let overruled = self.open_lane(name).map(|lane| invariants::overruled_by_land(self, &lane)).unwrap_or_default();
         self.change(
@@ -251,13 +270,15 @@ impl LaneWorld {
         let (envs, tables) = (self.envs_of_lanes(), self.services.tables.borrow().clone());
         let open = tables.lanes.values().filter(|lane| !lane.is_closed);
         let open = open.map(|lane| serde_json::from_str(&lane.json).unwrap()).collect();
-        self.lanes = Lanes::restore(open, serde_json::from_str(tables.shared_jobs()).unwrap(), ROOM);
+        self.lanes = Lanes::restore(open, serde_json::from_str(tables.shared_jobs()).unwrap(), tables.pause, ROOM);
         self.abandoned.clear();
         if is_reboot {
-            return self.sessions.reboot();
+            self.sessions.reboot();
+        } else {
+            self.sessions.restart();
+            self.sessions.core.envs.all.extend(envs);
         }
-        self.sessions.restart();
-        self.sessions.core.envs.all.extend(envs);
+        self.lanes.begin_recovery(&self.sessions.core);
     }
 
     pub fn envs_of_lanes(&self) -> Vec<(Owner, Rc<Env>)> {

@@ -3,6 +3,7 @@
 //! The two kinds of rule must err in opposite directions. So `plain` accepts only what it can show to be safe, and
 //! `search` collects every command that the line might run.
 
+mod companions;
 mod matching;
 mod parser;
 mod plain;
@@ -15,7 +16,7 @@ mod word;
 mod wrappers;
 
 use matching::Match;
-pub use plain::Plain;
+pub use plain::{Plain, PlainCommand};
 use script::{MAX_BYTES, Unreadable};
 use search::Found;
 
@@ -23,10 +24,15 @@ use search::Found;
 pub struct Reading {
     found: Found,
     plain: Option<Plain>,
+    is_wrapped: bool,
 }
 
 pub fn read(line: &str) -> Reading {
-    try_read(line).unwrap_or(Reading { found: Found { is_uncertain: true, ..Found::default() }, plain: None })
+    try_read(line).unwrap_or(Reading {
+        found: Found { is_uncertain: true, ..Found::default() },
+        plain: None,
+        is_wrapped: false,
+    })
 }
 
 fn try_read(line: &str) -> Result<Reading, Unreadable> {
@@ -34,14 +40,16 @@ fn try_read(line: &str) -> Result<Reading, Unreadable> {
         return Err(Unreadable);
     }
     let outer = parser::parse(line, 0)?;
-    let (script, wrapper) = match shells::own_wrapper(&outer) {
+    let own = shells::own_wrapper(&outer);
+    let is_wrapped = own.is_some();
+    let (script, wrapper) = match own {
         // Agents put `bash -lc` around every command, so a rule against `bash` must not match that.
         Some(own) => (shells::parse_for(own.shell, own.script, 0)?, (!own.is_login).then(|| own.words.to_vec())),
         None => (outer, None),
     };
     let plain = plain::of(&script);
     let found = search::commands(script, wrapper);
-    Ok(Reading { plain: plain.filter(|_| !found.is_uncertain), found })
+    Ok(Reading { plain: plain.filter(|_| !found.is_uncertain), found, is_wrapped })
 }
 
 impl Reading {
@@ -63,6 +71,11 @@ impl Reading {
     /// `None` unless a rule could allow it at all.
     pub fn plain(&self) -> Option<&Plain> {
         self.plain.as_ref()
+    }
+
+    /// Whether the line is `bash -lc SCRIPT` or the like, and has been read as that script.
+    pub fn is_wrapped(&self) -> bool {
+        self.is_wrapped
     }
 
     fn has(&self, rule: &[String], how: Match) -> bool {

@@ -2,7 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::script::{Command, Script};
+use super::companions;
+use super::script::Script;
 use super::word::{Spread, Word, program_name};
 use super::wrappers::FIND_ACTIONS;
 
@@ -38,9 +39,8 @@ const STATEFUL_BUILTINS: [&str; 23] = [
 /// A line that does nothing but run commands with known names, change directory, and redirect to known files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plain {
-    /// The literal leading words of every simple command, up to its first word that is not literal. There is at least
-    /// one command, and each has at least one word.
-    pub commands: Vec<Vec<String>>,
+    /// Every simple command. There is at least one.
+    pub commands: Vec<PlainCommand>,
     /// Every file that a redirection reads or writes, as spelled. `/dev/null`, `/dev/stdout`, `/dev/stderr` and copies
     /// of descriptors are left out.
     pub redirected: Vec<PathBuf>,
@@ -49,21 +49,52 @@ pub struct Plain {
     pub directories: Vec<PathBuf>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlainCommand {
+    /// Its leading words, up to the first that is not literal. There is at least one.
+    pub words: Vec<String>,
+    /// All of its words are literal.
+    pub is_whole: bool,
+    /// It reads only its standard input, and only prints. See `companions.rs`.
+    pub is_companion: bool,
+    /// What it runs, if it is `timeout`.
+    pub timed: Option<Box<PlainCommand>>,
+}
+
+impl PlainCommand {
+    fn of(words: &[Word]) -> Option<Self> {
+        let leading = leading_words(words)?;
+        // `timeout timeout …` is left as it is, which bounds the depth.
+        let timed = companions::under_timeout(words).filter(|inner| companions::under_timeout(inner).is_none());
+        Some(Self {
+            is_whole: leading.len() == words.len(),
+            words: leading,
+            is_companion: companions::is_companion(words),
+            timed: timed.and_then(Self::of).map(Box::new),
+        })
+    }
+
+    /// The command itself, or the one that it runs under `timeout`.
+    pub fn untimed(&self) -> &Self {
+        self.timed.as_deref().unwrap_or(self)
+    }
+}
+
 pub fn of(script: &Script) -> Option<Plain> {
     if script.is_intricate {
         return None;
     }
     let mut plain = Plain::default();
-    for command in &script.commands {
-        let words = leading_words(command)?;
-        if words[0] == "cd" {
+    for command in script.commands.iter().filter(|command| !command.only_quotes) {
+        let own = PlainCommand::of(&command.words).filter(|_| command.assignments.is_empty())?;
+        if own.words[0] == "cd" {
             let directory = directory(&command.words[1..])?;
             if !plain.directories.is_empty() && goes_up(&directory) {
                 return None;
             }
             plain.directories.push(directory);
         } else {
-            plain.commands.push(words);
+            plain.commands.push(own);
         }
     }
     for target in &script.files {
@@ -80,17 +111,17 @@ pub fn of(script: &Script) -> Option<Plain> {
 }
 
 /// At least one word, or `None` if the command is not plain.
-fn leading_words(command: &Command) -> Option<Vec<String>> {
-    let (program, arguments) = command.words.split_first()?;
+fn leading_words(words: &[Word]) -> Option<Vec<String>> {
+    let (program, arguments) = words.split_first()?;
     let program = program.as_literal()?;
-    if program.is_empty() || !command.assignments.is_empty() || may_assign(program, arguments) {
+    if program.is_empty() || may_assign(program, arguments) {
         return None;
     }
     // People allow `find` to let an agent search, and do not mean every command that it can run.
     if program_name(program) == "find" && arguments.iter().any(may_be_find_action) {
         return None;
     }
-    Some(command.words.iter().map_while(Word::as_literal).map(String::from).collect())
+    Some(words.iter().map_while(Word::as_literal).map(String::from).collect())
 }
 
 fn may_be_find_action(word: &Word) -> bool {

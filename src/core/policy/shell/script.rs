@@ -34,4 +34,6 @@ pub struct Command {
     pub words: Vec<Word>,
     /// Which of [`Script::inputs`] is its standard input.
     pub input: Option<usize>,
+    /// It is the `cat` of a substitution that only quotes a here-document.
+    pub only_quotes: bool,
 }

@@ -56,6 +56,11 @@ impl Word {
         if self.is_literal() { Some(&self.text) } else { None }
     }
 
+    /// Whether nothing in it is computed but one `$?`.
+    pub fn is_literal_but_for_status(&self) -> bool {
+        self.computed.as_ref().is_none_or(|computed| &self.text[computed.clone()] == "$?")
+    }
+
     /// The text before its first computed part.
     pub fn known_start(&self) -> &str {
         self.computed.as_ref().map_or(&self.text, |computed| &self.text[..computed.start])

@@ -7,7 +7,7 @@ use super::{Caller, authority, permits, questions};
 use crate::api::wire::{Choice, Decision, Pending, Permission, PermissionId, SessionId};
 use crate::base::error::{Code, Error, Result};
 use crate::core::policy::Grant;
-use crate::core::session::protocol::Order;
+use crate::core::session::process::Answer;
 use crate::core::session::{Step, lanes};
 
 /// The limit of a denial's reason, and of an answer.
@@ -44,6 +44,7 @@ pub fn answer_request(
         let by = Decider::Someone { name, is_person: caller == Caller::Person, reason: reason.map(String::from) };
         requests::decide(step, id, request, choice, by)?;
     }
+    lanes::attend(step, id);
     if let Some(reason) = reason {
         let words = format!("A request of the worker's was denied, with this reason: {reason}");
         lanes::note_words_for(step, id, caller, &words);
@@ -83,7 +84,7 @@ pub fn answer_question(
     let answers = questions::answers(&pending.action.questions, choices)?;
     let said = answers.iter().map(|labels| labels.join(", ")).collect::<Vec<_>>().join("; ");
     for request in requests::take(step, id, |open| open.pending.id == pending.id)? {
-        step.order(id, Order::Reply { request: request.key, answers: answers.clone() });
+        requests::give_answer(step, id, request.key, Answer::ToQuestion(answers.clone()));
     }
     let asked = crate::base::text::clip(&crate::base::text::one_line(&pending.action.title), 500).into_owned();
     lanes::note_words_for(step, id, caller, &format!("The worker asked {asked:?}, and the answer is: {said}"));

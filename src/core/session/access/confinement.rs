@@ -108,9 +108,8 @@ fn require_mere_mail(send: &SendMessage) -> Result<()> {
 }
 
 /// Gives the words that it has put in the session's log.
-pub fn note_refused_host(step: &mut Step, id: SessionId, host: &str) -> Result<String> {
-    let words = crate::core::job::refusal_of(&[host.into()]);
-    step.note(id, words.clone()).map(|()| words)
+pub fn note_refused_host(step: &mut Step, id: SessionId, host: &str) -> Result<()> {
+    step.note(id, crate::core::job::refusal_of(&[host.into()]))
 }
 
 /// Answers `Effect::Export`.

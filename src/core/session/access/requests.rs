@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::permits;
 use crate::api::wire::Policy;
 use crate::api::wire::{
-    Action, AskTimeout, Choice, Decision, Entry, EventKind, Pending, Permission, PermissionId, SessionId,
+    Action, AskTimeout, Choice, Decision, Denial, Entry, EventKind, Pending, Permission, PermissionId, SessionId,
 };
 use crate::base::error::Result;
 use crate::base::text;
@@ -13,7 +13,7 @@ use crate::base::time::brief;
 use crate::core::policy::{Basis, Ruling};
 use crate::core::session::limits::accounts;
 use crate::core::session::mail::{reports, wording};
-use crate::core::session::process::Request;
+use crate::core::session::process::{Answer, Request};
 use crate::core::session::protocol::{Ask, Order};
 use crate::core::session::turns::{Explanation, Turn};
 use crate::core::session::{Counter, Step};
@@ -91,6 +91,7 @@ fn answer_unasked(step: &Step, id: SessionId, pending: &Pending) -> Option<(Choi
         Ruling::Allow(basis) => Some((Choice::Allow, Decider::Permits(basis))),
         Ruling::Deny(basis) => Some((Choice::Deny, Decider::Permits(basis))),
         Ruling::Ask if pending.is_question() && step.is_review_box(id) => Some((Choice::Deny, Decider::ReviewBox)),
+        Ruling::Ask if step.get(id).process.is_unattended => Some((Choice::Deny, Decider::Timeout(Duration::ZERO))),
         Ruling::Ask => match step.get(id).rules.ask_timeout {
             AskTimeout::After(limit) if limit.is_zero() => Some((Choice::Deny, Decider::Timeout(limit))),
             _ => None,
@@ -129,6 +130,11 @@ pub fn deny_overdue(step: &mut Step, id: SessionId) -> Result<bool> {
     for request in take(step, id, |open| open.pending.id == oldest)? {
         decide(step, id, request, Choice::Deny, Decider::Timeout(limit))?;
     }
+    // A worker that asks twenty times in a night would otherwise wait twenty times.
+    if step.get(id).lane_worked_on().is_some() {
+        step.edit(id).process.is_unattended = true;
+        reconsider(step, id)?;
+    }
     Ok(true)
 }
 
@@ -136,6 +142,9 @@ pub fn deny_overdue(step: &mut Step, id: SessionId) -> Result<bool> {
 pub fn withdraw(step: &mut Step, id: SessionId, which: impl Fn(&Request) -> bool) -> Result<()> {
     for request in take(step, id, which)? {
         withdraw_one(step, id, request)?;
+    }
+    for (request, _) in step.run_mut(id).map(|run| std::mem::take(&mut run.held_answers)).unwrap_or_default() {
+        step.order(id, Order::Answer { request, choice: None });
     }
     Ok(())
 }
@@ -173,6 +182,15 @@ pub(super) fn take(step: &mut Step, id: SessionId, which: impl Fn(&Request) -> b
 /// The agent is only ever told "once". Its own "always" would write settings that other sessions read.
 pub(super) fn decide(step: &mut Step, id: SessionId, request: Request, choice: Choice, by: Decider) -> Result<()> {
     let is_denied = choice == Choice::Deny;
+    if let Some(lane) = step.get(id).lane_worked_on().filter(|_| is_denied && !request.pending.is_question()) {
+        let action = &request.pending.action;
+        let what =
+            text::clip(&text::one_line(action.command.as_ref().unwrap_or(&action.title)), MAX_DENIAL_BYTES).into();
+        // Any other denial is somebody's decision.
+        let rules =
+            if let Decider::Timeout(_) = by { permits::of_session(step, id).lacking_rules(action) } else { Vec::new() };
+        step.denials_of_workers.push((lane, Denial { what, rules, host: None }));
+    }
     if is_denied && let Some(turn) = step.turn_mut(id) {
         turn.denied |= !matches!(by, Decider::Someone { .. });
         turn.note_denial(by.explanation(&request.pending));
@@ -182,8 +200,28 @@ pub(super) fn decide(step: &mut Step, id: SessionId, request: Request, choice: C
     }
     let (choice, decision) =
         if is_denied { (Choice::Deny, Decision::Denied) } else { (Choice::Allow, Decision::Allowed) };
-    step.order(id, Order::Answer { request: request.key, choice: Some(choice) });
+    give_answer(step, id, request.key, Answer::ToRequest(choice));
     log(step, id, by.sign(record(&request.pending, decision)))
+}
+
+/// The last answer would let the agent work on, so it waits while the session's lane has no place.
+pub(super) fn give_answer(step: &mut Step, id: SessionId, request: String, answer: Answer) {
+    let lacks_place = step.get(id).process.lacks_place;
+    match (step.run_mut(id), answer) {
+        (Some(run), answer) if lacks_place && run.requests.is_empty() => run.held_answers.push((request, answer)),
+        (_, Answer::ToRequest(choice)) => step.order(id, Order::Answer { request, choice: Some(choice) }),
+        (_, Answer::ToQuestion(answers)) => step.order(id, Order::Reply { request, answers }),
+    }
+}
+
+/// The wait was not the agent's doing, so its timeouts start again.
+pub fn release_answers(step: &mut Step, id: SessionId) {
+    let now = step.now;
+    let Some(run) = step.run_mut(id).filter(|run| !run.held_answers.is_empty()) else { return };
+    *run.phase.silent_since() = now;
+    for (request, answer) in std::mem::take(&mut run.held_answers) {
+        give_answer(step, id, request, answer);
+    }
 }
 
 pub(super) fn log(step: &mut Step, id: SessionId, record: Permission) -> Result<()> {

@@ -98,8 +98,8 @@ fn change_account(step: &mut Step, name: String, change: impl FnOnce(&mut Accoun
     }
 }
 
-/// The session has met a limit that will reset. Gives when the pause ends, and whether that is news.
-pub(super) fn pause(step: &mut Step, id: SessionId, resets: Resets) -> (Time, bool) {
+/// The session has met a limit that will reset, or an outage. Gives when the pause ends, and whether that is news.
+pub(super) fn pause(step: &mut Step, id: SessionId, resets: Resets, is_outage: bool) -> (Time, bool) {
     let now = step.now;
     let session = step.get(id);
     let settings = &session.settings.harness.limits;
@@ -114,7 +114,7 @@ pub(super) fn pause(step: &mut Step, id: SessionId, resets: Resets) -> (Time, bo
     };
     change_account(step, name, |account| {
         account.retries = retries;
-        account.pause = Some(Pause { until, trying: Vec::new(), ends_at: None });
+        account.pause = Some(Pause { until, trying: Vec::new(), ends_at: None, is_outage });
     });
     (until, known != Some(until))
 }
@@ -175,7 +175,7 @@ pub fn model_answered(step: &mut Step, id: SessionId) {
 }
 
 /// The session's turn has ended without showing anything about the limit, so another may go first.
-pub(super) fn end_try(step: &mut Step, id: SessionId) {
+pub fn end_try(step: &mut Step, id: SessionId) {
     change_pauses(step, id, |pause| {
         pause.trying.retain(|other| *other != id);
         if pause.trying.is_empty() {

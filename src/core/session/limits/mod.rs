@@ -1,6 +1,7 @@
-//! Providers' usage limits: the pause of an account, and the work that waits for its end.
+//! Providers' usage limits and outages: the pause of an account, and the work that waits for its end.
 
 pub mod accounts;
+pub mod outages;
 pub mod pauses;
 
 use std::collections::BTreeMap;
@@ -38,6 +39,9 @@ pub struct Pause {
     pub trying: Vec<SessionId>,
     /// When it ends for all, unless one of those meets the limit first.
     pub ends_at: Option<Time>,
+    /// The provider is down, and the account is at no limit.
+    #[serde(default)]
+    pub is_outage: bool,
 }
 
 /// The latest reading of the plan's window.

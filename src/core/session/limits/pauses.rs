@@ -10,7 +10,7 @@ use crate::base::time::{Time, brief};
 use crate::core::session::handoff::switching;
 use crate::core::session::mail::{CutShort, Kind, Message, Place, Priority, queue};
 use crate::core::session::protocol::{Ending, Resets};
-use crate::core::session::turns::Turn;
+use crate::core::session::turns::{CutBy, Turn};
 use crate::core::session::{Core, Effect, Session, Step};
 
 /// Whether an idle agent may be given its next work.
@@ -48,8 +48,11 @@ impl Core {
     }
 
     pub fn pause_wording(&self, session: &Session) -> String {
-        let account = self.pause_of(session).map_or(session.account(), |(name, _)| name);
-        format!("`{account}` is at its usage limit")
+        match self.pause_of(session) {
+            Some((account, pause)) if pause.is_outage => format!("the provider of `{account}` has an outage"),
+            Some((account, _)) => format!("`{account}` is at its usage limit"),
+            None => format!("`{}` is at its usage limit", session.account()),
+        }
     }
 }
 
@@ -61,7 +64,23 @@ pub fn meet_limit(step: &mut Step, id: SessionId, mut error: Error, resets: Rese
         error.usage_limit = Some(UsageLimit { until: None });
         return Ok(error.hint(format!("see to the account, then: lanemux retry {name}; lanemux resume {name}")));
     }
-    let (until, is_news) = accounts::pause(step, id, resets);
+    let until = begin_pause(step, id, &error, resets, false)?;
+    error.message = format!("usage limit until {until}: {}", error.message);
+    error.usage_limit = Some(UsageLimit { until: Some(until) });
+    Ok(error.hint(format!(
+        "to go on after the pause: lanemux set {name} --on-limit wait; lanemux retry {name} --no-wait; lanemux resume {name}"
+    )))
+}
+
+/// Pauses the session's account because of this error, and tells of that. Gives when the pause ends.
+pub(super) fn begin_pause(
+    step: &mut Step,
+    id: SessionId,
+    error: &Error,
+    resets: Resets,
+    is_outage: bool,
+) -> Result<Time> {
+    let (until, is_news) = accounts::pause(step, id, resets, is_outage);
     let pause =
         format!("{} for {}, until {until}", step.core.pause_wording(step.get(id)), brief(until.since(step.now)));
     step.note(id, format!("{pause}: {error}"))?;
@@ -69,11 +88,7 @@ pub fn meet_limit(step: &mut Step, id: SessionId, mut error: Error, resets: Rese
     if is_news {
         step.notify(id, "limited", &pause);
     }
-    error.message = format!("usage limit until {until}: {}", error.message);
-    error.usage_limit = Some(UsageLimit { until: Some(until) });
-    Ok(error.hint(format!(
-        "to go on after the pause: lanemux set {name} --on-limit wait; lanemux retry {name} --no-wait; lanemux resume {name}"
-    )))
+    Ok(until)
 }
 
 fn announce(step: &mut Step, id: SessionId, until: Time) -> Result<()> {
@@ -92,7 +107,8 @@ pub fn waits_out_limit(step: &Step, id: SessionId, turn: &Turn, result: &TurnRes
     will_reset && can_go_on && session.on_limit() == OnLimit::Wait
 }
 
-pub fn set_turn_aside(step: &mut Step, id: SessionId, turn: Turn, progress: Seq) -> Result<()> {
+pub fn set_turn_aside(step: &mut Step, id: SessionId, mut turn: Turn, progress: Seq, cause: CutBy) -> Result<()> {
+    turn.cut_by = cause;
     if let Some(nonce) = turn.nonce {
         step.effects.push(Effect::SignalRead { session: step.get(id).name().into(), nonce, reopen: false });
     }

@@ -1,14 +1,15 @@
 //! What the end of an agent's process means for its turn and its queue.
 
-use super::{Agent, Fate, Phase, Rest};
+use super::{Agent, Fate, Phase, Rest, Run};
 use crate::api::wire::{EventKind, SessionId};
 use crate::base::error::{Error, Result};
 use crate::core::session::Step;
 use crate::core::session::access::requests;
 use crate::core::session::handoff::switching;
+use crate::core::session::limits::{accounts, pauses};
 use crate::core::session::mail::{Counts, Kind, holding};
 use crate::core::session::protocol::Ending;
-use crate::core::session::turns::{ending, results, steering, unsettled};
+use crate::core::session::turns::{CutBy, ending, results, steering, unsettled};
 
 pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
     requests::forget(step, id, |_| true)?;
@@ -25,6 +26,10 @@ pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
         None => (Rest::Wakeable, error, true),
     };
     session.process.agent = Agent::Stopped(rest);
+    if is_unexpected && step.get(id).is_in_open_lane() && step.core.own_env(id).is_none() {
+        return outlive_reboot(step, id, *run, &error);
+    }
+    let session = step.edit(id);
     if is_unexpected && session.handoffs.has_switched() {
         return switching::undo(step, id, error, None);
     }
@@ -66,6 +71,25 @@ pub fn exited(step: &mut Step, id: SessionId, error: Error) -> Result<()> {
         step.touch_stopped_sessions_that_wait();
     }
     Ok(())
+}
+
+/// Only a reboot takes both an agent and its environment. A lane may get that back, so the work of its sessions stays
+/// queued, and a turn goes on later as it does after a usage limit.
+fn outlive_reboot(step: &mut Step, id: SessionId, run: Run, error: &Error) -> Result<()> {
+    step.note(id, "the machine has restarted")?;
+    unsettled::settle_by_signal(step, id)?;
+    match run.phase {
+        Phase::Turn(turn) if turn.cancel.is_some() || turn.is_command => {
+            ending::close_turn(step, id, *turn, &Ending::Failed(error.clone()))?
+        }
+        Phase::Turn(turn) => {
+            let progress = turn.heard;
+            pauses::set_turn_aside(step, id, *turn, progress, CutBy::Reboot)?
+        }
+        _ => {}
+    }
+    accounts::end_try(step, id);
+    run.steering.iter().try_for_each(|steer| steering::abandon(step, steer, error))
 }
 
 /// The message that the start was for fails, so that its sender learns why and no start is tried for ever.

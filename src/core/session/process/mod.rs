@@ -17,7 +17,7 @@ use super::turns::Turn;
 use crate::api::wire::{Pending, State};
 use crate::base::error::Error;
 pub use context::{Context, Inheritance};
-pub use run::{Fate, Phase, Request, Rest, Run, Steer, Transition, Wake};
+pub use run::{Answer, Fate, Phase, Request, Rest, Run, Steer, Transition, Wake};
 
 /// An agent that ignores a cancel, a steer or a setting for this long is killed.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -34,6 +34,12 @@ pub struct Process {
     /// The agent is parked as soon as it is idle, because its lane has no work for it or its editor has closed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parks_at_once: bool,
+    /// Its lane has given up its place among `max_lanes`. Until it has one again, the agent gets no task and no answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacks_place: bool,
+    /// A request of this worker's has timed out, and nobody has answered or written to it since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_unattended: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

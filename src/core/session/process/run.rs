@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::{MessageId, Pending, RuleChange, RunId, Seq};
+use crate::api::wire::{Choice, MessageId, Pending, RuleChange, RunId, Seq};
 use crate::base::error::Error;
 use crate::base::time::Time;
 use crate::core::session::mail::Place;
@@ -37,6 +37,16 @@ pub struct Run {
     /// Steers that have no answer yet.
     pub steering: Vec<Steer>,
     pub requests: Vec<Request>,
+    /// The answers that wait until the session's lane has a place, by the keys of their requests.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held_answers: Vec<(String, Answer)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    ToRequest(Choice),
+    /// The labels, or the one free text, for each part of a question.
+    ToQuestion(Vec<Vec<String>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -17,6 +17,9 @@ pub struct HarnessSettings {
     /// A reply that matches this regular expression is a failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub error: Option<String>,
+    /// Such a failure is an outage if it matches one of these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outages: Vec<String>,
     pub modes: BTreeMap<Policy, String>,
     /// Its requests do not show what they would run, so no rule can match them.
     #[serde(default, skip_serializing_if = "is_default")]

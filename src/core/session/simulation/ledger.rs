@@ -143,7 +143,7 @@ impl Ledger for Memory {
     }
 
     /// The core never reads this back, nor a label.
-    fn add_usage(&self, _: &Session, _: Time, _: &Usage) -> Result<()> {
+    fn add_usage(&self, _: &Session, _: Option<&str>, _: Time, _: &Usage) -> Result<()> {
         self.burn()
     }
 

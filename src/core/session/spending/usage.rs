@@ -41,7 +41,7 @@ pub fn add(step: &mut Step, id: SessionId, spending: Used) -> Result<()> {
     for holder in step.core.budget_holders(id).skip(1).map(|holder| holder.id).collect::<Vec<_>>() {
         step.edit(holder).spending.descendants_usage.get_or_insert_default().add(&usage);
     }
-    step.ledger.add_usage(step.get(id), step.now, &usage)
+    step.ledger.add_usage(step.get(id), step.core.paying_lane(id), step.now, &usage)
 }
 
 impl Session {

@@ -1,12 +1,12 @@
 //! What follows the end of a prompt: the turn's result, a further prompt, or a wait for a usage limit.
 
 use super::judge::{self, Judgement};
-use super::{Turn, UnsettledTask, denials, prompts, results, unsettled};
+use super::{CutBy, Turn, UnsettledTask, denials, prompts, results, unsettled};
 use crate::api::wire::{Entry, Seq, SessionId, TurnResult};
 use crate::base::error::{Code, Result};
 use crate::core::reply::ReplyFilter;
 use crate::core::session::access::requests;
-use crate::core::session::limits::pauses;
+use crate::core::session::limits::{outages, pauses};
 use crate::core::session::mail::{Kind, holding};
 use crate::core::session::process::Phase;
 use crate::core::session::protocol::Ending;
@@ -29,7 +29,7 @@ pub fn ended(step: &mut Step, id: SessionId, number: u64, ending: Ending) -> Res
 }
 
 /// Gives a turn its result, prompts the agent again for a verdict or after a denial, or sets the turn aside at a usage
-/// limit. The caller has taken the turn out of its run.
+/// limit or an outage. The caller has taken the turn out of its run.
 pub fn close_turn(step: &mut Step, id: SessionId, mut turn: Turn, ending: &Ending) -> Result<()> {
     let name = step.get(id).name().to_owned();
     let signal = turn.nonce.and_then(|nonce| step.ledger.claim_signal(&name, nonce));
@@ -68,7 +68,10 @@ pub fn close_turn(step: &mut Step, id: SessionId, mut turn: Turn, ending: &Endin
     };
     let progress = progress(&turn, ending, &result);
     if pauses::waits_out_limit(step, id, &turn, &result) {
-        return pauses::set_turn_aside(step, id, turn, progress);
+        return pauses::set_turn_aside(step, id, turn, progress, CutBy::Limit);
+    }
+    if outages::waits_out(step, id, &mut turn, ending, &mut result)? {
+        return pauses::set_turn_aside(step, id, turn, progress, CutBy::Outage);
     }
     denials::queue_untold_reasons(step, id, &turn)?;
     if let Some(nonce) = turn.nonce {

@@ -142,7 +142,9 @@ fn trouble(session: &Session, turn: &Turn, ending: &Ending, reply: &str, is_sign
     match ending {
         Ending::Cancelled if turn.has_stopped_at_explained_denial(ending) => {}
         Ending::Cancelled => return Some(Trouble { status: Status::Cancelled, error: None, is_denial: turn.denied }),
-        Ending::Failed(error) | Ending::Limited(error, _) => return Some(Trouble::failure(error.clone())),
+        Ending::Failed(error) | Ending::Limited(error, _) | Ending::Outage(error) => {
+            return Some(Trouble::failure(error.clone()));
+        }
         Ending::Finished => {}
     }
 

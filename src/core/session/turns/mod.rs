@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::is_default;
 use crate::api::wire::{MessageId, Status, Usage, Verdict};
 use crate::core::reply::Nonce;
-pub use turn::{Aside, AsideSource, Cancel, Explanation, Turn, Unconfirmed};
+pub use turn::{Aside, AsideSource, Cancel, CutBy, Explanation, Turn, Unconfirmed};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -11,6 +11,8 @@ use crate::core::session::mail::{Kind, Message, attachments, notices};
 /// The span over which `wake_limit` counts.
 const WAKE_WINDOW: Duration = Duration::from_secs(600);
 
+pub const NO_PLACE: &str = "its lane waits for a place among max_lanes";
+
 /// What an idle agent can be given.
 pub enum NextTurn {
     Queued(Box<Message>),
@@ -38,6 +40,10 @@ pub fn choose(step: &mut Step, id: SessionId) -> Result<Option<NextTurn>> {
     if counts.queued > 0
         && let Some(message) = step.ledger.first_queued(id, shuts_out_peers)?
     {
+        if message.kind == Kind::Task && step.get(id).process.lacks_place {
+            step.edit(id).waiting = Some(NO_PLACE.into());
+            return Ok(None);
+        }
         return Ok(Some(NextTurn::Queued(Box::new(message))));
     }
     // A notice of mail from above takes the peers' mail with it, but not their tasks.

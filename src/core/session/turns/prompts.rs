@@ -1,6 +1,6 @@
 //! Beginning a turn, and prompting the agent again within one.
 
-use super::{Turn, Unconfirmed};
+use super::{CutBy, Turn, Unconfirmed};
 use crate::api::wire::{Entry, MessageId, Prompt, Rule, SessionId};
 use crate::base::error::Result;
 use crate::base::text;
@@ -98,7 +98,7 @@ fn open_turn(step: &mut Step, message: &mut Message, continues: Option<MessageId
     Ok(turn)
 }
 
-/// Makes it the session's running turn, whether it is new or goes on after a usage limit.
+/// Makes it the session's running turn, whether it is new or goes on after it was cut short.
 fn enter_turn(step: &mut Step, id: SessionId, turn: Turn) {
     let asks_the_model = !turn.is_command;
     let session = step.edit(id);
@@ -122,8 +122,13 @@ pub(super) fn continue_turn(step: &mut Step, message: &mut Message, mut turn: Tu
     if let Some(nonce) = turn.nonce {
         step.ledger.open_signal(step.get(id).name(), nonce)?;
     }
+    let cause = match turn.cut_by {
+        CutBy::Limit => "A usage limit",
+        CutBy::Outage => "An outage of your provider",
+        CutBy::Reboot => "A restart of the machine",
+    };
     let mut text = format!(
-        "{MARK} A usage limit cut your work short. You had been given this:\n\n{}",
+        "{MARK} {cause} cut your work short. You had been given this:\n\n{}",
         wording::quote(&wording::for_agent(message, step.ledger.text(message.id)?))
     );
     for (joined, _) in &turn.joined {

@@ -69,6 +69,19 @@ pub struct Turn {
     pub joined: Vec<(MessageId, Seq)>,
     pub cancel: Option<(Cancel, Time)>,
     pub usage: Option<Usage>,
+    /// Why it was last set aside.
+    pub cut_by: CutBy,
+    /// How many outages it has met since its model last did anything.
+    pub outages: u8,
+}
+
+/// What can cut a turn short without ending it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum CutBy {
+    #[default]
+    Limit,
+    Outage,
+    Reboot,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

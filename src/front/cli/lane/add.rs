@@ -1,9 +1,9 @@
 use crate::api::wire::SandboxChoice;
-use crate::api::wire::{AddedLane, LaneFlags, NewLane};
+use crate::api::wire::{LaneFlags, NewLane};
 use crate::base::error::Result;
 use crate::front::cli::arguments::Text;
 use crate::front::cli::new::Agent;
-use crate::front::cli::{Invocation, candidates, output};
+use crate::front::cli::{Invocation, candidates};
 
 /// Add a lane with TEXT as its ticket, and return
 ///
@@ -15,14 +15,20 @@ use crate::front::cli::{Invocation, candidates, output};
 #[command(after_help = "\
 Examples:
   lanemux lane add paging -f tickets/1.md --check 'cargo test' --reviewer codex
-  lanemux lane add docs 'document paging' --check 'make docs' --after paging --hold
-  for t in tickets/*.md; do lanemux lane add \"$(basename \"$t\" .md)\" -f \"$t\" --check 'make test'; done")]
+  lanemux lane add docs 'document paging' --check 'make docs' --after paging --hold")]
 pub struct Args {
     /// The name of the lane and of its worker
     #[arg(value_name = "NAME")]
     new_name: String,
     #[command(flatten)]
     text: Text,
+    #[command(flatten)]
+    description: Description,
+}
+
+/// What `lane add`, `lane import` and `lane rehearse` can say about a lane.
+#[derive(clap::Args)]
+pub struct Description {
     /// Start only when these lanes have landed
     #[arg(long, value_name = "LANE[,LANE]", value_delimiter = ',', add = candidates::lanes())]
     after: Vec<String>,
@@ -35,19 +41,17 @@ pub struct Args {
     worker: Agent,
 }
 
-impl Args {
-    pub fn run(mut self, cx: &Invocation) -> Result<()> {
+impl Description {
+    pub fn into_lane(mut self, name: String, ticket: String) -> Result<NewLane> {
         self.flags.sandbox = self.no_sandbox.then_some(SandboxChoice::Off).or(self.flags.sandbox);
-        let (ticket, worker) = (self.text.require()?, self.worker.describe(self.new_name)?);
-        let new = NewLane { worker, ticket, after: lane_names(self.after), flags: self.flags };
-        let added = cx.client.ask(new)?;
-        for warning in &added.warnings {
-            output::note(warning);
-        }
-        cx.show(&added, |AddedLane { lane, created, .. }| match created {
-            true => format!("{}; its target is {}", super::printing::standing(lane), lane.into),
-            false => format!("{} already exists, and is {}", lane.name, lane.stage),
-        })
+        Ok(NewLane { worker: self.worker.describe(name)?, ticket, after: lane_names(self.after), flags: self.flags })
+    }
+}
+
+impl Args {
+    pub fn run(self, cx: &Invocation) -> Result<()> {
+        let new = self.description.into_lane(self.new_name, self.text.require()?)?;
+        super::printing::added(cx, &cx.client.ask(new)?)
     }
 }
 

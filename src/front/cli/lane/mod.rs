@@ -1,17 +1,25 @@
 //! `lane` and `land`.
 
 mod add;
+mod filter;
+mod import;
+mod pause;
 mod printing;
+pub mod rehearse;
+mod report;
 mod retry;
+mod revert;
+mod set;
 mod show;
 
 use std::time::Duration;
 
 use super::{Invocation, candidates, output, rm};
 use crate::api::request;
-use crate::api::wire::{LaneView, lane_wait_exit_code};
-use crate::base::error::Result;
+use crate::api::wire::{LaneStage, LaneView, lane_wait_exit_code};
+use crate::base::error::{Code, Error, Result};
 use crate::base::time::{Time, parse_duration};
+use filter::Filter;
 
 /// Take tickets to checked, reviewed and merged commits, with nobody watching
 #[derive(clap::Args)]
@@ -21,7 +29,8 @@ use crate::base::time::{Time, parse_duration};
 Examples:
   lanemux lane add paging -f tickets/1.md --check 'cargo test' --reviewer codex
   lanemux lane add docs -f tickets/2.md --check 'cargo test' --after paging
-  lanemux lane wait"
+  lanemux lane import tickets
+  lanemux lane wait; lanemux lane report"
 )]
 pub struct Args {
     #[command(subcommand)]
@@ -31,14 +40,19 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 pub enum Command {
     Add(Box<add::Args>),
+    Import(Box<import::Args>),
+    Rehearse(Box<rehearse::Args>),
     /// List the lanes, those that need you first
-    #[command(after_help = "Examples:\n  lanemux lane ls\n  lanemux lane ls --json")]
+    #[command(after_help = "Examples:\n  lanemux lane ls\n  lanemux lane ls --stage stuck --tag batch=7 --json")]
     Ls {
         /// Those of every host too
         #[arg(long)]
         hosts: bool,
+        #[command(flatten)]
+        filter: Filter,
     },
     Show(show::Args),
+    Report(report::Args),
     /// Wait until each lane has landed, or cannot go on
     ///
     /// It exits 0 if all are landed or ready, 1 if one is cancelled, 5 if only you can move one on, and 3 on --timeout.
@@ -51,23 +65,37 @@ pub enum Command {
         /// Stop waiting after this long; the lanes go on
         #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         timeout: Option<Duration>,
+        #[command(flatten)]
+        filter: Filter,
     },
-    Retry(retry::Args),
+    Set(Box<set::Args>),
+    Retry(Box<retry::Args>),
+    Pause(pause::Args),
+    /// End a pause, or call off one that is to come
+    #[command(after_help = "Examples:\n  lanemux lane resume")]
+    Resume,
+    Revert(revert::Args),
     /// Stop a lane; its branch and its work stay
     #[command(after_help = "Examples:\n  lanemux lane cancel paging")]
     Cancel {
-        /// The lanes
-        #[arg(value_name = "NAME", required = true, add = candidates::lanes())]
+        /// The lanes [default: all that the filters match]
+        #[arg(value_name = "NAME", required_unless_present_any = filter::FLAGS, add = candidates::lanes())]
         lanes: Vec<String>,
+        #[command(flatten)]
+        filter: Filter,
     },
     /// Forget a lane, with its worker, its reviewers and its worktree
     ///
     /// It refuses a lane that is under way, one that has work which is found nowhere else, and one that others wait for.
-    #[command(after_help = "Examples:\n  lanemux lane rm paging\n  lanemux lane rm --force docs")]
+    #[command(
+        after_help = "Examples:\n  lanemux lane rm paging\n  lanemux lane rm --force docs\n  lanemux lane rm --stage landed"
+    )]
     Rm {
-        /// The lanes
-        #[arg(value_name = "NAME", required = true, add = candidates::lanes())]
+        /// The lanes [default: all that the filters match]
+        #[arg(value_name = "NAME", required_unless_present_any = filter::FLAGS, add = candidates::lanes())]
         lanes: Vec<String>,
+        #[command(flatten)]
+        filter: Filter,
         /// Cancel it first, and lose what is uncommitted; a branch with unmerged commits is kept
         #[arg(short, long)]
         force: bool,
@@ -96,24 +124,42 @@ impl Args {
     pub fn run(self, cx: &Invocation) -> Result<u8> {
         match self.command {
             Command::Add(args) => args.run(cx)?,
-            Command::Ls { hosts } => ls(cx, hosts)?,
+            Command::Import(args) => args.run(cx)?,
+            Command::Rehearse(args) => return args.run(cx),
+            Command::Ls { hosts, filter } => ls(cx, hosts, &filter)?,
             Command::Show(args) => args.run(cx)?,
-            Command::Wait { lanes, timeout } => return wait(cx, lanes, timeout),
-            Command::Retry(args) => args.run(cx)?,
-            Command::Cancel { lanes } => {
-                printing::report(cx, cx.client.ask_each(&lanes, |names| request::LaneCancel { names })?.concat())?
+            Command::Report(args) => args.run(cx)?,
+            Command::Wait { lanes, timeout, filter } => return wait(cx, lanes, timeout, &filter),
+            Command::Set(args) => args.run(cx)?,
+            Command::Retry(args) => return args.run(cx),
+            Command::Pause(args) => args.run(cx)?,
+            Command::Resume => pause::resume(cx)?,
+            Command::Revert(args) => args.run(cx)?,
+            Command::Cancel { lanes, filter } => {
+                cancel(cx, filter.select(cx, lanes, |lane| lane.stage != LaneStage::Landed)?)?
             }
-            Command::Rm { lanes, force } => return remove(cx, lanes, force),
+            Command::Rm { lanes, force, filter } => return remove(cx, filter.select(cx, lanes, |_| true)?, force),
         }
         Ok(0)
     }
 }
 
-fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<()> {
+fn cancel(cx: &Invocation, names: Vec<String>) -> Result<()> {
+    if names.is_empty() {
+        return filter::say_that_none_matches(cx);
+    }
+    printing::report(cx, cx.client.ask_each(&names, |names| request::LaneCancel { names })?.concat())
+}
+
+fn ls(cx: &Invocation, of_all_hosts: bool, filter: &Filter) -> Result<()> {
     let request = request::LaneList { watch: false };
     let mut lanes: Vec<LaneView> =
         if of_all_hosts { cx.ask_all(&request)?.concat() } else { cx.client.ask(request)? };
     lanes.sort_by_key(LaneView::urgency);
+    lanes.retain(|lane| filter.matches(lane));
+    if lanes.is_empty() && !filter.is_empty() {
+        return filter::say_that_none_matches(cx);
+    }
     if lanes.is_empty() && !cx.json {
         output::note("No lanes. Add one with `lanemux lane add NAME \"a ticket\" --check CMD`.");
         return Ok(());
@@ -121,7 +167,11 @@ fn ls(cx: &Invocation, of_all_hosts: bool) -> Result<()> {
     printing::table(cx, &lanes)
 }
 
-fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Result<u8> {
+fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>, filter: &Filter) -> Result<u8> {
+    let names = filter.select(cx, names, |_| true)?;
+    if names.is_empty() && !filter.is_empty() {
+        return Err(Error::new(Code::LaneNotFound, "nothing to wait for: no lane matches").hint("lanemux lane ls"));
+    }
     let until = timeout.map(|timeout| Time::now() + timeout);
     let lanes = cx.client.await_lanes(names, until, |lane| cx.note(&printing::standing(lane)))?;
     printing::table(cx, &lanes)?;
@@ -129,6 +179,9 @@ fn wait(cx: &Invocation, names: Vec<String>, timeout: Option<Duration>) -> Resul
 }
 
 fn remove(cx: &Invocation, names: Vec<String>, force: bool) -> Result<u8> {
+    if names.is_empty() {
+        return filter::say_that_none_matches(cx).map(|()| 0);
+    }
     let (mut lanes, mut sessions) = (Vec::new(), Vec::new());
     for removed in cx.client.ask_each(&names, |names| request::LaneRemove { names, force })? {
         lanes.extend(removed.lanes);

@@ -3,8 +3,9 @@
 use std::io::IsTerminal;
 
 use crate::api::display::{self, lanes};
-use crate::api::wire::{LaneStage, LaneView};
+use crate::api::wire::{AddedLane, LaneStage, LaneView};
 use crate::base::error::Result;
+use crate::base::text::count;
 use crate::base::time::Time;
 use crate::front::cli::{Invocation, output};
 
@@ -20,13 +21,29 @@ pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
         output::lines(&display::width::clip(line, width))?;
     }
     output::lines(&lanes::totals(lanes))?;
+    // Lanes that have the same hint, as all have in a pause, get it once.
+    let mut hints: Vec<(String, Vec<&str>)> = Vec::new();
     for lane in lanes.iter().filter(|lane| lane.needs_person) {
         let land = (lane.stage == LaneStage::Ready).then(|| format!("lanemux land {}", lane.name));
-        if let Some(hint) = lane.reason.as_ref().and_then(|reason| reason.hint.clone()).or(land) {
-            output::note(&format!("hint for {}: {hint}", lane.name));
+        let Some(hint) = lane.reason.as_ref().and_then(|reason| reason.hint.clone()).or(land) else { continue };
+        match hints.iter_mut().find(|(known, _)| *known == hint) {
+            Some((_, names)) => names.push(&lane.name),
+            None => hints.push((hint, vec![&lane.name])),
         }
     }
+    for (hint, names) in hints {
+        let names = if names.len() > 3 { count(names.len(), "lane") } else { names.join(", ") };
+        output::note(&format!("hint for {names}: {hint}"));
+    }
     Ok(())
+}
+
+pub fn added(cx: &Invocation, added: &AddedLane) -> Result<()> {
+    added.warnings.iter().for_each(|warning| output::note(warning));
+    cx.show(added, |AddedLane { lane, created, .. }| match created {
+        true => format!("{}; its target is {}", standing(lane), lane.into),
+        false => format!("{} already exists, and is {}", lane.name, lane.stage),
+    })
 }
 
 /// Prints how lanes stand after a change.

@@ -1,8 +1,9 @@
 use super::add::lane_names;
-use crate::api::wire::{Cap, LaneRetry, RetryFlags, SpendingChange};
+use super::filter::{self, Filter};
+use crate::api::wire::{Cap, LaneRetry, LaneStage, LaneView, RetryFlags, SpendingChange};
 use crate::base::error::Result;
 use crate::front::cli::arguments::{Text, variables};
-use crate::front::cli::{Invocation, candidates};
+use crate::front::cli::{Invocation, candidates, output};
 
 /// Restart a stuck or cancelled lane, with fresh rounds and TEXT as advice for its worker
 ///
@@ -13,16 +14,19 @@ use crate::front::cli::{Invocation, candidates};
 Examples:
   lanemux lane retry paging 'keep the old parameter, and deprecate it'
   lanemux lane retry paging --check 'cargo test --workspace'
+  lanemux lane retry --reason env.lost
   lanemux lane retry --all")]
 pub struct Args {
-    /// The lane
-    #[arg(value_name = "NAME", required_unless_present = "all", add = candidates::lanes())]
+    /// The lane [default: the stuck ones that the filters match]
+    #[arg(value_name = "NAME", required_unless_present_any = [&["all"], &filter::FLAGS[..]].concat(), add = candidates::lanes())]
     lane: Option<String>,
     #[command(flatten)]
     text: Text,
     /// Every lane that is stuck
     #[arg(long, conflicts_with_all = ["lane", "after", "reviewers", "mend"])]
     all: bool,
+    #[command(flatten)]
+    filter: Filter,
     #[command(flatten)]
     flags: RetryFlags,
     /// Confine nothing from now on, but a worker that has started
@@ -43,9 +47,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, cx: &Invocation) -> Result<()> {
+    pub fn run(self, cx: &Invocation) -> Result<u8> {
         let retry = LaneRetry {
-            name: self.lane,
+            name: self.lane.clone(),
             leaves_sandbox: self.no_sandbox,
             advice: self.text.read()?,
             flags: self.flags,
@@ -53,6 +57,23 @@ impl Args {
             after: self.after.map(lane_names),
             spending: SpendingChange { on_limit: None, cost: self.budget, tokens: self.budget_tokens },
         };
-        super::printing::report(cx, cx.client.ask(retry)?)
+        if self.filter.is_empty() {
+            return super::printing::report(cx, cx.client.ask(retry)?).map(|()| 0);
+        }
+        let is_due = |lane: &LaneView| lane.stage == LaneStage::Stuck || self.filter.names_a_stage();
+        let names = self.filter.select(cx, Vec::from_iter(self.lane), is_due)?;
+        if names.is_empty() {
+            return filter::say_that_none_matches(cx).map(|()| 0);
+        }
+        // A lane that cannot be retried does not keep the others from it.
+        let (mut retried, mut exit_code) = (Vec::new(), 0);
+        for name in names {
+            match cx.client.ask(LaneRetry { name: Some(name), ..retry.clone() }) {
+                Ok(lanes) => retried.extend(lanes),
+                Err(error) => exit_code = output::failure(&error, cx.json),
+            }
+        }
+        cx.show(&retried, |lanes| lanes.iter().map(|lane| super::printing::standing(lane) + "\n").collect())?;
+        Ok(exit_code)
     }
 }

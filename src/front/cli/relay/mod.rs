@@ -9,7 +9,7 @@ use std::os::unix::net::UnixStream;
 
 use serde_json::value::RawValue;
 
-use super::{doctor, hub, trust};
+use super::{doctor, hub, init, trust};
 
 use crate::api::wire::{Base64, Frame, MAX_REQUEST_BYTES};
 use crate::base::error::{Code, Context, Error, Result};
@@ -109,6 +109,7 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
     match chore {
         Chore::ReadWork(worktrees) => reply(read_work(&worktrees)),
         Chore::LanePatch { name } => reply(Base64(client.lane_patch(&name)?)),
+        Chore::LanePatches { lanes, most } => reply(client.lane_patches(lanes, most)?),
         Chore::Diff { name, is_stat } => reply(Base64(client.diff(&name, is_stat)?)),
         Chore::AwaitRetirement { names } => reply(client.await_retirement(&names)?),
         Chore::Peek { name, history } => reply(client.peek(&name, history)?),
@@ -117,6 +118,8 @@ fn do_chore(client: &Client, chore: Chore) -> Result<()> {
         Chore::HubStatus => reply(hub::status(client)?),
         Chore::HubStop => reply(hub::stop_if_running(client)?),
         Chore::Doctor { harnesses, timeout } => reply(doctor::Args { harnesses, timeout }.examine_machine(client)?),
+        Chore::Propose { directory } => reply(init::propose(client, &directory)?),
+        Chore::WriteProjectFile { directory, text } => reply(init::write(client, &directory, &text)?),
         Chore::Harnesses => reply(client.harnesses()?),
         Chore::Trust { directory, revoke } => reply(trust::decide(client, &directory, revoke)?),
     }

@@ -141,12 +141,17 @@ fn choices(choices: &Choices, columns: u16) -> Row {
 
 fn form(frame: &mut Frame, area: &mut Rect, form: &Form, has_cursor: bool) {
     let task_rows = form.task.layout(usize::from(area.width - LABEL)).rows.len().clamp(3, 8);
-    let mut area = take_bottom(area, Field::ALL.len() + task_rows);
-    heading(frame, take_top(&mut area, 1), "New session");
-    for which in Field::ALL {
+    let mut area = take_bottom(area, form.fields().len() + task_rows);
+    heading(
+        frame,
+        take_top(&mut area, 1),
+        if form.is_lane { "New lane; what you leave out comes from [lane]" } else { "New session" },
+    );
+    for &which in form.fields() {
         let is_current = which == form.field;
         let row = take_top(&mut area, if which == Field::Task { task_rows } else { 1 });
-        let label = format!("{} {which:?}", if is_current { '›' } else { ' ' });
+        let name = if which == Field::Task && form.is_lane { "Ticket".into() } else { format!("{which:?}") };
+        let label = format!("{} {name}", if is_current { '›' } else { ' ' });
         frame.render_widget(span(label, if is_current { Ink::Bold } else { Ink::Plain }), row);
         let value = Rect { x: row.x + LABEL, width: row.width - LABEL, ..row };
         let has_cursor = has_cursor && is_current;
@@ -159,6 +164,10 @@ fn form(frame: &mut Frame, area: &mut Rect, form: &Form, has_cursor: bool) {
             Field::Model => field(frame, value, " ", &form.typed_model, has_cursor),
             Field::Policy => frame.render_widget(choices(&form.policy, value.width), value),
             Field::Worktree => frame.render_widget(choices(&form.worktree, value.width), value),
+            Field::Check => field(frame, value, " ", &form.check, has_cursor),
+            Field::Reviewer => frame.render_widget(choices(&form.reviewer, value.width), value),
+            Field::After => field(frame, value, " ", &form.after, has_cursor),
+            Field::Hold => frame.render_widget(choices(&form.hold, value.width), value),
             Field::Task => field(frame, value, " ", &form.task, has_cursor),
         }
     }

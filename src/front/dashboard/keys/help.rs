@@ -15,7 +15,8 @@ const LIST: Keys = &[
     ("/  Ctrl-F", "filter the list by name; search the text"),
     ("v  D", "fill the screen with it; with its diff"),
     ("PgUp PgDn  Ctrl-O", "scroll the text; unfold long output"),
-    ("c  q", "create a session; quit, and the agents go on"),
+    ("c  C", "create a session; add a lane"),
+    ("P  q", "pause or resume the lanes; quit, and the agents go on"),
 ];
 
 const SESSION: Keys = &[
@@ -37,6 +38,7 @@ const LANE: Keys = &[
     ("w", "attach to its worker"),
     ("L", "land it, or overrule what it is stuck on"),
     ("R  B", "retry it, with advice; with a new budget"),
+    ("+  -  U", "raise or lower its priority; revert it"),
     ("x  X", "cancel it; remove it"),
 ];
 
@@ -73,7 +75,7 @@ pub fn hints(app: &App) -> String {
         }
         (_, Some(Prompt::Confirm { verb, .. })) => return format!("Enter {verb},Esc leave it"),
         (_, Some(Prompt::Form(form))) => match form.field {
-            Field::Name => "Enter next,^S start,Esc back",
+            Field::Name | Field::Check | Field::After => "Enter next,^S start,Esc back",
             Field::Model => "←→ choose or type one,Enter next,^S start,Esc back",
             Field::Task => "Enter start,^J new line,↑ previous,Esc back",
             _ => "←→ choose,Enter next,^S start,Esc back",
@@ -90,7 +92,7 @@ fn list_hints(app: &App) -> String {
     let own = match app.current() {
         Some(Item::Session(session)) => session_hints(&session),
         Some(Item::Lane(lane)) => lane_hints(&lane),
-        None => "c create",
+        None => "c create,C add a lane",
     };
     match &app.zoom {
         Some(_) if app.shown_request.is_some() => "q back,/ search,? keys".into(),
@@ -117,7 +119,8 @@ fn lane_hints(lane: &LaneView) -> &'static str {
         LaneStage::Ready => "Enter read,L land,D diff,x cancel",
         LaneStage::Stuck => "Enter read,R retry,D diff,w worker,x cancel",
         LaneStage::Cancelled => "Enter read,R retry,D diff,X remove",
-        LaneStage::Landed => "Enter read,D diff,X remove",
+        LaneStage::Landed => "Enter read,D diff,U revert,X remove",
+        LaneStage::Waiting => "Enter read,+ sooner,P pause or resume,x cancel",
         _ => "Enter read,D diff,w worker,x cancel",
     }
 }

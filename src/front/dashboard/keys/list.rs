@@ -4,10 +4,10 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{chord, is_escape};
 use crate::api::request;
-use crate::api::wire::{Choice, Env, LaneStage, LaneView, Manner, Pending, SessionView, State};
+use crate::api::wire::{Choice, Env, LaneSet, LaneStage, LaneView, Manner, Pending, SessionView, State};
 use crate::front::dashboard::actions::Action;
 use crate::front::dashboard::app::{App, Prompt, Zoom};
-use crate::front::dashboard::form::Choices;
+use crate::front::dashboard::form::{Choices, Form};
 use crate::front::dashboard::list::{Item, Tab};
 use crate::front::dashboard::page::{Content, Page};
 use crate::front::dashboard::text_field::TextField;
@@ -52,6 +52,14 @@ impl App {
                 self.list.arrange();
             }
             (Char('c'), false) => self.choose_harness("", Prompt::Form(Box::default())),
+            (Char('C'), false) => {
+                self.choose_harness("", Prompt::Form(Box::new(Form { is_lane: true, ..Form::default() })))
+            }
+            (Char('P'), false) => self.confirm(
+                "go on",
+                "Pause the lanes of this machine, or resume them if they are paused?".into(),
+                Action::TogglePause,
+            ),
             _ => return false,
         }
         true
@@ -195,6 +203,19 @@ impl App {
                 let cancel = Action::request(request::LaneCancel { names }, format!("cancelled {name}"));
                 self.confirm("cancel it", question, cancel);
             }
+            Char(key @ ('+' | '-')) => {
+                let priority = lane.priority.saturating_add(if key == '+' { 1 } else { -1 });
+                let done = format!("{name} has the priority {priority}");
+                let set = LaneSet { name, priority: Some(priority), cwd: "/".into(), ..LaneSet::default() };
+                self.act(Action::request(set, done));
+            }
+            Char('U') if stage == LaneStage::Landed => {
+                let (question, done) =
+                    (format!("Undo {name} on {}, with a new lane?", lane.into), format!("a new lane reverts {name}"));
+                let revert = request::LaneRevert { name, reason: None, variables: Env::default() };
+                self.confirm("revert it", question, Action::request(revert, done));
+            }
+            Char('U') => self.say(format!("{name} is {stage}, and only a landed lane can be reverted")),
             Char('w') => match self.list.session(&name).cloned() {
                 Some(worker) => self.attach(&worker),
                 None => self.say(format!("{name} has no worker")),

@@ -11,6 +11,20 @@ CREATE TABLE commands (session INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 CREATE TABLE amendments (seq INTEGER PRIMARY KEY, lane INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
 CREATE INDEX amendments_by_lane ON amendments (lane);
 
+-- What the report tells of each lane. `at` is in milliseconds since the epoch.
+CREATE TABLE lane_facts (seq INTEGER PRIMARY KEY, lane INTEGER NOT NULL, at INTEGER NOT NULL, body TEXT NOT NULL) STRICT;
+CREATE INDEX lane_facts_by_lane ON lane_facts (lane);
+
+-- Digests of the variables of each open lane.
+CREATE TABLE fingerprints (lane INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
+-- The name of the lane that has paid for each session. It outlasts both.
+CREATE TABLE usage_lanes (session INTEGER PRIMARY KEY, lane TEXT NOT NULL) STRICT;
+INSERT OR IGNORE INTO usage_lanes
+SELECT CAST(substr(member.value, 2) AS INTEGER), lanes.name
+FROM lanes, json_each(json_insert(lanes.body -> '$.reviewers', '$[#]', lanes.body ->> '$.worker')) AS member
+WHERE member.value IS NOT NULL;
+
 -- The ticket with its amendments and its terms, for an agent that takes the lane over.
 CREATE TABLE assignments (lane INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
 INSERT INTO assignments

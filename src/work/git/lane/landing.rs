@@ -93,7 +93,7 @@ fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Resul
         return Ok(Ok(made));
     }
     let source = target.source();
-    let signs = delivery.sign && Config::of(&source.root)?.flag("commit.gpgsign") == Some(true);
+    let signs = delivery.sign && is_set_to_sign(&source.root)?;
     let make = |message: &str, parents: &[&str]| commit(&source.root, &delivery.tree, message, parents, signs);
     let to = if delivery.squash {
         make(&delivery.message, &[&tip.commit])?
@@ -110,6 +110,19 @@ fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Resul
         .and_then(|()| write_json(record, &made))
         .context("note the commit that is about to land")?;
     Ok(Ok(made))
+}
+
+fn is_set_to_sign(root: &Path) -> Result<bool> {
+    Ok(Config::of(root)?.flag("commit.gpgsign") == Some(true))
+}
+
+/// Says whether git is set to sign. If so, this fails unless it can.
+pub fn try_signing(target: &Target) -> Result<bool> {
+    let root = target.source().root;
+    if !is_set_to_sign(&root)? {
+        return Ok(false);
+    }
+    commit(&root, &target.tip()?.tree, "A trial of signing", &[], true).map(|_| true)
 }
 
 fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) -> Result<String> {

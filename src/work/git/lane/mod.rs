@@ -19,6 +19,7 @@ mod objects;
 mod obstacles;
 pub mod pin;
 pub mod retire;
+pub mod revert;
 pub mod secrets;
 mod sorting;
 pub mod status;
@@ -30,6 +31,7 @@ pub(super) fn errands() -> Vec<Errand> {
     vec![
         Errand::new(catch_up::open_unless_changed),
         Errand::new(catch_up::begin_merge),
+        Errand::new(revert::put_in),
         Errand::new(combine::head_of),
         Errand::new(commit::commit_work),
         Errand::new(commit::take_in),

@@ -1,8 +1,10 @@
 //! The branch that lanes land on: finding it for a new lane, and seeing where it stands.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::inspect::changed_paths;
+use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
@@ -73,9 +75,26 @@ pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
     if request.is_new {
         worktree::require_vacant(&planned)?;
         warnings = include::warnings(&target.source)?;
-        warnings.extend(vet_protection(target.repository(), &planned.base_commit, request, &within)?);
     }
-    Ok(FoundTarget { target, start: (!exists).then_some(planned.base_commit), cwd, warnings, cannot_be_confined: None })
+    warnings.extend(vet_protection(target.repository(), &planned.base_commit, request, &within)?);
+    let occupied = occupied_among(&request.others, &planned)?;
+    let start_branch = planned.base.strip_prefix("refs/heads/").filter(|_| !exists).map(String::from);
+    let start = (!exists).then_some(planned.base_commit);
+    Ok(FoundTarget { target, start, start_branch, cwd, warnings, cannot_be_confined: None, occupied })
+}
+
+/// The names that have a branch, or a folder beside the planned one.
+fn occupied_among(names: &[String], planned: &Worktree) -> Result<Vec<String>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let list = ["for-each-ref", "--format=%(refname:lstrip=3)", &format!("refs/heads/{BRANCHES}")];
+    let branches = git(&planned.repository, &list).text()?;
+    let branches = BTreeSet::from_iter(branches.lines());
+    let is_occupied = |name: &&String| {
+        branches.contains(name.as_str()) || planned.path.with_file_name(name).symlink_metadata().is_ok()
+    };
+    Ok(names.iter().filter(is_occupied).cloned().collect())
 }
 
 fn require_identity(source: &Checkout) -> Result<()> {

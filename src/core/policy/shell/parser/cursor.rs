@@ -11,6 +11,10 @@ impl<'a> Cursor<'a> {
         Self { rest: text }
     }
 
+    pub fn rest(&self) -> &'a str {
+        self.rest
+    }
+
     pub fn peek(&mut self) -> Option<char> {
         while let Some(rest) = self.rest.strip_prefix("\\\n") {
             self.rest = rest;

@@ -16,7 +16,10 @@ impl Parser<'_, '_> {
             self.script.needs_bash = true;
             self.arithmetic("]")?;
         } else if self.cursor.skip("(") {
-            self.substitution()?;
+            if let Some(text) = self.substitution_or_quotation(quoting)? {
+                word.text.push_str(&text);
+                return Ok(());
+            }
         } else if self.cursor.skip("{") {
             if self.nested(|parser| parser.braced_parameter(quoting))?.contains('@') {
                 spread = Spread::Split;
@@ -30,6 +33,19 @@ impl Parser<'_, '_> {
         }
         word.push_computed(UNKNOWN, spread);
         Ok(())
+    }
+
+    /// Parses the rest of `$(…)`. If that is `"$(cat <<'END' … END)"`, which only quotes a text, this gives the text.
+    fn substitution_or_quotation(&mut self, quoting: Quoting) -> Parsed<Option<String>> {
+        let (start, was_intricate) = (self.cursor, self.script.is_intricate);
+        self.substitution()?;
+        let text =
+            quoted_by_cat(self.cursor.raw_since(start), self.cursor.rest()).filter(|_| quoting == Quoting::Double);
+        if let (Some(_), Some(cat)) = (text, self.script.commands.last_mut()) {
+            cat.only_quotes = true;
+            self.script.is_intricate = was_intricate;
+        }
+        Ok(text.map(|text| text.trim_end_matches('\n').into()))
     }
 
     fn bare_parameter(&mut self, word: &mut Word, quoting: Quoting, spread: Spread) {
@@ -130,6 +146,28 @@ impl Parser<'_, '_> {
             _ => Ok(()),
         }
     }
+}
+
+/// The here-document of a substitution that holds nothing but `cat` with a quoted one. `after` is the rest of the line.
+fn quoted_by_cat<'a>(substitution: &'a str, after: &str) -> Option<&'a str> {
+    let (header, rest) = substitution.split_once('\n')?;
+    let quoted = header.trim().strip_prefix("cat ")?.trim_start().strip_prefix("<<")?.trim_start();
+    let delimiter = ['\'', '"'].iter().find_map(|quote| quoted.strip_prefix(*quote)?.strip_suffix(*quote))?;
+    let (text, closing) = rest.split_once(&format!("\n{delimiter}\n"))?;
+    let is_whole = is_name(delimiter) && closing.trim_start() == ")" && text.lines().next() != Some(delimiter);
+    (is_whole && ends_alike_in_old_bash(text, after)).then_some(text)
+}
+
+/// The bash of macOS finds the end of a substitution by counting brackets outside quotes, also within a here-document.
+fn ends_alike_in_old_bash(text: &str, after: &str) -> bool {
+    const QUOTES: [char; 3] = ['\'', '"', '`'];
+    let closes_a_plain_pair = |(at, _): (usize, &str)| {
+        let opening = text[..at].rfind(|character| QUOTES.contains(&character) || "()\\#\n".contains(character));
+        opening.is_some_and(|opening| text[opening..].starts_with('(') && !text[..opening].ends_with('\\'))
+    };
+    let may_run_over =
+        text.contains(QUOTES) || text.contains("${") || text.matches('(').count() > text.matches(')').count();
+    text.match_indices(')').all(closes_a_plain_pair) && !(may_run_over && after.contains(')'))
 }
 
 /// Whether `${outline}` is a form that neither assigns nor evaluates: a name, perhaps with a default or a trim.

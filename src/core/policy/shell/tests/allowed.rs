@@ -27,6 +27,10 @@ const PLAIN: &[(&str, &[&str])] = &[
     ("cat <<-E\\OF\n\t`git push` \\\n\tEOF", &["cat"]),
     ("cat <<EOF\n$HOME \\$(git push) it's \"\nEOF", &["cat"]),
     ("cat <<< 'git push'", &["cat"]),
+    (
+        "git commit -m \"$(cat <<'EOF'\nfix(a): it's `b`\n\n$c\nEOF\n)\" && ls",
+        &["git,commit,-m,fix(a): it's `b`\n\n$c", "ls"],
+    ),
     ("bash -lc 'git status && ls'", &["git,status", "ls"]),
     ("/bin/bash -lc \"git status\"", &["git,status"]),
     ("/usr/bin/zsh -lc 'git status'", &["git,status"]),
@@ -49,7 +53,9 @@ const NOT_PLAIN: &[&str] = &[
     "ls ${ ls; }", "ls ${(e)x}", "ls $~x", "ls *(e:ls:)",
     "cat <<EOF\n$(ls)\nEOF", "cat <<EOF\n'`ls`'\nEOF", "cat <<EOF\n$\\\n(ls)\nEOF", "cat <<< $(ls)",
     "cat <<EOF\nE\\\nOF\nls\nEOF", "cat <<EOF\nnever closed", "cat <<''\n", "cat <<$'a'\na\nls\n$a",
-    "git commit -m \"$(cat <<'EOF'\nA message\nEOF\n)\"",
+    "ls $(cat <<'EOF'\na\nEOF\n)", "ls \"$(cat <<EOF\n$HOME\nEOF\n)\"", "ls \"$(cat a <<'EOF'\na\nEOF\n)\"",
+    "ls \"$(cat <<'EOF' | sh\na\nEOF\n)\"", "ls \"$(cat <<'EOF'\na\nEOF\nls\n)\"", "ls \"$(cat <<'EOF'\nEOF\nls\nEOF\n)\"",
+    "ls \"$(cat <<'EOF'\n) $(ls)\nEOF\n)\"", "ls \"$(cat <<'EOF'\n'(' ) `ls`\nEOF\n)\"", "ls \"$(cat <<'EOF'\nit's\nEOF\n)\" ') `ls`'",
     "$X", "\"$X\" status", "g*t", "gi[t]", "{git,status}", "~/git", "=git", "$'\\x67it'", "$\"git\"",
     "ls > $X", "ls > *.txt", "ls > ~/a", "ls > {a,b}", "ls > $(ls)", "ls >& $X", "ls >! a", "ls > ''", "ls 10>a",
     "ls > /dev/tcp/localhost/1", "ls < /dev/udp/localhost/1",
@@ -68,7 +74,7 @@ fn a_plain_line_lists_the_literal_words_of_each_command() {
     for (line, expected) in PLAIN {
         let reading = read(line);
         let plain = reading.plain().unwrap_or_else(|| panic!("{line:?} is not plain"));
-        let commands: Vec<String> = plain.commands.iter().map(|words| words.join(",")).collect();
+        let commands: Vec<String> = plain.commands.iter().map(|command| command.words.join(",")).collect();
         assert_eq!(commands, *expected, "{line:?}");
         assert!(plain.redirected.is_empty() && plain.directories.is_empty(), "{line:?}");
     }
@@ -96,7 +102,7 @@ fn files_and_directories_are_listed_as_spelled() {
         let reading = read(line);
         let plain = reading.plain().unwrap_or_else(|| panic!("{line:?} is not plain"));
         assert_eq!((&plain.redirected, &plain.directories), (&paths(redirected), &paths(directories)), "{line:?}");
-        assert!(plain.commands.iter().all(|words| words[0] != "cd"), "{line:?}");
+        assert!(plain.commands.iter().all(|command| command.words[0] != "cd"), "{line:?}");
     }
 }
 
@@ -104,6 +110,6 @@ fn files_and_directories_are_listed_as_spelled() {
 fn a_wrapper_with_a_redirection_of_its_own_is_not_taken_off() {
     let reading = read("bash -lc ls > /a");
     let plain = reading.plain().unwrap();
-    assert_eq!(plain.commands, [["bash", "-lc", "ls"]]);
+    assert_eq!(Vec::from_iter(plain.commands.iter().map(|command| &command.words)), [&["bash", "-lc", "ls"]]);
     assert_eq!(plain.redirected, [PathBuf::from("/a")]);
 }

@@ -105,7 +105,7 @@ proptest! {
     fn the_two_readings_of_any_text_agree(line in scraps()) {
         let reading = read(&line);
         for command in reading.plain().iter().flat_map(|plain| &plain.commands) {
-            prop_assert!(reading.contains(&command[..1]));
+            prop_assert!(reading.contains(&command.words[..1]));
         }
     }
 }

@@ -1,0 +1,167 @@
+//! The environment that a lane's agents and jobs run in. It is held in memory, so a reboot takes it.
+//!
+//! A new hub then runs `env_command`, and offers what that gives. A lane whose fingerprint fits goes on by itself.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::phase::Phase;
+use super::{Board, Fingerprint, Lane, Lanes};
+use crate::api::wire::{Env, LANE_VARIABLE, LaneId, PORT_VARIABLE};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::clip;
+use crate::core::environments::Owner;
+use crate::core::session::{self, Core};
+
+/// How many ports a worker's folder, or a check, has to itself.
+pub const PORTS: u16 = 10;
+
+/// The lanes that a new hub has found without their environments. It is not stored.
+#[derive(Clone, Default)]
+pub(super) struct Recovery {
+    lanes: BTreeSet<LaneId>,
+    /// What `env_command` has given, once it has ended.
+    offer: Option<Result<Rc<Env>>>,
+}
+
+impl Recovery {
+    pub(super) fn awaits(&self, id: LaneId) -> bool {
+        self.lanes.contains(&id)
+    }
+
+    fn forget(&mut self, id: LaneId) {
+        self.lanes.remove(&id);
+        self.offer.take_if(|_| self.lanes.is_empty());
+    }
+}
+
+/// A command's environment, made ready for a lane.
+pub(super) struct Surroundings {
+    env: Rc<Env>,
+    fingerprint: Fingerprint,
+    warnings: Vec<String>,
+}
+
+/// Adds the variables that tell a run its lane and its ports.
+pub fn with_identity(env: &Env, lane: &str, port: Option<u16>) -> Env {
+    let mut env = env.without(&[PORT_VARIABLE]);
+    env.set(LANE_VARIABLE, lane);
+    port.into_iter().for_each(|port| env.set(PORT_VARIABLE, port.to_string()));
+    env
+}
+
+impl Lanes {
+    /// For a new hub, before its first change. Says whether any lane waits for [`Board::offer_env`].
+    pub fn begin_recovery(&mut self, core: &Core) -> bool {
+        let lacks_env = |lane: &&Rc<Lane>| lane.needs_env() && !core.envs.all.contains_key(&Owner::Lane(lane.id));
+        self.recovery.lanes = self.open.values().filter(lacks_env).map(|lane| lane.id).collect();
+        !self.recovery.lanes.is_empty()
+    }
+
+    /// For `hub stop`, after which no lane goes on by itself.
+    pub fn end_recovery(&mut self) {
+        self.recovery = Recovery::default();
+    }
+
+    /// The first ports of the folders and the checks that there are.
+    pub fn taken_ports(&self) -> BTreeSet<u16> {
+        let of_checks = self.shared.values().filter_map(|job| Some(job.ports?.1));
+        self.open.values().filter_map(|lane| lane.worker.port).chain(of_checks).collect()
+    }
+}
+
+impl Board<'_, '_> {
+    pub(super) fn env(&self, id: LaneId) -> Option<Rc<Env>> {
+        self.step.core().envs.all.get(&Owner::Lane(id)).cloned()
+    }
+
+    pub(super) fn env_of_run(&self, lane: &Lane, port: Option<u16>) -> Option<Rc<Env>> {
+        self.env(lane.id).map(|env| Rc::new(with_identity(&env, &lane.name, port)))
+    }
+
+    pub(super) fn free_ports(&self) -> Option<u16> {
+        self.services.free_ports(&self.lanes.taken_ports())
+    }
+
+    pub(super) fn surroundings(&self, lane: &Lane, given: Rc<Env>) -> Surroundings {
+        // The command may be a worker's, which has these of its own lane.
+        let given = Rc::new(given.without(&[LANE_VARIABLE, PORT_VARIABLE]));
+        let (env, warnings) = self.services.detach(self.step.core(), lane, given.clone());
+        let salt = format!("{}-{}", self.step.now().0, lane.id.0);
+        Surroundings { fingerprint: Fingerprint::of(&env, &given, salt), env, warnings }
+    }
+
+    pub(super) fn surround(&mut self, id: LaneId, surroundings: &Surroundings) -> Result<()> {
+        self.step.put_env(Owner::Lane(id), Some(surroundings.env.clone()));
+        self.lanes.recovery.forget(id);
+        surroundings.warnings.iter().for_each(|warning| self.warn(id, warning.clone()));
+        self.records.save_fingerprint(id, Some(&surroundings.fingerprint))
+    }
+
+    pub(super) fn set_env(&mut self, id: LaneId, given: Rc<Env>) -> Result<()> {
+        self.surround(id, &self.surroundings(&self.get(id), given))
+    }
+
+    pub(super) fn drop_env(&mut self, id: LaneId) -> Result<()> {
+        self.step.put_env(Owner::Lane(id), None);
+        self.lanes.recovery.forget(id);
+        self.records.save_fingerprint(id, None)
+    }
+
+    /// Takes what `env_command` has given.
+    pub fn offer_env(&mut self, offer: Result<Env>) {
+        let recovery = &mut self.lanes.recovery;
+        recovery.offer = Some(offer.map(Rc::new)).filter(|_| !recovery.lanes.is_empty());
+    }
+
+    /// Gives the lane its environment back, or makes it stuck, once the hub knows which of its agents have died.
+    pub(super) fn recover(&mut self, lane: &Lane) -> Result<()> {
+        let (id, core) = (lane.id, self.step.core());
+        let mut sessions = lane.sessions(core);
+        sessions.retain(|session| core.own_env(*session).is_none());
+        let may_be_alive = sessions.iter().any(|own| core.session(*own).is_ok_and(|own| own.run().is_some()));
+        let Some(offer) = self.lanes.recovery.offer.clone().filter(|_| !may_be_alive) else { return Ok(()) };
+        self.lanes.recovery.forget(id);
+        let env = match self.restored(lane, offer)? {
+            Ok(env) => Rc::new(env),
+            Err(why) => {
+                self.dismiss_reviewers(lane)?;
+                return self.lose_env(lane, &why);
+            }
+        };
+        self.step.put_env(Owner::Lane(id), Some(env.clone()));
+        for own in sessions {
+            if Some(own) == lane.worker.id || !self.step.core().session(own)?.is_quiet() {
+                session::set_env(self.step, own, env.clone());
+            }
+        }
+        // What a check has found while the machine went down must not count against the change.
+        self.edit(id).change.attempt = None;
+        self.record(id, "the machine has restarted, and the lane goes on")
+    }
+
+    /// The inner error says why the lane cannot have its environment back.
+    fn restored(&self, lane: &Lane, offer: Result<Rc<Env>>) -> Result<Result<Env, String>> {
+        let Some(fingerprint) = self.records.fingerprint(lane.id)? else { return Ok(Err("as after a reboot".into())) };
+        Ok(offer.map_err(|error| format!("as after a reboot, and {error}")).and_then(|offered| {
+            let (offered, _) = self.services.detach(self.step.core(), lane, offered);
+            fingerprint.restore(&offered).map_err(|lost| {
+                format!("as after a reboot, and env_command does not give the same {}", clip(&lost.join(", "), 1000))
+            })
+        }))
+    }
+
+    /// `how` follows the words that the environment is gone.
+    pub(super) fn lose_env(&mut self, lane: &Lane, how: &str) -> Result<()> {
+        if let Some(worker) = self.worker(lane).filter(|worker| worker.run().is_none()).map(|worker| worker.id) {
+            session::hold_queue(self.step, worker)?;
+        }
+        let equipment = &lane.settings.worker.equipment;
+        let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
+        let why = format!("the environment that it was added in is gone, {how}");
+        let reason = Error::new(Code::EnvLost, why).hint(equipment.command_with_given("lane retry", which));
+        // The gates run again after the retry, so only a prompt that was waiting for a place is kept.
+        let feedback = if let Phase::Returning { prompt } = &lane.phase { prompt.clone() } else { None };
+        self.get_stuck(lane.id, reason, feedback)
+    }
+}

@@ -1,0 +1,116 @@
+//! `lane add`, `lane import` and `lane revert`.
+
+use std::rc::Rc;
+
+use super::vetting::{self, Vetted};
+use crate::api::request;
+use crate::api::wire::{AddedLane, Imported, LaneImport, NewLane};
+use crate::base::error::Result;
+use crate::core::job::{Job, TargetRequest};
+use crate::core::lane::Backlog;
+use crate::core::session::Step;
+use crate::hub::connection::{Call, Connection, Serve};
+
+/// A lane's warnings, or `None` if an identical command got there first.
+type Added = Option<Vec<String>>;
+
+fn answer(call: &Connection, name: String, added: Added) -> Result<AddedLane> {
+    let lane = call.hub.lane_views(&[name])?.remove(0);
+    Ok(AddedLane { lane, created: added.is_some(), warnings: added.unwrap_or_default() })
+}
+
+async fn create_target(call: &Connection, Vetted { found, env, .. }: &Vetted) -> Result<()> {
+    vetting::run(call, "branch", env.clone(), Job::CreateTarget(found.clone())).await.map(drop)
+}
+
+impl Serve for NewLane {
+    async fn serve(self, call: &Call<Self>) -> Result<AddedLane> {
+        let hub = &call.hub;
+        if let Some((created, warnings)) = hub.store.receipt::<(bool, Vec<String>)>(&call.key)? {
+            return answer(call, self.worker.name, created.then_some(warnings));
+        }
+        let is_new = hub.lanes.borrow().existing(&hub.store, &self)?.is_none();
+        let vetted = vetting::vet(call, &vetting::config_for(call, &self)?, &self, is_new, Vec::new()).await?;
+        let add = |step: &mut Step| {
+            hub.change_lanes(step, |board| {
+                board.add(call.caller, &self, vetted.settings.clone(), vetted.place(), vetted.env.clone())
+            })
+        };
+        if vetted.found.start.is_some() && hub.rehearse(add)?.is_some() {
+            create_target(call, &vetted).await?;
+        }
+        let (created, warnings) =
+            call.once(|step| add(step).map(|added| (added.is_some(), added.unwrap_or_default())))?;
+        answer(call, self.worker.name, created.then_some(warnings))
+    }
+}
+
+/// Each lane's name and whether it is new, and the warnings that they share.
+type ImportReceipt = (Vec<(String, bool)>, Vec<String>);
+
+impl Serve for LaneImport {
+    async fn serve(self, call: &Call<Self>) -> Result<Imported> {
+        let hub = &call.hub;
+        if let Some(receipt) = hub.store.receipt(&call.key)? {
+            return imported(call, receipt);
+        }
+        let backlog = hub.read(|core, _| Backlog::of(&self, &hub.lanes.borrow(), &hub.store, core))?;
+        let trial = vetting::under_a_trial_name(&self.common)?;
+        let vetted = vetting::vet(call, &vetting::config_for(call, &trial)?, &trial, true, backlog.new_names()).await?;
+        backlog.require_vacant(&vetted.found.occupied)?;
+        let import = |step: &mut Step| {
+            hub.change_lanes(step, |board| {
+                let lanes =
+                    board.import(call.caller, &backlog, vetted.settings.clone(), vetted.place(), vetted.env.clone())?;
+                let first_new = lanes.iter().find(|added| added.created).map(|added| board.find(&added.lane.name));
+                Ok(Imported {
+                    warnings: first_new.transpose()?.map(|lane| lane.warnings.clone()).unwrap_or_default(),
+                    lanes,
+                })
+            })
+        };
+        if self.dry_run {
+            return hub.rehearse(import);
+        }
+        if vetted.found.start.is_some() {
+            hub.rehearse(import)?;
+            create_target(call, &vetted).await?;
+        }
+        let receipt = call.once(|step| {
+            let Imported { lanes, warnings } = import(step)?;
+            Ok((lanes.into_iter().map(|added| (added.lane.name, added.created)).collect(), warnings))
+        })?;
+        imported(call, receipt)
+    }
+}
+
+fn imported(call: &Connection, (lanes, warnings): ImportReceipt) -> Result<Imported> {
+    let (names, are_new): (Vec<_>, Vec<_>) = lanes.into_iter().unzip();
+    let views = call.hub.lane_views(&names)?.into_iter().zip(are_new);
+    Ok(Imported {
+        lanes: views.map(|(lane, created)| AddedLane { lane, created, warnings: Vec::new() }).collect(),
+        warnings,
+    })
+}
+
+impl Serve for request::LaneRevert {
+    async fn serve(self, call: &Call<Self>) -> Result<AddedLane> {
+        let hub = &call.hub;
+        hub.read(|core, _| core.require_person(call.caller, "revert a lane"))?;
+        let original = hub.lanes.borrow().find(&hub.store, &self.name)?;
+        let plan = original.plan_revert(self.reason.as_deref())?;
+        let name = original.name_of_revert();
+        let mut env = call.client_env();
+        Rc::make_mut(&mut env).extend(&call.variables);
+        if hub.lanes.borrow().find(&hub.store, &name).is_err() {
+            let (cwd, into) = (original.settings.worker.cwd.clone(), Some(original.target.branch.clone()));
+            let request = TargetRequest { cwd, lane: name.clone(), into, is_new: true, ..TargetRequest::default() };
+            vetting::find_target(call, env.clone(), request).await?;
+        }
+        let added = call.once(|step| {
+            hub.configure(step, None)?;
+            hub.change_lanes(step, |board| board.add_revert(&original, plan, (env, &call.variables)))
+        })?;
+        answer(call, name, added)
+    }
+}

@@ -1,0 +1,7 @@
+//! The requests about lanes.
+
+mod adding;
+mod directing;
+mod looking;
+mod rehearsal;
+mod vetting;
