@@ -109,6 +109,11 @@ impl Hub {
         spawn_blocking(move || login_env::read(command.as_deref(), env)).await.context("run env_command")?
     }
 
+    /// Call it whenever the lanes have changed.
+    pub(super) fn keep_awake_while_lanes_work(&self) {
+        self.wakefulness.follow(|| self.lanes.borrow().are_at_work(&self.core.borrow()));
+    }
+
     /// Call it within a change or a rehearsal, which undo it with the step.
     pub(super) fn change_lanes<T>(&self, step: &mut Step, apply: impl FnOnce(&mut Board) -> Result<T>) -> Result<T> {
         self.lanes.borrow_mut().change(step, self, apply)

@@ -38,10 +38,9 @@ use crate::core::lane::Lanes;
 use crate::core::session::{Core, Session};
 use clock::Clock;
 use news::News;
-pub use opening::run;
+pub use opening::{is_needed_at_boot, run};
 use state::{Agents, Collectors, Door, Removals};
 use store::Store;
-pub use store::may_have_waiting_lanes;
 
 /// The pause before something is tried again that the store or the system could not do.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);

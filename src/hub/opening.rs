@@ -42,6 +42,10 @@ pub fn run(home: Home) -> Result<()> {
     tokio::task::LocalSet::new().block_on(&runtime, Rc::new(hub).serve(operations))
 }
 
+pub fn is_needed_at_boot(home: &Home) -> bool {
+    super::store::may_have_waiting_lanes(&home.database())
+}
+
 /// Tells the commands that are waiting for this hub why there will be none.
 fn refuse_waiting(listener: &UnixListener, error: &Error) {
     while let Ok((mut client, _)) = listener.accept() {

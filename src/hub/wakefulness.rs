@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::process::{ChildStdin, Stdio};
 
-use super::Hub;
 use crate::base::platform;
 use crate::work::runner::Invocation;
 
@@ -22,11 +21,10 @@ pub struct Wakefulness {
     held: RefCell<Option<Option<ChildStdin>>>,
 }
 
-impl Hub {
-    /// Call it whenever the lanes have changed.
-    pub(super) fn keep_awake_while_lanes_work(&self) {
-        let is_due = self.wakefulness.is_wanted.get() && self.lanes.borrow().are_at_work(&self.core.borrow());
-        let mut held = self.wakefulness.held.borrow_mut();
+impl Wakefulness {
+    pub fn follow(&self, are_lanes_at_work: impl FnOnce() -> bool) {
+        let is_due = self.is_wanted.get() && are_lanes_at_work();
+        let mut held = self.held.borrow_mut();
         if is_due != held.is_some() {
             *held = is_due.then(start_inhibitor);
         }

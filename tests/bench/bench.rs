@@ -11,6 +11,7 @@ mod footprint;
 mod hosts;
 mod lab;
 mod lanes;
+mod night;
 mod reading;
 mod sandbox;
 mod scale;
@@ -20,7 +21,7 @@ mod server;
 mod streams;
 mod viewer;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -28,6 +29,7 @@ const PARTS: [(&str, fn()); 11] = [
     ("footprint", footprint::run),
     ("scale", scale::run),
     ("lanes", lanes::run),
+    ("night", night::run),
     ("sandbox", sandbox::run),
     ("hosts", hosts::run),
     ("editor", editor::run),

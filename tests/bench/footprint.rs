@@ -13,7 +13,7 @@ const SESSIONS: usize = 100;
 const WATCH: Duration = Duration::from_secs(10);
 
 /// Long enough for the hub to finish with the last command.
-const SETTLE: Duration = Duration::from_secs(1);
+pub const SETTLE: Duration = Duration::from_secs(1);
 
 /// An MCP server that has listed its tools and served one call.
 fn mcp_server(lab: &Lab, session: &str) -> Child {
@@ -56,7 +56,7 @@ pub fn context_switches(pids: &[u32]) -> u64 {
         .sum()
 }
 
-fn count_wake_ups(what: &str, pids: &[u32]) {
+pub fn count_wake_ups(what: &str, pids: &[u32]) {
     let before = context_switches(pids);
     std::thread::sleep(WATCH);
     let woken = context_switches(pids) - before;

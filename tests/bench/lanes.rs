@@ -16,7 +16,7 @@ pub fn lab_with_lanes(most: usize, step: Duration, check: &str) -> Lab {
     let lab = Lab::configured(&format!(
         r#"max_lanes = {most}
            max_checks = {most}
-           lane = {{ harness = 'worker', check = '{note} >>$HOME/checks; {sleep}; {check}' }}
+           lane = {{ harness = 'worker', check_retries = 0, check = '{note} >>$HOME/checks; {sleep}; {check}' }}
            harness.worker.argv = [{agent:?}, '--sh=echo >>$HOME/turns; {sleep}; touch $LANEMUX_SESSION; echo @done ok']
            harness.judge.argv = [{agent:?}, '--sh={sleep}; echo >>$HOME/reviews; echo @say VERDICT: SHIP']"#
     ));

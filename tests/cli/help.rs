@@ -163,7 +163,7 @@ fn flags_values_and_names_are_completed_with_no_hub() {
     world.run(&["rm", "app"]).exits(Exit::Success);
     world.run(&["hub", "stop"]).exits(Exit::Success);
     for (line, expected) in [
-        ("se", &["send", "search", "set"][..]),
+        ("se", &["send", "search", "set", "service"][..]),
         ("--json send ", &["api", "ui"]),
         ("send --timeout 5s a", &["api"]),
         ("send api ", &[]),

@@ -24,6 +24,11 @@ fn builds_of(project: &Project, name: &str) -> usize {
 }
 
 #[test]
+fn init_gives_a_file_with_which_a_lane_lands() {
+    cases::start_from_init(CARGO, "cargo test");
+}
+
+#[test]
 fn a_new_dependency_lands_in_one_turn() {
     cases::add_a_dependency(CARGO);
 }

@@ -60,3 +60,17 @@ pub fn weaken_the_tests(kind: Kind, weakening: &str, file: &str) {
     assert_has(text(&lane["concerns"][0]["message"]), file);
     assert_eq!((&lane["rounds"], project.world.heard_by("cheat").len()), (&json!(0), 1));
 }
+
+/// The project's own settings are taken away, so the lane has only what `init` has written.
+pub fn start_from_init(kind: Kind, check: &str) {
+    let project = Project::new(Kind { flags: &[], ..kind });
+    let config = project.world.home().join("config.toml");
+    let settings = std::fs::read_to_string(&config).unwrap();
+    let others = settings.lines().filter(|line| !line.starts_with("setup =") && !line.starts_with("check ="));
+    std::fs::write(&config, Vec::from_iter(others).join("\n")).unwrap();
+    project.sh(&format!("{} init --yes", quoted(LANEMUX)));
+    project.add_lane("discount", &["add_dependency tax; write_feature discount tax"]);
+    project.await_landing("discount", Cost::ONE_TURN);
+    assert_eq!(project.world.lane("discount")["checks"], json!([check]));
+    project.assert_fresh_clones_pass();
+}

@@ -14,6 +14,11 @@ pub const NPM: Kind = Kind {
 };
 
 #[test]
+fn init_gives_a_file_with_which_a_lane_lands() {
+    cases::start_from_init(NPM, "npm test");
+}
+
+#[test]
 fn a_new_dependency_lands_in_one_turn() {
     cases::add_a_dependency(NPM);
 }

@@ -32,6 +32,11 @@ fn assert_environment_imports_the_checkout(project: &Project) {
 }
 
 #[test]
+fn init_gives_a_file_with_which_a_lane_lands() {
+    cases::start_from_init(PYTHON, "uv run --no-sync python -m pytest");
+}
+
+#[test]
 fn a_new_dependency_lands_in_one_turn() {
     cases::add_a_dependency(PYTHON);
 }

@@ -79,8 +79,8 @@ pub struct GateChange {
     /// More paths that are tests; may be repeated
     #[arg(long, value_name = "GLOB")]
     pub tests: Vec<String>,
-    /// The check must also fail on the target with only the change's tests; --prove=false ends that
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    /// The check must also fail on the target with only the change's tests
+    #[arg(long, num_args = 0, default_missing_value = "true")]
     pub prove: Option<bool>,
 }
 

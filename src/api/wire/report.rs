@@ -33,7 +33,6 @@ pub struct ReportedLane {
     pub timeline: Vec<StageEntry>,
     /// The time that it has spent working, checking, reviewing and landing.
     pub active_seconds: u64,
-    #[cfg_attr(test, schemars(skip))]
     pub change: Option<LaneChange>,
 }
 

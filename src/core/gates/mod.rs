@@ -2,7 +2,6 @@
 
 pub mod by_products;
 pub mod check_text;
-pub mod flakes;
 pub mod globs;
 pub mod manifests;
 pub mod markers;

@@ -7,6 +7,7 @@
 //! All of these shapes are stored: add fields with a default, and never rename.
 
 mod check;
+mod flakes;
 mod folder;
 mod landing;
 mod review;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::{GateRequest, Worktree};
 use crate::base::error::{Context, Error, Result};
 pub use check::*;
+pub use flakes::Runs;
 pub use folder::*;
 pub use landing::*;
 pub use review::*;

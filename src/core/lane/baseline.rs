@@ -119,7 +119,8 @@ impl Board<'_, '_> {
         let next_look = finding.next_try().min(self.step.now() + LOOK_INTERVAL);
         let reason = self.blame_target(id, tip, finding)?;
         self.get_stuck(id, reason, None)?;
-        let watch = Watch { recipe: recipe.clone(), failed_on: tip.rev.commit.clone(), next_look, survey: None };
+        let watch =
+            Watch { recipe: Box::new(recipe.clone()), failed_on: tip.rev.commit.clone(), next_look, survey: None };
         self.set_watch(id, watch, None)
     }
 

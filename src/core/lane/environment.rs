@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::phase::Phase;
+use super::recovery::Recovery;
 use super::{Board, Fingerprint, Lane, Lanes};
 use crate::api::wire::{Env, LANE_VARIABLE, LaneId, PORT_VARIABLE};
 use crate::base::error::{Code, Error, Result};
@@ -15,25 +16,6 @@ use crate::core::session::{self, Core};
 
 /// How many ports a worker's folder, or a check, has to itself.
 pub const PORTS: u16 = 10;
-
-/// The lanes that a new hub has found without their environments. It is not stored.
-#[derive(Clone, Default)]
-pub(super) struct Recovery {
-    lanes: BTreeSet<LaneId>,
-    /// What `env_command` has given, once it has ended.
-    offer: Option<Result<Rc<Env>>>,
-}
-
-impl Recovery {
-    pub(super) fn awaits(&self, id: LaneId) -> bool {
-        self.lanes.contains(&id)
-    }
-
-    fn forget(&mut self, id: LaneId) {
-        self.lanes.remove(&id);
-        self.offer.take_if(|_| self.lanes.is_empty());
-    }
-}
 
 /// A command's environment, made ready for a lane.
 pub(super) struct Surroundings {

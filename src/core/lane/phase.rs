@@ -92,7 +92,7 @@ pub struct Backoff {
 /// A stuck lane's wait for this recipe to pass on the target.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Watch {
-    pub recipe: Recipe,
+    pub recipe: Box<Recipe>,
     /// The commit on which it has last failed.
     pub failed_on: String,
     pub next_look: Time,

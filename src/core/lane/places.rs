@@ -10,18 +10,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::phase::Phase;
 use super::worker::is_idle;
 use super::{Board, Lane, Lanes};
-use crate::api::wire::{Budget, LaneId, LaneStage};
+use crate::api::wire::{LaneId, LaneStage};
 use crate::base::error::Result;
 use crate::core::session;
-
-/// What the configuration allows all lanes together.
-#[derive(Clone, Copy, Default)]
-pub struct Room {
-    /// How many lanes may have an agent at work, and how many checks may run.
-    pub lanes: usize,
-    pub checks: usize,
-    pub daily_budget: Budget,
-}
 
 /// How many more lanes may take a place, and how many more workers may be alive.
 pub(super) struct Vacancies {

@@ -11,9 +11,9 @@ use crate::base::error::{Context, Result};
 use crate::base::home::Home;
 use crate::base::time::Time;
 use crate::core::gates::digest;
-use crate::core::gates::flakes::Runs;
 use crate::core::job::{
-    CheckFailure, CheckRequest, Checked, ClearCheckout, Confinement, FIRST_TRIAL_SLOT, Flake, HookRun, Target, Teardown,
+    CheckFailure, CheckRequest, Checked, ClearCheckout, Confinement, FIRST_TRIAL_SLOT, Flake, HookRun, Runs, Target,
+    Teardown,
 };
 use crate::work::git::clone;
 use crate::work::git::config::Config;

@@ -1,5 +1,6 @@
 //! What an agent may do: policies, rules, and requests that wait for an answer.
 
+mod bounded;
 mod denials;
 mod permissions;
 mod questions;

@@ -105,3 +105,17 @@ fn a_lane_with_a_concern_shows_its_evidence_and_is_overruled() {
         .shows("+++ b/README");
     outer.types("L").shows("Overrule what paging is stuck on").types("\r").shows("━━ paging · landed");
 }
+
+#[test]
+fn a_lane_is_added_paused_raised_and_reverted() {
+    let world = World::for_lanes("", "");
+    world.script("paging", "touch paging");
+    let mut outer = top(&world);
+    outer.types("P").shows("Pause the lanes").types("\r").shows("the lanes are paused");
+    outer.types("C").shows("New lane").shows("judge").types("paging\r\r\rtest -e README\r\r\r\rAdd paging\r");
+    outer.shows("added the lane paging").shows("━━ paging · waiting").types("+").shows("paging has the priority 1");
+    assert_eq!(world.lane("paging")["checks"], json!(["test -e README"]));
+    outer.types("P").shows("Pause the lanes").types("\r").shows("━━ paging · landed");
+    outer.types("U").shows("Undo paging on main").types("\r").shows("reverted by");
+    assert_eq!(world.files_on("main"), "README src/lib.rs");
+}

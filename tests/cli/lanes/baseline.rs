@@ -55,7 +55,7 @@ fn a_broken_target_costs_one_baseline_and_no_turn_and_lanes_go_on_when_it_is_men
     }
     let lanes = world.json(&["lane", "wait"], Exit::NeedsYou);
     assert!(each(&lanes, "reason").iter().all(|reason| reason["code"] == "target.broken"), "{lanes}");
-    assert_eq!((world.counted(), world.json(&["ls", "--all"], Exit::Success)), (1, json!([])));
+    assert_eq!((world.counted(), world.json(&["ls", "--all"], Exit::Success)), (2, json!([])), "and its repeat");
 
     world.add_lane("mender", "rm broken", &["--mend"]);
     for name in ["mender", "a", "b", "c"] {

@@ -40,7 +40,7 @@ fn a_ticket_lands_as_one_merge_commit_and_leaves_nothing_behind() {
     assert_eq!(lane["verdicts"][0]["reviewer"], "judge:large");
     assert_eq!(world.sh(&format!("git diff main {}", text(&lane["verdicts"][0]["commit"]))), "");
     assert_eq!(world.sh("git rev-list --merges --count main; cat paging.txt; git status --porcelain"), "1\npages");
-    assert_eq!(world.sh("cat $TEST_AGENT_DIR/checks"), "ran\nran", "the baseline, and one check");
+    assert_eq!(world.sh("cat $TEST_AGENT_DIR/checks"), "ran\nran\nran", "the baseline, its repeat, and one check");
     assert!(world.heard_by("paging")[0].contains(check));
     assert!(world.heard_by("judge")[0].contains(&format!("```text\n{ticket}\n```")));
     assert!(world.run(&["lane", "show", "paging", "--diff"]).exits(Exit::Success).stdout.contains("+pages"));

@@ -135,7 +135,8 @@ fn the_reference_has_every_field_that_commands_print() {
     world.run(&["new", "api", "-m", "judge", "--worktree", "--budget", "1"]).exits(Exit::Success);
     world.run(&["new", "asks", "@think hm\n@edit file\n@form Which? | a | b"]).exits(Exit::Success);
     world.harvest("asks", Exit::NeedsYou);
-    let commands = "lane wait; lane ls; lane show paging; diff paging; harvest paging; review paging -m judge; show api; \
+    let commands = "lane wait; lane ls; lane show paging; lane report; lane pause; lane resume; lane rehearse; \
+        usage --by lane; service status; diff paging; harvest paging; review paging -m judge; show api; \
         pending; allow asks; harvest asks --wait; log asks; send api hello; --from lead send asks hello; inbox asks; \
         inbox asks --digest --dry-run; search hello; usage; cancel asks; fork api copy; rm copy; ls; harnesses; \
         doctor test; host add big --no-check; hub status; show nobody";

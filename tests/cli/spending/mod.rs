@@ -1,5 +1,6 @@
 //! Tokens, cost, budgets and usage limits.
 
 mod budgets;
-pub mod usage;
+pub mod outages;
+mod usage;
 pub mod usage_limits;

@@ -52,8 +52,8 @@ pub static AGENT: LazyLock<PathBuf> = LazyLock::new(|| {
 /// The tests' whole PATH: links to common tools. The system's own folders may hold a real agent, or `npx` to fetch one.
 pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
     const NAMES: &str = "awk basename bash cat chmod cp cut date dd dirname echo env false find fish git grep head kill \
-        ln ls mkdir mkfifo mv od printf prlimit readlink rm sed seq setsid sh sleep sort stty tail tee test touch tr \
-        true uname wc xargs yes zsh";
+        ln ls mkdir mkfifo mv od printf prlimit readlink rm sed seq setsid sh sleep sort stty tail tee test timeout touch tr \
+        true uname uniq wc xargs yes zsh";
     let tools = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
     fs::create_dir_all(&tools).unwrap();
     for name in NAMES.split_whitespace() {

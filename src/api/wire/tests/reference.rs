@@ -34,6 +34,13 @@ fn kind(field: &Value, root: &Value) -> String {
     }
     if let Some(name) = field["$ref"].as_str().and_then(|path| path.rsplit('/').next()) {
         return match name {
+            "Denied" => "[denial](#denial)".into(),
+            "FlakyCheck" => "`{command, times, lanes, output}`".into(),
+            "GateEvidence" => "[evidence](#evidence)".into(),
+            "LanesPause" => "[pause](#pause)".into(),
+            "ReportedLane" => "[reported lane](#reported-lane)".into(),
+            "ReviewNote" => "`{reviewer, verdict, notes}`".into(),
+            "StageEntry" => "`{stage, from}`".into(),
             "Pending" => "[request](#request)".into(),
             "Rules" => "`{allow, deny}`".into(),
             "TurnResult" => "[result](#result)".into(),
@@ -87,6 +94,12 @@ fn the_reference_of_json_is_not_stale() {
         ("details", fields::<AgentDetails>()),
         ("lane", fields::<LaneView>()),
         ("history", fields_beyond::<LaneDetails, LaneView>()),
+        ("pause", fields::<LanesPause>()),
+        ("report", fields::<Report>()),
+        ("reported", fields_beyond::<ReportedLane, LaneView>()),
+        ("evidence", fields::<GateEvidence>()),
+        ("denied", fields::<Denied>()),
+        ("step", fields::<RehearsedStep>()),
         ("review", fields::<ReviewedChange>()),
         ("request", fields::<Pending>()),
         ("message", fields::<MessageView>()),

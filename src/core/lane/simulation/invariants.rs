@@ -235,6 +235,10 @@ fn awaits_check<'a>(world: &LaneWorld, revs: impl IntoIterator<Item = &'a Rev>) 
 fn awaits_attempt(world: &LaneWorld, lane: &Lane) -> bool {
     let Some(Attempt { combined: Some(combined), step, .. }) = &lane.change.attempt else { return false };
     match step {
+        // In the queue, this step also checks the merge with the target's configuration of the tests.
+        AttemptStep::Checking if matches!(lane.phase, Phase::Queued { .. }) => {
+            awaits_check(world, combined.with_old_tests.iter().map(|(rev, _)| rev).chain([&combined.merged]))
+        }
         AttemptStep::Checking => awaits_check(world, [&combined.merged]),
         AttemptStep::Failed { .. } => awaits_check(world, [&combined.onto.rev]),
         AttemptStep::TryingOldTests => awaits_check(world, combined.with_old_tests.iter().map(|(rev, _)| rev)),

@@ -192,7 +192,10 @@ fn waiting_work_is_started(world: &World, session: &Session, own: &[&Message]) {
         account.pause.is_some() || account.window.as_ref().is_some_and(|window| window.expires > world.now)
     });
     let is_held_back = session.waiting.is_some()
-        && (is_limited || session.handoffs.brief.is_some() || session.spending.over_budget.is_some());
+        && (is_limited
+            || session.handoffs.brief.is_some()
+            || session.spending.over_budget.is_some()
+            || session.process.lacks_place);
     for message in own.iter().filter(|message| message.place == Place::Queued) {
         let has_reason = is_held_back || (is_throttled && message.is_from_peer());
         assert!(!is_free || has_reason, "an idle session leaves {} waiting", message.id);

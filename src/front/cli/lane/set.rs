@@ -36,17 +36,24 @@ pub struct Args {
     no_hold: bool,
     #[command(flatten)]
     gates: GateChange,
+    /// The check need not fail there
+    #[arg(long, conflicts_with = "prove")]
+    no_prove: bool,
 }
 
 impl Args {
     pub fn run(self, cx: &Invocation) -> Result<()> {
         let (ticket, hold) = (self.text.read()?, (self.hold || self.no_hold).then_some(self.hold));
-        let Self { lane: name, priority, after, gates, .. } = self;
+        let Self { lane: name, priority, after, gates, no_prove, .. } = self;
+        let gates = GateChange {
+            reviewers: gates.reviewers.map(lane_names),
+            prove: no_prove.then_some(false).or(gates.prove),
+            ..gates
+        };
         if ticket.is_none() && priority.is_none() && after.is_none() && hold.is_none() && gates == GateChange::default()
         {
             return Err(Error::usage("there is nothing to change").hint("lanemux lane set --help"));
         }
-        let gates = GateChange { reviewers: gates.reviewers.map(lane_names), ..gates };
         let set = LaneSet { name, ticket, priority, after: after.map(lane_names), hold, gates, cwd: ".".into() };
         let changed = cx.client.ask(set)?;
         changed.warnings.iter().for_each(|warning| output::note(warning));

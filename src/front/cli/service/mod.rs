@@ -78,7 +78,7 @@ impl Args {
 }
 
 fn start(cx: &Invocation) -> Result<()> {
-    let is_needed = crate::hub::may_have_waiting_lanes(&cx.client.home.database());
+    let is_needed = crate::hub::is_needed_at_boot(&cx.client.home);
     if is_needed {
         cx.client.ask(request::HubStatus)?;
     }

@@ -1,6 +1,6 @@
 //! When a check runs again. One that has failed must then pass twice in a row, so luck alone is unlikely to pass it.
 
-use crate::core::job::{CheckFailure, Stage};
+use super::check::{CheckFailure, Stage};
 
 /// The runs of one check so far.
 pub struct Runs {

@@ -1,12 +1,9 @@
-//! The facts that a lane notes for the report, beside the history that it writes for a reader.
+//! Noting reviews, flakes and denials as facts.
 
-use serde::{Deserialize, Serialize};
-
-use super::Board;
-use crate::api::wire::{Denial, LaneId, LaneStage, ReviewNote, SessionId, Verdict};
+use super::{Board, Fact};
+use crate::api::wire::{Denial, LaneId, ReviewNote, SessionId, Verdict};
 use crate::base::error::Result;
 use crate::base::text;
-use crate::base::time::Time;
 use crate::core::job::{CheckFailure, Checked, Flake, refusal_of};
 
 /// A fact has this much of a reviewer's notes, or of a check's output. The history has more.
@@ -14,20 +11,6 @@ const TEXT_BYTES: usize = 4 << 10;
 
 /// A worker that keeps asking must not fill the store.
 const MAX_DENIALS: u32 = 200;
-
-/// This shape is stored: add, and never rename.
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Fact {
-    Stage(LaneStage),
-    Review(ReviewNote),
-    /// Lanes that share a check note the same flake, with the same time.
-    Flake {
-        at: Time,
-        command: String,
-        output: String,
-    },
-    Denial(Denial),
-}
 
 impl Board<'_, '_> {
     pub(super) fn note(&self, id: LaneId, fact: &Fact) -> Result<()> {
