@@ -1,6 +1,6 @@
 //! A lane's life with its checks confined.
 
-use crate::stage::{Stage, assert_has};
+use crate::stage::{Stage, assert_has, word};
 use crate::support::*;
 
 #[test]
@@ -78,4 +78,23 @@ fn a_confined_check_goes_on_when_the_hub_is_killed_and_ends_when_its_lane_is_can
         String::from_utf8_lossy(&line).contains("~/gates/$(cat change)")
     };
     assert_eq!(std::fs::read_dir("/proc").unwrap().flatten().filter(is_sandbox).count(), 0);
+}
+
+#[test]
+fn a_rehearsal_a_teardown_and_a_revert_are_confined_too() {
+    let stage = Stage::with_lane_keys("", "sandbox = true");
+    let read_secret = format!("cat {}", word(&stage.write_file("user/secret", "dummy")));
+    let check = format!("test -n \"$LANEMUX_PORT\"; if {read_secret}; then exit 1; fi");
+    stage.person_runs(&["lane", "rehearse", "--check", &check, "--reviewer", "judge"]).exits(Exit::Success);
+    assert_has(
+        &stage.person_runs(&["lane", "rehearse", "--check", &read_secret]).exits(Exit::Failure).stdout,
+        "No such file",
+    );
+
+    stage.add("paging", &["--check", &check, "--teardown", &read_secret]);
+    stage.await_landed("paging");
+    assert_has(&stage.lane("paging")["warnings"].to_string(), "the teardown failed");
+    stage.person_runs(&["lane", "revert", "paging"]).exits(Exit::Success);
+    assert_eq!(stage.await_landed("revert-paging")["sandbox"], true);
+    assert_eq!(stage.files_on("main"), "README src/lib.rs");
 }

@@ -103,7 +103,7 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
             say("flaky", Tone::Doubt, "the check failed once, and then passed twice in a row".into());
         }
         match old_tests {
-            OldTests::Untouched => say("old tests", Tone::Plain, "held: it alters no test file".into()),
+            OldTests::Untouched => say("old tests", Tone::Plain, "it alters no test file".into()),
             OldTests::Held => {
                 say("old tests", Tone::Plain, "held: it alters tests, and passes the old ones too".into())
             }

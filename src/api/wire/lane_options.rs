@@ -200,7 +200,7 @@ lane_options! {
         /// It has to pass [on the target too](what-lands.md#the-baseline), and runs even if a lane has a check of its own.
         check: String => Option<String>, sources(project_replaces, flag_replaces),
         flag(value_name = "CMD"),
-        mcp(description = "A shell command that must pass (default: as configured)"),
+        mcp(description = "A further shell command that must pass"),
         retry("Its new check");
 
         /// Kill a set-up, a hook or a check that takes longer than this
@@ -213,7 +213,7 @@ lane_options! {
         /// See [flaky checks](what-lands.md#flaky-checks).
         check_retries: u32, default("1"), sources(project_replaces, flag_replaces),
         flag(value_name = "N"),
-        mcp(description = "Reruns of a failed check (default: 1)");
+        mcp(skip);
 
         /// A list of `HARNESS` or `HARNESS:MODEL`
         /// All have to say SHIP.
@@ -236,7 +236,7 @@ lane_options! {
         /// A lane with a higher one starts first, and so do the lanes that it is after
         priority: i32, default("0"), sources(project_replaces, flag_replaces),
         flag(value_name = "N", allow_negative_numbers = true),
-        mcp(description = "Higher starts first (default: 0)");
+        mcp(description = "Higher starts first");
 
         /// A list of paths that a change must not touch, from the repository's top
         /// `*` matches slashes too. `config.toml`, `.lanemux.toml` and `--protect` add up.
@@ -263,7 +263,7 @@ lane_options! {
         /// See [ports and teardown](what-lands.md#ports-and-teardown).
         teardown: String => Option<String>, sources(project_replaces, flag_replaces),
         flag(value_name = "CMD"),
-        mcp(description = "A shell command that undoes the set-up");
+        mcp(skip);
 
         /// A list of ignored folders to [keep between checks](what-lands.md#the-cache)
         /// `--cache` adds to it.

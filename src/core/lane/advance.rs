@@ -213,6 +213,7 @@ impl Board<'_, '_> {
             Phase::Starting => self.start_worker(&lane),
             Phase::Reverting => self.begin_reverting(&lane),
             Phase::Working { is_asked_for_outcome } => {
+                self.share_env_with_worker(&lane);
                 self.follow_workers_place(&lane, vacancies);
                 // The baseline runs while the worker works. If its job fails, the lane gets that error when it is
                 // pinned.

@@ -110,13 +110,18 @@ impl Board<'_, '_> {
         }
     }
 
+    /// A worker that was parked may have lost its environment while its lane has one.
+    pub(super) fn share_env_with_worker(&mut self, lane: &Lane) {
+        let lacking = self.worker(lane).map(|worker| worker.id).filter(|id| self.step.core().own_env(*id).is_none());
+        if let Some((worker, env)) = lacking.zip(self.env(lane.id)) {
+            session::set_env(self.step, worker, env);
+        }
+    }
+
     pub(super) fn instruct(&mut self, id: LaneId, text: &str) -> Result<()> {
         let lane = self.get(id);
         if let Some(worker) = lane.worker.id {
-            // The worker may have lost its environment in a reboot, while the lane was at rest.
-            if let Some(env) = self.env(id).filter(|_| self.step.core().own_env(worker).is_none()) {
-                session::set_env(self.step, worker, env);
-            }
+            self.share_env_with_worker(&lane);
             // The worker of a revert has had no task until now, so it has yet to be told its ticket.
             let is_first = lane.ticket.revert.is_some() && self.worker(&lane).and_then(latest_task).is_none();
             let text = if is_first { format!("{}\n\n{text}", self.write_assignment(id)?) } else { text.into() };

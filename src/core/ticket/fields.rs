@@ -60,7 +60,7 @@ fn apply_one(key: &str, line: usize, values: &[String], ticket: &mut ImportedTic
         ("priority", word) => {
             let named = PRIORITIES.iter().find(|(known, _)| *known == word).map(|(_, priority)| *priority);
             ticket.priority =
-                Some(named.or(word.parse().ok()).ok_or_else(|| mistaken("a whole number, or high, medium or low"))?);
+                Some(named.or(whole_number(word)).ok_or_else(|| mistaken("a whole number, or high, medium or low"))?);
         }
         ("hold", "true" | "yes" | "on") => ticket.hold = true,
         ("hold", "false" | "no" | "off") => {}
@@ -68,6 +68,11 @@ fn apply_one(key: &str, line: usize, values: &[String], ticket: &mut ImportedTic
         _ => {}
     }
     Ok(())
+}
+
+/// A spreadsheet's export writes 3 as `3.0`.
+pub fn whole_number<N: std::str::FromStr>(text: &str) -> Option<N> {
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
 }
 
 /// The text of a value, or of each in a list.

@@ -47,7 +47,8 @@ fn ticket_of(object: &Map<String, Value>, origin: Origin, faults: &mut Vec<Fault
     };
     let (title, body) = (one_line(&text_of("title")), text_of("body"));
     let text = if title.is_empty() { body.clone() } else { format!("# {title}\n\n{body}") };
-    let name = match object.get("number").and_then(Value::as_u64) {
+    let number = object.get("number").and_then(|number| fields::whole_number(fields::texts_of(number).ok()?.first()?));
+    let name = match number {
         Some(number) => names::of_issue(number),
         None => names::slug(text.lines().find(|line| line.contains(char::is_alphanumeric)).unwrap_or_default()),
     };

@@ -29,6 +29,10 @@ impl Tickets {
         let origin = Origin { file: file.into(), line: 1 };
         let extension = Path::new(file).extension().map(|extension| extension.to_string_lossy().to_lowercase());
         match extension.as_deref() {
+            // A failed export leaves this, where one with no tickets gives `[]`.
+            Some("json" | "jsonl" | "ndjson") if text.trim().is_empty() => {
+                self.faults.push(origin.fault("the file is empty"))
+            }
             Some("jsonl" | "ndjson") => {
                 (1..).zip(text.lines()).for_each(|(line, part)| self.read_json(part, &origin.at_line(line)))
             }

@@ -99,6 +99,16 @@ fn an_issue_is_named_by_its_number() {
     assert_eq!((&*tickets[0].name, split_ticket(text)), ("issue-7", ("--- Add".into(), "a\nb".into())));
 }
 
+#[test]
+fn an_export_may_write_numbers_in_its_own_way_and_may_not_be_empty() {
+    for number in ["12", "12.0", "\"12\""] {
+        let Tickets { tickets, faults } =
+            read("a.json", &format!(r#"{{"number": {number}, "title": "A", "priority": {number}}}"#));
+        assert_eq!((&*tickets[0].name, tickets[0].priority, faults.len()), ("issue-12", Some(12), 0));
+    }
+    assert_eq!(["a.json", "a.jsonl", "-"].map(|file| read(file, "\n").faults.len()), [1; 3]);
+}
+
 proptest! {
     #[test]
     fn no_text_makes_a_reader_panic(text in "(---\n|\\+\\+\\+\n|after:|title: |name = |[\\[\\]{}\"'#&*|>:, \n\t-]|é|1|a)*") {

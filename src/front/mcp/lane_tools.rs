@@ -13,12 +13,12 @@ use crate::api::wire;
 use crate::base::error::Result;
 use crate::client::Client;
 
-/// Have a ticket done, checked, reviewed and merged. A report comes when it has landed or is stuck.
+/// Have a ticket done, checked, reviewed and merged. A report comes when it ends.
 #[derive(Deserialize, JsonSchema)]
 pub struct Add {
     /// Letters, digits and ._-
     name: String,
-    /// The ticket. Its first line names the commit, and its worker knows nothing else
+    /// The ticket. Its first line names the commit. The worker knows nothing else
     text: String,
     /// Lanes that must land first
     #[serde(default)]
@@ -55,7 +55,7 @@ pub struct Wait {
     /// Default: the lanes that you added
     #[serde(default)]
     lanes: Vec<String>,
-    /// Seconds, up to 45; 0 only looks
+    /// Up to 45 s; 0 only looks
     timeout: Option<f64>,
 }
 
@@ -68,14 +68,13 @@ impl Tool for Wait {
     }
 }
 
-/// Change a lane of yours that has not landed.
+/// Change an unlanded lane of yours.
 #[derive(Deserialize, JsonSchema)]
 pub struct Set {
     lane: String,
     /// Its new ticket
     text: Option<String>,
     priority: Option<i32>,
-    /// Replaces the lanes that must land first
     after: Option<Vec<String>>,
 }
 

@@ -58,7 +58,6 @@ static TOOLS: LazyLock<ToolRouter<Server>> = LazyLock::new(|| {
         route::<lane_tools::Add>("lane_add"),
         route::<lane_tools::Wait>("lane_wait"),
         read_only(route::<text_tools::LaneShow>("lane_show")),
-        read_only(route::<text_tools::LaneReport>("lane_report")),
         route::<lane_tools::Set>("lane_set"),
         route::<lane_tools::Retry>("lane_retry"),
         route::<lane_tools::Cancel>("lane_cancel"),

@@ -10,7 +10,6 @@ pub fn describe<T: JsonSchema>(name: &'static str) -> Tool {
     let mut schema = std::mem::take(schemars::schema_for!(T).ensure_object());
     let description = schema.remove("description").unwrap_or_default();
     schema.remove("title");
-    schema.insert("additionalProperties".into(), false.into());
     simplify(&mut schema);
     Tool::new(name, description.as_str().unwrap_or_default().to_owned(), schema)
 }

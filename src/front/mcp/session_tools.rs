@@ -11,7 +11,7 @@ use crate::api::wire::{self, Files, Verdict, WaitFor};
 use crate::base::error::Result;
 use crate::client::Client;
 
-/// Have a git change reviewed, uncommitted work included. The verdict is SHIP only if every reviewer says so.
+/// Have a git change reviewed, uncommitted work included. SHIP needs every reviewer.
 #[derive(Deserialize, JsonSchema)]
 pub struct Review {
     /// Whose files (default: yours)
@@ -22,7 +22,7 @@ pub struct Review {
     focus: Option<String>,
     /// The git ref to compare with
     base: Option<String>,
-    /// Seconds, up to 45
+    /// Up to 45 s
     timeout: Option<f64>,
 }
 
@@ -50,7 +50,7 @@ impl Tool for Review {
     }
 }
 
-/// End the running turn of a session that you started.
+/// End your child's running turn.
 #[derive(Deserialize, JsonSchema)]
 pub struct Cancel {
     session: String,
@@ -63,7 +63,7 @@ impl Tool for Cancel {
     }
 }
 
-/// Stop the agents of sessions that you started. A later message resumes them.
+/// Stop your children's agents. A later message resumes them.
 #[derive(Deserialize, JsonSchema)]
 pub struct Stop {
     sessions: Vec<String>,
@@ -75,7 +75,7 @@ impl Tool for Stop {
     }
 }
 
-/// Delete sessions that you started, with their worktrees. Unmerged branches stay.
+/// Delete children of yours, with their worktrees. Unmerged branches stay.
 #[derive(Deserialize, JsonSchema)]
 pub struct Remove {
     sessions: Vec<String>,
@@ -94,7 +94,7 @@ impl Tool for Remove {
 #[derive(Deserialize, JsonSchema)]
 pub struct Retry {
     session: String,
-    /// Seconds, up to 45
+    /// Up to 45 s
     timeout: Option<f64>,
 }
 

@@ -49,11 +49,12 @@ pub struct Log {
     offset: Option<usize>,
 }
 
-/// Read a lane's ticket and history: rounds, check output, findings and concerns.
+/// Read a lane's ticket, check output and findings.
 #[derive(Deserialize, JsonSchema)]
 pub struct LaneShow {
-    lane: String,
-    /// Its change instead, as a patch
+    /// Default: a report on all
+    lane: Option<String>,
+    /// Its patch instead
     #[serde(default)]
     diff: bool,
     /// Where the last page ended
@@ -61,32 +62,19 @@ pub struct LaneShow {
     offset: usize,
 }
 
-/// Read what the lanes of the last 24 hours need, and what has landed on what evidence.
-#[derive(Deserialize, JsonSchema)]
-pub struct LaneReport {
-    /// Where the last page ended
-    #[serde(default)]
-    offset: usize,
-}
-
 impl Tool for LaneShow {
     fn call(self, client: &Client) -> Result<Answered> {
-        let Self { lane: name, diff, offset } = self;
-        page("lane", format!("{diff} {name}"), Some(offset), || {
-            if diff {
-                return Ok(String::from_utf8_lossy(&client.lane_patch(&name)?).into());
+        let Self { lane, diff, offset } = self;
+        page("lane", format!("{diff} {lane:?}"), Some(offset), || match lane {
+            Some(name) if diff => Ok(String::from_utf8_lossy(&client.lane_patch(&name)?).into()),
+            Some(name) => {
+                let details = client.ask(request::LaneShow { name })?;
+                Ok(format!("{}\n\nticket:\n{}", lanes::history(&details), fenced("text", &details.ticket)))
             }
-            let details = client.ask(request::LaneShow { name })?;
-            Ok(format!("{}\n\nticket:\n{}", lanes::history(&details), fenced("text", &details.ticket)))
-        })
-    }
-}
-
-impl Tool for LaneReport {
-    fn call(self, client: &Client) -> Result<Answered> {
-        let since = Some(Time::now() - Duration::from_secs(24 * 3600));
-        page("report", String::new(), Some(self.offset), || {
-            Ok(report::text(&client.ask(request::LaneReport { since })?))
+            None => {
+                let since = Some(Time::now() - Duration::from_secs(24 * 3600));
+                Ok(report::text(&client.ask(request::LaneReport { since })?))
+            }
         })
     }
 }

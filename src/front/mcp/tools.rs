@@ -101,7 +101,7 @@ pub struct Send {
     interrupt: bool,
     /// A key that makes the call safe to repeat
     id: Option<String>,
-    /// Seconds, up to 45
+    /// Up to 45 s
     timeout: Option<f64>,
 }
 
@@ -142,7 +142,7 @@ pub struct Inbox {
     /// Fold them into one text
     digest: bool,
     wait: bool,
-    /// Seconds, up to 45
+    /// Up to 45 s
     timeout: Option<f64>,
 }
 
@@ -202,7 +202,7 @@ impl Tool for List {
     }
 }
 
-/// Start another agent as a session. Its task's result comes to your inbox.
+/// Start another agent as your child. Its task's result comes to your inbox.
 #[derive(Deserialize, JsonSchema)]
 pub struct New {
     /// Letters, digits and ._-
@@ -293,7 +293,7 @@ impl Tool for New {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Harvest {
-    /// Default: the sessions that you started
+    /// Default: your children
     sessions: Vec<String>,
     /// This message's result, not the latest
     message: Option<String>,
@@ -303,7 +303,7 @@ pub struct Harvest {
     any: bool,
     /// Only results with a later seq
     since: Option<u64>,
-    /// Seconds, up to 45
+    /// Up to 45 s
     timeout: Option<f64>,
 }
 
@@ -321,7 +321,7 @@ impl Tool for Harvest {
     }
 }
 
-/// Answer a permission request or a question of a session that you started.
+/// Answer your child's permission request or question.
 #[derive(Deserialize, JsonSchema)]
 pub struct Answer {
     session: String,

@@ -116,6 +116,6 @@ fn a_lane_is_added_paused_raised_and_reverted() {
     outer.shows("added the lane paging").shows("━━ paging · waiting").types("+").shows("paging has the priority 1");
     assert_eq!(world.lane("paging")["checks"], json!(["test -e README"]));
     outer.types("P").shows("Pause the lanes").types("\r").shows("━━ paging · landed");
-    outer.types("U").shows("Undo paging on main").types("\r").shows("reverted by");
+    outer.types("U").shows("Undo paging on main").types("\r").shows("by revert-paging");
     assert_eq!(world.files_on("main"), "README src/lib.rs");
 }

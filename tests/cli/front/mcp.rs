@@ -77,7 +77,7 @@ fn an_outside_coordinator_runs_a_worker_through_the_tools() {
     let world = World::new();
     let mut lead = Outside::connect(&world, &["--from", "lead"]);
     let tools = lead.request("tools/list", json!({}));
-    let names = "answer cancel diff harvest inbox lane_add lane_cancel lane_report lane_retry lane_set lane_show \
+    let names = "answer cancel diff harvest inbox lane_add lane_cancel lane_retry lane_set lane_show \
                  lane_wait list log more new retry review rm send signal stop";
     assert_eq!(each(&tools["tools"], "name"), Vec::from_iter(names.split(' ')));
     assert!(

@@ -76,7 +76,7 @@ fn thirty_tickets_land_or_are_stuck_for_their_own_reasons() {
     for (name, cause) in
         [("t5", "An outage of your provider"), ("t8", "A usage limit"), ("t20", "A restart of the machine")]
     {
-        assert!(world.heard_by(name)[1].contains(cause), "{name}");
+        assert!(world.prompts(name)[1].contains(cause), "{name}");
     }
     assert_eq!(world.sh("git log --first-parent --format=%B main | grep -c '^Reviewed-by: judge'"), "28");
     assert_eq!(each(&world.json(&["lane", "report"], Exit::Success)["flaky"], "times"), [1]);

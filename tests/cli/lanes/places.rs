@@ -129,19 +129,20 @@ fn after_one_request_has_timed_out_the_next_are_denied_at_once_until_the_person_
     let world = World::for_lanes("[rules]\nallow = ['git status']", "check = 'true'\nask_timeout = '200ms'");
     world.add_lane(
         "asks",
-        "printf '@run npm test -- -u\\n@run make | tail\\n@run timeout 9 true 2>&1 | tail\\n@state question hm\\n'",
+        r"case $PROMPT in *Ticket*|*Proceed*) printf '@run npm test -- -u\n@run make | tail\n@run timeout 9 true 2>&1 | tail\n'; esac
+          echo @state question hm",
         &[],
     );
     world.await_stuck("asks");
     assert!(world.heard_by("asks")[0].contains("what starts with one of these:\n```text\ngit status\n"));
     let decisions = || Value::from_iter(world.log("asks").iter().filter_map(|record| record.get("decision").cloned()));
     assert_eq!(decisions(), json!(["asked", "denied", "denied", "allowed"]));
-    world.ask("asks", "go on", Exit::NeedsYou);
+    world.ask("asks", "Proceed", Exit::NeedsYou);
     assert_eq!(decisions()[4], "asked");
 
     let report = world.run(&["lane", "report"]).exits(Exit::Success).stdout;
     assert!(
-        report.contains("npm test -- -u  (2 times, in asks)") && report.contains(r#"allow = ["make", "npm test"]"#),
+        report.contains("npm test -- -u  (once, in asks)") && report.contains(r#"allow = ["make", "npm test"]"#),
         "{report}"
     );
 }

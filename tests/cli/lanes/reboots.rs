@@ -29,7 +29,7 @@ fn a_worker_a_reviewer_and_a_check_go_on_by_themselves_with_only_their_own_varia
     assert_eq!(world.json(&["service", "start"], Exit::Success)["started"], true);
     assert_eq!(each(&world.json(&["lane", "wait"], Exit::Success), "rounds"), [0; 4]);
     assert_eq!(world.sh("git show main:worked"), "12--/new-");
-    assert!(world.heard_by("worked")[1].contains("A restart of the machine cut your work short"));
+    assert!(world.prompts("worked")[1].contains("A restart of the machine cut your work short"));
     assert_eq!((world.heard_by("reviewed").len(), world.heard_by("checked").len()), (1, 1));
     assert_eq!(world.sh(&format!("grep -rl s3cr3t-value {} || true", world.home().join("state").display())), "");
 

@@ -13,7 +13,7 @@ fn it_leads_with_what_needs_you_and_gives_the_evidence_for_each_landing() {
     world.script("judge", r"printf '@say The name is odd.\n@say VERDICT: SHIP\n' | tail -n $((TURN == 1 ? 2 : 1))");
     for (name, script, flags) in [
         ("plain", "touch plain; echo '@done Adds a file'", &["--reviewer", "judge"][..]),
-        ("kept", "echo true >>tests/all.sh", &[]),
+        ("kept", "echo 'test -e README' >>tests/all.sh", &[]),
         ("weak", "rm README; echo true >tests/all.sh", &[]),
         ("asks", "echo '@state question Which one?'", &[]),
         ("behind", "true", &["--after", "asks"]),
@@ -59,9 +59,9 @@ fn it_leads_with_what_needs_you_and_gives_the_evidence_for_each_landing() {
     );
 
     let mcp = McpClient::start(&mut world.command(&["mcp"]));
-    assert!(mcp.call("lane_report", json!({})).to_string().contains("Landed (3)"));
+    assert!(mcp.call("lane_show", json!({})).to_string().contains("Landed (3)"));
     assert!(mcp.call("lane_show", json!({ "lane": "weak" })).to_string().contains("tests.changed"));
-    assert!(mcp.call("lane_show", json!({ "lane": "kept", "diff": true })).to_string().contains("+true"));
+    assert!(mcp.call("lane_show", json!({ "lane": "kept", "diff": true })).to_string().contains("+test -e README"));
 }
 
 #[test]

@@ -50,7 +50,7 @@ fn init_writes_nothing_that_failed_and_says_when_it_recognises_nothing() {
     let world = with_make("echo 'no rule'; exit 2");
     let answer = init(&world, &["--yes"], Exit::Failure).json();
     assert_eq!(statuses(&answer), ["check failed", "worker ok"]);
-    assert!(each(&answer["steps"], "output").contains(&&json!("no rule")), "{answer}");
+    assert!(each(&answer["steps"], "output").contains(&&json!("no rule\n")), "{answer}");
     world.sh("rm Makefile");
     assert_eq!(init(&world, &["--yes"], Exit::Usage).error()["code"], "usage.no_project");
     assert!(!world.project().join(".lanemux.toml").exists());

@@ -40,14 +40,17 @@ fn the_readmes_first_steps_end_in_a_ship() {
 #[test]
 fn the_readmes_lanes_land() {
     let world = project();
-    world.configure("harness.codex.argv = ['lanemux', 'demo-agent']\nlane.harness = 'demo'");
     let set_up = r#"git config user.name a; git config user.email a@example.com; mkdir tickets ../bin
-        ln -s "$(command -v sh)" ../bin/cargo; echo true >test; git add test; git commit -qm test
+        ln -s "$(command -v sh)" ../bin/cargo; echo true >test; touch Cargo.toml; git add test Cargo.toml; git commit -qm test
         echo 'write `1` to file1' >tickets/1.md; echo 'write `2` to file2' >tickets/2.md
         PATH=$PWD/../bin:$PATH
     "#;
-    let ran = shell(&world, &(set_up.to_owned() + &examples("README.md")[0]));
-    assert!(ran.stdout.contains("2 lanes: 2 landed"), "{ran:?}");
+    // The reader answers yes, and sleeps.
+    let night = examples("README.md")[0]
+        .replace("lanemux init", "lanemux init --yes")
+        .replace("lanemux lane report", "lanemux lane wait; lanemux lane report");
+    let ran = shell(&world, &(set_up.to_owned() + &night));
+    assert!(ran.stdout.contains("Landed (2)"), "{ran:?}");
 }
 
 #[test]
