@@ -94,7 +94,7 @@ impl Stage {
     #[track_caller]
     pub fn run_on_change(&self, name: &str, script: &str, flags: &[&str]) -> String {
         let check = format!("grep -qsx {name} change || exit 0\n{script}\nexit 1");
-        self.add(name, &[&["--check", &check, "--rounds", "0"], flags].concat());
+        self.add(name, &[&["--check", &check, "--rounds", "0", "--check-retries", "0"], flags].concat());
         self.await_stuck(name);
         let history = self.lane(name)["history"].take();
         let shown = history.as_array().unwrap().iter().filter_map(|record| record["detail"].as_str());

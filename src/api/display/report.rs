@@ -9,9 +9,12 @@ use crate::api::wire::{Denied, FlakyCheck, GateEvidence, LaneStage, OldTests, Re
 use crate::base::error::Code;
 use crate::base::text::{clip, count, inert, one_line, short_id};
 
-/// The terminal gets this much of a summary or of a reviewer's notes, and this many lines of a flake's output.
+/// The terminal gets this much of a summary or of a reviewer's notes, and this many lines of a check's output.
 const WORDS_BYTES: usize = 400;
-const OUTPUT_LINES: usize = 5;
+const OUTPUT_LINES: usize = 8;
+
+pub const HOW_TO_ALLOW: &str = "Workers asked for these, and may have been wrong to. Put only those that you want into \
+    .lanemux.toml, and run `lanemux trust`:";
 
 /// Where a lane stands in the report. The order is that of the sections.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +65,8 @@ pub struct Remark {
 pub enum Tone {
     Plain,
     Command,
+    /// Lines that a command has printed.
+    Output,
     /// It is a reason to look closer.
     Doubt,
 }
@@ -75,13 +80,14 @@ pub fn effort(reported: &ReportedLane) -> String {
 }
 
 pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
-    let ReportedLane { lane, summary, evidence, reviews, .. } = reported;
+    let ReportedLane { lane, summary, evidence, failure, reviews, .. } = reported;
     let mut remarks = Vec::new();
     let mut say =
         |label, tone, text: String| remarks.extend((!text.is_empty()).then_some(Remark { label, text, tone }));
     if let Some(reason) = &lane.reason {
         say("why", Tone::Plain, reason.message.clone());
     }
+    say("output", Tone::Output, failure.clone().unwrap_or_default());
     if Section::of(reported) == Section::NeedsYou {
         let land = (lane.stage == LaneStage::Ready).then(|| format!("lanemux land {}", lane.name));
         say(
@@ -93,7 +99,9 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
     if let Some(revert) = &lane.reverted_by {
         say("reverted", Tone::Doubt, format!("by {revert}"));
     }
-    if let Some(GateEvidence { checks, old_tests, proved, overruled }) = evidence {
+    if let Some(GateEvidence { checks, old_tests, altered_tests, deleted_tests, proved, conflicts, overruled }) =
+        evidence
+    {
         say("summary", Tone::Plain, summary.clone());
         checks.iter().for_each(|check| say("passed", Tone::Command, check.clone()));
         if checks.is_empty() {
@@ -104,12 +112,16 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
         }
         match old_tests {
             OldTests::Untouched => say("old tests", Tone::Plain, "it alters no test file".into()),
-            OldTests::Held => {
-                say("old tests", Tone::Plain, "held: it alters tests, and passes the old ones too".into())
-            }
-            OldTests::Failed => say("old tests", Tone::Doubt, "did not hold: it passes only with its own".into()),
+            OldTests::Held => say("old tests", Tone::Plain, "they still pass, as the target had them".into()),
+            OldTests::Failed => say("old tests", Tone::Doubt, "they fail, as the target had them".into()),
             OldTests::NotCompared | OldTests::Unknown => {}
         }
+        say("alters", Tone::Plain, altered_tests.join(", "));
+        say("deletes", Tone::Doubt, deleted_tests.join(", "));
+        if *conflicts > 0 {
+            say("merged", Tone::Plain, format!("the worker resolved {}", count(*conflicts as usize, "conflict")));
+        }
+        say("left out", Tone::Plain, lane.left_out.join(", "));
         if *proved {
             say("proved", Tone::Plain, "its tests fail without the rest of the change".into());
         }
@@ -134,6 +146,11 @@ pub fn occasions(times: usize, lanes: &[String]) -> String {
     names.extend((lanes.len() > NAMED).then(|| format!("{} more", lanes.len() - NAMED)));
     let often = if times == 1 { "once".into() } else { format!("{times} times") };
     format!("{often}, in {}", names.join(", "))
+}
+
+pub fn about_denial(Denied { denial, times, lanes }: &Denied) -> String {
+    let is_final = denial.rules.is_empty() && denial.host.is_none();
+    occasions(*times, lanes) + if is_final { "; it was forbidden, or no rule can allow it" } else { "" }
 }
 
 /// The lines of `.lanemux.toml` that would allow what was denied. It is empty if none would.
@@ -169,19 +186,21 @@ pub fn text(report: &Report) -> String {
     lines.extend((!report.flaky.is_empty()).then(|| "\nFlaky checks".into()));
     for FlakyCheck { command, times, lanes, output } in &report.flaky {
         lines.push(format!("  {}  ({})", one_line(command), occasions(*times, lanes)));
-        let output = inert(output);
-        let last = Vec::from_iter(output.lines().rev().take(OUTPUT_LINES));
-        lines.extend(last.iter().rev().map(|line| format!("    │ {}", clip(line, 200))));
+        lines.extend(last_lines(output));
     }
     lines.extend((!report.denied.is_empty()).then(|| "\nDenied".into()));
-    let denial = |one: &Denied| format!("  {}  ({})", one_line(&one.denial.what), occasions(one.times, &one.lanes));
+    let denial = |one: &Denied| format!("  {}  ({})", one_line(&one.denial.what), about_denial(one));
     lines.extend(report.denied.iter().map(denial));
     let allowing = lines_that_allow(&report.denied);
-    lines.extend(
-        (!allowing.is_empty()).then(|| "\n  To allow these, add to .lanemux.toml, and run `lanemux trust`:".into()),
-    );
+    lines.extend((!allowing.is_empty()).then(|| format!("\n  {HOW_TO_ALLOW}")));
     lines.extend(allowing.lines().map(|line| format!("    {line}").trim_end().to_owned()));
     lines.join("\n")
+}
+
+fn last_lines(output: &str) -> Vec<String> {
+    let output = inert(output);
+    let last = Vec::from_iter(output.lines().rev().take(OUTPUT_LINES));
+    last.iter().rev().map(|line| format!("      │ {}", clip(line.trim_end(), 200))).collect()
 }
 
 fn lines_of_lane(reported: &ReportedLane) -> Vec<String> {
@@ -191,6 +210,10 @@ fn lines_of_lane(reported: &ReportedLane) -> Vec<String> {
     let mut lines =
         vec![format!("  {}  {standing}  {}{}", lane.name, one_line(&lane.title), effort.unwrap_or_default())];
     for Remark { label, text, tone } in remarks(reported) {
+        if tone == Tone::Output {
+            lines.extend(last_lines(&text));
+            continue;
+        }
         let (mark, text) = (if tone == Tone::Doubt { '!' } else { ' ' }, one_line(&text));
         let text = if tone == Tone::Command { text.as_str().into() } else { clip(&text, WORDS_BYTES) };
         lines.push(format!("    {mark} {label:<10} {text}"));

@@ -27,7 +27,9 @@ pub struct ReportedLane {
     pub summary: String,
     /// Only a lane that is ready or has landed has it.
     pub evidence: Option<GateEvidence>,
-    /// The latest verdict of each reviewer.
+    /// If it is stuck, the end of the output of the check that its change has last failed.
+    pub failure: Option<String>,
+    /// The latest verdict of each reviewer, less any SHIP for an earlier commit.
     pub reviews: Vec<ReviewNote>,
     /// Each stage that it has been in, in order.
     pub timeline: Vec<StageEntry>,
@@ -46,8 +48,13 @@ pub struct GateEvidence {
     /// `untouched` if the change alters no file of the target's tests. Otherwise whether the check `held` or `failed` with the
     /// target's version of them. It is `not_compared` for a lane with no check, for a revert, and for a lane of 0.2.0.
     pub old_tests: OldTests,
+    /// The target's test files that the change alters.
+    pub altered_tests: Vec<String>,
+    pub deleted_tests: Vec<String>,
     /// The check has failed on the target with only the change's tests, as `--prove` asks.
     pub proved: bool,
+    /// How many conflicts with the target the worker has resolved, since the lane started or was last retried.
+    pub conflicts: u32,
     /// What you have overruled with `land`.
     pub overruled: Vec<String>,
 }

@@ -42,6 +42,9 @@ pub struct Combined {
     pub conflicted: Vec<String>,
     /// The merge with the target's tests put back, and the files put back. It is `None` if the change only adds tests.
     pub with_old_tests: Option<(Rev, Vec<String>)>,
+    /// Those of the target's test files that the merge lacks.
+    #[serde(default)]
+    pub deleted_tests: Vec<String>,
     /// For `--prove`: the target with only the change's tests.
     pub only_new_tests: Option<Rev>,
 }

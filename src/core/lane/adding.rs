@@ -152,12 +152,18 @@ impl Board<'_, '_> {
 
 /// Refuses to add a lane again with another target or other gates, since those would not take effect.
 fn require_same(existing: &Lane, settings: &Settings, target: &Target) -> Result<()> {
+    require_same_target(existing, target)?;
+    match existing.settings.differing_gate(settings) {
+        Some(gate) => Err(name_is_taken(&existing.name, &format!("with another setting of `{gate}`"))),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn require_same_target(existing: &Lane, target: &Target) -> Result<()> {
     let difference = if existing.target.repository() != target.repository() {
         format!("in the repository {}", existing.target.repository().display())
     } else if existing.target.branch != target.branch {
         format!("that lands on {}", existing.target.branch)
-    } else if let Some(gate) = existing.settings.differing_gate(settings) {
-        format!("with another setting of `{gate}`")
     } else {
         return Ok(());
     };

@@ -100,6 +100,7 @@ impl Board<'_, '_> {
         let has_target_moved = tip.rev.commit != lane.require_pin()?.fork;
         let summary = lane.describe(failure);
         self.record_with(id, &summary, failure.transcript())?;
+        self.note_failure(id, failure)?;
         if cannot_start {
             let said = text::clip(failure.output.lines().last().unwrap_or_default(), 300);
             let hint = match failure.stage {

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::{Board, Lanes, Records, Settings};
-use crate::api::wire::{AddedLane, Env, Fault, ImportedTicket, LaneId, LaneImport, MAX_TICKETS, NewLane};
+use super::adding::require_same_target;
+use super::{Board, Lane, Lanes, Records, Settings};
+use crate::api::wire::{AddedLane, Env, Fault, ImportedTicket, LaneId, LaneImport, LaneSet, MAX_TICKETS, NewLane};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, count};
 use crate::core::job::Target;
 use crate::core::session::{Caller, Core};
-use crate::core::ticket::names;
+use crate::core::ticket::{names, terms_of};
 
 /// A refusal names this many faults.
 const LISTED: usize = 100;
@@ -52,7 +53,11 @@ impl<'a> Backlog<'a> {
             }
             let is_new = lanes.lookup(records, &ticket.name)?.is_none();
             if let Some(error) = objection_to(ticket, is_new, lanes, records, core)? {
-                faults.push(ticket.origin.fault(error.message));
+                let name = &ticket.name;
+                let cure = (error.code == Code::LaneExists).then(|| {
+                    format!("; give this one another name, or change that lane: lanemux lane set {name} -f FILE")
+                });
+                faults.push(ticket.origin.fault(error.message + &cure.unwrap_or_default()));
             }
             entries.push(Entry { ticket, after, is_new });
         }
@@ -74,6 +79,36 @@ impl<'a> Backlog<'a> {
                 .fault(format!("the branch `lanemux/{}`, or its folder, is left from earlier work", ticket.name))
         };
         require_none(tickets.map(fault).collect())
+    }
+}
+
+impl Lanes {
+    /// Adds what the ticket's front matter says. A flag's priority counts over the ticket's.
+    pub fn add_terms_to_new(&self, records: &dyn Records, new: &mut NewLane) -> Result<()> {
+        let terms = terms_of(&new.ticket)?;
+        new.after.extend(self.named_by(records, &terms.after)?);
+        new.flags.priority = new.flags.priority.or(terms.priority);
+        new.flags.hold = new.flags.hold.or(terms.hold.then_some(true));
+        Ok(())
+    }
+
+    /// Adds what the new ticket's front matter says, where no flag says otherwise.
+    pub fn add_terms_to_change(&self, records: &dyn Records, set: &mut LaneSet) -> Result<()> {
+        let Some(ticket) = &set.ticket else { return Ok(()) };
+        let (terms, is_held) = (terms_of(ticket)?, self.find(records, &set.name)?.settings.hold);
+        if set.after.is_none() && terms.line_of_after > 0 {
+            set.after = Some(self.named_by(records, &terms.after)?);
+        }
+        set.priority = set.priority.or(terms.priority);
+        set.hold = set.hold.or((terms.hold && !is_held).then_some(true));
+        Ok(())
+    }
+
+    /// An entry that stands for no lane stays as it is written, and is refused later.
+    fn named_by(&self, records: &dyn Records, after: &[String]) -> Result<Vec<String>> {
+        let name =
+            |written: &String| Ok(meant_by(written, &BTreeMap::new(), self, records)?.unwrap_or(written.clone()));
+        after.iter().map(name).collect()
     }
 }
 
@@ -172,6 +207,16 @@ fn require_none(faults: Vec<Fault>) -> Result<()> {
     Err(Error::new(Code::UsageTickets, message))
 }
 
+/// An import leaves a lane as it is, whatever has become of its settings. It must not seem to hold one, though.
+fn require_fit(existing: &Lane, settings: &Settings, target: &Target) -> Result<()> {
+    require_same_target(existing, target)?;
+    if settings.hold && !existing.settings.hold && existing.landing.commit.is_none() {
+        let name = &existing.name;
+        return Err(Error::usage(format!("the lane `{name}` is not held; to hold it: lanemux lane set {name} --hold")));
+    }
+    Ok(())
+}
+
 impl Board<'_, '_> {
     /// Adds a lane for each ticket that has none, and gives the lanes of all, as they are before any starts.
     pub fn import(
@@ -192,7 +237,11 @@ impl Board<'_, '_> {
             settings.options.hold |= ticket.hold;
             (new.worker.name, new.ticket) = (ticket.name.clone(), ticket.text.clone().unwrap_or_default());
             new.after = [after, &backlog.import.common.after[..]].concat();
-            match self.insert(caller, &new, settings, (target.clone(), warnings.clone())) {
+            let inserted = match self.lanes.existing(self.records, &new)? {
+                Some(existing) => require_fit(&existing, &settings, &target).map(|()| None),
+                None => self.insert(caller, &new, settings, (target.clone(), warnings.clone())),
+            };
+            match inserted {
                 Ok(Some(id)) => {
                     // Making the environment ready looks at files, so it is done once for all.
                     let shared = surroundings.get_or_insert_with(|| self.surroundings(&self.get(id), env.clone()));

@@ -112,6 +112,9 @@ impl Board<'_, '_> {
     fn tried_old_tests(&mut self, lane: &Lane, files: &[String], failure: Option<CheckFailure>) -> Result<()> {
         let known = TestFiles::new(&lane.settings.tests, &lane.settings.checks());
         let reconfigures_tests = failure.is_none() && files.iter().any(|file| known.decides_which_run(file));
+        let combined = lane.change.attempt.as_ref().and_then(|attempt| attempt.combined.as_ref());
+        let is_deleted = |file: &String| combined.is_some_and(|combined| combined.deleted_tests.contains(file));
+        let (deleted, altered) = files.iter().cloned().partition(is_deleted);
         let (id, branch, files) = (lane.id, &lane.target.branch, listed(files));
         let changed_tests = failure.map(|failure| {
             let summary = failure.summary();
@@ -128,7 +131,7 @@ impl Board<'_, '_> {
         let edited = self.edit(id);
         if let Some(evidence) = &mut edited.change.evidence {
             let is_new_concern = changed_tests.is_some() && evidence.changed_tests.is_none();
-            evidence.has_kept_old_tests = changed_tests.is_none();
+            (evidence.altered_tests, evidence.deleted_tests) = (altered, deleted);
             (evidence.changed_tests, evidence.reconfigures_tests) = (changed_tests, reconfigures_tests);
             if is_new_concern {
                 edited.note_new_concern();

@@ -139,7 +139,7 @@ impl Board<'_, '_> {
             session::hold_queue(self.step, worker)?;
         }
         let equipment = &lane.settings.worker.equipment;
-        let which = if equipment.variable_names.is_empty() { "--all" } else { &lane.name };
+        let which = if equipment.variable_names.is_empty() { "--reason env.lost" } else { &lane.name };
         let why = format!("the environment that it was added in is gone, {how}");
         let reason = Error::new(Code::EnvLost, why).hint(equipment.command_with_given("lane retry", which));
         // The gates run again after the retry, so only a prompt that was waiting for a place is kept.

@@ -17,4 +17,6 @@ pub enum Fact {
         output: String,
     },
     Denial(Denial),
+    /// The end of the output of a set-up, a hook or a check that the change has failed.
+    Failure(String),
 }

@@ -12,6 +12,10 @@ const TEXT_BYTES: usize = 4 << 10;
 /// A worker that keeps asking must not fill the store.
 const MAX_DENIALS: u32 = 200;
 
+fn end_of(failure: &CheckFailure) -> String {
+    text::tail(failure.output.trim_end(), TEXT_BYTES).into()
+}
+
 impl Board<'_, '_> {
     pub(super) fn note(&self, id: LaneId, fact: &Fact) -> Result<()> {
         self.records.add_fact(id, self.step.now(), fact)
@@ -40,8 +44,11 @@ impl Board<'_, '_> {
         if is_of_change {
             self.edit(id).last_flake = Some(*at);
         }
-        let output = text::tail(failure.output.trim_end(), TEXT_BYTES).into();
-        self.note(id, &Fact::Flake { at: *at, command: failure.command.clone(), output })
+        self.note(id, &Fact::Flake { at: *at, command: failure.command.clone(), output: end_of(failure) })
+    }
+
+    pub(super) fn note_failure(&self, id: LaneId, failure: &CheckFailure) -> Result<()> {
+        self.note(id, &Fact::Failure(end_of(failure)))
     }
 
     pub(super) fn note_teardown(&mut self, id: LaneId, failure: Option<&CheckFailure>) -> Result<()> {

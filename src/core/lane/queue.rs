@@ -201,7 +201,7 @@ impl Board<'_, '_> {
         self.record(id, format!("landed on {} as {}{how}", lane.target.branch, short_id(&commit)))?;
         let edited = self.edit(id);
         (edited.landing.commit, edited.landing.landed_on, edited.is_cancelled) = (Some(commit), from, false);
-        self.mark_reverted(lane)?;
+        self.mark_reverted(lane, true)?;
         self.enter(id, Phase::Retiring)
     }
 

@@ -20,11 +20,14 @@ impl Lane {
 
     fn gate_evidence(&self) -> GateEvidence {
         let (passed, evidence) = (self.change.passed, self.change.evidence.as_ref());
+        let (altered_tests, deleted_tests) = evidence
+            .map(|evidence| (evidence.altered_tests.clone(), evidence.deleted_tests.clone()))
+            .unwrap_or_default();
         let old_tests = match evidence.filter(|_| self.test_guard().is_some()) {
             None => OldTests::NotCompared,
             Some(evidence) if evidence.changed_tests.is_some() => OldTests::Failed,
-            Some(evidence) if evidence.has_kept_old_tests => OldTests::Held,
-            Some(_) => OldTests::Untouched,
+            Some(_) if altered_tests.is_empty() && deleted_tests.is_empty() => OldTests::Untouched,
+            Some(_) => OldTests::Held,
         };
         let inspection = evidence.map(|evidence| evidence.inspection.clone()).unwrap_or_default();
         let mut overruled = inspection.flaws;
@@ -36,7 +39,8 @@ impl Lane {
             overruled.push("its concerns".into());
         }
         let proved = self.settings.prove && old_tests != OldTests::NotCompared;
-        GateEvidence { checks: self.settings.checks(), old_tests, proved, overruled }
+        let (checks, conflicts) = (self.settings.checks(), self.rounds.conflicts);
+        GateEvidence { checks, old_tests, altered_tests, deleted_tests, proved, conflicts, overruled }
     }
 }
 
@@ -66,10 +70,14 @@ impl Lanes {
 }
 
 fn reported_lane(lane: &Lane, view: LaneView, facts: Vec<(Time, Fact)>, now: Time) -> ReportedLane {
-    let (mut timeline, mut reviews) = (Vec::new(), Vec::<ReviewNote>::new());
+    let (mut timeline, mut reviews, mut failure) = (Vec::new(), Vec::<ReviewNote>::new(), None);
     for (from, fact) in facts {
         match fact {
-            Fact::Stage(stage) => timeline.push(StageEntry { stage, from }),
+            Fact::Stage(stage) => {
+                failure.take_if(|_| matches!(stage, LaneStage::Checking | LaneStage::Reviewing | LaneStage::Landing));
+                timeline.push(StageEntry { stage, from });
+            }
+            Fact::Failure(output) => failure = Some(output),
             Fact::Review(review) => {
                 reviews.retain(|earlier| earlier.reviewer != review.reviewer);
                 reviews.push(review);
@@ -84,11 +92,14 @@ fn reported_lane(lane: &Lane, view: LaneView, facts: Vec<(Time, Fact)>, now: Tim
     }
     // One that has been replaced may have judged an earlier change.
     reviews.retain(|review| lane.settings.reviewers.contains(&review.reviewer));
+    // A SHIP holds only for the commit and the ticket that it was given for.
+    reviews.retain(|review| review.verdict == Verdict::Block || view.verdict.is_some());
     let ends = timeline.iter().skip(1).map(|next| next.from).chain([now]);
     let active = timeline.iter().zip(ends).filter(|(entry, _)| entry.stage.is_active());
     ReportedLane {
         summary: lane.worker.dialogue.summary.clone(),
         evidence: matches!(view.stage, LaneStage::Ready | LaneStage::Landed).then(|| lane.gate_evidence()),
+        failure: failure.filter(|_| view.stage == LaneStage::Stuck),
         active_seconds: active.map(|(entry, end)| end.since(entry.from)).sum::<std::time::Duration>().as_secs(),
         change: lane.ends_of_change(),
         lane: view,
@@ -121,7 +132,7 @@ impl Troubles {
                 denied.times += 1;
                 &mut denied.lanes
             }
-            Fact::Stage(_) | Fact::Review(_) => return,
+            Fact::Stage(_) | Fact::Review(_) | Fact::Failure(_) => return,
         };
         if lanes.last().is_none_or(|last| last != lane) {
             lanes.push(lane.into());

@@ -60,8 +60,12 @@ impl Board<'_, '_> {
         (env, given): (Rc<Env>, &Env),
     ) -> Result<Option<Vec<String>>> {
         let existing = self.lanes.lookup(self.records, &new.worker.name)?;
-        if existing.is_some_and(|lane| lane.ticket.revert.as_ref().is_some_and(|revert| revert.lane.0 == original.id)) {
-            return Ok(None);
+        let undoes_it =
+            |lane: &Rc<Lane>| lane.ticket.revert.as_ref().is_some_and(|revert| revert.lane.0 == original.id);
+        if let Some(existing) = existing.filter(undoes_it) {
+            let Some(again) = existing.landing.reverted_by.as_ref() else { return Ok(None) };
+            let why = format!("`{}` was reverted, and `{again}` has brought it back", original.name);
+            return Err(Error::new(Code::LaneExists, why).hint(format!("lanemux lane revert {again}")));
         }
         let equipment = &mut settings.worker.equipment;
         equipment.note_given(given, self.step.now());
@@ -113,16 +117,21 @@ impl Board<'_, '_> {
         }
     }
 
-    /// For a lane that has landed. If it is a revert, the lane that it undoes gets its name, unless that has been removed.
-    pub(super) fn mark_reverted(&mut self, lane: &Lane) -> Result<()> {
+    /// For a lane that has landed, or whose own revert has. If it is a revert, and `is_in_force`, the lane that it undoes gets
+    /// its name. Otherwise that lane's change is back.
+    pub(super) fn mark_reverted(&mut self, lane: &Lane, is_in_force: bool) -> Result<()> {
         let Some(Revert { lane: (id, name), .. }) = &lane.ticket.revert else { return Ok(()) };
-        let reverted_by = Some(lane.name.clone());
+        let Some(original) = self.lanes.lookup(self.records, name)?.filter(|original| original.id == *id) else {
+            return Ok(());
+        };
+        let reverted_by = is_in_force.then(|| lane.name.clone());
         if self.lanes.get(*id).is_some() {
             self.edit(*id).landing.reverted_by = reverted_by;
-        } else if let Some(mut original) = self.records.find_lane(name)?.filter(|original| original.id == *id) {
-            original.landing.reverted_by = reverted_by;
-            self.records.save_lane(&original)?;
+        } else {
+            let mut closed = Lane::clone(&original);
+            closed.landing.reverted_by = reverted_by;
+            self.records.save_lane(&closed)?;
         }
-        Ok(())
+        self.mark_reverted(&original, !is_in_force)
     }
 }

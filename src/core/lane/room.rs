@@ -60,7 +60,8 @@ impl Overspending {
     }
 
     pub fn reason(&self) -> Error {
-        let why = format!("the lanes have used {} in 24 hours, and go on at {}", self.reached, self.until);
+        let why =
+            format!("the lanes have reached their budget of {} in 24 hours, and go on at {}", self.reached, self.until);
         Error::new(Code::BudgetDaily, why).hint("raise it in config.toml, then: lanemux lane resume")
     }
 }

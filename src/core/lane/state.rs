@@ -94,6 +94,9 @@ pub struct Revert {
 pub struct Amendment {
     pub by: String,
     pub text: String,
+    /// The worker's question that it answers.
+    #[serde(default)]
+    pub question: Option<String>,
 }
 
 /// The agent that does the work, and its folder.
@@ -218,9 +221,11 @@ pub struct Evidence {
     pub changed_tests: Option<(Concern, CheckFailure)>,
     /// The change alters which tests run. That hides no failure yet, but may hide one in a test that the target gains.
     pub reconfigures_tests: bool,
-    /// The change alters tests, and the check has passed with the target's version of them too.
+    /// The target's test files that the change alters, and those that it deletes.
     #[serde(default)]
-    pub has_kept_old_tests: bool,
+    pub altered_tests: Vec<String>,
+    #[serde(default)]
+    pub deleted_tests: Vec<String>,
 }
 
 /// The gates that a pin has passed. The first three are set only where the person has overruled them.

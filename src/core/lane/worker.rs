@@ -93,7 +93,11 @@ impl Board<'_, '_> {
             Caller::Agent(_) => format!("the agent `{name}`, which is in charge of it"),
         };
         self.record_with(id, format!("{name} amends the ticket"), text::clip(text, 32 << 10).into_owned())?;
-        self.records.add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into() })?;
+        let question = match &self.get(id).phase {
+            Phase::Stuck { reason, .. } if reason.code == Code::WorkerQuestion => Some(reason.message.clone()),
+            _ => None,
+        };
+        self.records.add_amendment(id, &Amendment { by, text: text::clip(text, AMENDMENT_BYTES).into(), question })?;
         self.write_assignment(id)?;
         self.end_verdicts(id);
         Ok(())

@@ -96,20 +96,13 @@ impl Permits<'_> {
         self.allow.iter().copied().find(|rule| forms.iter().any(|form| covers(rule, form)))
     }
 
-    /// A rule for each command that nothing allows: its program, with its subcommand if it seems to have one.
+    /// A rule for each command that nothing allows. It has all of the command's words, since a shorter one, such as `git`
+    /// or `python3`, would allow far more than was asked for.
     pub(super) fn rules_for_the_rest(&self, plain: &Plain) -> Vec<Rule> {
-        let is_subcommand = |word: &&String| {
-            word.starts_with(|first: char| first.is_ascii_lowercase())
-                && word.chars().all(|character| character.is_ascii_alphanumeric() || "-:".contains(character))
-        };
         let lacking = plain.commands.iter().filter(|command| {
             !command.is_companion && !file_commands::is_one(command) && self.rule_for(command).is_none()
         });
-        let rule = |command: &PlainCommand| {
-            let words = &command.untimed().words;
-            Rule::Command(words[..1].iter().chain(words.get(1).filter(is_subcommand)).cloned().collect())
-        };
-        lacking.map(rule).collect()
+        lacking.map(|command| Rule::Command(command.untimed().words.clone())).collect()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::base::text::clip;
 pub const KEYS: [&str; 5] = ["name", "title", "after", "priority", "hold"];
 
 /// Trackers name priorities with these words.
-const PRIORITIES: [(&str, i32); 8] = [
+const PRIORITIES: [(&str, i32); 13] = [
     ("critical", 2),
     ("urgent", 2),
     ("highest", 2),
@@ -21,6 +21,11 @@ const PRIORITIES: [(&str, i32); 8] = [
     ("normal", 0),
     ("low", -1),
     ("lowest", -2),
+    ("p0", 2),
+    ("p1", 1),
+    ("p2", 0),
+    ("p3", -1),
+    ("p4", -2),
 ];
 
 pub struct Field {

@@ -10,6 +10,7 @@ mod tests;
 use std::path::Path;
 
 use crate::api::wire::{Fault, ImportedTicket, Origin};
+use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, clip};
 use front_matter::FrontMatter;
 
@@ -30,8 +31,8 @@ impl Tickets {
         let extension = Path::new(file).extension().map(|extension| extension.to_string_lossy().to_lowercase());
         match extension.as_deref() {
             // A failed export leaves this, where one with no tickets gives `[]`.
-            Some("json" | "jsonl" | "ndjson") if text.trim().is_empty() => {
-                self.faults.push(origin.fault("the file is empty"))
+            Some("json" | "jsonl" | "ndjson") | None if text.trim().is_empty() => {
+                self.faults.push(origin.fault("it is empty"))
             }
             Some("jsonl" | "ndjson") => {
                 (1..).zip(text.lines()).for_each(|(line, part)| self.read_json(part, &origin.at_line(line)))
@@ -67,6 +68,18 @@ impl Tickets {
     }
 }
 
+/// What the front matter of one ticket says, for the commands that take a ticket by itself.
+pub fn terms_of(ticket: &str) -> Result<ImportedTicket> {
+    let mut read = Tickets::default();
+    read.read_markdown(Origin { file: String::new(), line: 1 }, with_plain_newlines(ticket));
+    match read.faults.first() {
+        Some(Fault { origin, what }) => {
+            Err(Error::new(Code::UsageTickets, format!("line {} of the ticket: {what}", origin.line)))
+        }
+        None => Ok(read.tickets.remove(0)),
+    }
+}
+
 fn with_plain_newlines(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
 }
@@ -88,7 +101,15 @@ pub fn split_ticket(ticket: &str) -> (String, String) {
 
 /// The first line of words, without the marks of a heading. One that is too long for a title stays in the text too.
 fn take_title(lines: &mut Vec<&str>) -> Option<String> {
-    let first = lines.iter().position(|line| line.contains(char::is_alphanumeric))?;
+    // An issue's template may begin with a comment.
+    let mut is_in_comment = false;
+    let is_comment = |line: &&&str| {
+        let was_in_comment = is_in_comment || line.trim_start().starts_with("<!--");
+        is_in_comment = was_in_comment && !line.contains("-->");
+        was_in_comment || line.trim().is_empty()
+    };
+    let comment = lines.iter().take_while(is_comment).count();
+    let first = comment + lines[comment..].iter().position(|line| line.contains(char::is_alphanumeric))?;
     let line = lines[first].trim();
     let heading = line.trim_start_matches('#').strip_prefix(' ').unwrap_or(line);
     if heading.len() <= TITLE_BYTES {

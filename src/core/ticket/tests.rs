@@ -9,6 +9,7 @@ fn a_ticket_is_named_by_its_first_line_of_words() {
         "\n\n# Add paging\r\nmore",
         "---\nid: 7\n---\n## Add paging\n\nmore\n",
         "Add   paging\r====\rmore",
+        "<!-- Say what\nyou want -->\n\n# Add paging\nmore",
     ] {
         assert_eq!(split_ticket(ticket), ("Add paging".into(), "more".into()), "{ticket:?}");
     }

@@ -63,7 +63,7 @@ pub struct Asked {
 pub struct Done {
     /// What to tell the person.
     pub line: String,
-    /// The session that the action has started.
+    /// The session or the lane that the action has started.
     pub started: Option<String>,
 }
 
@@ -124,7 +124,7 @@ impl Action {
             Self::New(form) if form.is_lane => {
                 let AddedLane { lane, warnings, .. } = client.ask(form.lane()?)?;
                 let warnings = String::from_iter(warnings.iter().map(|warning| format!("; {warning}")));
-                format!("added the lane {}{warnings}", lane.name)
+                format!("added the lane {}{warnings}", started.insert(lane.name))
             }
             Self::TogglePause => {
                 let pause = client.ask(request::LaneReport { since: Some(Time::now()) })?.pause;

@@ -325,10 +325,9 @@ impl App {
                 return tty::interrupt_reader();
             }
             Action::Review { .. } if is_awaited => self.wants_chat = started,
-            Action::New(form) if is_awaited && form.is_lane => self.list.switch_to(Tab::Lanes),
-            Action::New(_) if is_awaited => {
+            Action::New(form) if is_awaited => {
                 self.list.expected = started;
-                self.list.switch_to(Tab::Sessions);
+                self.list.switch_to(if form.is_lane { Tab::Lanes } else { Tab::Sessions });
             }
             _ => {}
         }

@@ -69,7 +69,7 @@ pub struct List {
     pub entries: Vec<Entry>,
     /// An index into `entries`. The selection stays with its item when the order changes.
     pub selected: usize,
-    /// A session to select as soon as it is listed.
+    /// A session or a lane to select as soon as it is listed.
     pub expected: Option<String>,
     pub first_visible: usize,
     /// How many items each of [`Tab::ALL`] has, and how many sessions run.

@@ -95,6 +95,12 @@ fn a_revert_needs_no_agent_raises_no_concern_and_may_mend_the_target() {
     assert_eq!(world.lane("paging")["revertedBy"], "revert-paging");
     assert_eq!(world.json(&["lane", "revert", "paging"], Exit::Success)["created"], false);
     world.await_no_worktrees();
+
+    world.sh("rm flag; commit Mend");
+    world.run(&["lane", "revert", "revert-paging"]).exits(Exit::Success);
+    world.await_landed("revert-revert-paging");
+    assert!(world.lane("paging")["revertedBy"].is_null());
+    assert!(world.run(&["lane", "revert", "paging"]).stderr.contains("lanemux lane revert revert-revert-paging"));
 }
 
 #[test]
@@ -122,4 +128,20 @@ fn a_revert_that_fails_the_check_goes_to_an_agent() {
     world.run(&["lane", "revert", "paging"]).exits(Exit::Success);
     assert_eq!(world.await_landed("revert-paging")["rounds"], 1);
     assert_eq!(world.files_on("main"), "README src/lib.rs");
+}
+
+#[test]
+fn a_reviewer_gets_the_question_with_its_answer() {
+    let world = World::for_lanes("", "reviewers = ['judge']");
+    for (name, answer) in [("sent", &["send", "--no-wait"][..]), ("retried", &["lane", "retry"])] {
+        world.add_lane(
+            name,
+            "touch $LANEMUX_LANE; test $TURN = 1 && echo @state question Is $LANEMUX_LANE right?",
+            &[],
+        );
+        world.await_stuck(name);
+        world.run(&[answer, &[name, "yes"]].concat()).exits(Exit::Success);
+        world.await_landed(name);
+        assert!(world.heard_by("judge").pop().unwrap().contains(&format!("Is {name} right?")));
+    }
 }

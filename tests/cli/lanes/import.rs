@@ -79,8 +79,8 @@ fn a_name_that_is_taken_refuses_the_whole_import() {
     world.sh("git branch lanemux/b");
     assert!(refusal().contains("tickets/b.md:1: the branch `lanemux/b`"));
     world.sh("git branch -D lanemux/b");
-    world.run(&["lane", "add", "b", "B", "--hold"]).exits(Exit::Success);
-    assert!(refusal().contains("tickets/b.md:1: there is already a lane `b`, with another setting of `hold`"));
+    world.run(&["lane", "add", "b", "Another"]).exits(Exit::Success);
+    assert!(refusal().contains("tickets/b.md:1: there is already a lane `b`, with another ticket; give this one"));
     assert_eq!(each(&world.json(&["lane", "ls"], Exit::Success), "name"), ["b"]);
 }
 
@@ -101,4 +101,31 @@ fn issues_come_from_a_pipe_and_go_to_another_machine() {
     here.await_landed("big/issue-7");
     here.run(&["--host", "big", "lane", "report", "--html", "night.html"]).exits(Exit::Success);
     assert!(fs::read_to_string(here.project().join("night.html")).unwrap().contains("+paging"));
+}
+
+#[test]
+fn a_repeated_import_leaves_changed_lanes_as_they_are_but_does_not_seem_to_hold_one() {
+    let world = world_with(&[("a.md", b"A"), ("README.md", b"How to write a ticket")]);
+    world.run(&["lane", "import", "tickets"]).exits(Exit::Success);
+    world.run(&["lane", "set", "a", "--check", "test -e a"]).exits(Exit::Success);
+    fs::write(world.project().join("tickets/b.md"), "B").unwrap();
+    let refusal = world.error(&["lane", "import", "tickets", "--hold"], Exit::Usage);
+    assert!(text(&refusal["message"]).ends_with("lanemux lane set a --hold"), "{refusal}");
+    assert_eq!(each(&world.json(&["lane", "import", "tickets"], Exit::Success), "created"), [false, true]);
+}
+
+#[test]
+fn front_matter_means_the_same_to_lane_add_and_lane_set() {
+    let ticket = b"---\nafter: base.md\npriority: P1\nhold: true\n---\nWork";
+    let world = world_with(&[("held.md", ticket), ("bad.md", b"---\nhold: soon\n---\nWork")]);
+    ["base", "changed"].iter().for_each(|name| world.add_lane(name, "touch $LANEMUX_LANE", &[]));
+    world.script("added", "touch added");
+    for (verb, name) in [("add", "added"), ("set", "changed")] {
+        let refusal = world.error(&["lane", verb, name, "-f", "tickets/bad.md"], Exit::Usage);
+        assert!(text(&refusal["message"]).starts_with("line 2 of the ticket: `hold`"), "{refusal}");
+        let lane = world.json(&["lane", verb, name, "-f", "tickets/held.md"], Exit::Success);
+        assert_eq!(json!([lane["after"], lane["priority"]]), json!([["base"], 1]));
+    }
+    world.run(&["lane", "resume"]).exits(Exit::Success);
+    assert_eq!(each(&world.json(&["lane", "wait", "added", "changed"], Exit::Success), "stage"), ["ready"; 2]);
 }

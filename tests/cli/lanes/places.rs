@@ -142,7 +142,7 @@ fn after_one_request_has_timed_out_the_next_are_denied_at_once_until_the_person_
 
     let report = world.run(&["lane", "report"]).exits(Exit::Success).stdout;
     assert!(
-        report.contains("npm test -- -u  (once, in asks)") && report.contains(r#"allow = ["make", "npm test"]"#),
+        report.contains("npm test -- -u  (once, in asks)") && report.contains(r#"allow = ["make", "npm test -- -u"]"#),
         "{report}"
     );
 }

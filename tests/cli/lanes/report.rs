@@ -26,15 +26,15 @@ fn it_leads_with_what_needs_you_and_gives_the_evidence_for_each_landing() {
 
     let report = world.json(&["lane", "report"], Exit::Success);
     assert_eq!(each(&report["lanes"], "name"), ["asks", "behind", "plain", "kept", "weak"]);
-    let evidence = |old: &str, overruled: &[&str]| json!({ "checks": ["sh tests/all.sh"], "oldTests": old, "proved": false, "overruled": overruled });
-    let expected = [
-        Value::Null,
-        Value::Null,
-        evidence("untouched", &[]),
-        evidence("held", &[]),
-        evidence("failed", &["its concerns"]),
-    ];
-    assert_eq!(each(&report["lanes"], "evidence"), Vec::from_iter(&expected));
+    let shown = |of: &Value| json!([of["checks"], of["oldTests"], of["alteredTests"], of["overruled"]]);
+    let expected = json!([
+        [null, null, null, null],
+        [null, null, null, null],
+        [["sh tests/all.sh"], "untouched", [], []],
+        [["sh tests/all.sh"], "held", ["tests/all.sh"], []],
+        [["sh tests/all.sh"], "failed", ["tests/all.sh"], ["its concerns"]],
+    ]);
+    assert_eq!(Value::from_iter(each(&report["lanes"], "evidence").into_iter().map(shown)), expected);
     assert_eq!(
         each(&report["lanes"][2]["timeline"], "stage"),
         ["waiting", "working", "checking", "reviewing", "landing", "landed"]
@@ -48,7 +48,7 @@ fn it_leads_with_what_needs_you_and_gives_the_evidence_for_each_landing() {
         "Landed (3)",
         "Adds a file",
         "SHIP by judge: The name is odd.",
-        "! old tests  did not hold",
+        "! old tests  they fail",
         "Not finished (1)",
     ];
     let places = parts.map(|part| printed.find(part).unwrap_or_else(|| panic!("{part} is not in:\n{printed}")));
@@ -82,4 +82,23 @@ fn no_ticket_diff_or_reply_becomes_markup_in_the_page() {
     for forbidden in ["<script", "<img", "<b>.txt", "\u{202e}", "http:", "https:", "url("] {
         assert!(!page.contains(forbidden), "{forbidden}");
     }
+}
+
+#[test]
+fn it_names_deleted_tests_and_shows_a_failure_and_no_ship_for_an_earlier_commit() {
+    let world = World::for_lanes("", "check = 'true'\nreviewers = ['judge']\nrounds = 1");
+    world.sh("mkdir tests; touch tests/old.sh; commit Tests");
+    world.add_lane("deletes", "rm tests/old.sh", &[]);
+    world.await_landed("deletes");
+    world.add_lane("held", "echo $TURN >held", &["--hold"]);
+    world.await_lane("held", Exit::Success);
+    world
+        .run(&["lane", "set", "held", "--check", "test ! -e held || { echo wrong answer; false; }"])
+        .exits(Exit::Success);
+    world.await_stuck("held");
+
+    let held = &world.json(&["lane", "report"], Exit::Success)["lanes"][0];
+    assert_eq!(json!([held["failure"], held["reviews"]]), json!(["wrong answer", []]));
+    let printed = world.run(&["lane", "report"]).stdout;
+    assert!(printed.contains("│ wrong answer") && printed.contains("! deletes    tests/old.sh"), "{printed}");
 }

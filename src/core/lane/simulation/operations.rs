@@ -188,7 +188,14 @@ impl LaneWorld {
             with_old_tests = Some((self.repository.new_commit(files), tests));
         }
         let merged = self.repository.new_commit(files);
-        let combined = Combined { onto: tip_at(onto), merged, conflicted, with_old_tests, only_new_tests: None };
+        let combined = Combined {
+            onto: tip_at(onto),
+            merged,
+            conflicted,
+            with_old_tests,
+            deleted_tests: Vec::new(),
+            only_new_tests: None,
+        };
         self.witness.story(owner(&candidate.worktree)).last_merge =
             Some((combined.clone(), self.repository.tips.len() - 1));
         Some(combined)

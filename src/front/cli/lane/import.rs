@@ -41,7 +41,7 @@ impl Args {
         let common = self.description.into_lane(String::new(), String::new())?;
         let imported = cx.client.ask(LaneImport { common, tickets, faults, dry_run: self.dry_run })?;
         imported.warnings.iter().for_each(|warning| output::note(warning));
-        cx.show_list(&imported.lanes, "These files have no ticket.", || describe(&imported.lanes, self.dry_run))
+        cx.show_list(&imported.lanes, "There is no ticket to import.", || describe(&imported.lanes, self.dry_run))
     }
 }
 
@@ -85,12 +85,15 @@ fn first_invalid_line(bytes: &[u8]) -> usize {
     bytes.split(|byte| *byte == b'\n').position(|line| str::from_utf8(line).is_err()).unwrap_or_default() + 1
 }
 
-/// Hidden files are left out, such as those of editors. `task-2` comes before `task-10`.
+/// A README is left out, and so are hidden files, such as those of editors. `task-2` comes before `task-10`.
 fn markdown_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
     files.retain(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !name.starts_with('.') && (name.ends_with(".md") || name.ends_with(".markdown")) && !file.is_dir()
+        !name.starts_with('.')
+            && !name.starts_with("readme.")
+            && (name.ends_with(".md") || name.ends_with(".markdown"))
+            && !file.is_dir()
     });
     files.sort_by_cached_key(|file| {
         let parts =
@@ -104,7 +107,7 @@ fn markdown_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 fn describe(lanes: &[AddedLane], is_dry_run: bool) -> String {
     let line = |AddedLane { lane, created, .. }: &AddedLane| match created {
-        false => format!("{} already exists, and is {}\n", lane.name, lane.stage),
+        false => format!("{} exists, is {}, and is left as it is\n", lane.name, lane.stage),
         true if is_dry_run => {
             let after =
                 if lane.after.is_empty() { String::new() } else { format!("; after {}", lane.after.join(", ")) };

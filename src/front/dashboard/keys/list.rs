@@ -56,7 +56,7 @@ impl App {
                 self.choose_harness("", Prompt::Form(Box::new(Form { is_lane: true, ..Form::default() })))
             }
             (Char('P'), false) => self.confirm(
-                "go on",
+                "pause or resume",
                 "Pause the lanes of this machine, or resume them if they are paused?".into(),
                 Action::TogglePause,
             ),

@@ -24,11 +24,12 @@ async fn create_target(call: &Connection, Vetted { found, env, .. }: &Vetted) ->
 }
 
 impl Serve for NewLane {
-    async fn serve(self, call: &Call<Self>) -> Result<AddedLane> {
+    async fn serve(mut self, call: &Call<Self>) -> Result<AddedLane> {
         let hub = &call.hub;
         if let Some((created, warnings)) = hub.store.receipt::<(bool, Vec<String>)>(&call.key)? {
             return answer(call, self.worker.name, created.then_some(warnings));
         }
+        hub.lanes.borrow().add_terms_to_new(&hub.store, &mut self)?;
         let is_new = hub.lanes.borrow().existing(&hub.store, &self)?.is_none();
         let vetted = vetting::vet(call, &vetting::config_for(call, &self)?, &self, is_new, Vec::new()).await?;
         let add = |step: &mut Step| {

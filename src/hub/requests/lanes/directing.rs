@@ -51,8 +51,9 @@ fn require_reviewers(call: &Connection, reviewers: &[String], settings: &Setting
 }
 
 impl Serve for LaneSet {
-    async fn serve(self, call: &Call<Self>) -> Result<AddedLane> {
+    async fn serve(mut self, call: &Call<Self>) -> Result<AddedLane> {
         let hub = &call.hub;
+        hub.lanes.borrow().add_terms_to_change(&hub.store, &mut self)?;
         let set = |board: &mut Board| board.set(call.caller, &self);
         let lane = hub.lanes.borrow().find(&hub.store, &self.name)?;
         let mut warnings = Vec::new();

@@ -60,7 +60,14 @@ pub fn combine(request: &CombineRequest) -> Result<Option<Combined>> {
         conflicted = shown(&reached);
     }
     let merged = scratch_commit(repository, tree, &tip.rev.commit)?;
-    let mut combined = Combined { onto: tip, merged, conflicted, with_old_tests: None, only_new_tests: None };
+    let mut combined = Combined {
+        onto: tip,
+        merged,
+        conflicted,
+        with_old_tests: None,
+        deleted_tests: Vec::new(),
+        only_new_tests: None,
+    };
     if let Some(guard) = guard.as_ref().filter(|_| combined.conflicted.is_empty()) {
         add_test_trees(repository, guard, &mut combined)?;
     }
@@ -99,6 +106,7 @@ fn add_test_trees(repository: &Path, guard: &TestGuard, combined: &mut Combined)
         let paths = shown(restored.iter().map(|(path, _)| path));
         combined.with_old_tests = Some((commit(merged, &[restored, new_tests].concat())?, paths));
     }
+    combined.deleted_tests = shown(brought.iter().filter(|(_, after)| after.is_none()).map(|(path, _)| path));
     if guard.prove {
         combined.only_new_tests = Some(commit(onto, &brought)?);
     }
