@@ -107,7 +107,8 @@ impl Board<'_, '_> {
         let lane = self.edit(id);
         if lane.landing.commit.is_none() {
             lane.review.blocked_trees.clear();
-            lane.change.passed.review = false;
+            // The worker may never get to the words, so its going on cannot be what sends the lane back to its gates.
+            (lane.change.passed.review, lane.has_new_terms) = (false, true);
             // A move that is under way may still land the change, on the SHIP that it has.
             let may_still_land = lane.is_being_moved();
             lane.review.verdict.take_if(|verdict| *verdict == Verdict::Ship && !may_still_land);

@@ -243,7 +243,9 @@ fn an_agent_that_takes_over_gets_the_whole_ticket_with_its_amendments_and_terms(
     world.post("api", "go on");
     let prompt = world.await_prompt("api", "[handoff]");
     assert!(
-        prompt.contains(&format!("{ticket}\n\n[added to the ticket by the person]\nBecause of the orders.")),
+        prompt.contains(&ticket)
+            && prompt.contains("why?")
+            && prompt.contains("[added to the ticket by the person]\nBecause of the orders."),
         "{prompt}"
     );
     assert!(prompt.contains("[how this lands]") && prompt.contains("```sh\ntest -e paging"));
