@@ -71,7 +71,7 @@ pub fn evidence(details: &LaneDetails) -> Vec<(&'static str, String)> {
 /// How a lane is set up, as names and values.
 pub fn settings(LaneDetails { lane, checks, reviewers, .. }: &LaneDetails) -> Vec<(&'static str, String)> {
     vec![
-        ("branch", format!("{}, into {}", lane.branch, lane.into)),
+        ("branch", format!("{}, into {}", lane.branch, lane.target())),
         ("after", lane.after.join(", ")),
         ("priority", if lane.priority == 0 { String::new() } else { lane.priority.to_string() }),
         ("check", checks.join(", then ")),

@@ -168,6 +168,8 @@ pub struct TestGlobs {
 
 super::words!(#[derive(Default)] SandboxChoice { #[default] WhereItWorks = "auto", Required = "true", Off = "false" });
 
+super::words!(#[derive(Default)] Deliver { #[default] Merge = "merge", Push = "push" });
+
 /// A number of bytes, as people write it: `500kB`, `10MB`, `1GiB`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(inline)]
@@ -227,6 +229,18 @@ lane_options! {
         into: String => Option<String>, sources(project_replaces, flag_replaces),
         flag(value_name = "BRANCH"),
         mcp(description = "The branch to land on (default: yours)");
+
+        /// `merge` lands on your branch, and `push` on the remote's
+        /// See [pushing](pushing.md).
+        deliver: Deliver, default("merge"), sources(project_replaces, flag_replaces),
+        flag(value_name = "HOW"),
+        key(deserialize_with = "like_a_flag"),
+        mcp(skip);
+
+        /// The remote to push to [default: the branch's upstream, or else origin]
+        remote: String => Option<String>, sources(project_replaces, flag_replaces),
+        flag(value_name = "REMOTE"),
+        mcp(skip);
 
         /// How many fixes to ask for before the lane is stuck
         rounds: u32, default("3"), sources(project_replaces, flag_replaces),

@@ -156,6 +156,9 @@ pub struct LaneView {
     #[serde(deserialize_with = "super::from_host::names")]
     pub after: Vec<String>,
     pub into: String,
+    /// The remote whose branch `into` is, if the lane pushes.
+    #[serde(default)]
+    pub remote: Option<String>,
     pub branch: String,
     /// How many fixes have been asked for.
     pub rounds: u32,
@@ -193,7 +196,16 @@ pub struct LaneView {
     pub updated_at: Time,
 }
 
+pub fn target_name(remote: Option<&str>, branch: &str) -> String {
+    remote.map_or(branch.into(), |remote| format!("{remote}/{branch}"))
+}
+
 impl LaneView {
+    /// `main`, or `origin/main`.
+    pub fn target(&self) -> String {
+        target_name(self.remote.as_deref(), &self.into)
+    }
+
     /// Sorts those that need the person first.
     pub fn urgency(&self) -> u8 {
         match self.stage {

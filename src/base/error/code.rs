@@ -152,8 +152,10 @@ codes! {
     LanePaused = "lane.paused" => 1,
     LaneRequest = "lane.request" => 1,
     TargetBusy = "target.busy" => 1,
+    RemoteUnreachable = "remote.unreachable" => 1,
 
     // Git failed, or would lose something.
+    RemoteRefused = "remote.refused" => 1,
     GitExists = "git.exists" => 1,
     GitFailed = "git.failed" => 1,
     GitKept = "git.kept" => 1,

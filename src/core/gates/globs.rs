@@ -2,6 +2,29 @@
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+/// CI runs these with the forge's secrets, as soon as they are pushed.
+pub const OF_CI: [&str; 14] = [
+    ".github/workflows",
+    ".github/actions",
+    ".gitea/workflows",
+    ".forgejo/workflows",
+    ".gitlab-ci.yml",
+    ".gitlab/ci",
+    ".circleci",
+    ".buildkite",
+    ".woodpecker*",
+    ".drone.yml",
+    ".travis.yml",
+    "Jenkinsfile",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+];
+
+/// Whether lanemux protects this by itself, in a repository that may have no such file.
+pub fn is_built_in(glob: &str) -> bool {
+    glob == crate::config::PROJECT_FILE || OF_CI.contains(&glob)
+}
+
 /// A pattern with no slash matches at any depth, and one that matches a folder covers all that is in it.
 pub struct Globs(Gitignore);
 

@@ -22,6 +22,9 @@ pub struct Target {
     /// The checkout that the lane was added in. Clones get their settings and their included files from it.
     pub source: Checkout,
     pub branch: String,
+    /// If this is set, the target is that remote's branch, which is read as it was last fetched.
+    #[serde(default)]
+    pub remote: Option<String>,
 }
 
 impl Target {
@@ -40,11 +43,22 @@ impl Target {
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.repository() == other.repository() && self.branch == other.branch
+        self.repository() == other.repository() && self.branch == other.branch && self.remote == other.remote
     }
 
     pub fn full_name(&self) -> String {
-        format!("refs/heads/{}", self.branch)
+        format!("refs/{}/{}", if self.remote.is_some() { "remotes" } else { "heads" }, self.name())
+    }
+
+    /// `main`, or `origin/main`.
+    pub fn name(&self) -> String {
+        crate::api::wire::target_name(self.remote.as_deref(), &self.branch)
+    }
+
+    /// The request that finds this target again, for another lane or for other patterns.
+    pub fn request(&self, lane: String, cwd: PathBuf) -> TargetRequest {
+        let (into, remote) = (Some(self.branch.clone()), self.remote.clone());
+        TargetRequest { cwd, lane, into, pushes: remote.is_some(), remote, ..TargetRequest::default() }
     }
 }
 
@@ -69,6 +83,11 @@ pub struct TargetRequest {
     pub lane: String,
     /// The branch to land on. By default it is the one that is checked out.
     pub into: Option<String>,
+    /// Whether the branch is a remote's, and which remote has been asked for.
+    #[serde(default)]
+    pub pushes: bool,
+    #[serde(default)]
+    pub remote: Option<String>,
     /// The lane whose folder `cwd` is in, as its target and its branch.
     pub enclosing: Option<(Target, String)>,
     /// Whether the lane's name is new. The job then fails if a branch or a folder has that name.

@@ -135,7 +135,7 @@ impl Board<'_, '_> {
         for name in names {
             let other = self.find(name)?;
             if !other.target.is_same_as(target) {
-                let (branch, repository) = (&other.target.branch, other.target.repository().display());
+                let (branch, repository) = (other.target.name(), other.target.repository().display());
                 return Err(Error::usage(format!("`{name}` lands elsewhere: on {branch} of {repository}")));
             }
             if self.lanes.get(id).is_some() && self.lanes.waits_for(other.id, id) {
@@ -162,8 +162,8 @@ fn require_same(existing: &Lane, settings: &Settings, target: &Target) -> Result
 pub(super) fn require_same_target(existing: &Lane, target: &Target) -> Result<()> {
     let difference = if existing.target.repository() != target.repository() {
         format!("in the repository {}", existing.target.repository().display())
-    } else if existing.target.branch != target.branch {
-        format!("that lands on {}", existing.target.branch)
+    } else if !existing.target.is_same_as(target) {
+        format!("that lands on {}", existing.target.name())
     } else {
         return Ok(());
     };

@@ -19,6 +19,11 @@ use crate::core::job::{CheckFailure, Combined, Delivery, FollowRequest, Job, Lan
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
+/// A remote is asked less often than the person's checkout is looked at.
+fn slowness(obstacle: &Error) -> u32 {
+    if obstacle.code == Code::RemoteUnreachable { 4 } else { 1 }
+}
+
 /// The lane is stuck after this many landing jobs have failed. A retry still finds out whether the target has moved.
 const MAX_LOSSES: u32 = 5;
 
@@ -159,6 +164,8 @@ impl Board<'_, '_> {
     /// The job has failed without saying whether the target has moved, so it is tried again.
     pub(super) fn lost_move(&mut self, lane: &Lane, error: Error) -> Result<()> {
         match lane.change.attempt {
+            // The remote will tell when it is back, so only a cancel ends this wait.
+            _ if error.code == Code::RemoteUnreachable && !lane.is_cancelled => self.pause(lane, error),
             Some(Attempt { step: AttemptStep::Moving { losses }, .. }) if losses < MAX_LOSSES => {
                 self.set_step(lane.id, AttemptStep::Moving { losses: losses + 1 })?;
                 self.pause(lane, error)
@@ -198,7 +205,7 @@ impl Board<'_, '_> {
             }
         }
         let how = if from.is_some() { "" } else { ": its change was there already" };
-        self.record(id, format!("landed on {} as {}{how}", lane.target.branch, short_id(&commit)))?;
+        self.record(id, format!("landed on {} as {}{how}", lane.target.name(), short_id(&commit)))?;
         let edited = self.edit(id);
         (edited.landing.commit, edited.landing.landed_on, edited.is_cancelled) = (Some(commit), from, false);
         self.mark_reverted(lane, true)?;
@@ -211,8 +218,9 @@ impl Board<'_, '_> {
             self.record(lane.id, format!("it waits: {obstacle}"))?;
         }
         let tries = earlier.map_or(0, |pause| pause.tries.saturating_add(1));
-        let until = self.step.now() + LONGEST_PAUSE.min(FIRST_PAUSE * (1 << tries.min(10)));
-        Ok(Backoff { obstacle: Error { code: Code::TargetBusy, ..obstacle }, tries, until: Some(until) })
+        let until = self.step.now() + LONGEST_PAUSE.min(FIRST_PAUSE * (1 << tries.min(10))) * slowness(&obstacle);
+        let code = if obstacle.code == Code::RemoteUnreachable { obstacle.code } else { Code::TargetBusy };
+        Ok(Backoff { obstacle: Error { code, ..obstacle }, tries, until: Some(until) })
     }
 
     fn pause(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
@@ -231,7 +239,7 @@ impl Board<'_, '_> {
 
     fn is_pause_over(&mut self, lane: &Lane) -> bool {
         let Some(until) = lane.phase.alarm() else { return true };
-        if !self.is_due(until, LONGEST_PAUSE) {
+        if !self.is_due(until, LONGEST_PAUSE * lane.phase.pause().map_or(1, |pause| slowness(&pause.obstacle))) {
             return false;
         }
         if let Phase::Queued { pause: Some(pause), .. }

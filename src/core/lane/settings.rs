@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::wire::SandboxChoice;
 use crate::api::wire::{
     AskTimeout, Cap, LaneDefaults, LaneFlags, LaneOptions, NewLane, NewSession, OnLimit, Policy, Program, Rules, joined,
 };
+use crate::api::wire::{Deliver, SandboxChoice};
 use crate::base::error::{Code, Error, Result};
 use crate::config::PROJECT_FILE;
 use crate::core::gates::{check_text, globs};
-use crate::core::job::{Confinement, Recipe, TestGuard};
+use crate::core::job::{BRANCHES, Confinement, Recipe, TestGuard};
 use crate::core::session::{self, Caller, Step};
 
 const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
@@ -66,6 +66,16 @@ impl Settings {
             core.require_person(caller, "add a lane without the sandbox")?;
         }
         options.protect = joined(&options.protect, &[PROJECT_FILE.into()]);
+        let pushes = options.deliver == Deliver::Push;
+        if pushes {
+            options.protect = joined(&options.protect, &globs::OF_CI.map(String::from));
+        } else if new.flags.remote.is_some() {
+            return Err(Error::usage("--remote is for a lane that pushes").hint("add --deliver push"));
+        }
+        let pushes_elsewhere = pushes && new.flags.into.as_ref().is_some_and(|into| !into.starts_with(BRANCHES));
+        if pushes_elsewhere || (options.deliver, &options.remote) != (configured.deliver, &configured.remote) {
+            core.require_reach(caller, Policy::All, "choose whether a lane pushes, or where to")?;
+        }
         // Whether it can be confined is found out later.
         let worker = NewSession { sandbox: false, ..worker(new.worker.clone(), defaults, caller, core.reach(caller)) };
         let settings = Self { worker, configured_check: configured.check, options };
@@ -157,6 +167,8 @@ impl Settings {
             priority: _,
             teardown: _,
             into: _,
+            deliver: _,
+            remote: _,
             rounds: _,
             squash: _,
             cache: _,

@@ -47,7 +47,7 @@ impl Board<'_, '_> {
         if survey.tip.is_some() {
             return Ok(survey.tip.clone());
         }
-        let key = digest(json!([lane.target.origin(), lane.target.branch]).to_string());
+        let key = digest(json!([lane.target.origin(), lane.target.full_name()]).to_string());
         let found = self.stored(&key)?.filter(|finding| finding.number >= survey.since.max(lane.retried_at));
         if found.is_none() {
             self.wishes.push(Wish { key, lane: lane.id, check: None });

@@ -69,6 +69,7 @@ impl Lanes {
             stage: lane.stage(),
             after: lane.ticket.after.iter().map(|(_, name)| name.clone()).collect(),
             into: lane.target.branch.clone(),
+            remote: lane.target.remote.clone(),
             branch: lane.branch(),
             rounds: lane.rounds.used,
             priority: lane.settings.priority,

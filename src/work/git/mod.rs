@@ -30,10 +30,11 @@ use std::io::{Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
-use crate::work::runner::{Invocation, LOCATION_VARIABLES};
+use crate::work::runner::{self, Ending, Invocation, LOCATION_VARIABLES, Runner};
 use crate::work::sandbox::Enclosure;
 pub use change::{Base, patches};
 pub use checkout::copy_index;
@@ -140,12 +141,17 @@ impl Git {
         self.output_from(file.into(), stdout)
     }
 
-    fn output_from(&self, stdin: Stdio, stdout: Stdio) -> Result<Output> {
+    fn require_outside_enclosures(&self) -> Result<()> {
         if let Some(Enclosure { folder, .. }) = Enclosure::around(&self.directory) {
             let why =
                 format!("{} is a confined agent's, so lanemux runs no git there outside the sandbox", folder.display());
             return Err(Error::not_permitted(why).hint("run this in your own checkout, on the session's branch"));
         }
+        Ok(())
+    }
+
+    fn output_from(&self, stdin: Stdio, stdout: Stdio) -> Result<Output> {
+        self.require_outside_enclosures()?;
         let missing = |error| Error::new(Code::GitMissing, format!("cannot run git: {error}")).hint("put git on PATH");
         self.invocation.command().stdin(stdin).stdout(stdout).output().map_err(missing)
     }
@@ -194,6 +200,20 @@ impl Git {
     fn path(self) -> Result<PathBuf> {
         let bytes = self.bytes()?;
         Ok(OsStr::from_bytes(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into())
+    }
+
+    /// For a command that may hang, or leave a helper such as a signing agent. Gives its ending and all that it has said.
+    fn run_within(self, time: Duration) -> Result<(Ending, String)> {
+        self.require_outside_enclosures()?;
+        let (mut runner, mut output) = (Runner::default(), runner::Output::kept());
+        let mut invocation = self.invocation.set("PWD", &self.directory);
+        (invocation.folder, invocation.timeout) = (self.directory, Some(time));
+        let ending = runner.run(&invocation, &mut output).context("run git")?;
+        if ending.is_success() {
+            // The helper serves the next command too.
+            runner.leave_running();
+        }
+        Ok((ending, output.text()))
     }
 
     /// For a question that git answers with the status 1 when the answer is no.

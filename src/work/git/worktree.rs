@@ -75,7 +75,8 @@ pub fn build(source: &Checkout, worktree: &Worktree) -> Result<()> {
         return Err(error);
     }
     if worktree.is_clone {
-        let target = (worktree.base.trim_start_matches("refs/heads/"), &**base_commit);
+        let of_remote = worktree.base.strip_prefix("refs/remotes/").and_then(|name| Some(name.split_once('/')?.1));
+        let target = (of_remote.unwrap_or(worktree.base.trim_start_matches("refs/heads/")), &**base_commit);
         clone::make(source, &Config::of(&source.root)?, path, target, (branch, base_commit))?;
     } else {
         folder::add(source, path, &[branch], "HEAD", &[])?;

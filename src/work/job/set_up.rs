@@ -52,7 +52,7 @@ pub fn build(
     enclose()?;
     let target = for_lane
         .as_ref()
-        .map_or(Target { source: plan.source.clone(), branch: String::new() }, |terms| terms.target.clone());
+        .map_or(Target { source: plan.source.clone(), ..Target::default() }, |terms| terms.target.clone());
     // Nobody has worked in the folder yet, so it holds the person's own code, unless it starts from an agent's branch.
     let is_of_target = !worktree.base.trim_start_matches("refs/heads/").starts_with(BRANCHES);
     let mut visit = Visit::reaching(&worktree.path, is_of_target)?;

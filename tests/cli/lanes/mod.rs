@@ -15,6 +15,7 @@ mod merges;
 #[cfg(target_os = "linux")]
 mod night;
 mod places;
+mod pushing;
 mod reboots;
 mod report;
 mod runs;

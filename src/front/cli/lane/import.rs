@@ -118,6 +118,6 @@ fn describe(lanes: &[AddedLane], is_dry_run: bool) -> String {
     };
     let (verb, new) =
         (if is_dry_run { "would add" } else { "added" }, lanes.iter().filter(|lane| lane.created).count());
-    let target = lanes.first().map_or("", |first| &first.lane.into);
+    let target = lanes.first().map(|first| first.lane.target()).unwrap_or_default();
     format!("{}{verb} {}; the target is {target}", String::from_iter(lanes.iter().map(line)), count(new, "lane"))
 }

@@ -41,7 +41,7 @@ pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
 pub fn added(cx: &Invocation, added: &AddedLane) -> Result<()> {
     added.warnings.iter().for_each(|warning| output::note(warning));
     cx.show(added, |AddedLane { lane, created, .. }| match created {
-        true => format!("{}; its target is {}", standing(lane), lane.into),
+        true => format!("{}; its target is {}", standing(lane), lane.target()),
         false => format!("{} already exists, and is {}", lane.name, lane.stage),
     })
 }

@@ -187,10 +187,10 @@ impl App {
         let land = |names| Action::request(request::LaneLand { names }, format!("sent {name} to the landing queue"));
         match code {
             Char('L') if stage == LaneStage::Ready => {
-                self.confirm("land it", format!("Land {name} on {}?", lane.into), land(names));
+                self.confirm("land it", format!("Land {name} on {}?", lane.target()), land(names));
             }
             Char('L') if stage == LaneStage::Stuck => {
-                let question = format!("Overrule what {name} is stuck on, and land it on {}?", lane.into);
+                let question = format!("Overrule what {name} is stuck on, and land it on {}?", lane.target());
                 self.confirm("overrule it", question, land(names));
             }
             Char('L') => self.say(format!("{name} is {stage}, and only a lane that is ready or stuck can be landed")),
@@ -210,8 +210,10 @@ impl App {
                 self.act(Action::request(set, done));
             }
             Char('U') if stage == LaneStage::Landed => {
-                let (question, done) =
-                    (format!("Undo {name} on {}, with a new lane?", lane.into), format!("a new lane reverts {name}"));
+                let (question, done) = (
+                    format!("Undo {name} on {}, with a new lane?", lane.target()),
+                    format!("a new lane reverts {name}"),
+                );
                 let revert = request::LaneRevert { name, reason: None, variables: Env::default() };
                 self.confirm("revert it", question, Action::request(revert, done));
             }

@@ -104,8 +104,8 @@ impl Serve for request::LaneRevert {
         let mut env = call.client_env();
         Rc::make_mut(&mut env).extend(&call.variables);
         if hub.lanes.borrow().find(&hub.store, &name).is_err() {
-            let (cwd, into) = (original.settings.worker.cwd.clone(), Some(original.target.branch.clone()));
-            let request = TargetRequest { cwd, lane: name.clone(), into, is_new: true, ..TargetRequest::default() };
+            let request = original.target.request(name.clone(), original.settings.worker.cwd.clone());
+            let request = TargetRequest { is_new: true, ..request };
             vetting::find_target(call, env.clone(), request).await?;
         }
         let added = call.once(|step| {

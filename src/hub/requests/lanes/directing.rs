@@ -66,12 +66,9 @@ impl Serve for LaneSet {
         if !self.gates.protect.is_empty() {
             let cwd = Some(self.cwd.clone()).filter(|cwd| cwd.starts_with(lane.target.origin()));
             let request = TargetRequest {
-                cwd: cwd.unwrap_or(lane.target.origin().into()),
-                lane: lane.name.clone(),
-                into: Some(lane.target.branch.clone()),
                 protect: self.gates.protect.clone(),
                 typed: self.gates.protect.clone(),
-                ..TargetRequest::default()
+                ..lane.target.request(lane.name.clone(), cwd.unwrap_or(lane.target.origin().into()))
             };
             warnings.extend(vetting::find_target(call, call.client_env(), request).await?.warnings);
         }

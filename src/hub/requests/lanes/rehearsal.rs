@@ -37,7 +37,7 @@ impl Serve for LaneRehearse {
         vetted.env = Rc::new(env);
 
         let place = if vetted.settings.is_confined() { "in the sandbox" } else { "with no sandbox" };
-        let settings = format!("a lane would land on {}, {place}", vetted.found.target.branch);
+        let settings = format!("a lane would land on {}, {place}", vetted.found.target.name());
         let mut steps = vec![RehearsedStep::new("settings", Passed, settings).taking(began.elapsed())];
         let as_step =
             |warning: &String| RehearsedStep::new("settings", Warning, warning.trim_start_matches("warning: "));

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use crate::api::wire::{Env, NewLane, NewSession, Program, SandboxChoice, Workplace};
+use crate::api::wire::{Deliver, Env, NewLane, NewSession, Program, SandboxChoice, Workplace};
 use crate::base::error::{Code, Context, Error, Result};
-use crate::config::{Config, PROJECT_FILE};
+use crate::config::Config;
+use crate::core::gates::globs;
 use crate::core::job::{Confinement, FoundTarget, Job, JobResult, Target, TargetRequest};
 use crate::core::lane::Settings;
 use crate::core::operation::{Answer, OperationKind};
@@ -69,11 +70,13 @@ pub async fn vet(
         cwd: cwd.clone(),
         lane: name.clone(),
         into: settings.into.clone(),
+        pushes: settings.deliver == Deliver::Push,
+        remote: settings.remote.clone(),
         enclosing: hub.lanes.borrow().around(cwd).map(|outer| (outer.target.clone(), outer.branch())),
         is_new,
         others,
         sandbox: (settings.is_confined() && obstacle.is_none()).then(|| Confinement::of(&settings.worker)),
-        protect: settings.protect.iter().filter(|glob| is_new && *glob != PROJECT_FILE).cloned().collect(),
+        protect: settings.protect.iter().filter(|glob| is_new && !globs::is_built_in(glob)).cloned().collect(),
         typed: new.flags.protect.clone().unwrap_or_default(),
     };
     let found = find_target(call, env.clone(), request).await?;

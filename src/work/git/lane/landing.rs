@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 
 use super::files::Update;
 use super::obstacles::{Obstacle, Way};
+use super::remote::Remote;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::text;
 use crate::core::job::{Candidate, Checkout, Delivery, FollowRequest, LandRequest, Landing, Target};
 use crate::work::git::config::Config;
 use crate::work::git::entries::between;
-use crate::work::git::worktree::branch_has;
+use crate::work::git::worktree::{self, branch_has};
 use crate::work::git::{folder, git, is_ancestor};
-use crate::work::runner::{Output, Runner};
 use crate::work::{read_json, write_json};
 
 pub const REFLOG_MESSAGE: &str = "lanemux: land";
@@ -50,13 +50,23 @@ pub(super) fn record_of(home: &Home, lane: u64) -> PathBuf {
 pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
     let (target, record) = (&request.candidate.target, record_of(home, request.lane));
     let earlier: Option<Made> = read_json(&record);
+    let remote = Remote::of(target);
+    match remote.iter().try_for_each(Remote::fetch) {
+        Ok(()) => {}
+        Err(error) if error.code != Code::RemoteUnreachable => return Ok(Landing::Refused(error)),
+        // An earlier push may have arrived.
+        Err(error) if earlier.is_some() => return Err(error),
+        Err(error) => return Ok(Landing::Busy(error)),
+    }
     if let Some(Made { from, to, .. }) = &earlier {
         let still_exists = git(target.repository(), &["cat-file", "-e", to]).answer()?.is_some();
-        let has_moved = still_exists && branch_has(target.repository(), &target.branch, to)?;
-        let _turn = folder::take_turn(target.repository());
+        let has_moved = still_exists && target.has(to)?;
+        let turn = folder::take_turn(target.repository());
         let recovered =
             all_checkouts(target, None).and_then(|all| all.iter().try_for_each(|one| Update::at(one)?.recover()));
+        drop(turn);
         if has_moved {
+            remote.inspect(|_| bring_local_branch_to(target, to));
             return Ok(Landing::Moved { from: from.clone(), to: to.clone() });
         }
         recovered?;
@@ -67,12 +77,30 @@ pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
         Err(error) if error.code == Code::TargetBusy => return Ok(Landing::Busy(error)),
         Err(error) => return Ok(Landing::Refused(error)),
     };
+    if let Some(remote) = remote {
+        let landing = remote.push(from, to)?;
+        if let Landing::Moved { to, .. } = &landing {
+            bring_local_branch_to(target, to);
+        }
+        return Ok(landing);
+    }
     Ok(match advance(target, &target.branch, &from, &to)? {
         Ok(()) => Landing::Moved { from, to },
         Err(_) if target.tip().is_ok_and(|tip| tip.commit != from) => Landing::Outrun,
         Err(Obstacle::Edit(error)) => Landing::EditInTheWay(error),
         Err(Obstacle::Other(error)) => Landing::Busy(error),
     })
+}
+
+/// After a push, the person's branch follows if that is a fast-forward with nothing in the way. Otherwise it stays, as it
+/// does when a teammate pushes.
+fn bring_local_branch_to(target: &Target, to: &str) {
+    if let Ok(Some(from)) = worktree::tip(target.repository(), &target.branch)
+        && from != to
+        && is_ancestor(target.repository(), &from, to).unwrap_or(false)
+    {
+        let _ = advance(target, &target.branch, &from, to);
+    }
 }
 
 /// Makes the commit that lands, or gives the reason why none is needed or possible.
@@ -134,14 +162,8 @@ fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) ->
     if !signs {
         return commit.text();
     }
-    let (mut runner, mut output) = (Runner::default(), Output::kept());
-    let mut signing = commit.invocation.set("PWD", root);
-    (signing.folder, signing.timeout) = (root.into(), Some(SIGNING_TIME));
-    let ending = runner.run(&signing, &mut output).context("run git")?;
-    let said = output.text();
+    let (ending, said) = commit.run_within(SIGNING_TIME)?;
     if ending.is_success() {
-        // A signing agent that git has started serves the next commit too.
-        runner.leave_running();
         return Ok(said.lines().last().unwrap_or_default().into());
     }
     let why = format!("signing the commit {}: {}", ending.in_words(), text::clip(&text::one_line(&said), 500));

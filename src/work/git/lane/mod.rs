@@ -18,6 +18,7 @@ pub mod notes;
 mod objects;
 mod obstacles;
 pub mod pin;
+mod remote;
 pub mod retire;
 pub mod revert;
 pub mod secrets;

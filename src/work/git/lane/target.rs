@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::inspect::changed_paths;
+use super::remote::{self, Remote};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::Home;
@@ -13,7 +14,7 @@ use crate::core::job::{BRANCHES, Checkout, FoundTarget, Rev, Target, TargetReque
 use crate::work::git::config::Config;
 use crate::work::git::names::find_ref;
 use crate::work::git::worktree::{self, create_branch, tip};
-use crate::work::git::{git, git_with, include};
+use crate::work::git::{git, git_with, include, is_ancestor};
 
 impl Target {
     /// The checkout that the lane was added in, or the repository if that was a worktree which is gone.
@@ -34,10 +35,17 @@ impl Target {
 
     /// Whether the target has this commit, which is then the person's code. A lane's own branch is a worker's.
     pub(in crate::work) fn has_landed(&self, commit: &str) -> Result<bool> {
-        Ok(!self.branch.starts_with(BRANCHES) && worktree::branch_has(self.repository(), &self.branch, commit)?)
+        Ok(!self.branch.starts_with(BRANCHES) && self.has(commit)?)
+    }
+
+    pub(super) fn has(&self, commit: &str) -> Result<bool> {
+        find_ref(self.repository(), &self.full_name())?
+            .map_or(Ok(false), |tip| is_ancestor(self.repository(), commit, &tip))
     }
 
     pub(in crate::work) fn look(&self) -> Result<Tip> {
+        // While the remote is down, work goes on from what was last fetched. Only a landing has to wait for it.
+        let _ = Remote::of(self).map(|remote| remote.fetch());
         Ok(Tip { included: include::digest(&self.source())?, rev: self.tip()? })
     }
 }
@@ -65,8 +73,14 @@ pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
         return Err(Error::usage(format!("`{}` cannot be the branch to land on", text::clip(&branch, 120))));
     }
     require_identity(&source)?;
-    let target = Target { branch, source };
-    let exists = tip(target.repository(), &target.branch)?.is_some();
+    // Another lane's branch is never pushed.
+    let remote = (request.pushes && !branch.starts_with(BRANCHES))
+        .then(|| remote::choose(&Config::of(&source.root)?, &branch, request.remote.as_deref()));
+    let target = Target { remote: remote.transpose()?, branch, source };
+    if let Some(remote) = Remote::of(&target).filter(|_| request.is_new) {
+        remote.fetch().and_then(|()| remote.try_pushing())?;
+    }
+    let exists = find_ref(target.repository(), &target.full_name())?.is_some();
     if !exists {
         require_not_remote(&target)?;
     }
@@ -75,6 +89,7 @@ pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
     if request.is_new {
         worktree::require_vacant(&planned)?;
         warnings = include::warnings(&target.source)?;
+        warnings.extend(remote::compare_with_local(&target));
     }
     warnings.extend(vet_protection(target.repository(), &planned.base_commit, request, &within)?);
     let occupied = occupied_among(&request.others, &planned)?;

@@ -1,0 +1,145 @@
+//! A target that is a remote's branch: fetching it, and pushing a landing to it. Git uses the person's own credentials.
+
+use std::fs::File;
+use std::time::Duration;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::{self, count};
+use crate::core::gates::secrets::without_logins;
+use crate::core::job::{Landing, Target};
+use crate::work::git::config::Config;
+use crate::work::git::{folder, git, git_with};
+
+const LONGEST_TRANSFER: Duration = Duration::from_secs(10 * 60);
+
+/// Git would otherwise wait for ever on a connection that has gone silent.
+const SETTINGS: [&str; 3] = ["http.lowSpeedLimit=1", "http.lowSpeedTime=120", folder::WITH_REFLOG];
+
+const FETCH: [&str; 8] = [
+    "fetch",
+    "--quiet",
+    "--refmap=",
+    "--no-tags",
+    "--no-prune",
+    "--no-write-fetch-head",
+    "--no-recurse-submodules",
+    "--no-auto-gc",
+];
+const PUSH: [&str; 5] = ["push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-recurse-submodules"];
+
+/// While this lives, no other job fetches or pushes in the repository. A fetch that began before a push and ended after it
+/// would otherwise set the target back.
+pub struct Remote<'a> {
+    target: &'a Target,
+    name: &'a str,
+    _turn: Option<File>,
+}
+
+/// The remote that was asked for, or else that of the branch's upstream, or else `origin`.
+pub fn choose(config: &Config, branch: &str, asked_for: Option<&str>) -> Result<String> {
+    let upstream = config.get(&format!("branch.{branch}.remote")).filter(|name| *name != ".");
+    let name = asked_for.or(upstream).unwrap_or("origin");
+    if config.named("remote", "url").any(|(known, _)| known == name) && !name.starts_with('-') {
+        return Ok(name.into());
+    }
+    let why = format!("the repository has no remote `{}`", text::clip(&without_logins(name), 120));
+    Err(Error::usage(why).hint("name one of `git remote` with --remote, or add it: git remote add NAME URL"))
+}
+
+/// Warns if the local branch has commits that a lane which pushes will not see, or lacks some that any other lane will not.
+pub fn compare_with_local(target: &Target) -> Option<String> {
+    let (branch, root) = (&target.branch, target.source().root);
+    let number = |range: String| {
+        let counted = git(&root, &["rev-list", "--count", &range, "--"]).text().ok()?;
+        counted.parse().ok().filter(|number| *number > 0).map(|number| count(number, "commit"))
+    };
+    match &target.remote {
+        Some(_) => number(format!("{}..refs/heads/{branch}", target.full_name())).map(|commits| {
+            format!("warning: the lane starts from {}, without your {commits} on {branch}", target.name())
+        }),
+        None => number(format!("refs/heads/{branch}..{branch}@{{upstream}}")).map(|commits| {
+            format!("warning: {branch} is {commits} behind its upstream; pull first, or add --deliver push")
+        }),
+    }
+}
+
+impl<'a> Remote<'a> {
+    pub fn of(target: &'a Target) -> Option<Self> {
+        let name = target.remote.as_deref()?;
+        Some(Self { target, name, _turn: folder::take_turn(&target.repository().join("objects")) })
+    }
+
+    /// The inner error is what git has said of its failure.
+    fn ask(&self, command: &[&str], what: &str) -> Result<Result<(), String>> {
+        let asking = git_with(&self.target.source().root, &SETTINGS, command).args([self.name, what]);
+        let (ending, said) = asking.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C").run_within(LONGEST_TRANSFER)?;
+        if ending.is_success() {
+            return Ok(Ok(()));
+        }
+        let lines = said.lines().filter(|line| !line.starts_with("hint: ") && *line != "Done");
+        let said = text::one_line(&without_logins(&Vec::from_iter(lines).join("\n")));
+        Ok(Err(if said.is_empty() { format!("git {}", ending.in_words()) } else { text::tail(&said, 2048).into() }))
+    }
+
+    /// Git LFS moves its files in a hook and a filter. No hook runs here, and a clone's filter has no credentials.
+    fn ask_lfs(&self, verb: &str, commit: &str) -> Result<Result<(), String>> {
+        let is_used = self.target.repository().join("lfs/objects").exists()
+            && Config::of(&self.target.source().root)?.get("filter.lfs.clean").is_some();
+        if is_used { self.ask(&["lfs", verb], commit) } else { Ok(Ok(())) }
+    }
+
+    fn unreachable(&self, doing: &str, said: &str) -> Error {
+        Error::new(Code::RemoteUnreachable, format!("git cannot {doing} {}: {said}", self.name))
+            .hint("see that git reaches it from this machine, without asking for a password")
+    }
+
+    pub fn fetch(&self) -> Result<()> {
+        let (name, branch, tracking) = (self.name, &self.target.branch, self.target.full_name());
+        let mut fetched = self.ask(&FETCH, &format!("+refs/heads/{branch}:{tracking}"))?;
+        if fetched.is_ok() {
+            fetched = self.ask_lfs("fetch", &tracking)?;
+        }
+        fetched.map_err(|said| match said.contains("couldn't find remote ref") {
+            true => Error::new(Code::RemoteRefused, format!("{name} has no branch `{branch}`"))
+                .hint(format!("name one that it has with --into, or make it: git push {name} HEAD:{branch}")),
+            false => self.unreachable("fetch from", &said),
+        })
+    }
+
+    /// Fails unless the person may push at all. The server's hooks are not asked.
+    pub fn try_pushing(&self) -> Result<()> {
+        // Any name will do, since nothing is sent. The target's own would be refused if a teammate had just pushed.
+        let trial = format!("{}:refs/heads/lanemux-trial-{}", self.target.full_name(), std::process::id());
+        self.ask(&[&PUSH[..], &["--dry-run"]].concat(), &trial)?.map_err(|said| self.unreachable("push to", &said))
+    }
+
+    /// Moves the branch without force. If this fails, it is not known whether the branch has moved.
+    pub fn push(&self, from: String, to: String) -> Result<Landing> {
+        let target = self.target;
+        if let Err(said) = self.ask_lfs("push", &to)? {
+            return Ok(Landing::Busy(self.unreachable("push the files of Git LFS to", &said)));
+        }
+        let Err(said) = self.ask(&PUSH, &format!("{to}:refs/heads/{}", target.branch))? else {
+            // Git does this itself only where the remote's settings say so. The next lane starts from it.
+            if !target.has(&to)? {
+                git_with(target.repository(), &SETTINGS, &["update-ref", &target.full_name(), &to]).run()?;
+            }
+            return Ok(Landing::Moved { from, to });
+        };
+        // The answer may have been lost on its way, so the branch itself tells what has happened.
+        self.fetch()?;
+        Ok(if target.has(&to)? {
+            Landing::Moved { from, to }
+        } else if target.tip()?.commit != from {
+            Landing::Outrun
+        } else if said.contains("rejected]") {
+            let why = format!("{} has refused the push to {}: {said}", self.name, target.branch);
+            Landing::Refused(
+                Error::new(Code::RemoteRefused, why)
+                    .hint("mend that, then: lanemux lane retry --reason remote.refused"),
+            )
+        } else {
+            Landing::Busy(self.unreachable("push to", &said))
+        })
+    }
+}
