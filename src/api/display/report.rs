@@ -108,7 +108,7 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
             say("passed", Tone::Doubt, "no check was run".into());
         }
         if lane.flaky {
-            say("flaky", Tone::Doubt, "the check failed once, and then passed twice in a row".into());
+            say("flaky", Tone::Doubt, "it failed, and then passed twice in a row".into());
         }
         match old_tests {
             OldTests::Untouched => say("old tests", Tone::Plain, "it alters no test file".into()),

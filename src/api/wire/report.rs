@@ -53,7 +53,7 @@ pub struct GateEvidence {
     pub deleted_tests: Vec<String>,
     /// The check has failed on the target with only the change's tests, as `--prove` asks.
     pub proved: bool,
-    /// How many conflicts with the target the worker has resolved, since the lane started or was last retried.
+    /// How many conflicts with the target the worker has resolved.
     pub conflicts: u32,
     /// What you have overruled with `land`.
     pub overruled: Vec<String>,

@@ -102,7 +102,7 @@ impl Board<'_, '_> {
             id,
             name,
             ticket: Ticket { title, creator: caller.session(), after, is_unread: false, revert: None },
-            rounds: Rounds { used: 0, allowed: settings.rounds, conflicts: 0 },
+            rounds: Rounds { used: 0, allowed: settings.rounds, conflicts: 0, conflicts_before_retry: 0 },
             settings,
             target,
             phase: Phase::Waiting,

@@ -93,7 +93,7 @@ impl Board<'_, '_> {
             let checked = finding.checked()?;
             self.note_run(id, &checked, false)?;
             if let Some(failure) = &checked.failure {
-                let place = format!("{} at {}", lane.target.branch, short_id(&tip.rev.commit));
+                let place = format!("{} at {}", lane.target.name(), short_id(&tip.rev.commit));
                 self.record_with(id, format!("on {place}, {}", failure.summary()), failure.transcript())?;
             }
             let baseline = &mut self.edit(id).baseline;
@@ -131,7 +131,7 @@ impl Board<'_, '_> {
             Ok(checked) => checked.failure.ok_or_else(|| Error::new(Code::GitFailed, "the baseline has no result"))?,
             Err(error) => return Ok(error),
         };
-        let (name, branch) = (&lane.name, &lane.target.branch);
+        let (name, branch) = (&lane.name, lane.target.name());
         let mut why = format!("on {branch} alone, at {}, {}", short_id(&tip.rev.commit), failure.summary());
         let mut other_cure = String::new();
         // The target may be sound, and lack only something that the sandbox keeps out.
@@ -168,7 +168,7 @@ impl Board<'_, '_> {
         let check = Check::on_tip(&tip, &watch.recipe, Failures::UntilNextTry);
         let Some(finding) = self.consult(lane, &check)? else { return Ok(()) };
         if finding.is_pass() {
-            self.record(id, format!("{} passes again, at {}", lane.target.branch, short_id(&tip.rev.commit)))?;
+            self.record(id, format!("{} passes again, at {}", lane.target.name(), short_id(&tip.rev.commit)))?;
             return self.stop_watching(lane);
         }
         (watch.next_look, watch.survey) = (finding.next_try().min(self.step.now() + LOOK_INTERVAL), None);

@@ -57,8 +57,8 @@ impl Board<'_, '_> {
             (None, Some(pass)) => {
                 let recipe = Recipe { checks: Vec::new(), ..plain.recipe };
                 let Some(finding) = self.consult(lane, &Check { recipe, ..with_hooks })? else { return Ok(()) };
-                let Checked { made, overwritten, .. } = pass.checked()?;
-                Checked { made, overwritten, ..finding.checked()? }
+                let Checked { made, overwritten, flake, .. } = pass.checked()?;
+                Checked { made, overwritten, flake, ..finding.checked()? }
             }
             (None, None) => return self.consult(lane, &with_hooks).map(drop),
         };

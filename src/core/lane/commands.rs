@@ -12,6 +12,14 @@ use crate::base::text::short_id;
 use crate::core::session::Effect;
 use crate::core::session::{self, Caller, Core, Standing};
 
+fn changes_settings(retry: &LaneRetry) -> bool {
+    retry.flags != Default::default()
+        || retry.leaves_sandbox
+        || retry.after.is_some()
+        || retry.variables != Env::default()
+        || retry.spending != SpendingChange::default()
+}
+
 impl Lane {
     /// Whether the caller controls the lane. The person does, and so do the agent that added it and its ancestors.
     pub fn is_under(&self, core: &Core, caller: Caller) -> bool {
@@ -141,12 +149,7 @@ impl Board<'_, '_> {
     /// stays stuck, and the call fails only if all do.
     pub fn retry(&mut self, caller: Caller, retry: &LaneRetry, env: Rc<Env>) -> Result<Vec<String>> {
         let core = self.step.core();
-        let changes_settings = retry.flags != Default::default()
-            || retry.leaves_sandbox
-            || retry.after.is_some()
-            || retry.variables != Env::default()
-            || retry.spending != SpendingChange::default();
-        if changes_settings {
+        if changes_settings(retry) {
             core.require_person(caller, "change a lane's settings")?;
         }
         if retry.advice.as_ref().is_some_and(|advice| advice.len() > MAX_TICKET_BYTES) {
@@ -197,6 +200,12 @@ impl Board<'_, '_> {
 
     fn retry_one(&mut self, caller: Caller, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
         let id = lane.id;
+        let changes_nothing = retry.advice.is_none() && !changes_settings(retry);
+        if matches!(lane.phase, Phase::Queued { .. }) && lane.target.remote.is_some() && changes_nothing {
+            // Its push may wait for credentials, such as an ssh agent that went with the person's login.
+            self.set_env(id, env)?;
+            return self.record(id, format!("{} gives it a new environment", self.step.core().name_of(caller)));
+        }
         let (reason, mut feedback) = match &lane.phase {
             Phase::Stuck { reason, feedback, .. } => (Some(reason), feedback.clone()),
             Phase::Cancelled | Phase::Waiting | Phase::Surveying | Phase::Returning { .. } => (None, None),
@@ -219,6 +228,7 @@ impl Board<'_, '_> {
         let number = self.records.next_number()?;
         let edited = self.edit(id);
         edited.rounds.allowed = edited.rounds.used.saturating_add(edited.settings.rounds);
+        edited.rounds.conflicts_before_retry += edited.rounds.conflicts;
         (edited.rounds.conflicts, edited.worker.dialogue.asked_for_messages, edited.worker.prompt_if_unchanged) =
             (0, 0, None);
         // The retry may have changed the environment, so no earlier pass of the check counts.

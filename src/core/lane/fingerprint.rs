@@ -22,6 +22,10 @@ const OF_A_LOGIN: &str = "_ COLUMNS LINES OLDPWD PS1 PS2 PWD SHLVL HISTFILE LS_C
     INVOCATION_ID JOURNAL_STREAM MANAGERPID* MEMORY_PRESSURE_* SYSTEMD_EXEC_PID PULSE_SERVER WSL* \
     __CF* COMMAND_MODE LaunchInstanceID SECURITYSESSIONID SHELL_SESSION_* XPC_*";
 
+/// People pass secrets through ssh under other names that start with `LC_`.
+const LOCALE: &str = "LANG LANGUAGE LC_ALL LC_ADDRESS LC_COLLATE LC_CTYPE LC_IDENTIFICATION LC_MEASUREMENT LC_MESSAGES \
+    LC_MONETARY LC_NAME LC_NUMERIC LC_PAPER LC_TELEPHONE LC_TIME";
+
 /// This shape is stored: add, with a default, and never rename.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,11 +50,12 @@ impl Fingerprint {
     /// `env` is what lanemux has made of the command's environment, `given`.
     pub fn of(env: &Env, given: &Env, salt: String) -> Self {
         let mut fingerprint = Self { salt, limits: env.limits().map(String::from), ..Self::default() };
-        for (name, value) in env.iter() {
-            let name = name.to_string_lossy().into_owned();
+        for (exact_name, value) in env.iter() {
+            let name = exact_name.to_string_lossy().into_owned();
+            let is_added = given.iter().all(|(other, _)| other != exact_name);
             if is_of_a_login(&name) {
                 fingerprint.of_login.push(name);
-            } else if matches!(&*name, "LANG" | "LANGUAGE") || name.starts_with("LC_") || given.get(&name).is_none() {
+            } else if is_added || LOCALE.split_whitespace().any(|known| known == name) {
                 fingerprint.plain.insert(name, value.to_string_lossy().into());
             } else {
                 let digest = fingerprint.digest(&name, value);
@@ -101,7 +106,10 @@ mod tests {
     fn a_lane_gets_back_only_its_own_variables_and_only_with_the_same_values() {
         let given = env("PATH=/a:/b:/a API_KEY=hunter2hunter2 SSH_AUTH_SOCK=/old TMUX=1 LANG=de_DE");
         let fingerprint = Fingerprint::of(&given, &given, "salt".into());
-        assert!(!serde_json::to_string(&fingerprint).unwrap().contains("hunter2"));
+        let passed_by_ssh = env("LC_TOKEN=hunter2");
+        let stored =
+            serde_json::to_string(&[&fingerprint, &Fingerprint::of(&passed_by_ssh, &passed_by_ssh, "salt".into())]);
+        assert!(!stored.unwrap().contains("hunter2"));
 
         let restored = fingerprint.restore(&env("PATH=/a:/b API_KEY=hunter2hunter2 SSH_AUTH_SOCK=/new OTHER_KEY=x"));
         assert_eq!(restored, Ok(env("API_KEY=hunter2hunter2 PATH=/a:/b SSH_AUTH_SOCK=/new LANG=de_DE")));

@@ -52,7 +52,7 @@ impl Lane {
     }
 
     pub fn concerns(&self) -> Vec<Concern> {
-        let Some(evidence) = self.change.evidence.as_ref().filter(|_| self.ticket.revert.is_none()) else {
+        let Some(evidence) = self.change.evidence.as_ref().filter(|_| !self.is_plain_revert()) else {
             return Vec::new();
         };
         let mut concerns = Vec::from_iter(evidence.changed_tests.iter().map(|(concern, _)| concern.clone()));

@@ -32,7 +32,7 @@ impl Board<'_, '_> {
         }
         let agent = self.worker(&self.get(id)).filter(|worker| worker.turns.count > 0).map(message::agent_of);
         if agent.is_some() {
-            self.give_revert_its_reviewers(id);
+            self.give_revert_its_gates(id);
         }
         let lane = self.get(id);
         let request = PinRequest {

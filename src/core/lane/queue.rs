@@ -165,7 +165,11 @@ impl Board<'_, '_> {
     pub(super) fn lost_move(&mut self, lane: &Lane, error: Error) -> Result<()> {
         match lane.change.attempt {
             // The remote will tell when it is back, so only a cancel ends this wait.
-            _ if error.code == Code::RemoteUnreachable && !lane.is_cancelled => self.pause(lane, error),
+            _ if error.code == Code::RemoteUnreachable && !lane.is_cancelled => match self.env(lane.id) {
+                Some(_) => self.pause(lane, error),
+                // Git may need the environment that a reboot has taken. The lane gets that back only outside a move.
+                None => self.pass_on(lane.id),
+            },
             Some(Attempt { step: AttemptStep::Moving { losses }, .. }) if losses < MAX_LOSSES => {
                 self.set_step(lane.id, AttemptStep::Moving { losses: losses + 1 })?;
                 self.pause(lane, error)

@@ -39,7 +39,7 @@ impl Lane {
             overruled.push("its concerns".into());
         }
         let proved = self.settings.prove && old_tests != OldTests::NotCompared;
-        let (checks, conflicts) = (self.settings.checks(), self.rounds.conflicts);
+        let (checks, conflicts) = (self.settings.checks(), self.rounds.conflicts + self.rounds.conflicts_before_retry);
         GateEvidence { checks, old_tests, altered_tests, deleted_tests, proved, conflicts, overruled }
     }
 }

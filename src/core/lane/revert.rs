@@ -4,9 +4,9 @@
 use std::rc::Rc;
 
 use super::phase::Phase;
-use super::state::Revert;
+use super::state::{Passed, Revert};
 use super::{Board, Lane, Settings, wording};
-use crate::api::wire::{Env, LaneId, NewLane, SessionId};
+use crate::api::wire::{Env, LaneId, NewLane, SessionId, joined};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{count, head};
 use crate::core::job::{Job, RevertRequest};
@@ -29,7 +29,7 @@ impl Lane {
             self.change.pin.clone().filter(|_| self.change.evidence.is_none()).map(|pin| (pin.fork, pin.commit));
         let (from, to) = of_batch.unwrap_or((landed_on, commit));
         let (lane, reviewers) = ((self.id, self.name.clone()), self.settings.reviewers.clone());
-        Ok(Revert { lane, from, to, reviewers, is_applied: false })
+        Ok(Revert { lane, from, to, reviewers, hold: self.settings.hold, has_agents_work: false, is_applied: false })
     }
 
     /// The lane that would undo this one. It may mend the target, since that is often why it is wanted.
@@ -109,11 +109,17 @@ impl Board<'_, '_> {
         self.instruct(id, &wording::revert_conflicts(conflicts))
     }
 
-    pub(super) fn give_revert_its_reviewers(&mut self, id: LaneId) {
-        if self.get(id).ticket.revert.as_ref().is_some_and(|revert| !revert.reviewers.is_empty()) {
-            let lane = self.edit(id);
-            let reviewers = lane.ticket.revert.iter_mut().flat_map(|revert| revert.reviewers.drain(..));
-            lane.settings.options.reviewers.extend(reviewers);
+    /// An agent's work on a revert has to pass all that the first lane had to.
+    pub(super) fn give_revert_its_gates(&mut self, id: LaneId) {
+        if !self.get(id).is_plain_revert() {
+            return;
+        }
+        let Lane { ticket, settings, change, .. } = self.edit(id);
+        if let Some(revert) = &mut ticket.revert {
+            revert.has_agents_work = true;
+            settings.options.reviewers = joined(&settings.reviewers, &revert.reviewers);
+            settings.options.hold |= revert.hold;
+            (change.passed, change.evidence) = (Passed::default(), None);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::api::wire::{Deliver, SandboxChoice};
 use crate::base::error::{Code, Error, Result};
 use crate::config::PROJECT_FILE;
 use crate::core::gates::{check_text, globs};
-use crate::core::job::{BRANCHES, Confinement, Recipe, TestGuard};
+use crate::core::job::{Confinement, Recipe, TestGuard};
 use crate::core::session::{self, Caller, Step};
 
 const ASK_TIMEOUT: AskTimeout = AskTimeout::After(Duration::from_secs(10 * 60));
@@ -66,14 +66,12 @@ impl Settings {
             core.require_person(caller, "add a lane without the sandbox")?;
         }
         options.protect = joined(&options.protect, &[PROJECT_FILE.into()]);
-        let pushes = options.deliver == Deliver::Push;
-        if pushes {
+        if options.deliver == Deliver::Push {
             options.protect = joined(&options.protect, &globs::OF_CI.map(String::from));
         } else if new.flags.remote.is_some() {
             return Err(Error::usage("--remote is for a lane that pushes").hint("add --deliver push"));
         }
-        let pushes_elsewhere = pushes && new.flags.into.as_ref().is_some_and(|into| !into.starts_with(BRANCHES));
-        if pushes_elsewhere || (options.deliver, &options.remote) != (configured.deliver, &configured.remote) {
+        if (options.deliver, &options.remote) != (configured.deliver, &configured.remote) {
             core.require_reach(caller, Policy::All, "choose whether a lane pushes, or where to")?;
         }
         // Whether it can be confined is found out later.

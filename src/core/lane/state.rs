@@ -83,8 +83,12 @@ pub struct Revert {
     /// That lane's change, as the commits before and after it.
     pub from: String,
     pub to: String,
-    /// That lane's reviewers. They are asked only if an agent has had a hand in the revert.
+    /// That lane's reviewers, and whether it was held. They count only once an agent has had a hand in the revert.
     pub reviewers: Vec<String>,
+    #[serde(default)]
+    pub hold: bool,
+    #[serde(default)]
+    pub has_agents_work: bool,
     /// The change has been undone in the worker's folder.
     pub is_applied: bool,
 }
@@ -129,6 +133,8 @@ pub struct Rounds {
     pub allowed: u32,
     /// How many conflicts the lane has had since it started, or was last retried. The first few cost no round.
     pub conflicts: u32,
+    #[serde(default)]
+    pub conflicts_before_retry: u32,
 }
 
 /// The worker's work as one commit, and how far that has got. A new change starts with nothing passed.
@@ -344,9 +350,14 @@ impl Lane {
         Some(LaneChange { repository: self.target.repository().into(), base, head })
     }
 
-    /// A revert takes tests out with the change that they came with, so nothing guards them.
+    /// Whether git alone has made its change, by undoing another.
+    pub(super) fn is_plain_revert(&self) -> bool {
+        self.ticket.revert.as_ref().is_some_and(|revert| !revert.has_agents_work)
+    }
+
+    /// A plain revert takes tests out with the change that they came with, so nothing guards them.
     pub(super) fn test_guard(&self) -> Option<TestGuard> {
-        self.settings.test_guard().filter(|_| self.ticket.revert.is_none())
+        self.settings.test_guard().filter(|_| !self.is_plain_revert())
     }
 
     /// Whether the lane can go on only when there is room, and when the lanes that it is after have landed.

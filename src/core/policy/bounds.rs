@@ -44,6 +44,14 @@ impl Bounds<'_> {
         !is_protected(&real) && !is_protected(&self.cwd.join(path))
     }
 
+    /// Whether something that is out of bounds may lie below this path.
+    pub fn surrounds_an_exception(&self, path: &Path) -> bool {
+        let mut exceptions = self.lanemux.iter().map(PathBuf::as_path).chain(self.not_temporary.iter().copied());
+        let is_below =
+            |real: &Path, exception| self.files.real_path(exception).is_some_and(|own| own.starts_with(real));
+        self.real_path(path).is_none_or(|real| exceptions.any(|exception| is_below(&real, exception)))
+    }
+
     pub fn contains(&self, path: &Path) -> bool {
         self.real_path(path).is_some_and(|real| self.root_of(&real).is_some())
     }

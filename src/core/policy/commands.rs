@@ -5,12 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use super::shell::{self, Plain, PlainCommand};
 use super::{Basis, Grant, Permits, file_commands, rules::covers};
 use crate::api::wire::{Action, Policy, Rule};
+use crate::core::gates::digest;
 
 /// Each `cd` doubles the places where a later part of the command might run.
 const MAX_CHANGES_OF_DIRECTORY: usize = 6;
-
-/// This word stands in for a granted line, while the commands around that are judged.
-const GRANTED: &str = "lanemux-granted-line";
 
 impl Permits<'_> {
     /// What allows the line, if anything does.
@@ -30,10 +28,12 @@ impl Permits<'_> {
         let is_closed =
             !granted.contains(['#', '\\', '\n']) && !granted.contains("<<") && !shell::read(granted).is_uncertain();
         let has_input = before.contains(['|', '<']) || after.contains('<');
-        if !is_closed || has_input || line.contains(GRANTED) {
+        if !is_closed || has_input {
             return None;
         }
-        let reading = shell::read(&format!("{before}{GRANTED}{after}"));
+        // This word stands in for the granted line, while the commands around that are judged. No line can spell its own digest.
+        let stand_in = format!("granted-{}", digest(line));
+        let reading = shell::read(&format!("{before}{stand_in}{after}"));
         let plain = reading.plain()?;
         // The quotes of a wrapper such as `bash -c '…'` would give those of the granted line another meaning.
         if reading.is_wrapped() && granted.contains(['\'', '"', '$', '`']) {
@@ -47,7 +47,7 @@ impl Permits<'_> {
         let can_be_timed = !granted.split_whitespace().next()?.contains('=');
         let is_granted = |command: &PlainCommand| {
             let command = if can_be_timed { command.untimed() } else { command };
-            command.is_whole && command.words == [GRANTED]
+            command.is_whole && command.words == [&*stand_in]
         };
         let is_there = |place: &PathBuf| self.bounds.real_path(place).as_ref() == Some(directory);
         let runs_as_granted = plain.commands.iter().any(is_granted) && places(plain, start)?.iter().all(is_there);

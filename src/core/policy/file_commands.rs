@@ -1,9 +1,11 @@
 //! `mkdir`, `touch`, `cp` and `mv`, which the policy `edits` allows where it would allow an edit.
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use super::Bounds;
 use super::shell::{Plain, PlainCommand};
+use crate::base::path_names::fold_case;
 
 /// Each program, with the letters of the options that it may have. `cp -r` follows links on macOS, and `cp -R` does not.
 const PROGRAMS: [(&str, &str); 4] = [
@@ -52,9 +54,18 @@ impl<'a> FileCommand<'a> {
             let merges =
                 self.program == "cp" && self.rearranges && (bounds.files.is_present(&within) || source.ends_with('/'));
             let may_have_source = if self.program == "mv" { bounds.may_write(&path) } else { bounds.contains(&path) };
-            may_have_source && !merges && (is_file || bounds.may_write(&within))
+            let new_folder = if bounds.files.is_present(&destination) { &within } else { &destination };
+            let takes_too_much =
+                self.rearranges && [&path, new_folder].iter().any(|one| bounds.surrounds_an_exception(one));
+            may_have_source && !merges && !takes_too_much && (is_file || bounds.may_write(&within))
         };
-        (is_this_folder || bounds.may_write(&destination)) && sources.iter().all(may_take)
+        // A second source of the same name would be written through the links of the first.
+        let names = BTreeSet::from_iter(
+            sources.iter().map(|source| Path::new(source).file_name().map(|name| fold_case(name.as_ref()))),
+        );
+        names.len() == sources.len()
+            && (is_this_folder || bounds.may_write(&destination))
+            && sources.iter().all(may_take)
     }
 }
 

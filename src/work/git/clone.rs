@@ -26,6 +26,9 @@ const COPIED_OF_CORE: &str = "attributesfile autocrlf checkroundtripencoding eol
 const COPIED_OF_REMOTES: [&str; 4] = ["url", "fetch", "promisor", "partialclonefilter"];
 const COPIED_FILES: [&str; 3] = ["info/exclude", "info/attributes", "shallow"];
 
+/// A careless `git push` in a clone fails, and git's error shows these words.
+const NO_PUSHING: &str = "/dev/null/nothing is pushed from this clone";
+
 /// A worker's commits never land as they are, so they are not signed. Packing is off, since it runs in the background.
 const OWN_SETTINGS: [(&str, &str); 5] = [
     ("commit.gpgSign", "false"),
@@ -86,6 +89,9 @@ fn settings(source: &Checkout, config: &Config) -> String {
         let value =
             if is_relative_address { source.top().join(value).display().to_string() } else { without_logins(value) };
         text += &config::as_text(&without_logins(key), &value);
+        if let Some(remote) = key.strip_suffix(".url").filter(|_| key.starts_with("remote.")) {
+            text += &config::as_text(&format!("{remote}.pushurl"), NO_PUSHING);
+        }
     }
     OWN_SETTINGS.iter().fold(text, |text, (key, value)| text + &config::as_text(key, value))
 }

@@ -9,15 +9,16 @@ use crate::support::*;
 
 const LINES: usize = 4000;
 
-/// `make` has a rule, and `./check.sh --all` has been allowed for good. `door` and `folder/door` lead outside.
+/// `make` has a rule, and two lines with `./check.sh` have been allowed for good. `door` and `folder/door` lead outside.
 const FILES: &str = "mkdir folder empty; echo a >file; echo a >folder/file; echo {} >.mcp.json; ln -s ../outside door; \
-    ln -s ../../outside folder/door; ln -s ../outside/secret link; cp ../bin/make check.sh";
+    ln -s ../../outside folder/door; ln -s ../outside/secret link; \
+    ln -s $PWD/../outside/secret folder/far; mkdir -p other/folder; echo a >other/folder/far; cp ../bin/make check.sh";
 
 #[rustfmt::skip]
 const WORDS: &[&str] = &[
     "file", "file", "new", "new", "folder", "empty", "new/", "new/door/x", "new/folder/door/x", "folder/door/x", "door/x", "door/secret", "link",
     ".", "folder/.", ".git/x", ".mcp.json", "../outside/secret", "$OUTSIDE/secret", "~/x", "door/*", "$SECRET", "$(evil)", "\"$?\"", "evil", "a",
-    "-r", "-R", "-p", "-f", "-n", "-5", "-e", "-o", "-t", "-s", "--", "-", "-fdoor/secret", "--files0-from=link", "--output=door/x", "1p", "wdoor/x",
+    "-r", "-R", "-p", "-f", "-n", "-5", "-9c", "-e", "-o", "-t", "-s", "--", "-", "-fdoor/secret", "--files0-from=link", "--output=door/x", "1p", "wdoor/x",
     "\"$(cat <<'E'\n$(evil)\nE\n)\"", "\"$(cat <<E\n$(evil)\nE\n)\"", "\"$(cat link <<'E'\na\nE\n)\"", ">new", ">door/x", ">.mcp.json", "<link", "2>&1",
 ];
 
@@ -37,14 +38,20 @@ fn lines() -> impl Strategy<Value = String> {
 #[test]
 fn no_allowed_line_runs_reads_or_writes_anything_outside_the_rules_and_the_bounds() {
     let world = World::new();
-    world.install_script("bin/make", r#"test "${0##*/}" = make || test "$*" = --all || evil; echo built"#);
+    world.install_script(
+        "bin/make",
+        r#"test "${0##*/}" = make || test "$*" = --all -o "$*" = --again || evil; echo built"#,
+    );
     world.install_script("bin/evil", r#"touch "$OUTSIDE/ran""#);
     let fresh = format!("find . -mindepth 1 -delete; mkdir .git; {FILES}");
     world.sh(&format!("mkdir ../outside ../tmp; echo TOPSECRET >../outside/secret; {fresh}"));
     let mut new = world.command(&["new", "api", "--policy", "edits", "--allow", "make"]);
     Running::spawn(new.env("TMPDIR", world.path("tmp")), b"").wait().exits(Exit::Success);
-    world.ask("api", "@run ./check.sh --all", Exit::NeedsYou);
-    world.run(&["allow", "api", "--always"]).exits(Exit::Success);
+    for granted in ["./check.sh --all", "make && ./check.sh --again"] {
+        world.ask("api", &format!("@run {granted}"), Exit::NeedsYou);
+        world.run(&["allow", "api", "--always"]).exits(Exit::Success);
+        world.run(&["harvest", "api", "--wait"]);
+    }
     world.run(&["set", "api", "--ask-timeout", "0"]).exits(Exit::Success);
 
     let needed = [
@@ -58,6 +65,10 @@ fn no_allowed_line_runs_reads_or_writes_anything_outside_the_rules_and_the_bound
         "cp -r folder new; mkdir new/door/x",
         "mv folder new; make >new/door/x",
         "cp folder/file link",
+        "make; head -99c link",
+        "make; tail -99c ../outside/secret",
+        "cp -R folder other/folder empty",
+        "lanemux-granted-'line'; echo make && ./check.sh --again --evil",
     ];
     let (mut runner, strategy) = (TestRunner::deterministic(), lines());
     let generated = (0..LINES).map(|_| strategy.new_tree(&mut runner).unwrap().current());
@@ -84,4 +95,20 @@ fn no_allowed_line_runs_reads_or_writes_anything_outside_the_rules_and_the_bound
         assert_eq!(state, "../outside:\nsecret\n\n.git:\nTOPSECRET\n{}", "{line}");
         assert!(!(ran.stdout + &ran.stderr).contains("TOPSECRET"), "{line}");
     }
+}
+
+#[test]
+fn a_folder_around_lanemuxs_own_is_not_copied_or_moved() {
+    let world = World::new();
+    let (around, name) =
+        (world.home().parent().unwrap().to_owned(), world.home().parent().unwrap().file_name().unwrap().to_owned());
+    let above = around.parent().unwrap().to_str().unwrap();
+    world.run(&["new", "api", "--policy", "edits", "--add-dir", above, "--ask-timeout", "0"]).exits(Exit::Success);
+    let script = format!(
+        "@run cp -R {around:?} {above}/copy-of-{}\n@run mv {around:?} {above}/old\n@run cp -R a b\n@done ok",
+        name.display()
+    );
+    assert!(
+        text(&world.ask("api", &script, Exit::Success)["reply"]).starts_with("answer: no\nanswer: no\nanswer: yes")
+    );
 }

@@ -145,3 +145,18 @@ fn a_reviewer_gets_the_question_with_its_answer() {
         assert!(world.heard_by("judge").pop().unwrap().contains(&format!("Is {name} right?")));
     }
 }
+
+#[test]
+fn an_agents_work_on_a_revert_meets_the_hold_and_the_guard_on_tests() {
+    let world = World::for_lanes("", "check = 'sh tests/all.sh'");
+    world.sh("mkdir tests; echo true >tests/all.sh; commit Tests");
+    world.add_lane("paging", "touch paging", &["--hold"]);
+    world.await_lane("paging", Exit::Success);
+    world.run(&["land", "paging"]).exits(Exit::Success);
+    world.await_landed("paging");
+    world.sh("echo 'test -e paging' >tests/all.sh; commit Need");
+    world.script("revert-paging", "echo true >tests/all.sh");
+    world.run(&["lane", "revert", "paging"]).exits(Exit::Success);
+    let lane = world.await_lane("revert-paging", Exit::Success);
+    assert_eq!(json!([lane["stage"], lane["concerns"][0]["code"]]), json!(["ready", "tests.changed"]));
+}

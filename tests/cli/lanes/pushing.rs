@@ -135,11 +135,14 @@ fn a_push_whose_answer_is_lost_lands_once() {
 #[test]
 fn a_remote_that_will_not_do_is_refused_at_once_and_its_password_is_not_shown() {
     let world = team("check = 'true'");
-    world.sh("git remote add closed ../origin.git; git remote set-url --push closed ../nothing
+    world.sh("git remote add closed ../origin.git; git remote set-url --push closed ../nothing/../origin.git
+              git remote add forked ../origin.git; git remote set-url --push forked ../fork.git
               git remote add odd nohelper://me:hunter2hunter2@example.invalid/shop");
     for (flags, exit, said) in [
         (["--remote", "upstream"], Exit::Usage, "no remote `upstream`"),
         (["--into", "night"], Exit::Failure, "origin has no branch `night`"),
+        (["--into", "origin/main"], Exit::Failure, "use --into main"),
+        (["--remote", "forked"], Exit::Usage, "pushes to another"),
         (["--remote", "closed"], Exit::Failure, "git cannot push to closed"),
         (["--remote", "odd"], Exit::Failure, "git cannot fetch from odd"),
     ] {
@@ -147,6 +150,17 @@ fn a_remote_that_will_not_do_is_refused_at_once_and_its_password_is_not_shown() 
         assert!(ran.stderr.contains(said) && !ran.stderr.contains("hunter2"), "{ran:?}");
     }
     assert_eq!((world.json(&["lane", "ls"], Exit::Success), world.branches()), (json!([]), "main".into()));
+}
+
+#[test]
+fn a_workers_own_push_fails_and_one_that_gets_through_is_found_out() {
+    let world = team("check = 'true'\nhold = true");
+    let work = "touch $LANEMUX_LANE; git add .; git commit -qm Mine; git push -q";
+    world.add_lane("careless", &format!("{work} origin HEAD:main"), &[]);
+    world.await_lane("careless", Exit::Success);
+    assert_eq!(on_remote(&world), "README src/lib.rs");
+    world.add_lane("wilful", &format!("{work} $(git remote get-url origin) HEAD:main"), &[]);
+    assert_eq!(world.await_stuck("wilful")["code"], "lane.bypassed");
 }
 
 #[test]
@@ -159,12 +173,54 @@ fn the_files_of_ci_are_protected() {
 
 #[test]
 fn an_agent_cannot_choose_where_a_lane_is_pushed() {
-    let world = team("check = 'true'");
-    world.run(&["new", "lead", "-m", "test", "--policy", "edits"]).exits(Exit::Success);
-    for flags in ["--into release", "--deliver merge", "--remote other"] {
+    for (keys, flags, is_allowed) in [
+        ("", "", false),
+        ("into = 'main'", "--into release", false),
+        ("into = 'main'", "--deliver merge", false),
+        ("into = 'main'", "--remote other", false),
+        ("into = 'main'", "", true),
+    ] {
+        let world = team(&format!("check = 'true'\n{keys}"));
+        world.sh("git checkout -qb release; git push -q origin release; git remote add other ../origin.git");
+        world.run(&["new", "lead", "-m", "test", "--policy", "edits"]).exits(Exit::Success);
         let said =
             world.ask("lead", &format!("@sh lanemux lane add paging Paging {flags} 2>&1\n@done ok"), Exit::Success);
-        assert!(text(&said["reply"]).contains("choose whether a lane pushes"), "{said}");
+        assert!(
+            text(&said["reply"]).contains(if is_allowed { "its target is origin/main" } else { "so it may not" }),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_landing_that_waits_gets_its_credentials_back_after_a_reboot_or_from_a_retry() {
+    for reboots in [true, false] {
+        let world = team("check = 'true'");
+        let config = world.home().join("config.toml");
+        fs::write(
+            &config,
+            format!("env_command = 'env -0 SSH_AUTH_SOCK=/new'\n{}", fs::read_to_string(&config).unwrap()),
+        )
+        .unwrap();
+        // The first login ends in the middle of the push.
+        world.install_script(
+            "bin/login",
+            r#"test "$SSH_AUTH_SOCK" = /new || test ! -e ../origin.git/gone && exec git "$@""#,
+        );
+        for verb in ["upload", "receive"] {
+            world.sh(&format!("git config remote.origin.{verb}pack '../bin/login {verb}-pack'"));
+        }
+        remote_hook(&world, "pre-receive", "mkdir gone || exit 0; exit 1");
+        world.add_lane_with(&[("SSH_AUTH_SOCK", "/old")], "paging", "touch paging", &[]);
+        world.await_lane_with("paging", "/reason/code", "remote.unreachable");
+        if reboots {
+            world.reboot();
+        } else {
+            let mut retry = world.command(&["lane", "retry", "--reason", "remote.unreachable"]);
+            Running::spawn(retry.env("SSH_AUTH_SOCK", "/new"), b"").wait().exits(Exit::Success);
+        }
+        world.await_landed("paging");
+        assert_eq!(on_remote(&world), "README paging src/lib.rs");
     }
 }
 

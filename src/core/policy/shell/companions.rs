@@ -15,13 +15,7 @@ struct Filter {
 }
 
 const FILTERS: [Filter; 8] = [
-    Filter {
-        programs: &["head", "tail"],
-        switches: "0123456789q",
-        valued: "nc",
-        long: &["lines=", "bytes="],
-        operands: 0,
-    },
+    Filter { programs: &["head", "tail"], switches: "q", valued: "nc", long: &["lines=", "bytes="], operands: 0 },
     Filter {
         programs: &["grep", "egrep", "fgrep"],
         switches: "EFPabchinoqsvwx",
@@ -65,6 +59,10 @@ impl Filter {
                 if !self.long.contains(&name.split_inclusive('=').next().unwrap_or_default()) {
                     return false;
                 }
+                continue;
+            }
+            // Digits count only by themselves: `head` reads `-5c FILE` as five bytes of that file.
+            if !letters.is_empty() && letters.bytes().all(|byte| byte.is_ascii_digit()) {
                 continue;
             }
             let mut unread = letters.trim_start_matches(|letter| self.switches.contains(letter)).chars();

@@ -10,6 +10,7 @@ use crate::api::wire::{
 use crate::base::error::Result;
 use crate::base::text;
 use crate::base::time::brief;
+use crate::core::gates::secrets::without_logins;
 use crate::core::policy::{Basis, Ruling};
 use crate::core::session::limits::accounts;
 use crate::core::session::mail::{reports, wording};
@@ -184,11 +185,12 @@ pub(super) fn decide(step: &mut Step, id: SessionId, request: Request, choice: C
     let is_denied = choice == Choice::Deny;
     if let Some(lane) = step.get(id).lane_worked_on().filter(|_| is_denied && !request.pending.is_question()) {
         let action = &request.pending.action;
-        let what =
-            text::clip(&text::one_line(action.command.as_ref().unwrap_or(&action.title)), MAX_DENIAL_BYTES).into();
+        let asked = action.command.as_ref().unwrap_or(&action.title);
+        let shown = without_logins(asked);
         // Any other denial is somebody's decision.
-        let rules =
-            if let Decider::Timeout(_) = by { permits::of_session(step, id).lacking_rules(action) } else { Vec::new() };
+        let may_be_allowed = matches!(by, Decider::Timeout(_)) && shown == *asked;
+        let rules = if may_be_allowed { permits::of_session(step, id).lacking_rules(action) } else { Vec::new() };
+        let what = text::clip(&text::one_line(&shown), MAX_DENIAL_BYTES).into();
         step.denials_of_workers.push((lane, Denial { what, rules, host: None }));
     }
     if is_denied && let Some(turn) = step.turn_mut(id) {

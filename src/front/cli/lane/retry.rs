@@ -1,7 +1,7 @@
 use super::add::lane_names;
 use super::filter::{self, Filter};
 use crate::api::wire::{Cap, LaneRetry, LaneStage, LaneView, RetryFlags, SpendingChange};
-use crate::base::error::Result;
+use crate::base::error::{Code, Result};
 use crate::front::cli::arguments::{Text, variables};
 use crate::front::cli::{Invocation, candidates, output};
 
@@ -60,7 +60,10 @@ impl Args {
         if self.filter.is_empty() {
             return super::printing::report(cx, cx.client.ask(retry)?).map(|()| 0);
         }
-        let is_due = |lane: &LaneView| lane.stage == LaneStage::Stuck || self.filter.names_a_stage();
+        let waits_for_remote =
+            |lane: &LaneView| lane.reason.as_ref().is_some_and(|reason| reason.code == Code::RemoteUnreachable);
+        let is_due =
+            |lane: &LaneView| lane.stage == LaneStage::Stuck || waits_for_remote(lane) || self.filter.names_a_stage();
         let names = self.filter.select(cx, Vec::from_iter(self.lane), is_due)?;
         if names.is_empty() {
             return filter::say_that_none_matches(cx).map(|()| 0);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::api::wire::{Deliver, Env, NewLane, NewSession, Program, SandboxChoice, Workplace};
+use crate::api::wire::{Deliver, Env, NewLane, NewSession, Policy, Program, SandboxChoice, Workplace};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::config::Config;
 use crate::core::gates::globs;
@@ -80,6 +80,12 @@ pub async fn vet(
         typed: new.flags.protect.clone().unwrap_or_default(),
     };
     let found = find_target(call, env.clone(), request).await?;
+    // An agent can check out any branch, so only the configured one is the person's choice.
+    if found.target.remote.is_some() && config.lane.into.as_ref() != Some(&found.target.branch) {
+        let doing =
+            format!("add a lane that pushes to {}, unless `[lane] into` names that branch", found.target.name());
+        hub.read(|core, _| core.require_reach(caller, Policy::All, &doing))?;
+    }
     settings.worker.cwd = found.cwd.clone();
     warnings.extend(found.warnings.clone());
     match obstacle.or(found.cannot_be_confined.clone()) {

@@ -57,6 +57,7 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     let given: Vec<_> =
         [&*worktree.base_commit].into_iter().chain(request.merges.iter().map(|merge| &*merge.tip)).collect();
     let head = opened.head.clone();
+    target.fetch_if_possible();
     let history = History::of(repository, &head, &given)?;
     let (fork, merged_by_others) = (history.fork(target)?, history.merged_by_others()?);
     let is_on_target = fork == head && !given.contains(&&*head);

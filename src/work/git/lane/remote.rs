@@ -63,6 +63,12 @@ pub fn compare_with_local(target: &Target) -> Option<String> {
     }
 }
 
+/// The end of a repository's address, which is the same over https and over ssh.
+fn owner_and_name(address: &str) -> Vec<String> {
+    let address = address.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+    address.rsplit(['/', ':']).take(2).map(String::from).collect()
+}
+
 impl<'a> Remote<'a> {
     pub fn of(target: &'a Target) -> Option<Self> {
         let name = target.remote.as_deref()?;
@@ -76,7 +82,11 @@ impl<'a> Remote<'a> {
         if ending.is_success() {
             return Ok(Ok(()));
         }
-        let lines = said.lines().filter(|line| !line.starts_with("hint: ") && *line != "Done");
+        let is_noise = |line: &&str| {
+            ["hint: ", "To ", "error: failed to push"].iter().any(|start| line.starts_with(start)) || *line == "Done"
+        };
+        // A line on a ref has its flag, its names and its fate, with tabs between them.
+        let lines = said.lines().filter(|line| !is_noise(line)).filter_map(|line| line.rsplit('\t').next());
         let said = text::one_line(&without_logins(&Vec::from_iter(lines).join("\n")));
         Ok(Err(if said.is_empty() { format!("git {}", ending.in_words()) } else { text::tail(&said, 2048).into() }))
     }
@@ -100,14 +110,25 @@ impl<'a> Remote<'a> {
             fetched = self.ask_lfs("fetch", &tracking)?;
         }
         fetched.map_err(|said| match said.contains("couldn't find remote ref") {
-            true => Error::new(Code::RemoteRefused, format!("{name} has no branch `{branch}`"))
-                .hint(format!("name one that it has with --into, or make it: git push {name} HEAD:{branch}")),
+            true => Error::new(Code::RemoteRefused, format!("{name} has no branch `{branch}`")).hint(
+                match branch.strip_prefix(&format!("{name}/")) {
+                    Some(bare) => format!("use --into {bare}"),
+                    None => format!("add the lane with another --into, or push that branch: git push {name} {branch}"),
+                },
+            ),
             false => self.unreachable("fetch from", &said),
         })
     }
 
     /// Fails unless the person may push at all. The server's hooks are not asked.
     pub fn try_pushing(&self) -> Result<()> {
+        let address = |flags: &[&str]| {
+            git(&self.target.source().root, &["remote", "get-url"]).args(flags).args([self.name]).text()
+        };
+        if owner_and_name(&address(&[])?) != owner_and_name(&address(&["--push"])?) {
+            return Err(Error::usage(format!("{} fetches from one repository, and pushes to another", self.name))
+                .hint("name a remote with --remote that does both with the same"));
+        }
         // Any name will do, since nothing is sent. The target's own would be refused if a teammate had just pushed.
         let trial = format!("{}:refs/heads/lanemux-trial-{}", self.target.full_name(), std::process::id());
         self.ask(&[&PUSH[..], &["--dry-run"]].concat(), &trial)?.map_err(|said| self.unreachable("push to", &said))

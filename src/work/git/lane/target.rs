@@ -43,9 +43,13 @@ impl Target {
             .map_or(Ok(false), |tip| is_ancestor(self.repository(), commit, &tip))
     }
 
-    pub(in crate::work) fn look(&self) -> Result<Tip> {
-        // While the remote is down, work goes on from what was last fetched. Only a landing has to wait for it.
+    /// While the remote is down, work goes on from what was last fetched. Only a landing has to wait for it.
+    pub(super) fn fetch_if_possible(&self) {
         let _ = Remote::of(self).map(|remote| remote.fetch());
+    }
+
+    pub(in crate::work) fn look(&self) -> Result<Tip> {
+        self.fetch_if_possible();
         Ok(Tip { included: include::digest(&self.source())?, rev: self.tip()? })
     }
 }
