@@ -100,15 +100,11 @@ fn no_allowed_line_runs_reads_or_writes_anything_outside_the_rules_and_the_bound
 #[test]
 fn a_folder_around_lanemuxs_own_is_not_copied_or_moved() {
     let world = World::new();
-    let (around, name) =
-        (world.home().parent().unwrap().to_owned(), world.home().parent().unwrap().file_name().unwrap().to_owned());
-    let above = around.parent().unwrap().to_str().unwrap();
-    world.run(&["new", "api", "--policy", "edits", "--add-dir", above, "--ask-timeout", "0"]).exits(Exit::Success);
-    let script = format!(
-        "@run cp -R {around:?} {above}/copy-of-{}\n@run mv {around:?} {above}/old\n@run cp -R a b\n@done ok",
-        name.display()
-    );
-    assert!(
-        text(&world.ask("api", &script, Exit::Success)["reply"]).starts_with("answer: no\nanswer: no\nanswer: yes")
-    );
+    let (around, above) = (world.home().parent().unwrap().to_owned(), world.path("../"));
+    world.run(&["new", "api", "--policy", "edits", "--add-dir", above.to_str().unwrap()]).exits(Exit::Success);
+    world.ask("api", &format!("@run cp -R {:?} copy\n@done ok", world.path("agent")), Exit::Success);
+    for program in ["cp -R", "mv"] {
+        world.ask("api", &format!("@run {program} {around:?} copy\n@done ok"), Exit::NeedsYou);
+        world.run(&["cancel", "api"]).exits(Exit::Success);
+    }
 }
