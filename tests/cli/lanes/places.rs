@@ -137,12 +137,13 @@ fn after_one_request_has_timed_out_the_next_are_denied_at_once_until_the_person_
     assert!(world.heard_by("asks")[0].contains("what starts with one of these:\n```text\ngit status\n"));
     let decisions = || Value::from_iter(world.log("asks").iter().filter_map(|record| record.get("decision").cloned()));
     assert_eq!(decisions(), json!(["asked", "denied", "denied", "allowed"]));
-    world.ask("asks", "Proceed", Exit::NeedsYou);
-    assert_eq!(decisions()[4], "asked");
 
     let report = world.run(&["lane", "report"]).exits(Exit::Success).stdout;
     assert!(
         report.contains("npm test -- -u  (once, in asks)") && report.contains(r#"allow = ["make", "npm test -- -u"]"#),
         "{report}"
     );
+
+    world.ask("asks", "Proceed", Exit::NeedsYou);
+    assert_eq!(decisions()[4], "asked");
 }
