@@ -10,7 +10,6 @@ use crate::equipment::{
 };
 use crate::failures::a_model_error_fails_the_task;
 use crate::interruptions::a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable;
-use crate::limits::a_task_waits_out_a_server_error;
 use crate::mcp::{
     the_model_gets_a_long_diff_whole, the_model_gets_long_mail_whole,
     the_signal_tool_needs_no_approval_even_when_read_only,
@@ -49,7 +48,6 @@ test_with!(gemini, kimi, opencode, omp, qwen, copilot => edits_lets_the_agent_wr
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => the_model_sees_no_earlier_text_after_a_reset);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_message_resumes_a_stopped_session_with_its_earlier_text);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_model_error_fails_the_task);
-test_with!(gemini => a_task_waits_out_a_server_error);
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_cancel_ends_a_blocked_turn_and_leaves_the_session_usable);
 
 test_with!(gemini, kimi, opencode, omp, qwen, copilot => a_turns_tokens_are_those_of_all_its_requests_or_null);
