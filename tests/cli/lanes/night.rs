@@ -48,9 +48,10 @@ fn thirty_tickets_land_or_are_stuck_for_their_own_reasons() {
     }
     let unit = world.run(&["service", "install", "--print"]).exits(Exit::Success).stdout;
     let stuck_on_target = world.path("stuck-on-target");
+    let given_up = world.path("given-up");
     let config = world.home().join("config.toml");
     let notify = notify_with(&format!(
-        "case $LANEMUX_EVENT_TEXT in *'t12 is stuck: on main alone'*) touch {stuck_on_target:?}; esac"
+        "case $LANEMUX_EVENT_TEXT in *'t12 is stuck: on main alone'*) touch {stuck_on_target:?};; *'t27 is stuck'*) touch {given_up:?}; esac"
     ));
     fs::write(&config, format!("{notify}\n{}", fs::read_to_string(&config).unwrap())).unwrap();
     world.run(&["lane", "import", "../tickets"]).exits(Exit::Success);
@@ -63,6 +64,15 @@ fn thirty_tickets_land_or_are_stuck_for_their_own_reasons() {
     eventually("a lane has met the broken target", || stuck_on_target.exists().then_some(()));
     world.sh("rm broken; commit Mend");
     eventually("a worker is in mid-turn", || world.heard_by("t20").pop());
+    // A git that is killed within `update-ref` leaves its lock, which only a person may delete. So the others finish first.
+    let branches = || world.sh("git for-each-ref refs/heads/lanemux").lines().count();
+    let is_settled = || {
+        landed() == TICKETS - 4
+            && given_up.exists()
+            && branches() == 2
+            && world.sh("find .git -name '*.lock'").is_empty()
+    };
+    eventually("only that worker is at work", || is_settled().then_some(()));
     world.reboot();
     boot(&world, &unit);
     eventually("all have landed that can", || (landed() == TICKETS - 2).then_some(()));
