@@ -71,6 +71,11 @@ pub enum Tone {
     Doubt,
 }
 
+/// The commit that it has landed as, or else its stage.
+pub fn standing(ReportedLane { lane, .. }: &ReportedLane) -> &str {
+    lane.commit.as_deref().map_or(lane.stage.word(), short_id)
+}
+
 /// `12m, 1 round of fixes, $1.90`
 pub fn effort(reported: &ReportedLane) -> String {
     let time = (!reported.timeline.is_empty()).then(|| age(Duration::from_secs(reported.active_seconds)));
@@ -89,12 +94,7 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
     }
     say("output", Tone::Output, failure.clone().unwrap_or_default());
     if Section::of(reported) == Section::NeedsYou {
-        let land = (lane.stage == LaneStage::Ready).then(|| format!("lanemux land {}", lane.name));
-        say(
-            "next",
-            Tone::Command,
-            lane.reason.as_ref().and_then(|reason| reason.hint.clone()).or(land).unwrap_or_default(),
-        );
+        say("next", Tone::Command, lane.next_step().unwrap_or_default());
     }
     if let Some(revert) = &lane.reverted_by {
         say("reverted", Tone::Doubt, format!("by {revert}"));
@@ -205,7 +205,7 @@ fn last_lines(output: &str) -> Vec<String> {
 
 fn lines_of_lane(reported: &ReportedLane) -> Vec<String> {
     let lane = &reported.lane;
-    let standing = lane.commit.as_deref().map_or(lane.stage.word(), short_id);
+    let standing = standing(reported);
     let effort = Some(effort(reported)).filter(|effort| !effort.is_empty()).map(|effort| format!("  ({effort})"));
     let mut lines =
         vec![format!("  {}  {standing}  {}{}", lane.name, one_line(&lane.title), effort.unwrap_or_default())];

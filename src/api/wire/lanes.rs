@@ -206,6 +206,12 @@ impl LaneView {
         target_name(self.remote.as_deref(), &self.into)
     }
 
+    /// The command with which the person takes it on.
+    pub fn next_step(&self) -> Option<String> {
+        let land = (self.stage == LaneStage::Ready).then(|| format!("lanemux land {}", self.name));
+        self.reason.as_ref().and_then(|reason| reason.hint.clone()).or(land)
+    }
+
     /// Sorts those that need the person first.
     pub fn urgency(&self) -> u8 {
         match self.stage {

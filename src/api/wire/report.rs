@@ -77,6 +77,11 @@ pub struct StageEntry {
     pub from: Time,
 }
 
+/// Each entry with its end, which for the last is `until`.
+pub fn with_ends(timeline: &[StageEntry], until: Time) -> impl Iterator<Item = (&StageEntry, Time)> {
+    timeline.iter().zip(timeline.iter().skip(1).map(|next| next.from).chain([until]))
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct FlakyCheck {

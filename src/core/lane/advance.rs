@@ -22,7 +22,7 @@ pub(super) enum Interruption {
     WorkerRemoved,
     /// The worker has had a turn since its files were pinned, or is about to.
     WorkerGoesOn,
-    /// `lane set` has changed what its pin has to pass.
+    /// `lane set` or an amendment has changed what its pin has to pass.
     NewTerms,
 }
 

@@ -5,7 +5,7 @@ use super::state::Passed;
 use super::{Board, Lane, adding};
 use crate::api::wire::{GateChange, LaneSet, LaneStage, joined};
 use crate::base::error::{Code, Error, Result};
-use crate::core::session::{self, Caller};
+use crate::core::session::Caller;
 use crate::core::ticket::split_ticket;
 
 impl Lane {
@@ -99,11 +99,7 @@ impl Board<'_, '_> {
         edited.change.evidence = None;
         let edited = self.get(lane.id);
         if let Some(worker) = self.worker(lane).map(|worker| worker.id) {
-            edited
-                .settings
-                .commands()
-                .iter()
-                .try_for_each(|command| session::grant_command(self.step, worker, command))?;
+            self.grant_commands(lane.id, worker)?;
         }
         let is_watching = matches!(lane.phase, Phase::Stuck { watch: Some(_), .. });
         if is_watching && edited.settings.recipe() != lane.settings.recipe() {

@@ -247,9 +247,7 @@ impl Board<'_, '_> {
         session::change_spending(self.step, worker, retry.spending)?;
         session::attend(self.step, worker);
         let lane = self.get(id);
-        for command in lane.settings.commands() {
-            session::grant_command(self.step, worker, &command)?;
-        }
+        self.grant_commands(id, worker)?;
         let has_news = feedback.is_some() || advice.is_some();
         // Retrying one lane that is over its budget is an error. With `--all` it gets stuck again, and the others go
         // on.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::{Fact, Lane, Lanes};
 use crate::api::wire::{
     Denial, Denied, FlakyCheck, GateEvidence, LaneId, LaneStage, LaneView, OldTests, Report, ReportedLane, ReviewNote,
-    StageEntry, Verdict,
+    StageEntry, Verdict, with_ends,
 };
 use crate::base::time::Time;
 use crate::core::session::Core;
@@ -94,8 +94,7 @@ fn reported_lane(lane: &Lane, view: LaneView, facts: Vec<(Time, Fact)>, now: Tim
     reviews.retain(|review| lane.settings.reviewers.contains(&review.reviewer));
     // A SHIP holds only for the commit and the ticket that it was given for.
     reviews.retain(|review| review.verdict == Verdict::Block || view.verdict.is_some());
-    let ends = timeline.iter().skip(1).map(|next| next.from).chain([now]);
-    let active = timeline.iter().zip(ends).filter(|(entry, _)| entry.stage.is_active());
+    let active = with_ends(&timeline, now).filter(|(entry, _)| entry.stage.is_active());
     ReportedLane {
         summary: lane.worker.dialogue.summary.clone(),
         evidence: matches!(view.stage, LaneStage::Ready | LaneStage::Landed).then(|| lane.gate_evidence()),

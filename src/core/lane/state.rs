@@ -30,7 +30,7 @@ pub struct Lane {
     pub operation: Option<String>,
     /// Someone has cancelled the lane. That takes effect once its operation has ended.
     pub is_cancelled: bool,
-    /// `lane set` has changed what its pin has to pass. That too takes effect once its operation has ended.
+    /// `lane set` or an amendment has changed what its pin has to pass. That too takes effect once its operation has ended.
     #[serde(default)]
     pub has_new_terms: bool,
     /// When a check of its change last failed and then passed.

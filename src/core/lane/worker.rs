@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::phase::Phase;
 use super::state::{Dialogue, Topic};
 use super::{Amendment, Board, Lane, wording};
-use crate::api::wire::{LaneId, MessageId, NewSession, Rule, State, Status, TurnResult, Verdict, Workplace};
+use crate::api::wire::{LaneId, MessageId, NewSession, Rule, SessionId, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, short_id};
 use crate::core::job::{FolderSetUp, Job, RetireRequest, Retired};
@@ -42,9 +42,7 @@ impl Board<'_, '_> {
     pub(super) fn worker_started(&mut self, lane: &Lane, Admitted { session, note, .. }: Admitted) -> Result<()> {
         let id = lane.id;
         session::enlist(self.step, session, Membership { lane: id, role: Role::Worker }, lane.ticket.creator)?;
-        for command in lane.settings.commands() {
-            session::grant_command(self.step, session, &command)?;
-        }
+        self.grant_commands(id, session)?;
         let spec = self.step.core().session(session)?.spec.clone();
         let start = spec.worktree.as_ref().map_or("", |worktree| short_id(&worktree.base_commit));
         let place = if spec.is_confined { ", in the sandbox" } else { "" };
@@ -69,6 +67,12 @@ impl Board<'_, '_> {
             wording::assignment(&lane, &records.ticket(id)?, &records.amendments(id)?, &self.allow_rules(&lane));
         records.save_assignment(id, &wording::prompt(&lane, &assignment))?;
         Ok(assignment)
+    }
+
+    /// Lets the worker run the lane's set-up and checks, as they are now, without asking.
+    pub(super) fn grant_commands(&mut self, id: LaneId, worker: SessionId) -> Result<()> {
+        let commands = self.get(id).settings.commands();
+        commands.iter().try_for_each(|command| session::grant_command(self.step, worker, command))
     }
 
     pub(super) fn allow_rules(&self, lane: &Lane) -> Vec<Rule> {

@@ -107,7 +107,6 @@ fn require_mere_mail(send: &SendMessage) -> Result<()> {
     }
 }
 
-/// Gives the words that it has put in the session's log.
 pub fn note_refused_host(step: &mut Step, id: SessionId, host: &str) -> Result<()> {
     step.note(id, crate::core::job::refusal_of(&[host.into()]))
 }

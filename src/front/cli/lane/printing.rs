@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use crate::api::display::{self, lanes};
-use crate::api::wire::{AddedLane, LaneStage, LaneView};
+use crate::api::wire::{AddedLane, LaneView};
 use crate::base::error::Result;
 use crate::base::text::count;
 use crate::base::time::Time;
@@ -24,8 +24,7 @@ pub fn table(cx: &Invocation, lanes: &[LaneView]) -> Result<()> {
     // Lanes that have the same hint, as all have in a pause, get it once.
     let mut hints: Vec<(String, Vec<&str>)> = Vec::new();
     for lane in lanes.iter().filter(|lane| lane.needs_person) {
-        let land = (lane.stage == LaneStage::Ready).then(|| format!("lanemux land {}", lane.name));
-        let Some(hint) = lane.reason.as_ref().and_then(|reason| reason.hint.clone()).or(land) else { continue };
+        let Some(hint) = lane.next_step() else { continue };
         match hints.iter_mut().find(|(known, _)| *known == hint) {
             Some((_, names)) => names.push(&lane.name),
             None => hints.push((hint, vec![&lane.name])),

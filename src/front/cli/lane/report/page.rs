@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use askama::Template;
 
 use crate::api::display::report::{self, Remark, Section, Tone};
-use crate::api::wire::{LaneStage, Report, ReportedLane};
+use crate::api::wire::{LaneStage, Report, ReportedLane, with_ends};
 use crate::base::error::{Context, Result};
-use crate::base::text::{count, inert, short_id};
+use crate::base::text::{count, inert};
 use crate::base::time::{Time, brief};
 
 #[derive(Template)]
@@ -83,10 +83,6 @@ impl<'a> Card<'a> {
         };
         Self { reported, remarks: report::remarks(reported), diff }
     }
-
-    fn standing(&self) -> &str {
-        self.reported.lane.commit.as_deref().map_or(self.reported.lane.stage.word(), short_id)
-    }
 }
 
 impl Diff {
@@ -127,8 +123,7 @@ impl<'a> Timeline<'a> {
         let to = times().max().filter(|_| !is_at_work).unwrap_or(report.until);
         let percent = |at: Time| 100.0 * at.since(from).as_secs_f64() / to.since(from).as_secs_f64().max(0.001);
         let row = |reported: &'a ReportedLane| {
-            let ends = reported.timeline.iter().skip(1).map(|next| next.from).chain([to]);
-            let bars = reported.timeline.iter().zip(ends).filter(|(_, end)| *end >= from).map(|(entry, end)| {
+            let bars = with_ends(&reported.timeline, to).filter(|(_, end)| *end >= from).map(|(entry, end)| {
                 let is_final = matches!(entry.stage, LaneStage::Landed | LaneStage::Cancelled);
                 let lasting = if is_final { String::new() } else { format!(", for {}", brief(end.since(entry.from))) };
                 let (left, caption) =
