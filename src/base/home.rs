@@ -192,6 +192,11 @@ impl Home {
         self.state.join("moves")
     }
 
+    /// The lock of each repository's clerk.
+    pub fn clerks(&self) -> PathBuf {
+        self.state.join("clerks")
+    }
+
     /// Whether this is the top of a worktree or a snapshot, of this home or of another.
     pub fn is_worktree_of_any(path: &Path) -> bool {
         let Some((folder, state)) = path.parent().and_then(|folder| Some((folder, folder.parent()?))) else {

@@ -6,6 +6,7 @@ mod built_in;
 mod confining;
 mod deny_rules;
 mod folder_trust;
+mod forge;
 mod handover;
 mod harnesses;
 mod host;
@@ -26,6 +27,7 @@ pub mod values;
 
 pub use built_in::{known_modes, known_unasked_modes};
 pub use folder_trust::without_lent_trust;
+pub use forge::{Forge, ForgeKind, GITHUB};
 pub use host::Host;
 pub use host_list::{add_host, remove_host};
 pub use profile::Profile;

@@ -13,9 +13,9 @@ use super::built_in::harness_tables;
 use super::reading::{deserialize, mistake, mistake_at, read_source};
 use super::sandbox::SandboxSettings;
 use super::values::SpanOrNever;
-use super::{Host, Profile};
+use super::{Forge, Host, Profile};
 use crate::api::wire::{Cap, LaneDefaults, McpServer, OnLimit, Rules, check_name};
-use crate::base::error::Result;
+use crate::base::error::{Code, Error, Result};
 use crate::base::time::Span;
 
 /// The doc comments of the keys are their reference in `docs/configuration.md`.
@@ -77,6 +77,8 @@ pub struct Config {
     #[cfg_attr(test, schemars(skip))]
     pub(super) host: BTreeMap<Spanned<String>, Host>,
     #[cfg_attr(test, schemars(skip))]
+    forge: BTreeMap<Spanned<String>, Forge>,
+    #[cfg_attr(test, schemars(skip))]
     pub(super) mcp: BTreeMap<Spanned<String>, McpServer>,
     /// These are read as profiles only to check them. What gets merged with the built-ins is `tables`.
     #[cfg_attr(test, schemars(skip))]
@@ -106,7 +108,22 @@ impl Config {
         for (name, host) in &config.host {
             host.clone().called(name.get_ref()).check().map_err(mistake_at(name, source, path))?;
         }
+        for (name, forge) in &config.forge {
+            forge.check().map_err(mistake_at(name, source, path))?;
+        }
         Ok(config)
+    }
+
+    /// Those of the file, and then github.com.
+    pub fn forges(&self) -> Vec<Forge> {
+        self.forge.values().cloned().chain([Forge::github()]).collect()
+    }
+
+    pub fn forge_at(&self, url: &str) -> Result<Forge> {
+        self.forges().into_iter().find(|forge| forge.url() == url).ok_or_else(|| {
+            Error::new(Code::ForgeDenied, format!("config.toml no longer has a forge at {url}"))
+                .hint("put its table back")
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod environments;
 pub mod files;
+pub mod forge;
 pub mod gates;
 pub mod job;
 pub mod lane;

@@ -59,6 +59,7 @@ impl Hub {
         if self.lanes.borrow().version != lanes_before.version {
             self.news.touched.send_replace(());
             self.keep_awake_while_lanes_work();
+            self.tend_forges();
         }
         self.follow_up(aftermath);
         Ok(value)

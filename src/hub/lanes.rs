@@ -18,7 +18,8 @@ use crate::api::wire::{Env, SessionId};
 use crate::base::error::{Context, Result};
 use crate::config::Config;
 use crate::core::gates::check_text;
-use crate::core::lane::{Board, Lane, LaneServices, PORTS, Records, Settings, with_identity};
+use crate::core::job::Target;
+use crate::core::lane::{Board, LaneServices, PORTS, Records, Settings, with_identity};
 use crate::core::operation::{Operation, OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
 use crate::work::login_env;
@@ -47,9 +48,9 @@ impl LaneServices for Hub {
         self.store.take_outcome(key)
     }
 
-    fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
-        let checkout = project_of(core, &lane.settings.worker.cwd).unwrap_or(lane.target.origin().into());
-        let (detached, warnings) = self.detachment(&checkout, &lane.settings).apply(&env);
+    fn detach(&self, core: &Core, (settings, target): (&Settings, &Target), env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
+        let checkout = project_of(core, &settings.worker.cwd).unwrap_or(target.origin().into());
+        let (detached, warnings) = self.detachment(&checkout, settings).apply(&env);
         (Rc::new(detached), warnings)
     }
 
@@ -80,8 +81,14 @@ impl Hub {
 
     /// The environment for an agent that is about to be launched. A worker may have been given a new one by a message.
     pub(super) fn env_for_launch(&self, core: &Core, id: SessionId, env: Rc<Env>) -> Rc<Env> {
-        match self.lanes.borrow().worked_on_by(id) {
-            Some(lane) => Rc::new(with_identity(&self.detach(core, lane, env).0, &lane.name, lane.worker.port)),
+        let lanes = self.lanes.borrow();
+        let env = lanes.served_by(core, id).map_or(env.clone(), |lane| lane.settings.without_token(env));
+        match lanes.worked_on_by(id) {
+            Some(lane) => Rc::new(with_identity(
+                &self.detach(core, (&lane.settings, &lane.target), env).0,
+                &lane.name,
+                lane.worker.port,
+            )),
             None => env,
         }
     }

@@ -109,6 +109,7 @@ impl Hub {
         if !self.lanes.borrow().is_empty() {
             complain_of(self.change(|_| Ok(())));
             self.keep_awake_while_lanes_work();
+            self.tend_forges();
         }
     }
 

@@ -9,6 +9,7 @@ mod clock;
 mod collector;
 mod connection;
 pub mod environments;
+mod forges;
 mod full_disk;
 mod job;
 mod lanes;
@@ -26,7 +27,7 @@ mod upkeep;
 mod wakefulness;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -60,6 +61,8 @@ pub struct Hub {
     /// By the key of the request that began each.
     operations: RefCell<BTreeMap<String, Rc<running::Running>>>,
     collectors: RefCell<Collectors>,
+    /// The addresses of the forges that have a poller.
+    polled_forges: RefCell<BTreeSet<String>>,
     env_holder: RefCell<Option<environments::holder::Connection>>,
     removals: Removals,
     news: News,

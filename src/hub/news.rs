@@ -14,6 +14,8 @@ pub struct News {
     pub events: watch::Sender<u64>,
     /// Fires for any change in any session, lane or operation.
     pub touched: watch::Sender<()>,
+    /// Fires for any change in a lane or an order.
+    pub lanes_changed: watch::Sender<()>,
     /// Each fires for any change in its session, or with the reason why its agent's output cannot be stored.
     sessions: RefCell<BTreeMap<SessionId, watch::Sender<Option<Error>>>>,
     /// Fires when the store refuses a change that may use its reserve.

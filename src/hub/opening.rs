@@ -84,12 +84,10 @@ impl Hub {
             },
             clock: Clock::new(core.clock_set_back_since_last_change(Time::now())),
             core: RefCell::new(core),
-            lanes: RefCell::new(Lanes::restore(
-                store.open_lanes()?,
-                store.shared_jobs()?,
-                store.pause_of_lanes()?,
-                room(&config),
-            )),
+            lanes: RefCell::new(
+                Lanes::restore(store.open_lanes()?, store.shared_jobs()?, store.pause_of_lanes()?, room(&config))
+                    .with_orders(store.orders()?),
+            ),
             begun: RefCell::default(),
             resumed: RefCell::default(),
             notify: RefCell::new(config.notify),
@@ -97,6 +95,7 @@ impl Hub {
             agents: Agents::default(),
             operations: RefCell::default(),
             collectors: RefCell::default(),
+            polled_forges: RefCell::default(),
             env_holder: RefCell::default(),
             home,
             build,

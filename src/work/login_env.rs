@@ -65,7 +65,7 @@ pub fn read(command: Option<&str>, env: Env) -> Result<Env> {
 }
 
 /// A start-up file may leave an agent running that holds the pipe open, so this reads only until the shell has ended.
-fn output_of(command: &str, env: Env) -> io::Result<Vec<u8>> {
+pub(super) fn output_of(command: &str, env: Env) -> io::Result<Vec<u8>> {
     let mut invocation = Invocation::new(["/bin/sh", "-c", command]);
     invocation.folder =
         env.get("HOME").filter(|home| std::path::Path::new(home).is_dir()).unwrap_or("/".as_ref()).into();

@@ -1,5 +1,6 @@
 //! The slow work that the hub leaves to other processes: jobs, git, reviews and commands.
 
+pub mod forge;
 pub mod git;
 pub mod job;
 pub mod login_env;

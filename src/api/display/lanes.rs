@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::columns::{age, cost_text, usage_text};
-use crate::api::wire::{GivenVerdict, LaneDetails, LaneStage, LaneView, Usage};
+use crate::api::wire::{Concern, ConcernCode, GivenVerdict, LaneDetails, LaneStage, LaneView, Usage};
 use crate::base::text::{count, head, inert, one_line};
 use crate::base::time::Time;
 
@@ -12,7 +12,8 @@ pub const HEADINGS: [&str; 8] = ["LANE", "STAGE", "ROUNDS", "VERDICT", "COMMIT",
 /// A cell for each of [`HEADINGS`]. The time is how long the lane has taken, up to its end if it has one.
 pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
     let has_ended =
-        matches!(lane.stage, LaneStage::Landed | LaneStage::Stuck | LaneStage::Cancelled | LaneStage::Ready);
+        matches!(lane.stage, LaneStage::Landed | LaneStage::Stuck | LaneStage::Cancelled | LaneStage::Ready)
+            || lane.is_left_to_the_team();
     let taken = if has_ended { lane.updated_at } else { now }.since(lane.created_at);
     [
         lane.name.clone(),
@@ -22,14 +23,24 @@ pub fn cells(lane: &LaneView, now: Time) -> [String; 8] {
         lane.commit.as_deref().map(|commit| head(commit, 10)).unwrap_or_default().into(),
         age(taken),
         usage_text(&lane.usage).unwrap_or_default(),
-        match (&lane.reason, lane.concerns.first()) {
-            (Some(reason), _) => one_line(&reason.message),
-            (None, Some(concern)) if lane.stage == LaneStage::Ready => {
-                one_line(&format!("concern: {}", concern.message))
-            }
-            (None, _) => lane.reverted_by.as_ref().map(|revert| format!("reverted by {revert}")).unwrap_or_default(),
-        },
+        remark(lane),
     ]
+}
+
+/// Its pull request, and what it waits for or why it deserves a look.
+pub fn remark(lane: &LaneView) -> String {
+    let is_shown = |concern: &&Concern| {
+        matches!(lane.stage, LaneStage::Ready | LaneStage::Proposed) || concern.code == ConcernCode::MergeFails
+    };
+    let concern = lane.concerns.iter().find(is_shown).map(|concern| format!("concern: {}", concern.message));
+    let revert = lane.reverted_by.as_ref().map(|revert| format!("reverted by {revert}"));
+    let said = lane.reason.as_ref().map(|reason| reason.message.clone()).or(revert).or(concern);
+    one_line(&Vec::from_iter(request_of(lane).into_iter().chain(said)).join(" "))
+}
+
+/// `https://github.com/acme/shop/pull/7 (open)`
+pub fn request_of(lane: &LaneView) -> Option<String> {
+    lane.pull_request.as_ref().map(|request| format!("{} ({})", request.url, request.state))
 }
 
 /// `3 lanes: 2 landed, 1 stuck; $4.20, 1.2M tokens`
@@ -72,6 +83,8 @@ pub fn evidence(details: &LaneDetails) -> Vec<(&'static str, String)> {
 pub fn settings(LaneDetails { lane, checks, reviewers, .. }: &LaneDetails) -> Vec<(&'static str, String)> {
     vec![
         ("branch", format!("{}, into {}", lane.branch, lane.target())),
+        ("request", request_of(lane).unwrap_or_default()),
+        ("issue", lane.issue.as_ref().map(|issue| issue.url.clone()).unwrap_or_default()),
         ("after", lane.after.join(", ")),
         ("priority", if lane.priority == 0 { String::new() } else { lane.priority.to_string() }),
         ("check", checks.join(", then ")),

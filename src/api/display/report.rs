@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::columns::{age, usage_text};
-use super::lanes::totals;
-use crate::api::wire::{Denied, FlakyCheck, GateEvidence, LaneStage, OldTests, Report, ReportedLane, Verdict};
+use super::lanes::{request_of, totals};
+use crate::api::wire::{
+    ConcernCode, Denied, FlakyCheck, GateEvidence, LaneStage, OldTests, Report, ReportedLane, Verdict,
+};
 use crate::base::error::Code;
 use crate::base::text::{clip, count, inert, one_line, short_id};
 
@@ -20,17 +22,19 @@ pub const HOW_TO_ALLOW: &str = "Workers asked for these, and may have been wrong
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
     NeedsYou,
+    Proposed,
     Landed,
     Unfinished,
     Cancelled,
 }
 
 impl Section {
-    pub const ALL: [Self; 4] = [Self::NeedsYou, Self::Landed, Self::Unfinished, Self::Cancelled];
+    pub const ALL: [Self; 5] = [Self::NeedsYou, Self::Proposed, Self::Landed, Self::Unfinished, Self::Cancelled];
 
     pub fn heading(self) -> &'static str {
         match self {
             Self::NeedsYou => "Needs you",
+            Self::Proposed => "Pull requests to review",
             Self::Landed => "Landed",
             Self::Unfinished => "Not finished",
             Self::Cancelled => "Cancelled",
@@ -39,9 +43,11 @@ impl Section {
 
     /// A lane that only waits for another, or for the end of a pause, has nothing of its own to see to.
     pub fn of(ReportedLane { lane, .. }: &ReportedLane) -> Self {
-        let is_behind =
-            lane.reason.as_ref().is_some_and(|reason| matches!(reason.code, Code::LaneAfter | Code::LanePaused));
+        let is_behind = lane.stage != LaneStage::Stuck
+            && lane.reason.as_ref().is_some_and(|reason| matches!(reason.code, Code::LaneAfter | Code::LanePaused));
         match lane.stage {
+            _ if lane.concerns.iter().any(|concern| concern.code == ConcernCode::MergeFails) => Self::NeedsYou,
+            _ if lane.is_left_to_the_team() => Self::Proposed,
             LaneStage::Landed => Self::Landed,
             LaneStage::Cancelled => Self::Cancelled,
             _ if lane.needs_person && !is_behind => Self::NeedsYou,
@@ -61,10 +67,23 @@ pub struct Remark {
     pub tone: Tone,
 }
 
+impl Remark {
+    /// The address of a link. A forge has given it, so only one of the web counts.
+    pub fn address(&self) -> &str {
+        self.text
+            .split(' ')
+            .next()
+            .filter(|url| url.starts_with("https://") || url.starts_with("http://"))
+            .unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tone {
     Plain,
     Command,
+    /// An address, which a space may follow with more words.
+    Link,
     /// Lines that a command has printed.
     Output,
     /// It is a reason to look closer.
@@ -89,6 +108,8 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
     let mut remarks = Vec::new();
     let mut say =
         |label, tone, text: String| remarks.extend((!text.is_empty()).then_some(Remark { label, text, tone }));
+    say("request", Tone::Link, request_of(lane).unwrap_or_default());
+    say("issue", Tone::Link, lane.issue.as_ref().map(|issue| issue.url.clone()).unwrap_or_default());
     if let Some(reason) = &lane.reason {
         say("why", Tone::Plain, reason.message.clone());
     }

@@ -146,6 +146,14 @@ requests! {
         Lanes, Known, Change, WithEnv, Normal, Refused, [new_session(common.worker), names(common.after)];
     LaneRehearse = "lane.rehearse" -> Rehearsal:
         Lanes, Known, Change, WithEnv, Normal, Refused, [new_session(lane.worker)];
+    /// Makes a lane like `common` of each issue that has the label.
+    LaneWatch { common: NewLane, label: String } = "lane.watch" -> OrderView:
+        Lanes, Known, Change, WithEnv, Normal, Refused, [new_session(common.worker), names(common.after)];
+    LaneOrders {} = "lane.orders" -> Vec<OrderView>:
+        Lanes, Anyone, Look, NoEnv, Normal, Refused, [];
+    /// `cwd` decides between orders that have the same label.
+    LaneUnwatch { label: Option<String>, cwd: PathBuf } = "lane.unwatch" -> OrderView:
+        Lanes, Known, Change, NoEnv, Normal, Refused, [cwd(cwd)];
     LaneSet = "lane.set" -> AddedLane:
         Lanes, Known, Change, WithEnv, Normal, Refused, [names(name), names(after), cwd(cwd)];
     /// `reason` goes into the commit's message.

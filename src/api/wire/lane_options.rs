@@ -31,7 +31,7 @@ macro_rules! lane_options {
         worker {$($(#[$worker_attribute:meta])* $worker_key:ident: $worker_type:ty,)*}
     ) => {
         /// What the flags of `lane add`, or the arguments of its MCP tool, say.
-        #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, clap::Args)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, clap::Args)]
         #[command(about = None, long_about = None)]
         pub struct LaneFlags {$(
             #[arg(long, help = concat!($help $(, " [default: ", $default, "]")?).trim_start())]
@@ -168,7 +168,7 @@ pub struct TestGlobs {
 
 super::words!(#[derive(Default)] SandboxChoice { #[default] WhereItWorks = "auto", Required = "true", Off = "false" });
 
-super::words!(#[derive(Default)] Deliver { #[default] Merge = "merge", Push = "push" });
+super::words!(#[derive(Default)] Deliver { #[default] Merge = "merge", Push = "push", PullRequest = "pr" });
 
 /// A number of bytes, as people write it: `500kB`, `10MB`, `1GiB`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -230,14 +230,20 @@ lane_options! {
         flag(value_name = "BRANCH"),
         mcp(description = "The branch to land on (default: yours)");
 
-        /// `merge` lands on your branch, and `push` on the remote's
-        /// See [pushing](pushing.md).
+        /// `merge` lands on your branch, `push` on the remote's, and `pr` opens a pull request
+        /// See [teams](teams.md) and [pushing](pushing.md).
         deliver: Deliver, default("merge"), sources(project_replaces, flag_replaces),
         flag(value_name = "HOW"),
         key(deserialize_with = "like_a_flag"),
         mcp(skip);
 
-        /// The remote to push to [default: the branch's upstream, or else origin]
+        /// Merge its pull request once the forge's rules allow that
+        /// See [merging](teams.md#merging).
+        auto_merge: bool, sources(project_replaces, flag_turns_on),
+        flag(num_args = 0, default_missing_value = "true"),
+        mcp(skip);
+
+        /// The remote to push to, and whose forge has the issues [default: the branch's upstream, or else origin]
         remote: String => Option<String>, sources(project_replaces, flag_replaces),
         flag(value_name = "REMOTE"),
         mcp(skip);

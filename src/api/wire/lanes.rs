@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Env, LaneFlags, NewSession, RetryFlags, SpendingChange, Usage, Verdict, Worktree, words};
+use super::{
+    Env, IssueLink, LaneFlags, NewSession, PullRequest, RetryFlags, SpendingChange, Usage, Verdict, Worktree, words,
+};
 use crate::base::error::{Code, Error};
 use crate::base::time::Time;
 
@@ -20,6 +22,9 @@ pub struct NewLane {
     pub ticket: String,
     pub after: Vec<String>,
     pub flags: LaneFlags,
+    /// The issue that has the ticket.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -104,6 +109,7 @@ words! {
         Reviewing = "reviewing",
         Ready = "ready",
         Landing = "landing",
+        Proposed = "proposed",
         Landed = "landed",
         Stuck = "stuck",
         Cancelled = "cancelled",
@@ -123,6 +129,7 @@ words! {
         ConflictOneSided = "conflict.one_sided",
         ByProductKept = "byproduct.kept",
         WorkerWantsReview = "worker.wants_review",
+        MergeFails = "merge.fails",
     }
 }
 
@@ -160,6 +167,12 @@ pub struct LaneView {
     #[serde(default)]
     pub remote: Option<String>,
     pub branch: String,
+    /// Its latest one, with `--deliver pr`.
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
+    /// The issue that its ticket is from.
+    #[serde(default)]
+    pub issue: Option<IssueLink>,
     /// How many fixes have been asked for.
     pub rounds: u32,
     #[serde(default)]
@@ -229,9 +242,17 @@ impl LaneView {
         let is_judged = |reason: &Error| {
             matches!(reason.code, Code::LaneNeedsReview | Code::LaneProtectedPath | Code::ReviewUnchanged)
         };
-        let is_past_check =
-            matches!(self.stage, LaneStage::Reviewing | LaneStage::Ready | LaneStage::Landing | LaneStage::Landed);
+        let is_past_check = matches!(
+            self.stage,
+            LaneStage::Reviewing | LaneStage::Ready | LaneStage::Landing | LaneStage::Proposed | LaneStage::Landed
+        );
         is_past_check || self.reason.as_ref().is_some_and(is_judged)
+    }
+
+    /// Whether its pull request lacks nothing that lanemux could give it.
+    pub fn is_left_to_the_team(&self) -> bool {
+        let has_no_trouble = self.reason.as_ref().is_none_or(|reason| reason.code == Code::PullWaiting);
+        self.stage == LaneStage::Proposed && self.needs_person && has_no_trouble
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -239,6 +260,7 @@ impl LaneView {
             LaneStage::Landed => 0,
             // A lane that is ready again after `land` has a reason, and counts as one of the cases below.
             LaneStage::Ready if self.reason.is_none() => 0,
+            LaneStage::Proposed if self.is_left_to_the_team() => 0,
             LaneStage::Cancelled => 1,
             _ if self.needs_person => 5,
             _ => 3,

@@ -25,6 +25,7 @@ mod report;
 mod result;
 mod rules;
 mod spending;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -52,6 +53,7 @@ pub use report::*;
 pub use result::*;
 pub use rules::*;
 pub use spending::*;
+pub use teams::*;
 pub use view::*;
 
 /// An enum whose variants are written as the same word in JSON, on the command line and in text.

@@ -25,7 +25,7 @@ pub struct ReportedLane {
     pub lane: LaneView,
     /// What the worker has said of its change.
     pub summary: String,
-    /// Only a lane that is ready or has landed has it.
+    /// Only a lane that is ready, proposed or landed has it.
     pub evidence: Option<GateEvidence>,
     /// If it is stuck, the end of the output of the check that its change has last failed.
     pub failure: Option<String>,

@@ -72,6 +72,7 @@ codes! {
     HarvestNothing = "harvest.nothing" => 4,
     LaneNotFound = "lane.not_found" => 4,
     HostNotFound = "host.not_found" => 4,
+    ForgeNotFound = "forge.not_found" => 4,
 
     // A rule refuses it.
     NotPermitted = "not_permitted" => 6,
@@ -153,6 +154,17 @@ codes! {
     LaneRequest = "lane.request" => 1,
     TargetBusy = "target.busy" => 1,
     RemoteUnreachable = "remote.unreachable" => 1,
+    ForgeUnreachable = "forge.unreachable" => 1,
+    ForgeLimited = "forge.limited" => 1,
+    ForgeWaiting = "forge.waiting" => 1,
+    CiPending = "ci.pending" => 1,
+    PullWaiting = "pull.waiting" => 1,
+
+    // A forge, or its CI, will not go on without a person.
+    ForgeDenied = "forge.denied" => 1,
+    ForgeRefused = "forge.refused" => 1,
+    CiFailed = "ci.failed" => 1,
+    CiStalled = "ci.stalled" => 1,
 
     // Git failed, or would lose something.
     RemoteRefused = "remote.refused" => 1,

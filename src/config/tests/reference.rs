@@ -98,6 +98,7 @@ fn the_reference_of_the_configuration_is_not_stale() {
         ("agent sandbox keys", table_of(&keys::<AgentSandbox>())),
         ("mcp keys", table_of(&keys::<McpServer>())),
         ("host keys", table_of(&keys::<Host>())),
+        ("forge keys", table_of(&keys::<crate::config::Forge>())),
         ("harness keys", table_of(&profile[..behaviour])),
         ("behaviour keys", table_of(&profile[behaviour..terminal])),
         ("signs", signs()),

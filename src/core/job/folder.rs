@@ -89,6 +89,40 @@ pub struct MergeIn {
     pub before: String,
     pub merged: String,
     pub conflicted: Vec<String>,
+    /// It is set if what is merged in is a pull request's branch, which has `tip` in it.
+    #[serde(default)]
+    pub theirs: Option<Box<Theirs>>,
+}
+
+/// What somebody else has pushed to the branch of a lane's pull request.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Theirs {
+    /// The commit that their change is measured from.
+    pub base: String,
+    /// The branch as it is now.
+    pub pushed: Pushed,
+}
+
+impl Theirs {
+    /// What a worker knows their side as.
+    pub const NAME: &str = "the pull request";
+}
+
+/// The branch of a lane's pull request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pushed {
+    /// Its name on the remote, and its last commit.
+    pub branch: String,
+    pub head: String,
+    /// The branch that it is on top of, and the latest commit of that which it has.
+    pub base: String,
+    pub onto: String,
+    /// What lanemux has last pushed: the pin, the tree that has passed, and the files that it changes.
+    pub pin: Pin,
+    pub tree: String,
+    pub files: String,
+    /// A commit that has what the branch and the worker's folder have in common.
+    pub shared: String,
 }
 
 /// What stays out of a change.
@@ -113,6 +147,18 @@ pub struct CatchUpRequest {
     pub pin: Pin,
     /// The target's commit to merge.
     pub tip: String,
+    #[serde(default)]
+    pub theirs: Option<Box<Theirs>>,
+}
+
+impl CatchUpRequest {
+    /// The base of the merge, and the commit that is merged in, with its name.
+    pub fn their_side(&self) -> (&str, (&str, &str)) {
+        match &self.theirs {
+            Some(theirs) => (&theirs.base, (&theirs.pushed.head, Theirs::NAME)),
+            None => (&self.pin.fork, (&self.tip, &self.target.branch)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

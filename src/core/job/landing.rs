@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::Pin;
+use super::folder::{MergeIn, Pin, Pushed};
 use super::target::{Rev, Target, Tip};
 use crate::api::wire::Worktree;
 use crate::base::error::Error;
@@ -74,6 +74,10 @@ pub enum Landing {
         from: String,
         to: String,
     },
+    /// The branch of its pull request has the change.
+    Pushed(Box<Pushed>),
+    /// Somebody else has pushed to that branch. The worker's folder needs this merge first.
+    Overtaken(MergeIn),
     /// The target, at this commit, has all of the change.
     AlreadyThere(String),
     /// The target no longer has the tree that the change was checked on.

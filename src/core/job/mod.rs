@@ -10,6 +10,7 @@ mod check;
 mod flakes;
 mod folder;
 mod landing;
+mod proposal;
 mod review;
 mod target;
 mod worktree;
@@ -22,6 +23,7 @@ pub use check::*;
 pub use flakes::Runs;
 pub use folder::*;
 pub use landing::*;
+pub use proposal::*;
 pub use review::*;
 pub use target::*;
 pub use worktree::*;
@@ -108,6 +110,7 @@ jobs! {
     TakeSnapshots(SnapshotRequest) -> (), Stoppable, "prepare the review";
 
     FindTarget(TargetRequest) -> FoundTarget, Stoppable, "prepare the lane's target";
+    VetForge(ForgeRequest) -> FoundForge, Stoppable, "ask the forge";
     CreateTarget(FoundTarget) -> (), MustFinish, "prepare the lane's target";
     Look(Target) -> Tip, Stoppable, "look at the target";
     /// Signs a commit that nothing refers to. Says whether git is set to sign.
@@ -125,6 +128,11 @@ jobs! {
     /// Runs the set-up again in a worker's folder.
     SetUp(SetUpRequest) -> Option<CheckFailure>, Stoppable, "run the set-up";
     Land(LandRequest) -> Landing, MustFinish, "move the target";
+    /// Pushes the change to the branch of its pull request.
+    Propose(ProposeRequest) -> Landing, MustFinish, "push the change";
+    Probe(ProbeRequest) -> Probed, Stoppable, "look at the pull request's branch";
+    /// Fetches what a forge has merged. The error is that the remote cannot be reached.
+    FindMerge(FindMergeRequest) -> Result<FoundMerge>, MustFinish, "fetch the merge";
     /// Says which file of the person's is in the way of this change, if any is.
     FindObstacle(Candidate) -> Option<Error>, Stoppable, "look at the target";
     /// Updates the files of the target's checkouts, after the branch has moved without them.
@@ -136,6 +144,12 @@ jobs! {
 impl Job {
     pub fn is_repeatable(&self) -> bool {
         self.safety() != Safety::RunsOnce
+    }
+
+    /// Git may need the forge's token for that. None of these jobs runs a command of the lane's.
+    pub fn reaches_remote(&self) -> bool {
+        use Job::*;
+        matches!(self, Look(_) | Pin(_) | Combine(_) | Land(_) | Propose(_) | Probe(_) | FindMerge(_))
     }
 
     pub fn can_be_abandoned(&self) -> bool {

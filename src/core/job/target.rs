@@ -25,9 +25,17 @@ pub struct Target {
     /// If this is set, the target is that remote's branch, which is read as it was last fetched.
     #[serde(default)]
     pub remote: Option<String>,
+    /// The remote's branch of another lane's pull request. Until that is merged, it takes the place of `branch`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stacked_on: Option<String>,
 }
 
 impl Target {
+    /// The branch that the lane builds on now.
+    pub fn base(&self) -> &str {
+        self.stacked_on.as_deref().unwrap_or(&self.branch)
+    }
+
     #[cfg(test)]
     pub fn named(branch: &str) -> Self {
         Self { branch: branch.into(), ..Self::default() }
@@ -52,7 +60,7 @@ impl Target {
 
     /// `main`, or `origin/main`.
     pub fn name(&self) -> String {
-        crate::api::wire::target_name(self.remote.as_deref(), &self.branch)
+        crate::api::wire::target_name(self.remote.as_deref(), self.base())
     }
 
     /// The request that finds this target again, for another lane or for other patterns.

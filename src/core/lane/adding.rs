@@ -36,8 +36,14 @@ impl Lanes {
     }
 
     /// The lanes that this one is after, and that have yet to land.
-    pub(super) fn blockers<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Rc<Lane>> {
+    pub(super) fn unlanded<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Rc<Lane>> {
         lane.ticket.after.iter().filter_map(|(id, _)| self.open.get(id)).filter(|other| other.landing.commit.is_none())
+    }
+
+    /// Those of them that it has to wait for. It need not if it can be stacked on them.
+    pub(super) fn blockers<'a>(&'a self, lane: &'a Lane) -> impl Iterator<Item = &'a Rc<Lane>> {
+        let is_stacked = self.lane_under(lane).is_some();
+        self.unlanded(lane).filter(move |_| !is_stacked)
     }
 
     /// Whether `lane` is `other`, or has to wait for it through any number of lanes.
@@ -48,7 +54,7 @@ impl Lanes {
             if seen.insert(id)
                 && let Some(lane) = self.open.get(&id)
             {
-                unvisited.extend(self.blockers(lane).map(|blocker| blocker.id));
+                unvisited.extend(self.unlanded(lane).map(|blocker| blocker.id));
             }
         }
         seen.contains(&other)
@@ -116,6 +122,7 @@ impl Board<'_, '_> {
             change: PinnedChange::default(),
             review: Reviews::default(),
             landing: LandingState::default(),
+            team: Default::default(),
             warnings,
             usage: Usage::default(),
             created_at: self.step.now(),

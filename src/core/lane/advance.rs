@@ -5,7 +5,7 @@ use super::places::Vacancies;
 use super::state::Topic;
 use super::worker::{is_idle, latest_task};
 use super::{Board, Lane};
-use crate::api::wire::{LaneId, LaneStage};
+use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
 use crate::core::job::{JobResult, Retired};
@@ -15,6 +15,8 @@ use crate::core::session::{self, Caller};
 
 /// An event that ends a lane's phase, whatever the phase was waiting for.
 pub(super) enum Interruption {
+    /// The forge has merged its pull request.
+    Merged,
     Cancelled,
     /// A reboot has taken its environment, which it may yet get back.
     Reboot,
@@ -31,12 +33,15 @@ impl Board<'_, '_> {
         self.take_amendments()?;
         self.take_denials()?;
         self.update_pause()?;
+        self.recover_orders()?;
         loop {
             self.wishes.clear();
             let before = self.moves;
             self.take_findings()?;
             // No lane acts until every interruption has been seen.
             self.for_each_lane(Vec::from_iter(self.lanes.open.keys().copied()), Self::take_news)?;
+            let with_forge = self.lanes.open.values().filter(|lane| lane.settings.forge.is_some());
+            self.for_each_lane(Vec::from_iter(with_forge.map(|lane| lane.id)), Self::follow_team)?;
             if self.moves > before {
                 continue;
             }
@@ -68,8 +73,14 @@ impl Board<'_, '_> {
     }
 
     pub(super) fn interruption(&self, lane: &Lane) -> Option<Interruption> {
+        if lane.is_at_rest() && !lane.is_cancelled && self.lanes.recovery.awaits(lane.id) {
+            return Some(Interruption::Reboot);
+        }
         if lane.landing.commit.is_some() || lane.is_being_moved() {
             return None;
+        }
+        if lane.team.proposal.is_merge_news {
+            return Some(Interruption::Merged);
         }
         if lane.is_cancelled {
             return Some(Interruption::Cancelled);
@@ -81,7 +92,7 @@ impl Board<'_, '_> {
                 Interruption::EnvLost
             });
         }
-        if matches!(lane.stage(), LaneStage::Stuck | LaneStage::Cancelled) {
+        if matches!(lane.phase, Phase::Stuck { .. } | Phase::Cancelled | Phase::Merged { .. }) {
             return None;
         }
         match self.worker(lane) {
@@ -126,9 +137,10 @@ impl Board<'_, '_> {
                     session::stop(self.step, Caller::Person, worker)?;
                 }
                 self.edit(id).is_cancelled = false;
-                self.drop_env(id)?;
-                self.enter(id, Phase::Cancelled)
+                self.enter(id, Phase::Cancelled)?;
+                self.let_go_of_env(&self.get(id))
             }
+            Interruption::Merged => self.enter_merged(&lane),
             Interruption::Reboot => self.recover(&lane),
             Interruption::EnvLost => self.lose_env(&lane, "as after `hub stop` or a reboot"),
             Interruption::NewTerms => self.enter(id, Phase::Pinning),
@@ -164,7 +176,11 @@ impl Board<'_, '_> {
             }
             (JobResult::CatchUp(merge), Phase::CatchingUp { failure }) => self.caught_up(lane, merge, failure.as_ref()),
             (JobResult::SetUp(failure), _) => self.was_set_up(lane, failure),
-            (JobResult::Land(landing) | JobResult::Follow(landing), _) => self.moved(lane, landing),
+            (JobResult::Land(landing) | JobResult::Propose(landing) | JobResult::Follow(landing), _) => {
+                self.moved(lane, landing)
+            }
+            (JobResult::Probe(probed), _) => self.probed(lane, probed),
+            (JobResult::FindMerge(found), _) => self.found_merge(lane, found),
             (JobResult::FindObstacle(Some(obstacle)), _) => self.step_aside(lane, obstacle),
             (JobResult::FindObstacle(None), _) => self.enqueue(lane),
             (JobResult::Revert(conflicts), _) => self.reverted(lane, &conflicts),
@@ -180,6 +196,7 @@ impl Board<'_, '_> {
                 | JobResult::TrySigning(_)
                 | JobResult::ClearCheckout(())
                 | JobResult::FindTarget(_)
+                | JobResult::VetForge(_)
                 | JobResult::CreateTarget(())
                 | JobResult::Plan(_)
                 | JobResult::Build(())
@@ -228,6 +245,8 @@ impl Board<'_, '_> {
             Phase::Reviewing { reviews, is_second_try } => self.follow_reviews(&lane, reviews, *is_second_try),
             Phase::SettingUp { .. } => self.set_up_again(&lane),
             Phase::Aside(_) | Phase::Following { .. } => self.look_at_obstacle(&lane),
+            Phase::Opening | Phase::Proposed => self.follow_request(&lane),
+            Phase::Merged { found, .. } => self.follow_merged(&lane, found.as_ref()),
             Phase::Retiring => self.retire(&lane),
             Phase::Stuck { task, .. } if self.go_on_if_worker_has(&lane, *task)? => Ok(()),
             Phase::Stuck { watch, .. } => watch.clone().map_or(Ok(()), |watch| self.watch_target(&lane, watch)),
@@ -252,7 +271,8 @@ impl Board<'_, '_> {
             return self.get_stuck(id, Error::new(Code::LaneOutOfRounds, why), Some(feedback));
         }
         self.edit(id).rounds.used += 1;
-        if self.is_paused()? {
+        // A proposed lane has given up its place.
+        if self.is_paused()? || matches!(lane.phase, Phase::Proposed) {
             return self.enter(id, Phase::Returning { prompt: Some(feedback) });
         }
         self.instruct(id, &feedback)
@@ -274,6 +294,7 @@ impl Board<'_, '_> {
         }
         reason.hint.get_or_insert(hint);
         self.record(id, format!("stuck: {}", reason.message))?;
+        self.post_reason(id, &reason)?;
         let task = self.worker(&lane).and_then(latest_task);
         self.enter(id, Phase::Stuck { reason, feedback, task, watch: None })
     }

@@ -121,7 +121,7 @@ impl Board<'_, '_> {
         let attempt = lane.change.attempt.as_ref().and_then(|attempt| attempt.tip().zip(attempt.combined.clone()));
         let (tip, Combined { merged, conflicted, .. }) = attempt.ok_or_else(no_merge)?;
         let before = lane.require_pin()?.tree;
-        let merge = MergeIn { tip: tip.rev.commit.clone(), before, merged: merged.tree, conflicted };
+        let merge = MergeIn { tip: tip.rev.commit.clone(), before, merged: merged.tree, conflicted, theirs: None };
         let edited = self.edit(lane.id);
         edited.worker.merges.push(merge);
         (edited.baseline.survey.tip, edited.baseline.heard) = (Some(tip), 0);

@@ -244,7 +244,8 @@ impl Board<'_, '_> {
             match inserted {
                 Ok(Some(id)) => {
                     // Making the environment ready looks at files, so it is done once for all.
-                    let shared = surroundings.get_or_insert_with(|| self.surroundings(&self.get(id), env.clone()));
+                    let shared =
+                        surroundings.get_or_insert_with(|| self.surroundings(id, (&common, &target), env.clone()));
                     self.surround(id, shared)?;
                     added.push((id, position));
                 }

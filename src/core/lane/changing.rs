@@ -81,7 +81,7 @@ impl Board<'_, '_> {
         self.record(id, format!("{} changes its {}", self.step.core().name_of(caller), changed.join(", ")))
     }
 
-    fn replace_ticket(&mut self, lane: &Lane, ticket: &str) -> Result<()> {
+    pub(super) fn replace_ticket(&mut self, lane: &Lane, ticket: &str) -> Result<()> {
         adding::require_valid_ticket(ticket)?;
         self.records.replace_ticket(lane.id, ticket)?;
         self.end_verdicts(lane.id);

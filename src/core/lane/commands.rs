@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::phase::Phase;
+use super::state::Author;
 use super::{Board, Lane, Lanes, wording};
 use crate::api::wire::{
     Env, GateChange, LaneId, LaneRetry, LaneStage, MAX_TICKET_BYTES, RetryFlags, SessionId, SpendingChange,
@@ -63,7 +64,7 @@ impl Lanes {
             lane.require_authority(core, caller, "remove")?;
             let stays = |other: &&Rc<Lane>| leavers.iter().all(|leaver| leaver.id != other.id);
             let mut waiting =
-                self.open.values().filter(stays).filter(|other| self.blockers(other).any(|one| one.id == lane.id));
+                self.open.values().filter(stays).filter(|other| self.unlanded(other).any(|one| one.id == lane.id));
             if let Some(other) = waiting.next().map(|other| &other.name) {
                 return Err(Error::new(Code::LaneAwaited, format!("`{other}` waits for `{name}`"))
                     .hint(format!("remove both, or: lanemux lane retry {other} --after ''")));
@@ -80,7 +81,7 @@ impl Lanes {
 
     /// Whether the lane is at rest or removed, and no unwanted check is still running.
     pub fn is_still(&self, id: LaneId) -> bool {
-        self.is_resting(id) && !self.is_stopping_jobs()
+        self.is_resting(id) && !self.is_stopping_jobs() && !self.get(id).is_some_and(|lane| self.is_telling_forge(lane))
     }
 
     fn is_resting(&self, id: LaneId) -> bool {
@@ -92,9 +93,9 @@ impl Lanes {
         self.shared.values().any(|job| job.is_unwanted)
     }
 
-    /// Whether a folder that this lane may have used is still being removed.
+    /// Whether a folder that this lane may have used is still being removed, or its forge is being told of its end.
     pub fn is_tidying_after(&self, lane: &Lane) -> bool {
-        matches!(lane.phase, Phase::Retiring) || self.is_stopping_jobs()
+        matches!(lane.phase, Phase::Retiring) || self.is_stopping_jobs() || self.is_telling_forge(lane)
     }
 }
 
@@ -123,6 +124,7 @@ impl Board<'_, '_> {
         let worker_turns = self.worker(&lane).filter(|worker| worker.is_quiet()).map(|worker| worker.turns.count);
         let overruled = match (lane.stage(), worker_turns) {
             (LaneStage::Landing | LaneStage::Landed, _) => return Ok(()),
+            (LaneStage::Proposed, _) => return self.land_request(&lane),
             (LaneStage::Ready, _) => self.overrule(id),
             (LaneStage::Stuck, Some(_)) if lane.can_be_overruled() => self.overrule(id),
             _ => return Err(lane.wrong_stage("ready, or stuck on something that you may overrule, can be landed")),
@@ -138,6 +140,7 @@ impl Board<'_, '_> {
         let edited = self.edit(id);
         (edited.change.passed.hold, edited.landing.was_sent_to_land) = (true, true);
         if lane.stage() == LaneStage::Ready {
+            edited.change.passed.concerns |= lane.has_open_concern();
             return self.pass_on(id);
         }
         // The worker may have had a turn since its pin. If that has changed a file, nothing is overruled.
@@ -166,7 +169,7 @@ impl Board<'_, '_> {
         for lane in &lanes {
             lane.require_authority(self.step.core(), caller, "retry")?;
             match self.env_for_retry(lane, env.clone(), &retry.variables) {
-                Ok(env) => self.retry_one(caller, lane, retry, env)?,
+                Ok(env) => self.retry_one(&self.author(caller), lane, retry, env)?,
                 Err(refusal) => {
                     self.record_with(lane.id, format!("not retried: {refusal}"), refusal.hint.clone())?;
                     refusals.push(refusal);
@@ -198,17 +201,21 @@ impl Board<'_, '_> {
         Ok(env)
     }
 
-    fn retry_one(&mut self, caller: Caller, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
+    pub(super) fn retry_one(&mut self, author: &Author, lane: &Lane, retry: &LaneRetry, env: Rc<Env>) -> Result<()> {
         let id = lane.id;
         let changes_nothing = retry.advice.is_none() && !changes_settings(retry);
-        if matches!(lane.phase, Phase::Queued { .. }) && lane.target.remote.is_some() && changes_nothing {
-            // Its push may wait for credentials, such as an ssh agent that went with the person's login.
+        let is_delivering =
+            matches!(lane.phase, Phase::Queued { .. } | Phase::Opening | Phase::Proposed | Phase::Merged { .. });
+        self.try_request_again(id);
+        if is_delivering && lane.target.remote.is_some() && changes_nothing {
+            // It may wait for credentials, such as a token, or an ssh agent that went with the person's login.
             self.set_env(id, env)?;
-            return self.record(id, format!("{} gives it a new environment", self.step.core().name_of(caller)));
+            return self.record(id, format!("{} gives it a new environment", author.name));
         }
         let (reason, mut feedback) = match &lane.phase {
             Phase::Stuck { reason, feedback, .. } => (Some(reason), feedback.clone()),
             Phase::Cancelled | Phase::Waiting | Phase::Surveying | Phase::Returning { .. } => (None, None),
+            Phase::Proposed if lane.operation.is_none() => (None, None),
             _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
         };
         if retry.flags.check.is_some() || retry.flags.reviewers.is_some() {
@@ -220,9 +227,16 @@ impl Board<'_, '_> {
         self.edit(id).settings.worker.equipment.note_given(&retry.variables, now);
         self.set_env(id, env)?;
         let advice = retry.advice.as_deref().filter(|advice| !advice.trim().is_empty());
-        self.record(id, format!("retried by {}", self.step.core().name_of(caller)))?;
+        self.record(id, format!("retried by {}", author.name))?;
+        if lane.stage() == LaneStage::Cancelled {
+            // Whoever retries it wants it, with or without the label.
+            self.edit(id).team.issue.iter_mut().for_each(|issue| issue.label = None);
+        }
         match advice {
-            Some(advice) => self.amend(id, caller, advice)?,
+            Some(advice) => {
+                self.note_occasion(id, format!("what {} asked", author.name));
+                self.amend(id, author, advice)?
+            }
             None => drop(self.write_assignment(id)?),
         }
         let number = self.records.next_number()?;
@@ -240,7 +254,7 @@ impl Board<'_, '_> {
         let is_done = worker.turns.task.as_ref().map_or(lane.ticket.revert.is_some(), |task| task.status.is_success());
         let needs_no_prompt = has_held || is_done;
         let worker = worker.id;
-        if let Some(env) = self.env(id) {
+        if let Some(env) = self.env_for_agents(lane) {
             session::set_env(self.step, worker, env);
             session::extend_env(self.step, worker, &retry.variables);
         }

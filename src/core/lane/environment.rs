@@ -7,11 +7,12 @@ use std::rc::Rc;
 
 use super::phase::Phase;
 use super::recovery::Recovery;
-use super::{Board, Fingerprint, Lane, Lanes};
+use super::{Board, Fingerprint, Lane, Lanes, Settings};
 use crate::api::wire::{Env, LANE_VARIABLE, LaneId, PORT_VARIABLE};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
 use crate::core::environments::Owner;
+use crate::core::job::Target;
 use crate::core::session::{self, Core};
 
 /// How many ports a worker's folder, or a check, has to itself.
@@ -35,8 +36,9 @@ pub fn with_identity(env: &Env, lane: &str, port: Option<u16>) -> Env {
 impl Lanes {
     /// For a new hub, before its first change. Says whether any lane waits for [`Board::offer_env`].
     pub fn begin_recovery(&mut self, core: &Core) -> bool {
-        let lacks_env = |lane: &&Rc<Lane>| lane.needs_env() && !core.envs.all.contains_key(&Owner::Lane(lane.id));
-        self.recovery.lanes = self.open.values().filter(lacks_env).map(|lane| lane.id).collect();
+        let lanes = self.open.values().filter(|lane| lane.has_use_for_env()).map(|lane| lane.id);
+        let all = lanes.chain(self.orders.keys().copied());
+        self.recovery.lanes = all.filter(|id| !core.envs.all.contains_key(&Owner::Lane(*id))).collect();
         !self.recovery.lanes.is_empty()
     }
 
@@ -57,31 +59,54 @@ impl Board<'_, '_> {
         self.step.core().envs.all.get(&Owner::Lane(id)).cloned()
     }
 
-    pub(super) fn env_of_run(&self, lane: &Lane, port: Option<u16>) -> Option<Rc<Env>> {
-        self.env(lane.id).map(|env| Rc::new(with_identity(&env, &lane.name, port)))
+    pub(super) fn env_for_agents(&self, lane: &Lane) -> Option<Rc<Env>> {
+        self.env(lane.id).map(|env| lane.settings.without_token(env))
+    }
+
+    pub(super) fn env_of_run(&self, lane: &Lane, port: Option<u16>, with_token: bool) -> Option<Rc<Env>> {
+        let env = if with_token { self.env(lane.id) } else { self.env_for_agents(lane) };
+        env.map(|env| Rc::new(with_identity(&env, &lane.name, port)))
     }
 
     pub(super) fn free_ports(&self) -> Option<u16> {
         self.services.free_ports(&self.lanes.taken_ports())
     }
 
-    pub(super) fn surroundings(&self, lane: &Lane, given: Rc<Env>) -> Surroundings {
+    pub(super) fn surroundings(&self, id: LaneId, lane: (&Settings, &Target), given: Rc<Env>) -> Surroundings {
         // The command may be a worker's, which has these of its own lane.
         let given = Rc::new(given.without(&[LANE_VARIABLE, PORT_VARIABLE]));
         let (env, warnings) = self.services.detach(self.step.core(), lane, given.clone());
-        let salt = format!("{}-{}", self.step.now().0, lane.id.0);
+        let salt = format!("{}-{}", self.step.now().0, id.0);
         Surroundings { fingerprint: Fingerprint::of(&env, &given, salt), env, warnings }
     }
 
-    pub(super) fn surround(&mut self, id: LaneId, surroundings: &Surroundings) -> Result<()> {
+    /// Gives a lane or an order this environment. Gives the warnings about it.
+    pub(super) fn hold_env<'a>(&mut self, id: LaneId, surroundings: &'a Surroundings) -> Result<&'a [String]> {
         self.step.put_env(Owner::Lane(id), Some(surroundings.env.clone()));
         self.lanes.recovery.forget(id);
-        surroundings.warnings.iter().for_each(|warning| self.warn(id, warning.clone()));
-        self.records.save_fingerprint(id, Some(&surroundings.fingerprint))
+        self.records.save_fingerprint(id, Some(&surroundings.fingerprint))?;
+        Ok(&surroundings.warnings)
+    }
+
+    pub(super) fn surround(&mut self, id: LaneId, surroundings: &Surroundings) -> Result<()> {
+        self.hold_env(id, surroundings)?.iter().for_each(|warning| self.warn(id, warning.clone()));
+        if self.get(id).settings.forge.is_some() {
+            let number = self.records.next_number()?;
+            let team = &mut self.edit(id).team;
+            (team.env_number, team.is_cut_off) = (number, false);
+        }
+        Ok(())
     }
 
     pub(super) fn set_env(&mut self, id: LaneId, given: Rc<Env>) -> Result<()> {
-        self.surround(id, &self.surroundings(&self.get(id), given))
+        let lane = self.get(id);
+        self.surround(id, &self.surroundings(id, (&lane.settings, &lane.target), given))
+    }
+
+    /// Gives a lane the environment of the order that has added it.
+    pub(super) fn lend_env(&mut self, order: LaneId, lane: LaneId) -> Result<()> {
+        self.step.put_env(Owner::Lane(lane), self.env(order));
+        self.records.save_fingerprint(lane, self.records.fingerprint(order)?.as_ref())
     }
 
     pub(super) fn drop_env(&mut self, id: LaneId) -> Result<()> {
@@ -104,8 +129,12 @@ impl Board<'_, '_> {
         let may_be_alive = sessions.iter().any(|own| core.session(*own).is_ok_and(|own| own.run().is_some()));
         let Some(offer) = self.lanes.recovery.offer.clone().filter(|_| !may_be_alive) else { return Ok(()) };
         self.lanes.recovery.forget(id);
-        let env = match self.restored(lane, offer)? {
+        self.moves += 1;
+        let env = match self.restored(id, (&lane.settings, &lane.target), offer)? {
             Ok(env) => Rc::new(env),
+            Err(why) if !lane.needs_env() => {
+                return self.record(id, format!("it no longer follows its forge: its environment is gone, {why}"));
+            }
             Err(why) => {
                 self.dismiss_reviewers(lane)?;
                 return self.lose_env(lane, &why);
@@ -114,7 +143,7 @@ impl Board<'_, '_> {
         self.step.put_env(Owner::Lane(id), Some(env.clone()));
         for own in sessions {
             if Some(own) == lane.worker.id || !self.step.core().session(own)?.is_quiet() {
-                session::set_env(self.step, own, env.clone());
+                session::set_env(self.step, own, lane.settings.without_token(env.clone()));
             }
         }
         // What a check has found while the machine went down must not count against the change.
@@ -123,8 +152,13 @@ impl Board<'_, '_> {
     }
 
     /// The inner error says why the lane cannot have its environment back.
-    fn restored(&self, lane: &Lane, offer: Result<Rc<Env>>) -> Result<Result<Env, String>> {
-        let Some(fingerprint) = self.records.fingerprint(lane.id)? else { return Ok(Err("as after a reboot".into())) };
+    pub(super) fn restored(
+        &self,
+        id: LaneId,
+        lane: (&Settings, &Target),
+        offer: Result<Rc<Env>>,
+    ) -> Result<Result<Env, String>> {
+        let Some(fingerprint) = self.records.fingerprint(id)? else { return Ok(Err("as after a reboot".into())) };
         Ok(offer.map_err(|error| format!("as after a reboot, and {error}")).and_then(|offered| {
             let (offered, _) = self.services.detach(self.step.core(), lane, offered);
             fingerprint.restore(&offered).map_err(|lost| {

@@ -39,11 +39,18 @@ impl Lane {
             (Gate::Block, is_unreviewed && self.review.blocked_trees.contains(&pin.tree)),
             (Gate::Check, !passed.check),
             (Gate::Review, is_unreviewed),
-            (Gate::Concerns, settings.reviewers.is_empty() && !passed.concerns && !self.concerns().is_empty()),
+            // People review a pull request, and its text has the concerns.
+            (Gate::Concerns, !self.proposes() && self.has_open_concern()),
             (Gate::Hold, settings.hold && !passed.hold),
         ]
         .into_iter()
         .find_map(|(gate, is_closed)| is_closed.then_some(gate))
+    }
+
+    /// A reviewer's SHIP settles concerns, and so do the person's `land` and a writer's approval.
+    pub(super) fn has_open_concern(&self) -> bool {
+        let passed = self.change.passed;
+        self.settings.reviewers.is_empty() && !passed.concerns && !passed.approval && !self.concerns().is_empty()
     }
 
     /// Whether the person may let the pin through its next gate with `land`.
@@ -52,10 +59,12 @@ impl Lane {
     }
 
     pub fn concerns(&self) -> Vec<Concern> {
+        let failure = self.team.proposal.merge_failure.clone();
+        let mut concerns = Vec::from_iter(failure.map(|message| Concern { code: ConcernCode::MergeFails, message }));
         let Some(evidence) = self.change.evidence.as_ref().filter(|_| !self.is_plain_revert()) else {
-            return Vec::new();
+            return concerns;
         };
-        let mut concerns = Vec::from_iter(evidence.changed_tests.iter().map(|(concern, _)| concern.clone()));
+        concerns.extend(evidence.changed_tests.iter().map(|(concern, _)| concern.clone()));
         let mut add = |code, message| concerns.push(Concern { code, message });
         if let paths @ [_, ..] = &evidence.inspection.one_sided[..] {
             let branch = &self.target.branch;
@@ -74,7 +83,8 @@ impl Lane {
 
     /// Withdraws any approval of the change, since it was given before the new concern was known.
     pub(super) fn note_new_concern(&mut self) {
-        (self.change.passed.review, self.change.passed.concerns) = (false, false);
+        let passed = &mut self.change.passed;
+        (passed.review, passed.concerns, passed.approval) = (false, false, false);
         self.review.verdict.take_if(|verdict| *verdict == Verdict::Ship);
     }
 

@@ -3,6 +3,7 @@
 use super::Lane;
 use crate::api::wire::Verdict;
 use crate::base::text::{self, clip, inert};
+use crate::core::forge::posting::{harmless_line, without_mentions};
 use crate::core::session::Session;
 use crate::core::ticket::split_ticket;
 
@@ -19,12 +20,22 @@ pub fn agent_of(worker: &Session) -> String {
 pub fn for_commit(lane: &Lane, ticket: &str, agent: Option<&str>) -> String {
     let (title, body) = split_ticket(ticket);
     let mut trailers = vec![format!("Lane: {}", lane.name)];
+    trailers.extend(lane.team.issue.iter().map(|issue| format!("Issue: {}", issue.link.url)));
     trailers.extend(agent.map(|agent| format!("Agent: {agent}")));
     trailers
         .extend(lane.settings.reviewers.iter().map(|reviewer| format!("{REVIEWED_BY}{}", text::one_line(reviewer))));
+    // A forge obeys a commit's message, so only the person's own words reach one as they are.
+    let reaches_forge = lane.target.remote.is_some() || lane.settings.forge.is_some();
+    let of_others = |text: &str| if reaches_forge { without_mentions(&harmless_line(text)) } else { text.into() };
+    let is_persons = lane.ticket.creator.is_none() && lane.team.issue.is_none();
+    let of_ticket = |text: &str| if is_persons { text.into() } else { of_others(text) };
     let mut parts = match &lane.worker.dialogue.message {
-        Some(own) => vec![own.trim().to_owned()],
-        None => vec![title, clip(&body, TICKET_BYTES).into(), lane.worker.dialogue.summary.trim().into()],
+        Some(own) => vec![of_others(own.trim())],
+        None => vec![
+            of_ticket(&title),
+            of_ticket(&clip(&body, TICKET_BYTES)),
+            of_others(lane.worker.dialogue.summary.trim()),
+        ],
     };
     parts.push(trailers.join("\n"));
     parts.retain(|part| !part.is_empty());

@@ -10,6 +10,8 @@
 //! 6. It joins the target's queue, is checked on top of the lanes ahead, and the target moves to it (`queue.rs`).
 //! 7. The worker is stopped, and its clone is removed (`worker.rs`).
 //!
+//! With `--deliver pr`, step 6 pushes a branch and follows a pull request instead (`team/`).
+//!
 //! A failed check, a conflict or a BLOCK sends the lane back to step 3, and a changed pin passes every gate again. A lane
 //! that cannot go on is *stuck*, until it is retried (`commands.rs`), its worker goes on, or its target is mended.
 //!
@@ -48,6 +50,7 @@ mod shared;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod team;
 mod view;
 mod wording;
 mod worker;
@@ -59,7 +62,7 @@ use std::time::Duration;
 use crate::api::wire::{Class, Env, LaneId, LaneRecord, LaneStage, LaneView, SessionId, Usage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::core::job::Job;
+use crate::core::job::{Job, Target};
 use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{self, Caller, Core, Effect, Session, Step};
 pub use backlog::Backlog;
@@ -75,6 +78,8 @@ use room::Overspending;
 pub use room::{Pause, Room};
 pub use settings::Settings;
 pub use state::{Amendment, Lane};
+use team::Seen;
+pub use team::{Duty, Order};
 
 /// What lanes need from the hub.
 pub trait LaneServices {
@@ -84,7 +89,7 @@ pub trait LaneServices {
     /// Gives the outcome of an operation that has ended, and forgets it.
     fn take_outcome(&self, key: &str) -> Result<Option<Outcome>>;
     /// The environment without what leads back to the person's checkout, and a warning that says what that was.
-    fn detach(&self, core: &Core, lane: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>);
+    fn detach(&self, core: &Core, lane: (&Settings, &Target), env: Rc<Env>) -> (Rc<Env>, Vec<String>);
     /// The first of ten ports that no program listens on. None of the ten that start at one of `taken` is among them.
     fn free_ports(&self, taken: &BTreeSet<u16>) -> Option<u16>;
 }
@@ -105,6 +110,10 @@ pub trait Records {
     /// Stores the text that an agent is given if it takes the lane over.
     fn save_assignment(&self, id: LaneId, text: &str) -> Result<()>;
     fn add_fact(&self, id: LaneId, at: Time, fact: &Fact) -> Result<()>;
+    /// In the order in which they were noted.
+    fn facts(&self, id: LaneId) -> Result<Vec<(Time, Fact)>>;
+    /// `None` deletes the order.
+    fn save_order(&self, id: LaneId, order: Option<&Order>) -> Result<()>;
     /// `None` deletes the lane's.
     fn save_fingerprint(&self, id: LaneId, fingerprint: Option<&Fingerprint>) -> Result<()>;
     fn fingerprint(&self, id: LaneId) -> Result<Option<Fingerprint>>;
@@ -130,6 +139,8 @@ pub struct Lanes {
     /// It is worked out when a lane is about to start, and is not stored.
     overspending: Option<Overspending>,
     recovery: Recovery,
+    orders: BTreeMap<LaneId, Rc<Order>>,
+    seen: Rc<BTreeMap<LaneId, Seen>>,
 
     pub room: Room,
     /// This grows with every change, so that a watcher can tell when to look again.
@@ -140,6 +151,10 @@ impl Lanes {
     pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, pause: Option<Pause>, room: Room) -> Self {
         let open = open.into_iter().map(|lane| (lane.id, Rc::new(lane))).collect();
         Self { open, shared, pause, room, ..Self::default() }
+    }
+
+    pub fn with_orders(self, orders: Vec<Order>) -> Self {
+        Self { orders: orders.into_iter().map(|order| (order.id, Rc::new(order))).collect(), ..self }
     }
 
     /// Applies a change, advances every lane, and stores the result. After an error the caller must undo the step.
@@ -183,11 +198,12 @@ impl Lanes {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty() && self.shared.is_empty()
+        self.open.is_empty() && self.shared.is_empty() && self.orders.is_empty()
     }
 
     pub fn has_unfinished(&self) -> bool {
-        self.open.values().any(|lane| !matches!(lane.phase, Phase::Cancelled))
+        !self.orders.is_empty()
+            || self.open.values().any(|lane| !matches!(lane.phase, Phase::Cancelled) || lane.owes_forge())
     }
 
     /// Whether a lane that this agent added may yet land.
@@ -238,7 +254,7 @@ impl Board<'_, '_> {
 
     /// `port` is the first of the job's ten ports.
     fn begin_job(&mut self, lane: &Lane, port: Option<u16>, job: Job) -> Result<String> {
-        let env = self.env_of_run(lane, port);
+        let env = self.env_of_run(lane, port, job.reaches_remote());
         self.services.begin(self.step, lane.caller_of_jobs(), env, OperationKind::OneJob(Box::new(job)))
     }
 
@@ -248,7 +264,7 @@ impl Board<'_, '_> {
     }
 
     fn begin_operation(&mut self, id: LaneId, caller: Caller, port: Option<u16>, kind: OperationKind) -> Result<()> {
-        let env = self.env_of_run(&self.get(id), port);
+        let env = self.env_of_run(&self.get(id), port, false);
         self.edit(id).operation = Some(self.services.begin(self.step, caller, env, kind)?);
         Ok(())
     }
@@ -281,6 +297,7 @@ impl Board<'_, '_> {
         let is_new_stage = phase.stage() != lane.phase.stage() || phase.stage() == LaneStage::Stuck;
         // New terms matter only to a pin that was made before them.
         lane.has_new_terms &= !matches!(phase, Phase::Pinning);
+        lane.team.proposal.has_turn &= matches!(phase, Phase::Proposed | Phase::Queued { .. });
         (lane.phase, lane.change.attempt, lane.usage) = (phase, None, usage);
         if is_new_stage {
             lane.updated_at = now;
@@ -296,19 +313,24 @@ impl Board<'_, '_> {
     fn announce(&mut self, id: LaneId, view: LaneView) -> Result<()> {
         let lane = self.get(id);
         self.note(id, &Fact::Stage(view.stage))?;
-        let news = wording::news(&view);
         let (event, class) = match view.stage {
             LaneStage::Landed => (Some("landed"), Some(Class::Result)),
             LaneStage::Stuck => (Some("stuck"), Some(Class::Block)),
             LaneStage::Ready | LaneStage::Cancelled => (None, Some(Class::Result)),
             _ => (None, None),
         };
-        session::emit_lane(self.step, lane.worker.id, view)?;
+        session::emit_lane(self.step, lane.worker.id, view.clone())?;
+        self.tell(&lane, &view, event, class)
+    }
+
+    /// Notifies the person of `event`, and sends the lane's creator a report of `class`.
+    fn tell(&mut self, lane: &Lane, view: &LaneView, event: Option<&'static str>, class: Option<Class>) -> Result<()> {
+        let news = wording::news(view);
         if let (Some(creator), Some(class)) = (lane.ticket.creator, class) {
             session::report_lane(self.step, creator, &lane.name, class, &news)?;
         }
         if let Some(event) = event {
-            let env = self.env(id);
+            let env = self.env(lane.id);
             self.step.effects.push(Effect::Notify { name: lane.name.clone(), env, event, text: news });
         }
         Ok(())
@@ -324,6 +346,10 @@ impl Board<'_, '_> {
             if lane.is_closed() {
                 self.lanes.open.remove(id);
             }
+        }
+        let is_gone = |id: &LaneId| !self.lanes.open.contains_key(id) && !self.lanes.orders.contains_key(id);
+        for id in Vec::from_iter(self.lanes.seen.keys().copied().filter(is_gone)) {
+            Rc::make_mut(&mut self.lanes.seen).remove(&id);
         }
         if self.is_shared_edited || self.has_news || !self.edited.is_empty() {
             self.lanes.version += 1;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::{LaneStage, MessageId, SessionId, Status};
 use crate::base::error::Error;
 use crate::base::time::Time;
-use crate::core::job::{CheckFailure, Recipe, Tip};
+use crate::core::job::{CheckFailure, FoundMerge, Recipe, Tip};
 
 /// The phases of a lane that goes well come first, in their order. Then come the detours, and the ends.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +39,14 @@ pub enum Phase {
         place: u64,
         /// The target moved while the lane was being checked, so no other lane is checked on top of it yet.
         was_outrun: bool,
+        pause: Option<Backoff>,
+    },
+    /// With `--deliver pr`, these three come next. Its change has been pushed, and its pull request is being opened.
+    Opening,
+    Proposed,
+    /// The forge has merged it. That merge is being fetched, or checked.
+    Merged {
+        found: Option<FoundMerge>,
         pause: Option<Backoff>,
     },
     /// It has landed, and its worker and its folder are being tidied away.
@@ -130,6 +138,8 @@ impl Phase {
             Self::Convening { .. } | Self::Reviewing { .. } => LaneStage::Reviewing,
             Self::Ready => LaneStage::Ready,
             Self::Queued { .. } | Self::Aside(_) | Self::Following { .. } => LaneStage::Landing,
+            Self::Opening | Self::Merged { .. } => LaneStage::Landing,
+            Self::Proposed => LaneStage::Proposed,
             Self::Retiring | Self::Landed => LaneStage::Landed,
             Self::Stuck { .. } => LaneStage::Stuck,
             Self::Cancelled => LaneStage::Cancelled,
@@ -138,7 +148,7 @@ impl Phase {
 
     pub(super) fn pause(&self) -> Option<&Backoff> {
         match self {
-            Self::Queued { pause, .. } | Self::Following { pause, .. } => pause.as_ref(),
+            Self::Queued { pause, .. } | Self::Following { pause, .. } | Self::Merged { pause, .. } => pause.as_ref(),
             Self::Aside(pause) => Some(pause),
             _ => None,
         }

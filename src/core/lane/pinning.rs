@@ -7,10 +7,11 @@ use crate::api::wire::{LaneId, Verdict};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{count, short_id};
 use crate::core::job::{
-    CatchUpRequest, CaughtUp, CheckFailure, Inspection, Job, LeftOut, Pin, PinRequest, Pinning, SetUpRequest, Work,
+    CatchUpRequest, CaughtUp, CheckFailure, Inspection, Job, LeftOut, Pin, PinRequest, Pinning, SetUpRequest, Theirs,
+    Work,
 };
 
-/// The worker resolves this many conflicts for free. Each further one costs a round.
+/// The worker resolves this many conflicts for free. Each further one costs a round, as does any in a pull request.
 const FREE_CONFLICTS: u32 = 5;
 
 /// This bounds repeated pins, which a process that keeps writing in the folder would cause for ever.
@@ -22,10 +23,14 @@ const LISTED: usize = 100;
 impl Board<'_, '_> {
     /// Begins the job that pins the work, once the baseline has shown which files are by-products.
     pub(super) fn pin(&mut self, id: LaneId) -> Result<()> {
+        self.forget_untaken_merge(id);
         if self.get(id).ticket.is_unread {
             let prompt = wording::new_ticket(&self.write_assignment(id)?);
             self.edit(id).ticket.is_unread = false;
             return self.enter(id, Phase::Returning { prompt: Some(prompt) });
+        }
+        if self.get(id).team.untold.is_some() {
+            return self.enter(id, Phase::Returning { prompt: None });
         }
         if !self.follow_baseline(id)? {
             return Ok(());
@@ -160,7 +165,10 @@ impl Board<'_, '_> {
     pub(super) fn begin_catching_up(&mut self, lane: &Lane) -> Result<()> {
         let Some(merge) = lane.worker.merges.last() else { return self.enter(lane.id, Phase::Pinning) };
         let (folder, target, pin) = (lane.folder()?, lane.target.clone(), lane.require_pin()?);
-        self.run(lane, Job::CatchUp(CatchUpRequest { folder, target, pin, tip: merge.tip.clone() }))
+        self.run(
+            lane,
+            Job::CatchUp(CatchUpRequest { folder, target, pin, tip: merge.tip.clone(), theirs: merge.theirs.clone() }),
+        )
     }
 
     /// `caught_up` is `None` if nothing was merged, because the folder has new work.
@@ -170,19 +178,22 @@ impl Board<'_, '_> {
         caught_up: Option<CaughtUp>,
         failure: Option<&CheckFailure>,
     ) -> Result<()> {
-        let (id, branch) = (lane.id, &lane.target.branch);
+        let id = lane.id;
         let Some(caught_up) = caught_up else { return self.pin_again(id, "its folder has new work") };
+        let branch = if lane.team.proposal.is_taking_in { Theirs::NAME } else { &lane.target.branch };
+        self.note_taken_in(lane);
         let feedback = wording::merged_in(branch, &caught_up, failure, &lane.left_out_of_own());
         let fault = match failure {
             Some(failure) => Some(lane.describe(failure)),
             None if caught_up.conflicts.is_empty() => {
-                return self.pin_again(id, "the conflict is gone, and the target is merged in");
+                return self.pin_again(id, &format!("{branch} is merged into its folder, with no conflict"));
             }
             None => {
                 let summary = format!("it conflicts with {branch} in {}", count(caught_up.conflicts.len(), "file"));
                 self.record_with(id, &summary, caught_up.conflicts.join("\n"))?;
                 self.edit(id).rounds.conflicts += 1;
-                (lane.rounds.conflicts >= FREE_CONFLICTS).then_some(summary)
+                self.note_occasion(id, format!("the conflict with {branch}"));
+                (lane.rounds.conflicts >= FREE_CONFLICTS || lane.team.proposal.request.is_some()).then_some(summary)
             }
         };
         // The folder has moved on from the pin, so the person can no longer overrule a gate for that pin.

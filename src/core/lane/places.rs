@@ -105,8 +105,10 @@ impl Board<'_, '_> {
     /// For a lane that has entered a phase. Its worker is parked, and has no place, while the lane has no work for it.
     pub(super) fn rest_or_wake_worker(&mut self, lane: &Lane) {
         let Some((id, is_idle)) = self.worker(lane).map(|worker| (worker.id, is_idle(worker))) else { return };
-        let rests =
-            matches!(lane.stage(), LaneStage::Waiting | LaneStage::Ready | LaneStage::Landing | LaneStage::Stuck);
+        let rests = matches!(
+            lane.stage(),
+            LaneStage::Waiting | LaneStage::Ready | LaneStage::Landing | LaneStage::Proposed | LaneStage::Stuck
+        );
         session::park_at_once(self.step, id, rests);
         if rests && is_idle {
             session::set_place(self.step, id, false);

@@ -27,6 +27,13 @@ fn slowness(obstacle: &Error) -> u32 {
 /// The lane is stuck after this many landing jobs have failed. A retry still finds out whether the target has moved.
 const MAX_LOSSES: u32 = 5;
 
+impl Lane {
+    /// A lane that lands by a pull request has a queue to itself.
+    pub(super) fn shares_queue_with(&self, other: &Self) -> bool {
+        self.target.is_same_as(&other.target) && !self.proposes() && !other.proposes()
+    }
+}
+
 impl Lanes {
     /// The lanes of each target's queue, in order.
     pub(super) fn queues(&self) -> Vec<Vec<LaneId>> {
@@ -35,7 +42,7 @@ impl Lanes {
         queued.sort_by_key(|lane| place(lane));
         let mut queues: Vec<Vec<LaneId>> = Vec::new();
         for lane in queued {
-            match queues.iter_mut().find(|queue| self.open[&queue[0]].target.is_same_as(&lane.target)) {
+            match queues.iter_mut().find(|queue| self.open[&queue[0]].shares_queue_with(lane)) {
                 Some(queue) => queue.push(lane.id),
                 None => queues.push(vec![lane.id]),
             }
@@ -46,6 +53,9 @@ impl Lanes {
 
 impl Board<'_, '_> {
     pub(super) fn enqueue(&mut self, lane: &Lane) -> Result<()> {
+        if lane.team.proposal.merged.is_some() {
+            return self.enter_merged(lane);
+        }
         if self.lanes.blockers(lane).next().is_some() {
             // `lane retry --after` made it wait, but a message to its worker has brought it here early.
             return self.enter(lane.id, Phase::Returning { prompt: None });
@@ -158,6 +168,9 @@ impl Board<'_, '_> {
             squash: lane.settings.squash,
             sign: lane.settings.sign,
         };
+        if lane.proposes() {
+            return self.propose(lane, &combined.onto.rev.commit, delivery);
+        }
         self.run(lane, Job::Land(LandRequest { lane: lane.id.0, candidate: lane.candidate()?, delivery }))
     }
 
@@ -186,6 +199,8 @@ impl Board<'_, '_> {
         }
         match landing {
             Landing::Moved { from, to } => self.landed(lane, Some(from), to),
+            Landing::Pushed(pushed) => self.was_pushed(lane, *pushed),
+            Landing::Overtaken(merge) => self.take_in_theirs(id, merge),
             Landing::AlreadyThere(tip) => self.landed(lane, None, tip),
             Landing::Outrun => match lane.phase {
                 Phase::Queued { place, .. } => self.enter(id, Phase::Queued { place, was_outrun: true, pause: None }),
@@ -198,7 +213,7 @@ impl Board<'_, '_> {
         }
     }
 
-    fn landed(&mut self, lane: &Lane, from: Option<String>, commit: String) -> Result<()> {
+    pub(super) fn landed(&mut self, lane: &Lane, from: Option<String>, commit: String) -> Result<()> {
         let id = lane.id;
         if let Some(combined) = lane.change.attempt.as_ref().and_then(|attempt| attempt.combined.as_ref()) {
             let basis = Basis::Lane(id, combined.merged.tree.clone());
@@ -227,9 +242,11 @@ impl Board<'_, '_> {
         Ok(Backoff { obstacle: Error { code, ..obstacle }, tries, until: Some(until) })
     }
 
-    fn pause(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
+    pub(super) fn pause(&mut self, lane: &Lane, obstacle: Error) -> Result<()> {
         let next = self.next_pause(lane, obstacle)?;
-        if let Phase::Queued { pause, .. } | Phase::Following { pause, .. } = &mut self.edit(lane.id).phase {
+        if let Phase::Queued { pause, .. } | Phase::Following { pause, .. } | Phase::Merged { pause, .. } =
+            &mut self.edit(lane.id).phase
+        {
             *pause = Some(next);
         }
         Ok(())
@@ -241,13 +258,14 @@ impl Board<'_, '_> {
         self.enter(lane.id, Phase::Aside(pause))
     }
 
-    fn is_pause_over(&mut self, lane: &Lane) -> bool {
+    pub(super) fn is_pause_over(&mut self, lane: &Lane) -> bool {
         let Some(until) = lane.phase.alarm() else { return true };
         if !self.is_due(until, LONGEST_PAUSE * lane.phase.pause().map_or(1, |pause| slowness(&pause.obstacle))) {
             return false;
         }
         if let Phase::Queued { pause: Some(pause), .. }
         | Phase::Following { pause: Some(pause), .. }
+        | Phase::Merged { pause: Some(pause), .. }
         | Phase::Aside(pause) = &mut self.edit(lane.id).phase
         {
             pause.until = None;

@@ -69,7 +69,7 @@ impl Lanes {
     }
 }
 
-fn reported_lane(lane: &Lane, view: LaneView, facts: Vec<(Time, Fact)>, now: Time) -> ReportedLane {
+pub(super) fn reported_lane(lane: &Lane, view: LaneView, facts: Vec<(Time, Fact)>, now: Time) -> ReportedLane {
     let (mut timeline, mut reviews, mut failure) = (Vec::new(), Vec::<ReviewNote>::new(), None);
     for (from, fact) in facts {
         match fact {
@@ -97,7 +97,8 @@ fn reported_lane(lane: &Lane, view: LaneView, facts: Vec<(Time, Fact)>, now: Tim
     let active = with_ends(&timeline, now).filter(|(entry, _)| entry.stage.is_active());
     ReportedLane {
         summary: lane.worker.dialogue.summary.clone(),
-        evidence: matches!(view.stage, LaneStage::Ready | LaneStage::Landed).then(|| lane.gate_evidence()),
+        evidence: matches!(view.stage, LaneStage::Ready | LaneStage::Proposed | LaneStage::Landed)
+            .then(|| lane.gate_evidence()),
         failure: failure.filter(|_| view.stage == LaneStage::Stuck),
         active_seconds: active.map(|(entry, end)| end.since(entry.from)).sum::<std::time::Duration>().as_secs(),
         change: lane.ends_of_change(),

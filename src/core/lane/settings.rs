@@ -1,6 +1,7 @@
 //! A lane's settings, which are its flags applied over `[lane]`. Later edits of the configuration do not change them.
 
 use std::ops::Deref;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -8,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use crate::api::wire::{
     AskTimeout, Cap, LaneDefaults, LaneFlags, LaneOptions, NewLane, NewSession, OnLimit, Policy, Program, Rules, joined,
 };
-use crate::api::wire::{Deliver, SandboxChoice};
+use crate::api::wire::{Deliver, Env, SandboxChoice};
 use crate::base::error::{Code, Error, Result};
 use crate::config::PROJECT_FILE;
+use crate::core::forge::Repository;
 use crate::core::gates::{check_text, globs};
 use crate::core::job::{Confinement, Recipe, TestGuard};
 use crate::core::session::{self, Caller, Step};
@@ -29,6 +31,12 @@ pub struct Settings {
     pub worker: NewSession,
     /// The check from `[lane]`. The change has to pass it even if `--check` gives another.
     pub configured_check: Option<String>,
+    /// Where its pull request or its issue is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forge: Option<Repository>,
+    /// The variables that have a forge's token. Its agents, its set-up and its checks go without them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub token_variables: Vec<String>,
     #[serde(flatten)]
     pub options: LaneOptions,
 }
@@ -66,17 +74,21 @@ impl Settings {
             core.require_person(caller, "add a lane without the sandbox")?;
         }
         options.protect = joined(&options.protect, &[PROJECT_FILE.into()]);
-        if options.deliver == Deliver::Push {
+        if options.deliver != Deliver::Merge {
             options.protect = joined(&options.protect, &globs::OF_CI.map(String::from));
-        } else if new.flags.remote.is_some() {
-            return Err(Error::usage("--remote is for a lane that pushes").hint("add --deliver push"));
         }
-        if (options.deliver, &options.remote) != (configured.deliver, &configured.remote) {
-            core.require_reach(caller, Policy::All, "choose whether a lane pushes, or where to")?;
+        if new.flags.auto_merge.is_some() && options.deliver != Deliver::PullRequest {
+            return Err(Error::usage("--auto-merge is for a lane that opens a pull request").hint("add --deliver pr"));
+        }
+        if (options.deliver, &options.remote, options.auto_merge)
+            != (configured.deliver, &configured.remote, configured.auto_merge)
+        {
+            core.require_reach(caller, Policy::All, "choose whether a lane pushes or merges, or where")?;
         }
         // Whether it can be confined is found out later.
         let worker = NewSession { sandbox: false, ..worker(new.worker.clone(), defaults, caller, core.reach(caller)) };
-        let settings = Self { worker, configured_check: configured.check, options };
+        let settings =
+            Self { worker, configured_check: configured.check, forge: None, token_variables: Vec::new(), options };
         settings.require_valid()?;
         settings.require_valid_globs()?;
         Ok(settings)
@@ -165,7 +177,8 @@ impl Settings {
             priority: _,
             teardown: _,
             into: _,
-            deliver: _,
+            deliver,
+            auto_merge,
             remote: _,
             rounds: _,
             squash: _,
@@ -179,6 +192,8 @@ impl Settings {
             ("reviewers", as_set(reviewers) == as_set(&other.reviewers)),
             ("protect", as_set(protect) == as_set(&other.protect)),
             ("hold", *hold == other.hold),
+            ("deliver", *deliver == other.deliver),
+            ("auto_merge", *auto_merge == other.auto_merge),
             ("tests", *tests == other.tests),
             ("prove", *prove == other.prove),
             ("sandbox", *sandbox == other.sandbox),
@@ -212,6 +227,11 @@ impl Settings {
             timeout: self.check_timeout,
             sandbox: self.is_confined().then(|| Box::new(Confinement::of(&self.worker))),
         }
+    }
+
+    pub fn without_token(&self, env: Rc<Env>) -> Rc<Env> {
+        let names = Vec::from_iter(self.token_variables.iter().map(String::as_str));
+        if names.is_empty() { env } else { Rc::new(env.without(&names)) }
     }
 
     /// Whether its next worker, reviewer or check is confined.

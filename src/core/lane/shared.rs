@@ -100,7 +100,7 @@ impl Board<'_, '_> {
                 // A teardown may be owed, which runs the worker's code.
                 let lane = job.ports.and_then(|(lane, _)| self.lanes.get(lane));
                 let (caller, env) =
-                    lane.map_or((Caller::Person, None), |lane| (lane.caller_of_jobs(), self.env(lane.id)));
+                    lane.map_or((Caller::Person, None), |lane| (lane.caller_of_jobs(), self.env_for_agents(lane)));
                 let operation = self.services.begin(self.step, caller, env, clearing)?;
                 let clearing = SharedJob { operation: operation.clone(), number: 0, is_unwanted: true, ..job.clone() };
                 self.edit_shared().insert(operation, clearing);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Settings;
 use super::phase::{Backoff, Phase, TipLookup};
+use super::team::Team;
 use crate::api::wire::{Concern, GivenVerdict, LaneChange, LaneId, LaneStage, SessionId, Usage, Verdict, Worktree};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
@@ -52,6 +53,8 @@ pub struct Lane {
     pub review: Reviews,
     #[serde(flatten)]
     pub landing: LandingState,
+    #[serde(default, skip_serializing_if = "Team::is_empty")]
+    pub team: Team,
 
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -101,6 +104,13 @@ pub struct Amendment {
     /// The worker's question that it answers.
     #[serde(default)]
     pub question: Option<String>,
+}
+
+/// Whoever retries a lane, or amends its ticket.
+pub struct Author {
+    pub name: String,
+    /// How a worker or a reviewer is told who that is.
+    pub role: String,
 }
 
 /// The agent that does the work, and its folder.
@@ -245,6 +255,8 @@ pub struct Passed {
     pub review: bool,
     /// The person has run `land`.
     pub hold: bool,
+    /// A writer has approved its pull request.
+    pub approval: bool,
 }
 
 /// One try at checking the pin, merged with the target or with the lanes ahead.
@@ -309,7 +321,7 @@ impl Lane {
 
     /// Whether the lane has landed and been tidied up, so that it can only be removed.
     pub fn is_closed(&self) -> bool {
-        matches!(self.phase, Phase::Landed)
+        matches!(self.phase, Phase::Landed) && !self.owes_forge()
     }
 
     /// Whether the lane does nothing until someone gives it a command, or mends the target.
@@ -343,6 +355,16 @@ impl Lane {
         !self.is_at_rest() || matches!(self.phase, Phase::Stuck { watch: Some(_), .. })
     }
 
+    /// A lane that is at rest may still have a forge to hear from, or to tell. It is no worse off if it gets no environment.
+    pub fn has_use_for_env(&self) -> bool {
+        let is_listening = self.team.issue.is_some() || self.team.proposal.open_request().is_some();
+        match &self.phase {
+            Phase::Landed | Phase::Cancelled => self.owes_forge(),
+            Phase::Stuck { reason, .. } if reason.code == Code::EnvLost => false,
+            _ => self.needs_env() || is_listening,
+        }
+    }
+
     /// The commits between which its change lies. A landed lane's branch is deleted, so those are then the target's.
     pub(super) fn ends_of_change(&self) -> Option<LaneChange> {
         let landed = self.landing.landed_on.clone().zip(self.landing.commit.clone());
@@ -372,11 +394,9 @@ impl Lane {
 
     /// Whether the phase assumes that the worker's files are still those of the pin.
     pub(super) fn rests_on_pin(&self) -> bool {
+        use LaneStage::*;
         matches!(self.phase, Phase::CatchingUp { .. })
-            || matches!(
-                self.stage(),
-                LaneStage::Checking | LaneStage::Reviewing | LaneStage::Ready | LaneStage::Landing
-            )
+            || matches!(self.stage(), Checking | Reviewing | Ready | Landing | Proposed)
     }
 
     /// The lane has a worktree in every phase after `Starting`.

@@ -8,7 +8,7 @@ use super::phase::Phase;
 use super::{Lane, Lanes};
 use crate::api::wire::{AskTimeout, LaneDetails, LaneId, LaneRecord, LaneView, SessionId};
 use crate::base::error::{Code, Error};
-use crate::core::session::{Core, Session};
+use crate::core::session::{Caller, Core, Session};
 
 impl Lanes {
     #[cfg(test)]
@@ -54,6 +54,12 @@ impl Lanes {
         self.open.values().find(|lane| lane.worker.id == Some(worker))
     }
 
+    /// The lane with a forge that this session works for: as its worker, as one that the worker has started, or as a reviewer.
+    pub fn served_by(&self, core: &Core, id: SessionId) -> Option<&Rc<Lane>> {
+        let mut with_forge = self.open.values().filter(|lane| lane.settings.forge.is_some());
+        with_forge.find(|lane| lane.review.reviewers.contains(&id) || lane.is_worked_on_by(core, Caller::Agent(id)))
+    }
+
     /// The lane whose worker's folder has this directory in it.
     pub fn around(&self, directory: &Path) -> Option<&Rc<Lane>> {
         self.open.values().find(|lane| {
@@ -71,6 +77,8 @@ impl Lanes {
             into: lane.target.branch.clone(),
             remote: lane.target.remote.clone(),
             branch: lane.branch(),
+            pull_request: lane.team.proposal.request.clone(),
+            issue: lane.team.issue.as_ref().map(|issue| issue.link.clone()),
             rounds: lane.rounds.used,
             priority: lane.settings.priority,
             verdict: lane.review.verdict,
@@ -102,7 +110,12 @@ impl Lanes {
             for lane in self.open.values().filter(|lane| lane.landing.commit.is_none()) {
                 let is_kept_back = lane.needs_room()
                     && (self.is_paused_by_person() || self.blockers(lane).any(|other| halted.contains(&other.id)));
-                if lane.is_at_rest() || is_kept_back || sessions_at_work(lane, core).iter().any(waits_for_ever) {
+                let is_for_people = match lane.phase {
+                    Phase::Opening => self.trouble_of(lane.id).is_some_and(|trouble| trouble.code == Code::ForgeDenied),
+                    Phase::Proposed => self.is_left_to_people(lane, &halted),
+                    _ => lane.is_at_rest(),
+                };
+                if is_for_people || is_kept_back || sessions_at_work(lane, core).iter().any(waits_for_ever) {
                     halted.insert(lane.id);
                 }
             }
@@ -124,7 +137,7 @@ impl Lanes {
     /// What keeps this lane from moving its target. An obstacle to the first lane of a queue blocks the whole queue.
     fn obstacle_for<'a>(&'a self, lane: &'a Lane) -> Option<&'a Error> {
         let holds_it_up =
-            |other: &&Rc<Lane>| matches!(other.phase, Phase::Queued { .. }) && other.target.is_same_as(&lane.target);
+            |other: &&Rc<Lane>| matches!(other.phase, Phase::Queued { .. }) && other.shares_queue_with(lane);
         let pause =
             lane.phase.pause().or_else(|| self.open.values().filter(holds_it_up).find_map(|other| other.phase.pause()));
         pause.map(|pause| &pause.obstacle)
@@ -152,7 +165,11 @@ impl Lanes {
                 let hint = format!("lanemux lane show {0}; lanemux land {0}", lane.name);
                 Some(Error::new(Code::LaneChanged, why).hint(hint))
             }
-            Phase::Queued { .. } | Phase::Aside(_) | Phase::Following { .. } => self.obstacle_for(lane).cloned(),
+            Phase::Queued { .. } | Phase::Aside(_) | Phase::Following { .. } | Phase::Merged { .. } => {
+                self.obstacle_for(lane).cloned()
+            }
+            Phase::Proposed => self.standing(lane).into_reason(),
+            Phase::Opening | Phase::Landed | Phase::Cancelled => self.trouble_of(lane.id).cloned(),
             Phase::Surveying | Phase::Pinning | Phase::Checking if self.without_room.contains(&lane.id) => {
                 no_room("running checks", "max_checks", self.room.checks)
             }

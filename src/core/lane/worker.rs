@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::phase::Phase;
-use super::state::{Dialogue, Topic};
+use super::state::{Author, Dialogue, Topic};
 use super::{Amendment, Board, Lane, wording};
 use crate::api::wire::{LaneId, MessageId, NewSession, Rule, SessionId, State, Status, TurnResult, Verdict, Workplace};
 use crate::base::error::{Code, Error, Result};
@@ -52,7 +52,7 @@ impl Board<'_, '_> {
         (worker.id, worker.worktree) = (Some(session), spec.worktree);
         (worker.merges, worker.dialogue) = (Vec::new(), Dialogue::default());
         (edited.change.pin, edited.change.evidence) = (None, None);
-        edited.ticket.is_unread = false;
+        (edited.ticket.is_unread, edited.team.untold) = (false, None);
         let assignment = self.write_assignment(id)?;
         if lane.ticket.revert.is_some() {
             return self.begin_without_agent(id, session);
@@ -83,19 +83,24 @@ impl Board<'_, '_> {
     pub(super) fn take_amendments(&mut self) -> Result<()> {
         for (id, caller, text) in self.step.take_words_for_workers() {
             if self.lanes.get(id).is_some_and(|lane| lane.is_under(self.step.core(), caller)) {
-                self.amend(id, caller, &text)?;
+                self.amend(id, &self.author(caller), &text)?;
             }
         }
         Ok(())
     }
 
-    /// Adds to the ticket. Earlier verdicts were given for the old ticket, so the same change may be reviewed again.
-    pub(super) fn amend(&mut self, id: LaneId, caller: Caller, text: &str) -> Result<()> {
-        let name = self.step.core().name_of(caller);
-        let by = match caller {
+    pub(super) fn author(&self, caller: Caller) -> Author {
+        let name = self.step.core().name_of(caller).to_string();
+        let role = match caller {
             Caller::Person => "the person".into(),
             Caller::Agent(_) => format!("the agent `{name}`, which is in charge of it"),
         };
+        Author { name, role }
+    }
+
+    /// Adds to the ticket. Earlier verdicts were given for the old ticket, so the same change may be reviewed again.
+    pub(super) fn amend(&mut self, id: LaneId, author: &Author, text: &str) -> Result<()> {
+        let (name, by) = (&author.name, author.role.clone());
         self.record_with(id, format!("{name} amends the ticket"), text::clip(text, 32 << 10).into_owned())?;
         let question = match &self.get(id).phase {
             Phase::Stuck { reason, .. } if reason.code == Code::WorkerQuestion => Some(reason.message.clone()),
@@ -122,7 +127,7 @@ impl Board<'_, '_> {
     /// A worker that was parked may have lost its environment while its lane has one.
     pub(super) fn share_env_with_worker(&mut self, lane: &Lane) {
         let lacking = self.worker(lane).map(|worker| worker.id).filter(|id| self.step.core().own_env(*id).is_none());
-        if let Some((worker, env)) = lacking.zip(self.env(lane.id)) {
+        if let Some((worker, env)) = lacking.zip(self.env_for_agents(lane)) {
             session::set_env(self.step, worker, env);
         }
     }
@@ -145,9 +150,10 @@ impl Board<'_, '_> {
         if let Some(worker) = self.worker(lane).filter(|worker| worker.mail.counts.held > 0).map(|worker| worker.id) {
             session::resume(self.step, Caller::Person, worker)?;
         }
-        match prompt {
-            Some(prompt) => self.instruct(lane.id, prompt),
-            None => self.enter(lane.id, Phase::WORKING),
+        let untold = self.edit(lane.id).team.untold.take();
+        match &Vec::from_iter(prompt.into_iter().chain(untold.as_deref()))[..] {
+            [] => self.enter(lane.id, Phase::WORKING),
+            parts => self.instruct(lane.id, &parts.join("\n\n")),
         }
     }
 
@@ -237,7 +243,8 @@ impl Board<'_, '_> {
         let is_inner = |other: &&Rc<Lane>| other.target.repository().starts_with(&worktree.path);
         let inner =
             self.lanes.open.values().find(is_inner).map(|inner| format!("the lane `{}` lands there", inner.name));
-        match guest.or(inner) {
+        let unmerged = lane.team.proposal.has_unmerged_work.then(|| "the merge lacks some of its work".into());
+        match guest.or(inner).or(unmerged) {
             Some(why) => self.retired(lane, Retired::Kept(why)),
             // The worker has been removed, and that has dealt with its folder too.
             None if self.worker(lane).is_none() => self.retired(lane, Retired::Gone(None)),
@@ -272,8 +279,9 @@ impl Board<'_, '_> {
         if let Some(evidence) = &mut edited.change.evidence {
             evidence.message.clear();
         }
-        self.drop_env(id)?;
-        self.enter(id, Phase::Landed)
+        (edited.team.heard, edited.team.proposal.text) = Default::default();
+        self.enter(id, Phase::Landed)?;
+        self.let_go_of_env(&self.get(id))
     }
 }
 

@@ -142,6 +142,8 @@ enum Process {
         run: RunId,
         agent: String,
     },
+    #[command(name = "clerk-process", hide = true)]
+    Clerk(Home),
     #[command(name = "env-process", hide = true)]
     EnvHolder(Home),
     #[command(name = "keeper-process", hide = true)]
@@ -259,6 +261,7 @@ impl Process {
             Self::Job(home) => return crate::work::job::run(&home),
             Self::Sandbox => crate::work::job::run_in_sandbox()?,
             Self::Confine { home, run, agent } => return crate::agent::confined::run(home, run, &agent),
+            Self::Clerk(home) => crate::work::forge::clerk::run(&home)?,
             Self::EnvHolder(home) => crate::hub::environments::holder::run(&home)?,
             Self::Keeper { home, run } => crate::agent::keeper::run(home, run).context("keep the agent")?,
         }

@@ -153,7 +153,7 @@ impl Form {
             ..LaneFlags::default()
         };
         let after = self.after.text().replace(',', " ").split_whitespace().map(String::from).collect();
-        Ok(NewLane { worker, ticket: self.task.text(), after, flags })
+        Ok(NewLane { worker, ticket: self.task.text(), after, flags, issue: None })
     }
 
     pub fn session(&self) -> Result<NewSession> {

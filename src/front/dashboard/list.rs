@@ -171,7 +171,8 @@ impl List {
         let mut lanes: Vec<_> = self.lanes().filter(|lane| self.matches_filter(&lane.name)).collect();
         lanes.sort_by_key(|lane| lane.urgency());
         let entry = |lane: &Arc<LaneView>| Entry {
-            needs_person: lane.needs_person && matches!(lane.stage, LaneStage::Stuck | LaneStage::Ready),
+            needs_person: lane.needs_person
+                && matches!(lane.stage, LaneStage::Stuck | LaneStage::Ready | LaneStage::Proposed),
             item: Item::Lane(lane.clone()),
             prefix: String::new(),
         };

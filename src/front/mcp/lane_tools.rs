@@ -44,7 +44,7 @@ impl Tool for Add {
             env_source: wire::EnvSource::CallingSession,
             ..Default::default()
         };
-        let new = wire::NewLane { worker, ticket: self.text, after: self.after, flags: self.flags };
+        let new = wire::NewLane { worker, ticket: self.text, after: self.after, flags: self.flags, issue: None };
         Answered::new(client.ask(new)?)
     }
 }

@@ -20,7 +20,7 @@ impl Hub {
             for owner in owners {
                 let exists = match &owner {
                     Owner::Session(id) => core.session(*id).is_ok(),
-                    Owner::Lane(id) => self.lanes.borrow().get(*id).is_some(),
+                    Owner::Lane(id) => self.lanes.borrow().get(*id).is_some() || self.lanes.borrow().has_order(*id),
                     Owner::Operation(key) => is_running(key),
                 };
                 core.envs.set(owner, exists.then(|| env.clone()));

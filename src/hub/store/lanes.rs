@@ -10,7 +10,7 @@ use super::{Store, json, parsed};
 use crate::api::wire::{LaneId, LaneRecord, Usage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::core::lane::{Amendment, Fact, Finding, Fingerprint, Lane, MEMORY, Pause, Records, SharedJob};
+use crate::core::lane::{Amendment, Fact, Finding, Fingerprint, Lane, MEMORY, Order, Pause, Records, SharedJob};
 
 impl Records for Store {
     fn next_number(&self) -> Result<u64> {
@@ -67,6 +67,20 @@ impl Records for Store {
 
     fn add_fact(&self, id: LaneId, at: Time, fact: &Fact) -> Result<()> {
         self.run("INSERT INTO lane_facts VALUES (NULL, ?, ?, ?)", (id, at.0, json(fact)?))
+    }
+
+    fn facts(&self, id: LaneId) -> Result<Vec<(Time, Fact)>> {
+        self.all("SELECT at, body FROM lane_facts WHERE lane = ? ORDER BY seq", [id], |row| {
+            Ok((Time(row.get(0)?), parsed(row, 1)?))
+        })
+    }
+
+    fn save_order(&self, id: LaneId, order: Option<&Order>) -> Result<()> {
+        self.must_sync.set(true);
+        match order {
+            Some(order) => self.run("INSERT OR REPLACE INTO orders VALUES (?, ?)", (id, json(order)?)),
+            None => self.run("DELETE FROM orders WHERE id = ?", [id]),
+        }
     }
 
     fn save_fingerprint(&self, id: LaneId, fingerprint: Option<&Fingerprint>) -> Result<()> {
@@ -131,11 +145,8 @@ impl Store {
         Ok(self.one_json("SELECT value FROM meta WHERE name = 'pause_of_lanes'", [])?.flatten())
     }
 
-    /// In the order in which they were noted.
-    pub fn lane_facts(&self, id: LaneId) -> Result<Vec<(Time, Fact)>> {
-        self.all("SELECT at, body FROM lane_facts WHERE lane = ? ORDER BY seq", [id], |row| {
-            Ok((Time(row.get(0)?), parsed(row, 1)?))
-        })
+    pub fn orders(&self) -> Result<Vec<Order>> {
+        self.all_json("SELECT body FROM orders", [])
     }
 
     pub fn shared_jobs(&self) -> Result<BTreeMap<String, SharedJob>> {
@@ -144,14 +155,15 @@ impl Store {
     }
 }
 
-/// Whether the database may have a lane that a hub could take on. It changes nothing, and takes no hub's place.
+/// Whether the database may have a lane or an order that a hub could take on. It changes nothing, and takes no hub's place.
 pub fn may_have_waiting_lanes(database: &Path) -> bool {
     let look = || {
         let db = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_WRITE).ok()?;
         let mut open = db.prepare("SELECT body FROM lanes WHERE is_open").ok()?;
         let lanes = open.query_map([], |row| parsed::<Lane>(row, 0)).ok()?;
         // A lane that cannot be read has yet to be migrated.
-        Some(Vec::from_iter(lanes).iter().any(|lane| lane.as_ref().map_or(true, Lane::needs_env)))
+        let has_lanes = Vec::from_iter(lanes).iter().any(|lane| lane.as_ref().map_or(true, Lane::has_use_for_env));
+        Some(has_lanes || db.prepare("SELECT 1 FROM orders").and_then(|mut orders| orders.exists([])).unwrap_or(false))
     };
     database.exists() && look().unwrap_or(true)
 }

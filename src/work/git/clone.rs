@@ -135,6 +135,11 @@ pub fn terms_for_sandbox(
     Ok(Terms { home: home.clone(), source: source.clone(), confinement: confinement.clone(), for_git })
 }
 
+/// Gives a new clone's first commit the name that its worker is told for the target.
+pub fn name_start(clone: &Worktree, branch: &str) -> Result<()> {
+    git(&clone.path, &["update-ref", &format!("refs/heads/{branch}"), &clone.base_commit]).run()
+}
+
 /// The input for `git update-ref --stdin` that brings a clone's copies of the target's branch up to date.
 pub fn updates_of_target(repository: &Path, target: &str, tip: &str) -> Result<String> {
     let format = "--format=update %(refname) %(objectname)";

@@ -23,7 +23,7 @@ pub fn update_branch(clone: &Worktree) -> Result<()> {
         super::reflog(repository, &name)?.first().is_some_and(|(_, message)| message == landing::REFLOG_MESSAGE);
     if is_as_left || is_ancestor(repository, &before, &after)? {
         return landing::move_branch(
-            &Target { source: enclosure.terms()?.source, branch: branch.into(), remote: None },
+            &Target { source: enclosure.terms()?.source, branch: branch.into(), remote: None, stacked_on: None },
             branch,
             &before,
             &after,

@@ -23,7 +23,7 @@ use crate::core::job::{
     Checkout, FoundTarget, Job, JobResult, Original, Plan, PlanRequest, Question, SnapshotRequest, TargetRequest,
 };
 use crate::work::git::lane::secrets::KnownSecrets;
-use crate::work::git::lane::{catch_up, combine, landing, pin, retire, revert, target};
+use crate::work::git::lane::{catch_up, combine, landing, pin, proposal, retire, revert, target};
 use crate::work::git::{self, worktree};
 use crate::work::sandbox;
 use crate::work::sandbox::inside::Errand;
@@ -90,6 +90,7 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         Job::Export(clone) => git::export::update_branch(clone).map(JobResult::Export),
         Job::TakeSnapshots(request) => take_snapshots(home, request).map(JobResult::TakeSnapshots),
         Job::FindTarget(request) => find_target(home, request).map(JobResult::FindTarget),
+        Job::VetForge(request) => crate::work::forge::vetting::vet(home, request).map(JobResult::VetForge),
         Job::CreateTarget(request) => target::create(request).map(JobResult::CreateTarget),
         Job::Look(target) => target.look().map(JobResult::Look),
         Job::TrySigning(target) => landing::try_signing(target).map(JobResult::TrySigning),
@@ -101,6 +102,9 @@ fn perform(home: &Home, job: &Job) -> Result<JobResult> {
         Job::CatchUp(request) => catch_up::catch_up(request).map(JobResult::CatchUp),
         Job::SetUp(request) => set_up::run_again(request).map(JobResult::SetUp),
         Job::Land(request) => landing::land(home, request).map(JobResult::Land),
+        Job::Propose(request) => proposal::propose(home, request).map(JobResult::Propose),
+        Job::Probe(request) => proposal::probe(request).map(JobResult::Probe),
+        Job::FindMerge(request) => proposal::find_merge(request).map(JobResult::FindMerge),
         Job::FindObstacle(candidate) => landing::obstacle_for(candidate).map(JobResult::FindObstacle),
         Job::Follow(request) => landing::follow(request).map(JobResult::Follow),
         Job::Retire(request) => {

@@ -33,6 +33,9 @@ pub fn build(
 ) -> Result<()> {
     let worktree = &plan.worktree;
     worktree::build(&plan.source, worktree)?;
+    if let Some(FolderSetUp { target, .. }) = for_lane.as_ref().filter(|terms| terms.target.stacked_on.is_some()) {
+        clone::name_start(worktree, &target.branch)?;
+    }
     if for_lane.is_none() {
         git::include::warnings(&plan.source)?.iter().for_each(|warning| print(warning));
     }
@@ -54,7 +57,8 @@ pub fn build(
         .as_ref()
         .map_or(Target { source: plan.source.clone(), ..Target::default() }, |terms| terms.target.clone());
     // Nobody has worked in the folder yet, so it holds the person's own code, unless it starts from an agent's branch.
-    let is_of_target = !worktree.base.trim_start_matches("refs/heads/").starts_with(BRANCHES);
+    let is_of_target =
+        target.stacked_on.is_none() && !worktree.base.trim_start_matches("refs/heads/").starts_with(BRANCHES);
     let mut visit = Visit::reaching(&worktree.path, is_of_target)?;
     let timeout = for_lane.as_ref().map_or(A_DAY, |terms| terms.timeout);
     let failure = run(&mut visit, worktree, &target, command, timeout)?;

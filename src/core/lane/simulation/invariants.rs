@@ -282,6 +282,9 @@ fn has_cause_to_wait(world: &LaneWorld, lane: &Lane) -> bool {
         | Phase::Convening { .. }
         | Phase::SettingUp { .. }
         | Phase::Following { .. }
+        | Phase::Opening
+        | Phase::Proposed
+        | Phase::Merged { .. }
         | Phase::Landed => false,
     }
 }

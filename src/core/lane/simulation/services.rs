@@ -7,8 +7,10 @@ use std::rc::Rc;
 use crate::api::wire::{Env, LaneId, LaneRecord, Usage};
 use crate::base::error::{Code, Error, Result};
 use crate::base::time::Time;
-use crate::core::job::Job;
-use crate::core::lane::{Amendment, Fact, Finding, Fingerprint, Lane, LaneServices, Pause, Records, SharedJob};
+use crate::core::job::{Job, Target};
+use crate::core::lane::{
+    Amendment, Fact, Finding, Fingerprint, Lane, LaneServices, Order, Pause, Records, Settings, SharedJob,
+};
 use crate::core::operation::{OperationKind, Outcome};
 use crate::core::session::{Caller, Core, Step};
 
@@ -95,7 +97,7 @@ impl LaneServices for MemoryServices {
         Ok(self.call()?.outcomes.get(&key.parse().unwrap()).map(|outcome| Outcome::clone(outcome)))
     }
 
-    fn detach(&self, _: &Core, _: &Lane, env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
+    fn detach(&self, _: &Core, _: (&Settings, &Target), env: Rc<Env>) -> (Rc<Env>, Vec<String>) {
         (env, Vec::new())
     }
 
@@ -159,6 +161,14 @@ impl Records for MemoryServices {
     }
 
     fn add_fact(&self, _: LaneId, _: Time, _: &Fact) -> Result<()> {
+        self.call().map(drop)
+    }
+
+    fn facts(&self, _: LaneId) -> Result<Vec<(Time, Fact)>> {
+        self.call().map(|_| Vec::new())
+    }
+
+    fn save_order(&self, _: LaneId, _: Option<&Order>) -> Result<()> {
         self.call().map(drop)
     }
 

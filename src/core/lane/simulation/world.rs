@@ -138,6 +138,7 @@ impl LaneWorld {
             ticket: TICKET.into(),
             after: plan.after.map(|which| self.name(which)).into_iter().collect(),
             flags,
+            issue: None,
         };
         let check = plan.has_configured_check.then(|| CONFIGURED_CHECK.into());
         let defaults = LaneDefaults { check, ..LaneDefaults::default() };

@@ -1,5 +1,6 @@
 mod handshake;
 mod hosts;
+mod team;
 
 use std::path::Path;
 use std::time::Duration;
@@ -25,7 +26,8 @@ use crate::work::sandbox;
 /// Check the set-up, and say how to fix what is wrong
 ///
 /// Each ACP agent that is installed is started in a temporary home, opens a session, and is stopped. No model is
-/// prompted and nothing is downloaded. Each host is checked in the same way. The exit code is 1 if a check fails.
+/// prompted and nothing is downloaded. Each host is checked in the same way. In a repository whose lanes push, so are its
+/// remote, its forge's token and that token's rights. The exit code is 1 if a check fails.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux doctor\n  lanemux doctor codex --timeout 2m")]
 pub struct Args {
@@ -105,6 +107,7 @@ impl Args {
                 findings.push(Finding::of("notify", program(name, &env, fix)));
             }
             findings.push(try_sandbox(client, config));
+            findings.extend(team::examine(client).into_iter().map(|(check, outcome)| Finding::of(check, outcome)));
             findings.push(Finding::of("default", default_harness(config, &env)).optional());
             findings.extend(self.harnesses(config, path, &env)?);
         }

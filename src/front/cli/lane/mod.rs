@@ -11,6 +11,7 @@ mod retry;
 mod revert;
 mod set;
 mod show;
+mod watch;
 
 use std::time::Duration;
 
@@ -41,6 +42,7 @@ pub struct Args {
 pub enum Command {
     Add(Box<add::Args>),
     Import(Box<import::Args>),
+    Watch(Box<watch::Args>),
     Rehearse(Box<rehearse::Args>),
     /// List the lanes, those that need you first
     #[command(after_help = "Examples:\n  lanemux lane ls\n  lanemux lane ls --stage stuck --tag batch=7 --json")]
@@ -55,8 +57,9 @@ pub enum Command {
     Report(report::Args),
     /// Wait until each lane has landed, or cannot go on
     ///
-    /// It exits 0 if all are landed or ready, 1 if one is cancelled, 5 if only you can move one on, and 3 on --timeout.
-    /// A lane that you sent to `land`, and that came back as ready, gives 5.
+    /// It exits 0 if all are landed, ready or proposed, 1 if one is cancelled, 5 if only you can move one on, and 3 on --timeout.
+    /// A lane that you sent to `land`, and that came back as ready, gives 5. A proposed lane is waited for until its CI
+    /// has ended, and with --auto-merge until it is merged or needs people.
     #[command(after_help = "Examples:\n  lanemux lane wait\n  lanemux lane wait paging docs --timeout 2h")]
     Wait {
         /// The lanes [default: all; for an agent, those that it added]
@@ -75,7 +78,7 @@ pub enum Command {
     #[command(after_help = "Examples:\n  lanemux lane resume")]
     Resume,
     Revert(revert::Args),
-    /// Stop a lane; its branch and its work stay
+    /// Stop a lane, and close its pull request; its branch and its work stay
     #[command(after_help = "Examples:\n  lanemux lane cancel paging")]
     Cancel {
         /// The lanes [default: all that the filters match]
@@ -105,7 +108,8 @@ pub enum Command {
 /// Land a lane that --hold has kept, or overrule what one is stuck on
 ///
 /// For the lane's present commit it overrules a concern, a protected path, a BLOCK, or a false alarm about a conflict
-/// marker, a secret or a large file. The other gates still run, and nothing overrules the check.
+/// marker, a secret or a large file. The other gates still run, and nothing overrules the check. For a lane that
+/// is proposed with --auto-merge, it settles the concerns.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  lanemux land paging && lanemux lane wait paging")]
 pub struct Land {
@@ -125,6 +129,7 @@ impl Args {
         match self.command {
             Command::Add(args) => args.run(cx)?,
             Command::Import(args) => args.run(cx)?,
+            Command::Watch(args) => args.run(cx)?,
             Command::Rehearse(args) => return args.run(cx),
             Command::Ls { hosts, filter } => ls(cx, hosts, &filter)?,
             Command::Show(args) => args.run(cx)?,

@@ -60,8 +60,11 @@ impl Args {
         if self.filter.is_empty() {
             return super::printing::report(cx, cx.client.ask(retry)?).map(|()| 0);
         }
-        let waits_for_remote =
-            |lane: &LaneView| lane.reason.as_ref().is_some_and(|reason| reason.code == Code::RemoteUnreachable);
+        let waits_for_remote = |lane: &LaneView| {
+            lane.reason.as_ref().is_some_and(|reason| {
+                matches!(reason.code, Code::RemoteUnreachable | Code::ForgeDenied | Code::ForgeRefused | Code::CiFailed)
+            })
+        };
         let is_due =
             |lane: &LaneView| lane.stage == LaneStage::Stuck || waits_for_remote(lane) || self.filter.names_a_stage();
         let names = self.filter.select(cx, Vec::from_iter(self.lane), is_due)?;

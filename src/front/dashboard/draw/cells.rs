@@ -75,7 +75,7 @@ fn clock(since: Time, now: Time) -> String {
 pub fn stage_ink(stage: LaneStage) -> Ink {
     match stage {
         LaneStage::Stuck => Ink::BAD,
-        LaneStage::Ready => Ink::WAITING,
+        LaneStage::Ready | LaneStage::Proposed => Ink::WAITING,
         LaneStage::Landed => Ink::GOOD,
         LaneStage::Waiting | LaneStage::Cancelled => Ink::Faint,
         _ => Ink::ACTIVE,
@@ -96,7 +96,9 @@ fn lane_cells(lane: &LaneView, now: Time) -> Vec<Cell> {
 }
 
 fn reason_or_ticket(lane: &LaneView) -> String {
-    one_line(&clip(lane.reason.as_ref().map_or(&lane.title, |reason| &reason.message), CELL_BYTES))
+    let said = lane.reason.as_ref().map_or(&lane.title, |reason| &reason.message);
+    let request = lane.pull_request.as_ref().map(|request| format!("#{} ({}) ", request.number, request.state));
+    one_line(&format!("{}{}", request.unwrap_or_default(), clip(said, CELL_BYTES)))
 }
 
 fn need_cells(list: &List, entry: &Entry, now: Time) -> Vec<Cell> {

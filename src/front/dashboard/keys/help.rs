@@ -117,6 +117,7 @@ fn session_hints(session: &SessionView) -> &'static str {
 fn lane_hints(lane: &LaneView) -> &'static str {
     match lane.stage {
         LaneStage::Ready => "Enter read,L land,D diff,x cancel",
+        LaneStage::Proposed => "Enter read,D diff,R retry,L land,x cancel",
         LaneStage::Stuck => "Enter read,R retry,D diff,w worker,x cancel",
         LaneStage::Cancelled => "Enter read,R retry,D diff,X remove",
         LaneStage::Landed => "Enter read,D diff,U revert,X remove",

@@ -189,12 +189,15 @@ impl App {
             Char('L') if stage == LaneStage::Ready => {
                 self.confirm("land it", format!("Land {name} on {}?", lane.target()), land(names));
             }
+            Char('L') if stage == LaneStage::Proposed => {
+                self.confirm("land it", format!("Settle the concerns of {name}, so that it is merged?"), land(names));
+            }
             Char('L') if stage == LaneStage::Stuck => {
                 let question = format!("Overrule what {name} is stuck on, and land it on {}?", lane.target());
                 self.confirm("overrule it", question, land(names));
             }
             Char('L') => self.say(format!("{name} is {stage}, and only a lane that is ready or stuck can be landed")),
-            Char('R') if matches!(stage, LaneStage::Stuck | LaneStage::Cancelled) => {
+            Char('R') if matches!(stage, LaneStage::Stuck | LaneStage::Cancelled | LaneStage::Proposed) => {
                 self.prompt = Some(Prompt::Advice(name));
             }
             Char('R') => self.say(format!("{name} is {stage}, and only a stuck or cancelled lane can be retried")),

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::vetting::{self, Vetted};
+use super::vetting::{self, Besides, Vetted};
 use crate::api::request;
-use crate::api::wire::{AddedLane, Imported, LaneImport, NewLane};
+use crate::api::wire::{AddedLane, Imported, LaneImport, NewLane, check_name};
 use crate::base::error::Result;
 use crate::core::job::{Job, TargetRequest};
 use crate::core::lane::Backlog;
@@ -19,7 +19,7 @@ fn answer(call: &Connection, name: String, added: Added) -> Result<AddedLane> {
     Ok(AddedLane { lane, created: added.is_some(), warnings: added.unwrap_or_default() })
 }
 
-async fn create_target(call: &Connection, Vetted { found, env, .. }: &Vetted) -> Result<()> {
+pub async fn create_target(call: &Connection, Vetted { found, env, .. }: &Vetted) -> Result<()> {
     vetting::run(call, "branch", env.clone(), Job::CreateTarget(found.clone())).await.map(drop)
 }
 
@@ -30,11 +30,29 @@ impl Serve for NewLane {
             return answer(call, self.worker.name, created.then_some(warnings));
         }
         hub.lanes.borrow().add_terms_to_new(&hub.store, &mut self)?;
-        let is_new = hub.lanes.borrow().existing(&hub.store, &self)?.is_none();
-        let vetted = vetting::vet(call, &vetting::config_for(call, &self)?, &self, is_new, Vec::new()).await?;
+        let is_new = match self.issue {
+            Some(_) => check_name(&self.worker.name)
+                .map(|()| hub.lanes.borrow().find(&hub.store, &self.worker.name).is_err())?,
+            None => hub.lanes.borrow().existing(&hub.store, &self)?.is_none(),
+        };
+        let mut vetted =
+            vetting::vet(call, &vetting::config_for(call, &self)?, &self, is_new, Besides::default()).await?;
+        let issue = vetted.forge.clone().and_then(|forge| Some((forge.repository, forge.issue?)));
+        if let Some((repository, issue)) = &issue {
+            self.ticket.clone_from(&issue.text);
+            match hub.lanes.borrow().lanes_blocking(repository, &vetted.found.target, issue) {
+                Ok(after) => self.after.extend(after),
+                Err(why) => vetted.warnings.push(format!("warning: the lane does not wait, though {why}")),
+            }
+        }
         let add = |step: &mut Step| {
             hub.change_lanes(step, |board| {
-                board.add(call.caller, &self, vetted.settings.clone(), vetted.place(), vetted.env.clone())
+                let added =
+                    board.add(call.caller, &self, vetted.settings.clone(), vetted.place(), vetted.env.clone())?;
+                if let Some((_, issue)) = issue.as_ref().filter(|_| added.is_some()) {
+                    board.give_issue(call.caller, &self.worker.name, issue)?;
+                }
+                Ok(added)
             })
         };
         if vetted.found.start.is_some() && hub.rehearse(add)?.is_some() {
@@ -57,7 +75,14 @@ impl Serve for LaneImport {
         }
         let backlog = hub.read(|core, _| Backlog::of(&self, &hub.lanes.borrow(), &hub.store, core))?;
         let trial = vetting::under_a_trial_name(&self.common)?;
-        let vetted = vetting::vet(call, &vetting::config_for(call, &trial)?, &trial, true, backlog.new_names()).await?;
+        let vetted = vetting::vet(
+            call,
+            &vetting::config_for(call, &trial)?,
+            &trial,
+            true,
+            Besides { others: backlog.new_names(), label: None },
+        )
+        .await?;
         backlog.require_vacant(&vetted.found.occupied)?;
         let import = |step: &mut Step| {
             hub.change_lanes(step, |board| {

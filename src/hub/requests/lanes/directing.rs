@@ -140,7 +140,9 @@ impl Serve for request::LaneRemove {
         let views = hub.views_of(&lanes);
 
         let key = format!("{}.sessions", call.key);
-        hub.begin_operation(&key, Caller::Person, call.client_env(), |step| {
+        // A teardown runs the worker's code.
+        let env = lanes.iter().fold(call.client_env(), |env, lane| lane.settings.without_token(env));
+        hub.begin_operation(&key, Caller::Person, env, |step| {
             let core = step.core();
             let sessions = lanes.iter().flat_map(|lane| lane.sessions(core)).filter_map(|id| core.session(id).ok());
             let names: Vec<_> = sessions.map(|session| session.name().to_owned()).collect();

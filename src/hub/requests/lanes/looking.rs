@@ -26,7 +26,7 @@ impl Serve for request::LaneReport {
         let (hub, since) = (&call.hub, self.since.unwrap_or_default());
         let mut lanes = hub.store.all_lanes()?;
         lanes.retain(|lane| lane.is_news_since(since));
-        let facts = lanes.iter().map(|lane| Ok((lane.id, hub.store.lane_facts(lane.id)?))).collect::<Result<_>>()?;
+        let facts = lanes.iter().map(|lane| Ok((lane.id, hub.store.facts(lane.id)?))).collect::<Result<_>>()?;
         Ok(hub.read(|core, now| hub.lanes.borrow().report(core, &lanes, facts, (since, now))))
     }
 }

@@ -5,3 +5,4 @@ mod directing;
 mod looking;
 mod rehearsal;
 mod vetting;
+mod watching;

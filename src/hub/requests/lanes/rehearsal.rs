@@ -29,7 +29,7 @@ impl Serve for LaneRehearse {
             call.hub.read(|core, _| core.require_person(call.caller, "decide what is trusted"))?;
             config.add_trusted(text, Path::new(PROJECT_FILE))?;
         }
-        let mut vetted = vetting::vet(call, &config, &new, true, Vec::new()).await?;
+        let mut vetted = vetting::vet(call, &config, &new, true, Default::default()).await?;
         let checkout =
             call.hub.read(|core, _| project_of(core, &new.worker.cwd)).unwrap_or(vetted.found.target.origin().into());
         let given = vetted.env.clone();
@@ -64,7 +64,7 @@ async fn run_baseline(call: &Connection, vetted: &Vetted, target: &Target) -> Re
         return Err(Answer::of_another_kind());
     };
     let port = call.hub.free_ports(&call.hub.lanes.borrow().taken_ports());
-    let env = Rc::new(with_identity(env, "rehearsal", port));
+    let env = settings.without_token(Rc::new(with_identity(env, "rehearsal", port)));
     // A repeat of the request has to find the same slot.
     let slot =
         FIRST_TRIAL_SLOT + call.key.bytes().fold(0, |sum, byte| (sum * 31 + usize::from(byte)) % FIRST_TRIAL_SLOT);

@@ -6,7 +6,7 @@ use crate::api::wire::{Deliver, Env, NewLane, NewSession, Policy, Program, Sandb
 use crate::base::error::{Code, Context, Error, Result};
 use crate::config::Config;
 use crate::core::gates::globs;
-use crate::core::job::{Confinement, FoundTarget, Job, JobResult, Target, TargetRequest};
+use crate::core::job::{Confinement, ForgeRequest, FoundForge, FoundTarget, Job, JobResult, Target, TargetRequest};
 use crate::core::lane::Settings;
 use crate::core::operation::{Answer, OperationKind};
 use crate::core::session::Caller;
@@ -21,12 +21,22 @@ pub struct Vetted {
     pub found: FoundTarget,
     pub warnings: Vec<String>,
     pub env: Rc<Env>,
+    pub forge: Option<FoundForge>,
 }
 
 impl Vetted {
     pub fn place(&self) -> (Target, Vec<String>) {
         (self.found.target.clone(), self.warnings.clone())
     }
+}
+
+/// What a command asks for besides one lane.
+#[derive(Default)]
+pub struct Besides {
+    /// The names of further new lanes like it.
+    pub others: Vec<String>,
+    /// The label of an order for such lanes.
+    pub label: Option<String>,
 }
 
 /// The configuration for a lane in this directory.
@@ -42,19 +52,23 @@ pub fn under_a_trial_name(new: &NewLane) -> Result<NewLane> {
     Ok(NewLane { worker: NewSession { name, ..new.worker.clone() }, ..new.clone() })
 }
 
-/// `is_new` is false if a lane has the name already. `others` are the names of further new lanes like it.
+/// `is_new` is false if a lane has the name already.
 pub async fn vet(
     call: &Connection,
     config: &Config,
     new: &NewLane,
     is_new: bool,
-    others: Vec<String>,
+    Besides { others, label }: Besides,
 ) -> Result<Vetted> {
     let (hub, caller) = (call.hub.clone(), call.caller);
     let env = new::environment(call, &new.worker);
     let NewSession { name, cwd, .. } = &new.worker;
     let project = hub.read(|core, _| project_of(core, cwd));
+    let has_issues = new.issue.is_some() || label.is_some();
     let mut settings = hub.rehearse(|step| Settings::resolve(step, caller, new, &config.lane))?;
+    if settings.deliver == Deliver::Merge && new.flags.remote.is_some() && !has_issues {
+        return Err(Error::usage("--remote is for a lane that pushes").hint("add --deliver pr, or --deliver push"));
+    }
     let mut warnings = settings.warnings();
     let mut obstacle = None;
     if is_new {
@@ -70,7 +84,7 @@ pub async fn vet(
         cwd: cwd.clone(),
         lane: name.clone(),
         into: settings.into.clone(),
-        pushes: settings.deliver == Deliver::Push,
+        pushes: settings.deliver != Deliver::Merge,
         remote: settings.remote.clone(),
         enclosing: hub.lanes.borrow().around(cwd).map(|outer| (outer.target.clone(), outer.branch())),
         is_new,
@@ -81,7 +95,11 @@ pub async fn vet(
     };
     let found = find_target(call, env.clone(), request).await?;
     // An agent can check out any branch, so only the configured one is the person's choice.
-    if found.target.remote.is_some() && config.lane.into.as_ref() != Some(&found.target.branch) {
+    let proposes = settings.deliver == Deliver::PullRequest && found.target.remote.is_some();
+    if found.target.remote.is_some()
+        && (!proposes || settings.auto_merge)
+        && config.lane.into.as_ref() != Some(&found.target.branch)
+    {
         let doing =
             format!("add a lane that pushes to {}, unless `[lane] into` names that branch", found.target.name());
         hub.read(|core, _| core.require_reach(caller, Policy::All, &doing))?;
@@ -97,7 +115,19 @@ pub async fn vet(
         }
         None => {}
     }
-    Ok(Vetted { settings, found, warnings, env })
+    let mut forge = None;
+    if has_issues || (proposes && is_new) {
+        let Target { source, branch, .. } = found.target.clone();
+        let (remote, given) = (settings.remote.clone(), settings.worker.equipment.variable_names.clone());
+        let request = ForgeRequest { source, branch, remote, proposes, issue: new.issue, label, given };
+        let JobResult::VetForge(found) = run(call, "forge", env.clone(), Job::VetForge(request)).await? else {
+            return Err(Answer::of_another_kind());
+        };
+        (settings.forge, settings.token_variables) = (Some(found.repository.clone()), found.token_variables.clone());
+        warnings.extend(found.warnings.clone());
+        forge = Some(found);
+    }
+    Ok(Vetted { settings, found, warnings, env, forge })
 }
 
 pub async fn find_target(call: &Connection, env: Rc<Env>, request: TargetRequest) -> Result<FoundTarget> {

@@ -18,6 +18,9 @@ CREATE INDEX lane_facts_by_lane ON lane_facts (lane);
 -- Digests of the variables of each open lane.
 CREATE TABLE fingerprints (lane INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
 
+-- The standing orders of `lane watch`. Each has a fingerprint too, under its id.
+CREATE TABLE orders (id INTEGER PRIMARY KEY, body TEXT NOT NULL) STRICT;
+
 -- The name of the lane that has paid for each session. It outlasts both.
 CREATE TABLE usage_lanes (session INTEGER PRIMARY KEY, lane TEXT NOT NULL) STRICT;
 INSERT OR IGNORE INTO usage_lanes

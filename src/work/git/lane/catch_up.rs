@@ -16,11 +16,12 @@ const PATCH_BYTES: usize = 16 << 10;
 
 /// Gives `None`, and does nothing, if the folder has work that came after the pin.
 pub fn catch_up(request: &CatchUpRequest) -> Result<Option<CaughtUp>> {
-    let CatchUpRequest { folder, target, pin, tip } = request;
+    let CatchUpRequest { folder, target, pin, tip, .. } = request;
     let (worktree, repository) = (&folder.worktree, target.repository());
     let mut visit = Visit::to(&worktree.path)?;
     let Some(collector) = visit.ask(open_unless_changed, request.clone())? else { return Ok(None) };
-    let merge = three_way(repository, &pin.fork, (&pin.commit, "HEAD"), (tip, &target.branch))?;
+    let (base, their_side) = request.their_side();
+    let merge = three_way(repository, base, (&pin.commit, "HEAD"), their_side)?;
     // These refs keep `git gc` from deleting the trees, which the clone only borrows, while the lane is at rest.
     let trees = BTreeSet::from([&pin.tree, &merge.tree]);
     let keep: String = trees.iter().map(|tree| format!("update {}/{tree} {tree}\n", kept_trees(worktree))).collect();
@@ -78,6 +79,7 @@ fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Resul
     if merge.conflicts.is_empty() {
         return Ok(CaughtUp::default());
     }
+    let (their_base, (their_commit, their_name)) = request.their_side();
     let paths: Vec<&PathBuf> = merge.conflicts.keys().take(200).collect();
     let diff = |flags: &[&str], before: &str, after: &str| {
         let diff = git(repository, &["--literal-pathspecs", "diff-tree", "-r"]).args(flags);
@@ -92,9 +94,9 @@ fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Resul
             (Some(_), Some(_)) => "changed",
         });
         let markers = if with_markers.contains(path) { "" } else { "; it has no markers, and holds only one side" };
-        format!("{}: you {you} it, and {} {it} it{markers}", path.display(), request.target.branch)
+        format!("{}: you {you} it, and {} {it} it{markers}", path.display(), their_name)
     };
-    let patch = diff(&["--patch", "--no-ext-diff", "--no-textconv"], &request.pin.fork, &request.tip).text()?;
+    let patch = diff(&["--patch", "--no-ext-diff", "--no-textconv"], their_base, their_commit).text()?;
     Ok(CaughtUp {
         conflicts: merge.conflicts.iter().map(line).collect(),
         targets_side: text::clip(&patch, PATCH_BYTES).into(),

@@ -72,7 +72,8 @@ impl Inspector<'_> {
 
     fn edited_from_one_side(&self, merge: &MergeIn) -> Result<Vec<PathBuf>> {
         let mut found = Vec::new();
-        for sides in between(self.repository(), &merge.before, &merge.tip)? {
+        let their_commit = merge.theirs.as_ref().map_or(&merge.tip, |theirs| &theirs.pushed.head);
+        for sides in between(self.repository(), &merge.before, their_commit)? {
             if merge.conflicted.iter().any(|path| sides.path == Path::new(path))
                 && let Some(change) = self.changes.iter().find(|change| change.path == sides.path)
                 && let [Some(ours), Some(theirs), Some(result)] = [&sides.before, &sides.after, &change.after].map(blob)

@@ -78,11 +78,11 @@ pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
         Err(error) => return Ok(Landing::Refused(error)),
     };
     if let Some(remote) = remote {
-        let landing = remote.push(from, to)?;
-        if let Landing::Moved { to, .. } = &landing {
-            bring_local_branch_to(target, to);
+        if let Some(unmoved) = remote.push(&target.branch, Some(&from), &to)? {
+            return Ok(unmoved);
         }
-        return Ok(landing);
+        bring_local_branch_to(target, &to);
+        return Ok(Landing::Moved { from, to });
     }
     Ok(match advance(target, &target.branch, &from, &to)? {
         Ok(()) => Landing::Moved { from, to },
@@ -94,7 +94,7 @@ pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
 
 /// After a push, the person's branch follows if that is a fast-forward with nothing in the way. Otherwise it stays, as it
 /// does when a teammate pushes.
-fn bring_local_branch_to(target: &Target, to: &str) {
+pub(super) fn bring_local_branch_to(target: &Target, to: &str) {
     if let Ok(Some(from)) = worktree::tip(target.repository(), &target.branch)
         && from != to
         && is_ancestor(target.repository(), &from, to).unwrap_or(false)
@@ -134,13 +134,16 @@ fn prepare(request: &LandRequest, earlier: Option<Made>, record: &Path) -> Resul
         make(&delivery.message, &[&tip.commit, &make(&lines.join("\n"), &[&tip.commit])?])?
     };
     let made = Made { delivery: delivery.clone(), from: tip.commit, to };
-    fs::create_dir_all(record.parent().unwrap_or(record))
-        .and_then(|()| write_json(record, &made))
-        .context("note the commit that is about to land")?;
-    Ok(Ok(made))
+    note(record, &made).map(|()| Ok(made))
 }
 
-fn is_set_to_sign(root: &Path) -> Result<bool> {
+pub(super) fn note(record: &Path, made: &impl Serialize) -> Result<()> {
+    fs::create_dir_all(record.parent().unwrap_or(record))
+        .and_then(|()| write_json(record, made))
+        .context("note the commit that is about to land")
+}
+
+pub(super) fn is_set_to_sign(root: &Path) -> Result<bool> {
     Ok(Config::of(root)?.flag("commit.gpgsign") == Some(true))
 }
 
@@ -153,7 +156,7 @@ pub fn try_signing(target: &Target) -> Result<bool> {
     commit(&root, &target.tip()?.tree, "A trial of signing", &[], true).map(|_| true)
 }
 
-fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) -> Result<String> {
+pub(super) fn commit(root: &Path, tree: &str, text: &str, parents: &[&str], signs: bool) -> Result<String> {
     let mut message = tempfile::NamedTempFile::new().context("create a temporary file")?;
     writeln!(message, "{}", text.trim_end()).context("write the commit's message")?;
     let commit = git(root, &["commit-tree", if signs { "--gpg-sign" } else { "--no-gpg-sign" }, tree, "-F"])

@@ -6,9 +6,10 @@ use std::time::Duration;
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::{self, count};
 use crate::core::gates::secrets::without_logins;
-use crate::core::job::{Landing, Target};
+use crate::core::job::{Checkout, Landing, Target};
 use crate::work::git::config::Config;
-use crate::work::git::{folder, git, git_with};
+use crate::work::git::names::find_ref;
+use crate::work::git::{folder, git, git_with, is_ancestor};
 
 const LONGEST_TRANSFER: Duration = Duration::from_secs(10 * 60);
 
@@ -46,6 +47,23 @@ pub fn choose(config: &Config, branch: &str, asked_for: Option<&str>) -> Result<
     Err(Error::usage(why).hint("name one of `git remote` with --remote, or add it: git remote add NAME URL"))
 }
 
+/// The remote that [`choose`] gives, with its address as it is written, and as `insteadOf` rewrites it.
+pub fn addresses(source: &Checkout, branch: &str, asked_for: Option<&str>) -> Result<(String, Vec<String>)> {
+    let config = Config::of(&source.root)?;
+    let name = choose(&config, branch, asked_for)?;
+    let written = config.get(&format!("remote.{name}.url")).unwrap_or_default().to_owned();
+    let rewritten = git(&source.root, &["remote", "get-url", &name]).text()?;
+    Ok((name, vec![written, rewritten]))
+}
+
+/// Fails unless git can fetch that branch, and push. Gives its name.
+pub fn try_out(source: &Checkout, branch: &str, asked_for: Option<&str>) -> Result<String> {
+    let remote = Some(choose(&Config::of(&source.root)?, branch, asked_for)?);
+    let target = Target { source: source.clone(), branch: branch.into(), remote, stacked_on: None };
+    Remote::of(&target).iter().try_for_each(|remote| remote.fetch().and_then(|()| remote.try_pushing()))?;
+    Ok(target.name())
+}
+
 /// Warns if the local branch has commits that a lane which pushes will not see, or lacks some that any other lane will not.
 pub fn compare_with_local(target: &Target) -> Option<String> {
     let (branch, root) = (&target.branch, target.source().root);
@@ -58,7 +76,7 @@ pub fn compare_with_local(target: &Target) -> Option<String> {
             format!("warning: the lane starts from {}, without your {commits} on {branch}", target.name())
         }),
         None => number(format!("refs/heads/{branch}..{branch}@{{upstream}}")).map(|commits| {
-            format!("warning: {branch} is {commits} behind its upstream; pull first, or add --deliver push")
+            format!("warning: {branch} is {commits} behind its upstream; pull first, or add --deliver pr or push")
         }),
     }
 }
@@ -103,20 +121,33 @@ impl<'a> Remote<'a> {
             .hint("see that git reaches it from this machine, without asking for a password")
     }
 
-    pub fn fetch(&self) -> Result<()> {
-        let (name, branch, tracking) = (self.name, &self.target.branch, self.target.full_name());
+    fn tracking(&self, branch: &str) -> String {
+        format!("refs/remotes/{}/{branch}", self.name)
+    }
+
+    /// Gives the branch's commit, or `None` if the remote has no such branch.
+    pub(super) fn fetch_branch(&self, branch: &str) -> Result<Option<String>> {
+        let tracking = self.tracking(branch);
         let mut fetched = self.ask(&FETCH, &format!("+refs/heads/{branch}:{tracking}"))?;
         if fetched.is_ok() {
             fetched = self.ask_lfs("fetch", &tracking)?;
         }
-        fetched.map_err(|said| match said.contains("couldn't find remote ref") {
-            true => Error::new(Code::RemoteRefused, format!("{name} has no branch `{branch}`")).hint(
+        match fetched {
+            Ok(()) => find_ref(self.target.repository(), &tracking),
+            Err(said) if said.contains("couldn't find remote ref") => Ok(None),
+            Err(said) => Err(self.unreachable("fetch from", &said)),
+        }
+    }
+
+    pub fn fetch(&self) -> Result<()> {
+        let (name, branch) = (self.name, self.target.base());
+        self.fetch_branch(branch)?.map(drop).ok_or_else(|| {
+            Error::new(Code::RemoteRefused, format!("{name} has no branch `{branch}`")).hint(
                 match branch.strip_prefix(&format!("{name}/")) {
                     Some(bare) => format!("use --into {bare}"),
                     None => format!("add the lane with another --into, or push that branch: git push {name} {branch}"),
                 },
-            ),
-            false => self.unreachable("fetch from", &said),
+            )
         })
     }
 
@@ -134,33 +165,33 @@ impl<'a> Remote<'a> {
         self.ask(&[&PUSH[..], &["--dry-run"]].concat(), &trial)?.map_err(|said| self.unreachable("push to", &said))
     }
 
-    /// Moves the branch without force. If this fails, it is not known whether the branch has moved.
-    pub fn push(&self, from: String, to: String) -> Result<Landing> {
-        let target = self.target;
-        if let Err(said) = self.ask_lfs("push", &to)? {
-            return Ok(Landing::Busy(self.unreachable("push the files of Git LFS to", &said)));
+    /// Moves a branch without force, or makes it if `from` is `None`. Gives why it has not moved, if it has not. If this
+    /// fails, that is not known.
+    pub(super) fn push(&self, branch: &str, from: Option<&str>, to: &str) -> Result<Option<Landing>> {
+        let (repository, tracking) = (self.target.repository(), self.tracking(branch));
+        let has_it = |tip: &Option<String>| tip.as_ref().map_or(Ok(false), |tip| is_ancestor(repository, to, tip));
+        if let Err(said) = self.ask_lfs("push", to)? {
+            return Ok(Some(Landing::Busy(self.unreachable("push the files of Git LFS to", &said))));
         }
-        let Err(said) = self.ask(&PUSH, &format!("{to}:refs/heads/{}", target.branch))? else {
+        let Err(said) = self.ask(&PUSH, &format!("{to}:refs/heads/{branch}"))? else {
             // Git does this itself only where the remote's settings say so. The next lane starts from it.
-            if !target.has(&to)? {
-                git_with(target.repository(), &SETTINGS, &["update-ref", &target.full_name(), &to]).run()?;
+            if !has_it(&find_ref(repository, &tracking)?)? {
+                git_with(repository, &SETTINGS, &["update-ref", &tracking, to]).run()?;
             }
-            return Ok(Landing::Moved { from, to });
+            return Ok(None);
         };
         // The answer may have been lost on its way, so the branch itself tells what has happened.
-        self.fetch()?;
-        Ok(if target.has(&to)? {
-            Landing::Moved { from, to }
-        } else if target.tip()?.commit != from {
-            Landing::Outrun
+        let tip = self.fetch_branch(branch)?;
+        Ok(if has_it(&tip)? {
+            None
+        } else if tip.as_deref() != from {
+            Some(Landing::Outrun)
         } else if said.contains("rejected]") {
-            let why = format!("{} has refused the push to {}: {said}", self.name, target.branch);
-            Landing::Refused(
-                Error::new(Code::RemoteRefused, why)
-                    .hint("mend that, then: lanemux lane retry --reason remote.refused"),
-            )
+            let why = format!("{} has refused the push to {branch}: {said}", self.name);
+            let hint = "mend that, then: lanemux lane retry --reason remote.refused";
+            Some(Landing::Refused(Error::new(Code::RemoteRefused, why).hint(hint)))
         } else {
-            Landing::Busy(self.unreachable("push to", &said))
+            Some(Landing::Busy(self.unreachable("push to", &said)))
         })
     }
 }

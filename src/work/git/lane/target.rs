@@ -28,14 +28,14 @@ impl Target {
             git(self.repository(), &["for-each-ref", "--format=%(refname) %(objectname) %(tree)", &name]).text()?;
         let found = listing.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')?.split_once(' '));
         found.map(|(commit, tree)| Rev { commit: commit.into(), tree: tree.into() }).ok_or_else(|| {
-            Error::new(Code::GitFailed, format!("the branch `{}` is gone", self.branch))
+            Error::new(Code::GitFailed, format!("the branch `{}` is gone", self.base()))
                 .hint("make it again, and retry the lane")
         })
     }
 
     /// Whether the target has this commit, which is then the person's code. A lane's own branch is a worker's.
     pub(in crate::work) fn has_landed(&self, commit: &str) -> Result<bool> {
-        Ok(!self.branch.starts_with(BRANCHES) && self.has(commit)?)
+        Ok(!self.base().starts_with(BRANCHES) && self.has(commit)?)
     }
 
     pub(super) fn has(&self, commit: &str) -> Result<bool> {
@@ -80,7 +80,7 @@ pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
     // Another lane's branch is never pushed.
     let remote = (request.pushes && !branch.starts_with(BRANCHES))
         .then(|| remote::choose(&Config::of(&source.root)?, &branch, request.remote.as_deref()));
-    let target = Target { remote: remote.transpose()?, branch, source };
+    let target = Target { remote: remote.transpose()?, branch, source, stacked_on: None };
     if let Some(remote) = Remote::of(&target).filter(|_| request.is_new) {
         remote.fetch().and_then(|()| remote.try_pushing())?;
     }

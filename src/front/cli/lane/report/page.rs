@@ -65,6 +65,7 @@ impl Group<'_> {
     fn class(&self) -> &'static str {
         match self.section {
             Section::NeedsYou => "needs-you",
+            Section::Proposed => "proposed",
             Section::Landed => "landed",
             Section::Unfinished => "unfinished",
             Section::Cancelled => "cancelled",
