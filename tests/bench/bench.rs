@@ -8,6 +8,7 @@ mod editor;
 #[path = "../cli/support/exit.rs"]
 mod exit;
 mod footprint;
+mod forges;
 mod hosts;
 mod lab;
 mod lanes;
@@ -18,10 +19,12 @@ mod scale;
 #[allow(dead_code, reason = "the benchmark never takes the server down")]
 #[path = "../ssh/server.rs"]
 mod server;
+#[path = "../forges/stand_in.rs"]
+mod stand_in;
 mod streams;
 mod viewer;
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 13] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -31,6 +34,7 @@ const PARTS: [(&str, fn()); 12] = [
     ("lanes", lanes::run),
     ("night", night::run),
     ("sandbox", sandbox::run),
+    ("forges", forges::run),
     ("hosts", hosts::run),
     ("editor", editor::run),
     ("dashboard", dashboard::run),

@@ -52,13 +52,13 @@ provide_packages() {
     echo "$stamp" >"$target/stamp"
 }
 
-# Usage: provide_program PACKAGE PROGRAM
-# Installs a package of conda-forge in a folder of its name.
+# Usage: provide_program PACKAGE PROGRAM [ARGUMENT...]
+# Installs a package of conda-forge in a folder of its name. The arguments go to micromamba.
 provide_program() {
     [[ -x $install/$1/bin/$2 ]] && return
     command -v micromamba >/dev/null || fail "micromamba is needed, to install $1 with"
     rm -rf "${install:?}/$1"
-    micromamba create --yes --quiet --prefix "$install/$1" --override-channels --channel conda-forge "$1"
+    micromamba create --yes --quiet --prefix "$install/$1" --override-channels --channel conda-forge "$1" "${@:3}"
 }
 
 # Usage: executable NAME CARGO_ARGUMENT...

@@ -58,11 +58,6 @@ impl Stage {
         stage
     }
 
-    pub fn configure_more(&self, tables: &str) {
-        let file = self.home().join("config.toml");
-        fs::write(&file, format!("{}\n{tables}\n", fs::read_to_string(&file).unwrap())).unwrap();
-    }
-
     /// Has the session's agent run a shell command, and gives what that has printed.
     #[track_caller]
     pub fn shell_of(&self, name: &str, command: &str) -> String {

@@ -35,6 +35,7 @@ pub struct Answer {
 }
 
 pub fn run(home: &Home) -> Result<()> {
+    crate::base::platform::name_process("lanemux-clerk");
     let (mut client, mut turn) = (None, None);
     for line in io::stdin().lock().lines().map_while(Result::ok) {
         // A hub that was killed leaves half a line.

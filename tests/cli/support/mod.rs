@@ -131,6 +131,12 @@ impl World {
         fs::write(self.home().join("config.toml"), config.replace("{agent}", AGENT.to_str().unwrap())).unwrap();
     }
 
+    /// Adds to the end of `config.toml`.
+    pub fn configure_more(&self, tables: &str) {
+        let file = self.home().join("config.toml");
+        fs::write(&file, format!("{}\n{tables}\n", fs::read_to_string(&file).unwrap())).unwrap();
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().canonicalize().unwrap().join(name)
     }

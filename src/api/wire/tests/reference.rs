@@ -95,6 +95,7 @@ fn the_reference_of_json_is_not_stale() {
         ("lane", fields::<LaneView>()),
         ("history", fields_beyond::<LaneDetails, LaneView>()),
         ("pause", fields::<LanesPause>()),
+        ("order", fields::<OrderView>()),
         ("report", fields::<Report>()),
         ("reported", fields_beyond::<ReportedLane, LaneView>()),
         ("evidence", fields::<GateEvidence>()),

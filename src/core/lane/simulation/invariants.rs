@@ -122,7 +122,8 @@ pub fn check_the_change(world: &LaneWorld, before: &Lanes, last_number: u64) {
             _ => {}
         }
     }
-    for old in before.open().filter(|old| matches!(old.phase, Phase::Checking | Phase::Queued { .. })) {
+    let is_judged = |old: &&Rc<Lane>| matches!(old.phase, Phase::Checking | Phase::Queued { .. }) && !old.proposes();
+    for old in before.open().filter(is_judged) {
         let Some(new) = world.lanes.get(old.id) else { continue };
         let is_out_of_rounds =
             matches!(&new.phase, Phase::Stuck { reason, .. } if reason.code == Code::LaneOutOfRounds);
@@ -138,7 +139,8 @@ fn it_may_start(world: &LaneWorld, lane: &Lane) {
     let has_passed =
         |tip: &Rev| world.witness.passes.contains_key(&(tip.tree.clone(), settings.setup.clone(), checks.clone()));
     let has_baseline = world.repository.tips[world.witness.stories[name].first_tip..].iter().any(has_passed);
-    let needs_none = settings.mend || (settings.setup.is_none() && checks.is_empty());
+    let needs_none =
+        settings.mend || lane.target.stacked_on.is_some() || (settings.setup.is_none() && checks.is_empty());
     assert!(has_baseline || needs_none, "{name} starts before the target has passed");
 }
 
@@ -210,8 +212,8 @@ pub fn check(world: &LaneWorld) {
         };
         assert!(lane.landing.commit.is_none() || story.has_landed(), "{name} is wrong about having landed");
         if let Some((_, to)) = &story.moved {
-            let may_not_know =
-                lane.landing.commit.is_none() && (lane.is_being_moved() || story.lost_moves > MAX_LOST_MOVES);
+            let may_not_know = lane.landing.commit.is_none()
+                && (lane.proposes() || lane.is_being_moved() || story.lost_moves > MAX_LOST_MOVES);
             assert!(
                 may_not_know || lane.landing.commit.as_ref() == Some(to),
                 "{name} does not know that it has landed"
@@ -282,10 +284,10 @@ fn has_cause_to_wait(world: &LaneWorld, lane: &Lane) -> bool {
         | Phase::Convening { .. }
         | Phase::SettingUp { .. }
         | Phase::Following { .. }
-        | Phase::Opening
-        | Phase::Proposed
-        | Phase::Merged { .. }
-        | Phase::Landed => false,
+        | Phase::Merged { found: None, .. } => false,
+        Phase::Merged { found: Some(found), .. } => awaits_check(world, [&found.merged.rev]),
+        Phase::Opening | Phase::Proposed => true,
+        Phase::Landed => lane.owes_forge(),
     }
 }
 

@@ -6,10 +6,12 @@
 //! PROPTEST_CASES=5000 PROPTEST_RNG_SEED=$RANDOM cargo test --bin lanemux lane::simulation
 //! ```
 
+mod forge;
 mod invariants;
 mod operations;
 mod repository;
 mod services;
+mod team;
 mod witness;
 mod world;
 
@@ -46,6 +48,8 @@ struct Plan {
     rounds: u32,
     hold: bool,
     mend: bool,
+    /// It matters only in a world with a forge.
+    auto_merge: bool,
     after: Option<usize>,
     first_draft: Kind,
 }
@@ -120,11 +124,11 @@ fn kind() -> impl Strategy<Value = Kind> {
 
 fn plan() -> impl Strategy<Value = Plan> {
     let commands = (weighted(0.3), weighted(0.7), weighted(0.4), weighted(0.8));
-    let gates = (select(&[0, 0, 1, 2][..]), 0..3u32, weighted(0.15), weighted(0.1));
+    let gates = (select(&[0, 0, 1, 2][..]), 0..3u32, weighted(0.15), weighted(0.1), weighted(0.7));
     (commands, gates, prop::option::weighted(0.15, any_one()), kind()).prop_map(
         |(
             (has_setup, has_configured_check, has_own_check, hooks),
-            (reviewers, rounds, hold, mend),
+            (reviewers, rounds, hold, mend, auto_merge),
             after,
             first_draft,
         )| {
@@ -137,6 +141,7 @@ fn plan() -> impl Strategy<Value = Plan> {
                 rounds,
                 hold,
                 mend,
+                auto_merge,
                 after,
                 first_draft,
             }
@@ -280,6 +285,7 @@ impl LaneWorld {
             self.operations(true).into_iter().for_each(|number| self.finish_operation(number, Luck::Good));
             self.proceed(GOOD_REPLIES);
             self.react();
+            self.help_on_forge();
             if self.services.tables.borrow().operations.is_empty() {
                 self.undergo(Deed::Pass(30), None);
             }

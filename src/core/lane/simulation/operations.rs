@@ -78,7 +78,8 @@ impl LaneWorld {
 
     /// The worker's first draft is in its folder at once.
     fn start_worker(&mut self, new: &NewSession) -> Outcome {
-        let base_commit = self.repository.make_folder(&new.name);
+        let start = self.tip_of(&self.open_lane(&new.name).unwrap().target);
+        let base_commit = self.repository.make_folder(&new.name, start);
         let worktree = Worktree { path: new.name.clone().into(), base_commit, ..Worktree::default() };
         let workplace = Workplace::Worktree { worktree, ran_setup: false };
         let session = self.sessions.create(Caller::Person, NewSession { workplace, ..new.clone() })?;
@@ -119,18 +120,21 @@ impl LaneWorld {
 
     fn run_job(&mut self, job: &Job, luck: Luck) -> JobResult {
         match job {
-            Job::Look(_) => JobResult::Look(tip_at(self.repository.tip())),
+            Job::Look(target) => JobResult::Look(tip_at(self.tip_of(target))),
             Job::Pin(request) => JobResult::Pin(self.pin(request)),
             Job::Combine(request) => JobResult::Combine(self.combine(request)),
             Job::Check(request) => JobResult::Check(self.check(request, luck)),
             Job::CatchUp(request) => {
-                let conflicts = self.repository.catch_up(owner(&request.folder.worktree), &request.pin, &request.tip);
+                let conflicts = self.repository.catch_up(owner(&request.folder.worktree), request);
                 JobResult::CatchUp(conflicts.map(|conflicts| CaughtUp { conflicts, targets_side: String::new() }))
             }
             Job::SetUp(request) => {
                 JobResult::SetUp((luck == Luck::Bad).then(|| failure(Stage::SetUp, &request.command)))
             }
             Job::Land(request) => JobResult::Land(self.land(request, luck)),
+            Job::Propose(request) => JobResult::Propose(self.propose(request, luck != Luck::Bad)),
+            Job::Probe(request) => JobResult::Probe(self.probe(request)),
+            Job::FindMerge(request) => JobResult::FindMerge(Ok(self.find_merge(request))),
             Job::FindObstacle(request) => JobResult::FindObstacle(self.find_obstacle(request)),
             Job::Retire(request) => {
                 match self.repository.is_current(owner(&request.folder.worktree), &request.pinned) {
@@ -175,7 +179,7 @@ impl LaneWorld {
         if !self.is_current(candidate) {
             return None;
         }
-        let onto = onto.clone().unwrap_or(self.repository.tip());
+        let onto = onto.clone().unwrap_or(self.tip_of(&candidate.target));
         let (files, conflicted) = self.repository.merge_pin(&candidate.pin, &onto.commit);
         let change = changes(self.repository.tree(&onto.tree), &files);
         let tests = paths_with(&change, &[Kind::EditsTests, Kind::WeakensTests]);

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::core::job::{Pin, Rev};
+use crate::core::job::{CatchUpRequest, Pin, Rev};
 
 pub const SETUP: &str = "setup";
 pub const CONFIGURED_CHECK: &str = "configured check";
@@ -226,8 +226,7 @@ impl Repository {
     }
 
     /// Gives the commit that it starts from.
-    pub fn make_folder(&mut self, lane: &str) -> String {
-        let Rev { commit, tree } = self.tip();
+    pub fn make_folder(&mut self, lane: &str, Rev { commit, tree }: Rev) -> String {
         let folder = Folder {
             head: commit.clone(),
             fork: commit.clone(),
@@ -285,12 +284,13 @@ impl Repository {
     }
 
     /// Gives the paths that conflict, or `None` if the folder has work that came after the pin.
-    pub fn catch_up(&mut self, lane: &str, pin: &Pin, tip: &str) -> Option<Vec<String>> {
+    pub fn catch_up(&mut self, lane: &str, request: &CatchUpRequest) -> Option<Vec<String>> {
+        let (CatchUpRequest { pin, tip, .. }, (base, (theirs, _))) = (request, request.their_side());
         let folder = &self.folders[lane];
         if folder.head != pin.commit || folder.is_merging || folder.files != *self.tree(&pin.tree) {
             return None;
         }
-        let (files, conflicted) = self.merge_pin(pin, tip);
+        let (files, conflicted) = merge(self.files_of(base), self.tree(&pin.tree), self.files_of(theirs));
         let folder = self.folders.get_mut(lane).unwrap();
         folder.own_sides.extend(conflicted.iter().filter_map(|path| Some((path.clone(), *folder.files.get(path)?))));
         (folder.files, folder.fork, folder.is_merging) = (files, tip.into(), true);

@@ -3,14 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use serde_json::json;
+
+use super::forge::{Forge, TARGET};
 use super::operations::Luck;
 use super::repository::{CONFIGURED_CHECK, Kind, OWN_CHECK, Repository, SETUP};
 use super::services::{MemoryServices, StoredLane};
+use super::team::Poller;
 use super::witness::{Story, Witness};
 use super::{Plan, Replies, TICKET, invariants};
 use crate::api::wire::{
-    Budget, Env, LaneDefaults, LaneFlags, LaneId, LaneRetry, LaneSet, LaneStage, NewLane, NewSession, SendMessage,
-    SessionId, Status,
+    Budget, Deliver, Env, LaneDefaults, LaneFlags, LaneId, LaneRetry, LaneSet, LaneStage, NewLane, NewSession,
+    SendMessage, SessionId, Status,
 };
 use crate::base::error::Result;
 use crate::core::environments::Owner;
@@ -36,6 +40,10 @@ pub struct LaneWorld {
     pub lanes: Lanes,
     pub services: MemoryServices,
     pub repository: Repository,
+    /// Whether its lanes open pull requests.
+    pub has_forge: bool,
+    pub forge: Forge,
+    pub poller: Poller,
     pub witness: Witness,
     pub names: Vec<String>,
     /// The operations that have been told to stop.
@@ -52,6 +60,9 @@ impl LaneWorld {
             lanes: Lanes::restore(Vec::new(), BTreeMap::new(), None, ROOM),
             services: MemoryServices::default(),
             repository: Repository::new(),
+            has_forge: false,
+            forge: Forge::default(),
+            poller: Poller::default(),
             witness: Witness::default(),
             names: Vec::new(),
             abandoned: BTreeSet::new(),
@@ -75,7 +86,7 @@ impl LaneWorld {
     }
 
     /// `note` tells the witness of a command that was accepted, before what has come of it is judged.
-    fn change(&mut self, apply: impl FnOnce(&mut Board) -> Result<()>, note: impl FnOnce(&mut Self)) -> bool {
+    pub fn change(&mut self, apply: impl FnOnce(&mut Board) -> Result<()>, note: impl FnOnce(&mut Self)) -> bool {
         let (lanes_before, tables_before) = (self.lanes.clone(), self.services.tables.borrow().clone());
         // A lane may start a worker that has been stopped.
         self.sessions.witness.dormant.clear();
@@ -131,6 +142,8 @@ impl LaneWorld {
             hold: Some(plan.hold),
             mend: Some(plan.mend),
             hooks: Some(plan.hooks),
+            deliver: self.has_forge.then_some(Deliver::PullRequest),
+            auto_merge: self.has_forge.then_some(plan.auto_merge),
             ..LaneFlags::default()
         };
         let new = NewLane {
@@ -142,9 +155,12 @@ impl LaneWorld {
         };
         let check = plan.has_configured_check.then(|| CONFIGURED_CHECK.into());
         let defaults = LaneDefaults { check, ..LaneDefaults::default() };
+        let forge = json!({ "forge": "", "kind": "gitea", "path": "" });
+        let forge = self.has_forge.then(|| serde_json::from_value(forge).unwrap());
+        let target = Target { remote: self.has_forge.then(|| "origin".into()), ..Target::named(TARGET) };
         let add = |board: &mut Board| {
-            let settings = Settings::resolve(board.step, Caller::Person, &new, &defaults)?;
-            board.add(Caller::Person, &new, settings, (Target::named("main"), Vec::new()), Rc::default()).map(drop)
+            let settings = Settings { forge, ..Settings::resolve(board.step, Caller::Person, &new, &defaults)? };
+            board.add(Caller::Person, &new, settings, (target, Vec::new()), Rc::default()).map(drop)
         };
         self.change(add, |world| {
             let first_tip = world.repository.tips.len() - 1;
@@ -235,7 +251,7 @@ impl LaneWorld {
 
     /// The numbers of the operations under way that move the target, or of all the others.
     pub fn operations(&self, are_moves: bool) -> Vec<u64> {
-        let is_move = |operation: &OperationKind| matches!(operation, OperationKind::OneJob(job) if matches!(**job, Job::Land(_)));
+        let is_move = |operation: &OperationKind| matches!(operation, OperationKind::OneJob(job) if matches!(**job, Job::Land(_) | Job::Propose(_)));
         let tables = self.services.tables.borrow();
         tables
             .operations
@@ -273,6 +289,7 @@ impl LaneWorld {
         let open = open.map(|lane| serde_json::from_str(&lane.json).unwrap()).collect();
         self.lanes = Lanes::restore(open, serde_json::from_str(tables.shared_jobs()).unwrap(), tables.pause, ROOM);
         self.abandoned.clear();
+        self.poller = Poller::default();
         if is_reboot {
             self.sessions.reboot();
         } else {
