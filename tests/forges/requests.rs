@@ -42,7 +42,7 @@ fn a_request_shows_its_evidence_and_lands_when_a_teammate_merges_it(kind: Kind) 
         (&*team.on_forge("git rev-parse main"), "merged")
     );
     assert_eq!(team.sh("cat pages"), "20");
-    assert!(team.run(&["lane", "diff", "paging"]).stdout.contains("+20"));
+    assert!(team.run(&["lane", "show", "paging", "--diff"]).stdout.contains("+20"));
     team.await_no_worktrees();
     eventually("the clerk has ended", || team.processes_named("lanemux-clerk").is_empty().then_some(()));
 }
@@ -91,6 +91,7 @@ fn closing_the_request_and_cancelling_the_lane_are_the_same(kind: Kind) {
 
     // The branch of the lane that is gone is not overwritten.
     team.run(&["lane", "rm", "a", "--force"]).exits(Exit::Success);
+    team.sh("git branch -D lanemux/a");
     let third = team.propose("a", "echo >other", &[]);
     assert_eq!((text(&team.site.pull(third)["head"]["ref"]), &*team.files_at("lanemux/a")), ("lanemux/a-2", "a"));
 }
@@ -98,7 +99,7 @@ fn closing_the_request_and_cancelling_the_lane_are_the_same(kind: Kind) {
 fn a_concern_is_merged_only_with_an_approval_or_land(kind: Kind) {
     let team = Team::new(kind);
     let propose = |name| {
-        let number = team.propose(name, &format!("echo >{name}; echo '@review I am unsure'"), &["--auto-merge"]);
+        let number = team.propose(name, &format!("echo >{name}; echo '@state review I am unsure'"), &["--auto-merge"]);
         assert_eq!(team.await_lane(name, Exit::Success)["reason"]["code"], "pull.waiting");
         assert!(text(&team.site.pull(number)["body"]).contains("## Look closely"));
         number
@@ -147,7 +148,7 @@ fn a_proposed_lane_goes_on_after_a_reboot(kind: Kind) {
     team.script("issue-2", "echo >b");
     team.site.label(team.site.open_issue("mate", "Later", ""));
     team.site.comment("mate", number, "/lanemux again");
-    team.hub();
+    team.world.run(&["lane", "ls"]).exits(Exit::Success);
     team.site.await_post(number, "is for what mate asked");
     team.await_request("issue-2");
 }

@@ -19,7 +19,10 @@ pub fn http(method: &str, url: &str, authorization: &str, body: &Value) -> (u16,
         Value::Null => agent.run(request.body(()).unwrap()),
         _ => agent.run(request.header("Content-Type", "application/json").body(body.to_string()).unwrap()),
     };
-    let Ok(mut response) = response else { return (0, Value::Null) };
+    let mut response = match response {
+        Ok(response) => response,
+        Err(error) => return (0, error.to_string().into()),
+    };
     let answer = serde_json::from_slice(&response.body_mut().read_to_vec().unwrap()).unwrap_or_default();
     (response.status().as_u16(), answer)
 }
@@ -44,7 +47,9 @@ impl StandIn {
     }
 
     pub fn control(&self, settings: Value) -> Value {
-        http("POST", &format!("{}/control", self.url), "", &settings).1
+        let (status, answer) = http("POST", &format!("{}/control", self.url), "none", &settings);
+        assert!(status == 200 || std::thread::panicking(), "{status} {answer}");
+        answer
     }
 
     /// The calls that lanemux has made, like `GET /api/v3/user`, each with the status of its answer.

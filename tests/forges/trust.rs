@@ -18,7 +18,9 @@ fn the_token_is_in_no_worker_check_log_database_or_command_line(kind: Kind) {
     let team = Team::new(kind);
     let token = team.site.token_of("bot");
     let spy = |who: &str| {
-        format!(r#"{{ env; git config --list; cat /proc/[0-9]*/cmdline; }} >>"$TEST_AGENT_DIR/{who}.seen" 2>&1; true"#)
+        format!(
+            r#"{{ env; git config --list; cat /proc/[0-9]*/cmdline; }} >>"$TEST_AGENT_DIR/{who}.seen" 2>&1 || true"#
+        )
     };
     team.script("issue-1", &format!("{}; echo $TURN >a", spy("worker")));
     team.script("judge", &spy("judge"));
@@ -96,7 +98,7 @@ fn a_models_words_mention_nobody_close_nothing_and_carry_no_secret(kind: Kind) {
 fn an_order_confines_its_lanes(kind: Kind) {
     let team = Team::new(kind);
     let order = ["--json", "lane", "watch", "--label", LABEL];
-    let refusal = team.run(&order).exits(Exit::Refused).error();
+    let refusal = team.run(&order).exits(Exit::Failure).error();
     assert!(refusal["code"] == "sandbox.unavailable" && text(&refusal["hint"]).contains("--no-sandbox"), "{refusal}");
 
     fs::create_dir_all(team.path("user")).unwrap();

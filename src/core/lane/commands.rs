@@ -233,10 +233,7 @@ impl Board<'_, '_> {
             self.edit(id).team.issue.iter_mut().for_each(|issue| issue.label = None);
         }
         match advice {
-            Some(advice) => {
-                self.note_occasion(id, format!("what {} asked", author.name));
-                self.amend(id, author, advice)?
-            }
+            Some(advice) => self.amend(id, author, advice)?,
             None => drop(self.write_assignment(id)?),
         }
         let number = self.records.next_number()?;

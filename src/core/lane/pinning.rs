@@ -184,7 +184,10 @@ impl Board<'_, '_> {
         self.note_taken_in(lane);
         let feedback = wording::merged_in(branch, &caught_up, failure, &lane.left_out_of_own());
         let fault = match failure {
-            Some(failure) => Some(lane.describe(failure)),
+            Some(failure) => {
+                self.note_occasion(id, format!("a failure of the check with {branch} merged in"));
+                Some(lane.describe(failure))
+            }
             None if caught_up.conflicts.is_empty() => {
                 return self.pin_again(id, &format!("{branch} is merged into its folder, with no conflict"));
             }

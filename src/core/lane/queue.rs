@@ -201,6 +201,7 @@ impl Board<'_, '_> {
             Landing::Moved { from, to } => self.landed(lane, Some(from), to),
             Landing::Pushed(pushed) => self.was_pushed(lane, *pushed),
             Landing::Overtaken(merge) => self.take_in_theirs(id, merge),
+            Landing::AlreadyThere(_) if lane.target.stacked_on.is_some() => self.found_in_base(lane),
             Landing::AlreadyThere(tip) => self.landed(lane, None, tip),
             Landing::Outrun => match lane.phase {
                 Phase::Queued { place, .. } => self.enter(id, Phase::Queued { place, was_outrun: true, pause: None }),

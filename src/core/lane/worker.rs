@@ -101,6 +101,7 @@ impl Board<'_, '_> {
     /// Adds to the ticket. Earlier verdicts were given for the old ticket, so the same change may be reviewed again.
     pub(super) fn amend(&mut self, id: LaneId, author: &Author, text: &str) -> Result<()> {
         let (name, by) = (&author.name, author.role.clone());
+        self.note_occasion(id, format!("what {name} asked"));
         self.record_with(id, format!("{name} amends the ticket"), text::clip(text, 32 << 10).into_owned())?;
         let question = match &self.get(id).phase {
             Phase::Stuck { reason, .. } if reason.code == Code::WorkerQuestion => Some(reason.message.clone()),

@@ -239,7 +239,8 @@ impl Http {
             .any(|links| links.to_str().is_ok_and(|links| links.contains("rel=\"next\"")));
         let page = Page { json, has_next };
         // A full page looks the same whether or not another has been added behind it.
-        let is_full = page.json.as_array().is_some_and(|items| items.len() >= 100) && !has_next;
+        let lists = page.json.as_object().into_iter().flat_map(|fields| fields.values()).chain([&page.json]);
+        let is_full = lists.filter_map(Value::as_array).any(|items| items.len() >= 100) && !has_next;
         if self.remembered.len() > REMEMBERED {
             self.remembered.clear();
         }

@@ -32,7 +32,11 @@ const PLACEHOLDERS = { string: "", integer: 0, number: 0, boolean: false, array:
 // Adds the required fields that `value` lacks. A field that the description does not have is an error, so none can be invented.
 function completed(shape, value, place) {
   if (shape.orNull) return (value ?? null) === null ? null : completed(shape.orNull, value, place);
-  if (shape.allOf) return completed(Object.assign({}, ...shape.allOf), value, place);
+  if (shape.allOf) {
+    const properties = Object.assign({}, ...shape.allOf.map((part) => part.properties));
+    const required = shape.allOf.flatMap((part) => part.required ?? []);
+    return completed({ ...shape.allOf[0], properties, required }, value, place);
+  }
   const choices = shape.properties ? undefined : (shape.oneOf ?? shape.anyOf);
   for (const choice of choices ?? []) {
     try {

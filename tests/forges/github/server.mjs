@@ -59,6 +59,7 @@ function trouble(isGraph) {
 
 function control({ leavesQueue, ...settings }) {
   Object.assign(state.settings, settings);
+  if (leavesQueue) model.readBranches();
   for (const pull of model.openPulls().filter((one) => one.isQueued && leavesQueue)) {
     if (leavesQueue === "merged") model.merge(pull, "merge", pull.title);
     pull.isQueued = false;
@@ -74,8 +75,8 @@ function log(request, id) {
 
 function serve(request, body) {
   const url = new URL(request.url, state.url);
-  model.readBranches();
   if (url.pathname === "/control") return control(body ?? {});
+  model.readBranches();
   if (url.pathname.startsWith("/logs/")) return log(request, url.pathname.split("/").at(-1));
   const [, by, isWeak] = request.headers.authorization?.match(/ ghp_secret-of-([a-z]+)(-weak)?$/) ?? [];
   if (!model.RIGHTS[by]) throw new Refusal(401, "Bad credentials");

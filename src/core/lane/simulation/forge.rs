@@ -211,10 +211,7 @@ impl LaneWorld {
         }
         if delivery.tree == delivery.onto {
             self.witness.story(name).was_found_on_target |= candidate.target.stacked_on.is_none();
-            return match candidate.target.stacked_on {
-                Some(_) => Landing::Refused(Error::new(Code::LaneNoChange, "it has no change")),
-                None => Landing::AlreadyThere(onto.clone()),
-            };
+            return Landing::AlreadyThere(onto.clone());
         }
         self.require_pass(name, &delivery.tree);
         let files = self.repository.tree(&delivery.tree).clone();

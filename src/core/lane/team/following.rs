@@ -49,10 +49,11 @@ impl Board<'_, '_> {
                 self.edit(id).change.passed.approval = true;
             }
             match ci {
+                _ if seen.is_behind && lane.target.stacked_on.is_some() => return self.enqueue(lane),
+                _ if self.lanes.may_blame_base(lane) => {}
                 Ci::Failed(runs) if pull.head == pushed.head && proposal.failed_head.as_ref() != Some(&pull.head) => {
                     return self.send_back_for_ci(lane, pushed, runs);
                 }
-                _ if seen.is_behind && lane.target.stacked_on.is_some() => return self.enqueue(lane),
                 _ => {}
             }
         }

@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use crate::api::wire::{Deliver, LaneId, LaneStage, RequestState};
 use crate::base::error::{Code, Error, Result};
+use crate::core::forge::Ci;
+use crate::core::lane::phase::Phase;
 use crate::core::lane::{Board, Lane, Lanes};
 
 impl Lane {
@@ -29,9 +31,29 @@ impl Lanes {
         }
         self.unlanded(lane).find(|top| self.unlanded(lane).all(|other| self.waits_for(top.id, other.id)))
     }
+
+    /// A failure of CI may be that of the request under it, until that has passed as this one has it.
+    pub(super) fn may_blame_base(&self, lane: &Lane) -> bool {
+        let shown = self.lane_under(lane).and_then(|under| self.seen.get(&under.id)?.pull.as_ref());
+        let onto = lane.team.proposal.pushed.as_ref().map(|pushed| &pushed.onto);
+        lane.target.stacked_on.is_some()
+            && !shown.is_some_and(|(pull, ci)| *ci == Ci::Passed && Some(&pull.head) == onto)
+    }
 }
 
 impl Board<'_, '_> {
+    /// The request under it has all of its change. The forge may have merged its own request into that, and have yet to say so.
+    pub(in crate::core::lane) fn found_in_base(&mut self, lane: &Lane) -> Result<()> {
+        let proposal = &lane.team.proposal;
+        let is_on_base = proposal.pushed.as_ref().is_some_and(|pushed| pushed.base == lane.target.base());
+        if proposal.is_folded || (is_on_base && proposal.open_request().is_some()) {
+            self.edit_seen(lane.id, |seen| seen.is_behind = false);
+            return self.enter(lane.id, Phase::Proposed);
+        }
+        let why = format!("{} has all of its change already", lane.target.name());
+        self.get_stuck(lane.id, Error::new(Code::LaneNoChange, why), None)
+    }
+
     /// Gives the lane the base that it should have now. It must have no operation.
     pub(super) fn restack(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);

@@ -99,6 +99,9 @@ impl Lanes {
                     format!("it waits for CI: {}", awaited.join(", ")),
                 ));
             }
+            Ci::Failed(_) if self.may_blame_base(lane) => {
+                return Standing::Stacked(waiting(format!("CI fails, and has yet to pass for `{under}`")));
+            }
             Ci::Failed(runs) if proposal.failed_head.as_ref() == Some(&pull.head) => {
                 return for_person(
                     Code::CiFailed,

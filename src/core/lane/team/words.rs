@@ -62,9 +62,6 @@ impl Board<'_, '_> {
         let author =
             Author { name: words.by.clone(), role: format!("`{}`, who may write to the repository", words.by) };
         let demand = Some(wording::demand(words)).filter(|_| !words.text.is_empty());
-        if demand.is_some() {
-            self.note_occasion(id, format!("what {} asked", words.by));
-        }
         match (demand, self.env(id)) {
             (advice, Some(env)) if lane.stage() == LaneStage::Stuck => {
                 self.retry_one(&author, &lane, &LaneRetry { advice, ..LaneRetry::default() }, env)

@@ -50,13 +50,7 @@ fn push_change(home: &Home, request: &ProposeRequest) -> Result<Landing> {
         return take_in(candidate, known, head).map(Landing::Overtaken);
     }
     if delivery.tree == delivery.onto {
-        let why = format!("{} has all of its change already", target.name());
-        let is_stacked = target.stacked_on.is_some();
-        return Ok(if is_stacked {
-            Landing::Refused(Error::new(Code::LaneNoChange, why))
-        } else {
-            Landing::AlreadyThere(onto.clone())
-        });
+        return Ok(Landing::AlreadyThere(onto.clone()));
     }
     let branch = known.as_ref().map_or_else(|| free_name(&remote, candidate), |known| Ok(known.branch.clone()))?;
     let stat = [
