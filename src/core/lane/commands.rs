@@ -206,8 +206,8 @@ impl Board<'_, '_> {
         let changes_nothing = retry.advice.is_none() && !changes_settings(retry);
         let is_delivering =
             matches!(lane.phase, Phase::Queued { .. } | Phase::Opening | Phase::Proposed | Phase::Merged { .. });
-        self.try_request_again(id);
         if is_delivering && lane.target.remote.is_some() && changes_nothing {
+            self.try_request_again(id);
             // It may wait for credentials, such as a token, or an ssh agent that went with the person's login.
             self.set_env(id, env)?;
             return self.record(id, format!("{} gives it a new environment", author.name));
@@ -218,6 +218,7 @@ impl Board<'_, '_> {
             Phase::Proposed if lane.operation.is_none() => (None, None),
             _ => return Err(lane.wrong_stage("stuck, cancelled or yet to start can be retried")),
         };
+        self.try_request_again(id);
         if retry.flags.check.is_some() || retry.flags.reviewers.is_some() {
             // The feedback came from a check or a reviewer that is being replaced.
             feedback = None;
