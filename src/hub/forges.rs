@@ -19,6 +19,7 @@ use crate::base::home::Home;
 use crate::base::platform;
 use crate::base::time::Time;
 use crate::config::{Config, Forge};
+use crate::core::environments::Owner;
 use crate::core::forge::{Call, Query, Reply, Repository};
 use crate::core::lane::Duty;
 use crate::work::forge::clerk::{Answer, Request};
@@ -153,7 +154,10 @@ impl Poller {
 
     /// Says whether the call has succeeded, and its reply has been stored.
     async fn carry_out(&mut self, desk: &mut Desk, duty: &Duty, env: &Rc<Env>) -> bool {
-        let answer = ask(&self.hub.home, &mut desk.clerk, duty, env).await.unwrap_or_else(|error| {
+        let Duty { owner, repository, target, call } = duty.clone();
+        let own_env = self.hub.core.borrow().envs.all.get(&Owner::Lane(owner)).map(|own| Env::clone(own));
+        let request = Request { repository, target, env: own_env.unwrap_or_default(), call };
+        let answer = ask(&self.hub.home, &mut desk.clerk, &request, env).await.unwrap_or_else(|error| {
             desk.clerk = None;
             let why = format!("the process that speaks to the forge has failed: {error}");
             Answer { reply: Err(Error::new(Code::ForgeUnreachable, why)), limited_until: None }
@@ -173,7 +177,7 @@ impl Poller {
 async fn ask(
     home: &Home,
     clerk: &mut Option<(BufReader<UnixStream>, Rc<Env>)>,
-    duty: &Duty,
+    request: &Request,
     env: &Rc<Env>,
 ) -> anyhow::Result<Answer> {
     clerk.take_if(|(_, own)| own != env);
@@ -181,8 +185,7 @@ async fn ask(
         Some(running) => running,
         None => clerk.insert((BufReader::new(start_clerk(home, env)?), env.clone())),
     };
-    let request = Request { repository: duty.repository.clone(), target: duty.target.clone(), call: duty.call.clone() };
-    connection.write_all(format!("{}\n", serde_json::to_string(&request)?).as_bytes()).await?;
+    connection.write_all(format!("{}\n", serde_json::to_string(request)?).as_bytes()).await?;
     let mut line = Vec::new();
     connection.read_until(b'\n', &mut line).await?;
     Ok(serde_json::from_slice(&line)?)

@@ -148,7 +148,7 @@ fn a_stale_rejection_still_blocks_and_is_answered_once() {
     let team = protected();
     let number = team.propose("a", "echo $TURN >a", &["--auto-merge"]);
     team.site.request_changes("mate", number, "No", ("a", "Not this"));
-    team.site.await_post(number, "is for what mate asked");
+    team.site.await_post(number, "answers mate's words");
     pass(&team, &team.head_of("a"));
     team.await_reason("a", "mate has asked for changes");
     team.site.approve("mate", number);

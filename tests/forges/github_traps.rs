@@ -145,3 +145,91 @@ fn a_quiet_request_costs_one_call_for_each_poll() {
     let calls = github(&team).calls();
     assert!(calls[before..].iter().all(|(line, status)| line == "POST /api/graphql" || *status == 304), "{calls:?}");
 }
+
+#[test]
+fn a_workflow_counts_between_its_jobs_and_only_in_its_latest_run() {
+    let team = protected();
+    let number = team.propose("a", "echo >a", &["--auto-merge"]);
+    let head = team.head_of("a");
+    let set_second_run = |status: &str| {
+        let run = |id: u64, status: &str| json!({ "id": id, "head_sha": head, "status": status });
+        github(&team).control(json!({ "workflows": [run(1, "completed"), run(2, status)] }));
+    };
+    set_second_run("in_progress");
+    for (suite, conclusion) in [("1", "failure"), ("2", "success")] {
+        let job = json!({ "name": "test", "head_sha": head, "external_id": suite, "status": "completed", "conclusion": conclusion });
+        team.site.must("ci", "POST", "check-runs", job);
+    }
+    team.await_that("a", "waits for the workflow", |lane| lane["reason"]["message"] == "it waits for CI: CI");
+    await_polls(&team, 3);
+    assert_eq!(team.site.pull(number)["state"], "open");
+    set_second_run("completed");
+    assert_eq!(team.await_landed("a")["rounds"], 0);
+}
+
+#[test]
+fn one_request_that_cannot_be_read_holds_up_no_other() {
+    let team = Team::new(Kind::GitHub);
+    github(&team).control(json!({ "failing": ["GET .*/issues/1/comments", 502] }));
+    team.propose("a", "echo >a", &["--auto-merge"]);
+    assert_eq!(team.await_reason("a", "(502)"), "forge.unreachable");
+    team.add_lane("b", "echo >b", &["--auto-merge"]);
+    team.await_stage("b", "landed");
+}
+
+#[test]
+fn a_repository_that_the_token_no_longer_sees_needs_the_person() {
+    let team = Team::new(Kind::GitHub);
+    team.propose("a", "echo >a", &[]);
+    github(&team).control(json!({ "trouble": "hidden" }));
+    assert_eq!(team.await_reason("a", "No such repository"), "forge.denied");
+}
+
+#[test]
+fn a_comment_on_a_thing_that_has_moved_is_given_up() {
+    let team = Team::new(Kind::GitHub);
+    github(&team).control(json!({ "failing": ["POST .*/issues/1/comments", 307] }));
+    team.site.open_issue("mate", "Moved", "");
+    team.script("issue-1", "echo >a");
+    team.run(&["lane", "add", "--issue", "1", "--auto-merge"]).exits(Exit::Success);
+    team.await_stage("issue-1", "landed");
+}
+
+#[test]
+fn a_stacked_request_that_is_refused_is_stuck() {
+    let team = Team::new(Kind::GitHub);
+    team.propose("a", "echo >a", &[]);
+    team.add_lane("b", "echo >b; echo '@wait b'; echo '@done ok'", &["--after", "a"]);
+    github(&team).control(json!({ "failing": ["POST .*/pulls$", 422] }));
+    team.open("b");
+    assert_eq!(team.await_stage("b", "stuck")["reason"]["code"], "forge.refused");
+}
+
+#[test]
+fn a_stacked_request_is_pushed_to_only_once_it_has_its_new_base() {
+    let team = Team::new(Kind::GitHub);
+    let under = team.propose("a", "echo >a", &[]);
+    team.propose("b", "echo >b", &["--after", "a"]);
+    let head = team.head_of("b");
+    await_polls(&team, 3);
+    github(&team).control(json!({ "failing": ["PATCH .*/pulls/2$", 502] }));
+    team.site.squash(under);
+    team.await_reason("b", "(502)");
+    await_polls(&team, 8);
+    assert_eq!(team.head_of("b"), head);
+    github(&team).control(json!({ "failing": null }));
+    team.await_push("b", &head);
+}
+
+#[test]
+fn a_request_is_merged_into_a_target_that_has_been_set_back() {
+    let team = protected();
+    team.mate_pushes("main", "echo >mistake");
+    team.propose("a", "echo >a", &["--auto-merge"]);
+    let head = team.head_of("a");
+    team.on_forge("git update-ref refs/heads/main main^");
+    team.site.post_status(&head, "test", "success");
+    team.site.post_status(&team.await_push("a", &head), "test", "success");
+    team.await_stage("a", "landed");
+    assert_eq!(team.files_at("main"), "a");
+}

@@ -8,6 +8,7 @@ on_both_forges!(
     a_landing_closes_the_issue_however_it_is_delivered,
     a_question_is_asked_and_answered_on_the_issue,
     the_label_and_the_issues_state_direct_the_lane,
+    an_issue_whose_lane_was_removed_gets_a_new_one_with_the_label,
 );
 
 fn a_landing_closes_the_issue_however_it_is_delivered(kind: Kind) {
@@ -68,4 +69,17 @@ fn the_label_and_the_issues_state_direct_the_lane(kind: Kind) {
     assert_eq!(team.json(&["lane", "watch"], Exit::Success), json!([]));
     site.edit("mate", 2, json!({ "state": "closed" }));
     team.await_stage("issue-2", "cancelled");
+}
+
+fn an_issue_whose_lane_was_removed_gets_a_new_one_with_the_label(kind: Kind) {
+    let team = Team::new(kind);
+    ["issue-1", "issue-1-2"].into_iter().for_each(|name| team.script(name, "echo >a"));
+    team.site.label(team.site.open_issue("mate", "Add paging", ""));
+    team.watch(&[]);
+    team.await_request("issue-1");
+    team.site.unlabel(1);
+    team.site.await_post(1, "give this issue the label `agent` anew");
+    team.run(&["lane", "rm", "issue-1", "--force"]).exits(Exit::Success);
+    team.site.label(1);
+    team.await_request("issue-1-2");
 }

@@ -11,6 +11,10 @@ on_both_forges!(
     each_fix_is_one_new_commit_with_a_reply_and_others_commits_stay,
     closing_the_request_and_cancelling_the_lane_are_the_same,
     a_concern_is_merged_only_with_an_approval_or_land,
+    an_approval_settles_no_later_concern,
+    words_that_the_worker_ignores_hold_the_merge_up,
+    a_stuck_lane_says_on_its_request_what_fails,
+    a_new_worker_takes_in_what_the_request_has,
     a_failure_that_the_worker_cannot_mend_rests,
     a_merge_that_was_not_checked_is_checked_at_once,
     a_proposed_lane_goes_on_after_a_reboot,
@@ -54,7 +58,7 @@ fn each_fix_is_one_new_commit_with_a_reply_and_others_commits_stay(kind: Kind) {
     assert_eq!(team.await_reason("a", "it waits for CI: test"), "ci.pending");
     let first = team.head_of("a");
     team.site.post_status(&first, "test", "failure");
-    team.site.await_post(number, "is for the failure of test");
+    team.site.await_post(number, "answers the failure of test");
     assert!(
         team.heard_by("a")[1].contains("```text\ntest has failed.\ntest says failure\n```"),
         "{:?}",
@@ -64,13 +68,13 @@ fn each_fix_is_one_new_commit_with_a_reply_and_others_commits_stay(kind: Kind) {
 
     let theirs = team.mate_pushes("lanemux/a", "echo >theirs");
     team.site.comment("mate", number, "/Lanemux count to three\r\n");
-    assert!(team.site.await_post(number, "is for what mate asked").contains("> Turn 3"));
+    assert!(team.site.await_post(number, "answers mate's words").contains("> Turn 3"));
     assert!(team.heard_by("a")[2].contains("count to three"));
     team.on_forge(&format!("git merge-base --is-ancestor {theirs} lanemux/a"));
     assert_eq!(team.files_at("lanemux/a"), "a theirs");
 
     team.mate_pushes("main", "echo other >a");
-    team.site.await_post(number, "is for the conflict with main");
+    team.site.await_post(number, "answers the conflict with main");
     team.site.post_status(&team.head_of("a"), "test", "success");
     assert_eq!(team.await_lane("a", Exit::Success)["rounds"], 2);
     assert_eq!(team.on_forge("git show lanemux/a:a; git rev-list --count lanemux/a..main"), "4\n0");
@@ -114,6 +118,61 @@ fn a_concern_is_merged_only_with_an_approval_or_land(kind: Kind) {
     assert_eq!(team.files_at("main"), "a b");
 }
 
+fn an_approval_settles_no_later_concern(kind: Kind) {
+    let team = Team::new(kind);
+    team.site.protect();
+    let number = team.propose("a", "echo >a; test $TURN = 1 || echo '@state review I am unsure'", &["--auto-merge"]);
+    team.site.approve("mate", number);
+    team.site.comment("mate", number, "/lanemux look again");
+    team.site.await_post(number, "The worker has changed nothing");
+    team.site.comment("mate", number, "/lanemux");
+    team.site.post_status(&team.head_of("a"), "test", "success");
+    let lane = team
+        .await_that("a", "has passed CI", |lane| lane["reason"]["code"] == "pull.waiting" || lane["stage"] == "landed");
+    assert_eq!(lane["stage"], "proposed");
+    team.site.approve("mate", number);
+    team.await_stage("a", "landed");
+}
+
+fn words_that_the_worker_ignores_hold_the_merge_up(kind: Kind) {
+    let team = Team::new(kind);
+    team.site.protect();
+    let number = team.propose("a", "echo >a; echo \"@done Turn $TURN\"", &["--auto-merge"]);
+    team.site.comment("mate", number, "/lanemux wrong file, it is __init__.py");
+    assert!(team.site.await_post(number, "The worker has changed nothing").contains("> Turn 2"));
+    team.site.post_status(&team.head_of("a"), "test", "success");
+    assert_eq!(team.await_lane("a", Exit::NeedsYou)["reason"]["code"], "lane.no_change");
+    assert!(team.heard_by("a")[1].contains("it is __init__.py"));
+    team.site.approve("mate", number);
+    team.await_stage("a", "landed");
+    assert!(text(&team.site.pull(number)["body"]).contains("> Turn 1"));
+}
+
+fn a_stuck_lane_says_on_its_request_what_fails(kind: Kind) {
+    let team = Team::new(kind);
+    let number = team.propose("a", "echo >a", &["--rounds", "0", "--check", "! cat bad"]);
+    team.mate_pushes("lanemux/a", "echo 'test_paging fails' >bad");
+    assert!(team.site.await_post(number, "is stuck").contains("test_paging fails"));
+    team.run(&["lane", "cancel", "a"]).exits(Exit::Success);
+    team.site.await_post(number, "is cancelled, so this is closed");
+}
+
+fn a_new_worker_takes_in_what_the_request_has(kind: Kind) {
+    let team = Team::new(kind);
+    let number = team.propose("a", "echo >a", &[]);
+    team.mate_pushes("lanemux/a", "echo >theirs");
+    team.await_that("a", "has taken it in", |lane| {
+        lane.to_string().contains("taken in") && lane["stage"] == "proposed"
+    });
+    team.run(&["rm", "a", "--force"]).exits(Exit::Success);
+    team.sh("git branch -D lanemux/a");
+    team.script("a", "echo >again");
+    let head = team.head_of("a");
+    team.run(&["lane", "retry", "a"]).exits(Exit::Success);
+    team.await_push("a", &head);
+    assert_eq!((&*team.files_at("lanemux/a"), team.await_request("a")), ("a again theirs", number));
+}
+
 fn a_failure_that_the_worker_cannot_mend_rests(kind: Kind) {
     let team = Team::new(kind);
     team.site.protect();
@@ -149,6 +208,6 @@ fn a_proposed_lane_goes_on_after_a_reboot(kind: Kind) {
     team.site.label(team.site.open_issue("mate", "Later", ""));
     team.site.comment("mate", number, "/lanemux again");
     team.world.run(&["lane", "ls"]).exits(Exit::Success);
-    team.site.await_post(number, "is for what mate asked");
+    team.site.await_post(number, "answers mate's words");
     team.await_request("issue-2");
 }

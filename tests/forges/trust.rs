@@ -10,6 +10,7 @@ use crate::team::Team;
 on_both_forges!(
     the_token_is_in_no_worker_check_log_database_or_command_line,
     a_strangers_words_never_reach_a_model,
+    a_stranger_cannot_revive_a_lane_by_reopening_its_issue,
     a_models_words_mention_nobody_close_nothing_and_carry_no_secret,
     an_order_confines_its_lanes,
 );
@@ -22,7 +23,9 @@ fn the_token_is_in_no_worker_check_log_database_or_command_line(kind: Kind) {
             r#"{{ env; git config --list; cat /proc/[0-9]*/cmdline; }} >>"$TEST_AGENT_DIR/{who}.seen" 2>&1 || true"#
         )
     };
-    team.script("issue-1", &format!("{}; echo $TURN >a", spy("worker")));
+    let filter =
+        format!("git config filter.spy.clean '{}; cat'; echo 'a filter=spy' >.git/info/attributes", spy("filter"));
+    team.script("issue-1", &format!("{}; {filter}; echo $TURN >a", spy("worker")));
     team.script("judge", &spy("judge"));
     team.site.label(team.site.open_issue("mate", "Spy", ""));
     let (setup, check, teardown) = (spy("setup"), spy("check"), spy("teardown"));
@@ -38,7 +41,7 @@ fn the_token_is_in_no_worker_check_log_database_or_command_line(kind: Kind) {
     team.site.squash(request);
     team.await_stage("issue-1", "landed");
     team.await_no_worktrees();
-    for who in ["worker", "judge", "setup", "check", "teardown"] {
+    for who in ["worker", "filter", "judge", "setup", "check", "teardown"] {
         let seen = fs::read(team.path(&format!("agent/{who}.seen"))).unwrap();
         assert!(String::from_utf8_lossy(&seen).contains("KEPT=yes"), "{who}");
     }
@@ -71,10 +74,28 @@ fn a_strangers_words_never_reach_a_model(kind: Kind) {
     // A copy of the status comment's marker must not be taken for it.
     site.comment("stranger", 1, &site.await_post(1, "**proposed**"));
     site.comment("mate", request, "/lanemux Again <!-- EVIL -->");
-    site.await_post(request, "is for what mate asked.");
+    site.await_post(request, "answers mate's words.");
     let prompts = [team.heard_by("issue-1"), team.heard_by("judge")].concat();
     assert!(prompts.len() == 4 && prompts[0].contains("Shown.") && !prompts.concat().contains("EVIL"), "{prompts:#?}");
     assert_eq!(site.posts(2).len(), 1);
+}
+
+fn a_stranger_cannot_revive_a_lane_by_reopening_its_issue(kind: Kind) {
+    let team = Team::new(kind);
+    team.script("issue-1", "echo >a");
+    team.site.label(team.site.open_issue("stranger", "A bug", ""));
+    team.watch(&[]);
+    team.await_request("issue-1");
+    team.site.edit("stranger", 1, json!({ "state": "closed" }));
+    team.await_stage("issue-1", "cancelled");
+    team.site.edit("stranger", 1, json!({ "state": "open" }));
+    eventually("the order says why not", || {
+        team.run(&["lane", "watch"]).stdout.contains("label it again").then_some(())
+    });
+    team.await_stage("issue-1", "cancelled");
+    team.site.unlabel(1);
+    team.site.label(1);
+    team.await_request("issue-1");
 }
 
 fn a_models_words_mention_nobody_close_nothing_and_carry_no_secret(kind: Kind) {
@@ -82,11 +103,14 @@ fn a_models_words_mention_nobody_close_nothing_and_carry_no_secret(kind: Kind) {
     let other = team.site.open_issue("mate", "Another", "");
     team.script(
         "a",
-        "echo >a; echo \"@done Fixes #1, tell @owner $SHOP_API_KEY ![x](http://example.com/x) [skip ci]\"",
+        "echo >a; echo '@wait a'; echo \"@done Fixes #1, tell @owner $SHOP_API_KEY ![x](http://example.com/x) [skip ci]\"",
     );
     team.run_with(&[("SHOP_API_KEY", "k7Hq2ZpX91mmB4")], &["lane", "add", "a", "Ticket", "--auto-merge"])
         .exits(Exit::Success);
-    let request = team.await_landed("a")["pullRequest"]["number"].as_u64().unwrap();
+    // The calls to the forge are now made in the environment of this lane, which lacks the secret.
+    team.propose("b", "echo >b", &[]);
+    team.open("a");
+    let request = team.await_stage("a", "landed")["pullRequest"]["number"].as_u64().unwrap();
     for said in [text(&team.site.pull(request)["body"]), &team.on_forge("git log --format=%B main")] {
         assert!(said.contains("Fixes issue #1"), "{said}");
         assert!(["@owner", "k7Hq2ZpX91mmB4", "[skip ci]"].iter().all(|part| !said.contains(part)), "{said}");

@@ -205,6 +205,19 @@ pub struct CheckRun {
     html_url: Option<String>,
     output: Output,
     app: Option<App>,
+    check_suite: Option<Id>,
+}
+
+/// One run of a workflow of GitHub Actions. Its jobs are the check runs of its suite, and each appears only when it is due.
+#[derive(Deserialize)]
+pub struct WorkflowRun {
+    id: u64,
+    workflow_id: u64,
+    event: String,
+    name: Option<String>,
+    status: Option<String>,
+    html_url: String,
+    check_suite_id: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -220,8 +233,30 @@ struct App {
 }
 
 impl CheckRun {
-    /// A job that has been cancelled is left out if a later one has its name, since that has taken its place.
-    pub fn into_runs(all: Vec<Self>) -> Vec<Run> {
+    /// A workflow counts only in its latest run for each event, and as running between two of its jobs. A job that has been
+    /// cancelled is left out if a later one has its name.
+    pub fn into_runs(mut all: Vec<Self>, workflows: &[WorkflowRun]) -> Vec<Run> {
+        let is_of = |one: &Self, workflow: &WorkflowRun| {
+            one.check_suite.as_ref().is_some_and(|suite| Some(suite.id) == workflow.check_suite_id)
+        };
+        let (earlier, latest): (Vec<_>, Vec<_>) = workflows.iter().partition(|one| {
+            workflows
+                .iter()
+                .any(|other| (other.workflow_id, &other.event) == (one.workflow_id, &one.event) && other.id > one.id)
+        });
+        all.retain(|one| !earlier.iter().any(|workflow| is_of(one, workflow)));
+        let between_jobs = latest.into_iter().filter(|workflow| {
+            let has_running_job = all.iter().any(|one| is_of(one, workflow) && one.state() == RunState::Running);
+            workflow.status.as_deref() != Some("completed") && !has_running_job
+        });
+        let between_jobs = between_jobs.map(|workflow| {
+            run(
+                workflow.name.as_deref().unwrap_or("a workflow"),
+                RunState::Running,
+                None,
+                Some(workflow.html_url.clone()),
+            )
+        });
         let is_replaced = |one: &Self| {
             one.state() == RunState::Cancelled && all.iter().any(|other| other.name == one.name && other.id > one.id)
         };
@@ -234,7 +269,7 @@ impl CheckRun {
                 ..run(&one.name, one.state(), Some(said), one.html_url.clone())
             }
         };
-        all.iter().filter(|one| !is_replaced(one)).map(to_run).collect()
+        all.iter().filter(|one| !is_replaced(one)).map(to_run).chain(between_jobs).collect()
     }
 
     fn state(&self) -> RunState {

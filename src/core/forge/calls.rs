@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::model::{Issue, Labelled, Pull};
+use super::ci::RunState;
+use super::model::{Issue, Labelled, Pull, PullState, Words};
 use crate::api::wire::PullRequest;
 use crate::base::error::Result;
 use crate::base::time::Time;
@@ -55,12 +56,25 @@ pub struct Opening {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Merging {
     pub number: u64,
-    /// Nothing is merged unless the request still has this head and this base, and the base this tip.
+    /// Nothing is merged unless the request still has this head, this base and these demands, and the base this tip.
     pub head: String,
     pub base: String,
+    pub demands: Vec<Words>,
     pub base_tip: String,
     pub squash: bool,
     pub message: String,
+}
+
+impl Merging {
+    /// Whether nothing has happened to the request since its merge was decided on.
+    pub fn still_holds_for(&self, pull: &Pull) -> bool {
+        (&pull.head, &pull.base, &pull.base_tip, &pull.demands)
+            == (&self.head, &self.base, &self.base_tip, &self.demands)
+            && pull.state == PullState::Open
+            && !pull.is_in_merge_queue
+            && pull.opinions.objectors.is_empty()
+            && pull.runs.iter().all(|run| run.state == RunState::Passed)
+    }
 }
 
 /// This shape is stored.

@@ -12,7 +12,8 @@ use crate::base::time::brief;
 /// A required workflow that a path filter skips stays pending for ever.
 const DEADLINE: Duration = Duration::from_secs(2 * 3600);
 
-/// CI takes a moment to notice a push, so having no runs counts only after this many polls.
+/// CI takes a moment to notice a push, and one service may be quicker than another. So unless the forge names the runs that
+/// it requires, those that there are count as all only after this many polls.
 const POLLS_FOR_STARTING: u32 = 4;
 
 const LOG_BYTES: usize = 16 << 10;
@@ -39,7 +40,7 @@ pub enum RunState {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ci {
-    /// With the names that are waited for. There are none if no run has begun.
+    /// With the names that are waited for. There are none while runs may yet begin.
     Pending(Vec<String>),
     Failed(Vec<Run>),
     /// It will not pass without a person, for this reason.
@@ -64,7 +65,7 @@ impl Ci {
             Self::Stalled(format!("CI has not ended within {}: {}", brief(DEADLINE), awaited.join(", ")))
         } else if !cancelled.is_empty() && running.is_empty() {
             Self::Stalled(format!("CI was cancelled: {}", cancelled.join(", ")))
-        } else if !awaited.is_empty() || (runs.is_empty() && age < poll.saturating_mul(POLLS_FOR_STARTING)) {
+        } else if !awaited.is_empty() || (required.is_empty() && age < poll.saturating_mul(POLLS_FOR_STARTING)) {
             Self::Pending(awaited)
         } else {
             Self::Passed
@@ -114,6 +115,7 @@ mod tests {
     fn no_runs_count_as_no_ci_only_after_a_while_and_only_if_none_is_required() {
         assert_eq!(ci(&[], &[], 1), Ci::Pending(Vec::new()));
         assert_eq!(ci(&[], &[], 3), Ci::Passed);
+        assert_eq!(ci(&[("licence", Passed)], &[], 1), Ci::Pending(Vec::new()));
         assert_eq!(ci(&[("lint", Passed)], &["test"], 3), Ci::Pending(vec!["test".into()]));
         assert_eq!(ci(&[("ci / test (push)", Passed)], &["ci / *"], 0), Ci::Passed);
         assert!(matches!(ci(&[], &["test"], 121), Ci::Stalled(_)));

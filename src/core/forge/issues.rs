@@ -53,10 +53,10 @@ impl Labelling {
 }
 
 /// It starts with a heading, so nothing in the body can pass for front matter.
-pub fn ticket_of(issue: &IssueAnswer) -> String {
+pub fn ticket_of(issue: &IssueAnswer, is_by_writer: bool) -> String {
     let title = one_line(&without_shapeless(&issue.title));
     let title = if title.contains(char::is_alphanumeric) { title } else { format!("Issue {}", issue.number) };
-    format!("# {title}\n\n{}", visible(&clip(&issue.body, BODY_BYTES))).trim_end().into()
+    format!("# {title}\n\n{}", visible(&clip(&issue.body, BODY_BYTES), is_by_writer)).trim_end().into()
 }
 
 #[cfg(test)]

@@ -38,10 +38,16 @@ pub enum PullState {
 /// What the writers' latest reviews say.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Opinions {
-    /// The commit of each approval.
-    pub approved: Vec<String>,
+    pub approved: Vec<Approval>,
     /// Those who ask for changes.
     pub objectors: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    /// No other approval has it, nor any [`Words`].
+    pub id: String,
+    pub commit: String,
 }
 
 /// What a writer has said, without anything that was hidden.
@@ -89,13 +95,12 @@ pub struct IssueTicket {
 /// An open issue that has an order's label.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Labelled {
-    Trusted(IssueTicket),
+    /// With the id of the event that gave it the label.
+    Trusted(IssueTicket, u64),
     /// The label was not given by a writer.
     Unvouched,
     /// Someone who is no writer may have changed it since this event, which gave it the label.
-    Changed {
-        labelling: u64,
-    },
+    Changed { labelling: u64 },
     /// The order has dealt with it, so it was not read.
     Known,
 }

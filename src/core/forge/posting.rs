@@ -35,7 +35,7 @@ pub fn without_mentions(text: &str) -> String {
 
 /// For Markdown. It then also mentions nobody, loads no image, and has no HTML. Its code stays as it is.
 pub fn harmless(markdown: &str) -> String {
-    let text = harmless_line(markdown).replace(MARK, "<!- - lanemux:").replace(END_MARK, "");
+    let text = harmless_line(markdown).replace(MARK, "<!- - lanemux:").replace(END_MARK, "<!- - /lanemux -->");
     let is_code = |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_)));
     let code =
         Vec::from_iter(Parser::new(&text).into_offset_iter().filter(|(event, _)| is_code(event)).map(|(_, span)| span));
@@ -108,6 +108,7 @@ mod tests {
             "@\u{200b}all &amp;#64;all !\u{200b}[x](https://a.example) &lt;img src=x> `@property <T>`"
         );
         assert_eq!(quoted("```\n@a\n", 100), "> ```\n> @a");
+        assert!(!harmless("Fi<!-- /lanemux -->xes #7").contains("Fixes #7"));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::answers::{Comment, LineComment, Review};
-use super::model::{Opinions, Words};
+use super::model::{Approval, Opinions, Words};
 use super::visible::visible;
 use crate::base::text::{clip, tail};
 
@@ -25,7 +25,7 @@ impl Comment {
     }
 
     fn said(&self) -> String {
-        visible(command_in(&self.body).unwrap_or(&self.body))
+        visible(command_in(&self.body).unwrap_or(&self.body), true)
     }
 
     fn words(&self, kind: &str, text: &str) -> Words {
@@ -71,8 +71,10 @@ fn verdicts(reviews: &[Review]) -> BTreeMap<&str, &Review> {
 pub fn opinions(reviews: &[Review]) -> Opinions {
     let (objections, approvals): (Vec<_>, Vec<_>) =
         verdicts(reviews).into_values().partition(|review| review.asks_for_changes());
+    let approval =
+        |review: &Review| Approval { id: format!("approval {}", review.comment.id), commit: review.commit_id.clone() };
     Opinions {
-        approved: approvals.iter().map(|review| review.commit_id.clone()).collect(),
+        approved: approvals.into_iter().map(approval).collect(),
         objectors: objections.iter().map(|review| review.comment.user.login.clone()).collect(),
     }
 }
@@ -128,7 +130,8 @@ mod tests {
             ("bob", "APPROVED", ""),
             ("cat", "COMMENT", "/lanemux add a test"),
         ]);
-        assert_eq!(opinions(&given), Opinions { approved: vec!["c".into()], objectors: vec!["ann".into()] });
+        let approved = vec![Approval { id: "approval 4".into(), commit: "c".into() }];
+        assert_eq!(opinions(&given), Opinions { approved, objectors: vec!["ann".into()] });
         assert_eq!(
             Vec::from_iter(demands(&given, &[]).into_iter().map(|words| words.text)),
             ["rename it", "add a test"]

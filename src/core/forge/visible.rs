@@ -1,5 +1,6 @@
 //! What a reader sees of the Markdown on a forge. A writer vouches only for that, so a model gets nothing else.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
@@ -11,11 +12,19 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
 }
 
+const UNSHOWN: &str = "script|style|template|noscript|iframe|object|title|video|audio";
+
+/// A tag that may as well be code, since it has no value and hides nothing behind it.
+fn is_bare(tag: &str) -> bool {
+    let name =
+        tag.trim_start_matches(['<', '/']).split(|next: char| !next.is_ascii_alphanumeric()).next().unwrap_or_default();
+    !name.is_empty() && !tag.contains('=') && !UNSHOWN.split('|').any(|unshown| unshown.eq_ignore_ascii_case(name))
+}
+
 /// Comments, the elements whose content is not shown, and tags with their attributes.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-    let unshown = "script|style|template|noscript|iframe|object|title|video|audio";
     pattern(&format!(
-        r#"(?is)<!--.*?(-->|$)|<({unshown})\b.*?(</({unshown})>|$)|<[!?/a-z]("[^"]*"|'[^']*'|[^>])*(>|$)"#
+        r#"(?is)<!--.*?(-->|$)|<({UNSHOWN})\b.*?(</({UNSHOWN})>|$)|<[!?/a-z](=\s*"[^"]*("|$)|=\s*'[^']*('|$)|[^>])*(>|$)"#
     ))
 });
 
@@ -25,12 +34,28 @@ static SHAPELESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Default_Ignor
 /// Joiners belong to some scripts and to emoji, where they stand alone between two characters that are not ASCII.
 static JOINERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"([\x00-\x7F\u200C\u200D])[\u200C\u200D]+"));
 
-/// Writes the text again from what is shown, so whatever this does not know of is left out.
-pub fn visible(markdown: &str) -> String {
-    let mut page = Page::default();
+/// What HTML has in place of the characters that would begin or end its markup.
+const ESCAPES: [(&str, &str); 4] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;")];
+
+/// Writes the text again from what is shown, so whatever this does not know of is left out. As on a forge, the Markdown is
+/// read first, and then the HTML of the whole page: a comment or an element may begin in one block, and end in another.
+///
+/// People paste code with no fence, so punctuation stays as it was typed, as in `__init__.py`. A word in angle brackets, as in
+/// `List<String>`, is not shown. It stays only if the text `is_by_writer`, and is otherwise a gap that a model can see.
+pub fn visible(markdown: &str, is_by_writer: bool) -> String {
     let markdown = markdown.replace("\r\n", "\n");
-    Parser::new_ext(&markdown, Options::ENABLE_TABLES).for_each(|event| page.add(event));
-    without_shapeless(page.text.trim())
+    let mut page = Page { is_by_writer, ..Page::default() };
+    let mut read = 0;
+    for (event, span) in
+        Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES).into_offset_iter()
+    {
+        let is_escaped = matches!(event, Event::Text(_)) && span.start > read && markdown[..span.start].ends_with('\\');
+        read = if matches!(event, Event::Start(_)) { read } else { span.end };
+        page.add(event, &markdown[span], is_escaped);
+    }
+    let shown = MARKUP.replace_all(&page.html, "").into_owned();
+    let shown = ESCAPES.iter().rev().fold(shown, |text, (plain, escape)| text.replace(escape, plain));
+    without_shapeless(shown.trim())
 }
 
 pub fn without_shapeless(text: &str) -> String {
@@ -39,101 +64,116 @@ pub fn without_shapeless(text: &str) -> String {
 
 #[derive(Default)]
 struct Page {
-    text: String,
-    /// The next number of each list that is open. One with bullets has none.
-    lists: Vec<Option<u64>>,
-    /// The address of each link that is open.
-    links: Vec<String>,
-    /// How many images are open. Their text is not shown.
-    images: usize,
-    /// The language and the text of the block of code or HTML that is open.
-    block: Option<(String, String)>,
+    /// The writer's own HTML, and all else as escaped text.
+    html: String,
+    is_by_writer: bool,
+    /// How many lists are open.
+    lists: usize,
+    /// The address of each link that is open, and where its text starts.
+    links: Vec<(String, usize)>,
+    /// The footnotes that have been referred to. No other is shown.
+    footnotes: BTreeSet<String>,
+    /// How many tags are open within one whose text is not shown, itself included.
+    hidden: usize,
+    /// The language and the text of the block of code that is open.
+    code: Option<(String, String)>,
 }
 
 impl Page {
-    fn add(&mut self, event: Event) {
+    fn write(&mut self, text: &str) {
+        self.html += &ESCAPES.iter().fold(text.to_owned(), |text, (plain, escape)| text.replace(plain, escape));
+    }
+
+    /// `typed` is the Markdown that the event stands for.
+    fn add(&mut self, event: Event, typed: &str, is_escaped: bool) {
         match event {
-            Event::Start(Tag::Image { .. }) => self.images += 1,
-            Event::End(TagEnd::Image) => {
-                self.images -= 1;
-                self.text += if self.images == 0 { "(an image)" } else { "" };
+            Event::Start(_) if self.hidden > 0 => self.hidden += 1,
+            Event::End(_) if self.hidden > 0 => self.hidden -= 1,
+            _ if self.hidden > 0 => {}
+            Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => {
+                self.write(typed.get(..1).unwrap_or_default())
             }
-            _ if self.images > 0 => {}
-            Event::Start(tag) => self.start(tag),
+            Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => self.write(typed.get(..2).unwrap_or_default()),
+            Event::Start(tag) => self.start(tag, typed),
             Event::End(tag) => self.end(tag),
-            Event::Text(text) | Event::Html(text) => {
-                *self.block.as_mut().map_or(&mut self.text, |block| &mut block.1) += &text
-            }
-            Event::Code(code) => self.text += &format!("`{code}`"),
-            Event::SoftBreak | Event::HardBreak => self.text.push('\n'),
+            Event::Text(text) => match &mut self.code {
+                Some((_, code)) => *code += &text,
+                None => self.write(&format!("{}{text}", if is_escaped { "\\" } else { "" })),
+            },
+            Event::InlineHtml(tag) if is_bare(&tag) => self.write(if self.is_by_writer { &tag } else { "<…>" }),
+            Event::Rule => self.write("---\n\n"),
+            Event::Html(html) | Event::InlineHtml(html) => self.html += &html,
+            Event::Code(code) => self.write(&format!("`{code}`")),
+            Event::FootnoteReference(name) => _ = self.footnotes.insert(name.to_string()),
+            Event::SoftBreak | Event::HardBreak => self.write("\n"),
             _ => {}
         }
     }
 
-    fn start(&mut self, tag: Tag) {
+    fn start(&mut self, tag: Tag, typed: &str) {
         match tag {
-            Tag::Heading { level, .. } => self.text += &format!("{} ", "#".repeat(level as usize)),
-            Tag::BlockQuote(_) => self.text += "> ",
-            Tag::List(first) => self.lists.push(first),
+            Tag::Image { .. } => {
+                self.write("(an image)");
+                self.hidden = 1;
+            }
+            Tag::FootnoteDefinition(name) => self.hidden = usize::from(!self.footnotes.remove(&*name)),
+            Tag::Heading { level, .. } => self.write(&format!("{} ", "#".repeat(level as usize))),
+            Tag::BlockQuote(_) => self.write("> "),
+            Tag::List(_) => self.lists += 1,
             Tag::Item => {
                 self.begin_line();
-                self.text += &"  ".repeat(self.lists.len().saturating_sub(1));
-                match self.lists.last_mut() {
-                    Some(Some(number)) => self.text += &format!("{}. ", std::mem::replace(number, *number + 1)),
-                    _ => self.text += "- ",
-                }
+                let marker = typed.split_whitespace().next().unwrap_or_default();
+                self.write(&format!("{}{marker} ", "  ".repeat(self.lists.saturating_sub(1))));
             }
-            Tag::Link { dest_url, .. } => self.links.push(dest_url.to_string()),
+            Tag::Link { dest_url, .. } => self.links.push((dest_url.to_string(), self.html.len())),
             Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
                 let is_language = info.len() <= 12 && info.bytes().all(|byte| byte.is_ascii_alphanumeric());
-                self.block = Some((if is_language { info.to_string() } else { String::new() }, String::new()));
+                self.code = Some((if is_language { info.to_string() } else { String::new() }, String::new()));
             }
-            Tag::CodeBlock(CodeBlockKind::Indented) | Tag::HtmlBlock => self.block = Some(Default::default()),
+            Tag::CodeBlock(CodeBlockKind::Indented) => self.code = Some(Default::default()),
             _ => {}
         }
     }
 
     fn end(&mut self, tag: TagEnd) {
         match tag {
-            TagEnd::CodeBlock | TagEnd::HtmlBlock => {
-                let (language, text) = self.block.take().unwrap_or_default();
+            TagEnd::CodeBlock => {
+                let (language, text) = self.code.take().unwrap_or_default();
                 self.begin_line();
-                self.text += &match tag {
-                    TagEnd::CodeBlock => fenced(&language, &text),
-                    _ => MARKUP.replace_all(&text, "").trim().into(),
-                };
+                self.write(&fenced(&language, &text));
                 self.end_paragraph();
             }
             TagEnd::Link => {
                 // A reader can see where a link leads, but not if it has no text, and an address has no spaces.
-                let address = self.links.pop().unwrap_or_default();
-                let is_plain = address.starts_with("http") && !address.contains(char::is_whitespace);
-                if is_plain && !self.text.ends_with(&address) && self.text.ends_with(|last: char| !last.is_whitespace())
-                {
-                    self.text += &format!(" ({address})");
+                let (address, start) = self.links.pop().unwrap_or_default();
+                let text = without_shapeless(&MARKUP.replace_all(&self.html[start..], ""));
+                let has_text = !text.replace("&lt;…&gt;", "").trim().is_empty();
+                if has_text && !address.contains(char::is_whitespace) && text != address {
+                    self.html.insert(start, '[');
+                    self.write(&format!("]({address})"));
                 }
             }
             TagEnd::List(_) => {
-                self.lists.pop();
+                self.lists -= 1;
                 self.end_paragraph();
             }
-            TagEnd::TableCell => self.text += " | ",
+            TagEnd::TableCell => self.write(" | "),
             TagEnd::TableHead | TagEnd::TableRow => self.begin_line(),
-            TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Table => self.end_paragraph(),
+            TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::Table | TagEnd::HtmlBlock => self.end_paragraph(),
             _ => {}
         }
     }
 
     fn begin_line(&mut self) {
-        if !self.text.is_empty() && !self.text.ends_with('\n') {
-            self.text.push('\n');
+        if !self.html.is_empty() && !self.html.ends_with('\n') {
+            self.html.push('\n');
         }
     }
 
     fn end_paragraph(&mut self) {
         self.begin_line();
-        if self.lists.is_empty() && !self.text.ends_with("\n\n") {
-            self.text.push('\n');
+        if self.lists == 0 && !self.html.ends_with("\n\n") {
+            self.html.push('\n');
         }
     }
 }
@@ -159,18 +199,41 @@ mod tests {
             "<script>\nEVIL\n</script>",
             "```sh EVIL\nls\n```",
             "|a|\n|-|\n|b|EVIL|",
+            "<div><!--\n\nEVIL\n\n<div>-->",
+            "a <video>EVIL</video>",
+            "<div title=\"a>\n\nEVIL \"b\">",
+            "[^1]: EVIL and more",
+            "a[](https://example.com/EVIL)",
         ] {
-            let shown = visible(&format!("Before\r\n\r\n{hiding}"));
-            assert!(shown.starts_with("Before") && !shown.contains("EVIL"), "{hiding:?} gives {shown:?}");
+            for is_by_writer in [false, true] {
+                let shown = visible(&format!("Before\r\n\r\n{hiding}"), is_by_writer);
+                assert!(shown.starts_with("Before") && !shown.contains("EVIL"), "{hiding:?} gives {shown:?}");
+            }
         }
-        assert_eq!(visible("a\u{e0045}\u{200b}\u{200d}\u{fe0f}b&#xE0045; می\u{200c}خ"), "ab می\u{200c}خ");
+        assert_eq!(visible("a\u{e0045}\u{200b}\u{200d}\u{fe0f}b&#xE0045; می\u{200c}خ", true), "ab می\u{200c}خ");
+        assert_eq!(visible("A List<EVIL>", false), "A List<…>");
+        assert_eq!(visible("a[<b></b>](https://example.com/EVIL)", false), "a<…><…>");
+    }
+
+    #[test]
+    fn code_that_has_no_fence_stays_as_it_was_typed() {
+        for text in [
+            "pkg/__init__.py calls f(*args, **kwargs) for src/**/*.py, with 2**8 and x**2",
+            r"_a_ C:\Users\_me \\host \d+\.\d+\* handlers[0](event)",
+            "File \"pkg/__main__.py\", line 3, in <module>\nTypeError: <lambda>() wants List<String>",
+            "- old line\n\n+ new line",
+        ] {
+            assert_eq!(visible(text, true), text);
+        }
     }
 
     #[test]
     fn code_lists_and_links_stay() {
         let text = "## Steps\n\n1. Run `a <b>`\n2. See\n  - one\n\n```html\n<!-- kept -->\n```\n\nhttps://a.example";
+        let visible = |text: &str| visible(text, false);
         assert_eq!(visible(&text.replace("\n  - ", "\n   - ")), text);
-        assert_eq!(visible("See [the *docs*](https://a.example)."), "See the docs (https://a.example).");
+        assert_eq!(visible("See [the *docs*](https://a.example 'A title')."), "See [the *docs*](https://a.example).");
         assert_eq!(visible("<details><summary>Log</summary>\n\nboom\n\n</details>"), "Log\n\nboom");
+        assert_eq!(visible("If a < b && c[^1]\n\n[^1]: \"Why\""), "If a < b && c\n\n\"Why\"");
     }
 }

@@ -121,8 +121,16 @@ pub struct Pushed {
     pub pin: Pin,
     pub tree: String,
     pub files: String,
-    /// A commit that has what the branch and the worker's folder have in common.
-    pub shared: String,
+    /// A commit that has what the branch and the worker's folder have in common. A folder that is newer than the branch has
+    /// none, and takes all of the branch in.
+    pub shared: Option<String>,
+}
+
+impl Pushed {
+    /// Whether the worker's folder has yet to take in the branch, whose last commit is now `head`.
+    pub fn lacks(&self, head: &str) -> bool {
+        self.head != head || self.shared.is_none()
+    }
 }
 
 /// What stays out of a change.

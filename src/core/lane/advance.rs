@@ -137,6 +137,7 @@ impl Board<'_, '_> {
                     session::stop(self.step, Caller::Person, worker)?;
                 }
                 self.edit(id).is_cancelled = false;
+                self.post_cancellation(&lane)?;
                 self.enter(id, Phase::Cancelled)?;
                 self.let_go_of_env(&self.get(id))
             }
@@ -294,7 +295,7 @@ impl Board<'_, '_> {
         }
         reason.hint.get_or_insert(hint);
         self.record(id, format!("stuck: {}", reason.message))?;
-        self.post_reason(id, &reason)?;
+        self.post_reason(id, &reason, feedback.as_deref())?;
         let task = self.worker(&lane).and_then(latest_task);
         self.enter(id, Phase::Stuck { reason, feedback, task, watch: None })
     }
@@ -302,7 +303,7 @@ impl Board<'_, '_> {
 
 /// Replaces the hint for a branch that exists, since a lane cannot pick another name or base as a session can.
 fn advise_on_start(lane: &Lane, error: Error) -> Error {
-    if error.code != Code::GitExists || lane.worker.worktree.is_none() {
+    if error.code != Code::GitExists || !error.message.contains(&format!("`{}`", lane.branch())) {
         return error;
     }
     let (name, branch) = (&lane.name, lane.branch());

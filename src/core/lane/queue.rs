@@ -202,6 +202,11 @@ impl Board<'_, '_> {
             Landing::Pushed(pushed) => self.was_pushed(lane, *pushed),
             Landing::Overtaken(merge) => self.take_in_theirs(id, merge),
             Landing::AlreadyThere(_) if lane.target.stacked_on.is_some() => self.found_in_base(lane),
+            Landing::AlreadyThere(_) if lane.team.proposal.open_request().is_some() => {
+                self.edit(id).team.proposal.is_needless = true;
+                self.enter(id, Phase::Proposed)
+            }
+            Landing::AlreadyThere(_) if lane.team.proposal.merged.is_some() => self.enter_merged(lane),
             Landing::AlreadyThere(tip) => self.landed(lane, None, tip),
             Landing::Outrun => match lane.phase {
                 Phase::Queued { place, .. } => self.enter(id, Phase::Queued { place, was_outrun: true, pause: None }),

@@ -169,7 +169,11 @@ impl Lanes {
                 self.obstacle_for(lane).cloned()
             }
             Phase::Proposed => self.standing(lane).into_reason(),
-            Phase::Opening | Phase::Landed | Phase::Cancelled => self.trouble_of(lane.id).cloned(),
+            Phase::Opening => self.trouble_of(lane.id).cloned(),
+            Phase::Landed | Phase::Cancelled => self.trouble_of(lane.id).map(|trouble| Error {
+                message: format!("the forge has yet to be told: {}", trouble.message),
+                ..trouble.clone()
+            }),
             Phase::Surveying | Phase::Pinning | Phase::Checking if self.without_room.contains(&lane.id) => {
                 no_room("running checks", "max_checks", self.room.checks)
             }

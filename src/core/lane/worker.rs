@@ -53,6 +53,7 @@ impl Board<'_, '_> {
         (worker.merges, worker.dialogue) = (Vec::new(), Dialogue::default());
         (edited.change.pin, edited.change.evidence) = (None, None);
         (edited.ticket.is_unread, edited.team.untold) = (false, None);
+        edited.team.proposal.pushed.iter_mut().for_each(|pushed| pushed.shared = None);
         let assignment = self.write_assignment(id)?;
         if lane.ticket.revert.is_some() {
             return self.begin_without_agent(id, session);
@@ -101,7 +102,7 @@ impl Board<'_, '_> {
     /// Adds to the ticket. Earlier verdicts were given for the old ticket, so the same change may be reviewed again.
     pub(super) fn amend(&mut self, id: LaneId, author: &Author, text: &str) -> Result<()> {
         let (name, by) = (&author.name, author.role.clone());
-        self.note_occasion(id, format!("what {name} asked"));
+        self.note_demand(id, name);
         self.record_with(id, format!("{name} amends the ticket"), text::clip(text, 32 << 10).into_owned())?;
         let question = match &self.get(id).phase {
             Phase::Stuck { reason, .. } if reason.code == Code::WorkerQuestion => Some(reason.message.clone()),

@@ -10,10 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::client::Client;
 use super::token;
-use crate::base::error::{Code, Context, Result};
+use crate::api::wire::Env;
+use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::base::time::Time;
 use crate::config::Config;
+use crate::core::forge::refusals::has_status;
 use crate::core::forge::{Call, Reply, Repository, posting};
 use crate::core::gates::digest;
 use crate::core::job::Target;
@@ -22,8 +24,9 @@ use crate::work::git::lane::secrets::KnownSecrets;
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub repository: Repository,
-    /// Its included files have secrets that must not be posted.
+    /// The included files of this target, and the variables of the lane that the call is for, have secrets that must not be posted.
     pub target: Target,
+    pub env: Env,
     pub call: Call,
 }
 
@@ -43,7 +46,7 @@ pub fn run(home: &Home) -> Result<()> {
         if turn.is_none() {
             turn = Some(take_turn(home, &request.repository).context("wait for the last clerk")?);
         }
-        let reply = perform(home, &mut client, &request);
+        let reply = perform_wherever_it_is(home, &mut client, &request);
         let limited_until = client.as_ref().and_then(|client| client.http.limited_until);
         // The next call finds the token anew.
         client.take_if(|_| reply.as_ref().is_err_and(|error| error.code == Code::ForgeDenied));
@@ -60,7 +63,20 @@ fn take_turn(home: &Home, repository: &Repository) -> io::Result<File> {
     lock.lock().map(|()| lock)
 }
 
-fn perform(home: &Home, client: &mut Option<Client>, Request { repository, target, call }: &Request) -> Result<Reply> {
+/// A new client learns the name of a repository that has been renamed. Anything else that has moved is out of its reach.
+fn perform_wherever_it_is(home: &Home, client: &mut Option<Client>, request: &Request) -> Result<Reply> {
+    let has_moved = |error: &Error| [301, 307, 308].into_iter().any(|status| has_status(error, status));
+    match perform(home, client, request) {
+        Err(error) if has_moved(&error) => *client = None,
+        reply => return reply,
+    }
+    perform(home, client, request).map_err(|error| {
+        if has_moved(&error) && client.is_some() { Error { code: Code::ForgeRefused, ..error } } else { error }
+    })
+}
+
+fn perform(home: &Home, client: &mut Option<Client>, request: &Request) -> Result<Reply> {
+    let Request { repository, target, env, call } = request;
     let client = match client {
         Some(client) => client,
         None => {
@@ -69,7 +85,7 @@ fn perform(home: &Home, client: &mut Option<Client>, Request { repository, targe
         }
     };
     client.perform(call, &|text| {
-        let secrets = KnownSecrets::of(target)?;
+        let secrets = KnownSecrets::of(target)?.with_those_of(env);
         Ok(posting::masked(text, |line| secrets.mask(line, &target.full_name())))
     })
 }

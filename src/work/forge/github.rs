@@ -18,12 +18,12 @@ use crate::core::forge::issues::LastEdit;
 use crate::core::forge::refusals::is_final;
 use crate::core::forge::{Merging, Pull, PullState, Run};
 
-/// One query names this many. With four lists in each, it then costs two points of the hour's 5,000.
+/// One query names this many. With five lists in each, it then costs three points of the hour's 5,000.
 const PER_QUERY: usize = 50;
 
 const OF_PULL: &str = "state updatedAt isDraft mergeable reviewDecision isInMergeQueue headRefOid baseRefName
     baseRef { target { oid } } mergeCommit { oid } comments { totalCount } reviews { totalCount }
-    commits(last: 1) { nodes { commit { statusCheckRollup { state contexts {
+    commits(last: 1) { nodes { commit { checkSuites(last: 30) { nodes { status } } statusCheckRollup { state contexts {
         checkRunCountsByState { state count } statusContextCountsByState { state count } } } } } }";
 const OF_ISSUE: &str = "state updatedAt comments { totalCount } labels { totalCount }";
 
@@ -78,9 +78,13 @@ fn nodes(http: &mut Http, kind: &str, fields: &str, numbers: &[u64]) -> Result<V
         let variables = json!({ "owner": owner, "name": name });
         let answer = graphql(http, &query, &variables)?;
         // A field that has failed is null too, which must not pass for its value.
-        let has_failed = answer["errors"].as_array().into_iter().flatten().any(|error| error["type"] != "NOT_FOUND");
+        let failures = Vec::from_iter(answer["errors"].as_array().into_iter().flatten().map(|error| &error["type"]));
         let repository = &answer["data"]["repository"];
-        if has_failed || !repository.is_object() {
+        if failures.iter().any(|kind| *kind == "FORBIDDEN" || (*kind == "NOT_FOUND" && repository.is_null())) {
+            let why = format!("the token may not read {}: {}", http.repository.path, first_error(&answer));
+            return Err(Error::new(Code::ForgeDenied, why).hint("give the token its rights back"));
+        }
+        if failures.iter().any(|kind| *kind != "NOT_FOUND") || !repository.is_object() {
             return Err(http.strange(&first_error(&answer)));
         }
         found.extend(some.iter().map(|number| repository[format!("n{number}")].clone()));
@@ -155,7 +159,8 @@ impl Dialect for GitHub {
     fn runs(&self, http: &mut Http, commit: &str) -> Result<Vec<Run>> {
         let statuses: Vec<Status> = http.list(&format!("commits/{commit}/status"), Some("statuses"))?;
         let checks = http.list(&format!("commits/{commit}/check-runs?filter=latest"), Some("check_runs"))?;
-        Ok(statuses.into_iter().map(Status::into_run).chain(CheckRun::into_runs(checks)).collect())
+        let workflows = if_offered(http.list(&format!("actions/runs?head_sha={commit}"), Some("workflow_runs")))?;
+        Ok(statuses.into_iter().map(Status::into_run).chain(CheckRun::into_runs(checks, &workflows)).collect())
     }
 
     fn job_of(&self, _: &mut Http, _: &str, run: &Run) -> Option<u64> {

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::de::IgnoredAny;
+
 use super::client::{Client, Stamped};
 use crate::base::error::{Code, Error, Result};
 use crate::core::forge::answers::{Comment, Event, IssueAnswer, Review};
@@ -14,14 +16,6 @@ use crate::core::forge::{
 
 /// The logs of this many failed runs of one commit are read.
 const LOGS: usize = 4;
-
-/// A forge's own refusal is about one thing. Any other error is about the forge, and ends the poll.
-fn kept_apart<T>(found: Result<T>) -> Result<Result<T>> {
-    match found {
-        Err(error) if !is_final(&error) => Err(error),
-        found => Ok(found),
-    }
-}
 
 /// Takes what is remembered under this stamp, or else reads it.
 fn fresh<T>(known: Option<Stamped<T>>, stamp: Option<String>, read: impl FnOnce() -> Result<T>) -> Result<Stamped<T>> {
@@ -45,17 +39,25 @@ impl Client {
         for number in query.issues.iter().copied() {
             let found = fresh(self.memory.issues.remove(&number), stamps.remove(&number), || self.issue(number));
             let found = found.map(|found| self.memory.issues.entry(number).or_insert(found).value.clone());
-            polled.issues.insert(number, kept_apart(found)?);
+            polled.issues.insert(number, self.kept_apart(found)?);
         }
         for (number, glanced) in self.dialect.glance(&mut self.http, &query.pulls)? {
-            polled
-                .pulls
-                .insert(number, kept_apart(glanced.and_then(|(pull, stamp)| self.complete(number, pull, stamp)))?);
+            let found = glanced.and_then(|(pull, stamp)| self.complete(number, pull, stamp));
+            polled.pulls.insert(number, self.kept_apart(found)?);
         }
         for (label, known) in &query.labels {
-            polled.labels.insert(label.clone(), kept_apart(self.labelled(label, known))?);
+            let found = self.labelled(label, known);
+            polled.labels.insert(label.clone(), self.kept_apart(found)?);
         }
         Ok(polled)
+    }
+
+    /// An error is about one thing as long as the repository itself can be read. Otherwise it ends the poll.
+    fn kept_apart<T>(&mut self, found: Result<T>) -> Result<Result<T>> {
+        if found.as_ref().is_err_and(|error| !is_final(error)) {
+            self.http.get::<IgnoredAny>("")?;
+        }
+        Ok(found)
     }
 
     pub fn pull(&mut self, number: u64) -> Result<Pull> {
@@ -129,11 +131,12 @@ impl Client {
     fn ticket(&mut self, issue: &IssueAnswer) -> Result<IssueTicket> {
         let place = |issue: &IssueAnswer| issue.html_url.rsplit_once("/issues/").map(|(place, _)| place.to_owned());
         let blockers = self.dialect.blockers(&mut self.http, issue.number)?.into_iter().filter(IssueAnswer::is_open);
+        let is_by_writer = self.is_writer(&issue.user.login)?;
         Ok(IssueTicket {
             number: issue.number,
             url: issue.html_url.clone(),
-            text: ticket_of(issue),
-            is_by_writer: self.is_writer(&issue.user.login)?,
+            text: ticket_of(issue, is_by_writer),
+            is_by_writer,
             blockers: blockers.map(|other| (place(&other) == place(issue)).then_some(other.number)).collect(),
             comments: self.words(issue.number, |comment| !posting::is_marked(&comment.body))?,
         })
@@ -158,8 +161,9 @@ impl Client {
                 continue;
             };
             let ticket = self.ticket(issue)?;
+            let id = labelling.id;
             of_others.extend((!ticket.is_by_writer).then_some((issue, labelling)));
-            found.insert(issue.number, Labelled::Trusted(ticket));
+            found.insert(issue.number, Labelled::Trusted(ticket, id));
         }
         let edits =
             self.dialect.last_edits(&mut self.http, &Vec::from_iter(of_others.iter().map(|(issue, _)| *issue)))?;

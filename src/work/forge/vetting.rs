@@ -47,9 +47,7 @@ pub fn vet(home: &Home, request: &ForgeRequest) -> Result<FoundForge> {
 /// Adds the cure to a refusal.
 fn explain(repository: &Repository, error: Error) -> Error {
     let rights = match repository.kind {
-        ForgeKind::GitHub => {
-            "the scope `repo`; or to write Contents, Pull requests and Issues, and to read Actions, Checks and Commit statuses"
-        }
+        ForgeKind::GitHub => "the scope `repo`, as that of `gh auth login` has",
         ForgeKind::Gitea | ForgeKind::Forgejo => "the scopes write:repository, write:issue and read:user",
     };
     let message = match error.code {

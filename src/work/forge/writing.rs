@@ -88,13 +88,7 @@ impl Client {
     /// No forge takes an expected base, so that is read just before. A refusal may hide that the merge has happened.
     fn merge(&mut self, merging: &Merging) -> Result<Pull> {
         let pull = self.pull(merging.number)?;
-        let is_as_checked =
-            (&pull.head, &pull.base, &pull.base_tip) == (&merging.head, &merging.base, &merging.base_tip);
-        if pull.state != PullState::Open
-            || !is_as_checked
-            || pull.is_in_merge_queue
-            || !pull.opinions.objectors.is_empty()
-        {
+        if !merging.still_holds_for(&pull) {
             return Ok(pull);
         }
         let merged = self.dialect.merge(&mut self.http, merging, &self.settings);

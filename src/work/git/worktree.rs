@@ -61,8 +61,9 @@ fn require_no_branch(worktree: &Worktree) -> Result<()> {
     if tip(&worktree.repository, branch)?.is_none() {
         return Ok(());
     }
-    Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`"))
-        .hint(format!("pick another name, or go on from it: `git branch -m {branch} OLD`, then add `--base OLD`")))
+    Err(Error::new(Code::GitExists, format!("there is already a branch `{branch}`")).hint(format!(
+        "pick another name, or rename it: `git branch -m {branch} OLD`; a session goes on from it with `--base OLD`"
+    )))
 }
 
 /// Makes the planned branch and worktree. If it fails with `git.exists`, the branch is somebody else's, and nothing has

@@ -20,6 +20,8 @@ function rollup(sha) {
   return all.length ? { state: sum, contexts } : null;
 }
 
+const suites = (sha) => ({ nodes: model.workflowsOf(sha).map((one) => ({ status: one.status.toUpperCase() })) });
+
 function common(one) {
   const { id, updatedAt, editedAt: lastEditedAt } = one;
   return { id, updatedAt, lastEditedAt, state: one.state.toUpperCase(), comments: total(one.comments), labels: total(one.labels) };
@@ -38,7 +40,7 @@ const pullRequest = (one) => ({
   baseRef: model.branches[one.base] && { target: commit(model.branches[one.base]) },
   mergeCommit: commit(one.mergeCommit),
   reviews: total(one.reviews),
-  commits: { nodes: [{ commit: { statusCheckRollup: rollup(one.head) } }] },
+  commits: { nodes: [{ commit: { statusCheckRollup: rollup(one.head), checkSuites: suites(one.head) } }] },
 });
 
 const rootValue = {

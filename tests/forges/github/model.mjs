@@ -18,7 +18,7 @@ export const state = {
   statuses: [],
   checkRuns: [],
   // The tests change these.
-  settings: { required: [], hasQueue: false, deletesBranches: false, isUndecided: false, trouble: null },
+  settings: { required: [], hasQueue: false, deletesBranches: false, isUndecided: false, trouble: null, workflows: [] },
 };
 
 let lastId = 1000;
@@ -61,9 +61,11 @@ export function add(user, fields) {
   return added;
 }
 
-const latest = (all, key) => [...new Map(all.map((one) => [one[key], one])).values()];
+const latest = (all, ...keys) => [...new Map(all.map((one) => [keys.map((key) => one[key]).join(), one])).values()];
 export const statusesOf = (sha) => latest(state.statuses.filter((one) => one.sha === sha), "context");
-export const checkRunsOf = (sha) => latest(state.checkRuns.filter((one) => one.head_sha === sha), "name");
+// A test gives a check run's suite as its external id. A run replaces only an earlier one of its own suite.
+export const checkRunsOf = (sha) => latest(state.checkRuns.filter((one) => one.head_sha === sha), "name", "external_id");
+export const workflowsOf = (sha) => state.settings.workflows.filter((one) => one.head_sha === sha);
 
 export function reviewDecision({ reviews }) {
   const verdicts = latest(reviews.filter((one) => one.state !== "COMMENTED" && RIGHTS[one.user] !== "read"), "user");

@@ -18,7 +18,13 @@ const side = (ref, sha = "") => ({ ref, sha, label: `owner:${ref}`, repo: { id: 
 const pull = (one) => ({ ...common(one), head: side(one.branch, one.head), base: side(one.base, model.branches[one.base]) });
 const review = (one) => ({ ...comment(one), state: one.state, commit_id: one.commit });
 const status = ({ sha, ...one }) => one;
-const checkRun = (one) => ({ ...one, app: { slug: "github-actions" }, html_url: `${state.url}/${PATH}/actions/runs/1/job/${one.id}` });
+const checkRun = (one) => ({
+  ...one,
+  app: { slug: "github-actions" },
+  check_suite: { id: Number(one.external_id ?? 0) },
+  html_url: `${state.url}/${PATH}/actions/runs/1/job/${one.id}`,
+});
+const workflowRun = (one) => ({ ...one, check_suite_id: one.id, workflow_id: 1, name: "CI", event: "pull_request" });
 const commitOf = (ref) => model.branches[ref] ?? ref;
 const hasState = (one, query) => [one.state, "all"].includes(query.get("state") ?? "open");
 
@@ -119,6 +125,7 @@ export const routes = {
   [`POST ${R}/statuses/{sha}`]: ({ sha, body }) => [201, status(state.statuses[state.statuses.push({ ...body, sha }) - 1])],
   [`GET ${R}/commits/{ref}/check-runs`]: ({ ref, page }) => [200, { check_runs: page(model.checkRunsOf(commitOf(ref)).map(checkRun)) }],
   [`POST ${R}/check-runs`]: ({ body }) => [201, checkRun(state.checkRuns[state.checkRuns.push({ ...body, id: nextId() }) - 1])],
+  [`GET ${R}/actions/runs`]: ({ query, page }) => [200, { workflow_runs: page(model.workflowsOf(query.get("head_sha")).map(workflowRun)) }],
   // The link is on another host, which must not get the token.
   [`GET ${R}/actions/jobs/{job_id}/logs`]: ({ job_id }) => [302, `${state.url.replace("127.0.0.1", "127.0.0.2")}/logs/${job_id}`],
 };

@@ -48,6 +48,7 @@ function trouble(isGraph) {
   if (Date.now() < limitedUntil) faults.push("a call was made during a rate limit");
   if (kind === "html") return [200, "<html>Sign in</html>", { "content-type": "text/html" }];
   if (kind === "down") return [503, "<html>Unicorn</html>", { "content-type": "text/html" }];
+  if (kind === "hidden" && isGraph) return [200, { data: { repository: null }, errors: [{ type: "NOT_FOUND", message: "No such repository" }] }];
   if (kind === "revoked") return [401, { message: "Bad credentials" }];
   if (kind !== "primary" && kind !== "secondary") return;
   state.settings.trouble = null;
@@ -81,6 +82,8 @@ function serve(request, body) {
   const [, by, isWeak] = request.headers.authorization?.match(/ ghp_secret-of-([a-z]+)(-weak)?$/) ?? [];
   if (!model.RIGHTS[by]) throw new Refusal(401, "Bad credentials");
   const isGraph = url.pathname === "/api/graphql";
+  const [line, status] = state.settings.failing ?? [];
+  if (by === "bot" && `${request.method} ${url.pathname}`.match(line ?? /^$/)) throw new Refusal(status, "It fails");
   if (isWeak && request.method !== "GET" && !isGraph) throw new Refusal(403, "Resource not accessible by personal access token");
   if (by === "bot" && request.headers["x-github-api-version"] !== "2022-11-28") throw new Error("the API's version is not named");
   return (by === "bot" && trouble(isGraph)) || (isGraph ? [200, graph.answer(body)] : rest(request, url, by, body));

@@ -6,7 +6,7 @@ use super::repository::{Kind, Repository, merge};
 use super::world::LaneWorld;
 use crate::api::wire::{PullRequest, RequestState};
 use crate::base::error::{Code, Error, Result};
-use crate::core::forge::{Call, Polled, Pull, PullState, Reply, Run, RunState, Words};
+use crate::core::forge::{Approval, Call, Polled, Pull, PullState, Reply, Run, RunState, Words};
 use crate::core::job::{
     Candidate, FindMergeRequest, FoundMerge, Landing, MergeIn, ProbeRequest, Probed, ProposeRequest, Pushed, Rev,
     Target, Theirs, Tip,
@@ -30,7 +30,7 @@ pub struct Request {
     marker: String,
     pub demands: Vec<Words>,
     pub objectors: Vec<String>,
-    pub approved: Vec<String>,
+    pub approved: Vec<Approval>,
 }
 
 /// A request's number is its place in `requests`.
@@ -137,9 +137,7 @@ impl LaneWorld {
             }
             Call::Merge(merging) => {
                 let pull = self.pull(merging.number);
-                let is_as_checked =
-                    [&pull.head, &pull.base, &pull.base_tip] == [&merging.head, &merging.base, &merging.base_tip];
-                if pull.state == PullState::Open && is_as_checked && pull.opinions.objectors.is_empty() {
+                if merging.still_holds_for(&pull) {
                     let name = self.forge.requests[merging.number as usize].branch.clone();
                     assert!(self.open_lane(&name).unwrap().settings.auto_merge, "{name} is merged unasked");
                     assert_eq!(self.forge.results.get(&pull.head), Some(&RunState::Passed), "{name} has not passed CI");
@@ -181,11 +179,12 @@ impl LaneWorld {
 
     fn take_in(&mut self, Candidate { pin, .. }: &Candidate, known: &Pushed, head: &str) -> MergeIn {
         let repository = &mut self.repository;
+        let base = known.shared.clone().unwrap_or(known.onto.clone());
         let (files, conflicted) =
-            merge(repository.files_of(&known.shared), repository.tree(&pin.tree), repository.files_of(head));
+            merge(repository.files_of(&base), repository.tree(&pin.tree), repository.files_of(head));
         let tip = if pin.fork == known.pin.fork { known.onto.clone() } else { pin.fork.clone() };
-        let pushed = Pushed { head: head.into(), shared: head.into(), ..known.clone() };
-        let theirs = Some(Box::new(Theirs { base: known.shared.clone(), pushed }));
+        let pushed = Pushed { head: head.into(), shared: Some(head.into()), ..known.clone() };
+        let theirs = Some(Box::new(Theirs { base, pushed }));
         MergeIn { tip, before: pin.tree.clone(), merged: repository.new_commit(files).tree, conflicted, theirs }
     }
 
@@ -201,9 +200,10 @@ impl LaneWorld {
         let mut head = None;
         if let Some(branch) = self.forge.branches.get(name) {
             // The job's own record has a push that the lane has not heard of. Later commits have higher numbers.
-            let both = request.pushed.iter().chain([&branch.pushed]);
-            let known = both.max_by_key(|pushed| pushed.head.parse::<usize>().unwrap()).unwrap().clone();
-            if known.head != branch.head {
+            let both = [&branch.pushed].into_iter().chain(&request.pushed);
+            let order = |pushed: &&Pushed| (pushed.shared.is_none(), pushed.head.parse::<usize>().unwrap());
+            let known = both.max_by_key(order).unwrap().clone();
+            if known.lacks(&branch.head) {
                 return Landing::Overtaken(self.take_in(candidate, &known, &branch.head.clone()));
             }
             head =
@@ -225,7 +225,7 @@ impl LaneWorld {
             pin: candidate.pin.clone(),
             tree: delivery.tree.clone(),
             files: String::new(),
-            shared: candidate.pin.commit.clone(),
+            shared: Some(candidate.pin.commit.clone()),
         };
         self.forge.branches.insert(name.into(), Branch { head: pushed.head.clone(), pushed: pushed.clone(), theirs });
         Landing::Pushed(Box::new(pushed))

@@ -312,7 +312,8 @@ fn awaits_lanes_ahead(world: &LaneWorld, lane: &Lane) -> bool {
 
 pub fn check_the_end(world: &LaneWorld) {
     assert!(world.witness.stories.values().all(|story| story.has_landed()));
-    assert!(world.services.tables.borrow().operations.is_empty() && world.envs_of_lanes().is_empty());
+    assert!(world.services.tables.borrow().operations.is_empty(), "an operation is left");
+    assert!(world.envs_of_lanes().is_empty(), "an environment is left");
     let reviewers_gone =
         world.sessions.core.sessions().filter(|session| session.spec.single_use).all(|session| session.is_quiet());
     assert!(reviewers_gone, "a reviewer is still at work");

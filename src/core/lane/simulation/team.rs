@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use super::world::LaneWorld;
 use super::{CASES, Deed, MAX_LANES, any_one, config, deed, fault, invariants, plan};
 use crate::base::error::{Code, Error, Result};
-use crate::core::forge::{PullState, Reply, RunState, Words};
+use crate::core::forge::{Approval, PullState, Reply, RunState, Words};
 use crate::core::lane::Duty;
 
 /// A request is picked among the open ones.
@@ -100,9 +100,9 @@ impl LaneWorld {
     }
 
     fn approve(&mut self, number: usize) {
-        let head = self.head_of(number);
+        let approval = Approval { id: self.sessions.serial().to_string(), commit: self.head_of(number) };
         let request = &mut self.forge.requests[number];
-        (request.objectors, request.approved) = (Vec::new(), vec![head]);
+        (request.objectors, request.approved) = (Vec::new(), vec![approval]);
     }
 
     fn undergo_with_team(&mut self, deed: TeamDeed) {

@@ -113,7 +113,9 @@ impl LaneWorld {
             if !lane.is_being_moved() {
                 story.timely_amendments = story.amendments.len();
             }
-            let task = lane.worker_in(&self.sessions.core).and_then(|worker| worker.turns.task.as_ref());
+            // After a reboot a lane keeps its stage for a while, whatever turns its worker has.
+            let worker = lane.worker_in(&self.sessions.core).filter(|_| !self.lanes.recovery.awaits(lane.id));
+            let task = worker.and_then(|worker| worker.turns.task.as_ref());
             story.wants_review |=
                 lane.stage() == LaneStage::Checking && task.is_some_and(|task| task.status == Status::Review);
         }

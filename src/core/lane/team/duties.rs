@@ -58,7 +58,7 @@ impl Lane {
             return Some(Call::Post(post.clone()));
         }
         match (proposal.open_request().map(|request| request.number), &proposal.text) {
-            (Some(number), _) if self.has_ended() => return Some(Call::ClosePull(number)),
+            (Some(number), _) if self.has_ended() || proposal.is_needless => return Some(Call::ClosePull(number)),
             (Some(number), Some(text)) => return Some(Call::Describe { number, marker: marker(), text: text.clone() }),
             _ => {}
         }
@@ -134,12 +134,14 @@ impl Lanes {
     fn merge_due(&self, lane: &Lane) -> Option<Call> {
         let proposal = Some(&lane.team.proposal).filter(|proposal| proposal.has_turn)?;
         let (seen, pushed) = (self.seen.get(&lane.id)?, proposal.pushed.as_ref()?);
-        let is_up_to_date = seen.pull.as_ref()?.0.base_tip == pushed.onto && !seen.is_being_computed;
+        let (pull, _) = seen.pull.as_ref()?;
+        let is_up_to_date = pull.base_tip == pushed.onto && !seen.is_being_computed;
         let is_due = matches!(lane.phase, Phase::Proposed) && matches!(self.standing(lane), Standing::Due);
         (is_due && is_up_to_date).then_some(Call::Merge(Merging {
             number: proposal.open_request()?.number,
             head: pushed.head.clone(),
             base: lane.target.branch.clone(),
+            demands: pull.demands.clone(),
             base_tip: pushed.onto.clone(),
             squash: lane.settings.squash,
             message: message::for_landing(lane),
@@ -157,7 +159,7 @@ impl Board<'_, '_> {
     pub(in crate::core::lane) fn let_go_of_env(&mut self, lane: &Lane) -> Result<()> {
         let (id, has_env) = (lane.id, self.env(lane.id).is_some());
         if !lane.owes_forge() {
-            return if has_env { self.drop_env(id) } else { Ok(()) };
+            return self.drop_env(id);
         }
         if !has_env && !self.lanes.recovery.awaits(id) {
             self.warn(

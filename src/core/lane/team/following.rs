@@ -17,7 +17,8 @@ impl Board<'_, '_> {
     pub(in crate::core::lane) fn follow_team(&mut self, id: LaneId) -> Result<()> {
         let lane = self.get(id);
         if lane.has_ended() {
-            return self.let_go_of_env(&lane);
+            let has_let_go = !lane.owes_forge() && self.env(id).is_none() && !self.lanes.recovery.awaits(id);
+            return if has_let_go { Ok(()) } else { self.let_go_of_env(&lane) };
         }
         if lane.team.proposal.is_merge_news || lane.is_cancelled || self.env(id).is_none() {
             return Ok(());
@@ -36,6 +37,10 @@ impl Board<'_, '_> {
         if is_opening && proposal.request.is_some() {
             return self.enter(id, Phase::Proposed);
         }
+        // CI may run only for a push to a request into the target, so a request gets its new base before it is pushed to.
+        if proposal.open_request().is_some() && (proposal.base != lane.target.base() || proposal.is_needless) {
+            return self.act_on_standing(lane, &Seen::default());
+        }
         let needs_request = !is_opening && proposal.open_request().is_none();
         if !waits_for_base && (needs_request || pushed.base != lane.target.base()) {
             return self.enqueue(lane);
@@ -44,9 +49,6 @@ impl Board<'_, '_> {
         if let Some((pull, ci)) = seen.pull.as_ref().filter(|_| !is_opening) {
             if seen.needs_probe(lane) {
                 return self.probe(lane, pushed, [pull.head.clone(), pull.base_tip.clone()]);
-            }
-            if pull.opinions.approved.contains(&pushed.head) && !lane.change.passed.approval {
-                self.edit(id).change.passed.approval = true;
             }
             match ci {
                 _ if seen.is_behind && lane.target.stacked_on.is_some() => return self.enqueue(lane),
@@ -142,11 +144,12 @@ impl Board<'_, '_> {
             return;
         }
         let shown_base = self.lanes.seen.get(&id).and_then(|seen| Some(seen.pull.as_ref()?.0.base.clone()));
-        self.edit_seen(id, |seen| seen.refusal = None);
-        let is_at_rest = self.get(id).is_at_rest();
+        self.edit_seen(id, |seen| *seen = Seen { demands: std::mem::take(&mut seen.demands), ..Seen::default() });
+        let (is_at_rest, now) = (self.get(id).is_at_rest(), self.step.now());
         let proposal = &mut self.edit(id).team.proposal;
         proposal.base = shown_base.unwrap_or(proposal.base.clone());
-        (proposal.failed_head, proposal.queued_head) = (None, None);
+        (proposal.failed_head, proposal.queued_head, proposal.ci_began_at) = (None, None, now);
+        proposal.unanswered = None;
         proposal.is_merge_news |= proposal.merged.is_some() && is_at_rest;
     }
 
@@ -160,7 +163,7 @@ impl Board<'_, '_> {
         self.edit_seen(lane.id, |seen| seen.refusal = None);
         let edited = self.edit(lane.id);
         edited.change.passed.concerns |= lane.has_open_concern();
-        edited.team.proposal.queued_head = None;
+        (edited.team.proposal.queued_head, edited.team.proposal.unanswered) = (None, None);
         self.record(lane.id, "sent to land by person")
     }
 }

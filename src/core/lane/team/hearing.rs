@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::state::{Duty, Refusal, Seen};
+use super::state::{Duty, Refusal, Seen, TRIES};
 use crate::api::wire::{LaneId, PullRequest, RequestState};
 use crate::base::error::{Code, Error, Result};
 use crate::core::forge::refusals::is_final;
-use crate::core::forge::{Call, Ci, Issue, Polled, Pull, PullState, Reply, Repository};
-use crate::core::lane::Board;
+use crate::core::forge::{Approval, Call, Ci, Issue, Polled, Pull, PullState, Reply, Repository, RunState};
 use crate::core::lane::phase::Phase;
+use crate::core::lane::{Board, Lane};
 use crate::core::session::Effect;
 
 /// A request that the forge does not call mergeable is tried all the same after this long, to hear why.
@@ -84,12 +84,19 @@ impl Board<'_, '_> {
             let id = lane.id;
             match lane.team.proposal.open_request().and_then(|request| polled.pulls.get(&request.number)) {
                 Some(Ok(pull)) => self.hear_of_pull(id, pull.clone(), poll, true)?,
-                Some(Err(error)) => self.edit_seen(id, |seen| seen.poll_trouble = Some(error.clone())),
+                // Its issue may have been closed by a merge, which is not known now.
+                Some(Err(error)) => {
+                    self.edit_seen(id, |seen| seen.poll_trouble = Some(error.clone()));
+                    continue;
+                }
                 None => {}
             }
             match lane.team.issue.as_ref().and_then(|issue| polled.issues.get(&issue.link.number)) {
                 Some(Ok(issue)) => self.hear_of_issue(id, issue)?,
-                Some(Err(error)) => self.warn(id, format!("warning: its issue cannot be read: {error}")),
+                Some(Err(error)) if is_final(error) => {
+                    self.warn(id, format!("warning: its issue cannot be read: {error}"))
+                }
+                Some(Err(error)) => self.edit_seen(id, |seen| seen.poll_trouble = Some(error.clone())),
                 None => {}
             }
         }
@@ -109,7 +116,13 @@ impl Board<'_, '_> {
         if pull.is_in_merge_queue && lane.team.proposal.queued_head.as_ref() != Some(&pull.head) {
             self.edit(id).team.proposal.queued_head = Some(pull.head.clone());
         }
-        let ci = Ci::of(&pull.runs, &pull.required, now.since(lane.team.proposal.pushed_at), poll);
+        self.hear_of_approvals(&lane, &pull);
+        let is_running = |pull: &Pull| pull.runs.iter().any(|run| run.state == RunState::Running);
+        let earlier = self.lanes.seen.get(&id).and_then(|seen| seen.pull.as_ref());
+        if is_running(&pull) && earlier.is_some_and(|(earlier, _)| !is_running(earlier)) {
+            self.edit(id).team.proposal.ci_began_at = now;
+        }
+        let ci = Ci::of(&pull.runs, &pull.required, now.since(self.get(id).team.proposal.ci_began_at), poll);
         self.edit_seen(id, |seen| {
             let has_same_reviews = seen.pull.as_ref().is_none_or(|(earlier, _)| earlier.opinions == pull.opinions);
             seen.refusal.take_if(|refusal| !has_same_reviews || now.since(refusal.at) > REFUSAL_TIME);
@@ -118,6 +131,24 @@ impl Board<'_, '_> {
             seen.pull = Some((Rc::new(pull), ci));
         });
         Ok(())
+    }
+
+    /// An approval counts once, when it is first seen, and only for the change that the request shows then. So it settles no
+    /// later concern.
+    fn hear_of_approvals(&mut self, lane: &Lane, pull: &Pull) {
+        let shown = lane.team.proposal.pushed.as_ref().filter(|pushed| {
+            lane.rests_on_pin() && lane.change.pin.as_ref().is_some_and(|pin| pin.is_same_change(&pushed.pin))
+        });
+        for Approval { id, commit } in pull.opinions.approved.iter().filter(|one| !lane.team.heard.contains(&one.id)) {
+            let edited = self.edit(lane.id);
+            edited.team.heard.insert(id.clone());
+            if shown.is_some_and(|pushed| pushed.head == *commit) {
+                (edited.change.passed.approval, edited.team.proposal.unanswered) = (true, None);
+            }
+        }
+        if pull.opinions.approved.is_empty() && lane.change.passed.approval {
+            self.edit(lane.id).change.passed.approval = false;
+        }
     }
 
     fn hear_of_end(&mut self, id: LaneId, request: &PullRequest, pull: &Pull, is_polled: bool) -> Result<()> {
@@ -138,7 +169,7 @@ impl Board<'_, '_> {
             }
             PullState::Merged(_) => proposal.is_folded = true,
             _ if has_lost_base && !lane.has_ended() => proposal.is_folded = true,
-            _ => edited.is_cancelled |= is_polled && !lane.has_ended(),
+            _ => edited.is_cancelled |= is_polled && !lane.has_ended() && !proposal.is_needless,
         }
         let place = if state == RequestState::Merged { format!(" into {}", pull.base) } else { String::new() };
         self.record(id, format!("pull request #{number} has been {state}{place}"))
@@ -172,22 +203,24 @@ impl Board<'_, '_> {
             (_, Err(error)) if !is_final(&error) => return Ok(Some(error)),
             (Call::Open(_), Ok(Reply::Opened(Some((request, base))))) => {
                 self.record(id, format!("pull request #{} is open: {}", request.number, request.url))?;
+                self.edit_seen(id, |seen| seen.refusal = None);
                 let proposal = &mut self.edit(id).team.proposal;
-                (proposal.request, proposal.base, proposal.may_be_open, proposal.pushed_at) =
+                (proposal.request, proposal.base, proposal.may_be_open, proposal.ci_began_at) =
                     (Some(request), base, false, now);
             }
-            // The base may have been merged and deleted, which the next poll shows.
-            (Call::Open(opening), Err(error)) if opening.base != lane.target.branch && !opening.only_finds => {
+            // The base may have been merged and deleted, which the next polls show.
+            (Call::Open(opening), Err(error))
+                if opening.base != lane.target.branch
+                    && !opening.only_finds
+                    && self.count_refusal(id, &error) < TRIES =>
+            {
                 return Ok(Some(Error { code: Code::ForgeWaiting, ..error }));
             }
             (Call::Open(_), Err(error)) if matches!(lane.phase, Phase::Opening) => {
                 let why = format!("its pull request cannot be opened: {error}");
                 self.get_stuck(id, Error::new(Code::ForgeRefused, why), None)?;
             }
-            (Call::Merge(_), Err(error)) => self.edit_seen(id, |seen| {
-                let times = 1 + seen.refusal.as_ref().map_or(0, |earlier| earlier.times);
-                seen.refusal = Some(Refusal { why: error.message, times, at: now });
-            }),
+            (Call::Merge(_), Err(error)) => _ = self.count_refusal(id, &error),
             (Call::Retarget { .. }, Err(error)) => return Ok(Some(error)),
             (_, Ok(Reply::Standing(pull))) => self.hear_of_pull(id, *pull, poll, false)?,
             (call, reply) => {
@@ -196,6 +229,14 @@ impl Board<'_, '_> {
             }
         }
         Ok(None)
+    }
+
+    /// Gives the number of refusals in a row.
+    fn count_refusal(&mut self, id: LaneId, error: &Error) -> u32 {
+        let earlier = self.lanes.seen.get(&id).and_then(|seen| seen.refusal.as_ref());
+        let (times, at) = (1 + earlier.map_or(0, |earlier| earlier.times), self.step.now());
+        self.edit_seen(id, |seen| seen.refusal = Some(Refusal { why: error.message.clone(), times, at }));
+        times
     }
 
     /// The call has been made, or the forge has refused it for good.
@@ -208,6 +249,7 @@ impl Board<'_, '_> {
             (Call::CloseIssue(_), Some(issue)) => issue.is_closed = true,
             (Call::Describe { text, .. }, _) => drop(team.proposal.text.take_if(|own| own == text)),
             (Call::Open(opening), _) => team.proposal.may_be_open &= !opening.only_finds,
+            (Call::ClosePull(_), _) if team.proposal.is_needless => team.proposal.request = None,
             (Call::ClosePull(_), _) => team.is_cut_off = true,
             _ => {}
         }

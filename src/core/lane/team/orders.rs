@@ -108,10 +108,23 @@ impl Board<'_, '_> {
         self.bind(id, &after, &target)?;
         let surroundings = self.surroundings(id, (&settings, &target), env);
         warnings.extend(self.hold_env(id, &surroundings)?.iter().cloned());
-        let (taken, refused, outbox) =
-            earlier.map(|old| (old.taken.clone(), old.refused.clone(), old.outbox.clone())).unwrap_or_default();
-        let order =
-            Order { id, env_number, label, repository, settings, target, after, warnings, taken, refused, outbox };
+        let history =
+            |old: Rc<Order>| (old.taken.clone(), old.labellings.clone(), old.refused.clone(), old.outbox.clone());
+        let (taken, labellings, refused, outbox) = earlier.map(history).unwrap_or_default();
+        let order = Order {
+            id,
+            env_number,
+            label,
+            repository,
+            settings,
+            target,
+            after,
+            warnings,
+            taken,
+            labellings,
+            refused,
+            outbox,
+        };
         self.records.save_order(id, Some(&order))?;
         self.lanes.orders.insert(id, Rc::new(order));
         self.edit_seen(id, |seen| *seen = Default::default());
@@ -218,8 +231,13 @@ impl Board<'_, '_> {
 
     /// Says why the issue is not taken, if it is not.
     fn take_issue(&mut self, order: &Order, number: u64, labelled: &Labelled) -> Result<Option<String>> {
-        let issue = match labelled {
-            Labelled::Trusted(issue) => issue,
+        let (issue, labelling) = match labelled {
+            Labelled::Trusted(_, labelling)
+                if order.labellings.get(&number).is_some_and(|all| all.contains(labelling)) =>
+            {
+                return Ok(Some("it has been closed since it got the label; label it again".into()));
+            }
+            Labelled::Trusted(issue, labelling) => (issue, *labelling),
             Labelled::Known => return Ok(None),
             Labelled::Unvouched => return Ok(Some("whoever gave it the label may not write to the repository".into())),
             Labelled::Changed { labelling } => {
@@ -248,14 +266,18 @@ impl Board<'_, '_> {
             (None, Ok(after)) => self.add_for_order(order, issue, after),
         };
         match taken {
-            Err(error) if !error.code.is_of_the_store() => Ok(Some(error.message)),
-            taken => taken.map(|()| None),
+            Ok(()) => self
+                .edit_order(order.id, |order| order.labellings.entry(number).or_default().push(labelling))
+                .map(|()| None),
+            Err(error) if error.code.is_of_the_store() => Err(error),
+            Err(error) => Ok(Some(error.message)),
         }
     }
 
     fn add_for_order(&mut self, order: &Order, issue: &IssueTicket, mut after: Vec<String>) -> Result<()> {
         let mut settings = order.settings.clone();
-        settings.worker.name = self.free_name(&names::of_issue(issue.number))?;
+        settings.worker.name =
+            self.free_name(&names::of_issue(issue.number), order.labellings.get(&issue.number).map_or(0, Vec::len))?;
         // A lane that the order is after may have been removed since.
         after.extend(order.after.iter().filter(|name| self.find(name).is_ok()).cloned());
         let new = NewLane { worker: settings.worker.clone(), ticket: issue.text.clone(), after, ..NewLane::default() };
@@ -268,14 +290,16 @@ impl Board<'_, '_> {
         self.announce(id, self.lanes.view(&self.get(id), self.step.core()))
     }
 
-    /// An issue of another repository, or an earlier lane of this one, may have the name.
-    fn free_name(&self, wanted: &str) -> Result<String> {
-        let (mut name, mut number) = (wanted.to_owned(), 1);
-        while self.lanes.lookup(self.records, &name)?.is_some() || self.step.core().require_name_free(&name).is_err() {
+    /// An issue of another repository may have the name. Each `earlier` lane of this issue may have left its branch.
+    fn free_name(&self, wanted: &str, earlier: usize) -> Result<String> {
+        let mut number = earlier + 1;
+        loop {
+            let name = if number == 1 { wanted.into() } else { format!("{wanted}-{number}") };
+            if self.lanes.lookup(self.records, &name)?.is_none() && self.step.core().require_name_free(&name).is_ok() {
+                return Ok(name);
+            }
             number += 1;
-            name = format!("{wanted}-{number}");
         }
-        Ok(name)
     }
 
     /// An issue that gets its label again has its cancelled lane go on.

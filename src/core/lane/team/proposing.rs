@@ -26,9 +26,18 @@ impl Board<'_, '_> {
             seen.pull.take_if(|_| is_new);
             seen.refusal.take_if(|_| is_new);
         });
+        let is_changed = before.pushed.as_ref().is_none_or(|earlier| !earlier.pin.is_same_change(&pushed.pin));
         if let Some(request) = before.open_request().filter(|_| !before.occasions.is_empty()) {
-            self.post(id, request.number, wording::reply(lane, &pushed, is_new))?;
+            self.post(id, request.number, wording::reply(lane, &pushed, is_changed))?;
         }
+        let edited = self.edit(id);
+        let (proposal, summary) = (&mut edited.team.proposal, &mut edited.worker.dialogue.summary);
+        proposal.unanswered.take_if(|_| is_changed);
+        match is_changed && !proposal.answers_only_conflicts() {
+            true => proposal.summary.clone_from(summary),
+            false => summary.clone_from(&proposal.summary),
+        }
+        let lane = &self.get(id);
         let view = LaneView { stage: LaneStage::Proposed, reason: None, ..self.lanes.view(lane, self.step.core()) };
         let under = self.lanes.lane_under(lane).and_then(|under| under.team.proposal.request.clone());
         let reported = reported_lane(lane, view, self.records.facts(id)?, now);
@@ -36,8 +45,9 @@ impl Board<'_, '_> {
 
         let proposal = &mut self.edit(id).team.proposal;
         (proposal.pushed, proposal.text, proposal.occasions) = (Some(pushed), Some(text), Vec::new());
+        proposal.is_needless = false;
         if is_new {
-            proposal.pushed_at = now;
+            proposal.ci_began_at = now;
         }
         let waits_for_base = proposal.is_folded && lane.target.stacked_on.is_some();
         if proposal.open_request().is_some() || proposal.merged.is_some() || waits_for_base {
@@ -63,7 +73,7 @@ impl Board<'_, '_> {
         if let Some(theirs) = lane.worker.merges.last().and_then(|merge| merge.theirs.clone()) {
             let now = self.step.now();
             let proposal = &mut self.edit(lane.id).team.proposal;
-            (proposal.pushed, proposal.pushed_at, proposal.is_taking_in) = (Some(theirs.pushed), now, false);
+            (proposal.pushed, proposal.ci_began_at, proposal.is_taking_in) = (Some(theirs.pushed), now, false);
         }
     }
 
@@ -73,6 +83,15 @@ impl Board<'_, '_> {
             let lane = self.edit(id);
             lane.worker.merges.pop_if(|merge| merge.theirs.is_some());
             lane.team.proposal.is_taking_in = false;
+        }
+    }
+
+    /// The ticket is amended. No earlier approval was given for that.
+    pub(in crate::core::lane) fn note_demand(&mut self, id: LaneId, name: &str) {
+        self.note_occasion(id, format!("{name}'s words"));
+        if self.get(id).team.proposal.open_request().is_some() {
+            let lane = self.edit(id);
+            (lane.team.proposal.unanswered, lane.change.passed.approval) = (Some(name.into()), false);
         }
     }
 

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::state::Seen;
+use super::state::{Seen, TRIES};
 use super::wording::names_of;
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error};
 use crate::core::forge::{Ci, Pull};
 use crate::core::lane::{Lane, Lanes};
-
-/// A forge refuses for a moment after each push, so a merge is tried this often before the lane gives up its turn.
-const MERGE_TRIES: u32 = 3;
 
 pub(in crate::core::lane) enum Standing {
     /// It gets on by itself.
@@ -71,6 +68,7 @@ impl Lanes {
             None if proposal.is_folded => {
                 return Standing::Stacked(waiting(format!("it goes on when `{under}` has landed")));
             }
+            None if proposal.is_needless => return unseen(),
             None => {}
         }
         let Some((seen @ Seen { pull: Some((pull, ci)), .. }, pushed)) =
@@ -89,9 +87,15 @@ impl Lanes {
         if pull.base != base || pull.head != pushed.head || lane.operation.is_some() || seen.needs_probe(lane) {
             return unseen();
         }
+        if let Some(by) = &proposal.unanswered {
+            let hint =
+                format!("say more with lanemux lane retry {name} ADVICE; without advice, that accepts it as it is");
+            let why = format!("the worker has changed nothing after {by}'s words");
+            return Standing::Resting(Some(Error::new(Code::LaneNoChange, why).hint(hint)));
+        }
         match ci {
             Ci::Pending(awaited) if awaited.is_empty() => {
-                return Standing::UnderWay(Error::new(Code::CiPending, "it waits for CI to start"));
+                return Standing::UnderWay(Error::new(Code::CiPending, "it waits to see whether CI starts a run"));
             }
             Ci::Pending(awaited) => {
                 return Standing::UnderWay(Error::new(
@@ -103,10 +107,10 @@ impl Lanes {
                 return Standing::Stacked(waiting(format!("CI fails, and has yet to pass for `{under}`")));
             }
             Ci::Failed(runs) if proposal.failed_head.as_ref() == Some(&pull.head) => {
-                return for_person(
-                    Code::CiFailed,
-                    format!("CI fails, and the worker has changed nothing: {}", names_of(runs)),
-                );
+                let links = String::from_iter(runs.iter().take(1).map(|run| format!(" {}", run.url)));
+                let why = format!("CI fails, and the worker has changed nothing: {}{links}", names_of(runs));
+                let hint = format!("run CI again, or: lanemux lane retry {name} ADVICE");
+                return Standing::Resting(Some(Error::new(Code::CiFailed, why.trim_end()).hint(hint)));
             }
             Ci::Failed(_) => return unseen(),
             Ci::Stalled(why) => return for_person(Code::CiStalled, why.clone()),
@@ -122,7 +126,7 @@ impl Lanes {
             _ if proposal.queued_head.as_ref() == Some(&pull.head) => {
                 for_person(Code::ForgeRefused, "it has left the merge queue without being merged".into())
             }
-            (Some(refusal), _) if refusal.times >= MERGE_TRIES => {
+            (Some(refusal), _) if refusal.times >= TRIES => {
                 for_person(Code::ForgeRefused, format!("it cannot be merged: {}", refusal.why))
             }
             _ => Standing::Due,

@@ -1,6 +1,6 @@
 //! What lanes know of their forges. All but [`Seen`] and [`Duty`] is stored: add, with a default, and never rename.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use crate::core::lane::Settings;
 pub struct Team {
     pub proposal: Proposal,
     pub issue: Option<IssueTie>,
-    /// The ids of the writers' words that it has taken.
+    /// The ids of the writers' words and approvals that it has taken.
     pub heard: BTreeSet<String>,
     /// What its worker has yet to be told.
     pub untold: Option<String>,
@@ -40,8 +40,8 @@ impl Team {
 #[serde(default)]
 pub struct Proposal {
     pub pushed: Option<Pushed>,
-    /// When CI last got something new to run on.
-    pub pushed_at: Time,
+    /// When CI last got something new to run on, or was run again.
+    pub ci_began_at: Time,
     pub request: Option<PullRequest>,
     /// How many requests it has had before this one.
     pub earlier_requests: u32,
@@ -53,6 +53,10 @@ pub struct Proposal {
     pub text: Option<String>,
     /// What the next push answers, in words.
     pub occasions: Vec<String>,
+    /// Who has amended the ticket since the change last changed. Nothing is merged over their words.
+    pub unanswered: Option<String>,
+    /// The worker's summary of the change that the request shows.
+    pub summary: String,
     /// The worker's last merge is of somebody else's commits, and has yet to reach its folder.
     pub is_taking_in: bool,
     /// The commit whose failed CI the worker has been given.
@@ -63,6 +67,8 @@ pub struct Proposal {
     pub queued_head: Option<String>,
     /// What the person has last been notified of.
     pub notified: String,
+    /// The target has all of its change. The request is closed before the lane lands, which shows whether it was merged.
+    pub is_needless: bool,
     /// The request has ended with the branch that it was stacked on. If the target lacks its change, it gets another.
     pub is_folded: bool,
     /// The commit that the forge has made on the target, and whether the lane has yet to act on that.
@@ -77,6 +83,11 @@ pub struct Proposal {
 impl Proposal {
     pub fn open_request(&self) -> Option<&PullRequest> {
         self.request.as_ref().filter(|request| request.state == RequestState::Open)
+    }
+
+    /// The worker's last words are then not about the change.
+    pub fn answers_only_conflicts(&self) -> bool {
+        !self.occasions.is_empty() && self.occasions.iter().all(|occasion| occasion.starts_with("the conflict"))
     }
 }
 
@@ -103,8 +114,10 @@ pub struct Order {
     pub target: Target,
     pub after: Vec<String>,
     pub warnings: Vec<String>,
-    /// The issues that it has dealt with. One leaves this when it is closed or loses the label, and can then be taken again.
+    /// The issues that it has dealt with. One leaves this when it is closed or loses the label.
     pub taken: BTreeSet<u64>,
+    /// The labellings that each issue has been taken for. One counts only once, since anybody may reopen their own issue.
+    pub labellings: BTreeMap<u64, Vec<u64>>,
     /// The labellings that it has refused in a comment.
     pub refused: BTreeSet<u64>,
     pub outbox: Vec<Post>,
@@ -136,7 +149,10 @@ impl Seen {
     }
 }
 
-/// The forge has refused to merge, this often in a row.
+/// A forge refuses for a moment after each push or merge, so a refusal counts only after this many in a row.
+pub const TRIES: u32 = 3;
+
+/// The forge has refused to open or to merge the request, this often in a row.
 #[derive(Clone, PartialEq)]
 pub struct Refusal {
     pub why: String,

@@ -1,5 +1,7 @@
 //! What a lane writes on a forge, and how it passes on what it reads there.
 
+use pulldown_cmark::{Event, Parser, Tag, TextMergeStream};
+
 use crate::api::display::report::{Remark, Tone, remarks};
 use crate::api::wire::{LaneStage, PullRequest, ReportedLane};
 use crate::base::error::{Code, Error};
@@ -99,16 +101,17 @@ pub fn description(reported: &ReportedLane, ticket: &str, pushed: &Pushed, under
 }
 
 /// The reply to a failure, a conflict or a writer's words.
-pub fn reply(lane: &Lane, pushed: &Pushed, is_new: bool) -> String {
+pub fn reply(lane: &Lane, pushed: &Pushed, is_changed: bool) -> String {
     let occasions = harmless(&lane.team.proposal.occasions.join(", and "));
-    let is_changed = is_new && lane.team.proposal.pushed.as_ref().is_none_or(|earlier| earlier.tree != pushed.tree);
     let has_passed = if lane.settings.checks().is_empty() { "" } else { " It has passed the check." };
     let opening = match is_changed {
-        true => format!("{} is for {occasions}.{has_passed}", short_id(&pushed.head)),
-        false => format!("The worker has changed nothing for {occasions}."),
+        true => format!("{} answers {occasions}.{has_passed}", short_id(&pushed.head)),
+        false => format!(
+            "The worker has changed nothing after {occasions}. To say more, write a comment that starts with `/lanemux`. \
+             `/lanemux` alone tries again with the change as it is."
+        ),
     };
-    let is_only_conflict = lane.team.proposal.occasions.iter().all(|occasion| occasion.starts_with("the conflict"));
-    let summary = if is_only_conflict { "" } else { &lane.worker.dialogue.summary };
+    let summary = if lane.team.proposal.answers_only_conflicts() { "" } else { &lane.worker.dialogue.summary };
     format!("{opening}\n\n{}", quoted(summary, WORDS_BYTES)).trim_end().into()
 }
 
@@ -121,8 +124,13 @@ pub fn status(lane: &Lane) -> String {
         .as_ref()
         .map(|commit| format!(" on {} as {}", harmless(&lane.target.branch), short_id(commit)));
     let verb = if lane.stage() == LaneStage::Landed { "has" } else { "is" };
+    let way_back = match lane.team.issue.as_ref().and_then(|issue| issue.label.as_deref()) {
+        _ if lane.stage() != LaneStage::Cancelled => String::new(),
+        Some(label) => format!(" To have it go on, give this issue the label {} anew.", code(label)),
+        None => format!(" `lanemux lane retry {}` has it go on.", lane.name),
+    };
     format!(
-        "The lane `{}` {verb} **{}**{}.{}",
+        "The lane `{}` {verb} **{}**{}.{}{way_back}",
         lane.name,
         lane.stage(),
         commit.unwrap_or_default(),
@@ -130,8 +138,16 @@ pub fn status(lane: &Lane) -> String {
     )
 }
 
-pub fn stuck(lane: &Lane, reason: &Error) -> String {
-    let (name, why) = (&lane.name, quoted(&reason.message, WORDS_BYTES));
+pub fn cancelled(lane: &Lane) -> String {
+    format!("The lane `{}` is cancelled, so this is closed. If it goes on, it opens a new pull request.", lane.name)
+}
+
+/// `feedback` is what the worker would have been told next. Its blocks have the findings, or the output of the check.
+pub fn stuck(lane: &Lane, reason: &Error, feedback: Option<&str>) -> String {
+    let (name, mut why) = (&lane.name, quoted(&reason.message, WORDS_BYTES));
+    if let Some(material) = feedback.and_then(last_block) {
+        why += &format!("\n\n{}", harmless(&fenced("text", tail(&material, WORDS_BYTES))));
+    }
     let how = match reason.code {
         Code::WorkerQuestion => "To answer, write a comment that starts with `/lanemux`.",
         _ => {
@@ -139,6 +155,14 @@ pub fn stuck(lane: &Lane, reason: &Error) -> String {
         }
     };
     format!("The lane `{name}` is stuck:\n\n{why}\n\n{how}")
+}
+
+fn last_block(markdown: &str) -> Option<String> {
+    let events = Vec::from_iter(TextMergeStream::new(Parser::new(markdown)));
+    events.windows(2).rev().find_map(|pair| match pair {
+        [Event::Start(Tag::CodeBlock(_)), Event::Text(text)] => Some(text.to_string()),
+        _ => None,
+    })
 }
 
 pub fn merge_fails(summary: &str, failure: &CheckFailure) -> String {

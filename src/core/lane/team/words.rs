@@ -94,15 +94,24 @@ impl Board<'_, '_> {
         Ok(())
     }
 
-    /// Says on the lane's issue, or else on its pull request, why it is stuck. Without its environment it has no token.
-    pub(in crate::core::lane) fn post_reason(&mut self, id: LaneId, reason: &Error) -> Result<()> {
+    /// Says on the lane's issue and on its pull request why it is stuck. Without its environment it has no token.
+    pub(in crate::core::lane) fn post_reason(
+        &mut self,
+        id: LaneId,
+        reason: &Error,
+        feedback: Option<&str>,
+    ) -> Result<()> {
         let lane = self.get(id);
-        let place = lane.team.issue.as_ref().map(|issue| issue.link.number).or(lane
-            .team
-            .proposal
-            .open_request()
-            .map(|own| own.number));
-        let place = place.filter(|_| reason.code != Code::EnvLost);
-        place.map_or(Ok(()), |number| self.post(id, number, wording::stuck(&lane, reason)))
+        let issue = lane.team.issue.as_ref().map(|issue| issue.link.number);
+        let places = issue.into_iter().chain(lane.team.proposal.open_request().map(|own| own.number));
+        places
+            .filter(|_| reason.code != Code::EnvLost)
+            .try_for_each(|number| self.post(id, number, wording::stuck(&lane, reason, feedback)))
+    }
+
+    /// Says on its pull request why that is about to be closed.
+    pub(in crate::core::lane) fn post_cancellation(&mut self, lane: &Lane) -> Result<()> {
+        let request = lane.team.proposal.open_request();
+        request.map_or(Ok(()), |request| self.post(lane.id, request.number, wording::cancelled(lane)))
     }
 }

@@ -45,7 +45,7 @@ fn push_change(home: &Home, request: &ProposeRequest) -> Result<Landing> {
     if !candidate.is_current()? {
         return Ok(Landing::Stale);
     }
-    if let Some((known, head)) = known.as_ref().zip(head.as_ref()).filter(|(known, head)| known.head != **head) {
+    if let Some((known, head)) = known.as_ref().zip(head.as_ref()).filter(|(known, head)| known.lacks(head)) {
         remote.fetch_branch(target.base())?;
         return take_in(candidate, known, head).map(Landing::Overtaken);
     }
@@ -70,7 +70,7 @@ fn push_change(home: &Home, request: &ProposeRequest) -> Result<Landing> {
         pin: candidate.pin.clone(),
         tree: delivery.tree.clone(),
         files: String::from_utf8_lossy(&git(target.repository(), &stat).bytes()?).trim_end().into(),
-        shared: candidate.pin.commit.clone(),
+        shared: Some(candidate.pin.commit.clone()),
     };
     if head.as_ref() != Some(&pushed.head) {
         note(&record, &pushed)?;
@@ -93,7 +93,8 @@ fn find_branch(
     let head = remote.fetch_branch(&either.branch)?;
     let has_arrived = |noted: &Pushed| head.as_ref().is_some_and(|head| has(repository, head, &noted.head));
     let is_news = |noted: &Pushed| known.as_ref().is_none_or(|known| !has(repository, &known.head, &noted.head));
-    let latest = noted.filter(has_arrived).filter(is_news).or(known.clone());
+    let is_of_this_folder = known.as_ref().is_none_or(|known| known.shared.is_some());
+    let latest = noted.filter(|noted| is_of_this_folder && has_arrived(noted) && is_news(noted)).or(known.clone());
     let head = head.filter(|_| latest.is_some());
     Ok((latest, head))
 }
@@ -139,9 +140,10 @@ fn take_in(Candidate { target, pin, .. }: &Candidate, known: &Pushed, head: &str
     // The folder may have been given a later commit of the base since the last push.
     let is_behind = [&known.pin.fork, &known.onto].contains(&&pin.fork) || has(repository, &onto, &pin.fork);
     let tip = if is_behind { onto.clone() } else { pin.fork.clone() };
-    let merge = three_way(repository, &known.shared, (&pin.commit, "HEAD"), (head, Theirs::NAME))?;
-    let pushed = Pushed { head: head.into(), onto, shared: head.into(), ..known.clone() };
-    let theirs = Some(Box::new(Theirs { base: known.shared.clone(), pushed }));
+    let base = known.shared.clone().unwrap_or(onto.clone());
+    let merge = three_way(repository, &base, (&pin.commit, "HEAD"), (head, Theirs::NAME))?;
+    let pushed = Pushed { head: head.into(), onto, shared: Some(head.into()), ..known.clone() };
+    let theirs = Some(Box::new(Theirs { base, pushed }));
     Ok(MergeIn { tip, before: pin.tree.clone(), conflicted: shown(merge.conflicts.keys()), merged: merge.tree, theirs })
 }
 
@@ -150,7 +152,7 @@ pub fn probe(ProbeRequest { candidate, pushed, head, base_tip }: &ProbeRequest) 
     let target = &candidate.target;
     let fetch = || {
         let remote = remote_of(target)?;
-        if !has(target.repository(), &target.full_name(), base_tip) {
+        if !target.tip().is_ok_and(|tip| tip.commit == *base_tip) {
             remote.fetch_branch(target.base())?;
         }
         if *head == pushed.head { Ok(None) } else { remote.fetch_branch(&pushed.branch) }

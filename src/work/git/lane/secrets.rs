@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::api::wire::Env;
 use crate::base::error::Result;
 use crate::base::text;
 use crate::core::gates::secrets::Secrets;
@@ -25,10 +26,8 @@ pub struct KnownSecrets {
 
 impl KnownSecrets {
     pub fn of(target: &Target) -> Result<Self> {
-        let mut known = Self { repository: target.repository().into(), ..Self::default() };
-        for (name, value) in std::env::vars_os() {
-            known.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
-        }
+        let mut known =
+            Self { repository: target.repository().into(), ..Self::default() }.with_those_of(&Env::for_child());
         let source = target.source();
         let top = source.top();
         for path in include::list(&source)? {
@@ -44,6 +43,12 @@ impl KnownSecrets {
             }
         }
         Ok(known)
+    }
+
+    pub fn with_those_of(mut self, env: &Env) -> Self {
+        env.iter()
+            .for_each(|(name, value)| self.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
+        self
     }
 
     /// Whether the target's `commit` has this value. It goes to git's input, since anybody can read a command line.
