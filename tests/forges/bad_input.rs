@@ -18,7 +18,7 @@ fn each_mistake_is_refused_with_its_cure(kind: Kind) {
     let (add, good) = ("lane add a Ticket", site.token_of("bot"));
     is_refused("", add, ["there is no token", team.token_variable()]);
     is_refused("wrong-one", add, ["does not accept the token", "use the token of a user who may push"]);
-    is_refused(&site.token_of("bot-weak"), add, ["too weak", site.either("write:repository", "Pull requests")]);
+    is_refused(&site.token_of("bot-weak"), add, ["too weak", site.either("write:repository", "the scope `repo`")]);
     is_refused(&site.token_of("stranger"), add, ["stranger may not push", "use the token"]);
     is_refused(&good, "lane watch --no-sandbox --label agnet", ["did you mean `agent`?", "/labels"]);
     is_refused(&good, "lane add --issue 7", ["has no issue #7", "check the number"]);

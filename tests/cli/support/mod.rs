@@ -132,6 +132,7 @@ impl World {
     }
 
     /// Adds to the end of `config.toml`.
+    #[allow(dead_code, reason = "only the suites that share this module need it")]
     pub fn configure_more(&self, tables: &str) {
         let file = self.home().join("config.toml");
         fs::write(&file, format!("{}\n{tables}\n", fs::read_to_string(&file).unwrap())).unwrap();

@@ -102,6 +102,12 @@ impl LaneWorld {
         }
         self.abandoned.extend(self.sessions.abandoned.drain(..).map(|key| key.parse::<u64>().unwrap()));
         note(self);
+        // A writer's words on the forge retry a stuck lane.
+        for lane in lanes_before.open().filter(|lane| lane.proposes()) {
+            if self.lanes.get(lane.id).is_some_and(|now| now.retried_at != lane.retried_at) {
+                self.witness.retried(&lane.name, tables_before.last_number);
+            }
+        }
         self.watch_lanes();
         invariants::check_the_change(self, &lanes_before, tables_before.last_number);
         true

@@ -79,6 +79,8 @@ impl Board<'_, '_> {
         }
         let edited = self.edit(id);
         (edited.target.stacked_on, edited.change.attempt) = (under, None);
-        self.record(id, format!("it builds on {}", self.get(id).target.name()))
+        self.record(id, format!("it builds on {}", self.get(id).target.name()))?;
+        // Its baseline was that of the other branch.
+        if matches!(lane.phase, Phase::Surveying | Phase::Starting) { self.enter(id, Phase::Waiting) } else { Ok(()) }
     }
 }
