@@ -202,7 +202,7 @@ impl Board<'_, '_> {
             Landing::Pushed(pushed) => self.was_pushed(lane, *pushed),
             Landing::Overtaken(merge) => self.take_in_theirs(id, merge),
             Landing::AlreadyThere(_) if lane.target.stacked_on.is_some() => self.found_in_base(lane),
-            Landing::AlreadyThere(_) if lane.team.proposal.open_request().is_some() => {
+            Landing::AlreadyThere(_) if lane.team.proposal.may_have_open_request() => {
                 self.edit(id).team.proposal.is_needless = true;
                 self.enter(id, Phase::Proposed)
             }

@@ -45,8 +45,9 @@ fn the_readmes_lanes_land() {
         echo 'write `1` to file1' >tickets/1.md; echo 'write `2` to file2' >tickets/2.md
         PATH=$PWD/../bin:$PATH
     "#;
-    // The reader answers yes, and sleeps.
+    // The reader answers yes, and sleeps. An order needs a forge, so `tests/forges` runs that.
     let night = examples("README.md")[0]
+        .replace("lanemux lane watch --label agent --deliver pr", "lanemux lane import tickets")
         .replace("lanemux init", "lanemux init --yes")
         .replace("lanemux lane report", "lanemux lane wait; lanemux lane report");
     let ran = shell(&world, &(set_up.to_owned() + &night));

@@ -141,7 +141,7 @@ fn it_may_start(world: &LaneWorld, lane: &Lane) {
     let has_baseline = world.repository.tips[world.witness.stories[name].first_tip..].iter().any(has_passed);
     let needs_none =
         settings.mend || lane.target.stacked_on.is_some() || (settings.setup.is_none() && checks.is_empty());
-    assert!(has_baseline || needs_none, "{name} starts before the target has passed: {}", serde_json::json!(lane));
+    assert!(has_baseline || needs_none, "{name} starts before the target has passed");
 }
 
 fn it_is_not_wasted(world: &LaneWorld, job: &Job) {

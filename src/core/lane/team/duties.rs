@@ -41,9 +41,7 @@ impl Lane {
         let (proposal, issue) = (&self.team.proposal, self.team.issue.as_ref());
         let marker = || self.marker(format_args!("request-{}", proposal.earlier_requests));
         let is_opening = matches!(self.phase, Phase::Opening);
-        if let Some(pushed) =
-            proposal.pushed.as_ref().filter(|_| proposal.may_be_open && (is_opening || self.has_ended()))
-        {
+        if let Some(pushed) = proposal.pushed.as_ref().filter(|_| proposal.may_be_open) {
             return Some(Call::Open(Opening {
                 marker: marker(),
                 branch: pushed.branch.clone(),

@@ -38,7 +38,8 @@ impl Board<'_, '_> {
             return self.enter(id, Phase::Proposed);
         }
         // CI may run only for a push to a request into the target, so a request gets its new base before it is pushed to.
-        if proposal.open_request().is_some() && (proposal.base != lane.target.base() || proposal.is_needless) {
+        let lacks_base = proposal.open_request().is_some() && proposal.base != lane.target.base();
+        if lacks_base || (proposal.is_needless && proposal.may_have_open_request()) {
             return self.act_on_standing(lane, &Seen::default());
         }
         let needs_request = !is_opening && proposal.open_request().is_none();

@@ -241,14 +241,14 @@ impl Board<'_, '_> {
 
     /// The call has been made, or the forge has refused it for good.
     fn strike_off(&mut self, id: LaneId, call: &Call) {
-        let status_marker = self.get(id).marker("status");
+        let (status_marker, is_opening) = (self.get(id).marker("status"), matches!(self.get(id).phase, Phase::Opening));
         let team = &mut self.edit(id).team;
         match (call, &mut team.issue) {
             (Call::Post(post), Some(issue)) if post.marker == status_marker => issue.status.clone_from(&post.text),
             (Call::Post(post), _) => team.outbox.retain(|own| own != post),
             (Call::CloseIssue(_), Some(issue)) => issue.is_closed = true,
             (Call::Describe { text, .. }, _) => drop(team.proposal.text.take_if(|own| own == text)),
-            (Call::Open(opening), _) => team.proposal.may_be_open &= !opening.only_finds,
+            (Call::Open(opening), _) => team.proposal.may_be_open &= is_opening || !opening.only_finds,
             (Call::ClosePull(_), _) if team.proposal.is_needless => team.proposal.request = None,
             (Call::ClosePull(_), _) => team.is_cut_off = true,
             _ => {}

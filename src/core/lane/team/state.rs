@@ -85,6 +85,10 @@ impl Proposal {
         self.request.as_ref().filter(|request| request.state == RequestState::Open)
     }
 
+    pub fn may_have_open_request(&self) -> bool {
+        self.may_be_open || self.open_request().is_some()
+    }
+
     /// The worker's last words are then not about the change.
     pub fn answers_only_conflicts(&self) -> bool {
         !self.occasions.is_empty() && self.occasions.iter().all(|occasion| occasion.starts_with("the conflict"))
