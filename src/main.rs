@@ -22,5 +22,6 @@ mod front;
 
 fn main() -> std::process::ExitCode {
     base::panics::make_fatal();
+    base::platform::use_built_in_lookups();
     front::cli::main().into()
 }

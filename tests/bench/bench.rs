@@ -9,10 +9,12 @@ mod editor;
 mod exit;
 mod footprint;
 mod forges;
+mod git;
 mod hosts;
 mod lab;
 mod lanes;
 mod night;
+mod prompts;
 mod reading;
 mod sandbox;
 mod scale;
@@ -24,7 +26,7 @@ mod stand_in;
 mod streams;
 mod viewer;
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 15] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -32,6 +34,8 @@ const PARTS: [(&str, fn()); 13] = [
     ("footprint", footprint::run),
     ("scale", scale::run),
     ("lanes", lanes::run),
+    ("git", git::run),
+    ("prompts", prompts::run),
     ("night", night::run),
     ("sandbox", sandbox::run),
     ("forges", forges::run),

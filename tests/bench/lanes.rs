@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use crate::lab::Target::AtMost;
 use crate::lab::{Lab, agent, compare, medians, row, time};
 
+pub const TICKET: &str = "A ticket";
+
 /// What each turn, check and review takes.
 const STEP: Duration = Duration::from_secs(5);
 
@@ -27,7 +29,7 @@ pub fn lab_with_lanes(most: usize, step: Duration, check: &str) -> Lab {
 }
 
 fn add(lab: &Lab, number: usize, flags: &[&str]) {
-    time(lab.lanemux(&["lane", "add", &format!("l{number}"), "A ticket", "--cwd", "shop"]).args(flags));
+    time(lab.lanemux(&["lane", "add", &format!("l{number}"), TICKET, "--cwd", "shop"]).args(flags));
 }
 
 fn lines_in(lab: &Lab, file: &str) -> Vec<String> {

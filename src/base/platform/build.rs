@@ -14,14 +14,13 @@ fn main() {
     println!("cargo::rerun-if-changed=src/base/platform/build.rs");
     let is = |key, value| var(key).is_ok_and(|set| set == value);
     let is_static = var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
-    if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && !is_static
-    {
+    if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
         // A binary for another machine cannot be tried here.
         let is_native = var("HOST") == var("TARGET");
         if is_native && runs_when_linked_with(PACK_RELOCATIONS).unwrap_or(false) {
             println!("cargo::rustc-link-arg-bins={PACK_RELOCATIONS}");
         }
-        if has_static_unwinder() {
+        if !is_static && has_static_unwinder() {
             println!("cargo::rustc-link-lib=static:+whole-archive,-bundle=gcc_eh");
         }
     }

@@ -36,6 +36,22 @@ pub use system::{
     release_idle_memory,
 };
 
+/// A static binary must not load the system's modules for finding hosts and users, which are made for the system's own glibc.
+/// Call it before any other thread starts.
+pub fn use_built_in_lookups() {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    {
+        use std::ffi::{c_char, c_int};
+        unsafe extern "C" {
+            fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+        }
+        for (database, services) in [(c"hosts", c"files dns"), (c"passwd", c"files")] {
+            // SAFETY: both are strings that end in a zero, and no lookup is under way.
+            unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+        }
+    }
+}
+
 /// The file that this process was started from, with no symbolic link in its path.
 pub fn executable_path() -> io::Result<PathBuf> {
     Ok(real_file(std::env::current_exe()?))

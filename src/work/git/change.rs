@@ -84,8 +84,8 @@ impl Base {
         worktree: Option<&Worktree>,
         rev: Option<&str>,
     ) -> Result<Option<String>> {
-        let head = checkout.commit_or_head(rev)?;
-        let (Some(branch), Some(head)) = (&self.branch, head) else { return Ok(None) };
+        let Some(branch) = &self.branch else { return Ok(None) };
+        let Some(head) = checkout.commit_or_head(rev)? else { return Ok(None) };
         let Some((name, fork)) = upstream::lead(&checkout.root, branch, &head, worktree)? else { return Ok(None) };
         let note = format!("{branch} is behind {name}, so the commits that came from {name} are not reviewed");
         self.name = name;

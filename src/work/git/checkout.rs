@@ -1,7 +1,9 @@
 //! A working tree, and recording its files as a git tree without touching its index, its stash or the files.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::names::find_commit;
@@ -20,7 +22,7 @@ const UNFINISHED_REFS: [(&str, &str); 2] = [("CHERRY_PICK_HEAD", "cherry-pick"),
 
 impl Checkout {
     pub fn around(directory: &Path) -> Result<Self> {
-        Self::find(directory, |question| git_if_trusted(directory, &[], &["rev-parse", question]))
+        Self::find(directory, |questions| git_if_trusted(directory, &[], &["rev-parse"]).args(questions))
     }
 
     /// The checkout at `root`, or else the repository, since that may have been a worktree which is gone.
@@ -29,18 +31,23 @@ impl Checkout {
     }
 
     /// `ask` prepares a `git rev-parse` in `directory`.
-    fn find(directory: &Path, ask: impl Fn(&str) -> Git) -> Result<Self> {
-        let common = ask("--git-common-dir").path().map_err(|error| match error.code {
+    fn find(directory: &Path, ask: impl Fn(&[&str]) -> Git) -> Result<Self> {
+        // Git answers each on a line, unless there is no working tree, or a path has a line break in it.
+        const QUESTIONS: [&str; 3] = ["--git-common-dir", "--show-toplevel", "--absolute-git-dir"];
+        let together = ask(&QUESTIONS).bytes().unwrap_or_default();
+        let lines = Vec::from_iter(together.split(|byte| *byte == b'\n'));
+        let answer = |number: usize| match lines.len() == QUESTIONS.len() + 1 {
+            true => Ok(PathBuf::from(OsStr::from_bytes(lines[number]))),
+            false => ask(&[QUESTIONS[number]]).path(),
+        };
+        let common = answer(0).map_err(|error| match error.code {
             Code::GitFailed => trust::unusable(directory, error),
             _ => error,
         })?;
         let repository = directory.join(common).canonicalize().context("find the repository")?;
-        let Ok(top) = ask("--show-toplevel").path() else {
-            return Ok(Self { root: repository.clone(), repository });
-        };
-        let own = ask("--absolute-git-dir").path()?;
-        let found_at_top = git(&top, &["rev-parse", "--absolute-git-dir"]).path();
-        if top.join(".git").exists() && found_at_top.is_ok_and(|found| found == own) {
+        let Ok(top) = answer(1) else { return Ok(Self { root: repository.clone(), repository }) };
+        let own = answer(2)?;
+        if top.join(".git").exists() && git_directory_at(&top).is_ok_and(|found| found == own) {
             return Ok(Self { root: top, repository });
         }
         // `core.worktree` has put the files in a folder with no `.git` of this repository.
@@ -66,7 +73,7 @@ impl Checkout {
 
     /// The git directory of this working tree alone.
     pub(super) fn own_git_directory(&self) -> Result<PathBuf> {
-        git(&self.root, &["rev-parse", "--absolute-git-dir"]).path()
+        git_directory_at(&self.root)
     }
 
     /// Half way through a merge the files hold the other side's changes. Half way through a rebase or a series of
@@ -83,8 +90,9 @@ impl Checkout {
         if let Some((_, command)) = UNFINISHED.iter().find(|(mark, _)| own.join(mark).exists()) {
             return Ok(Some(command));
         }
+        let may_have = |mark: &str| own.join(mark).exists() || self.repository.join("reftable").exists();
         for (mark, command) in UNFINISHED_REFS {
-            if find_commit(&self.root, mark)?.is_some() {
+            if may_have(mark) && find_commit(&self.root, mark)?.is_some() {
                 return Ok(Some(command));
             }
         }
@@ -103,7 +111,7 @@ impl Checkout {
         if !worktree.is_clone {
             trust::require(worktree)?;
         }
-        let checkout = Self::find(&worktree.path, |question| git(&worktree.path, &["rev-parse", question]))?;
+        let checkout = Self::find(&worktree.path, |questions| git(&worktree.path, &["rev-parse"]).args(questions))?;
         if checkout.root != worktree.path {
             return Err(gone());
         }
@@ -168,6 +176,14 @@ impl Checkout {
         let lines = git(&self.root, &status).lines()?;
         Ok(lines.iter().filter_map(|line| dirty_submodule(line)).map(String::from).collect())
     }
+}
+
+fn git_directory_at(root: &Path) -> Result<PathBuf> {
+    let usual = root.join(".git");
+    if usual.join("HEAD").is_file() {
+        return usual.canonicalize().context("find the repository");
+    }
+    git(root, &["rev-parse", "--absolute-git-dir"]).path()
 }
 
 /// The path in a line of `git status --porcelain=v2`, if it is a dirty submodule or a nested repository.

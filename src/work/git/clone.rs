@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::Git;
 use super::config::{self, Config, Setting};
-use super::{check_out, filters, folder, git, tips};
+use super::{check_out, filters, folder, git, names, tips};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error};
 use crate::base::error::{Context, Result};
@@ -174,7 +174,7 @@ pub(super) fn write_pack(((clone, commit, known), file): ((PathBuf, String, Stri
 
 /// What a confined folder gives for an object's id could be any text, such as an option or the name of a branch.
 pub fn require_id(id: &str) -> Result<()> {
-    if matches!(id.len(), 40 | 64) && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+    if names::is_id(id) {
         return Ok(());
     }
     Err(Error::new(Code::GitFailed, "git in the sandbox has named no commit"))

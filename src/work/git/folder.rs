@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::config::Config;
-use super::{filters, git_with};
+use super::{IN_PARALLEL, filters, git_with};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
@@ -26,7 +26,7 @@ pub(super) fn take_turn(folder: &Path) -> Option<File> {
 /// `target` is a branch, or `--detach` and a commit. The folder gets the files of `tree`, and no others even briefly.
 /// Git is run in `source`, because it copies that worktree's own settings and sparse patterns to the new one.
 pub(super) fn add(source: &Checkout, path: &Path, target: &[&str], tree: &str, settings: &[&str]) -> Result<()> {
-    let (repository, settings) = (&source.repository, &[&[WITH_REFLOG], settings].concat());
+    let (repository, settings) = (&source.repository, &[&[WITH_REFLOG, IN_PARALLEL], settings].concat());
     let turn = take_turn(repository);
     let arguments = ["worktree", "add", "--quiet", "--no-checkout"];
     git_with(&source.root, settings, &arguments).args([path]).args(target).run()?;
@@ -121,6 +121,11 @@ pub(super) fn record_of(repository: &Path, worktree: &Path) -> Option<PathBuf> {
     let is_own =
         |place: PathBuf| without_dots(&place) == worktree || place.canonicalize().is_ok_and(|real| real == worktree);
     records(repository).find(|record| worktree_of(record).is_some_and(is_own))
+}
+
+/// Whether a tool has marked this folder as one that it can make again.
+pub(super) fn is_marked_by_tool(folder: &Path) -> bool {
+    ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| folder.join(mark).is_file())
 }
 
 /// Creates one of the home's folders for worktrees, and gives its real path.

@@ -1,9 +1,8 @@
 //! `.worktreeinclude`: the ignored files, such as `.env`, that a new worktree is useless without.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +10,7 @@ use super::{folder, git, join_paths, split_paths};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::text;
 use crate::core::gates;
+use crate::core::gates::globs::Globs;
 use crate::core::job::Checkout;
 
 const FILE: &str = ".worktreeinclude";
@@ -26,7 +26,7 @@ pub(super) fn copied(own_git_directory: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// The text of the list. Git would take UTF-16 or a bare CR as part of a pattern, and silently match nothing.
+/// The text of the list. UTF-16 or a bare CR would be part of a pattern, which would silently match nothing.
 fn patterns(source: &Checkout) -> Result<Option<String>> {
     let list = source.top().join(FILE);
     let unreadable = |why: String| Error::new(Code::ConfigInvalid, format!("{}: {why}", list.display()));
@@ -37,37 +37,59 @@ fn patterns(source: &Checkout) -> Result<Option<String>> {
     }
 }
 
-/// The untracked files that these patterns match. They are in the syntax of `.gitignore`, so git reads them.
-fn matching(source: &Checkout, patterns: &str) -> Result<BTreeSet<PathBuf>> {
-    let mut plain = tempfile::NamedTempFile::new().context("create a temporary file")?;
-    writeln!(plain, "{patterns}").context("write a temporary file")?;
-    untracked(source, &["--exclude-from".as_ref(), plain.path().as_ref()])
+fn each_pattern(patterns: &str) -> impl Iterator<Item = &str> {
+    patterns.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '!']))
 }
 
-fn ignored(source: &Checkout) -> Result<BTreeSet<PathBuf>> {
-    untracked(source, &["--exclude-standard".as_ref()])
+/// Whether the pattern may be meant for a file in this ignored folder. A bare name, such as `.env`, is not meant for the
+/// countless files that a tool has installed or built.
+fn leads_into(pattern: &str, folder: &Path, top: &Path) -> bool {
+    if !pattern.trim_end().trim_end_matches('/').contains('/') {
+        return !folder.ends_with("node_modules") && !folder::is_marked_by_tool(&top.join(folder));
+    }
+    let start = pattern
+        .trim_start_matches("./")
+        .trim_start_matches('/')
+        .split(['*', '?', '[', '{', '\\'])
+        .next()
+        .unwrap_or_default();
+    let folder = folder.to_string_lossy();
+    start.starts_with(&*folder) || folder.starts_with(start)
 }
 
-fn untracked(source: &Checkout, matching: &[&OsStr]) -> Result<BTreeSet<PathBuf>> {
-    let names = git(&source.root, &["ls-files", "-z", "--others", "--ignored"]).args(matching).paths()?;
-    Ok(names.into_iter().collect())
+/// The ignored files that the patterns may match. Git lists a folder among them only if it is a repository.
+fn candidates(source: &Checkout, patterns: &str) -> Result<BTreeSet<PathBuf>> {
+    let list = ["--literal-pathspecs", "ls-files", "-z", "--full-name", "--others", "--ignored", "--exclude-standard"];
+    let (top, all) = (source.top(), Globs::new(patterns.lines()));
+    let outermost = git(&source.root, &list).args(["--directory"]).paths()?;
+    let (mut folders, files): (Vec<_>, Vec<_>) =
+        outermost.into_iter().partition(|path| path.to_string_lossy().ends_with('/'));
+    folders.retain(|folder| {
+        all.covers(&folder.to_string_lossy()) || each_pattern(patterns).any(|pattern| leads_into(pattern, folder, &top))
+    });
+    let mut found = BTreeSet::from_iter(files);
+    for some in folders.chunks(500) {
+        found.extend(git(&source.root, &list).args(["--"]).args(some).paths()?);
+    }
+    Ok(found)
 }
 
 /// The files that git ignores and the list matches.
 pub(super) fn list(source: &Checkout) -> Result<Vec<PathBuf>> {
     let Some(patterns) = patterns(source)? else { return Ok(Vec::new()) };
-    Ok(matching(source, &patterns)?.intersection(&ignored(source)?).cloned().collect())
+    let all = Globs::new(patterns.lines());
+    Ok(candidates(source, &patterns)?.into_iter().filter(|path| all.covers(&path.to_string_lossy())).collect())
 }
 
 /// A warning for each line that matches no such file.
 pub fn warnings(source: &Checkout) -> Result<Vec<String>> {
     let Some(patterns) = patterns(source)? else { return Ok(Vec::new()) };
-    let ignored = ignored(source)?;
+    let candidates = candidates(source, &patterns)?;
     let mut warnings = Vec::new();
-    for pattern in patterns.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(['#', '!'])) {
-        if matching(source, pattern)?.is_disjoint(&ignored) {
-            let advice = pattern.strip_prefix("./").map(|rest| format!("; write `/{rest}`")).unwrap_or_default();
-            warnings.push(format!("warning: `{pattern}` in {FILE} matches no file that git ignores{advice}"));
+    for pattern in each_pattern(&patterns) {
+        let own = Globs::new([pattern]);
+        if !candidates.iter().any(|path| own.covers(&path.to_string_lossy())) {
+            warnings.push(format!("warning: `{pattern}` in {FILE} matches no file that git ignores"));
         }
     }
     Ok(warnings)

@@ -62,6 +62,9 @@ const SETTINGS: [&str; 9] = [
     "color.ui=never",
 ];
 
+/// Git writes many files with one process for each core.
+const IN_PARALLEL: &str = "checkout.workers=0";
+
 /// One run of `git`.
 struct Git {
     invocation: Invocation,
@@ -225,7 +228,7 @@ impl Git {
 
 /// Makes the index and the files those of the last of `trees`, whatever edits they have.
 fn check_out(folder: &Path, trees: &[&str]) -> Git {
-    git(folder, &["read-tree", "--reset", "-u", "--no-recurse-submodules"]).args(trees)
+    git_with(folder, &[IN_PARALLEL], &["read-tree", "--reset", "-u", "--no-recurse-submodules"]).args(trees)
 }
 
 fn join_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {

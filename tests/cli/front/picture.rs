@@ -1,4 +1,4 @@
-//! Draws the dashboard as SVG, from a real run with the demo harness: `cargo test --test cli front::picture -- --ignored`.
+//! Draws the dashboard and the report as SVG, from a real run with the demo harness: `cargo test --test cli front::picture -- --ignored`.
 //!
 //! It rewrites the manual's pictures, and leaves one of each view, size and theme in `target/tmp/pictures`.
 
@@ -87,7 +87,7 @@ fn draw_the_dashboard() {
             outer.shows(sign);
             for theme in [DARK, LIGHT] {
                 let file = folder.join(format!("{view}-{columns}-{}.svg", theme.name));
-                std::fs::write(file, svg(outer.screen.screen(), &theme)).unwrap();
+                std::fs::write(file, svg("The lanemux dashboard", outer.screen.screen(), &theme)).unwrap();
             }
         }
     }
@@ -97,7 +97,23 @@ fn draw_the_dashboard() {
     }
 }
 
-fn svg(screen: &vt100::Screen, theme: &Theme) -> String {
+#[test]
+#[ignore = "rewrites the pictures in docs/"]
+fn draw_the_report() {
+    let world = a_morning_after();
+    let mut outer = Outer::run(&mut world.command(&["lane", "report"]), 60, 100);
+    outer.shows("Landed");
+    // The sign is not the end of the report.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    outer.shows("Landed");
+    let mut screen = outer.screen.screen().clone();
+    let (rows, columns) = screen.size();
+    screen.set_size((screen.contents().trim_end().lines().count() as u16).try_into().unwrap_or(rows), columns);
+    let in_manual = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/report.svg");
+    std::fs::write(in_manual, svg("The morning's report", &screen, &DARK)).unwrap();
+}
+
+fn svg(title: &str, screen: &vt100::Screen, theme: &Theme) -> String {
     let Theme { background, foreground, .. } = theme;
     let (rows, columns) = screen.size();
     let (rows, columns) = (rows.get(), columns.get());
@@ -105,7 +121,7 @@ fn svg(screen: &vt100::Screen, theme: &Theme) -> String {
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width:.0} {height}' width='{width:.0}' role='img' \
          font-family='ui-monospace, Menlo, Consolas, DejaVu Sans Mono, monospace' font-size='14'>\n\
-         <title>The lanemux dashboard</title>\n\
+         <title>{title}</title>\n\
          <rect width='100%' height='100%' rx='8' fill='{background}'/>\n"
     );
     for row in 0..rows {

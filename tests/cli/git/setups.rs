@@ -207,6 +207,19 @@ fn a_line_of_worktreeinclude_that_matches_nothing_is_warned_of() {
     world.sh(r"echo '.env*' >.gitignore; touch .env .env.test
                printf '# note\n\n./.env\n.env.test\n.env.t*\n!other\nREADME\n' >.worktreeinclude");
     let said = world.run(&["new", "api", "--worktree"]).exits(Exit::Success).stderr;
-    assert!(said.contains("write `/.env`") && said.contains("`README`"), "{said}");
-    assert_eq!(said.matches("matches no file").count(), 2, "{said}");
+    assert!(said.contains("`README`"), "{said}");
+    assert_eq!(said.matches("matches no file").count(), 1, "{said}");
+}
+
+#[test]
+fn a_bare_name_in_worktreeinclude_is_not_looked_for_in_a_tools_folder() {
+    let world = world();
+    world.sh(
+        r"printf '.env\nkey\nnode_modules\ntarget\nlocal\n' >.gitignore; printf '.env\ntarget/*/key\n' >.worktreeinclude
+               mkdir -p node_modules/a target/b local new; touch target/CACHEDIR.TAG
+               for folder in . node_modules/a target/b local new; do touch $folder/.env $folder/key; done",
+    );
+    let made = world.json(&["new", "api", "--worktree"], Exit::Success);
+    let copied = world.sh_in(Path::new(text(&made["cwd"])), "find . -name .env -o -name key | sort");
+    assert_eq!(copied, "./.env\n./local/.env\n./new/.env\n./target/b/key");
 }

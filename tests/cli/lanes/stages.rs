@@ -257,10 +257,13 @@ fn warnings_show_in_add_and_in_show() {
     world.sh("echo ./.env >.worktreeinclude");
     let added =
         world.add_lane_with(&[], "api", "touch work", &["--check", "true", "--budget", "1", "--protect", "later"]);
-    assert!(added.stderr.contains("write `/.env`") && added.stderr.contains("`later` matches no file"), "{added:?}");
+    assert!(
+        added.stderr.contains("`./.env` in .worktreeinclude") && added.stderr.contains("`later` matches no file"),
+        "{added:?}"
+    );
     world.await_landed("api");
     let shown = world.run(&["lane", "show", "api"]).stdout;
-    assert!(shown.contains("write `/.env`") && shown.contains("reports no cost"), "{shown}");
+    assert!(shown.contains("`./.env` in .worktreeinclude") && shown.contains("reports no cost"), "{shown}");
 }
 
 #[test]

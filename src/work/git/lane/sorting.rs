@@ -13,10 +13,8 @@ use crate::core::gates::by_products::{Kinship, folders_above};
 use crate::core::job::{KEEP_FILE, LeftOut};
 use crate::work::git::clone;
 use crate::work::git::entries::{Difference, Replacement, between};
+use crate::work::git::folder::is_marked_by_tool;
 use crate::work::git::{git, shown, unsaved};
-
-/// The files by which caches and Python's environments are known.
-const FOLDER_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
 /// If a folder that the baseline creates has more left-out files than this, only the folder is named.
 const NAMED_IN_A_FOLDER: usize = 10;
@@ -204,7 +202,6 @@ impl Collector {
 
     /// Whether a tool has marked a folder above this path as one that it can make again.
     fn is_in_marked_folder(&self, path: &str) -> bool {
-        let is_marked = |folder: &str| FOLDER_MARKS.iter().any(|mark| self.root().join(folder).join(mark).is_file());
-        folders_above(path).any(is_marked)
+        folders_above(path).any(|folder| is_marked_by_tool(&self.root().join(folder)))
     }
 }
