@@ -89,7 +89,7 @@ fn command_in(task: &str) -> Option<&str> {
     Some(command)
 }
 
-/// The text and the file in a task that starts with ``write `TEXT` to FILE``. The file is in the current directory.
+/// The text and the file in a line that starts with ``write `TEXT` to FILE``. The file is in the current directory.
 fn writing_in(task: &str) -> Option<(&str, &str)> {
     let (text, rest) = task.strip_prefix("write `")?.split_once("` to ")?;
     let file = rest.split(' ').next()?;
@@ -114,9 +114,10 @@ impl DemoAgent {
         }
         let (text, footer) = prompt.rsplit_once(MARK).unwrap_or((prompt, ""));
         let task = text.lines().find(|line| !line.starts_with('[') && !line.trim().is_empty()).unwrap_or_default();
-        // When a lane is retried, the advice comes before the ticket.
-        let is_retry = task.starts_with("Go on with your ticket");
-        let writing = if is_retry { text.lines().find_map(writing_in) } else { writing_in(task) };
+        // A ticket may start with front matter or a heading, and a retry starts with its advice.
+        let is_block = task.starts_with("The review has blocked");
+        let writing =
+            text.lines().find_map(|line| writing_in(line.trim_start_matches(['#', ' ']))).filter(|_| !is_block);
         self.is_careless |= task.contains("carelessly");
         let task = clip(&one_line(task), 60).into_owned();
         say("(scripted demo agent)");
@@ -137,7 +138,7 @@ impl DemoAgent {
             }
         } else if let Some((text, file)) = writing {
             self.write_file(text, file)?
-        } else if let Some((text, file)) = self.written.clone().filter(|_| task.starts_with("The review has blocked")) {
+        } else if let Some((text, file)) = self.written.clone().filter(|_| is_block) {
             self.write_file(text.split("TODO").next().unwrap_or_default().trim_end(), &file)?
         } else if let Some(script) = failed_script_in(text).filter(|_| self.is_careless) {
             self.write_file("exit 0", script)?

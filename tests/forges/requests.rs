@@ -145,7 +145,8 @@ fn words_that_the_worker_ignores_hold_the_merge_up(kind: Kind) {
     assert!(team.heard_by("a")[1].contains("it is __init__.py"));
     team.site.approve("mate", number);
     team.await_stage("a", "landed");
-    assert!(text(&team.site.pull(number)["body"]).contains("> Turn 1"));
+    let body = team.site.pull(number)["body"].take();
+    assert!(text(&body).contains("> Turn 1") && text(&body).contains("> wrong file, it is __init__.py"), "{body}");
 }
 
 fn a_stuck_lane_says_on_its_request_what_fails(kind: Kind) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::base::text::{fenced, inert};
 
@@ -14,17 +14,19 @@ fn pattern(text: &str) -> Regex {
 
 const UNSHOWN: &str = "script|style|template|noscript|iframe|object|title|video|audio";
 
-/// A tag that may as well be code, since it has no value and hides nothing behind it.
-fn is_bare(tag: &str) -> bool {
-    let name =
-        tag.trim_start_matches(['<', '/']).split(|next: char| !next.is_ascii_alphanumeric()).next().unwrap_or_default();
-    !name.is_empty() && !tag.contains('=') && !UNSHOWN.split('|').any(|unshown| unshown.eq_ignore_ascii_case(name))
+/// The name of a tag that may as well be code, since it has no value.
+fn bare_name(tag: &str) -> Option<String> {
+    let name = tag.trim_start_matches(['<', '/']).split(|next: char| !next.is_ascii_alphanumeric()).next()?;
+    (!name.is_empty() && !tag.contains('=')).then(|| name.to_lowercase())
 }
+
+/// What stands for words that a browser does not show.
+const GAP: &str = "<…>";
 
 /// Comments, the elements whose content is not shown, and tags with their attributes.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"(?is)<!--.*?(-->|$)|<({UNSHOWN})\b.*?(</({UNSHOWN})>|$)|<[!?/a-z](=\s*"[^"]*("|$)|=\s*'[^']*('|$)|[^>])*(>|$)"#
+        r#"(?is)<!--.*?(-->|$)|<(?<element>{UNSHOWN})\b.*?(</({UNSHOWN})>|$)|<[!?/a-z](=\s*"[^"]*("|$)|=\s*'[^']*('|$)|[^>])*(>|$)"#
     ))
 });
 
@@ -45,15 +47,28 @@ const ESCAPES: [(&str, &str); 4] = [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")
 pub fn visible(markdown: &str, is_by_writer: bool) -> String {
     let markdown = markdown.replace("\r\n", "\n");
     let mut page = Page { is_by_writer, ..Page::default() };
-    let mut read = 0;
+    // A writer who names such an element, and never closes it, has not meant to hide the rest.
+    let lower = markdown.to_lowercase();
+    page.hiding = UNSHOWN.split('|').filter(|name| !is_by_writer || lower.contains(&format!("</{name}"))).collect();
+    let (mut read, mut follows_break) = (0, false);
     for (event, span) in
         Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES).into_offset_iter()
     {
-        let is_escaped = matches!(event, Event::Text(_)) && span.start > read && markdown[..span.start].ends_with('\\');
-        read = if matches!(event, Event::Start(_)) { read } else { span.end };
+        // The parser passes over the backslash of an escape, and the spaces that a line starts with.
+        let skipped = markdown.get(read..span.start).filter(|_| !matches!(event, Event::End(_))).unwrap_or_default();
+        let indentation = skipped.trim_end_matches('\\');
+        let is_indented = follows_break && indentation.trim().is_empty();
+        let is_escaped = matches!(event, Event::Text(_)) && skipped.ends_with('\\');
+        follows_break = matches!(event, Event::SoftBreak);
+        read = if matches!(event, Event::Start(_)) { read.max(span.start) } else { span.end };
+        if is_indented && page.hidden == 0 && page.lists == 0 {
+            page.write(indentation);
+        }
         page.add(event, &markdown[span], is_escaped);
     }
-    let shown = MARKUP.replace_all(&page.html, "").into_owned();
+    let shown = MARKUP
+        .replace_all(&page.html, |markup: &Captures| if markup.name("element").is_some() { GAP } else { "" })
+        .into_owned();
     let shown = ESCAPES.iter().rev().fold(shown, |text, (plain, escape)| text.replace(escape, plain));
     without_shapeless(shown.trim())
 }
@@ -67,6 +82,8 @@ struct Page {
     /// The writer's own HTML, and all else as escaped text.
     html: String,
     is_by_writer: bool,
+    /// The elements whose content is left out.
+    hiding: Vec<&'static str>,
     /// How many lists are open.
     lists: usize,
     /// The address of each link that is open, and where its text starts.
@@ -100,7 +117,9 @@ impl Page {
                 Some((_, code)) => *code += &text,
                 None => self.write(&format!("{}{text}", if is_escaped { "\\" } else { "" })),
             },
-            Event::InlineHtml(tag) if is_bare(&tag) => self.write(if self.is_by_writer { &tag } else { "<…>" }),
+            Event::InlineHtml(tag) if bare_name(&tag).is_some_and(|name| !self.hiding.contains(&&*name)) => {
+                self.write(if self.is_by_writer { &tag } else { GAP })
+            }
             Event::Rule => self.write("---\n\n"),
             Event::Html(html) | Event::InlineHtml(html) => self.html += &html,
             Event::Code(code) => self.write(&format!("`{code}`")),
@@ -212,6 +231,7 @@ mod tests {
         }
         assert_eq!(visible("a\u{e0045}\u{200b}\u{200d}\u{fe0f}b&#xE0045; می\u{200c}خ", true), "ab می\u{200c}خ");
         assert_eq!(visible("A List<EVIL>", false), "A List<…>");
+        assert_eq!(visible("A List<Object> EVIL\n\nEVIL", false), "A List<…>");
         assert_eq!(visible("a[<b></b>](https://example.com/EVIL)", false), "a<…><…>");
     }
 
@@ -222,6 +242,8 @@ mod tests {
             r"_a_ C:\Users\_me \\host \d+\.\d+\* handlers[0](event)",
             "File \"pkg/__main__.py\", line 3, in <module>\nTypeError: <lambda>() wants List<String>",
             "- old line\n\n+ new line",
+            "Change List<Object> and <title>.\n\nThe <script> stays.",
+            "def f(self):\n    if a:\n        return self.__dict__",
         ] {
             assert_eq!(visible(text, true), text);
         }

@@ -157,7 +157,8 @@ fn entries_of(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 fn is_virtual(prefix: &Path) -> bool {
     let is_named_conda_environment = prefix.join("conda-meta").is_dir() && !prefix.join("condabin").exists();
-    prefix.join("pyvenv.cfg").is_file() || is_named_conda_environment
+    // Conda installs other programs in the same way.
+    prefix.join("pyvenv.cfg").is_file() || (is_named_conda_environment && prefix.join("bin/python").exists())
 }
 
 /// The installations whose Python, or whose Python programs, a command might run.
@@ -170,4 +171,18 @@ fn python_prefixes(env: &Env) -> Vec<PathBuf> {
     // pyenv's programs lead on to one of its versions.
     let all = direct.flat_map(|prefix| entries_of(&prefix.join("versions")).chain([prefix]));
     BTreeSet::from_iter(all.map(|prefix| real_or_given(&prefix))).into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_environment_of_conda_counts_only_if_it_has_python() {
+        let prefix = tempfile::tempdir().unwrap();
+        ["conda-meta", "bin"].iter().for_each(|folder| fs::create_dir(prefix.path().join(folder)).unwrap());
+        assert!(!is_virtual(prefix.path()));
+        fs::write(prefix.path().join("bin/python"), "").unwrap();
+        assert!(is_virtual(prefix.path()));
+    }
 }

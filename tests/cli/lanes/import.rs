@@ -129,3 +129,13 @@ fn front_matter_means_the_same_to_lane_add_and_lane_set() {
     world.run(&["lane", "resume"]).exits(Exit::Success);
     assert_eq!(each(&world.json(&["lane", "wait", "added", "changed"], Exit::Success), "stage"), ["ready"; 2]);
 }
+
+#[test]
+fn the_demo_agent_does_a_ticket_that_has_front_matter_or_a_heading() {
+    let world = World::for_lanes("", "check = 'true'");
+    world.sh(r"mkdir ../tickets; printf '# write `1` to one\n' >../tickets/a.md
+        printf -- '---\nafter: a\n---\nwrite `2` to two\n' >../tickets/b.md");
+    world.run(&["lane", "import", "../tickets", "-m", "demo"]).exits(Exit::Success);
+    world.run(&["lane", "wait"]).exits(Exit::Success);
+    assert_eq!(world.sh("cat one two"), "1\n2");
+}

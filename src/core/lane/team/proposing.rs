@@ -41,7 +41,12 @@ impl Board<'_, '_> {
         let view = LaneView { stage: LaneStage::Proposed, reason: None, ..self.lanes.view(lane, self.step.core()) };
         let under = self.lanes.lane_under(lane).and_then(|under| under.team.proposal.request.clone());
         let reported = reported_lane(lane, view, self.records.facts(id)?, now);
-        let text = wording::description(&reported, &self.records.ticket(id)?, &pushed, under.as_ref());
+        let text = wording::description(
+            &reported,
+            (&self.records.ticket(id)?, &self.records.amendments(id)?),
+            &pushed,
+            under.as_ref(),
+        );
 
         let proposal = &mut self.edit(id).team.proposal;
         (proposal.pushed, proposal.text, proposal.occasions) = (Some(pushed), Some(text), Vec::new());
