@@ -143,6 +143,10 @@ fn words_that_the_worker_ignores_hold_the_merge_up(kind: Kind) {
     team.site.post_status(&team.head_of("a"), "test", "success");
     assert_eq!(team.await_lane("a", Exit::NeedsYou)["reason"]["code"], "lane.no_change");
     assert!(team.heard_by("a")[1].contains("it is __init__.py"));
+    team.mate_pushes("main", "echo other >a");
+    team.site.await_post(number, "answers the conflict");
+    team.site.post_status(&team.head_of("a"), "test", "success");
+    assert_eq!(team.await_lane("a", Exit::NeedsYou)["reason"]["code"], "lane.no_change");
     team.site.approve("mate", number);
     team.await_stage("a", "landed");
     let body = team.site.pull(number)["body"].take();

@@ -216,6 +216,7 @@ pub struct WorkflowRun {
     event: String,
     name: Option<String>,
     status: Option<String>,
+    conclusion: Option<String>,
     html_url: String,
     check_suite_id: Option<u64>,
 }
@@ -233,9 +234,9 @@ struct App {
 }
 
 impl CheckRun {
-    /// A workflow counts only in its latest run for each event, and as running between two of its jobs. A job that has been
-    /// cancelled is left out if a later one has its name.
-    pub fn into_runs(mut all: Vec<Self>, workflows: &[WorkflowRun]) -> Vec<Run> {
+    /// A job's result stands until a later run of its workflow has not skipped that job. A workflow counts by itself between two
+    /// of its jobs, and if it has failed before the first. A job that has been cancelled is left out if a later one has its name.
+    pub fn into_runs(all: Vec<Self>, workflows: &[WorkflowRun]) -> Vec<Run> {
         let is_of = |one: &Self, workflow: &WorkflowRun| {
             one.check_suite.as_ref().is_some_and(|suite| Some(suite.id) == workflow.check_suite_id)
         };
@@ -244,21 +245,26 @@ impl CheckRun {
                 .iter()
                 .any(|other| (other.workflow_id, &other.event) == (one.workflow_id, &one.event) && other.id > one.id)
         });
-        all.retain(|one| !earlier.iter().any(|workflow| is_of(one, workflow)));
-        let between_jobs = latest.into_iter().filter(|workflow| {
-            let has_running_job = all.iter().any(|one| is_of(one, workflow) && one.state() == RunState::Running);
-            workflow.status.as_deref() != Some("completed") && !has_running_job
-        });
-        let between_jobs = between_jobs.map(|workflow| {
-            run(
-                workflow.name.as_deref().unwrap_or("a workflow"),
-                RunState::Running,
-                None,
-                Some(workflow.html_url.clone()),
-            )
-        });
+        let by_itself = |workflow: &WorkflowRun| {
+            let mut jobs = all.iter().filter(|one| is_of(one, workflow));
+            let state = match (workflow.status.as_deref(), workflow.conclusion.as_deref()) {
+                (Some("completed"), Some("failure" | "startup_failure")) if jobs.next().is_none() => RunState::Failed,
+                (Some("completed"), _) => return None,
+                _ if jobs.any(|one| one.state() == RunState::Running) => return None,
+                _ => RunState::Running,
+            };
+            Some(run(workflow.name.as_deref().unwrap_or("a workflow"), state, None, Some(workflow.html_url.clone())))
+        };
         let is_replaced = |one: &Self| {
-            one.state() == RunState::Cancelled && all.iter().any(|other| other.name == one.name && other.id > one.id)
+            let mut later = all.iter().filter(|other| other.name == one.name && other.id > one.id);
+            let own = earlier.iter().find(|workflow| is_of(one, workflow));
+            let is_run_again = |other: &Self| {
+                let is_of_same = |workflow: &WorkflowRun| {
+                    own.is_some_and(|own| own.workflow_id == workflow.workflow_id) && is_of(other, workflow)
+                };
+                other.conclusion.as_deref() != Some("skipped") && workflows.iter().any(is_of_same)
+            };
+            later.any(|other| one.state() == RunState::Cancelled || is_run_again(other))
         };
         let to_run = |one: &Self| {
             let Output { title, summary, text } = &one.output;
@@ -269,7 +275,7 @@ impl CheckRun {
                 ..run(&one.name, one.state(), Some(said), one.html_url.clone())
             }
         };
-        all.iter().filter(|one| !is_replaced(one)).map(to_run).chain(between_jobs).collect()
+        all.iter().filter(|one| !is_replaced(one)).map(to_run).chain(latest.into_iter().filter_map(by_itself)).collect()
     }
 
     fn state(&self) -> RunState {
@@ -285,4 +291,33 @@ impl CheckRun {
 fn run(name: &str, state: RunState, description: Option<String>, url: Option<String>) -> Run {
     let (name, url) = (clip(&one_line(name), 200).into(), clip(&one_line(&url.unwrap_or_default()), 500).into());
     Run { name, state, description: clip(&description.unwrap_or_default(), 8 << 10).into(), url, job: None, log: None }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    /// Each run of one workflow has its conclusion, and that of its one job.
+    fn states(runs: &[(&str, Option<&str>)]) -> Vec<RunState> {
+        let (mut workflows, mut jobs) = (Vec::new(), Vec::new());
+        for (id, (conclusion, of_job)) in runs.iter().enumerate() {
+            let workflow = json!({ "id": id, "workflow_id": 1, "event": "pull_request", "status": "completed",
+                "conclusion": conclusion, "html_url": "", "check_suite_id": id });
+            let job = json!({ "id": id, "name": "test", "status": "completed", "conclusion": of_job, "output": {},
+                "check_suite": { "id": id } });
+            workflows.push(from_value(workflow).unwrap());
+            jobs.extend(of_job.map(|_| from_value(job).unwrap()));
+        }
+        CheckRun::into_runs(jobs, &workflows).iter().map(|run| run.state).collect()
+    }
+
+    #[test]
+    fn a_failure_stands_until_its_job_has_really_run_again() {
+        let failed = ("failure", Some("failure"));
+        assert_eq!(states(&[failed, ("success", Some("success"))]), [RunState::Passed]);
+        assert_eq!(states(&[failed, ("skipped", Some("skipped"))]), [RunState::Failed, RunState::Passed]);
+        assert_eq!(states(&[("startup_failure", None)]), [RunState::Failed]);
+    }
 }

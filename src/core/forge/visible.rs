@@ -23,12 +23,19 @@ fn bare_name(tag: &str) -> Option<String> {
 /// What stands for words that a browser does not show.
 const GAP: &str = "<…>";
 
-/// Comments, the elements whose content is not shown, and tags with their attributes.
-static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(
-        r#"(?is)<!--.*?(-->|$)|<(?<element>{UNSHOWN})\b.*?(</({UNSHOWN})>|$)|<[!?/a-z](=\s*"[^"]*("|$)|=\s*'[^']*('|$)|[^>])*(>|$)"#
-    ))
-});
+/// Comments, the elements whose content is not shown, and tags with their attributes. `content` is what such an element may
+/// have before its end. With anything else in it, it is taken to hide the rest of the page.
+fn markup(content: &str) -> Regex {
+    let attributes = r#"(=\s*"[^"]*("|$)|=\s*'[^']*('|$)|[^>])*(>|$)"#;
+    let elements = Vec::from_iter(
+        UNSHOWN.split('|').map(|name| format!(r"<{name}\b(\s*\w+=\x22[^\x22<]*\x22|[\s\w])*>{content}</{name}>")),
+    );
+    let elements = elements.join("|");
+    pattern(&format!(r"(?is)<!--.*?(-->|$)|(?<element>{elements}|<({UNSHOWN})\b.*)|<[!?/a-z]{attributes}"))
+}
+
+static OF_WRITER: LazyLock<Regex> = LazyLock::new(|| markup(".*?"));
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| markup("[^<]*"));
 
 /// The characters that have no shape, in which whole sentences can be hidden.
 static SHAPELESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\p{Default_Ignorable_Code_Point}&&[^\u200C\u200D]]"));
@@ -66,7 +73,8 @@ pub fn visible(markdown: &str, is_by_writer: bool) -> String {
         }
         page.add(event, &markdown[span], is_escaped);
     }
-    let shown = MARKUP
+    let markup = if is_by_writer { &OF_WRITER } else { &MARKUP };
+    let shown = markup
         .replace_all(&page.html, |markup: &Captures| if markup.name("element").is_some() { GAP } else { "" })
         .into_owned();
     let shown = ESCAPES.iter().rev().fold(shown, |text, (plain, escape)| text.replace(escape, plain));
@@ -88,8 +96,9 @@ struct Page {
     lists: usize,
     /// The address of each link that is open, and where its text starts.
     links: Vec<(String, usize)>,
-    /// The footnotes that have been referred to. No other is shown.
-    footnotes: BTreeSet<String>,
+    /// The footnotes that have been referred to, and those that have been defined. Only the first definition is shown.
+    referred_to: BTreeSet<String>,
+    defined: BTreeSet<String>,
     /// How many tags are open within one whose text is not shown, itself included.
     hidden: usize,
     /// The language and the text of the block of code that is open.
@@ -123,7 +132,7 @@ impl Page {
             Event::Rule => self.write("---\n\n"),
             Event::Html(html) | Event::InlineHtml(html) => self.html += &html,
             Event::Code(code) => self.write(&format!("`{code}`")),
-            Event::FootnoteReference(name) => _ = self.footnotes.insert(name.to_string()),
+            Event::FootnoteReference(name) => _ = self.referred_to.insert(name.to_lowercase()),
             Event::SoftBreak | Event::HardBreak => self.write("\n"),
             _ => {}
         }
@@ -135,7 +144,10 @@ impl Page {
                 self.write("(an image)");
                 self.hidden = 1;
             }
-            Tag::FootnoteDefinition(name) => self.hidden = usize::from(!self.footnotes.remove(&*name)),
+            Tag::FootnoteDefinition(name) => {
+                let is_first = self.defined.insert(name.to_lowercase());
+                self.hidden = usize::from(!is_first || !self.referred_to.contains(&name.to_lowercase()));
+            }
             Tag::Heading { level, .. } => self.write(&format!("{} ", "#".repeat(level as usize))),
             Tag::BlockQuote(_) => self.write("> "),
             Tag::List(_) => self.lists += 1,
@@ -167,7 +179,9 @@ impl Page {
                 let (address, start) = self.links.pop().unwrap_or_default();
                 let text = without_shapeless(&MARKUP.replace_all(&self.html[start..], ""));
                 let has_text = !text.replace("&lt;…&gt;", "").trim().is_empty();
-                if has_text && !address.contains(char::is_whitespace) && text != address {
+                let is_link =
+                    self.is_by_writer || ["http://", "https://"].iter().any(|start| address.starts_with(start));
+                if has_text && is_link && !address.contains(char::is_whitespace) && text != address {
                     self.html.insert(start, '[');
                     self.write(&format!("]({address})"));
                 }
@@ -222,6 +236,8 @@ mod tests {
             "a <video>EVIL</video>",
             "<div title=\"a>\n\nEVIL \"b\">",
             "[^1]: EVIL and more",
+            "a[^1]\n\n[^1]: fine\n\nb[^1]\n\n[^1]: EVIL",
+            "a <video></audio>EVIL</video>",
             "a[](https://example.com/EVIL)",
         ] {
             for is_by_writer in [false, true] {
@@ -233,6 +249,8 @@ mod tests {
         assert_eq!(visible("A List<EVIL>", false), "A List<…>");
         assert_eq!(visible("A List<Object> EVIL\n\nEVIL", false), "A List<…>");
         assert_eq!(visible("a[<b></b>](https://example.com/EVIL)", false), "a<…><…>");
+        assert_eq!(visible("a <video><video></video>EVIL", false), "a <…>");
+        assert_eq!(visible("a <video src=\"b.mp4\"></video> [c](javascript:EVIL)", false), "a <…> c");
     }
 
     #[test]

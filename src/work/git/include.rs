@@ -61,9 +61,12 @@ fn leads_into(pattern: &str, folder: &Path, top: &Path) -> bool {
 fn candidates(source: &Checkout, patterns: &str) -> Result<BTreeSet<PathBuf>> {
     let list = ["--literal-pathspecs", "ls-files", "-z", "--full-name", "--others", "--ignored", "--exclude-standard"];
     let (top, all) = (source.top(), Globs::new(patterns.lines()));
-    let outermost = git(&source.root, &list).args(["--directory"]).paths()?;
-    let (mut folders, files): (Vec<_>, Vec<_>) =
-        outermost.into_iter().partition(|path| path.to_string_lossy().ends_with('/'));
+    let listed = BTreeSet::from_iter(git(&source.root, &list).args(["--directory"]).paths()?);
+    // A folder that is not ignored itself is listed too if all that is in it is, and then comes just before that.
+    let next = listed.iter().skip(1).map(Some).chain([None]);
+    let outermost = listed.iter().zip(next).filter(|(path, next)| !next.is_some_and(|next| next.starts_with(path)));
+    let outermost = outermost.map(|(path, _)| path.clone());
+    let (mut folders, files): (Vec<_>, Vec<_>) = outermost.partition(|path| path.to_string_lossy().ends_with('/'));
     folders.retain(|folder| {
         all.covers(&folder.to_string_lossy()) || each_pattern(patterns).any(|pattern| leads_into(pattern, folder, &top))
     });

@@ -212,14 +212,14 @@ fn a_line_of_worktreeinclude_that_matches_nothing_is_warned_of() {
 }
 
 #[test]
-fn a_bare_name_in_worktreeinclude_is_not_looked_for_in_a_tools_folder() {
+fn included_files_are_looked_for_in_a_tools_folder_only_if_a_pattern_leads_there() {
     let world = world();
     world.sh(
-        r"printf '.env\nkey\nnode_modules\ntarget\nlocal\n' >.gitignore; printf '.env\ntarget/*/key\n' >.worktreeinclude
-               mkdir -p node_modules/a target/b local new; touch target/CACHEDIR.TAG
-               for folder in . node_modules/a target/b local new; do touch $folder/.env $folder/key; done",
+        r"printf '.env\nkey\nnode_modules\ntarget\ncache\nlocal\n' >.gitignore; printf '.env\ntarget/*/key\n' >.worktreeinclude
+               mkdir -p node_modules/a web/node_modules target/b cache local new; touch target/CACHEDIR.TAG cache/CACHEDIR.TAG
+               for folder in . node_modules/a web/node_modules target/b cache local new; do touch $folder/.env $folder/key; done",
     );
     let made = world.json(&["new", "api", "--worktree"], Exit::Success);
     let copied = world.sh_in(Path::new(text(&made["cwd"])), "find . -name .env -o -name key | sort");
-    assert_eq!(copied, "./.env\n./local/.env\n./new/.env\n./target/b/key");
+    assert_eq!(copied, "./.env\n./local/.env\n./new/.env\n./target/b/.env\n./target/b/key");
 }

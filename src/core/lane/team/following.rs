@@ -144,13 +144,17 @@ impl Board<'_, '_> {
         if self.get(id).team.proposal.pushed.is_none() {
             return;
         }
+        // A retry may be for something else, such as a new token.
+        let standing = self.lanes.standing(&self.get(id)).into_reason();
+        let accepts = matches!(self.get(id).phase, Phase::Proposed)
+            && standing.is_some_and(|reason| reason.code == Code::LaneNoChange);
         let shown_base = self.lanes.seen.get(&id).and_then(|seen| Some(seen.pull.as_ref()?.0.base.clone()));
         self.edit_seen(id, |seen| *seen = Seen { demands: std::mem::take(&mut seen.demands), ..Seen::default() });
         let (is_at_rest, now) = (self.get(id).is_at_rest(), self.step.now());
         let proposal = &mut self.edit(id).team.proposal;
         proposal.base = shown_base.unwrap_or(proposal.base.clone());
         (proposal.failed_head, proposal.queued_head, proposal.ci_began_at) = (None, None, now);
-        proposal.unanswered = None;
+        proposal.unanswered.take_if(|_| accepts);
         proposal.is_merge_news |= proposal.merged.is_some() && is_at_rest;
     }
 

@@ -139,15 +139,17 @@ impl Board<'_, '_> {
         let shown = lane.team.proposal.pushed.as_ref().filter(|pushed| {
             lane.rests_on_pin() && lane.change.pin.as_ref().is_some_and(|pin| pin.is_same_change(&pushed.pin))
         });
+        let is_listed = pull.opinions.approved.iter().any(|one| Some(&one.id) == lane.team.proposal.approval.as_ref());
+        if lane.change.passed.approval && !is_listed {
+            self.edit(lane.id).change.passed.approval = false;
+        }
         for Approval { id, commit } in pull.opinions.approved.iter().filter(|one| !lane.team.heard.contains(&one.id)) {
             let edited = self.edit(lane.id);
             edited.team.heard.insert(id.clone());
             if shown.is_some_and(|pushed| pushed.head == *commit) {
                 (edited.change.passed.approval, edited.team.proposal.unanswered) = (true, None);
+                edited.team.proposal.approval = Some(id.clone());
             }
-        }
-        if pull.opinions.approved.is_empty() && lane.change.passed.approval {
-            self.edit(lane.id).change.passed.approval = false;
         }
     }
 

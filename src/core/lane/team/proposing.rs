@@ -32,7 +32,9 @@ impl Board<'_, '_> {
         }
         let edited = self.edit(id);
         let (proposal, summary) = (&mut edited.team.proposal, &mut edited.worker.dialogue.summary);
-        proposal.unanswered.take_if(|_| is_changed);
+        if lane.team.untold.is_none() && !proposal.is_ignored {
+            proposal.is_ignored = proposal.unanswered.take_if(|_| is_changed).is_none();
+        }
         match is_changed && !proposal.answers_only_conflicts() {
             true => proposal.summary.clone_from(summary),
             false => summary.clone_from(&proposal.summary),
@@ -97,6 +99,7 @@ impl Board<'_, '_> {
         if self.get(id).team.proposal.open_request().is_some() {
             let lane = self.edit(id);
             (lane.team.proposal.unanswered, lane.change.passed.approval) = (Some(name.into()), false);
+            lane.team.proposal.is_ignored = false;
         }
     }
 

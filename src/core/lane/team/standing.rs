@@ -71,6 +71,12 @@ impl Lanes {
             None if proposal.is_needless => return unseen(),
             None => {}
         }
+        if let Some(by) = &proposal.unanswered {
+            let hint =
+                format!("say more with lanemux lane retry {name} ADVICE; without advice, that accepts it as it is");
+            let why = format!("the worker has changed nothing after {by}'s words");
+            return Standing::Resting(Some(Error::new(Code::LaneNoChange, why).hint(hint)));
+        }
         let Some((seen @ Seen { pull: Some((pull, ci)), .. }, pushed)) =
             self.seen.get(&lane.id).zip(proposal.pushed.as_ref())
         else {
@@ -86,12 +92,6 @@ impl Lanes {
         }
         if pull.base != base || pull.head != pushed.head || lane.operation.is_some() || seen.needs_probe(lane) {
             return unseen();
-        }
-        if let Some(by) = &proposal.unanswered {
-            let hint =
-                format!("say more with lanemux lane retry {name} ADVICE; without advice, that accepts it as it is");
-            let why = format!("the worker has changed nothing after {by}'s words");
-            return Standing::Resting(Some(Error::new(Code::LaneNoChange, why).hint(hint)));
         }
         match ci {
             Ci::Pending(awaited) if awaited.is_empty() => {

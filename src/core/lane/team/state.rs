@@ -55,6 +55,10 @@ pub struct Proposal {
     pub occasions: Vec<String>,
     /// Who has amended the ticket since the change last changed. Nothing is merged over their words.
     pub unanswered: Option<String>,
+    /// The worker has had those words, and changed nothing. No later change, as for a conflict, answers them.
+    pub is_ignored: bool,
+    /// The id of the approval that counts.
+    pub approval: Option<String>,
     /// The worker's summary of the change that the request shows.
     pub summary: String,
     /// The worker's last merge is of somebody else's commits, and has yet to reach its folder.
