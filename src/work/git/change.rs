@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::entries::{Difference, Scratch, differences, list_tree, store_tree};
+use super::entries::{self, Scratch, changed_by, list_tree, store_tree};
 use super::names::find_ref;
+use super::store::objects::{Objects, empty_tree_beside};
 use super::{git, upstream};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error, Result};
@@ -95,8 +96,7 @@ impl Base {
 
     /// Criss-cross merges leave several merge bases. A diff from one of them can hide that the change undoes another.
     pub fn require_one_fork(&self, change: &Change) -> Result<()> {
-        let forks =
-            git(&change.checkout.root, &["merge-base", "--all"]).args(&change.head).args(&self.commits).lines()?;
+        let forks = self.forks(&change.checkout, change.head.as_deref())?;
         if forks.len() > 1 {
             let crossed =
                 format!("the change has {} merge bases with {}, so no one diff shows it", forks.len(), self.name);
@@ -105,10 +105,18 @@ impl Base {
         Ok(())
     }
 
+    /// The merge bases, the best first.
+    fn forks(&self, checkout: &Checkout, head: Option<&str>) -> Result<Vec<String>> {
+        let Some(head) = head else { return Ok(Vec::new()) };
+        if matches!(&self.commits[..], [only] if Objects::of(&checkout.root).is_straight_line(only, head)) {
+            return Ok(self.commits.clone());
+        }
+        let forks = git(&checkout.root, &["merge-base", "--all", head]).args(&self.commits).answer()?;
+        Ok(forks.unwrap_or_default().lines().map(String::from).collect())
+    }
+
     fn fork_point(&self, checkout: &Checkout, head: Option<&str>) -> Result<String> {
-        if let Some(head) = head
-            && let Some(commit) = git(&checkout.root, &["merge-base", head]).args(&self.commits).answer()?
-        {
+        if let Some(commit) = self.forks(checkout, head)?.into_iter().next() {
             return Ok(commit);
         }
         let is_shallow = checkout.repository.join("shallow").exists();
@@ -135,18 +143,11 @@ impl Change {
     /// `git commit` records what is staged, so where that differs from a file as it is, both are part of the change.
     pub fn with_staged(self) -> Result<Self> {
         let (root, committed) = (&self.checkout.root, self.checkout.tree_of(self.head.as_deref())?);
-        let staged =
-            differences(root, "diff-index", &["--cached", "--ita-invisible-in-index", "--diff-filter=u", &committed])?;
+        let staged = entries::staged(root, &["--ita-invisible-in-index", "--diff-filter=u", &committed])?;
         if staged.is_empty() {
             return Ok(self);
         }
-        let mut files = list_tree(root, &self.tree)?;
-        for Difference { path, after, .. } in staged {
-            match after {
-                Some(entry) => files.insert(path, entry),
-                None => files.remove(&path),
-            };
-        }
+        let files = changed_by(list_tree(root, &self.tree)?, staged);
         let staged_tree = Some(store_tree(&self.checkout.repository, files)?).filter(|staged| *staged != self.tree);
         Ok(Self { staged_tree, ..self })
     }
@@ -189,17 +190,17 @@ impl Change {
     }
 
     fn diff(&self, format: &[&str]) -> Result<Vec<u8>> {
-        plain_diff(&self.checkout, &[format, &[&self.base_tree, &self.tree, "--"]].concat(), b"")
+        plain_diff(&self.checkout.repository, &self.tree, &[format, &[&self.base_tree, &self.tree, "--"]].concat(), b"")
     }
 }
 
 /// The patch between each pair of commits, from one run of git. It fails if the repository lacks one of them.
 pub fn patches(repository: &Path, pairs: &[(&str, &str)]) -> Result<Vec<Vec<u8>>> {
-    let checkout = Checkout { root: repository.into(), repository: repository.into() };
+    let Some((any_id, _)) = pairs.first() else { return Ok(Vec::new()) };
     // Git copies a line that names no commit, and no line of a patch can be this one.
     const DIVIDER: &str = "next patch\n";
     let input: String = pairs.iter().map(|(base, head)| format!("{DIVIDER}{head} {base}\n")).collect();
-    let output = plain_diff(&checkout, &["--patch", "--no-commit-id", "--stdin"], input.as_bytes())?;
+    let output = plain_diff(repository, any_id, &["--patch", "--no-commit-id", "--stdin"], input.as_bytes())?;
     let mut patches: Vec<Vec<u8>> = Vec::new();
     for line in output.split_inclusive(|byte| *byte == b'\n') {
         match patches.last_mut() {
@@ -211,10 +212,10 @@ pub fn patches(repository: &Path, pairs: &[(&str, &str)]) -> Result<Vec<Vec<u8>>
 }
 
 /// Plumbing ignores the user's diff settings. Attributes are set aside too, or a change could mark its own files as binary.
-fn plain_diff(checkout: &Checkout, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+fn plain_diff(repository: &Path, any_id: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
     let settings = ["core.attributesFile=/dev/null", "core.bigFileThreshold=512m", "diff.suppressBlankEmpty=false"];
     let plain = ["diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"];
     // Before 2.40 git has no GIT_ATTR_SOURCE, so it is also given no files and no index to find attributes in.
-    let scratch = Scratch::empty(&checkout.repository)?;
-    scratch.git(&settings, &plain).args(arguments).env("GIT_ATTR_SOURCE", checkout.tree_of(None)?).feed(input).bytes()
+    let scratch = Scratch::empty(repository)?;
+    scratch.git(&settings, &plain).args(arguments).env("GIT_ATTR_SOURCE", empty_tree_beside(any_id)).feed(input).bytes()
 }

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::names::find_commit;
+use super::store::objects::Objects;
+use super::store::refs;
 use super::{Git, git, git_if_trusted, git_with, names, trust};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
@@ -137,7 +139,7 @@ impl Checkout {
 
     /// `None` when HEAD is detached.
     pub fn branch(&self) -> Result<Option<String>> {
-        let name = git(&self.root, &["symbolic-ref", "--quiet", "HEAD"]).answer()?;
+        let name = refs::link_of(&self.root, "HEAD")?;
         Ok(name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).into()))
     }
 
@@ -149,7 +151,7 @@ impl Checkout {
     /// The tree of a commit, or the empty one.
     pub(super) fn tree_of(&self, commit: Option<&str>) -> Result<String> {
         match commit {
-            Some(commit) => git(&self.root, &["rev-parse", &format!("{commit}^{{tree}}")]).text(),
+            Some(commit) => Objects::of(&self.root).tree_of(commit),
             None => git(&self.root, &["hash-object", "-t", "tree", "--stdin"]).text(),
         }
     }

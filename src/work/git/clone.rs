@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::Git;
 use super::config::{self, Config, Setting};
-use super::{check_out, filters, folder, git, names, tips};
+use super::store::objects::is_id;
+use super::store::refs::{self, Refs};
+use super::{check_out, filters, folder, git, tips};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error};
 use crate::base::error::{Context, Result};
@@ -54,11 +56,13 @@ pub fn make(source: &Checkout, config: &Config, path: &Path, target: Branch, own
         _ => None,
     };
     // The clone gets the tags, the target as each remote has it, the target itself, and its own branch.
-    let wanted = ["refs/tags", &format!("refs/remotes/*/{}", target.0)];
-    let mut refs = git(&source.root, &["for-each-ref", "--format=%(objectname) %(refname)"]).args(wanted).bytes()?;
-    for (branch, commit) in [target, (branch, commit)] {
-        refs.extend(format!("{commit} refs/heads/{branch}\n").bytes());
-    }
+    let mut refs = refs::list(&source.root, "refs/tags")?;
+    refs.extend(copies_of_remotes(&source.root, target.0)?);
+    refs.extend(
+        [target, (branch, commit)].map(|(branch, commit)| (format!("refs/heads/{branch}").into(), commit.into())),
+    );
+    let line = |(name, id): (&PathBuf, &String)| [id.as_bytes(), b" ", name.as_os_str().as_bytes(), b"\n"].concat();
+    let refs = Vec::from_iter(refs.iter().flat_map(line));
     let write = || {
         for folder in ["info", "hooks"] {
             fs::create_dir_all(own.join(folder))?;
@@ -80,6 +84,13 @@ pub fn make(source: &Checkout, config: &Config, path: &Path, target: Branch, own
     write().context(format_args!("prepare {}", own.display()))?;
     filters::share_keys(source, config, &own)?;
     check_out(path, &[commit]).run()
+}
+
+/// This branch as each remote has it.
+fn copies_of_remotes(repository: &Path, branch: &str) -> Result<Refs> {
+    let mut refs = refs::list(repository, "refs/remotes")?;
+    refs.retain(|name, _| name.iter().skip(3).eq(Path::new(branch)));
+    Ok(refs)
 }
 
 fn settings(source: &Checkout, config: &Config) -> String {
@@ -142,15 +153,15 @@ pub fn name_start(clone: &Worktree, branch: &str) -> Result<()> {
 
 /// The input for `git update-ref --stdin` that brings a clone's copies of the target's branch up to date.
 pub fn updates_of_target(repository: &Path, target: &str, tip: &str) -> Result<String> {
-    let format = "--format=update %(refname) %(objectname)";
-    let mut updates = git(repository, &["for-each-ref", format, &format!("refs/remotes/*/{target}")]).lines()?;
+    let copies = copies_of_remotes(repository, target)?;
+    let mut updates = Vec::from_iter(copies.iter().map(|(name, id)| format!("update {} {id}", name.display())));
     updates.push(format!("update refs/heads/{target} {tip}\n"));
     Ok(updates.join("\n"))
 }
 
 /// The tips of all of the repository's refs, as input that makes `git rev-list --stdin` leave out what they lead to.
 pub fn known_tips(repository: &Path) -> Result<String> {
-    git(repository, &["for-each-ref", "--format=^%(objectname)"]).text()
+    Ok(refs::list(repository, "refs")?.values().map(|id| format!("^{id}\n")).collect())
 }
 
 /// A `rev-list` in a clone, of what the repository lacks. `known` is from [`known_tips`].
@@ -174,7 +185,7 @@ pub(super) fn write_pack(((clone, commit, known), file): ((PathBuf, String, Stri
 
 /// What a confined folder gives for an object's id could be any text, such as an option or the name of a branch.
 pub fn require_id(id: &str) -> Result<()> {
-    if names::is_id(id) {
+    if is_id(id) {
         return Ok(());
     }
     Err(Error::new(Code::GitFailed, "git in the sandbox has named no commit"))

@@ -5,35 +5,11 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub use super::store::objects::Entry;
+use super::store::objects::Objects;
 use super::{Git, git, git_with};
 use crate::base::error::{Context, Result};
 use crate::core::gates::by_products::ByProducts;
-
-/// A file, a symbolic link or a submodule.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Entry {
-    pub mode: String,
-    pub object: String,
-}
-
-impl Entry {
-    pub fn is_submodule(&self) -> bool {
-        self.mode == "160000"
-    }
-
-    pub fn is_link(&self) -> bool {
-        self.mode == "120000"
-    }
-
-    pub fn is_file(&self) -> bool {
-        self.mode.starts_with("100")
-    }
-
-    /// A file's content, or a link's target.
-    pub fn read(&self, checkout: &Path) -> Result<Vec<u8>> {
-        git(checkout, &["cat-file", "blob", &self.object]).bytes()
-    }
-}
 
 /// A path that differs between two trees. `before` or `after` is `None` where the path is absent.
 pub struct Difference {
@@ -62,9 +38,9 @@ impl Difference {
     }
 }
 
-/// `command` is `diff-tree` or `diff-index`, with its arguments.
-pub fn differences(directory: &Path, command: &str, arguments: &[&str]) -> Result<Vec<Difference>> {
-    let diff = git(directory, &[command, "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
+/// How the index differs from a tree, which is the last of the arguments.
+pub fn staged(directory: &Path, arguments: &[&str]) -> Result<Vec<Difference>> {
+    let diff = git(directory, &["diff-index", "--cached", "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
     let listing = diff.args(arguments).args(["--"]).bytes()?;
     let mut fields = listing.split(|byte| *byte == 0);
     let mut found = Vec::new();
@@ -81,9 +57,28 @@ pub fn differences(directory: &Path, command: &str, arguments: &[&str]) -> Resul
     Ok(found)
 }
 
-/// The differences between two trees, or between the trees of two commits.
+/// The differences between two trees, or between the trees of two commits, in git's order.
 pub fn between(directory: &Path, before: &str, after: &str) -> Result<Vec<Difference>> {
-    differences(directory, "diff-tree", &[before, after])
+    let (objects, mut found) = (Objects::of(directory), Vec::new());
+    let mut folders = vec![(PathBuf::new(), Some(before.to_owned()), Some(after.to_owned()))];
+    while let Some((folder, before, after)) = folders.pop() {
+        let entries = |tree: Option<String>| tree.map_or(Ok(BTreeMap::new()), |tree| objects.entries(&tree));
+        let (before, after) = (entries(before)?, entries(after)?);
+        for name in before.keys().chain(after.keys().filter(|name| !before.contains_key(*name))) {
+            let (before, after) = (before.get(name), after.get(name));
+            if before == after {
+                continue;
+            }
+            if name.as_bytes().ends_with(b"/") {
+                let tree = |entry: &Entry| entry.object.clone();
+                folders.push((folder.join(name), before.map(tree), after.map(tree)));
+            } else {
+                found.push(Difference { path: folder.join(name), before: before.cloned(), after: after.cloned() });
+            }
+        }
+    }
+    found.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+    Ok(found)
 }
 
 /// A path with its new entry, or with none if it is to go.
@@ -110,6 +105,17 @@ pub type Tree = BTreeMap<PathBuf, Entry>;
 pub fn list_tree(checkout: &Path, tree: &str) -> Result<Tree> {
     let rows = git(checkout, &["ls-tree", "-r", "-z", "--full-tree", tree]).rows()?;
     Ok(rows.into_iter().map(|([mode, _, object], path)| (path, Entry { mode, object })).collect())
+}
+
+/// The entries of a tree, once these differences have been made to it.
+pub fn changed_by(mut tree: Tree, differences: Vec<Difference>) -> Tree {
+    for Difference { path, after, .. } in differences {
+        match after {
+            Some(entry) => tree.insert(path, entry),
+            None => tree.remove(&path),
+        };
+    }
+    tree
 }
 
 /// Stores a tree with exactly these entries, and gives its id.

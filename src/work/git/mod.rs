@@ -17,6 +17,7 @@ pub mod lane;
 mod names;
 mod output;
 mod snapshot;
+mod store;
 mod tips;
 mod trust;
 mod unsaved;
@@ -41,6 +42,7 @@ pub use checkout::copy_index;
 pub use folder::{erase, erase_unclaimed, require_unlocked};
 pub use output::{guard_output, note_ready};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
+use store::objects::Objects;
 pub use unsaved::unsaved;
 pub use work::{DiffStyle, Work, diff, survey};
 
@@ -241,7 +243,8 @@ fn split_paths(listing: &[u8]) -> Vec<PathBuf> {
 }
 
 fn is_ancestor(directory: &Path, ancestor: &str, commit: &str) -> Result<bool> {
-    Ok(git(directory, &["merge-base", "--is-ancestor", ancestor, commit]).answer()?.is_some())
+    Ok(Objects::of(directory).is_straight_line(ancestor, commit)
+        || git(directory, &["merge-base", "--is-ancestor", ancestor, commit]).answer()?.is_some())
 }
 
 /// The commit and the subject of each entry of a reflog, the latest first.

@@ -4,16 +4,31 @@
 use std::path::Path;
 use std::process::Stdio;
 
+use super::store::objects::{Objects, is_id};
+use super::store::refs;
 use super::{git, git_with};
 use crate::base::error::{Code, Error, Result};
+use crate::core::job::Rev;
 
 /// The commit that `name` stands for in that directory, if any.
 pub(super) fn find_commit(directory: &Path, name: &str) -> Result<Option<String>> {
-    let resolve = |name: &str| git(directory, &["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer();
-    // A suffix would become part of a name like `:/fix`, so such a name takes two steps.
-    let name = if name.contains(':') { resolve(name)? } else { Some(name.into()) };
-    let commit = name.map(|name| resolve(&format!("{name}^{{commit}}"))).transpose()?.flatten();
-    Ok(commit.filter(|id| !id.starts_with('^')))
+    let id = match name {
+        "HEAD" => refs::head(directory)?,
+        _ if is_id(name) => Some(name.into()),
+        _ => git(directory, &["rev-parse", "--quiet", "--verify", "--end-of-options", name]).answer()?,
+    };
+    Ok(commit_behind(directory, id.filter(|id| is_id(id)))?.map(|rev| rev.commit))
+}
+
+pub(super) fn require_head(directory: &Path) -> Result<String> {
+    let none = || {
+        Error::new(Code::GitFailed, format!("the branch that is checked out in {} has no commit", directory.display()))
+    };
+    find_commit(directory, "HEAD")?.ok_or_else(none)
+}
+
+fn commit_behind(directory: &Path, id: Option<String>) -> Result<Option<Rev>> {
+    id.map_or(Ok(None), |id| Objects::of(directory).commit(&id))
 }
 
 /// Refuses an ambiguous name that a person typed. It may have a ref inside it, like `main~2`, so only git's warning
@@ -32,17 +47,12 @@ pub(super) fn require_one_meaning(directory: &Path, name: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn is_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
-}
-
 /// The commit of exactly this ref. Where there is no `refs/heads/main`, git would go on to a tag that is called so.
 pub(super) fn find_ref(directory: &Path, full_name: &str) -> Result<Option<String>> {
-    let listing =
-        git(directory, &["for-each-ref", "--format=%(refname) %(objecttype) %(objectname)", full_name]).text()?;
-    match listing.lines().find_map(|line| line.strip_prefix(full_name)?.strip_prefix(' ')?.split_once(' ')) {
-        Some(("commit", id)) => Ok(Some(id.into())),
-        Some((_, id)) => find_commit(directory, id),
-        None => Ok(None),
-    }
+    Ok(find_rev(directory, full_name)?.map(|rev| rev.commit))
+}
+
+/// The same, with the commit's tree.
+pub(super) fn find_rev(directory: &Path, full_name: &str) -> Result<Option<Rev>> {
+    commit_behind(directory, refs::find(directory, full_name)?)
 }

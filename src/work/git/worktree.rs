@@ -6,6 +6,7 @@ use super::config::Config;
 use super::export;
 use super::lane::catch_up::release_trees;
 use super::names::find_ref;
+use super::store::refs;
 use super::{Base, check_out, clone, folder, git, git_with, include, is_ancestor, tips, trust};
 use crate::api::wire::{Worktree, check_name};
 use crate::base::error::{Code, Error, Result};
@@ -24,7 +25,7 @@ impl Worktree {
 pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> Result<Worktree> {
     check_name(name)?;
     let branch = format!("{BRANCHES}{name}");
-    if git(&source.root, &["check-ref-format", &format!("refs/heads/{branch}")]).answer()?.is_none() {
+    if !refs::is_valid(format!("refs/heads/{branch}")) {
         return Err(Error::usage(format!("git does not allow a branch `{branch}`"))
             .hint("pick a name with no `..` in it, and no `.` or `.lock` at its end"));
     }
@@ -32,16 +33,24 @@ pub fn plan(home: &Home, source: &Checkout, name: &str, base: Option<&str>) -> R
         return Err(Error::new(Code::UsageNoCommit, "there is no commit yet for a worktree to start from")
             .hint("git commit --allow-empty -m 'Start'"));
     }
-    let base = base.unwrap_or("HEAD");
-    let base_commit = source.commit(base)?;
-    // The base is stored by its full name, so no later tag can replace it. A name like `HEAD~2` is stored as its
-    // commit.
-    let full_name = ["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", base];
-    let full_name = git(&source.root, &full_name).text()?;
-    let base = if full_name.starts_with("refs/") { full_name } else { base_commit.clone() };
+    let (base, base_commit) = resolve_base(source, base.unwrap_or("HEAD"))?;
     let path = folder::prepare(home, &home.worktrees())?.join(name);
     let repository = source.repository.clone();
     Ok(Worktree { repository, path, branch: Some(branch), base, base_commit, is_clone: false })
+}
+
+/// The name to store, and its commit. That is the full name, so no later tag can replace it. A name like `HEAD~2` is stored as
+/// its commit.
+fn resolve_base(source: &Checkout, name: &str) -> Result<(String, String)> {
+    if name.starts_with("refs/")
+        && let Some(commit) = find_ref(&source.root, name)?
+    {
+        return Ok((refs::link_of(&source.root, name)?.unwrap_or(name.into()), commit));
+    }
+    let commit = source.commit(name)?;
+    let full_name =
+        git(&source.root, &["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", name]).text()?;
+    Ok((if full_name.starts_with("refs/") { full_name } else { commit.clone() }, commit))
 }
 
 /// Fails if the planned folder or branch exists. Call it only when no session has the name.

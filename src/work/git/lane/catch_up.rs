@@ -9,6 +9,7 @@ use crate::api::wire::Worktree;
 use crate::base::error::Result;
 use crate::base::text;
 use crate::core::job::{CatchUpRequest, CaughtUp};
+use crate::work::git::store::refs;
 use crate::work::git::{clone, git};
 use crate::work::sandbox::Visit;
 
@@ -67,12 +68,12 @@ fn kept_trees(worktree: &Worktree) -> String {
 
 /// Deletes the refs with which [`catch_up`] has kept trees for this folder.
 pub fn release_trees(worktree: &Worktree) -> Result<()> {
-    let deletions =
-        git(&worktree.repository, &["for-each-ref", "--format=delete %(refname)", &kept_trees(worktree)]).bytes()?;
+    let kept = refs::list(&worktree.repository, &kept_trees(worktree))?;
+    let deletions: String = kept.keys().map(|name| format!("delete {}\n", name.display())).collect();
     if deletions.is_empty() {
         return Ok(());
     }
-    git(&worktree.repository, &["update-ref", "--stdin"]).feed(&deletions).run()
+    git(&worktree.repository, &["update-ref", "--stdin"]).feed(deletions.as_bytes()).run()
 }
 
 fn describe(repository: &Path, merge: &Merge, request: &CatchUpRequest) -> Result<CaughtUp> {

@@ -12,6 +12,7 @@ use crate::base::text;
 use crate::core::gates::by_products::{ByProducts, folders_above};
 use crate::core::job::{Checkout, Folder, KEEP_FILE};
 use crate::work::git::entries::{Difference, Entry};
+use crate::work::git::names::require_head;
 use crate::work::git::{git, include, is_ancestor};
 
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
@@ -91,7 +92,7 @@ impl Collector {
     }
 
     pub fn head(&self) -> Result<String> {
-        git(self.root(), &["rev-parse", "--verify", "HEAD"]).text()
+        require_head(self.root())
     }
 
     pub fn is_merging(&self) -> bool {
@@ -107,9 +108,8 @@ impl Collector {
     pub fn commit_index(&self, message: &str) -> Result<String> {
         let merged = self.merging();
         let tree = git(self.root(), &["write-tree"]).text()?;
-        let present = git(self.root(), &["rev-parse", "HEAD", "HEAD^{tree}"]).lines()?;
-        let head = present.first().cloned().unwrap_or_default();
-        if merged.is_empty() && present.contains(&tree) {
+        let head = self.head()?;
+        if merged.is_empty() && self.checkout.tree_of(Some(&head))? == tree {
             return Ok(head);
         }
         let parents = [&*head].into_iter().chain(merged.lines()).flat_map(|parent| ["-p", parent]);

@@ -11,6 +11,7 @@ use crate::core::gates::test_files::{Role, TestFiles};
 use crate::core::job::{Candidate, CombineRequest, Combined, Rev, TestGuard};
 use crate::work::git::entries::{Difference, Entry, Replacement, between, tree_with};
 use crate::work::git::names::find_commit;
+use crate::work::git::store::objects::Objects;
 use crate::work::git::worktree::tip;
 use crate::work::git::{git, shown};
 use crate::work::sandbox::Visit;
@@ -126,7 +127,7 @@ pub(super) fn with_old_sections(
     if before.is_none() && path.contains('/') {
         return Ok(None);
     }
-    let contents = objects::contents(repository, before.into_iter().chain([after]).map(|entry| &*entry.object))?;
+    let contents = Objects::of(repository).contents(before.into_iter().chain([after]).map(|entry| &*entry.object))?;
     let text =
         |entry: &Entry| String::from_utf8_lossy(contents.get(&entry.object).map_or(&[], Vec::as_slice)).into_owned();
     let (donor, receiver) = (before.map_or(manifests::empty(&path).into(), text), text(after));

@@ -8,6 +8,7 @@ use super::notes;
 use crate::base::error::Result;
 use crate::core::job::{Folder, LeftOut};
 use crate::work::git::entries::between;
+use crate::work::git::store::refs;
 use crate::work::git::{git, shown};
 
 /// The ref in a clone that has the commit at which lanemux last left the lane's branch in the person's repository.
@@ -34,7 +35,7 @@ pub(super) fn commit_work((folder, message, known): (Folder, String, String)) ->
     }
     notes::note_conflicts(&collector.own_git_directory, shown(&sorted.unmerged))?;
     let head = collector.commit_work(&sorted, &message)?;
-    let imported = git(collector.root(), &["rev-parse", "--quiet", "--verify", IMPORTED]).answer()?;
+    let imported = refs::find(collector.root(), IMPORTED)?;
     Ok(Ok(Committed { left_out: collector.left_out(&sorted, &known)?, collector, head, imported }))
 }
 

@@ -17,6 +17,7 @@ use super::obstacles::{Obstacle, Plan, Stamp, Way, in_the_way, stamp_at};
 use crate::base::error::{Code, Context, Error, Result};
 use crate::core::job::Checkout;
 use crate::work::git::entries::{Difference, between};
+use crate::work::git::names::require_head;
 use crate::work::git::worktree::branch_has;
 use crate::work::git::{Git, copy_index, git};
 
@@ -77,7 +78,8 @@ impl Update {
         update.recover()?;
         let mut changes = between(&update.root, from, to)?;
         if has_moved {
-            let later: BTreeSet<_> = between(&update.root, to, "HEAD")?.into_iter().map(|one| one.path).collect();
+            let later: BTreeSet<_> =
+                between(&update.root, to, &require_head(&update.root)?)?.into_iter().map(|one| one.path).collect();
             changes.retain(|change| !later.contains(&change.path));
         }
         if let Some(command) = checkout.command_in_progress()? {
@@ -261,7 +263,7 @@ impl Update {
         let cannot = || format!("put back the files in {}", self.top.display());
         let mut steps: Vec<_> = journal.steps.iter().enumerate().rev().collect();
         if !self.holds_lock() {
-            let since = between(&self.root, &journal.from, "HEAD")?;
+            let since = between(&self.root, &journal.from, &require_head(&self.root)?)?;
             let committed: BTreeSet<_> = since.iter().map(|change| change.path.as_os_str()).collect();
             steps.retain(|(_, step)| !committed.contains(&*step.path));
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::inspect::changed_paths;
 use crate::base::error::Result;
 use crate::core::job::Target;
+use crate::work::git::store::objects::Objects;
 use crate::work::git::{git, is_ancestor, shown};
 
 /// How far back the target's reflog is searched for a commit that somebody has merged into the lane.
@@ -23,6 +24,10 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn of(repository: &'a Path, head: &'a str, given: &'a [&'a str]) -> Result<Self> {
+        let objects = Objects::of(repository);
+        if given.iter().any(|start| objects.is_straight_line(start, head)) {
+            return Ok(Self { repository, head, given, merges: Vec::new() });
+        }
         let list = ["rev-list", "--merges", "--parents", "--topo-order", "--reverse", head, "--not"];
         let lines = git(repository, &list).args(given).args(["--"]).lines()?;
         let read = |line: &String| {

@@ -15,7 +15,7 @@ use crate::core::gates::globs::Globs;
 use crate::core::gates::test_files::DEFAULTS;
 use crate::core::job::{Checkout, Rev};
 use crate::work::git::config::Config;
-use crate::work::git::entries::{Difference, Replacement, between, differences, tree_with};
+use crate::work::git::entries::{Difference, Replacement, between, staged, tree_with};
 use crate::work::git::{check_out, git};
 use crate::work::runner::Invocation;
 use crate::work::without_dots;
@@ -168,7 +168,7 @@ impl<'a> Staged<'a> {
         let stage = git(self.checkout, &["update-index", "--remove", "-z", "--stdin"]);
         stage.feed_paths(edited.iter().map(|(path, _)| path)).run()?;
 
-        let mut changes = differences(self.checkout, "diff-index", &["--cached", &self.tree])?;
+        let mut changes = staged(self.checkout, &[&self.tree])?;
         let unstaged = changes.extract_if(.., |change| change.is_by_product(&by_products));
         let unstaged = Vec::from_iter(unstaged.map(|change| (change.path, change.before)));
         git(self.checkout, &["update-index"]).replace_entries(&unstaged, self.tree.len())?;

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::lfs;
 use super::secrets::KnownSecrets;
-use super::{lfs, objects};
 use crate::base::error::Result;
 use crate::base::text::size;
 use crate::core::gates::markers;
 use crate::core::gates::sides::keeps_only_ours;
 use crate::core::job::{Inspection, MergeIn, Pin, PinRequest};
 use crate::work::git::entries::{Difference, Entry, between};
+use crate::work::git::store::objects::Objects;
 use crate::work::git::{git, shown};
 
 /// Files are read in lots of about this size, and a single larger one is not read.
@@ -78,7 +79,7 @@ impl Inspector<'_> {
                 && let Some(change) = self.changes.iter().find(|change| change.path == sides.path)
                 && let [Some(ours), Some(theirs), Some(result)] = [&sides.before, &sides.after, &change.after].map(blob)
             {
-                let contents = objects::contents(self.repository(), [&*ours, &theirs, &result])?;
+                let contents = Objects::of(self.repository()).contents([&*ours, &theirs, &result])?;
                 let content = |id: &String| contents.get(id).map_or(&[][..], Vec::as_slice);
                 if keeps_only_ours(content(&ours), content(&theirs), content(&result)) {
                     found.push(sides.path);
@@ -91,7 +92,7 @@ impl Inspector<'_> {
     fn flaws(&self) -> Result<Vec<String>> {
         let files = self.files()?;
         let ids = files.iter().flat_map(|file| file.earlier.iter().map(String::as_str).chain([file.after]));
-        let sizes = objects::sizes(self.repository(), ids)?;
+        let sizes = Objects::of(self.repository()).sizes(ids)?;
         let size_of = |id: &str| sizes.get(id).copied().unwrap_or_default();
         let mut flaws = Vec::new();
         let mut lot = Vec::new();
@@ -144,7 +145,7 @@ impl Inspector<'_> {
 
     fn read(&self, files: &[&File]) -> Result<Vec<String>> {
         let ids = files.iter().flat_map(|file| file.earlier.iter().map(String::as_str).chain([file.after]));
-        let contents = objects::contents(self.repository(), ids)?;
+        let contents = Objects::of(self.repository()).contents(ids)?;
         let content = |id: &str| contents.get(id).map_or(&[][..], Vec::as_slice);
         let mut flaws = Vec::new();
         for File { path, after, earlier, has_conflicted, .. } in files {

@@ -19,6 +19,8 @@ use crate::base::text;
 use crate::core::job::{Candidate, Checkout, Delivery, FollowRequest, LandRequest, Landing, Target};
 use crate::work::git::config::Config;
 use crate::work::git::entries::between;
+use crate::work::git::names::find_commit;
+use crate::work::git::store::refs;
 use crate::work::git::worktree::{self, branch_has};
 use crate::work::git::{folder, git, is_ancestor};
 use crate::work::{read_json, write_json};
@@ -59,7 +61,7 @@ pub fn land(home: &Home, request: &LandRequest) -> Result<Landing> {
         Err(error) => return Ok(Landing::Busy(error)),
     }
     if let Some(Made { from, to, .. }) = &earlier {
-        let still_exists = git(target.repository(), &["cat-file", "-e", to]).answer()?.is_some();
+        let still_exists = find_commit(target.repository(), to)?.is_some();
         let has_moved = still_exists && target.has(to)?;
         let turn = folder::take_turn(target.repository());
         let recovered =
@@ -252,13 +254,14 @@ fn require_unclaimed(repository: &Path, branch: &str) -> Result<()> {
 /// directory is elsewhere, so that is always among them.
 fn all_checkouts(target: &Target, branch: Option<&str>) -> Result<Vec<Checkout>> {
     let mut found = vec![target.source()];
-    let listing = git(target.repository(), &["worktree", "list", "--porcelain"]).text()?;
-    for entry in listing.split("\n\n") {
-        let field = |name: &str| entry.lines().find_map(|line| line.strip_prefix(name));
-        let is_wanted = branch.is_none() || field("branch refs/heads/") == branch;
-        let Some(path) = field("worktree ").map(Path::new) else { continue };
-        if is_wanted && path.exists() && path != found[0].root && path != target.repository() {
-            let checkout = Checkout::around(path)?;
+    let repository = target.repository();
+    let main = repository.parent().filter(|_| repository.ends_with(".git")).map(|top| (top.into(), repository.into()));
+    let linked = folder::records(repository).filter_map(|record| Some((folder::worktree_of(&record)?, record)));
+    for (path, git_directory) in main.into_iter().chain(linked) {
+        let checked_out = || refs::link_of(&git_directory, "HEAD").ok().flatten();
+        let is_wanted = || branch.is_none_or(|branch| checked_out() == Some(format!("refs/heads/{branch}")));
+        if path.exists() && path != found[0].root && is_wanted() {
+            let checkout = Checkout::around(&path)?;
             if found.iter().all(|other| other.root != checkout.root) {
                 found.push(checkout);
             }

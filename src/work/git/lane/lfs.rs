@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::objects;
 use crate::api::wire::Worktree;
 use crate::base::error::{Context, Result};
 use crate::core::gates::hex;
 use crate::work::git::entries::Difference;
+use crate::work::git::store::objects::Objects;
 use crate::work::sandbox::Visit;
 
 const POINTER_BYTES: usize = 1024;
@@ -24,9 +24,9 @@ pub fn import(visit: &mut Visit, worktree: &Worktree, changes: &[Difference]) ->
         return Ok(None);
     }
     let blobs = || changes.iter().filter_map(|change| Some((change, change.new_blob()?)));
-    let sizes = objects::sizes(repository, blobs().map(|(_, after)| &*after.object))?;
+    let sizes = Objects::of(repository).sizes(blobs().map(|(_, after)| &*after.object))?;
     let small = sizes.iter().filter(|(_, size)| **size < POINTER_BYTES).map(|(id, _)| id.as_str());
-    let pointers = objects::contents(repository, small)?;
+    let pointers = Objects::of(repository).contents(small)?;
     for (change, after) in blobs() {
         let Some(hash) = pointers.get(&after.object).and_then(|pointer| hash_in(pointer)) else { continue };
         let (from, to) = (stored_at(clone, hash), stored_at(repository, hash));

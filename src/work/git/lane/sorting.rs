@@ -14,6 +14,7 @@ use crate::core::job::{KEEP_FILE, LeftOut};
 use crate::work::git::clone;
 use crate::work::git::entries::{Difference, Replacement, between};
 use crate::work::git::folder::is_marked_by_tool;
+use crate::work::git::store::refs;
 use crate::work::git::{git, shown, unsaved};
 
 /// If a folder that the baseline creates has more left-out files than this, only the folder is named.
@@ -180,7 +181,10 @@ impl Collector {
     pub fn left_out(&self, sorted: &Sorted, known: &str) -> Result<LeftOut> {
         let (own, others) = (self.in_brief(shown(&sorted.own)), self.in_brief(sorted.others.clone()));
         let mut stashes = self.stashes()?;
-        if self.worktree.is_clone {
+        let head = self.head()?;
+        if self.worktree.is_clone
+            && refs::list(self.root(), "refs/heads")?.values().any(|tip| *tip != head && !known.contains(tip))
+        {
             let elsewhere =
                 clone::list_unknown(self.root(), known).args(["--oneline", "--branches", "--not", "HEAD", "--"]);
             stashes.extend(elsewhere.lines()?.iter().map(|commit| format!("commit {commit}")));

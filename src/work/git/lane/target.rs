@@ -1,6 +1,5 @@
 //! The branch that lanes land on: finding it for a new lane, and seeing where it stands.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::inspect::changed_paths;
@@ -12,9 +11,11 @@ use crate::base::text;
 use crate::core::gates::globs;
 use crate::core::job::{BRANCHES, Checkout, FoundTarget, Rev, Target, TargetRequest, Tip};
 use crate::work::git::config::Config;
-use crate::work::git::names::find_ref;
+use crate::work::git::names::{find_ref, find_rev};
+use crate::work::git::store::objects::empty_tree_beside;
+use crate::work::git::store::refs;
 use crate::work::git::worktree::{self, create_branch, tip};
-use crate::work::git::{git, git_with, include, is_ancestor};
+use crate::work::git::{git_with, include, is_ancestor};
 
 impl Target {
     /// The checkout that the lane was added in, or the repository if that was a worktree which is gone.
@@ -23,11 +24,7 @@ impl Target {
     }
 
     pub(super) fn tip(&self) -> Result<Rev> {
-        let name = self.full_name();
-        let listing =
-            git(self.repository(), &["for-each-ref", "--format=%(refname) %(objectname) %(tree)", &name]).text()?;
-        let found = listing.lines().find_map(|line| line.strip_prefix(&name)?.strip_prefix(' ')?.split_once(' '));
-        found.map(|(commit, tree)| Rev { commit: commit.into(), tree: tree.into() }).ok_or_else(|| {
+        find_rev(self.repository(), &self.full_name())?.ok_or_else(|| {
             Error::new(Code::GitFailed, format!("the branch `{}` is gone", self.base()))
                 .hint("make it again, and retry the lane")
         })
@@ -71,7 +68,7 @@ pub fn find(home: &Home, request: &TargetRequest) -> Result<FoundTarget> {
         }
         _ => (here, request.cwd.clone()),
     };
-    let is_well_formed = git(&source.root, &["check-ref-format", &format!("refs/heads/{branch}")]).answer()?.is_some();
+    let is_well_formed = refs::is_valid(format!("refs/heads/{branch}"));
     let own_branch = format!("{BRANCHES}{}", request.lane);
     if !is_well_formed || branch == "HEAD" || branch.starts_with('-') || Path::new(&own_branch).starts_with(&branch) {
         return Err(Error::usage(format!("`{}` cannot be the branch to land on", text::clip(&branch, 120))));
@@ -107,11 +104,11 @@ fn occupied_among(names: &[String], planned: &Worktree) -> Result<Vec<String>> {
     if names.is_empty() {
         return Ok(Vec::new());
     }
-    let list = ["for-each-ref", "--format=%(refname:lstrip=3)", &format!("refs/heads/{BRANCHES}")];
-    let branches = git(&planned.repository, &list).text()?;
-    let branches = BTreeSet::from_iter(branches.lines());
+    let folder = format!("refs/heads/{BRANCHES}");
+    let branches = refs::list(&planned.repository, &folder)?;
     let is_occupied = |name: &&String| {
-        branches.contains(name.as_str()) || planned.path.with_file_name(name).symlink_metadata().is_ok()
+        branches.contains_key(&Path::new(&folder).join(name))
+            || planned.path.with_file_name(name).symlink_metadata().is_ok()
     };
     Ok(names.iter().filter(is_occupied).cloned().collect())
 }
@@ -152,7 +149,7 @@ fn vet_protection(repository: &Path, commit: &str, request: &TargetRequest, with
     if request.protect.is_empty() {
         return Ok(warnings);
     }
-    let empty = git(repository, &["hash-object", "-t", "tree", "--stdin"]).text()?;
+    let empty = empty_tree_beside(commit);
     let matches = |glob: &str| changed_paths(repository, &empty, commit, &[glob.into()]).map(|paths| !paths.is_empty());
     for glob in &request.protect {
         let from_here = within.join(glob.trim_start_matches("./")).display().to_string();

@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::path_names::{Names, fold_case};
 use crate::config::AgentFiles;
 use crate::core::job::Change;
-use crate::work::git::entries::{Entry, Tree, list_tree, store_tree};
+use crate::work::git::entries::{Entry, Tree, between, changed_by, list_tree, store_tree};
 use referenced::Referenced;
 
 pub struct Shield {
@@ -32,7 +32,7 @@ impl Shield {
     pub fn build(change: &Change, files: &AgentFiles) -> Result<Self> {
         let checkout = &change.checkout.root;
         let base = list_tree(checkout, &change.base_tree)?;
-        let changed = list_tree(checkout, &change.tree)?;
+        let changed = changed_by(base.clone(), between(checkout, &change.base_tree, &change.tree)?);
         let classifier = Classifier::new(checkout, &base, files)?;
 
         let mut shielded = Tree::new();
