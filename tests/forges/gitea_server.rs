@@ -31,6 +31,9 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+; Under load, a queue of that type can lose a request for good, which then is never mergeable again. This one is the default.
+[queue.pr_patch_checker]
+TYPE = level
 [cron.update_checker]
 ENABLED = false
 [log]

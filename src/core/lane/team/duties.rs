@@ -133,7 +133,7 @@ impl Lanes {
         let proposal = Some(&lane.team.proposal).filter(|proposal| proposal.has_turn)?;
         let (seen, pushed) = (self.seen.get(&lane.id)?, proposal.pushed.as_ref()?);
         let (pull, _) = seen.pull.as_ref()?;
-        let is_up_to_date = pull.base_tip == pushed.onto && !seen.is_being_computed;
+        let is_up_to_date = pull.base_tip == pushed.onto;
         let is_due = matches!(lane.phase, Phase::Proposed) && matches!(self.standing(lane), Standing::Due);
         (is_due && is_up_to_date).then_some(Call::Merge(Merging {
             number: proposal.open_request()?.number,

@@ -68,7 +68,7 @@ impl Board<'_, '_> {
         if self.lanes.open.values().any(|other| matches!(other.phase, Phase::Proposed) && other.operation.is_some()) {
             return Ok(());
         }
-        self.edit_seen(lane.id, |seen| seen.probed = Some([head.clone(), base_tip.clone()]));
+        self.edit_seen(lane.id, |seen| seen.probing = Some([head.clone(), base_tip.clone()]));
         self.run(
             lane,
             Job::Probe(ProbeRequest { candidate: lane.candidate()?, pushed: pushed.clone(), head, base_tip }),
@@ -76,6 +76,7 @@ impl Board<'_, '_> {
     }
 
     pub(in crate::core::lane) fn probed(&mut self, lane: &Lane, probed: Probed) -> Result<()> {
+        self.edit_seen(lane.id, |seen| seen.probed = seen.probing.take());
         match probed {
             Probed::Overtaken(merge) => return self.take_in_theirs(lane.id, merge),
             Probed::Conflicting => return self.enqueue(lane),

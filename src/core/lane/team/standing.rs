@@ -129,6 +129,9 @@ impl Lanes {
             (Some(refusal), _) if refusal.times >= TRIES => {
                 for_person(Code::ForgeRefused, format!("it cannot be merged: {}", refusal.why))
             }
+            _ if proposal.has_turn && !seen.is_behind && seen.is_being_computed => {
+                Standing::UnderWay(Error::new(Code::ForgeWaiting, "the forge has yet to find that it can be merged"))
+            }
             _ => Standing::Due,
         }
     }

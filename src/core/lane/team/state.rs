@@ -138,7 +138,9 @@ pub struct Seen {
     /// Since when the forge has not called the request mergeable, and whether it may still be working that out.
     pub unmergeable_since: Option<Time>,
     pub is_being_computed: bool,
-    /// The head and the base's tip that git has last been asked about, and whether the request is behind.
+    /// The head and the base's tip that git is being asked about. That job may be stopped before it answers.
+    pub probing: Option<[String; 2]>,
+    /// Those that it has last answered for, and whether the request is behind.
     pub probed: Option<[String; 2]>,
     pub is_behind: bool,
     pub refusal: Option<Refusal>,
