@@ -9,6 +9,7 @@ use crate::team::Team;
 
 on_both_forges!(
     the_token_is_in_no_worker_check_log_database_or_command_line,
+    a_token_that_a_worker_has_come_by_is_never_pushed,
     a_strangers_words_never_reach_a_model,
     a_stranger_cannot_revive_a_lane_by_reopening_its_issue,
     a_models_words_mention_nobody_close_nothing_and_carry_no_secret,
@@ -49,6 +50,13 @@ fn the_token_is_in_no_worker_check_log_database_or_command_line(kind: Kind) {
 
     let given = ["--json", "lane", "add", "b", "Ticket", "--env", &format!("COPY={token}")];
     assert!(text(&team.run(&given).exits(Exit::Usage).error()["message"]).contains("would give the forge's token"));
+}
+
+fn a_token_that_a_worker_has_come_by_is_never_pushed(kind: Kind) {
+    let team = Team::new(kind);
+    team.propose("a", &format!("if test $TURN = 1; then echo {} >a; else echo >a; fi", team.site.token_of("bot")), &[]);
+    assert_eq!(team.on_forge("git show lanemux/a:a"), "");
+    assert!(team.heard_by("a")[1].contains(&format!("a has a secret: {}", team.token_variable())));
 }
 
 fn a_strangers_words_never_reach_a_model(kind: Kind) {

@@ -24,6 +24,9 @@ const LIMITS: &str = "LANEMUX_LIMITS";
 /// A pair whose name starts with this is not a variable either. It holds a secret, whose stored placeholder is that name.
 pub const HELD: &str = "LANEMUX_HELD_";
 
+/// A variable whose name starts with this is a secret that a job has to recognise. No program that it runs gets the variable.
+const WITHHELD: &str = "LANEMUX_WITHHELD_";
+
 /// A lane's worker, set-ups and checks have its name in the first, and the first of their ten ports in the second.
 pub const LANE_VARIABLE: &str = "LANEMUX_LANE";
 pub const PORT_VARIABLE: &str = "LANEMUX_PORT";
@@ -106,6 +109,26 @@ impl Env {
 
     pub fn without(&self, keys: &[&str]) -> Self {
         Self(self.0.iter().filter(|(name, _)| keys.iter().all(|key| name.os() != *key)).cloned().collect())
+    }
+
+    /// Renames these variables to ones that are [withheld](Self::is_withheld).
+    pub fn withholding(&self, keys: &[String]) -> Self {
+        let mut env = self.without(&Vec::from_iter(keys.iter().map(String::as_str)));
+        for key in keys {
+            self.get(key).into_iter().for_each(|value| env.set(&format!("{WITHHELD}{key}"), value));
+        }
+        env
+    }
+
+    pub fn is_withheld(name: &OsStr) -> bool {
+        name.as_bytes().starts_with(WITHHELD.as_bytes())
+    }
+
+    /// The variables, with each that is withheld under its own name.
+    pub fn by_own_names(&self) -> impl Iterator<Item = (String, String)> {
+        self.iter().map(|(name, value)| {
+            (name.to_string_lossy().trim_start_matches(WITHHELD).into(), value.to_string_lossy().into())
+        })
     }
 
     /// Gives the placeholder for the value. `place` says what it is a value of.

@@ -146,8 +146,7 @@ impl Job {
         self.safety() != Safety::RunsOnce
     }
 
-    /// Git may need the forge's token for that. None of these jobs runs a command of the lane's. A pin goes without, since it
-    /// runs any filter that the worker has set up.
+    /// Git may need the forge's token for that. None of these jobs runs a command of the lane's.
     pub fn reaches_remote(&self) -> bool {
         use Job::*;
         matches!(self, Look(_) | Combine(_) | Land(_) | Propose(_) | Probe(_) | FindMerge(_))

@@ -12,7 +12,7 @@ use crate::api::wire::{Env, LANE_VARIABLE, LaneId, PORT_VARIABLE};
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::clip;
 use crate::core::environments::Owner;
-use crate::core::job::Target;
+use crate::core::job::{Job, Target};
 use crate::core::session::{self, Core};
 
 /// How many ports a worker's folder, or a check, has to itself.
@@ -63,8 +63,14 @@ impl Board<'_, '_> {
         self.env(lane.id).map(|env| lane.settings.without_token(env))
     }
 
-    pub(super) fn env_of_run(&self, lane: &Lane, port: Option<u16>, with_token: bool) -> Option<Rc<Env>> {
-        let env = if with_token { self.env(lane.id) } else { self.env_for_agents(lane) };
+    /// The environment of a job, or else of an operation that starts an agent.
+    pub(super) fn env_of_run(&self, lane: &Lane, port: Option<u16>, job: Option<&Job>) -> Option<Rc<Env>> {
+        let env = match job {
+            Some(job) if job.reaches_remote() => self.env(lane.id),
+            // It looks for the token in the change, and runs any filter that the worker has set up.
+            Some(Job::Pin(_)) => self.env(lane.id).map(|env| env.withholding(&lane.settings.token_variables).into()),
+            _ => self.env_for_agents(lane),
+        };
         env.map(|env| Rc::new(with_identity(&env, &lane.name, port)))
     }
 

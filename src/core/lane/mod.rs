@@ -254,7 +254,7 @@ impl Board<'_, '_> {
 
     /// `port` is the first of the job's ten ports.
     fn begin_job(&mut self, lane: &Lane, port: Option<u16>, job: Job) -> Result<String> {
-        let env = self.env_of_run(lane, port, job.reaches_remote());
+        let env = self.env_of_run(lane, port, Some(&job));
         self.services.begin(self.step, lane.caller_of_jobs(), env, OperationKind::OneJob(Box::new(job)))
     }
 
@@ -264,7 +264,7 @@ impl Board<'_, '_> {
     }
 
     fn begin_operation(&mut self, id: LaneId, caller: Caller, port: Option<u16>, kind: OperationKind) -> Result<()> {
-        let env = self.env_of_run(&self.get(id), port, false);
+        let env = self.env_of_run(&self.get(id), port, None);
         self.edit(id).operation = Some(self.services.begin(self.step, caller, env, kind)?);
         Ok(())
     }

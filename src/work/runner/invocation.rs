@@ -66,6 +66,9 @@ impl Invocation {
         if let Some(env) = &self.env {
             command.env_clear().envs(env.iter());
         }
+        for (name, _) in std::env::vars_os().filter(|(name, _)| Env::is_withheld(name)) {
+            command.env_remove(name);
+        }
         for (name, value) in &self.changes {
             match value {
                 Some(value) => command.env(name, value),

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::installations;
 use super::mounts::Mounts;
+use crate::api::wire::Env;
 use crate::base::error::{Code, Error, Result};
 use crate::base::home::{Home, SANDBOX_ROOT};
 use crate::base::platform::real_or_given;
@@ -161,9 +162,9 @@ impl Sandbox {
         let is_passed = |name: &str, value: &str| {
             variables::is_always_passed(name) || variables::is_switch(name, value) || is_listed(name)
         };
-        let mut all = Vec::from_iter(
-            std::env::vars_os().filter(|(name, value)| is_passed(&name.to_string_lossy(), &value.to_string_lossy())),
-        );
+        let own = std::env::vars_os().filter(|(name, _)| !Env::is_withheld(name));
+        let mut all =
+            Vec::from_iter(own.filter(|(name, value)| is_passed(&name.to_string_lossy(), &value.to_string_lossy())));
         all.extend(variables::set_inside().into_iter().map(|(name, value)| (name.into(), value.into())));
         all.push(("HOME".into(), self.user_home.clone().into()));
         all

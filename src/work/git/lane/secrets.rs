@@ -46,8 +46,7 @@ impl KnownSecrets {
     }
 
     pub fn with_those_of(mut self, env: &Env) -> Self {
-        env.iter()
-            .for_each(|(name, value)| self.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
+        env.by_own_names().for_each(|(name, value)| self.secrets.add_variable(&name, &value));
         self
     }
 
