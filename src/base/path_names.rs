@@ -1,6 +1,7 @@
 //! Matching paths against the names of files and folders that configure an agent.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// Some file systems take names that differ only in case for the same.
@@ -10,24 +11,34 @@ pub fn fold_case(path: &Path) -> PathBuf {
 
 /// Names of files and folders, such as `.github/instructions`. They match at any depth, unless they start with `/`.
 #[derive(Clone, Debug)]
-pub struct Names(Vec<PathBuf>);
+pub struct Names {
+    /// Every file of a repository is tested, so the names are looked up by their last part.
+    by_last_part: BTreeMap<OsString, Vec<PathBuf>>,
+}
 
 impl Names {
     #[cfg(test)]
-    pub const NONE: Self = Self(Vec::new());
+    pub const NONE: Self = Self { by_last_part: BTreeMap::new() };
 
     pub fn new(names: &BTreeSet<String>) -> Self {
-        Self(names.iter().map(|name| fold_case(Path::new(name))).filter(|name| name.file_name().is_some()).collect())
+        let mut by_last_part = BTreeMap::<_, Vec<_>>::new();
+        for name in names.iter().map(|name| fold_case(Path::new(name))) {
+            name.file_name()
+                .into_iter()
+                .for_each(|last| by_last_part.entry(last.into()).or_default().push(name.clone()));
+        }
+        Self { by_last_part }
     }
 
     /// Whether the path has one of the names, or is below a folder that has.
     pub fn covers(&self, path: &Path) -> bool {
-        path.ancestors().any(|above| self.0.iter().any(|name| is_named(above, name)))
+        let alike = |above: &Path| self.by_last_part.get(above.file_name()?);
+        path.ancestors().any(|above| alike(above).into_iter().flatten().any(|name| is_named(above, name)))
     }
 
     /// Whether the path is one of the folders within a name, as `.github` is.
     pub fn leads_through(&self, path: &Path) -> bool {
-        let mut folders = self.0.iter().flat_map(|name| name.ancestors().skip(1));
+        let mut folders = self.by_last_part.values().flatten().flat_map(|name| name.ancestors().skip(1));
         folders.any(|folder| folder.file_name().is_some() && is_named(path, folder))
     }
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::lane::landing;
-use super::names::{find_commit, find_ref};
-use super::{clone, git, is_ancestor};
+use super::names::{find_commit, find_ref, is_ancestor};
+use super::{clone, git};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Error, Result};
 use crate::core::job::{Change, Checkout, Target};

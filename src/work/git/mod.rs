@@ -42,7 +42,6 @@ pub use checkout::copy_index;
 pub use folder::{erase, erase_unclaimed, require_unlocked};
 pub use output::{guard_output, note_ready};
 pub use snapshot::{erase_snapshots, plan_snapshot, take_snapshot, unclaimed_snapshots};
-use store::objects::Objects;
 pub use unsaved::unsaved;
 pub use work::{DiffStyle, Work, diff, survey};
 
@@ -240,11 +239,6 @@ fn join_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
 fn split_paths(listing: &[u8]) -> Vec<PathBuf> {
     let names = listing.split(|byte| *byte == 0).filter(|name| !name.is_empty());
     names.map(|name| OsStr::from_bytes(name).into()).collect()
-}
-
-fn is_ancestor(directory: &Path, ancestor: &str, commit: &str) -> Result<bool> {
-    Ok(Objects::of(directory).is_straight_line(ancestor, commit)
-        || git(directory, &["merge-base", "--is-ancestor", ancestor, commit]).answer()?.is_some())
 }
 
 /// The commit and the subject of each entry of a reflog, the latest first.

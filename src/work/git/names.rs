@@ -1,4 +1,4 @@
-//! From names to commits. Git tries a name as a tag before it tries it as a branch, and whoever wrote a change can make
+//! From names to commits, and how those are related. Git tries a name as a tag before it tries it as a branch, and whoever wrote a change can make
 //! tags, so no name is left to that rule.
 
 use std::path::Path;
@@ -55,4 +55,9 @@ pub(super) fn find_ref(directory: &Path, full_name: &str) -> Result<Option<Strin
 /// The same, with the commit's tree.
 pub(super) fn find_rev(directory: &Path, full_name: &str) -> Result<Option<Rev>> {
     commit_behind(directory, refs::find(directory, full_name)?)
+}
+
+pub(super) fn is_ancestor(directory: &Path, ancestor: &str, commit: &str) -> Result<bool> {
+    Ok(Objects::of(directory).is_straight_line(ancestor, commit)
+        || git(directory, &["merge-base", "--is-ancestor", ancestor, commit]).answer()?.is_some())
 }

@@ -12,8 +12,8 @@ use crate::base::text;
 use crate::core::gates::by_products::{ByProducts, folders_above};
 use crate::core::job::{Checkout, Folder, KEEP_FILE};
 use crate::work::git::entries::{Difference, Entry};
-use crate::work::git::names::require_head;
-use crate::work::git::{git, include, is_ancestor};
+use crate::work::git::names::{is_ancestor, require_head};
+use crate::work::git::{git, include};
 
 /// The worker is idle, so a lock that lasts this long was left by a command that was killed.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);

@@ -6,8 +6,9 @@ use std::path::Path;
 use super::inspect::changed_paths;
 use crate::base::error::Result;
 use crate::core::job::Target;
+use crate::work::git::names::is_ancestor;
 use crate::work::git::store::objects::Objects;
-use crate::work::git::{git, is_ancestor, shown};
+use crate::work::git::{git, shown};
 
 /// How far back the target's reflog is searched for a commit that somebody has merged into the lane.
 const REFLOG_ENTRIES: &str = "--max-count=1000";

@@ -19,10 +19,10 @@ use crate::base::text;
 use crate::core::job::{Candidate, Checkout, Delivery, FollowRequest, LandRequest, Landing, Target};
 use crate::work::git::config::Config;
 use crate::work::git::entries::between;
-use crate::work::git::names::find_commit;
+use crate::work::git::names::{find_commit, is_ancestor};
 use crate::work::git::store::refs;
 use crate::work::git::worktree::{self, branch_has};
-use crate::work::git::{folder, git, is_ancestor};
+use crate::work::git::{folder, git};
 use crate::work::{read_json, write_json};
 
 pub const REFLOG_MESSAGE: &str = "lanemux: land";

@@ -12,8 +12,9 @@ use crate::api::wire::Worktree;
 use crate::base::error::Result;
 use crate::core::job::{LeftOut, Pin, PinRequest, Pinning, Work};
 use crate::work::git::entries::between;
+use crate::work::git::names::is_ancestor;
 use crate::work::git::worktree::{create_branch, tip};
-use crate::work::git::{clone, is_ancestor, shown};
+use crate::work::git::{clone, shown};
 use crate::work::sandbox::Visit;
 
 /// A worker's folder, whose HEAD the person's repository has too.

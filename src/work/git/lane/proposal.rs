@@ -13,7 +13,8 @@ use crate::core::job::{
     Target, Theirs, Tip,
 };
 use crate::work::git::clone::require_id;
-use crate::work::git::{git, include, is_ancestor, shown};
+use crate::work::git::names::is_ancestor;
+use crate::work::git::{git, include, shown};
 use crate::work::read_json;
 
 /// A name that the remote has already gets a number, up to this.

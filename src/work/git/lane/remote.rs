@@ -8,8 +8,8 @@ use crate::base::text::{self, count};
 use crate::core::gates::secrets::without_logins;
 use crate::core::job::{Checkout, Landing, Target};
 use crate::work::git::config::Config;
-use crate::work::git::names::find_ref;
-use crate::work::git::{folder, git, git_with, is_ancestor};
+use crate::work::git::names::{find_ref, is_ancestor};
+use crate::work::git::{folder, git, git_with};
 
 const LONGEST_TRANSFER: Duration = Duration::from_secs(10 * 60);
 

@@ -11,11 +11,11 @@ use crate::base::text;
 use crate::core::gates::globs;
 use crate::core::job::{BRANCHES, Checkout, FoundTarget, Rev, Target, TargetRequest, Tip};
 use crate::work::git::config::Config;
-use crate::work::git::names::{find_ref, find_rev};
+use crate::work::git::names::{find_ref, find_rev, is_ancestor};
 use crate::work::git::store::objects::empty_tree_beside;
 use crate::work::git::store::refs;
 use crate::work::git::worktree::{self, create_branch, tip};
-use crate::work::git::{git_with, include, is_ancestor};
+use crate::work::git::{git_with, include};
 
 impl Target {
     /// The checkout that the lane was added in, or the repository if that was a worktree which is gone.

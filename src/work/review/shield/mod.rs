@@ -14,7 +14,7 @@ use crate::base::error::Result;
 use crate::base::path_names::{Names, fold_case};
 use crate::config::AgentFiles;
 use crate::core::job::Change;
-use crate::work::git::entries::{Entry, Tree, between, changed_by, list_tree, store_tree};
+use crate::work::git::entries::{Difference, Entry, Tree, between, changed_by, list_tree, store_tree};
 use referenced::Referenced;
 
 pub struct Shield {
@@ -32,27 +32,30 @@ impl Shield {
     pub fn build(change: &Change, files: &AgentFiles) -> Result<Self> {
         let checkout = &change.checkout.root;
         let base = list_tree(checkout, &change.base_tree)?;
-        let changed = changed_by(base.clone(), between(checkout, &change.base_tree, &change.tree)?);
         let classifier = Classifier::new(checkout, &base, files)?;
+        let differences = between(checkout, &change.base_tree, &change.tree)?;
+        let touched = BTreeSet::from_iter(differences.iter().map(|one| one.path.as_os_str()));
+        let untouched = base.iter().filter(|(path, _)| !touched.contains(path.as_os_str()));
+        let untouched = untouched.map(|(path, entry)| (path, Some(entry), Some(entry)));
 
-        let mut shielded = Tree::new();
-        let mut from_base = Vec::new();
-        let mut withheld = Vec::new();
-        let paths: BTreeSet<_> = base.keys().chain(changed.keys()).collect();
-        for path in paths {
-            let old = base.get(path);
-            let new = changed.get(path);
+        let (mut corrections, mut from_base, mut withheld) = (Vec::new(), Vec::new(), Vec::new());
+        for (path, old, new) in
+            differences.iter().map(|one| (&one.path, one.before.as_ref(), one.after.as_ref())).chain(untouched)
+        {
             let is_link = old.is_some_and(Entry::is_link) || new.is_some_and(Entry::is_link);
             let (entry, noted_in) = match classifier.treatment(path, is_link) {
-                Treatment::AsChanged => (new, None),
-                Treatment::AsInBase => (old, Some(&mut from_base)),
-                Treatment::Absent => (None, new.map(|_| &mut withheld)),
+                Treatment::AsInBase if old != new => (old, &mut from_base),
+                Treatment::Absent if new.is_some() => (None, &mut withheld),
+                _ => continue,
             };
-            if let Some(list) = noted_in.filter(|_| old != new) {
-                list.push(path.display().to_string());
-            }
-            shielded.extend(entry.map(|entry| (path.clone(), entry.clone())));
+            noted_in.extend((old != new).then(|| path.display().to_string()));
+            corrections.push(Difference { path: path.clone(), before: new.cloned(), after: entry.cloned() });
         }
+        if corrections.is_empty() {
+            return Ok(Self { tree: change.tree.clone(), from_base, withheld, has_effect: false });
+        }
+        let changed = changed_by(base, differences);
+        let mut shielded = changed_by(changed.clone(), corrections);
         for obstacle in obstacles(&shielded, &changed) {
             if shielded.remove(&obstacle).is_some() {
                 withheld.push(obstacle.display().to_string());
