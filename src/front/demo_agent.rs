@@ -89,11 +89,11 @@ fn command_in(task: &str) -> Option<&str> {
     Some(command)
 }
 
-/// The text and the file in a line that starts with ``write `TEXT` to FILE``. The file is in the current directory.
+/// The text and the file in a line that starts with ``write `TEXT` to FILE``. The file is below the current directory, and is not hidden.
 fn writing_in(task: &str) -> Option<(&str, &str)> {
     let (text, rest) = task.strip_prefix("write `")?.split_once("` to ")?;
     let file = rest.split(' ').next()?;
-    is_plain_name(file).then_some((text, file))
+    file.split('/').all(|name| !name.is_empty() && is_plain_name(name)).then_some((text, file))
 }
 
 /// The script in a lane's report that ``sh SCRIPT`` has failed.
@@ -169,7 +169,8 @@ impl DemoAgent {
     fn write_file(&mut self, text: &str, file: &str) -> Result<(&'static str, String), Cancelled> {
         let (id, allowed) =
             self.ask(json!({ "title": format!("write {file}"), "kind": "edit", "locations": [{ "path": file }] }))?;
-        let is_written = allowed && std::fs::write(file, format!("{text}\n")).is_ok();
+        let make_folder = || file.rsplit_once('/').map_or(Ok(()), |(folder, _)| std::fs::create_dir_all(folder));
+        let is_written = allowed && make_folder().and_then(|()| std::fs::write(file, format!("{text}\n"))).is_ok();
         let status = if is_written { "completed" } else { "failed" };
         update(json!({ "sessionUpdate": "tool_call_update", "toolCallId": id, "status": status }));
         self.written = Some((text.into(), file.into()));

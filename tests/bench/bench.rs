@@ -10,6 +10,7 @@ mod exit;
 mod footprint;
 mod forges;
 mod git;
+mod growth;
 mod hosts;
 mod lab;
 mod lanes;
@@ -26,7 +27,7 @@ mod stand_in;
 mod streams;
 mod viewer;
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 16] = [
     ("commands", commands::run),
     ("streams", streams::run),
     ("reading", reading::run),
@@ -35,6 +36,7 @@ const PARTS: [(&str, fn()); 15] = [
     ("scale", scale::run),
     ("lanes", lanes::run),
     ("git", git::run),
+    ("growth", growth::run),
     ("prompts", prompts::run),
     ("night", night::run),
     ("sandbox", sandbox::run),

@@ -58,48 +58,67 @@ pub fn run() {
         compare(&format!("Eight reviewed lanes in turn, with {shown} files"), "plain git", times, AtMost(most));
     }
     count_processes();
-    land_many_files();
+    land_many_files("A landing of 5,000 files", false);
+    land_many_files("Repairing and repeating it after a crash", true);
     beside_ignored_files();
 }
 
 /// The first lane also has a baseline, so the second is counted.
 fn count_processes() {
     let lab = lab_with(500);
-    fs::create_dir(lab.path("bin")).unwrap();
-    fs::write(lab.path("bin/git"), "#!/bin/sh\necho >>\"$HOME/runs\"\nPATH=${PATH#*:} exec git \"$@\"\n").unwrap();
-    fs::set_permissions(lab.path("bin/git"), fs::Permissions::from_mode(0o755)).unwrap();
+    let path = path_with_git(&lab, "#!/bin/sh\necho >>\"$HOME/runs\"\nPATH=${PATH#*:} exec git \"$@\"\n");
     for name in ["first", "second"] {
         fs::write(lab.path("runs"), "").unwrap();
         let mut add =
             lab.lanemux(&["lane", "add", name, &format!("write `1` to {name}"), "--cwd", "shop", "--reviewer", "demo"]);
-        time(add.env("PATH", format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap())));
+        time(add.env("PATH", &path));
         time(&mut lab.lanemux(&["lane", "wait"]));
     }
     let runs = fs::read(lab.path("runs")).unwrap().len();
     row(["Git processes for such a lane", &runs.to_string(), "", "", "at most 50"], runs <= 50);
 }
 
-/// The time runs from `land` until the branch has moved, which is after the files have.
-fn land_many_files() {
+/// As `git`, it kills the job of a landing once all files are replaced, just before the branch would move.
+const CRASHING_GIT: &str = r#"#!/bin/sh
+case $* in *'land refs/heads/main'*) rm "$HOME/crash" 2>/dev/null && exec kill -9 $PPID;; esac
+PATH=${PATH#*:} exec git "$@"
+"#;
+
+/// The `PATH` on which this script is found as `git`.
+fn path_with_git(lab: &Lab, script: &str) -> String {
+    fs::create_dir(lab.path("bin")).unwrap();
+    fs::write(lab.path("bin/git"), script).unwrap();
+    fs::set_permissions(lab.path("bin/git"), fs::Permissions::from_mode(0o755)).unwrap();
+    format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap())
+}
+
+/// The time runs from `land`, or else from the crash, until the branch has moved, which is after the files have.
+fn land_many_files(work: &str, crashes: bool) {
     const FILES: usize = 5000;
     let (ours, theirs) = (lab_with(FILES), lab_with(FILES));
+    let path = if crashes { path_with_git(&ours, CRASHING_GIT) } else { std::env::var("PATH").unwrap() };
     let mut round = 0;
     let land = || {
         round += 1;
         let name = format!("l{round}");
-        time(&mut ours.lanemux(&["lane", "add", &name, &format!("write `1` to {name}"), "--cwd", "shop", "--hold"]));
+        let add = ["lane", "add", &name, &format!("write `1` to {name}"), "--cwd", "shop", "--hold"];
+        time(ours.lanemux(&add).env("PATH", &path));
         time(&mut ours.lanemux(&["lane", "wait"]));
         fill(&ours, &format!("state/worktrees/{name}"), FILES, &name);
         time(&mut ours.lanemux(&["send", &name, &format!("write `2` to {name}")]));
         time(&mut ours.lanemux(&["lane", "wait"]));
+        if crashes {
+            fs::write(ours.path("crash"), "").unwrap();
+        }
         let tip = || fs::read(ours.path("shop/.git/refs/heads/main")).ok();
-        let (before, began) = (tip(), Instant::now());
-        let mut landing = ours.lanemux(&["land", &name]).spawn().unwrap();
+        let (before, mut began) = (tip(), Instant::now());
+        let mut landing = ours.lanemux(&["land", &name]).env("PATH", &path).spawn().unwrap();
         while tip() == before {
+            began = if ours.path("crash").exists() { Instant::now() } else { began };
             std::thread::sleep(Duration::from_millis(2));
         }
         let taken = began.elapsed();
-        assert!(landing.wait().unwrap().success());
+        assert!(landing.wait().unwrap().success() && !ours.path("crash").exists());
         time(&mut ours.lanemux(&["lane", "wait"]));
         assert!(fs::read_to_string(ours.path("shop/d0/f0")).unwrap().starts_with(&name));
         taken
@@ -112,7 +131,7 @@ fn land_many_files() {
         sh(&theirs, "git -C lane commit -qam Change; git -C shop worktree remove ../lane");
         sh(&theirs, &format!("git -C shop merge -q --ff-only l{round}"))
     };
-    compare("A landing of 5,000 files", "`git merge --ff-only`", medians(3, land, merge), AtMost(2.0));
+    compare(work, "`git merge --ff-only`", medians(3, land, merge), AtMost(2.0));
 }
 
 fn beside_ignored_files() {

@@ -110,4 +110,6 @@ fn an_agent_signals_writes_to_its_ancestor_and_directs_a_confined_child_after_th
     let result =
         stage.ask("api", r#"@mcp signal {"status":"done","nonce":"{nonce}","summary":"by signal"}"#, Exit::Success);
     assert_eq!([&result["channel"], &result["summary"]], ["signal", "by signal"]);
+    let unoffered = stage.ask("api", "@mcp lane_wait {}\n@done ok", Exit::Success);
+    assert_has(text(&unoffered["reply"]), "tool not found");
 }

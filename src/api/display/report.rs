@@ -132,7 +132,7 @@ pub fn remarks(reported: &ReportedLane) -> Vec<Remark> {
             say("flaky", Tone::Doubt, "it failed, and then passed twice in a row".into());
         }
         match old_tests {
-            OldTests::Untouched => say("old tests", Tone::Plain, "it alters no test file".into()),
+            OldTests::Untouched => say("old tests", Tone::Plain, "the change leaves them as they are".into()),
             OldTests::Held => say("old tests", Tone::Plain, "they still pass, as the target had them".into()),
             OldTests::Failed => say("old tests", Tone::Doubt, "they fail, as the target had them".into()),
             OldTests::NotCompared | OldTests::Unknown => {}

@@ -60,14 +60,18 @@ impl ByProducts {
 
     /// Whether the baseline has left this content in this tracked file.
     pub fn has_written(&self, path: &str, content: Option<&str>) -> bool {
-        self.rewritten.iter().any(|own| own.path == path && own.after.as_deref() == content)
+        self.rewrites_of(path).any(|own| own.after.as_deref() == content)
     }
 
     /// Whether a check may rewrite a file in this way: its result or its starting point is the same as in the baseline.
     /// The second case covers a file that gets a timestamp.
     pub fn excuses(&self, rewrite: &Rewrite) -> bool {
-        let is_alike = |own: &Rewrite| own.after == rewrite.after || own.before == rewrite.before;
-        self.rewritten.iter().any(|own| own.path == rewrite.path && is_alike(own))
+        self.rewrites_of(&rewrite.path).any(|own| own.after == rewrite.after || own.before == rewrite.before)
+    }
+
+    fn rewrites_of(&self, path: &str) -> impl Iterator<Item = &Rewrite> {
+        let first = Rewrite { path: path.into(), before: String::new(), after: None };
+        self.rewritten.range(first..).take_while(move |own| own.path == path)
     }
 
     /// Gives a function that tells the kinship of a path.

@@ -1,5 +1,6 @@
 //! What the person, or an agent, can tell a lane to do.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::phase::Phase;
@@ -59,13 +60,14 @@ impl Lane {
 impl Lanes {
     /// Fails unless these lanes can be removed together. Unsaved work in their folders is looked for later, by `rm`.
     pub fn require_removable(&self, core: &Core, caller: Caller, leavers: &[Rc<Lane>], force: bool) -> Result<()> {
+        let leaving = BTreeSet::from_iter(leavers.iter().map(|lane| lane.id));
+        let staying = self.open.values().rev().filter(|other| !leaving.contains(&other.id));
+        let first_to_wait_for =
+            BTreeMap::from_iter(staying.flat_map(|other| self.unlanded(other).map(move |one| (one.id, &other.name))));
         for lane in leavers {
             let name = &lane.name;
             lane.require_authority(core, caller, "remove")?;
-            let stays = |other: &&Rc<Lane>| leavers.iter().all(|leaver| leaver.id != other.id);
-            let mut waiting =
-                self.open.values().filter(stays).filter(|other| self.unlanded(other).any(|one| one.id == lane.id));
-            if let Some(other) = waiting.next().map(|other| &other.name) {
+            if let Some(other) = first_to_wait_for.get(&lane.id) {
                 return Err(Error::new(Code::LaneAwaited, format!("`{other}` waits for `{name}`"))
                     .hint(format!("remove both, or: lanemux lane retry {other} --after ''")));
             }

@@ -21,7 +21,8 @@ impl Lanes {
     }
 
     pub fn view(&self, lane: &Lane, core: &Core) -> LaneView {
-        self.view_given(lane, core, &self.halted(core))
+        // Many lanes may end at once, and what others wait for changes nothing about such a lane.
+        self.view_given(lane, core, &if lane.has_ended() { BTreeSet::new() } else { self.halted(core) })
     }
 
     pub fn views<'a>(&self, lanes: impl IntoIterator<Item = &'a Rc<Lane>>, core: &Core) -> Vec<LaneView> {

@@ -74,7 +74,7 @@ impl Args {
             None => Some(write(client, &directory, &text)?),
         };
         let said = match &path {
-            Some(path) => format!("{} is written and trusted; next: lanemux lane import TICKETS", path.display()),
+            Some(path) => format!("{} is written and trusted; next: lanemux lane import TICKETS, or lane watch --label LABEL", path.display()),
             None if has_passed => "nothing is written; to write and trust it: lanemux init --yes".into(),
             None => "nothing is written, since a lane could not land; mend that, or give other commands with --setup and --check".into(),
         };

@@ -54,6 +54,22 @@ fn a_dropped_commit_that_conflicts_is_resolved_once_and_stays_out() {
 }
 
 #[test]
+fn a_worker_that_amends_the_targets_commit_away_has_undone_it_and_one_that_steps_back_has_not() {
+    let amend = "rm bug; touch work; git add -A; git commit -q --amend -m work";
+    for (worker, files) in [
+        (amend.to_owned(), "README src/lib.rs work"),
+        (format!("{amend}; touch more; git add -A; git stash -q; git stash pop -q"), "README more src/lib.rs work"),
+        (format!("{amend}; git reset -q --hard HEAD~; touch other"), "README bug other src/lib.rs"),
+    ] {
+        let world = world();
+        world.sh("touch bug; commit oops");
+        world.add_lane("api", &worker, &[]);
+        world.await_landed("api");
+        assert_eq!(world.files_on("main"), files);
+    }
+}
+
+#[test]
 fn a_dropped_commit_stays_out_if_the_worker_has_amended_it() {
     let world = world();
     world.sh("echo secret >key; commit oops");

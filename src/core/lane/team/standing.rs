@@ -6,6 +6,7 @@ use super::state::{Seen, TRIES};
 use super::wording::names_of;
 use crate::api::wire::LaneId;
 use crate::base::error::{Code, Error};
+use crate::base::text::clip;
 use crate::core::forge::{Ci, Pull};
 use crate::core::lane::{Lane, Lanes};
 
@@ -100,7 +101,7 @@ impl Lanes {
             Ci::Pending(awaited) => {
                 return Standing::UnderWay(Error::new(
                     Code::CiPending,
-                    format!("it waits for CI: {}", awaited.join(", ")),
+                    format!("it waits for CI: {}", clip(&awaited.join(", "), 100)),
                 ));
             }
             Ci::Failed(_) if self.may_blame_base(lane) => {

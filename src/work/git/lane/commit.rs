@@ -63,6 +63,23 @@ pub(super) fn take_in((collector, incoming): (Collector, Incoming)) -> Result<Op
     merge.conflicts.is_empty().then(|| collector.commit_index(&format!("Take in {name}"))).transpose()
 }
 
+/// Whether HEAD got where it is by an amendment of this commit, with only commits and merges since.
+pub(super) fn has_amended((collector, commit): (Collector, String)) -> Result<bool> {
+    let log = std::fs::read(collector.own_git_directory.join("logs/HEAD")).unwrap_or_default();
+    let mut is_amended = false;
+    // A line has the commits before and after, and then who has moved HEAD, a tab and how.
+    for line in String::from_utf8_lossy(&log).lines() {
+        let (mut ids, how) = (line.split(' '), line.split_once('\t').map_or("", |(_, how)| how));
+        let (before, after) = (ids.next(), ids.next());
+        if before == Some(&commit) && how.starts_with("commit (amend)") {
+            is_amended = true;
+        } else if before != after && ["reset", "checkout", "rebase"].iter().any(|jump| how.starts_with(jump)) {
+            is_amended = false;
+        }
+    }
+    Ok(is_amended)
+}
+
 /// What the folder's history has shown.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Lineage {

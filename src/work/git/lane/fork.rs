@@ -38,7 +38,8 @@ impl<'a> History<'a> {
         Ok(Self { repository, head, given, merges: lines.iter().filter_map(read).collect() })
     }
 
-    pub fn fork(&self, target: &Target) -> Result<String> {
+    /// `has_amended` says whether the worker has amended a commit, and gone on from there.
+    pub fn fork(&self, target: &Target, has_amended: impl FnOnce(&str) -> Result<bool>) -> Result<String> {
         let (repository, head) = (self.repository, self.head);
         let mut fork = self.given[0].to_owned();
         for (_, merged) in &self.merges {
@@ -60,11 +61,15 @@ impl<'a> History<'a> {
                 return Ok((*base).into());
             }
         }
-        // The worker may have amended the commit that it was given, or gone back to an earlier one. Its change is the
-        // smaller of the two differences.
+        // The worker may have rewritten the commit that it was given, or gone back to an earlier one. Unless the reflog shows
+        // the first, its change is the smaller of the two differences.
         let size_from = |commit: &str| changed_paths(repository, commit, head, &[]).map(|paths| paths.len());
         match bases.first() {
-            Some(base) if !is_ancestor(repository, &fork, head)? && size_from(base)? < size_from(&fork)? => {
+            Some(base)
+                if !is_ancestor(repository, &fork, head)?
+                    && size_from(base)? < size_from(&fork)?
+                    && !has_amended(&fork)? =>
+            {
                 Ok((*base).into())
             }
             _ => Ok(fork),

@@ -37,6 +37,7 @@ pub(super) fn errands() -> Vec<Errand> {
         Errand::new(combine::head_of),
         Errand::new(commit::commit_work),
         Errand::new(commit::take_in),
+        Errand::new(commit::has_amended),
         Errand::new(commit::finish),
         Errand::new(commit::conclude),
         Errand::new(lfs::copy_out),

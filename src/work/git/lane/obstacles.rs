@@ -1,5 +1,6 @@
 //! Whether a change can be put in one of the person's checkouts without overwriting anything that is not committed.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +13,7 @@ use crate::core::job::Checkout;
 use crate::work::git::config::Config;
 use crate::work::git::entries::{Difference, Entry};
 use crate::work::git::git;
+use crate::work::git::store::objects::Objects;
 
 pub enum Obstacle {
     /// A file that is not committed, and that this change would overwrite.
@@ -154,6 +156,8 @@ impl<'a> Way<'a> {
             let sides = [&change.before, &change.after].into_iter().flatten();
             Vec::from_iter(sides.filter(|side| side.object == id).map(|side| side.mode.clone()))
         };
+        let minds_modes =
+            LazyCell::new(|| Config::of(self.root).map(|config| config.flag("core.filemode") != Some(false)));
         let (mut unknown, others): (Vec<_>, Vec<_>) = present.iter().partition(|(_, file)| file.is_file());
         for raw in [false, true] {
             let paths: Vec<_> = unknown.iter().map(|(change, _)| self.top.join(&change.path)).collect();
@@ -163,18 +167,19 @@ impl<'a> Way<'a> {
                 let (modes, mode) = (version(change, &id), if file.mode() & 0o100 == 0 { "100644" } else { "100755" });
                 if modes.is_empty() {
                     still_unknown.push(one);
-                } else if !modes.iter().any(|own| own == mode)
-                    && Config::of(self.root)?.flag("core.filemode") != Some(false)
-                {
+                } else if !modes.iter().any(|own| own == mode) && (*minds_modes).clone()? {
                     return Err(self.in_the_way(&change.path));
                 }
             }
             unknown = still_unknown;
         }
+        let objects = Objects::of(self.root);
         for one @ (change, _) in others {
             let destination = fs::read_link(self.top.join(&change.path)).unwrap_or_default();
-            let id = git(self.root, &["hash-object", "--stdin"]).feed(destination.as_os_str().as_bytes()).text()?;
-            if version(change, &id).is_empty() {
+            let mut blobs = [&change.before, &change.after].into_iter().flatten().filter(|side| !side.is_submodule());
+            if !blobs
+                .any(|side| objects.content(&side.object).is_ok_and(|own| own == destination.as_os_str().as_bytes()))
+            {
                 unknown.push(one);
             }
         }

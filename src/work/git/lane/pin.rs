@@ -60,7 +60,8 @@ pub fn pin(request: &PinRequest) -> Result<Pinning> {
     let head = opened.head.clone();
     target.fetch_if_possible();
     let history = History::of(repository, &head, &given)?;
-    let (fork, merged_by_others) = (history.fork(target)?, history.merged_by_others()?);
+    let has_amended = |commit: &str| opened.visit.ask(commit::has_amended, (opened.collector.clone(), commit.into()));
+    let (fork, merged_by_others) = (history.fork(target, has_amended)?, history.merged_by_others()?);
     let is_on_target = fork == head && !given.contains(&&*head);
     let earlier = given.iter().filter(|commit| **commit != fork).map(|commit| commit.to_string()).collect();
     let lineage = Lineage { head, fork: fork.clone(), earlier, merged_by_others };

@@ -50,22 +50,29 @@ impl KnownSecrets {
         self
     }
 
-    /// Whether the target's `commit` has this value. It goes to git's input, since anybody can read a command line.
-    fn is_public(&self, value: &str, commit: &str) -> bool {
-        *self.is_public.borrow_mut().entry(value.into()).or_insert_with(|| {
-            let search = ["grep", "--quiet", "--fixed-strings", "--no-recurse-submodules", "-f", "-", commit];
-            git(&self.repository, &search).feed(value.as_bytes()).run().is_ok()
-        })
+    /// The secrets in `content` that the target's `commit` does not have, each with its name.
+    fn private_in(&self, content: &[u8], commit: &str) -> Vec<(&str, &str)> {
+        let (mut found, mut is_public) = (self.secrets.found_in(content), self.is_public.borrow_mut());
+        let new = Vec::from_iter(found.iter().map(|(value, _)| *value).filter(|value| !is_public.contains_key(*value)));
+        if !new.is_empty() {
+            // The values go to git's input, since anybody can read a command line.
+            let search =
+                ["grep", "-h", "--text", "--no-color", "--fixed-strings", "--no-recurse-submodules", "-f", "-", commit];
+            let lines = git(&self.repository, &search).feed(new.join("\n").as_bytes()).text().unwrap_or_default();
+            is_public.extend(new.into_iter().map(|value| (value.into(), lines.contains(value))));
+        }
+        found.retain(|(value, _)| !is_public[*value]);
+        found
     }
 
     pub fn mask(&self, text: &str, commit: &str) -> String {
-        self.secrets.mask(text, |value| self.is_public(value, commit))
+        let private = self.private_in(text.as_bytes(), commit);
+        self.secrets.mask(text, |value| private.iter().all(|(own, _)| *own != value))
     }
 
     /// Says which secret this blob holds, without giving it away.
     pub(super) fn first_in(&self, content: &[u8], blob: &str, commit: &str) -> Option<String> {
-        let found = self.secrets.found_in(content);
-        if let Some(&(_, name)) = found.iter().find(|(value, _)| !self.is_public(value, commit)) {
+        if let Some(&(_, name)) = self.private_in(content, commit).first() {
             return Some(name.into());
         }
         let original = self.files.get(content)?;

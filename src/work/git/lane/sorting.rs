@@ -1,7 +1,7 @@
 //! Sorting the files of a worker's folder into its work and what is left out, and committing only the work.
 
-use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -61,6 +61,7 @@ impl Collector {
                 _ => sorted.work.push(path),
             }
         }
+        let mut kinds = FileKinds { root: self.root(), by_folder: BTreeMap::new() };
         for path in status.ignored.into_iter().filter(|path| path != Path::new(KEEP_FILE)) {
             let name = path.to_string_lossy().into_owned();
             let kept_within = self.kept.iter().map(PathBuf::from).filter(|kept| kept.starts_with(&path));
@@ -69,7 +70,7 @@ impl Collector {
                 _ if self.is_kept(&name) => sorted.forced.push(path),
                 Kinship::Created => {}
                 _ if self.is_in_marked_folder(&name) => {}
-                Kinship::SameRule if !self.holds_sources(&path) => {}
+                Kinship::SameRule if !kinds.holds_sources(&path) => {}
                 _ => sorted.own.push(path),
             }
         }
@@ -144,19 +145,6 @@ impl Collector {
         Ok(doubtful)
     }
 
-    /// Whether this folder has files of a kind that the folder around it has too. The rule `lib/` that covers what a build
-    /// writes also covers `src/lib/`.
-    fn holds_sources(&self, folder: &Path) -> bool {
-        let kinds_in = |folder: &Path| -> BTreeSet<_> {
-            let entries = fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
-            let files =
-                entries.filter(|entry| entry.path().is_file() && !entry.file_name().as_bytes().starts_with(b"."));
-            files.filter_map(|file| file.path().extension().map(ToOwned::to_owned)).collect()
-        };
-        let own = kinds_in(folder);
-        !own.is_empty() && folder.parent().is_some_and(|around| !own.is_disjoint(&kinds_in(around)))
-    }
-
     /// A file from the folder of each submodule that is not checked out. Git's status does not show those.
     fn files_in_absent_submodules(&self) -> Result<Vec<String>> {
         if !self.root().join(".gitmodules").exists() {
@@ -207,5 +195,29 @@ impl Collector {
     /// Whether a tool has marked a folder above this path as one that it can make again.
     fn is_in_marked_folder(&self, path: &str) -> bool {
         folders_above(path).any(|folder| is_marked_by_tool(&self.root().join(folder)))
+    }
+}
+
+/// The extensions of the files in each folder that has been looked into.
+struct FileKinds<'a> {
+    root: &'a Path,
+    by_folder: BTreeMap<PathBuf, BTreeSet<OsString>>,
+}
+
+impl FileKinds<'_> {
+    fn of(&mut self, folder: &Path) -> &BTreeSet<OsString> {
+        self.by_folder.entry(folder.into()).or_insert_with(|| {
+            let entries = fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
+            let files =
+                entries.filter(|entry| entry.path().is_file() && !entry.file_name().as_bytes().starts_with(b"."));
+            files.filter_map(|file| file.path().extension().map(ToOwned::to_owned)).collect()
+        })
+    }
+
+    /// Whether this folder has files of a kind that the folder around it has too. The rule `lib/` that covers what a build
+    /// writes also covers `src/lib/`.
+    fn holds_sources(&mut self, folder: &Path) -> bool {
+        let own = self.of(folder).clone();
+        !own.is_empty() && folder.parent().is_some_and(|around| !own.is_disjoint(self.of(around)))
     }
 }
