@@ -3,14 +3,12 @@
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::net::TcpStream;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use nix::errno::Errno;
-use nix::fcntl::{FallocateFlags, SpliceFFlags, fallocate, splice};
+use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::prctl;
 use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use nix::sys::time::TimeSpec;
@@ -98,24 +96,6 @@ pub fn allocate_ahead(file: &File, present: &Metadata, bytes: u64) -> io::Result
     let offset = |bytes: u64| bytes.try_into().map_err(io::Error::other);
     let missing = bytes.saturating_sub(present.len());
     Ok(fallocate(file, FallocateFlags::FALLOC_FL_KEEP_SIZE, offset(present.len())?, offset(missing)?)?)
-}
-
-/// Passes on all that comes from one connection to the other. Through a pipe, the bytes need not be copied.
-pub fn pass_on(mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {
-    // A process with many connections may have no descriptors to spare.
-    let Ok((outlet, inlet)) = io::pipe() else { return io::copy(&mut from, &mut to).map(drop) };
-    let move_some = |from: BorrowedFd, to: BorrowedFd, most| loop {
-        match splice(from, None, to, None, most, SpliceFFlags::empty()) {
-            Err(Errno::EINTR) => {}
-            moved => return moved,
-        }
-    };
-    while let mut held @ 1.. = move_some(from.as_fd(), inlet.as_fd(), 1 << 20)? {
-        while held > 0 {
-            held -= move_some(outlet.as_fd(), to.as_fd(), held)?;
-        }
-    }
-    Ok(())
 }
 
 /// Gives the heap's free pages back to the system.

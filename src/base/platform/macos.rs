@@ -81,10 +81,6 @@ pub fn marked(variable: &str, value: &OsStr) -> Vec<Pid> {
     find_processes(with_environment, |process| process.environ().iter().any(|entry| entry.as_bytes() == wanted))
 }
 
-pub fn pass_on(mut from: &std::net::TcpStream, mut to: &std::net::TcpStream) -> std::io::Result<()> {
-    std::io::copy(&mut from, &mut to).map(drop)
-}
-
 /// The system compresses an idle process's memory by itself.
 pub fn release_idle_memory() {}
 

@@ -32,8 +32,8 @@ pub use limits::{apply_limits, own_limits};
 pub use passing::{receive_file, send_file};
 pub use process::{ENV_HOLDER_NAME, HUB_NAME, KEEPER_NAME};
 pub use system::{
-    adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, pass_on,
-    process, release_idle_memory,
+    adopt_orphans, allocate_ahead, arguments, children, free_range, marked, name_process, own_executable, process,
+    release_idle_memory,
 };
 
 /// A static binary must not load the system's modules for finding hosts and users, which are made for the system's own glibc.

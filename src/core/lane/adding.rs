@@ -129,7 +129,7 @@ impl Board<'_, '_> {
             updated_at: self.step.now(),
         };
         self.records.add_lane(&lane, &new.ticket)?;
-        self.lanes.open.insert(id, Rc::new(lane));
+        self.lanes.insert(lane);
         self.edited.insert(id);
         self.step.effects.push(Effect::NamesChanged);
         self.record(id, format!("added by {}", self.step.core().name_of(caller)))?;

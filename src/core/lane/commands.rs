@@ -310,7 +310,7 @@ impl Board<'_, '_> {
         if let Some(lane) = self.lanes.open.get(&id).filter(|_| !self.lanes.is_resting(id)) {
             return Err(lane.wrong_stage("at rest can be removed"));
         }
-        self.lanes.open.remove(&id);
+        self.lanes.remove(id);
         self.edited.insert(id);
         self.drop_env(id)?;
         self.step.effects.push(Effect::NamesChanged);

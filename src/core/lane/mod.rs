@@ -131,6 +131,8 @@ pub trait Records {
 pub struct Lanes {
     /// A lane that has landed and been tidied up leaves this map, and stays in the records.
     open: BTreeMap<LaneId, Rc<Lane>>,
+    /// The open lanes, by name.
+    ids: Rc<BTreeMap<String, LaneId>>,
     /// The shared jobs that are running, by the key of the finding that each will give.
     shared: BTreeMap<String, SharedJob>,
     /// The lanes whose check waits for another to end.
@@ -149,8 +151,20 @@ pub struct Lanes {
 
 impl Lanes {
     pub fn restore(open: Vec<Lane>, shared: BTreeMap<String, SharedJob>, pause: Option<Pause>, room: Room) -> Self {
-        let open = open.into_iter().map(|lane| (lane.id, Rc::new(lane))).collect();
-        Self { open, shared, pause, room, ..Self::default() }
+        let mut lanes = Self { shared, pause, room, ..Self::default() };
+        open.into_iter().for_each(|lane| lanes.insert(lane));
+        lanes
+    }
+
+    fn insert(&mut self, lane: Lane) {
+        Rc::make_mut(&mut self.ids).insert(lane.name.clone(), lane.id);
+        self.open.insert(lane.id, Rc::new(lane));
+    }
+
+    fn remove(&mut self, id: LaneId) {
+        if let Some(lane) = self.open.remove(&id) {
+            Rc::make_mut(&mut self.ids).remove(&lane.name);
+        }
     }
 
     pub fn with_orders(self, orders: Vec<Order>) -> Self {
@@ -182,7 +196,7 @@ impl Lanes {
     }
 
     fn lookup(&self, records: &dyn Records, name: &str) -> Result<Option<Rc<Lane>>> {
-        match self.open.values().find(|lane| lane.name == name) {
+        match self.ids.get(name).and_then(|id| self.open.get(id)) {
             Some(lane) => Ok(Some(lane.clone())),
             None => Ok(records.find_lane(name)?.map(Rc::new)),
         }
@@ -344,7 +358,7 @@ impl Board<'_, '_> {
             let Some(lane) = self.lanes.open.get(id) else { continue };
             self.records.save_lane(lane)?;
             if lane.is_closed() {
-                self.lanes.open.remove(id);
+                self.lanes.remove(*id);
             }
         }
         let is_gone = |id: &LaneId| !self.lanes.open.contains_key(id) && !self.lanes.orders.contains_key(id);

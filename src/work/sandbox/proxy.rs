@@ -20,6 +20,8 @@ use crate::core::sandbox::hosts::{Admission, Destination, Reach, is_public_host}
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
+/// With the usual 8 KiB, a download spends most of its time in system calls.
+const DOWNLOAD_BUFFER_BYTES: usize = 256 << 10;
 const MAX_HEADERS: usize = 128;
 /// How long a client may take over the head of its request, and a server over taking a connection.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -174,10 +176,13 @@ impl Proxy {
         addresses: &[SocketAddr],
     ) -> io::Result<BufReader<TcpStream>> {
         let hop = self.upstream.hop_to(&destination.host, plain.is_none());
-        let mut server = BufReader::new(match hop {
-            Some(hop) => connect_to_any(&resolve(&hop.destination))?,
-            None => connect_to_any(addresses)?,
-        });
+        let mut server = BufReader::with_capacity(
+            DOWNLOAD_BUFFER_BYTES,
+            match hop {
+                Some(hop) => connect_to_any(&resolve(&hop.destination))?,
+                None => connect_to_any(addresses)?,
+            },
+        );
         let login = hop.map_or("", |hop| &hop.authorization);
         if let Some(PlainRequest { method, authority, path, headers, .. }) = plain {
             let origin = if hop.is_some() { format!("http://{destination}") } else { String::new() };
@@ -296,23 +301,23 @@ fn connect_to_any(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
 
 fn pass_to_port(client: &TcpStream, port: u16) -> io::Result<()> {
     let server = connect_to_any(&[(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()])?;
-    relay(BufReader::new(client), u64::MAX, BufReader::new(server))
+    relay(BufReader::new(client), u64::MAX, BufReader::with_capacity(DOWNLOAD_BUFFER_BYTES, server))
 }
 
 /// Copies both ways, until the server has finished. At most `most_bytes` of the client's are passed on.
-fn relay(from_client: BufReader<&TcpStream>, most_bytes: u64, from_server: BufReader<TcpStream>) -> io::Result<()> {
-    let (mut client, server) = (*from_client.get_ref(), from_server.get_ref());
+fn relay(from_client: BufReader<&TcpStream>, most_bytes: u64, mut from_server: BufReader<TcpStream>) -> io::Result<()> {
+    let (mut client, server) = (*from_client.get_ref(), from_server.get_ref().try_clone()?);
     client.set_nodelay(true).and_then(|()| server.set_nodelay(true))?;
     thread::scope(|scope| {
         thread::Builder::new().spawn_scoped(scope, || {
-            match io::copy(&mut from_client.take(most_bytes), &mut &*server) {
+            match io::copy(&mut from_client.take(most_bytes), &mut &server) {
                 // Some servers drop a request whose client has closed its half.
                 Ok(length) if length == most_bytes => Ok(()),
                 Ok(_) => server.shutdown(Shutdown::Write),
                 Err(_) => server.shutdown(Shutdown::Both),
             }
         })?;
-        let copied = client.write_all(from_server.buffer()).and_then(|()| platform::pass_on(server, client));
+        let copied = io::copy(&mut from_server, &mut client);
         client.shutdown(if copied.is_ok() { Shutdown::Write } else { Shutdown::Both })
     })
 }

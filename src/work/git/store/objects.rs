@@ -152,6 +152,7 @@ impl<'a> Objects<'a> {
     /// Whether `head` is `start`, or a few commits after it with no merge among them. That is the usual shape of a change,
     /// and it settles most questions about history.
     pub fn is_straight_line(&self, start: &str, head: &str) -> bool {
+        let start = start.parse().ok();
         let commit = |id: &str| self.read_from_disk(id, true).filter(|object| object.kind == Kind::Commit);
         let parent =
             |child: &Object| match Vec::from_iter(CommitRefIter::from_bytes(&child.data, child.id.kind()).parent_ids())
@@ -160,7 +161,7 @@ impl<'a> Objects<'a> {
                 [only] => commit(&only.to_string()),
                 _ => None,
             };
-        std::iter::successors(commit(head), parent).take(LONGEST_LINE).any(|one| one.id.to_string() == start)
+        std::iter::successors(commit(head), parent).take(LONGEST_LINE).any(|one| Some(one.id) == start)
     }
 
     /// The entries at the top of a tree, or of a commit's tree. A folder's name ends in a slash, which gives git's order.
