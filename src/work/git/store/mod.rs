@@ -27,7 +27,11 @@ impl Directories {
         let link = directory.join(".git");
         let own = match link.metadata() {
             Ok(file) if file.is_dir() => link,
-            Ok(_) => directory.join(fs::read_to_string(link).ok()?.strip_prefix("gitdir: ")?.trim_end_matches('\n')),
+            Ok(file) if file.is_file() => {
+                directory.join(fs::read_to_string(link).ok()?.strip_prefix("gitdir: ")?.trim_end_matches('\n'))
+            }
+            // Reading a pipe would hang.
+            Ok(_) => return None,
             Err(_) => directory.into(),
         };
         let common = fs::read_to_string(own.join("commondir")).map(|path| own.join(path.trim_end_matches('\n')));
