@@ -234,6 +234,10 @@ impl Pilot {
     /// Keys that the person pressed.
     pub fn keys(&mut self, bytes: &[u8], now: Instant) {
         self.look_soon(now);
+        // A dialog may have closed since the last look, and then these keys go into the input box.
+        if self.look.dialog.is_some() {
+            self.observe(now);
+        }
         if self.typing.is_some() && self.look.dialog.is_none() {
             return self.held_keys.extend(bytes);
         }

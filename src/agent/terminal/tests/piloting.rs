@@ -193,6 +193,14 @@ fn what_the_person_enters_is_a_turn_once_the_program_takes_it() {
 }
 
 #[test]
+fn what_the_person_types_just_after_a_dialog_has_closed_is_a_turn() {
+    let mut rig = boxed("");
+    rig.draw("Trust this folder? Run it?").wait(1000).press("y").draw("[]").press("hi").draw("[hi]").wait(500);
+    rig.press("\r").draw("hi\nworking\n[]").wait(300);
+    assert_eq!(rig.events.last(), Some(&Event::Typed("hi".into())));
+}
+
+#[test]
 fn a_steer_goes_only_into_a_busy_program_with_an_empty_box() {
     let steer = || Command::Steer { message: MessageId(1), text: "also".into() };
     let steered = |taken| Event::Steered { message: MessageId(1), taken };
