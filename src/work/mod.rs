@@ -4,15 +4,17 @@ pub mod forge;
 pub mod git;
 pub mod job;
 pub mod login_env;
+mod removal;
 pub mod review;
 pub mod runner;
 pub mod sandbox;
 pub mod signals;
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
+
+pub use removal::remove_all;
+use removal::remove_checkout;
 
 /// Gives `None` if the file is missing or damaged.
 fn read_json<T: serde::de::DeserializeOwned>(file: &Path) -> Option<T> {
@@ -38,26 +40,4 @@ fn without_dots(path: &Path) -> PathBuf {
         }
     }
     plain
-}
-
-pub fn remove_all(path: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        // Some package managers leave their folders read-only.
-        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            make_writable(path)?;
-            fs::remove_dir_all(path)
-        }
-        removed => removed,
-    }
-}
-
-fn make_writable(folder: &Path) -> io::Result<()> {
-    fs::set_permissions(folder, fs::Permissions::from_mode(0o700))?;
-    for entry in fs::read_dir(folder)?.flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            make_writable(&entry.path())?;
-        }
-    }
-    Ok(())
 }

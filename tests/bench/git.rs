@@ -26,11 +26,7 @@ fn fill(lab: &Lab, folder: &str, files: usize, word: &str) {
 fn lab_with(files: usize) -> Lab {
     let lab = Lab::configured("lane = { harness = 'demo', check = 'true', sandbox = false }");
     fill(&lab, "shop", files, "first");
-    sh(
-        &lab,
-        "git config --global user.name Bench; git config --global user.email bench@example.com; git config --global gc.auto 0
-        cd shop; git init -qb main; git add .; git commit -qm Start; git gc -q; sync",
-    );
+    lab.start_repository("");
     lab
 }
 

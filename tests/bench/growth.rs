@@ -16,12 +16,7 @@ fn lab_with(start: &str, work: &str) -> Lab {
         agent()
     ));
     fs::write(lab.path("work"), work).unwrap();
-    let script = format!(
-        "git init -qb main shop; cd shop; git config user.name Bench; git config user.email bench@example.com; git config gc.auto 0
-        {start}
-        git add -A; git commit -q --allow-empty -m Start; sync"
-    );
-    time(&mut lab.command("/bin/bash", &["-ec", &script]));
+    lab.start_repository(start);
     lab
 }
 

@@ -38,6 +38,17 @@ impl Lab {
         self.0.path().join(name)
     }
 
+    /// Makes a repository in `shop`, whose first commit has what is there once the script `start` has run in it.
+    pub fn start_repository(&self, start: &str) {
+        let script = format!(
+            "git init -qb main shop; cd shop
+            git config user.name Bench; git config user.email bench@example.com; git config gc.auto 0
+            {start}
+            git add -A; git commit -q --allow-empty -m Start; git gc -q; sync"
+        );
+        time(&mut self.command("/bin/bash", &["-ec", &script]));
+    }
+
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command

@@ -22,9 +22,7 @@ pub fn lab_with_lanes(most: usize, step: Duration, check: &str) -> Lab {
            harness.worker.argv = [{agent:?}, '--sh=echo >>$HOME/turns; {sleep}; touch $LANEMUX_SESSION; echo @done ok']
            harness.judge.argv = [{agent:?}, '--sh={sleep}; echo >>$HOME/reviews; echo @say VERDICT: SHIP']"#
     ));
-    let script = "git init -qb main shop; cd shop; git config user.name Bench; git config user.email bench@example.com; \
-                  git commit -q --allow-empty -m Start";
-    time(&mut lab.command("/bin/sh", &["-ec", script]));
+    lab.start_repository("");
     lab
 }
 

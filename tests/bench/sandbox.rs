@@ -18,9 +18,7 @@ fn lab_with_sandbox(step: Duration) -> Lab {
            harness.worker = {{ argv = [{agent:?}, '--sh={sleep}; touch $LANEMUX_SESSION; echo @done ok'], sandbox = {{}} }}
            harness.judge = {{ argv = [{agent:?}, '--sh={sleep}; echo @say VERDICT: SHIP'], sandbox = {{}} }}"#
     ));
-    let script = "git init -qb main shop; cd shop; git config user.name Bench; git config user.email bench@example.com; \
-                  git commit -q --allow-empty -m Start";
-    time(&mut lab.command("/bin/sh", &["-ec", script]));
+    lab.start_repository("");
     lab
 }
 

@@ -67,18 +67,13 @@ impl Secrets {
         let occurs = |value: &str| memchr::memmem::find(bytes, value.as_bytes()).is_some();
         self.0.iter().filter(|(value, _)| occurs(value)).map(|(value, name)| (&**value, &**name)).collect()
     }
+}
 
-    /// Replaces each secret in `text` with a mask, except for the values that `is_public` accepts.
-    pub fn mask(&self, text: &str, is_public: impl Fn(&str) -> bool) -> String {
-        let mut values: Vec<_> = self.found_in(text.as_bytes()).into_iter().map(|(value, _)| value).collect();
-        // One value may be a part of another.
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        let mut masked = text.to_owned();
-        for value in values.into_iter().filter(|value| !is_public(value)) {
-            masked = masked.replace(value, MASK);
-        }
-        masked
-    }
+/// Replaces each of these values in `text` with a mask.
+pub fn mask(text: &str, mut values: Vec<&str>) -> String {
+    // One value may be a part of another.
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    values.into_iter().fold(text.into(), |masked, value| masked.replace(value, MASK))
 }
 
 /// A key in Base64 may start with a slash too.
@@ -147,12 +142,8 @@ mod tests {
     }
 
     #[test]
-    fn the_longest_value_is_masked_first_and_a_public_one_stays() {
-        let mut secrets = Secrets::default();
-        for value in ["abcd-1234", "abcd-1234-more", "public-99"] {
-            secrets.add_variable("TOKEN", value);
-        }
-        assert_eq!(secrets.mask("abcd-1234-more public-99", |value| value == "public-99"), "[secret] public-99");
+    fn the_longest_value_is_masked_first() {
+        assert_eq!(mask("abcd-1234-more public-99", vec!["abcd-1234", "abcd-1234-more"]), "[secret] public-99");
     }
 
     #[test]

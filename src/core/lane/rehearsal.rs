@@ -68,7 +68,8 @@ fn cure(failure: &CheckFailure, settings: &Settings, branch: &str) -> String {
         )
     };
     if settings.is_confined() {
-        cure += ". If it passes with --no-sandbox, list what it lacks under [sandbox]";
+        cure += ". If it passes with --no-sandbox, list what it lacks under [sandbox]: \
+                 a variable such as PIP_INDEX_URL in `env`, a file in `read`, or a local port in `ports`";
     }
     cure
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::names::find_commit;
 use super::store::objects::Objects;
-use super::store::refs;
+use super::store::{named_git_directory, refs};
 use super::{Git, git, git_if_trusted, git_with, names, trust};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
@@ -181,11 +181,10 @@ impl Checkout {
 }
 
 fn git_directory_at(root: &Path) -> Result<PathBuf> {
-    let usual = root.join(".git");
-    if usual.join("HEAD").is_file() {
-        return usual.canonicalize().context("find the repository");
+    match named_git_directory(root).filter(|named| named.join("HEAD").is_file()) {
+        Some(named) => named.canonicalize().context("find the repository"),
+        None => git(root, &["rev-parse", "--absolute-git-dir"]).path(),
     }
-    git(root, &["rev-parse", "--absolute-git-dir"]).path()
 }
 
 /// The path in a line of `git status --porcelain=v2`, if it is a dirty submodule or a nested repository.

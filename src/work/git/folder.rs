@@ -4,13 +4,14 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::config::Config;
+use super::store::named_git_directory;
 use super::{IN_PARALLEL, filters, git_with};
 use crate::api::wire::Worktree;
 use crate::base::error::{Code, Context, Error, Result};
 use crate::base::home::Home;
 use crate::core::job::Checkout;
 use crate::work::sandbox::Enclosure;
-use crate::work::{remove_all, without_dots};
+use crate::work::{remove_all, remove_checkout, without_dots};
 
 /// `rm` finds stray commits by the reflogs. Git goes on writing one that exists, whatever the user has configured.
 pub(super) const WITH_REFLOG: &str = "core.logAllRefUpdates=true";
@@ -72,7 +73,7 @@ pub(super) fn erase_locked(path: &Path, repository: Option<&Path>) -> Result<()>
         let _turn = take_turn(repository);
         remove_all(&record).context(format_args!("delete {}", record.display()))?;
     }
-    remove_all(path).and_then(|()| Enclosure::erase(path)).context(format_args!("delete {}", path.display()))
+    remove_checkout(path).and_then(|()| Enclosure::erase(path)).context(format_args!("delete {}", path.display()))
 }
 
 /// A process that was killed while it deleted the record may have left it without the file that names its worktree. The
@@ -82,12 +83,9 @@ fn half_deleted_record(repository: &Path, worktree: &Path) -> Option<PathBuf> {
     worktree_of(&record).is_none().then_some(record)
 }
 
+/// A clone has no record, since its git directory is within it.
 fn named_record(worktree: &Path) -> Option<PathBuf> {
-    if Enclosure::around(worktree).is_some() {
-        return None;
-    }
-    let link = fs::read_to_string(worktree.join(".git")).ok()?;
-    Some(worktree.join(link.strip_prefix("gitdir: ")?.trim_end_matches('\n')))
+    named_git_directory(worktree).filter(|_| worktree.join(".git").is_file())
 }
 
 pub(super) fn repository_of(worktree: &Path) -> Option<PathBuf> {

@@ -22,7 +22,7 @@ use crate::work::git::lane::hooks::Hooks;
 use crate::work::git::lane::secrets::KnownSecrets;
 use crate::work::runner::{self};
 use crate::work::sandbox::{Sandbox, Terms};
-use crate::work::{read_json, write_json};
+use crate::work::{read_json, remove_all, remove_checkout, write_json};
 
 /// A checkout is on a branch, since hooks and builds often ask for its name.
 const BRANCH: &str = "lanemux-check";
@@ -81,9 +81,10 @@ impl Slot {
         self.cache.take_back(&self.checkout);
         self.confined_cache.take_back(&self.checkout);
         for cache in [&self.cache, &self.confined_cache].iter().filter(|_| !self.keeps_cache) {
-            crate::work::remove_all(&cache.0).context("delete the cache")?;
+            remove_all(&cache.0).context("delete the cache")?;
         }
-        crate::work::remove_all(&self.folder).context(format_args!("delete {}", self.folder.display()))
+        let removed = remove_checkout(&self.checkout).and_then(|()| remove_all(&self.folder));
+        removed.context(format_args!("delete {}", self.folder.display()))
     }
 }
 

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use super::inspect::changed_paths;
 use crate::base::error::Result;
 use crate::core::job::Target;
+use crate::work::git::entries::between;
 use crate::work::git::names::is_ancestor;
 use crate::work::git::store::objects::Objects;
 use crate::work::git::{git, shown};
@@ -63,7 +63,7 @@ impl<'a> History<'a> {
         }
         // The worker may have rewritten the commit that it was given, or gone back to an earlier one. Unless the reflog shows
         // the first, its change is the smaller of the two differences.
-        let size_from = |commit: &str| changed_paths(repository, commit, head, &[]).map(|paths| paths.len());
+        let size_from = |commit: &str| between(repository, commit, head).map(|changes| changes.len());
         match bases.first() {
             Some(base)
                 if !is_ancestor(repository, &fork, head)?

@@ -63,7 +63,8 @@ impl Inspector<'_> {
         let changed: BTreeSet<_> = self.changes.iter().map(|change| &change.path).collect();
         let mut found = BTreeSet::new();
         for (merge, brought) in merges[..taken].iter().zip(&self.brought) {
-            let touched = BTreeSet::from_iter(changed_paths(self.repository(), &merge.before, &self.pin.tree, &[])?);
+            let since = between(self.repository(), &merge.before, &self.pin.tree)?;
+            let touched = BTreeSet::from_iter(since.into_iter().map(|change| change.path));
             let at_stake = brought.iter().map(|one| one.path.clone()).chain(merge.conflicted.iter().map(PathBuf::from));
             found.extend(at_stake.filter(|path| changed.contains(path) && !touched.contains(path)));
             found.extend(self.edited_from_one_side(merge)?);
@@ -168,8 +169,8 @@ fn blob(entry: &Option<Entry>) -> Option<String> {
     entry.clone().filter(|entry| !entry.is_submodule()).map(|entry| entry.object)
 }
 
-/// The paths that differ between two trees, and that match one of `globs` if there are any. A file that was moved
-/// shows under both of its names.
+/// The paths that differ between two trees, and that match one of `globs`, which must not be empty. A file that was
+/// moved shows under both of its names.
 pub(super) fn changed_paths(repository: &Path, before: &str, after: &str, globs: &[String]) -> Result<Vec<PathBuf>> {
     let diff =
         ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--name-only", before, after, "--"];

@@ -24,9 +24,10 @@ pub fn import(visit: &mut Visit, worktree: &Worktree, changes: &[Difference]) ->
         return Ok(None);
     }
     let blobs = || changes.iter().filter_map(|change| Some((change, change.new_blob()?)));
-    let sizes = Objects::of(repository).sizes(blobs().map(|(_, after)| &*after.object))?;
+    let objects = Objects::of(repository);
+    let sizes = objects.sizes(blobs().map(|(_, after)| &*after.object))?;
     let small = sizes.iter().filter(|(_, size)| **size < POINTER_BYTES).map(|(id, _)| id.as_str());
-    let pointers = Objects::of(repository).contents(small)?;
+    let pointers = objects.contents(small)?;
     for (change, after) in blobs() {
         let Some(hash) = pointers.get(&after.object).and_then(|pointer| hash_in(pointer)) else { continue };
         let (from, to) = (stored_at(clone, hash), stored_at(repository, hash));

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use crate::api::wire::Env;
 use crate::base::error::Result;
 use crate::base::text;
-use crate::core::gates::secrets::Secrets;
+use crate::core::gates::secrets::{Secrets, mask};
 use crate::core::job::Target;
+use crate::work::git::entries::list_tree;
 use crate::work::git::{git, include};
 
 /// An included file that is larger than this is taken for data, and is not searched for secrets.
@@ -66,8 +67,7 @@ impl KnownSecrets {
     }
 
     pub fn mask(&self, text: &str, commit: &str) -> String {
-        let private = self.private_in(text.as_bytes(), commit);
-        self.secrets.mask(text, |value| private.iter().all(|(own, _)| *own != value))
+        mask(text, self.private_in(text.as_bytes(), commit).into_iter().map(|(value, _)| value).collect())
     }
 
     /// Says which secret this blob holds, without giving it away.
@@ -76,7 +76,10 @@ impl KnownSecrets {
             return Some(name.into());
         }
         let original = self.files.get(content)?;
-        let tracked = git(&self.repository, &["ls-tree", "-r", commit]).text().unwrap_or_default();
-        (!tracked.contains(blob)).then(|| format!("it is a copy of {original}, which is private"))
+        let tracked = list_tree(&self.repository, commit).unwrap_or_default();
+        tracked
+            .values()
+            .all(|entry| entry.object != blob)
+            .then(|| format!("it is a copy of {original}, which is private"))
     }
 }
