@@ -11,5 +11,5 @@ if [[ $host == *-linux-* ]]; then
     export RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static --cfg getrandom_backend=\"linux_getrandom\""
 
     command -v valgrind >/dev/null || { echo "valgrind is needed, to find the functions that a command runs" >&2 && exit 1; }
-    flags+=(--config "target.$host.linker='''$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/link'''")
+    flags+=(--config "target.$host.linker='''$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/link-in-order'''")
 fi
