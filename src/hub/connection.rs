@@ -40,10 +40,10 @@ pub const PAGE_BYTES: usize = 128 << 10;
 const REQUEST_TIME: Duration = Duration::from_secs(60);
 
 /// The hub keeps this many open files for itself, so that it can always read a turn's signal and the configuration.
-const SPARE_FILES: u64 = 32;
+const SPARE_FILES: usize = 32;
 
 /// Urgent requests may use the spare files until only this many are left, if their clients ask at once.
-const LAST_FILES: u64 = 16;
+const LAST_FILES: usize = 16;
 const CROWDED_REQUEST_TIME: Duration = Duration::from_secs(2);
 
 /// The handler of a request. It returns the last frame of the answer, and sends any earlier ones with [`Call::tell`].
@@ -113,7 +113,7 @@ impl Connection {
     pub async fn accept(hub: Rc<Hub>, stream: UnixStream) -> Option<(Self, Request)> {
         static CALLS: AtomicU64 = AtomicU64::new(0);
         let peer = stream.peer_cred().ok()?;
-        let files_left = platform::files_left_after(&stream);
+        let files_left = platform::files_left(SPARE_FILES);
         let (reader, writer) = stream.into_split();
         hub.door.clients.send_modify(|clients| *clients += 1);
         let mut connection = Self {

@@ -232,10 +232,13 @@ pub fn raise_file_limit() {
     }
 }
 
-/// At most how many more files could be opened just after this one, since each gets the lowest free number.
-pub fn files_left_after(newest: impl AsFd) -> u64 {
-    let limit = getrlimit(Resource::RLIMIT_NOFILE).map_or(u64::MAX, |(soft, _)| soft);
-    limit.saturating_sub(u64::from(newest.as_fd().as_raw_fd().unsigned_abs()) + 1)
+/// How many more files could be opened, counted no further than `enough`.
+pub fn files_left(enough: usize) -> usize {
+    let limit = getrlimit(Resource::RLIMIT_NOFILE).ok().and_then(|(soft, _)| soft.try_into().ok()).unwrap_or(i32::MAX);
+    // SAFETY: this reads only a flag, and fails if no file has the number.
+    let is_free = |number: &i32| unsafe { nix::libc::fcntl(*number, nix::libc::F_GETFD) } < 0;
+    // Each file gets the lowest free number, so the highest are usually all free.
+    (0..limit).rev().filter(is_free).take(enough).count()
 }
 
 /// A write past a file-size limit then fails like one to a full disk, rather than ending the process.

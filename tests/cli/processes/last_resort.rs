@@ -93,12 +93,14 @@ fn an_rm_that_the_store_fails_half_way_says_so_and_is_finished_later() {
 fn a_hub_with_all_the_sessions_that_it_has_files_for_still_lists_and_stops_them() {
     let world = World::new();
     start_hub_with_64_files(&world);
-    let admitted =
-        (0..64).take_while(|number| world.run(&["new", &format!("s{number}")]).code == Exit::Success.code()).count();
-    assert!((2..64).contains(&admitted));
+    let attempts = (0..64).map(|number| world.run(&["--json", "new", &format!("s{number}")]));
+    let (admitted, refused) = attempts.enumerate().find(|(_, ran)| ran.code != Exit::Success.code()).unwrap();
+    assert_eq!(refused.error()["code"], "limit.exceeded");
+    assert!(admitted >= 2);
     assert_eq!(agents(&world).len(), admitted);
     world.run(&["stop", "s0"]).exits(Exit::Success);
-    world.run(&["resume", "s0"]).exits(Exit::Success);
+    let has_resumed = || world.run(&["resume", "s0"]).code == Exit::Success.code();
+    eventually("the hub has closed that agent's files", || has_resumed().then_some(()));
     world.run(&["hub", "stop"]).exits(Exit::Success);
     await_no_processes(&world);
 }
